@@ -544,6 +544,34 @@ spec:
                   address:
                     type: string
                     description: From where.
+              access:
+                description: Who can log in. `hostward user audit` shows it.
+                type: object
+                properties:
+                  confirmed:
+                    type: string
+                    description: 'The AccessRoster of the accounts that the host last reported. Left out: it has none.'
+                  offered:
+                    type: string
+                    description: The AccessRoster of those that it was sent and has not confirmed. It may have them by now.
+                  error:
+                    type: string
+                    description: Why the host could not use what it was last sent.
+                  repair:
+                    description: The last time that the agent found Hostward's accounts or their files changed by someone
+                      else.
+                    type: object
+                    required:
+                    - at
+                    - what
+                    properties:
+                      at:
+                        type: string
+                        format: date-time
+                        description: When, by the host's clock.
+                      what:
+                        type: string
+                        description: What it put right.
               sameHardwareAs:
                 type: string
                 description: Another host that reports the same UUID, serial number or machine id.
@@ -2755,6 +2783,474 @@ spec:
                     type: string
                     description: Always linux.
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hostusers.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+    clusterctl.cluster.x-k8s.io/move: ''
+spec:
+  group: hostward.dev
+  scope: Namespaced
+  names:
+    kind: HostUser
+    listKind: HostUserList
+    plural: hostusers
+    singular: hostuser
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Login
+      type: string
+      jsonPath: .spec.login
+    - name: Sudo
+      type: boolean
+      jsonPath: .spec.sudo
+    - name: Hosts
+      type: integer
+      jsonPath: .status.hosts
+    - name: Confirmed
+      type: integer
+      jsonPath: .status.confirmed
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
+    schema:
+      openAPIV3Schema:
+        description: A person's SSH access. Deleting it revokes that; `hostward user audit` shows where the keys still work.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Who may log in where.
+            type: object
+            required:
+            - login
+            properties:
+              login:
+                type: string
+                maxLength: 32
+                pattern: ^[a-z_][-a-z0-9_.]{0,31}$
+                description: The account's name on each host.
+              keys:
+                type: array
+                maxItems: 64
+                items:
+                  type: string
+                  maxLength: 8192
+                description: Public keys, each a line as in an authorized_keys file, with any options. A bad one is left out,
+                  and named.
+              sudo:
+                type: boolean
+                description: Whether they may run anything as root, with no password.
+                default: false
+              groups:
+                type: array
+                maxItems: 16
+                items:
+                  type: string
+                  maxLength: 32
+                  pattern: ^[A-Za-z_][-A-Za-z0-9_.]{0,31}$
+                description: Further groups. One that a host lacks is made.
+              hostSelector:
+                description: 'Narrows the hosts: those that the team holds or, in hostward-system, all. Left out: all of those.'
+                type: object
+                properties:
+                  matchLabels:
+                    type: object
+                    maxProperties: 64
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    x-kubernetes-validations:
+                    - rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                      message: a key is not a valid label name
+                    description: Labels that must be there with these values.
+                  matchExpressions:
+                    type: array
+                    maxItems: 64
+                    items:
+                      description: One test of a label.
+                      type: object
+                      required:
+                      - key
+                      - operator
+                      properties:
+                        key:
+                          type: string
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          description: The label's name.
+                        operator:
+                          type: string
+                          enum:
+                          - DoesNotExist
+                          - Exists
+                          - In
+                          - NotIn
+                          description: How the label relates to the values.
+                        values:
+                          type: array
+                          maxItems: 256
+                          items:
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          description: The values, for In and NotIn.
+                      x-kubernetes-validations:
+                      - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                        message: In and NotIn need values; Exists and DoesNotExist take none
+                    description: Tests that must all pass.
+              expiresAt:
+                type: string
+                format: date-time
+                description: When the keys and sudo stop working, by each host's own clock.
+            x-kubernetes-validations:
+            - rule: '!has(oldSelf.login) || (has(self.login) && self.login == oldSelf.login)'
+              message: login cannot be changed
+            - rule: self.login != 'root'
+              message: 'root is the host''s own account: give a personal login, with sudo'
+            - rule: '!has(self.keys) || self.keys.all(key, !key.contains(''PRIVATE KEY'') && !key.contains(''PuTTY-User-Key''))'
+              message: 'keys holds a private key: give the public one, from the .pub file'
+            - rule: '!has(self.keys) || self.keys.all(key, key.matches(r''^[^\n\r]*\s*$''))'
+              message: each entry of keys must be one line
+            - rule: '!has(self.expiresAt) || (self.expiresAt > timestamp(''1971-01-01T00:00:00Z'') && self.expiresAt < timestamp(''2200-01-01T00:00:00Z''))'
+              message: expiresAt must be between the years 1971 and 2199
+          status:
+            description: What the hub has observed.
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this status was worked out from.
+              conditions:
+                type: array
+                items:
+                  description: One aspect of an object's state.
+                  type: object
+                  required:
+                  - type
+                  - status
+                  properties:
+                    type:
+                      type: string
+                      maxLength: 316
+                      description: The aspect, such as Ready.
+                    status:
+                      type: string
+                      enum:
+                      - 'False'
+                      - 'True'
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      maxLength: 1024
+                      description: The cause, in one word for programs.
+                    message:
+                      type: string
+                      maxLength: 32768
+                      description: The cause, for a person.
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: When the status last flipped.
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation that this was decided from.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: Ready, and other aspects of the state.
+              uid:
+                type: integer
+                format: int64
+                description: The account's UID on every host.
+              revision:
+                type: string
+                description: Names the account as it is wanted. Hosts report the revision that they have.
+              hosts:
+                type: integer
+                format: int64
+                description: How many hosts it applies to.
+              confirmed:
+                type: integer
+                format: int64
+                description: How many of those have confirmed this revision.
+              stale:
+                type: integer
+                format: int64
+                description: How many other hosts may still accept its keys.
+              problems:
+                type: array
+                items:
+                  description: What keeps the user from being right on some hosts.
+                  type: object
+                  required:
+                  - reason
+                  - message
+                  - host
+                  properties:
+                    reason:
+                      type: string
+                      description: The cause, in one word for programs.
+                    message:
+                      type: string
+                      description: The cause, for a person.
+                    host:
+                      type: string
+                      description: One of the hosts.
+                    hosts:
+                      type: integer
+                      format: int64
+                      description: How many have it.
+                description: The first ten kinds of problem that hosts report.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hostuserids.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+    clusterctl.cluster.x-k8s.io/move: ''
+spec:
+  group: hostward.dev
+  scope: Cluster
+  names:
+    kind: HostUserID
+    listKind: HostUserIDList
+    plural: hostuserids
+    singular: hostuserid
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Team
+      type: string
+      jsonPath: .spec.namespace
+    - name: User
+      type: string
+      jsonPath: .spec.name
+    - name: Revoked
+      type: boolean
+      jsonPath: .spec.revoked
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: A UID, named by its number. Only the hub writes these. It outlives its user, so that no UID is given
+          twice.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Whose UID it is or was.
+            type: object
+            required:
+            - namespace
+            - name
+            properties:
+              namespace:
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                description: The HostUser's namespace.
+              name:
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                description: The HostUser's name.
+              revoked:
+                type: boolean
+                description: Whether the user was revoked. Hosts keep the account of a user who is only missing, as after
+                  a restore.
+                default: false
+              endLogins:
+                type: boolean
+                description: Whether hosts also end what the revoked user has running.
+                default: false
+            x-kubernetes-validations:
+            - rule: '!oldSelf.revoked || self.revoked'
+              message: a revocation cannot be taken back
+        x-kubernetes-validations:
+        - rule: self.metadata.name.matches('^[1-9][0-9]{0,9}$')
+          message: the name must be the UID
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: accessrosters.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  group: hostward.dev
+  scope: Cluster
+  names:
+    kind: AccessRoster
+    listKind: AccessRosterList
+    plural: accessrosters
+    singular: accessroster
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: A list of SSH accounts, named after its content. The hub makes it, and deletes it when no Host names
+          it.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The accounts.
+            type: object
+            properties:
+              accounts:
+                type: array
+                items:
+                  description: One account.
+                  type: object
+                  required:
+                  - user
+                  - login
+                  - uid
+                  properties:
+                    user:
+                      type: string
+                      pattern: ^([-a-z0-9]{1,63}/[-.a-z0-9]{1,253})?$
+                      description: Its HostUser, as namespace/name.
+                    login:
+                      type: string
+                      maxLength: 32
+                      description: Its name.
+                    uid:
+                      type: integer
+                      format: int64
+                      minimum: 0
+                      maximum: 8589934592
+                      description: Its UID.
+                    keys:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 50
+                      description: The fingerprints of the keys that open it; `unknown` if the host could not read them.
+                    sudo:
+                      type: boolean
+                      description: Whether it has Hostward's sudo rule.
+                    groups:
+                      type: array
+                      maxItems: 16
+                      items:
+                        type: string
+                        maxLength: 32
+                        pattern: ^[A-Za-z_][-A-Za-z0-9_.]{0,31}$
+                      description: Its further groups.
+                    expires:
+                      type: integer
+                      format: int64
+                      minimum: 0
+                      maximum: 8589934592
+                      description: 'When its keys stop working, in Unix time. Left out: never.'
+                    revision:
+                      type: string
+                      maxLength: 16
+                      description: The HostUser's revision that is wholly in place, if one is.
+                    locked:
+                      type: boolean
+                      description: Whether it is revoked, and stays only because something of it still runs or it could not
+                        be removed.
+                    logins:
+                      type: integer
+                      format: int64
+                      minimum: 0
+                      maximum: 8589934592
+                      description: The open SSH logins of a locked account.
+                    running:
+                      type: boolean
+                      description: Whether a locked account has any process.
+                description: One for each UID.
+              problems:
+                type: array
+                items:
+                  description: Why an account is not as it is wanted.
+                  type: object
+                  required:
+                  - reason
+                  - message
+                  properties:
+                    reason:
+                      type: string
+                      pattern: ^[A-Za-z]{1,40}$
+                      description: The cause, in one word for programs.
+                    message:
+                      type: string
+                      maxLength: 300
+                      description: The cause, for a person.
+                    user:
+                      type: string
+                      pattern: ^([-a-z0-9]{1,63}/[-.a-z0-9]{1,253})?$
+                      description: 'The HostUser, as namespace/name. Left out: all of them.'
+                    revision:
+                      type: string
+                      maxLength: 16
+                      description: The HostUser's revision that met it.
+                description: What the hosts could not do.
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -2828,6 +3324,42 @@ rules:
   - get
   - list
   - watch
+  - patch
+- apiGroups:
+  - hostward.dev
+  resources:
+  - hostusers
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - delete
+- apiGroups:
+  - hostward.dev
+  resources:
+  - hostuserids
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+- apiGroups:
+  - hostward.dev
+  resources:
+  - accessrosters
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - delete
+- apiGroups:
+  - hostward.dev
+  resources:
+  - hostusers/status
+  verbs:
   - patch
 - apiGroups:
   - hostward.dev
@@ -2906,6 +3438,9 @@ rules:
   - clusterupgrades.hostward.dev
   - hostwardclustertemplates.infrastructure.cluster.x-k8s.io
   - hostwardmachinetemplates.infrastructure.cluster.x-k8s.io
+  - hostusers.hostward.dev
+  - hostuserids.hostward.dev
+  - accessrosters.hostward.dev
   verbs:
   - patch
 - apiGroups:

@@ -378,6 +378,34 @@ spec:
                   address:
                     type: string
                     description: From where.
+              access:
+                description: Who can log in. `hostward user audit` shows it.
+                type: object
+                properties:
+                  confirmed:
+                    type: string
+                    description: 'The AccessRoster of the accounts that the host last reported. Left out: it has none.'
+                  offered:
+                    type: string
+                    description: The AccessRoster of those that it was sent and has not confirmed. It may have them by now.
+                  error:
+                    type: string
+                    description: Why the host could not use what it was last sent.
+                  repair:
+                    description: The last time that the agent found Hostward's accounts or their files changed by someone
+                      else.
+                    type: object
+                    required:
+                    - at
+                    - what
+                    properties:
+                      at:
+                        type: string
+                        format: date-time
+                        description: When, by the host's clock.
+                      what:
+                        type: string
+                        description: What it put right.
               sameHardwareAs:
                 type: string
                 description: Another host that reports the same UUID, serial number or machine id.

@@ -28,6 +28,8 @@ def test_the_demo_plays_every_chapter_and_takes_its_lab_down(can_run_hosts):
     assert shown.count("node host-1 is Ready") == 2
     assert {"Hello from pod hello", "Hello from pod hello-again"} <= set(shown.splitlines())
     assert shown.splitlines().count("/usr/local/bin/kubelet") == 1  # found before the clean-up, and not after
+    assert re.search(r"^host-2\nuid=\d+\(dana\).*\nroot$", shown, re.MULTILINE)
+    assert re.search(r"STILL ACCEPT.*\n  host-3 ", shown)
     assert "never saw fewer than 2 ready" in shown
     assert len(re.findall(r"^host-\d +Ready .* v1\.34\.3$", shown, re.MULTILINE)) == 3
     assert re.search(r'"state": ?"shutting-down".*"New kernel"', shown)

@@ -144,12 +144,12 @@ class _Terminal(io.StringIO):
         return True
 
 
-async def hostward(home, *words, typed=None, **variables):
+async def hostward(home, *words, typed=None, piped=b"", **variables):
     """Run the command in this process, one at a time. With `typed`, its input is a terminal."""
 
     def run():
         out, err = io.StringIO(), io.StringIO()
-        stdin = io.StringIO() if typed is None else _Terminal(typed)
+        stdin = io.TextIOWrapper(io.BytesIO(piped)) if typed is None else _Terminal(typed)
         with (
             mock.patch.multiple(sys, argv=["hostward", *map(str, words)], stdin=stdin, stdout=out, stderr=err),
             mock.patch.dict(os.environ, environment(home) | variables, clear=True),

@@ -7,13 +7,15 @@ import secrets
 import time
 
 import grpc
+import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from hostward.agent.access import wishes
 from hostward.base.errors import HostwardError
 from hostward.base.supervise import cancel
 from hostward.link.connection import Connection, Refused, connect
+from hostward.wire import access, protocol
 from hostward.wire import link_pb2 as pb
-from hostward.wire import protocol
 from hostward.wire.token import SERVER_NAME
 from tests.support.waiting import eventually
 
@@ -31,6 +33,10 @@ class PlayedHost:
         self.name = None
         self.journal = {}
         self.settings = {}
+        self.accounts = {}
+        """Its SSH accounts by UID, as it reports them."""
+        self.confirms = True
+        """Whether it reports on a setting that it has taken."""
         self.install_ends = self.clean_up_ends = State.SUCCEEDED
         """How it says that each kind of task ends. With None, it loses the steps."""
         self.received = []
@@ -50,8 +56,19 @@ class PlayedHost:
     def got(self, kind):
         return [getattr(message, kind) for message in self.received if message.HasField(kind)]
 
+    @property
+    def logins(self):
+        return {held.login for held in self.accounts.values()}
+
+    def report_on(self, name):
+        report = pb.SettingReport(name=name, revision=self.settings[name].revision)
+        if name == "access":
+            problems = wishes.read(self.settings[name].document).problems
+            report.state = msgspec.json.encode(access.State(tuple(self.accounts.values()), problems=problems))
+        return report
+
     def introduction(self):
-        token, held = self.token, [pb.SettingReport(name=s.name, revision=s.revision) for s in self.settings.values()]
+        token, held = self.token, list(map(self.report_on, self.settings))
         asked = token and pb.Enrolment(token_name=token.name, token_secret=token.secret, wanted_name=self.wanted_name)
         return pb.Proof(instance=self.instance, enrolment=asked, facts=self._stamped_facts(), settings=held)
 
@@ -130,7 +147,12 @@ class PlayedHost:
                     await self.report(message.task.id, state)
             case "setting" if message.setting.HasField("document"):
                 setting = self.settings[message.setting.name] = message.setting
-                await self.send(setting_report=pb.SettingReport(name=setting.name, revision=setting.revision))
+                if setting.name == "access":
+                    wished = wishes.read(setting.document)
+                    kept = {uid: held for uid, held in self.accounts.items() if uid in wished.keep}
+                    self.accounts = kept | {uid: wish.held for uid, wish in wished.accounts.items()}
+                if self.confirms:
+                    await self.send(setting_report=self.report_on(setting.name))
 
 
 @contextlib.asynccontextmanager

@@ -1,23 +1,24 @@
 """Wires the running agent together."""
 
-import functools
 from collections.abc import Mapping
 from pathlib import Path
 
-from hostward.agent import host_info
+from hostward.agent.access.keeper import Access
+from hostward.agent.access.places import LEDGER
+from hostward.agent.host_info import HostFile
 from hostward.agent.joining import Joining
 from hostward.agent.journal import Journal
 from hostward.agent.record import Record
 from hostward.agent.runner import Runner
-from hostward.agent.settings import Settings
+from hostward.agent.settings import Keeper, Settings
 from hostward.agent.shell import Shell
 from hostward.agent.state import StateDir
 from hostward.agent.steps import Steps
 from hostward.agent.uplink import Outbox, Uplink
 from hostward.base.files import locked
 from hostward.base.supervise import stop_signal, until_first
-from hostward.wire import host_info as host_setting
 from hostward.wire import link_pb2 as pb
+from hostward.wire import protocol
 
 _DEAD_TOKEN = (pb.Refusal.BAD_TOKEN, pb.Refusal.TOKEN_SPENT, pb.Refusal.TOKEN_EXPIRED)
 
@@ -33,9 +34,10 @@ async def run_agent(state: StateDir, token_file: Path | None, name: str, environ
 
         shell, record, outbox = Shell(state.scratch, environ), Record(state.record), Outbox()
         await shell.end_leftover()
-        runner = Runner(Journal(state.tasks), Steps(record, shell), outbox.task_report)
-        appliers = {host_setting.NAME: functools.partial(host_info.apply, state.host_file)}
-        settings = Settings(state.settings, appliers, outbox.setting_report)
+        access = Access(LEDGER)
+        runner = Runner(Journal(state.tasks), Steps(record, shell, access), outbox.task_report)
+        keepers: dict[str, Keeper] = {protocol.HOST_SETTING: HostFile(state.host_file), protocol.ACCESS_SETTING: access}
+        settings = Settings(state.settings, keepers, outbox.setting_report)
         await settings.apply_all()
         uplink = Uplink(state, joining, environ, record, runner, settings, outbox)
         try:

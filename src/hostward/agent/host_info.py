@@ -8,7 +8,18 @@ from hostward.base.files import write_atomic
 from hostward.wire.host_info import HostInfo
 
 
-async def apply(path: Path, document: bytes) -> None:
-    msgspec.json.decode(document, type=HostInfo)
-    if not path.exists() or path.read_bytes() != document:
-        write_atomic(path, document)
+class HostFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._document = b""
+
+    def take(self, document: bytes) -> None:
+        msgspec.json.decode(document, type=HostInfo)
+        self._document = document
+
+    async def apply(self, unsaved: str) -> None:
+        if self._document and not (self._path.exists() and self._path.read_bytes() == self._document):
+            write_atomic(self._path, self._document)
+
+    def is_due(self) -> bool:
+        return False

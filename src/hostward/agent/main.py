@@ -40,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
         parser.add_argument("--token-file", type=Path, required=parser is install, help="A file with a join token.")
         parser.add_argument("--name", help="The name to ask for when enrolling. Default: the host name.")
     status.add_argument("-o", "--output", choices=["text", "json"], default="text")
-    uninstall.add_argument("--force", action="store_true", help="Also while the host is installed as a node.")
+    uninstall.add_argument("--force", action="store_true", help="Also while it is a node, or has SSH users.")
     uninstall.add_argument("-y", "--yes", action="store_true", help="Do not ask first.")
     uninstall.add_argument("--dry-run", action="store_true", help="Say what would be done, and change nothing.")
     return root
@@ -75,10 +75,13 @@ def _uninstall(arguments: argparse.Namespace) -> None:
 
 
 def _status(arguments: argparse.Namespace) -> None:
-    state = StateDir(arguments.state_dir)
+    from hostward.agent.access.ledger import logins_in
+    from hostward.agent.access.places import LEDGER
+
+    state, users = StateDir(arguments.state_dir), logins_in(LEDGER)
     link, hub, host, footprint = state.status(), state.hub(), state.host(), Record(state.record).footprint()
     if arguments.output == "json":
-        view = {"link": link, "hub": hub.link if hub else None, "host": host, "installed": footprint}
+        view = {"link": link, "hub": hub.link if hub else None, "host": host, "installed": footprint, "users": users}
         print(msgspec.json.format(msgspec.json.encode(view)).decode())
         return
     print(link.message if link else "The agent is not running.")
@@ -86,5 +89,7 @@ def _status(arguments: argparse.Namespace) -> None:
         print(f"Hub: {hub.link}")
     if host and host.machine:
         print(f"Held by machine {host.team}/{host.machine}, in pool {host.pool}.")
+    if users:
+        print(f"SSH accounts: {', '.join(users)}")
     if footprint:
         print("Clean-up will remove:", *footprint, sep="\n  ")

@@ -10,6 +10,8 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from hostward.agent.access.ledger import logins_in
+from hostward.agent.access.places import LEDGER
 from hostward.agent.joining import read_token
 from hostward.agent.record import Record
 from hostward.agent.state import DEFAULT_PATH, LinkStatus, StateDir
@@ -141,7 +143,7 @@ def _outcome(state: StateDir, hub: str) -> str:
 
 def _what_stays(state: StateDir, force: bool) -> list[str]:
     try:
-        footprint = Record(state.record).footprint()
+        footprint, logins = Record(state.record).footprint(), logins_in(LEDGER)
     except HostwardError as error:
         if not force:
             raise HostwardError(f"{error} To remove the agent all the same, add --force.") from None
@@ -151,7 +153,12 @@ def _what_stays(state: StateDir, force: bool) -> list[str]:
             "This host is installed as a node, and only its agent can clean it. "
             "First take it back with `hostward machine delete`, or add --force to leave the node's files here."
         )
-    return footprint
+    if logins and not force:
+        raise HostwardError(
+            f"Hostward keeps SSH accounts here ({', '.join(logins[:5])}{', ...' if logins[5:] else ''}), and with no "
+            "agent no one could revoke them. First take them off this host, or add --force to leave them working."
+        )
+    return [*footprint, *(f"the SSH account {login}, whose keys go on working" for login in logins)]
 
 
 def _require_root() -> None:

@@ -1,21 +1,39 @@
 """Keeps each setting true, from the last document on disk, whether or not the hub is there."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Protocol
 
 import msgspec
 
 from hostward.agent.state import read_json, write_json
 from hostward.base.errors import HostwardError, describe
-from hostward.base.supervise import wait_for_event
+from hostward.base.supervise import until_first
 from hostward.wire import link_pb2 as pb
+from hostward.wire.protocol import UNKNOWN_SETTING
 
 log = logging.getLogger(__name__)
 
-Applier = Callable[[bytes], Awaitable[None]]
-"""Makes the host agree with a document, and changes nothing if it does already."""
+_FORESEEN = (HostwardError, OSError, msgspec.MsgspecError)
+_LOOK_SECONDS = 2.0
+
+
+class Keeper(Protocol):
+    def take(self, document: bytes) -> None:
+        """From now on, keep this document true. If it cannot be used, raise and go on with the one before."""
+
+    async def apply(self, unsaved: str) -> bytes | None:
+        """Make the host agree, and change nothing if it does already. Give what the hub should know of the result.
+
+        `unsaved` says why the document is not on disk, if it is not.
+        """
+
+    def is_due(self) -> bool:
+        """Whether a quick look shows that the host may no longer agree."""
 
 
 class _Kept(msgspec.Struct, frozen=True):
@@ -23,54 +41,101 @@ class _Kept(msgspec.Struct, frozen=True):
     document: bytes
 
 
+class _Setting:
+    def __init__(self, name: str, path: Path, keeper: Keeper, on_change: Callable[[pb.SettingReport], None]) -> None:
+        self._name = name
+        self._path = path
+        self._keeper = keeper
+        self._on_change = on_change
+        self._revision = ""
+        self._to_save: _Kept | None = None
+        self._refusal = ""
+        self._arrived = asyncio.Event()
+        self.report: pb.SettingReport | None = None
+        try:
+            if kept := read_json(path, _Kept):
+                keeper.take(kept.document)
+                self._revision = kept.revision
+        except _FORESEEN as error:  # with no revision to show, it gets the document again
+            log.error("The stored setting %s cannot be used: %s", name, describe(error))
+
+    def accept(self, revision: str, document: bytes) -> None:
+        try:
+            self._keeper.take(document)
+        except _FORESEEN as error:
+            self._refusal = describe(error)
+        else:
+            self._revision, self._refusal, self._to_save = revision, "", _Kept(revision, document)
+            self._save()
+        if self.report:  # until the next one, it speaks for no revision
+            self.report = pb.SettingReport(name=self._name, error=self.report.error, state=self.report.state)
+        self._arrived.set()
+
+    async def apply(self) -> None:
+        self._arrived.clear()
+        report, unsaved = pb.SettingReport(name=self._name, revision=self._revision), self._save()
+        try:
+            report.state = await self._keeper.apply(unsaved) or b""
+        except Exception as error:
+            report.error = describe(error)
+            if not isinstance(error, _FORESEEN):
+                log.exception("Setting %s failed in a way that is not foreseen", self._name)
+        report.error = report.error or unsaved or self._refusal
+        if self._arrived.is_set():  # a later document came meanwhile
+            report.revision = ""
+        if report != (self.report or pb.SettingReport(name=self._name)):
+            if report.error:
+                log.error("Setting %s is not in effect: %s", self._name, report.error)
+            self.report = report
+            self._on_change(report)
+
+    async def run(self, interval: float) -> None:
+        while True:
+            due = time.monotonic() + interval
+            while not (self._arrived.is_set() or time.monotonic() >= due or self._keeper.is_due()):
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._arrived.wait(), min(interval, _LOOK_SECONDS))
+            await self.apply()
+
+    def _save(self) -> str:
+        """Why the document is not on disk, or nothing."""
+        try:
+            if self._to_save:
+                write_json(self._path, self._to_save)
+        except OSError as error:
+            return f"Cannot keep it in {self._path.parent}: {error.strerror or describe(error)}"
+        self._to_save = None
+        return ""
+
+
 class Settings:
     def __init__(
         self,
         folder: Path,
-        appliers: Mapping[str, Applier],
+        keepers: Mapping[str, Keeper],
         on_change: Callable[[pb.SettingReport], None],
         interval: float = 60.0,
     ) -> None:
-        self._folder = folder
-        self._appliers = appliers
         self._on_change = on_change
         self._interval = interval
-        self._kept = {name: kept for name in appliers if (kept := read_json(folder / f"{name}.json", _Kept))}
-        self._reports: dict[str, pb.SettingReport] = {}
-        self._arrived = asyncio.Event()
+        self._settings = {
+            name: _Setting(name, folder / f"{name}.json", each, on_change) for name, each in keepers.items()
+        }
 
     def reports(self) -> list[pb.SettingReport]:
-        return list(self._reports.values())
+        return [setting.report for setting in self._settings.values() if setting.report]
 
     def accept(self, setting: pb.Setting) -> None:
         if not setting.HasField("document"):
             return
-        kept = _Kept(setting.revision, setting.document)
-        try:
-            if setting.name not in self._appliers:
-                raise HostwardError("This agent is too old to know this setting.")
-            write_json(self._folder / f"{setting.name}.json", kept)
-        except (HostwardError, OSError) as error:
-            # Not kept among the reports, so that the next connection brings the document again.
-            self._on_change(pb.SettingReport(name=setting.name, revision=setting.revision, error=describe(error)))
-        else:
-            self._kept[setting.name] = kept
-            self._arrived.set()
+        if known := self._settings.get(setting.name):
+            known.accept(setting.revision, setting.document)
+        else:  # not kept among the reports, so that the next connection brings the document again
+            self._on_change(pb.SettingReport(name=setting.name, revision=setting.revision, error=UNKNOWN_SETTING))
 
     async def apply_all(self) -> None:
-        for name, kept in list(self._kept.items()):
-            report = pb.SettingReport(name=name, revision=kept.revision)
-            try:
-                await self._appliers[name](kept.document)
-            except (HostwardError, OSError, msgspec.MsgspecError) as error:
-                report.error = describe(error)
-            if report != self._reports.get(name):
-                if report.error:
-                    log.error("Setting %s is not in effect: %s", name, report.error)
-                self._reports[name] = report
-                self._on_change(report)
+        for setting in self._settings.values():
+            await setting.apply()
 
     async def run(self) -> None:
-        while True:
-            await wait_for_event(self._arrived, self._interval)
-            await self.apply_all()
+        await until_first(*(setting.run(self._interval) for setting in self._settings.values()))

@@ -10,17 +10,20 @@ from pathlib import Path
 
 import msgspec
 
+from hostward.agent.access.keeper import Access
 from hostward.agent.record import Record, digest
 from hostward.agent.revert import revert
 from hostward.agent.shell import Output, Shell
 from hostward.agent.threads import in_thread
 from hostward.base.errors import HostwardError
 from hostward.base.files import write_atomic
+from hostward.base.text import counted
 from hostward.wire import link_pb2 as pb
 
 
 class Steps:
-    def __init__(self, record: Record, shell: Shell) -> None:
+    def __init__(self, record: Record, shell: Shell, access: Access) -> None:
+        self._access = access
         self._record = record
         self._shell = shell
 
@@ -32,6 +35,8 @@ class Steps:
         if step.unless and not await self._shell.run(step.unless, output):
             output.say("The host has this already.")
             return None
+        if step.revert.ends_claim and (count := await self._access.clean_up(record_name)):
+            output.say(f"Removed and checked {counted(count, 'SSH account')}.")
         match step.WhichOneof("action"):
             case "run":
                 return await self._shell.run(step.run.script, output)

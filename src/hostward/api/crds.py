@@ -18,11 +18,13 @@ from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.pools import HostGrant, HostPool
 from hostward.api.releases import KubernetesRelease
+from hostward.api.rosters import AccessRoster
 from hostward.api.schema import INFRASTRUCTURE_GROUP, Column, OwnResource, Rule
 from hostward.api.tasks import HostTask
 from hostward.api.templates import HostwardClusterTemplate, HostwardMachineTemplate
 from hostward.api.tokens import JoinToken
 from hostward.api.upgrades import ClusterUpgrade
+from hostward.api.users import HostUser, HostUserID
 
 Schema = dict[str, Any]
 
@@ -30,8 +32,9 @@ KINDS: tuple[type[OwnResource], ...] = (
     *(JoinToken, Host, HostGrant, KubernetesRelease),
     *(HostPool, HostwardCluster, HostwardMachine, HostTask, NodeMaintenance, ClusterUpgrade),
     *(HostwardClusterTemplate, HostwardMachineTemplate),
+    *(HostUser, HostUserID, AccessRoster),
 )
-_NEEDED_AFTER_A_MOVE = (Host, HostGrant, HostPool, KubernetesRelease)
+_NEEDED_AFTER_A_MOVE = (Host, HostGrant, HostPool, KubernetesRelease, HostUser, HostUserID)
 """No Cluster owns these, so `clusterctl move` has to be told to take them along."""
 
 

@@ -218,6 +218,27 @@ class Clone(Model):
     """From where."""
 
 
+class Repair(Model):
+    """The last time that the agent found Hostward's accounts or their files changed by someone else."""
+
+    at: Time
+    """When, by the host's clock."""
+    what: str
+    """What it put right."""
+
+
+class AccessStatus(Model):
+    """Who can log in. `hostward user audit` shows it."""
+
+    confirmed: str = ""
+    """The AccessRoster of the accounts that the host last reported. Left out: it has none."""
+    offered: str = ""
+    """The AccessRoster of those that it was sent and has not confirmed. It may have them by now."""
+    error: str = ""
+    """Why the host could not use what it was last sent."""
+    repair: Repair | None = None
+
+
 class HostStatus(Status):
     """What the hub has observed."""
 
@@ -232,6 +253,7 @@ class HostStatus(Status):
     footprint_claim_id: str = field(name="footprintClaimID", default="")
     """The claim whose install that is."""
     clone: Clone | None = None
+    access: AccessStatus | None = None
     same_hardware_as: str = ""
     """Another host that reports the same UUID, serial number or machine id."""
 

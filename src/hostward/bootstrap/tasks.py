@@ -56,15 +56,15 @@ def install(
 
 
 def clean_up() -> pb.Task:
-    return pb.Task(steps=[_revert("undo the install")], preempts=True)
+    return pb.Task(steps=[_revert("undo the install", ends_claim=True)], preempts=True)
 
 
 def may_start_node(step_name: str) -> bool:
     return step_name in (kubeadm.JOIN_STEP, "runcmd")
 
 
-def _revert(name: str) -> pb.Step:
-    return pb.Step(name=name, repeatable=True, timeout_seconds=600, revert=pb.Revert())
+def _revert(name: str, *, ends_claim: bool = False) -> pb.Step:
+    return pb.Step(name=name, repeatable=True, timeout_seconds=600, revert=pb.Revert(ends_claim=ends_claim))
 
 
 def _is_within(path: str, folders: Iterable[str]) -> bool:

@@ -173,7 +173,7 @@ async def retire(
     left: list[str] = []
     machine = await _machine_on(store, host) if host else None
     if host:
-        left = left_behind(host)
+        left = await left_behind(store, host)
         if not dry_run:
             also = f", and delete machine {machine.key} and its Node" if machine else ""
             confirm(f"Retire {name} without cleaning it{also}?", yes)

@@ -6,9 +6,11 @@ import sys
 
 import msgspec
 
+from hostward.api.host_access import rosters_of
 from hostward.api.hosts import Host
 from hostward.api.machines import NODE_LEFT, HostwardMachine
 from hostward.api.names import PAUSED, is_paused
+from hostward.api.rosters import AccessRoster
 from hostward.api.tasks import HostTask
 from hostward.base.errors import HostwardError, describe
 from hostward.cli.machine_removal import remove_machines
@@ -27,10 +29,13 @@ async def audit(store: Store, host: Host, reason: str, words: str) -> None:
         print(f"No Event was recorded: {describe(error)}", file=sys.stderr)
 
 
-def left_behind(host: Host) -> list[str]:
+async def left_behind(store: Store, host: Host) -> list[str]:
     left = [f"on the host: {item}" for item in host.status.footprint]
     if host.spec.dirty and not left:
         left.append("on the host: whatever its last install wrote; it has reported no files")
+    rosters = [await store.client.get(AccessRoster, name) for name in rosters_of(host.status.access)]
+    logins = {account.login for roster in filter(None, rosters) for account in roster.spec.accounts if account.opens}
+    left += [f"on the host: the SSH account {login}, whose keys go on working" for login in sorted(logins)]
     if host.southbound:
         return [*left, "on the host: Intel's agent, for which the hub now has nothing"]
     return [*left, "on the host: the agent and its key, which the hub now refuses (hostward agent uninstall --force)"]

@@ -2,27 +2,23 @@
 
 import asyncio
 import contextlib
-import ssl
 from collections.abc import Collection, Iterator
 
-import aiohttp
 import msgspec
 
 from hostward.api.hosts import SHUTDOWN_LIMITED, WARNINGS, Host, Logind
 from hostward.api.meta import find_condition, holds
 from hostward.api.names import ARCHITECTURE_LABEL
-from hostward.base.errors import HostwardError, describe
-from hostward.base.net import host_port
+from hostward.base.errors import HostwardError
 from hostward.cli import output
+from hostward.cli.hub_port import ask_hub
 from hostward.cli.store import Store
 from hostward.kube.codec import decode_object
 from hostward.kube.errors import Forbidden
-from hostward.wire.token import SERVER_NAME
 
 
 class _Answer(msgspec.Struct):
     items: list[msgspec.Raw] = []
-    message: str = ""
 
 
 async def visible_hosts(store: Store, name: str = "") -> list[msgspec.Raw]:
@@ -32,20 +28,7 @@ async def visible_hosts(store: Store, name: str = "") -> list[msgspec.Raw]:
     except Forbidden as error:
         if error.code != 403:
             raise
-    hub = await store.hub()
-    tls, headers = await store.client.peer_credentials(hub.ca)
-    url = f"https://{host_port(hub.host, hub.web_port)}/v1/namespaces/{store.namespace}/hosts"
-    try:
-        async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30), trust_env=not headers) as session,
-            session.get(url, ssl=tls, headers=headers, server_hostname=SERVER_NAME, allow_redirects=False) as response,
-        ):
-            answer = msgspec.json.decode(await response.read(), type=_Answer)
-    except (aiohttp.ClientError, TimeoutError, ssl.SSLError, msgspec.MsgspecError) as error:
-        raise HostwardError(f"Cannot ask the hub at {url}: {describe(error)}") from None
-    if response.status != 200:
-        raise HostwardError(answer.message)
-    return answer.items
+    return (await ask_hub(store, "hosts", _Answer)).items
 
 
 async def shutdown_warnings(store: Store, names: Collection[str]) -> list[str]:
@@ -106,6 +89,9 @@ def _lines(host: Host) -> Iterator[tuple[str, str]]:
     yield "NICs", "\n".join(f"{nic.name}  {nic.mac}  {' '.join(nic.addresses)}".strip() for nic in facts.nics)
     yield "Shutdown", _delay(facts.logind) if facts.logind else ""
     yield "Boot id", status.link.boot_id if status.link else ""
+    if status.access and (repair := status.access.repair):
+        yield "SSH repair", f"{repair.what}, at {repair.at:%Y-%m-%d %H:%M %Z}"
+    yield "SSH error", status.access.error if status.access else ""
     yield "Installed", "\n".join(status.footprint)
 
 

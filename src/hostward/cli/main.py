@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from hostward import __version__
-from hostward.base.errors import exit_on_error
+from hostward.base.errors import InputError, exit_on_error
 
 NOUNS = {
     "hub": "Run a hub.",
@@ -21,6 +21,7 @@ NOUNS = {
     "bootstrap": "Check cloud-config, or print it as a shell script.",
     "maintenance": "Warn a node's workloads, drain it, reboot it, and put it back.",
     "upgrade": "Upgrade Kubernetes, or run a script, on one node after another.",
+    "user": "Let people log in to hosts by SSH, and see where their keys work.",
     "node-state": "Tell workloads that their node is going away.",
     "grant": "Let a team take hosts.",
     "pool": "Manage a team's pools of hosts.",
@@ -89,5 +90,8 @@ def main() -> None:
 
         return agent_main()
     with exit_on_error(debug=bool(os.environ.get("HOSTWARD_DEBUG"))):
+        if any("PRIVATE KEY--" in word or "PuTTY-User-Key-File" in word for word in sys.argv[1:]):
+            # Before the parser, whose errors quote what they do not understand.
+            raise InputError("A private key is on the command line. It was not used. Give the public key.")
         app(_with_shared_options_last(sys.argv[1:]), prog_name="hostward")
     return None

@@ -7,17 +7,21 @@ from typing import Any
 from msgspec.structs import replace
 
 from hostward.api.cluster_api import Cluster, Machine
+from hostward.api.host_access import rosters_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key
 from hostward.api.pools import HostGrant, HostPool
 from hostward.api.releases import KubernetesRelease
+from hostward.api.rosters import AccessRoster
+from hostward.api.selectors import Selector
 from hostward.api.tasks import HostTask
 from hostward.api.templates import HostwardMachineTemplate
 from hostward.api.tokens import JoinToken
 from hostward.api.upgrade_marks import LOCK
 from hostward.api.upgrades import ClusterUpgrade
+from hostward.api.users import HostUser, HostUserID
 from hostward.kube.client import Client
 from hostward.kube.events import Recorder
 from hostward.kube.informer import Informer
@@ -36,6 +40,9 @@ class Caches:
         self.maintenances = Informer(client, NodeMaintenance)
         self.upgrades = Informer(client, ClusterUpgrade)
         self.tasks = Informer(client, HostTask)
+        self.users = Informer(client, HostUser)
+        self.user_ids = Informer(client, HostUserID)
+        self.rosters = Informer(client, AccessRoster)
         self.capi_clusters = Informer(client, Cluster, optional=True)
         self.capi_machines = Informer(client, Machine, optional=True)
         self.informers: list[Informer[Any]] = list(vars(self).values())
@@ -43,6 +50,8 @@ class Caches:
         self.hosts.add_index("key", lambda host: [host.spec.public_key])
         self.hosts.add_index("machine", lambda host: [str(key) for key in machine_of(host)])
         self.hosts.add_index("team", lambda host: [host.spec.pool.namespace] if host.spec.pool else [])
+        self.hosts.add_index("label", lambda host: map("=".join, host.labels.items()))
+        self.hosts.add_index("roster", lambda host: rosters_of(host.status.access))
         self.machines.add_index("provider id", lambda machine: filter(None, [machine.spec.provider_id]))
         self.grants.add_index("team", lambda grant: [grant.spec.namespace])
         self.tasks.add_index("host", lambda task: [task.spec.host])
@@ -60,6 +69,19 @@ class Caches:
 
     def hosts_of_team(self, namespace: str) -> Collection[Host]:
         return self.hosts.by_index("team", namespace)
+
+    def hosts_matching(self, selector: Selector, team: str = "") -> list[Host]:
+        """Among a team's hosts, or all. Only those that have the rarest of the wanted labels are looked at."""
+        wanted: list[tuple[str, tuple[str, ...]]] = [(key, (value,)) for key, value in selector.match_labels.items()]
+        wanted += [(each.key, each.values) for each in selector.match_expressions if each.operator == "In"]
+        choices = [[self.hosts.by_index("label", f"{key}={value}") for value in {*values}] for key, values in wanted]
+        choices.append([self.hosts_of_team(team) if team else self.hosts.all()])
+        fewest = min(choices, key=lambda buckets: sum(map(len, buckets)))
+        held = (h for bucket in fewest for h in bucket if not team or (h.spec.pool and h.spec.pool.namespace == team))
+        return [host for host in held if selector.matches(host.labels)]
+
+    def hosts_with_roster(self, name: str) -> Collection[Host]:
+        return self.hosts.by_index("roster", name)
 
     def grants_of_team(self, namespace: str) -> Collection[HostGrant]:
         return self.grants.by_index("team", namespace)

@@ -20,6 +20,9 @@ from hostward.base.net import host_port
 from hostward.base.supervise import running, until_first
 from hostward.hub import addresses, programs, setup
 from hostward.hub.caches import Caches, Context
+from hostward.hub.features.access.channel import AccessSource
+from hostward.hub.features.access.rosters import roster_controller
+from hostward.hub.features.access.users import Users
 from hostward.hub.features.enrolment.host_info import HostInfoSource
 from hostward.hub.features.enrolment.hosts import HostStatuses
 from hostward.hub.features.enrolment.registry import HostRegistry
@@ -163,7 +166,7 @@ def _courier(context: Context) -> Courier:
 
 
 def _gateway(context: Context, courier: Courier, presence: Presence, address: PublishedAddress) -> Gateway:
-    delivery = Delivery(courier, courier, [HostInfoSource(context.events)])
+    delivery = Delivery(courier, courier, [AccessSource(context), HostInfoSource(context.events)])
     return Gateway(_identity(address), HostRegistry(context), presence, delivery)
 
 
@@ -187,6 +190,8 @@ def _controllers(context: Context, workloads: Workloads, scope: Scope, hub: str)
         Maintenances(context, workloads, owners, scope, hub).controller,
         sweep_controller(context, workloads, scope, hub),
         Upgrades(context, workloads, owners, scope).controller,
+        Users(context, scope).controller,
+        roster_controller(context),
     ]
 
 

@@ -2,8 +2,6 @@
 
 import msgspec
 
-NAME = "host"
-
 
 class HostInfo(msgspec.Struct, frozen=True):
     name: str

@@ -302,8 +302,10 @@ class Reboot(_message.Message):
     def __init__(self) -> None: ...
 
 class Revert(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("ends_claim",)
+    ENDS_CLAIM_FIELD_NUMBER: _ClassVar[int]
+    ends_claim: bool
+    def __init__(self, ends_claim: _Optional[bool] = ...) -> None: ...
 
 class Undo(_message.Message):
     __slots__ = ("script", "directory", "file")
@@ -386,11 +388,13 @@ class Setting(_message.Message):
     def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., document: _Optional[bytes] = ...) -> None: ...
 
 class SettingReport(_message.Message):
-    __slots__ = ("name", "revision", "error")
+    __slots__ = ("name", "revision", "error", "state")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
     name: str
     revision: str
     error: str
-    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., error: _Optional[str] = ...) -> None: ...
+    state: bytes
+    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., error: _Optional[str] = ..., state: _Optional[bytes] = ...) -> None: ...

@@ -10,6 +10,11 @@ OUTPUT_LIMIT = 16 * 1024
 REPORTED_STEPS = 50
 FOOTPRINT_LIMIT = 100
 
+HOST_SETTING = "host"
+ACCESS_SETTING = "access"
+UNKNOWN_SETTING = "This agent is too old to know this setting."
+"""Hubs know an older agent by these very words."""
+
 CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
     # Each side pings after 30 s of quiet and waits 10 s, so a silent cut is noticed within 40 s.
     ("grpc.keepalive_time_ms", 30_000),

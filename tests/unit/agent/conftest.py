@@ -2,6 +2,7 @@
 
 import pytest
 
+from hostward.agent.access.keeper import Access
 from hostward.agent.journal import Journal
 from hostward.agent.record import Record
 from hostward.agent.runner import Runner
@@ -23,7 +24,7 @@ class Bench:
 
     def runner(self, on_change=lambda report: None):
         """What a newly started agent would have."""
-        steps = Steps(Record(self.state.record), Shell(self.state.scratch, {}))
+        steps = Steps(Record(self.state.record), Shell(self.state.scratch, {}), Access(self.root / "no ledger"))
         return Runner(Journal(self.state.tasks), steps, on_change)
 
     async def finish(self, runner, task_id):

@@ -1,8 +1,9 @@
-import functools
+import base64
+import json
 
 import pytest
 
-from hostward.agent import host_info
+from hostward.agent.host_info import HostFile
 from hostward.agent.settings import Settings
 from hostward.agent.state import StateDir
 from hostward.base.errors import HostwardError
@@ -14,7 +15,7 @@ DOCUMENT = b'{"name":"h","labels":{}}'
 
 
 def settings_of(state, reports):
-    return Settings(state.settings, {"host": functools.partial(host_info.apply, state.host_file)}, reports.append, 0.02)
+    return Settings(state.settings, {"host": HostFile(state.host_file)}, reports.append, 0.02)
 
 
 async def test_a_setting_is_kept_true_from_disk_with_no_hub(bench):
@@ -35,7 +36,8 @@ async def test_a_bad_document_is_reported_and_changes_nothing(bench):
     for revision, document in (("1", DOCUMENT), ("2", DOCUMENT[:-3])):
         settings.accept(pb.Setting(name="host", revision=revision, document=document))
         await settings.apply_all()
-    assert [(report.revision, bool(report.error)) for report in reports] == [("1", False), ("2", True)]
+    assert [(report.revision, bool(report.error)) for report in reports] == [("1", False), ("1", True)]
+    assert base64.b64decode(json.loads((bench.state.settings / "host.json").read_bytes())["document"]) == DOCUMENT
     assert bench.state.host_file.read_bytes() == DOCUMENT
 
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 
 from hostward.api.names import is_paused
+from hostward.base.errors import HostwardError
 from hostward.hub.gateway.protocols import ReportSink, SettingSource, TaskSource
 from hostward.hub.gateway.session import Session
 from hostward.wire import link_pb2 as pb
@@ -27,23 +28,37 @@ class Delivery:
             await session.send(pb.HubMessage(admission=admission))
             session.admission = admission
         if host.trusted and not is_paused(host):
+            # One that fails holds up neither the others nor the tasks.
+            failures = []
             for source in self._settings:
-                await self._deliver_setting(session, source)
+                if source.name not in session.channels:
+                    session.channels[source.name] = source.open(host)
+                for step in (self._deliver_setting, self._record_setting):
+                    try:
+                        await step(session, source.name)
+                    except HostwardError as error:
+                        failures.append(error)
             await self._deliver_tasks(session)
+            if failures:
+                raise failures[0]
 
-    async def _deliver_setting(self, session: Session, source: SettingSource) -> None:
-        name, document = source.name, source.document(session.host)
+    async def _deliver_setting(self, session: Session, name: str) -> None:
+        channel, host = session.channels[name], session.host
+        if report := session.setting_reports.pop(name, None):
+            channel.hear(report, latest=bool(report.revision) and report.revision == session.revisions.get(name))
+        if (document := channel.document(host)) is None:
+            return
         setting = pb.Setting(name=name, revision=hashlib.sha256(document).hexdigest()[:16])
         if session.revisions.get(name) != setting.revision:
+            await channel.before_sending(host)
             setting.document = document
         if setting.HasField("document") or name not in session.answered:
             await session.send(pb.HubMessage(setting=setting))
             session.revisions[name] = setting.revision
             session.answered.add(name)
-        if report := session.setting_reports.get(name):
-            await source.applied(session.host, report)
-            if session.setting_reports[name] is report:
-                del session.setting_reports[name]
+
+    async def _record_setting(self, session: Session, name: str) -> None:
+        await session.channels[name].record(session.host)
 
     async def _deliver_tasks(self, session: Session) -> None:
         pending = self._tasks.pending(session.host)

@@ -49,9 +49,23 @@ class ReportSink(Protocol):
     async def record(self, host: Host, report: pb.TaskReport) -> None: ...
 
 
+class SettingChannel(Protocol):
+    """One setting, on one connection. A method that raises is called again later."""
+
+    def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
+        """`latest`: the report is of the last document that the agent was sent, so no other is on its way."""
+
+    def document(self, host: Host) -> bytes | None:
+        """None: there is nothing to send."""
+
+    async def before_sending(self, host: Host) -> None:
+        """Called straight after `document`, if the agent lacks that."""
+
+    async def record(self, host: Host) -> None:
+        """Store what has been heard, if that is not done yet."""
+
+
 class SettingSource(Source, Protocol):
     name: str
 
-    def document(self, host: Host) -> bytes: ...
-
-    async def applied(self, host: Host, report: pb.SettingReport) -> None: ...
+    def open(self, host: Host) -> SettingChannel: ...

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Collection
 
 from hostward.api.hosts import Host
 from hostward.hub.gateway import facts
+from hostward.hub.gateway.protocols import SettingChannel
 from hostward.wire import link_pb2 as pb
 
 PING_TIMEOUT = 5.0
@@ -28,6 +29,7 @@ class Session:
         self.revisions = {name: report.revision for name, report in self.setting_reports.items()}
         """The revision of each setting that the agent has, or has been sent."""
         self.answered: set[str] = set()
+        self.channels: dict[str, SettingChannel] = {}
         self.admission: pb.Admission | None = None
         self._settings = settings
         self._end: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()

@@ -4,26 +4,65 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from hostward.api.hosts import Host
+from hostward.api.host_access import AccessOverview, host_access, rosters_of
+from hostward.api.hosts import AccessStatus, Host
 from hostward.api.pools import HostPool
+from hostward.api.rosters import AccessRosterSpec
+from hostward.api.users import HostUser
 from hostward.hub.caches import Caches
-from hostward.hub.web.callers import Callers
+from hostward.hub.web.callers import Callers, refusal
 from hostward.kube.codec import manifest_of
 
 
 def team_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
+    caches.rosters.add_index("team", lambda roster: (account.key.namespace for account in roster.spec.accounts))
+
     async def hosts(request: web.Request) -> web.Response:
         namespace = request.match_info["namespace"]
         await callers.require(request, "list", HostPool.KIND, namespace)
         items = [
             manifest_of(_for_team(host)) for host in sorted(caches.hosts_of_team(namespace), key=lambda host: host.name)
         ]
-        return web.Response(body=msgspec.json.encode({"items": items}), content_type="application/json")
+        return _json({"items": items})
 
-    return [web.get("/v1/namespaces/{namespace:[a-z0-9-]+}/hosts", hosts)]
+    async def access(request: web.Request) -> web.Response:
+        namespace = request.match_info["namespace"]
+        await callers.require(request, "list", HostUser.KIND, namespace)
+        if caches.hosts.unwatched_seconds > 5 or caches.rosters.unwatched_seconds > 5:
+            raise refusal(web.HTTPServiceUnavailable, "The hub has lost sight of its store, so it cannot say.")
+        return _json(_overview(caches, namespace))
+
+    prefix = "/v1/namespaces/{namespace:[a-z0-9-]+}"
+    return [web.get(f"{prefix}/hosts", hosts), web.get(f"{prefix}/access", access)]
+
+
+def _json(value: object) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), content_type="application/json")
 
 
 def _for_team(host: Host) -> Host:
-    """The warning of duplicate hardware names another host, which may be another team's."""
+    """The warning of duplicate hardware names another host, and a repair an account, which may be another team's."""
     conditions = tuple(condition for condition in host.status.conditions if condition.type != "DuplicateHardware")
-    return replace(host, status=replace(host.status, conditions=conditions, same_hardware_as=""))
+    return replace(host, status=replace(host.status, conditions=conditions, same_hardware_as="", access=None))
+
+
+def _overview(caches: Caches, team: str) -> AccessOverview:
+    """The team's hosts; and of a host that it has given back, its name and the team's own accounts that are left."""
+    own = {host.name: host for host in caches.hosts_of_team(team) if not host.southbound}
+    views = [
+        replace(view, access=view.access and replace(view.access, repair=None))
+        for view in map(host_access, own.values())
+    ]
+    names = {name for host in own.values() for name in rosters_of(host.status.access)}
+    rosters = {name: roster.spec for name in names if (roster := caches.rosters.get(name))}
+    former = {}
+    for roster in caches.rosters.by_index("team", team):
+        accounts = tuple(account for account in roster.spec.accounts if account.key.namespace == team)
+        for host in caches.hosts_with_roster(roster.name):
+            if host.name not in own:
+                former[host.name], rosters[f"{roster.name}-own"] = host, AccessRosterSpec(accounts=accounts)
+    for view in map(host_access, former.values()):
+        both = (f"{name}-own" for name in ((view.access.confirmed, view.access.offered) if view.access else ("", "")))
+        confirmed, offered = (name if name in rosters else "" for name in both)
+        views.append(replace(view, labels={}, team="", access=AccessStatus(confirmed=confirmed, offered=offered)))
+    return AccessOverview(hosts=tuple(views), rosters=rosters)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hostward.base.errors import HostwardError
+from hostward.base.files import write_atomic
 from hostward.lab import cluster, images, node_state, own_image
 from hostward.lab.demo.stage import Stage
 from hostward.lab.hosts import Host
@@ -48,6 +49,26 @@ def join(stage: Stage) -> None:
 def run_a_pod(stage: Stage) -> None:
     stage.say("These are real nodes, so a pod runs on them.")
     _greet(stage, "hello", stage.hosts[1])
+
+
+def ssh_access(stage: Stage) -> None:
+    laptop, first, second = (Host(stage.folder, name) for name in stage.hosts)
+    stage.say(f"Dana has a key. {laptop.name} plays her laptop.")
+    stage.on_host(laptop.name, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "dana@laptop", "-f", "dana")
+    key = laptop.run(["cat", "dana.pub"], capture_output=True, text=True, check=True).stdout
+    write_atomic(stage.folder.path / "dana.pub", key, 0o644, stage.folder.load().owner)
+    stage.say("Declare her once. She gets an account on each of her team's hosts, and logs in by the host's own sshd.")
+    stage.hostward("user", "add", "dana", "--key", "dana.pub", "--sudo", "--expires", "14d")
+    ssh = ("ssh", "-i", "dana", "-oBatchMode=yes", "-oStrictHostKeyChecking=accept-new", f"dana@{first.address}")
+    stage.on_host(laptop.name, *ssh, "hostname; id; sudo whoami")
+    stage.say(f"She leaves while {second.name} is unplugged. The revocation says where her key still works.")
+    stage.hubless("lab", "unplug", "--dir", ".", second.name)
+    stage.hostward("user", "revoke", "dana", "--yes", "--timeout", "3s", exits=3)
+    stage.on_host(laptop.name, *ssh, "hostname", exits=255)
+    stage.say("Her resource is gone. An audit goes by what hosts have confirmed.")
+    stage.hostward("user", "audit")
+    stage.hubless("lab", "plug", "--dir", ".", second.name)
+    stage.hostward("user", "revoke", "dana")
 
 
 def take_back(stage: Stage) -> None:
@@ -144,6 +165,7 @@ CHAPTERS = [
     Chapter("Enrol three hosts", enrol),
     Chapter("Join them to a cluster", join),
     Chapter("Run a pod", run_a_pod),
+    Chapter("Let a person log in, and revoke her", ssh_access),
     Chapter("Take a host back, and use it again", take_back),
     Chapter("Upgrade the nodes in place", upgrade),
     Chapter("Warn a node's workloads, drain it and reboot it", warn_and_reboot),

@@ -95,13 +95,15 @@ class Stage(Narrator):
         )
         write_atomic(self.folder.path / file, value, owner=record.owner)
 
-    def on_host(self, host: str, *command: str, stdin: str = "", stdin_shown: str = "") -> None:
-        self.hubless("lab", "exec", "--dir", ".", host, "--", *command, stdin=stdin, stdin_shown=stdin_shown)
+    def on_host(self, host: str, *command: str, stdin: str = "", stdin_shown: str = "", exits: int = 0) -> None:
+        self.hubless(
+            "lab", "exec", "--dir", ".", host, "--", *command, stdin=stdin, stdin_shown=stdin_shown, exits=exits
+        )
 
-    def hubless(self, *words: str, stdin: str = "", stdin_shown: str = "") -> None:
+    def hubless(self, *words: str, stdin: str = "", stdin_shown: str = "", exits: int = 0) -> None:
         """Run a `hostward` command that takes no kubeconfig."""
         self.command((f"{stdin_shown} | " if stdin_shown else "") + shlex.join(["hostward", *words]))
-        self._run([sys.executable, "-m", "hostward", *words], stdin)
+        self._run([sys.executable, "-m", "hostward", *words], stdin, exits)
 
     def _kubectl(self, kubeconfig: Path) -> list[str]:
         return [*direct(self.folder.load()), *cluster.kubectl(self.folder, kubeconfig)]

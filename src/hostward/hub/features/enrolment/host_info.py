@@ -9,16 +9,29 @@ from hostward.base.text import printable
 from hostward.kube.events import Recorder
 from hostward.wire import host_info
 from hostward.wire import link_pb2 as pb
+from hostward.wire.protocol import HOST_SETTING
 
 
 class HostInfoSource:
-    name = host_info.NAME
+    name = HOST_SETTING
 
     def __init__(self, events: Recorder) -> None:
         self._events = events
 
     def on_change(self, wake: Callable[[str], None]) -> None:
         """It follows from the Host alone."""
+
+    def open(self, host: Host) -> "_Channel":
+        return _Channel(self._events)
+
+
+class _Channel:
+    def __init__(self, events: Recorder) -> None:
+        self._events = events
+        self._error = ""
+
+    def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
+        self._error = printable(report.error[:512])
 
     def document(self, host: Host) -> bytes:
         pool, machine = host.spec.pool, host.spec.machine
@@ -31,6 +44,10 @@ class HostInfoSource:
         )
         return msgspec.json.encode(info, order="deterministic")
 
-    async def applied(self, host: Host, report: pb.SettingReport) -> None:
-        if report.error:
-            self._events.warning(host, "SettingFailed", f"{self.name}: {printable(report.error[:512])}")
+    async def before_sending(self, host: Host) -> None:
+        """It holds nothing that the host may not know."""
+
+    async def record(self, host: Host) -> None:
+        if self._error:
+            self._events.warning(host, "SettingFailed", f"{HOST_SETTING}: {self._error}")
+            self._error = ""

@@ -1,0 +1,1 @@
+"""The `access` setting: people's SSH accounts on this host."""

@@ -1,0 +1,49 @@
+"""Homes. One outlives its account, and is never handed to another person."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from hostward.agent import trees
+from hostward.agent.access import programs
+from hostward.agent.access.ledger import Entry, Ledger
+from hostward.agent.access.programs import Trouble
+from hostward.wire.access import Account
+
+_LOCAL = ("ext2/ext3", "xfs", "btrfs", "zfs", "f2fs", "overlayfs", "tmpfs", "bcachefs")
+
+
+def make_room(account: Account, ledger: Ledger) -> tuple[Path, bool]:
+    """Where a new account's home will be, and whether it has yet to be made."""
+    base = re.search(r"^HOME=(/.*)$", programs.run("useradd", "-D"), re.MULTILINE)
+    home = Path(base[1] if base else "/home") / account.login
+    if not os.path.lexists(home):
+        return home, True
+    owner = home.lstat().st_uid
+    if owner == account.uid:  # theirs from before, or shared between hosts
+        return home, False
+    earlier = ledger.entries.get(owner)
+    if not (earlier and earlier.stage == "gone" and earlier.account.login == account.login and _is_local(home)):
+        raise Trouble("Conflict", f"{home} is there and is someone else's. Move it away, or choose another login.")
+    aside = home.with_name(f"{account.login}.{owner}")
+    ledger.put(replace(earlier, home=str(aside)))
+    home.rename(aside)
+    return home, True
+
+
+def remove(entry: Entry) -> None:
+    """Only one that was made here for this account, on a disk of this host: a shared one serves other hosts too."""
+    home = Path(entry.home)
+    if not (entry.made_home and home.is_dir() and not home.is_symlink() and home.stat().st_uid == entry.account.uid):
+        return
+    if _is_local(home):
+        if mounts := trees.new_mounts(home.resolve(), ()):
+            raise Trouble("Failed", f"{mounts[0]} is mounted in a home. Unmount it; nothing there has been removed.")
+        shutil.rmtree(home)
+
+
+def _is_local(path: Path) -> bool:
+    return programs.run("stat", "--file-system", "--format=%T", str(path)).strip() in _LOCAL

@@ -1,0 +1,82 @@
+"""Taking accounts away."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from hostward.agent.access import homes, owned_files, processes
+from hostward.agent.access.ledger import Entry
+from hostward.agent.access.places import GROUP, KEYS, key_file, sudo_file, sudo_files
+from hostward.agent.access.reporting import is_there
+from hostward.agent.access.scene import Scene
+from hostward.base.errors import HostwardError
+
+
+def shut_out(scene: Scene, leaving: list[Entry]) -> None:
+    """Take keys and sudo away. This needs no free space."""
+    for account in (entry.account for entry in leaving):
+        with scene.noting(account):
+            if not scene.has_passed_on(account):
+                owned_files.remove(key_file(account.login))
+        with scene.noting(account):
+            owned_files.remove(sudo_file(account.uid))
+
+
+def see_off(scene: Scene, leaving: list[Entry], ending: Collection[int]) -> None:
+    """An account with anything running is only locked, or its processes would belong to no one."""
+    running = scene.running = processes.of([entry.account.uid for entry in leaving])
+    for entry in leaving:
+        account, uid = entry.account, entry.account.uid
+        with scene.noting(account):
+            entry = scene.ledger.put(replace(entry, stage="leaving"))
+            if scene.accounts.exists(account):
+                scene.accounts.lock(account)
+        with scene.noting(account):
+            if running[uid] and (uid in ending or all(process.is_manager for process in running[uid])):
+                running[uid] = processes.end(uid)
+            if not running[uid]:
+                scene.accounts.remove(account)
+                if not is_there(scene, account):
+                    scene.ledger.put(replace(entry, stage="gone", account=replace(account, keys=())))
+
+
+def sweep(scene: Scene) -> None:
+    """Remove the files of no account: those put there by hand, or of an account whose UID or name was changed."""
+    ours = [entry.account for entry in scene.ledger.present() if scene.accounts.exists(entry.account)]
+    known = {path for account in ours for path in (key_file(account.login), sudo_file(account.uid))}
+    for path in (*(KEYS.iterdir() if KEYS.is_dir() else ()), *sudo_files()):
+        if path not in known and owned_files.remove(path) and not path.name.startswith("."):
+            scene.repairs.append(f"removed {path}")
+
+
+def tidy(scene: Scene) -> None:
+    """With the last account go the drop-in and its group."""
+    if GROUP in scene.ledger.common.groups and not (scene.wanted or scene.ledger.present()):
+        scene.sshd.wire_out(scene.ledger)
+        owned_files.remove(KEYS)
+        scene.accounts.remove_group(GROUP)
+
+
+def clean_up(scene: Scene, claim: str) -> int:
+    """Remove a team's accounts with all that they run, and then their homes. Give how many there were, or raise."""
+    ledger, scene.problems = scene.ledger, []
+    of_later_claim = {uid for uid in scene.wanted if uid in scene.wishes.accounts}
+    leaving = [entry for entry in ledger.present() if entry.account.of_team and entry.account.uid not in of_later_claim]
+    uids = {entry.account.uid for entry in leaving}
+    scene.wanted = {uid: wish for uid, wish in scene.wanted.items() if uid not in uids}
+    shut_out(scene, leaving)
+    see_off(scene, leaving, uids)
+    if scene.problems:
+        raise HostwardError(f"Could not remove the user {scene.problems[0].user}: {scene.problems[0].message}")
+    scene.running = processes.of(uids)
+    if left := next((entry.account for entry in leaving if is_there(scene, entry.account)), None):
+        raise HostwardError(f"The check failed: the account {left.login}, or a process of it, is left.")
+    for entry in list(ledger.entries.values()):
+        if entry.claim == claim and entry.stage == "gone":
+            homes.remove(entry)
+            ledger.put(replace(entry, claim="", made_home=False))
+    needed = {group for wish in scene.wanted.values() for group in wish.account.groups}
+    for group in set(ledger.common.groups) - needed - {GROUP}:
+        scene.accounts.remove_group(group)
+    tidy(scene)
+    return len(leaving)

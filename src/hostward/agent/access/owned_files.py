@@ -1,0 +1,63 @@
+"""Files that are wholly Hostward's, and root's."""
+
+import contextlib
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from hostward.base.errors import describe
+from hostward.base.files import sync_directory, write_atomic
+
+
+def holds(path: Path, text: str, mode: int) -> bool:
+    """A file that cannot be read raises, and is never taken for an empty one."""
+    try:
+        found = path.lstat()
+    except FileNotFoundError:
+        return False
+    if (found.st_mode, found.st_uid, found.st_gid) != (stat.S_IFREG | mode, 0, 0):
+        return False
+    with _naming(path):
+        return path.read_bytes() == text.encode()
+
+
+def write(path: Path, text: str, mode: int) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    with _naming(path):
+        write_atomic(path, text, mode, (0, 0))
+
+
+def remove(path: Path) -> bool:
+    """Whether there was anything. It needs no free space."""
+    if not os.path.lexists(path):
+        return False
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+    sync_directory(path.parent)
+    return True
+
+
+def keep_folder(path: Path) -> bool:
+    """Make it a folder that sshd will trust. Whether one that was there had to be changed."""
+    if not (there := os.path.lexists(path)):
+        path.mkdir()
+    found = path.stat()
+    if (stat.S_IMODE(found.st_mode), found.st_uid) == (0o755, 0):
+        return False
+    os.chown(path, 0, 0)
+    path.chmod(0o755)
+    return there
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """An error in a read or a write names no file, or the draft."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or describe(error), str(path)) from None

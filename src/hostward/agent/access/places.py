@@ -1,0 +1,27 @@
+"""Where the accounts' files are."""
+
+from pathlib import Path
+
+LEDGER = Path("/var/lib/hostward-access")
+"""Not in the agent's own folder: accounts may outlive an agent, and the next one has to know them for Hostward's."""
+
+GROUP = "hostward-ssh"
+SSHD_CONFIG = Path("/etc/ssh/sshd_config")
+DROP_IN = Path("/etc/ssh/sshd_config.d/00-hostward.conf")
+KEYS = Path("/etc/ssh/hostward-keys")
+SUDOERS = Path("/etc/sudoers")
+SUDOERS_FOLDER = Path("/etc/sudoers.d")
+PASSWD, SHADOW, GROUPS = Path("/etc/passwd"), Path("/etc/shadow"), Path("/etc/group")
+
+
+def key_file(login: str) -> Path:
+    return KEYS / login
+
+
+def sudo_file(uid: int) -> Path:
+    """Not named by the login: sudo passes over a file with a dot in its name."""
+    return SUDOERS_FOLDER / f"hostward-{uid}"
+
+
+def sudo_files() -> list[Path]:
+    return list(SUDOERS_FOLDER.glob("hostward-[7-9][0-9][0-9][0-9][0-9]"))

@@ -1,0 +1,42 @@
+"""Running the host's own tools, and saying what went wrong."""
+
+import shutil
+import subprocess
+
+from hostward.base.errors import HostwardError
+
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_SECONDS = 60
+
+
+class Trouble(HostwardError):
+    """A cause that programs can tell by its reason."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+def find(program: str) -> str | None:
+    return shutil.which(program, path=_PATH)
+
+
+def attempt(program: str, *arguments: str, given: str = "") -> subprocess.CompletedProcess[str]:
+    if not (path := find(program)):
+        raise Trouble("ToolMissing", f"The host has no {program}.")
+    # Python's own time limit polls with a sleep, which a false clock can make endless.
+    command = ["timeout", "-s", "KILL", str(_SECONDS), path, *arguments]
+    environ = {"PATH": _PATH, "LC_ALL": "C"}
+    return subprocess.run(command, input=given, capture_output=True, text=True, errors="replace", env=environ, cwd="/")
+
+
+def run(program: str, *arguments: str, reason: str = "Failed") -> str:
+    done = attempt(program, *arguments)
+    if done.returncode:
+        raise Trouble(reason, f"{program} failed: {said(done)}")
+    return done.stdout
+
+
+def said(done: subprocess.CompletedProcess[str]) -> str:
+    lines = [line for line in (done.stderr or done.stdout).splitlines() if "warning:" not in line]
+    return " ".join(" ".join(lines).split()) or f"exit {done.returncode}"

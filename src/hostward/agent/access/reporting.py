@@ -1,0 +1,62 @@
+"""What a round tells the hub. An account that is not as wished is described from the disk, and never from the wish."""
+
+import os
+
+from msgspec.structs import replace
+
+from hostward.agent.access.ledger import Entry
+from hostward.agent.access.places import key_file, sudo_file
+from hostward.agent.access.scene import Scene
+from hostward.wire.access import MESSAGE_LIMIT, UNKNOWN_KEYS, Account, Held, State
+from hostward.wire.ssh_keys import KEYS_LIMIT, fingerprints_in
+
+
+def state_of(scene: Scene) -> State:
+    accounts = [_held(scene, entry) for entry in scene.ledger.present() if is_there(scene, entry.account)]
+    coming = [wish.held for uid, wish in scene.wanted.items() if uid not in scene.in_place]
+    problems = dict.fromkeys(replace(each, message=short(each.message)) for each in scene.problems)
+    return State(_by_uid(accounts), _by_uid(coming), tuple(problems), scene.ledger.common.repair)
+
+
+def is_there(scene: Scene, account: Account) -> bool:
+    """Whether anything is left of it but its home."""
+    if scene.accounts.exists(account) or scene.running.get(account.uid) or os.path.lexists(sudo_file(account.uid)):
+        return True
+    return os.path.lexists(key_file(account.login)) and not scene.has_passed_on(account)
+
+
+def short(text: str) -> str:
+    text = text.encode(errors="replace").decode()
+    return text if len(text) <= MESSAGE_LIMIT else f"{text[: MESSAGE_LIMIT - 3]}..."
+
+
+def _by_uid(accounts: list[Held]) -> tuple[Held, ...]:
+    return tuple(sorted(accounts, key=lambda held: held.uid))
+
+
+def _held(scene: Scene, entry: Entry) -> Held:
+    account, uid = entry.account, entry.account.uid
+    if uid in scene.in_place:
+        return scene.wanted[uid].held
+    try:
+        text = key_file(account.login).read_text(errors="replace")
+        keys = fingerprints_in(text)
+    except FileNotFoundError:
+        text, keys = "", []
+    except OSError:
+        text, keys = "", [UNKNOWN_KEYS]
+    expiry = scene.sshd.expiry_option(account.expires)
+    expires = text and all(line.startswith(("#", expiry)) for line in text.splitlines())
+    running = [process for process in scene.running.get(uid, ()) if not process.is_manager]
+    return Held(
+        user=account.user,
+        login=account.login,
+        uid=uid,
+        keys=tuple(keys if len(keys) <= KEYS_LIMIT else (*keys[:KEYS_LIMIT], UNKNOWN_KEYS)),
+        sudo=os.path.lexists(sudo_file(uid)),
+        groups=tuple(group for group in account.groups if group in scene.accounts.groups_of(account.login)),
+        expires=account.expires if expires else 0,
+        locked=not entry.wanted,
+        logins=sum(process.is_login for process in running),
+        running=bool(running),
+    )

@@ -1,0 +1,57 @@
+"""A document from the hub, read and checked. Nothing in it reaches a file unless it has passed through here."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from hostward.base.errors import HostwardError, InputError, describe
+from hostward.wire.access import Account, Document, Held, Problem, held
+from hostward.wire.ssh_keys import PublicKey, split_line
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Wish:
+    account: Account
+    keys: tuple[PublicKey, ...]
+    held: Held
+    """What is reported once it is in place."""
+
+
+@dataclass(frozen=True)
+class Wishes:
+    accounts: dict[int, Wish] = field(default_factory=dict)
+    claim: str = ""
+    keep: frozenset[int] | None = None
+    """None keeps every account: there is no document."""
+    end_logins: frozenset[int] = frozenset()
+    problems: tuple[Problem, ...] = ()
+
+
+class _Whose(msgspec.Struct):
+    user: str
+    uid: int
+
+
+def wish_for(account: Account) -> Wish:
+    keys = tuple(map(split_line, account.keys))
+    return Wish(account, keys, held(account, tuple(dict.fromkeys(key.fingerprint for key in keys))))
+
+
+def read(document: bytes) -> Wishes:
+    try:
+        found = msgspec.json.decode(document, type=Document)
+        owners = [msgspec.json.decode(raw, type=_Whose) for raw in found.accounts]
+    except msgspec.MsgspecError as error:
+        raise HostwardError(f"The hub's list of users is damaged, and was not used: {error}") from None
+    if found.version > VERSION:
+        raise HostwardError(f"The hub's list of users has version {found.version}. Install the agent from this hub.")
+    accounts, keep, problems = {}, set(found.keep), list(found.left_out)
+    for raw, owner in zip(found.accounts, owners, strict=True):
+        try:
+            accounts[owner.uid] = wish_for(msgspec.json.decode(raw, type=Account))
+        except (msgspec.MsgspecError, InputError) as error:
+            keep.add(owner.uid)
+            problems.append(Problem("NotUnderstood", f"The agent cannot use this user: {describe(error)}", owner.user))
+    return Wishes(accounts, found.claim, frozenset(keep), frozenset(found.end_logins), tuple(problems))

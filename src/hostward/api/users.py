@@ -1,0 +1,144 @@
+"""HostUser and HostUserID: a person's SSH access, and the UID that was given to them."""
+
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from hostward.api.meta import Key, Model, Time
+from hostward.api.names import REVOKE, SYSTEM_NAMESPACE, is_moving
+from hostward.api.schema import READY_COLUMNS, Column, Label, Name, OwnResource, Rule, Status, immutable, own_kind
+from hostward.api.selectors import Selector
+
+LOGIN = r"^[a-z_][-a-z0-9_.]{0,31}$"
+GROUP = r"^[A-Za-z_][-A-Za-z0-9_.]{0,31}$"
+Login = Annotated[str, Meta(pattern=LOGIN, max_length=32)]
+Groups = Annotated[tuple[Annotated[str, Meta(pattern=GROUP, max_length=32)], ...], Meta(max_length=16)]
+END_LOGINS = "end-logins"
+"""The value of the annotation `hostward.dev/revoke` that also ends what the user has running."""
+
+
+class HostUserSpec(Model):
+    """Who may log in where."""
+
+    # Keys are checked from here and not by a pattern of their own, whose refusal would quote them.
+    RULES = (
+        immutable("login"),
+        Rule("self.login != 'root'", "root is the host's own account: give a personal login, with sudo"),
+        Rule(
+            "!has(self.keys) || self.keys.all(key, !key.contains('PRIVATE KEY') && !key.contains('PuTTY-User-Key'))",
+            "keys holds a private key: give the public one, from the .pub file",
+        ),
+        Rule(
+            r"!has(self.keys) || self.keys.all(key, key.matches(r'^[^\n\r]*\s*$'))",
+            "each entry of keys must be one line",
+        ),
+        Rule(
+            "!has(self.expiresAt) || (self.expiresAt > timestamp('1971-01-01T00:00:00Z')"
+            " && self.expiresAt < timestamp('2200-01-01T00:00:00Z'))",
+            "expiresAt must be between the years 1971 and 2199",
+        ),
+    )
+    login: Login
+    """The account's name on each host."""
+    keys: Annotated[tuple[Annotated[str, Meta(max_length=8192)], ...], Meta(max_length=64)] = ()
+    """Public keys, each a line as in an authorized_keys file, with any options. A bad one is left out, and named."""
+    sudo: bool = False
+    """Whether they may run anything as root, with no password."""
+    groups: Groups = ()
+    """Further groups. One that a host lacks is made."""
+    host_selector: Selector = field(default_factory=Selector)
+    """Narrows the hosts: those that the team holds or, in hostward-system, all. Left out: all of those."""
+    expires_at: Time | None = None
+    """When the keys and sudo stop working, by each host's own clock."""
+
+
+class HostProblem(Model):
+    """What keeps the user from being right on some hosts."""
+
+    reason: str
+    """The cause, in one word for programs."""
+    message: str
+    """The cause, for a person."""
+    host: str
+    """One of the hosts."""
+    hosts: int = 1
+    """How many have it."""
+
+
+class HostUserStatus(Status):
+    """What the hub has observed."""
+
+    uid: int = 0
+    """The account's UID on every host."""
+    revision: str = ""
+    """Names the account as it is wanted. Hosts report the revision that they have."""
+    hosts: int = 0
+    """How many hosts it applies to."""
+    confirmed: int = 0
+    """How many of those have confirmed this revision."""
+    stale: int = 0
+    """How many other hosts may still accept its keys."""
+    problems: tuple[HostProblem, ...] = ()
+    """The first ten kinds of problem that hosts report."""
+
+
+class HostUser(OwnResource):
+    """A person's SSH access. Deleting it revokes that; `hostward user audit` shows where the keys still work."""
+
+    KIND = own_kind("HostUser", namespaced=True)
+    COLUMNS = (
+        Column("Login", ".spec.login"),
+        Column("Sudo", ".spec.sudo", "boolean"),
+        Column("Hosts", ".status.hosts", "integer"),
+        Column("Confirmed", ".status.confirmed", "integer"),
+        *READY_COLUMNS,
+    )
+    spec: HostUserSpec
+    status: HostUserStatus = field(default_factory=HostUserStatus)
+
+    @property
+    def revoked(self) -> bool:
+        return REVOKE in self.metadata.annotations or (self.deleting and not is_moving(self))
+
+    @property
+    def ends_logins(self) -> bool:
+        return self.metadata.annotations.get(REVOKE) == END_LOGINS
+
+    def selects(self, team: str, labels: dict[str, str]) -> bool:
+        """Whether it applies to a host that this team, or none, holds."""
+        return self.namespace in (SYSTEM_NAMESPACE, team) and self.spec.host_selector.matches(labels)
+
+
+class HostUserIDSpec(Model):
+    """Whose UID it is or was."""
+
+    RULES = (Rule("!oldSelf.revoked || self.revoked", "a revocation cannot be taken back"),)
+    namespace: Label
+    """The HostUser's namespace."""
+    name: Name
+    """The HostUser's name."""
+    revoked: bool = False
+    """Whether the user was revoked. Hosts keep the account of a user who is only missing, as after a restore."""
+    end_logins: bool = False
+    """Whether hosts also end what the revoked user has running."""
+
+
+class HostUserID(OwnResource):
+    """A UID, named by its number. Only the hub writes these. It outlives its user, so that no UID is given twice."""
+
+    KIND = own_kind("HostUserID", namespaced=False)
+    RULES = (Rule("self.metadata.name.matches('^[1-9][0-9]{0,9}$')", "the name must be the UID"),)
+    COLUMNS = (
+        Column("Team", ".spec.namespace"),
+        Column("User", ".spec.name"),
+        Column("Revoked", ".spec.revoked", "boolean"),
+    )
+    spec: HostUserIDSpec
+
+    @property
+    def uid(self) -> int:
+        return int(self.name)
+
+    @property
+    def user(self) -> Key:
+        return Key(self.spec.namespace, self.spec.name)

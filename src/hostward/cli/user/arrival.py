@@ -1,0 +1,118 @@
+"""Waiting for hosts to confirm a user as it is now declared."""
+
+import sys
+from dataclasses import dataclass, field
+
+from hostward.api.host_access import AccessOverview, HostAccess, Reach
+from hostward.api.meta import find_condition
+from hostward.api.names import SYSTEM_NAMESPACE, is_paused
+from hostward.api.users import HostUser
+from hostward.base.clock import format_duration, now
+from hostward.base.errors import HostwardError, PartialError
+from hostward.base.text import counted, printable
+from hostward.cli import output
+from hostward.cli.store import Store
+from hostward.cli.user import findings
+from hostward.cli.user.overview import until
+from hostward.wire.ssh_keys import fingerprints_in
+
+
+@dataclass
+class Arrival:
+    confirmed: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)
+    waiting: list[HostAccess] = field(default_factory=list)
+    too_open: list[HostAccess] = field(default_factory=list)
+    """Those that still give something which the user is no longer to have there."""
+
+    @property
+    def is_over(self) -> bool:
+        hosts = (*self.waiting, *self.too_open)
+        return not any(host.reach is Reach.ONLINE and host.name not in self.failed for host in hosts)
+
+
+def arrival_of(overview: AccessOverview, user: HostUser) -> Arrival:
+    spec, revision, arrival = user.spec, user.status.revision, Arrival()
+    keys = {fingerprint for line in spec.keys for fingerprint in fingerprints_in(line)}
+    expires = spec.expires_at.timestamp() if spec.expires_at else float("inf")
+    by_host: dict[str, list[findings.Finding]] = {}
+    for found in findings.of_user(overview, user.key):
+        by_host.setdefault(found.host.name, []).append(found)
+    for host in overview.hosts:
+        has, selected = by_host.get(host.name, []), host.takes_users and user.selects(host.team, host.labels)
+        others = [each.account for each in has if each.account.opens and each.account.revision != revision]
+        if (any(each.account.opens for each in has) and not selected) or any(
+            not {*each.keys} <= keys
+            or each.sudo > spec.sudo
+            or not {*each.groups} <= {*spec.groups}
+            or (each.expires or float("inf")) > expires
+            for each in others
+        ):
+            arrival.too_open.append(host)
+        if not selected:
+            continue
+        in_place = any(each.confirmed and each.account.revision == revision for each in has)
+        said = [p.message for p in findings.problems(overview, host, str(user.key)) if p.revision in ("", revision)]
+        said += [host.access.error] if host.access and host.access.error and not in_place else []
+        if said:
+            arrival.failed[host.name] = said[0]
+        elif in_place:
+            arrival.confirmed.append(host.name)
+        else:
+            arrival.waiting.append(host)
+    return arrival
+
+
+async def follow_arrival(store: Store, user: HostUser, seconds: float, *, quiet: bool) -> None:
+    if is_paused(user):
+        raise HostwardError(f"The user {user.name} is paused, so hosts keep what they have. Remove its annotation.")
+
+    def is_taken_on() -> bool:
+        return user.status.observed_generation >= user.metadata.generation
+
+    async def is_over(overview: AccessOverview) -> bool:
+        nonlocal user
+        if not is_taken_on():
+            user = await store.require(HostUser, user.name, "user")
+        return is_taken_on() and (not user.status.uid or arrival_of(overview, user).is_over)
+
+    overview = await until(store, seconds, is_over)
+    if not is_taken_on():
+        raise HostwardError(f"The hub has not taken the user up after {format_duration(seconds)}. Is it running?")
+    ready = find_condition(user.status.conditions, "Ready")
+    if ready and not user.status.uid:
+        raise HostwardError(ready.message)
+    if ready and ready.reason == "BadKey":
+        print(printable(f"Warning: {ready.message}"), file=sys.stderr)
+    _report(overview, user, arrival_of(overview, user), quiet)
+
+
+def _report(overview: AccessOverview, user: HostUser, arrival: Arrival, quiet: bool) -> None:
+    total = len(arrival.confirmed) + len(arrival.failed) + len(arrival.waiting)
+    away = [host.name for host in arrival.waiting if host.reach is not Reach.ONLINE]
+    late = [host.name for host in arrival.waiting if host.reach is Reach.ONLINE]
+    lines = [f"In effect on {len(arrival.confirmed):,} of {counted(total, 'host')}." if total else _nowhere(user)]
+    lines += [f"Offline or paused, and to get it later: {findings.named(away)}"] if away else []
+    for line in () if quiet else lines:
+        output.say(line)
+
+    causes: dict[str, list[str]] = {}
+    for host, message in arrival.failed.items():
+        causes.setdefault(message, []).append(host)
+    troubles = [f"{findings.named(hosts)}: {message}" for message, hosts in causes.items()]
+    for each in arrival.too_open:
+        why = findings.why_waiting(overview, each, str(user.key), now())
+        troubles.append(f"{each.name}: STILL GIVES the access that was taken away ({why})")
+    troubles += [f"{findings.named(late)}: no answer yet"] if late else []
+    for line in troubles:
+        print(printable(line), file=sys.stderr, flush=True)
+    if wrong := {*arrival.failed, *late, *(each.name for each in arrival.too_open)}:
+        audit = f"hostward user audit {user.name} -n {user.namespace}"
+        failure = PartialError if arrival.confirmed or arrival.too_open else HostwardError
+        raise failure(f"The user is not as declared on {counted(len(wrong), 'host')}. See: {audit}")
+
+
+def _nowhere(user: HostUser) -> str:
+    if user.namespace == SYSTEM_NAMESPACE:
+        return "It applies to no host yet."
+    return f"It applies to no host that the team {user.namespace} holds now. For any host, use: -n {SYSTEM_NAMESPACE}"

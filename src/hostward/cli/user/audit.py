@@ -1,0 +1,183 @@
+"""`hostward user audit`."""
+
+import contextlib
+import csv
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated
+
+import msgspec
+from typer import Argument, Option
+
+from hostward.api.host_access import AccessOverview, Reach
+from hostward.api.rosters import Account
+from hostward.api.selectors import parse_selector
+from hostward.api.users import HostUser
+from hostward.base.clock import now
+from hostward.base.errors import InputError
+from hostward.base.text import counted, printable
+from hostward.cli import output
+from hostward.cli.options import Format, HostSelector
+from hostward.cli.store import Store
+from hostward.cli.user import findings, key_files
+from hostward.cli.user.overview import read_overview
+from hostward.kube.errors import Forbidden
+from hostward.wire.access import UNKNOWN_KEYS
+
+Declared = Mapping[str, Mapping[str, HostUser]]
+"""By namespace and name. A namespace is left out if the caller may not see its users."""
+
+
+class AuditFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    YAML = "yaml"
+    CSV = "csv"
+
+
+class Row(msgspec.Struct, frozen=True, rename="camel"):
+    host: str
+    reach: str
+    state: str
+    user: str = ""
+    login: str = ""
+    uid: int | None = None
+    sudo: bool = False
+    groups: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ()
+    expires_at: datetime | None = None
+    open_logins: int = 0
+    note: str = ""
+
+
+async def audit(
+    store: Store,
+    name: Annotated[str | None, Argument(help="Only this user or login, of any team.")] = None,
+    host: Annotated[list[str] | None, Option(help="Only this host. Repeatable.")] = None,
+    selector: HostSelector = "",
+    key: Annotated[list[str] | None, Option("--key", "-k", help="Only this key: its fingerprint, or a file.")] = None,
+    form: Annotated[AuditFormat, Option("--output", "-o", help="The form of the output.")] = AuditFormat.TEXT,
+) -> None:
+    """Say who can log in where, from what hosts have confirmed: on all hosts, or your team's if you may not see all."""
+    keys, labels = key_files.read_fingerprints(key or ()), parse_selector(selector)
+    overview = await read_overview(store)
+    if missing := {*(host or ())} - {each.name for each in overview.hosts}:
+        raise InputError(f"There is no host {findings.named(missing)} with Hostward's agent. See: hostward host list")
+    hosts = tuple(each for each in overview.hosts if (not host or each.name in host) and labels.matches(each.labels))
+
+    def wanted(account: Account) -> bool:
+        is_named = name is None or name.lower() in (account.login, account.key.name, account.user)
+        return is_named and (not keys or any(each in keys or each == UNKNOWN_KEYS for each in account.keys))
+
+    overview = msgspec.structs.replace(overview, hosts=hosts)
+    found = list(findings.findings(overview, wanted))
+    rows = audit_rows(overview, found, await _declared(store, {each.account.key.namespace for each in found}), now())
+    if form is AuditFormat.CSV:
+        _write_csv(rows)
+    elif form is AuditFormat.TEXT:
+        _write_table(rows, len(hosts))
+    else:
+        output.document(list(rows), Format(form.value))
+
+
+def audit_rows(
+    overview: AccessOverview, found: Iterable[findings.Finding], declared: Declared, at: datetime
+) -> Iterator[Row]:
+    for each in found:
+        account, problems = each.account, findings.problems(overview, each.host, each.account.user)
+        notes = [_beside_the_wish(each, declared), *(problem.message for problem in problems)]
+        yield Row(
+            host=each.host.name,
+            reach=each.host.reach.value,
+            state=_state(each, bool(problems), at),
+            user=account.user,
+            login=account.login,
+            uid=account.uid,
+            sudo=account.sudo,
+            groups=account.groups,
+            keys=account.keys,
+            expires_at=datetime.fromtimestamp(account.expires, UTC) if account.expires else None,
+            open_logins=account.logins,
+            note=" ".join(filter(None, (*notes, each.host.access.error if each.host.access else ""))),
+        )
+    for host in findings.unknown_hosts(overview):
+        yield Row(
+            host.name, host.reach.value, "unknown", note="It has not reported to this store, and may have anyone."
+        )
+
+
+def _state(found: findings.Finding, has_problem: bool, at: datetime) -> str:
+    """The first row that fits."""
+    rows = (
+        (not found.confirmed and has_problem and found.host.reach is Reach.ONLINE, "failed"),
+        (not found.confirmed, "unconfirmed"),
+        (found.account.locked and not found.account.keys, "locked"),
+        (not found.account.keys, "no keys"),
+        (found.has_expired(at), "expired"),
+    )
+    return next((state for applies, state in rows if applies), "active")
+
+
+def _beside_the_wish(found: findings.Finding, declared: Declared) -> str:
+    account, key, host = found.account, found.account.key, found.host
+    if account.locked:
+        return (
+            f"{counted(account.logins, 'open login')}."
+            if account.logins
+            else "It still runs something." * account.running
+        )
+    if key.namespace not in declared:
+        return ""
+    user = declared[key.namespace].get(key.name)
+    if user is None or user.revoked:
+        return "Its user is revoked, or missing from the store."
+    if not (host.takes_users and user.selects(host.team, host.labels)):
+        return "Its user no longer applies to this host."
+    return "It is not as its user is now declared." if user.status.revision not in ("", account.revision) else ""
+
+
+async def _declared(store: Store, namespaces: set[str]) -> Declared:
+    declared = {}
+    for namespace in filter(None, namespaces):
+        with contextlib.suppress(Forbidden):
+            declared[namespace] = {user.name: user for user in await store.client.list(HostUser, namespace)}
+    return declared
+
+
+def _write_table(rows: Iterable[Row], hosts: int) -> None:
+    """Hosts that say the same of an account share a line."""
+    alike: dict[Row, list[str]] = {}
+    for row in rows:
+        alike.setdefault(msgspec.structs.replace(row, host=""), []).append(row.host)
+    if not alike:
+        return output.say(f"No such account is on any of {counted(hosts, 'host')}.")
+    lines = [
+        (
+            *(row.user, row.login, row.state, "yes" if row.sudo else "no", ",".join(row.groups)),
+            findings.named([key[:15] for key in row.keys], 2),
+            findings.named(names) + ("" if row.reach == Reach.ONLINE else f" ({row.reach})"),
+            " ".join(filter(None, (f"Until {row.expires_at:%Y-%m-%d %H:%M %Z}." if row.expires_at else "", row.note))),
+        )
+        for row, names in sorted(alike.items(), key=lambda item: (item[0].login, item[0].user, item[1]))
+    ]
+    return output.table(("USER", "LOGIN", "STATE", "SUDO", "GROUPS", "KEYS", "HOSTS", "NOTE"), lines)
+
+
+def _write_csv(rows: Iterable[Row]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(Row.__struct_encode_fields__)
+    writer.writerows(map(_cell, msgspec.to_builtins(row).values()) for row in rows)
+
+
+def _cell(value: object) -> str:
+    """Hosts choose some of this text, and a spreadsheet would run a cell that begins like a formula."""
+    if isinstance(value, tuple | list):
+        value = " ".join(value)
+    text = (
+        str(value).lower()
+        if isinstance(value, bool)
+        else " ".join(printable("" if value is None else str(value)).split())
+    )
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,190 @@
+"""`hostward user revoke`."""
+
+import contextlib
+import sys
+from typing import Annotated
+
+from msgspec.structs import replace
+from typer import Option
+
+from hostward.api.host_access import AccessOverview, Reach
+from hostward.api.meta import Key, ObjectMeta
+from hostward.api.names import ACCESS_FINALIZER, REVOKE, is_paused
+from hostward.api.users import END_LOGINS, HostUser, HostUserID, HostUserSpec
+from hostward.base.clock import now, parse_duration
+from hostward.base.errors import HostwardError, InputError, PartialError, describe
+from hostward.base.text import counted, printable
+from hostward.cli import output
+from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes, confirm
+from hostward.cli.store import Store
+from hostward.cli.user import findings, key_files
+from hostward.cli.user.guards import checked_user_name, guard_last_sudo
+from hostward.cli.user.overview import read_overview, until
+from hostward.cli.user.remains import Remains, remains_of
+from hostward.kube.client import retry_on_conflict
+from hostward.kube.errors import Forbidden, NotFound
+from hostward.wire.access import UNKNOWN_KEYS
+from hostward.wire.ssh_keys import fingerprints_in
+
+
+async def revoke(
+    store: Store,
+    name: str,
+    key: Annotated[
+        list[str] | None, Option("--key", "-k", help="Only this key: its fingerprint, or a file. Repeatable.")
+    ] = None,
+    end_logins: Annotated[bool, Option("--end-logins", help="Also end their logins, and all that they run.")] = False,
+    no_wait: NoWait = False,
+    timeout: Timeout = "1m",
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    form: Output = Format.TEXT,
+) -> None:
+    """Take a person's keys, sudo and account off every host, and say where they still work. Their homes stay.
+
+    The exit code is 3 while any host accepts a key. Run it again at any time, to see what is left.
+    """
+    seconds, user = parse_duration(timeout).total_seconds(), Key(store.namespace, checked_user_name(name))
+    only = key_files.read_fingerprints(key or ())
+    if only and end_logins:
+        raise InputError("--end-logins ends all of a user's logins, so it cannot go with --key.")
+    found = await store.find(HostUser, name)
+    before = await _look_before(store, found, yes)
+    had = findings.of_user(before, user)
+    declared = {fingerprint for line in (found.spec.keys if found else ()) for fingerprint in fingerprints_in(line)}
+    keys = only or (declared | {each for held in had for each in held.account.keys}) - {UNKNOWN_KEYS}
+    if not (found or had):
+        await _refuse_if_elsewhere(store, before, user)
+    if only and not found:
+        raise InputError(f"There is no user {name} in {user.namespace}. To remove what hosts have of it, omit --key.")
+    hosts = {each.host.name for each in had if not only or each.accepts(only)}
+
+    after = _without(found, only) if found and only else None
+    what = f"{counted(len(only), 'key')} of {user}" if only else f"the user {user}"
+    asked = bool(found and not found.revoked) and guard_last_sudo(before, user, after, yes=yes, dry_run=dry_run)
+    if dry_run:
+        if form is Format.TEXT:
+            return output.say(f"Would revoke {what}, on {counted(len(hosts), 'host')}.")
+        return output.document({"user": str(user), "keys": sorted(keys), "hosts": sorted(hosts)}, form)
+    if (found or (had and end_logins)) and not asked:
+        confirm(f"Revoke {what}, on {counted(len(hosts), 'host')}{', and end its logins' if end_logins else ''}?", yes)
+    if found and only:
+        await _remove_keys(store, name, only)
+    elif found or had or findings.unknown_hosts(before, user.namespace):
+        await retry_on_conflict(lambda: _revoke(store, user, end_logins))
+
+    async def is_over(overview: AccessOverview) -> bool:
+        return no_wait or remains_of(overview, user, keys, not only, now()).is_over(end_logins)
+
+    try:
+        overview = await until(store, seconds, is_over)
+    except HostwardError as error:
+        raise PartialError(f"The revocation is stored, but what hosts have is not known. {describe(error)}") from None
+    remains = remains_of(overview, user, keys, not only, now())
+    if form is Format.TEXT:
+        _say(overview, user, hosts, remains, "that key" if only else f"a key of {name}")
+    else:
+        output.document(_document(overview, user, hosts, remains), form)
+    return _exit(remains, end_logins)
+
+
+async def _look_before(store: Store, found: HostUser | None, yes: bool) -> AccessOverview:
+    """That a team cannot reach the hub's port must not keep it from revoking."""
+    try:
+        return await read_overview(store)
+    except HostwardError as error:
+        if found and (yes or not found.spec.sudo):
+            return AccessOverview(hosts=(), rosters={})
+        advice = " To revoke without knowing if this is a host's last user with sudo, add --yes." if found else ""
+        raise HostwardError(f"{describe(error).rstrip('.')}.{advice}") from None
+
+
+async def _refuse_if_elsewhere(store: Store, overview: AccessOverview, user: Key) -> None:
+    """A forgotten -n must not look like a revocation. A user that there once was is only being revoked again."""
+    namesakes = findings.findings(overview, lambda each: each.opens and user.name in (each.login, each.key.name))
+    if other := next((found.account.key for found in namesakes), None):
+        advice = f"hosts have {other}. To revoke that: hostward user revoke {other.name} -n {other.namespace}"
+        with contextlib.suppress(Forbidden):
+            if not any(record.user == user for record in await store.client.list(HostUserID)):
+                raise InputError(f"There is no user {user.name} in {user.namespace}, but {advice}")
+        print(printable(f"Note: {advice}"), file=sys.stderr)
+
+
+def _without(user: HostUser, fingerprints: set[str]) -> HostUser:
+    kept = tuple(line for line in user.spec.keys if fingerprints.isdisjoint(fingerprints_in(line)))
+    return replace(user, spec=replace(user.spec, keys=kept))
+
+
+async def _remove_keys(store: Store, name: str, fingerprints: set[str]) -> None:
+    async def attempt() -> None:
+        user = await store.require(HostUser, name, "user")
+        if (after := _without(user, fingerprints)) != user:
+            await store.client.patch(user, {"spec": {"keys": after.spec.keys}})
+        if is_paused(user):
+            raise PartialError(
+                f"The user {name} is paused, so hosts keep its keys. Remove its annotation, or revoke it."
+            )
+
+    await retry_on_conflict(attempt)
+
+
+async def _revoke(store: Store, user: Key, end_logins: bool) -> None:
+    """A user that is gone is made again, revoked from the start: that is how a team tells the hub of its wish."""
+    mark = END_LOGINS if end_logins else "yes"
+    found = await store.find(HostUser, user.name)
+    if found and (end_logins or not found.revoked):
+        with contextlib.suppress(NotFound):
+            found = await store.client.patch(found, {"metadata": {"annotations": {REVOKE: mark}}}, checked=False)
+            return await store.client.delete(found)
+    elif found:
+        return None
+    metadata = ObjectMeta(
+        name=user.name, namespace=user.namespace, annotations={REVOKE: mark}, finalizers=(ACCESS_FINALIZER,)
+    )
+    try:
+        await store.client.delete(await store.client.create(HostUser(metadata=metadata, spec=HostUserSpec(login="_"))))
+    except (NotFound, Forbidden) as error:
+        # Where the team is gone or going, clean-up removes its users.
+        if isinstance(error, Forbidden) and "being terminated" not in str(error):
+            raise
+    return None
+
+
+def _say(overview: AccessOverview, user: Key, hosts: set[str], remains: Remains, what: str) -> None:
+    left = {host.name for host in remains.accepting}
+    if hosts | left:
+        output.say(f"Removed from {len(hosts - left):,} of {counted(len(hosts | left), 'host')}.")
+    else:
+        output.say(f"No host accepts {what}.")
+    if left:
+        away = all(host.reach is Reach.OFFLINE for host in remains.accepting)
+        output.say(f"These STILL ACCEPT {what}, or may{', until they reconnect' if away else ''}:")
+        width = max(map(len, left))
+        for host in remains.accepting:
+            output.say(f"  {host.name:<{width}}  {findings.why_waiting(overview, host, str(user), now())}")
+    for other, names in remains.others.items():
+        output.say(f"The same key STILL OPENS the user {other}, on {findings.named(names)}.")
+    if remains.running:
+        output.say("The account is locked on these, and goes when what it runs has ended:")
+        for name, logins in remains.running.items():
+            output.say(f"  {name}  {counted(logins, 'open login') if logins else 'processes, and no login'}")
+        output.say(f"To end them: hostward user revoke {user.name} -n {user.namespace} --end-logins")
+
+
+def _document(overview: AccessOverview, user: Key, hosts: set[str], remains: Remains) -> dict[str, object]:
+    left = {host.name: findings.why_waiting(overview, host, str(user), now()) for host in remains.accepting}
+    return {
+        "user": str(user),
+        "removedFrom": sorted(hosts - left.keys()),
+        "stillAccept": [{"host": name, "why": why} for name, why in left.items()],
+        "stillOpens": [{"user": str(other), "hosts": names} for other, names in remains.others.items()],
+        "stillRunning": [{"host": name, "logins": logins} for name, logins in remains.running.items()],
+    }
+
+
+def _exit(remains: Remains, ends_logins: bool) -> None:
+    accepting = {host.name for host in remains.accepting} | {name for each in remains.others.values() for name in each}
+    if accepting:
+        raise PartialError(f"The key still works, or may, on {counted(len(accepting), 'host')}.")
+    if ends_logins and remains.running:
+        raise PartialError(f"The user still has something running on {counted(len(remains.running), 'host')}.")

@@ -1,0 +1,73 @@
+"""Each host's plan, from the caches. Hosts that are alike share one, and a change wakes only the hosts concerned."""
+
+import functools
+from collections.abc import Callable
+
+from hostward.api.host_access import team_of
+from hostward.api.hosts import Host
+from hostward.api.meta import Key
+from hostward.api.names import is_paused
+from hostward.api.rosters import Account
+from hostward.api.users import HostUser, HostUserID
+from hostward.hub.caches import Caches
+from hostward.hub.features.access import decide
+from hostward.hub.features.access.circles import Circles
+from hostward.hub.features.access.rosters import NOBODY, Listed
+from hostward.hub.features.access.wanted import Wanted, wanted_of
+
+
+class Plans:
+    def __init__(self, caches: Caches) -> None:
+        self._users, self._ids = caches.users, caches.user_ids
+        self._circles = Circles(caches)
+        self._wanted: dict[Key, Wanted | None] = {}
+        self._plan = functools.lru_cache(256)(self._make)
+        self._listeners: list[Callable[[str], None]] = []
+        caches.users.subscribe(self._user_changed)
+        caches.user_ids.subscribe(self._id_changed)
+
+    def on_change(self, wake: Callable[[str], None]) -> None:
+        self._listeners.append(wake)
+
+    def of(self, host: Host, held: Listed = NOBODY, offered: Listed = NOBODY) -> decide.Plan:
+        team = team_of(host) if host.spec.claim_id else None
+        return self._plan(self._circles.of_host(host), team, held, offered)
+
+    def _make(self, circles: frozenset[str], team: str | None, held: Listed, offered: Listed) -> decide.Plan:
+        selected = (self._wanted_of(user) for circle in circles for user in self._circles.members(circle))
+        return decide.plan_for(filter(None, selected), held.accounts, offered.accounts, self._fate, team)
+
+    def _wanted_of(self, user: HostUser) -> Wanted | None:
+        if user.key not in self._wanted:
+            uid = decide.uid_of(user, self._circles.ids_of(user.key))
+            self._wanted[user.key] = wanted_of(user, uid) if uid else None
+        return self._wanted[user.key]
+
+    def _fate(self, account: Account) -> decide.Fate:
+        key = account.key
+        return decide.fate_of(account.uid, self._users.get(key.name, key.namespace), self._circles.ids_of(key))
+
+    def _user_changed(self, old: HostUser | None, new: HostUser | None) -> None:
+        if not (old and new and _aspect(old) == _aspect(new)):
+            self._changed(next(filter(None, (new, old))).key, old, new)
+
+    def _id_changed(self, old: HostUserID | None, new: HostUserID | None) -> None:
+        for key in {record.user for record in (old, new) if record}:
+            self._changed(key, self._users.get(key.name, key.namespace))
+
+    def _changed(self, key: Key, *versions: HostUser | None) -> None:
+        self._wanted.pop(key, None)
+        self._plan.cache_clear()
+        if not (self._users.synced and self._ids.synced):  # no host is connected yet
+            return
+        names = set(self._circles.hosts_that_have(key))
+        for user in versions:
+            if user and user.status.uid:
+                names.update(host.name for host in self._circles.hosts_of(user))
+        for wake in self._listeners:
+            for name in names:
+                wake(name)
+
+
+def _aspect(user: HostUser) -> object:
+    return user.spec, user.status.uid, user.revoked, user.ends_logins, is_paused(user)

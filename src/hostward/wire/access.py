@@ -1,0 +1,106 @@
+"""The setting that says who may log in to a host, and what the host says back."""
+
+import hashlib
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from hostward.wire.ssh_keys import KEYS_LIMIT
+
+UIDS = range(70_000, 100_000)
+"""Above what `useradd` and systemd give out, and below the subordinate ids that a local user may act as."""
+GROUPS_LIMIT = 16
+ACCOUNTS_LIMIT = 1000
+HOST_KEYS_LIMIT = 5000
+BYTES_LIMIT = 3 * 2**20
+"""The last three are of one host."""
+MESSAGE_LIMIT = 300
+UNKNOWN_KEYS = "unknown"
+"""Stands among the fingerprints of a key file that could not be read."""
+
+_Name = Annotated[str, Meta(pattern=r"\A[a-z_][-a-z0-9_.]{0,31}\Z")]
+_Group = Annotated[str, Meta(pattern=r"\A[A-Za-z_][-A-Za-z0-9_.]{0,31}\Z")]
+_User = Annotated[str, Meta(pattern=r"\A[-a-z0-9]{1,63}/[-.a-z0-9]{1,253}\Z")]
+
+
+class _Part(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
+    pass
+
+
+class Account(_Part, frozen=True):
+    user: _User
+    """The HostUser, as `namespace/name`."""
+    login: _Name
+    uid: Annotated[int, Meta(ge=UIDS.start, lt=UIDS.stop)]
+    keys: Annotated[tuple[str, ...], Meta(max_length=KEYS_LIMIT)] = ()
+    sudo: bool = False
+    groups: Annotated[tuple[_Group, ...], Meta(max_length=GROUPS_LIMIT)] = ()
+    expires: Annotated[int, Meta(ge=0, lt=2**33)] = 0
+    """Unix time, or 0 for never."""
+    of_team: bool = False
+    """It is the team's, and goes with the claim."""
+
+    @property
+    def revision(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:12]
+
+
+class Problem(_Part, frozen=True):
+    reason: str
+    message: str
+    user: str = ""
+    """Empty if it concerns all."""
+    revision: str = ""
+
+
+class Document(_Part, frozen=True):
+    version: int
+    accounts: tuple[msgspec.Raw, ...]
+    """Each is read by itself, so that a bad one holds up no other. Any account that is not here, nor kept, goes."""
+    claim: str = ""
+    keep: tuple[int, ...] = ()
+    """The UIDs of accounts that are to stay as they are, because the hub cannot say whether they are wanted."""
+    end_logins: tuple[int, ...] = ()
+    """The UIDs of accounts that go, and whose processes are to be ended."""
+    left_out: tuple[Problem, ...] = ()
+    """Why users that select the host are not among `accounts`. The host repeats these in its report."""
+
+
+class Held(_Part, frozen=True):
+    """An account as it is on a host, or as it would be."""
+
+    user: str
+    login: str
+    uid: int
+    keys: tuple[str, ...] = ()
+    """Fingerprints."""
+    sudo: bool = False
+    groups: tuple[str, ...] = ()
+    expires: int = 0
+    revision: str = ""
+    """That of the Account which is wholly in place, if one is."""
+    locked: bool = False
+    logins: int = 0
+    running: bool = False
+    """The last two are looked for only once it is revoked."""
+
+
+class Repair(_Part, frozen=True):
+    at: int
+    what: str
+
+
+class State(_Part, frozen=True):
+    accounts: tuple[Held, ...] = ()
+    coming: tuple[Held, ...] = ()
+    """What the agent is still trying to put in place, and so may at any time, with or without a hub."""
+    problems: tuple[Problem, ...] = ()
+    repair: Repair | None = None
+    """The last time that a change by someone else was put right."""
+
+
+def held(account: Account, fingerprints: tuple[str, ...]) -> Held:
+    """What a host reports of an account that is wholly in place."""
+    granted = (fingerprints, account.sudo, account.groups, account.expires)
+    return Held(account.user, account.login, account.uid, *granted, account.revision)

@@ -1,0 +1,254 @@
+"""SSH users on real hosts, with the host's own sshd and a real ssh."""
+
+import json
+import time
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support.site import AGENT, condition, is_connected, link_of, said, until
+from tests.support.ssh import KEYS, Door
+
+pytest_plugins = ["tests.support.site"]
+extended = pytest.mark.extended
+DROP_IN = "/etc/ssh/sshd_config.d/00-hostward.conf"
+ACCOUNTS = "cat /etc/passwd /etc/shadow /etc/group /etc/gshadow; find /etc/ssh /etc/sudoers.d | sort"
+
+
+@pytest.fixture
+def door(lab, site):
+    site.afterwards.callback(lab.hub_kubectl, "delete", "hostusers", "--all", "-A")
+    return Door(lab, site.new_host())
+
+
+def test_a_person_logs_in_with_an_account_of_their_own_until_they_are_revoked(door):
+    host, dana, bob = door.host, door.new_key(), door.new_key("bob")
+    before = host.sh(ACCOUNTS)
+    added = door.add("dana", dana, "--sudo", "--group", "video")
+    assert host.run("ssh-keygen", "-lf", "-", stdin=dana.line).stdout.split()[1] in added.stdout
+    door.add("bob.b", bob)
+    uid = door.audit()["dana"]["uid"]
+    assert door.run(dana, "dana", "id -u; id -Gn; sudo -n whoami").split() == [
+        str(uid),
+        "dana",
+        "video",
+        "hostward-ssh",
+        "root",
+    ]
+    assert door.run(bob, "bob.b", "sudo -n true || ls /home/dana || echo neither") == "neither"
+    assert (door.opens(dana, "bob.b"), door.opens(dana, "root")) == (False, False)
+    host.run("scp", *door.options(dana), "/etc/hostname", f"dana@{host.address}:copy")
+    assert host.sh(f"stat -c '%U %a' {KEYS}/dana /etc/sudoers.d/hostward-{uid}").splitlines() == [
+        "root 644",
+        "root 440",
+    ]
+
+    assert "Removed from 1 of 1 host." in door.user("revoke", "dana", "--yes").stdout
+    assert (door.opens(dana, "dana"), door.opens(bob, "bob.b")) == (False, True)
+    door.user("revoke", "bob.b")
+    until(lambda: not door.audit())
+    assert host.sh(ACCOUNTS) == before
+    assert host.read("/home/dana/copy") == host.read("/etc/hostname")
+
+
+@extended
+def test_an_open_login_is_reported_or_ended_and_its_uid_is_not_used_again(door):
+    host, key = door.host, door.new_key()
+    door.add("dana", key, "--sudo")
+    uid = door.audit()["dana"]["uid"]
+    login = door.command(key, "dana", "sudo -n setsid -f sleep 4001; touch here; sleep 4002")
+    host.run("systemd-run", "--unit=login", *login)
+    until(lambda: host.exists("/home/dana/here"))
+
+    assert f"{host.name}  1 open login" in door.user("revoke", "dana", "--yes").stdout
+    assert not door.opens(key, "dana")
+    assert "not allowed to run sudo" in said(host.run("sudo", "-l", "-U", "dana", check=False))
+    assert host.sh("ps -o user= -C sleep | sort").split() == ["dana", "root"]
+    assert [(row["state"], row["openLogins"]) for row in door.audit().values()] == [("locked", 1)]
+    assert "stays until what it runs has ended" in door.add("dana", key, check=False).stderr
+
+    door.user("revoke", "dana", "--end-logins")
+    assert host.sh("pgrep -x sleep || id dana 2>&1 || :") == "id: 'dana': no such user"
+    door.add("dana", key)
+    assert door.run(key, "dana", f"ls; test $(id -u) != {uid} && echo new") == "new"
+    assert host.sh(f"stat -c %u /home/dana.{uid}/here") == str(uid)
+
+
+@extended
+def test_the_hosts_own_accounts_and_shared_key_file_are_never_touched(door):
+    host, own, dana, bob, extra = door.host, *(door.new_key() for _ in range(4))
+    host.sh("useradd -m -G adm -p '*' carol; touch /home/carol/file")
+    host.write("/etc/ssh/shared", f"{own.line}\n")
+    host.write(
+        "/etc/ssh/sshd_config.d/10-site.conf", "AuthorizedKeysFile /etc/ssh/shared .ssh/authorized_keys\nUsePAM no\n"
+    )
+    host.sh("systemctl reload ssh")
+    theirs = "grep carol /etc/passwd /etc/shadow /etc/group; ls -lAn --full-time /home/carol /etc/ssh/shared"
+    before = host.sh(theirs)
+
+    conflict = door.add("carol", dana, "--sudo", "--group", "video", check=False)
+    assert (conflict.returncode, "account carol that Hostward did not make" in conflict.stderr) == (1, True)
+    assert condition(door.lab.hub_get("hostusers", "carol", "-n", "hostward-system"))["status"] == "False"
+    door.add("dana", dana, "--group", "ops")
+    door.add("bob", bob)
+    door.run(dana, "dana", f"mkdir .ssh; echo {extra.line} > .ssh/authorized_keys")
+    tries = {
+        (dana, "root"),
+        (dana, "bob"),
+        (dana, "carol"),
+        (own, "dana"),
+        (extra, "dana"),
+        (own, "root"),
+        (own, "carol"),
+    }
+    assert {pair for pair in tries if door.opens(*pair)} == {(own, "root"), (own, "carol")}
+    door.user("revoke", "carol", "--end-logins")
+    assert (host.sh(theirs), door.opens(own, "carol")) == (before, True)
+
+    host.write("/etc/ssh/sshd_config.d/00-earlier.conf", "Match User bob\n  AuthorizedKeysFile /etc/ssh/shared\n")
+    until(lambda: "Match block before" in door.audit()["bob"]["note"])
+    assert door.audit()["dana"]["note"] == ""
+
+
+@extended
+def test_a_bad_sshd_configuration_gets_no_drop_in_and_no_account(door):
+    host, key = door.host, door.new_key()
+    host.write("/etc/ssh/sshd_config.d/10-site.conf", "NoSuchSetting yes\n")
+    assert "NoSuchSetting" in door.add("dana", key, check=False).stderr
+    assert (host.exists(DROP_IN), host.sh("getent passwd dana || :")) == (False, "")
+    host.sh("rm /etc/ssh/sshd_config.d/10-site.conf")
+    until(lambda: door.opens(key, "dana"))
+
+
+@extended
+def test_hand_edits_are_put_right_with_no_hub_and_expiry_needs_no_agent(door):
+    host, lab, (dana, temp, planted) = door.host, door.lab, (door.new_key() for _ in range(3))
+    host.sh("ln -sf /usr/share/zoneinfo/Etc/GMT+8 /etc/localtime")
+    door.add("dana", dana, "--group", "video")
+    uid, state = door.audit()["dana"]["uid"], f"cat {KEYS}/* {DROP_IN} /etc/sudoers.d/*; id dana; grep dana /etc/shadow"
+    before = host.sh(state)
+
+    host.sh("ip route add blackhole " + lab.hub.address)
+    host.sh(f"""
+        systemctl stop {AGENT}
+        echo {planted.line} | tee -a {KEYS}/dana > {KEYS}/root
+        echo 'dana ALL=NOPASSWD: ALL' > /etc/sudoers.d/hostward-{uid}
+        echo Nonsense >> {DROP_IN}
+        usermod -G sudo -p known dana
+        systemctl start {AGENT}
+    """)
+    until(lambda: host.sh(state) == before)
+    host.sh(f"ip route del blackhole {lab.hub.address}; systemctl restart {AGENT}")
+    until(
+        lambda: "restored the keys and sudo and the account of dana" in door.access().get("repair", {}).get("what", "")
+    )
+    host.sh("userdel -f dana")
+    until(lambda: door.opens(dana, "dana"), 30)
+
+    ends = int(time.time()) + 20
+    door.add("temp", temp, "--sudo", "--expires", datetime.fromtimestamp(ends, UTC).isoformat())
+    host.sh(f"systemctl stop {AGENT}")
+    assert door.run(temp, "temp", "sudo -n whoami") == "root"
+    until(lambda: time.time() > ends + 1)
+    assert (door.opens(temp, "temp"), door.opens(dana, "dana")) == (False, True)
+    assert host.run("runuser", "-u", "temp", "--", "sudo", "-n", "true", check=False).returncode == 1
+    assert door.audit()["temp"]["state"] == "expired"
+    assert "no one could revoke them" in host.run("hostward", "agent", "uninstall", check=False).stderr
+
+
+@extended
+def test_a_key_that_is_rotated_or_removed_is_refused_and_options_hold(door):
+    host, (first, second) = door.host, (door.new_key('a "quoted" comment, command="id"') for _ in range(2))
+    door.add("dana", first)
+    door.user("add", "dana", "--replace", "--key", f'restrict,command="echo \\"only, this\\"" {second.line}')
+    assert (door.opens(first, "dana"), door.run(second, "dana", "id")) == (False, "only, this")
+    assert len(host.read(f"{KEYS}/dana").splitlines()) == 2
+    door.user("revoke", "dana", "--key", second.fingerprint)
+    assert not door.opens(second, "dana")
+    assert host.sh(f"grep -rlF -e {first.data} -e {second.data} /etc /home /var/lib/hostward* || :") == ""
+
+
+@extended
+def test_a_read_error_a_full_disk_and_a_cut_document_leave_the_file_as_it_was(door):
+    host, (kept, going, other) = door.host, (door.new_key() for _ in range(3))
+    host.sh(f"mkdir {KEYS}; mount -t tmpfs -o size=64k,mode=755 small {KEYS}")
+    door.add("dana", kept, "--key", going.line)
+    door.add("bob", other)
+    path, before = f"{KEYS}/dana", host.read_bytes(f"{KEYS}/dana")
+
+    def revocation():
+        done = door.user("revoke", "dana", "--key", going.fingerprint, "--timeout", "1s", check=False)
+        assert done.returncode == 3
+        return done.stdout
+
+    host.sh(f"mount --bind /proc/1/mem {path}")  # reading that gives EIO, as a failing disk does
+    until(lambda: f"{path}: Input/output error" in revocation(), 30)
+    # The space is held by a file with no name, which the agent cannot sweep away.
+    fill = f"exec 3> {KEYS}/.fill; rm {KEYS}/.fill; cat /dev/zero >&3; umount {path}; exec sleep 600"
+    host.run("systemd-run", "--unit=fill", "sh", "-c", fill)
+    until(lambda: f"{path}: No space left on device" in revocation(), 30)
+    assert host.read_bytes(path) == before
+    assert door.audit()["dana"]["keys"] == [kept.fingerprint, going.fingerprint]
+    host.sh("systemctl stop fill")
+    door.user("revoke", "bob")
+    assert [door.opens(*pair) for pair in ((kept, "dana"), (going, "dana"), (other, "bob"))] == [True, False, False]
+
+    before = host.read_bytes(path)
+    stored = json.loads(host.read("/var/lib/hostward/settings/access.json"))
+    stored["document"] = stored["document"][: len(stored["document"]) // 8 * 4]
+    host.sh(f"ip route add blackhole {door.lab.hub.address}; systemctl stop {AGENT}")
+    host.write("/var/lib/hostward/settings/access.json", json.dumps(stored))
+    host.sh(f"systemctl start {AGENT}")
+    until(lambda: "list of users is damaged" in host.journal() and link_of(host)["state"] == "connecting")
+    assert host.read_bytes(path) == before
+
+
+@extended
+def test_with_no_room_to_keep_a_revocation_the_key_stops_working_and_is_still_reported(door):
+    host, key, folder = door.host, door.new_key(), "/var/lib/hostward/settings"
+    host.sh(f"mount -t tmpfs -o size=64k small {folder}")
+    door.add("dana", key)
+    host.sh(f"cat /dev/zero > {folder}/fill || :")
+    until(lambda: "No space left" in door.user("revoke", "dana", "--timeout", "1s", check=False).stdout, 30)
+    assert not door.opens(key, "dana")
+    assert door.user("revoke", "dana", "--no-wait", check=False).returncode == 3
+
+
+@extended
+def test_a_host_that_changes_team_loses_the_teams_users_in_its_clean_up(lab, site, door):
+    host, admin, dana = door.host, door.new_key(), door.new_key()
+    door.add("admin2", admin)
+    before = host.sh(f"{ACCOUNTS}; ls /home")
+    site.create(host, "--no-wait", *site.cloud_config("test -e /var/tmp/again"))
+    until(lambda: site.install_phases(host) == ["Failed"])
+    lab.hostward("user", "add", "dana", "--key", dana.line, "--sudo", "--group", "shop")
+    site.hostward("machine", "retry", "m", "--no-wait")
+    until(lambda: site.install_phases(host) == ["Failed", "Failed"])
+    host.run("systemd-run", *door.command(dana, "dana", "mkdir volume; sudo -n mount -t tmpfs v volume; sleep 4003"))
+    until(lambda: host.sh("pgrep -u dana -x sleep || :"))
+
+    assert "/home/dana/volume is mounted in a home" in said(site.delete(check=False))
+    assert (site.phase(host.name), door.opens(dana, "dana")) == ("Quarantined", False)
+    host.sh("umount /home/dana/volume")
+    site.hostward("host", "retry", host.name)
+    until(lambda: site.phase(host.name) == "Available")
+    assert (host.sh(f"{ACCOUNTS}; ls /home; pgrep -x sleep || :"), list(door.audit())) == (before, ["admin2"])
+    assert door.opens(admin, "admin2")
+
+
+@extended
+def test_a_hub_with_an_empty_store_takes_no_key_away(lab, site, door):
+    host, key = door.host, door.new_key()
+    door.add("dana", key)
+    # To this host, the hub is as one whose store was lost: it knows neither the host nor the user.
+    assert "the SSH account dana" in site.hostward("host", "retire", host.name).stdout
+    until(lambda: link_of(host)["state"] == "refused")
+    lab.hub_kubectl("delete", "hostusers", "--all", "-A")
+    lab.hub_kubectl("delete", "hostuserids", "--all")
+    assert door.opens(key, "dana")
+    host.sh("hostward agent uninstall --force")
+    host.enrol()
+    until(lambda: is_connected(host) and "missing from the store" in door.audit().get("dana", {}).get("note", ""))
+    assert door.opens(key, "dana")
+    door.user("revoke", "dana")
+    assert not door.opens(key, "dana")

@@ -1,0 +1,51 @@
+"""Real `ssh` logins to a lab host's own sshd, from that host."""
+
+import json
+import secrets
+
+from tests.support.ssh_keys import Key
+
+SYSTEM = ("-n", "hostward-system")
+KEYS = "/etc/ssh/hostward-keys"
+
+
+class Door:
+    def __init__(self, lab, host):
+        self.lab, self.host = lab, host
+        self.selector = f"hostward.dev/name={host.name}"
+        self._paths = {}
+
+    def new_key(self, comment="dana@laptop"):
+        key = Key(comment)
+        self._paths[key] = f"/var/tmp/key-{secrets.token_hex(4)}"
+        self.host.write(self._paths[key], key.private(), 0o600)
+        return key
+
+    def options(self, key):
+        quiet = ("BatchMode=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "LogLevel=ERROR")
+        return ["-i", self._paths[key], *(f"-o{option}" for option in (*quiet, "KexAlgorithms=curve25519-sha256"))]
+
+    def command(self, key, login, script):
+        return ["ssh", *self.options(key), f"{login}@{self.host.address}", script]
+
+    def run(self, key, login, script):
+        return self.host.run(*self.command(key, login, script)).stdout.strip()
+
+    def opens(self, key, login):
+        done = self.host.run(*self.command(key, login, "true"), check=False)
+        assert done.returncode == 0 or "Permission denied" in done.stderr or "expired" in done.stderr, done.stderr
+        return done.returncode == 0
+
+    def user(self, *words, **options):
+        return self.lab.hostward("user", *words, *SYSTEM, **options)
+
+    def add(self, name, key, *flags, **options):
+        return self.user("add", name, "--key", key.line, "-l", self.selector, *flags, **options)
+
+    def audit(self):
+        return {
+            row["login"]: row for row in json.loads(self.user("audit", "--host", self.host.name, "-o", "json").stdout)
+        }
+
+    def access(self):
+        return self.lab.hub_get("hosts", self.host.name)["status"].get("access", {})

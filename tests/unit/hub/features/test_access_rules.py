@@ -1,0 +1,127 @@
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hostward.agent.access import wishes
+from hostward.agent.access.ledger import Entry
+from hostward.agent.access.scene import choose
+from hostward.api.meta import Key as Name
+from hostward.api.meta import ObjectMeta
+from hostward.api.names import PAUSED, REVOKE, SYSTEM_NAMESPACE
+from hostward.api.users import HostUser, HostUserID, HostUserIDSpec, HostUserSpec, HostUserStatus
+from hostward.hub.features.access.decide import Fate, fate_of, merged, plan_for
+from hostward.hub.features.access.ids import free_uid
+from hostward.hub.features.access.wanted import wanted_of
+from hostward.wire.access import UIDS
+from tests.support.ssh_keys import Key
+
+KEY, OTHER = Key(), Key()
+UID = UIDS[0]
+
+
+def user(name="dana", team="shop", uid=UID, notes=None, **spec):
+    metadata = ObjectMeta(name=name, namespace=team, annotations=notes or {})
+    spec = HostUserSpec(**{"login": name, "keys": (KEY.line,), **spec})
+    return HostUser(metadata=metadata, spec=spec, status=HostUserStatus(uid=uid))
+
+
+def wanted(name="dana", team="shop", uid=UID, **spec):
+    return wanted_of(user(name, team, **spec), uid)
+
+
+def record(uid=UID, **spec):
+    return HostUserID(metadata=ObjectMeta(name=str(uid)), spec=HostUserIDSpec(namespace="shop", name="dana", **spec))
+
+
+@pytest.mark.parametrize(
+    ("declared", "records", "fate"),
+    [
+        (None, [], Fate.KEEP),  # an empty store
+        (None, [record()], Fate.KEEP),  # half way through a restore
+        (user(uid=0), [], Fate.KEEP),
+        (user(uid=0), [record()], Fate.KEEP),  # restored without its status
+        (user(notes={PAUSED: ""}), [record()], Fate.KEEP),
+        (None, [record(UID + 1, revoked=True), record()], Fate.KEEP),
+        (user(), [record()], Fate.REMOVE),  # it no longer selects the host
+        (user(uid=UID + 1), [record(UID + 1)], Fate.REMOVE),
+        (user(uid=0), [record(revoked=True)], Fate.REMOVE),
+        (user(notes={PAUSED: "", REVOKE: "yes"}), [record()], Fate.REMOVE),
+        (None, [record(UID + 1, revoked=True)], Fate.REMOVE),
+        (user(notes={REVOKE: "end-logins"}), [], Fate.REMOVE_AND_END),
+        (None, [record(revoked=True, end_logins=True)], Fate.REMOVE_AND_END),
+    ],
+)
+def test_only_a_decision_takes_an_account_away(declared, records, fate):
+    assert fate_of(UID, declared, records) is fate
+
+
+@pytest.mark.parametrize(("team", "kept"), [(None, 2), ("shop", 2), ("", 1), ("factory", 1)])
+def test_an_unknown_account_of_a_team_is_not_kept_on_a_host_that_has_moved_on(team, kept):
+    held = [wanted("admin", SYSTEM_NAMESPACE).listed, wanted(uid=UID + 1).listed]
+    assert plan_for([], held, (), lambda account: Fate.KEEP, team).keep == (UID, UID + 1)[:kept]
+
+
+def test_of_two_users_with_one_login_the_hosts_own_stays_and_else_the_hubs_wins():
+    teams, hubs = wanted(), wanted(team=SYSTEM_NAMESPACE, uid=UID + 1)
+    for held, winner, loser in (((), hubs, teams), ([teams.listed], teams, hubs)):
+        plan = plan_for([teams, hubs], held, (), lambda account: Fate.REMOVE, "shop")
+        assert plan.accounts == (winner,)
+        assert [(each.reason, each.user) for each in plan.left_out] == [("Conflict", loser.account.user)]
+
+
+def test_past_a_hosts_limit_new_users_are_left_out_and_those_that_it_has_stay():
+    users = [wanted(f"u{number:04}", uid=UID + number) for number in range(1001)]
+    plan = plan_for(users, [users[-1].listed], (), lambda account: Fate.REMOVE, "shop")
+    assert plan.accounts == (*users[:999], users[1000])
+    assert [(each.user, each.message) for each in plan.left_out] == [
+        ("shop/u0999", "The host is at its limit of 1,000 users.")
+    ]
+
+
+def test_a_bad_key_is_left_out_and_named_and_the_others_work():
+    found = wanted(keys=(KEY.bare[:-4], f"{OTHER.line}\n"))
+    assert (found.account.keys, found.listed.keys) == ((OTHER.line,), (OTHER.fingerprint,))
+    assert [message[:40] for message in found.bad_keys] == ["keys[0] is left out. The key is damaged:"]
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.sets(st.sampled_from([KEY, OTHER])), st.booleans()), max_size=6))
+def test_merging_offers_forgets_nothing_that_any_of_them_gave(offers):
+    listed = [wanted(uid=UID + n, keys=tuple(k.line for k in keys), sudo=sudo).listed for n, keys, sudo in offers]
+    by_uid = {account.uid: account for account in merged(listed)}
+    for account in listed:
+        assert {*account.keys} <= {*by_uid[account.uid].keys}
+        assert account.sudo <= by_uid[account.uid].sudo
+
+
+def test_a_uid_follows_from_the_name_and_is_never_one_that_was_given():
+    first = free_uid(Name("shop", "dana"), lambda uid: False)
+    assert first == free_uid(Name("shop", "dana"), lambda uid: uid != first)
+    assert free_uid(Name("shop", "dana"), lambda uid: uid != UIDS[-1]) == UIDS[-1]
+    assert free_uid(Name("shop", "dana"), lambda uid: True) is None
+
+
+def test_the_agent_reads_what_the_hub_plans_and_reports_what_the_hub_expects():
+    dana = wanted(sudo=True, groups=("video", "adm"))
+    read = wishes.read(plan_for([dana], (), (), None, "shop").document("c1"))
+    assert msgspec.json.encode(read.accounts[UID].held) == msgspec.json.encode(dana.listed)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"login": "dana\n"}, {"login": "-o"}, {"keys": [f"{KEY.line}\n{OTHER.line}"]}, {"groups": ["a,sudo"]}, {"uid": 0}],
+)
+def test_the_agent_takes_no_line_from_a_hub_on_trust_and_goes_on_with_the_other_users(change):
+    accounts = [msgspec.to_builtins(wanted().account) | change, wanted("bob", uid=UID + 1).account]
+    read = wishes.read(msgspec.json.encode({"version": 1, "accounts": accounts}))
+    assert (list(read.accounts), read.keep) == ([UID + 1], {accounts[0]["uid"]})
+    assert [(each.reason, each.user) for each in read.problems] == [("NotUnderstood", "shop/dana")]
+
+
+def test_a_document_from_before_a_clean_up_brings_none_of_the_teams_accounts_back():
+    teams, hubs = wanted(), wanted("admin", SYSTEM_NAMESPACE, UID + 1)
+    read = wishes.read(plan_for([teams, hubs], (), (), None, "shop").document("c1"))
+    assert list(choose(read, [], ("c0",))[0]) == [UID, UID + 1]
+    assert list(choose(read, [], ("c1",))[0]) == [UID + 1]
+    present = [Entry(teams.account, "in place", "c1"), Entry(hubs.account, "in place")]
+    assert list(choose(wishes.Wishes(), present, ("c1",))[0]) == [UID + 1]
