@@ -12,7 +12,7 @@ from pathlib import Path
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # before grpc is imported, or its fork handlers can crash children
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
-from benchmarks import node_state, nodes, southbound, starts, upgrades
+from benchmarks import node_state, nodes, southbound, starts, upgrades, users
 
 BENCHMARKS = {
     "help": starts.help_text,
@@ -24,6 +24,8 @@ BENCHMARKS = {
     "node-state-rate": node_state.rate,
     "upgrade": upgrades.three_workers,
     "upgrade-plan": upgrades.planning,
+    "users": users.on_a_host,
+    "users-hub": users.on_the_hub,
 }
 
 
@@ -31,7 +33,7 @@ def main():
     names = sys.argv[1:] or list(BENCHMARKS)
     if not set(names) <= set(BENCHMARKS):
         sys.exit(f"The benchmarks are: {', '.join(BENCHMARKS)}")
-    if {"nodes", "upgrade"} & set(names) and os.geteuid() != 0:
+    if {"nodes", "upgrade", "users"} & set(names) and os.geteuid() != 0:
         sys.exit("The benchmarks run lab hosts, which need root. Run: sudo make bench")
     results = []
     print(f"{'':32}{'figure':>12}{'baseline':>12}{'ratio':>7}  target")

@@ -1,9 +1,15 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 from xdist.scheduler import LoadFileScheduling
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+# The workers keep every core busy, and with these an API server needs a quarter less CPU.
+os.environ.setdefault("GOGC", "400")
+os.environ.setdefault("GOMAXPROCS", "1")
 
 # Each of these runs control planes on lab hosts. Side by side on two cores, they starve each other's etcd.
 _HEAVY = tuple(

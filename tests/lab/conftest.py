@@ -5,6 +5,7 @@ import os
 import pytest
 
 from hostward.lab import prerequisites
+from tests.support.forked import run_forked
 from tests.support.lab import Lab, running_lab
 
 
@@ -19,7 +20,7 @@ def can_run_hosts():
 @pytest.fixture(scope="package")
 def lab(can_run_hosts):
     """One lab for this folder, with host-1 to host-3 enrolled and approved. Delete the machines that you make."""
-    with running_lab(hosts=3) as shared:
+    with running_lab(hosts=3, runner=run_forked) as shared:
         yield shared
 
 
@@ -30,7 +31,7 @@ def own_lab(can_run_hosts, request):
     with contextlib.ExitStack() as stack:
 
         def start(hosts=1, *, enrol=True):
-            labs.append(stack.enter_context(running_lab(hosts, enrol=enrol)))
+            labs.append(stack.enter_context(running_lab(hosts, enrol=enrol, runner=run_forked)))
             return labs[-1]
 
         yield start

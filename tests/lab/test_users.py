@@ -68,7 +68,7 @@ def test_an_open_login_is_reported_or_ended_and_its_uid_is_not_used_again(door):
     assert "stays until what it runs has ended" in door.add("dana", key, check=False).stderr
 
     door.user("revoke", "dana", "--end-logins")
-    assert host.sh("pgrep -x sleep || id dana 2>&1 || :") == "id: 'dana': no such user"
+    assert host.sh("pgrep -x sleep || getent passwd dana || echo gone") == "gone"
     door.add("dana", key)
     assert door.run(key, "dana", f"ls; test $(id -u) != {uid} && echo new") == "new"
     assert host.sh(f"stat -c %u /home/dana.{uid}/here") == str(uid)
@@ -86,7 +86,7 @@ def test_the_hosts_own_accounts_and_shared_key_file_are_never_touched(door):
     theirs = "grep carol /etc/passwd /etc/shadow /etc/group; ls -lAn --full-time /home/carol /etc/ssh/shared"
     before = host.sh(theirs)
 
-    conflict = door.add("carol", dana, "--sudo", "--group", "video", check=False)
+    conflict = door.add("carol", extra, "--sudo", "--group", "video", check=False)
     assert (conflict.returncode, "account carol that Hostward did not make" in conflict.stderr) == (1, True)
     assert condition(door.lab.hub_get("hostusers", "carol", "-n", "hostward-system"))["status"] == "False"
     door.add("dana", dana, "--group", "ops")
@@ -145,7 +145,7 @@ def test_hand_edits_are_put_right_with_no_hub_and_expiry_needs_no_agent(door):
     host.sh("userdel -f dana")
     until(lambda: door.opens(dana, "dana"), 30)
 
-    ends = int(time.time()) + 20
+    ends = int(time.time()) + 15
     door.add("temp", temp, "--sudo", "--expires", datetime.fromtimestamp(ends, UTC).isoformat())
     host.sh(f"systemctl stop {AGENT}")
     assert door.run(temp, "temp", "sudo -n whoami") == "root"
@@ -181,7 +181,8 @@ def test_a_read_error_a_full_disk_and_a_cut_document_leave_the_file_as_it_was(do
         assert done.returncode == 3
         return done.stdout
 
-    host.sh(f"mount --bind /proc/1/mem {path}")  # reading that gives EIO, as a failing disk does
+    # Reading that gives EIO, as a failing disk does.
+    host.sh(f"mount --bind /sys/class/net/lo/power/autosuspend_delay_ms {path}")
     until(lambda: f"{path}: Input/output error" in revocation(), 30)
     # The space is held by a file with no name, which the agent cannot sweep away.
     fill = f"exec 3> {KEYS}/.fill; rm {KEYS}/.fill; cat /dev/zero >&3; umount {path}; exec sleep 600"

@@ -148,7 +148,8 @@ class LabHub:
 
 
 class Lab:
-    def __init__(self, path):
+    def __init__(self, path, runner=subprocess.run):
+        self._runner = runner
         self.folder = Folder(Path(path))
         self.path = self.folder.path
         self.kubeconfig = self.folder.kubeconfig
@@ -183,7 +184,7 @@ class Lab:
 
     def hostward(self, *words, **options):
         """Run `hostward WORDS` against the lab's hub. Takes `stdin`, `check` and `timeout`."""
-        return run(self.hub.command(*words), **options)
+        return run(self.hub.command(*words), runner=self._runner, **options)
 
     def hostward_json(self, *words):
         return json.loads(self.hostward(*words, "-o", "json").stdout)
@@ -249,11 +250,11 @@ def new_lab_dir():
 
 
 @contextlib.contextmanager
-def running_lab(hosts=3, *, enrol=True):
+def running_lab(hosts=3, *, enrol=True, runner=subprocess.run):
     path = new_lab_dir()
     try:
         run([*HOSTWARD, "lab", "up", "--dir", path, "--hosts", hosts, *([] if enrol else ["--no-enrol"])], timeout=900)
-        yield Lab(path)
+        yield Lab(path, runner)
     finally:
         run([*HOSTWARD, "lab", "down", "--dir", path])
         with contextlib.suppress(FileNotFoundError):

@@ -43,9 +43,9 @@ class Door:
         return self.user("add", name, "--key", key.line, "-l", self.selector, *flags, **options)
 
     def audit(self):
-        return {
-            row["login"]: row for row in json.loads(self.user("audit", "--host", self.host.name, "-o", "json").stdout)
-        }
+        """By login. Of an account that the host has and is to change, what it has."""
+        rows = json.loads(self.user("audit", "--host", self.host.name, "-o", "json").stdout)
+        return {row["login"]: row for row in reversed(rows)}
 
     def access(self):
         return self.lab.hub_get("hosts", self.host.name)["status"].get("access", {})

@@ -12,7 +12,14 @@ import signal
 import sys
 from collections.abc import Mapping, Sequence
 
+GO_TUNING = ("GOGC", "GOMAXPROCS", "GOMEMLIMIT")
+"""Always passed on: they trade memory for CPU, and change nothing else."""
+
 _PR_SET_PDEATHSIG = 1
+
+
+def go_tuning(environ: Mapping[str, str]) -> dict[str, str]:
+    return {name: environ[name] for name in GO_TUNING if name in environ}
 
 
 def tethered(command: Sequence[str], variables: Mapping[str, str], *, inherit: bool, lock: str = "") -> list[str]:
@@ -38,7 +45,7 @@ def _become(terms: str, *command: str) -> None:
     if os.getppid() != parent:
         sys.exit("the hub has already gone")
     try:
-        os.execve(command[0], command, {**os.environ, **variables} if inherit else variables)
+        os.execve(command[0], command, {**(os.environ if inherit else go_tuning(os.environ)), **variables})
     except OSError as error:
         sys.exit(f"cannot run {command[0]}: {error.strerror}")
 

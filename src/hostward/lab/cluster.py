@@ -13,6 +13,7 @@ from hostward.base.files import write_atomic
 from hostward.hub.programs import KUBERNETES_VERSION
 from hostward.hub.store import commands
 from hostward.hub.store.folder import DataFolder
+from hostward.hub.tether import GO_TUNING
 from hostward.lab import network
 from hostward.lab.processes import Daemon, run, wait_for
 from hostward.lab.record import Folder, Record
@@ -43,14 +44,13 @@ def start(folder: Folder, toolbox: Toolbox) -> list[Daemon]:
 
     def launch(name: str, flags: Mapping[str, object]) -> list[Daemon]:
         words = [f"--{flag}={value}" for flag, value in flags.items()]
-        return Service(folder, name).start(["env", "-i", toolbox.control_plane / name, *words], cwd=data.run)
+        return Service(folder, name).start([*_alone({}), toolbox.control_plane / name, *words], cwd=data.run)
 
     etcd, started = commands.etcd(toolbox.control_plane, data), []
     if not Service(folder, "etcd").pid():
         for socket in etcd.sockets:
             socket.unlink(missing_ok=True)
-        variables = [f"{name}={value}" for name, value in etcd.environment.items()]
-        started += Service(folder, "etcd").start(["env", "-i", *variables, etcd.program, *etcd.arguments], data.run)
+        started += Service(folder, "etcd").start([*_alone(etcd.environment), etcd.program, *etcd.arguments], data.run)
     started += launch("kube-apiserver", _api_server_flags(record, etcd.sockets[0].name))
     wait_for(lambda: is_ready(folder), f"the cluster is not ready. See {folder.log('kube-apiserver')}.", *started)
 
@@ -64,6 +64,12 @@ def start(folder: Folder, toolbox: Toolbox) -> list[Daemon]:
     started += launch("kube-scheduler", client)
     _upload_kubeadm_objects(folder, record, toolbox.releases[KUBERNETES_VERSION] / "kubeadm", data.path)
     return started
+
+
+def _alone(variables: Mapping[str, str]) -> list[str]:
+    """The start of a command that gets no other variables, but for those that tune Go."""
+    kept = " ".join(f'${{{name}:+"{name}=${name}"}}' for name in GO_TUNING)
+    return ["sh", "-c", f'exec env -i {kept} "$@"', "sh", *(f"{name}={value}" for name, value in variables.items())]
 
 
 def is_ready(folder: Folder) -> bool:

@@ -11,6 +11,8 @@ from hostward.base.errors import HostwardError, InputError
 from hostward.lab import images
 from hostward.lab.processes import run
 
+GO_TUNING = ("GOGC=300", "GOMAXPROCS=1")
+"""For kubelets and containerd. All hosts share the machine's cores, so memory is the cheaper."""
 BOUND = ("containerd", "kubelet")
 """Folders of /var/lib that are plain folders bound in, since an overlay cannot be stacked on an overlay."""
 

@@ -64,7 +64,7 @@ def _archive(layer: bytes, images: Mapping[str, tuple[list[str], Mapping[str, li
         config = {
             "os": "linux",
             "architecture": architecture(),
-            "config": {"Env": ["PATH=/bin"], **start},
+            "config": {"Env": ["PATH=/bin", "GOGC=400"], **start},
             "rootfs": {"type": "layers", "diff_ids": [digest]},
         }
         files[name] = json.dumps(config).encode()

@@ -60,6 +60,7 @@ def _boot(folder: Folder, name: str) -> int:
         "--capability=CAP_NET_ADMIN", "--drop-capability=CAP_SYS_TIME,CAP_SYS_MODULE,CAP_SYS_RAWIO",
         "--system-call-filter=add_key keyctl bpf",
         *(f"--bind=/run/{bound}:/var/lib/{bound}" for bound in disk.BOUND),
+        *(f"systemd.setenv={variable}" for variable in disk.GO_TUNING),
     ]  # fmt: skip
     code = subprocess.run(cgroup.wrap(command)).returncode
     # Nothing that a real reboot loses is kept: no cgroup, interface, route or firewall rule.

@@ -157,6 +157,6 @@ class Gateway:
                 raise
             except HostwardError as error:
                 failures += 1
-                if failures == 2:
+                if failures == (6 if isinstance(error, Conflict) else 2):
                     log.warning("Host %s has to wait: %s", session.host.name, describe(error))
             await wait_for_event(session.woken, _RETRY.delay(failures) if failures else None)

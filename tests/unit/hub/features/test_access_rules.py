@@ -12,6 +12,7 @@ from hostward.api.names import PAUSED, REVOKE, SYSTEM_NAMESPACE
 from hostward.api.users import HostUser, HostUserID, HostUserIDSpec, HostUserSpec, HostUserStatus
 from hostward.hub.features.access.decide import Fate, fate_of, merged, plan_for
 from hostward.hub.features.access.ids import free_uid
+from hostward.hub.features.access.pace import Pace
 from hostward.hub.features.access.wanted import wanted_of
 from hostward.wire.access import UIDS
 from tests.support.ssh_keys import Key
@@ -125,3 +126,12 @@ def test_a_document_from_before_a_clean_up_brings_none_of_the_teams_accounts_bac
     assert list(choose(read, [], ("c1",))[0]) == [UID + 1]
     present = [Entry(teams.account, "in place", "c1"), Entry(hubs.account, "in place")]
     assert list(choose(wishes.Wishes(), present, ("c1",))[0]) == [UID + 1]
+
+
+def test_a_new_host_has_the_users_counted_ten_a_second_and_a_changed_user_does_not_queue():
+    pace, names = Pace(), [Name("shop", f"u{number}") for number in range(500)]
+    waits = [pace.wait(name, 100.0) for name in names]
+    assert (waits.count(0), max(waits)) == (50, pytest.approx(45))
+    assert pace.wait(names[-1], 101.0) == pytest.approx(44)
+    pace.changed(names[-1], 101.0)
+    assert (pace.wait(names[-1], 101.0), pace.wait(names[-1], 101.5)) == (0.5, 0)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 import weakref
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -31,6 +32,8 @@ class _Turns:
 class SharedRequests:
     def __init__(self, client: Client) -> None:
         self._client = client
+        self._rest_until = 0.0
+        """While new hosts keep coming, listing hundreds of users for them takes only a part of the store's time."""
         self._turns: weakref.WeakValueDictionary[object, _Turns] = weakref.WeakValueDictionary()
 
     async def check(self, accounts: Collection[Account]) -> None:
@@ -56,10 +59,13 @@ class SharedRequests:
         too_early = turns.begun
         async with turns.lock:
             if turns.answered <= too_early:
-                turns.begun += 1
+                await asyncio.sleep(0 if key.name else self._rest_until - time.monotonic())
+                turns.begun, began = turns.begun + 1, time.monotonic()
                 only = key.name and f"metadata.name={key.name}"
                 found = await self._client.digest(HostUser.KIND, _revision_of, key.namespace, fields=only)
                 turns.revisions, turns.answered = frozenset(found.items), turns.begun
+                if not key.name:
+                    self._rest_until = time.monotonic() + min(4 * (time.monotonic() - began), 2)
         return turns.revisions
 
 

@@ -14,6 +14,7 @@ from hostward.base.clock import now
 from hostward.hub.caches import Context
 from hostward.hub.features.access import ids, tally
 from hostward.hub.features.access.circles import Circles, circle_of
+from hostward.hub.features.access.pace import Pace
 from hostward.hub.features.access.wanted import wanted_of
 from hostward.hub.scope import Scope
 from hostward.hub.status import condition, save_status
@@ -21,8 +22,6 @@ from hostward.kube.controller import Controller
 from hostward.kube.finalizers import add_finalizer, remove_finalizer
 from hostward.wire.access import UIDS
 
-_COUNTING_PACE = 0.5
-"""Seconds between two counts for one user, while thousands of hosts report."""
 _EMPTY = AccessRosterSpec()
 
 
@@ -34,7 +33,7 @@ class Users:
         self._circles = Circles(caches)
         self._groups: dict[str, list[tally.Alike]] = {}
         """The hosts of each circle, until one of them changes."""
-        self._counted_at: dict[Key, float] = {}
+        self._pace = Pace()
         self._differing = functools.lru_cache(64)(self._users_that_differ)
         self.controller = Controller("users", self._reconcile, workers=8)
         self.controller.watch(caches.users)
@@ -47,7 +46,7 @@ class Users:
     async def _reconcile(self, key: Key) -> float | None:
         client, user = self._context.client, self._caches.users.get(key.name, key.namespace)
         if user is None or not self._scope.covers_team(key.namespace):
-            self._counted_at.pop(key, None)
+            self._pace.forget(key)
         elif user.revoked:
             await ids.revoke(self._context, user)
             await (remove_finalizer(client, user, ACCESS_FINALIZER) if user.deleting else client.delete(user))
@@ -73,8 +72,9 @@ class Users:
 
     async def _count(self, user: HostUser, uid: int) -> float | None:
         status, circle = user.status, circle_of(user)
-        wait = self._counted_at.get(user.key, 0) + _COUNTING_PACE - time.monotonic()
-        if wait > 0 and (status.uid, status.observed_generation) == (uid, user.metadata.generation):
+        if (status.uid, status.observed_generation) != (uid, user.metadata.generation):
+            self._pace.changed(user.key, time.monotonic())
+        elif wait := self._pace.wait(user.key, time.monotonic()):
             return wait
         if circle not in self._groups:
             self._groups[circle] = tally.group(self._circles.hosts_of(user))
@@ -92,7 +92,6 @@ class Users:
             stale=stale,
             problems=counts.problems,
         )
-        self._counted_at[user.key] = time.monotonic()
         left = (user.spec.expires_at - now()).total_seconds() if user.spec.expires_at else 0
         return min(left, 86400) if left > 0 else None
 
