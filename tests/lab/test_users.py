@@ -111,6 +111,55 @@ def test_the_hosts_own_accounts_and_shared_key_file_are_never_touched(door):
 
 
 @extended
+def test_no_account_opens_to_a_shared_key_while_sshd_passes_the_drop_in_over(door):
+    host, shared, key = door.host, door.new_key(), door.new_key()
+    host.write("/etc/ssh/shared", f"{shared.line}\n")
+    host.sh("sed -i 's/^Include/#&/; 1i AuthorizedKeysFile /etc/ssh/shared' /etc/ssh/sshd_config; systemctl reload ssh")
+    assert "Put `Include" in door.add("gil", key, "--sudo", check=False).stderr
+    assert (door.opens(shared, "gil"), door.opens(shared, "root"), host.sh("ls /etc/sudoers.d")) == (
+        False,
+        True,
+        "README",
+    )
+
+    host.sh("sed -i 's/^#Include/Include/' /etc/ssh/sshd_config")
+    until(lambda: door.opens(key, "gil"))
+    assert not door.opens(shared, "gil")
+
+    host.write("/etc/ssh/sshd_config.d/00-a.conf", "Match Address 10.0.0.0/8\n AuthorizedKeysFile /etc/ssh/shared\n")
+    until(lambda: "Match block before" in door.audit()["gil"]["note"])
+
+    # As on RHEL, a reload is a bare signal, and would end an sshd whose files are bad.
+    host.write("/etc/systemd/system/ssh.service.d/a.conf", "[Service]\nExecReload=\nExecReload=kill -HUP $MAINPID\n")
+    host.sh("systemctl daemon-reload; echo Typo yes > /etc/ssh/sshd_config.d/00-a.conf")
+    door.user("revoke", "gil", "--yes")
+    until(lambda: not host.exists(DROP_IN))
+    assert door.opens(shared, "root")
+
+
+@extended
+def test_one_users_trouble_takes_nothing_from_another(door):
+    host, (dana, bob) = door.host, (door.new_key() for _ in range(2))
+    door.add("dana", dana, "--group", "ops")
+    assert "made for other users" in door.add("ops", door.new_key(), check=False).stderr
+    assert "ops" in door.run(dana, "dana", "id -Gn")
+
+    host.sh("mount --bind /home /home; mount -o remount,bind,ro /home")
+    assert door.add("bob", bob, check=False).returncode == 1
+    host.sh(f"umount /home; systemctl restart {AGENT}")
+    until(lambda: door.audit()["bob"]["state"] == "active" and not door.audit()["bob"]["note"])
+    assert door.run(bob, "bob", "pwd") == "/home/bob"
+
+    host.sh(f"truncate -s 20 /var/lib/hostward-access/{door.audit()['dana']['uid']}.json")
+    door.user("revoke", "bob")
+    assert (door.opens(bob, "bob"), door.opens(dana, "dana")) == (False, True)
+    assert door.user("revoke", "dana", "--timeout", "2s", check=False).returncode == 3
+    host.sh(f"systemctl stop {AGENT}; rm -r /var/lib/hostward-access; systemctl start {AGENT}")
+    until(lambda: "is lost" in door.access().get("error", ""))
+    assert door.opens(dana, "dana")
+
+
+@extended
 def test_a_bad_sshd_configuration_gets_no_drop_in_and_no_account(door):
     host, key = door.host, door.new_key()
     host.write("/etc/ssh/sshd_config.d/10-site.conf", "NoSuchSetting yes\n")
@@ -140,7 +189,7 @@ def test_hand_edits_are_put_right_with_no_hub_and_expiry_needs_no_agent(door):
     until(lambda: host.sh(state) == before)
     host.sh(f"ip route del blackhole {lab.hub.address}; systemctl restart {AGENT}")
     until(
-        lambda: "restored the keys and sudo and the account of dana" in door.access().get("repair", {}).get("what", "")
+        lambda: "restored the keys and the account and sudo of dana" in door.access().get("repair", {}).get("what", "")
     )
     host.sh("userdel -f dana")
     until(lambda: door.opens(dana, "dana"), 30)

@@ -32,7 +32,8 @@ class Door:
         return self.host.run(*self.command(key, login, script)).stdout.strip()
 
     def opens(self, key, login):
-        done = self.host.run(*self.command(key, login, "true"), check=False)
+        _, *words = self.command(key, login, "true")
+        done = self.host.run("ssh", "-oLogLevel=INFO", *words, check=False)
         assert done.returncode == 0 or "Permission denied" in done.stderr or "expired" in done.stderr, done.stderr
         return done.returncode == 0
 

@@ -6,6 +6,7 @@ No message here quotes the line: it may be a secret that was given by mistake.
 import base64
 import binascii
 import hashlib
+import ipaddress
 import re
 import time
 from dataclasses import dataclass
@@ -165,6 +166,15 @@ def _check_option(name: str, value: str | None, number: int) -> None:
         raise InputError(f"Its option number {number} is not one that sshd knows, and sshd would refuse the key.")
     elif value is None or not re.fullmatch(_VALUES[name], value) or (name == "expiry-time" and not _is_date(value)):
         raise InputError(f"Its option {name} lacks a value that sshd would take.")
+    elif name == "from" and not all(_is_network(each.lstrip("!")) for each in value.split(",") if "/" in each):
+        raise InputError("Its option from has a network that sshd would refuse. Write it as 10.1.0.0/16.")
+
+
+def _is_network(text: str) -> bool:
+    try:
+        return text.partition("/")[2].isdecimal() and bool(ipaddress.ip_network(text))
+    except ValueError:
+        return False
 
 
 def _is_date(value: str) -> bool:

@@ -292,3 +292,29 @@ async def test_no_text_can_add_a_line_and_no_private_key_is_echoed(site):
         refusal = (await site.cli("user", "add", "dana", "--key", key.line, *words)).error(2)
         assert key.private().splitlines()[2] not in refusal
     assert await site.get(HostUser, "dana") is None
+
+
+async def test_a_slip_is_no_revocation_and_a_piped_key_is_not_passed_over(site):
+    played, first, second = await team_host(site), Key(), Key()
+    await site.cli("user", "add", "dana", "--key", first.line)
+    assert "never was" in (await site.cli("user", "revoke", "dnaa")).error(2)
+    assert (await site.cli("user", "add", "dana", piped=second.line.encode())).code == 0
+    assert [held.keys for held in played.accounts.values()] == [(first.fingerprint, second.fingerprint)]
+    for option in ('from="10.1.2.3/24"', 'expiry-time="20200101"'):
+        assert "sshd would refuse" in (await site.cli("user", "add", "dana", "--key", f"{option} {first.line}")).error(
+            2
+        )
+
+
+async def test_a_paused_user_keeps_its_login_and_a_revoked_one_is_no_other_way_in(site):
+    played = await team_host(site)
+    for name in ("dana", "erin"):
+        await site.cli("user", "add", name, "--sudo", "--key", Key().line)
+    await site.pause(HostUser, "dana")
+    other = await site.cli("user", "add", "other", "--login", "dana", "--key", Key().line)
+    assert (other.code, f"also that of {site.team}/dana" in other.err) == (1, True)
+    assert {held.user for held in played.accounts.values()} == {f"{site.team}/dana", f"{site.team}/erin"}
+
+    await go_offline(site, played)
+    assert (await site.cli("user", "revoke", "erin")).code == 3
+    assert "last user with sudo" in (await site.cli("user", "revoke", "dana")).error(2)

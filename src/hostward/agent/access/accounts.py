@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from hostward.agent.access import programs
+from hostward.agent import programs
 from hostward.agent.access.ledger import Entry, Ledger
 from hostward.agent.access.places import GROUP, GROUPS, PASSWD, SHADOW
-from hostward.agent.access.programs import Trouble
+from hostward.agent.programs import Trouble
 from hostward.wire.access import Account
 
 K = TypeVar("K")
@@ -31,13 +31,16 @@ class Accounts:
         """Both must agree: an account of that name with another UID is someone else's."""
         return self.uid_of(account.login) == account.uid
 
+    def is_wired(self, account: Account) -> bool:
+        return self.exists(account) and GROUP in self.groups_of(account.login)
+
     def uid_of(self, login: str) -> int:
         number = self._users.get(login, [""] * 3)[2]
         return int(number) if number.isdecimal() else -1
 
-    def is_hosts_group(self, name: str) -> bool:
+    def is_shared_group(self, name: str) -> bool:
         gid = self._groups.get(name, [""] * 3)[2]
-        return gid.isdecimal() and int(gid) not in self._ledger.entries and name not in self._ledger.common.groups
+        return gid.isdecimal() and int(gid) not in self._ledger.entries
 
     def groups_of(self, login: str) -> set[str]:
         return self._memberships.get(login, set())
@@ -51,8 +54,8 @@ class Accounts:
             raise Trouble("Conflict", f"The UID {uid} is that of the host's account {other.pw_name}.")
         if earlier and earlier.account.user != account.user:
             raise Trouble("Conflict", f"The UID {uid} was another user's on this host. Revoke and add the user again.")
-        if login in self._ledger.common.groups and login != GROUP:
-            self.remove_group(login)  # another user's wish for a group must not keep this one out
+        if login in self._ledger.common.groups and login in self._groups:
+            raise Trouble("Conflict", f"The group {login} was made for other users. Choose another login.")
         for group in filter(None, (_look_up(grp.getgrnam, login), _look_up(grp.getgrgid, uid))):
             if not (earlier and (group.gr_name, group.gr_gid) == (login, uid)):
                 raise Trouble("Conflict", f"The host's group {group.gr_name} has this account's name or number.")
@@ -64,7 +67,8 @@ class Accounts:
         # A host's rule that passwords age would one day stop key logins, and ask for a password that does not exist.
         defaults = ("-K", "PASS_MAX_DAYS=-1", "-K", "UMASK=077", "-K", "HOME_MODE=0700", "--inactive", "-1")
         home = ("--home-dir", entry.home, "--no-create-home" if os.path.lexists(entry.home) else "--create-home")
-        wanted = [word for pair in self._wanted(account, {GROUP}).items() for word in pair]
+        settings = self._wanted(account, {GROUP}) | ({"--expiredate": _LONG_AGO} if entry.shut else {})
+        wanted = [word for pair in settings.items() for word in pair]
         self._change("useradd", "--uid", uid, "--no-log-init", *defaults, *home, *wanted, account.login)
 
     def keep(self, account: Account, groups: set[str]) -> bool:
@@ -106,8 +110,13 @@ class Accounts:
             self._change("groupadd", "--system", name)
 
     def strangers_in_group(self) -> list[str]:
-        ours = {entry.account.login for entry in self._ledger.present()}
+        ours = {entry.account.login for entry in self._ledger.present()} | self.unrecorded().keys()
         return [login for login, groups in self._memberships.items() if GROUP in groups and login not in ours]
+
+    def unrecorded(self) -> dict[str, int]:
+        """The accounts whose entries in the ledger are damaged, by login."""
+        users = self._users if self._ledger.damaged else ()
+        return {login: uid for login in users if (uid := self.uid_of(login)) in self._ledger.damaged}
 
     def dismiss(self, login: str) -> None:
         self._change("gpasswd", "--delete", login, GROUP)

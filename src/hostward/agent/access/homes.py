@@ -7,10 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from hostward.agent import trees
-from hostward.agent.access import programs
+from hostward.agent import programs, trees
 from hostward.agent.access.ledger import Entry, Ledger
-from hostward.agent.access.programs import Trouble
+from hostward.agent.programs import Trouble
 from hostward.wire.access import Account
 
 _LOCAL = ("ext2/ext3", "xfs", "btrfs", "zfs", "f2fs", "overlayfs", "tmpfs", "bcachefs")
@@ -32,6 +31,13 @@ def make_room(account: Account, ledger: Ledger) -> tuple[Path, bool]:
     ledger.put(replace(earlier, home=str(aside)))
     home.rename(aside)
     return home, True
+
+
+def finish(entry: Entry) -> None:
+    """useradd makes the account first, and may have got no further."""
+    if not os.path.lexists(entry.home):
+        uid = str(entry.account.uid)
+        programs.run("install", "--directory", "--mode=700", "--owner", uid, "--group", uid, entry.home)
 
 
 def remove(entry: Entry) -> None:

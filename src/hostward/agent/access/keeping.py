@@ -1,15 +1,17 @@
 """Making a wanted account, and keeping it as it is wished."""
 
 import dataclasses
+import os
 
 from msgspec.structs import replace
 
-from hostward.agent.access import homes, owned_files, sudo
+from hostward.agent import owned_files
+from hostward.agent.access import homes, sudo
 from hostward.agent.access.ledger import Entry
-from hostward.agent.access.places import DROP_IN, GROUP, KEYS, key_file
-from hostward.agent.access.programs import Trouble
+from hostward.agent.access.places import DROP_IN, GROUP, KEYS, key_file, sudo_file
 from hostward.agent.access.scene import Scene
 from hostward.agent.access.wishes import Wish
+from hostward.agent.programs import Trouble
 from hostward.wire.access import Account
 
 
@@ -23,10 +25,13 @@ def wire_in(scene: Scene) -> bool:
         if owned_files.keep_folder(KEYS):
             scene.repairs.append(f"restored the mode of {KEYS}")
         wired = True
-        scene.sshd.take_effect(scene.ledger)
     with scene.noting():
         scene.sshd.look_again()
     if wired:
+        with scene.noting():
+            ours = [entry.account for entry in scene.ledger.present() if scene.accounts.is_wired(entry.account)]
+            scene.sshd.take_effect(scene.ledger, ours)
+            scene.sshd_is_current = True
         with scene.noting():
             for login in scene.accounts.strangers_in_group():  # sshd would pass over their own keys
                 scene.accounts.dismiss(login)
@@ -50,9 +55,19 @@ def keep(scene: Scene, wish: Wish) -> None:
     else:
         entry = ledger.put(replace(before, account=account, claim=claim, stage="in place" if was_right else "changing"))
 
-    # Each part is tried whatever becomes of the others, since each may take something away.
+    if entry.shut:
+        if trouble := scene.sshd.exposure(account):
+            raise trouble
+        if not scene.sshd_is_current:  # why is among the problems
+            return
+        entry = ledger.put(replace(entry, shut=False))
     problems = len(scene.problems)
-    for name, part in {"the keys": _keys, "sudo": _sudo, "the account": _account}.items():
+    if not was_right and entry.made_home:
+        with scene.noting(account):
+            homes.finish(entry)
+
+    # Each part is tried whatever becomes of the others, since each may take something away.
+    for name, part in {"the keys": _keys, "the account": _account, "sudo": _sudo}.items():
         with scene.noting(account):
             if part(scene, wish):
                 changed.append(name)
@@ -61,7 +76,7 @@ def keep(scene: Scene, wish: Wish) -> None:
     if len(scene.problems) == problems:
         ledger.put(replace(entry, stage="in place"))
         scene.in_place.add(account.uid)
-        scene.sshd.check(account.login, account.groups)
+        scene.sshd.check(account)
         if account.sudo:
             sudo.check()
 
@@ -72,7 +87,8 @@ def _create(scene: Scene, account: Account, claim: str, before: Entry | None) ->
             raise Trouble("LoginInUse", f"An earlier account {account.login} stays until what it runs has ended.")
     scene.accounts.check_free(account)
     home, is_new = homes.make_room(account, scene.ledger)
-    entry = scene.ledger.put(Entry(account, "changing", claim, str(home), is_new or bool(before and before.made_home)))
+    made_home, shut = is_new or bool(before and before.made_home), not (scene.sshd.is_plain and scene.sshd_is_current)
+    entry = scene.ledger.put(Entry(account, "changing", claim, str(home), made_home, shut))
     scene.accounts.create(entry)
     return entry
 
@@ -90,7 +106,10 @@ def _keys(scene: Scene, wish: Wish) -> bool:
 
 
 def _sudo(scene: Scene, wish: Wish) -> bool:
-    return sudo.keep(wish.account)
+    account = wish.account
+    if account.sudo and not os.path.lexists(sudo_file(account.uid)) and (trouble := scene.sshd.exposure(account)):
+        raise trouble
+    return sudo.keep(account)
 
 
 def _account(scene: Scene, wish: Wish) -> bool:
@@ -98,13 +117,15 @@ def _account(scene: Scene, wish: Wish) -> bool:
     account, groups, refusal = wish.account, {GROUP}, None
     for name in sorted(set(account.groups) - {GROUP, account.login}):
         try:
-            if name in scene.logins and not scene.accounts.is_hosts_group(name):
+            if name in scene.logins and not scene.accounts.is_shared_group(name):
                 raise Trouble("Conflict", f"The group {name} is another user's own.")
             scene.accounts.need_group(name)
             groups.add(name)
         except Trouble as trouble:
             refusal = refusal or trouble
     changed = scene.accounts.keep(account, groups)
+    if changed:
+        scene.sshd.forget_answers()
     if refusal:
         raise refusal
     return changed

@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from hostward.agent.access import homes, owned_files, processes
+from hostward.agent import owned_files
+from hostward.agent.access import homes, processes
 from hostward.agent.access.ledger import Entry
 from hostward.agent.access.places import GROUP, KEYS, key_file, sudo_file, sudo_files
 from hostward.agent.access.reporting import is_there
@@ -44,6 +45,7 @@ def sweep(scene: Scene) -> None:
     """Remove the files of no account: those put there by hand, or of an account whose UID or name was changed."""
     ours = [entry.account for entry in scene.ledger.present() if scene.accounts.exists(entry.account)]
     known = {path for account in ours for path in (key_file(account.login), sudo_file(account.uid))}
+    known |= {path for login, uid in scene.accounts.unrecorded().items() for path in (key_file(login), sudo_file(uid))}
     for path in (*(KEYS.iterdir() if KEYS.is_dir() else ()), *sudo_files()):
         if path not in known and owned_files.remove(path) and not path.name.startswith("."):
             scene.repairs.append(f"removed {path}")
@@ -51,7 +53,9 @@ def sweep(scene: Scene) -> None:
 
 def tidy(scene: Scene) -> None:
     """With the last account go the drop-in and its group."""
-    if GROUP in scene.ledger.common.groups and not (scene.wanted or scene.ledger.present()):
+    if GROUP in scene.ledger.common.groups and not (
+        scene.wanted or scene.ledger.present() or scene.accounts.unrecorded()
+    ):
         scene.sshd.wire_out(scene.ledger)
         owned_files.remove(KEYS)
         scene.accounts.remove_group(GROUP)
@@ -60,6 +64,8 @@ def tidy(scene: Scene) -> None:
 def clean_up(scene: Scene, claim: str) -> int:
     """Remove a team's accounts with all that they run, and then their homes. Give how many there were, or raise."""
     ledger, scene.problems = scene.ledger, []
+    if damaged := scene.accounts.unrecorded():
+        raise HostwardError(f"Cannot tell if an account is the team's. {ledger.damaged[next(iter(damaged.values()))]}")
     of_later_claim = {uid for uid in scene.wanted if uid in scene.wishes.accounts}
     leaving = [entry for entry in ledger.present() if entry.account.of_team and entry.account.uid not in of_later_claim]
     uids = {entry.account.uid for entry in leaving}

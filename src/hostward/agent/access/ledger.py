@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from hostward.agent.state import read_json, write_json
-from hostward.base.errors import HostwardError
+from hostward.base.errors import HostwardError, describe
 from hostward.base.files import write_atomic
 from hostward.wire.access import Account, Repair
 
@@ -24,6 +24,8 @@ class Entry(msgspec.Struct, frozen=True):
     """The claim with which a team's account came."""
     home: str = ""
     made_home: bool = False
+    shut: bool = False
+    """It is new, and stays expired until it is sure that only its own keys would open it."""
 
     @property
     def wanted(self) -> bool:
@@ -35,6 +37,8 @@ class Common(msgspec.Struct, frozen=True):
     """Those that were made, apart from the accounts' own."""
     sshd_has_read: str = ""
     """The drop-in as it was when sshd was last reloaded."""
+    exposed: tuple[int, ...] = ()
+    """The UIDs for which sshd's configuration has since been seen to pass the drop-in over."""
     ended_claims: tuple[str, ...] = ()
     repair: Repair | None = None
 
@@ -45,7 +49,16 @@ class Ledger:
         if (found := read_json(folder / "format", int)) and found > FORMAT:
             raise HostwardError(f"{folder} has format {found}, from a newer agent; this one reads {FORMAT}.")
         paths = [path for path in folder.iterdir() if path.stem.isdecimal()] if folder.exists() else []
-        self.entries = {entry.account.uid: entry for path in sorted(paths) if (entry := read_json(path, Entry))}
+        self.exists = found is not None
+        self.entries: dict[int, Entry] = {}
+        self.damaged: dict[int, str] = {}
+        """Why an entry cannot be read. Its account is left as it is, and holds up no other."""
+        for path in sorted(paths):
+            try:
+                if entry := read_json(path, Entry):
+                    self.entries[entry.account.uid] = entry
+            except (HostwardError, OSError) as error:
+                self.damaged[int(path.stem)] = describe(error)
         self.common = read_json(folder / "common.json", Common) or Common()
 
     def present(self) -> list[Entry]:
@@ -70,4 +83,7 @@ class Ledger:
 
 
 def logins_in(folder: Path) -> list[str]:
-    return sorted(entry.account.login for entry in Ledger(folder).present())
+    ledger = Ledger(folder)
+    if ledger.damaged:
+        raise HostwardError(next(iter(ledger.damaged.values())))
+    return sorted(entry.account.login for entry in ledger.present())

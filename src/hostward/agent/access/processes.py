@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from hostward.agent.access import programs
+from hostward.agent import programs
 
 _USER_SLICE = re.compile(r"/user-(\d+)\.slice/")
 _CONTAINER = re.compile(r"kubepods|/docker[-/]|/libpod-|cri-containerd")

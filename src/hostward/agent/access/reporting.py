@@ -1,18 +1,20 @@
 """What a round tells the hub. An account that is not as wished is described from the disk, and never from the wish."""
 
 import os
+import re
 
 from msgspec.structs import replace
 
 from hostward.agent.access.ledger import Entry
-from hostward.agent.access.places import key_file, sudo_file
+from hostward.agent.access.places import GROUP, key_file, sudo_file
 from hostward.agent.access.scene import Scene
-from hostward.wire.access import MESSAGE_LIMIT, UNKNOWN_KEYS, Account, Held, State
+from hostward.wire.access import GROUPS_LIMIT, MESSAGE_LIMIT, UNKNOWN_KEYS, Account, Held, State
 from hostward.wire.ssh_keys import KEYS_LIMIT, fingerprints_in
 
 
 def state_of(scene: Scene) -> State:
     accounts = [_held(scene, entry) for entry in scene.ledger.present() if is_there(scene, entry.account)]
+    accounts += [_unrecorded(scene, login, uid) for login, uid in scene.accounts.unrecorded().items()]
     coming = [wish.held for uid, wish in scene.wanted.items() if uid not in scene.in_place]
     problems = dict.fromkeys(replace(each, message=short(each.message)) for each in scene.problems)
     return State(_by_uid(accounts), _by_uid(coming), tuple(problems), scene.ledger.common.repair)
@@ -32,6 +34,15 @@ def short(text: str) -> str:
 
 def _by_uid(accounts: list[Held]) -> tuple[Held, ...]:
     return tuple(sorted(accounts, key=lambda held: held.uid))
+
+
+def _unrecorded(scene: Scene, login: str, uid: int) -> Held:
+    """Its key file names the user."""
+    try:
+        named = re.search(r"from the HostUser (\S+/\S+)[.]$", key_file(login).read_text(errors="replace"), re.MULTILINE)
+    except OSError:
+        named = None
+    return _held(scene, Entry(Account(named[1] if named else f"unknown/{uid}", login, uid), "changing"))
 
 
 def _held(scene: Scene, entry: Entry) -> Held:
@@ -54,7 +65,7 @@ def _held(scene: Scene, entry: Entry) -> Held:
         uid=uid,
         keys=tuple(keys if len(keys) <= KEYS_LIMIT else (*keys[:KEYS_LIMIT], UNKNOWN_KEYS)),
         sudo=os.path.lexists(sudo_file(uid)),
-        groups=tuple(group for group in account.groups if group in scene.accounts.groups_of(account.login)),
+        groups=tuple(sorted(group[:32] for group in scene.accounts.groups_of(account.login) - {GROUP}))[:GROUPS_LIMIT],
         expires=account.expires if expires else 0,
         locked=not entry.wanted,
         logins=sum(process.is_login for process in running),

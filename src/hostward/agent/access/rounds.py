@@ -13,6 +13,7 @@ from hostward.agent.access.reporting import short, state_of
 from hostward.agent.access.scene import Scene
 from hostward.agent.access.sshd import Sshd
 from hostward.agent.access.wishes import Wish, Wishes
+from hostward.base.errors import HostwardError
 from hostward.wire.access import Problem, Repair, State
 
 
@@ -30,6 +31,10 @@ class Rounds:
         """Once `superseded` it makes no further accounts, so that a revocation never waits behind hundreds."""
         self._marks, self._awaited = self._marks_now(), []
         scene = Scene(Ledger(self._folder), self._sshd, wishes)
+        if not scene.ledger.exists and places.KEYS.is_dir() and any(places.KEYS.iterdir()):
+            raise HostwardError(
+                f"{self._folder} is lost, so no account is changed. Restore it, or empty {places.KEYS}."
+            )
         unwanted = scene.unwanted()
         leaving.shut_out(scene, unwanted)
         leaving.see_off(scene, unwanted, wishes.end_logins)

@@ -22,6 +22,8 @@ class Scene:
         self.logins = {wish.account.login for wish in self.wanted.values()}
         self.logins |= {entry.account.login for entry in ledger.present()}
         self.problems = [*wishes.problems, *refused]
+        self.problems += [Problem("Failed", f"Its account is left as it is. {why}") for why in ledger.damaged.values()]
+        self.sshd_is_current = False
         self.repairs: list[str] = []
         self.in_place: set[int] = set()
         self.running: dict[int, list[Process]] = {}

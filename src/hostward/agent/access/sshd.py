@@ -1,16 +1,18 @@
 """The drop-in that points sshd at Hostward's key files, and finding out whether sshd heeds it."""
 
+import contextlib
 import fnmatch
-import glob
 import re
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from hostward.agent.access import owned_files, programs
+from hostward.agent import owned_files, programs
+from hostward.agent.access import sshd_files
 from hostward.agent.access.ledger import Ledger
 from hostward.agent.access.places import DROP_IN, GROUP, KEYS, SSHD_CONFIG
-from hostward.agent.access.programs import Trouble
+from hostward.agent.programs import Trouble
+from hostward.wire.access import Account
 
 # With any other source of keys, a user could add one that no audit shows, and a shared file would open their account.
 _SETTINGS = {"AuthorizedKeysFile": f"{KEYS}/%u", "AuthorizedKeysCommand": "none", "TrustedUserCAKeys": "none"}
@@ -19,8 +21,6 @@ _TEXT = f"# Kept by Hostward. It concerns only the accounts that Hostward made.\
 )
 _SERVICES = ("ssh.service", "sshd.service")
 _SOCKETS = ("ssh.socket", "sshd.socket")
-_INCLUDE = re.compile(r"^[ \t]*include[ \t=]+(.+)$", re.IGNORECASE | re.MULTILINE)
-_MATCH = re.compile(r"^[ \t]*match\b", re.IGNORECASE | re.MULTILINE)
 
 Effective = dict[str, list[str]]
 
@@ -31,6 +31,7 @@ class Sshd:
     def __init__(self) -> None:
         self._files: dict[Path, str] = {}
         self._answers: dict[tuple[str, ...], Effective] = {}
+        self._has_other_match = False
         self._reads_utc = True
 
     def wire_in(self, ledger: Ledger) -> bool:
@@ -46,21 +47,30 @@ class Sshd:
             owned_files.write(DROP_IN, _TEXT, 0o644)
         return edited
 
-    def take_effect(self, ledger: Ledger) -> None:
-        if ledger.common.sshd_has_read != _TEXT:
-            if not _reload():
-                raise Trouble("SshdNotRunning", f"Neither {' nor '.join(_SERVICES)} runs, nor a socket of theirs.")
-            ledger.note(sshd_has_read=_TEXT)
+    def take_effect(self, ledger: Ledger, accounts: Iterable[Account]) -> None:
+        """Reload sshd for a new drop-in, and once what stood in the drop-in's way has been mended."""
+        exposed = tuple(sorted(account.uid for account in accounts if self.exposure(account)))
+        is_stale = ledger.common.sshd_has_read != _TEXT or set(ledger.common.exposed) - set(exposed)
+        if is_stale and not _reload():
+            raise Trouble("SshdNotRunning", f"Neither {' nor '.join(_SERVICES)} runs, nor a socket of theirs.")
+        ledger.note(sshd_has_read=_TEXT, exposed=exposed)
 
     def wire_out(self, ledger: Ledger) -> None:
         if owned_files.remove(DROP_IN) or ledger.common.sshd_has_read:
-            ledger.note(sshd_has_read="")
-            _reload()
+            ledger.note(sshd_has_read="", exposed=())
+            with contextlib.suppress(Trouble):  # the block that it has loaded concerns no one now
+                _reload()
+
+    def forget_answers(self) -> None:
+        """An account's groups have changed, and another Match block may apply to it now."""
+        if not self.is_plain:
+            self._answers = {}
 
     def look_again(self) -> None:
-        files = _configuration()
+        files = sshd_files.read(SSHD_CONFIG)
         if files != self._files and programs.find("sshd"):
             self._files, self._answers = files, {}
+            self._has_other_match = any(sshd_files.has_match(text) for path, text in files.items() if path != DROP_IN)
             # Older ones know no -V, and give their version with the usage.
             version = re.search(r"OpenSSH_(\d+)\.(\d+)", programs.attempt("sshd", "-V").stderr)
             self._reads_utc = not version or (int(version[1]), int(version[2])) >= (9, 1)
@@ -68,20 +78,41 @@ class Sshd:
     def expiry_option(self, expires: int) -> str:
         return expiry_option(expires, None if self._reads_utc else time.timezone)
 
-    def check(self, login: str, groups: Iterable[str]) -> None:
-        """Raise unless sshd's configuration lets this account in by its key file, and by no other keys."""
-        groups = (login, GROUP, *groups)
-        # With no Match block but ours, the answer is the same for every account.
-        alike = not any(_MATCH.search(text) for path, text in self._files.items() if path != DROP_IN)
-        question = () if alike else groups
-        if question not in self._answers:
-            self._answers[question] = parse_effective(_sshd("-T", "-C", f"user={login},host=localhost,addr=127.0.0.1"))
-        effective = self._answers[question]
+    @property
+    def is_plain(self) -> bool:
+        """It includes the drop-in and has no other Match block, so its answer is the same for every account."""
+        return DROP_IN in self._files and not self._has_other_match
+
+    def exposure(self, account: Account) -> Trouble | None:
+        """Why keys that Hostward does not know may open this account, which must exist."""
         if DROP_IN not in self._files:
-            line = f"Include {DROP_IN.parent}/*.conf"
-            raise Trouble("SshdIgnoresDropIn", f"Put `{line}` at the top of {SSHD_CONFIG}, and reload sshd.")
-        if obstacle := obstacle_in(effective, login, groups):
-            raise obstacle
+            return Trouble("SshdIgnoresDropIn", f"Put `Include {DROP_IN.parent}/*.conf` at the top of {SSHD_CONFIG}.")
+        effective = self._effective(account)
+        name = next((key for key, value in _SETTINGS.items() if effective.get(key.lower(), ["none"]) != [value]), "")
+        if not (name or self.is_plain):
+            who = account.login, _groups_of(account)
+            name = sshd_files.set_for_some_callers(self._files, SSHD_CONFIG, DROP_IN, _SETTINGS, *who)
+        if name:
+            return Trouble("SshdOverridden", f"A Match block before {DROP_IN} sets {name} for this account.")
+        return None
+
+    def check(self, account: Account) -> None:
+        """Raise unless sshd's configuration lets this account in by its key file, and by no other keys."""
+        if trouble := self.exposure(account) or obstacle_in(
+            self._effective(account), account.login, _groups_of(account)
+        ):
+            raise trouble
+
+    def _effective(self, account: Account) -> Effective:
+        question = () if self.is_plain else _groups_of(account)
+        if question not in self._answers:
+            caller = f"user={account.login},host=localhost,addr=127.0.0.1"
+            self._answers[question] = parse_effective(_sshd("-T", "-C", caller))
+        return self._answers[question]
+
+
+def _groups_of(account: Account) -> tuple[str, ...]:
+    return account.login, GROUP, *account.groups
 
 
 def expiry_option(expires: int, seconds_west: int | None) -> str:
@@ -98,10 +129,6 @@ def parse_effective(output: str) -> Effective:
 
 
 def obstacle_in(effective: Mapping[str, list[str]], login: str, groups: Iterable[str]) -> Trouble | None:
-    for name, value in _SETTINGS.items():
-        if effective.get(name.lower(), ["none"]) != [value]:
-            return Trouble("SshdOverridden", f"A Match block before {DROP_IN} sets {name} for this account.")
-
     def names(setting: str, candidates: Iterable[str], *, from_anywhere: bool = False) -> bool:
         patterns = [each.partition("@") for each in effective.get(setting, ())]
         usable = [pattern for pattern, _, where in patterns if not from_anywhere or where in ("", "*")]
@@ -147,17 +174,6 @@ def _reload() -> bool:
     states = programs.attempt("systemctl", "is-active", *_SERVICES, *_SOCKETS).stdout.split()
     active = [unit for unit, state in zip((*_SERVICES, *_SOCKETS), states, strict=False) if state == "active"]
     if active and active[0] in _SERVICES:
+        _sshd("-t")  # not every unit checks first, and sshd ends if it is told to read a bad file
         programs.run("systemctl", "reload", active[0], reason="SshdNotReloaded")
     return bool(active)
-
-
-def _configuration() -> dict[Path, str]:
-    """sshd's file, and all that it includes."""
-    files: dict[Path, str] = {}
-    waiting = [SSHD_CONFIG]
-    while waiting:
-        if (path := waiting.pop()) not in files and path.is_file():
-            files[path] = path.read_text(errors="replace")
-            patterns = (word.strip("\"'") for line in _INCLUDE.findall(files[path]) for word in line.split())
-            waiting += [Path(found) for pattern in patterns for found in glob.glob(str(SSHD_CONFIG.parent / pattern))]
-    return files

@@ -3,9 +3,9 @@
 import re
 import time
 
-from hostward.agent.access import owned_files, programs
+from hostward.agent import owned_files, programs
 from hostward.agent.access.places import SUDOERS, SUDOERS_FOLDER, sudo_file
-from hostward.agent.access.programs import Trouble
+from hostward.agent.programs import Trouble
 from hostward.wire.access import Account
 
 _MODE = 0o440

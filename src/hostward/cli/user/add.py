@@ -1,9 +1,12 @@
 """`hostward user add`."""
 
 import asyncio
+import contextlib
+import os
 import re
+import stat
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from msgspec.structs import replace
@@ -61,6 +64,11 @@ async def add(
         if sys.stdin.isatty():
             raise InputError("Give the user's public key: --key FILE")
         given = key_files.read_all(["-"])
+    elif not (given or changes or sys.stdin.isatty()):
+        given = key_files.read_input_if_any()
+    elif not given and _is_piped():  # in a loop, the input is likelier to be the loop's own
+        print("Note: standard input was not read. To take a key from it, add: --key -", file=sys.stderr)
+    _refuse_expired(given)
     if found and login not in (None, found.spec.login):
         raise InputError(f"The login of {name} is {found.spec.login}, and cannot be changed. Revoke the user first.")
     spec = found.spec if found else HostUserSpec(login=_login(login or name))
@@ -69,7 +77,7 @@ async def add(
 
     patch = merge_patch(to_json(found.spec), to_json(spec)) if found else {}
     if found and patch and found.spec.sudo:
-        guard_last_sudo(await read_overview(store), found.key, wanted, yes=yes, dry_run=dry_run)
+        await guard_last_sudo(store, await read_overview(store), found.key, wanted, yes=yes, dry_run=dry_run)
     if dry_run:
         stored, verb = wanted, "Would set"
     elif found is None:
@@ -82,6 +90,20 @@ async def add(
         output.manifests([stored], form)
     if not (dry_run or no_wait):
         await follow_arrival(store, stored, seconds, quiet=form is not Format.TEXT)
+
+
+def _is_piped() -> bool:
+    with contextlib.suppress(OSError):
+        return stat.S_IFMT(os.fstat(sys.stdin.fileno()).st_mode) in (stat.S_IFIFO, stat.S_IFREG)
+    return False
+
+
+def _refuse_expired(keys: list[PublicKey]) -> None:
+    """With no zone the time is the host's own, which is at most half a day behind UTC."""
+    for key in keys:
+        for stamp, zone in re.findall(r'(?im)^expiry-time="(\d+)(z?)"$', "\n".join(key.options)):
+            if stamp.ljust(14, "0") <= f"{now() - timedelta(hours=0 if zone else 12):%Y%m%d%H%M%S}":
+                raise InputError(f"The expiry-time of the key {key.fingerprint} has passed, and sshd would refuse it.")
 
 
 async def _find_once_revocation_is_done(store: Store, name: str) -> HostUser | None:

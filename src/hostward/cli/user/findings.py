@@ -1,7 +1,7 @@
 """What an overview says of accounts. Pure."""
 
 import functools
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -66,17 +66,29 @@ def why_waiting(overview: AccessOverview, host: HostAccess, user: str, now: date
     return next(filter(None, said), "has not answered")
 
 
-def left_without_sudo(overview: AccessOverview, user: Key, after: HostUser | None, now: datetime) -> list[str]:
-    """The hosts on which this user is the last that can log in and use sudo, and would no longer."""
-    sudoers: dict[str, set[Key]] = {}
+def left_without_sudo(
+    overview: AccessOverview, user: Key, after: HostUser | None, declared: Mapping[Key, HostUser | None], now: datetime
+) -> list[str]:
+    """The hosts on which this user is the last that can log in and use sudo, and would no longer.
+
+    Another user counts only if it works there and is to stay. One that is not in `declared` could not be read.
+    """
+
+    def keeps_sudo(wish: HostUser | None, host: HostAccess) -> bool:
+        if wish is None or wish.revoked or (wish.spec.expires_at and wish.spec.expires_at <= now):
+            return False
+        return wish.spec.sudo and bool(wish.spec.keys) and wish.selects(host.team, host.labels)
+
+    losing, covered = set(), set()
     for found in findings(overview, lambda account: account.sudo and bool(account.keys)):
-        if found.confirmed and not found.has_expired(now):
-            sudoers.setdefault(found.host.name, set()).add(found.account.key)
-    able = (
-        after and after.spec.sudo and after.spec.keys and not (after.spec.expires_at and after.spec.expires_at <= now)
-    )
-    alone = (host for host in overview.hosts if sudoers.get(host.name) == {user})
-    return sorted(host.name for host in alone if not (after and able and after.selects(host.team, host.labels)))
+        host, key = found.host, found.account.key
+        if not found.confirmed or found.has_expired(now):
+            continue
+        if key == user:
+            losing.update([] if keeps_sudo(after, host) else [host.name])
+        elif (key not in declared or keeps_sudo(declared[key], host)) and not problems(overview, host, str(key)):
+            covered.add(host.name)
+    return sorted(losing - covered)
 
 
 def named(names: Collection[str], shown: int = 3) -> str:

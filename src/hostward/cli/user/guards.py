@@ -1,5 +1,6 @@
 """What `add` and `revoke` check before they change anything."""
 
+import contextlib
 import re
 import sys
 
@@ -9,7 +10,9 @@ from hostward.api.users import HostUser
 from hostward.base.clock import now
 from hostward.base.errors import InputError
 from hostward.cli.options import confirm
+from hostward.cli.store import Store
 from hostward.cli.user import findings
+from hostward.kube.errors import Forbidden
 from hostward.wire.ssh_keys import looks_private
 
 _NAME = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
@@ -26,9 +29,17 @@ def shown(text: str) -> str:
     return "That" if looks_private(text) else repr(text[:40])
 
 
-def guard_last_sudo(overview: AccessOverview, user: Key, after: HostUser | None, *, yes: bool, dry_run: bool) -> bool:
+async def guard_last_sudo(
+    store: Store, overview: AccessOverview, user: Key, after: HostUser | None, *, yes: bool, dry_run: bool
+) -> bool:
     """Unlike other questions, this one is not passed over in a script. Gives whether it was put."""
-    if not (hosts := findings.left_without_sudo(overview, user, after, now())):
+    others = {found.account.key for found in findings.findings(overview, lambda account: account.sudo)}
+    declared: dict[Key, HostUser | None] = {}
+    for namespace in {key.namespace for key in others} if user in others else ():
+        with contextlib.suppress(Forbidden):
+            listed = {each.key: each for each in await store.client.list(HostUser, namespace)}
+            declared |= {key: listed.get(key) for key in others if key.namespace == namespace}
+    if not (hosts := findings.left_without_sudo(overview, user, after, declared, now())):
         return False
     warning = f"{user.name} is the last user with sudo that Hostward keeps on {findings.named(hosts)}."
     if yes or dry_run:

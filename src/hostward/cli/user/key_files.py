@@ -23,6 +23,10 @@ def read_all(sources: Iterable[str]) -> list[PublicKey]:
     return distinct(key for source in sources for key in _read(source))
 
 
+def read_input_if_any() -> list[PublicKey]:
+    return parse(text, "Standard input") if (text := _standard_input()).strip() else []
+
+
 def read_fingerprints(sources: Iterable[str]) -> set[str]:
     """Each source may also be a fingerprint."""
     found: set[str] = set()
@@ -60,12 +64,16 @@ def parse(text: str, what: str) -> list[PublicKey]:
     return keys
 
 
+def _standard_input() -> str:
+    data = sys.stdin.buffer.read(FILE_LIMIT + 1)
+    if len(data) > FILE_LIMIT:
+        raise InputError(f"Standard input is larger than the limit of {FILE_LIMIT // 1024} KiB.")
+    return decode_text(data, "Standard input")
+
+
 def _read(source: str) -> list[PublicKey]:
     if source == "-":
-        data = sys.stdin.buffer.read(FILE_LIMIT + 1)
-        if len(data) > FILE_LIMIT:
-            raise InputError(f"Standard input is larger than the limit of {FILE_LIMIT // 1024} KiB.")
-        return parse(decode_text(data, "Standard input"), "Standard input")
+        return parse(_standard_input(), "Standard input")
     # What is not a plausible path is never quoted as one.
     is_text = "AAAA" in source or "\n" in source or len(source) > 1024 or looks_private(source)
     if is_text and not os.path.exists(source):

@@ -54,14 +54,16 @@ async def revoke(
     declared = {fingerprint for line in (found.spec.keys if found else ()) for fingerprint in fingerprints_in(line)}
     keys = only or (declared | {each for held in had for each in held.account.keys}) - {UNKNOWN_KEYS}
     if not (found or had):
-        await _refuse_if_elsewhere(store, before, user)
+        await _refuse_if_mistaken(store, before, user)
     if only and not found:
         raise InputError(f"There is no user {name} in {user.namespace}. To remove what hosts have of it, omit --key.")
     hosts = {each.host.name for each in had if not only or each.accepts(only)}
 
     after = _without(found, only) if found and only else None
     what = f"{counted(len(only), 'key')} of {user}" if only else f"the user {user}"
-    asked = bool(found and not found.revoked) and guard_last_sudo(before, user, after, yes=yes, dry_run=dry_run)
+    asked = bool(found and not found.revoked) and await guard_last_sudo(
+        store, before, user, after, yes=yes, dry_run=dry_run
+    )
     if dry_run:
         if form is Format.TEXT:
             return output.say(f"Would revoke {what}, on {counted(len(hosts), 'host')}.")
@@ -83,6 +85,8 @@ async def revoke(
     remains = remains_of(overview, user, keys, not only, now())
     if form is Format.TEXT:
         _say(overview, user, hosts, remains, "that key" if only else f"a key of {name}")
+        if remains.others:
+            output.say(f"To check again: hostward user audit {' '.join(f'--key {each}' for each in sorted(keys))}")
     else:
         output.document(_document(overview, user, hosts, remains), form)
     return _exit(remains, end_logins)
@@ -99,15 +103,20 @@ async def _look_before(store: Store, found: HostUser | None, yes: bool) -> Acces
         raise HostwardError(f"{describe(error).rstrip('.')}.{advice}") from None
 
 
-async def _refuse_if_elsewhere(store: Store, overview: AccessOverview, user: Key) -> None:
-    """A forgotten -n must not look like a revocation. A user that there once was is only being revoked again."""
+async def _refuse_if_mistaken(store: Store, overview: AccessOverview, user: Key) -> None:
+    """A slip in the name, or a forgotten -n, must not look like a revocation. A user that there once was is only being
+    revoked again, and one that the store has lost may be on a host that has not reported."""
+    absent, once_was = f"There is no user {user.name} in {user.namespace}", None
+    with contextlib.suppress(Forbidden):
+        once_was = any(record.user == user for record in await store.client.list(HostUserID))
     namesakes = findings.findings(overview, lambda each: each.opens and user.name in (each.login, each.key.name))
     if other := next((found.account.key for found in namesakes), None):
-        advice = f"hosts have {other}. To revoke that: hostward user revoke {other.name} -n {other.namespace}"
-        with contextlib.suppress(Forbidden):
-            if not any(record.user == user for record in await store.client.list(HostUserID)):
-                raise InputError(f"There is no user {user.name} in {user.namespace}, but {advice}")
-        print(printable(f"Note: {advice}"), file=sys.stderr)
+        absent += f", but hosts have {other}. To revoke that: hostward user revoke {other.name} -n {other.namespace}"
+        if once_was is False or user.namespace == "default":
+            raise InputError(absent)
+    elif once_was is False and not findings.unknown_hosts(overview, user.namespace):
+        raise InputError(f"{absent}, and never was. See: hostward user list")
+    print(printable(f"Note: {absent}{'' if other else '.'}"), file=sys.stderr)
 
 
 def _without(user: HostUser, fingerprints: set[str]) -> HostUser:
@@ -155,7 +164,7 @@ def _say(overview: AccessOverview, user: Key, hosts: set[str], remains: Remains,
     if hosts | left:
         output.say(f"Removed from {len(hosts - left):,} of {counted(len(hosts | left), 'host')}.")
     else:
-        output.say(f"No host accepts {what}.")
+        output.say(f"No host accepts {what}, for the account of {user}.")
     if left:
         away = all(host.reach is Reach.OFFLINE for host in remains.accepting)
         output.say(f"These STILL ACCEPT {what}, or may{', until they reconnect' if away else ''}:")

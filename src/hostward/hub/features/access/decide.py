@@ -64,26 +64,34 @@ def plan_for(
     Of two users with one login, the one that the host has stays; then the hub's own goes first; then the older.
     """
     there = {account.uid for account in held if not account.locked}
+    belongs = (SYSTEM_NAMESPACE, team)
+
+    def stays(account: rosters.Account) -> bool:
+        return fate(account) is Fate.KEEP and (team is None or account.key.namespace in belongs)
+
+    selected = list(selected)
+    wanted_uids = {each.account.uid for each in selected}
+    taken = {a.login: a.user for a in held if a.uid not in wanted_uids and not a.locked and stays(a)}
     chosen: dict[str, Wanted] = {}
     left_out, keys, size = [], 0, 0
     for each in sorted(
         selected, key=lambda w: (w.account.uid not in there, w.account.of_team, w.since, w.account.user)
     ):
         account = each.account
-        if first := chosen.get(account.login):
-            message = f"The login {account.login} is also that of {first.account.user[:200]}, which has it here."
+        if first := taken.get(account.login):
+            message = f"The login {account.login} is also that of {first[:200]}, which has it here."
             left_out.append(access.Problem("Conflict", message, account.user, each.listed.revision))
         elif limit := _limit_passed(len(chosen) + 1, keys + len(account.keys), size + len(each.encoded)):
             left_out.append(
                 access.Problem("TooMany", f"The host is at its limit of {limit}.", account.user, each.listed.revision)
             )
         else:
+            taken[account.login] = account.user
             chosen[account.login], keys, size = each, keys + len(account.keys), size + len(each.encoded)
 
     uids = {each.account.uid for each in chosen.values()}
     fates = {account: fate(account) for account in (*held, *offered) if account.uid not in uids}
-    belongs = (SYSTEM_NAMESPACE, team)
-    keep = {a.uid for a, end in fates.items() if end is Fate.KEEP and (team is None or a.key.namespace in belongs)}
+    keep = {account.uid for account in fates if stays(account)}
     return Plan(
         accounts=tuple(sorted(chosen.values(), key=lambda each: each.account.uid)),
         keep=tuple(sorted(keep)),

@@ -1,0 +1,66 @@
+"""sshd's configuration as files: for what `sshd -T`, which answers for one address, cannot say."""
+
+import fnmatch
+import glob
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+_LINE = re.compile(r"^[ \t]*([A-Za-z]+)[ \t=]+(.*?)[ \t\r]*$", re.MULTILINE)
+_BY_CONNECTION = {"address", "host", "localaddress", "localport", "rdomain", "version"}
+
+
+def read(top: Path) -> dict[Path, str]:
+    """That file, and all that it includes."""
+    files: dict[Path, str] = {}
+    waiting = [top]
+    while waiting:
+        if (path := waiting.pop()) not in files and path.is_file():
+            files[path] = path.read_text(errors="replace")
+            includes = (value for name, value in _LINE.findall(files[path]) if name.lower() == "include")
+            waiting += [found for value in includes for found in _included(top, value)]
+    return files
+
+
+def has_match(text: str) -> bool:
+    return any(name.lower() == "match" for name, _ in _LINE.findall(text))
+
+
+def set_for_some_callers(
+    files: Mapping[Path, str], top: Path, before: Path, settings: Collection[str], login: str, groups: Collection[str]
+) -> str:
+    """Which of these settings, if any, an earlier Match block sets for this account, depending on who calls."""
+    names = {setting.lower(): setting for setting in settings}
+    for path, matches, name in _lines(files, top, top, ()):
+        if path == before:
+            break
+        criteria = [pair for words in matches for pair in zip(words[::2], words[1::2], strict=False)]
+        if name in names and any(kind.lower() in _BY_CONNECTION for kind, _ in criteria):
+            subjects = {"user": [login], "group": groups}
+            if all(_names(patterns, subjects[kind.lower()]) for kind, patterns in criteria if kind.lower() in subjects):
+                return names[name]
+    return ""
+
+
+def _lines(
+    files: Mapping[Path, str], top: Path, path: Path, outer: tuple[list[str], ...], above: tuple[Path, ...] = ()
+) -> Iterator[tuple[Path, tuple[list[str], ...], str]]:
+    """Each keyword in sshd's order, with the Match lines that it stands under. A block ends with its file."""
+    matches = outer
+    for name, value in _LINE.findall("" if path in above else files.get(path, "")):
+        if name.lower() == "match":
+            matches = (*outer, value.replace("=", " ").replace('"', "").split())
+        elif name.lower() == "include":
+            for found in _included(top, value):
+                yield from _lines(files, top, found, matches, (*above, path))
+        yield path, matches, name.lower()
+
+
+def _included(top: Path, value: str) -> list[Path]:
+    patterns = (str(top.parent / word.strip("\"'")) for word in value.split())
+    return [Path(found) for pattern in patterns for found in sorted(glob.glob(pattern))]
+
+
+def _names(patterns: str, subjects: Collection[str]) -> bool:
+    hits = [each for each in patterns.split(",") if any(fnmatch.fnmatchcase(s, each.lstrip("!")) for s in subjects)]
+    return bool(hits) and not any(each.startswith("!") for each in hits)
