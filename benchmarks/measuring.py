@@ -1,8 +1,10 @@
 """What every benchmark shares."""
 
+import os
 import statistics
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -30,3 +32,8 @@ def medians(rounds, *contenders):
     """Take turns, so that the machine's moods fall on all alike. The first round warms up and is not counted."""
     samples = [[contender() for contender in contenders] for _ in range(rounds + 1)][1:]
     return [statistics.median(column) for column in zip(*samples, strict=True)]
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

@@ -2,13 +2,11 @@
 
 import asyncio
 import json
-import os
 import statistics
 import tempfile
 import time
-from pathlib import Path
 
-from benchmarks.measuring import Result, timed
+from benchmarks.measuring import Result, cpu_seconds, timed
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.selectors import parse_selector
@@ -109,16 +107,11 @@ async def _fleet(site, others):
 
 
 async def _cost(site, user, concerned):
-    before = _cpu(site.hub.process.pid)
+    before = cpu_seconds(site.hub.process.pid)
     for _ in range(CHANGES):
         key = Key()
         await site.client.patch(user, {"spec": {"keys": [key.line]}}, checked=False)
         for played in concerned:
             await eventually(lambda: any(key.fingerprint in held.keys for held in played.accounts.values()))  # noqa: B023
         await asyncio.sleep(0.5)
-    return (_cpu(site.hub.process.pid) - before) / CHANGES * 1000
-
-
-def _cpu(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return (cpu_seconds(site.hub.process.pid) - before) / CHANGES * 1000

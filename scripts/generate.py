@@ -1,5 +1,6 @@
-"""Write the generated files: CRDs and the .proto files' code. With --check, fail if any is out of date."""
+"""Write the generated files: CRDs, roles, OpenAPI and protobuf code. With --check, fail if any is out of date."""
 
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 import yaml
 from grpc_tools import protoc
 
-from hostward.api import crds
+from hostward.api import crds, roles
+from hostward.hub.web import broker
 
 ROOT = Path(__file__).resolve().parent.parent
 CRDS = ROOT / "deploy/crds"
@@ -18,6 +20,9 @@ def wanted() -> dict[Path, str]:
     for definition in map(crds.definition, crds.KINDS):
         text = yaml.safe_dump(definition, sort_keys=False, width=120)
         files[CRDS / f"{definition['metadata']['name']}.yaml"] = f"# Made by `make generate`. Do not edit.\n{text}"
+    text = yaml.safe_dump_all(roles.manifests(), sort_keys=False, width=120)
+    files[ROOT / "deploy/roles.yaml"] = f"# Made by `make generate`. Do not edit.\n{text}"
+    files[ROOT / "deploy/network-broker.openapi.json"] = json.dumps(broker.description(), indent=1) + "\n"
     with tempfile.TemporaryDirectory() as out:
         protos = [str(path) for path in (ROOT / "src").rglob("*.proto")]
         if protoc.main(["protoc", f"-I{ROOT / 'src'}", f"--python_out={out}", f"--pyi_out={out}", *protos]):

@@ -19,10 +19,10 @@ metadata:
   name: hostward-hub
 rules:
 - apiGroups: [hostward.dev]
-  resources: [hostgrants, kubernetesreleases]
+  resources: [hostgrants, kubernetesreleases, networkbrokers]
   verbs: [get, list, watch]
 - apiGroups: [hostward.dev]
-  resources: [jointokens, hostpools]
+  resources: [jointokens, hostpools, networks, networkdefinitions]
   verbs: [get, list, watch, patch]
 - apiGroups: [hostward.dev]
   resources: [hosts]
@@ -31,7 +31,7 @@ rules:
   resources: [hosttasks]
   verbs: [get, list, watch, create, delete]
 - apiGroups: [hostward.dev]
-  resources: [nodemaintenances]
+  resources: [nodemaintenances, addressleases]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [hostward.dev]
   resources: [clusterupgrades]
@@ -46,7 +46,7 @@ rules:
   resources: [accessrosters]
   verbs: [get, list, watch, create, delete]
 - apiGroups: [hostward.dev]
-  resources: [hostusers/status]
+  resources: [hostusers/status, hostgrants/status, networks/status, networkdefinitions/status]
   verbs: [patch]
 - apiGroups: [hostward.dev]
   resources:
@@ -64,7 +64,7 @@ rules:
 - apiGroups: [cluster.x-k8s.io]
   resources: [clusters, machines]
   verbs: [get, list, watch]
-# Bootstrap data and kubeconfigs. They are read by name, and never listed.
+# Bootstrap data, kubeconfigs and tokens for network brokers. They are read by name, and never listed.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get]

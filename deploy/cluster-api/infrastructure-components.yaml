@@ -200,6 +200,14 @@ spec:
     - name: Machine
       type: string
       jsonPath: .spec.machine.name
+    - name: Pool
+      type: string
+      jsonPath: .spec.pool.name
+      priority: 1
+    - name: Leased
+      type: string
+      jsonPath: .status.addresses[*].address
+      priority: 1
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -277,6 +285,24 @@ spec:
                     description: The holder's hostward.dev/id annotation.
               machine:
                 description: The machine that holds it. Set by the hub.
+                type: object
+                required:
+                - namespace
+                - name
+                - id
+                properties:
+                  namespace:
+                    type: string
+                    description: The team.
+                  name:
+                    type: string
+                    description: The holder's name.
+                  id:
+                    type: string
+                    description: The holder's hostward.dev/id annotation.
+              lastPool:
+                description: The pool that gave it back, until it is clean. It keeps that pool's addresses so long. Set by
+                  the hub.
                 type: object
                 required:
                 - namespace
@@ -449,6 +475,11 @@ spec:
                         defaultRoute:
                           type: boolean
                           description: Whether a default route leaves by it.
+                        lower:
+                          type: array
+                          items:
+                            type: string
+                          description: The interfaces that it is built on, if it is a bond, a bridge or a VLAN.
                     description: Its interfaces, without those of pods.
                   smbios:
                     description: What the firmware says. Vendors repeat these values, so they are never used as an identity.
@@ -572,6 +603,57 @@ spec:
                       what:
                         type: string
                         description: What it put right.
+              addresses:
+                type: array
+                items:
+                  description: An address that the host has from a Network. The lending hub's AddressLease is what counts.
+                  type: object
+                  required:
+                  - team
+                  - pool
+                  - definition
+                  - address
+                  - prefixLength
+                  - mac
+                  properties:
+                    team:
+                      type: string
+                      description: The team whose pool it was lent to.
+                    pool:
+                      type: string
+                      description: That pool.
+                    definition:
+                      type: string
+                      description: The NetworkDefinition.
+                    address:
+                      type: string
+                      description: The address.
+                    prefixLength:
+                      type: integer
+                      format: int64
+                      description: The network's prefix length.
+                    mac:
+                      type: string
+                      description: The NIC's hardware address.
+                    broker:
+                      type: string
+                      description: 'The NetworkBroker that lent it. Left out: this hub.'
+                    gateway:
+                      type: string
+                      description: The network's gateway.
+                    dns:
+                      type: array
+                      items:
+                        type: string
+                      description: The network's name servers.
+                    interface:
+                      type: string
+                      description: The NIC's name.
+                    detached:
+                      type: boolean
+                      description: Whether its pool has been unbound. The address is then only kept from others, until the
+                        machine has gone.
+                description: Its addresses on the networks of its pool.
               sameHardwareAs:
                 type: string
                 description: Another host that reports the same UUID, serial number or machine id.
@@ -605,9 +687,27 @@ spec:
     - name: Team
       type: string
       jsonPath: .spec.namespace
+    - name: Hosts
+      type: integer
+      jsonPath: .status.hosts
+    - name: Max
+      type: integer
+      jsonPath: .spec.maxHosts
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
     schema:
       openAPIV3Schema:
         description: Lets a team take hosts. Changing or deleting it takes no host away.
@@ -682,9 +782,97 @@ spec:
                       - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                         message: In and NotIn need values; Exists and DoesNotExist take none
                     description: Tests that must all pass.
+              maxHosts:
+                type: integer
+                format: int64
+                minimum: 0
+                maximum: 100000
+                description: 'How many such hosts it may hold, in all its pools and whatever its other grants say. Left out:
+                  no limit.'
             x-kubernetes-validations:
             - rule: self.__namespace__ != 'hostward-system'
               message: no grant may name hostward-system
+          status:
+            description: What the hub has observed.
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this status was worked out from.
+              conditions:
+                type: array
+                items:
+                  description: One aspect of an object's state.
+                  type: object
+                  required:
+                  - type
+                  - status
+                  properties:
+                    type:
+                      type: string
+                      maxLength: 316
+                      description: The aspect, such as Ready.
+                    status:
+                      type: string
+                      enum:
+                      - 'False'
+                      - 'True'
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      maxLength: 1024
+                      description: The cause, in one word for programs.
+                    message:
+                      type: string
+                      maxLength: 32768
+                      description: The cause, for a person.
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: When the status last flipped.
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation that this was decided from.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: Ready, and other aspects of the state.
+              hosts:
+                type: integer
+                format: int64
+                description: How many hosts the team holds that match the selector.
+              tally:
+                description: The hub's own notes, by which a limit holds while several claims are under way.
+                type: object
+                properties:
+                  reserved:
+                    type: array
+                    items:
+                      description: A host that a hub is about to take. It counts until the Host has changed.
+                      type: object
+                      required:
+                      - host
+                      - generation
+                      - at
+                      properties:
+                        host:
+                          type: string
+                          description: Its name.
+                        generation:
+                          type: integer
+                          format: int64
+                          description: The Host's generation before the claim.
+                        at:
+                          type: string
+                          format: date-time
+                          description: When it was made.
+                    description: Claims that may not show on their Hosts yet.
+                  hostsVersion:
+                    type: string
+                    description: The resource version of Hosts by which all earlier claims show.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -809,9 +997,15 @@ spec:
     served: true
     storage: true
     additionalPrinterColumns:
+    - name: Wanted
+      type: integer
+      jsonPath: .spec.replicas
     - name: Hosts
       type: integer
       jsonPath: .status.replicas
+    - name: Idle
+      type: integer
+      jsonPath: .status.idle
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -827,9 +1021,12 @@ spec:
       jsonPath: .metadata.creationTimestamp
     subresources:
       status: {}
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
     schema:
       openAPIV3Schema:
-        description: The hosts that a team holds. It takes one for each of its machines, and gives it back with the machine.
+        description: The hosts that a team holds.
         type: object
         properties:
           apiVersion:
@@ -839,9 +1036,15 @@ spec:
           metadata:
             type: object
           spec:
-            description: Which hosts the pool takes.
+            description: Which hosts the pool takes, and how many.
             type: object
             properties:
+              replicas:
+                type: integer
+                format: int64
+                minimum: 0
+                maximum: 100000
+                description: 'How many hosts it holds, with machines or idle. Left out: one for each of its machines.'
               selector:
                 description: 'Narrows the hosts that the team''s grants allow. Left out: any of them.'
                 type: object
@@ -892,6 +1095,37 @@ spec:
                       - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                         message: In and NotIn need values; Exists and DoesNotExist take none
                     description: Tests that must all pass.
+              requirements:
+                description: The least that a host must report.
+                type: object
+                properties:
+                  cpus:
+                    type: integer
+                    format: int64
+                    minimum: 1
+                    description: Logical CPUs.
+                  memory:
+                    type: string
+                    maxLength: 24
+                    pattern: ^([0-9]{1,16}([.][0-9]{1,3})?)(k|[MGTP]|[KMGTP]i)?$
+                    description: Usable memory, such as 15Gi. A host reports a little less than is fitted.
+                  disk:
+                    type: string
+                    maxLength: 24
+                    pattern: ^([0-9]{1,16}([.][0-9]{1,3})?)(k|[MGTP]|[KMGTP]i)?$
+                    description: The size of its largest disk, such as 500G.
+                  architecture:
+                    type: string
+                    enum:
+                    - amd64
+                    - arm64
+                    description: Its architecture.
+              spreadBy:
+                type: string
+                maxLength: 317
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                description: A label, such as a rack's. Hosts are taken, and given to machines, as evenly over its values
+                  as stock allows.
             default: {}
           status:
             description: What the hub has observed.
@@ -945,6 +1179,39 @@ spec:
                 type: integer
                 format: int64
                 description: How many hosts it holds.
+              idle:
+                type: integer
+                format: int64
+                description: How many of those run no machine.
+              tally:
+                description: The hub's own notes, by which a limit holds while several claims are under way.
+                type: object
+                properties:
+                  reserved:
+                    type: array
+                    items:
+                      description: A host that a hub is about to take. It counts until the Host has changed.
+                      type: object
+                      required:
+                      - host
+                      - generation
+                      - at
+                      properties:
+                        host:
+                          type: string
+                          description: Its name.
+                        generation:
+                          type: integer
+                          format: int64
+                          description: The Host's generation before the claim.
+                        at:
+                          type: string
+                          format: date-time
+                          description: When it was made.
+                    description: Claims that may not show on their Hosts yet.
+                  hostsVersion:
+                    type: string
+                    description: The resource version of Hosts by which all earlier claims show.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -3251,6 +3518,787 @@ spec:
                       description: The HostUser's revision that met it.
                 description: What the hosts could not do.
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: networkdefinitions.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+    clusterctl.cluster.x-k8s.io/move: ''
+spec:
+  group: hostward.dev
+  scope: Cluster
+  names:
+    kind: NetworkDefinition
+    listKind: NetworkDefinitionList
+    plural: networkdefinitions
+    singular: networkdefinition
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: CIDR
+      type: string
+      jsonPath: .spec.cidr
+    - name: Site
+      type: string
+      jsonPath: .spec.site
+    - name: Leased
+      type: integer
+      jsonPath: .status.leased
+    - name: Free
+      type: integer
+      jsonPath: .status.free
+    - name: DHCP
+      type: string
+      jsonPath: .status.conditions[?(@.type=="DhcpServing")].reason
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
+    schema:
+      openAPIV3Schema:
+        description: 'A network that this hub lends out. Hostward does not configure switches: the cables are yours.'
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The network, and who may borrow from it.
+            type: object
+            required:
+            - cidr
+            properties:
+              cidr:
+                type: string
+                maxLength: 64
+                x-kubernetes-validations:
+                - rule: '!self.contains('':'')'
+                  message: 'IPv6 is not supported: write an IPv4 network from /8 to /30, such as 10.20.0.0/24'
+                - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}/([89]|[12][0-9]|30)$')
+                  message: write an IPv4 network from /8 to /30, such as 10.20.0.0/24
+                description: The network, such as 10.20.0.0/24.
+              site:
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                description: Where it is. The ranges of one site's definitions may not overlap; those of two sites may.
+              range:
+                description: 'The addresses that are lent. Left out: all of the network''s.'
+                type: object
+                required:
+                - start
+                - end
+                properties:
+                  start:
+                    type: string
+                    maxLength: 64
+                    x-kubernetes-validations:
+                    - rule: '!self.contains('':'')'
+                      message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
+                    - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
+                      message: write an IPv4 address, such as 10.20.0.5
+                    description: The first.
+                  end:
+                    type: string
+                    maxLength: 64
+                    x-kubernetes-validations:
+                    - rule: '!self.contains('':'')'
+                      message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
+                    - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
+                      message: write an IPv4 address, such as 10.20.0.5
+                    description: The last.
+                x-kubernetes-validations:
+                - rule: (int(self.start.split('.')[0]) * 16777216 + int(self.start.split('.')[1]) * 65536 + int(self.start.split('.')[2])
+                    * 256 + int(self.start.split('.')[3]) * 1) <= (int(self.end.split('.')[0]) * 16777216 + int(self.end.split('.')[1])
+                    * 65536 + int(self.end.split('.')[2]) * 256 + int(self.end.split('.')[3]) * 1)
+                  message: start must not come after end
+              gateway:
+                type: string
+                maxLength: 64
+                x-kubernetes-validations:
+                - rule: '!self.contains('':'')'
+                  message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
+                - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
+                  message: write an IPv4 address, such as 10.20.0.5
+                description: The default route that hosts are told. It is never lent.
+              dns:
+                type: array
+                maxItems: 8
+                items:
+                  type: string
+                  maxLength: 64
+                  x-kubernetes-validations:
+                  - rule: '!self.contains('':'')'
+                    message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
+                  - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
+                    message: write an IPv4 address, such as 10.20.0.5
+                description: The name servers that hosts are told. They are never lent.
+              reserved:
+                type: array
+                maxItems: 256
+                items:
+                  description: An address that is kept for one purpose.
+                  type: object
+                  required:
+                  - address
+                  properties:
+                    address:
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                      - rule: '!self.contains('':'')'
+                        message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
+                      - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
+                        message: write an IPv4 address, such as 10.20.0.5
+                      description: The address.
+                    name:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      description: What it is for, such as a control plane's virtual address.
+                    mac:
+                      type: string
+                      maxLength: 17
+                      pattern: ^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){5}$
+                      description: 'The one NIC that may have it. Left out: no host is ever offered it.'
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - address
+                description: Addresses in the range that are kept back.
+              bindings:
+                type: array
+                maxItems: 32
+                items:
+                  description: A way to pick a host's NIC. Of those that match, one with the default route is taken, or else
+                    the first.
+                  type: object
+                  required:
+                  - name
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      description: What a Network calls it.
+                    interface:
+                      type: string
+                      maxLength: 32
+                      pattern: ^[-A-Za-z0-9_.*?]+$
+                      description: 'The NIC''s name, in which * and ? are wildcards. Left out: any.'
+                    macPrefix:
+                      type: string
+                      maxLength: 17
+                      pattern: ^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){0,5}$
+                      description: 'How its MAC begins. Left out: any.'
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
+                description: 'The ways in which a pool may be attached. Left out: one, named default, that matches any NIC.'
+              users:
+                type: array
+                maxItems: 128
+                items:
+                  description: Someone who may call the broker about this network.
+                  type: object
+                  required:
+                  - kind
+                  - name
+                  properties:
+                    kind:
+                      type: string
+                      enum:
+                      - Group
+                      - Team
+                      - User
+                      description: 'Team: a namespace of this hub, whose pools need no signer. User, Group: as this hub''s
+                        store knows them.'
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: The name.
+                description: Who may attach pools. Taking one out detaches nothing.
+              signers:
+                type: array
+                maxItems: 128
+                items:
+                  description: Another hub, whose word on its own pools is trusted. `hostward network identity` prints both
+                    values there.
+                  type: object
+                  required:
+                  - hub
+                  - publicKey
+                  properties:
+                    hub:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      description: Its name, with which its pools' names begin.
+                    publicKey:
+                      type: string
+                      maxLength: 44
+                      pattern: ^[A-Za-z0-9+/]{43}=$
+                      description: Its Ed25519 key, in base64.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - hub
+                description: The other hubs whose pools may be attached.
+              dhcp:
+                description: 'Where dnsmasq runs. Left out: there is no DHCP.'
+                type: object
+                required:
+                - host
+                - interface
+                properties:
+                  host:
+                    type: string
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    description: An enrolled host that has dnsmasq, and an address of its own on the network.
+                  interface:
+                    type: string
+                    maxLength: 15
+                    pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]{0,14}$
+                    description: Its NIC on the network.
+                  leaseTime:
+                    type: string
+                    maxLength: 64
+                    pattern: ^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    description: 'How long a host may go without asking again, and so how long a freed address rests. Left
+                      out: 1h.'
+                x-kubernetes-validations:
+                - rule: '!has(self.leaseTime) || (duration(self.leaseTime) >= duration(''2m'') && duration(self.leaseTime)
+                    <= duration(''720h''))'
+                  message: leaseTime must be from 2m to 720h
+            x-kubernetes-validations:
+            - rule: self.cidr == oldSelf.cidr
+              message: cidr cannot be changed
+            - rule: has(self.site) == has(oldSelf.site) && (!has(self.site) || self.site == oldSelf.site)
+              message: site cannot be changed
+            - rule: '!has(self.gateway) || ((int(self.gateway.split(''.'')[0]) * 16777216 + int(self.gateway.split(''.'')[1])
+                * 65536 + int(self.gateway.split(''.'')[2]) * 256 + int(self.gateway.split(''.'')[3]) * 1) / [16777216, 8388608,
+                4194304, 2097152, 1048576, 524288, 262144, 131072, 65536, 32768, 16384, 8192, 4096, 2048, 1024, 512, 256,
+                128, 64, 32, 16, 8, 4][int(self.cidr.split(''/'')[1]) - 8] == (int(self.cidr.split(''/'')[0].split(''.'')[0])
+                * 16777216 + int(self.cidr.split(''/'')[0].split(''.'')[1]) * 65536 + int(self.cidr.split(''/'')[0].split(''.'')[2])
+                * 256 + int(self.cidr.split(''/'')[0].split(''.'')[3]) * 1) / [16777216, 8388608, 4194304, 2097152, 1048576,
+                524288, 262144, 131072, 65536, 32768, 16384, 8192, 4096, 2048, 1024, 512, 256, 128, 64, 32, 16, 8, 4][int(self.cidr.split(''/'')[1])
+                - 8])'
+              message: gateway is outside cidr
+            - rule: '!has(self.range) || (((int(self.range.start.split(''.'')[0]) * 16777216 + int(self.range.start.split(''.'')[1])
+                * 65536 + int(self.range.start.split(''.'')[2]) * 256 + int(self.range.start.split(''.'')[3]) * 1) / [16777216,
+                8388608, 4194304, 2097152, 1048576, 524288, 262144, 131072, 65536, 32768, 16384, 8192, 4096, 2048, 1024, 512,
+                256, 128, 64, 32, 16, 8, 4][int(self.cidr.split(''/'')[1]) - 8] == (int(self.cidr.split(''/'')[0].split(''.'')[0])
+                * 16777216 + int(self.cidr.split(''/'')[0].split(''.'')[1]) * 65536 + int(self.cidr.split(''/'')[0].split(''.'')[2])
+                * 256 + int(self.cidr.split(''/'')[0].split(''.'')[3]) * 1) / [16777216, 8388608, 4194304, 2097152, 1048576,
+                524288, 262144, 131072, 65536, 32768, 16384, 8192, 4096, 2048, 1024, 512, 256, 128, 64, 32, 16, 8, 4][int(self.cidr.split(''/'')[1])
+                - 8]) && ((int(self.range.end.split(''.'')[0]) * 16777216 + int(self.range.end.split(''.'')[1]) * 65536 +
+                int(self.range.end.split(''.'')[2]) * 256 + int(self.range.end.split(''.'')[3]) * 1) / [16777216, 8388608,
+                4194304, 2097152, 1048576, 524288, 262144, 131072, 65536, 32768, 16384, 8192, 4096, 2048, 1024, 512, 256,
+                128, 64, 32, 16, 8, 4][int(self.cidr.split(''/'')[1]) - 8] == (int(self.cidr.split(''/'')[0].split(''.'')[0])
+                * 16777216 + int(self.cidr.split(''/'')[0].split(''.'')[1]) * 65536 + int(self.cidr.split(''/'')[0].split(''.'')[2])
+                * 256 + int(self.cidr.split(''/'')[0].split(''.'')[3]) * 1) / [16777216, 8388608, 4194304, 2097152, 1048576,
+                524288, 262144, 131072, 65536, 32768, 16384, 8192, 4096, 2048, 1024, 512, 256, 128, 64, 32, 16, 8, 4][int(self.cidr.split(''/'')[1])
+                - 8]))'
+              message: range is outside cidr
+            - rule: '!has(self.reserved) || !self.reserved.exists(r, has(self.gateway) && r.address == self.gateway)'
+              message: a reserved address is the gateway
+              messageExpression: '''the reserved address %s is the gateway''.format([self.reserved.filter(r, has(self.gateway)
+                && r.address == self.gateway)[0].address])'
+            - rule: '!has(self.reserved) || !self.reserved.exists(r, !(has(self.range) ? (int(self.range.start.split(''.'')[0])
+                * 16777216 + int(self.range.start.split(''.'')[1]) * 65536 + int(self.range.start.split(''.'')[2]) * 256 +
+                int(self.range.start.split(''.'')[3]) * 1) <= (int(r.address.split(''.'')[0]) * 16777216 + int(r.address.split(''.'')[1])
+                * 65536 + int(r.address.split(''.'')[2]) * 256 + int(r.address.split(''.'')[3]) * 1) && (int(r.address.split(''.'')[0])
+                * 16777216 + int(r.address.split(''.'')[1]) * 65536 + int(r.address.split(''.'')[2]) * 256 + int(r.address.split(''.'')[3])
+                * 1) <= (int(self.range.end.split(''.'')[0]) * 16777216 + int(self.range.end.split(''.'')[1]) * 65536 + int(self.range.end.split(''.'')[2])
+                * 256 + int(self.range.end.split(''.'')[3]) * 1) : ((int(r.address.split(''.'')[0]) * 16777216 + int(r.address.split(''.'')[1])
+                * 65536 + int(r.address.split(''.'')[2]) * 256 + int(r.address.split(''.'')[3]) * 1) / [16777216, 8388608,
+                4194304, 2097152, 1048576, 524288, 262144, 131072, 65536, 32768, 16384, 8192, 4096, 2048, 1024, 512, 256,
+                128, 64, 32, 16, 8, 4][int(self.cidr.split(''/'')[1]) - 8] == (int(self.cidr.split(''/'')[0].split(''.'')[0])
+                * 16777216 + int(self.cidr.split(''/'')[0].split(''.'')[1]) * 65536 + int(self.cidr.split(''/'')[0].split(''.'')[2])
+                * 256 + int(self.cidr.split(''/'')[0].split(''.'')[3]) * 1) / [16777216, 8388608, 4194304, 2097152, 1048576,
+                524288, 262144, 131072, 65536, 32768, 16384, 8192, 4096, 2048, 1024, 512, 256, 128, 64, 32, 16, 8, 4][int(self.cidr.split(''/'')[1])
+                - 8])))'
+              message: a reserved address is outside the range that is lent
+              messageExpression: '''the reserved address %s is outside the range that is lent''.format([self.reserved.filter(r,
+                !(has(self.range) ? (int(self.range.start.split(''.'')[0]) * 16777216 + int(self.range.start.split(''.'')[1])
+                * 65536 + int(self.range.start.split(''.'')[2]) * 256 + int(self.range.start.split(''.'')[3]) * 1) <= (int(r.address.split(''.'')[0])
+                * 16777216 + int(r.address.split(''.'')[1]) * 65536 + int(r.address.split(''.'')[2]) * 256 + int(r.address.split(''.'')[3])
+                * 1) && (int(r.address.split(''.'')[0]) * 16777216 + int(r.address.split(''.'')[1]) * 65536 + int(r.address.split(''.'')[2])
+                * 256 + int(r.address.split(''.'')[3]) * 1) <= (int(self.range.end.split(''.'')[0]) * 16777216 + int(self.range.end.split(''.'')[1])
+                * 65536 + int(self.range.end.split(''.'')[2]) * 256 + int(self.range.end.split(''.'')[3]) * 1) : ((int(r.address.split(''.'')[0])
+                * 16777216 + int(r.address.split(''.'')[1]) * 65536 + int(r.address.split(''.'')[2]) * 256 + int(r.address.split(''.'')[3])
+                * 1) / [16777216, 8388608, 4194304, 2097152, 1048576, 524288, 262144, 131072, 65536, 32768, 16384, 8192, 4096,
+                2048, 1024, 512, 256, 128, 64, 32, 16, 8, 4][int(self.cidr.split(''/'')[1]) - 8] == (int(self.cidr.split(''/'')[0].split(''.'')[0])
+                * 16777216 + int(self.cidr.split(''/'')[0].split(''.'')[1]) * 65536 + int(self.cidr.split(''/'')[0].split(''.'')[2])
+                * 256 + int(self.cidr.split(''/'')[0].split(''.'')[3]) * 1) / [16777216, 8388608, 4194304, 2097152, 1048576,
+                524288, 262144, 131072, 65536, 32768, 16384, 8192, 4096, 2048, 1024, 512, 256, 128, 64, 32, 16, 8, 4][int(self.cidr.split(''/'')[1])
+                - 8])))[0].address])'
+          status:
+            description: What the hub has observed.
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this status was worked out from.
+              conditions:
+                type: array
+                items:
+                  description: One aspect of an object's state.
+                  type: object
+                  required:
+                  - type
+                  - status
+                  properties:
+                    type:
+                      type: string
+                      maxLength: 316
+                      description: The aspect, such as Ready.
+                    status:
+                      type: string
+                      enum:
+                      - 'False'
+                      - 'True'
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      maxLength: 1024
+                      description: The cause, in one word for programs.
+                    message:
+                      type: string
+                      maxLength: 32768
+                      description: The cause, for a person.
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: When the status last flipped.
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation that this was decided from.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: Ready, and other aspects of the state.
+              leased:
+                type: integer
+                format: int64
+                description: How many addresses are held, or rest.
+              free:
+                type: integer
+                format: int64
+                description: How many can still be lent to any host.
+              pools:
+                type: array
+                items:
+                  type: string
+                description: The pools that are bound, as hub.team.pool.
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 63 && !self.metadata.name.contains('.')
+          message: the name must be a DNS label
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: networkbrokers.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+    clusterctl.cluster.x-k8s.io/move: ''
+spec:
+  group: hostward.dev
+  scope: Cluster
+  names:
+    kind: NetworkBroker
+    listKind: NetworkBrokerList
+    plural: networkbrokers
+    singular: networkbroker
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: URL
+      type: string
+      jsonPath: .spec.url
+    - name: Teams
+      type: string
+      jsonPath: .spec.namespaces
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: Another hub that lends networks to this one's teams.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Where the other hub is, how to trust it, and who may borrow from it.
+            type: object
+            required:
+            - url
+            - certificate
+            - credentialsSecret
+            properties:
+              url:
+                type: string
+                maxLength: 300
+                pattern: ^https://[-.:A-Za-z0-9\[\]]+/?$
+                description: Its HTTPS port, such as https://hub.example.com:7444.
+              certificate:
+                type: string
+                minLength: 1
+                maxLength: 16384
+                description: Its CA certificate, in PEM. No other is trusted.
+              credentialsSecret:
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                description: A Secret in hostward-system, whose key `token` holds a token of the other hub's store.
+              namespaces:
+                type: array
+                maxItems: 1024
+                items:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                description: The teams that may attach pools through it.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: addressleases.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+    clusterctl.cluster.x-k8s.io/move: ''
+spec:
+  group: hostward.dev
+  scope: Cluster
+  names:
+    kind: AddressLease
+    listKind: AddressLeaseList
+    plural: addressleases
+    singular: addresslease
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Address
+      type: string
+      jsonPath: .spec.address
+    - name: MAC
+      type: string
+      jsonPath: .spec.mac
+    - name: Host
+      type: string
+      jsonPath: .spec.holder.host
+    - name: Pool
+      type: string
+      jsonPath: .spec.holder.pool
+    - name: Standing
+      type: string
+      jsonPath: .spec.standing
+    - name: Free at
+      type: string
+      jsonPath: .spec.freeAt
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: One address of a network, after which it is named. Only the hub writes these; deleting one frees it at
+          once.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: One address and its holder.
+            type: object
+            required:
+            - definition
+            - address
+            - mac
+            - holder
+            properties:
+              definition:
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                description: The NetworkDefinition.
+              address:
+                type: string
+                maxLength: 64
+                x-kubernetes-validations:
+                - rule: '!self.contains('':'')'
+                  message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
+                - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
+                  message: write an IPv4 address, such as 10.20.0.5
+                description: The address.
+              mac:
+                type: string
+                maxLength: 17
+                pattern: ^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){5}$
+                description: The NIC that has it.
+              holder:
+                description: Whose it is, or last was.
+                type: object
+                required:
+                - pool
+                - host
+                properties:
+                  pool:
+                    type: string
+                    maxLength: 381
+                    description: The pool, as hub.team.pool.
+                  host:
+                    type: string
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    description: The host, by its name at that hub.
+              standing:
+                type: string
+                enum:
+                - Bound
+                - Detached
+                - Quarantined
+                description: 'Quarantined: kept, even if its pool is unbound, until the host is clean. Detached: its pool
+                  is unbound, and it is not offered by DHCP, but it is kept until the machine that may still use it has gone.'
+                default: Bound
+              freeAt:
+                type: string
+                format: date-time
+                description: Set once it is given up. It is no longer offered, and rests until the last DHCP lease of it has
+                  run out.
+            x-kubernetes-validations:
+            - rule: self.definition == oldSelf.definition && self.address == oldSelf.address
+              message: definition and address cannot be changed
+        x-kubernetes-validations:
+        - rule: self.metadata.name == self.spec.definition + '-' + self.spec.address.replace('.', '-')
+          message: the name must be that of the definition and the address, such as lan-10-20-0-5
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: networks.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+    clusterctl.cluster.x-k8s.io/move: ''
+spec:
+  group: hostward.dev
+  scope: Namespaced
+  names:
+    kind: Network
+    listKind: NetworkList
+    plural: networks
+    singular: network
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Definition
+      type: string
+      jsonPath: .spec.definition
+    - name: Broker
+      type: string
+      jsonPath: .spec.broker
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
+    schema:
+      openAPIV3Schema:
+        description: Attaches a team's pools to a network that this hub, or another, lends out.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which pools are on which network.
+            type: object
+            required:
+            - definition
+            properties:
+              definition:
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                description: The NetworkDefinition, at the hub that lends it.
+              broker:
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                description: 'The NetworkBroker that names that hub. Left out: this hub.'
+              pools:
+                type: array
+                maxItems: 64
+                items:
+                  description: One pool on the network.
+                  type: object
+                  required:
+                  - poolName
+                  properties:
+                    poolName:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      description: A HostPool of the same team.
+                    bindingName:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      description: 'One of the definition''s bindings, which picks each host''s NIC. Left out: default.'
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - poolName
+                description: The pools whose hosts get addresses.
+              dhcpServerIp:
+                type: string
+                maxLength: 64
+                x-kubernetes-validations:
+                - rule: '!self.contains('':'')'
+                  message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
+                - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
+                  message: write an IPv4 address, such as 10.20.0.5
+                description: The team's own DHCP server. The network's DHCP host then relays to it, and answers nothing itself.
+            x-kubernetes-validations:
+            - rule: self.definition == oldSelf.definition
+              message: definition cannot be changed
+            - rule: has(self.broker) == has(oldSelf.broker) && (!has(self.broker) || self.broker == oldSelf.broker)
+              message: broker cannot be changed
+          status:
+            description: What the hub has observed.
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this status was worked out from.
+              conditions:
+                type: array
+                items:
+                  description: One aspect of an object's state.
+                  type: object
+                  required:
+                  - type
+                  - status
+                  properties:
+                    type:
+                      type: string
+                      maxLength: 316
+                      description: The aspect, such as Ready.
+                    status:
+                      type: string
+                      enum:
+                      - 'False'
+                      - 'True'
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      maxLength: 1024
+                      description: The cause, in one word for programs.
+                    message:
+                      type: string
+                      maxLength: 32768
+                      description: The cause, for a person.
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: When the status last flipped.
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation that this was decided from.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: Ready, and other aspects of the state.
+              bound:
+                type: array
+                items:
+                  description: How one pool stands.
+                  type: object
+                  required:
+                  - poolName
+                  - bindingName
+                  properties:
+                    poolName:
+                      type: string
+                      description: The pool.
+                    bindingName:
+                      type: string
+                      description: The binding that the broker has for it.
+                    addresses:
+                      type: integer
+                      format: int64
+                      description: How many of its hosts have an address.
+                description: The pools that the broker had bound when it last answered.
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -3271,6 +4319,7 @@ rules:
   resources:
   - hostgrants
   - kubernetesreleases
+  - networkbrokers
   verbs:
   - get
   - list
@@ -3280,6 +4329,8 @@ rules:
   resources:
   - jointokens
   - hostpools
+  - networks
+  - networkdefinitions
   verbs:
   - get
   - list
@@ -3309,6 +4360,7 @@ rules:
   - hostward.dev
   resources:
   - nodemaintenances
+  - addressleases
   verbs:
   - get
   - list
@@ -3359,6 +4411,9 @@ rules:
   - hostward.dev
   resources:
   - hostusers/status
+  - hostgrants/status
+  - networks/status
+  - networkdefinitions/status
   verbs:
   - patch
 - apiGroups:
@@ -3441,6 +4496,10 @@ rules:
   - hostusers.hostward.dev
   - hostuserids.hostward.dev
   - accessrosters.hostward.dev
+  - networkdefinitions.hostward.dev
+  - networkbrokers.hostward.dev
+  - addressleases.hostward.dev
+  - networks.hostward.dev
   verbs:
   - patch
 - apiGroups:
@@ -3641,3 +4700,156 @@ spec:
   - name: web
     port: 7444
     targetPort: web
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hostward-team
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+rules:
+- apiGroups:
+  - hostward.dev
+  resources:
+  - clusterupgrades
+  - hostpools
+  - hostusers
+  - networks
+  - nodemaintenances
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - hostwardclusters
+  - hostwardclustertemplates
+  - hostwardmachines
+  - hostwardmachinetemplates
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - hostward.dev
+  resources:
+  - hostpools/scale
+  verbs:
+  - get
+  - update
+  - patch
+- apiGroups:
+  - hostward.dev
+  resources:
+  - hosttasks
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hostward-admin
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+rules:
+- apiGroups:
+  - hostward.dev
+  resources:
+  - accessrosters
+  - addressleases
+  - clusterupgrades
+  - hostgrants
+  - hostpools
+  - hosts
+  - hostuserids
+  - hostusers
+  - jointokens
+  - kubernetesreleases
+  - networkbrokers
+  - networkdefinitions
+  - networks
+  - nodemaintenances
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - hostwardclusters
+  - hostwardclustertemplates
+  - hostwardmachines
+  - hostwardmachinetemplates
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - hostward.dev
+  resources:
+  - hostpools/scale
+  verbs:
+  - get
+  - update
+  - patch
+- apiGroups:
+  - hostward.dev
+  resources:
+  - hosttasks
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - get
+  - list
+  - watch
+  - create

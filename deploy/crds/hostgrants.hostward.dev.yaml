@@ -25,9 +25,27 @@ spec:
     - name: Team
       type: string
       jsonPath: .spec.namespace
+    - name: Hosts
+      type: integer
+      jsonPath: .status.hosts
+    - name: Max
+      type: integer
+      jsonPath: .spec.maxHosts
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
     schema:
       openAPIV3Schema:
         description: Lets a team take hosts. Changing or deleting it takes no host away.
@@ -102,6 +120,94 @@ spec:
                       - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                         message: In and NotIn need values; Exists and DoesNotExist take none
                     description: Tests that must all pass.
+              maxHosts:
+                type: integer
+                format: int64
+                minimum: 0
+                maximum: 100000
+                description: 'How many such hosts it may hold, in all its pools and whatever its other grants say. Left out:
+                  no limit.'
             x-kubernetes-validations:
             - rule: self.__namespace__ != 'hostward-system'
               message: no grant may name hostward-system
+          status:
+            description: What the hub has observed.
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this status was worked out from.
+              conditions:
+                type: array
+                items:
+                  description: One aspect of an object's state.
+                  type: object
+                  required:
+                  - type
+                  - status
+                  properties:
+                    type:
+                      type: string
+                      maxLength: 316
+                      description: The aspect, such as Ready.
+                    status:
+                      type: string
+                      enum:
+                      - 'False'
+                      - 'True'
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      maxLength: 1024
+                      description: The cause, in one word for programs.
+                    message:
+                      type: string
+                      maxLength: 32768
+                      description: The cause, for a person.
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: When the status last flipped.
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation that this was decided from.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: Ready, and other aspects of the state.
+              hosts:
+                type: integer
+                format: int64
+                description: How many hosts the team holds that match the selector.
+              tally:
+                description: The hub's own notes, by which a limit holds while several claims are under way.
+                type: object
+                properties:
+                  reserved:
+                    type: array
+                    items:
+                      description: A host that a hub is about to take. It counts until the Host has changed.
+                      type: object
+                      required:
+                      - host
+                      - generation
+                      - at
+                      properties:
+                        host:
+                          type: string
+                          description: Its name.
+                        generation:
+                          type: integer
+                          format: int64
+                          description: The Host's generation before the claim.
+                        at:
+                          type: string
+                          format: date-time
+                          description: When it was made.
+                    description: Claims that may not show on their Hosts yet.
+                  hostsVersion:
+                    type: string
+                    description: The resource version of Hosts by which all earlier claims show.

@@ -22,9 +22,15 @@ spec:
     served: true
     storage: true
     additionalPrinterColumns:
+    - name: Wanted
+      type: integer
+      jsonPath: .spec.replicas
     - name: Hosts
       type: integer
       jsonPath: .status.replicas
+    - name: Idle
+      type: integer
+      jsonPath: .status.idle
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -40,9 +46,12 @@ spec:
       jsonPath: .metadata.creationTimestamp
     subresources:
       status: {}
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
     schema:
       openAPIV3Schema:
-        description: The hosts that a team holds. It takes one for each of its machines, and gives it back with the machine.
+        description: The hosts that a team holds.
         type: object
         properties:
           apiVersion:
@@ -52,9 +61,15 @@ spec:
           metadata:
             type: object
           spec:
-            description: Which hosts the pool takes.
+            description: Which hosts the pool takes, and how many.
             type: object
             properties:
+              replicas:
+                type: integer
+                format: int64
+                minimum: 0
+                maximum: 100000
+                description: 'How many hosts it holds, with machines or idle. Left out: one for each of its machines.'
               selector:
                 description: 'Narrows the hosts that the team''s grants allow. Left out: any of them.'
                 type: object
@@ -105,6 +120,37 @@ spec:
                       - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                         message: In and NotIn need values; Exists and DoesNotExist take none
                     description: Tests that must all pass.
+              requirements:
+                description: The least that a host must report.
+                type: object
+                properties:
+                  cpus:
+                    type: integer
+                    format: int64
+                    minimum: 1
+                    description: Logical CPUs.
+                  memory:
+                    type: string
+                    maxLength: 24
+                    pattern: ^([0-9]{1,16}([.][0-9]{1,3})?)(k|[MGTP]|[KMGTP]i)?$
+                    description: Usable memory, such as 15Gi. A host reports a little less than is fitted.
+                  disk:
+                    type: string
+                    maxLength: 24
+                    pattern: ^([0-9]{1,16}([.][0-9]{1,3})?)(k|[MGTP]|[KMGTP]i)?$
+                    description: The size of its largest disk, such as 500G.
+                  architecture:
+                    type: string
+                    enum:
+                    - amd64
+                    - arm64
+                    description: Its architecture.
+              spreadBy:
+                type: string
+                maxLength: 317
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                description: A label, such as a rack's. Hosts are taken, and given to machines, as evenly over its values
+                  as stock allows.
             default: {}
           status:
             description: What the hub has observed.
@@ -158,3 +204,36 @@ spec:
                 type: integer
                 format: int64
                 description: How many hosts it holds.
+              idle:
+                type: integer
+                format: int64
+                description: How many of those run no machine.
+              tally:
+                description: The hub's own notes, by which a limit holds while several claims are under way.
+                type: object
+                properties:
+                  reserved:
+                    type: array
+                    items:
+                      description: A host that a hub is about to take. It counts until the Host has changed.
+                      type: object
+                      required:
+                      - host
+                      - generation
+                      - at
+                      properties:
+                        host:
+                          type: string
+                          description: Its name.
+                        generation:
+                          type: integer
+                          format: int64
+                          description: The Host's generation before the claim.
+                        at:
+                          type: string
+                          format: date-time
+                          description: When it was made.
+                    description: Claims that may not show on their Hosts yet.
+                  hostsVersion:
+                    type: string
+                    description: The resource version of Hosts by which all earlier claims show.

@@ -34,6 +34,14 @@ spec:
     - name: Machine
       type: string
       jsonPath: .spec.machine.name
+    - name: Pool
+      type: string
+      jsonPath: .spec.pool.name
+      priority: 1
+    - name: Leased
+      type: string
+      jsonPath: .status.addresses[*].address
+      priority: 1
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -111,6 +119,24 @@ spec:
                     description: The holder's hostward.dev/id annotation.
               machine:
                 description: The machine that holds it. Set by the hub.
+                type: object
+                required:
+                - namespace
+                - name
+                - id
+                properties:
+                  namespace:
+                    type: string
+                    description: The team.
+                  name:
+                    type: string
+                    description: The holder's name.
+                  id:
+                    type: string
+                    description: The holder's hostward.dev/id annotation.
+              lastPool:
+                description: The pool that gave it back, until it is clean. It keeps that pool's addresses so long. Set by
+                  the hub.
                 type: object
                 required:
                 - namespace
@@ -283,6 +309,11 @@ spec:
                         defaultRoute:
                           type: boolean
                           description: Whether a default route leaves by it.
+                        lower:
+                          type: array
+                          items:
+                            type: string
+                          description: The interfaces that it is built on, if it is a bond, a bridge or a VLAN.
                     description: Its interfaces, without those of pods.
                   smbios:
                     description: What the firmware says. Vendors repeat these values, so they are never used as an identity.
@@ -406,6 +437,57 @@ spec:
                       what:
                         type: string
                         description: What it put right.
+              addresses:
+                type: array
+                items:
+                  description: An address that the host has from a Network. The lending hub's AddressLease is what counts.
+                  type: object
+                  required:
+                  - team
+                  - pool
+                  - definition
+                  - address
+                  - prefixLength
+                  - mac
+                  properties:
+                    team:
+                      type: string
+                      description: The team whose pool it was lent to.
+                    pool:
+                      type: string
+                      description: That pool.
+                    definition:
+                      type: string
+                      description: The NetworkDefinition.
+                    address:
+                      type: string
+                      description: The address.
+                    prefixLength:
+                      type: integer
+                      format: int64
+                      description: The network's prefix length.
+                    mac:
+                      type: string
+                      description: The NIC's hardware address.
+                    broker:
+                      type: string
+                      description: 'The NetworkBroker that lent it. Left out: this hub.'
+                    gateway:
+                      type: string
+                      description: The network's gateway.
+                    dns:
+                      type: array
+                      items:
+                        type: string
+                      description: The network's name servers.
+                    interface:
+                      type: string
+                      description: The NIC's name.
+                    detached:
+                      type: boolean
+                      description: Whether its pool has been unbound. The address is then only kept from others, until the
+                        machine has gone.
+                description: Its addresses on the networks of its pool.
               sameHardwareAs:
                 type: string
                 description: Another host that reports the same UUID, serial number or machine id.

@@ -22,9 +22,12 @@ def folder_in(output):
 
 @pytest.mark.timeout(1500)
 def test_the_demo_plays_every_chapter_and_takes_its_lab_down(can_run_hosts):
-    shown = run([*HOSTWARD, "demo", "--once"], timeout=1480).stdout
+    done = run([*HOSTWARD, "demo", "--once"], timeout=1480)
+    shown = done.stdout
     titles = [f"== {number}. {chapter.title} ==" for number, chapter in enumerate(CHAPTERS, 1)]
     assert [line for line in shown.splitlines() if line in titles] == titles
+    assert re.search(r"^192\.0\.2\.100 +\S+ +host-1 +hub-\w+\.blue\.db +bound$", shown, re.MULTILINE)
+    assert "lease of 192.0.2.100 obtained from 192.0.2.1" in done.stderr
     assert shown.count("node host-1 is Ready") == 2
     assert {"Hello from pod hello", "Hello from pod hello-again"} <= set(shown.splitlines())
     assert shown.splitlines().count("/usr/local/bin/kubelet") == 1  # found before the clean-up, and not after
@@ -52,7 +55,7 @@ async def test_in_a_terminal_the_demo_stays_up_until_enter(can_run_hosts, tmp_pa
             assert demo.poll() is None, screen.decode()
         return text in screen
 
-    shortened = f"from {CHAPTERS[0].__module__} import CHAPTERS; del CHAPTERS[2:]; import hostward.__main__"
+    shortened = f"from {CHAPTERS[0].__module__} import CHAPTERS; CHAPTERS[1:] = CHAPTERS[2:3]; import hostward.__main__"
     with subprocess.Popen([sys.executable, "-c", shortened, "demo"], stdin=inner, stdout=inner, stderr=inner) as demo:
         try:
             await eventually(lambda: shows(b"Press Enter") or demo.poll() is not None, timeout=240)

@@ -94,6 +94,15 @@ class Hub:
         self.process.send_signal(number)
         return self.process.wait(60)
 
+    @contextlib.contextmanager
+    def frozen(self):
+        """An embedded hub's store goes on."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     @property
     def output(self):
         return (self.home / "out").read_text()

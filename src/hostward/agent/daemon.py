@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hostward.agent.access.keeper import Access
 from hostward.agent.access.places import LEDGER
+from hostward.agent.dhcp.keeper import Dhcp
 from hostward.agent.host_info import HostFile
 from hostward.agent.joining import Joining
 from hostward.agent.journal import Journal
@@ -37,6 +38,7 @@ async def run_agent(state: StateDir, token_file: Path | None, name: str, environ
         access = Access(LEDGER)
         runner = Runner(Journal(state.tasks), Steps(record, shell, access), outbox.task_report)
         keepers: dict[str, Keeper] = {protocol.HOST_SETTING: HostFile(state.host_file), protocol.ACCESS_SETTING: access}
+        keepers[protocol.DHCP_SETTING] = Dhcp()
         settings = Settings(state.settings, keepers, outbox.setting_report)
         await settings.apply_all()
         uplink = Uplink(state, joining, environ, record, runner, settings, outbox)

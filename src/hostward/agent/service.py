@@ -12,6 +12,7 @@ from pathlib import Path
 
 from hostward.agent.access.ledger import logins_in
 from hostward.agent.access.places import LEDGER
+from hostward.agent.dhcp import places
 from hostward.agent.joining import read_token
 from hostward.agent.record import Record
 from hostward.agent.state import DEFAULT_PATH, LinkStatus, StateDir
@@ -158,7 +159,12 @@ def _what_stays(state: StateDir, force: bool) -> list[str]:
             f"Hostward keeps SSH accounts here ({', '.join(logins[:5])}{', ...' if logins[5:] else ''}), and with no "
             "agent no one could revoke them. First take them off this host, or add --force to leave them working."
         )
-    return [*footprint, *(f"the SSH account {login}, whose keys go on working" for login in logins)]
+    dhcp = [f"{places.UNIT}, which goes on serving what it last heard"] if places.UNIT_FILE.exists() else []
+    if dhcp and not force:
+        raise HostwardError(
+            "This host serves DHCP for a network. First give that another DHCP host, or add --force to leave it on."
+        )
+    return [*footprint, *(f"the SSH account {login}, whose keys go on working" for login in logins), *dhcp]
 
 
 def _require_root() -> None:

@@ -9,6 +9,10 @@ class Namespace(Resource):
     KIND = Kind("", "v1", "Namespace", "namespaces", namespaced=False)
 
 
+class ServiceAccount(Resource):
+    KIND = Kind("", "v1", "ServiceAccount", "serviceaccounts", namespaced=True)
+
+
 class ConfigMap(Resource):
     KIND = Kind("", "v1", "ConfigMap", "configmaps", namespaced=True)
     data: dict[str, str] = field(default_factory=dict)

@@ -16,6 +16,8 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Condition, ObjectMeta
+from hostward.api.network_definitions import AddressLease, NetworkDefinition
+from hostward.api.networks import Network, NetworkBroker
 from hostward.api.pools import HostGrant, HostPool
 from hostward.api.releases import KubernetesRelease
 from hostward.api.rosters import AccessRoster
@@ -28,13 +30,15 @@ from hostward.api.users import HostUser, HostUserID
 
 Schema = dict[str, Any]
 
+_NETWORK_KINDS = (NetworkDefinition, NetworkBroker, AddressLease, Network)
 KINDS: tuple[type[OwnResource], ...] = (
     *(JoinToken, Host, HostGrant, KubernetesRelease),
     *(HostPool, HostwardCluster, HostwardMachine, HostTask, NodeMaintenance, ClusterUpgrade),
     *(HostwardClusterTemplate, HostwardMachineTemplate),
     *(HostUser, HostUserID, AccessRoster),
+    *_NETWORK_KINDS,
 )
-_NEEDED_AFTER_A_MOVE = (Host, HostGrant, HostPool, KubernetesRelease, HostUser, HostUserID)
+_NEEDED_AFTER_A_MOVE = (Host, HostGrant, HostPool, KubernetesRelease, HostUser, HostUserID, *_NETWORK_KINDS)
 """No Cluster owns these, so `clusterctl move` has to be told to take them along."""
 
 
@@ -47,12 +51,14 @@ def definition(model: type[OwnResource]) -> Schema:
         _present(name=column.name, type=column.type, jsonPath=column.path, priority=1 if column.wide else None)
         for column in (*model.COLUMNS, Column("Age", ".metadata.creationTimestamp", "date"))
     ]
+    paths = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
+    scale = {"scale": paths} if model.SCALES else {}
     version = {
         "name": kind.version,
         "served": True,
         "storage": True,
         "additionalPrinterColumns": columns,
-        **({"subresources": {"status": {}}} if "status" in schema["properties"] else {}),
+        **({"subresources": {"status": {}, **scale}} if "status" in schema["properties"] else {}),
         "schema": {"openAPIV3Schema": _present(**schema)},
     }
     names = {"kind": kind.name, "listKind": f"{kind.name}List", "plural": kind.plural, "singular": kind.name.lower()}
@@ -129,7 +135,8 @@ def _object(info: types.StructType) -> Schema:
 
 
 def _rules(rules: Iterable[Rule]) -> Schema:
-    return _present(**{"x-kubernetes-validations": [{"rule": rule.rule, "message": rule.message} for rule in rules]})
+    checks = [_present(rule=r.rule, message=r.message, messageExpression=r.message_expression) for r in rules]
+    return _present(**{"x-kubernetes-validations": checks})
 
 
 def _present(**fields: Any) -> Schema:

@@ -94,6 +94,8 @@ class HostSpec(Model):
     """The pool that holds it. Set by the hub."""
     machine: Holder | None = None
     """The machine that holds it. Set by the hub."""
+    last_pool: Holder | None = None
+    """The pool that gave it back, until it is clean. It keeps that pool's addresses so long. Set by the hub."""
     claim_id: str = field(name="claimID", default="")
     """Names its latest claim, and so the tasks that install and clean it. Set by the hub."""
     waived_claim_id: str = field(name="waivedClaimID", default="")
@@ -126,6 +128,8 @@ class Nic(Model):
     """Its global addresses, with their prefix length."""
     default_route: bool = False
     """Whether a default route leaves by it."""
+    lower: tuple[str, ...] = ()
+    """The interfaces that it is built on, if it is a bond, a bridge or a VLAN."""
 
 
 class Smbios(Model):
@@ -239,6 +243,33 @@ class AccessStatus(Model):
     repair: Repair | None = None
 
 
+class LeasedAddress(Model):
+    """An address that the host has from a Network. The lending hub's AddressLease is what counts."""
+
+    team: str
+    """The team whose pool it was lent to."""
+    pool: str
+    """That pool."""
+    definition: str
+    """The NetworkDefinition."""
+    address: str
+    """The address."""
+    prefix_length: int
+    """The network's prefix length."""
+    mac: str
+    """The NIC's hardware address."""
+    broker: str = ""
+    """The NetworkBroker that lent it. Left out: this hub."""
+    gateway: str = ""
+    """The network's gateway."""
+    dns: tuple[str, ...] = ()
+    """The network's name servers."""
+    interface: str = ""
+    """The NIC's name."""
+    detached: bool = False
+    """Whether its pool has been unbound. The address is then only kept from others, until the machine has gone."""
+
+
 class HostStatus(Status):
     """What the hub has observed."""
 
@@ -254,6 +285,8 @@ class HostStatus(Status):
     """The claim whose install that is."""
     clone: Clone | None = None
     access: AccessStatus | None = None
+    addresses: tuple[LeasedAddress, ...] = ()
+    """Its addresses on the networks of its pool."""
     same_hardware_as: str = ""
     """Another host that reports the same UUID, serial number or machine id."""
 
@@ -273,6 +306,8 @@ class Host(OwnResource):
         condition_column("Connected", "Connected"),
         Column("Team", ".spec.pool.namespace"),
         Column("Machine", ".spec.machine.name"),
+        Column("Pool", ".spec.pool.name", wide=True),
+        Column("Leased", ".status.addresses[*].address", wide=True),
         *READY_COLUMNS,
     )
     spec: HostSpec
@@ -281,6 +316,11 @@ class Host(OwnResource):
     @property
     def trusted(self) -> bool:
         return self.spec.approved and not self.spec.revoked and not self.deleting
+
+    @property
+    def idle(self) -> bool:
+        """A pool holds it, and no machine does. Nothing is installed on it, though its team's users may log in."""
+        return self.spec.pool is not None and self.spec.machine is None
 
     @property
     def southbound(self) -> bool:

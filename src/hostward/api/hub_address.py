@@ -17,6 +17,9 @@ class PublishedAddress(Model):
     link_port: Port
     web_port: Port
     ca: str
+    name: str = ""
+    """With which its pools' names begin, at a network broker."""
+    signer_key: str = ""
 
     def to_data(self) -> dict[str, str]:
         return {"format": str(_FORMAT)} | {key: str(value) for key, value in msgspec.to_builtins(self).items()}

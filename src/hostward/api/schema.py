@@ -25,6 +25,8 @@ class Rule:
 
     rule: str
     message: str
+    message_expression: str | None = None
+    """CEL for a message that names the value. `message` stands in if it fails."""
 
 
 def immutable(field: str) -> Rule:
@@ -32,6 +34,12 @@ def immutable(field: str) -> Rule:
     return Rule(
         f"!has(oldSelf.{field}) || (has(self.{field}) && self.{field} == oldSelf.{field})", f"{field} cannot be changed"
     )
+
+
+def keyed_by(key: str, *, most: int) -> Meta:
+    """For a list in which the API server refuses two items with one key."""
+    schema = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [key]}
+    return Meta(max_length=most, extra_json_schema=schema)
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,8 @@ class OwnResource(Resource):
     """A kind that Hostward defines."""
 
     COLUMNS: ClassVar[tuple[Column, ...]] = ()
+    SCALES: ClassVar[bool] = False
+    """Whether `kubectl scale` sets its `spec.replicas`."""
 
 
 class Status(Model):

@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 import signal
-from collections.abc import AsyncIterator, Coroutine
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Job = Coroutine[Any, Any, Any]
 
 
@@ -23,6 +24,21 @@ async def until_first(*jobs: Job) -> None:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         for task in done:
             task.result()
+    finally:
+        await cancel(*tasks)
+
+
+async def several_at_once(work: Callable[[T], Awaitable[object]], items: Iterable[T], most: int = 16) -> None:
+    """Work on each item, `most` at a time. The first failure stops the rest, and is raised."""
+    shared = iter(items)
+
+    async def worker() -> None:
+        for item in shared:
+            await work(item)
+
+    tasks = [asyncio.create_task(worker()) for _ in range(most)]
+    try:
+        await asyncio.gather(*tasks)
     finally:
         await cancel(*tasks)
 

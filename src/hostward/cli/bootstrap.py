@@ -5,6 +5,7 @@ import json
 import re
 import sys
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +16,7 @@ from hostward.base.errors import InputError
 from hostward.base.files import read_input
 from hostward.base.text import counted, printable
 from hostward.bootstrap import distributions, standalone
-from hostward.bootstrap.cloud_config import ANY_HOST, HostVariables, compile_cloud_config
+from hostward.bootstrap.cloud_config import ANY_HOST, HostVariables, Lease, compile_cloud_config
 from hostward.bootstrap.cloud_config.failures import program_of
 from hostward.bootstrap.cloud_config.reading import LIMIT
 from hostward.bootstrap.cloud_config.shell import scan
@@ -38,6 +39,9 @@ Addresses = Annotated[
 HostUUID = Annotated[
     str, Option("--uuid", metavar="UUID", help="The host's SMBIOS UUID. Default: one made from its name.")
 ]
+Networks = Annotated[
+    list[str] | None, Option(metavar="NAME=IP/PREFIX[,GATEWAY]", help="The host's address on a Network. Repeatable.")
+]
 
 
 @app.command()
@@ -48,10 +52,12 @@ def check(
     instance_id: InstanceID = "",
     address: Addresses = None,
     host_uuid: HostUUID = "",
+    network: Networks = None,
     form: Output = Format.TEXT,
 ) -> None:
     """Say what bootstrap data would do to a host, or why it would be refused. It shows no content and no arguments."""
     variables = _variables(hostname, provider_id, instance_id, address or list(ANY_HOST.addresses), host_uuid)
+    variables = replace(variables, networks=dict(map(_lease, network)) if network else None)
     config = compile_cloud_config(_read(file), variables)
     distribution, secrets = distributions.recognise(config), set(config.secrets)
     # Secrets are found by the names beside them, so `key: etcd` makes one. In a path such a word gives nothing away.
@@ -81,9 +87,11 @@ def render(
     instance_id: InstanceID = "",
     address: Addresses = None,
     host_uuid: HostUUID = "",
+    network: Networks = None,
 ) -> None:
     """Print the steps of bootstrap data as one POSIX shell script. The script holds the data's secrets."""
     variables = _variables(hostname, provider_id, instance_id, address or [], host_uuid)
+    variables = replace(variables, networks=dict(map(_lease, network or ())))
     config = compile_cloud_config(_read(file), variables)
     sys.stdout.buffer.write(standalone.plain_script(config.steps).encode())  # the same bytes in any locale
     sys.stdout.buffer.flush()
@@ -105,6 +113,15 @@ def _variables(
     except ValueError:
         raise InputError("--uuid must be 32 hex digits, as in /sys/class/dmi/id/product_uuid.") from None
     return HostVariables(hostname, instance_id, provider_id, tuple(map(_address, addresses)), str(known))
+
+
+def _lease(text: str) -> tuple[str, Lease]:
+    name, _, place = text.partition("=")
+    address, _, gateway = place.partition(",")
+    try:
+        return name, Lease(ipaddress.IPv4Interface(address), gateway and str(ipaddress.IPv4Address(gateway)))
+    except ValueError:
+        raise InputError("Write --network as lan=10.20.0.5/24 or lan=10.20.0.5/24,10.20.0.1, with IPv4.") from None
 
 
 def _word(flag: str, value: str, signs: str, longest: int) -> str:

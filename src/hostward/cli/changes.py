@@ -10,6 +10,7 @@ from hostward.base.errors import InputError
 from hostward.cli import output
 from hostward.cli.options import Format, confirm
 from hostward.cli.store import Store
+from hostward.kube.client import retry_on_conflict
 from hostward.kube.codec import merge_patch, to_json
 
 _MANAGED_BY = "app.kubernetes.io/managed-by"
@@ -26,9 +27,18 @@ def previewed(resources: Sequence[Resource], dry_run: bool, form: Format, words:
 
 async def create_or_update(store: Store, wanted: Any, noun: str, dry_run: bool, form: Format, detail: str) -> None:
     """Make the resource's spec be `wanted.spec`."""
+
+    async def attempt() -> None:
+        found = None if dry_run else await store.find(type(wanted), wanted.name)
+        await put_spec(store, wanted, found, noun, dry_run, form, detail)
+
+    await retry_on_conflict(attempt)
+
+
+async def put_spec(store: Store, wanted: Any, found: Any, noun: str, dry_run: bool, form: Format, detail: str) -> None:
+    """Raises Conflict if `found`, from which `wanted` may have been made, has changed."""
     if previewed([wanted], dry_run, form, f"set {noun} {wanted.name}: {detail}"):
         return
-    found = await store.find(type(wanted), wanted.name)
     if found is None:
         stored, verb = await store.client.create(wanted), "Created"
     elif changes := merge_patch(to_json(found.spec), to_json(wanted.spec)):

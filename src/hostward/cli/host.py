@@ -10,6 +10,7 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import find_condition, ready_message
 from hostward.api.names import ATTEMPT, RELEASE, SYSTEM_NAMESPACE, attempt_of, id_of, is_paused
+from hostward.api.pools import HostPool
 from hostward.api.selectors import parse_selector
 from hostward.api.tasks import HostTask, clean_up_key
 from hostward.base.clock import parse_duration
@@ -128,8 +129,13 @@ async def release(
         raise InputError(f"Machine {machine.key} still holds {name}. First run: {force}")
     cleaned_anyway = clean and host.spec.claim_id and not host.southbound
     ready = find_condition(host.status.conditions, "Ready")
-    left_over = ready and ready.reason == "LeftOver"
-    if not (host.spec.machine or left_over or (host.spec.dirty and not cleaned_anyway)):
+    left_over, held_by = ready and ready.reason == "LeftOver", host.spec.pool
+    if held_by and host.idle and not left_over:
+        pool = await store.client.get(HostPool, held_by.name, held_by.namespace)
+        if pool and id_of(pool) == held_by.id:
+            scale = f"hostward pool scale {pool.name} COUNT -n {pool.namespace}"
+            raise InputError(f"The pool {pool.key} holds {name}. A pool gives hosts back when it shrinks: {scale}")
+    if not (held_by or left_over or (host.spec.dirty and not cleaned_anyway)):
         return output.say(f"There is nothing to release on {name}. {ready_message(host.status.conditions)}")
     if is_paused(host):
         raise InputError(f"Host {name} is paused. Remove its annotation hostward.dev/paused first.")

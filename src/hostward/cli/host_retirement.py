@@ -31,11 +31,15 @@ async def audit(store: Store, host: Host, reason: str, words: str) -> None:
 
 async def left_behind(store: Store, host: Host) -> list[str]:
     left = [f"on the host: {item}" for item in host.status.footprint]
-    if host.spec.dirty and not left:
+    if host.spec.dirty and not (left or host.idle):
         left.append("on the host: whatever its last install wrote; it has reported no files")
     rosters = [await store.client.get(AccessRoster, name) for name in rosters_of(host.status.access)]
     logins = {account.login for roster in filter(None, rosters) for account in roster.spec.accounts if account.opens}
     left += [f"on the host: the SSH account {login}, whose keys go on working" for login in sorted(logins)]
+    for each in host.status.addresses:
+        where = f"at the broker {each.broker}" if each.broker else "in the hub"
+        free = f"hostward network free {each.definition} {each.address}"
+        left.append(f"{where}: its address {each.address}, which no other host gets until you run: {free}")
     if host.southbound:
         return [*left, "on the host: Intel's agent, for which the hub now has nothing"]
     return [*left, "on the host: the agent and its key, which the hub now refuses (hostward agent uninstall --force)"]

@@ -58,6 +58,7 @@ def row(host: Host) -> dict[str, object]:
         "CPUS": "" if host.southbound else facts.cpus,
         "MEMORY": "" if host.southbound else _size(facts.memory_bytes),
         "MACHINE": host.spec.machine.key if host.spec.machine else "",
+        "POOL": host.spec.pool.key if host.spec.pool else "",
         "NOTE": ",".join(dict.fromkeys(notes)),
     }
 
@@ -76,6 +77,14 @@ def _lines(host: Host) -> Iterator[tuple[str, str]]:
     yield "Link", f"{'online' if status.link else 'offline'}{since}; {agent}"
     yield "Warnings", "\n".join(c.message for c in status.conditions if c.type in WARNINGS and c.status == "True")
     yield "Pool", str(host.spec.pool.key) if host.spec.pool else ""
+    yield (
+        "Addresses",
+        "\n".join(
+            f"{each.address}/{each.prefix_length} on {each.definition}, for {each.interface or each.mac}"
+            + (" (detached)" if each.detached else "")
+            for each in status.addresses
+        ),
+    )
     yield "Labels", ", ".join(f"{key}={value}" for key, value in sorted(host.metadata.labels.items()))
     if host.southbound:  # it reports no facts
         yield "GUID", host.spec.southbound_guid

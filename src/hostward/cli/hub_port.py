@@ -19,13 +19,19 @@ class _Refusal(msgspec.Struct):
 
 
 async def ask_hub(store: Store, subject: str, shape: type[T]) -> T:
+    return await call_hub(store, "GET", f"/v1/namespaces/{store.namespace}/{subject}", shape)
+
+
+async def call_hub(store: Store, method: str, path: str, shape: type[T]) -> T:
     hub = await store.hub()
     tls, headers = await store.client.peer_credentials(hub.ca)
-    url = f"https://{host_port(hub.host, hub.web_port)}/v1/namespaces/{store.namespace}/{subject}"
+    url = f"https://{host_port(hub.host, hub.web_port)}{path}"
     try:
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30), trust_env=not headers) as session,
-            session.get(url, ssl=tls, headers=headers, server_hostname=SERVER_NAME, allow_redirects=False) as response,
+            session.request(
+                method, url, ssl=tls, headers=headers, server_hostname=SERVER_NAME, allow_redirects=False
+            ) as response,
         ):
             body = await response.read()
         if response.status != 200:

@@ -60,6 +60,8 @@ async def _report_hosts(store: Store, names: list[str]) -> None:
     def judge(name: str, host: Host | None) -> Verdict:
         if host is None or host.spec.machine:
             return Done()
+        if host.spec.pool:
+            return Done(f"host {name} is clean, and idle in the pool {host.spec.pool.key}")
         if host.spec.dirty and host.southbound:
             held = host.status.phase is HostPhase.QUARANTINED
             return Done(f"host {name} is quarantined. {ready_message(host.status.conditions)}") if held else Waiting()

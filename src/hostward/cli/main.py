@@ -1,6 +1,7 @@
 """The entry point. A noun's module is imported only when it is used, which keeps every command quick to start."""
 
 import importlib
+import io
 import os
 import sys
 from typing import Any
@@ -25,6 +26,7 @@ NOUNS = {
     "node-state": "Tell workloads that their node is going away.",
     "grant": "Let a team take hosts.",
     "pool": "Manage a team's pools of hosts.",
+    "network": "Lend networks, and attach pools to them.",
     "agent": "Run, inspect or remove the agent on this host.",
     "lab": "Run real test hosts and a real cluster on this machine.",
     "demo": "Watch three hosts enrol, join a cluster and come back clean.",
@@ -89,6 +91,8 @@ def main() -> None:
         from hostward.agent.main import main as agent_main
 
         return agent_main()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot show is no reason to fail
     with exit_on_error(debug=bool(os.environ.get("HOSTWARD_DEBUG"))):
         if any("PRIVATE KEY--" in word or "PuTTY-User-Key-File" in word for word in sys.argv[1:]):
             # Before the parser, whose errors quote what they do not understand.

@@ -1,5 +1,7 @@
 """Printing tables and documents."""
 
+import csv
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
@@ -19,6 +21,10 @@ T = TypeVar("T", bound=Resource)
 
 def say(text: str) -> None:
     print(printable(text), flush=True)
+
+
+def warn(text: str) -> None:
+    print(printable(f"Warning: {text}"), file=sys.stderr, flush=True)
 
 
 def document(value: Any, form: Format) -> None:
@@ -76,3 +82,21 @@ def readiness(conditions: tuple[Condition, ...]) -> dict[str, object]:
 
 def age(since: datetime | None) -> str:
     return format_duration((now() - since).total_seconds()) if since else ""
+
+
+def csv_of(shape: type[msgspec.Struct], rows: Iterable[msgspec.Struct]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(shape.__struct_encode_fields__)
+    writer.writerows(map(_cell, msgspec.to_builtins(row).values()) for row in rows)
+
+
+def _cell(value: object) -> str:
+    """Hosts choose some of this text, and a spreadsheet would run a cell that begins like a formula."""
+    if isinstance(value, tuple | list):
+        value = " ".join(value)
+    text = (
+        str(value).lower()
+        if isinstance(value, bool)
+        else " ".join(printable("" if value is None else str(value)).split())
+    )
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

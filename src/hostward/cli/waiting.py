@@ -4,9 +4,10 @@ import asyncio
 import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from hostward.api.meta import Resource
+from hostward.api.meta import Resource, find_condition
+from hostward.api.names import is_paused
 from hostward.base.clock import format_duration
 from hostward.base.errors import HostwardError, PartialError
 from hostward.base.supervise import running, wait_for_event
@@ -73,3 +74,21 @@ def _show(name: str, verdict: Verdict) -> None:
         output.say(verdict.text)
     else:
         print(printable(f"{name}: {verdict.text}"), file=sys.stderr, flush=True)
+
+
+async def until_ready(
+    store: Store, cls: type[Resource], name: str, seconds: float, passing: Collection[str], *, quiet: bool
+) -> None:
+    """Wait for the hub's word on the resource as it is now. Any reason but those that are `passing` is a failure."""
+
+    def judge(_: str, seen: Any) -> Verdict:
+        if seen is None:
+            return Failed("It has been deleted.")
+        if getattr(seen, "paused", is_paused(seen)):
+            return Failed("It is paused, and goes on once that ends.")
+        ready = find_condition(seen.status.conditions, "Ready")
+        if ready is None or seen.status.observed_generation != seen.metadata.generation or ready.reason in passing:
+            return Waiting()
+        return Done("" if quiet else ready.message) if ready.status == "True" else Failed(ready.message)
+
+    await follow(store, cls, [name], judge, seconds)

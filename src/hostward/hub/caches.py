@@ -11,7 +11,9 @@ from hostward.api.host_access import rosters_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
-from hostward.api.meta import Key
+from hostward.api.meta import Key, Resource
+from hostward.api.network_definitions import AddressLease, NetworkDefinition
+from hostward.api.networks import Network, NetworkBroker
 from hostward.api.pools import HostGrant, HostPool
 from hostward.api.releases import KubernetesRelease
 from hostward.api.rosters import AccessRoster
@@ -43,6 +45,10 @@ class Caches:
         self.users = Informer(client, HostUser)
         self.user_ids = Informer(client, HostUserID)
         self.rosters = Informer(client, AccessRoster)
+        self.networks = Informer(client, Network)
+        self.definitions = Informer(client, NetworkDefinition)
+        self.brokers = Informer(client, NetworkBroker)
+        self.leases = Informer(client, AddressLease)
         self.capi_clusters = Informer(client, Cluster, optional=True)
         self.capi_machines = Informer(client, Machine, optional=True)
         self.informers: list[Informer[Any]] = list(vars(self).values())
@@ -50,10 +56,13 @@ class Caches:
         self.hosts.add_index("key", lambda host: [host.spec.public_key])
         self.hosts.add_index("machine", lambda host: [str(key) for key in machine_of(host)])
         self.hosts.add_index("team", lambda host: [host.spec.pool.namespace] if host.spec.pool else [])
+        self.hosts.add_index("pool", lambda host: map(str, pool_of(host)))
         self.hosts.add_index("label", lambda host: map("=".join, host.labels.items()))
         self.hosts.add_index("roster", lambda host: rosters_of(host.status.access))
         self.machines.add_index("provider id", lambda machine: filter(None, [machine.spec.provider_id]))
         self.grants.add_index("team", lambda grant: [grant.spec.namespace])
+        self.networks.add_index("pool", lambda network: map(str, pools_on(network)))
+        self.definitions.add_index("dhcp host", lambda each: [each.spec.dhcp.host] if each.spec.dhcp else [])
         self.tasks.add_index("host", lambda task: [task.spec.host])
 
     def host_with_key(self, public_key: str) -> Host | None:
@@ -69,6 +78,21 @@ class Caches:
 
     def hosts_of_team(self, namespace: str) -> Collection[Host]:
         return self.hosts.by_index("team", namespace)
+
+    def hosts_of_pool(self, pool: Key) -> Collection[Host]:
+        """By name alone: an idle one may be of an earlier pool of that name."""
+        return self.hosts.by_index("pool", str(pool))
+
+    def pool_named_by(self, host: Host) -> HostPool | None:
+        holder = host.spec.pool
+        return self.pools.get(holder.name, holder.namespace) if holder else None
+
+    def networks_of_pool(self, pool: Key) -> Collection[Network]:
+        return self.networks.by_index("pool", str(pool))
+
+    def served_by(self, host: str) -> Collection[NetworkDefinition]:
+        """The networks whose DHCP host it is."""
+        return self.definitions.by_index("dhcp host", host)
 
     def hosts_matching(self, selector: Selector, team: str = "") -> list[Host]:
         """Among a team's hosts, or all. Only those that have the rarest of the wanted labels are looked at."""
@@ -96,6 +120,19 @@ class Caches:
 
 def machine_of(host: Host) -> list[Key]:
     return [host.spec.machine.key] if host.spec.machine else []
+
+
+def pool_of(host: Host) -> list[Key]:
+    return [host.spec.pool.key] if host.spec.pool else []
+
+
+def pools_on(network: Network) -> list[Key]:
+    return [] if network.deleting else [Key(network.namespace, each.pool_name) for each in network.spec.pools]
+
+
+def but_for_status(resource: Resource) -> object:
+    """An aspect, for a kind whose status changes often and tells the watcher nothing."""
+    return replace(resource.metadata, resource_version="")
 
 
 def but_for_upgrades(cluster: HostwardCluster) -> object:

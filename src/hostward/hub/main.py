@@ -12,6 +12,8 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from hostward.api.hub_address import PublishedAddress
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.tasks import Action
@@ -36,9 +38,16 @@ from hostward.hub.features.machines.templates import template_controller
 from hostward.hub.features.maintenance.maintenances import Maintenances
 from hostward.hub.features.maintenance.reboots import RebootSteps
 from hostward.hub.features.maintenance.sweep import sweep_controller
+from hostward.hub.features.networks.broker import Broker
+from hostward.hub.features.networks.definitions import Definitions
+from hostward.hub.features.networks.dhcp import DhcpSource
+from hostward.hub.features.networks.networks import Networks
+from hostward.hub.features.networks.signing import Keys
 from hostward.hub.features.pools.claims import Claims
-from hostward.hub.features.pools.pools import pool_controller
+from hostward.hub.features.pools.grants import grant_controller
+from hostward.hub.features.pools.pools import Pools
 from hostward.hub.features.pools.releases import release_controller
+from hostward.hub.features.pools.taking import Stock
 from hostward.hub.features.southbound.server import Listener, Southbound
 from hostward.hub.features.tasks.courier import Compiler, Courier
 from hostward.hub.features.upgrades.steps import UpgradeSteps
@@ -46,11 +55,13 @@ from hostward.hub.features.upgrades.upgrades import Upgrades
 from hostward.hub.gateway.delivery import Delivery
 from hostward.hub.gateway.heartbeats import GRACE, Heartbeats
 from hostward.hub.gateway.presence import Presence
+from hostward.hub.gateway.protocols import SettingSource
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.server import Gateway
 from hostward.hub.owners import Owners
 from hostward.hub.scope import Scope
 from hostward.hub.store import embedded_store
+from hostward.hub.web.broker import broker_routes
 from hostward.hub.web.callers import Callers
 from hostward.hub.web.downloads import Downloads
 from hostward.hub.web.health import Health, Vitals
@@ -96,16 +107,21 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         client = await enter(Client(access))
         _, authority = await asyncio.gather(setup.install_kinds(client), setup.load_authority(client))
         stored = await setup.read_address(client)
+        if embedded:
+            await setup.install_roles(client)
         if embedded and not stored:
             await setup.create_defaults(client)
+        keys = Keys.of(authority)
         address = addresses.advertised(wishes, stored if embedded else None, authority.certificate.decode())
+        address = replace(address, name=keys.hub, signer_key=keys.public_key)
         replica = options.replica or ("embedded" if embedded else _replica_name(address))
 
         shared = Context(client, Caches(client), Recorder(client, "hostward-hub"))
         replicas = Replicas(client, replica)
         presence = Presence(shared, replicas)
         courier = _courier(shared)
-        gateway = _gateway(shared, courier, presence, address)
+        broker = Broker(shared, keys)
+        gateway = _gateway(shared, courier, broker, presence, address)
         # With no southbound port too, or a hub that had one would leave its hosts online for ever.
         heartbeats = Heartbeats(shared, replicas, options.southbound.grace if options.southbound else GRACE)
         southbound = options.southbound and Southbound(shared, courier, heartbeats, options.southbound)
@@ -115,14 +131,14 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         election = Election(client, SYSTEM_NAMESPACE, options.scope.lease, f"{replica}-{secrets.token_hex(4)}")
         leader = Context(await enter(Client(access, before_write=election.check)), shared.caches, shared.events)
         workloads = Workloads(election.check)
-        controllers = _controllers(leader, workloads, options.scope, _identity(address).hex()[:16])
+        controllers = _controllers(leader, broker, workloads, options.scope, _identity(address).hex()[:16])
         links = [presence.controller, heartbeats.controller]
         await enter(running(*(each.run() for each in links), _lead(election, controllers, workloads, alone=embedded)))
 
         bind = wishes.bind or addresses.listening_address(address.host)
         certificate = issue(authority, SERVER_NAME, ALWAYS, hosts=[SERVER_NAME, address.host])
         await enter(gateway.listening(host_port(bind, address.link_port), certificate))
-        await enter(_web(shared, options.cache, bind, address.web_port, certificate))
+        await enter(_web(shared, broker, options.cache, bind, address.web_port, certificate))
         if southbound:
             await enter(southbound.listening(bind))
         # A replica that was given no address must not replace a real one with loopback.
@@ -165,8 +181,15 @@ def _courier(context: Context) -> Courier:
     return Courier(context, compilers)
 
 
-def _gateway(context: Context, courier: Courier, presence: Presence, address: PublishedAddress) -> Gateway:
-    delivery = Delivery(courier, courier, [AccessSource(context), HostInfoSource(context.events)])
+def _gateway(
+    context: Context, courier: Courier, broker: Broker, presence: Presence, address: PublishedAddress
+) -> Gateway:
+    sources: list[SettingSource] = [
+        AccessSource(context),
+        HostInfoSource(context.events),
+        DhcpSource(context, broker.leases),
+    ]
+    delivery = Delivery(courier, courier, sources)
     return Gateway(_identity(address), HostRegistry(context), presence, delivery)
 
 
@@ -174,14 +197,17 @@ def _identity(address: PublishedAddress) -> bytes:
     return HubAddress(address.host, address.link_port, address.web_port, address.ca).ca_fingerprint
 
 
-def _controllers(context: Context, workloads: Workloads, scope: Scope, hub: str) -> list[Controller]:
-    owners = Owners(context.caches)
+def _controllers(context: Context, broker: Broker, workloads: Workloads, scope: Scope, hub: str) -> list[Controller]:
+    owners, stock = Owners(context.caches), Stock(context)
     return [
         token_controller(context),
         HostStatuses(context).controller,
-        Claims(context, owners, scope).controller,
-        pool_controller(context),
+        Claims(context, stock, owners, scope).controller,
+        Pools(context, stock, scope).controller,
+        grant_controller(context, stock),
         release_controller(context),
+        Networks(context, broker, scope).controller,
+        Definitions(context, broker).controller,
         reach_controller(context, workloads, owners, scope),
         ClusterStatuses(context, workloads, owners, scope).controller,
         Machines(context, workloads, owners, scope).controller,
@@ -210,7 +236,9 @@ async def _lead(election: Election, controllers: list[Controller], workloads: Wo
 
 
 @contextlib.asynccontextmanager
-async def _web(context: Context, cache: Path, bind: str, port: int, certificate: KeyPair) -> AsyncIterator[None]:
+async def _web(
+    context: Context, broker: Broker, cache: Path, bind: str, port: int, certificate: KeyPair
+) -> AsyncIterator[None]:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     load_key_pair(tls, certificate.certificate, certificate.key)
     callers, downloads = Callers(context.client), Downloads(cache)
@@ -221,7 +249,7 @@ async def _web(context: Context, cache: Path, bind: str, port: int, certificate:
             await asyncio.sleep(300 if tls.verify_mode == ssl.CERT_OPTIONAL else 5)
             await callers.trust_client_certificates(tls)
 
-    routes = [*downloads.routes(), *team_routes(context.caches, callers)]
+    routes = [*downloads.routes(), *team_routes(context.caches, callers), *broker_routes(broker, callers)]
     likeliest = "arm64" if platform.machine() == "aarch64" else "amd64"
     async with serving(routes, bind, port, "--web-port", tls):  # noqa: SIM117
         async with running(follow_client_authority(), downloads.warm_up(likeliest)):

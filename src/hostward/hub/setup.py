@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 
-from hostward.api import crds
+from hostward.api import crds, roles
 from hostward.api.core import ConfigMap, Namespace, Secret
 from hostward.api.hub_address import PublishedAddress
 from hostward.api.meta import Kind, ObjectMeta
@@ -71,6 +71,12 @@ async def publish_address(client: Client, address: PublishedAddress) -> None:
     await client.apply({"metadata": metadata, "rules": [rule]}, Kind(_RBAC, "v1", "Role", "roles", namespaced=True))
     await client.apply(binding, Kind(_RBAC, "v1", "RoleBinding", "rolebindings", namespaced=True))
     await client.apply({"metadata": _own(ADDRESS_CONFIG_MAP), "data": address.to_data()}, ConfigMap.KIND)
+
+
+async def install_roles(client: Client) -> None:
+    """For an embedded store. In a cluster of yours, a hub has no right to make roles."""
+    for role in roles.manifests():
+        await client.apply(role, roles.KIND)
 
 
 async def create_defaults(client: Client) -> None:

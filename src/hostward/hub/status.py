@@ -1,7 +1,7 @@
 """The one exit step of a reconciler: its conditions and fields, saved if they changed."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -11,6 +11,13 @@ from hostward.kube.client import Client
 from hostward.kube.conditions import merge_conditions
 
 T = TypeVar("T", bound=Resource)
+
+
+class Why(NamedTuple):
+    """A condition's reason and message."""
+
+    reason: str
+    message: str
 
 
 def condition(type_: str, holds: bool, reason: str, message: str = "") -> Condition:

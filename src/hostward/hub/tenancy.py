@@ -8,7 +8,8 @@ from hostward.api.hosts import Holder, Host
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import Resource
 from hostward.api.names import SYSTEM_NAMESPACE, id_of, is_moving, is_paused
-from hostward.api.pools import HostGrant
+from hostward.api.network_definitions import NetworkDefinition, User
+from hostward.api.pools import HostGrant, HostPool
 from hostward.api.tasks import Action, HostTask
 
 
@@ -36,6 +37,24 @@ def is_orphaned(host: Host, machine: HostwardMachine | None) -> bool:
     return host.spec.machine is not None and not holds(machine, host)
 
 
+def belongs_to(host: Host, pool: HostPool | None) -> bool:
+    """A host with a machine stays with whatever pool has that name. An idle one needs the very pool that took it."""
+    held_by = host.spec.pool
+    if pool is None or held_by is None or held_by.key != pool.key:
+        return False
+    return host.spec.machine is not None or held_by.id == id_of(pool)
+
+
+def has_lost_its_pool(host: Host, pool: HostPool | None) -> bool:
+    """It is idle for a pool that is not there, as after a restore. The team's work may be on it, so it is left."""
+    return host.idle and not belongs_to(host, pool)
+
+
+def is_kept_from(team: str, served: Iterable[NetworkDefinition]) -> bool:
+    """Root on a DHCP host decides what other hosts are told, so only a network's sole user may hold that host."""
+    return any(each.spec.users != (User(kind="Team", name=team),) or each.spec.signers for each in served)
+
+
 def is_left_over(host: Host) -> bool:
     """It reports an install that the hub does not expect: it was retired and enrolled again, or the store was restored.
     That too may be a working node."""
@@ -61,7 +80,7 @@ def needs_cleaning(host: Host, machine: HostwardMachine | None) -> bool:
     if host.southbound or not (host.spec.dirty and host.spec.claim_id):
         return False
     if host.spec.machine is None:
-        return True
+        return not host.idle
     return machine is not None and holds(machine, host) and is_leaving(machine)
 
 

@@ -98,11 +98,16 @@ class Client:
             content_type="application/apply-patch+yaml",
         )
 
-    async def delete(self, obj: Resource) -> None:
-        """Delete this very object. If it is gone already, or another has its name, nothing happens."""
+    async def delete(self, obj: Resource, *, checked: bool = False) -> None:
+        """Delete this very object. If it is gone already, or another has its name, nothing happens.
+
+        When `checked`, raises Conflict if it has changed since it was read.
+        """
         options: dict[str, Any] = {"propagationPolicy": "Background"}
         if obj.metadata.uid:
             options["preconditions"] = {"uid": obj.metadata.uid}
+        if checked:
+            options["preconditions"]["resourceVersion"] = obj.metadata.resource_version
         try:
             await self.request("DELETE", _path(obj.KIND, obj.namespace, obj.name), options)
         except NotFound:

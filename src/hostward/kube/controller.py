@@ -26,9 +26,18 @@ RESYNC = 10 * 3600.0
 
 class Controller:
     def __init__(
-        self, name: str, reconcile: Callable[[Key], Awaitable[float | None]], *, workers: int = 4, timeout: float = 60
+        self,
+        name: str,
+        reconcile: Callable[[Key], Awaitable[float | None]],
+        *,
+        workers: int = 4,
+        timeout: float = 60,
+        rest: float = 0,
     ) -> None:
-        """`reconcile` gives the seconds until it wants to look again, or None to wait for a change."""
+        """`reconcile` gives the seconds until it wants to look again, or None to wait for a change.
+
+        `rest` is the least time between two passes of one key: for a key that sums up many objects that change often.
+        """
         if workers < 1 or timeout <= 0:
             raise ValueError("a controller needs a worker and a time limit")
         self.name = name
@@ -37,6 +46,7 @@ class Controller:
         self._reconcile = reconcile
         self._workers = workers
         self._timeout = timeout
+        self._rest = rest
         self._queue: WorkQueue[Key] = WorkQueue()
         self._sources: list[_Source] = []
         self._subscriptions: contextlib.ExitStack | None = None
@@ -123,7 +133,10 @@ class Controller:
                 self._fail(key, HostwardError("Something that it waited for was cancelled."))
             finally:
                 self.reconciles += 1
-                self._queue.finish(key)
+                if self._rest:
+                    asyncio.get_running_loop().call_later(self._rest, self._queue.finish, key)
+                else:
+                    self._queue.finish(key)
             await asyncio.sleep(0)  # a pass that only reads caches never yields by itself
 
     async def _run_once(self, key: Key) -> None:

@@ -29,6 +29,7 @@ T = TypeVar("T", bound=Resource)
 RECONNECT = Backoff(0.8, 30, jitter=0.5)
 _FORGIVEN_AFTER = 120
 _LOOK_FOR_KIND_SECONDS = 60
+_CATCH_UP_SECONDS = 20
 # Shorter than client-go's five to ten minutes, because this is also how long a dead connection goes unnoticed.
 _WATCH_SECONDS = (60, 120)
 
@@ -62,6 +63,7 @@ class Informer(Generic[T]):
         self._handlers: dict[object, Callable[[T | None, T | None], None]] = {}
         self._synced = asyncio.Event()
         self._version = ""
+        self._advanced = asyncio.Event()
         self._bytes_since_list = 0
         self._optional = optional
         self._wanted = asyncio.Event()
@@ -83,6 +85,20 @@ class Informer(Generic[T]):
 
     async def wait_synced(self) -> None:
         await self._synced.wait()
+
+    def has_seen(self, version: str) -> bool:
+        """Whether the cache shows every change up to this resource version of its kind."""
+        return bool(self._version) and int(self._version) >= int(version or 0)
+
+    async def catch_up(self, *versions: str) -> None:
+        """Return once the cache shows these writes of its kind, and so all that anyone made before them."""
+        newest = max(versions, key=int, default="")
+        try:
+            async with asyncio.timeout(_CATCH_UP_SECONDS):
+                while not self.has_seen(newest):
+                    await self._advanced.wait()
+        except TimeoutError:
+            raise KubeError(f"The cache of {self.cls.KIND.plural} is behind the store. {self.error}".strip()) from None
 
     def get(self, name: str, namespace: str = "") -> T | None:
         return self._cache.objects.get(Key(namespace if self.cls.KIND.namespaced else "", name))
@@ -205,6 +221,8 @@ class Informer(Generic[T]):
         return Header(name=meta.name, namespace=meta.namespace, resource_version=meta.resource_version), obj
 
     def _notify(self, changes: list[tuple[T | None, T | None]]) -> None:
+        self._advanced.set()  # wakes those who wait now, and no later one
+        self._advanced.clear()
         for old, new in changes:
             for ticket, handler in list(self._handlers.items()):
                 try:

@@ -198,16 +198,18 @@ class Disk(_message.Message):
     def __init__(self, name: _Optional[str] = ..., size_bytes: _Optional[int] = ..., rotational: _Optional[bool] = ..., model: _Optional[str] = ...) -> None: ...
 
 class Nic(_message.Message):
-    __slots__ = ("name", "mac", "addresses", "default_route")
+    __slots__ = ("name", "mac", "addresses", "default_route", "lower")
     NAME_FIELD_NUMBER: _ClassVar[int]
     MAC_FIELD_NUMBER: _ClassVar[int]
     ADDRESSES_FIELD_NUMBER: _ClassVar[int]
     DEFAULT_ROUTE_FIELD_NUMBER: _ClassVar[int]
+    LOWER_FIELD_NUMBER: _ClassVar[int]
     name: str
     mac: str
     addresses: _containers.RepeatedScalarFieldContainer[str]
     default_route: bool
-    def __init__(self, name: _Optional[str] = ..., mac: _Optional[str] = ..., addresses: _Optional[_Iterable[str]] = ..., default_route: _Optional[bool] = ...) -> None: ...
+    lower: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., mac: _Optional[str] = ..., addresses: _Optional[_Iterable[str]] = ..., default_route: _Optional[bool] = ..., lower: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Smbios(_message.Message):
     __slots__ = ("uuid", "serial", "vendor", "product")

@@ -12,6 +12,7 @@ FOOTPRINT_LIMIT = 100
 
 HOST_SETTING = "host"
 ACCESS_SETTING = "access"
+DHCP_SETTING = "dhcp"
 UNKNOWN_SETTING = "This agent is too old to know this setting."
 """Hubs know an older agent by these very words."""
 

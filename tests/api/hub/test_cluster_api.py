@@ -34,7 +34,10 @@ async def test_the_crds_say_which_contract_they_keep_and_what_a_move_takes(site)
         *("HostwardCluster", "HostwardClusterTemplate", "HostwardMachine", "HostwardMachineTemplate")
     }
     moved = {kind for kind, found in ours.items() if "clusterctl.cluster.x-k8s.io/move" in found}
-    assert moved == {"Host", "HostGrant", "HostPool", "KubernetesRelease"}
+    assert moved == {
+        *("Host", "HostGrant", "HostPool", "KubernetesRelease", "HostUser", "HostUserID"),
+        *("Network", "NetworkDefinition", "NetworkBroker", "AddressLease"),
+    }
 
 
 async def test_a_cluster_is_provisioned_once_it_has_an_owner_and_an_endpoint_and_stays_so(site, owners):

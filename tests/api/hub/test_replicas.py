@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from hostward.api import roles
 from hostward.api.hosts import Host, HostSpec
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
@@ -18,6 +19,7 @@ from hostward.hub.gateway import gate
 from hostward.hub.gateway.protocols import Refuse
 from hostward.link.connection import Refused
 from hostward.wire import link_pb2 as pb
+from tests.support import lending
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on
 from tests.support.played_host import bare_link, challenge
@@ -220,3 +222,13 @@ async def test_when_the_leader_is_killed_the_other_leads_and_the_hosts_that_do_n
     await site.reaches(Host, lost.name, "Offline", "Connected", timeout=150)
     assert {host.name for host in await site.hosts() if host.status.link} == {rebooted.name, spared.name}
     assert spared.ended is None
+
+
+async def test_a_challenge_from_one_replica_is_good_at_the_other_and_only_once(pair, site):
+    await asyncio.gather(lending.pool(site, 0), lending.define(site))
+    for role in roles.manifests():
+        await site.client.apply(role, roles.KIND)
+    member = await lending.Member.of(site)
+    signature = await member.sign(await member.challenge(site.team, hub=pair[1]))
+    answers = await asyncio.gather(*(member.bind(site.team, signature, hub=hub) for hub in pair * 2))
+    assert sorted(answer["code"] for _, answer in answers) == [0, 2, 2, 2]

@@ -2,6 +2,6 @@
 
 from hostward.bootstrap.cloud_config.compiler import CloudConfig, compile_cloud_config
 from hostward.bootstrap.cloud_config.failures import failed_commands
-from hostward.bootstrap.cloud_config.variables import ANY_HOST, HostVariables
+from hostward.bootstrap.cloud_config.variables import ANY_HOST, HostVariables, Lease
 
-__all__ = ["ANY_HOST", "CloudConfig", "HostVariables", "compile_cloud_config", "failed_commands"]
+__all__ = ["ANY_HOST", "CloudConfig", "HostVariables", "Lease", "compile_cloud_config", "failed_commands"]

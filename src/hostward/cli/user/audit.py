@@ -1,8 +1,6 @@
 """`hostward user audit`."""
 
 import contextlib
-import csv
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -17,7 +15,7 @@ from hostward.api.selectors import parse_selector
 from hostward.api.users import HostUser
 from hostward.base.clock import now
 from hostward.base.errors import InputError
-from hostward.base.text import counted, printable
+from hostward.base.text import counted
 from hostward.cli import output
 from hostward.cli.options import Format, HostSelector
 from hostward.cli.store import Store
@@ -75,7 +73,7 @@ async def audit(
     found = list(findings.findings(overview, wanted))
     rows = audit_rows(overview, found, await _declared(store, {each.account.key.namespace for each in found}), now())
     if form is AuditFormat.CSV:
-        _write_csv(rows)
+        output.csv_of(Row, rows)
     elif form is AuditFormat.TEXT:
         _write_table(rows, len(hosts))
     else:
@@ -163,21 +161,3 @@ def _write_table(rows: Iterable[Row], hosts: int) -> None:
         for row, names in sorted(alike.items(), key=lambda item: (item[0].login, item[0].user, item[1]))
     ]
     return output.table(("USER", "LOGIN", "STATE", "SUDO", "GROUPS", "KEYS", "HOSTS", "NOTE"), lines)
-
-
-def _write_csv(rows: Iterable[Row]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(Row.__struct_encode_fields__)
-    writer.writerows(map(_cell, msgspec.to_builtins(row).values()) for row in rows)
-
-
-def _cell(value: object) -> str:
-    """Hosts choose some of this text, and a spreadsheet would run a cell that begins like a formula."""
-    if isinstance(value, tuple | list):
-        value = " ".join(value)
-    text = (
-        str(value).lower()
-        if isinstance(value, bool)
-        else " ".join(printable("" if value is None else str(value)).split())
-    )
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

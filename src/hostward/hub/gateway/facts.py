@@ -35,6 +35,7 @@ def facts_of(said: pb.Facts) -> Facts:
             mac=text(nic.mac),
             addresses=tuple(address[:64] for address in map(text, nic.addresses[:_ADDRESSES])),
             default_route=nic.default_route,
+            lower=tuple(name[:16] for name in map(text, nic.lower[:_ADDRESSES])),
         )
         for nic in said.nics[:_ITEMS]
     )

@@ -55,32 +55,45 @@ class Callers:
                 tls.load_verify_locations(cadata=published.data["client-ca-file"])
                 tls.verify_mode = ssl.CERT_OPTIONAL
 
+    async def identify(self, request: web.Request) -> "Caller":
+        """Raises the HTTP error if the store does not know the caller."""
+        return Caller(self, _certified(request) or await self._bearer(request))
+
     async def require(self, request: web.Request, verb: str, kind: Kind, namespace: str) -> None:
         """Raise the HTTP error unless the caller may do this in the store."""
-        try:
-            user = _certified(request) or await self._bearer(request)
-            action = {"verb": verb, "group": kind.group, "resource": kind.plural, "namespace": namespace}
-            who = {"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra}
-            verdict = await self._review("authorization", "subjectaccessreviews", {**who, "resourceAttributes": action})
-        except KubeError as error:
-            log.warning("Cannot check a caller: %s", describe(error))
-            raise refusal(web.HTTPServiceUnavailable, "The hub cannot reach its store to check who you are.") from None
-        if not verdict.allowed:
-            raise refusal(web.HTTPForbidden, f"{user.username} may not {verb} {kind.plural} in {namespace}.")
+        caller = await self.identify(request)
+        if not await caller.may(verb, kind, namespace):
+            raise refusal(web.HTTPForbidden, f"{caller.name} may not {verb} {kind.plural} in {namespace}.")
 
     async def _bearer(self, request: web.Request) -> _User:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() == "bearer" and token.strip() and token.isascii():
             if not self._token_reviews.allow(time.monotonic()):
                 raise refusal(web.HTTPTooManyRequests, f"Over the limit of {REVIEWS_A_SECOND} token checks a second.")
-            verdict = await self._review("authentication", "tokenreviews", {"token": token.strip()})
+            verdict = await self.review("authentication", "tokenreviews", {"token": token.strip()})
             if verdict.authenticated:
                 return verdict.user
         raise refusal(web.HTTPUnauthorized, "Give a token or a client certificate that the hub's store accepts.")
 
-    async def _review(self, group: str, plural: str, spec: dict[str, Any]) -> _Verdict:
-        answer = await self._store.request("POST", f"/apis/{group}.k8s.io/v1/{plural}", {"spec": spec})
+    async def review(self, group: str, plural: str, spec: dict[str, Any]) -> _Verdict:
+        try:
+            answer = await self._store.request("POST", f"/apis/{group}.k8s.io/v1/{plural}", {"spec": spec})
+        except KubeError as error:
+            log.warning("Cannot check a caller: %s", describe(error))
+            raise refusal(web.HTTPServiceUnavailable, "The hub cannot reach its store to check who you are.") from None
         return msgspec.json.decode(answer, type=_Review).status
+
+
+class Caller:
+    def __init__(self, callers: Callers, user: _User) -> None:
+        self.name, self.groups = user.username, user.groups
+        self._callers = callers
+        self._who = {"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra}
+
+    async def may(self, verb: str, kind: Kind, namespace: str = "", name: str = "") -> bool:
+        action = {"verb": verb, "group": kind.group, "resource": kind.plural, "namespace": namespace, "name": name}
+        question = {**self._who, "resourceAttributes": action}
+        return (await self._callers.review("authorization", "subjectaccessreviews", question)).allowed
 
 
 def _certified(request: web.Request) -> _User | None:

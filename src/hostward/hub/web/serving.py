@@ -2,16 +2,22 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 import socket
 import ssl
 from collections.abc import AsyncIterator
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from hostward.base.errors import HostwardError
 from hostward.base.net import host_port
+
+log = logging.getLogger(__name__)
+# Anyone can send what is not HTTP, and the report of it would quote the request's headers.
+log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
 BODY_LIMIT = 1024 * 1024
 CONNECTION_LIMIT = 4096
@@ -38,7 +44,7 @@ async def serving(
 
     app = web.Application(middlewares=[heard], client_max_size=BODY_LIMIT)
     app.add_routes(routes)
-    runner = web.AppRunner(app, access_log=None, keepalive_timeout=IDLE_LIMIT, shutdown_timeout=1)
+    runner = web.AppRunner(app, logger=log, access_log=None, keepalive_timeout=IDLE_LIMIT, shutdown_timeout=1)
     await runner.setup()
 
     def drop(connection: web.RequestHandler) -> None:

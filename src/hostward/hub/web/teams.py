@@ -41,9 +41,11 @@ def _json(value: object) -> web.Response:
 
 
 def _for_team(host: Host) -> Host:
-    """The warning of duplicate hardware names another host, and a repair an account, which may be another team's."""
+    """A warning of duplicate hardware, a repair and an address that is on its way out may name another team's."""
     conditions = tuple(condition for condition in host.status.conditions if condition.type != "DuplicateHardware")
-    return replace(host, status=replace(host.status, conditions=conditions, same_hardware_as="", access=None))
+    own = tuple(each for each in host.status.addresses if host.spec.pool and each.team == host.spec.pool.namespace)
+    status = replace(host.status, conditions=conditions, same_hardware_as="", access=None, addresses=own)
+    return replace(host, status=status)
 
 
 def _overview(caches: Caches, team: str) -> AccessOverview:

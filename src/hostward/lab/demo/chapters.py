@@ -12,6 +12,8 @@ from hostward.lab.toolbox import RELEASES
 
 HOSTS = 3
 _OLD, _NEW = RELEASES
+_TEAMS = ("red", "blue")
+_ASK_FOR_LEASE = ("udhcpc", "-i", "eth0", "-s", "/bin/true", "-f", "-n", "-q", "-T", "1")
 _JOIN = ("--cluster", cluster.NAME, "--version", _OLD)
 
 
@@ -34,6 +36,37 @@ def enrol(stage: Stage) -> None:
     stage.hostward("host", "approve", *stage.hosts)
     stage.say("The hub knows what each host is made of.")
     stage.hostward("host", "show", stage.hosts[0])
+
+
+def lend(stage: Stage) -> None:
+    host, server = stage.hosts[0], stage.hosts[-1]
+    stage.say(f"Two teams share these hosts. Each may take one, and here both may only take {host}.")
+    for team in _TEAMS:
+        stage.hub_kubectl("create", "namespace", team)
+        stage.hostward("grant", "create", team, "--team", team, "-l", f"hostward.dev/name={host}", "--max-hosts", "1")
+    stage.say(f"Describe a network for them. {server} gets an address on it, and runs dnsmasq there.")
+    stage.on_host(server, "ip", "address", "add", "192.0.2.1/24", "dev", "eth0")
+    network = ("--cidr", "192.0.2.0/24", "--range", "192.0.2.100-192.0.2.199", "--team", ",".join(_TEAMS))
+    stage.hostward("network", "define", "lan", *network, "--dhcp", f"{server}:eth0")
+    stage.say("The red team asks for a host, and for the network. The host gets its address by DHCP.")
+    stage.hostward("pool", "create", "web", "--replicas", "1", "-n", "red")
+    stage.hostward("network", "attach", "lan", "--pool", "web", "-n", "red")
+    stage.on_host(host, *_ASK_FOR_LEASE, "-t", "10")
+    stage.say("A host that is in no pool of that network gets no answer.")
+    stage.on_host(stage.hosts[1], *_ASK_FOR_LEASE, "-t", "2", exits=1)
+    stage.say("The blue team's pool is short, and says why.")
+    stage.hostward("pool", "create", "db", "--replicas", "1", "-n", "blue", exits=1)
+    stage.say("Red gives the host back. It is cleaned, the clean-up is checked, and only then does blue get it.")
+    stage.hostward("pool", "scale", "web", "0", "-n", "red", "--yes")
+    stage.hub_kubectl("wait", "-n", "blue", "hostpool/db", "--for=condition=Ready", "--timeout=1m")
+    stage.hostward("network", "attach", "lan", "--pool", "db", "-n", "blue")
+    stage.hostward("pool", "show", "db", "-n", "blue")
+    stage.hostward("network", "leases", "lan")
+    stage.say("Put all that away again.")
+    stage.hub_kubectl("delete", "networks,hostpools", "--all-namespaces", "--field-selector=metadata.name!=default")
+    stage.hub_kubectl("wait", f"host/{host}", "--for=jsonpath={.status.phase}=Available", "--timeout=1m")
+    stage.hostward("network", "undefine", "lan", "--force", "--yes")
+    stage.on_host(server, "ip", "address", "del", "192.0.2.1/24", "dev", "eth0")
 
 
 def join(stage: Stage) -> None:
@@ -163,7 +196,8 @@ def _greet(stage: Stage, pod: str, node: str) -> None:
 
 CHAPTERS = [
     Chapter("Enrol three hosts", enrol),
-    Chapter("Join them to a cluster", join),
+    Chapter("Lend a host to one team and then another, with a network", lend),
+    Chapter("Join the hosts to a cluster", join),
     Chapter("Run a pod", run_a_pod),
     Chapter("Let a person log in, and revoke her", ssh_access),
     Chapter("Take a host back, and use it again", take_back),

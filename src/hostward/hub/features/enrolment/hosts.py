@@ -7,7 +7,7 @@ import time
 from hostward.api.hosts import SHUTDOWN_LIMITED, WARNINGS, Host, HostPhase
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Condition, Key, find_condition, holds
-from hostward.api.names import is_paused
+from hostward.api.names import id_of, is_paused
 from hostward.api.tasks import clean_up_key
 from hostward.base.clock import now
 from hostward.hub.caches import Context, host_of
@@ -28,6 +28,9 @@ class HostStatuses:
         self.controller = Controller("hosts", self._reconcile, workers=16)
         self.controller.watch(hosts, self._concerned)
         self.controller.watch(context.caches.machines, context.caches.hosts_of_machine)
+        self.controller.watch(
+            context.caches.pools, lambda pool: [h.key for h in context.caches.hosts_of_pool(pool.key)], aspect=id_of
+        )
         self.controller.watch(context.caches.tasks, host_of)
 
     def _concerned(self, host: Host) -> list[Key]:
@@ -52,7 +55,7 @@ class HostStatuses:
             self._patience.wait(key.name, False, time.monotonic())
             return None
         task, machine = clean_up_key(host), caches.machine_named_by(host)
-        where = phases.standing(host, machine, caches.tasks.get(task.name, task.namespace))
+        where = phases.standing(host, machine, caches.tasks.get(task.name, task.namespace), caches.pool_named_by(host))
         twin = self._twin(host)
         limited, again = self._shutdown_warning(host, machine)
         conditions = [*phases.conditions(host, where, twin, now()), limited]

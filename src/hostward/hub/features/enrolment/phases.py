@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from hostward.api.hosts import UNINSTALL_ASKED, UNINSTALL_WANTED, Host, HostPhase
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import Condition, ready_message
+from hostward.api.pools import HostPool
 from hostward.api.tasks import HostTask
 from hostward.base.clock import describe_skew
 from hostward.hub import tenancy
@@ -29,22 +30,24 @@ class Standing:
     well: bool = True
 
 
-def standing(host: Host, machine: HostwardMachine | None, clean_up: HostTask | None) -> Standing:
+def standing(
+    host: Host, machine: HostwardMachine | None, clean_up: HostTask | None, pool: HostPool | None = None
+) -> Standing:
     """The first row that fits gives the phase."""
     name, spec = host.name, host.spec
-    holder = f"machine {spec.machine.key}" if spec.machine else ""
+    holder = f"machine {spec.machine.key}" if spec.machine else f"pool {spec.pool.key}" if spec.pool else ""
     if not host.trusted:
         phase = HostPhase.QUARANTINED if spec.dirty else HostPhase.PENDING
         if spec.revoked:
             message = f"Its {host.credential} is revoked. To remove it: hostward host retire {name}"
             return Standing(phase, "Revoked", message, False)
         return Standing(phase, "NotApproved", f"It waits for: hostward host approve {name}", False)
-    if tenancy.is_orphaned(host, machine):
+    if tenancy.is_orphaned(host, machine) or tenancy.has_lost_its_pool(host, pool):
         message = (
             f"It is held by {holder}, which does not exist. Restore that, or: hostward host release {name} --clean"
         )
         return Standing(HostPhase.QUARANTINED, "ClaimOrphaned", message, False)
-    if host.southbound and spec.dirty and not spec.machine:
+    if host.southbound and spec.dirty and not spec.pool:
         return Standing(HostPhase.QUARANTINED, "Unchecked", _unchecked(host), False)
     if host.southbound and machine and tenancy.is_leaving(machine):
         return Standing(HostPhase.CLEANING, "Cleaning", "Its agent is told to uninstall when it next calls.", False)
@@ -71,7 +74,7 @@ def standing(host: Host, machine: HostwardMachine | None, clean_up: HostTask | N
     if machine and machine.status.phase is MachinePhase.INSTALLING:
         return Standing(HostPhase.INSTALLING, "Installing", f"It is being installed for {holder}.")
     if spec.pool:
-        return Standing(HostPhase.CLAIMED, "Claimed", f"It is held by {holder or f'pool {spec.pool.key}'}.")
+        return Standing(HostPhase.CLAIMED, "Claimed", f"It is held by {holder}.")
     return Standing(HostPhase.AVAILABLE, "Available", "It is free to be taken.")
 
 

@@ -23,7 +23,7 @@ def clean_up_controller(context: Context) -> Controller:
             for other in list(caches.tasks_of_host(host.name)):
                 if other.namespace == SYSTEM_NAMESPACE and other.spec.action is Action.CLEAN_UP and other is not task:
                     await client.delete(other)
-            await client.patch(host, {"spec": {"dirty": False}})
+            await client.patch(host, {"spec": {"dirty": False, "lastPool": None}})
             context.events.normal(host, "Cleaned", "Its clean-up was checked.")
 
     controller = Controller("clean-ups", reconcile, workers=8)

@@ -11,7 +11,7 @@ from hostward.api.meta import Condition, Key
 from hostward.api.names import REFRESH, is_moving, pause_of
 from hostward.api.pools import HostGrant
 from hostward.hub import tenancy
-from hostward.hub.caches import Context
+from hostward.hub.caches import Context, but_for_status
 from hostward.hub.owners import Owners, pause_conditions
 from hostward.hub.scope import Scope
 from hostward.hub.status import condition, save_status
@@ -57,7 +57,9 @@ class ClusterStatuses:
         self.controller.watch(
             caches.capi_clusters, lambda owner: self._keys("owner", str(owner.key)), aspect=lambda owner: owner.spec
         )
-        self.controller.watch(caches.grants, lambda grant: self._keys("owned", grant.spec.namespace))
+        self.controller.watch(
+            caches.grants, lambda grant: self._keys("owned", grant.spec.namespace), aspect=but_for_status
+        )
         caches.hosts.subscribe(self._host_changed)
         workloads.subscribe_to_reach(self.controller.enqueue)
 

@@ -137,7 +137,7 @@ class Machines:
         assert seen.host is not None
         assert seen.cluster is not None
         try:
-            await make_plan(self._client, seen.orders, seen.host, seen.cluster, self._caches.releases.all())
+            await make_plan(self._context, seen.orders, seen.host, seen.cluster)
             if workload and seen.reach and seen.reach.ok:
                 await in_the_way(workload.client, seen.machine, seen.host)
         except Blocked as blocked:

@@ -4,18 +4,22 @@ import asyncio
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from ipaddress import IPv4Interface
 
 from hostward.api.core import Secret
 from hostward.api.hosts import Host, canonical_guid
 from hostward.api.machines import SECRET_KEY, HostwardCluster, HostwardMachine
+from hostward.api.meta import holds, ready_message
 from hostward.api.names import ARCHITECTURE_LABEL, CHOSEN_HOST, CLAIM
+from hostward.api.networks import Network
 from hostward.api.releases import Artifact, KubernetesRelease, minor_of
 from hostward.base.clock import describe_skew
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.text import printable
-from hostward.bootstrap.cloud_config import CloudConfig, HostVariables, compile_cloud_config
+from hostward.bootstrap.cloud_config import CloudConfig, HostVariables, Lease, compile_cloud_config
 from hostward.bootstrap.distributions import distribution_of, find_binaries, releases_of
 from hostward.hub import tenancy
+from hostward.hub.caches import Context
 from hostward.hub.features.machines.addresses import own_addresses
 from hostward.hub.owners import Orders
 from hostward.kube.client import Client
@@ -68,9 +72,8 @@ def can_do_without_cluster(orders: Orders, host: Host) -> bool:
     return orders.cluster_may_be_down or (host.southbound and orders.machine.spec.bootstrap is not None)
 
 
-async def make_plan(
-    store: Client, orders: Orders, host: Host, cluster: HostwardCluster, releases: Iterable[KubernetesRelease]
-) -> Plan:
+async def make_plan(context: Context, orders: Orders, host: Host, cluster: HostwardCluster) -> Plan:
+    store, releases = context.client, context.caches.releases.all()
     spec, architecture = orders.machine.spec, host.labels[ARCHITECTURE_LABEL]
     if orders.wait:
         raise Blocked(orders.wait.reason, orders.wait.message)
@@ -84,7 +87,8 @@ async def make_plan(
     version = spec.version or ("" if spec.bootstrap else cluster.status.version)
     if not (version or spec.bootstrap):
         raise Blocked("ClusterNotReady", f"The version of cluster {cluster.name} is not known yet.")
-    config = await _cloud_config(store, orders, host, cluster)
+    networks = context.caches.networks_of_pool(host.spec.pool.key) if host.spec.pool else ()
+    config = await _cloud_config(store, orders, host, cluster, dict(_lease(host, each) for each in networks))
     distribution = distribution_of(config) if config else "kubeadm"
     if not version:
         return Plan("", (), config)
@@ -114,7 +118,19 @@ def binaries_for(
     raise Blocked("ReleaseMissing", f"{lack}. Add it with: hostward release add {number}")
 
 
-async def _cloud_config(store: Client, orders: Orders, host: Host, cluster: HostwardCluster) -> CloudConfig | None:
+def _lease(host: Host, network: Network) -> tuple[str, Lease]:
+    if not (lent := network.address_of(host)):
+        cause = ready_message(network.status.conditions) if not holds(network.status.conditions, "Ready") else ""
+        raise Blocked(
+            "WaitingForAddress", f"{host.name} has no address on the network {network.name} yet. {cause}".strip()
+        )
+    place = IPv4Interface((lent.address, lent.prefix_length))
+    return network.name, Lease(place, lent.gateway, lent.dns, lent.mac, lent.interface)
+
+
+async def _cloud_config(
+    store: Client, orders: Orders, host: Host, cluster: HostwardCluster, networks: dict[str, Lease]
+) -> CloudConfig | None:
     machine = orders.machine
     if not machine.spec.bootstrap:
         return None
@@ -131,6 +147,7 @@ async def _cloud_config(store: Client, orders: Orders, host: Host, cluster: Host
         provider_id=provider_id(host.name, host.spec.claim_id),
         addresses=own_addresses(host.status.facts, endpoint_of(orders, cluster)),
         uuid=canonical_guid(host.spec.southbound_guid or host.status.facts.smbios.uuid),
+        networks=networks,
     )
     try:
         return await asyncio.to_thread(compile_cloud_config, secret.data[SECRET_KEY], variables)

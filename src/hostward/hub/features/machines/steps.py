@@ -29,7 +29,7 @@ from hostward.wire import link_pb2 as pb
 class MachineSteps:
     def __init__(self, context: Context) -> None:
         self._store = context.client
-        self._releases = context.caches.releases
+        self._context = context
 
     async def clean_up(self, task: HostTask, host: Host) -> pb.Task | None:
         machine = await self._machine_live(host)
@@ -49,7 +49,7 @@ class MachineSteps:
             raise HostwardError(
                 orders.wait.message if orders.wait else f"There is no cluster {orders.machine.spec.cluster}."
             )
-        plan = await make_plan(self._store, orders, host, cluster, self._releases.all())
+        plan = await make_plan(self._context, orders, host, cluster)
         source: CloudConfig | Join | None = plan.cloud_config
         endpoint, reachable = endpoint_of(orders, cluster), REACHABLE if cluster.owner_name else "Ready"
         if not (source and can_do_without_cluster(orders, host)) or holds(cluster.status.conditions, reachable):

@@ -1,57 +1,128 @@
-"""Which host a machine takes, and why there is none."""
+"""What a pool or a machine may take now, and why there is nothing."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from hostward.api.hosts import Host
-from hostward.api.machines import HOST_CLAIMED, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Condition
-from hostward.api.names import is_paused
-from hostward.api.pools import HostGrant, HostPool
-from hostward.api.selectors import Requirement
+from hostward.api.names import POOL_DISABLED, is_moving, is_paused
+from hostward.api.network_definitions import NetworkDefinition
+from hostward.api.networks import Network
+from hostward.api.pools import WITHIN_GRANTS, HostGrant, HostPool, Requirements
+from hostward.api.selectors import Requirement, Selector
+from hostward.base.sizes import format_size
+from hostward.base.text import counted
 from hostward.hub import tenancy
-from hostward.hub.status import condition
+from hostward.hub.features.pools import choosing
+from hostward.hub.features.pools.limits import Limit
+from hostward.hub.status import Why, condition
 
 
-def obstacle(host: Host) -> str:
-    """What keeps a host from being taken now, or nothing. A southbound agent may first call when it is needed."""
-    rows = (
-        (host.spec.pool is not None, "in use"),
-        (host.spec.dirty or tenancy.is_left_over(host), "not yet clean"),
-        (host.spec.revoked, "revoked"),
-        (not host.trusted, "not approved"),
-        (is_paused(host), "paused"),
-        (host.status.link is None and not host.southbound, "offline"),
-    )
-    return next((words for applies, words in rows if applies), "")
+@dataclass(frozen=True)
+class Search:
+    """One pool's look for hosts, for itself or for a machine. Its answers count hosts and never name one."""
+
+    pool: HostPool
+    grants: Collection[HostGrant]
+    held: Collection[Host] = ()
+    networks: Collection[Network] = ()
+    selector: Selector = field(default_factory=Selector)
+    """The machine's."""
+    served_by: Callable[[str], Collection[NetworkDefinition]] = lambda host: ()
+
+    def from_stock(self, free: Iterable[Host]) -> Iterator[Host]:
+        suitable = (host for host in free if self._is_wanted(host) and self._suits(host) and not self._obstacle(host))
+        return choosing.best_first(suitable, self.pool.spec.spread_by, self.held)
+
+    def from_pool(self, idle: Iterable[Host]) -> Iterator[Host]:
+        suitable = (host for host in idle if self._is_own(host) and not self._idle_obstacle(host))
+        return choosing.best_first(suitable, self.pool.spec.spread_by, (h for h in self.held if h.spec.machine))
+
+    def stock_is_closed(self) -> Why | None:
+        if POOL_DISABLED in self.pool.metadata.annotations:
+            return Why("PoolDisabled", f"The pool {self.pool.name} has the annotation {POOL_DISABLED}.")
+        return None if self.grants else Why("NoGrant", no_grant(self.pool.namespace))
+
+    def unbound(self) -> Why | None:
+        name = self.pool.name
+        if late := sorted(network.name for network in self.networks if not network.has_bound(name)):
+            show = f"hostward network list -n {self.pool.namespace}"
+            return Why("NetworkNotBound", f"The pool {name} is not bound to the network {late[0]} yet. See: {show}")
+        return None
+
+    def why_none_in_stock(self, hosts: Iterable[Host], limits: Collection[Limit]) -> Why:
+        wanted = [host for host in hosts if self._is_wanted(host)]
+        others = [host for host in wanted if self._suits(host)]
+        barring = (limit for host in others for limit in limits if limit.bars(host))
+        if limit := next(barring, None):
+            holds = f"its pools hold {len(limit.counted):,}"
+            return Why("QuotaReached", f"Grant {limit.owner.name} allows {counted(limit.most, 'host')}, and {holds}.")
+        if self.pool.spec.replicas is not None:
+            others = [host for host in others if not tenancy.belongs_to(host, self.pool)]
+        if not others:
+            unfit = _unfit([host for host in wanted if not self._suits(host)], self.pool.spec.requirements)
+            whose = f"the machine{self._asked} and its pool" if self.pool.spec.replicas is None else "the pool"
+            other = "No other" if self.pool.spec.replicas is not None and self.held else "No"
+            advice = unfit or "Enrol one: hostward token create"
+            return Why("NoMatch", f"{other} host that this team may take matches {whose}. {advice}")
+        counts = Counter(self._obstacle(host) or "being taken" for host in others)
+        waits = choosing.NOT_CLEAN in counts and self.pool.spec.replicas is not None
+        reason = "WaitingForCleanUp" if waits else "NoFreeHost"
+        return Why(reason, f"No matching host{self._asked} is free: {_listed(counts)}.")
+
+    def why_none_in_pool(self) -> Why:
+        pool, wanted = self.pool, self.pool.spec.replicas or 0
+        counts = Counter(self._idle_obstacle(host) or "being taken" for host in self.held if self._is_own(host))
+        scale = f"hostward pool scale {pool.name} {wanted + 1} -n {pool.namespace}"
+        advice = f"To take another: {scale}"
+        if len(self.held) < wanted:
+            advice = f"It is short of hosts. See: hostward pool show {pool.name} -n {pool.namespace}"
+        if not counts:
+            return Why("NoMatch", f"The pool {pool.name} holds no host that matches the machine{self._asked}. {advice}")
+        causes = _listed(counts)
+        return Why("NoFreeHost", f"No matching host{self._asked} of the pool {pool.name} is idle: {causes}. {advice}")
+
+    @property
+    def _asked(self) -> str:
+        return f" ({selector})" if (selector := str(self.selector)) else ""
+
+    def _is_wanted(self, host: Host) -> bool:
+        labels = host.labels
+        wanted = self.selector.matches(labels) and self.pool.spec.selector.matches(labels)
+        return wanted and tenancy.is_granted(host, self.grants)
+
+    def _suits(self, host: Host) -> bool:
+        return not choosing.lack(host, self.pool.spec.requirements)
+
+    def _is_own(self, host: Host) -> bool:
+        """Grants are not asked again: they bound what a team takes, and not what it does with what it holds."""
+        own = tenancy.belongs_to(host, self.pool)
+        return own and self.selector.matches(host.labels) and choosing.fits(host, self.pool.spec)
+
+    def _obstacle(self, host: Host) -> str:
+        kept = tenancy.is_kept_from(self.pool.namespace, self.served_by(host.name))
+        return choosing.obstacle(host) or ("kept for DHCP" if kept else "")
+
+    def _idle_obstacle(self, host: Host) -> str:
+        addressed = all(network.address_of(host) for network in self.networks)
+        return choosing.idle_obstacle(host) or ("" if addressed else "without an address")
 
 
-def suits(host: Host, machine: HostwardMachine, pool: HostPool, grants: Collection[HostGrant]) -> bool:
-    labels = host.labels
-    wanted = machine.spec.host_selector.matches(labels) and pool.spec.selector.matches(labels)
-    return wanted and tenancy.is_granted(host, grants)
+def pool_is_closed(machine: HostwardMachine, pool: HostPool | None) -> Why | None:
+    name = machine.spec.pool
+    if pool is None or pool.deleting:
+        create = f"hostward pool create {name} -n {machine.namespace}"
+        return Why("PoolMissing", f"There is no pool {name}. Make it with: {create}")
+    return Why("PoolPaused", f"The pool {name} is paused.") if is_paused(pool) or is_moving(pool) else None
 
 
-def in_domain(machine: HostwardMachine, label: str, domain: str) -> HostwardMachine:
-    """The machine as if its own selector asked for a failure domain."""
-    selector, within = machine.spec.host_selector, Requirement(key=label, operator="In", values=(domain,))
-    selector = replace(selector, match_expressions=(*selector.match_expressions, within))
-    return replace(machine, spec=replace(machine.spec, host_selector=selector))
-
-
-def choose(
-    free: Iterable[Host], machine: HostwardMachine, pool: HostPool, grants: Collection[HostGrant]
-) -> Host | None:
-    """The first that suits. A silent one, or one with a wrong clock, is a last resort: its install would wait."""
-    last_resort = None
-    for host in free:
-        if not obstacle(host) and suits(host, machine, pool, grants):
-            if host.status.link and not host.status.clock_skew_seconds:
-                return host
-            last_resort = last_resort or host
-    return last_resort
+def in_domain(selector: Selector, label: str, domain: str) -> Selector:
+    within = Requirement(key=label, operator="In", values=(domain,))
+    return replace(selector, match_expressions=(*selector.match_expressions, within))
 
 
 def no_grant(namespace: str) -> str:
@@ -59,23 +130,69 @@ def no_grant(namespace: str) -> str:
     return f"No grant lets the team {namespace} take hosts. An administrator can run: {create}"
 
 
-def why_none(
-    hosts: Iterable[Host], machine: HostwardMachine, pool: HostPool | None, grants: Collection[HostGrant]
-) -> Condition:
-    """It counts only hosts that the team may take, and names none."""
-    name, namespace = machine.spec.pool, machine.namespace
-    if pool is None or pool.deleting:
-        message = f"There is no pool {name}. Make it with: hostward pool create {name} -n {namespace}"
-        return condition(HOST_CLAIMED, False, "PoolMissing", message)
-    if is_paused(pool):
-        return condition(HOST_CLAIMED, False, "PoolPaused", f"The pool {name} is paused.")
-    if not grants:
-        return condition(HOST_CLAIMED, False, "NoGrant", no_grant(namespace))
-    counts = Counter(obstacle(host) or "being taken" for host in hosts if suits(host, machine, pool, grants))
-    wanted = f" ({selector})" if (selector := str(machine.spec.host_selector)) else ""
-    if not counts:
-        message = f"No host that this team may take matches the machine{wanted} and its pool."
-        message += " Enrol one: hostward token create"
-        return condition(HOST_CLAIMED, False, "NoMatch", message)
-    causes = ", ".join(f"{count} {words}" for words, count in sorted(counts.items()))
-    return condition(HOST_CLAIMED, False, "NoFreeHost", f"No matching host{wanted} is free: {causes}.")
+def wanted_by(pool: HostPool) -> int:
+    """A pool that follows its machines, or is going, wants no host beyond theirs."""
+    return 0 if pool.deleting else pool.spec.replicas or 0
+
+
+def readiness(search: Search, shortage: Why | None) -> Condition:
+    """`shortage`: why a pool with `replicas` has too few. The first row that fits decides."""
+    pool, held = search.pool, len(search.held)
+    if pool.deleting:
+        return condition("Ready", False, "Deleting", f"It still holds {counted(held, 'host')}. Delete its machines.")
+    if pool.spec.replicas is None:
+        if why := search.stock_is_closed() or search.unbound():
+            return condition("Ready", False, *why)
+        return condition("Ready", True, "FollowsMachines", "It takes a host for each of its machines.")
+    holds = f"It holds {held:,} of {counted(pool.spec.replicas, 'host')}."
+    if shortage:
+        return condition("Ready", False, shortage.reason, f"{holds} {shortage.message}")
+    if held > pool.spec.replicas:
+        return condition("Ready", False, "HostsInUse", f"{holds} It gives back none that runs a machine, or is paused.")
+    if why := search.unbound():
+        return condition("Ready", False, *why)
+    # A restore drops the facts, and a host that has not reported them again is not known to be unfit.
+    if unfit := sum(bool(h.idle and h.status.link) and not choosing.fits(h, pool.spec) for h in search.held):
+        holds += f" {unfit:,} no longer match it, and go to no machine. Scale down and up again to swap them."
+    return condition("Ready", True, "Full", holds)
+
+
+def standing_with_grants(search: Search, limits: Collection[Limit]) -> Condition:
+    stays = "None is taken away."
+    if outside := sum(not tenancy.is_granted(host, search.grants) for host in search.held):
+        message = f"No grant covers {outside:,} of its hosts. {stays}"
+        return condition(WITHIN_GRANTS, False, "NotGranted", message)
+    for limit in limits:
+        over = len(limit.counted) - limit.most
+        if over > 0 and any(host.name in limit.counted for host in search.held):
+            message = f"The team holds {over:,} more than the {limit.most:,} that grant {limit.owner.name} allows."
+            return condition(WITHIN_GRANTS, False, "OverQuota", f"{message} {stays}")
+    return condition(WITHIN_GRANTS, True, "Granted")
+
+
+def grant_readiness(grant: HostGrant, held: Collection[Host]) -> Condition:
+    most, holds = grant.spec.max_hosts, f"The team {grant.spec.namespace} holds {counted(len(held), 'host')} under it"
+    if most is None or len(held) <= most:
+        return condition("Ready", True, "WithinQuota", f"{holds}." if most is None else f"{holds}, of {most:,}.")
+    pools = Counter(f"in pool {host.spec.pool.name}" for host in held if host.spec.pool)
+    message = f"{holds}, {len(held) - most:,} over the limit of {most:,}: {_listed(pools)}. None is taken away."
+    return condition("Ready", False, "OverQuota", message)
+
+
+def _listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {words}" for words, count in sorted(counts.items()))
+
+
+def _unfit(hosts: list[Host], wanted: Requirements | None) -> str:
+    """With the most that any of them has, since a host reports less memory than is fitted."""
+    causes = []
+    for name, count in sorted(Counter(choosing.lack(host, wanted) for host in hosts).items()):
+        short = [host for host in hosts if choosing.lack(host, wanted) == name]
+        words = {
+            "architecture": "another architecture",
+            "cpus": f"too few CPUs (at most {max(host.status.facts.cpus for host in short)})",
+            "memory": f"too little memory (at most {format_size(max(h.status.facts.memory_bytes for h in short))})",
+            "disk": f"too small a disk (at most {format_size(max(map(choosing.largest_disk, short)))})",
+        }
+        causes.append(f"{count:,} {'has' if count == 1 else 'have'} {words[name]}")
+    return f"Of those with its labels, {', '.join(causes)}." if causes else ""

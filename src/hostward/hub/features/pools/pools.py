@@ -1,47 +1,138 @@
-"""Keeps each HostPool's status true, and keeps a pool until it holds no host."""
+"""Keeps each HostPool at its size and its status true, and keeps a pool until it holds no host."""
 
-from hostward.api.hosts import Host
+import contextlib
+import time
+from collections.abc import Iterator
+
+from hostward.api.hosts import Holder, Host
 from hostward.api.meta import Key
 from hostward.api.names import CLAIM_FINALIZER, is_moving, is_paused
+from hostward.api.pools import HostGrantSpec, HostPool
+from hostward.base.clock import now
+from hostward.base.supervise import several_at_once
 from hostward.base.text import counted
-from hostward.hub.caches import Context
-from hostward.hub.features.pools import decide
-from hostward.hub.features.pools.claims import taken_on
-from hostward.hub.status import condition, save_status
+from hostward.hub.caches import Context, but_for_status, pool_of, pools_on
+from hostward.hub.features.pools import choosing, decide, limits
+from hostward.hub.features.pools.taking import RECOUNT, Stock, new_claim, no_claim, taken_on
+from hostward.hub.scope import Scope
+from hostward.hub.status import Why, save_status
 from hostward.kube.controller import Controller
+from hostward.kube.errors import Conflict, NotFound
 from hostward.kube.finalizers import remove_finalizer
 
+_BATCH = 100
+"""Hosts that one write to a tally covers."""
+_PASS_SECONDS = 10.0
 
-def pool_controller(context: Context) -> Controller:
-    client, caches = context.client, context.caches
-    caches.hosts.add_index("pool", lambda host: map(str, _pool_of(host)))
-    caches.pools.add_index("team", lambda pool: [pool.namespace])
 
-    async def reconcile(key: Key) -> None:
-        pool = caches.pools.get(key.name, key.namespace)
-        if pool is None or is_paused(pool) or (is_moving(pool) and not pool.deleting):
+class Pools:
+    def __init__(self, context: Context, stock: Stock, scope: Scope) -> None:
+        self._client = context.client
+        self._events = context.events
+        self._caches = caches = context.caches
+        self._stock = stock
+        self._scope = scope
+        caches.pools.add_index("team", lambda pool: [pool.namespace])
+        caches.pools.add_index("short", lambda pool: ["yes"] if pool.status.replicas < decide.wanted_by(pool) else [])
+        self.controller = Controller("pools", self._reconcile, rest=0.1)
+        self.controller.watch(caches.pools)
+        self.controller.watch(caches.hosts, self._concerned, aspect=_as_pools_see_it)
+        self.controller.watch(caches.hosts, lambda host: self._of_team(host.spec.pool), aspect=pool_of)
+        self.controller.watch(caches.grants, lambda g: self._of_team(g.spec), aspect=but_for_status)
+        self.controller.watch(caches.networks, pools_on)
+
+    def _concerned(self, host: Host) -> list[Key]:
+        return pool_of(host) or [pool.key for pool in self._caches.pools.by_index("short", "yes")]
+
+    def _of_team(self, one: Holder | HostGrantSpec | None) -> list[Key]:
+        return [pool.key for pool in self._caches.pools.by_index("team", one.namespace)] if one else []
+
+    async def _reconcile(self, key: Key) -> float | None:
+        pool = self._caches.pools.get(key.name, key.namespace)
+        if pool is None or not self._scope.covers_team(key.namespace) or is_paused(pool):
+            return None
+        if is_moving(pool):
+            if pool.deleting:
+                await remove_finalizer(self._client, pool, CLAIM_FINALIZER)
+            return None
+        if not pool.deleting:
+            pool = await taken_on(self._client, pool)
+        await self._caches.hosts.catch_up(limits.version_needed(pool))
+        await self._shrink(pool)
+        pool, more = await self._fill(pool)
+        quotas = await self._stock.quotas(pool.namespace)
+        search, tally = self._stock.search(pool), limits.settled(pool, self._caches.hosts.get, now())
+        if pool.deleting and not (search.held or (tally and tally.reserved)):
+            await remove_finalizer(self._client, pool, CLAIM_FINALIZER)
+            return None
+        shortage = None
+        if more:
+            shortage = Why("Filling", "It is taking more.")
+        elif len(search.held) < decide.wanted_by(pool):
+            shortage = search.stock_is_closed() or search.why_none_in_stock(self._caches.hosts.all(), quotas)
+        conditions = [decide.readiness(search, shortage), decide.standing_with_grants(search, quotas)]
+        idle = sum(host.idle for host in search.held)
+        await save_status(self._client, pool, conditions, replicas=len(search.held), idle=idle, tally=tally)
+        return 0 if more else RECOUNT if shortage or (tally and tally.reserved) else None
+
+    async def _shrink(self, pool: HostPool) -> None:
+        held = self._stock.search(pool).held
+        if len(held) <= decide.wanted_by(pool) or not self._stock.idle(pool):
             return
-        held = len(caches.hosts.by_index("pool", str(key)))
-        if pool.deleting and (is_moving(pool) or not held):
-            await remove_finalizer(client, pool, CLAIM_FINALIZER)
-            return
-        if pool.deleting:
-            ready = condition(
-                "Ready", False, "Deleting", f"It still holds {counted(held, 'host')}. Delete its machines."
-            )
-        else:
-            pool = await taken_on(client, pool)
-            ready = condition("Ready", True, "FollowsMachines", "It takes a host for each of its machines.")
-            if not caches.grants_of_team(pool.namespace):
-                ready = condition("Ready", False, "NoGrant", decide.no_grant(pool.namespace))
-        await save_status(client, pool, [ready], replicas=held)
+        going = choosing.surplus(list(held), pool.spec, len(held) - decide.wanted_by(pool))
+        if gone := await self._write(going[: 10 * _BATCH], pool, taking=False):
+            self._events.normal(pool, "GaveBack", f"Gave back {_named(gone)}.")
 
-    controller = Controller("pools", reconcile)
-    controller.watch(caches.pools)
-    controller.watch(caches.hosts, _pool_of)
-    controller.watch(caches.grants, lambda grant: [p.key for p in caches.pools.by_index("team", grant.spec.namespace)])
-    return controller
+    async def _fill(self, pool: HostPool) -> tuple[HostPool, bool]:
+        """And whether there may be more to take at once."""
+        stock, search = self._stock, self._stock.search(pool)
+        if len(search.held) >= decide.wanted_by(pool) or search.stock_is_closed():
+            return pool, False
+        candidates = stock.unspoken_for(search.from_stock(list(stock.free())))
+        deadline, taken, lost = time.monotonic() + _PASS_SECONDS, list[Host](), False
+        while not (late := time.monotonic() > deadline):
+            pool, batch, won = await self._take_batch(pool, candidates)
+            taken += won
+            lost = lost or len(won) < len(batch)  # the next pass sees those hosts as they are now
+            if not batch or lost:
+                break
+        if taken:
+            self._events.normal(pool, "Took", f"Took {_named(taken)}.")
+        return pool, (late or lost) and len(stock.search(pool).held) < decide.wanted_by(pool)
+
+    async def _take_batch(self, pool: HostPool, candidates: Iterator[Host]) -> tuple[HostPool, list[Host], list[Host]]:
+        """Gives the hosts that it tried for, and those that it won."""
+        stock = self._stock
+        with contextlib.ExitStack() as marks:
+            async with stock.turn(pool.namespace):
+                quotas, held = await stock.quotas(pool.namespace), stock.search(pool).held
+                size = limits.limit_of(pool, held, self._caches.hosts.get, now())
+                assert size is not None
+                if not (batch := limits.admit(candidates, [size, *quotas], min(_BATCH, size.most - len(held)))):
+                    return pool, [], []
+                marks.enter_context(stock.speaking_for(batch))
+                changes = {"status": {"tally": size.tally_with(batch, now()), "replicas": len(held)}}
+                pool = await self._client.patch(pool, changes, status=True)
+                await stock.reserve(quotas, batch)
+            return pool, batch, await self._write(batch, pool, taking=True)
+
+    async def _write(self, hosts: list[Host], pool: HostPool, *, taking: bool) -> list[Host]:
+        """Give those that had not changed meanwhile, once the cache shows them."""
+        written = []
+
+        async def write(host: Host) -> None:
+            with contextlib.suppress(Conflict, NotFound):
+                written.append(await self._client.patch(host, {"spec": new_claim(pool) if taking else no_claim(host)}))
+
+        await several_at_once(write, hosts)
+        await self._caches.hosts.catch_up(*(host.metadata.resource_version for host in written))
+        return written
 
 
-def _pool_of(host: Host) -> list[Key]:
-    return [host.spec.pool.key] if host.spec.pool else []
+def _as_pools_see_it(host: Host) -> object:
+    return but_for_status(host), host.status.facts, host.status.link is None, host.status.footprint_claim_id
+
+
+def _named(hosts: list[Host]) -> str:
+    names = sorted(host.name for host in hosts)
+    return f"{counted(len(names), 'host')}: {', '.join(names[:10])}{', ...' if names[10:] else ''}"

@@ -7,9 +7,10 @@ from hostward.api.hosts import INSTALLED_FOR, UNINSTALL_WANTED, Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Key
 from hostward.api.names import RELEASE, is_paused
+from hostward.api.pools import HostPool
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
-from hostward.hub.features.pools.claims import new_claim_id
+from hostward.hub.features.pools.taking import new_claim_id
 from hostward.kube.controller import Controller
 
 log = logging.getLogger(__name__)
@@ -19,13 +20,16 @@ def _changes(how: str, host: Host) -> dict[str, Any]:
     """Both are about the install that is on the host, which need not be that of its latest claim."""
     reported = host.status.footprint_claim_id if tenancy.is_left_over(host) else ""
     claim_id = reported or host.spec.claim_id or new_claim_id()
-    outcomes = {"clean": {"claimID": claim_id, "dirty": True}, "unchecked": {"waivedClaimID": claim_id, "dirty": False}}
+    outcomes: dict[str, dict[str, Any]] = {
+        "clean": {"claimID": claim_id, "dirty": True, "lastPool": host.spec.pool or host.spec.last_pool},
+        "unchecked": {"waivedClaimID": claim_id, "dirty": False, "lastPool": None},
+    }
     return {"pool": None, "machine": None, **outcomes[how]} if how in outcomes else {}
 
 
 def _is_untouched(host: Host) -> bool:
     """A southbound host whose machine went before its agent was offered an install. It needs no one's word."""
-    given_back = host.southbound and host.spec.dirty and bool(host.spec.claim_id) and host.spec.machine is None
+    given_back = host.southbound and host.spec.dirty and bool(host.spec.claim_id) and host.spec.pool is None
     return given_back and host.offered_by is None
 
 
@@ -38,11 +42,13 @@ def release_controller(context: Context) -> Controller:
             return
         if (how := host.metadata.annotations.get(RELEASE)) is None:
             if _is_untouched(host):
-                await client.patch(host, {"spec": {"dirty": False}})
+                await client.patch(host, {"spec": {"dirty": False, "lastPool": None}})
             return
         holder = host.spec.machine
         machine = await client.get(HostwardMachine, holder.name, holder.namespace) if holder else None
-        changes = {} if tenancy.holds(machine, host) else _changes(how, host)
+        held_by = host.spec.pool if host.idle and not tenancy.is_left_over(host) else None
+        pool = await client.get(HostPool, held_by.name, held_by.namespace) if held_by else None
+        changes = {} if tenancy.holds(machine, host) or tenancy.belongs_to(host, pool) else _changes(how, host)
         # The request goes in the same write, so that it can never apply to a later claim.
         notes: dict[str, str | None] = {RELEASE: None}
         if changes and host.southbound:
@@ -53,7 +59,7 @@ def release_controller(context: Context) -> Controller:
         if changes:
             log.warning("Host %s was released by an administrator (%s)", host.name, how)
         else:
-            message = f"{RELEASE} must be clean or unchecked, on a host that no machine holds."
+            message = f"{RELEASE} must be clean or unchecked, on a host that no machine or pool holds."
             context.events.warning(host, "ReleaseRefused", message)
 
     controller = Controller("releases", reconcile, workers=1)

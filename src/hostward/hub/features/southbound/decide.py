@@ -79,7 +79,7 @@ def standing(seen: Seen) -> Standing:
     if machine is None:
         if host.spec.machine:
             return Standing.HELD
-        if not (host.spec.dirty and host.spec.claim_id):
+        if host.idle or not (host.spec.dirty and host.spec.claim_id):
             return Standing.FREE
         wanted = host.metadata.annotations.get(UNINSTALL_WANTED) == host.spec.claim_id
         return Standing.TO_CLEAN if wanted else Standing.ABANDONED

@@ -1,0 +1,133 @@
+"""What filling a pool costs the store and the hub, and what a network's size costs in memory."""
+
+import asyncio
+import contextlib
+import re
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.measuring import Result, cpu_seconds
+from hostward.api.hosts import Host, HostPhase, HostSpec
+from hostward.api.meta import ObjectMeta
+from hostward.api.networks import Network
+from hostward.api.pools import HostGrant, HostPool
+from hostward.base.supervise import running, several_at_once
+from hostward.kube.informer import Informer
+from tests.support.hub import Hub
+from tests.support.hub_site import site_on
+from tests.support.lending import attach, define, pool, stock
+from tests.support.waiting import eventually
+
+LARGE, SMALL, ROUNDS, ADDRESSED = 1000, 100, 3, 200
+_WRITES = re.compile(
+    r'^apiserver_request_total\{(?=.*verb="(?:POST|PUT|PATCH|APPLY|DELETE)")(.*)\} (\S+)$', re.MULTILINE
+)
+
+
+def filling():
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home, Hub(home) as hub:
+        return asyncio.run(_filling(hub.start()))
+
+
+def network_size():
+    """Each on a hub of its own, with the same hosts."""
+    small, large = (
+        statistics.median(_memory_with(cidr) for _ in range(ROUNDS)) for cidr in ("10.0.0.0/24", "10.0.0.0/8")
+    )
+    return [Result("a hub's peak memory with a /8", large, small, 1.01 * small, "MB", "a /24's, within 1%")]
+
+
+async def _filling(hub):
+    async with site_on(hub) as site:
+        await site.grant()
+        await site.change(HostGrant, site.team, spec={"maxHosts": 2 * LARGE})
+        await pool(site, 0)
+        await several_at_once(lambda number: _connect(site, number), range(LARGE), most=8)
+        fills, patches = {SMALL: [], LARGE: []}, []
+        for _ in range(ROUNDS + 1):
+            for count in fills:
+                fills[count].append(await _fill(site, count))
+            patches.append(await _bare_patch(site))
+    (small, _), (large, writes) = ([*map(statistics.median, zip(*fills[n][1:], strict=True))] for n in (SMALL, LARGE))
+    each, bare = large / writes * 1000, statistics.median(patches[1:]) * 1000
+    return [
+        Result("writes a host, filling 1,000", writes / LARGE, 2, 2.2, "", "2.2"),
+        Result("time a write, filling 1,000", each, bare, bare / 0.6, "ms", "60% of the baseline's rate"),
+        Result("filling 1,000 hosts", large, small, 12 * small, "s", "12 x baseline"),
+    ]
+
+
+async def _connect(site, number):
+    played = site.play()
+    spec = HostSpec(public_key=played.stored_key, approved=True)
+    await site.client.create(Host(metadata=ObjectMeta(name=f"h{number}", labels={"site": site.team}), spec=spec))
+    await played.connect()
+
+
+@contextlib.asynccontextmanager
+async def _all_in(site, phase, count):
+    """The block ends when so many hosts have the phase. It goes by a watch, since lists would load the store."""
+    hosts = Informer(site.client, Host)
+    hosts.add_index("phase", lambda host: [host.status.phase or ""])
+    async with running(hosts.run()):
+        await hosts.wait_synced()
+        yield
+        await eventually(lambda: len(hosts.by_index("phase", phase)) == count, 600, 0.01)
+
+
+async def _fill(site, count):
+    """Seconds until every host shows as claimed, and all the writes until the hub is quiet again."""
+    await site.change(HostPool, "default", spec={"replicas": 0})
+    await site.until(HostPool, "default", lambda seen: not seen.status.replicas, 600)
+    async with _all_in(site, HostPhase.AVAILABLE, LARGE):
+        pass
+    await _quiet(site.hub)
+    before = await _writes(site)
+    async with _all_in(site, HostPhase.CLAIMED, count):
+        began = time.perf_counter()
+        await site.change(HostPool, "default", spec={"replicas": count})
+    seconds = time.perf_counter() - began
+    await _quiet(site.hub)
+    return seconds, await _writes(site) - before - 1
+
+
+async def _bare_patch(site):
+    """Seconds a patch, of the same Hosts and sixteen at a time, with the hub stopped in its tracks."""
+    hosts, change = await site.hosts(), {"metadata": {"annotations": {"round": str(time.time())}}}
+    paths = [f"{Host.KIND.path()}/{host.name}" for host in hosts]
+    merge = "application/merge-patch+json"
+    with site.hub.frozen():
+        began = time.perf_counter()
+        await several_at_once(lambda path: site.client.request("PATCH", path, change, content_type=merge), paths[:500])
+        return (time.perf_counter() - began) / 500
+
+
+async def _writes(site):
+    """As the API server counts them, with those that it refused, and without the leases that tick anyway."""
+    found = _WRITES.findall((await site.client.request("GET", "/metrics")).decode())
+    return sum(float(count) for labels, count in found if 'resource="leases"' not in labels)
+
+
+async def _quiet(hub):
+    while True:
+        before = cpu_seconds(hub.process.pid)
+        await asyncio.sleep(1)
+        if cpu_seconds(hub.process.pid) - before < 0.05:
+            return
+
+
+def _memory_with(cidr):
+    async def lend(hub):
+        async with site_on(hub) as site:
+            await asyncio.gather(site.grant(), stock(site, ADDRESSED), define(site, cidr=cidr))
+            await pool(site, ADDRESSED)
+            await site.reaches(HostPool, "default", "Full", timeout=120)
+            await attach(site)
+            await site.until(Network, "lan", lambda n: sum(p.addresses for p in n.status.bound) == ADDRESSED, 120)
+        await _quiet(hub)
+
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home, Hub(home) as hub:
+        asyncio.run(lend(hub.start()))
+        return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{hub.process.pid}/status").read_text())[1]) / 1000

@@ -1,0 +1,1 @@
+"""The `dhcp` setting: a dnsmasq under systemd, which goes on without the agent and the hub."""

@@ -1,0 +1,39 @@
+"""A host that has never served DHCP does not even load the rest."""
+
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from hostward.agent.dhcp.places import RUNNING
+from hostward.agent.threads import in_thread
+from hostward.base.errors import HostwardError
+
+if TYPE_CHECKING:
+    from hostward.wire.dhcp import Document
+
+
+class Dhcp:
+    def __init__(self) -> None:
+        self._document: Document | None = None
+        self._was_running = False
+
+    def take(self, document: bytes) -> None:
+        from hostward.wire import dhcp
+
+        found = msgspec.json.decode(document, type=dhcp.Document)
+        if found.version > dhcp.VERSION:
+            raise HostwardError(f"The hub's DHCP setting has version {found.version}. Install the agent from this hub.")
+        self._document = found
+
+    async def apply(self, unsaved: str) -> bytes | None:
+        if self._document is None:
+            return None
+        from hostward.agent.dhcp import service
+
+        try:
+            return msgspec.json.encode(await in_thread(service.keep, self._document))
+        finally:
+            self._was_running = RUNNING.exists()
+
+    def is_due(self) -> bool:
+        return self._document is not None and self._was_running != RUNNING.exists()

@@ -1,0 +1,9 @@
+"""Where its files are."""
+
+from pathlib import Path
+
+UNIT = "hostward-dhcp.service"
+UNIT_FILE = Path("/etc/systemd/system") / UNIT
+CONFIG = Path("/etc/hostward-dhcp.conf")
+RUNNING = Path("/run/hostward-dhcp/running.conf")
+"""The copy that dnsmasq was started with. systemd removes it when dnsmasq stops."""

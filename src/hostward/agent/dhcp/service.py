@@ -1,0 +1,83 @@
+"""Starting, restarting and removing the unit that runs dnsmasq."""
+
+import contextlib
+import socket
+
+from hostward.agent import facts, owned_files, programs
+from hostward.agent.dhcp import config
+from hostward.agent.dhcp.places import CONFIG, RUNNING, UNIT, UNIT_FILE
+from hostward.base.errors import HostwardError
+from hostward.wire.dhcp import Document, State
+
+
+def keep(document: Document) -> State:
+    addresses = facts.addresses_by_index()
+    interfaces = {name: addresses[index] for index, name in socket.if_nameindex() if name != "lo"}
+    if text := config.text_of(document.networks, interfaces):
+        _run(text)
+    elif not document.networks:
+        remove()
+    elif RUNNING.exists() and not _relays_only(RUNNING.read_text(errors="replace")):
+        remove()  # it is to relay and cannot, and must not go on answering
+    problems = {each.network: config.problem_with(each, interfaces) for each in document.networks}
+    return State({network: problem for network, problem in problems.items() if problem})
+
+
+def remove() -> None:
+    if UNIT_FILE.exists():
+        programs.run("systemctl", "disable", "--now", UNIT)
+        owned_files.remove(UNIT_FILE)
+        programs.run("systemctl", "daemon-reload")
+    owned_files.remove(CONFIG)
+
+
+def _relays_only(text: str) -> bool:
+    return "dhcp-range=" not in text
+
+
+def _run(text: str) -> None:
+    if not (program := programs.find("dnsmasq")):
+        raise HostwardError("The host has no dnsmasq. Install dnsmasq-base on Debian or Ubuntu, and dnsmasq elsewhere.")
+    if not owned_files.holds(CONFIG, text, 0o644):
+        if (checked := programs.attempt("dnsmasq", "--test", "--conf-file=-", given=text)).returncode:
+            raise HostwardError(f"dnsmasq does not accept its configuration: {programs.said(checked)}")
+        owned_files.write(CONFIG, text, 0o644)
+    is_new = not owned_files.holds(UNIT_FILE, unit := _unit(program), 0o644)
+    if is_new:
+        owned_files.write(UNIT_FILE, unit, 0o644)
+    if is_new or not (UNIT_FILE.parent / "multi-user.target.wants" / UNIT).exists():
+        programs.run("systemctl", "enable", UNIT)  # which also has systemd read the file
+    with contextlib.suppress(OSError):
+        if (
+            not is_new
+            and RUNNING.read_text() == text
+            and not programs.attempt("systemctl", "is-active", UNIT).returncode
+        ):
+            return
+    if programs.attempt("systemctl", "restart", UNIT).returncode:
+        said = programs.attempt("journalctl", f"--unit={UNIT}", "--output=cat", "--lines=20").stdout.splitlines()
+        cause = next((line for line in reversed(said) if line.startswith("dnsmasq:")), f"See: journalctl -u {UNIT}")
+        raise HostwardError(f"dnsmasq does not start. {cause}")
+
+
+def _unit(program: str) -> str:
+    pid_file = RUNNING.with_name("pid")
+    return f"""\
+# Kept by Hostward.
+[Unit]
+Description=DHCP for Hostward's networks
+After=network.target
+StartLimitIntervalSec=0
+
+[Service]
+Type=forking
+RuntimeDirectory={RUNNING.parent.name}
+PIDFile={pid_file}
+ExecStartPre=/bin/cp {CONFIG} {RUNNING}
+ExecStart={program} --conf-file={RUNNING} --pid-file={pid_file}
+Restart=always
+RestartSec=5
+
+[Install]
+WantedBy=multi-user.target
+"""

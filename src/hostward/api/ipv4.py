@@ -1,0 +1,45 @@
+"""IPv4 addresses as fields of resources, and as CEL that needs no library of a newer API server."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta
+
+from hostward.api.schema import Rule
+
+# The same as `wire.patterns`, which this layer cannot import.
+_OCTET = "(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+ADDRESS = f"{_OCTET}([.]{_OCTET}){{3}}"
+MAC = r"^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){5}$"
+NO_IPV6 = "IPv6 is not supported"
+SHORTEST_PREFIX, LONGEST_PREFIX = 8, 30
+
+
+def _checked(pattern: str, example: str) -> Meta:
+    """By rules and not by a pattern, whose refusal would say nothing of IPv6."""
+    rules = (
+        Rule("!self.contains(':')", f"{NO_IPV6}: write {example}"),
+        Rule(f"self.contains(':') || self.matches('^{pattern}$')", f"write {example}"),
+    )
+    return Meta(max_length=64, extra={"rules": rules})
+
+
+Address = Annotated[str, _checked(ADDRESS, "an IPv4 address, such as 10.20.0.5")]
+Cidr = Annotated[
+    str, _checked(f"{ADDRESS}/([89]|[12][0-9]|30)", "an IPv4 network from /8 to /30, such as 10.20.0.0/24")
+]
+Mac = Annotated[str, Meta(pattern=MAC, max_length=17)]
+
+
+def is_ipv4(text: str) -> bool:
+    return bool(re.fullmatch(ADDRESS, text))
+
+
+def cel_number(address: str) -> str:
+    return "(" + " + ".join(f"int({address}.split('.')[{i}]) * {256 ** (3 - i)}" for i in range(4)) + ")"
+
+
+def cel_within(address: str, cidr: str) -> str:
+    sizes = [2 ** (32 - length) for length in range(SHORTEST_PREFIX, LONGEST_PREFIX + 1)]
+    size, base = f"{sizes}[int({cidr}.split('/')[1]) - {SHORTEST_PREFIX}]", cel_number(f"{cidr}.split('/')[0]")
+    return f"({cel_number(address)} / {size} == {base} / {size})"

@@ -1,0 +1,54 @@
+"""The broker's record of one network: which pools are bound, by whom, and which challenges are spent.
+
+It is one annotation on the NetworkDefinition, so that all of it changes by one compare-and-swap and outlives a restore.
+"""
+
+import msgspec
+from msgspec import field
+
+from hostward.api.meta import Model
+from hostward.api.names import BINDINGS
+from hostward.api.network_definitions import NetworkDefinition
+from hostward.base.errors import HostwardError
+
+FORMAT = 1
+MOST_POOLS = 250
+
+
+class Attachment(Model):
+    user: str
+    """Who bound it, as `Team:NAME` or `User:NAME`."""
+    binding: str = ""
+    """Empty once it is unbound, while addresses are still kept for its hosts."""
+
+
+class Relay(Model):
+    team: str
+    """As `hub.namespace`."""
+    server: str
+
+
+class Bindings(Model):
+    format: int
+    pools: dict[str, Attachment] = field(default_factory=dict)
+    relay: Relay | None = None
+    spent: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """By pool, the serial numbers of its latest challenges that were used and have not expired."""
+
+    @property
+    def bound(self) -> dict[str, str]:
+        return {pool: each.binding for pool, each in sorted(self.pools.items()) if each.binding}
+
+    def as_patch(self) -> dict[str, object]:
+        return {"metadata": {"annotations": {BINDINGS: msgspec.json.encode(self, order="sorted").decode()}}}
+
+
+def bindings_of(definition: NetworkDefinition) -> Bindings:
+    where = f"The annotation {BINDINGS} of the network {definition.name}"
+    try:
+        found = msgspec.json.decode(definition.metadata.annotations.get(BINDINGS, '{"format":1}'), type=Bindings)
+    except msgspec.MsgspecError:
+        raise HostwardError(f"{where} is damaged. Remove it, and the pools' hubs will bind them again.") from None
+    if found.format > FORMAT:
+        raise HostwardError(f"{where} was written by a newer Hostward. Upgrade this one.")
+    return found

@@ -1,0 +1,109 @@
+"""Network: a team's pools, attached to a network. NetworkBroker: another hub that lends networks."""
+
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from hostward.api.hosts import Host, LeasedAddress
+from hostward.api.ipv4 import Address
+from hostward.api.meta import Model
+from hostward.api.names import NETWORK_PAUSED, is_paused
+from hostward.api.schema import READY_COLUMNS, Column, Label, Name, OwnResource, Rule, Status, keyed_by, own_kind
+
+DEFAULT_BINDING = "default"
+TOKEN_KEY = "token"
+
+
+class AttachedPool(Model):
+    """One pool on the network."""
+
+    pool_name: Name
+    """A HostPool of the same team."""
+    binding_name: Label | None = None
+    """One of the definition's bindings, which picks each host's NIC. Left out: default."""
+
+    @property
+    def binding(self) -> str:
+        return self.binding_name or DEFAULT_BINDING
+
+
+class NetworkSpec(Model):
+    """Which pools are on which network."""
+
+    RULES = (
+        Rule("self.definition == oldSelf.definition", "definition cannot be changed"),
+        Rule(
+            "has(self.broker) == has(oldSelf.broker) && (!has(self.broker) || self.broker == oldSelf.broker)",
+            "broker cannot be changed",
+        ),
+    )
+    definition: Label
+    """The NetworkDefinition, at the hub that lends it."""
+    broker: Label | None = None
+    """The NetworkBroker that names that hub. Left out: this hub."""
+    pools: Annotated[tuple[AttachedPool, ...], keyed_by("poolName", most=64)] = ()
+    """The pools whose hosts get addresses."""
+    dhcp_server_ip: Address | None = None
+    """The team's own DHCP server. The network's DHCP host then relays to it, and answers nothing itself."""
+
+
+class PoolState(Model):
+    """How one pool stands."""
+
+    pool_name: str
+    """The pool."""
+    binding_name: str
+    """The binding that the broker has for it."""
+    addresses: int = 0
+    """How many of its hosts have an address."""
+
+
+class NetworkStatus(Status):
+    """What the hub has observed."""
+
+    bound: tuple[PoolState, ...] = ()
+    """The pools that the broker had bound when it last answered."""
+
+
+class Network(OwnResource):
+    """Attaches a team's pools to a network that this hub, or another, lends out."""
+
+    KIND = own_kind("Network", namespaced=True)
+    COLUMNS = (Column("Definition", ".spec.definition"), Column("Broker", ".spec.broker"), *READY_COLUMNS)
+    spec: NetworkSpec
+    status: NetworkStatus = field(default_factory=NetworkStatus)
+
+    @property
+    def paused(self) -> bool:
+        return is_paused(self) or NETWORK_PAUSED in self.metadata.annotations
+
+    def has_bound(self, pool: str) -> bool:
+        wanted = {(each.pool_name, each.binding) for each in self.spec.pools if each.pool_name == pool}
+        return any((each.pool_name, each.binding_name) in wanted for each in self.status.bound)
+
+    def address_of(self, host: Host) -> LeasedAddress | None:
+        """What the host has from this network, for the pool that holds it now."""
+        wanted = (self.spec.broker or "", self.spec.definition, self.namespace, host.spec.pool and host.spec.pool.name)
+        current = (each for each in host.status.addresses if not each.detached)
+        return next((a for a in current if (a.broker, a.definition, a.team, a.pool) == wanted), None)
+
+
+class NetworkBrokerSpec(Model):
+    """Where the other hub is, how to trust it, and who may borrow from it."""
+
+    url: Annotated[str, Meta(pattern=r"^https://[-.:A-Za-z0-9\[\]]+/?$", max_length=300)]
+    """Its HTTPS port, such as https://hub.example.com:7444."""
+    certificate: Annotated[str, Meta(min_length=1, max_length=16384)]
+    """Its CA certificate, in PEM. No other is trusted."""
+    credentials_secret: Name
+    """A Secret in hostward-system, whose key `token` holds a token of the other hub's store."""
+    namespaces: Annotated[tuple[Label, ...], Meta(max_length=1024)] = ()
+    """The teams that may attach pools through it."""
+
+
+class NetworkBroker(OwnResource):
+    """Another hub that lends networks to this one's teams."""
+
+    KIND = own_kind("NetworkBroker", namespaced=False)
+    COLUMNS = (Column("URL", ".spec.url"), Column("Teams", ".spec.namespaces"))
+    spec: NetworkBrokerSpec

@@ -1,0 +1,70 @@
+"""Addresses, ranges and MACs as people type them."""
+
+import ipaddress
+import re
+from collections.abc import Iterable
+
+from hostward.api.ipv4 import LONGEST_PREFIX, NO_IPV6, SHORTEST_PREFIX, is_ipv4
+from hostward.api.network_definitions import AddressRange, Binding, NetworkDefinition
+from hostward.base.errors import InputError
+from hostward.cli.options import checked_name
+from hostward.cli.store import Store
+
+NONE = ("", "none", "off")
+
+
+def address(text: str) -> str:
+    if ":" in text:
+        raise InputError(f"{text[:60]!r} is not an IPv4 address. {NO_IPV6}.")
+    if not is_ipv4(text.strip()):
+        raise InputError(f"{text[:60]!r} is not an IPv4 address. Write it as 10.20.0.5, with no leading zeros.")
+    return text.strip()
+
+
+def address_or_none(text: str) -> str | None:
+    return None if text.strip().lower() in NONE else address(text)
+
+
+def listed(words: Iterable[str]) -> list[str]:
+    """From a flag that may be repeated, or hold commas. An empty one gives none."""
+    return list(dict.fromkeys(filter(None, (part.strip() for word in words for part in word.split(",")))))
+
+
+def cidr(text: str) -> str:
+    base, slash, length = text.strip().partition("/")
+    base = address(base)
+    if not (slash and re.fullmatch("[0-9]{1,2}", length) and SHORTEST_PREFIX <= int(length) <= LONGEST_PREFIX):
+        raise InputError(f"Write the network as 10.20.0.0/24, from /{SHORTEST_PREFIX} to /{LONGEST_PREFIX}.")
+    return str(ipaddress.IPv4Interface(f"{base}/{int(length)}"))
+
+
+def address_range(text: str) -> AddressRange | None:
+    if text.strip().lower() in NONE:
+        return None
+    if len(ends := re.split("[-,]", text)) != 2:
+        raise InputError("Write the range as 10.20.0.100-10.20.0.199.")
+    return AddressRange(start=address(ends[0]), end=address(ends[1]))
+
+
+def mac(text: str) -> str:
+    """Also as Windows and switches print it."""
+    digits = re.sub("[-:.]", "", text.strip().lower())
+    if not re.fullmatch("[0-9a-f]{12}", digits):
+        raise InputError(f"{text[:40]!r} is not a MAC. Write it as 52:54:00:12:34:56.")
+    return ":".join(re.findall("..", digits))
+
+
+def binding(text: str) -> Binding:
+    name, _, nic = (part.strip() for part in text.partition("="))
+    checked_name(name, "binding")
+    if re.fullmatch("[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){1,5}", nic):
+        return Binding(name=name, mac_prefix=nic.lower())
+    if not re.fullmatch("[-A-Za-z0-9_.*?]{0,32}", nic):
+        raise InputError("Write a binding as NAME=INTERFACE, such as data=enp2s*, or NAME=MAC-PREFIX.")
+    return Binding(name=name, interface=nic or None)
+
+
+async def require_definition(store: Store, name: str) -> NetworkDefinition:
+    if found := await store.find(NetworkDefinition, name):
+        return found
+    raise InputError(f"There is no network definition {name}. See: hostward network definitions")

@@ -1,0 +1,107 @@
+"""Which hosts can be taken, in what order, and which go back first."""
+
+import heapq
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
+
+from hostward.api.hosts import Host
+from hostward.api.names import ARCHITECTURE_LABEL, is_paused
+from hostward.api.pools import HostPoolSpec, Requirements
+from hostward.base.sizes import parse_size
+from hostward.hub import tenancy
+
+IN_USE, NOT_CLEAN = "in use", "not yet clean"
+
+
+def obstacle(host: Host) -> str:
+    """What keeps a host from being taken from the stock now, or nothing."""
+    return IN_USE if host.spec.pool else NOT_CLEAN if host.spec.dirty else _trouble(host)
+
+
+def idle_obstacle(host: Host) -> str:
+    """What keeps a pool's host from going to a machine now, or nothing."""
+    return IN_USE if host.spec.machine else _trouble(host)
+
+
+def _trouble(host: Host) -> str:
+    """A southbound agent may first call when it is needed."""
+    rows = (
+        (tenancy.is_left_over(host), NOT_CLEAN),
+        (host.spec.revoked, "revoked"),
+        (not host.trusted, "not approved"),
+        (is_paused(host), "paused"),
+        (host.status.link is None and not host.southbound, "offline"),
+    )
+    return next((words for applies, words in rows if applies), "")
+
+
+def largest_disk(host: Host) -> int:
+    return max((disk.size_bytes for disk in host.status.facts.disks), default=0)
+
+
+def lack(host: Host, wanted: Requirements | None) -> str:
+    """The first requirement that the host does not meet, or nothing."""
+    if wanted is None:
+        return ""
+    facts = host.status.facts
+    rows = (
+        (wanted.architecture not in (None, host.labels[ARCHITECTURE_LABEL]), "architecture"),
+        (facts.cpus < (wanted.cpus or 0), "cpus"),
+        (facts.memory_bytes < parse_size(wanted.memory or "0"), "memory"),
+        (largest_disk(host) < parse_size(wanted.disk or "0"), "disk"),
+    )
+    return next((name for applies, name in rows if applies), "")
+
+
+def fits(host: Host, pool: HostPoolSpec) -> bool:
+    return pool.selector.matches(host.labels) and not lack(host, pool.requirements)
+
+
+def best_first(candidates: Iterable[Host], spread_by: str | None, chosen: Iterable[Host]) -> Iterator[Host]:
+    """Each from the value of the label that has the fewest so far. With no label, it looks no further than it must."""
+    ordered = _sound_first(candidates)
+    if not spread_by:
+        yield from ordered
+        return
+    queues: defaultdict[str | None, deque[Host]] = defaultdict(deque)
+    for host in ordered:
+        queues[host.labels.get(spread_by)].append(host)
+    unlabelled = queues.pop(None, ())
+    counts = Counter(host.labels.get(spread_by) for host in chosen)
+    turns = sorted((counts[value], value or "") for value in queues)
+    while turns:
+        count, value = heapq.heappop(turns)
+        yield queues[value].popleft()
+        if queues[value]:
+            heapq.heappush(turns, (count + 1, value))
+    yield from unlabelled
+
+
+def _sound_first(hosts: Iterable[Host]) -> Iterator[Host]:
+    """A silent one, or one with a wrong clock, is a last resort: its install would wait."""
+    last_resort = []
+    for host in hosts:
+        if host.status.link and not host.status.clock_skew_seconds:
+            yield host
+        else:
+            last_resort.append(host)
+    yield from last_resort
+
+
+def surplus(held: list[Host], pool: HostPoolSpec, count: int) -> list[Host]:
+    """Up to `count` idle hosts to give back: first those that no machine could use, then from the fullest values."""
+    idle = sorted((host for host in held if host.idle and not is_paused(host)), key=lambda h: h.name, reverse=True)
+    going = [host for host in idle if idle_obstacle(host) or not fits(host, pool)][: max(count, 0)]
+    names, label = {host.name for host in going}, pool.spread_by or ""
+    queues: defaultdict[str, deque[Host]] = defaultdict(deque)
+    for host in idle:
+        if host.name not in names:
+            queues[host.labels.get(label, "")].append(host)
+    counts = Counter(host.labels.get(label, "") for host in held if host.name not in names)
+    turns = sorted((value != "", -counts[value], value) for value in queues)
+    while turns and len(going) < count:
+        labelled, rank, value = heapq.heappop(turns)
+        going.append(queues[value].popleft())
+        if queues[value]:
+            heapq.heappush(turns, (labelled, rank + 1, value))
+    return going
