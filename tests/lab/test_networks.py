@@ -58,10 +58,11 @@ def test_dhcp_answers_on_one_interface_only_and_goes_on_without_hub_and_agent(la
     define = ("network", "define", "lan", "--cidr", "192.0.2.0/24", "--team", team, "--dhcp", f"{server.name}:eth0")
     site.afterwards.callback(site.hostward, "network", "undefine", "lan", "--force")
     assert "no address of its own in 192.0.2.0/24" in site.hostward(*define, check=False).stderr
-    site.hostward("network", "attach", "lan", "--pool", "default", "-n", team)
+    site.hostward("network", "attach", "lan", "--pool", "default", "-n", team, "--no-wait")
+    until(lambda: condition(lab.hub_get("networks", "lan", "-n", team))["reason"] == "WaitingForDhcpHost")
     server.sh("ip address add 192.0.2.1/24 dev eth0")
-    until(lambda: ask(host) == "192.0.2.2/24 via  dns" or ask(host).startswith("192.0.2.1/"), 20)
-    offered = ask(host)
+    offered = ask(host, tries=20)
+    assert offered == "192.0.2.2/24 via  dns"
 
     # The same MAC, asking on another interface of the server that is in the same network.
     mac = host.read("/sys/class/net/eth0/address").strip()

@@ -90,13 +90,13 @@ def _disks() -> Iterator[pb.Disk]:
 
 
 def _nics() -> Iterator[pb.Nic]:
-    addresses, routed = addresses_by_index(), _with_default_route()
-    for index, name in socket.if_nameindex():
-        if name != "lo" and (name in routed or not name.startswith(_PASSING_NICS)):
+    routed = _with_default_route()
+    for name, addresses in addresses_by_name().items():
+        if name in routed or not name.startswith(_PASSING_NICS):
             mac = _read(f"/sys/class/net/{name}/address")
             under = sorted(link.name.removeprefix("lower_") for link in Path("/sys/class/net", name).glob("lower_*"))
             lower = [other for other in under if not other.startswith(_PASSING_NICS)]
-            yield pb.Nic(name=name, mac=mac, addresses=addresses[index], default_route=name in routed, lower=lower)
+            yield pb.Nic(name=name, mac=mac, addresses=addresses, default_route=name in routed, lower=lower)
 
 
 def _with_default_route() -> set[str]:
@@ -105,7 +105,12 @@ def _with_default_route() -> set[str]:
     return {row[0] for row in v4 if row[7] == "00000000"} | {row[9] for row in v6 if row[1] == "00"}
 
 
-def addresses_by_index() -> defaultdict[int, list[str]]:
+def addresses_by_name() -> dict[str, list[str]]:
+    addresses = _addresses()
+    return {name: addresses[index] for index, name in socket.if_nameindex() if name != "lo"}
+
+
+def _addresses() -> defaultdict[int, list[str]]:
     """Each interface's lasting global addresses, from the kernel's RTM_GETADDR dump."""
     get_address, new_address, dump_request, temporary, peer, local = 22, 20, 0x301, 0x01, 1, 2
     found: defaultdict[int, list[str]] = defaultdict(list)

@@ -22,7 +22,7 @@ from hostward.link import redial
 from hostward.link.connection import Connection, Refused, connect
 from hostward.link.proxy import proxy_for
 from hostward.wire import link_pb2 as pb
-from hostward.wire.protocol import FOOTPRINT_LIMIT
+from hostward.wire.protocol import DHCP_SETTING, FOOTPRINT_LIMIT
 
 log = logging.getLogger(__name__)
 
@@ -36,15 +36,17 @@ class Outbox:
     def __init__(self) -> None:
         self._waiting: dict[tuple[str, str], pb.AgentMessage] = {}
         self._filled = asyncio.Event()
-        self.task_ended = asyncio.Event()
+        self.host_changed = asyncio.Event()
 
     def task_report(self, report: pb.TaskReport) -> None:
         self._put(("task", report.id), pb.AgentMessage(task_report=report))
         if report.state not in (pb.TaskReport.UNKNOWN, pb.TaskReport.RUNNING):
-            self.task_ended.set()
+            self.host_changed.set()
 
     def setting_report(self, report: pb.SettingReport) -> None:
         self._put(("setting", report.name), pb.AgentMessage(setting_report=report))
+        if report.name == DHCP_SETTING:  # the hub must know this host's addresses, so as not to lend them
+            self.host_changed.set()
 
     def _put(self, subject: tuple[str, str], message: pb.AgentMessage) -> None:
         self._waiting[subject] = message
@@ -133,7 +135,7 @@ class Uplink:
         """Send facts when they change or the clock is set; and regularly while the clocks differ, in case the hub's
         is the one that gets mended."""
         while True:
-            await until_first(wait_for_event(self._outbox.task_ended, _FACTS_INTERVAL), self._until_clock_jumps())
+            await until_first(wait_for_event(self._outbox.host_changed, _FACTS_INTERVAL), self._until_clock_jumps())
             fresh = self._facts()
             if fresh != self._sent_facts or self._skewed or self._clock_jumped():
                 await connection.send(pb.AgentMessage(facts=self._stamp(fresh)))

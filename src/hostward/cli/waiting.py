@@ -87,8 +87,10 @@ async def until_ready(
         if getattr(seen, "paused", is_paused(seen)):
             return Failed("It is paused, and goes on once that ends.")
         ready = find_condition(seen.status.conditions, "Ready")
-        if ready is None or seen.status.observed_generation != seen.metadata.generation or ready.reason in passing:
+        if ready is None or seen.status.observed_generation != seen.metadata.generation:
             return Waiting()
+        if ready.reason in passing:
+            return Waiting("" if quiet else ready.message)
         return Done("" if quiet else ready.message) if ready.status == "True" else Failed(ready.message)
 
     await follow(store, cls, [name], judge, seconds)

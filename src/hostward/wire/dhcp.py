@@ -36,3 +36,5 @@ class Document(_Part, frozen=True):
 class State(_Part, frozen=True):
     problems: dict[str, str] = {}
     """By network, why it is not served."""
+    addresses: dict[str, str] = {}
+    """By network, the host's own address in it."""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from hostward.agent import facts
 from hostward.agent.dhcp.places import RUNNING
 from hostward.agent.threads import in_thread
 from hostward.base.errors import HostwardError
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 class Dhcp:
     def __init__(self) -> None:
         self._document: Document | None = None
-        self._was_running = False
+        self._seen: object = None
 
     def take(self, document: bytes) -> None:
         from hostward.wire import dhcp
@@ -30,10 +31,15 @@ class Dhcp:
             return None
         from hostward.agent.dhcp import service
 
+        addresses = facts.addresses_by_name()
         try:
-            return msgspec.json.encode(await in_thread(service.keep, self._document))
+            return msgspec.json.encode(await in_thread(service.keep, self._document, addresses))
         finally:
-            self._was_running = RUNNING.exists()
+            self._seen = self._look(addresses)
 
     def is_due(self) -> bool:
-        return self._document is not None and self._was_running != RUNNING.exists()
+        return bool(self._document and self._document.networks) and self._seen != self._look(facts.addresses_by_name())
+
+    def _look(self, addresses: dict[str, list[str]]) -> object:
+        networks = self._document.networks if self._document else ()
+        return RUNNING.exists(), [addresses.get(each.interface) for each in networks]

@@ -1,18 +1,15 @@
 """Starting, restarting and removing the unit that runs dnsmasq."""
 
 import contextlib
-import socket
 
-from hostward.agent import facts, owned_files, programs
+from hostward.agent import owned_files, programs
 from hostward.agent.dhcp import config
 from hostward.agent.dhcp.places import CONFIG, RUNNING, UNIT, UNIT_FILE
 from hostward.base.errors import HostwardError
 from hostward.wire.dhcp import Document, State
 
 
-def keep(document: Document) -> State:
-    addresses = facts.addresses_by_index()
-    interfaces = {name: addresses[index] for index, name in socket.if_nameindex() if name != "lo"}
+def keep(document: Document, interfaces: dict[str, list[str]]) -> State:
     if text := config.text_of(document.networks, interfaces):
         _run(text)
     elif not document.networks:
@@ -20,7 +17,8 @@ def keep(document: Document) -> State:
     elif RUNNING.exists() and not _relays_only(RUNNING.read_text(errors="replace")):
         remove()  # it is to relay and cannot, and must not go on answering
     problems = {each.network: config.problem_with(each, interfaces) for each in document.networks}
-    return State({network: problem for network, problem in problems.items() if problem})
+    own = {each.network: config.own_address(each, interfaces) for each in document.networks}
+    return State({network: problem for network, problem in problems.items() if problem}, own)
 
 
 def remove() -> None:

@@ -18,7 +18,7 @@ from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow, until_ready
 from hostward.kube.client import retry_on_conflict
 
-_PASSING = ("Working", "Contended")
+_PASSING = ("Working", "Contended", "WaitingForDhcpHost")
 _LOSS = "Its hosts are no longer offered their addresses, even those that run nodes."
 
 

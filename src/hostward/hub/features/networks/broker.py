@@ -211,6 +211,8 @@ class Desk:
             why = Why("NotBound", "The pool is not bound.")
         elif not await self._rights.user_for(definition, poolname):
             why = Why("NotAllowed", "The pool's team is no longer among this network's users.")
+        elif definition.spec.dhcp and not self._leases.server_addresses(definition):
+            why = Why("WaitingForDhcpHost", "The DHCP host has not reported its own address, which must not be lent.")
         elif len(self._leases.of(self._network)) >= MOST_LEASES:
             why = Why("Exhausted", f"The network is at its limit of {MOST_LEASES:,} addresses.")
         return Refused("", *why) if why else None

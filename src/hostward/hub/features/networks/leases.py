@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Collection, Iterable
 from datetime import timedelta
+from ipaddress import IPv4Address
 
 from hostward.api.address_plan import AddressPlan
 from hostward.api.ipv4 import is_ipv4
@@ -50,13 +51,17 @@ class Leases:
         return [other for other in site if other.name != definition.name]
 
     def plan_of(self, definition: NetworkDefinition) -> AddressPlan:
-        dhcp = definition.spec.dhcp
+        """An address that the DHCP host has from the broker is not kept back: it may be in a pool too."""
+        host = self._caches.hosts.get(definition.spec.dhcp.host) if definition.spec.dhcp else None
+        lent = {each.address for each in host.status.addresses if each.definition == definition.name} if host else set()
+        return AddressPlan(definition.spec, self.server_addresses(definition) - lent)
+
+    def server_addresses(self, definition: NetworkDefinition) -> set[str]:
+        """Those that its DHCP host reports in it."""
+        dhcp, network = definition.spec.dhcp, AddressPlan(definition.spec).network
         host = self._caches.hosts.get(dhcp.host) if dhcp else None
-        nics = [nic for nic in host.status.facts.nics if nic.name == dhcp.interface] if host and dhcp else []
-        # One that it has from the broker is not its own: a DHCP host may be in a pool too.
-        lent = {each.address for each in host.status.addresses} if host else set()
-        own = {each.partition("/")[0] for nic in nics for each in nic.addresses} - lent
-        return AddressPlan(definition.spec, [each for each in own if is_ipv4(each)])
+        found = (each.partition("/")[0] for nic in (host.status.facts.nics if host else ()) for each in nic.addresses)
+        return {each for each in found if is_ipv4(each) and IPv4Address(each) in network}
 
     async def grant(
         self, definition: NetworkDefinition, pool: Pool, members: Collection[Member], closed: Refused | None

@@ -49,6 +49,7 @@ class Networks:
         self.controller = Controller("networks", self._reconcile, workers=8, timeout=120, rest=0.1)
         self.controller.watch(caches.networks, lambda network: [_target_of(network).key], aspect=but_for_status)
         self.controller.watch(caches.hosts, self._concerned, aspect=_as_networks_see_it)
+        self.controller.watch(caches.hosts, self._served_by, aspect=lambda host: host.status.facts.nics)
         self.controller.watch(caches.pools, lambda pool: self._of_pool(pool.key), aspect=lambda pool: pool.key)
         self.controller.watch(caches.brokers, lambda broker: self._borrowers(broker.name))
         self.controller.watch(caches.definitions, lambda each: self._borrowers(f"/{each.name}"), aspect=_but_for_spent)
@@ -59,6 +60,9 @@ class Networks:
 
     def _borrowers(self, lender: str) -> list[Key]:
         return [_target_of(network).key for network in self._caches.networks.by_index("lender", lender)]
+
+    def _served_by(self, host: Host) -> list[Key]:
+        return [key for each in self._caches.served_by(host.name) for key in self._borrowers(f"/{each.name}")]
 
     def _concerned(self, host: Host) -> list[Key]:
         pool = host.spec.pool or host.spec.last_pool
