@@ -44,7 +44,9 @@ async def _filling(hub):
         await site.grant()
         await site.change(HostGrant, site.team, spec={"maxHosts": 2 * LARGE})
         await pool(site, 0)
-        await several_at_once(lambda number: _connect(site, number), range(LARGE), most=8)
+        await several_at_once(lambda number: _register(site, number), range(LARGE), most=8)
+        await eventually(lambda: hub.metric("hostward_hosts") == LARGE, 120, 1)
+        await several_at_once(lambda played: played.connect(), site.played, most=8)
         fills, patches = {SMALL: [], LARGE: []}, []
         for _ in range(ROUNDS + 1):
             for count in fills:
@@ -59,11 +61,10 @@ async def _filling(hub):
     ]
 
 
-async def _connect(site, number):
+async def _register(site, number):
     played = site.play()
     spec = HostSpec(public_key=played.stored_key, approved=True)
     await site.client.create(Host(metadata=ObjectMeta(name=f"h{number}", labels={"site": site.team}), spec=spec))
-    await played.connect()
 
 
 @contextlib.asynccontextmanager

@@ -7,6 +7,7 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - clustercapabilities
   - clusterupgrades
   - hostpools
   - hostusers
@@ -85,6 +86,7 @@ rules:
   resources:
   - accessrosters
   - addressleases
+  - clustercapabilities
   - clusterupgrades
   - hostgrants
   - hostpools

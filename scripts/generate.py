@@ -9,32 +9,37 @@ import yaml
 from grpc_tools import protoc
 
 from hostward.api import crds, roles
-from hostward.hub.web import broker
 
 ROOT = Path(__file__).resolve().parent.parent
 CRDS = ROOT / "deploy/crds"
 
 
-def wanted() -> dict[Path, str]:
+def stubs() -> dict[Path, str]:
+    with tempfile.TemporaryDirectory() as out:
+        protos = [str(path) for path in (ROOT / "src").rglob("*.proto")]
+        if protoc.main(["protoc", f"-I{ROOT / 'src'}", f"--python_out={out}", f"--pyi_out={out}", *protos]):
+            sys.exit("protoc failed")
+        return {ROOT / "src" / path.relative_to(out): path.read_text() for path in Path(out).rglob("*.py*")}
+
+
+def described() -> dict[Path, str]:
+    from hostward.hub.web import broker, capabilities  # only now, since they import the stubs
+
     files = {}
     for definition in map(crds.definition, crds.KINDS):
         text = yaml.safe_dump(definition, sort_keys=False, width=120)
         files[CRDS / f"{definition['metadata']['name']}.yaml"] = f"# Made by `make generate`. Do not edit.\n{text}"
     text = yaml.safe_dump_all(roles.manifests(), sort_keys=False, width=120)
     files[ROOT / "deploy/roles.yaml"] = f"# Made by `make generate`. Do not edit.\n{text}"
-    files[ROOT / "deploy/network-broker.openapi.json"] = json.dumps(broker.description(), indent=1) + "\n"
-    with tempfile.TemporaryDirectory() as out:
-        protos = [str(path) for path in (ROOT / "src").rglob("*.proto")]
-        if protoc.main(["protoc", f"-I{ROOT / 'src'}", f"--python_out={out}", f"--pyi_out={out}", *protos]):
-            sys.exit("protoc failed")
-        files |= {ROOT / "src" / path.relative_to(out): path.read_text() for path in Path(out).rglob("*.py*")}
+    for name, routes in (("network-broker", broker), ("capabilities", capabilities)):
+        files[ROOT / f"deploy/{name}.openapi.json"] = json.dumps(routes.description(), indent=1) + "\n"
     return files
 
 
-def main() -> None:
-    files = wanted()
+def write(files: dict[Path, str], *folders: Path) -> None:
+    """Any other file in one of `folders` is removed."""
     stale = [path for path, text in files.items() if not path.exists() or path.read_text() != text]
-    stale += set(CRDS.glob("*")) - set(files)
+    stale += {path for folder in folders for path in folder.iterdir()} - set(files)
     if "--check" in sys.argv and stale:
         sys.exit(f"Out of date; run `make generate`: {', '.join(str(path.relative_to(ROOT)) for path in stale)}")
     for path in stale:
@@ -46,4 +51,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    write(stubs())
+    write(described(), CRDS)

@@ -102,6 +102,27 @@ spec:
                 type: boolean
                 description: Whether its hosts are approved as they enrol.
                 default: false
+              cluster:
+                description: The HostwardCluster whose agent may enrol. Such a token enrols no host, and is deleted when it
+                  expires.
+                type: object
+                required:
+                - namespace
+                - name
+                properties:
+                  namespace:
+                    type: string
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    description: The team.
+                  name:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    description: The cluster.
+                  uid:
+                    type: string
+                    description: Its UID, so that the token is no good for a later cluster of that name.
               used:
                 type: integer
                 format: int64
@@ -1350,6 +1371,12 @@ spec:
                       - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                         message: In and NotIn need values; Exists and DoesNotExist take none
                     description: Tests that must all pass.
+              agentKey:
+                type: string
+                maxLength: 44
+                pattern: ^[A-Za-z0-9+/]{43}=$
+                description: The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Remove it to
+                  cut that off.
             default: {}
           status:
             description: What the hub has observed.
@@ -1429,6 +1456,32 @@ spec:
                       type: boolean
                       description: Whether control-plane nodes may go there.
                 description: 'With Cluster API: those in which the team holds a host or could take one.'
+              link:
+                description: The agent's connection. It is removed a grace period after the connection ends.
+                type: object
+                required:
+                - replica
+                properties:
+                  replica:
+                    type: string
+                    description: The hub replica that has it.
+                  bootID:
+                    type: string
+                    description: The host's boot id.
+                  instance:
+                    type: string
+                    description: Names the agent's process.
+                  contender:
+                    type: string
+                    description: Another process that has shown the same key to another replica, which waits to hear if this
+                      one answers.
+                  silent:
+                    type: boolean
+                    description: Whether the replica no longer hears a southbound agent, and waits for another to say that
+                      it does.
+              agentVersion:
+                type: string
+                description: The version of its cluster agent, when that last connected.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -2885,6 +2938,12 @@ spec:
                               - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                                 message: In and NotIn need values; Exists and DoesNotExist take none
                             description: Tests that must all pass.
+                      agentKey:
+                        type: string
+                        maxLength: 44
+                        pattern: ^[A-Za-z0-9+/]{43}=$
+                        description: The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Remove
+                          it to cut that off.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -4299,6 +4358,362 @@ spec:
                       description: How many of its hosts have an address.
                 description: The pools that the broker had bound when it last answered.
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clustercapabilities.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+    clusterctl.cluster.x-k8s.io/move: ''
+spec:
+  group: hostward.dev
+  scope: Namespaced
+  names:
+    kind: ClusterCapability
+    listKind: ClusterCapabilityList
+    plural: clustercapabilities
+    singular: clustercapability
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Cluster
+      type: string
+      jsonPath: .spec.cluster
+    - name: Capability
+      type: string
+      jsonPath: .spec.capability
+    - name: Enabled
+      type: boolean
+      jsonPath: .status.sync.enabled
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
+    schema:
+      openAPIV3Schema:
+        description: Turns an add-on on in a cluster. Deleting it is an uninstall.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which capability runs in which cluster, and how.
+            type: object
+            required:
+            - cluster
+            - capability
+            properties:
+              cluster:
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                description: The HostwardCluster.
+              capability:
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                description: One of those that `hostward capability info` lists.
+              config:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: The capability's own settings.
+              uninstall:
+                description: Set it to stop the capability at once, and remove it later. Take it out to cancel that, or to
+                  install again.
+                type: object
+                properties:
+                  initialDelay:
+                    type: string
+                    maxLength: 64
+                    pattern: ^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    description: 'How long after `requestedAt` nothing is removed. Left out: no time.'
+                  deleteStoredData:
+                    type: boolean
+                    description: Whether to delete what the hub has stored of it.
+                  requestedAt:
+                    type: string
+                    format: date-time
+                    description: When the hub first saw this. Set by the hub.
+            x-kubernetes-validations:
+            - rule: '!has(oldSelf.cluster) || (has(self.cluster) && self.cluster == oldSelf.cluster)'
+              message: cluster cannot be changed
+            - rule: '!has(oldSelf.capability) || (has(self.capability) && self.capability == oldSelf.capability)'
+              message: capability cannot be changed
+          status:
+            description: What the hub has observed. Every condition but Ready is the agent's word.
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this status was worked out from.
+              conditions:
+                type: array
+                items:
+                  description: One aspect of an object's state.
+                  type: object
+                  required:
+                  - type
+                  - status
+                  properties:
+                    type:
+                      type: string
+                      maxLength: 316
+                      description: The aspect, such as Ready.
+                    status:
+                      type: string
+                      enum:
+                      - 'False'
+                      - 'True'
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      maxLength: 1024
+                      description: The cause, in one word for programs.
+                    message:
+                      type: string
+                      maxLength: 32768
+                      description: The cause, for a person.
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: When the status last flipped.
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation that this was decided from.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: Ready, and other aspects of the state.
+              sync:
+                description: What the cluster agent last said of the capability.
+                type: object
+                required:
+                - at
+                properties:
+                  at:
+                    type: string
+                    format: date-time
+                    description: When.
+                  enabled:
+                    type: boolean
+                    description: Whether it runs.
+                  revision:
+                    type: string
+                    description: That of the configuration which the agent has.
+                  generation:
+                    type: integer
+                    format: int64
+                    description: The generation that this configuration is up to date with.
+                  error:
+                    type: string
+                    description: Why the agent could not take the configuration.
+              uninstall:
+                description: The latest uninstall. It is kept after it has ended.
+                type: object
+                required:
+                - state
+                - requestedAt
+                - dueAt
+                - progress
+                properties:
+                  state:
+                    type: string
+                    enum:
+                    - Pending
+                    - Running
+                    - Completed
+                    - Failed
+                    - Canceled
+                    description: Where it is. One that has Failed is tried again.
+                  requestedAt:
+                    type: string
+                    format: date-time
+                    description: When it was asked for.
+                  dueAt:
+                    type: string
+                    format: date-time
+                    description: When its delay ends.
+                  progress:
+                    description: 'Of the three steps: the agent stops, the delay ends, and the rest is removed.'
+                    type: object
+                    required:
+                    - current
+                    - total
+                    properties:
+                      current:
+                        type: integer
+                        format: int64
+                        description: How many are done.
+                      total:
+                        type: integer
+                        format: int64
+                        description: How many there are.
+                  deleteStoredData:
+                    type: boolean
+                    description: Whether it deletes the stored data.
+                  stopped:
+                    type: boolean
+                    description: Whether the agent has confirmed that the capability no longer runs, or there is no agent
+                      to wait for.
+                  committed:
+                    type: boolean
+                    description: Whether removing has begun, so that it can no longer be cancelled.
+                  logs:
+                    type: array
+                    maxItems: 50
+                    items:
+                      description: One thing that happened.
+                      type: object
+                      required:
+                      - timestamp
+                      - level
+                      - message
+                      properties:
+                        timestamp:
+                          type: string
+                          format: date-time
+                          description: When.
+                        level:
+                          type: string
+                          enum:
+                          - error
+                          - info
+                          - warning
+                          description: How grave it is.
+                        message:
+                          type: string
+                          description: What.
+                    description: What happened, with the newest last.
+                  transitions:
+                    type: array
+                    maxItems: 50
+                    items:
+                      description: One change of state.
+                      type: object
+                      required:
+                      - timestamp
+                      - state
+                      properties:
+                        timestamp:
+                          type: string
+                          format: date-time
+                          description: When.
+                        state:
+                          type: string
+                          enum:
+                          - Pending
+                          - Running
+                          - Completed
+                          - Failed
+                          - Canceled
+                          description: The new state.
+                    description: The states that it has had.
+        x-kubernetes-validations:
+        - rule: '!has(oldSelf.spec.uninstall) || has(self.spec.uninstall) || !has(oldSelf.status) || !has(oldSelf.status.uninstall)
+            || !has(oldSelf.status.uninstall.committed) || oldSelf.status.uninstall.state == ''Completed'''
+          message: the uninstall has begun to remove things, and can no longer be cancelled
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: capabilitycheckpoints.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  group: hostward.dev
+  scope: Namespaced
+  names:
+    kind: CapabilityCheckpoint
+    listKind: CapabilityCheckpointList
+    plural: capabilitycheckpoints
+    singular: capabilitycheckpoint
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Parts
+      type: integer
+      jsonPath: .spec.parts
+    - name: Saved
+      type: date
+      jsonPath: .spec.savedAt
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: What a capability has collected, as the hub saves it. It goes with its cluster.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: One part of a checkpoint. The first part names the others, and is written last.
+            type: object
+            required:
+            - format
+            - digest
+            - parts
+            - savedAt
+            - data
+            properties:
+              format:
+                type: integer
+                format: int64
+                description: The version of the data's form.
+              digest:
+                type: string
+                description: The SHA-256 of all parts' data.
+              parts:
+                type: integer
+                format: int64
+                minimum: 1
+                maximum: 256
+                description: How many parts there are.
+              savedAt:
+                type: string
+                format: date-time
+                description: When it was written.
+              data:
+                type: string
+                format: byte
+                description: A piece of the items, as JSON in zlib.
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -4327,7 +4742,6 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
-  - jointokens
   - hostpools
   - networks
   - networkdefinitions
@@ -4340,6 +4754,7 @@ rules:
   - hostward.dev
   resources:
   - hosts
+  - clustercapabilities
   verbs:
   - get
   - list
@@ -4359,6 +4774,7 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - jointokens
   - nodemaintenances
   - addressleases
   verbs:
@@ -4410,10 +4826,21 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - capabilitycheckpoints
+  verbs:
+  - get
+  - list
+  - create
+  - patch
+  - deletecollection
+- apiGroups:
+  - hostward.dev
+  resources:
   - hostusers/status
   - hostgrants/status
   - networks/status
   - networkdefinitions/status
+  - clustercapabilities/status
   verbs:
   - patch
 - apiGroups:
@@ -4500,6 +4927,8 @@ rules:
   - networkbrokers.hostward.dev
   - addressleases.hostward.dev
   - networks.hostward.dev
+  - clustercapabilities.hostward.dev
+  - capabilitycheckpoints.hostward.dev
   verbs:
   - patch
 - apiGroups:
@@ -4711,6 +5140,7 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - clustercapabilities
   - clusterupgrades
   - hostpools
   - hostusers
@@ -4791,6 +5221,7 @@ rules:
   resources:
   - accessrosters
   - addressleases
+  - clustercapabilities
   - clusterupgrades
   - hostgrants
   - hostpools

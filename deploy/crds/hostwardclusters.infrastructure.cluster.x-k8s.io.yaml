@@ -136,6 +136,12 @@ spec:
                       - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                         message: In and NotIn need values; Exists and DoesNotExist take none
                     description: Tests that must all pass.
+              agentKey:
+                type: string
+                maxLength: 44
+                pattern: ^[A-Za-z0-9+/]{43}=$
+                description: The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Remove it to
+                  cut that off.
             default: {}
           status:
             description: What the hub has observed.
@@ -215,3 +221,29 @@ spec:
                       type: boolean
                       description: Whether control-plane nodes may go there.
                 description: 'With Cluster API: those in which the team holds a host or could take one.'
+              link:
+                description: The agent's connection. It is removed a grace period after the connection ends.
+                type: object
+                required:
+                - replica
+                properties:
+                  replica:
+                    type: string
+                    description: The hub replica that has it.
+                  bootID:
+                    type: string
+                    description: The host's boot id.
+                  instance:
+                    type: string
+                    description: Names the agent's process.
+                  contender:
+                    type: string
+                    description: Another process that has shown the same key to another replica, which waits to hear if this
+                      one answers.
+                  silent:
+                    type: boolean
+                    description: Whether the replica no longer hears a southbound agent, and waits for another to say that
+                      it does.
+              agentVersion:
+                type: string
+                description: The version of its cluster agent, when that last connected.

@@ -148,3 +148,9 @@ spec:
                               - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                                 message: In and NotIn need values; Exists and DoesNotExist take none
                             description: Tests that must all pass.
+                      agentKey:
+                        type: string
+                        maxLength: 44
+                        pattern: ^[A-Za-z0-9+/]{43}=$
+                        description: The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Remove
+                          it to cut that off.

@@ -94,6 +94,27 @@ spec:
                 type: boolean
                 description: Whether its hosts are approved as they enrol.
                 default: false
+              cluster:
+                description: The HostwardCluster whose agent may enrol. Such a token enrols no host, and is deleted when it
+                  expires.
+                type: object
+                required:
+                - namespace
+                - name
+                properties:
+                  namespace:
+                    type: string
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    description: The team.
+                  name:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    description: The cluster.
+                  uid:
+                    type: string
+                    description: Its UID, so that the token is no good for a later cluster of that name.
               used:
                 type: integer
                 format: int64

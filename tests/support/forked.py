@@ -12,7 +12,20 @@ from pathlib import Path
 
 from hostward.cli.main import main
 
-_NOUNS = ("host", "machine", "cluster", "token", "grant", "pool", "maintenance", "upgrade", "user", "network")
+_NOUNS = (
+    "host",
+    "machine",
+    "cluster",
+    "token",
+    "grant",
+    "pool",
+    "maintenance",
+    "upgrade",
+    "user",
+    "network",
+    "capability",
+    "topology",
+)
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload([__name__, "typer._adapters", *(f"hostward.cli.{noun}" for noun in _NOUNS)])
 _STREAMS = ("in", "out", "err")

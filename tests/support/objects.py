@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 
 from hostward.api.core import Node, NodeSpec, NodeStatus
-from hostward.api.hosts import Holder, Host, HostSpec, HostStatus, Link
+from hostward.api.hosts import Holder, Host, HostSpec, HostStatus
+from hostward.api.links import Link
 from hostward.api.machines import (
     HostwardCluster,
     HostwardClusterStatus,

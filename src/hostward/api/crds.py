@@ -12,6 +12,7 @@ import msgspec
 from msgspec import inspect as types
 
 from hostward.api import cluster_api
+from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
@@ -37,8 +38,18 @@ KINDS: tuple[type[OwnResource], ...] = (
     *(HostwardClusterTemplate, HostwardMachineTemplate),
     *(HostUser, HostUserID, AccessRoster),
     *_NETWORK_KINDS,
+    *(ClusterCapability, CapabilityCheckpoint),
 )
-_NEEDED_AFTER_A_MOVE = (Host, HostGrant, HostPool, KubernetesRelease, HostUser, HostUserID, *_NETWORK_KINDS)
+_NEEDED_AFTER_A_MOVE = (
+    Host,
+    HostGrant,
+    HostPool,
+    KubernetesRelease,
+    HostUser,
+    HostUserID,
+    ClusterCapability,
+    *_NETWORK_KINDS,
+)
 """No Cluster owns these, so `clusterctl move` has to be told to take them along."""
 
 
@@ -108,6 +119,10 @@ def _schema(info: types.Type) -> Schema:
             return {"type": "string", "enum": list(info.values)}
         case types.EnumType():
             return {"type": "string", "enum": [member.value for member in info.cls]}
+        case types.BytesType():
+            return {"type": "string", "format": "byte"}
+        case types.DictType(value_type=types.AnyType()):
+            return {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
         case types.DictType():
             values = _schema(info.value_type)
             return _present(type="object", maxProperties=info.max_length, additionalProperties=values)

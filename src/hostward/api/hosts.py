@@ -6,6 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
+from hostward.api.links import Link
 from hostward.api.meta import Key, Model, Time
 from hostward.api.names import ARCHITECTURE_LABEL, HOST_NAME_LABEL
 from hostward.api.schema import (
@@ -13,6 +14,7 @@ from hostward.api.schema import (
     READY_COLUMNS,
     Column,
     OwnResource,
+    PublicKey,
     Rule,
     Sha256,
     Status,
@@ -78,7 +80,7 @@ class HostSpec(Model):
         immutable("southboundGUID"),
         Rule("!has(self.machine) || has(self.pool)", "a host that has a machine must have a pool"),
     )
-    public_key: Annotated[str, Meta(pattern=r"^[A-Za-z0-9+/]{43}=$", max_length=44)] = ""
+    public_key: PublicKey = ""
     """The agent's Ed25519 public key, in base64."""
     southbound_guid: Annotated[str, Meta(pattern=_GUID, max_length=38)] = field(name="southboundGUID", default="")
     """For a host that runs Intel's cluster agent and not Hostward's: the GUID in that agent's configuration."""
@@ -196,21 +198,6 @@ class Facts(Model):
     """Its interfaces, without those of pods."""
     smbios: Smbios = field(default_factory=Smbios)
     logind: Logind | None = None
-
-
-class Link(Model):
-    """The agent's connection. It is removed a grace period after the connection ends."""
-
-    replica: str
-    """The hub replica that has it."""
-    boot_id: str = field(name="bootID", default="")
-    """The host's boot id."""
-    instance: str = ""
-    """Names the agent's process."""
-    contender: str = ""
-    """Another process that has shown the same key to another replica, which waits to hear if this one answers."""
-    silent: bool = False
-    """Whether the replica no longer hears a southbound agent, and waits for another to say that it does."""
 
 
 class Clone(Model):

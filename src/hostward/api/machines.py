@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from hostward.api import cluster_api
+from hostward.api.links import Link
 from hostward.api.meta import Model
 from hostward.api.releases import Version
 from hostward.api.schema import (
@@ -15,6 +16,7 @@ from hostward.api.schema import (
     Duration,
     Name,
     OwnResource,
+    PublicKey,
     Rule,
     Status,
     immutable,
@@ -53,6 +55,8 @@ class HostwardClusterSpec(Model):
     """With Cluster API: the label on hosts whose values are the failure domains."""
     control_plane_host_selector: Selector = field(default_factory=Selector)
     """With Cluster API: control-plane machines are spread only over failure domains with a host that matches."""
+    agent_key: PublicKey | None = None
+    """The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Remove it to cut that off."""
 
 
 class Initialization(Model):
@@ -81,6 +85,9 @@ class HostwardClusterStatus(Status):
     initialization: Initialization = field(default_factory=Initialization)
     failure_domains: Annotated[tuple[FailureDomain, ...], Meta(max_length=100)] = ()
     """With Cluster API: those in which the team holds a host or could take one."""
+    link: Link | None = None
+    agent_version: str = ""
+    """The version of its cluster agent, when that last connected."""
 
 
 class HostwardCluster(OwnResource):

@@ -1,11 +1,13 @@
 """The namespace, annotations, labels and finalizers that mean something to the hub."""
 
 from hostward.api import cluster_api
-from hostward.api.meta import Resource
+from hostward.api.meta import Key, Resource
 
 SYSTEM_NAMESPACE = "hostward-system"
 CA_SECRET = "hub-ca"
 ADDRESS_CONFIG_MAP = "hub"
+CLUSTER_AGENT = Key("kube-system", "hostward-cluster-agent")
+"""In a workload cluster: the agent, its Secret and its Service."""
 
 ID = "hostward.dev/id"
 """Annotation: an identity that the hub mints. Unlike the UID, it outlives a restore."""
@@ -16,7 +18,8 @@ ATTEMPT = "hostward.dev/attempt"
 FORCE_DELETE = "hostward.dev/force-delete"
 """Annotation on a machine: its deletion does not wait for the host, which stays dirty. On a maintenance: its
 deletion does not wait for the cluster. On an upgrade: its deletion does not wait for nodes to come back. On a
-network: it does not wait for the broker. On a network definition: it does not wait for those who hold addresses."""
+network: it does not wait for the broker. On a network definition: it does not wait for those who hold addresses. On a
+capability: its uninstall does not wait for the cluster agent."""
 RELEASE = "hostward.dev/release"
 """Annotation on a host that no machine holds: `clean` has it cleaned; `unchecked` frees it as it is."""
 CHOSEN_HOST = "hostward.dev/host"
@@ -47,6 +50,7 @@ MAINTENANCE_FINALIZER = "hostward.dev/maintenance"
 UPGRADE_FINALIZER = "hostward.dev/upgrade"
 ACCESS_FINALIZER = "hostward.dev/access"
 NETWORK_FINALIZER = "hostward.dev/network"
+CAPABILITY_FINALIZER = "hostward.dev/capability"
 HOST_CLEANUP_FINALIZER = "hostward.dev/host-cleanup"
 """On a machine with a southbound host, until its agent has run the uninstall command."""
 

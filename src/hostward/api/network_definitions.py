@@ -13,6 +13,7 @@ from hostward.api.schema import (
     Duration,
     Label,
     OwnResource,
+    PublicKey,
     Rule,
     Status,
     condition_column,
@@ -75,7 +76,7 @@ class Signer(Model):
 
     hub: Label
     """Its name, with which its pools' names begin."""
-    public_key: Annotated[str, Meta(pattern=r"^[A-Za-z0-9+/]{43}=$", max_length=44)]
+    public_key: PublicKey
     """Its Ed25519 key, in base64."""
 
 

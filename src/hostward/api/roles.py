@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from hostward.api import crds
+from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Kind, Resource
@@ -18,13 +19,13 @@ KIND = Kind("rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", na
 _READ = ["get", "list", "watch"]
 _WRITE = [*_READ, "create", "update", "patch", "delete", "deletecollection"]
 _TEAMS_OWN = (
-    *(HostPool, Network, HostUser, NodeMaintenance, ClusterUpgrade),
+    *(HostPool, Network, HostUser, NodeMaintenance, ClusterUpgrade, ClusterCapability),
     *(HostwardCluster, HostwardMachine, HostwardClusterTemplate, HostwardMachineTemplate),
 )
 
 
 def manifests() -> list[dict[str, Any]]:
-    """No role may write a status or a HostTask: those are the hub's word."""
+    """No role may write a status, a task or a checkpoint: those are the hub's word."""
 
     def scale() -> dict[str, list[str]]:
         return _rule(HostPool.KIND.group, [f"{HostPool.KIND.plural}/scale"], ["get", "update", "patch"])
@@ -37,7 +38,7 @@ def manifests() -> list[dict[str, Any]]:
         _rule("", ["events"], _READ),
     ]
     admin = [
-        *_rules([kind for kind in crds.KINDS if kind is not HostTask], _WRITE),
+        *_rules([kind for kind in crds.KINDS if kind not in (HostTask, CapabilityCheckpoint)], _WRITE),
         scale(),
         *_rules([HostTask], _READ),
         _rule("", ["events"], [*_READ, "create"]),

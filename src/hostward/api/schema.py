@@ -16,6 +16,7 @@ Label = Annotated[str, Meta(pattern=DNS_LABEL, max_length=63)]
 Name = Annotated[str, Meta(pattern=r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$", max_length=253)]
 _GO_DURATION = r"^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$"
 Duration = Annotated[str, Meta(pattern=_GO_DURATION, max_length=64)]
+PublicKey = Annotated[str, Meta(pattern=r"^[A-Za-z0-9+/]{43}=$", max_length=44)]
 Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$")]
 
 
@@ -61,8 +62,8 @@ READY_COLUMNS = (
 )
 
 
-def own_kind(name: str, *, namespaced: bool, group: str = GROUP) -> Kind:
-    return Kind(group, VERSION, name, f"{name.lower()}s", namespaced)
+def own_kind(name: str, *, namespaced: bool, group: str = GROUP, plural: str = "") -> Kind:
+    return Kind(group, VERSION, name, plural or f"{name.lower()}s", namespaced)
 
 
 class OwnResource(Resource):

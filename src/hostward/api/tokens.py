@@ -4,9 +4,24 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from hostward.api.meta import Model, Time
-from hostward.api.schema import READY_COLUMNS, Column, OwnResource, Sha256, Status, immutable, own_kind
+from hostward.api.meta import Key, Model, Time
+from hostward.api.schema import READY_COLUMNS, Column, Label, Name, OwnResource, Sha256, Status, immutable, own_kind
 from hostward.api.selectors import Labels
+
+
+class TokenCluster(Model):
+    """The HostwardCluster whose agent may enrol. Such a token enrols no host, and is deleted when it expires."""
+
+    namespace: Label
+    """The team."""
+    name: Name
+    """The cluster."""
+    uid: str = ""
+    """Its UID, so that the token is no good for a later cluster of that name."""
+
+    @property
+    def key(self) -> Key:
+        return Key(self.namespace, self.name)
 
 
 class JoinTokenSpec(Model):
@@ -23,6 +38,7 @@ class JoinTokenSpec(Model):
     """Labels that each of its hosts gets."""
     auto_approve: bool = False
     """Whether its hosts are approved as they enrol."""
+    cluster: TokenCluster | None = None
     used: Annotated[int, Meta(ge=0)] = 0
     """How many hosts have enrolled with it. Set by the hub."""
     reserved: tuple[str, ...] = ()

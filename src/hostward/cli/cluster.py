@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
+from hostward.api.capabilities import ClusterCapability
 from hostward.api.machines import Drain, HostwardCluster, HostwardMachine
 from hostward.api.meta import ObjectMeta, find_condition
 from hostward.api.names import REFRESH
@@ -21,6 +22,7 @@ from hostward.cli.options import AllTeams, DryRun, Format, NoDrain, NoWait, Outp
 from hostward.cli.store import Store, command
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.kube.config import parse_untrusted_kubeconfig, self_contained
+from hostward.kube.errors import Forbidden
 
 app = new_app(no_args_is_help=True)
 
@@ -75,7 +77,13 @@ async def list_clusters(store: Store, all_teams: AllTeams = False, form: Output 
     """List clusters."""
 
     def row(cluster: HostwardCluster) -> dict[str, object]:
-        return {"NAME": cluster.name, "VERSION": cluster.status.version, **output.readiness(cluster.status.conditions)}
+        agent = "online" if cluster.status.link else "offline" if cluster.spec.agent_key else ""
+        return {
+            "NAME": cluster.name,
+            "VERSION": cluster.status.version,
+            "AGENT": agent,
+            **output.readiness(cluster.status.conditions),
+        }
 
     if_none = "There are no clusters. Add one: hostward cluster add NAME --cluster-kubeconfig FILE"
     await output.list_kind(store, HostwardCluster, form, row, if_none, all_teams)
@@ -109,4 +117,8 @@ async def delete(
     if cluster:
         await changes.delete_own_secret(store, cluster.secret_name)
         await store.client.delete(cluster)
+    with contextlib.suppress(Forbidden):  # a role that was written before there were any
+        for capability in await store.client.list(ClusterCapability, store.namespace):
+            if capability.spec.cluster == name:
+                await store.client.delete(capability)
     output.say(f"Deleted cluster {name}.")

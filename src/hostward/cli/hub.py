@@ -93,6 +93,7 @@ def hub(
     import uvloop
 
     from hostward.base.supervise import stop_signal, until_first
+    from hostward.cluster.capabilities import DESCRIPTIONS
     from hostward.hub.main import Embedded, HubOptions, run_hub
     from hostward.kube import config
 
@@ -103,7 +104,9 @@ def hub(
         )
     issuer = hub_southbound.issuer(southbound_oidc_issuer, southbound_oidc_audience, southbound_oidc_ca)
     southbound = hub_southbound.listener(southbound_port, southbound_cert, southbound_key, issuer, southbound_grace)
-    options = HubOptions(store, wishes, places.cache_dir(), replica and clean_host(replica), scope, southbound)
+    options = HubOptions(
+        store, wishes, places.cache_dir(), replica and clean_host(replica), scope, southbound, DESCRIPTIONS
+    )
     _set_up_logging(log_format)
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # each agent takes one

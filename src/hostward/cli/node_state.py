@@ -2,11 +2,10 @@
 
 import logging
 import os
-import resource
 import shutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import msgspec
 import typer
@@ -14,33 +13,25 @@ from typer import Argument, Option
 
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
-from hostward.base.net import clean_host
+from hostward.cli import beside_cluster
+from hostward.cli.beside_cluster import LINGER_IN_POD, LOOPBACK, Bind, Debug, Kubeconfig, KubeContext
 from hostward.cli.main import new_app
 from hostward.cluster.node_state.client import IN_CLUSTER_URL, NodeStateClient
 from hostward.cluster.node_state.hook import Hook, Stopped
 from hostward.cluster.node_state.state import MOST_WAITING, PORT, State
 
-if TYPE_CHECKING:
-    from hostward.kube.access import Access
-
 app = new_app()
 
-_LOOPBACK = "127.0.0.1"
-_LINGER_IN_POD = "5s"
 _MARK = "MARK:KEY[=VALUE]"
 
 
 @app.callback(invoke_without_command=True)
 def serve(
     invocation: typer.Context,
-    kubeconfig: Annotated[
-        Path | None, Option(help="The cluster. Default: $KUBECONFIG, a pod's service account, or ~/.kube/config.")
-    ] = None,
-    context: Annotated[str | None, Option(help="The kubeconfig's context.")] = None,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
     port: Annotated[int, Option(min=1, max=65535, help="For questions; also /healthz, /readyz and /metrics.")] = PORT,
-    bind: Annotated[
-        str | None, Option(metavar="IP", help="Default: loopback; with a pod's service account, every address.")
-    ] = None,
+    bind: Bind = None,
     metrics_port: Annotated[
         int | None, Option(min=0, max=65535, help=f"A further port, or 0. Default: 8080 if --port is {PORT}.")
     ] = None,
@@ -60,9 +51,9 @@ def serve(
     max_waiting: Annotated[int, Option(min=1, help="The most requests to hold at once.")] = MOST_WAITING,
     linger: Annotated[
         str | None,
-        Option(metavar="DURATION", help=f"Go on for so long after SIGTERM. Default: {_LINGER_IN_POD} in a pod."),
+        Option(metavar="DURATION", help=f"Go on for so long after SIGTERM. Default: {LINGER_IN_POD} in a pod."),
     ] = None,
-    debug: Annotated[bool, Option("--debug", help="Log more.")] = False,
+    debug: Debug = False,
 ) -> None:
     """Serve whether each node of a cluster is going away, at /v1/nodes/NAME. It needs no hub."""
     if invocation.invoked_subcommand:
@@ -78,21 +69,18 @@ def serve(
     flags = {Meaning.IGNORE: ignore, Meaning.ADVISORY: advisory, Meaning.GOING: going}
     own = [signal_from_flag(text, means) for means, texts in flags.items() for text in texts or ()]
     own += load_signals(signals) if signals else ()
-    as_pod = _in_pod() and not (kubeconfig or context or os.environ.get("KUBECONFIG"))
+    as_pod = beside_cluster.runs_as_pod(kubeconfig, context)
     options = main.Options(
-        host=clean_host(bind) if bind else "" if as_pod else _LOOPBACK,
+        host=beside_cluster.listening_address(bind, as_pod),
         port=port,
         health_ports={"--metrics-port": metrics_port, "--health-probes-port": health_probes_port},
         signals=tuple(own),
         events=events,
         most_waiting=max_waiting,
-        linger=parse_duration(linger or (_LINGER_IN_POD if as_pod else "0")).total_seconds(),
-        access=_access(kubeconfig, context, as_pod),
+        linger=parse_duration(linger or (LINGER_IN_POD if as_pod else "0")).total_seconds(),
+        access=beside_cluster.access_to(kubeconfig, context, as_pod),
     )
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.DEBUG if debug else None)
-    logging.getLogger("hostward").setLevel(logging.DEBUG if debug else logging.INFO)
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # each waiting client takes one
+    beside_cluster.prepare_to_serve(debug)
     uvloop.run(main.serve(options))
 
 
@@ -124,7 +112,7 @@ def wait(
         raise InputError("Name the node with --node, or set NODE_NAME from the pod's spec.nodeName.")
     if command and not shutil.which(command[0]):  # now, and not when the node is going
         raise InputError(f"There is no program {command[0][:200]!r} to run. Check its path and its mode.")
-    client = NodeStateClient(url or (IN_CLUSTER_URL if _in_pod() else f"http://{_LOOPBACK}:{PORT}"))
+    client = NodeStateClient(url or (IN_CLUSTER_URL if beside_cluster.in_pod() else f"http://{LOOPBACK}:{PORT}"))
     seconds = None if timeout is None else parse_duration(timeout).total_seconds()
     grace = parse_duration(term_grace).total_seconds()
     logging.basicConfig(format="%(message)s")
@@ -136,19 +124,3 @@ def wait(
     if command:
         raise typer.Exit(hook.run(command, state, os.environ))
     print(msgspec.json.encode(state).decode())
-
-
-def _in_pod() -> bool:
-    return bool(os.environ.get("KUBERNETES_SERVICE_HOST"))
-
-
-def _access(kubeconfig: Path | None, context: str | None, as_pod: bool) -> "Access":
-    from hostward.kube import config
-
-    if as_pod:
-        return config.in_cluster(os.environ)
-    listed = [Path(path) for path in os.environ.get("KUBECONFIG", "").split(os.pathsep) if path]
-    usual = Path.home() / ".kube/config"
-    if not (kubeconfig or listed or usual.exists()):
-        raise InputError("There is no cluster to watch: this is no pod, and has no kubeconfig. Give --kubeconfig.")
-    return config.load_kubeconfig([kubeconfig] if kubeconfig else listed or [usual], context, os.environ)

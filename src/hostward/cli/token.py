@@ -70,6 +70,7 @@ async def list_tokens(store: Store, form: Output = Format.TEXT) -> None:
             "USED": f"{spec.used}/{spec.uses}",
             "EXPIRES": f"in {output.age(spec.expires_at)}" if spec.expires_at > now() else "expired",
             "APPROVES": "yes" if spec.auto_approve else "no",
+            "FOR": f"cluster {spec.cluster.key}" if spec.cluster else "hosts",
             "LABELS": ",".join(f"{key}={value}" for key, value in spec.labels.items()),
         }
 

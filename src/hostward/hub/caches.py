@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from hostward.api.capabilities import ClusterCapability
 from hostward.api.cluster_api import Cluster, Machine
 from hostward.api.host_access import rosters_of
 from hostward.api.hosts import Host
@@ -49,6 +50,7 @@ class Caches:
         self.definitions = Informer(client, NetworkDefinition)
         self.brokers = Informer(client, NetworkBroker)
         self.leases = Informer(client, AddressLease)
+        self.capabilities = Informer(client, ClusterCapability)
         self.capi_clusters = Informer(client, Cluster, optional=True)
         self.capi_machines = Informer(client, Machine, optional=True)
         self.informers: list[Informer[Any]] = list(vars(self).values())
@@ -63,6 +65,7 @@ class Caches:
         self.grants.add_index("team", lambda grant: [grant.spec.namespace])
         self.networks.add_index("pool", lambda network: map(str, pools_on(network)))
         self.definitions.add_index("dhcp host", lambda each: [each.spec.dhcp.host] if each.spec.dhcp else [])
+        self.capabilities.add_index("cluster", lambda each: [str(each.cluster_key)])
         self.tasks.add_index("host", lambda task: [task.spec.host])
 
     def host_with_key(self, public_key: str) -> Host | None:
@@ -112,6 +115,9 @@ class Caches:
 
     def tasks_of_host(self, name: str) -> Collection[HostTask]:
         return self.tasks.by_index("host", name)
+
+    def capabilities_of(self, cluster: Key) -> Collection[ClusterCapability]:
+        return self.capabilities.by_index("cluster", str(cluster))
 
     def machine_named_by(self, host: Host) -> HostwardMachine | None:
         holder = host.spec.machine

@@ -8,12 +8,13 @@ import re
 import secrets
 import socket
 import ssl
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from hostward.api.hosts import Host
 from hostward.api.hub_address import PublishedAddress
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.tasks import Action
@@ -25,6 +26,10 @@ from hostward.hub.caches import Caches, Context
 from hostward.hub.features.access.channel import AccessSource
 from hostward.hub.features.access.rosters import roster_controller
 from hostward.hub.features.access.users import Users
+from hostward.hub.features.capabilities.holdings import Holdings
+from hostward.hub.features.capabilities.lifecycle import Lifecycle
+from hostward.hub.features.capabilities.settings import CapabilitySource
+from hostward.hub.features.enrolment.cluster_agents import ClusterAgentRegistry
 from hostward.hub.features.enrolment.host_info import HostInfoSource
 from hostward.hub.features.enrolment.hosts import HostStatuses
 from hostward.hub.features.enrolment.registry import HostRegistry
@@ -52,9 +57,10 @@ from hostward.hub.features.southbound.server import Listener, Southbound
 from hostward.hub.features.tasks.courier import Compiler, Courier
 from hostward.hub.features.upgrades.steps import UpgradeSteps
 from hostward.hub.features.upgrades.upgrades import Upgrades
+from hostward.hub.gateway.cluster_agents import ClusterAgents
 from hostward.hub.gateway.delivery import Delivery
 from hostward.hub.gateway.heartbeats import GRACE, Heartbeats
-from hostward.hub.gateway.presence import Presence
+from hostward.hub.gateway.presence import ClusterPresence, HostPresence
 from hostward.hub.gateway.protocols import SettingSource
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.server import Gateway
@@ -63,10 +69,12 @@ from hostward.hub.scope import Scope
 from hostward.hub.store import embedded_store
 from hostward.hub.web.broker import broker_routes
 from hostward.hub.web.callers import Callers
+from hostward.hub.web.capabilities import Capabilities, capability_routes
 from hostward.hub.web.downloads import Downloads
 from hostward.hub.web.health import Health, Vitals
 from hostward.hub.web.serving import serving
 from hostward.hub.web.teams import team_routes
+from hostward.hub.web.topology import Topologies
 from hostward.hub.workloads.nodes import Workloads
 from hostward.kube.client import Client
 from hostward.kube.config import Access, load_kubeconfig
@@ -74,6 +82,7 @@ from hostward.kube.controller import Controller
 from hostward.kube.events import Recorder
 from hostward.kube.lease import Election, LeadershipLost
 from hostward.kube.tls import load_key_pair
+from hostward.wire.capabilities import Description
 from hostward.wire.token import SERVER_NAME, HubAddress
 
 log = logging.getLogger(__name__)
@@ -93,6 +102,7 @@ class HubOptions:
     replica: str | None = None
     scope: Scope = field(default_factory=Scope)
     southbound: Listener | None = None
+    capabilities: Sequence[Description] = ()
 
 
 async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], None]) -> None:
@@ -118,10 +128,15 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
 
         shared = Context(client, Caches(client), Recorder(client, "hostward-hub"))
         replicas = Replicas(client, replica)
-        presence = Presence(shared, replicas)
+        presence = HostPresence(shared, replicas)
         courier = _courier(shared)
         broker = Broker(shared, keys)
-        gateway = _gateway(shared, courier, broker, presence, address)
+        known, holdings = options.capabilities, Holdings(shared, options.capabilities, replica)
+        settings = [CapabilitySource(shared, each) for each in known]
+        clusters = ClusterAgents(ClusterAgentRegistry(shared), ClusterPresence(shared, replicas), settings, holdings)
+        gateway = Gateway(
+            _identity(address), HostRegistry(shared), presence, _delivery(shared, courier, broker), clusters
+        )
         # With no southbound port too, or a hub that had one would leave its hosts online for ever.
         heartbeats = Heartbeats(shared, replicas, options.southbound.grace if options.southbound else GRACE)
         southbound = options.southbound and Southbound(shared, courier, heartbeats, options.southbound)
@@ -132,13 +147,15 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         leader = Context(await enter(Client(access, before_write=election.check)), shared.caches, shared.events)
         workloads = Workloads(election.check)
         controllers = _controllers(leader, broker, workloads, options.scope, _identity(address).hex()[:16])
-        links = [presence.controller, heartbeats.controller]
+        controllers.append(Lifecycle(leader, known, options.scope).controller)
+        links = [presence.controller, heartbeats.controller, clusters.presence.controller, holdings.controller]
         await enter(running(*(each.run() for each in links), _lead(election, controllers, workloads, alone=embedded)))
 
         bind = wishes.bind or addresses.listening_address(address.host)
         certificate = issue(authority, SERVER_NAME, ALWAYS, hosts=[SERVER_NAME, address.host])
         await enter(gateway.listening(host_port(bind, address.link_port), certificate))
-        await enter(_web(shared, broker, options.cache, bind, address.web_port, certificate))
+        capabilities = Capabilities(shared, known, Topologies(shared.caches, holdings), replica)
+        await enter(_web(shared, broker, capabilities, options.cache, bind, address.web_port, certificate))
         if southbound:
             await enter(southbound.listening(bind))
         # A replica that was given no address must not replace a real one with loopback.
@@ -151,6 +168,8 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
             gateway.refusals,
             southbound.calls if southbound else {},
             connections=lambda: len(presence.sessions),
+            cluster_connections=lambda: len(clusters.presence.sessions),
+            data_received=lambda: holdings.received,
             leading=lambda: election.leading,
         )
         health.started(vitals)
@@ -181,16 +200,13 @@ def _courier(context: Context) -> Courier:
     return Courier(context, compilers)
 
 
-def _gateway(
-    context: Context, courier: Courier, broker: Broker, presence: Presence, address: PublishedAddress
-) -> Gateway:
-    sources: list[SettingSource] = [
+def _delivery(context: Context, courier: Courier, broker: Broker) -> Delivery:
+    sources: list[SettingSource[Host]] = [
         AccessSource(context),
         HostInfoSource(context.events),
         DhcpSource(context, broker.leases),
     ]
-    delivery = Delivery(courier, courier, sources)
-    return Gateway(_identity(address), HostRegistry(context), presence, delivery)
+    return Delivery(courier, courier, sources)
 
 
 def _identity(address: PublishedAddress) -> bytes:
@@ -237,7 +253,13 @@ async def _lead(election: Election, controllers: list[Controller], workloads: Wo
 
 @contextlib.asynccontextmanager
 async def _web(
-    context: Context, broker: Broker, cache: Path, bind: str, port: int, certificate: KeyPair
+    context: Context,
+    broker: Broker,
+    capabilities: Capabilities,
+    cache: Path,
+    bind: str,
+    port: int,
+    certificate: KeyPair,
 ) -> AsyncIterator[None]:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     load_key_pair(tls, certificate.certificate, certificate.key)
@@ -250,6 +272,7 @@ async def _web(
             await callers.trust_client_certificates(tls)
 
     routes = [*downloads.routes(), *team_routes(context.caches, callers), *broker_routes(broker, callers)]
+    routes += capability_routes(capabilities, callers)
     likeliest = "arm64" if platform.machine() == "aarch64" else "amd64"
     async with serving(routes, bind, port, "--web-port", tls):  # noqa: SIM117
         async with running(follow_client_authority(), downloads.warm_up(likeliest)):

@@ -56,6 +56,8 @@ class Informer(Generic[T]):
         self.cls = cls
         self.error = ""
         """What is going wrong now. Empty while the cache is being kept current."""
+        self.failure: KubeError | None = None
+        """The error that `error` describes."""
         self._client = client
         self._namespace = namespace
         self._selectors = {"labels": labels, "fields": fields}
@@ -148,7 +150,7 @@ class Informer(Generic[T]):
                     await self._do_without(error)
                     continue
                 if not isinstance(error, Gone):
-                    self._report(describe(error))
+                    self._report(error)
             failures = 1 if time.monotonic() - calm_since > _FORGIVEN_AFTER else failures + 1
             await asyncio.sleep(self._reconnect.delay(failures))
             calm_since = time.monotonic()
@@ -158,7 +160,7 @@ class Informer(Generic[T]):
             self._notify([change for key in list(self._cache.objects) for change in self._cache.put(key, None)])
         elif not self.synced:
             log.warning("Going on without %s: %s", self.cls.KIND.plural, describe(error))
-        self._report("")
+        self._report(None)
         self._synced.set()
         self._wanted.clear()
         await asyncio.sleep(1)
@@ -176,7 +178,7 @@ class Informer(Generic[T]):
         self._version, self._bytes_since_list = snapshot.version, 0
         self._unwatched_since = time.monotonic()
         if not self.synced:
-            self._report("")
+            self._report(None)
             self._synced.set()
         self._notify(changes)
 
@@ -188,7 +190,7 @@ class Informer(Generic[T]):
             async for event in events:
                 if event is None:
                     self._unwatched_since = None
-                    self._report("")
+                    self._report(None)
                     continue
                 before = self._version
                 self._take(event)
@@ -231,7 +233,8 @@ class Informer(Generic[T]):
                 except Exception:
                     log.exception("A subscriber to %s failed", self.cls.KIND.plural)
 
-    def _report(self, error: str) -> None:
+    def _report(self, failure: KubeError | None) -> None:
+        error, self.failure = describe(failure) if failure else "", failure
         if error and error != self.error:
             log.warning("Cannot watch %s: %s", self.cls.KIND.plural, error)
         elif self.error and not error:

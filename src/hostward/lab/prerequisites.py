@@ -11,6 +11,7 @@ from hostward.lab import cgroups, rootfs
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _TO_RUN = {"systemd-nspawn": "systemd-container", "ip": "iproute2", "unshare": "util-linux", "nsenter": "util-linux"}
+_TO_RUN |= {"dot": "graphviz"}  # for the picture of a topology
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
 

@@ -8,23 +8,25 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class AgentMessage(_message.Message):
-    __slots__ = ("hello", "proof", "facts", "pong", "task_report", "setting_report")
+    __slots__ = ("hello", "proof", "facts", "pong", "task_report", "setting_report", "data")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     PROOF_FIELD_NUMBER: _ClassVar[int]
     FACTS_FIELD_NUMBER: _ClassVar[int]
     PONG_FIELD_NUMBER: _ClassVar[int]
     TASK_REPORT_FIELD_NUMBER: _ClassVar[int]
     SETTING_REPORT_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
     hello: Hello
     proof: Proof
     facts: Facts
     pong: Ping
     task_report: TaskReport
     setting_report: SettingReport
-    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., proof: _Optional[_Union[Proof, _Mapping]] = ..., facts: _Optional[_Union[Facts, _Mapping]] = ..., pong: _Optional[_Union[Ping, _Mapping]] = ..., task_report: _Optional[_Union[TaskReport, _Mapping]] = ..., setting_report: _Optional[_Union[SettingReport, _Mapping]] = ...) -> None: ...
+    data: Data
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., proof: _Optional[_Union[Proof, _Mapping]] = ..., facts: _Optional[_Union[Facts, _Mapping]] = ..., pong: _Optional[_Union[Ping, _Mapping]] = ..., task_report: _Optional[_Union[TaskReport, _Mapping]] = ..., setting_report: _Optional[_Union[SettingReport, _Mapping]] = ..., data: _Optional[_Union[Data, _Mapping]] = ...) -> None: ...
 
 class HubMessage(_message.Message):
-    __slots__ = ("challenge", "refusal", "admission", "ping", "task_offer", "task", "setting")
+    __slots__ = ("challenge", "refusal", "admission", "ping", "task_offer", "task", "setting", "resync")
     CHALLENGE_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     ADMISSION_FIELD_NUMBER: _ClassVar[int]
@@ -32,6 +34,7 @@ class HubMessage(_message.Message):
     TASK_OFFER_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
     SETTING_FIELD_NUMBER: _ClassVar[int]
+    RESYNC_FIELD_NUMBER: _ClassVar[int]
     challenge: Challenge
     refusal: Refusal
     admission: Admission
@@ -39,7 +42,8 @@ class HubMessage(_message.Message):
     task_offer: TaskOffer
     task: Task
     setting: Setting
-    def __init__(self, challenge: _Optional[_Union[Challenge, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admission: _Optional[_Union[Admission, _Mapping]] = ..., ping: _Optional[_Union[Ping, _Mapping]] = ..., task_offer: _Optional[_Union[TaskOffer, _Mapping]] = ..., task: _Optional[_Union[Task, _Mapping]] = ..., setting: _Optional[_Union[Setting, _Mapping]] = ...) -> None: ...
+    resync: Resync
+    def __init__(self, challenge: _Optional[_Union[Challenge, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admission: _Optional[_Union[Admission, _Mapping]] = ..., ping: _Optional[_Union[Ping, _Mapping]] = ..., task_offer: _Optional[_Union[TaskOffer, _Mapping]] = ..., task: _Optional[_Union[Task, _Mapping]] = ..., setting: _Optional[_Union[Setting, _Mapping]] = ..., resync: _Optional[_Union[Resync, _Mapping]] = ...) -> None: ...
 
 class Hello(_message.Message):
     __slots__ = ("protocol",)
@@ -54,20 +58,30 @@ class Challenge(_message.Message):
     def __init__(self, nonce: _Optional[bytes] = ...) -> None: ...
 
 class Proof(_message.Message):
-    __slots__ = ("public_key", "signature", "instance", "enrolment", "facts", "settings")
+    __slots__ = ("public_key", "signature", "instance", "enrolment", "facts", "settings", "cluster_agent")
     PUBLIC_KEY_FIELD_NUMBER: _ClassVar[int]
     SIGNATURE_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
     ENROLMENT_FIELD_NUMBER: _ClassVar[int]
     FACTS_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    CLUSTER_AGENT_FIELD_NUMBER: _ClassVar[int]
     public_key: bytes
     signature: bytes
     instance: str
     enrolment: Enrolment
     facts: Facts
     settings: _containers.RepeatedCompositeFieldContainer[SettingReport]
-    def __init__(self, public_key: _Optional[bytes] = ..., signature: _Optional[bytes] = ..., instance: _Optional[str] = ..., enrolment: _Optional[_Union[Enrolment, _Mapping]] = ..., facts: _Optional[_Union[Facts, _Mapping]] = ..., settings: _Optional[_Iterable[_Union[SettingReport, _Mapping]]] = ...) -> None: ...
+    cluster_agent: ClusterAgent
+    def __init__(self, public_key: _Optional[bytes] = ..., signature: _Optional[bytes] = ..., instance: _Optional[str] = ..., enrolment: _Optional[_Union[Enrolment, _Mapping]] = ..., facts: _Optional[_Union[Facts, _Mapping]] = ..., settings: _Optional[_Iterable[_Union[SettingReport, _Mapping]]] = ..., cluster_agent: _Optional[_Union[ClusterAgent, _Mapping]] = ...) -> None: ...
+
+class ClusterAgent(_message.Message):
+    __slots__ = ("cluster", "version")
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    cluster: str
+    version: str
+    def __init__(self, cluster: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
 
 class Enrolment(_message.Message):
     __slots__ = ("token_name", "token_secret", "wanted_name")
@@ -400,3 +414,23 @@ class SettingReport(_message.Message):
     error: str
     state: bytes
     def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., error: _Optional[str] = ..., state: _Optional[bytes] = ...) -> None: ...
+
+class Data(_message.Message):
+    __slots__ = ("capability", "sequence", "begins_snapshot", "more", "batch")
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    BEGINS_SNAPSHOT_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
+    BATCH_FIELD_NUMBER: _ClassVar[int]
+    capability: str
+    sequence: int
+    begins_snapshot: bool
+    more: bool
+    batch: bytes
+    def __init__(self, capability: _Optional[str] = ..., sequence: _Optional[int] = ..., begins_snapshot: _Optional[bool] = ..., more: _Optional[bool] = ..., batch: _Optional[bytes] = ...) -> None: ...
+
+class Resync(_message.Message):
+    __slots__ = ("capability",)
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    capability: str
+    def __init__(self, capability: _Optional[str] = ...) -> None: ...

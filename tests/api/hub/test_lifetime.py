@@ -14,7 +14,7 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import CA_SECRET, SYSTEM_NAMESPACE
 from hostward.api.pools import HostGrant, HostPool
-from hostward.hub.gateway.presence import GRACE
+from hostward.hub.gateway.links import GRACE
 from hostward.kube.events import Event
 from hostward.wire.token import parse_token
 from tests.support.hub import Hub, hostward

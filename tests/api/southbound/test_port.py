@@ -8,7 +8,8 @@ import subprocess
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from hostward.api.hosts import Host, Link
+from hostward.api.hosts import Host
+from hostward.api.links import Link
 from hostward.api.meta import find_condition
 from hostward.base.supervise import running
 from hostward.hub import programs

@@ -34,9 +34,9 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True, rename="camel"):
 _FIELDS = {field.encode_name.lower(): field.encode_name for field in msgspec.structs.fields(_Entry)}
 
 
-def signal_from_flag(text: str, means: Meaning) -> Signal:
+def signal_from_flag(text: str, means: Meaning, called: str = "") -> Signal:
     """Read `taint:KEY`, `label:KEY=VALUE` and the like."""
-    where = f"--{means} {text[:100]!r}"
+    where = f"{called or f'--{means}'} {text[:100]!r}"
     mark, colon, rest = text.partition(":")
     mark = mark.strip().lower()
     if not colon or mark not in list(Mark):

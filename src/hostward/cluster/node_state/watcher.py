@@ -68,6 +68,11 @@ class NodeWatcher:
         """Whether the writer has been told of every Node. It stays true."""
         return self._nodes.synced
 
+    @property
+    def has_tried(self) -> bool:
+        """Whether the first list has come in, or failed."""
+        return self._nodes.synced or bool(self._nodes.error)
+
     async def wait_ready(self) -> None:
         await self._nodes.wait_synced()
 

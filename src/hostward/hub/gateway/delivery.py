@@ -1,17 +1,17 @@
-"""Brings one agent up to date with its tasks and settings. Each pass starts from how things stand, not from events."""
+"""Brings a host up to date with its tasks and settings. Each pass starts from how things stand, not from events."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 
+from hostward.api.hosts import Host
 from hostward.api.names import is_paused
-from hostward.base.errors import HostwardError
 from hostward.hub.gateway.protocols import ReportSink, SettingSource, TaskSource
-from hostward.hub.gateway.session import Session
+from hostward.hub.gateway.session import HostSession
+from hostward.hub.gateway.settings import deliver_settings
 from hostward.wire import link_pb2 as pb
 
 
 class Delivery:
-    def __init__(self, tasks: TaskSource, reports: ReportSink, settings: Sequence[SettingSource]) -> None:
+    def __init__(self, tasks: TaskSource, reports: ReportSink, settings: Sequence[SettingSource[Host]]) -> None:
         self._tasks = tasks
         self._reports = reports
         self._settings = settings
@@ -21,47 +21,17 @@ class Delivery:
         for source in (self._tasks, *self._settings):
             source.on_change(wake)
 
-    async def bring_up_to_date(self, session: Session) -> None:
-        host = session.host
-        admission = pb.Admission(host=host.name, approved=host.trusted, clock_skew_seconds=session.skew)
-        if admission != session.admission:
-            await session.send(pb.HubMessage(admission=admission))
-            session.admission = admission
+    async def bring_up_to_date(self, session: HostSession) -> None:
+        host = session.subject
+        await session.admit(pb.Admission(host=host.name, approved=host.trusted, clock_skew_seconds=session.skew))
         if host.trusted and not is_paused(host):
-            # One that fails holds up neither the others nor the tasks.
-            failures = []
-            for source in self._settings:
-                if source.name not in session.channels:
-                    session.channels[source.name] = source.open(host)
-                for step in (self._deliver_setting, self._record_setting):
-                    try:
-                        await step(session, source.name)
-                    except HostwardError as error:
-                        failures.append(error)
+            failures = await deliver_settings(session, self._settings)
             await self._deliver_tasks(session)
             if failures:
                 raise failures[0]
 
-    async def _deliver_setting(self, session: Session, name: str) -> None:
-        channel, host = session.channels[name], session.host
-        if report := session.setting_reports.pop(name, None):
-            channel.hear(report, latest=bool(report.revision) and report.revision == session.revisions.get(name))
-        if (document := channel.document(host)) is None:
-            return
-        setting = pb.Setting(name=name, revision=hashlib.sha256(document).hexdigest()[:16])
-        if session.revisions.get(name) != setting.revision:
-            await channel.before_sending(host)
-            setting.document = document
-        if setting.HasField("document") or name not in session.answered:
-            await session.send(pb.HubMessage(setting=setting))
-            session.revisions[name] = setting.revision
-            session.answered.add(name)
-
-    async def _record_setting(self, session: Session, name: str) -> None:
-        await session.channels[name].record(session.host)
-
-    async def _deliver_tasks(self, session: Session) -> None:
-        pending = self._tasks.pending(session.host)
+    async def _deliver_tasks(self, session: HostSession) -> None:
+        pending = self._tasks.pending(session.subject)
         session.offered &= set(pending)
         for task_id in pending:
             if task_id not in session.offered:
@@ -75,8 +45,8 @@ class Delivery:
             if session.task_reports[task_id] is report:
                 del session.task_reports[task_id]
 
-    async def _answer(self, session: Session, report: pb.TaskReport) -> None:
+    async def _answer(self, session: HostSession, report: pb.TaskReport) -> None:
         if report.state != pb.TaskReport.UNKNOWN:
-            await self._reports.record(session.host, report)
-        elif task := await self._tasks.prepare(session.host, report.id):
+            await self._reports.record(session.subject, report)
+        elif task := await self._tasks.prepare(session.subject, report.id):
             await session.send(pb.HubMessage(task=task))

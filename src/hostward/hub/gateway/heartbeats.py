@@ -7,7 +7,8 @@ if no other takes it over. Nothing is written while the replica that is named go
 import logging
 import time
 
-from hostward.api.hosts import Host, Link
+from hostward.api.hosts import Host
+from hostward.api.links import Link
 from hostward.api.meta import Key
 from hostward.hub.caches import Context
 from hostward.hub.gateway.replicas import Replicas

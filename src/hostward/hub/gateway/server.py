@@ -5,7 +5,7 @@ import contextlib
 import logging
 import secrets
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import grpc
@@ -14,12 +14,13 @@ from hostward.base import keys
 from hostward.base.backoff import Backoff
 from hostward.base.certs import KeyPair
 from hostward.base.errors import HostwardError, describe
-from hostward.base.supervise import until_first, wait_for_event
+from hostward.base.supervise import Job, until_first, wait_for_event
+from hostward.hub.gateway.cluster_agents import ClusterAgents
 from hostward.hub.gateway.delivery import Delivery
 from hostward.hub.gateway.gate import Gate, address_of
-from hostward.hub.gateway.presence import Presence
+from hostward.hub.gateway.presence import HostPresence
 from hostward.hub.gateway.protocols import Refuse, Registry
-from hostward.hub.gateway.session import Session
+from hostward.hub.gateway.session import HostSession, Session
 from hostward.kube.errors import Conflict
 from hostward.wire import link_pb2 as pb
 from hostward.wire import protocol
@@ -40,6 +41,8 @@ _OPTIONS = [
     ("grpc.max_concurrent_streams", 1),
     ("grpc.so_reuseport", 0),
 ]
+_Entered = tuple[Session[Any], Callable[[], Job], Callable[[], Job]]
+"""A session, what listens to it, and what brings it up to date."""
 
 
 class _Stream:
@@ -73,11 +76,19 @@ class _Stream:
 
 
 class Gateway:
-    def __init__(self, ca_fingerprint: bytes, registry: Registry, presence: Presence, delivery: Delivery) -> None:
+    def __init__(
+        self,
+        ca_fingerprint: bytes,
+        registry: Registry,
+        presence: HostPresence,
+        delivery: Delivery,
+        clusters: ClusterAgents,
+    ) -> None:
         self._ca_fingerprint = ca_fingerprint
         self._registry = registry
         self._presence = presence
         self._delivery = delivery
+        self._clusters = clusters
         self._gate = Gate()
         self.refusals: Counter[str] = Counter()
         delivery.on_change(presence.wake)
@@ -107,7 +118,7 @@ class Gateway:
             return
         except (HostwardError, TimeoutError) as error:
             # What went wrong in the hub is for its log: the caller may be anyone.
-            busy = pb.Refusal(reason=pb.Refusal.BUSY, message="The hub cannot admit this host just now.")
+            busy = pb.Refusal(reason=pb.Refusal.BUSY, message="The hub cannot admit this agent just now.")
             refusal = error.refusal if isinstance(error, Refuse) else busy
             self.refusals[pb.Refusal.Reason.Name(refusal.reason)] += 1
             quiet = isinstance(error, Refuse | Conflict) and refusal.reason == pb.Refusal.BUSY
@@ -118,13 +129,37 @@ class Gateway:
     async def _converse(self, stream: _Stream) -> None:
         with contextlib.ExitStack() as stack:
             with self._gate.entered(stream.address):
-                session = await self._admit(stream)
-                stack.callback(self._presence.leave, session)
-                await self._presence.enter(session)
-            log.info("Host %s connected from %s", session.host.name, stream.address)
-            await until_first(session.until_cut(), self._listen(stream, session), self._keep_up_to_date(session))
+                proof = await self._proved(stream)
+                enter = self._enter_cluster if proof.HasField("cluster_agent") else self._enter_host
+                session, listen, one_pass = await enter(stream, proof, stack)
+            del proof
+            log.info("%s connected from %s", _name_of(session), stream.address)
+            await until_first(session.until_cut(), listen(), _keep_up_to_date(session, one_pass))
 
-    async def _admit(self, stream: _Stream) -> Session:
+    async def _enter_host(self, stream: _Stream, proof: pb.Proof, stack: contextlib.ExitStack) -> _Entered:
+        host = await self._registry.identify(proof)
+        session = HostSession(host, proof, stream.address, stream.send, self._delivery.setting_names)
+        stack.callback(self._presence.leave, session)
+        await self._presence.enter(session)
+
+        async def listen() -> None:
+            while True:
+                session.receive(await stream.receive())
+
+        async def one_pass() -> None:
+            await self._presence.record(session)
+            await self._delivery.bring_up_to_date(session)
+
+        return session, listen, one_pass
+
+    async def _enter_cluster(self, stream: _Stream, proof: pb.Proof, stack: contextlib.ExitStack) -> _Entered:
+        session = await self._clusters.admit(proof, stream.address, stream.send)
+        stack.callback(self._clusters.presence.leave, session)
+        await self._clusters.presence.enter(session)
+        served = stack.enter_context(self._clusters.serving(session))
+        return session, lambda: served.listen(stream.receive), served.bring_up_to_date
+
+    async def _proved(self, stream: _Stream) -> pb.Proof:
         nonce = secrets.token_bytes(32)
         try:
             async with asyncio.timeout(PROOF_TIMEOUT):
@@ -139,24 +174,23 @@ class Gateway:
         statement = protocol.statement(self._ca_fingerprint, nonce, proof.public_key)
         if not (proof.instance and keys.verifies(proof.public_key, proof.signature, statement)):
             raise Refuse(pb.Refusal.BAD_PROOF, "The proof is not a signature by the key that was shown.")
-        host = await self._registry.identify(proof)
-        return Session(host, proof, stream.address, stream.send, self._delivery.setting_names)
+        return proof
 
-    async def _listen(self, stream: _Stream, session: Session) -> None:
-        while True:
-            session.receive(await stream.receive())
 
-    async def _keep_up_to_date(self, session: Session) -> None:
-        failures = 0
-        while True:
-            try:
-                await self._presence.record(session)
-                await self._delivery.bring_up_to_date(session)
-                failures = 0
-            except Refuse:
-                raise
-            except HostwardError as error:
-                failures += 1
-                if failures == (6 if isinstance(error, Conflict) else 2):
-                    log.warning("Host %s has to wait: %s", session.host.name, describe(error))
-            await wait_for_event(session.woken, _RETRY.delay(failures) if failures else None)
+async def _keep_up_to_date(session: Session[Any], one_pass: Callable[[], Job]) -> None:
+    failures = 0
+    while True:
+        try:
+            await one_pass()
+            failures = 0
+        except Refuse:
+            raise
+        except HostwardError as error:
+            failures += 1
+            if failures == (6 if isinstance(error, Conflict) else 2):
+                log.warning("%s has to wait: %s", _name_of(session), describe(error))
+        await wait_for_event(session.woken, _RETRY.delay(failures) if failures else None)
+
+
+def _name_of(session: Session[Any]) -> str:
+    return f"{session.subject.KIND.name} {session.subject.key}"

@@ -1,56 +1,56 @@
 """One agent's connection, after it has proved its key. It keeps only the newest word on each subject."""
 
 import asyncio
+import base64
 import contextlib
 import time
 from collections.abc import Awaitable, Callable, Collection
+from typing import Generic, TypeVar
 
 from hostward.api.hosts import Host
+from hostward.api.machines import HostwardCluster
 from hostward.hub.gateway import facts
 from hostward.hub.gateway.protocols import SettingChannel
 from hostward.wire import link_pb2 as pb
 
 PING_TIMEOUT = 5.0
 
+R = TypeVar("R", Host, HostwardCluster)
 Send = Callable[[pb.HubMessage], Awaitable[None]]
 
 
-class Session:
-    def __init__(self, host: Host, proof: pb.Proof, address: str, send: Send, settings: Collection[str]) -> None:
-        self.host = host
+class Session(Generic[R]):
+    def __init__(self, subject: R, proof: pb.Proof, address: str, send: Send, settings: Collection[str]) -> None:
+        self.subject: R = subject
         self.address = address
         self.instance = facts.text(proof.instance)
+        self.boot_id = ""
         self.send = send
         self.woken = asyncio.Event()
-        self.skew = host.status.clock_skew_seconds
-        self.offered: set[str] = set()
-        self.task_reports: dict[str, pb.TaskReport] = {}
         self.setting_reports = {report.name: report for report in proof.settings if report.name in settings}
         self.revisions = {name: report.revision for name, report in self.setting_reports.items()}
         """The revision of each setting that the agent has, or has been sent."""
         self.answered: set[str] = set()
-        self.channels: dict[str, SettingChannel] = {}
+        self.channels: dict[str, SettingChannel[R]] = {}
         self.admission: pb.Admission | None = None
         self._settings = settings
         self._end: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         self._pings = 0
         self._pong: asyncio.Future[None] | None = None
-        self._observe(proof.facts)
 
     def receive(self, message: pb.AgentMessage) -> None:
-        """Whose message it is follows from the connection. Reports on what was never offered here are dropped."""
+        """Whose message it is follows from the connection."""
         match message.WhichOneof("body"):
-            case "facts":
-                self._observe(message.facts)
-            case "task_report" if message.task_report.id in self.offered:
-                self.task_reports[message.task_report.id] = message.task_report
             case "setting_report" if message.setting_report.name in self._settings:
                 self.setting_reports[message.setting_report.name] = message.setting_report
+                self.woken.set()
             case "pong" if message.pong.number == self._pings and self._pong and not self._pong.done():
-                return self._pong.set_result(None)
-            case _:
-                return None
-        return self.woken.set()
+                self._pong.set_result(None)
+
+    async def admit(self, admission: pb.Admission) -> None:
+        if admission != self.admission:
+            await self.send(pb.HubMessage(admission=admission))
+            self.admission = admission
 
     async def answers(self) -> bool:
         """Whether the agent is there now. One caller at a time."""
@@ -69,9 +69,38 @@ class Session:
     async def until_cut(self) -> None:
         raise await asyncio.shield(self._end)
 
+
+class HostSession(Session[Host]):
+    def __init__(self, host: Host, proof: pb.Proof, address: str, send: Send, settings: Collection[str]) -> None:
+        super().__init__(host, proof, address, send, settings)
+        self.skew = host.status.clock_skew_seconds
+        self.offered: set[str] = set()
+        self.task_reports: dict[str, pb.TaskReport] = {}
+        self._observe(proof.facts)
+
+    def receive(self, message: pb.AgentMessage) -> None:
+        """Reports on what was never offered here are dropped."""
+        match message.WhichOneof("body"):
+            case "facts":
+                self._observe(message.facts)
+            case "task_report" if message.task_report.id in self.offered:
+                self.task_reports[message.task_report.id] = message.task_report
+            case _:
+                return super().receive(message)
+        return self.woken.set()
+
     def _observe(self, said: pb.Facts) -> None:
         self.facts = facts.facts_of(said)
         self.footprint = facts.footprint_of(said)
         self.footprint_claim_id = facts.footprint_claim_of(said)
         self.boot_id = facts.text(said.boot_id)
         self.skew = facts.clock_skew(said.unix_time, time.time(), self.skew)
+
+
+class ClusterSession(Session[HostwardCluster]):
+    def __init__(
+        self, cluster: HostwardCluster, proof: pb.Proof, address: str, send: Send, settings: Collection[str]
+    ) -> None:
+        super().__init__(cluster, proof, address, send, settings)
+        self.key = base64.b64encode(proof.public_key).decode()
+        self.version = facts.text(proof.cluster_agent.version)

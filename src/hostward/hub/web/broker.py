@@ -1,26 +1,19 @@
-"""The network broker and the signer over HTTPS. One table gives both the routes and their OpenAPI description."""
+"""The network broker and the signer over HTTPS."""
 
-import logging
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-import msgspec
 from aiohttp import web
 
 from hostward.api.pools import HostPool
-from hostward.base.errors import HostwardError, describe
 from hostward.hub.features.networks.broker import Broker, Desk
 from hostward.hub.web import openapi
 from hostward.hub.web.callers import Caller, Callers
 from hostward.hub.web.openapi import Route
-from hostward.hub.web.serving import BODY_LIMIT
-from hostward.kube.errors import KubeError
+from hostward.hub.web.routing import Handler, Table, as_json
 from hostward.wire import broker as messages
 from hostward.wire.broker import ErrorResponse, ErrorResponseNetdef, Refusal
 
-log = logging.getLogger(__name__)
-
-_Handler = Callable[[Broker, Caller, Mapping[str, str], Any], Awaitable[object]]
 _NETWORK = "/v1/networks/{network}"
 _MEMBERS = f"{_NETWORK}/pools/{{poolname}}/members"
 _RELAY = f"{_NETWORK}/teams/{{team}}/dhcp-server"
@@ -33,7 +26,7 @@ _PARAMETERS = {
 }
 
 
-def _at_desk(method: Callable[..., Awaitable[object]]) -> _Handler:
+def _at_desk(method: Callable[..., Awaitable[object]]) -> Handler[Broker]:
     async def handle(broker: Broker, caller: Caller, path: Mapping[str, str], body: Any) -> object:
         others = [value for name, value in path.items() if name != "network"]
         return await method(Desk(broker, caller, path["network"]), *others, *([] if body is None else [body]))
@@ -51,7 +44,7 @@ async def _sign(broker: Broker, caller: Caller, path: Mapping[str, str], body: A
     return messages.SignChallengeResponse(body.challenge, signed)
 
 
-_ROUTES: dict[Route, _Handler] = {
+_ROUTES: dict[Route, Handler[Broker]] = {
     Route(
         "getChallenge", "POST", f"{_NETWORK}/challenges", messages.GetChallengeRequest, messages.GetChallengeResponse,
         ErrorResponseNetdef, "Get a challenge for one pool. It is good once, for two minutes, at any replica.",
@@ -101,56 +94,7 @@ def description() -> dict[str, Any]:
 
 
 def broker_routes(broker: Broker, callers: Callers) -> list[web.RouteDef]:
-    def serve(route: Route, handler: _Handler) -> Callable[[web.Request], Awaitable[web.Response]]:
-        async def answer(request: web.Request) -> web.Response:
-            try:
-                caller = await callers.identify(request)
-                return _json(200, await handler(broker, caller, _path(request), await _body(request, route)))
-            except Refusal as error:
-                refusal = error
-            except web.HTTPError as error:
-                refusal = Refusal(error.status, msgspec.json.decode(error.text or "", type=ErrorResponse).message)
-            except HostwardError as error:
-                log.warning("The broker cannot answer %s: %s", route.name, describe(error))
-                busy = "The hub's store is busy or out of reach. Try again."
-                refusal = Refusal(503, busy if isinstance(error, KubeError) else describe(error))
-            said = ErrorResponse(str(refusal))
-            return _json(
-                refusal.status,
-                said if route.error is ErrorResponse else ErrorResponseNetdef(refusal.code, said.message),
-            )
-
-        return answer
-
     async def described(_: web.Request) -> web.Response:
-        return _json(200, description())
+        return as_json(description())
 
-    routes = [web.route(route.method, route.path, serve(route, handler)) for route, handler in _ROUTES.items()]
-    return [*routes, web.get("/v1/openapi.json", described)]
-
-
-def _path(request: web.Request) -> dict[str, str]:
-    for name, value in request.match_info.items():
-        try:
-            msgspec.convert(value, _PARAMETERS[name])
-        except msgspec.ValidationError:
-            raise Refusal(400, f"The {name} in the path is not a valid name.") from None
-    return dict(request.match_info)
-
-
-async def _body(request: web.Request, route: Route) -> object:
-    if route.request is None:
-        return None
-    try:
-        data = await request.read()
-        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=route.request)
-    except web.HTTPRequestEntityTooLarge:
-        raise Refusal(413, f"The body is over the limit of {BODY_LIMIT >> 20} MiB.") from None
-    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
-        if "dhcpServerIp" in str(error):
-            raise Refusal(400, "dhcpServerIp must be an IPv4 address, or empty. IPv6 is not supported.") from None
-        raise Refusal(400, f"The body is not a {route.request.__name__}: {str(error)[:300]}") from None
-
-
-def _json(status: int, value: object) -> web.Response:
-    return web.Response(status=status, body=msgspec.json.encode(value), content_type="application/json")
+    return [*Table(_ROUTES, _PARAMETERS).routes(broker, callers), web.get("/v1/openapi.json", described)]

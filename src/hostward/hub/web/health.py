@@ -21,11 +21,17 @@ class Vitals(Collector):
     refusals: Mapping[str, int]
     southbound_calls: Mapping[tuple[str, str], int]
     connections: Callable[[], int]
+    cluster_connections: Callable[[], int]
+    data_received: Callable[[], int]
     leading: Callable[[], bool]
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("hostward_leader", "Whether this replica runs the controllers.", int(self.leading()))
-        yield GaugeMetricFamily("hostward_agents", "Agents connected to this replica.", self.connections())
+        yield GaugeMetricFamily("hostward_agents", "Hosts' agents connected to this replica.", self.connections())
+        yield GaugeMetricFamily(
+            "hostward_cluster_agents", "Cluster agents connected to it.", self.cluster_connections()
+        )
+        yield CounterMetricFamily("hostward_capability_bytes", "Data from cluster agents.", self.data_received())
         counts = Counter(host.status.phase for host in self.caches.hosts.all())
         hosts = GaugeMetricFamily("hostward_hosts", "Hosts by phase.", labels=["phase"])
         for phase in HostPhase:

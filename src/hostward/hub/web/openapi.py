@@ -28,6 +28,11 @@ class Route:
     response: type
     error: type
     summary: str
+    query: type[msgspec.Struct] | None = None
+
+    @property
+    def needs_body(self) -> bool:
+        return self.request is not None and any(each.required for each in msgspec.structs.fields(self.request))
 
 
 def document(title: str, about: str, routes: Collection[Route], parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,14 +43,25 @@ def document(title: str, about: str, routes: Collection[Route], parameters: Mapp
     for route in routes:
         names = filter(None, (name for _, name, _, _ in Formatter().parse(route.path)))
         refusals = {str(code): {"description": why, "content": content[route.error]} for code, why in _REFUSALS.items()}
+        asked = msgspec.structs.fields(route.query) if route.query else ()
         paths.setdefault(route.path, {})[route.method.lower()] = {
             "operationId": route.name,
             "summary": route.summary,
             "parameters": [
-                {"name": name, "in": "path", "required": True, "schema": msgspec.json.schema(parameters[name])}
-                for name in names
+                *(
+                    {"name": n, "in": "path", "required": True, "schema": msgspec.json.schema(parameters[n])}
+                    for n in names
+                ),
+                *(
+                    {"name": each.encode_name, "in": "query", "schema": msgspec.json.schema(each.type)}
+                    for each in asked
+                ),
             ],
-            **({"requestBody": {"required": True, "content": content[route.request]}} if route.request else {}),
+            **(
+                {"requestBody": {"required": route.needs_body, "content": content[route.request]}}
+                if route.request
+                else {}
+            ),
             "responses": {"200": {"description": "Done.", "content": content[route.response]}, **refusals},
         }
     return {

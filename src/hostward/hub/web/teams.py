@@ -1,6 +1,5 @@
 """What the store cannot answer: Hosts are cluster-wide, and a team may see only its own."""
 
-import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
@@ -11,6 +10,7 @@ from hostward.api.rosters import AccessRosterSpec
 from hostward.api.users import HostUser
 from hostward.hub.caches import Caches
 from hostward.hub.web.callers import Callers, refusal
+from hostward.hub.web.routing import as_json
 from hostward.kube.codec import manifest_of
 
 
@@ -23,21 +23,17 @@ def team_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
         items = [
             manifest_of(_for_team(host)) for host in sorted(caches.hosts_of_team(namespace), key=lambda host: host.name)
         ]
-        return _json({"items": items})
+        return as_json({"items": items})
 
     async def access(request: web.Request) -> web.Response:
         namespace = request.match_info["namespace"]
         await callers.require(request, "list", HostUser.KIND, namespace)
         if caches.hosts.unwatched_seconds > 5 or caches.rosters.unwatched_seconds > 5:
             raise refusal(web.HTTPServiceUnavailable, "The hub has lost sight of its store, so it cannot say.")
-        return _json(_overview(caches, namespace))
+        return as_json(_overview(caches, namespace))
 
     prefix = "/v1/namespaces/{namespace:[a-z0-9-]+}"
     return [web.get(f"{prefix}/hosts", hosts), web.get(f"{prefix}/access", access)]
-
-
-def _json(value: object) -> web.Response:
-    return web.Response(body=msgspec.json.encode(value), content_type="application/json")
 
 
 def _for_team(host: Host) -> Host:

@@ -15,36 +15,40 @@ from hostward.hub.status import condition
 from hostward.wire import link_pb2 as pb
 from hostward.wire.token import secret_hash
 
-_NEXT = "Make a new one with: hostward token create"
 
-
-def checked(token: JoinToken | None, secret: str) -> JoinToken:
+def checked(token: JoinToken | None, secret: str, *, for_cluster: bool = False) -> JoinToken:
     """One answer serves a wrong name and a wrong secret, so that it gives neither away."""
     if token is None or token.deleting or not hmac.compare_digest(token.spec.secret_hash, secret_hash(secret)):
-        raise Refuse(pb.Refusal.BAD_TOKEN, f"The hub does not know this join token. {_NEXT}")
+        raise Refuse(pb.Refusal.BAD_TOKEN, f"The hub does not know this join token. {_next(for_cluster)}")
+    if for_cluster != (token.spec.cluster is not None):
+        whose = "hosts" if for_cluster else "a cluster's agent"
+        raise Refuse(pb.Refusal.BAD_TOKEN, f"This join token is for {whose}. {_next(for_cluster)}")
     return token
+
+
+def _next(for_cluster: bool) -> str:
+    return f"Make a new one with: hostward {'capability manifest --cluster NAME' if for_cluster else 'token create'}"
 
 
 def spend(spec: JoinTokenSpec, fingerprint: str, is_enrolled: Callable[[str], bool], now: datetime) -> JoinTokenSpec:
     """Count one key, once. A key stays in `reserved` from when it is counted until its Host exists."""
     if fingerprint in spec.reserved:
         return spec
+    advice, whom = _next(spec.cluster is not None), counted(spec.uses, "agent" if spec.cluster else "host")
     if now >= spec.expires_at:
-        raise Refuse(pb.Refusal.TOKEN_EXPIRED, f"This join token expired at {spec.expires_at:%F %T %Z}. {_NEXT}")
+        raise Refuse(pb.Refusal.TOKEN_EXPIRED, f"This join token expired at {spec.expires_at:%F %T %Z}. {advice}")
     if spec.used >= spec.uses:
-        raise Refuse(
-            pb.Refusal.TOKEN_SPENT, f"This join token was for {counted(spec.uses, 'host')} and is spent. {_NEXT}"
-        )
+        raise Refuse(pb.Refusal.TOKEN_SPENT, f"This join token was for {whom} and is spent. {advice}")
     waiting = (key for key in spec.reserved if not is_enrolled(key))
     return replace(spec, used=spec.used + 1, reserved=(*waiting, fingerprint))
 
 
 def token_condition(spec: JoinTokenSpec, now: datetime) -> Condition:
     if spec.used >= spec.uses:
-        return condition("Ready", False, "Spent", "As many hosts have enrolled as it allows.")
+        return condition("Ready", False, "Spent", "As many agents have enrolled as it allows.")
     if now >= spec.expires_at:
         return condition("Ready", False, "Expired", "Its time has passed.")
-    return condition("Ready", True, "Usable", "Hosts can enrol with it.")
+    return condition("Ready", True, "Usable", f"{'One cluster agent' if spec.cluster else 'Hosts'} can enrol with it.")
 
 
 def candidate_names(wanted: str, hostname: str, fingerprint: str) -> list[str]:

@@ -25,14 +25,21 @@ log = logging.getLogger(__name__)
 
 
 class Fingerprints:
-    """Looks hosts up by the short form of their key that tokens keep."""
+    """Looks agents up by the short form of their key that tokens keep."""
 
     def __init__(self, caches: Caches) -> None:
         self._hosts = caches.hosts
         self._hosts.add_index("fingerprint", lambda host: [fingerprint(base64.b64decode(host.spec.public_key))])
+        self._clusters = caches.clusters
 
     def is_enrolled(self, key_fingerprint: str) -> bool:
         return bool(self._hosts.by_index("fingerprint", key_fingerprint))
+
+    def has_used(self, token: JoinToken, key_fingerprint: str) -> bool:
+        if (named := token.spec.cluster) is None:
+            return self.is_enrolled(key_fingerprint)
+        cluster = self._clusters.get(named.name, named.namespace)
+        return cluster is not None and fingerprint(base64.b64decode(cluster.spec.agent_key or "")) == key_fingerprint
 
 
 class HostRegistry:

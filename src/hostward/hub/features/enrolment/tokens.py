@@ -1,4 +1,4 @@
-"""Keeps each JoinToken's status true."""
+"""Keeps each JoinToken's status true, and deletes those that the hub made once they have expired."""
 
 from hostward.api.meta import Key
 from hostward.api.names import is_paused
@@ -21,18 +21,21 @@ def token_controller(context: Context) -> Controller:
         if token is None or is_paused(token):
             seen.pop(key, None)
             return None
+        if token.spec.cluster and now() >= token.spec.expires_at:
+            await context.client.delete(token)
+            return None
         # While hosts are enrolling, a write from here would only make theirs conflict.
         if token.spec.reserved and seen.get(key) != token.metadata.resource_version:
             seen[key] = token.metadata.resource_version
             return _SETTLE
-        waiting = tuple(entry for entry in token.spec.reserved if not fingerprints.is_enrolled(entry))
+        waiting = tuple(entry for entry in token.spec.reserved if not fingerprints.has_used(token, entry))
         if waiting != token.spec.reserved:  # or a host that is retired later could come back on a spent token
             token = await context.client.patch(token, {"spec": {"reserved": waiting or None}})
         ready = token_condition(token.spec, now())
         await save_status(context.client, token, [ready])
         if waiting:
             return 30
-        return (token.spec.expires_at - now()).total_seconds() if ready.status == "True" else None
+        return (token.spec.expires_at - now()).total_seconds() if ready.status == "True" or token.spec.cluster else None
 
     controller = Controller("tokens", reconcile, workers=1)
     controller.watch(tokens)

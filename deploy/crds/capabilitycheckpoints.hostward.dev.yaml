@@ -1,0 +1,76 @@
+# Made by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: capabilitycheckpoints.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  group: hostward.dev
+  scope: Namespaced
+  names:
+    kind: CapabilityCheckpoint
+    listKind: CapabilityCheckpointList
+    plural: capabilitycheckpoints
+    singular: capabilitycheckpoint
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Parts
+      type: integer
+      jsonPath: .spec.parts
+    - name: Saved
+      type: date
+      jsonPath: .spec.savedAt
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: What a capability has collected, as the hub saves it. It goes with its cluster.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: One part of a checkpoint. The first part names the others, and is written last.
+            type: object
+            required:
+            - format
+            - digest
+            - parts
+            - savedAt
+            - data
+            properties:
+              format:
+                type: integer
+                format: int64
+                description: The version of the data's form.
+              digest:
+                type: string
+                description: The SHA-256 of all parts' data.
+              parts:
+                type: integer
+                format: int64
+                minimum: 1
+                maximum: 256
+                description: How many parts there are.
+              savedAt:
+                type: string
+                format: date-time
+                description: When it was written.
+              data:
+                type: string
+                format: byte
+                description: A piece of the items, as JSON in zlib.

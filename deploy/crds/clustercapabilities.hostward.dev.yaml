@@ -1,0 +1,280 @@
+# Made by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clustercapabilities.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+    clusterctl.cluster.x-k8s.io/move: ''
+spec:
+  group: hostward.dev
+  scope: Namespaced
+  names:
+    kind: ClusterCapability
+    listKind: ClusterCapabilityList
+    plural: clustercapabilities
+    singular: clustercapability
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Cluster
+      type: string
+      jsonPath: .spec.cluster
+    - name: Capability
+      type: string
+      jsonPath: .spec.capability
+    - name: Enabled
+      type: boolean
+      jsonPath: .status.sync.enabled
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
+    schema:
+      openAPIV3Schema:
+        description: Turns an add-on on in a cluster. Deleting it is an uninstall.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which capability runs in which cluster, and how.
+            type: object
+            required:
+            - cluster
+            - capability
+            properties:
+              cluster:
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                description: The HostwardCluster.
+              capability:
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                description: One of those that `hostward capability info` lists.
+              config:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: The capability's own settings.
+              uninstall:
+                description: Set it to stop the capability at once, and remove it later. Take it out to cancel that, or to
+                  install again.
+                type: object
+                properties:
+                  initialDelay:
+                    type: string
+                    maxLength: 64
+                    pattern: ^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    description: 'How long after `requestedAt` nothing is removed. Left out: no time.'
+                  deleteStoredData:
+                    type: boolean
+                    description: Whether to delete what the hub has stored of it.
+                  requestedAt:
+                    type: string
+                    format: date-time
+                    description: When the hub first saw this. Set by the hub.
+            x-kubernetes-validations:
+            - rule: '!has(oldSelf.cluster) || (has(self.cluster) && self.cluster == oldSelf.cluster)'
+              message: cluster cannot be changed
+            - rule: '!has(oldSelf.capability) || (has(self.capability) && self.capability == oldSelf.capability)'
+              message: capability cannot be changed
+          status:
+            description: What the hub has observed. Every condition but Ready is the agent's word.
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this status was worked out from.
+              conditions:
+                type: array
+                items:
+                  description: One aspect of an object's state.
+                  type: object
+                  required:
+                  - type
+                  - status
+                  properties:
+                    type:
+                      type: string
+                      maxLength: 316
+                      description: The aspect, such as Ready.
+                    status:
+                      type: string
+                      enum:
+                      - 'False'
+                      - 'True'
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      maxLength: 1024
+                      description: The cause, in one word for programs.
+                    message:
+                      type: string
+                      maxLength: 32768
+                      description: The cause, for a person.
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: When the status last flipped.
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation that this was decided from.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: Ready, and other aspects of the state.
+              sync:
+                description: What the cluster agent last said of the capability.
+                type: object
+                required:
+                - at
+                properties:
+                  at:
+                    type: string
+                    format: date-time
+                    description: When.
+                  enabled:
+                    type: boolean
+                    description: Whether it runs.
+                  revision:
+                    type: string
+                    description: That of the configuration which the agent has.
+                  generation:
+                    type: integer
+                    format: int64
+                    description: The generation that this configuration is up to date with.
+                  error:
+                    type: string
+                    description: Why the agent could not take the configuration.
+              uninstall:
+                description: The latest uninstall. It is kept after it has ended.
+                type: object
+                required:
+                - state
+                - requestedAt
+                - dueAt
+                - progress
+                properties:
+                  state:
+                    type: string
+                    enum:
+                    - Pending
+                    - Running
+                    - Completed
+                    - Failed
+                    - Canceled
+                    description: Where it is. One that has Failed is tried again.
+                  requestedAt:
+                    type: string
+                    format: date-time
+                    description: When it was asked for.
+                  dueAt:
+                    type: string
+                    format: date-time
+                    description: When its delay ends.
+                  progress:
+                    description: 'Of the three steps: the agent stops, the delay ends, and the rest is removed.'
+                    type: object
+                    required:
+                    - current
+                    - total
+                    properties:
+                      current:
+                        type: integer
+                        format: int64
+                        description: How many are done.
+                      total:
+                        type: integer
+                        format: int64
+                        description: How many there are.
+                  deleteStoredData:
+                    type: boolean
+                    description: Whether it deletes the stored data.
+                  stopped:
+                    type: boolean
+                    description: Whether the agent has confirmed that the capability no longer runs, or there is no agent
+                      to wait for.
+                  committed:
+                    type: boolean
+                    description: Whether removing has begun, so that it can no longer be cancelled.
+                  logs:
+                    type: array
+                    maxItems: 50
+                    items:
+                      description: One thing that happened.
+                      type: object
+                      required:
+                      - timestamp
+                      - level
+                      - message
+                      properties:
+                        timestamp:
+                          type: string
+                          format: date-time
+                          description: When.
+                        level:
+                          type: string
+                          enum:
+                          - error
+                          - info
+                          - warning
+                          description: How grave it is.
+                        message:
+                          type: string
+                          description: What.
+                    description: What happened, with the newest last.
+                  transitions:
+                    type: array
+                    maxItems: 50
+                    items:
+                      description: One change of state.
+                      type: object
+                      required:
+                      - timestamp
+                      - state
+                      properties:
+                        timestamp:
+                          type: string
+                          format: date-time
+                          description: When.
+                        state:
+                          type: string
+                          enum:
+                          - Pending
+                          - Running
+                          - Completed
+                          - Failed
+                          - Canceled
+                          description: The new state.
+                    description: The states that it has had.
+        x-kubernetes-validations:
+        - rule: '!has(oldSelf.spec.uninstall) || has(self.spec.uninstall) || !has(oldSelf.status) || !has(oldSelf.status.uninstall)
+            || !has(oldSelf.status.uninstall.committed) || oldSelf.status.uninstall.state == ''Completed'''
+          message: the uninstall has begun to remove things, and can no longer be cancelled

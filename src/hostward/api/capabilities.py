@@ -1,0 +1,212 @@
+"""ClusterCapability: an add-on in a cluster. CapabilityCheckpoint: what one has collected."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, field
+
+from hostward.api.meta import Key, Model, Time
+from hostward.api.names import is_paused
+from hostward.api.schema import (
+    READY_COLUMNS,
+    Column,
+    Duration,
+    Label,
+    Name,
+    OwnResource,
+    Rule,
+    Status,
+    immutable,
+    own_kind,
+)
+
+MOST_ENTRIES = 50
+"""Of an uninstall's log, and of its transitions."""
+
+
+class Uninstall(Model):
+    """Set it to stop the capability at once, and remove it later. Take it out to cancel that, or to install again."""
+
+    initial_delay: Duration = ""
+    """How long after `requestedAt` nothing is removed. Left out: no time."""
+    delete_stored_data: bool = False
+    """Whether to delete what the hub has stored of it."""
+    requested_at: Time | None = None
+    """When the hub first saw this. Set by the hub."""
+
+
+class ClusterCapabilitySpec(Model):
+    """Which capability runs in which cluster, and how."""
+
+    RULES = (immutable("cluster"), immutable("capability"))
+    cluster: Name
+    """The HostwardCluster."""
+    capability: Label
+    """One of those that `hostward capability info` lists."""
+    config: dict[str, Any] = field(default_factory=dict)
+    """The capability's own settings."""
+    uninstall: Uninstall | None = None
+
+
+class UninstallState(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    COMPLETED = "Completed"
+    FAILED = "Failed"
+    CANCELED = "Canceled"
+
+
+class Progress(Model):
+    """Of the three steps: the agent stops, the delay ends, and the rest is removed."""
+
+    current: int
+    """How many are done."""
+    total: int
+    """How many there are."""
+
+
+class LogEntry(Model):
+    """One thing that happened."""
+
+    timestamp: Time
+    """When."""
+    level: Literal["info", "warning", "error"]
+    """How grave it is."""
+    message: str
+    """What."""
+
+
+class Transition(Model):
+    """One change of state."""
+
+    timestamp: Time
+    """When."""
+    state: UninstallState
+    """The new state."""
+
+
+class UninstallStatus(Model):
+    """The latest uninstall. It is kept after it has ended."""
+
+    state: UninstallState
+    """Where it is. One that has Failed is tried again."""
+    requested_at: Time
+    """When it was asked for."""
+    due_at: Time
+    """When its delay ends."""
+    progress: Progress
+    delete_stored_data: bool = False
+    """Whether it deletes the stored data."""
+    stopped: bool = False
+    """Whether the agent has confirmed that the capability no longer runs, or there is no agent to wait for."""
+    committed: bool = False
+    """Whether removing has begun, so that it can no longer be cancelled."""
+    logs: Annotated[tuple[LogEntry, ...], Meta(max_length=MOST_ENTRIES)] = ()
+    """What happened, with the newest last."""
+    transitions: Annotated[tuple[Transition, ...], Meta(max_length=MOST_ENTRIES)] = ()
+    """The states that it has had."""
+
+
+class Sync(Model):
+    """What the cluster agent last said of the capability."""
+
+    at: Time
+    """When."""
+    enabled: bool = False
+    """Whether it runs."""
+    revision: str = ""
+    """That of the configuration which the agent has."""
+    generation: int = 0
+    """The generation that this configuration is up to date with."""
+    error: str = ""
+    """Why the agent could not take the configuration."""
+
+
+class ClusterCapabilityStatus(Status):
+    """What the hub has observed. Every condition but Ready is the agent's word."""
+
+    sync: Sync | None = None
+    uninstall: UninstallStatus | None = None
+
+
+class ClusterCapability(OwnResource):
+    """Turns an add-on on in a cluster. Deleting it is an uninstall."""
+
+    KIND = own_kind("ClusterCapability", namespaced=True, plural="clustercapabilities")
+    RULES = (
+        Rule(
+            "!has(oldSelf.spec.uninstall) || has(self.spec.uninstall) || !has(oldSelf.status) "
+            "|| !has(oldSelf.status.uninstall) || !has(oldSelf.status.uninstall.committed) "
+            "|| oldSelf.status.uninstall.state == 'Completed'",
+            "the uninstall has begun to remove things, and can no longer be cancelled",
+        ),
+    )
+    COLUMNS = (
+        Column("Cluster", ".spec.cluster"),
+        Column("Capability", ".spec.capability"),
+        Column("Enabled", ".status.sync.enabled", "boolean"),
+        *READY_COLUMNS,
+    )
+    spec: ClusterCapabilitySpec
+    status: ClusterCapabilityStatus = field(default_factory=ClusterCapabilityStatus)
+
+    @property
+    def cluster_key(self) -> Key:
+        return Key(self.namespace, self.spec.cluster)
+
+    @property
+    def paused(self) -> bool:
+        return is_paused(self)
+
+    @property
+    def wanted(self) -> bool:
+        return not (self.deleting or self.spec.uninstall)
+
+    @property
+    def uninstalling(self) -> UninstallStatus | None:
+        """The record of the uninstall that is asked for now, and not of an earlier one."""
+        record, asked = self.status.uninstall, self.spec.uninstall
+        return record if record and asked and record.requested_at == asked.requested_at else None
+
+    @property
+    def uninstalled(self) -> bool:
+        return self.uninstalling is not None and self.uninstalling.state is UninstallState.COMPLETED
+
+    def command(self, verb: str, *flags: str) -> str:
+        """What to type, for a message."""
+        return command_for(self.cluster_key, verb, self.spec.capability, *flags)
+
+
+def command_for(cluster: Key, *words: str) -> str:
+    team = () if cluster.namespace == "default" else ("-n", cluster.namespace)
+    return " ".join(("hostward capability", *words, "--cluster", cluster.name, *team))
+
+
+def in_force(of_cluster: Iterable[ClusterCapability], capability: str) -> ClusterCapability | None:
+    """Should several resources name one capability, the oldest that has not been uninstalled counts."""
+    rivals = (each for each in of_cluster if each.spec.capability == capability)
+    return min(rivals, key=lambda each: (each.uninstalled, each.metadata.creation_timestamp, each.name), default=None)
+
+
+class CapabilityCheckpointSpec(Model):
+    """One part of a checkpoint. The first part names the others, and is written last."""
+
+    format: int
+    """The version of the data's form."""
+    digest: str
+    """The SHA-256 of all parts' data."""
+    parts: Annotated[int, Meta(ge=1, le=256)]
+    """How many parts there are."""
+    saved_at: Time
+    """When it was written."""
+    data: bytes
+    """A piece of the items, as JSON in zlib."""
+
+
+class CapabilityCheckpoint(OwnResource):
+    """What a capability has collected, as the hub saves it. It goes with its cluster."""
+
+    KIND = own_kind("CapabilityCheckpoint", namespaced=True)
+    COLUMNS = (Column("Parts", ".spec.parts", "integer"), Column("Saved", ".spec.savedAt", "date"))
+    spec: CapabilityCheckpointSpec

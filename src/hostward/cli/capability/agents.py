@@ -1,0 +1,66 @@
+"""Giving a cluster its agent, and cutting that off."""
+
+import sys
+from typing import Annotated
+
+import msgspec
+from typer import Option
+
+from hostward.base.errors import InputError
+from hostward.cli import output
+from hostward.cli.hub_port import call_hub
+from hostward.cli.nodes import Cluster, choose_cluster
+from hostward.cli.options import DryRun, Format, Output, Yes, confirm
+from hostward.cli.store import Store
+from hostward.cluster.capabilities import DESCRIPTIONS
+from hostward.hub.addresses import LOOPBACK
+from hostward.hub.features.capabilities import installer
+from hostward.hub.features.capabilities.messages import Installer, InstallerRequest
+
+
+async def manifest(
+    store: Store,
+    cluster: Cluster = None,
+    image: Annotated[str, Option(envvar="HOSTWARD_IMAGE", help="An image that has `hostward`.")] = "",
+    token_only: Annotated[
+        bool, Option("--token-only", help="Print just the token, for an agent that runs beside the cluster.")
+    ] = False,
+    ttl: Annotated[str, Option(metavar="DURATION", help="How long the token works.")] = "24h",
+    dry_run: DryRun = False,
+    form: Output = Format.TEXT,
+) -> None:
+    """Print what installs a cluster's agent, for kubectl apply. With -o json: {"manifest", "token", "expiresAt"}."""
+    found = await choose_cluster(store, cluster)
+    if not (image or token_only or dry_run or form is Format.JSON):
+        raise InputError("Say which image the agent runs: --image REGISTRY/hostward:VERSION")
+    try:
+        request = msgspec.convert({"image": image.strip(), "ttl": ttl}, InstallerRequest)
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"{image[:80]!r} is not the name of an image." if "image" in str(error) else str(error)
+        ) from None
+    if dry_run:
+        return print(installer.text_of(DESCRIPTIONS, "TOKEN", request.image), end="")
+    made = await call_hub(
+        store, "POST", f"/v1/namespaces/{found.namespace}/clusters/{found.name}/installer", Installer, request
+    )
+    if not token_only and (await store.hub()).host == LOOPBACK:
+        output.warn("The hub is on loopback, where no pod can reach it. Restart it with --advertise ADDRESS.")
+    if form is Format.JSON:
+        return output.document(made, form)
+    if found.spec.agent_key:
+        print("The cluster has an agent. One that enrols with this token takes its place.", file=sys.stderr)
+    return print(made.token if token_only else made.manifest.rstrip())
+
+
+async def revoke_agent(store: Store, cluster: Cluster = None, dry_run: DryRun = False, yes: Yes = False) -> None:
+    """Refuse the key of a cluster's agent, and cut its connection."""
+    found = await choose_cluster(store, cluster)
+    effect = "What it runs goes on until you delete it from the cluster."
+    if found.spec.agent_key is None:
+        return output.say(f"The cluster {found.name} has no agent.")
+    if dry_run:
+        return output.say(f"Would revoke the agent of the cluster {found.name}. {effect}")
+    confirm(f"Revoke the agent of the cluster {found.name}? {effect}", yes)
+    await store.client.patch(found, {"spec": {"agentKey": None}}, checked=False)
+    return output.say(f"Revoked the agent of the cluster {found.name}. {effect}")

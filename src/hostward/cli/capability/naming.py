@@ -1,0 +1,83 @@
+"""How a command is told which capability, in which cluster, with what configuration."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import inspect as types
+from typer import Argument, Option
+
+from hostward.api.meta import Key
+from hostward.base.bounded_yaml import Map, load_yaml
+from hostward.base.errors import InputError
+from hostward.base.files import decode_text, read_input
+from hostward.cli.nodes import choose_cluster
+from hostward.cli.store import Store
+from hostward.cluster.capabilities import DESCRIPTIONS
+from hostward.hub.features.capabilities.decide import described
+from hostward.hub.features.capabilities.operations import Operations
+
+Capability = Annotated[str, Argument(metavar="CAPABILITY", help="One that `capability info` lists.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A setting. Lists have commas; no value removes it. Repeatable."),
+]
+ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="All its settings, as YAML or JSON.")]
+_FILE_LIMIT = 64 * 1024
+
+
+async def operations_on(store: Store, cluster: str | None, capability: str) -> Operations:
+    """A cluster that is named need not exist: its capabilities may have outlived it."""
+    name = described(DESCRIPTIONS, capability.strip().lower()).name
+    return Operations(
+        store.client, DESCRIPTIONS, Key(store.namespace, cluster or (await choose_cluster(store, None)).name), name
+    )
+
+
+async def configuration(on: Operations, file: Path | None, settings: Sequence[str]) -> dict[str, Any] | None:
+    """A file replaces what there is, and --set changes single keys of that. None: nothing is to change."""
+    if not (file or settings):
+        return None
+    description = described(DESCRIPTIONS, on.capability)
+    info = types.type_info(description.config)
+    assert isinstance(info, types.StructType)
+    fields = {each.encode_name.lower(): each for each in info.fields}
+
+    def known_as(key: str) -> types.Field | None:
+        return fields.get(key.strip().lower().replace("-", "").replace("_", ""))
+
+    found = None if file else await on.find()
+    config = dict(found.spec.config) if found else {}
+    for key, value in [*(_read(file).items() if file else ()), *map(_pair, settings)]:
+        field = known_as(str(key))
+        name = field.encode_name if field else str(key)
+        config[name] = _typed(value, field) if field and isinstance(value, str) else value
+        if field and config[name] in (None, "", []):
+            del config[name]
+    description.read_config(config)
+    return config
+
+
+def _read(file: Path) -> dict[str, Any]:
+    document = load_yaml(decode_text(read_input(file, _FILE_LIMIT), str(file)), str(file), _FILE_LIMIT)
+    if not isinstance(document, Map | None):
+        raise InputError(f"{file} must hold settings, such as `namespaces: [shop]`.")
+    return dict(document or {})
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"Write --set {text[:60]!r} as KEY=VALUE.")
+    return key, value.strip()
+
+
+def _typed(text: str, field: types.Field) -> object:
+    shape = field.type.type if isinstance(field.type, types.Metadata) else field.type
+    if isinstance(shape, types.CollectionType):
+        return [each.strip() for each in text.split(",") if each.strip()]
+    try:
+        return text if isinstance(shape, types.StrType) or not text else msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        return text

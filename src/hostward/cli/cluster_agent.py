@@ -1,0 +1,57 @@
+"""`hostward cluster-agent`."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from hostward.api.meta import Key
+from hostward.api.names import CLUSTER_AGENT
+from hostward.base.clock import parse_duration
+from hostward.base.errors import InputError
+from hostward.base.files import decode_text, read_input
+from hostward.cli import beside_cluster
+from hostward.cli.beside_cluster import LINGER_IN_POD, Bind, Debug, Kubeconfig, KubeContext
+from hostward.cli.main import new_app
+from hostward.wire.patterns import LABEL
+from hostward.wire.token import parse_token
+
+app = new_app()
+
+
+@app.command()
+def run(
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+    token_file: Annotated[
+        Path | None, Option(help="From `capability manifest --token-only`. Default: the token in its Secret.")
+    ] = None,
+    secret: Annotated[str, Option(metavar="NAMESPACE/NAME", help="Where it keeps its key.")] = str(CLUSTER_AGENT),
+    bind: Bind = None,
+    debug: Debug = False,
+) -> None:
+    """Connect a cluster to its hub, and run the capabilities that are installed for it."""
+    if not (place := re.fullmatch(f"({LABEL})/(?P<name>{LABEL})", secret)):
+        raise InputError(f"Write --secret as NAMESPACE/NAME, such as {CLUSTER_AGENT}.")
+    token = parse_token(decode_text(read_input(token_file, 64 * 1024), str(token_file))) if token_file else None
+    as_pod = beside_cluster.runs_as_pod(kubeconfig, context)
+
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # a kubeconfig's plugin is a child, which gRPC's handlers can crash
+    import uvloop
+
+    from hostward.cluster.agent import main
+    from hostward.cluster.capabilities import CAPABILITIES
+
+    options = main.Options(
+        access=beside_cluster.access_to(kubeconfig, context, as_pod),
+        secret=Key(place[1], place["name"]),
+        token=token,
+        bind=beside_cluster.listening_address(bind, as_pod),
+        linger=parse_duration(LINGER_IN_POD).total_seconds() if as_pod else 0,
+        environ=os.environ,
+    )
+    beside_cluster.prepare_to_serve(debug)
+    uvloop.run(main.serve(options, CAPABILITIES))

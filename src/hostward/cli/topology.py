@@ -1,0 +1,164 @@
+"""`hostward topology`."""
+
+import asyncio
+import contextlib
+import shutil
+import subprocess
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hostward.api.hosts import Host
+from hostward.api.selectors import parse_selector
+from hostward.base.clock import format_duration
+from hostward.base.errors import HostwardError, InputError, PartialError
+from hostward.base.text import counted
+from hostward.cli import output
+from hostward.cli.hub_port import call_hub
+from hostward.cli.main import new_app
+from hostward.cli.nodes import Cluster, choose_cluster
+from hostward.cli.options import AllTeams, Format, Output
+from hostward.cli.store import Store, command
+from hostward.hub.features.topology.dot import dot_of
+from hostward.hub.features.topology.model import ClusterImpact, Freshness, Graph, Impact, Topology
+from hostward.hub.features.topology.tree import tree_of
+from hostward.kube.errors import Forbidden
+
+app = new_app(no_args_is_help=True)
+
+MOST_DRAWN = 2000
+_DRAW_SECONDS = 120
+
+
+class GraphFormat(StrEnum):
+    TREE = "tree"
+    JSON = "json"
+    YAML = "yaml"
+    DOT = "dot"
+    SVG = "svg"
+
+
+@command(app, "show")
+async def show(
+    store: Store,
+    cluster: Cluster = None,
+    in_namespace: Annotated[
+        list[str] | None, Option(metavar="NAMESPACE", help="Only this namespace of the cluster. Repeatable.")
+    ] = None,
+    around: Annotated[
+        str, Option(metavar="KIND/[NAMESPACE/]NAME", help="Only what it rests on, and what rests on it.")
+    ] = "",
+    fold: Annotated[
+        bool | None, Option("--fold/--no-fold", help="Show replicas as one. Default: so, but not in JSON and YAML.")
+    ] = None,
+    form: Annotated[GraphFormat, Option("--output", "-o", help="The form of the output.")] = GraphFormat.TREE,
+) -> None:
+    """Show a cluster, from its workloads down to their hosts. With -o json: {"nodes", "edges"}."""
+    found = await choose_cluster(store, cluster)
+    for_programs = form in (GraphFormat.JSON, GraphFormat.YAML)
+    query = [("namespace", name.strip()) for names in in_namespace or () for name in names.split(",") if name.strip()]
+    query += [("around", around), ("fold", str(not for_programs if fold is None else fold).lower())]
+    path = f"/v1/namespaces/{found.namespace}/clusters/{found.name}/topology"
+    topology = await call_hub(store, "GET", path, Topology, query=query)
+    if for_programs:
+        return output.document(topology, Format(form.value))
+    for warning in topology.warnings:
+        output.warn(warning)
+    if form is GraphFormat.TREE:
+        lines = tree_of(Graph(topology.nodes, topology.edges))
+        return output.say("\n".join([f"{next(lines)}  ({_age(topology)})", *lines]))
+    text = dot_of(topology, f"Cluster {topology.cluster}, at {topology.as_of:%F %T %Z}").encode()
+    if form is GraphFormat.SVG:
+        text = await asyncio.to_thread(_drawn, text, len(topology.nodes))
+    return print(text.decode(), end="")
+
+
+@command(app, "impact")
+async def impact(
+    store: Store,
+    hosts: Annotated[list[str] | None, Argument(metavar="[HOST]...", help="Hosts, or nodes that have none.")] = None,
+    selector: Annotated[str, Option("--selector", "-l", help="The hosts, or nodes, with these labels.")] = "",
+    cluster: Annotated[str, Option(help="Only in this cluster. Default: in all.")] = "",
+    all_teams: AllTeams = False,
+    form: Output = Format.TEXT,
+) -> None:
+    """Say what breaks if some hosts go: workloads, Services, and the budgets that would block a drain."""
+    if bool(hosts) == bool(selector.strip()):
+        raise InputError("Name the hosts, or select them with -l, such as -l rack=r4.")
+    team = "" if all_teams or (not cluster and await _reaches_beyond(store, hosts or [], selector)) else store.namespace
+    query = [("team", team), ("cluster", cluster), ("selector", selector), *(("host", name) for name in hosts or ())]
+    found = await call_hub(store, "GET", "/v1/impact", Impact, query=query)
+    where = f" of the team {team}" if team else ""
+    if found.unmatched:
+        raise InputError(f"There is no host{where}, and no node in a known topology, named {_some(found.unmatched)}.")
+    if form is not Format.TEXT:
+        output.document(found, form)
+    else:
+        parts = ["\n".join(_described(each)) for each in found.clusters]
+        parts += [f"In no cluster: {_some(found.idle)}."] if found.idle else []
+        if parts or not found.unknown:
+            output.say("\n\n".join(parts) or f"No host or node{where} matches.")
+    if found.unknown:
+        causes = (f"What runs on {_some(each.hosts)} is not known. {each.message}" for each in found.unknown[:5])
+        raise (PartialError if found.clusters else HostwardError)(" ".join(causes))
+
+
+async def _reaches_beyond(store: Store, names: list[str], selector: str) -> bool:
+    """A rack is not one team's. So whoever may see that the hosts are others' too is told of those as well."""
+    wanted = parse_selector(selector)
+    with contextlib.suppress(Forbidden):
+        if names:
+            hosts = list(filter(None, [await store.client.get(Host, name) for name in names]))
+        else:
+            hosts = [host for host in await store.client.list(Host) if wanted.matches(host.labels)]
+        return any(not host.spec.pool or host.spec.pool.namespace != store.namespace for host in hosts)
+    return False
+
+
+def _described(lost: ClusterImpact) -> Iterator[str]:
+    name = lost.cluster if lost.team == "default" else f"{lost.team}/{lost.cluster}"
+    yield f"Cluster {name} ({_age(lost)}) loses {counted(len(lost.nodes), 'node')}: {_some(lost.nodes)}"
+    yield from (f"  Warning: {warning}" for warning in lost.warnings)
+    rows = [
+        (
+            "down" if each.ready and not each.left else "fewer" if each.left < each.ready else "not ready",
+            f"{each.kind} {each.namespace}/{each.name}",
+            f"loses {counted(each.pods, 'pod')}; {each.left} of {each.ready} ready stay",
+        )
+        for each in lost.workloads
+    ]
+    for service in lost.services:
+        behind = f"; Ingress {', '.join(service.ingresses)} routes to it" if service.ingresses else ""
+        last = "its last endpoint" if service.endpoints == 1 else f"all its {service.endpoints} endpoints"
+        rows.append(("unreachable", f"Service {service.namespace}/{service.name}", f"loses {last}{behind}"))
+    for budget in lost.budgets:
+        must = f"{counted(budget.pods, 'pod')} must leave. {budget.message}"
+        rows.append(("blocks", f"PodDisruptionBudget {budget.namespace}/{budget.name}", must))
+    first, second = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
+    yield from (f"  {effect:{first}}  {what:{second}}  {why}" for effect, what, why in rows)
+    yield from () if rows else ["  No pod runs there."]
+
+
+def _age(fresh: Freshness) -> str:
+    return "live" if fresh.live else f"as it was {format_duration(fresh.age_seconds)} ago"
+
+
+def _some(names: tuple[str, ...]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8:,} more" if names[8:] else "")
+
+
+def _drawn(dot: bytes, count: int) -> bytes:
+    if not (program := shutil.which("dot")):
+        raise HostwardError("SVG is drawn by Graphviz, and its `dot` is not on PATH. Install graphviz, or use -o dot.")
+    narrow = "Narrow it with --in-namespace or --around, or use -o dot."
+    if count > MOST_DRAWN:
+        raise InputError(f"The graph has {count:,} nodes, over the limit of {MOST_DRAWN:,} for a picture. {narrow}")
+    try:
+        done = subprocess.run([program, "-Tsvg"], input=dot, capture_output=True, timeout=_DRAW_SECONDS, check=False)
+    except subprocess.TimeoutExpired:
+        raise HostwardError(f"Graphviz did not finish within {_DRAW_SECONDS} s. {narrow}") from None
+    if done.returncode:
+        raise HostwardError(f"Graphviz failed: {done.stderr.decode(errors='replace')[-300:]}")
+    return done.stdout

@@ -1,0 +1,97 @@
+"""Keeps one capability running, or not, as its setting says, and reports what it really does."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from hostward.base.backoff import Backoff
+from hostward.base.errors import HostwardError, describe
+from hostward.base.supervise import until_first
+from hostward.cluster.agent.keeping import Held
+from hostward.cluster.capability import Capability, Surroundings
+from hostward.cluster.feed import Feed
+from hostward.kube.access import Access
+from hostward.wire import capabilities as wire
+from hostward.wire import link_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+_AGAIN = Backoff(1, 30, jitter=0.25)
+
+
+class Runner:
+    def __init__(self, capability: Capability, access: Access, bind: str, on_change: Callable[[], None]) -> None:
+        self.description = capability.description
+        self.feed = Feed(self.description.name)
+        self.held: Held | None = None
+        """The last setting that could be used."""
+        self.state = wire.State()
+        self._run = capability.run
+        self._around = Surroundings(access, bind, self.feed, lambda words: self._say(wire.State(True, tuple(words))))
+        self._on_change = on_change
+        self._config: Any = None
+        self._refused: tuple[str, str] | None = None
+        self._revision = self._in_effect = ""
+        self._taken = asyncio.Event()
+
+    def take(self, setting: Held) -> None:
+        """One that cannot be used leaves the capability as it is."""
+        try:
+            document = msgspec.json.decode(setting.document, type=wire.Document)
+            if document.version != wire.VERSION:
+                raise HostwardError("The setting is of a newer form than this agent reads. Upgrade the agent.")
+            config = self.description.read_config(document.config) if document.enabled else None
+        except (HostwardError, ValueError) as error:
+            self._refused = (setting.revision, describe(error))
+        else:
+            self._refused = None
+            if setting != self.held:
+                self.held, self._config = setting, config
+                self._taken.set()
+        self._on_change()
+
+    def report(self) -> pb.SettingReport:
+        """It names a revision only once what ran before has ended, and what follows has spoken."""
+        revision, error = self._refused or ("" if self._taken.is_set() else self._in_effect, "")
+        state = msgspec.json.encode(self.state)
+        return pb.SettingReport(name=self.description.setting, revision=revision, error=error, state=state)
+
+    async def run(self) -> None:
+        await self._taken.wait()
+        while True:
+            self._taken.clear()
+            self._in_effect, self._revision = "", self.held.revision if self.held else ""
+            if self._config is None:
+                self._say(wire.State())
+                await self._taken.wait()
+            else:
+                log.info("Starting %s", self.description.name)
+                await until_first(self._keep_running(self._config), self._until_taken())
+                log.info("Stopped %s", self.description.name)
+
+    async def _until_taken(self) -> None:
+        await self._taken.wait()
+
+    async def _keep_running(self, config: Any) -> None:
+        failures = 0
+        while True:
+            try:
+                await self._run(config, self._around)
+                raise HostwardError("It ended by itself.")
+            except Exception as error:
+                log.warning(
+                    "%s failed: %s", self.description.name, error, exc_info=not isinstance(error, HostwardError)
+                )
+                self._say(wire.State(False, (wire.Word("Started", False, "StartFailed", describe(error)),)))
+            finally:
+                self.feed.clear()
+            failures += 1
+            await asyncio.sleep(_AGAIN.delay(failures))
+
+    def _say(self, state: wire.State) -> None:
+        if (state, self._revision) != (self.state, self._in_effect):
+            self.state, self._in_effect = state, self._revision
+            self._on_change()

@@ -1,0 +1,131 @@
+"""The agent's connection to its hub. Capabilities run whether or not there is one."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+
+from hostward import __version__
+from hostward.base.errors import HostwardError, InputError, describe
+from hostward.base.supervise import until_first, wait_for_event
+from hostward.cluster.agent.keeping import Held, Keeper, Kept
+from hostward.cluster.agent.runner import Runner
+from hostward.kube.errors import KubeError
+from hostward.link import redial
+from hostward.link.connection import Connection, connect
+from hostward.link.proxy import proxy_for
+from hostward.wire import link_pb2 as pb
+from hostward.wire.protocol import UNKNOWN_SETTING
+
+log = logging.getLogger(__name__)
+
+
+class Uplink:
+    def __init__(
+        self, keeper: Keeper, runners: Sequence[Runner], changed: asyncio.Event, environ: Mapping[str, str]
+    ) -> None:
+        """`changed` is set by the runners."""
+        self._keeper = keeper
+        self._runners = {each.description.setting: each for each in runners}
+        self._changed = changed
+        self._environ = environ
+        self._instance = secrets.token_hex(8)
+        self._taken = asyncio.Event()
+        self._said = ""
+
+    async def run(self) -> None:
+        kept = await self._first_load()
+        for name in kept.settings.keys() & self._runners.keys():
+            self._runners[name].take(kept.settings[name])
+        await until_first(self._dial(kept), self._keep_settings(kept.settings))
+
+    async def _first_load(self) -> Kept:
+        while True:
+            try:
+                return await self._keeper.load()
+            except KubeError as error:
+                self._say(logging.WARNING, f"Cannot use the agent's Secret: {describe(error)}")
+            await asyncio.sleep(2)
+
+    async def _dial(self, kept: Kept) -> None:
+        failures = 0
+        while True:
+            began = time.monotonic()
+            try:
+                await self._converse(kept, failures)
+            except (HostwardError, OSError) as error:
+                self._say(logging.WARNING, describe(error))
+                failures = 1 if time.monotonic() - began > redial.STEADY_AFTER else failures + 1
+                await asyncio.sleep(redial.delay_after(error, failures))
+            with contextlib.suppress(KubeError, InputError, TimeoutError):  # the hub should hear of such trouble
+                async with asyncio.timeout(5):
+                    kept = await self._keeper.load()
+
+    async def _converse(self, kept: Kept, failures: int) -> None:
+        # A new address that does not work must not strand the agent, so the old one gets every other try.
+        hub = kept.token.hub if kept.token and not (kept.hub and failures % 2) else kept.hub
+        assert hub is not None
+        token = kept.token if kept.token and kept.token.hub.ca == hub.ca else None
+        told: dict[str, pb.SettingReport] = {}
+
+        def introduce() -> pb.Proof:
+            told.update((name, runner.report()) for name, runner in self._runners.items())
+            return pb.Proof(
+                instance=self._instance,
+                enrolment=pb.Enrolment(token_name=token.name, token_secret=token.secret) if token else None,
+                cluster_agent=pb.ClusterAgent(cluster=kept.cluster, version=__version__),
+                settings=told.values(),
+            )
+
+        async with connect(hub, kept.key, introduce, proxy_for(hub.host, self._environ)) as (connection, admission):
+            if (hub, admission.host, None) != (kept.hub, kept.cluster, token):
+                # A token for another address stays, to be tried again.
+                await self._keeper.admitted(hub, admission.host, token if token and token.hub == hub else None)
+            self._say(logging.INFO, f"Connected to the hub at {hub.link}, for the cluster {admission.host}.")
+            feeds = (runner.feed.pour_into(connection.send) for runner in self._runners.values())
+            await until_first(self._listen(connection), self._report(connection, told), *feeds)
+
+    async def _listen(self, connection: Connection) -> None:
+        while True:
+            message = await connection.receive()
+            if message.HasField("resync"):
+                for runner in self._runners.values():
+                    if runner.description.name == message.resync.capability:
+                        runner.feed.resync()
+            elif message.setting.HasField("document"):
+                await self._take(connection, message.setting)
+
+    async def _take(self, connection: Connection, setting: pb.Setting) -> None:
+        if runner := self._runners.get(setting.name):
+            runner.take(Held(setting.revision, setting.document.decode(errors="replace")))
+            self._taken.set()
+        else:
+            report = pb.SettingReport(name=setting.name, revision=setting.revision, error=UNKNOWN_SETTING)
+            await connection.send(pb.AgentMessage(setting_report=report))
+
+    async def _report(self, connection: Connection, told: dict[str, pb.SettingReport]) -> None:
+        while True:
+            for name, runner in self._runners.items():
+                if (report := runner.report()) != told[name]:
+                    told[name] = report
+                    await connection.send(pb.AgentMessage(setting_report=report))
+            await wait_for_event(self._changed, None)
+
+    async def _keep_settings(self, stored: dict[str, Held]) -> None:
+        """So that an agent which restarts while the hub is away runs what it ran."""
+        while True:
+            held = {name: runner.held for name, runner in self._runners.items() if runner.held}
+            try:
+                if held != stored:
+                    await self._keeper.keep(held)
+                    stored = held
+            except HostwardError as error:
+                log.warning("Cannot keep the settings in the agent's Secret: %s", describe(error))
+            await wait_for_event(self._taken, None if held == stored else 5)
+
+    def _say(self, level: int, text: str) -> None:
+        if text != self._said:
+            log.log(level, "%s", text)
+        self._said = text

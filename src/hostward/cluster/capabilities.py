@@ -1,0 +1,7 @@
+"""The capabilities that ship."""
+
+from hostward.cluster.node_state.capability import NODE_STATE
+from hostward.cluster.topology.capability import TOPOLOGY
+
+CAPABILITIES = (TOPOLOGY, NODE_STATE)
+DESCRIPTIONS = tuple(each.description for each in CAPABILITIES)

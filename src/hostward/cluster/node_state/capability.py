@@ -1,0 +1,56 @@
+"""The node-state server as a capability of the cluster agent."""
+
+import asyncio
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from hostward.base.net import host_port
+from hostward.base.supervise import running
+from hostward.cluster.capability import Capability, Surroundings
+from hostward.cluster.node_state.configuration import signal_from_flag
+from hostward.cluster.node_state.server import Server
+from hostward.cluster.node_state.signals import Meaning, Signal
+from hostward.cluster.node_state.state import MOST_WAITING, PORT
+from hostward.cluster.node_state.watcher import NodeWatcher
+from hostward.wire.capabilities import CURRENT, Description, Word
+
+
+class Config(msgspec.Struct, frozen=True, rename="camel"):
+    port: Annotated[int, Meta(ge=1, le=65535)] = PORT
+    going: tuple[str, ...] = ()
+    advisory: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    max_waiting: Annotated[int, Meta(ge=1, le=100_000)] = MOST_WAITING
+
+    def __post_init__(self) -> None:
+        self.signals()
+
+    def signals(self) -> list[Signal]:
+        lists = {Meaning.IGNORE: self.ignore, Meaning.ADVISORY: self.advisory, Meaning.GOING: self.going}
+        return [signal_from_flag(text, means, means) for means, texts in lists.items() for text in texts]
+
+
+async def _run(config: Config, around: Surroundings) -> None:
+    server = Server(most_waiting=config.max_waiting)
+    watcher = NodeWatcher(around.access, server, signals=config.signals())
+    server.follow(watcher)
+    async with server.listening(around.bind, config.port) as port, running(watcher.run()):
+        serving = Word("Serving", True, "Listening", f"It answers on {host_port(around.bind or '*', port)}.")
+        while True:
+            reason = "Watching" if not watcher.problem else "NotWatching" if watcher.has_tried else "Starting"
+            around.report([serving, Word(CURRENT, not watcher.problem, reason, watcher.problem)])
+            await asyncio.sleep(1 if watcher.has_tried else 0.05)
+
+
+NODE_STATE = Capability(
+    Description(
+        name="node-state",
+        summary="Tells workloads that their node is going away.",
+        config=Config,
+        reads=(("", "nodes"),),
+        ports=(PORT,),
+    ),
+    _run,
+)

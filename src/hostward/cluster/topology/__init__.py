@@ -1,0 +1,1 @@
+"""Collects what runs in a cluster, and how it hangs together."""

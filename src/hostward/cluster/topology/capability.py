@@ -1,0 +1,132 @@
+"""Watches each chosen kind, and feeds its items to the hub."""
+
+import asyncio
+import functools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from hostward.api.meta import ObjectMeta, Resource
+from hostward.base.supervise import running
+from hostward.cluster.capability import Capability, Surroundings
+from hostward.cluster.feed import Feed
+from hostward.cluster.topology.config import Config
+from hostward.cluster.topology.reading import SOURCES, Source
+from hostward.kube.client import Client
+from hostward.kube.errors import Forbidden, KubeError, NotFound
+from hostward.kube.informer import Informer
+from hostward.wire import topology
+from hostward.wire.capabilities import CURRENT, DATA_LIMIT, MOST_ITEMS, Description, Word
+
+_PAGE_SIZE = 250  # every kind is listed at once, and their pages are what sets the peak of memory
+_GAP_SECONDS = 5
+_NO_KEYS: dict[str, str] = {}
+
+
+class _Kept(Resource):
+    """All that stays in memory of an object."""
+
+    item: bytes
+
+
+class _Watch(NamedTuple):
+    source: Source
+    namespace: str
+    informer: Informer[_Kept]
+
+    @property
+    def prefix(self) -> str:
+        return topology.id_of(self.source.kind.name, self.namespace, "")
+
+    @property
+    def is_missing(self) -> bool:
+        return isinstance(self.informer.failure, NotFound)
+
+    @property
+    def is_forbidden(self) -> bool:
+        return isinstance(self.informer.failure, Forbidden) and self.informer.failure.code == 403
+
+
+async def _run(config: Config, around: Surroundings) -> None:
+    async with Client(around.access) as client:
+        watches = list(_watches(client, config, around.feed))
+        async with running(*(each.informer.run() for each in watches)):
+            while not all(each.informer.synced or each.informer.failure for each in watches):
+                around.report([Word(CURRENT, False, "Starting", "The cluster is being listed.")])
+                await asyncio.sleep(0.05)
+            while True:
+                if any(each.informer.synced for each in watches):
+                    around.feed.complete(e.prefix for e in watches if not (e.informer.synced or e.is_missing))
+                around.report([_currency(watches, around.feed), _completeness(watches, config)])
+                await asyncio.sleep(0.5)
+
+
+def _watches(client: Client, config: Config, feed: Feed) -> Iterator[_Watch]:
+    others = ",".join(f"metadata.namespace!={name}" for name in config.exclude_namespaces)
+    for source in config.sources():
+        cls = type(source.kind.name, (_Kept,), {"KIND": source.kind})
+        keep = functools.partial(_keep, source, cls)
+        for namespace in (source.kind.namespaced and config.chosen_namespaces()) or [""]:
+            fields = others if source.kind.namespaced and not namespace else ""
+            informer = Informer(client, cls, namespace=namespace, fields=fields, decode=keep, page_size=_PAGE_SIZE)
+            informer.subscribe(functools.partial(_changed, source.kind.name, config, feed))
+            yield _Watch(source, namespace, informer)
+
+
+def _keep(source: Source, cls: type[_Kept], data: msgspec.Raw) -> _Kept:
+    try:
+        obj = msgspec.json.decode(data, type=source.shape)
+        item = msgspec.json.encode(source.item_of(obj))
+    except (ValueError, RecursionError) as error:
+        raise KubeError(f"Cannot read a {source.kind.name}: {error}") from None
+    meta = obj.metadata
+    kept = ObjectMeta(
+        name=meta.name,
+        namespace=meta.namespace,
+        uid=meta.uid,
+        resource_version=meta.resource_version,
+        labels=_NO_KEYS,
+        annotations=_NO_KEYS,
+    )
+    return cls(metadata=kept, item=item)
+
+
+def _changed(kind: str, config: Config, feed: Feed, old: _Kept | None, new: _Kept | None) -> None:
+    if (obj := new or old) and (kind != "Namespace" or config.covers(obj.name)):
+        feed.put(topology.id_of(kind, obj.namespace, obj.name), new.item if new else None)
+
+
+def _currency(watches: Sequence[_Watch], feed: Feed) -> Word:
+    if feed.too_large:
+        limits = f"{MOST_ITEMS:,} objects or {DATA_LIMIT >> 20} MiB"
+        return Word(CURRENT, False, "TooLarge", f"The cluster is over the limit of {limits}. Leave namespaces out.")
+    open_to_it = [each.informer for each in watches if not (each.is_missing or each.is_forbidden)]
+    for informer in open_to_it:
+        if informer.error or informer.unwatched_seconds > _GAP_SECONDS:
+            cause = informer.error or "The API server has not opened a watch."
+            return Word(CURRENT, False, "NotWatching", f"The agent cannot watch its cluster: {cause}")
+    return Word(CURRENT, bool(open_to_it), "Watching" if open_to_it else "NothingAllowed")
+
+
+def _completeness(watches: Sequence[_Watch], config: Config) -> Word:
+    forbidden = ", ".join(dict.fromkeys(each.source.kind.plural for each in watches if each.is_forbidden))
+    missing = ", ".join(dict.fromkeys(each.source.kind.plural for each in watches if each.is_missing))
+    if not (forbidden or missing):
+        return Word("Complete", True, "AllKinds" if config == Config() else "AsConfigured")
+    said = [f"The agent may not read {forbidden}; what was last seen of them is kept."] if forbidden else []
+    said += [f"The cluster does not serve {missing}."] if missing else []
+    advice = "Give it the right, or put them in excludeKinds." if forbidden else "Put them in excludeKinds."
+    return Word("Complete", False, "KindForbidden" if forbidden else "KindMissing", " ".join([*said, advice]))
+
+
+TOPOLOGY = Capability(
+    Description(
+        name=topology.NAME,
+        summary="Shows what runs on each host, and what breaks if it goes.",
+        config=Config,
+        reads=tuple((each.kind.group, each.kind.plural) for each in SOURCES),
+        check_item=topology.read_item,
+    ),
+    _run,
+)

@@ -1,0 +1,1 @@
+"""The life of capabilities: their settings, what they collect, and their uninstalls."""

@@ -1,0 +1,187 @@
+"""Which connection speaks for each host or cluster, across replicas.
+
+`status.link` is the exclusive fact, won by compare-and-swap. Nothing is written while nothing changes.
+"""
+
+import abc
+import asyncio
+import contextlib
+import logging
+import time
+import weakref
+from typing import Any, Generic, TypeVar
+
+from msgspec.structs import replace
+
+from hostward.api.links import Link
+from hostward.api.meta import Key, Model
+from hostward.hub.gateway.protocols import Refuse
+from hostward.hub.gateway.replicas import Replicas
+from hostward.hub.gateway.session import PING_TIMEOUT, R, Session
+from hostward.kube.client import Client, retry_on_conflict
+from hostward.kube.controller import Controller
+from hostward.kube.informer import Informer
+from hostward.wire import link_pb2 as pb
+
+log = logging.getLogger(__name__)
+S = TypeVar("S", bound=Session[Any])
+
+GRACE = 15.0
+"""Seconds from the end of a connection until its subject counts as offline."""
+START_GRACE = 90.0
+"""The same after this replica starts. It outlasts an agent's longest wait between two attempts."""
+
+
+class Links(abc.ABC, Generic[R, S]):
+    def __init__(self, name: str, client: Client, subjects: Informer[R], replicas: Replicas) -> None:
+        self._client = client
+        self._subjects: Informer[R] = subjects
+        self._replicas = replicas
+        self._started = time.monotonic()
+        self._left_at: dict[Key, float] = {}
+        self._turns: weakref.WeakValueDictionary[Key, asyncio.Lock] = weakref.WeakValueDictionary()
+        self.sessions: dict[str, S] = {}
+        self.controller = Controller(name, self._reconcile, workers=16)
+        self.controller.watch(subjects, lambda each: [each.key] if each.status.link else [])
+        subjects.add_index("replica", lambda each: [each.status.link.replica] if each.status.link else [])
+        subjects.subscribe(self._changed)
+        replicas.on_death(self._replica_died)
+
+    @abc.abstractmethod
+    def _objection(self, session: S, subject: R, *, gone: bool) -> Refuse | None:
+        """Why the session may no longer speak for it."""
+
+    @abc.abstractmethod
+    def _is_withdrawn(self, subject: R) -> bool:
+        """Whether no agent could connect for it, so that there is no use in waiting for one."""
+
+    @abc.abstractmethod
+    def _reported(self, session: S) -> dict[str, object]:
+        """The fields of the status, beside the link, that the connection gives."""
+
+    @abc.abstractmethod
+    async def _refuse_copy(self, session: S) -> Refuse: ...
+
+    def _link_of(self, subject: R) -> Link | None:
+        return subject.status.link
+
+    async def enter(self, session: S) -> None:
+        """Make this its subject's connection, unless another that has its key still answers."""
+        key = session.subject.key
+        async with self._turn(key):
+            if await self._answers_here(key) or await self._answers_elsewhere(session):
+                raise await self._refuse_copy(session)
+            await self.record(session, taking_over=True)
+            self.sessions[str(key)] = session
+        if cached := self._subjects.get(key.name, key.namespace):  # it may have been revoked meanwhile
+            self._changed(None, cached)
+
+    def leave(self, session: S) -> None:
+        key = session.subject.key
+        session.cut(ConnectionError())
+        if self.sessions.get(str(key), session) is session:
+            self.sessions.pop(str(key), None)
+            self._left_at[key] = time.monotonic()
+            self.controller.enqueue(key)
+
+    def wake(self, name: str) -> None:
+        if session := self.sessions.get(name):
+            session.woken.set()
+
+    async def record(self, session: S, *, taking_over: bool = False) -> None:
+        """Store the session's link and what it reports, if its subject does not show them."""
+
+        async def attempt() -> None:
+            known = session.subject
+            live = await self._client.get(self._subjects.cls, known.name, known.namespace)
+            gone = live is None or live.metadata.uid != known.metadata.uid
+            if refusal := self._objection(session, known if gone else live or known, gone=gone):
+                raise refusal
+            assert live is not None
+            link = live.status.link
+            if link and link.replica != self._replicas.own and not (taking_over and _may_replace(session, link)):
+                raise Refuse(pb.Refusal.BUSY, "This agent has connected to another replica since.")
+            saved = await self._client.replace_status(live, self._status_with(live, session))
+            if taking_over:  # later the cache keeps it current, and may be ahead of this answer
+                session.subject = saved
+
+        if session.subject.status != self._status_with(session.subject, session):
+            await retry_on_conflict(attempt)
+
+    def _status_with(self, subject: R, session: S) -> Model:
+        link, stored = (
+            Link(replica=self._replicas.own, boot_id=session.boot_id, instance=session.instance),
+            subject.status,
+        )
+        if stored.link and replace(stored.link, contender="") == link:
+            link = stored.link
+        return replace(stored, link=link, **self._reported(session))
+
+    def _changed(self, old: R | None, new: R | None) -> None:
+        subject = new or old
+        session = self.sessions.get(str(subject.key)) if subject else None
+        if not (subject and session and subject.metadata.uid == session.subject.metadata.uid):
+            return
+        if refusal := self._objection(session, subject, gone=new is None or new.deleting):
+            session.cut(refusal)
+        else:
+            session.subject = subject
+            session.woken.set()
+
+    def _turn(self, key: Key) -> asyncio.Lock:
+        return self._turns.setdefault(key, asyncio.Lock())
+
+    async def _answers_here(self, key: Key) -> bool:
+        """Ping its connection to this replica, and drop that if it is dead."""
+        session = self.sessions.get(str(key))
+        if session and not await session.answers():
+            self.leave(session)
+        return str(key) in self.sessions
+
+    async def _answers_elsewhere(self, session: S) -> bool:
+        """Ask the replica that has the link, through the store. No answer means that the replica is gone."""
+        subject, link = session.subject, session.subject.status.link
+        if not link or link.replica == self._replicas.own or link.instance == session.instance:
+            return False
+        subject = await self._client.patch(subject, {"status": {"link": {"contender": session.instance}}}, status=True)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(2 * PING_TIMEOUT):
+                while subject.status.link and subject.status.link.contender:
+                    await asyncio.sleep(0.25)
+                    subject = await self._client.get(self._subjects.cls, subject.name, subject.namespace) or subject
+                return subject.status.link is not None
+        return False
+
+    def _replica_died(self, replica: str) -> None:
+        for subject in self._subjects.by_index("replica", replica):
+            self.controller.enqueue(subject.key)
+
+    async def _reconcile(self, key: Key) -> float | None:
+        """Answer another replica's question, or remove a link that has no connection behind it."""
+        subject = self._subjects.get(key.name, key.namespace)
+        link = self._link_of(subject) if subject else None
+        if not (subject and link and link.replica == self._replicas.own):
+            self._left_at.pop(key, None)
+            if subject and link and self._replicas.is_dead(link.replica):
+                await self._client.patch(subject, {"status": {"link": None}}, status=True)
+            return None
+        async with self._turn(key):
+            if link.contender:
+                answer = {"contender": None} if await self._answers_here(key) else None
+                await self._client.patch(subject, {"status": {"link": answer}}, status=True)
+            elif str(key) not in self.sessions:
+                left_at = self._left_at.get(key)
+                due = self._started + START_GRACE if left_at is None else left_at + GRACE
+                if (wait := due - time.monotonic()) > 0 and not self._is_withdrawn(subject):
+                    return wait
+                await self._client.patch(subject, {"status": {"link": None}}, status=True)
+                log.info("%s %s is offline", subject.KIND.name, key)
+        return None
+
+
+def _may_replace(session: Session[Any], link: Link) -> bool:
+    """Its own process's link, or the one that was asked and did not answer. One made since has not been asked."""
+    asked = session.subject.status.link
+    return link.instance == session.instance or (
+        asked is not None and (asked.replica, asked.instance) == (link.replica, link.instance)
+    )

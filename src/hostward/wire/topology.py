@@ -1,0 +1,96 @@
+"""The items of the capability `topology`. These fields are all that leaves a cluster."""
+
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+import msgspec
+
+NAME = "topology"
+
+
+class Health(StrEnum):
+    HEALTHY = "healthy"
+    DEGRADED = "degraded"
+    UNHEALTHY = "unhealthy"
+    DONE = "done"
+    UNKNOWN = "unknown"
+
+
+class _Part(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=False):
+    pass
+
+
+class Owner(NamedTuple):
+    kind: str
+    """With its group after a dot, unless it is one of Kubernetes' own."""
+    name: str
+
+
+class Container(_Part, frozen=True):
+    name: str
+    image: str
+    health: Health
+    status: str
+    restarts: int = 0
+    init: bool = False
+
+
+class Endpoint(_Part, frozen=True):
+    """It has a pod, or else an address."""
+
+    pod: str = ""
+    address: str = ""
+    node: str = ""
+    ready: bool = True
+
+
+class LabelTest(NamedTuple):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: tuple[str, ...]
+
+
+class Item(_Part, frozen=True):
+    kind: str
+    name: str
+    namespace: str = ""
+    health: Health = Health.HEALTHY
+    status: str = ""
+    """A few words or counts. Never a message, which could quote a secret."""
+    owners: tuple[Owner, ...] = ()
+    """The controller first."""
+    details: dict[str, str] = {}
+    # Of a pod or a node
+    labels: dict[str, str] = {}
+    # Of a node
+    provider_id: str = ""
+    # Of a workload
+    wanted: int | None = None
+    # Of a pod
+    node: str = ""
+    phase: str = ""
+    ready: bool = False
+    deleting: bool = False
+    containers: tuple[Container, ...] = ()
+    claims: tuple[str, ...] = ()
+    # Of a Service
+    external_name: str = ""
+    # Of an Ingress, and of an EndpointSlice
+    services: tuple[str, ...] = ()
+    endpoints: tuple[Endpoint, ...] = ()
+    # Of a disruption budget
+    selector: tuple[LabelTest, ...] | None = None
+    allowed: int = 0
+    frees_unready: bool = False
+    """Whether it lets a pod that is not ready be evicted now."""
+
+    @property
+    def id(self) -> str:
+        return id_of(self.kind, self.namespace, self.name)
+
+
+def id_of(kind: str, namespace: str, name: str) -> str:
+    return f"{kind}/{namespace}/{name}" if namespace else f"{kind}/{name}"
+
+
+read_item = msgspec.json.Decoder(Item).decode

@@ -1,0 +1,14 @@
+import pytest
+
+from tests.support.cluster_agent import Objects, agent_for
+
+
+@pytest.fixture
+async def agent(site):
+    async with agent_for(site) as made:
+        yield await made.start()
+
+
+@pytest.fixture
+def objects(site):
+    return Objects(site.client, site.team)

@@ -1,0 +1,219 @@
+"""The real cluster agent, with the rights of its manifest, for a cluster whose API server is the store's."""
+
+import asyncio
+import contextlib
+import dataclasses
+import json
+
+import msgspec
+import yaml
+
+from hostward.api.machines import HostwardCluster
+from hostward.api.meta import Key, Kind
+from hostward.api.names import CLUSTER_AGENT
+from hostward.base.supervise import cancel, until_first
+from hostward.cluster.agent import main
+from hostward.cluster.capabilities import CAPABILITIES
+from hostward.cluster.topology.reading import SOURCES
+from hostward.kube.config import load_kubeconfig
+from hostward.kube.errors import AlreadyExists
+from hostward.wire.token import parse_token
+from tests.support.waiting import eventually
+
+KINDS = {source.kind.name: source.kind for source in SOURCES}
+
+
+def kind_of(document):
+    group, _, version = document["apiVersion"].rpartition("/")
+    name = document["kind"]
+    return KINDS.get(name) or Kind(group, version, name, f"{name.lower()}s", "namespace" in document["metadata"])
+
+
+class Cable:
+    """A TCP relay on loopback that can be cut, and that counts what goes towards the hub."""
+
+    def __init__(self, port):
+        self.leads_to, self.plugged, self.carried = port, True, 0
+        self._open = set()
+
+    async def __aenter__(self):
+        self._server = await asyncio.start_server(self._relay, "127.0.0.1", 0)
+        self.port = self._server.sockets[0].getsockname()[1]
+        return self
+
+    async def __aexit__(self, *_):
+        self._server.close()
+        self.cut()
+
+    def cut(self):
+        for writer in list(self._open):
+            writer.transport.abort()
+
+    async def _relay(self, reader, writer):
+        async def pour(source, target, counts):
+            while data := await source.read(1 << 16):
+                self.carried += len(data) * counts
+                target.write(data)
+                await target.drain()
+
+        with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.CancelledError):
+            if self.plugged:
+                far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.leads_to)
+                self._open |= {writer, far_writer}
+                with contextlib.closing(far_writer):
+                    await until_first(pour(reader, far_writer, True), pour(far_reader, writer, False))
+
+
+class Agent:
+    def __init__(self, site, cable, cluster):
+        self.site, self.cable, self.cluster = site, cable, cluster
+        self.secret = Key(site.team, f"agent-{site.team}-{cluster}")
+        self.kubeconfig = site.hub.home / f"{self.secret.name}.kubeconfig"
+        self._task = None
+
+    async def apply_manifest(self):
+        """All of it but what would run a pod, under names of this test's own."""
+        made = (await self.site.cli("capability", "manifest", "--cluster", self.cluster, "-o", "json")).json()
+        token = parse_token(made["token"])
+        self.token = dataclasses.replace(token, hub=msgspec.structs.replace(token.hub, link_port=self.cable.port))
+        text = made["manifest"].replace(made["token"], self.token.encode())
+        text = text.replace(CLUSTER_AGENT.namespace, self.secret.namespace).replace(
+            CLUSTER_AGENT.name, self.secret.name
+        )
+        for document in yaml.safe_load_all(text):
+            if document["kind"] not in ("Deployment", "Service"):
+                await self.site.client.apply(document, kind_of(document))
+        path = f"/api/v1/namespaces/{self.site.team}/serviceaccounts/{self.secret.name}/token"
+        answer = json.loads(await self.site.client.request("POST", path, {"spec": {}}))
+        self.kubeconfig.write_text(self.site.kubeconfig_with({"token": answer["status"]["token"]}))
+        await eventually(lambda: self.may("get", "secrets", name=self.secret.name, namespace=self.site.team))
+        await eventually(lambda: self.may("watch", "nodes"))
+
+    async def may(self, verb, resource, **more):
+        spec = {"user": f"system:serviceaccount:{self.site.team}:{self.secret.name}"}
+        spec["resourceAttributes"] = {"verb": verb, "resource": resource, **more}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        return json.loads(await self.site.client.request("POST", path, {"spec": spec}))["status"]["allowed"]
+
+    def launch(self, capabilities=CAPABILITIES):
+        options = main.Options(load_kubeconfig([self.kubeconfig]), self.secret, None, "127.0.0.1", 0, {})
+        self._task = asyncio.create_task(main.serve(options, capabilities, asyncio.Event().wait))
+
+    async def start(self, capabilities=CAPABILITIES):
+        def instance(cluster):
+            return cluster.status.link and cluster.status.link.instance
+
+        before = instance(await self.site.get(HostwardCluster, self.cluster))
+        self.launch(capabilities)
+        await self.site.until(HostwardCluster, self.cluster, lambda now: instance(now) not in (None, before))
+        return self
+
+    async def stop(self):
+        if self._task:
+            assert not self._task.done(), self._task.exception()
+            await cancel(self._task)
+        self._task = None
+
+    async def cli(self, verb, *words, **options):
+        return await self.site.cli("capability", verb, *words, "--cluster", self.cluster, **options)
+
+    async def collect(self, *words):
+        done = await self.cli("install", "topology", "--set", f"namespaces={self.site.team}", *words)
+        assert done.code == 0, done
+        await eventually(self.live_graph)
+
+    async def graph(self, *words):
+        return (await self.site.cli("topology", "show", "--cluster", self.cluster, "-o", "json", *words)).json()
+
+    async def live_graph(self):
+        graph = await self.graph()
+        return graph if graph["live"] else None
+
+    async def names(self, kind):
+        return {node["name"] for node in (await self.graph())["nodes"] if node["kind"] == kind}
+
+    async def shows(self, kind, *names):
+        async def check():
+            assert await self.names(kind) == set(names)
+            return True
+
+        await eventually(check)
+
+
+@contextlib.asynccontextmanager
+async def agent_for(site, cluster="edge", hub=None):
+    """Its manifest is applied, and it is not started."""
+    with contextlib.suppress(AlreadyExists):
+        await site.client.create(HostwardCluster(metadata=site.meta(cluster)))
+    async with Cable((hub or site.hub).link_port) as cable:
+        agent = Agent(site, cable, cluster)
+        await agent.apply_manifest()
+        try:
+            yield agent
+        finally:
+            await agent.stop()
+
+
+class Objects:
+    """Workloads in one namespace of a store, where no controller or kubelet acts on them."""
+
+    def __init__(self, client, namespace):
+        self.client, self.namespace = client, namespace
+        self._has_account = False
+
+    async def put(self, kind, name, status=None, owner=None, labels=None, annotations=None, **fields):
+        metadata = {"name": name, "labels": labels, "annotations": annotations, "ownerReferences": owner and [owner]}
+        path = KINDS[kind].path(self.namespace)
+        made = json.loads(await self.client.request("POST", path, {"metadata": metadata, **fields}))
+        if status:
+            await self.set_status(kind, name, status)
+        reference = {"apiVersion": KINDS[kind].api_version, "kind": kind, "name": name}
+        return reference | {"uid": made["metadata"]["uid"], "controller": True}
+
+    async def set_status(self, kind, name, status):
+        await self.patch(kind, f"{name}/status", {"status": status})
+
+    async def patch(self, kind, name, changes):
+        path = f"{KINDS[kind].path(self.namespace)}/{name}"
+        await self.client.request("PATCH", path, changes, content_type="application/merge-patch+json")
+
+    async def delete(self, kind, name):
+        await self.client.request("DELETE", f"{KINDS[kind].path(self.namespace)}/{name}", {"gracePeriodSeconds": 0})
+
+    async def workload(self, kind, name, replicas=1, ready=None, owner=None):
+        labels = {"app": name}
+        template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": "web:1"}]}}
+        spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
+        status = {"replicas": replicas, "readyReplicas": replicas if ready is None else ready}
+        return await self.put(kind, name, status, owner, spec=spec)
+
+    async def pod(self, name, node="", owner=None, ready=True, labels=None, container=None, **more):
+        if not self._has_account:
+            with contextlib.suppress(AlreadyExists):
+                path = f"/api/v1/namespaces/{self.namespace}/serviceaccounts"
+                await self.client.request("POST", path, {"metadata": {"name": "default"}})
+            self._has_account = True
+        spec = {"nodeName": node, "containers": [{"name": "main", "image": "web:1", **(container or {})}]}
+        status = pod_status(ready) if ready is not None else None
+        return await self.put("Pod", name, status, owner, labels, spec=spec | more.pop("spec", {}), **more)
+
+    async def service(self, name, pods=(), **spec):
+        """`pods`: (name, node) of each ready endpoint."""
+        await self.put("Service", name, spec={"ports": [{"port": 80}], **spec})
+        endpoints = [
+            {
+                "addresses": [f"10.1.{n // 250}.{n % 250 + 1}"],
+                "nodeName": node,
+                "targetRef": {"kind": "Pod", "name": pod},
+            }
+            for n, (pod, node) in enumerate(pods)
+        ]
+        labels = {"kubernetes.io/service-name": name}
+        await self.put("EndpointSlice", name, labels=labels, addressType="IPv4", endpoints=endpoints)
+
+
+def pod_status(ready, message=""):
+    state = {"running": {}} if ready else {"waiting": {"reason": "CrashLoopBackOff", "message": message}}
+    container = {"name": "main", "ready": ready, "state": state, "restartCount": 0, "image": "web:1", "imageID": ""}
+    conditions = [{"type": "Ready", "status": str(ready), "message": message}]
+    return {"phase": "Running", "conditions": conditions, "containerStatuses": [container]}
