@@ -6,7 +6,7 @@ It is one annotation on the NetworkDefinition, so that all of it changes by one 
 import msgspec
 from msgspec import field
 
-from hostward.api.meta import Model
+from hostward.api.meta import Model, Time
 from hostward.api.names import BINDINGS
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.base.errors import HostwardError
@@ -20,6 +20,8 @@ class Attachment(Model):
     """Who bound it, as `Team:NAME` or `User:NAME`."""
     binding: str = ""
     """Empty once it is unbound, while addresses are still kept for its hosts."""
+    key: str = ""
+    """The signer's key when it was bound. By that, a hub that is no longer listed can still give addresses up."""
 
 
 class Relay(Model):
@@ -34,6 +36,10 @@ class Bindings(Model):
     relay: Relay | None = None
     spent: dict[str, tuple[int, ...]] = field(default_factory=dict)
     """By pool, the serial numbers of its latest challenges that were used and have not expired."""
+    lease_seconds: int = 0
+    """The DHCP lease time that was last seen in the spec."""
+    longer_until: Time | None = None
+    """When the last DHCP lease runs out that was offered before that time was lowered, or DHCP turned off."""
 
     @property
     def bound(self) -> dict[str, str]:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from hostward.api.core import Namespace
 from hostward.api.hosts import Host
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import SYSTEM_NAMESPACE
@@ -41,6 +42,9 @@ async def create(
     detail = f"{spec.namespace} may take {f'hosts with {spec.selector}' if selector.strip() else 'any host'}"
     detail += "" if max_hosts is None else f", up to {max_hosts:,}"
     await changes.create_or_update(store, grant, "grant", dry_run, form, detail)
+    with contextlib.suppress(Forbidden):
+        if await store.client.get(Namespace, namespace) is None:
+            output.warn(f"There is no team {namespace} yet. Make it with: kubectl create namespace {namespace}")
     if max_hosts is not None and form is Format.TEXT:
         held = [host for host in await _held_by(store, namespace) if spec.selector.matches(host.labels)]
         if len(held) > max_hosts:

@@ -27,7 +27,19 @@ from hostward.api.pools import HostPool
 from hostward.kube.errors import Invalid
 from hostward.wire import link_pb2 as pb
 from tests.support.hub_site import message_of
-from tests.support.lending import Member, attach, define, enrol_wired, held, leases, leases_become, new_mac, pool, stock
+from tests.support.lending import (
+    Member,
+    attach,
+    define,
+    enrol_wired,
+    held,
+    leases,
+    leases_become,
+    new_mac,
+    pool,
+    poolname,
+    stock,
+)
 from tests.support.played_host import State
 from tests.support.waiting import eventually
 
@@ -278,3 +290,30 @@ async def test_a_second_network_for_the_same_definition_is_set_aside(site):
     await site.client.delete(twin)
     await site.flush(played)
     assert len(await leases(site)) == 1
+
+
+async def test_a_paused_network_lets_go_of_a_host_that_its_team_has_given_back(site):
+    first, second = await wired_pool(site, 2)
+    await asyncio.gather(define(site), attach(site))
+    await site.reaches(Network, "lan", "Bound")
+    await site.change(Network, "lan", metadata={"annotations": {NETWORK_PAUSED: ""}})
+    await site.flush(first)
+    await site.change(HostPool, "default", spec={"replicas": 1})
+    await leases_become(site, [(first.name, "10.20.0.1")])
+    await addresses_of(site, second, [])
+
+
+async def test_an_unbind_that_the_pools_hub_did_not_make_frees_no_address(site):
+    (host,) = await wired_pool(site, 1)
+    await asyncio.gather(define(site), attach(site))
+    await addresses_of(site, host, ["10.20.0.1"])
+    await site.change(Network, "lan", metadata={"annotations": {NETWORK_PAUSED: ""}})
+    await site.flush(host)
+    member = await Member.of(site)
+    assert (await member.call("DELETE", f"networks/{site.team}/pools/{await poolname(site)}"))[0] == 200
+    assert [(each.standing, each.free_at) for each in await leases(site)] == [("Detached", None)]
+    assert (await site.cli("network", "export", site.team, "--team", site.team)).out == ""
+    await site.change(Network, "lan", metadata={"annotations": {NETWORK_PAUSED: None}})
+    await leases_become(site, [("10.20.0.1", "Bound")], lambda each: (each.address, each.standing))
+    exported = [await site.cli("network", "export", site.team, "--team", team) for team in (site.team, "other")]
+    assert ["10.20.0.1" in each.out for each in exported] == [True, False]

@@ -209,3 +209,13 @@ async def test_the_team_role_reaches_its_own_hosts_and_no_others(site, other_sit
             client.patch(own_pool, {"status": {"tally": None}}, status=True),
         )
         assert {type(each) for each in await asyncio.gather(*tries, return_exceptions=True)} == {Forbidden}
+
+
+async def test_replacing_a_pool_with_kubectl_keeps_its_hosts(site, kubectl):
+    await asyncio.gather(site.grant(), stock(site, 2), pool(site, 1))
+    before = await site.reaches(HostPool, "default", "Full")
+    hosts = (await held(site)).keys()
+    manifest = await site.cli("pool", "create", "default", "--replicas", "1", "--dry-run", "-o", "yaml")
+    await kubectl("replace", "-f", "-", given=manifest.out)
+    after = await site.until(HostPool, "default", lambda seen: seen.metadata.finalizers)
+    assert (after.metadata.annotations, (await held(site)).keys()) == (before.metadata.annotations, hosts)

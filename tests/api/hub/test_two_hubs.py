@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from hostward.api.hosts import Host
+from hostward.api.machines import HostwardMachine
 from hostward.api.networks import Network, NetworkBroker
 from hostward.base.certs import new_authority
 from hostward.hub.features.networks.remote import RemoteDesk
@@ -64,8 +65,13 @@ async def test_a_hub_borrows_a_network_and_gives_it_back(site, other_site, tmp_p
             assert (await lender.cli("network", "unlend", lender.team, identity)).code == 0
             await enrol_wired(site)
             await site.cli("pool", "scale", "default", "2")
-            assert "not among" in message_of(await site.reaches(Network, "lan", "SignatureRefused"))
+            assert "no longer among" in message_of(await site.reaches(Network, "lan", "NotAllowed"))
+            await site.add_cluster()
+            await site.machine()
+            await site.reaches(HostwardMachine, "m", "WaitingForNode")
             assert (await site.cli("network", "detach", "lan", "--pool", "default")).code == 0
+            await leases_become(lender, [("10.20.0.2", "Detached")], lambda each: (each.address, each.standing))
+            assert (await site.cli("machine", "delete", "m", "--no-drain")).code == 0
             await leases_become(lender, [])
             await site.until(Host, played.name, lambda host: not host.status.addresses)
 

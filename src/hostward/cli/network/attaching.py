@@ -10,7 +10,7 @@ from hostward.api.names import FORCE_DELETE
 from hostward.api.networks import AttachedPool, Network, NetworkSpec
 from hostward.api.pools import HostPool
 from hostward.base.clock import parse_duration
-from hostward.base.errors import InputError
+from hostward.base.errors import HostwardError, InputError
 from hostward.cli import changes, output
 from hostward.cli.network import values
 from hostward.cli.options import AllTeams, DryRun, Format, NoWait, Output, Timeout, Yes, checked_name, confirm
@@ -68,8 +68,15 @@ async def attach(
         )
 
     await retry_on_conflict(attempt)
-    if not (dry_run or no_wait):
-        await until_ready(store, Network, name, seconds, _PASSING, quiet=form is not Format.TEXT)
+    try:
+        if not (dry_run or no_wait):
+            await until_ready(store, Network, name, seconds, _PASSING, quiet=form is not Format.TEXT)
+    except HostwardError:
+        undo = f"detach {name} --pool {pools[0]}" if pools else f"attach {name} --dhcp-server none"
+        raise HostwardError(
+            f"The network {name} is stored, and is tried again; machines wait for their addresses. "
+            f"To undo that: hostward network {undo} -n {store.namespace}"
+        ) from None
 
 
 async def detach(

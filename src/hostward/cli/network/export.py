@@ -37,10 +37,14 @@ class Row(msgspec.Struct, frozen=True):
 async def export(
     store: Store,
     name: Annotated[str, Argument(metavar="NETWORK", help="A network that this hub lends, or one of the team's.")],
+    team: Annotated[str | None, Option(help="Only this team's hosts. Default: all that you may see.")] = None,
     form: Annotated[ExportFormat, Option("--output", "-o", help="The form of the output.")] = ExportFormat.DNSMASQ,
 ) -> None:
     """Print which MAC is to get which address, for a DHCP server of your own. A team gets its own hosts."""
     rows = sorted(await _rows(store, name), key=lambda row: number(row.address))
+    if team:
+        own = f"{(await store.hub()).name}.{team}."
+        rows = [row for row in rows if row.pool.startswith(own)]
     if form is ExportFormat.DNSMASQ:
         for row in rows:
             output.say(f"dhcp-host={row.mac},{row.address}  # {row.host}")

@@ -64,7 +64,7 @@ _ROUTES: dict[Route, Handler[Broker]] = {
     ): _at_desk(Desk.pools),
     Route(
         "unbindPool", "DELETE", f"{_NETWORK}/pools/{{poolname}}", None, ErrorResponseNetdef, ErrorResponseNetdef,
-        "Unbind a pool, and give up its addresses but for those that are quarantined or detached.",
+        "Unbind a pool. Its addresses are not offered, but kept until its hub or an administrator frees them.",
     ): _at_desk(Desk.unbind),
     Route(
         "listMembers", "GET", _MEMBERS, None, messages.MemberList, ErrorResponseNetdef,

@@ -1,5 +1,5 @@
 import tracemalloc
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 import pytest
@@ -12,15 +12,18 @@ from hostward.api import ipv4
 from hostward.api.address_plan import AddressPlan, fault_in
 from hostward.api.hosts import Facts, Nic
 from hostward.api.meta import ObjectMeta
+from hostward.api.network_bindings import Bindings
 from hostward.api.network_definitions import (
     AddressLease,
     AddressLeaseSpec,
+    Dhcp,
     LeaseHolder,
+    NetworkDefinition,
     NetworkDefinitionSpec,
     Reserved,
     lease_name,
 )
-from hostward.hub.features.networks import members, signing
+from hostward.hub.features.networks import lending, members, signing
 from hostward.hub.features.networks.allocation import Allocator, Book, Grant, doubles, is_held
 from hostward.wire import dhcp, patterns
 from hostward.wire.broker import Member, NicChoice, Pool, Refusal, Standing
@@ -193,3 +196,19 @@ def test_dnsmasq_is_never_started_with_no_interface_named():
 
 def test_resources_and_documents_agree_on_what_an_address_is():
     assert ipv4.ADDRESS == patterns.IPV4
+
+
+@pytest.mark.parametrize("lowered", [Dhcp(host="gw", interface="eth0", lease_time="2m"), None])
+def test_an_address_rests_for_as_long_as_a_lease_from_before_the_time_was_lowered(lowered):
+    began = datetime(2026, 1, 1, tzinfo=UTC)
+
+    def definition_with(dhcp, record):
+        metadata = ObjectMeta(name="lan", **record.as_patch()["metadata"])
+        return NetworkDefinition(metadata=metadata, spec=NetworkDefinitionSpec(cidr="10.0.0.0/24", dhcp=dhcp))
+
+    hourly = Bindings(format=1, lease_seconds=3600)
+    assert lending.end_of_rest(definition_with(lowered, hourly), began) == began + timedelta(hours=1)
+    noted = definition_with(lowered, lending.with_lease_time(hourly, definition_with(lowered, hourly), began))
+    assert lending.end_of_rest(noted, began + timedelta(minutes=30)) == began + timedelta(hours=1)
+    later = began + timedelta(hours=2)
+    assert lending.end_of_rest(noted, later) == later + timedelta(minutes=2 if lowered else 0)

@@ -1,7 +1,7 @@
 """One pass of making a broker agree with what a team wants of one network. It starts from what the broker says."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -88,6 +88,19 @@ class Attaching:
             outcome.no_relay = refusal
         return outcome
 
+    async def let_go(self, hosts: Sequence[Host]) -> None:
+        """Give up the addresses of hosts that the team no longer has, and change nothing else."""
+        for pool in sorted({each.pool for host in hosts for each in self._addresses(host)}):
+            gone = [host.name for host in hosts if any(each.pool == pool for each in self._addresses(host))]
+            try:
+                await self._change_members(f"{self._team}.{pool}", messages.MembersRequest((), tuple(gone), ""))
+            except Refusal as refusal:
+                if refusal.status != 404:
+                    raise
+        for host in hosts:
+            others = [each for each in host.status.addresses if Target.of(each) != self._target]
+            await self._client.patch(host, {"status": {"addresses": others or None}}, status=True)
+
     async def _settle(self, name: str, binding: str | None) -> None:
         outcome, poolname = self._outcome, f"{self._team}.{name}"
         if binding and outcome.bound.get(name) != binding and self._caches.pools.get(name, self._target.team):
@@ -107,12 +120,7 @@ class Attaching:
                 await self._mark(name, None, {})
             return
         known = {member.host: member for member in listing.members}
-        try:
-            await self._send(name, known, listing.nic if stays else None)
-        except Refusal as refusal:
-            if stays or refusal.code is not messages.Code.CHECK_CERTIFICATE_ERROR:
-                raise
-            # This hub is no longer a signer there. It can still unbind.
+        await self._send(name, known, listing.nic if stays else None)
         await self._mark(name, listing, known)
         outcome.addresses[name] = sum(member.standing is Standing.BOUND for member in known.values())
         if name in outcome.bound and not stays and not outcome.unfinished:
@@ -137,14 +145,17 @@ class Attaching:
                 return
             part = slice(start, start + MEMBERS_LIMIT)
             request = messages.MembersRequest(tuple(changes.members[part]), tuple(changes.gone[part]), "")
-            signature = self._keys.sign(await self._challenge(poolname), poolname, "members", request.digest())
-            answer = await self._desk.change_members(poolname, replace(request, signature=signature))
+            answer = await self._change_members(poolname, request)
             asked = {member.host for member in request.members}
             known.update({member.host: member for member in answer.members if member.host in asked})
             for host in request.gone:
                 del known[host]
             self._outcome.refused += [each for each in answer.refused if each.host in asked]
             done += len(answer.members) + len(request.gone)
+
+    async def _change_members(self, poolname: str, request: messages.MembersRequest) -> messages.MembersResponse:
+        signature = self._keys.sign(await self._challenge(poolname), poolname, "members", request.digest())
+        return await self._desk.change_members(poolname, replace(request, signature=signature))
 
     async def _challenge(self, poolname: str) -> str:
         return (await self._desk.challenge(messages.GetChallengeRequest(poolname))).challenge

@@ -78,15 +78,19 @@ class Desk:
                 raise Refusal(409, "This network's DHCP is relayed to another team's server.")
             if len(record.pools.keys() | {poolname}) > MOST_POOLS:
                 raise Refusal(409, f"The network is at its limit of {MOST_POOLS} pools.")
-            return replace(record, pools=record.pools | {poolname: Attachment(user=user, binding=request.binding_name)})
+            attachment = Attachment(user=user, binding=request.binding_name, key=self._listed_key(definition, poolname))
+            return replace(record, pools=record.pools | {poolname: attachment})
 
         await self._change(bound)
         return _done(f"The pool {poolname} is bound.")
 
     async def unbind(self, poolname: str) -> ErrorResponseNetdef:
-        """The addresses go first, so that no crash leaves one that no record leads to."""
-        definition = await self._read()
-        if not (await self._rights.has(definition, poolname) or await self._rights.is_administrator()):
+        """The addresses go first, so that no crash leaves one that no record leads to.
+
+        Only the pool's hub knows which hosts still use theirs. So they are kept, unless an administrator asks.
+        """
+        definition, by_administrator = await self._read(), await self._rights.is_administrator()
+        if not (by_administrator or await self._rights.has(definition, poolname)):
             if not await self._rights.is_known(definition):
                 raise self._rights.unknown()
             return _done(f"You have not bound the pool {poolname}.")
@@ -94,7 +98,7 @@ class Desk:
         async def release() -> None:
             own = [each for each in await self._leases.read_live(self._network) if each.spec.holder.pool == poolname]
             going = [lease for lease in own if is_held(lease) and lease.spec.standing == Standing.BOUND.value]
-            await self._leases.release(definition, going)
+            await (self._leases.release(definition, going) if by_administrator else self._leases.detach(going))
 
         def unbound(_: NetworkDefinition, record: Bindings) -> Bindings:
             pools = {name: replace(old, binding="") if name == poolname else old for name, old in record.pools.items()}
@@ -196,20 +200,23 @@ class Desk:
         use: signing.Use,
         digest: str = "",
     ) -> Bindings:
-        hub, team, _ = Pool.of(pool)
-        keys = {signer.hub: signer.public_key for signer in definition.spec.signers}
-        if hub == self._keys.hub and (team in definition.spec.teams or (use == "members" and pool in record.pools)):
-            keys[hub] = self._keys.public_key
-        if hub not in keys:
-            raise signing.failed(f"The hub {hub} is not among this network's signers.")
-        serial = self._keys.verify(signature, keys[hub], self._network, pool, use, digest, time.time())
+        earlier = record.pools[pool].key if use == "members" and pool in record.pools else ""
+        if not (key := self._listed_key(definition, pool) or earlier):
+            raise signing.failed(f"The hub {Pool.of(pool).hub} is not among this network's signers.")
+        serial = self._keys.verify(signature, key, self._network, pool, use, digest, time.time())
         return replace(record, spent=signing.spend(record.spent, pool, serial, time.time()))
+
+    def _listed_key(self, definition: NetworkDefinition, pool: str) -> str:
+        hub, team, _ = Pool.of(pool)
+        if hub == self._keys.hub and team in definition.spec.teams:
+            return self._keys.public_key
+        return next((signer.public_key for signer in definition.spec.signers if signer.hub == hub), "")
 
     async def _closed_to(self, definition: NetworkDefinition, poolname: str) -> Refused | None:
         why = self._broker.why_closed(definition)
         if poolname not in bindings_of(definition).bound:
             why = Why("NotBound", "The pool is not bound.")
-        elif not await self._rights.user_for(definition, poolname):
+        elif not (self._listed_key(definition, poolname) and await self._rights.user_for(definition, poolname)):
             why = Why("NotAllowed", "The pool's team is no longer among this network's users.")
         elif definition.spec.dhcp and not self._leases.server_addresses(definition):
             why = Why("WaitingForDhcpHost", "The DHCP host has not reported its own address, which must not be lent.")

@@ -26,7 +26,9 @@ def readiness(network: Network, outcome: Outcome, missing_pools: Collection[str]
         return condition("Ready", False, "Working", "Addresses are being given out, or up.")
     if missing_pools:
         create = f"hostward pool create {min(missing_pools)} -n {network.namespace}"
-        return condition("Ready", False, "PoolMissing", f"There is no pool {min(missing_pools)}. Make it: {create}")
+        detach = f"hostward network detach {network.name} --pool {min(missing_pools)} -n {network.namespace}"
+        message = f"There is no pool {min(missing_pools)}. Make it: {create}\nOr take it off the network: {detach}"
+        return condition("Ready", False, "PoolMissing", message)
     if outcome.no_relay:
         return condition("Ready", False, "RelayRefused", str(outcome.no_relay))
     if outcome.refused:

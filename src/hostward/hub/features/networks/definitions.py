@@ -68,9 +68,8 @@ class Definitions:
             for name, each in record.pools.items()
             if each.binding or self._leases.held_by(definition.name, name)
         }
-        if pools == record.pools:
-            return definition
-        return await self._client.patch(definition, replace(record, pools=pools).as_patch())
+        tidied = lending.with_lease_time(replace(record, pools=pools), definition, moment)
+        return definition if tidied == record else await self._client.patch(definition, tidied.as_patch())
 
     async def _conclude(self, definition: NetworkDefinition) -> float | None:
         dhcp, leases = definition.spec.dhcp, list(self._leases.of(definition.name))

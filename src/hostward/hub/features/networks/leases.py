@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Collection, Iterable
-from datetime import timedelta
 from ipaddress import IPv4Address
 
 from hostward.api.address_plan import AddressPlan
@@ -19,6 +18,7 @@ from hostward.base.clock import now
 from hostward.base.supervise import several_at_once
 from hostward.hub.caches import Context
 from hostward.hub.features.networks.allocation import Allocator, Book, Grant, host_key, is_held
+from hostward.hub.features.networks.lending import end_of_rest
 from hostward.kube.codec import merge_patch, to_json
 from hostward.kube.errors import AlreadyExists, Conflict, NotFound
 from hostward.wire.broker import Member, Pool, Refused, Standing
@@ -102,17 +102,27 @@ class Leases:
 
     async def release(self, definition: NetworkDefinition, leases: Iterable[AddressLease]) -> None:
         """Where there is DHCP, a host may use its address until its last lease runs out, so the address rests."""
-        dhcp, versions = definition.spec.dhcp, []
+        free_at, versions = end_of_rest(definition, moment := now()), []
 
         async def release(lease: AddressLease) -> None:
-            free_at = now() + timedelta(seconds=dhcp.lease_seconds if dhcp else 0)
             with contextlib.suppress(NotFound):
-                lease = await self._client.patch(lease, {"spec": {"freeAt": free_at.replace(microsecond=0)}})
+                lease = await self._client.patch(lease, {"spec": {"freeAt": free_at}})
                 versions.append(lease.metadata.resource_version)
-                if not dhcp:
+                if free_at == moment:
                     await self.drop(lease)
 
         await several_at_once(release, leases)
+        await self._cache.catch_up(*versions)
+
+    async def detach(self, leases: Iterable[AddressLease]) -> None:
+        versions = []
+
+        async def detach(lease: AddressLease) -> None:
+            with contextlib.suppress(NotFound):
+                lease = await self._client.patch(lease, {"spec": {"standing": Standing.DETACHED.value}})
+                versions.append(lease.metadata.resource_version)
+
+        await several_at_once(detach, leases)
         await self._cache.catch_up(*versions)
 
     async def drop(self, lease: AddressLease) -> None:

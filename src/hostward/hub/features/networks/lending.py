@@ -2,13 +2,16 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from ipaddress import IPv4Address
+
+from msgspec.structs import replace
 
 from hostward.api.address_plan import AddressPlan, fault_in
 from hostward.api.hosts import Host
 from hostward.api.meta import Condition, find_condition
 from hostward.api.names import FORCE_DELETE, is_paused
-from hostward.api.network_bindings import Bindings
+from hostward.api.network_bindings import Bindings, bindings_of
 from hostward.api.network_definitions import DHCP_SERVING, AddressLease, NetworkDefinition
 from hostward.base.text import counted
 from hostward.hub import tenancy
@@ -40,6 +43,19 @@ def why_closed(
             advice = "Change one's range or, if they are in different places, give them different sites."
             return Why("Overlap", f"The range {plan} overlaps {theirs}, of the network {other.name}. {advice}")
     return None
+
+
+def with_lease_time(record: Bindings, definition: NetworkDefinition, now: datetime) -> Bindings:
+    seconds, until = definition.spec.dhcp.lease_seconds if definition.spec.dhcp else 0, record.longer_until
+    if seconds < record.lease_seconds:
+        until = max(until or now, now + timedelta(seconds=record.lease_seconds))
+    return replace(record, lease_seconds=seconds, longer_until=until)
+
+
+def end_of_rest(definition: NetworkDefinition, now: datetime) -> datetime:
+    """Until when a host may go on using an address that is given up now."""
+    record = with_lease_time(bindings_of(definition), definition, now)
+    return max(record.longer_until or now, now + timedelta(seconds=record.lease_seconds))
 
 
 def rival_for_interface(definition: NetworkDefinition, served: Collection[NetworkDefinition]) -> str:

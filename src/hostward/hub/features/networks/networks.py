@@ -12,7 +12,7 @@ from hostward.api.network_bindings import bindings_of
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.networks import TOKEN_KEY, Network
 from hostward.base.errors import HostwardError
-from hostward.hub.caches import Context, but_for_status
+from hostward.hub.caches import Context, but_for_status, pool_of
 from hostward.hub.features.networks import decide
 from hostward.hub.features.networks.attaching import Attaching, Target
 from hostward.hub.features.networks.broker import Broker, Desk
@@ -22,7 +22,7 @@ from hostward.hub.scope import Scope
 from hostward.hub.status import Why, condition, save_status
 from hostward.kube.controller import Controller
 from hostward.kube.finalizers import add_finalizer, remove_finalizer
-from hostward.wire.broker import Refusal
+from hostward.wire.broker import MEMBERS_LIMIT, Refusal
 
 _IN_TROUBLE = 10.0
 _FOR_DRIFT = 60.0
@@ -80,10 +80,22 @@ class Networks:
         if network and (network.paused or is_moving(network)):
             if network.deleting and is_moving(network):
                 await remove_finalizer(self._client, network, NETWORK_FINALIZER)
-            return None
+            return None if is_moving(network) else await self._let_go(target)
         if network and not network.deleting:
             network = await add_finalizer(self._client, network, NETWORK_FINALIZER)
         return await self._attach(target, network)
+
+    async def _let_go(self, target: Target) -> float | None:
+        """A team's pause must not keep its address on a host that has been cleaned for the next team."""
+        marked = self._caches.hosts.by_index("network", str(target.key))
+        gone = [host for host in marked if _team_of(host) != target.team and not is_paused(host)][:MEMBERS_LIMIT]
+        try:
+            if gone:
+                async with self._desk(target, wants_more=False) as desk:
+                    await Attaching(self._context, self._broker.keys, desk, target).let_go(gone)
+        except (_NoDesk, Refusal):
+            return _IN_TROUBLE
+        return None
 
     async def _attach(self, target: Target, network: Network | None) -> float | None:
         spec = network.spec if network and not network.deleting else None
@@ -162,6 +174,10 @@ def _precedence(network: Network) -> tuple[object, ...]:
 def _last_pool(host: Host) -> list[Key]:
     spec = host.spec
     return [spec.last_pool.key] if spec.last_pool and spec.dirty and not spec.pool else []
+
+
+def _team_of(host: Host) -> str:
+    return next((key.namespace for key in (*pool_of(host), *_last_pool(host))), "")
 
 
 def _as_networks_see_it(host: Host) -> object:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hashlib
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -48,9 +49,9 @@ async def taken_on(client: Client, obj: T, **annotations: str) -> T:
 
 def taking_on(obj: Resource, annotations: dict[str, str]) -> dict[str, object]:
     finalizers = list(dict.fromkeys([*obj.metadata.finalizers, CLAIM_FINALIZER]))
-    return {
-        "metadata": {"annotations": {ID: id_of(obj) or secrets.token_hex(8), **annotations}, "finalizers": finalizers}
-    }
+    # From the UID, so that it comes out the same after `kubectl replace` has dropped the annotation.
+    id_ = id_of(obj) or hashlib.sha256(obj.metadata.uid.encode()).hexdigest()[:16]
+    return {"metadata": {"annotations": {ID: id_, **annotations}, "finalizers": finalizers}}
 
 
 class Stock:
