@@ -12,7 +12,7 @@ from pathlib import Path
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # before grpc is imported, or its fork handlers can crash children
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
-from benchmarks import node_state, nodes, pools, southbound, starts, upgrades, users
+from benchmarks import node_state, nodes, pools, southbound, starts, topology, upgrades, users
 
 BENCHMARKS = {
     "help": starts.help_text,
@@ -28,6 +28,7 @@ BENCHMARKS = {
     "users-hub": users.on_the_hub,
     "pool": pools.filling,
     "network-size": pools.network_size,
+    "topology": topology.at_size,
 }
 
 

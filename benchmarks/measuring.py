@@ -1,6 +1,7 @@
 """What every benchmark shares."""
 
 import os
+import re
 import statistics
 import time
 from dataclasses import dataclass
@@ -37,3 +38,7 @@ def medians(rounds, *contenders):
 def cpu_seconds(pid):
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_megabytes(pid):
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6

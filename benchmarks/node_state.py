@@ -14,7 +14,7 @@ from pathlib import Path
 import aiohttp
 import uvloop
 
-from benchmarks.measuring import Result
+from benchmarks.measuring import Result, peak_megabytes
 from hostward.api.core import Node
 from hostward.cli.places import cache_dir
 from hostward.hub.programs import control_plane
@@ -94,8 +94,7 @@ def memory():
         async def peak(count):
             async with _server(kubeconfig) as (pid, port), _session(port) as http:
                 assert f'nodes{{state="unknown"}} {count}.0' in await (await http.get("/metrics")).text()
-                status = Path(f"/proc/{pid}/status").read_text()
-            return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+                return peak_megabytes(pid)
 
         async def create(numbers):
             for number in numbers:

@@ -6,9 +6,8 @@ import re
 import statistics
 import tempfile
 import time
-from pathlib import Path
 
-from benchmarks.measuring import Result, cpu_seconds
+from benchmarks.measuring import Result, cpu_seconds, peak_megabytes
 from hostward.api.hosts import Host, HostPhase, HostSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.networks import Network
@@ -131,4 +130,4 @@ def _memory_with(cidr):
 
     with tempfile.TemporaryDirectory(dir="/var/tmp") as home, Hub(home) as hub:
         asyncio.run(lend(hub.start()))
-        return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{hub.process.pid}/status").read_text())[1]) / 1000
+        return peak_megabytes(hub.process.pid)

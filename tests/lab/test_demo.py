@@ -37,6 +37,8 @@ def test_the_demo_plays_every_chapter_and_takes_its_lab_down(can_run_hosts):
     assert len(re.findall(r"^host-\d +Ready .* v1\.34\.3$", shown, re.MULTILINE)) == 3
     assert re.search(r'"state": ?"shutting-down".*"New kernel"', shown)
     assert re.search(r"^Notice from hostward: New kernel\n(.*\n)*Saved \d+$", shown, re.MULTILINE)
+    assert re.search(r"^  unreachable +Service shop/db +loses its last endpoint$", shown, re.MULTILINE)
+    assert "Canceled: 1 of 3 steps done." in shown
     assert "a stand-in plays them" in " ".join(shown.split())
     assert len(re.findall(r"^shop-\S+ +host-[12] +hostward://\S+ +Running$", shown, re.MULTILINE)) == 2
     assert "/run/kubeadm/kubeadm-join-config.yaml" in shown.partition(titles[-1])[2]

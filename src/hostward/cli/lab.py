@@ -92,6 +92,8 @@ def status(directory: Dir, output: Output = Format.TEXT) -> None:
     stopped = [name for name, runs in found.programs.items() if not runs]
     print(f"Network {found.subnet} on {found.bridge}; mirror at {found.mirror}")
     print(f"Not running: {', '.join(stopped)}. `lab up` starts them." if stopped else "The hub and the cluster run.")
+    if found.cluster_agent:
+        print("A cluster agent runs beside the cluster.")
     if found.cluster_api_stand_in:
         print("A stand-in plays Cluster API's controllers.")
     rows = [(each.name, each.address, each.power, "plugged" if each.plugged else "unplugged") for each in found.hosts]

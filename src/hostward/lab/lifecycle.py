@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.files import draft_of, locked, locked_folder
-from hostward.lab import cgroups, cluster, disk, enrolment, mirror, network, rootfs, toolbox
+from hostward.lab import cgroups, cluster, cluster_agent, disk, enrolment, mirror, network, rootfs, toolbox
 from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub
 from hostward.lab.record import FORMAT, Folder, Record, cgroup_name
@@ -49,6 +49,7 @@ def up(folder: Folder, cache: Path, hosts: int, owner: tuple[int, int], say: Say
             control_plane = cluster_ready.result()
             if enrol:
                 enrolment.add_cluster(hub)
+                cluster_agent.start(hub)
             cluster.wait_for_controllers(folder, control_plane)
             enrolled.result()
             releases.result()

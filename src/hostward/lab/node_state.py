@@ -1,10 +1,7 @@
 """The node-state server, and pods that ask it, as real pods in a lab."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 import hostward
 from hostward.base.errors import HostwardError
@@ -24,14 +21,12 @@ def url(host: Host) -> str:
 
 def server_manifest(host: Host) -> str:
     """The shipped manifest, with one replica, on `host`. That needs `own_image.load`, and a Node of the same name."""
-    record = host.folder.load()
 
     def adapt(spec: dict[str, Any]) -> None:
         spec["replicas"] = 1
         spec["template"]["spec"]["nodeSelector"]["kubernetes.io/hostname"] = host.name
 
-    api = {"KUBERNETES_SERVICE_HOST": record.address, "KUBERNETES_SERVICE_PORT": str(record.ports.api)}
-    return _for_lab(SERVER, api, adapt)
+    return own_image.for_lab(_read(SERVER), own_image.api_variables(host), adapt)
 
 
 def client_manifest(host: Host, server: Host, path: Path = EXAMPLE) -> str:
@@ -40,17 +35,10 @@ def client_manifest(host: Host, server: Host, path: Path = EXAMPLE) -> str:
     def adapt(spec: dict[str, Any]) -> None:
         spec["template"]["spec"]["nodeSelector"] = {"kubernetes.io/hostname": host.name}
 
-    return _for_lab(path, {"HOSTWARD_NODE_STATE_URL": url(server)}, adapt)
+    return own_image.for_lab(_read(path), {"HOSTWARD_NODE_STATE_URL": url(server)}, adapt)
 
 
-def _for_lab(path: Path, variables: dict[str, str], adapt: Callable[[dict[str, Any]], None]) -> str:
-    """A lab has no kube-proxy, no DNS and no routes between nodes' pods. So pods use their host's network."""
+def _read(path: Path) -> str:
     if not path.exists():
         raise HostwardError(f"There is no {path}. Run this from a checkout of Hostward.")
-    documents = list(yaml.safe_load_all(path.read_text().replace("${HOSTWARD_IMAGE}", own_image.IMAGE)))
-    for spec in (each["spec"] for each in documents if each["kind"] in ("Deployment", "DaemonSet")):
-        spec["template"]["spec"]["hostNetwork"] = True
-        for container in spec["template"]["spec"]["containers"]:
-            container.setdefault("env", []).extend({"name": name, "value": text} for name, text in variables.items())
-        adapt(spec)
-    return yaml.safe_dump_all(documents)
+    return path.read_text()

@@ -1,4 +1,4 @@
-"""An image with `hostward node-state` and a shell, packed from the very Python and code that are running.
+"""An image with `hostward node-state`, `cluster-agent` and a shell, packed from the running Python and code.
 
 It stands in for the one from the Containerfile, which needs a registry and a builder.
 """
@@ -12,9 +12,12 @@ import struct
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 import hostward
 from hostward.base.errors import HostwardError
@@ -22,7 +25,17 @@ from hostward.lab import images, rootfs
 from hostward.lab.hosts import Host
 
 IMAGE = "hostward:lab"
-_LIBRARIES = ("aiohttp", "msgspec", "prometheus-client", "PyYAML", "typer", "uvloop")
+_LIBRARIES = (
+    "aiohttp",
+    "cryptography",
+    "grpcio",
+    "msgspec",
+    "prometheus-client",
+    "protobuf",
+    "PyYAML",
+    "typer",
+    "uvloop",
+)
 _UNUSED = ("site-packages", "dist-packages", "test", "idlelib", "lib2to3", "ensurepip", "tkinter", "pydoc_data")
 _UNUSED_PREFIXES = ("config-", "_test", "_tkinter")
 _STANDARD = f"python/{sys.platlibdir}/python{sysconfig.get_python_version()}"
@@ -38,6 +51,22 @@ def load(host: Host) -> None:
     done = host.run(command, input=archive(), capture_output=True, timeout=300)
     if done.returncode:
         raise HostwardError(f"{host.name} cannot load {IMAGE}: {done.stderr.decode(errors='replace').strip()[-300:]}")
+
+
+def for_lab(manifest: str, variables: dict[str, str], adapt: Callable[[dict[str, Any]], None]) -> str:
+    """A lab has no kube-proxy, no DNS and no routes between nodes' pods. So pods use their host's network."""
+    documents = list(yaml.safe_load_all(manifest.replace("${HOSTWARD_IMAGE}", IMAGE)))
+    for spec in (each["spec"] for each in documents if each["kind"] in ("Deployment", "DaemonSet")):
+        spec["template"]["spec"]["hostNetwork"] = True
+        for container in spec["template"]["spec"]["containers"]:
+            container.setdefault("env", []).extend({"name": name, "value": text} for name, text in variables.items())
+        adapt(spec)
+    return yaml.safe_dump_all(documents)
+
+
+def api_variables(host: Host) -> dict[str, str]:
+    record = host.folder.load()
+    return {"KUBERNETES_SERVICE_HOST": record.address, "KUBERNETES_SERVICE_PORT": str(record.ports.api)}
 
 
 @functools.cache

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from hostward.lab import cluster, cluster_api, mirror
+from hostward.lab import cluster, cluster_agent, cluster_api, mirror
 from hostward.lab.hosts import Host
 from hostward.lab.record import Folder
 from hostward.lab.service import Service
@@ -28,6 +28,8 @@ class Status(msgspec.Struct, rename="camel"):
     hosts: list[HostStatus]
     cluster_api_stand_in: bool = msgspec.field(name="clusterAPIStandIn", default=False)
     """Whether the stand-in for Cluster API's controllers runs."""
+    cluster_agent: bool = False
+    """Whether the agent beside the cluster runs."""
 
 
 def status(folder: Folder) -> Status:
@@ -47,4 +49,5 @@ def status(folder: Folder) -> Status:
             for name, host in record.hosts.items()
         ],
         cluster_api_stand_in=bool(Service(folder, cluster_api.SERVICE).pid()),
+        cluster_agent=bool(Service(folder, cluster_agent.SERVICE).pid()),
     )

@@ -1,9 +1,5 @@
 """Who may speak for a cluster, and who may use the routes."""
 
-import contextlib
-import json
-
-import aiohttp
 import msgspec
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -11,13 +7,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hostward.api.capabilities import ClusterCapability
 from hostward.api.core import Secret
 from hostward.api.machines import HostwardCluster
-from hostward.kube.tls import tls_context
 from hostward.link.connection import Refused, connect
 from hostward.wire import capabilities as wire
 from hostward.wire import link_pb2 as pb
-from hostward.wire.token import SERVER_NAME, parse_token
+from hostward.wire.token import parse_token
 from hostward.wire.topology import Item
 from tests.support.cluster_agent import agent_for
+from tests.support.lending import Member
 from tests.support.waiting import eventually
 
 Reason = pb.Refusal
@@ -131,70 +127,50 @@ async def test_a_gap_brings_a_new_snapshot_and_half_a_snapshot_replaces_nothing(
             assert await agent.names("Pod") == {"a", "b"}
 
 
-@contextlib.asynccontextmanager
-async def member_of(site):
-    token = await site.service_account_token("member")
-    path = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{site.team}/rolebindings"
-    binding = {"metadata": {"name": "team"}, "roleRef": {"kind": "ClusterRole", "name": "hostward-team"}}
-    await site.client.request("POST", path, binding | {"subjects": [{"kind": "ServiceAccount", "name": "member"}]})
-    async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {token}"}) as session:
-
-        async def call(method, path, body=None, **options):
-            options |= {"ssl": tls_context(site.ca.encode()), "server_hostname": SERVER_NAME, "json": body}
-            async with session.request(method, f"https://{site.address().web}/v1/{path}", **options) as response:
-                return response.status, json.loads(await response.read())
-
-        async def bound():
-            return (await call("GET", f"impact?team={site.team}&host=x"))[0] == 200
-
-        await eventually(bound)
-        yield call
-
-
 async def test_a_team_has_every_operation_over_https_and_none_on_anothers_cluster(site, other_site, agent):
     cluster = f"namespaces/{site.team}/clusters/edge"
     one = f"{cluster}/capabilities/topology"
-    async with member_of(site) as call:
+    member = await Member.of(site)
+    call = member.call
 
-        async def ok(*arguments):
-            status, answer = await call(*arguments)
-            assert status == 200, answer
-            return answer
+    async def ok(*arguments):
+        status, answer = await call(*arguments)
+        assert status == 200, answer
+        return answer
 
-        async def uninstall_is(state):
-            return (await ok("GET", f"{one}/uninstall/status"))["state"] == state
+    async def uninstall_is(state):
+        return (await ok("GET", f"{one}/uninstall/status"))["state"] == state
 
-        assert [each["name"] for each in (await ok("GET", "capabilities"))["items"]] == ["topology", "node-state"]
-        assert (await ok("GET", "capabilities/topology"))["storesData"]
-        assert (await ok("GET", "capabilities/topology/status"))["state"] == "Installed"
-        for path in ("capabilities/metrics", f"{one}/status", f"{one}/uninstall/status", f"{cluster}/topology"):
-            assert (await call("GET", path))[0] == 404
-        assert (await call("GET", "capabilities", headers={"Authorization": "Bearer wrong"}))[0] == 401
-        assert (await ok("POST", f"{one}/can-install"))["status"] == "Success"
-        assert (await ok("POST", f"{one}/install", {"config": {"kinds": ["Secret"]}}))["status"] == "Error"
-        assert (await ok("POST", f"{one}/install", {"config": {"namespaces": [site.team]}}))["status"] == "Success"
-        assert (await eventually(lambda: ok("GET", f"{cluster}/topology?fold=true")))["nodes"]
-        assert (await call("POST", f"{one}/uninstall", {"deleteData": True}))[0] == 400
-        await ok("POST", f"{one}/uninstall", {"initialDelay": 3600 * 10**9})
-        assert await uninstall_is("Pending")
-        await site.reaches(ClusterCapability, "edge-topology", "Uninstalling")
-        await ok("POST", f"{one}/uninstall/cancel")
-        await eventually(lambda: uninstall_is("Canceled"))
-        await ok("POST", f"{one}/uninstall")
-        await eventually(lambda: uninstall_is("Completed"))
-        assert (await call("POST", f"{one}/uninstall/cancel"))[0] == 409
-        assert not (await ok("GET", f"{one}/status"))["enabled"]
-        assert (
-            "image: r.example/h:1" in (await ok("POST", f"{cluster}/installer", {"image": "r.example/h:1"}))["manifest"]
-        )
-        assert (await call("POST", f"{cluster}/installer", {"image": "a\nb: c"}))[0] == 400
+    assert [each["name"] for each in (await ok("GET", "capabilities"))["items"]] == ["topology", "node-state"]
+    assert (await ok("GET", "capabilities/topology"))["storesData"]
+    assert (await ok("GET", "capabilities/topology/status"))["state"] == "Installed"
+    for path in ("capabilities/metrics", f"{one}/status", f"{one}/uninstall/status", f"{cluster}/topology"):
+        assert (await call("GET", path))[0] == 404
+    assert (await ok("POST", f"{one}/can-install"))["status"] == "Success"
+    assert (await ok("POST", f"{one}/install", {"config": {"kinds": ["Secret"]}}))["status"] == "Error"
+    assert (await ok("POST", f"{one}/install", {"config": {"namespaces": [site.team]}}))["status"] == "Success"
+    assert (await eventually(lambda: ok("GET", f"{cluster}/topology?fold=true")))["nodes"]
+    assert (await call("POST", f"{one}/uninstall", {"deleteData": True}))[0] == 400
+    await ok("POST", f"{one}/uninstall", {"initialDelay": 3600 * 10**9})
+    assert await uninstall_is("Pending")
+    await site.reaches(ClusterCapability, "edge-topology", "Uninstalling")
+    await ok("POST", f"{one}/uninstall/cancel")
+    await eventually(lambda: uninstall_is("Canceled"))
+    await ok("POST", f"{one}/uninstall")
+    await eventually(lambda: uninstall_is("Completed"))
+    assert (await call("POST", f"{one}/uninstall/cancel"))[0] == 409
+    assert not (await ok("GET", f"{one}/status"))["enabled"]
+    assert "image: r.example/h:1" in (await ok("POST", f"{cluster}/installer", {"image": "r.example/h:1"}))["manifest"]
+    assert (await call("POST", f"{cluster}/installer", {"image": "a\nb: c"}))[0] == 400
 
-    async with member_of(other_site) as call:
-        described = (await call("GET", "capabilities.openapi.json"))[1]["paths"]
-        theirs = {"namespace": site.team, "cluster": "edge", "capability": "topology"}
-        routes = [(verb, path) for path, verbs in described.items() for verb in verbs if "{namespace}" in path]
-        assert [(await call(verb, path.format(**theirs)[4:]))[0] for verb, path in routes] == [403] * 8
-        for query in (f"team={site.team}&host=x", "host=x"):
-            assert (await call("GET", f"impact?{query}"))[0] == 403
-        host = await site.enrol()
-        assert (await call("GET", f"impact?team={other_site.team}&host={host.name}"))[1]["unmatched"] == [host.name]
+    member.token = "wrong"
+    assert (await call("GET", "capabilities"))[0] == 401
+    call = (await Member.of(other_site)).call
+    described = (await call("GET", "capabilities.openapi.json"))[1]["paths"]
+    theirs = {"namespace": site.team, "cluster": "edge", "capability": "topology"}
+    routes = [(verb, path) for path, verbs in described.items() for verb in verbs if "{namespace}" in path]
+    assert [(await call(verb, path.format(**theirs)[4:]))[0] for verb, path in routes] == [403] * 8
+    for query in (f"team={site.team}&host=x", "host=x"):
+        assert (await call("GET", f"impact?{query}"))[0] == 403
+    host = await site.enrol()
+    assert (await call("GET", f"impact?team={other_site.team}&host={host.name}"))[1]["unmatched"] == [host.name]

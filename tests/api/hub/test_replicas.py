@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 import signal
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
 
 from hostward.api import roles
+from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
 from hostward.api.hosts import Host, HostSpec
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
@@ -20,6 +22,7 @@ from hostward.hub.gateway.protocols import Refuse
 from hostward.link.connection import Refused
 from hostward.wire import link_pb2 as pb
 from tests.support import lending
+from tests.support.cluster_agent import Objects, agent_for
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on
 from tests.support.played_host import bare_link, challenge
@@ -232,3 +235,44 @@ async def test_a_challenge_from_one_replica_is_good_at_the_other_and_only_once(p
     signature = await member.sign(await member.challenge(site.team, hub=pair[1]))
     answers = await asyncio.gather(*(member.bind(site.team, signature, hub=hub) for hub in pair * 2))
     assert sorted(answer["code"] for _, answer in answers) == [0, 2, 2, 2]
+
+
+async def test_a_graph_is_read_from_any_replica_and_outlives_a_restart_as_does_an_uninstalls_delay(site, pair):
+    leader, other = pair
+    objects = Objects(site.client, site.team)
+    await objects.pod("saved")
+    async with agent_for(site, hub=other) as agent:
+        member = await lending.Member.of(site)
+
+        async def seen_by(hub):
+            status, graph = await member.call("GET", f"namespaces/{site.team}/clusters/edge/topology", hub=hub)
+            assert status == 200, graph
+            return graph["live"], {node["name"] for node in graph["nodes"] if node["kind"] == "Pod"}
+
+        async def shows(hub, live, *pods):
+            async def check():
+                return await seen_by(hub) == (live, set(pods))
+
+            await eventually(check, 60)
+
+        await agent.start()
+        assert (await agent.cli("install", "topology", "--set", f"namespaces={site.team}")).code == 0
+        await shows(leader, False, "saved")
+        (first,) = await site.client.list(CapabilityCheckpoint, site.team)
+        await objects.pod("new")
+        await shows(other, True, "saved", "new")
+        (second,) = await site.client.list(CapabilityCheckpoint, site.team)
+        assert first == second or second.spec.saved_at - first.spec.saved_at >= timedelta(minutes=1)
+
+        await agent.cli("uninstall", "topology", "--initial-delay", "1h", "--delete-stored-data")
+        due = (await site.get(ClusterCapability, "edge-topology")).status.uninstall.due_at
+        other.stop(signal.SIGKILL)
+        assert "saved" in (await seen_by(await asyncio.to_thread(other.start)))[1]
+        await site.client.patch(await site.get(ClusterCapability, "edge-topology"), {"status": None}, status=True)
+        again = await site.reaches(ClusterCapability, "edge-topology", "Uninstalling")  # as after a restore
+        assert again.status.uninstall.due_at == due
+
+        await agent.cli("cancel", "topology", "--no-wait")
+        agent.cable.leads_to = leader.link_port
+        agent.cable.cut()
+        await shows(leader, True, "saved", "new")

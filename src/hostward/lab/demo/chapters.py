@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hostward.base.errors import HostwardError
 from hostward.base.files import write_atomic
-from hostward.lab import cluster, images, node_state, own_image
+from hostward.lab import cluster, cluster_agent, images, node_state, own_image, shop
 from hostward.lab.demo.stage import Stage
 from hostward.lab.hosts import Host
 from hostward.lab.toolbox import RELEASES
@@ -163,6 +163,31 @@ def warn_and_reboot(stage: Stage) -> None:
     stage.on_host(worker.name, "cat", "/var/tmp/counter/log")
 
 
+def topology(stage: Stage) -> None:
+    first, third = stage.hosts[0], Host(stage.folder, stage.hosts[2])
+    stage.say("Capabilities run in a cluster agent. It is a pod that only reads, and dials the hub as a host does.")
+    stage.apply(
+        "cluster-agent.yaml", cluster_agent.as_pod(stage.hostward_json("capability", "manifest")["manifest"], third)
+    )
+    stage.say(f"Start a shop, whose database is on {first}. Then turn topology on.")
+    stage.apply("shop.yaml", shop.manifest(first))
+    stage.kubectl("wait", "-n", shop.NAMESPACE, "pdb/db", "--for=jsonpath={.status.currentHealthy}=1", "--timeout=3m")
+    stage.kubectl("rollout", "status", "-n", shop.NAMESPACE, "deployment/web", "--timeout=3m")
+    stage.hub_kubectl(
+        "wait", f"hostwardcluster/{cluster.NAME}", "--for=jsonpath={.status.link.instance}", "--timeout=3m"
+    )
+    stage.hostward("capability", "install", "topology")
+    stage.hostward("topology", "show", "--in-namespace", shop.NAMESPACE)
+    stage.hostward_into("shop.svg", "topology", "show", "--in-namespace", shop.NAMESPACE, "-o", "svg")
+    stage.say(f"What breaks if {first} goes?")
+    stage.hostward("topology", "impact", first)
+    stage.say("An uninstall stops collection at once, and deletes nothing until its delay is over.")
+    stage.hostward("capability", "uninstall", "topology", "--initial-delay", "1d", "--delete-stored-data", "--yes")
+    stage.hostward("capability", "cancel", "topology")
+    stage.hostward("capability", "uninstall-status", "topology")
+    stage.kubectl("delete", "-n", shop.NAMESPACE, "deployment,statefulset,pdb", "--all")
+
+
 def cluster_api(stage: Stage) -> None:
     stage.say("Hostward is also a Cluster API provider. Free two hosts for a cluster that is made from nothing.")
     machines = stage.look("machine", "list")
@@ -203,6 +228,7 @@ CHAPTERS = [
     Chapter("Take a host back, and use it again", take_back),
     Chapter("Upgrade the nodes in place", upgrade),
     Chapter("Warn a node's workloads, drain it and reboot it", warn_and_reboot),
+    Chapter("See what runs where, and what a host would take with it", topology),
     Chapter("Make a cluster through Cluster API", cluster_api),
     Chapter("Check bootstrap data", check_bootstrap_data),
 ]

@@ -53,6 +53,10 @@ class Stage(Narrator):
         self.command(shlex.join(["hostward", *words, "-o", "json"]))
         return self._hub.read(*words)
 
+    def hostward_into(self, file: str, *words: str) -> None:
+        self.command(f"{shlex.join(['hostward', *words])} > manifests/{file}")
+        write_atomic(self.folder.path / "manifests" / file, self._hub.run(*words), 0o644, self.folder.load().owner)
+
     def look(self, *words: str) -> Any:
         """What a command that reads would print. Nothing is shown."""
         return self._hub.read(*words)

@@ -29,7 +29,7 @@ class Copy:
     def take(self, data: pb.Data) -> bool:
         """Whether the items have changed. A message that has more to follow changes nothing yet."""
         if self._sequence is None and not data.begins_snapshot:
-            return False
+            raise Broken("Changes came before a snapshot.")
         try:
             if data.begins_snapshot:
                 self._begin(snapshot=True)

@@ -91,7 +91,7 @@ class Holdings:
         held = self._held.get(key)
         if held is None or held.channel is not channel or held.doomed:
             if not data.begins_snapshot:
-                return
+                raise Broken("Changes came before a snapshot.")
             held = await self._hold(channel, self._known[data.capability])
         if not self.is_wanted(channel.cluster.key, data.capability):  # since the checkpoint was read
             return
@@ -192,6 +192,8 @@ class _Channel:
         name = data.capability
         if not self._holdings.is_wanted(self.cluster.key, name):
             return self.missed(name) if self._holdings.knows(name) else None
+        if name in self._ask_at and not data.begins_snapshot:
+            return None
         try:
             await self._holdings.take(self, data)
         except Broken as error:
