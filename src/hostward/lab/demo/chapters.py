@@ -8,6 +8,7 @@ from hostward.base.files import write_atomic
 from hostward.lab import cluster, cluster_agent, images, node_state, own_image, shop
 from hostward.lab.demo.stage import Stage
 from hostward.lab.hosts import Host
+from hostward.lab.processes import wait_for
 from hostward.lab.toolbox import RELEASES
 
 HOSTS = 3
@@ -101,6 +102,8 @@ def ssh_access(stage: Stage) -> None:
     stage.say("Her resource is gone. An audit goes by what hosts have confirmed.")
     stage.hostward("user", "audit")
     stage.hubless("lab", "plug", "--dir", ".", second.name)
+    stage.say("The host drops her key when its agent has dialled again.")
+    wait_for(lambda: not stage.look("user", "audit"), f"{second.name} still has her key.", timeout=180)
     stage.hostward("user", "revoke", "dana")
 
 
