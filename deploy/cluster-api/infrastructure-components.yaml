@@ -1374,9 +1374,12 @@ spec:
               agentKey:
                 type: string
                 maxLength: 44
-                pattern: ^[A-Za-z0-9+/]{43}=$
-                description: The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Remove it to
+                pattern: ^([A-Za-z0-9+/]{43}=)?$
+                description: The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Empty it to
                   cut that off.
+            x-kubernetes-validations:
+            - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
+              message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke the agent
             default: {}
           status:
             description: What the hub has observed.
@@ -2941,9 +2944,13 @@ spec:
                       agentKey:
                         type: string
                         maxLength: 44
-                        pattern: ^[A-Za-z0-9+/]{43}=$
-                        description: The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Remove
+                        pattern: ^([A-Za-z0-9+/]{43}=)?$
+                        description: The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Empty
                           it to cut that off.
+                    x-kubernetes-validations:
+                    - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
+                      message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke
+                        the agent
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -4456,6 +4463,9 @@ spec:
                     type: string
                     format: date-time
                     description: When the hub first saw this. Set by the hub.
+                x-kubernetes-validations:
+                - rule: '!has(self.requestedAt) || self.requestedAt < timestamp(''3000-01-01T00:00:00Z'')'
+                  message: requestedAt is too far ahead; leave it out
             x-kubernetes-validations:
             - rule: '!has(oldSelf.cluster) || (has(self.cluster) && self.cluster == oldSelf.cluster)'
               message: cluster cannot be changed
@@ -4528,7 +4538,7 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation that this configuration is up to date with.
+                    description: The generation that this configuration is up to date with, if it is.
                   error:
                     type: string
                     description: Why the agent could not take the configuration.
@@ -4690,6 +4700,7 @@ spec:
             - digest
             - parts
             - savedAt
+            - asOf
             - data
             properties:
               format:
@@ -4709,6 +4720,10 @@ spec:
                 type: string
                 format: date-time
                 description: When it was written.
+              asOf:
+                type: string
+                format: date-time
+                description: When its items were last known to be right.
               data:
                 type: string
                 format: byte

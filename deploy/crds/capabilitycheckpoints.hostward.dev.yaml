@@ -51,6 +51,7 @@ spec:
             - digest
             - parts
             - savedAt
+            - asOf
             - data
             properties:
               format:
@@ -70,6 +71,10 @@ spec:
                 type: string
                 format: date-time
                 description: When it was written.
+              asOf:
+                type: string
+                format: date-time
+                description: When its items were last known to be right.
               data:
                 type: string
                 format: byte

@@ -97,6 +97,9 @@ spec:
                     type: string
                     format: date-time
                     description: When the hub first saw this. Set by the hub.
+                x-kubernetes-validations:
+                - rule: '!has(self.requestedAt) || self.requestedAt < timestamp(''3000-01-01T00:00:00Z'')'
+                  message: requestedAt is too far ahead; leave it out
             x-kubernetes-validations:
             - rule: '!has(oldSelf.cluster) || (has(self.cluster) && self.cluster == oldSelf.cluster)'
               message: cluster cannot be changed
@@ -169,7 +172,7 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation that this configuration is up to date with.
+                    description: The generation that this configuration is up to date with, if it is.
                   error:
                     type: string
                     description: Why the agent could not take the configuration.

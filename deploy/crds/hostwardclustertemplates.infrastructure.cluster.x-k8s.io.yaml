@@ -151,6 +151,10 @@ spec:
                       agentKey:
                         type: string
                         maxLength: 44
-                        pattern: ^[A-Za-z0-9+/]{43}=$
-                        description: The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Remove
+                        pattern: ^([A-Za-z0-9+/]{43}=)?$
+                        description: The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Empty
                           it to cut that off.
+                    x-kubernetes-validations:
+                    - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
+                      message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke
+                        the agent

@@ -28,6 +28,12 @@ MOST_ENTRIES = 50
 class Uninstall(Model):
     """Set it to stop the capability at once, and remove it later. Take it out to cancel that, or to install again."""
 
+    RULES = (
+        Rule(
+            "!has(self.requestedAt) || self.requestedAt < timestamp('3000-01-01T00:00:00Z')",
+            "requestedAt is too far ahead; leave it out",
+        ),
+    )
     initial_delay: Duration = ""
     """How long after `requestedAt` nothing is removed. Left out: no time."""
     delete_stored_data: bool = False
@@ -118,7 +124,7 @@ class Sync(Model):
     revision: str = ""
     """That of the configuration which the agent has."""
     generation: int = 0
-    """The generation that this configuration is up to date with."""
+    """The generation that this configuration is up to date with, if it is."""
     error: str = ""
     """Why the agent could not take the configuration."""
 
@@ -200,6 +206,8 @@ class CapabilityCheckpointSpec(Model):
     """How many parts there are."""
     saved_at: Time
     """When it was written."""
+    as_of: Time
+    """When its items were last known to be right."""
     data: bytes
     """A piece of the items, as JSON in zlib."""
 

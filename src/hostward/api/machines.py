@@ -16,7 +16,6 @@ from hostward.api.schema import (
     Duration,
     Name,
     OwnResource,
-    PublicKey,
     Rule,
     Status,
     immutable,
@@ -48,6 +47,12 @@ class Endpoint(Model):
 class HostwardClusterSpec(Model):
     """How to reach the cluster."""
 
+    RULES = (
+        Rule(
+            "!has(oldSelf.agentKey) || oldSelf.agentKey == '' || has(self.agentKey)",
+            "leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke the agent",
+        ),
+    )
     control_plane_endpoint: Endpoint | None = None
     kubeconfig_secret: Name | None = None
     """The Secret with its kubeconfig, under the key `value`. Left out: the cluster's name and `-kubeconfig`."""
@@ -55,8 +60,8 @@ class HostwardClusterSpec(Model):
     """With Cluster API: the label on hosts whose values are the failure domains."""
     control_plane_host_selector: Selector = field(default_factory=Selector)
     """With Cluster API: control-plane machines are spread only over failure domains with a host that matches."""
-    agent_key: PublicKey | None = None
-    """The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Remove it to cut that off."""
+    agent_key: Annotated[str, Meta(pattern=r"^([A-Za-z0-9+/]{43}=)?$", max_length=44)] | None = None
+    """The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Empty it to cut that off."""
 
 
 class Initialization(Model):

@@ -30,6 +30,7 @@ app = new_app(no_args_is_help=True)
 
 MOST_DRAWN = 2000
 _DRAW_SECONDS = 120
+_NEEDED_FOR_IMPACT = ("Pod", "Service", "EndpointSlice", "PodDisruptionBudget")
 
 
 class GraphFormat(StrEnum):
@@ -103,6 +104,9 @@ async def impact(
     if found.unknown:
         causes = (f"What runs on {_some(each.hosts)} is not known. {each.message}" for each in found.unknown[:5])
         raise (PartialError if found.clusters else HostwardError)(" ".join(causes))
+    for each in found.clusters:
+        if unread := [kind for kind in each.unread if kind in _NEEDED_FOR_IMPACT]:
+            raise PartialError(f"More may break in the cluster {each.cluster}: {', '.join(unread)} is not being read.")
 
 
 async def _reaches_beyond(store: Store, names: list[str], selector: str) -> bool:
@@ -138,11 +142,13 @@ def _described(lost: ClusterImpact) -> Iterator[str]:
         rows.append(("blocks", f"PodDisruptionBudget {budget.namespace}/{budget.name}", must))
     first, second = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
     yield from (f"  {effect:{first}}  {what:{second}}  {why}" for effect, what, why in rows)
-    yield from () if rows else ["  No pod runs there."]
+    yield from () if rows else ["  No pod is known to run there."]
 
 
 def _age(fresh: Freshness) -> str:
-    return "live" if fresh.live else f"as it was {format_duration(fresh.age_seconds)} ago"
+    if not fresh.live:
+        return f"as it was {format_duration(fresh.age_seconds)} ago"
+    return f"live but for {_some(fresh.unread)}" if fresh.unread else "live"
 
 
 def _some(names: tuple[str, ...]) -> str:

@@ -22,6 +22,7 @@ class Feed:
         self._unread: list[str] | None = None
         self._changed: set[str] | None = None
         """What the hub lacks. None: everything."""
+        self._stale = self._said_stale = False
         self._sequence = 0
         self._stirred = asyncio.Event()
 
@@ -52,9 +53,16 @@ class Feed:
             self._unread = unread
             self.resync()
 
+    def set_stale(self, stale: bool) -> None:
+        """Say whether the items have stopped following the cluster."""
+        if stale != self._stale:
+            self._stale = stale
+            self._stirred.set()
+
     def clear(self) -> None:
-        """The hub keeps what it has."""
+        """The hub keeps what it has, and is told that it is stale."""
         self._items, self._size, self._unread, self._changed = {}, 0, None, None
+        self._stirred.set()
 
     def resync(self) -> None:
         self._changed = None
@@ -62,19 +70,19 @@ class Feed:
 
     def messages(self) -> Iterator[pb.Data]:
         """Those that bring the hub up to the moment of the first."""
-        if self._unread is None or self.too_large:
-            self._changed = None
-            return
-        changed, self._changed = self._changed, set()
+        held_back = self._unread is None or self.too_large
+        stale, changed = self._stale or held_back, set() if held_back else self._changed
+        self._changed = None if held_back else set()
         if changed is None:
-            batches = wire.batches(list(self._items.items()), self._unread)
-        elif changed:
+            batches = wire.batches(list(self._items.items()), self._unread or ())
+        elif changed or (self._sequence and stale != self._said_stale):
             batches = wire.batches([(id_, self._items.get(id_)) for id_ in changed])
         else:
             return
         batch: wire.Batch | None = next(batches)
-        begins = changed is None
+        begins, self._said_stale = changed is None, stale
         while batch is not None:
+            batch.stale = stale
             following, self._sequence = next(batches, None), self._sequence + 1
             yield pb.Data(
                 capability=self._capability,

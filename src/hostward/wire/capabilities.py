@@ -82,6 +82,8 @@ class Batch(msgspec.Struct, omit_defaults=True):
     gone: list[str] = []
     unread: Annotated[list[str], Meta(max_length=1024)] = []
     """In a snapshot: items whose ids begin so could not be collected, and the hub keeps those that it has."""
+    stale: bool = False
+    """The items no longer follow the cluster. That holds until a batch comes without it."""
 
 
 def batches(items: Iterable[tuple[str, bytes | None]], unread: Iterable[str] = ()) -> Iterator[Batch]:

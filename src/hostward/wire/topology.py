@@ -6,6 +6,9 @@ from typing import Literal, NamedTuple
 import msgspec
 
 NAME = "topology"
+SCOPE = "Scope/collection"
+"""The item that says what is not collected. Its details give a reason for each such kind, and for Namespaces."""
+FORBIDDEN, LEFT_OUT = "forbidden", "left out"
 
 
 class Health(StrEnum):

@@ -12,12 +12,13 @@ from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
 from hostward.api.core import Node, NodeSpec
 from hostward.api.machines import HostwardCluster
 from hostward.api.meta import ObjectMeta
+from hostward.base.clock import now
 from hostward.cluster.topology.reading import SOURCES
 from hostward.hub.features.capabilities.checkpoints import Checkpoints, packed
 from hostward.hub.features.topology.graph import graph_of
 from hostward.hub.features.topology.inventory import Inventory
 from hostward.kube.codec import decode, to_json
-from tests.support.cluster_agent import agent_for, pod_status
+from tests.support.cluster_agent import Cable, agent_for, pod_status
 from tests.support.hub_site import message_of
 from tests.support.waiting import eventually
 
@@ -94,6 +95,12 @@ async def test_the_graph_goes_from_an_ingress_to_a_pool_and_says_what_a_host_tak
             print(said)
             assert f"PodDisruptionBudget {team}/web  2 pods must leave. It allows 1 eviction" in said
         assert (await site.cli("topology", "impact", idle.name)).out == f"In no cluster: {idle.name}.\n"
+        await objects.pod("by-hand", idle.name)
+
+        async def is_also_a_node():
+            return f"Pod {team}/by-hand" in (await site.cli("topology", "impact", idle.name)).out
+
+        await eventually(is_also_a_node)
         assert "named typo" in (await site.cli("topology", "impact", "typo")).error(2)
         assert "has no 'pod/typo'" in (await site.cli("topology", "show", "--around", "pod/typo")).error(2)
 
@@ -130,7 +137,7 @@ async def test_secrets_environment_annotations_and_messages_stay_in_the_cluster(
 
 
 async def test_a_forbidden_kind_is_a_condition_and_what_was_known_of_it_is_kept(site, agent, objects):
-    await objects.pod("known")
+    await objects.pod("known", f"{site.team}-node")
     await agent.collect()
     await agent.stop()
     path = f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{agent.secret.name}"
@@ -152,7 +159,9 @@ async def test_a_forbidden_kind_is_a_condition_and_what_was_known_of_it_is_kept(
     assert "may not read pods" in message_of(await site.reaches(ClusterCapability, "edge-topology", "KindForbidden"))
     await agent.shows("Deployment", "new")
     assert await agent.names("Pod") == {"known"}
-    assert "may not read pods" in (await site.cli("topology", "show")).err
+    assert (await agent.graph())["unread"] == ["Pod"]
+    partial = await site.cli("topology", "impact", f"{site.team}-node")
+    assert (partial.code, "(live but for Pod)" in partial.out, "may not read Pod" in partial.out) == (3, True, True)
     await allow(pods=True)
     await agent.shows("Pod")
     await site.reaches(ClusterCapability, "edge-topology", "Running")
@@ -224,15 +233,37 @@ async def test_after_churn_and_cut_links_the_hubs_graph_equals_a_fresh_listing(s
 async def test_a_large_checkpoint_is_in_parts_and_a_writer_that_dies_leaves_the_old_one(site, monkeypatch):
     cluster, store = await site.client.create(HostwardCluster(metadata=site.meta("edge"))), Checkpoints(site.client)
     first, second = ({f"item-{n}": json.dumps(secrets.token_hex(300_000)).encode() for n in range(4)} for _ in "ab")
-    await store.save(cluster, "topology", packed(first))
+    await store.save(cluster, "topology", packed(first), now())
     parts = await site.client.list(CapabilityCheckpoint, site.team)
     with monkeypatch.context() as patch:
         patch.setattr(site.client, "apply", None)
         with pytest.raises(TypeError):
-            await store.save(cluster, "topology", packed(second))
+            await store.save(cluster, "topology", packed(second), now())
     assert (len(parts), (await store.load(cluster.key, "topology")).items) == (3, first)
 
     await site.client.delete(parts[-1])
     assert "is damaged" in (await site.cli("topology", "show")).error(1)
-    await store.save(cluster, "topology", packed({}))
+    await store.save(cluster, "topology", packed({}), now())
     assert len(await site.client.list(CapabilityCheckpoint, site.team)) == 1
+
+
+async def test_a_graph_is_not_live_while_the_agent_is_blind_whatever_its_resource_says(site, objects):
+    await objects.pod("seen")
+    api_port = int(site.client.access.server.rpartition(":")[2])
+    async with agent_for(site) as agent, Cable(api_port) as to_api:
+        agent.kubeconfig.write_text(agent.kubeconfig.read_text().replace(f":{api_port}", f":{to_api.port}"))
+        await (await agent.start()).collect()
+        await site.change(ClusterCapability, "edge-topology", spec={"config": {"typo": 1}})
+        await site.reaches(ClusterCapability, "edge-topology", "InvalidConfig")
+        to_api.plugged = False
+        to_api.cut()
+        await site.reaches(ClusterCapability, "edge-topology", "NotWatching", "Current")
+
+        async def stale():
+            graph = await agent.graph()
+            return not graph["live"] and "cannot watch" in graph["warnings"][0]
+
+        await eventually(stale)
+        assert await agent.names("Pod") == {"seen"}
+        to_api.plugged = True
+        await eventually(agent.live_graph, 60)

@@ -7,6 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hostward.api.capabilities import ClusterCapability
 from hostward.api.core import Secret
 from hostward.api.machines import HostwardCluster
+from hostward.kube.errors import Invalid
 from hostward.link.connection import Refused, connect
 from hostward.wire import capabilities as wire
 from hostward.wire import link_pb2 as pb
@@ -83,6 +84,8 @@ async def test_a_token_is_for_one_agent_of_one_cluster_and_a_key_can_be_revoked(
     assert "for a cluster's agent" in str(await site.play(token).refusal())
     async with dial(site, first, token=token) as (link, _):
         assert await refusal(site, second, token=token) == Reason.TOKEN_SPENT
+        with pytest.raises(Invalid, match="would cut the cluster's agent off"):  # as `kubectl replace` would
+            await site.change(HostwardCluster, "edge", spec={"agentKey": None})
         assert (await site.cli("capability", "revoke-agent")).code == 0
         with pytest.raises(Refused, match="revoked or replaced"):
             await next_of(link, "task")

@@ -57,10 +57,10 @@ async def revoke_agent(store: Store, cluster: Cluster = None, dry_run: DryRun = 
     """Refuse the key of a cluster's agent, and cut its connection."""
     found = await choose_cluster(store, cluster)
     effect = "What it runs goes on until you delete it from the cluster."
-    if found.spec.agent_key is None:
+    if not found.spec.agent_key:
         return output.say(f"The cluster {found.name} has no agent.")
     if dry_run:
         return output.say(f"Would revoke the agent of the cluster {found.name}. {effect}")
     confirm(f"Revoke the agent of the cluster {found.name}? {effect}", yes)
-    await store.client.patch(found, {"spec": {"agentKey": None}}, checked=False)
+    await store.client.patch(found, {"spec": {"agentKey": ""}}, checked=False)
     return output.say(f"Revoked the agent of the cluster {found.name}. {effect}")

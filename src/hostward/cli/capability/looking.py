@@ -67,7 +67,7 @@ async def status(store: Store, capability: Capability, cluster: Cluster = None, 
     else:
         settings = "the present" if found.up_to_date else "earlier"
         runs = f"runs, with {settings} settings" if found.enabled else "does not run"
-        output.say(f"It {runs}. The agent last said so {output.age(found.last_sync)} ago.")
+        output.say(f"The agent's last word, {output.age(found.last_sync)} ago: it {runs}.")
     rows = [(each.type, each.status, each.reason, each.message) for each in found.conditions]
     return output.table(["CONDITION", "STATUS", "REASON", "MESSAGE"], rows) if rows else None
 

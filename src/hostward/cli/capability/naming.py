@@ -61,9 +61,9 @@ async def configuration(on: Operations, file: Path | None, settings: Sequence[st
 
 def _read(file: Path) -> dict[str, Any]:
     document = load_yaml(decode_text(read_input(file, _FILE_LIMIT), str(file)), str(file), _FILE_LIMIT)
-    if not isinstance(document, Map | None):
-        raise InputError(f"{file} must hold settings, such as `namespaces: [shop]`.")
-    return dict(document or {})
+    if not isinstance(document, Map):
+        raise InputError(f"{file} must hold settings, such as `namespaces: [shop]`, or `{{}}` for none.")
+    return dict(document)
 
 
 def _pair(text: str) -> tuple[str, str]:

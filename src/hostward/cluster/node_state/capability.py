@@ -37,7 +37,8 @@ async def _run(config: Config, around: Surroundings) -> None:
     watcher = NodeWatcher(around.access, server, signals=config.signals())
     server.follow(watcher)
     async with server.listening(around.bind, config.port) as port, running(watcher.run()):
-        serving = Word("Serving", True, "Listening", f"It answers on {host_port(around.bind or '*', port)}.")
+        aside = "" if port == PORT else f" The Service of the agent's manifest leads to port {PORT}, and not there."
+        serving = Word("Serving", True, "Listening", f"It answers on {host_port(around.bind or '*', port)}.{aside}")
         while True:
             reason = "Watching" if not watcher.problem else "NotWatching" if watcher.has_tried else "Starting"
             around.report([serving, Word(CURRENT, not watcher.problem, reason, watcher.problem)])

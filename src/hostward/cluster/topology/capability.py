@@ -56,9 +56,12 @@ async def _run(config: Config, around: Surroundings) -> None:
                 around.report([Word(CURRENT, False, "Starting", "The cluster is being listed.")])
                 await asyncio.sleep(0.05)
             while True:
+                current = _currency(watches, around.feed)
+                around.feed.set_stale(not current.holds)
+                around.feed.put(topology.SCOPE, msgspec.json.encode(_scope(watches, config)))
                 if any(each.informer.synced for each in watches):
                     around.feed.complete(e.prefix for e in watches if not (e.informer.synced or e.is_missing))
-                around.report([_currency(watches, around.feed), _completeness(watches, config)])
+                around.report([current, _completeness(watches, config)])
                 await asyncio.sleep(0.5)
 
 
@@ -106,7 +109,16 @@ def _currency(watches: Sequence[_Watch], feed: Feed) -> Word:
         if informer.error or informer.unwatched_seconds > _GAP_SECONDS:
             cause = informer.error or "The API server has not opened a watch."
             return Word(CURRENT, False, "NotWatching", f"The agent cannot watch its cluster: {cause}")
-    return Word(CURRENT, bool(open_to_it), "Watching" if open_to_it else "NothingAllowed")
+    if not open_to_it:
+        return Word(CURRENT, False, "KindForbidden", "The agent may read none of the kinds. Apply its manifest again.")
+    return Word(CURRENT, True, "Watching")
+
+
+def _scope(watches: Sequence[_Watch], config: Config) -> topology.Item:
+    gaps = {each.kind.name: topology.LEFT_OUT for each in SOURCES if each not in config.sources()}
+    gaps |= {each.source.kind.name: topology.FORBIDDEN for each in watches if each.is_forbidden}
+    gaps |= {"Namespaces": topology.LEFT_OUT} if config.namespaces or config.exclude_namespaces else {}
+    return topology.Item("Scope", "collection", details=gaps)
 
 
 def _completeness(watches: Sequence[_Watch], config: Config) -> Word:

@@ -51,7 +51,7 @@ class ClusterPresence(Links[HostwardCluster, ClusterSession]):
         return unknown_cluster_agent() if gone or subject.spec.agent_key != session.key else None
 
     def _is_withdrawn(self, subject: HostwardCluster) -> bool:
-        return subject.spec.agent_key is None
+        return not subject.spec.agent_key
 
     def _reported(self, session: ClusterSession) -> dict[str, object]:
         return {"agent_version": session.version}

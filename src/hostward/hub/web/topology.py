@@ -1,6 +1,7 @@
 """Answers questions on topology from what the hub holds. The work is done in a thread, since a graph can be large."""
 
 import asyncio
+import weakref
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Annotated, TypeVar
@@ -24,7 +25,7 @@ from hostward.hub.features.capabilities.operations import Absent
 from hostward.hub.features.topology import impact, placing, views
 from hostward.hub.features.topology.freshness import freshness
 from hostward.hub.features.topology.graph import graph_of
-from hostward.hub.features.topology.inventory import Inventory
+from hostward.hub.features.topology.inventory import Inventory, TooLarge
 from hostward.hub.features.topology.model import ClusterImpact, Freshness, Impact, Topology, Unseen
 from hostward.wire.topology import NAME
 
@@ -49,7 +50,9 @@ class Topologies:
     def __init__(self, caches: Caches, holdings: Holdings) -> None:
         self._caches = caches
         self._holdings = holdings
-        self._turn = asyncio.Lock()
+        self._at_once = asyncio.Semaphore(2)  # which bounds the memory
+        self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
+        """By team, so that none takes both places."""
 
     async def show(self, cluster: HostwardCluster, query: TopologyQuery) -> Topology:
         places = list(placing.places_of(self._caches, cluster.key))
@@ -76,8 +79,8 @@ class Topologies:
                 idle.append(host.name)
             elif query.cluster in ("", place.machine.cluster_name):
                 placed[Key(place.machine.namespace, place.machine.cluster_name)].add(host.name)
-        # A name that is no host's may be a node's, and a selector may match nodes, in any cluster.
-        strangers = {*query.host} - {host.name for host in hosts}
+        # In any cluster, a selector may match nodes, and a node that Hostward did not install may have such a name.
+        strangers = ({*query.host} - {host.name for host in hosts}) | {*idle}
         every = (each.key for each in self._caches.clusters.all() if strangers or selector)
         keys = {key for key in every if query.team in ("", key.namespace) and query.cluster in ("", key.name)}
         found, unknown = [], []
@@ -92,11 +95,13 @@ class Topologies:
                     found.append(lost)
                 if cluster:
                     unseen, why = unseen - {*lost.hosts}, "Its topology has no node on them."
-            except (Absent, Unreadable) as error:
+            except (Absent, Unreadable, TooLarge) as error:
                 why = str(error)
             unknown += [Unseen(key.name, key.namespace, tuple(sorted(unseen)), why)] if unseen else []
         unmatched = strangers - {node for each in found for node in each.nodes}
-        return Impact(tuple(found), tuple(unknown), tuple(sorted(idle)), tuple(sorted(unmatched)))
+        return Impact(
+            tuple(found), tuple(unknown), tuple(sorted(unmatched & {*idle})), tuple(sorted(unmatched - {*idle}))
+        )
 
     def _hosts(self, query: ImpactQuery, selector: Selector | None) -> list[Host]:
         """To a team, another's host is one that does not exist."""
@@ -127,7 +132,7 @@ class Topologies:
         return await self._with_inventory(cluster, work)
 
     async def _with_inventory(self, cluster: HostwardCluster, work: Callable[[Freshness, Inventory], T]) -> T:
-        async with self._turn:  # one at a time bounds the memory
+        async with self._turns.setdefault(cluster.namespace, asyncio.Lock()), self._at_once:
             reading = await self._holdings.read(cluster, NAME)
             capability = in_force(self._caches.capabilities_of(cluster.key), NAME)
             if reading is None:
@@ -136,5 +141,12 @@ class Topologies:
                 waiting = away.message if away else f"See: {command_for(cluster.key, 'status', NAME)}"
                 advice = waiting if capability and capability.wanted else install
                 raise Absent(f"The hub has no topology of the cluster {cluster.name}. {advice}")
-            fresh, items = freshness(cluster, capability, reading.live, reading.as_of, now()), [*reading.items.values()]
-            return await asyncio.to_thread(lambda: work(fresh, Inventory(items)))
+            items, moment = [*reading.items.values()], now()
+
+            def answer() -> T:
+                inventory = Inventory(items)
+                return work(
+                    freshness(cluster, capability, inventory.scope, reading.live, reading.as_of, moment), inventory
+                )
+
+            return await asyncio.to_thread(answer)

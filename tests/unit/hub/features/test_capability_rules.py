@@ -159,6 +159,21 @@ def test_nothing_is_sent_at_rest_or_before_the_collection_is_complete():
     assert list(feed.messages()) == []
 
 
+def test_the_copy_is_not_live_while_the_collector_is_blind_or_has_stopped():
+    feed, copy = Feed("c"), Copy(number)
+
+    def live_after(*changes):
+        for change in changes:
+            change()
+        for message in feed.messages():
+            copy.take(message)
+        return copy.live
+
+    assert live_after(lambda: feed.put("a", b"1"), feed.complete)
+    assert [live_after(lambda stale=stale: feed.set_stale(stale)) for stale in (True, False)] == [False, True]
+    assert (live_after(feed.clear), copy.items) == (False, {"a": b"1"})
+
+
 def test_a_snapshot_keeps_only_what_it_says_it_could_not_read():
     copy = Copy(number, {"Pod/a": b"1", "Node/a": b"1"})
     assert copy.take(snapshot({"Job/a": b"2"}, ["Pod/"]))

@@ -16,7 +16,7 @@ from hostward.hub.features.topology import views
 from hostward.hub.features.topology.dot import dot_of
 from hostward.hub.features.topology.graph import graph_of
 from hostward.hub.features.topology.impact import losses
-from hostward.hub.features.topology.inventory import Inventory
+from hostward.hub.features.topology.inventory import Inventory, TooLarge
 from hostward.hub.features.topology.model import Topology
 from hostward.hub.features.topology.tree import tree_of
 from hostward.wire.topology import Container, Endpoint, Health, Item, LabelTest, Owner
@@ -163,6 +163,17 @@ def test_which_services_lose_their_last_endpoint(slices, lost):
     ] == lost
 
 
+def test_an_operators_workloads_go_down_one_by_one():
+    sets = [Item("StatefulSet", name, "shop", owners=(Owner("Shop.example.com", "all"),)) for name in ("db", "ui")]
+    pods = [pod("db-0", "a", ("StatefulSet", "db")), pod("ui-0", "b", ("StatefulSet", "ui"))]
+    assert [(each.name, each.left) for each in losses(inventory(*sets, *pods), {"a"}).workloads] == [("db", 0)]
+
+
+def test_budgets_that_all_cover_every_pod_are_refused():
+    with pytest.raises(TooLarge, match="limit of 4 for each pod"):
+        graph(*(pod(str(n)) for n in range(3000)), *(budget(0, str(n), selector=()) for n in range(300)))
+
+
 def test_a_workload_is_the_top_of_its_chain():
     job = Item("Job", "nightly-1", "shop", owners=(Owner("CronJob", "nightly"),))
     pods = [pod("1", owner=("Job", "nightly-1")), pod("bare", owner=None), pod("done", phase="Succeeded")]
@@ -202,7 +213,7 @@ def test_graphviz_draws_any_name_and_every_view_holds_together(items):
         assert len(ids) == len(set(ids))
         assert all(edge.start in ids and edge.end in ids for edge in view.edges)
         assert all("\n" not in line for line in tree_of(view))
-    text = dot_of(Topology("edge", "t", True, datetime.now(UTC), 0, (), whole.nodes, whole.edges), 'a "caption"\\')
+    text = dot_of(Topology("edge", "t", True, datetime.now(UTC), 0, (), (), whole.nodes, whole.edges), 'a "caption"\\')
     done = subprocess.run(["dot", "-Tsvg"], input=text.encode(), capture_output=True, check=True)
     drawn = {each.strip() for each in ElementTree.fromstring(done.stdout).itertext()}
     plain = (item.name for item in items if item.kind == "Pod" and item.name.isprintable() and len(item.name) < 60)

@@ -34,6 +34,7 @@ class Unreadable(HostwardError):
 class Saved:
     items: dict[str, bytes]
     at: datetime
+    as_of: datetime
     digest: str
 
 
@@ -65,10 +66,12 @@ class Checkpoints:
             if digest_of(data := b"".join(pieces)) == spec.digest:
                 with contextlib.suppress(HostwardError):
                     items = wire.unpack(data, 2 * wire.DATA_LIMIT).put
-                    return Saved({id_: bytes(item) for id_, item in items.items()}, spec.saved_at, spec.digest)
+                    return Saved(
+                        {id_: bytes(item) for id_, item in items.items()}, spec.saved_at, spec.as_of, spec.digest
+                    )
         raise Unreadable(f"The checkpoint {cluster.namespace}/{name} is damaged. The agent's next report replaces it.")
 
-    async def save(self, cluster: HostwardCluster, capability: str, data: bytes) -> None:
+    async def save(self, cluster: HostwardCluster, capability: str, data: bytes, as_of: datetime) -> None:
         name, digest = _name(cluster.key, capability), digest_of(data)
         pieces = [data[start : start + PART_SIZE] for start in range(0, len(data), PART_SIZE)]
         labels = {_OF: _mark(cluster.key, capability), _DIGEST: digest[:32]}
@@ -77,7 +80,9 @@ class Checkpoints:
             metadata = ObjectMeta(
                 name=part_name, namespace=cluster.namespace, labels=labels, owner_references=(cluster.as_owner(),)
             )
-            spec = CapabilityCheckpointSpec(format=FORMAT, digest=digest, parts=len(pieces), saved_at=now(), data=piece)
+            spec = CapabilityCheckpointSpec(
+                format=FORMAT, digest=digest, parts=len(pieces), saved_at=now(), as_of=as_of, data=piece
+            )
             return CapabilityCheckpoint(metadata=metadata, spec=spec)
 
         for number, piece in enumerate(pieces[1:], 1):

@@ -15,7 +15,7 @@ class Copy:
     def __init__(self, check_item: Callable[[bytes], object], items: dict[str, bytes] | None = None) -> None:
         self.items = items
         self.live = False
-        """Whether the items are those of the agent's last message."""
+        """Whether the items follow the cluster."""
         self._check_item = check_item
         self._size = 0
         self._sequence: int | None = None
@@ -36,8 +36,11 @@ class Copy:
             elif data.sequence - 1 != self._sequence:
                 raise HostwardError(f"Message {data.sequence} came after {self._sequence}.")
             self._sequence = data.sequence
-            self._gather(wire.unpack(data.batch))
-            return not data.more and self._commit()
+            self._gather(batch := wire.unpack(data.batch))
+            if data.more:
+                return False
+            changed, self.live = self._commit(), not batch.stale
+            return changed
         except HostwardError as error:
             self.interrupt()
             raise Broken(str(error)) from None
@@ -56,7 +59,7 @@ class Copy:
         except (ValueError, RecursionError) as error:
             raise HostwardError(f"An item cannot be read: {str(error)[:200]}") from None
         self._coming |= dict.fromkeys(batch.gone) | put
-        self._unread.update(batch.unread)
+        self._unread.update(each[:320] for each in batch.unread)
         self._gathered += _size_of(put) + sum(map(len, (*batch.gone, *batch.unread)))
         # Changes may remove everything, and put as much again.
         _check_size(len(self._coming) // 2, self._gathered // 2)
@@ -70,7 +73,7 @@ class Copy:
         if snapshot:
             items = {id_: item for id_, item in before.items() if id_.startswith(unread)} | put
             self._size = _check_size(len(items), _size_of(items))
-            changed, self.items, self.live = items != self.items, items, True
+            changed, self.items = items != self.items, items
             return changed
         old = {id_: before[id_] for id_ in coming if id_ in before}
         self._size = _check_size(len(before) - len(old) + len(put), self._size - _size_of(old) + _size_of(put))

@@ -33,8 +33,8 @@ def absence(key: Key, cluster: HostwardCluster | None) -> Why | None:
     """Why no agent hears of a change now."""
     if cluster is None or cluster.deleting:
         return Why("ClusterMissing", f"There is no cluster {key.name} in {key.namespace}. See: hostward cluster list")
-    if cluster.spec.agent_key is None:
-        apply = f"{command_for(key, 'manifest', '--image', 'IMAGE')} | kubectl apply -f -"
+    if not cluster.spec.agent_key:
+        apply = f"{command_for(key, 'manifest', '--image', 'IMAGE')} | kubectl --kubeconfig CLUSTER.conf apply -f -"
         return Why("NoAgent", f"Cluster {key.name} has no agent yet. To give it one: {apply}")
     return None if cluster.status.link else Why("AgentOffline", f"The agent of cluster {key.name} is offline.")
 

@@ -61,6 +61,8 @@ class Holdings:
         self._known = {each.name: each for each in known if each.check_item}
         self._replica = replica
         self._held: dict[Key, _Holding] = {}
+        self._last_right: dict[Key, tuple[str, datetime]] = {}
+        """Of a checkpoint's digest, until when it was seen to be right here. A quiet cluster's is not written again."""
         self.received = 0
         """Bytes of data, as they came."""
         self.controller = Controller("checkpoints", self._reconcile)
@@ -75,7 +77,10 @@ class Holdings:
         if held and held.copy.items is not None and self._is_ours(held, cluster) and not held.doomed:
             return Reading(held.copy.items, held.copy.live, now() if held.copy.live else held.as_of)
         saved = await self._checkpoints.load(cluster.key, capability)
-        return Reading(saved.items, False, saved.at) if saved else None
+        if saved is None:
+            return None
+        digest, as_of = self._last_right.get(_key(cluster.key, capability), ("", saved.as_of))
+        return Reading(saved.items, False, max(as_of, saved.as_of) if digest == saved.digest else saved.as_of)
 
     def is_wanted(self, cluster: Key, capability: str) -> bool:
         found = in_force(self._caches.capabilities_of(cluster), capability)
@@ -96,9 +101,13 @@ class Holdings:
         if not self.is_wanted(channel.cluster.key, data.capability):  # since the checkpoint was read
             return
         held.as_of = now() if held.copy.live else held.as_of
-        if held.copy.take(data):
-            held.unsaved = True
-            self.controller.enqueue(key)
+        began = time.perf_counter()
+        try:
+            if held.copy.take(data):
+                held.unsaved = True
+                self.controller.enqueue(key)
+        finally:  # no agent gets more than a quarter of the time of the loop that serves all others
+            await asyncio.sleep(min(3 * (time.perf_counter() - began), 3))
 
     def let_go(self, channel: "_Channel") -> None:
         for name in self._known:
@@ -122,7 +131,7 @@ class Holdings:
             log.warning("%s", error)
             saved = None
         copy = Copy(description.check_item, saved.items if saved else None)
-        held = self._held[key] = _Holding(cluster, description, copy, channel, saved.at if saved else now())
+        held = self._held[key] = _Holding(cluster, description, copy, channel, saved.as_of if saved else now())
         if saved:
             wait = min(SAVE_SECONDS, SAVE_SECONDS + 1 - (now() - saved.at).total_seconds())
             held.saved_digest, held.save_at = saved.digest, time.monotonic() + wait
@@ -162,16 +171,17 @@ class Holdings:
         done = held.doomed or not (held.unsaved and self._is_ours(held, cluster))
         if held.channel is None and done and self._held.get(key) is held:
             del self._held[key]
+            self._last_right[key] = ("" if held.unsaved or held.doomed else held.saved_digest, held.as_of)
         return None
 
     async def _save(self, held: _Holding) -> None:
-        items, held.unsaved = dict(held.copy.items or {}), False
+        items, as_of, held.unsaved = dict(held.copy.items or {}), now() if held.copy.live else held.as_of, False
         data = await asyncio.to_thread(checkpoints.packed, items)
         if (digest := checkpoints.digest_of(data)) == held.saved_digest:
             return
         held.written = True
         try:
-            await self._checkpoints.save(held.cluster, held.description.name, data)
+            await self._checkpoints.save(held.cluster, held.description.name, data, as_of)
         except BaseException:
             held.unsaved, held.saved_digest = True, ""
             raise
@@ -194,6 +204,7 @@ class _Channel:
             return self.missed(name) if self._holdings.knows(name) else None
         if name in self._ask_at and not data.begins_snapshot:
             return None
+        self._ask_at.pop(name, None)
         try:
             await self._holdings.take(self, data)
         except Broken as error:
@@ -204,8 +215,6 @@ class _Channel:
             return None
         if not self._holdings.is_wanted(self.cluster.key, name):
             self.missed(name)
-        elif data.begins_snapshot:
-            self._ask_at.pop(name, None)
         return None
 
     def missed(self, capability: str) -> None:

@@ -43,7 +43,9 @@ class _Channel:
         self._context = context
         self._description = description
         self._source: ClusterCapability | None = None
-        """What the last document was made from."""
+        """The resource on which reports are recorded."""
+        self._sent = False
+        """Whether the last document was made from it."""
         self._report: pb.SettingReport | None = None
         """On the last document that was sent."""
         self._heard_at = now()
@@ -53,13 +55,14 @@ class _Channel:
 
     def document(self, cluster: HostwardCluster) -> bytes | None:
         """While the resource is paused, or its configuration is wrong, the agent goes on as it is."""
-        name, self._source = self._description.name, None
+        name, self._source, self._sent = self._description.name, None, False
         found = in_force(self._context.caches.capabilities_of(cluster.key), name)
         if found and (is_paused(found) or is_moving(found)):
             return None
         if found and found.wanted and decide.fault_in([self._description], name, found.spec.config):
+            self._source = found
             return None
-        self._source, enabled = found, bool(found and found.wanted)
+        self._source, self._sent, enabled = found, True, bool(found and found.wanted)
         config = found.spec.config if found and enabled else {}
         return msgspec.json.encode(wire.Document(wire.VERSION, enabled, config), order="deterministic")
 
@@ -79,7 +82,7 @@ class _Channel:
             at=self._heard_at,
             enabled=state.running,
             revision=report.revision,
-            generation=generation,
+            generation=generation if self._sent else 0,
             error=printable(error[:500]),
         )
         said = merge_conditions(

@@ -7,23 +7,34 @@ from hostward.api.machines import HostwardCluster
 from hostward.api.meta import find_condition
 from hostward.hub.features.topology.model import Freshness
 from hostward.wire.capabilities import CURRENT
+from hostward.wire.topology import FORBIDDEN, Item
 
 
 def freshness(
-    cluster: HostwardCluster, capability: ClusterCapability | None, held_live: bool, as_of: datetime, now: datetime
+    cluster: HostwardCluster,
+    capability: ClusterCapability | None,
+    scope: Item,
+    live: bool,
+    as_of: datetime,
+    now: datetime,
 ) -> Freshness:
-    warnings, conditions = [], capability.status.conditions if capability else ()
-    current = find_condition(conditions, CURRENT)
-    blind = current is not None and current.status == "False" and current.reason != "Starting"
+    """Whether it is live, and what it lacks, come with the data. The status, which can lag, only says why."""
+    warnings = [] if live else [_why_not_live(cluster, capability)]
+    gaps = dict(sorted(scope.details.items())[:32])
+    if forbidden := [kind for kind, why in gaps.items() if why == FORBIDDEN]:
+        warnings.append(f"The agent may not read {', '.join(forbidden)}. What is shown of that is old, or lacking.")
+    if others := ["some namespaces" if kind == "Namespaces" else kind for kind in gaps if kind not in forbidden]:
+        warnings.append(f"The configuration leaves out {', '.join(others)}.")
+    unread, age = tuple(kind for kind in gaps if kind != "Namespaces"), max(int((now - as_of).total_seconds()), 0)
+    return Freshness(cluster.name, cluster.namespace, live, as_of, age, unread, tuple(warnings))
+
+
+def _why_not_live(cluster: HostwardCluster, capability: ClusterCapability | None) -> str:
     if capability is None or not capability.wanted:
-        warnings.append("Collection is off.")
-    elif cluster.status.link is None:
-        warnings.append("The cluster's agent is offline.")
-    else:
-        warnings += [each.message for each in conditions if each.type != "Ready" and each.status == "False"]
-    if capability and (narrowed := ", ".join(sorted(key for key, value in capability.spec.config.items() if value))):
-        warnings.append(f"The configuration leaves some of the cluster out, by {narrowed}.")
-    if blind and current and current.last_transition_time:
-        as_of = min(as_of, current.last_transition_time)
-    live, age = held_live and not blind, max(int((now - as_of).total_seconds()), 0)
-    return Freshness(cluster.name, cluster.namespace, live, as_of, age, tuple(filter(None, warnings)))
+        return "Collection is off."
+    if cluster.status.link is None:
+        return "The cluster's agent is offline."
+    for type_ in (CURRENT, "Ready"):
+        if (found := find_condition(capability.status.conditions, type_)) and found.status == "False":
+            return found.message
+    return "This hub replica does not hear the agent. One that does saves each change within a minute."

@@ -6,11 +6,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from hostward.api.meta import find_condition
-from hostward.hub.features.topology.inventory import Inventory
+from hostward.hub.features.topology.inventory import Inventory, TooLarge
 from hostward.hub.features.topology.model import Edge, Graph, Relation, Vertex
 from hostward.hub.features.topology.placing import Place
 from hostward.wire.topology import Health, Item, id_of
 
+MOST_EDGES = 1_000_000
 _NOT_COLLECTED = "not collected"
 
 
@@ -44,6 +45,8 @@ class _Builder:
     def connect(self, item: Item) -> None:
         if item.kind == "EndpointSlice":
             return
+        if len(self._edges) > MOST_EDGES:
+            raise TooLarge(f"The graph is over the limit of {MOST_EDGES:,} edges. Leave namespaces or kinds out.")
         id_, namespace = item.id, item.namespace
         for (kind, name), owner in zip(item.owners, self._inventory.owner_ids(item), strict=True):
             if kind not in ("Node", "Namespace") and owner != id_:
@@ -88,7 +91,7 @@ class _Builder:
         """What is named and not there has gone, or is of a kind that is not collected."""
         id_ = id_of(kind, namespace, name)
         if id_ not in self._vertices:
-            gone = bool(self._inventory.of_kind(kind))
+            gone = bool(self._inventory.of_kind(kind)) and kind not in self._inventory.scope.details
             health, status = (Health.UNHEALTHY, "missing") if gone else (Health.UNKNOWN, _NOT_COLLECTED)
             self._vertices[id_] = Vertex(id_, kind, name, namespace, health, status)
         return id_

@@ -4,15 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from hostward.wire.topology import Endpoint, Item, LabelTest, id_of, read_item
+from hostward.base.errors import InputError
+from hostward.wire.topology import SCOPE, Endpoint, Item, LabelTest, id_of, read_item
 
-_DEEPEST = 16
-"""Owners can form a ring."""
+MOST_MATCHES = 4
+"""Of budgets with pods, for each pod. With more than one, Kubernetes cannot evict a pod anyway."""
+MOST_TESTS = 5_000_000
+
+
+class TooLarge(InputError):
+    """The answer would cost more than a limit allows."""
 
 
 class Inventory:
     def __init__(self, encoded: Iterable[bytes]) -> None:
         self.items = {item.id: item for item in map(read_item, encoded)}
+        self.scope = self.items.pop(SCOPE, None) or Item("Scope", "")
+        self._matches = self._tests = 0
         self._of_kind: defaultdict[str, list[Item]] = defaultdict(list)
         for id_ in sorted(self.items):
             self._of_kind[self.items[id_].kind].append(self.items[id_])
@@ -26,16 +34,14 @@ class Inventory:
         ]
 
     def workload_of(self, pod: Item) -> str:
-        """The top of its chain of controllers. A static pod, or one with no owner, is its own."""
-        id_, item = pod.id, pod
-        for _ in range(_DEEPEST):
-            if not item.owners or item.owners[0].kind == "Node":
-                break
-            id_ = self.owner_ids(item)[0]
-            if id_ not in self.items:
-                break
-            item = self.items[id_]
-        return id_
+        """What its replicas are counted by. Not an operator above that, whose workloads can go down one by one."""
+        if not pod.owners or pod.owners[0].kind == "Node":
+            return pod.id
+        id_ = self.owner_ids(pod)[0]
+        if (owner := self.items.get(id_)) is None or not owner.owners:
+            return id_
+        is_a_step = owner.kind in ("ReplicaSet", "ReplicationController") or owner.owners[0].kind == "CronJob"
+        return self.owner_ids(owner)[0] if is_a_step else id_
 
     def endpoints_of(self, service: Item) -> list[Endpoint] | None:
         """None if no slice is known. A pod with two address families counts once."""
@@ -53,7 +59,13 @@ class Inventory:
         ]
         choices.append([self._pods.get((budget.namespace, "", ""), [])])
         for bucket in min(choices, key=lambda buckets: sum(map(len, buckets))):
-            yield from (pod for pod in bucket if all(_passes(test, pod.labels) for test in tests))
+            self._tests += len(bucket) * (1 + sum(1 + len(test.values) for test in tests))
+            if self._tests > MOST_TESTS or self._matches > MOST_MATCHES * len(self.of_kind("Pod")) + 10_000:
+                limit = f"the limit of {MOST_MATCHES} for each pod, or of {MOST_TESTS:,} tests of labels"
+                raise TooLarge(f"The cluster's disruption budgets are over {limit}. Put them in excludeKinds.")
+            found = [pod for pod in bucket if all(_passes(test, pod.labels) for test in tests)]
+            self._matches += len(found)
+            yield from found
 
     @cached_property
     def _endpoints(self) -> dict[tuple[str, str], dict[str, Endpoint]]:

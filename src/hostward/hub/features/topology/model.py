@@ -48,13 +48,14 @@ class Edge(_Part, frozen=True, order=True, gc=False):
 
 
 class Freshness(_Part, frozen=True):
-    """`live`: it follows the cluster now. Otherwise it is as it was at `asOf`."""
+    """`live`: it follows the cluster now. Otherwise it is as it was at `asOf`. Neither holds for `unread` kinds."""
 
     cluster: str
     team: str
     live: bool
     as_of: Time
     age_seconds: int
+    unread: tuple[str, ...]
     warnings: tuple[str, ...]
 
 
