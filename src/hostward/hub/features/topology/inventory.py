@@ -19,7 +19,7 @@ class TooLarge(InputError):
 class Inventory:
     def __init__(self, encoded: Iterable[bytes]) -> None:
         self.items = {item.id: item for item in map(read_item, encoded)}
-        self.scope = self.items.pop(SCOPE, None) or Item("Scope", "")
+        self.scope = self.items.pop(SCOPE, Item("Scope", ""))
         self._matches = self._tests = 0
         self._of_kind: defaultdict[str, list[Item]] = defaultdict(list)
         for id_ in sorted(self.items):
