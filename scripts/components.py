@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from hostward.api import cluster_api, crds, roles
+from hostward.api import cluster_api, crds, protection, roles
 
 FOLDER = Path(__file__).resolve().parent.parent / "deploy/cluster-api"
 TARGET = FOLDER / "infrastructure-components.yaml"
@@ -17,7 +17,7 @@ def wanted() -> str:
     for rule in (rule for each in others for rule in each.get("rules", [])):
         if rule["resources"] == ["customresourcedefinitions"]:
             rule["resourceNames"] = [definition["metadata"]["name"] for definition in definitions]
-    documents = [namespace, *definitions, *others, *roles.manifests()]
+    documents = [namespace, *definitions, *others, *roles.manifests(), *protection.manifests()]
     for metadata in (each["metadata"] for each in documents):
         metadata["labels"] = {**metadata.get("labels", {}), cluster_api.PROVIDER_LABEL: cluster_api.PROVIDER}
     text = yaml.safe_dump_all(documents, sort_keys=False, width=120)

@@ -10,6 +10,8 @@ settings.load_profile("seeded")
 # The workers keep every core busy, and with these an API server needs a quarter less CPU.
 os.environ.setdefault("GOGC", "400")
 os.environ.setdefault("GOMAXPROCS", "1")
+# No hub of a test may look for a release on the internet.
+os.environ["HOSTWARD_RELEASE_MIRROR"] = "none"
 
 # Each of these runs control planes on lab hosts. Side by side on two cores, they starve each other's etcd.
 _HEAVY = tuple(

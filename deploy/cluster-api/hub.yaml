@@ -19,8 +19,11 @@ metadata:
   name: hostward-hub
 rules:
 - apiGroups: [hostward.dev]
-  resources: [hostgrants, kubernetesreleases, networkbrokers]
+  resources: [hostgrants, networkbrokers]
   verbs: [get, list, watch]
+- apiGroups: [hostward.dev]
+  resources: [kubernetesreleases]
+  verbs: [get, list, watch, create]
 - apiGroups: [hostward.dev]
   resources: [hostpools, networks, networkdefinitions]
   verbs: [get, list, watch, patch]
@@ -60,6 +63,9 @@ rules:
   resources: [hostwardclusters, hostwardmachines]
   verbs: [get, list, watch, patch]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
+  resources: [hostwardmachines]
+  verbs: [delete]
+- apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [hostwardclustertemplates, hostwardmachinetemplates]
   verbs: [get, list, watch]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
@@ -68,10 +74,11 @@ rules:
 - apiGroups: [cluster.x-k8s.io]
   resources: [clusters, machines]
   verbs: [get, list, watch]
-# Bootstrap data, kubeconfigs and tokens for network brokers. They are read by name, and never listed.
+# Bootstrap data, kubeconfigs and tokens for network brokers. They are read by name, and never listed. The hub writes
+# only its own CA, and the CA and kubeconfig of a cluster that it makes.
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [get]
+  verbs: [get, create, patch, delete]
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
@@ -109,10 +116,6 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, list, watch, create, patch]
-# Its CA.
-- apiGroups: [""]
-  resources: [secrets]
-  verbs: [create]
 # Its address, which it lets every user of the cluster read.
 - apiGroups: [""]
   resources: [configmaps]

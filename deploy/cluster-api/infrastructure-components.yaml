@@ -493,6 +493,11 @@ spec:
                           items:
                             type: string
                           description: Its global addresses, with their prefix length.
+                        dynamic:
+                          type: array
+                          items:
+                            type: string
+                          description: Those of them that have a lifetime, as one from DHCP has.
                         defaultRoute:
                           type: boolean
                           description: Whether a default route leaves by it.
@@ -969,8 +974,8 @@ spec:
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                      description: 'What it is: kubeadm, kubelet or kubectl; k3s; rke2 or checksums; and for k3s and RKE2,
-                        installer or images.'
+                      description: kubeadm, kubelet, kubectl, containerd, runc or cni-plugins; or k3s, rke2, checksums, installer
+                        or images.
                     arch:
                       type: string
                       maxLength: 63
@@ -1287,12 +1292,12 @@ spec:
           metadata:
             type: object
           spec:
-            description: How to reach the cluster.
+            description: How to reach the cluster, and whether the hub makes it.
             type: object
             properties:
               controlPlaneEndpoint:
-                description: 'Where nodes reach the cluster''s API. Left out: where Cluster API''s Cluster, or cluster-info,
-                  says.'
+                description: "Where nodes reach the cluster's API. Left out: where Cluster API's Cluster, or cluster-info,\
+                  \ says; or, in a\n    cluster that the hub makes, the first control plane's address."
                 type: object
                 required:
                 - host
@@ -1377,7 +1382,59 @@ spec:
                 pattern: ^([A-Za-z0-9+/]{43}=)?$
                 description: The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Empty it to
                   cut that off.
+              access:
+                type: string
+                enum:
+                - direct
+                - tunnel
+                description: How the hub reaches its API. With `tunnel`, over the link of one of its control-plane hosts.
+                default: direct
+              tunnelPort:
+                type: integer
+                format: int64
+                minimum: 1
+                maximum: 65535
+                description: The port of the API server on those hosts. The tunnel leads to no other.
+                default: 6443
+              protected:
+                type: boolean
+                description: Whether it and its machines are kept from being deleted.
+                default: false
+              kubeadm:
+                description: Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes its machines.
+                type: object
+                properties:
+                  podNetwork:
+                    type: string
+                    enum:
+                    - Default
+                    - Manifest
+                    - None
+                    description: 'Default: VXLAN, kept by the hosts'' agents. Manifest: the hub applies the one in `settingsSecret`.'
+                  podSubnet:
+                    type: string
+                    maxLength: 18
+                    pattern: ^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$
+                    description: The pods' addresses. Each node gets a /24 of it.
+                  serviceSubnet:
+                    type: string
+                    maxLength: 18
+                    pattern: ^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$
+                    description: The Services' addresses.
+                  dedicatedControlPlanes:
+                    type: boolean
+                    description: Whether control planes are tainted, so that ordinary pods stay off them.
+                  settingsSecret:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    description: A Secret with kubeadm's configuration as `kubeadm`, its patches as `patch.FILE`, and `pod-network`.
+                x-kubernetes-validations:
+                - rule: '!has(self.podNetwork) || self.podNetwork != ''Manifest'' || has(self.settingsSecret)'
+                  message: 'podNetwork: Manifest needs settingsSecret'
             x-kubernetes-validations:
+            - rule: has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)
+              message: kubeadm cannot be changed
             - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
               message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke the agent
             default: {}
@@ -1614,7 +1671,8 @@ spec:
                 type: string
                 minLength: 1
                 maxLength: 512
-                description: Its Node's provider id. Set by the hub once the Node exists.
+                description: Its Node's provider id, or for an adopted Node what stands for one. Set by the hub once the Node
+                  exists.
               cluster:
                 type: string
                 maxLength: 253
@@ -1664,6 +1722,46 @@ spec:
                 x-kubernetes-validations:
                 - rule: '!has(self.timeout) || duration(self.timeout) > duration(''0s'')'
                   message: timeout must be more than 0s
+              role:
+                type: string
+                enum:
+                - Worker
+                - ControlPlane
+                description: The built-in install makes control planes only in a cluster that the hub makes.
+                default: Worker
+              prepareHost:
+                type: boolean
+                description: 'Whether to bring a runtime and set the kernel up, where needed. Left out: yes, unless `bootstrap`
+                  names one.'
+              adopt:
+                description: Set it to take over the node that the host runs already. Nothing is installed or restarted.
+                type: object
+                properties:
+                  node:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    description: 'The Node that it must be. Left out: whichever the host runs.'
+              protected:
+                type: boolean
+                description: Whether it is kept from being deleted.
+                default: false
+              wipe:
+                description: What its deletion removes, beyond what Hostward put on the host.
+                type: object
+                properties:
+                  node:
+                    type: boolean
+                    description: 'For an adopted machine: drain its node and remove it. Otherwise the machine lets go, and
+                      the node runs on.'
+                  folders:
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: string
+                      maxLength: 1024
+                      pattern: ^(/[^/\x00-\x1f]+)+$
+                    description: 'Folders to empty once the node is gone: local volumes, or where data disks are mounted.'
             x-kubernetes-validations:
             - rule: '!has(oldSelf.cluster) || (has(self.cluster) && self.cluster == oldSelf.cluster)'
               message: cluster cannot be changed
@@ -1671,6 +1769,14 @@ spec:
               message: pool cannot be changed
             - rule: '!has(oldSelf.providerID) || (has(self.providerID) && self.providerID == oldSelf.providerID)'
               message: providerID cannot be changed
+            - rule: has(self.adopt) == has(oldSelf.adopt)
+              message: adopt cannot be added or removed
+            - rule: '(has(self.role) ? self.role : ''Worker'') == (has(oldSelf.role) ? oldSelf.role : ''Worker'')'
+              message: role cannot be changed
+            - rule: '!has(self.adopt) || (has(self.cluster) && !has(self.bootstrap) && !has(self.version))'
+              message: adopt needs cluster, and goes with neither bootstrap nor version
+            - rule: '!has(self.protected) || !self.protected || has(self.cluster)'
+              message: protected needs cluster; Cluster API drains a node before it asks its provider
             - rule: '!has(self.shutdownGracePeriod) || (has(self.cluster) && !has(self.bootstrap))'
               message: shutdownGracePeriod is for the built-in join; with bootstrap data, set it in the kubelet's configuration
             - rule: '!has(self.shutdownGracePeriod) || duration(self.shutdownGracePeriod) <= duration(''24h'')'
@@ -1783,6 +1889,43 @@ spec:
               failureDomain:
                 type: string
                 description: 'With Cluster API: the failure domain that its host is in.'
+              controlPlane:
+                type: boolean
+                description: Whether its Node was last seen to be a control plane.
+              adopted:
+                description: What was found on an adopted host.
+                type: object
+                required:
+                - distribution
+                properties:
+                  distribution:
+                    type: string
+                    enum:
+                    - k3s
+                    - kubeadm
+                    - rke2
+                    description: What made the node.
+                  paths:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Where its `program`, `kubeconfig`, `data` and `unit` are.
+              wiping:
+                description: What `spec.wipe` was when the clean-up began.
+                type: object
+                properties:
+                  node:
+                    type: boolean
+                    description: 'For an adopted machine: drain its node and remove it. Otherwise the machine lets go, and
+                      the node runs on.'
+                  folders:
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: string
+                      maxLength: 1024
+                      pattern: ^(/[^/\x00-\x1f]+)+$
+                    description: 'Folders to empty once the node is gone: local volumes, or where data disks are mounted.'
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1855,6 +1998,7 @@ spec:
                 type: string
                 enum:
                 - Install
+                - Adopt
                 - CleanUp
                 - Reboot
                 - Prepare
@@ -2856,12 +3000,12 @@ spec:
                           type: string
                         description: Its annotations.
                   spec:
-                    description: How to reach the cluster.
+                    description: How to reach the cluster, and whether the hub makes it.
                     type: object
                     properties:
                       controlPlaneEndpoint:
-                        description: 'Where nodes reach the cluster''s API. Left out: where Cluster API''s Cluster, or cluster-info,
-                          says.'
+                        description: "Where nodes reach the cluster's API. Left out: where Cluster API's Cluster, or cluster-info,\
+                          \ says; or, in a\n    cluster that the hub makes, the first control plane's address."
                         type: object
                         required:
                         - host
@@ -2947,7 +3091,63 @@ spec:
                         pattern: ^([A-Za-z0-9+/]{43}=)?$
                         description: The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Empty
                           it to cut that off.
+                      access:
+                        type: string
+                        enum:
+                        - direct
+                        - tunnel
+                        description: How the hub reaches its API. With `tunnel`, over the link of one of its control-plane
+                          hosts.
+                        default: direct
+                      tunnelPort:
+                        type: integer
+                        format: int64
+                        minimum: 1
+                        maximum: 65535
+                        description: The port of the API server on those hosts. The tunnel leads to no other.
+                        default: 6443
+                      protected:
+                        type: boolean
+                        description: Whether it and its machines are kept from being deleted.
+                        default: false
+                      kubeadm:
+                        description: Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes
+                          its machines.
+                        type: object
+                        properties:
+                          podNetwork:
+                            type: string
+                            enum:
+                            - Default
+                            - Manifest
+                            - None
+                            description: 'Default: VXLAN, kept by the hosts'' agents. Manifest: the hub applies the one in
+                              `settingsSecret`.'
+                          podSubnet:
+                            type: string
+                            maxLength: 18
+                            pattern: ^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$
+                            description: The pods' addresses. Each node gets a /24 of it.
+                          serviceSubnet:
+                            type: string
+                            maxLength: 18
+                            pattern: ^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$
+                            description: The Services' addresses.
+                          dedicatedControlPlanes:
+                            type: boolean
+                            description: Whether control planes are tainted, so that ordinary pods stay off them.
+                          settingsSecret:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            description: A Secret with kubeadm's configuration as `kubeadm`, its patches as `patch.FILE`,
+                              and `pod-network`.
+                        x-kubernetes-validations:
+                        - rule: '!has(self.podNetwork) || self.podNetwork != ''Manifest'' || has(self.settingsSecret)'
+                          message: 'podNetwork: Manifest needs settingsSecret'
                     x-kubernetes-validations:
+                    - rule: has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)
+                      message: kubeadm cannot be changed
                     - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
                       message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke
                         the agent
@@ -4748,12 +4948,20 @@ rules:
   - hostward.dev
   resources:
   - hostgrants
-  - kubernetesreleases
   - networkbrokers
   verbs:
   - get
   - list
   - watch
+- apiGroups:
+  - hostward.dev
+  resources:
+  - kubernetesreleases
+  verbs:
+  - get
+  - list
+  - watch
+  - create
 - apiGroups:
   - hostward.dev
   resources:
@@ -4882,6 +5090,12 @@ rules:
 - apiGroups:
   - infrastructure.cluster.x-k8s.io
   resources:
+  - hostwardmachines
+  verbs:
+  - delete
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
   - hostwardclustertemplates
   - hostwardmachinetemplates
   verbs:
@@ -4911,6 +5125,9 @@ rules:
   - secrets
   verbs:
   - get
+  - create
+  - patch
+  - delete
 - apiGroups:
   - ''
   resources:
@@ -5000,12 +5217,6 @@ rules:
   - watch
   - create
   - patch
-- apiGroups:
-  - ''
-  resources:
-  - secrets
-  verbs:
-  - create
 - apiGroups:
   - ''
   resources:
@@ -5299,3 +5510,77 @@ rules:
   - list
   - watch
   - create
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostward-protected
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - hostwardclusters
+      - hostwardmachines
+      operations:
+      - DELETE
+  validations:
+  - expression: '!oldObject.spec.?protected.orValue(false) || (has(oldObject.metadata.annotations) && ''clusterctl.cluster.x-k8s.io/delete-for-move''
+      in oldObject.metadata.annotations)'
+    message: it is protected; set spec.protected to false first
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-protected
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  policyName: hostward-protected
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostward-protected-cluster
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - hostwardmachines
+      operations:
+      - DELETE
+  validations:
+  - expression: '!params.spec.?protected.orValue(false) || params.metadata.name != oldObject.spec.?cluster.orValue('''') ||
+      (has(oldObject.metadata.annotations) && ''clusterctl.cluster.x-k8s.io/delete-for-move'' in oldObject.metadata.annotations)'
+    message: its cluster is protected; set spec.protected to false there first
+  paramKind:
+    apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
+    kind: HostwardCluster
+  failurePolicy: Ignore
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-protected-cluster
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  policyName: hostward-protected-cluster
+  validationActions:
+  - Deny
+  paramRef:
+    selector: {}
+    parameterNotFoundAction: Allow

@@ -306,6 +306,11 @@ spec:
                           items:
                             type: string
                           description: Its global addresses, with their prefix length.
+                        dynamic:
+                          type: array
+                          items:
+                            type: string
+                          description: Those of them that have a lifetime, as one from DHCP has.
                         defaultRoute:
                           type: boolean
                           description: Whether a default route leaves by it.

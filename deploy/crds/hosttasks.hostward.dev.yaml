@@ -70,6 +70,7 @@ spec:
                 type: string
                 enum:
                 - Install
+                - Adopt
                 - CleanUp
                 - Reboot
                 - Prepare

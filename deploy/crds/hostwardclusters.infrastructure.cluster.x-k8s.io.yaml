@@ -52,12 +52,12 @@ spec:
           metadata:
             type: object
           spec:
-            description: How to reach the cluster.
+            description: How to reach the cluster, and whether the hub makes it.
             type: object
             properties:
               controlPlaneEndpoint:
-                description: 'Where nodes reach the cluster''s API. Left out: where Cluster API''s Cluster, or cluster-info,
-                  says.'
+                description: "Where nodes reach the cluster's API. Left out: where Cluster API's Cluster, or cluster-info,\
+                  \ says; or, in a\n    cluster that the hub makes, the first control plane's address."
                 type: object
                 required:
                 - host
@@ -142,7 +142,59 @@ spec:
                 pattern: ^([A-Za-z0-9+/]{43}=)?$
                 description: The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Empty it to
                   cut that off.
+              access:
+                type: string
+                enum:
+                - direct
+                - tunnel
+                description: How the hub reaches its API. With `tunnel`, over the link of one of its control-plane hosts.
+                default: direct
+              tunnelPort:
+                type: integer
+                format: int64
+                minimum: 1
+                maximum: 65535
+                description: The port of the API server on those hosts. The tunnel leads to no other.
+                default: 6443
+              protected:
+                type: boolean
+                description: Whether it and its machines are kept from being deleted.
+                default: false
+              kubeadm:
+                description: Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes its machines.
+                type: object
+                properties:
+                  podNetwork:
+                    type: string
+                    enum:
+                    - Default
+                    - Manifest
+                    - None
+                    description: 'Default: VXLAN, kept by the hosts'' agents. Manifest: the hub applies the one in `settingsSecret`.'
+                  podSubnet:
+                    type: string
+                    maxLength: 18
+                    pattern: ^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$
+                    description: The pods' addresses. Each node gets a /24 of it.
+                  serviceSubnet:
+                    type: string
+                    maxLength: 18
+                    pattern: ^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$
+                    description: The Services' addresses.
+                  dedicatedControlPlanes:
+                    type: boolean
+                    description: Whether control planes are tainted, so that ordinary pods stay off them.
+                  settingsSecret:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    description: A Secret with kubeadm's configuration as `kubeadm`, its patches as `patch.FILE`, and `pod-network`.
+                x-kubernetes-validations:
+                - rule: '!has(self.podNetwork) || self.podNetwork != ''Manifest'' || has(self.settingsSecret)'
+                  message: 'podNetwork: Manifest needs settingsSecret'
             x-kubernetes-validations:
+            - rule: has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)
+              message: kubeadm cannot be changed
             - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
               message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke the agent
             default: {}

@@ -127,7 +127,8 @@ spec:
                 type: string
                 minLength: 1
                 maxLength: 512
-                description: Its Node's provider id. Set by the hub once the Node exists.
+                description: Its Node's provider id, or for an adopted Node what stands for one. Set by the hub once the Node
+                  exists.
               cluster:
                 type: string
                 maxLength: 253
@@ -177,6 +178,46 @@ spec:
                 x-kubernetes-validations:
                 - rule: '!has(self.timeout) || duration(self.timeout) > duration(''0s'')'
                   message: timeout must be more than 0s
+              role:
+                type: string
+                enum:
+                - Worker
+                - ControlPlane
+                description: The built-in install makes control planes only in a cluster that the hub makes.
+                default: Worker
+              prepareHost:
+                type: boolean
+                description: 'Whether to bring a runtime and set the kernel up, where needed. Left out: yes, unless `bootstrap`
+                  names one.'
+              adopt:
+                description: Set it to take over the node that the host runs already. Nothing is installed or restarted.
+                type: object
+                properties:
+                  node:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    description: 'The Node that it must be. Left out: whichever the host runs.'
+              protected:
+                type: boolean
+                description: Whether it is kept from being deleted.
+                default: false
+              wipe:
+                description: What its deletion removes, beyond what Hostward put on the host.
+                type: object
+                properties:
+                  node:
+                    type: boolean
+                    description: 'For an adopted machine: drain its node and remove it. Otherwise the machine lets go, and
+                      the node runs on.'
+                  folders:
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: string
+                      maxLength: 1024
+                      pattern: ^(/[^/\x00-\x1f]+)+$
+                    description: 'Folders to empty once the node is gone: local volumes, or where data disks are mounted.'
             x-kubernetes-validations:
             - rule: '!has(oldSelf.cluster) || (has(self.cluster) && self.cluster == oldSelf.cluster)'
               message: cluster cannot be changed
@@ -184,6 +225,14 @@ spec:
               message: pool cannot be changed
             - rule: '!has(oldSelf.providerID) || (has(self.providerID) && self.providerID == oldSelf.providerID)'
               message: providerID cannot be changed
+            - rule: has(self.adopt) == has(oldSelf.adopt)
+              message: adopt cannot be added or removed
+            - rule: '(has(self.role) ? self.role : ''Worker'') == (has(oldSelf.role) ? oldSelf.role : ''Worker'')'
+              message: role cannot be changed
+            - rule: '!has(self.adopt) || (has(self.cluster) && !has(self.bootstrap) && !has(self.version))'
+              message: adopt needs cluster, and goes with neither bootstrap nor version
+            - rule: '!has(self.protected) || !self.protected || has(self.cluster)'
+              message: protected needs cluster; Cluster API drains a node before it asks its provider
             - rule: '!has(self.shutdownGracePeriod) || (has(self.cluster) && !has(self.bootstrap))'
               message: shutdownGracePeriod is for the built-in join; with bootstrap data, set it in the kubelet's configuration
             - rule: '!has(self.shutdownGracePeriod) || duration(self.shutdownGracePeriod) <= duration(''24h'')'
@@ -296,3 +345,40 @@ spec:
               failureDomain:
                 type: string
                 description: 'With Cluster API: the failure domain that its host is in.'
+              controlPlane:
+                type: boolean
+                description: Whether its Node was last seen to be a control plane.
+              adopted:
+                description: What was found on an adopted host.
+                type: object
+                required:
+                - distribution
+                properties:
+                  distribution:
+                    type: string
+                    enum:
+                    - k3s
+                    - kubeadm
+                    - rke2
+                    description: What made the node.
+                  paths:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Where its `program`, `kubeconfig`, `data` and `unit` are.
+              wiping:
+                description: What `spec.wipe` was when the clean-up began.
+                type: object
+                properties:
+                  node:
+                    type: boolean
+                    description: 'For an adopted machine: drain its node and remove it. Otherwise the machine lets go, and
+                      the node runs on.'
+                  folders:
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: string
+                      maxLength: 1024
+                      pattern: ^(/[^/\x00-\x1f]+)+$
+                    description: 'Folders to empty once the node is gone: local volumes, or where data disks are mounted.'

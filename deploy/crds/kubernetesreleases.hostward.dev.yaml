@@ -73,8 +73,8 @@ spec:
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                      description: 'What it is: kubeadm, kubelet or kubectl; k3s; rke2 or checksums; and for k3s and RKE2,
-                        installer or images.'
+                      description: kubeadm, kubelet, kubectl, containerd, runc or cni-plugins; or k3s, rke2, checksums, installer
+                        or images.
                     arch:
                       type: string
                       maxLength: 63

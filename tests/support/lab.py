@@ -168,9 +168,9 @@ class Lab:
         self.folder.load().host(name)
         return LabHost(self, name)
 
-    def add_host(self, hostname=None):
+    def add_host(self, hostname=None, *, bare=False):
         """Boot a further host, `spare-N`. It is not enrolled."""
-        return self._add(hostname=hostname)
+        return self._add(hostname=hostname, bare=bare)
 
     def clone_host(self, source, hostname=None):
         """Boot a copy of a host's disk. It has the same machine id, agent key and, unless one is given, host name."""

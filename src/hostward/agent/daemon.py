@@ -9,12 +9,14 @@ from hostward.agent.dhcp.keeper import Dhcp
 from hostward.agent.host_info import HostFile
 from hostward.agent.joining import Joining
 from hostward.agent.journal import Journal
+from hostward.agent.pod_network.keeper import PodNetwork
 from hostward.agent.record import Record
 from hostward.agent.runner import Runner
 from hostward.agent.settings import Keeper, Settings
 from hostward.agent.shell import Shell
 from hostward.agent.state import StateDir
 from hostward.agent.steps import Steps
+from hostward.agent.tunnel import Tunnel
 from hostward.agent.uplink import Outbox, Uplink
 from hostward.base.files import locked
 from hostward.base.supervise import stop_signal, until_first
@@ -39,9 +41,11 @@ async def run_agent(state: StateDir, token_file: Path | None, name: str, environ
         runner = Runner(Journal(state.tasks), Steps(record, shell, access), outbox.task_report)
         keepers: dict[str, Keeper] = {protocol.HOST_SETTING: HostFile(state.host_file), protocol.ACCESS_SETTING: access}
         keepers[protocol.DHCP_SETTING] = Dhcp()
+        keepers[protocol.POD_NETWORK_SETTING] = PodNetwork()
+        keepers[protocol.TUNNEL_SETTING] = tunnel = Tunnel()
         settings = Settings(state.settings, keepers, outbox.setting_report)
         await settings.apply_all()
-        uplink = Uplink(state, joining, environ, record, runner, settings, outbox)
+        uplink = Uplink(state, joining, environ, record, runner, settings, outbox, tunnel)
         try:
             await until_first(
                 stop_signal(),

@@ -91,12 +91,14 @@ def _disks() -> Iterator[pb.Disk]:
 
 def _nics() -> Iterator[pb.Nic]:
     routed = _with_default_route()
-    for name, addresses in addresses_by_name().items():
+    for name, found in _by_name().items():
         if name in routed or not name.startswith(_PASSING_NICS):
             mac = _read(f"/sys/class/net/{name}/address")
             under = sorted(link.name.removeprefix("lower_") for link in Path("/sys/class/net", name).glob("lower_*"))
             lower = [other for other in under if not other.startswith(_PASSING_NICS)]
-            yield pb.Nic(name=name, mac=mac, addresses=addresses, default_route=name in routed, lower=lower)
+            nic = pb.Nic(name=name, mac=mac, addresses=found, default_route=name in routed, lower=lower)
+            nic.dynamic.extend(address for address, permanent in found.items() if not permanent)
+            yield nic
 
 
 def _with_default_route() -> set[str]:
@@ -106,14 +108,18 @@ def _with_default_route() -> set[str]:
 
 
 def addresses_by_name() -> dict[str, list[str]]:
+    return {name: list(found) for name, found in _by_name().items()}
+
+
+def _by_name() -> dict[str, dict[str, bool]]:
     addresses = _addresses()
     return {name: addresses[index] for index, name in socket.if_nameindex() if name != "lo"}
 
 
-def _addresses() -> defaultdict[int, list[str]]:
-    """Each interface's lasting global addresses, from the kernel's RTM_GETADDR dump."""
-    get_address, new_address, dump_request, temporary, peer, local = 22, 20, 0x301, 0x01, 1, 2
-    found: defaultdict[int, list[str]] = defaultdict(list)
+def _addresses() -> defaultdict[int, dict[str, bool]]:
+    """Each interface's lasting global addresses, and whether each is permanent, from the kernel's RTM_GETADDR dump."""
+    get_address, new_address, dump_request, temporary, permanent, peer, local = 22, 20, 0x301, 0x01, 0x80, 1, 2
+    found: defaultdict[int, dict[str, bool]] = defaultdict(dict)
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as link:
         link.send(struct.pack("=IHHII8x", 24, get_address, dump_request, 1, 0))
         while True:
@@ -123,7 +129,8 @@ def _addresses() -> defaultdict[int, list[str]]:
                 family, prefix, flags, scope, index = struct.unpack_from("=BBBBI", body)
                 attributes = dict(_records(body[8:], "=HH"))
                 if scope == 0 and not (family == socket.AF_INET6 and flags & temporary):
-                    found[index].append(f"{ipaddress.ip_address(attributes.get(local) or attributes[peer])}/{prefix}")
+                    address = ipaddress.ip_address(attributes.get(local) or attributes[peer])
+                    found[index][f"{address}/{prefix}"] = bool(flags & permanent)
 
 
 def _records(data: bytes, header: str) -> Iterator[tuple[int, bytes]]:

@@ -14,6 +14,7 @@ from hostward.agent.record import Record
 from hostward.agent.runner import Runner
 from hostward.agent.settings import Settings
 from hostward.agent.state import LinkStatus, StateDir, write_json
+from hostward.agent.tunnel import Tunnel
 from hostward.base import keys
 from hostward.base.clock import describe_skew
 from hostward.base.errors import HostwardError, describe
@@ -69,7 +70,9 @@ class Uplink:
         runner: Runner,
         settings: Settings,
         outbox: Outbox,
+        tunnel: Tunnel,
     ) -> None:
+        self._tunnel = tunnel
         self._state = state
         self._joining = joining
         self._environ = environ
@@ -111,12 +114,13 @@ class Uplink:
         async with connect(hub, self._key, introduce, proxy_for(hub.host, self._environ)) as (connection, admission):
             self._joining.admitted(hub)
             self._admitted(admission)
-            await until_first(
-                self._listen(connection),
-                self._outbox.pour_into(connection),
-                self._keep_facts_fresh(connection),
-                self._joining.new_token(),
-            )
+            with contextlib.closing(self._tunnel.open_on(connection)):
+                await until_first(
+                    self._listen(connection),
+                    self._outbox.pour_into(connection),
+                    self._keep_facts_fresh(connection),
+                    self._joining.new_token(),
+                )
 
     async def _listen(self, connection: Connection) -> None:
         while True:
@@ -130,6 +134,8 @@ class Uplink:
                     self._outbox.task_report(self._runner.accept(message.task))
                 case "setting":
                     self._settings.accept(message.setting)
+                case "frame":
+                    self._tunnel.receive(message.frame)
 
     async def _keep_facts_fresh(self, connection: Connection) -> None:
         """Send facts when they change or the clock is set; and regularly while the clocks differ, in case the hub's

@@ -29,11 +29,13 @@ class Secret(Resource):
 
 class NodeSpec(Model):
     provider_id: str = field(name="providerID", default="")
+    pod_cidr: str = field(name="podCIDR", default="")
     unschedulable: bool = False
 
 
 class NodeInfo(Model):
     boot_id: str = field(name="bootID", default="")
+    machine_id: str = field(name="machineID", default="")
     system_uuid: str = field(name="systemUUID", default="")
     kubelet_version: str = ""
 
@@ -53,3 +55,20 @@ class Node(Resource):
     KIND = Kind("", "v1", "Node", "nodes", namespaced=False)
     spec: NodeSpec = field(default_factory=NodeSpec)
     status: NodeStatus = field(default_factory=NodeStatus)
+
+    @property
+    def adopted_id(self) -> str:
+        """Stands for its provider id on a machine that adopts it. A real one could never be taken off it again."""
+        return f"hostward-adopted://{self.name}/{self.status.node_info.machine_id[:64]}"
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """What its machine may have as `providerID`."""
+        return (self.spec.provider_id, self.adopted_id) if self.spec.provider_id else (self.adopted_id,)
+
+    def has_role(self, *roles: str) -> bool:
+        return any(f"node-role.kubernetes.io/{role}" in self.metadata.labels for role in roles)
+
+    @property
+    def is_control_plane(self) -> bool:
+        return self.has_role("control-plane", "master", "etcd")

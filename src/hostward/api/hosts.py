@@ -128,6 +128,8 @@ class Nic(Model):
     """Its hardware address."""
     addresses: tuple[str, ...] = ()
     """Its global addresses, with their prefix length."""
+    dynamic: tuple[str, ...] = ()
+    """Those of them that have a lifetime, as one from DHCP has."""
     default_route: bool = False
     """Whether a default route leaves by it."""
     lower: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ from msgspec import Meta, field
 from hostward.api import cluster_api
 from hostward.api.links import Link
 from hostward.api.meta import Model
-from hostward.api.releases import Version
+from hostward.api.releases import Distribution, Version
 from hostward.api.schema import (
     INFRASTRUCTURE_GROUP,
     READY_COLUMNS,
@@ -33,10 +33,21 @@ NODE_LEFT = "NodeLeft"
 """The reason of the Event, on the Host, that says that a deleted machine's Node could not be deleted."""
 SHUTDOWN_SECONDS = "hostward.dev/shutdown-seconds"
 """Annotation on a machine: the shutdown grace period that the built-in join left its kubelet with. Set by the hub."""
+POD_RANGE = "hostward.dev/pod-range"
+"""Annotation on a machine on the default pod network: its range and address, as `CIDR via IP`. Set by the hub."""
+ENDPOINT_AT_RISK = "EndpointAtRisk"
+"""The condition that warns that a cluster's endpoint is an address that may change, or that goes with one host."""
+PROVISIONED = "Provisioned"
+"""The condition that says how far the hub is with making or ending a cluster."""
+API_PORT = 6443
+
+_Cidr = Annotated[str, Meta(pattern=r"^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$", max_length=18)]
+Folder = Annotated[str, Meta(pattern=r"^(/[^/\x00-\x1f]+)+$", max_length=1024)]
 
 
 class Endpoint(Model):
-    """Where nodes reach the cluster's API. Left out: where Cluster API's Cluster, or cluster-info, says."""
+    """Where nodes reach the cluster's API. Left out: where Cluster API's Cluster, or cluster-info, says; or, in a
+    cluster that the hub makes, the first control plane's address."""
 
     host: Annotated[str, Meta(pattern=r"^[-.:0-9A-Za-z]+$", max_length=253)]
     """An address or a DNS name."""
@@ -44,10 +55,41 @@ class Endpoint(Model):
     """The port."""
 
 
-class HostwardClusterSpec(Model):
-    """How to reach the cluster."""
+class PodNetwork(StrEnum):
+    DEFAULT = "Default"
+    MANIFEST = "Manifest"
+    NONE = "None"
+
+
+class OwnCluster(Model):
+    """Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes its machines."""
 
     RULES = (
+        Rule(
+            "!has(self.podNetwork) || self.podNetwork != 'Manifest' || has(self.settingsSecret)",
+            "podNetwork: Manifest needs settingsSecret",
+        ),
+    )
+    pod_network: PodNetwork = PodNetwork.DEFAULT
+    """Default: VXLAN, kept by the hosts' agents. Manifest: the hub applies the one in `settingsSecret`."""
+    pod_subnet: _Cidr = "10.244.0.0/16"
+    """The pods' addresses. Each node gets a /24 of it."""
+    service_subnet: _Cidr = "10.96.0.0/16"
+    """The Services' addresses."""
+    dedicated_control_planes: bool = False
+    """Whether control planes are tainted, so that ordinary pods stay off them."""
+    settings_secret: Name | None = None
+    """A Secret with kubeadm's configuration as `kubeadm`, its patches as `patch.FILE`, and `pod-network`."""
+
+
+class HostwardClusterSpec(Model):
+    """How to reach the cluster, and whether the hub makes it."""
+
+    RULES = (
+        Rule(
+            "has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)",
+            "kubeadm cannot be changed",
+        ),
         Rule(
             "!has(oldSelf.agentKey) || oldSelf.agentKey == '' || has(self.agentKey)",
             "leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke the agent",
@@ -62,6 +104,13 @@ class HostwardClusterSpec(Model):
     """With Cluster API: control-plane machines are spread only over failure domains with a host that matches."""
     agent_key: Annotated[str, Meta(pattern=r"^([A-Za-z0-9+/]{43}=)?$", max_length=44)] | None = None
     """The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Empty it to cut that off."""
+    access: Literal["direct", "tunnel"] = "direct"
+    """How the hub reaches its API. With `tunnel`, over the link of one of its control-plane hosts."""
+    tunnel_port: Annotated[int, Meta(ge=1, le=65535)] = API_PORT
+    """The port of the API server on those hosts. The tunnel leads to no other."""
+    protected: bool = False
+    """Whether it and its machines are kept from being deleted."""
+    kubeadm: OwnCluster | None = None
 
 
 class Initialization(Model):
@@ -112,6 +161,24 @@ class HostwardCluster(OwnResource):
     def secret_name(self) -> str:
         return self.spec.kubeconfig_secret or f"{self.owner_name or self.name}-kubeconfig"
 
+    @property
+    def authority_name(self) -> str:
+        """The Secret with its CA, as the hub and Cluster API both name it."""
+        return f"{self.owner_name or self.name}-ca"
+
+    @property
+    def has_default_network(self) -> bool:
+        return self.spec.kubeadm is not None and self.spec.kubeadm.pod_network is PodNetwork.DEFAULT
+
+    @property
+    def is_ending(self) -> bool:
+        """The hub made it, and now takes all of it down."""
+        return self.deleting and self.spec.kubeadm is not None and not self.spec.protected
+
+    def command(self, verb: str, *flags: str) -> str:
+        """What to type, for a message."""
+        return _command("cluster", verb, self, flags)
+
 
 class Bootstrap(Model):
     """Cloud-config to run on the host. Left out: the host joins as a kubeadm worker."""
@@ -143,6 +210,27 @@ class Drain(Model):
     """As a NodeMaintenance's drainTimeout."""
 
 
+class Role(StrEnum):
+    WORKER = "Worker"
+    CONTROL_PLANE = "ControlPlane"
+
+
+class Adopt(Model):
+    """Set it to take over the node that the host runs already. Nothing is installed or restarted."""
+
+    node: Name | None = None
+    """The Node that it must be. Left out: whichever the host runs."""
+
+
+class Wipe(Model):
+    """What its deletion removes, beyond what Hostward put on the host."""
+
+    node: bool = False
+    """For an adopted machine: drain its node and remove it. Otherwise the machine lets go, and the node runs on."""
+    folders: Annotated[tuple[Folder, ...], Meta(max_length=64)] = ()
+    """Folders to empty once the node is gone: local volumes, or where data disks are mounted."""
+
+
 class HostwardMachineSpec(HostChoiceSpec):
     """Which host to take, and what to make of it. With Cluster API, leave out cluster, version and bootstrap."""
 
@@ -150,6 +238,19 @@ class HostwardMachineSpec(HostChoiceSpec):
         immutable("cluster"),
         immutable("pool"),
         immutable("providerID"),
+        Rule("has(self.adopt) == has(oldSelf.adopt)", "adopt cannot be added or removed"),
+        Rule(
+            "(has(self.role) ? self.role : 'Worker') == (has(oldSelf.role) ? oldSelf.role : 'Worker')",
+            "role cannot be changed",
+        ),
+        Rule(
+            "!has(self.adopt) || (has(self.cluster) && !has(self.bootstrap) && !has(self.version))",
+            "adopt needs cluster, and goes with neither bootstrap nor version",
+        ),
+        Rule(
+            "!has(self.protected) || !self.protected || has(self.cluster)",
+            "protected needs cluster; Cluster API drains a node before it asks its provider",
+        ),
         Rule(
             "!has(self.shutdownGracePeriod) || (has(self.cluster) && !has(self.bootstrap))",
             "shutdownGracePeriod is for the built-in join; with bootstrap data, set it in the kubelet's configuration",
@@ -160,7 +261,7 @@ class HostwardMachineSpec(HostChoiceSpec):
         ),
     )
     provider_id: Annotated[str, Meta(min_length=1, max_length=512)] | None = field(name="providerID", default=None)
-    """Its Node's provider id. Set by the hub once the Node exists."""
+    """Its Node's provider id, or for an adopted Node what stands for one. Set by the hub once the Node exists."""
     cluster: Name | None = None
     """The HostwardCluster that it joins. Left out: it waits for a Machine of Cluster API's to own it."""
     version: Version | None = None
@@ -169,6 +270,14 @@ class HostwardMachineSpec(HostChoiceSpec):
     shutdown_grace_period: Duration | None = None
     """How long a shutdown waits for pods, or 0s. It is read at the join. Left out: the cluster's, or 30s."""
     drain: Drain = field(default_factory=Drain)
+    role: Role = Role.WORKER
+    """The built-in install makes control planes only in a cluster that the hub makes."""
+    prepare_host: bool | None = None
+    """Whether to bring a runtime and set the kernel up, where needed. Left out: yes, unless `bootstrap` names one."""
+    adopt: Adopt | None = None
+    protected: bool = False
+    """Whether it is kept from being deleted."""
+    wipe: Wipe = field(default_factory=Wipe)
 
 
 class MachinePhase(StrEnum):
@@ -187,6 +296,15 @@ class Address(Model):
     """Which sort."""
     address: str
     """The name or the address."""
+
+
+class Adopted(Model):
+    """What was found on an adopted host."""
+
+    distribution: Distribution
+    """What made the node."""
+    paths: dict[str, str] = field(default_factory=dict)
+    """Where its `program`, `kubeconfig`, `data` and `unit` are."""
 
 
 class HostwardMachineStatus(Status):
@@ -209,6 +327,11 @@ class HostwardMachineStatus(Status):
     """Its host's name and addresses."""
     failure_domain: str = ""
     """With Cluster API: the failure domain that its host is in."""
+    control_plane: bool = False
+    """Whether its Node was last seen to be a control plane."""
+    adopted: Adopted | None = None
+    wiping: Wipe | None = None
+    """What `spec.wipe` was when the clean-up began."""
 
 
 class HostwardMachine(OwnResource):
@@ -240,7 +363,20 @@ class HostwardMachine(OwnResource):
 
     @property
     def is_control_plane(self) -> bool:
-        return cluster_api.CONTROL_PLANE_LABEL in self.metadata.labels
+        meant = cluster_api.CONTROL_PLANE_LABEL in self.metadata.labels or self.spec.role is Role.CONTROL_PLANE
+        return meant or self.status.control_plane
+
+    @property
+    def has_etcd_to_lose(self) -> bool:
+        """Whether a retry could erase what counts. The built-in install has no data of its own until it has ended."""
+        built_in = not (self.managed or self.spec.bootstrap)
+        return self.is_control_plane and not built_in
+
+    @property
+    def lets_go(self) -> bool:
+        """Whether its deletion leaves its node running."""
+        wipe = self.status.wiping or self.spec.wipe
+        return self.spec.adopt is not None and not (wipe.node and self.spec.provider_id)
 
     @property
     def delete_command(self) -> str:
@@ -250,5 +386,9 @@ class HostwardMachine(OwnResource):
 
     def command(self, verb: str, *flags: str) -> str:
         """What to type, for a message."""
-        team = () if self.namespace == "default" else ("-n", self.namespace)
-        return " ".join(("hostward machine", verb, self.name, *flags, *team))
+        return _command("machine", verb, self, flags)
+
+
+def _command(noun: str, verb: str, about: OwnResource, flags: tuple[str, ...]) -> str:
+    team = () if about.namespace == "default" else ("-n", about.namespace)
+    return " ".join(("hostward", noun, verb, about.name, *flags, *team))

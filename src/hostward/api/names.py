@@ -20,6 +20,8 @@ FORCE_DELETE = "hostward.dev/force-delete"
 deletion does not wait for the cluster. On an upgrade: its deletion does not wait for nodes to come back. On a
 network: it does not wait for the broker. On a network definition: it does not wait for those who hold addresses. On a
 capability: its uninstall does not wait for the cluster agent."""
+ALLOW_OUTAGE = "hostward.dev/allow-outage"
+"""Annotation on a machine: delete it even if its cluster's API or etcd's quorum goes with it."""
 RELEASE = "hostward.dev/release"
 """Annotation on a host that no machine holds: `clean` has it cleaned; `unchecked` frees it as it is."""
 CHOSEN_HOST = "hostward.dev/host"
@@ -41,10 +43,12 @@ DECLARED_MAC = "hostward.dev/mac"
 BINDINGS = "hostward.dev/bindings"
 """Annotation on a network definition: the broker's record of the pools that are bound to it."""
 
+MANAGED_BY = "app.kubernetes.io/managed-by"
 HOST_NAME_LABEL = "hostward.dev/name"
 ARCHITECTURE_LABEL = "kubernetes.io/arch"
 
 CLAIM_FINALIZER = "hostward.dev/claim"
+CLUSTER_FINALIZER = "hostward.dev/cluster"
 NODE_FINALIZER = "hostward.dev/node"
 MAINTENANCE_FINALIZER = "hostward.dev/maintenance"
 UPGRADE_FINALIZER = "hostward.dev/upgrade"

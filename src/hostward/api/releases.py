@@ -36,7 +36,7 @@ class Artifact(Model):
     """One file."""
 
     name: Label
-    """What it is: kubeadm, kubelet or kubectl; k3s; rke2 or checksums; and for k3s and RKE2, installer or images."""
+    """kubeadm, kubelet, kubectl, containerd, runc or cni-plugins; or k3s, rke2, checksums, installer or images."""
     arch: Label
     """The architecture, as Kubernetes names it."""
     url: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+(/\S*)?$", max_length=2048)]

@@ -13,6 +13,7 @@ from hostward.api.schema import READY_COLUMNS, Column, Label, Name, OwnResource,
 
 class Action(StrEnum):
     INSTALL = "Install"
+    ADOPT = "Adopt"
     CLEAN_UP = "CleanUp"
     REBOOT = "Reboot"
     PREPARE = "Prepare"

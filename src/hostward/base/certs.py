@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+Signer = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 Validity = tuple[datetime, datetime]
 ALWAYS: Validity = (datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC))
 
@@ -50,8 +51,8 @@ def issue(
     """Sign a server certificate for `hosts` or, with none, a client certificate for the user `name` in `groups`."""
     issuer = x509.load_pem_x509_certificate(authority.certificate)
     issuer_key = serialization.load_pem_private_key(authority.key, None)
-    if not isinstance(issuer_key, ec.EllipticCurvePrivateKey):
-        raise ValueError("the authority's key is not an elliptic-curve key")
+    if not isinstance(issuer_key, Signer):
+        raise ValueError("the authority's key is neither an elliptic-curve key nor RSA")
     key = new_key()
     purpose = ExtendedKeyUsageOID.SERVER_AUTH if hosts else ExtendedKeyUsageOID.CLIENT_AUTH
     builder = (
@@ -84,7 +85,5 @@ def _builder(
     return builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
 
 
-def _signed(
-    builder: x509.CertificateBuilder, key: ec.EllipticCurvePrivateKey, signer: ec.EllipticCurvePrivateKey
-) -> KeyPair:
+def _signed(builder: x509.CertificateBuilder, key: ec.EllipticCurvePrivateKey, signer: Signer) -> KeyPair:
     return KeyPair(builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM), key_pem(key))

@@ -1,18 +1,35 @@
-"""Joining a kubeadm cluster as a worker."""
+"""Making a kubeadm cluster, and joining one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import yaml
 
+from hostward.api.machines import OwnCluster
 from hostward.api.releases import minor_of
 from hostward.bootstrap import shutdown, steps
+from hostward.bootstrap.cluster_settings import KINDS, KUBEADM_API, Json, Settings, merged
 from hostward.bootstrap.kubelet import BIN, Kubelet
 from hostward.bootstrap.shutdown import Shutdown
 from hostward.wire import link_pb2 as pb
 
 JOIN_STEP = "kubeadm join"
+INIT_STEP = "kubeadm init"
+PATCHES = "/etc/kubernetes/patches"
+FIRST_V1BETA4 = 31
 _DISCOVERY = "/etc/kubernetes/hostward-discovery.conf"
 _CONFIG = "/etc/kubernetes/hostward-join.yaml"
+_CERTIFICATES_LAST = "87600h"
+"""kubeadm's one year ends clusters that nobody upgrades. Each of these keys lies beside the CA's own anyway."""
+
+
+@dataclass(frozen=True)
+class ControlPlane:
+    keys: Mapping[str, str] = field(repr=False)
+    """The files that all control planes share, by their path in kubeadm's folder of certificates."""
+    address: str
+    port: int
+    dedicated: bool
 
 
 @dataclass(frozen=True)
@@ -23,6 +40,26 @@ class Join:
     token: str = field(repr=False)
     allows_swap: bool
     shutdown: Shutdown = field(default_factory=Shutdown)
+    control_plane: ControlPlane | None = None
+    settings: Settings = field(default_factory=Settings)
+
+    @property
+    def secrets(self) -> list[str]:
+        return [self.token, self.token.partition(".")[2]]
+
+
+@dataclass(frozen=True)
+class Init:
+    name: str
+    endpoint: str
+    cluster: OwnCluster
+    control_plane: ControlPlane
+    shutdown: Shutdown
+    settings: Settings
+
+    @property
+    def allows_swap(self) -> bool:
+        return self.settings.config.get("KubeletConfiguration", {}).get("failSwapOn") is False
 
 
 def join(kubelet: Kubelet, cluster: Join) -> list[pb.Step]:
@@ -36,22 +73,62 @@ def join(kubelet: Kubelet, cluster: Join) -> list[pb.Step]:
         "contexts": [{"name": "join", "context": {"cluster": "cluster", "user": "bootstrap"}}],
         "current-context": "join",
     }
-    v1beta4 = minor_of(kubelet.version) >= 31
-    registration: dict[str, object] = {"name": kubelet.node_name}
-    if cluster.shutdown.own:
-        name, value = "config-dir", shutdown.CONFIG_DIR
-        registration["kubeletExtraArgs"] = [{"name": name, "value": value}] if v1beta4 else {name: value}
-    config = {
-        "apiVersion": "kubeadm.k8s.io/v1beta4" if v1beta4 else "kubeadm.k8s.io/v1beta3",
-        "kind": "JoinConfiguration",
-        "discovery": {"file": {"kubeConfigPath": _DISCOVERY}, "tlsBootstrapToken": cluster.token},
-        "nodeRegistration": registration,
+    config = _of_node(kubelet, cluster)
+    config["discovery"] = {"file": {"kubeConfigPath": _DISCOVERY}, "tlsBootstrapToken": cluster.token}
+    if cluster.control_plane:
+        config["controlPlane"] = _listening(cluster.control_plane)
+    found = [steps.write(_DISCOVERY, yaml.safe_dump(discovery), 0o600)]
+    return found + _run(kubelet, cluster, JOIN_STEP, {"JoinConfiguration": config})
+
+
+def init(kubelet: Kubelet, first: Init) -> list[pb.Step]:
+    whole = {
+        "clusterName": first.name,
+        "kubernetesVersion": f"v{kubelet.version.removeprefix('v')}",
+        "controlPlaneEndpoint": first.endpoint,
+        "networking": {"podSubnet": first.cluster.pod_subnet, "serviceSubnet": first.cluster.service_subnet},
+        "certificateValidityPeriod": _CERTIFICATES_LAST,
     }
-    program = "kubeadm" if kubelet.only_if_missing else f"{BIN}/kubeadm"
-    script = f"trap 'rm -f {_DISCOVERY} {_CONFIG}' EXIT\n"
-    script += f"{shutdown.script(cluster.shutdown)}{program} join --config {_CONFIG}\n"
-    return [
-        steps.write(_DISCOVERY, yaml.safe_dump(discovery), 0o600),
-        steps.write(_CONFIG, yaml.safe_dump(config), 0o600),
-        steps.run(JOIN_STEP, script, timeout=600, repeatable=False),
+    node = _of_node(kubelet, first) | _listening(first.control_plane)
+    node["bootstrapTokens"] = [{"ttl": "1m"}]  # kubeadm insists on one, and each join brings its own
+    theirs: dict[str, Json] = {kind: {} for kind in first.settings.config if kind.startswith("Kube")}
+    return _run(kubelet, first, INIT_STEP, {"InitConfiguration": node, "ClusterConfiguration": whole, **theirs})
+
+
+def _of_node(kubelet: Kubelet, source: Join | Init) -> Json:
+    registration: Json = {"name": kubelet.node_name}
+    if source.shutdown.own:
+        name, value = "config-dir", shutdown.CONFIG_DIR
+        registration["kubeletExtraArgs"] = [{"name": name, "value": value}] if _is_new(kubelet) else {name: value}
+    if source.control_plane and not source.control_plane.dedicated:
+        registration["taints"] = []
+    return {
+        "nodeRegistration": registration,
+        **({"patches": {"directory": PATCHES}} if source.settings.patches else {}),
+    }
+
+
+def _listening(plane: ControlPlane) -> Json:
+    return {"localAPIEndpoint": {"advertiseAddress": plane.address, "bindPort": plane.port}}
+
+
+def _is_new(kubelet: Kubelet) -> bool:
+    return minor_of(kubelet.version) >= FIRST_V1BETA4
+
+
+def _run(kubelet: Kubelet, source: Join | Init, command: str, config: Mapping[str, Json]) -> list[pb.Step]:
+    versions = KINDS if _is_new(kubelet) else dict.fromkeys(KINDS, KUBEADM_API.replace("beta4", "beta3"))
+    documents = [
+        merged(ours, source.settings.config.get(kind, {})) | {"apiVersion": versions[kind], "kind": kind}
+        for kind, ours in config.items()
     ]
+    files = {f"{PATCHES}/{name}": text for name, text in source.settings.patches.items()}
+    if source.control_plane:
+        files |= {f"/etc/kubernetes/pki/{name}": text for name, text in source.control_plane.keys.items()}
+    files[_CONFIG] = yaml.safe_dump_all(documents)
+    program = command if kubelet.only_if_missing else f"{BIN}/{command}"
+    script = f"trap 'rm -f {_DISCOVERY} {_CONFIG}' EXIT\n"
+    script += f"{shutdown.script(source.shutdown)}{program} --config {_CONFIG}"
+    script += " --skip-token-print\n" if command == INIT_STEP else "\n"
+    written = [steps.write(path, text, 0o644 if path.endswith(".crt") else 0o600) for path, text in files.items()]
+    return [*written, steps.run(command, script, timeout=1200 if source.control_plane else 600, repeatable=False)]

@@ -37,6 +37,8 @@ class Job:
     applies: bool = False
     start_before: int | None = None
     """In Unix time, by the host's clock."""
+    adopted_in: str = ""
+    """For an adopted node, the folder of its kubelet."""
 
     @property
     def stage(self) -> str:
@@ -64,7 +66,8 @@ def run_kubeadm(job: Job, binaries: Binaries, options: Kubeadm) -> pb.Task:
     kubeadm = steps.run(f"kubeadm upgrade {verb}", script, timeout=_KUBEADM_SECONDS, repeatable=not job.control_plane)
     names = " ".join(artifact.name for artifact in binaries)
     switch = _step("start the new kubelet", _script(job, "kubelet", "switch", programs=names))
-    switch.undo.extend(pb.Undo(file=f"{kubelet.BIN}/{artifact.name}") for artifact in binaries)
+    if not job.adopted_in:  # letting go of that node must not downgrade it
+        switch.undo.extend(pb.Undo(file=f"{kubelet.BIN}/{artifact.name}") for artifact in binaries)
     return pb.Task(steps=[_window(job), *_staging(job, binaries), *kept, kubeadm, switch])
 
 
@@ -122,5 +125,6 @@ def _step(name: str, script: str) -> pb.Step:
 
 def _script(job: Job, *names: str, **more: str) -> str:
     wait = str(max(5, min(_KUBELET_SECONDS, job.seconds // 2)))
-    given = {"version": job.version, "stage": job.stage, "bin": kubelet.BIN, "mark": job.mark, "wait": wait}
+    given = {"version": job.version, "stage": job.stage, "mark": job.mark, "wait": wait}
+    given["bin"] = job.adopted_in or kubelet.BIN
     return steps.script(*(f"upgrade/{name}.sh" for name in names), **given, **more)

@@ -6,14 +6,13 @@ from typing import Any
 from hostward.api.core import Secret
 from hostward.api.machines import SECRET_KEY
 from hostward.api.meta import ObjectMeta, Resource
+from hostward.api.names import MANAGED_BY
 from hostward.base.errors import InputError
 from hostward.cli import output
 from hostward.cli.options import Format, confirm
 from hostward.cli.store import Store
 from hostward.kube.client import retry_on_conflict
 from hostward.kube.codec import merge_patch, to_json
-
-_MANAGED_BY = "app.kubernetes.io/managed-by"
 
 
 def previewed(resources: Sequence[Resource], dry_run: bool, form: Format, words: str) -> bool:
@@ -66,7 +65,7 @@ async def delete(
 
 
 def data_secret(store: Store, name: str, data: bytes) -> Secret:
-    metadata = ObjectMeta(name=name, namespace=store.namespace, labels={_MANAGED_BY: "hostward"})
+    metadata = ObjectMeta(name=name, namespace=store.namespace, labels={MANAGED_BY: "hostward"})
     return Secret(metadata=metadata, data={SECRET_KEY: data})
 
 
@@ -93,4 +92,4 @@ async def delete_own_secret(store: Store, name: str) -> None:
 
 
 def _is_ours(secret: Secret) -> bool:
-    return secret.metadata.labels.get(_MANAGED_BY) == "hostward"
+    return secret.metadata.labels.get(MANAGED_BY) == "hostward"

@@ -8,23 +8,24 @@ from typing import Annotated
 
 from typer import Option
 
-from hostward.api.capabilities import ClusterCapability
-from hostward.api.machines import Drain, HostwardCluster, HostwardMachine
+from hostward.api.hosts import Host
+from hostward.api.machines import API_PORT, HostwardCluster, HostwardClusterSpec, HostwardMachine, Role
 from hostward.api.meta import ObjectMeta, find_condition
 from hostward.api.names import REFRESH
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
-from hostward.base.text import counted
-from hostward.cli import changes, output
-from hostward.cli.machine_removal import remove_machines
+from hostward.cli import changes, cluster_access, cluster_creation, cluster_removal, output, protecting
+from hostward.cli.machine_adoption import adopter
+from hostward.cli.machine_making import require_pool
 from hostward.cli.main import new_app
-from hostward.cli.options import AllTeams, DryRun, Format, NoDrain, NoWait, Output, Timeout, Yes, checked_name, confirm
+from hostward.cli.options import AllTeams, DryRun, Format, NoWait, Output, Timeout, checked_name
 from hostward.cli.store import Store, command
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.kube.config import parse_untrusted_kubeconfig, self_contained
 from hostward.kube.errors import Forbidden
 
 app = new_app(no_args_is_help=True)
+command(app, "create")(cluster_creation.create)
 
 
 @command(app, "add")
@@ -33,6 +34,11 @@ async def add(
     name: str,
     cluster_kubeconfig: Annotated[Path, Option(help="A kubeconfig for the cluster, with its credentials in it.")],
     cluster_context: Annotated[str | None, Option(help="The context in it. No other is stored.")] = None,
+    tunnel_via: Annotated[
+        str | None, Option(metavar="HOST", help="Reach it over the link of this control-plane host, which is adopted.")
+    ] = None,
+    tunnel_port: Annotated[int, Option(min=1, max=65535, help="The API server's port on that host.")] = API_PORT,
+    pool: Annotated[str, Option(help="The pool that takes that host.")] = "default",
     no_wait: NoWait = False,
     timeout: Timeout = "1m",
     dry_run: DryRun = False,
@@ -41,26 +47,44 @@ async def add(
     """Register a cluster that exists, or give a registered one a new kubeconfig."""
     seconds, kubeconfig = parse_duration(timeout).total_seconds(), self_contained([cluster_kubeconfig], cluster_context)
     server = parse_untrusted_kubeconfig(kubeconfig).server
-    new = HostwardCluster(metadata=ObjectMeta(name=checked_name(name, "cluster"), namespace=store.namespace))
+    spec = HostwardClusterSpec(access="tunnel", tunnel_port=tunnel_port) if tunnel_via else HostwardClusterSpec()
+    new = HostwardCluster(metadata=ObjectMeta(name=checked_name(name, "cluster"), namespace=store.namespace), spec=spec)
+    doors = [adopter(store, name, tunnel_via, pool, None, Role.CONTROL_PLANE)] if tunnel_via else []
     secret = changes.data_secret(store, new.secret_name, kubeconfig)
-    if changes.previewed([secret, new], dry_run, form, f"add cluster {name}, at {server}"):
+    if changes.previewed([secret, new, *doors], dry_run, form, f"add cluster {name}, at {server}"):
         return
     old = await store.find(HostwardCluster, name)
     if old and old.owner_name:
         raise InputError(f"Cluster {name} is Cluster API's, which keeps its kubeconfig. Give another name.")
+    if old and old.spec.kubeadm:
+        raise InputError(f"The hub made cluster {name}, and keeps its kubeconfig. Give another name.")
+    if tunnel_via:
+        await require_pool(store, pool)
+        with contextlib.suppress(Forbidden):
+            await store.require(Host, tunnel_via, "host")
     await changes.put_secret(store, changes.data_secret(store, (old or new).secret_name, kubeconfig))
     refresh = secrets.token_hex(4)
     if old:
-        stored = await store.client.patch(old, {"metadata": {"annotations": {REFRESH: refresh}}}, checked=False)
+        way = {"access": "tunnel", "tunnelPort": tunnel_port} if tunnel_via else {}
+        stored = await store.client.patch(
+            old, {"metadata": {"annotations": {REFRESH: refresh}}, "spec": way}, checked=False
+        )
     else:
         stored = await store.client.create(new)
+    machines = await store.client.list(HostwardMachine, store.namespace) if doors else []
+    for door in doors:
+        if not any(each.name == door.name or each.status.host == tunnel_via for each in machines):
+            await store.client.create(door)
 
     def judge(_: str, cluster: HostwardCluster | None) -> Verdict:
         ready = find_condition(cluster.status.conditions, "Ready") if cluster else None
         if not (cluster and ready) or (old and cluster.status.refreshed != refresh):
             return Waiting()
         if ready.status == "True":
-            return Done(f"Cluster {name} runs {cluster.status.version}. Next: hostward machine create --cluster {name}")
+            verb = "adopt" if doors else "create"
+            return Done(f"Cluster {name} runs {cluster.status.version}. Next: hostward machine {verb} --cluster {name}")
+        if doors and ready.reason == "Unreachable":  # until the host is claimed and has its setting
+            return Waiting(ready.message)
         return Failed(f"It is stored, but the hub cannot use it. {ready.message}\nMend that, and run this again.")
 
     with contextlib.redirect_stdout(sys.stdout if form is Format.TEXT else sys.stderr):
@@ -85,40 +109,11 @@ async def list_clusters(store: Store, all_teams: AllTeams = False, form: Output 
             **output.readiness(cluster.status.conditions),
         }
 
-    if_none = "There are no clusters. Add one: hostward cluster add NAME --cluster-kubeconfig FILE"
+    if_none = "There are no clusters. Make one by `hostward cluster create`, or add one by `hostward cluster add`."
     await output.list_kind(store, HostwardCluster, form, row, if_none, all_teams)
 
 
-@command(app, "delete")
-async def delete(
-    store: Store,
-    name: str,
-    no_drain: NoDrain = False,
-    timeout: Timeout = "30m",
-    dry_run: DryRun = False,
-    yes: Yes = False,
-) -> None:
-    """Take back every host that Hostward put in a cluster, and then forget the cluster. Its other nodes stay."""
-    seconds, cluster = parse_duration(timeout).total_seconds(), await store.find(HostwardCluster, name)
-    machines = [m for m in await store.client.list(HostwardMachine, store.namespace) if m.cluster_name == name]
-    if cluster and cluster.owner_name:
-        command = f"kubectl delete clusters.cluster.x-k8s.io {cluster.owner_name} -n {store.namespace}"
-        raise InputError(f"Cluster {name} is Cluster API's. To delete it and take its hosts back: {command}")
-    if not (cluster or machines):
-        output.say(f"There is no cluster {name}.")
-        return
-    verb = "delete" if no_drain else "drain and delete"
-    what = f"{verb} the {counted(len(machines), 'machine')} of cluster {name}, clean their hosts, and forget it"
-    if dry_run:
-        output.say(f"Would {what}.")
-        return
-    confirm(f"This will {what}. Go on?", yes)
-    await remove_machines(store, machines, force=False, seconds=seconds, drain=Drain(skip=no_drain))
-    if cluster:
-        await changes.delete_own_secret(store, cluster.secret_name)
-        await store.client.delete(cluster)
-    with contextlib.suppress(Forbidden):  # a role that was written before there were any
-        for capability in await store.client.list(ClusterCapability, store.namespace):
-            if capability.spec.cluster == name:
-                await store.client.delete(capability)
-    output.say(f"Deleted cluster {name}.")
+command(app, "kubeconfig")(cluster_access.kubeconfig)
+command(app, "proxy")(cluster_access.proxy)
+command(app, "delete")(cluster_removal.delete)
+protecting.add_commands(app, HostwardCluster, "cluster")

@@ -16,10 +16,21 @@ from hostward.api.tasks import HostTask, clean_up_key
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError, PartialError
 from hostward.cli import host_southbound, host_view, output
-from hostward.cli.host_retirement import audit, left_behind, retire_host
+from hostward.cli.host_retirement import audit, left_behind, refuse_harm, retire_host
 from hostward.cli.machine import retry_install
 from hostward.cli.main import new_app
-from hostward.cli.options import DryRun, Format, HostSelector, NoWait, Output, Timeout, Yes, checked_name, confirm
+from hostward.cli.options import (
+    AllowOutage,
+    DryRun,
+    Format,
+    HostSelector,
+    NoWait,
+    Output,
+    Timeout,
+    Yes,
+    checked_name,
+    confirm,
+)
 from hostward.cli.store import Store, command
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.kube.codec import decode_object
@@ -169,6 +180,7 @@ async def release(
 async def retire(
     store: Store,
     name: str,
+    allow_outage: AllowOutage = False,
     timeout: Timeout = "2m",
     dry_run: DryRun = False,
     yes: Yes = False,
@@ -179,6 +191,7 @@ async def retire(
     left: list[str] = []
     machine = await _machine_on(store, host) if host else None
     if host:
+        await refuse_harm(store, machine, allow_outage)
         left = await left_behind(store, host)
         if not dry_run:
             also = f", and delete machine {machine.key} and its Node" if machine else ""

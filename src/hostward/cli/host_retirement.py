@@ -13,7 +13,8 @@ from hostward.api.names import PAUSED, is_paused
 from hostward.api.rosters import AccessRoster
 from hostward.api.tasks import HostTask
 from hostward.base.errors import HostwardError, describe
-from hostward.cli.machine_removal import remove_machines
+from hostward.cli.machine_deletion import refuse_outage
+from hostward.cli.machine_removal import refuse_protected, remove_machines
 from hostward.cli.store import Store
 from hostward.kube.errors import KubeError
 from hostward.kube.events import Event, record_now
@@ -45,6 +46,13 @@ async def left_behind(store: Store, host: Host) -> list[str]:
     return [*left, "on the host: the agent and its key, which the hub now refuses (hostward agent uninstall --force)"]
 
 
+async def refuse_harm(store: Store, machine: HostwardMachine | None, allow_outage: bool) -> None:
+    if machine:
+        await refuse_protected(store, [machine])
+    if machine and not allow_outage:
+        await refuse_outage(dataclasses.replace(store, namespace=machine.namespace), [machine])
+
+
 async def retire_host(store: Store, host: Host, machine: HostwardMachine | None, seconds: float) -> list[str]:
     """Give what is left beyond `left_behind`. The Host goes last, so that a run that is cut off can be redone."""
     host = await store.client.patch(host, {"spec": {"revoked": True}}, checked=False)
@@ -64,10 +72,12 @@ async def _remove(team: Store, host: Host, machine: HostwardMachine, seconds: fl
     left, cluster = await _unfinished_install(team, machine), f"in cluster {machine.cluster_name}"
     try:
         with contextlib.redirect_stdout(None):
-            await remove_machines(team, [machine], force=True, seconds=seconds)
+            await remove_machines(team, [machine], force=True, seconds=seconds, outage=True)
     except HostwardError:
         left.append(f"in the hub: machine {machine.key}, which is still being deleted, and any Node of it")
-    if machine.status.node:
+    if machine.lets_go:
+        left.append(f"{cluster}: the node {machine.status.node}, which was adopted and goes on running")
+    elif machine.status.node:
         if await _node_was_left(team, host, machine):
             left.append(f"{cluster}: the Node {machine.status.node}, which the hub could not delete")
         left.append(f"{cluster}: the kubelet's certificate, which is good until it expires")

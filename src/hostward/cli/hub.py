@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import re
 import resource
 import sys
 from collections.abc import Iterator
@@ -56,6 +57,17 @@ def hub(
     replica: Annotated[
         str | None, Option(help="This replica's lasting, unique name. Default: its host name and link port.")
     ] = None,
+    peer_address: Annotated[
+        str | None, Option(metavar="HOST", help="Where other replicas reach this one. Default: its own address.")
+    ] = None,
+    release_mirror: Annotated[
+        str | None,
+        Option(
+            metavar="BASE",
+            envvar="HOSTWARD_RELEASE_MIRROR",
+            help="Where to find a release that a machine needs, or none. Default: where the newest came from.",
+        ),
+    ] = None,
     namespace: Annotated[
         str, Option("--namespace", "-n", help="Serve only this namespace's clusters and machines.", show_default=False)
     ] = "",
@@ -86,7 +98,12 @@ def hub(
     if watch_filter:
         parse_labels([f"{WATCH_FILTER_LABEL}={watch_filter}"])
     scope = Scope(namespace and checked_name(namespace, "namespace"), watch_filter.strip())
-    wishes = Wishes(advertise and clean_host(advertise), bind and clean_host(bind), link_port, web_port, health_port)
+    advertise, bind, peer_address = (each and clean_host(each) for each in (advertise, bind, peer_address))
+    wishes = Wishes(advertise, bind, link_port, web_port, health_port, peer_address)
+    if release_mirror not in (None, "none") and not re.fullmatch(
+        r"https?://[^\s/@?#]+(/[^\s?#]*)?", release_mirror or ""
+    ):
+        raise InputError("--release-mirror must be none, or an http:// or https:// address with no password in it.")
 
     os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # before grpc is imported, or its fork handlers can crash children
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
@@ -105,7 +122,14 @@ def hub(
     issuer = hub_southbound.issuer(southbound_oidc_issuer, southbound_oidc_audience, southbound_oidc_ca)
     southbound = hub_southbound.listener(southbound_port, southbound_cert, southbound_key, issuer, southbound_grace)
     options = HubOptions(
-        store, wishes, places.cache_dir(), replica and clean_host(replica), scope, southbound, DESCRIPTIONS
+        store,
+        wishes,
+        places.cache_dir(),
+        replica and clean_host(replica),
+        scope,
+        southbound,
+        DESCRIPTIONS,
+        release_mirror,
     )
     _set_up_logging(log_format)
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from hostward.base.errors import HostwardError
+from hostward.base.errors import HostwardError, InputError
 from hostward.cli.main import new_app
 from hostward.cli.options import DryRun, Format, Output, Yes, confirm
 from hostward.cli.places import cache_dir
@@ -44,6 +44,7 @@ def up(
     directory: Dir,
     hosts: Annotated[int, typer.Option(min=0, max=200, metavar="N", help="How many hosts.")] = 3,
     enrol: Annotated[bool, typer.Option(help="Enrol and approve the hosts, and register the cluster.")] = True,
+    bare: Annotated[bool, typer.Option("--bare", help="New hosts get no container runtime.")] = False,
     yes: Yes = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -58,7 +59,7 @@ def up(
     get_ready(yes=yes)
     become_root()
     _refuse_obstacle()
-    lifecycle.up(folder, cache_dir(), hosts, invoker(), say, enrol=enrol)
+    lifecycle.up(folder, cache_dir(), hosts, invoker(), say, enrol=enrol, bare=bare)
     print(f"The lab is up.\n{how_to_explore(folder)}\n  hostward lab down --dir {shlex.quote(str(folder.path))}")
 
 
@@ -124,6 +125,29 @@ def cluster_api(
     if example := launch.write_example(folder):
         apply = ["kubectl", "--kubeconfig", str(folder.kubeconfig), "apply", "-f", str(example)]
         print(f"For a cluster with its control plane on the first host:\n  {shlex.join(apply)}")
+
+
+@app.command()
+def kubeadm(
+    directory: Dir,
+    version: Annotated[str | None, typer.Option(help="One of the lab's two releases. Default: the newer.")] = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Give the hosts the images, and write the settings, that `hostward cluster create` needs in a lab."""
+    from hostward.lab import own_cluster, toolbox
+    from hostward.lab.hosts import Host
+
+    folder, number = _folder(directory), (version or toolbox.RELEASES[-1]).strip().lower().removeprefix("v")
+    hosts = [Host(folder, name) for name in folder.load().hosts]
+    if number not in toolbox.RELEASES:
+        raise InputError(f"The lab has only the releases {' and '.join(toolbox.RELEASES)}.")
+    if dry_run:
+        print(f"Would give {len(hosts)} hosts the images of Kubernetes {number}.")
+        return
+    become_root()
+    own_cluster.give_images(folder, cache_dir(), hosts, number)
+    flags = shlex.join(own_cluster.write_settings(folder))
+    print(f"The hosts have the images. Give `cluster create` these flags:\n  {flags}")
 
 
 @app.command("exec")

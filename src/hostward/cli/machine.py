@@ -11,43 +11,44 @@ from typer import Argument, Option
 
 from hostward.api.core import Secret
 from hostward.api.hosts import Host
-from hostward.api.machines import Bootstrap, Drain, HostwardCluster, HostwardMachine, HostwardMachineSpec, MachinePhase
-from hostward.api.meta import ObjectMeta, find_condition, ready_message
+from hostward.api.machines import (
+    Bootstrap,
+    HostwardCluster,
+    HostwardMachine,
+    HostwardMachineSpec,
+    MachinePhase,
+    Role,
+)
+from hostward.api.meta import ObjectMeta, ready_message
 from hostward.api.names import ATTEMPT, HOST_NAME_LABEL, REFRESH, attempt_of
-from hostward.api.pools import HostPool
 from hostward.api.releases import KubernetesRelease, clean_version
 from hostward.api.selectors import parse_selector
 from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import InputError
 from hostward.base.files import read_input
 from hostward.base.text import printable
-from hostward.cli import changes, output
+from hostward.cli import changes, machine_adoption, machine_deletion, output, protecting
 from hostward.cli.host_view import shutdown_warnings
-from hostward.cli.machine_removal import remove_machines
+from hostward.cli.machine_making import judge_install, require_pool
 from hostward.cli.main import new_app
 from hostward.cli.options import (
     AllTeams,
-    DrainTimeout,
     DryRun,
     Format,
     HostSelector,
-    NoDrain,
-    NoticePeriod,
+    NoPrepare,
     NoWait,
     Output,
     Timeout,
-    Yes,
     checked_name,
-    confirm,
 )
 from hostward.cli.store import Store, command
-from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
+from hostward.cli.waiting import follow
 from hostward.kube.errors import Forbidden
 
 app = new_app(no_args_is_help=True)
 
 _BOOTSTRAP_LIMIT = 1024 * 1024
-_NEEDS_A_PERSON = ("VersionSkew", "ReleaseMissing", "BootstrapRefused", "NoGrant", "NodeExists", "HostNotClean")
 
 
 @command(app, "create")
@@ -68,6 +69,8 @@ async def create(
         str | None,
         Option(metavar="DURATION", help="How long a shutdown waits for pods, or 0s. Default: the cluster's, or 30s."),
     ] = None,
+    control_plane: Annotated[bool, Option("--control-plane", help="Make a control plane of it.")] = False,
+    no_prepare: NoPrepare = False,
     no_wait: NoWait = False,
     timeout: Timeout = "15m",
     dry_run: DryRun = False,
@@ -88,6 +91,8 @@ async def create(
         version=version and clean_version(version),
         step_timeout=step_timeout and go_duration(step_timeout),
         shutdown_grace_period=None if shutdown_grace_period is None else _grace_period(shutdown_grace_period),
+        role=Role.CONTROL_PLANE if control_plane else Role.WORKER,
+        prepare_host=False if no_prepare else None,
     )
     if not dry_run or form is Format.TEXT:  # manifests may be for a hub that does not have these yet
         spec = await _checked(store, spec, host, has_bootstrap=data is not None)
@@ -108,7 +113,7 @@ async def create(
         for machine in stored:
             output.say(f"machine {machine.name} {'exists' if machine.name in existing else 'is created'}")
         if not no_wait:
-            await follow(store, HostwardMachine, names, _judge_install, seconds)
+            await follow(store, HostwardMachine, names, judge_install, seconds)
             stored = [await store.find(HostwardMachine, machine.name) or machine for machine in stored]
             for warning in await shutdown_warnings(store, {machine.status.host for machine in stored}):
                 print(printable(warning), file=sys.stderr)
@@ -145,52 +150,16 @@ async def retry(
     )
 
 
-@command(app, "delete")
-async def delete(
-    store: Store,
-    names: list[str],
-    force: Annotated[
-        bool, Option("--force", help="Do not drain, or wait for the host. That stays quarantined until it is clean.")
-    ] = False,
-    no_drain: NoDrain = False,
-    notice_period: NoticePeriod = None,
-    drain_timeout: DrainTimeout = None,
-    no_wait: NoWait = False,
-    timeout: Timeout = "30m",
-    dry_run: DryRun = False,
-    yes: Yes = False,
-) -> None:
-    """Drain each machine's node, clean its host, delete the Node, and give the host back."""
-    drain = Drain(
-        skip=no_drain,
-        notice_period=notice_period and go_duration(notice_period),
-        timeout=drain_timeout and go_duration(drain_timeout),
-    )
-    seconds, machines = parse_duration(timeout).total_seconds(), []
-    for name in dict.fromkeys(names):
-        if machine := await store.find(HostwardMachine, name):
-            machines.append(_unless_owned(machine, force))
-            continue
-        for other in await store.client.list(HostwardMachine, store.namespace):
-            if other.status.host == name:
-                raise InputError(f"{name} is a host. To take it back: hostward machine delete {other.name}")
-        output.say(f"There is no machine {name}.")
-    what = ", ".join(f"{m.name} (host {m.status.host})" if m.status.host else m.name for m in machines)
-    verb = "stop the pods of" if force or no_drain else "drain"
-    if machines and dry_run:
-        output.say(f"Would {verb}, clean and delete: {what}.")
-    elif machines:
-        confirm(f"{verb.capitalize()}, clean and delete {what}?", yes)
-        await remove_machines(store, machines, force=force, seconds=None if no_wait else seconds, drain=drain)
-        if no_wait:
-            output.say(f"Deleting {what}. See: hostward machine list")
+command(app, "adopt")(machine_adoption.adopt)
+command(app, "delete")(machine_deletion.delete)
+protecting.add_commands(app, HostwardMachine, "machine")
 
 
 async def retry_install(store: Store, machine: HostwardMachine, seconds: float | None, dry_run: bool) -> None:
     failed = machine.status.phase is MachinePhase.FAILED and machine.status.attempt == attempt_of(machine)
     if machine.deleting or (failed and not machine.status.host):
         raise InputError(f"Machine {machine.name} has no install to retry. {ready_message(machine.status.conditions)}")
-    if failed and machine.is_control_plane and machine.status.node:
+    if failed and machine.has_etcd_to_lose and machine.status.node:
         danger = f"A retry would erase the etcd that machine {machine.name} has started"
         raise InputError(f"{danger}. To replace it: {machine.delete_command}")
     if not failed:
@@ -201,29 +170,7 @@ async def retry_install(store: Store, machine: HostwardMachine, seconds: float |
         await store.client.patch(machine, {"metadata": {"annotations": {ATTEMPT: str(attempt_of(machine) + 1)}}})
         output.say(f"Trying the install of machine {machine.name} again.")
     if seconds is not None and not dry_run:
-        await follow(store, HostwardMachine, [machine.name], _judge_install, seconds)
-
-
-def _unless_owned(machine: HostwardMachine, force: bool) -> HostwardMachine:
-    """Deleted from below, its node would not be drained, nor taken out of etcd. A deletion under way may be forced."""
-    if machine.owner_name and not (machine.deleting or force):
-        raise InputError(f"Machine {machine.name} is Cluster API's, which drains first. Run: {machine.delete_command}")
-    return machine
-
-
-def _judge_install(_: str, machine: HostwardMachine | None) -> Verdict:
-    if machine is None or machine.deleting:
-        return Failed("It was deleted.")
-    status, ready = machine.status, find_condition(machine.status.conditions, "Ready")
-    if not ready or (status.observed_generation, status.attempt) != (machine.metadata.generation, attempt_of(machine)):
-        return Waiting()
-    if ready.status == "True":
-        return Done("\n".join([f"node {status.node} is Ready", *ready.message.splitlines()[1:]]))
-    if status.phase is MachinePhase.FAILED:
-        return Failed(ready.message)
-    if ready.reason in _NEEDS_A_PERSON:
-        return Failed(f"{ready.message}\nThe machine stays, and goes on by itself once that is mended.")
-    return Waiting(ready.message)
+        await follow(store, HostwardMachine, [machine.name], judge_install, seconds)
 
 
 def _grace_period(text: str) -> str:
@@ -250,10 +197,9 @@ async def _checked(
 ) -> HostwardMachineSpec:
     """Say at once what would make the machine wait for ever, and settle the version of one with a cloud-config."""
     cluster = await store.require(HostwardCluster, spec.cluster or "", "cluster")
-    if not await store.find(HostPool, spec.pool):
-        raise InputError(
-            f"There is no pool {spec.pool}. Make it: hostward pool create {spec.pool} -n {store.namespace}"
-        )
+    await require_pool(store, spec.pool)
+    if spec.role is Role.CONTROL_PLANE and not (has_bootstrap or cluster.spec.kubeadm):
+        raise InputError(f"The hub did not make cluster {cluster.name}, so a control plane needs --bootstrap.")
     if host:
         with contextlib.suppress(Forbidden):
             await store.require(Host, host, "host")
@@ -262,8 +208,6 @@ async def _checked(
         known = any(r.spec.version.removeprefix("v") == number for r in await store.client.list(KubernetesRelease))
     except Forbidden:  # then the hub says what is missing
         return spec
-    if number and not known and (spec.version or not has_bootstrap):
-        raise InputError(f"There is no release {number} to install. Add it with: hostward release add {number}")
     return replace(spec, version=f"v{number}") if known and has_bootstrap else spec
 
 
@@ -285,7 +229,7 @@ def _machine(
 
 
 def _refuse_another(found: HostwardMachine | None, wanted: HostwardMachine) -> None:
-    if found and (found.deleting or replace(found.spec, provider_id=None) != wanted.spec):
+    if found and (found.deleting or replace(found.spec, provider_id=None, protected=False) != wanted.spec):
         state = "is being deleted" if found.deleting else "exists with other settings"
         raise InputError(f"Machine {found.name} {state}. Give another name.")
 

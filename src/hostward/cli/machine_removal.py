@@ -3,11 +3,12 @@
 import contextlib
 from collections.abc import Sequence
 
+from hostward.api import protection
 from hostward.api.cluster_api import PAUSED_CONDITION
 from hostward.api.hosts import Host, HostPhase
-from hostward.api.machines import Drain, HostwardMachine, MachinePhase
+from hostward.api.machines import Drain, HostwardCluster, HostwardMachine, MachinePhase, Wipe
 from hostward.api.meta import find_condition, ready_message
-from hostward.api.names import ATTEMPT, FORCE_DELETE, attempt_of, pause_of
+from hostward.api.names import ALLOW_OUTAGE, ATTEMPT, FORCE_DELETE, attempt_of, pause_of
 from hostward.base.errors import HostwardError
 from hostward.cli import output
 from hostward.cli.store import Store
@@ -15,40 +16,59 @@ from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.kube.errors import Forbidden, NotFound
 
 _NEEDS_A_PERSON = ("HostQuarantined", "HostPaused", "DrainFailed")
+_HELD = ("Protected", "LastControlPlane", "QuorumAtRisk", "HoldsEndpoint", "EtcdUnchecked")
+
+
+async def refuse_protected(store: Store, machines: Sequence[HostwardMachine]) -> None:
+    names = {machine.cluster_name for machine in machines if not machine.managed}
+    clusters = {name: await store.client.get(HostwardCluster, name, machines[0].namespace) for name in names}
+    for machine in machines:
+        if by := protection.protector(machine, clusters.get(machine.cluster_name)):
+            raise HostwardError(protection.refusal(by))
 
 
 async def remove_machines(
-    store: Store, machines: Sequence[HostwardMachine], *, force: bool, seconds: float | None, drain: Drain | None = None
+    store: Store,
+    machines: Sequence[HostwardMachine],
+    *,
+    force: bool,
+    seconds: float | None,
+    drain: Drain | None = None,
+    wipe: Wipe | None = None,
+    outage: bool = False,
 ) -> None:
-    """With `seconds` None, do not wait. What `drain` sets is laid over each machine's own settings."""
+    """With `seconds` None, do not wait. What `drain` and `wipe` set is laid over each machine's own settings."""
     for machine in machines:
-        notes = {FORCE_DELETE: "true"} if force else {}
+        notes = {name: "true" for name, asked in ((FORCE_DELETE, force), (ALLOW_OUTAGE, outage)) if asked}
         if _reason(machine) == "DrainFailed":
             notes[ATTEMPT] = str(attempt_of(machine) + 1)
-        spec = {"spec": {"drain": drain}} if drain and drain != Drain() else {}
+        spec = {name: part for name, part in (("drain", drain), ("wipe", wipe)) if part and part != type(part)()}
         if notes or spec:
             with contextlib.suppress(NotFound):
-                await store.client.patch(machine, {"metadata": {"annotations": notes}, **spec}, checked=False)
+                await store.client.patch(machine, {"metadata": {"annotations": notes}, "spec": spec}, checked=False)
         await store.client.delete(machine)
     if seconds is None or not machines:
         return
     uids = {machine.name: machine.metadata.uid for machine in machines}
+    kept = {machine.name for machine in machines if machine.lets_go}
 
     def judge(name: str, machine: HostwardMachine | None) -> Verdict:
         if machine is None or machine.metadata.uid != uids[name]:
-            return Done(f"machine {name} is deleted")
+            return Done(f"machine {name} is deleted" + (", and its node is left as it was" if name in kept else ""))
         if why := pause_of(machine):
             return Failed(f"It is paused, and will go once that ends. {why}")
         if (paused := find_condition(machine.status.conditions, PAUSED_CONDITION)) and paused.status == "True":
             return Waiting(paused.message)
         status, message = machine.status, ready_message(machine.status.conditions)
         current = (status.observed_generation, status.attempt) == (machine.metadata.generation, attempt_of(machine))
+        if current and _reason(machine) in _HELD and not (outage and _reason(machine) != "Protected"):
+            return Failed(message)
         if force or not current or status.phase not in (MachinePhase.DRAINING, MachinePhase.DELETING):
             return Waiting()
         return Failed(message) if _reason(machine) in _NEEDS_A_PERSON else Waiting(message)
 
     await follow(store, HostwardMachine, uids, judge, seconds)
-    await _report_hosts(store, [machine.status.host for machine in machines if machine.status.host])
+    await _report_hosts(store, [m.status.host for m in machines if m.status.host and m.name not in kept])
 
 
 def _reason(machine: HostwardMachine) -> str:

@@ -16,7 +16,7 @@ NOUNS = {
     "hub": "Run a hub.",
     "token": "Make and withdraw the tokens that hosts enrol with.",
     "host": "Approve, inspect, mend and retire hosts.",
-    "cluster": "Register workload clusters.",
+    "cluster": "Make or register workload clusters, and reach them.",
     "release": "Say where Kubernetes binaries come from.",
     "machine": "Turn hosts into nodes, and take them back.",
     "bootstrap": "Check cloud-config, or print it as a shell script.",

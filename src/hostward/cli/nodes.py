@@ -11,7 +11,7 @@ from hostward.api.machines import HostwardCluster
 from hostward.api.selectors import parse_selector
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.cli.store import Store
-from hostward.hub.workloads.connect import client_for, read_kubeconfig
+from hostward.cli.workload import reaching
 
 Cluster = Annotated[str | None, Option(help="The cluster. Default: the team's only one.")]
 NodeSelector = Annotated[str, Option("--selector", "-l", help="The nodes with these labels, as in kubectl.")]
@@ -37,7 +37,7 @@ async def choose_nodes(store: Store, cluster: HostwardCluster, names: list[str],
     if odd := [name for name in names if not _NODE_NAME.fullmatch(name)]:
         raise InputError(f"{odd[0][:80]!r} cannot be the name of a node.")
     try:
-        async with client_for(await read_kubeconfig(store.client, cluster)) as workload:
+        async with reaching(store, cluster) as workload:
             missing = [name for name in names if await workload.get(Node, name) is None]
             found = names or [node.name for node in await workload.list(Node, labels=str(wanted))]
     except HostwardError as error:

@@ -32,6 +32,12 @@ DrainTimeout = Annotated[
     str | None, Option(metavar="DURATION", help="How long evictions may take before the node is put back. Default: 10m")
 ]
 NoDrain = Annotated[bool, Option("--no-drain", help="Stop pods with no notice, whatever their disruption budgets say.")]
+NoPrepare = Annotated[
+    bool, Option("--no-prepare", help="Bring no container runtime, and change no kernel setting or swap.")
+]
+AllowOutage = Annotated[
+    bool, Option("--allow-outage", help="Go on even if the cluster's API or etcd's quorum goes with a control plane.")
+]
 
 
 def confirm(question: str, yes: bool) -> None:

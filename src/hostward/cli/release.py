@@ -1,22 +1,23 @@
 """`hostward release`."""
 
+import re
 from typing import Annotated
 from urllib.parse import urlsplit
 
 from typer import Argument, Option
 
-from hostward.api.meta import ObjectMeta
-from hostward.api.releases import KubernetesRelease, KubernetesReleaseSpec, clean_version, distribution_in
+from hostward.api.releases import KubernetesRelease, clean_version, distribution_in
 from hostward.base.errors import InputError
 from hostward.cli import changes, output
 from hostward.cli.main import new_app
 from hostward.cli.options import DryRun, Format, Output, Yes
-from hostward.cli.release_sources import OFFICIAL, find_artifacts
 from hostward.cli.store import Store, command
+from hostward.hub.release_sources import RuntimeSource, find_release, name_of
 
 app = new_app(no_args_is_help=True)
 
 VersionArgument = Annotated[str, Argument(help="Such as 1.34.3, 1.34.3+k3s1 or 1.34.3+rke2r1.")]
+RuntimeVersion = Annotated[str, Option(metavar="VERSION", help="For hosts that lack it.")]
 
 
 @command(app, "add")
@@ -25,6 +26,13 @@ async def add(
     version: VersionArgument,
     from_url: Annotated[str | None, Option(metavar="BASE", help="A mirror. Default: the official downloads.")] = None,
     images: Annotated[bool, Option("--images", help="For k3s and RKE2: also the archive of their images.")] = False,
+    runtime_from_url: Annotated[
+        str | None, Option(metavar="BASE", help="A mirror of GitHub, for the container runtime. Default: --from-url.")
+    ] = None,
+    containerd: RuntimeVersion = RuntimeSource.containerd,
+    runc: RuntimeVersion = RuntimeSource.runc,
+    cni_plugins: RuntimeVersion = RuntimeSource.cni_plugins,
+    no_runtime: Annotated[bool, Option("--no-runtime", help="Leave the container runtime out.")] = False,
     dry_run: DryRun = False,
     form: Output = Format.TEXT,
 ) -> None:
@@ -33,11 +41,12 @@ async def add(
     distribution = distribution_in(version)
     if images and distribution == "kubeadm":
         raise InputError("Only k3s and RKE2 publish an archive of images. Leave out --images.")
-    base = OFFICIAL[distribution] if from_url is None else from_url
-    artifacts = await find_artifacts(distribution, base, version, images)
-    spec = KubernetesReleaseSpec(version=version, artifacts=artifacts, distribution=distribution)
-    release = KubernetesRelease(metadata=ObjectMeta(name=_name(version)), spec=spec)
-    *others, last = dict.fromkeys(artifact.name for artifact in artifacts)
+    given = {"containerd": containerd, "runc": runc, "cni_plugins": cni_plugins}
+    runtime = RuntimeSource(runtime_from_url, **{name: _number(name, text) for name, text in given.items()})
+    if distribution != "kubeadm" and runtime != RuntimeSource():
+        raise InputError("k3s and RKE2 bring their own container runtime.")
+    release = await find_release(version, from_url, images=images, runtime=() if no_runtime else runtime)
+    *others, last = dict.fromkeys(artifact.name for artifact in release.spec.artifacts)
     files = f"{', '.join(others)} and {last}" if others else last
     detail = f"{files} for {' and '.join(_architectures(release))}"
     await changes.create_or_update(store, release, "release", dry_run, form, detail)
@@ -57,12 +66,15 @@ async def list_releases(store: Store, form: Output = Format.TEXT) -> None:
 @command(app, "delete")
 async def delete(store: Store, version: VersionArgument, dry_run: DryRun = False, yes: Yes = False) -> None:
     """Delete a release."""
-    name = _name(clean_version(version))
+    name = name_of(clean_version(version))
     await changes.delete(store, KubernetesRelease, name, "release", "Nodes that run it stay as they are.", dry_run, yes)
 
 
-def _name(version: str) -> str:
-    return version.replace("+", "-")
+def _number(program: str, text: str) -> str:
+    number = text.strip().lower().removeprefix("v")
+    if not re.fullmatch(r"[0-9]+(\.[0-9]+){2}(-[.0-9a-z]+)?", number):
+        raise InputError(f"--{program.replace('_', '-')} needs a version with three numbers, such as 1.2.3.")
+    return number
 
 
 def _architectures(release: KubernetesRelease) -> list[str]:

@@ -14,11 +14,12 @@ from hostward.base.text import counted
 from hostward.cli import output
 from hostward.cli.host_view import visible_hosts
 from hostward.cli.store import Store
+from hostward.cli.workload import reaching
 from hostward.hub.features.upgrades import queue
 from hostward.hub.features.upgrades.fleet import Member, muster
 from hostward.hub.features.upgrades.plan import Plan, make_plan
 from hostward.hub.features.upgrades.survey import control_plane_pods, take_survey
-from hostward.hub.workloads.connect import client_for, probe, read_kubeconfig
+from hostward.hub.workloads.connect import probe
 from hostward.kube.client import Client
 from hostward.kube.codec import decode_object
 from hostward.kube.errors import Forbidden
@@ -37,7 +38,7 @@ async def plan_for(store: Store, upgrade: ClusterUpgrade, cluster: HostwardClust
     running = queue.holder(await store.client.list(ClusterUpgrade, store.namespace), lock_of(cluster))
     if running and running.name != upgrade.name:
         found.append(Finding(reason="Queued", message=f"It would wait for upgrade {running.name}.", stops=False))
-    async with client_for(await read_kubeconfig(store.client, cluster)) as workload:
+    async with reaching(store, cluster) as workload:
         api, members = await probe(workload), await members_of(store, upgrade, workload)
         return make_plan(upgrade, members, api, releases, await take_survey(workload, found), now())
 

@@ -16,9 +16,9 @@ from hostward.cli.options import Format
 from hostward.cli.store import Store
 from hostward.cli.upgrade_plan import members_of
 from hostward.cli.waiting import Done, Verdict, Waiting, follow
+from hostward.cli.workload import reaching
 from hostward.hub.features.upgrades import queue
 from hostward.hub.features.upgrades.reports import report_on
-from hostward.hub.workloads.connect import client_for, read_kubeconfig
 
 _ENDS = (UpgradePhase.SUCCEEDED, UpgradePhase.FAILED, UpgradePhase.HALTED)
 _FROM_PROGRESS = set(NodeReport.__struct_fields__) - {"node", "machine"}
@@ -52,7 +52,7 @@ async def every_node(store: Store, upgrade: ClusterUpgrade) -> list[NodeReport]:
     with contextlib.suppress(HostwardError):
         cluster = await store.require(HostwardCluster, upgrade.spec.cluster, "cluster")
         if queue.has_lock(upgrade, lock_of(cluster)) or not run_of(upgrade).started_at:
-            async with client_for(await read_kubeconfig(store.client, cluster)) as workload:
+            async with reaching(store, cluster) as workload:
                 members = [member for member in await members_of(store, upgrade, workload) if member.chosen]
     found = {member.name: report_on(member) for member in members}
     for machine in () if members else await store.client.list(HostwardMachine, store.namespace):

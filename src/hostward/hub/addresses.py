@@ -1,8 +1,11 @@
 """Where a hub listens, and what it tells hosts."""
 
+import asyncio
+import contextlib
 import ipaddress
 import socket
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from hostward.api.hub_address import PublishedAddress
 
@@ -21,6 +24,7 @@ class Wishes:
     link_port: int | None = None
     web_port: int | None = None
     health_port: int | None = None
+    peer: str | None = None
 
 
 def advertised(wishes: Wishes, remembered: PublishedAddress | None, ca: str) -> PublishedAddress:
@@ -44,6 +48,18 @@ def listening_address(host: str) -> str:
     except ValueError:
         pass
     return "::" if _can_bind("::") else "0.0.0.0"
+
+
+async def own_address(bind: str, store: str) -> str:
+    """Where other replicas can reach this one: where it listens or, if that is everywhere, on its way to the store."""
+    if bind not in ("::", "0.0.0.0"):
+        return bind
+    with contextlib.suppress(OSError):
+        found = await asyncio.get_running_loop().getaddrinfo(urlsplit(store).hostname, 443, type=socket.SOCK_DGRAM)
+        with socket.socket(found[0][0], socket.SOCK_DGRAM) as probe:
+            probe.connect(found[0][4])  # sends nothing
+            return str(probe.getsockname()[0])
+    return socket.gethostname()
 
 
 def _can_bind(address: str) -> bool:

@@ -1,6 +1,6 @@
 """The caches that every replica keeps, and the look-ups that more than one feature makes in them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from hostward.api.capabilities import ClusterCapability
 from hostward.api.cluster_api import Cluster, Machine
+from hostward.api.core import Node
 from hostward.api.host_access import rosters_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
@@ -25,6 +26,7 @@ from hostward.api.tokens import JoinToken
 from hostward.api.upgrade_marks import LOCK
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser, HostUserID
+from hostward.hub import tenancy
 from hostward.kube.client import Client
 from hostward.kube.events import Recorder
 from hostward.kube.informer import Informer
@@ -62,6 +64,7 @@ class Caches:
         self.hosts.add_index("label", lambda host: map("=".join, host.labels.items()))
         self.hosts.add_index("roster", lambda host: rosters_of(host.status.access))
         self.machines.add_index("provider id", lambda machine: filter(None, [machine.spec.provider_id]))
+        self.machines.add_index("cluster", lambda machine: map(str, cluster_of(machine)))
         self.grants.add_index("team", lambda grant: [grant.spec.namespace])
         self.networks.add_index("pool", lambda network: map(str, pools_on(network)))
         self.definitions.add_index("dhcp host", lambda each: [each.spec.dhcp.host] if each.spec.dhcp else [])
@@ -76,8 +79,16 @@ class Caches:
     def hosts_of_machine(self, machine: HostwardMachine) -> list[Key]:
         return [host.key for host in self.hosts.by_index("machine", str(machine.key))]
 
-    def machines_with_provider_id(self, provider_id: str) -> Collection[HostwardMachine]:
-        return self.machines.by_index("provider id", provider_id)
+    def machines_of_node(self, node: Node) -> list[HostwardMachine]:
+        """In any cluster: the caller must check whose they are."""
+        return [machine for id_ in node.ids for machine in self.machines.by_index("provider id", id_)]
+
+    def machines_in(self, cluster: Key) -> Collection[HostwardMachine]:
+        return self.machines.by_index("cluster", str(cluster))
+
+    def host_held_by(self, machine: HostwardMachine) -> Host | None:
+        held = self.hosts.by_index("machine", str(machine.key))
+        return next((host for host in held if tenancy.holds(machine, host)), None)
 
     def hosts_of_team(self, namespace: str) -> Collection[Host]:
         return self.hosts.by_index("team", namespace)
@@ -128,6 +139,10 @@ def machine_of(host: Host) -> list[Key]:
     return [host.spec.machine.key] if host.spec.machine else []
 
 
+def cluster_of(machine: HostwardMachine) -> list[Key]:
+    return [Key(machine.namespace, machine.cluster_name)]
+
+
 def pool_of(host: Host) -> list[Key]:
     return [host.spec.pool.key] if host.spec.pool else []
 
@@ -158,3 +173,5 @@ class Context:
     client: Client
     caches: Caches
     events: Recorder
+    tunnel_for: Callable[[Key], str]
+    """The URL of the proxy that leads to a cluster's API through its hosts."""

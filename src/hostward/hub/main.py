@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import logging
 import platform
 import re
@@ -29,6 +30,8 @@ from hostward.hub.features.access.users import Users
 from hostward.hub.features.capabilities.holdings import Holdings
 from hostward.hub.features.capabilities.lifecycle import Lifecycle
 from hostward.hub.features.capabilities.settings import CapabilitySource
+from hostward.hub.features.clusters.lifecycle import ClusterLifecycle
+from hostward.hub.features.clusters.pod_network import PodNetworkSource
 from hostward.hub.features.enrolment.cluster_agents import ClusterAgentRegistry
 from hostward.hub.features.enrolment.host_info import HostInfoSource
 from hostward.hub.features.enrolment.hosts import HostStatuses
@@ -38,6 +41,7 @@ from hostward.hub.features.machines.clean_ups import clean_up_controller
 from hostward.hub.features.machines.clusters import ClusterStatuses
 from hostward.hub.features.machines.machines import Machines
 from hostward.hub.features.machines.reach import reach_controller
+from hostward.hub.features.machines.releases import Registrar
 from hostward.hub.features.machines.steps import MachineSteps
 from hostward.hub.features.machines.templates import template_controller
 from hostward.hub.features.maintenance.maintenances import Maintenances
@@ -67,6 +71,10 @@ from hostward.hub.gateway.server import Gateway
 from hostward.hub.owners import Owners
 from hostward.hub.scope import Scope
 from hostward.hub.store import embedded_store
+from hostward.hub.tunnels.dialling import Tunnels
+from hostward.hub.tunnels.proxy import Proxy
+from hostward.hub.tunnels.rights import TunnelSource
+from hostward.hub.web.adoptions import adoption_routes
 from hostward.hub.web.broker import broker_routes
 from hostward.hub.web.callers import Callers
 from hostward.hub.web.capabilities import Capabilities, capability_routes
@@ -75,6 +83,7 @@ from hostward.hub.web.health import Health, Vitals
 from hostward.hub.web.serving import serving
 from hostward.hub.web.teams import team_routes
 from hostward.hub.web.topology import Topologies
+from hostward.hub.web.tunnels import tunnel_routes
 from hostward.hub.workloads.nodes import Workloads
 from hostward.kube.client import Client
 from hostward.kube.config import Access, load_kubeconfig
@@ -103,6 +112,7 @@ class HubOptions:
     scope: Scope = field(default_factory=Scope)
     southbound: Listener | None = None
     capabilities: Sequence[Description] = ()
+    release_mirror: str | None = None
 
 
 async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], None]) -> None:
@@ -118,7 +128,7 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         _, authority = await asyncio.gather(setup.install_kinds(client), setup.load_authority(client))
         stored = await setup.read_address(client)
         if embedded:
-            await setup.install_roles(client)
+            await setup.install_roles_and_policies(client)
         if embedded and not stored:
             await setup.create_defaults(client)
         keys = Keys.of(authority)
@@ -126,9 +136,13 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         address = replace(address, name=keys.hub, signer_key=keys.public_key)
         replica = options.replica or ("embedded" if embedded else _replica_name(address))
 
-        shared = Context(client, Caches(client), Recorder(client, "hostward-hub"))
-        replicas = Replicas(client, replica)
+        bind, proxy = wishes.bind or addresses.listening_address(address.host), Proxy()
+        shared = Context(client, Caches(client), Recorder(client, "hostward-hub"), proxy.url_for)
+        peer_address = host_port(wishes.peer or await addresses.own_address(bind, access.server), address.web_port)
+        replicas = Replicas(client, replica, address=peer_address)
         presence = HostPresence(shared, replicas)
+        tunnels = Tunnels(shared.caches, presence.sessions, replicas, authority)
+        await enter(proxy.serving(tunnels.dial))
         courier = _courier(shared)
         broker = Broker(shared, keys)
         known, holdings = options.capabilities, Holdings(shared, options.capabilities, replica)
@@ -144,18 +158,17 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         await asyncio.gather(*(informer.wait_synced() for informer in shared.caches.informers))
 
         election = Election(client, SYSTEM_NAMESPACE, options.scope.lease, f"{replica}-{secrets.token_hex(4)}")
-        leader = Context(await enter(Client(access, before_write=election.check)), shared.caches, shared.events)
+        leader = dataclasses.replace(shared, client=await enter(Client(access, before_write=election.check)))
         workloads = Workloads(election.check)
-        controllers = _controllers(leader, broker, workloads, options.scope, _identity(address).hex()[:16])
+        controllers = _controllers(leader, broker, workloads, tunnels, options, _identity(address).hex()[:16])
         controllers.append(Lifecycle(leader, known, options.scope).controller)
         links = [presence.controller, heartbeats.controller, clusters.presence.controller, holdings.controller]
         await enter(running(*(each.run() for each in links), _lead(election, controllers, workloads, alone=embedded)))
 
-        bind = wishes.bind or addresses.listening_address(address.host)
         certificate = issue(authority, SERVER_NAME, ALWAYS, hosts=[SERVER_NAME, address.host])
         await enter(gateway.listening(host_port(bind, address.link_port), certificate))
         capabilities = Capabilities(shared, known, Topologies(shared.caches, holdings), replica)
-        await enter(_web(shared, broker, capabilities, options.cache, bind, address.web_port, certificate))
+        await enter(_web(shared, broker, capabilities, tunnels, options.cache, bind, address.web_port, certificate))
         if southbound:
             await enter(southbound.listening(bind))
         # A replica that was given no address must not replace a real one with loopback.
@@ -195,7 +208,7 @@ def _replica_name(address: PublishedAddress) -> str:
 def _courier(context: Context) -> Courier:
     steps = MachineSteps(context)
     compilers: dict[Action, Compiler] = {Action.INSTALL: steps.install, Action.CLEAN_UP: steps.clean_up}
-    compilers[Action.REBOOT] = RebootSteps(context.client)
+    compilers |= {Action.ADOPT: steps.adopt, Action.REBOOT: RebootSteps(context)}
     compilers |= dict.fromkeys((Action.PREPARE, Action.UPGRADE, Action.ROLL_BACK), UpgradeSteps(context))
     return Courier(context, compilers)
 
@@ -205,6 +218,8 @@ def _delivery(context: Context, courier: Courier, broker: Broker) -> Delivery:
         AccessSource(context),
         HostInfoSource(context.events),
         DhcpSource(context, broker.leases),
+        PodNetworkSource(context),
+        TunnelSource(context.caches),
     ]
     return Delivery(courier, courier, sources)
 
@@ -213,8 +228,10 @@ def _identity(address: PublishedAddress) -> bytes:
     return HubAddress(address.host, address.link_port, address.web_port, address.ca).ca_fingerprint
 
 
-def _controllers(context: Context, broker: Broker, workloads: Workloads, scope: Scope, hub: str) -> list[Controller]:
-    owners, stock = Owners(context.caches), Stock(context)
+def _controllers(
+    context: Context, broker: Broker, workloads: Workloads, tunnels: Tunnels, options: HubOptions, hub: str
+) -> list[Controller]:
+    owners, stock, scope = Owners(context.caches), Stock(context), options.scope
     return [
         token_controller(context),
         HostStatuses(context).controller,
@@ -224,9 +241,10 @@ def _controllers(context: Context, broker: Broker, workloads: Workloads, scope: 
         release_controller(context),
         Networks(context, broker, scope).controller,
         Definitions(context, broker).controller,
-        reach_controller(context, workloads, owners, scope),
+        reach_controller(context, workloads, owners, scope, tunnels),
+        ClusterLifecycle(context, workloads, scope).controller,
         ClusterStatuses(context, workloads, owners, scope).controller,
-        Machines(context, workloads, owners, scope).controller,
+        Machines(context, workloads, owners, scope, Registrar(context, options.release_mirror)).controller,
         template_controller(context, scope),
         clean_up_controller(context),
         Maintenances(context, workloads, owners, scope, hub).controller,
@@ -256,6 +274,7 @@ async def _web(
     context: Context,
     broker: Broker,
     capabilities: Capabilities,
+    tunnels: Tunnels,
     cache: Path,
     bind: str,
     port: int,
@@ -272,7 +291,8 @@ async def _web(
             await callers.trust_client_certificates(tls)
 
     routes = [*downloads.routes(), *team_routes(context.caches, callers), *broker_routes(broker, callers)]
-    routes += capability_routes(capabilities, callers)
+    routes += [*capability_routes(capabilities, callers), *tunnel_routes(tunnels, callers)]
+    routes += adoption_routes(context.caches, callers)
     likeliest = "arm64" if platform.machine() == "aarch64" else "amd64"
     async with serving(routes, bind, port, "--web-port", tls):  # noqa: SIM117
         async with running(follow_client_authority(), downloads.warm_up(likeliest)):

@@ -88,7 +88,6 @@ class Owners:
     def __init__(self, caches: Caches) -> None:
         self._caches = caches
         caches.machines.add_index("owner", lambda m: [f"{m.namespace}/{m.owner_name}"] if m.owner_name else [])
-        caches.machines.add_index("cluster", lambda m: [f"{m.namespace}/{m.cluster_name}"])
         caches.capi_machines.add_index("cluster", lambda m: [f"{m.namespace}/{m.spec.cluster_name}"])
         caches.capi_clusters.add_index("infrastructure", lambda c: [f"{c.namespace}/{infrastructure_of(c)}"])
 
@@ -108,7 +107,7 @@ class Owners:
 
     def machines_in(self, infrastructure: Key) -> list[Key]:
         caches = self._caches
-        direct = [machine.key for machine in caches.machines.by_index("cluster", str(infrastructure))]
+        direct = [machine.key for machine in caches.machines_in(infrastructure)]
         above = caches.capi_clusters.by_index("infrastructure", str(infrastructure))
         return direct + [key for cluster in above for key in self._owned_in(cluster)]
 

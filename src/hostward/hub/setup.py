@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 
-from hostward.api import crds, roles
+from hostward.api import crds, protection, roles
 from hostward.api.core import ConfigMap, Namespace, Secret
 from hostward.api.hub_address import PublishedAddress
 from hostward.api.meta import Kind, ObjectMeta
@@ -73,10 +73,12 @@ async def publish_address(client: Client, address: PublishedAddress) -> None:
     await client.apply({"metadata": _own(ADDRESS_CONFIG_MAP), "data": address.to_data()}, ConfigMap.KIND)
 
 
-async def install_roles(client: Client) -> None:
-    """For an embedded store. In a cluster of yours, a hub has no right to make roles."""
+async def install_roles_and_policies(client: Client) -> None:
+    """For an embedded store. In a cluster of yours, a hub has no right to make them."""
     for role in roles.manifests():
         await client.apply(role, roles.KIND)
+    for each in protection.manifests():
+        await client.apply(each, protection.POLICY if each["kind"] == protection.POLICY.name else protection.BINDING)
 
 
 async def create_defaults(client: Client) -> None:

@@ -42,5 +42,7 @@ class Access:
     credentials: Credentials = Credentials()
     impersonation: tuple[tuple[str, str], ...] = ()
     """Request headers."""
+    tunnelled: bool = False
+    """The proxy is Hostward's own, so its reasons may be shown."""
     untrusted: bool = False
     """A team chose the server: link-local addresses are refused and answers are bounded."""

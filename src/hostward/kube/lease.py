@@ -175,9 +175,16 @@ class Election:
         return await self._client.get(Lease, self._metadata.name, self._metadata.namespace)
 
 
-async def keep_alive(client: Client, namespace: str, name: str, labels: Mapping[str, str], interval: float) -> None:
+async def keep_alive(
+    client: Client,
+    namespace: str,
+    name: str,
+    labels: Mapping[str, str],
+    interval: float,
+    annotations: Mapping[str, str] | None = None,
+) -> None:
     """Renew one Lease every `interval` seconds until cancelled, making it if need be. It lasts three intervals."""
-    metadata = ObjectMeta(name=name, namespace=namespace, labels=dict(labels))
+    metadata = ObjectMeta(name=name, namespace=namespace, labels=dict(labels), annotations=dict(annotations or {}))
     failure = ""
     while True:
         spec = LeaseSpec(holder_identity=name, lease_duration_seconds=math.ceil(3 * interval), renew_time=_micro_time())

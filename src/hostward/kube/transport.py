@@ -7,7 +7,8 @@ import asyncio
 import contextlib
 import os
 import ssl
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
@@ -70,7 +71,7 @@ class Transport:
                         return
                     refusal = api_error(await _head_of(response), response.status)
             except (aiohttp.ClientError, OSError, ValueError) as error:
-                raise Unreachable(f"Cannot reach the API server at {self._access.server}: {_cause(error)}.") from None
+                raise self._unreachable(error) from None
             wait = response.headers.get("Retry-After", "")[:9] if request.patient else ""
             if refusal.code == 401 and not renewed and await self.identities.renewed(identity):
                 renewed = True
@@ -91,7 +92,40 @@ class Transport:
                 tls = connection.transport.get_extra_info("ssl_object") if connection and connection.transport else None
                 return (tls and tls.getpeercert(binary_form=True)) or b""
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise Unreachable(f"Cannot reach the API server at {self._access.server}: {_cause(error)}.") from None
+            raise self._unreachable(error) from None
+
+    async def channels(self, path: str, query: Sequence[tuple[str, str]]) -> dict[int, bytes]:
+        """All that a WebSocket of Kubernetes' says, by channel. It is how a command is run in a pod."""
+        access, identity, said = self._access, await self.identities.current(), defaultdict[int, bytes](bytes)
+        if self._before_write:
+            self._before_write()
+        try:
+            async with (
+                asyncio.timeout(2 * self._timeout),
+                self._connected().ws_connect(
+                    URL(f"{access.server}{path}?{urlencode(query)}", encoded=True),
+                    protocols=["v4.channel.k8s.io"],
+                    headers=[*identity.headers.items(), *access.impersonation],
+                    ssl=identity.context,
+                    server_hostname=access.tls_server_name or None,
+                    proxy=access.proxy_url or None,
+                ) as socket,
+            ):
+                async for message in socket:
+                    if message.type is aiohttp.WSMsgType.BINARY and message.data:
+                        said[message.data[0]] += message.data[1:]
+                    if sum(map(len, said.values())) > _REFUSAL_LIMIT:
+                        raise KubeError(f"The answer is over the limit of {_REFUSAL_LIMIT >> 20} MiB.")
+        except aiohttp.WSServerHandshakeError as error:
+            raise api_error(b"", error.status) from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise self._unreachable(error) from None
+        return said
+
+    def _unreachable(self, error: Exception) -> Unreachable:
+        if self._access.tunnelled and isinstance(error, aiohttp.ClientHttpProxyError):
+            return Unreachable(f"Cannot reach the API server through the tunnel. {error.message}")
+        return Unreachable(f"Cannot reach the API server at {self._access.server}: {_cause(error)}.")
 
     async def _open(
         self, request: Request, identity: Identity, stack: contextlib.AsyncExitStack
@@ -130,8 +164,18 @@ class Transport:
                 headers={"Accept": "application/json, */*", "Accept-Encoding": "identity", "User-Agent": agent},
                 cookie_jar=aiohttp.DummyCookieJar(),
                 auto_decompress=False,
+                middlewares=(_no_redirect,),
             )
         return self._session
+
+
+async def _no_redirect(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """A WebSocket's handshake would follow one."""
+    response = await send(request)
+    if 300 <= response.status < 400 and "Upgrade" in request.headers:
+        response.close()
+        raise api_error(b"", response.status)
+    return response
 
 
 async def _head_of(response: aiohttp.ClientResponse) -> bytes:

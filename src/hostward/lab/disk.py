@@ -1,8 +1,10 @@
 """A host's own disk: what it has on top of the shared Debian root."""
 
+import fnmatch
 import json
 import os
 import shutil
+import stat
 import uuid
 from importlib import resources
 from pathlib import Path
@@ -18,9 +20,14 @@ BOUND = ("containerd", "kubelet")
 
 _GUEST_FILES = {
     "usr/lib/lab/prepare.sh": "prepare.sh",
+    "usr/lib/lab/load-images.sh": "load-images.sh",
     "usr/lib/systemd/system/lab-prepare.service": "lab-prepare.service",
     "usr/lib/systemd/system/containerd.service.d/lab.conf": "containerd-images.conf",
 }
+_RUNTIME = (
+    *("usr/bin/containerd*", "usr/bin/ctr", "usr/sbin/runc", "usr/bin/runc", "usr/lib/cni", "etc/containerd"),
+    *("usr/lib/systemd/system/containerd.service", "etc/systemd/system/multi-user.target.wants/containerd.service"),
+)
 _CONTAINERD = f"""\
 version = 2
 
@@ -38,7 +45,7 @@ options = {{ SystemdCgroup = true }}
 """
 
 
-def create(folder: Path, lower: Path, hostname: str, number: int) -> None:
+def create(folder: Path, lower: Path, hostname: str, number: int, *, bare: bool = False) -> None:
     draft = _new_draft(folder, lower)
     upper = draft / "upper"
     for target, source in _GUEST_FILES.items():
@@ -47,7 +54,10 @@ def create(folder: Path, lower: Path, hostname: str, number: int) -> None:
     wanted.mkdir()
     (wanted / "lab-prepare.service").symlink_to("../lab-prepare.service")
     _put(upper, "usr/lib/lab/images.tar", images.archive(lower / "bin/busybox"))
-    _put(upper, "etc/containerd/config.toml", _CONTAINERD)
+    if bare:
+        _hide_runtime(upper, lower)
+    else:
+        _put(upper, "etc/containerd/config.toml", _CONTAINERD)
     _put(upper, "etc/machine-id", f"{uuid.uuid4().hex}\n")
     # kubeadm's preflight fails if it can find the kernel's configuration neither here nor in /proc.
     kernel_config = Path(f"/boot/config-{os.uname().release}")
@@ -95,6 +105,16 @@ def _new_draft(folder: Path, lower: Path) -> Path:
         (draft / name).mkdir(parents=True)
     (draft / "lower").symlink_to(lower)
     return draft
+
+
+def _hide_runtime(upper: Path, lower: Path) -> None:
+    """To an overlay, a device with the number 0 is a file that has been deleted."""
+    _put(upper, "usr/lib/lab/bare", "")
+    for pattern in _RUNTIME:
+        parent, _, name = pattern.rpartition("/")
+        (upper / parent).mkdir(parents=True, exist_ok=True)
+        for found in fnmatch.filter(os.listdir(lower / parent), name):
+            os.mknod(upper / parent / found, stat.S_IFCHR, 0)
 
 
 def _name(upper: Path, hostname: str) -> None:

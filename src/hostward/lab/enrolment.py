@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from concurrent.futures import Executor
 
 from hostward.base.errors import HostwardError
-from hostward.lab import cluster, mirror
+from hostward.lab import cluster, mirror, runtime_mirror
 from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub
 
@@ -38,4 +38,4 @@ def add_cluster(hub: Hub) -> None:
 
 def add_releases(hub: Hub, versions: Iterable[str]) -> None:
     for version in versions:
-        hub.run("release", "add", version, "--from-url", mirror.url(hub.folder.load()))
+        hub.run("release", "add", version, "--from-url", mirror.url(hub.folder.load()), *runtime_mirror.flags())

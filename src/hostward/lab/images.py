@@ -14,6 +14,7 @@ BUSYBOX = "busybox:lab"
 REPOSITORY = "localhost"
 PAUSE = f"{REPOSITORY}/pause:3.10.1"
 _LIBRARIES = ("ld-linux-*", "libc.so.6", "libpthread.so.0", "libdl.so.2", "libresolv.so.2")
+_OF_NFT = ("nftables", "nftnl", "mnl", "xtables", "jansson", "gmp", "edit", "tinfo", "bsd", "md")
 
 # It must end on TERM, or a power-off hangs; and answer -v, which kubeadm's upgrade asks.
 _PAUSE = b"""#!/bin/sh
@@ -46,10 +47,22 @@ def control_plane(programs: Path, tags: Mapping[str, str], root: Path) -> bytes:
     They share one layer, since kubeadm names the program in each pod's command.
     """
     files = {f"bin/{name}": (programs / name).read_bytes() for name in (*tags, "etcdctl")}
-    for pattern in _LIBRARIES:
-        files |= {f"lib/{each.name}": each.read_bytes() for each in root.glob(f"usr/lib/*-linux-gnu/{pattern}")}
+    files |= _libraries(root, _LIBRARIES)
     layer = _tar(files, folders={"bin": 0o755, "lib": 0o755, "tmp": 0o1777}, links={"lib64": "lib"})
     return _archive(layer, {f"{name}.json": ([f"{REPOSITORY}/{name}:{tag}"], {}) for name, tag in tags.items()})
+
+
+def kube_proxy(programs: Path, version: str, root: Path) -> bytes:
+    """For its nftables mode, with the hosts' own nft."""
+    files = {"usr/local/bin/kube-proxy": (programs / "kube-proxy").read_bytes()}
+    files["bin/nft"] = (root / "usr/sbin/nft").read_bytes()
+    files |= _libraries(root, (*_LIBRARIES, *(f"lib{name}.so.{digits}" for name in _OF_NFT for digits in ("?", "??"))))
+    return single(f"{REPOSITORY}/kube-proxy:v{version}", files, {"lib64": "lib"}, {})
+
+
+def _libraries(root: Path, patterns: tuple[str, ...]) -> dict[str, bytes]:
+    found = (each for pattern in patterns for each in root.glob(f"usr/lib/*-linux-gnu/{pattern}"))
+    return {f"lib/{each.name}": each.read_bytes() for each in found}
 
 
 def single(tag: str, files: dict[str, bytes], links: dict[str, str], start: Mapping[str, list[str]]) -> bytes:

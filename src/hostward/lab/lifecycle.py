@@ -20,7 +20,9 @@ Say = Callable[[str], None]
 _AT_ONCE = 8
 
 
-def up(folder: Folder, cache: Path, hosts: int, owner: tuple[int, int], say: Say, *, enrol: bool = True) -> None:
+def up(
+    folder: Folder, cache: Path, hosts: int, owner: tuple[int, int], say: Say, *, enrol: bool = True, bare: bool = False
+) -> None:
     """Start what is not running of the hub, the cluster, the mirror and `host-1` to `host-N`. Needs root."""
     tools = toolbox.fetch(cache)
     with claimed(folder, owner):
@@ -38,7 +40,7 @@ def up(folder: Folder, cache: Path, hosts: int, owner: tuple[int, int], say: Say
             hub_ready = services.submit(hub.start)
             cluster_ready = services.submit(cluster.start, folder, tools)
             mirror_ready = services.submit(mirror.start, folder, tools)
-            booted = list(machines.map(lambda name: add_host(folder, name), names))
+            booted = list(machines.map(lambda name: add_host(folder, name, bare=bare), names))
             mirror_ready.result()
             _check_reach(booted[:1], mirror.url(record))
             hub_ready.result()
@@ -55,7 +57,9 @@ def up(folder: Folder, cache: Path, hosts: int, owner: tuple[int, int], say: Say
             releases.result()
 
 
-def add_host(folder: Folder, name: str, *, hostname: str | None = None, clone_of: str | None = None) -> Host:
+def add_host(
+    folder: Folder, name: str, *, hostname: str | None = None, clone_of: str | None = None, bare: bool = False
+) -> Host:
     """Make a host unless it exists, and boot it. It is not enrolled."""
     if hostname is not None:
         disk.check_hostname(hostname)
@@ -66,7 +70,7 @@ def add_host(folder: Folder, name: str, *, hostname: str | None = None, clone_of
     if not folder.host(name).exists():
         number = record.host(name).number
         if clone_of is None:
-            disk.create(folder.host(name), rootfs.path(), hostname or name, number)
+            disk.create(folder.host(name), rootfs.path(), hostname or name, number, bare=bare)
         else:
             disk.clone(folder.host(clone_of), folder.host(name), hostname, number)
     host = Host(folder, name)

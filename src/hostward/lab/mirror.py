@@ -8,11 +8,11 @@ from pathlib import Path
 
 from hostward.base.files import write_atomic
 from hostward.hub.programs import ETCD_VERSION, KUBERNETES_VERSION, control_plane
-from hostward.lab import images, rootfs
+from hostward.lab import images, rootfs, runtime_mirror
 from hostward.lab.processes import wait_for
 from hostward.lab.record import Folder, Record
 from hostward.lab.service import Service, answers
-from hostward.lab.toolbox import Toolbox
+from hostward.lab.toolbox import Toolbox, fetch
 
 # Not `-m http.server`, which asks DNS for the name of the address and waits for the answer.
 _SERVER = """\
@@ -37,6 +37,7 @@ def start(folder: Folder, toolbox: Toolbox) -> None:
                 shutil.copyfile(programs / name, target / name)  # not a link: spoiling it must not spoil the cache
                 with (target / name).open("rb") as file:
                     write_atomic(checksum, hashlib.file_digest(file, "sha256").hexdigest(), 0o644)
+    runtime_mirror.publish(folder.mirror)
     record = folder.load()
     service = Service(folder, "mirror")
     serve = [sys.executable, "-I", "-u", "-c", _SERVER, record.address, str(record.ports.mirror)]
@@ -49,7 +50,7 @@ def images_path(version: str = KUBERNETES_VERSION) -> str:
     return "images/control-plane.tar" if version == KUBERNETES_VERSION else f"images/control-plane-{version}.tar"
 
 
-def add_control_plane_images(folder: Folder, cache: Path, version: str = KUBERNETES_VERSION) -> None:
+def add_control_plane_images(folder: Folder, cache: Path, version: str = KUBERNETES_VERSION) -> str:
     """They are 250 MB, so only a lab that needs them has them, and only a host that needs them fetches them."""
     target = folder.mirror / images_path(version)
     if not target.exists():
@@ -59,3 +60,12 @@ def add_control_plane_images(folder: Folder, cache: Path, version: str = KUBERNE
             asyncio.run(control_plane(cache, version)), tags | {"etcd": ETCD_VERSION}, rootfs.path()
         )
         write_atomic(target, archive, 0o644)
+    return images_path(version)
+
+
+def add_proxy_image(folder: Folder, cache: Path, version: str) -> str:
+    target = folder.mirror / (path := f"images/kube-proxy-{version}.tar")
+    if not target.exists():
+        target.parent.mkdir(exist_ok=True)
+        write_atomic(target, images.kube_proxy(fetch(cache).releases[version], version, rootfs.path()), 0o644)
+    return path

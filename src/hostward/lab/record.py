@@ -93,7 +93,7 @@ class Folder:
     path: Path
 
     CONTENTS = (
-        *("hosts", "hub", "cluster", "cluster-api", "manifests", "mirror", "logs", "bin", "state"),
+        *("hosts", "hub", "cluster", "cluster-api", "kubeadm", "manifests", "mirror", "logs", "bin", "state"),
         *("kubeconfig", "lab.kubeconfig"),
     )
     """All that a lab puts beside its record. Anything else there is the user's."""

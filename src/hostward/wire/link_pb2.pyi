@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class AgentMessage(_message.Message):
-    __slots__ = ("hello", "proof", "facts", "pong", "task_report", "setting_report", "data")
+    __slots__ = ("hello", "proof", "facts", "pong", "task_report", "setting_report", "data", "frame")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     PROOF_FIELD_NUMBER: _ClassVar[int]
     FACTS_FIELD_NUMBER: _ClassVar[int]
@@ -16,6 +16,7 @@ class AgentMessage(_message.Message):
     TASK_REPORT_FIELD_NUMBER: _ClassVar[int]
     SETTING_REPORT_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
+    FRAME_FIELD_NUMBER: _ClassVar[int]
     hello: Hello
     proof: Proof
     facts: Facts
@@ -23,10 +24,11 @@ class AgentMessage(_message.Message):
     task_report: TaskReport
     setting_report: SettingReport
     data: Data
-    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., proof: _Optional[_Union[Proof, _Mapping]] = ..., facts: _Optional[_Union[Facts, _Mapping]] = ..., pong: _Optional[_Union[Ping, _Mapping]] = ..., task_report: _Optional[_Union[TaskReport, _Mapping]] = ..., setting_report: _Optional[_Union[SettingReport, _Mapping]] = ..., data: _Optional[_Union[Data, _Mapping]] = ...) -> None: ...
+    frame: Frame
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., proof: _Optional[_Union[Proof, _Mapping]] = ..., facts: _Optional[_Union[Facts, _Mapping]] = ..., pong: _Optional[_Union[Ping, _Mapping]] = ..., task_report: _Optional[_Union[TaskReport, _Mapping]] = ..., setting_report: _Optional[_Union[SettingReport, _Mapping]] = ..., data: _Optional[_Union[Data, _Mapping]] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ...) -> None: ...
 
 class HubMessage(_message.Message):
-    __slots__ = ("challenge", "refusal", "admission", "ping", "task_offer", "task", "setting", "resync")
+    __slots__ = ("challenge", "refusal", "admission", "ping", "task_offer", "task", "setting", "resync", "frame")
     CHALLENGE_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     ADMISSION_FIELD_NUMBER: _ClassVar[int]
@@ -35,6 +37,7 @@ class HubMessage(_message.Message):
     TASK_FIELD_NUMBER: _ClassVar[int]
     SETTING_FIELD_NUMBER: _ClassVar[int]
     RESYNC_FIELD_NUMBER: _ClassVar[int]
+    FRAME_FIELD_NUMBER: _ClassVar[int]
     challenge: Challenge
     refusal: Refusal
     admission: Admission
@@ -43,7 +46,8 @@ class HubMessage(_message.Message):
     task: Task
     setting: Setting
     resync: Resync
-    def __init__(self, challenge: _Optional[_Union[Challenge, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admission: _Optional[_Union[Admission, _Mapping]] = ..., ping: _Optional[_Union[Ping, _Mapping]] = ..., task_offer: _Optional[_Union[TaskOffer, _Mapping]] = ..., task: _Optional[_Union[Task, _Mapping]] = ..., setting: _Optional[_Union[Setting, _Mapping]] = ..., resync: _Optional[_Union[Resync, _Mapping]] = ...) -> None: ...
+    frame: Frame
+    def __init__(self, challenge: _Optional[_Union[Challenge, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., admission: _Optional[_Union[Admission, _Mapping]] = ..., ping: _Optional[_Union[Ping, _Mapping]] = ..., task_offer: _Optional[_Union[TaskOffer, _Mapping]] = ..., task: _Optional[_Union[Task, _Mapping]] = ..., setting: _Optional[_Union[Setting, _Mapping]] = ..., resync: _Optional[_Union[Resync, _Mapping]] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ...) -> None: ...
 
 class Hello(_message.Message):
     __slots__ = ("protocol",)
@@ -212,18 +216,20 @@ class Disk(_message.Message):
     def __init__(self, name: _Optional[str] = ..., size_bytes: _Optional[int] = ..., rotational: _Optional[bool] = ..., model: _Optional[str] = ...) -> None: ...
 
 class Nic(_message.Message):
-    __slots__ = ("name", "mac", "addresses", "default_route", "lower")
+    __slots__ = ("name", "mac", "addresses", "default_route", "lower", "dynamic")
     NAME_FIELD_NUMBER: _ClassVar[int]
     MAC_FIELD_NUMBER: _ClassVar[int]
     ADDRESSES_FIELD_NUMBER: _ClassVar[int]
     DEFAULT_ROUTE_FIELD_NUMBER: _ClassVar[int]
     LOWER_FIELD_NUMBER: _ClassVar[int]
+    DYNAMIC_FIELD_NUMBER: _ClassVar[int]
     name: str
     mac: str
     addresses: _containers.RepeatedScalarFieldContainer[str]
     default_route: bool
     lower: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., mac: _Optional[str] = ..., addresses: _Optional[_Iterable[str]] = ..., default_route: _Optional[bool] = ..., lower: _Optional[_Iterable[str]] = ...) -> None: ...
+    dynamic: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., mac: _Optional[str] = ..., addresses: _Optional[_Iterable[str]] = ..., default_route: _Optional[bool] = ..., lower: _Optional[_Iterable[str]] = ..., dynamic: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Smbios(_message.Message):
     __slots__ = ("uuid", "serial", "vendor", "product")
@@ -434,3 +440,17 @@ class Resync(_message.Message):
     CAPABILITY_FIELD_NUMBER: _ClassVar[int]
     capability: str
     def __init__(self, capability: _Optional[str] = ...) -> None: ...
+
+class Frame(_message.Message):
+    __slots__ = ("stream", "open", "data", "credit", "close")
+    STREAM_FIELD_NUMBER: _ClassVar[int]
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    CREDIT_FIELD_NUMBER: _ClassVar[int]
+    CLOSE_FIELD_NUMBER: _ClassVar[int]
+    stream: int
+    open: int
+    data: bytes
+    credit: int
+    close: str
+    def __init__(self, stream: _Optional[int] = ..., open: _Optional[int] = ..., data: _Optional[bytes] = ..., credit: _Optional[int] = ..., close: _Optional[str] = ...) -> None: ...

@@ -13,6 +13,8 @@ FOOTPRINT_LIMIT = 100
 HOST_SETTING = "host"
 ACCESS_SETTING = "access"
 DHCP_SETTING = "dhcp"
+TUNNEL_SETTING = "tunnel"
+POD_NETWORK_SETTING = "pod-network"
 UNKNOWN_SETTING = "This agent is too old to know this setting."
 """Hubs know an older agent by these very words."""
 

@@ -5,7 +5,7 @@ import pytest
 
 from hostward.api.releases import KubernetesRelease
 from hostward.bootstrap.distributions import binaries_of
-from hostward.cli import release_sources as sources
+from hostward.hub import release_sources as sources
 from tests.support.hub import free_port
 
 FORMS = {

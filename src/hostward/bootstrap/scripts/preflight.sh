@@ -1,6 +1,6 @@
 # Names all that the host lacks, and changes nothing.
 # Given: $distribution, $binaries (where programs will go, if any), $server (the API server, for a kubeadm join),
-# $allows_swap, $control_plane, $local_etcd, and $version if programs of that version on the host will do.
+# $built_in, $prepares, $has_artifacts (of a runtime), $allows_swap, $control_plane, $local_etcd, and $version if programs of that version on the host will do.
 lacks=
 lack() { lacks="$lacks$1
 "; }
@@ -44,13 +44,27 @@ if [ -n "$binaries" ]; then
     [ "${free:-307200}" -ge 307200 ] || lack "$binaries has $((free / 1024)) MiB free, and needs 300."
 fi
 
-if [ -n "$server" ]; then
-    [ -S /run/containerd/containerd.sock ] || [ -S /run/crio/crio.sock ] || [ -S /run/cri-dockerd.sock ] ||
+if [ -n "$has_artifacts" ] && ! { has_runtime && has_plugins; }; then
+    for tool in tar gzip; do command -v $tool >/dev/null || lack "It needs $tool, to unpack a container runtime."; done
+fi
+if [ -n "$built_in" ]; then
+    if runtime_runs; then
+        if [ ! -S /run/crio/crio.sock ] && [ ! -S /run/cri-dockerd.sock ] &&
+            grep -qs "^disabled_plugins.*[\"'.]cri[\"']" /etc/containerd/config.toml; then
+            lack "/etc/containerd/config.toml disables containerd's CRI, as Docker's package does. Enable it."
+        fi
+    elif [ -z "$prepares" ] || has_runtime; then
         lack "No container runtime is running. Install and start containerd or CRI-O."
-    [ "$(cat /proc/sys/net/ipv4/ip_forward)" = 1 ] || lack "Forwarding is off. Set net.ipv4.ip_forward=1."
-    if [ -z "$allows_swap" ] && [ "$(cat /proc/swaps 2>/dev/null | wc -l)" -gt 1 ]; then
-        lack "Swap is on, and this cluster's kubelets refuse that. Turn it off, also in /etc/fstab."
+    elif [ -z "$has_artifacts" ]; then
+        lack "It has no container runtime, and nor has its release. Install containerd, or run again: hostward release add"
     fi
+    if [ -z "$prepares" ]; then
+        [ "$(cat /proc/sys/net/ipv4/ip_forward)" = 1 ] || lack "Forwarding is off. Set net.ipv4.ip_forward=1."
+        [ -n "$allows_swap" ] || [ -z "$(swaps)" ] ||
+            lack "Swap is on, and this cluster's kubelets refuse that. Turn it off, also in /etc/fstab."
+    fi
+fi
+if [ -n "$server" ]; then
     # This only asks whether anything answers. kubeadm checks who it is.
     if command -v curl >/dev/null && ! why=$(curl -q -sSgk -m 10 -o /dev/null --url "$server/livez" 2>&1); then
         lack "It cannot reach the cluster at $server: $why"

@@ -4,6 +4,14 @@ units="$distribution.service $distribution-server.service $distribution-agent.se
 for unit in $units; do systemctl disable --now "$unit" 2>/dev/null; done
 [ ! -d "/var/lib/rancher/$distribution/server/tls" ] || end_pods
 
+# k3s keeps local volumes among its own files, where its uninstall script would delete them.
+storage=/var/lib/rancher/$distribution/storage
+if [ -n "$(ls -A "$storage" 2>/dev/null)" ] && ! findmnt -n "$storage" >/dev/null; then
+    mkdir -p -m 700 /var/lib/kept-volumes && aside=$(mktemp -d "/var/lib/kept-volumes/$distribution-XXXXXX") &&
+        mv "$storage" "$aside/" || exit
+    echo "Its local volumes are kept in $aside."
+fi
+
 # The uninstall script of a k3s agent is k3s-agent-uninstall.sh, and a named service has a script of its name.
 folders="/usr/local/bin /opt/bin /usr/bin /opt/$distribution/bin /var/lib/rancher/$distribution/bin"
 for pattern in "$distribution-killall.sh" "$distribution*-uninstall.sh"; do

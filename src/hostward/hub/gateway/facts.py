@@ -34,6 +34,7 @@ def facts_of(said: pb.Facts) -> Facts:
             name=text(nic.name),
             mac=text(nic.mac),
             addresses=tuple(address[:64] for address in map(text, nic.addresses[:_ADDRESSES])),
+            dynamic=tuple(address[:64] for address in map(text, nic.dynamic[:_ADDRESSES])),
             default_route=nic.default_route,
             lower=tuple(name[:16] for name in map(text, nic.lower[:_ADDRESSES])),
         )

@@ -9,6 +9,7 @@ from hostward.kube.informer import Informer
 from hostward.kube.lease import Lease, keep_alive
 
 LABEL = "hostward.dev/replica"
+_ADDRESS = "hostward.dev/peer-address"
 INTERVAL = 10.0
 MISSED_RENEWALS = 9
 
@@ -16,7 +17,8 @@ MISSED_RENEWALS = 9
 class Replicas:
     """Time is counted in this replica's own renewals, so an outage of the store makes nobody look dead."""
 
-    def __init__(self, client: Client, own: str, interval: float = INTERVAL) -> None:
+    def __init__(self, client: Client, own: str, interval: float = INTERVAL, address: str = "") -> None:
+        self._notes = {_ADDRESS: address} if address else {}
         self.own = own
         self._client = client
         self._interval = interval
@@ -32,8 +34,14 @@ class Replicas:
     def is_dead(self, replica: str) -> bool:
         return self._renewals - self._heard_at.setdefault(replica, self._renewals) >= MISSED_RENEWALS
 
+    def address_of(self, replica: str) -> str:
+        """Of its HTTPS port, for other replicas."""
+        lease = self._leases.get(f"replica-{replica}", SYSTEM_NAMESPACE)
+        return lease.metadata.annotations.get(_ADDRESS, "") if lease else ""
+
     async def run(self) -> None:
-        renewing = keep_alive(self._client, SYSTEM_NAMESPACE, f"replica-{self.own}", {LABEL: ""}, self._interval)
+        name = f"replica-{self.own}"
+        renewing = keep_alive(self._client, SYSTEM_NAMESPACE, name, {LABEL: ""}, self._interval, self._notes)
         await until_first(self._leases.run(), renewing)
 
     def _lease_changed(self, _: Lease | None, lease: Lease | None) -> None:

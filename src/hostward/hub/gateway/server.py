@@ -140,6 +140,7 @@ class Gateway:
         host = await self._registry.identify(proof)
         session = HostSession(host, proof, stream.address, stream.send, self._delivery.setting_names)
         stack.callback(self._presence.leave, session)
+        stack.callback(session.streams.close)
         await self._presence.enter(session)
 
         async def listen() -> None:

@@ -11,6 +11,7 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster
 from hostward.hub.gateway import facts
 from hostward.hub.gateway.protocols import SettingChannel
+from hostward.link.streams import Streams
 from hostward.wire import link_pb2 as pb
 
 PING_TIMEOUT = 5.0
@@ -76,11 +77,14 @@ class HostSession(Session[Host]):
         self.skew = host.status.clock_skew_seconds
         self.offered: set[str] = set()
         self.task_reports: dict[str, pb.TaskReport] = {}
+        self.streams = Streams(lambda frame: send(pb.HubMessage(frame=frame)))
         self._observe(proof.facts)
 
     def receive(self, message: pb.AgentMessage) -> None:
         """Reports on what was never offered here are dropped."""
         match message.WhichOneof("body"):
+            case "frame":
+                return self.streams.receive(message.frame)
             case "facts":
                 self._observe(message.facts)
             case "task_report" if message.task_report.id in self.offered:

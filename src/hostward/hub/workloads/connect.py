@@ -1,16 +1,21 @@
 """Reaching a workload cluster with the kubeconfig that its team supplied."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
 from hostward.api.core import Secret
 from hostward.api.machines import SECRET_KEY, HostwardCluster
+from hostward.api.meta import Key
 from hostward.base.errors import HostwardError
+from hostward.hub.caches import Context
 from hostward.kube.client import Client
 from hostward.kube.config import parse_untrusted_kubeconfig
 
 TIMEOUT = 10.0
+ANY_API_SERVER = "kubernetes"
+"""A name that each control plane's certificate has. A tunnel may lead to any of them."""
 
 
 class KubeconfigMissing(HostwardError):
@@ -21,17 +26,40 @@ class _Version(msgspec.Struct, rename="camel"):
     git_version: str
 
 
+@dataclass(frozen=True)
+class Way:
+    """To one cluster."""
+
+    kubeconfig: bytes = field(repr=False)
+    tunnel: str = field(default="", repr=False)
+    """The URL of its proxy."""
+
+    def client(self, before_write: Callable[[], None] | None = None) -> Client:
+        access = parse_untrusted_kubeconfig(self.kubeconfig)
+        if self.tunnel:
+            access = replace(access, proxy_url=self.tunnel, tunnelled=True)
+            access = replace(access, tls_server_name=access.tls_server_name or ANY_API_SERVER)
+        return Client(access, before_write=before_write, timeout=TIMEOUT)
+
+
+async def way_to(cluster: HostwardCluster, store: Client, tunnel_for: Callable[[Key], str]) -> Way:
+    return Way(
+        await read_kubeconfig(store, cluster), tunnel_for(cluster.key) if cluster.spec.access == "tunnel" else ""
+    )
+
+
+async def client_for(cluster: HostwardCluster, context: Context) -> Client:
+    return (await way_to(cluster, context.client, context.tunnel_for)).client()
+
+
 async def read_kubeconfig(store: Client, cluster: HostwardCluster) -> bytes:
     secret = await store.get(Secret, cluster.secret_name, cluster.namespace)
     if secret is None or SECRET_KEY not in secret.data:
         add = f"Run: hostward cluster add {cluster.name} --cluster-kubeconfig FILE"
         advice = "The control-plane provider makes it." if cluster.owner_name else add
+        advice = "The hub makes it once the cluster has an endpoint." if cluster.spec.kubeadm else advice
         raise KubeconfigMissing(f"There is no Secret {cluster.secret_name} with the key `{SECRET_KEY}`. {advice}")
     return secret.data[SECRET_KEY]
-
-
-def client_for(kubeconfig: bytes, before_write: Callable[[], None] | None = None) -> Client:
-    return Client(parse_untrusted_kubeconfig(kubeconfig), before_write=before_write, timeout=TIMEOUT)
 
 
 async def probe(workload: Client) -> str:

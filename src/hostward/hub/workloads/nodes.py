@@ -10,7 +10,7 @@ from hostward.api.machines import HostwardCluster
 from hostward.api.meta import Key
 from hostward.api.names import REFRESH
 from hostward.base.supervise import cancel
-from hostward.hub.workloads.connect import client_for
+from hostward.hub.workloads.connect import Way
 from hostward.kube.informer import Informer
 
 NodeHandler = Callable[[Key, Node], None]
@@ -27,15 +27,15 @@ class Reach:
 
 
 class Workload:
-    def __init__(self, kubeconfig: bytes, on_node: Callable[[Node], None], before_write: Callable[[], None]) -> None:
+    def __init__(self, way: Way, on_node: Callable[[Node], None], before_write: Callable[[], None]) -> None:
         def changed(old: Node | None, new: Node | None) -> None:
             for node in filter(None, (old, new)):
                 on_node(node)
 
-        self.kubeconfig = kubeconfig
-        self.client = client_for(kubeconfig, before_write)
+        self.way = way
+        self.client = way.client(before_write)
         self.nodes = Informer(self.client, Node)
-        self.nodes.add_index("provider", lambda node: [node.spec.provider_id])
+        self.nodes.add_index("provider", lambda node: node.ids)
         self.nodes.add_index("boot", lambda node: [node.status.node_info.boot_id])
         self.nodes.add_index("uuid", lambda node: [node.status.node_info.system_uuid.lower()])
         self.nodes.subscribe(changed)
@@ -87,16 +87,16 @@ class Workloads:
     def get(self, cluster: Key) -> Workload | None:
         return self._open.get(cluster)
 
-    async def open(self, cluster: Key, kubeconfig: bytes) -> Workload:
-        """Watch a cluster, starting anew if its kubeconfig has changed."""
+    async def open(self, cluster: Key, way: Way) -> Workload:
+        """Watch a cluster, starting anew if the way to it has changed."""
 
         def on_node(node: Node) -> None:
             for handler in self._handlers:
                 handler(cluster, node)
 
-        if cluster not in self._open or self._open[cluster].kubeconfig != kubeconfig:
+        if cluster not in self._open or self._open[cluster].way != way:
             await self.drop(cluster)
-            self._open[cluster] = Workload(kubeconfig, on_node, self._before_write)
+            self._open[cluster] = Workload(way, on_node, self._before_write)
         return self._open[cluster]
 
     async def drop(self, cluster: Key) -> None:
@@ -112,4 +112,5 @@ class Workloads:
 
 def question(cluster: HostwardCluster) -> object:
     """When this changes, what was found out about the cluster no longer counts."""
-    return cluster.metadata.uid, cluster.secret_name, cluster.metadata.annotations.get(REFRESH, "")
+    way = cluster.secret_name, cluster.spec.access, cluster.spec.tunnel_port
+    return cluster.metadata.uid, way, cluster.metadata.annotations.get(REFRESH, "")

@@ -20,6 +20,7 @@ class Volume(Model):
 
 class Container(Model):
     image: str = ""
+    command: tuple[str, ...] = ()
 
 
 class PodSpec(Model):

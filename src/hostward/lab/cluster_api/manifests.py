@@ -1,12 +1,13 @@
 """The objects that a user of Cluster API, or its KubeadmControlPlane, would create for a cluster on lab hosts."""
 
+import copy
 import json
 
 from hostward.api.meta import Kind
 from hostward.api.names import HOST_NAME_LABEL
-from hostward.hub.programs import ETCD_VERSION, KUBERNETES_VERSION
+from hostward.hub.programs import KUBERNETES_VERSION
 from hostward.lab import cluster as lab_cluster
-from hostward.lab import images, mirror, network
+from hostward.lab import mirror, network, own_cluster
 from hostward.lab.cluster_api.objects import (
     CLUSTER,
     CONTROL_PLANE,
@@ -53,11 +54,8 @@ def control_plane(record: Record, host: str, version: str = KUBERNETES_VERSION) 
     """For a host with no registry, no default route and etcd 3.4."""
     node = {"nodeRegistration": {"name": _NAME, "imagePullPolicy": "Never"}, "patches": {"directory": _PATCHES}}
     endpoint = {"localAPIEndpoint": {"advertiseAddress": record.host_address(host)}}
-    no_streamed_lists = {"extraArgs": [{"name": "feature-gates", "value": "WatchListClient=false"}]}
-    # etcd 3.4.16 has only /health. kubeadm probes /livez and /readyz.
-    probes = {f"{name}Probe": {"httpGet": {"path": "/health"}} for name in ("startup", "liveness", "readiness")}
     patches = {
-        "etcd+strategic.json": {"spec": {"containers": [{"name": "etcd", **probes}]}},
+        "etcd+strategic.json": own_cluster.ETCD_PATCH,
         "kubeletconfiguration+merge.json": lab_cluster.KUBELET_SETTINGS,
     }
     fetch = f"curl -fsS {mirror.url(record)}/{mirror.images_path(version)}"
@@ -66,11 +64,7 @@ def control_plane(record: Record, host: str, version: str = KUBERNETES_VERSION) 
             {"path": f"{_PATCHES}/{name}", "content": f"{json.dumps(it, indent=1)}\n"} for name, it in patches.items()
         ],
         "preKubeadmCommands": [f"{fetch} | ctr --namespace k8s.io images import -"],
-        "clusterConfiguration": {
-            "imageRepository": images.REPOSITORY,
-            "etcd": {"local": {"imageTag": ETCD_VERSION}},
-            "controllerManager": no_streamed_lists,
-        },
+        "clusterConfiguration": copy.deepcopy(own_cluster.CLUSTER),
         "initConfiguration": node | endpoint | {"skipPhases": ["addon/coredns", "addon/kube-proxy"]},
         "joinConfiguration": node | {"controlPlane": endpoint},
     }

@@ -33,7 +33,12 @@ if [ ! -w /proc/sys/net/ipv4/ip_forward ]; then
     mount --bind /proc/sys/net /proc/sys/net
     mount -o remount,bind,rw /proc/sys/net
 fi
-echo 1 > /proc/sys/net/ipv4/ip_forward
+if [ -e /usr/lib/lab/bare ]; then
+    echo 0 > /proc/sys/net/ipv4/ip_forward
+    /lib/systemd/systemd-sysctl --prefix=/net/ipv4/ip_forward --prefix=/net/bridge
+else
+    echo 1 > /proc/sys/net/ipv4/ip_forward
+fi
 
 ln -sf /dev/null /dev/kmsg
 mount --make-rshared /

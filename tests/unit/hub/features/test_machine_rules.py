@@ -10,9 +10,9 @@ from hostward.api.meta import ObjectMeta
 from hostward.api.names import FORCE_DELETE, PAUSED
 from hostward.api.releases import Artifact, KubernetesRelease, KubernetesReleaseSpec
 from hostward.api.tasks import StepStatus, TaskPhase
-from hostward.hub.features.machines.addresses import node_address
 from hostward.hub.features.machines.decide import Act, next_step, next_step_in_deletion
 from hostward.hub.features.machines.plan import Blocked, binaries_for
+from hostward.hub.host_addresses import node_address
 from tests.support.objects import HELD, NOW, cluster, host, machine, node, task, world
 
 BOX, DONE = host(**HELD), task(TaskPhase.SUCCEEDED)

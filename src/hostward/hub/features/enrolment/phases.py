@@ -62,6 +62,8 @@ def standing(
         return Standing(HostPhase.CLEANING, "Cleaning", "It is being cleaned.", False)
     if machine and machine.status.phase is MachinePhase.DRAINING:
         return Standing(HostPhase.RUNNING, "Draining", f"Its node is being drained, because {holder} was deleted.")
+    if machine and machine.deleting and machine.status.phase is MachinePhase.RUNNING:
+        return Standing(HostPhase.RUNNING, "Running", f"It runs {holder}, whose deletion has not begun.")
     if machine and machine.deleting:
         return Standing(HostPhase.CLEANING, "Releasing", f"It waits for {holder} to go.", False)
     if tenancy.is_left_over(host):

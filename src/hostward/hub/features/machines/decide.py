@@ -4,16 +4,19 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
+from hostward.api import protection
 from hostward.api.core import Node
+from hostward.api.founding import founds
 from hostward.api.hosts import Host
 from hostward.api.machines import HOST_CLAIMED, HostwardCluster, HostwardMachine, MachinePhase
 from hostward.api.meta import find_condition, holds, ready_message
-from hostward.api.names import CHOSEN_HOST, CLAIM, FORCE_DELETE, HOST_CLEANUP_FINALIZER, PAUSED, is_paused
+from hostward.api.names import ALLOW_OUTAGE, CHOSEN_HOST, CLAIM, FORCE_DELETE, HOST_CLEANUP_FINALIZER, PAUSED, is_paused
 from hostward.api.tasks import HostTask, TaskPhase
 from hostward.base.clock import format_duration
 from hostward.bootstrap.cloud_config import failed_commands
 from hostward.hub.features.machines.plan import can_do_without_cluster
 from hostward.hub.owners import Orders
+from hostward.hub.status import Why
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach
 
 NODE_WAIT = timedelta(minutes=5)
@@ -24,6 +27,7 @@ NODE_WAIT_AFTER_A_FAILURE = timedelta(minutes=1)
 class Act(Enum):
     WAIT = auto()
     START_INSTALL = auto()
+    LOOK = auto()
     MARK_NODE = auto()
     RECORD_NODE = auto()
     DRAIN = auto()
@@ -44,6 +48,10 @@ class Seen:
     reach: Reach | None = None
     lacks_release: bool = False
     """No release has its version for its host, so the host had to bring its own binaries."""
+    waits: Why | None = None
+    """For another machine of its cluster."""
+    ending: bool = False
+    """All of its cluster is being taken down."""
 
     @property
     def machine(self) -> HostwardMachine:
@@ -88,7 +96,8 @@ def next_step(seen: Seen, now: datetime) -> Decision:
     phase = MachinePhase.INSTALLING if begun else MachinePhase.PENDING
     if task and task.succeeded:
         # A first node that never came up shows only as a cluster that cannot be reached.
-        trouble = None if seen.orders.cluster_may_be_down else cluster_trouble(seen, phase)
+        is_first = seen.orders.cluster_may_be_down or founds(machine, seen.cluster)
+        trouble = None if is_first else cluster_trouble(seen, phase)
         return trouble or _waiting_for_node(seen, task, now)
     if not (host.trusted and (host.status.link or (host.southbound and not task))):
         state = "offline" if host.trusted else "revoked or not approved"
@@ -96,10 +105,20 @@ def next_step(seen: Seen, now: datetime) -> Decision:
     if task:
         message = ready_message(task.status.conditions) or f"The install is on its way to {host.name}."
         return Decision(phase, "Installing" if begun else "WaitingForDelivery", message)
+    if seen.waits:
+        return Decision(phase, *seen.waits, again=1 if machine.is_control_plane else None)
     starting = Decision(phase, "WaitingForDelivery", f"The install is on its way to {host.name}.", Act.START_INSTALL)
-    if seen.cluster and can_do_without_cluster(seen.orders, host):
+    if seen.cluster and can_do_without_cluster(seen.orders, host, seen.cluster):
         return starting
     return cluster_trouble(seen, phase) or starting
+
+
+def held_by_protection(seen: Seen) -> Decision | None:
+    machine = seen.machine
+    if machine.status.phase is MachinePhase.DELETING or not (by := protection.protector(machine, seen.cluster)):
+        return None
+    phase = MachinePhase.RUNNING if machine.spec.provider_id else machine.status.phase or MachinePhase.PENDING
+    return Decision(phase, "Protected", f"It was deleted, and nothing is done about that. {protection.refusal(by)}")
 
 
 def next_step_in_deletion(seen: Seen) -> Decision:
@@ -118,12 +137,18 @@ def next_step_in_deletion(seen: Seen) -> Decision:
         if ready and host.status.phase == "Quarantined":
             return Decision(phase, "HostQuarantined", f"Host {host.name} is quarantined. {ready.message}\n{force}")
         return Decision(phase, "Cleaning", f"Host {host.name} is being cleaned.")
+    if machine.lets_go or seen.ending:
+        return Decision(phase, "NodeStays", "Its Node is left as it is.", Act.FINISH)
     if not (machine.spec.provider_id or machine.status.task or seen.task):
         return Decision(phase, "NeverInstalled", "It has no Node.", Act.FINISH)
     if trouble := cluster_trouble(seen, phase):
         if seen.orders.managed:
             return Decision(phase, trouble.reason, trouble.message, giving_up_on_node(seen))
-        if forced or trouble.reason in ("ClusterMissing", KUBECONFIG_MISSING):
+        if (
+            forced
+            or ALLOW_OUTAGE in machine.metadata.annotations
+            or trouble.reason in ("ClusterMissing", KUBECONFIG_MISSING)
+        ):
             return Decision(phase, trouble.reason, trouble.message, Act.LEAVE_NODE)
         return Decision(phase, trouble.reason, f"Its Node cannot be deleted yet. {trouble.message}\n{force}")
     return Decision(phase, "DeletingNode", "Its Node is being deleted.", Act.DELETE_NODE)
@@ -134,7 +159,7 @@ def giving_up_on_node(seen: Seen) -> Act:
     API's machines never wait; and Cluster API deletes a Node whose provider id it was told."""
     if seen.orders.managed:
         return Act.FINISH if seen.machine.spec.provider_id else Act.LEAVE_NODE
-    return Act.LEAVE_NODE if FORCE_DELETE in seen.machine.metadata.annotations else Act.WAIT
+    return Act.LEAVE_NODE if {FORCE_DELETE, ALLOW_OUTAGE} & seen.machine.metadata.annotations.keys() else Act.WAIT
 
 
 def _running(seen: Seen) -> Decision:
@@ -172,7 +197,7 @@ def _failures(task: HostTask | None) -> str:
 def _how_to_retry(seen: Seen) -> str:
     machine, number = seen.machine, (seen.machine.spec.version or "").removeprefix("v")
     hint = f"No release has {number} for this host. If it lacks those binaries: hostward release add {number}\n"
-    if machine.is_control_plane and (seen.node or machine.status.node):
+    if machine.has_etcd_to_lose and (seen.node or machine.status.node):
         return (
             f"Its control plane had started, and a retry would erase its etcd. To replace it: {machine.delete_command}"
         )

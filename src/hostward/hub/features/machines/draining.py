@@ -44,6 +44,8 @@ def next_step_in_drain(seen: Seen, drain: NodeMaintenance | None, *, nodes_known
     machine, phase = seen.machine, MachinePhase.DRAINING
     if seen.orders.managed or machine.spec.drain.skip or FORCE_DELETE in machine.metadata.annotations:
         return None
+    if seen.ending or machine.lets_go:
+        return None
     if machine.status.phase is MachinePhase.DELETING or not (
         machine.spec.provider_id or machine.status.node or seen.node
     ):

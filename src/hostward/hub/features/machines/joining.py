@@ -12,13 +12,15 @@ from hostward.api.core import ConfigMap, Secret
 from hostward.api.machines import HostwardCluster
 from hostward.api.meta import ObjectMeta
 from hostward.api.tasks import HostTask
+from hostward.base.bounded_yaml import load_yaml
 from hostward.base.clock import now
-from hostward.base.errors import HostwardError
+from hostward.base.errors import HostwardError, InputError
 from hostward.base.net import host_port
 from hostward.bootstrap.kubeadm import Join
 from hostward.kube import kubeconfig
 from hostward.kube.client import Client
 from hostward.kube.config import LIMIT
+from hostward.kube.errors import Forbidden
 
 TOKEN_LIFETIME = timedelta(minutes=45)
 """Longer than the time limits of the steps before the join. The token is deleted as soon as the install ends."""
@@ -42,6 +44,19 @@ async def prepare_join(workload: Client, cluster: HostwardCluster, task: HostTas
         token=await _mint_token(workload, task),
         allows_swap=bool(re.search(r"(?m)^failSwapOn: false\b", kubelet.data.get("kubelet", ""))),
     )
+
+
+async def image_repository(workload: Client) -> str:
+    """Where the cluster's images come from, if it says."""
+    with contextlib.suppress(Forbidden, InputError):
+        if found := await workload.get(ConfigMap, "kubeadm-config", _NAMESPACE):
+            return repository_in(load_yaml(found.data.get("ClusterConfiguration", ""), "It", LIMIT))
+    return ""
+
+
+def repository_in(configuration: object) -> str:
+    named = configuration.get("imageRepository") if isinstance(configuration, dict) else None
+    return named if isinstance(named, str) and re.fullmatch(r"[a-z0-9][-./:_a-z0-9]{0,250}", named) else ""
 
 
 async def withdraw_token(workload: Client, task: HostTask) -> None:

@@ -7,28 +7,32 @@ from typing import Any
 
 from hostward.api.core import Node
 from hostward.api.hosts import Host, canonical_guid
-from hostward.api.machines import NODE_LEFT, HostwardMachine, Initialization, MachinePhase
+from hostward.api.machines import NODE_LEFT, POD_RANGE, HostwardMachine, Initialization, MachinePhase
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key
 from hostward.api.names import CHOSEN_HOST, HOST_CLEANUP_FINALIZER, NODE_FINALIZER, attempt_of, is_moving
 from hostward.api.tasks import Action, new_task
 from hostward.base.clock import now
 from hostward.base.errors import describe
-from hostward.hub.caches import Context, but_for_upgrades, machine_of
-from hostward.hub.features.machines.addresses import machine_addresses
+from hostward.hub.caches import Context, but_for_upgrades, cluster_of, machine_of
+from hostward.hub.features.machines.adopting import adopted_by, next_step_in_adoption
 from hostward.hub.features.machines.decide import (
     Act,
     Decision,
     Seen,
     giving_up_on_node,
+    held_by_protection,
     next_step,
     next_step_in_deletion,
 )
 from hostward.hub.features.machines.draining import drain_for, drain_name, next_step_in_drain
 from hostward.hub.features.machines.joining import withdraw_token
+from hostward.hub.features.machines.leaving import Departures
 from hostward.hub.features.machines.observing import observe
-from hostward.hub.features.machines.plan import Blocked, endpoint_of, make_plan, provider_id_of
+from hostward.hub.features.machines.plan import Blocked, endpoint_of, make_plan, provider_id_of, version_for
+from hostward.hub.features.machines.releases import Registrar
 from hostward.hub.features.machines.stale_nodes import in_the_way
+from hostward.hub.host_addresses import machine_addresses
 from hostward.hub.owners import Orders, Owners, pause_conditions, read_orders
 from hostward.hub.scope import Scope
 from hostward.hub.status import condition, save_status
@@ -47,7 +51,11 @@ _FINALIZERS = (NODE_FINALIZER, HOST_CLEANUP_FINALIZER)
 
 
 class Machines:
-    def __init__(self, context: Context, workloads: Workloads, owners: Owners, scope: Scope) -> None:
+    def __init__(
+        self, context: Context, workloads: Workloads, owners: Owners, scope: Scope, registrar: Registrar
+    ) -> None:
+        self._registrar = registrar
+        self._departures = Departures(context.client)
         self._context = context
         self._client = context.client
         self._caches = caches = context.caches
@@ -69,7 +77,7 @@ class Machines:
         workloads.subscribe_to_reach(self._reach_changed)
 
     def _node_changed(self, _: Key, node: Node) -> None:
-        for machine in self._caches.machines.by_index("provider", node.spec.provider_id):
+        for machine in (each for id_ in node.ids for each in self._caches.machines.by_index("provider", id_)):
             self.controller.enqueue(machine.key)
         for sign in node.name, node.status.node_info.boot_id, node.status.node_info.system_uuid.lower():
             for host in self._caches.hosts.by_index("node", sign):
@@ -108,7 +116,7 @@ class Machines:
             return None  # the hub has just started, and what the status says is better than "not checked yet"
         if seen.reach and seen.reach.ok and not workload:
             return 0.5  # its Nodes are being listed; until then nothing can be said
-        decision = next_step(seen, now())
+        decision = next_step_in_adoption(seen, self._other_holder(seen)) or next_step(seen, now())
         if decision.act is Act.START_INSTALL:
             decision = await self._check_install(seen, workload, decision)
         installs = decision.act is Act.START_INSTALL or seen.task or machine.spec.provider_id
@@ -122,11 +130,17 @@ class Machines:
             return None
         if decision.act is Act.START_INSTALL and seen.host:
             await self._client.create(new_task(Action.INSTALL, seen.host, machine))
+        elif decision.act is Act.LOOK and seen.host:
+            await self._client.create(new_task(Action.ADOPT, seen.host, machine))
         elif decision.act is Act.MARK_NODE and workload and seen.node:
             await workload.client.patch(seen.node, {"spec": {"providerID": provider_id_of(machine)}})
         elif decision.act is Act.RECORD_NODE and seen.node:
             await self._withdraw_token(seen, workload)
-            await self._client.patch(machine, {"spec": {"providerID": seen.node.spec.provider_id}})
+            identity = seen.node.spec.provider_id if machine.spec.adopt is None else seen.node.adopted_id
+            await self._client.patch(machine, {"spec": {"providerID": identity}})
+            return None
+        elif (place := _pod_range(seen)) and place != machine.metadata.annotations.get(POD_RANGE):
+            await self._client.patch(machine, {"metadata": {"annotations": {POD_RANGE: place}}})
             return None
         elif decision.phase is MachinePhase.FAILED and machine.status.phase is not MachinePhase.FAILED:
             await self._withdraw_token(seen, workload)
@@ -136,19 +150,30 @@ class Machines:
     async def _check_install(self, seen: Seen, workload: Workload | None, decision: Decision) -> Decision:
         assert seen.host is not None
         assert seen.cluster is not None
+        version = version_for(seen.machine, seen.cluster)
+        unregistered = await self._registrar.see_to(version) if version else ""
         try:
             await make_plan(self._context, seen.orders, seen.host, seen.cluster)
             if workload and seen.reach and seen.reach.ok:
                 await in_the_way(workload.client, seen.machine, seen.host)
         except Blocked as blocked:
-            return Decision(MachinePhase.PENDING, blocked.reason, str(blocked), again=_WHILE_BLOCKED)
+            message = f"{blocked}\n{unregistered}".strip() if blocked.reason == "ReleaseMissing" else str(blocked)
+            return Decision(MachinePhase.PENDING, blocked.reason, message, again=_WHILE_BLOCKED)
         except KubeError as error:
             message = f"The install cannot begin yet. {describe(error)}"
             return Decision(MachinePhase.PENDING, "ClusterNotReady", message, again=_WHILE_BLOCKED)
         return decision
 
+    def _other_holder(self, seen: Seen) -> str:
+        own = seen.machine
+        holders = self._caches.machines_of_node(seen.node) if seen.node and own.spec.adopt is not None else ()
+        return next(
+            (each.name for each in holders if cluster_of(each) == cluster_of(own) and each.name != own.name), ""
+        )
+
     async def _withdraw_token(self, seen: Seen, workload: Workload | None) -> None:
-        if workload and seen.task and not (seen.machine.spec.bootstrap or seen.orders.managed):
+        joins = seen.task and seen.task.spec.action is Action.INSTALL
+        if workload and seen.task and joins and not (seen.machine.spec.bootstrap or seen.orders.managed):
             await withdraw_token(workload.client, seen.task)
 
     async def _delete(self, orders: Orders) -> float | None:
@@ -156,8 +181,22 @@ class Machines:
         seen, workload = await observe(self._context, self._workloads, orders)
         if seen.cluster and not seen.reach:
             return _WHILE_DELETING
-        if await self._drain(seen, workload):
+        if held := held_by_protection(seen):
+            await self._end_drain(machine)
+            await self._save(seen, held)
+            return None
+        async with self._departures.turn(seen):
+            return await self._take_out(seen, workload)
+
+    async def _take_out(self, seen: Seen, workload: Workload | None) -> float | None:
+        machine, departures = seen.machine, self._departures
+        undrained = machine.status.phase is not MachinePhase.DRAINING
+        held = await departures.hindrance(seen, workload, leave=False) if undrained else None
+        if not held and await self._drain(seen, workload):
             return _WHILE_DELETING
+        if held := held or await departures.hindrance(seen, workload, leave=True):
+            await self._save(seen, held)
+            return held.again
         decision = next_step_in_deletion(seen)
         if decision.act is Act.DELETE_NODE:
             try:
@@ -173,10 +212,13 @@ class Machines:
             log.warning("%s", message)
             with contextlib.suppress(KubeError):  # before the machine goes, since `host retire` then looks for it
                 await record_now(self._client, seen.host or machine, NODE_LEFT, message, "hostward-hub", "Warning")
-        if drain := self._caches.maintenances.get(drain_name(machine), machine.namespace):
-            await self._client.delete(drain)
+        await self._end_drain(machine)
         await self._let_go(machine)
         return None
+
+    async def _end_drain(self, machine: HostwardMachine) -> None:
+        if drain := self._caches.maintenances.get(drain_name(machine), machine.namespace):
+            await self._client.delete(drain)
 
     async def _drain(self, seen: Seen, workload: Workload | None) -> bool:
         """Whether the deletion has to wait."""
@@ -222,7 +264,10 @@ class Machines:
         machine = seen.machine
         ready = condition("Ready", decision.ready, decision.reason, decision.message)
         conditions = [ready, *pause_conditions(machine, seen.orders.owner_cluster)]
-        await save_status(self._client, machine, conditions, phase=decision.phase, **_status_fields(seen))
+        fields = _status_fields(seen)
+        if decision.phase is MachinePhase.DELETING and machine.status.phase is not MachinePhase.DELETING:
+            fields["wiping"] = machine.spec.wipe  # what is asked for later has not been through the drain
+        await save_status(self._client, machine, conditions, phase=decision.phase, **fields)
         if decision.phase != machine.status.phase:
             log.info("Machine %s is %s", machine.key, decision.phase)
             events = self._context.events
@@ -242,6 +287,16 @@ def _signs_of_node(host: Host) -> list[str]:
     return [host.status.link.boot_id] if host.status.link and host.status.link.boot_id else []
 
 
+def _pod_range(seen: Seen) -> str:
+    node = seen.node
+    if not (node and node.spec.pod_cidr and seen.cluster and seen.cluster.has_default_network):
+        return ""
+    addresses = (
+        each.address for each in node.status.addresses if each.type == "InternalIP" and ":" not in each.address
+    )
+    return next((f"{node.spec.pod_cidr[:18]} via {address[:15]}" for address in addresses), "")
+
+
 def _status_fields(seen: Seen) -> dict[str, Any]:
     machine, host, cluster = seen.machine, seen.host, seen.cluster
     fields = {
@@ -250,6 +305,8 @@ def _status_fields(seen: Seen) -> dict[str, Any]:
         "node": seen.node.name if seen.node else machine.status.node,
         "task": seen.task.name if seen.task else machine.status.task,
         "attempt": attempt_of(machine),
+        "control_plane": seen.node.is_control_plane if seen.node else machine.status.control_plane,
+        "adopted": machine.status.adopted or (adopted_by(seen.task) if machine.spec.adopt is not None else None),
         "initialization": Initialization(provisioned=bool(machine.spec.provider_id)),
     }
     # A move drops the facts, and an outage hides the Node. Neither takes an address away.

@@ -9,7 +9,9 @@ from hostward.bootstrap.distributions import binaries_of, releases_of
 from hostward.bootstrap.tasks import may_start_node
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
+from hostward.hub.features.machines.adopting import node_on
 from hostward.hub.features.machines.decide import Seen
+from hostward.hub.features.machines.own_clusters import wait_for_others
 from hostward.hub.features.machines.plan import is_minted, provider_id_of
 from hostward.hub.owners import Orders
 from hostward.hub.workloads.nodes import Workload, Workloads
@@ -23,7 +25,8 @@ async def observe(context: Context, workloads: Workloads, orders: Orders) -> tup
     if claim_id and not tenancy.holds(machine, host):  # absence from the cache proves nothing
         host = await context.client.get(Host, name)
     host = host if tenancy.holds(machine, host) else None
-    task = caches.tasks.get(task_name(Action.INSTALL, name, claim_id, attempt_of(machine)), machine.namespace)
+    action = Action.INSTALL if machine.spec.adopt is None else Action.ADOPT
+    task = caches.tasks.get(task_name(action, name, claim_id, attempt_of(machine)), machine.namespace)
     cluster = caches.clusters.get(machine.spec.cluster or "", machine.namespace)
     workload = workloads.get(cluster.key) if cluster else None
     workload = workload if workload and workload.nodes.synced else None
@@ -33,12 +36,18 @@ async def observe(context: Context, workloads: Workloads, orders: Orders) -> tup
         releases = releases_of(machine.spec.version, caches.releases.all())
         lacks_release = not any(binaries_of(release, host.labels[ARCHITECTURE_LABEL]) for release in releases)
     reach = workloads.reach(cluster) if cluster else None
-    return Seen(orders, host, cluster, task, node, reach, lacks_release), workload
+    others = caches.machines_in(cluster.key) if cluster else ()
+    ending = bool(cluster and cluster.is_ending) and not any(each.spec.protected for each in others)
+    waits = wait_for_others(machine, cluster, others) if cluster and not (task or machine.spec.provider_id) else None
+    return Seen(orders, host, cluster, task, node, reach, lacks_release, waits, ending), workload
 
 
 def _node_of(machine: HostwardMachine, host: Host | None, task: HostTask | None, workload: Workload) -> Node | None:
     """Cloud-config may name its Node, and give it a provider id, as it likes. So what the host is finds it."""
     node = workload.with_provider_id(provider_id_of(machine))
+    if machine.spec.adopt is not None and not machine.spec.provider_id:
+        boot_id = host.status.link.boot_id if host and host.status.link else ""
+        return node_on(host, workload.with_boot_id(boot_id), machine.spec.adopt.node) if host else None
     if node or machine.spec.provider_id or not (host and task):
         return node
     # A Node that was there before the install could start one is someone else's.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Interface
 
 from hostward.api.core import Secret
+from hostward.api.founding import founds
 from hostward.api.hosts import Host, canonical_guid
 from hostward.api.machines import SECRET_KEY, HostwardCluster, HostwardMachine
 from hostward.api.meta import holds, ready_message
@@ -16,12 +17,15 @@ from hostward.api.releases import Artifact, KubernetesRelease, minor_of
 from hostward.base.clock import describe_skew
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.text import printable
+from hostward.bootstrap import runtime
 from hostward.bootstrap.cloud_config import CloudConfig, HostVariables, Lease, compile_cloud_config
 from hostward.bootstrap.distributions import distribution_of, find_binaries, releases_of
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
-from hostward.hub.features.machines.addresses import own_addresses
+from hostward.hub.features.machines.own_clusters import flaw_of
+from hostward.hub.host_addresses import own_addresses
 from hostward.hub.owners import Orders
+from hostward.hub.programs import KUBERNETES_VERSION
 from hostward.kube.client import Client
 
 PROVIDER = "hostward://"
@@ -42,6 +46,8 @@ class Plan:
     version: str
     binaries: tuple[Artifact, ...]
     cloud_config: CloudConfig | None
+    runtime: tuple[Artifact, ...] | None = None
+    """None if the host is not to be prepared."""
 
 
 def provider_id(host: str, claim_id: str) -> str:
@@ -67,9 +73,10 @@ def endpoint_of(orders: Orders, cluster: HostwardCluster | None) -> str:
     return given.host if given else ""
 
 
-def can_do_without_cluster(orders: Orders, host: Host) -> bool:
+def can_do_without_cluster(orders: Orders, host: Host, cluster: HostwardCluster) -> bool:
     """Whether the install may begin while the cluster cannot be reached. The southbound contract has no such wait."""
-    return orders.cluster_may_be_down or (host.southbound and orders.machine.spec.bootstrap is not None)
+    is_first = orders.cluster_may_be_down or founds(orders.machine, cluster)
+    return is_first or (host.southbound and orders.machine.spec.bootstrap is not None)
 
 
 async def make_plan(context: Context, orders: Orders, host: Host, cluster: HostwardCluster) -> Plan:
@@ -84,7 +91,7 @@ async def make_plan(context: Context, orders: Orders, host: Host, cluster: Hostw
         raise Blocked(
             "HostNotClean", f"An earlier install is still on {host.name}. Delete this machine, and make another."
         )
-    version = spec.version or ("" if spec.bootstrap else cluster.status.version)
+    version = version_for(orders.machine, cluster)
     if not (version or spec.bootstrap):
         raise Blocked("ClusterNotReady", f"The version of cluster {cluster.name} is not known yet.")
     networks = context.caches.networks_of_pool(host.spec.pool.key) if host.spec.pool else ()
@@ -92,10 +99,23 @@ async def make_plan(context: Context, orders: Orders, host: Host, cluster: Hostw
     distribution = distribution_of(config) if config else "kubeadm"
     if not version:
         return Plan("", (), config)
+    if not config and (flaw := flaw_of(orders.machine, host, cluster, version)):
+        raise Blocked(*flaw)
+    lacking = runtime.artifacts_of(releases_of(version, releases), architecture)
+    by_default = not config or (bool(lacking) and not runtime.is_brought_by(config))
+    prepare = distribution == "kubeadm" and (by_default if spec.prepare_host is None else spec.prepare_host)
     if orders.managed:
         # Skew is Cluster API's to judge: a new control plane is newer than its cluster. And the host may have binaries.
-        return Plan(version, find_binaries(version, architecture, releases, distribution), config)
-    return Plan(version, binaries_for(version, architecture, cluster, releases, distribution), config)
+        binaries = find_binaries(version, architecture, releases, distribution)
+    else:
+        binaries = binaries_for(version, architecture, cluster, releases, distribution)
+    return Plan(version, binaries, config, lacking if prepare else None)
+
+
+def version_for(machine: HostwardMachine, cluster: HostwardCluster) -> str:
+    if machine.spec.version or machine.spec.bootstrap:
+        return machine.spec.version or ""
+    return cluster.status.version or (f"v{KUBERNETES_VERSION}" if founds(machine, cluster) else "")
 
 
 def binaries_for(

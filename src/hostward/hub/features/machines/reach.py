@@ -5,7 +5,8 @@ An attempt can take as long as a time-out, so it holds up no status: the result 
 """
 
 from hostward.api.core import Node
-from hostward.api.machines import HostwardCluster
+from hostward.api.founding import is_unfounded
+from hostward.api.machines import HostwardCluster, MachinePhase
 from hostward.api.meta import Key
 from hostward.api.names import is_moving, pause_of
 from hostward.api.upgrade_marks import LOCK
@@ -14,15 +15,21 @@ from hostward.hub.caches import Context
 from hostward.hub.features.machines.stale_nodes import is_abandoned
 from hostward.hub.owners import Owners
 from hostward.hub.scope import Scope
-from hostward.hub.workloads.connect import KubeconfigMissing, probe, read_kubeconfig
+from hostward.hub.tunnels.dialling import Tunnels
+from hostward.hub.workloads.connect import KubeconfigMissing, probe, way_to
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach, Workloads, question
 from hostward.kube.controller import Controller
 
 _WHILE_WELL = 60.0
+_WHILE_TUNNELLED = 15.0
+"""It is this check that finds a host which has gone silent."""
 _WHILE_UNWELL = 5.0
+_WHILE_STARTING = 1.0
 
 
-def reach_controller(context: Context, workloads: Workloads, owners: Owners, scope: Scope) -> Controller:
+def reach_controller(
+    context: Context, workloads: Workloads, owners: Owners, scope: Scope, tunnels: Tunnels
+) -> Controller:
     clusters, hosts = context.caches.clusters, context.caches.hosts
 
     def node_changed(cluster: Key, node: Node) -> None:
@@ -31,20 +38,23 @@ def reach_controller(context: Context, workloads: Workloads, owners: Owners, sco
 
     async def attempt(cluster: HostwardCluster) -> Reach:
         try:
-            kubeconfig = await read_kubeconfig(context.client, cluster)
+            way = await way_to(cluster, context.client, context.tunnel_for)
         except KubeconfigMissing as error:
             await workloads.drop(cluster.key)
             return Reach(False, KUBECONFIG_MISSING, describe(error))
         try:
-            workload = await workloads.open(cluster.key, kubeconfig)
+            workload = await workloads.open(cluster.key, way)
             version = await probe(workload.client)
         except HostwardError as error:
+            if way.tunnel or is_unfounded(cluster):  # its connections may lead to a sick server, or to an earlier etcd
+                tunnels.move_on(cluster.key)
+                await workloads.drop(cluster.key)
             return Reach(
                 False, "KubeconfigRefused" if isinstance(error, InputError) else "Unreachable", describe(error)
             )
         if workload.nodes.error and not workload.nodes.synced:  # a new cluster: do not sit out the watch's back-off
             await workloads.drop(cluster.key)
-            await workloads.open(cluster.key, kubeconfig)
+            await workloads.open(cluster.key, way)
         return Reach(True, "Reachable", "The hub can reach its API server.", version)
 
     async def reconcile(key: Key) -> float | None:
@@ -59,7 +69,10 @@ def reach_controller(context: Context, workloads: Workloads, owners: Owners, sco
             for node in [node for node in workload.nodes.all() if is_abandoned(node, hosts.get)]:
                 await workload.client.delete(node)
                 context.events.normal(cluster, "NodeDeleted", f"Node {node.name} had outlived its machine.")
-        return _WHILE_WELL if reach.ok else _WHILE_UNWELL
+        if is_unfounded(cluster):
+            starting = any(each.status.phase is MachinePhase.INSTALLING for each in context.caches.machines_in(key))
+            return _WHILE_STARTING if starting else _WHILE_UNWELL
+        return _WHILE_UNWELL if not reach.ok else _WHILE_TUNNELLED if cluster.spec.access == "tunnel" else _WHILE_WELL
 
     controller = Controller("reach", reconcile, workers=32)
     controller.watch(clusters, aspect=lambda cluster: (question(cluster), cluster.metadata.annotations.keys() - {LOCK}))

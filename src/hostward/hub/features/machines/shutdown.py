@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from hostward.api.core import ConfigMap
 from hostward.api.machines import SHUTDOWN_SECONDS, HostwardMachine
 from hostward.api.releases import minor_of
 from hostward.base.bounded_yaml import load_yaml
@@ -18,10 +17,9 @@ DEFAULT_SECONDS = 30
 _CONFIG_LIMIT = 1024 * 1024
 
 
-async def settle_shutdown(store: Client, workload: Client, machine: HostwardMachine, version: str) -> Shutdown:
+async def settle_shutdown(store: Client, cluster_config: str, machine: HostwardMachine, version: str) -> Shutdown:
     """The outcome is noted on the machine, since its spec and the cluster may both change after the install."""
-    found = await workload.get(ConfigMap, "kubelet-config", "kube-system")
-    shutdown = choose(machine.spec.shutdown_grace_period, found.data.get("kubelet", "") if found else "", version)
+    shutdown = choose(machine.spec.shutdown_grace_period, cluster_config, version)
     if machine.metadata.annotations.get(SHUTDOWN_SECONDS) != str(shutdown.seconds):
         note = {"metadata": {"annotations": {SHUTDOWN_SECONDS: str(shutdown.seconds)}}}
         await store.patch(machine, note, checked=False)

@@ -1,28 +1,38 @@
-"""Works out the steps of an install or a clean-up, when the host is there to take them."""
+"""Works out the steps of an install, an adoption or a clean-up, when the host is there to take them."""
 
+import contextlib
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+import yaml
+
+from hostward.api.core import ConfigMap
+from hostward.api.founding import founds
 from hostward.api.hosts import Host
-from hostward.api.machines import REACHABLE, HostwardCluster, HostwardMachine
+from hostward.api.machines import REACHABLE, HostwardCluster, HostwardMachine, Role
 from hostward.api.meta import holds
 from hostward.api.names import attempt_of, is_moving
 from hostward.api.tasks import HostTask, TaskPhase
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError
-from hostward.bootstrap import tasks
+from hostward.bootstrap import adoption, tasks
 from hostward.bootstrap.cloud_config import CloudConfig
-from hostward.bootstrap.kubeadm import Join
+from hostward.bootstrap.kubeadm import Init, Join
 from hostward.bootstrap.kubelet import Kubelet
+from hostward.bootstrap.runtime import Runtime
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
-from hostward.hub.features.machines.addresses import node_address
-from hostward.hub.features.machines.joining import prepare_join
-from hostward.hub.features.machines.plan import can_do_without_cluster, endpoint_of, make_plan, provider_id
+from hostward.hub.features.machines.joining import image_repository, prepare_join, repository_in
+from hostward.hub.features.machines.own_clusters import control_plane_on, settings_of
+from hostward.hub.features.machines.plan import Plan, can_do_without_cluster, endpoint_of, make_plan, provider_id
 from hostward.hub.features.machines.shutdown import settle_shutdown
 from hostward.hub.features.machines.stale_nodes import in_the_way
+from hostward.hub.host_addresses import node_address
 from hostward.hub.owners import read_orders
-from hostward.hub.workloads.connect import client_for, read_kubeconfig
+from hostward.hub.workloads.authority import server_of
+from hostward.hub.workloads.connect import client_for
+from hostward.kube.client import Client
+from hostward.kube.errors import Forbidden
 from hostward.wire import link_pb2 as pb
 
 
@@ -35,7 +45,12 @@ class MachineSteps:
         machine = await self._machine_live(host)
         if not tenancy.needs_cleaning(host, machine) or (machine and (await read_orders(self._store, machine)).paused):
             raise HostwardError(f"{host.name} is not due for cleaning.")
-        return tasks.clean_up()
+        wipe = machine.status.wiping if machine else None
+        if not (machine and wipe) or machine.lets_go:
+            return tasks.clean_up()
+        if machine.spec.adopt is not None and machine.status.adopted is None:
+            raise HostwardError(f"What runs on {host.name} is not known any more, so it cannot be wiped.")
+        return tasks.clean_up(machine.status.adopted, wipe.folders)
 
     async def install(self, task: HostTask, host: Host) -> pb.Task | None:
         machine = await self._machine_live(host)
@@ -50,24 +65,68 @@ class MachineSteps:
                 orders.wait.message if orders.wait else f"There is no cluster {orders.machine.spec.cluster}."
             )
         plan = await make_plan(self._context, orders, host, cluster)
-        source: CloudConfig | Join | None = plan.cloud_config
+        source: CloudConfig | Join | Init | None = plan.cloud_config
         endpoint, reachable = endpoint_of(orders, cluster), REACHABLE if cluster.owner_name else "Ready"
-        if not (source and can_do_without_cluster(orders, host)) or holds(cluster.status.conditions, reachable):
-            async with client_for(await read_kubeconfig(self._store, cluster)) as workload:
+        repository, alone = "", source and can_do_without_cluster(orders, host, cluster)
+        if founds(machine, cluster):
+            source = await self._first(machine, host, cluster, plan)
+            repository = repository_in(source.settings.config.get("ClusterConfiguration"))
+        elif not alone or holds(cluster.status.conditions, reachable):
+            async with await client_for(cluster, self._context) as workload:
                 # A southbound agent asks again for a task that it has begun, whose Node may have joined.
                 if task.status.phase is not TaskPhase.RUNNING:
                     for node in await in_the_way(workload, machine, host):
                         await workload.delete(node)
-                if source is None:
-                    shutdown = await settle_shutdown(self._store, workload, machine, plan.version)
-                    source = replace(await prepare_join(workload, cluster, task), shutdown=shutdown)
+                source = source or await self._join(workload, machine, host, cluster, plan, task)
+                repository = await image_repository(workload) if plan.runtime else ""
                 endpoint = endpoint or urlsplit(workload.access.server).hostname or ""
         assert source is not None
+        prepare = None if plan.runtime is None else Runtime(plan.runtime, repository)
         identity, address = provider_id(host.name, host.spec.claim_id), node_address(host.status.facts, endpoint)
         kubelet = Kubelet(host.name, plan.version, plan.binaries, identity, address, only_if_missing=orders.managed)
+        if not isinstance(source, CloudConfig) and source.control_plane:
+            kubelet = replace(kubelet, address=source.control_plane.address)
         limit = machine.spec.step_timeout
         timeout = max(1, round(parse_duration(limit).total_seconds())) if limit else None
-        return tasks.install(kubelet, source, again=task.spec.attempt > 1, timeout=timeout)
+        return tasks.install(kubelet, source, again=task.spec.attempt > 1, timeout=timeout, prepare=prepare)
+
+    async def adopt(self, task: HostTask, host: Host) -> pb.Task | None:
+        machine = await self._machine_live(host)
+        if machine is None or machine.deleting:
+            return None
+        if (cluster := await self._store.get(HostwardCluster, machine.cluster_name, machine.namespace)) is None:
+            raise HostwardError(f"There is no cluster {machine.cluster_name}.")
+        async with await client_for(cluster, self._context) as workload:
+            authorities = [workload.access.authority.decode(errors="replace")]
+            with contextlib.suppress(Forbidden):  # the kubeconfig's may be that of a proxy
+                published = await workload.get(ConfigMap, "kube-root-ca.crt", "kube-public")
+                authorities += published.data.values() if published else ()
+        return adoption.look(authorities)
+
+    async def _first(self, machine: HostwardMachine, host: Host, cluster: HostwardCluster, plan: Plan) -> Init:
+        assert cluster.spec.kubeadm is not None
+        settings, plane = await settings_of(self._store, cluster), await control_plane_on(self._store, host, cluster)
+        kubelets = yaml.safe_dump(settings.config.get("KubeletConfiguration", {}))
+        shutdown = await settle_shutdown(self._store, kubelets, machine, plan.version)
+        endpoint = server_of(cluster).removeprefix("https://")
+        return Init(cluster.name, endpoint, cluster.spec.kubeadm, plane, shutdown, settings)
+
+    async def _join(
+        self,
+        workload: Client,
+        machine: HostwardMachine,
+        host: Host,
+        cluster: HostwardCluster,
+        plan: Plan,
+        task: HostTask,
+    ) -> Join:
+        found = await workload.get(ConfigMap, "kubelet-config", "kube-system")
+        kubelets = found.data.get("kubelet", "") if found else ""
+        shutdown = await settle_shutdown(self._store, kubelets, machine, plan.version)
+        settings = await settings_of(self._store, cluster)
+        plane = await control_plane_on(self._store, host, cluster) if machine.spec.role is Role.CONTROL_PLANE else None
+        join = await prepare_join(workload, cluster, task)
+        return replace(join, shutdown=shutdown, control_plane=plane, settings=settings)
 
     async def _machine_live(self, host: Host) -> HostwardMachine | None:
         holder = host.spec.machine

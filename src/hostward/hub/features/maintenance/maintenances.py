@@ -146,7 +146,7 @@ class Maintenances:
 
     def _host_of(self, node: Node, cluster: HostwardCluster) -> Host | None:
         """A team can give its Nodes any provider id, so only a host's own claim counts."""
-        for machine in self._caches.machines_with_provider_id(node.spec.provider_id):
+        for machine in self._caches.machines_of_node(node):
             for key in self._caches.hosts_of_machine(machine):
                 host = self._caches.hosts.get(key.name)
                 if (machine.namespace, machine.cluster_name) == cluster.key and tenancy.holds(machine, host):

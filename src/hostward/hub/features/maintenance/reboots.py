@@ -11,10 +11,10 @@ from hostward.api.names import ID, id_of, is_paused
 from hostward.api.tasks import Action, HostTask, HostTaskSpec
 from hostward.base.errors import HostwardError
 from hostward.hub import tenancy
+from hostward.hub.caches import Context
 from hostward.hub.features.maintenance.decide import Seen, next_step
-from hostward.hub.workloads.connect import client_for, read_kubeconfig
+from hostward.hub.workloads.connect import client_for
 from hostward.hub.workloads.pods import pods_on
-from hostward.kube.client import Client
 from hostward.wire import link_pb2 as pb
 
 _TIMEOUT = 30 * 60
@@ -45,8 +45,9 @@ def new_reboot(maintenance: NodeMaintenance, host: Host) -> HostTask:
 
 
 class RebootSteps:
-    def __init__(self, store: Client) -> None:
-        self._store = store
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._store = context.client
 
     async def __call__(self, task: HostTask, host: Host) -> pb.Task | None:
         """A host may come for its task long after the drain, so the node is looked at once more."""
@@ -60,7 +61,7 @@ class RebootSteps:
         cluster = await self._store.get(HostwardCluster, maintenance.spec.cluster, task.namespace)
         if cluster is None or is_paused(cluster) or is_paused(maintenance):
             raise HostwardError("Its maintenance or its cluster is paused, or the cluster is gone.")
-        async with client_for(await read_kubeconfig(self._store, cluster)) as workload:
+        async with await client_for(cluster, self._context) as workload:
             node, pods = await workload.get(Node, maintenance.spec.node), await pods_on(workload, maintenance.spec.node)
         if not next_step(Seen(maintenance, node, pods, host), datetime.now(UTC)).reboot:
             raise HostwardError("The node is not drained.")

@@ -11,7 +11,7 @@ from hostward.wire.protocol import OUTPUT_LIMIT, REPORTED_STEPS
 
 _TOTAL_OUTPUT = 4 * OUTPUT_LIMIT
 _SHOWN_LINES = 6
-_TITLES = {Action.INSTALL: "Install", Action.CLEAN_UP: "Clean-up", Action.REBOOT: "Reboot"}
+_TITLES = {Action.INSTALL: "Install", Action.ADOPT: "Adoption", Action.CLEAN_UP: "Clean-up", Action.REBOOT: "Reboot"}
 _TITLES |= {Action.PREPARE: "Preparation", Action.UPGRADE: "Upgrade", Action.ROLL_BACK: "Roll-back"}
 _ENDINGS = {
     TaskPhase.FAILED: "failed",

@@ -37,13 +37,14 @@ def place_of(caches: Caches, host: Host) -> Place | None:
 
 
 def by_node(inventory: Inventory, places: Collection[Place]) -> dict[str, Place]:
-    """A Node that has another's provider id is not the machine's, whatever its name."""
+    """A Node that has another's provider id is not the machine's, whatever its name. An adopted one keeps its own."""
     nodes = inventory.of_kind("Node")
     named = {node.provider_id: node.name for node in nodes if node.provider_id}
     others = {node.name for node in nodes if node.provider_id}
     found = {}
     for place in places:
         name = named.get(place.machine.spec.provider_id or "")
-        if name or (place.machine.status.node and place.machine.status.node not in others):
-            found[name or place.machine.status.node] = place
+        known = place.machine.status.node
+        if name or (known and (known not in others or place.machine.spec.adopt is not None)):
+            found[name or known] = place
     return found

@@ -117,9 +117,19 @@ def _of_nodes(upgrade: ClusterUpgrade, members: Sequence[Member], waiting: Seque
             yield _stop("ControlPlaneUnhealthy", f"Control-plane node {ill.name} {ill.ailment}. Mend it first.")
         if len(planes) < 3 and len(members) > 1:
             yield _warn("ApiDowntime", "With fewer than three control-plane nodes, the API will be down for a while.")
+    if spec.type is UpgradeType.KUBERNETES and (packaged := [m for m in managed if _is_packaged(m)]):
+        message = (
+            f"The kubelet and kubeadm of {named(packaged)} are replaced in /usr/bin, where a package may own them."
+        )
+        yield _warn("PackagedKubelet", f"{message} Hold those packages, or upgrade them by --script.")
     if spec.type is UpgradeType.KUBERNETES and (full := [m for m in managed if _free_mib(m) < NEEDED_MIB]):
         message = f"Too little disk on {named(full)}: {_free_mib(full[0])} MiB are free, and {NEEDED_MIB} are needed."
         yield _stop("DiskFull", message)
+
+
+def _is_packaged(member: Member) -> bool:
+    adopted = member.machine.status.adopted if member.machine else None
+    return adopted is not None and adopted.paths.get("program") == "/usr/bin/kubelet"
 
 
 def _free_mib(member: Member) -> int:

@@ -187,7 +187,7 @@ def _pairs(
     """A machine that has never had a Node is not a member yet."""
     joined = {machine.spec.provider_id: machine for machine in machines if machine.spec.provider_id}
     for node in nodes:
-        yield node, joined.pop(node.spec.provider_id, None)
+        yield node, next((joined.pop(id_) for id_ in node.ids if id_ in joined), None)
     yield from ((None, machine) for machine in joined.values() if not machine.deleting)
 
 

@@ -1,6 +1,9 @@
 """Works out the steps of an upgrade's task, when the host is there to take them."""
 
+import posixpath
 from collections.abc import Iterable
+
+from msgspec.structs import replace
 
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
@@ -14,6 +17,7 @@ from hostward.base.clock import now, parse_duration
 from hostward.base.errors import HostwardError
 from hostward.bootstrap import upgrade as recipes
 from hostward.bootstrap.distributions import KUBEADM, find_binaries
+from hostward.bootstrap.kubeadm import PATCHES
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
 from hostward.hub.features.upgrades.errands import maintenance_name, task_for
@@ -41,6 +45,8 @@ class UpgradeSteps:
         cluster = await self._store.get(HostwardCluster, upgrade.spec.cluster, task.namespace)
         if cluster is None or is_paused(cluster) or is_paused(upgrade) or tenancy.is_halted(machine):
             raise HostwardError("Its upgrade, its machine or its cluster is paused.")
+        if machine.spec.adopt is not None and machine.status.adopted is None:
+            raise HostwardError("The host has not been looked at yet.")
         job = _job(upgrade, machine, host, progress)
         if task.spec.action is Action.ROLL_BACK:
             return recipes.roll_back(job)
@@ -51,7 +57,10 @@ class UpgradeSteps:
         binaries = _binaries(job.version, host, self._releases.all())
         if task.spec.action is Action.PREPARE:
             return recipes.prepare(job, binaries)
-        return recipes.run_kubeadm(job, binaries, upgrade.spec.kubeadm or Kubeadm())
+        options = upgrade.spec.kubeadm or Kubeadm()
+        if cluster.spec.kubeadm and not options.patches:
+            options = replace(options, patches=PATCHES)
+        return recipes.run_kubeadm(job, binaries, options)
 
     async def _why_not_now(
         self, upgrade: ClusterUpgrade, machine: HostwardMachine, host: Host, progress: Progress
@@ -76,6 +85,7 @@ def _job(upgrade: ClusterUpgrade, machine: HostwardMachine, host: Host, progress
         control_plane=progress.control_plane,
         applies=progress.applies,
         start_before=int(closes.timestamp()) + host.status.clock_skew_seconds if closes else None,
+        adopted_in=posixpath.dirname(machine.status.adopted.paths.get("program", "")) if machine.status.adopted else "",
     )
 
 

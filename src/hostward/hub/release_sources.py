@@ -4,11 +4,21 @@ import asyncio
 import contextlib
 import hashlib
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from urllib.parse import quote
 
 import aiohttp
 
-from hostward.api.releases import Artifact, Distribution
+from hostward.api.meta import ObjectMeta
+from hostward.api.releases import (
+    Artifact,
+    Distribution,
+    KubernetesRelease,
+    KubernetesReleaseSpec,
+    clean_version,
+    distribution_in,
+)
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import decode_text
 
@@ -22,6 +32,7 @@ _INSTALLERS = {
     OFFICIAL["k3s"]: "https://raw.githubusercontent.com/k3s-io/k3s",
     OFFICIAL["rke2"]: "https://raw.githubusercontent.com/rancher/rke2",
 }
+_GITHUB = "https://github.com"
 _ARCHITECTURES = ("amd64", "arm64")
 _LARGEST = 2**20
 
@@ -42,10 +53,95 @@ def installer_url(base: str, version: str) -> str:
     return f"{_INSTALLERS.get(source, source)}/{tag}/install.sh"
 
 
+@dataclass(frozen=True)
+class RuntimeSource:
+    base: str | None = None
+    """What stands for GitHub. Left out: the mirror of Kubernetes, if there is one."""
+    containerd: str = "2.3.5"
+    runc: str = "1.3.3"
+    cni_plugins: str = "1.9.0"
+
+
+async def find_release(
+    version: str, mirror: str | None, *, images: bool = False, runtime: RuntimeSource | Sequence[Artifact] | None = None
+) -> KubernetesRelease:
+    """`runtime` is where to look for a container runtime, or its files. A source that has none gives none."""
+    distribution = distribution_in(version)
+    base = OFFICIAL[distribution] if mirror is None else mirror
+    artifacts = await find_artifacts(distribution, base, version, images)
+    if distribution == "kubeadm":
+        runtime, architectures = RuntimeSource() if runtime is None else runtime, {each.arch for each in artifacts}
+        if isinstance(runtime, RuntimeSource):
+            runtime = await _runtime(
+                runtime, _GITHUB if base == OFFICIAL[distribution] else base, version, architectures
+            )
+        artifacts += tuple(each for each in runtime if each.arch in architectures)
+    spec = KubernetesReleaseSpec(version=version, artifacts=artifacts, distribution=distribution)
+    return KubernetesRelease(metadata=ObjectMeta(name=name_of(version)), spec=spec)
+
+
+def name_of(version: str) -> str:
+    return version.replace("+", "-")
+
+
+def base_of(release: KubernetesRelease) -> str:
+    """The source that it came from, if it is in the makers' layout."""
+    version = clean_version(release.spec.version)
+    base, found, _ = release.spec.artifacts[0].url.rpartition(f"/{quote(version)}/")
+    return base if found else ""
+
+
+def runtime_urls(source: RuntimeSource, base: str, architecture: str) -> dict[str, list[tuple[str, str]]]:
+    """For each program the files that would do, best first, each with the file that has its checksum."""
+
+    def folder(project: str, version: str) -> str:
+        return f"{base}/{project}/releases/download/v{version}"
+
+    # The static build does not need a recent C library.
+    builds = [f"containerd{kind}-{source.containerd}-linux-{architecture}.tar.gz" for kind in ("-static", "")]
+    containerd, runc = folder("containerd/containerd", source.containerd), folder("opencontainers/runc", source.runc)
+    plugins = folder("containernetworking/plugins", source.cni_plugins)
+    plugins += f"/cni-plugins-linux-{architecture}-v{source.cni_plugins}.tgz"
+    return {
+        "containerd": [(f"{containerd}/{build}", f"{containerd}/{build}.sha256sum") for build in builds],
+        "runc": [(f"{runc}/runc.{architecture}", f"{runc}/runc.sha256sum")],
+        "cni-plugins": [(plugins, f"{plugins}.sha256")],
+    }
+
+
+async def _runtime(source: RuntimeSource, otherwise: str, version: str, architectures: set[str]) -> list[Artifact]:
+    base, found = folder_url(source.base or otherwise, version).rpartition("/")[0], list[Artifact]()
+
+    async def find(name: str, architecture: str, choices: list[tuple[str, str]]) -> Artifact | None:
+        for url, list_url in choices:
+            if checksum := _checksums(await _fetch(session, list_url) or b"").get(url.rpartition("/")[2]):
+                return Artifact(name=name, arch=architecture, url=url, sha256=checksum)
+        return None
+
+    async with _session() as session:
+        for architecture in sorted(architectures):
+            wanted = runtime_urls(source, base, architecture)
+            three = await asyncio.gather(*(find(name, architecture, choices) for name, choices in wanted.items()))
+            found += filter(None, three) if all(three) else ()
+            if source != RuntimeSource() and not found:
+                lacking = next(choices[-1][1] for choices, each in zip(wanted.values(), three, strict=True) if not each)
+                raise InputError(f"There is no checksum in {lacking}. Check its version, and --runtime-from-url.")
+    return found
+
+
+def _session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30), trust_env=True)
+
+
+def _checksums(listing: bytes) -> dict[str, str]:
+    rows = re.findall(r"^[ \t]*([0-9a-f]{64})[ \t]+\*?(?:\S*/)?(\S+)[ \t]*$", _text(listing), re.MULTILINE)
+    return {file: checksum for checksum, file in rows}
+
+
 async def find_artifacts(distribution: Distribution, base: str, version: str, images: bool) -> tuple[Artifact, ...]:
     """An architecture counts only if the source has all that the distribution needs for it."""
     found: list[Artifact] = []
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30), trust_env=True) as session:
+    async with _session() as session:
         for architecture in _ARCHITECTURES:
             if distribution == "kubeadm":
                 found += await _kubeadm(session, base, version, architecture)
@@ -81,10 +177,8 @@ async def _rancher(
     list_url = f"{folder}/sha256sum-{architecture}.txt"
     if (listing := await _fetch(session, list_url)) is None:
         return []
-    rows = re.findall(r"^[ \t]*([0-9a-f]{64})[ \t]+\*?(?:\S*/)?(\S+)[ \t]*$", _text(listing), re.MULTILINE)
-    if not rows or len(listing) > _LARGEST:
+    if not (checksums := _checksums(listing)) or len(listing) > _LARGEST:
         raise InputError(f"{list_url} does not hold a sha256 checksum. Check --from-url.")
-    checksums = {file: checksum for checksum, file in rows}
 
     def listed(name: str, *files: str) -> list[Artifact]:
         present = [file for file in files if file in checksums][:1]

@@ -1,0 +1,1 @@
+"""The default pod network: a bridge on each host, and VXLAN between them."""

@@ -1,0 +1,125 @@
+"""Makes the link, the routes, the address translation and the CNI file agree with the setting.
+
+A host's end of the overlay has the first address of its range, and a MAC made from that. So nothing is learnt, and
+nothing is flooded.
+"""
+
+import json
+import time
+from ipaddress import IPv4Network
+from pathlib import Path
+from typing import Any
+
+from hostward.agent import programs
+from hostward.base.errors import HostwardError
+from hostward.base.files import write_atomic
+from hostward.wire.pod_network import Member, Network
+
+LINK = "vxlan.hostward"
+CNI_FILE = Path("/etc/cni/net.d/05-hostward.conflist")
+_PORT, _ID, _HEADER = 4789, 7443, 50
+_TABLE, _CHAIN = "ip hostward-pods", "HOSTWARD-PODS"
+
+
+def keep(network: Network | None) -> None:
+    if network is None:
+        return _remove()
+    try:
+        mtu = _link(network.own)
+        _routes(network.others)
+        _translate(network)
+    except HostwardError:
+        time.sleep(2)  # it is tried again as soon as it returns
+        raise
+    text = json.dumps(_cni(network, mtu), indent=1).encode()
+    if not CNI_FILE.exists() or CNI_FILE.read_bytes() != text:  # last, since it makes the node Ready
+        CNI_FILE.parent.mkdir(parents=True, exist_ok=True)
+        write_atomic(CNI_FILE, text, 0o644)
+    return None
+
+
+def _remove() -> None:
+    if Path("/sys/class/net", LINK).exists() or CNI_FILE.exists():
+        if programs.find("nft"):
+            programs.attempt("nft", f"delete table {_TABLE}")
+        elif programs.find("iptables"):
+            for words in (f"-D POSTROUTING -j {_CHAIN}", f"-F {_CHAIN}", f"-X {_CHAIN}"):
+                programs.attempt("iptables", "-w", "-t", "nat", *words.split())
+        CNI_FILE.unlink(missing_ok=True)
+        programs.attempt("ip", "link", "delete", LINK)
+
+
+def _link(own: Member) -> int:
+    links = {each["ifname"]: each for each in _read("ip", "-details", "address")}
+    under = next((each for each in links.values() if own.address in _addresses(each)), None)
+    if under is None:
+        raise HostwardError(f"This host does not have its node's address, {own.address}.")
+    mtu, found = int(under["mtu"]) - _HEADER, links.get(LINK)
+    lines = []
+    if not found or (found["linkinfo"]["info_data"].get("local"), found["address"]) != (own.address, _mac(own)):
+        lines += [f"link delete {LINK}"] if found else []
+        kind = f"type vxlan id {_ID} local {own.address} dstport {_PORT} nolearning"
+        lines.append(f"link add {LINK} address {_mac(own)} {kind}")
+    _batch("ip", [*lines, f"address replace {_end(own)}/32 dev {LINK}", f"link set {LINK} mtu {mtu} up"])
+    return mtu
+
+
+def _routes(others: tuple[Member, ...]) -> None:
+    ranges, macs = {each.range for each in others}, set(map(_mac, others))
+    routes = [each["dst"] for each in _read("ip", "route", "show", "dev", LINK) if each["dst"] not in ranges]
+    entries = [each["mac"] for each in _read("bridge", "fdb", "show", "dev", LINK) if each["mac"] not in macs]
+    added = (f"fdb replace {_mac(each)} dev {LINK} dst {each.address} self permanent" for each in others)
+    _batch("bridge", [*(f"fdb delete {mac} dev {LINK} self" for mac in entries), *added])
+    lines = [f"route delete {route} dev {LINK}" for route in routes]
+    for each in others:
+        lines.append(f"neighbour replace {_end(each)} lladdr {_mac(each)} dev {LINK} nud permanent")
+        lines.append(f"route replace {each.range} via {_end(each)} dev {LINK} onlink")
+    _batch("ip", lines)
+
+
+def _translate(network: Network) -> None:
+    """Pods keep their addresses among themselves, and take the host's towards anything else."""
+    own, subnet = network.own.range, network.subnet
+    if programs.find("nft"):
+        chain = f"type nat hook postrouting priority 101; ip saddr {own} ip daddr != {subnet} masquerade;"
+        rules = f"add table {_TABLE}\nflush table {_TABLE}\ntable {_TABLE} {{ chain out {{ {chain} }}; }}\n"
+        return _given("nft", ["-f", "-"], rules)
+    if not programs.find("iptables"):
+        raise HostwardError("The host has neither nft nor iptables. Install one.")
+    rules = f"*nat\n:{_CHAIN} - [0:0]\n-A {_CHAIN} -s {own} ! -d {subnet} -j MASQUERADE\n"
+    if programs.attempt("iptables", "-w", "-t", "nat", "-C", "POSTROUTING", "-j", _CHAIN).returncode:
+        rules += f"-A POSTROUTING -j {_CHAIN}\n"
+    return _given("iptables-restore", ["-w", "--noflush"], f"{rules}COMMIT\n")
+
+
+def _cni(network: Network, mtu: int) -> dict[str, Any]:
+    routes = [{"dst": "0.0.0.0/0"}]
+    addresses = {"type": "host-local", "ranges": [[{"subnet": network.own.range}]], "routes": routes}
+    bridge = {"type": "bridge", "bridge": "cni0", "isGateway": True, "hairpinMode": True, "mtu": mtu, "ipam": addresses}
+    ports = {"type": "portmap", "capabilities": {"portMappings": True}}
+    return {"cniVersion": "0.4.0", "name": "hostward", "plugins": [bridge, ports]}
+
+
+def _end(member: Member) -> str:
+    return member.range.partition("/")[0]
+
+
+def _mac(member: Member) -> str:
+    return (b"\x02\x68" + IPv4Network(member.range, strict=False).network_address.packed).hex(":")
+
+
+def _addresses(link: dict[str, Any]) -> list[str]:
+    return [each.get("local") for each in link.get("addr_info", ())]
+
+
+def _read(program: str, *arguments: str) -> list[dict[str, Any]]:
+    return list(json.loads(programs.run(program, "-json", *arguments) or "[]"))
+
+
+def _batch(program: str, lines: list[str]) -> None:
+    _given(program, ["-batch", "-"], "".join(f"{line}\n" for line in lines))
+
+
+def _given(program: str, arguments: list[str], text: str) -> None:
+    if (done := programs.attempt(program, *arguments, given=text)).returncode:
+        raise HostwardError(f"{program} failed: {programs.said(done)}")

@@ -1,0 +1,52 @@
+"""Looking at a node that someone else installed, and removing it when that is asked for."""
+
+import re
+from collections.abc import Iterable
+
+import msgspec
+
+from hostward.api.machines import Adopted
+from hostward.bootstrap import steps
+from hostward.bootstrap.distributions import KUBEADM
+from hostward.wire import link_pb2 as pb
+
+_PATHS = ("program", "kubeconfig", "data", "unit")
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([\sA-Za-z0-9+/=]{100,})-----END")
+_CONTROL_PLANE = ("leave-etcd.sh", "end-pods.sh", "remove-node.sh", "remove-control-plane.sh")
+
+
+def look(authorities: Iterable[str]) -> pb.Task:
+    """It succeeds only if the host's node trusts one of these, which are PEM."""
+    bodies = {"".join(body.split()) for text in authorities for body in _CERTIFICATE.findall(text)}
+    script = steps.script("adopted/look.sh", authorities=" ".join(sorted(bodies)))
+    return pb.Task(steps=[steps.run("look at the node", script, timeout=60, repeatable=True)])
+
+
+def found_in(output: str) -> Adopted | None:
+    said = dict(line.partition("=")[::2] for line in output.splitlines())
+    paths = {name: said[name][:1024] for name in _PATHS if said.get(name)}
+    try:
+        return msgspec.convert({"distribution": said.get("distribution"), "paths": paths}, Adopted)
+    except msgspec.ValidationError:
+        return None
+
+
+def wipe(found: Adopted) -> list[pb.Step]:
+    """With no record of what came with the node, its keys and state go, and kubeadm's programs stay."""
+    distribution, data = found.distribution, found.paths.get("data", "")
+    folders = ["/var/lib/cni", "/var/log/pods", "/var/log/containers"]
+    if distribution == KUBEADM:
+        remove = "systemctl disable kubelet.service 2>/dev/null\n" + steps.script(*_CONTROL_PLANE)
+        # A root folder elsewhere may be one that its owner shares with other things.
+        folders += ["/etc/kubernetes", "/var/lib/kubelet", *([f"{data}/pods"] if data else [])]
+        check = steps.script("check-no-node-runs.sh", "check-node-gone.sh")
+    else:
+        remove = steps.script("end-pods.sh", "rancher-remove.sh", distribution=distribution)
+        folders += ["/var/lib/kubelet", *([f"{data}/agent", f"{data}/server"] if data else [])]
+        check = steps.script("check-no-node-runs.sh", "rancher-check-gone.sh", distribution=distribution)
+    scripts = {
+        "remove the node": remove,
+        "remove its keys and state": steps.script("adopted/wipe.sh", folders="\n".join(folders)),
+        "check that the node is gone": check,
+    }
+    return [steps.run(name, script, timeout=600, repeatable=True) for name, script in scripts.items()]

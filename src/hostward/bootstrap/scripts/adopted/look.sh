@@ -1,0 +1,43 @@
+# Finds the node that this host runs, and changes nothing. Given: $authorities, the cluster's CAs in base64.
+fail() { echo "$1"; exit 1; }
+distribution=
+for kind in rke2 k3s kubeadm; do
+    case $kind in
+    kubeadm) units=kubelet.service kubeconfig=/etc/kubernetes/kubelet.conf data=/var/lib/kubelet ;;
+    *) units=$(systemctl list-units --plain --no-legend --state=active "$kind*.service" | cut -d' ' -f1) data=/var/lib/rancher/$kind ;;
+    esac
+    for unit in $units; do
+        pid=$(systemctl show --value -p MainPID "$unit")
+        [ "${pid:-0}" = 0 ] || { distribution=$kind; break 2; }
+    done
+done
+[ -n "$distribution" ] || fail "No service of the kubelet, k3s or RKE2 is running."
+flag() { tr '\0' '\n' </proc/$pid/cmdline | sed -n -e "s/^--$1=//p" -e "/^--$1\$/{n;p;}" | tail -n 1; }
+
+if [ $distribution = kubeadm ]; then
+    given=$(flag kubeconfig) && kubeconfig=${given:-$kubeconfig}
+    given=$(flag root-dir) && data=${given:-$data}
+else
+    given=$(flag data-dir)
+    [ -n "$given" ] || given=$(sed -n "s/^data-dir: *[\"']*\([^\"']*\).*/\1/p" /etc/rancher/$distribution/config.yaml 2>/dev/null)
+    data=${given:-$data}
+    kubeconfig=$data/agent/kubelet.kubeconfig
+fi
+[ -r "$kubeconfig" ] || fail "$unit is running, but there is no $kubeconfig."
+
+value() { sed -n "s/^[ -]*$1: *//p" "$kubeconfig" | head -n 1 | tr -d "\"'\r"; }
+file=$(value certificate-authority)
+trusted=$({ value certificate-authority-data | base64 -d; [ -z "$file" ] || (cd "${kubeconfig%/*}" && cat "$file"); } | tr -d ' \r\n')
+ours=
+for authority in $authorities; do
+    case $trusted in *"$authority"*) ours=yes ;; esac
+done
+[ -n "$ours" ] || fail "It is a node of another cluster: $kubeconfig trusts another CA."
+
+echo "distribution=$distribution"
+# k3s runs from a folder that it unpacks, so it is the unit that names the program.
+program=$(systemctl show --value -p ExecStart "$unit" | sed -n 's/^{ path=\([^ ]*\) .*/\1/p')
+echo "program=$(command -v "$program")"
+echo "kubeconfig=$kubeconfig"
+echo "data=$data"
+echo "unit=$unit"

@@ -1,0 +1,145 @@
+"""`hostward machine delete`. It refuses beforehand what the hub would hold, since a deletion cannot be taken back."""
+
+import posixpath
+from collections.abc import Sequence
+from typing import Annotated
+
+from msgspec.structs import replace
+from typer import Option
+
+from hostward.api.core import Node
+from hostward.api.machines import Drain, HostwardCluster, HostwardMachine, MachinePhase, Wipe
+from hostward.base.clock import go_duration, parse_duration
+from hostward.base.errors import HostwardError, InputError, describe
+from hostward.cli import output
+from hostward.cli.machine_removal import refuse_protected, remove_machines
+from hostward.cli.options import AllowOutage, DrainTimeout, DryRun, NoDrain, NoticePeriod, NoWait, Timeout, Yes, confirm
+from hostward.cli.store import Store
+from hostward.cli.workload import reaching
+from hostward.hub.features.machines import quorum
+from hostward.hub.workloads.connect import KubeconfigMissing
+from hostward.hub.workloads.etcd import Etcd
+
+
+async def delete(
+    store: Store,
+    names: list[str],
+    force: Annotated[
+        bool, Option("--force", help="Do not drain, or wait for the host. That stays quarantined until it is clean.")
+    ] = False,
+    no_drain: NoDrain = False,
+    wipe: Annotated[
+        bool, Option("--wipe", help="Remove an adopted machine's node too. Default: let go of it.")
+    ] = False,
+    wipe_folder: Annotated[
+        list[str] | None, Option(metavar="PATH", help="Also empty this folder on the host: a local volume, or a disk.")
+    ] = None,
+    allow_outage: AllowOutage = False,
+    notice_period: NoticePeriod = None,
+    drain_timeout: DrainTimeout = None,
+    no_wait: NoWait = False,
+    timeout: Timeout = "30m",
+    dry_run: DryRun = False,
+    yes: Yes = False,
+) -> None:
+    """Drain each machine's node, clean its host, delete the Node, and give the host back."""
+    drain = Drain(
+        skip=no_drain,
+        notice_period=notice_period and go_duration(notice_period),
+        timeout=drain_timeout and go_duration(drain_timeout),
+    )
+    seconds, asked = parse_duration(timeout).total_seconds(), Wipe(node=wipe, folders=_folders(wipe_folder or []))
+    if force and asked != Wipe():
+        raise InputError("--force does not wait for the host, so it cannot go with --wipe or --wipe-folder.")
+    machines = [_with(asked, each) for each in await _named(store, names, force)]
+    if not machines:
+        return
+    await refuse_protected(store, machines)
+    if not allow_outage:
+        await refuse_outage(store, machines)
+    deeds = _deeds(machines, "stop the pods of" if force or no_drain else "drain")
+    if dry_run:
+        output.say(f"Would {deeds}.")
+        return
+    confirm(f"{deeds[0].upper()}{deeds[1:]}?", yes)
+    wait = None if no_wait else seconds
+    await remove_machines(store, machines, force=force, seconds=wait, drain=drain, wipe=asked, outage=allow_outage)
+    if no_wait:
+        output.say(f"Deleting {_listed(machines)}. See: hostward machine list")
+
+
+async def refuse_outage(store: Store, machines: Sequence[HostwardMachine]) -> None:
+    """If this machine cannot reach a cluster, the hub's own check is the only one."""
+    wiped = [
+        each for each in machines if not (each.managed or each.lets_go or each.status.phase is MachinePhase.DELETING)
+    ]
+    planes = [each for each in wiped if each.is_control_plane and each.status.node]
+    for name in sorted({each.cluster_name for each in planes}):
+        if (cluster := await store.find(HostwardCluster, name)) is None or cluster.is_ending:
+            continue
+        going = {each.status.node for each in planes if each.cluster_name == name}
+        team = await store.client.list(HostwardMachine, store.namespace)
+        gone = quorum.being_wiped(each for each in team if each.cluster_name == name)
+        try:
+            async with reaching(store, cluster) as workload:
+                nodes, endpoints = await workload.list(Node), quorum.endpoints_of(cluster, workload.access)
+                members = await Etcd(workload, nodes, going | gone).members()
+        except KubeconfigMissing:
+            continue
+        except HostwardError as error:
+            output.warn(f"Only the hub can check that cluster {name} outlives this. {describe(error)}")
+            continue
+        if why := quorum.objection(going, gone, nodes, members, endpoints):
+            whole = f"To end the cluster: {cluster.command('delete')}. " if cluster.spec.kubeadm else ""
+            raise HostwardError(f"{why.message} Nothing was deleted. {whole}To go on all the same: --allow-outage")
+
+
+async def _named(store: Store, names: list[str], force: bool) -> list[HostwardMachine]:
+    machines = []
+    for name in dict.fromkeys(names):
+        if machine := await store.find(HostwardMachine, name):
+            machines.append(_unless_owned(machine, force))
+            continue
+        for other in await store.client.list(HostwardMachine, store.namespace):
+            if other.status.host == name:
+                raise InputError(f"{name} is a host. To take it back: hostward machine delete {other.name}")
+        output.say(f"There is no machine {name}.")
+    return machines
+
+
+def _unless_owned(machine: HostwardMachine, force: bool) -> HostwardMachine:
+    """Deleted from below, its node would not be drained, nor taken out of etcd. A deletion under way may be forced."""
+    if machine.owner_name and not (machine.deleting or force):
+        raise InputError(f"Machine {machine.name} is Cluster API's, which drains first. Run: {machine.delete_command}")
+    return machine
+
+
+def _folders(given: list[str]) -> tuple[str, ...]:
+    folders = tuple(dict.fromkeys(posixpath.normpath(each) for each in given))
+    if odd := [each for each in folders if not (each.startswith("/") and each.strip("/") and each.isprintable())]:
+        raise InputError(f"--wipe-folder needs the whole path of a folder below /, and {odd[0][:80]!r} is none.")
+    return folders
+
+
+def _with(asked: Wipe, machine: HostwardMachine) -> HostwardMachine:
+    """As it will be when it is deleted."""
+    own = machine.spec.wipe
+    wipe = Wipe(node=asked.node or own.node, folders=asked.folders or own.folders)
+    if asked != Wipe() and machine.status.wiping not in (None, wipe):
+        raise InputError(f"The clean-up of machine {machine.name} has begun, so it is too late to say what it wipes.")
+    machine = replace(machine, spec=replace(machine.spec, wipe=wipe))
+    if asked.folders and machine.lets_go:
+        raise InputError(f"The node of machine {machine.name} would go on running. With --wipe-folder, give --wipe.")
+    return machine
+
+
+def _deeds(machines: Sequence[HostwardMachine], verb: str) -> str:
+    kept, wiped = [m for m in machines if m.lets_go], [m for m in machines if not m.lets_go]
+    deeds = [f"{verb}, clean and delete: {_listed(wiped)}"] if wiped else []
+    if folders := dict.fromkeys(folder for machine in wiped for folder in machine.spec.wipe.folders):
+        deeds.append(f"delete everything in {', '.join(folders)} there")
+    return "; and ".join(deeds + ([f"let go of {_listed(kept)}, whose nodes go on running"] if kept else []))
+
+
+def _listed(machines: Sequence[HostwardMachine]) -> str:
+    return ", ".join(f"{m.name} (host {m.status.host})" if m.status.host else m.name for m in machines)

@@ -1,0 +1,71 @@
+"""Who starts a cluster that the hub makes, at what address, and what is to be said of that address."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from hostward.api.founding import Founding, founding_of
+from hostward.api.hosts import Host
+from hostward.api.machines import ENDPOINT_AT_RISK, HostwardCluster, HostwardMachine, Role
+from hostward.api.meta import Condition
+from hostward.api.names import CLAIM
+from hostward.hub.host_addresses import own_addresses
+from hostward.hub.status import condition
+
+Seat = tuple[HostwardMachine, Host | None]
+
+
+def next_founding(cluster: HostwardCluster, seats: Sequence[Seat]) -> Founding:
+    found, endpoint = founding_of(cluster), cluster.spec.control_plane_endpoint
+    if found.done or any(machine.spec.provider_id for machine, _ in seats):
+        return replace(found, done=True)
+    if any(found.is_by(machine) for machine, _ in seats):  # even a deleted one, until its host is clean
+        return found
+    given = endpoint.host if endpoint and endpoint.host != found.chosen_endpoint else ""
+    planes = sorted((seat for seat in seats if _could_found(seat[0])), key=lambda seat: _age(seat[0]))
+    # A host that has the endpoint's address must be the first, so all must have their hosts to tell.
+    if not planes or not all(host and CLAIM in machine.metadata.annotations for machine, host in planes):
+        return found
+    machine, host = next((seat for seat in planes if given in _addresses(seat[1])), planes[0])
+    chosen = "" if given else next((each for each in _addresses(host) if ":" not in each), "")
+    if not (given or chosen):
+        return found
+    return Founding(machine=machine.name, claim=machine.metadata.annotations[CLAIM], chosen_endpoint=chosen)
+
+
+def endpoint_warning(cluster: HostwardCluster, seats: Sequence[Seat]) -> Condition:
+    endpoint = cluster.spec.control_plane_endpoint
+    planes = [host for machine, host in seats if host and machine.is_control_plane]
+    host = next((each for each in planes if endpoint and endpoint.host in _addresses(each)), None)
+    risks = risks_of(endpoint.host, host, len(planes)) if endpoint and host else {}
+    return condition(ENDPOINT_AT_RISK, bool(risks), next(iter(risks), "NotSeen"), " ".join(risks.values()))
+
+
+def risks_of(address: str, host: Host, control_planes: int) -> dict[str, str]:
+    """By reason. An address that the hub has lent stays the host's."""
+    dynamic = {each.partition("/")[0] for nic in host.status.facts.nics for each in nic.dynamic}
+    risks = {}
+    if address in dynamic - {each.address for each in host.status.addresses}:
+        risks["AddressMayChange"] = (
+            f"The endpoint {address} is an address that {host.name} has only on lease, and the cluster stops if that "
+            "changes. Reserve it in your DHCP server."
+        )
+    if control_planes > 1:
+        risks["OneHostsAddress"] = (
+            f"The endpoint {address} is {host.name}'s own address, so workers lose the API while that host is down. "
+            "A name or a balanced address, as --endpoint, outlives any one host."
+        )
+    return risks
+
+
+def _could_found(machine: HostwardMachine) -> bool:
+    spec = machine.spec
+    return spec.role is Role.CONTROL_PLANE and not (machine.deleting or spec.bootstrap or spec.adopt is not None)
+
+
+def _age(machine: HostwardMachine) -> tuple[str, str]:
+    return str(machine.metadata.creation_timestamp), machine.name
+
+
+def _addresses(host: Host | None) -> tuple[str, ...]:
+    return own_addresses(host.status.facts, "") if host else ()

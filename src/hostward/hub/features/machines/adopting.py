@@ -1,0 +1,66 @@
+"""Matching a host to a Node that it runs already, and what a machine that adopts it does next.
+
+The hub matches what each says of its boot. The host then checks that its kubelet trusts the cluster's CA.
+"""
+
+from collections.abc import Iterable
+
+from hostward.api.core import Node
+from hostward.api.hosts import Host
+from hostward.api.machines import Adopted, MachinePhase
+from hostward.api.meta import holds, ready_message
+from hostward.api.tasks import HostTask
+from hostward.bootstrap.adoption import found_in
+from hostward.hub.features.machines.decide import Act, Decision, Seen, cluster_trouble
+
+
+def is_same_box(host: Host, boot_id: str, machine_id: str) -> bool:
+    """A boot id is new at each boot, so a clone's differs. But containers share their machine's."""
+    own = host.status.facts.machine_id
+    same_boot = bool(boot_id) and host.status.link is not None and host.status.link.boot_id == boot_id
+    return same_boot and not host.southbound and (own == machine_id or not (own and machine_id))
+
+
+def node_on(host: Host, nodes: Iterable[Node], wanted: str | None) -> Node | None:
+    """A kubelet that was given a new name leaves a Node behind, which is not Ready."""
+    found = [
+        node
+        for node in nodes
+        if is_same_box(host, node.status.node_info.boot_id, node.status.node_info.machine_id)
+        and wanted in (None, node.name)
+    ]
+    found = [node for node in found if holds(node.status.conditions, "Ready")] or found
+    return found[0] if len(found) == 1 else None
+
+
+def adopted_by(task: HostTask | None) -> Adopted | None:
+    return found_in(task.status.steps[-1].output) if task and task.succeeded and task.status.steps else None
+
+
+def next_step_in_adoption(seen: Seen, holder: str) -> Decision | None:
+    """None where it is as any other machine. `holder` is another machine that has the Node."""
+    machine, host, task, node, phase = seen.machine, seen.host, seen.task, seen.node, MachinePhase.PENDING
+    if machine.spec.adopt is None or host is None:
+        return None
+    looking = Decision(phase, "Adopting", f"Host {host.name} is being looked at.")
+    if machine.spec.provider_id:
+        forgotten = not (task or machine.status.adopted)  # as after a restore
+        return Decision(MachinePhase.RUNNING, looking.reason, looking.message, Act.LOOK) if forgotten else None
+    if host.southbound:
+        message = f"Host {host.name} runs Intel's agent, which cannot look at a node. Run: {machine.delete_command}"
+        return Decision(MachinePhase.FAILED, "AdoptionFailed", message)
+    if task and (task.failed or (task.succeeded and not adopted_by(task))):
+        message = f"{ready_message(task.status.conditions)}\nAfter mending that: {machine.command('retry')}"
+        return Decision(MachinePhase.FAILED, "AdoptionFailed", message)
+    if not host.status.link:
+        return Decision(phase, "HostOffline", f"Host {host.name} is offline. The adoption goes on when it is back.")
+    if trouble := cluster_trouble(seen, phase):
+        return trouble
+    if node is None:
+        which = f"Node {machine.spec.adopt.node} does not report" if machine.spec.adopt.node else "No one Node reports"
+        return Decision(phase, "NoMatchingNode", f"{which} the boot id and machine id of host {host.name}.")
+    if holder:
+        return Decision(phase, "NodeTaken", f"Node {node.name} has the machine {holder}.", again=5)
+    if task is None:
+        return Decision(phase, looking.reason, looking.message, Act.LOOK)
+    return Decision(phase, looking.reason, looking.message, Act.RECORD_NODE) if task.succeeded else looking

@@ -1,0 +1,81 @@
+"""Takes a control plane out of its cluster's etcd, if the cluster can spare it."""
+
+import asyncio
+import contextlib
+import weakref
+
+from hostward.api.core import Node
+from hostward.api.machines import HostwardMachine, MachinePhase
+from hostward.api.meta import Key
+from hostward.api.names import ALLOW_OUTAGE
+from hostward.base.errors import describe
+from hostward.hub.features.machines import quorum
+from hostward.hub.features.machines.decide import Decision, Seen, cluster_trouble
+from hostward.hub.workloads.etcd import Etcd
+from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Workload
+from hostward.kube.client import Client
+from hostward.kube.errors import KubeError
+
+_WHILE_HELD = 10.0
+
+
+def needs_care(seen: Seen) -> bool:
+    """Cluster API sees to its own."""
+    machine = seen.machine
+    if seen.orders.managed or seen.ending or machine.lets_go or machine.status.phase is MachinePhase.DELETING:
+        return False
+    if seen.cluster is None or (seen.reach and seen.reach.reason == KUBECONFIG_MISSING):
+        return False
+    is_control_plane = machine.is_control_plane or bool(seen.node and seen.node.is_control_plane)
+    return is_control_plane and bool(machine.spec.provider_id or seen.node)
+
+
+class Departures:
+    def __init__(self, store: Client) -> None:
+        self._store = store
+        self._turns: weakref.WeakValueDictionary[Key, asyncio.Lock] = weakref.WeakValueDictionary()
+
+    def turn(self, seen: Seen) -> contextlib.AbstractAsyncContextManager[None]:
+        """To be held from the check until the phase is stored, so that two cannot each count on the other."""
+        if not (seen.cluster and needs_care(seen)):
+            return contextlib.nullcontext()
+        return self._turns.setdefault(seen.cluster.key, asyncio.Lock())
+
+    async def hindrance(self, seen: Seen, workload: Workload | None, *, leave: bool) -> Decision | None:
+        """With `leave`, None means that it is no member of etcd any more, or that its owner does not mind."""
+        if not needs_care(seen):
+            return None
+        machine, phase = seen.machine, seen.machine.status.phase or MachinePhase.RUNNING
+        consent = ALLOW_OUTAGE in machine.metadata.annotations
+        found = cluster_trouble(seen, phase)
+        if workload and not found and (leave or not consent):
+            try:
+                found = await self._look(seen, workload.client, phase, leave=leave, consent=consent)
+            except KubeError as error:
+                found = Decision(phase, "EtcdUnchecked", f"Its cluster's etcd cannot be asked. {describe(error)}")
+        elif not (workload or found):
+            return Decision(phase, "ClusterNotReady", "Its cluster's Nodes are being listed.", again=1)
+        if found is None or consent:
+            return None
+        message = f"{found.message}\nTo delete it all the same: {machine.command('delete', '--allow-outage')}"
+        return Decision(phase, found.reason, message, again=found.again or _WHILE_HELD)
+
+    async def _look(
+        self, seen: Seen, workload: Client, phase: MachinePhase, *, leave: bool, consent: bool
+    ) -> Decision | None:
+        assert seen.cluster is not None
+        name = seen.node.name if seen.node else seen.machine.status.node
+        team = await self._store.list(HostwardMachine, seen.machine.namespace)
+        gone = quorum.being_wiped(each for each in team if each.cluster_name == seen.cluster.name)
+        nodes = await workload.list(Node)
+        if not seen.node and any(node.name == name for node in nodes):
+            return None  # that Node, and so that member, is another host's by now
+        etcd = Etcd(workload, nodes, {name, *gone})
+        members = await etcd.members()
+        why = quorum.objection({name}, gone, nodes, members, quorum.endpoints_of(seen.cluster, workload.access))
+        if why and not consent:
+            return Decision(phase, *why)
+        member = next((each for each in members if name and each.node == name), None)
+        if leave and member and len(members) > 1 and not await etcd.remove(member):
+            return Decision(phase, "LeavingEtcd", f"Node {name} has been asked to leave etcd.", again=2)
+        return None

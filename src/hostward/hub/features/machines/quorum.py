@@ -1,0 +1,52 @@
+"""Whether a cluster outlives the loss of some of its nodes. `machine delete` and the controller ask the same."""
+
+from collections.abc import Collection, Iterable
+from urllib.parse import urlsplit
+
+from hostward.api.core import Node
+from hostward.api.machines import HostwardCluster, HostwardMachine, MachinePhase
+from hostward.api.meta import holds
+from hostward.hub.status import Why
+from hostward.hub.workloads.etcd import Member
+from hostward.kube.access import Access
+
+
+def objection(
+    going: Collection[str],
+    gone: Collection[str],
+    nodes: Collection[Node],
+    members: Collection[Member],
+    endpoints: Collection[str],
+) -> Why | None:
+    """`gone` are the nodes that are being wiped already. The first row that fits decides."""
+    servers = [node for node in nodes if node.has_role("control-plane", "master") and node.name not in gone]
+    leaving, staying = [n for n in servers if n.name in going], [n for n in servers if n.name not in going]
+    voters = [member for member in members if member.votes]
+    left = [member for member in voters if member.node not in going]
+    names = ", ".join(sorted(going))
+    if (leaving and not staying) or (voters and not left):
+        return Why("LastControlPlane", f"Without {names} the cluster would have no control plane.")
+    if leaving and not any(holds(node.status.conditions, "Ready") for node in staying):
+        return Why("LastControlPlane", f"Without {names} the cluster would have no control plane that is Ready.")
+    well = [member for member in left if member.healthy and member.node not in gone]
+    if len(left) < len(voters) and len(well) <= len(left) // 2:
+        ill = ", ".join(member.node or "one that never started" for member in left if member not in well)
+        counts = f"{len(well)} of {len(left)} members would be healthy"
+        return Why(
+            "QuorumAtRisk", f"Without {names} etcd would lose its quorum: {counts}. First mend or delete: {ill}."
+        )
+    for node in leaving:
+        if own := next((each.address for each in node.status.addresses if each.address in endpoints), None):
+            return Why("HoldsEndpoint", f"The cluster's API is reached at {own}, which is {node.name}'s own address.")
+    return None
+
+
+def endpoints_of(cluster: HostwardCluster, access: Access) -> set[str]:
+    given = cluster.spec.control_plane_endpoint
+    dialled = "" if access.tunnelled else urlsplit(access.server).hostname
+    return set(filter(None, [given.host if given else "", dialled]))
+
+
+def being_wiped(machines: Iterable[HostwardMachine]) -> set[str]:
+    going = (each for each in machines if each.deleting and each.status.phase is MachinePhase.DELETING)
+    return {machine.status.node for machine in going if not machine.lets_go}

@@ -1,0 +1,95 @@
+"""Opens a stream to a cluster's API through whichever of its control planes answers, on this replica or another."""
+
+import asyncio
+import hashlib
+import ssl
+import time
+from collections.abc import Mapping
+
+from hostward.api.hosts import Host
+from hostward.api.meta import Key
+from hostward.base.certs import KeyPair
+from hostward.base.errors import HostwardError
+from hostward.hub.caches import Caches
+from hostward.hub.gateway.replicas import Replicas
+from hostward.hub.gateway.session import HostSession
+from hostward.hub.tunnels import rights
+from hostward.hub.tunnels.websockets import open_pipe, path_of
+from hostward.kube.tls import tls_context
+from hostward.link.streams import MOST_STREAMS, Pipe
+
+PEER_HEADER = "Hostward-Replica"
+MOST_FOR_PEOPLE = MOST_STREAMS // 2
+"""The rest of a link's streams are kept for the hub."""
+_PATIENCE = 3.0
+"""For a host when there is another to try. The last gets twice that."""
+
+
+class Tunnels:
+    def __init__(self, caches: Caches, sessions: Mapping[str, HostSession], replicas: Replicas, ca: KeyPair) -> None:
+        self._caches = caches
+        self._sessions = sessions
+        self._replicas = replicas
+        self._tls: ssl.SSLContext = tls_context(ca.certificate)
+        self.peer_secret = hashlib.sha256(b"hostward replica\0" + ca.key).hexdigest()
+        """Only replicas have the CA's key, and only they have a certificate of that CA to be told this."""
+        self._failed_at: dict[str, float] = {}
+        self._last_used: dict[Key, str] = {}
+
+    def move_on(self, cluster: Key) -> None:
+        """The API behind the host that was last used answers badly, so try the others first."""
+        if host := self._last_used.pop(cluster, None):
+            self._failed_at[host] = time.monotonic()
+
+    async def dial(self, key: Key, *, for_person: bool = False) -> Pipe:
+        cluster = self._caches.clusters.get(key.name, key.namespace)
+        if cluster is None or cluster.spec.access != "tunnel":
+            raise HostwardError(f"There is no cluster {key.name} with access: tunnel.")
+        ways = rights.ways_to(cluster, self._caches)
+        ways.sort(key=lambda way: (way[0].deleting, not way[0].spec.provider_id, self._rank(way[1])))
+        online, causes = [host for _, host in ways if host.status.link], []
+        for host in online:
+            try:
+                async with asyncio.timeout(_PATIENCE * (2 if host is online[-1] else 1)):
+                    pipe = await self._through(key, host, for_person)
+            except TimeoutError:
+                causes.append(f"{host.name} does not answer.")
+                if session := self._sessions.get(host.name) if len(online) > 1 else None:
+                    session.streams.close_all("The host does not answer.")  # so that its watches move as well
+            except HostwardError as error:
+                causes.append(f"{host.name}: {error}")
+            else:
+                self._last_used[key] = host.name
+                return pipe
+            self._failed_at[host.name] = time.monotonic()
+        none = "Its control-plane hosts are offline." if ways else "It has no control-plane machine with a host."
+        raise HostwardError(" ".join(sorted(causes)[:3]) or none)
+
+    async def dial_here(self, key: Key, name: str, for_person: bool) -> Pipe:
+        host, session = self._caches.hosts.get(name), self._sessions.get(name)
+        cluster = rights.cluster_behind(host, self._caches) if host else None
+        if cluster is None or cluster.key != key:
+            raise HostwardError(f"It is not a control plane of cluster {key.name}.")
+        if session is None:
+            raise HostwardError("It is not connected.")
+        if for_person and len(session.streams.open) >= MOST_FOR_PEOPLE:
+            raise HostwardError(f"It is at the limit of {MOST_FOR_PEOPLE} connections.")
+        stream = session.streams.begin(cluster.spec.tunnel_port)
+        try:
+            await stream.accepted()
+        except BaseException:
+            stream.close()
+            raise
+        return stream
+
+    async def _through(self, key: Key, host: Host, for_person: bool) -> Pipe:
+        replica = host.status.link.replica if host.status.link else ""
+        if host.name in self._sessions or replica == self._replicas.own:
+            return await self.dial_here(key, host.name, for_person)
+        if not (address := self._replicas.address_of(replica)):
+            raise HostwardError("The hub replica that it is connected to has published no address.")
+        url = f"https://{address}{path_of(key)}/{host.name}{'?person' if for_person else ''}"
+        return await open_pipe(url, self._tls, {PEER_HEADER: self.peer_secret})
+
+    def _rank(self, host: Host) -> tuple[float, bool, str]:
+        return self._failed_at.get(host.name, 0), host.name not in self._sessions, host.name

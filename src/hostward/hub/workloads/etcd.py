@@ -1,0 +1,126 @@
+"""The members of a workload cluster's etcd, and taking one out."""
+
+import contextlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec import field
+
+from hostward.api.core import Node
+from hostward.api.meta import holds
+from hostward.api.releases import distribution_in
+from hostward.base.text import printable
+from hostward.hub.workloads.pods import Pod
+from hostward.kube.client import Client
+from hostward.kube.errors import KubeError
+
+T = TypeVar("T")
+
+_OUTPUT, _ERRORS, _STATUS = 1, 2, 3
+
+
+@dataclass(frozen=True)
+class Member:
+    node: str
+    """Empty for one that has never started."""
+    healthy: bool
+    id: int = 0
+    votes: bool = True
+
+
+class _Listed(msgspec.Struct):
+    id: int = field(name="ID")
+    name: str = ""
+    client_urls: list[str] = field(name="clientURLs", default_factory=list)
+    is_learner: bool = field(name="isLearner", default=False)
+
+
+class _List(msgspec.Struct):
+    members: list[_Listed]
+
+
+class _Health(msgspec.Struct):
+    endpoint: str
+    health: bool
+
+
+class Etcd:
+    """kubeadm's is asked by etcdctl in one of its own pods. Of k3s's and RKE2's, the Nodes tell."""
+
+    def __init__(self, workload: Client, nodes: Collection[Node], leaving: Collection[str]) -> None:
+        self._workload = workload
+        self._nodes = {node.name: node for node in nodes}
+        self._leaving = leaving
+        self._pod: Pod | None = None
+
+    async def members(self) -> list[Member]:
+        """None at all if etcd runs outside the cluster."""
+        if own := [node for node in self._nodes.values() if node.has_role("etcd") and _is_rancher(node)]:
+            staying = (node for node in own if _mark(node, "removed-node-name") not in node.metadata.annotations)
+            return [Member(node.name, holds(node.status.conditions, "Ready")) for node in staying]
+        listed = await self._workload.list(Pod, "kube-system", labels="component=etcd,tier=control-plane")
+        pods = [pod for pod in listed if pod.is_mirror and pod.spec.node_name in self._nodes]
+        pods.sort(key=lambda pod: (not pod.ready, pod.spec.node_name in self._leaving))
+        for self._pod in pods[:-1]:
+            with contextlib.suppress(KubeError):
+                return await self._ask()
+        self._pod = pods[-1] if pods else None
+        return await self._ask() if pods else []
+
+    async def remove(self, member: Member) -> bool:
+        """Whether it is out by now."""
+        if self._pod is None:
+            node = self._nodes[member.node]
+            await self._workload.patch(
+                node, {"metadata": {"annotations": {_mark(node, "remove"): "true"}}}, checked=False
+            )
+            return False
+        said = await self._etcdctl("member", "remove", f"{member.id:x}")
+        if b'"Success"' not in said.get(_STATUS, b""):
+            raise _failure(said)
+        return True
+
+    async def _ask(self) -> list[Member]:
+        listed = _decoded(await self._etcdctl("member", "list"), _List).members
+        health = _decoded(await self._etcdctl("endpoint", "health", "--cluster"), list[_Health])
+        well = {each.endpoint for each in health if each.health}
+        return [Member(each.name, bool(well & {*each.client_urls}), each.id, not each.is_learner) for each in listed]
+
+    async def _etcdctl(self, *words: str) -> dict[int, bytes]:
+        assert self._pod is not None
+        given = (word.partition("=") for container in self._pod.spec.containers[:1] for word in container.command)
+        flags = {name: value for name, _, value in given}
+        ca = flags.get("--trusted-ca-file", "/etc/kubernetes/pki/etcd/ca.crt")
+        login = f"{ca.rpartition('/')[0]}/healthcheck-client"
+        command = ["etcdctl", f"--cacert={ca}", f"--cert={login}.crt", f"--key={login}.key", "--write-out=json"]
+        command += [
+            f"--endpoints={flags.get('--listen-client-urls', '').split(',')[0]}",
+            "--command-timeout=4s",
+            *words,
+        ]
+        query = [("container", "etcd"), ("stdout", "true"), ("stderr", "true"), *(("command", w) for w in command)]
+        path = f"{Pod.KIND.path('kube-system')}/{quote(self._pod.name, safe='')}/exec"
+        return await self._workload.transport.channels(path, query)
+
+
+def _is_rancher(node: Node) -> bool:
+    return distribution_in(node.status.node_info.kubelet_version) != "kubeadm"
+
+
+def _mark(node: Node, name: str) -> str:
+    return f"etcd.{distribution_in(node.status.node_info.kubelet_version)}.cattle.io/{name}"
+
+
+def _decoded(said: dict[int, bytes], shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(said.get(_OUTPUT, b""), type=shape)
+    except (msgspec.MsgspecError, UnicodeError):
+        raise _failure(said) from None
+
+
+def _failure(said: dict[int, bytes]) -> KubeError:
+    lines = (said.get(_ERRORS) or said.get(_STATUS, b"")).decode(errors="replace").strip().splitlines()
+    return KubeError(f"etcdctl failed: {printable(lines[-1][:300]) if lines else 'it said nothing'}")

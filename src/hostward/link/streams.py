@@ -1,0 +1,202 @@
+"""Streams of bytes that share a link with tasks and settings, and cannot hold those up.
+
+One frame at a time waits for the link, and the streams take turns. Each may have one window on its way, so a stream
+that nobody reads stops only itself.
+"""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from hostward.base.errors import HostwardError
+from hostward.base.supervise import until_first, wait_for_event
+from hostward.wire import link_pb2 as pb
+
+PIECE = 64 * 1024
+WINDOW = 4 * PIECE
+MOST_STREAMS = 128
+
+
+class StreamClosed(HostwardError):
+    pass
+
+
+class Pipe(Protocol):
+    async def read(self) -> bytes:
+        """Empty at the end."""
+
+    async def write(self, data: bytes) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Socket:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+
+    async def read(self) -> bytes:
+        return await self._reader.read(PIECE)
+
+    async def write(self, data: bytes) -> None:
+        if self._writer.is_closing():
+            raise ConnectionResetError
+        self._writer.write(data)
+        await self._writer.drain()
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+async def splice(one: Pipe, other: Pipe) -> None:
+    """Copy both ways until either ends, and close both."""
+
+    async def copy(source: Pipe, target: Pipe) -> None:
+        with contextlib.suppress(OSError, StreamClosed):
+            while data := await source.read():
+                await target.write(data)
+            return
+        # What the target had said before it went may still be on its way back.
+        await asyncio.sleep(1)
+
+    with contextlib.closing(one), contextlib.closing(other):
+        await until_first(copy(one, other), copy(other, one))
+
+
+class Stream:
+    def __init__(self, streams: "Streams", number: int, credit: int) -> None:
+        self.number = number
+        self.ended: str | None = None
+        """Once it is closed: why, or nothing."""
+        self._streams = streams
+        self._credit = credit
+        self._credited = asyncio.Event()
+        self._arrived = asyncio.Event()
+        self._unread = bytearray()
+        self._owed = 0
+        """Read, and not yet given back as credit."""
+
+    async def accepted(self) -> None:
+        while self.ended is None and not self._credit:
+            await wait_for_event(self._credited, None)
+        if not self._credit:
+            raise StreamClosed(self.ended or "It was closed.")
+
+    def accept(self) -> None:
+        self._streams.put(pb.Frame(stream=self.number, credit=WINDOW))
+
+    async def read(self) -> bytes:
+        while not self._unread and self.ended is None:
+            await wait_for_event(self._arrived, None)
+        data = bytes(self._unread[:PIECE])
+        del self._unread[:PIECE]
+        self._owed += len(data)
+        if self._owed >= WINDOW // 2 and self.ended is None:
+            self._streams.put(pb.Frame(stream=self.number, credit=self._owed))
+            self._owed = 0
+        return data
+
+    async def write(self, data: bytes) -> None:
+        start = 0
+        while start < len(data):
+            await self.accepted()
+            if self.ended is not None:
+                raise StreamClosed(self.ended)
+            piece = data[start : start + min(PIECE, self._credit)]
+            start, self._credit = start + len(piece), self._credit - len(piece)
+            await self._streams.pass_on(pb.Frame(stream=self.number, data=piece))
+
+    def close(self, why: str = "") -> None:
+        if self.ended is None:
+            self._streams.put(pb.Frame(stream=self.number, close=why))
+            self.end(why)
+
+    def end(self, why: str) -> None:
+        self.ended = why
+        self._streams.open.pop(self.number, None)
+        self._arrived.set()
+        self._credited.set()
+
+    def receive(self, frame: pb.Frame) -> None:
+        match frame.WhichOneof("body"):
+            case "data" if len(self._unread) + self._owed + len(frame.data) > WINDOW:
+                self.close("More was sent than there was credit for.")
+            case "data":
+                self._unread += frame.data
+                self._arrived.set()
+            case "credit":
+                self._credit = min(WINDOW, self._credit + frame.credit)
+                self._credited.set()
+            case "close":
+                self.end(frame.close[:200])
+
+
+class Streams:
+    """Those of one connection. A task of its own sends, since gRPC does not survive a write that is cancelled."""
+
+    def __init__(self, send: Callable[[pb.Frame], Awaitable[None]]) -> None:
+        self.open: dict[int, Stream] = {}
+        self._send = send
+        self._numbers = itertools.count(1)
+        self._waiting: list[tuple[pb.Frame, asyncio.Event | None]] = []
+        self._pumping: asyncio.Task[None] | None = None
+        self._down = False
+
+    def begin(self, port: int) -> Stream:
+        """The hub's side. It is open once it is accepted."""
+        stream = self._add(next(self._numbers), 0)
+        self.put(pb.Frame(stream=stream.number, open=port))
+        return stream
+
+    def answer(self, number: int) -> Stream:
+        """The agent's side."""
+        return self._add(number, WINDOW)
+
+    def receive(self, frame: pb.Frame) -> None:
+        if stream := self.open.get(frame.stream):
+            stream.receive(frame)
+
+    def put(self, frame: pb.Frame, sent: asyncio.Event | None = None) -> None:
+        self._waiting.append((frame, sent))
+        if self._down:
+            self._next()
+        elif self._pumping is None or self._pumping.done():
+            self._pumping = asyncio.create_task(self._pump())
+
+    async def pass_on(self, frame: pb.Frame) -> None:
+        self.put(frame, sent := asyncio.Event())
+        await sent.wait()
+
+    def close_all(self, why: str) -> None:
+        for stream in list(self.open.values()):
+            stream.close(why)
+
+    def close(self) -> None:
+        """The connection has ended."""
+        self._down = True
+        while self._waiting:
+            self._next()
+        self.close_all("The host's link went down.")
+
+    def _next(self) -> pb.Frame:
+        frame, sent = self._waiting.pop(0)
+        if sent:
+            sent.set()
+        return frame
+
+    async def _pump(self) -> None:
+        try:
+            while self._waiting:
+                await self._send(self._next())
+        except ConnectionError:
+            self.close()
+
+    def _add(self, number: int, credit: int) -> Stream:
+        if self._down or len(self._waiting) > 8 * MOST_STREAMS:
+            raise StreamClosed("The host's link is down.")
+        if len(self.open) >= MOST_STREAMS or number in self.open:
+            raise StreamClosed(f"The host's link is at its limit of {MOST_STREAMS} streams.")
+        stream = self.open[number] = Stream(self, number, credit)
+        return stream

@@ -1,0 +1,13 @@
+"""The setting that says which port the tunnel may lead to."""
+
+from typing import Annotated
+
+import msgspec
+
+VERSION = 1
+
+
+class Document(msgspec.Struct, frozen=True):
+    version: int
+    port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 0
+    """On the host's loopback. With 0 there is no tunnel."""
