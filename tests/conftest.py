@@ -10,13 +10,10 @@ settings.load_profile("seeded")
 # The workers keep every core busy, and with these an API server needs a quarter less CPU.
 os.environ.setdefault("GOGC", "400")
 os.environ.setdefault("GOMAXPROCS", "1")
-# No hub of a test may look for a release on the internet.
-os.environ["HOSTWARD_RELEASE_MIRROR"] = "none"
-
 # Each of these runs control planes on lab hosts. Side by side on two cores, they starve each other's etcd.
 _HEAVY = tuple(
     f"tests/lab/test_{name}.py"
-    for name in ("demo", "upgrades_control_plane", "control_plane_removal", "cluster_api_move", "cluster_api")
+    for name in ("demo", "upgrades_control_plane", "control_plane_removal", "cluster_api_move", "cluster_api", "own_clusters")
 )
 _FOLDERS = ("tests/lab/", "tests/api/", "tests/unit/")
 

@@ -26,12 +26,12 @@ def lab(can_run_hosts):
 
 @pytest.fixture
 def own_lab(can_run_hosts, request):
-    """`own_lab(hosts=1, enrol=True)` starts a lab that the test may ruin."""
+    """`own_lab(hosts=1, enrol=True, bare=False)` starts a lab that the test may ruin."""
     labs = request.node.own_labs = []
     with contextlib.ExitStack() as stack:
 
-        def start(hosts=1, *, enrol=True):
-            labs.append(stack.enter_context(running_lab(hosts, enrol=enrol, runner=run_forked)))
+        def start(hosts=1, **options):
+            labs.append(stack.enter_context(running_lab(hosts, **options, runner=run_forked)))
             return labs[-1]
 
         yield start

@@ -250,10 +250,10 @@ def new_lab_dir():
 
 
 @contextlib.contextmanager
-def running_lab(hosts=3, *, enrol=True, runner=subprocess.run):
-    path = new_lab_dir()
+def running_lab(hosts=3, *, enrol=True, bare=False, runner=subprocess.run):
+    path, flags = new_lab_dir(), [*([] if enrol else ["--no-enrol"]), *(["--bare"] if bare else [])]
     try:
-        run([*HOSTWARD, "lab", "up", "--dir", path, "--hosts", hosts, *([] if enrol else ["--no-enrol"])], timeout=900)
+        run([*HOSTWARD, "lab", "up", "--dir", path, "--hosts", hosts, *flags], timeout=900)
         yield Lab(path, runner)
     finally:
         run([*HOSTWARD, "lab", "down", "--dir", path])

@@ -11,6 +11,7 @@ import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from hostward.agent.access import wishes
+from hostward.agent.tunnel import Tunnel
 from hostward.base.errors import HostwardError
 from hostward.base.supervise import cancel
 from hostward.link.connection import Connection, Refused, connect
@@ -39,6 +40,10 @@ class PlayedHost:
         """Whether it reports on a setting that it has taken."""
         self.install_ends = self.clean_up_ends = State.SUCCEEDED
         """How it says that each kind of task ends. With None, it loses the steps."""
+        self.output = ""
+        """What its tasks print."""
+        self.tunnel = Tunnel()
+        """The agent's own, which leads to this machine's loopback."""
         self.received = []
         """What came on the latest connection, from the admission on."""
         self.ended = None
@@ -93,6 +98,7 @@ class PlayedHost:
         await self.disconnect()
         self._connection, admission = await eventually(attempt, timeout=60, interval=0.2)
         self.name, self.ended, self.received = admission.host, None, [pb.HubMessage(admission=admission)]
+        self._open.callback(self.tunnel.open_on(self._connection).close)
         self._open.push_async_callback(cancel, asyncio.create_task(self._listen()))
         return self
 
@@ -131,7 +137,7 @@ class PlayedHost:
         try:
             while True:
                 message = await self._connection.receive()
-                self.received.append(message)
+                self.received += [] if message.HasField("frame") else [message]
                 await self._answer(message)
         except HostwardError as error:
             self.ended = error
@@ -141,16 +147,20 @@ class PlayedHost:
             case "task_offer":
                 task_id = message.task_offer.id
                 await self.send(task_report=self.journal.get(task_id, pb.TaskReport(id=task_id)))
+            case "frame":
+                self.tunnel.receive(message.frame)
             case "task":
-                cleans = message.task.steps[-1].HasField("revert")
+                cleans = any(step.revert.ends_claim for step in message.task.steps)
                 if state := self.clean_up_ends if cleans else self.install_ends:
-                    await self.report(message.task.id, state)
+                    await self.report(message.task.id, state, self.output)
             case "setting" if message.setting.HasField("document"):
                 setting = self.settings[message.setting.name] = message.setting
                 if setting.name == "access":
                     wished = wishes.read(setting.document)
                     kept = {uid: held for uid, held in self.accounts.items() if uid in wished.keep}
                     self.accounts = kept | {uid: wish.held for uid, wish in wished.accounts.items()}
+                elif setting.name == "tunnel":
+                    self.tunnel.take(setting.document)
                 if self.confirms:
                     await self.send(setting_report=self.report_on(setting.name))
 

@@ -1,0 +1,98 @@
+"""`hostward cluster create`, on hosts that have no container runtime."""
+
+import socket
+
+import pytest
+
+from tests.support.own_cluster import OwnCluster, behind_nat
+from tests.support.site import assert_as_before, disk, said, until
+
+OLD, NEW = "1.33.4", "1.34.3"
+WHO_ASKS = "mkdir -p /w/cgi-bin; printf '#!/bin/sh\\necho; echo $REMOTE_ADDR' >/w/cgi-bin/who; chmod +x /w/cgi-bin/who"
+
+
+def delete(lab, *words, **options):
+    return lab.hostward("machine", "delete", *words, "--notice-period", "0s", "--timeout", "3m", **options)
+
+
+@pytest.mark.timeout(1200)
+def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_back_bare(own_lab):
+    lab = own_lab(hosts=2, bare=True)
+    shop, (first, second) = OwnCluster(lab), lab.hosts
+    shop.give_images(NEW, 1)
+    first.sh(f"ip address change {first.address}/24 dev eth0 valid_lft 86400 preferred_lft 86400")
+    first.sh("systemctl restart hostward-agent")
+    assert first.sh("command -v containerd runc || cat /proc/sys/net/ipv4/ip_forward") == "0"
+    before = [disk(host) for host in lab.hosts]
+
+    assert f"The endpoint {first.address} is an address that host-1 has only on lease" in shop.create().stderr
+    assert "cluster shop exists" in shop.create().stdout
+    shop.log_in()
+    assert [node["spec"].get("taints") for node in shop.nodes().values()] == [None, None]
+    shop.run_pod("server", first.name, f"{WHO_ASKS}; httpd -p 0.0.0.0:80 -h /w; exec /pause")
+    client = shop.run_pod("client", second.name, "exec /pause")
+    service = shop.kubectl("expose", "pod", "server", "--port=80", "-o", "jsonpath={.spec.clusterIP}").stdout
+    ask = ("exec", "client", "--", "timeout", "3", "wget", "-qO-", f"http://{service}/cgi-bin/who")
+    assert until(lambda: shop.kubectl(*ask).stdout.strip(), 60) == client
+
+    assert "would have no control plane" in said(delete(lab, "shop-host-1", check=False))
+    lab.hostward("cluster", "delete", "shop", "--timeout", "3m")
+    assert [each["status"]["phase"] for each in lab.hub_get("hosts")["items"]] == ["Available"] * 2
+    assert [each["metadata"]["name"] for each in lab.hub_get("secrets")["items"]] == ["lab-kubeconfig"]
+    for host, listing in zip(lab.hosts, before, strict=True):
+        assert_as_before(host, listing)
+        assert host.sh("ls -A /var/lib/containerd; ls /sys/class/net; cat /proc/sys/net/ipv4/ip_forward").split() == [
+            *("eth0", "lo", "0")
+        ]
+
+
+@pytest.mark.extended
+@pytest.mark.timeout(1800)
+def test_behind_nat_a_cluster_is_made_drained_and_upgraded_and_its_network_outlasts_a_reboot(own_lab):
+    lab = own_lab(hosts=2, bare=True)
+    shop, (first, second) = OwnCluster(lab), lab.hosts
+    for version in OLD, NEW:
+        shop.give_images(version, 1)
+    behind_nat(lab)
+    shop.create("--tunnel", version=OLD)
+    with pytest.raises(TimeoutError):
+        socket.create_connection((first.address, 6443), 1)
+
+    with shop.through_proxy():
+        server = shop.run_pod("server", first.name, "exec /pause")
+        flags = ("--cluster", "shop", "--notice-period", "0s", "--evict-unmanaged-pods")
+        lab.hostward("maintenance", "start", second.name, "--reboot", *flags, timeout=400)
+        shop.run_pod("client", second.name, "exec /pause")
+        until(lambda: shop.kubectl("exec", "client", "--", "ping", "-c1", "-W2", server), 60)
+
+        no_dns = ("--ignore-preflight-errors", "CoreDNSUnsupportedPlugins,CoreDNSMigration")
+        until(lambda: lab.hostward("upgrade", "start", NEW, *flags, *no_dns, "--no-wait"))
+        lab.hostward("upgrade", "status", "--watch", "--timeout", "20m", timeout=1250)
+        assert [node["status"]["nodeInfo"]["kubeletVersion"] for node in shop.nodes().values()] == [f"v{NEW}"] * 2
+
+
+@pytest.mark.extended
+@pytest.mark.timeout(1800)
+def test_of_three_control_planes_one_goes_at_a_time_and_never_with_the_quorum(own_lab):
+    lab = own_lab(hosts=3, bare=True)
+    shop, (first, second, _) = OwnCluster(lab), lab.hosts
+    shop.give_images(NEW, 3)
+    assert "workers lose the API while that host is down" in shop.create("--tunnel", control_planes=3).stderr
+
+    with shop.through_proxy():
+        assert until(lambda: shop.etcd_members(first.name)) == ["host-1", "host-2", "host-3"]
+        assert "which is host-1's own address" in said(delete(lab, "shop-host-1", check=False))
+
+        second.power_cut()
+        refusal = until(lambda: said(delete(lab, "shop-host-3", "--dry-run", check=False)).partition("Error: ")[2])
+        assert "etcd would lose its quorum: 1 of 2 members would be healthy" in refusal
+        lab.hub_kubectl("delete", "hostwardmachine", "shop-host-3", "--wait=false")
+        held = "--for=jsonpath={.status.conditions[?(@.type=='Ready')].reason}=QuorumAtRisk"
+        lab.hub_kubectl("wait", "hostwardmachine/shop-host-3", held, "--timeout=2m")
+        assert until(lambda: shop.etcd_members(first.name)) == ["host-1", "host-2", "host-3"]
+
+        # Without the dead member, two of two are healthy, and the deletion that was held goes on.
+        delete(lab, "shop-host-2", "--force")
+        lab.hub_kubectl("wait", "hostwardmachine/shop-host-3", "--for=delete", "--timeout=3m")
+        until(lambda: shop.kubectl("create", "configmap", "written", "--request-timeout=10s"))
+        assert (shop.etcd_members(first.name), list(shop.nodes())) == (["host-1"], ["host-1"])

@@ -1,0 +1,72 @@
+"""A cluster that the hub makes of a lab's hosts."""
+
+import contextlib
+import json
+import subprocess
+
+from hostward.cli.places import cache_dir
+from hostward.lab import cluster, images, own_cluster
+from hostward.lab.hosts import Host
+from tests.support.hub import free_port
+from tests.support.lab import run
+from tests.support.site import until
+
+
+def behind_nat(lab):
+    """Hosts may dial out, and reach each other. Nothing that this machine begins gets in."""
+    rule = f"ip saddr {lab.hub.address} ct state new drop;"
+    for host in lab.hosts:
+        host.run("nft", f"table ip outside {{ chain in {{ type filter hook input priority -10; {rule} }}; }}")
+
+
+class OwnCluster:
+    name = "shop"
+
+    def __init__(self, lab):
+        self.lab = lab
+        self.kubeconfig = lab.path / "state/own.kubeconfig"
+
+    def give_images(self, version, control_planes):
+        hosts = [Host(self.lab.folder, host.name) for host in self.lab.hosts]
+        own_cluster.give_images(self.lab.folder, cache_dir(), hosts[:control_planes], version)
+        own_cluster.give_images(self.lab.folder, cache_dir(), hosts[control_planes:], version, control_plane=False)
+
+    def create(self, *flags, version="1.34.3", control_planes=1, **options):
+        words = ["--hosts", ",".join(host.name for host in self.lab.hosts), "--control-planes", control_planes]
+        words += ["--version", version, *own_cluster.write_settings(self.lab.folder), "--timeout", "8m", *flags]
+        return self.lab.hostward("cluster", "create", self.name, *words, timeout=1000, **options)
+
+    def log_in(self, *flags):
+        self.lab.hostward("cluster", "kubeconfig", self.name, "--file", self.kubeconfig, *flags)
+
+    @contextlib.contextmanager
+    def through_proxy(self):
+        port = free_port()
+        self.log_in("--port", port)
+        command = self.lab.hub.command("cluster", "proxy", self.name, "--port", port)
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as proxy:
+            try:
+                assert f"https://127.0.0.1:{port}" in proxy.stdout.readline()
+                yield
+            finally:
+                proxy.terminate()
+
+    def kubectl(self, *words, **options):
+        command = cluster.kubectl(self.lab.folder, self.kubeconfig)
+        return run(["env", "no_proxy=*", "NO_PROXY=*", *command, *words], **options)
+
+    def nodes(self):
+        found = json.loads(self.kubectl("get", "nodes", "-o", "json", "--request-timeout=10s").stdout)["items"]
+        return {node["metadata"]["name"]: node for node in found}
+
+    def run_pod(self, name, node, script):
+        placed = f"--overrides={json.dumps({'spec': {'nodeName': node}})}"
+        until(lambda: self.kubectl("run", name, f"--image={images.BUSYBOX}", placed, "--", "sh", "-c", script))
+        self.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=2m")
+        return self.kubectl("get", "pod", name, "-o", "jsonpath={.status.podIP}").stdout
+
+    def etcd_members(self, node):
+        keys = "/etc/kubernetes/pki/etcd"
+        flags = [f"--cacert={keys}/ca.crt", f"--cert={keys}/peer.crt", f"--key={keys}/peer.key", "-w", "json"]
+        said = self.kubectl("exec", "-n", "kube-system", f"etcd-{node}", "--", "etcdctl", *flags, "member", "list")
+        return sorted(member["name"] for member in json.loads(said.stdout)["members"])
