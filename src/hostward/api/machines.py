@@ -330,8 +330,8 @@ class HostwardMachineStatus(Status):
     control_plane: bool = False
     """Whether its Node was last seen to be a control plane."""
     adopted: Adopted | None = None
-    wiping: Wipe | None = None
-    """What `spec.wipe` was when the clean-up began."""
+    node_stays: bool = False
+    """Whether its clean-up began as a letting go. It is then too late for `spec.wipe`."""
 
 
 class HostwardMachine(OwnResource):
@@ -375,8 +375,9 @@ class HostwardMachine(OwnResource):
     @property
     def lets_go(self) -> bool:
         """Whether its deletion leaves its node running."""
-        wipe = self.status.wiping or self.spec.wipe
-        return self.spec.adopt is not None and not (wipe.node and self.spec.provider_id)
+        if self.deleting and self.status.phase is MachinePhase.DELETING:
+            return self.status.node_stays
+        return self.spec.adopt is not None and not (self.spec.wipe.node and self.spec.provider_id)
 
     @property
     def delete_command(self) -> str:

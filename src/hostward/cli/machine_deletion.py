@@ -125,8 +125,8 @@ def _with(asked: Wipe, machine: HostwardMachine) -> HostwardMachine:
     """As it will be when it is deleted."""
     own = machine.spec.wipe
     wipe = Wipe(node=asked.node or own.node, folders=asked.folders or own.folders)
-    if asked != Wipe() and machine.status.wiping not in (None, wipe):
-        raise InputError(f"The clean-up of machine {machine.name} has begun, so it is too late to say what it wipes.")
+    if asked.node and machine.status.node_stays:
+        raise InputError(f"Machine {machine.name} is letting go already. To wipe its node, adopt that again.")
     machine = replace(machine, spec=replace(machine.spec, wipe=wipe))
     if asked.folders and machine.lets_go:
         raise InputError(f"The node of machine {machine.name} would go on running. With --wipe-folder, give --wipe.")

@@ -11,7 +11,7 @@ import pytest
 from hostward.api import roles
 from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
 from hostward.api.hosts import Host, HostSpec
-from hostward.api.machines import HostwardMachine
+from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.api.pools import HostGrant
 from hostward.api.tokens import JoinToken
@@ -21,7 +21,7 @@ from hostward.hub.gateway import gate
 from hostward.hub.gateway.protocols import Refuse
 from hostward.link.connection import Refused
 from hostward.wire import link_pb2 as pb
-from tests.support import lending
+from tests.support import lending, tunnel
 from tests.support.cluster_agent import Objects, agent_for
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on
@@ -61,6 +61,15 @@ async def site(pair):
 
 def test_commands_say_so_when_no_hub_has_run_on_a_cluster(started):
     assert all("No hub has run on the cluster" in result.error(1) for result in started.on_an_empty_store)
+
+
+async def test_a_tunnel_leads_through_a_host_on_either_replica(site, pair):
+    cluster = await tunnel.behind_nat(site)
+    for hub in reversed(pair):
+        played = await tunnel.control_plane(site, hub=hub)
+        await site.reaches(HostwardCluster, "edge", "Reachable")
+        assert await tunnel.names_itself(site, cluster)
+        await played.disconnect()
 
 
 async def test_one_leads_and_both_serve_hosts_under_one_ca(site, pair):

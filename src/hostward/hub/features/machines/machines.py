@@ -264,9 +264,7 @@ class Machines:
         machine = seen.machine
         ready = condition("Ready", decision.ready, decision.reason, decision.message)
         conditions = [ready, *pause_conditions(machine, seen.orders.owner_cluster)]
-        fields = _status_fields(seen)
-        if decision.phase is MachinePhase.DELETING and machine.status.phase is not MachinePhase.DELETING:
-            fields["wiping"] = machine.spec.wipe  # what is asked for later has not been through the drain
+        fields = _status_fields(seen) | {"node_stays": decision.phase is MachinePhase.DELETING and machine.lets_go}
         await save_status(self._client, machine, conditions, phase=decision.phase, **fields)
         if decision.phase != machine.status.phase:
             log.info("Machine %s is %s", machine.key, decision.phase)

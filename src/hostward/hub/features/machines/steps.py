@@ -45,12 +45,11 @@ class MachineSteps:
         machine = await self._machine_live(host)
         if not tenancy.needs_cleaning(host, machine) or (machine and (await read_orders(self._store, machine)).paused):
             raise HostwardError(f"{host.name} is not due for cleaning.")
-        wipe = machine.status.wiping if machine else None
-        if not (machine and wipe) or machine.lets_go:
+        if machine is None or machine.lets_go:
             return tasks.clean_up()
         if machine.spec.adopt is not None and machine.status.adopted is None:
             raise HostwardError(f"What runs on {host.name} is not known any more, so it cannot be wiped.")
-        return tasks.clean_up(machine.status.adopted, wipe.folders)
+        return tasks.clean_up(machine.status.adopted, machine.spec.wipe.folders if machine.spec.provider_id or machine.status.task else ())
 
     async def install(self, task: HostTask, host: Host) -> pb.Task | None:
         machine = await self._machine_live(host)

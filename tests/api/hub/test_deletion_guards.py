@@ -1,0 +1,151 @@
+"""Protection, adoption and the care for control planes, with played hosts and the store as their cluster."""
+
+import contextlib
+import secrets
+
+import pytest
+
+from hostward.api import protection
+from hostward.api.core import ConfigMap, Node, Secret
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardCluster, HostwardClusterSpec, HostwardMachine, OwnCluster, PodNetwork
+from hostward.api.meta import ObjectMeta
+from hostward.hub.features.clusters.manifests import apply_pod_network
+from hostward.hub.workloads.connect import Way
+from hostward.hub.workloads.nodes import Workload
+from hostward.kube.errors import Invalid
+from tests.support.lending import Member
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+async def node_of(site):
+    """Makes the Node that a played host runs already, as k3s would."""
+    await site.open_for_machines()
+    made = []
+
+    async def register(played, *roles, ready="True"):
+        labels = {f"node-role.kubernetes.io/{role}": "true" for role in roles} | {"site": site.team}
+        made.append(await site.client.create(Node(metadata=ObjectMeta(name=f"n-{played.name}", labels=labels))))
+        info = {"bootID": played.facts.boot_id, "machineID": played.facts.machine_id, "kubeletVersion": "v1.34.3+k3s1"}
+        status = {"conditions": [{"type": "Ready", "status": ready}], "nodeInfo": info}
+        played.output = "distribution=k3s\nprogram=/usr/local/bin/k3s\ndata=/var/lib/rancher/k3s\n"
+        return await site.client.patch(made[-1], {"status": status}, status=True, checked=False)
+
+    yield register
+    for node in made:
+        await site.client.delete(node)
+
+
+async def adopt(site, *flags):
+    return await site.cli("machine", "adopt", "-l", site.selector, *flags)
+
+
+async def refused_by_the_store(site, cls, name):
+    async def refused():
+        with contextlib.suppress(Invalid):
+            await site.client.request("DELETE", f"{cls.KIND.path(site.team)}/{name}", params={"dryRun": "All"})
+            return False
+        return True
+
+    return await eventually(refused, 60)
+
+
+async def test_a_team_adopts_only_hosts_that_it_may_take_and_that_the_node_really_is(site, other_site, node_of):
+    ours, container = await site.enrol(machine_id="a"), await site.enrol(machine_id="b")
+    theirs = await other_site.enrol()
+    container.facts.machine_id = "another on the same kernel"
+    for played in ours, theirs, container:
+        await node_of(played)
+    done = await (await Member.of(site)).cli("machine", "adopt", "-l", site.selector)
+    assert (done.code, done.out) == (3, f"node n-{ours.name} is adopted: k3s, on host {ours.name}\n")
+    assert done.err.count("no online host that this team may take") == 2
+    assert [step.name for task in ours.got("task") for step in task.steps] == ["look at the node"]
+
+    assert (await site.cli("machine", "delete", f"edge-{ours.name}")).code == 0
+    assert [step.HasField("revert") for step in ours.got("task")[-1].steps] == [True]
+    assert not (await site.get(Node, f"n-{ours.name}")).spec.unschedulable
+    await site.reaches(Host, ours.name, "Available")
+
+
+async def test_the_store_refuses_to_delete_what_is_protected_and_without_that_the_hub_holds_it(site, node_of):
+    played = await site.enrol()
+    await site.machine()
+    await site.register_node()
+    assert (await site.cli("machine", "protect", "m")).code == 0
+    assert "hostward machine unprotect m" in (await site.cli("cluster", "delete", "edge")).error(1)
+    assert "is protected" in (await site.cli("host", "retire", played.name)).error(1)
+    await refused_by_the_store(site, HostwardMachine, "m")
+    for words in ("cluster", "protect", "edge"), ("machine", "unprotect", "m"):
+        await site.cli(*words)
+    assert "Cluster edge is protected" in (await site.cli("machine", "delete", "m", "--force")).error(1)
+    await refused_by_the_store(site, HostwardCluster, "edge")
+    await refused_by_the_store(site, HostwardMachine, "m")
+
+    bindings = [each for each in protection.manifests() if each["kind"] == protection.BINDING.name]
+    await site.until(HostwardCluster, "edge", lambda cluster: cluster.metadata.finalizers)
+    try:
+        for each in bindings:
+            await site.client.request("DELETE", f"{protection.BINDING.path()}/{each['metadata']['name']}")
+
+        async def pruned():
+            with contextlib.suppress(Invalid):
+                for cls, name in (HostwardCluster, "edge"), (HostwardMachine, "m"):
+                    await site.client.delete(await site.get(cls, name))
+                return True
+
+        await eventually(pruned)
+    finally:
+        for each in bindings:
+            await site.client.apply(each, protection.BINDING)
+    await site.reaches(HostwardMachine, "m", "Protected")
+    await site.flush(played)
+    assert (len(played.got("task")), (await site.get(Host, played.name)).status.phase) == (1, "Running")
+    assert "now goes on" in (await site.cli("cluster", "unprotect", "edge")).out
+    await site.gone(HostwardMachine, "m")
+    await site.client.delete(await site.get(Node, played.name) or Node(metadata=ObjectMeta(name=played.name)))
+
+
+async def test_two_control_planes_that_are_deleted_at_once_do_not_both_go(site, node_of):
+    pair = [await site.enrol(), await site.enrol()]
+    for played in pair:
+        await node_of(played, "control-plane", "etcd")
+    assert (await adopt(site)).code == 0
+    names = [f"edge-{played.name}" for played in pair]
+    assert "no control plane" in (await site.cli("machine", "delete", *names, "--wipe")).error(1)
+    for name in names:
+        await site.client.delete(await site.change(HostwardMachine, name, spec={"wipe": {"node": True}, "drain": {"skip": True}}))
+
+    async def asked_to_leave():
+        nodes = await site.client.list(Node, labels=site.selector)
+        return [node for node in nodes if "etcd.k3s.cattle.io/remove" in node.metadata.annotations]
+
+    (node,) = await eventually(asked_to_leave)
+    going, staying = pair if node.name.endswith(pair[0].name) else reversed(pair)
+    await site.reaches(HostwardMachine, f"edge-{staying.name}", "LastControlPlane")
+    assert len(going.got("task")) == 1
+    await site.change(Node, node.name, metadata={"annotations": {"etcd.k3s.cattle.io/removed-node-name": node.name}})
+    await site.gone(HostwardMachine, f"edge-{going.name}")
+    assert going.got("task")[-1].steps[0].name == "remove the node"
+    assert (len(staying.got("task")), await asked_to_leave()) == (1, [])
+    assert (await site.cli("machine", "delete", f"edge-{staying.name}", "--allow-outage")).code == 0
+
+
+async def test_a_users_pod_network_is_applied_with_its_namespace_first_and_only_once(site):
+    name = f"net-{secrets.token_hex(3)}"
+    manifest = f"""\r
+kind: ConfigMap\r\napiVersion: v1\r\nmetadata: {{name: conf, namespace: {name}}}\r\ndata: {{mtu: "1400"}}\r
+--- # its home\r\nkind: Namespace\r\napiVersion: v1\r\nmetadata: {{name: {name}, namespace: ignored}}\r\n---\r\n"""
+    await site.client.create(Secret(metadata=site.meta("s"), data={"pod-network": manifest.encode("utf-8-sig")}))
+    spec = HostwardClusterSpec(kubeadm=OwnCluster(pod_network=PodNetwork.MANIFEST, settings_secret="s"))
+    metadata = site.meta("shop", annotations={"hostward.dev/paused": ""})
+    cluster = await site.client.create(HostwardCluster(metadata=metadata, spec=spec))
+    async with contextlib.AsyncExitStack() as stack:
+        workload = Workload(Way(site.hub.kubeconfig.read_bytes()), lambda node: None, lambda: None)
+        stack.push_async_callback(workload.close)
+        cluster = await apply_pod_network(site.client, cluster, workload)
+        applied = await site.client.get(ConfigMap, "conf", name)
+        assert applied.data == {"mtu": "1400"}
+        await site.client.delete(applied)
+        await apply_pod_network(site.client, cluster, workload)
+        assert await site.client.get(ConfigMap, "conf", name) is None

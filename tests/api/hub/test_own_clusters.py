@@ -1,0 +1,133 @@
+"""Clusters that the hub makes, up to where a real kubeadm would take over."""
+
+import itertools
+import json
+from datetime import timedelta
+
+import pytest
+import yaml
+
+from hostward.api.core import Secret
+from hostward.api.founding import founding_of
+from hostward.api.hosts import Host
+from hostward.api.machines import ENDPOINT_AT_RISK, PROVISIONED, HostwardCluster, HostwardMachine
+from hostward.api.meta import ObjectMeta
+from hostward.api.pools import HostPool
+from hostward.api.releases import Artifact, KubernetesRelease, KubernetesReleaseSpec
+from hostward.base.clock import now
+from hostward.hub.workloads import authority
+from hostward.kube.errors import Invalid
+from hostward.wire import link_pb2 as pb
+from tests.support.hub import free_port
+from tests.support.hub_site import message_of
+from tests.support.played_host import State
+from tests.support.waiting import eventually
+
+VERSION = "1.77.1"
+_NUMBERS = itertools.count(10)
+
+
+@pytest.fixture
+async def boxes(site):
+    """Their addresses are on loopback, where no API server answers."""
+    await site.grant()
+    await site.client.create(HostPool(metadata=site.meta("default")))
+    files = [Artifact(name=n, arch="amd64", url=f"http://127.0.0.1/{n}", sha256="0" * 64) for n in ("kubeadm", "kubelet")]
+    spec = KubernetesReleaseSpec(version=f"v{VERSION}", artifacts=tuple(files))
+    release = await site.client.create(KubernetesRelease(metadata=ObjectMeta(name=site.team), spec=spec))
+    found = []
+    for address in (f"127.0.9.{next(_NUMBERS)}" for _ in range(3)):
+        found.append(await site.enrol(nics=[pb.Nic(name="eth0", addresses=[f"{address}/24"], dynamic=[f"{address}/24"])]))
+        found[-1].address, found[-1].install_ends = address, State.RUNNING
+    yield found
+    await site.client.delete(release)
+
+
+def create(site, boxes, *flags):
+    hosts = ", ".join(box.name.upper() for box in boxes)
+    return site.cli("cluster", "create", "shop", "--hosts", hosts, "--version", VERSION, "--no-wait", *flags)
+
+
+async def files_for(box):
+    (task,) = await eventually(lambda: box.got("task"))
+    return {step.write_file.path: step.write_file.content for step in task.steps}
+
+
+async def test_the_host_with_the_endpoint_starts_it_with_the_hubs_keys_and_the_others_wait(site, boxes, tmp_path):
+    (tmp_path / "k").write_bytes("\ufeff---\r\nkind: ClusterConfiguration\r\nimageRepository: mirror.example\r\n".encode())
+    flags = ("--control-planes", "3", "--endpoint", f"{boxes[1].address}:{free_port()}", "--kubeadm-config", tmp_path / "k")
+    assert (await create(site, boxes, *flags)).code == 0
+    files, keys = await files_for(boxes[1]), await site.get(Secret, "shop-ca")
+    node, whole = yaml.safe_load_all(files["/etc/kubernetes/hostward-join.yaml"])
+    assert (node["localAPIEndpoint"]["advertiseAddress"], node["nodeRegistration"]["taints"]) == (boxes[1].address, [])
+    assert (whole["imageRepository"], whole["controlPlaneEndpoint"]) == ("mirror.example", flags[3])
+    assert files["/etc/kubernetes/pki/etcd/ca.key"] == keys.data["etcd.key"]
+    for other in boxes[0], boxes[2]:
+        await site.until(HostwardMachine, f"shop-{other.name}", lambda m: m.status.conditions and boxes[1].name in str(m.status.conditions))
+        assert not other.got("task")
+    risk = await site.reaches(HostwardCluster, "shop", "AddressMayChange", ENDPOINT_AT_RISK)
+    assert "own address" in message_of(risk, ENDPOINT_AT_RISK)
+    assert "exists with other settings" in (await create(site, boxes, "--pod-network", "none")).error(2)
+    with pytest.raises(Invalid, match="kubeadm cannot be changed"):
+        await site.change(HostwardCluster, "shop", spec={"kubeadm": None})
+
+
+async def test_another_host_starts_it_if_the_first_is_deleted_and_a_lost_ca_is_never_made_anew(site, boxes):
+    await create(site, boxes[:1])
+    await files_for(boxes[0])
+    assert (await site.cli("machine", "delete", f"shop-{boxes[0].name}")).code == 0
+    flags = ("--cluster", "shop", "--host", boxes[1].name, "--control-plane", "--version", VERSION, "--no-wait")
+    assert (await site.cli("machine", "create", *flags)).code == 0
+    assert f"{boxes[1].address}:6443".encode() in (await files_for(boxes[1]))["/etc/kubernetes/hostward-join.yaml"]
+    assert founding_of(await site.get(HostwardCluster, "shop")).chosen_endpoint == boxes[1].address
+
+    await site.client.delete(await site.get(Secret, "shop-ca"))
+    await site.change(HostwardCluster, "shop", metadata={"annotations": {"look": "again"}})
+    assert "Restore it" in message_of(await site.reaches(HostwardCluster, "shop", "Blocked", PROVISIONED), PROVISIONED)
+    assert await site.get(Secret, "shop-ca") is None
+
+
+async def test_the_hubs_login_renews_itself_and_deleting_the_resource_takes_all_back(site, boxes):
+    await create(site, boxes)
+    await files_for(boxes[0])
+    cluster, keys = await site.get(HostwardCluster, "shop"), await site.get(Secret, "shop-ca")
+    expired = authority.hub_login(cluster, keys, b"", now() - timedelta(days=100))
+    await site.change(Secret, "shop-kubeconfig", data={"value": expired})
+    await site.change(HostwardCluster, "shop", metadata={"annotations": {"look": "again"}})
+    renewed = (await site.until(Secret, "shop-kubeconfig", lambda found: found.data["value"] != expired)).data["value"]
+    assert authority.hub_login(cluster, keys, renewed, now() + timedelta(days=29)) == renewed
+    assert "--ttl must be" in (await site.cli("cluster", "kubeconfig", "shop", "--ttl", "31d")).error(2)
+
+    await site.client.delete(cluster)
+    await site.gone(HostwardCluster, "shop")
+    assert await site.client.list(Secret, site.team) == await site.client.list(HostwardMachine, site.team) == []
+    for box in boxes:
+        await site.reaches(Host, box.name, "Available")
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (("--control-planes", "2"), "an even number gains nothing"),
+        (("--control-planes", "5"), "need as many hosts"),
+        (("--pod-subnet", "127.0.0.0/16"), "holds 127.0.9."),
+        (("--pod-subnet", "10.96.0.0/12"), "overlap"),
+        (("--service-subnet", "10.96.0.1/16"), "is not a network"),
+        (("--endpoint", "api.example:70000"), "--endpoint must be"),
+        (("--version", "1.30.9"), "1.31 or newer"),
+        (("--pod-network", "/no/such/flannel.yaml"), "/no/such/flannel.yaml"),
+        (("--hosts", "nobody"), "There is no host nobody"),
+    ],
+)
+async def test_what_could_never_work_is_refused_with_nothing_stored(site, boxes, flags, words):
+    assert words in (await create(site, boxes, *flags)).error(2)
+    assert await site.client.list(HostwardCluster, site.team) == []
+
+
+async def test_a_dry_run_prints_resources_that_the_store_takes(site, boxes, kubectl):
+    printed = await create(site, boxes, "--dry-run", "-o", "json", "--dedicated", "--pod-network", "NONE", "--protect")
+    cluster, *machines = printed.json()["items"]
+    assert cluster["spec"] == {"protected": True, "kubeadm": {"podNetwork": "None", "dedicatedControlPlanes": True}}
+    assert [machine["spec"].get("role") for machine in machines] == ["ControlPlane", None, None]
+    await kubectl("create", "--dry-run=server", "-f", "-", given=json.dumps(printed.json()))
+    assert await site.get(HostwardCluster, "shop") is None

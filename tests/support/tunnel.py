@@ -1,0 +1,58 @@
+"""The store's own API server as a cluster behind NAT."""
+
+import asyncio
+import contextlib
+import hashlib
+import os
+from urllib.parse import urlsplit
+
+import pytest
+import yaml
+
+from hostward.api.core import Namespace, Secret
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardCluster, HostwardClusterSpec, HostwardMachine, Role
+from hostward.api.meta import Key
+from hostward.api.pools import HostPool
+from hostward.base.errors import HostwardError
+from hostward.cli.store import Store
+from hostward.cli.workload import reaching
+from hostward.hub.setup import load_authority
+from hostward.hub.tunnels.dialling import MOST_FOR_PEOPLE, PEER_HEADER
+from hostward.hub.tunnels.proxy import on_loopback
+from hostward.hub.tunnels.websockets import open_pipe, path_of
+from hostward.kube.tls import tls_context
+from hostward.link.streams import Socket
+from tests.support.hub import Hub, free_port
+from tests.support.hub_site import CLOUD_CONFIG, message_of
+from tests.support.lending import Member
+from tests.support.waiting import eventually
+
+
+async def behind_nat(site, port=None):
+    """Its kubeconfig names a port on which nothing listens."""
+    document = yaml.safe_load(site.hub.kubeconfig.read_text())
+    place = document["clusters"][0]["cluster"]
+    port = port or urlsplit(place["server"]).port
+    place |= {"server": f"https://127.0.0.1:{free_port()}", "tls-server-name": "127.0.0.1"}
+    await site.grant()
+    await site.client.create(HostPool(metadata=site.meta("default")))
+    await site.secret("cloud-config", CLOUD_CONFIG)
+    await site.secret("edge-kubeconfig", yaml.safe_dump(document))
+    spec = HostwardClusterSpec(access="tunnel", tunnel_port=port)
+    return await site.client.create(HostwardCluster(metadata=site.meta("edge"), spec=spec))
+
+
+async def control_plane(site, role=Role.CONTROL_PLANE, **options):
+    played = await site.enrol(**options)
+    await site.machine(played.name, f"hostward.dev/name={played.name}", role=role)
+    await site.until(Host, played.name, lambda host: host.spec.machine)
+    await eventually(lambda: role is Role.WORKER or "tunnel" in played.settings)
+    return played
+
+
+async def names_itself(site, cluster):
+    async with reaching(Store(site.client, site.team), cluster) as workload:
+        return (await workload.get(Namespace, site.team)).name == site.team
+
+

@@ -1,0 +1,59 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hostward.api.core import Node, NodeAddress, NodeStatus
+from hostward.api.meta import Condition, ObjectMeta
+from hostward.hub.features.machines.quorum import objection
+from hostward.hub.workloads.etcd import Member
+
+
+def node(name, ready=True):
+    conditions = (Condition(type="Ready", status=str(ready)),)
+    status = NodeStatus(conditions=conditions, addresses=(NodeAddress(type="InternalIP", address=f"ip-{name}"),))
+    return Node(metadata=ObjectMeta(name=name, labels={"node-role.kubernetes.io/control-plane": ""}), status=status)
+
+
+def reason(planes, going, gone="", endpoint="", etcd=True):
+    """A capital letter is a healthy control plane."""
+    members = [Member(name.lower(), name.isupper()) for name in planes] if etcd else []
+    why = objection(set(going), set(gone), [node(n.lower(), n.isupper()) for n in planes], members, {f"ip-{endpoint}"})
+    return why and why.reason
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        (("A", "a"), "LastControlPlane"),
+        (("a", "a"), "LastControlPlane"),
+        (("AB", "b"), None),
+        (("Ab", "a"), "LastControlPlane"),
+        (("ABC", "c"), None),
+        (("ABC", "bc"), None),
+        (("ABC", "abc"), "LastControlPlane"),
+        (("AbC", "c"), "QuorumAtRisk"),
+        (("AbC", "b"), None),
+        (("ABC", "c", "b"), "QuorumAtRisk"),
+        (("ABcdE", "e"), "QuorumAtRisk"),
+        (("ABC", "a", "", "a"), "HoldsEndpoint"),
+        (("AB", "a", "b", "", False), "LastControlPlane"),
+        (("AbC", "c", "", "", False), None),
+        (("AbC", "w"), None),
+    ],
+)
+def test_who_may_go(case, expected):
+    assert reason(*case) == expected
+
+
+def test_a_learner_is_no_help():
+    members = [Member("a", True), Member("b", True, votes=False)]
+    assert objection({"a"}, (), [node("a"), node("b")], members, ()).reason == "LastControlPlane"
+
+
+@given(st.lists(st.booleans(), min_size=1, max_size=7), st.lists(st.sampled_from("abcdefg")))
+def test_no_series_of_allowed_deletions_ends_a_majority(health, wishes):
+    planes = "".join(name.upper() if well else name for name, well in zip("abcdefg", health, strict=False))
+    for wish in wishes:
+        if wish in planes.lower() and reason(planes, wish) is None:
+            planes = planes.replace(wish, "").replace(wish.upper(), "")
+            assert 2 * sum(map(str.isupper, planes)) > len(planes)
