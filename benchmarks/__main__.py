@@ -12,7 +12,7 @@ from pathlib import Path
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # before grpc is imported, or its fork handlers can crash children
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
-from benchmarks import node_state, nodes, pools, southbound, starts, topology, upgrades, users
+from benchmarks import clusters, node_state, nodes, pools, southbound, starts, topology, upgrades, users
 
 BENCHMARKS = {
     "help": starts.help_text,
@@ -29,6 +29,8 @@ BENCHMARKS = {
     "pool": pools.filling,
     "network-size": pools.network_size,
     "topology": topology.at_size,
+    "cluster": clusters.creation,
+    "tunnel": clusters.tunnel,
 }
 
 
@@ -36,7 +38,7 @@ def main():
     names = sys.argv[1:] or list(BENCHMARKS)
     if not set(names) <= set(BENCHMARKS):
         sys.exit(f"The benchmarks are: {', '.join(BENCHMARKS)}")
-    if {"nodes", "upgrade", "users"} & set(names) and os.geteuid() != 0:
+    if {"nodes", "upgrade", "users", "cluster", "tunnel"} & set(names) and os.geteuid() != 0:
         sys.exit("The benchmarks run lab hosts, which need root. Run: sudo make bench")
     results = []
     print(f"{'':32}{'figure':>12}{'baseline':>12}{'ratio':>7}  target")

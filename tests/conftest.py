@@ -13,7 +13,14 @@ os.environ.setdefault("GOMAXPROCS", "1")
 # Each of these runs control planes on lab hosts. Side by side on two cores, they starve each other's etcd.
 _HEAVY = tuple(
     f"tests/lab/test_{name}.py"
-    for name in ("demo", "upgrades_control_plane", "control_plane_removal", "cluster_api_move", "cluster_api", "own_clusters")
+    for name in (
+        "demo",
+        "upgrades_control_plane",
+        "control_plane_removal",
+        "cluster_api_move",
+        "cluster_api",
+        "own_clusters",
+    )
 )
 _FOLDERS = ("tests/lab/", "tests/api/", "tests/unit/")
 

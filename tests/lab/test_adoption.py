@@ -82,7 +82,9 @@ def test_an_adopted_node_is_rebooted_shown_and_when_asked_wiped_with_its_data(si
 
 @pytest.mark.extended
 def test_a_host_whose_kubelet_trusts_another_ca_is_not_adopted_or_wiped(site, joined):
-    joined.sh("sed -i 's/certificate-authority-data: .*/certificate-authority-data: b3RoZXI=/' /etc/kubernetes/kubelet.conf")
+    joined.sh(
+        "sed -i 's/certificate-authority-data: .*/certificate-authority-data: b3RoZXI=/' /etc/kubernetes/kubelet.conf"
+    )
     kubelet = main_pid(joined, "kubelet")
     assert "It is a node of another cluster" in said(site.hostward("machine", "adopt", "--cluster", "lab", check=False))
     site.delete("--wipe", name=f"lab-{joined.name}")

@@ -30,9 +30,9 @@ def test_a_bare_host_is_refused_when_told_to_change_nothing_and_otherwise_gets_a
     assert_as_before(host, before)
 
     site.create(host)
-    assert host.sh("cmp /bin/true /opt/cni/bin/loopback; wc -l </proc/swaps; command -v containerd runc").split()[:2] == [
-        *("1", "/usr/local/bin/containerd")
-    ]
+    assert host.sh("cmp /bin/true /opt/cni/bin/loopback; wc -l </proc/swaps; command -v containerd runc").split()[
+        :2
+    ] == [*("1", "/usr/local/bin/containerd")]
     assert "SystemdCgroup = true" in host.sh("containerd config dump")
     site.delete()
     assert_as_before(host, before)

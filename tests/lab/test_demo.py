@@ -28,7 +28,7 @@ def test_the_demo_plays_every_chapter_and_takes_its_lab_down(can_run_hosts):
     assert [line for line in shown.splitlines() if line in titles] == titles
     assert re.search(r"^192\.0\.2\.100 +\S+ +host-1 +hub-\w+\.blue\.db +bound$", shown, re.MULTILINE)
     assert "lease of 192.0.2.100 obtained from 192.0.2.1" in done.stderr
-    assert shown.count("node host-1 is Ready") == 2
+    assert shown.count("node host-1 is Ready") == 3
     assert {"Hello from pod hello", "Hello from pod hello-again"} <= set(shown.splitlines())
     assert shown.splitlines().count("/usr/local/bin/kubelet") == 1  # found before the clean-up, and not after
     assert re.search(r"^host-2\nuid=\d+\(dana\).*\nroot$", shown, re.MULTILINE)
@@ -39,6 +39,8 @@ def test_the_demo_plays_every_chapter_and_takes_its_lab_down(can_run_hosts):
     assert re.search(r"^Notice from hostward: New kernel\n(.*\n)*Saved \d+$", shown, re.MULTILINE)
     assert re.search(r"^  unreachable +Service shop/db +loses its last endpoint$", shown, re.MULTILINE)
     assert "Canceled: 1 of 3 steps done." in shown
+    assert "Cluster corner is up" in shown
+    assert "it is protected; set spec.protected" in done.stderr
     assert "a stand-in plays them" in " ".join(shown.split())
     assert len(re.findall(r"^shop-\S+ +host-[12] +hostward://\S+ +Running$", shown, re.MULTILINE)) == 2
     assert "/run/kubeadm/kubeadm-join-config.yaml" in shown.partition(titles[-1])[2]

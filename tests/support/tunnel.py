@@ -1,31 +1,17 @@
 """The store's own API server as a cluster behind NAT."""
 
-import asyncio
-import contextlib
-import hashlib
-import os
 from urllib.parse import urlsplit
 
-import pytest
 import yaml
 
-from hostward.api.core import Namespace, Secret
+from hostward.api.core import Namespace
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardClusterSpec, HostwardMachine, Role
-from hostward.api.meta import Key
+from hostward.api.machines import HostwardCluster, HostwardClusterSpec, Role
 from hostward.api.pools import HostPool
-from hostward.base.errors import HostwardError
 from hostward.cli.store import Store
 from hostward.cli.workload import reaching
-from hostward.hub.setup import load_authority
-from hostward.hub.tunnels.dialling import MOST_FOR_PEOPLE, PEER_HEADER
-from hostward.hub.tunnels.proxy import on_loopback
-from hostward.hub.tunnels.websockets import open_pipe, path_of
-from hostward.kube.tls import tls_context
-from hostward.link.streams import Socket
-from tests.support.hub import Hub, free_port
-from tests.support.hub_site import CLOUD_CONFIG, message_of
-from tests.support.lending import Member
+from tests.support.hub import free_port
+from tests.support.hub_site import CLOUD_CONFIG
 from tests.support.waiting import eventually
 
 
@@ -54,5 +40,3 @@ async def control_plane(site, role=Role.CONTROL_PLANE, **options):
 async def names_itself(site, cluster):
     async with reaching(Store(site.client, site.team), cluster) as workload:
         return (await workload.get(Namespace, site.team)).name == site.team
-
-

@@ -4,8 +4,13 @@ import hashlib
 import pytest
 
 from hostward.api.releases import KubernetesRelease
+from hostward.base.supervise import running
 from hostward.bootstrap.distributions import binaries_of
 from hostward.hub import release_sources as sources
+from hostward.hub.caches import Caches, Context
+from hostward.hub.features.machines.releases import Registrar
+from hostward.kube.events import Recorder
+from hostward.kube.informer import Informer
 from tests.support.hub import free_port
 
 FORMS = {
@@ -142,3 +147,41 @@ def test_the_default_sources_are_the_official_layouts():
     assert url == "https://github.com/k3s-io/k3s/releases/download/v1.34.3%2Bk3s1"
     url = sources.installer_url(sources.OFFICIAL["rke2"], "v1.34.3+rke2r1")
     assert url == "https://raw.githubusercontent.com/rancher/rke2/v1.34.3%2Brke2r1/install.sh"
+
+
+def publish_runtime(mirror, source):
+    for name, choices in sources.runtime_urls(source, "/release", "amd64").items():
+        url, listing = choices[-1]
+        line = f"{hashlib.sha256(name.encode()).hexdigest().upper()}  {url.rpartition('/')[2]}"
+        mirror.files[listing] = f"-----BEGIN PGP SIGNED MESSAGE-----\r\n\r\n{'0' * 64}  other\r\n{line}\r\n".encode()
+
+
+async def test_a_runtime_is_taken_in_its_makers_layout_and_one_that_was_asked_for_must_be_there(site, mirror):
+    publish_runtime(mirror, sources.RuntimeSource(containerd="1.7.9"))
+    words = ("release", "add", mirror.publish(), "--from-url", mirror.url)
+    assert "containerd-2.0.0-linux-amd64.tar.gz.sha256sum" in (await site.cli(*words, "--containerd", "2.0.0")).error(2)
+    assert (await site.cli(*words, "--containerd", "v1.7.9")).code == 0
+    release = await site.get(KubernetesRelease, mirror.version)
+    assert (
+        release.artifact("runc", "amd64").url == f"{mirror.url}/opencontainers/runc/releases/download/v1.3.3/runc.amd64"
+    )
+    assert release.artifact("containerd", "amd64").sha256 == hashlib.sha256(b"containerd").hexdigest()
+    assert release.artifact("containerd", "arm64") is None
+
+
+async def test_the_hub_registers_a_needed_release_from_where_the_newest_came(site, mirror):
+    publish_runtime(mirror, sources.RuntimeSource(runc="1.1.1"))
+    await site.cli("release", "add", mirror.publish(), "--from-url", mirror.url, "--runc", "1.1.1")
+    newest = await site.get(KubernetesRelease, mirror.version)
+    caches = Caches(site.client)
+    caches.releases = Informer(site.client, KubernetesRelease, labels=f"site={site.team}")
+    await site.change(KubernetesRelease, newest.name, metadata={"labels": {"site": site.team}})
+    registrar = Registrar(Context(site.client, caches, Recorder(site.client, "test"), str), None)
+    async with running(caches.releases.run()):
+        await caches.releases.wait_synced()
+        assert "There is no kubeadm and kubelet v1.19.9" in await registrar.see_to("1.19.9")
+        mirror.version = "v1.19.8"
+        assert await registrar.see_to(mirror.publish()) == ""
+    made = await site.get(KubernetesRelease, "v1.19.8")
+    assert made.artifact("kubelet", "amd64").sha256 == mirror.checksum("amd64", "kubelet")
+    assert made.artifact("runc", "amd64") == newest.artifact("runc", "amd64")

@@ -114,7 +114,9 @@ async def test_two_control_planes_that_are_deleted_at_once_do_not_both_go(site, 
     names = [f"edge-{played.name}" for played in pair]
     assert "no control plane" in (await site.cli("machine", "delete", *names, "--wipe")).error(1)
     for name in names:
-        await site.client.delete(await site.change(HostwardMachine, name, spec={"wipe": {"node": True}, "drain": {"skip": True}}))
+        await site.client.delete(
+            await site.change(HostwardMachine, name, spec={"wipe": {"node": True}, "drain": {"skip": True}})
+        )
 
     async def asked_to_leave():
         nodes = await site.client.list(Node, labels=site.selector)

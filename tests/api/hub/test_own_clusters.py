@@ -32,12 +32,16 @@ async def boxes(site):
     """Their addresses are on loopback, where no API server answers."""
     await site.grant()
     await site.client.create(HostPool(metadata=site.meta("default")))
-    files = [Artifact(name=n, arch="amd64", url=f"http://127.0.0.1/{n}", sha256="0" * 64) for n in ("kubeadm", "kubelet")]
+    files = [
+        Artifact(name=n, arch="amd64", url=f"http://127.0.0.1/{n}", sha256="0" * 64) for n in ("kubeadm", "kubelet")
+    ]
     spec = KubernetesReleaseSpec(version=f"v{VERSION}", artifacts=tuple(files))
     release = await site.client.create(KubernetesRelease(metadata=ObjectMeta(name=site.team), spec=spec))
     found = []
     for address in (f"127.0.9.{next(_NUMBERS)}" for _ in range(3)):
-        found.append(await site.enrol(nics=[pb.Nic(name="eth0", addresses=[f"{address}/24"], dynamic=[f"{address}/24"])]))
+        found.append(
+            await site.enrol(nics=[pb.Nic(name="eth0", addresses=[f"{address}/24"], dynamic=[f"{address}/24"])])
+        )
         found[-1].address, found[-1].install_ends = address, State.RUNNING
     yield found
     await site.client.delete(release)
@@ -54,8 +58,17 @@ async def files_for(box):
 
 
 async def test_the_host_with_the_endpoint_starts_it_with_the_hubs_keys_and_the_others_wait(site, boxes, tmp_path):
-    (tmp_path / "k").write_bytes("\ufeff---\r\nkind: ClusterConfiguration\r\nimageRepository: mirror.example\r\n".encode())
-    flags = ("--control-planes", "3", "--endpoint", f"{boxes[1].address}:{free_port()}", "--kubeadm-config", tmp_path / "k")
+    (tmp_path / "k").write_bytes(
+        "\ufeff---\r\nkind: ClusterConfiguration\r\nimageRepository: mirror.example\r\n".encode()
+    )
+    flags = (
+        "--control-planes",
+        "3",
+        "--endpoint",
+        f"{boxes[1].address}:{free_port()}",
+        "--kubeadm-config",
+        tmp_path / "k",
+    )
     assert (await create(site, boxes, *flags)).code == 0
     files, keys = await files_for(boxes[1]), await site.get(Secret, "shop-ca")
     node, whole = yaml.safe_load_all(files["/etc/kubernetes/hostward-join.yaml"])
@@ -63,7 +76,11 @@ async def test_the_host_with_the_endpoint_starts_it_with_the_hubs_keys_and_the_o
     assert (whole["imageRepository"], whole["controlPlaneEndpoint"]) == ("mirror.example", flags[3])
     assert files["/etc/kubernetes/pki/etcd/ca.key"] == keys.data["etcd.key"]
     for other in boxes[0], boxes[2]:
-        await site.until(HostwardMachine, f"shop-{other.name}", lambda m: m.status.conditions and boxes[1].name in str(m.status.conditions))
+        await site.until(
+            HostwardMachine,
+            f"shop-{other.name}",
+            lambda m: m.status.conditions and boxes[1].name in str(m.status.conditions),
+        )
         assert not other.got("task")
     risk = await site.reaches(HostwardCluster, "shop", "AddressMayChange", ENDPOINT_AT_RISK)
     assert "own address" in message_of(risk, ENDPOINT_AT_RISK)

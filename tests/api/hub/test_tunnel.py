@@ -4,27 +4,21 @@ import asyncio
 import contextlib
 import hashlib
 import os
-from urllib.parse import urlsplit
 
 import pytest
-import yaml
 
-from hostward.api.core import Namespace, Secret
+from hostward.api.core import Secret
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardClusterSpec, HostwardMachine, Role
+from hostward.api.machines import HostwardCluster, HostwardMachine, Role
 from hostward.api.meta import Key
-from hostward.api.pools import HostPool
 from hostward.base.errors import HostwardError
-from hostward.cli.store import Store
-from hostward.cli.workload import reaching
 from hostward.hub.setup import load_authority
 from hostward.hub.tunnels.dialling import MOST_FOR_PEOPLE, PEER_HEADER
 from hostward.hub.tunnels.proxy import on_loopback
 from hostward.hub.tunnels.websockets import open_pipe, path_of
 from hostward.kube.tls import tls_context
 from hostward.link.streams import Socket
-from tests.support.hub import Hub, free_port
-from tests.support.hub_site import CLOUD_CONFIG, message_of
+from tests.support.hub_site import message_of
 from tests.support.lending import Member
 from tests.support.tunnel import behind_nat, control_plane, names_itself
 from tests.support.waiting import eventually
@@ -80,7 +74,9 @@ async def test_no_other_port_team_or_host_is_to_be_had(site, other_site):
         return True
 
     await eventually(refused)
-    with pytest.raises(HostwardError, match=f"^{ours.name}: The host refuses a tunnel to port {site.hub.health_port}.$"):
+    with pytest.raises(
+        HostwardError, match=f"^{ours.name}: The host refuses a tunnel to port {site.hub.health_port}.$"
+    ):
         await dial(site, headers)
 
 

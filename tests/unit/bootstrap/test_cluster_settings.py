@@ -55,7 +55,19 @@ def test_flags_are_joined_and_taints_replaced():
     assert settings.merged(ours, theirs) == {"n": {"name": "a", "args": [1, 2], "taints": ["t"]}}
 
 
-_WORDS = ("---\n", "kind: ", "List\n", "items: ", "metadata: ", "{name: a}\n", "[", "]", "1\n", "apiVersion: v1\n", "- ")
+_WORDS = (
+    "---\n",
+    "kind: ",
+    "List\n",
+    "items: ",
+    "metadata: ",
+    "{name: a}\n",
+    "[",
+    "]",
+    "1\n",
+    "apiVersion: v1\n",
+    "- ",
+)
 
 
 @given(st.lists(st.sampled_from(_WORDS)).map("".join))

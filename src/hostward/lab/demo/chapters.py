@@ -25,7 +25,9 @@ class Chapter:
 
 
 def enrol(stage: Stage) -> None:
-    stage.say("The hosts have systemd, containerd and curl: no Python, no kubelet, and no route to the internet.")
+    stage.say(
+        "The hosts have systemd and curl: no Python, no container runtime, no kubelet, and no route to the internet."
+    )
     stage.say("A join token comes with one line to paste on each host.")
     line = stage.hostward_json("token", "create", "--uses", str(len(stage.hosts)))["command"]
     print(f"{line[:70]}... ({len(line)} characters)", flush=True)
@@ -73,7 +75,9 @@ def lend(stage: Stage) -> None:
 def join(stage: Stage) -> None:
     stage.say("The lab also runs a real Kubernetes control plane, so far with no nodes. Tell the hub about it.")
     stage.hostward("cluster", "add", cluster.NAME, "--cluster-kubeconfig", stage.folder.cluster_kubeconfig.name)
-    stage.say("A machine is the wish for a node. The hub takes a free host, installs the kubelet, and joins it.")
+    stage.say(
+        "A machine is the wish for a node. The hub takes a free host, brings containerd and a kubelet, and joins it."
+    )
     stage.hostward("machine", "create", "first", *_JOIN, "--host", stage.hosts[0])
     stage.say("Two more, on whichever hosts are free.")
     stage.hostward("machine", "create", *_JOIN, "--count", "2")
@@ -191,11 +195,27 @@ def topology(stage: Stage) -> None:
     stage.kubectl("delete", "-n", shop.NAMESPACE, "deployment,statefulset,pdb", "--all")
 
 
-def cluster_api(stage: Stage) -> None:
-    stage.say("Hostward is also a Cluster API provider. Free two hosts for a cluster that is made from nothing.")
-    machines = stage.look("machine", "list")
-    freed = [each["metadata"]["name"] for each in machines if each["status"]["host"] in stage.hosts[:2]]
+def own_cluster(stage: Stage) -> None:
+    first, second = stage.hosts[:2]
+    stage.say("The hub can also make a cluster from nothing. Free two hosts, which are then bare again.")
+    freed = [
+        each["metadata"]["name"] for each in stage.look("machine", "list") if each["status"]["host"] in (first, second)
+    ]
     stage.hostward("machine", "delete", *freed, "--notice-period", "0s", "--yes")
+    stage.hubless("lab", "kubeadm", "--dir", ".")
+    stage.say("As for a site behind NAT, the hub will reach its API only over the link that a host has dialled.")
+    settings = ("--kubeadm-config", "kubeadm/config.yaml", "--kubeadm-patches", "kubeadm/patches")
+    stage.hostward("cluster", "create", "corner", "--hosts", f"{first},{second}", "--tunnel", "--protect", *settings)
+    stage.hostward("machine", "list")
+    stage.say("Not even kubectl can delete it while it is protected. Nor does its last control plane go by itself.")
+    stage.hub_kubectl("delete", "hostwardcluster", "corner", exits=1)
+    stage.hostward("cluster", "unprotect", "corner")
+    stage.hostward("machine", "delete", f"corner-{first}", "--yes", exits=1)
+    stage.hostward("cluster", "delete", "corner", "--yes")
+
+
+def cluster_api(stage: Stage) -> None:
+    stage.say("Hostward is also a Cluster API provider, which can have the same two hosts.")
     stage.say("The lab cannot fetch Cluster API's controllers, so a stand-in plays them. The hosts are real.")
     stage.hubless("lab", "cluster-api", "--dir", ".")
     stage.hub_kubectl("apply", "-f", "cluster-api/shop.yaml")
@@ -232,6 +252,7 @@ CHAPTERS = [
     Chapter("Upgrade the nodes in place", upgrade),
     Chapter("Warn a node's workloads, drain it and reboot it", warn_and_reboot),
     Chapter("See what runs where, and what a host would take with it", topology),
+    Chapter("Make a cluster of bare hosts, behind NAT", own_cluster),
     Chapter("Make a cluster through Cluster API", cluster_api),
     Chapter("Check bootstrap data", check_bootstrap_data),
 ]

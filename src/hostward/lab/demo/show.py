@@ -31,8 +31,10 @@ def with_lab(cache: Path, owner: tuple[int, int], explore: Callable[[Folder], st
             folder.path.chmod(0o755)
             narrator.heading("Start a lab")
             narrator.say("A hub, a Kubernetes control plane and three empty Linux hosts, all on this machine.")
-            narrator.command(f"hostward lab up --dir {folder.path} --hosts {HOSTS} --no-enrol")
-            lifecycle.up(folder, cache, HOSTS, owner, lambda text: print(f"{text}...", flush=True), enrol=False)
+            narrator.command(f"hostward lab up --dir {folder.path} --hosts {HOSTS} --no-enrol --bare")
+            lifecycle.up(
+                folder, cache, HOSTS, owner, lambda text: print(f"{text}...", flush=True), enrol=False, bare=True
+            )
             narrator.command(f"cd {folder.path} && export KUBECONFIG=$PWD/kubeconfig PATH=$PWD/bin:$PATH")
             stage = Stage(Hub(folder, cache))
             for number, chapter in enumerate(CHAPTERS, 1):

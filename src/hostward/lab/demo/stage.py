@@ -86,9 +86,9 @@ class Stage(Narrator):
         write_atomic(path, manifest, owner=self.folder.load().owner)
         self.kubectl("apply", "-f", f"manifests/{file}")
 
-    def hub_kubectl(self, *words: str) -> None:
+    def hub_kubectl(self, *words: str, exits: int = 0) -> None:
         self.command(shlex.join(["kubectl", *words]))
-        self._run([*self._kubectl(self.folder.kubeconfig), *words])
+        self._run([*self._kubectl(self.folder.kubeconfig), *words], exits=exits)
 
     def save_secret(self, name: str, file: str) -> None:
         """Put the `value` of a Secret in the hub's store into a file, which only the lab's owner can read."""

@@ -49,7 +49,9 @@ class MachineSteps:
             return tasks.clean_up()
         if machine.spec.adopt is not None and machine.status.adopted is None:
             raise HostwardError(f"What runs on {host.name} is not known any more, so it cannot be wiped.")
-        return tasks.clean_up(machine.status.adopted, machine.spec.wipe.folders if machine.spec.provider_id or machine.status.task else ())
+        return tasks.clean_up(
+            machine.status.adopted, machine.spec.wipe.folders if machine.spec.provider_id or machine.status.task else ()
+        )
 
     async def install(self, task: HostTask, host: Host) -> pb.Task | None:
         machine = await self._machine_live(host)

@@ -1,0 +1,130 @@
+"""`cluster create` beside the same steps in a script, and a list of Nodes through the tunnel beside a direct one."""
+
+import asyncio
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+import yaml
+
+from benchmarks.measuring import Result, medians, timed
+from hostward.api.core import Node
+from hostward.api.machines import HostwardCluster
+from hostward.base.supervise import several_at_once
+from hostward.bootstrap.cluster_settings import KINDS
+from hostward.cli.store import Store
+from hostward.cli.workload import reaching
+from hostward.hub.workloads.connect import Way, read_kubeconfig
+from hostward.kube.client import Client
+from hostward.kube.config import load_kubeconfig
+from hostward.lab import images, own_cluster
+from tests.support.lab import running_lab
+from tests.support.own_cluster import OwnCluster
+
+VERSION, ROUNDS, NODES = "1.34.3", 3, 200
+KUBELET = """\
+for program in kubeadm kubelet; do
+    curl -fsS -o /usr/local/bin/$program {files}/$program
+    echo "$(curl -fsS {files}/$program.sha256 | cut -c1-64)  /usr/local/bin/$program" | sha256sum -c --quiet
+    chmod 755 /usr/local/bin/$program
+done
+cat >/etc/systemd/system/kubelet.service <<'END'
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf \\
+  --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --node-ip={address} $KUBELET_KUBEADM_ARGS
+Restart=always
+[Install]
+WantedBy=multi-user.target
+END
+systemctl enable kubelet
+"""
+RESET = """\
+systemctl disable --now kubelet
+kubeadm reset phase cleanup-node
+rm -rf /etc/kubernetes /var/lib/etcd /usr/local/bin/kubeadm /usr/local/bin/kubelet /etc/systemd/system/kubelet.service
+systemctl daemon-reload
+"""
+
+
+def creation():
+    """The hosts have a runtime, the images and a CNI file, so the script needs no pod network."""
+    with running_lab(hosts=3) as lab:
+        shop = OwnCluster(lab)
+        shop.give_images(VERSION, 1)
+        figure, baseline = medians(ROUNDS, lambda: _by_hostward(shop), lambda: _by_script(shop))
+    return [Result("cluster create, three hosts", figure, baseline, 1.25 * baseline, "s", "1.25 x baseline")]
+
+
+def tunnel():
+    with running_lab(hosts=1) as lab:
+        shop = OwnCluster(lab)
+        shop.give_images(VERSION, 1)
+        shop.create("--tunnel")
+        return asyncio.run(_lists(lab))
+
+
+def _by_hostward(shop):
+    seconds = timed(shop.create)
+    shop.lab.hostward("cluster", "delete", shop.name)
+    return seconds
+
+
+def _by_script(shop):
+    lab, token = shop.lab, "abcdef.0123456789abcdef"
+    (first, *others), files = lab.hosts, f"{lab.mirror_url}/v{VERSION}/bin/linux/{images.architecture()}"
+    own_cluster.write_settings(lab.folder)
+    config = {each["kind"]: each for each in yaml.safe_load_all((lab.path / "kubeadm/config.yaml").read_text())}
+    del config["JoinConfiguration"]
+    config["InitConfiguration"] |= {"localAPIEndpoint": {"advertiseAddress": first.address}}
+    config["InitConfiguration"] |= {"bootstrapTokens": [{"token": token}], "patches": {"directory": "/run/patches"}}
+    config["ClusterConfiguration"] |= {"kubernetesVersion": VERSION, "networking": {"podSubnet": "10.244.0.0/16"}}
+    first.write(
+        "/run/init.yaml", yaml.safe_dump_all({**each, "apiVersion": KINDS[kind]} for kind, each in config.items())
+    )
+    first.write("/run/patches/etcd.json", (lab.path / "kubeadm/patches/etcd+strategic.json").read_text())
+    join = f"kubeadm join {first.address}:6443 --token {token} --discovery-token-unsafe-skip-ca-verification"
+
+    began = time.perf_counter()
+    first.sh(f"{KUBELET.format(files=files, address=first.address)}kubeadm init --config /run/init.yaml")
+    shop.kubeconfig.write_text(first.read("/etc/kubernetes/admin.conf"))
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda host: host.sh(KUBELET.format(files=files, address=host.address) + join), others))
+    names = [f"node/{host.name}" for host in lab.hosts]
+    for name in names:
+        shop.kubectl("wait", "--for=create", name, "--timeout=2m")
+    shop.kubectl("wait", "--for=condition=Ready", *names, "--timeout=2m")
+    seconds = time.perf_counter() - began
+    for host in reversed(lab.hosts):
+        host.sh(RESET)
+    return seconds
+
+
+async def _lists(lab):
+    """The way is a person's, which has one hop more than the hub's own."""
+    async with Client(load_kubeconfig([lab.kubeconfig])) as store:
+        cluster = await store.get(HostwardCluster, OwnCluster.name, "default")
+        way = Way(await read_kubeconfig(store, cluster))
+        async with way.client() as direct, reaching(Store(store, "default"), cluster) as tunnelled:
+            one = await _compare("a list of 1 Node", tunnelled, direct)
+            real = await direct.request("GET", "/api/v1/nodes/host-1")
+            await several_at_once(lambda number: _copy(direct, real, number), range(NODES - 1), 4)
+            await asyncio.sleep(10)
+            return [one, await _compare(f"a list of {NODES} Nodes", tunnelled, direct)]
+
+
+async def _copy(client, real, number):
+    node = msgspec.json.decode(real)
+    await client.request("POST", Node.KIND.path(), {"metadata": {"name": f"copy-{number}"}, "status": node["status"]})
+
+
+async def _compare(name, *clients):
+    samples = [[], []]
+    for _ in range(60):
+        for client, found in zip(clients, samples, strict=True):
+            began = time.perf_counter()
+            await client.list(Node)
+            found.append(1000 * (time.perf_counter() - began))
+    figure, baseline = (statistics.median(found[10:]) for found in samples)
+    return Result(f"{name}, tunnelled", figure, baseline, 2 * baseline, "ms", "2 x baseline")
