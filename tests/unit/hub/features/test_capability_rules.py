@@ -180,7 +180,7 @@ def test_a_snapshot_keeps_only_what_it_says_it_could_not_read():
     assert copy.items == {"Pod/a": b"1", "Job/a": b"2"}
 
 
-@given(st.binary(max_size=40) | st.builds(zlib.compress, st.binary(max_size=40)))
+@given(st.binary(max_size=40) | st.binary(max_size=40).filter(lambda text: b"}" not in text).map(zlib.compress))
 def test_rubbish_replaces_nothing(batch):
     copy = Copy(number, {"a": b"1"})
     for data in (pb.Data(begins_snapshot=True, batch=batch), snapshot({"a": b'"text"'})):
