@@ -1910,22 +1910,9 @@ spec:
                     additionalProperties:
                       type: string
                     description: Where its `program`, `kubeconfig`, `data` and `unit` are.
-              wiping:
-                description: What `spec.wipe` was when the clean-up began.
-                type: object
-                properties:
-                  node:
-                    type: boolean
-                    description: 'For an adopted machine: drain its node and remove it. Otherwise the machine lets go, and
-                      the node runs on.'
-                  folders:
-                    type: array
-                    maxItems: 64
-                    items:
-                      type: string
-                      maxLength: 1024
-                      pattern: ^(/[^/\x00-\x1f]+)+$
-                    description: 'Folders to empty once the node is gone: local volumes, or where data disks are mounted.'
+              nodeStays:
+                type: boolean
+                description: Whether its clean-up began as a letting go. It is then too late for `spec.wipe`.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
