@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hostward.base.errors import HostwardError
-from hostward.base.files import write_atomic
 from hostward.lab import cluster, cluster_agent, images, node_state, own_image, shop
 from hostward.lab.demo.stage import Stage
 from hostward.lab.hosts import Host
@@ -90,9 +89,9 @@ def ssh_access(stage: Stage) -> None:
     stage.say(f"Dana has a key. {laptop.name} plays her laptop.")
     stage.on_host(laptop.name, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "dana@laptop", "-f", "dana")
     key = laptop.run(["cat", "dana.pub"], capture_output=True, text=True, check=True).stdout
-    write_atomic(stage.folder.path / "dana.pub", key, 0o644, stage.folder.load().owner)
+    key_file = stage.save("dana.pub", key)
     stage.say("Declare her once. She gets an account on each of her team's hosts, and logs in by the host's own sshd.")
-    stage.hostward("user", "add", "dana", "--key", "dana.pub", "--sudo", "--expires", "14d")
+    stage.hostward("user", "add", "dana", "--key", key_file, "--sudo", "--expires", "14d")
     ssh = ("ssh", "-i", "dana", "-oBatchMode=yes", "-oStrictHostKeyChecking=accept-new", f"dana@{first.address}")
     stage.on_host(laptop.name, *ssh, "hostname; id; sudo whoami")
     stage.say(f"She leaves while {second.name} is unplugged. The revocation says where her key still works.")

@@ -55,7 +55,14 @@ class Stage(Narrator):
 
     def hostward_into(self, file: str, *words: str) -> None:
         self.command(f"{shlex.join(['hostward', *words])} > manifests/{file}")
-        write_atomic(self.folder.path / "manifests" / file, self._hub.run(*words), 0o644, self.folder.load().owner)
+        self.save(file, self._hub.run(*words), 0o644)
+
+    def save(self, file: str, text: str, mode: int = 0o600) -> str:
+        """Keep a file where `lab down` removes it, and give its path from the lab's folder."""
+        path = self.folder.path / "manifests" / file
+        path.parent.mkdir(exist_ok=True)
+        write_atomic(path, text, mode, self.folder.load().owner)
+        return f"manifests/{file}"
 
     def look(self, *words: str) -> Any:
         """What a command that reads would print. Nothing is shown."""
@@ -81,10 +88,7 @@ class Stage(Narrator):
 
     def apply(self, file: str, manifest: str) -> None:
         """Save a manifest in the lab's folder, and apply it to the workload cluster."""
-        path = self.folder.path / "manifests" / file
-        path.parent.mkdir(exist_ok=True)
-        write_atomic(path, manifest, owner=self.folder.load().owner)
-        self.kubectl("apply", "-f", f"manifests/{file}")
+        self.kubectl("apply", "-f", self.save(file, manifest))
 
     def hub_kubectl(self, *words: str) -> None:
         self.command(shlex.join(["kubectl", *words]))
