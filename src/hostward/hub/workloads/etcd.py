@@ -29,6 +29,8 @@ class Member:
     healthy: bool
     id: int = 0
     votes: bool = True
+    leaving: bool = False
+    """It has been asked to leave, which k3s and RKE2 do in their own time."""
 
 
 class _Listed(msgspec.Struct):
@@ -60,7 +62,7 @@ class Etcd:
         """None at all if etcd runs outside the cluster."""
         if own := [node for node in self._nodes.values() if node.has_role("etcd") and _is_rancher(node)]:
             staying = (node for node in own if _mark(node, "removed-node-name") not in node.metadata.annotations)
-            return [Member(node.name, holds(node.status.conditions, "Ready")) for node in staying]
+            return [_member_on(node) for node in staying]
         listed = await self._workload.list(Pod, "kube-system", labels="component=etcd,tier=control-plane")
         pods = [pod for pod in listed if pod.is_mirror and pod.spec.node_name in self._nodes]
         pods.sort(key=lambda pod: (not pod.ready, pod.spec.node_name in self._leaving))
@@ -108,6 +110,11 @@ class Etcd:
 
 def _is_rancher(node: Node) -> bool:
     return distribution_in(node.status.node_info.kubelet_version) != "kubeadm"
+
+
+def _member_on(node: Node) -> Member:
+    asked = _mark(node, "remove") in node.metadata.annotations
+    return Member(node.name, holds(node.status.conditions, "Ready"), leaving=asked)
 
 
 def _mark(node: Node, name: str) -> str:

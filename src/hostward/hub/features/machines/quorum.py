@@ -19,6 +19,7 @@ def objection(
     endpoints: Collection[str],
 ) -> Why | None:
     """`gone` are the nodes that are being wiped already. The first row that fits decides."""
+    gone = {*gone, *(member.node for member in members if member.leaving and member.node not in going)}
     servers = [node for node in nodes if node.has_role("control-plane", "master") and node.name not in gone]
     leaving, staying = [n for n in servers if n.name in going], [n for n in servers if n.name not in going]
     voters = [member for member in members if member.votes]
