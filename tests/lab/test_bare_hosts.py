@@ -22,6 +22,10 @@ def test_a_bare_host_is_refused_when_told_to_change_nothing_and_otherwise_gets_a
     host.sh("/usr/local/sbin/swapon /dev/played")
     host.write("/opt/cni/bin/loopback", host.read_bytes("/bin/true"), 0o755)
     host.write("/opt/cni/bin/the-owners", "")
+    host.write("/etc/containerd/config.toml", 'disabled_plugins = ["cri"]\n')  # as Docker's package leaves it
+    assert "disables containerd's CRI" in said(site.create(host, check=False))
+    site.delete()
+    host.sh("rm -r /etc/containerd")
     before = disk(host)
 
     refusal = said(site.create(host, "--no-prepare", check=False))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from hostward.bootstrap import adoption, steps
 from hostward.lab import images
 from tests.support import scripted
 from tests.support.site import RUNS, SCRATCH, assert_as_before, disk, until
@@ -118,6 +119,32 @@ def test_a_k3s_from_the_hosts_image_is_used_and_outlives_its_own_uninstaller(sit
     scripted.uninstall(host)
     assert host.read(RUNS) == "k3s-uninstall.sh\n"
     assert_gone(host, before)
+
+
+def test_the_local_volumes_of_k3s_outlive_its_uninstaller_on_their_own_disk_or_not(site, host):
+    add_release(site, "k3s")
+    site.afterwards.callback(host.sh, "rm -rf /var/lib/kept-volumes /var/lib/rancher")
+    scripted.run(host, scripted.install_script(site.lab, host, VERSIONS["k3s"], **air_gapped("k3s", "server")))
+    storage = "/var/lib/rancher/k3s/storage"
+    host.write(f"{storage}/plain/data", "rows")
+    host.write(f"{SCRATCH}/disk/data", "more rows")
+    host.sh(f"mkdir '{storage}/a disk'; mount --bind {SCRATCH}/disk '{storage}/a disk'")
+    scripted.uninstall(host)
+    assert host.read(f"{SCRATCH}/disk/data") == "more rows"
+    assert host.sh("cat /var/lib/kept-volumes/k3s-*/storage/plain/data") == "rows"
+
+
+@pytest.mark.parametrize("told", ["--data-dir {}", "-d={}", "K3S_DATA_DIR={}"])
+def test_an_adoption_finds_the_folder_of_a_k3s_that_has_blanked_its_arguments(site, host, told):
+    data, body = f"{SCRATCH}/k3s", "A" * 100
+    host.write(f"{data}/agent/kubelet.kubeconfig", "    certificate-authority: ca.crt\n")
+    host.write(f"{data}/agent/ca.crt", body)
+    host.write(f"{SCRATCH}/program", "#!/bin/sh\nexec sleep 600\n", 0o755)
+    setting, flags = (f"--setenv={told}", "") if told.startswith("K3S") else ("", told)
+    host.sh(f"systemd-run --unit=k3s-played {setting} {SCRATCH}/program server {flags}".format(data))
+    site.afterwards.callback(host.sh, "systemctl stop k3s-played")
+    script = steps.script("adopted/look.sh", authorities=body)
+    assert adoption.found_in(until(lambda: host.sh(script))).paths["data"] == data
 
 
 def test_a_host_that_is_a_k3s_node_already_is_refused_and_left_alone(site, host):

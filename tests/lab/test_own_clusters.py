@@ -23,6 +23,8 @@ def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_
     first.sh(f"ip address change {first.address}/24 dev eth0 valid_lft 86400 preferred_lft 86400")
     first.sh("systemctl restart hostward-agent")
     assert first.sh("command -v containerd runc || cat /proc/sys/net/ipv4/ip_forward") == "0"
+    for host in lab.hosts:
+        host.sh("mkdir -p /lib/modules")  # any real host has it, and kube-proxy's pod mounts it
     before = [disk(host) for host in lab.hosts]
 
     assert f"The endpoint {first.address} is an address that host-1 has only on lease" in shop.create().stderr
@@ -35,6 +37,7 @@ def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_
     ask = ("exec", "client", "--", "timeout", "3", "wget", "-qO-", f"http://{service}/cgi-bin/who")
     assert until(lambda: shop.kubectl(*ask).stdout.strip(), 60) == client
 
+    assert second.read("/etc/modules-load.d/hostward.conf").split() == ["overlay", "br_netfilter"]  # though loaded
     assert "would have no control plane" in said(delete(lab, "shop-host-1", check=False))
     lab.hostward("cluster", "delete", "shop", "--timeout", "3m")
     assert [each["status"]["phase"] for each in lab.hub_get("hosts")["items"]] == ["Available"] * 2
@@ -65,6 +68,7 @@ def test_behind_nat_a_cluster_is_made_drained_and_upgraded_and_its_network_outla
         shop.run_pod("client", second.name, "exec /pause")
         until(lambda: shop.kubectl("exec", "client", "--", "ping", "-c1", "-W2", server), 60)
 
+        lab.hostward("release", "delete", NEW)
         no_dns = ("--ignore-preflight-errors", "CoreDNSUnsupportedPlugins,CoreDNSMigration")
         until(lambda: lab.hostward("upgrade", "start", NEW, *flags, *no_dns, "--no-wait"))
         lab.hostward("upgrade", "status", "--watch", "--timeout", "20m", timeout=1250)

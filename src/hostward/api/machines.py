@@ -380,6 +380,11 @@ class HostwardMachine(OwnResource):
         return self.spec.adopt is not None and not (self.spec.wipe.node and self.spec.provider_id)
 
     @property
+    def awaits_wipe(self) -> bool:
+        """Whether its deletion removes more than the host's own record of the install names."""
+        return not self.lets_go and (self.spec.adopt is not None or bool(self.spec.wipe.folders))
+
+    @property
     def delete_command(self) -> str:
         if self.owner_name:
             return f"kubectl delete machines.cluster.x-k8s.io {self.owner_name} -n {self.namespace}"

@@ -16,6 +16,7 @@ from hostward.wire import link_pb2 as pb
 JOIN_STEP = "kubeadm join"
 INIT_STEP = "kubeadm init"
 PATCHES = "/etc/kubernetes/patches"
+_LAST_MINOR_TO_NEED = {"conntrack": 31, "iptables": 32}
 FIRST_V1BETA4 = 31
 _DISCOVERY = "/etc/kubernetes/hostward-discovery.conf"
 _CONFIG = "/etc/kubernetes/hostward-join.yaml"
@@ -132,3 +133,8 @@ def _run(kubelet: Kubelet, source: Join | Init, command: str, config: Mapping[st
     script += " --skip-token-print\n" if command == INIT_STEP else "\n"
     written = [steps.write(path, text, 0o644 if path.endswith(".crt") else 0o600) for path, text in files.items()]
     return [*written, steps.run(command, script, timeout=1200 if source.control_plane else 600, repeatable=False)]
+
+
+def tools_for(version: str) -> list[str]:
+    """The programs without which this kubeadm refuses a host, though a small distribution may lack them."""
+    return [tool for tool, last in _LAST_MINOR_TO_NEED.items() if minor_of(version) <= last]

@@ -115,6 +115,7 @@ def _preflight(
         binaries=("/opt" if distribution == distributions.RKE2 else kubelet.BIN) if node.binaries else "",
         version=node.version if node.only_if_missing else "",
         built_in="yes" if built_in else "",
+        tools=" ".join(kubeadm.tools_for(node.version)) if built_in and node.version else "",
         server=built_in.server if isinstance(built_in, kubeadm.Join) else "",
         allows_swap="yes" if built_in and built_in.allows_swap else "",
         prepares="yes" if prepare else "",

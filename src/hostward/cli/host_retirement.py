@@ -50,7 +50,7 @@ async def refuse_harm(store: Store, machine: HostwardMachine | None, allow_outag
     if machine:
         await refuse_protected(store, [machine])
     if machine and not allow_outage:
-        await refuse_outage(dataclasses.replace(store, namespace=machine.namespace), [machine])
+        await refuse_outage(dataclasses.replace(store, namespace=machine.namespace), [machine], hub_checks=False)
 
 
 async def retire_host(store: Store, host: Host, machine: HostwardMachine | None, seconds: float) -> list[str]:

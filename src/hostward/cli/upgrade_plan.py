@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.releases import KubernetesRelease
 from hostward.api.upgrade_marks import lock_of
-from hostward.api.upgrades import ClusterUpgrade, Finding
+from hostward.api.upgrades import ClusterUpgrade, Finding, UpgradeType
 from hostward.base.clock import now
 from hostward.base.text import counted
+from hostward.bootstrap.distributions import releases_of
 from hostward.cli import output
 from hostward.cli.host_view import visible_hosts
 from hostward.cli.store import Store
@@ -35,12 +38,23 @@ async def plan_for(store: Store, upgrade: ClusterUpgrade, cluster: HostwardClust
         found.append(
             Finding(reason="NotChecked", message="You may not read releases. The hub checks them.", stops=False)
         )
+    target = upgrade.spec.target_version if upgrade.spec.type is UpgradeType.KUBERNETES else None
+    unregistered = bool(target and releases is not None and not releases_of(target, releases))
     running = queue.holder(await store.client.list(ClusterUpgrade, store.namespace), lock_of(cluster))
     if running and running.name != upgrade.name:
         found.append(Finding(reason="Queued", message=f"It would wait for upgrade {running.name}.", stops=False))
     async with reaching(store, cluster) as workload:
         api, members = await probe(workload), await members_of(store, upgrade, workload)
-        return make_plan(upgrade, members, api, releases, await take_survey(workload, found), now())
+        plan = make_plan(upgrade, members, api, releases, await take_survey(workload, found), now())
+    return _left_to_the_hub(plan, target) if target and unregistered else plan
+
+
+def _left_to_the_hub(plan: Plan, version: str) -> Plan:
+    message = (
+        f"There is no release {version.removeprefix('v')} yet. The hub tries to register it when the upgrade starts."
+    )
+    others = [each for each in plan.findings if each.reason != "ReleaseMissing"]
+    return replace(plan, findings=[*others, Finding(reason="ReleaseMissing", message=message, stops=False)])
 
 
 async def members_of(store: Store, upgrade: ClusterUpgrade, workload: Client) -> Sequence[Member]:

@@ -41,7 +41,6 @@ from hostward.hub.features.machines.clean_ups import clean_up_controller
 from hostward.hub.features.machines.clusters import ClusterStatuses
 from hostward.hub.features.machines.machines import Machines
 from hostward.hub.features.machines.reach import reach_controller
-from hostward.hub.features.machines.releases import Registrar
 from hostward.hub.features.machines.steps import MachineSteps
 from hostward.hub.features.machines.templates import template_controller
 from hostward.hub.features.maintenance.maintenances import Maintenances
@@ -69,6 +68,7 @@ from hostward.hub.gateway.protocols import SettingSource
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.server import Gateway
 from hostward.hub.owners import Owners
+from hostward.hub.registrar import Registrar
 from hostward.hub.scope import Scope
 from hostward.hub.store import embedded_store
 from hostward.hub.tunnels.dialling import Tunnels
@@ -232,6 +232,7 @@ def _controllers(
     context: Context, broker: Broker, workloads: Workloads, tunnels: Tunnels, options: HubOptions, hub: str
 ) -> list[Controller]:
     owners, stock, scope = Owners(context.caches), Stock(context), options.scope
+    registrar = Registrar(context, options.release_mirror)
     return [
         token_controller(context),
         HostStatuses(context).controller,
@@ -244,12 +245,12 @@ def _controllers(
         reach_controller(context, workloads, owners, scope, tunnels),
         ClusterLifecycle(context, workloads, scope).controller,
         ClusterStatuses(context, workloads, owners, scope).controller,
-        Machines(context, workloads, owners, scope, Registrar(context, options.release_mirror)).controller,
+        Machines(context, workloads, owners, scope, registrar).controller,
         template_controller(context, scope),
         clean_up_controller(context),
         Maintenances(context, workloads, owners, scope, hub).controller,
         sweep_controller(context, workloads, scope, hub),
-        Upgrades(context, workloads, owners, scope).controller,
+        Upgrades(context, workloads, owners, scope, registrar).controller,
         Users(context, scope).controller,
         roster_controller(context),
     ]

@@ -8,7 +8,7 @@ from hostward.base.supervise import running
 from hostward.bootstrap.distributions import binaries_of
 from hostward.hub import release_sources as sources
 from hostward.hub.caches import Caches, Context
-from hostward.hub.features.machines.releases import Registrar
+from hostward.hub.registrar import Registrar
 from hostward.kube.events import Recorder
 from hostward.kube.informer import Informer
 from tests.support.hub import free_port

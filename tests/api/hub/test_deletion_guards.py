@@ -1,6 +1,7 @@
 """Protection, adoption and the care for control planes, with played hosts and the store as their cluster."""
 
 import contextlib
+import re
 import secrets
 
 import pytest
@@ -14,6 +15,7 @@ from hostward.hub.features.clusters.manifests import apply_pod_network
 from hostward.hub.workloads.connect import Way
 from hostward.hub.workloads.nodes import Workload
 from hostward.kube.errors import Invalid
+from tests.support.hub import free_port
 from tests.support.lending import Member
 from tests.support.waiting import eventually
 
@@ -131,6 +133,41 @@ async def test_two_control_planes_that_are_deleted_at_once_do_not_both_go(site, 
     assert going.got("task")[-1].steps[0].name == "remove the node"
     assert (len(staying.got("task")), await asked_to_leave()) == (1, [])
     assert (await site.cli("machine", "delete", f"edge-{staying.name}", "--allow-outage")).code == 0
+
+
+async def test_a_control_plane_whose_cluster_cannot_be_asked_is_neither_wiped_nor_retired(site, node_of):
+    played = await site.enrol()
+    await node_of(played, "control-plane", "etcd")
+    await adopt(site)
+    name, login = f"edge-{played.name}", await site.get(Secret, "edge-kubeconfig")
+    await site.change(HostwardMachine, name, spec={"wipe": {"node": True}})
+    elsewhere = re.sub(rb"https://[.:0-9]+", f"https://127.0.0.1:{free_port()}".encode(), login.data["value"])
+    await site.change(Secret, login.name, data={"value": elsewhere})
+    assert "It cannot be checked" in (await site.cli("host", "retire", played.name)).error(1)
+    assert not (await site.get(Host, played.name)).spec.revoked
+
+    await site.client.delete(await site.get(Secret, login.name))
+    await site.client.delete(await site.get(HostwardCluster, "edge"))
+    assert "It cannot be checked" in (await site.cli("machine", "delete", name)).error(1)
+    await site.client.delete(await site.get(HostwardMachine, name))
+    await site.reaches(HostwardMachine, name, "EtcdUnchecked")
+    assert len(played.got("task")) == 1
+    assert (await site.cli("machine", "delete", name, "--allow-outage")).code == 0
+
+
+async def test_force_frees_no_host_that_has_yet_to_be_wiped(site, node_of):
+    played = await site.enrol()
+    await node_of(played)
+    await adopt(site)
+    name = f"edge-{played.name}"
+    await played.disconnect()
+    await site.cli("machine", "delete", name, "--wipe", "--wipe-folder", "/data", "--no-drain", "--no-wait")
+    assert f"hostward host retire {played.name}" in (await site.cli("machine", "delete", name, "--force")).error(2)
+    await site.change(HostwardMachine, name, metadata={"annotations": {"hostward.dev/force-delete": "true"}})
+    await site.flush(await site.enrol())
+    await played.connect()
+    await site.gone(HostwardMachine, name)
+    assert played.got("task")[-1].steps[-1].name == "empty the folders that were named"
 
 
 async def test_a_users_pod_network_is_applied_with_its_namespace_first_and_only_once(site):

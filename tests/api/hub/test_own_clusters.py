@@ -92,7 +92,9 @@ async def test_the_host_with_the_endpoint_starts_it_with_the_hubs_keys_and_the_o
 async def test_another_host_starts_it_if_the_first_is_deleted_and_a_lost_ca_is_never_made_anew(site, boxes):
     await create(site, boxes[:1])
     await files_for(boxes[0])
-    assert (await site.cli("machine", "delete", f"shop-{boxes[0].name}")).code == 0
+    await boxes[0].report(boxes[0].got("task")[0].id, State.FAILED)
+    deleted = await site.cli("machine", "delete", f"shop-{boxes[0].name}", "--timeout", "1m")
+    assert deleted.code == 0, deleted.err
     flags = ("--cluster", "shop", "--host", boxes[1].name, "--control-plane", "--version", VERSION, "--no-wait")
     assert (await site.cli("machine", "create", *flags)).code == 0
     assert f"{boxes[1].address}:6443".encode() in (await files_for(boxes[1]))["/etc/kubernetes/hostward-join.yaml"]
@@ -120,6 +122,16 @@ async def test_the_hubs_login_renews_itself_and_deleting_the_resource_takes_all_
     assert await site.client.list(Secret, site.team) == await site.client.list(HostwardMachine, site.team) == []
     for box in boxes:
         await site.reaches(Host, box.name, "Available")
+
+
+async def test_a_protected_cluster_keeps_its_keys_when_its_namespace_is_emptied(site, boxes):
+    await create(site, boxes[:1], "--protect")
+    for name in "shop-ca", "shop-kubeconfig":
+        await site.client.delete(await site.until(Secret, name, lambda found: found.metadata.finalizers))
+    await site.reaches(HostwardCluster, "shop", "Starting", PROVISIONED)
+    assert (await site.cli("cluster", "kubeconfig", "shop")).code == 0
+    await site.cli("cluster", "unprotect", "shop")
+    await site.gone(Secret, "shop-ca")
 
 
 @pytest.mark.parametrize(

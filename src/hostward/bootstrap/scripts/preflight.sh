@@ -1,6 +1,6 @@
 # Names all that the host lacks, and changes nothing.
 # Given: $distribution, $binaries (where programs will go, if any), $server (the API server, for a kubeadm join),
-# $built_in, $prepares, $has_artifacts (of a runtime), $allows_swap, $control_plane, $local_etcd, and $version if programs of that version on the host will do.
+# $built_in, $tools (that its kubeadm insists on), $prepares, $has_artifacts (of a runtime), $allows_swap, $control_plane, $local_etcd, and $version if programs of that version on the host will do.
 lacks=
 lack() { lacks="$lacks$1
 "; }
@@ -48,14 +48,14 @@ if [ -n "$has_artifacts" ] && ! { has_runtime && has_plugins; }; then
     for tool in tar gzip; do command -v $tool >/dev/null || lack "It needs $tool, to unpack a container runtime."; done
 fi
 if [ -n "$built_in" ]; then
-    if runtime_runs; then
-        if [ ! -S /run/crio/crio.sock ] && [ ! -S /run/cri-dockerd.sock ] &&
-            grep -qs "^disabled_plugins.*[\"'.]cri[\"']" /etc/containerd/config.toml; then
-            lack "/etc/containerd/config.toml disables containerd's CRI, as Docker's package does. Enable it."
-        fi
-    elif [ -z "$prepares" ] || has_runtime; then
+    if [ ! -S /run/crio/crio.sock ] && [ ! -S /run/cri-dockerd.sock ] &&
+        grep -qs "^disabled_plugins.*[\"'.]cri[\"']" /etc/containerd/config.toml; then
+        lack "/etc/containerd/config.toml disables containerd's CRI, as Docker's package does. Enable it."
+    fi
+    for tool in $tools; do command -v $tool >/dev/null || lack "It needs $tool, which this version of kubeadm asks for."; done
+    if ! runtime_runs && { [ -z "$prepares" ] || has_runtime; }; then
         lack "No container runtime is running. Install and start containerd or CRI-O."
-    elif [ -z "$has_artifacts" ]; then
+    elif ! runtime_runs && [ -z "$has_artifacts" ]; then
         lack "It has no container runtime, and nor has its release. Install containerd, or run again: hostward release add"
     fi
     if [ -z "$prepares" ]; then

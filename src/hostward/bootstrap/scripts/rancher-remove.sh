@@ -6,11 +6,23 @@ for unit in $units; do systemctl disable --now "$unit" 2>/dev/null; done
 
 # k3s keeps local volumes among its own files, where its uninstall script would delete them.
 storage=/var/lib/rancher/$distribution/storage
-if [ -n "$(ls -A "$storage" 2>/dev/null)" ] && ! findmnt -n "$storage" >/dev/null; then
-    mkdir -p -m 700 /var/lib/kept-volumes && aside=$(mktemp -d "/var/lib/kept-volumes/$distribution-XXXXXX") &&
-        mv "$storage" "$aside/" || exit
+# It also reaches into mounts, so a disk that is mounted there goes first.
+findmnt -rn -o TARGET | grep -E "^$storage(/|\$)" | sort -r | while read -r place; do
+    place=$(printf %b "$place")
+    umount "$place" || { echo "$place is in use, and the uninstall would empty it."; exit 1; }
+    echo "The disk on $place is unmounted, with its volumes."
+done || exit
+if [ -n "$(ls -A "$storage/" 2>/dev/null)" ] && [ ! -L "$storage" ]; then
+    # They are moved within their disk, since no other need have room for them.
+    for kept in /var/lib/kept-volumes /var/lib/rancher/kept-volumes ""; do
+        [ -z "$kept" ] || [ "$(findmnt -n -o ID -T "${kept%/*}")" != "$(findmnt -n -o ID -T "$storage")" ] || break
+    done
+    [ -n "$kept" ] || { echo "The uninstall would delete the local volumes in $storage. Move them away."; exit 1; }
+    mkdir -p -m 700 $kept && aside=$(mktemp -d "$kept/$distribution-XXXXXX") && mv "$storage" "$aside/" || exit
     echo "Its local volumes are kept in $aside."
 fi
+
+[ ! -L "$storage" ] || rm "$storage" || exit
 
 # The uninstall script of a k3s agent is k3s-agent-uninstall.sh, and a named service has a script of its name.
 folders="/usr/local/bin /opt/bin /usr/bin /opt/$distribution/bin /var/lib/rancher/$distribution/bin"

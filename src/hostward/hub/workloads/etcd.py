@@ -113,7 +113,7 @@ def _is_rancher(node: Node) -> bool:
 
 
 def _member_on(node: Node) -> Member:
-    asked = _mark(node, "remove") in node.metadata.annotations
+    asked = node.metadata.annotations.get(_mark(node, "remove")) == "true"  # one that has joined again says "false"
     return Member(node.name, holds(node.status.conditions, "Ready"), leaving=asked)
 
 

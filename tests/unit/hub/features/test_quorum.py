@@ -17,7 +17,9 @@ def node(name, ready=True):
 def reason(planes, going, gone="", endpoint="", etcd=True):
     """A capital letter is a healthy control plane."""
     members = [Member(name.lower(), name.isupper()) for name in planes] if etcd else []
-    why = objection(set(going), set(gone), [node(n.lower(), n.isupper()) for n in planes], members, {f"ip-{endpoint}"})
+    why = objection(
+        set(going), set(gone), [node(n.lower(), n.isupper()) for n in planes], members, {f"ip-{endpoint}": ()}
+    )
     return why and why.reason
 
 
@@ -47,7 +49,7 @@ def test_who_may_go(case, expected):
 
 def test_a_learner_is_no_help():
     members = [Member("a", True), Member("b", True, votes=False)]
-    assert objection({"a"}, (), [node("a"), node("b")], members, ()).reason == "LastControlPlane"
+    assert objection({"a"}, (), [node("a"), node("b")], members, {}).reason == "LastControlPlane"
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=7), st.lists(st.sampled_from("abcdefg")))
@@ -57,3 +59,15 @@ def test_no_series_of_allowed_deletions_ends_a_majority(health, wishes):
         if wish in planes.lower() and reason(planes, wish) is None:
             planes = planes.replace(wish, "").replace(wish.upper(), "")
             assert 2 * sum(map(str.isupper, planes)) > len(planes)
+
+
+@pytest.mark.parametrize(("addresses", "held"), [({"ip-a"}, True), ({"ip-a", "ip-b"}, False), (set(), False)])
+def test_a_name_is_held_by_a_node_if_it_leads_nowhere_else(addresses, held):
+    why = objection({"a"}, (), [node("a"), node("b")], (), {"k8s.example": addresses})
+    assert (why and why.reason) == ("HoldsEndpoint" if held else None)
+
+
+def test_a_member_that_was_asked_to_leave_is_not_counted_on():
+    nodes, members = [*map(node, "abc")], [Member("a", True, leaving=True), Member("b", True), Member("c", True)]
+    assert objection({"b"}, (), nodes, members, {}).reason == "QuorumAtRisk"
+    assert objection({"a"}, (), nodes, members, {}) is None

@@ -12,14 +12,17 @@ for kind in rke2 k3s kubeadm; do
     done
 done
 [ -n "$distribution" ] || fail "No service of the kubelet, k3s or RKE2 is running."
-flag() { tr '\0' '\n' </proc/$pid/cmdline | sed -n -e "s/^--$1=//p" -e "/^--$1\$/{n;p;}" | tail -n 1; }
+flag() { sed -nE -e "s/^($1)=//p" -e "/^($1)\$/{n;p;}" | tail -n 1; }
 
 if [ $distribution = kubeadm ]; then
-    given=$(flag kubeconfig) && kubeconfig=${given:-$kubeconfig}
-    given=$(flag root-dir) && data=${given:-$data}
+    given=$(tr '\0' '\n' </proc/$pid/cmdline | flag --kubeconfig) && kubeconfig=${given:-$kubeconfig}
+    given=$(tr '\0' '\n' </proc/$pid/cmdline | flag --root-dir) && data=${given:-$data}
 else
-    given=$(flag data-dir)
-    [ -n "$given" ] || given=$(sed -n "s/^data-dir: *[\"']*\([^\"']*\).*/\1/p" /etc/rancher/$distribution/config.yaml 2>/dev/null)
+    # Both blank their own arguments, which may hold a token. The unit still has them.
+    given=$(systemctl show --value -p ExecStart "$unit" | tr ' ' '\n' | flag '--data-dir|-d')
+    [ -n "$given" ] || given=$(tr '\0' '\n' </proc/$pid/environ | flag 'K3S_DATA_DIR|RKE2_DATA_DIR')
+    config=/etc/rancher/$distribution/config.yaml
+    [ -n "$given" ] || given=$(sed -n "s/^data-dir: *[\"']*\([^\"' \r]*\).*/\1/p" $config $config.d/*.yaml 2>/dev/null | tail -n 1)
     data=${given:-$data}
     kubeconfig=$data/agent/kubelet.kubeconfig
 fi

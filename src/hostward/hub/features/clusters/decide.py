@@ -53,7 +53,7 @@ def risks_of(address: str, host: Host, control_planes: int) -> dict[str, str]:
     if control_planes > 1:
         risks["OneHostsAddress"] = (
             f"The endpoint {address} is {host.name}'s own address, so workers lose the API while that host is down. "
-            "A name or a balanced address, as --endpoint, outlives any one host."
+            "An --endpoint that leads to all of them outlives any one host."
         )
     return risks
 

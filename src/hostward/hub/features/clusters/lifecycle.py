@@ -52,6 +52,7 @@ class ClusterLifecycle:
         if cluster is None or not self._scope.covers(cluster):
             return None
         if is_moving(cluster) or not (cluster.spec.kubeadm or cluster.spec.protected):
+            await self._guard_secrets(cluster, guard=False)
             await remove_finalizer(self._client, cluster, CLUSTER_FINALIZER)
             return None
         if is_paused(cluster):
@@ -62,12 +63,14 @@ class ClusterLifecycle:
         keeper = cluster if cluster.spec.protected else next((each for each in machines if each.spec.protected), None)
         held = keeper if cluster.deleting else None
         if cluster.deleting and not held:
+            await self._guard_secrets(cluster, guard=False)
             return await self._end(cluster)
         conditions = [condition(PROVISIONED, False, "Protected", protection.refusal(held))] if held else []
         well = True
         if cluster.spec.kubeadm:
             seats = [(machine, self._caches.host_held_by(machine)) for machine in machines]
             cluster, made = await self._make(cluster, seats)
+            await self._guard_secrets(cluster, guard=keeper is not None)
             well = made.status == "True"
             conditions = [decide.endpoint_warning(cluster, seats), *(conditions or [made])]
         await save_status(self._client, cluster, conditions)
@@ -120,6 +123,15 @@ class ClusterLifecycle:
             await self._client.create(_secret(cluster, cluster.secret_name, data))
         elif data[SECRET_KEY] != stored:
             await self._client.patch(found, {"data": data})
+
+    async def _guard_secrets(self, cluster: HostwardCluster, *, guard: bool) -> None:
+        """The end of a namespace spares what is protected, and would take the only CA from under it."""
+        for name in (cluster.secret_name, cluster.authority_name) if cluster.spec.kubeadm else ():
+            secret = await self._client.get(Secret, name, cluster.namespace)
+            if secret and not guard:
+                await remove_finalizer(self._client, secret, CLUSTER_FINALIZER)
+            elif secret and _is_ours(secret, cluster) and not secret.deleting:
+                await add_finalizer(self._client, secret, CLUSTER_FINALIZER)
 
     async def _end(self, cluster: HostwardCluster) -> float | None:
         if CLUSTER_FINALIZER not in cluster.metadata.finalizers:

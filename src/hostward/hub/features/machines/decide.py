@@ -125,6 +125,9 @@ def next_step_in_deletion(seen: Seen) -> Decision:
     machine, host, phase = seen.machine, seen.host, MachinePhase.DELETING
     forced = FORCE_DELETE in machine.metadata.annotations
     force = f"To stop waiting: {machine.command('delete', '--force')}"
+    if machine.awaits_wipe and host and host.trusted and host.spec.dirty and not host.southbound:
+        # Only the machine knows what to wipe, so without it the host would pass for clean.
+        forced, force = False, f"It has yet to be wiped. To give the host up: hostward host retire {host.name}"
     if host and host.southbound:
         if HOST_CLEANUP_FINALIZER in machine.metadata.finalizers and not forced:
             doing = "has yet to run the uninstall command" if host.status.link else "is offline"
@@ -141,6 +144,8 @@ def next_step_in_deletion(seen: Seen) -> Decision:
         return Decision(phase, "NodeStays", "Its Node is left as it is.", Act.FINISH)
     if not (machine.spec.provider_id or machine.status.task or seen.task):
         return Decision(phase, "NeverInstalled", "It has no Node.", Act.FINISH)
+    if founds(machine, seen.cluster) and not machine.spec.provider_id:
+        return Decision(phase, "NeverStarted", "The cluster that it was to start went with it.", Act.FINISH)
     if trouble := cluster_trouble(seen, phase):
         if seen.orders.managed:
             return Decision(phase, trouble.reason, trouble.message, giving_up_on_node(seen))

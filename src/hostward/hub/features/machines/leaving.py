@@ -11,6 +11,7 @@ from hostward.api.names import ALLOW_OUTAGE
 from hostward.base.errors import describe
 from hostward.hub.features.machines import quorum
 from hostward.hub.features.machines.decide import Decision, Seen, cluster_trouble
+from hostward.hub.workloads.endpoints import endpoints_of
 from hostward.hub.workloads.etcd import Etcd
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Workload
 from hostward.kube.client import Client
@@ -24,10 +25,16 @@ def needs_care(seen: Seen) -> bool:
     machine = seen.machine
     if seen.orders.managed or seen.ending or machine.lets_go or machine.status.phase is MachinePhase.DELETING:
         return False
-    if seen.cluster is None or (seen.reach and seen.reach.reason == KUBECONFIG_MISSING):
-        return False
     is_control_plane = machine.is_control_plane or bool(seen.node and seen.node.is_control_plane)
     return is_control_plane and bool(machine.spec.provider_id or seen.node)
+
+
+async def leave_before_retry(workload: Client, node: str) -> None:
+    """A join that failed may have made a voter, and the retry erases its data. With two, that would end the quorum."""
+    etcd = Etcd(workload, await workload.list(Node), {node})
+    members = await etcd.members()
+    if len(members) > 1 and (member := next((each for each in members if each.node == node), None)):
+        await etcd.remove(member)
 
 
 class Departures:
@@ -48,6 +55,8 @@ class Departures:
         machine, phase = seen.machine, seen.machine.status.phase or MachinePhase.RUNNING
         consent = ALLOW_OUTAGE in machine.metadata.annotations
         found = cluster_trouble(seen, phase)
+        if found and found.reason in ("ClusterMissing", KUBECONFIG_MISSING):  # no waiting mends these
+            found = Decision(phase, "EtcdUnchecked", found.message)
         if workload and not found and (leave or not consent):
             try:
                 found = await self._look(seen, workload.client, phase, leave=leave, consent=consent)
@@ -72,7 +81,7 @@ class Departures:
             return None  # that Node, and so that member, is another host's by now
         etcd = Etcd(workload, nodes, {name, *gone})
         members = await etcd.members()
-        why = quorum.objection({name}, gone, nodes, members, quorum.endpoints_of(seen.cluster, workload.access))
+        why = quorum.objection({name}, gone, nodes, members, await endpoints_of(seen.cluster, workload.access))
         if why and not consent:
             return Decision(phase, *why)
         member = next((each for each in members if name and each.node == name), None)

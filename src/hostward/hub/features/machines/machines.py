@@ -6,8 +6,9 @@ import logging
 from typing import Any
 
 from hostward.api.core import Node
+from hostward.api.founding import founds
 from hostward.api.hosts import Host, canonical_guid
-from hostward.api.machines import NODE_LEFT, POD_RANGE, HostwardMachine, Initialization, MachinePhase
+from hostward.api.machines import NODE_LEFT, POD_RANGE, HostwardMachine, Initialization, MachinePhase, Role
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key
 from hostward.api.names import CHOSEN_HOST, HOST_CLEANUP_FINALIZER, NODE_FINALIZER, attempt_of, is_moving
@@ -27,13 +28,13 @@ from hostward.hub.features.machines.decide import (
 )
 from hostward.hub.features.machines.draining import drain_for, drain_name, next_step_in_drain
 from hostward.hub.features.machines.joining import withdraw_token
-from hostward.hub.features.machines.leaving import Departures
+from hostward.hub.features.machines.leaving import Departures, leave_before_retry
 from hostward.hub.features.machines.observing import observe
 from hostward.hub.features.machines.plan import Blocked, endpoint_of, make_plan, provider_id_of, version_for
-from hostward.hub.features.machines.releases import Registrar
 from hostward.hub.features.machines.stale_nodes import in_the_way
 from hostward.hub.host_addresses import machine_addresses
 from hostward.hub.owners import Orders, Owners, pause_conditions, read_orders
+from hostward.hub.registrar import Registrar
 from hostward.hub.scope import Scope
 from hostward.hub.status import condition, save_status
 from hostward.hub.workloads.nodes import Workload, Workloads
@@ -156,6 +157,8 @@ class Machines:
             await make_plan(self._context, seen.orders, seen.host, seen.cluster)
             if workload and seen.reach and seen.reach.ok:
                 await in_the_way(workload.client, seen.machine, seen.host)
+                if _joins_etcd_again(seen):
+                    await leave_before_retry(workload.client, seen.host.name)
         except Blocked as blocked:
             message = f"{blocked}\n{unregistered}".strip() if blocked.reason == "ReleaseMissing" else str(blocked)
             return Decision(MachinePhase.PENDING, blocked.reason, message, again=_WHILE_BLOCKED)
@@ -271,6 +274,12 @@ class Machines:
             events = self._context.events
             announce = events.warning if decision.phase is MachinePhase.FAILED else events.normal
             announce(machine, decision.reason, decision.message)
+
+
+def _joins_etcd_again(seen: Seen) -> bool:
+    machine = seen.machine
+    built_in = machine.spec.role is Role.CONTROL_PLANE and not (machine.spec.bootstrap or seen.orders.managed)
+    return built_in and attempt_of(machine) > 1 and not founds(machine, seen.cluster)
 
 
 def _machine_above(maintenance: NodeMaintenance) -> list[Key]:

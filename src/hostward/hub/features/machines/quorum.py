@@ -1,14 +1,12 @@
 """Whether a cluster outlives the loss of some of its nodes. `machine delete` and the controller ask the same."""
 
-from collections.abc import Collection, Iterable
-from urllib.parse import urlsplit
+from collections.abc import Collection, Iterable, Mapping
 
 from hostward.api.core import Node
-from hostward.api.machines import HostwardCluster, HostwardMachine, MachinePhase
+from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import holds
 from hostward.hub.status import Why
 from hostward.hub.workloads.etcd import Member
-from hostward.kube.access import Access
 
 
 def objection(
@@ -16,7 +14,7 @@ def objection(
     gone: Collection[str],
     nodes: Collection[Node],
     members: Collection[Member],
-    endpoints: Collection[str],
+    endpoints: Mapping[str, Collection[str]],
 ) -> Why | None:
     """`gone` are the nodes that are being wiped already. The first row that fits decides."""
     gone = {*gone, *(member.node for member in members if member.leaving and member.node not in going)}
@@ -36,16 +34,12 @@ def objection(
         return Why(
             "QuorumAtRisk", f"Without {names} etcd would lose its quorum: {counts}. First mend or delete: {ill}."
         )
-    for node in leaving:
-        if own := next((each.address for each in node.status.addresses if each.address in endpoints), None):
-            return Why("HoldsEndpoint", f"The cluster's API is reached at {own}, which is {node.name}'s own address.")
+    holders = {each.address: node.name for node in leaving for each in node.status.addresses}
+    for name, addresses in endpoints.items():
+        if name in holders or (addresses and all(each in holders for each in addresses)):
+            holder = holders.get(name) or holders[min(addresses)]
+            return Why("HoldsEndpoint", f"The cluster's API is reached at {name}, which is {holder}'s own address.")
     return None
-
-
-def endpoints_of(cluster: HostwardCluster, access: Access) -> set[str]:
-    given = cluster.spec.control_plane_endpoint
-    dialled = "" if access.tunnelled else urlsplit(access.server).hostname
-    return set(filter(None, [given.host if given else "", dialled]))
 
 
 def being_wiped(machines: Iterable[HostwardMachine]) -> set[str]:

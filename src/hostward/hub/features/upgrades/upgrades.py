@@ -13,7 +13,7 @@ from hostward.api.meta import Key, find_condition
 from hostward.api.names import FORCE_DELETE, ID, UPGRADE_FINALIZER, attempt_of, id_of, is_paused, pause_of
 from hostward.api.tasks import HostTask
 from hostward.api.upgrade_marks import LOCK, PROGRESS, RUN, Lock, Run, lock_of, mark_of, run_of
-from hostward.api.upgrades import ClusterUpgrade, Finding
+from hostward.api.upgrades import ClusterUpgrade, Finding, UpgradeType
 from hostward.api.upgrades import UpgradePhase as Phase
 from hostward.base.clock import now
 from hostward.base.errors import describe
@@ -26,6 +26,7 @@ from hostward.hub.features.upgrades.reports import status_fields
 from hostward.hub.features.upgrades.rollout import Rollout
 from hostward.hub.features.upgrades.survey import script_findings, take_survey
 from hostward.hub.owners import Owners
+from hostward.hub.registrar import Registrar
 from hostward.hub.scope import Scope
 from hostward.hub.status import condition, save_status
 from hostward.hub.workloads.nodes import Workloads
@@ -44,7 +45,10 @@ _LONGEST_REST = 120.0
 
 
 class Upgrades:
-    def __init__(self, context: Context, workloads: Workloads, owners: Owners, scope: Scope) -> None:
+    def __init__(
+        self, context: Context, workloads: Workloads, owners: Owners, scope: Scope, registrar: Registrar
+    ) -> None:
+        self._registrar = registrar
         self._store, self._events, self._caches = context.client, context.events, context.caches
         self._workloads, self._owners, self._scope = workloads, owners, scope
         self._observer, self._rollout = Observer(context, workloads), Rollout(context)
@@ -155,11 +159,19 @@ class Upgrades:
     async def _check(
         self, upgrade: ClusterUpgrade, cluster: HostwardCluster
     ) -> tuple[Sequence[Finding], dict[str, Any]]:
+        version = upgrade.spec.target_version if upgrade.spec.type is UpgradeType.KUBERNETES else None
+        unregistered = await self._registrar.see_to(version) if version else ""
         seen, workload = await self._observer.observe(upgrade, cluster), self._workloads.get(cluster.key)
         if seen.trouble or workload is None:
             raise KubeError(seen.trouble)
         survey = await take_survey(workload.client, await script_findings(self._store, upgrade))
-        return all_findings(upgrade, seen.members, seen.api, seen.releases, survey, now()), status_fields(seen, now())
+        findings = [
+            replace(each, message=f"{each.message}\n{unregistered}".strip())
+            if each.reason == "ReleaseMissing"
+            else each
+            for each in all_findings(upgrade, seen.members, seen.api, seen.releases, survey, now())
+        ]
+        return findings, status_fields(seen, now())
 
     async def _run(self, upgrade: ClusterUpgrade, cluster: HostwardCluster) -> float:
         if (run := run_of(upgrade)).phase or not run.started_at:

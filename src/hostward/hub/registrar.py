@@ -1,4 +1,4 @@
-"""Registers a release that a machine needs. A team chooses only the version: the source is the administrator's."""
+"""Registers a release that is needed. A team chooses only the version: the source is the administrator's."""
 
 import asyncio
 import contextlib
@@ -51,11 +51,10 @@ class Registrar:
         base = self._mirror or next(filter(None, map(sources.base_of, newest)), None)
         if newest and not base:
             raise HostwardError("The other releases are not in a mirror's layout.")
-        kept = next(
-            filter(None, ([a for a in each.spec.artifacts if a.name in runtime.NAMES] for each in newest)), None
-        )
+        runtimes = ([a for a in each.spec.artifacts if a.name in runtime.NAMES] for each in newest)
+        kept = next(filter(None, runtimes), []) if newest else None
         release = await sources.find_release(version, base, runtime=kept)
         with contextlib.suppress(AlreadyExists):
             stored = await self._context.client.create(release)
-            self._context.events.normal(stored, "Registered", "A machine needed it.")
+            self._context.events.normal(stored, "Registered", "A machine or an upgrade needed it.")
             await self._context.caches.releases.catch_up(stored.metadata.resource_version)

@@ -1,0 +1,25 @@
+"""Where a cluster's API is reached, down to addresses."""
+
+import asyncio
+import socket
+from urllib.parse import urlsplit
+
+from hostward.api.machines import HostwardCluster
+from hostward.kube.access import Access
+
+_SECONDS = 3
+
+
+async def endpoints_of(cluster: HostwardCluster, access: Access) -> dict[str, set[str]]:
+    """Each name or address, with the IPv4 addresses that it stands for here. A name of another site's has none."""
+    given = cluster.spec.control_plane_endpoint
+    dialled = "" if access.tunnelled else urlsplit(access.server).hostname
+    return {name: await _resolved(name) for name in (given.host if given else "", dialled) if name}
+
+
+async def _resolved(name: str) -> set[str]:
+    asking = asyncio.get_running_loop().getaddrinfo(name, None, family=socket.AF_INET)
+    try:
+        return {str(found[4][0]) for found in await asyncio.wait_for(asking, _SECONDS)}
+    except (OSError, UnicodeError):
+        return set()
