@@ -10,7 +10,6 @@ from hostward.hub import release_sources as sources
 from hostward.hub.caches import Caches, Context
 from hostward.hub.registrar import Registrar
 from hostward.kube.events import Recorder
-from hostward.kube.informer import Informer
 from tests.support.hub import free_port
 
 FORMS = {
@@ -174,8 +173,6 @@ async def test_the_hub_registers_a_needed_release_from_where_the_newest_came(sit
     await site.cli("release", "add", mirror.publish(), "--from-url", mirror.url, "--runc", "1.1.1")
     newest = await site.get(KubernetesRelease, mirror.version)
     caches = Caches(site.client)
-    caches.releases = Informer(site.client, KubernetesRelease, labels=f"site={site.team}")
-    await site.change(KubernetesRelease, newest.name, metadata={"labels": {"site": site.team}})
     registrar = Registrar(Context(site.client, caches, Recorder(site.client, "test"), str), None)
     async with running(caches.releases.run()):
         await caches.releases.wait_synced()

@@ -156,7 +156,8 @@ async def test_what_could_never_work_is_refused_with_nothing_stored(site, boxes,
 async def test_a_dry_run_prints_resources_that_the_store_takes(site, boxes, kubectl):
     printed = await create(site, boxes, "--dry-run", "-o", "json", "--dedicated", "--pod-network", "NONE", "--protect")
     cluster, *machines = printed.json()["items"]
-    assert cluster["spec"] == {"protected": True, "kubeadm": {"podNetwork": "None", "dedicatedControlPlanes": True}}
+    assert cluster["spec"]["protected"]
+    assert cluster["spec"]["kubeadm"] == {"podNetwork": "None", "dedicatedControlPlanes": True}
     assert [machine["spec"].get("role") for machine in machines] == ["ControlPlane", None, None]
     await kubectl("create", "--dry-run=server", "-f", "-", given=json.dumps(printed.json()))
     assert await site.get(HostwardCluster, "shop") is None

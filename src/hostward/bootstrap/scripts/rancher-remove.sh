@@ -5,10 +5,9 @@ for unit in $units; do systemctl disable --now "$unit" 2>/dev/null; done
 [ ! -d "/var/lib/rancher/$distribution/server/tls" ] || end_pods
 
 # k3s keeps local volumes among its own files, where its uninstall script would delete them.
-storage=/var/lib/rancher/$distribution/storage
 # It also reaches into mounts, so a disk that is mounted there goes first.
-findmnt -rn -o TARGET | grep -E "^$storage(/|\$)" | sort -r | while read -r place; do
-    place=$(printf %b "$place")
+storage=/var/lib/rancher/$distribution/storage
+findmnt -ln -o TARGET | grep -E "^$storage(/|\$)" | sort -r | while read -r place; do
     umount "$place" || { echo "$place is in use, and the uninstall would empty it."; exit 1; }
     echo "The disk on $place is unmounted, with its volumes."
 done || exit
