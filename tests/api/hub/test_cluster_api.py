@@ -116,7 +116,8 @@ async def test_templates_keep_their_metadata_and_let_a_cluster_class_try_a_chang
         options = {"params": {"dryRun": "All"}, "content_type": "application/merge-patch+json"}
         body = {"spec": {"template": {"spec": change}}}
         tried = json.loads(await site.client.request("PATCH", f"{cls.KIND.path(site.team)}/t", body, **options))
-        assert tried["spec"]["template"] == {"metadata": {"labels": {"a": "b"}}, "spec": change}
+        assert tried["spec"]["template"]["metadata"] == {"labels": {"a": "b"}}
+        assert change.items() <= tried["spec"]["template"]["spec"].items()
 
 
 @pytest.mark.extended

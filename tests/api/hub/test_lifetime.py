@@ -65,7 +65,8 @@ async def running_machine(site):
 
 async def test_a_hub_listens_on_loopback_until_it_is_given_an_address(hub):
     ports = hub.link_port, hub.web_port, hub.health_port
-    assert set(listening_addresses(hub.process.pid)) == {("127.0.0.1", port) for port in ports}
+    ((address, _),) = set(listening_addresses(hub.process.pid)) - {("127.0.0.1", port) for port in ports}
+    assert (address, len(set(listening_addresses(hub.process.pid)))) == ("127.0.0.1", 4)  # its own way into tunnels
     assert {address for pid in hub.children() for address, _ in listening_addresses(pid)} == {"127.0.0.1"}
     assert "--advertise" in hub.output
 
