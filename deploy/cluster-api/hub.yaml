@@ -207,3 +207,31 @@ spec:
   ports:
   - {name: link, port: 7443, targetPort: link}
   - {name: web, port: 7444, targetPort: web}
+---
+# RBAC cannot say "its own Secrets". Without this, the right to make one would yield any service account's token.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostward-hub-secrets
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE, UPDATE, DELETE]}
+  matchConditions:
+  - name: by-the-hub
+    expression: request.userInfo.username == 'system:serviceaccount:hostward-system:hostward-hub'
+  - name: outside-its-namespace
+    expression: request.namespace != 'hostward-system'
+  validations:
+  - expression: >-
+      [object, oldObject].all(secret, secret == null || (secret.type == 'Opaque' &&
+      secret.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'hostward-hub'))
+    message: the hub writes only Secrets of its own
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-hub-secrets
+spec:
+  policyName: hostward-hub-secrets
+  validationActions: [Deny]

@@ -5343,6 +5343,46 @@ spec:
     port: 7444
     targetPort: web
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostward-hub-secrets
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - v1
+      resources:
+      - secrets
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+  matchConditions:
+  - name: by-the-hub
+    expression: request.userInfo.username == 'system:serviceaccount:hostward-system:hostward-hub'
+  - name: outside-its-namespace
+    expression: request.namespace != 'hostward-system'
+  validations:
+  - expression: '[object, oldObject].all(secret, secret == null || (secret.type == ''Opaque'' && secret.metadata.?labels[?''app.kubernetes.io/managed-by''].orValue('''')
+      == ''hostward-hub''))'
+    message: the hub writes only Secrets of its own
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-hub-secrets
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  policyName: hostward-hub-secrets
+  validationActions:
+  - Deny
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

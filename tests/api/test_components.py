@@ -147,7 +147,6 @@ async def serve_a_machine(site, management):
     "request_",
     [
         "list secrets --all-namespaces",
-        "create secrets -n default",
         "create pods -n hostward-system",
         "create clusterrolebindings",
         "create hostgrants",
@@ -157,6 +156,21 @@ async def serve_a_machine(site, management):
 )
 def test_the_service_account_may_not(management, request_):
     assert management.kubectl("auth", "can-i", *request_.split(), "--as", ACCOUNT, check=False) == "no\n"
+
+
+async def test_the_service_account_writes_no_secret_but_its_own(management):
+    def makes(name, labels, **rest):
+        metadata = {"name": name, "labels": labels, "annotations": {"kubernetes.io/service-account.name": "default"}}
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, **rest}
+        return management.kubectl("create", "-f", "-", "--dry-run=server", "--as", ACCOUNT, given=[secret], check=False)
+
+    own = {"app.kubernetes.io/managed-by": "hostward-hub"}
+    await eventually(lambda: not makes("plain", {}))
+    assert makes("own", own)
+    assert not makes("token", own, type="kubernetes.io/service-account-token")
+    management.kubectl("create", "secret", "generic", "theirs")
+    for words in ("delete", "secret", "theirs"), ("label", "secret", "theirs", *map("=".join, own.items())):
+        assert not management.kubectl(*words, "--as", ACCOUNT, check=False)
 
 
 def test_the_template_is_accepted_by_every_crd_that_the_store_has(management, template):

@@ -171,7 +171,7 @@ def test_the_preflight_names_all_that_the_host_lacks_and_changes_nothing(site, h
     site.afterwards.callback(host.sh, mend)
     host.sh("echo 0 > /proc/sys/net/ipv4/ip_forward; systemctl stop containerd")
     before = disk(host)
-    failed = site.create(host, check=False)
+    failed = site.create(host, "--no-prepare", check=False)
     assert failed.returncode == 1
     for part in ("(preflight)", "No container runtime is running", "Forwarding is off"):
         assert part in failed.stderr

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import pytest
 
@@ -29,9 +30,9 @@ def obstacle_at(path):
     return f"mkdir -p {path}", f"rmdir -p --ignore-fail-on-non-empty {path}"
 
 
-# For each step, what makes it fail and what takes that away again.
+# For each step that a host with a runtime takes, what makes it fail and what takes that away again.
 OBSTACLES = {
-    "preflight": ("echo 0 > /proc/sys/net/ipv4/ip_forward", "echo 1 > /proc/sys/net/ipv4/ip_forward"),
+    "preflight": ("mkdir /var/lib/kubelet/config.yaml", "rmdir /var/lib/kubelet/config.yaml"),
     "download kubeadm": obstacle_at("/usr/local/bin/kubeadm"),
     "download kubelet": obstacle_at("/usr/local/bin/kubelet"),
     **{
@@ -39,6 +40,10 @@ OBSTACLES = {
         for path in (f"{UNITS}/kubelet.service", f"{UNITS}/kubelet.service.d/10-kubeadm.conf")
     },
     "enable the kubelet": obstacle_at(f"{UNITS}/multi-user.target.wants/kubelet.service"),
+    "prepare the host": (
+        "mv /etc/sysctl.d /etc/sysctl.kept; : >/etc/sysctl.d",
+        "rm /etc/sysctl.d; mv /etc/sysctl.kept /etc/sysctl.d",
+    ),
     **{
         f"write {path}": obstacle_at(path)
         for path in ("/etc/kubernetes/hostward-discovery.conf", "/etc/kubernetes/hostward-join.yaml")
@@ -47,14 +52,14 @@ OBSTACLES = {
 }
 
 
-@pytest.mark.parametrize(("number", "step"), list(enumerate(OBSTACLES, 1)))
+@pytest.mark.parametrize("step", OBSTACLES)
 @extended
-def test_an_install_that_failed_at_any_step_is_taken_back_clean(site, host, number, step):
+def test_an_install_that_failed_at_any_step_is_taken_back_clean(site, host, step):
     spoil, mend = OBSTACLES[step]
     host.sh(spoil)
     site.afterwards.callback(host.sh, mend)
     before = disk(host)
-    assert f"Install failed at step {number} of {len(OBSTACLES)} ({step})" in site.create(host, check=False).stderr
+    assert re.search(rf"Install failed at step \d+ of 13 \({step}\)", site.create(host, check=False).stderr)
     assert f"host {host.name} is clean and Available" in site.delete().stdout
     assert_as_before(host, before)
     assert site.bootstrap_tokens() == []

@@ -164,6 +164,7 @@ def _upload_kubeadm_objects(folder: Folder, record: Record, kubeadm: Path, data:
             "apiVersion": "kubeadm.k8s.io/v1beta4",
             "kind": "ClusterConfiguration",
             "clusterName": NAME,
+            "imageRepository": images.REPOSITORY,  # a runtime that an install brings takes its pause image from there
             "kubernetesVersion": f"v{KUBERNETES_VERSION}",  # or kubeadm asks the internet
             "controlPlaneEndpoint": f"{record.address}:{record.ports.api}",
             "networking": {"serviceSubnet": network.SERVICE_RANGE, "podSubnet": network.POD_RANGE},
