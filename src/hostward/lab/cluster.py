@@ -14,7 +14,7 @@ from hostward.hub.programs import KUBERNETES_VERSION
 from hostward.hub.store import commands
 from hostward.hub.store.folder import DataFolder
 from hostward.hub.tether import GO_TUNING
-from hostward.lab import network
+from hostward.lab import images, network
 from hostward.lab.processes import Daemon, run, wait_for
 from hostward.lab.record import Folder, Record
 from hostward.lab.service import Service, answers, direct, tools_cgroup
