@@ -51,7 +51,7 @@ async def nothing(port, certificate, key):
 @contextlib.asynccontextmanager
 async def service(port, certificate, key, kubeconfig, issuer):
     async with Client(load_kubeconfig([Path(kubeconfig)])) as client:
-        context, replicas = Context(client, Caches(client), Recorder(client, "bench")), Replicas(client, "bench")
+        context, replicas = Context(client, Caches(client), Recorder(client, "bench"), str), Replicas(client, "bench")
         heartbeats, informers = Heartbeats(context, replicas, GRACE), context.caches.informers
         listener = Listener(port, Certificate(certificate, key), Issuer(issuer, tls_context(b"")))
         southbound = Southbound(context, Courier(context, {}), heartbeats, listener)

@@ -135,7 +135,7 @@ async def test_a_host_is_online_while_any_replica_hears_it_and_an_install_may_sp
 
 @extended
 async def test_a_host_of_a_replica_that_has_died_goes_offline_or_to_one_that_hears_it(site):
-    context = Context(site.client, Caches(site.client), Recorder(site.client, "test"))
+    context = Context(site.client, Caches(site.client), Recorder(site.client, "test"), str)
     replicas = Replicas(site.client, "survivor", interval=0.05)
     heartbeats = Heartbeats(context, replicas, grace=60)
     heard, unheard = [await site.get(Host, (await site.add_host()).name) for _ in range(2)]
