@@ -2,10 +2,17 @@
 set -e
 mkdir -p $home
 note() { echo "$1" >>$home/brought && sync $home/brought; }
-make_folder() { [ -d "$1" ] || { make_folder "$(dirname "$1")" && note "$1" && mkdir -m 755 "$1"; }; }
+taken() { [ -e "$1" ] || [ -L "$1" ]; }
+make_folder() {
+    [ ! -d "$1" ] || return 0
+    ! taken "$1" || { echo "$1 is in the way: it must be a folder."; exit 1; }
+    make_folder "$(dirname "$1")"
+    note "$1"
+    mkdir -m 755 "$1"
+}
 # Standard input becomes the file.
 put() {
-    [ ! -e "$1" ] || return 0
+    ! taken "$1" || return 0
     make_folder "${1%/*}"
     note "$1"
     cat >"$1.hostward-new" && chmod "$2" "$1.hostward-new" && sync "$1.hostward-new" && mv "$1.hostward-new" "$1"
