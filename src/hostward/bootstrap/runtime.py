@@ -18,6 +18,9 @@ _PLACES = {
 }
 NAMES = tuple(_PLACES)
 _OWN_RUNTIME = re.compile(r"containerd|cri-?o\b|docker", re.IGNORECASE)
+_REPOSITORY = r"[a-z0-9][-./:_a-z0-9]{0,250}"
+# An indented one is etcd's or CoreDNS's alone.
+_NAMED_REPOSITORY = re.compile(rf"""^imageRepository: *["']?({_REPOSITORY})(?=["'\s]|$)""", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,14 @@ def artifacts_of(releases: Iterable[KubernetesRelease], architecture: str) -> tu
 def is_brought_by(config: CloudConfig) -> bool:
     """Naming its socket, as kubeadm's configuration does, is not bringing it."""
     return bool(_OWN_RUNTIME.search(re.sub(r"\S{1,200}\.sock\b", "", text_of(config))))
+
+
+def repository_in(configuration: object) -> str:
+    """Where the cluster's images come from, if kubeadm's ClusterConfiguration or the data that writes one says."""
+    if isinstance(configuration, CloudConfig):
+        return found[1] if (found := _NAMED_REPOSITORY.search(text_of(configuration))) else ""
+    named = configuration.get("imageRepository") if isinstance(configuration, dict) else None
+    return named if isinstance(named, str) and re.fullmatch(_REPOSITORY, named) else ""
 
 
 def preparation(runtime: Runtime, version: str, *, allows_swap: bool) -> list[pb.Step]:

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from hostward.api.releases import Artifact, clean_version, distribution_in
-from hostward.bootstrap import distributions, tasks
+from hostward.bootstrap import distributions, runtime, tasks
 from hostward.bootstrap.cloud_config import HostVariables, compile_cloud_config
 from hostward.bootstrap.kubelet import Kubelet
 
@@ -133,3 +133,17 @@ def test_a_download_to_a_disk_that_the_data_mounts_waits_for_it():
     task = install(config("k3s agent", mounts=[["LABEL=a", "/var/lib/rancher"]]), "k3s", "images")
     names = [step.name for step in task.steps]
     assert names[-3:] == ["mount /var/lib/rancher", "download images", "runcmd"]
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("etcd:\n  local:\n    imageRepository: other\nimageRepository: mirror:5000/k8s\n", "mirror:5000/k8s"),
+        ('imageRepository: "localhost"  # no registry\r\n', "localhost"),
+        ("imageRepository: localhost", "localhost"),
+        ("dns:\n  imageRepository: other\n# imageRepository: old\n", ""),
+        ("imageRepository: mirror$(id)\n", ""),
+    ],
+)
+def test_the_pause_image_comes_from_the_repository_that_the_data_names(written, expected):
+    assert runtime.repository_in(config("kubeadm init", **{"/run/kubeadm/kubeadm.yaml": written})) == expected

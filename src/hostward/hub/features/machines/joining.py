@@ -17,6 +17,7 @@ from hostward.base.clock import now
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.net import host_port
 from hostward.bootstrap.kubeadm import Join
+from hostward.bootstrap.runtime import repository_in
 from hostward.kube import kubeconfig
 from hostward.kube.client import Client
 from hostward.kube.config import LIMIT
@@ -52,11 +53,6 @@ async def image_repository(workload: Client) -> str:
         if found := await workload.get(ConfigMap, "kubeadm-config", _NAMESPACE):
             return repository_in(load_yaml(found.data.get("ClusterConfiguration", ""), "It", LIMIT))
     return ""
-
-
-def repository_in(configuration: object) -> str:
-    named = configuration.get("imageRepository") if isinstance(configuration, dict) else None
-    return named if isinstance(named, str) and re.fullmatch(r"[a-z0-9][-./:_a-z0-9]{0,250}", named) else ""
 
 
 async def withdraw_token(workload: Client, task: HostTask) -> None:

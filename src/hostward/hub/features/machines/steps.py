@@ -19,10 +19,10 @@ from hostward.bootstrap import adoption, tasks
 from hostward.bootstrap.cloud_config import CloudConfig
 from hostward.bootstrap.kubeadm import Init, Join
 from hostward.bootstrap.kubelet import Kubelet
-from hostward.bootstrap.runtime import Runtime
+from hostward.bootstrap.runtime import Runtime, repository_in
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
-from hostward.hub.features.machines.joining import image_repository, prepare_join, repository_in
+from hostward.hub.features.machines.joining import image_repository, prepare_join
 from hostward.hub.features.machines.own_clusters import control_plane_on, settings_of
 from hostward.hub.features.machines.plan import Plan, can_do_without_cluster, endpoint_of, make_plan, provider_id
 from hostward.hub.features.machines.shutdown import settle_shutdown
@@ -68,7 +68,7 @@ class MachineSteps:
         plan = await make_plan(self._context, orders, host, cluster)
         source: CloudConfig | Join | Init | None = plan.cloud_config
         endpoint, reachable = endpoint_of(orders, cluster), REACHABLE if cluster.owner_name else "Ready"
-        repository, alone = "", source and can_do_without_cluster(orders, host, cluster)
+        repository, alone = repository_in(source), source and can_do_without_cluster(orders, host, cluster)
         if founds(machine, cluster):
             source = await self._first(machine, host, cluster, plan)
             repository = repository_in(source.settings.config.get("ClusterConfiguration"))
@@ -79,7 +79,8 @@ class MachineSteps:
                     for node in await in_the_way(workload, machine, host):
                         await workload.delete(node)
                 source = source or await self._join(workload, machine, host, cluster, plan, task)
-                repository = await image_repository(workload) if plan.runtime else ""
+                if plan.runtime and not repository:
+                    repository = await image_repository(workload)
                 endpoint = endpoint or urlsplit(workload.access.server).hostname or ""
         assert source is not None
         prepare = None if plan.runtime is None else Runtime(plan.runtime, repository)
