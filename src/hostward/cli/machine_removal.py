@@ -63,6 +63,8 @@ async def remove_machines(
         current = (status.observed_generation, status.attempt) == (machine.metadata.generation, attempt_of(machine))
         if current and _reason(machine) in _HELD and not (outage and _reason(machine) != "Protected"):
             return Failed(message)
+        if current and _reason(machine) == "EtcdSilent" and not outage:
+            return Waiting(message)
         if force or not current or status.phase not in (MachinePhase.DRAINING, MachinePhase.DELETING):
             return Waiting()
         return Failed(message) if _reason(machine) in _NEEDS_A_PERSON else Waiting(message)

@@ -1,6 +1,5 @@
 """The members of a workload cluster's etcd, and taking one out."""
 
-import contextlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TypeVar
@@ -20,6 +19,10 @@ from hostward.kube.errors import KubeError
 T = TypeVar("T")
 
 _OUTPUT, _ERRORS, _STATUS = 1, 2, 3
+# A dead member makes a check of health take all of this, and one that is only slow must not be taken for dead.
+_ASKING = "6s"
+# etcd answers a removal once it has stopped dialling that member, and gives itself 7 s for any request.
+_REMOVING = "15s"
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,15 @@ class Etcd:
         listed = await self._workload.list(Pod, "kube-system", labels="component=etcd,tier=control-plane")
         pods = [pod for pod in listed if pod.is_mirror and pod.spec.node_name in self._nodes]
         pods.sort(key=lambda pod: (not pod.ready, pod.spec.node_name in self._leaving))
-        for self._pod in pods[:-1]:
-            with contextlib.suppress(KubeError):
+        failures = []
+        for self._pod in pods:
+            try:
                 return await self._ask()
-        self._pod = pods[-1] if pods else None
-        return await self._ask() if pods else []
+            except KubeError as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]  # the last pod is the likeliest to be dead, which says nothing of the others
+        return []
 
     async def remove(self, member: Member) -> bool:
         """Whether it is out by now."""
@@ -80,7 +87,7 @@ class Etcd:
                 node, {"metadata": {"annotations": {_mark(node, "remove"): "true"}}}, checked=False
             )
             return False
-        said = await self._etcdctl("member", "remove", f"{member.id:x}")
+        said = await self._etcdctl("member", "remove", f"{member.id:x}", patience=_REMOVING)
         if b'"Success"' not in said.get(_STATUS, b""):
             raise _failure(said)
         return True
@@ -91,7 +98,7 @@ class Etcd:
         well = {each.endpoint for each in health if each.health}
         return [Member(each.name, bool(well & {*each.client_urls}), each.id, not each.is_learner) for each in listed]
 
-    async def _etcdctl(self, *words: str) -> dict[int, bytes]:
+    async def _etcdctl(self, *words: str, patience: str = _ASKING) -> dict[int, bytes]:
         assert self._pod is not None
         given = (word.partition("=") for container in self._pod.spec.containers[:1] for word in container.command)
         flags = {name: value for name, _, value in given}
@@ -100,7 +107,7 @@ class Etcd:
         command = ["etcdctl", f"--cacert={ca}", f"--cert={login}.crt", f"--key={login}.key", "--write-out=json"]
         command += [
             f"--endpoints={flags.get('--listen-client-urls', '').split(',')[0]}",
-            "--command-timeout=4s",
+            f"--command-timeout={patience}",
             *words,
         ]
         query = [("container", "etcd"), ("stdout", "true"), ("stderr", "true"), *(("command", w) for w in command)]

@@ -15,7 +15,7 @@ from hostward.hub.workloads.endpoints import endpoints_of
 from hostward.hub.workloads.etcd import Etcd
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Workload
 from hostward.kube.client import Client
-from hostward.kube.errors import KubeError
+from hostward.kube.errors import Forbidden, KubeError
 
 _WHILE_HELD = 10.0
 
@@ -60,8 +60,10 @@ class Departures:
         if workload and not found and (leave or not consent):
             try:
                 found = await self._look(seen, workload.client, phase, leave=leave, consent=consent)
-            except KubeError as error:
+            except Forbidden as error:
                 found = Decision(phase, "EtcdUnchecked", f"Its cluster's etcd cannot be asked. {describe(error)}")
+            except KubeError as error:  # an election, say. A removal may have been made all the same.
+                found = Decision(phase, "EtcdSilent", f"Its cluster's etcd has not answered yet. {describe(error)}")
         elif not (workload or found):
             return Decision(phase, "ClusterNotReady", "Its cluster's Nodes are being listed.", again=1)
         if found is None or consent:
