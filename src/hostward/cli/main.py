@@ -13,7 +13,10 @@ from hostward import __version__
 from hostward.base.errors import InputError, exit_on_error
 
 NOUNS = {
-    "hub": "Run a hub.",
+    "status": "See what needs you, grouped by cause.",
+    "why": "Find the real reason that something is stuck.",
+    "dashboard": "Get a link that signs you in to the dashboard.",
+    "hub": "Run a hub, or install it as a service.",
     "token": "Make and withdraw the tokens that hosts enrol with.",
     "host": "Approve, inspect, mend and retire hosts.",
     "cluster": "Make or register workload clusters, and reach them.",
@@ -30,6 +33,11 @@ NOUNS = {
     "capability": "Turn add-ons on and off in clusters.",
     "topology": "See what runs on each host, and what breaks if it goes.",
     "cluster-agent": "Run a cluster's capabilities, in it or beside it.",
+    "agents": "Upgrade the hosts' agents, or move them to the hub's new address.",
+    "backup": "Write everything that a hub holds to one file.",
+    "restore": "Put a backup into an empty store.",
+    "fetch": "Download all that a site with no internet needs.",
+    "completion": "Print the script that completes commands in your shell.",
     "agent": "Run, inspect or remove the agent on this host.",
     "lab": "Run real test hosts and a real cluster on this machine.",
     "demo": "Watch three hosts enrol, join a cluster and come back clean.",

@@ -4,11 +4,9 @@ import asyncio
 import contextlib
 import dataclasses
 import logging
-import platform
 import re
 import secrets
 import socket
-import ssl
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +17,7 @@ from hostward.api.hosts import Host
 from hostward.api.hub_address import PublishedAddress
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.tasks import Action
-from hostward.base.certs import ALWAYS, KeyPair, issue
+from hostward.base.certs import ALWAYS, issue
 from hostward.base.net import host_port
 from hostward.base.supervise import running, until_first
 from hostward.hub import addresses, programs, setup
@@ -74,23 +72,18 @@ from hostward.hub.store import embedded_store
 from hostward.hub.tunnels.dialling import Tunnels
 from hostward.hub.tunnels.proxy import Proxy
 from hostward.hub.tunnels.rights import TunnelSource
-from hostward.hub.web.adoptions import adoption_routes
-from hostward.hub.web.broker import broker_routes
-from hostward.hub.web.callers import Callers
-from hostward.hub.web.capabilities import Capabilities, capability_routes
+from hostward.hub.web.capabilities import Capabilities
 from hostward.hub.web.downloads import Downloads
 from hostward.hub.web.health import Health, Vitals
+from hostward.hub.web.port import Services, web_port
 from hostward.hub.web.serving import serving
-from hostward.hub.web.teams import team_routes
 from hostward.hub.web.topology import Topologies
-from hostward.hub.web.tunnels import tunnel_routes
 from hostward.hub.workloads.nodes import Workloads
 from hostward.kube.client import Client
 from hostward.kube.config import Access, load_kubeconfig
 from hostward.kube.controller import Controller
 from hostward.kube.events import Recorder
 from hostward.kube.lease import Election, LeadershipLost
-from hostward.kube.tls import load_key_pair
 from hostward.wire.capabilities import Description
 from hostward.wire.token import SERVER_NAME, HubAddress
 
@@ -168,7 +161,8 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         certificate = issue(authority, SERVER_NAME, ALWAYS, hosts=[SERVER_NAME, address.host])
         await enter(gateway.listening(host_port(bind, address.link_port), certificate))
         capabilities = Capabilities(shared, known, Topologies(shared.caches, holdings), replica)
-        await enter(_web(shared, broker, capabilities, tunnels, options.cache, bind, address.web_port, certificate))
+        services = Services(broker, capabilities, tunnels, Downloads(options.cache))
+        await enter(web_port(shared, services, bind, address.web_port, certificate))
         if southbound:
             await enter(southbound.listening(bind))
         # A replica that was given no address must not replace a real one with loopback.
@@ -268,33 +262,3 @@ async def _lead(election: Election, controllers: list[Controller], workloads: Wo
             await election.lead(term, sole_candidate=alone)
         except LeadershipLost as lost:
             log.warning("%s", lost)
-
-
-@contextlib.asynccontextmanager
-async def _web(
-    context: Context,
-    broker: Broker,
-    capabilities: Capabilities,
-    tunnels: Tunnels,
-    cache: Path,
-    bind: str,
-    port: int,
-    certificate: KeyPair,
-) -> AsyncIterator[None]:
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    load_key_pair(tls, certificate.certificate, certificate.key)
-    callers, downloads = Callers(context.client), Downloads(cache)
-    await callers.trust_client_certificates(tls)
-
-    async def follow_client_authority() -> None:
-        while True:
-            await asyncio.sleep(300 if tls.verify_mode == ssl.CERT_OPTIONAL else 5)
-            await callers.trust_client_certificates(tls)
-
-    routes = [*downloads.routes(), *team_routes(context.caches, callers), *broker_routes(broker, callers)]
-    routes += [*capability_routes(capabilities, callers), *tunnel_routes(tunnels, callers)]
-    routes += adoption_routes(context.caches, callers)
-    likeliest = "arm64" if platform.machine() == "aarch64" else "amd64"
-    async with serving(routes, bind, port, "--web-port", tls):  # noqa: SIM117
-        async with running(follow_client_authority(), downloads.warm_up(likeliest)):
-            yield
