@@ -86,6 +86,8 @@ rules:
   resources:
   - accessrosters
   - addressleases
+  - agentmoves
+  - agentupgrades
   - clustercapabilities
   - clusterupgrades
   - hostgrants

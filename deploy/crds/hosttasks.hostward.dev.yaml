@@ -59,7 +59,6 @@ spec:
             required:
             - host
             - action
-            - claimID
             properties:
               host:
                 type: string
@@ -76,12 +75,14 @@ spec:
                 - Prepare
                 - Upgrade
                 - RollBack
+                - UpgradeAgent
                 description: The job.
               claimID:
                 type: string
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                description: The host's claim that it belongs to. It is delivered only while that claim is the host's latest.
+                description: The host's claim that it belongs to, unless it upgrades the agent. It is delivered only while
+                  that claim is the host's latest.
               attempt:
                 type: integer
                 format: int64
@@ -103,9 +104,21 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 description: The ClusterUpgrade that it is a part of.
+              build:
+                type: string
+                maxLength: 16
+                pattern: ^[0-9a-f]{16}$
+                description: The build of the agent that it installs.
+              connectTimeout:
+                type: string
+                maxLength: 64
+                pattern: ^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$
+                description: How long that agent has to connect, before the host goes back to the old one.
             x-kubernetes-validations:
             - rule: self == oldSelf
               message: a task cannot be changed
+            - rule: 'self.action == ''UpgradeAgent'' ? has(self.build) && has(self.connectTimeout) : has(self.claimID)'
+              message: claimID is required; or, to upgrade an agent, build and connectTimeout
           status:
             description: What the host has reported.
             type: object

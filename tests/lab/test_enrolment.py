@@ -8,6 +8,7 @@ import pytest
 
 from hostward import __version__
 from hostward.base import certs
+from hostward.hub.bundle import agent_build
 from hostward.lab import images
 from hostward.wire.paste import paste_line
 from hostward.wire.token import parse_token
@@ -50,7 +51,7 @@ def test_the_hub_shows_the_hosts_own_facts(lab, host):
     status = lab.hostward_json("host", "show", host.name)["status"]
     facts = status["facts"]
     expected = {
-        "agentVersion": __version__,
+        "agentVersion": f"{__version__}+{agent_build()}",
         "architecture": images.architecture(),
         "hostname": host.sh("hostname"),
         "kernel": host.sh("uname -r"),

@@ -1,15 +1,18 @@
 """What this host is, read from /proc and /sys with no other program."""
 
+import functools
 import ipaddress
 import os
 import platform
 import socket
 import struct
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from hostward import __version__
+from hostward.wire import builds
 from hostward.wire import link_pb2 as pb
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -25,11 +28,16 @@ def boot_id() -> str:
     return _read("/proc/sys/kernel/random/boot_id")
 
 
+@functools.cache
+def version() -> str:
+    return f"{__version__}+{_read(Path(sys.prefix) / builds.FILE) or builds.UNBUNDLED}"
+
+
 def gather() -> pb.Facts:
     system = os.uname()
     dmi = Path("/sys/class/dmi/id")
     return pb.Facts(
-        agent_version=__version__,
+        agent_version=version(),
         hostname=system.nodename,
         architecture=_ARCHITECTURES.get(system.machine, system.machine),
         os=_os_name(),

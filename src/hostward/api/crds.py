@@ -12,6 +12,7 @@ import msgspec
 from msgspec import inspect as types
 
 from hostward.api import cluster_api
+from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
@@ -39,6 +40,7 @@ KINDS: tuple[type[OwnResource], ...] = (
     *(HostUser, HostUserID, AccessRoster),
     *_NETWORK_KINDS,
     *(ClusterCapability, CapabilityCheckpoint),
+    *(AgentUpgrade, AgentMove),
 )
 _NEEDED_AFTER_A_MOVE = (
     Host,

@@ -8,7 +8,10 @@ from msgspec import Meta, field
 from hostward.api.hosts import Host
 from hostward.api.meta import Key, Model, ObjectMeta, Resource
 from hostward.api.names import ID, SYSTEM_NAMESPACE, attempt_of, id_of
-from hostward.api.schema import READY_COLUMNS, Column, Label, Name, OwnResource, Rule, Status, own_kind
+from hostward.api.schema import READY_COLUMNS, Column, Duration, Label, Name, OwnResource, Rule, Status, own_kind
+
+Build = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}$", max_length=16)]
+"""Names the agent's code and libraries, for every architecture. Two builds may have one version number."""
 
 
 class Action(StrEnum):
@@ -19,6 +22,7 @@ class Action(StrEnum):
     PREPARE = "Prepare"
     UPGRADE = "Upgrade"
     ROLL_BACK = "RollBack"
+    UPGRADE_AGENT = "UpgradeAgent"
 
 
 class TaskPhase(StrEnum):
@@ -34,13 +38,20 @@ class TaskPhase(StrEnum):
 class HostTaskSpec(Model):
     """What to do, by reference. The steps are worked out when the task is delivered, so no secret is kept here."""
 
-    RULES = (Rule("self == oldSelf", "a task cannot be changed"),)
+    RULES = (
+        Rule("self == oldSelf", "a task cannot be changed"),
+        Rule(
+            "self.action == 'UpgradeAgent' ? has(self.build) && has(self.connectTimeout) : has(self.claimID)",
+            "claimID is required; or, to upgrade an agent, build and connectTimeout",
+        ),
+    )
     host: Label
     """The host."""
     action: Action
     """The job."""
-    claim_id: Label = field(name="claimID")
-    """The host's claim that it belongs to. It is delivered only while that claim is the host's latest."""
+    claim_id: Label = field(name="claimID", default="")
+    """The host's claim that it belongs to, unless it upgrades the agent. It is delivered only while that claim is the
+    host's latest."""
     attempt: Annotated[int, Meta(ge=1)] = 1
     """Counts the tries at this job."""
     machine: Name | None = None
@@ -49,6 +60,10 @@ class HostTaskSpec(Model):
     """The NodeMaintenance that asks for the reboot."""
     upgrade: Name | None = None
     """The ClusterUpgrade that it is a part of."""
+    build: Build = ""
+    """The build of the agent that it installs."""
+    connect_timeout: Duration = ""
+    """How long that agent has to connect, before the host goes back to the old one."""
 
 
 class StepStatus(Model):

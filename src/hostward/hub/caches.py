@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
 from hostward.api.cluster_api import Cluster, Machine
 from hostward.api.core import Node
@@ -53,6 +54,8 @@ class Caches:
         self.brokers = Informer(client, NetworkBroker)
         self.leases = Informer(client, AddressLease)
         self.capabilities = Informer(client, ClusterCapability)
+        self.agent_upgrades = Informer(client, AgentUpgrade)
+        self.agent_moves = Informer(client, AgentMove)
         self.capi_clusters = Informer(client, Cluster, optional=True)
         self.capi_machines = Informer(client, Machine, optional=True)
         self.informers: list[Informer[Any]] = list(vars(self).values())

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from hostward.api import crds
+from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.pools import HostGrant, HostPool
@@ -66,6 +67,12 @@ async def test_kubectl_gets_every_kind_by_one_category(site, kubectl):
         (HostwardCluster, {"controlPlaneEndpoint": {"host": "a;b", "port": 1}}, "controlPlaneEndpoint.host"),
         (HostwardMachine, {"stepTimeout": "2d"}, "spec.stepTimeout"),
         (HostTask, TASK | {"action": "Shell"}, "spec.action"),
+        (HostTask, {"host": "h", "action": "Install"}, "claimID is required"),
+        (HostTask, TASK | {"action": "UpgradeAgent"}, "build and connectTimeout"),
+        (AgentUpgrade, {"connectTimeout": "1s"}, "between 15s and 1h"),
+        (AgentUpgrade, {"build": "latest"}, "spec.build"),
+        (AgentMove, {"host": "a;b"}, "spec.host"),
+        (AgentMove, {"host": "hub.example.com"}, "the name must be hub"),
     ],
 )
 async def test_the_store_refuses_bad_input_naming_the_field(site, cls, spec, words):

@@ -22,6 +22,7 @@ from hostward.base.files import replacing, write_atomic
 from hostward.hub.bundle import contents
 from hostward.hub.programs import OLDEST_GLIBC, cache_lock, fetch
 from hostward.hub.tether import tethered
+from hostward.wire import builds
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ _KEPT_SECONDS = 3600
 class Bundle:
     path: Path
     sha256: str
+    build: str = ""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class _Plan:
     own_files: dict[str, bytes]
     runtime: Path
     bundle: Path
+
+
+def agent_build() -> str:
+    """Names the agent that this code makes, on any architecture, without building it."""
+    return _build_of(_plan(Path(), "").bundle)
 
 
 async def agent_bundle(cache: Path, architecture: str) -> Bundle:
@@ -73,11 +80,16 @@ def _plan(folder: Path, architecture: str) -> _Plan:
     recipe = [path.read_bytes() for path in sorted(_HERE.glob("*.py"))]
     runtime = _key([recipe, pins])
     bundle = _key([runtime, sorted(own_files.items())])
+    own_files = {**own_files, builds.FILE: bundle.encode()}
     return _Plan(architecture, pins, own_files, folder / f"runtime-{runtime}.gz", folder / f"agent-{bundle}.tar.gz")
 
 
 def _key(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+
+
+def _build_of(bundle: Path) -> str:
+    return bundle.name.removeprefix("agent-").removesuffix(".tar.gz")
 
 
 def _digest_file(bundle: Path) -> Path:
@@ -86,7 +98,7 @@ def _digest_file(bundle: Path) -> Path:
 
 def _cached(path: Path) -> Bundle | None:
     try:
-        bundle = Bundle(path, _digest_file(path).read_text())
+        bundle = Bundle(path, _digest_file(path).read_text(), _build_of(path))
         with contextlib.suppress(OSError):  # the cache of an image is read-only
             os.utime(path)
     except FileNotFoundError:
@@ -113,7 +125,7 @@ async def _build(cache: Path, plan: _Plan) -> Bundle:
         await asyncio.to_thread(write_atomic, _digest_file(plan.bundle), digest, 0o644)
     finally:
         await asyncio.to_thread(_prune, folder)
-    return Bundle(plan.bundle, digest)
+    return Bundle(plan.bundle, digest, _build_of(plan.bundle))
 
 
 async def _install_wheels(tools: Path, plan: _Plan, scratch: Path) -> None:

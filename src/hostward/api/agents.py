@@ -1,0 +1,130 @@
+"""AgentUpgrade and AgentMove: what an administrator asks of the agents themselves."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from hostward.api.hub_address import Port
+from hostward.api.meta import Model
+from hostward.api.schema import READY_COLUMNS, Column, Duration, OwnResource, Rule, Status, immutable, own_kind
+from hostward.api.selectors import Selector
+from hostward.api.tasks import Build
+from hostward.base.net import host_port
+
+MOVE_NAME = "hub"
+"""The name of the one AgentMove."""
+MOVED = "Moved"
+"""The condition, on a Host or a cluster, that says how far its agent has followed the AgentMove."""
+
+
+class AgentUpgradePhase(StrEnum):
+    RUNNING = "Running"
+    WAITING = "Waiting"
+    HALTED = "Halted"
+    SUCCEEDED = "Succeeded"
+    SUPERSEDED = "Superseded"
+
+
+class AgentUpgradeSpec(Model):
+    """Which hosts get the hub's agent, and how fast."""
+
+    RULES = (
+        immutable("build"),
+        Rule(
+            "!has(self.connectTimeout) || (duration(self.connectTimeout) >= duration('15s')"
+            " && duration(self.connectTimeout) <= duration('1h'))",
+            "connectTimeout must be between 15s and 1h",
+        ),
+    )
+    selector: Selector = field(default_factory=Selector)
+    build: Build = ""
+    """The build to install, which must be the hub's. Left out: the hub writes its own here."""
+    max_parallel: Annotated[int, Meta(ge=1, le=1000)] = 20
+    """How many hosts may upgrade at once. It begins with one, and each success allows one more."""
+    max_failed: Annotated[int, Meta(ge=0)] = 0
+    """How many hosts may fail before no further one begins."""
+    connect_timeout: Duration = "3m"
+    """How long a new agent has to connect, before its host goes back to the old one."""
+
+
+class AgentUpgradeStatus(Status):
+    """What the hub has observed. Each host's progress is in its HostTask."""
+
+    phase: AgentUpgradePhase | None = None
+    """Where it stands. Waiting: only offline hosts are left. Superseded: the hub has another build now."""
+    total: int = 0
+    """How many hosts it selects."""
+    current: int = 0
+    """How many run the build."""
+    active: int = 0
+    """How many are upgrading."""
+    waiting: int = 0
+    """How many are online, and have not had their turn."""
+    offline: int = 0
+    """How many get their turn when they are back."""
+    failed: int = 0
+    """How many have failed, and kept their old agent."""
+    skipped: int = 0
+    """How many cannot be upgraded by the hub."""
+    attempt: int = 0
+    """The value of hostward.dev/attempt that this status speaks of."""
+
+
+class AgentUpgrade(OwnResource):
+    """Gives hosts the hub's build of the agent, a few at a time. Deleting it lets those that have begun finish."""
+
+    KIND = own_kind("AgentUpgrade", namespaced=False)
+    COLUMNS = (
+        Column("Build", ".spec.build"),
+        Column("Phase", ".status.phase"),
+        Column("Done", ".status.current", "integer"),
+        Column("Failed", ".status.failed", "integer"),
+        Column("Hosts", ".status.total", "integer"),
+        *READY_COLUMNS[1:],
+    )
+    spec: AgentUpgradeSpec = field(default_factory=AgentUpgradeSpec)
+    status: AgentUpgradeStatus = field(default_factory=AgentUpgradeStatus)
+
+
+class AgentMoveSpec(Model):
+    """The hub's new address."""
+
+    host: Annotated[str, Meta(pattern=r"^[a-z0-9:]([-a-z0-9.:]*[a-z0-9:])?$", max_length=253)]
+    """A DNS name or an IP address."""
+    link_port: Port = 7443
+    """The port for agents."""
+    web_port: Port = 7444
+    """The HTTPS port, from which hosts download the agent."""
+
+    def __str__(self) -> str:
+        return f"{host_port(self.host, self.link_port)} (HTTPS {self.web_port})"
+
+
+class AgentMoveStatus(Status):
+    """What the hub has observed. Each agent's progress is the condition Moved of its Host or cluster."""
+
+    total: int = 0
+    """How many agents there are, of hosts and of clusters."""
+    moved: int = 0
+    """How many have connected at the new address."""
+    told: int = 0
+    """How many have stored it, and use the old one until it works."""
+    untold: int = 0
+    """How many do not have it."""
+
+
+class AgentMove(OwnResource):
+    """Tells every agent the hub's new address. Each keeps the old one until this hub admits it at the new one."""
+
+    KIND = own_kind("AgentMove", namespaced=False)
+    RULES = (Rule(f"self.metadata.name == '{MOVE_NAME}'", f"a hub has one address, so the name must be {MOVE_NAME}"),)
+    COLUMNS = (
+        Column("To", ".spec.host"),
+        Column("Moved", ".status.moved", "integer"),
+        Column("Told", ".status.told", "integer"),
+        Column("Agents", ".status.total", "integer"),
+        *READY_COLUMNS,
+    )
+    spec: AgentMoveSpec
+    status: AgentMoveStatus = field(default_factory=AgentMoveStatus)
