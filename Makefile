@@ -3,6 +3,8 @@ BIN := .venv/bin
 # Test files run side by side, each worker with a lab of its own. Three workers keep two cores busy.
 JOBS ?= 3
 PYTEST := $(BIN)/pytest -q --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+APT_INSTALL := DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends
 
 .PHONY: install demo test test-lab test-solo lint generate bench lab-packages
 
@@ -20,6 +22,7 @@ demo: install
 # Installs what the lab needs and fills its caches, so that no test is timed on a download.
 lab-packages: install
 	$(BIN)/hostward lab prepare --yes
+	@command -v chromedriver >/dev/null || $(AS_ROOT) sh -c 'apt-get -qq update; $(APT_INSTALL) chromium chromium-driver'
 	@# The tests start hundreds of programs, and PYTHONDONTWRITEBYTECODE would have each compile the source anew.
 	@$(BIN)/python -m compileall -q src
 

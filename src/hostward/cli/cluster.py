@@ -18,6 +18,7 @@ from hostward.cli import changes, cluster_access, cluster_creation, cluster_remo
 from hostward.cli.machine_adoption import adopter
 from hostward.cli.machine_making import require_pool
 from hostward.cli.main import new_app
+from hostward.cli.names import ClusterName
 from hostward.cli.options import AllTeams, DryRun, Format, NoWait, Output, Timeout, checked_name
 from hostward.cli.store import Store, command
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
@@ -31,7 +32,7 @@ command(app, "create")(cluster_creation.create)
 @command(app, "add")
 async def add(
     store: Store,
-    name: str,
+    name: ClusterName,
     cluster_kubeconfig: Annotated[Path, Option(help="A kubeconfig for the cluster, with its credentials in it.")],
     cluster_context: Annotated[str | None, Option(help="The context in it. No other is stored.")] = None,
     tunnel_via: Annotated[

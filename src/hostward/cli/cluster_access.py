@@ -17,6 +17,7 @@ from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import write_atomic
 from hostward.base.supervise import stop_signal
 from hostward.cli import output
+from hostward.cli.names import ClusterName
 from hostward.cli.store import Store
 from hostward.cli.workload import dialler
 from hostward.hub.tunnels.proxy import on_loopback
@@ -33,7 +34,7 @@ _Port = Annotated[int, Option(min=0, max=65535, help="The port of `cluster proxy
 
 async def kubeconfig(
     store: Store,
-    name: str,
+    name: ClusterName,
     ttl: Annotated[str, Option(metavar="DURATION", help="How long it works. Nothing can withdraw it sooner.")] = "8h",
     group: Annotated[str, Option(help="The group that it logs in with.")] = "kubeadm:cluster-admins",
     file: Annotated[Path | None, Option(help="Write it here, for you alone. Default: print it.")] = None,
@@ -64,7 +65,7 @@ async def kubeconfig(
         print(f"It leads through the hub. Keep this running: {cluster.command('proxy', *flags)}", file=sys.stderr)
 
 
-async def proxy(store: Store, name: str, port: _Port = PROXY_PORT) -> None:
+async def proxy(store: Store, name: ClusterName, port: _Port = PROXY_PORT) -> None:
     """Bring a cluster's API to a port on this machine, through the hub and a host's link. It runs until stopped."""
     cluster = await store.require(HostwardCluster, name, "cluster")
     if cluster.spec.access != "tunnel":

@@ -36,6 +36,7 @@ from hostward.bootstrap import cluster_settings as settings
 from hostward.bootstrap.kubeadm import FIRST_V1BETA4
 from hostward.cli import changes, output
 from hostward.cli.machine_making import judge_install, name_on, only_host, require_pool
+from hostward.cli.names import ClusterName
 from hostward.cli.options import DryRun, Format, NoPrepare, NoWait, Output, Timeout, checked_name
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
@@ -50,7 +51,7 @@ _DEFAULT = OwnCluster()
 
 async def create(
     store: Store,
-    name: str,
+    name: ClusterName,
     hosts: Annotated[str, Option(metavar="A,B,C", help="Its hosts. The first ones become control planes.")],
     control_planes: Annotated[int, Option(metavar="1|3", help="Three outlive the loss of one.")] = 1,
     version: Annotated[str, Option(help="The Kubernetes release.")] = KUBERNETES_VERSION,

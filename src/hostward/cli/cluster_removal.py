@@ -14,6 +14,7 @@ from hostward.base.text import counted
 from hostward.cli import changes, output
 from hostward.cli.machine_deletion import refuse_outage
 from hostward.cli.machine_removal import refuse_protected, remove_machines
+from hostward.cli.names import ClusterName
 from hostward.cli.options import AllowOutage, DryRun, NoDrain, Timeout, Yes, confirm
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Waiting, follow
@@ -22,7 +23,7 @@ from hostward.kube.errors import Forbidden
 
 async def delete(
     store: Store,
-    name: str,
+    name: ClusterName,
     no_drain: NoDrain = False,
     force: Annotated[
         bool, Option("--force", help="Do not drain, or wait for hosts. They stay quarantined until they are clean.")

@@ -14,6 +14,7 @@ from hostward.api.selectors import parse_selector
 from hostward.base.errors import InputError
 from hostward.cli import changes, output
 from hostward.cli.main import new_app
+from hostward.cli.names import GrantName
 from hostward.cli.options import DryRun, Format, HostSelector, Output, Yes, checked_name
 from hostward.cli.store import Store, command
 from hostward.kube.errors import Forbidden
@@ -24,7 +25,7 @@ app = new_app(no_args_is_help=True)
 @command(app, "create")
 async def create(
     store: Store,
-    name: str,
+    name: GrantName,
     team: Annotated[str | None, Option(help="The namespace that may take hosts. Default: that of -n.")] = None,
     selector: HostSelector = "",
     max_hosts: Annotated[
@@ -71,7 +72,7 @@ async def list_grants(store: Store, form: Output = Format.TEXT) -> None:
 
 
 @command(app, "delete")
-async def delete(store: Store, name: str, dry_run: DryRun = False, yes: Yes = False) -> None:
+async def delete(store: Store, name: GrantName, dry_run: DryRun = False, yes: Yes = False) -> None:
     """Delete a grant."""
     effect = "The team keeps the hosts that it holds."
     if grant := await store.find(HostGrant, name):

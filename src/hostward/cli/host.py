@@ -4,7 +4,7 @@ import dataclasses
 from typing import Annotated
 
 import msgspec
-from typer import Argument, Option
+from typer import Option
 
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
@@ -15,10 +15,11 @@ from hostward.api.selectors import parse_selector
 from hostward.api.tasks import HostTask, clean_up_key
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError, PartialError
-from hostward.cli import host_southbound, host_view, output
+from hostward.cli import host_logs, host_southbound, host_view, output
 from hostward.cli.host_retirement import audit, left_behind, refuse_harm, retire_host
 from hostward.cli.machine import retry_install
 from hostward.cli.main import new_app
+from hostward.cli.names import HostName, HostNames
 from hostward.cli.options import (
     AllowOutage,
     DryRun,
@@ -37,6 +38,7 @@ from hostward.kube.codec import decode_object
 
 app = new_app(no_args_is_help=True)
 command(app, "add")(host_southbound.add)
+command(app, "logs")(host_logs.logs)
 
 
 @command(app, "list")
@@ -49,7 +51,7 @@ async def list_hosts(store: Store, selector: HostSelector = "", form: Output = F
 
 
 @command(app, "show")
-async def show(store: Store, name: str, form: Output = Format.TEXT) -> None:
+async def show(store: Store, name: HostName, form: Output = Format.TEXT) -> None:
     """Show a host's state and facts."""
     for item in await host_view.visible_hosts(store, checked_name(name, "host")):
         if (host := decode_object(item, Host)).name == name:
@@ -62,7 +64,7 @@ async def show(store: Store, name: str, form: Output = Format.TEXT) -> None:
 @command(app, "approve")
 async def approve(
     store: Store,
-    names: Annotated[list[str] | None, Argument()] = None,
+    names: HostNames = None,
     selector: HostSelector = "",
     unrevoke: Annotated[bool, Option("--unrevoke", help="Also trust a revoked key again.")] = False,
     dry_run: DryRun = False,
@@ -88,7 +90,7 @@ async def approve(
 
 
 @command(app, "revoke")
-async def revoke(store: Store, name: str, dry_run: DryRun = False, yes: Yes = False) -> None:
+async def revoke(store: Store, name: HostName, dry_run: DryRun = False, yes: Yes = False) -> None:
     """Refuse a host's key or token, and cut its connection. What runs on it goes on running."""
     host = await store.require(Host, name, "host")
     if dry_run:
@@ -106,7 +108,7 @@ async def revoke(store: Store, name: str, dry_run: DryRun = False, yes: Yes = Fa
 
 @command(app, "retry")
 async def retry(
-    store: Store, name: str, no_wait: NoWait = False, timeout: Timeout = "15m", dry_run: DryRun = False
+    store: Store, name: HostName, no_wait: NoWait = False, timeout: Timeout = "15m", dry_run: DryRun = False
 ) -> None:
     """Run a host's failed install, or its failed clean-up, again."""
     seconds = None if no_wait else parse_duration(timeout).total_seconds()
@@ -127,7 +129,7 @@ async def retry(
 @command(app, "release")
 async def release(
     store: Store,
-    name: str,
+    name: HostName,
     clean: Annotated[bool, Option("--clean", help="Clean it first: for a host whose machine is missing.")] = False,
     timeout: Timeout = "1m",
     dry_run: DryRun = False,
@@ -179,7 +181,7 @@ async def release(
 @command(app, "retire")
 async def retire(
     store: Store,
-    name: str,
+    name: HostName,
     allow_outage: AllowOutage = False,
     timeout: Timeout = "2m",
     dry_run: DryRun = False,

@@ -13,6 +13,7 @@ from hostward.api.names import ARCHITECTURE_LABEL, HOST_NAME_LABEL, ID
 from hostward.api.selectors import parse_labels
 from hostward.base.errors import InputError
 from hostward.cli import changes, output
+from hostward.cli.names import HostName
 from hostward.cli.options import DryRun, Format, Output, checked_name
 from hostward.cli.store import Store
 from hostward.kube.client import retry_on_conflict
@@ -26,7 +27,7 @@ class Architecture(StrEnum):
 
 async def add(
     store: Store,
-    name: str,
+    name: HostName,
     guid: Annotated[str, Option(help="The GUID in the agent's configuration.")],
     label: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A label for the host. Repeatable.")] = None,
     arch: Annotated[Architecture | None, Option(case_sensitive=False, help="Its processor. Default: amd64")] = None,

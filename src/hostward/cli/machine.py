@@ -31,6 +31,7 @@ from hostward.cli import changes, machine_adoption, machine_deletion, output, pr
 from hostward.cli.host_view import shutdown_warnings
 from hostward.cli.machine_making import judge_install, require_pool
 from hostward.cli.main import new_app
+from hostward.cli.names import MachineName
 from hostward.cli.options import (
     AllTeams,
     DryRun,
@@ -141,7 +142,7 @@ async def list_machines(store: Store, all_teams: AllTeams = False, form: Output 
 
 @command(app, "retry")
 async def retry(
-    store: Store, name: str, no_wait: NoWait = False, timeout: Timeout = "15m", dry_run: DryRun = False
+    store: Store, name: MachineName, no_wait: NoWait = False, timeout: Timeout = "15m", dry_run: DryRun = False
 ) -> None:
     """Undo a failed install, and run it again with the machine's present settings."""
     seconds = parse_duration(timeout).total_seconds()

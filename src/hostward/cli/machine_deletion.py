@@ -13,6 +13,7 @@ from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.cli import output
 from hostward.cli.machine_removal import refuse_protected, remove_machines
+from hostward.cli.names import MachineNames
 from hostward.cli.options import AllowOutage, DrainTimeout, DryRun, NoDrain, NoticePeriod, NoWait, Timeout, Yes, confirm
 from hostward.cli.store import Store
 from hostward.cli.workload import reaching
@@ -24,7 +25,7 @@ from hostward.hub.workloads.etcd import Etcd
 
 async def delete(
     store: Store,
-    names: list[str],
+    names: MachineNames,
     force: Annotated[
         bool, Option("--force", help="Do not drain, or wait for the host. That stays quarantined until it is clean.")
     ] = False,

@@ -54,12 +54,14 @@ class _Nouns(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, _, rest = super().resolve_command(ctx, args)
-        if name is None:
-            return None, None, rest
-        noun: typer.Typer = importlib.import_module(f"hostward.cli.{name.replace('-', '_')}").app
-        command = typer.main.get_command(noun)
-        command.help = command.help or NOUNS[name]
-        return name, command, rest
+        return name, name and command_of(name), rest
+
+
+def command_of(noun: str) -> Any:
+    """A command, or a group of them."""
+    command = typer.main.get_command(importlib.import_module(f"hostward.cli.{noun.replace('-', '_')}").app)
+    command.help = command.help or NOUNS[noun]
+    return command
 
 
 def new_app(**options: Any) -> typer.Typer:

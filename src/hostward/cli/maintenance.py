@@ -42,7 +42,7 @@ _NEEDS_A_PERSON = ("NodeMissing", "ClusterMissing", "Forbidden", "RebootFailed")
 @command(app, "start")
 async def start(
     store: Store,
-    nodes: Annotated[list[str] | None, Argument(metavar="[NODE]...", show_default=False)] = None,
+    nodes: Annotated[list[str] | None, Argument(metavar="[NODE]...", help="The nodes. Or give --selector.")] = None,
     cluster: Cluster = None,
     selector: NodeSelector = "",
     reason: Annotated[str, Option(help="Why. Workloads are told this.")] = "",

@@ -86,7 +86,9 @@ def serve(
 
 @app.command(context_settings={"allow_interspersed_args": False})
 def wait(
-    command: Annotated[list[str] | None, Argument(metavar="[-- COMMAND]", show_default=False)] = None,
+    command: Annotated[
+        list[str] | None, Argument(metavar="[-- COMMAND]", help="What to run then. Left out: print the answer.")
+    ] = None,
     node: Annotated[
         str | None, Option(envvar=["KUBERNETES_NODE_NAME", "NODE_NAME"], help="The Node to wait for.")
     ] = None,

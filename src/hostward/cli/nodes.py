@@ -10,10 +10,11 @@ from hostward.api.core import Node
 from hostward.api.machines import HostwardCluster
 from hostward.api.selectors import parse_selector
 from hostward.base.errors import HostwardError, InputError, describe
+from hostward.cli.names import Names
 from hostward.cli.store import Store
 from hostward.cli.workload import reaching
 
-Cluster = Annotated[str | None, Option(help="The cluster. Default: the team's only one.")]
+Cluster = Annotated[str | None, Option(help="The cluster. Default: the team's only one."), Names(("HostwardCluster",))]
 NodeSelector = Annotated[str, Option("--selector", "-l", help="The nodes with these labels, as in kubectl.")]
 
 _NODE_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")

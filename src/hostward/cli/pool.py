@@ -15,6 +15,7 @@ from hostward.base.sizes import parse_size
 from hostward.base.text import counted
 from hostward.cli import changes, host_view, output
 from hostward.cli.main import new_app
+from hostward.cli.names import PoolName
 from hostward.cli.options import (
     AllTeams,
     DryRun,
@@ -40,7 +41,7 @@ _HAS_ITS_HOSTS = ("Full", "NetworkNotBound")
 @command(app, "create")
 async def create(
     store: Store,
-    name: str,
+    name: PoolName,
     replicas: Annotated[
         int | None, Option(min=0, max=MOST_HOSTS, help="How many hosts it holds. Default: one for each machine.")
     ] = None,
@@ -79,8 +80,8 @@ async def create(
 @command(app, "scale")
 async def scale(
     store: Store,
-    name: str,
-    replicas: Annotated[int, Argument(metavar="COUNT", min=0, max=MOST_HOSTS)],
+    name: PoolName,
+    replicas: Annotated[int, Argument(metavar="COUNT", min=0, max=MOST_HOSTS, help="How many hosts it is to hold.")],
     no_wait: NoWait = False,
     timeout: Timeout = "2m",
     dry_run: DryRun = False,
@@ -116,7 +117,7 @@ async def list_pools(store: Store, all_teams: AllTeams = False, form: Output = F
 
 
 @command(app, "show")
-async def show(store: Store, name: str, form: Output = Format.TEXT) -> None:
+async def show(store: Store, name: PoolName, form: Output = Format.TEXT) -> None:
     """Show how a pool stands, and its hosts. With -o json: {"pool", "hosts"}."""
     pool = await store.require(HostPool, name, "pool")
     visible = (decode_object(item, Host) for item in await host_view.visible_hosts(store))
@@ -142,7 +143,7 @@ async def show(store: Store, name: str, form: Output = Format.TEXT) -> None:
 
 
 @command(app, "delete")
-async def delete(store: Store, name: str, dry_run: DryRun = False, yes: Yes = False) -> None:
+async def delete(store: Store, name: PoolName, dry_run: DryRun = False, yes: Yes = False) -> None:
     """Delete a pool."""
     effect = "Its idle hosts are cleaned, and it goes once its machines hold no host."
     await changes.delete(store, HostPool, name, "pool", effect, dry_run, yes)

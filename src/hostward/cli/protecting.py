@@ -5,6 +5,7 @@ import typer
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.base.errors import InputError
 from hostward.cli import output
+from hostward.cli.names import ClusterName, MachineName
 from hostward.cli.options import DryRun
 from hostward.cli.store import Store, command
 
@@ -30,5 +31,6 @@ def add_commands(app: typer.Typer, cls: type[HostwardCluster] | type[HostwardMac
 
     its = " and its machines" if cls is HostwardCluster else ""
     protect.__doc__ = f"Keep a {noun}{its} from being deleted, also by kubectl or a GitOps prune."
-    command(app, "protect")(protect)
-    command(app, "unprotect")(unprotect)
+    for body in protect, unprotect:
+        body.__annotations__["name"] = ClusterName if cls is HostwardCluster else MachineName
+        command(app, body.__name__)(body)

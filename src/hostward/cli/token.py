@@ -14,6 +14,7 @@ from hostward.base.errors import InputError
 from hostward.base.text import counted
 from hostward.cli import changes, output
 from hostward.cli.main import new_app
+from hostward.cli.names import TokenName
 from hostward.cli.options import DryRun, Format, Output, Yes
 from hostward.cli.store import Store, command
 from hostward.wire.paste import paste_line
@@ -78,6 +79,6 @@ async def list_tokens(store: Store, form: Output = Format.TEXT) -> None:
 
 
 @command(app, "delete")
-async def delete(store: Store, name: str, dry_run: DryRun = False, yes: Yes = False) -> None:
+async def delete(store: Store, name: TokenName, dry_run: DryRun = False, yes: Yes = False) -> None:
     """Withdraw a join token."""
     await changes.delete(store, JoinToken, name, "token", "Hosts that enrolled with it stay.", dry_run, yes)

@@ -4,7 +4,7 @@ import contextlib
 import sys
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from hostward.api.core import Secret
 from hostward.api.machines import HostwardMachine
@@ -15,6 +15,7 @@ from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.text import counted
 from hostward.cli import changes, output, upgrade_controls, upgrade_plan, upgrade_view
+from hostward.cli.host_logs import show_steps
 from hostward.cli.main import new_app
 from hostward.cli.options import AllTeams, DryRun, Format, NoWait, Output, Timeout, Yes, confirm
 from hostward.cli.store import Store, command
@@ -106,7 +107,9 @@ async def status(
 
 
 @command(app, "logs")
-async def logs(store: Store, name: Name, node: str, form: Output = Format.TEXT) -> None:
+async def logs(
+    store: Store, name: Name, node: Annotated[str, Argument(help="The node.")], form: Output = Format.TEXT
+) -> None:
     """Show the steps that a node's host has run, with their exit codes and output."""
     await store.require(ClusterUpgrade, name, "upgrade")
     machines = await store.client.list(HostwardMachine, store.namespace)
@@ -123,10 +126,7 @@ async def logs(store: Store, name: Name, node: str, form: Output = Format.TEXT) 
         return output.document(tasks, form)
     for task in tasks:
         output.say(f"{task.spec.action}, try {task.spec.attempt}: {task.status.phase or 'Pending'}")
-        for step in task.status.steps:
-            code = "" if step.exit_code is None else f", exit {step.exit_code}"
-            lines = [f"  {step.number}. {step.name}: {step.phase}{code}", *step.output.splitlines()]
-            output.say("\n      ".join(lines))
+        show_steps(task)
     return None
 
 

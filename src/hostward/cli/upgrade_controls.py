@@ -77,7 +77,7 @@ async def retry(
 async def skip(
     store: Store,
     name: Name,
-    nodes: Annotated[list[str], Argument(metavar="NODE...", show_default=False)],
+    nodes: Annotated[list[str], Argument(metavar="NODE...", help="The nodes.")],
     dry_run: DryRun = False,
 ) -> None:
     """Leave nodes as they are. One that has failed is uncordoned, and no longer counts against any budget."""

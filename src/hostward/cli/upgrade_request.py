@@ -26,6 +26,7 @@ from hostward.base.errors import InputError
 from hostward.base.files import read_input
 from hostward.bootstrap.upgrade import SCRIPT_LIMIT, clean_script
 from hostward.cli import changes
+from hostward.cli.names import Names
 from hostward.cli.nodes import Cluster, NodeSelector, choose_cluster
 from hostward.cli.options import DrainTimeout, NoticePeriod, checked_name
 from hostward.cli.store import Body, Store
@@ -33,7 +34,7 @@ from hostward.hub.features.upgrades import queue
 from hostward.hub.features.upgrades.window import DAYS
 from hostward.kube.codec import to_json
 
-Name = Annotated[str, Argument(metavar="NAME", help="The upgrade.", show_default=False)]
+Name = Annotated[str, Argument(metavar="NAME", help="The upgrade."), Names(("ClusterUpgrade",))]
 Latest = Annotated[str | None, Argument(metavar="[NAME]", help="Default: the team's one that has not ended.")]
 LONG = "7d"
 _WINDOW = re.compile(r"(?:(?P<days>[a-z,\s-]+?)\s+)?(\d\d?):(\d\d)\s*[-\u2013]\s*(\d\d?):(\d\d)\s+(?P<zone>\S+)", re.I)

@@ -117,6 +117,10 @@ class Informer(Generic[T]):
         """A live view, in the order in which objects came to have the value."""
         return Matches(self._cache.indexes[name], value)
 
+    def index_values(self, name: str) -> Collection[str]:
+        """A live view of the values that at least one object has."""
+        return self._cache.indexes[name].buckets.keys()
+
     def subscribe(self, handler: Callable[[T | None, T | None], None]) -> Callable[[], None]:
         """Call `handler(old, new)` after each change from now on. Gives the function that stops this."""
         ticket = object()

@@ -18,30 +18,11 @@ from hostward.hub.features.capabilities.checkpoints import Checkpoints, packed
 from hostward.hub.features.topology.graph import graph_of
 from hostward.hub.features.topology.inventory import Inventory
 from hostward.kube.codec import decode, to_json
-from tests.support.cluster_agent import Cable, agent_for, pod_status
+from tests.support.cluster_agent import Cable, agent_for, pod_status, shop
 from tests.support.hub_site import message_of
 from tests.support.waiting import eventually
 
 HIDDEN = "hunter2-must-not-leave"
-
-
-async def shop(objects, near, far):
-    """A web shop on two nodes, whose database is on `near` alone."""
-    web = await objects.workload("ReplicaSet", "web-1", 3, owner=await objects.workload("Deployment", "web", 3))
-    placed = [("web-1-a", near), ("web-1-b", far), ("web-1-c", far)]
-    for name, node in placed:
-        await objects.pod(name, node, web, labels={"app": "web"})
-    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    await objects.put("PersistentVolumeClaim", "data", {"phase": "Bound"}, spec=claim)
-    volumes = {"volumes": [{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}]}
-    await objects.pod("db-0", near, await objects.workload("StatefulSet", "db"), labels={"app": "db"}, spec=volumes)
-    await objects.service("web", placed, type="NodePort")
-    await objects.service("db", [("db-0", near)], clusterIP="None")
-    await objects.put("Service", "pay", spec={"type": "ExternalName", "externalName": "pay.example.com"})
-    await objects.put("Ingress", "admin", spec={"defaultBackend": {"service": {"name": "db", "port": {"number": 80}}}})
-    for name, allowed in (("web", 1), ("db", 0)):
-        status = {"disruptionsAllowed": allowed, "currentHealthy": 1, "desiredHealthy": 1, "expectedPods": 1}
-        await objects.put("PodDisruptionBudget", name, status, spec={"selector": {"matchLabels": {"app": name}}})
 
 
 async def test_the_graph_goes_from_an_ingress_to_a_pool_and_says_what_a_host_takes_with_it(site, objects):

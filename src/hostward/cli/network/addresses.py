@@ -12,14 +12,13 @@ from hostward.api.network_definitions import MOST_RESERVED, AddressLease, Networ
 from hostward.base.errors import HostwardError, InputError
 from hostward.cli import output
 from hostward.cli.hub_port import call_hub
+from hostward.cli.names import DefinitionName
 from hostward.cli.network import values
 from hostward.cli.options import DryRun, Format, Output, Yes, checked_name, confirm
 from hostward.cli.store import Store
 from hostward.kube.client import retry_on_conflict
 from hostward.kube.codec import decode_object
 from hostward.wire.broker import ErrorResponseNetdef
-
-Definition = Annotated[str, Argument(metavar="NETWORK", help="A network that this hub lends.")]
 
 
 async def leases_of(store: Store, name: str) -> list[tuple[AddressLease, msgspec.Raw]]:
@@ -29,7 +28,7 @@ async def leases_of(store: Store, name: str) -> list[tuple[AddressLease, msgspec
     return sorted((pair for pair in every if pair[0].spec.definition == name), key=lambda p: number(p[0].spec.address))
 
 
-async def list_leases(store: Store, name: Definition, form: Output = Format.TEXT) -> None:
+async def list_leases(store: Store, name: DefinitionName, form: Output = Format.TEXT) -> None:
     """List who has which address of a network, and what is reserved."""
     definition, leases = await values.require_definition(store, name), await leases_of(store, name)
     if form is not Format.TEXT:
@@ -48,7 +47,7 @@ async def list_leases(store: Store, name: Definition, form: Output = Format.TEXT
 
 async def reserve(
     store: Store,
-    name: Definition,
+    name: DefinitionName,
     address: Annotated[str | None, Argument(help="Default: the last that is free.")] = None,
     purpose: Annotated[str | None, Option("--for", metavar="NAME", help="What it is for.")] = None,
     mac: Annotated[str | None, Option(help="The one NIC that gets it. Default: no host does.")] = None,
@@ -82,7 +81,13 @@ async def reserve(
     return output.say(f"{'Would reserve' if dry_run else 'Reserved'} {reserved.address} on {name}. {who}")
 
 
-async def free(store: Store, name: Definition, address: str, dry_run: DryRun = False, yes: Yes = False) -> None:
+async def free(
+    store: Store,
+    name: DefinitionName,
+    address: Annotated[str, Argument(help="The address.")],
+    dry_run: DryRun = False,
+    yes: Yes = False,
+) -> None:
     """Free an address at once, on your word that nothing uses it. This ends its lease, or else its reservation."""
     definition, address = await values.require_definition(store, name), values.address(address)
     lease = await store.find(AddressLease, lease_name(name, address))
@@ -102,8 +107,10 @@ async def free(store: Store, name: Definition, address: str, dry_run: DryRun = F
 
 async def unbind(
     store: Store,
-    name: Definition,
-    poolname: Annotated[str, Argument(metavar="HUB.TEAM.POOL")],
+    name: DefinitionName,
+    poolname: Annotated[
+        str, Argument(metavar="HUB.TEAM.POOL", help="The pool, as the definition's status.pools names it.")
+    ],
     dry_run: DryRun = False,
     yes: Yes = False,
 ) -> None:

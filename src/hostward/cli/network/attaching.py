@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from msgspec.structs import replace
-from typer import Argument, Option
+from typer import Option
 
 from hostward.api.meta import ObjectMeta, find_condition
 from hostward.api.names import FORCE_DELETE
@@ -12,6 +12,7 @@ from hostward.api.pools import HostPool
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, InputError
 from hostward.cli import changes, output
+from hostward.cli.names import NetworkName
 from hostward.cli.network import values
 from hostward.cli.options import AllTeams, DryRun, Format, NoWait, Output, Timeout, Yes, checked_name, confirm
 from hostward.cli.store import Store
@@ -24,7 +25,7 @@ _LOSS = "Its hosts are no longer offered their addresses, even those that run no
 
 async def attach(
     store: Store,
-    name: Annotated[str, Argument(metavar="NETWORK")],
+    name: NetworkName,
     pool: Annotated[list[str] | None, Option(help="A pool of the team. Repeatable.")] = None,
     binding: Annotated[str | None, Option(help="Which of the network's bindings picks each host's NIC.")] = None,
     broker: Annotated[str | None, Option(help="The other hub that lends it. Default: this one.")] = None,
@@ -81,7 +82,7 @@ async def attach(
 
 async def detach(
     store: Store,
-    name: Annotated[str, Argument(metavar="NETWORK")],
+    name: NetworkName,
     pool: Annotated[str, Option(help="The pool.")],
     no_wait: NoWait = False,
     timeout: Timeout = "1m",
@@ -131,7 +132,7 @@ async def list_networks(store: Store, all_teams: AllTeams = False, form: Output 
 
 async def delete(
     store: Store,
-    name: Annotated[str, Argument(metavar="NETWORK")],
+    name: NetworkName,
     force: Annotated[
         bool, Option("--force", help="Even if the broker cannot be told. It then keeps the leases.")
     ] = False,

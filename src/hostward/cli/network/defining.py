@@ -22,6 +22,7 @@ from hostward.api.network_definitions import (
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.cli import changes, output
+from hostward.cli.names import DefinitionName
 from hostward.cli.network import values
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes, checked_name, confirm
 from hostward.cli.store import Store
@@ -33,7 +34,7 @@ _Several = list[str] | None
 
 async def define(
     store: Store,
-    name: str,
+    name: DefinitionName,
     cidr: Annotated[str | None, Option(help="The network, such as 10.20.0.0/24.")] = None,
     span: Annotated[str | None, Option("--range", metavar="FIRST-LAST", help="What is lent. Default: all.")] = None,
     gateway: Annotated[str | None, Option(metavar="IP", help="Hosts' default route, or none.")] = None,
@@ -105,7 +106,7 @@ async def list_definitions(store: Store, form: Output = Format.TEXT) -> None:
 
 async def undefine(
     store: Store,
-    name: str,
+    name: DefinitionName,
     force: Annotated[bool, Option("--force", help="Even if hosts still have addresses from it.")] = False,
     timeout: Timeout = "1m",
     dry_run: DryRun = False,

@@ -20,8 +20,8 @@ from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import decode_text, read_input, write_atomic
 from hostward.base.net import host_port
 from hostward.cli import changes, output
+from hostward.cli.names import BrokerName, DefinitionName
 from hostward.cli.network import values
-from hostward.cli.network.addresses import Definition
 from hostward.cli.options import DryRun, Format, Output, Yes, checked_name, confirm
 from hostward.cli.store import Store
 from hostward.kube.client import retry_on_conflict
@@ -51,7 +51,7 @@ async def identity(store: Store, form: Output = Format.TEXT) -> None:
 
 async def lend(
     store: Store,
-    name: Definition,
+    name: DefinitionName,
     other: Annotated[str, Argument(metavar="IDENTITY", help="What `network identity` prints at the other hub.")],
     out: Annotated[Path, Option(metavar="FILE", help="Where to write what the other hub needs. It holds a token.")],
     dry_run: DryRun = False,
@@ -76,7 +76,13 @@ async def lend(
     return output.say(f"Lent {name} to {signer.hub}. Take {out} there, keep it secret, and run: {there}")
 
 
-async def unlend(store: Store, name: Definition, hub: str, dry_run: DryRun = False, yes: Yes = False) -> None:
+async def unlend(
+    store: Store,
+    name: DefinitionName,
+    hub: Annotated[str, Argument(help="The other hub's name, as `network identity` prints it there.")],
+    dry_run: DryRun = False,
+    yes: Yes = False,
+) -> None:
     """Stop trusting another hub. What it has bound stays, until it or `network unbind` gives that up."""
     hub = hub.partition(":")[0]
     if hub not in (each.hub for each in (await values.require_definition(store, name)).spec.signers):
@@ -91,7 +97,7 @@ async def unlend(store: Store, name: Definition, hub: str, dry_run: DryRun = Fal
 
 async def add_broker(
     store: Store,
-    name: str,
+    name: BrokerName,
     file: Annotated[Path, Argument(help="What `network lend` wrote at the other hub; - for standard input.")],
     team: Annotated[list[str] | None, Option(help="A team that may use it. Repeatable. Default: that of -n.")] = None,
     dry_run: DryRun = False,
@@ -123,7 +129,7 @@ async def list_brokers(store: Store, form: Output = Format.TEXT) -> None:
     await output.list_kind(store, NetworkBroker, form, row, "This hub borrows from no other.")
 
 
-async def delete_broker(store: Store, name: str, dry_run: DryRun = False, yes: Yes = False) -> None:
+async def delete_broker(store: Store, name: BrokerName, dry_run: DryRun = False, yes: Yes = False) -> None:
     """Forget another hub."""
     if users := [str(each.key) for each in await store.client.list(Network) if each.spec.broker == name]:
         raise InputError(f"Networks use the broker {name}, and could not unbind: {', '.join(users[:5])}. Delete them.")

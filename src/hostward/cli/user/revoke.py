@@ -15,6 +15,7 @@ from hostward.base.clock import now, parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError, describe
 from hostward.base.text import counted, printable
 from hostward.cli import output
+from hostward.cli.names import UserName
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes, confirm
 from hostward.cli.store import Store
 from hostward.cli.user import findings, key_files
@@ -29,7 +30,7 @@ from hostward.wire.ssh_keys import fingerprints_in
 
 async def revoke(
     store: Store,
-    name: str,
+    name: UserName,
     key: Annotated[
         list[str] | None, Option("--key", "-k", help="Only this key: its fingerprint, or a file. Repeatable.")
     ] = None,

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 REVIEWS_A_SECOND = 50
 
 
-class _User(msgspec.Struct):
+class User(msgspec.Struct):
     username: str = ""
     uid: str = ""
     groups: list[str] = []
@@ -31,7 +31,7 @@ class _User(msgspec.Struct):
 class _Verdict(msgspec.Struct):
     authenticated: bool = False
     allowed: bool = False
-    user: _User = msgspec.field(default_factory=_User)
+    user: User = msgspec.field(default_factory=User)
 
 
 class _Review(msgspec.Struct):
@@ -57,7 +57,7 @@ class Callers:
 
     async def identify(self, request: web.Request) -> "Caller":
         """Raises the HTTP error if the store does not know the caller."""
-        return Caller(self, _certified(request) or await self._bearer(request))
+        return Caller(self, certified(request) or await self.user_with(bearer_of(request)))
 
     async def require(self, request: web.Request, verb: str, kind: Kind, namespace: str) -> None:
         """Raise the HTTP error unless the caller may do this in the store."""
@@ -65,9 +65,8 @@ class Callers:
         if not await caller.may(verb, kind, namespace):
             raise refusal(web.HTTPForbidden, f"{caller.name} may not {verb} {kind.plural} in {namespace}.")
 
-    async def _bearer(self, request: web.Request) -> _User:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and token.strip() and token.isascii():
+    async def user_with(self, token: str) -> User:
+        if token.strip() and token.isascii():
             if not self._token_reviews.allow(time.monotonic()):
                 raise refusal(web.HTTPTooManyRequests, f"Over the limit of {REVIEWS_A_SECOND} token checks a second.")
             verdict = await self.review("authentication", "tokenreviews", {"token": token.strip()})
@@ -85,7 +84,7 @@ class Callers:
 
 
 class Caller:
-    def __init__(self, callers: Callers, user: _User) -> None:
+    def __init__(self, callers: Callers, user: User) -> None:
         self.name, self.groups = user.username, user.groups
         self._callers = callers
         self._who = {"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra}
@@ -96,9 +95,14 @@ class Caller:
         return (await self._callers.review("authorization", "subjectaccessreviews", question)).allowed
 
 
-def _certified(request: web.Request) -> _User | None:
+def bearer_of(request: web.Request) -> str:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def certified(request: web.Request) -> User | None:
     """Read a verified client certificate as the API server does."""
     subject = [pair for part in (request.get_extra_info("peercert") or {}).get("subject", ()) for pair in part]
     names = [value for key, value in subject if key == "commonName"]
     groups = [value for key, value in subject if key == "organizationName"]
-    return _User(username=names[-1], groups=[*groups, "system:authenticated"]) if names and names[-1] else None
+    return User(username=names[-1], groups=[*groups, "system:authenticated"]) if names and names[-1] else None

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from hostward.base.certs import KeyPair
 from hostward.base.supervise import running
+from hostward.hub import setup
 from hostward.hub.caches import Context
 from hostward.hub.features.networks.broker import Broker
 from hostward.hub.tunnels.dialling import Tunnels
@@ -16,6 +17,7 @@ from hostward.hub.web.adoptions import adoption_routes
 from hostward.hub.web.broker import broker_routes
 from hostward.hub.web.callers import Callers
 from hostward.hub.web.capabilities import Capabilities, capability_routes
+from hostward.hub.web.dashboard.routes import dashboard_routes
 from hostward.hub.web.downloads import Downloads
 from hostward.hub.web.serving import serving
 from hostward.hub.web.teams import team_routes
@@ -48,6 +50,8 @@ async def web_port(
     routes = [*downloads.routes(), *team_routes(context.caches, callers), *broker_routes(services.broker, callers)]
     routes += [*capability_routes(services.capabilities, callers), *tunnel_routes(services.tunnels, callers)]
     routes += adoption_routes(context.caches, callers)
+    authority = await setup.load_authority(context.client)
+    routes += dashboard_routes(context, callers, services.capabilities.topologies, authority)
     likeliest = "arm64" if platform.machine() == "aarch64" else "amd64"
     async with serving(routes, bind, port, "--web-port", tls):  # noqa: SIM117
         async with running(follow_client_authority(), downloads.warm_up(likeliest)):

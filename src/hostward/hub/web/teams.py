@@ -21,7 +21,7 @@ def team_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
         namespace = request.match_info["namespace"]
         await callers.require(request, "list", HostPool.KIND, namespace)
         items = [
-            manifest_of(_for_team(host)) for host in sorted(caches.hosts_of_team(namespace), key=lambda host: host.name)
+            manifest_of(for_team(host)) for host in sorted(caches.hosts_of_team(namespace), key=lambda host: host.name)
         ]
         return as_json({"items": items})
 
@@ -30,13 +30,13 @@ def team_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
         await callers.require(request, "list", HostUser.KIND, namespace)
         if caches.hosts.unwatched_seconds > 5 or caches.rosters.unwatched_seconds > 5:
             raise refusal(web.HTTPServiceUnavailable, "The hub has lost sight of its store, so it cannot say.")
-        return as_json(_overview(caches, namespace))
+        return as_json(access_of_team(caches, namespace))
 
     prefix = "/v1/namespaces/{namespace:[a-z0-9-]+}"
     return [web.get(f"{prefix}/hosts", hosts), web.get(f"{prefix}/access", access)]
 
 
-def _for_team(host: Host) -> Host:
+def for_team(host: Host) -> Host:
     """A warning of duplicate hardware, a repair and an address that is on its way out may name another team's."""
     conditions = tuple(condition for condition in host.status.conditions if condition.type != "DuplicateHardware")
     own = tuple(each for each in host.status.addresses if host.spec.pool and each.team == host.spec.pool.namespace)
@@ -44,7 +44,7 @@ def _for_team(host: Host) -> Host:
     return replace(host, status=status)
 
 
-def _overview(caches: Caches, team: str) -> AccessOverview:
+def access_of_team(caches: Caches, team: str) -> AccessOverview:
     """The team's hosts; and of a host that it has given back, its name and the team's own accounts that are left."""
     own = {host.name: host for host in caches.hosts_of_team(team) if not host.southbound}
     views = [

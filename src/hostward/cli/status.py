@@ -1,0 +1,80 @@
+"""`hostward status`."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+from typer import Option
+
+from hostward.base.clock import now
+from hostward.base.text import counted
+from hostward.cli import output
+from hostward.cli.fleet import read_fleet, staleness, team_asked_for
+from hostward.cli.main import new_app
+from hostward.cli.options import Format, Output
+from hostward.cli.store import Store, command
+from hostward.hub.diagnosis.standing import Level
+from hostward.hub.diagnosis.summary import Group, Summary, summarise
+
+app = new_app()
+
+MOST_LINES = 25
+_WIDEST = 72
+
+
+@command(app, "status")
+async def status(
+    store: Store,
+    ctx: typer.Context,
+    every: Annotated[bool, Option("--all", help=f"Show every line, and not only the first {MOST_LINES}.")] = False,
+    check: Annotated[bool, Option("--check", help="Exit with 1 if anything needs you or is offline.")] = False,
+    form: Output = Format.TEXT,
+) -> None:
+    """See what needs you, grouped by cause. It covers every team that you may see, or the one of -n."""
+    team = team_asked_for(store, ctx)
+    fleet, warnings = await asyncio.gather(read_fleet(store, team), staleness(store))
+    summary = replace(summarise(fleet, now()), warnings=tuple(warnings))
+    if form is Format.TEXT:
+        for warning in warnings:
+            output.warn(warning)
+        output.say("\n".join(lines_of(summary, None if every else MOST_LINES)))
+        if not summary.hosts:
+            taking = "It takes one for each machine: hostward machine create"
+            output.say("To enrol one: hostward token create" if fleet.administers and not team else taking)
+    else:
+        output.document(summary, form)
+    if check and (warnings or any(group.level is not Level.BUSY for group in summary.groups)):
+        raise typer.Exit(1)
+
+
+def lines_of(summary: Summary, most: int | None) -> Iterator[str]:
+    needs = f"{summary.need_you:,} {'needs' if summary.need_you == 1 else 'need'} you"
+    counts = [(summary.offline, f"{summary.offline:,} offline"), (summary.under_way, f"{summary.under_way:,} busy")]
+    parts = [f"{summary.healthy:,} healthy", *(words for count, words in [*counts, (summary.need_you, needs)] if count)]
+    yield f"{counted(summary.hosts, 'host')}: {', '.join(parts)}" if summary.hosts else "There are no hosts."
+    groups = summary.groups[:most]
+    yield from _aligned([(each.state, f"{each.count:,}", _about(each), each.command) for each in groups])
+    if hidden := len(summary.groups) - len(groups):
+        yield f"  and {counted(hidden, 'more line')}: hostward status --all"
+    if summary.hosts and not summary.groups:
+        yield "Nothing needs you."
+
+
+def _about(group: Group) -> str:
+    """A label says more of a site's hosts than two of their names would."""
+    names = [
+        each.name if each.namespace in ("", "default") else f"{each.namespace}/{each.name}" for each in group.subjects
+    ]
+    listed = ", ".join(names[:3]) + (", ..." if group.count > 3 else "")
+    who = "" if group.selector else listed if group.kind == "host" else f"{group.kind} {listed}"
+    return ": ".join(filter(None, (who, " ".join(group.cause.split()))))
+
+
+def _aligned(rows: Sequence[tuple[str, str, str, str]]) -> Iterator[str]:
+    widths = [max((len(row[column]) for row in rows if len(row[column]) <= _WIDEST), default=0) for column in range(3)]
+    for state, count, about, next_command in rows:
+        start = f"  {state:{widths[0]}}  {count:>{widths[1]}}  "
+        gap = "   " if len(about) <= _WIDEST else "\n" + " " * len(start)
+        yield f"{start}{about:{widths[2]}}{gap}{next_command}"

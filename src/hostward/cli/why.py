@@ -1,0 +1,77 @@
+"""`hostward why`."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+from typer import Argument
+
+from hostward.api.meta import Resource
+from hostward.api.tasks import HostTask
+from hostward.cli import output
+from hostward.cli.fleet import read_fleet, staleness, team_asked_for
+from hostward.cli.main import new_app
+from hostward.cli.names import Names
+from hostward.cli.options import Format, Output
+from hostward.cli.store import Store, command
+from hostward.hub.diagnosis.causes import chain_from, task_behind
+from hostward.hub.diagnosis.explain import ASKED_ABOUT, Explanation, Hop, explain, subjects
+from hostward.hub.diagnosis.fleet import Fleet, Listed
+from hostward.hub.diagnosis.standing import Level
+from hostward.kube.errors import Forbidden
+
+app = new_app()
+
+MOST_EXPLAINED = 10
+_Subject = Annotated[
+    str,
+    Argument(metavar="[KIND/]NAME", help=f"The kinds are {', '.join(ASKED_ABOUT)} and node."),
+    Names(tuple(cls.KIND.name for cls in ASKED_ABOUT.values())),
+]
+
+
+@command(app, "why")
+async def why(store: Store, ctx: typer.Context, name: _Subject, form: Output = Format.TEXT) -> None:
+    """Follow the chain of resources to the real reason that something is stuck, and say what to do."""
+    fleet, warnings = await asyncio.gather(read_fleet(store, team_asked_for(store, ctx)), staleness(store))
+    found = subjects(name, fleet)
+    fleet = await _with_tasks(store, fleet, found[:MOST_EXPLAINED])
+    answers = [explain(each, fleet) for each in found[:MOST_EXPLAINED]]
+    for warning in warnings:
+        output.warn(warning)
+    if found[MOST_EXPLAINED:]:
+        output.warn(f"{len(found):,} things have that name. Narrow it down with KIND/NAME, or with -n.")
+    if form is not Format.TEXT:
+        return output.document(answers, form)
+    return output.say("\n\n".join("\n".join(lines_of(each)) for each in answers))
+
+
+def lines_of(answer: Explanation) -> Iterator[str]:
+    first, *further = answer.chain
+    if answer.level is Level.WELL:
+        yield f"Nothing is wrong with {_named(first)}. {answer.cause}".strip()
+        return
+    yield f"{_named(first)}: {first.state if first.level is not Level.WELL else 'up'}"
+    yield from (f"{'  ' * depth}because of {_named(hop)}: {hop.state}" for depth, hop in enumerate(further, 1))
+    yield answer.cause
+    # Whole lines are compared, since "host release a" is also the start of "host release a --clean".
+    said = [line.rstrip(".") for line in answer.cause.splitlines() if not line.startswith(" ")]
+    for step in answer.next:
+        if not any(line.endswith(step.command) for line in said):
+            yield f"{step.purpose}: {step.command}"
+
+
+def _named(hop: Hop) -> str:
+    return f"{hop.kind} {hop.name if hop.namespace in ('', 'default') else f'{hop.namespace}/{hop.name}'}"
+
+
+async def _with_tasks(store: Store, fleet: Fleet, asked: list[Resource]) -> Fleet:
+    """Tasks are large, so only those that a chain leads to are read."""
+    keys = {task_behind(each, fleet) for resource in asked for each in chain_from(resource, fleet)}
+    tasks = []
+    for key in filter(None, keys):
+        with contextlib.suppress(Forbidden):
+            tasks.append(await store.client.get(HostTask, key.name, key.namespace))
+    return Fleet({**fleet.shelves, HostTask: Listed(filter(None, tasks))}, administers=fleet.administers)

@@ -1,0 +1,152 @@
+"""What to type next.
+
+Commands are built from names, which the store has checked, and never taken out of a message: hosts and teams write
+parts of those, and an administrator will paste what is offered here.
+"""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from hostward.api.capabilities import ClusterCapability
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.maintenances import NodeMaintenance
+from hostward.api.meta import Resource
+from hostward.api.names import PAUSED
+from hostward.api.network_definitions import NetworkDefinition
+from hostward.api.networks import Network
+from hostward.api.pools import HostGrant, HostPool
+from hostward.api.tasks import HostTask
+from hostward.api.upgrades import ClusterUpgrade
+from hostward.api.users import HostUser
+from hostward.hub.diagnosis.fleet import Fleet
+from hostward.hub.diagnosis.standing import NOUNS, Level, standing_of
+
+
+class Step(msgspec.Struct, frozen=True):
+    purpose: str
+    command: str
+
+
+_Row = tuple[str, str, str]
+"""The reasons that it is for, or * for any; what it achieves; and the words after `hostward`."""
+_MEND = "After mending that"
+_ADMINISTRATORS = ("host approve", "host retry", "host release", "host retire", "grant", "token", "network define")
+_ROWS: dict[type[Resource], tuple[_Row, ...]] = {
+    Host: (
+        ("NotApproved", "To check that it is yours", "host show {name}"),
+        ("NotApproved", "To let it be given work", "host approve {name}"),
+        ("CleanUpFailed InstallFailed", _MEND, "host retry {name}"),
+        ("CleanUpFailed Unchecked", "To free it as it is", "host release {name}"),
+        ("LeftOver ClaimOrphaned", "To remove what is installed on it", "host release {name} --clean"),
+        ("Offline Unreachable", "To see what runs there", "topology impact {name}"),
+        ("Offline Unreachable", "If it is gone for good", "host retire {name}"),
+        ("Revoked", "To remove it", "host retire {name}"),
+        ("ClockSkew Cloned DuplicateHardware ShutdownLimited", "To see its facts", "host show {name}"),
+    ),
+    HostwardMachine: (
+        ("InstallFailed InstallTimedOut InstallUncertain InstallCancelled", _MEND, "machine retry {name}"),
+        ("NodeNeverJoined", "To see what the install said", "host logs {host}"),
+        ("NodeNeverJoined", _MEND, "machine retry {name}"),
+        ("HostLost NodeMissing", "To remove it", "machine delete {name}"),
+        ("DrainFailed", "To drain it again", "machine delete {name}"),
+        ("Protected", "To let the deletion go on", "machine unprotect {name}"),
+        ("NoMatch NoFreeHost QuotaReached", "To see the pool", "pool show {pool}"),
+        ("PoolMissing", "To make the pool", "pool create {pool}"),
+    ),
+    HostwardCluster: (
+        ("KubeconfigMissing KubeconfigRefused", "To give it one", "cluster add {name} --cluster-kubeconfig FILE"),
+        ("Unreachable", "If its address or login has changed", "cluster add {name} --cluster-kubeconfig FILE"),
+        ("Protected", "To let the deletion go on", "cluster unprotect {name}"),
+    ),
+    HostPool: (
+        ("NoGrant", "To let the team take hosts", "grant create {team} --team {team}"),
+        ("QuotaReached NotGranted OverQuota", "To see the grants", "grant list"),
+        ("NoMatch NoFreeHost", "To enrol more hosts", "token create"),
+        ("Deleting HostsInUse", "To see what runs on its hosts", "machine list"),
+        ("*", "To see its hosts", "pool show {name}"),
+    ),
+    HostGrant: (("*", "To see the team's pools", "pool list -n {team}"),),
+    Network: (("Exhausted", "To see the team's addresses", "network export {name}"),),
+    NetworkDefinition: (
+        ("*", "To see who has each address", "network leases {name}"),
+        ("Exhausted Overlap", "To change its range", "network define {name} --range START-END"),
+    ),
+    NodeMaintenance: (
+        ("Blocked DrainTimedOut", "To see what runs there", "topology impact {node} --cluster {cluster}"),
+        ("*", "To end it, and put the node back", "maintenance end {node} --cluster {cluster}"),
+    ),
+    ClusterUpgrade: (
+        ("*", "To see each node", "upgrade status {name}"),
+        ("Paused", "To go on", "upgrade resume {name}"),
+        ("FailureBudget ControlPlaneFailed NodesOutOfService MachineDeleted", _MEND, "upgrade retry {name}"),
+    ),
+    ClusterCapability: (
+        ("NoAgent AgentTooOld", "For its agent's manifest", "capability manifest --cluster {cluster} --image IMAGE"),
+        ("Uninstalling UninstallFailed", "For its log", "capability uninstall-status {capability} --cluster {cluster}"),
+        ("*", "To see what the agent last said", "capability status {capability} --cluster {cluster}"),
+    ),
+    HostUser: (("*", "To see each host", "user audit {name}"),),
+    HostTask: (("*", "To see all its output", "host logs {host} --task {name}"),),
+}
+
+
+def steps_for(resource: Resource, fleet: Fleet) -> Iterator[Step]:
+    standing, values = standing_of(resource), _values(resource)
+    if standing.level is Level.WELL:
+        return
+    if PAUSED in resource.metadata.annotations:
+        kind, team = resource.KIND, ["-n", resource.namespace] if resource.namespace else []
+        annotate = ["kubectl", "annotate", f"{kind.plural}.{kind.group}", resource.name, f"{PAUSED}-", *team]
+        yield Step("To go on", shlex.join(annotate))
+        return
+    for reasons, purpose, words in _ROWS[type(resource)]:
+        if reasons in ("*", standing.reason) or standing.reason in reasons.split():
+            if not _suits(resource, words, fleet):
+                continue
+            is_theirs = words.startswith(_ADMINISTRATORS) and not fleet.administers
+            team_of_it = "" if words.startswith(_ADMINISTRATORS) else _team_for(resource, fleet)
+            command = typed(*(word.format(**values) for word in words.split()), team=team_of_it)
+            yield Step(f"{purpose}, an administrator runs" if is_theirs else purpose, command)
+
+
+def why_command(resource: Resource) -> str:
+    return typed("why", resource.name if isinstance(resource, Host) else subject_of(resource), team=resource.namespace)
+
+
+def subject_of(resource: Resource) -> str:
+    return f"{NOUNS[type(resource)]}/{resource.name}"
+
+
+def typed(*words: str, team: str = "") -> str:
+    return shlex.join(["hostward", *words, *(("-n", team) if team not in ("", "default") else ())])
+
+
+def _suits(resource: Resource, words: str, fleet: Fleet) -> bool:
+    if isinstance(resource, NodeMaintenance) and words.startswith("maintenance end"):
+        return not resource.metadata.owner_references  # an upgrade or a deletion would make it again
+    if isinstance(resource, HostwardMachine) and words.startswith(("machine delete", "machine retry")):
+        may_retry = not (resource.has_etcd_to_lose and resource.status.node)
+        return may_retry if words.startswith("machine retry") else not resource.owner_name
+    if isinstance(resource, HostwardCluster) and words.startswith("cluster add"):
+        return not (resource.spec.kubeadm or resource.owner_name)
+    if isinstance(resource, Host) and words.startswith(("topology", "host retry")):
+        machine = fleet.machine_on(resource)  # which has a command of its own to retry by
+        return bool(machine) if words.startswith("topology") else not machine or machine.deleting
+    return True
+
+
+def _team_for(resource: Resource, fleet: Fleet) -> str:
+    if isinstance(resource, Host):
+        return resource.spec.pool.namespace if resource.spec.pool and not fleet.administers else ""
+    return "" if isinstance(resource, HostTask) and fleet.administers else resource.namespace
+
+
+def _values(resource: Any) -> dict[str, str]:
+    spec = resource.spec
+    values = {name: getattr(spec, name, "") or "" for name in ("cluster", "node", "capability", "pool")}
+    host = getattr(spec, "host", "") or getattr(resource.status, "host", "")
+    return values | {"name": resource.name, "host": host, "team": resource.namespace or getattr(spec, "namespace", "")}

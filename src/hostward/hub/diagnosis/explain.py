@@ -1,0 +1,99 @@
+"""The answer to `why`: the chain of resources, the reason at its end, and what to do."""
+
+import difflib
+from collections.abc import Iterator
+
+import msgspec
+
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardMachine
+from hostward.api.meta import Resource, Time, find_condition
+from hostward.api.tasks import HostTask
+from hostward.base.errors import InputError
+from hostward.hub.diagnosis.advice import Step, steps_for, subject_of
+from hostward.hub.diagnosis.causes import chain_from
+from hostward.hub.diagnosis.fleet import Fleet
+from hostward.hub.diagnosis.standing import NOUNS, Level, standing_of
+
+ASKED_ABOUT = {noun: cls for cls, noun in NOUNS.items() if cls is not HostTask}
+_ON_THE_HOST = "Check its power and network. If it is up, this says on the host why its agent cannot connect"
+_AGENT_STATUS = "hostward agent status"
+
+
+class Hop(msgspec.Struct, frozen=True):
+    kind: str
+    namespace: str
+    name: str
+    level: Level
+    state: str
+    reason: str
+    message: str
+    since: Time | None
+
+
+class Explanation(msgspec.Struct, frozen=True):
+    """`chain` begins with what was asked about, and ends with the real reason."""
+
+    level: Level
+    cause: str
+    next: tuple[Step, ...]
+    chain: tuple[Hop, ...]
+
+
+def explain(resource: Resource, fleet: Fleet) -> Explanation:
+    chain = chain_from(resource, fleet)
+    hops = tuple(map(hop_of, chain))
+    steps: dict[str, Step] = {}
+    for step in (step for each in reversed(chain) for step in _steps(each, fleet)):
+        steps.setdefault(step.command, step)
+    level = min((hop.level for hop in hops), key=lambda level: level.rank)
+    return Explanation(level, cause_at(chain[-1]), tuple(steps.values()), hops)
+
+
+def hop_of(resource: Resource) -> Hop:
+    standing = standing_of(resource)
+    ready = find_condition(getattr(resource, "status").conditions, "Ready")  # noqa: B009
+    since = offline_since(resource) if isinstance(resource, Host) and standing.level is Level.OFFLINE else None
+    since = since or (ready.last_transition_time if ready else None)
+    return Hop(NOUNS[type(resource)], resource.namespace, resource.name, *standing, since)
+
+
+def cause_at(root: Resource) -> str:
+    standing = standing_of(root)
+    if isinstance(root, Host) and standing.level is Level.OFFLINE:
+        since = offline_since(root)
+        then = " It will be cleaned when it is back." if standing.reason == "Unreachable" else ""
+        return f"Host {root.name} has been offline{f' since {since:%Y-%m-%d %H:%M} UTC' if since else ''}.{then}"
+    return standing.message or f"It is {standing.reason}."
+
+
+def offline_since(host: Host) -> Time | None:
+    connected = find_condition(host.status.conditions, "Connected")
+    return connected.last_transition_time if connected and connected.status != "True" else None
+
+
+def subjects(text: str, fleet: Fleet) -> list[Resource]:
+    """What NAME or KIND/NAME names, the gravest first. A node's name names its machine."""
+    noun, _, name = text.strip().lower().rpartition("/")
+    kinds = [cls for each, cls in ASKED_ABOUT.items() if not noun or noun in _spellings(each, cls)]
+    if not kinds and noun not in ("node", "nodes"):
+        raise InputError(f"{noun[:63]!r} is not a kind that has a reason. Give one of: {', '.join(ASKED_ABOUT)}, node.")
+    found = [each for cls in kinds for each in fleet.all(cls) if each.name == name]
+    if not found and noun in ("", "node", "nodes"):
+        found = [each for each in fleet.all(HostwardMachine) if name and each.status.node == name]
+    if not found:
+        known = {each.name: each for cls in kinds for each in fleet.all(cls)}
+        near = [subject_of(known[each]) for each in difflib.get_close_matches(name[:253], known, 3, 0.75)]
+        hint = f"Did you mean {' or '.join(near)}?" if near else "To see what needs you: hostward status"
+        raise InputError(f"Nothing that you may see is named {text.strip()[:253]!r}. {hint}")
+    return sorted(found, key=lambda each: standing_of(each).level.rank)
+
+
+def _spellings(noun: str, cls: type[Resource]) -> tuple[str, ...]:
+    return noun, f"{noun}s", cls.KIND.name.lower(), cls.KIND.plural
+
+
+def _steps(resource: Resource, fleet: Fleet) -> Iterator[Step]:
+    if isinstance(resource, Host) and standing_of(resource).level is Level.OFFLINE and not resource.southbound:
+        yield Step(_ON_THE_HOST, _AGENT_STATUS)
+    yield from steps_for(resource, fleet)

@@ -1,0 +1,143 @@
+"""How one resource stands, judged by itself alone. What is not Ready for a reason unknown here needs a person."""
+
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from hostward.api.capabilities import ClusterCapability
+from hostward.api.hosts import WARNINGS, Host
+from hostward.api.machines import PROVISIONED, REACHABLE, HostwardCluster, HostwardMachine
+from hostward.api.maintenances import MaintenancePhase, NodeMaintenance
+from hostward.api.meta import Condition, Resource, find_condition
+from hostward.api.names import pause_of
+from hostward.api.network_definitions import NetworkDefinition
+from hostward.api.networks import Network
+from hostward.api.pools import WITHIN_GRANTS, HostGrant, HostPool
+from hostward.api.tasks import HostTask
+from hostward.api.upgrades import ClusterUpgrade, UpgradePhase
+from hostward.api.users import HostUser
+
+
+class Level(StrEnum):
+    """From the gravest down."""
+
+    NEEDS_YOU = "NeedsYou"
+    OFFLINE = "Offline"
+    BUSY = "UnderWay"
+    WELL = "Healthy"
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+
+_RANKS = {level: rank for rank, level in enumerate(Level)}
+
+
+class Standing(NamedTuple):
+    level: Level
+    word: str
+    reason: str
+    message: str
+
+
+NOUNS: dict[type[Resource], str] = {
+    Host: "host",
+    HostwardMachine: "machine",
+    HostwardCluster: "cluster",
+    HostPool: "pool",
+    HostGrant: "grant",
+    Network: "network",
+    NetworkDefinition: "definition",
+    NodeMaintenance: "maintenance",
+    ClusterUpgrade: "upgrade",
+    ClusterCapability: "capability",
+    HostUser: "user",
+    HostTask: "task",
+}
+
+
+def _words(level: Level, **reasons_by_word: str) -> dict[str, tuple[Level, str]]:
+    return {reason: (level, word) for word, reasons in reasons_by_word.items() for reason in reasons.split()}
+
+
+_NEEDS, _BUSY = Level.NEEDS_YOU, Level.BUSY
+# By kind, and then by the reason of a Ready condition that is not True. The key "" is for every other reason.
+_TABLE: dict[type[Resource], dict[str, tuple[Level, str]]] = {
+    Host: {"": (_NEEDS, "held")}
+    | _words(Level.OFFLINE, offline="Offline Unreachable")
+    | _words(_BUSY, cleaning="Cleaning Releasing")
+    | _words(_NEEDS, new="NotApproved", revoked="Revoked", failed="InstallFailed", warning="ClockSkew")
+    | _words(_NEEDS, dirty="CleanUpFailed LeftOver Unchecked"),
+    HostwardMachine: {"": (_NEEDS, "blocked")}
+    | _words(_BUSY, installing="Installing WaitingForDelivery WaitingForNode WaitingForHost WaitingForControlPlane")
+    | _words(_BUSY, draining="Draining", cleaning="Cleaning WaitingForAgent DeletingNode LeavingEtcd NodeStays")
+    | _words(_BUSY, waiting="WaitingForBootstrapData WaitingForOwner WaitingForCluster WaitingForCleanUp")
+    | _words(_BUSY, waiting="WaitingForAddress WaitingForClusterInfrastructure")
+    | _words(_NEEDS, unready="NodeNotReady NodeMissing")
+    | _words(_NEEDS, failed="InstallFailed InstallTimedOut InstallUncertain InstallCancelled NodeNeverJoined HostLost"),
+    HostwardCluster: {"": (_NEEDS, "unreachable")}
+    | _words(_BUSY, starting="Starting", deleting="Deleting")
+    | _words(_NEEDS, blocked="Blocked Protected WaitingForEndpoint WaitingForCluster"),
+    HostPool: {"": (_NEEDS, "short")}
+    | _words(_BUSY, filling="Filling WaitingForCleanUp")
+    | _words(_NEEDS, blocked="Deleting HostsInUse NetworkNotBound"),
+    HostGrant: {"": (_NEEDS, "warning")},
+    Network: {"": (_NEEDS, "blocked")} | _words(_BUSY, binding="Working Contended") | _words(_NEEDS, full="Exhausted"),
+    NetworkDefinition: {"": (_NEEDS, "blocked")} | _words(_BUSY, starting="DhcpStarting", paused="Paused"),
+    NodeMaintenance: {"": (_NEEDS, "blocked")}
+    | _words(_BUSY, draining="Notifying Draining", rebooting="Rebooting WaitingForNode Rebooted")
+    | _words(_NEEDS, failed="DrainTimedOut RebootFailed CannotReboot"),
+    ClusterUpgrade: {"": (_NEEDS, "blocked")}
+    | _words(_BUSY, upgrading="Progressing Preparing Soaking Aborting", waiting="OutsideWindow Queued", paused="Paused")
+    | _words(_NEEDS, failed="NodesFailed")
+    | _words(Level.WELL, ended="Aborted Superseded"),
+    ClusterCapability: {"": (_NEEDS, "blocked")}
+    | _words(_BUSY, syncing="Syncing", deleting="Uninstalling")
+    | _words(Level.WELL, ended="Uninstalled"),
+    HostUser: {"": (_NEEDS, "failed")} | _words(_BUSY, syncing="Pending") | _words(Level.WELL, ended="Expired"),
+    HostTask: {"": (_NEEDS, "failed")} | _words(_BUSY, running="Pending Running"),
+}
+_UNSEEN = Standing(_BUSY, "waiting", "Unseen", "The hub has not looked at it yet.")
+
+
+def standing_of(resource: Any) -> Standing:
+    conditions = resource.status.conditions
+    if why := pause_of(resource):
+        return Standing(_BUSY, "paused", "Paused", f"Nothing is done about it. {why}")
+    if (ready := _decisive(resource, conditions)) is None:
+        return _UNSEEN
+    if ready.status == "True":
+        return _despite_being_ready(resource, ready) or Standing(Level.WELL, "healthy", ready.reason, ready.message)
+    table = _TABLE[type(resource)]
+    level, word = table.get(ready.reason, table[""])
+    if isinstance(resource, ClusterUpgrade) and resource.status.phase is UpgradePhase.HALTED:
+        level, word = _NEEDS, "halted"
+    return Standing(level, word, ready.reason, ready.message)
+
+
+def is_unwell(resource: Resource) -> bool:
+    return standing_of(resource).level is not Level.WELL
+
+
+def _decisive(resource: Resource, conditions: tuple[Condition, ...]) -> Condition | None:
+    """A cluster that the hub is still making cannot be reached, and that is no fault."""
+    if isinstance(resource, HostwardCluster):
+        for type_ in (PROVISIONED, "Ready", REACHABLE):
+            if (found := find_condition(conditions, type_)) and found.status != "True":
+                return found
+    return find_condition(conditions, "Ready")
+
+
+def _despite_being_ready(resource: Any, ready: Condition) -> Standing | None:
+    for each in resource.status.conditions:
+        if each.type in WARNINGS and each.status == "True" and isinstance(resource, Host):
+            return Standing(_NEEDS, "warning", each.type, each.message)
+        if each.type == WITHIN_GRANTS and each.status == "False":
+            return Standing(_NEEDS, "warning", each.reason, each.message)
+    if isinstance(resource, Host) and ready.reason in ("Installing", "Draining"):
+        return Standing(_BUSY, ready.reason.lower(), ready.reason, ready.message)
+    if isinstance(resource, NodeMaintenance) and resource.status.phase is MaintenancePhase.DRAINED:
+        return Standing(_BUSY, "drained", ready.reason, ready.message)
+    if isinstance(resource, NetworkDefinition) and ready.reason == "Exhausted":
+        return Standing(_NEEDS, "full", ready.reason, ready.message)
+    return None

@@ -1,0 +1,166 @@
+"""The fleet, grouped by cause. What only follows from another line gets no line of its own."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import msgspec
+
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.maintenances import NodeMaintenance
+from hostward.api.meta import Resource
+from hostward.api.pools import HostPool
+from hostward.api.tasks import HostTask
+from hostward.api.upgrades import ClusterUpgrade
+from hostward.api.users import HostUser
+from hostward.base.clock import format_duration
+from hostward.base.text import counted
+from hostward.hub.diagnosis.advice import typed, why_command
+from hostward.hub.diagnosis.causes import chain_from
+from hostward.hub.diagnosis.explain import ASKED_ABOUT, cause_at, offline_since
+from hostward.hub.diagnosis.fleet import Fleet
+from hostward.hub.diagnosis.outages import Outage, outages
+from hostward.hub.diagnosis.standing import NOUNS, Level, Standing, standing_of
+
+NAMED = 20
+_SHORT = {
+    (Host, "NotApproved"): "waits to be approved",
+    (Host, "Revoked"): "its key is revoked",
+    (Host, "CleanUpFailed"): "clean-up failed",
+    (Host, "LeftOver"): "an earlier install is still on it",
+    (Host, "ClaimOrphaned"): "what holds it does not exist",
+    (Host, "Unchecked"): "its uninstall is not checked",
+    (Host, "ClockSkew"): "its clock is wrong",
+    (Host, "Cloned"): "a copy of its key was refused",
+    (Host, "DuplicateHardware"): "it has another host's UUID, serial number or machine id",
+    (HostwardMachine, "NodeNotReady"): "its node is not Ready",
+}
+
+
+class Subject(msgspec.Struct, frozen=True):
+    name: str
+    namespace: str = ""
+
+
+class Group(msgspec.Struct, frozen=True):
+    """`count` resources of one kind that have one cause. `subjects` has the first 20."""
+
+    level: Level
+    state: str
+    kind: str
+    count: int
+    subjects: tuple[Subject, ...]
+    cause: str
+    command: str
+    selector: str = ""
+
+
+class Summary(msgspec.Struct, frozen=True, rename="camel"):
+    """The four counts after `hosts` add up to it."""
+
+    hosts: int
+    healthy: int
+    offline: int
+    under_way: int
+    need_you: int
+    groups: tuple[Group, ...]
+    warnings: tuple[str, ...] = ()
+
+
+class Finding(NamedTuple):
+    about: Resource
+    level: Level
+    word: str
+    cause: str
+    shown: bool = True
+
+
+def summarise(fleet: Fleet, now: datetime) -> Summary:
+    findings = [*host_findings(fleet), *_other_findings(fleet)]
+    levels = Counter(each.level for each in findings if isinstance(each.about, Host))
+    alike: defaultdict[tuple[object, ...], list[Finding]] = defaultdict(list)
+    for each in findings:
+        if each.shown and each.level is not Level.OFFLINE:
+            alike[type(each.about), each.level, each.word, each.cause].append(each)
+    groups = sorted(map(_group, alike.values()), key=lambda each: (-each.count, each.kind, each.subjects[0].name))
+    offline = (each.about for each in findings if each.level is Level.OFFLINE and isinstance(each.about, Host))
+    groups += [_outage(each, now) for each in outages(offline, fleet.shelves[Host].count_labelled)]
+    total, counts = len(fleet.shelves[Host]), (levels[Level.OFFLINE], levels[Level.BUSY], levels[Level.NEEDS_YOU])
+    return Summary(total, total - sum(counts), *counts, tuple(sorted(groups, key=lambda each: each.level.rank)))
+
+
+def finding_on(resource: Resource, fleet: Fleet) -> Finding:
+    chain = [each for each in chain_from(resource, fleet) if not isinstance(each, HostTask)]
+    root, own = chain[-1], standing_of(resource)
+    found = standing_of(root)
+    if isinstance(resource, Host):
+        if isinstance(root, HostwardCluster):  # nothing is wrong with the host, and the cluster has its line
+            return Finding(resource, own.level, own.word, "", shown=False)
+        gravest = found if found.level is not Level.OFFLINE or root is resource else own
+        return Finding(resource, gravest.level, gravest.word, _short(root, found))
+    follows = root is not resource and isinstance(root, HostwardCluster | HostPool | Host)
+    stands_alone = isinstance(resource, ClusterUpgrade | HostwardCluster | HostPool)
+    if isinstance(resource, HostUser):  # a user waits for each offline host
+        return Finding(resource, own.level, own.word, _short(resource, own), shown=not follows)
+    level = Level.NEEDS_YOU if found.level is Level.NEEDS_YOU else own.level
+    word = own.word if level is own.level else "blocked"
+    return Finding(resource, level, word, _short(root, found), shown=stands_alone or not follows)
+
+
+def host_findings(fleet: Fleet) -> list[Finding]:
+    """What is wrong with a machine or a maintenance is told of its host."""
+    above: list[Resource] = [*fleet.unwell(HostwardMachine), *fleet.unwell(NodeMaintenance)]
+    hosts = {host.name: host for host in (*fleet.unwell(Host), *(_host_under(each, fleet) for each in above)) if host}
+    return [finding_on(host, fleet) for host in hosts.values()]
+
+
+def _other_findings(fleet: Fleet) -> Iterator[Finding]:
+    unwell = (each for cls in ASKED_ABOUT.values() if cls is not Host for each in fleet.unwell(cls))
+    return (finding_on(each, fleet) for each in unwell if not _host_under(each, fleet))
+
+
+def _host_under(resource: Resource, fleet: Fleet) -> Host | None:
+    machine = fleet.machine_under(resource) if isinstance(resource, NodeMaintenance) else resource
+    return fleet.host_of(machine) if isinstance(machine, HostwardMachine) else None
+
+
+def _short(root: Resource, standing: Standing) -> str:
+    """One line, the same for all that have the same trouble."""
+    if words := _SHORT.get((type(root), standing.reason)):
+        return words
+    if isinstance(root, NodeMaintenance) and standing.level is Level.NEEDS_YOU and root.status.blockers:
+        first = root.status.blockers[0]
+        if first.reason == "DisruptionBudget" and first.budgets:
+            return f"budget {first.pod.partition('/')[0]}/{first.budgets[0]} allows no disruption"
+        return f"pod {first.pod} does not leave"
+    if standing.level is Level.BUSY and isinstance(root, Host | HostwardMachine | NodeMaintenance):
+        return ""
+    line = cause_at(root).partition("\n")[0].partition(": hostward ")[0]
+    whole, _, _ = line.rpartition(". ")
+    line = whole if whole and not line.endswith((".", ":")) else line  # what is cut off led up to a command
+    return line.rstrip(".:")[:200]
+
+
+def _group(alike: list[Finding]) -> Group:
+    first, *_ = alike = sorted(alike, key=lambda each: each.about.key)
+    subjects = tuple(Subject(each.about.name, each.about.namespace) for each in alike[:NAMED])
+    command = why_command(first.about)
+    if first.word == "new":
+        command = typed("host", *(("approve", *(each.name for each in subjects)) if len(alike) <= 3 else ("list",)))
+    noun = NOUNS[type(first.about)]
+    return Group(first.level, first.word, noun, len(alike), subjects, first.cause, command)
+
+
+def _outage(outage: Outage, now: datetime) -> Group:
+    hosts, since = outage.hosts, outage.since
+    if since:
+        day = "%H:%M" if now - since < timedelta(hours=20) else "%Y-%m-%d %H:%M"
+        cause = ", ".join(filter(None, (outage.label, f"all since {since.strftime(day)} UTC")))
+    else:
+        ages = [format_duration((now - (offline_since(host) or now)).total_seconds()) for host in hosts[:3]]
+        cause = f"for {', '.join(ages)}" + (f", and {counted(len(hosts) - 3, 'host')} for longer" if hosts[3:] else "")
+    command = typed("host", "list", "-l", outage.label) if outage.label else why_command(hosts[0])
+    subjects = tuple(Subject(host.name) for host in hosts[:NAMED])
+    return Group(Level.OFFLINE, "offline", "host", len(hosts), subjects, cause, command, outage.label)

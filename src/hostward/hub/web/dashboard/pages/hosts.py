@@ -1,0 +1,63 @@
+"""Hosts, with search and filters."""
+
+from collections.abc import Collection, Iterator
+
+from hostward.api.hosts import Host, HostPhase
+from hostward.api.pools import HostPool
+from hostward.api.selectors import parse_selector
+from hostward.api.users import HostUser
+from hostward.base.errors import InputError
+from hostward.hub.diagnosis.standing import Level
+from hostward.hub.diagnosis.summary import finding_on, host_findings
+from hostward.hub.web.dashboard.visit import Page, Visit
+
+_STATES = {Level.NEEDS_YOU: "Needs you", Level.OFFLINE: "Offline", Level.BUSY: "Under way", Level.WELL: "Healthy"}
+_FILTERS = ("q", "state", "phase", "selector", "pool", "user")
+
+
+async def listing(visit: Visit) -> Page:
+    visit.require(HostPool, Host)
+    fleet, asked = visit.fleet, {name: visit.query.get(name, "").strip() for name in _FILTERS}
+    try:
+        names, fault = _names(visit, asked), ""
+    except InputError as error:
+        names, fault = [], str(error)
+    paged = visit.paged(names)
+    shown = filter(None, (fleet.get(Host, name) for name in paged.items))
+    values: dict[str, object] = {
+        "paged": paged,
+        "rows": [(host, finding_on(host, fleet)) for host in shown],
+        "fault": fault,
+    }
+    values |= {"asked": asked, "is_filtered": any(asked.values()), "states": _STATES, "phases": list(HostPhase)}
+    return Page("hosts", "Hosts", values)
+
+
+def _names(visit: Visit, asked: dict[str, str]) -> list[str]:
+    if not len(visit.fleet.shelves[Host]):
+        return []
+    among = [{host.name for host in hosts} for hosts in _narrowings(visit, asked)]
+    levels = {each.about.name: each.level for each in host_findings(visit.fleet)} if asked["state"] else {}
+    if asked["state"] not in ("", Level.WELL):
+        among.append({name for name, level in levels.items() if level == asked["state"]})
+    names = visit.sources.directory.find(asked["q"], *among)
+    return [n for n in names if levels.get(n, Level.WELL) is Level.WELL] if asked["state"] == Level.WELL else names
+
+
+def _narrowings(visit: Visit, asked: dict[str, str]) -> Iterator[Collection[Host]]:
+    caches = visit.sources.context.caches
+    if visit.team:
+        yield caches.hosts_of_team(visit.team)
+    if asked["phase"]:
+        caches.hosts.add_index("phase", lambda host: [host.status.phase or ""])
+        yield caches.hosts.by_index("phase", asked["phase"])
+    if asked["selector"]:
+        yield caches.hosts_matching(parse_selector(asked["selector"]), visit.team)
+    if asked["pool"]:
+        yield caches.hosts.by_index("pool", asked["pool"])
+    if asked["user"]:
+        visit.require(HostUser)
+        theirs = {
+            r.name for r in caches.rosters.all() if any(a.user == asked["user"] and a.opens for a in r.spec.accounts)
+        }
+        yield [host for name in theirs for host in caches.hosts_with_roster(name)]

@@ -1,0 +1,35 @@
+"""What needs attention, and why one thing is stuck."""
+
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.pools import HostPool
+from hostward.base.clock import now
+from hostward.hub.diagnosis.explain import ASKED_ABOUT, explain
+from hostward.hub.diagnosis.standing import Level
+from hostward.hub.diagnosis.summary import summarise
+from hostward.hub.web.dashboard.visit import Page, Visit
+
+MOST_GROUPS = 50
+_HEADINGS = {Level.NEEDS_YOU: "Needs you", Level.OFFLINE: "Offline", Level.BUSY: "Under way"}
+_BLIND_SECONDS = 5
+
+
+async def attention(visit: Visit) -> Page:
+    visit.require(HostPool, Host)
+    summary, shelves = summarise(visit.fleet, now()), visit.fleet.shelves
+    sections = [
+        (heading, groups[:MOST_GROUPS], len(groups) - MOST_GROUPS)
+        for level, heading in _HEADINGS.items()
+        if (groups := [each for each in summary.groups if each.level is level])
+    ]
+    values: dict[str, object] = {"summary": summary, "sections": sections}
+    values |= {"clusters": len(shelves[HostwardCluster]), "machines": len(shelves[HostwardMachine])}
+    values |= {"is_blind": visit.sources.context.caches.hosts.unwatched_seconds > _BLIND_SECONDS}
+    return Page("overview", "Overview", values)
+
+
+async def why(visit: Visit) -> Page:
+    cls = visit.found(ASKED_ABOUT.get(visit.parts["kind"]), "kind")
+    found = visit.fleet.get(cls, visit.parts["name"], visit.parts.get("namespace", ""))
+    resource = visit.found(found, visit.parts["kind"])
+    return Page("why", resource.name, {"resource": resource, "answer": explain(resource, visit.fleet)})

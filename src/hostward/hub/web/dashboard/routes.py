@@ -1,0 +1,134 @@
+"""Serves each page twice: whole, and as a stream that sends its main part again whenever that differs."""
+
+import asyncio
+import contextlib
+import re
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+
+from aiohttp import web
+
+from hostward.api.schema import DNS_LABEL
+from hostward.base.certs import KeyPair
+from hostward.base.errors import InputError
+from hostward.hub.caches import Context
+from hostward.hub.web.callers import Callers
+from hostward.hub.web.dashboard.pages import access, host, hosts, overview, pools, topology, upgrades
+from hostward.hub.web.dashboard.rendering import HEADERS, Renderer, static_file
+from hostward.hub.web.dashboard.sessions import Cookies, Links
+from hostward.hub.web.dashboard.shelves import fleet_for
+from hostward.hub.web.dashboard.signing_in import Door
+from hostward.hub.web.dashboard.viewers import Viewers
+from hostward.hub.web.dashboard.visit import ROOT, NotShown, Page, Sources, Visit
+from hostward.hub.web.topology import Topologies
+
+View = Callable[[Visit], Awaitable[Page]]
+
+MOST_STREAMS = 256
+MOST_STREAMS_A_USER = 16
+_PAUSE = 1.0
+_REST_PER_WORK = 50
+"""A stream rests this many times as long as its page took, which bounds what a large page costs the hub."""
+_LONGEST_PAUSE = 30.0
+_SLOW_READER = 30.0
+_PAGES: dict[str, View] = {
+    "/": overview.attention,
+    "/why/{kind}/{name}": overview.why,
+    "/why/{kind}/{namespace}/{name}": overview.why,
+    "/hosts": hosts.listing,
+    "/hosts/{name}": host.detail,
+    "/pools": pools.listing,
+    "/upgrades": upgrades.listing,
+    "/upgrades/{namespace}/{name}": upgrades.detail,
+    "/access": access.listing,
+    "/clusters": topology.clusters,
+    "/clusters/{namespace}/{name}": topology.picture,
+}
+
+
+class _Dashboard:
+    def __init__(self, context: Context, callers: Callers, topologies: Topologies, authority: KeyPair) -> None:
+        self._viewers, self._renderer = Viewers(callers), Renderer()
+        self._sources = Sources(context, topologies, self._viewers.recent)
+        self._streams: Counter[str] = Counter()
+        self.door = Door(callers, Cookies(authority), Links(context.client), self._renderer)
+
+    def serve(self, view: View) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
+        async def answer(request: web.Request) -> web.StreamResponse:
+            try:
+                visit = await self._visit(request)
+                if request.headers.get("Accept") == "text/event-stream":
+                    return await self._stream(request, view, visit.viewer.name)
+                teams = await visit.viewer.teams(self._sources.context.caches)
+                shared = {"teams": teams, "sees_all": await visit.viewer.sees_all_teams()}
+                return self._renderer.whole(await _page(view, visit), visit=visit, **shared)
+            except web.HTTPUnauthorized:
+                return self.door.closed(then=str(request.rel_url))
+            except web.HTTPError as error:
+                busy = {"message": "The hub cannot check with its store who you are. Try again."}
+                return self._renderer.whole(Page("message", "Out of reach", busy, error.status))
+
+        return answer
+
+    async def _visit(self, request: web.Request) -> Visit:
+        if (session := self.door.session_of(request)) is None:
+            raise web.HTTPUnauthorized
+        viewer, caches = await self._viewers.of(session), self._sources.context.caches
+        query = {name: value[:300] for name, value in list(request.query.items())[:12] if name.isidentifier()}
+        query.pop("self", None)
+        team = query.pop("team", "")
+        if not re.fullmatch(DNS_LABEL, team) or len(team) > 63:
+            team = "" if await viewer.sees_all_teams() else next(iter(await viewer.teams(caches)), session.team)
+        fleet, kinds = await fleet_for(viewer, caches, team)
+        return Visit(self._sources, viewer, team, fleet, kinds, request.path, request.match_info, query)
+
+    async def _stream(self, request: web.Request, view: View, user: str) -> web.StreamResponse:
+        if self._streams[user] >= MOST_STREAMS_A_USER or self._streams.total() >= MOST_STREAMS:
+            return web.Response(status=429, text="Over the limit of live pages.", headers=HEADERS)
+        response = web.StreamResponse(
+            headers=HEADERS | {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
+        )
+        self._streams[user] += 1
+        try:
+            with contextlib.suppress(ConnectionError, TimeoutError, web.HTTPError):  # the browser asks again
+                await response.prepare(request)
+                await self._keep_sending(request, view, response)
+        finally:
+            self._streams -= Counter([user])
+        return response
+
+    async def _keep_sending(self, request: web.Request, view: View, response: web.StreamResponse) -> None:
+        """The viewer and their rights are looked at anew each time."""
+        sent = ""
+        while True:
+            visit = await self._visit(request)
+            began = time.process_time()
+            text = self._renderer.main(await _page(view, visit), visit=visit)
+            pause = min(max(_PAUSE, _REST_PER_WORK * (time.process_time() - began)), _LONGEST_PAUSE)
+            lines = [f"data: {line}" for line in re.split(r"\r\n?|\n", text)] if text != sent else [":"]
+            async with asyncio.timeout(_SLOW_READER):
+                await response.write("\n".join([*lines, "", ""]).encode(errors="replace"))
+            sent = text
+            await asyncio.sleep(pause)
+
+
+async def _page(view: View, visit: Visit) -> Page:
+    try:
+        return await view(visit)
+    except NotShown as refusal:
+        return refusal.page
+    except InputError as error:
+        return Page("message", "That cannot be shown", {"message": str(error)}, 400)
+
+
+def dashboard_routes(
+    context: Context, callers: Callers, topologies: Topologies, authority: KeyPair
+) -> list[web.RouteDef]:
+    async def home(_: web.Request) -> web.Response:
+        raise web.HTTPFound(f"{ROOT}/")
+
+    dashboard = _Dashboard(context, callers, topologies, authority)
+    pages = [web.get(f"{ROOT}{path}", dashboard.serve(view), allow_head=False) for path, view in _PAGES.items()]
+    files = web.get(f"{ROOT}/static/{{name}}", static_file)
+    return [web.get("/", home), web.get(ROOT, home), files, *dashboard.door.routes(), *pages]

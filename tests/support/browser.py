@@ -1,0 +1,63 @@
+"""Real Chromium, which can reach nothing but loopback."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+
+from selenium import webdriver
+from selenium.common import StaleElementReferenceException
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+_FLAGS = (
+    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--no-proxy-server"),
+    *("--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--window-size=1360,960",
+)
+
+
+@contextlib.contextmanager
+def chromium(*flags):
+    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    assert program, "chromium is not on PATH: make lab-packages"
+    assert driver, "chromedriver is not on PATH: make lab-packages"
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        options = webdriver.ChromeOptions()
+        options.binary_location, options.accept_insecure_certs = program, True
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+        options.ignore_local_proxy_environment_variables()
+        for flag in (*_FLAGS, *flags, f"--user-data-dir={profile}", *(["--no-sandbox"] if os.geteuid() == 0 else [])):
+            options.add_argument(flag)
+        with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
+            yield Browser(opened)
+
+
+class Browser:
+    def __init__(self, driver):
+        self.driver = driver
+
+    def one(self, selector):
+        return self.until(lambda: self.all(selector))[0]
+
+    def all(self, selector):
+        return self.driver.find_elements(By.CSS_SELECTOR, selector)
+
+    def text(self, selector="main"):
+        return self.driver.execute_script("return document.querySelector(arguments[0])?.innerText ?? ''", selector)
+
+    def until(self, check):
+        wait = WebDriverWait(self.driver, 40, 0.1, [StaleElementReferenceException])
+        return wait.until(lambda _: check(), "It did not come about in the browser.")
+
+    def shows(self, words, selector="main"):
+        self.until(lambda: words in self.text(selector))
+
+    def prefer(self, scheme):
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+
+    def complaints(self):
+        """What the console has said since it was last asked, which takes in what the content policy stopped."""
+        return [entry["message"] for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"]

@@ -1,0 +1,106 @@
+"""Pictures of every page of the dashboard, of a real hub whose hosts are played.
+
+python -m tests.support.screenshots FOLDER
+"""
+
+import asyncio
+import sys
+import tempfile
+from pathlib import Path
+
+from hostward.api.core import Namespace
+from hostward.api.machines import HostwardMachine
+from hostward.api.meta import ObjectMeta
+from hostward.api.pools import HostPool
+from hostward.api.upgrades import ClusterUpgrade
+from hostward.api.users import HostUser, HostUserSpec
+from hostward.base.supervise import several_at_once
+from hostward.wire import link_pb2 as pb
+from tests.support.browser import chromium
+from tests.support.cluster_agent import Objects, agent_for, shop
+from tests.support.hub import Hub, hostward
+from tests.support.hub_site import site_on
+from tests.support.lending import attach, define, pool
+from tests.support.played_cluster import PlayedCluster
+from tests.support.played_fleet import PlayedFleet
+from tests.support.played_host import State
+from tests.support.ssh_keys import Key
+
+JOIN_FAILS = "[preflight] Running pre-flight checks\nerror: the API endpoint 10.20.0.5:6443 timed out"
+
+
+async def enrol(site, name, number, approve=True, **labels):
+    nic = pb.Nic(name="eth0", mac=f"02:5e:10:00:00:{number:02x}", addresses=[f"10.20.0.{number + 10}/24"])
+    facts = {"os": "Debian GNU/Linux 12", "kernel": "6.1.0-31", "cpus": 16, "memory_bytes": 64 << 30, "nics": [nic]}
+    disks = [pb.Disk(name="nvme0n1", size_bytes=960 * 10**9)]
+    return await site.enrol(approve, labels, hostname=name, agent_version="0.1.0", disks=disks, **facts)
+
+
+async def set_the_scene(site):
+    fleet = await PlayedFleet(site).start(6)
+    names = [played.name for played in fleet.hosts]
+    await fleet.apply("patch-may", waves=[{"size": 1}], maxUnavailable=2, drain={"noticePeriod": "0s"})
+    stock = [
+        (f"{town}-{n:02}", town) for town, count in (("leeds", 9), ("york", 40), ("hull", 30)) for n in range(count)
+    ]
+    await several_at_once(lambda each: enrol(site, each[1][0], each[0], town=each[1][1]), enumerate(stock), 8)
+    await several_at_once(fleet.go_offline, [each for each in site.played if each.name.startswith("leeds")])
+    await enrol(site, "shop-0977", 201, approve=False)
+    broken = await enrol(site, "fac2-n05", 202, town="fac2")
+    broken.install_ends, broken.output = State.FAILED, JOIN_FAILS
+    await site.machine("edge-7", "town=fac2")
+    await site.reaches(HostwardMachine, "edge-7", "InstallFailed")
+    await pool(site, 12, "batch")
+    await site.reaches(HostPool, "batch", "Full")
+    await define(site, cidr="10.30.0.0/27")
+    await attach(site, pools=("batch",))
+    for login, sudo in ("dana", True), ("omar", False):
+        spec = HostUserSpec(login=login, keys=(Key().line,), sudo=sudo)
+        await site.client.create(HostUser(metadata=site.meta(login), spec=spec))
+    for played in fleet.hosts[:3]:
+        await fleet.finish(played)
+    cluster = PlayedCluster(site)
+    cluster.node = names[4]
+    await cluster.pod("mes-0")
+    await cluster.budget("mes", "mes-0")
+    await site.until(ClusterUpgrade, "patch-may", lambda seen: seen.status.succeeded == 3, 90)
+    await shop(Objects(site.client, site.team), names[5], names[0])
+    return names
+
+
+async def main(folder):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home, Hub(home) as hub:
+        async with site_on(hub.start()) as site:
+            site.team, site.selector = "shop", "site=shop"
+            await site.client.create(Namespace(metadata=ObjectMeta(name=site.team)))
+            names = await set_the_scene(site)
+            async with agent_for(site) as agent:
+                await (await agent.start()).collect()
+                for words in ["status"], ["why", "fac2-n05"], ["why", "patch-may"], ["host", "logs", "fac2-n05"]:
+                    print(f"$ hostward {' '.join(words)}\n{(await hostward(hub.home, *words)).out}")
+                link = (await hostward(hub.home, "dashboard", "-o", "json")).json()["url"]
+                pages = {"overview": "", "hosts": "hosts", "host": "hosts/fac2-n05", "pools": "pools"}
+                pages |= {"upgrade": "upgrades/shop/patch-may", "upgrades": "upgrades", "access": "access"}
+                pages |= {"topology": "clusters/shop/edge", "impact": f"clusters/shop/edge?impact={names[5]}"}
+                await asyncio.to_thread(photograph, link, pages, folder)
+
+
+def photograph(link, pages, folder):
+    root = link.partition("enter")[0]
+    with chromium() as browser:
+        browser.driver.get(root)
+        browser.driver.save_screenshot(folder / "sign-in.png")
+        browser.driver.get(link)
+        browser.shows("Overview")
+        for name, path in pages.items():
+            browser.driver.get(root + path)
+            browser.shows("Live", "#live")
+            for scheme in "light", "dark":
+                browser.prefer(scheme)
+                browser.driver.save_screenshot(folder / f"{name}-{scheme}.png")
+        print(*browser.complaints(), sep="\n")
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
+    asyncio.run(main(Path(sys.argv[1])))
