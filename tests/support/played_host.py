@@ -15,7 +15,7 @@ from hostward.agent.tunnel import Tunnel
 from hostward.base.errors import HostwardError
 from hostward.base.supervise import cancel
 from hostward.link.connection import Connection, Refused, connect
-from hostward.wire import access, protocol
+from hostward.wire import access, hub_move, protocol
 from hostward.wire import link_pb2 as pb
 from hostward.wire.token import SERVER_NAME
 from tests.support.waiting import eventually
@@ -42,6 +42,8 @@ class PlayedHost:
         """How it says that each kind of task ends. With None, it loses the steps."""
         self.output = ""
         """What its tasks print."""
+        self.move = hub_move.State()
+        """What it says of a move. With None, it is too old to know of them."""
         self.tunnel = Tunnel()
         """The agent's own, which leads to this machine's loopback."""
         self.received = []
@@ -70,6 +72,9 @@ class PlayedHost:
         if name == "access":
             problems = wishes.read(self.settings[name].document).problems
             report.state = msgspec.json.encode(access.State(tuple(self.accounts.values()), problems=problems))
+        elif name == protocol.MOVE_SETTING:
+            report.state = msgspec.json.encode(self.move)
+            report.error = "" if self.move else protocol.UNKNOWN_SETTING
         return report
 
     def introduction(self):

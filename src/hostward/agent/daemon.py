@@ -7,6 +7,7 @@ from hostward.agent.access.keeper import Access
 from hostward.agent.access.places import LEDGER
 from hostward.agent.dhcp.keeper import Dhcp
 from hostward.agent.host_info import HostFile
+from hostward.agent.hub_move import MoveKeeper
 from hostward.agent.joining import Joining
 from hostward.agent.journal import Journal
 from hostward.agent.pod_network.keeper import PodNetwork
@@ -20,6 +21,7 @@ from hostward.agent.tunnel import Tunnel
 from hostward.agent.uplink import Outbox, Uplink
 from hostward.base.files import locked
 from hostward.base.supervise import stop_signal, until_first
+from hostward.link.moving import Move
 from hostward.wire import link_pb2 as pb
 from hostward.wire import protocol
 
@@ -30,6 +32,7 @@ async def run_agent(state: StateDir, token_file: Path | None, name: str, environ
     """Run until a signal. A token given by flag ends the run if it is refused; a service waits for a better one."""
     state.prepare()
     with locked(state.lock, refusal=f"Another agent is running on {state.path}."):
+        state.status_file.unlink(missing_ok=True)  # after a crash it speaks of a connection that is gone
         joining = Joining(state, name)
         if token_file:
             joining.take(token_file)
@@ -43,9 +46,11 @@ async def run_agent(state: StateDir, token_file: Path | None, name: str, environ
         keepers[protocol.DHCP_SETTING] = Dhcp()
         keepers[protocol.POD_NETWORK_SETTING] = PodNetwork()
         keepers[protocol.TUNNEL_SETTING] = tunnel = Tunnel()
+        move = Move(environ)
+        keepers[protocol.MOVE_SETTING] = MoveKeeper(move, state)
         settings = Settings(state.settings, keepers, outbox.setting_report)
         await settings.apply_all()
-        uplink = Uplink(state, joining, environ, record, runner, settings, outbox, tunnel)
+        uplink = Uplink(state, joining, environ, record, runner, settings, outbox, tunnel, move)
         try:
             await until_first(
                 stop_signal(),

@@ -27,6 +27,8 @@ _STARTED = _HOME / "started"
 """A digest of the program and settings that the service was last started with."""
 _LINK = Path("/usr/local/bin/hostward")
 _UNIT_FILE = Path("/etc/systemd/system") / UNIT
+_TRIAL_UNIT_FILE = _UNIT_FILE.with_name("hostward-agent-trial.service")
+"""There while an upgrade from the hub tries a new agent. It would start the agent again."""
 _ENVIRONMENT_FILE = Path("/etc/hostward-agent.env")
 _PROXY_VARIABLES = ("https_proxy", "http_proxy", "all_proxy", "no_proxy")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
@@ -68,16 +70,19 @@ def uninstall(force: bool) -> None:
     _require_root()
     state = StateDir(DEFAULT_PATH)
     _what_stays(state, force)
+    if _TRIAL_UNIT_FILE.exists():
+        _systemctl("stop", _TRIAL_UNIT_FILE.name)
     if _UNIT_FILE.exists():
         _systemctl("stop", UNIT)
     try:
         stays = _what_stays(state, force)  # again, as a task may have begun in between
     except HostwardError:
-        _systemctl("start", UNIT)
+        for file in filter(Path.exists, (_UNIT_FILE, _TRIAL_UNIT_FILE)):
+            _systemctl("start", file.name)
         raise
-    if _UNIT_FILE.exists():
-        _systemctl("disable", UNIT)
-        _UNIT_FILE.unlink()
+    for file in filter(Path.exists, (_TRIAL_UNIT_FILE, _UNIT_FILE)):
+        _systemctl("disable", file.name)
+        file.unlink()
         _systemctl("daemon-reload")
     _ENVIRONMENT_FILE.unlink(missing_ok=True)
     _remove_folder(state.path)

@@ -12,7 +12,11 @@ from hostward.wire.token import HubAddress
 
 DEFAULT_PATH = Path("/var/lib/hostward")
 FORMAT = 1
-"""The version of everything in the folder."""
+"""The version of everything in the folder.
+
+A release that raises it must write the marker before it converts anything, and replace files rather than edit them. If
+its upgrade then fails, the host sees by the marker that it has to put the old files back, from hard links.
+"""
 
 T = TypeVar("T")
 

@@ -21,9 +21,11 @@ from hostward.base.errors import HostwardError, describe
 from hostward.base.supervise import until_first, wait_for_event
 from hostward.link import redial
 from hostward.link.connection import Connection, Refused, connect
+from hostward.link.moving import Move
 from hostward.link.proxy import proxy_for
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import DHCP_SETTING, FOOTPRINT_LIMIT
+from hostward.wire.token import HubAddress
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +73,9 @@ class Uplink:
         settings: Settings,
         outbox: Outbox,
         tunnel: Tunnel,
+        move: Move,
     ) -> None:
+        self._move = move
         self._tunnel = tunnel
         self._state = state
         self._joining = joining
@@ -91,19 +95,23 @@ class Uplink:
     async def run(self, gives_up: Callable[[Refused], bool]) -> None:
         failures = 0
         while True:
-            began = time.monotonic()
+            began, there = time.monotonic(), None
             try:
-                await self._converse()
+                there = self._move.next_attempt(self._state.hub())
+                await self._converse(there)
             except (HostwardError, OSError) as error:
+                if there and there != self._state.hub():  # straight back to the old address
+                    self._move.failed(error)
+                    continue
                 if isinstance(error, Refused) and gives_up(error):
                     raise
                 self._show(LinkStatus("refused" if redial.is_final(error) else "connecting", describe(error)))
                 failures = 1 if time.monotonic() - began > redial.STEADY_AFTER else failures + 1
                 await until_first(asyncio.sleep(redial.delay_after(error, failures)), self._joining.new_token())
 
-    async def _converse(self) -> None:
-        """Returns when a new token asks for a new connection."""
-        hub, enrolment = self._joining.next_attempt()
+    async def _converse(self, there: HubAddress | None) -> None:
+        """Returns when a new token, or a hub at a new address, asks for a new connection."""
+        hub, enrolment = (there, None) if there else self._joining.next_attempt()
 
         def introduce() -> pb.Proof:
             held = self._settings.reports()
@@ -120,6 +128,7 @@ class Uplink:
                     self._outbox.pour_into(connection),
                     self._keep_facts_fresh(connection),
                     self._joining.new_token(),
+                    self._move.until_reachable(hub),
                 )
 
     async def _listen(self, connection: Connection) -> None:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from hostward.api.hosts import Host
 from hostward.api.hub_address import PublishedAddress
+from hostward.api.machines import HostwardCluster
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.tasks import Action
 from hostward.base.certs import ALWAYS, issue
@@ -25,6 +26,9 @@ from hostward.hub.caches import Caches, Context
 from hostward.hub.features.access.channel import AccessSource
 from hostward.hub.features.access.rosters import roster_controller
 from hostward.hub.features.access.users import Users
+from hostward.hub.features.agents.moves import MoveSource, move_controller
+from hostward.hub.features.agents.supply import Supply
+from hostward.hub.features.agents.upgrades import AgentUpgrades
 from hostward.hub.features.capabilities.holdings import Holdings
 from hostward.hub.features.capabilities.lifecycle import Lifecycle
 from hostward.hub.features.capabilities.settings import CapabilitySource
@@ -136,10 +140,13 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         presence = HostPresence(shared, replicas)
         tunnels = Tunnels(shared.caches, presence.sessions, replicas, authority)
         await enter(proxy.serving(tunnels.dial))
-        courier = _courier(shared)
+        downloads = Downloads(options.cache)
+        supply = Supply(client, downloads.build, downloads.bundle)
+        courier = _courier(shared, supply)
         broker = Broker(shared, keys)
         known, holdings = options.capabilities, Holdings(shared, options.capabilities, replica)
-        settings = [CapabilitySource(shared, each) for each in known]
+        settings: list[SettingSource[HostwardCluster]] = [CapabilitySource(shared, each) for each in known]
+        settings.append(MoveSource(shared, shared.caches.clusters))
         clusters = ClusterAgents(ClusterAgentRegistry(shared), ClusterPresence(shared, replicas), settings, holdings)
         gateway = Gateway(
             _identity(address), HostRegistry(shared), presence, _delivery(shared, courier, broker), clusters
@@ -155,13 +162,14 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         workloads = Workloads(election.check)
         controllers = _controllers(leader, broker, workloads, tunnels, options, _identity(address).hex()[:16])
         controllers.append(Lifecycle(leader, known, options.scope).controller)
+        controllers += [AgentUpgrades(leader, supply).controller, move_controller(leader)]
         links = [presence.controller, heartbeats.controller, clusters.presence.controller, holdings.controller]
         await enter(running(*(each.run() for each in links), _lead(election, controllers, workloads, alone=embedded)))
 
         certificate = issue(authority, SERVER_NAME, ALWAYS, hosts=[SERVER_NAME, address.host])
         await enter(gateway.listening(host_port(bind, address.link_port), certificate))
         capabilities = Capabilities(shared, known, Topologies(shared.caches, holdings), replica)
-        services = Services(broker, capabilities, tunnels, Downloads(options.cache))
+        services = Services(broker, capabilities, tunnels, downloads)
         await enter(web_port(shared, services, bind, address.web_port, certificate))
         if southbound:
             await enter(southbound.listening(bind))
@@ -199,10 +207,10 @@ def _replica_name(address: PublishedAddress) -> str:
     return f"{machine or 'hub'}-{address.link_port}"
 
 
-def _courier(context: Context) -> Courier:
+def _courier(context: Context, supply: Supply) -> Courier:
     steps = MachineSteps(context)
     compilers: dict[Action, Compiler] = {Action.INSTALL: steps.install, Action.CLEAN_UP: steps.clean_up}
-    compilers |= {Action.ADOPT: steps.adopt, Action.REBOOT: RebootSteps(context)}
+    compilers |= {Action.ADOPT: steps.adopt, Action.REBOOT: RebootSteps(context), Action.UPGRADE_AGENT: supply.steps}
     compilers |= dict.fromkeys((Action.PREPARE, Action.UPGRADE, Action.ROLL_BACK), UpgradeSteps(context))
     return Courier(context, compilers)
 
@@ -214,6 +222,7 @@ def _delivery(context: Context, courier: Courier, broker: Broker) -> Delivery:
         DhcpSource(context, broker.leases),
         PodNetworkSource(context),
         TunnelSource(context.caches),
+        MoveSource(context, context.caches.hosts),
     ]
     return Delivery(courier, courier, sources)
 

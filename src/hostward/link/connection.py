@@ -63,6 +63,25 @@ async def connect(
     hub: HubAddress, key: Ed25519PrivateKey, introduce: Callable[[], pb.Proof], proxy: str | None = None
 ) -> AsyncIterator[tuple[Connection, pb.Admission]]:
     """Connect and be admitted. `introduce` gives all of the proof but the key and the signature."""
+    async with _channel(hub, proxy) as channel:
+        connection = Connection(channel, hub)
+        async with _in_time(hub):
+            nonce = await _challenge(connection)
+            proof = introduce()
+            proof.public_key = key.public_key().public_bytes_raw()
+            proof.signature = key.sign(protocol.statement(hub.ca_fingerprint, nonce, proof.public_key))
+            await connection.send(pb.AgentMessage(proof=proof))
+            admission = (await connection.receive()).admission
+        yield connection, admission
+
+
+async def knock(hub: HubAddress, proxy: str | None = None) -> None:
+    """Raise unless this hub answers there. No key is shown, so it is no rival to a connection that the agent has."""
+    async with _channel(hub, proxy) as channel, _in_time(hub):
+        await _challenge(Connection(channel, hub))
+
+
+def _channel(hub: HubAddress, proxy: str | None) -> grpc.aio.Channel:
     options = [
         *protocol.CHANNEL_OPTIONS,
         ("grpc.ssl_target_name_override", SERVER_NAME),
@@ -70,21 +89,21 @@ async def connect(
         ("grpc.service_config_disable_resolution", 1),
         ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0),
     ]
-    trust = grpc.ssl_channel_credentials(hub.ca.encode())
-    async with grpc.aio.secure_channel(f"dns:///{hub.link}", trust, options) as channel:
-        connection = Connection(channel, hub)
-        try:
-            async with asyncio.timeout(HANDSHAKE_TIMEOUT):
-                await connection.send(pb.AgentMessage(hello=pb.Hello(protocol=protocol.VERSION)))
-                nonce = (await connection.receive()).challenge.nonce
-                proof = introduce()
-                proof.public_key = key.public_key().public_bytes_raw()
-                proof.signature = key.sign(protocol.statement(hub.ca_fingerprint, nonce, proof.public_key))
-                await connection.send(pb.AgentMessage(proof=proof))
-                admission = (await connection.receive()).admission
-        except TimeoutError:
-            raise LinkDown(f"The hub at {hub.link} did not answer within {HANDSHAKE_TIMEOUT:.0f}s.") from None
-        yield connection, admission
+    return grpc.aio.secure_channel(f"dns:///{hub.link}", grpc.ssl_channel_credentials(hub.ca.encode()), options)
+
+
+async def _challenge(connection: Connection) -> bytes:
+    await connection.send(pb.AgentMessage(hello=pb.Hello(protocol=protocol.VERSION)))
+    return (await connection.receive()).challenge.nonce
+
+
+@contextlib.asynccontextmanager
+async def _in_time(hub: HubAddress) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(HANDSHAKE_TIMEOUT):
+            yield
+    except TimeoutError:
+        raise LinkDown(f"The hub at {hub.link} did not answer within {HANDSHAKE_TIMEOUT:.0f}s.") from None
 
 
 def _explain(details: str, hub: HubAddress) -> str:

@@ -15,6 +15,7 @@ ACCESS_SETTING = "access"
 DHCP_SETTING = "dhcp"
 TUNNEL_SETTING = "tunnel"
 POD_NETWORK_SETTING = "pod-network"
+MOVE_SETTING = "hub-move"
 UNKNOWN_SETTING = "This agent is too old to know this setting."
 """Hubs know an older agent by these very words."""
 

@@ -7,6 +7,8 @@ import secrets
 import time
 from collections.abc import Mapping, Sequence
 
+import msgspec
+
 from hostward import __version__
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.supervise import until_first, wait_for_event
@@ -15,9 +17,11 @@ from hostward.cluster.agent.runner import Runner
 from hostward.kube.errors import KubeError
 from hostward.link import redial
 from hostward.link.connection import Connection, connect
+from hostward.link.moving import Move
 from hostward.link.proxy import proxy_for
 from hostward.wire import link_pb2 as pb
-from hostward.wire.protocol import UNKNOWN_SETTING
+from hostward.wire.protocol import MOVE_SETTING, UNKNOWN_SETTING
+from hostward.wire.token import HubAddress
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +38,19 @@ class Uplink:
         self._instance = secrets.token_hex(8)
         self._taken = asyncio.Event()
         self._said = ""
+        self._home: HubAddress | None = None
+        self._move = Move(environ, changed.set)
+        self._move_held: Held | None = None
+        self._move_stored: Held | None = None
+        self._move_refusal = ""
 
     async def run(self) -> None:
         kept = await self._first_load()
         for name in kept.settings.keys() & self._runners.keys():
             self._runners[name].take(kept.settings[name])
+        self._home, self._move_stored = kept.hub, kept.settings.get(MOVE_SETTING)
+        if self._move_stored:
+            self._take_move(self._move_stored)
         await until_first(self._dial(kept), self._keep_settings(kept.settings))
 
     async def _first_load(self) -> Kept:
@@ -52,10 +64,13 @@ class Uplink:
     async def _dial(self, kept: Kept) -> None:
         failures = 0
         while True:
-            began = time.monotonic()
+            began, there = time.monotonic(), self._move.next_attempt(self._home)
             try:
-                await self._converse(kept, failures)
+                await self._converse(kept, failures, there)
             except (HostwardError, OSError) as error:
+                if there and there != self._home:  # straight back to the old address
+                    self._move.failed(error)
+                    continue
                 self._say(logging.WARNING, describe(error))
                 failures = 1 if time.monotonic() - began > redial.STEADY_AFTER else failures + 1
                 await asyncio.sleep(redial.delay_after(error, failures))
@@ -63,15 +78,16 @@ class Uplink:
                 async with asyncio.timeout(5):
                     kept = await self._keeper.load()
 
-    async def _converse(self, kept: Kept, failures: int) -> None:
+    async def _converse(self, kept: Kept, failures: int, there: HubAddress | None) -> None:
+        """Returns when the hub answers at a new address."""
         # A new address that does not work must not strand the agent, so the old one gets every other try.
-        hub = kept.token.hub if kept.token and not (kept.hub and failures % 2) else kept.hub
+        hub = there or (kept.token.hub if kept.token and not (kept.hub and failures % 2) else kept.hub)
         assert hub is not None
         token = kept.token if kept.token and kept.token.hub.ca == hub.ca else None
         told: dict[str, pb.SettingReport] = {}
 
         def introduce() -> pb.Proof:
-            told.update((name, runner.report()) for name, runner in self._runners.items())
+            told.update(self._reports())
             return pb.Proof(
                 instance=self._instance,
                 enrolment=pb.Enrolment(token_name=token.name, token_secret=token.secret) if token else None,
@@ -83,9 +99,11 @@ class Uplink:
             if (hub, admission.host, None) != (kept.hub, kept.cluster, token):
                 # A token for another address stays, to be tried again.
                 await self._keeper.admitted(hub, admission.host, token if token and token.hub == hub else None)
+            self._home = hub
             self._say(logging.INFO, f"Connected to the hub at {hub.link}, for the cluster {admission.host}.")
             feeds = (runner.feed.pour_into(connection.send) for runner in self._runners.values())
-            await until_first(self._listen(connection), self._report(connection, told), *feeds)
+            moved = self._move.until_reachable(hub)
+            await until_first(self._listen(connection), self._report(connection, told), moved, *feeds)
 
     async def _listen(self, connection: Connection) -> None:
         while True:
@@ -98,17 +116,39 @@ class Uplink:
                 await self._take(connection, message.setting)
 
     async def _take(self, connection: Connection, setting: pb.Setting) -> None:
+        held = Held(setting.revision, setting.document.decode(errors="replace"))
         if runner := self._runners.get(setting.name):
-            runner.take(Held(setting.revision, setting.document.decode(errors="replace")))
+            runner.take(held)
+            self._taken.set()
+        elif setting.name == MOVE_SETTING:
+            self._take_move(held)
             self._taken.set()
         else:
             report = pb.SettingReport(name=setting.name, revision=setting.revision, error=UNKNOWN_SETTING)
             await connection.send(pb.AgentMessage(setting_report=report))
 
+    def _take_move(self, held: Held) -> None:
+        try:
+            self._move.take(held.document.encode())
+            self._move_refusal = ""
+        except (HostwardError, msgspec.MsgspecError) as error:
+            self._move_refusal = describe(error)
+        self._move_held = held
+
+    def _reports(self) -> dict[str, pb.SettingReport]:
+        """A move is confirmed only once a restart would not lose it."""
+        reports = {name: runner.report() for name, runner in self._runners.items()}
+        if held := self._move_held:
+            revision, state = held.revision if held == self._move_stored else "", self._move.state(self._home)
+            reports[MOVE_SETTING] = pb.SettingReport(
+                name=MOVE_SETTING, revision=revision, error=self._move_refusal, state=state
+            )
+        return reports
+
     async def _report(self, connection: Connection, told: dict[str, pb.SettingReport]) -> None:
         while True:
-            for name, runner in self._runners.items():
-                if (report := runner.report()) != told[name]:
+            for name, report in self._reports().items():
+                if report != told.get(name):
                     told[name] = report
                     await connection.send(pb.AgentMessage(setting_report=report))
             await wait_for_event(self._changed, None)
@@ -117,10 +157,12 @@ class Uplink:
         """So that an agent which restarts while the hub is away runs what it ran."""
         while True:
             held = {name: runner.held for name, runner in self._runners.items() if runner.held}
+            held |= {MOVE_SETTING: self._move_held} if self._move_held else {}
             try:
                 if held != stored:
                     await self._keeper.keep(held)
-                    stored = held
+                    stored, self._move_stored = held, held.get(MOVE_SETTING)
+                    self._changed.set()
             except HostwardError as error:
                 log.warning("Cannot keep the settings in the agent's Secret: %s", describe(error))
             await wait_for_event(self._taken, None if held == stored else 5)

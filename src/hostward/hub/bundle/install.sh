@@ -104,7 +104,7 @@ main() {
     mkdir -p "$base" || fail "Cannot make $base. Check that its file system can be written to."
     exec 9<"$base"
     if have flock; then
-        flock -n 9 || fail "The agent is being installed by another run of this line. Wait for that one."
+        flock -n 9 || fail "The agent is being installed by another run of this line, or by the hub. Wait for that."
     fi
     trap tidy EXIT
     trap 'exit 1' HUP INT TERM

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from aiohttp import web
 
+from hostward import __version__
 from hostward.base.errors import HostwardError, describe
-from hostward.hub.bundle import ARCHITECTURES, Bundle, agent_bundle, install_script
+from hostward.hub.bundle import ARCHITECTURES, Bundle, agent_build, agent_bundle, install_script
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,7 @@ _PIECE = 256 * 1024
 
 class Downloads:
     def __init__(self, cache: Path) -> None:
+        self.build = agent_build()
         self._cache = cache
         self._bundles: dict[str, Bundle] = {}
         self._building = asyncio.Lock()
@@ -29,6 +31,7 @@ class Downloads:
         bundle = f"/agent/{{architecture:{'|'.join(ARCHITECTURES)}}}.tar.gz"
         return [
             web.get("/install.sh", self._script),
+            web.get("/agent/build", self._build),
             web.get(bundle, self._archive, allow_head=False),
             web.get(f"{bundle}.sha256", self._checksum),
         ]
@@ -38,16 +41,22 @@ class Downloads:
         with contextlib.suppress(web.HTTPError):
             await self._bundle(architecture)
 
-    async def _bundle(self, architecture: str) -> Bundle:
-        if (bundle := self._bundles.get(architecture)) and bundle.path.exists():
-            return bundle
-        try:
+    async def bundle(self, architecture: str) -> Bundle:
+        """The one that hosts are given."""
+        if not ((bundle := self._bundles.get(architecture)) and bundle.path.exists()):
             async with self._building:
                 bundle = self._bundles[architecture] = await agent_bundle(self._cache, architecture)
+        return bundle
+
+    async def _bundle(self, architecture: str) -> Bundle:
+        try:
+            return await self.bundle(architecture)
         except (HostwardError, OSError) as error:
             log.error("Cannot build the agent for %s: %s", architecture, describe(error))
             raise web.HTTPFailedDependency(text="The hub cannot build the agent. Its log says why.\n") from None
-        return bundle
+
+    async def _build(self, _: web.Request) -> web.Response:
+        return web.json_response({"version": __version__, "build": self.build})
 
     async def _script(self, _: web.Request) -> web.Response:
         return web.Response(text=install_script())
@@ -61,6 +70,10 @@ class Downloads:
             raise web.HTTPServiceUnavailable(text=text, headers={"Retry-After": "5"})
         async with self._places:
             bundle = await self._bundle(request.match_info["architecture"])
+            if request.query.get("sha256", bundle.sha256) != bundle.sha256:  # the next try may reach another replica
+                raise web.HTTPServiceUnavailable(
+                    text="This replica has another bundle.\n", headers={"Retry-After": "5"}
+                )
             response = web.StreamResponse(headers={"Content-Type": "application/gzip"})
             response.content_length = bundle.path.stat().st_size
             try:

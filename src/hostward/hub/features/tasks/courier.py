@@ -3,12 +3,11 @@
 from collections.abc import Awaitable, Callable, Mapping
 
 from hostward.api.hosts import Host
-from hostward.api.names import is_paused
 from hostward.api.tasks import Action, HostTask, TaskPhase
 from hostward.base.errors import HostwardError, describe
-from hostward.hub import tenancy
 from hostward.hub.caches import Context
 from hostward.hub.features.tasks import reports
+from hostward.hub.gateway import turns
 from hostward.hub.status import condition, save_status
 from hostward.kube.client import retry_on_conflict
 from hostward.wire import link_pb2 as pb
@@ -32,12 +31,12 @@ class Courier:
         self._caches.tasks.subscribe(changed)
 
     def pending(self, host: Host) -> list[str]:
-        return [task.journal_id for task in self._caches.tasks_of_host(host.name) if _is_due(task, host)]
+        return [task.journal_id for task in turns.in_turn(self._caches.tasks_of_host(host.name), host)]
 
     async def prepare(self, host: Host, task_id: str) -> pb.Task | None:
         """Steps hold secrets and cannot be called back, so the right to them is checked again on live objects."""
         task, live = await self._read_live(task_id), await self._client.get(Host, host.name)
-        if not (task and live and live.metadata.uid == host.metadata.uid and _is_due(task, live)):
+        if not (task and live and live.metadata.uid == host.metadata.uid and turns.is_due(task, live)):
             return None
         if task.status.steps and not live.southbound:  # that agent keeps no journal, and asks again for each run
             message = "The host had begun this task and no longer knows it. Its disk may have been restored."
@@ -54,7 +53,15 @@ class Courier:
             raise
         if steps:
             steps.id, steps.record = task_id, task.spec.claim_id
+            if turns.upgrades_agent(task):
+                await self._mark_sent(task)
         return steps
+
+    async def _mark_sent(self, task: HostTask) -> None:
+        """From here on it cannot be dropped, and the host's other tasks wait for it."""
+        sent = reports.ready(task.spec.action, TaskPhase.RUNNING, 0, ())
+        task = await save_status(self._client, task, [sent], phase=TaskPhase.RUNNING)
+        await self._caches.tasks.catch_up(task.metadata.resource_version)
 
     async def record(self, host: Host, report: pb.TaskReport) -> None:
         phase, steps = reports.phase_of(report.state), reports.steps_of(report)
@@ -71,7 +78,3 @@ class Courier:
         namespace, name, _ = task_id.split("/", 2)
         task = await self._client.get(HostTask, name, namespace)
         return task if task and task.journal_id == task_id else None
-
-
-def _is_due(task: HostTask, host: Host) -> bool:
-    return not task.ended and not is_paused(task) and tenancy.may_deliver(task, host)

@@ -1,0 +1,61 @@
+"""Reading the agents, and the build that the hub has for them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import msgspec
+
+from hostward.api.agents import AgentUpgrade
+from hostward.api.hosts import Host
+from hostward.api.names import attempt_of
+from hostward.api.selectors import Selector
+from hostward.api.tasks import HostTask
+from hostward.base.errors import HostwardError
+from hostward.cli.hub_port import call_hub
+from hostward.cli.store import Store
+from hostward.hub.features.agents.standing import Standing, standing
+from hostward.kube.errors import Forbidden
+
+
+class HubBuild(msgspec.Struct, frozen=True):
+    version: str
+    build: str
+
+
+async def hub_build(store: Store) -> HubBuild:
+    return await call_hub(store, "GET", "/agent/build", HubBuild)
+
+
+async def upgrades_of(store: Store) -> list[AgentUpgrade]:
+    """Each command reads these first, so that a user who lacks the right hears it in plain words."""
+    try:
+        return await store.client.list(AgentUpgrade)
+    except Forbidden as error:
+        if error.code != 403:
+            raise
+        raise HostwardError("Agents are for the hub's administrators: this needs the role hostward-admin.") from None
+
+
+@dataclass(frozen=True)
+class Fleet:
+    hosts: list[Host]
+    tasks: list[HostTask]
+
+    @staticmethod
+    async def read(store: Store, selector: Selector) -> "Fleet":
+        hosts = [
+            host for host in await store.client.list(Host) if not host.southbound and selector.matches(host.labels)
+        ]
+        return Fleet(hosts, await store.client.list(HostTask))
+
+    def standings(self, build: str, upgrades: Iterable[AgentUpgrade]) -> list[Standing]:
+        by_host = defaultdict(list)
+        for task in self.tasks:
+            by_host[task.spec.host].append(task)
+        retrying = [each for each in upgrades if each.spec.build == build and attempt_of(each) > 1]
+
+        def attempt(host: Host) -> int:
+            return max((attempt_of(each) for each in retrying if each.spec.selector.matches(host.labels)), default=1)
+
+        return [standing(host, by_host[host.name], build, attempt(host)) for host in self.hosts]

@@ -1,0 +1,105 @@
+"""`hostward agents list`."""
+
+from collections import Counter
+from typing import Annotated
+
+import msgspec
+from typer import Option
+
+from hostward.api.agents import MOVE_NAME, AgentMove
+from hostward.api.machines import HostwardCluster
+from hostward.api.meta import ready_message
+from hostward.api.selectors import parse_selector
+from hostward.base.text import counted
+from hostward.cli import output
+from hostward.cli.agents.fleet import Fleet, hub_build, upgrades_of
+from hostward.cli.options import Format, HostSelector, Output
+from hostward.cli.store import Store
+from hostward.hub.features.agents import progress
+from hostward.hub.features.agents.standing import Standing, State
+from hostward.wire.builds import build_of
+
+
+class Row(msgspec.Struct, kw_only=True, rename="camel"):
+    kind: str
+    name: str
+    online: bool
+    version: str
+    build: str = ""
+    architecture: str = ""
+    state: str = ""
+    """Empty for a cluster's agent, which is upgraded with its Deployment."""
+    message: str = ""
+    task: str = ""
+    move: str = ""
+    move_message: str = ""
+
+
+async def list_agents(
+    store: Store,
+    selector: HostSelector = "",
+    behind: Annotated[
+        bool, Option("--behind", help="Only those that lack the hub's build, or its new address.")
+    ] = False,
+    form: Output = Format.TEXT,
+) -> None:
+    """Show each agent's build, and how its upgrade or its move stands."""
+    chosen = parse_selector(selector)
+    upgrades, hub = await upgrades_of(store), await hub_build(store)
+    move = await store.client.get(AgentMove, MOVE_NAME)
+    hosts = (await Fleet.read(store, chosen)).standings(hub.build, upgrades)
+    rows = [_moving(_host_row(each), each.host, move) for each in hosts]
+    for cluster in [] if selector else await store.client.list(HostwardCluster):
+        if cluster.spec.agent_key:
+            status = cluster.status
+            row = Row(kind="Cluster", name=str(cluster.key), online=bool(status.link), version=status.agent_version)
+            rows.append(_moving(row, cluster, move))
+    shown = [row for row in rows if not behind or row.state not in ("", State.CURRENT) or row.move == progress.UNTOLD]
+    if form is not Format.TEXT:
+        return output.document({"hub": hub, "agents": shown}, form)
+    if not rows:
+        return output.say(
+            "No host has those labels." if selector else "There are no agents. See: hostward token create"
+        )
+    if shown:
+        headings = ["NAME", "ONLINE", "ARCH", "VERSION", "BUILD", "STATE", *(["MOVE"] if move else []), "NOTE"]
+        output.table(headings, (_cells(row, moving=bool(move)) for row in shown))
+        output.say("")
+    tally = Counter(each.state for each in hosts)
+    parts = ", ".join(f"{tally[state]:,} {state.lower()}" for state in State if tally[state])
+    output.say(f"The hub has {hub.version}, build {hub.build}. {counted(len(hosts), 'host')}: {parts or 'none'}.")
+    for upgrade in (each for each in upgrades if each.spec.build == hub.build):
+        output.say(
+            f"Upgrade of {str(upgrade.spec.selector) or 'all hosts'}: {ready_message(upgrade.status.conditions)}"
+        )
+    if move:
+        output.say(f"Move: {ready_message(move.status.conditions)}")
+    return None
+
+
+def _host_row(each: Standing) -> Row:
+    host, facts = each.host, each.host.status.facts
+    return Row(
+        kind="Host",
+        name=host.name,
+        online=bool(host.status.link),
+        version=facts.agent_version.partition("+")[0],
+        build=build_of(facts.agent_version),
+        architecture=facts.architecture,
+        state=each.state,
+        message=each.note,
+        task=each.task.name if each.task else "",
+    )
+
+
+def _moving(row: Row, subject: progress.Subject, move: AgentMove | None) -> Row:
+    if move:
+        row.move, row.move_message = progress.of(subject, move.spec)
+    return row
+
+
+def _cells(row: Row, *, moving: bool) -> list[str]:
+    name = row.name if row.kind == "Host" else f"cluster {row.name}"
+    notes = dict.fromkeys([row.message, row.move_message if row.move != progress.MOVED else ""])
+    cells = [name, "yes" if row.online else "no", row.architecture, row.version, row.build, row.state]
+    return [*cells, *([row.move] if moving else []), " ".join(notes)]

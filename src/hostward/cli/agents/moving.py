@@ -1,0 +1,144 @@
+"""`hostward agents move`."""
+
+import asyncio
+import contextlib
+import ipaddress
+import re
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from hostward.api.agents import MOVE_NAME, AgentMove, AgentMoveSpec
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardCluster
+from hostward.api.meta import ObjectMeta
+from hostward.api.names import is_paused
+from hostward.base.clock import parse_duration
+from hostward.base.errors import HostwardError, InputError, PartialError
+from hostward.base.supervise import running
+from hostward.base.text import counted, printable
+from hostward.cli import changes, output
+from hostward.cli.agents.fleet import upgrades_of
+from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout
+from hostward.cli.store import Store
+from hostward.hub.features.agents import progress
+from hostward.hub.status import Why
+from hostward.kube.client import retry_on_conflict
+from hostward.kube.codec import merge_patch, to_json
+from hostward.kube.informer import Informer
+from hostward.wire.hub_move import checked_host
+
+_SHOWN = 20
+
+
+async def move(
+    store: Store,
+    to: Annotated[
+        str | None, Option(metavar="HOST[:PORT]", help="The hub's new address. Default port: its link port now.")
+    ] = None,
+    web_port: Annotated[
+        int | None, Option(min=1, max=65535, help="The HTTPS port there. Default: the hub's now.")
+    ] = None,
+    cancel: Annotated[bool, Option("--cancel", help="Call the move off. Agents that have moved stay there.")] = False,
+    no_wait: NoWait = False,
+    timeout: Timeout = "60s",
+    dry_run: DryRun = False,
+    form: Output = Format.TEXT,
+) -> None:
+    """Tell every agent the hub's new address. Each keeps the old one until this hub admits it at the new one."""
+    if (to is not None) == cancel:
+        raise InputError("Give either --to HOST[:PORT] or --cancel.")
+    place, seconds = None if to is None else parse_place(to), parse_duration(timeout).total_seconds()
+    await upgrades_of(store)
+    if place is None:
+        return await _cancel(store, dry_run)
+    hub = await store.hub()
+    spec = AgentMoveSpec(host=place[0], link_port=place[1] or hub.link_port, web_port=web_port or hub.web_port)
+    if spec.link_port == spec.web_port:
+        raise InputError(f"{spec.link_port} is the HTTPS port. Give the link port, or another --web-port.")
+    if _is_loopback(spec.host) and not _is_loopback(hub.host):
+        raise InputError(f"To a host, {spec.host} is the host itself. Give the address by which hosts reach the hub.")
+    wanted = AgentMove(metadata=ObjectMeta(name=MOVE_NAME), spec=spec)
+    if changes.previewed([wanted], dry_run, form, f"tell every agent to move to {spec}"):
+        return None
+    stored = await retry_on_conflict(lambda: _put(store, wanted))
+    if form is Format.TEXT:
+        output.say(f"Telling every agent to move to {spec}.")
+    else:
+        output.manifests([stored], form)
+    if is_paused(stored):
+        raise HostwardError("The move is paused, and agents are told once that ends.")
+    return None if no_wait else _sum_up(await _answers(store, spec, seconds), quiet=form is not Format.TEXT)
+
+
+async def _cancel(store: Store, dry_run: bool) -> None:
+    if not (found := await store.client.get(AgentMove, MOVE_NAME)):
+        return output.say("There is no move.")
+    if not dry_run:
+        await store.client.delete(found)
+    verb = "Would cancel" if dry_run else "Cancelled"
+    return output.say(f"{verb} the move to {found.spec}. Agents that have moved stay there.")
+
+
+async def _put(store: Store, wanted: AgentMove) -> AgentMove:
+    if not (found := await store.client.get(AgentMove, MOVE_NAME)):
+        return await store.client.create(wanted)
+    return await store.client.patch(found, {"spec": merge_patch(to_json(found.spec), to_json(wanted.spec))})
+
+
+def parse_place(text: str) -> tuple[str, int | None]:
+    """`name`, `name:port`, an IPv6 address, or one in brackets with a port."""
+    found = re.fullmatch(r"(\[[^\]]*\]|[^:]*):([^:]*)", text.strip())
+    if "/" in text or (found and not (re.fullmatch("[0-9]{1,5}", found[2]) and 0 < int(found[2]) < 2**16)):
+        raise InputError(f"{text[:80]!r} is not HOST or HOST:PORT. Write it as hub.example.com or 10.0.0.5:7443.")
+    return (checked_host(found[1]), int(found[2])) if found else (checked_host(text), None)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+async def _answers(store: Store, spec: AgentMoveSpec, seconds: float) -> dict[str, Why]:
+    """Wait for the agents that are online, until each has moved or has said why not."""
+    hosts, clusters = Informer(store.client, Host), Informer(store.client, HostwardCluster)
+
+    def look() -> dict[str, Why]:
+        agents = progress.with_agents(hosts.all(), clusters.all())
+        return {f"{'' if isinstance(a, Host) else 'cluster '}{a.key}": progress.of(a, spec) for a in agents}
+
+    async with running(hosts.run(), clusters.run()):
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(max(seconds, 30)):
+                await hosts.wait_synced()
+                await clusters.wait_synced()
+        if not (hosts.synced and clusters.synced):
+            raise HostwardError(f"Cannot see who has the address: {hosts.error or clusters.error or 'timed out'}")
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while any(why.message in progress.PASSING for why in look().values()):
+                    await asyncio.sleep(0.25)
+        return look()
+
+
+def _sum_up(answers: dict[str, Why], *, quiet: bool) -> None:
+    moved, told, untold = (
+        {name: why.message for name, why in sorted(answers.items()) if why.reason == reason}
+        for reason in (progress.MOVED, progress.TOLD, progress.UNTOLD)
+    )
+    if not quiet:
+        output.say(f"{len(moved):,} of {counted(len(answers), 'agent')} have moved.")
+    if told and not quiet:
+        name, message = next(iter(told.items()))
+        output.say(
+            f"{len(told):,} more have stored the address, and move once the hub answers there. {name}: {message}"
+        )
+    for name, message in list(untold.items())[:_SHOWN]:
+        print(printable(f"{name}: {message}"), file=sys.stderr, flush=True)
+    if untold:
+        lack = f"{len(untold):,} of {counted(len(answers), 'agent')} DO NOT HAVE the new address."
+        kind = PartialError if moved or told else HostwardError
+        raise kind(f"{lack} Keep the old one working until they do. See: hostward agents list --behind")

@@ -1,0 +1,147 @@
+"""`hostward agents upgrade`."""
+
+import hashlib
+import sys
+from collections import Counter
+from typing import Annotated
+
+from msgspec.structs import replace
+from typer import Argument, Option
+
+from hostward.api.agents import AgentUpgrade, AgentUpgradeSpec
+from hostward.api.agents import AgentUpgradePhase as Phase
+from hostward.api.meta import ObjectMeta, ready_message
+from hostward.api.names import ATTEMPT, HOST_NAME_LABEL, attempt_of, is_paused
+from hostward.api.selectors import Requirement, Selector, parse_selector
+from hostward.base.clock import go_duration, parse_duration
+from hostward.base.errors import HostwardError, InputError, PartialError
+from hostward.base.text import counted, printable
+from hostward.cli import changes, output
+from hostward.cli.agents.fleet import Fleet, hub_build, upgrades_of
+from hostward.cli.options import DryRun, Format, HostSelector, NoWait, Output, Timeout, checked_name
+from hostward.cli.store import Store
+from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
+from hostward.hub.features.agents.standing import State
+from hostward.kube.client import retry_on_conflict
+from hostward.kube.codec import merge_patch, to_json
+
+_MOST_NAMES = 256
+_SHOWN = 10
+
+
+async def upgrade(
+    store: Store,
+    names: Annotated[list[str] | None, Argument(metavar="[HOST]...", help="The hosts, by name.")] = None,
+    selector: HostSelector = "",
+    every: Annotated[bool, Option("--all", help="Every host.")] = False,
+    max_parallel: Annotated[
+        int | None, Option(min=1, max=1000, help="How many hosts at once. It begins with one. Default: 20")
+    ] = None,
+    max_failed: Annotated[
+        int | None, Option(min=0, max=10**6, help="How many hosts may fail before it halts. Default: 0")
+    ] = None,
+    connect_timeout: Annotated[
+        str | None, Option(metavar="DURATION", help="How long a new agent has to connect. Default: 3m")
+    ] = None,
+    retry: Annotated[bool, Option("--retry", help="Try the hosts that have failed once more.")] = False,
+    cancel: Annotated[bool, Option("--cancel", help="Begin no further host. With --all, of any upgrade.")] = False,
+    no_wait: NoWait = False,
+    timeout: Timeout = "30m",
+    dry_run: DryRun = False,
+    form: Output = Format.TEXT,
+) -> None:
+    """Give hosts the hub's build of the agent. A host goes back to its old agent if the new one does not connect."""
+    chosen, seconds = _selection(names or [], selector, every), parse_duration(timeout).total_seconds()
+    if connect_timeout is not None and not 15 <= parse_duration(connect_timeout).total_seconds() <= 3600:
+        raise InputError("--connect-timeout must be between 15s and 1h.")
+    name = "all" if every else f"hosts-{hashlib.sha256(str(chosen).encode()).hexdigest()[:8]}"
+    upgrades = await upgrades_of(store)
+    if cancel:
+        return await _cancel(store, [each for each in upgrades if every or each.name == name], dry_run)
+
+    hub, fleet = await hub_build(store), await Fleet.read(store, chosen)
+    if missing := sorted(set(names or ()) - {host.name for host in fleet.hosts}):
+        raise InputError(f"No host named {', '.join(missing[:5])} runs Hostward's agent. See: hostward agents list")
+    if not fleet.hosts:
+        raise InputError(f"There is no host{f' with the labels {chosen}' if selector else ''}. See: hostward host list")
+
+    found = next((each for each in upgrades if (each.name, each.spec.build) == (name, hub.build)), None)
+    asked = {"max_parallel": max_parallel, "max_failed": max_failed}
+    given = {**asked, "connect_timeout": connect_timeout and go_duration(connect_timeout)}
+    spec = found.spec if found else AgentUpgradeSpec(build=hub.build)
+    spec = replace(spec, selector=chosen, **{key: value for key, value in given.items() if value is not None})
+    attempt = attempt_of(found) if found else 1
+    tried = [each.task for each in fleet.standings(hub.build, ()) if each.state is not State.CURRENT and each.task]
+    if retry and (ended := [task.spec.attempt for task in tried if task.ended]):
+        attempt = max(attempt, 1 + max(ended))
+    wanted = AgentUpgrade(metadata=ObjectMeta(name=name, annotations={ATTEMPT: str(attempt)}), spec=spec)
+
+    tally = Counter(each.state for each in fleet.standings(hub.build, [wanted]))
+    parts = ", ".join(f"{tally[state]:,} {state.lower()}" for state in State if tally[state])
+    what = f"{counted(len(fleet.hosts), 'host')} to {hub.version}, build {hub.build} (now {parts})"
+    if changes.previewed([wanted], dry_run, form, f"upgrade the agents of {what}"):
+        return None
+    for stale in (each for each in upgrades if each.spec.build not in ("", hub.build)):
+        await store.client.delete(stale)
+    stored = await retry_on_conflict(lambda: _put(store, wanted))
+    if form is Format.TEXT:
+        output.say(f"Upgrading the agents of {what}.")
+    else:
+        output.manifests([stored], form)
+    return None if no_wait else await _follow(store, stored, seconds, quiet=form is not Format.TEXT)
+
+
+def _selection(names: list[str], selector: str, every: bool) -> Selector:
+    if [bool(names), bool(selector.strip()), every].count(True) != 1:
+        raise InputError("Say which hosts, in one way: by name, with -l SELECTOR, or with --all.")
+    if len(names) > _MOST_NAMES:
+        raise InputError(f"That is more than the limit of {_MOST_NAMES} names. Use -l SELECTOR.")
+    if not names:
+        return parse_selector(selector)
+    values = tuple(sorted({checked_name(name, "host") for name in names}))
+    return Selector(match_expressions=(Requirement(key=HOST_NAME_LABEL, operator="In", values=values),))
+
+
+async def _cancel(store: Store, upgrades: list[AgentUpgrade], dry_run: bool) -> None:
+    if not upgrades:
+        output.say("No upgrade has that selection. To see those there are: hostward agents list")
+    for each in upgrades:
+        if not dry_run:
+            await store.client.delete(each)
+        verb = "Would cancel" if dry_run else "Cancelled"
+        output.say(f"{verb} the upgrade of {str(each.spec.selector) or 'all hosts'}. Hosts that have begun finish.")
+
+
+async def _put(store: Store, wanted: AgentUpgrade) -> AgentUpgrade:
+    if not (found := await store.client.get(AgentUpgrade, wanted.name)):
+        return await store.client.create(wanted)
+    spec = merge_patch(to_json(found.spec), to_json(wanted.spec))
+    return await store.client.patch(found, {"metadata": {"annotations": wanted.metadata.annotations}, "spec": spec})
+
+
+async def _follow(store: Store, stored: AgentUpgrade, seconds: float, *, quiet: bool) -> None:
+    last = stored
+
+    def judge(_: str, seen: AgentUpgrade | None) -> Verdict:
+        nonlocal last
+        if seen is None:
+            return Failed("It has been cancelled.")
+        if is_paused(seen):
+            return Failed("It is paused, and goes on once that ends.")
+        last, status = seen, seen.status
+        if status.phase is Phase.SUPERSEDED:
+            return Failed(ready_message(status.conditions))
+        if status.observed_generation < stored.metadata.generation or status.attempt < attempt_of(stored):
+            return Waiting()
+        if status.phase is Phase.RUNNING or status.active:
+            return Waiting(ready_message(status.conditions))
+        return Done()
+
+    await follow(store, AgentUpgrade, [stored.name], judge, seconds)
+    status, message = last.status, ready_message(last.status.conditions)
+    if status.current == status.total:
+        return None if quiet else output.say(message)
+    left = (await Fleet.read(store, last.spec.selector)).standings(last.spec.build, [last])
+    for each in [each for state in (State.FAILED, State.SKIPPED) for each in left if each.state is state][:_SHOWN]:
+        print(printable(f"{each.host.name}: {each.note}"), file=sys.stderr, flush=True)
+    raise (PartialError if status.current or status.phase is Phase.WAITING else HostwardError)(message)

@@ -1,0 +1,1 @@
+"""Upgrades the hosts' agents, and tells agents the hub's new address."""

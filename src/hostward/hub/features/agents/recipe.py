@@ -1,0 +1,41 @@
+"""The steps that replace an agent. They only run scripts, which every released agent can do, and they add nothing to
+the host's record, so no team's clean-up undoes them."""
+
+from importlib import resources
+from shlex import quote
+
+from hostward.base.clock import format_duration
+from hostward.bootstrap.steps import run
+from hostward.wire import link_pb2 as pb
+from hostward.wire.token import SERVER_NAME
+
+NEEDED_MIB = 250
+"""For the archive and its files, side by side."""
+_STEADY_SECONDS = 3
+
+
+def upgrade_steps(task_id: str, architecture: str, sha256: str, connect_seconds: int) -> pb.Task:
+    def step(name: str, file: str, timeout: int, **variables: object) -> pb.Step:
+        return run(
+            name, _script("step.sh", file, task=task_id, sha256=sha256, **variables), timeout=timeout, repeatable=True
+        )
+
+    # The time that the new agent must stay connected is not taken out of the time that it has to connect.
+    limit = connect_seconds + _STEADY_SECONDS + 2
+    guard = _script("guard.sh", connect_seconds=limit, connect_time=format_duration(connect_seconds))
+    # The guard ends a trial. These limits only have to be later than it.
+    patience = 2 * limit + 300
+    return pb.Task(
+        steps=[
+            step("check the host", "check.sh", 300, needed_mib=NEEDED_MIB),
+            step("download the new agent", "fetch.sh", 45 * 60, architecture=architecture, server_name=SERVER_NAME),
+            step("try the new agent", "switch.sh", patience, guard_script=guard, steady_seconds=_STEADY_SECONDS),
+            step("keep the new agent", "keep.sh", patience),
+        ]
+    )
+
+
+def _script(*names: str, **variables: object) -> str:
+    folder = resources.files("hostward.hub.features.agents").joinpath("scripts")
+    text = "".join(folder.joinpath(name).read_text() for name in ("common.sh", *names))
+    return "".join(f"{variable}={quote(str(value))}\n" for variable, value in variables.items()) + text

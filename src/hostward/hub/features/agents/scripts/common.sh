@@ -1,0 +1,32 @@
+# The steps run under agents of every age, and the guard under none. So all of it is plain shell.
+#
+# A trial is a folder with exactly one of the files `open`, `kept` and `failed`. Renaming `open` decides it: only one
+# of two rivals can do that, and it needs no free space.
+set -eu
+
+base=/opt/hostward
+state=/var/lib/hostward
+trial=$base/trial
+agent=hostward-agent.service
+guard=hostward-agent-trial.service
+guard_file=/etc/systemd/system/$guard
+
+fail() {
+    printf '%s\n' "$*" >&2
+    exit 1
+}
+
+flush() {
+    sync -f "$@" 2>/dev/null || sync
+}
+
+property() {
+    systemctl show --property="$1" "$agent" | sed 's/^[^=]*=//'
+}
+
+give_up() {
+    [ -e "$trial/open" ] || return 0
+    printf '%s\n' "$@" >"$trial/reason" || true
+    mv "$trial/open" "$trial/failed" 2>/dev/null || true
+    flush "$base"
+}

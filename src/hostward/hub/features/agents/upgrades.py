@@ -1,0 +1,109 @@
+"""Carries out AgentUpgrades. They may select the same hosts, so one pass serves them all."""
+
+import secrets
+from collections.abc import Iterable
+
+from hostward.api.agents import AgentUpgrade, AgentUpgradePhase
+from hostward.api.hosts import Host
+from hostward.api.meta import Key
+from hostward.api.names import ID, attempt_of, id_of, is_paused
+from hostward.api.tasks import HostTask
+from hostward.base.supervise import several_at_once
+from hostward.hub.caches import Context
+from hostward.hub.features.agents.decide import Decision, decide, new_task
+from hostward.hub.features.agents.standing import Standing, State, standing
+from hostward.hub.features.agents.supply import Supply
+from hostward.hub.gateway import turns
+from hostward.hub.status import condition, save_status
+from hostward.kube.controller import Controller
+
+_ALL = Key("", "all")
+
+
+class AgentUpgrades:
+    def __init__(self, context: Context, supply: Supply) -> None:
+        self._client, self._caches, self._events = context.client, context.caches, context.events
+        self._supply = supply
+        caches = context.caches
+        caches.tasks.add_index("unsent agent upgrade", lambda task: [""] if _is_unsent(task) else [])
+        self.controller = Controller("agent upgrades", self._reconcile, workers=1, rest=0.5)
+        self.controller.watch(caches.agent_upgrades, lambda _: [_ALL])
+        self.controller.watch(caches.hosts, lambda _: [_ALL], aspect=_what_counts)
+        self.controller.watch(caches.tasks, lambda _: [_ALL], aspect=lambda task: (task.status.phase, is_paused(task)))
+
+    async def _reconcile(self, _: Key) -> float | None:
+        upgrades = sorted(self._caches.agent_upgrades.all(), key=lambda each: each.name)
+        # Above every upgrade's own, so that none of them takes a failure for one that it was told to try again.
+        attempt = max(map(attempt_of, upgrades), default=1)
+        decided: list[tuple[AgentUpgrade, Decision]] = []
+        for upgrade in (each for each in upgrades if not is_paused(each)):
+            if not (upgrade.spec.build and id_of(upgrade)):
+                await self._settle(upgrade)
+            elif upgrade.spec.build != self._supply.build:
+                await self._supersede(upgrade)
+            else:
+                decided.append((upgrade, await self._decide(upgrade)))
+
+        wanted = {each.host.name: (upgrade, each) for upgrade, decision in decided for each in decision.turns}
+        kept = {each.task.key for _, each in wanted.values() if each.task}
+        for task in list(self._caches.tasks.by_index("unsent agent upgrade", "")):
+            if task.key not in kept:
+                await self._client.delete(task, checked=True)  # fails if it has been sent meanwhile
+        fresh = [(upgrade, each.host) for upgrade, each in wanted.values() if not each.task or each.task.ended]
+        await self._create(new_task(upgrade, host, attempt) for upgrade, host in fresh)
+        for upgrade, decision in decided:
+            await self._save(upgrade, decision)
+        return 1 if any(decision.why.reason == "NoBundle" for _, decision in decided) else None
+
+    async def _settle(self, upgrade: AgentUpgrade) -> None:
+        """The build is fixed now, so that a later hub does not upgrade the fleet unasked."""
+        notes = {ID: id_of(upgrade) or secrets.token_hex(6)}
+        build = upgrade.spec.build or self._supply.build
+        await self._client.patch(upgrade, {"metadata": {"annotations": notes}, "spec": {"build": build}})
+
+    async def _supersede(self, upgrade: AgentUpgrade) -> None:
+        if upgrade.status.phase is not AgentUpgradePhase.SUCCEEDED:
+            message = f"The hub has build {self._supply.build} now. To install that: hostward agents upgrade"
+            ready = condition("Ready", False, "Superseded", message)
+            await save_status(self._client, upgrade, [ready], phase=AgentUpgradePhase.SUPERSEDED)
+
+    async def _decide(self, upgrade: AgentUpgrade) -> Decision:
+        def look(host: Host) -> Standing:
+            return standing(host, self._caches.tasks_of_host(host.name), upgrade.spec.build, attempt_of(upgrade))
+
+        hosts = [look(host) for host in self._caches.hosts_matching(upgrade.spec.selector) if not host.southbound]
+        for index, each in enumerate(hosts):
+            # The cache of hosts may trail that of tasks, and show the build from before the task ended.
+            if each.task and each.task.ended and each.task.succeeded != (each.state is State.CURRENT):
+                hosts[index] = look(await self._client.get(Host, each.host.name) or each.host)
+        needed = {each.host.status.facts.architecture for each in hosts if each.state is State.BEHIND}
+        return decide(upgrade, hosts, {name: lack for name in needed if (lack := self._supply.lack(name))})
+
+    async def _create(self, tasks: Iterable[HostTask]) -> None:
+        versions = []
+
+        async def create(task: HostTask) -> None:
+            earlier = [each for each in self._caches.tasks_of_host(task.spec.host) if turns.upgrades_agent(each)]
+            versions.append((await self._client.create(task)).metadata.resource_version)
+            for each in earlier:
+                if each.ended:
+                    await self._client.delete(each)
+
+        await several_at_once(create, tasks)
+        await self._caches.tasks.catch_up(*versions)  # or the next pass would give their places away again
+
+    async def _save(self, upgrade: AgentUpgrade, decision: Decision) -> None:
+        ready = condition("Ready", decision.phase is AgentUpgradePhase.SUCCEEDED, *decision.why)
+        fields = {**decision.counts, "phase": decision.phase, "attempt": attempt_of(upgrade)}
+        await save_status(self._client, upgrade, [ready], **fields)
+        if decision.phase is AgentUpgradePhase.HALTED and upgrade.status.phase is not decision.phase:
+            self._events.warning(upgrade, *decision.why)
+
+
+def _is_unsent(task: HostTask) -> bool:
+    return turns.upgrades_agent(task) and not task.ended and not turns.is_under_way(task)
+
+
+def _what_counts(host: Host) -> object:
+    facts = host.status.facts
+    return host.spec, host.metadata.labels, is_paused(host), not host.status.link, facts.agent_version

@@ -1,0 +1,171 @@
+import subprocess
+from collections import Counter
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from hostward.api.agents import AgentMoveSpec, AgentUpgrade, AgentUpgradeSpec
+from hostward.api.agents import AgentUpgradePhase as Phase
+from hostward.api.hosts import Facts, Holder, Host, HostSpec, HostStatus
+from hostward.api.links import Link
+from hostward.api.meta import ObjectMeta
+from hostward.api.names import PAUSED
+from hostward.api.tasks import Action, HostTaskStatus, TaskPhase
+from hostward.api.tasks import new_task as claim_task
+from hostward.hub.features.agents import progress
+from hostward.hub.features.agents.decide import decide, new_task
+from hostward.hub.features.agents.recipe import upgrade_steps
+from hostward.hub.features.agents.standing import State, standing
+from hostward.hub.gateway.turns import in_turn
+from hostward.wire import hub_move
+from hostward.wire import link_pb2 as pb
+
+BUILD = "b" * 16
+NEW = f"0.1.0+{BUILD}"
+
+
+def rollout(**spec):
+    return AgentUpgrade(metadata=ObjectMeta(name="all"), spec=AgentUpgradeSpec(build=BUILD, **spec))
+
+
+def host(name="h", version="0.1.0", online=True, architecture="amd64", annotations=None, **spec):
+    facts, link = Facts(agent_version=version, architecture=architecture), Link(replica="r") if online else None
+    spec = HostSpec(**{"approved": True, "dirty": True, "claim_id": "c"} | spec)
+    metadata = ObjectMeta(name=name, annotations=annotations or {})
+    return Host(metadata=metadata, spec=spec, status=HostStatus(facts=facts, link=link))
+
+
+def task(phase, of=None, attempt=1):
+    return replace(new_task(rollout(), of or host(), attempt), status=HostTaskStatus(phase=phase))
+
+
+def clean_up(phase=None):
+    return replace(claim_task(Action.CLEAN_UP, host(), host()), status=HostTaskStatus(phase=phase))
+
+
+@pytest.mark.parametrize(
+    ("seen", "tasks", "state", "words"),
+    [
+        (host(), [], State.BEHIND, ""),
+        (host(version=f"0.1.0+{'a' * 16}"), [], State.BEHIND, ""),
+        (host(version=NEW, online=False), [], State.CURRENT, ""),
+        (host(version=NEW), [task(TaskPhase.RUNNING)], State.UPGRADING, ""),
+        (host(version=NEW), [task(TaskPhase.FAILED)], State.CURRENT, ""),
+        (host(online=False), [task(TaskPhase.RUNNING)], State.UPGRADING, "went offline"),
+        (host(online=False), [task(None)], State.OFFLINE, ""),
+        (host(online=False), [task(TaskPhase.TIMED_OUT)], State.FAILED, ""),
+        (host(), [task(TaskPhase.FAILED), task(None, attempt=2)], State.BEHIND, ""),
+        (host(), [task(TaskPhase.SUCCEEDED)], State.SKIPPED, "gone back"),
+        (host(), [clean_up()], State.BEHIND, "busy with the task hostward-system/cleanup-h"),
+        (host(claim_id="later"), [clean_up()], State.BEHIND, ""),
+        (host(approved=False), [], State.SKIPPED, "not approved"),
+        (host(annotations={PAUSED: ""}), [task(TaskPhase.RUNNING)], State.SKIPPED, "paused"),
+        (host(version="0.1.0+local"), [], State.SKIPPED, "by hand"),
+        (host(architecture="riscv64"), [], State.SKIPPED, "no bundle for riscv64"),
+    ],
+)
+def test_where_a_host_stands(seen, tasks, state, words):
+    found = standing(seen, tasks, BUILD)
+    assert (found.state, words in found.note, bool(found.note)) == (state, True, bool(words))
+
+
+def test_a_failure_is_forgiven_only_by_a_later_attempt_or_another_build():
+    failed = [task(TaskPhase.FAILED, attempt=2)]
+    assert [standing(host(), failed, BUILD, n).state for n in (1, 2, 3)] == [State.FAILED, State.FAILED, State.BEHIND]
+    assert standing(host(), failed, "c" * 16).state is State.BEHIND
+
+
+def test_hosts_with_no_node_go_first_and_a_missing_bundle_holds_up_only_its_own():
+    node = Holder(namespace="t", name="m", id="i")
+    hosts = [
+        standing(each, [], BUILD) for each in (host("a", architecture="arm64"), host("b", machine=node), host("c"))
+    ]
+    lacking = {"arm64": "No network."}
+    assert [each.host.name for each in decide(rollout(), hosts, lacking).turns] == ["c"]
+    assert decide(rollout(), hosts[:1], lacking).why == ("NoBundle", f"0 of 1 host run build {BUILD}. No network.")
+
+
+def test_a_host_that_fell_silent_keeps_its_place():
+    hosts = [standing(host(online=False), [task(TaskPhase.RUNNING)], BUILD), standing(host("b"), [], BUILD)]
+    decision = decide(rollout(), hosts, {})
+    assert (decision.why.reason, list(decision.turns)) == ("HostsSilent", [])
+
+
+@given(st.lists(st.booleans(), max_size=25), st.integers(1, 6), st.integers(0, 2), st.randoms(use_true_random=False))
+def test_any_rollout_keeps_to_its_limits_tries_each_host_once_and_ends(works, parallel, tolerated, random):
+    upgrade = rollout(max_parallel=parallel, max_failed=tolerated)
+    hosts = {f"h{n}": host(f"h{n}", online=random.random() < 0.7) for n in range(len(works))}
+    tasks = {}
+    while True:
+        seen = [standing(each, [tasks[name]] if name in tasks else [], BUILD) for name, each in hosts.items()]
+        decision, tally = decide(upgrade, seen, {}), Counter(each.status.phase for each in tasks.values())
+        assert decision.counts["total"] * 2 == sum(decision.counts.values())
+        for each in decision.turns:
+            assert each.host.name not in tasks
+            assert each.host.status.link
+            assert tally[TaskPhase.FAILED] <= tolerated
+            tasks[each.host.name] = task(TaskPhase.RUNNING, each.host)
+        running = [name for name, each in tasks.items() if not each.ended]
+        assert len(running) <= min(parallel, 1 + tally[TaskPhase.SUCCEEDED])
+        if not (could_change := running + [name for name, each in hosts.items() if not each.status.link]):
+            break
+        name = random.choice(could_change)
+        upgraded = name in running and works[int(name[1:])]
+        hosts[name] = host(name, NEW if upgraded else "0.1.0")
+        if name in running:
+            tasks[name] = task(TaskPhase.SUCCEEDED if upgraded else TaskPhase.FAILED, hosts[name])
+    halts = works.count(False) > tolerated
+    assert decision.phase is (Phase.HALTED if halts else Phase.SUCCEEDED)
+    assert halts or len(tasks) == len(hosts)
+
+
+@pytest.mark.parametrize(
+    ("upgrade", "other", "offered"),
+    [
+        (None, None, ["CleanUp"]),
+        (TaskPhase.PENDING, TaskPhase.RUNNING, ["CleanUp"]),
+        (None, TaskPhase.FAILED, ["UpgradeAgent"]),
+        (TaskPhase.RUNNING, None, ["UpgradeAgent"]),
+        (TaskPhase.RUNNING, TaskPhase.RUNNING, ["UpgradeAgent", "CleanUp"]),
+        (TaskPhase.FAILED, None, ["CleanUp"]),
+    ],
+)
+def test_an_upgrade_and_other_work_take_turns(upgrade, other, offered):
+    assert [each.spec.action for each in in_turn([task(upgrade), clean_up(other)], host())] == offered
+
+
+def test_an_upgrade_needs_no_claim_but_a_trusted_host_and_the_hubs_namespace():
+    own = task(None)
+    assert in_turn([own], host(dirty=False, claim_id="")) == [own]
+    assert in_turn([own], host(revoked=True)) == in_turn([own], host("other")) == []
+    assert in_turn([replace(own, metadata=replace(own.metadata, namespace="team"))], host()) == []
+
+
+def test_the_steps_are_of_the_oldest_sort_leave_no_record_and_parse():
+    for step in upgrade_steps("a'; b", "arm64", "0" * 64, 60).steps:
+        assert {field.name for field, _ in step.ListFields()} == {"name", "repeatable", "timeout_seconds", "run"}
+        subprocess.run(["sh", "-n"], input=step.run.script, text=True, check=True)  # parses, and runs nothing
+
+
+def test_what_an_agent_said_of_one_address_does_not_count_for_another():
+    first, report = AgentMoveSpec(host="a.invalid"), pb.SettingReport(state=msgspec.json.encode(hub_move.State(True)))
+    seen = replace(host(), status=HostStatus(conditions=(progress.reported(first, report),)))
+    assert progress.of(seen, first).reason == "Moved"
+    for other in (replace(first, host="b.invalid"), replace(first, link_port=744), replace(first, web_port=1)):
+        assert progress.of(seen, other).reason == "NotTold"
+
+
+@given(st.binary(max_size=40), st.text(max_size=20))
+def test_an_answer_that_is_an_error_or_noise_is_never_taken_for_a_move(state, error):
+    found = progress.reported(AgentMoveSpec(host="a.invalid"), pb.SettingReport(state=state, error=error))
+    assert found.status == "False"
+    assert "\n" not in found.message
+
+
+def test_a_move_is_ready_once_no_agent_would_be_stranded():
+    tallies = [Counter(Moved=1, NotTold=1), Counter(Moved=1, Told=1), Counter(Moved=2)]
+    found = [progress.ready(AgentMoveSpec(host="a.invalid"), tally) for tally in tallies]
+    assert [(each.status, each.reason) for each in found] == [("False", "NotTold"), ("True", "Told"), ("True", "Moved")]
