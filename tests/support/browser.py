@@ -6,7 +6,7 @@ import shutil
 import tempfile
 
 from selenium import webdriver
-from selenium.common import StaleElementReferenceException
+from selenium.common import StaleElementReferenceException, TimeoutException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -27,7 +27,6 @@ def chromium(*flags):
         options = webdriver.ChromeOptions()
         options.binary_location, options.accept_insecure_certs = program, True
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        options.ignore_local_proxy_environment_variables()
         for flag in (*_FLAGS, *flags, f"--user-data-dir={profile}", *(["--no-sandbox"] if os.geteuid() == 0 else [])):
             options.add_argument(flag)
         with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
@@ -49,7 +48,10 @@ class Browser:
 
     def until(self, check):
         wait = WebDriverWait(self.driver, 40, 0.1, [StaleElementReferenceException])
-        return wait.until(lambda _: check(), "It did not come about in the browser.")
+        try:
+            return wait.until(lambda _: check())
+        except TimeoutException:
+            raise AssertionError(f"{self.driver.current_url}\n{self.text('body')}\n{self.complaints()}") from None
 
     def shows(self, words, selector="main"):
         self.until(lambda: words in self.text(selector))

@@ -38,7 +38,10 @@ async def why(store: Store, ctx: typer.Context, name: _Subject, form: Output = F
     fleet, warnings = await asyncio.gather(read_fleet(store, team_asked_for(store, ctx)), staleness(store))
     found = subjects(name, fleet)
     fleet = await _with_tasks(store, fleet, found[:MOST_EXPLAINED])
-    answers = [explain(each, fleet) for each in found[:MOST_EXPLAINED]]
+    answers: list[Explanation] = []
+    for answer in (explain(each, fleet) for each in found[:MOST_EXPLAINED]):
+        if not any(answer.chain[0] in earlier.chain for earlier in answers):  # a machine may have its host's name
+            answers.append(answer)
     for warning in warnings:
         output.warn(warning)
     if found[MOST_EXPLAINED:]:
@@ -53,7 +56,8 @@ def lines_of(answer: Explanation) -> Iterator[str]:
     if answer.level is Level.WELL:
         yield f"Nothing is wrong with {_named(first)}. {answer.cause}".strip()
         return
-    yield f"{_named(first)}: {first.state if first.level is not Level.WELL else 'up'}"
+    further = [hop for hop in further if hop.level is not Level.WELL]
+    yield f"{_named(first)}: {(further[0] if first.level is Level.WELL else first).state}"
     yield from (f"{'  ' * depth}because of {_named(hop)}: {hop.state}" for depth, hop in enumerate(further, 1))
     yield answer.cause
     # Whole lines are compared, since "host release a" is also the start of "host release a --clean".

@@ -103,6 +103,8 @@ def steps_for(resource: Resource, fleet: Fleet) -> Iterator[Step]:
         annotate = ["kubectl", "annotate", f"{kind.plural}.{kind.group}", resource.name, f"{PAUSED}-", *team]
         yield Step("To go on", shlex.join(annotate))
         return
+    if isinstance(resource, NodeMaintenance) and standing.level is Level.NEEDS_YOU:
+        yield from _about_blockers(resource)
     for reasons, purpose, words in _ROWS[type(resource)]:
         if reasons in ("*", standing.reason) or standing.reason in reasons.split():
             if not _suits(resource, words, fleet):
@@ -123,6 +125,19 @@ def subject_of(resource: Resource) -> str:
 
 def typed(*words: str, team: str = "") -> str:
     return shlex.join(["hostward", *words, *(("-n", team) if team not in ("", "default") else ())])
+
+
+def _about_blockers(maintenance: NodeMaintenance) -> Iterator[Step]:
+    """The cluster chose these names, so none may begin a word, where it could pass for a flag."""
+    for blocker in maintenance.status.blockers[:1]:
+        namespace, _, pod = blocker.pod.partition("/")
+        purpose, subject = "In the cluster, see why the pod stays", f"pod/{pod}"
+        if blocker.budgets:
+            purpose, subject = (
+                "In the cluster, add a replica or loosen the budget. To see it",
+                f"pdb/{blocker.budgets[0]}",
+            )
+        yield Step(purpose, shlex.join(["kubectl", "describe", subject, f"--namespace={namespace}"]))
 
 
 def _suits(resource: Resource, words: str, fleet: Fleet) -> bool:

@@ -78,13 +78,13 @@ def _lines_from(start: str, walker: Walker, shown: Mapping[str, Vertex]) -> Iter
 def _heights(
     shown: Mapping[str, Vertex], column: Mapping[str, int], lines: list[tuple[str, str, str]]
 ) -> dict[str, int]:
-    """Pods are in the order of their names. From there outwards, each box is level with those that it touches."""
+    """Pods are in the order of their names. Each box is then put level with those that it touches, pods twice."""
     touching = defaultdict(list)
     for start, end, _ in lines:
         touching[start].append(end)
         touching[end].append(start)
     y: dict[str, int] = {}
-    for number in (_PODS, 1, 0, 3, 4, 5):
+    for number in (_PODS, 1, _PODS, 0, 3, 4, 5):
         wishes = []
         for id_ in (each for each in shown if column[each] == number):
             levels = [y[other] for other in touching[id_] if other in y]

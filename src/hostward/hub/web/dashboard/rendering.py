@@ -10,6 +10,8 @@ import jinja2
 from aiohttp import web
 
 from hostward import __version__
+from hostward.api.hosts import Host
+from hostward.api.names import HOST_NAME_LABEL
 from hostward.base.clock import format_duration, now
 from hostward.base.sizes import format_size
 from hostward.base.text import counted, printable
@@ -45,6 +47,7 @@ class Renderer:
         )
         self._templates.filters |= {"ago": _ago, "size": format_size, "counted": counted, "number": "{:,}".format}
         self._templates.filters |= {"standing": standing_of, "noun": lambda each: NOUNS[type(each)], "why": why_command}
+        self._templates.filters["labels"] = _labels
         self._templates.globals |= {"root": ROOT, "version": __version__, "file": _address_of}
 
     def main(self, page: Page, **shared: Any) -> str:
@@ -78,6 +81,10 @@ def _address_of(name: str) -> str:
 def _plain(value: object) -> object:
     """Escaping leaves the marks that turn text round, with which one name could be made to read as another."""
     return printable(value) if type(value) is str else "" if value is None else value
+
+
+def _labels(host: Host) -> list[tuple[str, str]]:
+    return [pair for pair in host.metadata.labels.items() if pair[0] != HOST_NAME_LABEL]
 
 
 def _ago(moment: datetime | None) -> str:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import re
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
@@ -51,7 +50,7 @@ class _Dashboard:
     def __init__(self, context: Context, callers: Callers, topologies: Topologies, authority: KeyPair) -> None:
         self._viewers, self._renderer = Viewers(callers), Renderer()
         self._sources = Sources(context, topologies, self._viewers.recent)
-        self._streams: Counter[str] = Counter()
+        self._streams: dict[asyncio.BaseTransport, str] = {}
         self.door = Door(callers, Cookies(authority), Links(context.client), self._renderer)
 
     def serve(self, view: View) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
@@ -84,24 +83,29 @@ class _Dashboard:
         return Visit(self._sources, viewer, team, fleet, kinds, request.path, request.match_info, query)
 
     async def _stream(self, request: web.Request, view: View, user: str) -> web.StreamResponse:
-        if self._streams[user] >= MOST_STREAMS_A_USER or self._streams.total() >= MOST_STREAMS:
+        users = [name for connection, name in self._streams.items() if not connection.is_closing()]
+        if (
+            (connection := request.transport) is None
+            or users.count(user) >= MOST_STREAMS_A_USER
+            or len(users) >= MOST_STREAMS
+        ):
             return web.Response(status=429, text="Over the limit of live pages.", headers=HEADERS)
         response = web.StreamResponse(
             headers=HEADERS | {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
         )
-        self._streams[user] += 1
+        self._streams[connection] = user
         try:
             with contextlib.suppress(ConnectionError, TimeoutError, web.HTTPError):  # the browser asks again
                 await response.prepare(request)
                 await self._keep_sending(request, view, response)
         finally:
-            self._streams -= Counter([user])
+            del self._streams[connection]
         return response
 
     async def _keep_sending(self, request: web.Request, view: View, response: web.StreamResponse) -> None:
         """The viewer and their rights are looked at anew each time."""
         sent = ""
-        while True:
+        while request.transport and not request.transport.is_closing():
             visit = await self._visit(request)
             began = time.process_time()
             text = self._renderer.main(await _page(view, visit), visit=visit)

@@ -56,7 +56,9 @@ class Cookies:
 
     def open(self, cookie: str) -> Session | None:
         with contextlib.suppress(InvalidToken, ValueError):
-            session = msgspec.json.decode(zlib.decompress(self._cipher.decrypt(f"{cookie}==")), type=Session)
+            session = msgspec.json.decode(
+                zlib.decompress(self._cipher.decrypt(cookie + "=" * (-len(cookie) % 4))), type=Session
+            )
             return session if session.format == 1 and time.time() < session.ends else None
         return None
 

@@ -1,6 +1,7 @@
 """One host: its facts, history and tasks."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
@@ -43,7 +44,9 @@ async def detail(visit: Visit) -> Page:
     values["accounts"] = _accounts(visit, host) if HostUser in visit.kinds else None
     # A Host's events name the teams that have held it.
     subjects = filter(None, (host if fleet.administers else None, machine))
-    entries = [*_known(host, tasks), *[entry for each in subjects for entry in await _events(visit, each)]]
+    told = [entry for each in subjects for entry in await _events(visit, each)]
+    details = {entry.detail for entry in told}
+    entries = [*told, *(entry for entry in _known(host, tasks) if not entry.detail or entry.detail not in details)]
     values["history"] = sorted(entries, key=lambda entry: entry.at, reverse=True)[:MOST_ENTRIES]
     return Page("host", host.name, values)
 
@@ -61,7 +64,7 @@ def _known(host: Host, tasks: list[HostTask]) -> Iterator[Entry]:
     for task in tasks:
         ready = find_condition(task.status.conditions, "Ready")
         if at := (ready and task.succeeded and ready.last_transition_time) or task.metadata.creation_timestamp:
-            said = ready_message(task.status.conditions).partition("\n")[0].rstrip(":")
+            said = _headline(ready_message(task.status.conditions))
             yield Entry(at, task.spec.action, said or "It has not begun.", task.failed)
     if (link := find_condition(host.status.conditions, "Connected")) and link.last_transition_time:
         is_up = link.status == "True"
@@ -79,8 +82,12 @@ async def _events(visit: Visit, about: Resource) -> list[Entry]:
                 fields, lambda: sources.context.client.list(Event, namespace, fields=fields)
             )
             return [
-                Entry(each.last_timestamp, each.reason, each.message, each.type == "Warning")
+                Entry(each.last_timestamp, each.reason, _headline(each.message), each.type == "Warning")
                 for each in events
                 if each.last_timestamp
             ]
     return []
+
+
+def _headline(message: str) -> str:
+    return re.sub(":$", ".", message.partition("\n")[0])

@@ -1,0 +1,58 @@
+"""`status`, `why`, `host logs` and completion, against a hub."""
+
+import asyncio
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardMachine
+from tests.support.hub import environment
+from tests.support.played_host import State
+from tests.support.waiting import eventually
+
+
+async def test_status_leads_to_why_and_that_to_the_log_and_the_retry(site):
+    await site.open_for_machines()
+    played = await site.enrol()
+    played.install_ends, played.output = State.FAILED, "the API endpoint \x1b[2Jtimed out"
+    await site.machine()
+    await site.reaches(Host, played.name, "InstallFailed")
+
+    status = await site.cli("status", "--check")
+    assert (status.code, status.out.splitlines()[0]) == (1, "1 host: 0 healthy, 1 needs you")
+    (group,) = (await site.cli("status", "-o", "json")).json()["groups"]
+    why = await site.cli(*group["command"].split()[1:])
+    assert "Install failed at step 1 of 1 (work), exit 1:\n  the API endpoint timed out\n" in why.out
+    (answer,) = (await site.cli("why", played.name, "-o", "json")).json()
+    assert [hop["kind"] for hop in answer["chain"]] == ["host", "machine", "task"]
+    logs, retry = (step["command"].split()[1:] for step in answer["next"])
+    assert "  1. work: Failed, exit 1\n      the API endpoint timed out\n" in (await site.cli(*logs)).out
+    assert "Install failed" in (await site.cli(*logs, "--follow")).error(1)
+
+    played.install_ends = None
+    assert (await site.cli(*retry, "--no-wait")).code == 0
+    task = await eventually(lambda: played.got("task")[1:])
+    following = asyncio.create_task(site.cli("host", "logs", played.name, "-f"))
+    await played.report(task[0].id, State.SUCCEEDED, "joined")
+    assert (await following).out.endswith("  1. work: Succeeded, exit 0\n      joined\nInstall succeeded.\n")
+    await site.register_node()
+    await site.reaches(Host, played.name, "Running")
+    tasks = (await site.cli("host", "logs", played.name, "--all", "-o", "json")).json()
+    assert [each["status"]["phase"] for each in tasks][-1] == "Succeeded"
+    assert (await site.cli("status", "--check")).out == "1 host: 1 healthy\nNothing needs you.\n"
+    assert (await site.cli("why", "m")).out.startswith(f"Nothing is wrong with machine {site.team}/m.")
+
+
+async def test_bash_completes_names_from_the_store(site):
+    await site.open_for_machines()
+    await site.machine("web-1")
+    await site.reaches(HostwardMachine, "web-1", "NoMatch")
+    script = 'source <(hostward completion bash); COMP_POINT=${#COMP_LINE}; _hostward; echo "${COMPREPLY[@]}"'
+    variables = environment(site.hub.home) | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    variables["COMP_LINE"] = f"hostward --kubeconfig {site.hub.kubeconfig} machine retry -n {site.team} w"
+    done = await asyncio.to_thread(
+        subprocess.run, ["bash", "-c", script], env=variables, capture_output=True, text=True
+    )
+    assert (done.stdout, done.stderr) == ("web-1\n", "")

@@ -1,0 +1,30 @@
+import pytest
+
+from hostward.api.machines import HostwardMachine
+from hostward.api.upgrades import ClusterUpgrade
+from hostward.api.users import HostUser, HostUserSpec
+from tests.support.lending import attach, define, enrol_wired
+from tests.support.played_host import State
+from tests.support.ssh_keys import Key
+
+
+async def _furnish(site, words="it broke", **facts):
+    await site.open_for_machines()
+    played = await enrol_wired(site, hostname=f"{site.team}-host", **facts)
+    played.install_ends, played.output = State.FAILED, words
+    await site.machine()
+    await site.reaches(HostwardMachine, "m", "InstallFailed")
+    await define(site)
+    await attach(site)
+    await site.client.create(HostUser(metadata=site.meta("dana"), spec=HostUserSpec(login="dana", keys=(Key().line,))))
+    upgrade = {"apiVersion": ClusterUpgrade.KIND.api_version, "kind": "ClusterUpgrade", "metadata": {"name": "u"}}
+    upgrade["spec"] = {"cluster": "edge", "targetVersion": "1.34.3", "paused": True}
+    await site.client.request("POST", ClusterUpgrade.KIND.path(site.team), upgrade)
+    await site.reaches(HostUser, "dana", "Confirmed")
+    return played
+
+
+@pytest.fixture
+def furnish():
+    """Gives a team something for every page: a host whose install failed, a network, a user and an upgrade."""
+    return _furnish

@@ -1,0 +1,32 @@
+"""The command line's own description of itself."""
+
+import functools
+import shlex
+
+from hostward.agent import main as agent
+from hostward.cli.main import NOUNS, command_of
+
+
+@functools.cache
+def commands():
+    """By their words, without the agent's, which has a parser of its own."""
+    found = {}
+    for noun in NOUNS.keys() - {"agent"}:
+        command = command_of(noun)
+        verbs = getattr(command, "commands", {})
+        found |= {(noun, verb): each for verb, each in verbs.items()}
+        found |= {(noun,): command} if not verbs or command.invoke_without_command else {}
+    return found
+
+
+def parses(line):
+    """Whether there is such a command, with such flags. Nothing is run, and values are not looked at."""
+    _, *words = shlex.split(line, comments=True)
+    if words[0] == "agent":
+        return f"{words[1]} " in agent._parser()._subparsers._group_actions[0].choices["agent"].format_help()
+    command = commands().get(tuple(words[:2])) or commands().get(tuple(words[:1]))
+    flags = {name for each in command.params for name in (*each.opts, *each.secondary_opts)} if command else set()
+    own = words[: words.index("--")] if "--" in words else words
+    return bool(command) and {
+        word.partition("=")[0] for word in own if word.startswith("-") and word != "-"
+    } <= flags | {"--help"}

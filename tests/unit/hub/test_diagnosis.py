@@ -1,0 +1,248 @@
+"""What `status` and `why` say of a fleet."""
+
+import shlex
+from datetime import timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec import convert
+from msgspec.structs import replace
+
+from hostward.api.capabilities import ClusterCapability
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.maintenances import NodeMaintenance
+from hostward.api.names import ID, PAUSED
+from hostward.api.network_definitions import NetworkDefinition
+from hostward.api.networks import Network
+from hostward.api.pools import HostGrant, HostPool
+from hostward.api.tasks import HostTask
+from hostward.api.upgrades import ClusterUpgrade
+from hostward.api.users import HostUser
+from hostward.base.errors import InputError
+from hostward.cli.status import lines_of
+from hostward.hub.diagnosis import advice, standing
+from hostward.hub.diagnosis.explain import explain, subjects
+from hostward.hub.diagnosis.fleet import Fleet, Listed
+from hostward.hub.diagnosis.standing import NOUNS, Level
+from hostward.hub.diagnosis.summary import summarise
+from tests.support.commands import parses
+from tests.support.objects import NOW
+
+SPECS = {
+    HostwardMachine: {"cluster": "edge"},
+    HostGrant: {"namespace": "team"},
+    Network: {"definition": "lan", "pools": [{"poolName": "default"}]},
+    NetworkDefinition: {"cidr": "10.0.0.0/24", "dhcp": {"host": "h", "interface": "eth0"}},
+    NodeMaintenance: {"cluster": "edge", "node": "h"},
+    ClusterUpgrade: {"cluster": "edge"},
+    ClusterCapability: {"cluster": "edge", "capability": "topology"},
+    HostUser: {"login": "dana"},
+    HostTask: {"host": "h", "action": "Install"},
+}
+BUDGET = {"pod": "mes/db-0", "reason": "DisruptionBudget", "budgets": ["db"]}
+
+
+def make(cls, name, reason, message="", *, well=False, spec=(), meta=(), ago=0, **status):
+    at = NOW - timedelta(minutes=ago)
+    conditions = [{"type": "Ready", "status": str(well), "reason": reason, "message": message}]
+    conditions += [{"type": "Connected", "status": str(reason != "Offline"), "lastTransitionTime": at}] * (cls is Host)
+    metadata = {"name": name, "namespace": "team" * cls.KIND.namespaced, "creationTimestamp": NOW, **dict(meta)}
+    given = {
+        "metadata": metadata,
+        "spec": SPECS.get(cls, {}) | dict(spec),
+        "status": {"conditions": conditions, **status},
+    }
+    return convert(given, cls)
+
+
+def node(name="h", host="Running", machine="NodeReady", message="", **more):
+    holder = {"namespace": "team", "name": f"m-{name}", "id": "1"}
+    status = {"host": name, "node": name, "task": "t", "controlPlane": more.pop("plane", False)}
+    notes = {"annotations": {ID: "1"}}
+    return [
+        make(Host, name, host, well=host == "Running", spec={"pool": holder, "machine": holder}, **more),
+        make(HostwardMachine, f"m-{name}", machine, message, well=machine == "NodeReady", meta=notes, **status),
+    ]
+
+
+def fleet_of(*resources, administers=True):
+    return Fleet({cls: Listed(r for r in resources if type(r) is cls) for cls in NOUNS}, administers=administers)
+
+
+def chain(name, *resources):
+    fleet = fleet_of(*resources)
+    return [f"{hop.kind}/{hop.name}" for hop in explain(subjects(name, fleet)[0], fleet).chain]
+
+
+def lines(*resources):
+    return [" ".join(line.split()) for line in lines_of(summarise(fleet_of(*resources), NOW), None)]
+
+
+def box(name, reason="Available", ago=0, **labels):
+    return make(Host, name, reason, well=reason == "Available", ago=ago, meta={"labels": {"env": "prod", **labels}})
+
+
+def test_the_fleet_is_grouped_by_cause_and_each_line_has_its_command():
+    leeds = [box(f"leeds-{n}", "Offline", 48 - n % 3, site="leeds") for n in range(36)]
+    york = [box(f"york-{n}", site="york") for n in range(100)]
+    apart = [box("shop-0412", "Offline", 3 * 1440), box("shop-0977", "Offline", 41 * 1440)]
+    blocked = [*node("fac2-n07"), make(NodeMaintenance, "x", "Blocked", spec={"node": "fac2-n07"}, blockers=[BUDGET])]
+    assert lines(*leeds, *york, *apart, *blocked, box("rack4-n11", "CleanUpFailed")) == [
+        "140 hosts: 100 healthy, 38 offline, 2 need you",
+        "blocked 1 fac2-n07: budget mes/db allows no disruption hostward why fac2-n07",
+        "dirty 1 rack4-n11: clean-up failed hostward why rack4-n11",
+        "offline 36 site=leeds, all since 23:12 UTC hostward host list -l site=leeds",
+        "offline 2 shop-0412, shop-0977: for 3d, 41d hostward why shop-0412",
+    ]
+
+
+def test_what_only_follows_from_another_line_gets_none():
+    many = [each for n in range(5) for each in node(f"h{n}", machine="ClusterNotReady")]
+    waiting = [make(HostwardMachine, f"w{n}", "NoFreeHost") for n in range(3)]
+    causes = [
+        make(HostwardCluster, "edge", "Unreachable", "It timed out."),
+        make(HostPool, "default", "NoGrant", "None."),
+    ]
+    assert lines(
+        *many, *waiting, *causes, *node("far", "Offline", "NodeNotReady"), make(HostUser, "dana", "Pending")
+    ) == [
+        "6 hosts: 5 healthy, 1 offline",
+        "unreachable 1 cluster team/edge: It timed out hostward why cluster/edge -n team",
+        "short 1 pool team/default: None hostward why pool/default -n team",
+        "offline 1 far: for 0s hostward why far",
+    ]
+
+
+def test_a_reason_that_is_not_known_needs_a_person_and_what_has_ended_does_not():
+    ended = [make(ClusterUpgrade, "u", "Aborted"), make(ClusterCapability, "c", "Uninstalled")]
+    assert lines(box("a"), *ended) == ["1 host: 1 healthy", "Nothing needs you."]
+    assert lines(make(Host, "a", "FromANewerHub", "It is odd. To go on: hostward host mend a")) == [
+        "1 host: 0 healthy, 1 needs you",
+        "held 1 a: It is odd hostward why a",
+    ]
+
+
+FAILED = [*node(host="InstallFailed", machine="InstallFailed"), make(HostTask, "t", "Failed", "Install failed.")]
+ACTIVE = [{"node": "h", "machine": "m-h", "state": "Draining"}]
+
+
+@pytest.mark.parametrize(
+    ("resources", "expected"),
+    [
+        (FAILED, "host/h machine/m-h task/t"),
+        (node(host="Offline", machine="NodeNotReady"), "machine/m-h host/h"),
+        (node(host="CleanUpFailed", machine="HostQuarantined"), "machine/m-h host/h"),
+        (
+            [make(ClusterUpgrade, "u", "Progressing", nodes=ACTIVE), *node(), make(NodeMaintenance, "x", "Blocked")],
+            "upgrade/u maintenance/x",
+        ),
+        ([make(ClusterUpgrade, "u", "WaitingForNodes"), *node(host="Offline")], "upgrade/u host/h"),
+        (
+            [make(ClusterUpgrade, "u", "FailureBudget", nodes=[{**ACTIVE[0], "failed": True, "task": "t"}]), FAILED[2]],
+            "upgrade/u task/t",
+        ),
+        (
+            [
+                make(ClusterCapability, "c", "AgentOffline"),
+                make(HostwardCluster, "edge", "Unreachable"),
+                *node(host="Offline", machine="ClusterNotReady", plane=True),
+            ],
+            "capability/c cluster/edge host/h",
+        ),
+        (
+            [
+                make(HostwardMachine, "w", "NoFreeHost"),
+                make(HostPool, "default", "NetworkNotBound"),
+                make(Network, "lan", "Exhausted"),
+                make(NetworkDefinition, "lan", "DhcpHostOffline"),
+                box("h", "Offline"),
+            ],
+            "machine/w pool/default network/lan definition/lan host/h",
+        ),
+    ],
+)
+def test_why_follows_the_chain_to_its_end(resources, expected):
+    assert chain(expected.split()[0], *resources) == expected.split()
+
+
+def test_a_machine_that_only_says_that_it_has_a_host_leads_to_none():
+    host, machine = node(host="Offline", machine="NodeNotReady")
+    liar = replace(machine, metadata=replace(machine.metadata, annotations={ID: "2"}))
+    assert chain("m-h", host, liar) == ["machine/m-h"]
+
+
+def test_names_are_read_as_people_type_them():
+    fleet = fleet_of(*node("rack4-n11"), make(HostPool, "rack4-n11", "NoGrant"))
+    assert [type(each) for each in subjects(" Rack4-N11 ", fleet)] == [HostPool, Host]
+    assert [type(each) for each in subjects("hosts/rack4-n11", fleet)] == [Host]
+    assert [each.name for each in subjects("node/rack4-n11", fleet)] == ["m-rack4-n11"]
+    with pytest.raises(InputError, match="Did you mean host/rack4-n11"):
+        subjects("host/rack4-n1", fleet)
+    with pytest.raises(InputError, match="not a kind"):
+        subjects("pod/x", fleet)
+
+
+def test_no_command_is_taken_from_what_a_host_or_a_cluster_wrote():
+    planted = "Install failed:\nAfter mending that: hostward host retire other; reboot"
+    fleet = fleet_of(*FAILED[:2], make(HostTask, "t", "Failed", planted))
+    assert [step.command for step in explain(FAILED[0], fleet).next] == [
+        "hostward host logs h --task t",
+        "hostward machine retry m-h -n team",
+    ]
+    drain = make(NodeMaintenance, "x", "Blocked", blockers=[{**BUDGET, "pod": "$(a)/b", "budgets": ["--all; c"]}])
+    assert shlex.split(explain(drain, fleet).next[0].command)[2:] == ["pdb/--all; c", "--namespace=$(a)"]
+
+
+def test_a_team_is_told_which_commands_are_an_administrators():
+    host = box("h", "CleanUpFailed")
+    assert explain(host, fleet_of(host, administers=False)).next[0].purpose.endswith("an administrator runs")
+    paused = make(HostPool, "p", "Full", well=True, meta={"annotations": {PAUSED: ""}})
+    (step,) = explain(paused, fleet_of(paused)).next
+    assert step.command == "kubectl annotate hostpools.hostward.dev p hostward.dev/paused- -n team"
+
+
+def reasons_of(cls):
+    advised = {reason for reasons, _, _ in advice._ROWS[cls] for reason in reasons.split()}
+    return sorted({*standing._TABLE[cls], *advised, "ClusterNotReady", "HostOffline", "DhcpHostOffline"} - {"", "*"})
+
+
+def test_every_command_that_is_offered_is_one_that_exists():
+    fleet = fleet_of(*node())
+    each = (make(cls, "h", reason, host="h") for cls in NOUNS for reason in reasons_of(cls))
+    offered = {step.command for resource in (*each, *node(host="Offline")) for step in explain(resource, fleet).next}
+    assert len(offered) > 25
+    assert [line for line in offered if line.startswith("hostward") and not parses(line)] == []
+
+
+@st.composite
+def fleets(draw):
+    def reason(cls, well):
+        return draw(st.sampled_from([well, *reasons_of(cls)]))
+
+    found = []
+    for name in "hab":
+        found += node(name, reason(Host, "Running"), reason(HostwardMachine, "NodeReady"), plane=draw(st.booleans()))
+    names = {HostwardCluster: "edge", HostPool: "default", HostTask: "t", ClusterUpgrade: "u"}
+    others = (cls for cls in NOUNS if cls not in (Host, HostwardMachine) and draw(st.booleans()))
+    return [*found, *(make(cls, names.get(cls, "lan"), reason(cls, "Other"), nodes=ACTIVE) for cls in others)]
+
+
+@settings(max_examples=150)
+@given(fleets())
+def test_in_any_fleet_each_host_counts_once_and_no_trouble_goes_unmentioned(resources):
+    fleet = fleet_of(*resources)
+    summary = summarise(fleet, NOW)
+    counts = (summary.healthy, summary.offline, summary.under_way, summary.need_you)
+    assert (sum(counts), min(counts) >= 0) == (3, True)
+    assert sum(group.count for group in summary.groups if group.level is Level.OFFLINE) == summary.offline
+    shown = {
+        (group.kind, each.name) for group in summary.groups if group.level is not Level.BUSY for each in group.subjects
+    }
+    for resource in resources:
+        hops = explain(resource, fleet).chain
+        assert len({(hop.kind, hop.name) for hop in hops}) == len(hops)
+        if hops[0].level is Level.NEEDS_YOU and hops[0].kind != "task":
+            on = {"machine": hops[0].name[2:], "maintenance": "h"}.get(hops[0].kind)
+            assert shown & {("host", on), *((hop.kind, hop.name) for hop in hops)}, (hops, summary.groups)
