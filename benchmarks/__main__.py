@@ -12,7 +12,7 @@ from pathlib import Path
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # before grpc is imported, or its fork handlers can crash children
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
-from benchmarks import clusters, node_state, nodes, pools, southbound, starts, topology, upgrades, users
+from benchmarks import clusters, node_state, nodes, operating, pools, southbound, starts, topology, upgrades, users
 
 BENCHMARKS = {
     "help": starts.help_text,
@@ -31,6 +31,7 @@ BENCHMARKS = {
     "topology": topology.at_size,
     "cluster": clusters.creation,
     "tunnel": clusters.tunnel,
+    "status": operating.at_size,
 }
 
 

@@ -1,5 +1,6 @@
 """What every benchmark shares."""
 
+import asyncio
 import os
 import re
 import statistics
@@ -38,6 +39,14 @@ def medians(rounds, *contenders):
 def cpu_seconds(pid):
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+async def until_quiet(pid):
+    while True:
+        before = cpu_seconds(pid)
+        await asyncio.sleep(1)
+        if cpu_seconds(pid) - before < 0.05:
+            return
 
 
 def peak_megabytes(pid):

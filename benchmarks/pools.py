@@ -7,7 +7,7 @@ import statistics
 import tempfile
 import time
 
-from benchmarks.measuring import Result, cpu_seconds, peak_megabytes
+from benchmarks.measuring import Result, peak_megabytes, until_quiet
 from hostward.api.hosts import Host, HostPhase, HostSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.networks import Network
@@ -83,13 +83,13 @@ async def _fill(site, count):
     await site.until(HostPool, "default", lambda seen: not seen.status.replicas, 600)
     async with _all_in(site, HostPhase.AVAILABLE, LARGE):
         pass
-    await _quiet(site.hub)
+    await until_quiet(site.hub.process.pid)
     before = await _writes(site)
     async with _all_in(site, HostPhase.CLAIMED, count):
         began = time.perf_counter()
         await site.change(HostPool, "default", spec={"replicas": count})
     seconds = time.perf_counter() - began
-    await _quiet(site.hub)
+    await until_quiet(site.hub.process.pid)
     return seconds, await _writes(site) - before - 1
 
 
@@ -110,14 +110,6 @@ async def _writes(site):
     return sum(float(count) for labels, count in found if 'resource="leases"' not in labels)
 
 
-async def _quiet(hub):
-    while True:
-        before = cpu_seconds(hub.process.pid)
-        await asyncio.sleep(1)
-        if cpu_seconds(hub.process.pid) - before < 0.05:
-            return
-
-
 def _memory_with(cidr):
     async def lend(hub):
         async with site_on(hub) as site:
@@ -126,7 +118,7 @@ def _memory_with(cidr):
             await site.reaches(HostPool, "default", "Full", timeout=120)
             await attach(site)
             await site.until(Network, "lan", lambda n: sum(p.addresses for p in n.status.bound) == ADDRESSED, 120)
-        await _quiet(hub)
+        await until_quiet(hub.process.pid)
 
     with tempfile.TemporaryDirectory(dir="/var/tmp") as home, Hub(home) as hub:
         asyncio.run(lend(hub.start()))

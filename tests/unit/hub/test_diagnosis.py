@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from msgspec import convert
 from msgspec.structs import replace
 
+from hostward.api.agents import AgentMove
 from hostward.api.capabilities import ClusterCapability
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
@@ -38,6 +39,7 @@ SPECS = {
     NodeMaintenance: {"cluster": "edge", "node": "h"},
     ClusterUpgrade: {"cluster": "edge"},
     ClusterCapability: {"cluster": "edge", "capability": "topology"},
+    AgentMove: {"host": "hub.example.com"},
     HostUser: {"login": "dana"},
     HostTask: {"host": "h", "action": "Install"},
 }

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
@@ -90,6 +91,8 @@ _ROWS: dict[type[Resource], tuple[_Row, ...]] = {
         ("*", "To see what the agent last said", "capability status {capability} --cluster {cluster}"),
     ),
     HostUser: (("*", "To see each host", "user audit {name}"),),
+    AgentUpgrade: (("*", "To see each host", "agents list --behind"),),
+    AgentMove: (("*", "To see who has not been told", "agents list"),),
     HostTask: (("*", "To see all its output", "host logs {host} --task {name}"),),
 }
 

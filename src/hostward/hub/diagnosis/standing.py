@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
 from hostward.api.hosts import WARNINGS, Host
 from hostward.api.machines import PROVISIONED, REACHABLE, HostwardCluster, HostwardMachine
@@ -52,6 +53,8 @@ NOUNS: dict[type[Resource], str] = {
     ClusterUpgrade: "upgrade",
     ClusterCapability: "capability",
     HostUser: "user",
+    AgentUpgrade: "rollout",
+    AgentMove: "move",
     HostTask: "task",
 }
 
@@ -95,6 +98,11 @@ _TABLE: dict[type[Resource], dict[str, tuple[Level, str]]] = {
     | _words(_BUSY, syncing="Syncing", deleting="Uninstalling")
     | _words(Level.WELL, ended="Uninstalled"),
     HostUser: {"": (_NEEDS, "failed")} | _words(_BUSY, syncing="Pending") | _words(Level.WELL, ended="Expired"),
+    AgentUpgrade: {"": (_NEEDS, "blocked")}
+    | _words(_BUSY, upgrading="Upgrading HostsBusy", waiting="HostsOffline")
+    | _words(_NEEDS, halted="TooManyFailed")
+    | _words(Level.WELL, ended="Superseded"),
+    AgentMove: {"": (_BUSY, "moving")},
     HostTask: {"": (_NEEDS, "failed")} | _words(_BUSY, running="Pending Running"),
 }
 _UNSEEN = Standing(_BUSY, "waiting", "Unseen", "The hub has not looked at it yet.")
