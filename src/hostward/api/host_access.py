@@ -1,11 +1,16 @@
 """What is known of who can log in to a host, cut down from its Host. The hub and the CLI both judge by this."""
 
+import hashlib
+from collections.abc import Iterable
 from enum import StrEnum
 
+import msgspec
+
+from hostward.api.holds import is_unheard
 from hostward.api.hosts import AccessStatus, Facts, Host, HostPhase
 from hostward.api.meta import Model, Time, find_condition
-from hostward.api.names import is_paused
-from hostward.api.rosters import AccessRosterSpec
+from hostward.api.names import is_paused, is_paused_on_request
+from hostward.api.rosters import AccessRosterSpec, Account
 
 _NO_FACTS = Facts()
 
@@ -27,7 +32,7 @@ class HostAccess(Model):
     offline_since: Time | None = None
     clock_skew_seconds: int = 0
     unheard: bool = False
-    """It has not connected since its status was lost, as in a restore, so it may have any account."""
+    """It has not connected since a restore, or since its status was lost, so it may have any account."""
     access: AccessStatus | None = None
 
     @property
@@ -57,13 +62,21 @@ def rosters_of(access: AccessStatus | None) -> list[str]:
 def host_access(host: Host) -> HostAccess:
     status, connected = host.status, find_condition(host.status.conditions, "Connected")
     reach = Reach.ONLINE if status.link else Reach.OFFLINE
+    unheard = is_unheard(host)
+    paused = is_paused_on_request(host) if unheard else is_paused(host)
     return HostAccess(
         name=host.name,
-        reach=Reach.UNTRUSTED if not host.trusted else Reach.PAUSED if is_paused(host) else reach,
+        reach=Reach.UNTRUSTED if not host.trusted else Reach.PAUSED if paused else reach,
         labels=host.labels,
         team=team_of(host),
         offline_since=connected.last_transition_time if connected and connected.status != "True" else None,
         clock_skew_seconds=status.clock_skew_seconds,
-        unheard=host.spec.approved and status.facts == _NO_FACTS and status.access is None,
+        unheard=host.spec.approved and (unheard or (status.facts == _NO_FACTS and status.access is None)),
         access=status.access,
     )
+
+
+def digest_of(accounts: Iterable[Account]) -> str:
+    """Of who can log in, and with what. A locked account goes by itself, and that is no change."""
+    facts = sorted((a.uid, a.user, a.revision, sorted(a.keys), a.sudo) for a in accounts if not a.locked)
+    return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:24] if facts else ""

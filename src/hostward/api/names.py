@@ -1,6 +1,7 @@
 """The namespace, annotations, labels and finalizers that mean something to the hub."""
 
 from hostward.api import cluster_api
+from hostward.api.holds import HELD, hold_of
 from hostward.api.meta import Key, Resource
 
 SYSTEM_NAMESPACE = "hostward-system"
@@ -64,11 +65,18 @@ def id_of(resource: Resource) -> str:
 
 
 def is_paused(resource: Resource) -> bool:
+    """On request, or by a restore."""
+    return HELD in resource.metadata.annotations or is_paused_on_request(resource)
+
+
+def is_paused_on_request(resource: Resource) -> bool:
     return PAUSED in resource.metadata.annotations or cluster_api.PAUSED in resource.metadata.annotations
 
 
 def pause_of(resource: Resource, cluster: cluster_api.Cluster | None = None) -> str:
     """Why it is paused, or nothing."""
+    if HELD in resource.metadata.annotations and (hold := hold_of(resource)):
+        return hold.message
     if is_paused(resource):
         return f"It has the annotation {PAUSED if PAUSED in resource.metadata.annotations else cluster_api.PAUSED}."
     return f"Cluster {cluster.name} is paused." if cluster and cluster.spec.paused else ""

@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 from typer import Option
 
+from hostward.api.holds import hold_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import find_condition, ready_message
@@ -32,6 +33,7 @@ from hostward.cli.options import (
     checked_name,
     confirm,
 )
+from hostward.cli.restore_holds import end_hold
 from hostward.cli.store import Store, command
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.kube.codec import decode_object
@@ -137,6 +139,8 @@ async def release(
 ) -> None:
     """Free a quarantined host on your word that it is clean. Nothing is removed or checked."""
     seconds, host = parse_duration(timeout).total_seconds(), await store.require(Host, name, "host")
+    if hold := hold_of(host):
+        raise InputError(f"Host {name} is held since a restore. {hold.message}")
     if machine := await _machine_on(store, host):
         force = f"hostward machine delete {machine.name} -n {machine.namespace}{' --force' if machine.deleting else ''}"
         raise InputError(f"Machine {machine.key} still holds {name}. First run: {force}")
@@ -198,6 +202,9 @@ async def retire(
         if not dry_run:
             also = f", and delete machine {machine.key} and its Node" if machine else ""
             confirm(f"Retire {name} without cleaning it{also}?", yes)
+            if machine and hold_of(machine):  # with its host revoked, it can do nothing to that
+                host = await store.client.patch(host, {"spec": {"revoked": True}}, checked=False)
+                await end_hold(store, machine)
             left += await retire_host(store, host, machine, seconds)
     if form is not Format.TEXT:
         output.document({"host": name, "retired": bool(host) and not dry_run, "leftBehind": left}, form)

@@ -16,6 +16,9 @@ from hostward.base.errors import HostwardError, describe
 from hostward.kube.client import Client
 from hostward.kube.errors import AlreadyExists, Forbidden, Invalid, KubeError, NotFound
 
+RESTORING = {"format": "restoring"}
+"""What the hub's ConfigMap holds while a restore is not finished. A hub of any release refuses to start on it."""
+
 _PATIENCE = 60.0
 _CRD = Kind("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
 _RBAC = "rbac.authorization.k8s.io"
@@ -56,6 +59,8 @@ async def load_authority(client: Client) -> KeyPair:
 
 async def read_address(client: Client) -> PublishedAddress | None:
     found = await client.get(ConfigMap, ADDRESS_CONFIG_MAP, SYSTEM_NAMESPACE)
+    if found and found.data == RESTORING:
+        raise HostwardError("A restore into this store is not finished. Run the same `hostward restore` again.")
     return PublishedAddress.from_data(found.data) if found else None
 
 

@@ -104,3 +104,8 @@ def held(account: Account, fingerprints: tuple[str, ...]) -> Held:
     """What a host reports of an account that is wholly in place."""
     granted = (fingerprints, account.sudo, account.groups, account.expires)
     return Held(account.user, account.login, account.uid, *granted, account.revision)
+
+
+def tenure_of(claim: str) -> str:
+    """A restore renames an idle host's claim by a suffix. The team's accounts and homes still go with it."""
+    return claim[:10]

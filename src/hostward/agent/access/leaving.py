@@ -11,6 +11,7 @@ from hostward.agent.access.places import GROUP, KEYS, key_file, sudo_file, sudo_
 from hostward.agent.access.reporting import is_there
 from hostward.agent.access.scene import Scene
 from hostward.base.errors import HostwardError
+from hostward.wire.access import tenure_of
 
 
 def shut_out(scene: Scene, leaving: list[Entry]) -> None:
@@ -78,7 +79,7 @@ def clean_up(scene: Scene, claim: str) -> int:
     if left := next((entry.account for entry in leaving if is_there(scene, entry.account)), None):
         raise HostwardError(f"The check failed: the account {left.login}, or a process of it, is left.")
     for entry in list(ledger.entries.values()):
-        if entry.claim == claim and entry.stage == "gone":
+        if tenure_of(entry.claim) == tenure_of(claim) and entry.stage == "gone":
             homes.remove(entry)
             ledger.put(replace(entry, claim="", made_home=False))
     needed = {group for wish in scene.wanted.values() for group in wish.account.groups}

@@ -53,6 +53,16 @@ class DataFolder:
                 raise HostwardError(f"Cannot use the data folder ({describe(error)}). Check --data-dir.") from None
             yield
 
+    def is_in_use(self) -> bool:
+        try:
+            with locked(self._lock, refusal="in use"):
+                return False
+        except HostwardError:
+            return True
+
+    def is_empty(self) -> bool:
+        return not self.path.exists() or (self.path.is_dir() and not any(self.path.iterdir()))
+
     def choose_port(self, wanted: int | None) -> int:
         """The API server's port. It stays the same while it can, so that copies of the kubeconfig keep working."""
         if wanted is not None and not _is_free(wanted):

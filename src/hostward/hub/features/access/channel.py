@@ -125,7 +125,7 @@ class _Channel:
     def document(self, host: Host) -> bytes | None:
         """A host that has never had a user is sent nothing."""
         plan = self._source.plans.of(host, self._held, self._offered)
-        self._in_use = self._in_use or bool(plan.accounts)
+        self._in_use = self._in_use or bool(plan.accounts or plan.left_out)
         return plan.document(host.spec.claim_id if team_of(host) else "") if self._in_use else None
 
     async def before_sending(self, host: Host) -> None:

@@ -65,15 +65,19 @@ def plan_for(
     """
     there = {account.uid for account in held if not account.locked}
     belongs = (SYSTEM_NAMESPACE, team)
+    selected = list(selected)
+    in_doubt = (each for each in selected if each.hold and not any(_gives_nothing_new(each, a) for a in held))
+    withheld = {(each.account.user, each.account.uid): each for each in in_doubt}
+    selected = [each for each in selected if (each.account.user, each.account.uid) not in withheld]
 
     def stays(account: rosters.Account) -> bool:
-        return fate(account) is Fate.KEEP and (team is None or account.key.namespace in belongs)
+        kept = fate(account) is Fate.KEEP or (account.user, account.uid) in withheld
+        return kept and (team is None or account.key.namespace in belongs)
 
-    selected = list(selected)
     wanted_uids = {each.account.uid for each in selected}
     taken = {a.login: a.user for a in held if a.uid not in wanted_uids and not a.locked and stays(a)}
     chosen: dict[str, Wanted] = {}
-    left_out, keys, size = [], 0, 0
+    left_out, keys, size = [_held_back(each) for each in withheld.values()], 0, 0
     for each in sorted(
         selected, key=lambda w: (w.account.uid not in there, w.account.of_team, w.since, w.account.user)
     ):
@@ -97,6 +101,23 @@ def plan_for(
         keep=tuple(sorted(keep)),
         end_logins=tuple(sorted({account.uid for account, end in fates.items() if end is Fate.REMOVE_AND_END})),
         left_out=tuple(sorted(left_out, key=lambda problem: problem.user)[: access.ACCOUNTS_LIMIT // 2]),
+    )
+
+
+def _gives_nothing_new(wanted: Wanted, held: rosters.Account) -> bool:
+    """The host has this very account, or has more keys or sudo, which must be taken away whatever is in doubt."""
+    new = wanted.listed
+    if held.locked or held.uid != new.uid:
+        return False
+    no_longer = not held.expires or 0 < new.expires <= held.expires
+    within = {*new.keys} <= {*held.keys} and new.sudo <= held.sudo and {*new.groups} <= {*held.groups} and no_longer
+    return held.revision == new.revision or (within and (len(new.keys), new.sudo) != (len(held.keys), held.sudo))
+
+
+def _held_back(wanted: Wanted) -> access.Problem:
+    assert wanted.hold is not None
+    return access.Problem(
+        "Held", wanted.hold.message[: access.MESSAGE_LIMIT], wanted.account.user, wanted.listed.revision
     )
 
 

@@ -20,8 +20,13 @@ def free_uid(user: Key, is_taken: Callable[[int], bool]) -> int | None:
 
 
 async def give(context: Context, user: HostUser) -> HostUserID | None:
-    """None if all have been given."""
-    uid = free_uid(user.key, lambda uid: context.caches.user_ids.get(str(uid)) is not None)
+    """None if all have been given. Hosts may show one that the store lacks, as after a restore."""
+
+    def is_taken(uid: int) -> bool:
+        shown = (a for roster in context.caches.rosters.by_index("uid", str(uid)) for a in roster.spec.accounts)
+        return bool(context.caches.user_ids.get(str(uid))) or any(a.uid == uid and a.key != user.key for a in shown)
+
+    uid = free_uid(user.key, is_taken)
     if uid is None:
         return None
     spec = HostUserIDSpec(namespace=user.namespace, name=user.name, revoked=user.revoked, end_logins=user.ends_logins)

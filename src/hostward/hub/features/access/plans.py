@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 
+from hostward.api.holds import hold_of
 from hostward.api.host_access import team_of
 from hostward.api.hosts import Host
 from hostward.api.meta import Key
@@ -70,4 +71,4 @@ class Plans:
 
 
 def _aspect(user: HostUser) -> object:
-    return user.spec, user.status.uid, user.revoked, user.ends_logins, is_paused(user)
+    return user.spec, user.status.uid, user.revoked, user.ends_logins, is_paused(user), hold_of(user)

@@ -4,6 +4,7 @@ import functools
 import time
 from collections.abc import Iterable
 
+from hostward.api.holds import RESTORED, Hold, is_unheard
 from hostward.api.host_access import rosters_of, takes_users, team_of
 from hostward.api.hosts import AccessStatus, Host
 from hostward.api.meta import Key
@@ -12,10 +13,10 @@ from hostward.api.rosters import AccessRoster, AccessRosterSpec, Account, Proble
 from hostward.api.users import HostUser
 from hostward.base.clock import now
 from hostward.hub.caches import Context
-from hostward.hub.features.access import ids, tally
+from hostward.hub.features.access import ids, tally, witnesses
 from hostward.hub.features.access.circles import Circles, circle_of
 from hostward.hub.features.access.pace import Pace
-from hostward.hub.features.access.wanted import wanted_of
+from hostward.hub.features.access.wanted import Wanted, wanted_of
 from hostward.hub.scope import Scope
 from hostward.hub.status import condition, save_status
 from hostward.kube.controller import Controller
@@ -39,6 +40,7 @@ class Users:
         self.controller.watch(caches.users)
         self.controller.watch(caches.user_ids, lambda record: [record.user])
         caches.hosts.add_index("offer", lambda host: filter(None, [(host.status.access or AccessStatus()).offered]))
+        caches.rosters.add_index("uid", lambda roster: (str(account.uid) for account in roster.spec.accounts))
         caches.users.subscribe(self._user_changed)
         caches.hosts.subscribe(self._host_changed)
         caches.rosters.subscribe(self._roster_changed)
@@ -79,12 +81,17 @@ class Users:
         if circle not in self._groups:
             self._groups[circle] = tally.group(self._circles.hosts_of(user))
         wanted = wanted_of(user, uid)
+        if wanted.hold and (hold := self._hold_now(user, wanted)) != wanted.hold:
+            notes = {RESTORED: hold.encode() if hold else None}
+            await self._context.client.patch(user, {"metadata": {"annotations": notes}})
+            return 0
         counts = tally.tally(wanted, self._groups[circle], self._roster)
         stale = self._count_holders(user.key) - counts.holding
+        held = wanted.hold and condition("Ready", False, wanted.hold.reason, wanted.hold.message)
         await save_status(
             self._context.client,
             user,
-            [tally.ready(user, wanted, counts, stale, now())],
+            [held or tally.ready(user, wanted, counts, stale, now())],
             uid=uid,
             revision=wanted.listed.revision,
             hosts=counts.hosts,
@@ -94,6 +101,13 @@ class Users:
         )
         left = (user.spec.expires_at - now()).total_seconds() if user.spec.expires_at else 0
         return min(left, 86400) if left > 0 else None
+
+    def _hold_now(self, user: HostUser, wanted: Wanted) -> Hold | None:
+        def roster(name: str) -> AccessRosterSpec | None:
+            found = self._caches.rosters.get(name)
+            return found.spec if found else None if name else _EMPTY
+
+        return witnesses.hold_after(user, wanted, self._circles.hosts_of(user), roster)
 
     def _count_holders(self, user: Key) -> int:
         """A host names two rosters at most, so only those with an offer can have been counted twice."""
@@ -121,7 +135,7 @@ class Users:
             self._groups.pop(circle, None)
         first, second = ((host and host.status.access) or AccessStatus() for host in (old, new))
         users = self._differing(first.confirmed, second.confirmed) | self._differing(first.offered, second.offered)
-        concerns_all = "" in users or first.error != second.error
+        concerns_all = "" in users or first.error != second.error or bool(old and new and is_unheard(old))
         circles = before | after if concerns_all else before ^ after
         self._enqueue(users | {str(user.key) for circle in circles for user in self._circles.members(circle)})
 
@@ -150,4 +164,4 @@ def _entries(roster: AccessRosterSpec) -> set[Account | Problem]:
 
 
 def _aspect(host: Host) -> object:
-    return host.labels, team_of(host), takes_users(host), host.status.access
+    return host.labels, team_of(host), takes_users(host), host.status.access, is_unheard(host)

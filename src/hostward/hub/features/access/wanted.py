@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import msgspec
 
 from hostward.api import rosters
+from hostward.api.holds import Hold, hold_of
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.users import HostUser
 from hostward.base.errors import InputError
@@ -20,6 +21,8 @@ class Wanted:
     """What a host reports once it is in place."""
     bad_keys: tuple[str, ...]
     since: float
+    hold: Hold | None = None
+    """From a restore: it may have been revoked since the backup."""
 
 
 def wanted_of(user: HostUser, uid: int) -> Wanted:
@@ -49,4 +52,5 @@ def wanted_of(user: HostUser, uid: int) -> Wanted:
         listed=msgspec.convert(msgspec.to_builtins(held), rosters.Account),
         bad_keys=tuple(bad),
         since=created.timestamp() if created else 0,
+        hold=hold_of(user),
     )

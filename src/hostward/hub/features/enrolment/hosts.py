@@ -7,7 +7,7 @@ import time
 from hostward.api.hosts import SHUTDOWN_LIMITED, WARNINGS, Host, HostPhase
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Condition, Key, find_condition, holds
-from hostward.api.names import id_of, is_paused
+from hostward.api.names import id_of, is_paused_on_request
 from hostward.api.tasks import clean_up_key
 from hostward.base.clock import now
 from hostward.hub.caches import Context, host_of
@@ -51,7 +51,7 @@ class HostStatuses:
 
     async def _reconcile(self, key: Key) -> float | None:
         caches, host = self._context.caches, self._hosts.get(key.name)
-        if host is None or is_paused(host):
+        if host is None or is_paused_on_request(host):
             self._patience.wait(key.name, False, time.monotonic())
             return None
         task, machine = clean_up_key(host), caches.machine_named_by(host)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from hostward.api.holds import Reason, hold_of
 from hostward.api.hosts import UNINSTALL_ASKED, UNINSTALL_WANTED, Host, HostPhase
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import Condition, ready_message
@@ -32,6 +33,17 @@ class Standing:
 
 def standing(
     host: Host, machine: HostwardMachine | None, clean_up: HostTask | None, pool: HostPool | None = None
+) -> Standing:
+    """A host that is merely not heard of since a restore keeps its phase."""
+    where, hold = _standing(host, machine, clean_up, pool), hold_of(host)
+    if hold is None or not host.trusted:
+        return where
+    phase = where.phase if hold.reason == Reason.UNHEARD else HostPhase.QUARANTINED
+    return Standing(phase, hold.reason, hold.message, False)
+
+
+def _standing(
+    host: Host, machine: HostwardMachine | None, clean_up: HostTask | None, pool: HostPool | None
 ) -> Standing:
     """The first row that fits gives the phase."""
     name, spec = host.name, host.spec

@@ -7,6 +7,7 @@ import logging
 import secrets
 import weakref
 
+from hostward.api.holds import is_unheard
 from hostward.api.hosts import Host, HostSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import HOST_NAME_LABEL, ID
@@ -15,7 +16,7 @@ from hostward.base.clock import now
 from hostward.base.errors import HostwardError
 from hostward.base.keys import fingerprint
 from hostward.hub.caches import Caches, Context
-from hostward.hub.features.enrolment import decide
+from hostward.hub.features.enrolment import decide, restored
 from hostward.hub.gateway.protocols import revoked, unknown_key
 from hostward.kube.client import retry_on_conflict
 from hostward.kube.errors import AlreadyExists, KubeError
@@ -60,7 +61,7 @@ class HostRegistry:
             raise unknown_key()
         if host.spec.revoked:
             raise revoked(host)
-        return host
+        return await restored.compare(self._client, self._caches, host, proof) if is_unheard(host) else host
 
     async def _enrol(self, key: str, proof: pb.Proof) -> Host:
         asked, short = proof.enrolment, fingerprint(proof.public_key)

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from hostward.api import protection
 from hostward.api.core import Node
 from hostward.api.founding import founds
+from hostward.api.holds import hold_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HOST_CLAIMED, HostwardCluster, HostwardMachine, MachinePhase
 from hostward.api.meta import find_condition, holds, ready_message
@@ -136,6 +137,8 @@ def next_step_in_deletion(seen: Seen) -> Decision:
         ready = find_condition(host.status.conditions, "Ready")
         if is_paused(host):
             message = f"Host {host.name} is not cleaned while it has the annotation {PAUSED}."
+            if hold := hold_of(host):
+                message = f"Host {host.name} is not cleaned while it is held. {hold.message}"
             return Decision(phase, "HostPaused", f"{message}\n{force}")
         if ready and host.status.phase == "Quarantined":
             return Decision(phase, "HostQuarantined", f"Host {host.name} is quarantined. {ready.message}\n{force}")

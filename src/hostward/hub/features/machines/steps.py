@@ -45,7 +45,8 @@ class MachineSteps:
         machine = await self._machine_live(host)
         if not tenancy.needs_cleaning(host, machine) or (machine and (await read_orders(self._store, machine)).paused):
             raise HostwardError(f"{host.name} is not due for cleaning.")
-        if machine is None or machine.lets_go:
+        # With another claim's install on it, as after a restore, the folders to wipe hold another's data.
+        if machine is None or machine.lets_go or tenancy.is_left_over(host):
             return tasks.clean_up()
         if machine.spec.adopt is not None and machine.status.adopted is None:
             raise HostwardError(f"What runs on {host.name} is not known any more, so it cannot be wiped.")

@@ -1,15 +1,25 @@
-"""Takes off a Node the notice, and the cordon, of a maintenance that went without doing so."""
+"""Takes off a Node the notice, and the cordon, of a maintenance that went without doing so.
+
+A maintenance that a restore has lost did not go: someone may be working on that node. So its notice stays.
+"""
+
+from msgspec.structs import replace
 
 from hostward.api.core import Node
+from hostward.api.holds import RESTORED, Hold, Reason, hold_of, new_hold
+from hostward.api.machines import HostwardCluster
 from hostward.api.maintenances import NodeMaintenance
-from hostward.api.meta import Key
+from hostward.api.meta import Key, holds
 from hostward.api.names import id_of, is_paused
 from hostward.hub.caches import Context
 from hostward.hub.features.maintenance import marks
 from hostward.hub.scope import Scope
+from hostward.hub.status import condition, save_status
 from hostward.hub.workloads.nodes import Workloads
 from hostward.kube.controller import Controller
 from hostward.wire.notice import PREFIX, read_notices
+
+_HELD = "Held"
 
 
 def sweep_controller(context: Context, workloads: Workloads, scope: Scope, hub: str) -> Controller:
@@ -17,15 +27,37 @@ def sweep_controller(context: Context, workloads: Workloads, scope: Scope, hub: 
     caches = context.caches
 
     def node_changed(cluster: Key, node: Node) -> None:
-        if any(name.startswith(PREFIX) or name == marks.OUR_CORDON for name in node.metadata.annotations):
+        if _is_marked(node):
             controller.enqueue(Key(cluster.namespace, f"{cluster.name}/{node.name}"))
+
+    def nodes_of(cluster: HostwardCluster) -> list[Key]:
+        """And a key with no node, which stands for the cluster."""
+        workload = workloads.get(cluster.key)
+        marked = (node.name for node in (workload.nodes.all() if workload else ()) if _is_marked(node))
+        return [Key(cluster.namespace, f"{cluster.name}/{name}") for name in ("", *marked)]
+
+    async def hold_for(cluster: HostwardCluster, hold: Hold, node: str) -> None:
+        if not hold.reason:
+            cause = f"Node {node} was taken out of service after the backup, and stays so, as does any other."
+            found = new_hold(cluster, Reason.DRAINED_SINCE, cause, "To put them back")
+            notes = {RESTORED: replace(found, restored_at=hold.restored_at).encode()}
+            await context.client.patch(cluster, {"metadata": {"annotations": notes}})
+            context.events.warning(cluster, found.reason, found.message)
+
+    async def show_hold(cluster: HostwardCluster) -> None:
+        if (hold := hold_of(cluster)) and hold.reason:
+            await save_status(context.client, cluster, [condition(_HELD, True, hold.reason, hold.message)])
+        elif holds(cluster.status.conditions, _HELD):
+            await save_status(context.client, cluster, [condition(_HELD, False, "Resumed")])
 
     async def reconcile(key: Key) -> None:
         cluster_name, _, node_name = key.name.partition("/")
         cluster = caches.clusters.get(cluster_name, key.namespace)
+        if cluster and not node_name and scope.covers(cluster) and not is_paused(cluster):
+            return await show_hold(cluster)
         workload = workloads.get(cluster.key) if cluster and scope.covers(cluster) and not is_paused(cluster) else None
         if not (cluster and workload and (node := workload.nodes.get(node_name))):
-            return
+            return None
         for name, notice in read_notices(node.metadata.annotations).items():
             owner = Key(key.namespace, notice.maintenance.partition("/")[2] if notice else "")
             if not (notice and notice.hub == hub and name == marks.annotation_of(owner)):
@@ -33,11 +65,16 @@ def sweep_controller(context: Context, workloads: Workloads, scope: Scope, hub: 
             found = caches.maintenances.get(owner.name, owner.namespace)
             if found is None or id_of(found) != notice.id:  # the cache may be behind
                 found = await context.client.get(NodeMaintenance, owner.name, owner.namespace)
-            if found is None or id_of(found) != notice.id:
+            if found and id_of(found) == notice.id:
+                continue
+            if (hold := hold_of(cluster)) and hold.restored_at and notice.since <= hold.restored_at:
+                await hold_for(cluster, hold, node_name)
+            else:
                 node = await workload.client.patch(node, marks.changes_for(node, owner, None))
                 context.events.normal(cluster, "NoticeWithdrawn", f"Node {node_name} had outlived maintenance {owner}.")
         if changes := marks.changes_for(node, Key("", ""), None):  # our mark, with no notice that needs the cordon
             await workload.client.patch(node, changes)
+        return None
 
     controller = Controller("notices", reconcile)
     controller.watch(
@@ -45,5 +82,10 @@ def sweep_controller(context: Context, workloads: Workloads, scope: Scope, hub: 
         lambda m: [Key(m.namespace, f"{m.spec.cluster}/{m.spec.node}")],
         aspect=lambda m: m.metadata.uid,
     )
+    controller.watch(caches.clusters, nodes_of, aspect=hold_of)
     workloads.subscribe(node_changed)
     return controller
+
+
+def _is_marked(node: Node) -> bool:
+    return any(name.startswith(PREFIX) or name == marks.OUR_CORDON for name in node.metadata.annotations)

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from hostward.api.holds import hold_of
 from hostward.api.hosts import Host, LeasedAddress
 from hostward.api.meta import Key
 from hostward.api.names import is_paused
 from hostward.base.supervise import several_at_once
+from hostward.hub import tenancy
 from hostward.hub.caches import Context
 from hostward.hub.features.networks import members
 from hostward.hub.features.networks.broker import Desk
@@ -135,7 +137,12 @@ class Attaching:
         def had(host: Host) -> str:
             return next((each.address for each in self._addresses(host)), "")
 
-        changes = members.changes_for(own, known, nic, had, lambda host: hosts.get(host) is not None)
+        def is_known(name: str) -> bool:
+            """One that is ahead of a restored store may be using an address that the store does not show."""
+            host = hosts.get(name)
+            return host is not None and not (hold_of(host) or tenancy.is_left_over(host))
+
+        changes = members.changes_for(own, known, nic, had, is_known)
         self._outcome.refused += changes.refused
         changes.members.sort(key=lambda member: not member.address)
         done = 0

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import msgspec
 
 from hostward.api.address_plan import AddressPlan, number
+from hostward.api.holds import RESTORED, hold_of, revision_of
 from hostward.api.hosts import Host
 from hostward.api.names import is_paused
 from hostward.api.network_bindings import bindings_of
@@ -92,9 +93,13 @@ class _Channel:
         self._served: list[tuple[NetworkDefinition, dhcp.Served]] = []
         self._report: pb.SettingReport | None = None
         """Of the latest document."""
+        self._revision = ""
+        """Of the document that the host has."""
+        self._confirmed: list[NetworkDefinition] = []
 
     def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
         self._in_use, self._report = True, report if latest or report.error else None
+        self._revision = report.revision
 
     def document(self, host: Host) -> bytes | None:
         """A host that has never served is sent nothing."""
@@ -102,12 +107,20 @@ class _Channel:
         self._in_use = self._in_use or bool(self._served)
         if not self._in_use:
             return None
-        return msgspec.json.encode(dhcp.Document(dhcp.VERSION, tuple(served for _, served in self._served)))
+        document = msgspec.json.encode(dhcp.Document(dhcp.VERSION, tuple(served for _, served in self._served)))
+        # After a restore, it goes on answering the hosts that got an address since the backup.
+        held = [definition for definition, _ in self._served if hold_of(definition)]
+        as_in_the_backup = self._revision == revision_of(document)
+        self._confirmed = [each for each in held if as_in_the_backup and _dhcp_shows_every_lease(each)]
+        return document if as_in_the_backup or not held else None
 
     async def before_sending(self, host: Host) -> None:
         self._report = None
 
     async def record(self, host: Host) -> None:
+        for definition in self._confirmed:
+            with contextlib.suppress(Conflict, NotFound):  # that change brings another pass
+                await self._source.context.client.patch(definition, {"metadata": {"annotations": {RESTORED: None}}})
         if (report := self._report) is None:
             return
         problems: dict[str, str] = {}
@@ -125,3 +138,8 @@ class _Channel:
             if not is_paused(definition):
                 with contextlib.suppress(Conflict, NotFound):  # that change brings another pass
                     await save_status(self._source.context.client, definition, [state])
+
+
+def _dhcp_shows_every_lease(definition: NetworkDefinition) -> bool:
+    """A relay is told of none."""
+    return RESTORED in definition.metadata.annotations and bindings_of(definition).relay is None

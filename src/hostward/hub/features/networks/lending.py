@@ -8,6 +8,7 @@ from ipaddress import IPv4Address
 from msgspec.structs import replace
 
 from hostward.api.address_plan import AddressPlan, fault_in
+from hostward.api.holds import hold_of
 from hostward.api.hosts import Host
 from hostward.api.meta import Condition, find_condition
 from hostward.api.names import FORCE_DELETE, is_paused
@@ -32,6 +33,8 @@ def why_closed(
     """
     if definition.deleting:
         return Why("Deleting", f"The network {definition.name} is being deleted.")
+    if hold := hold_of(definition):
+        return Why(hold.reason, hold.message)
     if is_paused(definition):
         return Why("Paused", f"The network {definition.name} is paused.")
     if fault := fault_in(definition.spec):

@@ -1,0 +1,111 @@
+"""What a restore keeps the hub from acting on, because the world may have moved on since the backup.
+
+A team can edit the holds on its own resources. That misleads only itself: Hosts and networks are not its to write.
+"""
+
+import hashlib
+from enum import StrEnum
+from typing import Literal
+
+import msgspec
+
+from hostward.api.meta import Model, Resource, Time
+
+HELD = "hostward.dev/held"
+"""Annotation: a `Hold` that pauses the object."""
+RESTORED = "hostward.dev/restored"
+"""Annotation: a `Hold` under which the object goes on working, but gives out nothing new. On users, network
+definitions and clusters."""
+
+NOUNS = {
+    "Host": "host",
+    "HostwardMachine": "machine",
+    "HostwardCluster": "cluster",
+    "HostPool": "pool",
+    "HostUser": "user",
+    "NodeMaintenance": "maintenance",
+    "ClusterUpgrade": "upgrade",
+    "ClusterCapability": "capability",
+    "NetworkDefinition": "definition",
+    "AgentUpgrade": "agent-upgrade",
+}
+
+
+class Reason(StrEnum):
+    UNHEARD = "Unheard"
+    INSTALLED_SINCE = "InstalledSince"
+    CLEANED_SINCE = "CleanedSince"
+    USERS_CHANGED = "UsersChanged"
+    NODES_CHANGED = "NodesChanged"
+    LENT_SINCE = "LentSince"
+    DRAINED_SINCE = "DrainedSince"
+    UNDER_WAY = "UnderWay"
+    BEING_DELETED = "BeingDeleted"
+    UNCONFIRMED = "Unconfirmed"
+    MAYBE_REVOKED = "MaybeRevoked"
+    UNCHECKABLE = "Uncheckable"
+    HELD_ON_REQUEST = "HeldOnRequest"
+
+
+class Expected(Model):
+    """How the backup has a host."""
+
+    claim: str = ""
+    """Whose install is on it."""
+    accounts: str = ""
+    """From `host_access.digest_of`."""
+    pod_network: str = ""
+    """The revision of that setting, on a default pod network."""
+
+
+class Hold(Model):
+    format: Literal[1]
+    reason: str = ""
+    """Empty on a cluster in which nothing has been found."""
+    message: str = ""
+    expected: Expected | None = None
+    """On a host, until its agent has been compared with this."""
+    restored_at: Time | None = None
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+def noun_of(kind: str) -> str:
+    return NOUNS.get(kind, kind.lower())
+
+
+def resume_command(resource: Resource) -> str:
+    team = f" -n {resource.namespace}" if resource.namespace not in ("", "default") else ""
+    return f"hostward restore resume {noun_of(resource.KIND.name)} {resource.name}{team}"
+
+
+def new_hold(resource: Resource, reason: Reason, cause: str, to: str = "To go on") -> Hold:
+    return Hold(format=1, reason=reason.value, message=f"{cause} {to}: {resume_command(resource)}")
+
+
+def unheard(expected: Expected) -> Hold:
+    message = "It has not connected since the restore. The hold ends by itself if it is then as the backup has it."
+    return Hold(format=1, reason=Reason.UNHEARD.value, message=message, expected=expected)
+
+
+def hold_of(resource: Resource) -> Hold | None:
+    """One that cannot be read, as from a newer release, holds all the same."""
+    notes = resource.metadata.annotations
+    if (text := notes.get(HELD, notes.get(RESTORED))) is None:
+        return None
+    try:
+        return msgspec.json.decode(text, type=Hold)
+    except (ValueError, RecursionError):
+        return new_hold(resource, Reason.UNCHECKABLE, "It has a hold that this hub cannot read.")
+
+
+def is_unheard(host: Resource) -> bool:
+    """What its status says of it is the backup's word, and not its own."""
+    hold = hold_of(host)
+    return hold is not None and hold.expected is not None
+
+
+def revision_of(document: bytes) -> str:
+    """What a host that has this setting reports."""
+    return hashlib.sha256(document).hexdigest()[:16]

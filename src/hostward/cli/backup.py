@@ -1,0 +1,56 @@
+"""`hostward backup`."""
+
+import asyncio
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hostward.base.errors import InputError
+from hostward.cli import output
+from hostward.cli.backup_stores import BinDir, Context, opened, refuse_two_stores, summary
+from hostward.cli.main import new_app
+from hostward.cli.options import DryRun, Format, Output
+from hostward.cli.store import _access
+from hostward.hub.backup import file
+from hostward.hub.backup.contents import Backup
+from hostward.hub.backup.taking import take_backup
+from hostward.hub.store.folder import DataFolder
+
+app = new_app()
+
+
+@app.command()
+def backup(
+    path: Annotated[Path, Argument(metavar="FILE", help="Where to write it. An earlier backup there is replaced.")],
+    data_dir: Annotated[Path | None, Option(help="An embedded hub's folder. Its hub may be stopped.")] = None,
+    kubeconfig: Annotated[Path | None, Option(help="The hub's store. Default: $KUBECONFIG, or a local hub.")] = None,
+    context: Context = None,
+    bin_dir: BinDir = None,
+    namespace: Annotated[str, Option("--namespace", "-n", hidden=True)] = "",  # a backup is always of every team
+    dry_run: DryRun = False,
+    form: Output = Format.TEXT,
+) -> None:
+    """Write everything that a hub holds to one file: the resources of every team, their Secrets, and the hub's keys."""
+    refuse_two_stores(data_dir, bin_dir, kubeconfig, context)
+    file.check_place(path)
+    folder = DataFolder(data_dir) if data_dir else None
+    if folder and not folder.kubeconfig.exists():
+        raise InputError(f"No hub has run in {folder.path}. Check --data-dir.")
+    stopped = folder.path if folder and not folder.is_in_use() else None
+
+    async def take() -> Backup:
+        async with opened(stopped or _access(folder.kubeconfig if folder else kubeconfig, context), bin_dir) as client:
+            return await take_backup(client)
+
+    logging.disable(logging.WARNING)
+    taken = asyncio.run(take())
+    data = file.encode(taken)
+    if not dry_run:
+        file.write(path, data)
+    if form is not Format.TEXT:
+        facts = {"file": str(path), "written": not dry_run, "format": file.FORMAT, "bytes": len(data)}
+        return output.document(facts | {"takenAt": taken.taken_at, "objects": taken.counts()}, form)
+    output.say(f"{'Would write' if dry_run else 'Wrote'} {summary(taken)} to {path}, {len(data):,} bytes.")
+    return output.say("It holds the hub's key and every cluster's login, unencrypted. Keep it safe, off this machine.")

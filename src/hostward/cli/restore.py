@@ -1,0 +1,145 @@
+"""`hostward restore`."""
+
+import asyncio
+import logging
+import os
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+from typer.core import TyperGroup
+
+from hostward.api.holds import Reason, noun_of
+from hostward.api.network_definitions import NetworkDefinition
+from hostward.base.errors import InputError
+from hostward.base.text import counted
+from hostward.cli import output, places, restore_holds
+from hostward.cli.backup_stores import BinDir, Context, opened, refuse_two_stores, summary
+from hostward.cli.main import new_app
+from hostward.cli.options import DryRun, Format, Output
+from hostward.cli.store import command
+from hostward.hub.backup import file, restoring
+from hostward.hub.backup.contents import Backup
+from hostward.hub.backup.writing import Outcome
+from hostward.hub.store.folder import DataFolder
+from hostward.kube.config import Access, load_kubeconfig
+
+
+class _FileByDefault(TyperGroup):
+    """`restore FILE` is short for `restore from FILE`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> Any:
+        spelled_out = not args or args[0] in (*self.commands, *ctx.help_option_names)
+        return super().parse_args(ctx, args if spelled_out else ["from", *args])
+
+
+app = new_app(
+    cls=_FileByDefault,
+    no_args_is_help=True,
+    help="Put a backup into an empty store: hostward restore FILE [--data-dir D | --kubeconfig K]",
+)
+
+
+@app.command("from")
+def restore(
+    path: Annotated[Path, Argument(metavar="FILE", help="What `hostward backup` wrote.")],
+    data_dir: Annotated[
+        Path | None, Option(help="Make an embedded store in this new folder. Default: ~/.local/share/hostward")
+    ] = None,
+    kubeconfig: Annotated[Path | None, Option(help="Restore into this cluster, where no hub has run.")] = None,
+    context: Context = None,
+    bin_dir: BinDir = None,
+    revoke_host: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A host revoked or retired since the backup. Repeatable."),
+    ] = None,
+    hold_all: Annotated[bool, Option("--hold-all", help="Hold every host until you resume it.")] = False,
+    no_holds: Annotated[
+        bool, Option("--no-holds", help="Hold nothing: the hub was stopped before the backup, and has not run since.")
+    ] = False,
+    dry_run: DryRun = False,
+    yes: Annotated[bool, Option("--yes", "-y", hidden=True)] = False,  # it destroys nothing, so it never asks
+    form: Output = Format.TEXT,
+) -> None:
+    """Put a backup into an empty store. The word `from` may be left out. If it is cut off, run it again."""
+    refuse_two_stores(data_dir, bin_dir, kubeconfig, context)
+    if context and not kubeconfig:
+        raise InputError("--context needs --kubeconfig.")
+    if hold_all and no_holds:
+        raise InputError("Give only one of --hold-all and --no-holds.")
+    backup = file.read(path)
+    terms = restoring.Terms(stale=not no_holds, hold_every_host=hold_all, revoked=tuple(sorted({*(revoke_host or ())})))
+    outcome = Outcome(restoring.plan(backup, terms))  # bad flags are refused before any store is touched
+    folder = DataFolder(data_dir or places.default_data_dir())
+    store: Path | Access = load_kubeconfig([kubeconfig], context, os.environ) if kubeconfig else folder.path
+
+    async def put() -> Outcome:
+        async with opened(store, bin_dir) as client:
+            return await restoring.restore(client, backup, terms, dry_run=dry_run)
+
+    logging.disable(logging.WARNING)
+    if kubeconfig or not dry_run or not folder.is_empty():
+        outcome = asyncio.run(put())
+    start = _start_command(backup, folder.path, kubeconfig, context, bin_dir)
+    holds = Counter((noun_of(kind.name), h.reason) for (kind, _), (_, h) in outcome.rewriter.holds.items() if h.reason)
+    notes = list(_notes(backup, outcome, external=kubeconfig is not None))
+    if form is not Format.TEXT:
+        held = [{"kind": noun, "reason": reason, "count": count} for (noun, reason), count in sorted(holds.items())]
+        facts = {"restored": not (dry_run or outcome.done_before), "takenAt": backup.taken_at}
+        return output.document(facts | {"objects": backup.counts(), "holds": held, "notes": notes, "next": start}, form)
+    if outcome.done_before:
+        return output.say(f"This backup is in the store already, and nothing was changed. To start its hub: {start}")
+    when = f"{backup.taken_at:%F %T %Z}, {output.age(backup.taken_at)} ago"
+    output.say(f"{'Would restore' if dry_run else 'Restored'} {summary(backup)}, as of {when}.")
+    if holds:
+        output.say("Held, in case things have moved on. Once the hub runs, see: hostward restore held")
+    for (noun, reason), count in sorted(holds.items()):
+        ends = _ENDS.get(reason, "until you resume them")
+        output.say(f"  {counted(count, noun):<16}{reason:<15}{ends}")
+    return output.say("\n".join([*notes, f"Next, with the old hub stopped for good: {start}"]))
+
+
+command(app, "held")(restore_holds.list_held)
+command(app, "resume")(restore_holds.resume)
+
+_ENDS = {
+    Reason.UNHEARD.value: "until they connect, and are as the backup has them",
+    Reason.UNCONFIRMED.value: "until their hosts confirm them, or you resume them",
+}
+
+
+def _notes(backup: Backup, outcome: Outcome, *, external: bool) -> Iterator[str]:
+    if outcome.rewriter.stale:
+        yield (
+            "The hub cannot know of a host, a cluster agent or a role binding that was revoked after the backup: "
+            "revoke those again. Join tokens have expired, and hosts that enrolled after it must enrol again."
+        )
+    if outcome.kept:
+        yield f"Left as the store had them, and not as in the backup: {_some(outcome.kept)}."
+    if outcome.ownerless:
+        yield f"Restored without an owner that the store lacks, such as Cluster API's: {_some(outcome.ownerless)}."
+    if lent := [each.name for each in backup.all(NetworkDefinition) if each.spec.signers]:
+        yield f"The store's own tokens are new, so run `hostward network lend` again for: {', '.join(lent)}."
+    if external:
+        yield "If this cluster lacks Hostward's roles and policies, apply deploy/roles.yaml and deploy/protection.yaml."
+
+
+def _some(items: list[Any]) -> str:
+    names = sorted(map(repr, items))
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
+
+
+def _start_command(
+    backup: Backup, data_dir: Path, kubeconfig: Path | None, context: str | None, bin_dir: Path | None
+) -> str:
+    """An embedded hub remembers its address, and one on a cluster must be told it."""
+    flags: dict[str, object] = {"data-dir": data_dir, "bin-dir": bin_dir}
+    if kubeconfig:
+        address = backup.address
+        flags = {"kubeconfig": kubeconfig, "context": context, "advertise": address.host}
+        flags |= {"link-port": address.link_port, "web-port": address.web_port}
+    words = (word for name, value in flags.items() if value for word in (f"--{name}", str(value)))
+    return shlex.join(["hostward", "hub", *words])

@@ -1,0 +1,1 @@
+"""Everything that a hub holds, to one file and back into a store."""

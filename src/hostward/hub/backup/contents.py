@@ -1,0 +1,83 @@
+"""What a backup holds. Objects stay as the store gave them, so no field is lost that a model does not declare."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+import msgspec
+
+from hostward.api import crds
+from hostward.api.core import ConfigMap, Namespace, Secret, ServiceAccount
+from hostward.api.hub_address import PublishedAddress
+from hostward.api.meta import Key, Kind, ObjectMeta, Resource
+from hostward.api.names import ADDRESS_CONFIG_MAP, CA_SECRET, SYSTEM_NAMESPACE
+from hostward.base.errors import HostwardError
+
+T = TypeVar("T", bound=Resource)
+Body = dict[str, Any]
+
+_RBAC = "rbac.authorization.k8s.io"
+ROLE_BINDING = Kind(_RBAC, "v1", "RoleBinding", "rolebindings", namespaced=True)
+CLUSTER_ROLE_BINDING = Kind(_RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
+OWN_KINDS = tuple(model.KIND for model in crds.KINDS)
+KINDS = (
+    *(Namespace.KIND, Secret.KIND, ConfigMap.KIND, ServiceAccount.KIND, ROLE_BINDING, CLUSTER_ROLE_BINDING),
+    *OWN_KINDS,
+)
+AUTHORITY = Key(SYSTEM_NAMESPACE, CA_SECRET)
+ADDRESS = Key(SYSTEM_NAMESPACE, ADDRESS_CONFIG_MAP)
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: Kind
+    meta: ObjectMeta
+    body: Body
+
+    @staticmethod
+    def of(kind: Kind, body: Body) -> "Item":
+        meta = msgspec.convert(body.get("metadata"), ObjectMeta)
+        return Item(kind, meta, body | {"apiVersion": kind.api_version, "kind": kind.name})
+
+    @property
+    def key(self) -> Key:
+        return Key(self.meta.namespace, self.meta.name)
+
+    def read(self, cls: type[T]) -> T | None:
+        """None if it is of another kind. Or if its model refuses it: the hub then passes over it too."""
+        try:
+            return msgspec.convert(self.body, cls) if self.kind == cls.KIND else None
+        except msgspec.ValidationError:
+            return None
+
+    def __repr__(self) -> str:
+        return f"{self.kind.name} {self.key}"
+
+
+@dataclass(frozen=True)
+class Backup:
+    taken_at: datetime
+    release: str
+    """The Hostward that wrote it."""
+    items: tuple[Item, ...]
+
+    def all(self, cls: type[T]) -> list[T]:
+        return [found for item in self.items if (found := item.read(cls))]
+
+    def counts(self) -> dict[str, int]:
+        return dict(sorted(Counter(item.kind.name for item in self.items).items()))
+
+    @property
+    def authority(self) -> Secret:
+        return self._the(Secret, AUTHORITY)
+
+    @property
+    def address(self) -> PublishedAddress:
+        return PublishedAddress.from_data(self._the(ConfigMap, ADDRESS).data)
+
+    def _the(self, cls: type[T], key: Key) -> T:
+        for item in self.items:
+            if item.key == key and (found := item.read(cls)):
+                return found
+        raise HostwardError(f"The hub's {cls.KIND.name} {key} is missing.")

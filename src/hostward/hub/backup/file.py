@@ -1,0 +1,164 @@
+"""The backup's file: a line with its format, a line with the checksum and length of the rest, and JSON in gzip."""
+
+import gzip
+import hashlib
+import re
+import zlib
+from pathlib import Path
+
+import msgspec
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+from hostward.api.meta import Condition, Model, Time
+from hostward.base.errors import HostwardError, InputError, describe
+from hostward.base.files import write_atomic
+from hostward.base.text import printable
+from hostward.hub.backup.contents import KINDS, Backup, Body, Item
+
+FORMAT = 1
+FILE_LIMIT = 256 * 2**20
+UNPACKED_LIMIT = 2**30
+
+_MAGIC = b"hostward-backup "
+_VERSION = re.compile(_MAGIC + rb"([1-9][0-9]{0,8})\n")
+_SEAL = re.compile(rb"sha256:([0-9a-f]{64}) ([1-9][0-9]{0,11})\n")
+_is_name = re.compile(r"(?!\.\.?\Z)[^/%\x00-\x1f]{1,253}").fullmatch
+_KINDS = {(kind.api_version, kind.name): kind for kind in KINDS}
+_ANOTHER = "Use another copy."
+
+
+class _Document(Model):
+    taken_at: Time
+    release: str
+    objects: list[Body]
+
+
+class _Status(Model):
+    conditions: tuple[Condition, ...] = ()
+    sync: Body = msgspec.field(default_factory=dict)
+
+
+class _Shape(Model):
+    """What a restore rewrites in any object. The rest is for the store to judge."""
+
+    spec: Body = msgspec.field(default_factory=dict)
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+def encode(backup: Backup) -> bytes:
+    document = _Document(taken_at=backup.taken_at, release=backup.release, objects=[i.body for i in backup.items])
+    plain = msgspec.json.encode(document)
+    packed = gzip.compress(plain, compresslevel=6, mtime=0)
+    data = _MAGIC + f"{FORMAT}\nsha256:{hashlib.sha256(packed).hexdigest()} {len(packed)}\n".encode() + packed
+    if len(plain) > UNPACKED_LIMIT or len(data) > FILE_LIMIT:
+        limits = f"{FILE_LIMIT >> 20} MiB, and {UNPACKED_LIMIT >> 20} MiB unpacked"
+        raise HostwardError(f"The backup would pass the limit of {limits}. Back the store's etcd up instead.")
+    return data
+
+
+def decode(data: bytes, name: str) -> Backup:
+    """Give a backup that is whole, or raise InputError."""
+    plain = _unpacked(_payload(data, name), name)
+    try:
+        document = msgspec.json.decode(plain, type=_Document)
+        backup = Backup(document.taken_at, document.release, tuple(_item(each, name) for each in document.objects))
+        check(backup)
+    except InputError:
+        raise
+    except (HostwardError, ValueError, RecursionError) as error:
+        raise InputError(f"{name} is damaged: {printable(describe(error))[:200].rstrip('.')}. {_ANOTHER}") from None
+    return backup
+
+
+def check(backup: Backup) -> None:
+    """Raise unless hosts would trust a hub that is made from it."""
+    if len({(item.kind, item.key) for item in backup.items}) < len(backup.items):
+        raise HostwardError("An object is there twice.")
+    keys, address = backup.authority.data, backup.address
+    try:
+        certificate = x509.load_pem_x509_certificate(keys["tls.crt"])
+        fits = certificate.public_key() == load_pem_private_key(keys["tls.key"], None).public_key()
+        fits = fits and certificate == x509.load_pem_x509_certificate(address.ca.encode())
+    except (KeyError, ValueError, TypeError, UnsupportedAlgorithm, x509.InvalidVersion):
+        fits = False
+    if not fits:
+        raise HostwardError("The hub's CA, its key and the CA in its address do not belong together.")
+
+
+def read(path: Path) -> Backup:
+    try:
+        with path.open("rb") as file:
+            start = file.read(len(_MAGIC))
+            data = start + file.read(FILE_LIMIT) if start == _MAGIC else start
+    except OSError as error:
+        raise InputError(f"Cannot read {describe(error)}.") from None
+    if len(data) > FILE_LIMIT:
+        raise InputError(f"{path} is larger than the limit of {FILE_LIMIT >> 20} MiB.")
+    return decode(data, str(path))
+
+
+def check_place(path: Path) -> None:
+    """Only an earlier backup, or an empty file, is written over."""
+    try:
+        if not path.parent.is_dir():
+            raise InputError(f"There is no folder {path.parent}. Make it, or name another file.")
+        if path.exists() and not (path.is_file() and _start_of(path) in (b"", _MAGIC)):
+            raise InputError(f"{path} is there already, and is not a backup. Name another file.")
+    except OSError as error:
+        raise InputError(f"Cannot use {describe(error)}.") from None
+
+
+def write(path: Path, data: bytes) -> None:
+    try:
+        write_atomic(path.resolve(), data)
+    except OSError as error:
+        raise HostwardError(f"Cannot write {path} ({error.strerror}). An earlier backup there is as it was.") from None
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(len(_MAGIC))
+
+
+def _payload(data: bytes, name: str) -> bytes:
+    if not (data and _MAGIC.startswith(data[: len(_MAGIC)])):
+        raise InputError(f"{name} is not a Hostward backup. Name a file that `hostward backup` wrote.")
+    version = _VERSION.match(data)
+    if version and int(version[1]) > FORMAT:
+        raise InputError(f"{name} has format {int(version[1])}, and this Hostward reads {FORMAT}. Upgrade Hostward.")
+    if not (version and (seal := _SEAL.match(data, version.end()))):
+        raise InputError(f"{name} is cut off or damaged in its first lines. {_ANOTHER}")
+    packed, length = data[seal.end() :], int(seal[2])
+    if len(packed) < length:
+        raise InputError(f"{name} is cut off: {length - len(packed):,} of its bytes are missing. {_ANOTHER}")
+    if len(packed) > length or hashlib.sha256(packed).hexdigest() != seal[1].decode():
+        raise InputError(f"{name} is damaged: its checksum is wrong. {_ANOTHER}")
+    return packed
+
+
+def _unpacked(packed: bytes, name: str) -> bytes:
+    stream = zlib.decompressobj(wbits=31)
+    try:
+        plain = stream.decompress(packed, UNPACKED_LIMIT + 1)
+    except zlib.error:
+        plain = b""
+    if len(plain) > UNPACKED_LIMIT:
+        raise InputError(f"{name} unpacks to more than the limit of {UNPACKED_LIMIT >> 20} MiB.")
+    if not stream.eof or stream.unused_data:
+        raise InputError(f"{name} is damaged: it cannot be unpacked. {_ANOTHER}")
+    return plain
+
+
+def _item(body: Body, name: str) -> Item:
+    named = str(body.get("apiVersion")), str(body.get("kind"))
+    if (kind := _KINDS.get(named)) is None:
+        what = " ".join(printable(" ".join(named))[:100].split())
+        raise InputError(f"{name} holds a {what}, which this Hostward does not know. Upgrade Hostward.")
+    item = Item.of(kind, body)
+    placed = _is_name(item.meta.namespace) if kind.namespaced else not item.meta.namespace
+    if not (placed and _is_name(item.meta.name)):
+        raise HostwardError(f"A {kind.name} has a name that none can have.")
+    msgspec.convert(body, _Shape)
+    return item

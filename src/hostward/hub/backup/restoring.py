@@ -1,0 +1,108 @@
+"""Puts a backup into a store.
+
+The hub's ConfigMap is the first object that is made, as a mark that keeps hubs from starting, and the last write makes
+it the address. Each object between is made whole by one request, and given its status by another. So a restore that
+was cut off is simply run again.
+"""
+
+import contextlib
+import hashlib
+from typing import Literal
+
+import msgspec
+
+from hostward.api.core import ConfigMap, Namespace, Secret
+from hostward.api.hosts import Host
+from hostward.api.meta import Model, ObjectMeta, Time
+from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.base.clock import now
+from hostward.base.errors import HostwardError, InputError, describe
+from hostward.hub import setup
+from hostward.hub.backup.contents import ADDRESS, AUTHORITY, OWN_KINDS, Backup
+from hostward.hub.backup.holding import holds_for
+from hostward.hub.backup.rewriting import Rewriter
+from hostward.hub.backup.writing import Outcome, Writer
+from hostward.kube.client import Client
+from hostward.kube.codec import Page, decode
+from hostward.kube.errors import AlreadyExists, NotFound
+
+_MARK = "hostward.dev/restore"
+
+
+class Terms(Model):
+    """What the operator has said."""
+
+    stale: bool = True
+    hold_every_host: bool = False
+    revoked: tuple[str, ...] = ()
+
+
+class _Mark(Model):
+    format: Literal[1]
+    backup: str
+    terms: Terms
+    at: Time
+
+
+def plan(backup: Backup, terms: Terms, at: Time | None = None) -> Rewriter:
+    if strangers := set(terms.revoked) - {host.name for host in backup.all(Host)}:
+        raise InputError(f"The backup has no host {min(strangers)}. One that enrolled after it is refused anyway.")
+    at = at or now()
+    holds = holds_for(backup, at, every_host=terms.hold_every_host) if terms.stale else {}
+    return Rewriter(backup.taken_at, at, terms.stale, holds, frozenset(terms.revoked))
+
+
+async def restore(client: Client, backup: Backup, terms: Terms, *, dry_run: bool = False) -> Outcome:
+    wanted = _Mark(format=1, backup=_identity(backup), terms=terms, at=now())
+    earlier, finished = await _earlier_run(client, backup, wanted)
+    outcome = Outcome(plan(backup, terms, (earlier or wanted).at), done_before=finished)
+    if finished or dry_run:
+        return outcome
+    if earlier is None:
+        await _begin(client, wanted)
+    try:
+        await setup.install_kinds(client)
+        await Writer(client, backup, outcome).write_all()
+        await setup.publish_address(client, backup.address)
+    except HostwardError as error:
+        again = "No hub starts on the store until the same command has been run to its end."
+        raise HostwardError(f"The restore is not finished: {describe(error).rstrip('.')}. {again}") from error
+    return outcome
+
+
+def _identity(backup: Backup) -> str:
+    versions = [(item.meta.uid, item.meta.resource_version) for item in backup.items]
+    return hashlib.sha256(msgspec.json.encode([backup.taken_at, versions])).hexdigest()[:32]
+
+
+async def _earlier_run(client: Client, backup: Backup, wanted: _Mark) -> tuple[_Mark | None, bool]:
+    """The mark of this very restore, and whether it came to its end. Raises if the store holds anything else."""
+    empty = "Restore into a new data folder, or a cluster where no hub has run."
+    authority = await client.get(Secret, AUTHORITY.name, AUTHORITY.namespace)
+    if authority and authority.data.get("tls.crt") != backup.authority.data["tls.crt"]:
+        raise InputError(f"The store belongs to another hub: its CA is not the backup's. {empty}")
+    if address := await client.get(ConfigMap, ADDRESS.name, ADDRESS.namespace):
+        unfinished = address.data == setup.RESTORING
+        with contextlib.suppress(ValueError):
+            mark = msgspec.json.decode(address.metadata.annotations.get(_MARK, ""), type=_Mark)
+            if (mark.backup, mark.terms) == (wanted.backup, wanted.terms):
+                return mark, not unfinished
+        if unfinished:
+            raise InputError(f"The store holds a part of a restore with another file or other flags. {empty}")
+        raise InputError(f"The store holds a hub's state already, which is never written over. {empty}")
+    for kind in OWN_KINDS:
+        with contextlib.suppress(NotFound):
+            if decode(await client.request("GET", kind.path(), params={"limit": "1"}), Page).items:
+                raise InputError(f"The store has {kind.plural} already. {empty}")
+    return None, False
+
+
+async def _begin(client: Client, mark: _Mark) -> None:
+    with contextlib.suppress(AlreadyExists):
+        await client.create(Namespace(metadata=ObjectMeta(name=SYSTEM_NAMESPACE)))
+    notes = {_MARK: msgspec.json.encode(mark).decode()}
+    metadata = ObjectMeta(name=ADDRESS.name, namespace=ADDRESS.namespace, annotations=notes)
+    try:
+        await client.create(ConfigMap(metadata=metadata, data=setup.RESTORING))
+    except AlreadyExists:
+        raise InputError("A hub or another restore has just started on the store. Nothing was restored.") from None

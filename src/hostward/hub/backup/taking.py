@@ -1,0 +1,136 @@
+"""Reads all that a backup holds from a store, as it was at one moment."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from hostward import __version__
+from hostward.api import roles
+from hostward.api.core import ConfigMap, Namespace, Secret, ServiceAccount
+from hostward.api.machines import HostwardCluster
+from hostward.api.meta import Key, Kind
+from hostward.api.names import MANAGED_BY, SYSTEM_NAMESPACE
+from hostward.api.pools import HostGrant
+from hostward.api.schema import GROUP, VERSION
+from hostward.base.clock import now
+from hostward.base.errors import HostwardError
+from hostward.base.supervise import several_at_once
+from hostward.hub import setup
+from hostward.hub.backup import file
+from hostward.hub.backup.contents import ADDRESS, AUTHORITY, CLUSTER_ROLE_BINDING, OWN_KINDS, ROLE_BINDING, Backup, Item
+from hostward.kube.client import PAGE_SIZE, Client
+from hostward.kube.codec import Page, decode
+from hostward.kube.errors import Gone, NotFound
+
+_TRIES = 3
+_ROLES = {role["metadata"]["name"] for role in roles.manifests()}
+
+
+async def take_backup(client: Client) -> Backup:
+    if await setup.read_address(client) is None:
+        raise HostwardError(f"No hub has run on the store at {client.access.server}. Name its store with --kubeconfig.")
+    await _refuse_unknown_kinds(client)
+    for _ in range(_TRIES):
+        with contextlib.suppress(Gone):  # etcd has compacted that moment away
+            taken_at = now()
+            backup = Backup(taken_at, __version__, tuple(await _gather(await _View.of(client))))
+            file.check(backup)
+            return backup
+    raise HostwardError("The store forgets its past faster than it can be read. Try again when it is less busy.")
+
+
+class _View:
+    """The kinds of one API server share one etcd, so a version of any of them names a moment for all."""
+
+    def __init__(self, client: Client, version: str) -> None:
+        self._client = client
+        self._version = version
+
+    @staticmethod
+    async def of(client: Client) -> "_View":
+        page = decode(await client.request("GET", Namespace.KIND.path(), params={"limit": "1"}), Page)
+        return _View(client, page.metadata.resource_version)
+
+    async def items(self, kind: Kind, namespace: str = "") -> list[Item]:
+        items: list[Item] = []
+        place = {"resourceVersion": self._version, "resourceVersionMatch": "Exact"}
+        while True:
+            answer = await self._client.request("GET", kind.path(namespace), params={"limit": str(PAGE_SIZE), **place})
+            page = decode(answer, Page)
+            for body in map(msgspec.json.decode, page.items or ()):
+                body["metadata"].pop("managedFields", None)
+                items.append(Item.of(kind, body))
+            if not page.metadata.next_page:
+                return items
+            place = {"continue": page.metadata.next_page}
+
+
+async def _refuse_unknown_kinds(client: Client) -> None:
+    served = msgspec.json.decode(await client.request("GET", f"/apis/{GROUP}/{VERSION}"))["resources"]
+    if unknown := {each["kind"] for each in served if "/" not in each["name"]} - {kind.name for kind in OWN_KINDS}:
+        raise HostwardError(f"The hub is newer than this command, and has the kind {min(unknown)}. Upgrade Hostward.")
+
+
+async def _gather(view: _View) -> list[Item]:
+    own: list[Item] = []
+    for kind in OWN_KINDS:
+        with contextlib.suppress(NotFound):  # an older hub lacks it
+            own += await view.items(kind)
+    bindings = [*await view.items(ROLE_BINDING), *await view.items(CLUSTER_ROLE_BINDING)]
+    bindings = [each for each in bindings if _gives_our_role(each)]
+    teams = {SYSTEM_NAMESPACE, *(item.meta.namespace for item in (*own, *bindings))} - {""}
+    teams |= {grant.spec.namespace for item in own if (grant := item.read(HostGrant))}
+    namespaces = [each for each in await view.items(Namespace.KIND) if each.meta.name in teams]
+
+    owners = {item.meta.uid for item in own}
+    named = {Secret.KIND: {AUTHORITY, *_secrets_of(own)}, ConfigMap.KIND: {ADDRESS}}
+    named[ServiceAccount.KIND] = set(_accounts_of(bindings))
+    needed: list[Item] = []
+
+    async def look_in(team: Item) -> None:
+        for kind, keys in named.items():
+            found = await view.items(kind, team.meta.name)
+            needed.extend(each for each in found if each.key in keys or _is_ours(each, owners))
+
+    await several_at_once(look_in, namespaces, most=8)
+    return [*namespaces, *sorted(needed, key=repr), *bindings, *own]
+
+
+def _gives_our_role(binding: Item) -> bool:
+    role = binding.body["roleRef"]
+    return role["kind"] == roles.KIND.name and role["name"] in _ROLES
+
+
+def _is_ours(item: Item, owners: set[str]) -> bool:
+    made_here = item.meta.labels.get(MANAGED_BY) in ("hostward", "hostward-hub")
+    return made_here or any(owner.uid in owners for owner in item.meta.owner_references)
+
+
+def _accounts_of(bindings: Iterable[Item]) -> Iterator[Key]:
+    for binding in bindings:
+        for subject in binding.body.get("subjects") or ():
+            if subject["kind"] == ServiceAccount.KIND.name:
+                yield Key(subject.get("namespace") or binding.meta.namespace, subject["name"])
+
+
+def _secrets_of(own: Iterable[Item]) -> Iterator[Key]:
+    """A resource with no namespace names Secrets in the hub's."""
+    for item in own:
+        names = list(_secret_names_in(item.body.get("spec")))
+        if cluster := item.read(HostwardCluster):
+            names += [cluster.secret_name, cluster.authority_name]
+        yield from (Key(item.meta.namespace or SYSTEM_NAMESPACE, name) for name in names)
+
+
+def _secret_names_in(value: Any) -> Iterator[str]:
+    """By the names of fields, so that a new one is not forgotten."""
+    if isinstance(value, dict):
+        for field, inner in value.items():
+            if isinstance(inner, str) and field.lower().endswith(("secret", "secretname")):
+                yield inner
+            yield from _secret_names_in(inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _secret_names_in(inner)

@@ -1,0 +1,91 @@
+"""Compares a host with the backup, when it first connects after a restore and before it is sent anything."""
+
+import contextlib
+import logging
+
+import msgspec
+
+from hostward.api.holds import HELD, Hold, Reason, hold_of, new_hold, revision_of
+from hostward.api.host_access import digest_of
+from hostward.api.hosts import Host
+from hostward.api.rosters import AccessRosterSpec, Account, roster_of
+from hostward.hub.caches import Caches
+from hostward.hub.gateway.facts import footprint_claim_of
+from hostward.kube.client import Client, retry_on_conflict
+from hostward.kube.errors import AlreadyExists
+from hostward.wire import dhcp
+from hostward.wire import link_pb2 as pb
+from hostward.wire.access import ACCOUNTS_LIMIT
+from hostward.wire.protocol import ACCESS_SETTING, DHCP_SETTING, POD_NETWORK_SETTING
+
+log = logging.getLogger(__name__)
+
+_NO_DHCP = revision_of(msgspec.json.encode(dhcp.Document(dhcp.VERSION, ())))
+"""The revision of a host that once served a network."""
+
+
+class _Accounts(msgspec.Struct):
+    accounts: tuple[Account, ...] = ()
+
+
+def accounts_in(proof: pb.Proof) -> tuple[Account, ...] | None:
+    """None if the host cannot say."""
+    report = next((each for each in proof.settings if each.name == ACCESS_SETTING), None)
+    if report is None or not (report.state or report.error):
+        return ()
+    try:
+        accounts = msgspec.json.decode(report.state, type=_Accounts).accounts
+    except (ValueError, RecursionError):
+        return None
+    return accounts if len(accounts) <= 2 * ACCOUNTS_LIMIT else None
+
+
+def verdict(host: Host, hold: Hold, proof: pb.Proof, *, is_dhcp_host: bool) -> Hold | None:
+    """The first row that fits decides."""
+    assert hold.expected is not None
+    claim, accounts = footprint_claim_of(proof.facts), accounts_in(proof)
+    if claim and claim != hold.expected.claim:
+        cause = "It was installed after the backup, perhaps for another team, and is left as it is."
+        return new_hold(host, Reason.INSTALLED_SINCE, cause)
+    if claim != hold.expected.claim:
+        return new_hold(host, Reason.CLEANED_SINCE, "The install that the backup has on it was removed since.")
+    revisions = {each.name: each.revision for each in proof.settings}
+    if hold.expected.pod_network and revisions.get(POD_NETWORK_SETTING, "") not in ("", hold.expected.pod_network):
+        cause = "Its pod network has other nodes than the backup has, and is left as it is."
+        return new_hold(host, Reason.NODES_CHANGED, cause, "To cut off those that the hub lacks")
+    if not is_dhcp_host and revisions.get(DHCP_SETTING, "") not in ("", _NO_DHCP):
+        cause = "It serves DHCP for a network that the backup lacks."
+        return new_hold(host, Reason.LENT_SINCE, cause, "Define that again or, to stop it")
+    if accounts is None or digest_of(accounts) != hold.expected.accounts:
+        cause = "Its SSH accounts are not as the backup has them, and are left as they are."
+        return new_hold(host, Reason.USERS_CHANGED, cause)
+    return None if hold.reason == Reason.UNHEARD else msgspec.structs.replace(hold, expected=None)
+
+
+async def compare(client: Client, caches: Caches, known: Host, proof: pb.Proof) -> Host:
+    async def attempt() -> Host:
+        host = await client.get(Host, known.name)
+        hold = hold_of(host) if host and host.metadata.uid == known.metadata.uid else None
+        if not (host and hold and hold.expected):
+            return host if host and host.metadata.uid == known.metadata.uid else known
+        accounts = accounts_in(proof)
+        if accounts is not None and digest_of(accounts) != hold.expected.accounts:
+            host = await _show_accounts(client, host, accounts)  # first, since users go by it once the host is heard
+        found = verdict(host, hold, proof, is_dhcp_host=bool(caches.served_by(host.name)))
+        if found and found.reason != hold.reason:
+            log.warning("Host %s is ahead of the backup: %s", host.name, found.message)
+        return await client.patch(host, {"metadata": {"annotations": {HELD: found.encode() if found else None}}})
+
+    host = await retry_on_conflict(attempt)
+    await caches.hosts.catch_up(host.metadata.resource_version)
+    return host
+
+
+async def _show_accounts(client: Client, host: Host, accounts: tuple[Account, ...]) -> Host:
+    """A held host's reports are not listened to, and `user audit` must show the operator what it has."""
+    roster = roster_of(AccessRosterSpec(accounts=accounts))
+    if accounts:
+        with contextlib.suppress(AlreadyExists):
+            await client.create(roster)
+    access = {"confirmed": roster.name if accounts else None, "offered": None}
+    return await client.patch(host, {"status": {"access": access}}, status=True)

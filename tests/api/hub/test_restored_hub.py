@@ -1,0 +1,219 @@
+"""A hub is restored after the world has moved on. The hosts are played; `tests/lab/test_backup.py` has real ones."""
+
+import asyncio
+import json
+import stat
+
+import pytest
+
+from hostward.api.core import Node
+from hostward.api.hosts import Host, HostPhase
+from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.maintenances import DRAINED, NodeMaintenance, NodeMaintenanceSpec
+from hostward.api.network_definitions import Dhcp, NetworkDefinition
+from hostward.api.pools import HostPool
+from hostward.api.tasks import HostTask
+from hostward.api.tokens import JoinToken
+from hostward.api.upgrades import ClusterUpgrade, ClusterUpgradeSpec, Script, UpgradeType
+from hostward.api.users import HostUser
+from hostward.wire import link_pb2 as pb
+from tests.support import lending
+from tests.support.hub import Hub
+from tests.support.hub_site import message_of, site_on
+from tests.support.restoring import World
+from tests.support.ssh_keys import Key
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+async def world(site, tmp_path):
+    with Hub(tmp_path) as hub:
+        async with site_on(hub.start()) as own:
+            world = await World(own, site).open()
+            async with world.clients:
+                yield world
+        assert "Traceback" not in hub.log
+
+
+async def back_up(world):
+    said = (await world.site.cli("backup", world.file, "-o", "json")).json()
+    assert (said["written"], stat.S_IMODE(world.file.stat().st_mode)) == (True, 0o600)
+
+
+async def come_back(world, *flags):
+    await world.lose_hub()
+    done = await world.run("restore", world.file, "--data-dir", world.hub.data_dir, *flags)
+    assert done.code == 0, done
+    await world.follow(world.hub.start(ports=False))
+    return done.out
+
+
+async def holds_become(world, wanted):
+    async def as_wanted():
+        assert await world.held() == wanted
+        return True
+
+    await eventually(as_wanted, 30, interval=0.3)
+
+
+async def settle(site, played):
+    """Return once the hub has made whole passes over a host that is sent nothing."""
+    for mark in "ab":
+        played.facts.kernel = mark
+        await played.send_facts()
+        await site.until(Host, played.name, lambda host, mark=mark: host.status.facts.kernel == mark)
+
+
+async def drain(site, name, played):
+    spec = NodeMaintenanceSpec(cluster="edge", node=played.name, notice_period="0s")
+    await site.client.create(NodeMaintenance(metadata=site.meta(name), spec=spec))
+    await site.reaches(NodeMaintenance, name, "Drained", DRAINED)
+
+
+async def is_cordoned(world, played):
+    return (await world.cluster.get(Node, played.name)).spec.unschedulable
+
+
+async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world):
+    site = world.site
+    steady, cleaned, reused, door, mended, stolen = await asyncio.gather(
+        *(world.node(name, labels={"is": name}) for name in ("steady", "cleaned", "reused", "door", "mended", "stolen"))
+    )
+    free, token, kept, lost = await site.enrol(), await site.token(), Key(), Key()
+    await asyncio.gather(
+        world.user("sam", "is=steady"),
+        world.user("dana", "is=door"),
+        world.user("kim", "is=door", kept.line, lost.line),
+    )
+    await drain(site, "ended-since", steady)
+    reused.clean_up_ends = None
+    await world.begin_deleting("reused")
+    await site.reaches(Host, reused.name, "Cleaning")
+    await back_up(world)
+
+    await site.client.delete(await site.get(NodeMaintenance, "ended-since"))
+    await site.client.delete(await site.get(HostUser, "dana"))
+    await site.change(HostUser, "kim", spec={"keys": [kept.line]})
+    await site.change(Host, stolen.name, spec={"revoked": True})
+    await site.client.delete(await site.get(JoinToken, token.name))
+    await reused.connect()
+    await asyncio.gather(world.take_back("cleaned", cleaned), world.node("new", free), drain(site, "later", mended))
+    await eventually(lambda: reused.got("task"))
+    await reused.report(reused.got("task")[-1].id, pb.TaskReport.SUCCEEDED)
+    await world.has_installed(reused, "")
+    await site.gone(HostwardMachine, "reused")
+    await world.node("anothers", reused)
+    await site.gone(NodeMaintenance, "ended-since")
+    await eventually(lambda: [held.keys for held in door.accounts.values()] == [(kept.fingerprint,)])
+    stranger = await site.enrol()
+
+    said = await come_back(world, "--revoke-host", stolen.name)
+    assert "cannot know of a host" in said
+    assert (await site.reaches(Host, steady.name, "Unheard")).status.phase is HostPhase.RUNNING
+    assert (await site.get(Host, steady.name)).status.link is None
+    back = (steady, cleaned, reused, door, mended, free)
+    await asyncio.gather(*(played.connect() for played in back))
+    assert (await stolen.refusal()).reason == pb.Refusal.REVOKED
+    assert (await stranger.refusal()).reason == pb.Refusal.UNKNOWN_KEY
+    assert (await site.play(token).refusal()).reason == pb.Refusal.TOKEN_EXPIRED
+    held = {
+        ("host", cleaned.name): "CleanedSince",
+        ("host", reused.name): "InstalledSince",
+        ("host", free.name): "InstalledSince",
+        ("host", door.name): "UsersChanged",
+        ("host", stolen.name): "Unheard",
+        ("machine", "reused"): "BeingDeleted",
+        ("maintenance", "ended-since"): "UnderWay",
+        ("cluster", "edge"): "DrainedSince",
+        ("user", "dana"): "MaybeRevoked",
+        ("user", "kim"): "MaybeRevoked",
+    }
+    await holds_become(world, held)
+    host = await site.reaches(Host, free.name, "InstalledSince")
+    assert host.status.phase is HostPhase.QUARANTINED
+    assert message_of(host).endswith(f"hostward restore resume host {free.name}")
+    machine = await site.get(HostwardMachine, "reused")
+    assert (machine.deleting, f"restore resume machine reused -n {site.team}" in message_of(machine)) == (True, True)
+    assert "restore resume host" in (await site.cli("host", "release", free.name, "--clean")).error(2)
+    await site.reaches(Host, steady.name, "Running")
+    await site.reaches(HostUser, "sam", "Confirmed")
+    audit = (await site.cli("user", "audit", "--host", door.name, "-o", "json")).json()
+    assert [(row["login"], row["keys"]) for row in audit] == [("kim", [kept.fingerprint])]
+
+    # Neither a deletion that goes on, nor a host that is resumed, is enough to wipe or to bring a key back.
+    await world.resume("machine", "reused")
+    await site.reaches(HostwardMachine, "reused", "HostPaused")
+    await world.resume("host", "--reason", "UsersChanged")
+    await site.flush(door)
+    await asyncio.gather(*(settle(site, played) for played in back))
+    assert [held.keys for held in door.accounts.values()] == [(kept.fingerprint,)]
+    assert [played.got("task") for played in back] == [[]] * len(back)
+    assert [played.got("setting") for played in (cleaned, reused, free)] == [[], [], []]
+    assert (await is_cordoned(world, steady), await is_cordoned(world, mended)) == (False, True)
+    assert all([await world.cluster.get(Node, played.name) for played in (reused, free)])
+
+    await world.resume("user", "kim")
+    await eventually(lambda: [len(held.keys) for held in door.accounts.values()] == [2])
+    await world.resume("cluster", "edge")
+    await world.cluster.until(Node, mended.name, lambda node: not node.spec.unschedulable)
+    await site.reaches(HostwardCluster, "edge", "Resumed", "Held")
+    await world.resume("host", free.name)
+    await site.reaches(Host, free.name, "LeftOver")
+    assert "stays held" in await world.resume("host", stolen.name)
+    await world.take_back("steady", steady)
+    await site.reaches(Host, steady.name, "Available")
+
+
+@pytest.mark.extended
+async def test_work_that_was_under_way_waits_and_is_not_repeated_and_no_address_is_lent_twice(world):
+    site = world.site
+    upgraded, slow = await world.node("upgraded"), await site.enrol()
+    slow.install_ends = upgraded.install_ends = None
+    await site.machine("slow", f"hostward.dev/name={slow.name}")
+    await site.secret("script", "true\n")
+    spec = ClusterUpgradeSpec(cluster="edge", type=UpgradeType.SCRIPT, script=Script(secret_name="script"), paused=True)
+    await site.client.create(ClusterUpgrade(metadata=site.meta("u"), spec=spec))
+    nics = [pb.Nic(name="eth0", mac=lending.new_mac(), addresses=["10.20.0.2/24"])]
+    server = await site.enrol(nics=nics)
+    first, second = [await lending.enrol_wired(site, labels={"wired": "yes"}) for _ in range(2)]
+    await lending.define(site, dhcp=Dhcp(host=server.name, interface="eth0"))
+    await lending.pool(site, 1, "wired", selector={"matchLabels": {"wired": "yes"}})
+    await lending.attach(site, pools=["wired"])
+
+    def offered():
+        return "dhcp" in server.settings and json.loads(server.settings["dhcp"].document)["networks"][0]
+
+    await eventually(lambda: offered() and len(offered().get("reservations", ())) == 1)
+    (install,) = await eventually(lambda: slow.got("task"))
+    (idle,) = (await lending.held(site, "wired")).values()
+    await back_up(world)
+
+    await slow.report(install.id, pb.TaskReport.SUCCEEDED)
+    await site.change(HostPool, "wired", spec={"replicas": 2})
+    await eventually(lambda: len(offered()["reservations"]) == 2)
+    await come_back(world, "--hold-all")
+    back = (upgraded, slow, server, first, second)
+    await asyncio.gather(*(played.connect() for played in back))
+    held = {("machine", "slow"): "UnderWay", ("upgrade", "u"): "UnderWay", ("definition", site.team): "Unconfirmed"}
+    await holds_become(world, held | {("host", played.name): "HeldOnRequest" for played in back})
+    await world.resume("host", "--reason", "HeldOnRequest")
+    await site.flush(server)
+    await holds_become(world, held)
+    assert len(offered()["reservations"]) == 2
+    await site.reaches(NetworkDefinition, site.team, "Unconfirmed")
+    claim = (await site.get(Host, idle.name)).spec.claim_id
+    assert (claim != idle.spec.claim_id, claim.startswith(idle.spec.claim_id)) == (True, True)
+
+    await site.change(HostPool, "wired", spec={"replicas": 2})
+    await site.reaches(HostPool, "wired", "Full")
+    await asyncio.gather(site.flush(first), site.flush(second))
+    assert len(await lending.leases(site)) == 1
+    await world.resume("definition", site.team)
+    await lending.leases_become(site, [first.name, second.name], lambda each: each.holder.host)
+
+    await world.resume("machine", "slow")
+    await site.reaches(HostwardMachine, "slow", "WaitingForNode")
+    assert (await site.get(HostTask, install.id.split("/")[1])).succeeded
+    assert (slow.got("task"), upgraded.got("task")) == ([], [])
+    await world.resume("upgrade", "u")
+    await site.reaches(ClusterUpgrade, "u", "Paused")

@@ -1,0 +1,158 @@
+"""What a restore holds and rewrites, and what ends a hold."""
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from hostward.api import rosters
+from hostward.api.agents import AgentMove, AgentMoveSpec, AgentUpgrade, AgentUpgradePhase, AgentUpgradeStatus
+from hostward.api.capabilities import ClusterCapability, ClusterCapabilitySpec, Uninstall
+from hostward.api.holds import HELD, RESTORED, Expected, Reason, hold_of, new_hold, revision_of, unheard
+from hostward.api.hosts import AccessStatus
+from hostward.api.machines import POD_RANGE, HostwardClusterSpec, OwnCluster
+from hostward.api.meta import Condition, ObjectMeta
+from hostward.api.names import RELEASE, REVOKE, is_paused
+from hostward.api.pools import HostPool, HostPoolStatus, Tally
+from hostward.api.users import HostUser, HostUserSpec
+from hostward.hub.backup import restoring
+from hostward.hub.features.access import decide, witnesses
+from hostward.hub.features.access.wanted import wanted_of
+from hostward.hub.features.enrolment.restored import verdict
+from hostward.wire import link_pb2 as pb
+from tests.support import objects
+from tests.support.objects import NOW
+from tests.support.restoring import backup_of
+from tests.support.ssh_keys import Key
+
+META = ObjectMeta(name="x", namespace="team")
+FIRST, SECOND = Key().line, Key().line
+
+
+def holds_of(*resources, **terms):
+    holds = restoring.plan(backup_of(*resources), restoring.Terms(**terms)).holds
+    return [holds.get((each.KIND, each.key), (None, None))[1] for each in resources]
+
+
+def user(*keys, notes=None, **spec):
+    metadata = replace(META, annotations=notes or {})
+    return HostUser(metadata=metadata, spec=HostUserSpec(login="x", keys=keys or (FIRST,), **spec))
+
+
+def doubted(*keys, **spec):
+    return user(*keys, notes={RESTORED: new_hold(user(), Reason.UNCONFIRMED, "Why.").encode()}, **spec)
+
+
+def capability(**spec):
+    return ClusterCapability(metadata=META, spec=ClusterCapabilitySpec(cluster="edge", capability="topology", **spec))
+
+
+@pytest.mark.parametrize(
+    ("resource", "reason"),
+    [
+        (objects.host(**objects.HELD), "Unheard"),
+        (objects.host(dirty=True, claim_id="c1"), "UnderWay"),
+        (objects.host(annotations={RELEASE: "clean"}), "UnderWay"),
+        (objects.host(southbound_guid="0" * 8 + "-0000" * 3 + "-" + "0" * 12), "Uncheckable"),
+        (objects.machine(provider_id="p"), None),
+        (objects.machine(claimed=False), "UnderWay"),
+        (objects.machine(provider_id="p", deleting=True), "BeingDeleted"),
+        (HostPool(metadata=replace(META, deletion_timestamp=NOW)), "BeingDeleted"),
+        (user(), "Unconfirmed"),
+        (user(notes={REVOKE: ""}), None),
+        (capability(), None),
+        (capability(uninstall=Uninstall(requested_at=NOW)), "UnderWay"),
+        (AgentUpgrade(metadata=META), "UnderWay"),
+        (AgentUpgrade(metadata=META, status=AgentUpgradeStatus(phase=AgentUpgradePhase.SUCCEEDED)), None),
+        (AgentMove(metadata=META, spec=AgentMoveSpec(host="h")), None),
+    ],
+)
+def test_what_may_have_been_overtaken_is_held_unless_nothing_has_run_since(resource, reason):
+    (hold,) = holds_of(resource)
+    assert (hold and hold.reason, holds_of(resource, stale=False)) == (reason, [None])
+    assert reason in (None, "Unheard") or "hostward restore resume " in hold.message
+
+
+def test_a_backup_of_a_restored_hub_keeps_its_holds():
+    ahead = new_hold(objects.host(), Reason.INSTALLED_SINCE, "Why.")
+    silent = objects.host("g", annotations={HELD: unheard(Expected(claim="c0")).encode()})
+    first, second = holds_of(objects.host(annotations={HELD: ahead.encode()}), silent)
+    assert (first.reason, second.expected.claim) == ("InstalledSince", "c0")
+
+
+def test_a_hold_that_cannot_be_read_holds():
+    host = objects.host(annotations={HELD: '{"format": 2}'})
+    assert (is_paused(host), hold_of(host).reason) == (True, "Uncheckable")
+
+
+@pytest.mark.parametrize(("observed", "now_observed"), [(7, 2), (6, None), (2, None)])
+def test_a_status_speaks_of_the_new_generation_only_if_it_spoke_of_the_last(observed, now_observed):
+    ready = Condition(type="Ready", status="True", observed_generation=observed)
+    status = HostPoolStatus(
+        observed_generation=observed, conditions=(ready,), replicas=3, tally=Tally(hosts_version="9")
+    )
+    backup = backup_of(HostPool(metadata=replace(META, generation=7), status=status))
+    written = restoring.plan(backup, restoring.Terms()).status(backup.items[-1], 2)
+    assert [part.get("observedGeneration") for part in (written, *written["conditions"])] == [now_observed] * 2
+    assert (written["replicas"], "tally" in written) == (3, False)
+
+
+def judged(hold, *settings, is_dhcp_host=False):
+    found = verdict(objects.host(), hold, pb.Proof(settings=settings), is_dhcp_host=is_dhcp_host)
+    return found and found.reason
+
+
+def test_a_host_whose_settings_are_ahead_or_cannot_be_read_is_held():
+    hold, serving = unheard(Expected()), pb.SettingReport(name="dhcp", revision="r")
+    assert (judged(hold), judged(hold, serving), judged(hold, serving, is_dhcp_host=True)) == (None, "LentSince", None)
+    for report in ({"error": "full disk"}, {"state": b"["}):
+        assert judged(hold, pb.SettingReport(name="access", **report)) == "UsersChanged"
+    locked = rosters.Account(user="a/b", login="b", uid=70000, locked=True)
+    assert judged(hold, pb.SettingReport(name="access", state=msgspec.json.encode({"accounts": [locked]}))) is None
+
+
+def test_a_node_keeps_the_peers_that_joined_its_pod_network_after_the_backup():
+    cluster = replace(objects.cluster(), spec=HostwardClusterSpec(kubeadm=OwnCluster()))
+    machine = objects.machine(provider_id="p", annotations={POD_RANGE: "10.244.0.0/24 via 10.0.0.1"})
+    hold, _, _ = holds_of(objects.host(**objects.HELD), machine, cluster)
+    document = b'{"version":1,"network":{"subnet":"10.244.0.0/16","own":["10.244.0.0/24","10.0.0.1"],"others":[%s]}}'
+    reports = (revision_of(document % others) for others in (b"", b'["10.244.1.0/24","10.0.0.2"]'))
+    assert [judged(hold, pb.SettingReport(name="pod-network", revision=r)) for r in reports] == [None, "NodesChanged"]
+
+
+@pytest.mark.parametrize(
+    ("has", "is_sent"),
+    [
+        (None, False),
+        (user(FIRST), True),
+        (user(SECOND), False),
+        (user(FIRST, SECOND), True),
+        (user(FIRST, sudo=True), True),
+        (user(f'from="10.0.0.1" {FIRST}'), False),
+        (user(FIRST, SECOND, expires_at=NOW), False),
+    ],
+)
+def test_a_user_in_doubt_can_lose_access_and_gains_none(has, is_sent):
+    held = [wanted_of(has, 70000).listed] if has else []
+    plan = decide.plan_for([wanted_of(doubted(FIRST), 70000)], held, [], lambda _: decide.Fate.REMOVE, "team")
+    assert (len(plan.accounts), plan.keep) == (is_sent, (70000,) if has and not is_sent else ())
+    assert [problem.reason for problem in plan.left_out] == ([] if is_sent else ["Held"])
+
+
+@pytest.mark.parametrize(
+    ("hosts", "reason"),
+    [
+        ([], "Unconfirmed"),
+        (["has"], None),
+        (["has", "unheard"], "Unconfirmed"),
+        (["has", "not cached"], "Unconfirmed"),
+        (["has", "unheard", "lacks"], "MaybeRevoked"),
+    ],
+)
+def test_a_user_is_confirmed_only_by_all_of_its_hosts(hosts, reason):
+    wanted = wanted_of(doubted(), 70000)
+    having = rosters.AccessRosterSpec(accounts=(wanted.listed,))
+    known = {"has": having, "unheard": having, "lacks": rosters.AccessRosterSpec()}
+    notes = {"unheard": {HELD: unheard(Expected()).encode()}}
+    seen = [objects.host(h, annotations=notes.get(h), status={"access": AccessStatus(confirmed=h)}) for h in hosts]
+    hold = witnesses.hold_after(doubted(), wanted, seen, known.get)
+    assert (hold and hold.reason) == reason
