@@ -4,18 +4,23 @@ import asyncio
 import json
 import stat
 
+import msgspec
 import pytest
 
+from hostward.api import meta
 from hostward.api.core import Node
+from hostward.api.holds import RESTORED, Reason, new_hold
 from hostward.api.hosts import Host, HostPhase
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import Drain, HostwardCluster, HostwardMachine, Wipe
 from hostward.api.maintenances import DRAINED, NodeMaintenance, NodeMaintenanceSpec
 from hostward.api.network_definitions import Dhcp, NetworkDefinition
 from hostward.api.pools import HostPool
 from hostward.api.tasks import HostTask
 from hostward.api.tokens import JoinToken
 from hostward.api.upgrades import ClusterUpgrade, ClusterUpgradeSpec, Script, UpgradeType
-from hostward.api.users import HostUser
+from hostward.api.users import HostUser, HostUserSpec
+from hostward.hub.features.access.ids import free_uid
+from hostward.wire import access
 from hostward.wire import link_pb2 as pb
 from tests.support import lending
 from tests.support.hub import Hub
@@ -217,3 +222,39 @@ async def test_work_that_was_under_way_waits_and_is_not_repeated_and_no_address_
     assert (slow.got("task"), upgraded.got("task")) == ([], [])
     await world.resume("upgrade", "u")
     await site.reaches(ClusterUpgrade, "u", "Paused")
+
+
+async def test_a_network_lends_again_once_its_dhcp_host_shows_that_nothing_was_lent_since(site):
+    server = await site.enrol(nics=[pb.Nic(name="eth0", mac=lending.new_mac(), addresses=["10.20.0.2/24"])])
+    definition = await lending.define(site, dhcp=Dhcp(host=server.name, interface="eth0"))
+    await site.reaches(NetworkDefinition, site.team, "Lending")
+    await server.disconnect()
+    hold = new_hold(definition, Reason.UNCONFIRMED, "Why.")
+    await site.change(NetworkDefinition, site.team, metadata={"annotations": {RESTORED: hold.encode()}})
+    await site.reaches(NetworkDefinition, site.team, "Unconfirmed")
+    await server.connect()
+    await site.reaches(NetworkDefinition, site.team, "Lending")
+
+
+async def test_a_uid_that_a_host_shows_for_a_user_whom_the_store_lacks_is_not_given_again(site):
+    played, uid = await site.enrol(), free_uid(meta.Key(site.team, "dana"), lambda _: False)
+    played.confirms = False
+    state = msgspec.json.encode(access.State((access.Held(f"{site.team}/later", "later", uid),)))
+    await played.send(setting_report=pb.SettingReport(name="access", state=state))
+    await site.until(Host, played.name, lambda host: host.status.access and host.status.access.confirmed)
+    await site.flush(played)
+    await site.client.create(HostUser(metadata=site.meta("dana"), spec=HostUserSpec(login="dana")))
+    assert (await site.until(HostUser, "dana", lambda user: user.status.uid)).status.uid != uid
+
+
+@pytest.mark.parametrize("is_anothers", [False, True])
+async def test_a_machines_folders_are_not_wiped_under_another_claims_install(site, is_anothers):
+    await site.open_for_machines()
+    played = await site.enrol()
+    await site.machine(wipe=Wipe(folders=("/srv/data",)), drain=Drain(skip=True))
+    machine = await site.register_node()
+    played.facts.record, played.facts.footprint[:] = "other" if is_anothers else played.got("task")[0].record, ["/x"]
+    await site.flush(played)
+    await site.client.delete(machine)
+    (clean_up,) = await eventually(lambda: played.got("task")[1:])
+    assert ("/srv/data" in str(clean_up)) != is_anothers
