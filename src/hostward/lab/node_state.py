@@ -3,15 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-import hostward
-from hostward.base.errors import HostwardError
 from hostward.cluster.node_state.state import PORT
 from hostward.lab import own_image
 from hostward.lab.hosts import Host
 
-_CHECKOUT = Path(hostward.__file__).parents[2]
-SERVER = _CHECKOUT / "deploy/node-state/server.yaml"
-EXAMPLE = _CHECKOUT / "examples/checkpoint.yaml"
+# Copies that `make generate` keeps, since an installed Hostward has neither deploy/ nor examples/.
+SERVER = Path(__file__).parent / "manifests/node-state.yaml"
+EXAMPLE = Path(__file__).parent / "manifests/checkpoint.yaml"
 
 
 def url(host: Host) -> str:
@@ -26,7 +24,7 @@ def server_manifest(host: Host) -> str:
         spec["replicas"] = 1
         spec["template"]["spec"]["nodeSelector"]["kubernetes.io/hostname"] = host.name
 
-    return own_image.for_lab(_read(SERVER), own_image.api_variables(host), adapt)
+    return own_image.for_lab(SERVER.read_text(), own_image.api_variables(host), adapt)
 
 
 def client_manifest(host: Host, server: Host, path: Path = EXAMPLE) -> str:
@@ -35,10 +33,4 @@ def client_manifest(host: Host, server: Host, path: Path = EXAMPLE) -> str:
     def adapt(spec: dict[str, Any]) -> None:
         spec["template"]["spec"]["nodeSelector"] = {"kubernetes.io/hostname": host.name}
 
-    return own_image.for_lab(_read(path), {"HOSTWARD_NODE_STATE_URL": url(server)}, adapt)
-
-
-def _read(path: Path) -> str:
-    if not path.exists():
-        raise HostwardError(f"There is no {path}. Run this from a checkout of Hostward.")
-    return path.read_text()
+    return own_image.for_lab(path.read_text(), {"HOSTWARD_NODE_STATE_URL": url(server)}, adapt)

@@ -1,6 +1,6 @@
 """An image with `hostward node-state`, `cluster-agent` and a shell, packed from the running Python and code.
 
-It stands in for the one from the Containerfile, which needs a registry and a builder.
+It stands in for the one from the Dockerfile, which needs a registry and a builder.
 """
 
 import contextlib
