@@ -1,36 +1,107 @@
-"""Write clusterctl's infrastructure-components.yaml from the models and hub.yaml. With --check, fail if it differs."""
+"""Write the chart's generated parts, and then the plain manifests that are made from the chart.
+
+With --check, fail if any is out of date.
+"""
 
 import sys
 from pathlib import Path
+from typing import Any
 
-import yaml
+import chart_files
+from chart_files import MADE, dump
 
-from hostward.api import cluster_api, crds, protection, roles
+from hostward.api import cluster_api, crds
+from hostward.cli.places import cache_dir
+from hostward.lab import helm
 
-FOLDER = Path(__file__).resolve().parent.parent / "deploy/cluster-api"
-TARGET = FOLDER / "infrastructure-components.yaml"
+ROOT = Path(__file__).resolve().parent.parent
+CHART = ROOT / "deploy/chart"
+_CHARTS_OWN = ("app.kubernetes.io/part-of", "app.kubernetes.io/instance", "app.kubernetes.io/version")
+_SERVER = """\
+# The node-state server, for any cluster. It needs no hub.
+#   HOSTWARD_IMAGE=REGISTRY/hostward:0.1.0 envsubst < deploy/node-state/server.yaml | kubectl apply -f -
+"""
+_EVENTS = """\
+# Lets the node-state server write Events. Those of a Node are kept in the namespace `default`.
+#   kubectl apply -f deploy/node-state/events.yaml
+#   kubectl set env -n kube-system deployment/hostward-node-state HOSTWARD_NODE_STATE_EVENTS=true
+"""
 
 
-def wanted() -> str:
-    namespace, *others = yaml.safe_load_all((FOLDER / "hub.yaml").read_text())
-    definitions = [crds.definition(model) for model in crds.KINDS]
-    for rule in (rule for each in others for rule in each.get("rules", [])):
-        if rule["resources"] == ["customresourcedefinitions"]:
-            rule["resourceNames"] = [definition["metadata"]["name"] for definition in definitions]
-    documents = [namespace, *definitions, *others, *roles.manifests(), *protection.manifests()]
-    for metadata in (each["metadata"] for each in documents):
+def into_the_chart() -> dict[str, str]:
+    files = chart_files.files((CHART / "Chart.yaml").read_text())
+    files["files/alerts.yaml"] = _copy("deploy/monitoring/alerts.yaml")
+    return {f"deploy/chart/{name}": text for name, text in files.items()}
+
+
+def from_the_chart() -> dict[str, str]:
+    def node_state(template: str, **values: Any) -> str:
+        values = {"hub": {"enabled": False}, "nodeState": {"enabled": True, **values}}
+        return dump(_plain(values, f"--show-only=templates/node-state/{template}.yaml"))
+
+    note, server = "# Made by `make generate`, from the chart. Do not edit.\n", node_state("server")
+    return {
+        "deploy/cluster-api/infrastructure-components.yaml": note + dump(_for_clusterctl()),
+        "deploy/node-state/server.yaml": _SERVER + note + server,
+        "deploy/node-state/events.yaml": _EVENTS + note + node_state("events", events=True),
+        "src/hostward/lab/manifests/node-state.yaml": note + server,
+        "src/hostward/lab/manifests/checkpoint.yaml": _copy("examples/checkpoint.yaml"),
+    }
+
+
+def _copy(source: str) -> str:
+    return f"# A copy of {source}. {MADE}\n{(ROOT / source).read_text()}"
+
+
+def _plain(values: dict[str, Any], *flags: str) -> list[dict[str, Any]]:
+    """The chart's objects with no trace of Helm, and with a variable for the image."""
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, list):
+            return [cleaned(each) for each in value]
+        if not isinstance(value, dict):
+            return value
+        unwanted = (*_CHARTS_OWN, "helm.sh/resource-policy", "imagePullPolicy")
+        kept = {key: cleaned(each) for key, each in value.items() if key not in unwanted}
+        kept |= {"image": "${HOSTWARD_IMAGE}"} if "image" in kept else {}
+        optional = ("labels", "annotations", "affinity", "args", "imagePullSecrets")
+        return {key: each for key, each in kept.items() if each or key not in optional}
+
+    return cleaned(helm.render(cache_dir(), CHART, values, *flags))
+
+
+def _for_clusterctl() -> list[dict[str, Any]]:
+    objects = _plain({"hub": {"replicas": 1, "advertise": "ADVERTISE"}})
+    objects = [each for each in objects if each["metadata"]["name"] != "hostward-hub-replicas"]
+    objects = [_as_deployment(each) if each["kind"] == "StatefulSet" else each for each in objects]
+    objects.sort(key=lambda each: each["kind"] != "Namespace")
+    objects[1:1] = map(crds.definition, crds.KINDS)
+    for metadata in (each["metadata"] for each in objects):
         metadata["labels"] = {**metadata.get("labels", {}), cluster_api.PROVIDER_LABEL: cluster_api.PROVIDER}
-    text = yaml.safe_dump_all(documents, sort_keys=False, width=120)
-    return f"# Made by `make generate`, from hub.yaml and the models. Do not edit.\n{text}"
+    return objects
 
 
-def main() -> None:
-    text = wanted()
-    if "--check" not in sys.argv:
-        TARGET.write_text(text)
-    elif not TARGET.exists() or TARGET.read_text() != text:
-        sys.exit(f"Out of date; run `make generate`: deploy/cluster-api/{TARGET.name}")
+def _as_deployment(replicas: dict[str, Any]) -> dict[str, Any]:
+    """clusterctl knows only Deployments. So there is one replica with a fixed name, whose old pod ends first."""
+    pod = replicas["spec"]["template"]
+    pod["metadata"]["labels"] |= {"hostward.dev/replica": "manager"}
+    (manager,) = pod["spec"]["containers"]
+    del manager["env"]
+    manager["args"] = [
+        flag.replace("$(POD_NAME)", "manager").replace("ADVERTISE", "${HOSTWARD_ADVERTISE}") for flag in manager["args"]
+    ]
+    spec = {"replicas": 1, "strategy": {"type": "Recreate"}, "selector": {"matchLabels": pod["metadata"]["labels"]}}
+    return replicas | {"kind": "Deployment", "spec": spec | {"template": pod}}
+
+
+def write(files: dict[str, str]) -> None:
+    stale = [name for name, text in files.items() if not (ROOT / name).exists() or (ROOT / name).read_text() != text]
+    if "--check" in sys.argv and stale:
+        sys.exit(f"Out of date; run `make generate`: {', '.join(stale)}")
+    for name in stale:
+        (ROOT / name).write_text(files[name])
 
 
 if __name__ == "__main__":
-    main()
+    write(into_the_chart())
+    write(from_the_chart())

@@ -1,4 +1,4 @@
-# Made by `make generate`, from hub.yaml and the models. Do not edit.
+# Made by `make generate`, from the chart. Do not edit.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -5338,6 +5338,16 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - capabilitycheckpoints
+  verbs:
+  - get
+  - list
+  - create
+  - patch
+  - deletecollection
+- apiGroups:
+  - hostward.dev
+  resources:
   - hostgrants
   - networkbrokers
   verbs:
@@ -5356,28 +5366,7 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
-  - hostpools
-  - networks
-  - networkdefinitions
-  verbs:
-  - get
-  - list
-  - watch
-  - patch
-- apiGroups:
-  - hostward.dev
-  resources:
-  - hosts
-  - clustercapabilities
-  verbs:
-  - get
-  - list
-  - watch
-  - create
-  - patch
-- apiGroups:
-  - hostward.dev
-  resources:
+  - accessrosters
   - hosttasks
   verbs:
   - get
@@ -5388,25 +5377,42 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
-  - jointokens
-  - nodemaintenances
-  - addressleases
+  - agentmoves
+  - agentupgrades
+  - clusterupgrades
+  - hostpools
+  - networkdefinitions
+  - networks
   verbs:
   - get
   - list
   - watch
-  - create
   - patch
-  - delete
 - apiGroups:
   - hostward.dev
   resources:
-  - clusterupgrades
+  - clustercapabilities
+  - hosts
+  - hostuserids
   verbs:
   - get
   - list
   - watch
   - patch
+  - create
+- apiGroups:
+  - hostward.dev
+  resources:
+  - addressleases
+  - jointokens
+  - nodemaintenances
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - create
+  - delete
 - apiGroups:
   - hostward.dev
   resources:
@@ -5420,70 +5426,21 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
-  - hostuserids
-  verbs:
-  - get
-  - list
-  - watch
-  - create
-  - patch
-- apiGroups:
-  - hostward.dev
-  resources:
-  - accessrosters
-  verbs:
-  - get
-  - list
-  - watch
-  - create
-  - delete
-- apiGroups:
-  - hostward.dev
-  resources:
-  - capabilitycheckpoints
-  verbs:
-  - get
-  - list
-  - create
-  - patch
-  - deletecollection
-- apiGroups:
-  - hostward.dev
-  resources:
-  - hostusers/status
-  - hostgrants/status
-  - networks/status
-  - networkdefinitions/status
+  - agentmoves/status
+  - agentupgrades/status
   - clustercapabilities/status
-  verbs:
-  - patch
-- apiGroups:
-  - hostward.dev
-  resources:
-  - jointokens/status
-  - hosts/status
-  - hostpools/status
-  - hosttasks/status
-  - nodemaintenances/status
   - clusterupgrades/status
+  - hostgrants/status
+  - hostpools/status
+  - hosts/status
+  - hosttasks/status
+  - hostusers/status
+  - jointokens/status
+  - networkdefinitions/status
+  - networks/status
+  - nodemaintenances/status
   verbs:
   - patch
-- apiGroups:
-  - infrastructure.cluster.x-k8s.io
-  resources:
-  - hostwardclusters
-  - hostwardmachines
-  verbs:
-  - get
-  - list
-  - watch
-  - patch
-- apiGroups:
-  - infrastructure.cluster.x-k8s.io
-  resources:
-  - hostwardmachines
-  verbs:
-  - delete
 - apiGroups:
   - infrastructure.cluster.x-k8s.io
   resources:
@@ -5496,10 +5453,60 @@ rules:
 - apiGroups:
   - infrastructure.cluster.x-k8s.io
   resources:
+  - hostwardclusters
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - hostwardmachines
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - delete
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
   - hostwardclusters/status
   - hostwardmachines/status
   - hostwardmachinetemplates/status
   verbs:
+  - patch
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - accessrosters.hostward.dev
+  - addressleases.hostward.dev
+  - agentmoves.hostward.dev
+  - agentupgrades.hostward.dev
+  - capabilitycheckpoints.hostward.dev
+  - clustercapabilities.hostward.dev
+  - clusterupgrades.hostward.dev
+  - hostgrants.hostward.dev
+  - hostpools.hostward.dev
+  - hosts.hostward.dev
+  - hosttasks.hostward.dev
+  - hostuserids.hostward.dev
+  - hostusers.hostward.dev
+  - hostwardclusters.infrastructure.cluster.x-k8s.io
+  - hostwardclustertemplates.infrastructure.cluster.x-k8s.io
+  - hostwardmachines.infrastructure.cluster.x-k8s.io
+  - hostwardmachinetemplates.infrastructure.cluster.x-k8s.io
+  - jointokens.hostward.dev
+  - kubernetesreleases.hostward.dev
+  - networkbrokers.hostward.dev
+  - networkdefinitions.hostward.dev
+  - networks.hostward.dev
+  - nodemaintenances.hostward.dev
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - create
   - patch
 - apiGroups:
   - cluster.x-k8s.io
@@ -5524,37 +5531,8 @@ rules:
   resources:
   - events
   verbs:
+  - list
   - create
-  - patch
-- apiGroups:
-  - apiextensions.k8s.io
-  resources:
-  - customresourcedefinitions
-  resourceNames:
-  - jointokens.hostward.dev
-  - hosts.hostward.dev
-  - hostgrants.hostward.dev
-  - kubernetesreleases.hostward.dev
-  - hostpools.hostward.dev
-  - hostwardclusters.infrastructure.cluster.x-k8s.io
-  - hostwardmachines.infrastructure.cluster.x-k8s.io
-  - hosttasks.hostward.dev
-  - nodemaintenances.hostward.dev
-  - clusterupgrades.hostward.dev
-  - hostwardclustertemplates.infrastructure.cluster.x-k8s.io
-  - hostwardmachinetemplates.infrastructure.cluster.x-k8s.io
-  - hostusers.hostward.dev
-  - hostuserids.hostward.dev
-  - accessrosters.hostward.dev
-  - networkdefinitions.hostward.dev
-  - networkbrokers.hostward.dev
-  - addressleases.hostward.dev
-  - networks.hostward.dev
-  - clustercapabilities.hostward.dev
-  - capabilitycheckpoints.hostward.dev
-  - agentupgrades.hostward.dev
-  - agentmoves.hostward.dev
-  verbs:
   - patch
 - apiGroups:
   - authentication.k8s.io
@@ -5576,218 +5554,6 @@ rules:
   - extension-apiserver-authentication
   verbs:
   - get
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: hostward-hub
-  labels:
-    cluster.x-k8s.io/provider: infrastructure-hostward
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: hostward-hub
-subjects:
-- kind: ServiceAccount
-  name: hostward-hub
-  namespace: hostward-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: hostward-hub
-  namespace: hostward-system
-  labels:
-    cluster.x-k8s.io/provider: infrastructure-hostward
-rules:
-- apiGroups:
-  - coordination.k8s.io
-  resources:
-  - leases
-  verbs:
-  - get
-  - list
-  - watch
-  - create
-  - patch
-- apiGroups:
-  - ''
-  resources:
-  - configmaps
-  resourceNames:
-  - hub
-  verbs:
-  - get
-  - create
-  - patch
-- apiGroups:
-  - rbac.authorization.k8s.io
-  resources:
-  - roles
-  - rolebindings
-  resourceNames:
-  - read-hub-address
-  verbs:
-  - create
-  - patch
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: hostward-hub
-  namespace: hostward-system
-  labels:
-    cluster.x-k8s.io/provider: infrastructure-hostward
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: hostward-hub
-subjects:
-- kind: ServiceAccount
-  name: hostward-hub
-  namespace: hostward-system
----
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: hostward-hub
-  namespace: hostward-system
-  labels:
-    cluster.x-k8s.io/provider: infrastructure-hostward
-spec:
-  replicas: 1
-  strategy:
-    type: Recreate
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: hostward-hub
-      hostward.dev/replica: manager
-  template:
-    metadata:
-      labels:
-        app.kubernetes.io/name: hostward-hub
-        hostward.dev/replica: manager
-    spec:
-      serviceAccountName: hostward-hub
-      enableServiceLinks: false
-      nodeSelector:
-        kubernetes.io/os: linux
-      tolerations:
-      - key: node-role.kubernetes.io/control-plane
-        effect: NoSchedule
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
-      containers:
-      - name: manager
-        image: ${HOSTWARD_IMAGE}
-        command:
-        - hostward
-        - hub
-        args:
-        - --in-cluster
-        - --advertise=${HOSTWARD_ADVERTISE}
-        - --bind=0.0.0.0
-        - --replica=manager
-        - --log-format=json
-        ports:
-        - name: link
-          containerPort: 7443
-        - name: web
-          containerPort: 7444
-        - name: health
-          containerPort: 7445
-        startupProbe:
-          httpGet:
-            path: /healthz
-            port: health
-          periodSeconds: 2
-          failureThreshold: 60
-        livenessProbe:
-          httpGet:
-            path: /healthz
-            port: health
-          timeoutSeconds: 5
-          failureThreshold: 6
-        readinessProbe:
-          httpGet:
-            path: /readyz
-            port: health
-          periodSeconds: 5
-          timeoutSeconds: 5
-        resources:
-          requests:
-            cpu: 100m
-            memory: 256Mi
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities:
-            drop:
-            - ALL
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: hostward-hub
-  namespace: hostward-system
-  labels:
-    cluster.x-k8s.io/provider: infrastructure-hostward
-spec:
-  type: LoadBalancer
-  externalTrafficPolicy: Local
-  selector:
-    app.kubernetes.io/name: hostward-hub
-  ports:
-  - name: link
-    port: 7443
-    targetPort: link
-  - name: web
-    port: 7444
-    targetPort: web
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: hostward-hub-secrets
-  labels:
-    cluster.x-k8s.io/provider: infrastructure-hostward
-spec:
-  matchConstraints:
-    resourceRules:
-    - apiGroups:
-      - ''
-      apiVersions:
-      - v1
-      resources:
-      - secrets
-      operations:
-      - CREATE
-      - UPDATE
-      - DELETE
-  matchConditions:
-  - name: by-the-hub
-    expression: request.userInfo.username == 'system:serviceaccount:hostward-system:hostward-hub'
-  - name: outside-its-namespace
-    expression: request.namespace != 'hostward-system'
-  validations:
-  - expression: '[object, oldObject].all(secret, secret == null || (secret.type == ''Opaque'' && secret.metadata.?labels[?''app.kubernetes.io/managed-by''].orValue('''')
-      == ''hostward-hub''))'
-    message: the hub writes only Secrets of its own
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: hostward-hub-secrets
-  labels:
-    cluster.x-k8s.io/provider: infrastructure-hostward
-spec:
-  policyName: hostward-hub-secrets
-  validationActions:
-  - Deny
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -5946,6 +5712,216 @@ rules:
   - watch
   - create
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: hostward-hub
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: hostward-hub
+subjects:
+- kind: ServiceAccount
+  name: hostward-hub
+  namespace: hostward-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: hostward-hub
+  namespace: hostward-system
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+- apiGroups:
+  - ''
+  resources:
+  - configmaps
+  resourceNames:
+  - hub
+  verbs:
+  - get
+  - create
+  - patch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - roles
+  - rolebindings
+  resourceNames:
+  - read-hub-address
+  verbs:
+  - create
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: hostward-hub
+  namespace: hostward-system
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: hostward-hub
+subjects:
+- kind: ServiceAccount
+  name: hostward-hub
+  namespace: hostward-system
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: hostward-hub
+  namespace: hostward-system
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  type: LoadBalancer
+  externalTrafficPolicy: Local
+  selector:
+    app.kubernetes.io/name: hostward-hub
+  ports:
+  - name: link
+    port: 7443
+    targetPort: link
+  - name: web
+    port: 7444
+    targetPort: web
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: hostward-hub
+  namespace: hostward-system
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: hostward-hub
+      hostward.dev/replica: manager
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: hostward-hub
+        hostward.dev/replica: manager
+    spec:
+      serviceAccountName: hostward-hub
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/control-plane
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: hostward-hub
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: manager
+        image: ${HOSTWARD_IMAGE}
+        command:
+        - hostward
+        - hub
+        args:
+        - --in-cluster
+        - --advertise=${HOSTWARD_ADVERTISE}
+        - --bind=0.0.0.0
+        - --replica=manager
+        - --log-format=json
+        - --link-port=7443
+        - --web-port=7444
+        ports:
+        - name: link
+          containerPort: 7443
+        - name: web
+          containerPort: 7444
+        - name: health
+          containerPort: 7445
+        startupProbe:
+          httpGet:
+            path: /healthz
+            port: health
+          periodSeconds: 2
+          failureThreshold: 60
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: health
+          timeoutSeconds: 5
+          failureThreshold: 6
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: health
+          periodSeconds: 5
+          timeoutSeconds: 5
+        resources:
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop:
+            - ALL
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostward-hub-secrets
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - v1
+      resources:
+      - secrets
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+  matchConditions:
+  - name: by-the-hub
+    expression: request.userInfo.username == 'system:serviceaccount:hostward-system:hostward-hub'
+  - name: outside-its-namespace
+    expression: request.namespace != 'hostward-system'
+  validations:
+  - expression: '[object, oldObject].all(secret, secret == null || (secret.type == ''Opaque'' && secret.metadata.?labels[?''app.kubernetes.io/managed-by''].orValue('''')
+      == ''hostward-hub''))'
+    message: the hub writes only Secrets of its own
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -5959,15 +5935,52 @@ spec:
       - infrastructure.cluster.x-k8s.io
       apiVersions:
       - '*'
+      operations:
+      - DELETE
       resources:
       - hostwardclusters
       - hostwardmachines
-      operations:
-      - DELETE
   validations:
   - expression: '!oldObject.spec.?protected.orValue(false) || (has(oldObject.metadata.annotations) && ''clusterctl.cluster.x-k8s.io/delete-for-move''
       in oldObject.metadata.annotations)'
     message: it is protected; set spec.protected to false first
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostward-protected-cluster
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - hostwardmachines
+  paramKind:
+    apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
+    kind: HostwardCluster
+  validations:
+  - expression: '!params.spec.?protected.orValue(false) || params.metadata.name != oldObject.spec.?cluster.orValue('''') ||
+      (has(oldObject.metadata.annotations) && ''clusterctl.cluster.x-k8s.io/delete-for-move'' in oldObject.metadata.annotations)'
+    message: its cluster is protected; set spec.protected to false there first
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-hub-secrets
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  policyName: hostward-hub-secrets
+  validationActions:
+  - Deny
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -5981,41 +5994,15 @@ spec:
   - Deny
 ---
 apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: hostward-protected-cluster
-  labels:
-    cluster.x-k8s.io/provider: infrastructure-hostward
-spec:
-  matchConstraints:
-    resourceRules:
-    - apiGroups:
-      - infrastructure.cluster.x-k8s.io
-      apiVersions:
-      - '*'
-      resources:
-      - hostwardmachines
-      operations:
-      - DELETE
-  validations:
-  - expression: '!params.spec.?protected.orValue(false) || params.metadata.name != oldObject.spec.?cluster.orValue('''') ||
-      (has(oldObject.metadata.annotations) && ''clusterctl.cluster.x-k8s.io/delete-for-move'' in oldObject.metadata.annotations)'
-    message: its cluster is protected; set spec.protected to false there first
-  paramKind:
-    apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
-    kind: HostwardCluster
-  failurePolicy: Ignore
----
-apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: hostward-protected-cluster
   labels:
     cluster.x-k8s.io/provider: infrastructure-hostward
 spec:
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector: {}
   policyName: hostward-protected-cluster
   validationActions:
   - Deny
-  paramRef:
-    selector: {}
-    parameterNotFoundAction: Allow
