@@ -1,5 +1,5 @@
-# The hub's image. From the top of the repository:
-#   podman build --file deploy/cluster-api/Containerfile --tag REGISTRY/hostward:0.1.0 .
+# The image of the hub, the cluster agent and the node-state server.
+#   docker build --tag REGISTRY/hostward:0.1.0 .
 ARG BASE=docker.io/library/python:3.12-slim
 
 FROM ${BASE} AS build

@@ -103,8 +103,10 @@ async def test_a_hub_with_only_the_service_accounts_rights_serves_a_machine(mana
     kubeconfig["users"][0]["user"] = {"token": token}
     (tmp_path / "kubeconfig").write_text(yaml.safe_dump(kubeconfig))
     (manager,) = only("Deployment", components)["spec"]["template"]["spec"]["containers"]
-    flags = [flag.replace("0.0.0.0", "127.0.0.1") for flag in manager["args"] if flag != "--in-cluster"]
-    with hubs.Hub(tmp_path, tmp_path / "kubeconfig") as hub:
+    flags = [
+        flag.replace("0.0.0.0", "127.0.0.1") for flag in manager["args"] if not re.search("in-cluster|-port=", flag)
+    ]
+    with hubs.Hub(tmp_path, tmp_path / "kubeconfig", confined=False) as hub:
         await asyncio.to_thread(hub.start, *flags)
         for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
             assert hub.health(manager[probe]["httpGet"]["path"])[0] == 200

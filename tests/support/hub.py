@@ -23,6 +23,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from hostward.cli.main import main
 from hostward.hub.tether import tethered
+from tests.support import chart
 from tests.support.store import CACHE
 
 # Above the store's ports, and below those that the kernel lends to outgoing connections.
@@ -45,10 +46,20 @@ def environment(home):
     return kept | {"HOME": str(home), "XDG_CACHE_HOME": str(CACHE.parent), "no_proxy": "127.0.0.1,127.0.0.2"}
 
 
-class Hub:
-    """With no `kubeconfig` it is embedded. It can be stopped and started again, and dies with the test run."""
+def _record(line):
+    with contextlib.suppress(ValueError):
+        if isinstance(found := json.loads(line), dict):
+            return found
+    return {}
 
-    def __init__(self, home, kubeconfig=None):
+
+class Hub:
+    """With no `kubeconfig` it is embedded. It can be stopped and started again, and dies with the test run.
+
+    In a test it is `confined` to the chart's service account, and fails the test if the store refuses it anything.
+    """
+
+    def __init__(self, home, kubeconfig=None, confined="PYTEST_VERSION" in os.environ):
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
         self.data_dir = self.home / "data"
@@ -56,23 +67,36 @@ class Hub:
         self.store_flags = ["--kubeconfig", kubeconfig] if kubeconfig else ["--data-dir", self.data_dir]
         self.link_port, self.web_port, self.health_port = free_port(), free_port(), free_port()
         self.process = None
+        self.program = [sys.executable, "-m", "hostward"]
+        self.variables = {}
+        self._refusals = self.home / "refusals"
+        if confined:
+            (rights := self.home / "rights.json").write_text(json.dumps(chart.hubs_rights()))
+            self.program = [sys.executable, "-P", Path(__file__).with_name("confined_hub.py"), rights, self._refusals]
 
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         if self.process and self.process.poll() is None:
             self.stop(signal.SIGKILL)
         print(self.log[-3000:])
+        if self._refusals.exists():
+            refused = "\n".join(sorted(set(self._refusals.read_text().splitlines())))
+            raise AssertionError(f"The chart's role lacks rights. See scripts/chart_files.py.\n{refused}")
+        if self.process and not failure and self._is_json:
+            for line in self.output.split("\n")[:-1] + (self.home / "log").read_text().split("\n")[:-1]:
+                assert {"event", "level", "timestamp"} <= _record(line).keys(), f"not a JSON log line: {line}"
 
     def launch(self, *flags, ports=True):
         words = [*self.store_flags, "--health-port", self.health_port, "--log-format", "json"]
         words += ["--link-port", self.link_port, "--web-port", self.web_port] if ports else []
-        command = [sys.executable, "-m", "hostward", "hub", *map(str, [*words, *flags])]
+        command = [*map(str, [*self.program, "hub", *words, *flags])]
+        self._is_json = "text" not in flags
         with (self.home / "out").open("w") as out, (self.home / "log").open("w") as log:
             self.process = subprocess.Popen(
                 tethered(command, {}, inherit=True),
-                env=environment(self.home),
+                env=environment(self.home) | self.variables,
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=log,
@@ -110,7 +134,11 @@ class Hub:
 
     @property
     def log(self):
-        return (self.home / "log").read_text() if self.process else ""
+        """With the error that ended the hub, if one did, as the line that a person would get."""
+        *lines, rest = ((self.home / "log").read_text() if self.process else "").split("\n")
+        if lines and (last := _record(lines[-1])).get("level") == "critical":
+            lines[-1] = "\n".join(filter(None, (last.get("exception"), last["event"])))
+        return "\n".join([*lines, rest])
 
     def children(self):
         tasks = Path(f"/proc/{self.process.pid}/task").glob("*/children")

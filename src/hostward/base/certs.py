@@ -4,12 +4,15 @@ import ipaddress
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+E = TypeVar("E", bound=x509.ExtensionType)
 Signer = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 Validity = tuple[datetime, datetime]
 ALWAYS: Validity = (datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC))
@@ -55,15 +58,61 @@ def issue(
         raise ValueError("the authority's key is neither an elliptic-curve key nor RSA")
     key = new_key()
     purpose = ExtendedKeyUsageOID.SERVER_AUTH if hosts else ExtendedKeyUsageOID.CLIENT_AUTH
+    # Verifiers match this with the authority's own identifier, which its maker may have worked out in any way.
+    identifier = _extension(issuer, x509.SubjectKeyIdentifier)
+    identifier = identifier or x509.SubjectKeyIdentifier.from_public_key(issuer_key.public_key())
+    named = x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(identifier)
     builder = (
         _builder(_subject(name, groups), issuer.subject, key, validity)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(x509.ExtendedKeyUsage([purpose]), critical=False)
-        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer_key.public_key()), critical=False)
+        .add_extension(named, critical=False)
     )
     if hosts:
         builder = builder.add_extension(x509.SubjectAlternativeName(map(_general_name, hosts)), critical=False)
     return _signed(builder, key, issuer_key)
+
+
+def checked_authority(given: KeyPair, now: datetime) -> KeyPair:
+    """Someone else's CA, in the form in which a hub keeps its own. A ValueError says why agents could not trust it."""
+    try:
+        certificate = x509.load_pem_x509_certificate(given.certificate)
+        key = serialization.load_pem_private_key(given.key, None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        raise ValueError("it needs a certificate and a private key with no password, both as PEM") from None
+    if not isinstance(key, ec.EllipticCurvePrivateKey) or not isinstance(key.curve, ec.SECP256R1 | ec.SECP384R1):
+        raise ValueError("its key must be ECDSA on P-256 or P-384 (in cert-manager, privateKey.algorithm: ECDSA)")
+    basic, usage = _extension(certificate, x509.BasicConstraints), _extension(certificate, x509.KeyUsage)
+    purposes = _extension(certificate, x509.ExtendedKeyUsage)
+    faults = {
+        "the key is not the certificate's": key.public_key() != certificate.public_key(),
+        "it is no CA (in cert-manager, isCA: true)": not (basic and basic.ca),
+        "its key usage must allow signing certificates": not (usage and usage.key_cert_sign),
+        "its extended key usage must allow servers": purposes and ExtendedKeyUsageOID.SERVER_AUTH not in purposes,
+        "it has no subject (in cert-manager, commonName)": not list(certificate.subject),
+        "it must be self-signed, since it is the agents' only root": not _is_self_signed(certificate),
+        "it must have no name constraints": _extension(certificate, x509.NameConstraints),
+        "it has expired": certificate.not_valid_after_utc <= now,
+    }
+    if fault := next((text for text, found in faults.items() if found), None):
+        raise ValueError(fault)
+    return KeyPair(certificate.public_bytes(serialization.Encoding.PEM), key_pem(key))
+
+
+def expiry(pair: KeyPair) -> datetime:
+    return x509.load_pem_x509_certificate(pair.certificate).not_valid_after_utc
+
+
+def _is_self_signed(certificate: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(certificate)
+    except (ValueError, TypeError, InvalidSignature):
+        return False
+    return True
+
+
+def _extension(certificate: x509.Certificate, kind: type[E]) -> E | None:
+    return next((each.value for each in certificate.extensions if isinstance(each.value, kind)), None)
 
 
 def _subject(name: str, groups: Sequence[str]) -> x509.Name:

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from hostward.hub.service.unit import DATA_LINK
+
 
 def cache_dir() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hostward"
@@ -10,6 +12,11 @@ def cache_dir() -> Path:
 
 def default_data_dir() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "hostward"
+
+
+def installed_hub_link() -> Path:
+    """A link to the data folder of the hub that `hostward hub install` set up."""
+    return DATA_LINK
 
 
 def last_hub_link() -> Path:

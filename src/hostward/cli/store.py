@@ -27,6 +27,7 @@ from hostward.kube.errors import Invalid, NotFound, Unreachable
 T = TypeVar("T", bound=Resource)
 Body = Callable[..., Coroutine[Any, Any, None]]
 
+_INSTALLED = "The one that is installed on this machine is for root: use sudo, or give --kubeconfig."
 _SHARED = {
     "kubeconfig": Annotated[Path | None, Option(help="The hub's store. Default: $KUBECONFIG, or a local hub.")],
     "context": Annotated[str | None, Option(help="The kubeconfig's context.")],
@@ -102,18 +103,26 @@ async def _with_store(body: Body, access: config.Access, namespace: str | None, 
 
 
 def _no_hub(client: Client) -> HostwardError:
-    local = places.last_hub_link() / "kubeconfig"
-    advice = f"For the local one, add: --kubeconfig {local.resolve()}" if local.exists() else "Start one: hostward hub"
+    local = next(filter(os.path.exists, _local_hubs()), None)
+    advice = f"For the local one, add: --kubeconfig {local.resolve()}" if local else "Start one: hostward hub"
+    if not local and places.installed_hub_link().is_symlink():
+        advice = _INSTALLED
     return HostwardError(f"No hub has run on the cluster at {client.access.server}. {advice}")
+
+
+def _local_hubs() -> list[Path]:
+    return [places.last_hub_link() / "kubeconfig", places.installed_hub_link() / "kubeconfig"]
 
 
 def _access(kubeconfig: Path | None, context: str | None) -> config.Access:
     """The flag, then $KUBECONFIG, then a local embedded hub, then kubectl's own default, then a pod's account."""
     named = [kubeconfig] if kubeconfig else [Path(p) for p in os.environ.get("KUBECONFIG", "").split(os.pathsep) if p]
-    local = [] if context else [places.last_hub_link() / "kubeconfig"]
+    local = [] if context else _local_hubs()
     usual = (*local, Path.home() / ".kube/config", places.default_data_dir() / "kubeconfig")
     if paths := named or [path for path in usual if os.path.exists(path)][:1]:
         return config.load_kubeconfig(paths, context, os.environ)
     if "KUBERNETES_SERVICE_HOST" in os.environ:
         return config.in_cluster(os.environ)
+    if places.installed_hub_link().is_symlink():
+        raise HostwardError(f"No hub was found that you may use. {_INSTALLED}")
     raise HostwardError("No hub was found. Start one with `hostward hub`, or name its store with --kubeconfig.")

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
+import logging
 import os
 import re
 import shutil
@@ -13,6 +14,8 @@ from pathlib import Path
 from hostward.base.errors import HostwardError, describe
 from hostward.base.files import locked, write_atomic
 
+log = logging.getLogger(__name__)
+
 KUBERNETES_VERSION = "1.34.3"
 ETCD_VERSION = "3.4.16"
 OLDEST_GLIBC = "2.28"
@@ -22,9 +25,9 @@ _FORMAT = "1"
 _PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 
 
-async def control_plane(cache: Path, version: str = KUBERNETES_VERSION) -> Path:
+async def control_plane(cache: Path, version: str = KUBERNETES_VERSION, platform: str | None = None) -> Path:
     """The folder that holds etcd, kube-apiserver, kube-controller-manager and kube-scheduler."""
-    return await fetch(cache, f"kubernetes-server=={version}", f"etcd=={ETCD_VERSION}") / "bin"
+    return await fetch(cache, f"kubernetes-server=={version}", f"etcd=={ETCD_VERSION}", platform=platform) / "bin"
 
 
 async def fetch(cache: Path, *specs: str, platform: str | None = None, destined_for: str | None = None) -> Path:
@@ -136,7 +139,11 @@ class _Downloads:
 @contextlib.contextmanager
 def _progress(title: str) -> Iterator[Callable[[int, int], None]]:
     if not sys.stderr.isatty():
-        print(f"{title} from conda-forge; this happens once.", file=sys.stderr, flush=True)
+        line = f"{title} from conda-forge; this happens once."
+        if log.isEnabledFor(logging.INFO):  # in a hub, whose log may be JSON
+            log.info("%s", line)
+        else:
+            print(line, file=sys.stderr, flush=True)
         yield lambda done, total: None
         return
     from rich.console import Console

@@ -21,7 +21,7 @@ async def program(cache: Path) -> Path:
 
 def render(cache: Path, chart: Path, values: Mapping[str, Any], *flags: str) -> list[dict[str, Any]]:
     """In the order in which Helm would install them. It talks to no cluster."""
-    command = [asyncio.run(program(cache)), "template", "hostward", chart, "--values=-", *flags]
+    command = [str(asyncio.run(program(cache))), "template", "hostward", str(chart), "--values=-", *flags]
     done = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True, env={"HOME": str(cache)})
     if done.returncode:
         raise HostwardError(f"Helm cannot render {chart}: {done.stderr.strip()}")

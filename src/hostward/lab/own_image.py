@@ -69,21 +69,25 @@ def api_variables(host: Host) -> dict[str, str]:
     return {"KUBERNETES_SERVICE_HOST": record.address, "KUBERNETES_SERVICE_PORT": str(record.ports.api)}
 
 
-@functools.cache
-def archive() -> bytes:
+def python_files(libraries: Iterable[str]) -> dict[str, Path]:
+    """The running Python in python/, Hostward and those libraries in packages/, and what all link to in lib/."""
     standard, own = Path(sysconfig.get_path("stdlib")), Path(hostward.__file__).parent
-    busybox = rootfs.path() / "bin/busybox"
-    paths = {"python/bin/python3": Path(sys.executable), "bin/busybox": busybox}
+    paths = {"python/bin/python3": Path(sys.executable)}
     for top in standard.iterdir():
         if top.name not in _UNUSED and not top.name.startswith(_UNUSED_PREFIXES):
             paths |= {f"{_STANDARD}/{path.relative_to(standard)}": path for path in _files([top, *top.rglob("*")])}
     paths |= {f"packages/hostward/{path.relative_to(own)}": path for path in _files(own.rglob("*"))}
-    for library in _with_requirements(_LIBRARIES):
+    for library in _with_requirements(libraries):
         root = Path(str(library.locate_file("")))
         listed = (root / name for name in library.files or () if ".." not in name.parts)
         paths |= {f"packages/{path.relative_to(root)}": path for path in _files(listed)}
-    paths |= {f"lib/{path.name}": path for path in _linked(paths.values())}
+    return paths | {f"lib/{path.name}": path for path in _linked(paths.values())}
 
+
+@functools.cache
+def archive() -> bytes:
+    busybox = rootfs.path() / "bin/busybox"
+    paths = python_files(_LIBRARIES) | {"bin/busybox": busybox}
     files = {name: path.read_bytes() for name, path in paths.items()}
     for name, path in paths.items():
         if name.endswith(".py"):

@@ -1,16 +1,16 @@
 """The health port: /healthz, /readyz and /metrics."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from hostward.api.hosts import HostPhase
+from hostward import __version__
 from hostward.hub.caches import Caches
+from hostward.hub.web.fleet_metrics import fleet_metrics
 from hostward.kube.controller import Controller
 
 
@@ -32,10 +32,8 @@ class Vitals(Collector):
             "hostward_cluster_agents", "Cluster agents connected to it.", self.cluster_connections()
         )
         yield CounterMetricFamily("hostward_capability_bytes", "Data from cluster agents.", self.data_received())
-        counts = Counter(host.status.phase for host in self.caches.hosts.all())
-        hosts = GaugeMetricFamily("hostward_hosts", "Hosts by phase.", labels=["phase"])
-        for phase in HostPhase:
-            hosts.add_metric([phase], counts[phase])
+        yield InfoMetricFamily("hostward_build", "The version of this replica.", {"version": __version__})
+        yield from fleet_metrics(self.caches)
         refusals = CounterMetricFamily("hostward_refusals", "Connections refused.", labels=["reason"])
         for reason, count in self.refusals.items():
             refusals.add_metric([reason], count)
@@ -49,7 +47,7 @@ class Vitals(Collector):
             passes.add_metric([controller.name], controller.reconciles)
             failures.add_metric([controller.name], controller.failures)
             depths.add_metric([controller.name], controller.depth)
-        yield from (hosts, refusals, calls, passes, failures, depths)
+        yield from (refusals, calls, passes, failures, depths)
 
 
 class Health:
@@ -59,6 +57,8 @@ class Health:
         self._vitals: Vitals | None = None
         self._metrics = CollectorRegistry()
         ProcessCollector(registry=self._metrics)
+        ready = Gauge("hostward_ready", "Whether /readyz says yes.", registry=self._metrics)
+        ready.set_function(lambda: not self._problem())
 
     def started(self, vitals: Vitals) -> None:
         self._vitals = vitals
@@ -70,9 +70,12 @@ class Health:
     async def _alive(self, _: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
-    async def _ready(self, _: web.Request) -> web.Response:
+    def _problem(self) -> str:
         errors = [informer.error for informer in self._vitals.caches.informers] if self._vitals else ["starting"]
-        problem = next(filter(None, errors), "")
+        return next(filter(None, errors), "")
+
+    async def _ready(self, _: web.Request) -> web.Response:
+        problem = self._problem()
         return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
 
     async def _report(self, _: web.Request) -> web.Response:

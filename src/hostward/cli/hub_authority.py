@@ -1,0 +1,68 @@
+"""`hostward hub --ca-secret`: the hub's CA from a Secret that someone else keeps.
+
+It is copied once. Agents know the hub by that very certificate, and cert-manager replaces the one in its Secret.
+"""
+
+import contextlib
+import logging
+from datetime import timedelta
+
+from hostward.api.core import Secret
+from hostward.api.meta import ObjectMeta
+from hostward.api.names import CA_SECRET, SYSTEM_NAMESPACE
+from hostward.base import certs
+from hostward.base.clock import now
+from hostward.base.errors import HostwardError, InputError
+from hostward.hub.setup import read_address
+from hostward.kube.access import Access
+from hostward.kube.client import Client
+from hostward.kube.errors import AlreadyExists
+
+log = logging.getLogger(__name__)
+
+COPIED_FROM = "hostward.dev/copied-from"
+_SHORT_LIFE = timedelta(days=5 * 365)
+
+
+async def take_authority(access: Access, name: str) -> None:
+    async with Client(access) as client:
+        authority = await _taken(client, name)
+    if (end := certs.expiry(authority)) < now() + _SHORT_LIFE:
+        log.warning("The hub's CA ends on %s. From then on no agent connects, until its host enrols again.", end.date())
+
+
+async def _taken(client: Client, name: str) -> certs.KeyPair:
+    published = await read_address(client)  # first, or another replica could make both between the two reads
+    own = await client.get(Secret, CA_SECRET, SYSTEM_NAMESPACE)
+    given = await client.get(Secret, name, SYSTEM_NAMESPACE)
+    if own and own.metadata.annotations.get(COPIED_FROM) == name:
+        kept = _pair(own)
+        if given is None or kept.certificate.strip() not in given.data.get("tls.crt", b""):
+            log.info("The Secret %s has changed. The hub keeps its copy, %s, which its hosts trust.", name, CA_SECRET)
+        return kept
+    if given is None:
+        raise HostwardError(f"There is no Secret {SYSTEM_NAMESPACE}/{name} for the hub's CA. Make it, and start again.")
+    try:
+        pair = certs.checked_authority(_pair(given), now())
+    except ValueError as error:
+        raise InputError(f"The Secret {given.key} cannot be the hub's CA: {error}.") from None
+    trusted = _pair(own).certificate if own else published.ca.encode() if published else pair.certificate
+    if trusted.split() != pair.certificate.split():
+        raise InputError(
+            f"This hub has another CA than the one in {given.key}, and enrolled hosts trust no other. Leave out "
+            f"--ca-secret; or delete the Secret {CA_SECRET} and the ConfigMap hub, and enrol every host again."
+        )
+    if own is None:
+        metadata = ObjectMeta(name=CA_SECRET, namespace=SYSTEM_NAMESPACE, annotations={COPIED_FROM: name})
+        data = {"tls.crt": pair.certificate, "tls.key": pair.key}
+        with contextlib.suppress(AlreadyExists):
+            await client.create(Secret(metadata=metadata, type="kubernetes.io/tls", data=data))
+    elif name != CA_SECRET:  # as after a restore: from now on, a renewal of the original must not stop the hub
+        await client.patch(own, {"metadata": {"annotations": {COPIED_FROM: name}}}, checked=False)
+    return pair
+
+
+def _pair(secret: Secret) -> certs.KeyPair:
+    if not {"tls.crt", "tls.key"} <= secret.data.keys():
+        raise InputError(f"The Secret {secret.key} needs the keys tls.crt and tls.key.")
+    return certs.KeyPair(secret.data["tls.crt"], secret.data["tls.key"])

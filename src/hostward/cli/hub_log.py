@@ -1,0 +1,66 @@
+"""The hub's log. As JSON, all that the process prints is JSON: a log collector takes both of its outputs."""
+
+import contextlib
+import json
+import logging
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from hostward.base.errors import HostwardError, describe
+
+log = logging.getLogger(__name__)
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def announce(form: LogFormat, text: str) -> None:
+    """On standard output, for the person or script that started the hub."""
+    stamp = datetime.now(UTC).isoformat().replace("+00:00", "Z")
+    print(json.dumps({"event": text, "level": "info", "timestamp": stamp}) if form is LogFormat.JSON else text)
+    sys.stdout.flush()
+
+
+@contextlib.contextmanager
+def logging_as(form: LogFormat) -> Iterator[None]:
+    _set_up(form)
+    try:
+        yield
+    except Exception as error:
+        if form is LogFormat.TEXT:
+            raise
+        log.critical("Error: %s", describe(error), exc_info=not isinstance(error, HostwardError | OSError))
+        sys.exit(error.exit_code if isinstance(error, HostwardError) else 1)
+
+
+def _set_up(form: LogFormat) -> None:
+    import structlog
+
+    fields: list[structlog.typing.Processor] = [
+        structlog.stdlib.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso" if form is LogFormat.JSON else "%F %T"),
+    ]
+    # Plain tracebacks: the rich ones print local variables, which may be secrets.
+    text = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback)
+    render: list[structlog.typing.Processor] = [text]
+    if form is LogFormat.JSON:
+        fields.append(structlog.stdlib.add_logger_name)
+        render = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
+        _log_what_python_prints()
+    handler = logging.StreamHandler()
+    processors = [structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render]
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(foreign_pre_chain=fields, processors=processors))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("hostward").setLevel(logging.DEBUG if os.environ.get("HOSTWARD_DEBUG") else logging.INFO)
+
+
+def _log_what_python_prints() -> None:
+    logging.captureWarnings(True)
+    threading.excepthook = lambda ended: log.error("A thread failed", exc_info=ended.exc_value)
+    sys.unraisablehook = lambda lost: log.error(lost.err_msg or "An exception was ignored", exc_info=lost.exc_value)

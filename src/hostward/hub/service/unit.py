@@ -1,0 +1,67 @@
+"""The service's unit file, and where its things are. Pure."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hostward.base.errors import InputError
+
+NAME = "hostward-hub"
+"""Of the service, and of the user that it runs as unless another is named. The host agent has `hostward` itself."""
+UNIT = f"{NAME}.service"
+UNIT_FILE = Path("/etc/systemd/system") / UNIT
+SETTINGS = Path("/etc") / NAME
+ENVIRONMENT_FILE = SETTINGS / "environment"
+DATA_LINK = SETTINGS / "data"
+DATA_DIR = Path("/var/lib") / NAME
+CACHE = Path("/var/cache") / NAME
+MARK = "# Made by `hostward hub install`, which replaces it. For changes of your own: systemctl edit hostward-hub"
+
+
+def unit_text(command: Sequence[str], user: str, data_dir: Path) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]{0,31}", user):
+        raise InputError(f"{user[:80]!r} cannot be a service's user. Name another with --user.")
+    program, *arguments = command
+    # systemd expands variables in the arguments, but not in the program's own path.
+    words = [_word(program), *(_word(each).replace("$", "$$") for each in arguments)]
+    return f"""\
+{MARK}
+[Unit]
+Description=Hostward hub
+Wants=network-online.target
+After=network-online.target
+StartLimitIntervalSec=0
+
+[Service]
+Type=notify
+ExecStart={" ".join(words)}
+User={user}
+Environment=XDG_CACHE_HOME={CACHE} XDG_STATE_HOME={CACHE}
+EnvironmentFile=-{ENVIRONMENT_FILE}
+SyslogIdentifier={NAME}
+Restart=always
+RestartSec=5
+# The first start fetches the store's programs.
+TimeoutStartSec=30min
+# The hub stops its store itself, in order.
+KillMode=mixed
+LimitNOFILE=524288
+UMask=0077
+CacheDirectory={NAME}
+ReadWritePaths={_word(str(data_dir))}
+ProtectSystem=full
+NoNewPrivileges=yes
+AmbientCapabilities=CAP_NET_BIND_SERVICE
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def _word(text: str) -> str:
+    """One word that systemd reads back as it is."""
+    if not text.isprintable():
+        raise InputError(f"{text[:80]!r} has a character that cannot go into a unit file.")
+    if re.fullmatch(r"[-A-Za-z0-9_./:=]+", text):
+        return text
+    return '"' + re.sub(r'[\\"]', r"\\\g<0>", text).replace("%", "%%") + '"'

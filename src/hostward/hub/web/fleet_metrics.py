@@ -1,0 +1,88 @@
+"""What an operator alerts on, counted from the caches at each scrape.
+
+Every label has a fixed set of values, and none names an object: `hostward status` does that.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from hostward.api.hosts import HostPhase
+from hostward.api.machines import MachinePhase
+from hostward.api.maintenances import MaintenancePhase
+from hostward.api.meta import Resource, find_condition
+from hostward.api.network_definitions import NetworkDefinitionStatus
+from hostward.api.tasks import TaskPhase
+from hostward.api.upgrades import UpgradePhase
+from hostward.hub.caches import Caches
+
+NEARLY_FULL = 0.9
+
+
+def fleet_metrics(caches: Caches) -> Iterator[Metric]:
+    hosts = caches.hosts.all()
+    offline = (host for host in hosts if not host.status.link and host.trusted)
+    yield _by_phase("hosts", "Hosts", HostPhase, hosts)
+    yield _by_phase("hosts_offline", "Approved hosts that are offline,", HostPhase, offline)
+    yield _by_phase("machines", "Machines", MachinePhase, caches.machines.all())
+    yield _by_phase("upgrades", "Cluster upgrades", UpgradePhase, caches.upgrades.all())
+    yield _by_phase("maintenances", "Node maintenances", MaintenancePhase, caches.maintenances.all())
+    yield _by_phase("tasks", "Hosts' tasks", TaskPhase, caches.tasks.all())
+
+    pools = (pool for pool in caches.pools.all() if not pool.deleting)
+    lacks = [lack for pool in pools if (lack := (pool.spec.replicas or 0) - pool.status.replicas) > 0]
+    yield _gauge("pools_short", "Pools that hold fewer hosts than they ask for.", len(lacks))
+    yield _gauge("pool_hosts_missing", "How many hosts those lack.", sum(lacks))
+
+    uses = [_use_of(definition.status) for definition in caches.definitions.all()]
+    nearly = sum(use >= NEARLY_FULL for use in uses)
+    yield _gauge("networks_nearly_full", f"Networks that have lent {NEARLY_FULL:.0%} of their addresses.", nearly)
+    yield _gauge("networks_full", "Networks with no address left.", uses.count(1))
+
+    users, holders = _pending_revocations(caches)
+    yield _gauge("revocations_pending", "Revoked users whom some host may still let in.", users)
+    yield _gauge("hosts_with_revoked_keys", "The hosts that may.", holders)
+
+    not_ready = GaugeMetricFamily("hostward_not_ready", "Resources whose condition Ready is False.", labels=["kind"])
+    for informer in caches.informers:
+        # A token that is spent or a task that runs is not "ready", and nobody need care. Hosts have their own.
+        if informer.cls.KIND.group.endswith(("hostward.dev", "infrastructure.cluster.x-k8s.io")) and (
+            "status" in informer.cls.__struct_fields__ and informer not in (caches.hosts, caches.tasks, caches.tokens)
+        ):
+            not_ready.add_metric([informer.cls.KIND.name], sum(_is_false(each, "Ready") for each in informer.all()))
+    yield not_ready
+
+
+def _gauge(name: str, text: str, value: int) -> Metric:
+    return GaugeMetricFamily(f"hostward_{name}", text, value)
+
+
+def _by_phase(name: str, subject: str, phases: type[StrEnum], resources: Iterable[Resource]) -> Metric:
+    counts = Counter(each.status.phase for each in resources)  # type: ignore[attr-defined]
+    family = GaugeMetricFamily(f"hostward_{name}", f"{subject} by phase.", labels=["phase"])
+    for phase in phases:
+        family.add_metric([phase], counts[phase])
+    return family
+
+
+def _is_false(resource: Resource, type_: str) -> bool:
+    found = find_condition(getattr(getattr(resource, "status", None), "conditions", ()), type_)
+    return found is not None and found.status == "False"
+
+
+def _use_of(status: NetworkDefinitionStatus) -> float:
+    return status.leased / (status.leased + status.free) if status.leased and status.free is not None else 0
+
+
+def _pending_revocations(caches: Caches) -> tuple[int, int]:
+    """Hosts that are alike share a roster, so this looks at few."""
+    revoked = {record.uid for record in caches.user_ids.all() if record.spec.revoked}
+    users, hosts = set[int](), set[str]()
+    for roster in caches.rosters.all() if revoked else ():
+        open_to = {account.uid for account in roster.spec.accounts if account.uid in revoked and account.opens}
+        if open_to and (holders := caches.hosts_with_roster(roster.name)):
+            users |= open_to
+            hosts.update(host.name for host in holders)
+    return len(users), len(hosts)

@@ -1,0 +1,25 @@
+"""The Helm chart, rendered by real Helm."""
+
+import concurrent.futures
+import functools
+from pathlib import Path
+
+from hostward.lab import helm
+from tests.support.store import CACHE
+
+ROOT = Path(__file__).parents[2]
+CHART = ROOT / "deploy/chart"
+ACCOUNT = "system:serviceaccount:hostward-system:hostward-hub"
+_RIGHTS = ("Namespace", "ServiceAccount", "Role", "ClusterRole", "ValidatingAdmissionPolicy")
+
+
+def render(*flags, **values):
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:  # the caller may be in an event loop
+        return pool.submit(helm.render, CACHE, CHART, values, *flags).result()
+
+
+@functools.cache
+def hubs_rights():
+    """The hub's account, and all that says what it may do."""
+    own = (each for each in render(roles={"enabled": False}) if each["kind"].removesuffix("Binding") in _RIGHTS)
+    return [each for each in own if not each["metadata"]["name"].startswith("hostward-protected")]

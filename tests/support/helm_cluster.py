@@ -1,0 +1,62 @@
+"""A store for real Helm to install the chart in. It has no kubelet, so the hub's pod is played by a process."""
+
+import asyncio
+import base64
+import json
+import re
+import subprocess
+
+import yaml
+
+from hostward.hub import programs
+from hostward.lab import helm
+from tests.support.authorities import like_cert_managers
+from tests.support.hub import Hub, environment
+from tests.support.store import CACHE
+
+SYSTEM = ("-n", "hostward-system")
+VALUES = {
+    "hub": {"advertise": "127.0.0.1", "ca": {"existingSecret": "company-ca"}},
+    "clusterAgent": {"enabled": True, "token": "hw1.body.ca"},
+    "nodeState": {"enabled": True, "events": True},
+}
+
+
+class Cluster:
+    def __init__(self, home, kubeconfig):
+        self.home, self.kubeconfig, self.ca = home, kubeconfig, like_cert_managers()
+        self._helm = asyncio.run(helm.program(CACHE))
+        client = asyncio.run(programs.fetch(CACHE, f"kubernetes-client=={programs.KUBERNETES_VERSION}"))
+        self._kubectl = client / "bin/kubectl"
+
+    def helm(self, *words, values=None):
+        return self._run(self._helm, *words, *(["--values=-"] if values else []), given=json.dumps(values))
+
+    def kubectl(self, *words, given=(), check=True):
+        return self._run(self._kubectl, *words, given=yaml.safe_dump_all(given), check=check)
+
+    def get(self, *words):
+        return json.loads(self.kubectl("get", *words, "-o", "json"))
+
+    def put_ca(self, name, pair):
+        data = {"tls.crt": pair.certificate, "tls.key": pair.key, "ca.crt": pair.certificate}
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "type": "kubernetes.io/tls"}
+        secret["data"] = {key: base64.b64encode(value).decode() for key, value in data.items()}
+        self.kubectl("apply", *SYSTEM, "-f", "-", given=[secret])
+
+    def replica(self, home):
+        """A hub that has only the account's token, and the flags of its pod but for those of addresses."""
+        hub, config = Hub(home, home / "kubeconfig", confined=False), yaml.safe_load(self.kubeconfig.read_text())
+        config["users"][0]["user"] = {"token": self.kubectl("create", "token", "hostward-hub", *SYSTEM).strip()}
+        hub.kubeconfig.write_text(yaml.safe_dump(config))
+        (container,) = self.get("statefulset", "hostward-hub", *SYSTEM)["spec"]["template"]["spec"]["containers"]
+        flags = (flag.replace("$(POD_NAME)", home.name.replace("_", "-")) for flag in container["args"])
+        hub.store_flags += [flag for flag in flags if not re.match("--in-cluster|--bind|.*-port=", flag)]
+        hub.kubeconfig = self.kubeconfig  # the test itself is an administrator
+        return hub
+
+    def _run(self, program, *words, given, check=True):
+        options = {"text": True, "capture_output": True, "env": environment(self.home), "timeout": 120}
+        done = subprocess.run([program, "--kubeconfig", self.kubeconfig, *words], input=given, **options)
+        assert not (check and done.returncode), done.stderr
+        return done.stdout
