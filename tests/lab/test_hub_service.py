@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import os
 import re
 import sysconfig
 import tarfile
 from importlib import metadata
+from importlib.util import cache_from_source
 
 import pytest
 
@@ -30,6 +32,9 @@ def host(lab, tmp_path):
         archive.add(tmp_path / "site", "site")
         for name, path in own_image.python_files(set(libraries) - {"py-rattler"}).items():
             archive.add(path, f"hub/{name}")
+            # The service's user cannot write byte code, and would compile everything at each start.
+            if name.endswith(".py") and os.path.exists(compiled := cache_from_source(path)):
+                archive.add(compiled, cache_from_source(f"hub/{name}"))
     spare = lab.add_host()
     with (tmp_path / "all.tar").open("rb") as file:
         spare._host.run(["tar", "-xC", "/opt", "--no-same-owner"], stdin=file, check=True, timeout=300)
