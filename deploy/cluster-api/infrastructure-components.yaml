@@ -5748,6 +5748,12 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - secrets
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
   - configmaps
   resourceNames:
   - hub

@@ -17,8 +17,8 @@ rules:
 - apiGroups: [cluster.x-k8s.io]
   resources: [clusters, machines]
   verbs: [get, list, watch]
-# Bootstrap data, kubeconfigs and tokens for network brokers. They are read by name, and never listed. The hub writes
-# only its own CA, and the CA and kubeconfig of a cluster that it makes.
+# Bootstrap data, kubeconfigs and tokens for network brokers. They are read by name. The hub writes
+# only its own CA, the dashboard's links, and the CA and kubeconfig of a cluster that it makes.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, create, patch, delete]
@@ -57,6 +57,10 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, list, watch, create, patch]
+# The dashboard's one-time links, which it sweeps up.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [list]
 # Its address, which it lets every user of the cluster read.
 - apiGroups: [""]
   resources: [configmaps]
