@@ -40,6 +40,7 @@ app = new_app(
     cls=_FileByDefault,
     no_args_is_help=True,
     help="Put a backup into an empty store: hostward restore FILE [--data-dir D | --kubeconfig K]",
+    epilog="For all of its flags: hostward restore from --help",
 )
 
 
