@@ -44,8 +44,16 @@ def behind(site):
         systemctl start {AGENT}
     """)
     until(lambda: version(site, host) == f"{__version__}+{OLD}")
+    site.afterwards.callback(remove_upgrade_tasks, site.lab)
     site.afterwards.callback(site.hostward, "agents", "upgrade", "--all", "--cancel")
     return host
+
+
+def remove_upgrade_tasks(lab):
+    """The garbage collector would, but the next test may look first."""
+    names = lab.hub_kubectl("get", "hosttasks", "-n", "hostward-system", "-o", "name").stdout.split()
+    for name in (name for name in names if "/upgradeagent-" in name):
+        lab.hub_kubectl("delete", name, "-n", "hostward-system", "--ignore-not-found")
 
 
 def version(site, host):
@@ -92,7 +100,7 @@ def test_a_node_runs_on_while_its_agent_moves_and_is_upgraded_and_clean_up_leave
     assert dialled() == name
 
     # The download goes by the new name, which is not in the hub's certificate.
-    assert "1 of 1 host run build" in site.hostward("agents", "upgrade", host.name).stdout
+    assert "is on 1 of 1 host" in site.hostward("agents", "upgrade", host.name).stdout
     assert version(site, host) == f"{__version__}+{agent_build()}"
     new = host.sh(f"readlink {BASE}/current")
     assert builds(host) == {OLD, new}

@@ -112,7 +112,7 @@ async def test_a_rollout_begins_with_one_host_halts_at_a_failure_and_retries_onl
     await eventually(lambda: len(upgrades(second)) == 2)
     await asyncio.gather(succeed(second), succeed(fourth))
     assert (done := await retrying).code == 0, done
-    assert "4 of 4 hosts run build" in done.out
+    assert "is on 4 of 4 hosts" in done.out
     kept = await site.client.list(HostTask, SYSTEM_NAMESPACE)
     assert [task.spec.attempt for task in kept if task.spec.host == second.name] == [2]
 
@@ -219,6 +219,12 @@ async def test_a_move_says_who_lacks_it_reaches_them_later_and_can_be_called_off
     await away.connect()
     await site.reaches(Host, away.name, "Told", MOVED)
     assert place(away) == hub_move.Place("127.0.0.2", 9, site.hub.web_port)
+
+    await site.pause(AgentMove, "hub")
+    await site.flush(away)
+    away.move = hub_move.State(arrived=True)
+    await away.connect()
+    await site.reaches(Host, away.name, "Moved", MOVED)
 
     await told.disconnect()
     assert "Cancelled" in (await site.cli("agents", "move", "--cancel")).out

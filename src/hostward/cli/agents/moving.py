@@ -13,7 +13,7 @@ from hostward.api.agents import MOVE_NAME, AgentMove, AgentMoveSpec
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster
 from hostward.api.meta import ObjectMeta
-from hostward.api.names import is_paused
+from hostward.api.names import is_paused, pause_of
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError
 from hostward.base.supervise import running
@@ -68,7 +68,7 @@ async def move(
     else:
         output.manifests([stored], form)
     if is_paused(stored):
-        raise HostwardError("The move is paused, and agents are told once that ends.")
+        raise HostwardError(f"The move is paused, so no agent is told. {pause_of(stored)}")
     return None if no_wait else _sum_up(await _answers(store, spec, seconds), quiet=form is not Format.TEXT)
 
 
@@ -130,12 +130,11 @@ def _sum_up(answers: dict[str, Why], *, quiet: bool) -> None:
         for reason in (progress.MOVED, progress.TOLD, progress.UNTOLD)
     )
     if not quiet:
-        output.say(f"{len(moved):,} of {counted(len(answers), 'agent')} have moved.")
+        tally = f"{len(moved):,} moved, {len(told):,} told and waiting for it to work, {len(untold):,} not told"
+        output.say(f"{counted(len(answers), 'agent')}: {tally}.")
     if told and not quiet:
         name, message = next(iter(told.items()))
-        output.say(
-            f"{len(told):,} more have stored the address, and move once the hub answers there. {name}: {message}"
-        )
+        output.say(f"Such as {name}: {message}")
     for name, message in list(untold.items())[:_SHOWN]:
         print(printable(f"{name}: {message}"), file=sys.stderr, flush=True)
     if untold:

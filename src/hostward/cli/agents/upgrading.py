@@ -11,7 +11,7 @@ from typer import Argument, Option
 from hostward.api.agents import AgentUpgrade, AgentUpgradeSpec
 from hostward.api.agents import AgentUpgradePhase as Phase
 from hostward.api.meta import ObjectMeta, ready_message
-from hostward.api.names import ATTEMPT, HOST_NAME_LABEL, attempt_of, is_paused
+from hostward.api.names import ATTEMPT, HOST_NAME_LABEL, attempt_of, is_paused, pause_of
 from hostward.api.selectors import Requirement, Selector, parse_selector
 from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError
@@ -127,7 +127,7 @@ async def _follow(store: Store, stored: AgentUpgrade, seconds: float, *, quiet: 
         if seen is None:
             return Failed("It has been cancelled.")
         if is_paused(seen):
-            return Failed("It is paused, and goes on once that ends.")
+            return Failed(f"It is paused. {pause_of(seen)}")
         last, status = seen, seen.status
         if status.phase is Phase.SUPERSEDED:
             return Failed(ready_message(status.conditions))

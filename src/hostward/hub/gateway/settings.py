@@ -23,13 +23,17 @@ async def deliver_settings(session: Session[R], sources: Sequence[SettingSource[
     return failures
 
 
+def revision_of(document: bytes) -> str:
+    return hashlib.sha256(document).hexdigest()[:16]
+
+
 async def _deliver(session: Session[R], name: str) -> None:
     channel, subject = session.channels[name], session.subject
     if report := session.setting_reports.pop(name, None):
         channel.hear(report, latest=bool(report.revision) and report.revision == session.revisions.get(name))
     if (document := channel.document(subject)) is None:
         return
-    setting = pb.Setting(name=name, revision=hashlib.sha256(document).hexdigest()[:16])
+    setting = pb.Setting(name=name, revision=revision_of(document))
     if session.revisions.get(name) != setting.revision:
         await channel.before_sending(subject)
         setting.document = document

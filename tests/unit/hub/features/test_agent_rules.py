@@ -85,7 +85,7 @@ def test_hosts_with_no_node_go_first_and_a_missing_bundle_holds_up_only_its_own(
     ]
     lacking = {"arm64": "No network."}
     assert [each.host.name for each in decide(rollout(), hosts, lacking).turns] == ["c"]
-    assert decide(rollout(), hosts[:1], lacking).why == ("NoBundle", f"0 of 1 host run build {BUILD}. No network.")
+    assert decide(rollout(), hosts[:1], lacking).why == ("NoBundle", f"Build {BUILD} is on 0 of 1 host. No network.")
 
 
 def test_a_host_that_fell_silent_keeps_its_place():

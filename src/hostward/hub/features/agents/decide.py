@@ -43,7 +43,7 @@ def decide(upgrade: AgentUpgrade, hosts: Sequence[Standing], lacking: Mapping[st
     able = [each for each in behind if not each.note and each.host.status.facts.architecture not in lacking]
     turns = sorted(able, key=_order)[:places]
 
-    said = f"{len(current):,} of {counted(len(hosts), 'host')} run build {spec.build}."
+    said = f"Build {spec.build} is on {len(current):,} of {counted(len(hosts), 'host')}."
     said += "".join(f" {word}: {names(some)}." for word, some in (("Failed", failed), ("Skipped", skipped)) if some)
     silent = [each for each in active if each.host.status.link is None]
     if turns or len(active) > len(silent):

@@ -13,6 +13,7 @@ from hostward.api.names import is_paused
 from hostward.hub.caches import Context
 from hostward.hub.features.agents import progress
 from hostward.hub.gateway.session import R
+from hostward.hub.gateway.settings import revision_of
 from hostward.hub.status import save_status
 from hostward.kube.controller import Controller
 from hostward.kube.informer import Informer
@@ -56,12 +57,14 @@ class _Channel(Generic[R]):
     def document(self, subject: R) -> bytes | None:
         """An agent that has never heard of a move is sent nothing. One that has must hear that it is off."""
         move = self._context.caches.agent_moves.get(MOVE_NAME)
-        if move and is_paused(move):
-            return None
         self._target = to = move.spec if move else None
         self._in_use = self._in_use or to is not None
         place = hub_move.Place(to.host, to.link_port, to.web_port) if to else None
-        return msgspec.json.encode(hub_move.Document(hub_move.VERSION, place)) if self._in_use else None
+        document = msgspec.json.encode(hub_move.Document(hub_move.VERSION, place))
+        if move and is_paused(move):  # as after a restore: no one is told, but those who were still show their arrival
+            self._target = to if self._report and self._report.revision == revision_of(document) else None
+            return None
+        return document if self._in_use else None
 
     async def before_sending(self, subject: R) -> None:
         """Once it may have another address, nothing may go on saying that it has the last."""

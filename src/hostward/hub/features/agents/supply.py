@@ -33,7 +33,7 @@ class Supply:
         again, failure = self._failures.get(architecture, (0.0, ""))
         if architecture not in self._making and time.monotonic() >= again:
             self._making[architecture] = asyncio.create_task(self._make(architecture))
-        return failure or f"The hub is building the agent for {architecture}."
+        return failure or f"The hub is getting the agent for {architecture} ready."
 
     async def _make(self, architecture: str) -> None:
         try:

@@ -16,6 +16,7 @@ from hostward.hub.features.agents.supply import Supply
 from hostward.hub.gateway import turns
 from hostward.hub.status import condition, save_status
 from hostward.kube.controller import Controller
+from hostward.wire.builds import build_of
 
 _ALL = Key("", "all")
 
@@ -24,12 +25,27 @@ class AgentUpgrades:
     def __init__(self, context: Context, supply: Supply) -> None:
         self._client, self._caches, self._events = context.client, context.caches, context.events
         self._supply = supply
+        self._confirmed: set[str] = set()
         caches = context.caches
         caches.tasks.add_index("unsent agent upgrade", lambda task: [""] if _is_unsent(task) else [])
         self.controller = Controller("agent upgrades", self._reconcile, workers=1, rest=0.5)
         self.controller.watch(caches.agent_upgrades, lambda _: [_ALL])
-        self.controller.watch(caches.hosts, lambda _: [_ALL], aspect=_what_counts)
-        self.controller.watch(caches.tasks, lambda _: [_ALL], aspect=lambda task: (task.status.phase, is_paused(task)))
+        self.controller.watch(caches.hosts, lambda _: [_ALL], aspect=self._what_counts)
+        self.controller.watch(caches.tasks, self._concerned, aspect=lambda task: (task.status.phase, is_paused(task)))
+
+    def _is_done(self, host: Host) -> bool:
+        """A pass looks at every selected host. So once a fleet is upgraded, its daily life must not cause any."""
+        tasks = self._caches.tasks_of_host(host.name)
+        on_trial = any(turns.upgrades_agent(task) and not task.ended for task in tasks)
+        return build_of(host.status.facts.agent_version) == self._supply.build and not on_trial
+
+    def _what_counts(self, host: Host) -> object:
+        version = host.status.facts.agent_version
+        return host.metadata.labels, version, self._is_done(host) or (host.spec, is_paused(host), not host.status.link)
+
+    def _concerned(self, task: HostTask) -> list[Key]:
+        host = self._caches.hosts.get(task.spec.host)
+        return [_ALL] if turns.upgrades_agent(task) or (host and not self._is_done(host)) else []
 
     async def _reconcile(self, _: Key) -> float | None:
         upgrades = sorted(self._caches.agent_upgrades.all(), key=lambda each: each.name)
@@ -74,8 +90,12 @@ class AgentUpgrades:
         hosts = [look(host) for host in self._caches.hosts_matching(upgrade.spec.selector) if not host.southbound]
         for index, each in enumerate(hosts):
             # The cache of hosts may trail that of tasks, and show the build from before the task ended.
-            if each.task and each.task.ended and each.task.succeeded != (each.state is State.CURRENT):
+            task = each.task
+            odd = task and task.ended and task.succeeded != (each.state is State.CURRENT)
+            if task and odd and task.metadata.uid not in self._confirmed:
                 hosts[index] = look(await self._client.get(Host, each.host.name) or each.host)
+                if hosts[index].state is each.state:
+                    self._confirmed.add(task.metadata.uid)
         needed = {each.host.status.facts.architecture for each in hosts if each.state is State.BEHIND}
         return decide(upgrade, hosts, {name: lack for name in needed if (lack := self._supply.lack(name))})
 
@@ -102,8 +122,3 @@ class AgentUpgrades:
 
 def _is_unsent(task: HostTask) -> bool:
     return turns.upgrades_agent(task) and not task.ended and not turns.is_under_way(task)
-
-
-def _what_counts(host: Host) -> object:
-    facts = host.status.facts
-    return host.spec, host.metadata.labels, is_paused(host), not host.status.link, facts.agent_version

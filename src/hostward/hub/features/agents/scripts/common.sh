@@ -24,6 +24,10 @@ property() {
     systemctl show --property="$1" "$agent" | sed 's/^[^=]*=//'
 }
 
+is_connected() {
+    grep -qs '"state":"connected"' "$state/status.json"
+}
+
 give_up() {
     [ -e "$trial/open" ] || return 0
     printf '%s\n' "$@" >"$trial/reason" || true

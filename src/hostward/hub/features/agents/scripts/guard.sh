@@ -54,6 +54,7 @@ watch() {
         if [ "${restarts:-0}" -ge 3 ]; then
             fall_back "The new agent kept ending"
         elif [ $((waited += 1)) -gt "$connect_seconds" ]; then
+            ! is_connected || fall_back "The new agent connected, but did not get on with its task in $connect_time"
             fall_back "The new agent did not connect within $connect_time"
         else
             sleep 1

@@ -34,10 +34,6 @@ END
         flush "$guard_file" && systemctl start "$guard"
 }
 
-is_connected() {
-    grep -qs '"state":"connected"' "$state/status.json"
-}
-
 done_if_current
 has_trial || open_trial
 if [ "$running" != "$new" ] && [ -e "$trial/open" ]; then
