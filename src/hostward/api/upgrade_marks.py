@@ -1,4 +1,4 @@
-"""What an upgrade has done so far. It is kept in annotations, because a restore drops every status.
+"""What an upgrade has done so far. It is kept in annotations, because other tools' restores drop every status.
 
 A team can edit them. That misleads only its own upgrade, and one that cannot be read counts as not there.
 """

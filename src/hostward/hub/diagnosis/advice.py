@@ -12,6 +12,7 @@ import msgspec
 
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
+from hostward.api.holds import Reason, hold_of, resume_command
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
@@ -100,6 +101,9 @@ _ROWS: dict[type[Resource], tuple[_Row, ...]] = {
 def steps_for(resource: Resource, fleet: Fleet) -> Iterator[Step]:
     standing, values = standing_of(resource), _values(resource)
     if standing.level is Level.WELL:
+        return
+    if (hold := hold_of(resource)) and hold.reason == standing.reason != Reason.UNHEARD:
+        yield Step("To end the hold", resume_command(resource))
         return
     if PAUSED in resource.metadata.annotations:
         kind, team = resource.KIND, ["-n", resource.namespace] if resource.namespace else []

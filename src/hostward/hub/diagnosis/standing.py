@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
+from hostward.api.holds import HELD, Reason, hold_of
 from hostward.api.hosts import WARNINGS, Host
 from hostward.api.machines import PROVISIONED, REACHABLE, HostwardCluster, HostwardMachine
 from hostward.api.maintenances import MaintenancePhase, NodeMaintenance
@@ -53,8 +54,8 @@ NOUNS: dict[type[Resource], str] = {
     ClusterUpgrade: "upgrade",
     ClusterCapability: "capability",
     HostUser: "user",
-    AgentUpgrade: "rollout",
-    AgentMove: "move",
+    AgentUpgrade: "agent-upgrade",
+    AgentMove: "agent-move",
     HostTask: "task",
 }
 
@@ -110,7 +111,10 @@ _UNSEEN = Standing(_BUSY, "waiting", "Unseen", "The hub has not looked at it yet
 
 def standing_of(resource: Any) -> Standing:
     conditions = resource.status.conditions
-    if why := pause_of(resource):
+    if (hold := hold_of(resource)) and hold.reason and getattr(resource, "trusted", True):
+        level, word = (Level.OFFLINE, "offline") if hold.reason == Reason.UNHEARD else (_NEEDS, "held")
+        return Standing(level, word, hold.reason, hold.message)
+    if HELD not in resource.metadata.annotations and (why := pause_of(resource)):
         return Standing(_BUSY, "paused", "Paused", f"Nothing is done about it. {why}")
     if (ready := _decisive(resource, conditions)) is None:
         return _UNSEEN

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from hostward.base.errors import HostwardError
 from hostward.lab import cluster, cluster_agent, images, node_state, own_image, shop
+from hostward.lab.demo import operating
 from hostward.lab.demo.stage import Stage
 from hostward.lab.hosts import Host
 from hostward.lab.processes import wait_for
@@ -249,6 +250,8 @@ CHAPTERS = [
     Chapter("Let a person log in, and revoke her", ssh_access),
     Chapter("Take a host back, and use it again", take_back),
     Chapter("Upgrade the nodes in place", upgrade),
+    Chapter("Find out what is wrong", operating.find_a_fault),
+    Chapter("Back the hub up, lose it, and restore it", operating.restore),
     Chapter("Warn a node's workloads, drain it and reboot it", warn_and_reboot),
     Chapter("See what runs where, and what a host would take with it", topology),
     Chapter("Make a cluster of bare hosts, behind NAT", own_cluster),

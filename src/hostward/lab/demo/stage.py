@@ -40,22 +40,22 @@ class Stage(Narrator):
 
     def __init__(self, hub: Hub) -> None:
         super().__init__()
-        self._hub = hub
+        self.hub = hub
         self.folder = hub.folder
         self.hosts = list(hub.folder.load().hosts)
 
     def hostward(self, *words: str, exits: int = 0) -> None:
         self.command(shlex.join(["hostward", *words]))
-        self._run(self._hub.command(*words), exits=exits)
+        self._run(self.hub.command(*words), exits=exits)
 
     def hostward_json(self, *words: str) -> Any:
         """Show the command, and give what it prints to the chapter instead of the screen."""
         self.command(shlex.join(["hostward", *words, "-o", "json"]))
-        return self._hub.read(*words)
+        return self.hub.read(*words)
 
     def hostward_into(self, file: str, *words: str) -> None:
         self.command(f"{shlex.join(['hostward', *words])} > manifests/{file}")
-        self.save(file, self._hub.run(*words), 0o644)
+        self.save(file, self.hub.run(*words), 0o644)
 
     def save(self, file: str, text: str, mode: int = 0o600) -> str:
         """Keep a file where `lab down` removes it, and give its path from the lab's folder."""
@@ -66,7 +66,7 @@ class Stage(Narrator):
 
     def look(self, *words: str) -> Any:
         """What a command that reads would print. Nothing is shown."""
-        return self._hub.read(*words)
+        return self.hub.read(*words)
 
     def kubectl(self, *words: str) -> None:
         """Run kubectl against the workload cluster."""
