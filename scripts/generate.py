@@ -1,4 +1,4 @@
-"""Write the generated files: CRDs, roles, OpenAPI and protobuf code. With --check, fail if any is out of date."""
+"""Write the CRDs, roles, OpenAPI, protobuf code and the reference. With --check, fail if any is out of date."""
 
 import json
 import sys
@@ -12,6 +12,7 @@ from hostward.api import crds, protection, roles
 
 ROOT = Path(__file__).resolve().parent.parent
 CRDS = ROOT / "deploy/crds"
+REFERENCE = ROOT / "docs/reference"
 
 
 def stubs() -> dict[Path, str]:
@@ -23,9 +24,11 @@ def stubs() -> dict[Path, str]:
 
 
 def described() -> dict[Path, str]:
-    from hostward.hub.web import broker, capabilities  # only now, since they import the stubs
+    import reference  # only now, since these import the stubs
 
-    files = {}
+    from hostward.hub.web import broker, capabilities
+
+    files = {REFERENCE / "commands.md": reference.commands(), REFERENCE / "resources.md": reference.resources()}
     for definition in map(crds.definition, crds.KINDS):
         text = yaml.safe_dump(definition, sort_keys=False, width=120)
         files[CRDS / f"{definition['metadata']['name']}.yaml"] = f"# Made by `make generate`. Do not edit.\n{text}"

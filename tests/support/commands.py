@@ -24,6 +24,7 @@ def parses(line):
     _, *words = shlex.split(line, comments=True)
     if words[0] == "agent":
         return f"{words[1]} " in agent._parser()._subparsers._group_actions[0].choices["agent"].format_help()
+    words = ["restore", "from", *words[1:]] if words[0] == "restore" and tuple(words[:2]) not in commands() else words
     command = commands().get(tuple(words[:2])) or commands().get(tuple(words[:1]))
     flags = {name for each in command.params for name in (*each.opts, *each.secondary_opts)} if command else set()
     own = words[: words.index("--")] if "--" in words else words

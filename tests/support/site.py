@@ -125,7 +125,7 @@ class Site:
         claim = self.host(host.name)["spec"].get("claimID")
         every = self.lab.hub_get("hosttasks", "-A") or {"items": []}
         found = [
-            task for task in every["items"] if (task["spec"]["claimID"], task["spec"]["action"]) == (claim, action)
+            task for task in every["items"] if (task["spec"].get("claimID"), task["spec"]["action"]) == (claim, action)
         ]
         return sorted(found, key=lambda task: task["spec"]["attempt"])
 

@@ -67,7 +67,7 @@ async def create(
         Option("--dedicated/--shared", help=f"Keep pods off the control planes. Default: above {SMALL} hosts."),
     ] = None,
     kubeadm_config: Annotated[Path | None, Option(metavar="FILE", help="More of kubeadm's configuration.")] = None,
-    kubeadm_patches: Annotated[Path | None, Option(metavar="FOLDER", help="kubeadm's patches.")] = None,
+    kubeadm_patches: Annotated[Path | None, Option(metavar="FOLDER", help="A folder of patches for kubeadm.")] = None,
     pool: Annotated[str, Option(help="The pool that takes the hosts.")] = "default",
     no_prepare: NoPrepare = False,
     protect: Annotated[bool, Option("--protect", help="Keep it from being deleted.")] = False,

@@ -213,7 +213,8 @@ def how_to_explore(folder: "Folder") -> str:
     programs = shlex.quote(f"{folder.kubectl.parent}:{Path(sys.executable).parent}")
     return (
         f'  export PATH={programs}:"$PATH" KUBECONFIG={hub}\n'
-        "  hostward host list\n"
+        "  hostward status\n"
+        "  hostward dashboard\n"
         "  hostward machine create --cluster lab\n"
         f"  kubectl --kubeconfig {lab} get nodes\n"
         f"  hostward lab exec --dir {path} host-1 -- systemctl status"

@@ -47,8 +47,8 @@ async def list_held(store: Store, form: Output = Format.TEXT) -> None:
 
 async def resume(
     store: Store,
-    kind: Annotated[str, Argument(help="host, machine, user, maintenance, upgrade, definition, cluster, ...")],
-    names: Annotated[list[str] | None, Argument()] = None,
+    kind: Annotated[str, Argument(help="The kind, as `restore held` shows it: host, machine, user and so on.")],
+    names: Annotated[list[str] | None, Argument(help="Their names. Or give --reason.")] = None,
     reason: Annotated[Reason | None, Option(help="All of that kind with this reason, in every team.")] = None,
     dry_run: DryRun = False,
     yes: Yes = False,

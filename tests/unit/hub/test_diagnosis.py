@@ -245,6 +245,7 @@ def test_in_any_fleet_each_host_counts_once_and_no_trouble_goes_unmentioned(reso
     for resource in resources:
         hops = explain(resource, fleet).chain
         assert len({(hop.kind, hop.name) for hop in hops}) == len(hops)
-        if hops[0].level is Level.NEEDS_YOU and hops[0].kind != "task":
-            on = {"machine": hops[0].name[2:], "maintenance": "h"}.get(hops[0].kind)
-            assert shown & {("host", on), *((hop.kind, hop.name) for hop in hops)}, (hops, summary.groups)
+        if hops[0].level is hops[-1].level is Level.NEEDS_YOU and hops[0].kind != "task":
+            host = fleet.get(Host, {"machine": hops[0].name[2:], "maintenance": "h"}.get(hops[0].kind))
+            related = (*hops, *(explain(host, fleet).chain if host else ()))
+            assert shown & {(hop.kind, hop.name) for hop in related}, (hops, summary.groups)

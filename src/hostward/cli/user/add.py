@@ -43,7 +43,9 @@ async def add(
     sudo: Annotated[bool | None, Option("--sudo/--no-sudo", help="Let them run anything as root.")] = None,
     group: Annotated[list[str] | None, Option(help="Their further groups. Repeatable; '' for none.")] = None,
     selector: Annotated[str | None, Option("--selector", "-l", help="Only hosts with these labels.")] = None,
-    expires: Annotated[str | None, Option(metavar="WHEN", help="14d, 2030-01-31T18:00Z, or never.")] = None,
+    expires: Annotated[
+        str | None, Option(metavar="WHEN", help="When the keys stop working: 14d, 2030-01-31T18:00Z, or never.")
+    ] = None,
     no_wait: NoWait = False,
     timeout: Timeout = "1m",
     dry_run: DryRun = False,

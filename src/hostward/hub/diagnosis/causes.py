@@ -53,11 +53,21 @@ def task_behind(resource: Resource, fleet: Fleet) -> Key | None:
 
 def _cause_of(resource: Resource, fleet: Fleet) -> Resource | None:
     standing = standing_of(resource)
+    if standing.level in (Level.BUSY, Level.WELL) and (graver := _in_need_above(resource, fleet)):
+        return graver
     if standing.reason == "Paused" or (standing.level is Level.WELL and type(resource) not in (Host, HostwardMachine)):
         return None
     key, find = task_behind(resource, fleet), _FINDERS.get(type(resource))
     task = _if_unwell(fleet.get(HostTask, key.name, key.namespace)) if key else None
     return task or (find(resource, standing.reason, fleet) if find else None)
+
+
+def _in_need_above(resource: Resource, fleet: Fleet) -> Resource | None:
+    """A host's machine, or a machine's maintenance, that needs a person is not hidden by what is only under way."""
+    if isinstance(resource, Host) and (machine := fleet.machine_on(resource)):
+        return machine if standing_of(machine).level is Level.NEEDS_YOU or _in_need_above(machine, fleet) else None
+    maintenance = fleet.maintenance_of(resource) if isinstance(resource, HostwardMachine) else None
+    return maintenance if maintenance and standing_of(maintenance).level is Level.NEEDS_YOU else None
 
 
 def _of_host(host: Host, reason: str, fleet: Fleet) -> Resource | None:

@@ -14,7 +14,7 @@ from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.pools import HostGrant
 from hostward.api.tasks import HostTask
 from hostward.hub import tenancy
-from hostward.hub.diagnosis.standing import is_unwell
+from hostward.hub.diagnosis.standing import is_unwell, standing_of
 
 T = TypeVar("T", bound=Resource)
 
@@ -107,7 +107,9 @@ class Fleet:
 
     @cached_property
     def _open_maintenances(self) -> dict[tuple[str, str, str], NodeMaintenance]:
-        return {_place(each): each for each in sorted(self.unwell(NodeMaintenance), key=age_order)}
+        """Of several for one node, the gravest."""
+        by_gravity = sorted(self.unwell(NodeMaintenance), key=lambda each: -standing_of(each).level.rank)
+        return {_place(each): each for each in by_gravity}
 
     @cached_property
     def _ailing_by_cluster(self) -> dict[Key, list[HostwardMachine]]:
