@@ -52,7 +52,7 @@ def resources() -> str:
 
 def _command(words: str, command: Any) -> list[str]:
     parameters = [each for each in command.params if not each.hidden]
-    is_of_store = {each.name for each in parameters} >= _SHARED and "-n" in {o for p in parameters for o in p.opts}
+    is_of_store = inspect.iscoroutinefunction(inspect.unwrap(command.callback))
     arguments = [each for each in parameters if each.param_type_name == "argument"]
     options = [each for each in parameters if each not in arguments and not (is_of_store and each.name in _SHARED)]
     usage = " ".join(["hostward", words, *map(_argument, arguments)])
