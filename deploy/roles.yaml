@@ -151,3 +151,12 @@ rules:
   - list
   - watch
   - create
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+  resourceNames:
+  - hub-leader

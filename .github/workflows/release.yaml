@@ -50,6 +50,10 @@ jobs:
         registry: ghcr.io
         username: ${{ github.actor }}
         password: ${{ github.token }}
+    - name: Before anything is pushed, the image runs as the chart runs it
+      run: |
+        docker build --tag hostward:trial .
+        docker run --rm --read-only --cap-drop ALL --network none hostward:trial --version
     - uses: docker/build-push-action@v6
       with:
         context: .
@@ -57,10 +61,6 @@ jobs:
         push: true
         tags: ${{ needs.files.outputs.image }}:${{ needs.files.outputs.version }}
         labels: org.opencontainers.image.source=${{ github.server_url }}/${{ github.repository }}
-    - name: The image runs as the chart runs it
-      env:
-        IMAGE: ${{ needs.files.outputs.image }}:${{ needs.files.outputs.version }}
-      run: docker run --rm --read-only --cap-drop ALL --network none "$IMAGE" --version
 
   publish:
     needs: [files, image]

@@ -5711,6 +5711,15 @@ rules:
   - list
   - watch
   - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - hub-leader
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

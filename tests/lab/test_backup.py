@@ -31,7 +31,7 @@ def test_nodes_and_agents_carry_on_and_a_revoked_key_stays_out(own_lab, tmp_path
 
     lab.hub.kill()
     shutil.rmtree(lab.hub.data_dir)
-    run([*HOSTWARD, "restore", path, "--data-dir", lab.hub.data_dir])
+    run([*HOSTWARD, "restore", path, "--data-dir", lab.hub.data_dir, "--none-revoked"])
     lab.hub.start()
 
     reasons = {node.name: "Running", other.name: "UsersChanged"}

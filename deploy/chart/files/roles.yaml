@@ -150,3 +150,12 @@
     - list
     - watch
     - create
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - get
+    - list
+    resourceNames:
+    - hub-leader

@@ -86,6 +86,10 @@ class AgentUpgrade(OwnResource):
     spec: AgentUpgradeSpec = field(default_factory=AgentUpgradeSpec)
     status: AgentUpgradeStatus = field(default_factory=AgentUpgradeStatus)
 
+    @property
+    def has_ended(self) -> bool:
+        return self.status.phase in (AgentUpgradePhase.SUCCEEDED, AgentUpgradePhase.SUPERSEDED)
+
 
 class AgentMoveSpec(Model):
     """The hub's new address."""

@@ -1,11 +1,11 @@
 """What a restore keeps the hub from acting on, because the world may have moved on since the backup.
 
-A team can edit the holds on its own resources. That misleads only itself: Hosts and networks are not its to write.
+A team can edit the holds on its own resources. That frees only its own: Hosts and networks are not its to write.
 """
 
 import hashlib
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -28,6 +28,7 @@ NOUNS = {
     "ClusterCapability": "capability",
     "NetworkDefinition": "definition",
     "AgentUpgrade": "agent-upgrade",
+    "AgentMove": "agent-move",
 }
 
 
@@ -45,6 +46,14 @@ class Reason(StrEnum):
     MAYBE_REVOKED = "MaybeRevoked"
     UNCHECKABLE = "Uncheckable"
     HELD_ON_REQUEST = "HeldOnRequest"
+    OLD_AGENT = "OldAgent"
+    SEVERAL = "Several"
+
+
+class Cause(NamedTuple):
+    reason: Reason
+    words: str
+    to: str = "To go on"
 
 
 class Expected(Model):
@@ -82,6 +91,19 @@ def resume_command(resource: Resource) -> str:
 
 def new_hold(resource: Resource, reason: Reason, cause: str, to: str = "To go on") -> Hold:
     return Hold(format=1, reason=reason.value, message=f"{cause} {to}: {resume_command(resource)}")
+
+
+def hold_for(resource: Resource, causes: list[Cause]) -> Hold | None:
+    """Several causes have a reason of their own, so that resuming all that have one cause lets no other through."""
+    if causes[1:]:
+        return new_hold(resource, Reason.SEVERAL, " ".join(each.words for each in causes), "To go on despite all that")
+    return new_hold(resource, *causes[0]) if causes else None
+
+
+def cause_of(hold: Hold) -> str:
+    """Its message without the command."""
+    words, found, _ = hold.message.partition(": hostward ")
+    return f"{words.rpartition('. ')[0]}." if found else words
 
 
 def unheard(expected: Expected) -> Hold:

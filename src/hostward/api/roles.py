@@ -42,6 +42,7 @@ def manifests() -> list[dict[str, Any]]:
         scale(),
         *_rules([HostTask], _READ),
         _rule("", ["events"], [*_READ, "create"]),
+        _rule("coordination.k8s.io", ["leases"], ["get", "list"]) | {"resourceNames": ["hub-leader"]},  # for `status`
     ]
     return [
         {"apiVersion": KIND.api_version, "kind": KIND.name, "metadata": {"name": name}, "rules": rules}

@@ -3,54 +3,59 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import typer
 
 from hostward.api.hosts import Host
 from hostward.api.meta import Resource
 from hostward.api.names import SYSTEM_NAMESPACE
-from hostward.base.clock import format_duration, now
+from hostward.base.clock import now
 from hostward.cli import host_view
 from hostward.cli.store import Store
 from hostward.hub.diagnosis.explain import ASKED_ABOUT
 from hostward.hub.diagnosis.fleet import Fleet, Listed, teams_of
+from hostward.hub.diagnosis.leading import leaderless
 from hostward.hub.scope import Scope
 from hostward.kube.codec import decode_object
 from hostward.kube.errors import Forbidden
 from hostward.kube.lease import Lease
 
-_LEADERLESS = 60
 _PAGE = 2000
 
 
+class Reading(NamedTuple):
+    fleet: Fleet
+    warnings: list[str]
+    """Why it may not be the whole truth."""
+
+
 def team_asked_for(store: Store, context: typer.Context) -> str:
-    """With no -n, these commands speak of every team that the user may see."""
+    """With no -n, these commands speak of every team, if the user may see that."""
     return store.namespace if context.params.get("namespace") else ""
 
 
-async def read_fleet(store: Store, team: str) -> Fleet:
+async def read_fleet(store: Store, team: str) -> Reading:
     kinds = list(ASKED_ABOUT.values())
     found = dict(zip(kinds, await asyncio.gather(*(_readable(store, cls, team) for cls in kinds)), strict=True))
-    hosts: Sequence[Any] | None = found[Host]
-    if hosts is None:
+    administers = found[Host] is not None
+    unread = [cls.KIND.plural for cls, items in found.items() if items is None and (administers or cls.KIND.namespaced)]
+    warnings = [f"You may not list {', '.join(unread)}, so nothing is known of those."] if unread else []
+    if not administers:
         found[Host] = [decode_object(item, Host) for item in await host_view.visible_hosts(store)]
-    elif team:
+    else:  # for anyone else, the hub has just answered
+        warnings += await _staleness(store)
+    if administers and team:
         found = {cls: [each for each in items or () if team in teams_of(each)] for cls, items in found.items()}
-    return Fleet({cls: Listed(items or ()) for cls, items in found.items()}, administers=hosts is not None)
+    shelves = {cls: Listed(items or ()) for cls, items in found.items()}
+    return Reading(Fleet(shelves, administers=administers, home=store.client.access.namespace), warnings)
 
 
-async def staleness(store: Store) -> list[str]:
-    """Every status is as the last hub left it, so a fleet with no hub looks as well as it did then."""
-    with contextlib.suppress(Forbidden):
-        leases = [
-            each for each in await store.client.list(Lease, SYSTEM_NAMESPACE) if each.name.startswith(Scope().lease)
-        ]
-        times = [each.spec.renew_time for each in leases if each.spec.renew_time]
-        held = any(each.spec.holder_identity for each in leases)
-        if times and ((idle := (now() - max(times)).total_seconds()) > _LEADERLESS or not held):
-            return [f"No hub has led for {format_duration(idle)}, so all this may be out of date. Is the hub running?"]
-    return []
+async def _staleness(store: Store) -> list[str]:
+    for fields in "", f"metadata.name={Scope().lease}":  # the role hostward-admin has only that one
+        with contextlib.suppress(Forbidden):
+            return leaderless(await store.client.list(Lease, SYSTEM_NAMESPACE, fields=fields), now())
+    return [f"You may not list the Leases in {SYSTEM_NAMESPACE}, so it is not known whether a hub runs."]
 
 
 async def _readable(store: Store, cls: type[Resource], team: str) -> Sequence[Any] | None:

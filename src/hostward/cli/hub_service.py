@@ -92,7 +92,10 @@ def uninstall(
         print("No hub is installed as a service.")
         return
     effect = f"Its data in {data_dir} stays."
-    if delete_data:
+    had_data = data_dir.exists()
+    if delete_data and not had_data:  # an earlier uninstall has removed the link to a --data-dir
+        effect = f"There is no {data_dir}. If its data and keys are in another folder, delete that yourself."
+    elif delete_data:
         effect = f"Its data in {data_dir} goes too: with no backup, every host has to enrol again."
     if dry_run:
         print(f"Would remove {unit.UNIT}. {effect}")
@@ -103,4 +106,6 @@ def uninstall(
         installing.purge(data_dir)
     else:
         installing.uninstall()
-    print(f"Removed {unit.UNIT}{f' and {data_dir}.' if delete_data else f'. {effect}'} Running clusters carry on.")
+    print(
+        f"Removed {unit.UNIT}{f' and {data_dir}.' if delete_data and had_data else f'. {effect}'} Running clusters carry on."
+    )

@@ -14,7 +14,7 @@ from typer.core import TyperGroup
 
 from hostward.api.holds import Reason, noun_of
 from hostward.api.network_definitions import NetworkDefinition
-from hostward.base.errors import InputError
+from hostward.base.errors import InputError, PartialError
 from hostward.base.text import counted
 from hostward.cli import output, places, restore_holds
 from hostward.cli.backup_stores import BinDir, Context, opened, refuse_two_stores, summary
@@ -58,6 +58,9 @@ def restore(
         Option(metavar="NAME", help="A host revoked or retired since the backup. Repeatable."),
     ] = None,
     hold_all: Annotated[bool, Option("--hold-all", help="Hold every host until you resume it.")] = False,
+    none_revoked: Annotated[
+        bool, Option("--none-revoked", help="You know that no host was revoked or retired since the backup.")
+    ] = False,
     no_holds: Annotated[
         bool, Option("--no-holds", help="Hold nothing: the hub was stopped before the backup, and has not run since.")
     ] = False,
@@ -71,7 +74,14 @@ def restore(
         raise InputError("--context needs --kubeconfig.")
     if hold_all and no_holds:
         raise InputError("Give only one of --hold-all and --no-holds.")
+    if none_revoked and revoke_host:
+        raise InputError("Give only one of --none-revoked and --revoke-host.")
     backup = file.read(path)
+    if not (none_revoked or revoke_host or hold_all or no_holds or dry_run):
+        raise InputError(
+            f"A host that was revoked or retired after {backup.taken_at:%F %T %Z} would be trusted again. Name each "
+            "with --revoke-host, or give --none-revoked; or, if you do not know, --hold-all."
+        )
     terms = restoring.Terms(stale=not no_holds, hold_every_host=hold_all, revoked=tuple(sorted({*(revoke_host or ())})))
     outcome = Outcome(restoring.plan(backup, terms))  # bad flags are refused before any store is touched
     folder = DataFolder(data_dir or places.default_data_dir())
@@ -90,7 +100,8 @@ def restore(
     if form is not Format.TEXT:
         held = [{"kind": noun, "reason": reason, "count": count} for (noun, reason), count in sorted(holds.items())]
         facts = {"restored": not (dry_run or outcome.done_before), "takenAt": backup.taken_at}
-        return output.document(facts | {"objects": backup.counts(), "holds": held, "notes": notes, "next": start}, form)
+        output.document(facts | {"objects": backup.counts(), "holds": held, "notes": notes, "next": start}, form)
+        return _unless_whole(outcome)
     if outcome.done_before:
         return output.say(f"This backup is in the store already, and nothing was changed. To start its hub: {start}")
     when = f"{backup.taken_at:%F %T %Z}, {output.age(backup.taken_at)} ago"
@@ -100,7 +111,17 @@ def restore(
     for (noun, reason), count in sorted(holds.items()):
         ends = _ENDS.get(reason, "until you resume them")
         output.say(f"  {counted(count, noun):<16}{reason:<15}{ends}")
-    return output.say("\n".join([*notes, f"Next, with the old hub stopped for good: {start}"]))
+    output.say("\n".join([*notes, f"Next, with the old hub stopped for good: {start}"]))
+    return _unless_whole(outcome)
+
+
+def _unless_whole(outcome: Outcome) -> None:
+    for item, why in outcome.refused[:100]:
+        output.warn(f"{item!r} is left out. {why}")
+    if outcome.refused:
+        raise PartialError(
+            f"The store refused {counted(len(outcome.refused), 'object')} of teams. The rest is restored."
+        )
 
 
 command(app, "held")(restore_holds.list_held)
@@ -115,9 +136,11 @@ _ENDS = {
 def _notes(backup: Backup, outcome: Outcome, *, external: bool) -> Iterator[str]:
     if outcome.rewriter.stale:
         yield (
-            "The hub cannot know of a host, a cluster agent or a role binding that was revoked after the backup: "
+            "The hub cannot know of a cluster agent or a role binding that was revoked after the backup: "
             "revoke those again. Join tokens have expired, and hosts that enrolled after it must enrol again."
         )
+    if shared := outcome.shared_namespaces:
+        yield f"The store has these namespaces already, and their teams get every Secret there: {', '.join(shared)}."
     if outcome.kept:
         yield f"Left as the store had them, and not as in the backup: {_some(outcome.kept)}."
     if outcome.ownerless:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hostward.api import crds
-from hostward.api.holds import HELD, RESTORED, Reason, hold_of, noun_of, unheard
+from hostward.api.holds import HELD, RESTORED, Hold, Reason, cause_of, hold_of, noun_of, resume_command, unheard
 from hostward.api.meta import Resource
 from hostward.api.schema import OwnResource
 from hostward.base.errors import InputError
@@ -27,7 +27,7 @@ async def list_held(store: Store, form: Output = Format.TEXT) -> None:
     """List what a restore keeps the hub from acting on, and why."""
     rows = [
         {"kind": noun_of(each.KIND.name), "namespace": each.namespace, "name": each.name}
-        | {"reason": hold.reason, "message": hold.message}
+        | {"reason": hold.reason, "message": _message(each, hold)}
         for each in await _held(store, list(_MODELS.values()))
         if (hold := hold_of(each))
     ]
@@ -95,6 +95,13 @@ async def end_hold(store: Store, known: Resource) -> None:
         await store.client.patch(found, {"metadata": {"annotations": notes}})
 
     await retry_on_conflict(attempt)
+
+
+def _message(resource: Resource, hold: Hold) -> str:
+    """A team can write the holds on its own resources, and an administrator will paste the command."""
+    command = resume_command(resource)
+    is_ours = not resource.namespace or (hold.message.endswith(f": {command}") and hold.message.count("hostward") == 1)
+    return hold.message if is_ours else f"{cause_of(hold)} To go on: {command}"
 
 
 def _reason_of(resource: Resource) -> str:

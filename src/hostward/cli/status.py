@@ -1,6 +1,5 @@
 """`hostward status`."""
 
-import asyncio
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
@@ -11,7 +10,7 @@ from typer import Option
 from hostward.base.clock import now
 from hostward.base.text import counted
 from hostward.cli import output
-from hostward.cli.fleet import read_fleet, staleness, team_asked_for
+from hostward.cli.fleet import read_fleet, team_asked_for
 from hostward.cli.main import new_app
 from hostward.cli.options import Format, Output
 from hostward.cli.store import Store, command
@@ -32,13 +31,15 @@ async def status(
     check: Annotated[bool, Option("--check", help="Exit with 1 if anything needs you or is offline.")] = False,
     form: Output = Format.TEXT,
 ) -> None:
-    """See what needs you, grouped by cause. It covers every team that you may see, or the one of -n."""
+    """See what needs you, grouped by cause. It covers every team if you may list all hosts, and else one."""
     team = team_asked_for(store, ctx)
-    fleet, warnings = await asyncio.gather(read_fleet(store, team), staleness(store))
+    fleet, warnings = await read_fleet(store, team)
     summary = replace(summarise(fleet, now()), warnings=tuple(warnings))
     if form is Format.TEXT:
         for warning in warnings:
             output.warn(warning)
+        if not (team or fleet.administers):
+            output.say(f"Team {store.namespace}. For another, give -n.")
         output.say("\n".join(lines_of(summary, None if every else MOST_LINES)))
         if not summary.hosts:
             taking = "It takes one for each machine: hostward machine create"

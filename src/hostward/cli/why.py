@@ -1,6 +1,5 @@
 """`hostward why`."""
 
-import asyncio
 import contextlib
 from collections.abc import Iterator
 from typing import Annotated
@@ -11,7 +10,7 @@ from typer import Argument
 from hostward.api.meta import Resource
 from hostward.api.tasks import HostTask
 from hostward.cli import output
-from hostward.cli.fleet import read_fleet, staleness, team_asked_for
+from hostward.cli.fleet import read_fleet, team_asked_for
 from hostward.cli.main import new_app
 from hostward.cli.names import Names
 from hostward.cli.options import Format, Output
@@ -35,8 +34,8 @@ _Subject = Annotated[
 @command(app, "why")
 async def why(store: Store, ctx: typer.Context, name: _Subject, form: Output = Format.TEXT) -> None:
     """Follow the chain of resources to the real reason that something is stuck, and say what to do."""
-    fleet, warnings = await asyncio.gather(read_fleet(store, team_asked_for(store, ctx)), staleness(store))
-    found = subjects(name, fleet)
+    fleet, warnings = await read_fleet(store, "")  # a team's trouble may be a host that it does not hold
+    found = subjects(name, fleet, team_asked_for(store, ctx))
     fleet = await _with_tasks(store, fleet, found[:MOST_EXPLAINED])
     answers: list[Explanation] = []
     for answer in (explain(each, fleet) for each in found[:MOST_EXPLAINED]):
@@ -78,4 +77,6 @@ async def _with_tasks(store: Store, fleet: Fleet, asked: list[Resource]) -> Flee
     for key in filter(None, keys):
         with contextlib.suppress(Forbidden):
             tasks.append(await store.client.get(HostTask, key.name, key.namespace))
-    return Fleet({**fleet.shelves, HostTask: Listed(filter(None, tasks))}, administers=fleet.administers)
+    return Fleet(
+        {**fleet.shelves, HostTask: Listed(filter(None, tasks))}, administers=fleet.administers, home=fleet.home
+    )

@@ -9,6 +9,7 @@ from pathlib import Path
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from tests.support.hub import environment
+from tests.support.lending import Member
 from tests.support.played_host import State
 from tests.support.waiting import eventually
 
@@ -34,9 +35,11 @@ async def test_status_leads_to_why_and_that_to_the_log_and_the_retry(site):
     played.install_ends = None
     assert (await site.cli(*retry, "--no-wait")).code == 0
     task = await eventually(lambda: played.got("task")[1:])
-    following = asyncio.create_task(site.cli("host", "logs", played.name, "-f"))
+    words = ["-m", "hostward", "host", "logs", played.name, "-f", "--kubeconfig", site.hub.kubeconfig]
+    following = await asyncio.create_subprocess_exec(sys.executable, *words, stdout=subprocess.PIPE)
+    assert (await following.stdout.readline()).startswith(b"Install (")
     await played.report(task[0].id, State.SUCCEEDED, "joined")
-    assert (await following).out.endswith("  1. work: Succeeded, exit 0\n      joined\nInstall succeeded.\n")
+    assert (await following.communicate())[0] == b"  1. work: Succeeded, exit 0\n      joined\nInstall succeeded.\n"
     await site.register_node()
     await site.reaches(Host, played.name, "Running")
     tasks = (await site.cli("host", "logs", played.name, "--all", "-o", "json")).json()
@@ -56,3 +59,20 @@ async def test_bash_completes_names_from_the_store(site):
         subprocess.run, ["bash", "-c", script], env=variables, capture_output=True, text=True
     )
     assert (done.stdout, done.stderr) == ("web-1\n", "")
+
+
+async def test_the_administrators_role_can_tell_whether_a_hub_leads_and_a_lesser_one_is_told_that_it_cannot(site):
+    member = await Member.of(site)
+    subjects, path = [{"kind": "User", "name": member.name}], "/apis/rbac.authorization.k8s.io/v1/clusterrole"
+    rules = [{"apiGroups": ["hostward.dev"], "resources": ["hosts"], "verbs": ["list"]}]
+    await site.client.request("POST", f"{path}s", {"metadata": {"name": site.team}, "rules": rules})
+    for role, warnings in (site.team, 2), ("hostward-admin", 0):
+        binding = {"metadata": {"name": f"{site.team}-{warnings}"}, "subjects": subjects}
+        await site.client.request(
+            "POST", f"{path}bindings", binding | {"roleRef": {"kind": "ClusterRole", "name": role}}
+        )
+
+        async def warns(count=warnings):
+            return len((await member.cli("status", "-o", "json")).json()["warnings"]) == count
+
+        await eventually(warns, interval=0.3)

@@ -1,6 +1,7 @@
 """What a backup holds, which stores take it, and a restore that is cut off."""
 
 import asyncio
+import dataclasses
 import itertools
 import shlex
 
@@ -12,14 +13,16 @@ from hostward.api.core import Secret
 from hostward.api.holds import hold_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.meta import OwnerReference
 from hostward.api.pools import HostGrant, HostPool
 from hostward.api.tasks import HostTask
-from hostward.api.users import HostUser
+from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.errors import HostwardError
 from hostward.base.supervise import running
 from hostward.hub import setup
 from hostward.hub.backup import file, restoring
 from hostward.hub.backup.taking import take_backup
+from hostward.hub.backup.writing import Outcome, Writer
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import Unreachable
@@ -74,13 +77,15 @@ async def test_a_truncated_or_foreign_backup_is_refused_with_the_store_untouched
     before = await eventually(lambda: site.team in writes()[-1] and '"delete"' in writes()[-1] and writes())
     bad = {tmp_path / "cut": "cut off", tmp_path / "newer": "Upgrade", site.hub.kubeconfig: "not a Hostward backup"}
     for path, words in (bad | {tmp_path / "own": "already", tmp_path / "other": "another hub"}).items():
-        assert words in (await hostward(tmp_path, "restore", path, "--kubeconfig", site.hub.kubeconfig)).error(2)
+        into = ("--kubeconfig", site.hub.kubeconfig, "--none-revoked")
+        assert words in (await hostward(tmp_path, "restore", path, *into)).error(2)
     for path, words in (bad | {tmp_path / "missing": "Cannot read"}).items():
         assert words in (await hostward(tmp_path, "restore", path, "--data-dir", tmp_path / "new")).error(2)
     own = ["restore", tmp_path / "own", "--data-dir"]
+    assert "would be trusted again" in (await hostward(tmp_path, *own, tmp_path / "new")).error(2)
     assert "has no host" in (await hostward(tmp_path, *own, tmp_path / "new", "--revoke-host", "none")).error(2)
     assert "Would restore" in (await hostward(tmp_path, *own, tmp_path / "new", "--dry-run")).out
-    assert "Another hub is running" in (await hostward(tmp_path, *own, site.hub.data_dir)).error(1)
+    assert "Another hub is running" in (await hostward(tmp_path, *own, site.hub.data_dir, "--hold-all")).error(1)
     assert "not a backup" in (await site.cli("backup", site.hub.kubeconfig)).error(2)
     assert (writes(), (tmp_path / "new").exists(), await site.get(HostGrant, site.team)) == (before, False, None)
 
@@ -182,3 +187,17 @@ async def test_an_embedded_hub_grows_into_a_cluster_though_the_restore_is_cut_of
                     await world.has_installed(going, "")
                     await own.gone(HostwardMachine, "b")
                     assert len(await target.list(HostTask, "hostward-system")) == 1
+
+
+async def test_no_object_of_a_teams_keeps_the_rest_from_being_restored(site):
+    """The writes of a restore, into the store that is there, of what a team can make and no store takes back."""
+    odd = [("v1", "Binding", "a"), ("v1", "Secret", "a,b"), ("../v1", "Secret", "a")]
+    owners = tuple(OwnerReference(api_version=v, kind=kind, name=name, uid=name + kind) for v, kind, name in odd)
+    full = HostUser(metadata=site.meta("full", uid="1", annotations={"a": "a" * 262_100}), spec=HostUserSpec(login="a"))
+    owned = HostUser(metadata=site.meta("owned", uid="2", owner_references=owners), spec=HostUserSpec(login="b"))
+    backup = backup_of(full, owned)
+    outcome = Outcome(restoring.plan(backup, restoring.Terms()))
+    backup = dataclasses.replace(backup, items=[each for each in backup.items if each.meta.namespace == site.team])
+    await Writer(site.client, backup, outcome).write_all()
+    assert [(item.meta.name, "Too long" in why) for item, why in outcome.refused] == [("full", True)]
+    assert (await site.get(HostUser, "owned")).metadata.owner_references == ()

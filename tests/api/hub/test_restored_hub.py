@@ -113,7 +113,7 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
     stranger = await site.enrol()
 
     said = await come_back(world, "--revoke-host", stolen.name)
-    assert "cannot know of a host" in said
+    assert "cannot know of a cluster agent" in said
     assert (await site.reaches(Host, steady.name, "Unheard")).status.phase is HostPhase.RUNNING
     assert (await site.get(Host, steady.name)).status.link is None
     back = (steady, cleaned, reused, door, mended, free)
@@ -224,11 +224,13 @@ async def test_work_that_was_under_way_waits_and_is_not_repeated_and_no_address_
     await site.reaches(ClusterUpgrade, "u", "Paused")
 
 
+@pytest.mark.extended
 async def test_a_network_lends_again_once_its_dhcp_host_shows_that_nothing_was_lent_since(site):
     server = await site.enrol(nics=[pb.Nic(name="eth0", mac=lending.new_mac(), addresses=["10.20.0.2/24"])])
     definition = await lending.define(site, dhcp=Dhcp(host=server.name, interface="eth0"))
     await site.reaches(NetworkDefinition, site.team, "Lending")
     await server.disconnect()
+    await site.until(Host, server.name, lambda host: host.status.link is None, 60)
     hold = new_hold(definition, Reason.UNCONFIRMED, "Why.")
     await site.change(NetworkDefinition, site.team, metadata={"annotations": {RESTORED: hold.encode()}})
     await site.reaches(NetworkDefinition, site.team, "Unconfirmed")

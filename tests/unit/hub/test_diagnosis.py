@@ -14,6 +14,7 @@ from hostward.api.capabilities import ClusterCapability
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
+from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import ID, PAUSED
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.networks import Network
@@ -21,13 +22,16 @@ from hostward.api.pools import HostGrant, HostPool
 from hostward.api.tasks import HostTask
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser
+from hostward.base.clock import now
 from hostward.base.errors import InputError
 from hostward.cli.status import lines_of
-from hostward.hub.diagnosis import advice, standing
+from hostward.hub.diagnosis import advice, causes, standing
 from hostward.hub.diagnosis.explain import explain, subjects
 from hostward.hub.diagnosis.fleet import Fleet, Listed
+from hostward.hub.diagnosis.leading import leaderless
 from hostward.hub.diagnosis.standing import NOUNS, Level
 from hostward.hub.diagnosis.summary import summarise
+from hostward.kube.lease import Lease, LeaseSpec
 from tests.support.commands import parses
 from tests.support.objects import NOW
 
@@ -69,8 +73,10 @@ def node(name="h", host="Running", machine="NodeReady", message="", **more):
     ]
 
 
-def fleet_of(*resources, administers=True):
-    return Fleet({cls: Listed(r for r in resources if type(r) is cls) for cls in NOUNS}, administers=administers)
+def fleet_of(*resources, administers=True, home="default"):
+    return Fleet(
+        {cls: Listed(r for r in resources if type(r) is cls) for cls in NOUNS}, administers=administers, home=home
+    )
 
 
 def chain(name, *resources):
@@ -103,18 +109,61 @@ def test_the_fleet_is_grouped_by_cause_and_each_line_has_its_command():
 def test_what_only_follows_from_another_line_gets_none():
     many = [each for n in range(5) for each in node(f"h{n}", machine="ClusterNotReady")]
     waiting = [make(HostwardMachine, f"w{n}", "NoFreeHost") for n in range(3)]
-    causes = [
+    roots = [
         make(HostwardCluster, "edge", "Unreachable", "It timed out."),
         make(HostPool, "default", "NoGrant", "None."),
     ]
     assert lines(
-        *many, *waiting, *causes, *node("far", "Offline", "NodeNotReady"), make(HostUser, "dana", "Pending")
+        *many, *waiting, *roots, *node("far", "Offline", "NodeNotReady"), make(HostUser, "dana", "Pending")
     ) == [
         "6 hosts: 5 healthy, 1 offline",
         "unreachable 1 cluster team/edge: It timed out hostward why cluster/edge -n team",
         "short 1 pool team/default: None hostward why pool/default -n team",
         "offline 1 far: for 0s hostward why far",
     ]
+
+
+@pytest.mark.parametrize(
+    ("plane", "expected"),
+    [
+        ({"host": "Offline", "machine": "ClusterNotReady"}, "6 hosts: 5 healthy, 1 offline"),
+        ({"host": "InstallFailed", "machine": "InstallFailed"}, "6 hosts: 5 healthy, 1 needs you"),
+    ],
+)
+def test_a_control_planes_trouble_is_not_its_workers_and_is_looked_for_once(plane, expected, monkeypatch):
+    looks, find = [], causes._FINDERS[HostwardCluster]
+    monkeypatch.setitem(causes._FINDERS, HostwardCluster, lambda *given: looks.append(1) or find(*given))
+    workers = [each for n in range(5) for each in node(f"h{n}", machine="ClusterNotReady")]
+    said = lines(*workers, *node("cp", plane=True, **plane), make(HostwardCluster, "edge", "Unreachable"))
+    assert (said[0], "h0" in str(said), len(looks)) == (expected, False, 1)
+
+
+def test_what_needs_a_person_is_not_hidden_by_a_pause_a_filling_pool_or_a_reboot():
+    paused = {"meta": {"annotations": {PAUSED: ""}}}
+    hosts = [make(Host, "a", "CleanUpFailed", link={"replica": "r"}, **paused), make(Host, "b", "Available", **paused)]
+    reboot = make(NodeMaintenance, "x", "WaitingForNode", phase="Rebooting")
+    drained = Condition(type="Drained", status="True", last_transition_time=now() - timedelta(minutes=31))
+    reboot = replace(reboot, status=replace(reboot.status, conditions=(*reboot.status.conditions, drained)))
+    lost = [make(HostwardMachine, "m", "HostLost"), make(HostPool, "default", "Filling")]
+    groups = summarise(fleet_of(*hosts, *node(machine="NodeNotReady"), reboot, *lost), NOW).groups
+    states = {each.subjects[0].name: each.state for each in groups}
+    assert states == {"a": "dirty", "b": "offline", "h": "overdue", "m": "failed", "default": "filling"}
+
+
+def test_a_command_names_its_team_unless_that_is_the_callers_own():
+    machine = make(HostwardMachine, "m", "HostLost", meta={"namespace": "default"})
+    offered = [explain(machine, fleet_of(machine, home=home)).next[0].command for home in ("default", "blue")]
+    assert offered == ["hostward machine delete m", "hostward machine delete m -n default"]
+    (group,) = summarise(fleet_of(*node(host="Offline"), administers=False), NOW).groups
+    assert group.command == "hostward why h -n team"
+
+
+def test_a_leader_that_has_gone_or_stopped_is_warned_of():
+    def warned(seconds, holder="a"):
+        spec = LeaseSpec(holder_identity=holder, renew_time=NOW - timedelta(seconds=seconds))
+        return bool(leaderless([Lease(metadata=ObjectMeta(name="hub-leader"), spec=spec)], NOW))
+
+    assert (warned(5), warned(61), warned(5, "")) == (False, True, True)
 
 
 def test_a_reason_that_is_not_known_needs_a_person_and_what_has_ended_does_not():
@@ -138,6 +187,18 @@ ACTIVE = [{"node": "h", "machine": "m-h", "state": "Draining"}]
         (node(host="CleanUpFailed", machine="HostQuarantined"), "machine/m-h host/h"),
         (
             [make(ClusterUpgrade, "u", "Progressing", nodes=ACTIVE), *node(), make(NodeMaintenance, "x", "Blocked")],
+            "upgrade/u maintenance/x",
+        ),
+        (
+            [
+                make(
+                    ClusterUpgrade,
+                    "u",
+                    "Progressing",
+                    nodes=[{"node": "a", "state": "Failed", "failed": True, "task": "t"}, *ACTIVE],
+                ),
+                *(*node(), make(NodeMaintenance, "x", "Blocked"), FAILED[2]),
+            ],
             "upgrade/u maintenance/x",
         ),
         ([make(ClusterUpgrade, "u", "WaitingForNodes"), *node(host="Offline")], "upgrade/u host/h"),
@@ -242,6 +303,7 @@ def test_in_any_fleet_each_host_counts_once_and_no_trouble_goes_unmentioned(reso
     shown = {
         (group.kind, each.name) for group in summary.groups if group.level is not Level.BUSY for each in group.subjects
     }
+    assert Level.WELL not in {group.level for group in summary.groups}
     for resource in resources:
         hops = explain(resource, fleet).chain
         assert len({(hop.kind, hop.name) for hop in hops}) == len(hops)

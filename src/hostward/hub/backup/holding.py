@@ -9,14 +9,16 @@ import msgspec
 from msgspec.structs import replace
 
 from hostward.api import crds
-from hostward.api.agents import AgentUpgrade, AgentUpgradePhase
+from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
 from hostward.api.holds import (
     HELD,
     RESTORED,
+    Cause,
     Expected,
     Hold,
     Reason,
+    hold_for,
     hold_of,
     new_hold,
     revision_of,
@@ -118,8 +120,9 @@ class _Judge:
             case ClusterCapability() if resource.spec.uninstall:
                 return "" if resource.uninstalling and resource.uninstalling.committed else "uninstall"
             case AgentUpgrade():
-                ended = resource.status.phase in (AgentUpgradePhase.SUCCEEDED, AgentUpgradePhase.SUPERSEDED)
-                return "" if ended else "roll-out"
+                return "" if resource.has_ended else "roll-out"
+            case AgentMove():
+                return "move"
         return ""
 
     def _of_host(self, host: Host) -> Hold:
@@ -133,14 +136,23 @@ class _Judge:
         elif host.southbound:
             cause = "Its agent cannot say whether it was installed or cleaned since the backup."
             hold = new_hold(host, Reason.UNCHECKABLE, cause, "If it was not")
-        elif self._is_due_for_work(host):
-            cause = "It was to be cleaned or worked on when the backup was taken, which may have been called off."
-            hold = new_hold(host, Reason.UNDER_WAY, cause)
-        elif self._every_host:
-            hold = new_hold(host, Reason.HELD_ON_REQUEST, "Its key may have been revoked since the backup.", "If not")
+        elif found := hold_for(host, list(self._doubts(host))):
+            hold = found
         else:
             return unheard(expected)
         return replace(hold, expected=None if host.southbound else expected)
+
+    def _doubts(self, host: Host) -> Iterator[Cause]:
+        if self._is_due_for_work(host):
+            words = "It was to be cleaned or worked on when the backup was taken, which may have been called off."
+            yield Cause(Reason.UNDER_WAY, words)
+        if (
+            host.idle and (version := host.status.facts.agent_version) and "+" not in version
+        ):  # a restore renames an idle host's claim
+            words = "Its agent is so old that a clean-up would leave the homes of its team's former users."
+            yield Cause(Reason.OLD_AGENT, f"{words} Upgrade that before its pool gives it back.")
+        if self._every_host:
+            yield Cause(Reason.HELD_ON_REQUEST, "Its key may have been revoked since the backup.", "If not")
 
     def _is_due_for_work(self, host: Host) -> bool:
         """Work for a machine, its clean-up too, is held with that."""

@@ -56,6 +56,9 @@ async def restore(client: Client, backup: Backup, terms: Terms, *, dry_run: bool
     wanted = _Mark(format=1, backup=_identity(backup), terms=terms, at=now())
     earlier, finished = await _earlier_run(client, backup, wanted)
     outcome = Outcome(plan(backup, terms, (earlier or wanted).at), done_before=finished)
+    if earlier is None:
+        there = {each.name for each in await client.list(Namespace)} - {SYSTEM_NAMESPACE, "default"}
+        outcome.shared_namespaces = sorted(there & {each.name for each in backup.all(Namespace)})
     if finished or dry_run:
         return outcome
     if earlier is None:

@@ -1,13 +1,16 @@
 """The writes of a restore. Each finds its own work done, if it was."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
+from hostward.api.agents import AgentUpgrade
 from hostward.api.cluster_api import DELETE_FOR_MOVE
 from hostward.api.core import ConfigMap, Namespace, Secret
 from hostward.api.meta import OwnerReference
+from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.tokens import JoinToken
 from hostward.base.errors import HostwardError, describe
 from hostward.base.supervise import several_at_once
@@ -15,8 +18,9 @@ from hostward.hub.backup.contents import ADDRESS, AUTHORITY, OWN_KINDS, Backup, 
 from hostward.hub.backup.rewriting import Rewriter, own_finalizers
 from hostward.kube.client import Client
 from hostward.kube.codec import decode
-from hostward.kube.errors import AlreadyExists, KubeError, NotFound
+from hostward.kube.errors import AlreadyExists, ApiError, Invalid, KubeError
 
+_API_VERSION = re.compile(r"([a-z0-9][-.a-z0-9]*/)?[a-z0-9]+")
 _MERGE = "application/merge-patch+json"
 _STRICT = {"fieldValidation": "Strict"}
 """Or a field from a newer release would be dropped with no word."""
@@ -30,6 +34,10 @@ class Outcome:
     """Secrets and the like that the store had, with other content."""
     ownerless: list[Item] = field(default_factory=list)
     """Those with an owner that is neither in the backup nor in the store."""
+    refused: list[tuple[Item, str]] = field(default_factory=list)
+    """A team's objects that the store calls invalid, and why. One of them must not keep the hub from coming back."""
+    shared_namespaces: list[str] = field(default_factory=list)
+    """Teams' namespaces that the store had already."""
 
 
 class Writer:
@@ -37,7 +45,7 @@ class Writer:
         self._client = client
         self._outcome = outcome
         self._rewriter = outcome.rewriter
-        self._items = [item for item in backup.items if _comes_back(item)]
+        self._items = [item for item in backup.items if _comes_back(item, stale=self._rewriter.stale)]
         self._own_uids = {item.meta.uid for item in backup.items}
         self._uids: dict[str, str] = {}
         self._plurals: dict[str, dict[str, str]] = {}
@@ -58,6 +66,9 @@ class Writer:
                 path = f"{_path(item)}/status"
                 await self._client.request("PATCH", path, {"status": status}, params=_STRICT, content_type=_MERGE)
         except KubeError as error:
+            if isinstance(error, Invalid) and error.code == 422 and item.meta.namespace not in ("", SYSTEM_NAMESPACE):
+                self._outcome.refused.append((item, describe(error)[:300]))
+                return
             raise HostwardError(f"{item!r}: {describe(error)}") from error
         self._uids[item.meta.uid] = live["metadata"]["uid"]
 
@@ -89,6 +100,8 @@ class Writer:
 
     async def _uid_here(self, owner: OwnerReference, namespace: str) -> str:
         """Of an owner that is not Hostward's, such as Cluster API's Machine, if that has been restored first."""
+        if not _API_VERSION.fullmatch(owner.api_version):
+            return ""
         root = f"/apis/{owner.api_version}" if "/" in owner.api_version else f"/api/{owner.api_version}"
         try:
             if root not in self._plurals:
@@ -98,9 +111,13 @@ class Writer:
                 return ""
             named = {"fieldSelector": f"metadata.name={owner.name}"}
             page = await self._client.request("GET", f"{root}/namespaces/{namespace}/{plural}", params=named)
-        except NotFound:
+            found = [each["metadata"] for each in decode(page, Body)["items"]]
+        except (KeyError, TypeError):  # a team writes its own references, and they can lead anywhere
             return ""
-        found = [each["metadata"] for each in decode(page, Body)["items"]]
+        except ApiError as error:
+            if error.code not in (400, 404, 405, 406, 422):
+                raise
+            return ""
         return next((str(each["uid"]) for each in found if "deletionTimestamp" not in each), "")
 
 
@@ -118,9 +135,11 @@ def waves(items: list[Item]) -> Iterator[list[Item]]:
     yield [item for item in items if item.kind == JoinToken.KIND]
 
 
-def _comes_back(item: Item) -> bool:
+def _comes_back(item: Item, *, stale: bool) -> bool:
     """Not what was being deleted and that the hub had finished with."""
     if (item.kind, item.key) == (ConfigMap.KIND, ADDRESS):
+        return False
+    if stale and (upgrade := item.read(AgentUpgrade)) and upgrade.has_ended:  # it would act on hosts that are ahead
         return False
     return not item.meta.deletion_timestamp or item.kind == Namespace.KIND or bool(own_finalizers(item))
 

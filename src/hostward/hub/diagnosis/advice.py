@@ -12,7 +12,7 @@ import msgspec
 
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
-from hostward.api.holds import Reason, hold_of, resume_command
+from hostward.api.holds import Reason, hold_of, noun_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
@@ -71,7 +71,7 @@ _ROWS: dict[type[Resource], tuple[_Row, ...]] = {
         ("Deleting HostsInUse", "To see what runs on its hosts", "machine list"),
         ("*", "To see its hosts", "pool show {name}"),
     ),
-    HostGrant: (("*", "To see the team's pools", "pool list -n {team}"),),
+    HostGrant: (("*", "To see the team's pools", "pool list --namespace {team}"),),
     Network: (("Exhausted", "To see the team's addresses", "network export {name}"),),
     NetworkDefinition: (
         ("*", "To see who has each address", "network leases {name}"),
@@ -103,7 +103,8 @@ def steps_for(resource: Resource, fleet: Fleet) -> Iterator[Step]:
     if standing.level is Level.WELL:
         return
     if (hold := hold_of(resource)) and hold.reason == standing.reason != Reason.UNHEARD:
-        yield Step("To end the hold", resume_command(resource))
+        resume = ("restore", "resume", noun_of(resource.KIND.name), resource.name)
+        yield Step("To end the hold", typed(fleet, *resume, team=resource.namespace))
         return
     if PAUSED in resource.metadata.annotations:
         kind, team = resource.KIND, ["-n", resource.namespace] if resource.namespace else []
@@ -117,21 +118,22 @@ def steps_for(resource: Resource, fleet: Fleet) -> Iterator[Step]:
             if not _suits(resource, words, fleet):
                 continue
             is_theirs = words.startswith(_ADMINISTRATORS) and not fleet.administers
-            team_of_it = "" if words.startswith(_ADMINISTRATORS) else _team_for(resource, fleet)
-            command = typed(*(word.format(**values) for word in words.split()), team=team_of_it)
+            team_of_it = "" if words.startswith(_ADMINISTRATORS) else team_for(resource, fleet)
+            command = typed(fleet, *(word.format(**values) for word in words.split()), team=team_of_it)
             yield Step(f"{purpose}, an administrator runs" if is_theirs else purpose, command)
 
 
-def why_command(resource: Resource) -> str:
-    return typed("why", resource.name if isinstance(resource, Host) else subject_of(resource), team=resource.namespace)
+def why_command(resource: Resource, fleet: Fleet) -> str:
+    subject = resource.name if isinstance(resource, Host) else subject_of(resource)
+    return typed(fleet, "why", subject, team=team_for(resource, fleet))
 
 
 def subject_of(resource: Resource) -> str:
     return f"{NOUNS[type(resource)]}/{resource.name}"
 
 
-def typed(*words: str, team: str = "") -> str:
-    return shlex.join(["hostward", *words, *(("-n", team) if team not in ("", "default") else ())])
+def typed(fleet: Fleet, *words: str, team: str = "") -> str:
+    return shlex.join(["hostward", *words, *(("-n", team) if team not in ("", fleet.home) else ())])
 
 
 def _about_blockers(maintenance: NodeMaintenance) -> Iterator[Step]:
@@ -161,7 +163,7 @@ def _suits(resource: Resource, words: str, fleet: Fleet) -> bool:
     return True
 
 
-def _team_for(resource: Resource, fleet: Fleet) -> str:
+def team_for(resource: Resource, fleet: Fleet) -> str:
     if isinstance(resource, Host):
         return resource.spec.pool.namespace if resource.spec.pool and not fleet.administers else ""
     return "" if isinstance(resource, HostTask) and fleet.administers else resource.namespace

@@ -23,8 +23,10 @@ T = TypeVar("T", bound=Resource)
 
 _OF_THE_CLUSTER = ("ClusterNotReady", "KubeconfigMissing", "ClusterPaused")
 _OF_THE_HOST = ("HostOffline", "HostPaused", "HostQuarantined", "Cleaning", "WaitingForAgent")
+_OF_THE_POOL = ("NoMatch", "NoFreeHost", "QuotaReached", "NoGrant", "PoolDisabled", "PoolPaused", "WaitingForCleanUp")
 _OF_THE_NODE = ("NodeNotReady", "NodeMissing")
 _OF_THE_DRAIN = ("Draining", "DrainFailed")
+_OF_A_FAILURE = ("FailureBudget", "ControlPlaneFailed", "NodesOutOfService", "NodesFailed")
 _OF_THE_NODES = ("WaitingForNodes", "NodesUnavailable", "ControlPlaneUnhealthy", "CanaryUnhealthy")
 
 
@@ -45,13 +47,19 @@ def task_behind(resource: Resource, fleet: Fleet) -> Key | None:
         return Key(resource.namespace, resource.status.task)
     if isinstance(resource, NodeMaintenance) and reason in ("Rebooting", "RebootFailed"):
         return Key(resource.namespace, reboot_name(resource))
-    if isinstance(resource, ClusterUpgrade) and is_unwell(resource):
+    if isinstance(resource, ClusterUpgrade) and reason in _OF_A_FAILURE:
         failed = (node.task for node in resource.status.nodes if node.failed and node.task)
         return Key(resource.namespace, task) if (task := next(failed, "")) else None
     return None
 
 
 def _cause_of(resource: Resource, fleet: Fleet) -> Resource | None:
+    if (id_ := _id(resource)) not in fleet.causes:
+        fleet.causes[id_] = _find_cause(resource, fleet)
+    return fleet.causes[id_]
+
+
+def _find_cause(resource: Resource, fleet: Fleet) -> Resource | None:
     standing = standing_of(resource)
     if standing.level in (Level.BUSY, Level.WELL) and (graver := _in_need_above(resource, fleet)):
         return graver
@@ -87,7 +95,7 @@ def _of_machine(machine: HostwardMachine, reason: str, fleet: Fleet) -> Resource
         return _if_unwell(host)
     if reason == "NetworkNotBound":
         return _network_of(Key(team, machine.spec.pool), fleet)
-    if not machine.status.host:
+    if reason in _OF_THE_POOL:
         return _if_unwell(fleet.get(HostPool, machine.spec.pool, team))
     if reason in (*_OF_THE_NODE, *_OF_THE_DRAIN, "NodeReady") and (maintenance := fleet.maintenance_of(machine)):
         return maintenance
@@ -149,7 +157,7 @@ def _of_upgrade(upgrade: ClusterUpgrade, reason: str, fleet: Fleet) -> Resource 
         maintenance, host = fleet.maintenance_of(machine) if machine else None, fleet.host_of(machine)
         if maintenance and standing_of(maintenance).level is Level.NEEDS_YOU:
             return maintenance
-        if node.failed and host and standing_of(host).level is Level.OFFLINE:
+        if node.failed and reason in _OF_A_FAILURE and host and standing_of(host).level is Level.OFFLINE:
             return host
     return None
 

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
+from typing import TypeVar
 
 import msgspec
 
@@ -14,6 +15,8 @@ from hostward.hub.diagnosis.advice import Step, steps_for, subject_of
 from hostward.hub.diagnosis.causes import chain_from
 from hostward.hub.diagnosis.fleet import Fleet
 from hostward.hub.diagnosis.standing import NOUNS, Level, standing_of
+
+T = TypeVar("T", bound=Resource)
 
 ASKED_ABOUT = {noun: cls for cls, noun in NOUNS.items() if cls is not HostTask}
 _ON_THE_HOST = "Check its power and network. If it is up, this says on the host why its agent cannot connect"
@@ -72,17 +75,21 @@ def offline_since(host: Host) -> Time | None:
     return connected.last_transition_time if connected and connected.status != "True" else None
 
 
-def subjects(text: str, fleet: Fleet) -> list[Resource]:
+def subjects(text: str, fleet: Fleet, team: str = "") -> list[Resource]:
     """What NAME or KIND/NAME names, the gravest first. A node's name names its machine."""
     noun, _, name = text.strip().lower().rpartition("/")
     kinds = [cls for each, cls in ASKED_ABOUT.items() if not noun or noun in _spellings(each, cls)]
     if not kinds and noun not in ("node", "nodes"):
         raise InputError(f"{noun[:63]!r} is not a kind that has a reason. Give one of: {', '.join(ASKED_ABOUT)}, node.")
-    found = [each for cls in kinds for each in fleet.all(cls) if each.name == name]
+
+    def within(cls: type[T]) -> list[T]:
+        return [each for each in fleet.all(cls) if not team or each.namespace in ("", team)]
+
+    found = [each for cls in kinds for each in within(cls) if each.name == name]
     if not found and noun in ("", "node", "nodes"):
-        found = [each for each in fleet.all(HostwardMachine) if name and each.status.node == name]
+        found = [each for each in within(HostwardMachine) if name and each.status.node == name]
     if not found:
-        known = {each.name: each for cls in kinds for each in fleet.all(cls)}
+        known = {each.name: each for cls in kinds for each in within(cls)}
         near = [subject_of(known[each]) for each in difflib.get_close_matches(name[:253], known, 3, 0.75)]
         hint = f"Did you mean {' or '.join(near)}?" if near else "To see what needs you: hostward status"
         raise InputError(f"Nothing that you may see is named {text.strip()[:253]!r}. {hint}")

@@ -64,10 +64,14 @@ class Listed:
 class Fleet:
     """For one look: what it works out is not kept current. A kind that the person may not see is empty."""
 
-    def __init__(self, shelves: Mapping[type[Resource], Shelf], *, administers: bool) -> None:
+    def __init__(self, shelves: Mapping[type[Resource], Shelf], *, administers: bool, home: str = "") -> None:
         self.shelves: Mapping[type[Resource], Shelf] = defaultdict(Listed, shelves)
         self.administers = administers
         """Whether the person may read Hosts in the store, and so can be told to change them."""
+        self.home = home
+        """The team that the person's commands mean when they have no -n, if that is known."""
+        self.causes: dict[tuple[type, Key], Resource | None] = {}
+        """Those found so far. Every node of a cluster may lead to that cluster."""
 
     def get(self, cls: type[T], name: str | None, namespace: str = "") -> T | None:
         found: T | None = self.shelves[cls].get(Key(namespace, name)) if name else None

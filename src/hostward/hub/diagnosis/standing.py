@@ -110,13 +110,20 @@ _UNSEEN = Standing(_BUSY, "waiting", "Unseen", "The hub has not looked at it yet
 
 
 def standing_of(resource: Any) -> Standing:
-    conditions = resource.status.conditions
     if (hold := hold_of(resource)) and hold.reason and getattr(resource, "trusted", True):
         level, word = (Level.OFFLINE, "offline") if hold.reason == Reason.UNHEARD else (_NEEDS, "held")
         return Standing(level, word, hold.reason, hold.message)
-    if HELD not in resource.metadata.annotations and (why := pause_of(resource)):
-        return Standing(_BUSY, "paused", "Paused", f"Nothing is done about it. {why}")
-    if (ready := _decisive(resource, conditions)) is None:
+    found = _as_its_status_says(resource)
+    if HELD in resource.metadata.annotations or not (why := pause_of(resource)):
+        return found
+    if isinstance(resource, Host) and resource.status.link is None:  # its conditions are not kept true meanwhile
+        return Standing(Level.OFFLINE, "offline", "Offline", found.message)
+    is_grave = found.level is _NEEDS
+    return found if is_grave else Standing(_BUSY, "paused", "Paused", f"Nothing is done about it. {why}")
+
+
+def _as_its_status_says(resource: Any) -> Standing:
+    if (ready := _decisive(resource, resource.status.conditions)) is None:
         return _UNSEEN
     if ready.status == "True":
         return _despite_being_ready(resource, ready) or Standing(Level.WELL, "healthy", ready.reason, ready.message)

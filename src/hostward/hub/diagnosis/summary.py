@@ -9,15 +9,16 @@ import msgspec
 
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
-from hostward.api.maintenances import NodeMaintenance
-from hostward.api.meta import Resource
+from hostward.api.maintenances import DRAINED, MaintenancePhase, NodeMaintenance
+from hostward.api.meta import Resource, find_condition
 from hostward.api.pools import HostPool
 from hostward.api.tasks import HostTask
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser
+from hostward.base import clock
 from hostward.base.clock import format_duration
 from hostward.base.text import counted
-from hostward.hub.diagnosis.advice import typed, why_command
+from hostward.hub.diagnosis.advice import team_for, typed, why_command
 from hostward.hub.diagnosis.causes import chain_from
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, cause_at, offline_since
 from hostward.hub.diagnosis.fleet import Fleet
@@ -25,6 +26,7 @@ from hostward.hub.diagnosis.outages import Outage, outages
 from hostward.hub.diagnosis.standing import NOUNS, Level, Standing, standing_of
 
 NAMED = 20
+LONGEST_REBOOT = timedelta(minutes=30)
 _SHORT = {
     (Host, "NotApproved"): "waits to be approved",
     (Host, "Revoked"): "its key is revoked",
@@ -35,6 +37,7 @@ _SHORT = {
     (Host, "ClockSkew"): "its clock is wrong",
     (Host, "Cloned"): "a copy of its key was refused",
     (Host, "DuplicateHardware"): "it has another host's UUID, serial number or machine id",
+    (NodeMaintenance, "Overdue"): "its node has not come back from a reboot",
     (HostwardMachine, "NodeNotReady"): "its node is not Ready",
 }
 
@@ -84,22 +87,24 @@ def summarise(fleet: Fleet, now: datetime) -> Summary:
     for each in findings:
         if each.shown and each.level is not Level.OFFLINE:
             alike[type(each.about), each.level, each.word, each.cause].append(each)
-    groups = sorted(map(_group, alike.values()), key=lambda each: (-each.count, each.kind, each.subjects[0].name))
+    groups = sorted(
+        (_group(each, fleet) for each in alike.values()),
+        key=lambda each: (-each.count, each.kind, each.subjects[0].name),
+    )
     offline = (each.about for each in findings if each.level is Level.OFFLINE and isinstance(each.about, Host))
-    groups += [_outage(each, now) for each in outages(offline, fleet.shelves[Host].count_labelled)]
+    groups += [_outage(each, fleet, now) for each in outages(offline, fleet.shelves[Host].count_labelled)]
     total, counts = len(fleet.shelves[Host]), (levels[Level.OFFLINE], levels[Level.BUSY], levels[Level.NEEDS_YOU])
     return Summary(total, total - sum(counts), *counts, tuple(sorted(groups, key=lambda each: each.level.rank)))
 
 
 def finding_on(resource: Resource, fleet: Fleet) -> Finding:
     chain = [each for each in chain_from(resource, fleet) if not isinstance(each, HostTask)]
+    if isinstance(resource, Host) and any(isinstance(each, HostwardCluster) for each in chain):
+        chain = [resource]  # the cluster has a line, and what is wrong with that is not this host's
     root, own = chain[-1], standing_of(resource)
-    found = standing_of(root)
+    found = _overdue(root) or standing_of(root)
     if isinstance(resource, Host):
-        if isinstance(root, HostwardCluster):  # nothing is wrong with the host, and the cluster has its line
-            return Finding(resource, own.level, own.word, "", shown=False)
-        gravest = found if found.level is not Level.OFFLINE or root is resource else own
-        return Finding(resource, gravest.level, gravest.word, _short(root, found))
+        return Finding(resource, found.level, found.word, _short(root, found), shown=found.level is not Level.WELL)
     follows = root is not resource and isinstance(root, HostwardCluster | HostPool | Host)
     stands_alone = isinstance(resource, ClusterUpgrade | HostwardCluster | HostPool)
     if isinstance(resource, HostUser):  # a user waits for each offline host
@@ -126,6 +131,17 @@ def _host_under(resource: Resource, fleet: Fleet) -> Host | None:
     return fleet.host_of(machine) if isinstance(machine, HostwardMachine) else None
 
 
+def _overdue(root: Resource) -> Standing | None:
+    """A maintenance waits for ever for a node that it has rebooted."""
+    if not (isinstance(root, NodeMaintenance) and root.status.phase is MaintenancePhase.REBOOTING):
+        return None
+    drained = find_condition(root.status.conditions, DRAINED)
+    since = drained.last_transition_time if drained else None
+    if since and clock.now() - since > LONGEST_REBOOT and standing_of(root).level is Level.BUSY:
+        return Standing(Level.NEEDS_YOU, "overdue", "Overdue", "")
+    return None
+
+
 def _short(root: Resource, standing: Standing) -> str:
     """One line, the same for all that have the same trouble."""
     if words := _SHORT.get((type(root), standing.reason)):
@@ -143,17 +159,19 @@ def _short(root: Resource, standing: Standing) -> str:
     return line.rstrip(".:")[:200]
 
 
-def _group(alike: list[Finding]) -> Group:
+def _group(alike: list[Finding], fleet: Fleet) -> Group:
     first, *_ = alike = sorted(alike, key=lambda each: each.about.key)
     subjects = tuple(Subject(each.about.name, each.about.namespace) for each in alike[:NAMED])
-    command = why_command(first.about)
+    command = why_command(first.about, fleet)
     if first.word == "new":
-        command = typed("host", *(("approve", *(each.name for each in subjects)) if len(alike) <= 3 else ("list",)))
+        command = typed(
+            fleet, "host", *(("approve", *(each.name for each in subjects)) if len(alike) <= 3 else ("list",))
+        )
     noun = NOUNS[type(first.about)]
     return Group(first.level, first.word, noun, len(alike), subjects, first.cause, command)
 
 
-def _outage(outage: Outage, now: datetime) -> Group:
+def _outage(outage: Outage, fleet: Fleet, now: datetime) -> Group:
     hosts, since = outage.hosts, outage.since
     if since:
         day = "%H:%M" if now - since < timedelta(hours=20) else "%Y-%m-%d %H:%M"
@@ -161,6 +179,7 @@ def _outage(outage: Outage, now: datetime) -> Group:
     else:
         ages = [format_duration((now - (offline_since(host) or now)).total_seconds()) for host in hosts[:3]]
         cause = f"for {', '.join(ages)}" + (f", and {counted(len(hosts) - 3, 'host')} for longer" if hosts[3:] else "")
-    command = typed("host", "list", "-l", outage.label) if outage.label else why_command(hosts[0])
+    listing = typed(fleet, "host", "list", "-l", outage.label, team=team_for(hosts[0], fleet))
+    command = listing if outage.label else why_command(hosts[0], fleet)
     subjects = tuple(Subject(host.name) for host in hosts[:NAMED])
     return Group(Level.OFFLINE, "offline", "host", len(hosts), subjects, cause, command, outage.label)

@@ -33,7 +33,7 @@ def restore(stage: Stage) -> None:
     stage.command("kill -9 $HUB && rm -r hub")
     stage.hub.service.stop(signal.SIGKILL)
     shutil.rmtree(stage.folder.path / "hub")
-    stage.hubless("restore", "manifests/hub.backup", "--data-dir", "hub")
+    stage.hubless("restore", "manifests/hub.backup", "--data-dir", "hub", "--none-revoked")
     stage.command("hostward hub --data-dir hub &")
     stage.hub.start()
     stage.say("Each host dials again, and gets nothing until it has been compared with the backup.")

@@ -63,7 +63,7 @@ def capability(**spec):
         (capability(uninstall=Uninstall(requested_at=NOW)), "UnderWay"),
         (AgentUpgrade(metadata=META), "UnderWay"),
         (AgentUpgrade(metadata=META, status=AgentUpgradeStatus(phase=AgentUpgradePhase.SUCCEEDED)), None),
-        (AgentMove(metadata=META, spec=AgentMoveSpec(host="h")), None),
+        (AgentMove(metadata=META, spec=AgentMoveSpec(host="h")), "UnderWay"),
     ],
 )
 def test_what_may_have_been_overtaken_is_held_unless_nothing_has_run_since(resource, reason):
@@ -119,23 +119,37 @@ def test_a_node_keeps_the_peers_that_joined_its_pod_network_after_the_backup():
     assert [judged(hold, pb.SettingReport(name="pod-network", revision=r)) for r in reports] == [None, "NodesChanged"]
 
 
+def test_no_cause_of_a_hold_hides_another():
+    users, serving = pb.SettingReport(name="access", state=b"["), pb.SettingReport(name="dhcp", revision="r")
+    assert judged(unheard(Expected()), users, serving) == "Several"
+    for reason in Reason.UNDER_WAY, Reason.HELD_ON_REQUEST:
+        earlier = replace(new_hold(objects.host(), reason, "It was in doubt."), expected=Expected())
+        found = verdict(objects.host(), earlier, pb.Proof(settings=[users]), is_dhcp_host=False)
+        assert (judged(earlier), found.reason) == (reason, "Several")
+        assert found.message.startswith("It was in doubt. Its SSH accounts are not")
+
+
 @pytest.mark.parametrize(
-    ("has", "is_sent"),
+    ("has", "wanted", "sent"),
     [
-        (None, False),
-        (user(FIRST), True),
-        (user(SECOND), False),
-        (user(FIRST, SECOND), True),
-        (user(FIRST, sudo=True), True),
-        (user(f'from="10.0.0.1" {FIRST}'), False),
-        (user(FIRST, SECOND, expires_at=NOW), False),
+        (None, user(FIRST), None),
+        (user(FIRST), user(FIRST), user(FIRST)),
+        (user(FIRST), user(FIRST, SECOND, sudo=True), None),
+        (user(FIRST, SECOND), user(FIRST), user(FIRST)),
+        (user(FIRST), user(SECOND), replace(user(), spec=HostUserSpec(login="x"))),
+        (user(FIRST, sudo=True), user(FIRST, SECOND), user(FIRST)),
+        (user(FIRST, groups=("docker",)), user(FIRST), user(FIRST)),
+        (user(FIRST), user(FIRST, expires_at=NOW), user(FIRST, expires_at=NOW)),
+        (user(f'from="10.0.0.1" {FIRST}'), user(FIRST), None),
+        (user(FIRST, SECOND, expires_at=NOW), user(FIRST), user(FIRST, expires_at=NOW)),
     ],
 )
-def test_a_user_in_doubt_can_lose_access_and_gains_none(has, is_sent):
-    held = [wanted_of(has, 70000).listed] if has else []
-    plan = decide.plan_for([wanted_of(doubted(FIRST), 70000)], held, [], lambda _: decide.Fate.REMOVE, "team")
-    assert (len(plan.accounts), plan.keep) == (is_sent, (70000,) if has and not is_sent else ())
-    assert [problem.reason for problem in plan.left_out] == ([] if is_sent else ["Held"])
+def test_a_user_in_doubt_can_lose_access_and_gains_none(has, wanted, sent):
+    held, in_doubt = [wanted_of(has, 70000).listed] if has else [], replace(doubted(), spec=wanted.spec)
+    plan = decide.plan_for([wanted_of(in_doubt, 70000)], held, [], lambda _: decide.Fate.REMOVE, "team")
+    assert [each.account for each in plan.accounts] == ([wanted_of(sent, 70000).account] if sent else [])
+    assert plan.keep == ((70000,) if has and not sent else ())
+    assert [problem.reason for problem in plan.left_out] == ([] if sent else ["Held"])
 
 
 @pytest.mark.parametrize(

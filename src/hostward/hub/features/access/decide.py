@@ -9,7 +9,7 @@ import msgspec
 from hostward.api import rosters
 from hostward.api.names import SYSTEM_NAMESPACE, is_paused
 from hostward.api.users import HostUser, HostUserID
-from hostward.hub.features.access.wanted import Wanted
+from hostward.hub.features.access.wanted import Wanted, no_more_than
 from hostward.wire import access
 from hostward.wire.ssh_keys import KEYS_LIMIT
 
@@ -65,10 +65,9 @@ def plan_for(
     """
     there = {account.uid for account in held if not account.locked}
     belongs = (SYSTEM_NAMESPACE, team)
-    selected = list(selected)
-    in_doubt = (each for each in selected if each.hold and not any(_gives_nothing_new(each, a) for a in held))
-    withheld = {(each.account.user, each.account.uid): each for each in in_doubt}
-    selected = [each for each in selected if (each.account.user, each.account.uid) not in withheld]
+    allowed = [(each, _despite_its_hold(each, held) if each.hold else each) for each in selected]
+    withheld = {(each.account.user, each.account.uid): each for each, sent in allowed if sent is None}
+    selected = [sent for _, sent in allowed if sent]
 
     def stays(account: rosters.Account) -> bool:
         kept = fate(account) is Fate.KEEP or (account.user, account.uid) in withheld
@@ -104,14 +103,16 @@ def plan_for(
     )
 
 
-def _gives_nothing_new(wanted: Wanted, held: rosters.Account) -> bool:
-    """The host has this very account, or has more keys or sudo, which must be taken away whatever is in doubt."""
-    new = wanted.listed
-    if held.locked or held.uid != new.uid:
-        return False
-    no_longer = not held.expires or 0 < new.expires <= held.expires
-    within = {*new.keys} <= {*held.keys} and new.sudo <= held.sudo and {*new.groups} <= {*held.groups} and no_longer
-    return held.revision == new.revision or (within and (len(new.keys), new.sudo) != (len(held.keys), held.sudo))
+def _despite_its_hold(wanted: Wanted, accounts: Collection[rosters.Account]) -> Wanted | None:
+    """What may be sent, if anything. It gives nothing new, and what is to be taken away goes whatever is in doubt."""
+    held = next((each for each in accounts if each.uid == wanted.listed.uid and not each.locked), None)
+    if held is None or held.revision == wanted.listed.revision:
+        return wanted if held else None
+    if access.UNKNOWN_KEYS in held.keys:
+        return None
+    less = no_more_than(wanted, held)
+    rights = ((set(each.keys), each.sudo, set(each.groups), each.expires) for each in (less.listed, held))
+    return less if next(rights) != next(rights) else None
 
 
 def _held_back(wanted: Wanted) -> access.Problem:

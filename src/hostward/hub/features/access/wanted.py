@@ -1,8 +1,10 @@
 """A HostUser as the account that hosts are sent."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import msgspec
+from msgspec.structs import replace
 
 from hostward.api import rosters
 from hostward.api.holds import Hold, hold_of
@@ -44,13 +46,28 @@ def wanted_of(user: HostUser, uid: int) -> Wanted:
         expires=int(spec.expires_at.timestamp()) if spec.expires_at else 0,
         of_team=user.namespace != SYSTEM_NAMESPACE,
     )
-    held = access.held(account, tuple(dict.fromkeys(keys.values())))
     created = user.metadata.creation_timestamp
-    return Wanted(
-        account=account,
-        encoded=msgspec.Raw(msgspec.json.encode(account)),
-        listed=msgspec.convert(msgspec.to_builtins(held), rosters.Account),
-        bad_keys=tuple(bad),
-        since=created.timestamp() if created else 0,
-        hold=hold_of(user),
+    return Wanted(*_forms(account, keys.values()), tuple(bad), created.timestamp() if created else 0, hold_of(user))
+
+
+def no_more_than(wanted: Wanted, held: rosters.Account) -> Wanted:
+    """With only the keys and rights that the host's account has too."""
+    new = wanted.account
+    keys = {line: found for line in new.keys if (found := read_key(line).fingerprint) in held.keys}
+    less = replace(
+        new,
+        keys=tuple(keys),
+        sudo=new.sudo and held.sudo,
+        groups=tuple(each for each in new.groups if each in held.groups),
+        expires=min(filter(None, (new.expires, held.expires)), default=0),
+    )
+    return Wanted(*_forms(less, keys.values()), wanted.bad_keys, wanted.since, wanted.hold)
+
+
+def _forms(account: access.Account, fingerprints: Iterable[str]) -> tuple[access.Account, msgspec.Raw, rosters.Account]:
+    held = access.held(account, tuple(dict.fromkeys(fingerprints)))
+    return (
+        account,
+        msgspec.Raw(msgspec.json.encode(account)),
+        msgspec.convert(msgspec.to_builtins(held), rosters.Account),
     )

@@ -2,10 +2,11 @@
 
 import contextlib
 import logging
+from collections.abc import Iterator
 
 import msgspec
 
-from hostward.api.holds import HELD, Hold, Reason, hold_of, new_hold, revision_of
+from hostward.api.holds import HELD, Cause, Expected, Hold, Reason, cause_of, hold_for, hold_of, revision_of
 from hostward.api.host_access import digest_of
 from hostward.api.hosts import Host
 from hostward.api.rosters import AccessRosterSpec, Account, roster_of
@@ -41,25 +42,32 @@ def accounts_in(proof: pb.Proof) -> tuple[Account, ...] | None:
 
 
 def verdict(host: Host, hold: Hold, proof: pb.Proof, *, is_dhcp_host: bool) -> Hold | None:
-    """The first row that fits decides."""
+    """What is found adds to what the host was held for already."""
     assert hold.expected is not None
+    found = list(_differences(hold.expected, proof, is_dhcp_host))
+    if hold.reason == Reason.UNHEARD:
+        return hold_for(host, found)
+    if found:
+        return hold_for(host, [Cause(Reason.SEVERAL, cause_of(hold)), *found])
+    return msgspec.structs.replace(hold, expected=None)
+
+
+def _differences(expected: Expected, proof: pb.Proof, is_dhcp_host: bool) -> Iterator[Cause]:
     claim, accounts = footprint_claim_of(proof.facts), accounts_in(proof)
-    if claim and claim != hold.expected.claim:
-        cause = "It was installed after the backup, perhaps for another team, and is left as it is."
-        return new_hold(host, Reason.INSTALLED_SINCE, cause)
-    if claim != hold.expected.claim:
-        return new_hold(host, Reason.CLEANED_SINCE, "The install that the backup has on it was removed since.")
+    if claim and claim != expected.claim:
+        words = "It was installed after the backup, perhaps for another team, and is left as it is."
+        yield Cause(Reason.INSTALLED_SINCE, words)
+    elif claim != expected.claim:
+        yield Cause(Reason.CLEANED_SINCE, "The install that the backup has on it was removed since.")
     revisions = {each.name: each.revision for each in proof.settings}
-    if hold.expected.pod_network and revisions.get(POD_NETWORK_SETTING, "") not in ("", hold.expected.pod_network):
-        cause = "Its pod network has other nodes than the backup has, and is left as it is."
-        return new_hold(host, Reason.NODES_CHANGED, cause, "To cut off those that the hub lacks")
+    if expected.pod_network and revisions.get(POD_NETWORK_SETTING, "") not in ("", expected.pod_network):
+        words = "Its pod network has other nodes than the backup has, and is left as it is."
+        yield Cause(Reason.NODES_CHANGED, words, "To cut off those that the hub lacks")
     if not is_dhcp_host and revisions.get(DHCP_SETTING, "") not in ("", _NO_DHCP):
-        cause = "It serves DHCP for a network that the backup lacks."
-        return new_hold(host, Reason.LENT_SINCE, cause, "Define that again or, to stop it")
-    if accounts is None or digest_of(accounts) != hold.expected.accounts:
-        cause = "Its SSH accounts are not as the backup has them, and are left as they are."
-        return new_hold(host, Reason.USERS_CHANGED, cause)
-    return None if hold.reason == Reason.UNHEARD else msgspec.structs.replace(hold, expected=None)
+        words = "It serves DHCP for a network that the backup lacks."
+        yield Cause(Reason.LENT_SINCE, words, "Define that again or, to stop it")
+    if accounts is None or digest_of(accounts) != expected.accounts:
+        yield Cause(Reason.USERS_CHANGED, "Its SSH accounts are not as the backup has them, and are left as they are.")
 
 
 async def compare(client: Client, caches: Caches, known: Host, proof: pb.Proof) -> Host:

@@ -49,7 +49,9 @@ class Courier:
                 raise HostwardError(f"The task is larger than the limit of {MESSAGE_LIMIT >> 20} MiB.")
         except HostwardError as error:
             blocked = condition("Ready", False, "Blocked", describe(error))
-            await save_status(self._client, task, [blocked], phase=task.status.phase or TaskPhase.PENDING)
+            # The agent has just said that it lacks this task. An upgrade that stayed Running would hold up all others.
+            phase = None if turns.upgrades_agent(task) else task.status.phase
+            await save_status(self._client, task, [blocked], phase=phase or TaskPhase.PENDING)
             raise
         if steps:
             steps.id, steps.record = task_id, task.spec.claim_id

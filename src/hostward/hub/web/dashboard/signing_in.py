@@ -22,6 +22,7 @@ from hostward.kube.errors import KubeError
 from hostward.kube.rate import Bucket
 
 LINKS_A_SECOND = 10
+USES_A_SECOND = 50
 _OWN_PAGE = re.compile(rf"{ROOT}/[-\w./?&=%+]*", re.ASCII)
 _OUT_OF_REACH = "The hub cannot reach its store. Try again."
 _REFUSALS = {
@@ -34,6 +35,7 @@ class Door:
     def __init__(self, callers: Callers, cookies: Cookies, links: Links, renderer: Renderer) -> None:
         self._callers, self._cookies, self._links, self._renderer = callers, cookies, links, renderer
         self._link_rate = Bucket(LINKS_A_SECOND, 2 * LINKS_A_SECOND)
+        self._use_rate = Bucket(USES_A_SECOND, 2 * USES_A_SECOND)  # its own, since anyone can spend it
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -74,7 +76,7 @@ class Door:
 
     async def _use_link(self, request: web.Request) -> web.Response:
         form = await _form(request)
-        if not self._link_rate.allow(time.monotonic()):
+        if not self._use_rate.allow(time.monotonic()):
             return self.closed("The hub is busy with links. Open yours again.", status=429)
         try:
             cookie = await self._links.use(form.get("code", ""))

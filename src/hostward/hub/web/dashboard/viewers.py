@@ -60,7 +60,7 @@ class Viewer:
         return [cls for cls in kinds if await self.may(cls, team)]
 
     async def sees_all_teams(self) -> bool:
-        return await self.may(Host) or await self.may(HostPool)
+        return await self.may(Host)
 
     async def teams(self, caches: Caches) -> list[str]:
         """For the menu, with the likeliest first. The store cannot list a user's namespaces, so each is asked about."""

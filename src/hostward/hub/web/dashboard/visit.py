@@ -94,7 +94,7 @@ class Visit:
         return self.link("why", kind, namespace, name)
 
     def command(self, *words: str, team: str | None = None) -> str:
-        return typed(*words, team=self.team if team is None else team)
+        return typed(self.fleet, *words, team=self.team if team is None else team)
 
     def paged(self, items: Sequence[Any]) -> Paged:
         asked, last = self.query.get("page", ""), max(1, -(-len(items) // PAGE_SIZE))

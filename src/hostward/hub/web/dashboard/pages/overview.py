@@ -1,13 +1,19 @@
 """What needs attention, and why one thing is stuck."""
 
+import contextlib
+
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.pools import HostPool
 from hostward.base.clock import now
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, explain
+from hostward.hub.diagnosis.leading import leaderless
 from hostward.hub.diagnosis.standing import Level
 from hostward.hub.diagnosis.summary import summarise
-from hostward.hub.web.dashboard.visit import Page, Visit
+from hostward.hub.web.dashboard.visit import Page, Sources, Visit
+from hostward.kube.errors import KubeError
+from hostward.kube.lease import Lease
 
 MOST_GROUPS = 50
 _HEADINGS = {Level.NEEDS_YOU: "Needs you", Level.OFFLINE: "Offline", Level.BUSY: "Under way"}
@@ -24,8 +30,15 @@ async def attention(visit: Visit) -> Page:
     ]
     values: dict[str, object] = {"summary": summary, "sections": sections}
     values |= {"clusters": len(shelves[HostwardCluster]), "machines": len(shelves[HostwardMachine])}
-    values |= {"is_blind": visit.sources.context.caches.hosts.unwatched_seconds > _BLIND_SECONDS}
-    return Page("overview", "Overview", values)
+    return Page("overview", "Overview", values | {"warnings": await _warnings(visit.sources)})
+
+
+async def _warnings(sources: Sources) -> list[str]:
+    if sources.context.caches.hosts.unwatched_seconds <= _BLIND_SECONDS:
+        with contextlib.suppress(KubeError):
+            leases = await sources.recent.get(Lease, lambda: sources.context.client.list(Lease, SYSTEM_NAMESPACE))
+            return leaderless(leases, now())
+    return ["The hub has lost sight of its store, so all this may be out of date."]
 
 
 async def why(visit: Visit) -> Page:

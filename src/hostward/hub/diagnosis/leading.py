@@ -1,0 +1,20 @@
+"""Every status is as the last hub left it, so a fleet with no hub looks as well as it did then."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from hostward.base.clock import format_duration
+from hostward.hub.scope import Scope
+from hostward.kube.lease import Lease
+
+_LEADERLESS = 60
+
+
+def leaderless(leases: Iterable[Lease], now: datetime) -> list[str]:
+    """A warning, or none."""
+    leaders = [each.spec for each in leases if each.name.startswith(Scope().lease)]
+    times = [each.renew_time for each in leaders if each.renew_time]
+    idle = (now - max(times, default=now)).total_seconds()
+    if idle > _LEADERLESS or (times and not any(each.holder_identity for each in leaders)):
+        return [f"No hub has led for {format_duration(idle)}, so all this may be out of date. Is the hub running?"]
+    return []
