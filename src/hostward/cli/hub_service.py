@@ -106,6 +106,5 @@ def uninstall(
         installing.purge(data_dir)
     else:
         installing.uninstall()
-    print(
-        f"Removed {unit.UNIT}{f' and {data_dir}.' if delete_data and had_data else f'. {effect}'} Running clusters carry on."
-    )
+    outcome = f" and {data_dir}." if delete_data and had_data else f". {effect}"
+    print(f"Removed {unit.UNIT}{outcome} Running clusters carry on.")
