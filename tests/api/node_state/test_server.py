@@ -8,6 +8,7 @@ import resource
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -20,7 +21,6 @@ from hostward.cluster.node_state.watcher import NodeWatcher, load_kubeconfig
 from hostward.kube.client import Client
 from hostward.kube.errors import Forbidden
 from hostward.kube.events import Event
-from hostward.lab.node_state import SERVER
 from tests.api.kube.parts import Relay
 from tests.support.hub import free_port
 from tests.support.node_state import NOON, READY, SHUTDOWN, Nodes, Replica, condition, launch, notices, taint
@@ -313,7 +313,7 @@ async def test_events_are_written_only_if_wanted_and_once_for_all_replicas(
         await asyncio.gather(*(watcher.wait_ready() for watcher in watchers))
         await nodes.add(SHUTDOWN)
         await eventually(lambda: caplog.text.count("Cannot write Events") == 3)
-        kubectl("apply", "-f", SERVER.with_name("events.yaml"))
+        kubectl("apply", "-f", Path(__file__).parents[3] / "deploy/node-state/events.yaml")
         await eventually(lambda: kubectl("auth", "can-i", "create", "events", f"--as={ACCOUNT}"))
         name = await nodes.add(taint("karpenter.sh/disrupted"))
         await eventually(lambda: have(name, "ShuttingDown"))
