@@ -18,7 +18,7 @@ from hostward.cli import places
 from hostward.cli.main import new_app
 from hostward.cli.options import DryRun
 from hostward.cli.output import say, warn
-from hostward.cli.release import RuntimeVersion, _number
+from hostward.cli.release import RuntimeVersion, version_number
 from hostward.hub.offline import mirror
 from hostward.hub.offline.folder import OfflineFolder, this_architecture
 from hostward.hub.release_sources import RuntimeSource, find_release
@@ -53,7 +53,7 @@ def fetch(
     """Download the store's programs, the agent and Kubernetes into a folder, for `hostward hub --offline`."""
     versions = list(dict.fromkeys(map(clean_version, release or ())))
     given = {"containerd": containerd, "runc": runc, "cni_plugins": cni_plugins}
-    numbers = {name: _number(name, text) for name, text in given.items()}
+    numbers = {name: version_number(name, text) for name, text in given.items()}
     runtime = RuntimeSource(runtime_from_url, **numbers)
     hosts, hub = sorted({each.value for each in arch or Architecture}), str(hub_arch or this_architecture())
     if hub not in list(Architecture):

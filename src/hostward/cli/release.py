@@ -42,7 +42,7 @@ async def add(
     if images and distribution == "kubeadm":
         raise InputError("Only k3s and RKE2 publish an archive of images. Leave out --images.")
     given = {"containerd": containerd, "runc": runc, "cni_plugins": cni_plugins}
-    runtime = RuntimeSource(runtime_from_url, **{name: _number(name, text) for name, text in given.items()})
+    runtime = RuntimeSource(runtime_from_url, **{name: version_number(name, text) for name, text in given.items()})
     if distribution != "kubeadm" and runtime != RuntimeSource():
         raise InputError("k3s and RKE2 bring their own container runtime.")
     release = await find_release(version, from_url, images=images, runtime=() if no_runtime else runtime)
@@ -70,7 +70,7 @@ async def delete(store: Store, version: VersionArgument, dry_run: DryRun = False
     await changes.delete(store, KubernetesRelease, name, "release", "Nodes that run it stay as they are.", dry_run, yes)
 
 
-def _number(program: str, text: str) -> str:
+def version_number(program: str, text: str) -> str:
     number = text.strip().lower().removeprefix("v")
     if not re.fullmatch(r"[0-9]+(\.[0-9]+){2}(-[.0-9a-z]+)?", number):
         raise InputError(f"--{program.replace('_', '-')} needs a version with three numbers, such as 1.2.3.")
