@@ -34,7 +34,8 @@ def test_the_demo_plays_every_chapter_and_takes_its_lab_down(can_run_hosts):
     assert re.search(r"^host-2\nuid=\d+\(dana\).*\nroot$", shown, re.MULTILINE)
     assert re.search(r"STILL ACCEPT.*\n  host-3 ", shown)
     assert "never saw fewer than 2 ready" in shown
-    assert len(re.findall(r"^host-\d +Ready .* v1\.34\.3$", shown, re.MULTILINE)) == 3
+    for part in shown.split("$ hostward restore "):  # after the upgrade, and after the restore
+        assert len(re.findall(r"^host-\d +Ready .* v1\.34\.3$", part, re.MULTILINE)) == 3
     assert re.search(r"^  halted +1 +upgrade patch: .*\s+hostward why upgrade/patch$", shown, re.MULTILINE)
     assert re.search(r"^upgrade patch: halted\n.*task.*\n.*failed.*\n +Cannot reach the package", shown, re.MULTILINE)
     assert re.search(r"^https://\S+/ui/enter#\S+$", shown, re.MULTILINE)
