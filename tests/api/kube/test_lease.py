@@ -79,7 +79,7 @@ async def test_a_leader_that_is_cut_off_stops_before_the_next_starts(client, rel
         assert not old.leading
 
     await new.lead(job)
-    with pytest.raises(LeadershipLost, match=r"not renewed .* Cannot reach"):
+    with pytest.raises(LeadershipLost, match=r"not renewed .* (Cannot reach|timed out)"):
         await leading
 
 

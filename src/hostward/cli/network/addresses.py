@@ -91,8 +91,7 @@ async def free(
     """Free an address at once, on your word that nothing uses it. This ends its lease, or else its reservation."""
     definition, address = await values.require_definition(store, name), values.address(address)
     lease = await store.find(AddressLease, lease_name(name, address))
-    others = [each for each in definition.spec.reserved if each.address != address]
-    if lease is None and len(others) == len(definition.spec.reserved):
+    if lease is None and all(each.address != address for each in definition.spec.reserved):
         return output.say(f"{address} is neither lent nor reserved on {name}.")
     what = f"the lease of {address} to host {lease.spec.holder.host}" if lease else f"the reservation of {address}"
     if dry_run:
@@ -101,7 +100,7 @@ async def free(
     if lease:
         await store.client.delete(lease)
     else:
-        await store.client.patch(definition, {"spec": {"reserved": others}})
+        await retry_on_conflict(lambda: _unreserve(store, name, address))
     return output.say(f"Ended {what}.")
 
 
@@ -141,6 +140,12 @@ def _placed(definition: NetworkDefinition, wish: Reserved, leases: dict[str, Add
     if (lease := leases.get(address)) and lease.spec.mac.lower() != wish.mac:
         raise InputError(f"{address} is lent to host {lease.spec.holder.host}. Choose another, or leave it out.")
     return wanted
+
+
+async def _unreserve(store: Store, name: str, address: str) -> None:
+    definition = await values.require_definition(store, name)
+    others = [each for each in definition.spec.reserved if each.address != address]
+    await store.client.patch(definition, {"spec": {"reserved": others}})
 
 
 async def _rival(store: Store, name: str, reserved: Reserved) -> AddressLease | None:
