@@ -1,18 +1,22 @@
 """Creating and deleting resources so that a command can be run twice."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
 
 from hostward.api.core import Secret
 from hostward.api.machines import SECRET_KEY
 from hostward.api.meta import ObjectMeta, Resource
 from hostward.api.names import MANAGED_BY
-from hostward.base.errors import InputError
+from hostward.base.errors import HostwardError, InputError
 from hostward.cli import output
 from hostward.cli.options import Format, confirm
 from hostward.cli.store import Store
 from hostward.kube.client import retry_on_conflict
 from hostward.kube.codec import merge_patch, to_json
+
+T = TypeVar("T", bound=Resource)
 
 
 def previewed(resources: Sequence[Resource], dry_run: bool, form: Format, words: str) -> bool:
@@ -48,6 +52,23 @@ async def put_spec(store: Store, wanted: Any, found: Any, noun: str, dry_run: bo
         output.say(f"{verb} {noun} {wanted.name}: {detail}.")
     else:
         output.manifests([stored], form)
+
+
+async def patch_as_read(store: Store, read: T, changes: Mapping[str, Any], *relied_on: str) -> T:
+    """Patch what was decided on. The hub may have written its status since, but for the fields that were relied on."""
+
+    def gist(each: Any) -> object:
+        return replace(each.metadata, resource_version="", finalizers=()), [
+            getattr(each.status, name) for name in relied_on
+        ]
+
+    async def attempt() -> T:
+        live = await store.client.get(type(read), read.name, read.namespace)
+        if live is None or gist(live) != gist(read):
+            raise HostwardError(f"{read.KIND.name} {read.key} has changed meanwhile. Run the command again.")
+        return await store.client.patch(live, changes)
+
+    return await retry_on_conflict(attempt)
 
 
 async def delete(

@@ -17,6 +17,7 @@ from hostward.api.tasks import HostTask, clean_up_key
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError, PartialError
 from hostward.cli import host_logs, host_southbound, host_view, output
+from hostward.cli.changes import patch_as_read
 from hostward.cli.host_retirement import audit, left_behind, refuse_harm, retire_host
 from hostward.cli.machine import retry_install
 from hostward.cli.main import new_app
@@ -123,7 +124,7 @@ async def retry(
         return output.say(f"Nothing has failed on {name}. {ready_message(host.status.conditions)}")
     if dry_run:
         return output.say(f"Would run the clean-up of {name} again.")
-    host = await store.client.patch(host, {"metadata": {"annotations": {ATTEMPT: str(attempt_of(host) + 1)}}})
+    host = await patch_as_read(store, host, {"metadata": {"annotations": {ATTEMPT: str(attempt_of(host) + 1)}}})
     output.say(f"Trying the clean-up of {name} again.")
     return await _follow_clean_up(store, host, seconds)
 
@@ -169,7 +170,9 @@ async def release(
     if dry_run:
         return output.say(f"Would {what}.")
     confirm(f"This will {what}. Go on?", yes)
-    await store.client.patch(host, {"metadata": {"annotations": {RELEASE: "clean" if clean else "unchecked"}}})
+    await patch_as_read(
+        store, host, {"metadata": {"annotations": {RELEASE: "clean" if clean else "unchecked"}}}, "footprint_claim_id"
+    )
     await audit(store, host, "Released", "It was released for cleaning" if clean else "It was released unchecked")
 
     def judge(_: str, seen: Host | None) -> Verdict:

@@ -28,6 +28,7 @@ from hostward.base.errors import InputError
 from hostward.base.files import read_input
 from hostward.base.text import printable
 from hostward.cli import changes, machine_adoption, machine_deletion, output, protecting
+from hostward.cli.changes import patch_as_read
 from hostward.cli.host_view import shutdown_warnings
 from hostward.cli.machine_making import judge_install, require_pool
 from hostward.cli.main import new_app
@@ -168,7 +169,9 @@ async def retry_install(store: Store, machine: HostwardMachine, seconds: float |
     elif dry_run:
         output.say(f"Would undo the install on {machine.status.host}, and run it again.")
     else:
-        await store.client.patch(machine, {"metadata": {"annotations": {ATTEMPT: str(attempt_of(machine) + 1)}}})
+        await patch_as_read(
+            store, machine, {"metadata": {"annotations": {ATTEMPT: str(attempt_of(machine) + 1)}}}, "phase", "node"
+        )
         output.say(f"Trying the install of machine {machine.name} again.")
     if seconds is not None and not dry_run:
         await follow(store, HostwardMachine, [machine.name], judge_install, seconds)

@@ -6,8 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
+from hostward.base.errors import HostwardError
+from hostward.cli.changes import patch_as_read
+from hostward.cli.store import Store
 from tests.support.hub import environment
 from tests.support.lending import Member
 from tests.support.played_host import State
@@ -76,3 +81,16 @@ async def test_the_administrators_role_can_tell_whether_a_hub_leads_and_a_lesser
             return len((await member.cli("status", "-o", "json")).json()["warnings"]) == count
 
         await eventually(warns, interval=0.3)
+
+
+async def test_a_command_is_not_stopped_by_a_status_that_the_hub_has_written_since_it_looked(site):
+    played, store = await site.enrol(), Store(site.client, site.team)
+    read = await site.get(Host, played.name)
+    played.facts.kernel = "newer"
+    await played.send_facts()
+    await site.until(Host, played.name, lambda host: host.status.facts.kernel == "newer")
+    with pytest.raises(HostwardError, match="has changed meanwhile"):
+        await patch_as_read(store, read, {"spec": {"approved": False}}, "facts")
+    assert not (await patch_as_read(store, read, {"spec": {"approved": False}})).spec.approved
+    with pytest.raises(HostwardError, match="has changed meanwhile"):
+        await patch_as_read(store, read, {"spec": {"approved": True}})

@@ -19,6 +19,7 @@ from hostward.base.clock import now, parse_duration
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.text import counted
 from hostward.cli import output
+from hostward.cli.changes import patch_as_read
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes
 from hostward.cli.store import Store
 from hostward.cli.user import key_files
@@ -85,7 +86,7 @@ async def add(
     elif found is None:
         stored, verb = await store.client.create(wanted), "Created"
     else:
-        stored, verb = (await store.client.patch(found, {"spec": patch}), "Changed") if patch else (found, "Kept")
+        stored, verb = (await patch_as_read(store, found, {"spec": patch}), "Changed") if patch else (found, "Kept")
     if form is Format.TEXT:
         _describe(verb, wanted)
     else:
