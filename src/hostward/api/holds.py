@@ -3,7 +3,6 @@
 A team can edit the holds on its own resources. That frees only its own: Hosts and networks are not its to write.
 """
 
-import hashlib
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -126,8 +125,3 @@ def is_unheard(host: Resource) -> bool:
     """What its status says of it is the backup's word, and not its own."""
     hold = hold_of(host)
     return hold is not None and hold.expected is not None
-
-
-def revision_of(document: bytes) -> str:
-    """What a host that has this setting reports."""
-    return hashlib.sha256(document).hexdigest()[:16]

@@ -21,7 +21,6 @@ from hostward.api.holds import (
     hold_for,
     hold_of,
     new_hold,
-    revision_of,
     unheard,
 )
 from hostward.api.host_access import digest_of
@@ -40,7 +39,9 @@ from hostward.hub.backup.contents import Backup
 from hostward.hub.features.clusters.pod_network import member_of
 from hostward.hub.features.maintenance import decide as maintenances
 from hostward.hub.features.upgrades import queue
+from hostward.hub.gateway.settings import revision_of
 from hostward.wire import pod_network
+from hostward.wire.builds import build_of
 
 Holds = dict[tuple[Kind, Key], tuple[str, Hold]]
 """For each object, the annotation and its value."""
@@ -146,9 +147,8 @@ class _Judge:
         if self._is_due_for_work(host):
             words = "It was to be cleaned or worked on when the backup was taken, which may have been called off."
             yield Cause(Reason.UNDER_WAY, words)
-        if (
-            host.idle and (version := host.status.facts.agent_version) and "+" not in version
-        ):  # a restore renames an idle host's claim
+        version = host.status.facts.agent_version
+        if host.idle and version and not build_of(version):  # a restore renames an idle host's claim
             words = "Its agent is so old that a clean-up would leave the homes of its team's former users."
             yield Cause(Reason.OLD_AGENT, f"{words} Upgrade that before its pool gives it back.")
         if self._every_host:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from hostward.api import rosters
 from hostward.api.agents import AgentMove, AgentMoveSpec, AgentUpgrade, AgentUpgradePhase, AgentUpgradeStatus
 from hostward.api.capabilities import ClusterCapability, ClusterCapabilitySpec, Uninstall
-from hostward.api.holds import HELD, RESTORED, Expected, Reason, hold_of, new_hold, revision_of, unheard
+from hostward.api.holds import HELD, RESTORED, Expected, Reason, hold_of, new_hold, unheard
 from hostward.api.hosts import AccessStatus
 from hostward.api.machines import POD_RANGE, HostwardClusterSpec, OwnCluster
 from hostward.api.meta import Condition, ObjectMeta
@@ -18,6 +18,7 @@ from hostward.hub.backup import restoring
 from hostward.hub.features.access import decide, witnesses
 from hostward.hub.features.access.wanted import wanted_of
 from hostward.hub.features.enrolment.restored import verdict
+from hostward.hub.gateway.settings import revision_of
 from hostward.wire import link_pb2 as pb
 from tests.support import objects
 from tests.support.objects import NOW

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 import msgspec
 
-from hostward.api.holds import HELD, Cause, Expected, Hold, Reason, cause_of, hold_for, hold_of, revision_of
+from hostward.api.holds import HELD, Cause, Expected, Hold, Reason, cause_of, hold_for, hold_of
 from hostward.api.host_access import digest_of
 from hostward.api.hosts import Host
 from hostward.api.rosters import AccessRosterSpec, Account, roster_of
 from hostward.hub.caches import Caches
 from hostward.hub.gateway.facts import footprint_claim_of
+from hostward.hub.gateway.settings import revision_of
 from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.errors import AlreadyExists
 from hostward.wire import dhcp

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import msgspec
 
 from hostward.api.address_plan import AddressPlan, number
-from hostward.api.holds import RESTORED, hold_of, revision_of
+from hostward.api.holds import RESTORED, hold_of
 from hostward.api.hosts import Host
 from hostward.api.names import is_paused
 from hostward.api.network_bindings import bindings_of
@@ -16,6 +16,7 @@ from hostward.base.text import counted, printable
 from hostward.hub.caches import Context
 from hostward.hub.features.networks import allocation, lending
 from hostward.hub.features.networks.leases import Leases
+from hostward.hub.gateway.settings import revision_of
 from hostward.hub.status import condition, save_status
 from hostward.kube.errors import Conflict, NotFound
 from hostward.wire import dhcp
