@@ -10,6 +10,8 @@ from selenium.common import StaleElementReferenceException, TimeoutException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
+from tests.support.no_netlink import without_netlink
+
 _FLAGS = (
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--no-proxy-server"),
     *("--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage"),
@@ -29,7 +31,8 @@ def chromium(*flags):
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
         for flag in (*_FLAGS, *flags, f"--user-data-dir={profile}", *(["--no-sandbox"] if os.geteuid() == 0 else [])):
             options.add_argument(flag)
-        with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
+        service = webdriver.ChromeService(driver, popen_kw={"preexec_fn": without_netlink()})
+        with webdriver.Chrome(options, service) as opened:
             yield Browser(opened)
 
 
