@@ -151,6 +151,20 @@ async def test_an_upgrade_waits_for_an_install_and_a_clean_up_waits_for_the_upgr
     await site.gone(HostwardMachine, "m")
 
 
+async def test_an_upgrade_that_was_lost_on_the_way_and_cannot_be_sent_again_holds_up_no_install(site):
+    (host,) = await old_hosts(site, 1)
+    host.install_ends = None
+    await upgrade(site, "--no-wait")
+    await eventually(lambda: host.got("task"), 120)
+    host.facts.architecture = "s390x"  # for which there is no bundle
+    await site.flush(host)
+    await host.connect()
+    await site.open_for_machines()
+    await site.machine()
+    (install,) = await eventually(lambda: host.got("task"), 60)
+    assert install.record == (await site.get(Host, host.name)).spec.claim_id
+
+
 async def test_a_build_that_is_not_the_hubs_goes_to_no_host(site):
     (host,) = await old_hosts(site, 1)
     spec = AgentUpgradeSpec(selector=parse_selector(site.selector), build="0" * 16)

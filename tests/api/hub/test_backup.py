@@ -9,12 +9,14 @@ import pytest
 
 from hostward.api import cluster_api as capi
 from hostward.api import crds
+from hostward.api.agents import AgentUpgrade, AgentUpgradePhase, AgentUpgradeSpec, AgentUpgradeStatus
 from hostward.api.core import Secret
 from hostward.api.holds import hold_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
-from hostward.api.meta import OwnerReference
+from hostward.api.meta import ObjectMeta, OwnerReference
 from hostward.api.pools import HostGrant, HostPool
+from hostward.api.selectors import parse_selector
 from hostward.api.tasks import HostTask
 from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.errors import HostwardError
@@ -201,3 +203,15 @@ async def test_no_object_of_a_teams_keeps_the_rest_from_being_restored(site):
     await Writer(site.client, backup, outcome).write_all()
     assert [(item.meta.name, "Too long" in why) for item, why in outcome.refused] == [("full", True)]
     assert (await site.get(HostUser, "owned")).metadata.owner_references == ()
+
+
+@pytest.mark.parametrize("stale", [True, False])
+async def test_an_agent_upgrade_that_had_ended_comes_back_only_if_nothing_has_run_since(site, stale):
+    spec = AgentUpgradeSpec(selector=parse_selector(site.selector))
+    status = AgentUpgradeStatus(phase=AgentUpgradePhase.SUCCEEDED)
+    backup = backup_of(AgentUpgrade(metadata=ObjectMeta(name=site.team, uid="1"), spec=spec, status=status))
+    outcome = Outcome(restoring.plan(backup, restoring.Terms(stale=stale)))
+    await Writer(site.client, dataclasses.replace(backup, items=backup.items[-1:]), outcome).write_all()
+    if restored := await site.get(AgentUpgrade, site.team):
+        await site.client.delete(restored)
+    assert (restored is None) == stale

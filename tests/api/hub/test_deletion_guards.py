@@ -14,6 +14,7 @@ from hostward.api.meta import ObjectMeta
 from hostward.hub.features.clusters.manifests import apply_pod_network
 from hostward.hub.workloads.connect import Way
 from hostward.hub.workloads.nodes import Workload
+from hostward.hub.workloads.pods import Pod
 from hostward.kube.errors import Invalid
 from tests.support.hub import free_port
 from tests.support.lending import Member
@@ -153,6 +154,25 @@ async def test_a_control_plane_whose_cluster_cannot_be_asked_is_neither_wiped_no
     await site.reaches(HostwardMachine, name, "EtcdUnchecked")
     assert len(played.got("task")) == 1
     assert (await site.cli("machine", "delete", name, "--allow-outage")).code == 0
+
+
+async def test_a_control_plane_whose_etcd_gives_no_answer_is_waited_for_and_not_wiped(site, node_of):
+    played = await site.enrol()
+    node = await node_of(played, "control-plane")
+    await adopt(site)
+    # A pod on a node with no address, so that the API server cannot run etcdctl in it.
+    metadata = {"name": f"etcd-{node.name}", "labels": {"component": "etcd", "tier": "control-plane"}}
+    metadata["annotations"] = {"kubernetes.io/config.mirror": "1"}
+    spec = {"nodeName": node.name, "containers": [{"name": "etcd", "image": "etcd"}]}
+    pods, name = Pod.KIND.path("kube-system"), f"edge-{played.name}"
+    await site.client.request("POST", pods, {"metadata": metadata, "spec": spec})
+    try:
+        await site.client.delete(await site.change(HostwardMachine, name, spec={"wipe": {"node": True}}))
+        await site.reaches(HostwardMachine, name, "EtcdSilent")
+        assert len(played.got("task")) == 1
+        assert (await site.cli("machine", "delete", name, "--allow-outage", "--no-drain")).code == 0
+    finally:
+        await site.client.request("DELETE", f"{pods}/{metadata['name']}", {"gracePeriodSeconds": 0})
 
 
 async def test_force_frees_no_host_that_has_yet_to_be_wiped(site, node_of):

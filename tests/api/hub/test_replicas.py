@@ -13,16 +13,19 @@ from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
 from hostward.api.hosts import Host, HostSpec
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.meta import ObjectMeta
+from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.pools import HostGrant
 from hostward.api.tokens import JoinToken
 from hostward.base.keys import fingerprint
 from hostward.hub.features.enrolment.decide import candidate_names
 from hostward.hub.gateway import gate
 from hostward.hub.gateway.protocols import Refuse
+from hostward.kube.lease import Lease
 from hostward.link.connection import Refused
 from hostward.wire import link_pb2 as pb
 from tests.support import lending, tunnel
 from tests.support.cluster_agent import Objects, agent_for
+from tests.support.dashboard import visitor
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on
 from tests.support.played_host import bare_link, challenge
@@ -285,3 +288,25 @@ async def test_a_graph_is_read_from_any_replica_and_outlives_a_restart_as_does_a
         agent.cable.leads_to = leader.link_port
         agent.cable.cut()
         await shows(leader, True, "saved", "new")
+
+
+@pytest.mark.extended
+async def test_the_dashboard_warns_while_no_hub_leads(site):
+    async def warns():
+        status, page = await admin.get("/ui/")
+        assert status == 200
+        return "No hub has led for" in page
+
+    async def hand_lease_to(holder, seconds):
+        spec = {"holderIdentity": holder, "leaseDurationSeconds": seconds, "renewTime": "2020-01-01T00:00:00.000000Z"}
+        lease = await site.client.get(Lease, "hub-leader", SYSTEM_NAMESPACE)
+        await site.client.patch(lease, {"spec": spec}, checked=False)
+
+    async with visitor(site) as admin:
+        assert await admin.use((await site.cli("dashboard", "-o", "json")).json()["url"]) == 303
+        assert not await warns()
+        await hand_lease_to("gone", 3600)
+        try:
+            await eventually(warns, 60, 0.5)
+        finally:
+            await hand_lease_to("", 1)

@@ -8,7 +8,7 @@ from hostward.api import rosters
 from hostward.api.agents import AgentMove, AgentMoveSpec, AgentUpgrade, AgentUpgradePhase, AgentUpgradeStatus
 from hostward.api.capabilities import ClusterCapability, ClusterCapabilitySpec, Uninstall
 from hostward.api.holds import HELD, RESTORED, Expected, Reason, hold_of, new_hold, unheard
-from hostward.api.hosts import AccessStatus
+from hostward.api.hosts import AccessStatus, Facts
 from hostward.api.machines import POD_RANGE, HostwardClusterSpec, OwnCluster
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import RELEASE, REVOKE, is_paused
@@ -43,6 +43,10 @@ def doubted(*keys, **spec):
     return user(*keys, notes={RESTORED: new_hold(user(), Reason.UNCONFIRMED, "Why.").encode()}, **spec)
 
 
+def idle(agent_version):
+    return objects.host(pool=objects.POOL, claim_id="c1", status={"facts": Facts(agent_version=agent_version)})
+
+
 def capability(**spec):
     return ClusterCapability(metadata=META, spec=ClusterCapabilitySpec(cluster="edge", capability="topology", **spec))
 
@@ -51,6 +55,8 @@ def capability(**spec):
     ("resource", "reason"),
     [
         (objects.host(**objects.HELD), "Unheard"),
+        (idle("0.1.0"), "OldAgent"),
+        (idle("0.1.0+0123456789abcdef"), "Unheard"),
         (objects.host(dirty=True, claim_id="c1"), "UnderWay"),
         (objects.host(annotations={RELEASE: "clean"}), "UnderWay"),
         (objects.host(southbound_guid="0" * 8 + "-0000" * 3 + "-" + "0" * 12), "Uncheckable"),
