@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -39,3 +40,15 @@ def pytest_collection_modifyitems(items):
     """Workers take files in this order. With the short ones last, they all end at about the same time."""
     order = (*_HEAVY, *_FOLDERS, "")
     items.sort(key=lambda item: next(place for place, start in enumerate(order) if item.nodeid.startswith(start)))
+
+
+@pytest.fixture(autouse=True)
+def _logging_as_it_was():
+    """Commands that run in this process set logging up for good, and test files run in no fixed order."""
+    root, own = logging.getLogger(), logging.getLogger("hostward")
+    levels, handlers, disabled = (root.level, own.level), root.handlers[:], root.manager.disable
+    yield
+    root.setLevel(levels[0])
+    own.setLevel(levels[1])
+    root.handlers[:] = handlers
+    logging.disable(disabled)
