@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ from hostward.wire import protocol
 from hostward.wire.token import SERVER_NAME, HubAddress
 
 HANDSHAKE_TIMEOUT = 60.0
+_GRPC_PREAMBLE = re.compile(r"^.*Failed to connect to remote host: (getsockopt\(SO_ERROR\): )?")
 
 
 class LinkDown(HostwardError):
@@ -109,4 +111,5 @@ async def _in_time(hub: HubAddress) -> AsyncIterator[None]:
 def _explain(details: str, hub: HubAddress) -> str:
     if "CERTIFICATE_VERIFY_FAILED" in details or "verification failed" in details.lower():
         return f"The server at {hub.link} is not the hub that made the token: its certificate is from another CA."
-    return f"No connection to the hub at {hub.link}: {details.rpartition('last error: ')[2]}"
+    cause = _GRPC_PREAMBLE.sub("", details.rpartition("last error: ")[2])
+    return f"No connection to the hub at {hub.link}: {cause}"

@@ -262,7 +262,7 @@ async def test_a_cluster_agent_outlives_a_typo_and_finds_a_hub_that_moves_while_
 
     async with agent_for(site) as agent, Cable(site.hub.link_port) as later, Cable(site.hub.link_port) as beside:
         await agent.start()
-        await move_to(free_port(), "does not work yet")
+        await move_to(port := free_port(), f":{port}: Connection refused")
         store_port = int(site.client.access.server.rpartition(":")[2])
         await move_to(store_port, "its certificate is from another CA")
         assert await dialled() == agent.cable.port
