@@ -76,6 +76,10 @@ def test_a_hub_is_installed_found_changed_and_removed(host):
     assert "stays" in host.run("hw", "hub", "uninstall").stdout
     assert (host.exists(UNIT), host.sh("pgrep -u hostward-hub || true")) == (False, "")
     assert "No hub is installed" in host.run("hw", "hub", "uninstall").stdout
+    files = f"find '{ODD}' -type f -printf '%p %u %s %T@\\n' | sort"
+    before, programs = host.sh(files), f"/opt/site/bin/{this_architecture()}"
+    said = host.run("hw", "backup", "/root/backup", "--data-dir", ODD, "--bin-dir", programs, "-o", "json", timeout=300)
+    assert (json.loads(said.stdout)["objects"]["Host"], host.sh(files)) == (1, before)
     assert f"{host.address}:7443" in install("--data-dir", ODD).stdout
     assert tokens() == 1
     host.run("hw", "hub", "uninstall", "--delete-data", "--yes")

@@ -17,6 +17,7 @@ from hostward.hub.backup import file
 from hostward.hub.backup.contents import Backup
 from hostward.hub.backup.taking import take_backup
 from hostward.hub.store.folder import DataFolder
+from hostward.kube.config import Access
 
 app = new_app()
 
@@ -38,14 +39,17 @@ def backup(
     folder = DataFolder(data_dir) if data_dir else None
     if folder and not folder.kubeconfig.exists():
         raise InputError(f"No hub has run in {folder.path}. Check --data-dir.")
-    stopped = folder.path if folder and not folder.is_in_use() else None
 
-    async def take() -> Backup:
-        async with opened(stopped or _access(folder.kubeconfig if folder else kubeconfig, context), bin_dir) as client:
+    async def take(store: Path | Access) -> Backup:
+        async with opened(store, bin_dir) as client:
             return await take_backup(client)
 
     logging.disable(logging.WARNING)
-    taken = asyncio.run(take())
+    if folder and not folder.is_in_use():
+        with folder.for_reading() as stopped:
+            taken = asyncio.run(take(stopped))
+    else:
+        taken = asyncio.run(take(_access(folder.kubeconfig if folder else kubeconfig, context)))
     data = file.encode(taken)
     if not dry_run:
         file.write(path, data)

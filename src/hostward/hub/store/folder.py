@@ -3,7 +3,9 @@
 import contextlib
 import os
 import random
+import shutil
 import socket
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -52,6 +54,24 @@ class DataFolder:
             except OSError as error:
                 raise HostwardError(f"Cannot use the data folder ({describe(error)}). Check --data-dir.") from None
             yield
+
+    @contextlib.contextmanager
+    def for_reading(self) -> Iterator[Path]:
+        """A folder with this content, on which this user may run a store. Of another user's, root gets a copy."""
+        if not self._format.exists() or self._format.stat().st_uid == os.geteuid():
+            yield self.path
+            return
+        with tempfile.TemporaryDirectory(prefix="hostward-") as name:
+            copy = DataFolder(Path(name))
+            try:
+                with locked(self._lock, refusal=f"A hub has just started on {self.path}. Try again."):
+                    shutil.copy(self._format, copy._format)
+                    shutil.copytree(self.etcd, copy.etcd)
+                    shutil.copytree(self.pki, copy.pki)
+            except OSError as error:
+                advice = "If there is no room, set TMPDIR to a folder that has."
+                raise HostwardError(f"Cannot copy {self.path} to {name} ({describe(error)[:300]}). {advice}") from None
+            yield copy.path
 
     def is_in_use(self) -> bool:
         try:
