@@ -39,6 +39,7 @@ def test_the_demo_plays_every_chapter_and_takes_its_lab_down(can_run_hosts):
     assert re.search(r"^  halted +1 +upgrade patch: .*\s+hostward why upgrade/patch$", shown, re.MULTILINE)
     assert re.search(r"^upgrade patch: halted\n.*task.*\n.*failed.*\n +Cannot reach the package", shown, re.MULTILINE)
     assert re.search(r"^https://\S+/ui/enter#\S+$", shown, re.MULTILINE)
+    assert re.search(r"^host-2 .*Behind(.*\n)+.* is on 3 of 3 hosts", shown, re.MULTILINE)
     assert re.search(r"^3 hosts: 3 healthy$", shown.partition("hostward restore")[2], re.MULTILINE)
     assert re.search(r'"state": ?"shutting-down".*"New kernel"', shown)
     assert re.search(r"^Notice from hostward: New kernel\n(.*\n)*Saved \d+$", shown, re.MULTILINE)

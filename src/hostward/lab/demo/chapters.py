@@ -251,6 +251,7 @@ CHAPTERS = [
     Chapter("Take a host back, and use it again", take_back),
     Chapter("Upgrade the nodes in place", upgrade),
     Chapter("Find out what is wrong", operating.find_a_fault),
+    Chapter("Upgrade an agent", operating.upgrade_an_agent),
     Chapter("Back the hub up, lose it, and restore it", operating.restore),
     Chapter("Warn a node's workloads, drain it and reboot it", warn_and_reboot),
     Chapter("See what runs where, and what a host would take with it", topology),

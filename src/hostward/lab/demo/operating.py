@@ -8,6 +8,15 @@ from hostward.lab.demo.stage import Stage
 from hostward.lab.processes import wait_for
 
 _BREAKS = "#!/bin/sh\necho 'Cannot reach the package mirror.' >&2\nexit 1\n"
+_AGES = """\
+cd /opt/hostward
+other=0000000000000000
+systemctl stop hostward-agent
+mv "$(readlink current)" $other
+ln -sfn $other current
+printf $other >current/build
+systemctl start hostward-agent
+"""
 
 
 def find_a_fault(stage: Stage) -> None:
@@ -23,7 +32,16 @@ def find_a_fault(stage: Stage) -> None:
     stage.hostward("dashboard")
     stage.hostward("upgrade", "skip", "patch", host)
     stage.hostward("upgrade", "delete", "patch", "--yes")
-    stage.say("The hub also knows which build each agent runs, and upgrades those that are behind. None is.")
+
+
+def upgrade_an_agent(stage: Stage) -> None:
+    host = stage.hosts[1]
+    stage.say(f"Every agent here is the hub's own build. So give that of {host} the name of another.")
+    stage.on_host(host, "sh", "-e", stdin=_AGES, stdin_shown=f"cat {stage.save('rename-build.sh', _AGES)}")
+    wait_for(lambda: stage.look("agents", "list", "--behind")["agents"], f"{host} shows no other build.", timeout=120)
+    stage.hostward("agents", "list")
+    stage.say("The host keeps the new agent only once that has connected. Otherwise it falls back by itself.")
+    stage.hostward("agents", "upgrade", "--all")
     stage.hostward("agents", "list")
 
 
