@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 from typer.core import TyperGroup
 
+from hostward.api.agents import AgentMove
 from hostward.api.holds import Reason, noun_of
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.base.errors import InputError, PartialError
@@ -147,6 +148,8 @@ def _notes(backup: Backup, outcome: Outcome, *, external: bool) -> Iterator[str]
         yield f"Restored without an owner that the store lacks, such as Cluster API's: {_some(outcome.ownerless)}."
     if lent := [each.name for each in backup.all(NetworkDefinition) if each.spec.signers]:
         yield f"The store's own tokens are new, so run `hostward network lend` again for: {', '.join(lent)}."
+    for move in backup.all(AgentMove):
+        yield f"Agents were told to move to {move.spec}. If this is that place, start the hub with that address."
     if external:
         yield "If this cluster lacks Hostward's roles and policies, apply deploy/roles.yaml and deploy/protection.yaml."
 

@@ -164,6 +164,7 @@ def test_a_leader_that_has_gone_or_stopped_is_warned_of():
         return bool(leaderless([Lease(metadata=ObjectMeta(name="hub-leader"), spec=spec)], NOW))
 
     assert (warned(5), warned(61), warned(5, "")) == (False, True, True)
+    assert "has led on this store yet" in leaderless([], NOW)[0]
 
 
 def test_a_reason_that_is_not_known_needs_a_person_and_what_has_ended_does_not():

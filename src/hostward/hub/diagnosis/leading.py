@@ -13,6 +13,8 @@ _LEADERLESS = 60
 def leaderless(leases: Iterable[Lease], now: datetime) -> list[str]:
     """A warning, or none."""
     leaders = [each.spec for each in leases if each.name.startswith(Scope().lease)]
+    if not leaders:  # as after a restore
+        return ["No hub has led on this store yet, so all this may be out of date. Is the hub running?"]
     times = [each.renew_time for each in leaders if each.renew_time]
     idle = (now - max(times, default=now)).total_seconds()
     if idle > _LEADERLESS or (times and not any(each.holder_identity for each in leaders)):
