@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -56,12 +56,28 @@ async def running(*jobs: Job) -> AsyncIterator[None]:
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
 
 
+def _stop_signals() -> list[signal.Signals]:
+    """nohup is honoured."""
+    hears_hangup = signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if hears_hangup else [])]
+
+
+@contextlib.contextmanager
+def unwinding_on_signals() -> Iterator[None]:
+    """Take any request to stop as Ctrl-C, so that the block cleans up after itself. Only for the main thread."""
+    before = {number: signal.signal(number, signal.default_int_handler) for number in _stop_signals()}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
 async def stop_signal() -> None:
     """Return when the process is asked to stop. Later signals are ignored, so that shutting down can finish."""
     asked = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup is honoured
-            asyncio.get_running_loop().add_signal_handler(number, asked.set)
+    for number in _stop_signals():
+        asyncio.get_running_loop().add_signal_handler(number, asked.set)
     await asked.wait()
 
 

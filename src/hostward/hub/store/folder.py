@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import draft_of, locked, write_atomic
+from hostward.base.supervise import unwinding_on_signals
 
 LOOPBACK = "127.0.0.1"
 
@@ -61,19 +62,24 @@ class DataFolder:
         if not self._format.exists() or self._format.stat().st_uid == os.geteuid():
             yield self.path
             return
-        with tempfile.TemporaryDirectory(prefix="hostward-") as name:
+        with unwinding_on_signals(), tempfile.TemporaryDirectory(prefix="hostward-copy-") as name:
             copy = DataFolder(Path(name))
             try:
-                with locked(self._lock, refusal=f"A hub has just started on {self.path}. Try again."):
+                with contextlib.ExitStack() as held:
+                    for lock in filter(Path.exists, (self._lock, self.programs_lock)):  # or root would own a new one
+                        held.enter_context(
+                            locked(lock, refusal=f"A hub is starting or ending on {self.path}. Try again.")
+                        )
                     shutil.copy(self._format, copy._format)
                     shutil.copytree(self.etcd, copy.etcd)
-                    shutil.copytree(self.pki, copy.pki)
             except OSError as error:
                 advice = "If there is no room, set TMPDIR to a folder that has."
                 raise HostwardError(f"Cannot copy {self.path} to {name} ({describe(error)[:300]}). {advice}") from None
             yield copy.path
 
     def is_in_use(self) -> bool:
+        if not self._lock.exists():
+            return False
         try:
             with locked(self._lock, refusal="in use"):
                 return False

@@ -1,5 +1,9 @@
+import os
+import signal
 import socket
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -47,3 +51,30 @@ def test_the_port_is_kept_until_another_program_has_it(tmp_path):
         second = folder.choose_port(None)
     assert second != first
     assert folder.choose_port(None) == second
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_copy_of_another_users_folder_is_gone_once_its_reader_is_told_to_stop(tmp_path, number):
+    folder, scratch = DataFolder(tmp_path / "hub"), tmp_path / "scratch"
+    with folder.claimed():
+        (folder.etcd / "db").write_text("secret")
+    (folder.path / "hostward.lock").unlink()
+    scratch.mkdir()
+    before = set(folder.path.rglob("*"))
+    program = f"""
+import os, pathlib, signal, time
+from hostward.hub.store.folder import DataFolder
+signal.signal({number}, signal.SIG_DFL)
+os.geteuid = lambda: -1
+folder = DataFolder(pathlib.Path({str(folder.path)!r}))
+assert not folder.is_in_use()
+with folder.for_reading() as copy:
+    print(copy.parent, (copy / "etcd/db").read_text(), flush=True)
+    os.kill(os.getpid(), {number})
+    time.sleep(60)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], env={**os.environ, "TMPDIR": str(scratch)}, capture_output=True, text=True
+    )
+    assert done.stdout == f"{scratch} secret\n", done.stderr
+    assert (list(scratch.iterdir()), set(folder.path.rglob("*"))) == ([], before)
