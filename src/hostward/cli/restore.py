@@ -104,7 +104,8 @@ def restore(
         output.document(facts | {"objects": backup.counts(), "holds": held, "notes": notes, "next": start}, form)
         return _unless_whole(outcome)
     if outcome.done_before:
-        return output.say(f"This backup is in the store already, and nothing was changed. To start its hub: {start}")
+        output.say(f"This backup is in the store already, and nothing was changed. To start its hub: {start}")
+        return _unless_whole(outcome)
     when = f"{backup.taken_at:%F %T %Z}, {output.age(backup.taken_at)} ago"
     output.say(f"{'Would restore' if dry_run else 'Restored'} {summary(backup)}, as of {when}.")
     if holds:
@@ -117,12 +118,11 @@ def restore(
 
 
 def _unless_whole(outcome: Outcome) -> None:
-    for item, why in outcome.refused[:100]:
-        output.warn(f"{item!r} is left out. {why}")
-    if outcome.refused:
-        raise PartialError(
-            f"The store refused {counted(len(outcome.refused), 'object')} of teams. The rest is restored."
-        )
+    for words in outcome.refused:
+        output.warn(words)
+    if outcome.refused_count:
+        refused = f"The store refused {counted(outcome.refused_count, 'object')} of teams, and has the rest."
+        raise PartialError(f"{refused} Make them by hand, or mend the cause and restore into an empty store.")
 
 
 command(app, "held")(restore_holds.list_held)
@@ -151,7 +151,7 @@ def _notes(backup: Backup, outcome: Outcome, *, external: bool) -> Iterator[str]
     for move in backup.all(AgentMove):
         yield f"Agents were told to move to {move.spec}. If this is that place, start the hub with that address."
     if external:
-        yield "If this cluster lacks Hostward's roles and policies, apply deploy/roles.yaml and deploy/protection.yaml."
+        yield "Unless the Helm chart is to bring them, apply deploy/roles.yaml and deploy/protection.yaml."
 
 
 def _some(items: list[Any]) -> str:

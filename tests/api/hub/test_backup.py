@@ -10,7 +10,7 @@ import pytest
 from hostward.api import cluster_api as capi
 from hostward.api import crds
 from hostward.api.agents import AgentUpgrade, AgentUpgradePhase, AgentUpgradeSpec, AgentUpgradeStatus
-from hostward.api.core import Secret
+from hostward.api.core import Namespace, Secret
 from hostward.api.holds import hold_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
@@ -201,7 +201,7 @@ async def test_no_object_of_a_teams_keeps_the_rest_from_being_restored(site):
     outcome = Outcome(restoring.plan(backup, restoring.Terms()))
     backup = dataclasses.replace(backup, items=[each for each in backup.items if each.meta.namespace == site.team])
     await Writer(site.client, backup, outcome).write_all()
-    assert [(item.meta.name, "Too long" in why) for item, why in outcome.refused] == [("full", True)]
+    assert [("/full is left out" in words, "Too long" in words) for words in outcome.refused] == [(True, True)]
     assert (await site.get(HostUser, "owned")).metadata.owner_references == ()
 
 
@@ -215,3 +215,14 @@ async def test_an_agent_upgrade_that_had_ended_comes_back_only_if_nothing_has_ru
     if restored := await site.get(AgentUpgrade, site.team):
         await site.client.delete(restored)
     assert (restored is None) == stale
+
+
+@pytest.mark.extended
+async def test_a_restore_that_left_something_out_says_so_again_on_the_next_run(tmp_path):
+    meta = ObjectMeta(name="full", namespace="team", uid="1", annotations={"a": "a" * 262_100})
+    full = HostUser(metadata=meta, spec=HostUserSpec(login="a"))
+    (tmp_path / "b").write_bytes(file.encode(backup_of(Namespace(metadata=ObjectMeta(name="team", uid="2")), full)))
+    with start_store(tmp_path / "store") as store:
+        for words in "Restored", "in the store already":
+            done = await hostward(tmp_path, "restore", tmp_path / "b", "--kubeconfig", store.kubeconfig, "--hold-all")
+            assert (done.code, words in done.out, "team/full is left out" in done.err) == (3, True, True), done

@@ -18,6 +18,7 @@ from hostward.api.holds import (
     Expected,
     Hold,
     Reason,
+    cause_of,
     hold_for,
     hold_of,
     new_hold,
@@ -45,6 +46,8 @@ from hostward.wire.builds import build_of
 
 Holds = dict[tuple[Kind, Key], tuple[str, Hold]]
 """For each object, the annotation and its value."""
+
+_ON_REQUEST = Cause(Reason.HELD_ON_REQUEST, "Its key may have been revoked since the backup.", "If not")
 
 
 def holds_for(backup: Backup, now: datetime, *, every_host: bool = False) -> Holds:
@@ -132,16 +135,16 @@ class _Judge:
         network = self._pod_networks.get(host.spec.machine.key, "") if host.spec.machine else ""
         shown = Expected(claim=host.status.footprint_claim_id, accounts=accounts, pod_network=network)
         expected = (earlier and earlier.expected) or shown
+        asked = [_ON_REQUEST] if self._every_host else []
         if earlier and earlier.reason != Reason.UNHEARD:
-            hold = earlier
+            is_new = asked and _ON_REQUEST.words not in earlier.message
+            hold = hold_for(host, [Cause(Reason.SEVERAL, cause_of(earlier)), *asked]) if is_new else earlier
         elif host.southbound:
-            cause = "Its agent cannot say whether it was installed or cleaned since the backup."
-            hold = new_hold(host, Reason.UNCHECKABLE, cause, "If it was not")
-        elif found := hold_for(host, list(self._doubts(host))):
-            hold = found
+            words = "Its agent cannot say whether it was installed or cleaned since the backup."
+            hold = hold_for(host, [Cause(Reason.UNCHECKABLE, words, "If it was not"), *asked])
         else:
-            return unheard(expected)
-        return replace(hold, expected=None if host.southbound else expected)
+            hold = hold_for(host, [*self._doubts(host), *asked])
+        return replace(hold, expected=None if host.southbound else expected) if hold else unheard(expected)
 
     def _doubts(self, host: Host) -> Iterator[Cause]:
         if self._is_due_for_work(host):
@@ -151,8 +154,6 @@ class _Judge:
         if host.idle and version and not build_of(version):  # a restore renames an idle host's claim
             words = "Its agent is so old that a clean-up would leave the homes of its team's former users."
             yield Cause(Reason.OLD_AGENT, f"{words} Upgrade that before its pool gives it back.")
-        if self._every_host:
-            yield Cause(Reason.HELD_ON_REQUEST, "Its key may have been revoked since the backup.", "If not")
 
     def _is_due_for_work(self, host: Host) -> bool:
         """Work for a machine, its clean-up too, is held with that."""

@@ -10,6 +10,7 @@ import hashlib
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from hostward.api.core import ConfigMap, Namespace, Secret
 from hostward.api.hosts import Host
@@ -42,6 +43,9 @@ class _Mark(Model):
     backup: str
     terms: Terms
     at: Time
+    refused_count: int = 0
+    refused: tuple[str, ...] = ()
+    """Kept so that a second run does not call a restore whole that was not."""
 
 
 def plan(backup: Backup, terms: Terms, at: Time | None = None) -> Rewriter:
@@ -59,6 +63,8 @@ async def restore(client: Client, backup: Backup, terms: Terms, *, dry_run: bool
     if earlier is None:
         there = {each.name for each in await client.list(Namespace)} - {SYSTEM_NAMESPACE, "default"}
         outcome.shared_namespaces = sorted(there & {each.name for each in backup.all(Namespace)})
+    if earlier and finished:
+        outcome.refused_count, outcome.refused = earlier.refused_count, list(earlier.refused)
     if finished or dry_run:
         return outcome
     if earlier is None:
@@ -66,6 +72,9 @@ async def restore(client: Client, backup: Backup, terms: Terms, *, dry_run: bool
     try:
         await setup.install_kinds(client)
         await Writer(client, backup, outcome).write_all()
+        if outcome.refused_count or (earlier and earlier.refused_count):
+            mark = replace(earlier or wanted, refused_count=outcome.refused_count, refused=tuple(outcome.refused))
+            await client.patch(_marked(mark), {"metadata": {"annotations": _notes(mark)}}, checked=False)
         await setup.publish_address(client, backup.address)
     except HostwardError as error:
         again = "No hub starts on the store until the same command has been run to its end."
@@ -103,9 +112,16 @@ async def _earlier_run(client: Client, backup: Backup, wanted: _Mark) -> tuple[_
 async def _begin(client: Client, mark: _Mark) -> None:
     with contextlib.suppress(AlreadyExists):
         await client.create(Namespace(metadata=ObjectMeta(name=SYSTEM_NAMESPACE)))
-    notes = {_MARK: msgspec.json.encode(mark).decode()}
-    metadata = ObjectMeta(name=ADDRESS.name, namespace=ADDRESS.namespace, annotations=notes)
     try:
-        await client.create(ConfigMap(metadata=metadata, data=setup.RESTORING))
+        await client.create(_marked(mark))
     except AlreadyExists:
         raise InputError("A hub or another restore has just started on the store. Nothing was restored.") from None
+
+
+def _notes(mark: _Mark) -> dict[str, str]:
+    return {_MARK: msgspec.json.encode(mark).decode()}
+
+
+def _marked(mark: _Mark) -> ConfigMap:
+    metadata = ObjectMeta(name=ADDRESS.name, namespace=ADDRESS.namespace, annotations=_notes(mark))
+    return ConfigMap(metadata=metadata, data=setup.RESTORING)

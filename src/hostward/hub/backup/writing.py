@@ -21,6 +21,7 @@ from hostward.kube.codec import decode
 from hostward.kube.errors import AlreadyExists, ApiError, Invalid, KubeError
 
 _API_VERSION = re.compile(r"([a-z0-9][-.a-z0-9]*/)?[a-z0-9]+")
+_MOST_NAMED = 50
 _MERGE = "application/merge-patch+json"
 _STRICT = {"fieldValidation": "Strict"}
 """Or a field from a newer release would be dropped with no word."""
@@ -34,8 +35,10 @@ class Outcome:
     """Secrets and the like that the store had, with other content."""
     ownerless: list[Item] = field(default_factory=list)
     """Those with an owner that is neither in the backup nor in the store."""
-    refused: list[tuple[Item, str]] = field(default_factory=list)
-    """A team's objects that the store calls invalid, and why. One of them must not keep the hub from coming back."""
+    refused_count: int = 0
+    """Of teams' objects that the store calls invalid. One of them must not keep the hub from coming back."""
+    refused: list[str] = field(default_factory=list)
+    """Which and why, for the first of them."""
     shared_namespaces: list[str] = field(default_factory=list)
     """Teams' namespaces that the store had already."""
 
@@ -60,6 +63,7 @@ class Writer:
                 if owner.uid not in self._own_uids and (uid := await self._uid_here(owner, item.meta.namespace)):
                     self._uids[owner.uid] = uid
             live = await self._make(item)
+            self._uids[item.meta.uid] = live["metadata"]["uid"]
             if item.meta.deletion_timestamp and item.kind in OWN_KINDS:
                 live = await self._delete(item, live)
             if status := self._rewriter.status(item, live["metadata"].get("generation", 0)):
@@ -67,10 +71,14 @@ class Writer:
                 await self._client.request("PATCH", path, {"status": status}, params=_STRICT, content_type=_MERGE)
         except KubeError as error:
             if isinstance(error, Invalid) and error.code == 422 and item.meta.namespace not in ("", SYSTEM_NAMESPACE):
-                self._outcome.refused.append((item, describe(error)[:300]))
-                return
+                return self._note_refusal(item, error)
             raise HostwardError(f"{item!r}: {describe(error)}") from error
-        self._uids[item.meta.uid] = live["metadata"]["uid"]
+
+    def _note_refusal(self, item: Item, error: Invalid) -> None:
+        self._outcome.refused_count += 1
+        if len(self._outcome.refused) < _MOST_NAMED:
+            fate = "is there, but not all of its state" if item.meta.uid in self._uids else "is left out"
+            self._outcome.refused.append(f"{item!r} {fate}. {describe(error)[:300]}")
 
     async def _make(self, item: Item) -> Body:
         manifest = self._rewriter.manifest(item, self._uids)

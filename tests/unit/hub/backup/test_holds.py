@@ -86,6 +86,14 @@ def test_a_backup_of_a_restored_hub_keeps_its_holds():
     assert (first.reason, second.expected.claim) == ("InstalledSince", "c0")
 
 
+def test_no_other_hold_hides_the_one_that_was_asked_for():
+    earlier = objects.host("g", annotations={HELD: new_hold(objects.host(), Reason.USERS_CHANGED, "Why.").encode()})
+    southbound = objects.host(southbound_guid="0" * 8 + "-0000" * 3 + "-" + "0" * 12)
+    holds = holds_of(earlier, southbound, hold_every_host=True)
+    assert [(hold.reason, hold.message.count("revoked")) for hold in holds] == [("Several", 1)] * 2
+    assert holds_of(objects.host("g", annotations={HELD: holds[0].encode()}), hold_every_host=True) == holds[:1]
+
+
 def test_a_hold_that_cannot_be_read_holds():
     host = objects.host(annotations={HELD: '{"format": 2}'})
     assert (is_paused(host), hold_of(host).reason) == (True, "Uncheckable")
