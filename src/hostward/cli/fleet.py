@@ -54,7 +54,8 @@ async def read_fleet(store: Store, team: str) -> Reading:
 async def _staleness(store: Store) -> list[str]:
     for fields in "", f"metadata.name={Scope().lease}":  # the role hostward-admin has only that one
         with contextlib.suppress(Forbidden):
-            return leaderless(await store.client.list(Lease, SYSTEM_NAMESPACE, fields=fields), now())
+            leases = await store.client.list(Lease, SYSTEM_NAMESPACE, fields=fields)
+            return leaderless(leases, now()) if leases or not fields else []  # a hub with a scope has another Lease
     return [f"You may not list the Leases in {SYSTEM_NAMESPACE}, so it is not known whether a hub runs."]
 
 

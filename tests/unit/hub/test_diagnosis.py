@@ -148,6 +148,8 @@ def test_what_needs_a_person_is_not_hidden_by_a_pause_a_filling_pool_or_a_reboot
     groups = summarise(fleet_of(*hosts, *node(machine="NodeNotReady"), reboot, *lost), NOW).groups
     states = {each.subjects[0].name: each.state for each in groups}
     assert states == {"a": "dirty", "b": "offline", "h": "overdue", "m": "failed", "default": "filling"}
+    answer = explain(reboot, fleet_of(reboot))
+    assert (answer.level, "has not come back" in answer.cause) == ("NeedsYou", True)
 
 
 def test_a_command_names_its_team_unless_that_is_the_callers_own():

@@ -14,7 +14,7 @@ from hostward.base.errors import InputError
 from hostward.hub.diagnosis.advice import Step, steps_for, subject_of
 from hostward.hub.diagnosis.causes import chain_from
 from hostward.hub.diagnosis.fleet import Fleet
-from hostward.hub.diagnosis.standing import NOUNS, Level, standing_of
+from hostward.hub.diagnosis.standing import NOUNS, Level, standing_by_now, standing_of
 
 T = TypeVar("T", bound=Resource)
 
@@ -54,7 +54,7 @@ def explain(resource: Resource, fleet: Fleet) -> Explanation:
 
 
 def hop_of(resource: Resource) -> Hop:
-    standing = standing_of(resource)
+    standing = standing_by_now(resource)
     ready = find_condition(getattr(resource, "status").conditions, "Ready")  # noqa: B009
     since = offline_since(resource) if isinstance(resource, Host) and standing.level is Level.OFFLINE else None
     since = since or (ready.last_transition_time if ready else None)
@@ -62,7 +62,7 @@ def hop_of(resource: Resource) -> Hop:
 
 
 def cause_at(root: Resource) -> str:
-    standing = standing_of(root)
+    standing = standing_by_now(root)
     if isinstance(root, Host) and standing.level is Level.OFFLINE:
         since = offline_since(root)
         then = " It will be cleaned when it is back." if standing.reason == "Unreachable" else ""

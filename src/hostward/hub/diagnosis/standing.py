@@ -1,5 +1,6 @@
 """How one resource stands, judged by itself alone. What is not Ready for a reason unknown here needs a person."""
 
+from datetime import timedelta
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from hostward.api.capabilities import ClusterCapability
 from hostward.api.holds import HELD, Reason, hold_of
 from hostward.api.hosts import WARNINGS, Host
 from hostward.api.machines import PROVISIONED, REACHABLE, HostwardCluster, HostwardMachine
-from hostward.api.maintenances import MaintenancePhase, NodeMaintenance
+from hostward.api.maintenances import DRAINED, MaintenancePhase, NodeMaintenance
 from hostward.api.meta import Condition, Resource, find_condition
 from hostward.api.names import pause_of
 from hostward.api.network_definitions import NetworkDefinition
@@ -17,6 +18,9 @@ from hostward.api.pools import WITHIN_GRANTS, HostGrant, HostPool
 from hostward.api.tasks import HostTask
 from hostward.api.upgrades import ClusterUpgrade, UpgradePhase
 from hostward.api.users import HostUser
+from hostward.base import clock
+
+LONGEST_REBOOT = timedelta(minutes=30)
 
 
 class Level(StrEnum):
@@ -120,6 +124,18 @@ def standing_of(resource: Any) -> Standing:
         return Standing(Level.OFFLINE, "offline", "Offline", found.message)
     is_grave = found.level is _NEEDS
     return found if is_grave else Standing(_BUSY, "paused", "Paused", f"Nothing is done about it. {why}")
+
+
+def standing_by_now(resource: Resource) -> Standing:
+    """Also by the clock, so not for an index: a maintenance waits for ever for a node that it has rebooted."""
+    found = standing_of(resource)
+    if isinstance(resource, NodeMaintenance) and resource.status.phase is MaintenancePhase.REBOOTING:
+        drained = find_condition(resource.status.conditions, DRAINED)
+        since = drained.last_transition_time if drained else None
+        if since and clock.now() - since > LONGEST_REBOOT and found.level is _BUSY:
+            message = f"Its node has not come back from a reboot since {since:%Y-%m-%d %H:%M} UTC. Look at its console."
+            return Standing(_NEEDS, "overdue", "Overdue", message)
+    return found
 
 
 def _as_its_status_says(resource: Any) -> Standing:

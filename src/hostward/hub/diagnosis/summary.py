@@ -9,13 +9,12 @@ import msgspec
 
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
-from hostward.api.maintenances import DRAINED, MaintenancePhase, NodeMaintenance
-from hostward.api.meta import Resource, find_condition
+from hostward.api.maintenances import NodeMaintenance
+from hostward.api.meta import Resource
 from hostward.api.pools import HostPool
 from hostward.api.tasks import HostTask
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser
-from hostward.base import clock
 from hostward.base.clock import format_duration
 from hostward.base.text import counted
 from hostward.hub.diagnosis.advice import team_for, typed, why_command
@@ -23,10 +22,9 @@ from hostward.hub.diagnosis.causes import chain_from
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, cause_at, offline_since
 from hostward.hub.diagnosis.fleet import Fleet
 from hostward.hub.diagnosis.outages import Outage, outages
-from hostward.hub.diagnosis.standing import NOUNS, Level, Standing, standing_of
+from hostward.hub.diagnosis.standing import NOUNS, Level, Standing, standing_by_now, standing_of
 
 NAMED = 20
-LONGEST_REBOOT = timedelta(minutes=30)
 _SHORT = {
     (Host, "NotApproved"): "waits to be approved",
     (Host, "Revoked"): "its key is revoked",
@@ -102,7 +100,7 @@ def finding_on(resource: Resource, fleet: Fleet) -> Finding:
     if isinstance(resource, Host) and any(isinstance(each, HostwardCluster) for each in chain):
         chain = [resource]  # the cluster has a line, and what is wrong with that is not this host's
     root, own = chain[-1], standing_of(resource)
-    found = _overdue(root) or standing_of(root)
+    found = standing_by_now(root)
     if isinstance(resource, Host):
         return Finding(resource, found.level, found.word, _short(root, found), shown=found.level is not Level.WELL)
     follows = root is not resource and isinstance(root, HostwardCluster | HostPool | Host)
@@ -129,17 +127,6 @@ def _other_findings(fleet: Fleet) -> Iterator[Finding]:
 def _host_under(resource: Resource, fleet: Fleet) -> Host | None:
     machine = fleet.machine_under(resource) if isinstance(resource, NodeMaintenance) else resource
     return fleet.host_of(machine) if isinstance(machine, HostwardMachine) else None
-
-
-def _overdue(root: Resource) -> Standing | None:
-    """A maintenance waits for ever for a node that it has rebooted."""
-    if not (isinstance(root, NodeMaintenance) and root.status.phase is MaintenancePhase.REBOOTING):
-        return None
-    drained = find_condition(root.status.conditions, DRAINED)
-    since = drained.last_transition_time if drained else None
-    if since and clock.now() - since > LONGEST_REBOOT and standing_of(root).level is Level.BUSY:
-        return Standing(Level.NEEDS_YOU, "overdue", "Overdue", "")
-    return None
 
 
 def _short(root: Resource, standing: Standing) -> str:
