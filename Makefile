@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -q --numprocesses $(JOBS) --dist loadfile --no-loadscope
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends
 
-.PHONY: install demo test test-lab test-solo lint generate bench lab-packages
+.PHONY: install demo test test-lab test-solo lint generate bench fuzz lab-packages
 
 install: .venv/installed
 
@@ -49,3 +49,8 @@ generate: install
 
 bench: lab-packages
 	$(BIN)/python -m benchmarks
+
+# atheris has wheels for few platforms, so `install` leaves it out.
+fuzz: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,fuzz]'
+	$(BIN)/python -m tests.fuzz

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-import msgspec
-
 from hostward.base.files import write_atomic
+from hostward.base.json_text import decode_json
 from hostward.wire.host_info import HostInfo
 
 
@@ -14,7 +13,7 @@ class HostFile:
         self._document = b""
 
     def take(self, document: bytes) -> None:
-        msgspec.json.decode(document, type=HostInfo)
+        decode_json(document, type=HostInfo)
         self._document = document
 
     async def apply(self, unsaved: str) -> None:

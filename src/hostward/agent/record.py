@@ -76,7 +76,7 @@ class Record:
         whole = data[: data.rfind(b"\n") + 1]  # a line cut off by a crash never had its change made
         try:
             self.entries: list[Entry] = msgspec.json.Decoder(Entry).decode_lines(whole)
-        except msgspec.MsgspecError as error:
+        except ValueError as error:
             raise HostwardError(f"{self._log} is damaged: {error}.") from None
         self._name_file = folder / "name.json"
         self.name = read_json(self._name_file, str)

@@ -7,6 +7,7 @@ import msgspec
 
 from hostward.base.errors import HostwardError
 from hostward.base.files import write_atomic
+from hostward.base.json_text import decode_json
 from hostward.wire.host_info import HostInfo
 from hostward.wire.token import HubAddress
 
@@ -69,7 +70,7 @@ class StateDir:
 
 def read_json(path: Path, shape: type[T]) -> T | None:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=shape)
+        return decode_json(path.read_bytes(), type=shape)
     except FileNotFoundError:
         return None
     except msgspec.MsgspecError as error:

@@ -3,9 +3,8 @@
 import asyncio
 import os
 
-import msgspec
-
 from hostward.base.errors import HostwardError
+from hostward.base.json_text import decode_json
 from hostward.link.connection import Connection
 from hostward.link.streams import Socket, Stream, StreamClosed, Streams, splice
 from hostward.wire import link_pb2 as pb
@@ -19,7 +18,7 @@ class Tunnel:
         self._relays: set[asyncio.Task[None]] = set()
 
     def take(self, document: bytes) -> None:
-        found = msgspec.json.decode(document, type=tunnel.Document)
+        found = decode_json(document, type=tunnel.Document)
         if found.version > tunnel.VERSION:
             raise HostwardError(f"The tunnel's setting has version {found.version}. Install the agent from this hub.")
         if self._streams and found.port != self._port:

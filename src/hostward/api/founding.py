@@ -5,6 +5,7 @@ import msgspec
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.names import CLAIM
 from hostward.base.errors import HostwardError
+from hostward.base.json_text import decode_json
 
 FOUNDING = "hostward.dev/founding"
 FORMAT = 1
@@ -25,7 +26,7 @@ class Founding(msgspec.Struct, frozen=True, rename="camel"):
 
 def founding_of(cluster: HostwardCluster) -> Founding:
     try:
-        found = msgspec.json.decode(cluster.metadata.annotations.get(FOUNDING, "{}"), type=Founding)
+        found = decode_json(cluster.metadata.annotations.get(FOUNDING, "{}"), type=Founding)
     except msgspec.MsgspecError:
         raise HostwardError(f"The annotation {FOUNDING} of cluster {cluster.name} is damaged. Remove it.") from None
     if found.format > FORMAT:

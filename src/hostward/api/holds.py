@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from hostward.api.meta import Model, Resource, Time
+from hostward.base.json_text import decode_json
 
 HELD = "hostward.dev/held"
 """Annotation: a `Hold` that pauses the object."""
@@ -116,8 +117,8 @@ def hold_of(resource: Resource) -> Hold | None:
     if (text := notes.get(HELD, notes.get(RESTORED))) is None:
         return None
     try:
-        return msgspec.json.decode(text, type=Hold)
-    except (ValueError, RecursionError):
+        return decode_json(text, type=Hold)
+    except ValueError:
         return new_hold(resource, Reason.UNCHECKABLE, "It has a hold that this hub cannot read.")
 
 

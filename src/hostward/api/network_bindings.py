@@ -10,6 +10,7 @@ from hostward.api.meta import Model, Time
 from hostward.api.names import BINDINGS
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.base.errors import HostwardError
+from hostward.base.json_text import decode_json
 
 FORMAT = 1
 MOST_POOLS = 250
@@ -52,7 +53,7 @@ class Bindings(Model):
 def bindings_of(definition: NetworkDefinition) -> Bindings:
     where = f"The annotation {BINDINGS} of the network {definition.name}"
     try:
-        found = msgspec.json.decode(definition.metadata.annotations.get(BINDINGS, '{"format":1}'), type=Bindings)
+        found = decode_json(definition.metadata.annotations.get(BINDINGS, '{"format":1}'), type=Bindings)
     except msgspec.MsgspecError:
         raise HostwardError(f"{where} is damaged. Remove it, and the pools' hubs will bind them again.") from None
     if found.format > FORMAT:

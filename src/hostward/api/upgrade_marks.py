@@ -14,6 +14,7 @@ from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.meta import Model, Time
 from hostward.api.names import id_of
 from hostward.api.upgrades import ClusterUpgrade, NodeState, UpgradePhase
+from hostward.base.json_text import decode_json
 
 T = TypeVar("T")
 
@@ -122,6 +123,6 @@ def _progress_in(text: str) -> Progress | None:
 
 def _read(text: str, cls: type[T]) -> T | None:
     try:
-        return msgspec.json.decode(text, type=cls)
-    except (ValueError, RecursionError):
+        return decode_json(text, type=cls)
+    except ValueError:
         return None

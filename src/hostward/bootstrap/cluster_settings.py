@@ -10,6 +10,7 @@ import msgspec
 from hostward.base.bounded_yaml import load_yaml
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text
+from hostward.base.json_text import decode_json
 
 LIMIT = 1_000_000
 CONFIG_KEY, MANIFEST_KEY, PATCH_PREFIX = "kubeadm", "pod-network", "patch."
@@ -114,7 +115,7 @@ def _documents(data: bytes, what: str) -> list[Json]:
             raise InputError(f"{what} must hold YAML mappings, and one that ends at line {lines + 1} is not.")
         if document:
             encoded = msgspec.json.encode(document)
-            found.append(msgspec.json.decode(encoded))
+            found.append(decode_json(encoded))
             room -= len(encoded)
     return found
 

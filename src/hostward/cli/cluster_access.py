@@ -7,7 +7,6 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 from typer import Option
 
 from hostward.api.core import Secret
@@ -15,6 +14,7 @@ from hostward.api.machines import HostwardCluster
 from hostward.base.clock import now, parse_duration
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import write_atomic
+from hostward.base.json_text import decode_json
 from hostward.base.supervise import stop_signal
 from hostward.cli import output
 from hostward.cli.names import ClusterName
@@ -98,5 +98,5 @@ async def _login(store: Store) -> str:
     user = "unknown"
     with contextlib.suppress(KubeError):
         review = await store.client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
-        user = msgspec.json.decode(review)["status"]["userInfo"]["username"]
+        user = decode_json(review)["status"]["userInfo"]["username"]
     return f"hostward:{user}".encode()[:64].decode(errors="ignore")

@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Annotated
 
-import msgspec
 from typer import Option
 
 from hostward.api.holds import hold_of
@@ -16,6 +15,7 @@ from hostward.api.selectors import parse_selector
 from hostward.api.tasks import HostTask, clean_up_key
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError, PartialError
+from hostward.base.json_text import decode_json
 from hostward.cli import host_logs, host_southbound, host_view, output
 from hostward.cli.changes import patch_as_read
 from hostward.cli.host_retirement import audit, left_behind, refuse_harm, retire_host
@@ -60,7 +60,7 @@ async def show(store: Store, name: HostName, form: Output = Format.TEXT) -> None
         if (host := decode_object(item, Host)).name == name:
             if form is Format.TEXT:
                 return host_view.describe_host(host)
-            return output.document(msgspec.json.decode(item), form)
+            return output.document(decode_json(item), form)
     raise InputError(f"There is no host {name}. See: hostward host list")
 
 

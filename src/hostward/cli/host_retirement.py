@@ -4,8 +4,6 @@ import contextlib
 import dataclasses
 import sys
 
-import msgspec
-
 from hostward.api.host_access import rosters_of
 from hostward.api.hosts import Host
 from hostward.api.machines import NODE_LEFT, HostwardMachine
@@ -13,6 +11,7 @@ from hostward.api.names import PAUSED, is_paused
 from hostward.api.rosters import AccessRoster
 from hostward.api.tasks import HostTask
 from hostward.base.errors import HostwardError, describe
+from hostward.base.json_text import decode_json
 from hostward.cli.machine_deletion import refuse_outage
 from hostward.cli.machine_removal import refuse_protected, remove_machines
 from hostward.cli.store import Store
@@ -24,7 +23,7 @@ async def audit(store: Store, host: Host, reason: str, words: str) -> None:
     """Leave an Event that names the user. The store's own audit log has the request whether or not this works."""
     try:
         review = await store.client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
-        user = msgspec.json.decode(review)["status"]["userInfo"]["username"]
+        user = decode_json(review)["status"]["userInfo"]["username"]
         await record_now(store.client, host, reason, f"{words} by {user}.", "hostward")
     except KubeError as error:
         print(f"No Event was recorded: {describe(error)}", file=sys.stderr)

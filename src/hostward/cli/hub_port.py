@@ -8,6 +8,7 @@ import aiohttp
 import msgspec
 
 from hostward.base.errors import HostwardError, InputError, describe
+from hostward.base.json_text import decode_json
 from hostward.base.net import host_port
 from hostward.cli.store import Store
 from hostward.wire.token import SERVER_NAME
@@ -48,7 +49,7 @@ async def call_hub(
             if response.status == 404 and response.content_type != "application/json":
                 raise HostwardError("The hub is too old for this command. Upgrade it.")
             kind = InputError if response.status in (400, 404) else HostwardError
-            raise kind(msgspec.json.decode(answer, type=_Refusal).message)
-        return msgspec.json.decode(answer, type=shape)
+            raise kind(decode_json(answer, type=_Refusal).message)
+        return decode_json(answer, type=shape)
     except (aiohttp.ClientError, TimeoutError, ssl.SSLError, msgspec.MsgspecError) as error:
         raise HostwardError(f"Cannot ask the hub at {url}: {describe(error)}") from None

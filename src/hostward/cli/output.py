@@ -11,6 +11,7 @@ import yaml
 
 from hostward.api.meta import Condition, Resource, find_condition
 from hostward.base.clock import format_duration, now
+from hostward.base.json_text import decode_json
 from hostward.base.text import printable
 from hostward.cli.options import Format
 from hostward.cli.store import Store
@@ -55,7 +56,7 @@ def listing(
 ) -> None:
     """As documents, resources are given whole, as the store has them."""
     if form is not Format.TEXT:
-        document([msgspec.json.decode(item) for item in items], form)
+        document([decode_json(item) for item in items], form)
     elif rows := [row(decode_object(item, cls)) for item in items]:
         table(list(rows[0]), (list(cells.values()) for cells in rows))
     else:

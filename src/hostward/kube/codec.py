@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from hostward.api.meta import Key, Model, Resource
+from hostward.base.json_text import decode_json
 from hostward.kube.errors import KubeError
 
 T = TypeVar("T", bound=Resource)
@@ -42,8 +43,8 @@ class WatchEvent(Model):
 
 def decode(data: bytes | msgspec.Raw, shape: type[V]) -> V:
     try:
-        return msgspec.json.decode(data, type=shape)
-    except (ValueError, RecursionError):
+        return decode_json(data, type=shape)
+    except ValueError:
         raise KubeError("The server's answer is not that of a Kubernetes API. Check its address.") from None
 
 
@@ -53,8 +54,8 @@ def header_of(data: bytes | msgspec.Raw) -> Header:
 
 def decode_object(data: bytes | msgspec.Raw, cls: type[T]) -> T:
     try:
-        return msgspec.json.decode(data, type=cls)
-    except (ValueError, RecursionError) as error:
+        return decode_json(data, type=cls)
+    except ValueError as error:
         header = header_of(data)
         raise KubeError(f"Cannot read {cls.KIND.name} {Key(header.namespace, header.name)}: {error}.") from None
 

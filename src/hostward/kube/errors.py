@@ -3,6 +3,7 @@
 import msgspec
 
 from hostward.base.errors import HostwardError
+from hostward.base.json_text import decode_json
 
 
 class KubeError(HostwardError):
@@ -66,8 +67,8 @@ _BY_CODE = {401: Forbidden, 403: Forbidden, 404: NotFound, 409: Conflict, 410: G
 def api_error(body: bytes, code: int = 0) -> ApiError:
     """Read a refusal. Only a Kubernetes Status is quoted, so that no other server's page ends up in a message."""
     try:
-        status = msgspec.json.decode(body, type=_Status)
-    except (ValueError, RecursionError):
+        status = decode_json(body, type=_Status)
+    except ValueError:
         status = _Status()
     code = code or status.code
     message = " ".join("".join(c if c.isprintable() else " " for c in status.message[:2000]).split())

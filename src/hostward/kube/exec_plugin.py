@@ -8,6 +8,7 @@ import subprocess
 import msgspec
 
 from hostward.api.meta import Model, Time
+from hostward.base.json_text import decode_json
 from hostward.kube.access import ExecPlugin
 from hostward.kube.errors import KubeError
 
@@ -58,7 +59,7 @@ async def run_plugin(plugin: ExecPlugin) -> Issued:
     if process.returncode:
         raise KubeError(f"{what} failed with exit code {process.returncode}.")
     try:
-        answer = msgspec.json.decode(output, type=_ExecCredential)
+        answer = decode_json(output, type=_ExecCredential)
     except ValueError:
         raise KubeError(f"{what} did not print an ExecCredential.") from None
     if answer.api_version != plugin.api_version:

@@ -14,6 +14,7 @@ import msgspec
 
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.files import draft_of, locked_folder, write_atomic
+from hostward.base.json_text import decode_json
 
 FORMAT = "hostward-lab/1"
 MAX_HOSTS = 200
@@ -130,7 +131,7 @@ class Folder:
 
     def load(self) -> Record:
         try:
-            document = msgspec.json.decode(self.record_file.read_bytes())
+            document = decode_json(self.record_file.read_bytes())
             found = document.get("format") if isinstance(document, dict) else None
             if not str(found).startswith("hostward-lab/"):
                 raise InputError(f"{self.path} is not a lab's folder: another program wrote its lab.json.")

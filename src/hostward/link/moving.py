@@ -10,6 +10,7 @@ import msgspec
 
 from hostward.base.backoff import Backoff
 from hostward.base.errors import HostwardError, describe
+from hostward.base.json_text import decode_json
 from hostward.base.supervise import until_first, wait_for_event
 from hostward.link.connection import knock
 from hostward.link.proxy import proxy_for
@@ -33,7 +34,7 @@ class Move:
         self._taken = asyncio.Event()
 
     def take(self, document: bytes) -> None:
-        found = msgspec.json.decode(document, type=hub_move.Document)
+        found = decode_json(document, type=hub_move.Document)
         if found.version > hub_move.VERSION:
             raise HostwardError(f"The move has version {found.version}, which this agent is too old for. Upgrade it.")
         to = found.to and msgspec.structs.replace(found.to, host=hub_move.checked_host(found.to.host))

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from hostward.base.errors import HostwardError, InputError
+from hostward.base.json_text import decode_json
 
 VERSION = 1
 CONFIG_LIMIT = 16 * 1024
@@ -113,6 +114,6 @@ def unpack(data: bytes, limit: int = _BATCH_LIMIT) -> Batch:
             raise HostwardError(f"It unpacks to more than the limit of {limit >> 20} MiB.")
         if not unpacker.eof:
             raise HostwardError("It is cut short.")
-        return msgspec.json.decode(text, type=Batch)
-    except (zlib.error, ValueError, RecursionError):
+        return decode_json(text, type=Batch)
+    except (zlib.error, ValueError):
         raise HostwardError("It is damaged.") from None

@@ -9,10 +9,11 @@ from typing import Annotated
 
 import msgspec
 
+from hostward.base.json_text import decode_json
+
 PREFIX = "notice.hostward.dev/"
 FORMAT = 1
 _LONGEST = 4096
-_UNREADABLE = (msgspec.MsgspecError, RecursionError, UnicodeError)
 _Time = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
@@ -50,14 +51,14 @@ def read_notices(annotations: Mapping[str, str]) -> dict[str, Notice | None]:
 def is_newer(text: str) -> bool:
     """Whether it is a notice in a later release's format."""
     try:
-        return len(text) <= _LONGEST and msgspec.json.decode(text, type=_AnyNotice).format > FORMAT
-    except _UNREADABLE:
+        return len(text) <= _LONGEST and decode_json(text, type=_AnyNotice).format > FORMAT
+    except ValueError:
         return False
 
 
 def _decode(text: str) -> Notice | None:
     try:
-        notice = msgspec.json.decode(text, type=Notice) if len(text) <= _LONGEST else None
-    except _UNREADABLE:
+        notice = decode_json(text, type=Notice) if len(text) <= _LONGEST else None
+    except ValueError:
         return None
     return notice if notice and notice.format == FORMAT else None

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from hostward.base.errors import InputError
+from hostward.base.json_text import decode_json
 from hostward.base.net import clean_host, host_port
 
 SERVER_NAME = "hub.hostward.internal"
@@ -61,7 +62,7 @@ def parse_token(text: str) -> Token:
         raise InputError(f"This is not a join token: one starts with '{_FORMAT}.'. Make one: hostward token create")
     try:
         body, der = (base64.b64decode(part, validate=True) for part in parts)
-        host, link_port, web_port, name, secret = msgspec.json.decode(body, type=tuple[str, int, int, str, str])
+        host, link_port, web_port, name, secret = decode_json(body, type=tuple[str, int, int, str, str])
         ca = ssl.DER_cert_to_PEM_cert(der)
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=ca)
         return Token(HubAddress(clean_host(host), link_port, web_port, ca), name, secret)

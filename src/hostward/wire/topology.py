@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from hostward.base.json_text import decode_json
+
 NAME = "topology"
 SCOPE = "Scope/collection"
 """The item that says what is not collected. Its details give a reason for each such kind, and for Namespaces."""
@@ -96,4 +98,5 @@ def id_of(kind: str, namespace: str, name: str) -> str:
     return f"{kind}/{namespace}/{name}" if namespace else f"{kind}/{name}"
 
 
-read_item = msgspec.json.Decoder(Item).decode
+def read_item(data: bytes | msgspec.Raw) -> Item:
+    return decode_json(data, type=Item)

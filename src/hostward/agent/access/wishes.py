@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from hostward.base.errors import HostwardError, InputError, describe
+from hostward.base.json_text import decode_json
 from hostward.wire.access import Account, Document, Held, Problem, held
 from hostward.wire.ssh_keys import PublicKey, split_line
 
@@ -41,8 +42,8 @@ def wish_for(account: Account) -> Wish:
 
 def read(document: bytes) -> Wishes:
     try:
-        found = msgspec.json.decode(document, type=Document)
-        owners = [msgspec.json.decode(raw, type=_Whose) for raw in found.accounts]
+        found = decode_json(document, type=Document)
+        owners = [decode_json(raw, type=_Whose) for raw in found.accounts]
     except msgspec.MsgspecError as error:
         raise HostwardError(f"The hub's list of users is damaged, and was not used: {error}") from None
     if found.version > VERSION:
@@ -50,7 +51,7 @@ def read(document: bytes) -> Wishes:
     accounts, keep, problems = {}, set(found.keep), list(found.left_out)
     for raw, owner in zip(found.accounts, owners, strict=True):
         try:
-            accounts[owner.uid] = wish_for(msgspec.json.decode(raw, type=Account))
+            accounts[owner.uid] = wish_for(decode_json(raw, type=Account))
         except (msgspec.MsgspecError, InputError) as error:
             keep.add(owner.uid)
             problems.append(Problem("NotUnderstood", f"The agent cannot use this user: {describe(error)}", owner.user))

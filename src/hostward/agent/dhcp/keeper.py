@@ -8,6 +8,7 @@ from hostward.agent import facts
 from hostward.agent.dhcp.places import RUNNING
 from hostward.agent.threads import in_thread
 from hostward.base.errors import HostwardError
+from hostward.base.json_text import decode_json
 
 if TYPE_CHECKING:
     from hostward.wire.dhcp import Document
@@ -21,7 +22,7 @@ class Dhcp:
     def take(self, document: bytes) -> None:
         from hostward.wire import dhcp
 
-        found = msgspec.json.decode(document, type=dhcp.Document)
+        found = decode_json(document, type=dhcp.Document)
         if found.version > dhcp.VERSION:
             raise HostwardError(f"The hub's DHCP setting has version {found.version}. Install the agent from this hub.")
         self._document = found

@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from hostward.agent.threads import in_thread
 from hostward.base.errors import HostwardError
+from hostward.base.json_text import decode_json
 
 if TYPE_CHECKING:
     from hostward.wire.pod_network import Document
@@ -19,7 +18,7 @@ class PodNetwork:
     def take(self, document: bytes) -> None:
         from hostward.wire import pod_network
 
-        found = msgspec.json.decode(document, type=pod_network.Document)
+        found = decode_json(document, type=pod_network.Document)
         if found.version > pod_network.VERSION:
             raise HostwardError(f"The pod network has version {found.version}. Install the agent from this hub.")
         self._document = found

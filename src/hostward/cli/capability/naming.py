@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-import msgspec
 from msgspec import inspect as types
 from typer import Argument, Option
 
@@ -12,6 +11,7 @@ from hostward.api.meta import Key
 from hostward.base.bounded_yaml import Map, load_yaml
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text, read_input
+from hostward.base.json_text import decode_json
 from hostward.cli.nodes import choose_cluster
 from hostward.cli.store import Store
 from hostward.cluster.capabilities import DESCRIPTIONS
@@ -78,6 +78,6 @@ def _typed(text: str, field: types.Field) -> object:
     if isinstance(shape, types.CollectionType):
         return [each.strip() for each in text.split(",") if each.strip()]
     try:
-        return text if isinstance(shape, types.StrType) or not text else msgspec.json.decode(text)
-    except (ValueError, RecursionError):
+        return text if isinstance(shape, types.StrType) or not text else decode_json(text)
+    except ValueError:
         return text

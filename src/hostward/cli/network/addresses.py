@@ -10,6 +10,7 @@ from hostward.api.address_plan import AddressPlan, fault_in, number
 from hostward.api.network_bindings import bindings_of
 from hostward.api.network_definitions import MOST_RESERVED, AddressLease, NetworkDefinition, Reserved, lease_name
 from hostward.base.errors import HostwardError, InputError
+from hostward.base.json_text import decode_json
 from hostward.cli import output
 from hostward.cli.hub_port import call_hub
 from hostward.cli.names import DefinitionName
@@ -32,7 +33,7 @@ async def list_leases(store: Store, name: DefinitionName, form: Output = Format.
     """List who has which address of a network, and what is reserved."""
     definition, leases = await values.require_definition(store, name), await leases_of(store, name)
     if form is not Format.TEXT:
-        return output.document([msgspec.json.decode(item) for _, item in leases], form)
+        return output.document([decode_json(item) for _, item in leases], form)
     rows = {
         each.address: [each.address, each.mac or "", "", "", f"reserved{f' for {each.name}' if each.name else ''}"]
         for each in definition.spec.reserved

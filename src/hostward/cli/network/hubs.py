@@ -18,6 +18,7 @@ from hostward.api.network_definitions import Signer, User
 from hostward.api.networks import TOKEN_KEY, Network, NetworkBroker, NetworkBrokerSpec
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import decode_text, read_input, write_atomic
+from hostward.base.json_text import decode_json
 from hostward.base.net import host_port
 from hostward.cli import changes, output
 from hostward.cli.names import BrokerName, DefinitionName
@@ -173,8 +174,8 @@ async def _set_borrower(store: Store, name: str, hub: str, signer: Signer | None
 def _read(file: Path) -> _Invitation:
     data = sys.stdin.buffer.read(_FILE_LIMIT) if str(file) == "-" else read_input(file, _FILE_LIMIT)
     try:
-        found = msgspec.json.decode(decode_text(data, str(file)), type=_Invitation)
-    except (msgspec.MsgspecError, RecursionError):
+        found = decode_json(decode_text(data, str(file)), type=_Invitation)
+    except msgspec.MsgspecError:
         raise InputError(f"{file} is not what `hostward network lend` writes, or has been cut short.") from None
     if found.format > _FORMAT:
         raise InputError(f"{file} was written by a newer Hostward. Upgrade this one.")

@@ -11,6 +11,7 @@ from hostward.api.core import Secret
 from hostward.api.meta import Key, ObjectMeta
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text
+from hostward.base.json_text import decode_json
 from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.errors import Forbidden
 from hostward.wire.token import HubAddress, Token, parse_token
@@ -85,8 +86,8 @@ class Keeper:
         data, token = secret.data, self._token or self._stored_token(secret)
         try:
             key = Ed25519PrivateKey.from_private_bytes(base64.b64decode(data["key"]))
-            hub = msgspec.json.decode(data.get("hub", b"null"), type=HubAddress | None)
-            settings = msgspec.json.decode(data.get("settings", b"{}"), type=dict[str, Held])
+            hub = decode_json(data.get("hub", b"null"), type=HubAddress | None)
+            settings = decode_json(data.get("settings", b"{}"), type=dict[str, Held])
             cluster = data.get("cluster", b"").decode()
         except ValueError:
             raise InputError(f"The Secret {self._place} is damaged. Delete it, and apply a new one: {_HOW}") from None

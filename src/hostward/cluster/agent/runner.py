@@ -9,6 +9,7 @@ import msgspec
 
 from hostward.base.backoff import Backoff
 from hostward.base.errors import HostwardError, describe
+from hostward.base.json_text import decode_json
 from hostward.base.supervise import until_first
 from hostward.cluster.agent.keeping import Held
 from hostward.cluster.capability import Capability, Surroundings
@@ -40,7 +41,7 @@ class Runner:
     def take(self, setting: Held) -> None:
         """One that cannot be used leaves the capability as it is."""
         try:
-            document = msgspec.json.decode(setting.document, type=wire.Document)
+            document = decode_json(setting.document, type=wire.Document)
             if document.version != wire.VERSION:
                 raise HostwardError("The setting is of a newer form than this agent reads. Upgrade the agent.")
             config = self.description.read_config(document.config) if document.enabled else None

@@ -8,10 +8,9 @@ import ssl
 import time
 from urllib.parse import quote, urlsplit
 
-import msgspec
-
 from hostward.base.backoff import Backoff
 from hostward.base.errors import HostwardError, InputError, describe
+from hostward.base.json_text import decode_json
 from hostward.cluster.node_state.resolving import Resolver
 from hostward.cluster.node_state.state import PORT, NodeState, State
 
@@ -106,7 +105,7 @@ class NodeStateClient:
             raise Unavailable(f"The answer from {self.url} is not whole HTTP.") from None
         if status == 503:
             raise Unavailable(f"The node-state server at {self.url} is not ready.")
-        with contextlib.suppress(ValueError, RecursionError):
+        with contextlib.suppress(ValueError):
             if status in (200, 429):
-                return msgspec.json.decode(body, type=NodeState)
+                return decode_json(body, type=NodeState)
         raise Unavailable(f"The answer from {self.url} (HTTP {status}) is not a node-state server's. Check the URL.")

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import field
 
 from hostward.api.meta import Model, Time
+from hostward.base.json_text import decode_json
 from hostward.cluster.node_state.signals import Mark
 
 _HTTP_DATE = re.compile(r"[0-9]{1,2} [A-Z][a-z]{2} [0-9]{4} [0-9]{2}:[0-9]{2}:[0-9]{2} GMT")
@@ -79,8 +80,8 @@ def written_at(node: MarkedNode, mark: Mark, key: str) -> datetime | None:
         Mark.CONDITION: ("f:status", "f:conditions", f'k:{{"type":"{key}"}}', "f:status"),
     }[mark]
     try:
-        writes = msgspec.json.decode(node.metadata.managed_fields, type=list[_Write])
-    except (ValueError, RecursionError):
+        writes = decode_json(node.metadata.managed_fields, type=list[_Write])
+    except ValueError:
         return None
     return min((write.time for write in writes if write.time and _has(write.fields_v1, path)), default=None)
 

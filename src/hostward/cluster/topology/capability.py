@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from hostward.api.meta import ObjectMeta, Resource
+from hostward.base.json_text import decode_json
 from hostward.base.supervise import running
 from hostward.cluster.capability import Capability, Surroundings
 from hostward.cluster.feed import Feed
@@ -79,7 +80,7 @@ def _watches(client: Client, config: Config, feed: Feed) -> Iterator[_Watch]:
 
 def _keep(source: Source, cls: type[_Kept], data: msgspec.Raw) -> _Kept:
     try:
-        obj = msgspec.json.decode(data, type=source.shape)
+        obj = decode_json(data, type=source.shape)
         item = msgspec.json.encode(source.item_of(obj))
     except (ValueError, RecursionError) as error:
         raise KubeError(f"Cannot read a {source.kind.name}: {error}") from None

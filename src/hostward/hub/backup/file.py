@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from hostward.api.meta import Condition, Model, Time
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import write_atomic
+from hostward.base.json_text import decode_json
 from hostward.base.text import printable
 from hostward.hub.backup.contents import KINDS, Backup, Body, Item
 
@@ -62,7 +63,7 @@ def decode(data: bytes, name: str) -> Backup:
     """Give a backup that is whole, or raise InputError."""
     plain = _unpacked(_payload(data, name), name)
     try:
-        document = msgspec.json.decode(plain, type=_Document)
+        document = decode_json(plain, type=_Document)
         backup = Backup(document.taken_at, document.release, tuple(_item(each, name) for each in document.objects))
         check(backup)
     except InputError:

@@ -18,6 +18,7 @@ from hostward.api.meta import Model, ObjectMeta, Time
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError, InputError, describe
+from hostward.base.json_text import decode_json
 from hostward.hub import setup
 from hostward.hub.backup.contents import ADDRESS, AUTHORITY, OWN_KINDS, Backup
 from hostward.hub.backup.holding import holds_for
@@ -96,7 +97,7 @@ async def _earlier_run(client: Client, backup: Backup, wanted: _Mark) -> tuple[_
     if address := await client.get(ConfigMap, ADDRESS.name, ADDRESS.namespace):
         unfinished = address.data == setup.RESTORING
         with contextlib.suppress(ValueError):
-            mark = msgspec.json.decode(address.metadata.annotations.get(_MARK, ""), type=_Mark)
+            mark = decode_json(address.metadata.annotations.get(_MARK, ""), type=_Mark)
             if (mark.backup, mark.terms) == (wanted.backup, wanted.terms):
                 return mark, not unfinished
         if unfinished:

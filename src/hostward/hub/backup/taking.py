@@ -4,8 +4,6 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import msgspec
-
 from hostward import __version__
 from hostward.api import roles
 from hostward.api.core import ConfigMap, Namespace, Secret, ServiceAccount
@@ -16,6 +14,7 @@ from hostward.api.pools import HostGrant
 from hostward.api.schema import GROUP, VERSION
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError
+from hostward.base.json_text import decode_json
 from hostward.base.supervise import several_at_once
 from hostward.hub import setup
 from hostward.hub.backup import file
@@ -59,7 +58,7 @@ class _View:
         while True:
             answer = await self._client.request("GET", kind.path(namespace), params={"limit": str(PAGE_SIZE), **place})
             page = decode(answer, Page)
-            for body in map(msgspec.json.decode, page.items or ()):
+            for body in map(decode_json, page.items or ()):
                 body["metadata"].pop("managedFields", None)
                 items.append(Item.of(kind, body))
             if not page.metadata.next_page:
@@ -68,7 +67,7 @@ class _View:
 
 
 async def _refuse_unknown_kinds(client: Client) -> None:
-    served = msgspec.json.decode(await client.request("GET", f"/apis/{GROUP}/{VERSION}"))["resources"]
+    served = decode_json(await client.request("GET", f"/apis/{GROUP}/{VERSION}"))["resources"]
     if unknown := {each["kind"] for each in served if "/" not in each["name"]} - {kind.name for kind in OWN_KINDS}:
         raise HostwardError(f"The hub is newer than this command, and has the kind {min(unknown)}. Upgrade Hostward.")
 

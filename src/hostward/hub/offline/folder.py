@@ -11,6 +11,7 @@ import msgspec
 from hostward import __version__
 from hostward.base.errors import InputError, describe
 from hostward.base.files import draft_of, replacing, write_atomic
+from hostward.base.json_text import decode_json
 from hostward.hub import programs
 from hostward.hub.bundle import ARCHITECTURES, agent_build, agent_bundle
 
@@ -95,7 +96,7 @@ class OfflineFolder:
 
     def _read(self) -> Contents | None:
         try:
-            found = msgspec.json.decode(self._contents.read_bytes(), type=Contents)
+            found = decode_json(self._contents.read_bytes(), type=Contents)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (OSError, msgspec.MsgspecError) as error:

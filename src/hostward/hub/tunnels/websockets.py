@@ -11,6 +11,7 @@ from aiohttp import web
 
 from hostward.api.meta import Key
 from hostward.base.errors import HostwardError, describe
+from hostward.base.json_text import decode_json
 from hostward.link.streams import PIECE
 from hostward.wire.broker import ErrorResponse
 from hostward.wire.token import SERVER_NAME
@@ -67,6 +68,6 @@ async def _say_why(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerTy
     if response.status == 101:
         return response
     try:
-        raise HostwardError(msgspec.json.decode(await response.read(), type=ErrorResponse).message)
+        raise HostwardError(decode_json(await response.read(), type=ErrorResponse).message)
     except msgspec.MsgspecError:
         raise HostwardError(f"The hub answered HTTP {response.status}. It may be too old for a tunnel.") from None

@@ -5,6 +5,7 @@ from aiohttp import web
 
 from hostward.api.adoptions import Answer, Evidence, Match, Question
 from hostward.api.machines import HostwardMachine
+from hostward.base.json_text import decode_json
 from hostward.hub import tenancy
 from hostward.hub.caches import Caches
 from hostward.hub.features.machines.adopting import is_same_box
@@ -30,8 +31,8 @@ def adoption_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
         team = request.match_info["namespace"]
         await callers.require(request, "create", HostwardMachine.KIND, team)
         try:
-            question = msgspec.json.decode(await request.read(), type=Question)
-        except (msgspec.MsgspecError, UnicodeError) as error:
+            question = decode_json(await request.read(), type=Question)
+        except msgspec.MsgspecError as error:
             raise refusal(web.HTTPBadRequest, f"The body is not valid: {str(error)[:300]}") from None
         return as_json(Answer(matches=tuple(filter(None, (match(team, each) for each in question.nodes)))))
 

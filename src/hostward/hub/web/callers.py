@@ -12,6 +12,7 @@ from aiohttp import web
 from hostward.api.core import ConfigMap
 from hostward.api.meta import Kind
 from hostward.base.errors import describe
+from hostward.base.json_text import decode_json
 from hostward.kube.client import Client
 from hostward.kube.errors import KubeError
 from hostward.kube.rate import Bucket
@@ -80,7 +81,7 @@ class Callers:
         except KubeError as error:
             log.warning("Cannot check a caller: %s", describe(error))
             raise refusal(web.HTTPServiceUnavailable, "The hub cannot reach its store to check who you are.") from None
-        return msgspec.json.decode(answer, type=_Review).status
+        return decode_json(answer, type=_Review).status
 
 
 class Caller:

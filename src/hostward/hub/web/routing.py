@@ -9,6 +9,7 @@ import msgspec
 from aiohttp import web
 
 from hostward.base.errors import HostwardError, InputError, describe
+from hostward.base.json_text import decode_json
 from hostward.hub.web.callers import Caller, Callers
 from hostward.hub.web.openapi import Route
 from hostward.hub.web.serving import BODY_LIMIT
@@ -40,7 +41,7 @@ class Table(Generic[T]):
             except Refusal as error:
                 refusal = error
             except web.HTTPError as error:
-                refusal = Refusal(error.status, msgspec.json.decode(error.text or "", type=ErrorResponse).message)
+                refusal = Refusal(error.status, decode_json(error.text or "", type=ErrorResponse).message)
             except InputError as error:
                 refusal = Refusal(400, describe(error))
             except HostwardError as error:
@@ -80,10 +81,10 @@ async def _body(request: web.Request, route: Route) -> object:
         return None
     try:
         data = (await request.read()).removeprefix(b"\xef\xbb\xbf")
-        return msgspec.json.decode(data if data.strip() or route.needs_body else b"{}", type=route.request)
+        return decode_json(data if data.strip() or route.needs_body else b"{}", type=route.request)
     except web.HTTPRequestEntityTooLarge:
         raise Refusal(413, f"The body is over the limit of {BODY_LIMIT >> 20} MiB.") from None
-    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+    except msgspec.MsgspecError as error:
         if "dhcpServerIp" in str(error):
             raise Refusal(400, "dhcpServerIp must be an IPv4 address, or empty. IPv6 is not supported.") from None
         raise Refusal(400, f"The body is not a {route.request.__name__}: {str(error)[:300]}") from None

@@ -9,6 +9,7 @@ from hostward.api.core import Secret
 from hostward.api.machines import SECRET_KEY, HostwardCluster
 from hostward.api.meta import Key
 from hostward.base.errors import HostwardError
+from hostward.base.json_text import decode_json
 from hostward.hub.caches import Context
 from hostward.kube.client import Client
 from hostward.kube.config import parse_untrusted_kubeconfig
@@ -66,6 +67,6 @@ async def probe(workload: Client) -> str:
     """Check that the credentials can read Nodes, and give the cluster's version."""
     await workload.request("GET", "/api/v1/nodes", params={"limit": "1"})
     try:
-        return msgspec.json.decode(await workload.request("GET", "/version"), type=_Version).git_version[:63]
+        return decode_json(await workload.request("GET", "/version"), type=_Version).git_version[:63]
     except msgspec.MsgspecError:
         raise HostwardError(f"{workload.access.server} does not answer as a Kubernetes API server does.") from None

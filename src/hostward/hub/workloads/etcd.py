@@ -11,6 +11,7 @@ from msgspec import field
 from hostward.api.core import Node
 from hostward.api.meta import holds
 from hostward.api.releases import distribution_in
+from hostward.base.json_text import decode_json
 from hostward.base.text import printable
 from hostward.hub.workloads.pods import Pod
 from hostward.kube.client import Client
@@ -130,8 +131,8 @@ def _mark(node: Node, name: str) -> str:
 
 def _decoded(said: dict[int, bytes], shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(said.get(_OUTPUT, b""), type=shape)
-    except (msgspec.MsgspecError, UnicodeError):
+        return decode_json(said.get(_OUTPUT, b""), type=shape)
+    except msgspec.MsgspecError:
         raise _failure(said) from None
 
 

@@ -20,6 +20,7 @@ from hostward.api.host_access import team_of
 from hostward.api.hosts import AccessStatus, Host, Repair
 from hostward.api.rosters import AccessRoster, Account, Problem
 from hostward.base.errors import HostwardError
+from hostward.base.json_text import decode_json
 from hostward.base.text import printable
 from hostward.hub.caches import Context
 from hostward.hub.features.access import decide
@@ -49,6 +50,12 @@ class _State(msgspec.Struct):
     coming: _Accounts = ()
     problems: tuple[Problem, ...] = ()
     repair: _Repair | None = None
+
+
+def read_state(state: bytes) -> _State:
+    if len(state) > REPORT_LIMIT:
+        raise msgspec.ValidationError(f"it is larger than the limit of {REPORT_LIMIT >> 20} MiB")
+    return decode_json(state, type=_State)
 
 
 @dataclass(frozen=True)
@@ -83,9 +90,7 @@ class AccessSource:
         return _Channel(self, host)
 
     def _read(self, state: bytes) -> _Heard:
-        if len(state) > REPORT_LIMIT:
-            raise msgspec.ValidationError(f"it is larger than the limit of {REPORT_LIMIT >> 20} MiB")
-        said = msgspec.json.decode(state, type=_State)
+        said = read_state(state)
         last = said.repair
         repair = Repair(at=datetime.fromtimestamp(last.at, UTC), what=printable(last.what)) if last else None
         return _Heard(self.shelf.of(said.accounts, said.problems[:ACCOUNTS_LIMIT]), self.shelf.of(said.coming), repair)

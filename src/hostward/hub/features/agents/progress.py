@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 
-import msgspec
-
 from hostward.api import agents
 from hostward.api.agents import AgentMoveSpec
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster
 from hostward.api.meta import Condition, find_condition
 from hostward.api.names import is_paused
+from hostward.base.json_text import decode_json
 from hostward.base.text import counted, printable
 from hostward.hub.status import Why, condition
 from hostward.wire import hub_move
@@ -34,17 +33,17 @@ def with_agents(hosts: Iterable[Host], clusters: Iterable[HostwardCluster]) -> l
 
 def reported(target: AgentMoveSpec, report: pb.SettingReport) -> Condition:
     """The message begins with the address, so that it is never taken to speak of another."""
-    reason, words = _read(report)
+    reason, words = read_report(report)
     return condition(agents.MOVED, reason == MOVED, reason, f"{target}: {' '.join(printable(words[:400]).split())}")
 
 
-def _read(report: pb.SettingReport) -> Why:
+def read_report(report: pb.SettingReport) -> Why:
     if report.error:
         old = "The agent is too old to be moved. Upgrade it first."
         return Why(UNTOLD, old if report.error == UNKNOWN_SETTING else report.error)
     try:
-        state = msgspec.json.decode(report.state, type=hub_move.State)
-    except (msgspec.MsgspecError, ValueError):
+        state = decode_json(report.state, type=hub_move.State)
+    except ValueError:
         return Why(UNTOLD, "The agent's answer cannot be read.")
     if state.arrived:
         return Why(MOVED, "The agent has connected there.")

@@ -56,7 +56,7 @@ class Copy:
         try:
             for item in put.values():
                 self._check_item(item)
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             raise HostwardError(f"An item cannot be read: {str(error)[:200]}") from None
         self._coming |= dict.fromkeys(batch.gone) | put
         self._unread.update(each[:320] for each in batch.unread)

@@ -11,6 +11,7 @@ from hostward.api.machines import HostwardCluster
 from hostward.api.meta import Condition
 from hostward.api.names import is_moving, is_paused
 from hostward.base.clock import now
+from hostward.base.json_text import decode_json
 from hostward.base.text import printable
 from hostward.hub.caches import Context
 from hostward.hub.features.capabilities import decide
@@ -74,8 +75,8 @@ class _Channel:
             return
         error, state = report.error, wire.State()
         try:
-            state = msgspec.json.decode(report.state or b"{}", type=wire.State)
-        except (ValueError, RecursionError):
+            state = decode_json(report.state or b"{}", type=wire.State)
+        except ValueError:
             error = error or "The agent's report cannot be read."
         generation, stored = found.metadata.generation, found.status.conditions
         sync = Sync(

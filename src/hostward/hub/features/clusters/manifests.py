@@ -10,6 +10,7 @@ from hostward.api.core import Secret
 from hostward.api.machines import HostwardCluster, PodNetwork
 from hostward.api.meta import Kind
 from hostward.base.errors import HostwardError, describe
+from hostward.base.json_text import decode_json
 from hostward.bootstrap.cluster_settings import MANIFEST_KEY, Json, read_manifest
 from hostward.hub.workloads.nodes import Workload
 from hostward.kube.client import Client
@@ -60,7 +61,7 @@ async def _apply(workload: Client, manifest: Json, served: dict[str, list[_Serve
         raise KubeError("Its apiVersion is not valid.")
     if api not in served:
         answer = await workload.request("GET", f"/apis/{api}" if group else f"/api/{api}")
-        served[api] = msgspec.json.decode(answer, type=_Discovery).resources
+        served[api] = decode_json(answer, type=_Discovery).resources
     found = next((each for each in served[api] if each.kind == manifest["kind"] and "/" not in each.name), None)
     if found is None:
         raise KubeError("The cluster has no such kind.")

@@ -10,6 +10,7 @@ from hostward.api.holds import HELD, Cause, Expected, Hold, Reason, cause_of, ho
 from hostward.api.host_access import digest_of
 from hostward.api.hosts import Host
 from hostward.api.rosters import AccessRosterSpec, Account, roster_of
+from hostward.base.json_text import decode_json
 from hostward.hub.caches import Caches
 from hostward.hub.gateway.facts import footprint_claim_of
 from hostward.hub.gateway.settings import revision_of
@@ -36,8 +37,8 @@ def accounts_in(proof: pb.Proof) -> tuple[Account, ...] | None:
     if report is None or not (report.state or report.error):
         return ()
     try:
-        accounts = msgspec.json.decode(report.state, type=_Accounts).accounts
-    except (ValueError, RecursionError):
+        accounts = decode_json(report.state, type=_Accounts).accounts
+    except ValueError:
         return None
     return accounts if len(accounts) <= 2 * ACCOUNTS_LIMIT else None
 

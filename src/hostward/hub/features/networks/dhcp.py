@@ -12,6 +12,7 @@ from hostward.api.hosts import Host
 from hostward.api.names import is_paused
 from hostward.api.network_bindings import bindings_of
 from hostward.api.network_definitions import DHCP_SERVING, AddressLease, NetworkDefinition
+from hostward.base.json_text import decode_json
 from hostward.base.text import counted, printable
 from hostward.hub.caches import Context
 from hostward.hub.features.networks import allocation, lending
@@ -125,8 +126,8 @@ class _Channel:
         if (report := self._report) is None:
             return
         problems: dict[str, str] = {}
-        with contextlib.suppress(msgspec.MsgspecError, UnicodeError):
-            problems = msgspec.json.decode(report.state or b"{}", type=dhcp.State).problems
+        with contextlib.suppress(ValueError):
+            problems = decode_json(report.state or b"{}", type=dhcp.State).problems
         for definition, served in self._served:
             where = f"{served.interface} of {host.name}"
             if problem := report.error or problems.get(served.network):

@@ -8,6 +8,7 @@ import msgspec
 
 from hostward.api.networks import NetworkBroker
 from hostward.base.errors import InputError, describe
+from hostward.base.json_text import decode_json
 from hostward.base.text import printable
 from hostward.kube.guard import guarded_socket
 from hostward.kube.tls import tls_context
@@ -77,13 +78,13 @@ class RemoteDesk:
                     if len(answer) > ANSWER_LIMIT:
                         raise Refusal(0, f"{who} gave an answer over the limit of {ANSWER_LIMIT >> 20} MiB.")
             if response.status == 200:
-                return msgspec.json.decode(answer, type=shape)
-            error = msgspec.json.decode(answer, type=ErrorResponseNetdef)
+                return decode_json(answer, type=shape)
+            error = decode_json(answer, type=ErrorResponseNetdef)
         except ssl.SSLCertVerificationError:
             raise _bad_certificate(f"{who} showed a certificate that is not from the pinned one.") from None
         except (aiohttp.ClientError, OSError, TimeoutError) as problem:
             raise Refusal(0, f"{who} cannot be reached: {describe(problem)}") from None
-        except (msgspec.MsgspecError, UnicodeError, RecursionError):
+        except msgspec.MsgspecError:
             raise Refusal(0, f"{who} gave an answer that is not a broker's (HTTP {response.status}).") from None
         raise Refusal(response.status, printable(error.message[:1000]), error.code)
 

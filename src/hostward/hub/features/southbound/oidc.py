@@ -18,6 +18,7 @@ import msgspec
 from grpc import StatusCode
 
 from hostward.base.errors import HostwardError, InputError, describe
+from hostward.base.json_text import decode_json
 from hostward.base.net import public_url
 from hostward.hub.features.southbound.refusal import Refusal
 
@@ -156,11 +157,9 @@ class Verifier:
         """The issuer's own name may differ from the URL by which the hub reaches it."""
         url = self._issuer.url.rstrip("/")
         async with asyncio.timeout(4), aiohttp.ClientSession(trust_env=not _is_local(url)) as session:
-            found = msgspec.json.decode(
-                await self._get(session, f"{url}/.well-known/openid-configuration"), type=_Discovery
-            )
+            found = decode_json(await self._get(session, f"{url}/.well-known/openid-configuration"), type=_Discovery)
             _check_url(found.jwks_uri, may_be_plain=url.startswith("http:"))
-            return found.issuer, msgspec.json.decode(await self._get(session, found.jwks_uri), type=_KeySet).keys
+            return found.issuer, decode_json(await self._get(session, found.jwks_uri), type=_KeySet).keys
 
     async def _get(self, session: aiohttp.ClientSession, url: str) -> bytes:
         async with session.get(url, ssl=self._issuer.trust, allow_redirects=False) as response:

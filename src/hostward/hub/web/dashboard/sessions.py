@@ -21,6 +21,7 @@ from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.base.certs import KeyPair
 from hostward.base.clock import now
 from hostward.base.errors import InputError
+from hostward.base.json_text import decode_json
 from hostward.hub.web.callers import User
 from hostward.kube.client import Client
 from hostward.kube.errors import AlreadyExists, Conflict, NotFound
@@ -56,7 +57,7 @@ class Cookies:
 
     def open(self, cookie: str) -> Session | None:
         with contextlib.suppress(InvalidToken, ValueError):
-            session = msgspec.json.decode(
+            session = decode_json(
                 zlib.decompress(self._cipher.decrypt(cookie + "=" * (-len(cookie) % 4))), type=Session
             )
             return session if session.format == 1 and time.time() < session.ends else None

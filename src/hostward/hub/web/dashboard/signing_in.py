@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from hostward.api.dashboard_links import LINK_SECONDS, LINKS_PATH, Link, LinkRequest
 from hostward.base.clock import now
 from hostward.base.errors import InputError, describe
+from hostward.base.json_text import decode_json
 from hostward.hub.web.callers import Callers, bearer_of, certified, refusal
 from hostward.hub.web.dashboard.rendering import HEADERS, Renderer
 from hostward.hub.web.dashboard.sessions import SESSION_SECONDS, Cookies, Links, Session
@@ -60,9 +61,9 @@ class Door:
         if not self._link_rate.allow(time.monotonic()):
             raise refusal(web.HTTPTooManyRequests, f"Over the limit of {LINKS_A_SECOND} links a second.")
         try:
-            asked = msgspec.json.decode(await request.read() or b"{}", type=LinkRequest)
+            asked = decode_json(await request.read() or b"{}", type=LinkRequest)
             code = await self._links.make(caller.name, self._cookies.seal(replace(session, team=asked.team or "")))
-        except (InputError, msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        except (InputError, msgspec.MsgspecError, UnicodeError) as error:
             raise refusal(web.HTTPBadRequest, describe(error)[:300]) from None
         except KubeError:
             raise refusal(web.HTTPServiceUnavailable, _OUT_OF_REACH) from None
