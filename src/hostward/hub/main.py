@@ -37,6 +37,7 @@ from hostward.hub.features.clusters.pod_network import PodNetworkSource
 from hostward.hub.features.enrolment.cluster_agents import ClusterAgentRegistry
 from hostward.hub.features.enrolment.host_info import HostInfoSource
 from hostward.hub.features.enrolment.hosts import HostStatuses
+from hostward.hub.features.enrolment.newcomers import first_status
 from hostward.hub.features.enrolment.registry import HostRegistry
 from hostward.hub.features.enrolment.tokens import token_controller
 from hostward.hub.features.machines.clean_ups import clean_up_controller
@@ -137,7 +138,7 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         shared = Context(client, Caches(client), Recorder(client, "hostward-hub"), proxy.url_for)
         peer_address = host_port(wishes.peer or await addresses.own_address(bind, access.server), address.web_port)
         replicas = Replicas(client, replica, address=peer_address)
-        presence = HostPresence(shared, replicas)
+        presence = HostPresence(shared, replicas, first_status)
         tunnels = Tunnels(shared.caches, presence.sessions, replicas, authority)
         await enter(proxy.serving(tunnels.dial))
         downloads = Downloads(options.cache)

@@ -25,10 +25,14 @@ def condition(type_: str, holds: bool, reason: str, message: str = "") -> Condit
 
 
 async def save_status(client: Client, obj: T, conditions: Iterable[Condition], **fields: Any) -> T:
+    return await client.replace_status(obj, status_with(obj, conditions, **fields))
+
+
+def status_with(obj: Resource, conditions: Iterable[Condition], **fields: Any) -> Any:
     """Conditions of other types are other controllers', and stay. Whoever gives Ready speaks for the generation."""
     status, generation = getattr(obj, "status"), obj.metadata.generation  # noqa: B009
     ours = {new.type: new for new in merge_conditions(status.conditions, conditions, generation, now())}
     if "Ready" in ours:
         fields["observed_generation"] = generation
     merged = {old.type: old for old in status.conditions} | ours
-    return await client.replace_status(obj, replace(status, conditions=tuple(merged.values()), **fields))
+    return replace(status, conditions=tuple(merged.values()), **fields)

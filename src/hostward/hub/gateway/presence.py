@@ -1,10 +1,14 @@
 """What a connection means for a Host, and what it means for a cluster."""
 
+from collections.abc import Callable
 from datetime import timedelta
 
-from hostward.api.hosts import Clone, Host
+from msgspec.structs import replace
+
+from hostward.api.hosts import Clone, Host, HostStatus
 from hostward.api.links import Link
 from hostward.api.machines import HostwardCluster
+from hostward.api.meta import Model
 from hostward.base.clock import now
 from hostward.hub.caches import Context
 from hostward.hub.gateway.links import Links
@@ -15,8 +19,14 @@ from hostward.wire import link_pb2 as pb
 
 
 class HostPresence(Links[Host, HostSession]):
-    def __init__(self, context: Context, replicas: Replicas) -> None:
+    def __init__(self, context: Context, replicas: Replicas, first_status: Callable[[Host], HostStatus]) -> None:
+        """`first_status` may add to the first write of a Host that has no phase."""
         super().__init__("links", context.client, context.caches.hosts, replicas)
+        self._first_status = first_status
+
+    def _status_with(self, subject: Host, session: HostSession) -> Model:
+        status = super()._status_with(subject, session)
+        return status if subject.status.phase else self._first_status(replace(subject, status=status))
 
     def _objection(self, session: HostSession, subject: Host, *, gone: bool) -> Refuse | None:
         return revoked(subject) if subject.spec.revoked else unknown_key() if gone else None

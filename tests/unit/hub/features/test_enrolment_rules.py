@@ -12,28 +12,26 @@ from hostward.api.tasks import TaskPhase
 from hostward.api.tokens import JoinTokenSpec
 from hostward.hub.features.enrolment import decide, phases
 from hostward.hub.gateway.facts import clock_skew
-from hostward.hub.gateway.protocols import Refuse
 from tests.support.objects import HELD, NOW, host, machine, task
 
+_ATTEMPTS = st.lists(st.tuples(st.sampled_from("abcdefg"), st.booleans()), min_size=1, max_size=4)
 
-@given(st.integers(1, 5), st.lists(st.tuples(st.sampled_from("abcdefg"), st.booleans())))
-def test_through_any_crashes_and_retries_each_key_costs_a_token_one_use(uses, attempts):
+
+@given(st.integers(1, 5), st.lists(st.tuples(_ATTEMPTS, st.booleans())))
+def test_through_any_crashes_and_retries_each_key_costs_a_token_one_use(uses, batches):
     spec = JoinTokenSpec(secret_hash="0" * 64, expires_at=NOW + timedelta(hours=1), uses=uses)
     enrolled, counted = set(), set()
-    for key, crashes_before_the_host_is_made in attempts:
-        if key in enrolled:
-            continue
-        try:
-            spec = decide.spend(spec, key, enrolled.__contains__, NOW)
-        except Refuse:
-            assert (key not in counted, len(counted)) == (True, uses)
-            continue
-        if key not in counted:
-            assert set(spec.reserved) == counted - enrolled | {key}
-        counted.add(key)
-        if not crashes_before_the_host_is_made:
-            enrolled.add(key)
+    for attempts, another_replica_is_ahead in batches:
+        asking = [key for key, _ in attempts if key not in enrolled]
+        if another_replica_is_ahead:  # it makes their Hosts after this one has looked for them
+            enrolled |= counted & set(asking)
+        spec, refusals = decide.spend_on_all(spec, asking, enrolled.__contains__, NOW)
+        assert not counted & set(refusals)
+        counted |= set(asking) - set(refusals)
         assert spec.used == len(counted) <= uses
+        assert not refusals or spec.used == uses
+        assert set(spec.reserved) - set(asking) == counted - enrolled - set(asking)
+        enrolled |= {key for key, crashes_first in attempts if key in counted and not crashes_first}
 
 
 @given(st.text(max_size=300), st.text(max_size=300))

@@ -57,7 +57,7 @@ class ClusterAgentRegistry:
         if cluster is None or cluster.deleting or named.uid not in ("", cluster.metadata.uid):
             raise Refuse(pb.Refusal.BAD_TOKEN, f"This join token is for the cluster {named.key}, which is gone.")
         if cluster.spec.agent_key != key:
-            spec = decide.spend(token.spec, fingerprint(proof.public_key), lambda _: False, now())
+            spec = decide.spend(token.spec, fingerprint(proof.public_key), now())
             token = await self._client.patch(token, {"spec": {"used": spec.used, "reserved": spec.reserved}})
             cluster = await self._client.patch(cluster, {"spec": {"agentKey": key}})
             log.info("The agent of cluster %s enrolled", cluster.key)

@@ -2,7 +2,7 @@
 
 import hmac
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -30,7 +30,7 @@ def _next(for_cluster: bool) -> str:
     return f"Make a new one with: hostward {'capability manifest --cluster NAME' if for_cluster else 'token create'}"
 
 
-def spend(spec: JoinTokenSpec, fingerprint: str, is_enrolled: Callable[[str], bool], now: datetime) -> JoinTokenSpec:
+def spend(spec: JoinTokenSpec, fingerprint: str, now: datetime) -> JoinTokenSpec:
     """Count one key, once. A key stays in `reserved` from when it is counted until its Host exists."""
     if fingerprint in spec.reserved:
         return spec
@@ -39,8 +39,21 @@ def spend(spec: JoinTokenSpec, fingerprint: str, is_enrolled: Callable[[str], bo
         raise Refuse(pb.Refusal.TOKEN_EXPIRED, f"This join token expired at {spec.expires_at:%F %T %Z}. {advice}")
     if spec.used >= spec.uses:
         raise Refuse(pb.Refusal.TOKEN_SPENT, f"This join token was for {whom} and is spent. {advice}")
-    waiting = (key for key in spec.reserved if not is_enrolled(key))
-    return replace(spec, used=spec.used + 1, reserved=(*waiting, fingerprint))
+    return replace(spec, used=spec.used + 1, reserved=(*spec.reserved, fingerprint))
+
+
+def spend_on_all(
+    spec: JoinTokenSpec, fingerprints: Sequence[str], is_enrolled: Callable[[str], bool], now: datetime
+) -> tuple[JoinTokenSpec, dict[str, Refuse]]:
+    """Count keys in order, and give the refusals. Enrolled keys leave `reserved`, unless they would count twice."""
+    asking, refusals = set(fingerprints), {}
+    spec = replace(spec, reserved=tuple(key for key in spec.reserved if key in asking or not is_enrolled(key)))
+    for fingerprint in fingerprints:
+        try:
+            spec = spend(spec, fingerprint, now)
+        except Refuse as refusal:
+            refusals[fingerprint] = refusal
+    return spec, refusals
 
 
 def token_condition(spec: JoinTokenSpec, now: datetime) -> Condition:

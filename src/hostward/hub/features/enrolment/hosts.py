@@ -11,7 +11,7 @@ from hostward.api.names import id_of, is_paused_on_request
 from hostward.api.tasks import clean_up_key
 from hostward.base.clock import now
 from hostward.hub.caches import Context, host_of
-from hostward.hub.features.enrolment import phases, shutdown
+from hostward.hub.features.enrolment import newcomers, phases, shutdown
 from hostward.hub.status import condition, save_status
 from hostward.kube.controller import Controller
 
@@ -54,6 +54,8 @@ class HostStatuses:
         if host is None or is_paused_on_request(host):
             self._patience.wait(key.name, False, time.monotonic())
             return None
+        if wait := newcomers.time_to_link(host, now()):
+            return wait
         task, machine = clean_up_key(host), caches.machine_named_by(host)
         where = phases.standing(host, machine, caches.tasks.get(task.name, task.namespace), caches.pool_named_by(host))
         twin = self._twin(host)

@@ -1,0 +1,40 @@
+"""A Host that has just enrolled gets its phase in the write that records its link, which saves the store a write."""
+
+from datetime import datetime
+
+from hostward.api.holds import hold_of
+from hostward.api.hosts import SHUTDOWN_LIMITED, Host, HostPhase, HostStatus
+from hostward.api.names import id_of, is_paused
+from hostward.base.clock import now
+from hostward.hub.features.enrolment import phases
+from hostward.hub.status import condition, status_with
+
+PATIENCE = 10.0
+"""Seconds for which the controller leaves the first write to the gateway."""
+
+
+def _is_new(host: Host) -> bool:
+    """As the registry made it."""
+    untouched = host.metadata.generation == 1 and not (host.status.phase or host.spec.pool or host.spec.machine)
+    return untouched and bool(id_of(host)) and not (host.southbound or hold_of(host) or is_paused(host))
+
+
+def time_to_link(host: Host, now: datetime) -> float | None:
+    """How much longer its link is expected. A store whose clock is far ahead causes no wait."""
+    made = host.metadata.creation_timestamp
+    if made is None or host.status.link or not _is_new(host):
+        return None
+    left = PATIENCE - (now - made).total_seconds()
+    return left if 0 < left < 2 * PATIENCE else None
+
+
+def first_status(host: Host) -> HostStatus:
+    """Whatever calls for a warning is left to the controller, which also announces it."""
+    if not _is_new(host) or host.status.clock_skew_seconds or host.status.clone:
+        return host.status
+    where = phases.standing(host, None, None)
+    if where.phase not in (HostPhase.AVAILABLE, HostPhase.PENDING):
+        return host.status
+    conditions = [*phases.conditions(host, where, "", now()), condition(SHUTDOWN_LIMITED, False, "NotSeen")]
+    status: HostStatus = status_with(host, conditions, phase=where.phase)
+    return status

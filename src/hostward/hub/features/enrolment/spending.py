@@ -1,0 +1,105 @@
+"""Counts hosts against their tokens. Those that come while a token is being written share its next write."""
+
+import asyncio
+import contextlib
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from hostward.api.hosts import Host
+from hostward.api.tokens import JoinToken
+from hostward.base.clock import now
+from hostward.base.supervise import several_at_once
+from hostward.hub.features.enrolment import decide
+from hostward.hub.gateway.protocols import Refuse
+from hostward.kube.client import Client, retry_on_conflict
+from hostward.kube.errors import KubeError
+
+
+@dataclass(frozen=True, eq=False)
+class Applicant:
+    key: str
+    fingerprint: str
+    names: list[str]
+    """Those that its Host may have."""
+    secret: str = field(repr=False)
+
+
+_Answer = JoinToken | Host | Refuse
+
+
+@dataclass
+class _Queue:
+    """At one token. Whoever gets the turn writes for all, so one that leaves takes nobody's work with it."""
+
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    applicants: dict[Applicant, _Answer | None] = field(default_factory=dict)
+    finished: set[str] = field(default_factory=set)
+    """Fingerprints whose Host exists."""
+
+
+class Spending:
+    def __init__(self, client: Client, is_enrolled: Callable[[str], bool]) -> None:
+        self._client = client
+        self._is_enrolled = is_enrolled
+        self._queues: weakref.WeakValueDictionary[str, _Queue] = weakref.WeakValueDictionary()
+
+    async def count(self, token_name: str, applicant: Applicant) -> JoinToken | Host:
+        """The token that has counted it, or the Host that it has already. Raises Refuse."""
+        queue = self._queues.setdefault(token_name, _Queue())
+        queue.applicants[applicant] = None
+        try:
+            async with queue.turn:
+                while (answer := queue.applicants[applicant]) is None:
+                    await retry_on_conflict(lambda: self._write(token_name, queue))
+        finally:
+            del queue.applicants[applicant]
+        if isinstance(answer, Refuse):
+            raise answer
+        return answer
+
+    async def end_reservation(self, token_name: str, fingerprint: str) -> None:
+        """While a key is reserved the token lets it in, also after its Host has been retired."""
+        queue = self._queues.setdefault(token_name, _Queue())
+        queue.finished.add(fingerprint)
+        try:
+            async with queue.turn:
+                if fingerprint in queue.finished:
+                    with contextlib.suppress(KubeError):  # then the token's controller does it
+                        await retry_on_conflict(lambda: self._write(token_name, queue))
+        finally:
+            queue.finished.discard(fingerprint)
+
+    async def _write(self, token_name: str, queue: _Queue) -> None:
+        waiting, finished = [each for each, answer in queue.applicants.items() if answer is None], set(queue.finished)
+        token = await self._client.get(JoinToken, token_name)
+        answers: dict[Applicant, _Answer] = {}
+
+        async def look(applicant: Applicant) -> None:
+            try:
+                decide.checked(token, applicant.secret)
+            except Refuse as refusal:
+                answers[applicant] = refusal
+                return
+            # Read after the token: a key that has left `reserved` has a Host, even if this cache lacks it.
+            for name in applicant.names:
+                if (host := await self._client.get(Host, name)) and host.spec.public_key == applicant.key:
+                    answers[applicant] = host
+
+        await several_at_once(look, waiting)
+        if token:
+            new = [each for each in waiting if each not in answers]
+            spec, refusals = decide.spend_on_all(
+                replace(token.spec, reserved=tuple(key for key in token.spec.reserved if key not in finished)),
+                [each.fingerprint for each in new],
+                self._is_enrolled,
+                now(),
+            )
+            if spec != token.spec and (finished or len(refusals) < len(new)):
+                changes = {"spec": {"used": spec.used, "reserved": spec.reserved or None}}
+                token = await self._client.patch(token, changes)
+            answers |= {each: refusals.get(each.fingerprint, token) for each in new}
+        queue.applicants |= {each: answer for each, answer in answers.items() if each in queue.applicants}
+        queue.finished -= finished
