@@ -28,6 +28,7 @@ class WorkQueue(Generic[K]):
         self._due: dict[K, float] = {}
         self._failures: dict[K, int] = {}
         self._filled = asyncio.Event()
+        self._next_taker = asyncio.Lock()  # or one key would wake every idle worker
 
     def __len__(self) -> int:
         """How many keys could be taken now."""
@@ -66,9 +67,10 @@ class WorkQueue(Generic[K]):
 
     async def take(self) -> K:
         """Wait for a key. Call `finish` with it afterwards, whatever happens."""
-        while not len(self):
-            self._filled.clear()
-            await self._filled.wait()
+        async with self._next_taker:
+            while not len(self):
+                self._filled.clear()
+                await self._filled.wait()
         key, _ = (self._waiting or self._waiting_low).popitem(last=False)
         del self._dirty[key]
         self._out.add(key)

@@ -4,6 +4,9 @@ Secrets are read when needed and not watched, so the hub holds no copy of those 
 An attempt can take as long as a time-out, so it holds up no status: the result is kept in `Workloads`.
 """
 
+import asyncio
+import time
+
 from hostward.api.core import Node
 from hostward.api.founding import is_unfounded
 from hostward.api.machines import HostwardCluster, MachinePhase
@@ -19,24 +22,31 @@ from hostward.hub.tunnels.dialling import Tunnels
 from hostward.hub.workloads.connect import KubeconfigMissing, probe, way_to
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach, Workloads, question
 from hostward.kube.controller import Controller
+from hostward.kube.rate import Bucket
 
 _WHILE_WELL = 60.0
 _WHILE_TUNNELLED = 15.0
 """It is this check that finds a host which has gone silent."""
 _WHILE_UNWELL = 5.0
 _WHILE_STARTING = 1.0
+_AT_ONCE = 1024
+"""A cluster that is silent keeps a worker for a whole time-out, so there are many. The pace bounds the work."""
 
 
 def reach_controller(
     context: Context, workloads: Workloads, owners: Owners, scope: Scope, tunnels: Tunnels
 ) -> Controller:
     clusters, hosts = context.caches.clusters, context.caches.hosts
+    usual_pace, pace_of_unwell = Bucket(per_second=50, burst=32), Bucket(per_second=50, burst=32)
 
     def node_changed(cluster: Key, node: Node) -> None:
         if is_abandoned(node, hosts.get):
             controller.enqueue(cluster)
 
     async def attempt(cluster: HostwardCluster) -> Reach:
+        last = workloads.reach(cluster)
+        if wait := (pace_of_unwell if last and not last.ok else usual_pace).reserve(time.monotonic()):
+            await asyncio.sleep(wait)
         try:
             way = await way_to(cluster, context.client, context.tunnel_for)
         except KubeconfigMissing as error:
@@ -74,7 +84,7 @@ def reach_controller(
             return _WHILE_STARTING if starting else _WHILE_UNWELL
         return _WHILE_UNWELL if not reach.ok else _WHILE_TUNNELLED if cluster.spec.access == "tunnel" else _WHILE_WELL
 
-    controller = Controller("reach", reconcile, workers=32)
+    controller = Controller("reach", reconcile, workers=_AT_ONCE)
     controller.watch(clusters, aspect=lambda cluster: (question(cluster), cluster.metadata.annotations.keys() - {LOCK}))
     workloads.subscribe(node_changed)
     return controller
