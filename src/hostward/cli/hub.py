@@ -1,6 +1,7 @@
 """`hostward hub`."""
 
 import contextlib
+import gc
 import os
 import resource
 from collections.abc import Iterator
@@ -132,6 +133,7 @@ def _serve(options: "HubOptions", ca_secret: str | None, form: LogFormat) -> Non
 
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # each agent takes one
+    gc.set_threshold(10_000)  # at the usual 700, waking every connection sets off walks of the whole heap
     store, systemd = options.store, os.environ.pop("NOTIFY_SOCKET", "")
 
     def on_ready(address: PublishedAddress) -> None:

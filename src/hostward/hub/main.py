@@ -137,7 +137,13 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         bind, proxy = wishes.bind or addresses.listening_address(address.host), Proxy()
         shared = Context(client, Caches(client), Recorder(client, "hostward-hub"), proxy.url_for)
         peer_address = host_port(wishes.peer or await addresses.own_address(bind, access.server), address.web_port)
-        replicas = Replicas(client, replica, address=peer_address)
+        # A client's requests wait in one queue, and a changed user or a move is a write for each of thousands of hosts.
+        # So those have a client of their own, as have the leases.
+        lease_client, bulk = (
+            await enter(Client(access)),
+            dataclasses.replace(shared, client=await enter(Client(access))),
+        )
+        replicas = Replicas(lease_client, replica, address=peer_address)
         presence = HostPresence(shared, replicas, first_status)
         tunnels = Tunnels(shared.caches, presence.sessions, replicas, authority)
         await enter(proxy.serving(tunnels.dial))
@@ -149,16 +155,15 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         settings: list[SettingSource[HostwardCluster]] = [CapabilitySource(shared, each) for each in known]
         settings.append(MoveSource(shared, shared.caches.clusters))
         clusters = ClusterAgents(ClusterAgentRegistry(shared), ClusterPresence(shared, replicas), settings, holdings)
-        gateway = Gateway(
-            _identity(address), HostRegistry(shared), presence, _delivery(shared, courier, broker), clusters
-        )
+        delivery = _delivery(shared, bulk, courier, broker)
+        gateway = Gateway(_identity(address), HostRegistry(shared), presence, delivery, clusters)
         # With no southbound port too, or a hub that had one would leave its hosts online for ever.
         heartbeats = Heartbeats(shared, replicas, options.southbound.grace if options.southbound else GRACE)
         southbound = options.southbound and Southbound(shared, courier, heartbeats, options.southbound)
         await enter(running(shared.events.run(), replicas.run(), *(i.run() for i in shared.caches.informers)))
         await asyncio.gather(*(informer.wait_synced() for informer in shared.caches.informers))
 
-        election = Election(client, SYSTEM_NAMESPACE, options.scope.lease, f"{replica}-{secrets.token_hex(4)}")
+        election = Election(lease_client, SYSTEM_NAMESPACE, options.scope.lease, f"{replica}-{secrets.token_hex(4)}")
         leader = dataclasses.replace(shared, client=await enter(Client(access, before_write=election.check)))
         workloads = Workloads(election.check)
         controllers = _controllers(leader, broker, workloads, tunnels, options, _identity(address).hex()[:16])
@@ -216,14 +221,14 @@ def _courier(context: Context, supply: Supply) -> Courier:
     return Courier(context, compilers)
 
 
-def _delivery(context: Context, courier: Courier, broker: Broker) -> Delivery:
+def _delivery(context: Context, bulk: Context, courier: Courier, broker: Broker) -> Delivery:
     sources: list[SettingSource[Host]] = [
-        AccessSource(context),
+        AccessSource(bulk),
         HostInfoSource(context.events),
         DhcpSource(context, broker.leases),
         PodNetworkSource(context),
         TunnelSource(context.caches),
-        MoveSource(context, context.caches.hosts),
+        MoveSource(bulk, context.caches.hosts),
     ]
     return Delivery(courier, courier, sources)
 

@@ -135,9 +135,11 @@ class Transport:
         headers = [*identity.headers.items(), *access.impersonation]
         if request.body is not None:
             headers.append(("Content-Type", request.content_type))
-        async with asyncio.timeout(self._timeout):
-            if not request.watch_seconds:
+        if not request.watch_seconds:
+            # Timed apart. Or, in a long queue, each would be sent with no time left, and none would succeed.
+            async with asyncio.timeout(self._timeout):
                 await stack.enter_async_context(self._slots)
+        async with asyncio.timeout(self._timeout):
             if self._before_write and request.method != "GET":
                 self._before_write()
             sending = self._connected().request(

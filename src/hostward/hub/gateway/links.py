@@ -20,6 +20,7 @@ from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.session import PING_TIMEOUT, R, Session
 from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.controller import Controller
+from hostward.kube.errors import Conflict, NotFound
 from hostward.kube.informer import Informer
 from hostward.wire import link_pb2 as pb
 
@@ -93,7 +94,10 @@ class Links(abc.ABC, Generic[R, S]):
 
         async def attempt() -> None:
             known = session.subject
-            live = await self._client.get(self._subjects.cls, known.name, known.namespace)
+            await save(await self._client.get(self._subjects.cls, known.name, known.namespace))
+
+        async def save(live: R | None) -> None:
+            known = session.subject
             gone = live is None or live.metadata.uid != known.metadata.uid
             if refusal := self._objection(session, known if gone else live or known, gone=gone):
                 raise refusal
@@ -103,8 +107,12 @@ class Links(abc.ABC, Generic[R, S]):
                 raise Refuse(pb.Refusal.BUSY, "This agent has connected to another replica since.")
             saved = await self._client.replace_status(live, self._status_with(live, session))
             if taking_over:  # later the cache keeps it current, and may be ahead of this answer
-                session.subject = saved
+                session.subject, session.written_over = saved, live.metadata.resource_version
 
+        if taking_over and session.subject.status.link is None:
+            with contextlib.suppress(Conflict, NotFound):  # there is a link to write, and that checks the version
+                await save(session.subject)
+                return
         if session.subject.status != self._status_with(session.subject, session):
             await retry_on_conflict(attempt)
 
@@ -124,7 +132,7 @@ class Links(abc.ABC, Generic[R, S]):
             return
         if refusal := self._objection(session, subject, gone=new is None or new.deleting):
             session.cut(refusal)
-        else:
+        elif subject.metadata.resource_version != session.written_over:
             session.subject = subject
             session.woken.set()
 

@@ -23,6 +23,8 @@ Send = Callable[[pb.HubMessage], Awaitable[None]]
 class Session(Generic[R]):
     def __init__(self, subject: R, proof: pb.Proof, address: str, send: Send, settings: Collection[str]) -> None:
         self.subject: R = subject
+        self.written_over: str | None = None
+        """The version of the subject that its admission replaced. The cache may still show that."""
         self.address = address
         self.instance = facts.text(proof.instance)
         self.boot_id = ""

@@ -25,7 +25,8 @@ def token_controller(context: Context) -> Controller:
             await context.client.delete(token)
             return None
         # While hosts are enrolling, a write from here would only make theirs conflict.
-        if token.spec.reserved and seen.get(key) != token.metadata.resource_version:
+        in_use = token.spec.reserved or 0 < token.spec.used < token.spec.uses
+        if in_use and seen.get(key) != token.metadata.resource_version:
             seen[key] = token.metadata.resource_version
             return _SETTLE
         waiting = tuple(entry for entry in token.spec.reserved if not fingerprints.has_used(token, entry))
