@@ -67,10 +67,11 @@ class WorkQueue(Generic[K]):
 
     async def take(self) -> K:
         """Wait for a key. Call `finish` with it afterwards, whatever happens."""
-        async with self._next_taker:
-            while not len(self):
-                self._filled.clear()
-                await self._filled.wait()
+        if not len(self):
+            async with self._next_taker:
+                while not len(self):
+                    self._filled.clear()
+                    await self._filled.wait()
         key, _ = (self._waiting or self._waiting_low).popitem(last=False)
         del self._dirty[key]
         self._out.add(key)

@@ -123,8 +123,12 @@ async def test_a_hub_killed_between_counting_a_use_and_making_the_host_costs_no_
 async def test_a_copy_at_the_other_hub_is_refused_only_while_the_original_answers(site, pair):
     original = await site.enrol(hub=pair[0])
     copy = site.play(hub=pair[1], key=original.key)
-    await site.reaches(Host, original.name, "Available")
-    assert (await copy.refusal()).reason == pb.Refusal.CLONE
+
+    async def refusal_once_the_key_is_known():
+        refusal = await copy.refusal()
+        return refusal.reason != pb.Refusal.UNKNOWN_KEY and refusal
+
+    assert (await eventually(refusal_once_the_key_is_known, interval=0.2)).reason == pb.Refusal.CLONE
     await site.reaches(Host, original.name, "Cloned", "Cloned")
     await site.flush(original)
     assert original.ended is None

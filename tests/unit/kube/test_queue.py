@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hostward.base.backoff import Backoff
+from hostward.base.supervise import running
 from hostward.kube.queue import WorkQueue
 
 actions = st.lists(st.tuples(st.sampled_from(["add", "add low", "take", "finish"]), st.integers(0, 3)), min_size=10)
@@ -64,3 +65,21 @@ async def test_retries_of_many_keys_share_one_rate():
     delays = [queue.retry(key) for key in range(1100)]
     assert set(delays[:100]) == {0.005}
     assert 50 < delays[-1] <= 100
+
+
+async def test_workers_that_were_idle_all_take_a_key_in_each_turn_of_the_loop():
+    queue, turns = WorkQueue(), 0
+
+    async def work():
+        while True:
+            queue.finish(await queue.take())
+            await asyncio.sleep(0)
+
+    async with running(*(work() for _ in range(16))):
+        await asyncio.sleep(0)
+        for key in range(1600):
+            queue.add(key)
+        while len(queue):
+            turns += 1
+            await asyncio.sleep(0)
+    assert turns < 120

@@ -17,6 +17,9 @@ from hostward.hub.gateway.protocols import Refuse
 from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.errors import KubeError
 
+BATCH = 32
+"""A larger one would take so long between reading the token and writing it that another replica would always win."""
+
 
 @dataclass(frozen=True, eq=False)
 class Applicant:
@@ -39,6 +42,12 @@ class _Queue:
     finished: set[str] = field(default_factory=set)
     """Fingerprints whose Host exists."""
 
+    def waiting(self) -> list[Applicant]:
+        return [each for each, answer in self.applicants.items() if answer is None]
+
+    def answer(self, answers: dict[Applicant, _Answer]) -> None:
+        self.applicants |= {each: answer for each, answer in answers.items() if each in self.applicants}
+
 
 class Spending:
     def __init__(self, client: Client, is_enrolled: Callable[[str], bool]) -> None:
@@ -53,7 +62,7 @@ class Spending:
         try:
             async with queue.turn:
                 while (answer := queue.applicants[applicant]) is None:
-                    await retry_on_conflict(lambda: self._write(token_name, queue))
+                    await retry_on_conflict(lambda: self._write(token_name, queue, applicant))
         finally:
             del queue.applicants[applicant]
         if isinstance(answer, Refuse):
@@ -72,34 +81,34 @@ class Spending:
         finally:
             queue.finished.discard(fingerprint)
 
-    async def _write(self, token_name: str, queue: _Queue) -> None:
-        waiting, finished = [each for each, answer in queue.applicants.items() if answer is None], set(queue.finished)
+    async def _write(self, token_name: str, queue: _Queue, writer: Applicant | None = None) -> None:
+        waiting, finished = queue.waiting(), set(queue.finished)
         token = await self._client.get(JoinToken, token_name)
-        answers: dict[Applicant, _Answer] = {}
-
-        async def look(applicant: Applicant) -> None:
+        for applicant in waiting:
             try:
                 decide.checked(token, applicant.secret)
             except Refuse as refusal:
-                answers[applicant] = refusal
-                return
+                queue.answer({applicant: refusal})
+        if writer and queue.applicants[writer] is not None:  # what follows could tell it that the name was right
+            return
+        if token:
+            still = set(queue.waiting())
+            queue.answer(await self._spend(token, [each for each in waiting if each in still][:BATCH], finished))
+        queue.finished -= finished
+
+    async def _spend(self, token: JoinToken, batch: list[Applicant], finished: set[str]) -> dict[Applicant, _Answer]:
+        answers: dict[Applicant, _Answer] = {}
+
+        async def look(applicant: Applicant) -> None:
             # Read after the token: a key that has left `reserved` has a Host, even if this cache lacks it.
-            for name in applicant.names:
-                if (host := await self._client.get(Host, name)) and host.spec.public_key == applicant.key:
+            for host in await asyncio.gather(*(self._client.get(Host, name) for name in applicant.names)):
+                if host and host.spec.public_key == applicant.key:
                     answers[applicant] = host
 
-        await several_at_once(look, waiting)
-        if token:
-            new = [each for each in waiting if each not in answers]
-            spec, refusals = decide.spend_on_all(
-                replace(token.spec, reserved=tuple(key for key in token.spec.reserved if key not in finished)),
-                [each.fingerprint for each in new],
-                self._is_enrolled,
-                now(),
-            )
-            if spec != token.spec and (finished or len(refusals) < len(new)):
-                changes = {"spec": {"used": spec.used, "reserved": spec.reserved or None}}
-                token = await self._client.patch(token, changes)
-            answers |= {each: refusals.get(each.fingerprint, token) for each in new}
-        queue.applicants |= {each: answer for each, answer in answers.items() if each in queue.applicants}
-        queue.finished -= finished
+        await several_at_once(look, batch)
+        new = [each for each in batch if each not in answers]
+        spec = replace(token.spec, reserved=tuple(key for key in token.spec.reserved if key not in finished))
+        spec, refusals = decide.spend_on_all(spec, [each.fingerprint for each in new], self._is_enrolled, now())
+        if spec != token.spec and (finished or len(refusals) < len(new)):
+            token = await self._client.patch(token, {"spec": {"used": spec.used, "reserved": spec.reserved or None}})
+        return answers | {each: refusals.get(each.fingerprint, token) for each in new}

@@ -1,5 +1,7 @@
 """Keeps each JoinToken's status true, and deletes those that the hub made once they have expired."""
 
+import time
+
 from hostward.api.meta import Key
 from hostward.api.names import is_paused
 from hostward.base.clock import now
@@ -14,7 +16,7 @@ _SETTLE = 2.0
 
 def token_controller(context: Context) -> Controller:
     tokens, fingerprints = context.caches.tokens, Fingerprints(context.caches)
-    seen: dict[Key, str] = {}
+    seen: dict[Key, tuple[str, float]] = {}
 
     async def reconcile(key: Key) -> float | None:
         token = tokens.get(key.name)
@@ -25,10 +27,11 @@ def token_controller(context: Context) -> Controller:
             await context.client.delete(token)
             return None
         # While hosts are enrolling, a write from here would only make theirs conflict.
-        in_use = token.spec.reserved or 0 < token.spec.used < token.spec.uses
-        if in_use and seen.get(key) != token.metadata.resource_version:
-            seen[key] = token.metadata.resource_version
-            return _SETTLE
+        if token.spec.reserved or 0 < token.spec.used < token.spec.uses:
+            if key not in seen or seen[key][0] != token.metadata.resource_version:
+                seen[key] = token.metadata.resource_version, time.monotonic()
+            if (left := seen[key][1] + _SETTLE - time.monotonic()) > 0:
+                return left
         waiting = tuple(entry for entry in token.spec.reserved if not fingerprints.has_used(token, entry))
         if waiting != token.spec.reserved:  # or a host that is retired later could come back on a spent token
             token = await context.client.patch(token, {"spec": {"reserved": waiting or None}})

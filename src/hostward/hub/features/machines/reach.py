@@ -29,6 +29,8 @@ _WHILE_TUNNELLED = 15.0
 """It is this check that finds a host which has gone silent."""
 _WHILE_UNWELL = 5.0
 _WHILE_STARTING = 1.0
+_REFUSED, _UNREACHABLE = "KubeconfigRefused", "Unreachable"
+_UNWELL = (KUBECONFIG_MISSING, _REFUSED, _UNREACHABLE)
 _AT_ONCE = 1024
 """A cluster that is silent keeps a worker for a whole time-out, so there are many. The pace bounds the work."""
 
@@ -43,10 +45,13 @@ def reach_controller(
         if is_abandoned(node, hosts.get):
             controller.enqueue(cluster)
 
-    async def attempt(cluster: HostwardCluster) -> Reach:
-        last = workloads.reach(cluster)
-        if wait := (pace_of_unwell if last and not last.ok else usual_pace).reserve(time.monotonic()):
+    async def wait_for_turn(cluster: HostwardCluster) -> None:
+        """By its stored status, which a new leader knows too."""
+        unwell = any(each.reason in _UNWELL for each in cluster.status.conditions) and not is_unfounded(cluster)
+        if wait := (pace_of_unwell if unwell else usual_pace).reserve(time.monotonic()):
             await asyncio.sleep(wait)
+
+    async def attempt(cluster: HostwardCluster) -> Reach:
         try:
             way = await way_to(cluster, context.client, context.tunnel_for)
         except KubeconfigMissing as error:
@@ -59,15 +64,15 @@ def reach_controller(
             if way.tunnel or is_unfounded(cluster):  # its connections may lead to a sick server, or to an earlier etcd
                 tunnels.move_on(cluster.key)
                 await workloads.drop(cluster.key)
-            return Reach(
-                False, "KubeconfigRefused" if isinstance(error, InputError) else "Unreachable", describe(error)
-            )
+            return Reach(False, _REFUSED if isinstance(error, InputError) else _UNREACHABLE, describe(error))
         if workload.nodes.error and not workload.nodes.synced:  # a new cluster: do not sit out the watch's back-off
             await workloads.drop(cluster.key)
             await workloads.open(cluster.key, way)
         return Reach(True, "Reachable", "The hub can reach its API server.", version)
 
     async def reconcile(key: Key) -> float | None:
+        if cluster := clusters.get(key.name, key.namespace):
+            await wait_for_turn(cluster)
         cluster = clusters.get(key.name, key.namespace)
         if cluster is None or not scope.covers_team(key.namespace):
             await workloads.forget(key)

@@ -1,0 +1,51 @@
+"""Many applicants at one token, with no gateway in between."""
+
+import asyncio
+import secrets
+
+import pytest
+
+from hostward.api.hosts import Host, HostSpec
+from hostward.api.meta import ObjectMeta
+from hostward.api.tokens import JoinToken
+from hostward.hub.features.enrolment.spending import Applicant, Spending
+from hostward.hub.gateway.protocols import Refuse
+from hostward.wire import link_pb2 as pb
+
+
+def applicant(site, secret):
+    return Applicant(site.play().stored_key, secrets.token_hex(16), [f"h{secrets.token_hex(6)}"], secret)
+
+
+async def test_they_share_writes_though_the_first_leaves_and_one_has_a_wrong_secret(site):
+    token, spending = await site.token(uses=38), Spending(site.client, lambda _: False)
+    applicants = [applicant(site, "guess" if number == 1 else token.secret) for number in range(42)]
+    first, *rest = (asyncio.create_task(spending.count(token.name, each)) for each in applicants)
+    await asyncio.sleep(0)
+    first.cancel()
+    wrong, *counted, late, later = await asyncio.gather(*rest, return_exceptions=True)
+
+    assert wrong.refusal.reason == pb.Refusal.BAD_TOKEN
+    assert late.refusal.reason == later.refusal.reason == pb.Refusal.TOKEN_SPENT
+    assert all(isinstance(each, JoinToken) for each in counted)
+    stored = await site.get(JoinToken, token.name)
+    assert (stored.spec.used, stored.spec.reserved) == (38, tuple(each.fingerprint for each in applicants[2:40]))
+    assert stored.metadata.generation == 3
+
+
+async def test_a_key_that_asks_again_as_its_reservation_ends_gets_its_host_and_nothing_once_that_is_gone(site):
+    token, spending = await site.token(), Spending(site.client, lambda _: False)
+    asking = applicant(site, token.secret)
+    await spending.count(token.name, asking)
+    host = await site.client.create(
+        Host(metadata=ObjectMeta(name=asking.names[0]), spec=HostSpec(public_key=asking.key))
+    )
+    _, found = await asyncio.gather(
+        spending.end_reservation(token.name, asking.fingerprint), spending.count(token.name, asking)
+    )
+    assert found.metadata.uid == host.metadata.uid
+
+    await site.client.delete(host)
+    await site.gone(Host, host.name)
+    with pytest.raises(Refuse, match="is spent"):
+        await spending.count(token.name, asking)
