@@ -137,8 +137,11 @@ class Transport:
             headers.append(("Content-Type", request.content_type))
         if not request.watch_seconds:
             # Timed apart. Or, in a long queue, each would be sent with no time left, and none would succeed.
-            async with asyncio.timeout(self._timeout):
-                await stack.enter_async_context(self._slots)
+            try:
+                async with asyncio.timeout(self._timeout):
+                    await stack.enter_async_context(self._slots)
+            except TimeoutError:
+                raise Unreachable(f"The API server at {access.server} is still busy with earlier requests.") from None
         async with asyncio.timeout(self._timeout):
             if self._before_write and request.method != "GET":
                 self._before_write()

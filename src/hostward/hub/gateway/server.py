@@ -21,6 +21,7 @@ from hostward.hub.gateway.gate import Gate, address_of
 from hostward.hub.gateway.presence import HostPresence
 from hostward.hub.gateway.protocols import Refuse, Registry
 from hostward.hub.gateway.session import HostSession, Session
+from hostward.hub.gateway.turnstile import Turnstile
 from hostward.kube.errors import Conflict
 from hostward.wire import link_pb2 as pb
 from hostward.wire import protocol
@@ -37,7 +38,7 @@ _OPTIONS = [
     ("grpc.server.max_pending_requests_hard_limit", CONNECTION_LIMIT),
     ("grpc.max_allowed_incoming_connections", CONNECTION_LIMIT),
     ("grpc.server_handshake_timeout_ms", int(PROOF_TIMEOUT * 1000)),
-    ("grpc.max_connection_idle_ms", int(PROOF_TIMEOUT * 1000)),
+    ("grpc.max_connection_idle_ms", 30_000),  # gRPC checks each busy one as often, which costs CPU at rest
     ("grpc.max_concurrent_streams", 1),
     ("grpc.so_reuseport", 0),
 ]
@@ -90,6 +91,7 @@ class Gateway:
         self._delivery = delivery
         self._clusters = clusters
         self._gate = Gate()
+        self._turnstile = Turnstile()
         self.refusals: Counter[str] = Counter()
         delivery.on_change(presence.wake)
 
@@ -134,7 +136,7 @@ class Gateway:
                 session, listen, one_pass = await enter(stream, proof, stack)
             del proof
             log.info("%s connected from %s", _name_of(session), stream.address)
-            await until_first(session.until_cut(), listen(), _keep_up_to_date(session, one_pass))
+            await until_first(session.until_cut(), listen(), _keep_up_to_date(session, one_pass, self._turnstile))
 
     async def _enter_host(self, stream: _Stream, proof: pb.Proof, stack: contextlib.ExitStack) -> _Entered:
         host = await self._registry.identify(proof)
@@ -178,7 +180,7 @@ class Gateway:
         return proof
 
 
-async def _keep_up_to_date(session: Session[Any], one_pass: Callable[[], Job]) -> None:
+async def _keep_up_to_date(session: Session[Any], one_pass: Callable[[], Job], turnstile: Turnstile) -> None:
     failures = 0
     while True:
         try:
@@ -191,6 +193,7 @@ async def _keep_up_to_date(session: Session[Any], one_pass: Callable[[], Job]) -
             if failures == (6 if isinstance(error, Conflict) else 2):
                 log.warning("%s has to wait: %s", _name_of(session), describe(error))
         await wait_for_event(session.woken, _RETRY.delay(failures) if failures else None)
+        await turnstile.go_through()
 
 
 def _name_of(session: Session[Any]) -> str:
