@@ -1,0 +1,51 @@
+"""A played host that dials again by itself, as an agent does."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+
+from hostward.base.errors import HostwardError
+from hostward.link import redial
+from hostward.link.connection import connect
+from tests.support.played_host import PlayedHost
+
+
+class DiallingHost(PlayedHost):
+    def __init__(self, hubs, token=None, turns=None, **options):
+        """It tries the addresses in turn, as if behind a load balancer. `turns` is held during each handshake."""
+        super().__init__(hubs[0], token, **options)
+        self._hubs = itertools.cycle(hubs)
+        self._turns = turns or asyncio.Lock()
+        self.online = False
+
+    def link_changed(self, online):
+        self.online = online
+
+    def heard(self, message):
+        self.received.append(message)
+
+    async def run(self):
+        failures = 0
+        while True:
+            try:
+                async with contextlib.AsyncExitStack() as stack:
+                    async with self._turns:
+                        self.hub, began = next(self._hubs), time.monotonic()
+                        dialling = connect(self.hub, self.key, self.introduction)
+                        self._connection, admission = await stack.enter_async_context(dialling)
+                    self.name, self.token = admission.host, None
+                    await self._converse()
+            except HostwardError as error:
+                failures = 1 if time.monotonic() - began > redial.STEADY_AFTER else failures + 1
+                delay = redial.delay_after(error, failures)
+            await asyncio.sleep(delay)
+
+    async def _converse(self):
+        self.link_changed(True)
+        try:
+            while True:
+                self.heard(message := await self._connection.receive())
+                await self._answer(message)
+        finally:
+            self.link_changed(False)

@@ -1,0 +1,70 @@
+"""A store whose API server keeps its data in three etcd members on loopback, each of which can be killed."""
+
+import asyncio
+import contextlib
+import dataclasses
+import json
+import subprocess
+from unittest import mock
+
+from hostward.hub.programs import control_plane
+from hostward.hub.store import commands
+from hostward.hub.tether import tethered
+from tests.support.hub import free_port
+from tests.support.store import CACHE, start_store
+
+MEMBERS = range(3)
+
+
+class Trio:
+    def __init__(self, folder):
+        self._folder, self._bin = folder, asyncio.run(control_plane(CACHE))
+        self.urls, self._peers = ([f"http://127.0.0.1:{free_port()}" for _ in MEMBERS] for _ in range(2))
+        self._running = {}
+
+    def start(self):
+        """Each member that is not running."""
+        for number in set(MEMBERS) - set(self._running):
+            flags = {
+                "name": f"m{number}",
+                "data-dir": self._folder / f"m{number}",
+                **dict.fromkeys(("listen-client-urls", "advertise-client-urls"), self.urls[number]),
+                **dict.fromkeys(("listen-peer-urls", "initial-advertise-peer-urls"), self._peers[number]),
+                "initial-cluster": ",".join(f"m{each}={self._peers[each]}" for each in MEMBERS),
+            }
+            command = [str(self._bin / "etcd"), *(f"--{name}={value}" for name, value in flags.items())]
+            with (self._folder / f"m{number}.log").open("a") as log:
+                self._running[number] = subprocess.Popen(tethered(command, {}, inherit=False), stdout=log, stderr=log)
+
+    def kill(self, *numbers):
+        """With no number, all."""
+        for number in numbers or list(self._running):
+            member = self._running.pop(number)
+            member.kill()
+            member.wait()
+
+    def leader(self):
+        command = [self._bin / "etcdctl", f"--endpoints={','.join(self.urls)}", "endpoint", "status", "-w", "json"]
+        answers = json.loads(subprocess.run(command, capture_output=True, check=True, timeout=60, env={}).stdout)
+        (url,) = (
+            each["Endpoint"] for each in answers if each["Status"]["header"]["member_id"] == each["Status"]["leader"]
+        )
+        return self.urls.index(url)
+
+
+@contextlib.contextmanager
+def store_on_a_trio(folder):
+    """Gives the store and its members. The embedded store's own etcd stands idle."""
+    trio, usual = Trio(folder), commands.api_server
+
+    def api_server(*arguments):
+        command = usual(*arguments)
+        words = [word for word in command.arguments if not word.startswith("--etcd-servers=")]
+        return dataclasses.replace(command, arguments=[*words, f"--etcd-servers={','.join(trio.urls)}"])
+
+    trio.start()
+    try:
+        with mock.patch.object(commands, "api_server", api_server), start_store(folder / "store") as store:
+            yield store, trio
+    finally:
+        trio.kill()
