@@ -12,7 +12,20 @@ from pathlib import Path
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # before grpc is imported, or its fork handlers can crash children
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
-from benchmarks import clusters, node_state, nodes, operating, pools, southbound, starts, topology, upgrades, users
+from benchmarks import (
+    clusters,
+    fleet,
+    fleet_clusters,
+    node_state,
+    nodes,
+    operating,
+    pools,
+    southbound,
+    starts,
+    topology,
+    upgrades,
+    users,
+)
 
 BENCHMARKS = {
     "help": starts.help_text,
@@ -32,6 +45,8 @@ BENCHMARKS = {
     "cluster": clusters.creation,
     "tunnel": clusters.tunnel,
     "status": operating.at_size,
+    "fleet": fleet.at_size,
+    "fleet-clusters": fleet_clusters.at_size,
 }
 
 
@@ -42,14 +57,14 @@ def main():
     if {"nodes", "upgrade", "users", "cluster", "tunnel"} & set(names) and os.geteuid() != 0:
         sys.exit("The benchmarks run lab hosts, which need root. Run: sudo make bench")
     results = []
-    print(f"{'':32}{'figure':>12}{'baseline':>12}{'ratio':>7}  target")
+    print(f"{'':36}{'figure':>12}{'baseline':>12}{'ratio':>7}  target")
     for name in names:
         for result in BENCHMARKS[name]():
             results.append({**dataclasses.asdict(result), "met": result.met})
             figure, baseline = (f"{value:.2f} {result.unit}" for value in (result.figure, result.baseline))
-            verdict = f"{result.rule}: {'met' if result.met else 'MISSED'}"
-            ratio = result.figure / result.baseline
-            print(f"{result.name:32}{figure:>12}{baseline:>12}{ratio:>7.2f}  {verdict}", flush=True)
+            verdict = result.rule and f"{result.rule}: {'met' if result.met else 'MISSED'}"
+            ratio = f"{result.figure / result.baseline:.2f}" if result.baseline else ""
+            print(f"{result.name:36}{figure:>12}{baseline if ratio else '':>12}{ratio:>7}  {verdict}", flush=True)
     report = Path("build/bench.json")
     report.parent.mkdir(exist_ok=True)
     report.write_text(json.dumps(results, indent=2) + "\n")

@@ -8,20 +8,27 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from hostward.api.hosts import Host
+from hostward.base.supervise import several_at_once
+
+_WRITES = re.compile(
+    r'^apiserver_request_total\{(?=.*verb="(?:POST|PUT|PATCH|APPLY|DELETE)")(.*)\} (\S+)$', re.MULTILINE
+)
+
 
 @dataclass(frozen=True)
 class Result:
     name: str
     figure: float
     baseline: float
-    target: float
+    target: float | None
     """The most that the figure may be, in its own unit."""
     unit: str
     rule: str
 
     @property
     def met(self):
-        return self.figure <= self.target
+        return self.target is None or self.figure <= self.target
 
 
 def timed(work, *arguments):
@@ -51,3 +58,18 @@ async def until_quiet(pid):
 
 def peak_megabytes(pid):
     return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
+
+
+async def store_writes(client, having=""):
+    """As the API server counts them, with those that it refused, and without the leases that tick anyway."""
+    found = _WRITES.findall((await client.request("GET", "/metrics")).decode())
+    return sum(float(count) for labels, count in found if having in labels and 'resource="leases"' not in labels)
+
+
+async def bare_patch_seconds(client, hosts):
+    """The time of a patch of these Hosts, sixteen at a time. Stop the hub in its tracks first."""
+    change, merge = {"metadata": {"annotations": {"round": str(time.time())}}}, "application/merge-patch+json"
+    paths = [f"{Host.KIND.path()}/{name}" for name in hosts[:500]]
+    began = time.perf_counter()
+    await several_at_once(lambda path: client.request("PATCH", path, change, content_type=merge), paths)
+    return (time.perf_counter() - began) / len(paths)

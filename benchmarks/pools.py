@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
-import re
 import statistics
 import tempfile
 import time
 
-from benchmarks.measuring import Result, peak_megabytes, until_quiet
+from benchmarks.measuring import Result, bare_patch_seconds, peak_megabytes, store_writes, until_quiet
 from hostward.api.hosts import Host, HostPhase, HostSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.networks import Network
@@ -20,9 +19,6 @@ from tests.support.lending import attach, define, pool, stock
 from tests.support.waiting import eventually
 
 LARGE, SMALL, ROUNDS, ADDRESSED = 1000, 100, 3, 200
-_WRITES = re.compile(
-    r'^apiserver_request_total\{(?=.*verb="(?:POST|PUT|PATCH|APPLY|DELETE)")(.*)\} (\S+)$', re.MULTILINE
-)
 
 
 def filling():
@@ -50,7 +46,8 @@ async def _filling(hub):
         for _ in range(ROUNDS + 1):
             for count in fills:
                 fills[count].append(await _fill(site, count))
-            patches.append(await _bare_patch(site))
+            with hub.frozen():
+                patches.append(await bare_patch_seconds(site.client, [f"h{number}" for number in range(LARGE)]))
     (small, _), (large, writes) = ([*map(statistics.median, zip(*fills[n][1:], strict=True))] for n in (SMALL, LARGE))
     each, bare = large / writes * 1000, statistics.median(patches[1:]) * 1000
     return [
@@ -84,30 +81,13 @@ async def _fill(site, count):
     async with _all_in(site, HostPhase.AVAILABLE, LARGE):
         pass
     await until_quiet(site.hub.process.pid)
-    before = await _writes(site)
+    before = await store_writes(site.client)
     async with _all_in(site, HostPhase.CLAIMED, count):
         began = time.perf_counter()
         await site.change(HostPool, "default", spec={"replicas": count})
     seconds = time.perf_counter() - began
     await until_quiet(site.hub.process.pid)
-    return seconds, await _writes(site) - before - 1
-
-
-async def _bare_patch(site):
-    """Seconds a patch, of the same Hosts and sixteen at a time, with the hub stopped in its tracks."""
-    hosts, change = await site.hosts(), {"metadata": {"annotations": {"round": str(time.time())}}}
-    paths = [f"{Host.KIND.path()}/{host.name}" for host in hosts]
-    merge = "application/merge-patch+json"
-    with site.hub.frozen():
-        began = time.perf_counter()
-        await several_at_once(lambda path: site.client.request("PATCH", path, change, content_type=merge), paths[:500])
-        return (time.perf_counter() - began) / 500
-
-
-async def _writes(site):
-    """As the API server counts them, with those that it refused, and without the leases that tick anyway."""
-    found = _WRITES.findall((await site.client.request("GET", "/metrics")).decode())
-    return sum(float(count) for labels, count in found if 'resource="leases"' not in labels)
+    return seconds, await store_writes(site.client) - before - 1
 
 
 def _memory_with(cidr):

@@ -1,0 +1,79 @@
+"""What 500 workload clusters cost a hub, and whether those that never answer delay the others."""
+
+import asyncio
+import contextlib
+import itertools
+import re
+import socket
+import statistics
+import tempfile
+import time
+
+from benchmarks.measuring import Result, peak_megabytes, until_quiet
+from hostward.api.machines import HostwardCluster
+from hostward.base.supervise import several_at_once
+from hostward.hub.workloads.connect import TIMEOUT
+from tests.support.hub import Hub
+from tests.support.hub_site import reason_of, site_on
+from tests.support.waiting import eventually
+
+CLUSTERS, SILENT, ROUNDS = 500, 200, 15
+_NUMBERS = itertools.count()
+
+
+def at_size():
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home, contextlib.redirect_stdout(None), Hub(home) as hub:
+        return asyncio.run(_at_size(hub.start()))
+
+
+async def _at_size(hub):
+    """The store's own API server stands for every cluster that answers."""
+    pid, answering = hub.process.pid, hub.kubeconfig.read_text()
+    async with site_on(hub) as site:
+        await _first_contact(site, answering)
+        await until_quiet(pid)
+        empty = peak_megabytes(pid)
+        await _add_many(site, answering, CLUSTERS, "Reachable")
+        await until_quiet(pid)
+        each = (peak_megabytes(pid) - empty) / CLUSTERS
+        alone = await _slow_first_contact(site, answering)
+        with socket.create_server(("127.0.0.1", 0), backlog=4096) as mute:
+            silent = re.sub(r"https://[^\s\"]+", f"https://127.0.0.1:{mute.getsockname()[1]}", answering)
+            await _add_many(site, silent, SILENT, "Unreachable")
+            beside = await _slow_first_contact(site, answering)
+    return [
+        Result(f"memory a cluster, of {CLUSTERS}", each, 0, 1, "MB", "1 MB"),
+        Result(f"first contact beside {SILENT} silent", beside, alone, alone + 1, "s", "baseline + 1 s"),
+    ]
+
+
+async def _add(site, kubeconfig):
+    name = f"c{next(_NUMBERS)}"
+    await site.secret(f"{name}-kubeconfig", kubeconfig)
+    return await site.client.create(HostwardCluster(metadata=site.meta(name)))
+
+
+async def _add_many(site, kubeconfig, count, reason):
+    async def done():
+        return sum(reason_of(each) == reason for each in await site.client.list(HostwardCluster)) >= count
+
+    await several_at_once(lambda _: _add(site, kubeconfig), range(count))
+    await eventually(done, 600, 2)
+
+
+async def _first_contact(site, kubeconfig):
+    began = time.perf_counter()
+    cluster = await _add(site, kubeconfig)
+    await site.reaches(HostwardCluster, cluster.name, "Reachable", timeout=600)
+    seconds = time.perf_counter() - began
+    await site.client.delete(cluster)
+    return seconds
+
+
+async def _slow_first_contact(site, kubeconfig):
+    """The ninth decile, of tries that are spread over three time-outs."""
+    samples = []
+    for _ in range(ROUNDS):
+        samples.append(await _first_contact(site, kubeconfig))
+        await asyncio.sleep(3 * TIMEOUT / ROUNDS)
+    return statistics.quantiles(samples, n=10, method="inclusive")[-1]

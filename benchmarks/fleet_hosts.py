@@ -1,0 +1,60 @@
+"""Simulated hosts. Each has a key and a connection of its own, and dials again when an agent would."""
+
+import asyncio
+import secrets
+import time
+import uuid
+
+from hostward.wire import link_pb2 as pb
+from hostward.wire.protocol import ACCESS_SETTING
+from tests.support.dialling_host import DiallingHost
+
+AT_ONCE = 100
+"""Handshakes. A real host has its own processor. With thousands at once, this process would answer none in time."""
+
+
+def _facts(number):
+    """As many as a small server has."""
+    address = f"10.{number >> 16}.{number >> 8 & 255}.{number & 255}/8"
+    return {
+        "hostname": f"host-{number}",
+        "agent_version": "0.1.0",
+        "os": "Debian GNU/Linux 12 (bookworm)",
+        "kernel": "6.1.0-28-amd64",
+        "machine_id": secrets.token_hex(16),
+        "cpus": 16,
+        "cpu_model": "AMD EPYC 7302P 16-Core Processor",
+        "memory_bytes": 64 << 30,
+        "disks": [pb.Disk(name=f"nvme{each}n1", size_bytes=960 << 30, model="NVMe SSD 960GB") for each in range(2)],
+        "nics": [
+            pb.Nic(name="eno1", mac=secrets.token_bytes(6).hex(":"), addresses=[address], default_route=True),
+            pb.Nic(name="eno2", mac=secrets.token_bytes(6).hex(":")),
+        ],
+        "smbios": pb.Smbios(uuid=str(uuid.uuid4()), serial=secrets.token_hex(6), vendor="Example", product="R100"),
+    }
+
+
+class SimulatedHost(DiallingHost):
+    def __init__(self, fleet, number, token):
+        super().__init__([fleet.address], token, fleet.turns, **_facts(number))
+        self._fleet = fleet
+
+    def link_changed(self, online):
+        self._fleet.online += 1 if online else -1
+
+    def heard(self, message):
+        if message.setting.name == ACCESS_SETTING and message.setting.HasField("document"):
+            self._fleet.users_received.setdefault(self, time.perf_counter())
+
+
+class Fleet:
+    def __init__(self, address, size, token=None):
+        self.address, self.size = address, size
+        self.turns = asyncio.Semaphore(AT_ONCE)
+        self.online = 0
+        self.users_received = {}
+        """When each host first got a list of users, since this was cleared."""
+        self.hosts = [SimulatedHost(self, number, token) for number in range(size)]
+
+    async def run(self):
+        await asyncio.gather(*(host.run() for host in self.hosts))
