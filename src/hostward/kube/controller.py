@@ -74,6 +74,11 @@ class Controller:
     def enqueue(self, key: Key) -> None:
         self._queue.add(key)
 
+    def resync(self) -> None:
+        """Reconcile everything again, behind any key that has changed."""
+        for informer, to_keys, _ in self._sources:
+            self._add(to_keys, informer.all(), low=True)
+
     async def run(self) -> None:
         """Work until cancelled. Someone else runs the informers."""
         await self._wait_for_caches()
@@ -116,8 +121,7 @@ class Controller:
     async def _resync(self) -> None:
         while True:
             await asyncio.sleep(RESYNC * random.uniform(0.9, 1.1))
-            for informer, to_keys, _ in self._sources:
-                self._add(to_keys, informer.all(), low=True)
+            self.resync()
 
     async def _work(self) -> None:
         worker = asyncio.current_task()

@@ -1,0 +1,130 @@
+"""Real hubs inside the sweep's process, whose way to the store can be shut, paused, or held for one kind."""
+
+import asyncio
+import functools
+import importlib
+import time
+from datetime import timedelta
+
+from hostward.base.backoff import Backoff
+from hostward.base.supervise import cancel
+from hostward.cluster.capabilities import DESCRIPTIONS
+from hostward.hub import main, setup
+from hostward.hub.addresses import LINK_PORT, Wishes
+from hostward.hub.caches import Caches
+from hostward.kube.controller import Controller
+from hostward.kube.errors import Forbidden, Gone, Unreachable
+from tests.faults.sweep import tap
+from tests.support.store import CACHE
+
+SHORTER_WAITS = {
+    "kube.informer.RECONNECT": Backoff(0.05, 0.5),
+    "hub.features.enrolment.tokens._SETTLE": 0.2,
+    "hub.features.access.rosters.GRACE": 1.0,
+    "hub.features.pools.limits.LAPSE": timedelta(seconds=3),
+    **{f"hub.features.pools.{module}.RECOUNT": 1.0 for module in ("claims", "grants", "pools")},
+}
+_NOT_SWEPT = ("leases", "events")
+
+
+def adapt():
+    """Once the store is set up. Doing that at each start would take most of the sweep's time."""
+
+    async def done_already(*_):
+        pass
+
+    def remembered(cls, place):
+        init = cls.__init__
+
+        @functools.wraps(init)
+        def remember(made, *arguments, **options):
+            init(made, *arguments, **options)
+            getattr(tap.OWNER.get(), place).append(made)
+
+        cls.__init__ = remember
+
+    setup.install_kinds = setup.publish_address = done_already
+    remembered(Controller, "controllers")
+    remembered(Caches, "caches")
+    for name, value in SHORTER_WAITS.items():
+        module, _, constant = f"hostward.{name}".rpartition(".")
+        assert hasattr(importlib.import_module(module), constant), name
+        setattr(importlib.import_module(module), constant, value)
+
+
+class Hold:
+    """Keeps the news of one kind from a hub, or with no `plural` of all."""
+
+    def __init__(self, plural, *, loses):
+        self.plural, self.loses = plural, loses
+        self.over = asyncio.Event()
+
+
+class Hub:
+    def __init__(self, world, replica, address):
+        self.world, self.replica, self.link = world, replica, (address, LINK_PORT)
+        self.controllers, self.caches, self.watched = [], [], set()
+        self.hold, self.dead = None, False
+        self.awake, self.may_renew, self.ready = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self.awake.set()
+        self.may_renew.set()
+        options = main.HubOptions(
+            world.lane.hubs_access, Wishes(bind=address), CACHE, replica, capabilities=DESCRIPTIONS
+        )
+        self.task = tap.start_as(self, main.run_hub(options, lambda _: self.ready.set()))
+        self.task.add_done_callback(
+            lambda task: task.cancelled() or world.complain(f"A hub ended: {task.exception()!r}")
+        )
+
+    def pause(self):
+        self.awake.clear()
+        self.may_renew.clear()
+
+    async def stop(self):
+        """The way to the store is shut first, so nothing that runs on the way out can write."""
+        self.dead = True
+        self.awake.set()
+        self.may_renew.set()
+        if self.hold:
+            self.hold.over.set()
+        await cancel(self.task)
+
+    def reconcile_everything(self):
+        for controller in self.controllers:
+            controller.resync()
+
+    async def exchange(self, transport, request):
+        plural = tap.target_of(request)[0]
+        await self._may_talk(plural)
+        try:
+            if request.watch_seconds:
+                async with tap.pieces(transport, request) as pieces:
+                    async for piece in pieces:
+                        self.watched.add(plural)
+                        await self._may_hear(plural)
+                        yield piece
+                return
+            if request.method == "GET" or plural in _NOT_SWEPT:
+                self.world.look_for_secrets(request.body)
+                answer = await tap.send(transport, request)
+            else:
+                answer = await self.world.write(self, transport, request)
+        except Forbidden as error:
+            self.world.complain(f"The chart's role lacks a right: {error}")
+            raise
+        await self._may_talk(plural)
+        yield b""
+        yield answer
+
+    async def _may_talk(self, plural):
+        await (self.may_renew if plural == "leases" else self.awake).wait()
+        if self.dead:
+            raise Unreachable("This hub is dead.")
+
+    async def _may_hear(self, plural):
+        if (hold := self.hold) and hold.plural in ("", plural) and not hold.over.is_set():
+            self.world.last_write = time.monotonic()
+            await hold.over.wait()
+            if hold.loses:
+                raise Gone(410, "Expired", "too old resource version")
+        await self._may_talk("")

@@ -1,0 +1,160 @@
+"""A process with a store of its own, which plays one story after another."""
+
+import asyncio
+import contextlib
+import dataclasses
+import functools
+import itertools
+import json
+import logging
+import multiprocessing
+import os
+import subprocess
+import tempfile
+import threading
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # as the command does before it imports gRPC
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+os.environ.update(GOGC="400", GOMAXPROCS="1")
+
+import uvloop
+
+from hostward.api.core import Namespace
+from hostward.api.hub_address import PublishedAddress
+from hostward.api.meta import ObjectMeta
+from hostward.hub import addresses, setup
+from hostward.hub.features.networks.signing import Keys
+from hostward.kube.access import Credentials
+from hostward.kube.client import Client
+from hostward.kube.config import load_kubeconfig
+from tests.faults.sweep import hubs, tap, world
+from tests.faults.sweep.ledger import TEAM, Ledger
+from tests.faults.sweep.plants import PLANTS
+from tests.faults.sweep.stories import STORIES
+from tests.support import confined_hub
+from tests.support.store import start_store
+from tests.support.waiting import eventually
+
+
+@dataclass
+class Outcome:
+    """Of one stage."""
+
+    record: world.Record | None = None
+    fired: bool = False
+    uncertain: bool = False
+    problem: str = ""
+    trace: str = ""
+
+
+class Lane(logging.Handler):
+    def __init__(self, parent, rights):
+        super().__init__()
+        self.folder, self._rights, self._world = Path(tempfile.mkdtemp(dir=parent)), rights, None
+        self.host_key, self._numbers = self.folder / "host-key", itertools.cycle(range(2, 250))
+        self._running = start_store(self.folder / "store")  # its programs die with this process
+        self._store = self._running.__enter__()
+        self.kubeconfig = self._store.kubeconfig.read_text()
+        self.loop = uvloop.new_event_loop()
+        self.loop.run_until_complete(self._set_up())
+
+    def next_address(self):
+        """Each hub has a loopback address of its own, so that no two lanes want one port."""
+        return f"127.{1 + os.getpid() // 256 % 250}.{os.getpid() % 256}.{next(self._numbers)}"
+
+    async def _set_up(self):
+        subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", self.host_key], check=True)
+        self.client = client = Client(load_kubeconfig([self._store.kubeconfig]))
+        await setup.install_kinds(client)
+        authority = await setup.load_authority(client)
+        self.ca, keys = authority.certificate.decode(), Keys.of(authority)
+        ports = {"link_port": addresses.LINK_PORT, "web_port": addresses.WEB_PORT}
+        address = PublishedAddress(host="127.0.0.1", **ports, ca=self.ca, name=keys.hub, signer_key=keys.public_key)
+        await setup.publish_address(client, address)
+        await client.create(Namespace(metadata=ObjectMeta(name=TEAM)))
+        token = await confined_hub.install(client, self._rights)
+        self.hubs_access = dataclasses.replace(client.access, credentials=Credentials(token=token))
+        self.as_hub = Client(self.hubs_access)
+        await self._wait_for_the_collector()
+        self.ledger = Ledger(client)
+        self._following = asyncio.create_task(self._keep_ledger())
+        await self.ledger.begun.wait()
+        tap.install()
+        hubs.adapt()
+        logging.getLogger().addHandler(self)
+        logging.getLogger("hostward").setLevel(logging.INFO)
+
+    async def _keep_ledger(self):
+        try:
+            await self.ledger.run()
+        except Exception:
+            traceback.print_exc()
+            os._exit(1)
+
+    async def _wait_for_the_collector(self):
+        """It takes up to half a minute to learn of new kinds."""
+        pools = f"/apis/hostward.dev/v1alpha1/namespaces/{TEAM}/hostpools"
+        kind = {"apiVersion": "hostward.dev/v1alpha1", "kind": "HostPool"}
+        metadata = {"name": "orphan", "ownerReferences": [kind | {"name": "gone", "uid": "gone"}]}
+        await self.client.request("POST", pools, kind | {"metadata": metadata})
+
+        async def is_collected():
+            return b"orphan" not in await self.client.request("GET", pools)
+
+        await eventually(is_collected, 300, 0.3)
+
+    def emit(self, record):
+        if self._world:
+            text = self.format(record)
+            self._world.look_for_secrets(text.encode())
+            self._world.trace.append(f"        {record.levelname} {text}")
+            if record.levelno >= logging.ERROR:
+                self._world.complain(f"An error was logged: {text}")
+
+    async def play(self, story, clean, aims):
+        """An Outcome for each stage, up to the last that has an aim or the first that fails."""
+        outcomes = {}
+        async with world.World(self) as self._world:
+            for stage in STORIES[story]:
+                name = stage.__name__
+                outcomes[name] = outcome = Outcome()
+                try:
+                    outcome.record = await self._world.play(stage, clean.get(name), aims.get(name))
+                except world.Uncertain:
+                    outcome.uncertain = True
+                    outcome.problem = self._why_not_uncertain(clean.get(name), aims.get(name))
+                except Exception as error:
+                    outcome.problem = str(error) if isinstance(error, AssertionError) else repr(error)
+                outcome.fired = bool(self._world.fault and self._world.fault.fired)
+                if outcome.problem or not clean:
+                    logs = (f"--- {agent.name}\n{agent.log}" for agent in self._world.agents)
+                    outcome.trace = "\n".join([*self._world.trace, *logs])
+                if not outcome.record or (aims and aims.keys() <= outcomes.keys()):
+                    break
+            self._world = None
+        return outcomes
+
+    def _why_not_uncertain(self, clean, aim):
+        if not (aim and aim[0] == "crash" and ": " in aim[1]):
+            return "A task is uncertain, though no agent died."
+        again = [line for line in self._world.state() - clean.state if ":/deeds " in line]
+        return f"It was done again: {again}" if again else ""
+
+
+@functools.cache
+def _lane(parent, rights):
+    def die_with_parent():
+        multiprocessing.parent_process().join()
+        os._exit(1)
+
+    threading.Thread(target=die_with_parent, daemon=True).start()
+    return Lane(parent, json.loads(rights))
+
+
+def play(parent, rights, story, clean, aims, plant=""):
+    lane = _lane(parent, rights)
+    with PLANTS[plant].patch() if plant else contextlib.nullcontext():
+        return lane.loop.run_until_complete(lane.play(story, clean, aims))

@@ -1,0 +1,63 @@
+"""Defects that the sweep must catch, each with the stage and the fault that are to show it."""
+
+from dataclasses import dataclass
+from unittest import mock
+
+from msgspec.structs import replace
+
+from hostward.hub.features.pools import claims, taking
+from hostward.kube.cache import Cache
+from hostward.kube.client import Client
+from hostward.kube.informer import Informer
+
+
+def no_uid_precondition():
+    delete = Client.delete
+    return mock.patch.object(
+        Client, "delete", lambda client, obj, **_: delete(client, replace(obj, metadata=replace(obj.metadata, uid="")))
+    )
+
+
+def no_delete_on_relist():
+    list_ = Informer._list
+
+    async def relist(informer):
+        cache = informer._cache
+        with mock.patch.object(cache, "put", lambda key, new: Cache.put(cache, key, new) if new else []):
+            await list_(informer)
+
+    return mock.patch.object(Informer, "_list", relist)
+
+
+def late_finalizer():
+    """A machine gets it only when its host has been claimed."""
+    return mock.patch.object(
+        claims,
+        "taking_on",
+        lambda obj, notes: {"metadata": {"annotations": taking.taking_on(obj, notes)["metadata"]["annotations"]}},
+    )
+
+
+def no_version_check():
+    merge = Client._merge
+    return mock.patch.object(
+        Client, "_merge", lambda client, obj, changes, _, status: merge(client, obj, changes, "", status)
+    )
+
+
+@dataclass(frozen=True)
+class Plant:
+    patch: object
+    stage: str
+    fault: str
+    at: str
+    """What the points' names begin with."""
+    shows_as: str
+
+
+PLANTS = {
+    "no UID precondition": Plant(no_uid_precondition, "take_back", "two-leaders", "DELETE nodes", "Node h1"),
+    "no delete on relist": Plant(no_delete_on_relist, "uninstall_capability", "missed-state", "PATCH", "cache of"),
+    "late finalizer": Plant(late_finalizer, "install", "crash", "PATCH hosts h1 #", "has no finalizer"),
+    "no version check": Plant(no_version_check, "install", "conflict", "PATCH hostwardmachines m1 #", "written over"),
+}

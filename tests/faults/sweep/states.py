@@ -1,0 +1,80 @@
+"""The state of a store and its hosts as lines of text, without what differs between two clean runs."""
+
+import collections
+import contextlib
+import json
+import re
+
+from tests.faults.sweep.ledger import key_of
+
+_CHANCE = [
+    (r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|\+00:00| UTC)?", "TIME"),
+    (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "ID"),
+    (r"([0-9a-f]{2}:){5}[0-9a-f]{2}", "MAC"),
+    (r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40,}=+|[A-Za-z0-9+/]{80,}", "BASE64"),
+    (r"(?<![0-9a-z])[0-9a-f]{8,}(?![0-9a-z])", "ID"),
+    (r"10([.-])20[.-]0[.-]\d+", "ADDRESS"),
+]
+_PASSING_FIELDS = {
+    *("resourceVersion", "generation", "observedGeneration", "hostsVersion"),
+    *("facts", "replica", "instance"),  # free space; and which process has the link
+    *("logs", "transitions"),  # an uninstall's account of how it went
+}
+_OPAQUE = ("Secret", "CapabilityCheckpoint")
+_NOT_COMPARED = re.compile(r"/etc/(\w+-|\.pwd\.lock)|/var/log/.*|/var/lib/hostward/(key|hub\.json)")
+"""The copies and logs that useradd keeps, and what is made at random."""
+_MADE_AT_NEED = ("AccessRoster", "CapabilityCheckpoint")
+"""How many of these come and go depends on timing, also with no fault."""
+
+
+def masked(text):
+    for pattern, mask in _CHANCE:
+        text = re.sub(pattern, mask, text)
+    return text
+
+
+def snapshot(objects, agents):
+    lines = []
+    for (kind, _, name), obj in objects.items():
+        shown = {"metadata": obj["metadata"]} if kind in _OPAQUE else obj
+        lines += (f"{kind} {name} {line}" for line in _flat(shown))
+    for agent in agents:
+        for path, mode, text in agent.files():
+            if not _NOT_COMPARED.fullmatch(path):
+                lines += (f"{agent.name}:{path} {line}" for line in (mode, *_lines_of(text)))
+    return collections.Counter(masked("\n".join(lines)).split("\n"))
+
+
+def deeds(history):
+    """How often each object was made and deleted, and each Node cordoned."""
+    counts, cordoned = collections.Counter(), {}
+    for type_, obj in history:
+        kind, _, name = key_of(obj)
+        if type_ != "MODIFIED" and kind not in _MADE_AT_NEED:
+            counts[masked(f"{type_} {kind} {name}")] += 1
+        if kind == "Node":
+            now = obj["spec"].get("unschedulable", False)
+            counts[f"CORDONED {name}"] += now and not cordoned.get(name)
+            cordoned[name] = now
+    return +counts
+
+
+def difference(wanted, found):
+    lines = [f"  - {line}" for line in (wanted - found).elements()] + [f"  + {x}" for x in (found - wanted).elements()]
+    return "\n".join(line[:240] for line in sorted(lines, key=lambda line: line[4:])[:30])
+
+
+def _lines_of(text):
+    with contextlib.suppress(ValueError):
+        return _flat(json.loads(text))
+    return text.splitlines()
+
+
+def _flat(value, path=""):
+    if isinstance(value, dict):
+        kept = ((name, each) for name, each in value.items() if name not in _PASSING_FIELDS)
+        return [line for name, each in kept for line in _flat(each, f"{path}.{name}")]
+    if isinstance(value, list):
+        named = ((each.get("type", "") if isinstance(each, dict) else "", each) for each in value)
+        return [line for name, each in named for line in _flat(each, f"{path}[{name}]")]
+    return [f"{path} = {value!r}"]

@@ -1,0 +1,207 @@
+"""What people do. A story is a row of stages, each of which starts from what the one before has left."""
+
+import base64
+import hashlib
+import secrets
+from datetime import timedelta
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from hostward.agent.access.places import key_file
+from hostward.api.names import DECLARED_MAC, HOST_NAME_LABEL
+from hostward.base.clock import now
+from hostward.hub.addresses import LINK_PORT, WEB_PORT
+from hostward.wire.token import HubAddress, Token, secret_hash
+from tests.faults.sweep.agents import DEEDS, JOINED, Box, ClusterAgent
+from tests.faults.sweep.ledger import TEAM, at
+from tests.support.ssh_keys import Key
+
+PASSWORD = "correct-horse-battery-staple"
+CLOUD_CONFIG = f"""#cloud-config
+write_files:
+- path: /etc/example/password
+  content: {PASSWORD}
+runcmd:
+- echo install >>{DEEDS}; mkdir -p /etc/kubernetes; echo joined >{JOINED}
+"""
+LEAVER, LOST, KEPT = (Key(private=Ed25519PrivateKey.from_private_bytes(bytes([n]) * 32)) for n in range(3))
+AT_ONCE = {"noticePeriod": "0s"}
+
+
+async def _token(world, port=LINK_PORT, **spec):
+    token = Token(HubAddress("127.0.0.1", port, WEB_PORT, world.lane.ca), "join", secrets.token_urlsafe(24))
+    expiry = f"{now() + timedelta(hours=1):%FT%TZ}"
+    await world.create("JoinToken", "join", spec={"secretHash": secret_hash(token.secret), "expiresAt": expiry, **spec})
+    world.secrets += [token.secret, PASSWORD]
+    return token
+
+
+async def _secret(world, name, text, key="value"):
+    await world.create("Secret", name, data={key: base64.b64encode(text.encode()).decode()})
+
+
+async def _enrol(world, *names):
+    token = await _token(world, uses=5, autoApprove=True)
+    for name in names:
+        world.add(Box(world, name, token))
+    for name in names:
+        await world.reaches("Host", name, "Available")
+
+
+async def _open_for_machines(world):
+    await world.create("HostGrant", "team", spec={"namespace": TEAM, "maxHosts": 2})
+    await world.create("HostPool", "default")
+    await _secret(world, "cloud-config", CLOUD_CONFIG)
+    await _secret(world, "edge-kubeconfig", world.lane.kubeconfig)
+    await world.create("HostwardCluster", "edge")
+
+
+async def _machine(world, name, host):
+    spec = {"cluster": "edge", "bootstrap": {"dataSecretName": "cloud-config"}, "drain": AT_ONCE}
+    await world.create("HostwardMachine", name, spec=spec | {"hostSelector": {"matchLabels": {HOST_NAME_LABEL: host}}})
+
+
+async def _pod(world, name, node):
+    # An owner of a version that is not served is one that the garbage collector cannot find missing.
+    owner = {"apiVersion": "test.hostward.dev/v0", "kind": "ReplicaSet", "name": "o", "uid": "u", "controller": True}
+    spec = {"nodeName": node, "containers": [{"name": "c", "image": "none"}], "terminationGracePeriodSeconds": 0}
+    await world.create("Pod", name, {"ownerReferences": [owner]}, spec=spec | {"automountServiceAccountToken": False})
+
+
+async def enrol(world):
+    await _enrol(world, "h1")
+
+
+async def install(world):
+    await _open_for_machines(world)
+    await _machine(world, "m1", "h1")
+    await world.reaches("HostwardMachine", "m1", "NodeReady")
+
+
+async def take_back(world):
+    """Then the names are used again, for a machine that finds no host and for somebody else's node."""
+    await _pod(world, "web", "h1")
+    await world.delete("HostwardMachine", "m1")
+    await world.until("the Node to go", lambda: not world.ledger.get("Node", "h1"))
+    await world.create("Node", "h1")
+    await _machine(world, "m1", "none")
+    await world.reaches("Host", "h1", "Available")
+
+
+async def two_nodes(world):
+    await _enrol(world, "h1", "h2")
+    await _open_for_machines(world)
+    for number in "12":
+        await _machine(world, f"m{number}", f"h{number}")
+    for number in "12":
+        await world.reaches("HostwardMachine", f"m{number}", "NodeReady")
+
+
+async def maintenance(world):
+    """The pod's replacement has the same name, as a StatefulSet's has."""
+    await _pod(world, "web", "h1")
+    await world.create("NodeMaintenance", "x", spec={"cluster": "edge", "node": "h1", "reboot": True, **AT_ONCE})
+    await world.until("the reboot", lambda: at(world.ledger.get("NodeMaintenance", "x"), "status/phase") == "Succeeded")
+    await world.delete("NodeMaintenance", "x")
+    await _pod(world, "web", "h1")
+
+
+async def upgrade(world):
+    await _secret(world, "patch", f"#!/bin/sh\necho upgrade >>{DEEDS}\n")
+    script = {"secretName": "patch", "reboot": True}
+    spec = {"cluster": "edge", "type": "script", "script": script, "drain": AT_ONCE, "maxUnavailable": 1}
+    await world.create("ClusterUpgrade", "u", spec=spec)
+    await world.reaches("ClusterUpgrade", "u", "Succeeded")
+
+
+async def two_users(world):
+    await _enrol(world, "h1")
+    await world.create("HostGrant", "team", spec={"namespace": TEAM})
+    await world.create("HostPool", "default", spec={"replicas": 1})
+    await world.create("HostUser", "dana", spec={"login": "dana", "keys": [LEAVER.line], "sudo": True})
+    await world.create("HostUser", "eli", spec={"login": "eli", "keys": [LOST.line, KEPT.line]})
+    await world.until("the keys", lambda: _keys_on(world.agents[0]) == {LEAVER, LOST, KEPT})
+
+
+def _keys_on(box):
+    text = box.read(key_file("dana")) + box.read(key_file("eli"))
+    return {key for key in (LEAVER, LOST, KEPT) if key.data in text}
+
+
+async def revoke_keys(world):
+    box, allowed = world.agents[0], {LEAVER, LOST, KEPT}
+
+    def watch():
+        found = _keys_on(box)
+        if KEPT not in found or not found <= allowed:
+            world.complain("A revoked key came back, or one that was not revoked went.")
+        allowed.intersection_update(found)
+
+    world.watchers.append(watch)
+    await world.delete("HostUser", "dana")
+    await world.until("a user to go", lambda: "dana" not in box.read("/etc/passwd"))
+    await world.quiet(0.6)
+    await world.change("HostUser", "eli", spec={"keys": [KEPT.line]})
+    await world.until("a key to go", lambda: _keys_on(box) == {KEPT})
+
+
+async def stock(world):
+    """Hosts that are all alike, and that need no connection to be taken."""
+    for number in range(3):
+        name = hashlib.sha256(bytes([number])).hexdigest()[:10]
+        metadata = {"annotations": {DECLARED_MAC: f"02:00:00:00:00:0{number}"}}
+        guid = f"00000000-0000-4000-8000-00000000000{number}"
+        await world.create("Host", name, metadata, spec={"southboundGUID": guid, "approved": True})
+    await world.create("HostGrant", "team", spec={"namespace": TEAM, "maxHosts": 2})
+    await world.create(
+        "NetworkDefinition", "lan", spec={"cidr": "10.20.0.0/24", "users": [{"kind": "Team", "name": TEAM}]}
+    )
+
+
+def _with_address(world):
+    return sum(bool(at(host, "status/addresses")) for host in world.ledger.all("Host"))
+
+
+async def lend_with_addresses(world):
+    await world.create("HostPool", "default", spec={"replicas": 2})
+    await world.create("Network", "lan", spec={"definition": "lan", "pools": [{"poolName": "default"}]})
+    await world.until("two addresses", lambda: _with_address(world) == 2)
+
+
+async def give_addresses_back(world):
+    await world.delete("HostPool", "default")
+    await world.delete("Network", "lan")
+    await world.until("no address", lambda: not (_with_address(world) or world.ledger.all("AddressLease")))
+
+
+async def topology_runs(world):
+    await _secret(world, "edge-kubeconfig", world.lane.kubeconfig)
+    cluster, agent = await world.create("HostwardCluster", "edge"), ClusterAgent(world)
+    named = {"namespace": TEAM, "name": "edge", "uid": cluster["metadata"]["uid"]}
+    await _secret(
+        world, "agent", (await _token(world, agent.listener.getsockname()[1], cluster=named)).encode(), "token"
+    )
+    await _pod(world, "web", "h1")
+    world.add(agent)
+    spec = {"cluster": "edge", "capability": "topology", "config": {"kinds": ["Pod"]}}
+    await world.create("ClusterCapability", "topology", spec=spec)
+    await world.reaches("ClusterCapability", "topology", "Running")
+    await world.until("a checkpoint", lambda: world.ledger.all("CapabilityCheckpoint"))
+
+
+async def uninstall_capability(world):
+    await world.change("ClusterCapability", "topology", spec={"uninstall": {"deleteStoredData": True}})
+    await world.reaches("ClusterCapability", "topology", "Uninstalled")
+    await world.delete("ClusterCapability", "topology")
+    await world.until("its data to go", lambda: not world.ledger.all("CapabilityCheckpoint"))
+
+
+STORIES = {
+    "machine": (enrol, install, take_back),
+    "cluster": (two_nodes, maintenance, upgrade),
+    "users": (two_users, revoke_keys),
+    "network": (stock, lend_with_addresses, give_addresses_back),
+    "capability": (topology_runs, uninstall_capability),
+}
+SCENERY = (two_nodes, two_users, stock, topology_runs)
+"""Stages that only prepare for the next, and get no faults."""

@@ -1,0 +1,281 @@
+"""One run of a story: its hubs and agents, the fault that waits for its point, and the checks after each stage."""
+
+import asyncio
+import collections
+import contextlib
+import json
+import os
+import time
+from dataclasses import dataclass, field
+
+from hostward.base.supervise import cancel
+from hostward.kube.errors import ApiError, Conflict, NotFound
+from tests.faults.sweep import invariants, states, tap
+from tests.faults.sweep.faults import FAULTS
+from tests.faults.sweep.hubs import Hub
+from tests.faults.sweep.ledger import KINDS, MERGE, TEAM, at, key_of, path_of
+
+PATIENCE = float(os.environ.get("SWEEP_PATIENCE", "90"))
+"""Seconds for a stage, and again for the state to come right after it."""
+_CLEAN_REST = 2.5
+_LEASE = "/apis/coordination.k8s.io/v1/namespaces/hostward-system/leases/hub-leader"
+_BY_PLURAL = {kind.plural: name for name, kind in KINDS.items()}
+
+
+@dataclass
+class Record:
+    """What a stage did."""
+
+    state: collections.Counter
+    deeds: collections.Counter
+    points: dict = field(default_factory=dict)
+    """Each point, and whether the hub takes part in it or is told of it."""
+
+
+class Uncertain(Exception):
+    """An agent died in a step that is not safe to repeat, and said so. A person has to decide what follows."""
+
+
+class World:
+    def __init__(self, lane):
+        self.lane, self.client, self.ledger = lane, lane.client, lane.ledger
+        self.agents, self.secrets, self.watchers = [], [], []
+        self.complaints, self.trace = [], []
+        self.last_write, self.fault, self.listing = time.monotonic(), None, False
+        self._hubs, self._lasting, self._passing = [], [], []
+        self._counts, self._points, self._aim, self._writes, self._in_flight = collections.Counter(), {}, None, 0, 0
+
+    async def __aenter__(self):
+        await self._start_hub("a")
+        return self
+
+    async def __aexit__(self, *_):
+        for task in self._passing + self._lasting:
+            with contextlib.suppress(Exception):  # it is among the complaints
+                await cancel(task)
+        await asyncio.gather(*(hub.stop() for hub in self._hubs), return_exceptions=True)
+        await self.ledger.wipe()
+
+    # For stories
+
+    async def create(self, kind, name, metadata=None, **fields):
+        manifest = {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": {"name": name, **(metadata or {})}}
+        made = json.loads(await self.client.request("POST", KINDS[kind].path(TEAM), manifest | fields))
+        self.last_write = time.monotonic()
+        return made
+
+    async def change(self, kind, name, subresource="", **changes):
+        await self.client.request("PATCH", path_of(kind, TEAM, name) + subresource, changes, content_type=MERGE)
+        self.last_write = time.monotonic()
+
+    async def delete(self, kind, name):
+        await self.client.request("DELETE", path_of(kind, TEAM, name))
+        await self.until(f"{kind} {name} to go", lambda: not self.ledger.get(kind, name))
+
+    async def reaches(self, kind, name, reason):
+        def has_it():
+            conditions = at(self.ledger.get(kind, name), "status/conditions", ())
+            return any((each["type"], each["reason"]) == ("Ready", reason) for each in conditions)
+
+        await self.until(f"{kind} {name} to be {reason}", has_it)
+
+    async def until(self, what, check):
+        deadline = time.monotonic() + PATIENCE
+        while not check():
+            assert not self.complaints, "\n".join(self.complaints)
+            assert time.monotonic() < deadline, f"Waited in vain for {what}.\n{self._how_things_stand()}"
+            if any(at(task, "status/phase") == "Uncertain" for task in self.ledger.all("HostTask")):
+                raise Uncertain
+            await asyncio.sleep(0.03)
+
+    def add(self, agent):
+        self.agents.append(agent)
+        self._lasting.append(self._background(agent.run()))
+        return agent
+
+    # For faults
+
+    def meanwhile(self, job):
+        """The stage does not end before this has."""
+        self._passing.append(self._background(job))
+
+    async def quiet(self, seconds):
+        """Or a while longer, if a hub keeps trying."""
+        began = time.monotonic()
+        while self._in_flight or time.monotonic() < max(began, self.last_write) + seconds:
+            if time.monotonic() > began + 8 * seconds:
+                return
+            await asyncio.sleep(0.03)
+
+    async def replace_hub(self):
+        await self.hub.stop()
+        await self._start_hub(self.hub.replica)
+
+    async def add_hub(self):
+        await self._start_hub(f"{self.hub.replica}a")
+
+    def object_of(self, request):
+        plural, name, _ = tap.target_of(request)
+        return self.ledger.get(_BY_PLURAL.get(plural), name)
+
+    def objects_of(self, agent):
+        tasks = (task for task in self.ledger.all("HostTask") if task["spec"]["host"] == agent.name)
+        own = self.ledger.get("Host", agent.name) or self.ledger.get("HostwardCluster", agent.name)
+        return [own, *(task for task in tasks if at(task, "status/phase") != "Succeeded")] if own else []
+
+    async def edit(self, obj, changes_for):
+        """Change an object's metadata by compare-and-swap. None if it is gone."""
+        path = path_of(*key_of(obj))
+        while True:
+            try:
+                live = json.loads(await self.client.request("GET", path))
+                metadata = changes_for(live) | {"resourceVersion": live["metadata"]["resourceVersion"]}
+                self.last_write = time.monotonic()
+                return json.loads(await self.client.request("PATCH", path, {"metadata": metadata}, content_type=MERGE))
+            except Conflict:
+                continue
+            except NotFound:
+                return None
+
+    # For hubs and agents
+
+    def complain(self, problem):
+        self.complaints.append(problem)
+
+    def look_for_secrets(self, data):
+        if data and any(secret.encode() in data for secret in self.secrets):
+            self.complain(f"A secret shows in: {data[:200]}")
+
+    async def write(self, hub, transport, request):
+        plural, name, subresource = tap.target_of(request)
+        name = name or at(json.loads(request.body or "{}"), "metadata/name", "")
+        what = states.masked(" ".join(filter(None, (request.method, plural, name, subresource))))
+        self.look_for_secrets(request.body)
+
+        async def send():
+            self._in_flight += 1
+            try:
+                answer = await tap.send(transport, request)
+            except ApiError as error:
+                self._note(hub.replica, what, f"refused: {error.reason}")
+                raise
+            finally:
+                self._in_flight -= 1
+            self._writes += 1
+            self._note(hub.replica, what, (request.body or b"").decode())
+            self._reach(what, is_told=True)
+            return answer
+
+        return await (self.fault.at_write(hub, request, send) if self._is_next(what) else send())
+
+    async def effect(self, agent, verb, target, *, is_told):
+        """Whether the agent is to die in place of this."""
+        what = states.masked(f"{agent.name}: {verb} {target}")
+        for watcher in self.watchers:
+            watcher()
+        self._note(what)
+        dies = self._is_next(what) and await self.fault.at_effect(agent)
+        self._reach(what, is_told=is_told)
+        return dies
+
+    # For the sweep
+
+    async def play(self, stage, clean=None, aim=None):
+        """`clean` is the Record of a run with no fault, and `aim` a fault's name and its point."""
+        self._counts, self._points, self.listing = collections.Counter(), {}, True
+        self.fault, self._aim = (FAULTS[aim[0]](self), aim[1]) if aim else (None, None)
+        before = states.deeds(self.ledger.history())
+        self._note(f"--- {stage.__name__}", aim)
+        try:
+            await stage(self)
+            await self._settle(clean)
+            self.listing = False
+            if self.fault and self.fault.fired and len(self._live_hubs()) > 1:
+                await self.fault.after_the_stage()
+                await self._settle(clean)
+            await self._stays_still()
+        finally:
+            self._look_back()
+        record = Record(self.state(), states.deeds(self.ledger.history()) - before, self._points)
+        if clean:
+            assert record.deeds == clean.deeds, f"Other deeds:\n{states.difference(clean.deeds, record.deeds)}"
+        return record
+
+    async def _settle(self, clean):
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            await self.quiet(0.3 if clean else _CLEAN_REST)
+            assert not self.complaints, "\n".join(self.complaints)
+            if not all(task.done() for task in self._passing) or self._in_flight:
+                problem = "The fault has not ended."
+            elif clean and (differing := states.difference(clean.state, self.state())):
+                problem = f"The end state differs:\n{differing}"
+            elif not (problem := self._stale_cache()):
+                return
+            assert time.monotonic() < deadline, problem
+
+    async def _stays_still(self):
+        writes, since = self._writes, len(self.trace)
+        self.hub.reconcile_everything()
+        await self.quiet(0.3)
+        assert self._writes == writes, "Reconciling again wrote:\n" + "\n".join(self.trace[since:])
+
+    def _look_back(self):
+        for agent in self.agents:
+            self.look_for_secrets(agent.log.encode())
+            assert "Traceback" not in agent.log, agent.log[-3000:]
+        problems = self.complaints + invariants.broken(self.ledger.history())
+        assert not problems, "\n".join(problems)
+
+    def _stale_cache(self):
+        for informer in (each for each in self.hub.caches[0].informers if each.cls.KIND.name in KINDS):
+            kind = informer.cls.KIND.name
+            cached = {obj.metadata.resource_version for obj in informer.all()}
+            if cached != {obj["metadata"]["resourceVersion"] for obj in self.ledger.all(kind)}:
+                return f"The hub's cache of {kind} differs from the store."
+        return ""
+
+    def state(self):
+        return states.snapshot(self.ledger.objects, self.agents)
+
+    def _how_things_stand(self):
+        ready = ((key, each) for key, obj in self.ledger.objects.items() for each in at(obj, "status/conditions", ()))
+        return "\n".join(f"  {key}: {c.get('reason')} {c.get('message')}" for key, c in ready if c["type"] == "Ready")
+
+    def _is_next(self, what):
+        return (
+            bool(self.fault and self.listing and not self.fault.fired)
+            and self._aim == f"{what} #{self._counts[what] + 1}"
+        )
+
+    def _reach(self, what, *, is_told):
+        self._counts[what] += 1
+        if self.listing:
+            self._points[f"{what} #{self._counts[what]}"] = is_told
+
+    def _note(self, *words):
+        self.last_write = time.monotonic()
+        self.trace.append(f"{self.last_write % 1000:7.2f} {' '.join(map(str, words))}"[:400])
+
+    def _live_hubs(self):
+        return [hub for hub in self._hubs if not hub.dead]
+
+    def _background(self, job):
+        def ended(task):
+            if not task.cancelled() and task.exception():
+                self.complain(f"In the sweep itself: {task.exception()!r}")
+
+        task = tap.start_as(None, job)
+        task.add_done_callback(ended)
+        return task
+
+    async def _start_hub(self, replica):
+        """The lease is ended by hand, and the agents' connections are cut: those time-outs are not under test."""
+        with contextlib.suppress(NotFound):
+            await self.client.request("PATCH", _LEASE, {"spec": {"holderIdentity": None}}, content_type=MERGE)
+        self.hub = Hub(self, replica, self.lane.next_address())
+        self._hubs.append(self.hub)
+        self._note("a hub starts:", replica)
+        for agent in self.agents:
+            agent.relay.cut()
+        await self.until("a hub to start", self.hub.ready.is_set)
