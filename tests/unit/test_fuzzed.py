@@ -5,6 +5,7 @@ import pytest
 from tests.fuzz.targets import TARGETS
 
 DEEP = b"[" * 100_000 + b"]" * 100_000
+TOKEN = TARGETS["token"].samples()[1]
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -19,6 +20,7 @@ def test_each_sample_is_taken(name):
 @pytest.mark.parametrize(
     ("name", "data", "words"),
     [
+        ("token", TOKEN.replace(b",7444,", b",74404,"), "damaged"),
         ("setting-state", b'{"unknown":' + DEEP + b"}", "nested too deeply"),
         ("setting-state", b'{"repair":{"at":1,"what":"\xff"}}', "UTF-8"),
         ("users-setting", b'{"version":1,"accounts":' + DEEP + b"}", "nested too deeply"),
@@ -26,6 +28,6 @@ def test_each_sample_is_taken(name):
     ],
     ids=lambda value: "" if isinstance(value, bytes) else value,
 )
-def test_what_once_ended_in_another_error_is_refused_with_its_cause(name, data, words):
+def test_what_once_passed_or_ended_in_another_error_is_refused_with_its_cause(name, data, words):
     with pytest.raises(TARGETS[name].refusals, match=words):
         TARGETS[name].read(data)

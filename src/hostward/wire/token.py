@@ -5,6 +5,7 @@ import hashlib
 import re
 import ssl
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import msgspec
 
@@ -15,6 +16,7 @@ from hostward.base.net import clean_host, host_port
 SERVER_NAME = "hub.hostward.internal"
 """The name in every hub's certificate. Clients check this one, so that the hub's address is free to change."""
 
+_Port = Annotated[int, msgspec.Meta(ge=1, le=65535)]
 _FORMAT = "hw1"
 _DAMAGED = "The join token is damaged or cut short. Copy it again, or make a new one with: hostward token create"
 
@@ -62,7 +64,7 @@ def parse_token(text: str) -> Token:
         raise InputError(f"This is not a join token: one starts with '{_FORMAT}.'. Make one: hostward token create")
     try:
         body, der = (base64.b64decode(part, validate=True) for part in parts)
-        host, link_port, web_port, name, secret = decode_json(body, type=tuple[str, int, int, str, str])
+        host, link_port, web_port, name, secret = decode_json(body, type=tuple[str, _Port, _Port, str, str])
         ca = ssl.DER_cert_to_PEM_cert(der)
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=ca)
         return Token(HubAddress(clean_host(host), link_port, web_port, ca), name, secret)
