@@ -176,7 +176,7 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         await enter(gateway.listening(host_port(bind, address.link_port), certificate))
         capabilities = Capabilities(shared, known, Topologies(shared.caches, holdings), replica)
         services = Services(broker, capabilities, tunnels, downloads)
-        await enter(web_port(shared, services, bind, address.web_port, certificate))
+        await enter(web_port(shared, services, bind, address.web_port, authority, certificate))
         if southbound:
             await enter(southbound.listening(bind))
         # A replica that was given no address must not replace a real one with loopback.

@@ -19,7 +19,6 @@ from hostward.api.tokens import JoinToken
 from hostward.base.keys import fingerprint
 from hostward.hub.features.enrolment.decide import candidate_names
 from hostward.hub.gateway import gate
-from hostward.hub.gateway.protocols import Refuse
 from hostward.kube.lease import Lease
 from hostward.link.connection import Refused
 from hostward.wire import link_pb2 as pb
@@ -163,17 +162,6 @@ async def test_handshakes_from_one_address_are_bounded_and_admitted_hosts_are_no
         assert all("128 from one address" in str(refusal) for refusal in refusals), refusals
         await site.flush(admitted)
     await site.enrol()
-
-
-def test_handshakes_from_all_addresses_are_bounded():
-    door = gate.Gate()
-    with contextlib.ExitStack() as inside:
-        for number in range(gate.AT_ONCE):
-            inside.enter_context(door.entered(f"address {number}"))
-        with pytest.raises(Refuse, match="limit of handshakes at once: 512"):
-            inside.enter_context(door.entered("one more"))
-    with door.entered("one more"):
-        pass
 
 
 async def test_an_address_that_keeps_failing_is_slowed_down_and_then_let_in(site, pair):

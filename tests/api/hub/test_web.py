@@ -3,10 +3,13 @@ import ssl
 
 import aiohttp
 import pytest
+from aiohttp import web
 
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.base import certs
+from hostward.hub.web.callers import Callers
+from hostward.kube.rate import Bucket
 from hostward.kube.tls import tls_context
 from hostward.wire.token import SERVER_NAME
 from tests.support.hub import hostward
@@ -121,3 +124,13 @@ async def test_each_line_of_the_json_log_is_one_object(site, hub):
     await eventually(lambda: f"{played.name} connected" in hub.log)
     whole_lines = hub.log.split("\n")[:-1]
     assert all({"event", "level", "timestamp"} <= json.loads(line).keys() for line in whole_lines)
+
+
+async def test_a_token_that_has_passed_is_still_checked_when_wrong_ones_have_used_the_rate_up(site):
+    callers, token = Callers(site.client), await site.service_account_token("robot")
+    callers._token_reviews = Bucket(per_second=1e-9, burst=2)
+    known = await callers.user_with(token)
+    for refusal in web.HTTPUnauthorized, web.HTTPTooManyRequests:
+        with pytest.raises(refusal):
+            await callers.user_with("wrong")
+    assert await callers.user_with(token) == known

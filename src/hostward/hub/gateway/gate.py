@@ -1,11 +1,12 @@
 """Bounds on callers that have not yet been admitted, so that a flood of them cannot starve the rest."""
 
+import asyncio
 import contextlib
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from urllib.parse import unquote
 
+from hostward.hub.gateway.places import Places
 from hostward.hub.gateway.protocols import Refuse
 from hostward.kube.rate import Bucket
 from hostward.wire import link_pb2 as pb
@@ -26,34 +27,43 @@ def address_of(peer: str) -> str:
 class Gate:
     def __init__(self, counted: str = "handshakes") -> None:
         self._counted = counted
-        self._inside: Counter[str] = Counter()
+        self._places = Places(AT_ONCE)
         self._failures: dict[str, Bucket] = {}
         self._shut_until: dict[str, float] = {}
 
-    @contextlib.contextmanager
-    def entered(self, address: str) -> Iterator[None]:
-        """Hold a place during a handshake. Leaving by an exception counts against the address."""
-        if self._inside.total() >= AT_ONCE or self._inside[address] >= AT_ONCE_FROM_ONE_ADDRESS:
-            limits = f"{AT_ONCE}, and {AT_ONCE_FROM_ONE_ADDRESS} from one address"
-            raise Refuse(pb.Refusal.BUSY, f"The hub is at its limit of {self._counted} at once: {limits}.")
+    @contextlib.asynccontextmanager
+    async def entered(self, address: str) -> AsyncIterator[None]:
+        """Hold a place during a handshake, which is refused half way if it must give that to another address.
+
+        Leaving by an exception counts against the address.
+        """
         if time.monotonic() < self._shut_until.get(address, 0):
             raise Refuse(pb.Refusal.BUSY, f"This address is over the limit of {ATTEMPTS_A_SECOND} failures a second.")
-        self._inside[address] += 1
+        stay = asyncio.timeout(None)
+
+        def give_way() -> None:
+            stay.reschedule(0)
+
+        if self._places.held_by(address) >= AT_ONCE_FROM_ONE_ADDRESS or not self._places.take(address, give_way):
+            raise self._full()
         try:
-            yield
-        except BaseException:
+            async with stay:
+                yield
+        except BaseException as error:
             self._count_failure(address)
+            if isinstance(error, TimeoutError) and stay.expired():
+                raise self._full() from None
             raise
         finally:
-            self._inside[address] -= 1
-            if not self._inside[address]:
-                del self._inside[address]
+            self._places.leave(address, give_way)
+
+    def _full(self) -> Refuse:
+        limits = f"{AT_ONCE}, and {AT_ONCE_FROM_ONE_ADDRESS} from one address"
+        return Refuse(pb.Refusal.BUSY, f"The hub is at its limit of {self._counted} at once: {limits}.")
 
     def _count_failure(self, address: str) -> None:
         if len(self._failures) >= _REMEMBERED_ADDRESSES:
             self._failures.clear()
             self._shut_until.clear()
-        now = time.monotonic()
-        self._shut_until[address] = now + self._failures.setdefault(address, Bucket(ATTEMPTS_A_SECOND, BURST)).reserve(
-            now
-        )
+        now, failures = time.monotonic(), self._failures.setdefault(address, Bucket(ATTEMPTS_A_SECOND, BURST))
+        self._shut_until[address] = now + failures.reserve(now)

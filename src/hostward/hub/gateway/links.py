@@ -72,7 +72,7 @@ class Links(abc.ABC, Generic[R, S]):
         async with self._turn(key):
             if await self._answers_here(key) or await self._answers_elsewhere(session):
                 raise await self._refuse_copy(session)
-            await self.record(session, taking_over=True)
+            await self._take_over(session)
             self.sessions[str(key)] = session
         if cached := self._subjects.get(key.name, key.namespace):  # it may have been revoked meanwhile
             self._changed(None, cached)
@@ -94,33 +94,35 @@ class Links(abc.ABC, Generic[R, S]):
 
         async def attempt() -> None:
             known = session.subject
-            await save(await self._client.get(self._subjects.cls, known.name, known.namespace))
+            await self._save(
+                session, await self._client.get(self._subjects.cls, known.name, known.namespace), taking_over
+            )
 
-        async def save(live: R | None) -> None:
-            known = session.subject
-            gone = live is None or live.metadata.uid != known.metadata.uid
-            if refusal := self._objection(session, known if gone else live or known, gone=gone):
-                raise refusal
-            assert live is not None
-            link = live.status.link
-            if link and link.replica != self._replicas.own and not (taking_over and _may_replace(session, link)):
-                raise Refuse(pb.Refusal.BUSY, "This agent has connected to another replica since.")
-            saved = await self._client.replace_status(live, self._status_with(live, session))
-            if taking_over:  # later the cache keeps it current, and may be ahead of this answer
-                session.subject, session.written_over = saved, live.metadata.resource_version
-
-        if taking_over and session.subject.status.link is None:
-            with contextlib.suppress(Conflict, NotFound):  # there is a link to write, and that checks the version
-                await save(session.subject)
-                return
         if session.subject.status != self._status_with(session.subject, session):
             await retry_on_conflict(attempt)
 
+    async def _take_over(self, session: S) -> None:
+        if session.subject.status.link is None:  # there is a link to write, and that checks the version without a read
+            with contextlib.suppress(Conflict, NotFound):
+                return await self._save(session, session.subject, taking_over=True)
+        return await self.record(session, taking_over=True)
+
+    async def _save(self, session: S, live: R | None, taking_over: bool) -> None:
+        known = session.subject
+        gone = live is None or live.metadata.uid != known.metadata.uid
+        if refusal := self._objection(session, known if gone else live or known, gone=gone):
+            raise refusal
+        assert live is not None
+        link = live.status.link
+        if link and link.replica != self._replicas.own and not (taking_over and _may_replace(session, link)):
+            raise Refuse(pb.Refusal.BUSY, "This agent has connected to another replica since.")
+        saved = await self._client.replace_status(live, self._status_with(live, session))
+        if taking_over:  # later the cache keeps it current, and may be ahead of this answer
+            session.subject, session.written_over = saved, live.metadata.resource_version
+
     def _status_with(self, subject: R, session: S) -> Model:
-        link, stored = (
-            Link(replica=self._replicas.own, boot_id=session.boot_id, instance=session.instance),
-            subject.status,
-        )
+        link = Link(replica=self._replicas.own, boot_id=session.boot_id, instance=session.instance)
+        stored = subject.status
         if stored.link and replace(stored.link, contender="") == link:
             link = stored.link
         return replace(stored, link=link, **self._reported(session))

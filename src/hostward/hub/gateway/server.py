@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import secrets
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from typing import Any
@@ -21,7 +22,6 @@ from hostward.hub.gateway.gate import Gate, address_of
 from hostward.hub.gateway.presence import HostPresence
 from hostward.hub.gateway.protocols import Refuse, Registry
 from hostward.hub.gateway.session import HostSession, Session
-from hostward.hub.gateway.turnstile import Turnstile
 from hostward.kube.errors import Conflict
 from hostward.wire import link_pb2 as pb
 from hostward.wire import protocol
@@ -30,6 +30,12 @@ log = logging.getLogger(__name__)
 
 PROOF_TIMEOUT = 10.0
 CONNECTION_LIMIT = 50_000
+PASSES_A_SECOND = 5
+PASSES_IN_A_BURST = 50
+"""For one agent. A pass may write what it has reported, and without a bound one agent could fill the store."""
+_PASSES_IN_ONE_TURN = 100
+"""Of the event loop. One changed user wakes every connection. Were all served in one turn, nothing else would run for
+seconds, and a lease takes many turns to renew."""
 _RETRY = Backoff(first=0.1, cap=10, jitter=0.5)
 _OPTIONS = [
     *protocol.CHANNEL_OPTIONS,
@@ -40,6 +46,8 @@ _OPTIONS = [
     ("grpc.server_handshake_timeout_ms", int(PROOF_TIMEOUT * 1000)),
     ("grpc.max_connection_idle_ms", 30_000),  # gRPC checks each busy one as often, which costs CPU at rest
     ("grpc.max_concurrent_streams", 1),
+    ("grpc.http2.bdp_probe", 0),  # or what a fast sender may have waiting here grows with its speed
+    ("grpc.http2.lookahead_bytes", 2**20),
     ("grpc.so_reuseport", 0),
 ]
 _Entered = tuple[Session[Any], Callable[[], Job], Callable[[], Job]]
@@ -91,7 +99,7 @@ class Gateway:
         self._delivery = delivery
         self._clusters = clusters
         self._gate = Gate()
-        self._turnstile = Turnstile()
+        self._turnstile = asyncio.Semaphore(_PASSES_IN_ONE_TURN)
         self.refusals: Counter[str] = Counter()
         delivery.on_change(presence.wake)
 
@@ -130,7 +138,7 @@ class Gateway:
 
     async def _converse(self, stream: _Stream) -> None:
         with contextlib.ExitStack() as stack:
-            with self._gate.entered(stream.address):
+            async with self._gate.entered(stream.address):
                 proof = await self._proved(stream)
                 enter = self._enter_cluster if proof.HasField("cluster_agent") else self._enter_host
                 session, listen, one_pass = await enter(stream, proof, stack)
@@ -180,8 +188,8 @@ class Gateway:
         return proof
 
 
-async def _keep_up_to_date(session: Session[Any], one_pass: Callable[[], Job], turnstile: Turnstile) -> None:
-    failures = 0
+async def _keep_up_to_date(session: Session[Any], one_pass: Callable[[], Job], turnstile: asyncio.Semaphore) -> None:
+    failures, due = 0, 0.0
     while True:
         try:
             await one_pass()
@@ -193,7 +201,11 @@ async def _keep_up_to_date(session: Session[Any], one_pass: Callable[[], Job], t
             if failures == (6 if isinstance(error, Conflict) else 2):
                 log.warning("%s has to wait: %s", _name_of(session), describe(error))
         await wait_for_event(session.woken, _RETRY.delay(failures) if failures else None)
-        await turnstile.go_through()
+        now = time.monotonic()
+        if (due := max(due + 1 / PASSES_A_SECOND, now - PASSES_IN_A_BURST / PASSES_A_SECOND)) > now:
+            await asyncio.sleep(due - now)
+        async with turnstile:
+            await asyncio.sleep(0)
 
 
 def _name_of(session: Session[Any]) -> str:

@@ -1,6 +1,7 @@
 """Who is calling the HTTPS port, and whether the store's RBAC lets them."""
 
 import contextlib
+import hashlib
 import logging
 import ssl
 import time
@@ -20,6 +21,8 @@ from hostward.kube.rate import Bucket
 log = logging.getLogger(__name__)
 
 REVIEWS_A_SECOND = 50
+"""Of tokens that did not pass last time, so that a flood of wrong ones locks no known caller out."""
+_REMEMBERED_TOKENS = 4096
 
 
 class User(msgspec.Struct):
@@ -47,6 +50,8 @@ class Callers:
     def __init__(self, store: Client) -> None:
         self._store = store
         self._token_reviews = Bucket(REVIEWS_A_SECOND, 2 * REVIEWS_A_SECOND)
+        self._passed: dict[bytes, None] = {}
+        """Digests of tokens, with the one that was last used at the end."""
 
     async def trust_client_certificates(self, tls: ssl.SSLContext) -> None:
         """Accept the client certificates that the store accepts. It publishes their CA for this purpose."""
@@ -68,10 +73,15 @@ class Callers:
 
     async def user_with(self, token: str) -> User:
         if token.strip() and token.isascii():
-            if not self._token_reviews.allow(time.monotonic()):
+            digest = hashlib.sha256(token.encode()).digest()
+            if digest not in self._passed and not self._token_reviews.allow(time.monotonic()):
                 raise refusal(web.HTTPTooManyRequests, f"Over the limit of {REVIEWS_A_SECOND} token checks a second.")
             verdict = await self.review("authentication", "tokenreviews", {"token": token.strip()})
+            self._passed.pop(digest, None)
             if verdict.authenticated:
+                self._passed[digest] = None
+                if len(self._passed) > _REMEMBERED_TOKENS:
+                    del self._passed[next(iter(self._passed))]
                 return verdict.user
         raise refusal(web.HTTPUnauthorized, "Give a token or a client certificate that the hub's store accepts.")
 

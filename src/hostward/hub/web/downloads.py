@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import logging
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from aiohttp import web
@@ -25,7 +27,7 @@ class Downloads:
         self._cache = cache
         self._bundles: dict[str, Bundle] = {}
         self._building = asyncio.Lock()
-        self._places = asyncio.Semaphore(AT_ONCE)
+        self._under_way: Counter[str | None] = Counter()
 
     def routes(self) -> list[web.RouteDef]:
         bundle = f"/agent/{{architecture:{'|'.join(ARCHITECTURES)}}}.tar.gz"
@@ -64,11 +66,23 @@ class Downloads:
     async def _checksum(self, request: web.Request) -> web.Response:
         return web.Response(text=(await self._bundle(request.match_info["architecture"])).sha256)
 
-    async def _archive(self, request: web.Request) -> web.StreamResponse:
-        if self._places.locked():
-            text = f"The hub is at its limit of {AT_ONCE} downloads at once.\n"
+    @contextlib.contextmanager
+    def _place(self, address: str | None) -> Iterator[None]:
+        """An address gets another only while it has fewer than are free, which leaves some for the next one.
+
+        None is taken away, as the port's connections are: curl asks again after a 503, but not after a cut.
+        """
+        if self._under_way[address] >= AT_ONCE - self._under_way.total():
+            text = f"The hub is at its limit of downloads at once: {AT_ONCE}, and {AT_ONCE // 2} from one address.\n"
             raise web.HTTPServiceUnavailable(text=text, headers={"Retry-After": "5"})
-        async with self._places:
+        self._under_way += Counter([address])
+        try:
+            yield
+        finally:
+            self._under_way -= Counter([address])
+
+    async def _archive(self, request: web.Request) -> web.StreamResponse:
+        with self._place(request.remote):
             bundle = await self._bundle(request.match_info["architecture"])
             if request.query.get("sha256", bundle.sha256) != bundle.sha256:  # the next try may reach another replica
                 raise web.HTTPServiceUnavailable(

@@ -1,5 +1,7 @@
 """The health port: /healthz, /readyz and /metrics."""
 
+import asyncio
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -56,6 +58,8 @@ class Health:
     def __init__(self) -> None:
         self._vitals: Vitals | None = None
         self._metrics = CollectorRegistry()
+        self._page, self._made_at, self._rest_until = b"", 0.0, 0.0
+        self._making = asyncio.Lock()
         ProcessCollector(registry=self._metrics)
         ready = Gauge("hostward_ready", "Whether /readyz says yes.", registry=self._metrics)
         ready.set_function(lambda: not self._problem())
@@ -79,4 +83,11 @@ class Health:
         return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
 
     async def _report(self, _: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(self._metrics), headers={"Content-Type": CONTENT_TYPE_LATEST})
+        """A page reads every host. So all who wait share the next, and pages get a quarter of the time at most."""
+        asked_at = time.monotonic()
+        async with self._making:
+            if self._made_at <= asked_at:
+                await asyncio.sleep(self._rest_until - time.monotonic())
+                self._made_at, self._page = time.monotonic(), generate_latest(self._metrics)
+                self._rest_until = self._made_at + 4 * (time.monotonic() - self._made_at)
+        return web.Response(body=self._page, headers={"Content-Type": CONTENT_TYPE_LATEST})

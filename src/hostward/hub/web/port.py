@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from hostward.base.certs import KeyPair
 from hostward.base.supervise import running
-from hostward.hub import setup
 from hostward.hub.caches import Context
 from hostward.hub.features.networks.broker import Broker
 from hostward.hub.tunnels.dialling import Tunnels
@@ -35,7 +34,7 @@ class Services:
 
 @contextlib.asynccontextmanager
 async def web_port(
-    context: Context, services: Services, bind: str, port: int, certificate: KeyPair
+    context: Context, services: Services, bind: str, port: int, authority: KeyPair, certificate: KeyPair
 ) -> AsyncIterator[None]:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     load_key_pair(tls, certificate.certificate, certificate.key)
@@ -50,7 +49,6 @@ async def web_port(
     routes = [*downloads.routes(), *team_routes(context.caches, callers), *broker_routes(services.broker, callers)]
     routes += [*capability_routes(services.capabilities, callers), *tunnel_routes(services.tunnels, callers)]
     routes += adoption_routes(context.caches, callers)
-    authority = await setup.load_authority(context.client)
     routes += dashboard_routes(context, callers, services.capabilities.topologies, authority)
     likeliest = "arm64" if platform.machine() == "aarch64" else "amd64"
     async with serving(routes, bind, port, "--web-port", tls):  # noqa: SIM117

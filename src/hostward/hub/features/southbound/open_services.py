@@ -38,9 +38,8 @@ async def open_services(service: str) -> list[grpc.GenericRpcHandler]:
         # As a stream, which is the same on the wire, a call is counted before its request has come.
         async def handler(requests: Any, context: Any) -> None:
             try:
-                with gate.entered(address_of(context.peer())):
-                    async with asyncio.timeout(CALL_LIMIT):
-                        await serve(requests, context)
+                async with gate.entered(address_of(context.peer())), asyncio.timeout(CALL_LIMIT):
+                    await serve(requests, context)
             except Refuse as busy:
                 await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, str(busy))
             except TimeoutError:

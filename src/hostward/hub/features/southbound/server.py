@@ -106,7 +106,7 @@ class Southbound:
                 token = _bearer(context.invocation_metadata())
                 caller = self._callers.recognise(token)
                 if caller is None:
-                    with self._gate.entered(address_of(context.peer())):
+                    async with self._gate.entered(address_of(context.peer())):
                         caller = await self._callers.check(token)
                 request = await context.read()
                 if not isinstance(request, bytes):

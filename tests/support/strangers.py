@@ -1,0 +1,101 @@
+"""Callers of a test's own hub that do not behave. Each comes from a loopback address of the test's choosing.
+
+gRPC's client can choose no address, and always reads. So its few frames are written out here.
+"""
+
+import asyncio
+import contextlib
+import struct
+
+from hostward.kube.tls import tls_context
+from hostward.wire import link_pb2 as pb
+from hostward.wire import protocol
+from hostward.wire.token import SERVER_NAME
+
+HELLO = pb.AgentMessage(hello=pb.Hello(protocol=protocol.VERSION))
+WRONG_PROOF = pb.AgentMessage(proof=pb.Proof(instance="a", public_key=bytes(32), signature=bytes(64)))
+_DATA, _HEADERS, _SETTINGS = 0, 1, 4
+
+
+def sources(count, first=10):
+    """Played hosts come from 127.0.0.1, which is not among them."""
+    return [f"127.0.0.{first + number}" for number in range(count)]
+
+
+class Stranger(asyncio.Protocol):
+    def __init__(self):
+        self.heard = bytearray()
+        self.ended = asyncio.Event()
+
+    def connection_made(self, transport):
+        self.transport = transport
+
+    def data_received(self, data):
+        self.heard += data
+
+    def connection_lost(self, _):
+        self.ended.set()
+
+    def say(self, data):
+        if not self.transport.is_closing():
+            self.transport.write(data)
+        return self
+
+    def open_stream(self, *messages):
+        headers = {":method": "POST", ":scheme": "https", ":path": f"/{protocol.SERVICE}/{protocol.METHOD}"}
+        headers |= {":authority": SERVER_NAME, "content-type": "application/grpc", "te": "trailers"}
+        block = b"".join(b"\0" + _counted(name) + _counted(value) for name, value in headers.items())
+        bodies = (each.SerializeToString() for each in messages)
+        data = b"".join(_frame(_DATA, 0, 1, struct.pack(">BI", 0, len(body)) + body) for body in bodies)
+        return self.greet().say(_frame(_HEADERS, 4, 1, block) + data)
+
+    def greet(self):
+        return self.say(
+            b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + _frame(_SETTINGS, 0, 0, b"") + _frame(_SETTINGS, 1, 0, b"")
+        )
+
+
+class Strangers:
+    """Hangs up on all of them at the end of its block."""
+
+    def __init__(self, ca=""):
+        self._all = set()
+        if ca:
+            self._tls = {"web": tls_context(ca.encode()), "link": tls_context(ca.encode())}
+            self._tls["link"].set_alpn_protocols(["h2"])
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for stranger in list(self._all):
+            self.hang_up(stranger)
+
+    def hang_up(self, stranger):
+        self._all.discard(stranger)
+        stranger.transport.abort()
+
+    async def call(self, port, source="127.0.0.10", tls=None):
+        """`tls` is `web` or `link`. Raises OSError if the other end hangs up during that."""
+        secure = {"ssl": self._tls[tls], "server_hostname": SERVER_NAME} if tls else {}
+        dial = asyncio.get_running_loop().create_connection
+        _, stranger = await dial(Stranger, "127.0.0.1", port, local_addr=(source, 0), **secure)
+        self._all.add(stranger)
+        return stranger
+
+    async def crowd(self, count, port, addresses, tls=None, then=lambda stranger: None):
+        """Those of `count` that got through, spread evenly over the addresses."""
+        found = []
+        for number in range(count):
+            with contextlib.suppress(OSError):
+                found.append(await self.call(port, addresses[number % len(addresses)], tls))
+                then(found[-1])
+        return found
+
+
+def _frame(kind, flags, stream, body):
+    return struct.pack(">I", len(body))[1:] + struct.pack(">BBI", kind, flags, stream) + body
+
+
+def _counted(text):
+    return bytes([len(text)]) + text.encode()

@@ -1,0 +1,80 @@
+import asyncio
+import contextlib
+import time
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hostward.base.supervise import cancel, running
+from hostward.hub.gateway import gate, server
+from hostward.hub.gateway.places import Places
+from hostward.hub.gateway.protocols import Refuse
+from tests.support.waiting import eventually
+
+
+@given(st.lists(st.tuples(st.sampled_from("aaaabbcd"), st.booleans()), max_size=60))
+def test_places_are_never_too_many_and_an_address_that_has_none_is_refused_only_if_none_has_two(steps):
+    places, inside = Places(3), []
+    for address, comes in steps:
+        if comes:
+            had = [each for each, _ in inside]
+            entry = [address]
+            entry.append(lambda entry=entry: inside.remove(entry))
+            if places.take(*entry):
+                inside.append(entry)
+            else:
+                assert len(had) == 3
+                assert address in had or len(set(had)) == 3
+        elif entry := next((each for each in inside if each[0] == address), None):
+            inside.remove(entry)
+            places.leave(*entry)
+            places.leave(*entry)
+        assert len(inside) == sum(map(places.held_by, "abcd")) <= 3
+
+
+@contextlib.asynccontextmanager
+async def filled(door, addresses):
+    async def stay(address):
+        async with door.entered(address):
+            await asyncio.Event().wait()
+
+    stays = [asyncio.create_task(stay(f"address {number % addresses}")) for number in range(gate.AT_ONCE)]
+    await asyncio.sleep(0)
+    try:
+        yield stays
+    finally:
+        await cancel(*stays)
+
+
+async def test_handshakes_from_all_addresses_are_bounded():
+    door = gate.Gate()
+    async with filled(door, gate.AT_ONCE):
+        with pytest.raises(Refuse, match="limit of handshakes at once: 512"):
+            await door.entered("one more").__aenter__()
+    async with door.entered("one more"):
+        pass
+
+
+async def test_a_few_addresses_cannot_keep_every_place():
+    door = gate.Gate()
+    async with filled(door, 8) as stays:
+        with pytest.raises(Refuse):
+            await door.entered("address 1").__aenter__()
+        async with door.entered("a host"):
+            (ended,) = await eventually(lambda: [each for each in stays if each.done()])
+        assert ended in stays[-8:]
+        assert "limit of handshakes at once: 512" in str(ended.exception())
+
+
+async def test_an_agent_that_always_has_news_gets_a_bounded_number_of_passes():
+    session, passes, began = SimpleNamespace(woken=asyncio.Event()), [], time.monotonic()
+
+    async def one_pass():
+        passes.append(None)
+        session.woken.set()
+
+    async with running(server._keep_up_to_date(session, one_pass, asyncio.Semaphore())):
+        await eventually(lambda: len(passes) > server.PASSES_IN_A_BURST + 3)
+    assert len(passes) <= server.PASSES_IN_A_BURST + 2 + server.PASSES_A_SECOND * (time.monotonic() - began)
