@@ -20,6 +20,8 @@ from tests.support import chart
 
 STAGES = {stage.__name__: story for story, stages in STORIES.items() for stage in stages if stage not in SCENERY}
 TRACES = Path("build/sweep")
+RESULTS = TRACES / "results.jsonl"
+_GOOD = ("passed", "uncertain")
 _TRIES = 3
 """Writes that follow each other closely are sometimes made as one, so a run may not come to its point."""
 
@@ -31,6 +33,9 @@ class Sweep:
         self._lanes = asyncio.Semaphore(options.lanes)
         self.points, self.results, self.plants = {}, collections.defaultdict(collections.Counter), {}
         self.failures = 0
+        earlier = RESULTS.read_text().splitlines() if options.resume and RESULTS.exists() else []
+        self._earlier = {tuple(row[:3]): row[3] for row in map(json.loads, earlier)}
+        RESULTS.write_text("".join(f"{line}\n" for line in earlier))
 
     async def run(self):
         await asyncio.gather(*map(self._story, dict.fromkeys(STAGES[stage] for stage in self._options.stages)))
@@ -38,9 +43,16 @@ class Sweep:
     async def _play(self, *arguments):
         return await asyncio.wrap_future(self._pool.submit(lane.play, *self._common, *arguments))
 
+    def _keep(self, stage, aim, result):
+        self.results[stage][result] += 1
+        with RESULTS.open("a") as file:
+            print(json.dumps([stage, *aim, result]), file=file)
+
     def _fail(self, title, outcome):
         self.failures += 1
-        (trace := TRACES / f"{self.failures}.txt").write_text(f"{title}\n{outcome.problem}\n\n{outcome.trace}\n")
+        (trace := TRACES / f"{time.strftime('%H%M%S')}-{self.failures}.txt").write_text(
+            f"{title}\n{outcome.problem}\n\n{outcome.trace}\n"
+        )
         print(f"FAILED {title} ({trace})\n{outcome.problem[:2000]}", flush=True)
 
     async def _survey(self, story):
@@ -70,14 +82,16 @@ class Sweep:
                     outcomes = await self._play(story, clean, aims) if aims else {}
                 for name, outcome in outcomes.items():
                     if outcome.problem:
-                        self._fail(f"{name}: {aims.get(name, 'no fault')}, in {aims}", outcome)
+                        self._fail(f"{name}: {' at '.join(aims.get(name, ['no fault']))}", outcome)
                 for name, aim in aims.items():
                     tries[name, aim] += 1
                     if result := _result(outcomes.get(name), tries[name, aim]):
-                        self.results[name][result] += 1
+                        self._keep(name, aim, result)
                     else:
                         tries[name, aim] -= name not in outcomes and aims.keys() & outcomes.keys() != set()
                         waiting[name].append(aim)
+                if sys.stderr.isatty() or self._options.verbose:
+                    print(f"{story}: {sum(map(len, waiting.values()))} faults to go", file=sys.stderr)
 
         await asyncio.gather(
             *(self._plant(name, clean) for name in plants), *(work() for _ in range(self._options.lanes))
@@ -88,6 +102,9 @@ class Sweep:
         options, self.points[stage] = self._options, record.points
         aims = [(fault, point) for point, told in record.points.items() for fault in (FAULTS if told else ["crash"])]
         aims = sorted(aim for aim in aims if aim[0] in options.faults and options.at in aim[1])
+        done = {aim: self._earlier.get((stage, *aim)) for aim in aims}
+        self.results[stage].update(result for result in done.values() if result in _GOOD)
+        aims = [aim for aim in aims if done[aim] not in _GOOD]
         chance = random.Random(f"{options.seed} {stage}")
         chance.shuffle(aims)
         if options.sample:  # of as many kinds as there are
@@ -96,13 +113,15 @@ class Sweep:
 
     async def _plant(self, name, clean):
         plant, self.plants[name] = PLANTS[name], False
-        for point in reversed([point for point in clean[plant.stage].points if point.startswith(plant.at)]):
+        points, outcome = [point for point in clean[plant.stage].points if point.startswith(plant.at)], lane.Outcome()
+        for point in points[::-1] * 2:
             async with self._lanes:
                 outcomes = await self._play(STAGES[plant.stage], clean, {plant.stage: (plant.fault, point)}, name)
-            if any(plant.shows_as in outcome.problem for outcome in outcomes.values()):
+            if plant.shows_as in (outcome := list(outcomes.values())[-1]).problem:
                 self.plants[name] = f"{plant.fault} at {point}"
+                print(f"Caught the planted defect '{name}': {outcome.problem[:300]}", flush=True)
                 return
-        self._fail(f"the planted defect '{name}' was not caught", lane.Outcome())
+        self._fail(f"the planted defect '{name}' was not caught", outcome)
 
 
 def _result(outcome, tries):
@@ -121,6 +140,8 @@ def _options():
     parser.add_argument("--surveys", type=int, default=3, help="Clean runs, which must all end alike.")
     parser.add_argument("--lanes", type=int, default=6, help="Runs at once. Each has a store of its own.")
     parser.add_argument("--plants", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("-v", "--verbose", action="store_true", help="Show progress also with no terminal.")
+    parser.add_argument("--resume", action="store_true", help="Leave out the faults that the last run survived.")
     options = parser.parse_args()
     if unknown := set(options.stages) - STAGES.keys():
         parser.error(f"there is no stage {min(unknown)}")

@@ -69,6 +69,10 @@ class Box:
                 process.join()
 
     @property
+    def boot(self):
+        return (self.folder / "boot").read_text()
+
+    @property
     def log(self):
         return (self.folder / "log").read_text()
 
@@ -101,7 +105,7 @@ class Box:
         """It registers once for each install, and reports each boot."""
         reported = None
         while True:
-            boot = (self.folder / "boot").read_text()
+            boot = self.boot
             if not self.read(JOINED):
                 reported = None
             elif boot and boot != reported:

@@ -27,7 +27,7 @@ class Relay:
 
     async def _carry(self, reader, writer):
         async def pour(source, target, upwards):
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, RuntimeError):  # the second is how uvloop says that it is closed
                 while data := await source.read(1 << 16):
                     if not (upwards and self.swallows):
                         await hub.awake.wait()

@@ -13,6 +13,7 @@ _CHANCE = [
     (r"([0-9a-f]{2}:){5}[0-9a-f]{2}", "MAC"),
     (r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40,}=+|[A-Za-z0-9+/]{80,}", "BASE64"),
     (r"(?<![0-9a-z])[0-9a-f]{8,}(?![0-9a-z])", "ID"),
+    (r"\[ID(,ID)*\]", "[ID]"),  # a network's spent challenges: each attempt uses one
     (r"10([.-])20[.-]0[.-]\d+", "ADDRESS"),
 ]
 _PASSING_FIELDS = {

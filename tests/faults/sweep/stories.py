@@ -33,19 +33,12 @@ async def _token(world, port=LINK_PORT, **spec):
     expiry = f"{now() + timedelta(hours=1):%FT%TZ}"
     await world.create("JoinToken", "join", spec={"secretHash": secret_hash(token.secret), "expiresAt": expiry, **spec})
     world.secrets += [token.secret, PASSWORD]
+    world.token = token
     return token
 
 
 async def _secret(world, name, text, key="value"):
     await world.create("Secret", name, data={key: base64.b64encode(text.encode()).decode()})
-
-
-async def _enrol(world, *names):
-    token = await _token(world, uses=5, autoApprove=True)
-    for name in names:
-        world.add(Box(world, name, token))
-    for name in names:
-        await world.reaches("Host", name, "Available")
 
 
 async def _open_for_machines(world):
@@ -61,21 +54,55 @@ async def _machine(world, name, host):
     await world.create("HostwardMachine", name, spec=spec | {"hostSelector": {"matchLabels": {HOST_NAME_LABEL: host}}})
 
 
-async def _pod(world, name, node):
+async def _pod(world, name, node, grace=0):
     # An owner of a version that is not served is one that the garbage collector cannot find missing.
     owner = {"apiVersion": "test.hostward.dev/v0", "kind": "ReplicaSet", "name": "o", "uid": "u", "controller": True}
-    spec = {"nodeName": node, "containers": [{"name": "c", "image": "none"}], "terminationGracePeriodSeconds": 0}
+    spec = {"nodeName": node, "containers": [{"name": "c", "image": "none"}], "terminationGracePeriodSeconds": grace}
     await world.create("Pod", name, {"ownerReferences": [owner]}, spec=spec | {"automountServiceAccountToken": False})
 
 
 async def enrol(world):
-    await _enrol(world, "h1")
+    world.add(Box(world, "h1", await _token(world, uses=5, autoApprove=True)))
+    await world.reaches("Host", "h1", "Available")
 
 
 async def install(world):
     await _open_for_machines(world)
     await _machine(world, "m1", "h1")
     await world.reaches("HostwardMachine", "m1", "NodeReady")
+
+
+async def second_node(world):
+    world.add(Box(world, "h2", world.token))
+    await _machine(world, "m2", "h2")
+    await world.reaches("HostwardMachine", "m2", "NodeReady")
+
+
+async def maintenance(world):
+    """The pod's replacement has the same name, as a StatefulSet's has."""
+    await _pod(world, "web", "h1")
+    await world.create("NodeMaintenance", "x", spec={"cluster": "edge", "node": "h1", "reboot": True, **AT_ONCE})
+    await world.until("the reboot", lambda: at(world.ledger.get("NodeMaintenance", "x"), "status/phase") == "Succeeded")
+    await world.until(
+        "its agent", lambda: at(world.ledger.get("Host", "h1"), "status/link/bootID") == world.agents[0].boot
+    )
+    await world.delete("NodeMaintenance", "x")
+    await _pod(world, "web", "h1")
+
+
+async def upgrade_first(world):
+    """It ends with the second node waiting for a pod to stop."""
+    await _pod(world, "slow", "h2", grace=3600)
+    await _secret(world, "patch", f"#!/bin/sh\necho upgrade >>{DEEDS}\n")
+    script = {"secretName": "patch", "reboot": True}
+    spec = {"cluster": "edge", "type": "script", "script": script, "drain": AT_ONCE, "maxUnavailable": 1}
+    await world.create("ClusterUpgrade", "u", spec=spec)
+    await world.until("an eviction", lambda: at(world.ledger.get("Pod", "slow"), "metadata/deletionTimestamp"))
+
+
+async def upgrade_last(world):
+    await world.delete("Pod", "slow")
+    await world.reaches("ClusterUpgrade", "u", "Succeeded")
 
 
 async def take_back(world):
@@ -88,34 +115,8 @@ async def take_back(world):
     await world.reaches("Host", "h1", "Available")
 
 
-async def two_nodes(world):
-    await _enrol(world, "h1", "h2")
-    await _open_for_machines(world)
-    for number in "12":
-        await _machine(world, f"m{number}", f"h{number}")
-    for number in "12":
-        await world.reaches("HostwardMachine", f"m{number}", "NodeReady")
-
-
-async def maintenance(world):
-    """The pod's replacement has the same name, as a StatefulSet's has."""
-    await _pod(world, "web", "h1")
-    await world.create("NodeMaintenance", "x", spec={"cluster": "edge", "node": "h1", "reboot": True, **AT_ONCE})
-    await world.until("the reboot", lambda: at(world.ledger.get("NodeMaintenance", "x"), "status/phase") == "Succeeded")
-    await world.delete("NodeMaintenance", "x")
-    await _pod(world, "web", "h1")
-
-
-async def upgrade(world):
-    await _secret(world, "patch", f"#!/bin/sh\necho upgrade >>{DEEDS}\n")
-    script = {"secretName": "patch", "reboot": True}
-    spec = {"cluster": "edge", "type": "script", "script": script, "drain": AT_ONCE, "maxUnavailable": 1}
-    await world.create("ClusterUpgrade", "u", spec=spec)
-    await world.reaches("ClusterUpgrade", "u", "Succeeded")
-
-
 async def two_users(world):
-    await _enrol(world, "h1")
+    await enrol(world)
     await world.create("HostGrant", "team", spec={"namespace": TEAM})
     await world.create("HostPool", "default", spec={"replicas": 1})
     await world.create("HostUser", "dana", spec={"login": "dana", "keys": [LEAVER.line], "sudo": True})
@@ -197,11 +198,10 @@ async def uninstall_capability(world):
 
 
 STORIES = {
-    "machine": (enrol, install, take_back),
-    "cluster": (two_nodes, maintenance, upgrade),
+    "node": (enrol, install, maintenance, second_node, upgrade_first, upgrade_last, take_back),
     "users": (two_users, revoke_keys),
     "network": (stock, lend_with_addresses, give_addresses_back),
     "capability": (topology_runs, uninstall_capability),
 }
-SCENERY = (two_nodes, two_users, stock, topology_runs)
+SCENERY = (second_node, two_users, stock, topology_runs)
 """Stages that only prepare for the next, and get no faults."""

@@ -40,7 +40,7 @@ class World:
     def __init__(self, lane):
         self.lane, self.client, self.ledger = lane, lane.client, lane.ledger
         self.agents, self.secrets, self.watchers = [], [], []
-        self.complaints, self.trace = [], []
+        self.complaints, self.trace, self.token = [], [], None
         self.last_write, self.fault, self.listing = time.monotonic(), None, False
         self._hubs, self._lasting, self._passing = [], [], []
         self._counts, self._points, self._aim, self._writes, self._in_flight = collections.Counter(), {}, None, 0, 0
@@ -69,7 +69,7 @@ class World:
         self.last_write = time.monotonic()
 
     async def delete(self, kind, name):
-        await self.client.request("DELETE", path_of(kind, TEAM, name))
+        await self.client.request("DELETE", path_of(kind, TEAM, name), {"gracePeriodSeconds": 0})
         await self.until(f"{kind} {name} to go", lambda: not self.ledger.get(kind, name))
 
     async def reaches(self, kind, name, reason):
