@@ -20,6 +20,10 @@ class Refuse(HostwardError):
         self.refusal = pb.Refusal(reason=reason, message=message)
 
 
+class NotYet(Exception):
+    """A setting has to wait for its turn, and its source will wake the connection then. It is no failure."""
+
+
 def revoked(host: Host) -> Refuse:
     return Refuse(pb.Refusal.REVOKED, f"The key of host {host.name} is revoked. Ask the hub's administrator.")
 

@@ -24,9 +24,11 @@ from hostward.base.json_text import decode_json
 from hostward.base.text import printable
 from hostward.hub.caches import Context
 from hostward.hub.features.access import decide
+from hostward.hub.features.access.desks import Desks
 from hostward.hub.features.access.plans import Plans
 from hostward.hub.features.access.rosters import NOBODY, Listed, Shelf
 from hostward.hub.features.access.shared import SharedRequests
+from hostward.hub.gateway.protocols import NotYet
 from hostward.kube.codec import to_json
 from hostward.kube.errors import Conflict
 from hostward.kube.rate import Bucket
@@ -72,6 +74,7 @@ class AccessSource:
         self.context = context
         self.plans = Plans(context.caches)
         self.shelf = Shelf()
+        self.desks = Desks()
         self.shared = SharedRequests(context.client)
         self.read = functools.lru_cache(8)(self._read)  # most hosts say the same
         self.offer = functools.lru_cache(8)(self._offer)
@@ -84,6 +87,7 @@ class AccessSource:
                 wake(host.name)
 
         self.plans.on_change(wake)
+        self.desks.on_turn(wake)
         caches.rosters.subscribe(roster_changed)
 
     def open(self, host: Host) -> "_Channel":
@@ -145,7 +149,7 @@ class _Channel:
             # comes after the read finds the write.
             await self._store(host, checked=True)
             await self._source.shared.check(new)
-        except HostwardError:
+        except (HostwardError, NotYet):
             self._offered = before
             raise
 
@@ -168,6 +172,10 @@ class _Channel:
         return AccessStatus(confirmed=confirmed, offered=self._offered.name, error=self._error, repair=self._repair)
 
     async def _store(self, host: Host, *, checked: bool) -> None:
+        with self._source.desks.taken_by(host.name):
+            await self._write(host, checked=checked)
+
+    async def _write(self, host: Host, *, checked: bool) -> None:
         status, before = self._status(), self._stored
         await self._make_rosters()
         fields = dict.fromkeys(AccessStatus.__struct_encode_fields__) | to_json(status)
