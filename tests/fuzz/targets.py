@@ -21,7 +21,7 @@ from hostward.base.files import decode_text
 from hostward.bootstrap import distributions, standalone
 from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config
 from hostward.bootstrap.cluster_settings import read_config, read_manifest
-from hostward.cli.upgrade_request import parse_window
+from hostward.cli.upgrade.request import parse_window
 from hostward.cli.user import key_files
 from hostward.hub.backup import file, restoring
 from hostward.hub.features.access import channel

@@ -1,1 +1,1 @@
-"""The `hostward` command, one module a noun."""
+"""The `hostward` command: a module for each noun, or a package if it needs several."""

@@ -9,10 +9,10 @@ from typer import Argument, Option
 
 from hostward.base.errors import InputError
 from hostward.cli import output
-from hostward.cli.backup_stores import BinDir, Context, opened, refuse_two_stores, summary
 from hostward.cli.main import new_app
 from hostward.cli.options import DryRun, Format, Output
-from hostward.cli.store import _access
+from hostward.cli.shared.backup_stores import BinDir, Context, opened, refuse_two_stores, summary
+from hostward.cli.store import find_access
 from hostward.hub.backup import file
 from hostward.hub.backup.contents import Backup
 from hostward.hub.backup.taking import take_backup
@@ -49,7 +49,7 @@ def backup(
         with folder.for_reading() as stopped:
             taken = asyncio.run(take(stopped))
     else:
-        taken = asyncio.run(take(_access(folder.kubeconfig if folder else kubeconfig, context)))
+        taken = asyncio.run(take(find_access(folder.kubeconfig if folder else kubeconfig, context)))
     data = file.encode(taken)
     if not dry_run:
         file.write(path, data)

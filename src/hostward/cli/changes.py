@@ -1,5 +1,6 @@
 """Creating and deleting resources so that a command can be run twice."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -8,13 +9,14 @@ from msgspec.structs import replace
 from hostward.api.core import Secret
 from hostward.api.machines import SECRET_KEY
 from hostward.api.meta import ObjectMeta, Resource
-from hostward.api.names import MANAGED_BY
+from hostward.api.names import FORCE_DELETE, MANAGED_BY
 from hostward.base.errors import HostwardError, InputError
 from hostward.cli import output
 from hostward.cli.options import Format, confirm
 from hostward.cli.store import Store
 from hostward.kube.client import retry_on_conflict
 from hostward.kube.codec import merge_patch, to_json
+from hostward.kube.errors import NotFound
 
 T = TypeVar("T", bound=Resource)
 
@@ -85,6 +87,12 @@ async def delete(
         output.say(f"Deleted {noun} {name}. {effect}")
 
 
+async def force_deletion(store: Store, resource: Resource) -> None:
+    """Tell the hub not to wait for anything. One that has gone already had nothing to wait for."""
+    with contextlib.suppress(NotFound):
+        await store.client.patch(resource, {"metadata": {"annotations": {FORCE_DELETE: "true"}}}, checked=False)
+
+
 def data_secret(store: Store, name: str, data: bytes) -> Secret:
     metadata = ObjectMeta(name=name, namespace=store.namespace, labels={MANAGED_BY: "hostward"})
     return Secret(metadata=metadata, data={SECRET_KEY: data})
@@ -114,3 +122,7 @@ async def delete_own_secret(store: Store, name: str) -> None:
 
 def _is_ours(secret: Secret) -> bool:
     return secret.metadata.labels.get(MANAGED_BY) == "hostward"
+
+
+def owned(secret: Secret, owner: Resource) -> Secret:
+    return replace(secret, metadata=replace(secret.metadata, owner_references=(owner.as_owner(),)))

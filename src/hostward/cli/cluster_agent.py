@@ -12,9 +12,10 @@ from hostward.api.names import CLUSTER_AGENT
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text, read_input
-from hostward.cli import beside_cluster
-from hostward.cli.beside_cluster import LINGER_IN_POD, Bind, Debug, Kubeconfig, KubeContext
 from hostward.cli.main import new_app
+from hostward.cli.shared import beside_cluster
+from hostward.cli.shared.beside_cluster import LINGER_IN_POD, Bind, Debug, Kubeconfig, KubeContext
+from hostward.cli.shared.process import prepare_for_grpc
 from hostward.wire.patterns import LABEL
 from hostward.wire.token import parse_token
 
@@ -38,8 +39,7 @@ def run(
     token = parse_token(decode_text(read_input(token_file, 64 * 1024), str(token_file))) if token_file else None
     as_pod = beside_cluster.runs_as_pod(kubeconfig, context)
 
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # a kubeconfig's plugin is a child, which gRPC's handlers can crash
+    prepare_for_grpc()
     import uvloop
 
     from hostward.cluster.agent import main

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from hostward.api import crds
 from hostward.base.errors import HostwardError
-from hostward.cli.main import NOUNS, command_of, new_app
+from hostward.cli.main import NOUNS, SHARED_FLAGS, command_of, new_app
 from hostward.cli.names import Names
 from hostward.cli.store import Store, command
 from hostward.kube.codec import header_of
@@ -22,7 +22,6 @@ app = new_app()
 _lister = new_app()
 
 _PATIENCE = 3.0
-_SHARED = ("--kubeconfig", "--context", "--namespace", "-n")
 
 
 class Shell(StrEnum):
@@ -79,11 +78,11 @@ def _candidates(before: list[str], current: str) -> Iterator[str]:
         if word.startswith("-"):
             flag, equals, value = word.partition("=")
             option = next((each for each in _parameters(found, "option") if flag in each.opts), None)
-            takes_the_next = not equals and (flag in _SHARED or (option and not option.is_flag))
+            takes_the_next = not equals and (flag in SHARED_FLAGS or (option and not option.is_flag))
             if takes_the_next and (value := next(words, "\0")) == "\0":
                 yield from _values(found, option, shared) if option else ()
                 return
-            shared += [flag, value] if flag in _SHARED else []
+            shared += [flag, value] if flag in SHARED_FLAGS else []
         elif found is None:
             if word not in NOUNS or word == "agent":  # which has a parser of its own, for hosts
                 return

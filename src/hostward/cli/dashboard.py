@@ -13,10 +13,10 @@ from hostward.base.clock import format_duration
 from hostward.base.files import write_atomic
 from hostward.base.net import host_port
 from hostward.cli import output
-from hostward.cli.fleet import team_asked_for
 from hostward.cli.hub_port import call_hub
 from hostward.cli.main import new_app
 from hostward.cli.options import Format, Output
+from hostward.cli.shared.fleet import team_asked_for
 from hostward.cli.store import Store, command
 
 app = new_app()

@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 from hostward.base.net import clean_host
-from hostward.cli import lab
 from hostward.cli.main import new_app
 from hostward.cli.options import Yes
 from hostward.cli.places import cache_dir
+from hostward.cli.shared import lab_machine
 
 app = new_app()
 
@@ -38,9 +38,9 @@ def demo(
             address = clean_host(typer.prompt(question, default=show.LOOPBACK))
         show.hub_alone(reason, address or show.LOOPBACK, stay=stay)
         return
-    lab.get_ready(yes=True)
-    lab.become_root(announced=True)
-    show.with_lab(cache_dir(), lab.invoker(), lab.how_to_explore if stay else None)
+    lab_machine.get_ready(yes=True)
+    lab_machine.become_root(announced=True)
+    show.with_lab(cache_dir(), lab_machine.invoker(), lab_machine.how_to_explore if stay else None)
 
 
 def _why_no_lab(*, yes: bool) -> str | None:
@@ -48,7 +48,7 @@ def _why_no_lab(*, yes: bool) -> str | None:
     from hostward.lab import prerequisites
 
     ask = sys.stdin.isatty() and not yes
-    wanted = lab.wanted_of_root()
+    wanted = lab_machine.wanted_of_root()
     if os.geteuid() == 0:
         if reason := prerequisites.obstacle():
             return reason
@@ -64,7 +64,7 @@ def _why_no_lab(*, yes: bool) -> str | None:
     quiet = [] if sys.stdin.isatty() else ["--non-interactive"]
     if subprocess.run(["sudo", *quiet, "true"]).returncode:
         return "lab hosts need root, and sudo did not give it"
-    checked = subprocess.run(lab.with_sudo(["lab", "obstacle"]), stdout=subprocess.PIPE, text=True)
+    checked = subprocess.run(lab_machine.with_sudo(["lab", "obstacle"]), stdout=subprocess.PIPE, text=True)
     return "Hostward could not be run with sudo" if checked.returncode else checked.stdout.strip() or None
 
 

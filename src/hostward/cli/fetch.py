@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shlex
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -16,19 +15,14 @@ from hostward.base.files import locked_folder
 from hostward.base.text import counted
 from hostward.cli import places
 from hostward.cli.main import new_app
-from hostward.cli.options import DryRun
+from hostward.cli.options import Architecture, DryRun
 from hostward.cli.output import say, warn
-from hostward.cli.release import RuntimeVersion, version_number
+from hostward.cli.shared.releases import FromUrl, NoRuntime, RuntimeFromUrl, RuntimeVersion, version_number
 from hostward.hub.offline import mirror
 from hostward.hub.offline.folder import OfflineFolder, this_architecture
 from hostward.hub.release_sources import RuntimeSource, find_release
 
 app = new_app()
-
-
-class Architecture(StrEnum):
-    AMD64 = "amd64"
-    ARM64 = "arm64"
 
 
 @app.command()
@@ -40,14 +34,12 @@ def fetch(
     ] = None,
     arch: Annotated[list[Architecture] | None, Option(help="The hosts' architecture. Default: both")] = None,
     hub_arch: Annotated[Architecture | None, Option(help="The hub's. Default: this machine's")] = None,
-    from_url: Annotated[str | None, Option(metavar="BASE", help="A mirror. Default: the official downloads.")] = None,
-    runtime_from_url: Annotated[
-        str | None, Option(metavar="BASE", help="A mirror of GitHub, for the container runtime. Default: --from-url.")
-    ] = None,
+    from_url: FromUrl = None,
+    runtime_from_url: RuntimeFromUrl = None,
     containerd: RuntimeVersion = RuntimeSource.containerd,
     runc: RuntimeVersion = RuntimeSource.runc,
     cni_plugins: RuntimeVersion = RuntimeSource.cni_plugins,
-    no_runtime: Annotated[bool, Option("--no-runtime", help="Leave the container runtime out.")] = False,
+    no_runtime: NoRuntime = False,
     dry_run: DryRun = False,
 ) -> None:
     """Download the store's programs, the agent and Kubernetes into a folder, for `hostward hub --offline`."""

@@ -42,6 +42,7 @@ NOUNS = {
     "lab": "Run real test hosts and a real cluster on this machine.",
     "demo": "Watch three hosts enrol, join a cluster and come back clean.",
 }
+SHARED_FLAGS = ("--kubeconfig", "--context", "--namespace", "-n")
 
 
 class _Nouns(TyperGroup):
@@ -89,7 +90,7 @@ def _with_shared_options_last(arguments: list[str]) -> list[str]:
     shared: list[str] = []
     rest = list(arguments)
     while rest and len(words) < 2:
-        if rest[0].partition("=")[0] in ("--kubeconfig", "--context", "--namespace", "-n"):
+        if rest[0].partition("=")[0] in SHARED_FLAGS:
             size = 1 if "=" in rest[0] else 2
             shared, rest = [*shared, *rest[:size]], rest[size:]
         elif rest[0].startswith("-"):

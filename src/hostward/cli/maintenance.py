@@ -1,7 +1,5 @@
 """`hostward maintenance`."""
 
-import contextlib
-import sys
 from datetime import timedelta
 from typing import Annotated, Any
 
@@ -10,12 +8,11 @@ from typer import Argument, Option
 
 from hostward.api.maintenances import MaintenancePhase, NodeMaintenance, NodeMaintenanceSpec
 from hostward.api.meta import ObjectMeta, find_condition
-from hostward.api.names import ATTEMPT, FORCE_DELETE, attempt_of, is_paused
+from hostward.api.names import ATTEMPT, attempt_of, is_paused
 from hostward.base.clock import go_duration, now, parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError, describe
 from hostward.cli import changes, output
 from hostward.cli.main import new_app
-from hostward.cli.nodes import Cluster, NodeSelector, choose_cluster, choose_nodes, name_for
 from hostward.cli.options import (
     AllTeams,
     DrainTimeout,
@@ -29,9 +26,9 @@ from hostward.cli.options import (
     checked_name,
     confirm,
 )
+from hostward.cli.shared.nodes import Cluster, NodeSelector, choose_cluster, choose_nodes, name_for
 from hostward.cli.store import Store, command
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
-from hostward.kube.errors import NotFound
 
 app = new_app(no_args_is_help=True)
 
@@ -105,7 +102,7 @@ async def start(
         return
     if reboot or selector:
         confirm(f"This will {what}. Go on?", yes)
-    with contextlib.redirect_stdout(sys.stdout if form is Format.TEXT else sys.stderr):
+    with output.aside_from(form):
         stored = await _run(store, wanted, given, parallel if reboot else len(wanted), None if no_wait else seconds)
     if form is not Format.TEXT:
         output.manifests(stored, form)
@@ -154,9 +151,7 @@ async def end(
             output.say(f"Would end maintenance {maintenance.name}, of node {maintenance.spec.node}.")
             continue
         if force:
-            with contextlib.suppress(NotFound):
-                forced = {"metadata": {"annotations": {FORCE_DELETE: "true"}}}
-                await store.client.patch(maintenance, forced, checked=False)
+            await changes.force_deletion(store, maintenance)
         await store.client.delete(maintenance)
 
     def judge(name: str, found: NodeMaintenance | None) -> Verdict:

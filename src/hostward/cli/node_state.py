@@ -13,9 +13,9 @@ from typer import Argument, Option
 
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
-from hostward.cli import beside_cluster
-from hostward.cli.beside_cluster import LINGER_IN_POD, LOOPBACK, Bind, Debug, Kubeconfig, KubeContext
 from hostward.cli.main import new_app
+from hostward.cli.shared import beside_cluster
+from hostward.cli.shared.beside_cluster import LINGER_IN_POD, LOOPBACK, Bind, Debug, Kubeconfig, KubeContext
 from hostward.cluster.node_state.client import IN_CLUSTER_URL, NodeStateClient
 from hostward.cluster.node_state.hook import Hook, Stopped
 from hostward.cluster.node_state.state import MOST_WAITING, PORT, State

@@ -17,6 +17,11 @@ class Format(StrEnum):
     YAML = "yaml"
 
 
+class Architecture(StrEnum):
+    AMD64 = "amd64"
+    ARM64 = "arm64"
+
+
 Output = Annotated[Format, Option("--output", "-o", help="The form of the output.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]

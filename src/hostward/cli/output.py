@@ -1,5 +1,6 @@
 """Printing tables and documents."""
 
+import contextlib
 import csv
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -24,8 +25,18 @@ def say(text: str) -> None:
     print(printable(text), flush=True)
 
 
+def note(text: str) -> None:
+    """Progress and trouble, on standard error."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
 def warn(text: str) -> None:
-    print(printable(f"Warning: {text}"), file=sys.stderr, flush=True)
+    note(f"Warning: {text}")
+
+
+def aside_from(form: Format) -> contextlib.AbstractContextManager[object]:
+    """Where standard output is to be a document, what is said in the block goes to standard error."""
+    return contextlib.redirect_stdout(sys.stdout if form is Format.TEXT else sys.stderr)
 
 
 def document(value: Any, form: Format) -> None:

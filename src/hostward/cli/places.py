@@ -22,3 +22,7 @@ def installed_hub_link() -> Path:
 def last_hub_link() -> Path:
     """A link to the data folder of the embedded hub that this user started last."""
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "hostward" / "hub"
+
+
+def named_kubeconfigs() -> list[Path]:
+    return [Path(path) for path in os.environ.get("KUBECONFIG", "").split(os.pathsep) if path]

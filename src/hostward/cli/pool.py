@@ -13,7 +13,7 @@ from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, PartialError
 from hostward.base.sizes import parse_size
 from hostward.base.text import counted
-from hostward.cli import changes, host_view, output
+from hostward.cli import changes, output
 from hostward.cli.main import new_app
 from hostward.cli.names import PoolName
 from hostward.cli.options import (
@@ -28,6 +28,7 @@ from hostward.cli.options import (
     checked_name,
     confirm,
 )
+from hostward.cli.shared.hosts import visible_hosts
 from hostward.cli.store import Store, command
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.kube.codec import decode_object, manifest_of
@@ -120,7 +121,7 @@ async def list_pools(store: Store, all_teams: AllTeams = False, form: Output = F
 async def show(store: Store, name: PoolName, form: Output = Format.TEXT) -> None:
     """Show how a pool stands, and its hosts. With -o json: {"pool", "hosts"}."""
     pool = await store.require(HostPool, name, "pool")
-    visible = (decode_object(item, Host) for item in await host_view.visible_hosts(store))
+    visible = (decode_object(item, Host) for item in await visible_hosts(store))
     hosts = [host for host in visible if host.spec.pool and host.spec.pool.key == pool.key]
     if form is not Format.TEXT:
         return output.document({"pool": manifest_of(pool), "hosts": list(map(manifest_of, hosts))}, form)

@@ -1,6 +1,5 @@
 """`hostward release`."""
 
-import re
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -11,28 +10,26 @@ from hostward.base.errors import InputError
 from hostward.cli import changes, output
 from hostward.cli.main import new_app
 from hostward.cli.options import DryRun, Format, Output, Yes
+from hostward.cli.shared.releases import FromUrl, NoRuntime, RuntimeFromUrl, RuntimeVersion, version_number
 from hostward.cli.store import Store, command
 from hostward.hub.release_sources import RuntimeSource, find_release, name_of
 
 app = new_app(no_args_is_help=True)
 
 VersionArgument = Annotated[str, Argument(help="Such as 1.34.3, 1.34.3+k3s1 or 1.34.3+rke2r1.")]
-RuntimeVersion = Annotated[str, Option(metavar="VERSION", help="For hosts that lack it.")]
 
 
 @command(app, "add")
 async def add(
     store: Store,
     version: VersionArgument,
-    from_url: Annotated[str | None, Option(metavar="BASE", help="A mirror. Default: the official downloads.")] = None,
+    from_url: FromUrl = None,
     images: Annotated[bool, Option("--images", help="For k3s and RKE2: also the archive of their images.")] = False,
-    runtime_from_url: Annotated[
-        str | None, Option(metavar="BASE", help="A mirror of GitHub, for the container runtime. Default: --from-url.")
-    ] = None,
+    runtime_from_url: RuntimeFromUrl = None,
     containerd: RuntimeVersion = RuntimeSource.containerd,
     runc: RuntimeVersion = RuntimeSource.runc,
     cni_plugins: RuntimeVersion = RuntimeSource.cni_plugins,
-    no_runtime: Annotated[bool, Option("--no-runtime", help="Leave the container runtime out.")] = False,
+    no_runtime: NoRuntime = False,
     dry_run: DryRun = False,
     form: Output = Format.TEXT,
 ) -> None:
@@ -68,13 +65,6 @@ async def delete(store: Store, version: VersionArgument, dry_run: DryRun = False
     """Delete a release."""
     name = name_of(clean_version(version))
     await changes.delete(store, KubernetesRelease, name, "release", "Nodes that run it stay as they are.", dry_run, yes)
-
-
-def version_number(program: str, text: str) -> str:
-    number = text.strip().lower().removeprefix("v")
-    if not re.fullmatch(r"[0-9]+(\.[0-9]+){2}(-[.0-9a-z]+)?", number):
-        raise InputError(f"--{program.replace('_', '-')} needs a version with three numbers, such as 1.2.3.")
-    return number
 
 
 def _architectures(release: KubernetesRelease) -> list[str]:

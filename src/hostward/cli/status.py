@@ -10,9 +10,9 @@ from typer import Option
 from hostward.base.clock import now
 from hostward.base.text import counted
 from hostward.cli import output
-from hostward.cli.fleet import read_fleet, team_asked_for
 from hostward.cli.main import new_app
 from hostward.cli.options import Format, Output
+from hostward.cli.shared.fleet import read_fleet, team_asked_for
 from hostward.cli.store import Store, command
 from hostward.hub.diagnosis.standing import Level
 from hostward.hub.diagnosis.summary import Group, Summary, summarise

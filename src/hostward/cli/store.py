@@ -5,7 +5,7 @@ import functools
 import inspect
 import logging
 import os
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -18,7 +18,9 @@ from hostward.api.hub_address import PublishedAddress
 from hostward.api.meta import Resource
 from hostward.api.names import ADDRESS_CONFIG_MAP, SYSTEM_NAMESPACE
 from hostward.base.errors import HostwardError, InputError, describe
+from hostward.base.json_text import decode_json
 from hostward.cli import places
+from hostward.cli.main import new_app
 from hostward.cli.options import checked_name
 from hostward.kube import config
 from hostward.kube.client import Client
@@ -56,6 +58,11 @@ class Store:
             raise InputError(f"There is no {noun} {name}{where}. See: hostward {noun} list")
         return found
 
+    async def user(self) -> str:
+        """The name by which the store knows whoever runs the command."""
+        review = await self.client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+        return str(decode_json(review)["status"]["userInfo"]["username"])
+
     async def hub(self) -> PublishedAddress:
         found = await self.client.get(ConfigMap, ADDRESS_CONFIG_MAP, SYSTEM_NAMESPACE)
         if found is None:
@@ -70,7 +77,7 @@ def command(app: typer.Typer, name: str) -> Callable[[Body], Body]:
         @functools.wraps(body)
         def run(kubeconfig: Path | None, context: str | None, namespace: str | None, **options: Any) -> None:
             logging.disable(logging.WARNING)  # a command reports by its output and its exit code
-            asyncio.run(_with_store(body, _access(kubeconfig, context), namespace, options))
+            asyncio.run(_with_store(body, find_access(kubeconfig, context), namespace, options))
 
         own = list(inspect.signature(body).parameters.values())[1:]
         shared = [
@@ -83,6 +90,14 @@ def command(app: typer.Typer, name: str) -> Callable[[Body], Body]:
         return body
 
     return register
+
+
+def group(commands: Mapping[str, Body]) -> typer.Typer:
+    """A noun whose commands all use the store."""
+    app = new_app(no_args_is_help=True)
+    for name, body in commands.items():
+        command(app, name)(body)
+    return app
 
 
 async def _with_store(body: Body, access: config.Access, namespace: str | None, options: dict[str, Any]) -> None:
@@ -114,9 +129,9 @@ def _local_hubs() -> list[Path]:
     return [places.last_hub_link() / "kubeconfig", places.installed_hub_link() / "kubeconfig"]
 
 
-def _access(kubeconfig: Path | None, context: str | None) -> config.Access:
+def find_access(kubeconfig: Path | None, context: str | None) -> config.Access:
     """The flag, then $KUBECONFIG, then a local embedded hub, then kubectl's own default, then a pod's account."""
-    named = [kubeconfig] if kubeconfig else [Path(p) for p in os.environ.get("KUBECONFIG", "").split(os.pathsep) if p]
+    named = [kubeconfig] if kubeconfig else places.named_kubeconfigs()
     local = [] if context else _local_hubs()
     usual = (*local, Path.home() / ".kube/config", places.default_data_dir() / "kubeconfig")
     if paths := named or [path for path in usual if os.path.exists(path)][:1]:

@@ -18,8 +18,8 @@ from hostward.base.text import counted
 from hostward.cli import output
 from hostward.cli.hub_port import call_hub
 from hostward.cli.main import new_app
-from hostward.cli.nodes import Cluster, choose_cluster
 from hostward.cli.options import AllTeams, Format, Output
+from hostward.cli.shared.nodes import Cluster, choose_cluster
 from hostward.cli.store import Store, command
 from hostward.hub.features.topology.dot import dot_of
 from hostward.hub.features.topology.model import ClusterImpact, Freshness, Graph, Impact, Topology

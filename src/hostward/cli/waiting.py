@@ -1,7 +1,6 @@
 """Following resources until they get somewhere, with a line for each change on the way."""
 
 import asyncio
-import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -11,7 +10,6 @@ from hostward.api.names import is_paused
 from hostward.base.clock import format_duration
 from hostward.base.errors import HostwardError, PartialError
 from hostward.base.supervise import running, wait_for_event
-from hostward.base.text import printable
 from hostward.cli import output
 from hostward.cli.store import Store
 from hostward.kube.informer import Informer
@@ -73,7 +71,7 @@ def _show(name: str, verdict: Verdict) -> None:
     if isinstance(verdict, Done):
         output.say(verdict.text)
     else:
-        print(printable(f"{name}: {verdict.text}"), file=sys.stderr, flush=True)
+        output.note(f"{name}: {verdict.text}")
 
 
 async def until_ready(

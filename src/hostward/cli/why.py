@@ -10,10 +10,10 @@ from typer import Argument
 from hostward.api.meta import Resource
 from hostward.api.tasks import HostTask
 from hostward.cli import output
-from hostward.cli.fleet import read_fleet, team_asked_for
 from hostward.cli.main import new_app
 from hostward.cli.names import Names
 from hostward.cli.options import Format, Output
+from hostward.cli.shared.fleet import read_fleet, team_asked_for
 from hostward.cli.store import Store, command
 from hostward.hub.diagnosis.causes import chain_from, task_behind
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, Explanation, Hop, explain, subjects

@@ -1,11 +1,12 @@
 """`hostward agents`."""
 
 from hostward.cli.agents import listing, moving, upgrading
-from hostward.cli.main import new_app
-from hostward.cli.store import command
+from hostward.cli.store import group
 
-app = new_app(no_args_is_help=True)
-
-command(app, "list")(listing.list_agents)
-command(app, "upgrade")(upgrading.upgrade)
-command(app, "move")(moving.move)
+app = group(
+    {
+        "list": listing.list_agents,
+        "upgrade": upgrading.upgrade,
+        "move": moving.move,
+    }
+)

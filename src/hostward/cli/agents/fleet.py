@@ -1,12 +1,13 @@
-"""Reading the agents, and the build that the hub has for them."""
+"""Reading the agents and the build that the hub has for them, and storing what is wished of them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import msgspec
 
-from hostward.api.agents import AgentUpgrade
+from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.hosts import Host
 from hostward.api.names import attempt_of
 from hostward.api.selectors import Selector
@@ -14,8 +15,11 @@ from hostward.api.tasks import HostTask
 from hostward.base.errors import HostwardError
 from hostward.cli.hub_port import call_hub
 from hostward.cli.store import Store
-from hostward.hub.features.agents.standing import Standing, standing
+from hostward.hub.features.agents.standing import Standing, State, standing
+from hostward.kube.codec import merge_patch, to_json
 from hostward.kube.errors import Forbidden
+
+Wish = TypeVar("Wish", AgentUpgrade, AgentMove)
 
 
 class HubBuild(msgspec.Struct, frozen=True):
@@ -59,3 +63,15 @@ class Fleet:
             return max((attempt_of(each) for each in retrying if each.spec.selector.matches(host.labels)), default=1)
 
         return [standing(host, by_host[host.name], build, attempt(host)) for host in self.hosts]
+
+
+async def put(store: Store, wanted: Wish) -> Wish:
+    if not (found := await store.client.get(type(wanted), wanted.name)):
+        return await store.client.create(wanted)
+    spec = merge_patch(to_json(found.spec), to_json(wanted.spec))
+    return await store.client.patch(found, {"metadata": {"annotations": wanted.metadata.annotations}, "spec": spec})
+
+
+def tally(standings: Iterable[Standing]) -> str:
+    counts = Counter(each.state for each in standings)
+    return ", ".join(f"{counts[state]:,} {state.lower()}" for state in State if counts[state])

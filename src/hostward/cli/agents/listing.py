@@ -1,6 +1,5 @@
 """`hostward agents list`."""
 
-from collections import Counter
 from typing import Annotated
 
 import msgspec
@@ -12,7 +11,7 @@ from hostward.api.meta import ready_message
 from hostward.api.selectors import parse_selector
 from hostward.base.text import counted
 from hostward.cli import output
-from hostward.cli.agents.fleet import Fleet, hub_build, upgrades_of
+from hostward.cli.agents.fleet import Fleet, hub_build, tally, upgrades_of
 from hostward.cli.options import Format, HostSelector, Output
 from hostward.cli.store import Store
 from hostward.hub.features.agents import progress
@@ -65,8 +64,7 @@ async def list_agents(
         headings = ["NAME", "ONLINE", "ARCH", "VERSION", "BUILD", "STATE", *(["MOVE"] if move else []), "NOTE"]
         output.table(headings, (_cells(row, moving=bool(move)) for row in shown))
         output.say("")
-    tally = Counter(each.state for each in hosts)
-    parts = ", ".join(f"{tally[state]:,} {state.lower()}" for state in State if tally[state])
+    parts = tally(hosts)
     output.say(f"The hub has {hub.version}, build {hub.build}. {counted(len(hosts), 'host')}: {parts or 'none'}.")
     for upgrade in (each for each in upgrades if each.spec.build == hub.build):
         output.say(

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import ipaddress
 import re
-import sys
 from typing import Annotated
 
 from typer import Option
@@ -17,15 +16,14 @@ from hostward.api.names import is_paused, pause_of
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError
 from hostward.base.supervise import running
-from hostward.base.text import counted, printable
+from hostward.base.text import counted
 from hostward.cli import changes, output
-from hostward.cli.agents.fleet import upgrades_of
+from hostward.cli.agents.fleet import put, upgrades_of
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout
 from hostward.cli.store import Store
 from hostward.hub.features.agents import progress
 from hostward.hub.status import Why
 from hostward.kube.client import retry_on_conflict
-from hostward.kube.codec import merge_patch, to_json
 from hostward.kube.informer import Informer
 from hostward.wire.hub_move import checked_host
 
@@ -62,7 +60,7 @@ async def move(
     wanted = AgentMove(metadata=ObjectMeta(name=MOVE_NAME), spec=spec)
     if changes.previewed([wanted], dry_run, form, f"tell every agent to move to {spec}"):
         return None
-    stored = await retry_on_conflict(lambda: _put(store, wanted))
+    stored = await retry_on_conflict(lambda: put(store, wanted))
     if form is Format.TEXT:
         output.say(f"Telling every agent to move to {spec}.")
     else:
@@ -79,12 +77,6 @@ async def _cancel(store: Store, dry_run: bool) -> None:
         await store.client.delete(found)
     verb = "Would cancel" if dry_run else "Cancelled"
     return output.say(f"{verb} the move to {found.spec}. Agents that have moved stay there.")
-
-
-async def _put(store: Store, wanted: AgentMove) -> AgentMove:
-    if not (found := await store.client.get(AgentMove, MOVE_NAME)):
-        return await store.client.create(wanted)
-    return await store.client.patch(found, {"spec": merge_patch(to_json(found.spec), to_json(wanted.spec))})
 
 
 def parse_place(text: str) -> tuple[str, int | None]:
@@ -136,7 +128,7 @@ def _sum_up(answers: dict[str, Why], *, quiet: bool) -> None:
         name, message = next(iter(told.items()))
         output.say(f"Such as {name}: {message}")
     for name, message in list(untold.items())[:_SHOWN]:
-        print(printable(f"{name}: {message}"), file=sys.stderr, flush=True)
+        output.note(f"{name}: {message}")
     if untold:
         lack = f"{len(untold):,} of {counted(len(answers), 'agent')} DO NOT HAVE the new address."
         kind = PartialError if moved or told else HostwardError

@@ -1,8 +1,6 @@
 """`hostward agents upgrade`."""
 
 import hashlib
-import sys
-from collections import Counter
 from typing import Annotated
 
 from msgspec.structs import replace
@@ -15,15 +13,14 @@ from hostward.api.names import ATTEMPT, HOST_NAME_LABEL, attempt_of, is_paused, 
 from hostward.api.selectors import Requirement, Selector, parse_selector
 from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError
-from hostward.base.text import counted, printable
+from hostward.base.text import counted
 from hostward.cli import changes, output
-from hostward.cli.agents.fleet import Fleet, hub_build, upgrades_of
+from hostward.cli.agents.fleet import Fleet, hub_build, put, tally, upgrades_of
 from hostward.cli.options import DryRun, Format, HostSelector, NoWait, Output, Timeout, checked_name
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.hub.features.agents.standing import State
 from hostward.kube.client import retry_on_conflict
-from hostward.kube.codec import merge_patch, to_json
 
 _MOST_NAMES = 256
 _SHOWN = 10
@@ -76,14 +73,13 @@ async def upgrade(
         attempt = max(attempt, 1 + max(ended))
     wanted = AgentUpgrade(metadata=ObjectMeta(name=name, annotations={ATTEMPT: str(attempt)}), spec=spec)
 
-    tally = Counter(each.state for each in fleet.standings(hub.build, [wanted]))
-    parts = ", ".join(f"{tally[state]:,} {state.lower()}" for state in State if tally[state])
+    parts = tally(fleet.standings(hub.build, [wanted]))
     what = f"{counted(len(fleet.hosts), 'host')} to {hub.version}, build {hub.build} (now {parts})"
     if changes.previewed([wanted], dry_run, form, f"upgrade the agents of {what}"):
         return None
     for stale in (each for each in upgrades if each.spec.build not in ("", hub.build)):
         await store.client.delete(stale)
-    stored = await retry_on_conflict(lambda: _put(store, wanted))
+    stored = await retry_on_conflict(lambda: put(store, wanted))
     if form is Format.TEXT:
         output.say(f"Upgrading the agents of {what}.")
     else:
@@ -112,13 +108,6 @@ async def _cancel(store: Store, upgrades: list[AgentUpgrade], dry_run: bool) -> 
         output.say(f"{verb} the upgrade of {str(each.spec.selector) or 'all hosts'}. Hosts that have begun finish.")
 
 
-async def _put(store: Store, wanted: AgentUpgrade) -> AgentUpgrade:
-    if not (found := await store.client.get(AgentUpgrade, wanted.name)):
-        return await store.client.create(wanted)
-    spec = merge_patch(to_json(found.spec), to_json(wanted.spec))
-    return await store.client.patch(found, {"metadata": {"annotations": wanted.metadata.annotations}, "spec": spec})
-
-
 async def _follow(store: Store, stored: AgentUpgrade, seconds: float, *, quiet: bool) -> None:
     last = stored
 
@@ -143,5 +132,5 @@ async def _follow(store: Store, stored: AgentUpgrade, seconds: float, *, quiet: 
         return None if quiet else output.say(message)
     left = (await Fleet.read(store, last.spec.selector)).standings(last.spec.build, [last])
     for each in [each for state in (State.FAILED, State.SKIPPED) for each in left if each.state is state][:_SHOWN]:
-        print(printable(f"{each.host.name}: {each.note}"), file=sys.stderr, flush=True)
+        output.note(f"{each.host.name}: {each.note}")
     raise (PartialError if status.current or status.phase is Phase.WAITING else HostwardError)(message)

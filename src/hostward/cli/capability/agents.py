@@ -9,8 +9,8 @@ from typer import Option
 from hostward.base.errors import InputError
 from hostward.cli import output
 from hostward.cli.hub_port import call_hub
-from hostward.cli.nodes import Cluster, choose_cluster
 from hostward.cli.options import DryRun, Format, Output, Yes, confirm
+from hostward.cli.shared.nodes import Cluster, choose_cluster
 from hostward.cli.store import Store
 from hostward.cluster.capabilities import DESCRIPTIONS
 from hostward.hub.addresses import LOOPBACK

@@ -10,8 +10,8 @@ from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, PartialError
 from hostward.cli import output
 from hostward.cli.capability.naming import Capability, ConfigFile, Settings, configuration, operations_on
-from hostward.cli.nodes import Cluster
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout
+from hostward.cli.shared.nodes import Cluster
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.hub.features.capabilities.messages import InstallRequest, InstallResponse

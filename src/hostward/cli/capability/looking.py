@@ -8,8 +8,8 @@ from hostward.api.capabilities import ClusterCapability
 from hostward.cli import output
 from hostward.cli.capability.naming import Capability, operations_on
 from hostward.cli.hub_port import call_hub
-from hostward.cli.nodes import Cluster
 from hostward.cli.options import AllTeams, Format, Output, checked_name
+from hostward.cli.shared.nodes import Cluster
 from hostward.cli.store import Store
 from hostward.hub.features.capabilities.messages import BackendStatus, Details, DetailsList
 

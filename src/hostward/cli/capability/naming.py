@@ -12,7 +12,7 @@ from hostward.base.bounded_yaml import Map, load_yaml
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text, read_input
 from hostward.base.json_text import decode_json
-from hostward.cli.nodes import choose_cluster
+from hostward.cli.shared.nodes import choose_cluster
 from hostward.cli.store import Store
 from hostward.cluster.capabilities import DESCRIPTIONS
 from hostward.hub.features.capabilities.decide import described

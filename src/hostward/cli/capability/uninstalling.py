@@ -10,8 +10,8 @@ from hostward.base.clock import now, parse_duration
 from hostward.cli import output
 from hostward.cli.capability.installing import until_it_runs
 from hostward.cli.capability.naming import Capability, operations_on
-from hostward.cli.nodes import Cluster
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes, confirm
+from hostward.cli.shared.nodes import Cluster
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.hub.features.capabilities.messages import UninstallRequest

@@ -1,30 +1,27 @@
 """`hostward network`."""
 
-from hostward.cli.main import new_app
 from hostward.cli.network import addresses, attaching, defining, export, hubs
-from hostward.cli.store import command
+from hostward.cli.store import group
 
-app = new_app(no_args_is_help=True)
-
-_COMMANDS = {
-    "attach": attaching.attach,
-    "detach": attaching.detach,
-    "list": attaching.list_networks,
-    "delete": attaching.delete,
-    "export": export.export,
-    "define": defining.define,
-    "definitions": defining.list_definitions,
-    "undefine": defining.undefine,
-    "leases": addresses.list_leases,
-    "reserve": addresses.reserve,
-    "free": addresses.free,
-    "unbind": addresses.unbind,
-    "identity": hubs.identity,
-    "lend": hubs.lend,
-    "unlend": hubs.unlend,
-    "add-broker": hubs.add_broker,
-    "brokers": hubs.list_brokers,
-    "delete-broker": hubs.delete_broker,
-}
-for _name, _body in _COMMANDS.items():
-    command(app, _name)(_body)  # type: ignore[arg-type]
+app = group(
+    {
+        "attach": attaching.attach,
+        "detach": attaching.detach,
+        "list": attaching.list_networks,
+        "delete": attaching.delete,
+        "export": export.export,
+        "define": defining.define,
+        "definitions": defining.list_definitions,
+        "undefine": defining.undefine,
+        "leases": addresses.list_leases,
+        "reserve": addresses.reserve,
+        "free": addresses.free,
+        "unbind": addresses.unbind,
+        "identity": hubs.identity,
+        "lend": hubs.lend,
+        "unlend": hubs.unlend,
+        "add-broker": hubs.add_broker,
+        "brokers": hubs.list_brokers,
+        "delete-broker": hubs.delete_broker,
+    }
+)

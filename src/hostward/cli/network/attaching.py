@@ -6,7 +6,6 @@ from msgspec.structs import replace
 from typer import Option
 
 from hostward.api.meta import ObjectMeta, find_condition
-from hostward.api.names import FORCE_DELETE
 from hostward.api.networks import AttachedPool, Network, NetworkSpec
 from hostward.api.pools import HostPool
 from hostward.base.clock import parse_duration
@@ -149,7 +148,7 @@ async def delete(
         return output.say(f"Would delete the network {name}. {_LOSS}")
     confirm(f"Delete the network {name}? {_LOSS}", yes)
     if force:
-        await store.client.patch(found, {"metadata": {"annotations": {FORCE_DELETE: "true"}}}, checked=False)
+        await changes.force_deletion(store, found)
     await store.client.delete(found)
 
     def judge(_: str, seen: Network | None) -> Verdict:

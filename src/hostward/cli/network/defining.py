@@ -9,7 +9,6 @@ from typer import Option
 from hostward.api.address_plan import AddressPlan, fault_in
 from hostward.api.hosts import Host
 from hostward.api.meta import ObjectMeta, find_condition, ready_message
-from hostward.api.names import FORCE_DELETE
 from hostward.api.network_bindings import bindings_of
 from hostward.api.network_definitions import (
     DHCP_SERVING,
@@ -123,7 +122,7 @@ async def undefine(
         return output.say(f"Would delete the network definition {name}.")
     confirm(f"Delete the network definition {name}{', and all its leases' if force else ''}?", yes)
     if force:
-        await store.client.patch(found, {"metadata": {"annotations": {FORCE_DELETE: "true"}}}, checked=False)
+        await changes.force_deletion(store, found)
     await store.client.delete(found)
 
     def judge(_: str, seen: NetworkDefinition | None) -> Verdict:

@@ -12,9 +12,10 @@ from hostward.api.hosts import Host
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.networks import Network
 from hostward.base.errors import InputError
-from hostward.cli import host_view, output
+from hostward.cli import output
 from hostward.cli.network.addresses import leases_of
 from hostward.cli.options import Format
+from hostward.cli.shared.hosts import visible_hosts
 from hostward.cli.store import Store
 from hostward.kube.codec import decode_object
 from hostward.kube.errors import Forbidden
@@ -67,7 +68,7 @@ async def _rows(store: Store, name: str) -> list[Row]:
     hub, target = (await store.hub()).name, (network.namespace, network.spec.broker or "", network.spec.definition)
     return [
         Row(each.mac, each.address, host.name, f"{hub}.{each.team}.{each.pool}")
-        for host in (decode_object(item, Host) for item in await host_view.visible_hosts(store))
+        for host in (decode_object(item, Host) for item in await visible_hosts(store))
         for each in host.status.addresses
         if (each.team, each.broker, each.definition) == target and not each.detached
     ]

@@ -1,6 +1,5 @@
 """Waiting for hosts to confirm a user as it is now declared."""
 
-import sys
 from dataclasses import dataclass, field
 
 from hostward.api.host_access import AccessOverview, HostAccess, Reach
@@ -9,7 +8,7 @@ from hostward.api.names import SYSTEM_NAMESPACE, is_paused
 from hostward.api.users import HostUser
 from hostward.base.clock import format_duration, now
 from hostward.base.errors import HostwardError, PartialError
-from hostward.base.text import counted, printable
+from hostward.base.text import counted
 from hostward.cli import output
 from hostward.cli.store import Store
 from hostward.cli.user import findings
@@ -83,7 +82,7 @@ async def follow_arrival(store: Store, user: HostUser, seconds: float, *, quiet:
     if ready and not user.status.uid:
         raise HostwardError(ready.message)
     if ready and ready.reason == "BadKey":
-        print(printable(f"Warning: {ready.message}"), file=sys.stderr)
+        output.warn(ready.message)
     _report(overview, user, arrival_of(overview, user), quiet)
 
 
@@ -105,7 +104,7 @@ def _report(overview: AccessOverview, user: HostUser, arrival: Arrival, quiet: b
         troubles.append(f"{each.name}: STILL GIVES the access that was taken away ({why})")
     troubles += [f"{findings.named(late)}: no answer yet"] if late else []
     for line in troubles:
-        print(printable(line), file=sys.stderr, flush=True)
+        output.note(line)
     if wrong := {*arrival.failed, *late, *(each.name for each in arrival.too_open)}:
         audit = f"hostward user audit {user.name} -n {user.namespace}"
         failure = PartialError if arrival.confirmed or arrival.too_open else HostwardError

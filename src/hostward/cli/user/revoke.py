@@ -1,7 +1,6 @@
 """`hostward user revoke`."""
 
 import contextlib
-import sys
 from typing import Annotated
 
 from msgspec.structs import replace
@@ -13,7 +12,7 @@ from hostward.api.names import ACCESS_FINALIZER, REVOKE, is_paused
 from hostward.api.users import END_LOGINS, HostUser, HostUserID, HostUserSpec
 from hostward.base.clock import now, parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError, describe
-from hostward.base.text import counted, printable
+from hostward.base.text import counted
 from hostward.cli import output
 from hostward.cli.names import UserName
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes, confirm
@@ -117,7 +116,7 @@ async def _refuse_if_mistaken(store: Store, overview: AccessOverview, user: Key)
             raise InputError(absent)
     elif once_was is False and not findings.unknown_hosts(overview, user.namespace):
         raise InputError(f"{absent}, and never was. See: hostward user list")
-    print(printable(f"Note: {absent}{'' if other else '.'}"), file=sys.stderr)
+    output.note(f"Note: {absent}{'' if other else '.'}")
 
 
 def _without(user: HostUser, fingerprints: set[str]) -> HostUser:

@@ -1,0 +1,18 @@
+"""`hostward cluster`."""
+
+from hostward.api.machines import HostwardCluster
+from hostward.cli.cluster import access, adding, creation, deletion, listing
+from hostward.cli.shared import protecting
+from hostward.cli.store import group
+
+app = group(
+    {
+        "create": creation.create,
+        "add": adding.add,
+        "list": listing.list_clusters,
+        "kubeconfig": access.kubeconfig,
+        "proxy": access.proxy,
+        "delete": deletion.delete,
+        **protecting.commands(HostwardCluster, "cluster"),
+    }
+)

@@ -1,0 +1,100 @@
+"""`hostward cluster kubeconfig` and `proxy`: a person's own way into a cluster."""
+
+import asyncio
+import contextlib
+import sys
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from hostward.api.core import Secret
+from hostward.api.machines import HostwardCluster
+from hostward.base.clock import now, parse_duration
+from hostward.base.errors import HostwardError, InputError, describe
+from hostward.base.files import write_atomic
+from hostward.base.supervise import stop_signal
+from hostward.cli import output
+from hostward.cli.names import ClusterName
+from hostward.cli.store import Store
+from hostward.cli.workload import dialler
+from hostward.hub.tunnels.proxy import on_loopback
+from hostward.hub.workloads import authority
+from hostward.hub.workloads.connect import ANY_API_SERVER, read_kubeconfig
+from hostward.kube.config import parse_untrusted_kubeconfig
+from hostward.kube.errors import KubeError
+from hostward.link.streams import Socket, splice
+
+PROXY_PORT = 16443
+_LONGEST = timedelta(days=30)
+_Port = Annotated[int, Option(min=0, max=65535, help="The port of `cluster proxy` on 127.0.0.1.")]
+
+
+async def kubeconfig(
+    store: Store,
+    name: ClusterName,
+    ttl: Annotated[str, Option(metavar="DURATION", help="How long it works. Nothing can withdraw it sooner.")] = "8h",
+    group: Annotated[str, Option(help="The group that it logs in with.")] = "kubeadm:cluster-admins",
+    file: Annotated[Path | None, Option(help="Write it here, for you alone. Default: print it.")] = None,
+    direct: Annotated[bool, Option("--direct", help="Name the endpoint, even if the hub takes a tunnel.")] = False,
+    port: _Port = PROXY_PORT,
+) -> None:
+    """Give a short-lived kubeconfig, in your name, for a cluster whose CA the hub keeps."""
+    lasts, cluster = parse_duration(ttl), await store.require(HostwardCluster, name, "cluster")
+    if not timedelta(minutes=1) <= lasts <= _LONGEST:
+        raise InputError(f"--ttl must be from 1m to {_LONGEST.days}d.")
+    if not 0 < len(group.encode()) <= 64:
+        raise InputError("--group must have 1 to 64 characters.")
+    keys = await store.find(Secret, cluster.authority_name) if cluster.spec.kubeadm or cluster.owner_name else None
+    if keys is None:
+        raise InputError(f"The hub has no CA of cluster {name}, so it cannot sign a login. Use your own kubeconfig.")
+    tunnelled = cluster.spec.access == "tunnel" and not direct
+    place = {"server": f"https://127.0.0.1:{port}", "tls-server-name": ANY_API_SERVER}
+    if not tunnelled:
+        place = {"server": parse_untrusted_kubeconfig(await read_kubeconfig(store.client, cluster)).server}
+    text = authority.kubeconfig(name, place, keys, await _login(store), group, now(), lasts)
+    if file:
+        write_atomic(file, text, 0o600)
+        output.say(f"Wrote {file}. It works until {now() + lasts:%Y-%m-%d %H:%M} UTC.")
+    else:
+        sys.stdout.write(text.decode())
+    if tunnelled:
+        flags = () if port == PROXY_PORT else ("--port", str(port))
+        print(f"It leads through the hub. Keep this running: {cluster.command('proxy', *flags)}", file=sys.stderr)
+
+
+async def proxy(store: Store, name: ClusterName, port: _Port = PROXY_PORT) -> None:
+    """Bring a cluster's API to a port on this machine, through the hub and a host's link. It runs until stopped."""
+    cluster = await store.require(HostwardCluster, name, "cluster")
+    if cluster.spec.access != "tunnel":
+        raise InputError(
+            f"The hub reaches cluster {name} directly, so it has no tunnel. For one, set spec.access: tunnel"
+        )
+    dial = await dialler(store, cluster)
+    (await dial()).close()
+
+    async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            await splice(Socket(reader, writer), await dial())
+        except HostwardError as error:
+            output.warn(describe(error))
+
+    async with contextlib.AsyncExitStack() as stack:
+        try:
+            port = await stack.enter_async_context(on_loopback(relay, port))
+        except OSError:
+            raise HostwardError(f"Cannot listen on 127.0.0.1:{port}. Is it in use? Choose another --port.") from None
+        output.say(f"Cluster {name} is at https://127.0.0.1:{port} until you stop this.")
+        output.say(
+            f"With a kubeconfig of your own: kubectl -s https://127.0.0.1:{port} --tls-server-name {ANY_API_SERVER}"
+        )
+        await stop_signal()
+
+
+async def _login(store: Store) -> str:
+    """So that the cluster's audit log names the person. The prefix keeps it from being one of the cluster's own."""
+    user = "unknown"
+    with contextlib.suppress(KubeError):
+        user = await store.user()
+    return f"hostward:{user}".encode()[:64].decode(errors="ignore")

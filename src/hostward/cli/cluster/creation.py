@@ -1,0 +1,237 @@
+"""`hostward cluster create`."""
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Annotated
+
+from msgspec.structs import replace
+from typer import Option
+
+from hostward.api.core import Secret
+from hostward.api.hosts import Host
+from hostward.api.machines import (
+    API_PORT,
+    ENDPOINT_AT_RISK,
+    PROVISIONED,
+    Endpoint,
+    HostwardCluster,
+    HostwardClusterSpec,
+    HostwardMachine,
+    HostwardMachineSpec,
+    OwnCluster,
+    PodNetwork,
+    Role,
+)
+from hostward.api.meta import ObjectMeta, Resource, find_condition
+from hostward.api.releases import clean_version, distribution_in, minor_of
+from hostward.base.clock import parse_duration
+from hostward.base.errors import HostwardError, InputError
+from hostward.base.files import read_input
+from hostward.base.net import clean_host
+from hostward.base.supervise import running
+from hostward.base.text import counted
+from hostward.bootstrap import cluster_settings as settings
+from hostward.bootstrap.kubeadm import FIRST_V1BETA4
+from hostward.cli import changes, output
+from hostward.cli.names import ClusterName
+from hostward.cli.options import DryRun, Format, NoPrepare, NoWait, Output, Timeout, checked_name
+from hostward.cli.shared.installs import judge_install, name_on, only_host, require_pool
+from hostward.cli.store import Store
+from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
+from hostward.hub.features.machines.own_clusters import check_subnets
+from hostward.hub.features.pools import choosing
+from hostward.hub.programs import KUBERNETES_VERSION
+from hostward.kube.errors import Forbidden
+
+SMALL = 5
+_DEFAULT = OwnCluster()
+
+
+async def create(
+    store: Store,
+    name: ClusterName,
+    hosts: Annotated[str, Option(metavar="A,B,C", help="Its hosts. The first ones become control planes.")],
+    control_planes: Annotated[int, Option(metavar="1|3|5", help="Three outlive the loss of one.")] = 1,
+    version: Annotated[str, Option(help="The Kubernetes release.")] = KUBERNETES_VERSION,
+    endpoint: Annotated[
+        str | None, Option(metavar="HOST[:PORT]", help="Where nodes reach the API. Default: the first host's address.")
+    ] = None,
+    tunnel: Annotated[bool, Option("--tunnel", help="Reach its API over the hosts' links, as behind NAT.")] = False,
+    pod_network: Annotated[str, Option(metavar="default|none|FILE", help="FILE is a manifest to apply.")] = "default",
+    pod_subnet: Annotated[str, Option(metavar="CIDR", help="For pods. A node gets a /24.")] = _DEFAULT.pod_subnet,
+    service_subnet: Annotated[str, Option(metavar="CIDR", help="For Services.")] = _DEFAULT.service_subnet,
+    dedicated: Annotated[
+        bool | None,
+        Option("--dedicated/--shared", help=f"Keep pods off the control planes. Default: above {SMALL} hosts."),
+    ] = None,
+    kubeadm_config: Annotated[Path | None, Option(metavar="FILE", help="More of kubeadm's configuration.")] = None,
+    kubeadm_patches: Annotated[Path | None, Option(metavar="FOLDER", help="A folder of patches for kubeadm.")] = None,
+    pool: Annotated[str, Option(help="The pool that takes the hosts.")] = "default",
+    no_prepare: NoPrepare = False,
+    protect: Annotated[bool, Option("--protect", help="Keep it from being deleted.")] = False,
+    no_wait: NoWait = False,
+    timeout: Timeout = "30m",
+    dry_run: DryRun = False,
+    form: Output = Format.TEXT,
+) -> None:
+    """Make a new cluster of enrolled hosts, by kubeadm."""
+    seconds, names = parse_duration(timeout).total_seconds(), _host_names(hosts, control_planes)
+    check_subnets(pod_subnet := pod_subnet.strip(), service_subnet := service_subnet.strip())
+    network = {"default": PodNetwork.DEFAULT, "none": PodNetwork.NONE}.get(pod_network.lower(), PodNetwork.MANIFEST)
+    data = _settings(kubeadm_config, kubeadm_patches, Path(pod_network) if network is PodNetwork.MANIFEST else None)
+    secret = replace(changes.data_secret(store, f"{checked_name(name, 'cluster')}-settings", b""), data=data)
+    own = OwnCluster(
+        pod_network=network,
+        pod_subnet=pod_subnet,
+        service_subnet=service_subnet,
+        dedicated_control_planes=len(names) > max(SMALL, control_planes) if dedicated is None else dedicated,
+        settings_secret=secret.name if data else None,
+    )
+    spec = HostwardClusterSpec(
+        kubeadm=own,
+        control_plane_endpoint=_endpoint(endpoint),
+        access="tunnel" if tunnel else "direct",
+        protected=protect,
+    )
+    cluster = HostwardCluster(metadata=ObjectMeta(name=name, namespace=store.namespace), spec=spec)
+    each = HostwardMachineSpec(
+        cluster=name, pool=pool, version=_version(version), prepare_host=False if no_prepare else None
+    )
+    machines = [_machine(store, each, host, place < control_planes) for place, host in enumerate(names)]
+    resources: list[Resource] = [*([secret] if data else []), cluster, *machines]
+    checked = not dry_run or form is Format.TEXT  # manifests may be for a hub that does not have the hosts yet
+    missing = await _missing(store, cluster, dict(zip(names, machines, strict=True))) if checked else []
+    roles = f"{counted(control_planes, 'control plane')} and {counted(len(names) - control_planes, 'worker')}"
+    if changes.previewed(resources, dry_run, form, f"make cluster {name}, with {roles}"):
+        return
+    if data:
+        await changes.put_secret(store, secret)
+    for resource in missing:
+        await store.client.create(resource)
+    with output.aside_from(form):
+        output.say(f"cluster {name} {'is created' if cluster in missing else 'exists'}, with {roles}")
+        if not no_wait:
+            await _follow(store, cluster, [machine.name for machine in machines], seconds)
+    if form is not Format.TEXT:
+        output.manifests([await store.find(type(each), each.name) or each for each in (cluster, *machines)], form)
+
+
+def _host_names(text: str, control_planes: int) -> list[str]:
+    names = [checked_name(name, "host") for name in re.split(r"[\s,]+", text.lower()) if name]
+    if twice := [name for place, name in enumerate(names) if name in names[:place]]:
+        raise InputError(f"--hosts names {twice[0]} twice.")
+    if control_planes not in (1, 3, 5):
+        raise InputError("--control-planes must be 1, 3 or 5. etcd needs a majority, so an even number gains nothing.")
+    if len(names) < control_planes:
+        raise InputError(
+            f"{counted(control_planes, 'control plane')} need as many hosts, and --hosts has {len(names)}."
+        )
+    return names
+
+
+def _version(text: str) -> str:
+    version = clean_version(text)
+    if distribution_in(version) != "kubeadm" or minor_of(version) < FIRST_V1BETA4:
+        raise InputError(f"The hub makes clusters by kubeadm, of Kubernetes 1.{FIRST_V1BETA4} or newer.")
+    return version
+
+
+def _endpoint(text: str | None) -> Endpoint | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(?:https://)?([^:/\s]+)(?::([0-9]{1,5}))?/?", text.strip().lower())
+    if not (found and 0 < (port := int(found[2] or API_PORT)) < 2**16):
+        raise InputError("--endpoint must be a DNS name or an IPv4 address, with a port if that is not 6443.")
+    return Endpoint(host=clean_host(found[1]), port=port)
+
+
+def _settings(config: Path | None, patches: Path | None, manifest: Path | None) -> dict[str, bytes]:
+    data = {}
+    if config:
+        data[settings.CONFIG_KEY] = read_input(config, settings.LIMIT)
+        settings.read_config(data[settings.CONFIG_KEY], str(config))
+    if manifest:
+        data[settings.MANIFEST_KEY] = read_input(manifest, settings.LIMIT)
+        settings.read_manifest(data[settings.MANIFEST_KEY], str(manifest))
+    if patches and not patches.is_dir():
+        raise InputError(f"{patches} is not a folder. --kubeadm-patches needs the folder with the patches.")
+    for file in sorted(patches.iterdir()) if patches else ():
+        if not file.name.startswith("."):
+            data[settings.patch_key(file.name)] = read_input(file, settings.LIMIT)
+    if sum(map(len, data.values())) > settings.LIMIT:
+        raise InputError(f"Together the files are over the limit of {settings.LIMIT:,} bytes.")
+    settings.read_settings(data, "The settings")
+    return data
+
+
+def _machine(store: Store, spec: HostwardMachineSpec, host: str, control_plane: bool) -> HostwardMachine:
+    spec = replace(spec, host_selector=only_host(host), role=Role.CONTROL_PLANE if control_plane else Role.WORKER)
+    metadata = ObjectMeta(name=name_on(spec.cluster or "", host), namespace=store.namespace)
+    return HostwardMachine(metadata=metadata, spec=spec)
+
+
+async def _missing(store: Store, cluster: HostwardCluster, machines: dict[str, HostwardMachine]) -> list[Resource]:
+    """What has yet to be stored. It says at once what would make that wait for ever."""
+    own, found = cluster.spec.kubeadm, await store.find(HostwardCluster, cluster.name)
+    assert own is not None
+    if found and (found.deleting or _settled(found, cluster) != _settled(cluster, cluster)):
+        state = "is being deleted" if found.deleting else "exists with other settings"
+        raise InputError(f"Cluster {found.name} {state}. Give another name, or add hosts by: hostward machine create")
+    for name in () if found else (cluster.secret_name, cluster.authority_name):
+        if await store.find(Secret, name):
+            raise InputError(f"The Secret {name} is in the way. Delete it, or give the cluster another name.")
+    missing: list[Resource] = [] if found else [cluster]
+    for name, machine in machines.items():
+        await require_pool(store, machine.spec.pool)
+        if before := await store.find(HostwardMachine, machine.name):
+            if before.deleting or (before.spec.cluster, before.spec.role) != (cluster.name, machine.spec.role):
+                raise InputError(f"Machine {before.name} exists with other settings, or is being deleted.")
+            continue
+        with contextlib.suppress(Forbidden):  # then the machine says why it gets no host
+            host = await store.require(Host, name, "host")
+            is_teams = host.spec.pool is not None and host.spec.pool.key == (store.namespace, machine.spec.pool)
+            if why := choosing.idle_obstacle(host) if is_teams else choosing.obstacle(host):
+                raise InputError(f"Host {name} is {why}. See: hostward host show {name}")
+            check_subnets(own.pod_subnet, own.service_subnet, host)
+        missing.append(machine)
+    return missing
+
+
+def _settled(cluster: HostwardCluster, asked: HostwardCluster) -> object:
+    endpoint = asked.spec.control_plane_endpoint and cluster.spec.control_plane_endpoint
+    return cluster.spec.kubeadm, cluster.spec.access, endpoint
+
+
+async def _follow(store: Store, cluster: HostwardCluster, machines: list[str], seconds: float) -> None:
+    """The cluster is watched throughout, since what blocks it leaves its machines waiting."""
+    assert cluster.spec.kubeadm is not None
+    said, networkless = set[str](), cluster.spec.kubeadm.pod_network is PodNetwork.NONE
+
+    def of_machine(name: str, machine: HostwardMachine | None) -> Verdict:
+        if networkless and machine and machine.spec.provider_id:
+            return Done(f"node {machine.status.node} has joined. It is Ready once you give it a pod network.")
+        return judge_install(name, machine)
+
+    def of_cluster(_: str, seen: HostwardCluster | None) -> Verdict:
+        if seen is None or seen.deleting:
+            return Failed("It was deleted.")
+        risk, made = (find_condition(seen.status.conditions, type_) for type_ in (ENDPOINT_AT_RISK, PROVISIONED))
+        if risk and risk.status == "True" and risk.message not in said:
+            said.add(risk.message)
+            output.warn(risk.message)
+        return (
+            Done()
+            if made and made.status == "True"
+            else Waiting(made.message if made and made.reason == "Blocked" else "")
+        )
+
+    async def watch_cluster() -> None:
+        with contextlib.suppress(HostwardError):
+            await follow(store, HostwardCluster, [cluster.name], of_cluster, seconds)
+
+    async with running(watch_cluster()):
+        await follow(store, HostwardMachine, machines[:1], of_machine, seconds)
+        await follow(store, HostwardMachine, machines[1:], of_machine, seconds)
+    await follow(store, HostwardCluster, [cluster.name], of_cluster, seconds)
+    output.say(f"Cluster {cluster.name} is up. Next: {cluster.command('kubeconfig', '--file', f'{cluster.name}.conf')}")

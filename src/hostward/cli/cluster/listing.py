@@ -1,0 +1,22 @@
+"""`hostward cluster list`."""
+
+from hostward.api.machines import HostwardCluster
+from hostward.cli import output
+from hostward.cli.options import AllTeams, Format, Output
+from hostward.cli.store import Store
+
+
+async def list_clusters(store: Store, all_teams: AllTeams = False, form: Output = Format.TEXT) -> None:
+    """List clusters."""
+
+    def row(cluster: HostwardCluster) -> dict[str, object]:
+        agent = "online" if cluster.status.link else "offline" if cluster.spec.agent_key else ""
+        return {
+            "NAME": cluster.name,
+            "VERSION": cluster.status.version,
+            "AGENT": agent,
+            **output.readiness(cluster.status.conditions),
+        }
+
+    if_none = "There are no clusters. Make one by `hostward cluster create`, or add one by `hostward cluster add`."
+    await output.list_kind(store, HostwardCluster, form, row, if_none, all_teams)

@@ -1,0 +1,18 @@
+"""`hostward host`."""
+
+from hostward.cli.host import logs, looking, mending, retirement, southbound, trust
+from hostward.cli.store import group
+
+app = group(
+    {
+        "add": southbound.add,
+        "logs": logs.logs,
+        "list": looking.list_hosts,
+        "show": looking.show,
+        "approve": trust.approve,
+        "revoke": trust.revoke,
+        "retry": mending.retry,
+        "release": mending.release,
+        "retire": retirement.retire,
+    }
+)

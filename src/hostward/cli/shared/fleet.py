@@ -1,0 +1,71 @@
+"""Reading all that a user may see, for `status` and `why`. Only a team's hosts need the hub to be running."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import typer
+
+from hostward.api.hosts import Host
+from hostward.api.meta import Resource
+from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.base.clock import now
+from hostward.cli.shared.hosts import visible_hosts
+from hostward.cli.store import Store
+from hostward.hub.diagnosis.explain import ASKED_ABOUT
+from hostward.hub.diagnosis.fleet import Fleet, Listed, teams_of
+from hostward.hub.diagnosis.leading import leaderless
+from hostward.hub.scope import Scope
+from hostward.kube.codec import decode_object
+from hostward.kube.errors import Forbidden
+from hostward.kube.lease import Lease
+
+_PAGE = 2000
+
+
+class Reading(NamedTuple):
+    fleet: Fleet
+    warnings: list[str]
+    """Why it may not be the whole truth."""
+
+
+def team_asked_for(store: Store, context: typer.Context) -> str:
+    """With no -n, these commands speak of every team, if the user may see that."""
+    return store.namespace if context.params.get("namespace") else ""
+
+
+async def read_fleet(store: Store, team: str) -> Reading:
+    kinds = list(ASKED_ABOUT.values())
+    found = dict(zip(kinds, await asyncio.gather(*(_readable(store, cls, team) for cls in kinds)), strict=True))
+    administers = found[Host] is not None
+    unread = [cls.KIND.plural for cls, items in found.items() if items is None and (administers or cls.KIND.namespaced)]
+    warnings = [f"You may not list {', '.join(unread)}, so nothing is known of those."] if unread else []
+    if not administers:
+        found[Host] = [decode_object(item, Host) for item in await visible_hosts(store)]
+    else:  # for anyone else, the hub has just answered
+        warnings += await _staleness(store)
+    if administers and team:
+        found = {cls: [each for each in items or () if team in teams_of(each)] for cls, items in found.items()}
+    shelves = {cls: Listed(items or ()) for cls, items in found.items()}
+    return Reading(Fleet(shelves, administers=administers, home=store.client.access.namespace), warnings)
+
+
+async def _staleness(store: Store) -> list[str]:
+    for fields in "", f"metadata.name={Scope().lease}":  # the role hostward-admin has only that one
+        with contextlib.suppress(Forbidden):
+            leases = await store.client.list(Lease, SYSTEM_NAMESPACE, fields=fields)
+            return leaderless(leases, now()) if leases or not fields else []  # a hub with a scope has another Lease
+    return [f"You may not list the Leases in {SYSTEM_NAMESPACE}, so it is not known whether a hub runs."]
+
+
+async def _readable(store: Store, cls: type[Resource], team: str) -> Sequence[Any] | None:
+    """Of the team; with none, of all or else of the user's own. None if the user may read none."""
+    for namespace in [team] if team or not cls.KIND.namespaced else ["", store.namespace]:
+        try:
+            read = store.client.digest(cls.KIND, lambda item: decode_object(item, cls), namespace, page_size=_PAGE)
+            return (await read).items
+        except Forbidden as error:
+            if error.code != 403:
+                raise
+    return None

@@ -1,0 +1,86 @@
+"""Making machines, following their installs, and running a failed one again."""
+
+import hashlib
+
+from hostward.api.machines import (
+    Adopt,
+    HostwardMachine,
+    HostwardMachineSpec,
+    MachinePhase,
+    Role,
+)
+from hostward.api.meta import ObjectMeta, find_condition, ready_message
+from hostward.api.names import ATTEMPT, HOST_NAME_LABEL, attempt_of
+from hostward.api.pools import HostPool
+from hostward.api.selectors import Selector, parse_selector
+from hostward.base.errors import InputError
+from hostward.cli import output
+from hostward.cli.changes import patch_as_read
+from hostward.cli.options import (
+    checked_name,
+)
+from hostward.cli.store import Store
+from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
+
+_NEEDS_A_PERSON = (
+    *("VersionSkew", "ReleaseMissing", "BootstrapRefused", "NoGrant", "NodeExists", "HostNotClean"),
+    *("SubnetsRefused", "NoMatchingNode", "NodeTaken"),
+)
+
+
+def name_on(cluster: str, host: str) -> str:
+    name = f"{cluster}-{host}"
+    return name if len(name) <= 63 else f"{name[:54].rstrip('-')}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def only_host(name: str) -> Selector:
+    return parse_selector(f"{HOST_NAME_LABEL}={checked_name(name, 'host')}")
+
+
+async def require_pool(store: Store, name: str) -> None:
+    if not await store.find(HostPool, name):
+        raise InputError(f"There is no pool {name}. Make it: hostward pool create {name} -n {store.namespace}")
+
+
+def judge_install(_: str, machine: HostwardMachine | None) -> Verdict:
+    if machine is None or machine.deleting:
+        return Failed("It was deleted.")
+    status, ready = machine.status, find_condition(machine.status.conditions, "Ready")
+    if not ready or (status.observed_generation, status.attempt) != (machine.metadata.generation, attempt_of(machine)):
+        return Waiting()
+    if status.adopted and machine.spec.provider_id:
+        return Done(f"node {status.node} is adopted: {status.adopted.distribution}, on host {status.host}")
+    if ready.status == "True":
+        return Done("\n".join([f"node {status.node} is Ready", *ready.message.splitlines()[1:]]))
+    if status.phase is MachinePhase.FAILED:
+        return Failed(ready.message)
+    if ready.reason in _NEEDS_A_PERSON:
+        return Failed(f"{ready.message}\nThe machine stays, and goes on by itself once that is mended.")
+    return Waiting(ready.message)
+
+
+async def retry_install(store: Store, machine: HostwardMachine, seconds: float | None, dry_run: bool) -> None:
+    failed = machine.status.phase is MachinePhase.FAILED and machine.status.attempt == attempt_of(machine)
+    if machine.deleting or (failed and not machine.status.host):
+        raise InputError(f"Machine {machine.name} has no install to retry. {ready_message(machine.status.conditions)}")
+    if failed and machine.has_etcd_to_lose and machine.status.node:
+        danger = f"A retry would erase the etcd that machine {machine.name} has started"
+        raise InputError(f"{danger}. To replace it: {machine.delete_command}")
+    if not failed:
+        output.say(f"The install of machine {machine.name} has not failed, so it is not run again.")
+    elif dry_run:
+        output.say(f"Would undo the install on {machine.status.host}, and run it again.")
+    else:
+        await patch_as_read(
+            store, machine, {"metadata": {"annotations": {ATTEMPT: str(attempt_of(machine) + 1)}}}, "phase", "node"
+        )
+        output.say(f"Trying the install of machine {machine.name} again.")
+    if seconds is not None and not dry_run:
+        await follow(store, HostwardMachine, [machine.name], judge_install, seconds)
+
+
+def adopter(store: Store, cluster: str, host: str, pool: str, node: str | None, role: Role) -> HostwardMachine:
+    spec = HostwardMachineSpec(
+        cluster=cluster, pool=pool, host_selector=only_host(host), adopt=Adopt(node=node), role=role
+    )
+    return HostwardMachine(metadata=ObjectMeta(name=name_on(cluster, host), namespace=store.namespace), spec=spec)

@@ -1,0 +1,116 @@
+"""Getting this machine ready for a lab, and becoming root on it."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from hostward.base.errors import HostwardError
+from hostward.cli.options import confirm
+from hostward.cli.places import cache_dir
+
+if TYPE_CHECKING:
+    from hostward.lab.record import Folder
+
+_SECOND_RUN = "HOSTWARD_SUDO"
+"""Set in the run under sudo, which leaves the user's cache to the run that started it."""
+_KEPT_BY_SUDO = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "HOSTWARD_DEBUG")
+
+
+def say(text: str) -> None:
+    print(f"{text}...", file=sys.stderr, flush=True)
+
+
+def how_to_explore(folder: "Folder") -> str:
+    path, hub, lab = (shlex.quote(str(each)) for each in (folder.path, folder.kubeconfig, folder.cluster_kubeconfig))
+    programs = shlex.quote(f"{folder.kubectl.parent}:{Path(sys.executable).parent}")
+    return (
+        f'  export PATH={programs}:"$PATH" KUBECONFIG={hub}\n'
+        "  hostward status\n"
+        "  hostward dashboard\n"
+        "  hostward machine create --cluster lab\n"
+        f"  kubectl --kubeconfig {lab} get nodes\n"
+        f"  hostward lab exec --dir {path} host-1 -- systemctl status"
+    )
+
+
+def wanted_of_root() -> str:
+    """What must still be done to this machine, or nothing."""
+    from hostward.lab import prerequisites, rootfs
+
+    packages = prerequisites.missing_packages()
+    wanted = [f"install the Debian packages {', '.join(packages)}"] if packages else []
+    wanted += [] if rootfs.is_built() else [f"build a Debian root for the hosts in {rootfs.CACHE} (400 MB)"]
+    return " and ".join(wanted)
+
+
+def get_ready(*, yes: bool) -> None:
+    """Do what is missing. The user's cache is filled as the user, and only the rest as root."""
+    import asyncio
+
+    from hostward.hub.bundle import agent_bundle
+    from hostward.lab import images, prerequisites, rootfs, toolbox
+
+    if wanted := wanted_of_root():
+        if os.geteuid() == 0:
+            _settle_as_root()
+            refuse_obstacle()
+            print(f"The lab will {wanted}.", file=sys.stderr)
+            confirm("Go on?", yes)
+            if packages := prerequisites.missing_packages():
+                prerequisites.install(packages, say)
+            rootfs.build(say)
+        elif subprocess.run(with_sudo(["lab", "prepare", *(["--yes"] if yes else [])], f"to {wanted}")).returncode:
+            raise HostwardError("The lab's packages were not installed. Run `hostward lab prepare` to try again.")
+    if os.geteuid() != 0 or _SECOND_RUN not in os.environ:
+        toolbox.fetch(cache_dir())
+        asyncio.run(agent_bundle(cache_dir(), images.architecture()))
+
+
+def invoker() -> tuple[int, int]:
+    """The user and group who asked, also from behind sudo."""
+    if os.geteuid() == 0 and {"SUDO_UID", "SUDO_GID"} <= os.environ.keys():
+        return int(os.environ["SUDO_UID"]), int(os.environ["SUDO_GID"])
+    return os.geteuid(), os.getegid()
+
+
+def with_sudo(words: list[str], why: str | None = None) -> list[str]:
+    """The command line that runs `hostward WORDS` as root, on this user's cache."""
+    if not shutil.which("sudo"):
+        raise HostwardError("Lab hosts need root, and this machine has no sudo. Run this as root.")
+    if why:
+        print(f"Using sudo {why}.", file=sys.stderr, flush=True)
+    kept = [f"--preserve-env={name}" for name in _KEPT_BY_SUDO if name in os.environ]
+    # With no bytecode, root leaves no files of its own in the user's environment.
+    settings = [f"XDG_CACHE_HOME={cache_dir().absolute().parent}", "PYTHONDONTWRITEBYTECODE=1", f"{_SECOND_RUN}=1"]
+    return ["sudo", *kept, "--", "env", *settings, sys.executable, "-m", "hostward", *words]
+
+
+def become_root(*, announced: bool = False) -> None:
+    """Return as root, or start this same command again under sudo."""
+    if os.geteuid() != 0:
+        tell = sys.stderr.isatty() and not announced
+        _exec(with_sudo(sys.argv[1:], "for the lab's namespaces and cgroups" if tell else None))
+    _settle_as_root()
+
+
+def _exec(command: list[str]) -> NoReturn:
+    sys.stdout.flush()
+    os.execvp(command[0], command)
+
+
+def _settle_as_root() -> None:
+    from hostward.lab.prerequisites import SYSTEM_PATH
+
+    os.umask(0o022)  # sudo passes on a stricter one, and `lab status` must be able to read the lab's cgroups
+    os.environ["PATH"] = f"{SYSTEM_PATH}:{os.environ.get('PATH', '')}".rstrip(":")
+
+
+def refuse_obstacle() -> None:
+    from hostward.lab import prerequisites
+
+    if reason := prerequisites.obstacle():
+        raise HostwardError(f"The lab cannot run here: {reason}. Use a machine or a virtual machine.")

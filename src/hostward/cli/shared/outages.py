@@ -1,0 +1,49 @@
+"""Refusing beforehand to take a control plane that its cluster cannot do without."""
+
+from collections.abc import Sequence
+
+from hostward.api.core import Node
+from hostward.api.machines import HostwardCluster, HostwardMachine, MachinePhase
+from hostward.base.errors import HostwardError, describe
+from hostward.cli import output
+from hostward.cli.store import Store
+from hostward.cli.workload import reaching
+from hostward.hub.features.machines import quorum
+from hostward.hub.workloads.connect import KubeconfigMissing
+from hostward.hub.workloads.endpoints import endpoints_of
+from hostward.hub.workloads.etcd import Etcd
+
+
+async def refuse_outage(store: Store, machines: Sequence[HostwardMachine], *, hub_checks: bool = True) -> None:
+    """If this machine cannot reach a cluster, that is left to the hub, unless the hub will be told not to check."""
+    wiped = [
+        each for each in machines if not (each.managed or each.lets_go or each.status.phase is MachinePhase.DELETING)
+    ]
+    planes = [each for each in wiped if each.is_control_plane and each.status.node]
+    for name in sorted({each.cluster_name for each in planes}):
+        if (cluster := await store.find(HostwardCluster, name)) is None:
+            raise _unchecked(name, "There is no such cluster any more.")
+        if cluster.is_ending:
+            continue
+        going = {each.status.node for each in planes if each.cluster_name == name}
+        team = await store.client.list(HostwardMachine, store.namespace)
+        gone = quorum.being_wiped(each for each in team if each.cluster_name == name)
+        try:
+            async with reaching(store, cluster) as workload:
+                nodes, endpoints = await workload.list(Node), await endpoints_of(cluster, workload.access)
+                members = await Etcd(workload, nodes, going | gone).members()
+        except HostwardError as error:
+            if isinstance(error, KubeconfigMissing) or not hub_checks:
+                raise _unchecked(name, describe(error)) from None
+            output.warn(f"Only the hub can check that cluster {name} outlives this. {describe(error)}")
+            continue
+        if why := quorum.objection(going, gone, nodes, members, endpoints):
+            whole = f"To end the cluster: {cluster.command('delete')}. " if cluster.spec.kubeadm else ""
+            raise HostwardError(f"{why.message} Nothing was deleted. {whole}To go on all the same: --allow-outage")
+
+
+def _unchecked(cluster: str, cause: str) -> HostwardError:
+    return HostwardError(
+        f"It cannot be checked that cluster {cluster} outlives this. {cause} "
+        "Nothing was deleted. To go on all the same: --allow-outage"
+    )
