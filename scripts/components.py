@@ -3,18 +3,16 @@
 With --check, fail if any is out of date.
 """
 
-import sys
-from pathlib import Path
 from typing import Any
 
 import chart_files
 from chart_files import MADE, dump
+from generate import ROOT, write
 
 from hostward.api import cluster_api, crds
 from hostward.cli.places import cache_dir
 from hostward.lab import helm
 
-ROOT = Path(__file__).resolve().parent.parent
 CHART = ROOT / "deploy/chart"
 _CHARTS_OWN = ("app.kubernetes.io/part-of", "app.kubernetes.io/instance", "app.kubernetes.io/version")
 _SERVER = """\
@@ -94,14 +92,6 @@ def _as_deployment(replicas: dict[str, Any]) -> dict[str, Any]:
     return replicas | {"kind": "Deployment", "spec": spec | {"template": pod}}
 
 
-def write(files: dict[str, str]) -> None:
-    stale = [name for name, text in files.items() if not (ROOT / name).exists() or (ROOT / name).read_text() != text]
-    if "--check" in sys.argv and stale:
-        sys.exit(f"Out of date; run `make generate`: {', '.join(stale)}")
-    for name in stale:
-        (ROOT / name).write_text(files[name])
-
-
 if __name__ == "__main__":
-    write(into_the_chart())
-    write(from_the_chart())
+    for make in into_the_chart, from_the_chart:
+        write({ROOT / name: text for name, text in make().items()})

@@ -22,6 +22,8 @@ NOUNS = {
     "HostwardMachine": "machine",
     "HostwardCluster": "cluster",
     "HostPool": "pool",
+    "HostGrant": "grant",
+    "HostTask": "task",
     "HostUser": "user",
     "NodeMaintenance": "maintenance",
     "ClusterUpgrade": "upgrade",

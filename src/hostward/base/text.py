@@ -1,8 +1,10 @@
 """Text from elsewhere, made safe to show."""
 
 import re
+from collections.abc import Sequence
 
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_Y = re.compile(r"(?<![aeiou])y$")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.+-]{0,47}")
 _TERM = re.compile(r"(?:[Kk][38]s|RKE2|[Rr]ke2|EC2|[Ee]c2|(?:IP|[Ii]p)v[46]|SHA256|[Ss]ha256|[Bb]ase64)(?![a-z0-9])")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -16,7 +18,11 @@ def printable(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {_Y.sub('ie', noun)}s"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def looks_like_name(text: str) -> bool:

@@ -14,7 +14,7 @@ from hostward.api.hosts import Host
 from hostward.api.selectors import parse_selector
 from hostward.base.clock import format_duration
 from hostward.base.errors import HostwardError, InputError, PartialError
-from hostward.base.text import counted
+from hostward.base.text import counted, first_few
 from hostward.cli import output
 from hostward.cli.hub_port import call_hub
 from hostward.cli.main import new_app
@@ -152,7 +152,7 @@ def _age(fresh: Freshness) -> str:
 
 
 def _some(names: tuple[str, ...]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8:,} more" if names[8:] else "")
+    return first_few(names, 8)
 
 
 def _drawn(dot: bytes, count: int) -> bytes:

@@ -15,7 +15,7 @@ from hostward.api.agents import AgentMove
 from hostward.api.holds import Reason, noun_of
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.base.errors import InputError, PartialError
-from hostward.base.text import counted
+from hostward.base.text import counted, first_few
 from hostward.cli import output, places
 from hostward.cli.options import DryRun, Format, Output
 from hostward.cli.shared.backup_stores import BinDir, Context, opened, refuse_two_stores, summary
@@ -131,8 +131,7 @@ def _notes(backup: Backup, outcome: Outcome, *, external: bool) -> Iterator[str]
 
 
 def _some(items: list[Any]) -> str:
-    names = sorted(map(repr, items))
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
+    return first_few(sorted(map(repr, items)), 3)
 
 
 def _start_command(

@@ -12,6 +12,7 @@ from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.rosters import AccessRosterSpec, Account, Problem
 from hostward.api.users import HostUser
 from hostward.base.clock import format_duration
+from hostward.base.text import first_few
 from hostward.wire.access import UNKNOWN_KEYS
 
 _EMPTY = AccessRosterSpec()
@@ -92,5 +93,4 @@ def left_without_sudo(
 
 
 def named(names: Collection[str], shown: int = 3) -> str:
-    first = sorted(names)[:shown]
-    return ", ".join(first) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")
+    return first_few(sorted(names), shown)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
-from hostward.api.holds import HELD, Reason, hold_of
+from hostward.api.holds import HELD, Reason, hold_of, noun_of
 from hostward.api.hosts import WARNINGS, Host
 from hostward.api.machines import PROVISIONED, REACHABLE, HostwardCluster, HostwardMachine
 from hostward.api.maintenances import DRAINED, MaintenancePhase, NodeMaintenance
@@ -44,24 +44,6 @@ class Standing(NamedTuple):
     word: str
     reason: str
     message: str
-
-
-NOUNS: dict[type[Resource], str] = {
-    Host: "host",
-    HostwardMachine: "machine",
-    HostwardCluster: "cluster",
-    HostPool: "pool",
-    HostGrant: "grant",
-    Network: "network",
-    NetworkDefinition: "definition",
-    NodeMaintenance: "maintenance",
-    ClusterUpgrade: "upgrade",
-    ClusterCapability: "capability",
-    HostUser: "user",
-    AgentUpgrade: "agent-upgrade",
-    AgentMove: "agent-move",
-    HostTask: "task",
-}
 
 
 def _words(level: Level, **reasons_by_word: str) -> dict[str, tuple[Level, str]]:
@@ -110,6 +92,7 @@ _TABLE: dict[type[Resource], dict[str, tuple[Level, str]]] = {
     AgentMove: {"": (_BUSY, "moving")},
     HostTask: {"": (_NEEDS, "failed")} | _words(_BUSY, running="Pending Running"),
 }
+NOUNS = {cls: noun_of(cls.KIND.name) for cls in _TABLE}
 _UNSEEN = Standing(_BUSY, "waiting", "Unseen", "The hub has not looked at it yet.")
 
 

@@ -60,7 +60,7 @@ def _accounts(visit: Visit, host: Host) -> list[Account]:
 
 
 def _known(host: Host, tasks: list[HostTask]) -> Iterator[Entry]:
-    """The store keeps events for an hour. These times are in the resources, and so last."""
+    """The store drops old events. These times are in the resources, and so last."""
     for task in tasks:
         ready = find_condition(task.status.conditions, "Ready")
         if at := (ready and task.succeeded and ready.last_transition_time) or task.metadata.creation_timestamp:
