@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import itertools
-import time
 
 from hostward.base.errors import HostwardError
 from hostward.link import redial
@@ -26,19 +25,19 @@ class DiallingHost(PlayedHost):
         self.received.append(message)
 
     async def run(self):
-        failures = 0
+        attempts = redial.Attempts()
         while True:
             try:
                 async with contextlib.AsyncExitStack() as stack:
                     async with self._turns:
-                        self.hub, began = next(self._hubs), time.monotonic()
+                        attempts.begin()
+                        self.hub = next(self._hubs)
                         dialling = connect(self.hub, self.key, self.introduction)
                         self._connection, admission = await stack.enter_async_context(dialling)
                     self.name, self.token = admission.host, None
                     await self._converse()
             except HostwardError as error:
-                failures = 1 if time.monotonic() - began > redial.STEADY_AFTER else failures + 1
-                delay = redial.delay_after(error, failures)
+                delay = attempts.failed(error)
             await asyncio.sleep(delay)
 
     async def _converse(self):

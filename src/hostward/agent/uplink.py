@@ -93,9 +93,10 @@ class Uplink:
         self._sent_clock = 0.0
 
     async def run(self, gives_up: Callable[[Refused], bool]) -> None:
-        failures = 0
+        attempts = redial.Attempts()
         while True:
-            began, there = time.monotonic(), None
+            attempts.begin()
+            there = None
             try:
                 there = self._move.next_attempt(self._state.hub())
                 await self._converse(there)
@@ -106,8 +107,7 @@ class Uplink:
                 if isinstance(error, Refused) and gives_up(error):
                     raise
                 self._show(LinkStatus("refused" if redial.is_final(error) else "connecting", describe(error)))
-                failures = 1 if time.monotonic() - began > redial.STEADY_AFTER else failures + 1
-                await until_first(asyncio.sleep(redial.delay_after(error, failures)), self._joining.new_token())
+                await until_first(asyncio.sleep(attempts.failed(error)), self._joining.new_token())
 
     async def _converse(self, there: HubAddress | None) -> None:
         """Returns when a new token, or a hub at a new address, asks for a new connection."""

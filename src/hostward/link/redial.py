@@ -1,5 +1,7 @@
 """How long to wait before dialling again."""
 
+import time
+
 from hostward.base.backoff import Backoff
 from hostward.link.connection import Refused
 from hostward.wire import link_pb2 as pb
@@ -9,7 +11,7 @@ _AWAY = Backoff(first=1, cap=30, jitter=0.75)
 # before its copy.
 _REFUSED = Backoff(first=60, cap=300, jitter=0.25)
 
-STEADY_AFTER = 10.0
+_STEADY_AFTER = 10.0
 """A connection that lasted this many seconds wipes the count of failures."""
 
 
@@ -20,3 +22,19 @@ def is_final(error: Exception) -> bool:
 
 def delay_after(error: Exception, failures: int) -> float:
     return (_REFUSED if is_final(error) else _AWAY).delay(failures)
+
+
+class Attempts:
+    """One agent's failures in a row."""
+
+    def __init__(self) -> None:
+        self.failures = 0
+        self._began = time.monotonic()
+
+    def begin(self) -> None:
+        self._began = time.monotonic()
+
+    def failed(self, error: Exception) -> float:
+        """Count the end of the attempt, and give the seconds to wait before the next."""
+        self.failures = 1 if time.monotonic() - self._began > _STEADY_AFTER else self.failures + 1
+        return delay_after(error, self.failures)

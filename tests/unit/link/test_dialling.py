@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 
 from hostward.base.errors import InputError
 from hostward.link.connection import LinkDown, Refused
 from hostward.link.proxy import proxy_for
-from hostward.link.redial import delay_after
+from hostward.link.redial import Attempts, delay_after
 from hostward.wire import link_pb2 as pb
 
 
@@ -41,3 +43,15 @@ def test_agents_do_not_redial_in_step_and_never_wait_long_for_a_hub_that_is_away
 def test_a_refused_copy_waits_longer_than_its_original_ever_does():
     assert min(delay_after(Refused(pb.Refusal(reason="CLONE")), 1) for _ in range(500)) > 30
     assert delay_after(Refused(pb.Refusal(reason="BUSY")), 1) <= 1
+
+
+def test_failures_add_up_until_a_connection_has_lasted(monkeypatch):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("hostward.link.redial.time", clock)
+    attempts, counts = Attempts(), []
+    for lasted in (0, 9, 0, 11, 0):
+        attempts.begin()
+        clock.now += lasted
+        clock.now += attempts.failed(LinkDown("away"))
+        counts.append(attempts.failures)
+    assert counts == [1, 2, 3, 1, 2]

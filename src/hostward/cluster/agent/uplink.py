@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import secrets
-import time
 from collections.abc import Mapping, Sequence
 
 import msgspec
@@ -62,18 +61,18 @@ class Uplink:
             await asyncio.sleep(2)
 
     async def _dial(self, kept: Kept) -> None:
-        failures = 0
+        attempts = redial.Attempts()
         while True:
-            began, there = time.monotonic(), self._move.next_attempt(self._home)
+            attempts.begin()
+            there = self._move.next_attempt(self._home)
             try:
-                await self._converse(kept, failures, there)
+                await self._converse(kept, attempts.failures, there)
             except (HostwardError, OSError) as error:
                 if there and there != self._home:  # straight back to the old address
                     self._move.failed(error)
                     continue
                 self._say(logging.WARNING, describe(error))
-                failures = 1 if time.monotonic() - began > redial.STEADY_AFTER else failures + 1
-                await asyncio.sleep(redial.delay_after(error, failures))
+                await asyncio.sleep(attempts.failed(error))
             with contextlib.suppress(KubeError, InputError, TimeoutError):  # the hub should hear of such trouble
                 async with asyncio.timeout(5):
                     kept = await self._keeper.load()
