@@ -13,7 +13,7 @@ from hostward.base.errors import HostwardError, describe
 from hostward.base.files import write_atomic
 from hostward.base.supervise import running
 from hostward.hub.programs import cache_lock
-from hostward.hub.store import commands
+from hostward.hub.store import commands, room
 from hostward.hub.store.folder import LOOPBACK, DataFolder
 from hostward.hub.store.pki import Pki
 from hostward.hub.store.process import Program
@@ -74,7 +74,8 @@ async def embedded_store(
         for program in (etcd, api_server, controllers):
             stack.push_async_callback(program.stop)  # so they stop in the reverse order
 
-        async with running(etcd.supervise(), api_server.supervise(), pki.keep_fresh()):
+        watching = room.watch(folder.path, [etcd.log, api_server.log, controllers.log])
+        async with running(etcd.supervise(), api_server.supervise(), pki.keep_fresh(), watching):
             if not await _becomes_ready(url, pki):
                 raise api_server.failure(f"was not ready after {_START_SECONDS} s")
             etcd.proven = api_server.proven = controllers.proven = True

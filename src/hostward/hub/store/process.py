@@ -17,21 +17,20 @@ from pathlib import Path
 
 from hostward.base.backoff import Backoff
 from hostward.base.errors import HostwardError, describe
+from hostward.hub.store import room
 from hostward.hub.store.folder import DataFolder
+from hostward.hub.store.program_log import ProgramLog
 from hostward.hub.tether import tethered
 
 log = logging.getLogger(__name__)
-
-LOG_LIMIT = 5 * 2**20
-"""Bytes in a program's log before it becomes NAME.log.1, taking the place of the one before."""
 
 _BACKOFF = Backoff(first=0.1, cap=5.0)
 _STEADY_SECONDS = 10.0
 _ATTEMPTS_AT_START = 3
 _ATTEMPTS_LATER = 20
 _GRACE_SECONDS = 10.0
-_GO_STACK = re.compile(r"^(goroutine [0-9]+ .*|.*\n\t\S+:[0-9]+( .*)?)$", re.MULTILINE)
-"""A panic's stack trace, which would push the cause out of sight."""
+_ROOM_SECONDS = 5.0
+_NO_ROOM = re.compile("no space left on device|disk quota exceeded", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Program:
         """Set once the store has been ready. From then on the program is given more time, to recover and to stop."""
         self._command = command
         self._folder = folder
-        self._log = folder.logs / f"{self.name}.log"
+        self.log = ProgramLog(folder.logs / f"{self.name}.log")
         self._process: subprocess.Popen[bytes] | None = None
         self._ended = asyncio.Event()
 
@@ -60,8 +59,11 @@ class Program:
         return self._process.pid
 
     async def supervise(self, *, delay: float = 0.0) -> None:
-        """Run the program until cancelled, or until it keeps failing. Cancelling leaves it running, for `stop`."""
-        failures = 0
+        """Run the program until cancelled, or until it keeps failing. Cancelling leaves it running, for `stop`.
+
+        Once it is `proven`, a full disk is waited out for as long as it takes.
+        """
+        failures, lacked_room = 0, False
         while True:
             await asyncio.sleep(delay)
             started = time.monotonic()
@@ -70,12 +72,18 @@ class Program:
             except OSError as error:
                 raise HostwardError(f"Cannot start the store's {self.name}: {describe(error)}.") from error
             await self._ended.wait()
-            failures = 1 if time.monotonic() - started > _STEADY_SECONDS else failures + 1
+            was_steady = time.monotonic() - started > _STEADY_SECONDS
+            if self.proven and self._lacks_room():
+                if was_steady or not lacked_room:
+                    log.error("The store's %s %s It carries on once there is room.", self.name, self._no_room())
+                failures, lacked_room, delay = 0, True, _ROOM_SECONDS
+                continue
+            failures, lacked_room = 1 if was_steady else failures + 1, False
             code = process.returncode
             how = f"exit code {code}" if code >= 0 else f"signal {-code}"
             if failures >= (_ATTEMPTS_LATER if self.proven else _ATTEMPTS_AT_START):
                 raise self.failure(f"failed {failures} times in a row, last with {how}")
-            log.warning("%s ended with %s and is started again; see %s", self.name, how, self._log)
+            log.warning("%s ended with %s and is started again; see %s", self.name, how, self.log.path)
             delay = _BACKOFF.delay(failures)
 
     async def stop(self) -> None:
@@ -90,17 +98,22 @@ class Program:
             await self._ended.wait()
 
     def failure(self, what: str) -> HostwardError:
-        text = ""
-        with contextlib.suppress(OSError):
-            text = self._log.read_bytes()[-65536:].decode(errors="replace")
-        lines = [line for line in _GO_STACK.sub("", text).splitlines() if line.strip()]
-        end = "".join(f"\n  {line[:400]}" for line in lines[-8:])
-        return HostwardError(f"The store's {self.name} {what}. The end of {self._log}:{end or ' (empty)'}")
+        if self._lacks_room():
+            return HostwardError(f"The store's {self.name} {self._no_room()} Make room, and start again.")
+        end = "".join(f"\n  {line[:400]}" for line in self.log.end_of_run()[-8:])
+        return HostwardError(f"The store's {self.name} {what}. The end of {self.log.path}:{end or ' (empty)'}")
+
+    def _lacks_room(self) -> bool:
+        return any(map(_NO_ROOM.search, self.log.end_of_run()[-20:]))
+
+    def _no_room(self) -> str:
+        return f"has no room on the disk of {self._folder.path}: {room.free_and_needed(self._folder.path)}."
 
     def _start(self) -> subprocess.Popen[bytes]:
         command = self._command
         for path in command.sockets:
             path.unlink(missing_ok=True)
+        self.log.begin_run()
         words = [str(command.program), *command.arguments]
         self._process = process = subprocess.Popen(
             # The user's own ETCD_* and proxy variables would change what the programs do.
@@ -120,13 +133,6 @@ class Program:
         assert process.stdout
         with process:
             while output := os.read(process.stdout.fileno(), 65536):
-                with contextlib.suppress(OSError):  # a full disk must not block the program on its pipe
-                    self._append(output)
+                self.log.add(output)
         with contextlib.suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(ended.set)
-
-    def _append(self, output: bytes) -> None:
-        if self._log.exists() and self._log.stat().st_size + len(output) > LOG_LIMIT:
-            self._log.replace(f"{self._log}.1")
-        with self._log.open("ab") as file:
-            file.write(output)

@@ -3,8 +3,13 @@ from pathlib import Path
 import pytest
 
 from hostward.base.errors import HostwardError
+from hostward.base.supervise import running
+from hostward.hub.store import process, room
 from hostward.hub.store.folder import DataFolder
-from hostward.hub.store.process import LOG_LIMIT, Command, Program
+from hostward.hub.store.process import Command, Program
+from hostward.hub.store.program_log import LOG_LIMIT
+from tests.support.small_disk import small_disk
+from tests.support.waiting import eventually
 
 
 async def failure_of(tmp_path, program, *arguments):
@@ -28,3 +33,35 @@ async def test_a_missing_program_is_named(tmp_path):
 async def test_the_users_variables_do_not_reach_the_program(tmp_path, monkeypatch):
     monkeypatch.setenv("ETCD_NAME", "other")
     assert (await failure_of(tmp_path, "/bin/sh", "-c", 'echo "[$ETCD_NAME]"')).endswith("[]")
+
+
+@pytest.fixture
+def full(tmp_path):
+    """A full disk, and a program on it that ends unless it can write."""
+    with small_disk(tmp_path / "disk", 1) as disk, (folder := DataFolder(disk.path / "data")).claimed():
+        disk.fill()
+        script = f"echo >>{tmp_path}/starts; /bin/echo some >written && exec sleep 600"
+        yield disk, Program(Command(Path("/bin/sh"), ["-c", script]), folder)
+
+
+async def test_a_full_disk_is_named_though_no_log_can_be_written(full):
+    disk, program = full
+    with pytest.raises(HostwardError, match=f"sh has no room on the disk of {disk.path}/data: 0 MiB are free"):
+        await program.supervise()
+
+
+async def test_a_program_that_has_run_waits_for_room_and_its_log_is_written_then(full, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(process, "_ATTEMPTS_LATER", 2)
+    monkeypatch.setattr(process, "_ROOM_SECONDS", 0.01)
+    monkeypatch.setattr(room, "_LOOK_SECONDS", 0.01)
+    disk, program = full
+    program.proven = True
+    try:
+        async with running(program.supervise(), room.watch(disk.path, [program.log])):
+            await eventually(lambda: (tmp_path / "starts").exists() and (tmp_path / "starts").stat().st_size > 3)
+            disk.make_room()
+            await eventually(lambda: (disk.path / "data/run/written").read_text())
+            await eventually(lambda: program.log.path.read_text().count("No space left") >= 3)
+    finally:
+        await program.stop()
+    assert (caplog.text.count("sh has no room"), caplog.text.count("nearly full")) == (1, 1)
