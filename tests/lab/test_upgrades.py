@@ -139,7 +139,7 @@ def test_one_node_with_a_budget_is_upgraded_on_consent_with_its_api_and_the_hub_
 
 
 @pytest.mark.extended
-def test_a_wrong_checksum_and_a_full_disk_halt_it_with_the_nodes_untouched(site, join):
+def test_a_wrong_checksum_halts_it_with_the_nodes_untouched(site, join):
     first, second = join(2)
     served = site.lab.mirror_dir / f"{NEW}/bin/linux/{images.architecture()}/kubelet"
     size = served.stat().st_size
@@ -152,13 +152,6 @@ def test_a_wrong_checksum_and_a_full_disk_halt_it_with_the_nodes_untouched(site,
     finally:
         os.truncate(served, size)
     assert (halted.returncode, wrong[:12] in said(halted), "not touched" in said(halted)) == (1, True, True)
-
-    stage = "/usr/local/lib/hostward-upgrade"
-    first.sh(f"mount -t tmpfs -o size=20m full {stage}")
-    try:
-        assert "No space left" in site.hostward("upgrade", "retry", "u", check=False).stdout
-    finally:
-        first.sh(f"umount {stage}")
     assert (versions(site), marks(site, first.name)) == ([OLD, OLD], (False, []))
 
     site.lab.kubectl("cordon", second.name)

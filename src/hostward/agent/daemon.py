@@ -10,6 +10,7 @@ from hostward.agent.host_info import HostFile
 from hostward.agent.hub_move import MoveKeeper
 from hostward.agent.joining import Joining
 from hostward.agent.journal import Journal
+from hostward.agent.outbox import Outbox
 from hostward.agent.pod_network.keeper import PodNetwork
 from hostward.agent.record import Record
 from hostward.agent.runner import Runner
@@ -18,7 +19,7 @@ from hostward.agent.shell import Shell
 from hostward.agent.state import StateDir
 from hostward.agent.steps import Steps
 from hostward.agent.tunnel import Tunnel
-from hostward.agent.uplink import Outbox, Uplink
+from hostward.agent.uplink import Uplink
 from hostward.base.files import locked
 from hostward.base.supervise import stop_signal, until_first
 from hostward.link.moving import Move

@@ -4,56 +4,151 @@ It runs as a process of its own, with its request on standard input. So a stalle
 the agent does not carry an HTTP client in its memory for the years between installs.
 """
 
+import errno
 import hashlib
 import http.client
 import json
+import os
+import socket
 import ssl
 import sys
 import time
 import urllib.error
 import urllib.request
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
+from hostward.agent.output import WAIT_MARK
 from hostward.base.errors import HostwardError, describe
-from hostward.base.files import replacing
+from hostward.base.files import is_no_room, replacing
 from hostward.base.net import public_url
 
 SIZE_LIMIT = 2 * 1024**3
 _PAUSES = (1, 3, 9)
+_STALL_SECONDS = 30
+_PATIENCE_SECONDS = 300
+"""How long a cut or a full disk is waited out, from the last byte that was new."""
+_UNREACHABLE = (errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH, errno.ENETDOWN)
 # The bundled OpenSSL knows no CA of its own.
 _CA_FILES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem")
+
+
+class _Interrupted(HostwardError):
+    """Another try may get further."""
+
+    def __init__(self, message: str, *, silent: bool) -> None:
+        super().__init__(message)
+        self.silent = silent
+
+
+class _Patience:
+    def __init__(self) -> None:
+        self._furthest = 0
+        self._failures = 0
+        self._since = time.monotonic()
+        self._cause = ""
+
+    def got(self, length: int) -> None:
+        """Bytes that come a second time are no progress, or a server that always breaks off would be tried for ever."""
+        if length > self._furthest:
+            self._furthest, self._failures, self._since = length, 0, time.monotonic()
+        if self._cause:
+            self._tell("")
+
+    def wait(self, error: Exception, *, long: bool) -> None:
+        """Pause before the next try, or raise. A server that answers, and has never sent a byte, gets few."""
+        is_late = time.monotonic() - self._since > _PATIENCE_SECONDS
+        if is_late or not (long or self._furthest or self._failures < len(_PAUSES)):
+            raise error
+        self._tell(self._cause or describe(error))  # each new text costs the hub a write
+        time.sleep(_PAUSES[min(self._failures, len(_PAUSES) - 1)])
+        self._failures += 1
+        self._tell(self._cause)
+
+    def _tell(self, cause: str) -> None:
+        self._cause = cause
+        print(WAIT_MARK, cause.rstrip("."), flush=True)
 
 
 def download(url: str, path: str, sha256: str, mode: int) -> None:
     if not url.startswith(("https://", "http://")):
         raise HostwardError("Only http and https URLs can be downloaded.")
-    for pause in (*_PAUSES, None):
+    patience = _Patience()
+    while True:
         try:
-            return _fetch(url, Path(path), sha256, mode)
-        except (urllib.error.URLError, http.client.HTTPException, ConnectionError, TimeoutError, ssl.SSLError) as error:
-            final = isinstance(error, urllib.error.HTTPError) and error.code < 500 and error.code != 429
-            if final or pause is None:
-                cause = describe(error).replace(url, public_url(url))
-                raise HostwardError(f"Could not download {public_url(url)}: {cause}.") from None
-            time.sleep(pause)
-    return None
+            with replacing(Path(path), mode) as file:
+                if (found := _fetch(url, file, patience)) != sha256:
+                    raise HostwardError(f"{public_url(url)} has the sha256 {found}, not {sha256}.")
+            return
+        except OSError as error:
+            if not is_no_room(error):
+                raise
+            patience.wait(error, long=True)  # without the part that it had, which would keep the disk full
 
 
-def _fetch(url: str, path: Path, sha256: str, mode: int) -> None:
+def _fetch(url: str, file: BinaryIO, patience: _Patience) -> str:
+    """Give the checksum. After a break it asks for the rest, and starts again if the server sends the whole."""
+    found = hashlib.sha256()
+    while True:
+        try:
+            for offset, chunk, to_come in _pieces(url, file.tell()):
+                if offset != file.tell():
+                    file.seek(0)
+                    file.truncate()
+                    found = hashlib.sha256()
+                if offset + len(chunk) + to_come > SIZE_LIMIT:
+                    raise HostwardError(f"{public_url(url)} is larger than the limit of {SIZE_LIMIT >> 30} GiB.")
+                if not offset:
+                    _require_room(file, len(chunk) + to_come)
+                found.update(chunk)
+                file.write(chunk)
+                patience.got(file.tell())
+            return found.hexdigest()
+        except _Interrupted as error:
+            patience.wait(error, long=error.silent)
+
+
+def _pieces(url: str, start: int) -> Iterator[tuple[int, bytes, int]]:
+    """From `start` or from 0: each with its offset, and the number of bytes that are known to follow."""
+    request = urllib.request.Request(url, headers={"Range": f"bytes={start}-"} if start else {})
+    try:
+        with urllib.request.urlopen(request, timeout=_STALL_SECONDS, context=_trust()) as response:
+            offset = start if response.status == http.HTTPStatus.PARTIAL_CONTENT else 0
+            while chunk := response.read1(256 * 1024):
+                yield offset, chunk, response.length or 0
+                offset += len(chunk)
+            if response.length:
+                raise ConnectionError(f"the connection ended {response.length} bytes early")
+    except (OSError, http.client.HTTPException) as error:
+        code = error.code if isinstance(error, urllib.error.HTTPError) else None
+        if start and code == http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            return  # only the end of the answer was lost
+        cause = error.reason if type(error) is urllib.error.URLError and isinstance(error.reason, OSError) else error
+        message = f"Could not download {public_url(url)}: {describe(cause).replace(url, public_url(url))}."
+        if code and code < 500 and code != 429:
+            raise HostwardError(message) from None
+        raise _Interrupted(message, silent=_is_silence(cause)) from None
+
+
+def _is_silence(error: BaseException) -> bool:
+    if isinstance(error, socket.gaierror):
+        return error.errno == socket.EAI_AGAIN
+    return isinstance(error, TimeoutError) or (isinstance(error, OSError) and error.errno in _UNREACHABLE)
+
+
+def _require_room(file: BinaryIO, size: int) -> None:
+    """A file that cannot fit is not begun, so as not to fill the disk under the host's own programs."""
+    disk = os.fstatvfs(file.fileno())
+    if disk.f_blocks and disk.f_bfree * disk.f_frsize < size:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def _trust() -> ssl.SSLContext:
     trust = ssl.create_default_context()
     if not trust.get_ca_certs() and (bundle := next(filter(Path.exists, map(Path, _CA_FILES)), None)):
         trust.load_verify_locations(bundle)
-    found = hashlib.sha256()
-    with urllib.request.urlopen(url, timeout=30, context=trust) as response, replacing(path, mode) as file:
-        while chunk := response.read(256 * 1024):
-            found.update(chunk)
-            file.write(chunk)
-            if file.tell() > SIZE_LIMIT:
-                raise HostwardError(f"{public_url(url)} is larger than the limit of {SIZE_LIMIT >> 30} GiB.")
-        if response.length:
-            raise ConnectionError(f"the connection ended {response.length} bytes early")
-        if found.hexdigest() != sha256:
-            raise HostwardError(f"{public_url(url)} has the sha256 {found.hexdigest()}, not {sha256}.")
+    return trust
 
 
 if __name__ == "__main__":

@@ -1,16 +1,24 @@
 """What has happened to each task, on disk. A task's steps, which may hold secrets, are kept only until it ends."""
 
+import copy
 import hashlib
+import os
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from hostward.agent.state import read_json, write_json
-from hostward.base.files import write_atomic
+from hostward.agent.state import read_json
+from hostward.base.files import is_no_room, naming, sync_directory, write_atomic
 from hostward.wire import link_pb2 as pb
+from hostward.wire.protocol import OUTPUT_LIMIT
 
 KEPT_TASKS = 200
+_RESULT_BYTES = 6 * OUTPUT_LIMIT + 1024
+"""The most that a step's end adds to its entry. JSON takes six bytes for a control character."""
+_HEADROOM_BYTES = 256 * 1024
+"""Free when a step begins, for its script and its record. A step that waited for those would be uncertain after a
+restart; one that has not begun is not."""
 
 State = Literal["RUNNING", "SUCCEEDED", "FAILED", "TIMED_OUT", "UNCERTAIN", "CANCELLED"]
 
@@ -41,32 +49,55 @@ class TaskEntry(msgspec.Struct):
 
 
 class Journal:
+    """It gives out copies of what was last saved, so that nothing is reported that a restart would take back."""
+
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         entries = filter(None, (read_json(path, TaskEntry) for path in folder.glob("*.json")))
         self._entries = {entry.id: entry for entry in sorted(entries, key=lambda entry: entry.sequence)}
+        self._unwritten: dict[str, pb.Task] = {}
         self._tidy()
 
     def find(self, task_id: str) -> TaskEntry | None:
-        return self._entries.get(task_id)
+        return copy.deepcopy(self._entries.get(task_id))
 
     def unfinished(self) -> list[TaskEntry]:
         """Oldest first."""
-        return [entry for entry in self._entries.values() if entry.state == "RUNNING"]
+        return [copy.deepcopy(entry) for entry in self._entries.values() if entry.state == "RUNNING"]
 
     def add(self, task: pb.Task) -> TaskEntry:
+        """On a full disk the task is held in memory until a `save` succeeds."""
         sequence = 1 + max((entry.sequence for entry in self._entries.values()), default=0)
         entry = TaskEntry(task.id, sequence, len(task.steps), task.preempts)
-        write_atomic(self._file(task.id, ".steps"), task.SerializeToString())
-        self.save(entry)
-        self._entries[task.id] = entry
+        self._unwritten[task.id] = task
+        try:
+            self.save(entry)
+        except OSError as error:
+            if not is_no_room(error):
+                del self._unwritten[task.id]
+                raise
+            self._entries[task.id] = copy.deepcopy(entry)
         return entry
 
     def task(self, entry: TaskEntry) -> pb.Task:
-        return pb.Task.FromString(self._file(entry.id, ".steps").read_bytes())
+        return self._unwritten.get(entry.id) or pb.Task.FromString(self._file(entry.id, ".steps").read_bytes())
 
     def save(self, entry: TaskEntry) -> None:
-        write_json(self._file(entry.id, ".json"), entry)
+        """A step begins only with room set aside for its result, which can so be saved on a disk that has filled."""
+        path, spare, data = self._file(entry.id, ".json"), self._file(entry.id, ".spare"), msgspec.json.encode(entry)
+        if entry.id in self._unwritten and entry.state == "RUNNING":
+            write_atomic(self._file(entry.id, ".steps"), self._unwritten[entry.id].SerializeToString())
+        begins = bool(entry.steps) and entry.steps[-1].state == "RUNNING"
+        if begins:
+            _set_aside(spare, len(data) + _RESULT_BYTES)
+        try:
+            write_atomic(path, data)
+        except OSError as error:
+            if begins or not (is_no_room(error) and spare.exists()):
+                raise
+            _write_through(spare, path, data)
+        self._unwritten.pop(entry.id, None)
+        self._entries[entry.id] = copy.deepcopy(entry)
         if entry.state != "RUNNING":
             self._tidy()
 
@@ -74,9 +105,30 @@ class Journal:
         for entry in [entry for entry in self._entries.values() if entry.state != "RUNNING"][:-KEPT_TASKS]:
             del self._entries[entry.id]
         wanted = {self._file(task_id, ".json") for task_id in self._entries}
-        wanted |= {self._file(entry.id, ".steps") for entry in self.unfinished()}
-        for path in set(self._folder.iterdir()) - wanted:
+        wanted |= {self._file(entry.id, suffix) for entry in self.unfinished() for suffix in (".steps", ".spare")}
+        for path in set(self.folder.iterdir()) - wanted:
             path.unlink()
 
     def _file(self, task_id: str, suffix: str) -> Path:
-        return self._folder / (hashlib.sha256(task_id.encode()).hexdigest()[:32] + suffix)
+        return self.folder / (hashlib.sha256(task_id.encode()).hexdigest()[:32] + suffix)
+
+
+def _set_aside(spare: Path, size: int) -> None:
+    with naming(spare), open(os.open(spare, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        kept = os.fstat(file.fileno()).st_size
+        try:
+            os.posix_fallocate(file.fileno(), 0, size + _HEADROOM_BYTES)
+            kept = size
+        finally:
+            file.truncate(kept)
+
+
+def _write_through(spare: Path, path: Path, data: bytes) -> None:
+    """Replace a file whole, in blocks that are had already."""
+    with naming(path):
+        with spare.open("r+b") as file:
+            file.write(data)
+            file.truncate()
+            os.fsync(file.fileno())
+        spare.replace(path)
+        sync_directory(path.parent)

@@ -77,9 +77,11 @@ def _uninstall(arguments: argparse.Namespace) -> None:
 def _status(arguments: argparse.Namespace) -> None:
     from hostward.agent.access.ledger import logins_in
     from hostward.agent.access.places import LEDGER
+    from hostward.agent.status_file import StatusFile
 
     state, users = StateDir(arguments.state_dir), logins_in(LEDGER)
-    link, hub, host, footprint = state.status(), state.hub(), state.host(), Record(state.record).footprint()
+    link, footprint = StatusFile(state.status_file).read(), Record(state.record).footprint()
+    hub, host = state.hub(), state.host()
     if arguments.output == "json":
         view = {"link": link, "hub": hub.link if hub else None, "host": host, "installed": footprint, "users": users}
         print(msgspec.json.format(msgspec.json.encode(view)).decode())

@@ -1,14 +1,11 @@
 """Files that are wholly Hostward's, and root's."""
 
-import contextlib
 import os
 import shutil
 import stat
-from collections.abc import Iterator
 from pathlib import Path
 
-from hostward.base.errors import describe
-from hostward.base.files import sync_directory, write_atomic
+from hostward.base.files import naming, sync_directory, write_atomic
 
 
 def holds(path: Path, text: str, mode: int) -> bool:
@@ -19,14 +16,14 @@ def holds(path: Path, text: str, mode: int) -> bool:
         return False
     if (found.st_mode, found.st_uid, found.st_gid) != (stat.S_IFREG | mode, 0, 0):
         return False
-    with _naming(path):
+    with naming(path):
         return path.read_bytes() == text.encode()
 
 
 def write(path: Path, text: str, mode: int) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
-    with _naming(path):
+    with naming(path):
         write_atomic(path, text, mode, (0, 0))
 
 
@@ -52,12 +49,3 @@ def keep_folder(path: Path) -> bool:
     os.chown(path, 0, 0)
     path.chmod(0o755)
     return there
-
-
-@contextlib.contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """An error in a read or a write names no file, or the draft."""
-    try:
-        yield
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or describe(error), str(path)) from None

@@ -5,7 +5,7 @@ import subprocess
 
 from hostward.base.errors import HostwardError
 
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _SECONDS = 60
 
 
@@ -18,7 +18,7 @@ class Trouble(HostwardError):
 
 
 def find(program: str) -> str | None:
-    return shutil.which(program, path=_PATH)
+    return shutil.which(program, path=PATH)
 
 
 def attempt(program: str, *arguments: str, given: str = "") -> subprocess.CompletedProcess[str]:
@@ -26,7 +26,7 @@ def attempt(program: str, *arguments: str, given: str = "") -> subprocess.Comple
         raise Trouble("ToolMissing", f"The host has no {program}.")
     # Python's own time limit polls with a sleep, which a false clock can make endless.
     command = ["timeout", "-s", "KILL", str(_SECONDS), path, *arguments]
-    environ = {"PATH": _PATH, "LC_ALL": "C"}
+    environ = {"PATH": PATH, "LC_ALL": "C"}
     return subprocess.run(command, input=given, capture_output=True, text=True, errors="replace", env=environ, cwd="/")
 
 

@@ -3,7 +3,6 @@
 An entry is on disk before the change that it describes is made, so every entry may describe a change that never came.
 """
 
-import hashlib
 import os
 import shutil
 import stat
@@ -14,7 +13,7 @@ import msgspec
 from hostward.agent import trees
 from hostward.agent.state import read_json, write_json
 from hostward.base.errors import HostwardError
-from hostward.base.files import replacing, sync_directory, write_atomic
+from hostward.base.files import naming, replacing, sync_directory, write_atomic
 
 
 class _Entry(msgspec.Struct, frozen=True, tag=True):
@@ -148,7 +147,7 @@ class Record:
         if _subject(entry) in self._covered:
             return
         line = msgspec.json.encode(entry) + b"\n"
-        with open(os.open(self._log, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as log:
+        with naming(self._log), open(os.open(self._log, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as log:
             log.truncate(self._length)
             log.seek(self._length)
             log.write(line)
@@ -159,11 +158,6 @@ class Record:
         self._length += len(line)
         self.entries.append(entry)
         self._covered.add(_subject(entry))
-
-
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _subject(entry: Entry) -> object:

@@ -9,11 +9,13 @@ import stat
 from pathlib import Path
 
 from hostward.agent import trees
-from hostward.agent.record import Appended, Created, Entry, MadeFolder, Record, Replaced, Script, WatchedFolder, digest
-from hostward.agent.shell import Output, Shell
+from hostward.agent.output import Output
+from hostward.agent.record import Appended, Created, Entry, MadeFolder, Record, Replaced, Script, WatchedFolder
+from hostward.agent.room import with_room
+from hostward.agent.shell import Shell
 from hostward.agent.threads import in_thread
 from hostward.base.errors import HostwardError
-from hostward.base.files import draft_of, replacing, sync_directory, write_atomic
+from hostward.base.files import draft_of, replacing, sha256_of, sync_directory, write_atomic
 
 
 async def revert(record: Record, shell: Shell, output: Output) -> None:
@@ -32,10 +34,10 @@ async def revert(record: Record, shell: Shell, output: Output) -> None:
             case WatchedFolder():
                 await _empty_folder(entry, shell, output)
             case _:
-                await in_thread(_undo_file, entry, record)
+                await with_room(output, _undo_file, entry, record)
         if number > first_script and (isinstance(entry, Replaced) or _is_on_volume(entry)):
             await _check(entry, record)
-            await in_thread(record.note_undone, number)
+            await with_room(output, record.note_undone, number)
             settled.add(number)
     # Only a path's first entry knows how it stood at the start.
     numbered = reversed(list(enumerate(record.entries)))
@@ -131,7 +133,7 @@ def _still_there(entry: Created | Replaced | Appended | WatchedFolder, record: R
         case Replaced():
             found = path.stat() if path.is_file() else None
             same = found and (stat.S_IMODE(found.st_mode), (found.st_uid, found.st_gid)) == (entry.mode, entry.owner)
-            return "" if same and digest(path) == digest(record.copy_of(entry)) else f"{path} is not as it was"
+            return "" if same and sha256_of(path) == sha256_of(record.copy_of(entry)) else f"{path} is not as it was"
         case Appended():
             if not path.is_file():
                 return ""

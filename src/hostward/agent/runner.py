@@ -1,13 +1,18 @@
 """Runs tasks in the order they came, with or without a hub, and never repeats a finished step."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
+from hostward.agent import room
 from hostward.agent.facts import boot_id
 from hostward.agent.journal import Journal, StepEntry, TaskEntry
-from hostward.agent.shell import Output
+from hostward.agent.output import Output
 from hostward.agent.steps import Steps
+from hostward.agent.time_limit import TimeLimit
 from hostward.base.clock import format_duration
 from hostward.base.errors import HostwardError, describe
 from hostward.base.supervise import until_first
@@ -25,10 +30,15 @@ class Runner:
         self._steps = steps
         self._on_change = on_change
         self._arrived = asyncio.Event()
+        self._waits_for = ""
 
     def report(self, task_id: str) -> pb.TaskReport:
-        entry = self._journal.find(task_id)
-        return entry.report() if entry else pb.TaskReport(id=task_id, state="UNKNOWN")
+        if not (entry := self._journal.find(task_id)):
+            return pb.TaskReport(id=task_id, state="UNKNOWN")
+        report = entry.report()
+        if self._waits_for and entry.state == "RUNNING":
+            _show_wait(report, self._waits_for)
+        return report
 
     def accept(self, task: pb.Task) -> pb.TaskReport:
         """Take a task on, unless its id is known."""
@@ -52,7 +62,7 @@ class Runner:
                 entry.state = "CANCELLED"
                 if entry.steps and entry.steps[-1].state == "RUNNING":
                     entry.steps[-1].state = "CANCELLED"
-                await self._save(entry)
+            await self._save(entry)
             log.info("Task %s ended: %s", entry.id, entry.state.lower())
 
     async def _next_arrival(self) -> None:
@@ -73,38 +83,67 @@ class Runner:
         while (number := _next_number(entry)) is not None:
             step = task.steps[number - 1]
             progress = StepEntry(number, step.name, boot_id())
-            entry.steps = [*(done for done in entry.steps if done.number < number), progress][-REPORTED_STEPS:]
-            await self._save(entry)  # this one write says that the step before has ended and that this one begins
+            steps = [*(done for done in entry.steps if done.number < number), progress][-REPORTED_STEPS:]
+            # This one write says that the step before has ended and that this one begins.
+            await self._save(replace(entry, steps=steps), at_least=entry)
+            entry.steps = steps
             log.info("Task %s, step %d of %d: %s", entry.id, number, entry.step_count, step.name)
             await self._perform(task, step, progress)
         entry.state = entry.steps[-1].state if entry.steps else "SUCCEEDED"
-        await self._save(entry)
 
     async def _perform(self, task: pb.Task, step: pb.Step, progress: StepEntry) -> None:
-        output = Output(task.secrets)
         seconds = step.timeout_seconds or DEFAULT_TIMEOUT
-        limit = asyncio.timeout(seconds)
+        limit = TimeLimit(seconds)
+
+        def on_wait(cause: str) -> None:
+            if limit.is_running:  # a daemon that the step has left may print long after
+                limit.set_waiting(bool(cause))
+                self._note_wait(task.id, cause)
+
+        output = Output(task.secrets, on_wait)
         try:
-            async with limit:
+            async with limit.applied():
                 progress.exit_code = await self._steps.perform(step, task.record, output)
             progress.state = "FAILED" if progress.exit_code else "SUCCEEDED"
         except Exception as error:
-            progress.state = "TIMED_OUT" if limit.expired() else "FAILED"
-            output.say(f"Stopped after {format_duration(seconds)}." if limit.expired() else describe(error))
+            progress.state = "TIMED_OUT" if limit.expired else "FAILED"
+            output.say(f"Stopped after {format_duration(seconds)}." if limit.expired else describe(error))
             if not isinstance(error, HostwardError | OSError):
                 log.exception("Step %s failed in a way that is not foreseen", step.name)
+        finally:
+            self._waits_for = ""
         progress.output = output.text()
 
-    async def _save(self, entry: TaskEntry) -> None:
+    async def _save(self, entry: TaskEntry, at_least: TaskEntry | None = None) -> None:
         """With a full disk the task waits: going on unrecorded could repeat a step later."""
         while True:
             try:
                 self._journal.save(entry)
+                break
             except OSError as error:
-                log.error("Cannot write the journal, so task %s waits: %s", entry.id, describe(error))
-                await asyncio.sleep(5)
-            else:
-                return self._on_change(entry.report())
+                if at_least and at_least != self._journal.find(entry.id):
+                    with contextlib.suppress(OSError):
+                        self._journal.save(at_least)
+                self._note_wait(entry.id, f"{self._journal.folder}: {error.strerror or describe(error)}")
+            await asyncio.sleep(room.LOOK_SECONDS)
+        self._waits_for = ""
+        self._on_change(entry.report())
+
+    def _note_wait(self, task_id: str, cause: str) -> None:
+        if cause != self._waits_for:
+            self._waits_for = cause
+            if cause:
+                log.warning("Task %s waits: %s", task_id, cause)
+            self._on_change(self.report(task_id))
+
+
+def _show_wait(report: pb.TaskReport, cause: str) -> None:
+    """In the name of a step, which is what a hub of any release shows of a task that runs."""
+    last = report.steps[-1] if report.steps else None
+    if last and last.state == pb.TaskReport.RUNNING:
+        last.name += f", waiting: {cause}"
+    else:
+        report.steps.add(number=last.number + 1 if last else 0, name=f"waiting: {cause}", state="RUNNING")
 
 
 def _settle_cut_off(progress: StepEntry, step: pb.Step) -> None:

@@ -15,7 +15,8 @@ from hostward.agent.access.places import LEDGER
 from hostward.agent.dhcp import places
 from hostward.agent.joining import read_token
 from hostward.agent.record import Record
-from hostward.agent.state import DEFAULT_PATH, LinkStatus, StateDir
+from hostward.agent.state import DEFAULT_PATH, StateDir
+from hostward.agent.status_file import LinkStatus, StatusFile
 from hostward.base.errors import HostwardError, InputError, PartialError, describe
 from hostward.base.files import write_atomic
 
@@ -136,14 +137,16 @@ def _outcome(state: StateDir, hub: str) -> str:
     status: LinkStatus | None = None
     deadline = time.monotonic() + _OUTCOME_SECONDS
     while time.monotonic() < deadline:
-        status = state.status() or status
+        status = StatusFile(state.status_file).read() or status
         if status and status.state == "refused":
             raise HostwardError(status.message)
-        if status and status.state != "connecting":
+        if status and status.state in ("pending", "connected"):
             return status.message
         time.sleep(0.05)
     if not status:
         raise HostwardError(f"The agent is installed but does not start. See why with: journalctl -u {UNIT}")
+    if status.state == "unknown":
+        raise PartialError(status.message)
     raise PartialError(f"The agent is installed and keeps trying, but has not reached {hub}. {status.message}")
 
 

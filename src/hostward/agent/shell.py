@@ -4,44 +4,21 @@ import asyncio
 import contextlib
 import os
 import signal
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
 
 from hostward.agent.facts import boot_id
+from hostward.agent.output import Output
+from hostward.agent.programs import PATH
+from hostward.agent.room import with_room
 from hostward.agent.state import read_json, write_json
 from hostward.base.files import write_atomic
-from hostward.wire.protocol import OUTPUT_LIMIT
 
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _GRACE = 5.0
 # The script starts only when told to, which is after its process id is on disk.
 _GATE = 'read -r go && umask 022 && exec /bin/sh "$0" </dev/null'
-
-
-class Output:
-    """The end of what a step printed."""
-
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
-        # The margin keeps whole any secret that reaches into the part that is shown.
-        self._keep = OUTPUT_LIMIT + max((len(secret.encode()) for secret in self._secrets), default=0)
-        self._tail = b""
-
-    def write(self, data: bytes) -> None:
-        self._tail = (self._tail + data)[-self._keep :]
-
-    def say(self, line: str) -> None:
-        self.write(line.encode(errors="backslashreplace") + b"\n")
-
-    def text(self) -> str:
-        data = self._tail
-        for secret in self._secrets:  # blanked at its own length, so that the margin stays where it is
-            data = data.replace(secret.encode(), b"\0" * len(secret.encode()))
-        shown = data[-OUTPUT_LIMIT:].decode(errors="replace").split("\0")
-        pieces = [piece for index, piece in enumerate(shown) if piece or index in (0, len(shown) - 1)]
-        return "[redacted]".join(pieces)[-OUTPUT_LIMIT:]
 
 
 class _Running(msgspec.Struct):
@@ -56,7 +33,7 @@ class Shell:
         self._marker = scratch / "process.json"
         passed_on = (name for name in environ if name.lower().endswith("_proxy") or name.startswith("SSL_CERT_"))
         self._environ = {
-            "PATH": _PATH,
+            "PATH": PATH,
             "HOME": "/root",
             "LANG": "C.UTF-8",
             **{name: environ[name] for name in passed_on},
@@ -64,7 +41,7 @@ class Shell:
 
     async def run(self, script: str, output: Output) -> int:
         """Run a script and give its exit code. If cancelled, it ends the script and all in its process group."""
-        write_atomic(self._script, script)
+        await with_room(output, write_atomic, self._script, script)
         reader, writer = os.pipe()
         os.set_blocking(reader, False)
         asyncio.get_running_loop().add_reader(reader, _drain, reader, output)
@@ -81,7 +58,8 @@ class Shell:
         finally:
             os.close(writer)
         try:
-            write_json(self._marker, _Running(process.pid, _start_time(process.pid), boot_id()))
+            running = _Running(process.pid, _start_time(process.pid), boot_id())
+            await with_room(output, write_json, self._marker, running)
             await process.communicate(b"go\n")
             code = await process.wait()
         except BaseException:

@@ -1,7 +1,7 @@
 """The agent's folder: its key, its hub, its journal and its record."""
 
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -20,12 +20,6 @@ its upgrade then fails, the host sees by the marker that it has to put the old f
 """
 
 T = TypeVar("T")
-
-
-class LinkStatus(msgspec.Struct, frozen=True):
-    state: Literal["connecting", "pending", "connected", "refused"]
-    message: str
-    host: str = ""
 
 
 class StateDir:
@@ -60,9 +54,6 @@ class StateDir:
     def hub(self) -> HubAddress | None:
         """The hub that has admitted this host's key, if one has."""
         return read_json(self.hub_file, HubAddress)
-
-    def status(self) -> LinkStatus | None:
-        return read_json(self.status_file, LinkStatus)
 
     def host(self) -> HostInfo | None:
         return read_json(self.host_file, HostInfo)

@@ -6,17 +6,19 @@ import pwd
 import shlex
 import stat
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
 from hostward.agent.access.keeper import Access
-from hostward.agent.record import Record, digest
+from hostward.agent.output import Output
+from hostward.agent.record import Record
 from hostward.agent.revert import revert
-from hostward.agent.shell import Output, Shell
-from hostward.agent.threads import in_thread
+from hostward.agent.room import until_it_fits, with_room
+from hostward.agent.shell import Shell
 from hostward.base.errors import HostwardError
-from hostward.base.files import write_atomic
+from hostward.base.files import sha256_of, write_atomic
 from hostward.base.text import counted
 from hostward.wire import link_pb2 as pb
 
@@ -30,20 +32,21 @@ class Steps:
     async def perform(self, step: pb.Step, record_name: str, output: Output) -> int | None:
         """Give the exit code of a step that runs a program. Any other step raises if it fails."""
         if step.undo or step.HasField("write_file") or step.HasField("download"):
-            await in_thread(self._record.open_as, record_name)
-            await in_thread(self._note_undo, step)
+            await with_room(output, self._record.open_as, record_name)
+            await with_room(output, self._note_undo, step)
         if step.unless and not await self._shell.run(step.unless, output):
             output.say("The host has this already.")
             return None
-        if step.revert.ends_claim and (count := await self._access.clean_up(record_name)):
-            output.say(f"Removed and checked {counted(count, 'SSH account')}.")
+        if step.revert.ends_claim:
+            await self._remove_accounts(record_name, output)
         match step.WhichOneof("action"):
             case "run":
                 return await self._shell.run(step.run.script, output)
             case "write_file":
-                await in_thread(self._write, step.write_file)
+                write = await with_room(output, self._prepare_write, step.write_file)
+                await with_room(output, write)
             case "download":
-                if script := await in_thread(self._prepare_download, step.download):
+                if script := await with_room(output, self._prepare_download, step.download):
                     return await self._shell.run(script, output)
             case "revert" if self._record.name not in (None, record_name):
                 output.say("Nothing to undo. What is on the record is from another install, and stays.")
@@ -57,6 +60,10 @@ class Steps:
                 raise HostwardError("This agent is too old to know this kind of step.")
         return None
 
+    async def _remove_accounts(self, claim: str, output: Output) -> None:
+        if count := await until_it_fits(output, lambda: self._access.clean_up(claim)):
+            output.say(f"Removed and checked {counted(count, 'SSH account')}.")
+
     def _note_undo(self, step: pb.Step) -> None:
         for undo in step.undo:
             if undo.HasField("script"):
@@ -68,19 +75,20 @@ class Steps:
             else:
                 raise HostwardError("This agent is too old to know how to undo this step.")
 
-    def _write(self, action: pb.WriteFile) -> None:
+    def _prepare_write(self, action: pb.WriteFile) -> Callable[[], None]:
+        """The write itself, which appends only once however often it is tried."""
         path, owner, mode, content = _resolved(action.path), _ids(action.owner), action.mode, action.content
         self._record.before_write(path, content if action.append else None)
         if action.append and path.exists():
             found = path.stat()  # the file is someone else's, and stays so
             owner, mode = (found.st_uid, found.st_gid), stat.S_IMODE(found.st_mode)
             content = path.read_bytes() + content
-        write_atomic(path, content, mode, owner)
+        return lambda: write_atomic(path, content, mode, owner)
 
     def _prepare_download(self, action: pb.Download) -> str:
         """The script that fetches the file, or nothing if it is there already."""
         path = _resolved(action.path)
-        if path.is_file() and stat.S_IMODE(path.stat().st_mode) == action.mode and digest(path) == action.sha256:
+        if path.is_file() and stat.S_IMODE(path.stat().st_mode) == action.mode and sha256_of(path) == action.sha256:
             return ""
         self._record.before_write(path)
         request = msgspec.json.encode(

@@ -2,13 +2,28 @@
 
 import codecs
 import contextlib
+import errno
 import fcntl
+import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from hostward.base.errors import HostwardError, InputError, describe
+
+
+def is_no_room(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """An error in a read or a write names no file, or a draft. This makes it name `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or describe(error), str(path)) from None
 
 
 def sync_directory(path: Path) -> None:
@@ -38,10 +53,11 @@ def replacing(path: Path, mode: int = 0o600, owner: tuple[int, int] | None = Non
             os.fchmod(file.fileno(), mode)  # after chown, which clears the setuid and setgid bits
             os.fsync(file.fileno())
         draft.replace(path)
-    except BaseException:
+    except BaseException as error:
         with contextlib.suppress(OSError):
             draft.unlink()
-        raise
+        with naming(path) if is_no_room(error) else contextlib.nullcontext():
+            raise
     sync_directory(path.parent)
 
 
@@ -71,6 +87,18 @@ def _locked(path: Path, flags: int, refusal: str | None) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_or_empty(path: str | Path) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8", errors="replace").strip()
+    except OSError:
+        return ""
 
 
 def read_input(path: Path, limit: int) -> bytes:

@@ -11,14 +11,15 @@ from hostward.agent.state import StateDir
 from hostward.agent.steps import Steps
 from hostward.base.supervise import running
 from hostward.wire import link_pb2 as pb
+from tests.support.small_disk import small_disk
 from tests.support.waiting import eventually
 
 
 class Bench:
-    def __init__(self, folder):
+    def __init__(self, folder, state=None):
         self.root = folder / "root"
         self.root.mkdir(parents=True)
-        self.state = StateDir(folder / "state")
+        self.state = StateDir(state or folder / "state")
         self.state.prepare()
         self._count = 0
 
@@ -59,6 +60,19 @@ class Bench:
 @pytest.fixture
 def bench(tmp_path):
     return Bench(tmp_path)
+
+
+@pytest.fixture
+def disk(tmp_path):
+    with small_disk(tmp_path / "disk", 2) as mounted:
+        yield mounted
+
+
+@pytest.fixture
+def cramped(tmp_path, disk, monkeypatch):
+    """A bench whose state folder is on `disk`."""
+    monkeypatch.setattr("hostward.agent.room.LOOK_SECONDS", 0.02)
+    return Bench(tmp_path, disk.path / "state")
 
 
 @pytest.fixture

@@ -1,10 +1,15 @@
+import contextlib
 import hashlib
+import socket
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from hostward.agent import download as downloading
+from hostward.base.errors import HostwardError
 from hostward.wire import link_pb2 as pb
+from tests.support.flaky_mirror import flaky_mirror
 
 BODY = b"program" * 100_000
 SHA256 = hashlib.sha256(BODY).hexdigest()
@@ -57,3 +62,58 @@ async def test_a_missing_file_fails_at_once_without_showing_the_query(bench, mir
 async def test_a_url_cannot_name_a_local_file(bench):
     report = await bench.run(step(bench, f"file://{bench.state.path}/format"))
     assert report.steps[0].output == "Only http and https URLs can be downloaded.\n"
+
+
+@pytest.fixture
+def fetch(tmp_path, monkeypatch):
+    """In this process, and with short pauses."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(downloading, "_PAUSES", (0.01, 0.01, 0.01))
+    monkeypatch.setattr(downloading, "_trust", lambda: None)
+
+    def run(url, path=tmp_path / "file"):
+        downloading.download(url, str(path), SHA256, 0o644)
+        return path.read_bytes()
+
+    return run
+
+
+@pytest.mark.parametrize("resumes", [True, False])
+def test_a_download_that_keeps_breaking_off_gets_there(fetch, resumes):
+    with flaky_mirror(BODY, [1000] * 6, resumes=resumes) as (url, starts):
+        assert fetch(url) == BODY
+    assert starts == ([0, 1000, 2000, 3000, 4000, 5000, 6000] if resumes else [0] * 7)
+
+
+def test_silence_is_waited_out_and_told_of(fetch, monkeypatch, capsys):
+    monkeypatch.setattr(downloading, "_STALL_SECONDS", 0.1)
+    with flaky_mirror(BODY, [None] * 5) as (url, _):
+        assert fetch(f"{url}?signature=hush") == BODY
+    *waits, over = capsys.readouterr().out.splitlines()
+    assert (waits[0], over.strip()) == (f"hostward-wait: Could not download {url}: timed out", "hostward-wait:")
+
+
+def test_a_download_that_gets_no_further_is_given_up(fetch, monkeypatch, tmp_path):
+    monkeypatch.setattr(downloading, "_PATIENCE_SECONDS", 0.2)
+    with flaky_mirror(BODY, [1000] * 1000, resumes=False) as (url, _), pytest.raises(HostwardError, match="early"):
+        fetch(url)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_server_that_refuses_is_not_waited_for(fetch):
+    with contextlib.closing(socket.socket()) as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(HostwardError, match="Connection refused"):
+            fetch(f"http://127.0.0.1:{closed.getsockname()[1]}/file")
+
+
+def test_a_download_waits_for_room_and_takes_none_meanwhile(fetch, disk, monkeypatch, capsys):
+    def pause(_):
+        assert [path.name for path in disk.path.iterdir()] == ["filler"]
+        disk.make_room()
+
+    disk.fill(leaving=len(BODY) // 2)
+    monkeypatch.setattr(downloading.time, "sleep", pause)
+    with flaky_mirror(BODY, []) as (url, _):
+        assert fetch(url, disk.path / "file") == BODY
+    assert f"hostward-wait: {disk.path}/file: No space left on device\n" in capsys.readouterr().out

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hostward.agent import journal as journal_module
 from hostward.agent import runner as runner_module
-from hostward.agent.shell import Output
+from hostward.agent.output import Output
 from hostward.base.supervise import running
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import OUTPUT_LIMIT
@@ -40,6 +40,25 @@ async def test_a_step_that_hangs_times_out_and_its_children_end(bench):
     assert report.state == Report.TIMED_OUT
     assert report.steps[0].output == "began\nStopped after 1s.\n"
     assert not is_alive(int((bench.root / "pid").read_text()))
+
+
+async def test_the_time_in_which_a_script_says_that_it_waits_is_not_counted(bench):
+    reports, script = [], "echo 'hostward-wait: hunter2 is away'; sleep 2.5; echo hostward-wait:; echo done"
+    runner = bench.runner(reports.append)
+    runner.accept(pb.Task(id="t", steps=[bench.script(script, timeout_seconds=2)], secrets=["hunter2"]))
+    report = await bench.finish(runner, "t")
+    assert (report.state, report.steps[0].output) == (Report.SUCCEEDED, "done\n")
+    assert [each.steps[0].name for each in reports] == [
+        "script",
+        "script, waiting: [redacted] is away",
+        *["script"] * 2,
+    ]
+
+
+async def test_a_script_that_hangs_in_a_wait_still_times_out(bench, monkeypatch):
+    monkeypatch.setattr("hostward.agent.time_limit._WAIT_LASTS", 0.1)
+    report = await bench.run(bench.script("echo hostward-wait: ever; exec sleep 600", timeout_seconds=1))
+    assert (report.state, report.steps[0].name) == (Report.TIMED_OUT, "script")
 
 
 async def test_a_daemon_that_a_step_leaves_neither_holds_it_up_nor_is_ended(bench):
@@ -145,14 +164,14 @@ async def test_a_reboot_step_ends_when_the_boot_id_has_changed(bench, monkeypatc
 
 
 async def test_a_task_that_cannot_be_kept_on_disk_is_refused_and_not_run(bench, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
+    def read_only(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
 
-    monkeypatch.setattr(journal_module, "write_atomic", full)
+    monkeypatch.setattr(journal_module, "write_atomic", read_only)
     runner = bench.runner()
     report = runner.accept(pb.Task(id="t", steps=[bench.write("file")]))
     assert (report.state, runner.report("t").state) == (Report.FAILED, Report.UNKNOWN)
-    assert "No space left" in report.steps[0].output
+    assert "Read-only" in report.steps[0].output
 
 
 async def test_a_kind_of_step_from_a_newer_hub_fails_by_saying_so(bench):

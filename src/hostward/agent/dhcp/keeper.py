@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from hostward.agent import facts
+from hostward.agent import nics
 from hostward.agent.dhcp.places import RUNNING
 from hostward.agent.threads import in_thread
 from hostward.base.errors import HostwardError
@@ -32,14 +32,14 @@ class Dhcp:
             return None
         from hostward.agent.dhcp import service
 
-        addresses = facts.addresses_by_name()
+        addresses = nics.addresses_by_name()
         try:
             return msgspec.json.encode(await in_thread(service.keep, self._document, addresses))
         finally:
             self._seen = self._look(addresses)
 
     def is_due(self) -> bool:
-        return bool(self._document and self._document.networks) and self._seen != self._look(facts.addresses_by_name())
+        return bool(self._document and self._document.networks) and self._seen != self._look(nics.addresses_by_name())
 
     def _look(self, addresses: dict[str, list[str]]) -> object:
         networks = self._document.networks if self._document else ()

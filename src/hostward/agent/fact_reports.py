@@ -1,0 +1,59 @@
+"""When the hub is told the host's facts, and its clock."""
+
+import asyncio
+import time
+
+from hostward.agent import facts
+from hostward.agent.logind import Logind
+from hostward.agent.record import Record
+from hostward.base.supervise import until_first, wait_for_event
+from hostward.link.connection import Connection
+from hostward.wire import link_pb2 as pb
+from hostward.wire.protocol import FOOTPRINT_LIMIT
+
+_FACTS_INTERVAL = 60.0
+_CLOCK_JUMP = 10.0
+
+
+class FactReports:
+    def __init__(self, record: Record, host_changed: asyncio.Event) -> None:
+        self.skewed = False
+        self._record = record
+        self._host_changed = host_changed
+        self._logind = Logind()
+        self._sent_facts = pb.Facts()
+        self._sent_clock = 0.0
+
+    def first(self) -> pb.Facts:
+        """For a connection's proof."""
+        return self._stamp(self._facts())
+
+    async def keep_fresh(self, connection: Connection) -> None:
+        """Send facts when they change or the clock is set; and regularly while the clocks differ, in case the hub's
+        is the one that gets mended."""
+        while True:
+            await until_first(wait_for_event(self._host_changed, _FACTS_INTERVAL), self._until_clock_jumps())
+            fresh = self._facts()
+            if fresh != self._sent_facts or self.skewed or self._clock_jumped():
+                await connection.send(pb.AgentMessage(facts=self._stamp(fresh)))
+
+    async def _until_clock_jumps(self) -> None:
+        while not self._clock_jumped():
+            await asyncio.sleep(2)
+
+    def _clock_jumped(self) -> bool:
+        return abs(time.time() - time.monotonic() - self._sent_clock) > _CLOCK_JUMP
+
+    def _facts(self) -> pb.Facts:
+        found = facts.gather()
+        found.logind.CopyFrom(self._logind.facts())
+        found.footprint.extend(self._record.footprint()[:FOOTPRINT_LIMIT])
+        found.record = self._record.name or ""
+        return found
+
+    def _stamp(self, found: pb.Facts) -> pb.Facts:
+        """Remember facts as sent, and give a copy with the time on it."""
+        self._sent_facts, self._sent_clock = found, time.time() - time.monotonic()
+        stamped = pb.Facts(unix_time=int(time.time()))
+        stamped.MergeFrom(found)
+        return stamped

@@ -1,0 +1,63 @@
+"""How the link stands, for the host's log and for `hostward agent status`."""
+
+import asyncio
+import contextlib
+import logging
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from hostward.agent.room import LOOK_SECONDS
+from hostward.agent.state import read_json, write_json
+from hostward.base.errors import describe
+
+log = logging.getLogger(__name__)
+
+
+class LinkStatus(msgspec.Struct, frozen=True):
+    state: Literal["connecting", "pending", "connected", "refused", "unknown"]
+    message: str
+    host: str = ""
+
+
+class StatusFile:
+    """One that cannot be written is left empty: that needs no room, and what it said before may be untrue by now."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._status: LinkStatus | None = None
+        self._is_behind = False
+
+    def read(self) -> LinkStatus | None:
+        with contextlib.suppress(FileNotFoundError):
+            if not self._path.stat().st_size:
+                cause = f"The agent runs, and cannot write in {self._path.parent}. Is the disk full?"
+                return LinkStatus("unknown", f"{cause} See: journalctl -u hostward-agent")
+        return read_json(self._path, LinkStatus)
+
+    def show(self, status: LinkStatus) -> None:
+        """It never raises, since a full disk must not cut the link."""
+        if status != self._status:
+            log.log(logging.INFO if status.host else logging.WARNING, "%s", status.message)
+        if status != self._status or self._is_behind or not self._path.exists():
+            self._write(status)
+        self._status = status
+
+    async def catch_up(self) -> None:
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            if self._is_behind and self._status:
+                self._write(self._status)
+
+    def _write(self, status: LinkStatus) -> None:
+        try:
+            write_json(self._path, status)
+        except OSError as error:
+            if not self._is_behind:
+                log.error("Cannot write %s", describe(error))
+            self._is_behind = True
+            with contextlib.suppress(OSError):
+                self._path.write_bytes(b"")
+        else:
+            self._is_behind = False

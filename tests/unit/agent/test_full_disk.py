@@ -1,0 +1,142 @@
+"""The state folder is on a small tmpfs, which is really filled."""
+
+import asyncio
+
+from hostward.agent.status_file import LinkStatus, StatusFile
+from hostward.base.supervise import running
+from hostward.wire import link_pb2 as pb
+from tests.support.waiting import eventually
+
+Report = pb.TaskReport
+NO_SPACE = "No space left on device"
+
+
+async def waits(runner, task_id="t"):
+    await eventually(lambda: any(NO_SPACE in step.name for step in runner.report(task_id).steps), interval=0.005)
+    return runner.report(task_id)
+
+
+async def ends(runner, task_id="t"):
+    await eventually(lambda: runner.report(task_id).state != Report.RUNNING, interval=0.005)
+    return runner.report(task_id)
+
+
+def filling(bench, disk, then=""):
+    """A step that takes all the room. The links keep that which its own files would give back."""
+    fill = f"ln {bench.state.scratch}/* {disk.path}; cat /dev/zero >{disk.path}/filler"
+    return bench.script(f"echo x >>log; {then}\n{fill}; true")
+
+
+async def test_a_task_that_comes_to_a_full_disk_says_so_and_runs_once_there_is_room(cramped, disk):
+    told = []
+    runner, task = cramped.runner(told.append), pb.Task(id="t", steps=[cramped.script("echo x >>log")])
+    disk.fill()
+    async with running(runner.run()):
+        runner.accept(task)
+        (step,) = (await waits(runner)).steps
+        assert (step.number, step.name) == (0, f"waiting: {cramped.state.tasks}: {NO_SPACE}")
+        assert (told, cramped.listing()) == ([runner.accept(task)], {})
+        disk.make_room()
+        assert [(step.name, step.state) for step in (await ends(runner)).steps] == [("script", Report.SUCCEEDED)]
+    assert (cramped.root / "log").read_text() == "x\n"
+
+
+async def test_a_task_that_waits_for_room_can_be_preempted(cramped, disk):
+    runner = cramped.runner()
+    disk.fill()
+    async with running(runner.run()):
+        runner.accept(pb.Task(id="t", steps=[cramped.write("never")]))
+        await waits(runner)
+        runner.accept(pb.Task(id="clean", steps=[cramped.script("true")], preempts=True))
+        await waits(runner, "clean")
+        await asyncio.sleep(0.1)
+        disk.make_room()
+        assert (await ends(runner, "clean")).state == Report.SUCCEEDED
+    assert (cramped.runner().report("t").state, cramped.listing()) == (Report.CANCELLED, {})
+
+
+async def test_the_result_of_a_step_that_filled_the_disk_outlives_the_agent(cramped, disk):
+    runner, loud = cramped.runner(), "head -c 20000 /dev/zero | tr '\\0' '\\1'"
+    runner.accept(pb.Task(id="t", steps=[filling(cramped, disk, loud), cramped.script("echo y >>log")]))
+    async with running(runner.run()):
+        await waits(runner)
+    disk.make_room()
+    report = await cramped.finish(cramped.runner(), "t")
+    assert (report.state, (cramped.root / "log").read_text()) == (Report.SUCCEEDED, "x\ny\n")
+    assert report.steps[0].output.count("\1") > 16000
+    assert [path.suffix for path in cramped.state.tasks.iterdir()] == [".json"]
+
+
+async def test_a_step_does_not_begin_without_room_for_its_own_files(cramped, disk):
+    runner, large = cramped.runner(), cramped.script(f"#{'.' * 20_000}\necho y >>log")
+    runner.accept(pb.Task(id="t", steps=[cramped.script(f"cat /dev/zero >{disk.path}/filler; true"), large]))
+    async with running(runner.run()):
+        await waits(runner)
+    disk.make_room()
+    assert (await cramped.finish(cramped.runner(), "t")).state == Report.SUCCEEDED
+
+
+async def test_a_task_ends_on_a_full_disk(cramped, disk):
+    assert (await cramped.run(filling(cramped, disk))).state == Report.SUCCEEDED
+    assert cramped.runner().report("task-1").state == Report.SUCCEEDED
+
+
+async def test_an_end_that_is_not_on_disk_is_not_reported(cramped, disk):
+    """As on a file system that cannot set room aside."""
+    runner = cramped.runner()
+    runner.accept(pb.Task(id="t", steps=[filling(cramped, disk, f"rm {cramped.state.tasks}/*.spare")]))
+    async with running(runner.run()):
+        assert (await waits(runner)).state == Report.RUNNING
+        disk.make_room()
+        assert (await ends(runner)).state == Report.SUCCEEDED
+    assert (cramped.root / "log").read_text() == "x\n"
+
+
+async def test_whichever_write_finds_no_room_each_step_happens_once(cramped, disk):
+    (cramped.root / "old").write_text("old" * 150_000)
+    before, runner, filler = cramped.listing(), cramped.runner(), disk.path / "filler"
+    steps = [
+        cramped.write("old"),
+        cramped.write("log", b"a", append=True),
+        cramped.script(f"#{'.' * 400_000}\necho b >>log"),
+    ]
+    disk.fill()
+    async with running(runner.run()):
+        runner.accept(pb.Task(id="t", steps=steps))
+        while (report := runner.report("t")).state == Report.RUNNING:
+            if any(NO_SPACE in step.name for step in report.steps):
+                with filler.open("ab") as file:
+                    file.truncate(file.tell() - 2**16)
+            await asyncio.sleep(0.03)
+    assert (report.state, (cramped.root / "log").read_text()) == (Report.SUCCEEDED, "ab\n")
+    disk.make_room()
+    await cramped.revert()
+    assert cramped.listing()["old"] == before["old"]
+
+
+async def test_a_write_waits_for_room_past_its_time_limit_and_appends_once(bench, disk, monkeypatch):
+    monkeypatch.setattr("hostward.agent.room.LOOK_SECONDS", 0.02)
+    (path := disk.path / "file").write_text("old ")
+    step, runner = bench.write(path, append=True), bench.runner()
+    step.timeout_seconds = 2
+    disk.fill()
+    async with running(runner.run()):
+        runner.accept(pb.Task(id="t", steps=[step]))
+        assert (await waits(runner)).steps[0].name.endswith(f"/disk/file: {NO_SPACE}")
+        await asyncio.sleep(2.1)
+        assert path.read_text() == "old "
+        disk.make_room()
+        assert (await ends(runner)).state == Report.SUCCEEDED
+    assert path.read_text() == "old new"
+
+
+async def test_a_status_that_cannot_be_written_is_not_left_untrue(disk, monkeypatch):
+    monkeypatch.setattr("hostward.agent.status_file.LOOK_SECONDS", 0.01)
+    status, away = StatusFile(disk.path / "status.json"), LinkStatus("connecting", "It is away.")
+    status.show(LinkStatus("connected", "All is well.", "host"))
+    disk.fill()
+    status.show(away)
+    assert (status.read().state, "Is the disk full?" in status.read().message) == ("unknown", True)
+    disk.make_room()
+    async with running(status.catch_up()):
+        await eventually(lambda: status.read() == away)
