@@ -1,12 +1,11 @@
 """A mirror of Kubernetes releases in the official layout, served to the hub and the hosts."""
 
 import asyncio
-import hashlib
 import shutil
 import sys
 from pathlib import Path
 
-from hostward.base.files import write_atomic
+from hostward.base.files import sha256_of, write_atomic
 from hostward.hub.programs import ETCD_VERSION, KUBERNETES_VERSION, control_plane
 from hostward.lab import images, rootfs, runtime_mirror
 from hostward.lab.processes import wait_for
@@ -14,12 +13,27 @@ from hostward.lab.record import Folder, Record
 from hostward.lab.service import Service, answers
 from hostward.lab.toolbox import Toolbox, fetch
 
-# Not `-m http.server`, which asks DNS for the name of the address and waits for the answer.
+# Not `-m http.server`, which asks DNS for the name of the address and waits for the answer. Nor can
+# it send the rest of a file, as real mirrors do.
 _SERVER = """\
-import http.server, socketserver, sys
+import http.server, os, re, socketserver, sys
+
+class Handler(http.server.SimpleHTTPRequestHandler):
+    def send_head(self):
+        rest, path = re.fullmatch("bytes=([0-9]+)-", self.headers["Range"] or ""), self.translate_path(self.path)
+        if not (rest and os.path.isfile(path) and (start := int(rest[1])) < (size := os.path.getsize(path))):
+            return super().send_head()
+        file = open(path, "rb")
+        file.seek(start)
+        self.send_response(206)
+        self.send_header("Content-Range", f"bytes {start}-{size - 1}/{size}")
+        self.send_header("Content-Length", size - start)
+        self.end_headers()
+        return file
+
 socketserver.ThreadingTCPServer.allow_reuse_address = True
 socketserver.ThreadingTCPServer.request_queue_size = 256
-socketserver.ThreadingTCPServer((sys.argv[1], int(sys.argv[2])), http.server.SimpleHTTPRequestHandler).serve_forever()
+socketserver.ThreadingTCPServer((sys.argv[1], int(sys.argv[2])), Handler).serve_forever()
 """
 
 
@@ -35,8 +49,7 @@ def start(folder: Folder, toolbox: Toolbox) -> None:
             checksum = target / f"{name}.sha256"
             if not checksum.exists():
                 shutil.copyfile(programs / name, target / name)  # not a link: spoiling it must not spoil the cache
-                with (target / name).open("rb") as file:
-                    write_atomic(checksum, hashlib.file_digest(file, "sha256").hexdigest(), 0o644)
+                write_atomic(checksum, sha256_of(target / name), 0o644)
     runtime_mirror.publish(folder.mirror)
     record = folder.load()
     service = Service(folder, "mirror")

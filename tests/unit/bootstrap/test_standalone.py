@@ -18,6 +18,7 @@ from hostward.base.errors import HostwardError
 from hostward.bootstrap import standalone, steps
 from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config
 from hostward.wire import link_pb2 as pb
+from tests.support.flaky_mirror import flaky_mirror
 from tests.support.waiting import eventually
 
 SHELLS = [shell for shell in (["dash"], ["bash", "--posix"], ["busybox", "sh"]) if shutil.which(shell[0])]
@@ -333,3 +334,14 @@ def test_a_download_takes_its_place_only_with_the_right_checksum(box, tmp_path, 
     assert box.listing()[box.root / "bin/program"] == (stat.S_IFREG | 0o755, b"\x7fELF")
     box.uninstall()
     assert box.listing() == {}
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+@pytest.mark.parametrize("resumes", [True, False])
+def test_a_download_that_breaks_off_goes_on(box, monkeypatch, resumes):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    body = b"program" * 1000
+    with flaky_mirror(body, [1000], resumes=resumes) as (url, starts):
+        action = pb.Download(path=f"{box.root}/program", url=url, sha256=hashlib.sha256(body).hexdigest(), mode=0o755)
+        box.install(pb.Step(name="download", download=action))
+    assert ((box.root / "program").read_bytes(), starts[-1]) == (body, 1000 if resumes else 0)

@@ -64,11 +64,21 @@ if [ -n "$built_in" ]; then
             lack "Swap is on, and this cluster's kubelets refuse that. Turn it off, also in /etc/fstab."
     fi
 fi
-if [ -n "$server" ]; then
-    # This only asks whether anything answers. kubeadm checks who it is.
-    if command -v curl >/dev/null && ! why=$(curl -q -sSgk -m 10 -o /dev/null --url "$server/livez" 2>&1); then
-        lack "It cannot reach the cluster at $server: $why"
-    fi
+# This only asks whether anything answers. kubeadm checks who it is. Silence may be a cut that passes, and is waited out.
+reaches_cluster() {
+    end=$(($(date +%s) + 300))
+    until said=$(LC_ALL=C curl -q -vsSgk -m 10 -o /dev/null --url "$server/livez" 2>&1); do
+        case $?:$said in
+        *"Connection refused"*) return 1 ;;
+        7:* | 28:*) [ -z "$lacks" ] && [ "$(date +%s)" -lt $end ] || return 1 ;;
+        *) return 1 ;;
+        esac
+        echo "hostward-wait: no answer from the cluster at $server"
+        sleep 2
+    done
+}
+if [ -n "$server" ] && command -v curl >/dev/null && ! reaches_cluster; then
+    lack "It cannot reach the cluster at $server: $(printf '%s\n' "$said" | grep '^curl: ')"
 fi
 
 printf %s "$lacks"

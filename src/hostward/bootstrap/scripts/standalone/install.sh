@@ -124,6 +124,7 @@ before_write() {
 has_checksum() { [ "$(sha256sum <"$1")" = "$2  -" ]; }
 
 # download PATH MODE URL SHA256. The address may hold a secret, so it too goes by a file.
+# Silence (curl's 28), and any break once bytes have come, are waited out for five minutes. 33: the server cannot resume.
 download() {
     aim "$1"
     if [ -f "$path" ] && [ "$(stat -c %a "$path")" = "$2" ] && has_checksum "$path" "$4"; then return; fi
@@ -131,9 +132,22 @@ download() {
     rm -f "$draft"
     printf '%s\n' "$3" >"$scratch/url" && (set -C && true >"$draft") || fail "cannot write $path."
     text 'if command -v curl >/dev/null; then
-        sed "s/^/url = /" "$hostward_url" | curl -q -gfsSL --proto =http,https --retry 3 -y 30 -o "$hostward_draft" -K -
+        since=$(date +%s) furthest=0
+        until sed "s/^/url = /" "$hostward_url" |
+            curl -q -gfsSL --proto =http,https --retry 3 --connect-timeout 30 -y 30 -C - -o "$hostward_draft" -K -; do
+            code=$? size=$(stat -c %s "$hostward_draft")
+            [ "$size" -le $furthest ] || furthest=$size since=$(date +%s)
+            case $code in
+            28) ;;
+            33) true >"$hostward_draft" ;;
+            6 | 7 | 18 | 35 | 52 | 55 | 56 | 92) [ $furthest != 0 ] || exit $code ;;
+            *) exit $code ;;
+            esac
+            [ $(($(date +%s) - since)) -lt 300 ] || exit $code
+            sleep 1
+        done
     elif command -v wget >/dev/null; then
-        wget -q -T 30 -t 4 -O "$hostward_draft" -i "$hostward_url"
+        wget -q -T 30 -t 10 -O "$hostward_draft" -i "$hostward_url"
     else
         echo "This host has neither curl nor wget." && false
     fi'
