@@ -163,7 +163,7 @@ class TwoLeaders(Fault):
         world, old, late = self.world, self._old, self._late
         if late:
             with contextlib.suppress(ApiError):
-                await tap.send(world.lane.as_hub.transport, late)
+                await tap.send(world.client.transport, late)
         old.hold = Hold("", loses=False)
         old.awake.set()
         old.reconcile_everything()

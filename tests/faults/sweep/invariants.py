@@ -26,6 +26,9 @@ def _in_change(store, old, new):
         for claim in "spec/machine/id", "spec/pool/id":
             if at(old, claim) and at(new, claim) not in (None, at(old, claim)):
                 yield f"Host {name} passed straight from one holder to another"
+        before, after = ({each["address"] for each in at(host, "status/addresses", ())} for host in (old, new))
+        if before and after and before != after:
+            yield f"Host {name} was moved to another address"
         if at(old, "spec/dirty") and not at(new, "spec/dirty") and at(new, "spec/publicKey"):
             tasks = (task for task in store["HostTask"].values() if task["spec"]["action"] == "CleanUp")
             own = (task for task in tasks if task["spec"]["claimID"] == old["spec"]["claimID"])

@@ -77,7 +77,6 @@ class Lane(logging.Handler):
         await client.create(Namespace(metadata=ObjectMeta(name=TEAM)))
         token = await confined_hub.install(client, self._rights)
         self.hubs_access = dataclasses.replace(client.access, credentials=Credentials(token=token))
-        self.as_hub = Client(self.hubs_access)
         await self._wait_for_the_collector()
         self.ledger = Ledger(client)
         self._following = asyncio.create_task(self._keep_ledger())

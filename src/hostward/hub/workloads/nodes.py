@@ -51,8 +51,8 @@ class Workload:
         return list(self.nodes.by_index("uuid", uuid)) if uuid else []
 
     async def close(self) -> None:
-        await cancel(self._watching)
-        await self.client.close()
+        async with self.client:
+            await cancel(self._watching)
 
 
 class Workloads:

@@ -1,7 +1,7 @@
 """Bounds the writes that are under way when a changed user concerns thousands of hosts.
 
-A host that finds no desk free does not wait inside its pass, where it would hold memory and hold up its next revocation.
-Only its name queues, and it is woken when its turn has come.
+A host that finds no desk free does not wait inside its pass, where it would hold memory and hold up its next
+revocation. Only its name queues, and it is woken when its turn has come.
 """
 
 import asyncio

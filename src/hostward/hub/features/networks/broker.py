@@ -13,7 +13,7 @@ from hostward.api.network_definitions import MOST_LEASES, AddressLease, NetworkD
 from hostward.base.supervise import several_at_once
 from hostward.hub.caches import Context
 from hostward.hub.features.networks import lending, signing
-from hostward.hub.features.networks.allocation import is_held
+from hostward.hub.features.networks.allocation import doubles, is_held
 from hostward.hub.features.networks.leases import Leases, contended, member_of
 from hostward.hub.features.networks.rights import Caller, Rights
 from hostward.hub.status import Why
@@ -117,10 +117,9 @@ class Desk:
         definition = await self._attached(poolname)
         if self._broker.context.caches.leases.unwatched_seconds > 5:
             raise Refusal(503, "The hub has lost sight of its store, so it cannot say.")
-        spec, leases = (
-            definition.spec,
-            sorted(self._leases.held_by(self._network, poolname), key=lambda each: each.name),
-        )
+        spec, held = definition.spec, self._leases.held_by(self._network, poolname)
+        going = {each.name for each in doubles(held)}
+        leases = sorted((each for each in held if each.name not in going), key=lambda each: each.name)
         binding = spec.bindings_by_name.get(name := bindings_of(definition).pools[poolname].binding)
         # A binding that has been taken out of the definition matches no NIC, and so changes no host's MAC.
         nic = messages.NicChoice(binding.interface or "", binding.mac_prefix or "") if binding else _NO_NIC

@@ -74,6 +74,7 @@ class Leases:
         made: list[AddressLease] = []
         refused: list[Refused] = []
         lost: set[str] = set()
+        winners: list[AddressLease] = []
 
         async def write(outcome: Grant | Refused) -> None:
             if isinstance(outcome, Refused):
@@ -84,13 +85,16 @@ class Leases:
             except (AlreadyExists, Conflict, NotFound):
                 lost.add(outcome.address)
                 members_left.append(outcome.member)
+                # The winner may be another replica's lease for this very host, which must not get a second.
+                if winner := await self._client.get(AddressLease, lease_name(definition.name, outcome.address)):
+                    winners.append(winner)
             return None
 
         for _ in range(_ROUNDS):
             allocator = Allocator(self.plan_of(definition), self._book(definition, pool, lost), pool, closed)
             members_left: list[Member] = []
             await several_at_once(write, allocator.place_all(members))
-            await self._cache.catch_up(*(lease.metadata.resource_version for lease in granted))
+            await self._cache.catch_up(*(lease.metadata.resource_version for lease in (*granted, *winners)))
             if not (members := members_left):
                 break
         return granted, made, [*refused, *(contended(member.host) for member in members)]
