@@ -17,7 +17,6 @@ MOVE_LABEL = "clusterctl.cluster.x-k8s.io/move"
 
 PAUSED = "cluster.x-k8s.io/paused"
 MANAGED_BY = "cluster.x-k8s.io/managed-by"
-CLONED_FROM = "cluster.x-k8s.io/cloned-from-name"
 DELETE_FOR_MOVE = "clusterctl.cluster.x-k8s.io/delete-for-move"
 
 PAUSED_CONDITION = "Paused"

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from hostward.api.releases import Artifact, KubernetesRelease
 from hostward.bootstrap.cloud_config import CloudConfig
+from hostward.bootstrap.cloud_config.shell import without_comments
 
 KUBEADM, K3S, RKE2 = "kubeadm", "k3s", "rke2"
 
@@ -19,7 +20,6 @@ _COMMANDS = {
     RKE2: re.compile(r"\bINSTALL_RKE2_|\bget\.rke2\.io\b|\brke2-(server|agent)\b"),
     K3S: re.compile(r"\bINSTALL_K3S_|\bget\.k3s\.io\b|\bk3s'?[ \t]+'?(server|agent)\b"),
 }
-_COMMENT = re.compile(r"^[ \t]*+#.*", re.MULTILINE)
 _CONTROL_PLANE = re.compile(r"""^(controlPlane:|kind: *["']?InitConfiguration)|\s'?--control-plane\b""", re.MULTILINE)
 
 
@@ -33,7 +33,7 @@ def recognise(config: CloudConfig) -> str | None:
     for name, start in _CONFIGURATION.items():
         if any(path.startswith(start) for path in paths):
             return name
-    for text in (_COMMENT.sub("", config.commands), text_of(config)):
+    for text in (without_comments(config.commands), text_of(config)):
         if found := next((name for name, pattern in _COMMANDS.items() if pattern.search(text)), None):
             return found
     return None
@@ -73,4 +73,4 @@ def names_provider_id(config: CloudConfig) -> bool:
 def text_of(config: CloudConfig) -> str:
     """All of its commands and files, less the lines that are comments."""
     texts = [config.commands, *(file.content.decode(errors="replace") for file in config.files)]
-    return _COMMENT.sub("", "\n".join(texts))
+    return without_comments("\n".join(texts))

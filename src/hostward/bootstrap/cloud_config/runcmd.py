@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from hostward.base.bounded_yaml import Map
 from hostward.bootstrap.cloud_config import commands
+from hostward.bootstrap.cloud_config.shell import without_comments
 from hostward.wire.link_pb2 import Run, Step, WriteFile
 
 SENTINEL = "/run/cluster-api/bootstrap-success.complete"
@@ -13,7 +14,6 @@ SENTINEL = "/run/cluster-api/bootstrap-success.complete"
 _WRITES_SENTINEL = re.compile(
     rf"""(?:>\|?|\b(?:touch|tee)'?(?:[ \t]++'?-\w++'?)?[ \t])[ \t]*+["']?(?:/var)?{re.escape(SENTINEL)}(?![\w.-])"""
 )
-_COMMENT = re.compile(r"^[ \t]*+#.*", re.MULTILINE)
 _WORD = re.compile(r"""[^\s/"';&|<>()`]+""")
 
 
@@ -26,8 +26,8 @@ def compile_runcmd(document: Map, files: Iterable[WriteFile]) -> Iterator[Step]:
 
 def _writes_sentinel(script: str, files: Iterable[WriteFile]) -> bool:
     """Whether the commands do, or a script of the data's that they name. A unit that they start may do it later."""
-    script = _COMMENT.sub("", script)
+    script = without_comments(script)
     words = set(_WORD.findall(script))
     named = (file for file in files if posixpath.basename(file.path) in words and not file.path.endswith(".service"))
-    texts = [script, *(_COMMENT.sub("", file.content.decode(errors="replace")) for file in named)]
+    texts = [script, *(without_comments(file.content.decode(errors="replace")) for file in named)]
     return any(map(_WRITES_SENTINEL.search, texts))

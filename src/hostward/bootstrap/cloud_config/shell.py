@@ -14,6 +14,7 @@ _BEFORE_COMMAND = ("if", "then", "elif", "else", "while", "until", "do", "{", "!
 
 _BLANK = re.compile(r"(?:[ \t]+|\\\n)+|#[^\n]*")
 _OPERATOR = re.compile(r"<<<|<<-?|[<>][&|>]?|&&|\|\|?|\([ \t]*\)|[;&()\n]")
+_COMMENT_LINE = re.compile(r"^[ \t]*+#.*", re.MULTILINE)
 _DELIMITER = re.compile(r"""[ \t]*(?:'([^'\n]+)'|"([\w .-]+)"|\\?([\w.!@%+-]+))(?=[ \t\n;&|<>)])""")
 _LITERAL = r"""\\.|\$\(\([^()'"`]*\)\)|`(?:[^`\\]|\\.)*+`|\$(?![({'])"""
 _IN_WORD = re.compile(rf"""[^ \t\n;&|<>()'"`$\\]+|'[^']*'|\$'(?:[^'\\]|\\[^'])*+'|{_LITERAL}""", re.DOTALL)
@@ -34,6 +35,11 @@ class Command:
     """As written, up to the first operator."""
     pipe: int = 0
     """The offset of the `|` that takes its output, if the text up to there can stand in braces by itself."""
+
+
+def without_comments(script: str) -> str:
+    """Only those that have a line to themselves."""
+    return _COMMENT_LINE.sub("", script)
 
 
 def scan(script: str) -> tuple[set[int], list[Command]]:
