@@ -14,7 +14,7 @@ from hostward.wire.token import SERVER_NAME
 
 HELLO = pb.AgentMessage(hello=pb.Hello(protocol=protocol.VERSION))
 WRONG_PROOF = pb.AgentMessage(proof=pb.Proof(instance="a", public_key=bytes(32), signature=bytes(64)))
-_DATA, _HEADERS, _SETTINGS = 0, 1, 4
+_DATA, _HEADERS, _RESET, _SETTINGS = 0, 1, 3, 4
 
 
 def sources(count, first=10):
@@ -26,12 +26,16 @@ class Stranger(asyncio.Protocol):
     def __init__(self):
         self.heard = bytearray()
         self.ended = asyncio.Event()
+        self._pauses = False
 
     def connection_made(self, transport):
         self.transport = transport
 
     def data_received(self, data):
         self.heard += data
+        if self._pauses:
+            self._pauses = False
+            self.transport.pause_reading()
 
     def connection_lost(self, _):
         self.ended.set()
@@ -41,13 +45,35 @@ class Stranger(asyncio.Protocol):
             self.transport.write(data)
         return self
 
-    def open_stream(self, *messages):
+    def open_stream(self, *messages, encoding="identity"):
         headers = {":method": "POST", ":scheme": "https", ":path": f"/{protocol.SERVICE}/{protocol.METHOD}"}
         headers |= {":authority": SERVER_NAME, "content-type": "application/grpc", "te": "trailers"}
+        headers["grpc-encoding"] = encoding
         block = b"".join(b"\0" + _counted(name) + _counted(value) for name, value in headers.items())
         bodies = (each.SerializeToString() for each in messages)
         data = b"".join(_frame(_DATA, 0, 1, struct.pack(">BI", 0, len(body)) + body) for body in bodies)
         return self.greet().say(_frame(_HEADERS, 4, 1, block) + data)
+
+    def send_packed(self, message):
+        data = struct.pack(">BI", 1, len(message)) + message
+        return self.say(b"".join(_frame(_DATA, 0, 1, data[at : at + 2**14]) for at in range(0, len(data), 2**14)))
+
+    def has_message(self):
+        return any(kind == _DATA for kind, _ in self._frames())
+
+    def stream_has_ended(self):
+        return any(kind == _RESET or (kind == _HEADERS and flags & 1) for kind, flags in self._frames())
+
+    def _frames(self):
+        at = 0
+        while (end := at + 9 + int.from_bytes(self.heard[at : at + 3])) <= len(self.heard):
+            yield self.heard[at + 3], self.heard[at + 4]
+            at = end
+
+    def read_once(self):
+        """Stop reading after what comes next."""
+        self._pauses = True
+        return self
 
     def greet(self):
         return self.say(

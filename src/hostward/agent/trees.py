@@ -31,8 +31,8 @@ def holds_anything(root: Path) -> bool:
 
 def snapshot(root: Path) -> list[str]:
     """Every path from `root` down, itself included."""
-    paths = list(itertools.islice(_walk(str(root), set(mount_points())), SNAPSHOT_LIMIT + 1))
-    if len(paths) > SNAPSHOT_LIMIT:
+    paths = list(itertools.islice(_walk(str(root), set(mount_points())), SNAPSHOT_LIMIT + 2))
+    if len(paths) - 1 > SNAPSHOT_LIMIT:
         raise HostwardError(f"{root} holds more than {SNAPSHOT_LIMIT} files, too many to keep apart from new ones.")
     return paths
 

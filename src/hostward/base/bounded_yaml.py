@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from hostward.base.errors import InputError
-from hostward.base.text import looks_like_name
+from hostward.base.text import exact_size, looks_like_name
 
 MAX_DEPTH = 100
 MAX_VALUES = 50_000
@@ -174,7 +174,7 @@ class _Reader:
         if self._values > MAX_VALUES:
             raise self._refusal(event, f"has more than the limit of {MAX_VALUES:,} values, with aliases expanded")
         if self._characters > self._limit:
-            raise self._refusal(event, f"is larger than the limit of {self._limit // 1024} KiB, with aliases expanded")
+            raise self._refusal(event, f"is larger than the limit of {exact_size(self._limit)}, with aliases expanded")
 
     def _refusal(self, event: Any, problem: str) -> InputError:
         return InputError(f"{self._what} {problem} (line {self._line(event)}).")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hostward.base.errors import HostwardError, InputError, describe
+from hostward.base.text import exact_size
 
 
 def is_no_room(error: BaseException) -> bool:
@@ -109,7 +110,7 @@ def read_input(path: Path, limit: int) -> bytes:
     except OSError as error:
         raise InputError(f"Cannot read {describe(error)}.") from None
     if len(data) > limit:
-        raise InputError(f"{path} is larger than the limit of {limit // 1024} KiB.")
+        raise InputError(f"{path} is larger than the limit of {exact_size(limit)}.")
     return data
 
 

@@ -17,6 +17,14 @@ def printable(text: str) -> str:
     return _CONTROL.sub("", text)
 
 
+def exact_size(count: int) -> str:
+    """In the largest unit that it is a whole number of, as docs/limits.md writes limits."""
+    for unit, size in ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10):
+        if count % size == 0:
+            return f"{count // size:,} {unit}"
+    return f"{count:,} bytes"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {_Y.sub('ie', noun)}s"
 

@@ -177,7 +177,9 @@ async def _rancher(
     list_url = f"{folder}/sha256sum-{architecture}.txt"
     if (listing := await _fetch(session, list_url)) is None:
         return []
-    if not (checksums := _checksums(listing)) or len(listing) > _LARGEST:
+    if len(listing) > _LARGEST:
+        raise InputError(f"{list_url} is larger than the limit of 1 MiB. Check --from-url.")
+    if not (checksums := _checksums(listing)):
         raise InputError(f"{list_url} does not hold a sha256 checksum. Check --from-url.")
 
     def listed(name: str, *files: str) -> list[Artifact]:

@@ -207,6 +207,8 @@ class Client:
         size, token = 0, ""
         while True:
             data = await self.request("GET", path, params=params | {"continue": token})
+            size += max(len(data), 2**18)  # so that endless empty pages end too
+            self._bound(size, UNTRUSTED_LIST_LIMIT)
             page = decode(data, Page)
             for count, item in enumerate(page.items or ()):
                 if count and count % PAGE_SIZE == 0:
@@ -214,8 +216,6 @@ class Client:
                 items.append(read(item))
             if not (token := page.metadata.next_page):
                 return Snapshot(items, page.metadata.resource_version)
-            size += max(len(data), 2**18)  # so that endless empty pages end too
-            self._bound(size, UNTRUSTED_LIST_LIMIT)
 
     def _bound(self, size: int, limit: int) -> None:
         if self.access.untrusted and size > limit:

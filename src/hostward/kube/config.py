@@ -15,6 +15,7 @@ import yaml
 from hostward.base.errors import InputError
 from hostward.base.files import read_input
 from hostward.base.net import clean_host, host_port
+from hostward.base.text import exact_size
 from hostward.kube import kubeconfig
 from hostward.kube.access import Access, Credentials, ExecPlugin
 from hostward.kube.guard import is_off_limits
@@ -55,7 +56,7 @@ def in_cluster(environ: Mapping[str, str], root: Path = SERVICE_ACCOUNT) -> Acce
 def parse_untrusted_kubeconfig(data: bytes) -> Access:
     """Read a kubeconfig that a team supplied. Nothing in it can make this process run a program or read a file."""
     if len(data) > LIMIT:
-        raise InputError(f"The kubeconfig is larger than the limit of {LIMIT // 1024} KiB.")
+        raise InputError(f"The kubeconfig is larger than the limit of {exact_size(LIMIT)}.")
     config = kubeconfig.parse(data, "The kubeconfig", LIMIT)
     _refuse_local_powers(config)
     access = _access(kubeconfig.choose(config, None), {})

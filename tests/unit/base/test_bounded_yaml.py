@@ -49,7 +49,7 @@ REFUSED = {
     "very deep": ("[" * 100_000, "100 levels"),
     "deep by aliases": (LADDER, "100 levels"),
     "many by aliases": (LAUGHS, "50,000 values"),
-    "long by aliases": (f"- &a {'x' * 2**17}\n" + "- *a\n" * 8, "1024 KiB"),
+    "long by aliases": (f"- &a {'x' * 2**17}\n" + "- *a\n" * 8, "1 MiB"),
     "cycle": ("&a [*a]", "no finished anchor"),
     "repeated key": ("a: hunter2\nb: 1\na: 2", r"`a` twice \(line 3\)"),
     "long number": ("1:" * 1000 + "1", "100 digits"),

@@ -133,7 +133,7 @@ REFUSED = {
     "not yaml": (b"users: [\n token: 'hunter2", "not valid YAML"),
     "not a mapping": (b"hunter2", "not a valid kubeconfig"),
     "empty": (b"", "no current-context"),
-    "large": (b"#" * (2**20 + 1), "1024 KiB"),
+    "large": (b"#" * (2**20 + 1), "1 MiB"),
     "deep": (b"a: " + b"[" * 200, "100 levels"),
 }
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text, read_input
+from hostward.base.text import exact_size
 from hostward.wire.ssh_keys import KEYS_LIMIT, PublicKey, looks_private, read_key, type_in
 
 FILE_LIMIT = 2**20
@@ -67,7 +68,7 @@ def parse(text: str, what: str) -> list[PublicKey]:
 def _standard_input() -> str:
     data = sys.stdin.buffer.read(FILE_LIMIT + 1)
     if len(data) > FILE_LIMIT:
-        raise InputError(f"Standard input is larger than the limit of {FILE_LIMIT // 1024} KiB.")
+        raise InputError(f"Standard input is larger than the limit of {exact_size(FILE_LIMIT)}.")
     return decode_text(data, "Standard input")
 
 

@@ -1,5 +1,6 @@
 """The backup's file: a line with its format, a line with the checksum and length of the rest, and JSON in gzip."""
 
+import contextlib
 import gzip
 import hashlib
 import re
@@ -15,13 +16,14 @@ from hostward.api.meta import Condition, Model, Time
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import write_atomic
 from hostward.base.json_text import decode_json
-from hostward.base.text import printable
+from hostward.base.text import exact_size, printable
 from hostward.hub.backup.contents import KINDS, Backup, Body, Item
 
 FORMAT = 1
 FILE_LIMIT = 256 * 2**20
 UNPACKED_LIMIT = 2**30
 
+_PIECE = 2**14
 _MAGIC = b"hostward-backup "
 _VERSION = re.compile(_MAGIC + rb"([1-9][0-9]{0,8})\n")
 _SEAL = re.compile(rb"sha256:([0-9a-f]{64}) ([1-9][0-9]{0,11})\n")
@@ -54,7 +56,7 @@ def encode(backup: Backup) -> bytes:
     packed = gzip.compress(plain, compresslevel=6, mtime=0)
     data = _MAGIC + f"{FORMAT}\nsha256:{hashlib.sha256(packed).hexdigest()} {len(packed)}\n".encode() + packed
     if len(plain) > UNPACKED_LIMIT or len(data) > FILE_LIMIT:
-        limits = f"{FILE_LIMIT >> 20} MiB, and {UNPACKED_LIMIT >> 20} MiB unpacked"
+        limits = f"{FILE_LIMIT >> 20} MiB, and {exact_size(UNPACKED_LIMIT)} unpacked"
         raise HostwardError(f"The backup would pass the limit of {limits}. Back the store's etcd up instead.")
     return data
 
@@ -140,16 +142,17 @@ def _payload(data: bytes, name: str) -> bytes:
 
 
 def _unpacked(packed: bytes, name: str) -> bytes:
-    stream = zlib.decompressobj(wbits=31)
-    try:
-        plain = stream.decompress(packed, UNPACKED_LIMIT + 1)
-    except zlib.error:
-        plain = b""
-    if len(plain) > UNPACKED_LIMIT:
-        raise InputError(f"{name} unpacks to more than the limit of {UNPACKED_LIMIT >> 20} MiB.")
+    """It is measured first, in pieces, so that one that is too large takes no memory."""
+    stream, size = zlib.decompressobj(wbits=31), 0
+    with contextlib.suppress(zlib.error):
+        for start in range(0, len(packed), _PIECE):
+            if (size := size + len(stream.decompress(packed[start : start + _PIECE]))) > UNPACKED_LIMIT:
+                raise InputError(f"{name} unpacks to more than the limit of {exact_size(UNPACKED_LIMIT)}.")
+            if stream.unused_data:
+                break
     if not stream.eof or stream.unused_data:
         raise InputError(f"{name} is damaged: it cannot be unpacked. {_ANOTHER}")
-    return plain
+    return zlib.decompress(packed, wbits=31, bufsize=size + 1)
 
 
 def _item(body: Body, name: str) -> Item:

@@ -27,6 +27,8 @@ from hostward.wire import link_pb2 as pb
 from hostward.wire import protocol
 
 log = logging.getLogger(__name__)
+# gRPC reports with a traceback that it could not end a stream which had ended already, and anyone can bring that about.
+logging.getLogger("grpc._cython.cygrpc").addFilter(lambda record: not str(record.msg).startswith("ExecuteBatchError"))
 
 PROOF_TIMEOUT = 10.0
 CONNECTION_LIMIT = 50_000

@@ -99,7 +99,7 @@ async def test_one_address_cannot_keep_every_download(strangers, tmp_path):
 
     async def status_for(address):
         stranger = (await strangers.call(port, address)).say(b"GET /agent/amd64.tar.gz HTTP/1.1\r\nHost: a\r\n\r\n")
-        stranger.data_received = lambda data: (stranger.heard.extend(data), stranger.transport.pause_reading())
+        stranger.read_once()
         return int((await eventually(lambda: stranger.heard, interval=0.002)).split()[1])
 
     async with port_with(*served.routes()) as port:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from hostward.api.address_plan import AddressPlan
-from hostward.api.network_definitions import AddressLease
+from hostward.api.network_definitions import MOST_LEASES, AddressLease
 from hostward.wire.broker import Member, Pool, Refused, Standing
 
 Find = Callable[[str], Collection[AddressLease]]
@@ -38,6 +38,8 @@ class Allocator:
     pool: Pool
     closed: Refused | None = None
     """Why no host may get an address that it does not have already."""
+    leased: int = 0
+    """How many leases the network has."""
     _macs: dict[str, str] = field(default_factory=dict)
     _given: set[str] = field(default_factory=set)
     _free: Iterator[str] | None = None
@@ -51,6 +53,9 @@ class Allocator:
             return Refused(member.host, "MacConflict", f"Its MAC {member.mac} is also that of {rival}.")
         outcome = self._choose(member)
         if isinstance(outcome, Grant):
+            if outcome.lease is None and self.leased >= MOST_LEASES:
+                return Refused(member.host, "Exhausted", f"The network is at its limit of {MOST_LEASES:,} addresses.")
+            self.leased += outcome.lease is None
             self._macs[member.mac] = member.host
             self._given.add(outcome.address)
         return outcome

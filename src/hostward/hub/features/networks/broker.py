@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from hostward.api.names import is_paused
 from hostward.api.network_bindings import MOST_POOLS, Attachment, Bindings, Relay, bindings_of
-from hostward.api.network_definitions import MOST_LEASES, AddressLease, NetworkDefinition
+from hostward.api.network_definitions import AddressLease, NetworkDefinition
 from hostward.base.supervise import several_at_once
 from hostward.hub.caches import Context
 from hostward.hub.features.networks import lending, signing
@@ -219,8 +219,6 @@ class Desk:
             why = Why("NotAllowed", "The pool's team is no longer among this network's users.")
         elif definition.spec.dhcp and not self._leases.server_addresses(definition):
             why = Why("WaitingForDhcpHost", "The DHCP host has not reported its own address, which must not be lent.")
-        elif len(self._leases.of(self._network)) >= MOST_LEASES:
-            why = Why("Exhausted", f"The network is at its limit of {MOST_LEASES:,} addresses.")
         return Refused("", *why) if why else None
 
     async def _overtaken(self, poolname: str, made: list[AddressLease]) -> list[AddressLease]:

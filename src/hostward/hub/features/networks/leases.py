@@ -91,7 +91,8 @@ class Leases:
             return None
 
         for _ in range(_ROUNDS):
-            allocator = Allocator(self.plan_of(definition), self._book(definition, pool, lost), pool, closed)
+            book, leased = self._book(definition, pool, lost), len(self.of(definition.name))
+            allocator = Allocator(self.plan_of(definition), book, pool, closed, leased)
             members_left: list[Member] = []
             await several_at_once(write, allocator.place_all(members))
             await self._cache.catch_up(*(lease.metadata.resource_version for lease in (*granted, *winners)))

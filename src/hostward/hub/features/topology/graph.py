@@ -38,6 +38,7 @@ class _Builder:
 
     def finished(self) -> Graph:
         self._root_the_rest()
+        self._check_size()
         return Graph(
             [self._vertices[id_] for id_ in sorted(self._vertices)], [Edge(*each) for each in sorted(self._edges)]
         )
@@ -45,8 +46,7 @@ class _Builder:
     def connect(self, item: Item) -> None:
         if item.kind == "EndpointSlice":
             return
-        if len(self._edges) > MOST_EDGES:
-            raise TooLarge(f"The graph is over the limit of {MOST_EDGES:,} edges. Leave namespaces or kinds out.")
+        self._check_size()
         id_, namespace = item.id, item.namespace
         for (kind, name), owner in zip(item.owners, self._inventory.owner_ids(item), strict=True):
             if kind not in ("Node", "Namespace") and owner != id_:
@@ -79,6 +79,10 @@ class _Builder:
         if place.pool:
             self._edges.add((host, self._own("Pool", place.pool), Relation.IN))
         self._edges.update((host, self._own("Network", each), Relation.ATTACHED_TO) for each in place.networks)
+
+    def _check_size(self) -> None:
+        if len(self._edges) > MOST_EDGES:
+            raise TooLarge(f"The graph is over the limit of {MOST_EDGES:,} edges. Leave namespaces or kinds out.")
 
     def _own(self, kind: str, resource: Any, phase: str = "") -> str:
         ready, id_ = find_condition(resource.status.conditions, "Ready"), id_of(kind, "", resource.name)

@@ -60,12 +60,16 @@ class Inventory:
         choices.append([self._pods.get((budget.namespace, "", ""), [])])
         for bucket in min(choices, key=lambda buckets: sum(map(len, buckets))):
             self._tests += len(bucket) * (1 + sum(1 + len(test.values) for test in tests))
-            if self._tests > MOST_TESTS or self._matches > MOST_MATCHES * len(self.of_kind("Pod")) + 10_000:
-                limit = f"the limit of {MOST_MATCHES} for each pod, or of {MOST_TESTS:,} tests of labels"
-                raise TooLarge(f"The cluster's disruption budgets are over {limit}. Put them in excludeKinds.")
+            self._check_cost()
             found = [pod for pod in bucket if all(_passes(test, pod.labels) for test in tests)]
             self._matches += len(found)
+            self._check_cost()
             yield from found
+
+    def _check_cost(self) -> None:
+        if self._tests > MOST_TESTS or self._matches > MOST_MATCHES * len(self.of_kind("Pod")) + 10_000:
+            limit = f"the limit of {MOST_MATCHES} for each pod, or of {MOST_TESTS:,} tests of labels"
+            raise TooLarge(f"The cluster's disruption budgets are over {limit}. Put them in excludeKinds.")
 
     @cached_property
     def _endpoints(self) -> dict[tuple[str, str], dict[str, Endpoint]]:

@@ -89,7 +89,8 @@ class _Dashboard:
             or users.count(user) >= MOST_STREAMS_A_USER
             or len(users) >= MOST_STREAMS
         ):
-            return web.Response(status=429, text="Over the limit of live pages.", headers=HEADERS)
+            text = f"Over the limit of live pages: {MOST_STREAMS}, and {MOST_STREAMS_A_USER} for one user."
+            return web.Response(status=429, text=text, headers=HEADERS)
         response = web.StreamResponse(
             headers=HEADERS | {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
         )

@@ -78,7 +78,7 @@ class Door:
     async def _use_link(self, request: web.Request) -> web.Response:
         form = await _form(request)
         if not self._use_rate.allow(time.monotonic()):
-            return self.closed("The hub is busy with links. Open yours again.", status=429)
+            return self.closed(f"Over the limit of {USES_A_SECOND} links a second. Open yours again.", status=429)
         try:
             cookie = await self._links.use(form.get("code", ""))
         except KubeError:

@@ -1,0 +1,147 @@
+"""The dashboard's limits."""
+
+import contextlib
+import re
+import secrets
+import time
+
+from cryptography.fernet import Fernet
+
+from hostward.api.core import Namespace, Secret
+from hostward.api.meta import ObjectMeta
+from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.api.pools import HostGrant, HostGrantSpec
+from hostward.api.selectors import parse_selector
+from hostward.api.tasks import Action, HostTask, HostTaskSpec
+from hostward.base.supervise import several_at_once
+from hostward.hub.setup import load_authority
+from hostward.hub.web.dashboard.sessions import Cookies, Session
+from tests.faults.limits.agents import add_hosts
+from tests.faults.limits.cases import Table, names
+from tests.support.dashboard import links_in, visitor
+from tests.support.waiting import eventually
+
+CASES = Table()
+RBAC = "/apis/rbac.authorization.k8s.io/v1"
+
+
+async def bind(site, role, namespace=""):
+    """For all of the team's service accounts. Gives the binding's path."""
+    path = f"{RBAC}/namespaces/{namespace}/rolebindings" if namespace else f"{RBAC}/clusterrolebindings"
+    subjects = [{"kind": "Group", "name": f"system:serviceaccounts:{site.team}"}]
+    binding = {"metadata": {"name": site.team}, "subjects": subjects, "roleRef": {"kind": "ClusterRole", "name": role}}
+    await site.client.request("POST", path, binding)
+    return f"{path}/{site.team}"
+
+
+async def page_for_an_administrator(site, path, is_whole):
+    await bind(site, "cluster-admin")
+    async with visitor(site, await site.service_account_token("a")) as browser:
+
+        async def read():
+            page = (await browser.get(path))[1]
+            return page if is_whole(page) else None
+
+        return await eventually(read, 60, interval=0.5)
+
+
+@CASES.checks("A link; a session", "2 minutes")
+async def link(site, seconds):
+    """Each is stored as the hub stores it, with an earlier time."""
+
+    async def status_at(age):
+        owner, key = secrets.token_hex(8), Fernet.generate_key()
+        sealed = Fernet(key).encrypt_at_time(b"a", int(time.time()) - age)
+        metadata = ObjectMeta(name=f"dashboard-link-{owner}", namespace=SYSTEM_NAMESPACE)
+        await site.client.create(Secret(metadata=metadata, data={"session": sealed}))
+        async with visitor(site) as browser:
+            return await browser.use(f"#{owner}{key.decode().rstrip('=')}")
+
+    assert [await status_at(seconds - 20), await status_at(seconds + 1)] == [303, 401]
+
+
+@CASES.checks("A link; a session", "8 hours")
+async def session(site, seconds):
+    """The hub's own cookie is opened, made that much older, and sealed again."""
+    cookies, began = Cookies(await load_authority(site.client)), time.time()
+    async with visitor(site) as browser:
+        signed_in = await browser.post("/ui/sign-in", token=await site.service_account_token("a"))
+    given = cookies.open(signed_in.cookies[cookies.name].value)
+
+    async def is_let_in_at(age):
+        cookie = f"{cookies.name}={cookies.seal(Session(1, given.ends - age, given.token))}"
+        async with visitor(site) as browser, browser.request("GET", "/ui/", headers={"Cookie": cookie}) as response:
+            return response.status != 401
+
+    assert [await is_let_in_at(seconds - 60), await is_let_in_at(seconds + time.time() - began)] == [True, False]
+
+
+@CASES.ends("A link; a session", "10 s")
+async def right_taken_away(site, _):
+    async def status_is(wanted):
+        return (await browser.get(f"/ui/pools?team={site.team}"))[0] == wanted
+
+    binding = await bind(site, "hostward-team", site.team)
+    async with visitor(site, await site.service_account_token("a")) as browser:
+        await eventually(lambda: status_is(200), 30)
+        await site.client.request("DELETE", binding)
+        await eventually(lambda: status_is(403), 60, interval=0.5)
+
+
+@CASES.checks("Live pages", "256", also=("16",))
+async def live_pages(site, most):
+    async def fill(user):
+        browser = await stack.enter_async_context(visitor(site, await site.service_account_token(user)))
+        for count in range(most + 1):
+            opening = browser.request("GET", "/ui/upgrades", headers={"Accept": "text/event-stream"})
+            if (response := await stack.enter_async_context(opening)).status != 200:
+                assert "limit of live pages: 256, and 16 for one user" in await response.text()
+                return count
+        return None
+
+    async with contextlib.AsyncExitStack() as stack:
+        assert [await fill(user) for user in names(most // 16 + 1)] == [16] * (most // 16) + [0]
+
+
+@CASES.checks("Teams tried", "200")
+async def teams(site, most):
+    """The account's own team is tried first, and then the others by name."""
+
+    def grant(team):
+        spec = HostGrantSpec(namespace=team, selector=parse_selector("no=host"))
+        return site.client.create(HostGrant(metadata=ObjectMeta(name=team), spec=spec))
+
+    *_, last, beyond = others = [f"a-team-{number:03}" for number in range(most)]
+    await several_at_once(grant, others)
+    for team in last, beyond:
+        await site.client.create(Namespace(metadata=ObjectMeta(name=team)))
+        await bind(site, "hostward-team", team)
+    await site.until(HostGrant, beyond, lambda seen: seen.status.conditions, 120)
+    async with visitor(site, await site.service_account_token("a")) as browser:
+        page = (await browser.get("/ui/pools"))[1]
+        assert (last in page, beyond in page) == (True, False)
+        assert (await browser.get(f"/ui/pools?team={beyond}"))[0] == 200
+
+
+@CASES.keeps("Rows a page", "50")
+async def rows(site, count):
+    await add_hosts(site, count)
+    page = await page_for_an_administrator(site, f"/ui/hosts?selector={site.selector}", lambda page: "page=2" in page)
+    return sum(f"/hosts/{site.team}-" in link for link in links_in(page))
+
+
+@CASES.keeps("Rows a page", "50")
+async def lines(site, count):
+    await several_at_once(lambda name: site.machine(name, pool=name), names(count))
+    page = await page_for_an_administrator(site, f"/ui/?team={site.team}", lambda page: "And 1 more." in page)
+    return len(re.findall(r"<li>\s+<", page))
+
+
+@CASES.keeps("Rows a page", "20")
+async def tasks(site, count):
+    await add_hosts(site, 1)
+    spec = HostTaskSpec(host=f"{site.team}-0", action=Action.REBOOT, claim_id="a")
+    for name in [*names(count - 1), "newest"]:
+        await site.client.create(HostTask(metadata=site.meta(name), spec=spec))
+    page = await page_for_an_administrator(site, f"/ui/hosts/{spec.host}", lambda page: "/newest" in page)
+    return page.count('class="task"')
