@@ -7,6 +7,8 @@ from hostward.api.releases import Artifact
 from hostward.bootstrap import steps
 from hostward.wire import link_pb2 as pb
 
+OLDEST_KUBELET = 3
+"""By how many minor versions a kubelet may be behind its API server."""
 BIN = "/usr/local/bin"
 DOWNLOAD_TIMEOUT = 15 * 60
 

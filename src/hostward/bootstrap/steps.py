@@ -1,6 +1,6 @@
 """Short ways to make steps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib import resources
 from shlex import quote
 
@@ -17,7 +17,11 @@ def run(name: str, script: str, *, timeout: int, repeatable: bool, undo: Iterabl
 
 
 def script(*names: str, **variables: str) -> str:
-    """One script from files in this package's `scripts` folder. Values reach it only as quoted variables."""
-    folder = resources.files("hostward.bootstrap").joinpath("scripts")
+    return script_from("hostward.bootstrap", names, variables)
+
+
+def script_from(package: str, names: Iterable[str], variables: Mapping[str, object]) -> str:
+    """One script from files in a package's `scripts` folder. Values reach it only as quoted variables."""
+    folder = resources.files(package).joinpath("scripts")
     text = "".join(folder.joinpath(name).read_text() for name in ("common.sh", *names))
-    return "".join(f"{variable}={quote(value)}\n" for variable, value in variables.items()) + text
+    return "".join(f"{variable}={quote(str(value))}\n" for variable, value in variables.items()) + text

@@ -12,15 +12,9 @@ from hostward.api.machines import Bootstrap, HostwardCluster, HostwardMachine
 from hostward.api.meta import Condition, Key, find_condition
 from hostward.api.names import pause_of
 from hostward.hub.caches import Caches
-from hostward.hub.status import condition
+from hostward.hub.status import Why, condition
 from hostward.kube.client import Client
 from hostward.kube.controller import Controller
-
-
-@dataclass(frozen=True)
-class Wait:
-    reason: str
-    message: str
 
 
 @dataclass(frozen=True)
@@ -31,7 +25,7 @@ class Orders:
     """Whether it is Cluster API's."""
     owner_cluster: capi.Cluster | None = None
     failure_domain: str = ""
-    wait: Wait | None = None
+    wait: Why | None = None
     """What must come before it takes a host, or its install begins."""
 
     @property
@@ -132,15 +126,15 @@ def _cluster_name(machine: HostwardMachine, owner: capi.Machine | None) -> str:
     return owner.spec.cluster_name if owner else machine.metadata.labels.get(capi.CLUSTER_NAME_LABEL, "")
 
 
-def _wait(machine: HostwardMachine, owner: capi.Machine | None, cluster: capi.Cluster | None) -> Wait | None:
+def _wait(machine: HostwardMachine, owner: capi.Machine | None, cluster: capi.Cluster | None) -> Why | None:
     if not machine.owner_name:
-        return Wait("WaitingForOwner", "No Machine owns it yet. Without Cluster API, set spec.cluster.")
+        return Why("WaitingForOwner", "No Machine owns it yet. Without Cluster API, set spec.cluster.")
     if owner is None:
-        return Wait("WaitingForOwner", f"There is no Machine {machine.owner_name} of {capi.Machine.KIND.api_version}.")
+        return Why("WaitingForOwner", f"There is no Machine {machine.owner_name} of {capi.Machine.KIND.api_version}.")
     if cluster is None:
-        return Wait("WaitingForCluster", f"There is no Cluster {owner.spec.cluster_name}.")
+        return Why("WaitingForCluster", f"There is no Cluster {owner.spec.cluster_name}.")
     if not cluster.status.initialization.infrastructure_provisioned:
-        return Wait("WaitingForClusterInfrastructure", f"The infrastructure of Cluster {cluster.name} is not ready.")
+        return Why("WaitingForClusterInfrastructure", f"The infrastructure of Cluster {cluster.name} is not ready.")
     if not owner.spec.bootstrap.data_secret_name:
-        return Wait("WaitingForBootstrapData", f"Machine {owner.name} has no bootstrap data yet.")
+        return Why("WaitingForBootstrapData", f"Machine {owner.name} has no bootstrap data yet.")
     return None

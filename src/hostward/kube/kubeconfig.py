@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from hostward.base.bounded_yaml import load_yaml
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text, read_input
+from hostward.base.text import first_few
 
 _OWN_FILE_LIMIT = 16 * 2**20
 V = TypeVar("V")
@@ -160,7 +161,7 @@ def _find(what: str, name: str, entries: list[tuple[str, V]]) -> V:
 
 def _names(entries: list[tuple[str, V]]) -> str:
     names = [repr(name[:100]) for name in dict(entries)]
-    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if names[10:] else "") or "none"
+    return first_few(names, 10) or "none"
 
 
 def _anchor_paths(config: Kubeconfig, folder: Path) -> None:

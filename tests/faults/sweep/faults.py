@@ -1,5 +1,6 @@
 """The six faults. Each strikes at one write of a hub, or just before one effect of an agent."""
 
+import asyncio
 import contextlib
 
 from hostward.api.names import PAUSED
@@ -64,7 +65,8 @@ class Conflict(Fault):
         if request.method == "POST":
             await send()
         elif obj := self.world.object_of(request):
-            await self._edit(obj, holds=request.method != "DELETE")
+            # The writer may be cancelled meanwhile, and the edit must still be taken back.
+            await asyncio.shield(self.world.meanwhile(self._edit(obj, holds=request.method != "DELETE")))
         return await send()
 
     async def at_effect(self, agent):

@@ -5,7 +5,8 @@ from unittest import mock
 
 from msgspec.structs import replace
 
-from hostward.hub.features.pools import claims, taking
+from hostward.hub import ids
+from hostward.hub.features.pools import claims
 from hostward.kube.cache import Cache
 from hostward.kube.client import Client
 from hostward.kube.informer import Informer
@@ -31,11 +32,11 @@ def no_delete_on_relist():
 
 def late_finalizer():
     """A machine gets it only when its host has been claimed."""
-    return mock.patch.object(
-        claims,
-        "taking_on",
-        lambda obj, notes: {"metadata": {"annotations": taking.taking_on(obj, notes)["metadata"]["annotations"]}},
-    )
+
+    def without_it(obj, finalizer, notes):
+        return {"metadata": {"annotations": ids.id_patch(obj, finalizer, notes)["metadata"]["annotations"]}}
+
+    return mock.patch.object(claims, "id_patch", without_it)
 
 
 def no_version_check():

@@ -98,6 +98,7 @@ class World:
     def meanwhile(self, job):
         """The stage does not end before this has."""
         self._passing.append(self._background(job))
+        return self._passing[-1]
 
     async def quiet(self, seconds):
         """Or a while longer, if a hub keeps trying."""

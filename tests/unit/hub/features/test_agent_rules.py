@@ -16,7 +16,7 @@ from hostward.api.names import PAUSED
 from hostward.api.tasks import Action, HostTaskStatus, TaskPhase
 from hostward.api.tasks import new_task as claim_task
 from hostward.hub.features.agents import progress
-from hostward.hub.features.agents.decide import decide, new_task
+from hostward.hub.features.agents.decide import new_task, next_step
 from hostward.hub.features.agents.recipe import upgrade_steps
 from hostward.hub.features.agents.standing import State, standing
 from hostward.hub.gateway.turns import in_turn
@@ -84,13 +84,13 @@ def test_hosts_with_no_node_go_first_and_a_missing_bundle_holds_up_only_its_own(
         standing(each, [], BUILD) for each in (host("a", architecture="arm64"), host("b", machine=node), host("c"))
     ]
     lacking = {"arm64": "No network."}
-    assert [each.host.name for each in decide(rollout(), hosts, lacking).turns] == ["c"]
-    assert decide(rollout(), hosts[:1], lacking).why == ("NoBundle", f"Build {BUILD} is on 0 of 1 host. No network.")
+    assert [each.host.name for each in next_step(rollout(), hosts, lacking).turns] == ["c"]
+    assert next_step(rollout(), hosts[:1], lacking).why == ("NoBundle", f"Build {BUILD} is on 0 of 1 host. No network.")
 
 
 def test_a_host_that_fell_silent_keeps_its_place():
     hosts = [standing(host(online=False), [task(TaskPhase.RUNNING)], BUILD), standing(host("b"), [], BUILD)]
-    decision = decide(rollout(), hosts, {})
+    decision = next_step(rollout(), hosts, {})
     assert (decision.why.reason, list(decision.turns)) == ("HostsSilent", [])
 
 
@@ -101,7 +101,7 @@ def test_any_rollout_keeps_to_its_limits_tries_each_host_once_and_ends(works, pa
     tasks = {}
     while True:
         seen = [standing(each, [tasks[name]] if name in tasks else [], BUILD) for name, each in hosts.items()]
-        decision, tally = decide(upgrade, seen, {}), Counter(each.status.phase for each in tasks.values())
+        decision, tally = next_step(upgrade, seen, {}), Counter(each.status.phase for each in tasks.values())
         assert decision.counts["total"] * 2 == sum(decision.counts.values())
         for each in decision.turns:
             assert each.host.name not in tasks

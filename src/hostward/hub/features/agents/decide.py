@@ -9,7 +9,7 @@ from hostward.api.hosts import Host
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import ID, SYSTEM_NAMESPACE, id_of
 from hostward.api.tasks import Action, HostTask, HostTaskSpec, task_name
-from hostward.base.text import counted
+from hostward.base.text import counted, first_few
 from hostward.hub.features.agents.standing import Standing, State
 from hostward.hub.status import Why
 
@@ -23,7 +23,7 @@ class Decision:
     """The hosts that are to have a task which has not begun. Any other such task is dropped."""
 
 
-def decide(upgrade: AgentUpgrade, hosts: Sequence[Standing], lacking: Mapping[str, str]) -> Decision:
+def next_step(upgrade: AgentUpgrade, hosts: Sequence[Standing], lacking: Mapping[str, str]) -> Decision:
     """`lacking` says, by architecture, why the hub has no bundle."""
     spec, by_state = upgrade.spec, {state: list[Standing]() for state in State}
     for each in hosts:
@@ -70,8 +70,7 @@ def _order(each: Standing) -> tuple[bool, bool, str]:
 
 
 def names(hosts: Sequence[Standing], most: int = 5) -> str:
-    found = sorted(each.host.name for each in hosts)
-    return ", ".join(found[:most]) + (f" and {len(found) - most:,} more" if found[most:] else "")
+    return first_few(sorted(each.host.name for each in hosts), most)
 
 
 def new_task(upgrade: AgentUpgrade, host: Host, attempt: int) -> HostTask:

@@ -1,11 +1,8 @@
 """The steps that replace an agent. They only run scripts, which every released agent can do, and they add nothing to
 the host's record, so no team's clean-up undoes them."""
 
-from importlib import resources
-from shlex import quote
-
 from hostward.base.clock import format_duration
-from hostward.bootstrap.steps import run
+from hostward.bootstrap.steps import run, script_from
 from hostward.wire import link_pb2 as pb
 from hostward.wire.token import SERVER_NAME
 
@@ -36,6 +33,4 @@ def upgrade_steps(task_id: str, architecture: str, sha256: str, connect_seconds:
 
 
 def _script(*names: str, **variables: object) -> str:
-    folder = resources.files("hostward.hub.features.agents").joinpath("scripts")
-    text = "".join(folder.joinpath(name).read_text() for name in ("common.sh", *names))
-    return "".join(f"{variable}={quote(str(value))}\n" for variable, value in variables.items()) + text
+    return script_from("hostward.hub.features.agents", names, variables)

@@ -10,7 +10,7 @@ from hostward.api.names import ID, attempt_of, id_of, is_paused
 from hostward.api.tasks import HostTask
 from hostward.base.supervise import several_at_once
 from hostward.hub.caches import Context
-from hostward.hub.features.agents.decide import Decision, decide, new_task
+from hostward.hub.features.agents.decide import Decision, new_task, next_step
 from hostward.hub.features.agents.standing import Standing, State, standing
 from hostward.hub.features.agents.supply import Supply
 from hostward.hub.gateway import turns
@@ -97,7 +97,7 @@ class AgentUpgrades:
                 if hosts[index].state is each.state:
                     self._confirmed.add(task.metadata.uid)
         needed = {each.host.status.facts.architecture for each in hosts if each.state is State.BEHIND}
-        return decide(upgrade, hosts, {name: lack for name in needed if (lack := self._supply.lack(name))})
+        return next_step(upgrade, hosts, {name: lack for name in needed if (lack := self._supply.lack(name))})
 
     async def _create(self, tasks: Iterable[HostTask]) -> None:
         versions = []

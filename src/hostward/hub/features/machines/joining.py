@@ -11,13 +11,15 @@ from datetime import timedelta
 from hostward.api.core import ConfigMap, Secret
 from hostward.api.machines import HostwardCluster
 from hostward.api.meta import ObjectMeta
-from hostward.api.tasks import HostTask
+from hostward.api.tasks import Action, HostTask
 from hostward.base.bounded_yaml import load_yaml
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.net import host_port
 from hostward.bootstrap.kubeadm import Join
 from hostward.bootstrap.runtime import repository_in
+from hostward.hub.features.machines.decide import Seen
+from hostward.hub.workloads.nodes import Workload
 from hostward.kube import kubeconfig
 from hostward.kube.client import Client
 from hostward.kube.config import LIMIT
@@ -55,10 +57,17 @@ async def image_repository(workload: Client) -> str:
     return ""
 
 
-async def withdraw_token(workload: Client, task: HostTask) -> None:
+async def withdraw_token(seen: Seen, workload: Workload | None) -> None:
     """If this fails the token still expires."""
-    with contextlib.suppress(HostwardError):
-        await workload.delete(Secret(metadata=_token_metadata(task)))
+    task = seen.task
+    if (
+        workload
+        and task
+        and task.spec.action is Action.INSTALL
+        and not (seen.machine.spec.bootstrap or seen.orders.managed)
+    ):
+        with contextlib.suppress(HostwardError):
+            await workload.client.delete(Secret(metadata=_token_metadata(task)))
 
 
 def _published(text: str) -> kubeconfig.Cluster:

@@ -20,6 +20,7 @@ from hostward.base.text import printable
 from hostward.bootstrap import runtime
 from hostward.bootstrap.cloud_config import CloudConfig, HostVariables, Lease, compile_cloud_config
 from hostward.bootstrap.distributions import distribution_of, find_binaries, releases_of
+from hostward.bootstrap.kubelet import OLDEST_KUBELET
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
 from hostward.hub.features.machines.own_clusters import flaw_of
@@ -30,7 +31,6 @@ from hostward.kube.client import Client
 
 PROVIDER = "hostward://"
 _MINTED = re.compile(f"{PROVIDER}[^/]+/[0-9a-f]{{10}}")
-_OLDEST_KUBELET = 3
 
 
 class Blocked(HostwardError):
@@ -126,8 +126,8 @@ def binaries_for(
     distribution: str = "kubeadm",
 ) -> tuple[Artifact, ...]:
     number, found = version.removeprefix("v"), releases_of(version, releases)
-    if not 0 <= minor_of(cluster.status.version or version) - minor_of(version) <= _OLDEST_KUBELET:
-        rule = f"A kubelet may be up to {_OLDEST_KUBELET} minor versions older than its cluster, and never newer."
+    if not 0 <= minor_of(cluster.status.version or version) - minor_of(version) <= OLDEST_KUBELET:
+        rule = f"A kubelet may be up to {OLDEST_KUBELET} minor versions older than its cluster, and never newer."
         raise Blocked(
             "VersionSkew", f"{number} cannot join {cluster.name}, which runs {cluster.status.version}. {rule}"
         )

@@ -3,7 +3,6 @@
 import asyncio
 import functools
 import logging
-import secrets
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -13,7 +12,7 @@ from hostward.api.machines import HostwardCluster
 from hostward.api.maintenances import BOOT_BEFORE, DRAINED, Blocker, NodeMaintenance
 from hostward.api.maintenances import MaintenancePhase as Phase
 from hostward.api.meta import Key, find_condition
-from hostward.api.names import FORCE_DELETE, ID, MAINTENANCE_FINALIZER, attempt_of, id_of, is_paused, pause_of
+from hostward.api.names import FORCE_DELETE, MAINTENANCE_FINALIZER, attempt_of, is_paused, pause_of
 from hostward.api.tasks import HostTask
 from hostward.base.errors import describe
 from hostward.hub import tenancy
@@ -21,6 +20,7 @@ from hostward.hub.caches import Context
 from hostward.hub.features.maintenance import drain, marks
 from hostward.hub.features.maintenance.decide import Decision, Seen, has_ended, next_step, with_refusals
 from hostward.hub.features.maintenance.reboots import new_reboot, reboot_name
+from hostward.hub.ids import with_id
 from hostward.hub.owners import Owners
 from hostward.hub.scope import Scope
 from hostward.hub.status import condition, save_status
@@ -83,10 +83,8 @@ class Maintenances:
         maintenance = await self._client.get(NodeMaintenance, key.name, key.namespace)
         if maintenance is None or is_paused(maintenance):
             return None
-        if not (id_of(maintenance) or maintenance.deleting):
-            finalizers = list(dict.fromkeys([*maintenance.metadata.finalizers, MAINTENANCE_FINALIZER]))
-            metadata = {"annotations": {ID: secrets.token_hex(8)}, "finalizers": finalizers}
-            maintenance = await self._client.patch(maintenance, {"metadata": metadata})
+        if not maintenance.deleting:
+            maintenance = await with_id(self._client, maintenance, MAINTENANCE_FINALIZER)
         live = functools.partial(self._live, watched_since)
         return await finalized(
             self._client, maintenance, MAINTENANCE_FINALIZER, live=live, cleanup=self._end, recheck=2

@@ -16,7 +16,8 @@ from hostward.api.selectors import Selector
 from hostward.hub import tenancy
 from hostward.hub.caches import Context, but_for_status, machine_of, pool_of
 from hostward.hub.features.pools import choosing, decide, limits
-from hostward.hub.features.pools.taking import RECOUNT, Stock, new_claim, no_claim, taken_on, taking_on
+from hostward.hub.features.pools.taking import RECOUNT, Stock, new_claim, no_claim
+from hostward.hub.ids import id_patch, with_id
 from hostward.hub.owners import Orders, Owners
 from hostward.hub.scope import Scope
 from hostward.hub.status import Why, condition, save_status
@@ -68,7 +69,7 @@ class Claims:
                 await self._give_back(machine)
             return None
         if CLAIM in machine.metadata.annotations or machine.spec.provider_id:
-            machine = await taken_on(self._client, machine)
+            machine = await with_id(self._client, machine, CLAIM_FINALIZER)
             await save_status(self._client, machine, [condition(HOST_CLAIMED, True, "Claimed")])
             return None
         # A choice that was begun is seen through, so that a host is never held by a machine that does not know it.
@@ -96,14 +97,14 @@ class Claims:
         pool = self._caches.pools.get(machine.spec.pool, machine.namespace)
         why = decide.pool_is_closed(machine, pool)
         if pool and not why:
-            why = await self._take(machine, await taken_on(self._client, pool), wishes)
+            why = await self._take(machine, await with_id(self._client, pool, CLAIM_FINALIZER), wishes)
         if why is None:
             return None
         await save_status(self._client, machine, [condition(HOST_CLAIMED, False, *why)])
         return RECOUNT
 
     async def _record(self, machine: HostwardMachine, host: Host) -> None:
-        await taken_on(self._client, machine, **{CHOSEN_HOST: host.name, CLAIM: host.spec.claim_id})
+        await with_id(self._client, machine, CLAIM_FINALIZER, **{CHOSEN_HOST: host.name, CLAIM: host.spec.claim_id})
 
     async def _take(self, machine: HostwardMachine, pool: HostPool, wishes: Selector) -> Why | None:
         """An idle host of its pool or, if the pool follows its machines, one from the stock."""
@@ -123,7 +124,9 @@ class Claims:
             try:
                 with stock.speaking_for([host]):
                     # Sent even if the cache shows this choice already: it is what proves that the cache is not behind.
-                    machine = await self._client.patch(machine, taking_on(machine, {CHOSEN_HOST: host.name}))
+                    machine = await self._client.patch(
+                        machine, id_patch(machine, CLAIM_FINALIZER, {CHOSEN_HOST: host.name})
+                    )
                     await stock.reserve(quotas, [host])
                     await turn.aclose()
                     claim = {"machine": tenancy.holder(machine), **({} if host.idle else new_claim(pool))}
@@ -142,7 +145,7 @@ class Claims:
         if host := await self._held_live(machine):
             pool, claim = self._caches.pool_named_by(host), no_claim(host)
             if pool and not host.spec.dirty and 0 < len(self._stock.search(pool).held) <= decide.wanted_by(pool):
-                claim |= new_claim(await taken_on(self._client, pool))
+                claim |= new_claim(await with_id(self._client, pool, CLAIM_FINALIZER))
             host = await self._client.patch(host, {"spec": claim})
             self._events.normal(host, "GivenBack", f"Machine {machine.key} no longer holds it.")
         await remove_finalizer(self._client, machine, CLAIM_FINALIZER)

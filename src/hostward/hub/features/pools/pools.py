@@ -13,7 +13,8 @@ from hostward.base.supervise import several_at_once
 from hostward.base.text import counted
 from hostward.hub.caches import Context, but_for_status, pool_of, pools_on
 from hostward.hub.features.pools import choosing, decide, limits
-from hostward.hub.features.pools.taking import RECOUNT, Stock, new_claim, no_claim, taken_on
+from hostward.hub.features.pools.taking import RECOUNT, Stock, new_claim, no_claim
+from hostward.hub.ids import with_id
 from hostward.hub.scope import Scope
 from hostward.hub.status import Why, save_status
 from hostward.kube.controller import Controller
@@ -56,7 +57,7 @@ class Pools:
                 await remove_finalizer(self._client, pool, CLAIM_FINALIZER)
             return None
         if not pool.deleting:
-            pool = await taken_on(self._client, pool)
+            pool = await with_id(self._client, pool, CLAIM_FINALIZER)
         await self._caches.hosts.catch_up(limits.version_needed(pool))
         await self._shrink(pool)
         pool, more = await self._fill(pool)

@@ -2,15 +2,12 @@
 
 import asyncio
 import contextlib
-import hashlib
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from hostward.api.hosts import Host
-from hostward.api.meta import Resource
-from hostward.api.names import CLAIM_FINALIZER, ID, id_of
 from hostward.api.pools import HostPool
 from hostward.api.selectors import Selector
 from hostward.base.clock import now
@@ -18,9 +15,6 @@ from hostward.hub import tenancy
 from hostward.hub.caches import Context
 from hostward.hub.features.pools import choosing, limits
 from hostward.hub.features.pools.decide import Search
-from hostward.kube.client import Client
-
-T = TypeVar("T", bound=Resource)
 
 RECOUNT = 15.0
 """Seconds until a shortage is explained again. What could end it brings a pass at once."""
@@ -37,21 +31,6 @@ def new_claim(pool: HostPool) -> dict[str, Any]:
 def no_claim(host: Host) -> dict[str, Any]:
     """If the host is dirty it stays so, and no one can take it."""
     return {"pool": None, "machine": None, "lastPool": host.spec.pool if host.spec.dirty else None}
-
-
-async def taken_on(client: Client, obj: T, **annotations: str) -> T:
-    """Give a claimant its id and finalizer, and any further annotations, in one write."""
-    done = id_of(obj) and CLAIM_FINALIZER in obj.metadata.finalizers
-    if done and annotations.items() <= obj.metadata.annotations.items():
-        return obj
-    return await client.patch(obj, taking_on(obj, annotations))
-
-
-def taking_on(obj: Resource, annotations: dict[str, str]) -> dict[str, object]:
-    finalizers = list(dict.fromkeys([*obj.metadata.finalizers, CLAIM_FINALIZER]))
-    # From the UID, so that it comes out the same after `kubectl replace` has dropped the annotation.
-    id_ = id_of(obj) or hashlib.sha256(obj.metadata.uid.encode()).hexdigest()[:16]
-    return {"metadata": {"annotations": {ID: id_, **annotations}, "finalizers": finalizers}}
 
 
 class Stock:

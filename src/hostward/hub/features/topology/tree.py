@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from hostward.base.text import counted
+from hostward.base.text import counted, first_few
 from hostward.hub.features.topology.model import Graph, Relation, Vertex
 from hostward.hub.features.topology.views import Walker
 from hostward.wire.topology import Health
@@ -54,5 +54,4 @@ def _listed(ends: list[Vertex], label: Relation) -> str:
         return counted(sum(each.count for each in ends), "pod")
     kinds = Counter(each.kind for each in ends)
     kind = "" if label in (Relation.RUNS_ON, Relation.MOUNTS) or len(kinds) > 1 else f"{ends[0].kind} "
-    more = f" and {len(ends) - _NAMED:,} more" if ends[_NAMED:] else ""
-    return f"{kind}{', '.join(each.name for each in ends[:_NAMED])}{more}"
+    return kind + first_few([each.name for each in ends], _NAMED)

@@ -8,8 +8,10 @@ from hostward.api.names import ARCHITECTURE_LABEL
 from hostward.api.releases import KubernetesRelease, distribution_in
 from hostward.api.upgrades import ClusterUpgrade, Finding, UpgradeType
 from hostward.base.clock import format_duration
+from hostward.base.text import first_few
 from hostward.bootstrap.distributions import KUBEADM, find_binaries
 from hostward.bootstrap.upgrade import NEEDED_MIB
+from hostward.hub.features.upgrades.findings import stop, warn
 from hostward.hub.features.upgrades.fleet import Member, named
 from hostward.hub.features.upgrades.skew import skew_findings
 from hostward.hub.features.upgrades.window import flaw_of
@@ -58,22 +60,22 @@ def standing_findings(
     if not waiting:
         return
     if flaw := flaw_of(spec.window):
-        yield _stop("BadWindow", flaw)
+        yield stop("BadWindow", flaw)
     if spec.target_version:
         known = [release.spec.version for release in releases or ()]
         yield from skew_findings(spec.target_version, members, api, known)
         if not spec.allow_drift and (owned := [m for m in waiting if m.host and m.machine and m.machine.managed]):
-            yield _stop(
+            yield stop(
                 "VersionOwned",
                 f"Cluster API owns the version of {named(owned)}. It would not learn of the upgrade, and would "
                 "replace a node with one of the old version. To consent to that drift: --allow-drift",
             )
     if len(members) == 1 and not spec.allow_downtime:
         message = "The cluster has one node, so its pods have nowhere to go. To consent to downtime: --allow-downtime"
-        yield _stop("OneNode", message)
+        yield stop("OneNode", message)
     if unmanaged := [member for member in waiting if member.host is None]:
         message = f"Hostward does not manage {named(unmanaged)}, or not by its own agent."
-        yield _stop("UnmanagedNodes", f"{message} To leave such nodes out: --skip-unmanaged")
+        yield stop("UnmanagedNodes", f"{message} To leave such nodes out: --skip-unmanaged")
     if spec.type is UpgradeType.KUBERNETES and spec.target_version:
         yield from _of_artifacts(spec.target_version, waiting, releases)
 
@@ -84,25 +86,25 @@ def _of_artifacts(
     others = [member for member in waiting if distribution_in(member.version) != KUBEADM]
     if others or distribution_in(target) != KUBEADM:
         what = f"{named(others)} runs {distribution_in(others[0].version)}" if others else f"{target} is not kubeadm's"
-        yield _stop("NotKubeadm", f"The type kubernetes runs kubeadm, and {what}. Give a script: --script FILE")
+        yield stop("NotKubeadm", f"The type kubernetes runs kubeadm, and {what}. Give a script: --script FILE")
         return
     number = target.removeprefix("v")
     for arch in sorted({member.host.labels[ARCHITECTURE_LABEL] for member in waiting if member.host}):
         if releases is not None and not find_binaries(target, arch, releases, KUBEADM):
             message = f"No release {number} has kubeadm and kubelet for {arch}."
-            yield _stop("ReleaseMissing", f"{message} Add it with: hostward release add {number}")
+            yield stop("ReleaseMissing", f"{message} Add it with: hostward release add {number}")
 
 
 def _of_nodes(upgrade: ClusterUpgrade, members: Sequence[Member], waiting: Sequence[Member]) -> Iterator[Finding]:
     spec, managed = upgrade.spec, [member for member in waiting if member.host]
     if not any(member.chosen for member in members):
-        yield _stop("NoNodes", f"No node has the labels {spec.node_selector}." if members else "There is no node.")
+        yield stop("NoNodes", f"No node has the labels {spec.node_selector}." if members else "There is no node.")
     if strange := sorted(set(spec.skip_nodes) - {member.name for member in members}):
-        yield _warn("UnknownNodes", f"There is no node {', '.join(strange[:5])} to skip.")
+        yield warn("UnknownNodes", f"There is no node {', '.join(strange[:5])} to skip.")
     workers = [member.node for member in members if member.chosen and member.node and not member.control_plane]
     for number, wave in enumerate(spec.waves if workers else (), 1):
         if not any(wave.node_selector.matches(node.metadata.labels) for node in workers):
-            yield _stop("EmptyWave", f"Wave {number} would be empty: no worker has the labels {wave.node_selector}.")
+            yield stop("EmptyWave", f"Wave {number} would be empty: no worker has the labels {wave.node_selector}.")
     advice = "They are waited for." if spec.allow_offline else "Mend or --skip them, or begin anyway: --allow-offline"
     if offline := [member for member in managed if member.hindrance]:
         message = f"Offline or paused: {named(offline)}. {advice}"
@@ -114,17 +116,17 @@ def _of_nodes(upgrade: ClusterUpgrade, members: Sequence[Member], waiting: Seque
     planes = [member for member in members if member.control_plane]
     if any(member.waits for member in planes):
         if ill := next((member for member in planes if member.ailment and not member.in_turn), None):
-            yield _stop("ControlPlaneUnhealthy", f"Control-plane node {ill.name} {ill.ailment}. Mend it first.")
+            yield stop("ControlPlaneUnhealthy", f"Control-plane node {ill.name} {ill.ailment}. Mend it first.")
         if len(planes) < 3 and len(members) > 1:
-            yield _warn("ApiDowntime", "With fewer than three control-plane nodes, the API will be down for a while.")
+            yield warn("ApiDowntime", "With fewer than three control-plane nodes, the API will be down for a while.")
     if spec.type is UpgradeType.KUBERNETES and (packaged := [m for m in managed if _is_packaged(m)]):
         message = (
             f"The kubelet and kubeadm of {named(packaged)} are replaced in /usr/bin, where a package may own them."
         )
-        yield _warn("PackagedKubelet", f"{message} Hold those packages, or upgrade them by --script.")
+        yield warn("PackagedKubelet", f"{message} Hold those packages, or upgrade them by --script.")
     if spec.type is UpgradeType.KUBERNETES and (full := [m for m in managed if _free_mib(m) < NEEDED_MIB]):
         message = f"Too little disk on {named(full)}: {_free_mib(full[0])} MiB are free, and {NEEDED_MIB} are needed."
-        yield _stop("DiskFull", message)
+        yield stop("DiskFull", message)
 
 
 def _is_packaged(member: Member) -> bool:
@@ -143,10 +145,10 @@ def _of_pods(upgrade: ClusterUpgrade, waiting: Sequence[Member], survey: Survey)
     found = list(_of_budgets(survey.budgets, leaving))[:_LISTED]
     if not consent.evict_unmanaged_pods and (lone := [pod for pod in leaving if not pod.controller_kind]):
         message = f"No controller would replace {_pods(lone)}."
-        found.append(_stop("UnmanagedPods", f"{message} To evict them all the same: --evict-unmanaged-pods"))
+        found.append(stop("UnmanagedPods", f"{message} To evict them all the same: --evict-unmanaged-pods"))
     if not consent.delete_empty_dir_data and (holding := [pod for pod in leaving if pod.has_empty_dir]):
         message = f"The emptyDir data of {_pods(holding)} would be lost."
-        found.append(_stop("EmptyDirData", f"{message} To evict them all the same: --delete-emptydir-data"))
+        found.append(stop("EmptyDirData", f"{message} To evict them all the same: --delete-emptydir-data"))
     return found
 
 
@@ -160,7 +162,7 @@ def _of_budgets(budgets: Sequence[Budget], leaving: Sequence[Pod]) -> Iterator[F
         if kept := next((pod for pod in by_namespace.get(budget.namespace, ()) if budget.covers(pod)), None):
             counts = f"it needs {budget.status.desired_healthy} healthy pods, and has {budget.status.current_healthy}"
             message = f"The disruption budget {budget.key} allows no disruption: {counts}."
-            yield _stop("DisruptionBudget", f"{message} It keeps pod {kept.name} on {kept.spec.node_name}.")
+            yield stop("DisruptionBudget", f"{message} It keeps pod {kept.name} on {kept.spec.node_name}.")
 
 
 def _of_certificates(certificates: Mapping[str, datetime], now: datetime) -> Iterator[Finding]:
@@ -173,12 +175,4 @@ def _of_certificates(certificates: Mapping[str, datetime], now: datetime) -> Ite
 
 
 def _pods(pods: Sequence[Pod]) -> str:
-    return ", ".join(str(pod.key) for pod in pods[:3]) + (f" and {len(pods) - 3:,} more" if pods[3:] else "")
-
-
-def _stop(reason: str, message: str) -> Finding:
-    return Finding(reason=reason, message=message, stops=True)
-
-
-def _warn(reason: str, message: str) -> Finding:
-    return Finding(reason=reason, message=message, stops=False)
+    return first_few([str(pod.key) for pod in pods], 3)

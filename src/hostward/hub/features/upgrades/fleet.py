@@ -15,6 +15,7 @@ from hostward.api.releases import distribution_in
 from hostward.api.selectors import Selector
 from hostward.api.upgrade_marks import IN_TURN, Progress, mark_of, progress_of
 from hostward.api.upgrades import ClusterUpgrade, ClusterUpgradeSpec, NodeState, UpgradeType
+from hostward.base.text import first_few
 from hostward.bootstrap.distributions import KUBEADM
 from hostward.hub import tenancy
 from hostward.hub.workloads.pods import Pod
@@ -177,8 +178,7 @@ def upgrade_above(maintenance: NodeMaintenance) -> str:
 
 
 def named(members: Sequence[Member], most: int = 5) -> str:
-    names = ", ".join(member.name for member in members[:most])
-    return f"{names} and {len(members) - most:,} more" if len(members) > most else names
+    return first_few([member.name for member in members], most)
 
 
 def _pairs(

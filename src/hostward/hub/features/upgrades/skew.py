@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from hostward.api.upgrades import Finding
+from hostward.bootstrap.kubelet import OLDEST_KUBELET
+from hostward.hub.features.upgrades.findings import stop
 from hostward.hub.features.upgrades.fleet import Member, named
 
-_OLDEST_KUBELET = 3
 _Number = tuple[int, int, int]
 
 
@@ -20,7 +21,7 @@ def skew_findings(target: str, members: Sequence[Member], api: str, known: Itera
     servers = [number for _, number in planes] or list(filter(None, [_number(api)]))
     if newer := [(member, number) for member, number in (*numbered, *planes) if member.waits and number > goal]:
         least = _text(max(number for _, number in newer))
-        yield _stop(
+        yield stop(
             "Downgrade",
             f"{_text(goal)} is older than what runs on {named(list({m.name: m for m, _ in newer}.values()))}. "
             f"Kubernetes cannot be downgraded in place. Choose {least} or later, or replace those nodes.",
@@ -31,21 +32,21 @@ def skew_findings(target: str, members: Sequence[Member], api: str, known: Itera
     lowest = min(servers)
     route = _route(lowest, goal, known)
     if goal[0] != lowest[0]:
-        yield _stop("VersionSkew", f"There is no route from {_text(lowest)} to {_text(goal)}.")
+        yield stop("VersionSkew", f"There is no route from {_text(lowest)} to {_text(goal)}.")
     elif any(member.name in moving for member, _ in planes):
         if goal[1] > lowest[1] + 1:
             message = f"The control plane runs {_text(lowest)}, and may not skip a minor version. The route is {route}."
-            yield _stop("VersionSkew", message)
-        elif behind := [member for member, number in numbered if number[1] < goal[1] - _OLDEST_KUBELET]:
-            yield _stop(
+            yield stop("VersionSkew", message)
+        elif behind := [member for member, number in numbered if number[1] < goal[1] - OLDEST_KUBELET]:
+            yield stop(
                 "VersionSkew",
-                f"The kubelet on {named(behind)} would be more than {_OLDEST_KUBELET} minor versions behind. "
+                f"The kubelet on {named(behind)} would be more than {OLDEST_KUBELET} minor versions behind. "
                 f"The route is to upgrade those to {_text(lowest)} first.",
             )
     staying = [number for member, number in planes if member.name not in moving] if planes else servers
     workers = [member for member in members if member.waits and not member.control_plane]
     if workers and staying and min(staying)[:2] < goal[:2]:
-        yield _stop(
+        yield stop(
             "VersionSkew",
             f"Workers at {_text(goal)} would be ahead of the control plane, which stays at {_text(min(staying))}. "
             f"The route is to upgrade the whole control plane first: {route}.",
@@ -66,7 +67,3 @@ def _number(version: str) -> _Number | None:
 
 def _text(number: _Number) -> str:
     return "v{}.{}.{}".format(*number)
-
-
-def _stop(reason: str, message: str) -> Finding:
-    return Finding(reason=reason, message=message, stops=True)

@@ -12,6 +12,7 @@ from hostward.api.upgrades import ClusterUpgrade, Finding
 from hostward.base.errors import HostwardError, describe
 from hostward.bootstrap.upgrade import clean_script
 from hostward.hub.features.upgrades.checks import Survey
+from hostward.hub.features.upgrades.findings import stop, warn
 from hostward.hub.features.upgrades.fleet import CONTROL_PLANE_PODS
 from hostward.hub.workloads.pods import Budget, Pod
 from hostward.kube.client import Client
@@ -38,7 +39,7 @@ async def script_findings(store: Client, upgrade: ClusterUpgrade) -> list[Findin
     except KubeError:
         raise
     except HostwardError as error:
-        return [Finding(reason="ScriptMissing", message=describe(error), stops=True)]
+        return [stop("ScriptMissing", describe(error))]
     return []
 
 
@@ -51,7 +52,7 @@ async def take_survey(workload: Client, found: list[Finding]) -> Survey:
         raise
     except KubeError as error:  # no right to list them everywhere, or too many
         message = f"Pods and their disruption budgets were not checked. {describe(error)}"
-        return Survey((), (), certificates, [*found, Finding(reason="NotChecked", message=message, stops=False)])
+        return Survey((), (), certificates, [*found, warn("NotChecked", message)])
 
 
 async def _awkward_pods(workload: Client, budgets: list[Budget]) -> list[Pod]:

@@ -1,7 +1,6 @@
 """Takes each cluster's upgrades from their checks to their end. The key is the cluster's, so they never race."""
 
 import logging
-import secrets
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.meta import Key, find_condition
-from hostward.api.names import FORCE_DELETE, ID, UPGRADE_FINALIZER, attempt_of, id_of, is_paused, pause_of
+from hostward.api.names import FORCE_DELETE, UPGRADE_FINALIZER, attempt_of, is_paused, pause_of
 from hostward.api.tasks import HostTask
 from hostward.api.upgrade_marks import LOCK, PROGRESS, RUN, Lock, Run, lock_of, mark_of, run_of
 from hostward.api.upgrades import ClusterUpgrade, Finding, UpgradeType
@@ -25,6 +24,7 @@ from hostward.hub.features.upgrades.observing import Observer
 from hostward.hub.features.upgrades.reports import status_fields
 from hostward.hub.features.upgrades.rollout import Rollout
 from hostward.hub.features.upgrades.survey import script_findings, take_survey
+from hostward.hub.ids import with_id
 from hostward.hub.owners import Owners
 from hostward.hub.registrar import Registrar
 from hostward.hub.scope import Scope
@@ -116,11 +116,7 @@ class Upgrades:
         upgrade = await self._store.get(ClusterUpgrade, known.name, known.namespace)
         if upgrade is None or upgrade.deleting or is_paused(upgrade):
             return upgrade
-        if id_of(upgrade) and UPGRADE_FINALIZER in upgrade.metadata.finalizers:
-            return upgrade
-        finalizers = list(dict.fromkeys([*upgrade.metadata.finalizers, UPGRADE_FINALIZER]))
-        metadata = {"annotations": {ID: id_of(upgrade) or secrets.token_hex(8)}, "finalizers": finalizers}
-        return await self._store.patch(upgrade, {"metadata": metadata})
+        return await with_id(self._store, upgrade, UPGRADE_FINALIZER)
 
     def _outside_obstacle(self, upgrade: ClusterUpgrade, cluster: HostwardCluster | None) -> Verdict | None:
         phase, name = Phase.RUNNING if run_of(upgrade).started_at else Phase.PENDING, upgrade.spec.cluster

@@ -1,0 +1,54 @@
+"""A decision about a machine, as its status and its events."""
+
+import logging
+from typing import Any
+
+from hostward.api.machines import Initialization, MachinePhase
+from hostward.api.names import attempt_of
+from hostward.hub.caches import Context
+from hostward.hub.features.machines.adopting import adopted_by
+from hostward.hub.features.machines.decide import (
+    Decision,
+    Seen,
+)
+from hostward.hub.features.machines.plan import endpoint_of
+from hostward.hub.host_addresses import machine_addresses
+from hostward.hub.owners import pause_conditions
+from hostward.hub.status import condition, save_status
+
+log = logging.getLogger(__name__)
+
+
+async def save_decision(context: Context, seen: Seen, decision: Decision) -> None:
+    machine = seen.machine
+    ready = condition("Ready", decision.ready, decision.reason, decision.message)
+    conditions = [ready, *pause_conditions(machine, seen.orders.owner_cluster)]
+    fields = _status_fields(seen) | {"node_stays": decision.phase is MachinePhase.DELETING and machine.lets_go}
+    await save_status(context.client, machine, conditions, phase=decision.phase, **fields)
+    if decision.phase != machine.status.phase:
+        log.info("Machine %s is %s", machine.key, decision.phase)
+        events = context.events
+        announce = events.warning if decision.phase is MachinePhase.FAILED else events.normal
+        announce(machine, decision.reason, decision.message)
+
+
+def _status_fields(seen: Seen) -> dict[str, Any]:
+    machine, host, cluster = seen.machine, seen.host, seen.cluster
+    fields = {
+        "cluster": machine.spec.cluster or "",
+        "host": host.name if host else "",
+        "node": seen.node.name if seen.node else machine.status.node,
+        "task": seen.task.name if seen.task else machine.status.task,
+        "attempt": attempt_of(machine),
+        "control_plane": seen.node.is_control_plane if seen.node else machine.status.control_plane,
+        "adopted": machine.status.adopted or (adopted_by(seen.task) if machine.spec.adopt is not None else None),
+        "initialization": Initialization(provisioned=bool(machine.spec.provider_id)),
+    }
+    # A move drops the facts, and an outage hides the Node. Neither takes an address away.
+    addresses = machine_addresses(host, seen.node, endpoint_of(seen.orders, cluster)) if host else ()
+    if not machine.status.addresses or any(each.type != "Hostname" for each in addresses):
+        fields["addresses"] = addresses
+    if host and cluster and seen.orders.managed:
+        # A Machine is never moved, so one that asked for a domain stays in it even if its host is labelled anew.
+        fields["failure_domain"] = seen.orders.failure_domain or host.labels.get(cluster.spec.failure_domain_label, "")
+    return fields
