@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -q --numprocesses $(JOBS) --dist loadfile --no-loadscope
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends
 
-.PHONY: install demo test test-lab test-solo lint generate bench fuzz lab-packages
+.PHONY: install demo test test-lab test-solo sweep lint generate bench fuzz lab-packages
 
 install: .venv/installed
 
@@ -34,6 +34,9 @@ test-lab: lab-packages
 
 test-solo: lab-packages
 	$(BIN)/pytest -q -m solo
+
+sweep: lab-packages
+	$(BIN)/python -m tests.faults.sweep
 
 lint: install
 	$(BIN)/ruff check .

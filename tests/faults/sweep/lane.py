@@ -110,7 +110,8 @@ class Lane(logging.Handler):
             text = self.format(record)
             self._world.look_for_secrets(text.encode())
             self._world.trace.append(f"        {record.levelname} {text}")
-            if record.levelno >= logging.ERROR:
+            # uvloop says so of a TLS connection that is closed while its last bytes are being read.
+            if record.levelno >= logging.ERROR and not text.startswith("Fatal error on SSL protocol"):
                 self._world.complain(f"An error was logged: {text}")
 
     async def play(self, story, clean, aims):
@@ -149,6 +150,7 @@ def _lane(parent, rights):
         multiprocessing.parent_process().join()
         os._exit(1)
 
+    os.setsid()  # or Linux gives all lanes together the share of the processor that each store gets
     threading.Thread(target=die_with_parent, daemon=True).start()
     return Lane(parent, json.loads(rights))
 

@@ -5,7 +5,7 @@ import contextlib
 import json
 import re
 
-from tests.faults.sweep.ledger import key_of
+from tests.faults.sweep.ledger import at, key_of
 
 _CHANCE = [
     (r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|\+00:00| UTC)?", "TIME"),
@@ -39,6 +39,8 @@ def snapshot(objects, agents):
     for (kind, _, name), obj in objects.items():
         shown = {"metadata": obj["metadata"]} if kind in _OPAQUE else obj
         lines += (f"{kind} {name} {line}" for line in _flat(shown))
+        if at(obj, "status/observedGeneration") not in (None, at(obj, "metadata/generation")):
+            lines.append(f"{kind} {name} has a status of an older generation")
     for agent in agents:
         for path, mode, text in agent.files():
             if not _NOT_COMPARED.fullmatch(path):
