@@ -15,7 +15,7 @@ SWAP_TOOLS = {
 
 
 def test_a_bare_host_is_refused_when_told_to_change_nothing_and_otherwise_gets_all_and_loses_all(site):
-    host = site.lab.add_host(bare=True)
+    host = site.lab.add_host(bare=True, unpacked=True)
     host.enrol()
     for name, line in SWAP_TOOLS.items():
         host.write(f"/usr/local/sbin/{name}", f"#!/bin/sh\n{line}\n", 0o755)

@@ -36,7 +36,7 @@ def skew(site, host):
 
 def test_two_hosts_with_the_same_hardware_ids_stay_two_hosts(lab, site, host):
     before = connection(lab, host)
-    twin = lab.add_host()
+    twin = lab.add_host(unpacked=True)
     # Where the machine has SMBIOS data, the lab has covered these two with files that can be written.
     for path in ("/etc/machine-id", "/sys/class/dmi/id/product_uuid", "/sys/class/dmi/id/product_serial"):
         if host.exists(path):

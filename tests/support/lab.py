@@ -1,5 +1,6 @@
 """A running lab, for tests. Every call blocks until it is done; wait for what follows with `eventually`."""
 
+import asyncio
 import contextlib
 import itertools
 import json
@@ -8,14 +9,18 @@ import signal
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hostward.cli.places import cache_dir
-from hostward.lab import cluster, enrolment, lifecycle, mirror, toolbox
+from hostward.hub.bundle import agent_bundle
+from hostward.hub.bundle.contents import own_files
+from hostward.lab import cluster, disk, enrolment, images, lifecycle, mirror, rootfs, toolbox
 from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub
 from hostward.lab.record import Folder
 from hostward.lab.service import Service, direct
+from tests.support import reading
 
 HOSTWARD = [sys.executable, "-m", "hostward"]
 _TIMEOUT = 200
@@ -168,19 +173,43 @@ class Lab:
         self.folder.load().host(name)
         return LabHost(self, name)
 
-    def add_host(self, hostname=None, *, bare=False):
-        """Boot a further host, `spare-N`. It is not enrolled."""
-        return self._add(hostname=hostname, bare=bare)
+    def add_host(self, hostname=None, *, bare=False, unpacked=False):
+        """Boot a further host, `spare-N`. It is not enrolled.
+
+        With `unpacked` it has the agent's files, so that the pasted line skips the download: most of what it costs.
+        """
+        name = self._spare_name()
+        if unpacked:
+            with self.folder.editing() as record:
+                record.add_host(name)
+            disk.create(self.folder.host(name), rootfs.path(), hostname or name, record.host(name).number, bare=bare)
+            self._give_agent(self.folder.host(name) / "upper")
+        lifecycle.add_host(self.folder, name, hostname=hostname, bare=bare)
+        return LabHost(self, name)
 
     def clone_host(self, source, hostname=None):
         """Boot a copy of a host's disk. It has the same machine id, agent key and, unless one is given, host name."""
-        return self._add(hostname=hostname, clone_of=source.name)
-
-    def _add(self, **options):
-        taken = self.folder.load().hosts
-        name = next(name for number in self._spares if (name := f"spare-{number}") not in taken)
-        lifecycle.add_host(self.folder, name, **options)
+        lifecycle.add_host(self.folder, name := self._spare_name(), hostname=hostname, clone_of=source.name)
         return LabHost(self, name)
+
+    def _spare_name(self):
+        taken = self.folder.load().hosts
+        return next(name for number in self._spares if (name := f"spare-{number}") not in taken)
+
+    def _give_agent(self, root):
+        """The runtime is linked to one copy. Hostward's own files are each host's own, since tests write to them."""
+        with ThreadPoolExecutor(1) as pool:  # the test may have an event loop running
+            bundle = pool.submit(asyncio.run, agent_bundle(cache_dir(), images.architecture())).result()
+        shared = self.path / "state" / f"agent-{bundle.sha256[:16]}"
+        if not shared.exists():
+            (draft := shared.with_suffix(".new")).mkdir(exist_ok=True)
+            run(["tar", "-xzmf", bundle.path, "-C", draft, "--no-same-owner"], umask=0o022)
+            draft.chmod(0o755)
+            draft.rename(shared)
+        home = root / "opt/hostward" / bundle.sha256[:16]
+        run(["mkdir", "-p", home.parent], umask=0o022)
+        run(["cp", "--archive", "--link", shared, home])
+        run(["cp", "--archive", "--remove-destination", "--parents", "build", *own_files(), home], cwd=shared)
 
     def hostward(self, *words, **options):
         """Run `hostward WORDS` against the lab's hub. Takes `stdin`, `check` and `timeout`."""
@@ -203,11 +232,19 @@ class Lab:
 
     def get(self, *words):
         """`kubectl get WORDS` in the workload cluster, parsed. None if it is not there."""
-        return json.loads(self.kubectl("get", *words, "--ignore-not-found", "-o", "json").stdout or "null")
+        return self._get(self.cluster_kubeconfig, words)
 
     def hub_get(self, *words):
         """`kubectl get WORDS` in the hub's store, parsed. None if it is not there."""
-        return json.loads(self.hub_kubectl("get", *words, "--ignore-not-found", "-o", "json").stdout or "null")
+        return self._get(self.kubeconfig, words)
+
+    def _get(self, kubeconfig, words):
+        try:
+            return reading.get(kubeconfig, *words)
+        except reading.AskKubectl:
+            return json.loads(
+                self._kubectl(kubeconfig, ["get", *words, "--ignore-not-found", "-o", "json"], {}).stdout or "null"
+            )
 
     def _kubectl(self, kubeconfig, words, options):
         return run([*direct(self.folder.load()), *cluster.kubectl(self.folder, kubeconfig), *words], **options)

@@ -104,6 +104,10 @@ def restart_agent_with(host, settings):
     host.sh(f"systemctl daemon-reload; systemctl restart {AGENT}")
 
 
+def _names(listing):
+    return [each["metadata"]["name"] for each in (listing or {"items": []})["items"]]
+
+
 class Site:
     def __init__(self, lab, folder):
         self.lab = lab
@@ -137,7 +141,7 @@ class Site:
         return [event["message"] for event in (found or {"items": []})["items"]]
 
     def nodes(self):
-        return self.lab.kubectl("get", "nodes", "-o", "jsonpath={.items[*].metadata.name}").stdout.split()
+        return _names(self.lab.get("nodes"))
 
     def bootstrap_tokens(self):
         """The ones that the hub made."""
@@ -153,7 +157,7 @@ class Site:
 
     def new_host(self, *, approve=True):
         """An enrolled host that the test may ruin."""
-        host = self.lab.add_host()
+        host = self.lab.add_host(unpacked=True)
         host.enrol(approve=approve)
         host.run("mkdir", SCRATCH)
         return host
@@ -221,14 +225,15 @@ class Site:
         for host in self.lab.hosts:
             if host.name not in shared:
                 host.power_cut()
-        for name in self.lab.hub_kubectl("get", "hosts", "-o", "jsonpath={.items[*].metadata.name}").stdout.split():
+        for name in _names(self.lab.hub_get("hosts")):
             if name not in shared:
                 self.hostward("host", "retire", name)
         self.afterwards.close()
-        self.lab.hub_kubectl("delete", "hostwardmachines", "--all", "-A", "--timeout=2m")
-        self.lab.kubectl("delete", "nodes", "--all")
-        phases = ["get", "hosts", *shared, "-o", "jsonpath={.items[*].status.phase}"]
-        until(lambda: set(self.lab.hub_kubectl(*phases).stdout.split()) == {"Available"})
+        if self.lab.hub_get("hostwardmachines", "-A"):
+            self.lab.hub_kubectl("delete", "hostwardmachines", "--all", "-A", "--timeout=2m")
+        if self.nodes():
+            self.lab.kubectl("delete", "nodes", "--all")
+        until(lambda: all(self.phase(name) == "Available" for name in shared))
 
 
 @pytest.fixture

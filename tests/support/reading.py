@@ -1,0 +1,94 @@
+"""`kubectl get` without kubectl, whose start costs a tenth of a second. The lab tests look thousands of times."""
+
+import base64
+import contextlib
+import functools
+import http.client
+import json
+from urllib.parse import urlencode, urlsplit
+
+import yaml
+
+from hostward.kube.tls import tls_context
+
+_DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+
+
+class AskKubectl(Exception):
+    """The words are not understood, or the server gave no plain answer."""
+
+
+def get(kubeconfig, *words):
+    """What `kubectl get WORDS --ignore-not-found -o json` prints, parsed. For one kind, and one name or none."""
+    try:
+        return _server(kubeconfig.read_bytes()).get(*_parse(map(str, words)))
+    except (OSError, http.client.HTTPException) as error:
+        raise AskKubectl from error
+
+
+def _parse(words):
+    names, namespace, query = [], "default", {}
+    for word in words:
+        if word == "-n":
+            namespace = next(words)
+        elif word == "-A":
+            namespace = ""
+        elif word == "-l":
+            query["labelSelector"] = next(words)
+        elif word.startswith("--field-selector="):
+            query["fieldSelector"] = word.partition("=")[2]
+        elif word.startswith("-") or "/" in word:
+            raise AskKubectl
+        else:
+            names.append(word)
+    if len(names) not in (1, 2):
+        raise AskKubectl
+    return names[0], "".join(names[1:]), namespace, query
+
+
+class _Server:
+    def __init__(self, kubeconfig):
+        config = yaml.safe_load(kubeconfig)
+        (cluster,), (user,) = [each["cluster"] for each in config["clusters"]], [u["user"] for u in config["users"]]
+        keys = cluster["certificate-authority-data"], user["client-certificate-data"], user["client-key-data"]
+        self._address, self._tls = urlsplit(cluster["server"]).netloc, tls_context(*map(base64.b64decode, keys))
+        self._kinds = {}
+
+    def get(self, word, name, namespace, query):
+        if word not in self._kinds:
+            self._discover()
+        if word not in self._kinds:
+            raise AskKubectl
+        api_version, resource = self._kinds[word]
+        root = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+        scope = f"/namespaces/{namespace}" if namespace and resource["scope"] == "Namespaced" else ""
+        found = self._ask(f"{root}{scope}/{resource['resource']}/{name}".rstrip("/") + f"?{urlencode(query)}")
+        items = [found] if name and found else (found or {}).get("items")
+        for item in items or ():
+            item |= {"apiVersion": api_version, "kind": resource["responseKind"]["kind"]}
+            item["metadata"].pop("managedFields", None)
+        return found if name else {"apiVersion": "v1", "kind": "List", "items": items} if items else None
+
+    def _discover(self):
+        """As in kubectl, of two kinds with one name the first counts."""
+        for group in (each for path in ("/api", "/apis") for each in self._ask(path, _DISCOVERY)["items"]):
+            version = group["versions"][0]
+            api_version = "/".join(filter(None, (group["metadata"].get("name"), version["version"])))
+            for each in version.get("resources", ()):
+                for word in each["resource"], each["singularResource"]:
+                    self._kinds.setdefault(word, (api_version, each))
+
+    def _ask(self, path, accept="application/json"):
+        """None if there is no such object."""
+        with contextlib.closing(http.client.HTTPSConnection(self._address, context=self._tls, timeout=60)) as line:
+            line.request("GET", path, headers={"Accept": accept})
+            answer = line.getresponse()
+            body = answer.read()
+        if answer.status == 200:
+            return json.loads(body)
+        if answer.status == 404 and body.startswith(b"{") and json.loads(body).get("details", {}).get("name"):
+            return None
+        raise AskKubectl
+
+
+_server = functools.cache(_Server)
