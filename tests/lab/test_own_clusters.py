@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from tests.support.own_cluster import OwnCluster, behind_nat
+from tests.support.own_cluster import HURRY, OwnCluster, behind_nat
 from tests.support.site import assert_as_before, disk, said, until
 
 OLD, NEW = "1.33.4", "1.34.3"
@@ -57,7 +57,7 @@ def test_behind_nat_a_cluster_is_made_drained_and_upgraded_and_its_network_outla
     for version in OLD, NEW:
         shop.give_images(version, 1)
     behind_nat(lab)
-    shop.create("--tunnel", version=OLD)
+    shop.create("--tunnel", version=OLD, patches=HURRY)
     with pytest.raises(TimeoutError):
         socket.create_connection((first.address, 6443), 1)
 

@@ -5,6 +5,7 @@ import pytest
 from hostward.cli.places import cache_dir
 from hostward.lab import images, mirror
 from tests.support.lab_cluster_api import Shop, start_stand_in
+from tests.support.own_cluster import HURRY
 from tests.support.site import said, until
 
 OLD, NEW = "1.33.4", "1.34.3"
@@ -19,7 +20,7 @@ def old_cluster(lab):
     for version in OLD, NEW:
         mirror.add_control_plane_images(lab.folder, cache_dir(), version)
     start_stand_in(lab)
-    shop = Shop(lab)
+    shop = Shop(lab, HURRY)
     shop.create(version=OLD)
     shop.node_of("first")
     for host in lab.hosts[1:]:

@@ -34,8 +34,8 @@ def worker(**kubelet_flags):
 class Shop:
     """The cluster `shop`, whose first control-plane Machine, `first`, is on host-1."""
 
-    def __init__(self, lab):
-        self.lab = lab
+    def __init__(self, lab, patches=None):
+        self.lab, self._patches = lab, patches or {}
         self._kubeconfig = lab.path / "state/shop.kubeconfig"
 
     def apply(self, objects):
@@ -56,7 +56,10 @@ class Shop:
 
     def add_control_plane(self, name, host, **options):
         """Takes `version`."""
-        self.add(name, manifests.control_plane(self.lab.folder.load(), host, **options), host=host, **options)
+        config = manifests.control_plane(self.lab.folder.load(), host, **options)
+        for file, text in self._patches.items():
+            config["files"].append({"path": f"/etc/kubernetes/patches/{file}", "content": text})
+        self.add(name, config, host=host, **options)
 
     def remove(self, *names, wait=True):
         self.lab.hub_kubectl("delete", "machines", *names, f"--wait={wait}", "--timeout=3m")

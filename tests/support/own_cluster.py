@@ -11,6 +11,14 @@ from tests.support.hub import free_port
 from tests.support.lab import run
 from tests.support.site import until
 
+_STOP_SOON = json.dumps({"spec": {"terminationGracePeriodSeconds": 3}})
+HURRY = {
+    "kube-apiserver-hurry+strategic.json": _STOP_SOON,
+    "etcd-hurry+strategic.json": _STOP_SOON,
+    "kubeletconfiguration-hurry+merge.json": json.dumps({"fileCheckFrequency": "3s"}),
+}
+"""Patches for kubeadm. Left alone, an API server that has watches open takes all of 30 s to stop, at each change."""
+
 
 def behind_nat(lab):
     """Hosts may dial out, and reach each other. Nothing that this machine begins gets in."""
@@ -31,9 +39,11 @@ class OwnCluster:
         own_cluster.give_images(self.lab.folder, cache_dir(), hosts[:control_planes], version)
         own_cluster.give_images(self.lab.folder, cache_dir(), hosts[control_planes:], version, control_plane=False)
 
-    def create(self, *flags, version="1.34.3", control_planes=1, **options):
+    def create(self, *flags, version="1.34.3", control_planes=1, patches=None, **options):
         words = ["--hosts", ",".join(host.name for host in self.lab.hosts), "--control-planes", control_planes]
         words += ["--version", version, *own_cluster.write_settings(self.lab.folder), "--timeout", "8m", *flags]
+        for name, text in (patches or {}).items():
+            (self.lab.path / "kubeadm/patches" / name).write_text(text)
         return self.lab.hostward("cluster", "create", self.name, *words, timeout=1000, **options)
 
     def log_in(self, *flags):
