@@ -12,34 +12,43 @@ settings.load_profile("seeded")
 os.environ.setdefault("GOGC", "400")
 os.environ.setdefault("GOMAXPROCS", "1")
 # Each of these runs control planes on lab hosts. Side by side on two cores, they starve each other's etcd.
-_HEAVY = tuple(
-    f"tests/lab/test_{name}.py"
-    for name in (
-        "demo",
-        "upgrades_control_plane",
-        "control_plane_removal",
-        "cluster_api_move",
-        "cluster_api",
-        "own_clusters",
-    )
+_HEAVY_WITH_OWN_LAB = (
+    "tests/lab/test_demo.py::test_the_demo_plays_every_chapter",
+    "tests/lab/test_upgrades_control_plane.py",
+    "tests/lab/test_cluster_api_move.py",
+    "tests/lab/test_own_clusters.py",
 )
-_FOLDERS = ("tests/lab/", "tests/api/", "tests/unit/")
+_HEAVY_ON_SHARED_LAB = ("tests/lab/test_control_plane_removal.py", "tests/lab/test_cluster_api.py")
+_HEAVY = (*_HEAVY_WITH_OWN_LAB, *_HEAVY_ON_SHARED_LAB)
+# Each of these has a store of its own, which every worker that takes one of its files has to start.
+_WITH_OWN_STORE = tuple(f"tests/api/{name}/" for name in ("production", "southbound", "kube", "node_state"))
 
 
-class _HeavyOnesInTurn(LoadFileScheduling):
+def _is_quick(config):
+    return config.option.markexpr.startswith("not extended")
+
+
+class _Groups(LoadFileScheduling):
+    """One worker takes all of a group."""
+
     def _split_scope(self, nodeid):
-        return "heavy" if nodeid.startswith(_HEAVY) else super()._split_scope(nodeid)
+        if _is_quick(self.config) and nodeid.startswith("tests/lab/") and not nodeid.startswith(_HEAVY_WITH_OWN_LAB):
+            return "shared lab"  # the few quick tests are not worth starting a second one
+        if nodeid.startswith(_HEAVY):
+            return "heavy"
+        return next(filter(nodeid.startswith, _WITH_OWN_STORE), None) or super()._split_scope(nodeid)
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config, log):
-    return _HeavyOnesInTurn(config, log)
+    return _Groups(config, log)
 
 
-def pytest_collection_modifyitems(items):
-    """Workers take files in this order. With the short ones last, they all end at about the same time."""
-    order = (*_HEAVY, *_FOLDERS, "")
-    items.sort(key=lambda item: next(place for place, start in enumerate(order) if item.nodeid.startswith(start)))
+def pytest_collection_modifyitems(config, items):
+    """Workers take groups in this order. With the short ones last, they all end at about the same time."""
+    labs = (*_HEAVY_WITH_OWN_LAB, "tests/lab/", *_HEAVY_ON_SHARED_LAB) if _is_quick(config) else (*_HEAVY, "tests/lab/")
+    order = (*labs, *_WITH_OWN_STORE, "tests/api/", "tests/unit/", "")
+    items.sort(key=lambda item: order.index(max(filter(item.nodeid.startswith, order), key=len)))
 
 
 @pytest.fixture(autouse=True)

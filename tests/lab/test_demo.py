@@ -65,7 +65,7 @@ async def test_in_a_terminal_the_demo_stays_up_until_enter(can_run_hosts, tmp_pa
             assert demo.poll() is None, screen.decode()
         return text in screen
 
-    shortened = f"from {CHAPTERS[0].__module__} import CHAPTERS; CHAPTERS[1:] = CHAPTERS[2:3]; import hostward.__main__"
+    shortened = f"from {CHAPTERS[0].__module__} import CHAPTERS; CHAPTERS.clear(); import hostward.__main__"
     with subprocess.Popen([sys.executable, "-c", shortened, "demo"], stdin=inner, stdout=inner, stderr=inner) as demo:
         try:
             await eventually(lambda: shows(b"Press Enter") or demo.poll() is not None, timeout=240)
@@ -73,7 +73,8 @@ async def test_in_a_terminal_the_demo_stays_up_until_enter(can_run_hosts, tmp_pa
             path = folder_in(screen.decode())
             record = Folder(path).load()
             hints = [line for line in screen.decode().splitlines() if line.startswith(("  export ", "  kubectl "))]
-            assert run(["sh", "-ec", "\n".join(hints)], env={"HOME": str(tmp_path)}).stdout.count(" Ready ") == 3
+            assert f"--kubeconfig {Folder(path).cluster_kubeconfig} get nodes" in hints[-1]
+            assert "No resources found" in run(["sh", "-ec", "\n".join(hints)], env={"HOME": str(tmp_path)}).stderr
             os.write(terminal, b"\n")
             assert demo.wait(60) == 0
         finally:

@@ -167,7 +167,7 @@ def test_new_hosts_differ_and_a_clone_does_not(lab):
 
 @extended
 async def test_a_further_host_is_unknown_to_the_hub_until_it_enrols(lab):
-    host = lab.add_host()
+    host = lab.add_host(unpacked=True)
     assert lab.hub_get("hosts", host.name) is None
     host.enrol()
     host.power_cut()
@@ -225,7 +225,7 @@ CRASH_POINTS = {
 
 async def crash_during_up(path, reached):
     folder = Folder(path)
-    with subprocess.Popen([*HOSTWARD, "lab", "up", "--dir", path, "--hosts", "2"]) as up:
+    with subprocess.Popen([*HOSTWARD, "lab", "up", "--dir", path, "--hosts", "2"], umask=0o077) as up:
         try:
             await eventually(lambda: reached(folder), timeout=120, interval=0.002)
         finally:
@@ -244,17 +244,12 @@ async def test_down_leaves_nothing_after_up_was_killed(lab_dir, point):
 
 
 @extended
-async def test_up_carries_on_after_it_was_killed(lab_dir):
-    await crash_during_up(lab_dir, CRASH_POINTS["host booting"])
-    lab_command(lab_dir, "up", "--hosts", "2")
-    assert len(Lab(lab_dir).hub_get("hosts")["items"]) == 2
-
-
-@extended
-def test_down_spares_the_users_files_and_processes_in_an_oddly_named_folder(lab_dir):
+async def test_in_an_oddly_named_folder_up_carries_on_after_a_kill_and_down_spares_what_is_the_users(lab_dir):
     path = lab_dir / "a, b:c $d 'é'"
     try:
-        lab_command(path, "up", "--hosts", "1", umask=0o077)
+        await crash_during_up(path, CRASH_POINTS["host booting"])
+        lab_command(path, "up", "--hosts", "2", umask=0o077)
+        assert len(Lab(path).hub_get("hosts")["items"]) == 2
         assert Path(Folder(path).load().cgroups[0], "hub").stat().st_mode & 0o005 == 0o005  # `status` needs no root
         (path / "notes.txt").write_text("mine")
         reader = subprocess.Popen(["tail", "-f", path / "logs/hub.log"], cwd=path, stdout=subprocess.DEVNULL)

@@ -80,7 +80,7 @@ def test_a_second_hub_on_the_folder_is_refused_in_one_line(hub, own_hub):
 
 
 @pytest.mark.extended
-async def test_a_hub_comes_back_whole_from_ctrl_c_and_kill_9(own_hub):
+async def test_a_hub_comes_back_whole_from_ctrl_c_and_kill_9_and_makes_no_new_ca_for_a_lost_one(own_hub):
     hub = own_hub.start("--advertise", "127.0.0.2")
     async with site_on(hub, "127.0.0.2") as site:
         assert (await site.get(HostGrant, "default")).spec.namespace == "default"
@@ -111,6 +111,11 @@ async def test_a_hub_comes_back_whole_from_ctrl_c_and_kill_9(own_hub):
         made = await hostward(hub.home, "token", "create", "-o", "json")  # it finds the hub by itself
         assert parse_token(made.json()["token"]).hub == site.address()
         assert ("127.0.0.2", hub.link_port) in set(listening_addresses(hub.process.pid))
+
+        await site.client.delete(await site.client.get(Secret, CA_SECRET, SYSTEM_NAMESPACE))
+    hub.stop()
+    assert hub.launch().process.wait(120) == 1
+    assert "enrolled hosts trust no other" in hub.log
 
 
 @pytest.mark.parametrize("flag", ["link", "web", "health"])
@@ -150,12 +155,3 @@ async def test_at_rest_nothing_is_written_and_a_host_is_offline_only_after_the_g
         await played.disconnect()
         await site.reaches(Host, played.name, "Offline", "Connected", timeout=GRACE + 30)
         assert time.monotonic() - left >= GRACE
-
-
-@pytest.mark.extended
-async def test_a_hub_whose_ca_is_gone_makes_no_other(own_hub):
-    async with site_on(own_hub.start()) as site:
-        await site.client.delete(await site.client.get(Secret, CA_SECRET, SYSTEM_NAMESPACE))
-    own_hub.stop()
-    assert own_hub.launch().process.wait(120) == 1
-    assert "enrolled hosts trust no other" in own_hub.log
