@@ -17,7 +17,7 @@ from hostward.api.names import HOST_NAME_LABEL, REVOKE
 from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.supervise import running
 from hostward.hub.gateway import gate
-from hostward.hub.gateway.server import PASSES_A_SECOND, PASSES_IN_A_BURST
+from hostward.hub.gateway.passes import PASSES_A_SECOND, PASSES_IN_A_BURST
 from hostward.hub.web import downloads, serving
 from hostward.link.connection import connect
 from hostward.wire import capabilities as wire
@@ -159,7 +159,7 @@ async def test_a_flood_starves_no_host(site, hub, kind, addresses):
 @pytest.mark.parametrize("addresses", [1, 4])
 async def test_downloads_that_are_never_read_keep_no_new_host_from_its_agent(site, hub, addresses):
     def ask_and_stall(stranger):
-        stranger.say(b"GET /agent/amd64.tar.gz HTTP/1.1\r\nHost: a\r\n\r\n").transport.pause_reading()
+        stranger.say(b"GET /agent/amd64.tar.gz HTTP/1.1\r\nHost: a\r\n\r\n").read_once()
 
     bystanders = await Bystanders.at(site)
     with Strangers(site.ca) as strangers:
@@ -180,21 +180,31 @@ async def give_many_keys(site, users):
     return name
 
 
-async def test_an_agent_that_never_reads_holds_up_no_other_and_is_still_revoked(site, hub):
-    bystanders, stalled = await Bystanders.at(site), await team_host(site)
+async def test_nothing_queues_for_an_agent_that_does_not_read_and_it_holds_up_no_other(site, hub):
+    bystanders, stalled, changes = await Bystanders.at(site), await team_host(site), 40
+    await stalled.disconnect()
+    async with deaf(stalled) as (link, _):
+        name, growth = await give_many_keys(site, 3), watch_growth(hub.process.pid)
+        for group in (f"group-{number}" for number in range(1, changes + 1)):
+            await site.change(HostUser, name, spec={"groups": [group]})
+            await eventually(lambda group=group: group.encode() in bystanders.node.settings["access"].document, 60)
+            bystanders.node.received.clear()
+        await bystanders.are_served()
+        assert growth() < GROWTH
+        waiting = 1
+        while group.encode() not in (await link.receive()).setting.document:
+            waiting += 1
+        assert waiting < changes * 2 // 3  # those that had fitted into its own buffers
+
+
+async def test_an_agent_that_does_not_read_is_still_revoked(site):
+    stalled = await team_host(site)
     await stalled.disconnect()
     async with deaf(stalled):
-        name = await give_many_keys(site, 2)
-        await eventually(lambda: name in bystanders.node.logins, 60)
-        for turn in range(70):
-            if turn == 20:  # the hub's own work has levelled off. The rest is 50 MiB, were it all queued.
-                growth = watch_growth(hub.process.pid)
-            sudo = turn % 2 == 0
-            await site.change(HostUser, name, spec={"sudo": sudo})
-            await eventually(lambda sudo=sudo: any(each.sudo for each in bystanders.node.accounts.values()) == sudo)
-            bystanders.node.received.clear()
-        assert growth() < 40 * MIB
-        await bystanders.are_served()
+        name = await give_many_keys(site, 5)
+        for number in range(10):
+            await site.change(HostUser, name, spec={"groups": [f"group-{number}"]})
+            await site.until(HostUser, name, lambda user: user.status.observed_generation == user.metadata.generation)
         await site.change(Host, stalled.name, spec={"revoked": True})
         await site.until(Host, stalled.name, lambda host: host.status.link is None)
 

@@ -8,7 +8,7 @@ from hostward.api.machines import HostwardCluster
 from hostward.hub.gateway.presence import ClusterPresence
 from hostward.hub.gateway.protocols import ClusterRegistry, DataChannel, DataSink, SettingSource
 from hostward.hub.gateway.session import ClusterSession, Send
-from hostward.hub.gateway.settings import deliver_settings
+from hostward.hub.gateway.settings import deliver_settings, raise_first
 from hostward.wire import link_pb2 as pb
 
 
@@ -54,5 +54,4 @@ class Served:
         failures = await deliver_settings(session, self.agents.settings)
         for capability in self.channel.snapshots_wanted():
             await session.send(pb.HubMessage(resync=pb.Resync(capability=capability)))
-        if failures:
-            raise failures[0]
+        raise_first(failures)

@@ -6,7 +6,7 @@ from hostward.api.hosts import Host
 from hostward.api.names import is_paused
 from hostward.hub.gateway.protocols import ReportSink, SettingSource, TaskSource
 from hostward.hub.gateway.session import HostSession
-from hostward.hub.gateway.settings import deliver_settings
+from hostward.hub.gateway.settings import deliver_settings, raise_first
 from hostward.wire import link_pb2 as pb
 
 
@@ -27,8 +27,7 @@ class Delivery:
         if host.trusted and not is_paused(host):
             failures = await deliver_settings(session, self._settings)
             await self._deliver_tasks(session)
-            if failures:
-                raise failures[0]
+            raise_first(failures)
 
     async def _deliver_tasks(self, session: HostSession) -> None:
         pending = self._tasks.pending(session.subject)

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import secrets
-import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from typing import Any
@@ -12,13 +11,13 @@ from typing import Any
 import grpc
 
 from hostward.base import keys
-from hostward.base.backoff import Backoff
 from hostward.base.certs import KeyPair
 from hostward.base.errors import HostwardError, describe
-from hostward.base.supervise import Job, until_first, wait_for_event
+from hostward.base.supervise import Job, until_first
 from hostward.hub.gateway.cluster_agents import ClusterAgents
 from hostward.hub.gateway.delivery import Delivery
 from hostward.hub.gateway.gate import Gate, address_of
+from hostward.hub.gateway.passes import Passes
 from hostward.hub.gateway.presence import HostPresence
 from hostward.hub.gateway.protocols import Refuse, Registry
 from hostward.hub.gateway.session import HostSession, Session
@@ -32,13 +31,6 @@ logging.getLogger("grpc._cython.cygrpc").addFilter(lambda record: not str(record
 
 PROOF_TIMEOUT = 10.0
 CONNECTION_LIMIT = 50_000
-PASSES_A_SECOND = 5
-PASSES_IN_A_BURST = 50
-"""For one agent. A pass may write what it has reported, and without a bound one agent could fill the store."""
-_PASSES_IN_ONE_TURN = 100
-"""Of the event loop. One changed user wakes every connection. Were all served in one turn, nothing else would run for
-seconds, and a lease takes many turns to renew."""
-_RETRY = Backoff(first=0.1, cap=10, jitter=0.5)
 _OPTIONS = [
     *protocol.CHANNEL_OPTIONS,
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),  # or it drops agents for pinging, after two minutes
@@ -101,7 +93,7 @@ class Gateway:
         self._delivery = delivery
         self._clusters = clusters
         self._gate = Gate()
-        self._turnstile = asyncio.Semaphore(_PASSES_IN_ONE_TURN)
+        self._passes = Passes()
         self.refusals: Counter[str] = Counter()
         delivery.on_change(presence.wake)
 
@@ -145,8 +137,8 @@ class Gateway:
                 enter = self._enter_cluster if proof.HasField("cluster_agent") else self._enter_host
                 session, listen, one_pass = await enter(stream, proof, stack)
             del proof
-            log.info("%s connected from %s", _name_of(session), stream.address)
-            await until_first(session.until_cut(), listen(), _keep_up_to_date(session, one_pass, self._turnstile))
+            log.info("%s connected from %s", session, stream.address)
+            await until_first(session.until_cut(), listen(), self._passes.keep_making(session, one_pass))
 
     async def _enter_host(self, stream: _Stream, proof: pb.Proof, stack: contextlib.ExitStack) -> _Entered:
         host = await self._registry.identify(proof)
@@ -188,27 +180,3 @@ class Gateway:
         if not (proof.instance and keys.verifies(proof.public_key, proof.signature, statement)):
             raise Refuse(pb.Refusal.BAD_PROOF, "The proof is not a signature by the key that was shown.")
         return proof
-
-
-async def _keep_up_to_date(session: Session[Any], one_pass: Callable[[], Job], turnstile: asyncio.Semaphore) -> None:
-    failures, due = 0, 0.0
-    while True:
-        try:
-            await one_pass()
-            failures = 0
-        except Refuse:
-            raise
-        except HostwardError as error:
-            failures += 1
-            if failures == (6 if isinstance(error, Conflict) else 2):
-                log.warning("%s has to wait: %s", _name_of(session), describe(error))
-        await wait_for_event(session.woken, _RETRY.delay(failures) if failures else None)
-        now = time.monotonic()
-        if (due := max(due + 1 / PASSES_A_SECOND, now - PASSES_IN_A_BURST / PASSES_A_SECOND)) > now:
-            await asyncio.sleep(due - now)
-        async with turnstile:
-            await asyncio.sleep(0)
-
-
-def _name_of(session: Session[Any]) -> str:
-    return f"{session.subject.KIND.name} {session.subject.key}"

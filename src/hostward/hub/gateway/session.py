@@ -41,6 +41,9 @@ class Session(Generic[R]):
         self._pings = 0
         self._pong: asyncio.Future[None] | None = None
 
+    def __str__(self) -> str:
+        return f"{self.subject.KIND.name} {self.subject.key}"
+
     def receive(self, message: pb.AgentMessage) -> None:
         """Whose message it is follows from the connection."""
         match message.WhichOneof("body"):

@@ -25,6 +25,15 @@ async def deliver_settings(session: Session[R], sources: Sequence[SettingSource[
     return failures
 
 
+def raise_first(failures: list[HostwardError]) -> None:
+    """It empties the list. The failures' frames hold that and whole documents, and a hub seldom collects cycles."""
+    try:
+        if failures:
+            raise failures[0]
+    finally:
+        failures.clear()
+
+
 def revision_of(document: bytes) -> str:
     return hashlib.sha256(document).hexdigest()[:16]
 

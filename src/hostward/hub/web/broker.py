@@ -10,7 +10,7 @@ from hostward.hub.features.networks.broker import Broker, Desk
 from hostward.hub.web import openapi
 from hostward.hub.web.callers import Caller, Callers
 from hostward.hub.web.openapi import Route
-from hostward.hub.web.routing import Handler, Table, as_json
+from hostward.hub.web.routing import Handler, Table, published
 from hostward.wire import broker as messages
 from hostward.wire.broker import ErrorResponse, ErrorResponseNetdef, Refusal
 
@@ -94,7 +94,4 @@ def description() -> dict[str, Any]:
 
 
 def broker_routes(broker: Broker, callers: Callers) -> list[web.RouteDef]:
-    async def described(_: web.Request) -> web.Response:
-        return as_json(description())
-
-    return [*Table(_ROUTES, _PARAMETERS).routes(broker, callers), web.get("/v1/openapi.json", described)]
+    return [*Table(_ROUTES, _PARAMETERS).routes(broker, callers), published("/v1/openapi.json", description)]

@@ -17,7 +17,7 @@ from hostward.hub.features.topology.model import Impact, Topology
 from hostward.hub.web import openapi
 from hostward.hub.web.callers import Caller, Callers
 from hostward.hub.web.openapi import Route
-from hostward.hub.web.routing import Handler, Table, as_json
+from hostward.hub.web.routing import Handler, Table, published
 from hostward.hub.web.topology import ImpactQuery, Topologies, TopologyQuery
 from hostward.wire.broker import ErrorResponse, Label, Name, Refusal
 from hostward.wire.capabilities import Description
@@ -142,7 +142,4 @@ def description() -> dict[str, Any]:
 
 
 def capability_routes(service: Capabilities, callers: Callers) -> list[web.RouteDef]:
-    async def described(_: web.Request) -> web.Response:
-        return as_json(description())
-
-    return [*_TABLE.routes(service, callers), web.get("/v1/capabilities.openapi.json", described)]
+    return [*_TABLE.routes(service, callers), published("/v1/capabilities.openapi.json", description)]

@@ -63,6 +63,15 @@ class Table(Generic[T]):
         return dict(request.match_info)
 
 
+def published(path: str, document: Callable[[], object]) -> web.RouteDef:
+    """For anyone to read."""
+
+    async def answer(_: web.Request) -> web.Response:
+        return as_json(document())
+
+    return web.get(path, answer)
+
+
 def as_json(value: object, status: int = 200) -> web.Response:
     return web.Response(status=status, body=msgspec.json.encode(value), content_type="application/json")
 

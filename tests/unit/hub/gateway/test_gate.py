@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hostward.base.supervise import cancel, running
-from hostward.hub.gateway import gate, server
+from hostward.hub.gateway import gate
+from hostward.hub.gateway.passes import PASSES_A_SECOND, PASSES_IN_A_BURST, Passes
 from hostward.hub.gateway.places import Places
 from hostward.hub.gateway.protocols import Refuse
 from tests.support.waiting import eventually
@@ -75,6 +76,6 @@ async def test_an_agent_that_always_has_news_gets_a_bounded_number_of_passes():
         passes.append(None)
         session.woken.set()
 
-    async with running(server._keep_up_to_date(session, one_pass, asyncio.Semaphore())):
-        await eventually(lambda: len(passes) > server.PASSES_IN_A_BURST + 3)
-    assert len(passes) <= server.PASSES_IN_A_BURST + 2 + server.PASSES_A_SECOND * (time.monotonic() - began)
+    async with running(Passes().keep_making(session, one_pass)):
+        await eventually(lambda: len(passes) > PASSES_IN_A_BURST + 3)
+    assert len(passes) <= PASSES_IN_A_BURST + 2 + PASSES_A_SECOND * (time.monotonic() - began)
