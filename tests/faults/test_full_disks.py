@@ -224,15 +224,13 @@ def test_an_install_waits_for_room_in_the_agents_folder_and_repeats_nothing(alon
 def test_an_upgrade_waits_for_room_for_its_download(alone):
     site, host = alone
     site.create(host, "--version", OLD)
-    disk, link = HostDisk(host, "/usr/local/lib/hostward-upgrade", 300), BadLink(site.lab, host)
+    disk, link = HostDisk(host, "/usr/local/lib/hostward-upgrade", 600), BadLink(site.lab, host)
     link.cut_mirror_after(20)
     site.hostward(*UPGRADE)
     until(lambda: link.dropped("mirror"))
     disk.fill()
     link.mend("mirror")
-    until(lambda: NO_SPACE in site.hostward("host", "logs", host.name).stdout)
-    for words in (("upgrade", "status", "u"), ("upgrade", "logs", "u", host.name), ("why", host.name), ("why", "u")):
-        print("SEEN", words, said(site.hostward(*words, check=False)))
+    until(lambda: NO_SPACE in site.hostward("upgrade", "logs", "u", host.name).stdout)
     assert host.sh(f"find {disk.path}/binaries -type f -size +1") == ""
 
     disk.make_room()
