@@ -47,7 +47,7 @@ def pytest_xdist_make_scheduler(config, log):
 def pytest_collection_modifyitems(config, items):
     """Workers take groups in this order. With the short ones last, they all end at about the same time."""
     labs = (*_HEAVY_WITH_OWN_LAB, "tests/lab/", *_HEAVY_ON_SHARED_LAB) if _is_quick(config) else (*_HEAVY, "tests/lab/")
-    order = (*labs, *_WITH_OWN_STORE, "tests/api/", "tests/unit/", "")
+    order = (*labs, *_WITH_OWN_STORE, "tests/faults/test_sweep.py", "tests/api/", "tests/unit/", "")
     items.sort(key=lambda item: order.index(max(filter(item.nodeid.startswith, order), key=len)))
 
 

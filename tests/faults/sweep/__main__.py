@@ -4,9 +4,11 @@ import argparse
 import asyncio
 import collections
 import concurrent.futures
+import itertools
 import json
 import multiprocessing
 import random
+import re
 import sys
 import tempfile
 import time
@@ -101,15 +103,11 @@ class Sweep:
         """What the hub cannot tell from its neighbour, an effect of which it hears nothing, gets only the crash."""
         options, self.points[stage] = self._options, record.points
         aims = [(fault, point) for point, told in record.points.items() for fault in (FAULTS if told else ["crash"])]
-        aims = sorted(aim for aim in aims if aim[0] in options.faults and options.at in aim[1])
+        aims = sorted(aim for aim in aims if aim[0] in options.faults and re.search(options.at, aim[1]))
         done = {aim: self._earlier.get((stage, *aim)) for aim in aims}
         self.results[stage].update(result for result in done.values() if result in _GOOD)
         aims = [aim for aim in aims if done[aim] not in _GOOD]
-        chance = random.Random(f"{options.seed} {stage}")
-        chance.shuffle(aims)
-        if options.sample:  # of as many kinds as there are
-            aims = [*dict(aims).items(), *(aim for aim in aims if aim not in dict(aims).items())][: options.sample]
-        return aims
+        return _shuffled(aims, stage, options.seed)[: options.sample]
 
     async def _plant(self, name, clean):
         plant, self.plants[name] = PLANTS[name], False
@@ -124,6 +122,14 @@ class Sweep:
         self._fail(f"the planted defect '{name}' was not caught", outcome)
 
 
+def _shuffled(aims, stage, seed):
+    """The kinds of fault take turns, from another one in each stage. A point more or less moves no other."""
+    turns, kinds = collections.defaultdict(itertools.count), list(FAULTS)
+    by_chance = sorted(aims, key=lambda aim: random.Random(f"{seed} {stage} {aim}").random())
+    first = list(STAGES).index(stage)
+    return sorted(by_chance, key=lambda aim: (next(turns[aim[0]]), (kinds.index(aim[0]) - first) % len(kinds)))
+
+
 def _result(outcome, tries):
     if outcome and (outcome.problem or outcome.fired):
         return "failed" if outcome.problem else "uncertain" if outcome.uncertain else "passed"
@@ -134,7 +140,7 @@ def _options():
     parser = argparse.ArgumentParser(prog="python -m tests.faults.sweep", description=__doc__)
     parser.add_argument("stages", nargs="*", metavar="STAGE", help=f"Of: {', '.join(STAGES)}. Default: all.")
     parser.add_argument("--fault", action="append", dest="faults", choices=FAULTS)
-    parser.add_argument("--at", default="", help="Only points with this in their name.")
+    parser.add_argument("--at", default="", metavar="REGEX", help="Only points whose name has this.")
     parser.add_argument("--sample", type=int, help="Only so many faults a stage.")
     parser.add_argument("--seed", default="0")
     parser.add_argument("--surveys", type=int, default=3, help="Clean runs, which must all end alike.")

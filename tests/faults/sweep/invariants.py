@@ -38,6 +38,12 @@ def _in_change(store, old, new):
             held = sum(at(host, "spec/pool/name") == key_of(pool)[2] for host in store["Host"].values())
             if held > at(pool, "spec/replicas", held):
                 yield "A pool took a host beyond its size"
+    if (
+        kind == "AddressLease"
+        and at(new, "spec/freeAt")
+        and at(store["Host"].get(new["spec"]["holder"]["host"]), "spec/pool")
+    ):
+        yield "The address of a host that its pool holds was given up"
     if kind == "HostUserID" and at(old, "spec/revoked") and not at(new, "spec/revoked"):
         yield "A revocation was undone"
     if kind == "JoinToken" and at(new, "spec/used", 0) < at(old, "spec/used", 0):

@@ -14,6 +14,7 @@ _CHANCE = [
     (r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40,}=+|[A-Za-z0-9+/]{80,}", "BASE64"),
     (r"(?<![0-9a-z])[0-9a-f]{8,}(?![0-9a-z])", "ID"),
     (r"\[ID(,ID)*\]", "[ID]"),  # a network's spent challenges: each attempt uses one
+    (r"checked \d+ change", "checked N change"),  # a clean-up that is run again finds less to undo
     (r"10([.-])20[.-]0[.-]\d+", "ADDRESS"),
 ]
 _PASSING_FIELDS = {
