@@ -145,13 +145,14 @@ class Attaching:
         changes = members.changes_for(own, known, nic, had, is_known)
         self._outcome.refused += changes.refused
         changes.members.sort(key=lambda member: not member.address)
-        done = 0
+        done, seen = 0, {name: hosts.get(name) for name in changes.gone}
         for start in range(0, max(len(changes.members), len(changes.gone)), MEMBERS_LIMIT):
             if done >= _MOST_A_PASS:
                 self._outcome.unfinished = True
                 return
             part = slice(start, start + MEMBERS_LIMIT)
-            request = messages.MembersRequest(tuple(changes.members[part]), tuple(changes.gone[part]), "")
+            gone = await self._as_seen(changes.gone[part], seen)
+            request = messages.MembersRequest(tuple(changes.members[part]), gone, "")
             answer = await self._change_members(poolname, request)
             asked = {member.host for member in request.members}
             known.update({member.host: member for member in answer.members if member.host in asked})
@@ -159,6 +160,20 @@ class Attaching:
                 del known[host]
             self._outcome.refused += [each for each in answer.refused if each.host in asked]
             done += len(answer.members) + len(request.gone)
+
+    async def _as_seen(self, names: Sequence[str], seen: Mapping[str, Host | None]) -> tuple[str, ...]:
+        """Those whose claim is still as the cache had it. One that trails the leases' shows a new member as gone."""
+        changed = set()
+
+        async def look(name: str) -> None:
+            live, known = await self._client.get(Host, name), seen[name]
+            if not (live and known and (live.metadata.uid, live.spec) == (known.metadata.uid, known.spec)):
+                changed.add(name)
+                await self._caches.hosts.catch_up(live.metadata.resource_version if live else "0")
+
+        await several_at_once(look, names)
+        self._outcome.unfinished |= bool(changed)
+        return tuple(name for name in names if name not in changed)
 
     async def _change_members(self, poolname: str, request: messages.MembersRequest) -> messages.MembersResponse:
         signature = self._keys.sign(await self._challenge(poolname), poolname, "members", request.digest())

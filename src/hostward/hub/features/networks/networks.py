@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 
 from hostward.api.core import Secret
 from hostward.api.hosts import Host, HostPhase
@@ -24,6 +24,7 @@ from hostward.kube.controller import Controller
 from hostward.kube.finalizers import add_finalizer, remove_finalizer
 from hostward.wire.broker import MEMBERS_LIMIT, Refusal
 
+_WHILE_BEHIND = 1.0
 _IN_TROUBLE = 10.0
 _FOR_DRIFT = 60.0
 """Another hub's store cannot be watched."""
@@ -74,6 +75,10 @@ class Networks:
         if not self._scope.covers_team(target.team) or not (named or self._caches.hosts.by_index("network", str(key))):
             return None
         ordered = sorted(named, key=_precedence)
+        # What a Network does not ask for is given up, so a cache that trails that of the Hosts must not be acted on.
+        live = (each for each in await self._client.list(Network, target.team) if _target_of(each) == target)
+        if _versions(live) != _versions(ordered):
+            return _WHILE_BEHIND
         network = next(iter(ordered), None)
         for twin in ordered[1:]:
             await self._set_aside(twin, ordered[0])
@@ -164,6 +169,10 @@ class Networks:
 
 def _target_of(network: Network) -> Target:
     return Target(network.namespace, network.spec.broker or "", network.spec.definition)
+
+
+def _versions(networks: Iterable[Network]) -> set[tuple[str, int]]:
+    return {(each.metadata.uid, each.metadata.generation) for each in networks}
 
 
 def _precedence(network: Network) -> tuple[object, ...]:
