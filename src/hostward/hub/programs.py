@@ -22,7 +22,9 @@ OLDEST_GLIBC = "2.28"
 """Packages are chosen to run on this, whatever the machine has: some are passed on to hosts."""
 
 _FORMAT = "1"
-_PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
+PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
+"""Conda's name for each architecture."""
+_BY_MACHINE = {"x86_64": PLATFORMS["amd64"], "aarch64": PLATFORMS["arm64"]}
 
 
 async def control_plane(cache: Path, version: str = KUBERNETES_VERSION, platform: str | None = None) -> Path:
@@ -71,12 +73,12 @@ async def cache_lock(path: Path) -> AsyncIterator[None]:
 
 def _this_platform() -> str:
     system = os.uname()
-    if system.sysname != "Linux" or system.machine not in _PLATFORMS:
+    if system.sysname != "Linux" or system.machine not in _BY_MACHINE:
         raise HostwardError(
             f"There are no programs for {system.sysname} on {system.machine}. "
             "Use Linux on x86-64 or arm64, or give the hub a cluster with --kubeconfig."
         )
-    return _PLATFORMS[system.machine]
+    return _BY_MACHINE[system.machine]
 
 
 async def _install(

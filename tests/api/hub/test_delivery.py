@@ -85,6 +85,19 @@ async def test_a_lost_journal_makes_a_begun_task_uncertain(site):
     assert played.got("task") == []
 
 
+async def test_a_task_that_the_host_had_no_room_to_store_is_sent_again(site):
+    played = await site.enrol()
+    played.install_ends = None
+    await site.machine()
+    (lost,) = await eventually(lambda: played.got("task"))
+    waiting = pb.StepReport(name="waiting: No space left on device", state=State.RUNNING)
+    await played.send(task_report=pb.TaskReport(id=lost.id, state=State.RUNNING, steps=[waiting]))
+    await site.until(HostTask, lost.id.split("/")[1], lambda task: task.status.steps)
+    played.install_ends = State.SUCCEEDED
+    await played.connect()
+    await site.reaches(HostwardMachine, "m", "WaitingForNode")
+
+
 async def test_a_task_that_has_ended_is_not_changed_by_a_later_report(site):
     played, task = await begin_install(site)
     await played.report(task.journal_id, State.FAILED, "it broke")

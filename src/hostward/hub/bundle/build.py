@@ -20,7 +20,7 @@ from pathlib import Path
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import replacing, write_atomic
 from hostward.hub.bundle import contents
-from hostward.hub.programs import OLDEST_GLIBC, cache_lock, fetch
+from hostward.hub.programs import OLDEST_GLIBC, PLATFORMS, cache_lock, fetch
 from hostward.hub.tether import tethered
 from hostward.wire import builds
 
@@ -30,7 +30,6 @@ _HERE = Path(__file__).parent
 _HOME_ON_HOST = "/opt/hostward/current"
 """Written into the programs in place of the cache's path. OpenSSL loads its configuration from there, as root."""
 
-_PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 _KEPT = 3
 _KEPT_SECONDS = 3600
 """Another hub that shares the cache may be serving an older bundle, so one that was asked for lately is spared."""
@@ -63,7 +62,7 @@ async def agent_bundle(cache: Path, architecture: str) -> Bundle:
     Once built this takes milliseconds. Call it again rather than keep the path, since unused bundles are deleted.
     """
     if architecture not in contents.ARCHITECTURES:
-        raise InputError(f"There is no agent for {architecture[:40]!r}, only for {' and '.join(_PLATFORMS)}.")
+        raise InputError(f"There is no agent for {architecture[:40]!r}, only for {' and '.join(PLATFORMS)}.")
     folder = cache.absolute() / "bundles" / architecture
     try:
         plan = await asyncio.to_thread(_plan, folder, architecture)
@@ -114,7 +113,7 @@ async def _build(cache: Path, plan: _Plan) -> Bundle:
     scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=folder))
     try:
         if not plan.runtime.exists():
-            platform = _PLATFORMS[plan.architecture]
+            platform = PLATFORMS[plan.architecture]
             prefix = await fetch(cache, *contents.PACKAGES, platform=platform, destined_for=_HOME_ON_HOST)
             await _install_wheels(tools, plan, scratch)
             files = await asyncio.to_thread(contents.runtime_files, prefix, scratch / "wheels")

@@ -17,7 +17,6 @@ from hostward.hub.bundle import ARCHITECTURES, agent_build, agent_bundle
 
 _FORMAT = 1
 _STORE_PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager")
-_PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 
 
 class Contents(msgspec.Struct, frozen=True):
@@ -79,7 +78,7 @@ class OfflineFolder:
 
     async def add_store_programs(self, cache: Path, architecture: str) -> None:
         """They need only the C library, so they run from anywhere."""
-        source = await programs.control_plane(cache, platform=_PLATFORMS[architecture])
+        source = await programs.control_plane(cache, platform=programs.PLATFORMS[architecture])
         for name in _STORE_PROGRAMS:
             _copy(source / name, self.path / "bin" / architecture / name, 0o755)
 

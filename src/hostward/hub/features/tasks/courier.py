@@ -38,7 +38,8 @@ class Courier:
         task, live = await self._read_live(task_id), await self._client.get(Host, host.name)
         if not (task and live and live.metadata.uid == host.metadata.uid and turns.is_due(task, live)):
             return None
-        if task.status.steps and not live.southbound:  # that agent keeps no journal, and asks again for each run
+        begun = any(step.number for step in task.status.steps)  # a wait for room to store the task has no number
+        if begun and not live.southbound:  # that agent keeps no journal, and asks again for each run
             message = "The host had begun this task and no longer knows it. Its disk may have been restored."
             lost = condition("Ready", False, TaskPhase.UNCERTAIN, message)
             await save_status(self._client, task, [lost], phase=TaskPhase.UNCERTAIN)
