@@ -24,4 +24,4 @@ def test_each_stage_survives_a_fault_and_each_kind_of_fault_strikes(tmp_path):
     traces = [file.read_text()[-20_000:] for file in tmp_path.glob("build/sweep/[0-9]*.txt")]
     assert done.returncode == 0, "\n".join([done.stdout, done.stderr, *traces])
     results = map(json.loads, (tmp_path / "build/sweep/results.jsonl").read_text().splitlines())
-    assert {fault for _, fault, _, result in results if result == "passed"} == FAULTS.keys(), done.stdout
+    assert {fault for _, fault, _, result in results if result != "not reached"} == FAULTS.keys(), done.stdout

@@ -23,7 +23,7 @@ from tests.support import chart
 STAGES = {stage.__name__: story for story, stages in STORIES.items() for stage in stages if stage not in SCENERY}
 TRACES = Path("build/sweep")
 RESULTS = TRACES / "results.jsonl"
-_GOOD = ("passed", "uncertain")
+_GOOD = ("passed", "uncertain", "made again")
 _TRIES = 3
 """Writes that follow each other closely are sometimes made as one, so a run may not come to its point."""
 
@@ -131,8 +131,10 @@ def _shuffled(aims, stage, seed):
 
 
 def _result(outcome, tries):
-    if outcome and (outcome.problem or outcome.fired):
-        return "failed" if outcome.problem else "uncertain" if outcome.uncertain else "passed"
+    if outcome and outcome.problem:
+        return "failed"
+    if outcome and outcome.fired:
+        return "uncertain" if outcome.uncertain else "made again" if outcome.record.made_again else "passed"
     return "not reached" if tries >= _TRIES else None
 
 
@@ -156,7 +158,7 @@ def _options():
 
 
 def _report(sweep, seconds):
-    results = ("passed", "uncertain", "not reached", "failed")
+    results = (*_GOOD, "not reached", "failed")
     rows = {}
     for stage in (stage for stage in STAGES if stage in sweep.points):
         effects = sum(": " in point for point in sweep.points[stage])

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import json
 
 from hostward.api.names import PAUSED
 from hostward.kube.errors import ApiError, Unreachable
-from tests.faults.sweep import tap
+from tests.faults.sweep import states, tap
 from tests.faults.sweep.hubs import Hold
 from tests.faults.sweep.ledger import at, key_of
 
@@ -27,6 +28,9 @@ class Fault:
 
     async def after_the_stage(self):
         pass
+
+    def spare_deeds(self):
+        """What may be done beyond the clean run's deeds."""
 
 
 class Crash(Fault):
@@ -160,6 +164,14 @@ class TwoLeaders(Fault):
         self.fired, self._old = True, self.world.hub
         self._old.pause()
         self.world.meanwhile(self.world.add_hub())
+
+    def spare_deeds(self):
+        """Kubernetes has no precondition for a create. A late task or maintenance must have no effect, and go again."""
+        if self._late and self._late.method == "POST":
+            made = json.loads(self._late.body)
+            if made["kind"] in ("HostTask", "NodeMaintenance"):
+                return states.deeds([("ADDED", made), ("DELETED", made)])
+        return None
 
     async def after_the_stage(self):
         world, old, late = self.world, self._old, self._late

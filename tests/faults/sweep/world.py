@@ -30,6 +30,7 @@ class Record:
     deeds: collections.Counter
     points: dict = field(default_factory=dict)
     """Each point, and whether the hub takes part in it or is told of it."""
+    made_again: bool = False
 
 
 class Uncertain(Exception):
@@ -43,7 +44,8 @@ class World:
         self.complaints, self.trace, self.token = [], [], None
         self.last_write, self.fault, self.listing = time.monotonic(), None, False
         self._hubs, self._lasting, self._passing = [], [], []
-        self._counts, self._points, self._aim, self._writes, self._in_flight = collections.Counter(), {}, None, 0, 0
+        self._counts, self._in_flight = collections.Counter(), collections.Counter()
+        self._points, self._aim, self._writes = {}, None, 0
 
     async def __aenter__(self):
         await self._start_hub("a")
@@ -103,7 +105,7 @@ class World:
     async def quiet(self, seconds):
         """Or a while longer, if a hub keeps trying."""
         began = time.monotonic()
-        while self._in_flight or time.monotonic() < max(began, self.last_write) + seconds:
+        while self._in_flight.total() or time.monotonic() < max(began, self.last_write) + seconds:
             if time.monotonic() > began + 8 * seconds:
                 return
             await asyncio.sleep(0.03)
@@ -154,14 +156,14 @@ class World:
         self.look_for_secrets(request.body)
 
         async def send():
-            self._in_flight += 1
+            self._in_flight[what] += 1
             try:
                 answer = await tap.send(transport, request)
             except ApiError as error:
                 self._note(hub.replica, what, f"refused: {error.reason}")
                 raise
             finally:
-                self._in_flight -= 1
+                self._in_flight[what] -= 1
             self._writes += 1
             self._note(hub.replica, what, (request.body or b"").decode())
             self._reach(what, is_told=True)
@@ -199,6 +201,8 @@ class World:
             self._look_back()
         record = Record(self.state(), states.deeds(self.ledger.history()) - before, self._points)
         if clean:
+            if (spare := self.fault and self.fault.spare_deeds()) and record.deeds == clean.deeds + spare:
+                record.deeds, record.made_again = clean.deeds, True
             assert record.deeds == clean.deeds, f"Other deeds:\n{states.difference(clean.deeds, record.deeds)}"
         return record
 
@@ -207,7 +211,7 @@ class World:
         while True:
             await self.quiet(0.3 if clean else _CLEAN_REST)
             assert not self.complaints, "\n".join(self.complaints)
-            if not all(task.done() for task in self._passing) or self._in_flight:
+            if not all(task.done() for task in self._passing) or self._in_flight.total():
                 problem = "The fault has not ended."
             elif clean and (differing := states.difference(clean.state, self.state())):
                 problem = f"The end state differs:\n{differing}"
@@ -244,10 +248,8 @@ class World:
         return "\n".join(f"  {key}: {c.get('reason')} {c.get('message')}" for key, c in ready if c["type"] == "Ready")
 
     def _is_next(self, what):
-        return (
-            bool(self.fault and self.listing and not self.fault.fired)
-            and self._aim == f"{what} #{self._counts[what] + 1}"
-        )
+        armed = self.fault and self.listing and not self.fault.fired
+        return bool(armed) and self._aim == f"{what} #{self._counts[what] + self._in_flight[what] + 1}"
 
     def _reach(self, what, *, is_told):
         self._counts[what] += 1

@@ -23,6 +23,7 @@ from hostward.hub.features.machines.observing import observe
 from hostward.hub.features.machines.plan import provider_id_of
 from hostward.hub.features.machines.reporting import save_decision
 from hostward.hub.owners import Orders
+from hostward.hub.unconfirmed import confirm, unconfirmed
 from hostward.hub.workloads.nodes import Workload, Workloads
 from hostward.kube.codec import merge_patch, to_json
 from hostward.kube.errors import Forbidden, KubeError, NotFound
@@ -98,18 +99,24 @@ class Deletions:
             wanted = drain_for(machine, drain.spec.node if drain else seen.node.name)
             if drain:
                 spec = merge_patch(to_json(drain.spec), to_json(wanted.spec))
-                await self._client.patch(
+                drain = await self._client.patch(
                     drain, {"metadata": {"annotations": wanted.metadata.annotations}, "spec": spec}
                 )
             else:
                 try:
-                    await self._client.create(wanted)
+                    drain = await self._client.create(unconfirmed(wanted))
                 except Forbidden as error:
                     if "is being terminated" not in str(error):
                         raise
                     return False  # the whole team is going, and its namespace takes nothing new
+        if drain:
+            await confirm(self._client, drain, lambda: self._is_unchanged(machine))
         await save_decision(self._context, seen, decision)
         return True
+
+    async def _is_unchanged(self, machine: HostwardMachine) -> bool:
+        live = await self._client.get(HostwardMachine, machine.name, machine.namespace)
+        return live is not None and live.metadata.resource_version == machine.metadata.resource_version
 
     async def let_go(self, machine: HostwardMachine) -> None:
         others = [name for name in machine.metadata.finalizers if name not in _FINALIZERS]

@@ -1,21 +1,21 @@
 """Carries out one decision about a running upgrade. The hub may die between any two of these writes."""
 
 import asyncio
+import functools
 from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
 
 from hostward.api.machines import HostwardCluster, HostwardMachine
-from hostward.api.maintenances import NodeMaintenance
 from hostward.api.names import attempt_of
-from hostward.api.tasks import HostTask
 from hostward.api.upgrade_marks import LOCK, OUT_OF_SERVICE, PROGRESS, Progress, lock_of, progress_of
 from hostward.api.upgrades import ClusterUpgrade, NodeState, UpgradeType
 from hostward.hub.caches import Context
 from hostward.hub.features.upgrades.decide import Decision, Seen, next_step
 from hostward.hub.features.upgrades.errands import maintenance_for, maintenance_name, task_for
 from hostward.hub.features.upgrades.fleet import Member, upgrade_above
+from hostward.hub.unconfirmed import confirm, unconfirmed
 from hostward.kube.codec import merge_patch, to_json
 
 
@@ -53,21 +53,21 @@ class Rollout:
             self._announce(upgrade, member, change)
         if not (machine and host):
             return
-        missing: list[HostTask | NodeMaintenance] = []
+        is_current = functools.partial(self._is_current, machine, progress)
         if progress.state in OUT_OF_SERVICE:
             name = maintenance_name(host, progress)
             found = self._caches.maintenances.get(name, upgrade.namespace)
             alone = found.spec.keep_pods if found else len(seen.members) == 1 and upgrade.spec.allow_downtime
             wanted = maintenance_for(upgrade, name, found.spec.node if found else member.name, alone=alone)
-            if found is None:
-                missing.append(wanted)
-            elif progress.state is NodeState.DRAINING and found.spec != wanted.spec:
-                await self._store.patch(found, {"spec": merge_patch(to_json(found.spec), to_json(wanted.spec))})
+            if found is None and (change or await is_current()):
+                found = await self._store.create(unconfirmed(wanted))
+            elif found and progress.state is NodeState.DRAINING and found.spec != wanted.spec:
+                found = await self._store.patch(found, {"spec": merge_patch(to_json(found.spec), to_json(wanted.spec))})
+            if found:
+                await confirm(self._store, found, is_current)
         task = task_for(upgrade, host, progress)
-        missing += [task] if task and not self._caches.tasks.get(task.name, task.namespace) else []
-        if missing and (change or await self._is_current(machine, progress)):
-            for each in missing:
-                await self._store.create(each)
+        if task and not self._caches.tasks.get(task.name, task.namespace) and (change or await is_current()):
+            await self._store.create(task)
 
     async def _is_current(self, machine: HostwardMachine, progress: Progress) -> bool:
         live = await self._store.get(HostwardMachine, machine.name, machine.namespace)
