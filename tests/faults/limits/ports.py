@@ -74,6 +74,8 @@ async def wrong_proofs(site, rate):
         for each in crowd:
             each.open_stream(HELLO, WRONG_PROOF)
         await eventually(lambda: all(each.stream_has_ended() for each in crowd))
+        for each in crowd:
+            strangers.hang_up(each)
         return with_words(crowd, f"limit of {rate} failures a second")
 
     with Strangers(site.ca) as strangers:
