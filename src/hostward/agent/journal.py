@@ -114,7 +114,8 @@ class Journal:
 
 
 def _set_aside(spare: Path, size: int) -> None:
-    with naming(spare), open(os.open(spare, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+    # For reading too: where a file system cannot allocate, glibc does it by reading and writing each block.
+    with naming(spare), open(os.open(spare, os.O_RDWR | os.O_CREAT, 0o600), "wb") as file:
         kept = os.fstat(file.fileno()).st_size
         try:
             os.posix_fallocate(file.fileno(), 0, size + _HEADROOM_BYTES)

@@ -123,4 +123,5 @@ def _preflight(
         control_plane="yes" if control_plane else "",
         local_etcd="yes" if local_etcd or (built_in and control_plane) else "",
     )
-    return steps.run("preflight", script, timeout=60, repeatable=True)
+    # An older agent counts the five minutes for which it waits for the cluster against the limit.
+    return steps.run("preflight", script, timeout=360 if isinstance(built_in, kubeadm.Join) else 60, repeatable=True)

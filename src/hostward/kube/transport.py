@@ -79,7 +79,10 @@ class Transport:
                 retries += 1
                 await asyncio.sleep(min(int(wait), _LONGEST_RETRY_AFTER))
             else:
-                raise refusal
+                try:
+                    raise refusal
+                finally:
+                    del refusal  # or this frame and the error hold each other, and all the callers' data, until a GC
 
     async def server_certificate(self) -> bytes:
         """In DER. Empty if the server shows none."""

@@ -218,7 +218,7 @@ def body_of_a_form(site, size):
     return send_body(site, "/ui/enter", b"code=".ljust(size, b"a"))
 
 
-@CASES.refuses("An HTTP body", "1 MiB", "^HTTP/1.1 400", edge=False)
+@CASES.refuses("An HTTP body", "1 MiB", "^HTTP/1.1 413", edge=False)
 def compressed_body(site, _):
     return send_body(site, "/v1/networks/a/challenges", bombs.gzipped(900 * MIB), "Content-Encoding: gzip")
 

@@ -26,6 +26,7 @@ RESULTS = TRACES / "results.jsonl"
 _GOOD = ("passed", "uncertain", "made again")
 _TRIES = 3
 """Writes that follow each other closely are sometimes made as one, so a run may not come to its point."""
+_MOST_NOT_REACHED = 0.03
 
 
 class Sweep:
@@ -34,7 +35,7 @@ class Sweep:
         self._common = folder, json.dumps(chart.hubs_rights())
         self._lanes = asyncio.Semaphore(options.lanes)
         self.points, self.results, self.plants = {}, collections.defaultdict(collections.Counter), {}
-        self.failures = 0
+        self.failures, self.unsteady = 0, set()
         earlier = RESULTS.read_text().splitlines() if options.resume and RESULTS.exists() else []
         self._earlier = {tuple(row[:3]): row[3] for row in map(json.loads, earlier)}
         RESULTS.write_text("".join(f"{line}\n" for line in earlier))
@@ -65,6 +66,7 @@ class Sweep:
             if outcome.record and first[name].record:
                 ours, theirs = outcome.record, first[name].record
                 outcome.problem = states.difference(theirs.state + theirs.deeds, ours.state + ours.deeds)
+                self.unsteady |= {(name, point) for point in ours.points.keys() ^ theirs.points.keys()}
                 theirs.points = {point: told for point, told in theirs.points.items() if point in ours.points}
             if outcome.problem or not outcome.record:
                 return self._fail(f"{name} with no fault", outcome)
@@ -168,6 +170,11 @@ def _report(sweep, seconds):
         print(f"{name:22}", *(f"{cell:>11}" for cell in cells))
     for name, how in sweep.plants.items():
         print(f"Planted, {name}: {f'caught by {how}' if how else 'NOT CAUGHT'}")
+    print(f"{len(sweep.unsteady)} further points were not in every clean run, and got no fault")
+    tried = sum(sweep.results.values(), collections.Counter())
+    if tried["not reached"] > max(1, _MOST_NOT_REACHED * tried.total()):
+        sweep.failures += 1
+        print(f"FAILED: over {_MOST_NOT_REACHED:.0%} of the faults did not fire")
     print(f"{sweep.failures} failures in {seconds:.0f} s")
 
 

@@ -65,17 +65,18 @@ class Conflict(Fault):
     """Another controller adds its finalizer and annotation, which must survive. Or a twin creates the object first."""
 
     async def at_write(self, hub, request, send):
-        self.fired = True
         if request.method == "POST":
+            self.fired = True
             await send()
         elif obj := self.world.object_of(request):
+            self.fired = True
             # The writer may be cancelled meanwhile, and the edit must still be taken back.
             await asyncio.shield(self.world.meanwhile(self._edit(obj, holds=request.method != "DELETE")))
         return await send()
 
     async def at_effect(self, agent):
-        self.fired = True
         for obj in self.world.objects_of(agent):
+            self.fired = True
             await self._edit(obj, holds=True)
         return False
 

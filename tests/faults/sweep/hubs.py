@@ -12,6 +12,7 @@ from hostward.cluster.capabilities import DESCRIPTIONS
 from hostward.hub import main, setup
 from hostward.hub.addresses import LINK_PORT, Wishes
 from hostward.hub.caches import Caches
+from hostward.hub.gateway.links import Links
 from hostward.kube.controller import Controller
 from hostward.kube.errors import Forbidden, Gone, Unreachable
 from tests.faults.sweep import tap
@@ -46,6 +47,7 @@ def adapt():
     setup.install_kinds = setup.publish_address = done_already
     remembered(Controller, "controllers")
     remembered(Caches, "caches")
+    remembered(Links, "links")
     for name, value in SHORTER_WAITS.items():
         module, _, constant = f"hostward.{name}".rpartition(".")
         assert hasattr(importlib.import_module(module), constant), name
@@ -63,7 +65,7 @@ class Hold:
 class Hub:
     def __init__(self, world, replica, address):
         self.world, self.replica, self.link = world, replica, (address, LINK_PORT)
-        self.controllers, self.caches, self.watched = [], [], set()
+        self.controllers, self.caches, self.links, self.watched = [], [], [], set()
         self.hold, self.dead = None, False
         self.awake, self.may_renew, self.ready = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.awake.set()
@@ -92,6 +94,13 @@ class Hub:
     def reconcile_everything(self):
         for controller in self.controllers:
             controller.resync()
+        for links in self.links:
+            for name in links.sessions:
+                links.wake(name)
+
+    def is_idle(self):
+        """It leads, and no key waits or is being worked on."""
+        return all(each._subscriptions and not (each.depth or each._queue._out) for each in self.controllers)
 
     async def exchange(self, transport, request):
         plural = tap.target_of(request)[0]

@@ -136,6 +136,10 @@ def _be_the_agent(channel):
         if event == "subprocess.Popen":
             words = [str(word) for word in arguments[1]]
             effect = "run", words[4] if words[0] == "timeout" else "a script"
+        elif event == "open" and str(arguments[0]).endswith(".jsonl") and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            effect = "append to", str(arguments[0])
+        elif event in ("os.chmod", "os.chown") and not isinstance(arguments[0], int):
+            effect = event.removeprefix("os."), os.fsdecode(arguments[0])
         elif event in _VERBS:
             path = os.fsdecode(arguments[event == "os.rename"])
             if event != "os.rename" and os.path.lexists(path) == (event == "os.mkdir"):

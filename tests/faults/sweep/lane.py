@@ -21,6 +21,7 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 os.environ.update(GOGC="400", GOMAXPROCS="1")
 
 import uvloop
+import yaml
 
 from hostward.api.core import Namespace
 from hostward.api.hub_address import PublishedAddress
@@ -31,9 +32,9 @@ from hostward.kube.access import Credentials
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from tests.faults.sweep import hubs, tap, world
-from tests.faults.sweep.ledger import TEAM, Ledger
+from tests.faults.sweep.ledger import TEAM, Ledger, at
 from tests.faults.sweep.plants import PLANTS
-from tests.faults.sweep.stories import STORIES
+from tests.faults.sweep.stories import NOT_REPEATABLE, STORIES
 from tests.support import confined_hub
 from tests.support.store import start_store
 from tests.support.waiting import eventually
@@ -58,6 +59,7 @@ class Lane(logging.Handler):
         self._running = start_store(self.folder / "store")  # its programs die with this process
         self._store = self._running.__enter__()
         self.kubeconfig = self._store.kubeconfig.read_text()
+        self.kubeconfigs_key = yaml.safe_load(self.kubeconfig)["users"][0]["user"]["client-key-data"][60:120]
         self.loop = uvloop.new_event_loop()
         self.loop.run_until_complete(self._set_up())
 
@@ -140,6 +142,9 @@ class Lane(logging.Handler):
     def _why_not_uncertain(self, clean, aim):
         if not (aim and aim[0] == "crash" and ": " in aim[1]):
             return "A task is uncertain, though no agent died."
+        tasks = (task for task in self.ledger.all("HostTask") if at(task, "status/phase") == "Uncertain")
+        if steps := {at(task, "status/steps", [{}])[-1].get("name") for task in tasks} - NOT_REPEATABLE:
+            return f"A step that is safe to repeat is called uncertain: {steps}"
         again = [line for line in self._world.state() - clean.state if ":/deeds " in line]
         return f"It was done again: {again}" if again else ""
 

@@ -40,13 +40,24 @@ def snapshot(objects, agents):
     for (kind, _, name), obj in objects.items():
         shown = {"metadata": obj["metadata"]} if kind in _OPAQUE else obj
         lines += (f"{kind} {name} {line}" for line in _flat(shown))
-        if at(obj, "status/observedGeneration") not in (None, at(obj, "metadata/generation")):
-            lines.append(f"{kind} {name} has a status of an older generation")
+        for part in obj.get("status"), *at(obj, "status/conditions", ()):
+            if at(part, "observedGeneration") not in (None, at(obj, "metadata/generation")):
+                lines.append(f"{kind} {name}: its {part.get('type', 'status')} is of an older generation")
+    lines += _unleased(objects)
     for agent in agents:
         for path, mode, text in agent.files():
             if not _NOT_COMPARED.fullmatch(path):
                 lines += (f"{agent.name}:{path} {line}" for line in (mode, *_lines_of(text)))
     return collections.Counter(masked("\n".join(lines)).split("\n"))
+
+
+def _unleased(objects):
+    """Addresses are masked, so whose each is has to be looked at here."""
+    leases = [obj["spec"] for key, obj in objects.items() if key[0] == "AddressLease" and not at(obj, "spec/freeAt")]
+    lent = {(each["holder"]["host"], each["address"], each["mac"]) for each in leases}
+    hosts = ((key[2], obj) for key, obj in objects.items() if key[0] == "Host")
+    shown = {(name, each["address"], each["mac"]) for name, obj in hosts for each in at(obj, "status/addresses", ())}
+    return [f"A Host and the leases disagree on {each}" for each in lent ^ shown]
 
 
 def deeds(history):

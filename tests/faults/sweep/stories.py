@@ -25,6 +25,7 @@ runcmd:
 - echo install >>{DEEDS}; mkdir -p /etc/kubernetes; echo joined >{JOINED}
 """
 LEAVER, LOST, KEPT = (Key(private=Ed25519PrivateKey.from_private_bytes(bytes([n]) * 32)) for n in range(3))
+NOT_REPEATABLE = {"runcmd", "run the script"}
 AT_ONCE = {"noticePeriod": "0s"}
 
 
@@ -32,7 +33,7 @@ async def _token(world, port=LINK_PORT, **spec):
     token = Token(HubAddress("127.0.0.1", port, WEB_PORT, world.lane.ca), "join", secrets.token_urlsafe(24))
     expiry = f"{now() + timedelta(hours=1):%FT%TZ}"
     await world.create("JoinToken", "join", spec={"secretHash": secret_hash(token.secret), "expiresAt": expiry, **spec})
-    world.secrets += [token.secret, PASSWORD]
+    world.secrets += [token.secret, token.encode().split(".")[1], PASSWORD]
     world.token = token
     return token
 

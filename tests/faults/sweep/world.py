@@ -40,7 +40,7 @@ class Uncertain(Exception):
 class World:
     def __init__(self, lane):
         self.lane, self.client, self.ledger = lane, lane.client, lane.ledger
-        self.agents, self.secrets, self.watchers = [], [], []
+        self.agents, self.secrets, self.watchers = [], [lane.kubeconfigs_key], []
         self.complaints, self.trace, self.token = [], [], None
         self.last_write, self.fault, self.listing = time.monotonic(), None, False
         self._hubs, self._lasting, self._passing = [], [], []
@@ -119,7 +119,9 @@ class World:
 
     def object_of(self, request):
         plural, name, _ = tap.target_of(request)
-        return self.ledger.get(_BY_PLURAL.get(plural), name)
+        kind = _BY_PLURAL.get(plural)
+        is_of_all = request.method == "DELETE" and not name
+        return next(iter(self.ledger.all(kind)), None) if is_of_all else self.ledger.get(kind, name)
 
     def objects_of(self, agent):
         tasks = (task for task in self.ledger.all("HostTask") if task["spec"]["host"] == agent.name)
@@ -209,6 +211,7 @@ class World:
     async def _settle(self, clean):
         deadline = time.monotonic() + PATIENCE
         while True:
+            await self.until("the hub to come to rest", self.hub.is_idle)
             await self.quiet(0.3 if clean else _CLEAN_REST)
             assert not self.complaints, "\n".join(self.complaints)
             if not all(task.done() for task in self._passing) or self._in_flight.total():
@@ -222,7 +225,8 @@ class World:
     async def _stays_still(self):
         writes, since = self._writes, len(self.trace)
         self.hub.reconcile_everything()
-        await self.quiet(0.3)
+        await self.until("the hub to go through everything", self.hub.is_idle)
+        await self.quiet(0.2)
         assert self._writes == writes, "Reconciling again wrote:\n" + "\n".join(self.trace[since:])
 
     def _look_back(self):

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import gc
+import weakref
 
 import pytest
 from aiohttp import web
@@ -85,3 +87,19 @@ async def test_only_the_proxy_that_the_access_names_is_used(monkeypatch):
         monkeypatch.setenv("http_proxy", proxy.access.server)
         monkeypatch.setenv("no_proxy", "")
         assert (await direct.request("GET", "/"), await proxied.request("GET", "/")) == (b"server", b"proxy")
+
+
+async def test_a_refusal_keeps_none_of_its_callers_data_until_the_next_collection():
+    async def ask(data):
+        await client.request("GET", "/")
+
+    async with serving(lambda _: web.Response(status=409)) as (client, _):
+        watched = weakref.ref(data := asyncio.Event())
+        gc.disable()
+        try:
+            with contextlib.suppress(ApiError):
+                await ask(data)
+            del data
+            assert watched() is None
+        finally:
+            gc.enable()

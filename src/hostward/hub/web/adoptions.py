@@ -12,6 +12,7 @@ from hostward.hub.features.machines.adopting import is_same_box
 from hostward.hub.features.pools import choosing
 from hostward.hub.web.callers import Callers, refusal
 from hostward.hub.web.routing import as_json
+from hostward.hub.web.serving import read_body
 
 
 def adoption_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
@@ -31,7 +32,7 @@ def adoption_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
         team = request.match_info["namespace"]
         await callers.require(request, "create", HostwardMachine.KIND, team)
         try:
-            question = decode_json(await request.read(), type=Question)
+            question = decode_json(await read_body(request), type=Question)
         except msgspec.MsgspecError as error:
             raise refusal(web.HTTPBadRequest, f"The body is not valid: {str(error)[:300]}") from None
         return as_json(Answer(matches=tuple(filter(None, (match(team, each) for each in question.nodes)))))

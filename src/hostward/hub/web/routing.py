@@ -12,7 +12,7 @@ from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.json_text import decode_json
 from hostward.hub.web.callers import Caller, Callers
 from hostward.hub.web.openapi import Route
-from hostward.hub.web.serving import BODY_LIMIT
+from hostward.hub.web.serving import BODY_LIMIT, read_body
 from hostward.kube.errors import KubeError
 from hostward.wire.broker import ErrorResponse, ErrorResponseNetdef, Refusal
 
@@ -89,7 +89,7 @@ async def _body(request: web.Request, route: Route) -> object:
     if route.request is None:
         return None
     try:
-        data = (await request.read()).removeprefix(b"\xef\xbb\xbf")
+        data = (await read_body(request)).removeprefix(b"\xef\xbb\xbf")
         return decode_json(data if data.strip() or route.needs_body else b"{}", type=route.request)
     except web.HTTPRequestEntityTooLarge:
         raise Refusal(413, f"The body is over the limit of {BODY_LIMIT >> 20} MiB.") from None

@@ -6,8 +6,10 @@ import logging
 import os
 import socket
 import ssl
+import zlib
 from collections.abc import AsyncIterator
 
+import msgspec
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
@@ -36,7 +38,7 @@ class _Connection(web.RequestHandler):
             logger=log,
             access_log=None,  # type: ignore[arg-type]
             keepalive_timeout=IDLE_LIMIT,
-            auto_decompress=False,  # or a few bytes could hold a MiB
+            auto_decompress=False,  # or a stranger's few bytes could hold a MiB; see read_body
         )
         self.ended = asyncio.Event()
         self._accepted = accepted
@@ -60,6 +62,21 @@ class _Connection(web.RequestHandler):
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)
         self.ended.set()
+
+
+async def read_body(request: web.Request) -> bytes:
+    """Unpacked, if it came compressed. Call it only for a caller who is known."""
+    body, encoding = await request.read(), request.headers.get("Content-Encoding", "").strip().lower()
+    if not body or encoding not in ("gzip", "deflate"):
+        return body
+    is_bare = encoding == "deflate" and body[0] & 15 != 8  # some clients leave zlib's header out
+    try:
+        body = zlib.decompressobj(-15 if is_bare else 47).decompress(body, BODY_LIMIT + 1)
+    except zlib.error:
+        raise msgspec.DecodeError(f"it is not valid {encoding}") from None
+    if len(body) > BODY_LIMIT:
+        raise web.HTTPRequestEntityTooLarge(BODY_LIMIT, len(body))
+    return body
 
 
 @web.middleware

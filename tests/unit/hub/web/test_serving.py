@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-import gzip
+import zlib
 from types import SimpleNamespace
 
 import pytest
@@ -84,11 +84,17 @@ async def test_an_answer_may_take_longer_than_a_request(strangers, monkeypatch):
         assert b"200 OK" in await answer_to(await strangers.call(port), post(b"a"))
 
 
-async def test_a_compressed_body_is_not_unpacked(strangers):
-    packed = gzip.compress(bytes(2**20))
-    async with port_with() as port:
-        stranger = (await strangers.call(port)).say(post(packed, more="Content-Encoding: gzip\r\n"))
-        await eventually(lambda: stranger.heard.endswith(b"\n%d bytes" % len(packed)))
+@pytest.mark.parametrize(("encoding", "wbits"), [("gzip", 31), ("deflate", 15), ("Deflate", -15)])
+async def test_a_compressed_body_is_unpacked_only_when_asked_for_and_up_to_the_limit(strangers, encoding, wbits):
+    async def unpack(request):
+        return web.Response(text=f"{len(await request.read())} became {len(await serving.read_body(request))}.")
+
+    async with port_with(web.post("/", unpack)) as port:
+        for size, answer in (2**20, b"%d became 1048576."), (2**20 + 1, b" 413 "):
+            packed = zlib.compress(bytes(size), wbits=wbits)
+            stranger = (await strangers.call(port)).say(post(packed, more=f"Content-Encoding: {encoding}\r\n"))
+            wanted = answer.replace(b"%d", b"%d" % len(packed))
+            await eventually(lambda stranger=stranger, wanted=wanted: wanted in stranger.heard)
 
 
 async def test_one_address_cannot_keep_every_download(strangers, tmp_path):

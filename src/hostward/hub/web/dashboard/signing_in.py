@@ -19,6 +19,7 @@ from hostward.hub.web.dashboard.rendering import HEADERS, Renderer
 from hostward.hub.web.dashboard.sessions import SESSION_SECONDS, Cookies, Links, Session
 from hostward.hub.web.dashboard.visit import ROOT, Page
 from hostward.hub.web.routing import as_json
+from hostward.hub.web.serving import read_body
 from hostward.kube.errors import KubeError
 from hostward.kube.rate import Bucket
 
@@ -61,7 +62,7 @@ class Door:
         if not self._link_rate.allow(time.monotonic()):
             raise refusal(web.HTTPTooManyRequests, f"Over the limit of {LINKS_A_SECOND} links a second.")
         try:
-            asked = decode_json(await request.read() or b"{}", type=LinkRequest)
+            asked = decode_json(await read_body(request) or b"{}", type=LinkRequest)
             code = await self._links.make(caller.name, self._cookies.seal(replace(session, team=asked.team or "")))
         except (InputError, msgspec.MsgspecError, UnicodeError) as error:
             raise refusal(web.HTTPBadRequest, describe(error)[:300]) from None
