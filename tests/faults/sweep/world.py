@@ -211,7 +211,7 @@ class World:
     async def _settle(self, clean):
         deadline = time.monotonic() + PATIENCE
         while True:
-            await self.until("the hub to come to rest", self.hub.is_idle)
+            await self.until("the hub to come to rest", self._is_idle)
             await self.quiet(0.3 if clean else _CLEAN_REST)
             assert not self.complaints, "\n".join(self.complaints)
             if not all(task.done() for task in self._passing) or self._in_flight.total():
@@ -225,7 +225,7 @@ class World:
     async def _stays_still(self):
         writes, since = self._writes, len(self.trace)
         self.hub.reconcile_everything()
-        await self.until("the hub to go through everything", self.hub.is_idle)
+        await self.until("the hub to go through everything", self._is_idle)
         await self.quiet(0.2)
         assert self._writes == writes, "Reconciling again wrote:\n" + "\n".join(self.trace[since:])
 
@@ -263,6 +263,10 @@ class World:
     def _note(self, *words):
         self.last_write = time.monotonic()
         self.trace.append(f"{self.last_write % 1000:7.2f} {' '.join(map(str, words))}"[:400])
+
+    def _is_idle(self):
+        """Of whichever hub is in service by now."""
+        return self.hub.is_idle()
 
     def _live_hubs(self):
         return [hub for hub in self._hubs if not hub.dead]
