@@ -56,6 +56,11 @@ class Client:
         except NotFound:
             return None
 
+    async def is_unchanged(self, obj: Resource) -> bool:
+        """Whether the store still has it, at this very version."""
+        live = await self.get(type(obj), obj.name, obj.namespace)
+        return live is not None and live.metadata.resource_version == obj.metadata.resource_version
+
     async def list(self, cls: type[T], namespace: str = "", *, labels: str = "", fields: str = "") -> builtins.list[T]:
         snapshot = await self.snapshot(cls.KIND, namespace, labels=labels, fields=fields)
         return [decode_object(item, cls) for item in snapshot.items]

@@ -110,13 +110,9 @@ class Deletions:
                         raise
                     return False  # the whole team is going, and its namespace takes nothing new
         if drain:
-            await confirm(self._client, drain, lambda: self._is_unchanged(machine))
+            await confirm(self._client, drain, lambda: self._client.is_unchanged(machine))
         await save_decision(self._context, seen, decision)
         return True
-
-    async def _is_unchanged(self, machine: HostwardMachine) -> bool:
-        live = await self._client.get(HostwardMachine, machine.name, machine.namespace)
-        return live is not None and live.metadata.resource_version == machine.metadata.resource_version
 
     async def let_go(self, machine: HostwardMachine) -> None:
         others = [name for name in machine.metadata.finalizers if name not in _FINALIZERS]

@@ -114,8 +114,9 @@ class Maintenances:
             seen = replace(await self._observe(maintenance, cluster, workload), watched_since=watched_since)
             decision = next_step(seen, datetime.now(UTC))
             if seen.node and (changes := marks.changes_for(seen.node, maintenance.key, decision.notice)):
-                if decision.notice and not seen.notice:
-                    await self._check_unchanged(maintenance)
+                # Read after the Node, whose version covers the rest. A frozen leader may hold one that ended long ago.
+                if decision.notice and not seen.notice and not await self._client.is_unchanged(maintenance):
+                    raise Conflict(409, "Conflict", "The maintenance has changed since it was read.")
                 await workload.patch(seen.node, changes)
             if decision.evict and maintenance.status.newest_pod:  # stored first, or replacements would be evicted too
                 decision = with_refusals(decision, await _evict_all(workload, decision.evict))
@@ -134,12 +135,6 @@ class Maintenances:
         if decision.phase is Phase.WITHDRAWING:
             return 0
         return decision.again and max(decision.again, len(self._caches.maintenances.all()) / _POLLS_A_SECOND)
-
-    async def _check_unchanged(self, maintenance: NodeMaintenance) -> None:
-        """Read after the Node, whose version then covers the rest. A frozen leader may hold one that ended long ago."""
-        live = await self._client.get(NodeMaintenance, maintenance.name, maintenance.namespace)
-        if live is None or live.metadata.resource_version != maintenance.metadata.resource_version:
-            raise Conflict(409, "Conflict", "The maintenance has changed since it was read.")
 
     async def _observe(self, maintenance: NodeMaintenance, cluster: HostwardCluster, workload: Client) -> Seen:
         node = await workload.get(Node, maintenance.spec.node)
