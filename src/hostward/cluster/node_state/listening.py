@@ -12,6 +12,7 @@ from aiohttp.http import HttpProcessingError
 
 from hostward.base.errors import HostwardError
 from hostward.base.net import host_port
+from hostward.base.places import Places
 
 SILENCE_LIMIT = 10.0
 """For a new connection to ask for something."""
@@ -27,11 +28,6 @@ class PortError(HostwardError):
     """A port cannot be listened on."""
 
 
-class _HangUp(asyncio.Protocol):
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        transport.close()
-
-
 class _Connections(web.Server):
     def __init__(self, handler: Callable[[web.BaseRequest], Awaitable[web.Response]], limit: int) -> None:
         # With handler_cancellation, a client that hangs up takes its held request with it.
@@ -39,21 +35,21 @@ class _Connections(web.Server):
             self._heard, handler_cancellation=True, access_log=None, logger=log, keepalive_timeout=IDLE_LIMIT
         )
         self._handler = handler
-        self._limit = limit
-        self._open = 0
+        self._places = Places(limit)
+        self._addresses: dict[web.RequestHandler, str] = {}
         self._silent: dict[web.RequestHandler, asyncio.TimerHandle] = {}
-
-    def accept(self) -> asyncio.Protocol:
-        return self() if self._open < self._limit else _HangUp()
 
     def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
-        self._open += 1
-        self._silent[handler] = asyncio.get_running_loop().call_later(SILENCE_LIMIT, handler.force_close)
+        address = self._addresses[handler] = (transport.get_extra_info("peername") or ("",))[0]
+        if self._places.take(address, handler.force_close):
+            self._silent[handler] = asyncio.get_running_loop().call_later(SILENCE_LIMIT, handler.force_close)
+        else:
+            transport.abort()
 
     def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
         super().connection_lost(handler, exc)
-        self._open -= 1
+        self._places.leave(self._addresses.pop(handler, ""), handler.force_close)
         if timer := self._silent.pop(handler, None):
             timer.cancel()
 
@@ -67,9 +63,9 @@ class _Connections(web.Server):
 async def listening(
     handler: Callable[[web.BaseRequest], Awaitable[web.Response]], host: str, port: int, limit: int
 ) -> AsyncIterator[int]:
-    """Gives the port. An empty `host` is every address. Connections past `limit` are closed at once."""
+    """Gives the port. An empty `host` is every address. At most `limit` connections are shared out by address."""
     connections, listener = _Connections(handler, limit), _listen(host, port)
-    server = await asyncio.get_running_loop().create_server(connections.accept, sock=listener, backlog=4096)
+    server = await asyncio.get_running_loop().create_server(connections, sock=listener, backlog=4096)
     try:
         yield listener.getsockname()[1]
     finally:

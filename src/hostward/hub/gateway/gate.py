@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator
 from urllib.parse import unquote
 
-from hostward.hub.gateway.places import Places
+from hostward.base.places import Places
 from hostward.hub.gateway.protocols import Refuse
 from hostward.kube.rate import Bucket
 from hostward.wire import link_pb2 as pb

@@ -16,8 +16,8 @@ from aiohttp.typedefs import Handler
 
 from hostward.base.errors import HostwardError
 from hostward.base.net import host_port
+from hostward.base.places import Places
 from hostward.base.supervise import cancel, running
-from hostward.hub.gateway.places import Places
 
 BODY_LIMIT = 1024 * 1024
 CONNECTION_LIMIT = 4096

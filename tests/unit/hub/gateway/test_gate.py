@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hostward.base.places import Places
 from hostward.base.supervise import cancel, running
 from hostward.hub.gateway import gate
 from hostward.hub.gateway.passes import PASSES_A_SECOND, PASSES_IN_A_BURST, Passes
-from hostward.hub.gateway.places import Places
 from hostward.hub.gateway.protocols import Refuse
 from tests.support.waiting import eventually
 
