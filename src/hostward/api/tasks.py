@@ -115,6 +115,12 @@ class HostTask(OwnResource):
         return self.status.phase not in (None, TaskPhase.PENDING, TaskPhase.RUNNING)
 
     @property
+    def waits_for(self) -> str:
+        """What its host has said holds it up, such as a full disk."""
+        last = self.status.steps[-1].name if self.status.steps and not self.ended else ""
+        return last.partition("waiting: ")[2]
+
+    @property
     def succeeded(self) -> bool:
         return self.status.phase is TaskPhase.SUCCEEDED
 

@@ -162,7 +162,7 @@ def _choose(
         wait = Verdict(Phase.RUNNING, "NodesUnavailable", message)
     starting = [] if wait else _first_in_line(upgrade, group, room, now)
     if not (wait or starting or active):
-        wait = _waiting_for(upgrade, group, now)
+        wait = _waiting_for(seen, group, now)
     changes = {member.name: turns.begin_turn(turn_of(seen, member, now), wave) for member in starting}
     return wait or _busy(chosen), changes
 
@@ -245,9 +245,14 @@ def order_of(upgrade: ClusterUpgrade, members: Sequence[Member]) -> list[list[Me
     return [[member for member in members if member.control_plane and member.waits], *waves_of(upgrade.spec, members)]
 
 
-def _waiting_for(upgrade: ClusterUpgrade, group: Sequence[Member], now: datetime) -> Verdict:
+def _waiting_for(seen: Seen, group: Sequence[Member], now: datetime) -> Verdict:
+    upgrade = seen.upgrade
     if not all(_why_not(member, now) for member in group) or not group:
-        return Verdict(Phase.RUNNING, "Preparing", "Hosts are downloading and checking the new binaries.")
+        tasks = ((member.name, seen.work.get(member.name, _NO_WORK).task) for member in group)
+        held_up = next(
+            (f"\n{name} is waiting: {task.waits_for}" for name, task in tasks if task and task.waits_for), ""
+        )
+        return Verdict(Phase.RUNNING, "Preparing", f"Hosts are downloading and checking the new binaries.{held_up}")
     message = f"Waiting for {named(group)}: {group[0].name} {_why_not(group[0], now)}."
     return Verdict(Phase.RUNNING, "WaitingForNodes", f"{message}\nOr: {upgrade.command('skip', group[0].name)}")
 

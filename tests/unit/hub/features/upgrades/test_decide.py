@@ -5,7 +5,7 @@ import pytest
 
 from hostward.api.maintenances import NodeMaintenance, NodeMaintenanceSpec
 from hostward.api.meta import ObjectMeta
-from hostward.api.tasks import Action
+from hostward.api.tasks import Action, HostTaskStatus, StepStatus, TaskPhase
 from hostward.api.upgrades import NodeState as State
 from hostward.api.upgrades import UpgradePhase as Phase
 from hostward.hub.features.upgrades.reports import status_fields
@@ -203,3 +203,13 @@ def test_a_node_in_another_maintenance_spends_the_budget():
     world.others.append(disk)
     assert (world.run(), world.upgraded()) == ("NodesUnavailable", [])
     assert "w3 is in maintenance disk" in world.verdict.message
+
+
+def test_a_download_that_is_held_up_is_named_with_its_cause():
+    world = World()
+    world.decide()
+    name, task = next(each for each in world.tasks.items() if each[1].spec.host == "w2")
+    step = StepStatus(number=1, name="download kubelet, waiting: /opt: No space left", phase=TaskPhase.RUNNING)
+    world.tasks[name] = msgspec.structs.replace(task, status=HostTaskStatus(phase=TaskPhase.RUNNING, steps=(step,)))
+    verdict = world.decide().verdict
+    assert (verdict.reason, verdict.message.splitlines()[1:]) == ("Preparing", ["w2 is waiting: /opt: No space left"])
