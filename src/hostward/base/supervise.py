@@ -10,16 +10,16 @@ T = TypeVar("T")
 Job = Coroutine[Any, Any, Any]
 
 
-async def cancel(*tasks: asyncio.Task[Any]) -> None:
+async def cancel(*tasks: asyncio.Future[Any]) -> None:
     """Cancel tasks and wait until they have ended."""
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def until_first(*jobs: Job) -> None:
+async def until_first(*jobs: Job | asyncio.Future[Any]) -> None:
     """Run jobs until one ends, then stop the others. Raises what that one raised."""
-    tasks = [asyncio.create_task(job) for job in jobs]
+    tasks = [asyncio.ensure_future(job) for job in jobs]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         for task in done:

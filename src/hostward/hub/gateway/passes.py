@@ -12,6 +12,7 @@ from hostward.base.supervise import Job, wait_for_event
 from hostward.hub.gateway.protocols import Refuse
 from hostward.hub.gateway.session import Session
 from hostward.kube.errors import Conflict
+from hostward.kube.rate import Bucket
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ class Passes:
         self._turnstile = asyncio.Semaphore(_PASSES_IN_ONE_TURN)
 
     async def keep_making(self, session: Session[Any], one_pass: Callable[[], Job]) -> None:
-        failures, due = 0, 0.0
+        failures, pace = 0, Bucket(PASSES_A_SECOND, PASSES_IN_A_BURST)
         while True:
             try:
                 await one_pass()
@@ -41,8 +42,7 @@ class Passes:
                 if failures == (6 if isinstance(error, Conflict) else 2):
                     log.warning("%s has to wait: %s", session, describe(error))
             await wait_for_event(session.woken, _RETRY.delay(failures) if failures else None)
-            now = time.monotonic()
-            if (due := max(due + 1 / PASSES_A_SECOND, now - PASSES_IN_A_BURST / PASSES_A_SECOND)) > now:
-                await asyncio.sleep(due - now)
+            if wait := pace.reserve(time.monotonic()):
+                await asyncio.sleep(wait)
             async with self._turnstile:
                 await asyncio.sleep(0)

@@ -38,6 +38,8 @@ class HostPresence(Links[Host, HostSession]):
         return None if subject.southbound else subject.status.link
 
     def _reported(self, session: HostSession) -> dict[str, object]:
+        if session.facts == session.subject.status.facts:
+            session.facts = session.subject.status.facts  # one copy of each host's, and not two
         footprint = {"footprint": session.footprint, "footprint_claim_id": session.footprint_claim_id}
         return {"facts": session.facts, "clock_skew_seconds": session.skew, **footprint}
 

@@ -13,7 +13,7 @@ import grpc
 from hostward.base import keys
 from hostward.base.certs import KeyPair
 from hostward.base.errors import HostwardError, describe
-from hostward.base.supervise import Job, until_first
+from hostward.base.supervise import Job
 from hostward.hub.gateway.cluster_agents import ClusterAgents
 from hostward.hub.gateway.delivery import Delivery
 from hostward.hub.gateway.gate import Gate, address_of
@@ -138,7 +138,7 @@ class Gateway:
                 session, listen, one_pass = await enter(stream, proof, stack)
             del proof
             log.info("%s connected from %s", session, stream.address)
-            await until_first(session.until_cut(), listen(), self._passes.keep_making(session, one_pass))
+            await session.until_cut(listen(), self._passes.keep_making(session, one_pass))
 
     async def _enter_host(self, stream: _Stream, proof: pb.Proof, stack: contextlib.ExitStack) -> _Entered:
         host = await self._registry.identify(proof)

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster
+from hostward.base.supervise import Job, until_first
 from hostward.hub.gateway import facts
 from hostward.hub.gateway.protocols import SettingChannel
 from hostward.link.streams import Streams
@@ -72,8 +73,10 @@ class Session(Generic[R]):
         if not self._end.done():
             self._end.set_result(reason)
 
-    async def until_cut(self) -> None:
-        raise await asyncio.shield(self._end)
+    async def until_cut(self, *jobs: Job) -> None:
+        """Run jobs that end only by failing. Raises that failure, or the reason for the cut."""
+        await until_first(self._end, *jobs)
+        raise self._end.result()
 
 
 class HostSession(Session[Host]):
