@@ -75,9 +75,7 @@ class Networks:
         if not self._scope.covers_team(target.team) or not (named or self._caches.hosts.by_index("network", str(key))):
             return None
         ordered = sorted(named, key=_precedence)
-        # What a Network does not ask for is given up, so a cache that trails that of the Hosts must not be acted on.
-        live = (each for each in await self._client.list(Network, target.team) if _target_of(each) == target)
-        if _versions(live) != _versions(ordered):
+        if not await self._are_current(target, ordered):
             return _WHILE_BEHIND
         network = next(iter(ordered), None)
         for twin in ordered[1:]:
@@ -89,6 +87,17 @@ class Networks:
         if network and not network.deleting:
             network = await add_finalizer(self._client, network, NETWORK_FINALIZER)
         return await self._attach(target, network)
+
+    async def _are_current(self, target: Target, ordered: list[Network]) -> bool:
+        """What a Network does not ask for is given up, so a cache that trails that of the Hosts must not be acted on.
+
+        No newcomer takes the place of one that has begun, so then the team's other Networks need not be read.
+        """
+        only = ordered[0] if len(ordered) == 1 else None
+        if only and NETWORK_FINALIZER in only.metadata.finalizers and not only.deleting:
+            return await self._client.is_unchanged(only)
+        live = (each for each in await self._client.list(Network, target.team) if _target_of(each) == target)
+        return _versions(live) == _versions(ordered)
 
     async def _let_go(self, target: Target) -> float | None:
         """A team's pause must not keep its address on a host that has been cleaned for the next team."""
