@@ -35,7 +35,7 @@ def small_disk(path, mib, kind="tmpfs"):
     """Mounted on a new folder. The test is skipped where that is not allowed."""
     path.mkdir()
     image = path.with_suffix(".image")
-    source = ["-t", "tmpfs", "-o", f"size={mib}m", "small"]
+    source = ["-t", kind, "-o", f"size={mib}m", "small"]
     if kind == "ext4":
         subprocess.run(["mkfs.ext4", "-q", "-m0", "-b4096", image, f"{mib}M"], check=True, capture_output=True)
         source = ["-o", "loop", image]

@@ -105,7 +105,8 @@ class Journal:
         for entry in [entry for entry in self._entries.values() if entry.state != "RUNNING"][:-KEPT_TASKS]:
             del self._entries[entry.id]
         wanted = {self._file(task_id, ".json") for task_id in self._entries}
-        wanted |= {self._file(entry.id, suffix) for entry in self.unfinished() for suffix in (".steps", ".spare")}
+        running = (entry.id for entry in self._entries.values() if entry.state == "RUNNING")
+        wanted |= {self._file(task_id, suffix) for task_id in running for suffix in (".steps", ".spare")}
         for path in set(self.folder.iterdir()) - wanted:
             path.unlink()
 

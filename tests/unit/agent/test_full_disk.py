@@ -2,9 +2,11 @@
 
 import asyncio
 
+from hostward.agent.journal import Journal, StepEntry
 from hostward.agent.status_file import LinkStatus, StatusFile
 from hostward.base.supervise import running
 from hostward.wire import link_pb2 as pb
+from tests.support.small_disk import small_disk
 from tests.support.waiting import eventually
 
 Report = pb.TaskReport
@@ -140,3 +142,13 @@ async def test_a_status_that_cannot_be_written_is_not_left_untrue(disk, monkeypa
     disk.make_room()
     async with running(status.catch_up()):
         await eventually(lambda: status.read() == away)
+
+
+def test_room_is_set_aside_for_each_step_where_the_file_system_cannot_allocate(tmp_path):
+    with small_disk(tmp_path / "disk", 2, "ramfs") as disk:
+        journal = Journal(disk.path)
+        entry = journal.add(pb.Task(id="t"))
+        for number in (1, 2):  # the second finds the first one's file
+            entry.steps.append(StepEntry(number, "a step", "boot"))
+            journal.save(entry)
+        assert len(Journal(disk.path).find("t").steps) == 2

@@ -8,6 +8,7 @@ from typing import Any
 
 from hostward.base.bounded_yaml import Map, name_of
 from hostward.base.errors import InputError
+from hostward.base.text import first_few
 
 WHAT = "The bootstrap data"
 LIMIT = 2**20
@@ -28,7 +29,7 @@ def check_size(size: int) -> None:
 def check_keys(mapping: Map, supported: Collection[str], where: str) -> None:
     others = [f"{name_of(key)} (line {mapping.lines[key]})" for key in mapping if key not in supported]
     if others:
-        named = ", ".join(others[:10]) + (f" and {len(others) - 10} more" if others[10:] else "")
+        named = first_few(others, 10)
         raise InputError(f"{WHAT} has {named} {where}, where only these are supported: {', '.join(supported)}.")
 
 
