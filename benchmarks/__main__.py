@@ -1,12 +1,14 @@
 """Runs every benchmark, or those named, prints a table and writes build/bench.json.
 
-A missed target is shown, and is not an error.
+A missed target is shown, and is not an error. A benchmark that breaks is one, and the others still run.
 """
 
+import contextlib
 import dataclasses
 import json
 import os
 import sys
+import traceback
 from pathlib import Path
 
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # before grpc is imported, or its fork handlers can crash children
@@ -27,6 +29,7 @@ from benchmarks import (
     users,
 )
 
+REPORT, LOG = Path("build/bench.json"), Path("build/bench.log")
 BENCHMARKS = {
     "help": starts.help_text,
     "hub": starts.warm_hub,
@@ -56,18 +59,30 @@ def main():
         sys.exit(f"The benchmarks are: {', '.join(BENCHMARKS)}")
     if {"nodes", "upgrade", "users", "cluster", "tunnel"} & set(names) and os.geteuid() != 0:
         sys.exit("The benchmarks run lab hosts, which need root. Run: sudo make bench")
-    results = []
-    print(f"{'':36}{'figure':>12}{'baseline':>12}{'ratio':>7}  target")
-    for name in names:
-        for result in BENCHMARKS[name]():
-            results.append({**dataclasses.asdict(result), "met": result.met})
-            figure, baseline = (f"{value:.2f} {result.unit}" for value in (result.figure, result.baseline))
-            verdict = result.rule and f"{result.rule}: {'met' if result.met else 'MISSED'}"
-            ratio = f"{result.figure / result.baseline:.2f}" if result.baseline else ""
-            print(f"{result.name:36}{figure:>12}{baseline if ratio else '':>12}{ratio:>7}  {verdict}", flush=True)
-    report = Path("build/bench.json")
-    report.parent.mkdir(exist_ok=True)
-    report.write_text(json.dumps(results, indent=2) + "\n")
+    REPORT.parent.mkdir(exist_ok=True)
+    results, broken = [], False
+    print(f"{'':44}{'figure':>14}{'baseline':>14}{'ratio':>7}  target", flush=True)
+    with LOG.open("w", buffering=1) as log:
+        for name in names:
+            try:
+                with contextlib.redirect_stdout(log):
+                    measured = list(BENCHMARKS[name]())
+            except Exception:
+                traceback.print_exc(file=log)
+                print(f"{name:44}FAILED: see {LOG}", flush=True)
+                broken = True
+                continue
+            print(*map(_row, measured), sep="\n", flush=True)
+            results += [{**dataclasses.asdict(result), "met": result.met} for result in measured]
+            REPORT.write_text(json.dumps(results, indent=2) + "\n")
+    return broken
 
 
-main()
+def _row(result):
+    figure, baseline = (f"{value:.2f} {result.unit}" for value in (result.figure, result.baseline))
+    verdict = result.rule and f"{result.rule}: {'met' if result.met else 'MISSED'}"
+    ratio = f"{result.figure / result.baseline:.2f}" if result.baseline else ""
+    return f"{result.name:44}{figure:>14}{baseline if ratio else '':>14}{ratio:>7}  {verdict}"
+
+
+sys.exit(main())

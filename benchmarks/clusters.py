@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 import yaml
 
+from benchmarks.by_hand import KUBELET, RESET
 from benchmarks.measuring import Result, medians, timed
 from hostward.api.core import Node
 from hostward.api.machines import HostwardCluster
@@ -23,29 +24,6 @@ from tests.support.lab import running_lab
 from tests.support.own_cluster import OwnCluster
 
 VERSION, ROUNDS, NODES = "1.34.3", 3, 200
-KUBELET = """\
-for program in kubeadm kubelet; do
-    curl -fsS -o /usr/local/bin/$program {files}/$program
-    echo "$(curl -fsS {files}/$program.sha256 | cut -c1-64)  /usr/local/bin/$program" | sha256sum -c --quiet
-    chmod 755 /usr/local/bin/$program
-done
-cat >/etc/systemd/system/kubelet.service <<'END'
-[Service]
-EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
-ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf \\
-  --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --node-ip={address} $KUBELET_KUBEADM_ARGS
-Restart=always
-[Install]
-WantedBy=multi-user.target
-END
-systemctl enable kubelet
-"""
-RESET = """\
-systemctl disable --now kubelet
-kubeadm reset phase cleanup-node
-rm -rf /etc/kubernetes /var/lib/etcd /usr/local/bin/kubeadm /usr/local/bin/kubelet /etc/systemd/system/kubelet.service
-systemctl daemon-reload
-"""
 
 
 def creation():

@@ -113,7 +113,6 @@ def _measure(size):
     with (
         tempfile.TemporaryDirectory(dir="/var/tmp") as home,
         start_store(f"{home}/store") as store,
-        contextlib.redirect_stdout(None),
         Hub(home, store.kubeconfig) as hub,
     ):
         return uvloop.run(both(hub.start()))

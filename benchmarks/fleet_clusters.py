@@ -1,7 +1,6 @@
 """What 500 workload clusters cost a hub, and whether those that never answer delay the others."""
 
 import asyncio
-import contextlib
 import itertools
 import re
 import socket
@@ -22,7 +21,7 @@ _NUMBERS = itertools.count()
 
 
 def at_size():
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as home, contextlib.redirect_stdout(None), Hub(home) as hub:
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home, Hub(home) as hub:
         return asyncio.run(_at_size(hub.start()))
 
 

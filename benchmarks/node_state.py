@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import hashlib
-import socket
 import statistics
 import subprocess
 import sys
@@ -22,6 +21,7 @@ from hostward.hub.store import embedded_store
 from hostward.kube.client import Client
 from hostward.kube.codec import header_of
 from hostward.kube.config import load_kubeconfig
+from tests.support.hub import free_port
 
 NODES = 5000
 CHANGES = 100
@@ -173,8 +173,7 @@ def _session(port):
 @contextlib.asynccontextmanager
 async def _listening(*command):
     """Run a command, with a free port as its last word. Gives its process id and the port, once it is ready."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with subprocess.Popen([*command, str(port)], stderr=subprocess.DEVNULL) as process:
         try:
             async with asyncio.timeout(120), _session(port) as http:

@@ -7,35 +7,15 @@ import time
 
 import yaml
 
+from benchmarks.by_hand import KUBELET, RESET
 from benchmarks.measuring import Result, medians, timed
 from tests.support.lab import running_lab
 
 SETTLE = 5
 
 JOIN = """\
-for program in kubeadm kubelet; do
-    curl -fsS -o /usr/local/bin/$program {files}/$program
-    echo "$(curl -fsS {files}/$program.sha256 | cut -c1-64)  /usr/local/bin/$program" | sha256sum -c --quiet
-    chmod 755 /usr/local/bin/$program
-done
-cat >/etc/systemd/system/kubelet.service <<'END'
-[Service]
-EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
-ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf \\
-  --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --node-ip={address} $KUBELET_KUBEADM_ARGS
-Restart=always
-[Install]
-WantedBy=multi-user.target
-END
-systemctl enable kubelet
 echo {discovery} | base64 -d >/run/discovery.conf
 kubeadm join --discovery-file /run/discovery.conf --tls-bootstrap-token {token}
-"""
-LEAVE = """\
-systemctl disable --now kubelet
-kubeadm reset phase cleanup-node
-rm -rf /etc/kubernetes /usr/local/bin/kubeadm /usr/local/bin/kubelet /etc/systemd/system/kubelet.service
-systemctl daemon-reload
 """
 # The same Python with the two libraries that any such agent needs, and a key in use.
 FLOOR = """\
@@ -75,7 +55,7 @@ def _by_script(lab, host):
         "contexts": [{"name": "join", "context": {"cluster": cluster["name"], "user": "join"}}],
         "current-context": "join",
     }
-    script = JOIN.format(
+    script = (KUBELET + JOIN).format(
         files=f"{lab.mirror_url}/v1.34.3/bin/linux/{host.sh('dpkg --print-architecture')}",
         address=host.address,
         discovery=base64.b64encode(json.dumps({"apiVersion": "v1", "kind": "Config", **discovery}).encode()).decode(),
@@ -96,7 +76,7 @@ def _by_script(lab, host):
 
     deadline = time.monotonic() + 120
     seconds = timed(join)
-    host.sh(LEAVE)
+    host.sh(RESET)
     lab.kubectl("delete", "node", host.name)
     return seconds
 

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import socket
 import ssl
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from pathlib import Path
 from benchmarks.measuring import Result, medians, timed
 from hostward.cli.places import cache_dir
 from hostward.hub.programs import control_plane
+from tests.support.hub import free_port
 
 HOSTWARD = Path(sys.executable).with_name("hostward")
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -37,7 +37,7 @@ def warm_hub():
 
 
 def _hub(folder):
-    link, web, health = _free_ports(3)
+    link, web, health = (free_port() for _ in range(3))
     ports = [f"--link-port={link}", f"--web-port={web}", f"--health-port={health}"]
     command = [HOSTWARD, "hub", f"--data-dir={folder}/hub", *ports]
     return _seconds_to_ready([command], f"http://127.0.0.1:{health}/readyz", folder, None)
@@ -45,7 +45,7 @@ def _hub(folder):
 
 def _bare_api_server(folder, programs):
     """The same programs, on warm data of their own, with the hub's keys and its quick etcd election."""
-    client, peer, port = _free_ports(3)
+    client, peer, port = (free_port() for _ in range(3))
     pki = folder / "hub/pki"
     etcd = [
         *(programs / "etcd", f"--data-dir={folder}/bare", "--heartbeat-interval=20", "--election-timeout=100"),
@@ -84,8 +84,3 @@ def _running(command, environ):
             yield process
         finally:
             process.terminate()
-
-
-def _free_ports(count):
-    with contextlib.ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]

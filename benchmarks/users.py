@@ -1,7 +1,6 @@
 """How soon a revocation bites on a lab host, and what one changed user among 500 costs the host and the hub."""
 
 import asyncio
-import json
 import statistics
 import tempfile
 import time
@@ -65,7 +64,6 @@ async def _on_a_host(lab):
         touched = {line.split()[0] for line in set(host.sh(_FILES).splitlines()) ^ before}
         files = [path for path in touched if host.sh('test -d "$(cat)" || echo file', stdin=path)]
     figure, baseline = (statistics.median(column) for column in zip(*samples, strict=True))
-    print(json.dumps(sorted(files)))
     return [
         Result("deletion to a refused login", figure, baseline, 1, "s", "1 s"),
         Result("files that one change writes", len(files), 2, 2, "", "the user's own two"),
