@@ -1,12 +1,11 @@
 import asyncio
-import subprocess
+import functools
 
 import pytest
 
-from hostward.hub import programs
-from tests.support.hub import Hub, environment
+from tests.support.hub import Hub
 from tests.support.hub_site import site_on
-from tests.support.store import CACHE
+from tests.support.kubectl import kubectl_for
 
 
 @pytest.fixture(scope="session")
@@ -32,14 +31,5 @@ async def other_site(hub):
 
 
 @pytest.fixture
-async def kubectl(hub):
-    program = await programs.fetch(CACHE, f"kubernetes-client=={programs.KUBERNETES_VERSION}") / "bin/kubectl"
-
-    async def run(*words, given=""):
-        command = [program, "--kubeconfig", hub.kubeconfig, *words]
-        options = {"input": given, "text": True, "capture_output": True, "env": environment(hub.home), "timeout": 60}
-        done = await asyncio.to_thread(subprocess.run, command, **options)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    return run
+def kubectl(hub):
+    return functools.partial(asyncio.to_thread, kubectl_for(hub.kubeconfig, hub.home))

@@ -14,19 +14,20 @@ from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.templates import HostwardMachineTemplate
 from hostward.base import certs
 from hostward.base.supervise import running
-from hostward.hub import addresses, programs
+from hostward.hub import addresses
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.lab.cluster_api import bootstrap_data, clusters, credentials, kinds, manifests
 from tests.support import hub as hubs
+from tests.support.chart import ACCOUNT
 from tests.support.clusterctl import FOLDER, FOR_GENERATE, filled, kubeadm_specs, only
 from tests.support.hub_site import site_on
+from tests.support.kubectl import kubectl_for
 from tests.support.lab_cluster_api import REAL_CRDS
-from tests.support.store import CACHE, start_store
+from tests.support.store import start_store
 from tests.support.waiting import eventually
 
 FOR_INIT = {"HOSTWARD_IMAGE": "example.com/hostward:0.1.0", "HOSTWARD_ADVERTISE": "127.0.0.1"}
-ACCOUNT = "system:serviceaccount:hostward-system:hostward-hub"
 
 
 @pytest.fixture(scope="module")
@@ -42,14 +43,7 @@ def template():
 class Management:
     def __init__(self, store, home):
         self.kubeconfig, self.home = store.kubeconfig, home
-        self._kubectl = asyncio.run(programs.fetch(CACHE, f"kubernetes-client=={programs.KUBERNETES_VERSION}"))
-
-    def kubectl(self, *words, given=(), check=True):
-        command = [self._kubectl / "bin/kubectl", "--kubeconfig", self.kubeconfig, *words]
-        options = {"text": True, "capture_output": True, "env": hubs.environment(self.home), "timeout": 60}
-        done = subprocess.run(command, input=yaml.safe_dump_all(given), **options)
-        assert not (check and done.returncode), done.stderr
-        return done.stdout
+        self.kubectl = kubectl_for(store.kubeconfig, home)
 
     def create(self, objects, *flags):
         """An unknown field fails, and so does a warning, such as that a pod breaks its namespace's security level."""

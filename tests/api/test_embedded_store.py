@@ -25,6 +25,7 @@ from hostward.base import clock
 from hostward.base.errors import HostwardError
 from hostward.hub.programs import control_plane
 from hostward.hub.store import embedded_store
+from tests.support.processes import listening_addresses
 from tests.support.store import CACHE, start_store
 from tests.support.waiting import eventually
 
@@ -234,15 +235,6 @@ async def test_a_program_that_cannot_start_is_reported_with_its_log(tmp_path, bi
     assert not programs_of(tmp_path)
 
 
-def tcp_listeners_of(pid):
-    sockets = set()
-    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            sockets.add(os.readlink(descriptor))
-    rows = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()]
-    return [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
-
-
 def python_as(uid):
     """The test's own Python may lie in root's home, in which case the system's stands in."""
     user = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
@@ -274,8 +266,8 @@ async def test_it_runs_without_root_and_etcd_is_closed_to_other_users(bin_dir):
 
             assert dial(owner).returncode == 0
             assert b"PermissionError" in dial(other).stderr
-            assert tcp_listeners_of(programs_of(folder)["kube-apiserver"])
-            assert not tcp_listeners_of(programs_of(folder)["etcd"])
+            assert list(listening_addresses(programs_of(folder)["kube-apiserver"]))
+            assert not list(listening_addresses(programs_of(folder)["etcd"]))
             with pytest.raises(HostwardError, match="belongs to the user with id 65534"):
                 async with embedded_store(folder, bin_dir):
                     pass

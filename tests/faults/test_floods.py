@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from hostward.api.core import Secret
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardCluster
 from hostward.api.names import HOST_NAME_LABEL, REVOKE
 from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.supervise import running
@@ -65,8 +65,7 @@ async def site(hub):
 
 async def team_host(site, played=None):
     played = played or await site.enrol()
-    await site.machine(played.name, f"{HOST_NAME_LABEL}={played.name}")
-    await site.reaches(HostwardMachine, played.name, "WaitingForNode")
+    await site.install_on(played, played.name)
     return played
 
 

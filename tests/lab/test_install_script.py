@@ -1,11 +1,9 @@
 """The pasted line and the script that it fetches, on a throw-away root that systemd has not booted."""
 
-import contextlib
 import hashlib
 import http.server
 import io
 import os
-import select
 import shlex
 import socket
 import ssl
@@ -21,6 +19,7 @@ from hostward.hub.bundle import ARCHITECTURES, agent_bundle, install_script
 from hostward.lab import rootfs
 from hostward.wire.paste import paste_line
 from hostward.wire.token import SERVER_NAME, HubAddress, Token
+from tests.support.proxy import connect_proxy
 from tests.support.store import CACHE
 
 pytestmark = pytest.mark.usefixtures("can_run_hosts")
@@ -57,24 +56,10 @@ def archive_of(launcher):
     return data.getvalue()
 
 
-class Server(http.server.ThreadingHTTPServer):
-    def __init__(self, host, handler):
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, 0), handler)
-        self.asked = []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self.shutdown()
-        self.server_close()
-
-
-class Hub(Server):
+class Hub(http.server.ThreadingHTTPServer):
     def __init__(self, folder, host="127.0.0.1"):
-        super().__init__(host, Downloads)
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        super().__init__((host, 0), Downloads)
         authority = certs.new_authority("hub")
         pair = certs.issue(authority, "hub", certs.ALWAYS, hosts=[SERVER_NAME, host])
         (folder / "hub.pem").write_bytes(pair.certificate + pair.key)
@@ -83,9 +68,17 @@ class Hub(Server):
         self.socket = context.wrap_socket(self.socket, server_side=True)
         self.token = Token(HubAddress(host, 1, self.server_port, authority.certificate.decode()), "test", SECRET)
         self.line = paste_line(self.token)
-        self.busy = set()
+        self.asked, self.busy = [], set()
         self.files = {"/install.sh": install_script().encode()}
         self.offer(archive_of(WITNESS))
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
 
     def offer(self, archive):
         self.files |= {ARCHIVE: archive, f"{ARCHIVE}.sha256": hashlib.sha256(archive).hexdigest().encode()}
@@ -102,18 +95,6 @@ class Downloads(http.server.BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
-
-
-class Tunnels(http.server.BaseHTTPRequestHandler):
-    def do_CONNECT(self):
-        self.server.asked.append(self.path)
-        far = socket.create_connection(("127.0.0.1", int(self.path.rpartition(":")[2])))
-        with far, contextlib.suppress(OSError):
-            self.send_response(200)
-            self.end_headers()
-            other = {far: self.connection, self.connection: far}
-            while data := (source := select.select(list(other), [], [])[0][0]).recv(65536):
-                other[source].sendall(data)
 
 
 @pytest.fixture
@@ -165,13 +146,13 @@ def test_pasting_twice_downloads_once_and_spares_another_hostward_command(hub, h
 
 
 def test_a_user_goes_through_sudo_and_keeps_their_proxy_and_name(hub, host):
-    with Server("127.0.0.1", Tunnels) as proxy:
-        url = f"http://me:pa$s@127.0.0.1:{proxy.server_port}"
+    with connect_proxy("127.0.0.1", {hub.token.hub.web}) as (proxy, reached):
+        url = proxy.replace("//", "//me:pa$s@")
         line = f"export HOSTWARD_NAME=rack4 HTTPS_PROXY={shlex.quote(url)}\n{hub.line}"
         sudoer = "useradd dana && echo 'dana ALL=NOPASSWD: ALL' >/etc/sudoers.d/dana"
         output = host(sudoer, pasted(line, "setpriv --reuid=dana --regid=dana --clear-groups sh"), LEFT)
     assert f"as root, name [rack4], proxy [{url}]" in output
-    assert proxy.asked == [hub.token.hub.web] * 3
+    assert reached == [hub.token.hub.web] * 3
     assert "left: [/opt/hostward /usr/local/bin/hostward]" in output
 
 

@@ -11,13 +11,14 @@ import yaml
 from hostward.api.machines import HostwardCluster
 from hostward.api.meta import Key, Kind
 from hostward.api.names import CLUSTER_AGENT
-from hostward.base.supervise import cancel, until_first
+from hostward.base.supervise import cancel
 from hostward.cluster.agent import main
 from hostward.cluster.capabilities import CAPABILITIES
 from hostward.cluster.topology.reading import SOURCES
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import AlreadyExists
 from hostward.wire.token import parse_token
+from tests.support.cable import Cable
 from tests.support.waiting import eventually
 
 KINDS = {source.kind.name: source.kind for source in SOURCES}
@@ -27,41 +28,6 @@ def kind_of(document):
     group, _, version = document["apiVersion"].rpartition("/")
     name = document["kind"]
     return KINDS.get(name) or Kind(group, version, name, f"{name.lower()}s", "namespace" in document["metadata"])
-
-
-class Cable:
-    """A TCP relay on loopback that can be cut, and that counts what goes towards the hub."""
-
-    def __init__(self, port):
-        self.leads_to, self.plugged, self.carried = port, True, 0
-        self._open = set()
-
-    async def __aenter__(self):
-        self._server = await asyncio.start_server(self._relay, "127.0.0.1", 0)
-        self.port = self._server.sockets[0].getsockname()[1]
-        return self
-
-    async def __aexit__(self, *_):
-        self._server.close()
-        self.cut()
-
-    def cut(self):
-        for writer in list(self._open):
-            writer.transport.abort()
-
-    async def _relay(self, reader, writer):
-        async def pour(source, target, counts):
-            while data := await source.read(1 << 16):
-                self.carried += len(data) * counts
-                target.write(data)
-                await target.drain()
-
-        with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.CancelledError):
-            if self.plugged:
-                far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.leads_to)
-                self._open |= {writer, far_writer}
-                with contextlib.closing(far_writer):
-                    await until_first(pour(reader, far_writer, True), pour(far_reader, writer, False))
 
 
 class Agent:

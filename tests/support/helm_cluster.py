@@ -4,14 +4,13 @@ import asyncio
 import base64
 import json
 import re
-import subprocess
 
 import yaml
 
-from hostward.hub import programs
 from hostward.lab import helm
 from tests.support.authorities import like_cert_managers
-from tests.support.hub import Hub, environment
+from tests.support.hub import Hub
+from tests.support.kubectl import kubectl_for, run_against
 from tests.support.store import CACHE
 
 SYSTEM = ("-n", "hostward-system")
@@ -26,14 +25,11 @@ class Cluster:
     def __init__(self, home, kubeconfig):
         self.home, self.kubeconfig, self.ca = home, kubeconfig, like_cert_managers()
         self._helm = asyncio.run(helm.program(CACHE))
-        client = asyncio.run(programs.fetch(CACHE, f"kubernetes-client=={programs.KUBERNETES_VERSION}"))
-        self._kubectl = client / "bin/kubectl"
+        self.kubectl = kubectl_for(kubeconfig, home)
 
     def helm(self, *words, values=None):
-        return self._run(self._helm, *words, *(["--values=-"] if values else []), given=json.dumps(values))
-
-    def kubectl(self, *words, given=(), check=True):
-        return self._run(self._kubectl, *words, given=yaml.safe_dump_all(given), check=check)
+        command = [self._helm, *words, *(["--values=-"] if values else [])]
+        return run_against(self.kubeconfig, self.home, command, json.dumps(values))
 
     def get(self, *words):
         return json.loads(self.kubectl("get", *words, "-o", "json"))
@@ -54,9 +50,3 @@ class Cluster:
         hub.store_flags += [flag for flag in flags if not re.match("--in-cluster|--bind|.*-port=", flag)]
         hub.kubeconfig = self.kubeconfig  # the test itself is an administrator
         return hub
-
-    def _run(self, program, *words, given, check=True):
-        options = {"text": True, "capture_output": True, "env": environment(self.home), "timeout": 120}
-        done = subprocess.run([program, "--kubeconfig", self.kubeconfig, *words], input=given, **options)
-        assert not (check and done.returncode), done.stderr
-        return done.stdout

@@ -13,7 +13,7 @@ from hostward.api.core import Namespace, Node, NodeSpec, Secret
 from hostward.api.hosts import Host
 from hostward.api.machines import Bootstrap, HostwardCluster, HostwardMachine, HostwardMachineSpec
 from hostward.api.meta import ObjectMeta, find_condition
-from hostward.api.names import PAUSED
+from hostward.api.names import HOST_NAME_LABEL, PAUSED
 from hostward.api.pools import HostGrant, HostGrantSpec, HostPool
 from hostward.api.selectors import parse_selector
 from hostward.api.tokens import JoinToken, JoinTokenSpec
@@ -88,6 +88,12 @@ class Site:
         played.token = None
         return played
 
+    async def go_offline(self, played):
+        """Without waiting for the hub's grace period."""
+        await played.disconnect()
+        host = await self.get(Host, played.name)
+        await self.client.patch(host, {"status": {"link": None}}, status=True, checked=False)
+
     async def hosts(self):
         return await self.client.list(Host, labels=self.selector)
 
@@ -97,10 +103,14 @@ class Site:
         spec = HostGrantSpec(namespace=self.team, selector=parse_selector(selector or self.selector))
         return await self.client.create(HostGrant(metadata=ObjectMeta(name=self.team), spec=spec))
 
-    async def open_for_machines(self, selector=""):
-        """A grant, the pool `default`, and the cluster `edge`, whose API server is the store's."""
+    async def open_pool(self, selector=""):
+        """A grant, and the pool `default`."""
         await self.grant(selector)
         await self.client.create(HostPool(metadata=self.meta("default")))
+
+    async def open_for_machines(self, selector=""):
+        """A grant, the pool `default`, and the cluster `edge`, whose API server is the store's."""
+        await self.open_pool(selector)
         await self.add_cluster()
 
     async def add_cluster(self, kubeconfig=None):
@@ -116,6 +126,11 @@ class Site:
         spec = HostwardMachineSpec(cluster="edge", bootstrap=bootstrap, host_selector=hosts, **spec)
         metadata = self.meta(name, annotations=annotations or {})
         return await self.client.create(HostwardMachine(metadata=metadata, spec=spec))
+
+    async def install_on(self, played, name="m"):
+        """A machine for this very host, once its install has ended."""
+        await self.machine(name, f"{HOST_NAME_LABEL}={played.name}")
+        return await self.reaches(HostwardMachine, name, "WaitingForNode")
 
     async def register_node(self, name="m"):
         """Do what the kubelet does once the machine's install has ended."""

@@ -14,6 +14,7 @@ from hostward.api.machines import (
 )
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import CHOSEN_HOST, CLAIM, ID
+from hostward.api.releases import Artifact, KubernetesRelease, KubernetesReleaseSpec
 from hostward.api.tasks import Action, HostTask, HostTaskSpec, HostTaskStatus
 from hostward.hub.features.machines.decide import Seen
 from hostward.hub.owners import Orders
@@ -60,6 +61,16 @@ def task(phase=None, message="", *, namespace="team", **spec):
         spec=HostTaskSpec(**{"host": "h", "action": Action.INSTALL, "claim_id": "c1", "machine": "m", **spec}),
         status=HostTaskStatus(phase=phase, conditions=ready(phase == "Succeeded", message=message)),
     )
+
+
+def release(version, name=None):
+    """Of kubeadm, for amd64. Nothing listens where its files are said to be."""
+    files = tuple(
+        Artifact(name=program, arch="amd64", url=f"http://127.0.0.1:1/{program}", sha256="0" * 64)
+        for program in ("kubelet", "kubeadm")
+    )
+    spec = KubernetesReleaseSpec(version=version, artifacts=files)
+    return KubernetesRelease(metadata=ObjectMeta(name=name or version), spec=spec)
 
 
 def node(provider_id="hostward://h/c1", is_ready=True):

@@ -2,7 +2,6 @@
 
 from hostward.api import cluster_api as capi
 from hostward.api.machines import HostwardCluster, HostwardMachine
-from hostward.api.pools import HostPool
 from hostward.lab.cluster_api import kinds
 from hostward.lab.cluster_api.objects import CLUSTER, INFRA_CLUSTER, INFRA_MACHINE, MACHINE, Objects
 from tests.support.hub_site import CLOUD_CONFIG
@@ -20,8 +19,7 @@ class PlayedOwners:
     async def open(self):
         if await self.objects.get(kinds.CRD, "clusters.cluster.x-k8s.io") is None:
             await kinds.install(self.site.client, kinds.definitions(REAL_CRDS))
-        await self.site.grant()
-        await self.site.client.create(HostPool(metadata=self.site.meta("default")))
+        await self.site.open_pool()
         await self.site.secret("data", CLOUD_CONFIG)
         return self
 

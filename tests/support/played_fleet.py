@@ -7,8 +7,6 @@ from hostward.api.core import Node, NodeSpec
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
-from hostward.api.names import HOST_NAME_LABEL
-from hostward.api.pools import HostPool
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.hub.features.machines.plan import provider_id_of
 from tests.support.played_host import State
@@ -24,17 +22,14 @@ class PlayedFleet:
 
     async def start(self, count):
         site = self.site
-        await site.grant()
-        await self.client.create(HostPool(metadata=site.meta("default")))
-        await site.add_cluster()
+        await site.open_for_machines()
         await site.secret("patch", "#!/bin/sh\necho patched\n")
         self.hosts = [await site.enrol(hostname=f"{site.team}-{number}") for number in range(count)]
         await asyncio.gather(*map(self._join, self.hosts))
         return self
 
     async def _join(self, played):
-        await self.site.machine(played.name, selector=f"{HOST_NAME_LABEL}={played.name}")
-        machine = await self.site.reaches(HostwardMachine, played.name, "WaitingForNode")
+        machine = await self.site.install_on(played, played.name)
         metadata = ObjectMeta(name=played.name, labels={"site": self.site.team})
         await self.client.create(Node(metadata=metadata, spec=NodeSpec(provider_id=provider_id_of(machine))))
         await self.report_node(played)

@@ -11,7 +11,6 @@ from hostward.api.hub_address import PublishedAddress
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import ADDRESS_CONFIG_MAP, CA_SECRET, SYSTEM_NAMESPACE
-from hostward.api.pools import HostPool
 from hostward.api.selectors import parse_selector
 from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.certs import new_authority
@@ -37,8 +36,7 @@ class World:
         self.clients = contextlib.AsyncExitStack()
 
     async def open(self):
-        await self.site.grant()
-        await self.site.client.create(HostPool(metadata=self.site.meta("default")))
+        await self.site.open_pool()
         await self.site.add_cluster(self.cluster.hub.kubeconfig.read_text())
         return self
 
@@ -46,8 +44,7 @@ class World:
         """A host that runs the machine of this name, and says so as an agent does."""
         site = self.site
         played = played or await site.enrol(labels=labels)
-        await site.machine(name, f"hostward.dev/name={played.name}")
-        machine = await site.reaches(HostwardMachine, name, "WaitingForNode")
+        machine = await site.install_on(played, name)
         spec = NodeSpec(provider_id=provider_id_of(machine))
         node = await self.cluster.client.create(Node(metadata=ObjectMeta(name=played.name), spec=spec))
         ready = {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}

@@ -7,7 +7,6 @@ import yaml
 from hostward.api.core import Namespace
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardClusterSpec, Role
-from hostward.api.pools import HostPool
 from hostward.cli.store import Store
 from hostward.cli.workload import reaching
 from tests.support.hub import free_port
@@ -21,8 +20,7 @@ async def behind_nat(site, port=None):
     place = document["clusters"][0]["cluster"]
     port = port or urlsplit(place["server"]).port
     place |= {"server": f"https://127.0.0.1:{free_port()}", "tls-server-name": "127.0.0.1"}
-    await site.grant()
-    await site.client.create(HostPool(metadata=site.meta("default")))
+    await site.open_pool()
     await site.secret("cloud-config", CLOUD_CONFIG)
     await site.secret("edge-kubeconfig", yaml.safe_dump(document))
     spec = HostwardClusterSpec(access="tunnel", tunnel_port=port)

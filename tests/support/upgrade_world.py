@@ -11,7 +11,6 @@ from hostward.api.machines import HostwardMachine, HostwardMachineSpec
 from hostward.api.maintenances import DRAINED, MaintenancePhase, NodeMaintenanceStatus
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import ATTEMPT, CHOSEN_HOST, ID, attempt_of
-from hostward.api.releases import Artifact, KubernetesRelease, KubernetesReleaseSpec
 from hostward.api.tasks import Action, HostTaskStatus, StepStatus, TaskPhase
 from hostward.api.upgrade_marks import OUT_OF_SERVICE, PROGRESS, Lock
 from hostward.api.upgrades import RETRY_NODES, ClusterUpgrade, ClusterUpgradeSpec, UpgradePhase
@@ -24,21 +23,11 @@ from hostward.hub.features.upgrades.plan import make_plan
 from hostward.hub.features.upgrades.turns import Work
 from hostward.hub.workloads.pods import Container, Pod, PodSpec, PodStatus
 from tests.support import objects
-from tests.support.objects import NOW
+from tests.support.objects import NOW, release
 
 OLD, NEW = "v1.33.4", "v1.34.3"
 SCRIPT = {"type": "script", "script": {"secretName": "s"}, "targetVersion": None}
 replace = msgspec.structs.replace
-
-
-def release(version):
-    files = tuple(
-        Artifact(name=name, arch="amd64", url=f"http://127.0.0.1/{name}", sha256="0" * 64)
-        for name in ("kubeadm", "kubelet")
-    )
-    return KubernetesRelease(
-        metadata=ObjectMeta(name=version), spec=KubernetesReleaseSpec(version=version, artifacts=files)
-    )
 
 
 @dataclass

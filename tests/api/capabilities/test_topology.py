@@ -18,7 +18,8 @@ from hostward.hub.features.capabilities.checkpoints import Checkpoints, packed
 from hostward.hub.features.topology.graph import graph_of
 from hostward.hub.features.topology.inventory import Inventory
 from hostward.kube.codec import decode, to_json
-from tests.support.cluster_agent import Cable, agent_for, pod_status, shop
+from tests.support.cable import Cable
+from tests.support.cluster_agent import agent_for, pod_status, shop
 from tests.support.hub_site import message_of
 from tests.support.waiting import eventually
 

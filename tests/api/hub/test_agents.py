@@ -22,7 +22,8 @@ from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import Forbidden
 from hostward.wire import hub_move
 from tests.support import lending
-from tests.support.cluster_agent import Cable, agent_for
+from tests.support.cable import Cable
+from tests.support.cluster_agent import agent_for
 from tests.support.hub import free_port
 from tests.support.hub_site import message_of, reason_of
 from tests.support.played_host import State

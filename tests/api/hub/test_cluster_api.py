@@ -17,11 +17,6 @@ from tests.support.owners import ENDPOINT, PlayedOwners
 ZONE = "topology.kubernetes.io/zone"
 
 
-@pytest.fixture
-async def owners(site):
-    return await PlayedOwners(site).open()
-
-
 def domains(cluster):
     return [domain.name for domain in cluster.status.failure_domains]
 

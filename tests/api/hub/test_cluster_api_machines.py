@@ -7,20 +7,15 @@ from hostward.api.core import Node, NodeSpec, Secret
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardCluster, HostwardMachine
 from hostward.api.meta import ObjectMeta
-from hostward.api.releases import Artifact, KubernetesRelease, KubernetesReleaseSpec
 from hostward.api.tasks import HostTask
 from hostward.wire import link_pb2 as pb
 from tests.support.hub_site import CLOUD_CONFIG, message_of, reason_of
-from tests.support.owners import ENDPOINT, PlayedOwners
+from tests.support.objects import release
+from tests.support.owners import ENDPOINT
 from tests.support.played_host import State
 from tests.support.waiting import eventually
 
 ZONE = "topology.kubernetes.io/zone"
-
-
-@pytest.fixture
-async def owners(site):
-    return await PlayedOwners(site).open()
 
 
 @pytest.fixture
@@ -146,15 +141,13 @@ async def test_a_version_brings_its_release_even_if_newer_than_the_cluster_and_a
     await owners.machine(version="v1.77.1")
     assert "hostward release add 1.77.1" in message_of(await site.reaches(HostwardMachine, "m", "InstallFailed"))
 
-    names = ("kubeadm", "kubelet")
-    files = tuple(Artifact(name=n, arch="amd64", url=f"https://mirror.example/{n}", sha256="0" * 64) for n in names)
-    spec = KubernetesReleaseSpec(version="v1.77.1", artifacts=files)
-    release = await site.client.create(KubernetesRelease(metadata=ObjectMeta(name=site.team), spec=spec))
+    stored = await site.client.create(release("v1.77.1", site.team))
     await eventually(lambda: _no_hint(site))
     assert (await site.cli("machine", "retry", "m", "--no-wait")).code == 0
     (again,) = await eventually(lambda: played.got("task")[1:])
-    assert [step.download.url for step in again.steps if step.HasField("download")] == [each.url for each in files]
-    await site.client.delete(release)
+    wanted = [stored.artifact(name, "amd64").url for name in ("kubeadm", "kubelet")]
+    assert [step.download.url for step in again.steps if step.HasField("download")] == wanted
+    await site.client.delete(stored)
 
 
 async def _no_hint(site):

@@ -2,9 +2,7 @@
 
 import asyncio
 import signal
-import socket
 import time
-from pathlib import Path
 
 import pytest
 
@@ -19,6 +17,7 @@ from hostward.kube.events import Event
 from hostward.wire.token import parse_token
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import reason_of, site_on
+from tests.support.processes import is_running, listening_addresses
 from tests.support.waiting import eventually
 
 
@@ -26,24 +25,6 @@ from tests.support.waiting import eventually
 def own_hub(tmp_path):
     with Hub(tmp_path) as hub:
         yield hub
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
-
-
-def listening_addresses(pid):
-    own = {path.readlink().name for path in Path(f"/proc/{pid}/fd").iterdir() if path.exists()}
-    for table, family in ("tcp", socket.AF_INET), ("tcp6", socket.AF_INET6):
-        path = Path("/proc/net", table)
-        for row in map(str.split, path.read_text().splitlines()[1:] if path.exists() else ()):
-            if row[3] == "0A" and f"socket:[{row[9]}]" in own:
-                address, port = row[1].split(":")
-                packed = b"".join(bytes.fromhex(address[n : n + 8])[::-1] for n in range(0, len(address), 8))
-                yield socket.inet_ntop(family, packed).removeprefix("::ffff:"), int(port, 16)
 
 
 async def versions(site):

@@ -140,8 +140,7 @@ async def test_on_unbinding_an_address_rests_or_is_kept_for_as_long_as_its_host_
     await offers(server, ["10.20.0.1", "10.20.0.3", "10.20.0.4"])  # the second is the server's own
     idle, running, dead = fleet
     for name, played in (("running", running), ("dead", dead)):
-        await site.machine(name, f"hostward.dev/name={played.name}")
-        await site.reaches(HostwardMachine, name, "WaitingForNode")
+        await site.install_on(played, name)
     await dead.disconnect()
     assert (await site.cli("machine", "delete", "dead", "--force")).code == 0
     assert dead.name not in await held(site)

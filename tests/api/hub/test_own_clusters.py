@@ -11,15 +11,13 @@ from hostward.api.core import Secret
 from hostward.api.founding import founding_of
 from hostward.api.hosts import Host
 from hostward.api.machines import ENDPOINT_AT_RISK, PROVISIONED, HostwardCluster, HostwardMachine
-from hostward.api.meta import ObjectMeta
-from hostward.api.pools import HostPool
-from hostward.api.releases import Artifact, KubernetesRelease, KubernetesReleaseSpec
 from hostward.base.clock import now
 from hostward.hub.workloads import authority
 from hostward.kube.errors import Invalid
 from hostward.wire import link_pb2 as pb
 from tests.support.hub import free_port
 from tests.support.hub_site import message_of
+from tests.support.objects import release
 from tests.support.played_host import State
 from tests.support.waiting import eventually
 
@@ -30,13 +28,8 @@ _NUMBERS = itertools.count(10)
 @pytest.fixture
 async def boxes(site):
     """Their addresses are on loopback, where no API server answers."""
-    await site.grant()
-    await site.client.create(HostPool(metadata=site.meta("default")))
-    files = [
-        Artifact(name=n, arch="amd64", url=f"http://127.0.0.1/{n}", sha256="0" * 64) for n in ("kubeadm", "kubelet")
-    ]
-    spec = KubernetesReleaseSpec(version=f"v{VERSION}", artifacts=tuple(files))
-    release = await site.client.create(KubernetesRelease(metadata=ObjectMeta(name=site.team), spec=spec))
+    await site.open_pool()
+    stored = await site.client.create(release(f"v{VERSION}", site.team))
     found = []
     for address in (f"127.0.9.{next(_NUMBERS)}" for _ in range(3)):
         found.append(
@@ -44,7 +37,7 @@ async def boxes(site):
         )
         found[-1].address, found[-1].install_ends = address, State.RUNNING
     yield found
-    await site.client.delete(release)
+    await site.client.delete(stored)
 
 
 def create(site, boxes, *flags):

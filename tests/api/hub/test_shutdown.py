@@ -5,11 +5,11 @@ from hostward.api.core import ConfigMap
 from hostward.api.hosts import SHUTDOWN_LIMITED, Host
 from hostward.api.machines import SHUTDOWN_SECONDS, HostwardCluster, HostwardMachine, HostwardMachineSpec
 from hostward.api.meta import ObjectMeta
-from hostward.api.releases import Artifact, KubernetesRelease, KubernetesReleaseSpec
 from hostward.kube.errors import KubeError
 from hostward.kube.events import Event
 from hostward.wire import link_pb2 as pb
 from tests.support.hub_site import message_of, reason_of
+from tests.support.objects import release
 from tests.support.waiting import eventually
 
 CAP = "/usr/lib/systemd/logind.conf.d/unattended.conf"
@@ -25,16 +25,13 @@ async def kubeadm_cluster(site):
     await site.open_for_machines()
     version = (await site.until(HostwardCluster, "edge", lambda cluster: cluster.status.version)).status.version
     info = yaml.safe_dump({"clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:1"}}]})
-    files = [Artifact(name=n, arch="amd64", url="http://127.0.0.1:1/", sha256="0" * 64) for n in ("kubeadm", "kubelet")]
     wanted = [
         ConfigMap(metadata=ObjectMeta(name="cluster-info", namespace="kube-public"), data={"kubeconfig": info}),
         ConfigMap(
             metadata=ObjectMeta(name="kubelet-config", namespace="kube-system"),
             data={"kubelet": "shutdownGracePeriod: 45s"},
         ),
-        KubernetesRelease(
-            metadata=ObjectMeta(name=site.team), spec=KubernetesReleaseSpec(version=version, artifacts=tuple(files))
-        ),
+        release(version, site.team),
     ]
     made = [await site.client.create(each) for each in wanted]
     yield

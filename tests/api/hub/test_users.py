@@ -26,8 +26,7 @@ from tests.support.waiting import eventually
 
 async def team_host(site, name="m", **labels):
     played = await site.enrol(labels=labels)
-    await site.machine(name, f"hostward.dev/name={played.name}")
-    await site.reaches(HostwardMachine, name, "WaitingForNode")
+    await site.install_on(played, name)
     return played
 
 
@@ -36,12 +35,6 @@ async def declare(site, name, *keys, namespace=None, selector="", **spec):
     return await site.client.create(
         HostUser(metadata=ObjectMeta(name=name, namespace=namespace or site.team), spec=spec)
     )
-
-
-async def go_offline(site, played):
-    """Without waiting for the hub's grace period."""
-    await played.disconnect()
-    await site.client.patch(await site.get(Host, played.name), {"status": {"link": None}}, status=True, checked=False)
 
 
 async def audit(site, *words):
@@ -91,7 +84,7 @@ async def test_revoking_lists_the_hosts_that_still_accept_the_key_also_once_the_
     key = Key()
     await site.cli("user", "add", "dana", "--key", key.line)
     first_uid = (await site.get(HostUser, "dana")).status.uid
-    await go_offline(site, offline)
+    await site.go_offline(offline)
 
     revoked = await site.cli("user", "revoke", "dana")
     assert "on 1 host" in revoked.error(3)
@@ -122,7 +115,7 @@ async def test_a_host_that_was_sent_a_key_and_never_answered_is_not_taken_for_on
     played.confirms = False
     await declare(site, "dana")
     await eventually(lambda: played.logins)
-    await go_offline(site, played)
+    await site.go_offline(played)
     assert [row["state"] for row in await audit(site)] == ["unconfirmed"]
     revoked = await site.cli("user", "revoke", "dana")
     assert (revoked.code, played.name in revoked.out) == (3, True)
@@ -132,7 +125,7 @@ async def test_a_rotated_key_is_pending_on_an_offline_host_and_found_under_anoth
     online, offline = await team_host(site, "a"), await team_host(site, "b")
     old, new = Key(), Key()
     await site.cli("user", "add", "dana", "--key", old.line)
-    await go_offline(site, offline)
+    await site.go_offline(offline)
     rotated = await site.cli("user", "add", "dana", "--replace", "--key", new.line)
     assert (rotated.code, f"{offline.name}: STILL GIVES" in rotated.err) == (3, True)
     assert [row["host"] for row in await audit(site, "--key", old.fingerprint)] == [offline.name]
@@ -233,7 +226,7 @@ async def test_a_team_that_may_not_list_hosts_gets_the_same_truth_from_the_hub(s
         return await hostward(tmp_path, "--kubeconfig", tmp_path / "config", "-n", team, "user", *words)
 
     assert "In effect on 2 of 2 hosts" in (await as_team("add", "dana", "--key", Key().line)).out
-    await go_offline(site, lost)
+    await site.go_offline(lost)
     await site.cli("machine", "delete", "b", "--force")
     await site.until(Host, lost.name, lambda host: host.spec.pool is None)
     rows = {(row["host"], row["login"]) for row in (await as_team("audit", "-o", "json")).json()}
@@ -315,6 +308,6 @@ async def test_a_paused_user_keeps_its_login_and_a_revoked_one_is_no_other_way_i
     assert (other.code, f"also that of {site.team}/dana" in other.err) == (1, True)
     assert {held.user for held in played.accounts.values()} == {f"{site.team}/dana", f"{site.team}/erin"}
 
-    await go_offline(site, played)
+    await site.go_offline(played)
     assert (await site.cli("user", "revoke", "erin")).code == 3
     assert "last user with sudo" in (await site.cli("user", "revoke", "dana")).error(2)

@@ -7,7 +7,8 @@ from hostward.api.meta import ObjectMeta
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import NotFound
-from tests.api.kube.parts import CRD, WIDGETS, Relay, Widget
+from tests.api.kube.parts import CRD, WIDGETS, Widget
+from tests.support.cable import Relay
 from tests.support.store import start_store
 from tests.support.waiting import eventually
 

@@ -1,16 +1,12 @@
-import asyncio
-import subprocess
-
 import pytest
 import yaml
 
-from hostward.hub import programs
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.lab.node_state import EXAMPLE, SERVER
-from tests.support.hub import environment
+from tests.support.kubectl import kubectl_for
 from tests.support.node_state import Nodes, Replica
-from tests.support.store import CACHE, start_store
+from tests.support.store import start_store
 
 
 @pytest.fixture(scope="package")
@@ -26,15 +22,7 @@ def store(home):
 
 @pytest.fixture(scope="package")
 def kubectl(store, home):
-    folder = asyncio.run(programs.fetch(CACHE, f"kubernetes-client=={programs.KUBERNETES_VERSION}"))
-
-    def run(*words):
-        command = [folder / "bin/kubectl", "--kubeconfig", store.kubeconfig, *words]
-        done = subprocess.run(command, text=True, capture_output=True, env=environment(home), timeout=60)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    return run
+    return kubectl_for(store.kubeconfig, home)
 
 
 @pytest.fixture(scope="package")

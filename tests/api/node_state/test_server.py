@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import os
-import resource
 import signal
 import socket
 import subprocess
@@ -21,8 +20,9 @@ from hostward.cluster.node_state.watcher import NodeWatcher, load_kubeconfig
 from hostward.kube.client import Client
 from hostward.kube.errors import Forbidden
 from hostward.kube.events import Event
-from tests.api.kube.parts import Relay
+from tests.support.cable import Relay
 from tests.support.hub import free_port
+from tests.support.memory import allow_many_files
 from tests.support.node_state import NOON, READY, SHUTDOWN, Nodes, Replica, condition, launch, notices, taint
 from tests.support.waiting import eventually
 
@@ -167,7 +167,7 @@ async def test_a_malformed_notice_is_counted_and_hides_no_other(server, nodes):
 
 
 async def test_a_thousand_waiting_clients_are_answered_and_those_that_hang_up_are_forgotten(server, nodes):
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    allow_many_files()
     name, other = await nodes.add(), await nodes.add()
     waiting = [asyncio.create_task(server.state(name, "?wait=5m")) for _ in range(1000)]
     leaving = [asyncio.create_task(server.state(other, "?wait=5m")) for _ in range(200)]

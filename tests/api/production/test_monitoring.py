@@ -153,8 +153,7 @@ async def test_a_revoked_key_is_counted_while_an_offline_host_has_it(site):
     assert (await site.cli("user", "add", "dana", "--key", Key().line)).code == 0
     await site.until(HostUser, "dana", lambda user: user.status.confirmed)
     assert (read(), site.hub.metric("hostward_hosts_offline", phase="Installing")) == ([0, 0], 0)
-    await played.disconnect()
-    await site.client.patch(await site.get(Host, played.name), {"status": {"link": None}}, status=True, checked=False)
+    await site.go_offline(played)
     await site.client.delete(await site.get(HostUser, "dana"))
     await eventually(lambda: read() == [1, 1] and site.hub.metric("hostward_hosts_offline", phase="Installing") == 1)
     await played.connect()

@@ -1,7 +1,6 @@
 import asyncio
 import errno
 import os
-from pathlib import Path
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,16 +11,10 @@ from hostward.agent.output import Output
 from hostward.base.supervise import running
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import OUTPUT_LIMIT
+from tests.support.processes import is_running
 from tests.support.waiting import eventually
 
 Report = pb.TaskReport
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
 
 
 async def pid_in(path):
@@ -39,7 +32,7 @@ async def test_a_step_that_hangs_times_out_and_its_children_end(bench):
     report = await bench.run(bench.script("echo began; sleep 600 & echo $! >pid; wait", timeout_seconds=1))
     assert report.state == Report.TIMED_OUT
     assert report.steps[0].output == "began\nStopped after 1s.\n"
-    assert not is_alive(int((bench.root / "pid").read_text()))
+    assert not is_running(int((bench.root / "pid").read_text()))
 
 
 async def test_the_time_in_which_a_script_says_that_it_waits_is_not_counted(bench):
@@ -65,7 +58,7 @@ async def test_a_daemon_that_a_step_leaves_neither_holds_it_up_nor_is_ended(benc
     report = await bench.run(bench.script("sleep 600 & echo $! >pid; echo done"))
     pid = int((bench.root / "pid").read_text())
     try:
-        assert (report.state, report.steps[0].output, is_alive(pid)) == (Report.SUCCEEDED, "done\n", True)
+        assert (report.state, report.steps[0].output, is_running(pid)) == (Report.SUCCEEDED, "done\n", True)
     finally:
         os.kill(pid, 9)
 
@@ -107,7 +100,7 @@ async def test_a_preempting_task_stops_the_one_that_runs_and_skips_those_that_wa
         await eventually(lambda: runner.report("clean").state == Report.SUCCEEDED)
     later = bench.runner()
     assert [later.report(name).state for name in ("hangs", "waits")] == [Report.CANCELLED] * 2
-    assert not is_alive(pid)
+    assert not is_running(pid)
     assert not (bench.root / "never").exists()
 
 

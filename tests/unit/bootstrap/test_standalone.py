@@ -10,7 +10,6 @@ import stat
 import subprocess
 import threading
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -19,6 +18,7 @@ from hostward.bootstrap import standalone, steps
 from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config
 from hostward.wire import link_pb2 as pb
 from tests.support.flaky_mirror import flaky_mirror
+from tests.support.processes import is_running
 from tests.support.waiting import eventually
 
 SHELLS = [shell for shell in (["dash"], ["bash", "--posix"], ["busybox", "sh"]) if shutil.which(shell[0])]
@@ -186,11 +186,6 @@ def test_a_step_that_outlives_a_killed_script_is_waited_for_and_then_undone(box)
     (box.root / "open").touch()
     assert second.wait(30) == 0
     assert box.marked() == ["began", "ended", "undone", "began", "ended"]
-
-
-def is_running(pid):
-    status = Path(f"/proc/{pid}/stat")
-    return status.exists() and " Z " not in status.read_text()
 
 
 STUBBORN = "(trap '' TERM; exec sleep 300) &\necho $! >pid.new; mv pid.new pid; wait\n"

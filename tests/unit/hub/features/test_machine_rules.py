@@ -6,14 +6,12 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from hostward.api.hosts import Facts, Nic
-from hostward.api.meta import ObjectMeta
 from hostward.api.names import FORCE_DELETE, PAUSED
-from hostward.api.releases import Artifact, KubernetesRelease, KubernetesReleaseSpec
 from hostward.api.tasks import StepStatus, TaskPhase
 from hostward.hub.features.machines.decide import Act, next_step, next_step_in_deletion
 from hostward.hub.features.machines.plan import Blocked, binaries_for
 from hostward.hub.host_addresses import node_address
-from tests.support.objects import HELD, NOW, cluster, host, machine, node, task, world
+from tests.support.objects import HELD, NOW, cluster, host, machine, node, release, task, world
 
 BOX, DONE = host(**HELD), task(TaskPhase.SUCCEEDED)
 CLEANED = host(**HELD | {"dirty": False})
@@ -110,15 +108,6 @@ def test_whatever_is_seen_nothing_installs_twice_and_no_dirty_host_is_let_go_unf
     assert not (forced and going.act is Act.WAIT)
     assert live.message
     assert going.message
-
-
-def release(version):
-    files = tuple(
-        Artifact(name=name, arch="amd64", url="https://m/x", sha256="0" * 64) for name in ("kubelet", "kubeadm")
-    )
-    return KubernetesRelease(
-        metadata=ObjectMeta(name="r"), spec=KubernetesReleaseSpec(version=version, artifacts=files)
-    )
 
 
 def test_a_release_is_found_with_or_without_its_v():

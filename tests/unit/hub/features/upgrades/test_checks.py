@@ -5,8 +5,8 @@ import pytest
 from hostward.api.meta import ObjectMeta, OwnerReference
 from hostward.api.selectors import parse_selector
 from hostward.hub.workloads.pods import Budget, BudgetSpec, BudgetStatus, EmptyDir, Pod, PodSpec, Volume
-from tests.support.objects import NOW
-from tests.support.upgrade_world import NEW, OLD, SCRIPT, World, release
+from tests.support.objects import NOW, release
+from tests.support.upgrade_world import NEW, OLD, SCRIPT, World
 
 
 def stops(world, **survey):

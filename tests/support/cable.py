@@ -1,0 +1,69 @@
+"""Connections that a test can cut."""
+
+import asyncio
+import contextlib
+import dataclasses
+from urllib.parse import urlsplit
+
+from hostward.base.supervise import until_first
+from hostward.kube.client import Client
+
+
+class Cable:
+    """A TCP relay on loopback that can be cut, and that counts what goes towards the hub."""
+
+    def __init__(self, port):
+        self.leads_to, self.plugged, self.carried = port, True, 0
+        self._open = set()
+
+    async def __aenter__(self):
+        self._server = await asyncio.start_server(self._relay, "127.0.0.1", 0)
+        self.port = self._server.sockets[0].getsockname()[1]
+        return self
+
+    async def __aexit__(self, *_):
+        self._server.close()
+        self.cut()
+
+    def cut(self):
+        for writer in list(self._open):
+            writer.transport.abort()
+
+    async def _relay(self, reader, writer):
+        async def pour(source, target, counts):
+            while data := await source.read(1 << 16):
+                self.carried += len(data) * counts
+                target.write(data)
+                await target.drain()
+
+        with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.CancelledError):
+            if self.plugged:
+                self._open.add(writer)  # so that a cut while the far end is dialled takes this one too
+                far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.leads_to)
+                self._open.add(far_writer)
+                with contextlib.closing(far_writer):
+                    await until_first(pour(reader, far_writer, True), pour(far_reader, writer, False))
+
+
+class Relay(Cable):
+    """`client` reaches an API server through a cable that stays cut until `mend`."""
+
+    def __init__(self, access):
+        super().__init__(urlsplit(access.server).port)
+        self._access = access
+
+    async def __aenter__(self):
+        await super().__aenter__()
+        self.client = Client(dataclasses.replace(self._access, server=f"https://127.0.0.1:{self.port}"))
+        return self
+
+    async def __aexit__(self, *_):
+        await self.client.close()
+        await super().__aexit__()
+
+    def cut(self):
+        self.plugged = False
+        super().cut()
+
+    def mend(self):
+        self.plugged = True
