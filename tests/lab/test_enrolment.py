@@ -16,7 +16,6 @@ from tests.support.proxy import connect_proxy
 from tests.support.site import AGENT, SCRATCH, condition, disk, is_connected, link_of, main_pid, said, until
 
 pytest_plugins = ["tests.support.site"]
-extended = pytest.mark.extended
 KEY = "/var/lib/hostward/key"
 
 
@@ -46,7 +45,7 @@ def test_a_host_enrols_by_the_pasted_line_and_gets_nothing_until_it_is_approved(
     assert site.host(host.name)["metadata"]["labels"]["rack"] == "4"
 
 
-@extended
+@pytest.mark.extended
 def test_the_hub_shows_the_hosts_own_facts(lab, host):
     status = lab.hostward_json("host", "show", host.name)["status"]
     facts = status["facts"]
@@ -69,7 +68,7 @@ def test_the_hub_shows_the_hosts_own_facts(lab, host):
     assert host.address in lab.hostward("host", "show", host.name).stdout
 
 
-@extended
+@pytest.mark.extended
 def test_a_bad_token_or_hub_fails_loudly_and_a_good_line_works_afterwards(lab, site):
     host = lab.add_host()
     expired, good = lab.token("--ttl", "1s"), lab.token("--auto-approve")
@@ -100,7 +99,7 @@ def test_a_bad_token_or_hub_fails_loudly_and_a_good_line_works_afterwards(lab, s
     assert "is spent" in refusal(good["command"])
 
 
-@extended
+@pytest.mark.extended
 def test_revoking_a_host_cuts_its_live_link(lab, site):
     host = site.new_host()
     sockets = f"ss -Htn state established dport = {lab.hub.ports.link}"
@@ -115,7 +114,7 @@ def test_revoking_a_host_cuts_its_live_link(lab, site):
     assert "revoked" in again.stderr
 
 
-@extended
+@pytest.mark.extended
 def test_uninstall_removes_all_of_the_agent_and_can_be_run_twice(lab, site):
     host = lab.add_host()
     before = disk(host)
@@ -130,7 +129,7 @@ def test_uninstall_removes_all_of_the_agent_and_can_be_run_twice(lab, site):
         assert not host.exists(f"/proc/{pid}")
 
 
-@extended
+@pytest.mark.extended
 def test_uninstall_is_refused_on_a_node_and_when_forced_leaves_the_node_running(site):
     host = site.new_host()
     site.create(host)
@@ -147,7 +146,7 @@ def test_uninstall_is_refused_on_a_node_and_when_forced_leaves_the_node_running(
     site.run_pod(host.name)
 
 
-@extended
+@pytest.mark.extended
 def test_a_host_that_reaches_the_hub_only_through_a_proxy_enrols_and_gets_work(lab, site):
     host, hub = lab.add_host(), lab.hub
     ports = hub.ports.web, hub.ports.link

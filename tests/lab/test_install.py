@@ -23,7 +23,6 @@ from tests.support.site import (
 )
 
 pytest_plugins = ["tests.support.site"]
-extended = pytest.mark.extended
 
 
 def provider_id(site, host):
@@ -75,7 +74,7 @@ def test_a_host_joins_runs_a_pod_comes_back_clean_and_is_used_again(lab, site, h
     "kubelet_flags",
     [
         pytest.param([], id="with our provider id"),
-        pytest.param([{"name": "provider-id", "value": ""}], id="with none", marks=extended),
+        pytest.param([{"name": "provider-id", "value": ""}], id="with none", marks=pytest.mark.extended),
     ],
 )
 def test_a_cloud_config_joins_under_its_own_name_and_its_files_are_put_back(lab, site, host, kubelet_flags):
@@ -134,7 +133,7 @@ def test_a_failed_step_is_shown_without_its_secrets_and_runs_again_only_when_ask
     assert host.read("/etc/hosts").count("appended") == 1
 
 
-@extended
+@pytest.mark.extended
 def test_a_step_that_hangs_is_ended_and_shown_as_timed_out(site, host):
     config = site.cloud_config("echo about to hang", *gate(), files=[site.join_file(host.name)])
     failed = site.create(host, "--step-timeout", "5s", *config, check=False)
@@ -149,7 +148,7 @@ def test_a_step_that_hangs_is_ended_and_shown_as_timed_out(site, host):
     assert runs(host) == 2
 
 
-@extended
+@pytest.mark.extended
 @pytest.mark.parametrize("node_name", ["host-1", "own-name"])
 def test_an_install_that_failed_after_its_node_had_joined_can_be_retried(lab, site, host, node_name):
     config = site.cloud_config("set -e", JOIN, *gate(), f"test -e {SCRATCH}/mended", files=[site.join_file(node_name)])
@@ -165,7 +164,7 @@ def test_an_install_that_failed_after_its_node_had_joined_can_be_retried(lab, si
     site.run_pod(node_name)
 
 
-@extended
+@pytest.mark.extended
 def test_the_preflight_names_all_that_the_host_lacks_and_changes_nothing(site, host):
     mend = "echo 1 > /proc/sys/net/ipv4/ip_forward; systemctl start containerd"
     site.afterwards.callback(host.sh, mend)
@@ -182,7 +181,7 @@ def test_the_preflight_names_all_that_the_host_lacks_and_changes_nothing(site, h
     assert f"node {host.name} is Ready" in site.hostward("machine", "retry", "m").stdout
 
 
-@extended
+@pytest.mark.extended
 @pytest.mark.parametrize("own_name", [False, True], ids=["under the host's name", "under another"])
 def test_a_node_that_was_joined_by_hand_is_refused_and_not_harmed(lab, site, own_name):
     host = site.new_host()
@@ -208,7 +207,7 @@ def test_a_node_that_was_joined_by_hand_is_refused_and_not_harmed(lab, site, own
     assert not host.exists("/etc/reached")
 
 
-@extended
+@pytest.mark.extended
 def test_a_download_with_a_wrong_checksum_leaves_no_program(lab, site, host):
     folder = lab.mirror_dir / f"v1.34.0/bin/linux/{images.architecture()}"
     folder.mkdir(parents=True, exist_ok=True)

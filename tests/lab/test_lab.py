@@ -15,7 +15,6 @@ from hostward.lab.service import lab_cgroup
 from tests.support.lab import HOSTWARD, Lab, leftovers, new_lab_dir, run
 from tests.support.waiting import eventually
 
-extended = pytest.mark.extended
 CAP_SYS_MODULE, CAP_SYS_RAWIO, CAP_SYS_TIME = 16, 17, 25
 TIMED_OUT = 28  # curl's exit code
 
@@ -63,7 +62,7 @@ def test_hosts_are_enrolled_and_reach_the_lab_and_nothing_else(lab):
     assert Path(f"/proc/sys/net/ipv4/conf/{record.bridge}/forwarding").read_text() == "0\n"
 
 
-@extended
+@pytest.mark.extended
 def test_exec_passes_input_output_exit_code_and_words_unchanged(lab):
     words = ["$HOME", "${PATH}", "$$", "%n", "a b", "", ";", "--dir", "é\\n"]
     script = 'cat; printf "<%s>" "$@"; echo oops >&2; exit 7'
@@ -71,7 +70,7 @@ def test_exec_passes_input_output_exit_code_and_words_unchanged(lab):
     assert (done.returncode, done.stdout, done.stderr) == (7, "in\n" + "".join(f"<{w}>" for w in words), "oops\n")
 
 
-@extended
+@pytest.mark.extended
 def test_a_host_has_no_right_to_the_machines_clock_modules_or_sysctls(lab):
     host = lab.host("host-1")
     allowed = int(host.sh("awk '/^CapBnd/ { print $2 }' /proc/self/status"), 16)
@@ -81,14 +80,14 @@ def test_a_host_has_no_right_to_the_machines_clock_modules_or_sysctls(lab):
     assert host.sh("faketime 2001-02-03 date +%F") == "2001-02-03"
 
 
-@extended
+@pytest.mark.extended
 def test_a_host_cannot_open_a_block_device(lab, read_block_device):
     done = lab.add_host().run("sh", "-c", read_block_device, check=False)
     assert done.stdout == "made\n"
     assert "Operation not permitted" in done.stderr
 
 
-@extended
+@pytest.mark.extended
 def test_a_reboot_keeps_the_disk_and_loses_the_rest(lab):
     host = lab.add_host()
     host.write("/etc/kept", "yes")
@@ -109,7 +108,7 @@ def test_a_reboot_keeps_the_disk_and_loses_the_rest(lab):
     assert fetch_from_mirror(lab, host) == 0
 
 
-@extended
+@pytest.mark.extended
 def test_a_power_cut_runs_no_shutdown_and_tells_no_peer(lab):
     host = lab.add_host()
     host.sh("systemd-run --remain-after-exit --property='ExecStop=/bin/touch /etc/stopped' true")
@@ -127,7 +126,7 @@ def test_a_power_cut_runs_no_shutdown_and_tells_no_peer(lab):
     assert not host.exists("/etc/stopped")
 
 
-@extended
+@pytest.mark.extended
 async def test_a_host_that_powers_itself_off_stays_off_until_powered_on(lab):
     host = lab.add_host()
     host.run("poweroff", check=False)
@@ -136,7 +135,7 @@ async def test_a_host_that_powers_itself_off_stays_off_until_powered_on(lab):
     assert fetch_from_mirror(lab, host) == 0
 
 
-@extended
+@pytest.mark.extended
 async def test_unplugging_drops_packets_silently_and_outlasts_a_reboot(lab):
     host = lab.add_host()
     lab_command(lab.path, "unplug", host.name)
@@ -151,7 +150,7 @@ async def test_unplugging_drops_packets_silently_and_outlasts_a_reboot(lab):
     await eventually(lambda: fetch_from_mirror(lab, host) == 0)
 
 
-@extended
+@pytest.mark.extended
 def test_new_hosts_differ_and_a_clone_does_not(lab):
     identity = "cat /etc/machine-id /etc/hostname /etc/ssh/ssh_host_ed25519_key.pub"
     original = lab.add_host("Rack4-N11.example")
@@ -165,7 +164,7 @@ def test_new_hosts_differ_and_a_clone_does_not(lab):
     assert clone.address != original.address
 
 
-@extended
+@pytest.mark.extended
 async def test_a_further_host_is_unknown_to_the_hub_until_it_enrols(lab):
     host = lab.add_host(unpacked=True)
     assert lab.hub_get("hosts", host.name) is None
@@ -176,7 +175,7 @@ async def test_a_further_host_is_unknown_to_the_hub_until_it_enrols(lab):
     await eventually(lambda: lab.hub_get("hosts", host.name)["status"]["link"]["bootID"] == boot, timeout=90)
 
 
-@extended
+@pytest.mark.extended
 def test_the_hub_comes_back_with_its_data_after_a_stop_and_after_a_kill(lab):
     for end in (lab.hub.stop, lab.hub.kill):
         end()
@@ -185,7 +184,7 @@ def test_the_hub_comes_back_with_its_data_after_a_stop_and_after_a_kill(lab):
         assert lab.hub_get("hosts", "host-1")
 
 
-@extended
+@pytest.mark.extended
 async def test_up_and_down_can_be_run_twice_and_down_leaves_nothing(lab, lab_dir):
     lab_command(lab_dir, "up", "--hosts", "1")
     second = Lab(lab_dir)
@@ -234,7 +233,7 @@ async def crash_during_up(path, reached):
     return folder.load()
 
 
-@extended
+@pytest.mark.extended
 @pytest.mark.parametrize("point", CRASH_POINTS)
 async def test_down_leaves_nothing_after_up_was_killed(lab_dir, point):
     record = await crash_during_up(lab_dir, CRASH_POINTS[point])
@@ -243,7 +242,7 @@ async def test_down_leaves_nothing_after_up_was_killed(lab_dir, point):
     assert not lab_dir.exists()
 
 
-@extended
+@pytest.mark.extended
 async def test_in_an_oddly_named_folder_up_carries_on_after_a_kill_and_down_spares_what_is_the_users(lab_dir):
     path = lab_dir / "a, b:c $d 'é'"
     try:

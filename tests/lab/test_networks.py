@@ -8,7 +8,6 @@ from tests.support.site import AGENT, condition, until
 from tests.support.ssh import Door
 
 pytest_plugins = ["tests.support.site"]
-extended = pytest.mark.extended
 UNIT = "hostward-dhcp.service"
 FILES = "ls /etc/hostward-dhcp* /etc/systemd/system/*dhcp* /etc/systemd/system/*/*dhcp* 2>/dev/null; pgrep dnsmasq || :"
 SCRIPT = '#!/bin/sh\n[ "$1" = deconfig ] || echo "$1 $ip/$mask via $router dns $dns"\n'
@@ -52,7 +51,7 @@ def test_a_host_gets_its_address_from_dnsmasq_and_loses_it_on_unbind(lab, site, 
     until(lambda: server.sh(f"set +e; {FILES}") == "", 20)
 
 
-@extended
+@pytest.mark.extended
 def test_dhcp_answers_on_one_interface_only_and_goes_on_without_hub_and_agent(lab, site, host):
     team, server = team_with(site, host), site.new_host()
     define = ("network", "define", "lan", "--cidr", "192.0.2.0/24", "--team", team, "--dhcp", f"{server.name}:eth0")
@@ -83,7 +82,7 @@ def test_dhcp_answers_on_one_interface_only_and_goes_on_without_hub_and_agent(la
     assert (ask(host, tries=10), server.sh(f"systemctl is-active {AGENT} || :")) == (offered, "inactive")
 
 
-@extended
+@pytest.mark.extended
 def test_with_a_server_of_its_own_a_team_gets_its_leases_through_the_relay(lab, site, host):
     own, relay = lab.host("host-2"), lab.host("host-3")
     team = team_with(site, host)
@@ -101,7 +100,7 @@ def test_with_a_server_of_its_own_a_team_gets_its_leases_through_the_relay(lab, 
     until(lambda: ask(host) == "192.0.2.1/24 via  dns", 20)
 
 
-@extended
+@pytest.mark.extended
 def test_a_pools_host_goes_to_the_next_team_only_when_the_last_ones_files_are_gone(lab, site):
     host = site.new_host()
     door, first, second = Door(lab, host), team_with(site, host), site.new_team()

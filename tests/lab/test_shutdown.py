@@ -10,7 +10,6 @@ from tests.support.logind_samples import SAMPLES
 from tests.support.site import AGENT, JOIN, SCRATCH, assert_as_before, condition, disk, until
 
 pytest_plugins = ["tests.support.site"]
-extended = pytest.mark.extended
 
 KUBELETS = "/etc/systemd/logind.conf.d/99-kubelet.conf"
 CAP = "/usr/lib/systemd/logind.conf.d/unattended-upgrades-logind-maxdelay.conf"
@@ -71,7 +70,7 @@ def test_a_power_off_is_announced_and_waits_for_a_pod(lab, site, host):
     site.delete("--no-drain")
 
 
-@extended
+@pytest.mark.extended
 def test_a_cap_by_another_package_is_named_until_it_is_mended(lab, site, host):
     set_delay(site, host, CAP, 30)
     report_now(host)
@@ -95,7 +94,7 @@ def test_a_cap_by_another_package_is_named_until_it_is_mended(lab, site, host):
     assert (host.exists(mend), host.exists(KUBELETS)) == (True, False)
 
 
-@extended
+@pytest.mark.extended
 def test_a_host_without_logind_joins_and_says_so(site, host):
     site.afterwards.callback(host.sh, "systemctl unmask --runtime systemd-logind; systemctl start systemd-logind")
     host.sh("systemctl mask --runtime --now systemd-logind")
@@ -106,7 +105,7 @@ def test_a_host_without_logind_joins_and_says_so(site, host):
     assert_as_before(host, before)
 
 
-@extended
+@pytest.mark.extended
 def test_a_drop_in_that_a_kubelet_writes_over_under_cloud_config_is_put_back(site, host):
     set_delay(site, host, KUBELETS, 7)
     before = disk(host)
@@ -118,7 +117,7 @@ def test_a_drop_in_that_a_kubelet_writes_over_under_cloud_config_is_put_back(sit
     until(lambda: allowed(host) == 7)
 
 
-@extended
+@pytest.mark.extended
 def test_logind_reads_the_samples_as_the_agent_does(site, host):
     path = "/run/systemd/logind.conf.d/sample.conf"
     set_delay(site, host, path, 1)
@@ -139,7 +138,7 @@ def test_logind_reads_the_samples_as_the_agent_does(site, host):
         load(content, seconds)
 
 
-@extended
+@pytest.mark.extended
 def test_the_machines_period_wins_over_any_of_the_clusters_and_a_later_cap_is_told(lab, site, host):
     def configure(text):
         patch = json.dumps({"data": {"kubelet": text}})

@@ -20,7 +20,6 @@ from tests.support.site import (
 )
 
 pytest_plugins = ["tests.support.site"]
-extended = pytest.mark.extended
 
 UNITS = "/etc/systemd/system"
 TEAM_FILE = {"path": "/etc/team-a/key", "content": "team A's"}
@@ -53,7 +52,7 @@ OBSTACLES = {
 
 
 @pytest.mark.parametrize("step", OBSTACLES)
-@extended
+@pytest.mark.extended
 def test_an_install_that_failed_at_any_step_is_taken_back_clean(site, host, step):
     spoil, mend = OBSTACLES[step]
     host.sh(spoil)
@@ -65,7 +64,7 @@ def test_an_install_that_failed_at_any_step_is_taken_back_clean(site, host, step
     assert site.bootstrap_tokens() == []
 
 
-@extended
+@pytest.mark.extended
 def test_deleting_a_machine_ends_its_hanging_install(site, host):
     before = disk(host)
     site.create(host, "--no-wait", *site.cloud_config(JOIN, *gate(), files=[site.join_file("own-name"), TEAM_FILE]))
@@ -76,7 +75,7 @@ def test_deleting_a_machine_ends_its_hanging_install(site, host):
     assert_as_before(host, before)
 
 
-@extended
+@pytest.mark.extended
 def test_the_data_of_mounted_volumes_and_the_owners_files_survive_a_clean_up(site):
     host = site.new_host()
     host.sh(f"""
@@ -94,7 +93,7 @@ def test_the_data_of_mounted_volumes_and_the_owners_files_survive_a_clean_up(sit
     assert node_remains(host) == ["/var/lib/kubelet/disk"]
 
 
-@extended
+@pytest.mark.extended
 def test_hosts_are_cleaned_in_whatever_order_their_objects_are_deleted(lab, site):
     """Three orders at a time, each on a host and under names of its own."""
     hosts = [site.shared_host(f"host-{number}") for number in (1, 2, 3)]
@@ -133,7 +132,7 @@ def manifests(lab, host, name, config):
     )
 
 
-@extended
+@pytest.mark.extended
 def test_a_node_whose_cluster_was_forgotten_first_is_deleted_when_the_cluster_is_known_again(lab, site, host):
     before = disk(host)
     site.create(host, *site.cloud_config(JOIN, files=[site.join_file("own-name")]))
@@ -148,7 +147,7 @@ def test_a_node_whose_cluster_was_forgotten_first_is_deleted_when_the_cluster_is
     until(lambda: site.nodes() == [], timeout=30)
 
 
-@extended
+@pytest.mark.extended
 def test_deleting_a_whole_team_cleans_its_host(lab, site, host):
     before, team = disk(host), site.new_team()
     site.create(host, "-n", team)
@@ -160,7 +159,7 @@ def test_deleting_a_whole_team_cleans_its_host(lab, site, host):
     site.run_pod(host.name)
 
 
-@extended
+@pytest.mark.extended
 def test_deleting_a_cluster_takes_back_all_its_hosts_and_no_others(lab, site, host):
     hosts, other = [host, lab.host("host-2")], lab.host("host-3")
     before = [disk(each) for each in hosts]
@@ -179,7 +178,7 @@ def test_deleting_a_cluster_takes_back_all_its_hosts_and_no_others(lab, site, ho
     assert condition(site.machine())["status"] == "True"
 
 
-@extended
+@pytest.mark.extended
 def test_a_machine_waits_for_its_cluster_to_delete_its_node(lab, site, host):
     site.create(host)
     lab.stop_cluster_api()
@@ -236,7 +235,7 @@ def test_no_team_gets_a_host_until_its_clean_up_has_passed_the_check(site):
     assert_as_before(host, before)
 
 
-@extended
+@pytest.mark.extended
 def test_a_dead_host_is_released_at_once_by_force_and_cleaned_first_on_return(lab, site):
     host = site.new_host()
     site.create(host, *site.cloud_config(JOIN, files=[site.join_file("old-name"), TEAM_FILE]))

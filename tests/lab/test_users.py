@@ -10,7 +10,6 @@ from tests.support.site import AGENT, condition, is_connected, link_of, said, un
 from tests.support.ssh import KEYS, Door
 
 pytest_plugins = ["tests.support.site"]
-extended = pytest.mark.extended
 DROP_IN = "/etc/ssh/sshd_config.d/00-hostward.conf"
 ACCOUNTS = "cat /etc/passwd /etc/shadow /etc/group /etc/gshadow; find /etc/ssh /etc/sudoers.d | sort"
 
@@ -51,7 +50,7 @@ def test_a_person_logs_in_with_an_account_of_their_own_until_they_are_revoked(do
     assert host.read("/home/dana/copy") == host.read("/etc/hostname")
 
 
-@extended
+@pytest.mark.extended
 def test_an_open_login_is_reported_or_ended_and_its_uid_is_not_used_again(door):
     host, key = door.host, door.new_key()
     door.add("dana", key, "--sudo")
@@ -74,7 +73,7 @@ def test_an_open_login_is_reported_or_ended_and_its_uid_is_not_used_again(door):
     assert host.sh(f"stat -c %u /home/dana.{uid}/here") == str(uid)
 
 
-@extended
+@pytest.mark.extended
 def test_the_hosts_own_accounts_and_shared_key_file_are_never_touched(door):
     host, own, dana, bob, extra = door.host, *(door.new_key() for _ in range(4))
     host.sh("useradd -m -G adm -p '*' carol; touch /home/carol/file")
@@ -110,7 +109,7 @@ def test_the_hosts_own_accounts_and_shared_key_file_are_never_touched(door):
     assert door.audit()["dana"]["note"] == ""
 
 
-@extended
+@pytest.mark.extended
 def test_no_account_opens_to_a_shared_key_while_sshd_passes_the_drop_in_over(door):
     host, shared, key = door.host, door.new_key(), door.new_key()
     host.write("/etc/ssh/shared", f"{shared.line}\n")
@@ -137,7 +136,7 @@ def test_no_account_opens_to_a_shared_key_while_sshd_passes_the_drop_in_over(doo
     assert door.opens(shared, "root")
 
 
-@extended
+@pytest.mark.extended
 def test_one_users_trouble_takes_nothing_from_another(door):
     host, (dana, bob) = door.host, (door.new_key() for _ in range(2))
     door.add("dana", dana, "--group", "ops")
@@ -159,7 +158,7 @@ def test_one_users_trouble_takes_nothing_from_another(door):
     assert door.opens(dana, "dana")
 
 
-@extended
+@pytest.mark.extended
 def test_a_bad_sshd_configuration_gets_no_drop_in_and_no_account(door):
     host, key = door.host, door.new_key()
     host.write("/etc/ssh/sshd_config.d/10-site.conf", "NoSuchSetting yes\n")
@@ -169,7 +168,7 @@ def test_a_bad_sshd_configuration_gets_no_drop_in_and_no_account(door):
     until(lambda: door.opens(key, "dana"))
 
 
-@extended
+@pytest.mark.extended
 def test_hand_edits_are_put_right_with_no_hub_and_expiry_needs_no_agent(door):
     host, lab, (dana, temp, planted) = door.host, door.lab, (door.new_key() for _ in range(3))
     host.sh("ln -sf /usr/share/zoneinfo/Etc/GMT+8 /etc/localtime")
@@ -205,7 +204,7 @@ def test_hand_edits_are_put_right_with_no_hub_and_expiry_needs_no_agent(door):
     assert "no one could revoke them" in host.run("hostward", "agent", "uninstall", check=False).stderr
 
 
-@extended
+@pytest.mark.extended
 def test_a_key_that_is_rotated_or_removed_is_refused_and_options_hold(door):
     host, (first, second) = door.host, (door.new_key('a "quoted" comment, command="id"') for _ in range(2))
     door.add("dana", first)
@@ -217,7 +216,7 @@ def test_a_key_that_is_rotated_or_removed_is_refused_and_options_hold(door):
     assert host.sh(f"grep -rlF -e {first.data} -e {second.data} /etc /home /var/lib/hostward* || :") == ""
 
 
-@extended
+@pytest.mark.extended
 def test_a_read_error_a_full_disk_and_a_cut_document_leave_the_file_as_it_was(door):
     host, (kept, going, other) = door.host, (door.new_key() for _ in range(3))
     host.sh(f"mkdir {KEYS}; mount -t tmpfs -o size=64k,mode=755 small {KEYS}")
@@ -253,7 +252,7 @@ def test_a_read_error_a_full_disk_and_a_cut_document_leave_the_file_as_it_was(do
     assert host.read_bytes(path) == before
 
 
-@extended
+@pytest.mark.extended
 def test_with_no_room_to_keep_a_revocation_the_key_stops_working_and_is_still_reported(door):
     host, key, folder = door.host, door.new_key(), "/var/lib/hostward/settings"
     host.sh(f"mount -t tmpfs -o size=64k small {folder}")
@@ -264,7 +263,7 @@ def test_with_no_room_to_keep_a_revocation_the_key_stops_working_and_is_still_re
     assert door.user("revoke", "dana", "--no-wait", check=False).returncode == 3
 
 
-@extended
+@pytest.mark.extended
 def test_a_host_that_changes_team_loses_the_teams_users_in_its_clean_up(lab, site, door):
     host, admin, dana = door.host, door.new_key(), door.new_key()
     door.add("admin2", admin)
@@ -286,7 +285,7 @@ def test_a_host_that_changes_team_loses_the_teams_users_in_its_clean_up(lab, sit
     assert door.opens(admin, "admin2")
 
 
-@extended
+@pytest.mark.extended
 def test_a_hub_with_an_empty_store_takes_no_key_away(lab, site, door):
     host, key = door.host, door.new_key()
     door.add("dana", key)

@@ -67,7 +67,7 @@ async def test_a_link_works_once_and_only_the_latest(site):
     stored = await site.client.list(Secret, SYSTEM_NAMESPACE, labels="hostward.dev/dashboard-link")
     assert not any(link.partition("#")[2][16:].encode() in each.data["session"] for each in stored)
     async with visitor(site) as first, visitor(site) as second:
-        assert [await first.use(each) for each in (old, link[:-4] + "AAAA", "#", "#\u0661" * 59)] == [401] * 4
+        assert [await first.use(each) for each in (old, link[:-4] + "AAAA", "#", "#" + "\u0661" * 59)] == [401] * 4
         assert sorted(await asyncio.gather(first.use(link), second.use(link))) == [303, 401]
         assert sorted([(await each.get("/ui/hosts"))[0] for each in (first, second)]) == [200, 401]
 

@@ -47,7 +47,7 @@ async def test_the_hub_and_a_person_reach_the_api_only_through_a_control_plane_a
     assert "tunnel" not in worker.settings
     await asyncio.gather(first.disconnect(), second.disconnect())
     with pytest.raises(HostwardError, match=f"through the tunnel.*{first.name}: It is not connected"):
-        await eventually(lambda: names_itself(site, cluster))
+        await names_itself(site, cluster)
 
 
 async def test_no_other_port_team_or_host_is_to_be_had(site, other_site):

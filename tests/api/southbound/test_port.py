@@ -24,8 +24,6 @@ from tests.support.southbound_site import gives
 from tests.support.store import CACHE
 from tests.support.waiting import eventually
 
-extended = pytest.mark.extended
-
 
 async def test_grpcurl_calls_every_method_by_reflection(site, port):
     program = await programs.fetch(CACHE, "grpcurl==1.9.3") / "bin/grpcurl"
@@ -99,7 +97,7 @@ async def test_flags_that_cannot_work_are_refused_before_anything_starts(tmp_pat
     assert not (tmp_path / "data").exists()
 
 
-@extended
+@pytest.mark.extended
 async def test_a_host_is_online_while_any_replica_hears_it_and_an_install_may_span_replicas(site, tmp_path):
     ports, agent = [Port(tmp_path / name) for name in "ab"], await site.with_install_due()
     with Hub(tmp_path / "a", site.hub.kubeconfig) as a, Hub(tmp_path / "b", site.hub.kubeconfig) as b:
@@ -133,7 +131,7 @@ async def test_a_host_is_online_while_any_replica_hears_it_and_an_install_may_sp
         assert "Traceback" not in a.log + b.log
 
 
-@extended
+@pytest.mark.extended
 async def test_a_host_of_a_replica_that_has_died_goes_offline_or_to_one_that_hears_it(site):
     context = Context(site.client, Caches(site.client), Recorder(site.client, "test"), str)
     replicas = Replicas(site.client, "survivor", interval=0.05)

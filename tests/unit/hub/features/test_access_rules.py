@@ -97,7 +97,10 @@ def test_merging_offers_forgets_nothing_that_any_of_them_gave(offers):
 
 def test_a_uid_follows_from_the_name_and_is_never_one_that_was_given():
     first = free_uid(Name("shop", "dana"), lambda uid: False)
-    assert first == free_uid(Name("shop", "dana"), lambda uid: uid != first)
+    assert (
+        first == free_uid(Name("shop", "dana"), lambda uid: False) != free_uid(Name("shop", "bob"), lambda uid: False)
+    )
+    assert free_uid(Name("shop", "dana"), lambda uid: uid == first) not in (first, None)
     assert free_uid(Name("shop", "dana"), lambda uid: uid != UIDS[-1]) == UIDS[-1]
     assert free_uid(Name("shop", "dana"), lambda uid: True) is None
 

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from hostward.api.agents import AgentMoveSpec, AgentUpgrade, AgentUpgradeSpec
 from hostward.api.agents import AgentUpgradePhase as Phase
-from hostward.api.hosts import Facts, Holder, Host, HostSpec, HostStatus
-from hostward.api.links import Link
+from hostward.api.hosts import Facts, Holder, HostStatus
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import PAUSED
 from hostward.api.tasks import Action, HostTaskStatus, TaskPhase
@@ -22,6 +21,7 @@ from hostward.hub.features.agents.standing import State, standing
 from hostward.hub.gateway.turns import in_turn
 from hostward.wire import hub_move
 from hostward.wire import link_pb2 as pb
+from tests.support import objects
 
 BUILD = "b" * 16
 NEW = f"0.1.0+{BUILD}"
@@ -31,11 +31,9 @@ def rollout(**spec):
     return AgentUpgrade(metadata=ObjectMeta(name="all"), spec=AgentUpgradeSpec(build=BUILD, **spec))
 
 
-def host(name="h", version="0.1.0", online=True, architecture="amd64", annotations=None, **spec):
-    facts, link = Facts(agent_version=version, architecture=architecture), Link(replica="r") if online else None
-    spec = HostSpec(**{"approved": True, "dirty": True, "claim_id": "c"} | spec)
-    metadata = ObjectMeta(name=name, annotations=annotations or {})
-    return Host(metadata=metadata, spec=spec, status=HostStatus(facts=facts, link=link))
+def host(name="h", version="0.1.0", architecture="amd64", **more):
+    facts = Facts(agent_version=version, architecture=architecture)
+    return objects.host(name, status={"facts": facts}, **{"dirty": True, "claim_id": "c"} | more)
 
 
 def task(phase, of=None, attempt=1):

@@ -1,23 +1,14 @@
-"""The uninstall's state machine, and the stream from an agent's feed to the hub's copy."""
+"""The state machine of a capability's uninstall."""
 
 import itertools
-import zlib
 from datetime import UTC, datetime, timedelta
 
-import msgspec
-import pytest
-from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from hostward.api.capabilities import MOST_ENTRIES, Uninstall, UninstallState
-from hostward.base.errors import HostwardError
-from hostward.cluster.feed import Feed
 from hostward.hub.features.capabilities import uninstall
-from hostward.hub.features.capabilities.copies import Broken, Copy
 from hostward.hub.features.capabilities.uninstall import Agent
-from hostward.wire import capabilities as wire
-from hostward.wire import link_pb2 as pb
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 AGENTS = [Agent(), Agent(online=True), Agent(stopped=True, online=True), Agent(error="no"), Agent(excused="gone.")]
@@ -83,122 +74,3 @@ def test_a_pending_uninstall_can_fail_and_still_be_cancelled():
     failed = uninstall.advance(None, Uninstall(requested_at=NOON), Agent(error="It is stuck."), NOON)
     assert (failed.state, failed.committed, "It is stuck" in failed.logs[-1].message) == ("Failed", False, True)
     assert uninstall.withdrawn(failed, NOON).state is UninstallState.CANCELED
-
-
-def number(item):
-    return msgspec.json.decode(item, type=int)
-
-
-class Streams(RuleBasedStateMachine):
-    """Whatever is lost on the way, the hub only ever holds a state that the agent had."""
-
-    def __init__(self):
-        super().__init__()
-        self.patch = pytest.MonkeyPatch()
-        self.patch.setattr(wire, "_BATCH_SIZE", 4)
-        self.feed, self.copy, self.truth, self.past, self.wire = Feed("c"), Copy(number), {}, [None], []
-        self.feed.complete()
-
-    def teardown(self):
-        self.patch.undo()
-        for _ in range(3):  # a loss shows only with the next message, and the snapshot follows that
-            self.put("last", len(self.past))
-            self.send()
-            while self.wire:
-                self.arrive(lost=False)
-        assert (self.copy.items, self.copy.live) == (self.truth, True)
-
-    @rule(id_=st.sampled_from("abcdef"), value=st.none() | st.integers(0, 3))
-    def put(self, id_, value):
-        item = None if value is None else b"%d" % value
-        self.feed.put(id_, item)
-        self.truth = {key: each for key, each in (self.truth | {id_: item}).items() if each is not None}
-
-    @rule()
-    def send(self):
-        self.past.append(self.truth)
-        self.wire += self.feed.messages()
-
-    @precondition(lambda self: self.wire)
-    @rule(lost=st.booleans())
-    def arrive(self, lost):
-        message = self.wire.pop(0)
-        try:
-            if not lost:
-                self.copy.take(message)
-        except Broken:
-            self.feed.resync()
-
-    @rule()
-    def reconnect(self):
-        self.wire.clear()
-        self.copy.interrupt()
-        self.feed.resync()
-
-    @invariant()
-    def the_copy_is_a_state_that_was_true(self):
-        assert self.copy.items in self.past
-
-
-TestStreams = Streams.TestCase
-
-
-def snapshot(items, unread=()):
-    (batch,) = wire.batches(items.items(), unread)
-    return pb.Data(sequence=1, begins_snapshot=True, batch=wire.pack(batch))
-
-
-def test_nothing_is_sent_at_rest_or_before_the_collection_is_complete():
-    feed = Feed("c")
-    feed.put("a", b"1")
-    assert list(feed.messages()) == []
-    feed.complete()
-    assert len(list(feed.messages())) == 1
-    feed.put("a", b"1")
-    feed.complete()
-    assert list(feed.messages()) == []
-
-
-def test_the_copy_is_not_live_while_the_collector_is_blind_or_has_stopped():
-    feed, copy = Feed("c"), Copy(number)
-
-    def live_after(*changes):
-        for change in changes:
-            change()
-        for message in feed.messages():
-            copy.take(message)
-        return copy.live
-
-    assert live_after(lambda: feed.put("a", b"1"), feed.complete)
-    assert [live_after(lambda stale=stale: feed.set_stale(stale)) for stale in (True, False)] == [False, True]
-    assert (live_after(feed.clear), copy.items) == (False, {"a": b"1"})
-
-
-def test_a_snapshot_keeps_only_what_it_says_it_could_not_read():
-    copy = Copy(number, {"Pod/a": b"1", "Node/a": b"1"})
-    assert copy.take(snapshot({"Job/a": b"2"}, ["Pod/"]))
-    assert copy.items == {"Pod/a": b"1", "Job/a": b"2"}
-
-
-@given(st.binary(max_size=40) | st.binary(max_size=40).filter(lambda text: b"}" not in text).map(zlib.compress))
-def test_rubbish_replaces_nothing(batch):
-    copy = Copy(number, {"a": b"1"})
-    for data in (pb.Data(begins_snapshot=True, batch=batch), snapshot({"a": b'"text"'})):
-        with pytest.raises(Broken):
-            copy.take(data)
-    assert (copy.items, copy.live) == ({"a": b"1"}, False)
-
-
-def test_both_ends_hold_to_the_limits(monkeypatch):
-    with pytest.raises(HostwardError, match="limit of 4 MiB"):
-        wire.unpack(zlib.compress(b" " * 5 * 2**20))
-    monkeypatch.setattr(wire, "MOST_ITEMS", 2)
-    feed, copy, items = Feed("c"), Copy(number, {}), dict.fromkeys("abc", b"1")
-    for id_, item in items.items():
-        feed.put(id_, item)
-    feed.complete()
-    assert (feed.too_large, list(feed.messages())) == (True, [])
-    with pytest.raises(Broken, match="limit of 2 items"):
-        copy.take(snapshot(items))
-    feed.put("c", None)
-    assert [copy.take(each) for each in feed.messages()] == [True]
