@@ -8,7 +8,7 @@ from tests.support.hub_site import site_on
 from tests.support.kubectl import kubectl_for
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def hub(tmp_path_factory):
     """One embedded hub for every test that leaves it running."""
     with Hub(tmp_path_factory.mktemp("hub")) as shared:

@@ -25,6 +25,7 @@ from hostward.base import clock
 from hostward.base.errors import HostwardError
 from hostward.hub.programs import control_plane
 from hostward.hub.store import embedded_store
+from hostward.hub.store.folder import DataFolder
 from tests.support.processes import listening_addresses
 from tests.support.store import CACHE, start_store
 from tests.support.waiting import eventually
@@ -225,9 +226,9 @@ async def test_certificates_are_renewed_while_running(tmp_path, bin_dir):
 
 
 async def test_a_program_that_cannot_start_is_reported_with_its_log(tmp_path, bin_dir):
-    async with embedded_store(tmp_path, bin_dir):
-        pass
-    (tmp_path / "etcd/member/snap/db").write_bytes(b"damaged" * 10000)
+    with (folder := DataFolder(tmp_path)).claimed():
+        (database := folder.etcd / "member/snap/db").parent.mkdir(parents=True)
+        database.write_bytes(b"damaged" * 10000)
     with pytest.raises(HostwardError, match=r"etcd failed 3 times.*logs/etcd.log:\n") as failure:
         async with embedded_store(tmp_path, bin_dir):
             pass

@@ -70,11 +70,12 @@ def test_a_host_joins_runs_a_pod_comes_back_clean_and_is_used_again(lab, site, h
     site.run_pod(host.name)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     "kubelet_flags",
     [
         pytest.param([], id="with our provider id"),
-        pytest.param([{"name": "provider-id", "value": ""}], id="with none", marks=pytest.mark.extended),
+        pytest.param([{"name": "provider-id", "value": ""}], id="with none"),
     ],
 )
 def test_a_cloud_config_joins_under_its_own_name_and_its_files_are_put_back(lab, site, host, kubelet_flags):

@@ -127,9 +127,8 @@ async def test_a_protected_cluster_keeps_its_keys_when_its_namespace_is_emptied(
     await site.gone(Secret, "shop-ca")
 
 
-@pytest.mark.parametrize(
-    ("flags", "words"),
-    [
+async def test_what_could_never_work_is_refused_with_nothing_stored(site, boxes):
+    for flags, words in [
         (("--control-planes", "2"), "an even number gains nothing"),
         (("--control-planes", "5"), "need as many hosts"),
         (("--pod-subnet", "127.0.0.0/16"), "holds 127.0.9."),
@@ -139,11 +138,9 @@ async def test_a_protected_cluster_keeps_its_keys_when_its_namespace_is_emptied(
         (("--version", "1.30.9"), "1.31 or newer"),
         (("--pod-network", "/no/such/flannel.yaml"), "/no/such/flannel.yaml"),
         (("--hosts", "nobody"), "There is no host nobody"),
-    ],
-)
-async def test_what_could_never_work_is_refused_with_nothing_stored(site, boxes, flags, words):
-    assert words in (await create(site, boxes, *flags)).error(2)
-    assert await site.client.list(HostwardCluster, site.team) == []
+    ]:
+        assert words in (await create(site, boxes, *flags)).error(2), flags
+        assert await site.client.list(HostwardCluster, site.team) == [], flags
 
 
 async def test_a_dry_run_prints_resources_that_the_store_takes(site, boxes, kubectl):
