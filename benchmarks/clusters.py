@@ -10,8 +10,8 @@ import yaml
 
 from benchmarks.by_hand import KUBELET, RESET
 from benchmarks.measuring import Result, medians, timed
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.machines import HostwardCluster
 from hostward.base.supervise import several_at_once
 from hostward.bootstrap.cluster_settings import KINDS
 from hostward.cli.store import Store

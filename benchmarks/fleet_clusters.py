@@ -9,7 +9,7 @@ import tempfile
 import time
 
 from benchmarks.measuring import Result, peak_megabytes, until_quiet
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.base.supervise import several_at_once
 from hostward.hub.workloads.connect import TIMEOUT
 from tests.support.hub import Hub

@@ -10,8 +10,8 @@ import tempfile
 import time
 
 from benchmarks.measuring import Result, cpu_seconds, peak_megabytes
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Namespace
-from hostward.api.machines import HostwardCluster
 from hostward.api.meta import ObjectMeta
 from hostward.base.supervise import several_at_once
 from tests.support.cluster_agent import KINDS, Objects, agent_for, pod_status

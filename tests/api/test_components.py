@@ -9,8 +9,9 @@ import pytest
 import yaml
 
 import hostward
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.templates import HostwardMachineTemplate
 from hostward.base import certs
 from hostward.base.supervise import running

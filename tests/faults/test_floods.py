@@ -10,9 +10,9 @@ import msgspec
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster
 from hostward.api.names import HOST_NAME_LABEL, REVOKE
 from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.supervise import running

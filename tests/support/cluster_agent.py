@@ -8,7 +8,7 @@ import json
 import msgspec
 import yaml
 
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Key, Kind
 from hostward.api.names import CLUSTER_AGENT
 from hostward.base.supervise import cancel

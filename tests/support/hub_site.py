@@ -9,9 +9,10 @@ from datetime import timedelta
 import msgspec
 import yaml
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Namespace, Node, NodeSpec, Secret
 from hostward.api.hosts import Host
-from hostward.api.machines import Bootstrap, HostwardCluster, HostwardMachine, HostwardMachineSpec
+from hostward.api.machines import Bootstrap, HostwardMachine, HostwardMachineSpec
 from hostward.api.meta import ObjectMeta, find_condition
 from hostward.api.names import HOST_NAME_LABEL, PAUSED
 from hostward.api.pools import HostGrant, HostGrantSpec, HostPool

@@ -2,16 +2,11 @@
 
 from datetime import UTC, datetime
 
+from hostward.api.clusters import HostwardCluster, HostwardClusterStatus
 from hostward.api.core import Node, NodeSpec, NodeStatus
 from hostward.api.hosts import Holder, Host, HostSpec, HostStatus
 from hostward.api.links import Link
-from hostward.api.machines import (
-    HostwardCluster,
-    HostwardClusterStatus,
-    HostwardMachine,
-    HostwardMachineSpec,
-    HostwardMachineStatus,
-)
+from hostward.api.machines import HostwardMachine, HostwardMachineSpec, HostwardMachineStatus
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import CHOSEN_HOST, CLAIM, ID
 from hostward.api.releases import Artifact, KubernetesRelease, KubernetesReleaseSpec

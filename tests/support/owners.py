@@ -1,7 +1,8 @@
 """Cluster API's part, played one write at a time, so that a test can stop between any two."""
 
 from hostward.api import cluster_api as capi
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import HostwardMachine
 from hostward.lab.cluster_api import kinds
 from hostward.lab.cluster_api.objects import CLUSTER, INFRA_CLUSTER, INFRA_MACHINE, MACHINE, Objects
 from tests.support.hub_site import CLOUD_CONFIG

@@ -4,9 +4,10 @@ from urllib.parse import urlsplit
 
 import yaml
 
+from hostward.api.clusters import HostwardCluster, HostwardClusterSpec
 from hostward.api.core import Namespace
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardClusterSpec, Role
+from hostward.api.machines import Role
 from hostward.cli.store import Store
 from hostward.cli.workload import reaching
 from tests.support.hub import free_port

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, field
 
 from hostward.api.meta import Key, Model, Time
-from hostward.api.names import is_paused
+from hostward.api.names import command_line, is_paused
 from hostward.api.schema import (
     READY_COLUMNS,
     Column,
@@ -185,8 +185,7 @@ class ClusterCapability(OwnResource):
 
 
 def command_for(cluster: Key, *words: str) -> str:
-    team = () if cluster.namespace == "default" else ("-n", cluster.namespace)
-    return " ".join(("hostward capability", *words, "--cluster", cluster.name, *team))
+    return command_line(cluster.namespace, "capability", *words, "--cluster", cluster.name)
 
 
 def in_force(of_cluster: Iterable[ClusterCapability], capability: str) -> ClusterCapability | None:

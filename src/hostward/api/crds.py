@@ -14,8 +14,9 @@ from msgspec import inspect as types
 from hostward.api import cluster_api
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.network_definitions import AddressLease, NetworkDefinition

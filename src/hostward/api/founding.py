@@ -2,7 +2,8 @@
 
 import msgspec
 
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import HostwardMachine
 from hostward.api.names import CLAIM
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json

@@ -1,4 +1,4 @@
-"""HostwardCluster and HostwardMachine: a workload cluster, and the wish for one node in it."""
+"""HostwardMachine: the wish for one node in a workload cluster."""
 
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from hostward.api import cluster_api
-from hostward.api.links import Link
+from hostward.api.clusters import Initialization
 from hostward.api.meta import Model
+from hostward.api.names import command_line
 from hostward.api.releases import Distribution, Version
 from hostward.api.schema import (
     INFRASTRUCTURE_GROUP,
@@ -21,163 +22,18 @@ from hostward.api.schema import (
     immutable,
     own_kind,
 )
-from hostward.api.selectors import LabelKey, Selector
+from hostward.api.selectors import Selector
 
-SECRET_KEY = "value"
-"""The key of a kubeconfig or of bootstrap data in its Secret, as in Cluster API."""
 HOST_CLAIMED = "HostClaimed"
 """The condition by which a machine's pool says whether it has found a host."""
-REACHABLE = "Reachable"
-"""The condition by which a cluster of Cluster API's says whether the hub can reach it. On any other, Ready does."""
 NODE_LEFT = "NodeLeft"
 """The reason of the Event, on the Host, that says that a deleted machine's Node could not be deleted."""
 SHUTDOWN_SECONDS = "hostward.dev/shutdown-seconds"
 """Annotation on a machine: the shutdown grace period that the built-in join left its kubelet with. Set by the hub."""
 POD_RANGE = "hostward.dev/pod-range"
 """Annotation on a machine on the default pod network: its range and address, as `CIDR via IP`. Set by the hub."""
-ENDPOINT_AT_RISK = "EndpointAtRisk"
-"""The condition that warns that a cluster's endpoint is an address that may change, or that goes with one host."""
-PROVISIONED = "Provisioned"
-"""The condition that says how far the hub is with making or ending a cluster."""
-API_PORT = 6443
 
-_Cidr = Annotated[str, Meta(pattern=r"^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$", max_length=18)]
 Folder = Annotated[str, Meta(pattern=r"^(/[^/\x00-\x1f]+)+$", max_length=1024)]
-
-
-class Endpoint(Model):
-    """Where nodes reach the cluster's API. Left out: where Cluster API's Cluster, or cluster-info, says; or, in a
-    cluster that the hub makes, the first control plane's address."""
-
-    host: Annotated[str, Meta(pattern=r"^[-.:0-9A-Za-z]+$", max_length=253)]
-    """An address or a DNS name."""
-    port: Annotated[int, Meta(ge=1, le=65535)]
-    """The port."""
-
-
-class PodNetwork(StrEnum):
-    DEFAULT = "Default"
-    MANIFEST = "Manifest"
-    NONE = "None"
-
-
-class OwnCluster(Model):
-    """Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes its machines."""
-
-    RULES = (
-        Rule(
-            "!has(self.podNetwork) || self.podNetwork != 'Manifest' || has(self.settingsSecret)",
-            "podNetwork: Manifest needs settingsSecret",
-        ),
-    )
-    pod_network: PodNetwork = PodNetwork.DEFAULT
-    """Default: VXLAN, kept by the hosts' agents. Manifest: the hub applies the one in `settingsSecret`."""
-    pod_subnet: _Cidr = "10.244.0.0/16"
-    """The pods' addresses. Each node gets a /24 of it."""
-    service_subnet: _Cidr = "10.96.0.0/16"
-    """The Services' addresses."""
-    dedicated_control_planes: bool = False
-    """Whether control planes are tainted, so that ordinary pods stay off them."""
-    settings_secret: Name | None = None
-    """A Secret with kubeadm's configuration as `kubeadm`, its patches as `patch.FILE`, and `pod-network`."""
-
-
-class HostwardClusterSpec(Model):
-    """How to reach the cluster, and whether the hub makes it."""
-
-    RULES = (
-        Rule(
-            "has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)",
-            "kubeadm cannot be changed",
-        ),
-        Rule(
-            "!has(oldSelf.agentKey) || oldSelf.agentKey == '' || has(self.agentKey)",
-            "leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke the agent",
-        ),
-    )
-    control_plane_endpoint: Endpoint | None = None
-    kubeconfig_secret: Name | None = None
-    """The Secret with its kubeconfig, under the key `value`. Left out: the cluster's name and `-kubeconfig`."""
-    failure_domain_label: LabelKey = "topology.kubernetes.io/zone"
-    """With Cluster API: the label on hosts whose values are the failure domains."""
-    control_plane_host_selector: Selector = field(default_factory=Selector)
-    """With Cluster API: control-plane machines are spread only over failure domains with a host that matches."""
-    agent_key: Annotated[str, Meta(pattern=r"^([A-Za-z0-9+/]{43}=)?$", max_length=44)] | None = None
-    """The Ed25519 key of its cluster agent, in base64. Set by the hub when one enrols. Empty it to cut that off."""
-    access: Literal["direct", "tunnel"] = "direct"
-    """How the hub reaches its API. With `tunnel`, over the link of one of its control-plane hosts."""
-    tunnel_port: Annotated[int, Meta(ge=1, le=65535)] = API_PORT
-    """The port of the API server on those hosts. The tunnel leads to no other."""
-    protected: bool = False
-    """Whether it and its machines are kept from being deleted."""
-    kubeadm: OwnCluster | None = None
-
-
-class Initialization(Model):
-    """What Cluster API waits for."""
-
-    provisioned: bool = False
-    """For a cluster, that it has an endpoint; for a machine, that its Node has its provider id. Never taken back."""
-
-
-class FailureDomain(Model):
-    """Hosts that can fail together."""
-
-    name: str
-    """The value of their label."""
-    control_plane: bool = False
-    """Whether control-plane nodes may go there."""
-
-
-class HostwardClusterStatus(Status):
-    """What the hub has observed."""
-
-    version: str = ""
-    """The version of its API server."""
-    refreshed: str = ""
-    """The value of hostward.dev/refresh that this status speaks of."""
-    initialization: Initialization = field(default_factory=Initialization)
-    failure_domains: Annotated[tuple[FailureDomain, ...], Meta(max_length=100)] = ()
-    """With Cluster API: those in which the team holds a host or could take one."""
-    link: Link | None = None
-    agent_version: str = ""
-    """The version of its cluster agent, when that last connected."""
-
-
-class HostwardCluster(OwnResource):
-    """A workload cluster that machines join."""
-
-    KIND = own_kind("HostwardCluster", namespaced=True, group=INFRASTRUCTURE_GROUP)
-    COLUMNS = (Column("Version", ".status.version"), *READY_COLUMNS)
-    spec: HostwardClusterSpec = field(default_factory=HostwardClusterSpec)
-    status: HostwardClusterStatus = field(default_factory=HostwardClusterStatus)
-
-    @property
-    def owner_name(self) -> str:
-        """The Cluster API Cluster that it belongs to, or nothing."""
-        return cluster_api.owner_name(self, cluster_api.Cluster)
-
-    @property
-    def secret_name(self) -> str:
-        return self.spec.kubeconfig_secret or f"{self.owner_name or self.name}-kubeconfig"
-
-    @property
-    def authority_name(self) -> str:
-        """The Secret with its CA, as the hub and Cluster API both name it."""
-        return f"{self.owner_name or self.name}-ca"
-
-    @property
-    def has_default_network(self) -> bool:
-        return self.spec.kubeadm is not None and self.spec.kubeadm.pod_network is PodNetwork.DEFAULT
-
-    @property
-    def is_ending(self) -> bool:
-        """The hub made it, and now takes all of it down."""
-        return self.deleting and self.spec.kubeadm is not None and not self.spec.protected
-
-    def command(self, verb: str, *flags: str) -> str:
-        """What to type, for a message."""
-        return _command("cluster", verb, self, flags)
 
 
 class Bootstrap(Model):
@@ -392,9 +248,4 @@ class HostwardMachine(OwnResource):
 
     def command(self, verb: str, *flags: str) -> str:
         """What to type, for a message."""
-        return _command("machine", verb, self, flags)
-
-
-def _command(noun: str, verb: str, about: OwnResource, flags: tuple[str, ...]) -> str:
-    team = () if about.namespace == "default" else ("-n", about.namespace)
-    return " ".join(("hostward", noun, verb, about.name, *flags, *team))
+        return command_line(self.namespace, "machine", verb, self.name, *flags)

@@ -90,3 +90,8 @@ def is_moving(resource: Resource) -> bool:
 def attempt_of(resource: Resource) -> int:
     text = resource.metadata.annotations.get(ATTEMPT, "")
     return max(int(text), 1) if text.isdecimal() and len(text) < 10 else 1
+
+
+def command_line(team: str, *words: str) -> str:
+    """What to type, for a message."""
+    return " ".join(("hostward", *words, *(() if team == "default" else ("-n", team))))

@@ -6,7 +6,8 @@ Without them the hub still holds such a deletion, but Kubernetes has no way to t
 from typing import Any
 
 from hostward.api.cluster_api import DELETE_FOR_MOVE
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Kind
 
 _GROUP = "admissionregistration.k8s.io"

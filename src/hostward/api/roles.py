@@ -5,7 +5,8 @@ from typing import Any
 
 from hostward.api import crds
 from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Kind, Resource
 from hostward.api.networks import Network

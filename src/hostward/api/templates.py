@@ -7,7 +7,8 @@ from typing import Literal
 
 from msgspec import field
 
-from hostward.api.machines import HostChoiceSpec, HostwardClusterSpec
+from hostward.api.clusters import HostwardClusterSpec
+from hostward.api.machines import HostChoiceSpec
 from hostward.api.meta import Model
 from hostward.api.schema import INFRASTRUCTURE_GROUP, Column, OwnResource, own_kind
 

@@ -10,7 +10,8 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 from msgspec import Meta, field
 
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Model, Time
 from hostward.api.names import id_of
 from hostward.api.upgrades import ClusterUpgrade, NodeState, UpgradePhase

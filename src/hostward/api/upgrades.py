@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from hostward.api.meta import Model, Time
-from hostward.api.names import attempt_of
+from hostward.api.names import attempt_of, command_line
 from hostward.api.releases import Version
 from hostward.api.schema import READY_COLUMNS, Column, Duration, Name, OwnResource, Rule, Status, own_kind
 from hostward.api.selectors import Selector
@@ -273,5 +273,4 @@ class ClusterUpgrade(OwnResource):
 
     def command(self, verb: str, *words: str) -> str:
         """What to type, for a message."""
-        team = () if self.namespace == "default" else ("-n", self.namespace)
-        return " ".join(("hostward upgrade", verb, self.name, *words, *team))
+        return command_line(self.namespace, "upgrade", verb, self.name, *words)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from hostward.api.machines import OwnCluster
+from hostward.api.clusters import OwnCluster
 from hostward.api.releases import minor_of
 from hostward.bootstrap import shutdown, steps
 from hostward.bootstrap.cluster_settings import KINDS, KUBEADM_API, Json, Settings, merged

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from hostward.api.clusters import SECRET_KEY
 from hostward.api.core import Secret
-from hostward.api.machines import SECRET_KEY
 from hostward.api.meta import ObjectMeta, Resource
 from hostward.api.names import FORCE_DELETE, MANAGED_BY
 from hostward.base.errors import HostwardError, InputError

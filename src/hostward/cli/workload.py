@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.base.net import host_port
 from hostward.cli.store import Store
 from hostward.hub.tunnels.proxy import Proxy

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
 from hostward.api.cluster_api import Cluster, Machine
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.host_access import rosters_of
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key, Resource
 from hostward.api.network_definitions import AddressLease, NetworkDefinition

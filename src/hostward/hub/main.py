@@ -13,9 +13,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.hub_address import PublishedAddress
-from hostward.api.machines import HostwardCluster
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.tasks import Action
 from hostward.base.certs import ALWAYS, issue

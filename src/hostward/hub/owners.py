@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from hostward.api import cluster_api as capi
-from hostward.api.machines import Bootstrap, HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import Bootstrap, HostwardMachine
 from hostward.api.meta import Condition, Key, find_condition
 from hostward.api.names import pause_of
 from hostward.hub.caches import Caches

@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability, ClusterCapabilitySpec
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.machines import HostwardCluster
 from hostward.api.meta import Kind, ObjectMeta
 from hostward.cluster.node_state.client import NodeStateClient, State
 from hostward.cluster.topology.capability import TOPOLOGY

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import pytest
 
 from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node, NodeSpec
-from hostward.api.machines import HostwardCluster
 from hostward.api.meta import ObjectMeta
 from hostward.base.clock import now
 from hostward.cluster.topology.reading import SOURCES

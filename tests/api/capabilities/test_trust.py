@@ -5,8 +5,8 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from hostward.api.capabilities import ClusterCapability
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Secret
-from hostward.api.machines import HostwardCluster
 from hostward.kube.errors import Invalid
 from hostward.link.connection import Refused, connect
 from hostward.wire import capabilities as wire

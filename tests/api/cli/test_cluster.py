@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Secret
-from hostward.api.machines import HostwardCluster
 from tests.support.hub_site import message_of
 
 

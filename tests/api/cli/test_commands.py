@@ -7,9 +7,10 @@ import sys
 import pytest
 import yaml
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.pools import HostGrant, HostPool
 from hostward.api.releases import KubernetesRelease
 from hostward.api.tokens import JoinToken

@@ -9,9 +9,10 @@ import msgspec
 import pytest
 
 from hostward.api.agents import MOVED, AgentMove, AgentUpgrade, AgentUpgradeSpec
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.hosts import Host, HostSpec
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.selectors import parse_selector

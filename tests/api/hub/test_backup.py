@@ -10,10 +10,11 @@ import pytest
 from hostward.api import cluster_api as capi
 from hostward.api import crds
 from hostward.api.agents import AgentUpgrade, AgentUpgradePhase, AgentUpgradeSpec, AgentUpgradeStatus
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Namespace, Secret
 from hostward.api.holds import hold_of
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta, OwnerReference
 from hostward.api.pools import HostGrant, HostPool
 from hostward.api.selectors import parse_selector

@@ -6,8 +6,9 @@ import pytest
 
 from hostward.api import cluster_api as capi
 from hostward.api import crds
+from hostward.api.clusters import FailureDomain, HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import FailureDomain, HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.templates import HostwardClusterTemplate, HostwardMachineTemplate
 from hostward.lab.cluster_api.objects import CRD
 from tests.support.hub import Hub

@@ -3,9 +3,10 @@
 import pytest
 
 from hostward.api import cluster_api as capi
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node, NodeSpec, Secret
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.api.tasks import HostTask
 from hostward.wire import link_pb2 as pb

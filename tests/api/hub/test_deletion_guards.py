@@ -7,9 +7,10 @@ import secrets
 import pytest
 
 from hostward.api import protection
+from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, OwnCluster, PodNetwork
 from hostward.api.core import ConfigMap, Node, Secret
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardClusterSpec, HostwardMachine, OwnCluster, PodNetwork
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.hub.features.clusters.manifests import apply_pod_network
 from hostward.hub.workloads.connect import Way

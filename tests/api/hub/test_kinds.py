@@ -4,8 +4,9 @@ import pytest
 
 from hostward.api import crds
 from hostward.api.agents import AgentMove, AgentUpgrade
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.pools import HostGrant, HostPool
 from hostward.api.releases import KubernetesRelease
 from hostward.api.tasks import HostTask

@@ -7,10 +7,11 @@ from datetime import timedelta
 import pytest
 import yaml
 
+from hostward.api.clusters import ENDPOINT_AT_RISK, PROVISIONED, HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.founding import founding_of
 from hostward.api.hosts import Host
-from hostward.api.machines import ENDPOINT_AT_RISK, PROVISIONED, HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.base.clock import now
 from hostward.hub.workloads import authority
 from hostward.kube.errors import Invalid

@@ -10,8 +10,9 @@ import pytest
 
 from hostward.api import roles
 from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host, HostSpec
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.pools import HostGrant

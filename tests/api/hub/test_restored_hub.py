@@ -8,10 +8,11 @@ import msgspec
 import pytest
 
 from hostward.api import meta
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.holds import RESTORED, Reason, new_hold
 from hostward.api.hosts import Host, HostPhase
-from hostward.api.machines import Drain, HostwardCluster, HostwardMachine, Wipe
+from hostward.api.machines import Drain, HostwardMachine, Wipe
 from hostward.api.maintenances import DRAINED, NodeMaintenance, NodeMaintenanceSpec
 from hostward.api.network_definitions import Dhcp, NetworkDefinition
 from hostward.api.pools import HostPool

@@ -1,9 +1,10 @@
 import pytest
 import yaml
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import ConfigMap
 from hostward.api.hosts import SHUTDOWN_LIMITED, Host
-from hostward.api.machines import SHUTDOWN_SECONDS, HostwardCluster, HostwardMachine, HostwardMachineSpec
+from hostward.api.machines import SHUTDOWN_SECONDS, HostwardMachine, HostwardMachineSpec
 from hostward.api.meta import ObjectMeta
 from hostward.kube.errors import KubeError
 from hostward.kube.events import Event

@@ -7,9 +7,10 @@ import os
 
 import pytest
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine, Role
+from hostward.api.machines import HostwardMachine, Role
 from hostward.api.meta import Key
 from hostward.base.errors import HostwardError
 from hostward.hub.setup import load_authority

@@ -2,8 +2,9 @@ import signal
 
 import pytest
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Secret
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.tasks import HostTask
 from hostward.api.upgrade_marks import lock_of

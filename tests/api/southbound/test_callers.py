@@ -2,8 +2,9 @@
 
 import pytest
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host, HostSpec
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.hub.features.southbound.templates import TEMPLATE
 from hostward.kube.errors import Invalid

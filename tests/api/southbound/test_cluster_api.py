@@ -3,7 +3,8 @@
 import pytest
 
 from hostward.api import cluster_api as capi
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import HostwardMachine
 from hostward.hub.features.southbound.templates import TEMPLATE
 from tests.support.owners import PlayedOwners
 from tests.support.southbound_site import project_on, told

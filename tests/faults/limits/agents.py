@@ -9,9 +9,10 @@ import msgspec
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.hosts import Host, HostSpec
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key, ObjectMeta
 from hostward.api.names import REFRESH

@@ -8,7 +8,7 @@ import json
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config
 from hostward.kube.config import parse_untrusted_kubeconfig
 from tests.faults.limits import bombs

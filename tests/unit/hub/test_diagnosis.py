@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from hostward.api.agents import AgentMove
 from hostward.api.capabilities import ClusterCapability
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import ID, PAUSED

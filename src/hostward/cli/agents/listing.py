@@ -6,7 +6,7 @@ import msgspec
 from typer import Option
 
 from hostward.api.agents import MOVE_NAME, AgentMove
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import ready_message
 from hostward.api.selectors import parse_selector
 from hostward.base.text import counted

@@ -9,8 +9,8 @@ from typing import Annotated
 from typer import Option
 
 from hostward.api.agents import MOVE_NAME, AgentMove, AgentMoveSpec
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import is_paused, pause_of
 from hostward.base.clock import parse_duration

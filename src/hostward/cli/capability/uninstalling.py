@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from hostward.api.capabilities import ClusterCapability, UninstallState
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.base.clock import now, parse_duration
 from hostward.cli import output
 from hostward.cli.capability.installing import until_it_runs

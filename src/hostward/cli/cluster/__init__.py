@@ -1,6 +1,6 @@
 """`hostward cluster`."""
 
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.cli.cluster import access, adding, creation, deletion, listing
 from hostward.cli.shared import protecting
 from hostward.cli.store import group

@@ -9,8 +9,8 @@ from typing import Annotated
 
 from typer import Option
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Secret
-from hostward.api.machines import HostwardCluster
 from hostward.base.clock import now, parse_duration
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import write_atomic

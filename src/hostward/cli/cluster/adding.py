@@ -7,8 +7,9 @@ from typing import Annotated
 
 from typer import Option
 
+from hostward.api.clusters import API_PORT, HostwardCluster, HostwardClusterSpec
 from hostward.api.hosts import Host
-from hostward.api.machines import API_PORT, HostwardCluster, HostwardClusterSpec, HostwardMachine, Role
+from hostward.api.machines import HostwardMachine, Role
 from hostward.api.meta import ObjectMeta, find_condition
 from hostward.api.names import REFRESH
 from hostward.base.clock import parse_duration

@@ -8,21 +8,19 @@ from typing import Annotated
 from msgspec.structs import replace
 from typer import Option
 
-from hostward.api.core import Secret
-from hostward.api.hosts import Host
-from hostward.api.machines import (
+from hostward.api.clusters import (
     API_PORT,
     ENDPOINT_AT_RISK,
     PROVISIONED,
     Endpoint,
     HostwardCluster,
     HostwardClusterSpec,
-    HostwardMachine,
-    HostwardMachineSpec,
     OwnCluster,
     PodNetwork,
-    Role,
 )
+from hostward.api.core import Secret
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardMachine, HostwardMachineSpec, Role
 from hostward.api.meta import ObjectMeta, Resource, find_condition
 from hostward.api.releases import clean_version, distribution_in, minor_of
 from hostward.base.clock import parse_duration

@@ -7,7 +7,8 @@ from typer import Option
 
 from hostward.api import protection
 from hostward.api.capabilities import ClusterCapability
-from hostward.api.machines import Drain, HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import Drain, HostwardMachine
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.text import counted

@@ -1,6 +1,6 @@
 """`hostward cluster list`."""
 
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.cli import output
 from hostward.cli.options import AllTeams, Format, Output
 from hostward.cli.store import Store

@@ -8,15 +8,10 @@ from typing import Annotated
 from msgspec.structs import replace
 from typer import Argument, Option
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.hosts import Host
-from hostward.api.machines import (
-    Bootstrap,
-    HostwardCluster,
-    HostwardMachine,
-    HostwardMachineSpec,
-    Role,
-)
+from hostward.api.machines import Bootstrap, HostwardMachine, HostwardMachineSpec, Role
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import HOST_NAME_LABEL, REFRESH
 from hostward.api.releases import KubernetesRelease, clean_version

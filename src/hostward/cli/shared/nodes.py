@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.machines import HostwardCluster
 from hostward.api.selectors import parse_selector
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.cli.names import Names

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.machines import HostwardCluster, HostwardMachine, MachinePhase
+from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.base.errors import HostwardError, describe
 from hostward.cli import output
 from hostward.cli.store import Store

@@ -1,6 +1,7 @@
 """`protect` and `unprotect`, for machines and clusters alike."""
 
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import HostwardMachine
 from hostward.base.errors import InputError
 from hostward.cli import output
 from hostward.cli.names import ClusterName, MachineName

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from hostward.api import protection
 from hostward.api.cluster_api import PAUSED_CONDITION
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host, HostPhase
-from hostward.api.machines import Drain, HostwardCluster, HostwardMachine, MachinePhase, Wipe
+from hostward.api.machines import Drain, HostwardMachine, MachinePhase, Wipe
 from hostward.api.meta import find_condition, ready_message
 from hostward.api.names import ALLOW_OUTAGE, ATTEMPT, FORCE_DELETE, attempt_of, pause_of
 from hostward.base.errors import HostwardError

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import ready_message
 from hostward.api.names import ATTEMPT, attempt_of
 from hostward.api.upgrade_marks import lock_of, run_of

@@ -13,8 +13,8 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from typer import Argument, Option
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Secret
-from hostward.api.machines import HostwardCluster
 from hostward.api.meta import ObjectMeta
 from hostward.api.releases import clean_version
 from hostward.api.selectors import parse_selector

@@ -3,7 +3,8 @@
 import contextlib
 from collections.abc import Iterable
 
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import find_condition, ready_message
 from hostward.api.upgrade_marks import lock_of, mark_of, progress_of, run_of
 from hostward.api.upgrades import ClusterUpgrade, NodeReport, NodeState, UpgradePhase

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from hostward.api import crds
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
+from hostward.api.clusters import HostwardCluster
 from hostward.api.holds import (
     HELD,
     RESTORED,
@@ -26,7 +27,7 @@ from hostward.api.holds import (
 )
 from hostward.api.host_access import digest_of
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key, Kind, Resource
 from hostward.api.names import RELEASE, SYSTEM_NAMESPACE

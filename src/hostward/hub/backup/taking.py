@@ -6,8 +6,8 @@ from typing import Any
 
 from hostward import __version__
 from hostward.api import roles
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import ConfigMap, Namespace, Secret, ServiceAccount
-from hostward.api.machines import HostwardCluster
 from hostward.api.meta import Key, Kind
 from hostward.api.names import MANAGED_BY, SYSTEM_NAMESPACE
 from hostward.api.pools import HostGrant

@@ -12,9 +12,10 @@ import msgspec
 
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
+from hostward.api.clusters import HostwardCluster
 from hostward.api.holds import Reason, hold_of, noun_of
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Resource
 from hostward.api.names import PAUSED

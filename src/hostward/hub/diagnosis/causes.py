@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from hostward.api.capabilities import ClusterCapability
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key, Resource
 from hostward.api.network_definitions import NetworkDefinition

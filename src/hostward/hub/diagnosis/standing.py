@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
+from hostward.api.clusters import PROVISIONED, REACHABLE, HostwardCluster
 from hostward.api.holds import HELD, Reason, hold_of, noun_of
 from hostward.api.hosts import WARNINGS, Host
-from hostward.api.machines import PROVISIONED, REACHABLE, HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import DRAINED, MaintenancePhase, NodeMaintenance
 from hostward.api.meta import Condition, Resource, find_condition
 from hostward.api.names import pause_of

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Resource
 from hostward.api.pools import HostPool

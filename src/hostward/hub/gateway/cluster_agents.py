@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.hub.gateway.presence import ClusterPresence
 from hostward.hub.gateway.protocols import ClusterRegistry, DataChannel, DataSink, SettingSource
 from hostward.hub.gateway.session import ClusterSession, Send

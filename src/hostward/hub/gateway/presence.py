@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Clone, Host, HostStatus
 from hostward.api.links import Link
-from hostward.api.machines import HostwardCluster
 from hostward.api.meta import Model
 from hostward.base.clock import now
 from hostward.hub.caches import Context

@@ -7,8 +7,8 @@ import time
 from collections.abc import Awaitable, Callable, Collection
 from typing import Generic, TypeVar
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster
 from hostward.base.supervise import Job, until_first
 from hostward.hub.gateway import facts
 from hostward.hub.gateway.protocols import SettingChannel

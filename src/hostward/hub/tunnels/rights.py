@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import msgspec
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.hub import tenancy
 from hostward.hub.caches import Caches
 from hostward.wire import link_pb2 as pb

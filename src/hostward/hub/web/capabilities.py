@@ -7,7 +7,7 @@ from typing import Any
 from aiohttp import web
 
 from hostward.api.capabilities import ClusterCapability, UninstallStatus
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Key, Kind
 from hostward.base.errors import InputError
 from hostward.hub.caches import Context

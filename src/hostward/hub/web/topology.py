@@ -11,8 +11,8 @@ from msgspec import Meta
 from msgspec.structs import asdict
 
 from hostward.api.capabilities import command_for, in_force
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster
 from hostward.api.meta import Key
 from hostward.api.selectors import Selector, parse_selector
 from hostward.base.clock import now

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 
 from aiohttp import web
 
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Key
 from hostward.base.errors import HostwardError, describe
 from hostward.hub.tunnels.dialling import PEER_HEADER, Tunnels

@@ -8,8 +8,8 @@ import yaml
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Secret
-from hostward.api.machines import HostwardCluster
 from hostward.base import certs
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.net import host_port

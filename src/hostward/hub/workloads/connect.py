@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
+from hostward.api.clusters import SECRET_KEY, HostwardCluster
 from hostward.api.core import Secret
-from hostward.api.machines import SECRET_KEY, HostwardCluster
 from hostward.api.meta import Key
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json

@@ -5,8 +5,8 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.machines import HostwardCluster
 from hostward.api.meta import Key
 from hostward.api.names import REFRESH
 from hostward.base.supervise import cancel

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from hostward.api import rosters
 from hostward.api.agents import AgentMove, AgentMoveSpec, AgentUpgrade, AgentUpgradePhase, AgentUpgradeStatus
 from hostward.api.capabilities import ClusterCapability, ClusterCapabilitySpec, Uninstall
+from hostward.api.clusters import HostwardClusterSpec, OwnCluster
 from hostward.api.holds import HELD, RESTORED, Expected, Reason, hold_of, new_hold, unheard
 from hostward.api.hosts import AccessStatus, Facts
-from hostward.api.machines import POD_RANGE, HostwardClusterSpec, OwnCluster
+from hostward.api.machines import POD_RANGE
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import RELEASE, REVOKE, is_paused
 from hostward.api.pools import HostPool, HostPoolStatus, Tally

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from hostward.api import agents
 from hostward.api.agents import AgentMoveSpec
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster
 from hostward.api.meta import Condition, find_condition
 from hostward.api.names import is_paused
 from hostward.base.json_text import decode_json

@@ -13,7 +13,7 @@ from datetime import datetime
 import msgspec
 
 from hostward.api.capabilities import CapabilityCheckpoint, CapabilityCheckpointSpec
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Key, ObjectMeta
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError

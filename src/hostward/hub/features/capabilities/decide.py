@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hostward.api.capabilities import ClusterCapability, Sync, UninstallState, UninstallStatus, command_for
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Condition, Key
 from hostward.api.names import FORCE_DELETE, is_paused
 from hostward.base.errors import InputError

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from hostward.api.capabilities import ClusterCapability, in_force
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Key
 from hostward.base.backoff import Backoff
 from hostward.base.clock import now

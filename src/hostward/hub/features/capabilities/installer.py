@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import CLUSTER_AGENT
 from hostward.api.tokens import JoinToken, JoinTokenSpec, TokenCluster

@@ -18,7 +18,7 @@ from hostward.api.capabilities import (
     command_for,
     in_force,
 )
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Key, ObjectMeta
 from hostward.api.names import FORCE_DELETE
 from hostward.base.clock import go_duration, now, parse_duration

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from hostward.api.capabilities import ClusterCapability, Sync, in_force
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Condition
 from hostward.api.names import is_moving, is_paused
 from hostward.base.clock import now

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from hostward.api.clusters import ENDPOINT_AT_RISK, HostwardCluster
 from hostward.api.founding import Founding, founding_of
 from hostward.api.hosts import Host
-from hostward.api.machines import ENDPOINT_AT_RISK, HostwardCluster, HostwardMachine, Role
+from hostward.api.machines import HostwardMachine, Role
 from hostward.api.meta import Condition
 from hostward.api.names import CLAIM
 from hostward.hub.host_addresses import own_addresses

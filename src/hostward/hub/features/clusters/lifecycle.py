@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import msgspec
 
 from hostward.api import protection
+from hostward.api.clusters import API_PORT, PROVISIONED, SECRET_KEY, Endpoint, HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.founding import FOUNDING, founding_of
-from hostward.api.machines import API_PORT, PROVISIONED, SECRET_KEY, Endpoint, HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Condition, Key, ObjectMeta
 from hostward.api.names import CLUSTER_FINALIZER, MANAGED_BY, is_moving, is_paused
 from hostward.base.clock import now

@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 import msgspec
 
+from hostward.api.clusters import HostwardCluster, PodNetwork
 from hostward.api.core import Secret
-from hostward.api.machines import HostwardCluster, PodNetwork
 from hostward.api.meta import Kind
 from hostward.base.errors import HostwardError, describe
 from hostward.base.json_text import decode_json

@@ -6,8 +6,9 @@ from ipaddress import IPv4Address, IPv4Network
 
 import msgspec
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import POD_RANGE, HostwardCluster, HostwardMachine, MachinePhase
+from hostward.api.machines import POD_RANGE, HostwardMachine, MachinePhase
 from hostward.base.text import printable
 from hostward.hub import tenancy
 from hostward.hub.caches import Context, cluster_of

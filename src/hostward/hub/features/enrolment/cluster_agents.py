@@ -4,7 +4,7 @@ import base64
 import contextlib
 import logging
 
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Key
 from hostward.api.tokens import JoinToken
 from hostward.base.clock import now

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from hostward.api import cluster_api as capi
+from hostward.api.clusters import REACHABLE, FailureDomain, HostwardCluster, Initialization
 from hostward.api.hosts import Host
-from hostward.api.machines import REACHABLE, FailureDomain, HostwardCluster, Initialization
 from hostward.api.meta import Condition, Key
 from hostward.api.names import REFRESH, is_moving, pause_of
 from hostward.api.pools import HostGrant

@@ -5,11 +5,12 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from hostward.api import protection
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.founding import founds
 from hostward.api.holds import hold_of
 from hostward.api.hosts import Host
-from hostward.api.machines import HOST_CLAIMED, HostwardCluster, HostwardMachine, MachinePhase
+from hostward.api.machines import HOST_CLAIMED, HostwardMachine, MachinePhase
 from hostward.api.meta import find_condition, holds, ready_message
 from hostward.api.names import ALLOW_OUTAGE, CHOSEN_HOST, CLAIM, FORCE_DELETE, HOST_CLEANUP_FINALIZER, PAUSED, is_paused
 from hostward.api.tasks import HostTask, TaskPhase

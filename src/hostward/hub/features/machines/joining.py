@@ -8,8 +8,8 @@ import secrets
 import string
 from datetime import timedelta
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import ConfigMap, Secret
-from hostward.api.machines import HostwardCluster
 from hostward.api.meta import ObjectMeta
 from hostward.api.tasks import Action, HostTask
 from hostward.base.bounded_yaml import load_yaml

@@ -3,10 +3,11 @@
 from collections.abc import Collection
 from ipaddress import ip_interface, ip_network
 
+from hostward.api.clusters import API_PORT, HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.founding import founding_of, founds, is_unfounded
 from hostward.api.hosts import Host
-from hostward.api.machines import API_PORT, HostwardCluster, HostwardMachine, MachinePhase, Role
+from hostward.api.machines import HostwardMachine, MachinePhase, Role
 from hostward.api.releases import minor_of
 from hostward.base.errors import HostwardError, InputError
 from hostward.bootstrap.cluster_settings import Settings, read_settings

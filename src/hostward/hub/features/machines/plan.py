@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import IPv4Interface
 
+from hostward.api.clusters import SECRET_KEY, HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.founding import founds
 from hostward.api.hosts import Host, canonical_guid
-from hostward.api.machines import SECRET_KEY, HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import holds, ready_message
 from hostward.api.names import ARCHITECTURE_LABEL, CHOSEN_HOST, CLAIM
 from hostward.api.networks import Network

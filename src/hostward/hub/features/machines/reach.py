@@ -7,9 +7,10 @@ An attempt can take as long as a time-out, so it holds up no status: the result 
 import asyncio
 import time
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.founding import is_unfounded
-from hostward.api.machines import HostwardCluster, MachinePhase
+from hostward.api.machines import MachinePhase
 from hostward.api.meta import Key
 from hostward.api.names import is_moving, pause_of
 from hostward.api.upgrade_marks import LOCK

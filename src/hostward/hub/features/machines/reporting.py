@@ -3,7 +3,8 @@
 import logging
 from typing import Any
 
-from hostward.api.machines import Initialization, MachinePhase
+from hostward.api.clusters import Initialization
+from hostward.api.machines import MachinePhase
 from hostward.api.names import attempt_of
 from hostward.hub.caches import Context
 from hostward.hub.features.machines.adopting import adopted_by

@@ -6,10 +6,11 @@ from urllib.parse import urlsplit
 
 import yaml
 
+from hostward.api.clusters import REACHABLE, HostwardCluster
 from hostward.api.core import ConfigMap
 from hostward.api.founding import founds
 from hostward.api.hosts import Host
-from hostward.api.machines import REACHABLE, HostwardCluster, HostwardMachine, Role
+from hostward.api.machines import HostwardMachine, Role
 from hostward.api.meta import holds
 from hostward.api.names import attempt_of, is_moving
 from hostward.api.tasks import HostTask, TaskPhase

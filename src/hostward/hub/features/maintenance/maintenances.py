@@ -6,9 +6,9 @@ import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster
 from hostward.api.maintenances import BOOT_BEFORE, DRAINED, Blocker, NodeMaintenance
 from hostward.api.maintenances import MaintenancePhase as Phase
 from hostward.api.meta import Key, find_condition

@@ -2,9 +2,10 @@
 
 from datetime import UTC, datetime
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import BOOT_BEFORE, NodeMaintenance
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import ID, id_of, is_paused

@@ -5,9 +5,9 @@ A maintenance that a restore has lost did not go: someone may be working on that
 
 from msgspec.structs import replace
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.holds import RESTORED, Hold, Reason, hold_of, new_hold
-from hostward.api.machines import HostwardCluster
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key, holds
 from hostward.api.names import id_of, is_paused

@@ -7,8 +7,9 @@ host is also reserved on the grant, before it is claimed.
 
 import contextlib
 
+from hostward.api.clusters import HostwardClusterSpec
 from hostward.api.hosts import Host
-from hostward.api.machines import HOST_CLAIMED, HostwardClusterSpec, HostwardMachine
+from hostward.api.machines import HOST_CLAIMED, HostwardMachine
 from hostward.api.meta import Key
 from hostward.api.names import CHOSEN_HOST, CLAIM, CLAIM_FINALIZER, NODE_FINALIZER, is_moving
 from hostward.api.pools import HostPool

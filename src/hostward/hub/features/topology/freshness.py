@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from hostward.api.capabilities import ClusterCapability
-from hostward.api.machines import HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import find_condition
 from hostward.hub.features.topology.model import Freshness
 from hostward.wire.capabilities import CURRENT

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from datetime import datetime
 
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Key
 from hostward.api.upgrade_marks import IN_TURN, lock_of, mark_of, progress_of
 from hostward.api.upgrades import ClusterUpgrade, NodeState

@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import HostwardMachine
 from hostward.api.names import attempt_of
 from hostward.api.upgrade_marks import LOCK, OUT_OF_SERVICE, PROGRESS, Progress, lock_of, progress_of
 from hostward.api.upgrades import ClusterUpgrade, NodeState, UpgradeType

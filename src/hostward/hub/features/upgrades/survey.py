@@ -6,8 +6,8 @@ from datetime import datetime
 import msgspec
 from cryptography import x509
 
+from hostward.api.clusters import SECRET_KEY
 from hostward.api.core import Secret
-from hostward.api.machines import SECRET_KEY
 from hostward.api.upgrades import ClusterUpgrade, Finding
 from hostward.base.errors import HostwardError, describe
 from hostward.bootstrap.upgrade import clean_script

@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Key, find_condition
 from hostward.api.names import FORCE_DELETE, UPGRADE_FINALIZER, attempt_of, is_paused, pause_of
 from hostward.api.tasks import HostTask

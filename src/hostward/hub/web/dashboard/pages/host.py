@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.host_access import rosters_of
 from hostward.api.hosts import WARNINGS, Host
-from hostward.api.machines import HostwardCluster
 from hostward.api.meta import Resource, find_condition, ready_message
 from hostward.api.pools import HostPool
 from hostward.api.rosters import Account

@@ -2,8 +2,9 @@
 
 import contextlib
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.machines import HostwardMachine
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.pools import HostPool
 from hostward.base.clock import now

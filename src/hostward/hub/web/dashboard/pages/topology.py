@@ -1,7 +1,8 @@
 """Clusters, and one cluster's topology with the impact of losing a host."""
 
 from hostward.api.capabilities import ClusterCapability, command_for, in_force
-from hostward.api.machines import HostwardCluster, HostwardMachine
+from hostward.api.clusters import HostwardCluster
+from hostward.api.machines import HostwardMachine
 from hostward.base.errors import HostwardError
 from hostward.hub.features.topology.model import ClusterImpact, Graph, Relation
 from hostward.hub.web.dashboard.layout import HEIGHT, WIDTH, Drawing, drawing_of
