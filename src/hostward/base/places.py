@@ -9,7 +9,7 @@ GiveWay = Callable[[], None]
 class Places:
     def __init__(self, count: int) -> None:
         self._free = count
-        self._holders: dict[str, list[GiveWay]] = {}
+        self._holders: dict[str, dict[GiveWay, None]] = {}
 
     def held_by(self, address: str) -> int:
         return len(self._holders.get(address, ()))
@@ -20,19 +20,19 @@ class Places:
         So addresses that are about even never undo each other's work, and the oldest holders always get to finish.
         """
         if not self._free:
-            most = max(self._holders.values(), key=len)
+            most = max(self._holders.values(), key=len, default={})
             if len(most) < 2 * (self.held_by(address) + 1):
                 return False
             self._free += 1
-            most.pop()()
-        self._holders.setdefault(address, []).append(give_way)
+            most.popitem()[0]()
+        self._holders.setdefault(address, {})[give_way] = None
         self._free -= 1
         return True
 
     def leave(self, address: str, give_way: GiveWay) -> None:
         """It may have lost its place already."""
-        if give_way in (holders := self._holders.get(address, [])):
-            holders.remove(give_way)
+        if give_way in (holders := self._holders.get(address, {})):
+            del holders[give_way]
             self._free += 1
             if not holders:
                 del self._holders[address]

@@ -1,6 +1,8 @@
 from aiohttp import web
 
 from hostward.cluster.node_state.listening import listening
+from hostward.cluster.node_state.server import Server
+from hostward.cluster.node_state.state import NodeState, State
 from tests.support.strangers import Strangers, sources
 from tests.support.waiting import eventually
 
@@ -32,3 +34,19 @@ async def test_one_address_that_holds_every_connection_does_not_keep_another_out
 
             await eventually(has_its_place_back)
     assert caplog.text == ""
+
+
+async def test_nor_does_one_that_has_every_held_request():
+    def waits(caller):
+        return caller.say(b"GET /n?wait=1m HTTP/1.1\r\nHost: a\r\n\r\n")
+
+    (greedy, other), server = sources(2), Server(most_waiting=4)
+    async with server.listening(port=0) as port:
+        with Strangers() as strangers:
+            crowd = await strangers.crowd(5, port, [greedy], then=waits)
+            await eventually(lambda: any(b" 429 " in each.heard for each in crowd))
+            newcomer = waits(await strangers.call(port, other))
+            await eventually(lambda: sum(bool(each.heard) for each in crowd) == 2)
+            assert not newcomer.heard
+            server.set_node_state("n", NodeState(name="n", state=State.SHUTTING_DOWN))
+            await eventually(lambda: b"shutting-down" in newcomer.heard)

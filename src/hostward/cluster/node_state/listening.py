@@ -12,7 +12,7 @@ from aiohttp.http import HttpProcessingError
 
 from hostward.base.errors import HostwardError
 from hostward.base.net import host_port
-from hostward.base.places import Places
+from hostward.base.places import GiveWay, Places
 
 SILENCE_LIMIT = 10.0
 """For a new connection to ask for something."""
@@ -36,20 +36,21 @@ class _Connections(web.Server):
         )
         self._handler = handler
         self._places = Places(limit)
-        self._addresses: dict[web.RequestHandler, str] = {}
+        self._holders: dict[web.RequestHandler, tuple[str, GiveWay]] = {}
         self._silent: dict[web.RequestHandler, asyncio.TimerHandle] = {}
 
     def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
-        address = self._addresses[handler] = (transport.get_extra_info("peername") or ("",))[0]
-        if self._places.take(address, handler.force_close):
+        address = (transport.get_extra_info("peername") or ("",))[0]
+        holder = self._holders[handler] = address, transport.abort  # closing would wait for a client that never reads
+        if self._places.take(*holder):
             self._silent[handler] = asyncio.get_running_loop().call_later(SILENCE_LIMIT, handler.force_close)
         else:
             transport.abort()
 
     def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
         super().connection_lost(handler, exc)
-        self._places.leave(self._addresses.pop(handler, ""), handler.force_close)
+        self._places.leave(*self._holders.pop(handler))
         if timer := self._silent.pop(handler, None):
             timer.cancel()
 

@@ -18,7 +18,7 @@ from hostward.base.supervise import running
 from hostward.cluster.node_state.listening import listening
 from hostward.cluster.node_state.metrics import Figures
 from hostward.cluster.node_state.state import MOST_WAITING, PORT, NodeState, State
-from hostward.cluster.node_state.waiters import Waiters
+from hostward.cluster.node_state.waiters import NoPlace, Waiters
 
 LONGEST_WAIT = 600
 STALE_HEADER = "Hostward-Stale"
@@ -52,7 +52,7 @@ class Server:
     def __init__(self, *, most_waiting: int = MOST_WAITING) -> None:
         self._states: dict[str, NodeState] = {}
         self._feed: Feed = _AlwaysCurrent()
-        self._waiters = Waiters()
+        self._waiters = Waiters(most_waiting)
         self._most_waiting = most_waiting
         self._answers = Counter(dict.fromkeys((200, 400, 405, 429, 503), 0))
 
@@ -110,9 +110,11 @@ class Server:
         except InputError as error:
             return self._refusal(400, str(error))
         if seconds and state.state is not wanted:
-            if self._waiters.count >= self._most_waiting:
+            try:
+                told = await self._waiters.wait(_key(name), wanted, seconds, request.remote or "")
+            except NoPlace:
                 return self._answer(state, 429, {"Hostward-Limit": f"{self._most_waiting} waiting clients"})
-            state = _named(await self._waiters.wait(_key(name), wanted, seconds) or self.get_node_state(name), name)
+            state = _named(told or self.get_node_state(name), name)
         return self._answer(state)
 
     def _answer(self, state: NodeState, status: int = 200, more: dict[str, str] | None = None) -> web.Response:
