@@ -70,12 +70,13 @@ async def read_body(request: web.Request) -> bytes:
     if not body or encoding not in ("gzip", "deflate"):
         return body
     is_bare = encoding == "deflate" and body[0] & 15 != 8  # some clients leave zlib's header out
-    try:
-        body = zlib.decompressobj(-15 if is_bare else 47).decompress(body, BODY_LIMIT + 1)
-    except zlib.error:
-        raise msgspec.DecodeError(f"it is not valid {encoding}") from None
+    unpacker = zlib.decompressobj(-15 if is_bare else 47)
+    with contextlib.suppress(zlib.error):
+        body = unpacker.decompress(body, BODY_LIMIT + 1)
     if len(body) > BODY_LIMIT:
         raise web.HTTPRequestEntityTooLarge(BODY_LIMIT, len(body))
+    if not unpacker.eof or unpacker.unused_data:
+        raise msgspec.DecodeError(f"it is not one whole piece of {encoding}")
     return body
 
 

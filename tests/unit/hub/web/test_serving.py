@@ -5,6 +5,7 @@ import contextlib
 import zlib
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 from aiohttp import web
 
@@ -95,6 +96,19 @@ async def test_a_compressed_body_is_unpacked_only_when_asked_for_and_up_to_the_l
             stranger = (await strangers.call(port)).say(post(packed, more=f"Content-Encoding: {encoding}\r\n"))
             wanted = answer.replace(b"%d", b"%d" % len(packed))
             await eventually(lambda stranger=stranger, wanted=wanted: wanted in stranger.heard)
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:10], lambda data: data[:-1], lambda data: data + b"x"])
+async def test_a_compressed_body_that_is_not_whole_is_refused(strangers, damage):
+    async def unpack(request):
+        try:
+            return web.Response(body=await serving.read_body(request))
+        except msgspec.DecodeError as error:
+            return web.Response(status=400, reason=str(error))
+
+    async with port_with(web.post("/", unpack)) as port:
+        request = post(damage(zlib.compress(b"{}", wbits=31)), more="Content-Encoding: gzip\r\n")
+        assert b"400 it is not one whole piece of gzip" in await answer_to(await strangers.call(port), request)
 
 
 async def test_one_address_cannot_keep_every_download(strangers, tmp_path):
