@@ -66,15 +66,14 @@ def main():
         for name in names:
             try:
                 with contextlib.redirect_stdout(log):
-                    measured = list(BENCHMARKS[name]())
+                    for result in BENCHMARKS[name]():
+                        print(_row(result), file=sys.__stdout__, flush=True)
+                        results.append({**dataclasses.asdict(result), "met": result.met})
+                        REPORT.write_text(json.dumps(results, indent=2) + "\n")
             except Exception:
                 traceback.print_exc(file=log)
                 print(f"{name:44}FAILED: see {LOG}", flush=True)
                 broken = True
-                continue
-            print(*map(_row, measured), sep="\n", flush=True)
-            results += [{**dataclasses.asdict(result), "met": result.met} for result in measured]
-            REPORT.write_text(json.dumps(results, indent=2) + "\n")
     return broken
 
 

@@ -188,6 +188,8 @@ async def _of_nothing(site, size, document):
     for file, content in zip(files, (pair.certificate, pair.key), strict=True):
         file.write_bytes(content)
     figures, fleet = Figures(), Fleet(site.address(), size)
+    for host in fleet.hosts:
+        host.confirms = False  # the push is bare
     with contextlib.closing(_Nothing(site.hub.link_port, *files)) as server:
         async with running(fleet.run()):
             await _all_online(fleet)
@@ -197,6 +199,7 @@ async def _of_nothing(site, size, document):
             figures.core_at_rest = await _rest(server.process.pid)
             figures.megabytes = peak_megabytes(server.process.pid)
             figures.restart = await _restart(fleet, lambda: (server.close(), server.start()))
+            figures.megabytes = max(figures.megabytes, peak_megabytes(server.process.pid))
     return figures
 
 

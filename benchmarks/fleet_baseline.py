@@ -12,15 +12,9 @@ from pathlib import Path
 import grpc
 import uvloop
 
+from hostward.hub.gateway.options import SERVER_OPTIONS
 from hostward.wire import link_pb2 as pb
 from hostward.wire import protocol
-
-_OPTIONS = [
-    *protocol.CHANNEL_OPTIONS,
-    ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
-    ("grpc.server.max_pending_requests", 50_000),
-    ("grpc.server.max_pending_requests_hard_limit", 50_000),
-]
 
 
 async def main(port, certificate, key):
@@ -40,7 +34,7 @@ async def main(port, certificate, key):
 
     handler = grpc.stream_stream_rpc_method_handler(serve, pb.AgentMessage.FromString, pb.HubMessage.SerializeToString)
     service = grpc.method_handlers_generic_handler(protocol.SERVICE, {protocol.METHOD: handler})
-    server = grpc.aio.server(handlers=[service], options=_OPTIONS)
+    server = grpc.aio.server(handlers=[service], options=SERVER_OPTIONS)
     credentials = grpc.ssl_server_credentials([(Path(key).read_bytes(), Path(certificate).read_bytes())])
     server.add_secure_port(f"127.0.0.1:{port}", credentials)
     await server.start()

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import functools
 import secrets
 import time
 
@@ -21,6 +22,7 @@ from hostward.wire.token import SERVER_NAME
 from tests.support.waiting import eventually
 
 State = pb.TaskReport
+_read_wishes = functools.lru_cache(8)(wishes.read)  # a whole fleet gets the same
 
 
 class PlayedHost:
@@ -70,7 +72,7 @@ class PlayedHost:
     def report_on(self, name):
         report = pb.SettingReport(name=name, revision=self.settings[name].revision)
         if name == "access":
-            problems = wishes.read(self.settings[name].document).problems
+            problems = _read_wishes(self.settings[name].document).problems
             report.state = msgspec.json.encode(access.State(tuple(self.accounts.values()), problems=problems))
         elif name == protocol.MOVE_SETTING:
             report.state = msgspec.json.encode(self.move)
@@ -161,7 +163,7 @@ class PlayedHost:
             case "setting" if message.setting.HasField("document"):
                 setting = self.settings[message.setting.name] = message.setting
                 if setting.name == "access":
-                    wished = wishes.read(setting.document)
+                    wished = _read_wishes(setting.document)
                     kept = {uid: held for uid, held in self.accounts.items() if uid in wished.keep}
                     self.accounts = kept | {uid: wish.held for uid, wish in wished.accounts.items()}
                 elif setting.name == "tunnel":
