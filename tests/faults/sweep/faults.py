@@ -168,17 +168,17 @@ class TwoLeaders(Fault):
 
     def spare_deeds(self):
         """Kubernetes has no precondition for a create. A late task or maintenance must have no effect, and go again."""
-        if self._late and self._late.method == "POST":
-            made = json.loads(self._late.body)
-            if made["kind"] in ("HostTask", "NodeMaintenance"):
-                return states.deeds([("ADDED", made), ("DELETED", made)])
-        return None
+        made = (json.loads(each.body) for each in (self._old.written if self.fired else ()) if each.method == "POST")
+        spare = (each for each in made if each["kind"] in ("HostTask", "NodeMaintenance"))
+        return states.deeds((deed, each) for each in spare for deed in ("ADDED", "DELETED"))
 
     async def after_the_stage(self):
         world, old, late = self.world, self._old, self._late
+        old.written.clear()
         if late:
             with contextlib.suppress(ApiError):
                 await tap.send(world.client.transport, late)
+                old.written.append(late)
         old.hold = Hold("", loses=False)
         old.awake.set()
         old.reconcile_everything()

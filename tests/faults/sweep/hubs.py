@@ -67,6 +67,8 @@ class Hub:
         self.world, self.replica, self.link = world, replica, (address, LINK_PORT)
         self.controllers, self.caches, self.links, self.watched = [], [], [], set()
         self.hold, self.dead = None, False
+        self.written = []
+        """The requests that the store has accepted."""
         self.awake, self.may_renew, self.ready = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.awake.set()
         self.may_renew.set()
@@ -118,6 +120,7 @@ class Hub:
                 answer = await tap.send(transport, request)
             else:
                 answer = await self.world.write(self, transport, request)
+                self.written.append(request)
         except Forbidden as error:
             self.world.complain(f"The chart's role lacks a right: {error}")
             raise
