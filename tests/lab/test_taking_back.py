@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from hostward.lab import images
 from tests.support.site import (
     JOIN,
     SCRATCH,
@@ -73,6 +74,27 @@ def test_deleting_a_machine_ends_its_hanging_install(site, host):
     assert not waits_at_gate(host)
     assert site.nodes() == []
     assert_as_before(host, before)
+
+
+@pytest.mark.extended
+def test_a_pod_that_is_still_being_made_when_the_kubelet_stops_does_not_fail_the_clean_up(lab, site, host):
+    """Its network plugin is held up until a moment after that."""
+    site.create(host)
+    plugin = "/usr/lib/cni/loopback"
+    slow = f"""#!/bin/sh
+        touch {SCRATCH}/making
+        while systemctl is-active --quiet kubelet; do sleep 0.1; done
+        sleep 1
+        exec {plugin}.real
+    """
+    host.sh(f"mkdir -p {SCRATCH}; mv {plugin} {plugin}.real; cat >{plugin}; chmod +x {plugin}", stdin=slow)
+    site.afterwards.callback(host.sh, f"mv {plugin}.real {plugin}")
+    site.afterwards.callback(lab.kubectl, "delete", "pod", "late", "--force", "--ignore-not-found")
+    lab.kubectl(
+        "run", "late", f"--image={images.BUSYBOX}", "--overrides", json.dumps({"spec": {"nodeName": host.name}})
+    )
+    until(lambda: host.exists(f"{SCRATCH}/making"))
+    assert f"host {host.name} is clean and Available" in site.hostward("machine", "delete", "m", "--no-drain").stdout
 
 
 @pytest.mark.extended
