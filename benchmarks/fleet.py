@@ -71,9 +71,10 @@ def at_size():
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     gc.set_threshold(10_000)
     measured = {}
-    for size in SIZES:
-        measured[size] = _measure(size)
-        yield from _results(size, *measured[size])
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:  # gRPC may call back on a closed channel's loop
+        for size in SIZES:
+            measured[size] = _measure(runner, size)
+            yield from _results(size, *measured[size])
     for small, large in itertools.pairwise(SIZES[-2:]):
         for what, unit, cost in (
             ("CPU to enrol", "ms", lambda hub: hub.enrolment_cpu * 1000),
@@ -104,7 +105,7 @@ def _results(size, hub, bare):
     ]
 
 
-def _measure(size):
+def _measure(runner, size):
     async def both(hub):
         async with site_on(hub) as site:
             figures, document = await _of_hub(site, size)
@@ -115,7 +116,7 @@ def _measure(size):
         start_store(f"{home}/store") as store,
         Hub(home, store.kubeconfig) as hub,
     ):
-        return uvloop.run(both(hub.start()))
+        return runner.run(both(hub.start()))
 
 
 async def _of_hub(site, size):
