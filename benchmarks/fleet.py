@@ -210,7 +210,7 @@ class _Nothing:
         self.start()
 
     def start(self):
-        self.process = subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.process = subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=sys.stdout)
         assert self.process.stdout.readline() == b"ready\n"
 
     async def send(self, document):
