@@ -41,6 +41,7 @@ async def running_machine(site):
     await site.register_node()
     await site.reaches(Host, played.name, "Running")
     await site.until(HostPool, "default", lambda pool: pool.status.replicas == 1)
+    await site.until(HostGrant, site.team, lambda grant: grant.status.hosts == 1)
     return played
 
 
