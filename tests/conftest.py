@@ -8,6 +8,8 @@ from xdist.scheduler import LoadFileScheduling
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 
+# As the command does before it imports gRPC, whose fork handlers can crash a child such as the browser's driver.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 # The workers keep every core busy, and with these an API server needs a quarter less CPU.
 os.environ.setdefault("GOGC", "400")
 os.environ.setdefault("GOMAXPROCS", "1")
