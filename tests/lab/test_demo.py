@@ -33,6 +33,10 @@ def test_the_demo_plays_every_chapter_and_takes_its_lab_down(can_run_hosts):
     assert shown.splitlines().count("/usr/local/bin/kubelet") == 1  # found before the clean-up, and not after
     assert re.search(r"^host-2\nuid=\d+\(dana\).*\nroot$", shown, re.MULTILINE)
     assert re.search(r"STILL ACCEPT.*\n  host-3 ", shown)
+    killed = re.search(r"The install is at step \d+ of (\d+)\..*Each of the \1 steps ran once", shown, re.DOTALL)
+    assert re.findall(r", step (\d+) of", killed[0]) == [str(number + 1) for number in range(int(killed[1]))]
+    assert re.findall(r"^hub-leader +([a-z]+)-", shown, re.MULTILINE) == ["embedded", "second", "embedded"]
+    assert re.search(r"^3 hosts: 3 healthy$", shown.partition("kill $SECOND_HUB")[2], re.MULTILINE)
     assert "never saw fewer than 2 ready" in shown
     for part in shown.split("$ hostward restore "):  # after the upgrade, and after the restore
         assert len(re.findall(r"^host-\d +Ready .* v1\.34\.3$", part, re.MULTILINE)) == 3

@@ -2,11 +2,13 @@
 
 import json
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hostward.base.files import write_atomic
+from hostward.lab import network
 from hostward.lab.processes import run, wait_for
 from hostward.lab.record import Folder
 from hostward.lab.service import Service, answers, direct, tools_cgroup
@@ -30,6 +32,18 @@ class Hub:
         started = self.service.start([*self._hostward(), "hub", *(f"--{k}={v}" for k, v in flags.items())])
         wait_for(self.is_ready, f"the hub is not ready. See {self.service.log}.", *started, timeout=180)
         write_atomic(self.folder.kubeconfig, (data / "kubeconfig").read_bytes(), owner=record.owner)
+
+    def start_replica(self, name: str, announce: Callable[[list[str]], None]) -> Service:
+        """Start another hub on this one's store. It advertises the same address, but listens only on loopback."""
+        record, service = self.folder.load(), Service(self.folder, f"hub-{name}")
+        health = network.free_ports(record.address).health
+        flags: dict[str, object] = {"kubeconfig": self.folder.kubeconfig.name, "replica": name}
+        flags |= {"advertise": record.address, "link-port": record.ports.link, "web-port": record.ports.web}
+        flags |= {"bind": "127.0.0.1", "health-port": health}
+        announce(words := ["hub", *(f"--{k}={v}" for k, v in flags.items())])
+        started = service.start([*self._hostward(), *words], self.folder.path)
+        wait_for(lambda: answers("127.0.0.1", health, "/readyz"), f"{name} is not ready. See {service.log}.", *started)
+        return service
 
     def is_ready(self) -> bool:
         return answers("127.0.0.1", self.folder.load().ports.health, "/readyz")

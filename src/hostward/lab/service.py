@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import signal
 import ssl
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,6 +52,16 @@ class Service:
             return []
         self._cgroup.create()
         return [Daemon(self.name, command, self._cgroup, self.log, cwd)]
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Stop the program in its tracks for the block. What it has started goes on."""
+        program = {pid} if (pid := self.pid()) else set()
+        self._cgroup.signal(signal.SIGSTOP, only=program)
+        try:
+            yield
+        finally:
+            self._cgroup.signal(signal.SIGCONT, only=program)
 
     def stop(self, number: int = signal.SIGTERM) -> None:
         """Signal the program alone, and wait until it and all that it started have ended."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hostward.base.errors import HostwardError
 from hostward.lab import cluster, cluster_agent, images, node_state, own_image, shop
-from hostward.lab.demo import operating
+from hostward.lab.demo import faults, operating
 from hostward.lab.demo.stage import Stage
 from hostward.lab.hosts import Host
 from hostward.lab.processes import wait_for
@@ -86,7 +86,7 @@ def join(stage: Stage) -> None:
 
 def run_a_pod(stage: Stage) -> None:
     stage.say("These are real nodes, so a pod runs on them.")
-    _greet(stage, "hello", stage.hosts[1])
+    stage.greet("hello", stage.hosts[1])
 
 
 def ssh_access(stage: Stage) -> None:
@@ -121,10 +121,6 @@ def take_back(stage: Stage) -> None:
     stage.on_host(host, "find", "/usr/local/bin", "/etc", "-path", "*/kube*", "-type", "f")
     stage.kubectl("get", "nodes")
     stage.hostward("host", "list")
-    stage.say("It is the only free host, so the next machine gets it.")
-    stage.hostward("machine", "create", "second", *_JOIN)
-    _greet(stage, "hello-again", host)
-    stage.hostward("machine", "list")
 
 
 def upgrade(stage: Stage) -> None:
@@ -232,27 +228,19 @@ def check_bootstrap_data(stage: Stage) -> None:
     stage.hubless("bootstrap", "check", "cluster-api/worker.yaml")
 
 
-def _greet(stage: Stage, pod: str, node: str) -> None:
-    placed = f'--overrides={{"spec":{{"nodeName":"{node}"}}}}'
-    stage.kubectl(
-        "run", pod, f"--image={images.BUSYBOX}", placed, "--", "sh", "-c", "echo Hello from pod $HOSTNAME; exec /pause"
-    )
-    stage.kubectl("wait", "--for=condition=Ready", f"pod/{pod}", "--timeout=3m")
-    stage.kubectl("get", "pod", pod, "-o", "wide")
-    stage.kubectl("logs", pod)
-
-
 CHAPTERS = [
     Chapter("Enrol three hosts", enrol),
     Chapter("Lend a host to one team and then another, with a network", lend),
     Chapter("Join the hosts to a cluster", join),
     Chapter("Run a pod", run_a_pod),
     Chapter("Let a person log in, and revoke her", ssh_access),
-    Chapter("Take a host back, and use it again", take_back),
+    Chapter("Take a host back", take_back),
+    Chapter("Use it again, and kill the hub in the middle of the install", faults.kill_the_hub),
     Chapter("Upgrade the nodes in place", upgrade),
     Chapter("Find out what is wrong", operating.find_a_fault),
     Chapter("Upgrade an agent", operating.upgrade_an_agent),
     Chapter("Back the hub up, lose it, and restore it", operating.restore),
+    Chapter("Run a second hub, and freeze the leader", faults.freeze_the_leader),
     Chapter("Warn a node's workloads, drain it and reboot it", warn_and_reboot),
     Chapter("See what runs where, and what a host would take with it", topology),
     Chapter("Make a cluster of bare hosts, behind NAT", own_cluster),

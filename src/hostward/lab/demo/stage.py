@@ -13,7 +13,7 @@ from rich.console import Console
 
 from hostward.base.errors import HostwardError
 from hostward.base.files import write_atomic
-from hostward.lab import cluster
+from hostward.lab import cluster, images
 from hostward.lab.hub import Hub
 from hostward.lab.processes import run
 from hostward.lab.service import direct, tools_cgroup
@@ -68,6 +68,11 @@ class Stage(Narrator):
         """What a command that reads would print. Nothing is shown."""
         return self.hub.read(*words)
 
+    def look_in_store(self, *words: str) -> str:
+        """What kubectl would print of the hub's store. Nothing is shown."""
+        line = [*self._kubectl(self.folder.kubeconfig), *words]
+        return run(line, inside=tools_cgroup(self.folder.load()), what=shlex.join(["kubectl", *words[:2]]))
+
     def kubectl(self, *words: str) -> None:
         """Run kubectl against the workload cluster."""
         self.command(shlex.join(["kubectl", "--kubeconfig", self.folder.cluster_kubeconfig.name, *words]))
@@ -90,18 +95,23 @@ class Stage(Narrator):
         """Save a manifest in the lab's folder, and apply it to the workload cluster."""
         self.kubectl("apply", "-f", self.save(file, manifest))
 
+    def greet(self, pod: str, node: str) -> None:
+        """Run a pod on the node, and show what it says."""
+        placed, script = f'--overrides={{"spec":{{"nodeName":"{node}"}}}}', "echo Hello from pod $HOSTNAME; exec /pause"
+        self.kubectl("run", pod, f"--image={images.BUSYBOX}", placed, "--", "sh", "-c", script)
+        self.kubectl("wait", "--for=condition=Ready", f"pod/{pod}", "--timeout=3m")
+        self.kubectl("get", "pod", pod, "-o", "wide")
+        self.kubectl("logs", pod)
+
     def hub_kubectl(self, *words: str, exits: int = 0) -> None:
         self.command(shlex.join(["kubectl", *words]))
         self._run([*self._kubectl(self.folder.kubeconfig), *words], exits=exits)
 
     def save_secret(self, name: str, file: str) -> None:
         """Put the `value` of a Secret in the hub's store into a file, which only the lab's owner can read."""
-        words, record = ["get", "secret", name, "-o", "go-template={{.data.value | base64decode}}"], self.folder.load()
+        words = ["get", "secret", name, "-o", "go-template={{.data.value | base64decode}}"]
         self.command(f"{shlex.join(['kubectl', *words])} > {file}")
-        value = run(
-            [*self._kubectl(self.folder.kubeconfig), *words], inside=tools_cgroup(record), what="kubectl get secret"
-        )
-        write_atomic(self.folder.path / file, value, owner=record.owner)
+        write_atomic(self.folder.path / file, self.look_in_store(*words), owner=self.folder.load().owner)
 
     def on_host(self, host: str, *command: str, stdin: str = "", stdin_shown: str = "", exits: int = 0) -> None:
         self.hubless(

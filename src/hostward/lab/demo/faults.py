@@ -1,0 +1,84 @@
+"""The chapters in which a hub fails."""
+
+import re
+import shlex
+import signal
+from collections import Counter
+
+from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.base.errors import HostwardError
+from hostward.lab import cluster
+from hostward.lab.demo.stage import Stage
+from hostward.lab.hosts import Host
+from hostward.lab.processes import wait_for
+from hostward.lab.toolbox import RELEASES
+
+_LEASE = ("-n", SYSTEM_NAMESPACE, "lease/hub-leader")
+_HOLDER = "jsonpath={.spec.holderIdentity}"
+_SECOND = "second"
+
+
+def kill_the_hub(stage: Stage) -> None:
+    host = Host(stage.folder, stage.hosts[0])
+    read_log = ["journalctl", "--unit=hostward-agent", "--output=cat", "--no-pager"]
+
+    def log() -> str:
+        return str(host.run(read_log, capture_output=True, text=True, check=True).stdout)
+
+    earlier = len(log())
+    stage.say(f"{host.name} is the only free host, so the next machine gets it.")
+    create = ("machine", "create", "second", "--cluster", cluster.NAME, "--version", RELEASES[0])
+    stage.hostward(*create, "--no-wait")
+    begun = wait_for(lambda: re.search(r"Task (\S+), step 1 of (\d+)", log()[earlier:]), "no install has begun.")
+    stage.command("kill -9 $HUB")
+    stage.hub.service.stop(signal.SIGKILL)
+    task, steps = begun[1], int(begun[2])
+
+    def steps_begun() -> Counter[int]:
+        return Counter(map(int, re.findall(rf"{re.escape(task)}, step (\d+) of", log())))
+
+    def has_ended() -> bool:
+        return f"{task} ended" in log()
+
+    place = "has just ended" if has_ended() else f"is at step {max(steps_begun())} of {steps}"
+    stage.say(f"The hub and its store are dead. The install {place}. The host needs neither to finish it.")
+    wait_for(has_ended, f"the install on {host.name} has not ended.", timeout=300)
+    stage.kubectl("get", "nodes")
+    stage.say("Start the hub again. The host reports what it has done.")
+    stage.command("hostward hub --data-dir hub &")
+    stage.hub.start()
+    stage.hostward(*create)
+    stage.on_host(host.name, *read_log, f"--grep={task}")
+    if steps_begun() != Counter(range(1, steps + 1)):
+        raise HostwardError(f"Not each step of the install ran exactly once. The log of {host.name} is above.")
+    stage.say(f"Each of the {steps} steps ran once.")
+    stage.greet("hello-again", host.name)
+    stage.hostward("machine", "list")
+
+
+def freeze_the_leader(stage: Stage) -> None:
+    node, first = stage.hosts[0], stage.hub.service
+
+    def leader() -> str:
+        return stage.look_in_store("get", *_LEASE, "-o", _HOLDER)
+
+    stage.say("Hubs can share a store, and one leads. The lab has no load balancer, so its hosts dial only the first.")
+    second = stage.hub.start_replica(_SECOND, lambda words: stage.command(f"hostward {shlex.join(words)} &"))
+    stage.hub_kubectl("get", *_LEASE)
+    stage.say("Freeze the leader, as a stalled machine would be. Its store goes on. The other waits out the lease.")
+    stage.command("kill -STOP $HUB")
+    with first.frozen():
+        wait_for(lambda: leader().startswith(_SECOND), "the second hub does not lead.", timeout=60)
+        stage.hub_kubectl("get", *_LEASE)
+        stage.say("The new leader does the work.")
+        stage.hostward("maintenance", "start", node, "--reason", "New disk", "--notice-period", "0s", "--yes")
+        stage.command("kill -CONT $HUB")
+    lost = wait_for(lambda: re.search(r"Lost the lease [^\"\n]*", first.log.read_text()), "the first hub still leads.")
+    stage.say(f"The first wakes, and stops its controllers. Its log says: {lost[0]}")
+    stage.say("A hub that is stopped in good order hands over at once.")
+    stage.command("kill $SECOND_HUB")
+    second.stop()
+    stage.hostward("maintenance", "end", node)
+    stage.hub_kubectl("get", *_LEASE)
+    stage.hostward("status")
+    stage.say("`make sweep` tries six kinds of fault at every write, and `make bench` runs a hub with 10,000 hosts.")
