@@ -16,6 +16,7 @@ from hostward.api.names import is_moving, pause_of
 from hostward.api.upgrade_marks import LOCK
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.hub.caches import Context
+from hostward.hub.features.machines.reach_lanes import REACHED, REFUSED, UNREACHABLE, Lane, lane_of
 from hostward.hub.features.machines.stale_nodes import is_abandoned
 from hostward.hub.owners import Owners
 from hostward.hub.scope import Scope
@@ -30,8 +31,6 @@ _WHILE_TUNNELLED = 15.0
 """It is this check that finds a host which has gone silent."""
 _WHILE_UNWELL = 5.0
 _WHILE_STARTING = 1.0
-_REFUSED, _UNREACHABLE = "KubeconfigRefused", "Unreachable"
-_UNWELL = (KUBECONFIG_MISSING, _REFUSED, _UNREACHABLE)
 _AT_ONCE = 1024
 """A cluster that is silent keeps a worker for a whole time-out, so there are many. The pace bounds the work."""
 
@@ -40,16 +39,14 @@ def reach_controller(
     context: Context, workloads: Workloads, owners: Owners, scope: Scope, tunnels: Tunnels
 ) -> Controller:
     clusters, hosts = context.caches.clusters, context.caches.hosts
-    usual_pace, pace_of_unwell = Bucket(per_second=50, burst=32), Bucket(per_second=50, burst=32)
+    paces = {lane: Bucket(per_second=50, burst=32) for lane in Lane}
 
     def node_changed(cluster: Key, node: Node) -> None:
         if is_abandoned(node, hosts.get):
             controller.enqueue(cluster)
 
     async def wait_for_turn(cluster: HostwardCluster) -> None:
-        """By its stored status, which a new leader knows too."""
-        unwell = any(each.reason in _UNWELL for each in cluster.status.conditions) and not is_unfounded(cluster)
-        if wait := (pace_of_unwell if unwell else usual_pace).reserve(time.monotonic()):
+        if wait := paces[lane_of(cluster, workloads.reach(cluster))].reserve(time.monotonic()):
             await asyncio.sleep(wait)
 
     async def attempt(cluster: HostwardCluster) -> Reach:
@@ -65,11 +62,11 @@ def reach_controller(
             if way.tunnel or is_unfounded(cluster):  # its connections may lead to a sick server, or to an earlier etcd
                 tunnels.move_on(cluster.key)
                 await workloads.drop(cluster.key)
-            return Reach(False, _REFUSED if isinstance(error, InputError) else _UNREACHABLE, describe(error))
+            return Reach(False, REFUSED if isinstance(error, InputError) else UNREACHABLE, describe(error))
         if workload.nodes.error and not workload.nodes.synced:  # a new cluster: do not sit out the watch's back-off
             await workloads.drop(cluster.key)
             await workloads.open(cluster.key, way)
-        return Reach(True, "Reachable", "The hub can reach its API server.", version)
+        return Reach(True, REACHED, "The hub can reach its API server.", version)
 
     async def reconcile(key: Key) -> float | None:
         if cluster := clusters.get(key.name, key.namespace):

@@ -1,0 +1,34 @@
+"""Which attempts at a cluster wait for each other. Each lane has a pace of its own."""
+
+from enum import Enum, auto
+
+from hostward.api.clusters import HostwardCluster
+from hostward.api.founding import is_unfounded
+from hostward.api.names import REFRESH
+from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach
+
+REACHED, REFUSED, UNREACHABLE = "Reachable", "KubeconfigRefused", "Unreachable"
+_REASONS = (REACHED, REFUSED, UNREACHABLE, KUBECONFIG_MISSING)
+
+
+class Lane(Enum):
+    AWAITED = auto()
+    """It is new, changed or being made, so somebody waits for the answer."""
+    WELL = auto()
+    UNWELL = auto()
+
+
+def lane_of(cluster: HostwardCluster, last: Reach | None) -> Lane:
+    """`last` is what this leader has found of the cluster as it now stands."""
+    reason = last.reason if last else _stored_reason(cluster)
+    if not reason or is_unfounded(cluster):
+        return Lane.AWAITED
+    return Lane.WELL if reason == REACHED else Lane.UNWELL
+
+
+def _stored_reason(cluster: HostwardCluster) -> str:
+    """What an earlier leader found, if that still counts."""
+    if cluster.status.refreshed != cluster.metadata.annotations.get(REFRESH, ""):
+        return ""
+    current = (each for each in cluster.status.conditions if each.observed_generation == cluster.metadata.generation)
+    return next((each.reason for each in current if each.reason in _REASONS), "")

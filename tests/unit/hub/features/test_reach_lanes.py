@@ -1,0 +1,39 @@
+import pytest
+from msgspec.structs import replace
+
+from hostward.api.clusters import HostwardCluster
+from hostward.api.meta import ObjectMeta
+from hostward.api.names import REFRESH
+from hostward.hub.features.machines.reach_lanes import Lane, lane_of
+from hostward.hub.workloads.nodes import Reach
+from tests.support.objects import cluster
+
+WELL, SILENT = cluster(True, "Reachable"), cluster(False, "Unreachable")
+NEW = HostwardCluster(metadata=ObjectMeta(name="edge", namespace="team"))
+
+
+def with_metadata(known, **changes):
+    return replace(known, metadata=replace(known.metadata, **changes))
+
+
+@pytest.mark.parametrize(
+    ("known", "lane"),
+    [
+        (NEW, Lane.AWAITED),
+        (WELL, Lane.WELL),
+        (SILENT, Lane.UNWELL),
+        (cluster(False, "KubeconfigRefused"), Lane.UNWELL),
+        (cluster(False, "KubeconfigMissing"), Lane.UNWELL),
+        (cluster(True, "Provisioned"), Lane.AWAITED),
+        (with_metadata(SILENT, annotations={REFRESH: "1"}), Lane.AWAITED),
+        (with_metadata(SILENT, generation=2), Lane.AWAITED),
+    ],
+)
+def test_with_no_attempt_of_its_own_a_leader_goes_by_a_status_that_still_counts(known, lane):
+    assert lane_of(known, None) is lane
+
+
+@pytest.mark.parametrize("known", [NEW, WELL, SILENT])
+def test_the_last_attempt_counts_though_its_status_is_not_written(known):
+    assert lane_of(known, Reach(True, "Reachable", "")) is Lane.WELL
+    assert lane_of(known, Reach(False, "Unreachable", "")) is Lane.UNWELL
