@@ -18,6 +18,7 @@ from benchmarks import (
     clusters,
     fleet,
     fleet_clusters,
+    fleet_growth,
     node_state,
     nodes,
     operating,
@@ -49,6 +50,7 @@ BENCHMARKS = {
     "tunnel": clusters.tunnel,
     "status": operating.at_size,
     "fleet": fleet.at_size,
+    "fleet-growth": fleet_growth.at_size,
     "fleet-clusters": fleet_clusters.at_size,
 }
 

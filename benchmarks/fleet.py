@@ -2,11 +2,9 @@
 
 import asyncio
 import contextlib
-import gc
 import itertools
 import math
 import os
-import resource
 import signal
 import statistics
 import subprocess
@@ -16,10 +14,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import uvloop
-
-from benchmarks.fleet_hosts import Fleet
-from benchmarks.measuring import Result, bare_patch_seconds, cpu_seconds, peak_megabytes, store_writes, until_quiet
+from benchmarks.fleet_hosts import PATIENCE, Fleet, loop_for_hosts, until_available, until_idle, until_online
+from benchmarks.measuring import Result, bare_patch_seconds, cpu_seconds, peak_megabytes, store_writes
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.rosters import AccessRoster
@@ -41,7 +37,6 @@ SIZES = tuple(map(int, os.environ.get("FLEET_SIZES", "100,1000,10000").split(","
 USERS = 5
 REST = 30
 """One round of keepalives."""
-PATIENCE = 900
 _OF_HOSTS, _ACCEPTED = 'resource="hosts"', 'code="2'
 
 
@@ -59,7 +54,6 @@ class Figures:
 class HubFigures(Figures):
     megabytes_empty: float = 0
     write: float = 0
-    enrolment_cpu: float = 0
     enrolment_writes: float = 0
     bare_write: float = 0
     writes_at_rest: float = 0
@@ -68,20 +62,15 @@ class HubFigures(Figures):
 
 
 def at_size():
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    gc.set_threshold(10_000)
-    measured = {}
-    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:  # gRPC may call back on a closed channel's loop
+    added = {}
+    with loop_for_hosts() as runner:
         for size in SIZES:
-            measured[size] = _measure(runner, size)
-            yield from _results(size, *measured[size])
+            hub, bare = _measure(runner, size)
+            added[size] = (hub.megabytes - hub.megabytes_empty) * 1000 / size
+            yield from _results(size, hub, bare)
     for small, large in itertools.pairwise(SIZES[-2:]):
-        for what, unit, cost in (
-            ("CPU to enrol", "ms", lambda hub: hub.enrolment_cpu * 1000),
-            ("memory", "kB", lambda hub: (hub.megabytes - hub.megabytes_empty) * 1000),
-        ):
-            each, baseline = (cost(measured[size][0]) / size for size in (large, small))
-            yield Result(f"{what}, a host of {large:,}", each, baseline, 1.2 * baseline, unit, f"1.2 x among {small:,}")
+        each, baseline = added[large], added[small]
+        yield Result(f"memory, a host of {large:,}", each, baseline, 1.2 * baseline, "kB", f"1.2 x among {small:,}")
 
 
 def _results(size, hub, bare):
@@ -123,18 +112,15 @@ async def _of_hub(site, size):
     """And the list of users that it sent last."""
     hub, client, figures = site.hub, site.client, HubFigures()
     fleet = Fleet(site.address(), size, await site.token(uses=size))
-    await eventually(lambda: not hub.children(), PATIENCE, 1)  # it builds the agent's bundle once
-    await until_quiet(hub.process.pid)
+    await until_idle(hub)
     figures.megabytes_empty = peak_megabytes(hub.process.pid)
     writes, accepted = await store_writes(client), await store_writes(client, _ACCEPTED)
-    cpu, began = cpu_seconds(hub.process.pid), time.perf_counter()
+    began = time.perf_counter()
     async with running(fleet.run()):
-        await _all_online(fleet)
-        await _until(lambda: hub.metric("hostward_hosts", phase="Available") == size)
+        await until_available(fleet, hub, size)
         figures.write = (time.perf_counter() - began) / (await store_writes(client, _ACCEPTED) - accepted)
         await _settled(site)
         figures.enrolment_writes = await store_writes(client) - writes
-        figures.enrolment_cpu = cpu_seconds(hub.process.pid) - cpu
 
         users = await _add_users(site, size)
         figures.push = await _push(fleet, lambda: client.delete(users[0]))
@@ -193,7 +179,7 @@ async def _of_nothing(site, size, document):
         host.confirms = False  # the push is bare
     with contextlib.closing(_Nothing(site.hub.link_port, *files)) as server:
         async with running(fleet.run()):
-            await _all_online(fleet)
+            await until_online(fleet)
             await asyncio.sleep(2)
             figures.push = await _push(fleet, lambda: server.send(document))
             await asyncio.sleep(5)
@@ -219,15 +205,6 @@ class _Nothing:
 
     def close(self):
         self.process.communicate(timeout=120)
-
-
-async def _until(check):
-    """In a thread, since the hosts share this loop."""
-    await eventually(lambda: asyncio.to_thread(check), PATIENCE, 0.2)
-
-
-async def _all_online(fleet):
-    await eventually(lambda: fleet.online == fleet.size, PATIENCE, 0.02)
 
 
 async def _settled(site):
@@ -262,5 +239,5 @@ async def _restart(fleet, restart):
     restarting = asyncio.create_task(asyncio.to_thread(restart))
     await eventually(lambda: fleet.online < fleet.size, PATIENCE, 0.005)
     await restarting
-    await _all_online(fleet)
+    await until_online(fleet)
     return time.perf_counter() - began

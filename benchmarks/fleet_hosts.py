@@ -1,14 +1,21 @@
 """Simulated hosts. Each has a key and a connection of its own, and dials again when an agent would."""
 
 import asyncio
+import gc
 import secrets
 import time
 import uuid
 
+import uvloop
+
+from benchmarks.measuring import until_quiet
+from hostward.cli.shared.process import allow_many_connections
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import ACCESS_SETTING
 from tests.support.dialling_host import DiallingHost
+from tests.support.waiting import eventually
 
+PATIENCE = 900
 AT_ONCE = 100
 """Handshakes. A real host has its own processor. With thousands at once, this process would answer none in time."""
 
@@ -48,13 +55,37 @@ class SimulatedHost(DiallingHost):
 
 
 class Fleet:
-    def __init__(self, address, size, token=None):
+    def __init__(self, address, size, token=None, first=0):
         self.address, self.size = address, size
         self.turns = asyncio.Semaphore(AT_ONCE)
         self.online = 0
         self.users_received = {}
         """When each host first got a list of users, since this was cleared."""
-        self.hosts = [SimulatedHost(self, number, token) for number in range(size)]
+        self.hosts = [SimulatedHost(self, number, token) for number in range(first, first + size)]
 
     async def run(self):
         await asyncio.gather(*(host.run() for host in self.hosts))
+
+
+def loop_for_hosts():
+    """Use one for a whole benchmark: gRPC may call back on a closed channel's loop."""
+    allow_many_connections()
+    gc.set_threshold(10_000)
+    return asyncio.Runner(loop_factory=uvloop.new_event_loop)
+
+
+async def until_idle(hub):
+    await eventually(lambda: not hub.children(), PATIENCE, 1)  # it builds the agent's bundle once
+    await until_quiet(hub.process.pid)
+
+
+async def until_online(fleet):
+    await eventually(lambda: fleet.online == fleet.size, PATIENCE, 0.02)
+
+
+async def until_available(fleet, hub, total):
+    def all_counted():
+        return hub.metric("hostward_hosts", phase="Available") == total
+
+    await until_online(fleet)
+    await eventually(lambda: asyncio.to_thread(all_counted), PATIENCE, 0.2)  # the hosts share this loop
