@@ -170,7 +170,8 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         controllers.append(Lifecycle(leader, known, options.scope).controller)
         controllers += [AgentUpgrades(leader, supply).controller, move_controller(leader)]
         links = [presence.controller, heartbeats.controller, clusters.presence.controller, holdings.controller]
-        await enter(running(*(each.run() for each in links), _lead(election, controllers, workloads, alone=embedded)))
+        leading = _lead(election, controllers, workloads, only_run_of=replica if embedded else None)
+        await enter(running(*(each.run() for each in links), leading))
 
         certificate = issue(authority, SERVER_NAME, ALWAYS, hosts=[SERVER_NAME, address.host])
         await enter(gateway.listening(host_port(bind, address.link_port), certificate))
@@ -265,8 +266,13 @@ def _controllers(
     ]
 
 
-async def _lead(election: Election, controllers: list[Controller], workloads: Workloads, *, alone: bool) -> None:
-    """Losing the lease stops the controllers at once, but not the process: its agents keep their connections."""
+async def _lead(
+    election: Election, controllers: list[Controller], workloads: Workloads, *, only_run_of: str | None
+) -> None:
+    """Losing the lease stops the controllers at once, but not the process: its agents keep their connections.
+
+    An embedded hub has locked its folder, so an earlier run of its own has ended. Another hub on its store may live.
+    """
 
     async def term() -> None:
         async with contextlib.aclosing(workloads):
@@ -274,6 +280,6 @@ async def _lead(election: Election, controllers: list[Controller], workloads: Wo
 
     while True:
         try:
-            await election.lead(term, sole_candidate=alone)
+            await election.lead(term, is_dead=lambda holder: holder.rpartition("-")[0] == only_run_of)
         except LeadershipLost as lost:
             log.warning("%s", lost)

@@ -77,16 +77,16 @@ class Election:
         if not self.leading:
             raise LeadershipLost(f"This process does not hold the lease {self._metadata.name}.")
 
-    async def lead(self, job: Callable[[], Job], *, sole_candidate: bool = False) -> None:
+    async def lead(self, job: Callable[[], Job], *, is_dead: Callable[[str], bool] = lambda _: False) -> None:
         """Wait to win, then run `job`. If the lease is lost, cancel the job and raise LeadershipLost.
 
-        A `sole_candidate` knows by other means that no other lives, and takes the lease from whoever has it.
+        The lease of a holder that `is_dead`, as the caller knows by other means, is not waited out.
         """
         try:
-            while not await self._attempt(self._renew_deadline, force=sole_candidate):
+            while not await self._attempt(self._renew_deadline, is_dead):
                 await asyncio.sleep(self._retry * random.uniform(1, _JITTER))
             log.info("Leading as %s", self._identity)
-            working, holding = asyncio.create_task(job()), asyncio.create_task(self._hold(sole_candidate))
+            working, holding = asyncio.create_task(job()), asyncio.create_task(self._hold(is_dead))
             try:
                 await asyncio.wait((working, holding), return_when=asyncio.FIRST_COMPLETED)
                 (holding if holding.done() else working).result()
@@ -102,7 +102,7 @@ class Election:
             self._good_until = -math.inf
             await self._release()
 
-    async def _hold(self, force: bool) -> None:
+    async def _hold(self, is_dead: Callable[[str], bool]) -> None:
         while True:
             await asyncio.sleep(max(0, min(self._retry, self._good_until - _now())))
             left = self._good_until - _now()
@@ -110,18 +110,19 @@ class Election:
                 cause = f"it was not renewed for {self._renew_deadline:g} s. {self._error}".strip()
                 break
             # One request that hangs must not use up the whole deadline.
-            won = await self._attempt(min(left, self._renew_deadline / 2), force=force)
-            if not won and not force and self._seen.holder_identity not in ("", self._identity):
-                cause = f"{self._seen.holder_identity} has it now."
+            won = await self._attempt(min(left, self._renew_deadline / 2), is_dead)
+            holder = self._seen.holder_identity
+            if not won and holder not in ("", self._identity) and not is_dead(holder):
+                cause = f"{holder} has it now."
                 break
         self._good_until = -math.inf
         raise LeadershipLost(f"Lost the lease {self._metadata.name}: {cause}")
 
-    async def _attempt(self, timeout: float, *, force: bool) -> bool:
+    async def _attempt(self, timeout: float, is_dead: Callable[[str], bool]) -> bool:
         started = _now()
         try:
             async with asyncio.timeout(timeout):
-                won = await self._take(force)
+                won = await self._take(is_dead)
         except (Conflict, AlreadyExists):
             return False
         except (KubeError, TimeoutError) as error:
@@ -134,14 +135,14 @@ class Election:
             self._good_until = started + self._renew_deadline  # from before the write: no rival saw it sooner
         return won and self.leading
 
-    async def _take(self, force: bool) -> bool:
+    async def _take(self, is_dead: Callable[[str], bool]) -> bool:
         lease = await self._read()
         if lease and lease.spec != self._seen:  # if it was deleted, its last holder may not know yet
             self._seen, self._seen_at = lease.spec, _now()
         seen = self._seen
         ours = seen.holder_identity == self._identity
         expired = _now() >= self._seen_at + (seen.lease_duration_seconds or self._duration)
-        if seen.holder_identity and not (ours or expired or force):
+        if seen.holder_identity and not (ours or expired or is_dead(seen.holder_identity)):
             return False
         now = _micro_time()
         spec = LeaseSpec(

@@ -14,6 +14,7 @@ from hostward.api.names import CA_SECRET, SYSTEM_NAMESPACE
 from hostward.api.pools import HostGrant, HostPool
 from hostward.hub.gateway.links import GRACE
 from hostward.kube.events import Event
+from hostward.kube.lease import Lease
 from hostward.wire.token import parse_token
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import reason_of, site_on
@@ -137,3 +138,27 @@ async def test_at_rest_nothing_is_written_and_a_host_is_offline_only_after_the_g
         await played.disconnect()
         await site.reaches(Host, played.name, "Offline", "Connected", timeout=GRACE + 30)
         assert time.monotonic() - left >= GRACE
+
+
+@pytest.mark.extended
+async def test_an_embedded_hub_takes_the_lease_from_its_own_last_run_but_not_from_another_hub(own_hub, tmp_path):
+    async def lease():
+        async with site_on(own_hub) as site:
+            return (await site.client.get(Lease, "hub-leader", SYSTEM_NAMESPACE)).spec
+
+    own_hub.start()
+    await eventually(lambda: own_hub.metric("hostward_leader"))
+    own_hub.stop(signal.SIGKILL)
+    own_hub.start()
+    await eventually(lambda: own_hub.metric("hostward_leader"), 10)  # the lease lasts 15 s
+    with Hub(tmp_path / "other", own_hub.kubeconfig) as other:
+        other.start()
+        with own_hub.frozen():
+            await eventually(lambda: other.metric("hostward_leader"), 60)
+            before = await lease()
+        await eventually(lambda: "Lost the lease" in own_hub.log)
+        await asyncio.sleep(5)  # two of its attempts
+        assert (await lease()).lease_transitions == before.lease_transitions
+        assert (own_hub.metric("hostward_leader"), other.metric("hostward_leader")) == (0, 1)
+        other.stop()
+        await eventually(lambda: own_hub.metric("hostward_leader"), 10)

@@ -83,11 +83,11 @@ async def test_a_leader_that_is_cut_off_stops_before_the_next_starts(client, rel
         await leading
 
 
-async def test_a_sole_candidate_takes_the_lease_at_once_and_the_holder_learns_of_it(client, ns):
+async def test_the_lease_of_one_known_to_be_dead_is_taken_at_once_and_its_holder_learns_of_it(client, ns):
     old, new = (Election(client, ns, "hub", name, **LONG) for name in ("old", "new"))
     leading = asyncio.create_task(old.lead(forever))
     await eventually(lambda: old.leading)
-    async with running(new.lead(forever, sole_candidate=True)), asyncio.timeout(20):
+    async with running(new.lead(forever, is_dead="old".__eq__)), asyncio.timeout(20):
         with pytest.raises(LeadershipLost, match="new has it now"):
             await leading
 
