@@ -1,10 +1,11 @@
 import pytest
 from msgspec.structs import replace
 
-from hostward.api.clusters import HostwardCluster
+from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, OwnCluster
+from hostward.api.founding import FOUNDING
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import REFRESH
-from hostward.hub.features.machines.reach_lanes import Lane, lane_of
+from hostward.hub.features.machines.reach_lanes import Lane, Lanes, lane_of
 from hostward.hub.workloads.nodes import Reach
 from tests.support.objects import cluster
 
@@ -37,3 +38,18 @@ def test_with_no_attempt_of_its_own_a_leader_goes_by_a_status_that_still_counts(
 def test_the_last_attempt_counts_though_its_status_is_not_written(known):
     assert lane_of(known, Reach(True, "Reachable", "")) is Lane.WELL
     assert lane_of(known, Reach(False, "Unreachable", "")) is Lane.UNWELL
+
+
+@pytest.mark.parametrize("founding", ["{}", '{"done":true}', "{", '{"format":2,"done":true}'])
+def test_a_cluster_that_the_hub_makes_is_awaited_only_while_a_machine_installs(founding):
+    spec = HostwardClusterSpec(kubeadm=OwnCluster())
+    own = replace(with_metadata(SILENT, annotations={FOUNDING: founding}), spec=spec)
+    assert (lane_of(own, None), lane_of(own, None, installing=True)) == (Lane.UNWELL, Lane.AWAITED)
+    assert lane_of(SILENT, None, installing=True) is Lane.UNWELL
+
+
+@pytest.mark.parametrize("crowded", Lane)
+def test_a_crowd_in_one_lane_holds_up_no_other(crowded):
+    lanes = Lanes()
+    assert [lanes.reserve(crowded, 0) for _ in range(532)][-1] == 10
+    assert [lanes.reserve(lane, 0) for lane in Lane if lane is not crowded] == [0, 0]

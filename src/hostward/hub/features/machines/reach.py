@@ -16,7 +16,7 @@ from hostward.api.names import is_moving, pause_of
 from hostward.api.upgrade_marks import LOCK
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.hub.caches import Context
-from hostward.hub.features.machines.reach_lanes import REACHED, REFUSED, UNREACHABLE, Lane, lane_of
+from hostward.hub.features.machines.reach_lanes import REACHED, REFUSED, UNREACHABLE, Lanes, lane_of
 from hostward.hub.features.machines.stale_nodes import is_abandoned
 from hostward.hub.owners import Owners
 from hostward.hub.scope import Scope
@@ -24,7 +24,6 @@ from hostward.hub.tunnels.dialling import Tunnels
 from hostward.hub.workloads.connect import KubeconfigMissing, probe, way_to
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach, Workloads, question
 from hostward.kube.controller import Controller
-from hostward.kube.rate import Bucket
 
 _WHILE_WELL = 60.0
 _WHILE_TUNNELLED = 15.0
@@ -39,14 +38,18 @@ def reach_controller(
     context: Context, workloads: Workloads, owners: Owners, scope: Scope, tunnels: Tunnels
 ) -> Controller:
     clusters, hosts = context.caches.clusters, context.caches.hosts
-    paces = {lane: Bucket(per_second=50, burst=32) for lane in Lane}
+    lanes = Lanes()
 
     def node_changed(cluster: Key, node: Node) -> None:
         if is_abandoned(node, hosts.get):
             controller.enqueue(cluster)
 
+    def is_installing(cluster: Key) -> bool:
+        return any(each.status.phase is MachinePhase.INSTALLING for each in context.caches.machines_in(cluster))
+
     async def wait_for_turn(cluster: HostwardCluster) -> None:
-        if wait := paces[lane_of(cluster, workloads.reach(cluster))].reserve(time.monotonic()):
+        lane = lane_of(cluster, workloads.reach(cluster), installing=is_installing(cluster.key))
+        if wait := lanes.reserve(lane, time.monotonic()):
             await asyncio.sleep(wait)
 
     async def attempt(cluster: HostwardCluster) -> Reach:
@@ -83,8 +86,7 @@ def reach_controller(
                 await workload.client.delete(node)
                 context.events.normal(cluster, "NodeDeleted", f"Node {node.name} had outlived its machine.")
         if is_unfounded(cluster):
-            starting = any(each.status.phase is MachinePhase.INSTALLING for each in context.caches.machines_in(key))
-            return _WHILE_STARTING if starting else _WHILE_UNWELL
+            return _WHILE_STARTING if is_installing(key) else _WHILE_UNWELL
         return _WHILE_UNWELL if not reach.ok else _WHILE_TUNNELLED if cluster.spec.access == "tunnel" else _WHILE_WELL
 
     controller = Controller("reach", reconcile, workers=_AT_ONCE)

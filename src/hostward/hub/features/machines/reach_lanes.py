@@ -3,9 +3,9 @@
 from enum import Enum, auto
 
 from hostward.api.clusters import HostwardCluster
-from hostward.api.founding import is_unfounded
 from hostward.api.names import REFRESH
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach
+from hostward.kube.rate import Bucket
 
 REACHED, REFUSED, UNREACHABLE = "Reachable", "KubeconfigRefused", "Unreachable"
 _REASONS = (REACHED, REFUSED, UNREACHABLE, KUBECONFIG_MISSING)
@@ -13,15 +13,24 @@ _REASONS = (REACHED, REFUSED, UNREACHABLE, KUBECONFIG_MISSING)
 
 class Lane(Enum):
     AWAITED = auto()
-    """It is new, changed or being made, so somebody waits for the answer."""
+    """It is new, changed or being installed, so somebody waits for the answer."""
     WELL = auto()
     UNWELL = auto()
 
 
-def lane_of(cluster: HostwardCluster, last: Reach | None) -> Lane:
-    """`last` is what this leader has found of the cluster as it now stands."""
+class Lanes:
+    def __init__(self) -> None:
+        self._paces = {lane: Bucket(per_second=50, burst=32) for lane in Lane}
+
+    def reserve(self, lane: Lane, now: float) -> float:
+        """Take the lane's next turn, and give the seconds until it."""
+        return self._paces[lane].reserve(now)
+
+
+def lane_of(cluster: HostwardCluster, last: Reach | None, *, installing: bool = False) -> Lane:
+    """`last` is what this leader has found of the cluster as it now stands. `installing` is said of a machine in it."""
     reason = last.reason if last else _stored_reason(cluster)
-    if not reason or is_unfounded(cluster):
+    if not reason or (installing and cluster.spec.kubeadm is not None):
         return Lane.AWAITED
     return Lane.WELL if reason == REACHED else Lane.UNWELL
 
