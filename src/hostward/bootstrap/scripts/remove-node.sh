@@ -5,7 +5,8 @@ systemctl stop kubelet.service 2>/dev/null
 if command -v kubeadm >/dev/null; then
     # kubeadm is wanted only for removing pods from whichever runtime there is. It would also unmount and delete what
     # the host's owner has in these folders, so it is shown empty ones. The host's record clears the real ones.
-    for pause in 1 2 4; do
+    for pause in 0 1 2 4; do
+        sleep $pause
         unshare --mount sh -ec '
             for folder in /etc/kubernetes /var/lib; do
                 [ ! -d $folder ] || mount -n -t tmpfs hidden $folder
@@ -13,7 +14,6 @@ if command -v kubeadm >/dev/null; then
             exec kubeadm reset phase cleanup-node'
         # kubeadm does not see a pod that the runtime was still making when the kubelet stopped.
         [ -n "$(ctr --connect-timeout 1s -n k8s.io containers ls -q 2>/dev/null)" ] || break
-        sleep $pause
     done
 fi
 systemctl stop kubepods.slice 2>/dev/null
