@@ -55,7 +55,7 @@ class Service:
 
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:
-        """Stop the program in its tracks for the block. What it has started goes on."""
+        """Stop the program in its tracks for the block. What it has started goes on, until that fills a pipe to it."""
         program = {pid} if (pid := self.pid()) else set()
         self._cgroup.signal(signal.SIGSTOP, only=program)
         try:

@@ -3,7 +3,7 @@
 import re
 import shlex
 import signal
-from collections import Counter
+import time
 
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.base.errors import HostwardError
@@ -11,11 +11,14 @@ from hostward.lab import cluster
 from hostward.lab.demo.stage import Stage
 from hostward.lab.hosts import Host
 from hostward.lab.processes import wait_for
+from hostward.lab.service import Service
 from hostward.lab.toolbox import RELEASES
 
 _LEASE = ("-n", SYSTEM_NAMESPACE, "lease/hub-leader")
 _HOLDER = "jsonpath={.spec.holderIdentity}"
 _SECOND = "second"
+_TWO_ATTEMPTS = 5
+"""Seconds in which a hub that does not lead looks at the lease twice."""
 
 
 def kill_the_hub(stage: Stage) -> None:
@@ -26,30 +29,27 @@ def kill_the_hub(stage: Stage) -> None:
         return str(host.run(read_log, capture_output=True, text=True, check=True).stdout)
 
     earlier = len(log())
-    stage.say(f"{host.name} is the only free host, so the next machine gets it.")
+    stage.say(f"{host.name} is the only free host, so the next machine gets it. A stalled mirror holds its install up.")
     create = ("machine", "create", "second", "--cluster", cluster.NAME, "--version", RELEASES[0])
-    stage.hostward(*create, "--no-wait")
-    begun = wait_for(lambda: re.search(r"Task (\S+), step 1 of (\d+)", log()[earlier:]), "no install has begun.")
-    stage.command("kill -9 $HUB")
-    stage.hub.service.stop(signal.SIGKILL)
-    task, steps = begun[1], int(begun[2])
-
-    def steps_begun() -> Counter[int]:
-        return Counter(map(int, re.findall(rf"{re.escape(task)}, step (\d+) of", log())))
-
-    def has_ended() -> bool:
-        return f"{task} ended" in log()
-
-    place = "has just ended" if has_ended() else f"is at step {max(steps_begun())} of {steps}"
-    stage.say(f"The hub and its store are dead. The install {place}. The host needs neither to finish it.")
-    wait_for(has_ended, f"the install on {host.name} has not ended.", timeout=300)
+    stage.command("kill -STOP $MIRROR")
+    with Service(stage.folder, "mirror").frozen():
+        stage.hostward(*create, "--no-wait")
+        begun = wait_for(
+            lambda: re.search(r"Task (\S+), step (\d+) of (\d+): download", log()[earlier:]), "no download has begun."
+        )
+        task, steps = begun[1], int(begun[3])
+        stage.say(f"The install is at step {begun[2]} of {steps}. Kill the hub, and its store with it.")
+        stage.command("kill -9 $HUB; kill -CONT $MIRROR")
+        stage.hub.service.stop(signal.SIGKILL)
+    stage.say("The host finishes by itself.")
+    wait_for(lambda: f"{task} ended" in log(), f"the install on {host.name} has not ended.", timeout=300)
     stage.kubectl("get", "nodes")
     stage.say("Start the hub again. The host reports what it has done.")
     stage.command("hostward hub --data-dir hub &")
     stage.hub.start()
     stage.hostward(*create)
     stage.on_host(host.name, *read_log, f"--grep={task}")
-    if steps_begun() != Counter(range(1, steps + 1)):
+    if re.findall(rf"{re.escape(task)}, step (\d+) of", log()) != [str(number + 1) for number in range(steps)]:
         raise HostwardError(f"Not each step of the install ran exactly once. The log of {host.name} is above.")
     stage.say(f"Each of the {steps} steps ran once.")
     stage.greet("hello-again", host.name)
@@ -68,16 +68,24 @@ def freeze_the_leader(stage: Stage) -> None:
     stage.say("Freeze the leader, as a stalled machine would be. Its store goes on. The other waits out the lease.")
     stage.command("kill -STOP $HUB")
     with first.frozen():
+        earlier = len(first.log.read_bytes())
         wait_for(lambda: leader().startswith(_SECOND), "the second hub does not lead.", timeout=60)
         stage.hub_kubectl("get", *_LEASE)
         stage.say("The new leader does the work.")
         stage.hostward("maintenance", "start", node, "--reason", "New disk", "--notice-period", "0s", "--yes")
         stage.command("kill -CONT $HUB")
-    lost = wait_for(lambda: re.search(r"Lost the lease [^\"\n]*", first.log.read_text()), "the first hub still leads.")
-    stage.say(f"The first wakes, and stops its controllers. Its log says: {lost[0]}")
-    stage.say("A hub that is stopped in good order hands over at once.")
+    lost = wait_for(
+        lambda: re.search(rb'Lost the lease [^"\n]*', first.log.read_bytes()[earlier:]), "the first hub still leads."
+    )
+    stage.say(f"The first wakes, and stops its controllers. Its log says: {lost[0].decode()}")
+    time.sleep(_TWO_ATTEMPTS)
+    if not leader().startswith(_SECOND):
+        raise HostwardError("The first hub has taken the lease from one that lives.")
+    stage.say("It leaves the lease to the second. A hub that is stopped in good order gives that up.")
     stage.command("kill $SECOND_HUB")
     second.stop()
+    if leader().startswith(_SECOND):
+        raise HostwardError("The second hub has ended, and still has the lease.")
     stage.hostward("maintenance", "end", node)
     stage.hub_kubectl("get", *_LEASE)
     stage.hostward("status")
