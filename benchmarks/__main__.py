@@ -19,6 +19,7 @@ from benchmarks import (
     fleet,
     fleet_clusters,
     fleet_growth,
+    fleet_stampede,
     node_state,
     nodes,
     operating,
@@ -51,6 +52,7 @@ BENCHMARKS = {
     "status": operating.at_size,
     "fleet": fleet.at_size,
     "fleet-growth": fleet_growth.at_size,
+    "fleet-stampede": fleet_stampede.at_size,
     "fleet-clusters": fleet_clusters.at_size,
 }
 

@@ -14,8 +14,16 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.fleet_hosts import PATIENCE, Fleet, loop_for_hosts, until_available, until_idle, until_online
-from benchmarks.measuring import Result, bare_patch_seconds, cpu_seconds, peak_megabytes, store_writes
+from benchmarks.fleet_hosts import (
+    PATIENCE,
+    Fleet,
+    loop_for_hosts,
+    restart_seconds,
+    until_available,
+    until_idle,
+    until_online,
+)
+from benchmarks.measuring import Result, bare_patch_seconds, cpu_seconds, peak_megabytes, store_writes, until_no_writes
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.rosters import AccessRoster
@@ -37,7 +45,7 @@ SIZES = tuple(map(int, os.environ.get("FLEET_SIZES", "100,1000,10000").split(","
 USERS = 5
 REST = 30
 """One round of keepalives."""
-_OF_HOSTS, _ACCEPTED = 'resource="hosts"', 'code="2'
+OF_HOSTS, _ACCEPTED = 'resource="hosts"', 'code="2'
 
 
 @dataclass
@@ -54,6 +62,7 @@ class Figures:
 class HubFigures(Figures):
     megabytes_empty: float = 0
     write: float = 0
+    enrolment_cpu: float = 0
     enrolment_writes: float = 0
     bare_write: float = 0
     writes_at_rest: float = 0
@@ -62,15 +71,18 @@ class HubFigures(Figures):
 
 
 def at_size():
-    added = {}
+    measured = {}
     with loop_for_hosts() as runner:
         for size in SIZES:
-            hub, bare = _measure(runner, size)
-            added[size] = (hub.megabytes - hub.megabytes_empty) * 1000 / size
-            yield from _results(size, hub, bare)
+            measured[size] = _measure(runner, size)
+            yield from _results(size, *measured[size])
     for small, large in itertools.pairwise(SIZES[-2:]):
-        each, baseline = added[large], added[small]
-        yield Result(f"memory, a host of {large:,}", each, baseline, 1.2 * baseline, "kB", f"1.2 x among {small:,}")
+        for what, unit, cost in (
+            ("CPU to enrol at once", "ms", lambda hub: hub.enrolment_cpu * 1000),
+            ("memory", "kB", lambda hub: (hub.megabytes - hub.megabytes_empty) * 1000),
+        ):
+            each, baseline = (cost(measured[size][0]) / size for size in (large, small))
+            yield Result(f"{what}, a host of {large:,}", each, baseline, 1.2 * baseline, unit, f"1.2 x among {small:,}")
 
 
 def _results(size, hub, bare):
@@ -115,17 +127,18 @@ async def _of_hub(site, size):
     await until_idle(hub)
     figures.megabytes_empty = peak_megabytes(hub.process.pid)
     writes, accepted = await store_writes(client), await store_writes(client, _ACCEPTED)
-    began = time.perf_counter()
+    cpu, began = cpu_seconds(hub.process.pid), time.perf_counter()
     async with running(fleet.run()):
         await until_available(fleet, hub, size)
         figures.write = (time.perf_counter() - began) / (await store_writes(client, _ACCEPTED) - accepted)
-        await _settled(site)
+        await until_no_writes(site.client)
         figures.enrolment_writes = await store_writes(client) - writes
+        figures.enrolment_cpu = cpu_seconds(hub.process.pid) - cpu
 
         users = await _add_users(site, size)
         figures.push = await _push(fleet, lambda: client.delete(users[0]))
         document = fleet.hosts[0].settings[ACCESS_SETTING].document
-        await _settled(site)
+        await until_no_writes(site.client)
         assert not any(users[0].name in host.logins for host in fleet.hosts)
 
         await eventually(lambda: _has_one_roster(client), PATIENCE, 1)
@@ -135,10 +148,10 @@ async def _of_hub(site, size):
         figures.megabytes = peak_megabytes(hub.process.pid)
         figures.leases_lost = hub.log.count("Lost the lease")
 
-        writes, began = await store_writes(client, _OF_HOSTS), time.perf_counter()
-        figures.restart = await _restart(fleet, lambda: (hub.stop(), hub.start()))
+        writes, began = await store_writes(client, OF_HOSTS), time.perf_counter()
+        figures.restart = await restart_seconds(fleet, lambda: (hub.stop(), hub.start()))
         await asyncio.sleep(began + START_GRACE + 15 - time.perf_counter())  # until it would call any host offline
-        figures.restart_writes = await store_writes(client, _OF_HOSTS) - writes
+        figures.restart_writes = await store_writes(client, OF_HOSTS) - writes
         assert hub.metric("hostward_agents") == size
         figures.megabytes = max(figures.megabytes, peak_megabytes(hub.process.pid))
         figures.leases_lost += hub.log.count("Lost the lease")
@@ -156,7 +169,7 @@ async def _add_users(site, size):
         metadata = ObjectMeta(name=f"u{number}", namespace=SYSTEM_NAMESPACE)
         spec = HostUserSpec(login=metadata.name, keys=(Key().line,), host_selector=parse_selector("no=host"))
         users.append(await site.client.create(HostUser(metadata=metadata, spec=spec)))
-    await _settled(site)
+    await until_no_writes(site.client)
     with site.hub.frozen():
         for user in users:
             await site.client.patch(user, {"spec": {"hostSelector": None}}, checked=False)
@@ -165,19 +178,15 @@ async def _add_users(site, size):
         return all(user.status.confirmed == size for user in await site.client.list(HostUser))
 
     await eventually(confirmed, PATIENCE, 1)
-    await _settled(site)
+    await until_no_writes(site.client)
     return users
 
 
 async def _of_nothing(site, size, document):
-    pair = issue(await load_authority(site.client), SERVER_NAME, ALWAYS, hosts=[SERVER_NAME])
-    files = Path(site.hub.home, "cert"), Path(site.hub.home, "key")
-    for file, content in zip(files, (pair.certificate, pair.key), strict=True):
-        file.write_bytes(content)
     figures, fleet = Figures(), Fleet(site.address(), size)
     for host in fleet.hosts:
         host.confirms = False  # the push is bare
-    with contextlib.closing(_Nothing(site.hub.link_port, *files)) as server:
+    with contextlib.closing(await do_nothing_server(site)) as server:
         async with running(fleet.run()):
             await until_online(fleet)
             await asyncio.sleep(2)
@@ -185,9 +194,18 @@ async def _of_nothing(site, size, document):
             await asyncio.sleep(5)
             figures.core_at_rest = await _rest(server.process.pid)
             figures.megabytes = peak_megabytes(server.process.pid)
-            figures.restart = await _restart(fleet, lambda: (server.close(), server.start()))
+            figures.restart = await restart_seconds(fleet, lambda: (server.close(), server.start()))
             figures.megabytes = max(figures.megabytes, peak_megabytes(server.process.pid))
     return figures
+
+
+async def do_nothing_server(site):
+    """In the place of the site's hub, which must have ended."""
+    pair = issue(await load_authority(site.client), SERVER_NAME, ALWAYS, hosts=[SERVER_NAME])
+    files = Path(site.hub.home, "cert"), Path(site.hub.home, "key")
+    for file, content in zip(files, (pair.certificate, pair.key), strict=True):
+        file.write_bytes(content)
+    return _Nothing(site.hub.link_port, *files)
 
 
 class _Nothing:
@@ -207,13 +225,6 @@ class _Nothing:
         self.process.communicate(timeout=120)
 
 
-async def _settled(site):
-    """Until five seconds pass with no write."""
-    writes = None
-    while writes != (writes := await store_writes(site.client)):
-        await asyncio.sleep(5)
-
-
 async def _has_one_roster(client):
     """Those that no host names any more are deleted a little later."""
     return len(await client.list(AccessRoster)) == 1
@@ -231,13 +242,3 @@ async def _rest(pid):
     before = cpu_seconds(pid)
     await asyncio.sleep(REST)
     return (cpu_seconds(pid) - before) / REST
-
-
-async def _restart(fleet, restart):
-    """From the request to stop until every host is admitted again."""
-    began = time.perf_counter()
-    restarting = asyncio.create_task(asyncio.to_thread(restart))
-    await eventually(lambda: fleet.online < fleet.size, PATIENCE, 0.005)
-    await restarting
-    await until_online(fleet)
-    return time.perf_counter() - began

@@ -10,12 +10,14 @@ import time
 
 from benchmarks.measuring import Result, peak_megabytes, until_quiet
 from hostward.api.clusters import HostwardCluster
+from hostward.api.maintenances import DRAINED
 from hostward.base.supervise import several_at_once
 from tests.support.hub import Hub
 from tests.support.hub_site import reason_of, site_on
+from tests.support.played_cluster import PlayedCluster
 from tests.support.waiting import eventually
 
-CLUSTERS, SILENT, ROUNDS = 500, 200, 60
+CLUSTERS, SILENT, ROUNDS, DRAINS = 500, 200, 60, 15
 SPAN = 75
 """Seconds. In these the hub checks each cluster again, be it well or silent."""
 _NUMBERS = itertools.count()
@@ -36,24 +38,26 @@ async def _at_size(hub):
         await _add_many(site, answering, CLUSTERS, "Reachable")
         await until_quiet(pid)
         each = (peak_megabytes(pid) - empty) / CLUSTERS
-        alone = await _first_contacts(site, answering)
+        nodes = PlayedCluster(site)
+        await nodes.add_node()
+        alone = await _delays(site, answering, nodes)
         with socket.create_server(("127.0.0.1", 0), backlog=4096) as mute:
             silent = re.sub(r"https://[^\s\"]+", f"https://127.0.0.1:{mute.getsockname()[1]}", answering)
             await _add_many(site, silent, SILENT, "Unreachable")
-            beside = await _first_contacts(site, answering)
-    usual, baseline = statistics.median(beside), statistics.median(alone)
-    return [
-        Result(f"memory a cluster, of {CLUSTERS}", each, 0, 1, "MB", "1 MB"),
-        Result(
-            f"first contact beside {SILENT} silent",
-            usual * 1000,
-            baseline * 1000,
-            1500 * baseline,
-            "ms",
-            "1.5 x baseline",
-        ),
-        Result(f"the slowest of those {ROUNDS}", max(beside) * 1000, max(alone) * 1000, 500, "ms", "500 ms"),
-    ]
+            beside = await _delays(site, answering, nodes)
+    results = [Result(f"memory a cluster, of {CLUSTERS}", each, 0, 1, "MB", "1 MB")]
+    for what, samples in beside.items():
+        usual, baseline = statistics.median(samples), statistics.median(alone[what])
+        results.append(
+            Result(f"{what} beside {SILENT} silent", usual, baseline, 1.5 * baseline, "ms", "1.5 x baseline")
+        )
+        slowest = max(alone[what])
+        results.append(
+            Result(
+                f"the slowest of those {len(samples)}", max(samples), slowest, slowest + 500, "ms", "baseline + 500 ms"
+            )
+        )
+    return results
 
 
 async def _add(site, kubeconfig):
@@ -70,24 +74,38 @@ async def _add_many(site, kubeconfig, count, reason):
     await eventually(done, 600, 2)
 
 
+async def _until_it_is(site, made, reason, type_="Ready"):
+    async def has_it():
+        return reason_of(await site.get(type(made), made.name), type_) == reason
+
+    await eventually(has_it, 600, 0.01)
+
+
 async def _first_contact(site, kubeconfig):
     began = time.perf_counter()
-    cluster = await _add(site, kubeconfig)
-
-    async def reached():
-        return reason_of(await site.get(HostwardCluster, cluster.name)) == "Reachable"
-
-    await eventually(reached, 600, 0.01)
+    await _until_it_is(site, cluster := await _add(site, kubeconfig), "Reachable")
     seconds = time.perf_counter() - began
     await site.client.delete(cluster)
     return seconds
 
 
-async def _first_contacts(site, kubeconfig):
-    """The seconds of each. They are spread over a whole round of checks."""
-    samples = []
+async def _drain(site, nodes):
+    """In a cluster that the hub has long known. All that answer see the Node change, since they share a server."""
+    began = time.perf_counter()
+    await _until_it_is(site, await nodes.maintenance(cluster="c1"), "Drained", DRAINED)
+    seconds = time.perf_counter() - began
+    await nodes.end()
+    return seconds
+
+
+async def _delays(site, kubeconfig, nodes):
+    """Milliseconds. The first contacts are spread over a whole round of checks."""
+    delays = {"first contact": [], "a drain": []}
     for _ in range(ROUNDS):
-        samples.append(await _first_contact(site, kubeconfig))
+        delays["first contact"].append(await _first_contact(site, kubeconfig) * 1000)
         await asyncio.sleep(SPAN / ROUNDS)
-    print("First contacts:", *(f"{each:.2f}" for each in samples))
-    return samples
+    for _ in range(DRAINS):
+        delays["a drain"].append(await _drain(site, nodes) * 1000)
+        await asyncio.sleep(1)
+    print({what: list(map(round, samples)) for what, samples in delays.items()})
+    return delays

@@ -4,15 +4,16 @@ import asyncio
 import contextlib
 import tempfile
 
-from benchmarks.fleet import SIZES
 from benchmarks.fleet_hosts import Fleet, loop_for_hosts, until_available, until_idle
-from benchmarks.measuring import Result, cpu_seconds
+from benchmarks.measuring import Result, cpu_seconds, until_no_writes
 from hostward.base.supervise import running
 from tests.support.hub import Hub
 from tests.support.hub_site import site_on
 from tests.support.store import start_store
 
-SMALL, LARGE = SIZES[-2:]
+SMALL, LARGE = 1000, 10_000
+WARM_UP = 20
+"""Hosts that each hub gets first, or the small side would pay for its first uses ten times."""
 
 
 def at_size():
@@ -20,7 +21,14 @@ def at_size():
         large, small = runner.run(_in_turns())
     each, baseline = (sum(seconds) / (len(seconds) * SMALL) * 1000 for seconds in (large, small))
     return [
-        Result(f"CPU to enrol, a host of {LARGE:,}", each, baseline, 1.2 * baseline, "ms", f"1.2 x among {SMALL:,}")
+        Result(
+            f"CPU to enrol in turns, a host of {LARGE:,}",
+            each,
+            baseline,
+            1.2 * baseline,
+            "ms",
+            f"1.2 x among {SMALL:,}",
+        )
     ]
 
 
@@ -49,7 +57,7 @@ class _Enrolling:
         before = cpu_seconds(pid)
         await self._stack.enter_async_context(running(fleet.run()))
         await until_available(fleet, site.hub, self.hosts)
-        await asyncio.sleep(1)  # for the last writes
+        await until_no_writes(site.client)
         return cpu_seconds(pid) - before
 
 
@@ -64,6 +72,7 @@ async def _new_hub():
         await asyncio.to_thread(hub.wait_until_ready)
         await until_idle(hub)
         async with site_on(hub) as site, contextlib.AsyncExitStack() as stack:
-            yield _Enrolling(site, stack)
+            await (enrolling := _Enrolling(site, stack)).enrol(WARM_UP)
+            yield enrolling
     finally:
         await asyncio.to_thread(plain.close)

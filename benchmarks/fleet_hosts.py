@@ -63,6 +63,11 @@ class Fleet:
         """When each host first got a list of users, since this was cleared."""
         self.hosts = [SimulatedHost(self, number, token) for number in range(first, first + size)]
 
+    def unbind(self):
+        """From now on, all may shake hands at once."""
+        for _ in self.hosts:
+            self.turns.release()
+
     async def run(self):
         await asyncio.gather(*(host.run() for host in self.hosts))
 
@@ -89,3 +94,13 @@ async def until_available(fleet, hub, total):
 
     await until_online(fleet)
     await eventually(lambda: asyncio.to_thread(all_counted), PATIENCE, 0.2)  # the hosts share this loop
+
+
+async def restart_seconds(fleet, restart):
+    """From the request to stop until every host is admitted again."""
+    began = time.perf_counter()
+    restarting = asyncio.create_task(asyncio.to_thread(restart))
+    await eventually(lambda: fleet.online < fleet.size, PATIENCE, 0.005)
+    await restarting
+    await until_online(fleet)
+    return time.perf_counter() - began

@@ -66,6 +66,13 @@ async def store_writes(client, having=""):
     return sum(float(count) for labels, count in found if having in labels and 'resource="leases"' not in labels)
 
 
+async def until_no_writes(client):
+    """Until five seconds pass with none."""
+    writes = None
+    while writes != (writes := await store_writes(client)):
+        await asyncio.sleep(5)
+
+
 async def bare_patch_seconds(client, hosts):
     """The time of a patch of these Hosts, sixteen at a time. Stop the hub in its tracks first."""
     change, merge = {"metadata": {"annotations": {"round": str(time.time())}}}, "application/merge-patch+json"
