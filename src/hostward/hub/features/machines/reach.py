@@ -45,7 +45,11 @@ def reach_controller(
             controller.enqueue(cluster)
 
     def is_installing(cluster: Key) -> bool:
-        return any(each.status.phase is MachinePhase.INSTALLING for each in context.caches.machines_in(cluster))
+        """On a host that is online. At a site that is cut off, a machine may stay in that phase for days."""
+        machines = (
+            each for each in context.caches.machines_in(cluster) if each.status.phase is MachinePhase.INSTALLING
+        )
+        return any(host and host.status.link for host in map(context.caches.host_held_by, machines))
 
     async def wait_for_turn(cluster: HostwardCluster) -> None:
         lane = lane_of(cluster, workloads.reach(cluster), installing=is_installing(cluster.key))
