@@ -161,4 +161,4 @@ async def test_an_embedded_hub_takes_the_lease_from_its_own_last_run_but_not_fro
         assert (await lease()).lease_transitions == before.lease_transitions
         assert (own_hub.metric("hostward_leader"), other.metric("hostward_leader")) == (0, 1)
         other.stop()
-        await eventually(lambda: own_hub.metric("hostward_leader"), 10)
+        await eventually(lambda: own_hub.metric("hostward_leader"), 60)

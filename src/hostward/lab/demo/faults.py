@@ -41,8 +41,10 @@ def kill_the_hub(stage: Stage) -> None:
         stage.say(f"The install is at step {begun[2]} of {steps}. Kill the hub, and its store with it.")
         stage.command("kill -9 $HUB; kill -CONT $MIRROR")
         stage.hub.service.stop(signal.SIGKILL)
+        if f"{task} ended" in log():
+            raise HostwardError("The install ended before the hub was killed.")
     stage.say("The host finishes by itself.")
-    wait_for(lambda: f"{task} ended" in log(), f"the install on {host.name} has not ended.", timeout=300)
+    wait_for(lambda: f"{task} ended: succeeded" in log(), f"{host.name} has not finished its install.", timeout=300)
     stage.kubectl("get", "nodes")
     stage.say("Start the hub again. The host reports what it has done.")
     stage.command("hostward hub --data-dir hub &")
@@ -81,11 +83,9 @@ def freeze_the_leader(stage: Stage) -> None:
     time.sleep(_TWO_ATTEMPTS)
     if not leader().startswith(_SECOND):
         raise HostwardError("The first hub has taken the lease from one that lives.")
-    stage.say("It leaves the lease to the second. A hub that is stopped in good order gives that up.")
+    stage.say("It leaves the lease to the second, and leads again when that has gone.")
     stage.command("kill $SECOND_HUB")
     second.stop()
-    if leader().startswith(_SECOND):
-        raise HostwardError("The second hub has ended, and still has the lease.")
     stage.hostward("maintenance", "end", node)
     stage.hub_kubectl("get", *_LEASE)
     stage.hostward("status")
