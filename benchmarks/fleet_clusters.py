@@ -90,7 +90,7 @@ async def _first_contact(site, kubeconfig):
 
 
 async def _drain(site, nodes):
-    """In a cluster that the hub has long known. All that answer see the Node change, since they share a server."""
+    """Of an empty node, in a cluster that the hub has long known. All that share its server see the Node change."""
     began = time.perf_counter()
     await _until_it_is(site, await nodes.maintenance(cluster="c1"), "Drained", DRAINED)
     seconds = time.perf_counter() - began

@@ -1,12 +1,14 @@
-"""A restart in which nothing holds the hosts back.
+"""A restart in which the hosts do not take turns.
 
 Two cores cannot play 10,000 hosts that all shake hands at once. So a tenth of them meet a server that gets a tenth of a
-core: it has as many seconds of work, against the same time-outs and the same waits between attempts.
+core: it has as many seconds of work, against the same time-outs and the same waits between attempts. The hub's
+limits on handshakes are cut to a tenth too. The kernel's queue of connections is not, and a start is at full speed.
 """
 
 import asyncio
 import contextlib
 import signal
+import sys
 import tempfile
 import threading
 import time
@@ -21,6 +23,14 @@ from tests.support.hub_site import site_on
 from tests.support.store import start_store
 
 HOSTS, SHARE = 1000, 0.1
+_WITH_LOWER_LIMITS = f"""
+from hostward.cli.shared.process import prepare_for_grpc
+prepare_for_grpc()
+from hostward.hub.gateway import gate
+for limit in "AT_ONCE", "AT_ONCE_FROM_ONE_ADDRESS", "ATTEMPTS_A_SECOND", "BURST":
+    setattr(gate, limit, round(getattr(gate, limit) * {SHARE}))
+import hostward.__main__
+"""
 
 
 def at_size():
@@ -41,10 +51,13 @@ async def _at_size(hub):
             await until_available(fleet, hub, HOSTS)
             await until_quiet(hub.process.pid)
             fleet.unbind()
+            hub.program = [sys.executable, "-c", _WITH_LOWER_LIMITS]
             writes = await store_writes(site.client, OF_HOSTS)
             seconds = await _slow_restart(fleet, hub, hub.stop)
             await asyncio.sleep(START_GRACE + 15 - seconds)  # until it would call any host offline
             writes = await store_writes(site.client, OF_HOSTS) - writes
+            leases_lost = hub.log.count("Lost the lease")
+            print("Refusals:", hub.metric("hostward_refusals_total"))
             hub.stop(signal.SIGKILL)
         fleet = Fleet(site.address(), HOSTS)
         with contextlib.closing(await do_nothing_server(site)) as server:
@@ -56,6 +69,7 @@ async def _at_size(hub):
     return [
         Result("a restart with all hosts at once", seconds, baseline, 2 * baseline, "s", "2 x baseline"),
         Result("writes in that restart", writes, 0, 0, "", "0"),
+        Result("leases lost in it", leases_lost, 0, 0, "", "0"),
     ]
 
 
