@@ -71,6 +71,18 @@ def test_exec_passes_input_output_exit_code_and_words_unchanged(lab):
 
 
 @pytest.mark.extended
+def test_words_reach_a_command_unchanged_when_systemd_is_reloaded_before_it_starts(lab):
+    host = lab.host("host-1")
+    slow = "/run/systemd/system/lab-exec-.service.d"
+    host.sh(f"mkdir {slow}; printf '[Service]\\nExecStartPre=systemctl daemon-reload\\n' >{slow}/reload.conf")
+    try:
+        host.sh("systemctl daemon-reload")
+        assert host.sh("printf '<%s>' '$HOME' \"a b\" ';'") == "<$HOME><a b><;>"
+    finally:
+        host.sh(f"rm -r {slow}; systemctl daemon-reload")
+
+
+@pytest.mark.extended
 def test_a_host_has_no_right_to_the_machines_clock_modules_or_sysctls(lab):
     host = lab.host("host-1")
     allowed = int(host.sh("awk '/^CapBnd/ { print $2 }' /proc/self/status"), 16)

@@ -1,7 +1,9 @@
 """One lab host: its power, its cable, and commands run in it."""
 
 import contextlib
+import os
 import secrets
+import shlex
 import signal
 import subprocess
 import sys
@@ -112,16 +114,23 @@ class Host:
         The host's systemd starts it. A process that merely entered the namespaces would keep this machine's
         capabilities, and could set its clock.
         """
-        enter, unit = _enter(self._running_init()), f"lab-exec-{secrets.token_hex(6)}.service"
+        init, name = self._running_init(), f"lab-exec-{secrets.token_hex(6)}"
+        enter, unit, script = _enter(init), f"{name}.service", f"/run/{name}"
         service = [
             "systemd-run", "--quiet", "--wait", "--collect", "--pipe", *(["--pty"] if terminal else []),
             f"--unit={unit}", "--description=lab exec", "--uid=root", "--working-directory=/root",
             "--property=KillMode=process", "--property=IgnoreSIGPIPE=no", "--",
         ]  # fmt: skip
         # The shell stays as the parent, to give 127 for an unknown command and 128 + N for a signal.
-        words = [word.replace("$", "$$") for word in ["/bin/sh", "-c", '"$@"; exit', "sh", *command]]
+        line = shlex.join(["/bin/sh", "-c", '"$@"; exit', "sh", *map(os.fsdecode, command)])
+        # In a file, since systemd 252 garbles a unit's words if it is reloaded before it has started the unit.
         try:
-            return subprocess.run([*enter, *service, *words], **options)
+            with open(f"/proc/{init}/root{script}", "xb", opener=lambda path, how: os.open(path, how, 0o600)) as file:
+                file.write(os.fsencode(f"rm -f {script}\nexec {line}\n"))
+        except OSError as error:
+            raise HostwardError(f"Cannot run a command on {self.name}: {script}: {error.strerror}.") from None
+        try:
+            return subprocess.run([*enter, *service, "/bin/sh", script], **options)
         except (subprocess.TimeoutExpired, KeyboardInterrupt):
             _output([*enter, "systemctl", "kill", "--signal=KILL", unit])
             raise
