@@ -63,6 +63,16 @@ class Ledger:
     def get(self, kind, name):
         return next((obj for obj in self.all(kind) if obj["metadata"]["name"] == name), None)
 
+    def orphans(self):
+        """What Kubernetes' garbage collector has yet to delete. Soon after its start, it can take half a minute."""
+        uids = {obj["metadata"]["uid"] for obj in self.objects.values()}
+
+        def is_orphan(obj):
+            owners = at(obj, "metadata/ownerReferences", ())
+            return owners and all(owner["kind"] in KINDS and owner["uid"] not in uids for owner in owners)
+
+        return [key for key, obj in self.objects.items() if is_orphan(obj)]
+
     def history(self):
         """One etcd numbers the writes to all kinds, so this is the order in which they truly happened."""
         return sorted(self._events, key=lambda event: int(event[1]["metadata"]["resourceVersion"]))

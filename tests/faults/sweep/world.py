@@ -216,6 +216,8 @@ class World:
             assert not self.complaints, "\n".join(self.complaints)
             if not all(task.done() for task in self._passing) or self._in_flight.total():
                 problem = "The fault has not ended."
+            elif not clean and (orphans := self.ledger.orphans()):
+                problem = f"These have outlived their owners: {orphans}"
             elif clean and (differing := states.difference(clean.state, self.state())):
                 problem = f"The end state differs:\n{differing}"
             elif not (problem := self._stale_cache()):
