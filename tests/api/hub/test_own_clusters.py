@@ -2,14 +2,15 @@
 
 import itertools
 import json
+import re
 from datetime import timedelta
 
 import pytest
 import yaml
 
-from hostward.api.clusters import ENDPOINT_AT_RISK, PROVISIONED, HostwardCluster
+from hostward.api.clusters import ENDPOINT_AT_RISK, PROVISIONED, HostwardCluster, HostwardClusterSpec, OwnCluster
 from hostward.api.core import Secret
-from hostward.api.founding import founding_of
+from hostward.api.founding import FOUNDING, founding_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.base.clock import now
@@ -152,3 +153,15 @@ async def test_a_dry_run_prints_resources_that_the_store_takes(site, boxes, kube
     assert [machine["spec"].get("role") for machine in machines] == ["ControlPlane", None, None]
     await kubectl("create", "--dry-run=server", "-f", "-", given=json.dumps(printed.json()))
     assert await site.get(HostwardCluster, "shop") is None
+
+
+@pytest.mark.parametrize(("founding", "says"), [("{", "is damaged. Remove it."), ('{"format":2}', "A newer hub")])
+async def test_a_founding_that_cannot_be_read_is_named_and_the_cluster_is_still_tried(site, founding, says):
+    await site.secret("shop-kubeconfig", answering := site.hub.kubeconfig.read_text())
+    metadata = site.meta("shop", annotations={FOUNDING: founding})
+    await site.client.create(HostwardCluster(metadata=metadata, spec=HostwardClusterSpec(kubeadm=OwnCluster())))
+    assert says in message_of(await site.reaches(HostwardCluster, "shop", "Blocked", PROVISIONED), PROVISIONED)
+    await site.reaches(HostwardCluster, "shop", "Reachable")
+    await site.client.delete(await site.get(Secret, "shop-kubeconfig"))
+    await site.secret("shop-kubeconfig", re.sub(r"(https://127.0.0.1):\d+", rf"\1:{free_port()}", answering))
+    await site.reaches(HostwardCluster, "shop", "Unreachable")

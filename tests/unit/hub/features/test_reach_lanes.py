@@ -1,8 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, OwnCluster
-from hostward.api.founding import FOUNDING
+from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import REFRESH
 from hostward.hub.features.machines.reach_lanes import Lane, Lanes, lane_of
@@ -40,12 +39,8 @@ def test_the_last_attempt_counts_though_its_status_is_not_written(known):
     assert lane_of(known, Reach(False, "Unreachable", "")) is Lane.UNWELL
 
 
-@pytest.mark.parametrize("founding", ["{}", '{"done":true}', "{", '{"format":2,"done":true}'])
-def test_a_cluster_that_the_hub_makes_is_awaited_only_while_a_machine_installs(founding):
-    spec = HostwardClusterSpec(kubeadm=OwnCluster())
-    own = replace(with_metadata(SILENT, annotations={FOUNDING: founding}), spec=spec)
-    assert (lane_of(own, None), lane_of(own, None, installing=True)) == (Lane.UNWELL, Lane.AWAITED)
-    assert lane_of(SILENT, None, installing=True) is Lane.UNWELL
+def test_a_silent_cluster_is_awaited_while_the_hub_makes_it():
+    assert (lane_of(SILENT, None), lane_of(SILENT, None, being_made=True)) == (Lane.UNWELL, Lane.AWAITED)
 
 
 @pytest.mark.parametrize("crowded", Lane)

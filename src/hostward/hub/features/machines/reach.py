@@ -44,15 +44,14 @@ def reach_controller(
         if is_abandoned(node, hosts.get):
             controller.enqueue(cluster)
 
-    def is_installing(cluster: Key) -> bool:
-        """On a host that is online. At a site that is cut off, a machine may stay in that phase for days."""
-        machines = (
-            each for each in context.caches.machines_in(cluster) if each.status.phase is MachinePhase.INSTALLING
-        )
+    def is_being_made(cluster: HostwardCluster) -> bool:
+        """By the hub, on a host that is online. At a site that is cut off, a machine may be installing for days."""
+        own = context.caches.machines_in(cluster.key) if cluster.spec.kubeadm is not None else ()
+        machines = (each for each in own if each.status.phase is MachinePhase.INSTALLING)
         return any(host and host.status.link for host in map(context.caches.host_held_by, machines))
 
     async def wait_for_turn(cluster: HostwardCluster) -> None:
-        lane = lane_of(cluster, workloads.reach(cluster), installing=is_installing(cluster.key))
+        lane = lane_of(cluster, workloads.reach(cluster), being_made=is_being_made(cluster))
         if wait := lanes.reserve(lane, time.monotonic()):
             await asyncio.sleep(wait)
 
@@ -66,7 +65,8 @@ def reach_controller(
             workload = await workloads.open(cluster.key, way)
             version = await probe(workload.client)
         except HostwardError as error:
-            if way.tunnel or is_unfounded(cluster):  # its connections may lead to a sick server, or to an earlier etcd
+            if way.tunnel or _may_be_unfounded(cluster):
+                # Its connections may lead to a sick server, or to an earlier etcd.
                 tunnels.move_on(cluster.key)
                 await workloads.drop(cluster.key)
             return Reach(False, REFUSED if isinstance(error, InputError) else UNREACHABLE, describe(error))
@@ -89,11 +89,19 @@ def reach_controller(
             for node in [node for node in workload.nodes.all() if is_abandoned(node, hosts.get)]:
                 await workload.client.delete(node)
                 context.events.normal(cluster, "NodeDeleted", f"Node {node.name} had outlived its machine.")
-        if is_unfounded(cluster):
-            return _WHILE_STARTING if is_installing(key) else _WHILE_UNWELL
+        if _may_be_unfounded(cluster):
+            return _WHILE_STARTING if is_being_made(cluster) else _WHILE_UNWELL
         return _WHILE_UNWELL if not reach.ok else _WHILE_TUNNELLED if cluster.spec.access == "tunnel" else _WHILE_WELL
 
     controller = Controller("reach", reconcile, workers=_AT_ONCE)
     controller.watch(clusters, aspect=lambda cluster: (question(cluster), cluster.metadata.annotations.keys() - {LOCK}))
     workloads.subscribe(node_changed)
     return controller
+
+
+def _may_be_unfounded(cluster: HostwardCluster) -> bool:
+    """An annotation that cannot be read is named in the cluster's status, and must not stop the attempts."""
+    try:
+        return is_unfounded(cluster)
+    except HostwardError:
+        return True

@@ -27,10 +27,10 @@ class Lanes:
         return self._paces[lane].reserve(now)
 
 
-def lane_of(cluster: HostwardCluster, last: Reach | None, *, installing: bool = False) -> Lane:
-    """`last` is what this leader has found of the cluster as it now stands. `installing` is said of a machine in it."""
+def lane_of(cluster: HostwardCluster, last: Reach | None, *, being_made: bool = False) -> Lane:
+    """`last` is what this leader has found of the cluster as it now stands."""
     reason = last.reason if last else _stored_reason(cluster)
-    if not reason or (installing and cluster.spec.kubeadm is not None):
+    if not reason or being_made:
         return Lane.AWAITED
     return Lane.WELL if reason == REACHED else Lane.UNWELL
 
