@@ -1,6 +1,8 @@
 """Real file systems, really filled: under an embedded hub, under a backup, and on a lab host."""
 
 import asyncio
+import contextlib
+import functools
 import itertools
 import json
 import os
@@ -8,12 +10,14 @@ import secrets
 
 import pytest
 
-from hostward.api.core import ConfigMap
+from hostward.api.core import ConfigMap, Secret
+from hostward.api.crds import KINDS
 from hostward.api.meta import ObjectMeta
 from hostward.hub.backup import file
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import KubeError
+from hostward.kube.lease import Lease
 from tests.support.bad_link import BadLink
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on
@@ -83,6 +87,17 @@ class Writer:
                 return
         raise AssertionError("the store took more than its disk holds")
 
+    async def until_every_kind_answers(self):
+        """The API server has a connection to etcd for each kind, and each has its own wait before the next attempt."""
+        async with self._client() as client:
+
+            async def answers(cls):
+                with contextlib.suppress(KubeError):
+                    return await client.get(cls, "absent", "default" if cls.KIND.namespaced else "") is None
+
+            kinds = (*KINDS, ConfigMap, Lease, Secret)
+            await asyncio.gather(*(eventually(functools.partial(answers, cls), 180, interval=1) for cls in kinds))
+
     async def assert_nothing_is_lost(self):
         async with self._client() as client:
             found = {each.name: each.data for each in await client.list(ConfigMap, "default")}
@@ -116,7 +131,8 @@ async def test_a_running_hub_says_that_its_disk_is_full_and_carries_on_once_ther
         assert not await writer.write()
 
         disk.make_room()
-        await eventually(writer.write, 180, interval=1)
+        await writer.until_every_kind_answers()
+        assert await writer.write()
         await writer.assert_nothing_is_lost()
         newcomer = await site.enrol()
         assert {host.name for host in await site.hosts()} == {played.name, newcomer.name}
