@@ -2,6 +2,7 @@
 
 import pytest
 
+from hostward.bootstrap import steps
 from tests.support.site import SCRATCH, assert_as_before, condition, disk, main_pid, said, until
 
 pytest_plugins = ["tests.support.site"]
@@ -66,3 +67,20 @@ def test_a_secret_of_someone_elses_is_neither_run_nor_changed(lab, site, host):
     site.afterwards.callback(lab.hub_kubectl, "delete", "secret", "m-bootstrap")
     refused = site.create(host, *site.cloud_config("true"), check=False)
     assert (refused.returncode, site.machine()) == (2, None)
+
+
+@pytest.mark.parametrize(("gone_after", "pauses"), [(1, "0"), (2, "01"), (9, "0124")])
+def test_pods_are_removed_again_while_the_runtime_has_any_and_the_last_act_is_no_pause(site, gone_after, pauses):
+    """kubeadm, ctr and sleep are stand-ins: a real runtime cannot be made to finish a pod late."""
+    host, acts = site.new_host(), f"{SCRATCH}/acts"
+    programs = {
+        "kubeadm": f"echo removal >> {acts}",
+        "sleep": f"echo $1 >> {acts}",
+        "ctr": f"[ $(grep -c removal {acts}) -ge {gone_after} ] || echo late-pod",
+    }
+    host.sh(f"mkdir -p {SCRATCH}/bin")
+    for name, line in programs.items():
+        host.write(f"{SCRATCH}/bin/{name}", f"#!/bin/sh\n{line}\n")
+    host.sh(f"chmod +x {SCRATCH}/bin/*")
+    host.run("sh", "-c", f"PATH={SCRATCH}/bin:$PATH\n{steps.script('remove-node.sh')}")
+    assert host.read(acts).split() == [act for pause in pauses for act in (pause, "removal")]
