@@ -118,7 +118,8 @@ def links_tried(site, rate):
 async def connections_kept(port, count):
     """The port has no others. It hangs up on a silent one after 10 s, so they must all come before that."""
     with Strangers() as strangers:
-        crowd = await strangers.crowd(count, port, sources(1))
+        began, crowd = time.monotonic(), await strangers.crowd(count, port, sources(1))
+        assert (seconds := time.monotonic() - began) < 9, f"too busy a machine to tell: they took {seconds:.0f} s"
         await asyncio.wait_for(crowd[-1].ended.wait(), 9)
         return sum(not each.ended.is_set() for each in crowd)
 
