@@ -10,7 +10,7 @@ import time
 
 from benchmarks.measuring import Result, peak_megabytes, until_quiet
 from hostward.api.clusters import HostwardCluster
-from hostward.api.maintenances import DRAINED
+from hostward.api.maintenances import DRAINED, NodeMaintenance
 from hostward.base.supervise import several_at_once
 from tests.support.hub import Hub
 from tests.support.hub_site import reason_of, site_on
@@ -20,6 +20,7 @@ from tests.support.waiting import eventually
 CLUSTERS, SILENT, ROUNDS, DRAINS = 500, 200, 60, 15
 SPAN = 75
 """Seconds. In these the hub checks each cluster again, be it well or silent."""
+_CLOSELY = {"timeout": 600, "interval": 0.01}
 _NUMBERS = itertools.count()
 
 
@@ -74,16 +75,10 @@ async def _add_many(site, kubeconfig, count, reason):
     await eventually(done, 600, 2)
 
 
-async def _until_it_is(site, made, reason, type_="Ready"):
-    async def has_it():
-        return reason_of(await site.get(type(made), made.name), type_) == reason
-
-    await eventually(has_it, 600, 0.01)
-
-
 async def _first_contact(site, kubeconfig):
     began = time.perf_counter()
-    await _until_it_is(site, cluster := await _add(site, kubeconfig), "Reachable")
+    cluster = await _add(site, kubeconfig)
+    await site.reaches(HostwardCluster, cluster.name, "Reachable", **_CLOSELY)
     seconds = time.perf_counter() - began
     await site.client.delete(cluster)
     return seconds
@@ -92,7 +87,8 @@ async def _first_contact(site, kubeconfig):
 async def _drain(site, nodes):
     """Of an empty node, in a cluster that the hub has long known. All that share its server see the Node change."""
     began = time.perf_counter()
-    await _until_it_is(site, await nodes.maintenance(cluster="c1"), "Drained", DRAINED)
+    maintenance = await nodes.maintenance(cluster="c1")
+    await site.reaches(NodeMaintenance, maintenance.name, "Drained", DRAINED, **_CLOSELY)
     seconds = time.perf_counter() - began
     await nodes.end()
     return seconds

@@ -147,17 +147,17 @@ class Site:
     async def get(self, cls, name):
         return await self.client.get(cls, name, self.team if cls.KIND.namespaced else "")
 
-    async def until(self, cls, name, check, timeout=30):
+    async def until(self, cls, name, check, timeout=30, **pauses):
         async def found():
             obj = await self.get(cls, name)
             assert obj, f"there is no {cls.__name__} {name}"
             assert check(obj), obj
             return obj
 
-        return await eventually(found, timeout)
+        return await eventually(found, timeout, **pauses)
 
-    async def reaches(self, cls, name, reason, type_="Ready", timeout=30):
-        return await self.until(cls, name, lambda obj: reason_of(obj, type_) == reason, timeout)
+    async def reaches(self, cls, name, reason, type_="Ready", timeout=30, **pauses):
+        return await self.until(cls, name, lambda obj: reason_of(obj, type_) == reason, timeout, **pauses)
 
     async def gone(self, cls, name):
         async def absent():

@@ -26,10 +26,8 @@ class Hub:
     def start(self) -> None:
         """Start the hub unless it runs, and return when it is ready."""
         record = self.folder.load()
-        ports, data = record.ports, self.folder.path / "hub"
-        flags: dict[str, object] = {"data-dir": data, "advertise": record.address}
-        flags |= {"link-port": ports.link, "web-port": ports.web, "health-port": ports.health}
-        started = self.service.start([*self._hostward(), "hub", *(f"--{k}={v}" for k, v in flags.items())])
+        data = self.folder.path / "hub"
+        started = self.service.start([*self._hostward(), *self._words(record.ports.health, f"--data-dir={data}")])
         wait_for(self.is_ready, f"the hub is not ready. See {self.service.log}.", *started, timeout=180)
         write_atomic(self.folder.kubeconfig, (data / "kubeconfig").read_bytes(), owner=record.owner)
 
@@ -37,10 +35,10 @@ class Hub:
         """Start another hub on this one's store. It advertises the same address, but listens only on loopback."""
         record, service = self.folder.load(), Service(self.folder, f"hub-{name}")
         health = network.free_ports(record.address).health
-        flags: dict[str, object] = {"kubeconfig": self.folder.kubeconfig.name, "replica": name}
-        flags |= {"advertise": record.address, "link-port": record.ports.link, "web-port": record.ports.web}
-        flags |= {"bind": "127.0.0.1", "health-port": health}
-        announce(words := ["hub", *(f"--{k}={v}" for k, v in flags.items())])
+        words = self._words(
+            health, f"--kubeconfig={self.folder.kubeconfig.name}", f"--replica={name}", "--bind=127.0.0.1"
+        )
+        announce(words)
         started = service.start([*self._hostward(), *words], self.folder.path)
         wait_for(lambda: answers("127.0.0.1", health, "/readyz"), f"{name} is not ready. See {service.log}.", *started)
         return service
@@ -58,6 +56,11 @@ class Hub:
 
     def read(self, *words: str) -> Any:
         return json.loads(self.run(*words, "-o", "json"))
+
+    def _words(self, health_port: int, *flags: str) -> list[str]:
+        record = self.folder.load()
+        ports = (f"--link-port={record.ports.link}", f"--web-port={record.ports.web}", f"--health-port={health_port}")
+        return ["hub", *flags, f"--advertise={record.address}", *ports]
 
     def _hostward(self) -> list[str]:
         # With a state folder of its own, this hub does not become the one that the user's commands find by default.

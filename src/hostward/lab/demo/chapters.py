@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hostward.base.errors import HostwardError
 from hostward.lab import cluster, cluster_agent, images, node_state, own_image, shop
 from hostward.lab.demo import faults, operating
-from hostward.lab.demo.stage import Stage
+from hostward.lab.demo.stage import JOIN, Stage
 from hostward.lab.hosts import Host
 from hostward.lab.processes import wait_for
 from hostward.lab.toolbox import RELEASES
@@ -15,7 +15,6 @@ HOSTS = 3
 _OLD, _NEW = RELEASES
 _TEAMS = ("red", "blue")
 _ASK_FOR_LEASE = ("udhcpc", "-i", "eth0", "-s", "/bin/true", "-f", "-n", "-q", "-T", "1")
-_JOIN = ("--cluster", cluster.NAME, "--version", _OLD)
 
 
 @dataclass(frozen=True)
@@ -78,9 +77,9 @@ def join(stage: Stage) -> None:
     stage.say(
         "A machine is the wish for a node. The hub takes a free host, brings containerd and a kubelet, and joins it."
     )
-    stage.hostward("machine", "create", "first", *_JOIN, "--host", stage.hosts[0])
+    stage.hostward("machine", "create", "first", *JOIN, "--host", stage.hosts[0])
     stage.say("Two more, on whichever hosts are free.")
-    stage.hostward("machine", "create", *_JOIN, "--count", "2")
+    stage.hostward("machine", "create", *JOIN, "--count", "2")
     stage.kubectl("get", "nodes", "-o", "wide")
 
 

@@ -7,12 +7,10 @@ import time
 
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.base.errors import HostwardError
-from hostward.lab import cluster
-from hostward.lab.demo.stage import Stage
+from hostward.lab.demo.stage import JOIN, Stage
 from hostward.lab.hosts import Host
 from hostward.lab.processes import wait_for
 from hostward.lab.service import Service
-from hostward.lab.toolbox import RELEASES
 
 _LEASE = ("-n", SYSTEM_NAMESPACE, "lease/hub-leader")
 _HOLDER = "jsonpath={.spec.holderIdentity}"
@@ -30,7 +28,7 @@ def kill_the_hub(stage: Stage) -> None:
 
     earlier = len(log())
     stage.say(f"{host.name} is the only free host, so the next machine gets it. A stalled mirror holds its install up.")
-    create = ("machine", "create", "second", "--cluster", cluster.NAME, "--version", RELEASES[0])
+    create = ("machine", "create", "second", *JOIN)
     stage.command("kill -STOP $MIRROR")
     with Service(stage.folder, "mirror").frozen():
         stage.hostward(*create, "--no-wait")

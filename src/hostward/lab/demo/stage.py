@@ -17,7 +17,10 @@ from hostward.lab import cluster, images
 from hostward.lab.hub import Hub
 from hostward.lab.processes import run
 from hostward.lab.service import direct, tools_cgroup
+from hostward.lab.toolbox import RELEASES
 
+JOIN = ("--cluster", cluster.NAME, "--version", RELEASES[0])
+"""The flags of a machine in the lab's cluster."""
 _STEP_SECONDS = 600
 
 
