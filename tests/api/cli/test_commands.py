@@ -263,3 +263,11 @@ async def test_in_a_terminal_nothing_is_destroyed_without_a_yes(site, hub, mirro
     assert (await site.cli("token", "delete", token.name, typed="Y\r\n")).code == 0
     assert (await site.cli("grant", "delete", site.team, "--yes", typed="")).err == ""
     assert await site.get(JoinToken, token.name) is await site.get(HostGrant, site.team) is None
+
+
+async def test_hosts_whose_long_names_differ_only_at_the_end_get_machines_of_different_names(site):
+    names = set()
+    for host in "a" * 62 + "1", "a" * 62 + "2":
+        done = await site.cli("machine", "create", "--cluster", "edge", "--host", host, "--dry-run", "-o", "yaml")
+        names.add(yaml.safe_load(done.out)["metadata"]["name"])
+    assert [len(name) for name in names] == [63, 63]

@@ -32,7 +32,7 @@ from hostward.cli.options import (
     checked_name,
 )
 from hostward.cli.shared.hosts import shutdown_warnings
-from hostward.cli.shared.installs import judge_install, require_pool, retry_install
+from hostward.cli.shared.installs import judge_install, name_on, require_pool, retry_install
 from hostward.cli.store import Store
 from hostward.cli.waiting import follow
 from hostward.kube.errors import Forbidden
@@ -86,7 +86,7 @@ async def create(
         spec = await _checked(store, spec, host, has_bootstrap=data is not None)
 
     existing = {machine.name: machine for machine in await store.client.list(HostwardMachine, store.namespace)}
-    names = _names(name or (f"{cluster}-{host}"[:63].rstrip("-") if host else ""), cluster, count, set(existing))
+    names = _names(name or (name_on(cluster, host) if host else ""), cluster, count, set(existing))
     wanted = [_machine(store, each, spec, data) for each in names]
     for machine, secret in wanted:
         _refuse_another(existing.get(machine.name), machine)
