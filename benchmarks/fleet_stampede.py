@@ -50,7 +50,6 @@ async def _at_size(hub):
         async with running(fleet.run()):
             await until_available(fleet, hub, HOSTS)
             await until_quiet(hub.process.pid)
-            fleet.unbind()
             hub.program = [sys.executable, "-c", _WITH_LOWER_LIMITS]
             writes = await store_writes(site.client, OF_HOSTS)
             seconds = await _slow_restart(fleet, hub, hub.stop)
@@ -63,8 +62,6 @@ async def _at_size(hub):
         with contextlib.closing(await do_nothing_server(site)) as server:
             async with running(fleet.run()):
                 await until_online(fleet)
-                await asyncio.sleep(15)  # or an agent would count the lost link as one more failure
-                fleet.unbind()
                 baseline = await _slow_restart(fleet, server, server.close)
     return [
         Result("a restart with all hosts at once", seconds, baseline, 2 * baseline, "s", "2 x baseline"),
@@ -74,6 +71,8 @@ async def _at_size(hub):
 
 
 async def _slow_restart(fleet, server, stop):
+    await asyncio.sleep(15)  # or an agent would count the lost link as one more failure
+    fleet.unbind()
     with contextlib.ExitStack() as stack:
         return await restart_seconds(
             fleet, lambda: (stop(), server.start(), stack.enter_context(_slowed(server.process)))
