@@ -35,6 +35,15 @@ def founding_of(cluster: HostwardCluster) -> Founding:
     return found
 
 
+def why_unreadable(cluster: HostwardCluster | None) -> str:
+    """Empty if the functions below can answer. Otherwise they raise it."""
+    try:
+        is_unfounded(cluster)
+    except HostwardError as error:
+        return str(error)
+    return ""
+
+
 def is_unfounded(cluster: HostwardCluster | None) -> bool:
     return cluster is not None and cluster.spec.kubeadm is not None and not founding_of(cluster).done
 

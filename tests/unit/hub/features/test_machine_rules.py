@@ -5,10 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from hostward.api.clusters import HostwardClusterSpec, OwnCluster
+from hostward.api.founding import FOUNDING
 from hostward.api.hosts import Facts, Nic
 from hostward.api.names import FORCE_DELETE, PAUSED
 from hostward.api.tasks import StepStatus, TaskPhase
 from hostward.hub.features.machines.decide import Act, next_step, next_step_in_deletion
+from hostward.hub.features.machines.own_clusters import wait_for_others
 from hostward.hub.features.machines.plan import Blocked, binaries_for
 from hostward.hub.host_addresses import node_address
 from tests.support.objects import HELD, NOW, cluster, host, machine, node, release, task, world
@@ -79,6 +82,17 @@ def test_a_script_that_succeeded_past_a_failed_command_names_it_and_is_not_waite
 )
 def test_a_machine_in_deletion(seen, act):
     assert next_step_in_deletion(seen).act is act
+
+
+@pytest.mark.parametrize(("founding", "says"), [("{", "is damaged. Remove it."), ('{"format":2}', "A newer hub")])
+def test_a_founding_that_cannot_be_read_holds_up_new_installs_and_nothing_else(founding, says):
+    metadata = replace(cluster().metadata, annotations={FOUNDING: founding})
+    own = replace(cluster(), metadata=metadata, spec=HostwardClusterSpec(kubeadm=OwnCluster()))
+    waiting = next_step(world(machine(), BOX, own, waits=wait_for_others(machine(), own, [])), NOW)
+    assert (waiting.act, waiting.reason, says in waiting.message) == (Act.WAIT, "ClusterNotReady", True)
+    assert next_step(world(machine(), BOX, own, DONE), NOW).reason == "WaitingForNode"
+    for provider_id in "x", None:
+        assert next_step_in_deletion(world(machine(provider_id=provider_id), CLEANED, own, DONE)).act is Act.DELETE_NODE
 
 
 worlds = st.builds(

@@ -1,12 +1,13 @@
 import pytest
 from msgspec.structs import replace
 
-from hostward.api.clusters import HostwardCluster
+from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, OwnCluster
+from hostward.api.machines import MachinePhase
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import REFRESH
-from hostward.hub.features.machines.reach_lanes import Lane, Lanes, lane_of
+from hostward.hub.features.machines.reach_lanes import Lane, Lanes, is_being_made, lane_of
 from hostward.hub.workloads.nodes import Reach
-from tests.support.objects import cluster
+from tests.support.objects import cluster, host, machine
 
 WELL, SILENT = cluster(True, "Reachable"), cluster(False, "Unreachable")
 NEW = HostwardCluster(metadata=ObjectMeta(name="edge", namespace="team"))
@@ -41,6 +42,21 @@ def test_the_last_attempt_counts_though_its_status_is_not_written(known):
 
 def test_a_silent_cluster_is_awaited_while_the_hub_makes_it():
     assert (lane_of(SILENT, None), lane_of(SILENT, None, being_made=True)) == (Lane.UNWELL, Lane.AWAITED)
+
+
+@pytest.mark.parametrize(
+    ("kubeadm", "phase", "box", "expected"),
+    [
+        (OwnCluster(), MachinePhase.INSTALLING, host(), True),
+        (OwnCluster(), MachinePhase.INSTALLING, host(online=False), False),
+        (OwnCluster(), MachinePhase.INSTALLING, None, False),
+        (OwnCluster(), MachinePhase.RUNNING, host(), False),
+        (None, MachinePhase.INSTALLING, host(), False),
+    ],
+)
+def test_a_cluster_is_being_made_only_by_the_hub_and_on_a_host_that_is_online(kubeadm, phase, box, expected):
+    known = replace(SILENT, spec=HostwardClusterSpec(kubeadm=kubeadm))
+    assert is_being_made(known, [machine(status={"phase": phase})], lambda _: box) is expected
 
 
 @pytest.mark.parametrize("crowded", Lane)

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from hostward.api import protection
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.founding import founds
+from hostward.api.founding import founds, why_unreadable
 from hostward.api.holds import hold_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HOST_CLAIMED, HostwardMachine, MachinePhase
@@ -98,7 +98,7 @@ def next_step(seen: Seen, now: datetime) -> Decision:
     phase = MachinePhase.INSTALLING if begun else MachinePhase.PENDING
     if task and task.succeeded:
         # A first node that never came up shows only as a cluster that cannot be reached.
-        is_first = seen.orders.cluster_may_be_down or founds(machine, seen.cluster)
+        is_first = seen.orders.cluster_may_be_down or _is_known_founder(seen)
         trouble = None if is_first else cluster_trouble(seen, phase)
         return trouble or _waiting_for_node(seen, task, now)
     if not (host.trusted and (host.status.link or (host.southbound and not task))):
@@ -148,7 +148,7 @@ def next_step_in_deletion(seen: Seen) -> Decision:
         return Decision(phase, "NodeStays", "Its Node is left as it is.", Act.FINISH)
     if not (machine.spec.provider_id or machine.status.task or seen.task):
         return Decision(phase, "NeverInstalled", "It has no Node.", Act.FINISH)
-    if founds(machine, seen.cluster) and not machine.spec.provider_id:
+    if _is_known_founder(seen) and not machine.spec.provider_id:
         return Decision(phase, "NeverStarted", "The cluster that it was to start went with it.", Act.FINISH)
     if trouble := cluster_trouble(seen, phase):
         if seen.orders.managed:
@@ -169,6 +169,10 @@ def giving_up_on_node(seen: Seen) -> Act:
     if seen.orders.managed:
         return Act.FINISH if seen.machine.spec.provider_id else Act.LEAVE_NODE
     return Act.LEAVE_NODE if {FORCE_DELETE, ALLOW_OUTAGE} & seen.machine.metadata.annotations.keys() else Act.WAIT
+
+
+def _is_known_founder(seen: Seen) -> bool:
+    return not why_unreadable(seen.cluster) and founds(seen.machine, seen.cluster)
 
 
 def _running(seen: Seen) -> Decision:

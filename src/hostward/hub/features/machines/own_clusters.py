@@ -5,7 +5,7 @@ from ipaddress import ip_interface, ip_network
 
 from hostward.api.clusters import API_PORT, HostwardCluster
 from hostward.api.core import Secret
-from hostward.api.founding import founding_of, founds, is_unfounded
+from hostward.api.founding import founding_of, founds, is_unfounded, why_unreadable
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine, MachinePhase, Role
 from hostward.api.releases import minor_of
@@ -22,6 +22,8 @@ def wait_for_others(
     machine: HostwardMachine, cluster: HostwardCluster, others: Collection[HostwardMachine]
 ) -> Why | None:
     """etcd takes one new member at a time."""
+    if cause := why_unreadable(cluster):
+        return Why("ClusterNotReady", cause)
     if cluster.spec.kubeadm is None or founds(machine, cluster):
         return None
     if cluster.deleting:

@@ -9,14 +9,13 @@ import time
 
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.founding import is_unfounded
-from hostward.api.machines import MachinePhase
+from hostward.api.founding import is_unfounded, why_unreadable
 from hostward.api.meta import Key
 from hostward.api.names import is_moving, pause_of
 from hostward.api.upgrade_marks import LOCK
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.hub.caches import Context
-from hostward.hub.features.machines.reach_lanes import REACHED, REFUSED, UNREACHABLE, Lanes, lane_of
+from hostward.hub.features.machines.reach_lanes import REACHED, REFUSED, UNREACHABLE, Lanes, is_being_made, lane_of
 from hostward.hub.features.machines.stale_nodes import is_abandoned
 from hostward.hub.owners import Owners
 from hostward.hub.scope import Scope
@@ -44,14 +43,11 @@ def reach_controller(
         if is_abandoned(node, hosts.get):
             controller.enqueue(cluster)
 
-    def is_being_made(cluster: HostwardCluster) -> bool:
-        """By the hub, on a host that is online. At a site that is cut off, a machine may be installing for days."""
-        own = context.caches.machines_in(cluster.key) if cluster.spec.kubeadm is not None else ()
-        machines = (each for each in own if each.status.phase is MachinePhase.INSTALLING)
-        return any(host and host.status.link for host in map(context.caches.host_held_by, machines))
+    def being_made(cluster: HostwardCluster) -> bool:
+        return is_being_made(cluster, context.caches.machines_in(cluster.key), context.caches.host_held_by)
 
     async def wait_for_turn(cluster: HostwardCluster) -> None:
-        lane = lane_of(cluster, workloads.reach(cluster), being_made=is_being_made(cluster))
+        lane = lane_of(cluster, workloads.reach(cluster), being_made=being_made(cluster))
         if wait := lanes.reserve(lane, time.monotonic()):
             await asyncio.sleep(wait)
 
@@ -65,7 +61,7 @@ def reach_controller(
             workload = await workloads.open(cluster.key, way)
             version = await probe(workload.client)
         except HostwardError as error:
-            if way.tunnel or _may_be_unfounded(cluster):
+            if way.tunnel or why_unreadable(cluster) or is_unfounded(cluster):
                 # Its connections may lead to a sick server, or to an earlier etcd.
                 tunnels.move_on(cluster.key)
                 await workloads.drop(cluster.key)
@@ -89,19 +85,11 @@ def reach_controller(
             for node in [node for node in workload.nodes.all() if is_abandoned(node, hosts.get)]:
                 await workload.client.delete(node)
                 context.events.normal(cluster, "NodeDeleted", f"Node {node.name} had outlived its machine.")
-        if _may_be_unfounded(cluster):
-            return _WHILE_STARTING if is_being_made(cluster) else _WHILE_UNWELL
+        if why_unreadable(cluster) or is_unfounded(cluster):
+            return _WHILE_STARTING if being_made(cluster) else _WHILE_UNWELL
         return _WHILE_UNWELL if not reach.ok else _WHILE_TUNNELLED if cluster.spec.access == "tunnel" else _WHILE_WELL
 
     controller = Controller("reach", reconcile, workers=_AT_ONCE)
     controller.watch(clusters, aspect=lambda cluster: (question(cluster), cluster.metadata.annotations.keys() - {LOCK}))
     workloads.subscribe(node_changed)
     return controller
-
-
-def _may_be_unfounded(cluster: HostwardCluster) -> bool:
-    """An annotation that cannot be read is named in the cluster's status, and must not stop the attempts."""
-    try:
-        return is_unfounded(cluster)
-    except HostwardError:
-        return True

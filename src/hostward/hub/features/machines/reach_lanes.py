@@ -1,8 +1,11 @@
 """Which attempts at a cluster wait for each other. Each lane has a pace of its own."""
 
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
 
 from hostward.api.clusters import HostwardCluster
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.names import REFRESH
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach
 from hostward.kube.rate import Bucket
@@ -33,6 +36,14 @@ def lane_of(cluster: HostwardCluster, last: Reach | None, *, being_made: bool = 
     if not reason or being_made:
         return Lane.AWAITED
     return Lane.WELL if reason == REACHED else Lane.UNWELL
+
+
+def is_being_made(
+    cluster: HostwardCluster, machines: Iterable[HostwardMachine], host_of: Callable[[HostwardMachine], Host | None]
+) -> bool:
+    """By the hub, on a host that is online. At a site that is cut off, a machine may be installing for days."""
+    hosts = (host_of(each) for each in machines if each.status.phase is MachinePhase.INSTALLING)
+    return cluster.spec.kubeadm is not None and any(host and host.status.link for host in hosts)
 
 
 def _stored_reason(cluster: HostwardCluster) -> str:
