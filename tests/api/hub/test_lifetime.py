@@ -161,4 +161,5 @@ async def test_an_embedded_hub_takes_the_lease_from_its_own_last_run_but_not_fro
         assert (await lease()).lease_transitions == before.lease_transitions
         assert (own_hub.metric("hostward_leader"), other.metric("hostward_leader")) == (0, 1)
         other.stop()
+        assert (await lease()).holder_identity != before.holder_identity  # given up, and not left to expire
         await eventually(lambda: own_hub.metric("hostward_leader"), 60)
