@@ -6,7 +6,9 @@ import functools
 import itertools
 import json
 import os
+import re
 import secrets
+from pathlib import Path
 
 import pytest
 
@@ -123,6 +125,7 @@ async def test_a_running_hub_says_that_its_disk_is_full_and_carries_on_once_ther
         played = await site.enrol()
         assert await writer.write()
         disk.fill()
+        await asyncio.gather(*(writer.write() for _ in range(20)))  # more entries than the audit log's last block holds
         await writer.write_until_refused()
         await asyncio.sleep(LONGER_THAN_ALL_RESTARTS)
         assert hub.process.poll() is None, hub.log
@@ -141,8 +144,10 @@ async def test_a_running_hub_says_that_its_disk_is_full_and_carries_on_once_ther
     await eventually(lambda: NO_SPACE.lower() in (logs / "etcd.log").read_text(), 30)
 
     def changes_on_record():
-        text = "".join(path.read_text() for path in (logs / "audit.log", *logs.glob("kube-apiserver.log*")))
-        assert [name for name in writer.acknowledged if f'"name":"{name}"' not in text.replace("\\", "")] == []
+        audit, rest = ("".join(map(Path.read_text, logs.glob(name))) for name in ("audit.log", "kube-apiserver.log*"))
+        missing = [name for name in writer.acknowledged if f'"name":"{name}"' not in audit]
+        nameless = re.findall(r'AUDIT: .* method="create" .*/configmaps" response="201"', rest)
+        assert 0 < len(missing) <= len(nameless)
         return True
 
     await eventually(changes_on_record, 30)
