@@ -2,35 +2,48 @@
 
 Two cores cannot play 10,000 hosts that all shake hands at once. So a tenth of them meet a server that gets a tenth of a
 core: it has as many seconds of work, against the same time-outs and the same waits between attempts. The hub's
-limits on handshakes are cut to a tenth too. The kernel's queue of connections is not, and a start is at full speed.
+places for handshakes are cut to a tenth too. Its limits for one address are not, since these hosts stand for a fleet
+with many. Nor is the kernel's queue of connections, and a start is at full speed.
 """
 
 import asyncio
 import contextlib
+import functools
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
 import time
+from dataclasses import dataclass, field
 
 from benchmarks.fleet import OF_HOSTS, do_nothing_server
 from benchmarks.fleet_hosts import Fleet, loop_for_hosts, restart_seconds, until_available, until_idle, until_online
-from benchmarks.measuring import Result, cpu_seconds, store_writes, until_quiet
+from benchmarks.measuring import Result, cpu_seconds, store_writes, timed, until_quiet
 from hostward.base.supervise import running
 from hostward.hub.gateway.links import START_GRACE
-from tests.support.hub import Hub
+from tests.support.hub import Hub, environment
 from tests.support.hub_site import site_on
 from tests.support.store import start_store
 
 HOSTS, SHARE = 1000, 0.1
+COMMANDS = ("host list", "dashboard")
+"""One asks the store, and the other the hub itself."""
 _WITH_LOWER_LIMITS = f"""
 from hostward.cli.shared.process import prepare_for_grpc
 prepare_for_grpc()
 from hostward.hub.gateway import gate
-for limit in "AT_ONCE", "AT_ONCE_FROM_ONE_ADDRESS", "ATTEMPTS_A_SECOND", "BURST":
-    setattr(gate, limit, round(getattr(gate, limit) * {SHARE}))
+gate.AT_ONCE = round(gate.AT_ONCE * {SHARE})
 import hostward.__main__
 """
+
+
+@dataclass
+class Restart:
+    seconds: float = 0
+    start_seconds: float = 0
+    cpu: float = 0
+    slowest: dict = field(default_factory=dict)
 
 
 def at_size():
@@ -52,8 +65,9 @@ async def _at_size(hub):
             await until_quiet(hub.process.pid)
             hub.program = [sys.executable, "-c", _WITH_LOWER_LIMITS]
             writes = await store_writes(site.client, OF_HOSTS)
-            seconds = await _slow_restart(fleet, hub, hub.stop)
-            await asyncio.sleep(START_GRACE + 15 - seconds)  # until it would call any host offline
+            at_rest = {words: await _command_seconds(hub, words) for words in COMMANDS}
+            restart = await _slow_restart(fleet, hub, hub.stop, COMMANDS)
+            await asyncio.sleep(START_GRACE + 15 - restart.seconds)  # until it would call any host offline
             writes = await store_writes(site.client, OF_HOSTS) - writes
             leases_lost = hub.log.count("Lost the lease")
             print("Refusals:", hub.metric("hostward_refusals_total"))
@@ -62,21 +76,51 @@ async def _at_size(hub):
         with contextlib.closing(await do_nothing_server(site)) as server:
             async with running(fleet.run()):
                 await until_online(fleet)
-                baseline = await _slow_restart(fleet, server, server.close)
+                bare = await _slow_restart(fleet, server, server.close)
     return [
-        Result("a restart with all hosts at once", seconds, baseline, 2 * baseline, "s", "2 x baseline"),
+        Result("a restart with all at once", restart.seconds, bare.seconds, 2 * bare.seconds, "s", "2 x baseline"),
+        Result("of which to stop and start", restart.start_seconds, bare.start_seconds, None, "s", ""),
+        Result("CPU a host in it", restart.cpu / HOSTS * 1000, bare.cpu / HOSTS * 1000, None, "ms", ""),
+        *(
+            Result(f"the slowest `{words}` in it", restart.slowest[words], usual, None, "s", "")
+            for words, usual in at_rest.items()
+        ),
         Result("writes in that restart", writes, 0, 0, "", "0"),
         Result("leases lost in it", leases_lost, 0, 0, "", "0"),
     ]
 
 
-async def _slow_restart(fleet, server, stop):
+async def _slow_restart(fleet, server, stop, commands=()):
+    """The commands are run over and over, from the server's start until all hosts are back."""
     await asyncio.sleep(15)  # or an agent would count the lost link as one more failure
     fleet.unbind()
+    found, started, loop = Restart(), asyncio.Event(), asyncio.get_running_loop()
+
+    def restart():
+        found.start_seconds = timed(lambda: (stop(), server.start()))
+        found.cpu = -cpu_seconds(server.process.pid)
+        stack.enter_context(_slowed(server.process))
+        loop.call_soon_threadsafe(started.set)
+
+    async def operate():
+        await started.wait()
+        while fleet.online < fleet.size:
+            for words in commands:
+                found.slowest[words] = max(found.slowest.get(words, 0), await _command_seconds(server, words))
+            await asyncio.sleep(1)
+
     with contextlib.ExitStack() as stack:
-        return await restart_seconds(
-            fleet, lambda: (stop(), server.start(), stack.enter_context(_slowed(server.process)))
-        )
+        operating = asyncio.create_task(operate())
+        found.seconds = await restart_seconds(fleet, restart)
+        found.cpu += cpu_seconds(server.process.pid)
+        await operating
+    return found
+
+
+async def _command_seconds(hub, words):
+    command = [sys.executable, "-m", "hostward", *words.split(), "--kubeconfig", hub.kubeconfig]
+    run = functools.partial(subprocess.run, command, env=environment(hub.home), check=True, stdout=subprocess.DEVNULL)
+    return await asyncio.to_thread(timed, run)
 
 
 @contextlib.contextmanager
