@@ -32,10 +32,13 @@ class Door:
         return self.host.run(*self.command(key, login, script)).stdout.strip()
 
     def opens(self, key, login):
+        """A login that got in counts, even if a revocation then ended its session."""
         _, *words = self.command(key, login, "true")
-        done = self.host.run("ssh", "-oLogLevel=INFO", *words, check=False)
-        assert done.returncode == 0 or "Permission denied" in done.stderr or "expired" in done.stderr, done.stderr
-        return done.returncode == 0
+        done = self.host.run("ssh", "-oLogLevel=VERBOSE", *words, check=False)
+        if done.returncode and ("Permission denied" in done.stderr or "expired" in done.stderr):
+            return False
+        assert "Authenticated to" in done.stderr, done.stderr
+        return True
 
     def user(self, *words, **options):
         return self.lab.hostward("user", *words, *SYSTEM, **options)
