@@ -30,10 +30,10 @@ class DiallingHost(PlayedHost):
             try:
                 async with contextlib.AsyncExitStack() as stack:
                     async with self._turns:
-                        attempts.begin()
                         self.hub = next(self._hubs)
                         dialling = connect(self.hub, self.key, self.introduction)
                         self._connection, admission = await stack.enter_async_context(dialling)
+                    attempts.admitted()
                     self.name, self.token = admission.host, None
                     await self._converse()
             except HostwardError as error:

@@ -51,11 +51,10 @@ class Uplink:
         self._key = keys.load_or_create(state.key)
         self._instance = secrets.token_hex(8)
         self._status = StatusFile(state.status_file)
+        self._attempts = redial.Attempts()
 
     async def run(self, gives_up: Callable[[Refused], bool]) -> None:
-        attempts = redial.Attempts()
         while True:
-            attempts.begin()
             there = None
             try:
                 there = self._move.next_attempt(self._state.hub())
@@ -67,7 +66,7 @@ class Uplink:
                 if isinstance(error, Refused) and gives_up(error):
                     raise
                 self._status.show(LinkStatus("refused" if redial.is_final(error) else "connecting", describe(error)))
-                await until_first(asyncio.sleep(attempts.failed(error)), self._joining.new_token())
+                await until_first(asyncio.sleep(self._attempts.failed(error)), self._joining.new_token())
 
     async def _converse(self, there: HubAddress | None) -> None:
         """Returns when a new token, or a hub at a new address, asks for a new connection."""
@@ -78,6 +77,7 @@ class Uplink:
             return pb.Proof(instance=self._instance, enrolment=enrolment, facts=self._facts.first(), settings=held)
 
         async with connect(hub, self._key, introduce, proxy_for(hub.host, self._environ)) as (connection, admission):
+            self._attempts.admitted()
             self._joining.admitted(hub)
             self._admitted(admission)
             with contextlib.closing(self._tunnel.open_on(connection)):

@@ -29,12 +29,14 @@ class Attempts:
 
     def __init__(self) -> None:
         self.failures = 0
-        self._began = time.monotonic()
+        self._admitted_at: float | None = None
 
-    def begin(self) -> None:
-        self._began = time.monotonic()
+    def admitted(self) -> None:
+        """The connection lasts from now. An attempt that an overloaded hub lets time out is no connection."""
+        self._admitted_at = time.monotonic()
 
     def failed(self, error: Exception) -> float:
         """Count the end of the attempt, and give the seconds to wait before the next."""
-        self.failures = 1 if time.monotonic() - self._began > _STEADY_AFTER else self.failures + 1
+        was_steady = self._admitted_at is not None and time.monotonic() - self._admitted_at > _STEADY_AFTER
+        self.failures, self._admitted_at = 1 if was_steady else self.failures + 1, None
         return delay_after(error, self.failures)

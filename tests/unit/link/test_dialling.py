@@ -45,13 +45,16 @@ def test_a_refused_copy_waits_longer_than_its_original_ever_does():
     assert delay_after(Refused(pb.Refusal(reason="BUSY")), 1) <= 1
 
 
-def test_failures_add_up_until_a_connection_has_lasted(monkeypatch):
+@pytest.mark.parametrize("to_connect", [0, 10.1, 60])
+def test_failures_add_up_until_a_connection_has_lasted_however_slowly_attempts_go(monkeypatch, to_connect):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
     monkeypatch.setattr("hostward.link.redial.time", clock)
     attempts, counts = Attempts(), []
-    for lasted in (0, 9, 0, 11, 0):
-        attempts.begin()
-        clock.now += lasted
+    for lasted in (None, 9, None, 11, None):
+        clock.now += to_connect
+        if lasted is not None:
+            attempts.admitted()
+            clock.now += lasted
         clock.now += attempts.failed(LinkDown("away"))
         counts.append(attempts.failures)
     assert counts == [1, 2, 3, 1, 2]

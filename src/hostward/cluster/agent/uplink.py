@@ -63,10 +63,9 @@ class Uplink:
     async def _dial(self, kept: Kept) -> None:
         attempts = redial.Attempts()
         while True:
-            attempts.begin()
             there = self._move.next_attempt(self._home)
             try:
-                await self._converse(kept, attempts.failures, there)
+                await self._converse(kept, attempts, there)
             except (HostwardError, OSError) as error:
                 if there and there != self._home:  # straight back to the old address
                     self._move.failed(error)
@@ -77,10 +76,10 @@ class Uplink:
                 async with asyncio.timeout(5):
                     kept = await self._keeper.load()
 
-    async def _converse(self, kept: Kept, failures: int, there: HubAddress | None) -> None:
+    async def _converse(self, kept: Kept, attempts: redial.Attempts, there: HubAddress | None) -> None:
         """Returns when the hub answers at a new address."""
         # A new address that does not work must not strand the agent, so the old one gets every other try.
-        hub = there or (kept.token.hub if kept.token and not (kept.hub and failures % 2) else kept.hub)
+        hub = there or (kept.token.hub if kept.token and not (kept.hub and attempts.failures % 2) else kept.hub)
         assert hub is not None
         token = kept.token if kept.token and kept.token.hub.ca == hub.ca else None
         told: dict[str, pb.SettingReport] = {}
@@ -95,6 +94,7 @@ class Uplink:
             )
 
         async with connect(hub, kept.key, introduce, proxy_for(hub.host, self._environ)) as (connection, admission):
+            attempts.admitted()
             if (hub, admission.host, None) != (kept.hub, kept.cluster, token):
                 # A token for another address stays, to be tried again.
                 await self._keeper.admitted(hub, admission.host, token if token and token.hub == hub else None)
