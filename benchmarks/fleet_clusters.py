@@ -17,7 +17,9 @@ from tests.support.hub_site import reason_of, site_on
 from tests.support.played_cluster import PlayedCluster
 from tests.support.waiting import eventually
 
-CLUSTERS, SILENT, ROUNDS, DRAINS = 500, 200, 60, 15
+CLUSTERS, ROUNDS, DRAINS = 500, 60, 15
+SILENT = (200, 2000)
+"""The second is more than the hub has workers."""
 SPAN = 75
 """Seconds. In these the hub checks each cluster again, be it well or silent."""
 _CLOSELY = {"timeout": 600, "interval": 0.01}
@@ -36,29 +38,28 @@ async def _at_size(hub):
         await _first_contact(site, answering)
         await until_quiet(pid)
         empty = peak_megabytes(pid)
-        await _add_many(site, answering, CLUSTERS, "Reachable")
+        await _fill(site, answering, CLUSTERS, "Reachable")
         await until_quiet(pid)
         each = (peak_megabytes(pid) - empty) / CLUSTERS
+        results = [Result(f"memory a cluster, of {CLUSTERS}", each, 0, 1, "MB", "1 MB")]
         nodes = PlayedCluster(site)
         await nodes.add_node()
         alone = await _delays(site, answering, nodes)
         with socket.create_server(("127.0.0.1", 0), backlog=4096) as mute:
             silent = re.sub(r"https://[^\s\"]+", f"https://127.0.0.1:{mute.getsockname()[1]}", answering)
-            await _add_many(site, silent, SILENT, "Unreachable")
-            beside = await _delays(site, answering, nodes)
-    results = [Result(f"memory a cluster, of {CLUSTERS}", each, 0, 1, "MB", "1 MB")]
-    for what, samples in beside.items():
-        usual, baseline = statistics.median(samples), statistics.median(alone[what])
-        results.append(
-            Result(f"{what} beside {SILENT} silent", usual, baseline, 1.5 * baseline, "ms", "1.5 x baseline")
-        )
-        slowest = max(alone[what])
-        results.append(
-            Result(
-                f"the slowest of those {len(samples)}", max(samples), slowest, slowest + 500, "ms", "baseline + 500 ms"
-            )
-        )
+            for count in SILENT:
+                await _fill(site, silent, count, "Unreachable")
+                for what, samples in (await _delays(site, answering, nodes)).items():
+                    results += _compared(f"{what} beside {count:,} silent", samples, alone[what])
     return results
+
+
+def _compared(name, samples, alone):
+    usual, slowest = statistics.median(alone), max(alone)
+    return [
+        Result(name, statistics.median(samples), usual, 1.5 * usual, "ms", "1.5 x baseline"),
+        Result(f"the slowest of those {len(samples)}", max(samples), slowest, slowest + 500, "ms", "baseline + 500 ms"),
+    ]
 
 
 async def _add(site, kubeconfig):
@@ -67,11 +68,16 @@ async def _add(site, kubeconfig):
     return await site.client.create(HostwardCluster(metadata=site.meta(name)))
 
 
-async def _add_many(site, kubeconfig, count, reason):
-    async def done():
-        return sum(reason_of(each) == reason for each in await site.client.list(HostwardCluster)) >= count
+async def _fill(site, kubeconfig, count, reason):
+    """Until so many clusters have the reason."""
 
-    await several_at_once(lambda _: _add(site, kubeconfig), range(count))
+    async def lacking():
+        return count - sum(reason_of(each) == reason for each in await site.client.list(HostwardCluster))
+
+    async def done():
+        return await lacking() <= 0
+
+    await several_at_once(lambda _: _add(site, kubeconfig), range(await lacking()))
     await eventually(done, 600, 2)
 
 

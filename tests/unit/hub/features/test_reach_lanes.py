@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, OwnCluster
 from hostward.api.machines import MachinePhase
-from hostward.api.meta import ObjectMeta
+from hostward.api.meta import Key, ObjectMeta
 from hostward.api.names import REFRESH
 from hostward.hub.features.machines.reach_lanes import Lane, Lanes, is_being_made, lane_of
 from hostward.hub.workloads.nodes import Reach
@@ -59,8 +59,39 @@ def test_a_cluster_is_being_made_only_by_the_hub_and_on_a_host_that_is_online(ku
     assert is_being_made(known, [machine(status={"phase": phase})], lambda _: box) is expected
 
 
-@pytest.mark.parametrize("crowded", Lane)
-def test_a_crowd_in_one_lane_holds_up_no_other(crowded):
+def crowded(lane):
+    """The last of them has its turn at 10 s."""
     lanes = Lanes()
-    assert [lanes.reserve(crowded, 0) for _ in range(532)][-1] == 10
-    assert [lanes.reserve(lane, 0) for lane in Lane if lane is not crowded] == [0, 0]
+    assert [lanes.wait(Key("crowd", str(number)), lane, 0) for number in range(532)][-1] == 10
+    return lanes
+
+
+LAST = Key("crowd", "531")
+
+
+@pytest.mark.parametrize("full", Lane)
+def test_a_crowd_in_one_lane_holds_up_no_other(full):
+    lanes = crowded(full)
+    assert [lanes.wait(Key("team", lane.name), lane, 0) for lane in Lane if lane is not full] == [0, 0]
+
+
+def test_a_cluster_keeps_its_place_however_often_it_asks_and_has_its_turn_once():
+    lanes = crowded(Lane.UNWELL)
+    assert [lanes.wait(LAST, Lane.UNWELL, now) for now in (0, 4, 4, 9.999)] == [10, 6, 6, 0]
+    assert lanes.wait(LAST, Lane.UNWELL, 10) == pytest.approx(0.02)
+
+
+def test_a_waiting_cluster_that_is_changed_leaves_the_crowd():
+    assert crowded(Lane.UNWELL).wait(LAST, Lane.AWAITED, 1) == 0
+
+
+def test_a_namesake_of_a_deleted_cluster_does_not_get_its_place():
+    lanes = crowded(Lane.AWAITED)
+    lanes.forget(Key("crowd", "100"))
+    assert lanes.wait(Key("crowd", "100"), Lane.AWAITED, 0) == pytest.approx(10.02)
+
+
+def test_turns_that_were_long_missed_are_paced_again():
+    lanes = crowded(Lane.WELL)
+    waits = [lanes.wait(Key("crowd", str(number)), Lane.WELL, 60) for number in range(32, 532)]
+    assert (waits.count(0), waits[-1]) == (32, pytest.approx(9.36))

@@ -4,7 +4,6 @@ Secrets are read when needed and not watched, so the hub holds no copy of those 
 An attempt can take as long as a time-out, so it holds up no status: the result is kept in `Workloads`.
 """
 
-import asyncio
 import time
 
 from hostward.api.clusters import HostwardCluster
@@ -15,7 +14,15 @@ from hostward.api.names import is_moving, pause_of
 from hostward.api.upgrade_marks import LOCK
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.hub.caches import Context
-from hostward.hub.features.machines.reach_lanes import REACHED, REFUSED, UNREACHABLE, Lanes, is_being_made, lane_of
+from hostward.hub.features.machines.reach_lanes import (
+    AT_ONCE,
+    REACHED,
+    REFUSED,
+    UNREACHABLE,
+    Lanes,
+    is_being_made,
+    lane_of,
+)
 from hostward.hub.features.machines.stale_nodes import is_abandoned
 from hostward.hub.owners import Owners
 from hostward.hub.scope import Scope
@@ -29,8 +36,6 @@ _WHILE_TUNNELLED = 15.0
 """It is this check that finds a host which has gone silent."""
 _WHILE_UNWELL = 5.0
 _WHILE_STARTING = 1.0
-_AT_ONCE = 1024
-"""A cluster that is silent keeps a worker for a whole time-out, so there are many. The pace bounds the work."""
 
 
 def reach_controller(
@@ -45,11 +50,6 @@ def reach_controller(
 
     def being_made(cluster: HostwardCluster) -> bool:
         return is_being_made(cluster, context.caches.machines_in(cluster.key), context.caches.host_held_by)
-
-    async def wait_for_turn(cluster: HostwardCluster) -> None:
-        lane = lane_of(cluster, workloads.reach(cluster), being_made=being_made(cluster))
-        if wait := lanes.reserve(lane, time.monotonic()):
-            await asyncio.sleep(wait)
 
     async def attempt(cluster: HostwardCluster) -> Reach:
         try:
@@ -72,12 +72,14 @@ def reach_controller(
         return Reach(True, REACHED, "The hub can reach its API server.", version)
 
     async def reconcile(key: Key) -> float | None:
-        if cluster := clusters.get(key.name, key.namespace):
-            await wait_for_turn(cluster)
         cluster = clusters.get(key.name, key.namespace)
         if cluster is None or not scope.covers_team(key.namespace):
+            lanes.forget(key)
             await workloads.forget(key)
             return None
+        lane = lane_of(cluster, workloads.reach(cluster), being_made=being_made(cluster))
+        if wait := lanes.wait(key, lane, time.monotonic()):
+            return wait  # not slept here, where a crowd in one lane would hold every worker
         reach = await attempt(cluster)
         workloads.record(cluster, reach)
         held_still = is_moving(cluster) or pause_of(cluster, owners.cluster(cluster.owner_name, cluster.namespace))
@@ -89,7 +91,7 @@ def reach_controller(
             return _WHILE_STARTING if being_made(cluster) else _WHILE_UNWELL
         return _WHILE_UNWELL if not reach.ok else _WHILE_TUNNELLED if cluster.spec.access == "tunnel" else _WHILE_WELL
 
-    controller = Controller("reach", reconcile, workers=_AT_ONCE)
+    controller = Controller("reach", reconcile, workers=AT_ONCE)
     controller.watch(clusters, aspect=lambda cluster: (question(cluster), cluster.metadata.annotations.keys() - {LOCK}))
     workloads.subscribe(node_changed)
     return controller

@@ -6,7 +6,9 @@ from enum import Enum, auto
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine, MachinePhase
+from hostward.api.meta import Key
 from hostward.api.names import REFRESH
+from hostward.hub.workloads.connect import TIMEOUT
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach
 from hostward.kube.rate import Bucket
 
@@ -21,13 +23,33 @@ class Lane(Enum):
     UNWELL = auto()
 
 
+_PER_SECOND, _BURST = 50, 32
+AT_ONCE = len(Lane) * (_BURST + int(_PER_SECOND * TIMEOUT))
+"""The attempts under way when every lane is crowded with clusters that stay silent for a whole time-out."""
+_SLACK = 0.01
+"""A timer may ring a little early."""
+
+
 class Lanes:
     def __init__(self) -> None:
-        self._paces = {lane: Bucket(per_second=50, burst=32) for lane in Lane}
+        self._paces = {lane: Bucket(_PER_SECOND, _BURST) for lane in Lane}
+        self._turns: dict[Key, tuple[Lane, float]] = {}
 
-    def reserve(self, lane: Lane, now: float) -> float:
-        """Take the lane's next turn, and give the seconds until it."""
-        return self._paces[lane].reserve(now)
+    def wait(self, cluster: Key, lane: Lane, now: float) -> float:
+        """The seconds until the cluster's turn, or 0, which uses that up. Asking again does not cost it its place.
+
+        A turn that was long missed lapses, or all that fell due while this hub did not lead would come at once.
+        """
+        kept_in, due = self._turns.pop(cluster, (None, now))
+        if kept_in is not lane or due < now - TIMEOUT:
+            due = now + self._paces[lane].reserve(now)
+        if due <= now + _SLACK:
+            return 0
+        self._turns[cluster] = lane, due
+        return due - now
+
+    def forget(self, cluster: Key) -> None:
+        self._turns.pop(cluster, None)
 
 
 def lane_of(cluster: HostwardCluster, last: Reach | None, *, being_made: bool = False) -> Lane:
