@@ -24,7 +24,7 @@ from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 
 _NEEDS_A_PERSON = (
     *("VersionSkew", "ReleaseMissing", "BootstrapRefused", "NoGrant", "NodeExists", "HostNotClean"),
-    *("SubnetsRefused", "NoMatchingNode", "NodeTaken"),
+    *("SubnetsRefused", "NoMatchingNode", "NodeTaken", "FoundingUnreadable"),
 )
 
 

@@ -89,10 +89,13 @@ def test_a_founding_that_cannot_be_read_holds_up_new_installs_and_nothing_else(f
     metadata = replace(cluster().metadata, annotations={FOUNDING: founding})
     own = replace(cluster(), metadata=metadata, spec=HostwardClusterSpec(kubeadm=OwnCluster()))
     waiting = next_step(world(machine(), BOX, own, waits=wait_for_others(machine(), own, [])), NOW)
-    assert (waiting.act, waiting.reason, says in waiting.message) == (Act.WAIT, "ClusterNotReady", True)
+    assert (waiting.act, waiting.reason, says in waiting.message) == (Act.WAIT, "FoundingUnreadable", True)
     assert next_step(world(machine(), BOX, own, DONE), NOW).reason == "WaitingForNode"
     for provider_id in "x", None:
         assert next_step_in_deletion(world(machine(provider_id=provider_id), CLEANED, own, DONE)).act is Act.DELETE_NODE
+    silent = replace(own, status=cluster(False, "Unreachable").status)
+    stuck = next_step_in_deletion(world(machine(), CLEANED, silent, DONE))
+    assert (stuck.act, says in stuck.message, "--force" in stuck.message) == (Act.WAIT, True, True)
 
 
 worlds = st.builds(

@@ -159,7 +159,8 @@ def next_step_in_deletion(seen: Seen) -> Decision:
             or trouble.reason in ("ClusterMissing", KUBECONFIG_MISSING)
         ):
             return Decision(phase, trouble.reason, trouble.message, Act.LEAVE_NODE)
-        return Decision(phase, trouble.reason, f"Its Node cannot be deleted yet. {trouble.message}\n{force}")
+        causes = (trouble.message, why_unreadable(seen.cluster), force)
+        return Decision(phase, trouble.reason, "Its Node cannot be deleted yet. " + "\n".join(filter(None, causes)))
     return Decision(phase, "DeletingNode", "Its Node is being deleted.", Act.DELETE_NODE)
 
 

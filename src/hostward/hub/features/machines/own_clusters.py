@@ -23,7 +23,7 @@ def wait_for_others(
 ) -> Why | None:
     """etcd takes one new member at a time."""
     if cause := why_unreadable(cluster):
-        return Why("ClusterNotReady", cause)
+        return Why("FoundingUnreadable", cause)
     if cluster.spec.kubeadm is None or founds(machine, cluster):
         return None
     if cluster.deleting:
