@@ -77,7 +77,7 @@ async def _revocation(client, door, key):
     await asyncio.sleep(3)
     began = time.perf_counter()
     await client.delete(user)
-    while door.opens(key, "dana"):
+    while door.opens(key, "dana", while_revoking=True):
         assert time.perf_counter() - began < 60
     seconds = time.perf_counter() - began
     await _settled(client, USERS - 1)

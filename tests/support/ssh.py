@@ -31,13 +31,13 @@ class Door:
     def run(self, key, login, script):
         return self.host.run(*self.command(key, login, script)).stdout.strip()
 
-    def opens(self, key, login):
-        """A login that got in counts, even if a revocation then ended its session."""
+    def opens(self, key, login, *, while_revoking=False):
+        """A login that gets in must run its command, unless a revocation may end its session first."""
         _, *words = self.command(key, login, "true")
         done = self.host.run("ssh", "-oLogLevel=VERBOSE", *words, check=False)
         if done.returncode and ("Permission denied" in done.stderr or "expired" in done.stderr):
             return False
-        assert "Authenticated to" in done.stderr, done.stderr
+        assert done.returncode == 0 or (while_revoking and "Authenticated to" in done.stderr), done.stderr
         return True
 
     def user(self, *words, **options):
