@@ -2,8 +2,8 @@
 
 Two cores cannot play 10,000 hosts that all shake hands at once. So a tenth of them meet a server that gets a tenth of a
 core: it has as many seconds of work, against the same time-outs and the same waits between attempts. The hub's
-places for handshakes are cut to a tenth too. Its limits for one address are not, since these hosts stand for a fleet
-with many. Nor is the kernel's queue of connections, and a start is at full speed.
+places for handshakes are cut to a tenth too. The hosts share one address, whose own limits are not cut. Nor is the
+kernel's queue of connections, and a start is at full speed.
 """
 
 import asyncio
@@ -66,10 +66,12 @@ async def _at_size(hub):
             hub.program = [sys.executable, "-c", _WITH_LOWER_LIMITS]
             writes = await store_writes(site.client, OF_HOSTS)
             at_rest = {words: await _command_seconds(hub, words) for words in COMMANDS}
-            restart = await _slow_restart(fleet, hub, hub.stop, COMMANDS)
+            operated = await _slow_restart(fleet, hub, hub.stop, COMMANDS)
+            leases_lost = hub.log.count("Lost the lease")
+            restart = await _slow_restart(fleet, hub, hub.stop)  # with no commands, as for the baseline
             await asyncio.sleep(START_GRACE + 15 - restart.seconds)  # until it would call any host offline
             writes = await store_writes(site.client, OF_HOSTS) - writes
-            leases_lost = hub.log.count("Lost the lease")
+            leases_lost += hub.log.count("Lost the lease")
             print("Refusals:", hub.metric("hostward_refusals_total"))
             hub.stop(signal.SIGKILL)
         fleet = Fleet(site.address(), HOSTS)
@@ -82,11 +84,11 @@ async def _at_size(hub):
         Result("of which to stop and start", restart.start_seconds, bare.start_seconds, None, "s", ""),
         Result("CPU a host in it", restart.cpu / HOSTS * 1000, bare.cpu / HOSTS * 1000, None, "ms", ""),
         *(
-            Result(f"the slowest `{words}` in it", restart.slowest[words], usual, None, "s", "")
+            Result(f"the slowest `{words}` in another", operated.slowest[words], usual, None, "s", "")
             for words, usual in at_rest.items()
         ),
-        Result("writes in that restart", writes, 0, 0, "", "0"),
-        Result("leases lost in it", leases_lost, 0, 0, "", "0"),
+        Result("writes in those restarts", writes, 0, 0, "", "0"),
+        Result("leases lost in them", leases_lost, 0, 0, "", "0"),
     ]
 
 
