@@ -22,9 +22,10 @@ from hostward.base.json_text import decode_json
 from hostward.cli import places
 from hostward.cli.main import new_app
 from hostward.cli.options import checked_name
+from hostward.cli.silence import explaining_silence
 from hostward.kube import config
 from hostward.kube.client import Client
-from hostward.kube.errors import Invalid, NotFound, Unreachable
+from hostward.kube.errors import Invalid, NotFound
 
 T = TypeVar("T", bound=Resource)
 Body = Callable[..., Coroutine[Any, Any, None]]
@@ -77,7 +78,8 @@ def command(app: typer.Typer, name: str) -> Callable[[Body], Body]:
         @functools.wraps(body)
         def run(kubeconfig: Path | None, context: str | None, namespace: str | None, **options: Any) -> None:
             logging.disable(logging.WARNING)  # a command reports by its output and its exit code
-            asyncio.run(_with_store(body, find_access(kubeconfig, context), namespace, options))
+            with explaining_silence(_kubeconfigs(kubeconfig, context)):
+                asyncio.run(_with_store(body, find_access(kubeconfig, context), namespace, options))
 
         own = list(inspect.signature(body).parameters.values())[1:]
         shared = [
@@ -105,8 +107,6 @@ async def _with_store(body: Body, access: config.Access, namespace: str | None, 
     async with Client(access) as client:
         try:
             await body(Store(client, team), **options)
-        except Unreachable as error:
-            raise HostwardError(f"{describe(error).rstrip('.')}. Is the hub running?") from None
         except Invalid as error:
             raise InputError(describe(error)) from None
         except NotFound as error:
@@ -129,12 +129,16 @@ def _local_hubs() -> list[Path]:
     return [places.last_hub_link() / "kubeconfig", places.installed_hub_link() / "kubeconfig"]
 
 
-def find_access(kubeconfig: Path | None, context: str | None) -> config.Access:
-    """The flag, then $KUBECONFIG, then a local embedded hub, then kubectl's own default, then a pod's account."""
+def _kubeconfigs(kubeconfig: Path | None, context: str | None) -> list[Path]:
     named = [kubeconfig] if kubeconfig else places.named_kubeconfigs()
     local = [] if context else _local_hubs()
     usual = (*local, Path.home() / ".kube/config", places.default_data_dir() / "kubeconfig")
-    if paths := named or [path for path in usual if os.path.exists(path)][:1]:
+    return named or [path for path in usual if os.path.exists(path)][:1]
+
+
+def find_access(kubeconfig: Path | None, context: str | None) -> config.Access:
+    """The flag, then $KUBECONFIG, then a local embedded hub, then kubectl's own default, then a pod's account."""
+    if paths := _kubeconfigs(kubeconfig, context):
         return config.load_kubeconfig(paths, context, os.environ)
     if "KUBERNETES_SERVICE_HOST" in os.environ:
         return config.in_cluster(os.environ)

@@ -77,6 +77,9 @@ class DataFolder:
                 raise HostwardError(f"Cannot copy {self.path} to {name} ({describe(error)[:300]}). {advice}") from None
             yield copy.path
 
+    def is_a_hubs(self) -> bool:
+        return os.path.exists(self._format)
+
     def is_in_use(self) -> bool:
         if not self._lock.exists():
             return False

@@ -20,19 +20,32 @@ def free_and_needed(path: Path) -> str:
     return f"{_free_mib(path)} MiB are free, and it should have {NEEDED_MIB}"
 
 
+def shortage(path: Path) -> str:
+    """A sentence for the operator, or nothing if there is room or no way to tell."""
+    with contextlib.suppress(OSError):
+        if _free_mib(path) < NEEDED_MIB:
+            return f"The disk of {path} is nearly full: {free_and_needed(path)}. Make room."
+    return ""
+
+
+def free_bytes(path: Path) -> int:
+    return shutil.disk_usage(path).free
+
+
 async def watch(path: Path, logs: Iterable[ProgramLog]) -> None:
     """Warn before the store stops, and write what the logs have had to keep in memory."""
     is_short = False
     while True:
-        with contextlib.suppress(OSError):
-            free = _free_mib(path)
-            if not is_short and free < NEEDED_MIB:
-                log.warning("The disk of %s is nearly full: %s. Make room.", path, free_and_needed(path))
-            is_short = free < NEEDED_MIB * (2 if is_short else 1)  # or a disk on the edge would warn over and over
+        if is_short:
+            with contextlib.suppress(OSError):
+                is_short = _free_mib(path) < 2 * NEEDED_MIB  # or a disk on the edge would warn over and over
+        elif warning := shortage(path):
+            log.warning("%s", warning)
+            is_short = True
         for each in logs:
             each.flush()
         await asyncio.sleep(_LOOK_SECONDS)
 
 
 def _free_mib(path: Path) -> int:
-    return shutil.disk_usage(path).free >> 20
+    return free_bytes(path) >> 20

@@ -1,0 +1,31 @@
+"""Why the store gave no answer. An embedded one with no room only times out or fails, and cannot say so itself."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from hostward.base.errors import HostwardError, describe
+from hostward.kube.errors import ApiError, Unreachable
+
+
+@contextlib.contextmanager
+def explaining_silence(kubeconfigs: list[Path]) -> Iterator[None]:
+    try:
+        yield
+    except Unreachable as error:
+        raise HostwardError(_followed_by(error, _full_disk(kubeconfigs) or "Is the hub running?")) from None
+    except ApiError as error:
+        if error.code >= 500 and (cause := _full_disk(kubeconfigs)):
+            raise HostwardError(_followed_by(error, cause)) from None
+        raise
+
+
+def _followed_by(error: Exception, advice: str) -> str:
+    return f"{describe(error).rstrip('.')}. {advice}"
+
+
+def _full_disk(kubeconfigs: list[Path]) -> str:
+    from hostward.hub.store import folder, room  # only now, which keeps every command quick to start
+
+    folders = (folder.DataFolder(path.resolve().parent) for path in kubeconfigs)
+    return next((room.shortage(each.path) for each in folders if each.is_a_hubs()), "")
