@@ -23,6 +23,13 @@ groups:
     annotations:
       summary: "No replica runs the controllers."
       description: "See the hub's log, and: kubectl -n hostward-system get leases"
+  - alert: HostwardDiskNearlyFull
+    expr: hostward_data_free_bytes < 512 * 1024 * 1024
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "The disk of the hub {{ $labels.instance }} is nearly full."
+      description: "Its store stops when there is no room. Make room, and leave the folder etcd alone."
   - alert: HostwardReconcilesFailing
     expr: >-
       sum by (controller) (rate(hostward_reconcile_failures_total[10m]))

@@ -124,6 +124,7 @@ async def test_a_running_hub_says_that_its_disk_is_full_and_carries_on_once_ther
     async with site_on(hub) as site:
         played = await site.enrol()
         assert await writer.write()
+        assert 0 < hub.metric("hostward_data_free_bytes") < 300 * 2**20
         disk.fill()
         await asyncio.gather(*(writer.write() for _ in range(20)))  # more entries than the audit log's last block holds
         await writer.write_until_refused()
@@ -132,6 +133,8 @@ async def test_a_running_hub_says_that_its_disk_is_full_and_carries_on_once_ther
         assert f"etcd has no room on the disk of {hub.data_dir}" in hub.log
         assert hub.log.count("has no room") < 5
         assert not await writer.write()
+        assert hub.metric("hostward_data_free_bytes") < 2**26
+        assert f"The disk of {hub.data_dir} is nearly full" in (await site.cli("token", "create")).error(1)
 
         disk.make_room()
         await writer.until_every_kind_answers()
@@ -279,7 +282,7 @@ def test_with_etc_full_no_key_is_lost_and_no_revocation_is_claimed_that_did_not_
     assert door.add("carol", carols, "--sudo", "--timeout", "5s", check=False).returncode != 0
 
     revoke("bob")
-    until(lambda: not door.opens(bobs, "bob"))
+    until(lambda: not door.opens(bobs, "bob", while_revoking=True))
 
     # A page at a time, so that the host's own tools run out at each of their writes in turn.
     for _ in range(12):

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import signal
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -17,7 +18,9 @@ from hostward.api.tokens import JoinToken
 from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.supervise import running
 from hostward.hub.gateway import links, replicas
+from hostward.kube.config import load_kubeconfig
 from hostward.kube.informer import Informer
+from tests.support.cable import cable_in_a_thread
 from tests.support.dialling_host import DiallingHost
 from tests.support.etcd_trio import store_on_a_trio
 from tests.support.hub import Hub
@@ -31,18 +34,23 @@ pytestmark = pytest.mark.solo
 HOSTS = 12
 EVERY_GRACE = max(links.START_GRACE, replicas.INTERVAL * replicas.MISSED_RENEWALS) + 20
 """Seconds after which a hub would have called a host offline, if it were going to."""
+SENT_AWAY = "This replica has lost the store"
 
 
 @pytest.fixture
 def world(tmp_path):
     with (
         store_on_a_trio(tmp_path) as (store, etcd),
+        cable_in_a_thread(urlsplit(load_kubeconfig([store.kubeconfig]).server).port) as cable,
         Hub(tmp_path / "a", store.kubeconfig) as a,
         Hub(tmp_path / "b", store.kubeconfig) as b,
     ):
+        by_cable = tmp_path / "by-cable"
+        by_cable.write_text(store.kubeconfig.read_text().replace(f":{cable.leads_to}", f":{cable.port}"))
+        a.store_flags = ["--kubeconfig", by_cable]
         a.start()
         asyncio.run(eventually(lambda: a.metric("hostward_leader"), 60))
-        yield SimpleNamespace(etcd=etcd, leader=a, other=b.start())
+        yield SimpleNamespace(etcd=etcd, leaders_cable=cable, leader=a, other=b.start())
         assert not any("Traceback" in hub.log for hub in (a, b))
 
 
@@ -54,6 +62,24 @@ async def pause_the_leader_past_its_lease(world):
     with world.leader.frozen():
         await eventually(lambda: world.other.metric("hostward_leader"), 60)
         await asyncio.sleep(5)  # so that it wakes to a store that the other has changed
+
+
+async def until_all_have_moved(world):
+    await eventually(lambda: world.other.metric("hostward_agents") == 2 * HOSTS, 85, 1)
+
+
+async def pause_the_leader_until_its_agents_have_moved(world):
+    with world.leader.frozen():
+        await until_all_have_moved(world)
+        await asyncio.sleep(15)  # by now it has missed enough renewals to think itself cut off, if it went by the clock
+
+
+async def cut_the_leader_off_from_the_store(world):
+    world.leaders_cable.muted = True
+    await until_all_have_moved(world)
+    assert world.leader.health("/readyz") == (503, f"{SENT_AWAY}, and leaves its agents to the others.\n")
+    await asyncio.sleep(60)  # until the other has taken it for dead
+    world.leaders_cable.muted = False
 
 
 async def stop_the_store_for_a_minute(world):
@@ -92,7 +118,15 @@ def user(site, login):
 
 
 @pytest.mark.parametrize(
-    "fault", [kill_the_leader, pause_the_leader_past_its_lease, stop_the_store_for_a_minute, lose_etcds_leader]
+    "fault",
+    [
+        kill_the_leader,
+        pause_the_leader_past_its_lease,
+        pause_the_leader_until_its_agents_have_moved,
+        cut_the_leader_off_from_the_store,
+        stop_the_store_for_a_minute,
+        lose_etcds_leader,
+    ],
 )
 async def test_no_task_runs_twice_no_host_is_called_offline_and_nothing_is_lost(world, fault):
     hubs, world.etcd_leader = [world.leader, world.other], world.etcd.leader()
@@ -134,3 +168,20 @@ async def test_no_task_runs_twice_no_host_is_called_offline_and_nothing_is_lost(
         assert (seen.called_offline, len(seen.connected_since)) == (set(), HOSTS)
         assert (await site.get(JoinToken, token.name)).spec.used == len(await site.hosts()) == 2 * HOSTS
         assert sum(hub.metric("hostward_leader") for hub in hubs if hub.process.poll() is None) == 1
+        assert [hub.log.count(SENT_AWAY) for hub in hubs] == [fault is cut_the_leader_off_from_the_store, 0]
+
+
+async def test_a_revocation_reaches_the_hosts_of_a_replica_that_is_cut_off_and_it_serves_again_later(world):
+    async with site_on(world.other) as site:
+        token, addresses = await site.token(uses=2), [site.address(world.leader), site.address(world.other)]
+        moving, stranded = DiallingHost(addresses, token), DiallingHost(addresses[:1], token)
+        leaver = await site.client.create(user(site, "leaver"))
+        async with running(moving.run(), stranded.run()):
+            await eventually(lambda: moving.logins == stranded.logins == {"leaver"}, 60)
+            world.leaders_cable.muted = True
+            await site.client.delete(leaver)
+            await eventually(lambda: not moving.logins, 85, 1)
+            assert (stranded.logins, stranded.online) == ({"leaver"}, False)
+            world.leaders_cable.muted = False
+            await eventually(lambda: not stranded.logins, 120, 1)
+            await eventually(lambda: world.leader.health("/readyz")[0] == 200, 60, 1)

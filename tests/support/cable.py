@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import threading
 from urllib.parse import urlsplit
 
 from hostward.base.supervise import until_first
@@ -14,6 +15,8 @@ class Cable:
 
     def __init__(self, port):
         self.leads_to, self.plugged, self.carried = port, True, 0
+        self.muted = False
+        """Nothing passes, and neither end is told."""
         self._open = set()
 
     async def __aenter__(self):
@@ -32,6 +35,8 @@ class Cable:
     async def _relay(self, reader, writer):
         async def pour(source, target, counts):
             while data := await source.read(1 << 16):
+                while self.muted:
+                    await asyncio.sleep(0.05)
                 self.carried += len(data) * counts
                 target.write(data)
                 await target.drain()
@@ -43,6 +48,24 @@ class Cable:
                 self._open.add(far_writer)
                 with contextlib.closing(far_writer):
                     await until_first(pour(reader, far_writer, True), pour(far_reader, writer, False))
+
+
+@contextlib.contextmanager
+def cable_in_a_thread(port):
+    """For a program that is started and stopped outside any event loop."""
+    loop, cable = asyncio.new_event_loop(), Cable(port)
+    loop.run_until_complete(cable.__aenter__())
+    (thread := threading.Thread(target=loop.run_forever)).start()
+    try:
+        yield cable
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        cable.muted = False
+        loop.run_until_complete(cable.__aexit__())
+        if relays := asyncio.all_tasks(loop):
+            loop.run_until_complete(asyncio.wait(relays))
+        loop.close()
 
 
 class Relay(Cable):

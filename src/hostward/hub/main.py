@@ -66,11 +66,13 @@ from hostward.hub.features.upgrades.upgrades import Upgrades
 from hostward.hub.gateway.cluster_agents import ClusterAgents
 from hostward.hub.gateway.delivery import Delivery
 from hostward.hub.gateway.heartbeats import GRACE, Heartbeats
+from hostward.hub.gateway.isolation import Isolation
 from hostward.hub.gateway.presence import ClusterPresence, HostPresence
 from hostward.hub.gateway.protocols import SettingSource
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.server import Gateway
 from hostward.hub.owners import Owners
+from hostward.hub.peers import Peers
 from hostward.hub.registrar import Registrar
 from hostward.hub.scope import Scope
 from hostward.hub.store import embedded_store
@@ -145,7 +147,8 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         )
         replicas = Replicas(lease_client, replica, address=peer_address)
         presence = HostPresence(shared, replicas, first_status)
-        tunnels = Tunnels(shared.caches, presence.sessions, replicas, authority)
+        peers = Peers(authority)
+        tunnels = Tunnels(shared.caches, presence.sessions, replicas, peers)
         await enter(proxy.serving(tunnels.dial))
         downloads = Downloads(options.cache)
         supply = Supply(client, downloads.build, downloads.bundle)
@@ -171,12 +174,15 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         controllers += [AgentUpgrades(leader, supply).controller, move_controller(leader)]
         links = [presence.controller, heartbeats.controller, clusters.presence.controller, holdings.controller]
         leading = _lead(election, controllers, workloads, only_run_of=replica if embedded else None)
-        await enter(running(*(each.run() for each in links), leading))
+        isolation = Isolation(replicas, (presence, clusters.presence), peers.says_it_lacks_the_store)
+        for entrance in (presence, clusters.presence, heartbeats):
+            entrance.open()
+        await enter(running(*(each.run() for each in links), isolation.run(), leading))
 
         certificate = issue(authority, SERVER_NAME, ALWAYS, hosts=[SERVER_NAME, address.host])
         await enter(gateway.listening(host_port(bind, address.link_port), certificate))
         capabilities = Capabilities(shared, known, Topologies(shared.caches, holdings), replica)
-        services = Services(broker, capabilities, tunnels, downloads)
+        services = Services(broker, capabilities, tunnels, downloads, isolation, peers)
         await enter(web_port(shared, services, bind, address.web_port, authority, certificate))
         if southbound:
             await enter(southbound.listening(bind))
@@ -193,6 +199,8 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
             cluster_connections=lambda: len(clusters.presence.sessions),
             data_received=lambda: holdings.received,
             leading=lambda: election.leading,
+            isolation=isolation,
+            data_dir=options.store.data_dir if isinstance(options.store, Embedded) else None,
         )
         health.started(vitals)
         on_ready(address)

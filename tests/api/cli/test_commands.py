@@ -1,6 +1,7 @@
 """What every command promises: documents, dry runs, second runs, exit codes and one-line errors."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -18,6 +19,7 @@ from hostward.kube.events import Event
 from tests.support.hub import environment, free_port, hostward
 from tests.support.hub_site import CLOUD_CONFIG
 from tests.support.played_host import State
+from tests.support.small_disk import small_disk
 from tests.support.waiting import eventually
 
 NOUNS = ["token", "host", "cluster", "release", "machine", "grant", "pool"]
@@ -225,10 +227,30 @@ async def test_a_failed_install_is_exit_code_1_and_one_of_two_is_3(site, cloud_c
     assert "Not done after 1s" in late.err.splitlines()[-1]
 
 
-async def test_with_the_hub_down_every_noun_says_so_in_one_line(hub, tmp_path):
+def write_dead_kubeconfig(hub, path):
     document = yaml.safe_load(hub.kubeconfig.read_text())
     document["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{free_port()}"
-    (tmp_path / "config").write_text(yaml.safe_dump(document))
+    path.write_text(yaml.safe_dump(document))
+
+
+async def test_a_local_hub_that_is_silent_on_a_full_disk_is_named_with_that_cause(hub, tmp_path):
+    async def error():
+        return (await hostward(tmp_path, "host", "list", "--kubeconfig", tmp_path / "link/kubeconfig")).error(1)
+
+    with small_disk(tmp_path / "data", 8) as disk:
+        (tmp_path / "link").symlink_to(disk.path)
+        write_dead_kubeconfig(hub, disk.path / "kubeconfig")
+        assert "Is the hub running?" in await error()  # no hub's folder, so its room is beside the point
+        shutil.copy(hub.data_dir / "hostward-format", disk.path)
+        assert f"The disk of {disk.path} is nearly full: 7 MiB are free, and it should have 128." in await error()
+
+
+def test_an_embedded_hub_reports_its_free_space(hub):
+    assert hub.metric("hostward_data_free_bytes") == pytest.approx(shutil.disk_usage(hub.data_dir).free, rel=0.2)
+
+
+async def test_with_the_hub_down_every_noun_says_so_in_one_line(hub, tmp_path):
+    write_dead_kubeconfig(hub, tmp_path / "config")
     for words in [*([noun, "list"] for noun in NOUNS), ["token", "create"], ["host", "retire", "h"]]:
         result = await hostward(tmp_path, *words, "--kubeconfig", tmp_path / "config")
         assert "connection refused. Is the hub running?" in result.error(1)

@@ -20,13 +20,15 @@ from hostward.api.tokens import JoinToken
 from hostward.base.keys import fingerprint
 from hostward.hub.features.enrolment.decide import candidate_names
 from hostward.hub.gateway import gate
+from hostward.hub.peers import PEER_HEADER, Peers
+from hostward.hub.setup import load_authority
 from hostward.kube.lease import Lease
 from hostward.link.connection import Refused
 from hostward.wire import link_pb2 as pb
 from tests.support import lending, tunnel
 from tests.support.cluster_agent import Objects, agent_for
 from tests.support.dashboard import visitor
-from tests.support.hub import Hub, hostward
+from tests.support.hub import Hub, free_port, hostward
 from tests.support.hub_site import site_on
 from tests.support.played_host import bare_link, challenge
 from tests.support.store import start_store
@@ -73,6 +75,16 @@ async def test_a_tunnel_leads_through_a_host_on_either_replica(site, pair):
         await site.reaches(HostwardCluster, "edge", "Reachable")
         assert await tunnel.names_itself(site, cluster)
         await played.disconnect()
+
+
+async def test_only_a_replica_is_told_that_another_is_new_to_the_store(site, pair):
+    (hub := pair[1]).stop()
+    address = f"127.0.0.1:{hub.start().web_port}"
+    replica, stranger = map(Peers, [await load_authority(site.client)] * 2)
+    stranger.headers = {PEER_HEADER: "guess"}
+    assert await replica.says_it_lacks_the_store(address)
+    assert not await stranger.says_it_lacks_the_store(address)
+    assert not await replica.says_it_lacks_the_store(f"127.0.0.1:{free_port()}")
 
 
 async def test_one_leads_and_both_serve_hosts_under_one_ca(site, pair):

@@ -23,6 +23,7 @@ RULES = {rule["alert"]: rule for group in yaml.safe_load(FILE.read_text())["grou
 WELL = {
     "ready": "1+0",
     "leader": "1+0",
+    "data_free_bytes": f"{2**29}+0",
     'reconciles_total{controller="pools"}': "0+60",
     'reconcile_failures_total{controller="pools"}': "0+6",
     'queue_depth{controller="pools"}': "900+0",
@@ -39,6 +40,7 @@ WELL = {
 ILL = [
     ({"ready": "0+0"}, {"HubDown": {}, "ReplicaNotReady": {"instance": "a"}}),
     ({"leader": "0+0"}, {"NoLeader": {}}),
+    ({"data_free_bytes": f"{2**29 - 1}+0"}, {"DiskNearlyFull": {"instance": "a"}}),
     ({'reconcile_failures_total{controller="pools"}': "0+40"}, {"ReconcilesFailing": {"controller": "pools"}}),
     ({'queue_depth{controller="pools"}': "2000+0"}, {"QueueBacklog": {"controller": "pools", "": 2000}}),
     ({'refusals_total{reason="UNKNOWN"}': "0+9"}, {"AgentsRefused": {"reason": "UNKNOWN"}}),
@@ -68,11 +70,11 @@ def promtool():
 
 
 def case(changes, firing):
-    """Two replicas report the fleet, and no rule may count it twice. Only the first says that it is ready, or leads."""
+    """Two replicas report the fleet, and no rule may count it twice. Only the first reports on itself."""
     series = [
         {"series": f'hostward_{name}{{instance="{replica}"}}'.replace("}{", ","), "values": f"{values}x70"}
         for name, values in (WELL | changes).items()
-        for replica in ("a" if name in ("ready", "leader") else "ab")
+        for replica in ("a" if name in ("ready", "leader", "data_free_bytes") else "ab")
     ]
 
     def alerts(name):
@@ -115,7 +117,8 @@ async def test_all_that_a_rule_reads_is_served_and_no_label_names_an_object(site
     text = site.hub.health("/metrics")[1]
     promtool("check", "metrics", given=text)
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
-    for rule in RULES.values():
+    assert "hostward_data_free_bytes" not in text  # this hub is not embedded
+    for rule in (rule for alert, rule in RULES.items() if alert != "HostwardDiskNearlyFull"):
         for name, label, values in re.findall(r'(hostward_\w+)(?:\{(\w+)\W+"(.*?)"\})?', rule["expr"]):
             served = [sample.labels.get(label, "") for sample in samples if sample.name == name]
             assert set(values.split("|")) <= set(served), (name, values)

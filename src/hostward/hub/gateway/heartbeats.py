@@ -29,13 +29,17 @@ class Heartbeats:
         self._hosts = hosts = context.caches.hosts
         self._replicas = replicas
         self._grace = grace
-        self._patient_until = time.monotonic() + _GRACES_AT_START * grace
+        self._open_since = time.monotonic()
         self._heard_at: dict[str, float] = {}
         self._silent_since: dict[str, float] = {}
         self.controller = Controller("heartbeats", self._reconcile, workers=16)
         self.controller.watch(hosts, lambda host: [host.key] if host.southbound else [])
         hosts.add_index("replica", lambda host: [host.status.link.replica] if host.status.link else [])
         replicas.on_death(self._replica_died)
+
+    def open(self) -> None:
+        """Agents can call from now on, however long the hub took to start."""
+        self._open_since = time.monotonic()
 
     def heard(self, host: Host) -> None:
         self._heard_at[host.name] = time.monotonic()
@@ -65,7 +69,7 @@ class Heartbeats:
             wait = self._silent_since.setdefault(name, now) + min(_TAKE_OVER, self._grace) - now
             return wait if wait > 0 else await self._write(host, None)
         if link.replica == self._replicas.own:
-            wait = hearing if name in self._heard_at else self._patient_until - now
+            wait = hearing if name in self._heard_at else self._open_since + _GRACES_AT_START * self._grace - now
             if wait > 0:
                 return wait
         elif not deserted:

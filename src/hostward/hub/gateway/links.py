@@ -30,7 +30,7 @@ S = TypeVar("S", bound=Session[Any])
 GRACE = 15.0
 """Seconds from the end of a connection until its subject counts as offline."""
 START_GRACE = 90.0
-"""The same after this replica starts. It outlasts an agent's longest wait between two attempts."""
+"""The same from when this replica begins to admit agents. It outlasts an agent's longest wait between attempts."""
 
 
 class Links(abc.ABC, Generic[R, S]):
@@ -38,7 +38,7 @@ class Links(abc.ABC, Generic[R, S]):
         self._client = client
         self._subjects: Informer[R] = subjects
         self._replicas = replicas
-        self._started = time.monotonic()
+        self._open_since: float | None = None
         self._left_at: dict[Key, float] = {}
         self._turns: weakref.WeakValueDictionary[Key, asyncio.Lock] = weakref.WeakValueDictionary()
         self.sessions: dict[str, S] = {}
@@ -66,6 +66,21 @@ class Links(abc.ABC, Generic[R, S]):
     def _link_of(self, subject: R) -> Link | None:
         return subject.status.link
 
+    def open(self) -> None:
+        """Agents can connect from now on, so from now on their absence counts."""
+        self._open_since = time.monotonic()
+        self._left_at.clear()
+
+    def close(self) -> None:
+        """Send every agent away to dial again. None is called offline for that."""
+        self._open_since = None
+        for session in self.sessions.values():
+            session.cut(_closed())
+
+    def check_open(self) -> None:
+        if self._open_since is None:
+            raise _closed()
+
     async def enter(self, session: S) -> None:
         """Make this its subject's connection, unless another that has its key still answers."""
         key = session.subject.key
@@ -73,6 +88,7 @@ class Links(abc.ABC, Generic[R, S]):
             if await self._answers_here(key) or await self._answers_elsewhere(session):
                 raise await self._refuse_copy(session)
             await self._take_over(session)
+            self.check_open()
             self.sessions[str(key)] = session
         if cached := self._subjects.get(key.name, key.namespace):  # it may have been revoked meanwhile
             self._changed(None, cached)
@@ -180,13 +196,21 @@ class Links(abc.ABC, Generic[R, S]):
                 answer = {"contender": None} if await self._answers_here(key) else None
                 await self._client.patch(subject, {"status": {"link": answer}}, status=True)
             elif str(key) not in self.sessions:
-                left_at = self._left_at.get(key)
-                due = self._started + START_GRACE if left_at is None else left_at + GRACE
-                if (wait := due - time.monotonic()) > 0 and not self._is_withdrawn(subject):
+                if (wait := self._grace_left(key)) > 0 and not self._is_withdrawn(subject):
                     return wait
                 await self._client.patch(subject, {"status": {"link": None}}, status=True)
                 log.info("%s %s is offline", subject.KIND.name, key)
         return None
+
+    def _grace_left(self, key: Key) -> float:
+        if self._open_since is None:
+            return START_GRACE
+        left_at = self._left_at.get(key)
+        return (self._open_since + START_GRACE if left_at is None else left_at + GRACE) - time.monotonic()
+
+
+def _closed() -> Refuse:
+    return Refuse(pb.Refusal.BUSY, "This replica of the hub cannot reach its store, so another must serve this agent.")
 
 
 def _may_replace(session: Session[Any], link: Link) -> bool:

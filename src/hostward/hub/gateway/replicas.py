@@ -22,7 +22,8 @@ class Replicas:
         self.own = own
         self._client = client
         self._interval = interval
-        self._renewals = 0
+        self.renewals = 0
+        """Those of its own that the watch has brought back."""
         self._heard_at: dict[str, int] = {}
         self._handlers: list[Callable[[str], None]] = []
         self._leases = Informer(client, Lease, namespace=SYSTEM_NAMESPACE, labels=LABEL)
@@ -32,7 +33,11 @@ class Replicas:
         self._handlers.append(handler)
 
     def is_dead(self, replica: str) -> bool:
-        return self._renewals - self._heard_at.setdefault(replica, self._renewals) >= MISSED_RENEWALS
+        return self.renewals - self._heard_at.setdefault(replica, self.renewals) >= MISSED_RENEWALS
+
+    def others_alive(self) -> list[str]:
+        """When this replica last heard from the store."""
+        return [replica for replica in self._heard_at if not self.is_dead(replica)]
 
     def address_of(self, replica: str) -> str:
         """Of its HTTPS port, for other replicas."""
@@ -49,10 +54,10 @@ class Replicas:
             return
         replica = lease.name.removeprefix("replica-")
         if replica != self.own:
-            self._heard_at[replica] = self._renewals
+            self._heard_at[replica] = self.renewals
             return
-        self._renewals += 1
+        self.renewals += 1
         for other, heard_at in self._heard_at.items():
-            if self._renewals - heard_at == MISSED_RENEWALS:
+            if self.renewals - heard_at == MISSED_RENEWALS:
                 for handler in self._handlers:
                     handler(other)

@@ -117,6 +117,7 @@ class Gateway:
                 await asyncio.wait_for(stream.refuse(refusal), 2)
 
     async def _converse(self, stream: _Stream) -> None:
+        self._presence.check_open()  # before the gate, for which a refusal is the address's failure
         with contextlib.ExitStack() as stack:
             async with self._gate.entered(stream.address):
                 proof = await self._proved(stream)

@@ -1,24 +1,20 @@
 """Opens a stream to a cluster's API through whichever of its control planes answers, on this replica or another."""
 
 import asyncio
-import hashlib
-import ssl
 import time
 from collections.abc import Mapping
 
 from hostward.api.hosts import Host
 from hostward.api.meta import Key
-from hostward.base.certs import KeyPair
 from hostward.base.errors import HostwardError
 from hostward.hub.caches import Caches
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.session import HostSession
+from hostward.hub.peers import Peers
 from hostward.hub.tunnels import rights
 from hostward.hub.tunnels.websockets import open_pipe, path_of
-from hostward.kube.tls import tls_context
 from hostward.link.streams import MOST_STREAMS, Pipe
 
-PEER_HEADER = "Hostward-Replica"
 MOST_FOR_PEOPLE = MOST_STREAMS // 2
 """The rest of a link's streams are kept for the hub."""
 _PATIENCE = 3.0
@@ -26,13 +22,11 @@ _PATIENCE = 3.0
 
 
 class Tunnels:
-    def __init__(self, caches: Caches, sessions: Mapping[str, HostSession], replicas: Replicas, ca: KeyPair) -> None:
+    def __init__(self, caches: Caches, sessions: Mapping[str, HostSession], replicas: Replicas, peers: Peers) -> None:
         self._caches = caches
         self._sessions = sessions
         self._replicas = replicas
-        self._tls: ssl.SSLContext = tls_context(ca.certificate)
-        self.peer_secret = hashlib.sha256(b"hostward replica\0" + ca.key).hexdigest()
-        """Only replicas have the CA's key, and only they have a certificate of that CA to be told this."""
+        self._peers = peers
         self._failed_at: dict[str, float] = {}
         self._last_used: dict[Key, str] = {}
 
@@ -89,7 +83,7 @@ class Tunnels:
         if not (address := self._replicas.address_of(replica)):
             raise HostwardError("The hub replica that it is connected to has published no address.")
         url = f"https://{address}{path_of(key)}/{host.name}{'?person' if for_person else ''}"
-        return await open_pipe(url, self._tls, {PEER_HEADER: self.peer_secret})
+        return await open_pipe(url, self._peers.tls, self._peers.headers)
 
     def _rank(self, host: Host) -> tuple[float, bool, str]:
         return self._failed_at.get(host.name, 0), host.name not in self._sessions, host.name

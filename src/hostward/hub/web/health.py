@@ -1,9 +1,11 @@
 """The health port: /healthz, /readyz and /metrics."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, ProcessCollector, generate_latest
@@ -12,6 +14,8 @@ from prometheus_client.registry import Collector
 
 from hostward import __version__
 from hostward.hub.caches import Caches
+from hostward.hub.gateway.isolation import Isolation
+from hostward.hub.store import room
 from hostward.hub.web.fleet_metrics import fleet_metrics
 from hostward.kube.controller import Controller
 
@@ -26,6 +30,8 @@ class Vitals(Collector):
     cluster_connections: Callable[[], int]
     data_received: Callable[[], int]
     leading: Callable[[], bool]
+    isolation: Isolation
+    data_dir: Path | None
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("hostward_leader", "Whether this replica runs the controllers.", int(self.leading()))
@@ -35,6 +41,10 @@ class Vitals(Collector):
         )
         yield CounterMetricFamily("hostward_capability_bytes", "Data from cluster agents.", self.data_received())
         yield InfoMetricFamily("hostward_build", "The version of this replica.", {"version": __version__})
+        if self.data_dir:
+            with contextlib.suppress(OSError):
+                free = room.free_bytes(self.data_dir)
+                yield GaugeMetricFamily("hostward_data_free_bytes", "Free space under the embedded store.", free)
         yield from fleet_metrics(self.caches)
         refusals = CounterMetricFamily("hostward_refusals", "Connections refused.", labels=["reason"])
         for reason, count in self.refusals.items():
@@ -75,8 +85,10 @@ class Health:
         return web.Response(text="ok\n")
 
     def _problem(self) -> str:
-        errors = [informer.error for informer in self._vitals.caches.informers] if self._vitals else ["starting"]
-        return next(filter(None, errors), "")
+        if self._vitals is None:
+            return "starting"
+        errors = (informer.error for informer in self._vitals.caches.informers)
+        return self._vitals.isolation.problem or next(filter(None, errors), "")
 
     async def _ready(self, _: web.Request) -> web.Response:
         problem = self._problem()

@@ -11,11 +11,14 @@ from hostward.base.certs import KeyPair
 from hostward.base.supervise import running
 from hostward.hub.caches import Context
 from hostward.hub.features.networks.broker import Broker
+from hostward.hub.gateway.isolation import Isolation
+from hostward.hub.peers import Peers
 from hostward.hub.tunnels.dialling import Tunnels
 from hostward.hub.web.adoptions import adoption_routes
 from hostward.hub.web.broker import broker_routes
 from hostward.hub.web.callers import Callers
 from hostward.hub.web.capabilities import Capabilities, capability_routes
+from hostward.hub.web.contact import contact_route
 from hostward.hub.web.dashboard.routes import dashboard_routes
 from hostward.hub.web.downloads import Downloads
 from hostward.hub.web.serving import serving
@@ -30,6 +33,8 @@ class Services:
     capabilities: Capabilities
     tunnels: Tunnels
     downloads: Downloads
+    isolation: Isolation
+    peers: Peers
 
 
 @contextlib.asynccontextmanager
@@ -47,7 +52,9 @@ async def web_port(
             await callers.trust_client_certificates(tls)
 
     routes = [*downloads.routes(), *team_routes(context.caches, callers), *broker_routes(services.broker, callers)]
-    routes += [*capability_routes(services.capabilities, callers), *tunnel_routes(services.tunnels, callers)]
+    routes += capability_routes(services.capabilities, callers)
+    routes += tunnel_routes(services.tunnels, callers, services.peers)
+    routes.append(contact_route(services.isolation, services.peers))
     routes += adoption_routes(context.caches, callers)
     routes += dashboard_routes(context, callers, services.capabilities.topologies, authority)
     likeliest = "arm64" if platform.machine() == "aarch64" else "amd64"

@@ -1,7 +1,6 @@
 """The tunnel on the HTTPS port: for a person, who names a cluster, and for another replica, which also names a host."""
 
 import contextlib
-import hmac
 from collections.abc import Awaitable
 
 from aiohttp import web
@@ -9,13 +8,14 @@ from aiohttp import web
 from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Key
 from hostward.base.errors import HostwardError, describe
-from hostward.hub.tunnels.dialling import PEER_HEADER, Tunnels
+from hostward.hub.peers import Peers
+from hostward.hub.tunnels.dialling import Tunnels
 from hostward.hub.tunnels.websockets import HEARTBEAT, MESSAGE_LIMIT, WebSocket, path_of
 from hostward.hub.web.callers import Callers, refusal
 from hostward.link.streams import Pipe, splice
 
 
-def tunnel_routes(tunnels: Tunnels, callers: Callers) -> list[web.RouteDef]:
+def tunnel_routes(tunnels: Tunnels, callers: Callers, peers: Peers) -> list[web.RouteDef]:
     async def for_person(request: web.Request) -> web.StreamResponse:
         cluster, caller = _cluster(request), await callers.identify(request)
         if not await caller.may("get", HostwardCluster.KIND, cluster.namespace, cluster.name):
@@ -23,8 +23,7 @@ def tunnel_routes(tunnels: Tunnels, callers: Callers) -> list[web.RouteDef]:
         return await _relay(request, tunnels.dial(cluster, for_person=True))
 
     async def for_replica(request: web.Request) -> web.StreamResponse:
-        shown = request.headers.get(PEER_HEADER, "").encode(errors="replace")
-        if not hmac.compare_digest(shown, tunnels.peer_secret.encode()):
+        if not peers.is_one(request.headers):
             raise refusal(web.HTTPForbidden, "Only a replica of this hub may choose a tunnel's host.")
         host = request.match_info["host"]
         return await _relay(request, tunnels.dial_here(_cluster(request), host, "person" in request.query))

@@ -1,0 +1,16 @@
+"""Tells another replica whether this one is in touch with the store."""
+
+from aiohttp import web
+
+from hostward.hub.gateway.isolation import Isolation
+from hostward.hub.peers import CONTACT_PATH, Peers
+from hostward.hub.web.callers import refusal
+
+
+def contact_route(isolation: Isolation, peers: Peers) -> web.RouteDef:
+    async def answer(request: web.Request) -> web.Response:
+        if not peers.is_one(request.headers):
+            raise refusal(web.HTTPForbidden, "Only a replica of this hub may ask.")
+        return web.Response(status=204 if isolation.contact.is_steady else 503)
+
+    return web.get(CONTACT_PATH, answer)

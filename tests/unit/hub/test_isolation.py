@@ -1,0 +1,34 @@
+"""When a replica holds that it has lost the store, and when it tells another that it has not."""
+
+import itertools
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hostward.hub.gateway.isolation import LOOK_SECONDS, Contact
+from hostward.hub.gateway.replicas import INTERVAL, MISSED_RENEWALS
+
+WELL = [True, False] * 10
+"""A renewal at every other look."""
+
+
+def states(looks):
+    return list(itertools.accumulate(looks, lambda state, heard: state.after_look(heard=heard), initial=Contact()))
+
+
+def test_a_replica_gives_up_long_before_the_others_take_it_for_dead():
+    lost = [state.is_lost for state in states([True, *[False] * 20])[1:]]
+    assert lost.index(True) * LOOK_SECONDS == 45 == INTERVAL * MISSED_RENEWALS / 2
+
+
+def test_one_renewal_ends_the_loss_and_one_that_is_missed_is_no_break():
+    assert not states([*[False] * 20, True])[-1].is_lost
+    assert all(state.is_steady for state in states([*WELL, False, False, *WELL])[len(WELL) :])
+
+
+@given(outage=st.integers(4, 40), ahead=st.integers(0, 2), slower=st.integers(0, 7))
+def test_in_an_outage_for_all_no_replica_looks_steady_to_one_that_is_lost(outage, ahead, slower):
+    """One heard its last renewal earlier than the other, and is slower to hear its next."""
+    one = states([*WELL, True, *[False] * (ahead + outage + slower), *WELL])
+    other = states([*WELL, *[True] * (1 + ahead), *[False] * outage, *[True] * slower, *WELL])
+    assert not any(a.is_lost and b.is_steady for a, b in zip(one, other, strict=True))
