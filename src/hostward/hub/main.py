@@ -174,7 +174,7 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         controllers += [AgentUpgrades(leader, supply).controller, move_controller(leader)]
         links = [presence.controller, heartbeats.controller, clusters.presence.controller, holdings.controller]
         leading = _lead(election, controllers, workloads, only_run_of=replica if embedded else None)
-        isolation = Isolation(replicas, (presence, clusters.presence), peers.says_it_lacks_the_store)
+        isolation = Isolation(replicas, (presence, clusters.presence), peers.ask_of_the_store)
         for entrance in (presence, clusters.presence, heartbeats):
             entrance.open()
         await enter(running(*(each.run() for each in links), isolation.run(), leading))

@@ -1,10 +1,12 @@
 """How one replica calls another's HTTPS port."""
 
+import enum
 import hashlib
 import hmac
 import ssl
 from collections.abc import Mapping
 from http import HTTPStatus
+from urllib.parse import urlencode
 
 import aiohttp
 
@@ -14,8 +16,21 @@ from hostward.wire.token import SERVER_NAME
 
 PEER_HEADER = "Hostward-Replica"
 CONTACT_PATH = "/v1/replica/contact"
-"""Answers 503 unless the replica has been in touch with the store for a while."""
+"""Answers 204 if the replica has been in touch with the store for a while, else 503; 421 if `replica` is another."""
 _PATIENCE = aiohttp.ClientTimeout(total=3)
+
+
+class Answer(enum.Enum):
+    HAS_THE_STORE = enum.auto()
+    NO_BETTER_OFF = enum.auto()
+    NONE = enum.auto()
+
+
+_MEANINGS: Mapping[int, Answer] = {
+    HTTPStatus.NO_CONTENT: Answer.HAS_THE_STORE,
+    HTTPStatus.SERVICE_UNAVAILABLE: Answer.NO_BETTER_OFF,
+    HTTPStatus.NOT_FOUND: Answer.NO_BETTER_OFF,  # an older release, which cannot say
+}
 
 
 class Peers:
@@ -28,13 +43,13 @@ class Peers:
         shown = headers.get(PEER_HEADER, "").encode(errors="replace")
         return hmac.compare_digest(shown, self.headers[PEER_HEADER].encode())
 
-    async def says_it_lacks_the_store(self, address: str) -> bool:
-        url = f"https://{address}{CONTACT_PATH}"
+    async def ask_of_the_store(self, replica: str, address: str) -> Answer:
+        url = f"https://{address}{CONTACT_PATH}?{urlencode({'replica': replica})}"
         try:
             async with (
                 aiohttp.ClientSession(headers=self.headers, timeout=_PATIENCE) as session,
                 session.get(url, ssl=self.tls, server_hostname=SERVER_NAME, allow_redirects=False) as answer,
             ):
-                return answer.status == HTTPStatus.SERVICE_UNAVAILABLE
+                return _MEANINGS.get(answer.status, Answer.NONE)
         except (aiohttp.ClientError, OSError):  # a time-out is one
-            return False
+            return Answer.NONE

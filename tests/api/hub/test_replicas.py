@@ -20,7 +20,7 @@ from hostward.api.tokens import JoinToken
 from hostward.base.keys import fingerprint
 from hostward.hub.features.enrolment.decide import candidate_names
 from hostward.hub.gateway import gate
-from hostward.hub.peers import PEER_HEADER, Peers
+from hostward.hub.peers import PEER_HEADER, Answer, Peers
 from hostward.hub.setup import load_authority
 from hostward.kube.lease import Lease
 from hostward.link.connection import Refused
@@ -77,14 +77,16 @@ async def test_a_tunnel_leads_through_a_host_on_either_replica(site, pair):
         await played.disconnect()
 
 
-async def test_only_a_replica_is_told_that_another_is_new_to_the_store(site, pair):
+async def test_a_replica_that_is_new_to_the_store_says_so_to_another_that_asks_for_it_by_name(site, pair):
     (hub := pair[1]).stop()
     address = f"127.0.0.1:{hub.start().web_port}"
     replica, stranger = map(Peers, [await load_authority(site.client)] * 2)
     stranger.headers = {PEER_HEADER: "guess"}
-    assert await replica.says_it_lacks_the_store(address)
-    assert not await stranger.says_it_lacks_the_store(address)
-    assert not await replica.says_it_lacks_the_store(f"127.0.0.1:{free_port()}")
+    name = (await site.get(Host, (await site.enrol(hub=hub)).name)).status.link.replica
+    assert await replica.ask_of_the_store(name, address) is Answer.NO_BETTER_OFF
+    assert await replica.ask_of_the_store("another", address) is Answer.NONE
+    assert await stranger.ask_of_the_store(name, address) is Answer.NONE
+    assert await replica.ask_of_the_store(name, f"127.0.0.1:{free_port()}") is Answer.NONE
 
 
 async def test_one_leads_and_both_serve_hosts_under_one_ca(site, pair):

@@ -2,11 +2,13 @@
 
 import itertools
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hostward.hub.gateway.isolation import LOOK_SECONDS, Contact
+from hostward.hub.gateway.isolation import LOOK_SECONDS, Contact, Standing
 from hostward.hub.gateway.replicas import INTERVAL, MISSED_RENEWALS
+from hostward.hub.peers import Answer
 
 WELL = [True, False] * 10
 """A renewal at every other look."""
@@ -32,3 +34,21 @@ def test_in_an_outage_for_all_no_replica_looks_steady_to_one_that_is_lost(outage
     one = states([*WELL, True, *[False] * (ahead + outage + slower), *WELL])
     other = states([*WELL, *[True] * (1 + ahead), *[False] * outage, *[True] * slower, *WELL])
     assert not any(a.is_lost and b.is_steady for a, b in zip(one, other, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("rounds", "alone"),
+    [
+        ([""] * 3, "---"),
+        (["lacks lacks"] * 3, "---"),
+        (["lacks has"], "A"),
+        (["none", "lacks", "none", "lacks"], "----"),
+        (["none lacks"] * 3, "-AA"),
+        (["has", "none", "lacks"], "AA-"),
+    ],
+)
+def test_a_replica_is_alone_while_another_has_the_store_or_keeps_silent(rounds, alone):
+    meaning = {"has": Answer.HAS_THE_STORE, "lacks": Answer.NO_BETTER_OFF, "none": Answer.NONE}
+    answers = [[meaning[word] for word in each.split()] for each in rounds]
+    _, *standings = itertools.accumulate(answers, Standing.after_asking, initial=Standing())
+    assert "".join("A" if each.is_alone else "-" for each in standings) == alone

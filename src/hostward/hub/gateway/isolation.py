@@ -5,13 +5,15 @@ gone for all, agents stay: they have nowhere better, and each that moved would b
 """
 
 import asyncio
+import itertools
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hostward.hub.gateway.links import Links
 from hostward.hub.gateway.replicas import INTERVAL, Replicas
+from hostward.hub.peers import Answer
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +22,8 @@ _BREAK = 4
 """Looks in a row with no renewal that are more than chance."""
 _PATIENCE = 9
 """Looks. That leaves the agents half of the time after which the other replicas take this one for dead."""
+_UNANSWERED = 2
+"""Rounds of asking in a row. One alone may have met a busy replica."""
 
 
 @dataclass(frozen=True)
@@ -43,31 +47,48 @@ class Contact:
         return self.unbroken_for >= _PATIENCE
 
 
+@dataclass(frozen=True)
+class Standing:
+    """Of a replica that has lost the store, among the others."""
+
+    is_alone: bool = False
+    unanswered: int = 0
+
+    def after_asking(self, answers: Collection[Answer]) -> "Standing":
+        """Silence counts even where the rest lack the store too: they may be on this side of the same cut."""
+        if Answer.HAS_THE_STORE in answers:
+            return Standing(is_alone=True)
+        if Answer.NONE in answers:
+            return Standing(self.is_alone or self.unanswered + 1 >= _UNANSWERED, self.unanswered + 1)
+        return Standing()
+
+
 class Isolation:
     def __init__(
-        self, replicas: Replicas, links: Sequence[Links[Any, Any]], is_no_better_off: Callable[[str], Awaitable[bool]]
+        self, replicas: Replicas, links: Sequence[Links[Any, Any]], ask: Callable[[str, str], Awaitable[Answer]]
     ) -> None:
-        """`is_no_better_off` asks the replica at an address. No answer is a no: the cut may be at this end."""
+        """`ask` is given a replica's name and address."""
+        self.own = replicas.own
         self._replicas = replicas
         self._links = links
-        self._is_no_better_off = is_no_better_off
+        self._ask = ask
         self.contact = Contact()
         self.problem = ""
 
     async def run(self) -> None:
+        standing = Standing()
         while True:
             renewals = self._replicas.renewals
-            if self.problem and not self.contact.is_lost:
+            standing = standing.after_asking(await self._ask_the_others()) if self.contact.is_lost else Standing()
+            if self.problem and not standing.is_alone:
                 self._take_agents_again()
-            elif not self.problem and self.contact.is_lost and await self._is_alone():
+            elif not self.problem and standing.is_alone and self._replicas.renewals == renewals:
                 self._send_agents_away()
             await asyncio.sleep(LOOK_SECONDS)
             self.contact = self.contact.after_look(heard=self._replicas.renewals != renewals)
 
-    async def _is_alone(self) -> bool:
-        renewals, addresses = self._replicas.renewals, map(self._replicas.address_of, self._replicas.others_alive())
-        answers = await asyncio.gather(*map(self._is_no_better_off, filter(None, addresses)))
-        return not all(answers) and self._replicas.renewals == renewals
+    async def _ask_the_others(self) -> list[Answer]:
+        return await asyncio.gather(*itertools.starmap(self._ask, self._replicas.others_alive().items()))
 
     def _send_agents_away(self) -> None:
         self.problem = "This replica has lost the store, and leaves its agents to the others."
@@ -77,6 +98,6 @@ class Isolation:
 
     def _take_agents_again(self) -> None:
         self.problem = ""
-        log.info("This replica has the store again, and admits agents.")
+        log.info("This replica admits agents again.")
         for each in self._links:
             each.open()

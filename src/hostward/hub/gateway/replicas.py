@@ -1,17 +1,25 @@
 """Which hub replicas are alive. Each renews one Lease, in place of a heartbeat from each of its hosts."""
 
+import asyncio
+import logging
 from collections.abc import Callable
 
 from hostward.api.names import SYSTEM_NAMESPACE
-from hostward.base.supervise import until_first
+from hostward.base.backoff import Backoff
+from hostward.base.supervise import running
 from hostward.kube.client import Client
 from hostward.kube.informer import Informer
 from hostward.kube.lease import Lease, keep_alive
+
+log = logging.getLogger(__name__)
 
 LABEL = "hostward.dev/replica"
 _ADDRESS = "hostward.dev/peer-address"
 INTERVAL = 10.0
 MISSED_RENEWALS = 9
+# A watch that has died in silence must be replaced before this replica thinks that it has lost the store.
+_WATCH_SECONDS = (15, 25)
+_RECONNECT = Backoff(0.5, 4, jitter=0.5)
 
 
 class Replicas:
@@ -25,8 +33,12 @@ class Replicas:
         self.renewals = 0
         """Those of its own that the watch has brought back."""
         self._heard_at: dict[str, int] = {}
+        self._seen_to_renew: set[str] = set()
+        self._is_listed = False
         self._handlers: list[Callable[[str], None]] = []
-        self._leases = Informer(client, Lease, namespace=SYSTEM_NAMESPACE, labels=LABEL)
+        self._leases = Informer(
+            client, Lease, namespace=SYSTEM_NAMESPACE, labels=LABEL, watch_seconds=_WATCH_SECONDS, reconnect=_RECONNECT
+        )
         self._leases.subscribe(self._lease_changed)
 
     def on_death(self, handler: Callable[[str], None]) -> None:
@@ -35,9 +47,10 @@ class Replicas:
     def is_dead(self, replica: str) -> bool:
         return self.renewals - self._heard_at.setdefault(replica, self.renewals) >= MISSED_RENEWALS
 
-    def others_alive(self) -> list[str]:
-        """When this replica last heard from the store."""
-        return [replica for replica in self._heard_at if not self.is_dead(replica)]
+    def others_alive(self) -> dict[str, str]:
+        """Their addresses, as it last heard. Only those seen to write their Lease: any other may be long abandoned."""
+        alive = (replica for replica in self._seen_to_renew if not self.is_dead(replica))
+        return {replica: address for replica in alive if (address := self.address_of(replica))}
 
     def address_of(self, replica: str) -> str:
         """Of its HTTPS port, for other replicas."""
@@ -47,7 +60,10 @@ class Replicas:
     async def run(self) -> None:
         name = f"replica-{self.own}"
         renewing = keep_alive(self._client, SYSTEM_NAMESPACE, name, {LABEL: ""}, self._interval, self._notes)
-        await until_first(self._leases.run(), renewing)
+        async with running(self._leases.run(), renewing):
+            await self._leases.wait_synced()
+            self._is_listed = True
+            await asyncio.Event().wait()
 
     def _lease_changed(self, _: Lease | None, lease: Lease | None) -> None:
         if lease is None:
@@ -55,9 +71,18 @@ class Replicas:
         replica = lease.name.removeprefix("replica-")
         if replica != self.own:
             self._heard_at[replica] = self.renewals
+            if self._is_listed and replica not in self._seen_to_renew:
+                self._meet(replica)
             return
         self.renewals += 1
         for other, heard_at in self._heard_at.items():
             if self.renewals - heard_at == MISSED_RENEWALS:
                 for handler in self._handlers:
                     handler(other)
+
+    def _meet(self, replica: str) -> None:
+        self._seen_to_renew.add(replica)
+        if (address := self.address_of(replica)) == self._notes.get(_ADDRESS):
+            log.warning(
+                "The replica %s has this one's address, %s. Give each its own --peer-address.", replica, address
+            )

@@ -11,6 +11,8 @@ def contact_route(isolation: Isolation, peers: Peers) -> web.RouteDef:
     async def answer(request: web.Request) -> web.Response:
         if not peers.is_one(request.headers):
             raise refusal(web.HTTPForbidden, "Only a replica of this hub may ask.")
+        if request.query.get("replica") != isolation.own:
+            raise refusal(web.HTTPMisdirectedRequest, f"This is the replica {isolation.own}.")
         return web.Response(status=204 if isolation.contact.is_steady else 503)
 
     return web.get(CONTACT_PATH, answer)
