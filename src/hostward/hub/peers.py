@@ -16,20 +16,22 @@ from hostward.wire.token import SERVER_NAME
 
 PEER_HEADER = "Hostward-Replica"
 CONTACT_PATH = "/v1/replica/contact"
-"""Answers 204 if the replica has been in touch with the store for a while, else 503; 421 if `replica` is another."""
+"""Answers 204 if the replica has had the store for a while, 202 if newly, else 503; 421 if `replica` is another."""
 _PATIENCE = aiohttp.ClientTimeout(total=3)
 
 
 class Answer(enum.Enum):
     HAS_THE_STORE = enum.auto()
-    NO_BETTER_OFF = enum.auto()
+    LACKS_IT = enum.auto()
+    CANNOT_SAY = enum.auto()
     NONE = enum.auto()
 
 
 _MEANINGS: Mapping[int, Answer] = {
     HTTPStatus.NO_CONTENT: Answer.HAS_THE_STORE,
-    HTTPStatus.SERVICE_UNAVAILABLE: Answer.NO_BETTER_OFF,
-    HTTPStatus.NOT_FOUND: Answer.NO_BETTER_OFF,  # an older release, which cannot say
+    HTTPStatus.SERVICE_UNAVAILABLE: Answer.LACKS_IT,
+    HTTPStatus.ACCEPTED: Answer.CANNOT_SAY,
+    HTTPStatus.NOT_FOUND: Answer.CANNOT_SAY,  # an older release
 }
 
 

@@ -23,14 +23,21 @@ from tests.support.waiting import eventually
 INTERVAL = 0.1
 
 
+async def abandon_a_lease(site, name):
+    gone = Replicas(site.client, name, 60, "c:1")
+    async with running(gone.run()):
+        await eventually(lambda: gone.address_of(name))
+
+
 async def test_it_admits_agents_unless_another_replica_has_the_store_while_it_has_not(site, monkeypatch):
     monkeypatch.setattr(isolation_module, "LOOK_SECONDS", INTERVAL / 2)
-    asked, answer = [], Answer.NO_BETTER_OFF
+    asked, answer = [], Answer.LACKS_IT
 
     async def ask(*whom):
         asked.append(whom)
-        return answer
+        return answer if whom[0] == "well" else Answer.NONE
 
+    await abandon_a_lease(site, "silent")
     async with Relay(site.client.access) as relay:
         own, other = Replicas(relay.client, "cut", INTERVAL, "a:1"), Replicas(site.client, "well", INTERVAL, "b:1")
         context = Context(relay.client, Caches(relay.client), Recorder(relay.client, "test"), str)
@@ -39,7 +46,7 @@ async def test_it_admits_agents_unless_another_replica_has_the_store_while_it_ha
         session = presence.sessions[str(host.key)] = HostSession(host, pb.Proof(), "", None, ())
         isolation = Isolation(own, [presence], ask)
         async with running(own.run(), other.run(), isolation.run()):
-            await eventually(lambda: "well" in own.others_alive())
+            await eventually(lambda: "well" in own.seen_to_renew)
             relay.cut()
             await eventually(lambda: asked.count(("well", "b:1")) > 5)
             presence.check_open()
@@ -50,7 +57,7 @@ async def test_it_admits_agents_unless_another_replica_has_the_store_while_it_ha
             with pytest.raises(Refuse, match="cannot reach its store"):
                 presence.check_open()
 
-            answer = Answer.NO_BETTER_OFF
+            answer = Answer.LACKS_IT
             await eventually(lambda: not isolation.problem)
             presence.check_open()
 
@@ -60,14 +67,12 @@ async def test_it_admits_agents_unless_another_replica_has_the_store_while_it_ha
             await eventually(lambda: not isolation.problem, 30)
 
 
-async def test_an_abandoned_lease_is_nobody_to_ask_and_a_shared_address_is_warned_of(site, caplog):
-    gone = Replicas(site.client, "gone", 60, "a:1")
-    async with running(gone.run()):
-        await eventually(lambda: gone.address_of("gone"))
+async def test_an_abandoned_lease_is_told_from_a_renewed_one_and_a_shared_address_is_warned_of(site, caplog):
+    await abandon_a_lease(site, "gone")
     own, twin = Replicas(site.client, "new", 60, "b:1"), Replicas(site.client, "twin", 60, "b:1")
     async with running(own.run()):
         await eventually(lambda: own.address_of("new"))
         async with running(twin.run()):
-            await eventually(lambda: "twin" in own.others_alive())
-    assert (own.address_of("gone"), own.is_dead("gone"), "gone" in own.others_alive()) == ("a:1", False, False)
+            await eventually(lambda: "twin" in own.seen_to_renew)
+    assert (own.others_alive()["gone"], "gone" in own.seen_to_renew) == ("c:1", False)
     assert "The replica twin has this one's address, b:1" in caplog.text

@@ -83,7 +83,7 @@ async def test_a_replica_that_is_new_to_the_store_says_so_to_another_that_asks_f
     replica, stranger = map(Peers, [await load_authority(site.client)] * 2)
     stranger.headers = {PEER_HEADER: "guess"}
     name = (await site.get(Host, (await site.enrol(hub=hub)).name)).status.link.replica
-    assert await replica.ask_of_the_store(name, address) is Answer.NO_BETTER_OFF
+    assert await replica.ask_of_the_store(name, address) is Answer.CANNOT_SAY
     assert await replica.ask_of_the_store("another", address) is Answer.NONE
     assert await stranger.ask_of_the_store(name, address) is Answer.NONE
     assert await replica.ask_of_the_store(name, f"127.0.0.1:{free_port()}") is Answer.NONE

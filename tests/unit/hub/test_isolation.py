@@ -45,10 +45,11 @@ def test_in_an_outage_for_all_no_replica_looks_steady_to_one_that_is_lost(outage
         (["none", "lacks", "none", "lacks"], "----"),
         (["none lacks"] * 3, "-AA"),
         (["has", "none", "lacks"], "AA-"),
+        (["new", "has", "none", "new lacks", "lacks"], "-AAA-"),
     ],
 )
 def test_a_replica_is_alone_while_another_has_the_store_or_keeps_silent(rounds, alone):
-    meaning = {"has": Answer.HAS_THE_STORE, "lacks": Answer.NO_BETTER_OFF, "none": Answer.NONE}
+    meaning = {"has": Answer.HAS_THE_STORE, "lacks": Answer.LACKS_IT, "new": Answer.CANNOT_SAY, "none": Answer.NONE}
     answers = [[meaning[word] for word in each.split()] for each in rounds]
     _, *standings = itertools.accumulate(answers, Standing.after_asking, initial=Standing())
     assert "".join("A" if each.is_alone else "-" for each in standings) == alone

@@ -42,6 +42,10 @@ class Contact:
         return self.silent_for >= _PATIENCE
 
     @property
+    def is_broken(self) -> bool:
+        return self.silent_for >= _BREAK
+
+    @property
     def is_steady(self) -> bool:
         """Not at once after an outage, from which the others need as long to recover."""
         return self.unbroken_for >= _PATIENCE
@@ -60,7 +64,7 @@ class Standing:
             return Standing(is_alone=True)
         if Answer.NONE in answers:
             return Standing(self.is_alone or self.unanswered + 1 >= _UNANSWERED, self.unanswered + 1)
-        return Standing()
+        return Standing(self.is_alone and Answer.CANNOT_SAY in answers)
 
 
 class Isolation:
@@ -88,7 +92,13 @@ class Isolation:
             self.contact = self.contact.after_look(heard=self._replicas.renewals != renewals)
 
     async def _ask_the_others(self) -> list[Answer]:
-        return await asyncio.gather(*itertools.starmap(self._ask, self._replicas.others_alive().items()))
+        others = self._replicas.others_alive()
+        answers = await asyncio.gather(*itertools.starmap(self._ask, others.items()))
+        return [
+            answer
+            for other, answer in zip(others, answers, strict=True)
+            if answer is not Answer.NONE or other in self._replicas.seen_to_renew
+        ]
 
     def _send_agents_away(self) -> None:
         self.problem = "This replica has lost the store, and leaves its agents to the others."

@@ -33,7 +33,8 @@ class Replicas:
         self.renewals = 0
         """Those of its own that the watch has brought back."""
         self._heard_at: dict[str, int] = {}
-        self._seen_to_renew: set[str] = set()
+        self.seen_to_renew: set[str] = set()
+        """The Lease of any other may be long abandoned."""
         self._is_listed = False
         self._handlers: list[Callable[[str], None]] = []
         self._leases = Informer(
@@ -48,8 +49,8 @@ class Replicas:
         return self.renewals - self._heard_at.setdefault(replica, self.renewals) >= MISSED_RENEWALS
 
     def others_alive(self) -> dict[str, str]:
-        """Their addresses, as it last heard. Only those seen to write their Lease: any other may be long abandoned."""
-        alive = (replica for replica in self._seen_to_renew if not self.is_dead(replica))
+        """Their addresses, as of when this replica last heard from the store."""
+        alive = (replica for replica in self._heard_at if not self.is_dead(replica))
         return {replica: address for replica in alive if (address := self.address_of(replica))}
 
     def address_of(self, replica: str) -> str:
@@ -71,7 +72,7 @@ class Replicas:
         replica = lease.name.removeprefix("replica-")
         if replica != self.own:
             self._heard_at[replica] = self.renewals
-            if self._is_listed and replica not in self._seen_to_renew:
+            if self._is_listed and replica not in self.seen_to_renew:
                 self._meet(replica)
             return
         self.renewals += 1
@@ -81,7 +82,7 @@ class Replicas:
                     handler(other)
 
     def _meet(self, replica: str) -> None:
-        self._seen_to_renew.add(replica)
+        self.seen_to_renew.add(replica)
         if (address := self.address_of(replica)) == self._notes.get(_ADDRESS):
             log.warning(
                 "The replica %s has this one's address, %s. Give each its own --peer-address.", replica, address

@@ -13,6 +13,7 @@ def contact_route(isolation: Isolation, peers: Peers) -> web.RouteDef:
             raise refusal(web.HTTPForbidden, "Only a replica of this hub may ask.")
         if request.query.get("replica") != isolation.own:
             raise refusal(web.HTTPMisdirectedRequest, f"This is the replica {isolation.own}.")
-        return web.Response(status=204 if isolation.contact.is_steady else 503)
+        contact = isolation.contact
+        return web.Response(status=204 if contact.is_steady else 503 if contact.is_broken else 202)
 
     return web.get(CONTACT_PATH, answer)
