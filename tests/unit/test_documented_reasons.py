@@ -114,8 +114,9 @@ def linked_sections() -> Iterator[str]:
 
 def documented_reasons() -> set[str]:
     """On the page, or in a table that it links to."""
-    own = re.sub(r"(?:[Tt]hat|the reason) of `\w+`", "", PAGE.read_text())  # those name a type
-    return set().union(*(column(text, "reason") for text in (own, *linked_sections())))
+    names_a_type = re.compile(r"(?:[Tt]hat|those|the reason) of `\w+`")
+    texts = (names_a_type.sub("", text) for text in (PAGE.read_text(), *linked_sections()))
+    return set().union(*(column(text, "reason") for text in texts))
 
 
 def test_each_reason_in_the_source_is_documented():
