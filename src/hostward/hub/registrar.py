@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import re
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from hostward.api.releases import KubernetesRelease, clean_version, distribution_in
 from hostward.base.errors import HostwardError, describe
@@ -17,6 +18,20 @@ OFF = "none"
 _SECONDS = 20
 _AGAIN_AFTER = 60.0
 _MOST_FAILURES = 100
+
+
+def newest_first(releases: Iterable[KubernetesRelease]) -> list[KubernetesRelease]:
+    """Order releases by when they were registered, and those of one second by their versions.
+
+    The store keeps whole seconds, so a script or a restore gives many releases the same time. The highest version is
+    then the one most likely to have come from the source that is in use now.
+    """
+
+    def age(release: KubernetesRelease) -> tuple[object, ...]:
+        numbers = [int(digits) for digits in re.findall("[0-9]+", release.spec.version)]
+        return release.metadata.creation_timestamp, numbers, release.name
+
+    return sorted(releases, key=age, reverse=True)
 
 
 class Registrar:
@@ -47,7 +62,7 @@ class Registrar:
     async def _register(self, version: str, known: Collection[KubernetesRelease]) -> None:
         """From where the newest release came, and with its runtime, so that an offline site's hub dials no further."""
         alike = (each for each in known if each.spec.distribution == distribution_in(version))
-        newest = sorted(alike, key=lambda each: (each.metadata.creation_timestamp, each.name), reverse=True)
+        newest = newest_first(alike)
         base = self._mirror or next(filter(None, map(sources.base_of, newest)), None)
         if newest and not base:
             raise HostwardError("The other releases are not in a mirror's layout.")

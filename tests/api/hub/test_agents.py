@@ -35,11 +35,8 @@ BUILD = agent_build()
 
 
 @pytest.fixture(autouse=True)
-async def _tidy(site):
+async def _bundle():
     await agent_bundle(CACHE, "amd64")  # or whichever test came first would wait for the hub to build it
-    yield
-    for each in [*await site.client.list(AgentUpgrade), *await site.client.list(AgentMove)]:
-        await site.client.delete(each)
 
 
 async def old_hosts(site, count):
