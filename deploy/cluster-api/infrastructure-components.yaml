@@ -507,6 +507,31 @@ spec:
                             type: string
                           description: The interfaces that it is built on, if it is a bond, a bridge or a VLAN.
                     description: Its interfaces, without those of pods.
+                  usedNetworks:
+                    type: array
+                    items:
+                      description: An IPv4 network or address that the host depends on.
+                      type: object
+                      properties:
+                        cidr:
+                          type: string
+                          description: The network. An address is a network of one.
+                        use:
+                          type: string
+                          description: 'What it is to the host: Interface, Route, Gateway, Resolver, or Hub for its hub or
+                            the proxy before that.'
+                        interface:
+                          type: string
+                          description: The interface that leads there, for a route.
+                    description: What it depends on outside the networks of those interfaces. A cluster's ranges must not
+                      overlap these.
+                  linkAddress:
+                    type: string
+                    description: The IPv4 address from which it dials the hub.
+                  cgroupVersion:
+                    type: integer
+                    format: int64
+                    description: 1 or 2. Left out by older agents.
                   smbios:
                     description: What the firmware says. Vendors repeat these values, so they are never used as an identity.
                     type: object

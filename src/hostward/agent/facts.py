@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hostward import __version__
-from hostward.agent import nics
+from hostward.agent import nics, used_networks
 from hostward.base.files import read_or_empty
 from hostward.wire import builds
 from hostward.wire import link_pb2 as pb
@@ -29,6 +29,7 @@ def version() -> str:
 def gather() -> pb.Facts:
     system = os.uname()
     dmi = Path("/sys/class/dmi/id")
+    interfaces = list(nics.described())
     return pb.Facts(
         agent_version=version(),
         hostname=system.nodename,
@@ -42,7 +43,10 @@ def gather() -> pb.Facts:
         memory_bytes=int(_field("/proc/meminfo", "MemTotal").removesuffix(" kB") or 0) * 1024,
         free_mib=_free_mib(),
         disks=_disks(),
-        nics=nics.described(),
+        nics=interfaces,
+        used_networks=used_networks.described(interfaces),
+        link_address=used_networks.link_address(),
+        cgroup_version=2 if Path("/sys/fs/cgroup/cgroup.controllers").exists() else 1,
         smbios=pb.Smbios(
             uuid=read_or_empty(dmi / "product_uuid").lower(),
             serial=read_or_empty(dmi / "product_serial"),

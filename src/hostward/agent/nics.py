@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from hostward.agent import netlink
 from hostward.base.files import read_or_empty
 from hostward.wire import link_pb2 as pb
 
-# These come and go with pods. Reporting them would cost the hub a write each time.
-_PASSING_NICS = (
-    *("br-", "cali", "cilium", "cni", "docker", "flannel", "ifb", "kube-", "lxc"),
-    *("nodelocaldns", "tap", "tunl", "veth", "virbr", "vxlan"),
-)
+POD_INTERFACES = ("cali", "cilium", "cni", "flannel", "kube-", "lxc", "nodelocaldns", "tunl", "veth", "vxlan", "weave")
+"""How the names of a pod network's interfaces begin."""
+# These come and go with pods and other guests. Reporting them would cost the hub a write each time.
+_PASSING_NICS = (*POD_INTERFACES, "br-", "docker", "ifb", "tap", "virbr")
 
 
 def described() -> Iterator[pb.Nic]:
@@ -45,26 +45,13 @@ def _by_name() -> dict[str, dict[str, bool]]:
 
 
 def _addresses() -> defaultdict[int, dict[str, bool]]:
-    """Each interface's lasting global addresses, and whether each is permanent, from the kernel's RTM_GETADDR dump."""
-    get_address, new_address, dump_request, temporary, permanent, peer, local = 22, 20, 0x301, 0x01, 0x80, 1, 2
+    """Each interface's lasting global addresses, and whether each is permanent."""
+    temporary, permanent, peer, local = 0x01, 0x80, 1, 2
     found: defaultdict[int, dict[str, bool]] = defaultdict(dict)
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as link:
-        link.send(struct.pack("=IHHII8x", 24, get_address, dump_request, 1, 0))
-        while True:
-            for kind, body in _records(link.recv(65536), "=IH10x"):
-                if kind != new_address:
-                    return found
-                family, prefix, flags, scope, index = struct.unpack_from("=BBBBI", body)
-                attributes = dict(_records(body[8:], "=HH"))
-                if scope == 0 and not (family == socket.AF_INET6 and flags & temporary):
-                    address = ipaddress.ip_address(attributes.get(local) or attributes[peer])
-                    found[index][f"{address}/{prefix}"] = bool(flags & permanent)
-
-
-def _records(data: bytes, header: str) -> Iterator[tuple[int, bytes]]:
-    """Split netlink's (length, type, body) records, which are padded to four bytes."""
-    offset = 0
-    while offset < len(data):
-        length, kind = struct.unpack_from(header, data, offset)
-        yield kind, data[offset + struct.calcsize(header) : offset + length]
-        offset += (length + 3) & ~3
+    for body in netlink.dump(netlink.GET_ADDRESS):
+        family, prefix, flags, scope, index = struct.unpack_from("=BBBBI", body)
+        attributes = netlink.attributes(body[8:])
+        if scope == 0 and not (family == socket.AF_INET6 and flags & temporary):
+            address = ipaddress.ip_address(attributes.get(local) or attributes[peer])
+            found[index][f"{address}/{prefix}"] = bool(flags & permanent)
+    return found

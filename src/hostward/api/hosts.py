@@ -136,6 +136,17 @@ class Nic(Model):
     """The interfaces that it is built on, if it is a bond, a bridge or a VLAN."""
 
 
+class UsedNetwork(Model):
+    """An IPv4 network or address that the host depends on."""
+
+    cidr: str = ""
+    """The network. An address is a network of one."""
+    use: str = ""
+    """What it is to the host: Interface, Route, Gateway, Resolver, or Hub for its hub or the proxy before that."""
+    interface: str = ""
+    """The interface that leads there, for a route."""
+
+
 class Smbios(Model):
     """What the firmware says. Vendors repeat these values, so they are never used as an identity."""
 
@@ -198,6 +209,12 @@ class Facts(Model):
     """Its disks."""
     nics: tuple[Nic, ...] = ()
     """Its interfaces, without those of pods."""
+    used_networks: tuple[UsedNetwork, ...] = ()
+    """What it depends on outside the networks of those interfaces. A cluster's ranges must not overlap these."""
+    link_address: str = ""
+    """The IPv4 address from which it dials the hub."""
+    cgroup_version: int = 0
+    """1 or 2. Left out by older agents."""
     smbios: Smbios = field(default_factory=Smbios)
     logind: Logind | None = None
 

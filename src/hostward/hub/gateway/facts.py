@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from hostward.api.hosts import DelayFile, Disk, Facts, Logind, Nic, Smbios
+from hostward.api.hosts import DelayFile, Disk, Facts, Logind, Nic, Smbios, UsedNetwork
 from hostward.base.text import printable
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import FOOTPRINT_LIMIT
@@ -40,6 +40,10 @@ def facts_of(said: pb.Facts) -> Facts:
         )
         for nic in said.nics[:_ITEMS]
     )
+    used_networks = (
+        UsedNetwork(cidr=text(each.cidr)[:18], use=text(each.use)[:16], interface=text(each.interface)[:16])
+        for each in said.used_networks[:_ITEMS]
+    )
     board = said.smbios
     return Facts(
         agent_version=text(said.agent_version),
@@ -54,6 +58,9 @@ def facts_of(said: pb.Facts) -> Facts:
         free_mib=said.free_mib if said.HasField("free_mib") else None,
         disks=_fitting(disks),
         nics=_fitting(nics),
+        used_networks=tuple(used_networks),
+        link_address=text(said.link_address)[:15],
+        cgroup_version=said.cgroup_version if said.cgroup_version in (1, 2) else 0,
         smbios=Smbios(
             uuid=text(board.uuid), serial=text(board.serial), vendor=text(board.vendor), product=text(board.product)
         ),

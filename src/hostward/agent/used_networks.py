@@ -1,0 +1,83 @@
+"""The IPv4 networks and addresses that the host depends on, besides those of the interfaces that it reports.
+
+The hub compares them with a cluster's pod and Service ranges, which would otherwise take their traffic away.
+"""
+
+import contextlib
+import itertools
+import os
+import re
+import socket
+import struct
+from collections.abc import Iterable, Iterator
+from ipaddress import IPv4Address, IPv4Network, ip_interface
+
+from hostward.agent import netlink
+from hostward.agent.nics import POD_INTERFACES
+from hostward.base.files import read_or_empty
+from hostward.wire import link_pb2 as pb
+
+_MOST_ROUTES_READ = 2000
+"""A router can have a million."""
+_MOST_REPORTED = 64
+_UNICAST = 1
+_DESTINATION, _INTERFACE, _GATEWAY = 1, 4, 5
+_ROUTING_DAEMONS = (11, 12, 186)
+"""Zebra, BIRD and BGP. Pod networks use them, so their routes change with each node, and each change is a write."""
+_RESOLVER_FILES = ("/etc/resolv.conf", "/run/systemd/resolve/resolv.conf")
+
+
+def described(nics: Iterable[pb.Nic]) -> list[pb.UsedNetwork]:
+    """List them, without any that lies in the network of one of `nics`."""
+    interfaces = (ip_interface(address) for nic in nics for address in nic.addresses)
+    connected = [each.network for each in interfaces if isinstance(each.network, IPv4Network)]
+    found: dict[IPv4Network, pb.UsedNetwork] = {}
+    for network, use, interface in (*_link_peers(), *_resolvers(), *_routes()):
+        if not (network.is_loopback or any(network.subnet_of(each) for each in connected)):
+            found.setdefault(network, pb.UsedNetwork(cidr=str(network), use=use, interface=interface))
+    return list(found.values())[:_MOST_REPORTED]
+
+
+def _routes() -> Iterator[tuple[IPv4Network, str, str]]:
+    """The routes of all tables. Of a default route, only its gateway counts."""
+    names = dict(socket.if_nameindex())
+    for body in itertools.islice(netlink.dump(netlink.GET_ROUTE, socket.AF_INET), _MOST_ROUTES_READ):
+        length, protocol, kind = struct.unpack_from("=xB3xBxB", body)
+        values = netlink.attributes(body[12:])
+        interface = names.get(struct.unpack("=I", values.get(_INTERFACE, bytes(4)))[0], "")
+        if kind != _UNICAST or protocol in _ROUTING_DAEMONS or interface.startswith(POD_INTERFACES):
+            continue
+        if _GATEWAY in values:
+            yield IPv4Network(values[_GATEWAY]), "Gateway", interface
+        if length:
+            use = "Route" if _GATEWAY in values else "Interface"
+            yield IPv4Network((values[_DESTINATION], length)), use, interface
+
+
+def _resolvers() -> Iterator[tuple[IPv4Network, str, str]]:
+    text = "\n".join(map(read_or_empty, _RESOLVER_FILES))
+    for address in re.findall(r"^nameserver[ \t]+([0-9.]+)", text, re.MULTILINE):
+        with contextlib.suppress(ValueError):
+            yield IPv4Network(address), "Resolver", ""
+
+
+def link_address() -> str:
+    """The host's own address on its connection to the hub, or to the proxy before that."""
+    return next((str(own) for own, _ in _connections()), "")
+
+
+def _link_peers() -> Iterator[tuple[IPv4Network, str, str]]:
+    return ((IPv4Network(peer), "Hub", "") for _, peer in _connections())
+
+
+def _connections() -> Iterator[tuple[IPv4Address, IPv4Address]]:
+    """The two ends of each of the agent's connections to another machine. gRPC does not tell them."""
+    for name in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError, ValueError):  # it was closed meanwhile, is not connected, or is IPv6
+            if not os.readlink(f"/proc/self/fd/{name}").startswith("socket:"):
+                continue
+            with socket.fromfd(int(name), socket.AF_INET6, socket.SOCK_STREAM) as copy:
+                ends = copy.getsockname(), copy.getpeername()
+            own, peer = (IPv4Address(str(end[0]).removeprefix("::ffff:")) for end in ends if end)
+            if not peer.is_loopback:
+                yield own, peer
