@@ -38,6 +38,7 @@ class NodeInfo(Model):
     machine_id: str = field(name="machineID", default="")
     system_uuid: str = field(name="systemUUID", default="")
     kubelet_version: str = ""
+    container_runtime_version: str = ""
 
 
 class NodeAddress(Model):

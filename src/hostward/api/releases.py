@@ -12,6 +12,11 @@ from hostward.base.errors import InputError
 _VERSION = r"^v?([0-9]{1,3})\.([0-9]{1,3})\.[0-9]{1,4}([-+][-+.0-9A-Za-z]+)?$"
 Version = Annotated[str, Meta(pattern=_VERSION, max_length=63)]
 Distribution = Literal["kubeadm", "k3s", "rke2"]
+Number = tuple[int, int, int]
+
+NEWEST_CHECKED_MINOR = 36
+"""The newest minor version of Kubernetes that a new cluster gets by default. docs/versions.md says what to check
+before raising it."""
 
 
 def clean_version(text: str) -> str:
@@ -24,6 +29,12 @@ def clean_version(text: str) -> str:
 
 def minor_of(version: str) -> int:
     return int(version.split(".")[1])
+
+
+def number_in(text: str) -> Number | None:
+    """Give the three numbers that a version or an image's tag begins with, so that versions can be compared."""
+    found = re.match(r"v?(\d{1,3})\.(\d{1,3})\.(\d{1,4})", text, re.ASCII)
+    return (int(found[1]), int(found[2]), int(found[3])) if found else None
 
 
 def distribution_in(version: str) -> Distribution:

@@ -1,5 +1,6 @@
 """`hostward release`."""
 
+from dataclasses import replace
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -10,9 +11,16 @@ from hostward.base.errors import InputError
 from hostward.cli import changes, output
 from hostward.cli.main import new_app
 from hostward.cli.options import DryRun, Format, Output, Yes
-from hostward.cli.shared.releases import FromUrl, NoRuntime, RuntimeFromUrl, RuntimeVersion, version_number
+from hostward.cli.shared.releases import (
+    FromUrl,
+    NoRuntime,
+    RuntimeFromUrl,
+    RuntimeVersion,
+    no_runtime_for,
+    version_number,
+)
 from hostward.cli.store import Store, command
-from hostward.hub.release_sources import RuntimeSource, find_release, name_of
+from hostward.hub.release_sources import EARLIER_DEFAULT, RuntimeMissing, RuntimeSource, find_release, name_of
 
 app = new_app(no_args_is_help=True)
 
@@ -42,11 +50,33 @@ async def add(
     runtime = RuntimeSource(runtime_from_url, **{name: version_number(name, text) for name, text in given.items()})
     if distribution != "kubeadm" and runtime != RuntimeSource():
         raise InputError("k3s and RKE2 bring their own container runtime.")
-    release = await find_release(version, from_url, images=images, runtime=() if no_runtime else runtime)
+    release = await _find(version, from_url, images, None if no_runtime else runtime)
+    if distribution == "kubeadm" and not no_runtime:
+        for architecture in _architectures(release):
+            if not release.artifact("containerd", architecture):
+                output.warn(no_runtime_for(architecture))
     *others, last = dict.fromkeys(artifact.name for artifact in release.spec.artifacts)
     files = f"{', '.join(others)} and {last}" if others else last
     detail = f"{files} for {' and '.join(_architectures(release))}"
     await changes.create_or_update(store, release, "release", dry_run, form, detail)
+
+
+async def _find(version: str, mirror: str | None, images: bool, runtime: RuntimeSource | None) -> KubernetesRelease:
+    """Find a release. A mirror that lacks the default runtime may still hold the default of the time it was filled."""
+    try:
+        return await find_release(version, mirror, images=images, runtime=runtime or ())
+    except RuntimeMissing as missing:
+        if mirror is None or runtime is None or replace(runtime, base=None) != RuntimeSource():
+            raise
+        try:
+            release = await find_release(version, mirror, runtime=replace(EARLIER_DEFAULT, base=runtime.base))
+        except RuntimeMissing:
+            raise missing from None
+    output.warn(
+        f"The mirror has only an earlier runtime, with runc {EARLIER_DEFAULT.runc}. To get runc {runtime.runc}, fill "
+        "the mirror again with `hostward fetch`, and repeat this command."
+    )
+    return release
 
 
 @command(app, "list")

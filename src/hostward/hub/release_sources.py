@@ -12,15 +12,18 @@ import aiohttp
 
 from hostward.api.meta import ObjectMeta
 from hostward.api.releases import (
+    NEWEST_CHECKED_MINOR,
     Artifact,
     Distribution,
     KubernetesRelease,
     KubernetesReleaseSpec,
     clean_version,
     distribution_in,
+    minor_of,
 )
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import decode_text
+from hostward.bootstrap.runtime import NAMES as RUNTIME_PROGRAMS
 
 OFFICIAL = {
     "kubeadm": "https://dl.k8s.io/release",
@@ -35,12 +38,18 @@ _INSTALLERS = {
 _GITHUB = "https://github.com"
 _ARCHITECTURES = ("amd64", "arm64")
 _LARGEST = 2**20
+_RUNTIME_URL = r"(?P<base>.+)/[^/]+/[^/]+/releases/download/v(?P<version>[^/]+)/[^/]+"
 
 
-def folder_url(base: str, version: str) -> str:
+def _clean_base(base: str) -> str:
     base = base.strip().rstrip("/")
     if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", base):
         raise InputError("--from-url must be an http:// or https:// address with no password and no query in it.")
+    return base
+
+
+def folder_url(base: str, version: str) -> str:
+    base = _clean_base(base)
     return f"{base.removesuffix('/' + version).removesuffix('/' + quote(version))}/{quote(version)}"
 
 
@@ -58,26 +67,51 @@ class RuntimeSource:
     base: str | None = None
     """What stands for GitHub. Left out: the mirror of Kubernetes, if there is one."""
     containerd: str = "2.3.5"
-    runc: str = "1.3.3"
-    cni_plugins: str = "1.9.0"
+    runc: str = "1.4.3"
+    cni_plugins: str = "1.9.1"
+
+
+EARLIER_DEFAULT = RuntimeSource(containerd="2.3.5", runc="1.3.3", cni_plugins="1.9.0")
+"""The default runtime before the present one. A mirror that was filled then holds only these versions."""
+
+
+class RuntimeMissing(InputError):
+    """A source lacks a file of the container runtime that it was expected to have."""
+
+
+class _Refused(HostwardError):
+    """A server answered 403. An object store says that of a missing file, and GitHub of too many requests."""
 
 
 async def find_release(
     version: str, mirror: str | None, *, images: bool = False, runtime: RuntimeSource | Sequence[Artifact] | None = None
 ) -> KubernetesRelease:
-    """`runtime` is where to look for a container runtime, or its files. A source that has none gives none."""
+    """Read the checksums of a version's files. `runtime` is where to look for a container runtime, or its files."""
     distribution = distribution_in(version)
     base = OFFICIAL[distribution] if mirror is None else mirror
     artifacts = await find_artifacts(distribution, base, version, images)
     if distribution == "kubeadm":
         runtime, architectures = RuntimeSource() if runtime is None else runtime, {each.arch for each in artifacts}
         if isinstance(runtime, RuntimeSource):
-            runtime = await _runtime(
-                runtime, _GITHUB if base == OFFICIAL[distribution] else base, version, architectures
-            )
+            beside = _GITHUB if base == OFFICIAL[distribution] else folder_url(base, version).rpartition("/")[0]
+            runtime = await find_runtime(runtime, beside, architectures)
         artifacts += tuple(each for each in runtime if each.arch in architectures)
     spec = KubernetesReleaseSpec(version=version, artifacts=artifacts, distribution=distribution)
     return KubernetesRelease(metadata=ObjectMeta(name=name_of(version)), spec=spec)
+
+
+async def stable_version(base: str, architecture: str) -> str | None:
+    """Ask a source for its stable version, or for the last patch of the newest checked minor if that is older.
+
+    Many mirrors publish no such marker, or a copy of one whose version they lack. Both give None.
+    """
+    async with _session() as session:
+        for marker in "stable.txt", f"stable-1.{NEWEST_CHECKED_MINOR}.txt":
+            text = _text(await _fetch(session, f"{_clean_base(base)}/{marker}") or b"").strip()
+            is_checked = re.fullmatch(r"v1\.[0-9]{1,3}\.[0-9]{1,4}", text) and minor_of(text) <= NEWEST_CHECKED_MINOR
+            if is_checked and await _kubeadm(session, base, text, architecture):
+                return text
+    return None
 
 
 def name_of(version: str) -> str:
@@ -109,23 +143,64 @@ def runtime_urls(source: RuntimeSource, base: str, architecture: str) -> dict[st
     }
 
 
-async def _runtime(source: RuntimeSource, otherwise: str, version: str, architectures: set[str]) -> list[Artifact]:
-    base, found = folder_url(source.base or otherwise, version).rpartition("/")[0], list[Artifact]()
+def runtime_of(release: KubernetesRelease) -> list[Artifact]:
+    return [each for each in release.spec.artifacts if each.name in RUNTIME_PROGRAMS]
+
+
+def runtime_source_of(artifacts: Sequence[Artifact]) -> RuntimeSource | None:
+    """Work out a runtime's source and versions from its files' addresses, if those are in the makers' layout."""
+    places = {each.name: re.fullmatch(_RUNTIME_URL, each.url) for each in artifacts}
+    containerd, runc, plugins = (places.get(name) for name in ("containerd", "runc", "cni-plugins"))
+    if not (containerd and runc and plugins):
+        return None
+    return RuntimeSource(containerd["base"], containerd["version"], runc["version"], plugins["version"])
+
+
+async def find_runtime(source: RuntimeSource, otherwise: str, architectures: set[str]) -> list[Artifact]:
+    """Find the container runtime at its own source or, if it names none, at `otherwise`.
+
+    Only a mirror that plainly has no part of the default runtime gives an empty list. Every other failure is an error,
+    since a release that is stored with no runtime fails much later, on the first bare host.
+    """
+    base = _clean_base(source.base or otherwise)
+    found: list[Artifact] = []
+    lacking: list[str] = []
+    refused: list[str] = []
+    answered: list[str] = []
 
     async def find(name: str, architecture: str, choices: list[tuple[str, str]]) -> Artifact | None:
+        refusals = []
         for url, list_url in choices:
-            if checksum := _checksums(await _fetch(session, list_url) or b"").get(url.rpartition("/")[2]):
+            try:
+                listing = await _read(session, list_url)
+            except _Refused:
+                refusals.append(list_url)
+                continue
+            if checksum := _checksums(listing or b"").get(url.rpartition("/")[2]):
+                answered.append(list_url)
                 return Artifact(name=name, arch=architecture, url=url, sha256=checksum)
+        lacking.append(choices[-1][1])
+        refused.extend(refusals)
         return None
 
     async with _session() as session:
         for architecture in sorted(architectures):
             wanted = runtime_urls(source, base, architecture)
             three = await asyncio.gather(*(find(name, architecture, choices) for name, choices in wanted.items()))
-            found += filter(None, three) if all(three) else ()
-            if source != RuntimeSource() and not found:
-                lacking = next(choices[-1][1] for choices, each in zip(wanted.values(), three, strict=True) if not each)
-                raise InputError(f"There is no checksum in {lacking}. Check its version, and --runtime-from-url.")
+            if all(three):
+                found += filter(None, three)
+        # If a file that was served a moment ago is served again, the server is not turning every request away.
+        if refused and not (found and await _fetch(session, answered[0])):
+            raise RuntimeMissing(
+                f"Cannot read {min(refused)}: HTTP 403, so it is not known whether the container runtime is there. "
+                "Try again, or give --runtime-from-url. If the hosts have their own runtime, give --no-runtime."
+            )
+    is_expected = source != RuntimeSource() or base == _GITHUB or bool(answered)
+    if is_expected and not found:
+        raise RuntimeMissing(
+            f"There is no checksum in {min(lacking)}. Check --runtime-from-url, and the versions in --containerd, "
+            "--runc and --cni-plugins. If the hosts have their own runtime, give --no-runtime."
+        )
     return found
 
 
@@ -212,10 +287,20 @@ async def _rancher(
 
 
 async def _fetch(session: aiohttp.ClientSession, url: str) -> bytes | None:
-    """Gives None if there is no such file. It reads no further than just past the limit."""
+    """Read a small file, or give None if it is not there. Object stores answer 403 for such a file."""
+    try:
+        return await _read(session, url)
+    except _Refused:
+        return None
+
+
+async def _read(session: aiohttp.ClientSession, url: str) -> bytes | None:
+    """Read no further than just past the limit. A 404 gives None."""
     try:
         async with session.get(url) as response:
-            if response.status in (403, 404):  # object stores answer 403 for a file that is not there
+            if response.status == 403:
+                raise _Refused(url)
+            if response.status == 404:
                 return None
             if not response.ok:
                 raise HostwardError(f"Cannot read {url}: HTTP {response.status}. Try again, or check --from-url.")

@@ -161,9 +161,8 @@ async def test_a_runtime_is_taken_in_its_makers_layout_and_one_that_was_asked_fo
     assert "containerd-2.0.0-linux-amd64.tar.gz.sha256sum" in (await site.cli(*words, "--containerd", "2.0.0")).error(2)
     assert (await site.cli(*words, "--containerd", "v1.7.9")).code == 0
     release = await site.get(KubernetesRelease, mirror.version)
-    assert (
-        release.artifact("runc", "amd64").url == f"{mirror.url}/opencontainers/runc/releases/download/v1.3.3/runc.amd64"
-    )
+    runc = f"{mirror.url}/opencontainers/runc/releases/download/v{sources.RuntimeSource.runc}/runc.amd64"
+    assert release.artifact("runc", "amd64").url == runc
     assert release.artifact("containerd", "amd64").sha256 == hashlib.sha256(b"containerd").hexdigest()
     assert release.artifact("containerd", "arm64") is None
 

@@ -39,7 +39,6 @@ from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.hub.features.machines.own_clusters import check_subnets
 from hostward.hub.features.pools import choosing
-from hostward.hub.programs import KUBERNETES_VERSION
 from hostward.kube.errors import Forbidden
 
 SMALL = 5
@@ -51,7 +50,9 @@ async def create(
     name: ClusterName,
     hosts: Annotated[str, Option(metavar="A,B,C", help="Its hosts. The first ones become control planes.")],
     control_planes: Annotated[int, Option(metavar="1|3|5", help="Three outlive the loss of one.")] = 1,
-    version: Annotated[str, Option(help="The Kubernetes release.")] = KUBERNETES_VERSION,
+    version: Annotated[
+        str | None, Option(help="The Kubernetes release. Default: the stable one, or else the newest registered.")
+    ] = None,
     endpoint: Annotated[
         str | None, Option(metavar="HOST[:PORT]", help="Where nodes reach the API. Default: the first host's address.")
     ] = None,
@@ -128,7 +129,10 @@ def _host_names(text: str, control_planes: int) -> list[str]:
     return names
 
 
-def _version(text: str) -> str:
+def _version(text: str | None) -> str | None:
+    """With none given, the hub chooses: only the hub knows its release source, and whether that can be reached."""
+    if text is None:
+        return None
     version = clean_version(text)
     if distribution_in(version) != "kubeadm" or minor_of(version) < FIRST_V1BETA4:
         raise InputError(f"The hub makes clusters by kubeadm, of Kubernetes 1.{FIRST_V1BETA4} or newer.")
@@ -232,4 +236,7 @@ async def _follow(store: Store, cluster: HostwardCluster, machines: list[str], s
         await follow(store, HostwardMachine, machines[:1], of_machine, seconds)
         await follow(store, HostwardMachine, machines[1:], of_machine, seconds)
     await follow(store, HostwardCluster, [cluster.name], of_cluster, seconds)
+    up = await store.find(HostwardCluster, cluster.name)
+    if up and up.status.version:
+        output.say(f"It runs Kubernetes {up.status.version}.")
     output.say(f"Cluster {cluster.name} is up. Next: {cluster.command('kubeconfig', '--file', f'{cluster.name}.conf')}")

@@ -12,7 +12,11 @@ RuntimeFromUrl = Annotated[
     str | None, Option(metavar="BASE", help="A mirror of GitHub, for the container runtime. Default: --from-url.")
 ]
 NoRuntime = Annotated[bool, Option("--no-runtime", help="Leave the container runtime out.")]
-RuntimeVersion = Annotated[str, Option(metavar="VERSION", help="For hosts that lack it.")]
+RuntimeVersion = Annotated[str, Option(metavar="VERSION", help="For hosts that lack it, or got it from Hostward.")]
+
+
+def no_runtime_for(architecture: str) -> str:
+    return f"The source has no container runtime for {architecture}, so hosts need their own. See --runtime-from-url."
 
 
 def version_number(program: str, text: str) -> str:

@@ -6,7 +6,14 @@ from hostward.api.hosts import Host, canonical_guid
 from hostward.api.machines import POD_RANGE, HostwardMachine, MachinePhase, Role
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key
-from hostward.api.names import HOST_CLEANUP_FINALIZER, NODE_FINALIZER, attempt_of, is_moving
+from hostward.api.names import (
+    ARCHITECTURE_LABEL,
+    DEFAULT_VERSION,
+    HOST_CLEANUP_FINALIZER,
+    NODE_FINALIZER,
+    attempt_of,
+    is_moving,
+)
 from hostward.api.tasks import Action, new_task
 from hostward.base.clock import now
 from hostward.base.errors import describe
@@ -104,6 +111,13 @@ class Machines:
         if seen.reach and seen.reach.ok and not workload:
             return 0.5  # its Nodes are being listed; until then nothing can be said
         decision = next_step_in_adoption(seen, self._other_holder(seen)) or next_step(seen, now())
+        if seen.host and _needs_default_version(seen, decision):
+            chosen = await self._registrar.default_version(seen.host.labels[ARCHITECTURE_LABEL])
+            if chosen.version:
+                await self._client.patch(machine, {"metadata": {"annotations": {DEFAULT_VERSION: chosen.version}}})
+                self._context.events.normal(machine, "VersionChosen", chosen.why)
+                return None
+            decision = Decision(MachinePhase.PENDING, "ReleaseMissing", chosen.why, again=_WHILE_BLOCKED)
         if decision.act is Act.START_INSTALL:
             decision = await self._check_install(seen, workload, decision)
         installs = decision.act is Act.START_INSTALL or seen.task or machine.spec.provider_id
@@ -159,6 +173,15 @@ class Machines:
         return next(
             (each.name for each in holders if cluster_of(each) == cluster_of(own) and each.name != own.name), ""
         )
+
+
+def _needs_default_version(seen: Seen, decision: Decision) -> bool:
+    """Whether this machine is about to start a cluster, and nothing says yet which version that is to run."""
+    machine, cluster = seen.machine, seen.cluster
+    if cluster is None or not founds(machine, cluster) or version_for(machine, cluster):
+        return False
+    is_undelivered = seen.task is not None and not (seen.task.ended or seen.task.status.steps)
+    return decision.act is Act.START_INSTALL or is_undelivered
 
 
 def _joins_etcd_again(seen: Seen) -> bool:

@@ -12,9 +12,9 @@ from hostward.api.founding import founds
 from hostward.api.hosts import Host, canonical_guid
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import holds, ready_message
-from hostward.api.names import ARCHITECTURE_LABEL, CHOSEN_HOST, CLAIM
+from hostward.api.names import ARCHITECTURE_LABEL, CHOSEN_HOST, CLAIM, DEFAULT_VERSION
 from hostward.api.networks import Network
-from hostward.api.releases import Artifact, KubernetesRelease, minor_of
+from hostward.api.releases import Artifact, KubernetesRelease, clean_version, minor_of
 from hostward.base.clock import describe_skew
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.text import printable
@@ -27,7 +27,6 @@ from hostward.hub.caches import Context
 from hostward.hub.features.machines.own_clusters import flaw_of
 from hostward.hub.host_addresses import own_addresses
 from hostward.hub.owners import Orders
-from hostward.hub.programs import KUBERNETES_VERSION
 from hostward.kube.client import Client
 
 PROVIDER = "hostward://"
@@ -116,7 +115,12 @@ async def make_plan(context: Context, orders: Orders, host: Host, cluster: Hostw
 def version_for(machine: HostwardMachine, cluster: HostwardCluster) -> str:
     if machine.spec.version or machine.spec.bootstrap:
         return machine.spec.version or ""
-    return cluster.status.version or (f"v{KUBERNETES_VERSION}" if founds(machine, cluster) else "")
+    if cluster.status.version or not founds(machine, cluster):
+        return cluster.status.version
+    try:
+        return clean_version(machine.metadata.annotations.get(DEFAULT_VERSION, ""))
+    except InputError:  # the hub has not chosen one yet
+        return ""
 
 
 def binaries_for(

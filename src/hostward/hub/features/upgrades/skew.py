@@ -1,24 +1,22 @@
 """Kubernetes' rules on versions, and the route that keeps to them."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from hostward.api.releases import Number, number_in
 from hostward.api.upgrades import Finding
 from hostward.bootstrap.kubelet import OLDEST_KUBELET
 from hostward.hub.features.upgrades.findings import stop
 from hostward.hub.features.upgrades.fleet import Member, named
 
-_Number = tuple[int, int, int]
-
 
 def skew_findings(target: str, members: Sequence[Member], api: str, known: Iterable[str]) -> Iterator[Finding]:
     """`api` is the version that the cluster's endpoint gives, and `known` are those of the releases."""
-    goal = _number(target)
+    goal = number_in(target)
     assert goal is not None
-    numbered = [(member, number) for member in members if (number := _number(member.version))]
+    numbered = [(member, number) for member in members if (number := number_in(member.version))]
     moving = {member.name for member in members if member.waits or (member.chosen and member.in_turn)}
-    planes = [(m, number) for m in members if m.control_plane and (number := _number(m.api_version))]
-    servers = [number for _, number in planes] or list(filter(None, [_number(api)]))
+    planes = [(m, number) for m in members if m.control_plane and (number := number_in(m.api_version))]
+    servers = [number for _, number in planes] or list(filter(None, [number_in(api)]))
     if newer := [(member, number) for member, number in (*numbered, *planes) if member.waits and number > goal]:
         least = _text(max(number for _, number in newer))
         yield stop(
@@ -53,17 +51,12 @@ def skew_findings(target: str, members: Sequence[Member], api: str, known: Itera
         )
 
 
-def _route(start: _Number, goal: _Number, known: Iterable[str]) -> str:
-    newest = {number[:2]: number for number in sorted(filter(None, map(_number, known)))}
+def _route(start: Number, goal: Number, known: Iterable[str]) -> str:
+    newest = {number[:2]: number for number in sorted(filter(None, map(number_in, known)))}
     stops = [(goal[0], minor) for minor in range(start[1] + 1, min(goal[1], start[1] + 12))]
     between = [_text(newest[stop]) if stop in newest else f"v{stop[0]}.{stop[1]}.x" for stop in stops]
     return " -> ".join([_text(start), *between, _text(goal)])
 
 
-def _number(version: str) -> _Number | None:
-    found = re.match(r"v?(\d{1,3})\.(\d{1,3})\.(\d{1,4})", version, re.ASCII)
-    return (int(found[1]), int(found[2]), int(found[3])) if found else None
-
-
-def _text(number: _Number) -> str:
+def _text(number: Number) -> str:
     return "v{}.{}.{}".format(*number)
