@@ -27,10 +27,9 @@ VERSION, ROUNDS, NODES = "1.34.3", 3, 200
 
 
 def creation():
-    """The hosts have a runtime, the images and a CNI file, so the script needs no pod network."""
+    """The hosts have a runtime and a CNI file, so the script needs no pod network."""
     with running_lab(hosts=3) as lab:
         shop = OwnCluster(lab)
-        shop.give_images(VERSION, 1)
         figure, baseline = medians(ROUNDS, lambda: _by_hostward(shop), lambda: _by_script(shop))
     return [Result("cluster create, three hosts", figure, baseline, 1.25 * baseline, "s", "1.25 x baseline")]
 
@@ -38,7 +37,6 @@ def creation():
 def tunnel():
     with running_lab(hosts=1) as lab:
         shop = OwnCluster(lab)
-        shop.give_images(VERSION, 1)
         shop.create("--tunnel")
         return asyncio.run(_lists(lab))
 
@@ -54,14 +52,12 @@ def _by_script(shop):
     (first, *others), files = lab.hosts, f"{lab.mirror_url}/v{VERSION}/bin/linux/{images.architecture()}"
     own_cluster.write_settings(lab.folder)
     config = {each["kind"]: each for each in yaml.safe_load_all((lab.path / "kubeadm/config.yaml").read_text())}
-    del config["JoinConfiguration"]
-    config["InitConfiguration"] |= {"localAPIEndpoint": {"advertiseAddress": first.address}}
-    config["InitConfiguration"] |= {"bootstrapTokens": [{"token": token}], "patches": {"directory": "/run/patches"}}
+    config["InitConfiguration"] = {"kind": "InitConfiguration", "localAPIEndpoint": {"advertiseAddress": first.address}}
+    config["InitConfiguration"] |= {"bootstrapTokens": [{"token": token}]}
     config["ClusterConfiguration"] |= {"kubernetesVersion": VERSION, "networking": {"podSubnet": "10.244.0.0/16"}}
     first.write(
         "/run/init.yaml", yaml.safe_dump_all({**each, "apiVersion": KINDS[kind]} for kind, each in config.items())
     )
-    first.write("/run/patches/etcd.json", (lab.path / "kubeadm/patches/etcd+strategic.json").read_text())
     join = f"kubeadm join {first.address}:6443 --token {token} --discovery-token-unsafe-skip-ca-verification"
 
     began = time.perf_counter()

@@ -25,7 +25,7 @@ def test_a_bare_host_is_refused_when_told_to_change_nothing_and_otherwise_gets_a
     host.write("/etc/containerd/config.toml", 'disabled_plugins = ["cri"]\n')  # as Docker's package leaves it
     assert "disables containerd's CRI" in said(site.create(host, check=False))
     site.delete()
-    host.sh("rm -r /etc/containerd")
+    host.sh("rm /etc/containerd/config.toml")
     before = disk(host)
 
     refusal = said(site.create(host, "--no-prepare", check=False))

@@ -42,8 +42,7 @@ def test_the_labs_agent_says_what_a_real_host_would_take_with_it(site, host):
 @pytest.mark.extended
 def test_the_agent_runs_as_a_pod_from_its_manifest_and_keeps_its_key_when_it_is_replaced(site, host):
     team, on = site.new_team(), Host(site.lab.folder, host.name)
-    own_image.load(on)
-    site.afterwards.callback(host.sh, f"ctr -n k8s.io images rm docker.io/library/{own_image.IMAGE}")
+    own_image.publish(site.lab.folder)
     site.create(host, "-n", team)
     manifest = site.hostward("capability", "manifest", "--image", own_image.IMAGE, "-n", team).stdout
     site.afterwards.callback(site.lab.kubectl, "delete", "pods", "-A", "--all", "--force")

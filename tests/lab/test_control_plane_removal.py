@@ -5,8 +5,7 @@ import json
 import pytest
 import yaml
 
-from hostward.cli.places import cache_dir
-from hostward.lab import images, mirror
+from hostward.lab import images
 from hostward.lab.cluster_api import manifests
 from tests.support import scripted
 from tests.support.site import RUNS, SCRATCH, assert_as_before, disk, until
@@ -44,7 +43,7 @@ def join(lab, host, first):
 def pod_that_notes_its_end():
     """As kube-vip gives up its address."""
     script = f"trap 'echo ended >>{RUNS}; exit' TERM; echo began >>{RUNS}; while :; do sleep 1 & wait; done"
-    container = {"name": "it", "image": images.BUSYBOX, "imagePullPolicy": "Never", "command": ["sh", "-c", script]}
+    container = {"name": "it", "image": images.BUSYBOX, "command": ["sh", "-c", script]}
     container["volumeMounts"] = [{"name": "marks", "mountPath": SCRATCH}]
     spec = {
         "hostNetwork": True,
@@ -56,7 +55,6 @@ def pod_that_notes_its_end():
 
 
 def test_a_control_plane_leaves_etcd_asks_its_pods_to_end_and_loses_its_data_and_keys(lab, site, host):
-    mirror.add_control_plane_images(lab.folder, cache_dir())
     site.afterwards.callback(scripted.uninstall, host)
     files, runcmd = init(lab, host, dataDir=f"{SCRATCH}/etcd")
     runcmd.append("mkdir -p $HOME/.kube && cp /etc/kubernetes/admin.conf $HOME/.kube/config")

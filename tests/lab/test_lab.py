@@ -116,7 +116,8 @@ def test_a_reboot_keeps_the_disk_and_loses_the_rest(lab):
     assert host.read("/etc/kept") == "yes"
     assert not host.exists("/run/lost")
     assert "lost" not in host.sh("ip link")
-    assert "busybox:lab" in host.sh("ctr --namespace k8s.io images list --quiet")
+    assert host.sh("ctr --namespace k8s.io images list --quiet") == ""
+    host.sh("ctr images pull --hosts-dir /etc/containerd/certs.d docker.io/library/busybox:lab")
     assert fetch_from_mirror(lab, host) == 0
 
 

@@ -21,10 +21,9 @@ class Counter:
         self._host = host
         on, server_on = (Host(site.lab.folder, each.name) for each in (host, server))
         self.client = NodeStateClient(node_state.url(server_on))
+        own_image.publish(site.lab.folder)
         for each in {host, server}:
-            own_image.load(Host(site.lab.folder, each.name))
-            image = f"docker.io/library/{own_image.IMAGE}"
-            site.afterwards.callback(each.sh, f"rm -rf {SAVED}; ctr -n k8s.io images rm {image}")
+            site.afterwards.callback(each.sh, f"rm -rf {SAVED}")
             site.create(each, name=each.name)
         site.afterwards.callback(site.lab.hub_kubectl, "delete", "nodemaintenances", "--all", "--timeout=1m")
         site.afterwards.callback(site.lab.kubectl, "delete", "pods", "-A", "--all", "--force")

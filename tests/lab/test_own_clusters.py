@@ -19,12 +19,9 @@ def delete(lab, *words, **options):
 def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_back_bare(own_lab):
     lab = own_lab(hosts=2, bare=True)
     shop, (first, second) = OwnCluster(lab), lab.hosts
-    shop.give_images(NEW, 1)
     first.sh(f"ip address change {first.address}/24 dev eth0 valid_lft 86400 preferred_lft 86400")
     first.sh("systemctl restart hostward-agent")
     assert first.sh("command -v containerd runc || cat /proc/sys/net/ipv4/ip_forward") == "0"
-    for host in lab.hosts:
-        host.sh("mkdir -p /lib/modules")  # any real host has it, and kube-proxy's pod mounts it
     before = [disk(host) for host in lab.hosts]
 
     assert f"The endpoint {first.address} is an address that host-1 has only on lease" in shop.create().stderr
@@ -33,9 +30,21 @@ def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_
     assert [node["spec"].get("taints") for node in shop.nodes().values()] == [None, None]
     shop.run_pod("server", first.name, f"{WHO_ASKS}; httpd -p 0.0.0.0:80 -h /w; exec /pause")
     client = shop.run_pod("client", second.name, "exec /pause")
-    service = shop.kubectl("expose", "pod", "server", "--port=80", "-o", "jsonpath={.spec.clusterIP}").stdout
-    ask = ("exec", "client", "--", "timeout", "3", "wget", "-qO-", f"http://{service}/cgi-bin/who")
+    shop.kubectl("expose", "pod", "server", "--port=80")
+    ask = (
+        "exec",
+        "client",
+        "--",
+        "timeout",
+        "3",
+        "wget",
+        "-qO-",
+        "http://server.default.svc.cluster.local/cgi-bin/who",
+    )
     assert until(lambda: shop.kubectl(*ask).stdout.strip(), 60) == client
+    assert "KUBE-SERVICES" in second.sh("iptables-save -t nat")  # kube-proxy's default mode
+    runtimes = {node["status"]["nodeInfo"]["containerRuntimeVersion"] for node in shop.nodes().values()}
+    assert [runtime.startswith("containerd://2.") for runtime in runtimes] == [True]
 
     assert second.read("/etc/modules-load.d/hostward.conf").split() == ["overlay", "br_netfilter"]  # though loaded
     assert "would have no control plane" in said(delete(lab, "shop-host-1", check=False))
@@ -54,8 +63,6 @@ def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_
 def test_behind_nat_a_cluster_is_made_drained_and_upgraded_and_its_network_outlasts_a_reboot(own_lab):
     lab = own_lab(hosts=2, bare=True)
     shop, (first, second) = OwnCluster(lab), lab.hosts
-    for version in OLD, NEW:
-        shop.give_images(version, 1)
     behind_nat(lab)
     shop.create("--tunnel", version=OLD, patches=HURRY)
     with pytest.raises(TimeoutError):
@@ -69,8 +76,7 @@ def test_behind_nat_a_cluster_is_made_drained_and_upgraded_and_its_network_outla
         until(lambda: shop.kubectl("exec", "client", "--", "ping", "-c1", "-W2", server), 60)
 
         lab.hostward("release", "delete", NEW)
-        no_dns = ("--ignore-preflight-errors", "CoreDNSUnsupportedPlugins,CoreDNSMigration")
-        until(lambda: lab.hostward("upgrade", "start", NEW, *flags, *no_dns, "--no-wait"))
+        until(lambda: lab.hostward("upgrade", "start", NEW, *flags, "--no-wait"))
         lab.hostward("upgrade", "status", "--watch", "--timeout", "20m", timeout=1250)
         assert [node["status"]["nodeInfo"]["kubeletVersion"] for node in shop.nodes().values()] == [f"v{NEW}"] * 2
 
@@ -80,7 +86,6 @@ def test_behind_nat_a_cluster_is_made_drained_and_upgraded_and_its_network_outla
 def test_of_three_control_planes_one_goes_at_a_time_and_never_with_the_quorum(own_lab):
     lab = own_lab(hosts=3, bare=True)
     shop, (first, second, _) = OwnCluster(lab), lab.hosts
-    shop.give_images(NEW, 3)
     assert "workers lose the API while that host is down" in shop.create("--tunnel", control_planes=3).stderr
 
     with shop.through_proxy():

@@ -2,23 +2,17 @@
 
 import pytest
 
-from hostward.cli.places import cache_dir
-from hostward.lab import images, mirror
-from tests.support.lab_cluster_api import Shop, start_stand_in
+from hostward.lab import images
+from tests.support.lab_cluster_api import PATCHES, Shop, start_stand_in
 from tests.support.own_cluster import HURRY
 from tests.support.site import said, until
 
 OLD, NEW = "1.33.4", "1.34.3"
-FLAGS = (
-    *("--cluster", "shop", "--notice-period", "0s", "--timeout", "30m", "--patches", "/etc/kubernetes/patches"),
-    *("--ignore-preflight-errors", "CoreDNSUnsupportedPlugins,CoreDNSMigration"),
-)
+FLAGS = ("--cluster", "shop", "--notice-period", "0s", "--timeout", "30m", "--patches", PATCHES)
 
 
 def old_cluster(lab):
     """Every host is control plane and worker, with one pod each of a Deployment."""
-    for version in OLD, NEW:
-        mirror.add_control_plane_images(lab.folder, cache_dir(), version)
     start_stand_in(lab)
     shop = Shop(lab, HURRY)
     shop.create(version=OLD)
@@ -26,8 +20,6 @@ def old_cluster(lab):
     for host in lab.hosts[1:]:
         shop.add_control_plane(host.name, host.name, version=OLD)
         shop.node_of(host.name)
-    for host in lab.hosts:
-        host.sh(f"curl -fsS {lab.mirror_url}/{mirror.images_path(NEW)} | ctr --namespace k8s.io images import -")
     shop.kubectl("taint", "nodes", "--all", "node-role.kubernetes.io/control-plane-")
     shop.kubectl(
         "create", "deployment", "web", f"--image={images.BUSYBOX}", f"--replicas={len(lab.hosts)}", "--", "/pause"

@@ -15,7 +15,7 @@ from pathlib import Path
 from hostward.cli.places import cache_dir
 from hostward.hub.bundle import agent_bundle
 from hostward.hub.bundle.contents import own_files
-from hostward.lab import cluster, disk, enrolment, images, lifecycle, mirror, rootfs, toolbox
+from hostward.lab import cluster, disk, enrolment, images, lifecycle, mirror, registry, toolbox
 from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub
 from hostward.lab.record import Folder
@@ -161,6 +161,7 @@ class Lab:
         self.cluster_kubeconfig = self.folder.cluster_kubeconfig
         self.mirror_dir = self.folder.mirror
         self.mirror_url = mirror.url(self.folder.load())
+        self.registry = registry.address(self.folder.load())
         self.cluster_url = cluster.url(self.folder.load())
         self.hub = LabHub(self.folder)
         self._spares = itertools.count(1)
@@ -173,16 +174,18 @@ class Lab:
         self.folder.load().host(name)
         return LabHost(self, name)
 
-    def add_host(self, hostname=None, *, bare=False, unpacked=False):
+    def add_host(self, hostname=None, *, bare=False, unpacked=False, old_runtime=False):
         """Boot a further host, `spare-N`. It is not enrolled.
 
         With `unpacked` it has the agent's files, so that the pasted line skips the download: most of what it costs.
+        With `old_runtime` it has containerd 1.6, as Debian 12 ships and configures it.
         """
         name = self._spare_name()
-        if unpacked:
+        if unpacked or old_runtime:
             with self.folder.editing() as record:
                 record.add_host(name)
-            disk.create(self.folder.host(name), rootfs.path(), hostname or name, record.host(name).number, bare=bare)
+            disk.create(self.folder, name, hostname or name, bare=bare, old_runtime=old_runtime)
+        if unpacked:
             self._give_agent(self.folder.host(name) / "upper")
         lifecycle.add_host(self.folder, name, hostname=hostname, bare=bare)
         return LabHost(self, name)

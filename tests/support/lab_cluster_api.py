@@ -11,6 +11,7 @@ from hostward.lab.service import Service, direct
 from tests.support.lab import HOSTWARD, run
 from tests.support.site import condition, until
 
+PATCHES = "/etc/kubernetes/patches"
 REAL_CRDS = Path(folder).resolve() if (folder := os.environ.get("HOSTWARD_CLUSTER_API_CRDS")) else None
 """A folder with Cluster API's own CRD files. Without one, the stand-in's are used."""
 
@@ -56,9 +57,12 @@ class Shop:
 
     def add_control_plane(self, name, host, **options):
         """Takes `version`."""
-        config = manifests.control_plane(self.lab.folder.load(), host, **options)
+        config = manifests.control_plane(self.lab.folder.load(), host)
         for file, text in self._patches.items():
-            config["files"].append({"path": f"/etc/kubernetes/patches/{file}", "content": text})
+            config["files"].append({"path": f"{PATCHES}/{file}", "content": text})
+        if self._patches:
+            for part in "initConfiguration", "joinConfiguration":
+                config[part]["patches"] = {"directory": PATCHES}
         self.add(name, config, host=host, **options)
 
     def remove(self, *names, wait=True):

@@ -4,9 +4,7 @@ import contextlib
 import json
 import subprocess
 
-from hostward.cli.places import cache_dir
 from hostward.lab import cluster, images, own_cluster
-from hostward.lab.hosts import Host
 from tests.support.hub import free_port
 from tests.support.lab import run
 from tests.support.site import until
@@ -33,11 +31,6 @@ class OwnCluster:
     def __init__(self, lab):
         self.lab = lab
         self.kubeconfig = lab.path / "state/own.kubeconfig"
-
-    def give_images(self, version, control_planes):
-        hosts = [Host(self.lab.folder, host.name) for host in self.lab.hosts]
-        own_cluster.give_images(self.lab.folder, cache_dir(), hosts[:control_planes], version)
-        own_cluster.give_images(self.lab.folder, cache_dir(), hosts[control_planes:], version, control_plane=False)
 
     def create(self, *flags, version="1.34.3", control_planes=1, patches=None, **options):
         words = ["--hosts", ",".join(host.name for host in self.lab.hosts), "--control-planes", control_planes]

@@ -93,7 +93,9 @@ def status(directory: Dir, output: Output = Format.TEXT) -> None:
         document(found, output)
         return
     stopped = [name for name, runs in found.programs.items() if not runs]
-    print(f"Network {found.subnet} on {found.bridge}; mirror at {found.mirror}")
+    print(f"Network {found.subnet} on {found.bridge}; mirror at {found.mirror}; registry at {found.registry}")
+    if found.versions:
+        print("Serves " + ", ".join(f"{name} {version}" for name, version in found.versions.items()))
     print(f"Not running: {', '.join(stopped)}. `lab up` starts them." if stopped else "The hub and the cluster run.")
     if found.cluster_agent:
         print("A cluster agent runs beside the cluster.")
@@ -122,7 +124,7 @@ def cluster_api(
         print(f"Would install {len(definitions)} CRDs, and start a stand-in for Cluster API's controllers.")
         return
     become_root()
-    launch.start(folder, cache_dir(), definitions)
+    launch.start(folder, definitions)
     print("A stand-in for Cluster API's controllers runs. It is not Cluster API.")
     if example := launch.write_example(folder):
         apply = ["kubectl", "--kubeconfig", str(folder.kubeconfig), "apply", "-f", str(example)]
@@ -132,24 +134,25 @@ def cluster_api(
 @app.command()
 def kubeadm(
     directory: Dir,
-    version: Annotated[str | None, typer.Option(help="One of the lab's two releases. Default: the newer.")] = None,
+    version: Annotated[
+        str | None, typer.Option(help="One of the lab's two releases, whose images are put back. Default: the newer.")
+    ] = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Give the hosts the images, and write the settings, that `hostward cluster create` needs in a lab."""
-    from hostward.lab import own_cluster, toolbox
-    from hostward.lab.hosts import Host
+    """Write the kubeadm settings that `hostward cluster create` needs in a lab, which name the lab's registry."""
+    from hostward.lab import images, own_cluster, registry, rootfs, toolbox
 
-    folder, number = _folder(directory), (version or toolbox.RELEASES[-1]).strip().lower().removeprefix("v")
-    hosts = [Host(folder, name) for name in folder.load().hosts]
+    folder, number = _folder(directory), (version or toolbox.NEWEST).strip().lower().removeprefix("v")
+    address = registry.address(folder.load())
     if number not in toolbox.RELEASES:
         raise InputError(f"The lab has only the releases {' and '.join(toolbox.RELEASES)}.")
     if dry_run:
-        print(f"Would give {len(hosts)} hosts the images of Kubernetes {number}.")
+        print(f"Would write kubeadm's settings into {folder.path / 'kubeadm'}.")
         return
     become_root()
-    own_cluster.give_images(folder, cache_dir(), hosts, number)
     flags = shlex.join(own_cluster.write_settings(folder))
-    print(f"The hosts have the images. Give `cluster create` these flags:\n  {flags}")
+    registry.publish(folder, images.of_release(toolbox.fetch(cache_dir()), number, rootfs.path()))
+    print(f"The registry at {address} has the images of {number}. Give `cluster create` these flags:\n  {flags}")
 
 
 @app.command("exec")

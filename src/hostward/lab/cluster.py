@@ -10,21 +10,19 @@ import yaml
 
 from hostward.base import certs
 from hostward.base.files import write_atomic
-from hostward.hub.programs import KUBERNETES_VERSION
 from hostward.hub.store import commands
 from hostward.hub.store.folder import DataFolder
 from hostward.hub.tether import GO_TUNING
-from hostward.lab import images, network
+from hostward.lab import network, registry
 from hostward.lab.processes import Daemon, run, wait_for
 from hostward.lab.record import Folder, Record
 from hostward.lab.service import Service, answers, direct, tools_cgroup
-from hostward.lab.toolbox import Toolbox
+from hostward.lab.toolbox import NEWEST, Toolbox
 
 NAME = "lab"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
-KUBELET_SETTINGS = {
-    "resolvConf": "/etc/resolv.conf",  # or kubeadm passes on the machine's systemd-resolved
-    # The disk is the machine's. However full it is, pods stay, and so do images that cannot be pulled again.
+KUBELET_SETTINGS: dict[str, object] = {
+    # A host's disk is the machine's. However full that is, pods and images stay.
     "imageGCHighThresholdPercent": 100,
     "evictionHard": {"memory.available": "100Mi", "nodefs.available": "0%", "imagefs.available": "0%"},
 }
@@ -46,7 +44,7 @@ def start(folder: Folder, toolbox: Toolbox) -> list[Daemon]:
         words = [f"--{flag}={value}" for flag, value in flags.items()]
         return Service(folder, name).start([*_alone({}), toolbox.control_plane / name, *words], cwd=data.run)
 
-    etcd, started = commands.etcd(toolbox.control_plane, data), []
+    etcd, started = commands.etcd(toolbox.etcd, data), []
     if not Service(folder, "etcd").pid():
         for socket in etcd.sockets:
             socket.unlink(missing_ok=True)
@@ -58,11 +56,10 @@ def start(folder: Folder, toolbox: Toolbox) -> list[Daemon]:
         "kubeconfig": folder.cluster_kubeconfig,
         "leader-elect": "false",
         "secure-port": 0,
-        "feature-gates": "WatchListClient=false",  # etcd 3.4 cannot stream lists
     }
     started += launch("kube-controller-manager", client | _CONTROLLER_FLAGS)
     started += launch("kube-scheduler", client)
-    _upload_kubeadm_objects(folder, record, toolbox.releases[KUBERNETES_VERSION] / "kubeadm", data.path)
+    _upload_kubeadm_objects(folder, record, toolbox.releases[NEWEST] / "kubeadm", data.path)
     return started
 
 
@@ -164,14 +161,20 @@ def _upload_kubeadm_objects(folder: Folder, record: Record, kubeadm: Path, data:
             "apiVersion": "kubeadm.k8s.io/v1beta4",
             "kind": "ClusterConfiguration",
             "clusterName": NAME,
-            "imageRepository": images.REPOSITORY,  # a runtime that an install brings takes its pause image from there
-            "kubernetesVersion": f"v{KUBERNETES_VERSION}",  # or kubeadm asks the internet
+            "imageRepository": registry.address(record),
+            "kubernetesVersion": f"v{NEWEST}",  # or kubeadm asks the internet
             "controlPlaneEndpoint": f"{record.address}:{record.ports.api}",
             "networking": {"serviceSubnet": network.SERVICE_RANGE, "podSubnet": network.POD_RANGE},
             "dns": {"disabled": True},
             "proxy": {"disabled": True},
         },
-        {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", **KUBELET_SETTINGS},
+        {
+            "apiVersion": "kubelet.config.k8s.io/v1beta1",
+            "kind": "KubeletConfiguration",
+            # This kubeadm runs on the machine, which is no node. It must not pass on the machine's systemd-resolved.
+            "resolvConf": "/etc/resolv.conf",
+            **KUBELET_SETTINGS,
+        },
     ]
     write_atomic(config, yaml.safe_dump_all(documents))
 

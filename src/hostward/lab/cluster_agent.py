@@ -32,7 +32,7 @@ def start(hub: Hub) -> None:
 
 
 def as_pod(manifest: str, host: Host) -> str:
-    """What `capability manifest` printed, for `host`. That needs `own_image.load`, and a Node of the same name."""
+    """What `capability manifest` printed, for `host`. That needs `own_image.publish`, and a Node of the same name."""
 
     def adapt(spec: dict[str, Any]) -> None:
         spec["template"]["spec"]["nodeSelector"]["kubernetes.io/hostname"] = host.name

@@ -10,8 +10,9 @@ from importlib import resources
 from pathlib import Path
 
 from hostward.base.errors import HostwardError, InputError
-from hostward.lab import images
+from hostward.lab import images, registry, rootfs, site
 from hostward.lab.processes import run
+from hostward.lab.record import Folder
 
 GO_TUNING = ("GOGC=300", "GOMAXPROCS=1")
 """For kubelets and containerd. All hosts share the machine's cores, so memory is the cheaper."""
@@ -20,51 +21,81 @@ BOUND = ("containerd", "kubelet")
 
 _GUEST_FILES = {
     "usr/lib/lab/prepare.sh": "prepare.sh",
-    "usr/lib/lab/load-images.sh": "load-images.sh",
     "usr/lib/systemd/system/lab-prepare.service": "lab-prepare.service",
-    "usr/lib/systemd/system/containerd.service.d/lab.conf": "containerd-images.conf",
 }
 _RUNTIME = (
-    *("usr/bin/containerd*", "usr/bin/ctr", "usr/sbin/runc", "usr/bin/runc", "usr/lib/cni", "etc/containerd"),
+    *("usr/bin/containerd*", "usr/bin/ctr", "usr/sbin/runc", "usr/bin/runc", "usr/lib/cni"),
+    "etc/containerd/config.toml",
     *("usr/lib/systemd/system/containerd.service", "etc/systemd/system/multi-user.target.wants/containerd.service"),
 )
-_CONTAINERD = f"""\
+# Debian's own configuration, with the site's registry and what a container cannot do. Like Debian's, it leaves the
+# cgroup driver at cgroupfs.
+_CONTAINERD = """\
 version = 2
 
 [plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "{images.PAUSE}"
+sandbox_image = "{pause}"
 restrict_oom_score_adj = true
 disable_apparmor = true
+
+[plugins."io.containerd.grpc.v1.cri".registry]
+config_path = "/etc/containerd/certs.d"
 
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "/usr/lib/cni"
 
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-options = {{ SystemdCgroup = true }}
+[plugins."io.containerd.internal.v1.opt"]
+path = "/var/lib/containerd/opt"
 """
+_LAYERS = ("runtime", "lower")
+"""The links in a host's folder to the read-only layers of its disk, topmost first."""
 
 
-def create(folder: Path, lower: Path, hostname: str, number: int, *, bare: bool = False) -> None:
-    draft = _new_draft(folder, lower)
+def use_runtime(lab: Folder, layer: Path) -> None:
+    """Have the lab's new hosts take their container runtime from the folder `layer`."""
+    link = lab.path / "state/runtime"
+    link.unlink(missing_ok=True)
+    link.symlink_to(layer)
+
+
+def lower_layers(folder: Path) -> str:
+    """Give the `lowerdir` of a host's overlay, relative to the host's folder."""
+    return ":".join(name for name in _LAYERS if (folder / name).is_symlink())
+
+
+def create(lab: Folder, name: str, hostname: str, *, bare: bool = False, old_runtime: bool = False) -> None:
+    """Make the disk of a host that is in the lab's record.
+
+    The host has containerd 2. With `old_runtime` it has Debian 12's own containerd 1.6, and with `bare` it has none.
+    """
+    record, folder, lower = lab.load(), lab.host(name), rootfs.path()
+    layers = {"lower": lower}
+    if not old_runtime:
+        layers["runtime"] = (lab.path / "state/runtime").readlink()
+    draft = _new_draft(folder, layers)
     upper = draft / "upper"
     for target, source in _GUEST_FILES.items():
-        _put(upper, target, (resources.files("hostward.lab") / "guest" / source).read_bytes())
+        _put(upper, target, _guest_file(source))
+    for target, content in site.host_files(lab, lower).items():
+        _put(upper, target, content)
+    (upper / "usr/lib/modules").mkdir()  # any real host has it, and kube-proxy's pod mounts it
     wanted = upper / "usr/lib/systemd/system/sysinit.target.wants"
     wanted.mkdir()
     (wanted / "lab-prepare.service").symlink_to("../lab-prepare.service")
-    _put(upper, "usr/lib/lab/images.tar", images.archive(lower / "bin/busybox"))
     if bare:
         _hide_runtime(upper, lower)
     else:
-        _put(upper, "etc/containerd/config.toml", _CONTAINERD)
+        pause = f"{registry.address(record)}/{images.PAUSE}"
+        _put(upper, "etc/containerd/config.toml", _CONTAINERD.format(pause=pause))
+        drop_in = _guest_file("containerd-in-container.conf")
+        _put(upper, "usr/lib/systemd/system/containerd.service.d/lab.conf", drop_in)
     _put(upper, "etc/machine-id", f"{uuid.uuid4().hex}\n")
     # kubeadm's preflight fails if it can find the kernel's configuration neither here nor in /proc.
     kernel_config = Path(f"/boot/config-{os.uname().release}")
     if kernel_config.exists():
         _put(upper, f"boot/{kernel_config.name}", kernel_config.read_bytes())
     _name(upper, hostname)
-    _pod_network(upper, number)
+    _pod_network(upper, record.host(name).number)
     for made, _, _ in os.walk(upper):
         os.chmod(made, 0o755)  # whatever the umask
     draft.rename(folder)
@@ -73,9 +104,9 @@ def create(folder: Path, lower: Path, hostname: str, number: int, *, bare: bool 
 def clone(source: Path, folder: Path, hostname: str | None, number: int) -> None:
     """Copy a disk as an imaging tool would: with its machine id, keys and, unless one is given, host name.
 
-    containerd's store is left out. It is filled again at boot, and a copy of it in use would be torn.
+    containerd's store is left out. Images are pulled again, and a copy of it in use would be torn.
     """
-    draft = _new_draft(folder, (source / "lower").readlink())
+    draft = _new_draft(folder, {name: (source / name).readlink() for name in lower_layers(source).split(":")})
     for attempts_left in (2, 1, 0):
         try:
             run(["cp", "--archive", "--reflink=auto", source / "upper", source / "kubelet", draft], timeout=600)
@@ -98,12 +129,17 @@ def check_hostname(hostname: str) -> None:
         raise InputError(f"{hostname[:80]!r} cannot be a host name. Use 1 to 64 characters and no spaces.")
 
 
-def _new_draft(folder: Path, lower: Path) -> Path:
+def _guest_file(name: str) -> bytes:
+    return (resources.files("hostward.lab") / "guest" / name).read_bytes()
+
+
+def _new_draft(folder: Path, layers: dict[str, Path]) -> Path:
     draft = folder.with_name(f".{folder.name}")
     shutil.rmtree(draft, ignore_errors=True)
     for name in ("upper", "work", *BOUND):
         (draft / name).mkdir(parents=True)
-    (draft / "lower").symlink_to(lower)
+    for name, layer in layers.items():
+        (draft / name).symlink_to(layer)
     return draft
 
 
@@ -123,9 +159,10 @@ def _name(upper: Path, hostname: str) -> None:
 
 
 def _pod_network(upper: Path, number: int) -> None:
+    """Give the host a pod network of its own, for clusters that bring none. prepare.sh routes between the hosts."""
     addresses = {
         "type": "host-local",
-        "ranges": [[{"subnet": f"10.244.{number}.0/24"}]],
+        "ranges": [[{"subnet": f"10.245.{number}.0/24"}]],
         "routes": [{"dst": "0.0.0.0/0"}],
     }
     bridge = {"type": "bridge", "bridge": "cni0", "isGateway": True, "ipam": addresses}

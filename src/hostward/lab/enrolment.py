@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from concurrent.futures import Executor
 
 from hostward.base.errors import HostwardError
-from hostward.lab import cluster, mirror, runtime_mirror
+from hostward.lab import cluster, mirror, runtime
 from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub
 
@@ -37,5 +37,6 @@ def add_cluster(hub: Hub) -> None:
 
 
 def add_releases(hub: Hub, versions: Iterable[str]) -> None:
+    record = hub.folder.load()
     for version in versions:
-        hub.run("release", "add", version, "--from-url", mirror.url(hub.folder.load()), *runtime_mirror.flags())
+        hub.run("release", "add", version, "--from-url", mirror.url(record), *runtime.release_flags(record))

@@ -1,88 +1,44 @@
-"""Container images for hosts that can reach no registry: `busybox`, a pause image, and a control plane."""
+"""The container images in the lab's registry, described as layers of real programs.
 
-import hashlib
-import io
-import json
-import os
-import subprocess
-import tarfile
-from collections.abc import Mapping
-from pathlib import Path
-
-BUSYBOX = "busybox:lab"
-"""Not `latest`, so that a pod does not try to pull it."""
-REPOSITORY = "localhost"
-PAUSE = f"{REPOSITORY}/pause:3.10.1"
-_LIBRARIES = ("ld-linux-*", "libc.so.6", "libpthread.so.0", "libdl.so.2", "libresolv.so.2")
-_OF_NFT = ("nftables", "nftnl", "mnl", "xtables", "jansson", "gmp", "edit", "tinfo", "bsd", "md")
-
-# It must end on TERM, or a power-off hangs; and answer -v, which kubeadm's upgrade asks.
-_PAUSE = b"""#!/bin/sh
-[ "$1" = -v ] && exit 0
-trap 'exit 0' TERM INT
-while :; do sleep 86400 & wait; done
+They have the names and tags that kubeadm asks for. Like the real ones, only busybox has a shell on its path.
 """
 
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import resources
+from pathlib import Path
 
-def archive(busybox: Path) -> bytes:
-    """Both images as a docker-archive, made from a static busybox."""
-    applets = subprocess.run([busybox, "--list"], capture_output=True, text=True, check=True).stdout.split()
-    layer = _tar(
-        {"bin/busybox": busybox.read_bytes(), "pause": _PAUSE, "etc/passwd": b"root:x:0:0::/:/bin/sh\n"},
-        folders={"bin": 0o755, "etc": 0o755, "tmp": 0o1777},
-        links={f"bin/{name}": "busybox" for name in applets if name != "busybox"},
-    )
-    return _archive(
-        layer,
-        {
-            "busybox.json": ([BUSYBOX, "busybox:latest"], {"Cmd": ["sh"]}),
-            "pause.json": ([PAUSE, f"{REPOSITORY}/pause:3.10"], {"Entrypoint": ["/pause"]}),
-        },
-    )
+from hostward.lab.layers import Layer
+from hostward.lab.toolbox import NEWEST, Toolbox
 
+BUSYBOX = "busybox:lab"
+"""Hosts take the lab's registry for a mirror of Docker Hub, so a pod needs no longer name than this."""
 
-def control_plane(programs: Path, tags: Mapping[str, str], root: Path) -> bytes:
-    """A docker-archive of the images that kubeadm runs. `tags` is by program; `root` has the hosts' C library.
+# What `kubeadm config images list` names for each release.
+_PAUSE_TAGS = {"1.33.4": "3.10", "1.34.3": "3.10.1"}
+_COREDNS_TAGS = {"1.33.4": "v1.12.0", "1.34.3": "v1.12.1"}
+PAUSE = f"pause:{_PAUSE_TAGS[NEWEST]}"
 
-    They share one layer, since kubeadm names the program in each pod's command.
-    """
-    files = {f"bin/{name}": (programs / name).read_bytes() for name in (*tags, "etcdctl")}
-    files |= _libraries(root, _LIBRARIES)
-    layer = _tar(files, folders={"bin": 0o755, "lib": 0o755, "tmp": 0o1777}, links={"lib64": "lib"})
-    return _archive(layer, {f"{name}.json": ([f"{REPOSITORY}/{name}:{tag}"], {}) for name, tag in tags.items()})
+_CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+# All hosts share the machine's cores, so Go's collector is told to spend memory instead.
+_ENVIRONMENT = ["PATH=/usr/local/bin:/usr/sbin:/bin", "GOGC=400"]
+_C_LIBRARY = ("ld-linux-*", "libc.so.6", "libpthread.so.0", "libdl.so.2", "libresolv.so.2")
+_FIREWALL_LIBRARIES = ("nftables", "nftnl", "mnl", "xtables", "jansson", "gmp", "edit", "tinfo", "bsd", "md", "m")
+_PAUSE_BUSYBOX = "lib/pause/busybox"
 
 
-def kube_proxy(programs: Path, version: str, root: Path) -> bytes:
-    """For its nftables mode, with the hosts' own nft."""
-    files = {"usr/local/bin/kube-proxy": (programs / "kube-proxy").read_bytes()}
-    files["bin/nft"] = (root / "usr/sbin/nft").read_bytes()
-    files |= _libraries(root, (*_LIBRARIES, *(f"lib{name}.so.{digits}" for name in _OF_NFT for digits in ("?", "??"))))
-    return single(f"{REPOSITORY}/kube-proxy:v{version}", files, {"lib64": "lib"}, {})
+@dataclass(frozen=True)
+class Image:
+    names: Sequence[str]
+    """Each is a repository and a tag, as in `pause:3.10`."""
+    layers: Sequence[Layer]
+    settings: Mapping[str, object] = field(default_factory=dict)
+    """The start-up settings, as in the `config` of an OCI image."""
 
-
-def _libraries(root: Path, patterns: tuple[str, ...]) -> dict[str, bytes]:
-    found = (each for pattern in patterns for each in root.glob(f"usr/lib/*-linux-gnu/{pattern}"))
-    return {f"lib/{each.name}": each.read_bytes() for each in found}
-
-
-def single(tag: str, files: dict[str, bytes], links: dict[str, str], start: Mapping[str, list[str]]) -> bytes:
-    """A docker-archive of one image. `start` has its start-up settings."""
-    return _archive(_tar(files, folders={"tmp": 0o1777}, links=links), {"image.json": ([tag], start)})
-
-
-def _archive(layer: bytes, images: Mapping[str, tuple[list[str], Mapping[str, list[str]]]]) -> bytes:
-    """`images` has the tags and the start-up settings of each, by the name of its configuration file."""
-    files, manifest, digest = {"layer.tar": layer}, [], f"sha256:{hashlib.sha256(layer).hexdigest()}"
-    for name, (tags, start) in images.items():
-        config = {
-            "os": "linux",
-            "architecture": architecture(),
-            "config": {"Env": ["PATH=/bin", "GOGC=400"], **start},
-            "rootfs": {"type": "layers", "diff_ids": [digest]},
-        }
-        files[name] = json.dumps(config).encode()
-        manifest.append({"Config": name, "RepoTags": tags, "Layers": ["layer.tar"]})
-    return _tar({**files, "manifest.json": json.dumps(manifest).encode()}, folders={}, links={})
+    def config(self) -> dict[str, object]:
+        return {"Env": _ENVIRONMENT, **self.settings}
 
 
 def architecture() -> str:
@@ -91,16 +47,72 @@ def architecture() -> str:
     return {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
 
 
-def _tar(files: dict[str, bytes], *, folders: dict[str, int], links: dict[str, str]) -> bytes:
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as tar:
-        for name in [*folders, *files, *links]:
-            entry = tarfile.TarInfo(name)
-            entry.mode, entry.size, entry.linkname = (
-                folders.get(name, 0o755),
-                len(files.get(name, b"")),
-                links.get(name, ""),
-            )
-            entry.type = tarfile.DIRTYPE if name in folders else tarfile.SYMTYPE if name in links else tarfile.REGTYPE
-            tar.addfile(entry, io.BytesIO(files.get(name, b"")))
-    return buffer.getvalue()
+def etcd_tag(versions: Mapping[str, str]) -> str:
+    """Give the tag of the lab's etcd. It is the real version, since kubeadm and upgrade checks go by the tag."""
+    return f"{versions['etcd']}-0"
+
+
+def everything(toolbox: Toolbox, root: Path) -> list[Image]:
+    """List all images of a new lab. `root` is the hosts' Debian root, which supplies busybox and the libraries."""
+    found = [_busybox(root), _etcd(toolbox, root)]
+    for version in toolbox.releases:
+        found += of_release(toolbox, version, root)
+    return found
+
+
+def of_release(toolbox: Toolbox, version: str, root: Path) -> list[Image]:
+    """List the images that kubeadm runs for one version of Kubernetes, apart from etcd."""
+    programs = toolbox.releases[version]
+    coredns = Layer({"usr/local/bin/coredns": toolbox.coredns, "coredns": _script("coredns.sh")})
+    return [
+        *(Image([f"{name}:v{version}"], [_c_library(root), _programs(programs, name)]) for name in _CONTROL_PLANE),
+        Image([f"kube-proxy:v{version}"], [_c_library(root), _firewall_tools(root), _programs(programs, "kube-proxy")]),
+        Image([f"pause:{_PAUSE_TAGS[version]}"], [_pause(root)], {"Entrypoint": ["/pause"], "User": "65535:65535"}),
+        Image([f"coredns:{_COREDNS_TAGS[version]}"], [_pause(root), coredns], {"Entrypoint": ["/coredns"]}),
+    ]
+
+
+def shell(root: Path) -> list[Layer]:
+    """Give the layers with busybox's commands in /bin, and with /pause."""
+    listed = subprocess.run([root / "bin/busybox", "--list"], capture_output=True, text=True, check=True).stdout
+    commands = {f"bin/{name}": f"/{_PAUSE_BUSYBOX}" for name in ("busybox", *listed.split())}
+    return [_pause(root), Layer({"etc/passwd": b"root:x:0:0::/:/bin/sh\n"}, commands, {"tmp": 0o1777})]
+
+
+def _busybox(root: Path) -> Image:
+    return Image([f"library/{BUSYBOX}", "library/busybox:latest"], shell(root), {"Cmd": ["sh"]})
+
+
+def _etcd(toolbox: Toolbox, root: Path) -> Image:
+    programs = _programs(toolbox.etcd, "etcd", "etcdctl", "etcdutl")
+    return Image([f"etcd:{etcd_tag(toolbox.versions)}"], [_c_library(root), programs])
+
+
+def _programs(folder: Path, *names: str) -> Layer:
+    return Layer({f"usr/local/bin/{name}": folder / name for name in names}, folders={"tmp": 0o1777})
+
+
+def _pause(root: Path) -> Layer:
+    return Layer({"pause": _script("pause.sh"), _PAUSE_BUSYBOX: root / "bin/busybox"})
+
+
+def _c_library(root: Path) -> Layer:
+    return Layer(_libraries(root, _C_LIBRARY), {"lib64": "lib"})
+
+
+def _firewall_tools(root: Path) -> Layer:
+    """Give iptables for kube-proxy's default mode, and nft for its nftables mode. Both are the hosts' own."""
+    patterns = [f"lib{name}.so.{digits}" for name in _FIREWALL_LIBRARIES for digits in ("?", "??")]
+    files = _libraries(root, patterns)
+    for path in (root / "usr/sbin/xtables-nft-multi", root / "usr/sbin/nft", *root.glob("usr/lib/*/xtables/*.so")):
+        files[str(path.relative_to(root))] = path
+    commands = [f"{family}{action}" for family in ("iptables", "ip6tables") for action in ("", "-save", "-restore")]
+    return Layer(files, {f"usr/sbin/{command}": "xtables-nft-multi" for command in commands})
+
+
+def _libraries(root: Path, patterns: Sequence[str]) -> dict[str, Path]:
+    return {f"lib/{path.name}": path for pattern in patterns for path in root.glob(f"usr/lib/*-linux-gnu/{pattern}")}
+
+
+def _script(name: str) -> bytes:
+    return (resources.files("hostward.lab") / "guest" / name).read_bytes()

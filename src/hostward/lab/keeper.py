@@ -33,7 +33,7 @@ def keep(folder: Folder, name: str) -> int:
     # A private /run also takes the locks and folders that `ip netns` and systemd-nspawn would leave on the machine.
     run(["mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/run"])
     os.mkdir(_ROOT)
-    layers = "lowerdir=lower,upperdir=upper,workdir=work,index=off"
+    layers = f"lowerdir={disk.lower_layers(Path())},upperdir=upper,workdir=work,index=off"
     if not os.path.exists("lower"):
         raise HostwardError("The Debian root of this host was deleted. Run `lab down`, then `lab up`.")
     try:

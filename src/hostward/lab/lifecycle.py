@@ -10,7 +10,20 @@ from pathlib import Path
 
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.files import draft_of, locked, locked_folder
-from hostward.lab import cgroups, cluster, cluster_agent, disk, enrolment, mirror, network, rootfs, toolbox
+from hostward.lab import (
+    cgroups,
+    cluster,
+    cluster_agent,
+    disk,
+    enrolment,
+    mirror,
+    network,
+    registry,
+    rootfs,
+    runtime,
+    site,
+    toolbox,
+)
 from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub
 from hostward.lab.record import FORMAT, Folder, Record, cgroup_name
@@ -29,19 +42,24 @@ def up(
         names = [f"host-{number}" for number in range(1, hosts + 1)]
         folder.kubectl.unlink(missing_ok=True)
         folder.kubectl.symlink_to(tools.kubectl)
+        disk.use_runtime(folder, runtime.disk_layer(tools))
         hub = Hub(folder, cache)
         say(
             f"Starting a hub, the cluster {cluster.NAME} and {hosts} host{'s' * (hosts != 1)} on {folder.load().subnet}"
         )
         with folder.editing() as record:
+            record.versions = dict(tools.versions)
             for name in names:
                 record.add_host(name)
-        with _pool(3) as services, _pool(_AT_ONCE) as machines:
+        with _pool(5) as services, _pool(_AT_ONCE) as machines:
             hub_ready = services.submit(hub.start)
             cluster_ready = services.submit(cluster.start, folder, tools)
             mirror_ready = services.submit(mirror.start, folder, tools)
+            registry_ready = services.submit(registry.start, folder, tools)
+            names_ready = services.submit(site.start_name_server, folder, tools)
             booted = list(machines.map(lambda name: add_host(folder, name, bare=bare), names))
-            mirror_ready.result()
+            for ready in mirror_ready, registry_ready, names_ready:
+                ready.result()
             _check_reach(booted[:1], mirror.url(record))
             hub_ready.result()
             if enrol:
@@ -68,11 +86,10 @@ def add_host(
             record.host(clone_of)
         record.add_host(name)
     if not folder.host(name).exists():
-        number = record.host(name).number
         if clone_of is None:
-            disk.create(folder.host(name), rootfs.path(), hostname or name, number, bare=bare)
+            disk.create(folder, name, hostname or name, bare=bare)
         else:
-            disk.clone(folder.host(clone_of), folder.host(name), hostname, number)
+            disk.clone(folder.host(clone_of), folder.host(name), hostname, record.host(name).number)
     host = Host(folder, name)
     host.power_on()
     return host
@@ -157,6 +174,8 @@ def _lay_out(folder: Folder) -> None:
     with folder.editing() as record:
         if not record.ports.api:
             record.ports = network.free_ports(record.address)
+        elif not record.ports.registry:  # a lab from before labs had a registry
+            record.ports.registry = network.free_ports(record.address).registry
 
 
 def _check_reach(hosts: list[Host], url: str) -> None:

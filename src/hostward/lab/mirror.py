@@ -1,17 +1,14 @@
 """A mirror of Kubernetes releases in the official layout, served to the hub and the hosts."""
 
-import asyncio
 import shutil
 import sys
-from pathlib import Path
 
 from hostward.base.files import sha256_of, write_atomic
-from hostward.hub.programs import ETCD_VERSION, KUBERNETES_VERSION, control_plane
-from hostward.lab import images, rootfs, runtime_mirror
+from hostward.lab import images, runtime
 from hostward.lab.processes import wait_for
 from hostward.lab.record import Folder, Record
 from hostward.lab.service import Service, answers
-from hostward.lab.toolbox import Toolbox, fetch
+from hostward.lab.toolbox import Toolbox
 
 # Not `-m http.server`, which asks DNS for the name of the address and waits for the answer. Nor can
 # it send the rest of a file, as real mirrors do.
@@ -50,35 +47,10 @@ def start(folder: Folder, toolbox: Toolbox) -> None:
             if not checksum.exists():
                 shutil.copyfile(programs / name, target / name)  # not a link: spoiling it must not spoil the cache
                 write_atomic(checksum, sha256_of(target / name), 0o644)
-    runtime_mirror.publish(folder.mirror)
+    runtime.publish(folder.mirror, toolbox)
     record = folder.load()
     service = Service(folder, "mirror")
     serve = [sys.executable, "-I", "-u", "-c", _SERVER, record.address, str(record.ports.mirror)]
     started = service.start(serve, cwd=folder.mirror)
     failure = f"the mirror does not answer. See {service.log}."
     wait_for(lambda: answers(record.address, record.ports.mirror, "/"), failure, *started)
-
-
-def images_path(version: str = KUBERNETES_VERSION) -> str:
-    return "images/control-plane.tar" if version == KUBERNETES_VERSION else f"images/control-plane-{version}.tar"
-
-
-def add_control_plane_images(folder: Folder, cache: Path, version: str = KUBERNETES_VERSION) -> str:
-    """They are 250 MB, so only a lab that needs them has them, and only a host that needs them fetches them."""
-    target = folder.mirror / images_path(version)
-    if not target.exists():
-        target.parent.mkdir(exist_ok=True)
-        tags = dict.fromkeys(("kube-apiserver", "kube-controller-manager", "kube-scheduler"), f"v{version}")
-        archive = images.control_plane(
-            asyncio.run(control_plane(cache, version)), tags | {"etcd": ETCD_VERSION}, rootfs.path()
-        )
-        write_atomic(target, archive, 0o644)
-    return images_path(version)
-
-
-def add_proxy_image(folder: Folder, cache: Path, version: str) -> str:
-    target = folder.mirror / (path := f"images/kube-proxy-{version}.tar")
-    if not target.exists():
-        target.parent.mkdir(exist_ok=True)
-        write_atomic(target, images.kube_proxy(fetch(cache).releases[version], version, rootfs.path()), 0o644)
-    return path

@@ -18,7 +18,7 @@ def url(host: Host) -> str:
 
 
 def server_manifest(host: Host) -> str:
-    """The shipped manifest, with one replica, on `host`. That needs `own_image.load`, and a Node of the same name."""
+    """The shipped manifest, with one replica, on `host`. That needs `own_image.publish`, and a Node of its name."""
 
     def adapt(spec: dict[str, Any]) -> None:
         spec["replicas"] = 1
@@ -28,7 +28,7 @@ def server_manifest(host: Host) -> str:
 
 
 def client_manifest(host: Host, server: Host, path: Path = EXAMPLE) -> str:
-    """The example, with its pod on `host` alone and asking the server on `server`. That needs `own_image.load`."""
+    """The example, with its pod on `host` alone and asking the server on `server`. That needs `own_image.publish`."""
 
     def adapt(spec: dict[str, Any]) -> None:
         spec["template"]["spec"]["nodeSelector"] = {"kubernetes.io/hostname": host.name}

@@ -1,10 +1,9 @@
 """An image with `hostward node-state`, `cluster-agent` and a shell, packed from the running Python and code.
 
-It stands in for the one from the Dockerfile, which needs a registry and a builder.
+It stands in for the one from the Dockerfile, which needs a base image and a builder.
 """
 
 import contextlib
-import functools
 import importlib.util
 import marshal
 import re
@@ -15,14 +14,15 @@ import sysconfig
 from collections.abc import Callable, Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import yaml
 
 import hostward
-from hostward.base.errors import HostwardError
-from hostward.lab import images, rootfs
+from hostward.lab import images, layers, registry, rootfs
 from hostward.lab.hosts import Host
+from hostward.lab.layers import Layer
+from hostward.lab.record import Folder
 
 IMAGE = "hostward:lab"
 _LIBRARIES = (
@@ -45,16 +45,20 @@ _START = {
 }
 
 
-def load(host: Host) -> None:
-    """Give a host the image. It stays over reboots."""
-    command = ["ctr", "--namespace=k8s.io", "images", "import", "-"]
-    done = host.run(command, input=archive(), capture_output=True, timeout=300)
-    if done.returncode:
-        raise HostwardError(f"{host.name} cannot load {IMAGE}: {done.stderr.decode(errors='replace').strip()[-300:]}")
+def publish(folder: Folder) -> None:
+    """Put the image into the lab's registry, from which any host pulls it as `hostward:lab`."""
+    paths = python_files(_LIBRARIES)
+    own = {name: path for name, path in paths.items() if name.startswith("packages/hostward/")}
+    others = {name: path for name, path in paths.items() if name not in own}
+    command = b"#!/python/bin/python3\nfrom hostward.cli.main import main\n\nmain()\n"
+    base = [*images.shell(rootfs.path()), Layer({"bin/hostward": command}, {"lib64": "lib"})]
+    # Hostward's own code changes with every edit, so its layer goes with the lab and does not fill the shared cache.
+    packed = [*map(layers.pack, base), _pack_with_bytecode(others), _pack_with_bytecode(own, folder.path / "registry")]
+    registry.publish_packed(folder, images.Image([f"library/{IMAGE}"], [], _START), packed)
 
 
 def for_lab(manifest: str, variables: dict[str, str], adapt: Callable[[dict[str, Any]], None]) -> str:
-    """A lab has no kube-proxy, no DNS and no routes between nodes' pods. So pods use their host's network."""
+    """Adapt a manifest to the cluster `lab`. It has no kube-proxy and no DNS, so pods use their host's network."""
     documents = list(yaml.safe_load_all(manifest.replace("${HOSTWARD_IMAGE}", IMAGE)))
     for spec in (each["spec"] for each in documents if each["kind"] in ("Deployment", "DaemonSet")):
         spec["template"]["spec"]["hostNetwork"] = True
@@ -84,19 +88,16 @@ def python_files(libraries: Iterable[str]) -> dict[str, Path]:
     return paths | {f"lib/{path.name}": path for path in _linked(paths.values())}
 
 
-@functools.cache
-def archive() -> bytes:
-    busybox = rootfs.path() / "bin/busybox"
-    paths = python_files(_LIBRARIES) | {"bin/busybox": busybox}
-    files = {name: path.read_bytes() for name, path in paths.items()}
-    for name, path in paths.items():
-        if name.endswith(".py"):
-            with contextlib.suppress(SyntaxError):
-                files[importlib.util.cache_from_source(name)] = _bytecode(path, files[name])
-    files["bin/hostward"] = b"#!/python/bin/python3\nfrom hostward.cli.main import main\n\nmain()\n"
-    applets = subprocess.run([busybox, "--list"], capture_output=True, text=True, check=True).stdout.split()
-    links = {f"bin/{name}": "busybox" for name in applets if name != "busybox"}
-    return images.single(IMAGE, files, links | {"lib64": "lib"}, _START)
+def _pack_with_bytecode(paths: dict[str, Path], cache: Path | None = None) -> layers.Packed:
+    def write(target: BinaryIO) -> None:
+        files: dict[str, Path | bytes] = dict(paths)
+        for name, path in paths.items():
+            if name.endswith(".py"):
+                with contextlib.suppress(SyntaxError):
+                    files[importlib.util.cache_from_source(name)] = _bytecode(path, path.read_bytes())
+        Layer(files).write(target)
+
+    return layers.cached(f"python-{Layer(paths).fingerprint()}.tar", write, cache)
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:

@@ -35,6 +35,7 @@ class Ports(msgspec.Struct):
     health: int = 0
     api: int = 0
     mirror: int = 0
+    registry: int = 0
 
 
 class Record(msgspec.Struct, rename="camel", kw_only=True):
@@ -48,6 +49,8 @@ class Record(msgspec.Struct, rename="camel", kw_only=True):
     subnet: str = ""
     ports: Ports = msgspec.field(default_factory=Ports)
     hosts: dict[str, HostRecord] = msgspec.field(default_factory=dict)
+    versions: dict[str, str] = msgspec.field(default_factory=dict)
+    """The version of each program that the lab serves beside Kubernetes, such as containerd and etcd."""
 
     @property
     def bridge(self) -> str:
@@ -95,7 +98,7 @@ class Folder:
 
     CONTENTS = (
         *("hosts", "hub", "cluster", "cluster-api", "kubeadm", "manifests", "mirror", "logs", "bin", "state"),
-        *("kubeconfig", "lab.kubeconfig"),
+        *("registry", "kubeconfig", "lab.kubeconfig"),
     )
     """All that a lab puts beside its record. Anything else there is the user's."""
 

@@ -2,10 +2,12 @@
 
 import msgspec
 
-from hostward.lab import cluster, cluster_agent, cluster_api, mirror
+from hostward.lab import cluster, cluster_agent, cluster_api, mirror, registry, site
 from hostward.lab.hosts import Host
 from hostward.lab.record import Folder
 from hostward.lab.service import Service
+
+_PROGRAMS = ("hub", *cluster.PROGRAMS, "mirror", registry.SERVICE, site.NAME_SERVER)
 
 
 class HostStatus(msgspec.Struct):
@@ -23,6 +25,9 @@ class Status(msgspec.Struct, rename="camel"):
     cluster_kubeconfig: str
     kubectl: str
     mirror: str
+    registry: str
+    versions: dict[str, str]
+    """Of the programs that the lab serves beside Kubernetes."""
     programs: dict[str, bool]
     """Whether each of them runs."""
     hosts: list[HostStatus]
@@ -43,7 +48,9 @@ def status(folder: Folder) -> Status:
         cluster_kubeconfig=str(folder.cluster_kubeconfig),
         kubectl=str(folder.kubectl),
         mirror=mirror.url(record) if record.ports.mirror else "",
-        programs={name: bool(Service(folder, name).pid()) for name in ("hub", *cluster.PROGRAMS, "mirror")},
+        registry=registry.address(record) if record.ports.registry else "",
+        versions=record.versions,
+        programs={name: bool(Service(folder, name).pid()) for name in _PROGRAMS},
         hosts=[
             HostStatus(name, record.host_address(name), "on" if Host(folder, name).is_on() else "off", host.plugged)
             for name, host in record.hosts.items()

@@ -9,7 +9,7 @@ import yaml
 from hostward.base.files import write_atomic
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
-from hostward.lab import cluster_api, mirror
+from hostward.lab import cluster_api
 from hostward.lab.cluster_api import kinds, manifests
 from hostward.lab.cluster_api.objects import Json
 from hostward.lab.record import Folder
@@ -18,15 +18,14 @@ from hostward.lab.service import Service
 EXAMPLE = "shop"
 
 
-def start(folder: Folder, cache: Path, crds: list[Json]) -> None:
-    """Install the CRDs, put the control plane's images on the mirror, and start it unless it runs. Needs root."""
+def start(folder: Folder, crds: list[Json]) -> None:
+    """Install the CRDs, and start the stand-in unless it runs. Needs root."""
 
     async def install() -> None:
         async with Client(load_kubeconfig([folder.kubeconfig])) as client:
             await kinds.install(client, crds)
 
     asyncio.run(install())
-    mirror.add_control_plane_images(folder, cache)
     Service(folder, cluster_api.SERVICE).start([sys.executable, "-m", cluster_api.__name__, folder.kubeconfig])
 
 

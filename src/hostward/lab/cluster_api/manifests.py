@@ -1,13 +1,12 @@
 """The objects that a user of Cluster API, or its KubeadmControlPlane, would create for a cluster on lab hosts."""
 
-import copy
-import json
+import yaml
 
 from hostward.api.meta import Kind
 from hostward.api.names import HOST_NAME_LABEL
-from hostward.hub.programs import KUBERNETES_VERSION
+from hostward.bootstrap.cluster_settings import KINDS
 from hostward.lab import cluster as lab_cluster
-from hostward.lab import mirror, network, own_cluster
+from hostward.lab import network, own_cluster
 from hostward.lab.cluster_api.objects import (
     CLUSTER,
     CONTROL_PLANE,
@@ -18,8 +17,10 @@ from hostward.lab.cluster_api.objects import (
     Json,
 )
 from hostward.lab.record import Record
+from hostward.lab.toolbox import NEWEST
 
-_PATCHES = "/etc/kubernetes/patches"
+_INIT_CONFIG = "/run/kubeadm/kubeadm.yaml"
+_COMPONENTS = "/run/kubeadm/components.yaml"
 _NAME = "{{ ds.meta_data.local_hostname }}"
 
 
@@ -31,7 +32,7 @@ def cluster(name: str, address: str) -> list[Json]:
     ]
 
 
-def machine(cluster: str, name: str, config: Json, *, host: str = "", version: str = KUBERNETES_VERSION) -> list[Json]:
+def machine(cluster: str, name: str, config: Json, *, host: str = "", version: str = NEWEST) -> list[Json]:
     """`config` is a KubeadmConfig's spec. One that can make a cluster makes this a control-plane Machine."""
     spec = {
         "clusterName": cluster,
@@ -50,23 +51,21 @@ def worker() -> Json:
     return {"joinConfiguration": {"nodeRegistration": {"name": _NAME}}}
 
 
-def control_plane(record: Record, host: str, version: str = KUBERNETES_VERSION) -> Json:
-    """For a host with no registry, no default route and etcd 3.4."""
-    node = {"nodeRegistration": {"name": _NAME, "imagePullPolicy": "Never"}, "patches": {"directory": _PATCHES}}
+def control_plane(record: Record, host: str) -> Json:
+    """Give a KubeadmConfig's spec for a control-plane host. The host has no default route to take its address from."""
     endpoint = {"localAPIEndpoint": {"advertiseAddress": record.host_address(host)}}
-    patches = {
-        "etcd+strategic.json": own_cluster.ETCD_PATCH,
-        "kubeletconfiguration+merge.json": lab_cluster.KUBELET_SETTINGS,
+    # A KubeadmConfig has no field for these two, so they are appended to the file that `kubeadm init` reads.
+    components = {
+        "KubeletConfiguration": lab_cluster.KUBELET_SETTINGS,
+        "KubeProxyConfiguration": own_cluster.KUBE_PROXY_SETTINGS,
     }
-    fetch = f"curl -fsS {mirror.url(record)}/{mirror.images_path(version)}"
+    documents = [{"apiVersion": KINDS[kind], "kind": kind, **fields} for kind, fields in components.items()]
     return {
-        "files": [
-            {"path": f"{_PATCHES}/{name}", "content": f"{json.dumps(it, indent=1)}\n"} for name, it in patches.items()
-        ],
-        "preKubeadmCommands": [f"{fetch} | ctr --namespace k8s.io images import -"],
-        "clusterConfiguration": copy.deepcopy(own_cluster.CLUSTER),
-        "initConfiguration": node | endpoint | {"skipPhases": ["addon/coredns", "addon/kube-proxy"]},
-        "joinConfiguration": node | {"controlPlane": endpoint},
+        "files": [{"path": _COMPONENTS, "content": yaml.safe_dump_all(documents, explicit_start=True)}],
+        "preKubeadmCommands": [f"if [ -f {_INIT_CONFIG} ]; then cat {_COMPONENTS} >>{_INIT_CONFIG}; fi"],
+        "clusterConfiguration": own_cluster.cluster_settings(record),
+        "initConfiguration": {"nodeRegistration": {"name": _NAME}, **endpoint},
+        "joinConfiguration": {"nodeRegistration": {"name": _NAME}, "controlPlane": endpoint},
     }
 
 

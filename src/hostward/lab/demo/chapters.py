@@ -147,8 +147,7 @@ def warn_and_reboot(stage: Stage) -> None:
     stage.say(
         f"Run it on {server.name}. On {worker.name}, run a DaemonSet that counts, and saves only if its node goes."
     )
-    for host in server, worker:
-        own_image.load(host)
+    own_image.publish(stage.folder)
     stage.apply("node-state.yaml", node_state.server_manifest(server))
     stage.apply("counter.yaml", node_state.client_manifest(worker, server))
     stage.kubectl("rollout", "status", "-n", "kube-system", "deployment/hostward-node-state", "--timeout=3m")

@@ -40,6 +40,17 @@ else
     echo 1 > /proc/sys/net/ipv4/ip_forward
 fi
 
+# The lab's pod network gives host number N, which has the address 10 + N, the pod range 10.245.N.0/24. The routes to the
+# other hosts' pods are in a table of their own, so that the main table is a new host's.
+address=$(ip -4 -oneline address show dev eth0 | sed -n '1s,.* inet \([0-9.]*\)/.*,\1,p')
+{
+    for number in $(seq 200); do
+        other=${address%.*}.$((10 + number))
+        [ "$other" = "$address" ] || echo "route replace 10.245.$number.0/24 via $other table 245"
+    done
+    echo "rule add to 10.245.0.0/16 table 245"
+} | ip -batch -
+
 ln -sf /dev/null /dev/kmsg
 mount --make-rshared /
 

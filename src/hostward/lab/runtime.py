@@ -1,0 +1,87 @@
+"""The container runtime of lab hosts: containerd 2, runc and the CNI plugins.
+
+A host either has them from its first boot, as a layer of its disk, or is bare and gets them from Hostward's install.
+For that, the mirror serves the same programs, packed and laid out as their makers publish theirs.
+"""
+
+import gzip
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import BinaryIO
+
+from hostward.base.files import locked, write_atomic
+from hostward.hub.download_cache import sync_tree
+from hostward.hub.release_sources import RuntimeSource, runtime_urls
+from hostward.lab import images, layers, rootfs
+from hostward.lab.layers import Layer, Packed
+from hostward.lab.record import Record
+from hostward.lab.toolbox import RUNC_PREFIX, Toolbox
+
+_CONTAINERD = ("containerd", "containerd-shim-runc-v2", "ctr")
+_PLUGINS = ("bridge", "host-local", "loopback", "portmap", "ptp", "bandwidth")
+
+
+def release_flags(record: Record) -> list[str]:
+    """Give the flags that name the mirror's runtime to `hostward release add`."""
+    return [word for name in ("containerd", "runc", "cni-plugins") for word in (f"--{name}", record.versions[name])]
+
+
+def disk_layer(toolbox: Toolbox) -> Path:
+    """Give a folder that replaces Debian 12's runtime when it is laid over the hosts' root. This needs root."""
+    files = {f"usr/bin/{name}": toolbox.unstable / "usr/bin" / name for name in _CONTAINERD}
+    files |= {f"usr/lib/cni/{name}": toolbox.unstable / "usr/lib/cni" / name for name in _PLUGINS}
+    files["usr/sbin/runc"] = toolbox.runc / "bin/runc"
+    files[f"{RUNC_PREFIX.lstrip('/')}/lib/libseccomp.so.2"] = toolbox.runc / "lib/libseccomp.so.2"
+    folder = rootfs.CACHE / f"runtime-{Layer(files).fingerprint()}"
+    with locked(rootfs.CACHE / "runtime.lock"):
+        if not folder.exists():
+            draft = rootfs.CACHE / "runtime-draft"
+            shutil.rmtree(draft, ignore_errors=True)
+            for name, source in files.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, draft / name)
+            for path in (draft, *draft.rglob("*")):
+                path.chmod(0o755)
+            sync_tree(draft)
+            draft.rename(folder)
+    return folder
+
+
+def downloads(toolbox: Toolbox) -> dict[str, Packed]:
+    """Give the file that Hostward's install downloads for each program. This needs root."""
+    runc = toolbox.runc / "bin/runc"
+
+    def copy_runc(target: BinaryIO) -> None:
+        target.write(runc.read_bytes())
+
+    return {
+        "containerd": _archive({f"bin/{name}": toolbox.unstable / "usr/bin" / name for name in _CONTAINERD}),
+        "cni-plugins": _archive({f"./{name}": toolbox.unstable / "usr/lib/cni" / name for name in _PLUGINS}),
+        "runc": layers.cached(f"runc-{Layer({'runc': runc}).fingerprint()}", copy_runc),
+    }
+
+
+def publish(mirror: Path, toolbox: Toolbox) -> None:
+    versions = toolbox.versions
+    source = RuntimeSource(
+        containerd=versions["containerd"], runc=versions["runc"], cni_plugins=versions["cni-plugins"]
+    )
+    packed = downloads(toolbox)
+    for name, choices in runtime_urls(source, "", images.architecture()).items():
+        file, listing = (mirror / path.lstrip("/") for path in choices[-1])
+        if not listing.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(packed[name].path, file)  # not a link: spoiling it must not spoil the cache
+            write_atomic(listing, f"{packed[name].sha256}  {file.name}\n", 0o644)
+
+
+def _archive(files: Mapping[str, Path]) -> Packed:
+    """Pack files in gzip's format but without compression, which would cost each install seconds."""
+    layer = Layer(files)
+
+    def write(target: BinaryIO) -> None:
+        with gzip.GzipFile("", "wb", compresslevel=0, fileobj=target, mtime=0) as stream:
+            layer.write(stream)
+
+    return layers.cached(f"{layer.fingerprint()}.tgz", write)
