@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -q --numprocesses $(JOBS) --dist loadfile --no-loadscope
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends
 
-.PHONY: install demo test test-lab test-solo sweep lint generate bench fuzz lab-packages
+.PHONY: install demo test test-lab test-solo test-vm sweep lint generate bench fuzz lab-packages
 
 install: .venv/installed
 
@@ -27,13 +27,17 @@ lab-packages: install
 	@$(BIN)/python -m compileall -q src
 
 test: lab-packages
-	$(PYTEST) -m 'not extended and not solo'
+	$(PYTEST) -m 'not extended and not solo and not vm'
 
 test-lab: lab-packages
 	$(PYTEST) -m extended
 
 test-solo: lab-packages
 	$(BIN)/pytest -q -m solo
+
+test-vm: install
+	$(BIN)/hostward lab prepare --vms --yes
+	$(BIN)/pytest -v --durations=0 --durations-min=5 -m vm tests/vm
 
 sweep: lab-packages
 	$(BIN)/python -m tests.faults.sweep

@@ -18,7 +18,7 @@ from hostward.hub.bundle.contents import own_files
 from hostward.lab import cluster, disk, enrolment, images, lifecycle, mirror, registry, toolbox
 from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub
-from hostward.lab.record import Folder
+from hostward.lab.record import Folder, VmRecord
 from hostward.lab.service import Service, direct
 from tests.support import reading
 
@@ -49,8 +49,9 @@ class LabHost:
     def address(self):
         return self._host.address
 
-    def run(self, *command, stdin="", check=True, timeout=_TIMEOUT):
+    def run(self, *command, stdin="", check=True, timeout=None):
         """Run a program as root, with no shell."""
+        timeout = timeout or _TIMEOUT * self._host.slowness
         return run(command, stdin=stdin, check=check, timeout=timeout, runner=self._host.run)
 
     def sh(self, script, **options):
@@ -104,7 +105,7 @@ class LabHost:
     @contextlib.contextmanager
     def rebooting(self):
         """For a block that makes the host reboot by itself. It ends when the host is back."""
-        before = self._host.init_pid()
+        before = self._host.current_boot()
         yield
         self._host.wait_for_reboot(before)
 
@@ -188,6 +189,15 @@ class Lab:
         if unpacked:
             self._give_agent(self.folder.host(name) / "upper")
         lifecycle.add_host(self.folder, name, hostname=hostname, bare=bare)
+        return LabHost(self, name)
+
+    def add_vm(self, name=None, *, firewalld=False, selinux=False, cpus=1):
+        """Boot a virtual machine, or the one that has this name. It is bare, and it is not enrolled.
+
+        Only a test that is marked `vm` may do so: nothing for virtual machines is installed for the others.
+        """
+        name = name or self._spare_name()
+        lifecycle.add_host(self.folder, name, vm=VmRecord(cpus=cpus, firewalld=firewalld, selinux=selinux))
         return LabHost(self, name)
 
     def clone_host(self, source, hostname=None):

@@ -28,41 +28,70 @@ if TYPE_CHECKING:
 app = new_app(no_args_is_help=True)
 
 Dir = Annotated[Path, typer.Option("--dir", metavar="D", help="The lab's folder.")]
-HostName = Annotated[str, typer.Argument(metavar="HOST", help="A host of the lab, such as host-1.")]
+HostName = Annotated[str, typer.Argument(metavar="HOST", help="A host of the lab, such as host-1 or vm-1.")]
 
 
 @app.command()
-def prepare(yes: Yes = False, dry_run: DryRun = False) -> None:
+def prepare(
+    vms: Annotated[
+        bool, typer.Option("--vms", help="Also install QEMU and build the virtual machines' image.")
+    ] = False,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+) -> None:
     """Install the packages that a lab needs, and fill its caches."""
     if dry_run:
-        print(f"Would {wanted_of_root()}." if wanted_of_root() else "Nothing needs installing.")
+        wanted = wanted_of_root(vms=vms)
+        print(f"Would {wanted}." if wanted else "Nothing needs installing.")
         return
-    get_ready(yes=yes)
+    get_ready(yes=yes, vms=vms)
     print("The lab's packages and caches are ready.")
 
 
 @app.command()
 def up(
     directory: Dir,
-    hosts: Annotated[int, typer.Option(min=0, max=200, metavar="N", help="How many hosts.")] = 3,
+    hosts: Annotated[int, typer.Option(min=0, max=200, metavar="N", help="How many hosts are containers.")] = 3,
+    vms: Annotated[
+        int, typer.Option(min=0, max=200, metavar="M", help="How many further hosts are QEMU virtual machines.")
+    ] = 0,
     enrol: Annotated[bool, typer.Option(help="Enrol and approve the hosts, and register the cluster.")] = True,
     bare: Annotated[bool, typer.Option("--bare", help="New hosts get no container runtime.")] = False,
+    firewalld: Annotated[
+        bool, typer.Option("--firewalld", help="New virtual machines start with firewalld on.")
+    ] = False,
+    selinux: Annotated[
+        bool, typer.Option("--selinux", help="New virtual machines boot with SELinux enforcing.")
+    ] = False,
+    vm_cpus: Annotated[
+        int | None, typer.Option(min=1, max=16, metavar="N", help="Processors of each new virtual machine. Default: 2.")
+    ] = None,
     yes: Yes = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Start a hub, the cluster `lab` and N hosts, and leave them running."""
+    """Start a hub, the cluster `lab` and the hosts, and leave them running."""
     from hostward.lab import lifecycle
+    from hostward.lab.record import MAX_HOSTS, VmRecord
 
+    if not vms and (firewalld or selinux or vm_cpus):
+        raise InputError("--firewalld, --selinux and --vm-cpus apply only to virtual machines. Add --vms 1.")
+    if hosts + vms > MAX_HOSTS:
+        raise InputError(f"A lab holds at most {MAX_HOSTS} hosts. Lower --hosts or --vms.")
+    vm = VmRecord(cpus=vm_cpus or VmRecord().cpus, firewalld=firewalld, selinux=selinux)
     folder = _folder(directory)
     lifecycle.check_folder(folder)
     if dry_run:
-        print(f"Would start what is not running of a hub, the cluster lab and {hosts} hosts in {folder.path}.")
+        if wanted := wanted_of_root(vms=vms > 0):
+            print(f"Would {wanted}.")
+        count = lifecycle.count_hosts(hosts, vms)
+        print(f"Would start what is not running of a hub, the cluster lab and {count} in {folder.path}.")
         return
-    get_ready(yes=yes)
+    get_ready(yes=yes, vms=vms > 0)
     become_root()
     refuse_obstacle()
-    lifecycle.up(folder, cache_dir(), hosts, invoker(), say, enrol=enrol, bare=bare)
-    print(f"The lab is up.\n{how_to_explore(folder)}\n  hostward lab down --dir {shlex.quote(str(folder.path))}")
+    lifecycle.up(folder, cache_dir(), hosts, invoker(), say, enrol=enrol, bare=bare, vms=[vm] * vms)
+    commands = how_to_explore(folder, next(iter(folder.load().hosts), "HOST"))
+    print(f"The lab is up.\n{commands}\n  hostward lab down --dir {shlex.quote(str(folder.path))}")
 
 
 @app.command()
@@ -101,8 +130,17 @@ def status(directory: Dir, output: Output = Format.TEXT) -> None:
         print("A cluster agent runs beside the cluster.")
     if found.cluster_api_stand_in:
         print("A stand-in plays Cluster API's controllers.")
-    rows = [(each.name, each.address, each.power, "plugged" if each.plugged else "unplugged") for each in found.hosts]
-    table(["HOST", "ADDRESS", "POWER", "CABLE"], rows)
+    rows = [
+        (
+            each.name,
+            each.address,
+            each.power,
+            "plugged" if each.plugged else "unplugged",
+            "vm" if each.vm else "container",
+        )
+        for each in found.hosts
+    ]
+    table(["HOST", "ADDRESS", "POWER", "CABLE", "KIND"], rows)
 
 
 @app.command("cluster-api")
@@ -175,7 +213,7 @@ def reboot(directory: Dir, host: HostName, dry_run: DryRun = False) -> None:
 
 @app.command("power-cut")
 def power_cut(directory: Dir, host: HostName, dry_run: DryRun = False) -> None:
-    """Stop a host dead. Its peers are told nothing."""
+    """Stop a host dead. Its peers are told nothing, and a virtual machine loses its unsynced writes."""
     _host(directory, host, "cut the power of" if dry_run else None).power_cut()
     print(f"{host} is off.")
 

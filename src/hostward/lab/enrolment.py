@@ -25,7 +25,7 @@ def enrol(hub: Hub, hosts: list[Host], pool: Executor) -> None:
 
 def paste(host: Host, line: str) -> str:
     """Feed the line to the host's shell. It holds a token, so it is on no command line of this machine."""
-    done = host.run(["sh"], input=line + "\n", capture_output=True, text=True, timeout=300)
+    done = host.run(["sh"], input=line + "\n", capture_output=True, text=True, timeout=300 * host.slowness)
     if done.returncode:
         said = " ".join((done.stderr or done.stdout).split())[-500:]
         raise HostwardError(f"The enrolment line failed on {host.name} with exit code {done.returncode}: {said}")

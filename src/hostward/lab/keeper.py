@@ -1,6 +1,6 @@
-"""A host's power supply: boots it, and boots it again when it reboots.
+"""Boots a host that is a container, and boots it again when it reboots.
 
-One runs for each host that is on, as `python -m hostward.lab.keeper FOLDER HOST`, in a mount namespace of its own.
+One runs for each container that is on, as `python -m hostward.lab.keeper FOLDER HOST`, in a mount namespace of its own.
 The host's overlay and its network namespace are mounted only there, so they end with the processes, however those end.
 """
 
@@ -12,19 +12,14 @@ from pathlib import Path
 from hostward.base.errors import HostwardError, describe
 from hostward.base.files import locked_folder
 from hostward.lab import disk, network
-from hostward.lab.cgroups import Cgroup
 from hostward.lab.processes import run
 from hostward.lab.record import Folder, Record
+from hostward.lab.service import host_cgroup
 
 _REBOOT = 133
 """systemd-nspawn's exit code when the container asked for a reboot."""
 _ROOT = "/run/root"
 _NAMESPACE = "host"
-
-
-def cgroup_of(record: Record, name: str) -> Cgroup:
-    """Holds `keeper`, and `boot` with the host itself."""
-    return Cgroup([Path(path) for path in record.cgroups]) / f"host{record.host(name).number}"
 
 
 def keep(folder: Folder, name: str) -> int:
@@ -49,7 +44,7 @@ def keep(folder: Folder, name: str) -> int:
 
 def _boot(folder: Folder, name: str) -> int:
     record = _connect(folder, name)
-    cgroup = cgroup_of(record, name) / "boot"
+    cgroup = host_cgroup(record, name) / "boot"
     cgroup.create()
     namespace = f"/run/netns/{_NAMESPACE}"
     command = [

@@ -4,7 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -26,31 +26,42 @@ from hostward.lab import (
 )
 from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub
-from hostward.lab.record import FORMAT, Folder, Record, cgroup_name
+from hostward.lab.record import FORMAT, Folder, Record, VmRecord, cgroup_name
 from hostward.lab.service import lab_cgroup, tools_cgroup
+from hostward.lab.vm import disks as vm_disks
 
 Say = Callable[[str], None]
 _AT_ONCE = 8
 
 
 def up(
-    folder: Folder, cache: Path, hosts: int, owner: tuple[int, int], say: Say, *, enrol: bool = True, bare: bool = False
+    folder: Folder,
+    cache: Path,
+    hosts: int,
+    owner: tuple[int, int],
+    say: Say,
+    *,
+    enrol: bool = True,
+    bare: bool = False,
+    vms: Sequence[VmRecord] = (),
 ) -> None:
-    """Start what is not running of the hub, the cluster, the mirror and `host-1` to `host-N`. Needs root."""
+    """Start what is not running of the hub, the cluster, the mirror and the hosts. This needs root.
+
+    The hosts are the containers `host-1` to `host-N`, and a virtual machine `vm-N` for each of `vms`.
+    """
     tools = toolbox.fetch(cache)
     with claimed(folder, owner):
-        names = [f"host-{number}" for number in range(1, hosts + 1)]
+        names: dict[str, VmRecord | None] = {f"host-{number}": None for number in range(1, hosts + 1)}
+        names |= {f"vm-{number}": vm for number, vm in enumerate(vms, start=1)}
         folder.kubectl.unlink(missing_ok=True)
         folder.kubectl.symlink_to(tools.kubectl)
         disk.use_runtime(folder, runtime.disk_layer(tools))
         hub = Hub(folder, cache)
-        say(
-            f"Starting a hub, the cluster {cluster.NAME} and {hosts} host{'s' * (hosts != 1)} on {folder.load().subnet}"
-        )
+        say(f"Starting a hub, the cluster {cluster.NAME} and {count_hosts(hosts, len(vms))} on {folder.load().subnet}")
         with folder.editing() as record:
             record.versions = dict(tools.versions)
-            for name in names:
-                record.add_host(name)
+            for name, vm in names.items():
+                record.add_host(name, vm)
         with _pool(5) as services, _pool(_AT_ONCE) as machines:
             hub_ready = services.submit(hub.start)
             cluster_ready = services.submit(cluster.start, folder, tools)
@@ -75,18 +86,35 @@ def up(
             releases.result()
 
 
+def count_hosts(containers: int, vms: int) -> str:
+    """Put the numbers in words, such as "3 hosts" or "3 hosts (2 virtual machines)"."""
+    total = containers + vms
+    words = "1 host" if total == 1 else f"{total} hosts"
+    if vms == 0:
+        return words
+    return f"{words} (1 virtual machine)" if vms == 1 else f"{words} ({vms} virtual machines)"
+
+
 def add_host(
-    folder: Folder, name: str, *, hostname: str | None = None, clone_of: str | None = None, bare: bool = False
+    folder: Folder,
+    name: str,
+    *,
+    hostname: str | None = None,
+    clone_of: str | None = None,
+    bare: bool = False,
+    vm: VmRecord | None = None,
 ) -> Host:
-    """Make a host unless it exists, and boot it. It is not enrolled."""
+    """Make a host unless it exists, and boot it. It is not enrolled. With `vm`, it is a virtual machine."""
     if hostname is not None:
         disk.check_hostname(hostname)
     with folder.editing() as record:
-        if clone_of is not None:
-            record.host(clone_of)
-        record.add_host(name)
+        if clone_of is not None and (vm or record.host(clone_of).vm):
+            raise InputError("Only a container can be cloned, and the clone is a container.")
+        record.add_host(name, vm)
     if not folder.host(name).exists():
-        if clone_of is None:
+        if record.host(name).vm:
+            vm_disks.create(folder, name, hostname or name)
+        elif clone_of is None:
             disk.create(folder, name, hostname or name, bare=bare)
         else:
             disk.clone(folder.host(clone_of), folder.host(name), hostname, record.host(name).number)

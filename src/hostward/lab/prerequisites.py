@@ -6,22 +6,39 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from hostward.base.errors import HostwardError
+from hostward.base.errors import HostwardError, InputError
 from hostward.lab import cgroups, rootfs
+from hostward.lab.vm import base_image, qemu
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _TO_RUN = {"systemd-nspawn": "systemd-container", "ip": "iproute2", "unshare": "util-linux", "nsenter": "util-linux"}
 _TO_RUN |= {"dot": "graphviz"}  # for the picture of a topology
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+_TO_RUN_VMS = {qemu.PROGRAM: "qemu-system-x86", "qemu-img": "qemu-utils", "ssh": "openssh-client", "socat": "socat"}
+_TO_RUN_VMS |= {"mke2fs": "e2fsprogs"}
 
 
-def missing_packages() -> list[str]:
-    """Debian's names for what is not installed."""
-    programs = _TO_RUN if rootfs.is_built() else {**_TO_RUN, "mmdebstrap": "mmdebstrap"}
+def missing_packages(*, vms: bool = False) -> list[str]:
+    """Give Debian's names for what is not installed. What only virtual machines need counts only with `vms`."""
+    must_build = not rootfs.is_built() or (vms and not base_image.is_built())
+    programs = dict(_TO_RUN)
+    if vms:
+        programs |= _TO_RUN_VMS
+    if must_build:
+        programs["mmdebstrap"] = "mmdebstrap"
     missing = {package for program, package in programs.items() if not shutil.which(program, path=SYSTEM_PATH)}
-    if not rootfs.is_built() and not _KEYRING.exists():
+    if must_build and not _KEYRING.exists():
         missing.add("debian-archive-keyring")
     return sorted(missing)
+
+
+def check_vms_possible() -> None:
+    """Refuse a machine on which the guests could not run the programs of the lab's mirror."""
+    if os.uname().machine != "x86_64":
+        raise InputError(
+            f"The lab's virtual machines need an x86-64 machine, and this one is {os.uname().machine}. "
+            "Leave out --vms to get containers."
+        )
 
 
 def obstacle() -> str | None:

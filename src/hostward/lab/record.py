@@ -22,11 +22,24 @@ _FIRST_HOST = 10
 _HOST_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 
+class VmRecord(msgspec.Struct, frozen=True):
+    """How a virtual machine was asked for. It does not change once the machine is made."""
+
+    cpus: int = 2
+    """kubeadm wants two for a control plane. One costs the machine less."""
+    firewalld: bool = False
+    """The first boot enables and starts firewalld."""
+    selinux: bool = False
+    """The kernel boots with SELinux enforcing."""
+
+
 class HostRecord(msgspec.Struct, rename="camel"):
     number: int
     plugged: bool = True
     enrolled: bool = False
     """`lab up` has enrolled and approved it."""
+    vm: VmRecord | None = None
+    """Left out, the host is a container."""
 
 
 class Ports(msgspec.Struct):
@@ -71,17 +84,18 @@ class Record(msgspec.Struct, rename="camel", kw_only=True):
             raise InputError(f"The lab has no host {name[:80]!r}. Its hosts: {', '.join(self.hosts) or 'none'}.")
         return self.hosts[name]
 
-    def add_host(self, name: str) -> None:
+    def add_host(self, name: str, vm: VmRecord | None = None) -> None:
+        """Record a host unless it is recorded. One that is keeps its number and its kind."""
         if not _HOST_NAME.fullmatch(name):
             raise InputError(f"{name[:80]!r} cannot name a lab host. Use lower-case letters, digits and hyphens.")
         if name not in self.hosts:
             free = set(range(1, MAX_HOSTS + 1)) - {host.number for host in self.hosts.values()}
             if not free:
                 raise InputError(f"A lab holds at most {MAX_HOSTS} hosts.")
-            self.hosts[name] = HostRecord(min(free))
+            self.hosts[name] = HostRecord(min(free), vm=vm)
 
     def cable(self, name: str) -> str:
-        """The machine's end of a host's veth pair."""
+        """The machine's end of a container's veth pair, or a virtual machine's tap device."""
         return f"hw{self.id}h{self.host(name).number}"
 
     def host_address(self, name: str) -> str:

@@ -18,6 +18,11 @@ def lab_cgroup(record: Record) -> Cgroup:
     return Cgroup([Path(path) for path in record.cgroups])
 
 
+def host_cgroup(record: Record, name: str) -> Cgroup:
+    """Give a host's cgroup. It holds `keeper`, with the process that starts the host, and `boot`, with the host."""
+    return lab_cgroup(record) / f"host{record.host(name).number}"
+
+
 def tools_cgroup(record: Record) -> Cgroup:
     """For short commands, so that `lab down` also finds those of an `up` that was killed."""
     return lab_cgroup(record).light / "tools"

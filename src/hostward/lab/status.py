@@ -4,17 +4,19 @@ import msgspec
 
 from hostward.lab import cluster, cluster_agent, cluster_api, mirror, registry, site
 from hostward.lab.hosts import Host
-from hostward.lab.record import Folder
+from hostward.lab.record import Folder, VmRecord
 from hostward.lab.service import Service
 
 _PROGRAMS = ("hub", *cluster.PROGRAMS, "mirror", registry.SERVICE, site.NAME_SERVER)
 
 
-class HostStatus(msgspec.Struct):
+class HostStatus(msgspec.Struct, omit_defaults=True):
     name: str
     address: str
     power: str
     plugged: bool
+    vm: VmRecord | None = None
+    """How a virtual machine was made. It is left out for a container."""
 
 
 class Status(msgspec.Struct, rename="camel"):
@@ -40,6 +42,10 @@ class Status(msgspec.Struct, rename="camel"):
 def status(folder: Folder) -> Status:
     """Needs no root."""
     record = folder.load()
+    hosts = []
+    for name, host in record.hosts.items():
+        power = "on" if Host(folder, name).is_on() else "off"
+        hosts.append(HostStatus(name, record.host_address(name), power, host.plugged, host.vm))
     return Status(
         dir=str(folder.path),
         subnet=record.subnet,
@@ -51,10 +57,7 @@ def status(folder: Folder) -> Status:
         registry=registry.address(record) if record.ports.registry else "",
         versions=record.versions,
         programs={name: bool(Service(folder, name).pid()) for name in _PROGRAMS},
-        hosts=[
-            HostStatus(name, record.host_address(name), "on" if Host(folder, name).is_on() else "off", host.plugged)
-            for name, host in record.hosts.items()
-        ],
+        hosts=hosts,
         cluster_api_stand_in=bool(Service(folder, cluster_api.SERVICE).pid()),
         cluster_agent=bool(Service(folder, cluster_agent.SERVICE).pid()),
     )

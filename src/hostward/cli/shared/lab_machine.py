@@ -24,7 +24,7 @@ def say(text: str) -> None:
     print(f"{text}...", file=sys.stderr, flush=True)
 
 
-def how_to_explore(folder: "Folder") -> str:
+def how_to_explore(folder: "Folder", host: str = "host-1") -> str:
     path, hub, lab = (shlex.quote(str(each)) for each in (folder.path, folder.kubeconfig, folder.cluster_kubeconfig))
     programs = shlex.quote(f"{folder.kubectl.parent}:{Path(sys.executable).parent}")
     return (
@@ -33,38 +33,49 @@ def how_to_explore(folder: "Folder") -> str:
         "  hostward dashboard\n"
         "  hostward machine create --cluster lab\n"
         f"  kubectl --kubeconfig {lab} get nodes\n"
-        f"  hostward lab exec --dir {path} host-1 -- systemctl status"
+        f"  hostward lab exec --dir {path} {host} -- systemctl status"
     )
 
 
-def wanted_of_root() -> str:
+def wanted_of_root(*, vms: bool = False) -> str:
     """What must still be done to this machine, or nothing."""
     from hostward.lab import prerequisites, rootfs
+    from hostward.lab.vm import base_image
 
-    packages = prerequisites.missing_packages()
+    if vms:
+        prerequisites.check_vms_possible()
+    packages = prerequisites.missing_packages(vms=vms)
     wanted = [f"install the Debian packages {', '.join(packages)}"] if packages else []
     wanted += [] if rootfs.is_built() else [f"build a Debian root for the hosts in {rootfs.CACHE} (400 MB)"]
+    if vms and not base_image.is_built():
+        wanted.append(f"build a Debian image for virtual machines in {rootfs.CACHE} ({base_image.SIZE})")
     return " and ".join(wanted)
 
 
-def get_ready(*, yes: bool) -> None:
+def get_ready(*, yes: bool, vms: bool = False) -> None:
     """Do what is missing. The user's cache is filled as the user, and only the rest as root."""
     import asyncio
 
     from hostward.hub.bundle import agent_bundle
     from hostward.lab import images, prerequisites, rootfs, toolbox
+    from hostward.lab.vm import base_image
 
-    if wanted := wanted_of_root():
+    if wanted := wanted_of_root(vms=vms):
+        prepare = ["lab", "prepare", *(["--vms"] if vms else [])]
         if os.geteuid() == 0:
             _settle_as_root()
             refuse_obstacle()
             print(f"The lab will {wanted}.", file=sys.stderr)
             confirm("Go on?", yes)
-            if packages := prerequisites.missing_packages():
+            if packages := prerequisites.missing_packages(vms=vms):
                 prerequisites.install(packages, say)
             rootfs.build(say)
-        elif subprocess.run(with_sudo(["lab", "prepare", *(["--yes"] if yes else [])], f"to {wanted}")).returncode:
-            raise HostwardError("The lab's packages were not installed. Run `hostward lab prepare` to try again.")
+            if vms:
+                base_image.build(say)
+        elif subprocess.run(with_sudo([*prepare, *(["--yes"] if yes else [])], f"to {wanted}")).returncode:
+            raise HostwardError(
+                f"The lab's packages were not installed. Run `hostward {' '.join(prepare)}` to try again."
+            )
     if os.geteuid() != 0 or _SECOND_RUN not in os.environ:
         toolbox.fetch(cache_dir())
         asyncio.run(agent_bundle(cache_dir(), images.architecture()))

@@ -1,0 +1,72 @@
+"""A virtual machine's own files: its two disks, the key of `lab exec`, and the seed that its first boot unpacks."""
+
+import io
+import os
+import shutil
+import tarfile
+from pathlib import Path
+
+from hostward.lab import site
+from hostward.lab.processes import run
+from hostward.lab.record import Folder, Record
+from hostward.lab.service import tools_cgroup
+from hostward.lab.vm import base_image
+
+BASE = "base"
+"""A link to the folder of the image that the root disk is an overlay of."""
+ROOT, SWAP, SEED, KEY = "root.qcow2", "swap.raw", "seed.tar", "exec-key"
+
+_SWAP_BYTES = 512 * 2**20
+_NETWORK = """\
+[Match]
+PermanentMACAddress={mac}
+
+[Network]
+Address={address}/24
+IPv6AcceptRA=no
+"""
+
+
+def create(folder: Folder, name: str, hostname: str) -> None:
+    """Make the files in a draft folder and then rename it, so that a host's folder is either whole or missing."""
+    record = folder.load()
+    inside = tools_cgroup(record)
+    draft = folder.host(name).with_name(f".{name}")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    (draft / BASE).symlink_to(base_image.path())
+    backing = ["-F", "raw", "-b", str(base_image.path() / base_image.DISK)]
+    run(["qemu-img", "create", "-q", "-f", "qcow2", *backing, draft / ROOT], inside=inside)
+    (draft / SWAP).touch(0o600)
+    os.truncate(draft / SWAP, _SWAP_BYTES)
+    run(["mkswap", "--label", "swap", draft / SWAP], inside=inside)
+    run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab exec", "-f", draft / KEY], inside=inside)
+    site_files = site.host_files(folder, base_image.path() / base_image.ROOT)
+    _write_seed(draft, _own_files(record, name, hostname) | site_files)
+    draft.rename(folder.host(name))
+
+
+def _own_files(record: Record, name: str, hostname: str) -> dict[str, bytes]:
+    """Give what this virtual machine has on top of the image, by path. Like a container, it gets no default route."""
+    host = record.host(name)
+    network = _NETWORK.format(mac=record.mac(host.number), address=record.host_address(name))
+    files = {
+        "etc/hostname": f"{hostname}\n".encode(),
+        "etc/hosts": f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {hostname}\n".encode(),
+        "etc/systemd/network/10-lab.network": network.encode(),
+        "usr/lib/lab/first-boot.sh": base_image.guest_file("first-boot.sh"),
+        "usr/lib/lab/sshd_config": base_image.guest_file("sshd_config"),
+    }
+    if host.vm and host.vm.firewalld:
+        files["usr/lib/lab/wants-firewalld"] = b""
+    return files
+
+
+def _write_seed(draft: Path, files: dict[str, bytes]) -> None:
+    with tarfile.open(draft / SEED, "w") as seed:
+        for name in (KEY, f"{KEY}.pub"):
+            seed.add(draft / name, f"usr/lib/lab/{name}")
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            seed.addfile(member, io.BytesIO(content))

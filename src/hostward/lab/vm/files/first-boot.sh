@@ -1,0 +1,19 @@
+#!/bin/sh
+# Runs early in the first boot, after the virtual machine's own files have been unpacked.
+set -eu
+
+cat /etc/hostname >/proc/sys/kernel/hostname
+[ -e /etc/ssh/ssh_host_ed25519_key ] || ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
+
+if [ -e /usr/lib/lab/wants-firewalld ]; then
+    systemctl enable firewalld.service
+    systemctl start --no-block firewalld.service
+fi
+if selinuxenabled; then
+    restorecon -RF /etc /usr/lib/lab /usr/local
+fi
+
+# The mark is written only when all the rest would survive a power cut.
+sync
+touch /usr/lib/lab/first-boot-done
+sync

@@ -1,0 +1,1 @@
+"""A package, so that the shared lab stops when its tests are over."""
