@@ -20,7 +20,7 @@ from hostward.base.errors import HostwardError, InputError
 from hostward.base.files import decode_text
 from hostward.bootstrap import distributions, standalone
 from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config
-from hostward.bootstrap.cluster_settings import read_config, read_manifest
+from hostward.bootstrap.cluster_settings import check_config, read_manifest
 from hostward.cli.upgrade.request import parse_window
 from hostward.cli.user import key_files
 from hostward.hub.backup import file, restoring
@@ -142,7 +142,7 @@ def backup(data):
 
 
 def cluster_settings(data):
-    (read_config if b"Configuration" in data else read_manifest)(data, "It")
+    (check_config if b"Configuration" in data else read_manifest)(data, "It")
 
 
 def _lines(*texts):

@@ -1,16 +1,20 @@
 """What a user adds to a cluster that the hub makes: kubeadm's configuration and patches, and a pod network."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+import yaml
 
-from hostward.base.bounded_yaml import load_yaml
+from hostward.api.releases import minor_of
+from hostward.base.bounded_yaml import Map, load_yaml
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text
 from hostward.base.json_text import decode_json
+from hostward.base.text import counted
+from hostward.bootstrap.kubeadm_fields import Problem, field_problems
 
 LIMIT = 1_000_000
 CONFIG_KEY, MANIFEST_KEY, PATCH_PREFIX = "kubeadm", "pod-network", "patch."
@@ -20,14 +24,25 @@ KINDS = {
     "KubeletConfiguration": "kubelet.config.k8s.io/v1beta1",
     "KubeProxyConfiguration": "kubeproxy.config.k8s.io/v1alpha1",
 }
+_BY_ITSELF = "Leave it out."
+_FOR_PATCHES = "Leave it out, and give --kubeadm-patches."
 _OURS = {
-    "ClusterConfiguration": (
-        *("kubernetesVersion", "controlPlaneEndpoint", "certificatesDir", "networking.podSubnet"),
-        *("networking.serviceSubnet", "etcd.external"),
-    ),
-    "InitConfiguration": ("nodeRegistration.name", "localAPIEndpoint", "patches"),
-    "JoinConfiguration": ("nodeRegistration.name", "discovery", "controlPlane", "patches"),
+    "ClusterConfiguration": {
+        "kubernetesVersion": "Leave it out, and give --version.",
+        "controlPlaneEndpoint": "Leave it out, and give --endpoint.",
+        "networking.podSubnet": "Leave it out, and give --pod-subnet.",
+        "networking.serviceSubnet": "Leave it out, and give --service-subnet.",
+        "certificatesDir": _BY_ITSELF,
+        "etcd.external": _BY_ITSELF,
+    },
+    "InitConfiguration": {"nodeRegistration.name": _BY_ITSELF, "localAPIEndpoint": _BY_ITSELF, "patches": _FOR_PATCHES},
+    "JoinConfiguration": {
+        **dict.fromkeys(("nodeRegistration.name", "discovery", "controlPlane"), _BY_ITSELF),
+        "patches": _FOR_PATCHES,
+    },
 }
+"""By kind, the fields that Hostward sets, each with what to do instead."""
+_MOST_PROBLEMS = 50
 _TARGETS = "etcd|kube-apiserver|kube-controller-manager|kube-scheduler|kubeletconfiguration|corednsdeployment"
 _PATCH = re.compile(rf"({_TARGETS})[-_A-Za-z0-9]*(\+(strategic|merge|json))?\.(yaml|json)")
 _SEPARATOR = re.compile(r"^---[ \t]*(?:#.*)?$", re.MULTILINE)
@@ -60,17 +75,103 @@ def patch_key(name: str) -> str:
 
 
 def read_config(data: bytes, what: str) -> dict[str, Json]:
-    found: dict[str, Json] = {}
-    for document in _documents(data, what):
-        kind = document.get("kind")
-        if not isinstance(kind, str) or kind not in KINDS or kind in found:
-            raise InputError(f"{what} may hold one each of {', '.join(KINDS)}, and nothing else.")
-        if document.get("apiVersion", KINDS[kind]) != KINDS[kind]:
-            raise InputError(f"{what}: the {kind} must be {KINDS[kind]}. See: kubeadm config migrate")
-        if ours := next((path for path in _OURS.get(kind, ()) if _has(document, path, what)), None):
-            raise InputError(f"{what}: Hostward sets {ours} of the {kind} itself. Leave it out.")
-        found[kind] = document
-    return found
+    """Read a cluster's stored kubeadm file, by kind.
+
+    It refuses only what Hostward itself cannot work with. A cluster that exists must take new nodes even if its file
+    has a field that kubeadm merely warns of. `check_config` is for a cluster that is yet to be made.
+    """
+    documents, problems = _read_kinds(data, what)
+    _refuse(problems, what)
+    return {kind: _without_nulls(_plain(document)) for kind, document in documents}
+
+
+def check_config(data: bytes, what: str, version: str | None = None) -> None:
+    """Check a kubeadm file whole, as that version's kubeadm will read it, and name all that is wrong in one error."""
+    documents, problems = _read_kinds(data, what)
+    if not (documents or problems):
+        raise InputError(f"{what} holds no configuration. Put kubeadm's settings into it, or leave the file out.")
+    for kind, document in documents:
+        problems += field_problems(document, kind, minor_of(version) if version else None, _OURS.get(kind, ()))
+    _refuse(problems, what)
+
+
+def check_patch(name: str, data: bytes, what: str) -> None:
+    """Check that kubeadm can parse a patch. Only kubeadm can tell whether it applies."""
+    is_json_patch = "+json." in name
+    documents = [document for _, document in _parsed(data, what) if document is not None]
+    for document in documents:
+        if isinstance(document, InputError):
+            raise document
+        if not isinstance(document, list if is_json_patch else dict):
+            expected = "a list of operations" if is_json_patch else "a mapping, unless its name has +json"
+            raise InputError(f"{what} must hold {expected}.")
+    if not documents:
+        raise InputError(f"{what} is empty. Remove it from the folder.")
+
+
+def dump_config(documents: Iterable[Json]) -> str:
+    """Write documents so that kubeadm reads every string as a string."""
+    return yaml.dump_all(documents, Dumper=_KubeadmDumper)
+
+
+class _KubeadmDumper(yaml.SafeDumper):
+    """Also quotes what Go's YAML parser, unlike PyYAML, would take for a truth value or a number, as `y` or `1e3`."""
+
+
+_KubeadmDumper.add_implicit_resolver(
+    "tag:yaml.org,2002:bool", re.compile(r"^([yYnN]|[-+]?[.0-9][-+_.0-9A-Fa-fOoXx]*)$"), list("yYnN-+.0123456789")
+)
+
+
+def _read_kinds(data: bytes, what: str) -> tuple[list[tuple[str, Map]], list[Problem]]:
+    """Give the documents that are of a known kind and version, and what is wrong with the file's frame."""
+    documents: list[tuple[str, Map]] = []
+    problems: list[Problem] = []
+    for line, document in _parsed(data, what, subject="the document that begins here"):
+        if isinstance(document, InputError):
+            problems.append(Problem(line, str(document)))
+            continue
+        if not isinstance(document, Map | None):
+            problems.append(Problem(line, "the file must hold YAML mappings, and this document is not one."))
+            continue
+        if not document:
+            continue
+        kind, line = document.get("kind"), document.lines.get("kind", document.line)
+        if not isinstance(kind, str) or kind not in KINDS or kind in dict(documents):
+            problems.append(Problem(line, f"the file may hold one each of {', '.join(KINDS)}, and nothing else."))
+        elif document.get("apiVersion", KINDS[kind]) != KINDS[kind]:
+            message = f"the {kind} must be {KINDS[kind]}. See: kubeadm config migrate"
+            problems.append(Problem(document.lines["apiVersion"], message))
+        else:
+            documents.append((kind, document))
+            problems += _fields_of_ours(document, kind)
+    return documents, problems
+
+
+def _fields_of_ours(document: Map, kind: str) -> Iterator[Problem]:
+    for path, advice in _OURS.get(kind, {}).items():
+        outer, _, name = path.rpartition(".")
+        holder = document.get(outer) if outer else document
+        if not isinstance(holder, Map | None):
+            yield Problem(document.lines[outer], f"{outer} must be a mapping.")
+        elif holder and holder.get(name) is not None:
+            yield Problem(holder.lines[name], f"Hostward sets {path} of the {kind} itself. {advice}")
+
+
+def _refuse(problems: Iterable[Problem], what: str) -> None:
+    found = sorted(set(problems))
+    lines = [f"  line {line}: {message}" for line, message in found[:_MOST_PROBLEMS]]
+    if len(found) > _MOST_PROBLEMS:
+        lines.append(f"  and {len(found) - _MOST_PROBLEMS:,} more")
+    if found:
+        raise InputError("\n".join([f"{what} has {counted(len(found), 'problem')}:", *lines]))
+
+
+def _without_nulls(value: Any) -> Any:
+    """Drop null fields. kubeadm reads one as left out, so it must not replace a value of Hostward's."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def read_manifest(data: bytes, what: str) -> list[Json]:
@@ -105,23 +206,33 @@ def _items(document: Json) -> list[Any]:
 
 
 def _documents(data: bytes, what: str) -> list[Json]:
-    if len(data) > LIMIT:
-        raise InputError(f"{what} is larger than the limit of {LIMIT:,} bytes.")
-    found, lines, room = [], 0, 2 * LIMIT
-    for text in _SEPARATOR.split(decode_text(data, what)):
-        document = load_yaml(text, what, room, lines.__add__)
-        lines += text.count("\n")
+    found = []
+    for line, document in _parsed(data, what):
+        if isinstance(document, InputError):
+            raise document
         if not isinstance(document, dict | None):
-            raise InputError(f"{what} must hold YAML mappings, and one that ends at line {lines + 1} is not.")
+            raise InputError(f"{what} must hold YAML mappings, and the one that begins at line {line} is not.")
         if document:
-            encoded = msgspec.json.encode(document)
-            found.append(decode_json(encoded))
-            room -= len(encoded)
+            found.append(_plain(document))
     return found
 
 
-def _has(document: Json, path: str, what: str) -> bool:
-    outer, _, inner = path.partition(".")
-    if inner and not isinstance(document.get(outer, {}), dict):
-        raise InputError(f"{what}: {outer} must be a mapping.")
-    return inner in document.get(outer, {}) if inner else outer in document
+def _parsed(data: bytes, what: str, subject: str = "") -> Iterator[tuple[int, Any]]:
+    """Give each document with its first line. One that is not valid YAML is given as its error, about `subject`."""
+    if len(data) > LIMIT:
+        raise InputError(f"{what} is larger than the limit of {LIMIT:,} bytes.")
+    lines, room, errors = 0, 2 * LIMIT, 0
+    for text in _SEPARATOR.split(decode_text(data, what)):
+        try:
+            document = load_yaml(text, subject or what, room, lines.__add__)
+            room -= len(msgspec.json.encode(document)) if document else 0
+        except InputError as error:
+            document, errors = error, errors + 1
+        yield lines + 1, document
+        if errors > len(KINDS):  # a document that breaks a limit has spent no room, so their number is bounded too
+            return
+        lines += text.count("\n")
+
+
+def _plain(document: Json) -> Any:
+    return decode_json(msgspec.json.encode(document))

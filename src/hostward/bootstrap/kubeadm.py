@@ -8,7 +8,7 @@ import yaml
 from hostward.api.clusters import OwnCluster
 from hostward.api.releases import minor_of
 from hostward.bootstrap import shutdown, steps
-from hostward.bootstrap.cluster_settings import KINDS, KUBEADM_API, Json, Settings, merged
+from hostward.bootstrap.cluster_settings import KINDS, KUBEADM_API, Json, Settings, dump_config, merged
 from hostward.bootstrap.kubelet import BIN, Kubelet
 from hostward.bootstrap.shutdown import Shutdown
 from hostward.wire import link_pb2 as pb
@@ -126,7 +126,7 @@ def _run(kubelet: Kubelet, source: Join | Init, command: str, config: Mapping[st
     files = {f"{PATCHES}/{name}": text for name, text in source.settings.patches.items()}
     if source.control_plane:
         files |= {f"/etc/kubernetes/pki/{name}": text for name, text in source.control_plane.keys.items()}
-    files[_CONFIG] = yaml.safe_dump_all(documents)
+    files[_CONFIG] = dump_config(documents)
     program = command if kubelet.only_if_missing else f"{BIN}/{command}"
     script = f"trap 'rm -f {_DISCOVERY} {_CONFIG}' EXIT\n"
     script += f"{shutdown.script(source.shutdown)}{program} --config {_CONFIG}"

@@ -121,6 +121,17 @@ async def test_a_cluster_keeps_the_version_that_it_began_with_when_a_newer_one_c
     assert (machine.spec.version, machine.metadata.annotations[DEFAULT_VERSION]) == (None, "v1.35.9")
 
 
+async def test_the_stored_kubeadm_file_is_checked_for_the_chosen_version(site, mirror, tmp_path):
+    publish(mirror, "v1.32.9")
+    await add(site, mirror, "v1.32.9")
+    await site.open_pool()
+    host = await site.enrol(nics=[pb.Nic(name="eth0", addresses=["127.0.8.2/24"])])
+    (tmp_path / "k").write_text("kind: KubeletConfiguration\nmergeDefaultEvictionSettings: true\n")
+    made = await site.cli("cluster", "create", "shop", "--hosts", host.name, "--kubeadm-config", tmp_path / "k")
+    assert "line 2: mergeDefaultEvictionSettings needs Kubernetes 1.33" in made.out + made.err
+    assert (made.code, host.got("task")) == (1, [])
+
+
 async def test_a_refusal_is_not_taken_for_a_source_with_no_runtime(site, mirror):
     version = mirror.publish()
     refuse_runtime(mirror, "amd64")

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -78,7 +79,8 @@ async def create(
     seconds, names = parse_duration(timeout).total_seconds(), _host_names(hosts, control_planes)
     check_subnets(pod_subnet := pod_subnet.strip(), service_subnet := service_subnet.strip())
     network = {"default": PodNetwork.DEFAULT, "none": PodNetwork.NONE}.get(pod_network.lower(), PodNetwork.MANIFEST)
-    data = _settings(kubeadm_config, kubeadm_patches, Path(pod_network) if network is PodNetwork.MANIFEST else None)
+    version, manifest = _version(version), Path(pod_network) if network is PodNetwork.MANIFEST else None
+    data = _settings(kubeadm_config, kubeadm_patches, manifest, version)
     secret = replace(changes.data_secret(store, f"{checked_name(name, 'cluster')}-settings", b""), data=data)
     own = OwnCluster(
         pod_network=network,
@@ -94,9 +96,7 @@ async def create(
         protected=protect,
     )
     cluster = HostwardCluster(metadata=ObjectMeta(name=name, namespace=store.namespace), spec=spec)
-    each = HostwardMachineSpec(
-        cluster=name, pool=pool, version=_version(version), prepare_host=False if no_prepare else None
-    )
+    each = HostwardMachineSpec(cluster=name, pool=pool, version=version, prepare_host=False if no_prepare else None)
     machines = [_machine(store, each, host, place < control_planes) for place, host in enumerate(names)]
     resources: list[Resource] = [*([secret] if data else []), cluster, *machines]
     checked = not dry_run or form is Format.TEXT  # manifests may be for a hub that does not have the hosts yet
@@ -148,22 +148,40 @@ def _endpoint(text: str | None) -> Endpoint | None:
     return Endpoint(host=clean_host(found[1]), port=port)
 
 
-def _settings(config: Path | None, patches: Path | None, manifest: Path | None) -> dict[str, bytes]:
-    data = {}
-    if config:
-        data[settings.CONFIG_KEY] = read_input(config, settings.LIMIT)
-        settings.read_config(data[settings.CONFIG_KEY], str(config))
-    if manifest:
-        data[settings.MANIFEST_KEY] = read_input(manifest, settings.LIMIT)
-        settings.read_manifest(data[settings.MANIFEST_KEY], str(manifest))
+def _settings(
+    config: Path | None, patches: Path | None, manifest: Path | None, version: str | None
+) -> dict[str, bytes]:
+    """Read the user's files for the cluster's Secret. One error names what is wrong with all of them."""
+    data: dict[str, bytes] = {}
+    errors: list[str] = []
+
+    @contextlib.contextmanager
+    def noting_errors() -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            errors.append(str(error))
+
+    with noting_errors():
+        if config:
+            data[settings.CONFIG_KEY] = read_input(config, settings.LIMIT)
+            settings.check_config(data[settings.CONFIG_KEY], str(config), version)
+    with noting_errors():
+        if manifest:
+            data[settings.MANIFEST_KEY] = read_input(manifest, settings.LIMIT)
+            settings.read_manifest(data[settings.MANIFEST_KEY], str(manifest))
     if patches and not patches.is_dir():
-        raise InputError(f"{patches} is not a folder. --kubeadm-patches needs the folder with the patches.")
-    for file in sorted(patches.iterdir()) if patches else ():
-        if not file.name.startswith("."):
-            data[settings.patch_key(file.name)] = read_input(file, settings.LIMIT)
+        errors.append(f"{patches} is not a folder. --kubeadm-patches needs the folder with the patches.")
+    elif patches:
+        for file in sorted(each for each in patches.iterdir() if not each.name.startswith(".")):
+            with noting_errors():
+                key = settings.patch_key(file.name)
+                data[key] = read_input(file, settings.LIMIT)
+                settings.check_patch(file.name, data[key], str(file))
     if sum(map(len, data.values())) > settings.LIMIT:
-        raise InputError(f"Together the files are over the limit of {settings.LIMIT:,} bytes.")
-    settings.read_settings(data, "The settings")
+        errors.append(f"Together the files are over the limit of {settings.LIMIT:,} bytes.")
+    if errors:
+        raise InputError("\n".join(errors))
     return data
 
 

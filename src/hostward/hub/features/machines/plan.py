@@ -20,6 +20,7 @@ from hostward.base.errors import HostwardError, InputError
 from hostward.base.text import printable
 from hostward.bootstrap import runtime
 from hostward.bootstrap.cloud_config import CloudConfig, HostVariables, Lease, compile_cloud_config
+from hostward.bootstrap.cluster_settings import CONFIG_KEY, check_config
 from hostward.bootstrap.distributions import distribution_of, find_binaries, releases_of
 from hostward.bootstrap.kubelet import OLDEST_KUBELET
 from hostward.hub import tenancy
@@ -101,6 +102,8 @@ async def make_plan(context: Context, orders: Orders, host: Host, cluster: Hostw
         return Plan("", (), config)
     if not config and (flaw := flaw_of(orders.machine, host, cluster, version)):
         raise Blocked(*flaw)
+    if founds(orders.machine, cluster):
+        await _check_kubeadm_file(store, cluster, version)
     lacking = runtime.artifacts_of(releases_of(version, releases), architecture)
     by_default = not config or (bool(lacking) and not runtime.is_brought_by(config))
     prepare = distribution == "kubeadm" and (by_default if spec.prepare_host is None else spec.prepare_host)
@@ -141,6 +144,17 @@ def binaries_for(
     needed = "kubeadm and kubelet" if distribution == "kubeadm" else distribution
     lack = f"Release {number} has no {needed} for {architecture}" if found else f"There is no release {number}"
     raise Blocked("ReleaseMissing", f"{lack}. Add it with: hostward release add {number}")
+
+
+async def _check_kubeadm_file(store: Client, cluster: HostwardCluster, version: str) -> None:
+    """Give a Secret that was applied by hand the check that `cluster create` makes, before a host is changed."""
+    name = cluster.spec.kubeadm.settings_secret if cluster.spec.kubeadm else None
+    secret = await store.get(Secret, name, cluster.namespace) if name else None
+    if secret and secret.data.get(CONFIG_KEY):
+        try:
+            await asyncio.to_thread(check_config, secret.data[CONFIG_KEY], f"Secret {name}, key {CONFIG_KEY},", version)
+        except InputError as error:
+            raise Blocked("BootstrapRefused", str(error)) from None
 
 
 def _lease(host: Host, network: Network) -> tuple[str, Lease]:
