@@ -197,7 +197,8 @@ class Lab:
         Only a test that is marked `vm` may do so: nothing for virtual machines is installed for the others.
         """
         name = name or self._spare_name()
-        lifecycle.add_host(self.folder, name, vm=VmRecord(cpus=cpus, firewalld=firewalld, selinux=selinux))
+        vm = VmRecord(cpus=cpus, firewalld=firewalld, selinux=selinux)
+        lifecycle.add_host(self.folder, name, bare=True, vm=vm)
         return LabHost(self, name)
 
     def clone_host(self, source, hostname=None):

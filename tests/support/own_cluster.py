@@ -62,10 +62,10 @@ class OwnCluster:
         found = json.loads(self.kubectl("get", "nodes", "-o", "json", "--request-timeout=10s").stdout)["items"]
         return {node["metadata"]["name"]: node for node in found}
 
-    def run_pod(self, name, node, script):
+    def run_pod(self, name, node, script, minutes=2):
         placed = f"--overrides={json.dumps({'spec': {'nodeName': node}})}"
         until(lambda: self.kubectl("run", name, f"--image={images.BUSYBOX}", placed, "--", "sh", "-c", script))
-        self.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=2m")
+        self.kubectl("wait", "--for=condition=Ready", f"pod/{name}", f"--timeout={minutes}m", timeout=minutes * 60 + 80)
         return self.kubectl("get", "pod", name, "-o", "jsonpath={.status.podIP}").stdout
 
     def etcd_members(self, node):

@@ -56,7 +56,9 @@ def up(
         int, typer.Option(min=0, max=200, metavar="M", help="How many further hosts are QEMU virtual machines.")
     ] = 0,
     enrol: Annotated[bool, typer.Option(help="Enrol and approve the hosts, and register the cluster.")] = True,
-    bare: Annotated[bool, typer.Option("--bare", help="New hosts get no container runtime.")] = False,
+    bare: Annotated[
+        bool, typer.Option("--bare", help="New containers get no runtime, and new virtual machines no pod network.")
+    ] = False,
     firewalld: Annotated[
         bool, typer.Option("--firewalld", help="New virtual machines start with firewalld on.")
     ] = False,

@@ -16,6 +16,7 @@ from hostward.lab.record import Folder
 
 GO_TUNING = ("GOGC=300", "GOMAXPROCS=1")
 """For kubelets and containerd. All hosts share the machine's cores, so memory is the cheaper."""
+CNI_FILE = "etc/cni/net.d/10-lab.conflist"
 BOUND = ("containerd", "kubelet")
 """Folders of /var/lib that are plain folders bound in, since an overlay cannot be stacked on an overlay."""
 
@@ -160,15 +161,22 @@ def _name(upper: Path, hostname: str) -> None:
 
 def _pod_network(upper: Path, number: int) -> None:
     """Give the host a pod network of its own, for clusters that bring none. prepare.sh routes between the hosts."""
+    _put(upper, CNI_FILE, cni_config(number))
+
+
+def pod_range(number: int) -> str:
+    """Give the range of the lab's pod network that belongs to the host with this number."""
+    return f"10.245.{number}.0/24"
+
+
+def cni_config(number: int) -> str:
     addresses = {
         "type": "host-local",
-        "ranges": [[{"subnet": f"10.245.{number}.0/24"}]],
+        "ranges": [[{"subnet": pod_range(number)}]],
         "routes": [{"dst": "0.0.0.0/0"}],
     }
     bridge = {"type": "bridge", "bridge": "cni0", "isGateway": True, "ipam": addresses}
-    _put(
-        upper, "etc/cni/net.d/10-lab.conflist", json.dumps({"cniVersion": "1.0.0", "name": "lab", "plugins": [bridge]})
-    )
+    return json.dumps({"cniVersion": "1.0.0", "name": "lab", "plugins": [bridge]})
 
 
 def _put(upper: Path, name: str, content: str | bytes) -> None:

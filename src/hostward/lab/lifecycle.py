@@ -113,7 +113,7 @@ def add_host(
         record.add_host(name, vm)
     if not folder.host(name).exists():
         if record.host(name).vm:
-            vm_disks.create(folder, name, hostname or name)
+            vm_disks.create(folder, name, hostname or name, bare=bare)
         elif clone_of is None:
             disk.create(folder, name, hostname or name, bare=bare)
         else:

@@ -99,7 +99,11 @@ class Record(msgspec.Struct, rename="camel", kw_only=True):
         return f"hw{self.id}h{self.host(name).number}"
 
     def host_address(self, name: str) -> str:
-        return str(ipaddress.ip_network(self.subnet)[_FIRST_HOST + self.host(name).number])
+        return self.address_of(self.host(name).number)
+
+    def address_of(self, number: int) -> str:
+        """Give the address that the host with this number has, or would have."""
+        return str(ipaddress.ip_network(self.subnet)[_FIRST_HOST + number])
 
     def mac(self, number: int) -> str:
         """A locally administered address that stays the same over reboots. Number 0 is the bridge's."""

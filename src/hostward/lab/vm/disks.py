@@ -6,9 +6,9 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from hostward.lab import site
+from hostward.lab import disk, site
 from hostward.lab.processes import run
-from hostward.lab.record import Folder, Record
+from hostward.lab.record import MAX_HOSTS, Folder, Record
 from hostward.lab.service import tools_cgroup
 from hostward.lab.vm import base_image
 
@@ -25,9 +25,11 @@ PermanentMACAddress={mac}
 Address={address}/24
 IPv6AcceptRA=no
 """
+_POD_RULE = "[RoutingPolicyRule]\nTo=10.245.0.0/16\nTable=245\n"
+_POD_ROUTE = "[Route]\nDestination={pods}\nGateway={host}\nTable=245\n"
 
 
-def create(folder: Folder, name: str, hostname: str) -> None:
+def create(folder: Folder, name: str, hostname: str, *, bare: bool) -> None:
     """Make the files in a draft folder and then rename it, so that a host's folder is either whole or missing."""
     record = folder.load()
     inside = tools_cgroup(record)
@@ -41,8 +43,10 @@ def create(folder: Folder, name: str, hostname: str) -> None:
     os.truncate(draft / SWAP, _SWAP_BYTES)
     run(["mkswap", "--label", "swap", draft / SWAP], inside=inside)
     run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab exec", "-f", draft / KEY], inside=inside)
-    site_files = site.host_files(folder, base_image.path() / base_image.ROOT)
-    _write_seed(draft, _own_files(record, name, hostname) | site_files)
+    files = _own_files(record, name, hostname) | site.host_files(folder, base_image.path() / base_image.ROOT)
+    if not bare:
+        files |= _pod_network(record, name)
+    _write_seed(draft, files)
     draft.rename(folder.host(name))
 
 
@@ -60,6 +64,19 @@ def _own_files(record: Record, name: str, hostname: str) -> dict[str, bytes]:
     if host.vm and host.vm.firewalld:
         files["usr/lib/lab/wants-firewalld"] = b""
     return files
+
+
+def _pod_network(record: Record, name: str) -> dict[str, bytes]:
+    """Give the files of the lab's pod network, which a node of the cluster `lab` needs. Containers have the same."""
+    own_number = record.host(name).number
+    sections = [_POD_RULE]
+    for number in range(1, MAX_HOSTS + 1):
+        if number != own_number:
+            sections.append(_POD_ROUTE.format(pods=disk.pod_range(number), host=record.address_of(number)))
+    return {
+        disk.CNI_FILE: disk.cni_config(own_number).encode(),
+        "etc/systemd/network/10-lab.network.d/pods.conf": "".join(sections).encode(),
+    }
 
 
 def _write_seed(draft: Path, files: dict[str, bytes]) -> None:
