@@ -19,10 +19,13 @@ install: .venv/installed
 demo: install
 	@$(BIN)/hostward demo
 
+# The tests and their set-up take the store's programs from package sources only, and never from the makers' sites.
+lab-packages: export HOSTWARD_STORE_MIRROR ?= none
 # Installs what the lab needs and fills its caches, so that no test is timed on a download.
 lab-packages: install
 	$(BIN)/hostward lab prepare --yes
 	@command -v chromedriver >/dev/null || $(AS_ROOT) sh -c 'apt-get -qq update; $(APT_INSTALL) chromium chromium-driver'
+	@command -v strace >/dev/null || $(AS_ROOT) sh -c 'apt-get -qq update; $(APT_INSTALL) strace'
 	@# The tests start hundreds of programs, and PYTHONDONTWRITEBYTECODE would have each compile the source anew.
 	@$(BIN)/python -m compileall -q src
 

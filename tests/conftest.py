@@ -10,6 +10,8 @@ settings.load_profile("seeded")
 
 # As the command does before it imports gRPC, whose fork handlers can crash a child such as the browser's driver.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+# No test may go to the makers' sites for the store's programs. Those that need them name a mirror on loopback.
+os.environ.setdefault("HOSTWARD_STORE_MIRROR", "none")
 # The workers keep every core busy, and with these an API server needs a quarter less CPU.
 os.environ.setdefault("GOGC", "400")
 os.environ.setdefault("GOMAXPROCS", "1")

@@ -152,7 +152,7 @@ async def test_ctrl_c_reaches_only_the_hub_which_then_stops_its_programs(tmp_pat
         hub.stdin.close()
         assert hub.wait(60) == 0
     assert not programs_of(tmp_path)
-    assert "received terminated signal" in (tmp_path / "logs/etcd.log").read_text()
+    assert "received signal; shutting down" in (tmp_path / "logs/etcd.log").read_text()
 
 
 async def test_a_second_hub_on_the_folder_is_refused(store, bin_dir):

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import json
 import subprocess
+import urllib.request
 from unittest import mock
 
 from hostward.hub.programs import control_plane
@@ -44,11 +45,14 @@ class Trio:
             member.wait()
 
     def leader(self):
-        command = [self._bin / "etcdctl", f"--endpoints={','.join(self.urls)}", "endpoint", "status", "-w", "json"]
-        answers = json.loads(subprocess.run(command, capture_output=True, check=True, timeout=60, env={}).stdout)
-        (url,) = (
-            each["Endpoint"] for each in answers if each["Status"]["header"]["member_id"] == each["Status"]["leader"]
-        )
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+        def leads(url):
+            with direct.open(f"{url}/v3/maintenance/status", b"{}", timeout=60) as response:
+                status = json.load(response)
+            return status["header"]["member_id"] == status.get("leader")
+
+        (url,) = filter(leads, self.urls)
         return self.urls.index(url)
 
 

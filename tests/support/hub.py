@@ -43,6 +43,7 @@ def environment(home):
     """That of a user who has nothing but the shared cache."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "KUBE", "HOSTWARD_", "GRPC_"))}
     kept["HOSTWARD_RELEASE_MIRROR"] = "none"  # no hub of a test may look for a release on the internet
+    kept["HOSTWARD_STORE_MIRROR"] = os.environ.get("HOSTWARD_STORE_MIRROR", "none")
     return kept | {"HOME": str(home), "XDG_CACHE_HOME": str(CACHE.parent), "no_proxy": "127.0.0.1,127.0.0.2"}
 
 

@@ -18,8 +18,9 @@ from hostward.cli.main import new_app
 from hostward.cli.options import Architecture, DryRun
 from hostward.cli.output import say, warn
 from hostward.cli.shared.releases import FromUrl, NoRuntime, RuntimeFromUrl, RuntimeVersion, version_number
+from hostward.hub.download_cache import this_architecture
 from hostward.hub.offline import mirror
-from hostward.hub.offline.folder import OfflineFolder, this_architecture
+from hostward.hub.offline.folder import OfflineFolder
 from hostward.hub.release_sources import RuntimeSource, find_release
 
 app = new_app()

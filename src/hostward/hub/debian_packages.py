@@ -51,7 +51,7 @@ class Unpacked:
 
 def cached(cache: Path, suite: str, *names: str, architecture: str | None = None) -> Unpacked | None:
     """Give what `fetch` has put into the cache, if it has."""
-    entry = _entry(cache, suite, names, architecture or download_cache.this_architecture())
+    entry = _entry(cache, suite, names, architecture or download_cache.supported_architecture())
     return _read(entry) if download_cache.is_complete(entry) else None
 
 
@@ -61,7 +61,7 @@ async def fetch(cache: Path, suite: str, *names: str, architecture: str | None =
     Their dependencies are not fetched, and their scripts are not run. A suite has one version of each package, so the
     cache keeps the version that it had at the first call.
     """
-    wanted_architecture = architecture or download_cache.this_architecture()
+    wanted_architecture = architecture or download_cache.supported_architecture()
     entry = _entry(cache, suite, names, wanted_architecture)
 
     async def fill() -> str:

@@ -19,7 +19,13 @@ _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def this_architecture() -> str:
-    """Name this machine's architecture as Go and Debian do."""
+    """Name this machine's architecture as Go and Debian do, or as its kernel does if no hub runs on it."""
+    machine = os.uname().machine
+    return _ARCHITECTURES.get(machine, machine)
+
+
+def supported_architecture() -> str:
+    """Name the architecture of the programs that this machine runs, and refuse a machine for which there are none."""
     system = os.uname()
     if system.sysname != "Linux" or system.machine not in _ARCHITECTURES:
         raise HostwardError(

@@ -1,158 +1,140 @@
-"""Programs from conda-forge, fetched once into the user's cache."""
+"""The embedded store's programs: where each comes from, and in which order the sources are tried.
+
+Package sources come first, because a site that filters its traffic most often lets those through. The makers' own
+releases serve every other machine. `HOSTWARD_STORE_MIRROR` names a mirror of those releases, which is then the only
+source, or is `none` to leave them out.
+"""
 
 import asyncio
-import contextlib
-import hashlib
-import logging
 import os
 import re
 import shutil
-import sys
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
-from hostward.base.errors import HostwardError, describe
-from hostward.base.files import locked, write_atomic
+from hostward.base.errors import HostwardError, InputError, describe
+from hostward.hub import debian_packages, download_cache, official_releases
+from hostward.hub.conda_packages import PLATFORMS, fetch
+from hostward.hub.store import etcd_versions
 
-log = logging.getLogger(__name__)
+__all__ = ["KUBERNETES_VERSION", "STORE_PROGRAMS", "control_plane", "fetch", "mirror_in"]
 
 KUBERNETES_VERSION = "1.34.3"
-ETCD_VERSION = "3.4.16"
-OLDEST_GLIBC = "2.28"
-"""Packages are chosen to run on this, whatever the machine has: some are passed on to hosts."""
+"""The version of the store's API server. The versions of workload clusters do not depend on it."""
+OFFICIAL_ETCD_VERSION = "3.5.33"
+DEBIAN_SUITE = "trixie"
+"""Debian 13. Its etcd is 3.5.16 with Debian's security fixes, and needs only glibc 2.34, so it runs on Debian 12."""
+MIRROR_VARIABLE = "HOSTWARD_STORE_MIRROR"
+NO_MIRROR = "none"
 
-_FORMAT = "1"
-PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
-"""Conda's name for each architecture."""
-_BY_MACHINE = {"x86_64": PLATFORMS["amd64"], "aarch64": PLATFORMS["arm64"]}
+_KUBERNETES_PROGRAMS = ("kube-apiserver", "kube-controller-manager")
+STORE_PROGRAMS = ("etcd", *_KUBERNETES_PROGRAMS)
 
-
-async def control_plane(cache: Path, version: str = KUBERNETES_VERSION, platform: str | None = None) -> Path:
-    """The folder that holds etcd, kube-apiserver, kube-controller-manager and kube-scheduler."""
-    return await fetch(cache, f"kubernetes-server=={version}", f"etcd=={ETCD_VERSION}", platform=platform) / "bin"
+_Source = Callable[[], Awaitable[Sequence[Path]]]
 
 
-async def fetch(cache: Path, *specs: str, platform: str | None = None, destined_for: str | None = None) -> Path:
-    """Install pinned packages, unless that was done before, and give their prefix.
+async def control_plane(cache: Path, architecture: str | None = None, *, portable: bool = False) -> Path:
+    """Give a folder that holds the store's programs, and fetch them if the cache lacks it.
 
-    `platform` is a conda platform such as `linux-aarch64`; left out, it is this machine's. `destined_for` is the
-    prefix to write into the programs, where they will be copied elsewhere to run.
+    Programs that will be carried to another machine are `portable`. For those the makers' etcd is tried first, as it
+    needs no C library.
     """
-    platform = platform or _this_platform()
-    identity = "\n".join([_FORMAT, platform, *sorted(specs), *filter(None, [destined_for])])
-    label = re.sub(r"[^a-z0-9.]+", "-", min(specs))[:40]
-    prefix = cache.absolute() / "programs" / f"{label}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
-    # Programs have their prefix written into them, so it cannot be built aside and renamed. A mark says it is whole.
-    complete = prefix / ".complete"
-    if complete.exists():
-        return prefix
-    try:
-        async with cache_lock(prefix.with_name(f"{prefix.name}.lock")):
-            if not complete.exists():
-                await asyncio.to_thread(shutil.rmtree, prefix, ignore_errors=True)
-                await _install(specs, platform, prefix, destined_for, cache.absolute() / "conda")
-                write_atomic(complete, identity, 0o644)
-    except OSError as error:
-        raise HostwardError(f"Cannot fill the cache ({describe(error)}). Set XDG_CACHE_HOME to move it.") from error
-    return prefix
+    sources = _Sources(cache, architecture or download_cache.supported_architecture(), mirror_in(os.environ))
+    name = f"store-{KUBERNETES_VERSION}-{OFFICIAL_ETCD_VERSION}-{sources.architecture}"
+    folder = cache.absolute() / "programs" / (f"{name}-portable" if portable else name)
+
+    async def fill() -> str:
+        kubernetes = await sources.first_that_works(f"Kubernetes {KUBERNETES_VERSION}", sources.of_kubernetes())
+        etcd = await sources.first_that_works("etcd", sources.of_etcd(portable=portable))
+        folder.mkdir()
+        for program in (*kubernetes, *etcd):
+            await asyncio.to_thread(_link_or_copy, program, folder / program.name)
+        return "".join(f"{program}\n" for program in (*kubernetes, *etcd))
+
+    await download_cache.fill_once(folder, fill)
+    return folder
 
 
-@contextlib.asynccontextmanager
-async def cache_lock(path: Path) -> AsyncIterator[None]:
-    """Wait for a lock without blocking the event loop. It polls, since a thread stuck in flock cannot be cancelled."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with contextlib.ExitStack() as held:
-        while True:
-            try:
-                held.enter_context(locked(path, refusal="taken"))
-                break
-            except HostwardError:
-                await asyncio.sleep(0.05)
-        yield
-
-
-def _this_platform() -> str:
-    system = os.uname()
-    if system.sysname != "Linux" or system.machine not in _BY_MACHINE:
-        raise HostwardError(
-            f"There are no programs for {system.sysname} on {system.machine}. "
-            "Use Linux on x86-64 or arm64, or give the hub a cluster with --kubeconfig."
+def mirror_in(environment: Mapping[str, str]) -> str | None:
+    """Read the mirror's address, or `none`, from the environment."""
+    mirror = environment.get(MIRROR_VARIABLE, "").strip().rstrip("/")
+    if mirror not in ("", NO_MIRROR) and not re.fullmatch(r"""https?://[^\s/@?#"\\$`]+(/[^\s?#"\\$`]*)?""", mirror):
+        raise InputError(
+            f"{MIRROR_VARIABLE} must be {NO_MIRROR}, or an http:// or https:// address with no password and no query."
         )
-    return _BY_MACHINE[system.machine]
+    return mirror or None
 
 
-async def _install(
-    specs: tuple[str, ...], platform: str, prefix: Path, destined_for: str | None, downloads: Path
-) -> None:
-    import rattler  # slow to load, and a warm cache has no need of it
-    from rattler.networking.middleware import RetryMiddleware
+class _Sources:
+    def __init__(self, cache: Path, architecture: str, mirror: str | None) -> None:
+        self.architecture = architecture
+        self._cache = cache
+        self._mirror = mirror
 
-    system = [
-        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
-        for name, version in {"__unix": "0", "__linux": "4.18", "__glibc": OLDEST_GLIBC}.items()
-    ]
-    names = ", ".join(spec.replace("==", " ") for spec in specs)
-    with _progress(f"Fetching {names}") as show:
-        try:
-            client = rattler.Client([RetryMiddleware(3)])
-            records = await rattler.solve(
-                ["conda-forge"],
-                specs,
-                gateway=rattler.Gateway(cache_dir=downloads / "index", client=client),
-                platforms=[rattler.Subdir(platform), "noarch"],
-                virtual_packages=system,
-            )
-            await rattler.install(
-                records,
-                prefix,
-                cache_dir=downloads / "packages",
-                platform=rattler.Subdir(platform),
-                client=client,
-                alternative_target_prefix=destined_for,
-                show_progress=False,
-                reporter=_Downloads(sum(record.size or 0 for record in records), show),  # type: ignore[arg-type]
-            )
-        except Exception as error:  # rattler's errors share no base class
-            raise HostwardError(
-                f"Cannot fetch {names} for {platform} from conda-forge: {describe(error)[:300].rstrip('.')}. "
-                "The first start needs the network: check the connection and https_proxy, then try again."
-            ) from error
+    def of_kubernetes(self) -> list[_Source]:
+        if self._mirror not in (None, NO_MIRROR):
+            return [self._official_kubernetes]
+        if self.architecture != "amd64":  # conda-forge builds Kubernetes for no other
+            return [self._official_kubernetes]
+        return [self._conda_kubernetes, self._official_kubernetes]
+
+    def of_etcd(self, *, portable: bool) -> list[_Source]:
+        if self._mirror not in (None, NO_MIRROR):
+            return [self._official_etcd]
+        if portable:
+            return [self._official_etcd, self._debian_etcd]
+        return [self._debian_etcd, self._official_etcd]
+
+    async def first_that_works(self, what: str, sources: Sequence[_Source]) -> Sequence[Path]:
+        failures = []
+        for source in sources:
+            try:
+                return await source()
+            except HostwardError as error:
+                if isinstance(error.__cause__, OSError):  # the cache is at fault, which no other source would mend
+                    raise
+                failures.append(f"{describe(error).rstrip('.')}.")
+        raise HostwardError(
+            f"No source gave the store's {what} for {self.architecture}. {' '.join(failures)} "
+            "Mend one of these, or name a folder that has the store's programs with --bin-dir."
+        )
+
+    async def _conda_kubernetes(self) -> list[Path]:
+        spec = f"kubernetes-server=={KUBERNETES_VERSION}"
+        prefix = await fetch(self._cache, spec, platform=PLATFORMS[self.architecture])
+        return [prefix / "bin" / program for program in _KUBERNETES_PROGRAMS]
+
+    async def _debian_etcd(self) -> list[Path]:
+        package = await debian_packages.fetch(self._cache, DEBIAN_SUITE, "etcd-server", architecture=self.architecture)
+        return [await self._checked_etcd(package.root / "usr/bin/etcd")]
+
+    async def _official_kubernetes(self) -> list[Path]:
+        mirror = self._allowed_mirror()
+        return [
+            await official_releases.kubernetes(self._cache, program, KUBERNETES_VERSION, self.architecture, mirror)
+            for program in _KUBERNETES_PROGRAMS
+        ]
+
+    async def _official_etcd(self) -> list[Path]:
+        mirror = self._allowed_mirror()
+        etcd = await official_releases.etcd(self._cache, OFFICIAL_ETCD_VERSION, self.architecture, mirror)
+        return [await self._checked_etcd(etcd)]
+
+    def _allowed_mirror(self) -> str | None:
+        if self._mirror == NO_MIRROR:
+            raise HostwardError(f"The makers' release was not tried, because {MIRROR_VARIABLE} is {NO_MIRROR}.")
+        return self._mirror
+
+    async def _checked_etcd(self, etcd: Path) -> Path:
+        """Refuse an etcd that does not run here, as Debian's does not on an older C library."""
+        is_for_this_machine = (os.uname().sysname, download_cache.this_architecture()) == ("Linux", self.architecture)
+        if is_for_this_machine:
+            await asyncio.to_thread(etcd_versions.checked_version, etcd)
+        return etcd
 
 
-class _Downloads:
-    """Adds up rattler's reports on each download."""
-
-    def __init__(self, total: int, show: Callable[[int, int], None]) -> None:
-        self._total = total
-        self._show = show
-        self._received: dict[int, int] = {}
-
-    def on_populate_cache_start(self, operation: int, package_name: str) -> int:
-        return operation
-
-    def on_download_start(self, cache_entry: int) -> int:
-        return cache_entry
-
-    def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
-        self._received[download_idx] = progress
-        self._show(sum(list(self._received.values())), self._total)
-
-
-@contextlib.contextmanager
-def _progress(title: str) -> Iterator[Callable[[int, int], None]]:
-    if not sys.stderr.isatty():
-        line = f"{title} from conda-forge; this happens once."
-        if log.isEnabledFor(logging.INFO):  # in a hub, whose log may be JSON
-            log.info("%s", line)
-        else:
-            print(line, file=sys.stderr, flush=True)
-        yield lambda done, total: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
-
-    columns = TextColumn(title, markup=False), BarColumn(20), DownloadColumn()
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
-        bar = progress.add_task(title, total=None)
-        yield lambda done, total: progress.update(bar, completed=done, total=total)
-        progress.update(bar, completed=progress.tasks[0].total)
+def _link_or_copy(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except OSError:  # some file systems have no hard links
+        shutil.copy(source, target)

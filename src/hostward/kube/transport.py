@@ -86,7 +86,7 @@ class Transport:
 
     async def server_certificate(self) -> bytes:
         """In DER. Empty if the server shows none."""
-        # With no version, the server first waits for its cache to be current, which takes seconds on etcd 3.4.
+        # With no version, the server first waits for its cache to be current, which takes seconds on an old etcd.
         params = {"watch": "true", "resourceVersion": "0", "fieldSelector": "metadata.name=-"}
         request = Request("GET", "/api/v1/nodes", params)
         try:

@@ -42,13 +42,13 @@ def start(folder: Folder, toolbox: Toolbox) -> list[Daemon]:
 
     def launch(name: str, flags: Mapping[str, object]) -> list[Daemon]:
         words = [f"--{flag}={value}" for flag, value in flags.items()]
-        return Service(folder, name).start([*_alone({}), toolbox.control_plane / name, *words], cwd=data.run)
+        return Service(folder, name).start([*_alone(), toolbox.control_plane / name, *words], cwd=data.run)
 
     etcd, started = commands.etcd(toolbox.etcd, data), []
     if not Service(folder, "etcd").pid():
         for socket in etcd.sockets:
             socket.unlink(missing_ok=True)
-        started += Service(folder, "etcd").start([*_alone(etcd.environment), etcd.program, *etcd.arguments], data.run)
+        started += Service(folder, "etcd").start([*_alone(), etcd.program, *etcd.arguments], data.run)
     started += launch("kube-apiserver", _api_server_flags(record, etcd.sockets[0].name))
     wait_for(lambda: is_ready(folder), f"the cluster is not ready. See {folder.log('kube-apiserver')}.", *started)
 
@@ -63,10 +63,10 @@ def start(folder: Folder, toolbox: Toolbox) -> list[Daemon]:
     return started
 
 
-def _alone(variables: Mapping[str, str]) -> list[str]:
-    """The start of a command that gets no other variables, but for those that tune Go."""
+def _alone() -> list[str]:
+    """The start of a command that gets no variables, but for those that tune Go."""
     kept = " ".join(f'${{{name}:+"{name}=${name}"}}' for name in GO_TUNING)
-    return ["sh", "-c", f'exec env -i {kept} "$@"', "sh", *(f"{name}={value}" for name, value in variables.items())]
+    return ["sh", "-c", f'exec env -i {kept} "$@"', "sh"]
 
 
 def is_ready(folder: Folder) -> bool:

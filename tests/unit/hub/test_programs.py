@@ -28,6 +28,7 @@ def offline():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+        environment["HOSTWARD_STORE_MIRROR"] = "none"
         environment["https_proxy"] = f"http://127.0.0.1:{closed.getsockname()[1]}"
         yield lambda cache: subprocess.run(
             [sys.executable, "-c", FETCH, cache], env=environment, capture_output=True, text=True
@@ -42,7 +43,8 @@ async def test_a_warm_cache_needs_neither_the_network_nor_rattler(offline):
 
 def test_a_cold_cache_with_no_network_says_so(offline, tmp_path):
     _, error = offline(tmp_path).stderr.splitlines()
-    assert error.startswith("Cannot fetch kubernetes-server")
+    assert error.startswith("No source gave the store's Kubernetes")
+    assert "Cannot fetch kubernetes-server" in error
     assert "needs the network" in error
 
 

@@ -43,7 +43,9 @@ def install(
 ) -> None:
     """Run an embedded hub as a systemd service. Run it again to change its flags, or after upgrading Hostward."""
     from hostward.agent.service import environment_text
+    from hostward.hub import programs
     from hostward.hub.offline.folder import OfflineFolder
+    from hostward.hub.store import etcd_versions
 
     wait = parse_duration(timeout).total_seconds()
     wishes = flags.wishes(advertise, bind, (link_port, web_port, health_port))
@@ -52,6 +54,9 @@ def install(
     southbound.listener(southbound_port, southbound_cert, southbound_key, issuer, southbound_grace)
     if offline:
         OfflineFolder(offline).checked()
+    if bin_dir:  # here, since by the time that the service refused it, the running hub would have been stopped
+        etcd_versions.checked_version(bin_dir.absolute() / "etcd")
+    store_mirror = programs.mirror_in(os.environ)
 
     data_dir = (data_dir or installing.installed_data_dir() or unit.DATA_DIR).resolve()
     paths = {"bin-dir": bin_dir, "offline": offline, "southbound-oidc-ca": southbound_oidc_ca}
@@ -72,7 +77,10 @@ def install(
     installing.require_machine()
     if not no_wait:
         print(f"Starting {unit.UNIT}, as the user {user}, on {data_dir}.", flush=True)
-    installing.install(text, user, data_dir, environment_text(os.environ), [*reads.values()], None if no_wait else wait)
+    environment = environment_text(os.environ)
+    if store_mirror:
+        environment += f'{programs.MIRROR_VARIABLE}="{store_mirror}"\n'
+    installing.install(text, user, data_dir, environment, [*reads.values()], None if no_wait else wait)
     print(status := f"{unit.UNIT} is starting." if no_wait else installing.status())
     if f" {LOOPBACK}:" in status:
         print("No other machine can reach that. To enrol real hosts, run this again with: --advertise ADDRESS")

@@ -73,13 +73,16 @@ def restore(
     folder = DataFolder(data_dir or places.default_data_dir())
     store: Path | Access = load_kubeconfig([kubeconfig], context, os.environ) if kubeconfig else folder.path
 
-    async def put() -> Outcome:
-        async with opened(store, bin_dir) as client:
+    async def put(target: Path | Access) -> Outcome:
+        async with opened(target, bin_dir) as client:
             return await restoring.restore(client, backup, terms, dry_run=dry_run)
 
     logging.disable(logging.WARNING)
-    if kubeconfig or not dry_run or not folder.is_empty():
-        outcome = asyncio.run(put())
+    if dry_run and not kubeconfig and folder.is_outdated() and not folder.is_in_use():
+        with folder.for_reading() as copy:  # a store on the folder itself would migrate it
+            outcome = asyncio.run(put(copy))
+    elif kubeconfig or not dry_run or not folder.is_empty():
+        outcome = asyncio.run(put(store))
     start = _start_command(backup, folder.path, kubeconfig, context, bin_dir)
     holds = Counter((noun_of(kind.name), h.reason) for (kind, _), (_, h) in outcome.rewriter.holds.items() if h.reason)
     notes = list(_notes(backup, outcome, external=kubeconfig is not None))

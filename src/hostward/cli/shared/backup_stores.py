@@ -33,7 +33,7 @@ async def opened(store: Path | Access, bin_dir: Path | None) -> AsyncIterator[Cl
     """An embedded store runs for the length of the block, with no hub on it."""
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(store, Path):
-            bin_dir = bin_dir or await _fetched_programs()
+            bin_dir = bin_dir or await programs.control_plane(places.cache_dir())
             store = load_kubeconfig([(await stack.enter_async_context(embedded_store(store, bin_dir))).kubeconfig])
         try:
             yield await stack.enter_async_context(Client(store))
@@ -42,13 +42,6 @@ async def opened(store: Path | Access, bin_dir: Path | None) -> AsyncIterator[Cl
             raise HostwardError(f"{describe(error).rstrip('.')}. {advice}") from None
         except Forbidden as error:
             raise HostwardError(f"{describe(error).rstrip('.')}. Use a cluster administrator's kubeconfig.") from None
-
-
-async def _fetched_programs() -> Path:
-    try:
-        return await programs.control_plane(places.cache_dir())
-    except HostwardError as error:
-        raise HostwardError(f"{describe(error)} Or name a folder that has them, with --bin-dir.") from None
 
 
 def summary(backup: Backup) -> str:

@@ -56,6 +56,7 @@ def get_ready(*, yes: bool, vms: bool = False) -> None:
     """Do what is missing. The user's cache is filled as the user, and only the rest as root."""
     import asyncio
 
+    from hostward.hub import programs
     from hostward.hub.bundle import agent_bundle
     from hostward.lab import images, prerequisites, rootfs, toolbox
     from hostward.lab.vm import base_image
@@ -78,6 +79,7 @@ def get_ready(*, yes: bool, vms: bool = False) -> None:
             )
     if os.geteuid() != 0 or _SECOND_RUN not in os.environ:
         toolbox.fetch(cache_dir())
+        asyncio.run(programs.control_plane(cache_dir()))
         asyncio.run(agent_bundle(cache_dir(), images.architecture()))
 
 

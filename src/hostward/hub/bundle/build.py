@@ -20,7 +20,8 @@ from pathlib import Path
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import replacing, write_atomic
 from hostward.hub.bundle import contents
-from hostward.hub.programs import OLDEST_GLIBC, PLATFORMS, cache_lock, fetch
+from hostward.hub.conda_packages import OLDEST_GLIBC, PLATFORMS, fetch
+from hostward.hub.download_cache import cache_lock
 from hostward.hub.tether import tethered
 from hostward.wire import builds
 

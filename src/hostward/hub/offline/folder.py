@@ -13,10 +13,10 @@ from hostward.base.errors import InputError, describe
 from hostward.base.files import draft_of, replacing, write_atomic
 from hostward.base.json_text import decode_json
 from hostward.hub import programs
-from hostward.hub.bundle import ARCHITECTURES, agent_build, agent_bundle
+from hostward.hub.bundle import agent_build, agent_bundle
+from hostward.hub.download_cache import this_architecture
 
 _FORMAT = 1
-_STORE_PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager")
 
 
 class Contents(msgspec.Struct, frozen=True):
@@ -24,11 +24,6 @@ class Contents(msgspec.Struct, frozen=True):
     version: str = ""
     build: str = ""
     """The agent's. Empty until a fetch has ended."""
-
-
-def this_architecture() -> str:
-    machine = os.uname().machine
-    return next((name for name, kernels in ARCHITECTURES.items() if kernels == machine), machine)
 
 
 class OfflineFolder:
@@ -56,7 +51,7 @@ class OfflineFolder:
 
     def store_programs(self) -> Path:
         folder = self.path / "bin" / (architecture := this_architecture())
-        for program in (folder / name for name in _STORE_PROGRAMS):
+        for program in (folder / name for name in programs.STORE_PROGRAMS):
             if not program.is_file():
                 raise InputError(f"There is no {program}. Fetch again, with: --hub-arch {architecture}")
             if not os.access(program, os.X_OK):
@@ -77,9 +72,9 @@ class OfflineFolder:
         write_atomic(self._contents, msgspec.json.encode(Contents(_FORMAT, __version__, agent_build())), 0o644)
 
     async def add_store_programs(self, cache: Path, architecture: str) -> None:
-        """They need only the C library, so they run from anywhere."""
-        source = await programs.control_plane(cache, platform=programs.PLATFORMS[architecture])
-        for name in _STORE_PROGRAMS:
+        """Copy the programs over those of an earlier fetch. They need at most the C library, so any path will do."""
+        source = await programs.control_plane(cache, architecture, portable=True)
+        for name in programs.STORE_PROGRAMS:
             _copy(source / name, self.path / "bin" / architecture / name, 0o755)
 
     async def add_agent(self, cache: Path, architecture: str) -> None:

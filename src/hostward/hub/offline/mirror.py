@@ -11,11 +11,9 @@ import aiohttp
 
 from hostward.api.releases import Artifact, KubernetesRelease
 from hostward.base.errors import HostwardError, describe
-from hostward.base.files import replacing, write_atomic
-from hostward.base.net import public_url
+from hostward.base.files import write_atomic
+from hostward.hub import verified_download
 from hostward.hub.release_sources import RuntimeSource, runtime_urls
-
-_PATIENCE = aiohttp.ClientTimeout(sock_connect=30, sock_read=60)
 
 
 def place_of(release: KubernetesRelease, artifact: Artifact, runtime: RuntimeSource) -> tuple[str, str]:
@@ -36,7 +34,7 @@ async def copy_release(
     release: KubernetesRelease, runtime: RuntimeSource, mirror: Path, say: Callable[[str], None]
 ) -> None:
     """A checksum is written only after its file, so a mirror that was cut short offers nothing that it lacks."""
-    async with aiohttp.ClientSession(timeout=_PATIENCE, trust_env=True, auto_decompress=False) as session:
+    async with verified_download.new_session() as session:
         for artifact in sorted(release.spec.artifacts, key=lambda each: each.name in ("checksums", "k3s")):
             path, listing = place_of(release, artifact, runtime)
             if await asyncio.to_thread(_digest, mirror / path) != artifact.sha256:
@@ -56,7 +54,7 @@ async def images_of(release: KubernetesRelease, mirror: Path, architecture: str)
         if kept.exists():
             program.write_bytes(kept.read_bytes())
         else:
-            async with aiohttp.ClientSession(timeout=_PATIENCE, trust_env=True, auto_decompress=False) as session:
+            async with verified_download.new_session() as session:
                 await _download(session, kubeadm, program)
         program.chmod(0o700)
         command = [str(program), "config", "images", "list", f"--kubernetes-version={version}"]
@@ -70,20 +68,12 @@ async def images_of(release: KubernetesRelease, mirror: Path, architecture: str)
 
 
 async def _download(session: aiohttp.ClientSession, artifact: Artifact, target: Path) -> None:
-    digest, url = hashlib.sha256(), public_url(artifact.url)
-    target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        async with session.get(artifact.url, headers={"Accept-Encoding": "identity"}) as response:
-            if not response.ok:
-                raise HostwardError(f"Cannot download {url}: HTTP {response.status}. Run this again to go on.")
-            with replacing(target, 0o644) as file:
-                async for piece in response.content.iter_chunked(2**20):
-                    digest.update(piece)
-                    file.write(piece)
-                if digest.hexdigest() != artifact.sha256:
-                    raise HostwardError(f"{url} does not match its checksum, and was not kept. Check --from-url.")
-    except (aiohttp.ClientError, TimeoutError) as error:
-        raise HostwardError(f"Cannot download {url}: {describe(error)}. Run this again to go on.") from None
+        await verified_download.save(session, artifact.url, artifact.sha256, target)
+    except verified_download.WrongChecksum as error:
+        raise HostwardError(f"{error} Check --from-url.") from None
+    except HostwardError as error:
+        raise HostwardError(f"{error} Run this again to go on.") from None
 
 
 def _digest(path: Path) -> str:

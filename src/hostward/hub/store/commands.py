@@ -1,6 +1,5 @@
 """How each program of the store is configured. All of them run inside the folder's `run` directory."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,10 +14,10 @@ _CLIENT_SOCKET = "etcd.sock:0"
 _PEER_SOCKET = "peer.sock:0"
 
 
-def etcd(bin_dir: Path, folder: DataFolder) -> Command:
+def etcd(bin_dir: Path, folder: DataFolder, data_dir: Path | None = None) -> Command:
     flags = {
         "name": "hostward",
-        "data-dir": folder.etcd,
+        "data-dir": data_dir or folder.etcd,
         "listen-client-urls": f"unix://{_CLIENT_SOCKET}",
         "advertise-client-urls": f"unix://{_CLIENT_SOCKET}",
         "listen-peer-urls": f"unix://{_PEER_SOCKET}",
@@ -30,10 +29,7 @@ def etcd(bin_dir: Path, folder: DataFolder) -> Command:
         "quota-backend-bytes": 8 * 2**30,
         "snapshot-count": 10000,
     }
-    environment = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if os.uname().machine == "aarch64" else {}
-    return Command(
-        bin_dir / "etcd", _words(flags), environment, [folder.run / _CLIENT_SOCKET, folder.run / _PEER_SOCKET]
-    )
+    return Command(bin_dir / "etcd", _words(flags), sockets=[folder.run / _CLIENT_SOCKET, folder.run / _PEER_SOCKET])
 
 
 def api_server(bin_dir: Path, folder: DataFolder, pki: Pki, port: int) -> Command:
@@ -69,7 +65,6 @@ def controller_manager(bin_dir: Path, folder: DataFolder, pki: Pki) -> Command:
         "controllers": "garbagecollector,namespace,serviceaccount,serviceaccount-token,clusterrole-aggregation",
         "service-account-private-key-file": pki.service_account_key,
         "root-ca-file": pki.ca,
-        "feature-gates": "WatchListClient=false",  # etcd 3.4 cannot stream lists
         "leader-elect": "false",
         "secure-port": 0,
     }

@@ -12,9 +12,10 @@ import aiohttp
 from hostward.base.errors import HostwardError, describe
 from hostward.base.files import write_atomic
 from hostward.base.supervise import running
-from hostward.hub.programs import cache_lock
-from hostward.hub.store import commands, room
+from hostward.hub.download_cache import cache_lock
+from hostward.hub.store import commands, etcd_versions, room
 from hostward.hub.store.folder import LOOPBACK, DataFolder
+from hostward.hub.store.migration import Migration
 from hostward.hub.store.pki import Pki
 from hostward.hub.store.process import Program
 
@@ -51,15 +52,18 @@ async def embedded_store(
 ) -> AsyncIterator[EmbeddedStore]:
     """Run a store on `data_dir` for the length of a block, which begins once the API server is ready.
 
-    A program that keeps failing interrupts the block with a `HostwardError`. The programs die with the thread that
-    runs the event loop.
+    A folder in an earlier format is migrated first. A program that keeps failing interrupts the block with a
+    `HostwardError`. The programs die with the thread that runs the event loop.
     """
     folder = DataFolder(data_dir)
     bin_dir = bin_dir.absolute()
+    migration = Migration(folder)
+    etcd_series = await asyncio.to_thread(etcd_versions.checked_version, bin_dir / "etcd")
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(folder.claimed())
         try:
             await _wait_for_leftovers(folder)
+            await migration.bring_up_to_date(bin_dir, etcd_series)
             port = folder.choose_port(port)
             url = f"https://{LOOPBACK}:{port}"
             pki = Pki(folder, url, certificate_lifetime)
@@ -79,6 +83,7 @@ async def embedded_store(
             if not await _becomes_ready(url, pki):
                 raise api_server.failure(f"was not ready after {_START_SECONDS} s")
             etcd.proven = api_server.proven = controllers.proven = True
+            migration.discard_original()
             async with running(controllers.supervise(delay=_CONTROLLERS_DELAY)):
                 yield EmbeddedStore(url, folder.kubeconfig, folder.hub_kubeconfig, api_server, etcd)
 

@@ -15,7 +15,8 @@ from hostward.base.supervise import unwinding_on_signals
 
 LOOPBACK = "127.0.0.1"
 
-_FORMAT = 1
+_FORMAT = 2
+"""A folder of format 1 may hold the data of etcd 3.4. See `migration`."""
 _PORTS = range(20000, 30000)
 """Below those that the kernel lends to outgoing connections, so that a kept port is seldom found taken."""
 
@@ -47,7 +48,7 @@ class DataFolder:
                 held.enter_context(locked(self._lock, refusal=refusal))
                 self.path.chmod(0o700)
                 if not self._format.exists():
-                    write_atomic(self._format, f"{_FORMAT}\n")
+                    self.mark_current()
                 for folder in (self.etcd, self.logs, self.pki, self.run):
                     folder.mkdir(0o700, exist_ok=True)
             except FileExistsError as error:
@@ -58,8 +59,12 @@ class DataFolder:
 
     @contextlib.contextmanager
     def for_reading(self) -> Iterator[Path]:
-        """A folder with this content, on which this user may run a store. Of another user's, root gets a copy."""
-        if not self._format.exists() or self._format.stat().st_uid == os.geteuid():
+        """Give a folder with this content, on which this user may run a store.
+
+        That is a copy if the folder is another user's, or if a store would migrate it. A backup that is taken before an
+        upgrade must leave the way back open.
+        """
+        if not self._format.exists() or (self._format.stat().st_uid == os.geteuid() and not self.is_outdated()):
             yield self.path
             return
         with unwinding_on_signals(), tempfile.TemporaryDirectory(prefix="hostward-copy-") as name:
@@ -79,6 +84,13 @@ class DataFolder:
 
     def is_a_hubs(self) -> bool:
         return os.path.exists(self._format)
+
+    def is_outdated(self) -> bool:
+        return self.is_a_hubs() and self._stored_format() < _FORMAT
+
+    def mark_current(self) -> None:
+        """Note that the folder has today's format, which keeps every earlier Hostward out of it."""
+        write_atomic(self._format, f"{_FORMAT}\n")
 
     def is_in_use(self) -> bool:
         if not self._lock.exists():
@@ -116,12 +128,15 @@ class DataFolder:
         if (owner := self._format.stat().st_uid) != os.geteuid():
             # Root could go on, but would leave files that the owner's next hub cannot read.
             raise InputError(f"The hub in {self.path} belongs to the user with id {owner}. Start it as that user.")
-        try:
-            found = int(self._format.read_text())
-        except ValueError:
-            raise HostwardError(f"{self._format} is damaged. Restore the folder from a backup.") from None
+        found = self._stored_format()
         if found > _FORMAT:
             raise InputError(f"{self.path} has format {found}, and this hub reads {_FORMAT}. Upgrade Hostward.")
+
+    def _stored_format(self) -> int:
+        try:
+            return int(self._format.read_text())
+        except ValueError:
+            raise HostwardError(f"{self._format} is damaged. Restore the folder from a backup.") from None
 
 
 def _is_free(port: int) -> bool:

@@ -11,8 +11,8 @@ import re
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from hostward.base.backoff import Backoff
@@ -37,7 +37,6 @@ _NO_ROOM = re.compile("no space left on device|disk quota exceeded", re.IGNORECA
 class Command:
     program: Path
     arguments: Sequence[str]
-    environment: Mapping[str, str] = field(default_factory=dict)
     sockets: Sequence[Path] = ()
     """What a killed run leaves behind, and the next would trip over."""
 
@@ -117,7 +116,7 @@ class Program:
         words = [str(command.program), *command.arguments]
         self._process = process = subprocess.Popen(
             # The user's own ETCD_* and proxy variables would change what the programs do.
-            tethered(words, command.environment, inherit=False, lock=str(self._folder.programs_lock)),
+            tethered(words, {}, inherit=False, lock=str(self._folder.programs_lock)),
             cwd=self._folder.run,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

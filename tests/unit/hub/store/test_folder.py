@@ -38,8 +38,8 @@ def test_a_file_is_refused(tmp_path):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "hostward-format").write_text("2\n")
-    with pytest.raises(InputError, match="has format 2"), DataFolder(tmp_path).claimed():
+    (tmp_path / "hostward-format").write_text("3\n")
+    with pytest.raises(InputError, match="has format 3"), DataFolder(tmp_path).claimed():
         pass
 
 
