@@ -7,3 +7,11 @@ end_pods() {
         [ -z "$(pod_processes)" ] || sleep 1
     done
 }
+# containerd 2 leaves a pod's shim running for good if the pause process ends before the pod's containers do.
+end_leaked_shims() {
+    for name in $(grep -lsx containerd-shim /proc/[0-9]*/comm); do
+        process=${name%/comm}
+        tr "\0" " " <$process/cmdline | grep -q -e "-namespace k8s.io " || continue
+        grep -qs "^PPid:[[:space:]]*${process#/proc/}\$" /proc/[0-9]*/status || kill -KILL ${process#/proc/} 2>/dev/null
+    done
+}
