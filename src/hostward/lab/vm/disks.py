@@ -58,6 +58,7 @@ def _own_files(record: Record, name: str, hostname: str) -> dict[str, bytes]:
         "etc/hostname": f"{hostname}\n".encode(),
         "etc/hosts": f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {hostname}\n".encode(),
         "etc/systemd/network/10-lab.network": network.encode(),
+        "etc/systemd/system/firewalld.service.d/lab.conf": base_image.guest_file("slow-firewalld.conf"),
         "usr/lib/lab/first-boot.sh": base_image.guest_file("first-boot.sh"),
         "usr/lib/lab/sshd_config": base_image.guest_file("sshd_config"),
     }
