@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from tests.support.site import AGENT, condition, is_connected, link_of, said, until
 from tests.support.ssh import KEYS, Door
@@ -134,6 +135,39 @@ def test_no_account_opens_to_a_shared_key_while_sshd_passes_the_drop_in_over(doo
     door.user("revoke", "gil", "--yes")
     until(lambda: not host.exists(DROP_IN))
     assert door.opens(shared, "root")
+
+
+@pytest.mark.extended
+def test_a_user_is_in_effect_only_while_sshd_takes_their_key(door):
+    host, ed25519 = door.host, door.new_key()
+    ecdsa = door.new_key(private=ec.generate_private_key(ec.SECP256R1()))
+    small_rsa = door.new_key(private=rsa.generate_private_key(65537, 2048))
+
+    def configure(text):
+        host.write("/etc/ssh/sshd_config.d/10-site.conf", f"{text}\n")
+        host.sh("systemctl restart ssh; systemctl reset-failed ssh")
+
+    configure("PubkeyAcceptedAlgorithms rsa-sha2-512,ecdsa-sha2-nistp256\nRequiredRSASize 3072")
+    for key, words in ((ed25519, "PubkeyAcceptedAlgorithms has rsa-sha2-512"), (small_rsa, "RequiredRSASize is 3072")):
+        refused = door.add("dana", key, "--replace", check=False)
+        assert (refused.returncode, "In effect" in said(refused), door.opens(key, "dana")) == (1, False, False)
+        assert f"refuses the key {key.fingerprint}" in refused.stderr
+        assert words in refused.stderr
+    assert "In effect on 1 of 1 host" in door.add("dana", ecdsa, "--replace").stdout
+    assert door.opens(ecdsa, "dana")
+
+    host.run("ssh-keygen", "-k", "-f", "/etc/ssh/revoked", "-", stdin=ecdsa.line)
+    configure("RevokedKeys /etc/ssh/revoked")
+    until(lambda: "RevokedKeys /etc/ssh/revoked has it" in door.audit()["dana"]["note"], 30)
+    assert not door.opens(ecdsa, "dana")
+
+    host.write("/etc/default/ssh", "SSHD_OPTS=-oAuthenticationMethods=publickey,password\n")
+    configure("")
+    until(lambda: "AuthenticationMethods is `publickey,password`" in door.audit()["dana"]["note"], 30)
+    assert not door.opens(ecdsa, "dana")
+    configure("Match Group hostward-ssh\nAuthenticationMethods publickey")
+    until(lambda: not door.audit()["dana"]["note"], 30)
+    assert door.opens(ecdsa, "dana")
 
 
 @pytest.mark.extended

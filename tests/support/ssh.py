@@ -15,8 +15,8 @@ class Door:
         self.selector = f"hostward.dev/name={host.name}"
         self._paths = {}
 
-    def new_key(self, comment="dana@laptop"):
-        key = Key(comment)
+    def new_key(self, comment="dana@laptop", private=None):
+        key = Key(comment, private)
         self._paths[key] = f"/var/tmp/key-{secrets.token_hex(4)}"
         self.host.write(self._paths[key], key.private(), 0o600)
         return key

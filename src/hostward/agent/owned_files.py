@@ -5,6 +5,7 @@ import shutil
 import stat
 from pathlib import Path
 
+from hostward.agent import selinux
 from hostward.base.files import naming, sync_directory, write_atomic
 
 
@@ -25,6 +26,7 @@ def write(path: Path, text: str, mode: int) -> None:
         shutil.rmtree(path)
     with naming(path):
         write_atomic(path, text, mode, (0, 0))
+    selinux.relabel(path)
 
 
 def remove(path: Path) -> bool:
@@ -43,6 +45,7 @@ def keep_folder(path: Path) -> bool:
     """Make it a folder that sshd will trust. Whether one that was there had to be changed."""
     if not (there := os.path.lexists(path)):
         path.mkdir()
+        selinux.relabel(path)
     found = path.stat()
     if (stat.S_IMODE(found.st_mode), found.st_uid) == (0o755, 0):
         return False

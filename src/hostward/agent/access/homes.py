@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from hostward.agent import programs, trees
+from hostward.agent import programs, selinux, trees
 from hostward.agent.access.ledger import Entry, Ledger
 from hostward.agent.programs import Trouble
 from hostward.wire.access import Account
@@ -38,6 +38,7 @@ def finish(entry: Entry) -> None:
     if not os.path.lexists(entry.home):
         uid = str(entry.account.uid)
         programs.run("install", "--directory", "--mode=700", "--owner", uid, "--group", uid, entry.home)
+        selinux.relabel(Path(entry.home))
 
 
 def remove(entry: Entry) -> None:

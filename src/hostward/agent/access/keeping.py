@@ -76,7 +76,7 @@ def keep(scene: Scene, wish: Wish) -> None:
     if len(scene.problems) == problems:
         ledger.put(replace(entry, stage="in place"))
         scene.in_place.add(account.uid)
-        scene.sshd.check(account)
+        scene.sshd.check(account, wish.keys)
         if account.sudo:
             sudo.check()
 

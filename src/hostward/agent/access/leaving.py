@@ -5,7 +5,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from hostward.agent import owned_files
-from hostward.agent.access import homes, processes
+from hostward.agent.access import homes, processes, sudo_expiry
 from hostward.agent.access.ledger import Entry
 from hostward.agent.access.places import GROUP, KEYS, key_file, sudo_file, sudo_files
 from hostward.agent.access.reporting import is_there
@@ -85,5 +85,6 @@ def clean_up(scene: Scene, claim: str) -> int:
     needed = {group for wish in scene.wanted.values() for group in wish.account.groups}
     for group in set(ledger.common.groups) - needed - {GROUP}:
         scene.accounts.remove_group(group)
+    sudo_expiry.keep()
     tidy(scene)
     return len(leaving)

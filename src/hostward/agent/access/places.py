@@ -7,9 +7,15 @@ LEDGER = Path("/var/lib/hostward-access")
 
 GROUP = "hostward-ssh"
 SSHD_CONFIG = Path("/etc/ssh/sshd_config")
+VENDOR_SSHD_CONFIG = Path("/usr/etc/ssh/sshd_config")
+"""SUSE ships its files under /usr/etc. Each counts only while /etc has no file of that name."""
+SSHD_PID = Path("/run/sshd.pid")
+"""It changes when sshd is started again, perhaps with other flags."""
 DROP_IN = Path("/etc/ssh/sshd_config.d/00-hostward.conf")
 KEYS = Path("/etc/ssh/hostward-keys")
 SUDOERS = Path("/etc/sudoers")
+VENDOR_SUDOERS = Path("/usr/etc/sudoers")
+SUDOERS_OF_SUDO_RS = Path("/etc/sudoers-rs")
 SUDOERS_FOLDER = Path("/etc/sudoers.d")
 PASSWD, SHADOW, GROUPS = Path("/etc/passwd"), Path("/etc/shadow"), Path("/etc/group")
 

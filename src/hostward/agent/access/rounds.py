@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from hostward.agent.access import keeping, leaving, places
+from hostward.agent.access import keeping, leaving, places, sudo_expiry
 from hostward.agent.access.ledger import Ledger
 from hostward.agent.access.reporting import short, state_of
 from hostward.agent.access.scene import Scene
@@ -46,6 +46,8 @@ class Rounds:
                 with scene.noting(wish.account):
                     keeping.keep(scene, wish)
         with scene.noting():
+            sudo_expiry.keep()
+        with scene.noting():
             leaving.tidy(scene)
             if scene.repairs:
                 scene.ledger.note(repair=Repair(int(time.time()), short("; ".join(scene.repairs))))
@@ -79,7 +81,8 @@ class Rounds:
 
     def _marks_now(self) -> list[object]:
         marks: list[object] = []
-        paths = [places.PASSWD, places.SHADOW, places.GROUPS, places.SUDOERS, places.SSHD_CONFIG]
+        paths = [places.PASSWD, places.SHADOW, places.GROUPS, places.SSHD_CONFIG, places.VENDOR_SSHD_CONFIG]
+        paths += [places.SUDOERS, places.VENDOR_SUDOERS, places.SUDOERS_OF_SUDO_RS, sudo_expiry.TIMER, places.SSHD_PID]
         with contextlib.suppress(OSError):
             paths += [*places.DROP_IN.parent.glob("*.conf"), *places.sudo_files(), *places.KEYS.glob("[!.]*")]
             marks.append((places.KEYS.stat().st_mode, places.KEYS.stat().st_uid))

@@ -1,18 +1,20 @@
 """The drop-in that points sshd at Hostward's key files, and finding out whether sshd heeds it."""
 
 import contextlib
-import fnmatch
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hostward.agent import owned_files, programs
-from hostward.agent.access import sshd_files
+from hostward.agent.access import sshd_files, sshd_policy
 from hostward.agent.access.ledger import Ledger
-from hostward.agent.access.places import DROP_IN, GROUP, KEYS, SSHD_CONFIG
+from hostward.agent.access.places import DROP_IN, GROUP, KEYS, SSHD_CONFIG, VENDOR_SSHD_CONFIG
+from hostward.agent.access.sshd_policy import Effective
 from hostward.agent.programs import Trouble
+from hostward.base.files import read_or_empty
 from hostward.wire.access import Account
+from hostward.wire.ssh_keys import PublicKey
 
 # With any other source of keys, a user could add one that no audit shows, and a shared file would open their account.
 _SETTINGS = {"AuthorizedKeysFile": f"{KEYS}/%u", "AuthorizedKeysCommand": "none", "TrustedUserCAKeys": "none"}
@@ -22,13 +24,13 @@ _TEXT = f"# Kept by Hostward. It concerns only the accounts that Hostward made.\
 _SERVICES = ("ssh.service", "sshd.service")
 _SOCKETS = ("ssh.socket", "sshd.socket")
 
-Effective = dict[str, list[str]]
-
 
 class Sshd:
     """It remembers sshd's answers for as long as its configuration stays the same."""
 
     def __init__(self) -> None:
+        self._main = SSHD_CONFIG
+        self._flags: tuple[str, ...] = ()
         self._files: dict[Path, str] = {}
         self._answers: dict[tuple[str, ...], Effective] = {}
         self._has_other_match = False
@@ -41,7 +43,7 @@ class Sshd:
         edited = False
         if not owned_files.holds(DROP_IN, _TEXT, 0o644):
             edited = ledger.common.sshd_has_read == _TEXT
-            DROP_IN.parent.mkdir(mode=0o755, exist_ok=True)
+            DROP_IN.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
             _try_out()
             ledger.note(sshd_has_read="")
             owned_files.write(DROP_IN, _TEXT, 0o644)
@@ -67,9 +69,10 @@ class Sshd:
             self._answers = {}
 
     def look_again(self) -> None:
-        files = sshd_files.read(SSHD_CONFIG)
-        if files != self._files and programs.find("sshd"):
-            self._files, self._answers = files, {}
+        main, flags = _how_started()
+        files = sshd_files.read(main)
+        if (files, flags) != (self._files, self._flags) and programs.find("sshd"):
+            self._main, self._flags, self._files, self._answers = main, flags, files, {}
             self._has_other_match = any(sshd_files.has_match(text) for path, text in files.items() if path != DROP_IN)
             # Older ones know no -V, and give their version with the usage.
             version = re.search(r"OpenSSH_(\d+)\.(\d+)", programs.attempt("sshd", "-V").stderr)
@@ -86,33 +89,59 @@ class Sshd:
     def exposure(self, account: Account) -> Trouble | None:
         """Why keys that Hostward does not know may open this account, which must exist."""
         if DROP_IN not in self._files:
-            return Trouble("SshdIgnoresDropIn", f"Put `Include {DROP_IN.parent}/*.conf` at the top of {SSHD_CONFIG}.")
+            return Trouble("SshdIgnoresDropIn", include_advice(self._main))
         effective = self._effective(account)
         name = next((key for key, value in _SETTINGS.items() if effective.get(key.lower(), ["none"]) != [value]), "")
         if not (name or self.is_plain):
             who = account.login, _groups_of(account)
-            name = sshd_files.set_for_some_callers(self._files, SSHD_CONFIG, DROP_IN, _SETTINGS, *who)
+            name = sshd_files.set_for_some_callers(self._files, self._main, DROP_IN, _SETTINGS, *who)
         if name:
             return Trouble("SshdOverridden", f"A Match block before {DROP_IN} sets {name} for this account.")
         return None
 
-    def check(self, account: Account) -> None:
-        """Raise unless sshd's configuration lets this account in by its key file, and by no other keys."""
-        if trouble := self.exposure(account) or obstacle_in(
-            self._effective(account), account.login, _groups_of(account)
-        ):
+    def check(self, account: Account, keys: Sequence[PublicKey]) -> None:
+        """Raise unless sshd's configuration lets this account in by each of these keys, and by no others."""
+        if trouble := self.exposure(account):
+            raise trouble
+        effective = self._effective(account)
+        trouble = (
+            sshd_policy.obstacle_in(effective, account.login, _groups_of(account))
+            or sshd_policy.folder_obstacle(effective, KEYS)
+            or sshd_policy.key_obstacle_in(effective, keys)
+        )
+        if trouble:
             raise trouble
 
     def _effective(self, account: Account) -> Effective:
         question = () if self.is_plain else _groups_of(account)
         if question not in self._answers:
             caller = f"user={account.login},host=localhost,addr=127.0.0.1"
-            self._answers[question] = parse_effective(_sshd("-T", "-C", caller))
+            self._answers[question] = sshd_policy.parse_effective(_sshd(*self._flags, "-T", "-C", caller))
         return self._answers[question]
 
 
 def _groups_of(account: Account) -> tuple[str, ...]:
     return account.login, GROUP, *account.groups
+
+
+def include_advice(main: Path) -> str:
+    """Say how to make sshd read the drop-in. A new sshd_config with only that line would hide all of a vendor's."""
+    line = f"`Include {DROP_IN.parent}/*.conf`"
+    if main == VENDOR_SSHD_CONFIG:
+        return f"Copy {main} to {SSHD_CONFIG}, which sshd then reads in its place, and put {line} at the copy's top."
+    return f"Put {line} at the top of {main}."
+
+
+def _how_started() -> tuple[Path, tuple[str, ...]]:
+    """Give sshd's main file, and those flags of the running service that change its settings."""
+    pids = programs.attempt("systemctl", "show", "--value", "--property=MainPID", *_SERVICES).stdout.split()
+    pid = next((each for each in pids if each != "0"), None)
+    title = read_or_empty(f"/proc/{pid}/cmdline").replace("\0", " ") if pid else ""
+    file, settings = sshd_files.command_line_settings(title)
+    flags = [f"-o{setting}" for setting in settings]
+    if file:
+        flags += ["-f", str(file)]
+    return file or sshd_files.main_file(), tuple(flags)
 
 
 def expiry_option(expires: int, seconds_west: int | None) -> str:
@@ -121,39 +150,16 @@ def expiry_option(expires: int, seconds_west: int | None) -> str:
     return f'expiry-time="{stamp}{"Z" if seconds_west is None else ""}"'
 
 
-def parse_effective(output: str) -> Effective:
-    effective: Effective = {}
-    for name, _, value in (line.partition(" ") for line in output.splitlines()):
-        effective.setdefault(name.lower(), []).append(value)
-    return effective
-
-
-def obstacle_in(effective: Mapping[str, list[str]], login: str, groups: Iterable[str]) -> Trouble | None:
-    def names(setting: str, candidates: Iterable[str], *, from_anywhere: bool = False) -> bool:
-        patterns = [each.partition("@") for each in effective.get(setting, ())]
-        usable = [pattern for pattern, _, where in patterns if not from_anywhere or where in ("", "*")]
-        return any(fnmatch.fnmatchcase(candidate, pattern) for candidate in candidates for pattern in usable)
-
-    refusals = {
-        "PubkeyAuthentication is off": effective.get("pubkeyauthentication") == ["no"],
-        "DenyUsers names it": names("denyusers", [login], from_anywhere=True),
-        "AllowUsers does not name it": "allowusers" in effective and not names("allowusers", [login]),
-        "DenyGroups names a group of it": names("denygroups", groups),
-        f"AllowGroups lacks {GROUP}": "allowgroups" in effective and not names("allowgroups", groups),
-    }
-    cause = next((words for words, applies in refusals.items() if applies), "")
-    return Trouble("SshdRefuses", f"The host's sshd refuses this account: {cause}.") if cause else None
-
-
 def _try_out() -> None:
     """Have sshd check the drop-in together with the host's configuration, before either can be loaded with it."""
+    main, flags = _how_started()
     draft, trial = (SSHD_CONFIG.with_name(f".hostward-{name}") for name in ("draft", "trial"))
     try:
         owned_files.write(draft, _TEXT, 0o600)
-        owned_files.write(trial, f"Include {draft}\nInclude {SSHD_CONFIG}\n", 0o600)
-        if DROP_IN.exists() and programs.attempt("sshd", "-t").returncode:
+        owned_files.write(trial, f"Include {draft}\nInclude {main}\n", 0o600)
+        if DROP_IN.exists() and programs.attempt("sshd", *flags, "-t").returncode:
             owned_files.write(DROP_IN, _TEXT, 0o644)  # what was put in it may be the very thing that sshd refuses
-        _sshd("-t", "-f", str(trial))
+        _sshd(*flags, "-t", "-f", str(trial))  # of two -f, the last counts
     finally:
         draft.unlink(missing_ok=True)
         trial.unlink(missing_ok=True)
@@ -174,6 +180,7 @@ def _reload() -> bool:
     states = programs.attempt("systemctl", "is-active", *_SERVICES, *_SOCKETS).stdout.split()
     active = [unit for unit, state in zip((*_SERVICES, *_SOCKETS), states, strict=False) if state == "active"]
     if active and active[0] in _SERVICES:
-        _sshd("-t")  # not every unit checks first, and sshd ends if it is told to read a bad file
+        _, flags = _how_started()
+        _sshd(*flags, "-t")  # not every unit checks first, and sshd ends if it is told to read a bad file
         programs.run("systemctl", "reload", active[0], reason="SshdNotReloaded")
     return bool(active)

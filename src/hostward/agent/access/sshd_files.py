@@ -6,8 +6,28 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
+from hostward.agent.access.places import SSHD_CONFIG, VENDOR_SSHD_CONFIG
+
 _LINE = re.compile(r"^[ \t]*([A-Za-z]+)[ \t=]+(.*?)[ \t\r]*$", re.MULTILINE)
 _BY_CONNECTION = {"address", "host", "localaddress", "localport", "rdomain", "version"}
+
+
+def main_file() -> Path:
+    """Give the file that sshd reads when its command line names none."""
+    if VENDOR_SSHD_CONFIG.exists() and not SSHD_CONFIG.exists():
+        return VENDOR_SSHD_CONFIG
+    return SSHD_CONFIG
+
+
+def command_line_settings(title: str) -> tuple[Path | None, tuple[str, ...]]:
+    """Give the file (-f) and the settings (-o) that a running sshd was started with.
+
+    sshd replaces its command line by a title with the words joined by spaces, so only a setting of the form Name=value
+    can be told from what follows it.
+    """
+    files = re.findall(r" -f ?(/\S+)", title)
+    settings = re.findall(r" -o ?([A-Za-z]+=\S+)", title)
+    return Path(files[-1]) if files else None, tuple(settings)
 
 
 def read(top: Path) -> dict[Path, str]:
@@ -18,7 +38,7 @@ def read(top: Path) -> dict[Path, str]:
         if (path := waiting.pop()) not in files and path.is_file():
             files[path] = path.read_text(errors="replace")
             includes = (value for name, value in _LINE.findall(files[path]) if name.lower() == "include")
-            waiting += [found for value in includes for found in _included(top, value)]
+            waiting += [found for value in includes for found in _included(value)]
     return files
 
 
@@ -31,7 +51,7 @@ def set_for_some_callers(
 ) -> str:
     """Which of these settings, if any, an earlier Match block sets for this account, depending on who calls."""
     names = {setting.lower(): setting for setting in settings}
-    for path, matches, name in _lines(files, top, top, ()):
+    for path, matches, name in _lines(files, top, ()):
         if path == before:
             break
         criteria = [pair for words in matches for pair in zip(words[::2], words[1::2], strict=False)]
@@ -43,7 +63,7 @@ def set_for_some_callers(
 
 
 def _lines(
-    files: Mapping[Path, str], top: Path, path: Path, outer: tuple[list[str], ...], above: tuple[Path, ...] = ()
+    files: Mapping[Path, str], path: Path, outer: tuple[list[str], ...], above: tuple[Path, ...] = ()
 ) -> Iterator[tuple[Path, tuple[list[str], ...], str]]:
     """Each keyword in sshd's order, with the Match lines that it stands under. A block ends with its file."""
     matches = outer
@@ -51,13 +71,14 @@ def _lines(
         if name.lower() == "match":
             matches = (*outer, value.replace("=", " ").replace('"', "").split())
         elif name.lower() == "include":
-            for found in _included(top, value):
-                yield from _lines(files, top, found, matches, (*above, path))
+            for found in _included(value):
+                yield from _lines(files, found, matches, (*above, path))
         yield path, matches, name.lower()
 
 
-def _included(top: Path, value: str) -> list[Path]:
-    patterns = (str(top.parent / word.strip("\"'")) for word in value.split())
+def _included(value: str) -> list[Path]:
+    """Give the files that an Include names. A relative name is in /etc/ssh, wherever the file that has it is."""
+    patterns = (str(SSHD_CONFIG.parent / word.strip("\"'")) for word in value.split())
     return [Path(found) for pattern in patterns for found in sorted(glob.glob(pattern))]
 
 

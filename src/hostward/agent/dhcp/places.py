@@ -6,4 +6,4 @@ UNIT = "hostward-dhcp.service"
 UNIT_FILE = Path("/etc/systemd/system") / UNIT
 CONFIG = Path("/etc/hostward-dhcp.conf")
 RUNNING = Path("/run/hostward-dhcp/running.conf")
-"""The copy that dnsmasq was started with. systemd removes it when dnsmasq stops."""
+"""A copy of the configuration as it was when dnsmasq started. systemd removes it when dnsmasq stops."""

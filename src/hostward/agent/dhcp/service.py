@@ -59,7 +59,7 @@ def _run(text: str) -> None:
 
 
 def _unit(program: str) -> str:
-    pid_file = RUNNING.with_name("pid")
+    """Give the unit. dnsmasq neither reads nor writes in its folder in /run, which SELinux would not allow it."""
     return f"""\
 # Kept by Hostward.
 [Unit]
@@ -70,9 +70,8 @@ StartLimitIntervalSec=0
 [Service]
 Type=forking
 RuntimeDirectory={RUNNING.parent.name}
-PIDFile={pid_file}
 ExecStartPre=/bin/cp {CONFIG} {RUNNING}
-ExecStart={program} --conf-file={RUNNING} --pid-file={pid_file}
+ExecStart={program} --conf-file={CONFIG} --pid-file=
 Restart=always
 RestartSec=5
 

@@ -90,7 +90,12 @@ def _report(overview: AccessOverview, user: HostUser, arrival: Arrival, quiet: b
     total = len(arrival.confirmed) + len(arrival.failed) + len(arrival.waiting)
     away = [host.name for host in arrival.waiting if host.reach is not Reach.ONLINE]
     late = [host.name for host in arrival.waiting if host.reach is Reach.ONLINE]
-    lines = [f"In effect on {len(arrival.confirmed):,} of {counted(total, 'host')}." if total else _nowhere(user)]
+    if arrival.confirmed:
+        lines = [f"In effect on {len(arrival.confirmed):,} of {counted(total, 'host')}."]
+    elif total:
+        lines = [f"It applies to {counted(total, 'host')}, and is confirmed on none."]
+    else:
+        lines = [_nowhere(user)]
     lines += [f"Offline or paused, and to get it later: {findings.named(away)}"] if away else []
     for line in () if quiet else lines:
         output.say(line)
