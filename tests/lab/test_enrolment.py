@@ -156,10 +156,18 @@ def test_a_host_that_reaches_the_hub_only_through_a_proxy_enrols_and_gets_work(l
     assert "cannot be reached" in host.paste(line, check=False).stderr
 
     targets = {f"{hub.address}:{port}" for port in ports}
-    with connect_proxy(hub.address, targets) as (url, reached):
-        host.paste(f"export https_proxy={url}\n{line}")
+    with connect_proxy(hub.address, targets, "CORP\\dana:hush@/:%$") as (url, reached):
+        assert "407" in host.paste(f"export https_proxy={url}\n{line}", check=False).stderr
+        url = url.replace("//", "//CORP%5Cdana:hush%40%2F:%25$@")
+        shown = said(host.paste(f"export https_proxy='{url}'\n{line}"))
         assert is_connected(host)
         assert set(reached) == targets
         site.create(host, "--no-wait", *site.cloud_config("touch /etc/reached"))
         until(lambda: site.install_phases(host) == ["Succeeded"])
         assert host.exists("/etc/reached")
+
+        shown += host.sh(f"journalctl; hostward agent status; systemctl show {AGENT}; ps -eww -o args")
+        shown += lab.hub_kubectl("get", "hosts,hosttasks,events", "-A", "-o", "json").stdout + hub.log()
+        assert "hush" not in shown
+        search = "find /etc /var /tmp /run -xdev -type f -size -9M -exec grep -qF hush%40 {} ';' -printf '%p %m\\n'"
+        assert host.sh(f"{search} || :") == "/etc/hostward-agent.env 600"

@@ -206,6 +206,21 @@ def test_an_agent_that_cannot_run_here_is_not_installed(hub, host):
     assert_failed_cleanly(output, "does not run on this host")
 
 
+def read_only(*folders):
+    return "; ".join(f"mount --bind {folder} {folder}; mount -o remount,bind,ro {folder}" for folder in folders)
+
+
+def test_with_a_read_only_usr_the_command_is_where_flatcar_has_its_own(hub, host):
+    output = host(read_only("/usr"), pasted(hub.line), "readlink /opt/bin/hostward")
+    assert output.endswith("the command is /opt/bin/hostward.\nexit code 0\n/opt/hostward/current/bin/hostward\n")
+
+
+def test_each_read_only_folder_that_the_agent_needs_is_named_before_any_download(hub, host):
+    output = host(read_only("/opt", "/etc/systemd/system"), pasted(hub.line), LEFT)
+    assert_failed_cleanly(output, "read-only on this host: /opt, /etc/systemd/system. Nothing was installed.")
+    assert hub.asked == ["/install.sh"]
+
+
 def test_a_host_without_systemd_is_told_so(hub, host):
     assert_failed_cleanly(host("rmdir /run/systemd/system", pasted(hub.line), LEFT), "does not run systemd")
 

@@ -1,5 +1,6 @@
 """An HTTP CONNECT proxy that leads only to the targets it is given."""
 
+import base64
 import contextlib
 import select
 import socket
@@ -8,8 +9,11 @@ import threading
 
 
 @contextlib.contextmanager
-def connect_proxy(address, targets):
-    """Gives its URL, and the list of the `host:port` targets that it has connected to."""
+def connect_proxy(address, targets, credentials=None):
+    """Gives its URL, and the list of the `host:port` targets that it has connected to.
+
+    With `credentials`, as `user:password`, it serves only a client that signs in with them.
+    """
     reached, stop = [], threading.Event()
 
     class Tunnel(socketserver.StreamRequestHandler):
@@ -17,8 +21,15 @@ def connect_proxy(address, targets):
 
         def handle(self):
             method, target, _ = self.rfile.readline().decode().split()
-            while self.rfile.readline().strip():
-                pass
+            headers = {}
+            while line := self.rfile.readline().strip():
+                name, _, value = line.partition(b":")
+                headers[name.lower()] = value.strip()
+            if credentials and headers.get(b"proxy-authorization") != b"Basic " + base64.b64encode(
+                credentials.encode()
+            ):
+                self.wfile.write(b"HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic\r\n\r\n")
+                return
             if method != "CONNECT" or target not in targets:
                 self.wfile.write(b"HTTP/1.1 403 Forbidden\r\n\r\n")
                 return

@@ -10,7 +10,6 @@ import http.client
 import json
 import os
 import socket
-import ssl
 import sys
 import time
 import urllib.error
@@ -18,11 +17,14 @@ import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+from urllib.parse import urlsplit
 
 from hostward.agent.output import WAIT_MARK
 from hostward.base.errors import HostwardError, describe
 from hostward.base.files import is_no_room, replacing
 from hostward.base.net import public_url
+from hostward.base.trust import use_system_authorities
+from hostward.link.proxy import address_of, authorization_for, proxy_for
 
 SIZE_LIMIT = 2 * 1024**3
 _PAUSES = (1, 3, 9)
@@ -30,8 +32,6 @@ _STALL_SECONDS = 30
 _PATIENCE_SECONDS = 300
 """How long a cut or a full disk is waited out, from the last byte that was new."""
 _UNREACHABLE = (errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH, errno.ENETDOWN)
-# The bundled OpenSSL knows no CA of its own.
-_CA_FILES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem")
 
 
 class _Interrupted(HostwardError):
@@ -40,6 +40,25 @@ class _Interrupted(HostwardError):
     def __init__(self, message: str, *, silent: bool) -> None:
         super().__init__(message)
         self.silent = silent
+
+
+class _Proxies(urllib.request.ProxyHandler):
+    """Chooses each request's proxy as the link to the hub does.
+
+    urllib's own handler knows no networks in no_proxy, and sends the proxy's password along with a redirect, even to
+    a server that is dialled directly.
+    """
+
+    def __init__(self) -> None:
+        super().__init__({})
+
+    def http_open(self, request: urllib.request.Request) -> None:
+        if proxy := proxy_for(urlsplit(request.full_url).hostname or "", os.environ, request.type):
+            if authorization := authorization_for(proxy):
+                request.add_unredirected_header("Proxy-Authorization", authorization)
+            request.set_proxy(address_of(proxy), "http")
+
+    https_open = http_open
 
 
 class _Patience:
@@ -113,7 +132,7 @@ def _pieces(url: str, start: int) -> Iterator[tuple[int, bytes, int]]:
     """From `start` or from 0: each with its offset, and the number of bytes that are known to follow."""
     request = urllib.request.Request(url, headers={"Range": f"bytes={start}-"} if start else {})
     try:
-        with urllib.request.urlopen(request, timeout=_STALL_SECONDS, context=_trust()) as response:
+        with urllib.request.build_opener(_Proxies).open(request, timeout=_STALL_SECONDS) as response:
             offset = start if response.status == http.HTTPStatus.PARTIAL_CONTENT else 0
             while chunk := response.read1(256 * 1024):
                 yield offset, chunk, response.length or 0
@@ -144,14 +163,8 @@ def _require_room(file: BinaryIO, size: int) -> None:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
-def _trust() -> ssl.SSLContext:
-    trust = ssl.create_default_context()
-    if not trust.get_ca_certs() and (bundle := next(filter(Path.exists, map(Path, _CA_FILES)), None)):
-        trust.load_verify_locations(bundle)
-    return trust
-
-
 if __name__ == "__main__":
+    use_system_authorities()
     try:
         download(**json.load(sys.stdin))
     except (HostwardError, OSError) as failure:

@@ -6,19 +6,19 @@ import os
 import re
 import shutil
 import subprocess
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from hostward.agent import first_start, selinux
 from hostward.agent.access.ledger import logins_in
 from hostward.agent.access.places import LEDGER
 from hostward.agent.dhcp import places
 from hostward.agent.joining import read_token
 from hostward.agent.record import Record
 from hostward.agent.state import DEFAULT_PATH, StateDir
-from hostward.agent.status_file import LinkStatus, StatusFile
-from hostward.base.errors import HostwardError, InputError, PartialError, describe
+from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import write_atomic
+from hostward.link.proxy import proxy_for
 
 UNIT = "hostward-agent.service"
 
@@ -26,14 +26,14 @@ _HOME = Path("/opt/hostward")
 _PROGRAM = _HOME / "current/bin/hostward"
 _STARTED = _HOME / "started"
 """A digest of the program and settings that the service was last started with."""
-_LINK = Path("/usr/local/bin/hostward")
+_LINKS = (Path("/usr/local/bin/hostward"), Path("/opt/bin/hostward"))
+"""The install script makes the second where /usr is read-only."""
 _UNIT_FILE = Path("/etc/systemd/system") / UNIT
 _TRIAL_UNIT_FILE = _UNIT_FILE.with_name("hostward-agent-trial.service")
 """There while an upgrade from the hub tries a new agent. It would start the agent again."""
 _ENVIRONMENT_FILE = Path("/etc/hostward-agent.env")
 _PROXY_VARIABLES = ("https_proxy", "http_proxy", "all_proxy", "no_proxy")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
-_OUTCOME_SECONDS = 30
 
 
 def install(token_file: Path, name: str | None, environ: Mapping[str, str]) -> None:
@@ -45,6 +45,7 @@ def install(token_file: Path, name: str | None, environ: Mapping[str, str]) -> N
             raise InputError(f"{_PROGRAM} is missing. Paste the line that this prints: hostward token create")
         token = read_token(token_file, state)
         unit = unit_text(name or environ.get("HOSTWARD_NAME", "").strip() or _name_in_use())
+        proxy_for(token.hub.host, environ)  # curl takes proxies that the agent cannot use
         environment = environment_text(environ)
         state.prepare()
     except HostwardError as error:
@@ -56,6 +57,7 @@ def install(token_file: Path, name: str | None, environ: Mapping[str, str]) -> N
         _STARTED.unlink(missing_ok=True)
         write_atomic(_ENVIRONMENT_FILE, environment.encode(errors="surrogateescape"))
         write_atomic(_UNIT_FILE, unit, 0o644)
+        selinux.relabel(_UNIT_FILE)
         _systemctl("daemon-reload")
         _systemctl("stop", UNIT)  # first, so that the outcome is the new agent's
     state.path.chmod(0o700)
@@ -63,7 +65,7 @@ def install(token_file: Path, name: str | None, environ: Mapping[str, str]) -> N
     write_atomic(state.token, token.encode())
     _systemctl("enable", "--now", UNIT)
     write_atomic(_STARTED, wanted)
-    print(_outcome(state, token.hub.link))
+    print(first_start.wait_for_outcome(UNIT, state.status_file, token.hub.link))
 
 
 def uninstall(force: bool) -> None:
@@ -88,8 +90,12 @@ def uninstall(force: bool) -> None:
     _ENVIRONMENT_FILE.unlink(missing_ok=True)
     _remove_folder(state.path)
     # The program goes last, so that it is still there to finish a run that was cut off.
-    if _LINK.is_symlink() and _LINK.readlink() == _PROGRAM:
-        _LINK.unlink()
+    for link in _LINKS:
+        if link.is_symlink() and link.readlink() == _PROGRAM:
+            try:
+                link.unlink()
+            except OSError as error:
+                stays.append(f"the link {describe(error)}")
     _remove_folder(_HOME)
     print("The agent is removed. To make the hub forget this host: hostward host retire NAME")
     if stays:
@@ -131,23 +137,6 @@ def environment_text(environ: Mapping[str, str]) -> str:
 def _name_in_use() -> str | None:
     found = re.search(r"^ExecStart=.* --name (\S+)$", _read(_UNIT_FILE) or "", re.MULTILINE)
     return found[1] if found else None
-
-
-def _outcome(state: StateDir, hub: str) -> str:
-    status: LinkStatus | None = None
-    deadline = time.monotonic() + _OUTCOME_SECONDS
-    while time.monotonic() < deadline:
-        status = StatusFile(state.status_file).read() or status
-        if status and status.state == "refused":
-            raise HostwardError(status.message)
-        if status and status.state in ("pending", "connected"):
-            return status.message
-        time.sleep(0.05)
-    if not status:
-        raise HostwardError(f"The agent is installed but does not start. See why with: journalctl -u {UNIT}")
-    if status.state == "unknown":
-        raise PartialError(status.message)
-    raise PartialError(f"The agent is installed and keeps trying, but has not reached {hub}. {status.message}")
 
 
 def _what_stays(state: StateDir, force: bool) -> list[str]:

@@ -11,6 +11,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from hostward import __version__
 from hostward.base.errors import InputError, exit_on_error
+from hostward.base.trust import use_system_authorities
 
 NOUNS = {
     "status": "See what needs you, grouped by cause.",
@@ -105,6 +106,7 @@ def main() -> None:
         from hostward.agent.main import main as agent_main
 
         return agent_main()
+    use_system_authorities()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot show is no reason to fail
     with exit_on_error(debug=bool(os.environ.get("HOSTWARD_DEBUG"))):

@@ -10,6 +10,7 @@ import grpc
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from hostward.base.errors import HostwardError
+from hostward.link.proxy import channel_options
 from hostward.wire import link_pb2 as pb
 from hostward.wire import protocol
 from hostward.wire.token import SERVER_NAME, HubAddress
@@ -89,7 +90,7 @@ def _channel(hub: HubAddress, proxy: str | None) -> grpc.aio.Channel:
         ("grpc.ssl_target_name_override", SERVER_NAME),
         ("grpc.use_local_subchannel_pool", 1),  # a new attempt must not inherit an old one's backoff
         ("grpc.service_config_disable_resolution", 1),
-        ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0),
+        *channel_options(proxy),
     ]
     return grpc.aio.secure_channel(f"dns:///{hub.link}", grpc.ssl_channel_credentials(hub.ca.encode()), options)
 
@@ -111,5 +112,7 @@ async def _in_time(hub: HubAddress) -> AsyncIterator[None]:
 def _explain(details: str, hub: HubAddress) -> str:
     if "CERTIFICATE_VERIFY_FAILED" in details or "verification failed" in details.lower():
         return f"The server at {hub.link} is not the hub that made the token: its certificate is from another CA."
+    if "proxy returned response code 407" in details:
+        return f"The proxy to the hub at {hub.link} does not accept the name and password in https_proxy (HTTP 407)."
     cause = _GRPC_PREAMBLE.sub("", details.rpartition("last error: ")[2])
     return f"No connection to the hub at {hub.link}: {cause}"

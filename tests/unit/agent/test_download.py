@@ -69,7 +69,6 @@ def fetch(tmp_path, monkeypatch):
     """In this process, and with short pauses."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(downloading, "_PAUSES", (0.01, 0.01, 0.01))
-    monkeypatch.setattr(downloading, "_trust", lambda: None)
 
     def run(url, path=tmp_path / "file"):
         downloading.download(url, str(path), SHA256, 0o644)

@@ -1,10 +1,14 @@
+import base64
 from types import SimpleNamespace
+from urllib.parse import quote
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hostward.base.errors import InputError
 from hostward.link.connection import LinkDown, Refused
-from hostward.link.proxy import proxy_for
+from hostward.link.proxy import authorization_for, channel_options, proxy_for
 from hostward.link.redial import Attempts, delay_after
 from hostward.wire import link_pb2 as pb
 
@@ -32,6 +36,20 @@ def test_a_proxy_that_cannot_be_used_is_refused_and_not_bypassed():
     with pytest.raises(InputError, match="not socks5://") as refused:
         proxy_for("hub", {"https_proxy": "socks5://user:hush@p:1"})
     assert "hush" not in str(refused.value)
+
+
+@pytest.mark.parametrize("password", ["hush/up", "12/hush", "12#hush", "12?hush", "hush up", "[hush"])
+def test_a_password_that_breaks_the_url_is_refused_and_not_shown(password):
+    with pytest.raises(InputError, match="HTTPS_PROXY is not a valid URL") as refused:
+        proxy_for("hub", {"HTTPS_PROXY": f"http://dana:{password}@p:1"})
+    assert "hush" not in str(refused.value)
+
+
+@given(st.text(max_size=20))
+def test_any_percent_encoded_password_reaches_the_proxy_as_it_is_and_is_not_in_grpcs_url(password):
+    proxy = proxy_for("hub", {"https_proxy": f"http://dana:{quote(password, safe='')}@p:1"})
+    assert base64.b64decode(authorization_for(proxy).removeprefix("Basic ")).decode() == f"dana:{password}"
+    assert dict(channel_options(proxy))["grpc.http_proxy"] == "http://p:1"
 
 
 def test_agents_do_not_redial_in_step_and_never_wait_long_for_a_hub_that_is_away():

@@ -6,7 +6,6 @@
 set -eu
 
 base=/opt/hostward
-link=/usr/local/bin/hostward
 # sudo drops these, and a proxy's password must stay off the command line, so they cross over in files.
 carried='HOSTWARD_NAME https_proxy HTTPS_PROXY http_proxy HTTP_PROXY all_proxy ALL_PROXY no_proxy NO_PROXY'
 
@@ -53,6 +52,17 @@ become_root() {
     done
 }
 
+# The agent needs nothing in /usr, which some distributions keep read-only.
+check_folders() {
+    read_only=
+    for folder in "$base" /var/lib/hostward /etc /etc/systemd/system; do
+        while [ ! -d "$folder" ]; do folder=$(dirname "$folder"); done
+        [ -w "$folder" ] || read_only="${read_only:+$read_only, }$folder"
+    done
+    [ -z "$read_only" ] || fail "The agent must write in folders that are read-only on this host: $read_only." \
+        "Nothing was installed. Remount them read-write, or mount a writable disk there, then paste the line again."
+}
+
 # Without --capath, curl would trust the system's authorities as well as the hub's. The hub may be busy or still
 # building the bundle, hence the patience.
 download() {
@@ -75,6 +85,26 @@ unpack() {
     mv -T "$base/.new/files" "$base/$version"
 }
 
+# Unpacked files take the SELinux label of /opt, and systemd may start only what is labelled as a program.
+relabel() {
+    if [ -e /sys/fs/selinux/enforce ] && have restorecon; then
+        restorecon -R "$base" || fail "Cannot give $base its SELinux labels. Run: restorecon -R $base"
+    fi
+}
+
+# Flatcar's /usr is read-only, and it has /opt/bin on the path in place of /usr/local/bin.
+link_command() {
+    program=$base/current/bin/hostward
+    for link in /usr/local/bin/hostward /opt/bin/hostward; do
+        if [ -e "$link" ] || [ -L "$link" ]; then return; fi
+        if { mkdir -p "${link%/*}" && ln -s "$program" "$link"; } 2>/dev/null; then
+            [ "$link" = /usr/local/bin/hostward ] || echo "/usr/local/bin is read-only, so the command is $link."
+            return
+        fi
+    done
+    echo "hostward: Cannot write in /usr/local/bin or /opt/bin. The command is $program." >&2
+}
+
 make_current() {
     ln -sfn "$1" "$base/.current"
     mv -fT "$base/.current" "$base/current"
@@ -92,6 +122,7 @@ main() {
     hub=$1
     check_host
     become_root
+    check_folders
     umask 022
 
     download "$architecture.tar.gz.sha256" sha256
@@ -110,6 +141,7 @@ main() {
     trap 'exit 1' HUP INT TERM
     rm -rf "$base/.new"
     [ -d "$base/$version" ] || unpack
+    relabel
 
     previous=$(readlink "$base/current") || previous=
     make_current "$version"
@@ -122,10 +154,7 @@ main() {
         [ "$previous" = "$version" ] || rm -rf "${base:?}/$version"
         exit 2
     fi
-    if [ ! -e "$link" ] && [ ! -L "$link" ]; then
-        { mkdir -p "${link%/*}" && ln -s "$base/current/bin/hostward" "$link"; } ||
-            echo "hostward: Cannot make $link. The command is $base/current/bin/hostward." >&2
-    fi
+    link_command
     for old in "$base"/????????????????; do
         case ${old##*/} in
         "$version" | "$previous" | *[!0-9a-f]*) ;;

@@ -16,8 +16,14 @@ fail() {
     exit 1
 }
 
+# With -f, uutils' sync does what GNU's does. Given only a file, it would sync every file system.
 flush() {
     sync -f "$@" 2>/dev/null || sync
+}
+
+# A new file takes the SELinux label of its folder, and systemd may start only what is labelled as a program.
+relabel() {
+    if [ -e /sys/fs/selinux/enforce ] && command -v restorecon >/dev/null; then restorecon -R "$@"; fi
 }
 
 property() {

@@ -23,8 +23,11 @@ unset HTTPS_PROXY all_proxy ALL_PROXY no_proxy NO_PROXY
 # Without --capath, curl would trust the system's authorities as well as the hub's.
 https_proxy=$(cat proxy) curl -q -fsSg --cacert ca.pem --capath . --connect-to "::$address" \
     --connect-timeout 15 --speed-limit 1 --speed-time 120 --retry 200 --retry-delay 3 --retry-max-time 900 \
-    --retry-connrefused -o agent.tar.gz "https://$server_name/agent/$architecture.tar.gz?sha256=$sha256" 2>errors ||
-    fail "Cannot download the agent from $address, so nothing was changed: $(grep '^curl: ' errors | tail -n 1)"
+    --retry-connrefused -o agent.tar.gz "https://$server_name/agent/$architecture.tar.gz?sha256=$sha256" 2>errors || {
+    # curl quotes a proxy's URL that it cannot read, with the password.
+    cause=$(grep '^curl: ' errors | tail -n 1 | sed 's|//.*@|//|')
+    fail "Cannot download the agent from $address, so nothing was changed: $cause"
+}
 [ "$(sha256sum <agent.tar.gz)" = "$sha256  -" ] ||
     fail "The download does not match its sha256 checksum, so nothing was changed."
 tar -xzmf agent.tar.gz -C files --no-same-owner || fail "Cannot unpack the new agent, so nothing was changed."
@@ -33,3 +36,4 @@ timeout 120 files/bin/hostward --version 9<&- ||
 flush "$base"
 rm -rf "${base:?}/$new"
 mv -T files "$base/$new"
+relabel "$base/$new" || fail "Cannot give $base/$new its SELinux labels, so the old agent stays."

@@ -1,6 +1,7 @@
 # A step's parent is the agent. A folder in $base is named after its bundle's checksum.
 program=$(readlink "/proc/$PPID/exe")
-running=${program#"$base/"}
+# /opt may be a link, as on Fedora CoreOS, and the kernel gives the path that it leads to.
+running=${program#"$(readlink -f "$base")/"}
 running=${running%%/*}
 new=$(printf %.16s "$sha256")
 

@@ -30,7 +30,7 @@ RestartSec=2
 [Install]
 WantedBy=multi-user.target
 END
-        mv "$guard_file.new" "$guard_file" && systemctl --quiet enable "$guard" &&
+        mv "$guard_file.new" "$guard_file" && relabel "$guard_file" && systemctl --quiet enable "$guard" &&
         flush "$guard_file" && systemctl start "$guard"
 }
 

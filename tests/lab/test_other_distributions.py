@@ -1,0 +1,128 @@
+"""The agent on lab hosts that have another distribution's programs, layout or speed."""
+
+import time
+from datetime import UTC, datetime
+
+import pytest
+
+from hostward.hub.bundle import agent_build
+from tests.support.other_distributions import give_rust_tools, lay_out_as_suse
+from tests.support.site import AGENT, is_connected, said, until
+from tests.support.ssh import Door
+
+pytest_plugins = ["tests.support.site"]
+pytestmark = pytest.mark.solo
+
+TIMER_FILES = "find /etc/systemd/system -name 'hostward-sudo-expiry*'"
+OLD_BUILD = "0123456789abcdef"
+
+
+@pytest.fixture
+def door_of(lab, site):
+    site.afterwards.callback(lab.hub_kubectl, "delete", "hostusers", "--all", "-A")
+    return lambda host: Door(lab, host)
+
+
+def has_sudo(host, login):
+    return host.run("runuser", "-u", login, "--", "sudo", "-n", "true", check=False).returncode == 0
+
+
+def expiring_in(seconds):
+    ends = int(time.time()) + seconds
+    return ends, ("--sudo", "--expires", datetime.fromtimestamp(ends, UTC).isoformat())
+
+
+def upgrade_the_agent(site, host):
+    """Make the agent say that it is another build, and have the hub replace it."""
+    host.sh(f"""
+        systemctl stop {AGENT}
+        cd /opt/hostward; mv $(readlink current) {OLD_BUILD}; ln -sfn {OLD_BUILD} current
+        printf {OLD_BUILD} >current/build
+        systemctl start {AGENT}
+    """)
+    until(lambda: site.host(host.name)["status"]["facts"]["agentVersion"].endswith(OLD_BUILD))
+    site.hostward("agents", "upgrade", host.name)
+    site.hostward("agents", "upgrade", "--all", "--cancel")
+    assert site.host(host.name)["status"]["facts"]["agentVersion"].endswith(agent_build())
+
+
+def test_with_uutils_a_user_enrols_the_host_through_sudo_rs_and_the_hub_upgrades_its_agent(lab, site):
+    host = lab.add_host()
+    print(give_rust_tools(host))
+    host.sh("useradd ubuntu; echo 'ubuntu ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/ubuntu")
+    host.run("runuser", "-u", "ubuntu", "--", "sh", stdin=lab.token("--auto-approve")["command"] + "\n")
+    assert is_connected(host)
+    upgrade_the_agent(site, host)
+
+
+def test_with_sudo_rs_an_expiring_user_has_sudo_until_the_second_with_no_agent_and_over_a_power_cut(site, door_of):
+    host = site.new_host()
+    door = door_of(host)
+    door.add("lasting", door.new_key(), "--sudo", "--expires", "30d")
+    assert "NOTAFTER" in host.sh("cat /etc/sudoers.d/hostward-*")
+    give_rust_tools(host)  # as an upgrade of the distribution would
+    host.sh(f"systemctl restart {AGENT}")
+    until(lambda: has_sudo(host, "lasting"))
+
+    ends, flags = expiring_in(25)
+    door.add("first", key := door.new_key(), *flags)
+    later, flags = expiring_in(35)
+    door.add("second", door.new_key(), *flags)
+    host.sh(f"systemctl disable --now {AGENT}")
+    assert door.run(key, "first", "sudo -n whoami") == "root"
+    until(lambda: time.time() > ends + 1)
+    assert [has_sudo(host, login) for login in ("first", "second", "lasting")] == [False, True, True]
+
+    host.power_cut()
+    until(lambda: time.time() > later)
+    host.power_on()
+    host.sh("systemctl start systemd-user-sessions")
+    assert [has_sudo(host, login) for login in ("first", "second", "lasting")] == [False, False, True]
+
+    host.sh(f"systemctl start {AGENT}")
+    until(lambda: is_connected(host))
+    door.user("revoke", "lasting", "--yes", "--end-logins")
+    assert (has_sudo(host, "second"), host.sh(TIMER_FILES)) == (False, "")
+
+
+def test_with_suses_files_under_usr_etc_users_work_and_no_file_in_etc_hides_the_vendors(site, door_of):
+    host = site.new_host()
+    lay_out_as_suse(host)
+    door = door_of(host)
+    door.add("dana", key := door.new_key(), "--sudo")
+    assert door.run(key, "dana", "sudo -n whoami") == "root"
+    assert (host.exists("/etc/ssh/sshd_config"), host.exists("/etc/sudoers")) == (False, False)
+
+    host.sh("sed -i '\\|includedir /etc|d' /usr/etc/sudoers")
+    until(lambda: "/usr/etc/sudoers does not include /etc/sudoers.d. Copy it" in door.audit()["dana"]["note"], 30)
+    host.sh("sed -i '\\|Include /etc|d' /usr/etc/ssh/sshd_config")
+    until(lambda: "Copy /usr/etc/ssh/sshd_config to /etc/ssh/sshd_config" in door.audit()["dana"]["note"], 30)
+
+
+def test_with_a_read_only_usr_and_a_linked_opt_the_agent_enrols_keeps_users_is_upgraded_and_goes(lab, site, door_of):
+    host = lab.add_host()
+    host.sh(
+        "mv /opt /var/opt-of-host; ln -s var/opt-of-host /opt; mount --bind /usr /usr; mount -o remount,bind,ro /usr"
+    )
+    assert "the command is /opt/bin/hostward" in host.paste(lab.token("--auto-approve")["command"]).stdout
+    door = door_of(host)
+    door.add("dana", key := door.new_key(), "--sudo")
+    assert door.run(key, "dana", "sudo -n whoami") == "root"
+    upgrade_the_agent(site, host)
+    door.user("revoke", "dana", "--yes", "--end-logins")
+    host.sh("/opt/bin/hostward agent uninstall --yes")
+    assert host.sh("find /opt/ -name 'hostward*'") == ""
+
+
+def test_the_pasted_line_waits_for_a_slow_agent_and_not_for_one_that_keeps_ending(lab):
+    host, line = lab.add_host(unpacked=True), lab.token("--auto-approve")["command"]
+    drop_in, program = f"/etc/systemd/system/{AGENT}.d/test.conf", "/opt/hostward/current/bin/hostward"
+    host.write(drop_in, "[Service]\nExecStart=\nExecStart=/bin/false\n")
+    failed = host.paste(line, check=False)
+    assert (failed.returncode, "does not start" in failed.stderr) == (1, True)
+
+    host.write(drop_in, f"[Service]\nExecStart=\nExecStart=/bin/sh -c 'sleep 40; exec {program} agent run'\n")
+    host.sh(f"systemctl stop {AGENT}; systemctl daemon-reload")
+    slow = said(host.paste(line))
+    assert "A slow host may take minutes" in slow
+    assert "connected to its hub" in slow
