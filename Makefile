@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -q --numprocesses $(JOBS) --dist loadfile --no-loadscope
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends
 
-.PHONY: install demo test test-lab test-solo test-vm sweep lint generate bench fuzz lab-packages
+.PHONY: install demo test test-lab test-solo test-vm image test-image sweep lint generate bench fuzz lab-packages
 
 install: .venv/installed
 
@@ -41,6 +41,15 @@ test-solo: lab-packages
 test-vm: install
 	$(BIN)/hostward lab prepare --vms --yes
 	$(BIN)/pytest -v --durations=0 --durations-min=5 -m vm tests/vm
+
+# docs/production.md explains these variables.
+image: install
+	$(BIN)/python scripts/image.py $(if $(IMAGE),--image '$(IMAGE)') $(if $(BUILDER),--builder '$(BUILDER)') \
+		$(if $(BASE),--base '$(BASE)') $(if $(ARCHIVE),--archive '$(ARCHIVE)')
+
+test-image: ARCHIVE = build/image.tar
+test-image: lab-packages image
+	HOSTWARD_IMAGE_ARCHIVE='$(ARCHIVE)' $(BIN)/pytest -q tests/lab/test_image.py
 
 sweep: lab-packages
 	$(BIN)/python -m tests.faults.sweep

@@ -1,6 +1,7 @@
 """Put a release's files beside its wheel: release_files.py TAG IMAGE FOLDER
 
-They are the packaged chart and clusterctl's files, which name IMAGE at this version, and the sums of all.
+They are the packaged chart and clusterctl's files, which name IMAGE at this version, the changelog, and the sums
+of all.
 """
 
 import asyncio
@@ -18,6 +19,7 @@ from hostward.lab import helm
 
 ROOT = Path(__file__).resolve().parent.parent
 _AS_THEY_ARE = (
+    "CHANGELOG.md",
     "constraints.txt",
     "deploy/cluster-api/metadata.yaml",
     "deploy/cluster-api/cluster-template.yaml",
@@ -33,6 +35,7 @@ def main(tag: str, image: str, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         chart = shutil.copytree(ROOT / "deploy/chart", Path(scratch, "chart"))
+        shutil.copyfile(ROOT / "CHANGELOG.md", chart / "CHANGELOG.md")
         values = chart / "values.yaml"
         values.write_text(values.read_text().replace("repository: hostward\n", f"repository: {image}\n", 1))
         subprocess.run([asyncio.run(helm.program(cache_dir())), "package", chart, "--destination", folder], check=True)

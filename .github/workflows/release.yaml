@@ -78,4 +78,7 @@ jobs:
       run: |
         echo "$GH_TOKEN" | helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin
         helm push dist/hostward-*.tgz "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
-    - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
+    - name: The release, whose notes begin with what a user must do to upgrade
+      run: |
+        gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag \
+          --notes-file dist/CHANGELOG.md --generate-notes

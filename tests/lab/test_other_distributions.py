@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from hostward.hub.bundle import agent_build
-from tests.support.other_distributions import give_rust_tools, lay_out_as_suse
+from tests.support.other_distributions import give_rust_tools, lay_out_as_suse, upgrade_the_agent
 from tests.support.site import AGENT, is_connected, said, until
 from tests.support.ssh import Door
 
@@ -14,7 +13,6 @@ pytest_plugins = ["tests.support.site"]
 pytestmark = pytest.mark.solo
 
 TIMER_FILES = "find /etc/systemd/system -name 'hostward-sudo-expiry*'"
-OLD_BUILD = "0123456789abcdef"
 
 
 @pytest.fixture
@@ -32,27 +30,13 @@ def expiring_in(seconds):
     return ends, ("--sudo", "--expires", datetime.fromtimestamp(ends, UTC).isoformat())
 
 
-def upgrade_the_agent(site, host):
-    """Make the agent say that it is another build, and have the hub replace it."""
-    host.sh(f"""
-        systemctl stop {AGENT}
-        cd /opt/hostward; mv $(readlink current) {OLD_BUILD}; ln -sfn {OLD_BUILD} current
-        printf {OLD_BUILD} >current/build
-        systemctl start {AGENT}
-    """)
-    until(lambda: site.host(host.name)["status"]["facts"]["agentVersion"].endswith(OLD_BUILD))
-    site.hostward("agents", "upgrade", host.name)
-    site.hostward("agents", "upgrade", "--all", "--cancel")
-    assert site.host(host.name)["status"]["facts"]["agentVersion"].endswith(agent_build())
-
-
-def test_with_uutils_a_user_enrols_the_host_through_sudo_rs_and_the_hub_upgrades_its_agent(lab, site):
+def test_with_uutils_a_user_enrols_the_host_through_sudo_rs_and_the_hub_upgrades_its_agent(lab):
     host = lab.add_host()
     print(give_rust_tools(host))
     host.sh("useradd ubuntu; echo 'ubuntu ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/ubuntu")
     host.run("runuser", "-u", "ubuntu", "--", "sh", stdin=lab.token("--auto-approve")["command"] + "\n")
     assert is_connected(host)
-    upgrade_the_agent(site, host)
+    upgrade_the_agent(lab, host)
 
 
 def test_with_sudo_rs_an_expiring_user_has_sudo_until_the_second_with_no_agent_and_over_a_power_cut(site, door_of):
@@ -108,7 +92,7 @@ def test_with_a_read_only_usr_and_a_linked_opt_the_agent_enrols_keeps_users_is_u
     door = door_of(host)
     door.add("dana", key := door.new_key(), "--sudo")
     assert door.run(key, "dana", "sudo -n whoami") == "root"
-    upgrade_the_agent(site, host)
+    upgrade_the_agent(lab, host)
     door.user("revoke", "dana", "--yes", "--end-logins")
     host.sh("/opt/bin/hostward agent uninstall --yes")
     assert host.sh("find /opt/ -name 'hostward*'") == ""

@@ -1,11 +1,14 @@
-"""Giving a lab host the programs or the layout of another distribution."""
+"""Giving a lab host the programs or the layout of another distribution, and upgrading its agent there."""
 
 import asyncio
 import subprocess
 
 from hostward.hub import debian_packages
+from hostward.hub.bundle import agent_build
+from tests.support.site import AGENT, until
 from tests.support.store import CACHE
 
+_OLD_BUILD = "0123456789abcdef"
 _RUST_PACKAGES = ("sudo-rs", "rust-coreutils")
 _THEIR_LIBRARIES = ("libc6", "libgcc-s1", "libselinux1", "libpcre2-8-0", "libsystemd0", "libonig5")
 
@@ -29,13 +32,19 @@ def lay_out_as_suse(host):
     host.sh(_AS_SUSE)
 
 
-def give_rust_tools(host, suite="sid"):
-    """Put Debian's builds of sudo-rs and uutils in the place of sudo and coreutils, as Ubuntu 26.04 has them."""
-    packages = asyncio.run(debian_packages.fetch(CACHE, suite, *_RUST_PACKAGES, *_THEIR_LIBRARIES))
+def unpack_packages(host, suite, *names):
+    """Lay the files that Debian's packages have in /usr over the host's, and give the packages' versions."""
+    packages = asyncio.run(debian_packages.fetch(CACHE, suite, *names))
     archive = subprocess.check_output(["tar", "-cC", packages.root, "--exclude=./usr/share/locale", "./usr"])
-    host.write("/var/tmp/rust.tar", archive)
+    host.write("/var/tmp/packages.tar", archive)
+    host.sh("tar -xf /var/tmp/packages.tar -C / --keep-directory-symlink; rm /var/tmp/packages.tar")
+    return packages.versions
+
+
+def give_rust_tools(host):
+    """Put Debian's builds of sudo-rs and uutils in the place of sudo and coreutils, as Ubuntu 26.04 has them."""
+    versions = unpack_packages(host, "sid", *_RUST_PACKAGES, *_THEIR_LIBRARIES)
     host.sh("""
-        tar -xf /var/tmp/rust.tar -C / --keep-directory-symlink
         for tool in /usr/lib/cargo/bin/coreutils/*; do
             [ ! -e "/usr/bin/${tool##*/}" ] || busybox ln -sf "$tool" "/usr/bin/${tool##*/}"
         done
@@ -45,4 +54,22 @@ def give_rust_tools(host, suite="sid"):
     """)
     assert "uutils" in host.sh("sync --version; mv --version")
     assert "sudo-rs" in host.sh("sudo --version 2>&1")
-    return packages.versions
+    return versions
+
+
+def upgrade_the_agent(lab, host):
+    """Make the agent say that it is another build, and have the hub replace it."""
+
+    def version():
+        return lab.hub_get("hosts", host.name)["status"]["facts"]["agentVersion"]
+
+    host.sh(f"""
+        systemctl stop {AGENT}
+        cd /opt/hostward; mv $(readlink current) {_OLD_BUILD}; ln -sfn {_OLD_BUILD} current
+        printf {_OLD_BUILD} >current/build
+        systemctl start {AGENT}
+    """)
+    until(lambda: version().endswith(_OLD_BUILD), 600)
+    lab.hostward("agents", "upgrade", host.name, timeout=1200)
+    lab.hostward("agents", "upgrade", "--all", "--cancel")
+    assert version().endswith(agent_build())

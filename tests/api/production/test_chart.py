@@ -159,6 +159,7 @@ def test_a_releases_files_name_its_image(tmp_path):
     assert "The tag is v9.9.9" in release("v9.9.9").stderr
     assert release(f"v{hostward.__version__}").returncode == 0
     subprocess.run(["sha256sum", "--quiet", "--check", "SHA256SUMS"], cwd=tmp_path, check=True)
+    assert (tmp_path / "CHANGELOG.md").read_text() == (ROOT / "CHANGELOG.md").read_text()
     image = f"example.com/a/hw:{hostward.__version__}"
     (pod,) = pods_of(helm.render(CACHE, tmp_path / f"hostward-{hostward.__version__}.tgz", {}))
     assert pod["spec"]["containers"][0]["image"] == image
