@@ -8,6 +8,7 @@ rules:
   - hostward.dev
   resources:
   - clustercapabilities
+  - clusterchecks
   - clusterupgrades
   - hostpools
   - hostusers
@@ -89,6 +90,7 @@ rules:
   - agentmoves
   - agentupgrades
   - clustercapabilities
+  - clusterchecks
   - clusterupgrades
   - hostgrants
   - hostpools

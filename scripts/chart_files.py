@@ -21,7 +21,7 @@ _VERBS = {
     **dict.fromkeys(["Host", "ClusterCapability", "HostUserID"], (*_USUAL, "create")),
     **dict.fromkeys(["HostTask", "AccessRoster"], (*_READ, "create", "delete")),
     **dict.fromkeys(["HostUser", "HostwardMachine"], (*_USUAL, "delete")),
-    **dict.fromkeys(["JoinToken", "NodeMaintenance", "AddressLease"], (*_USUAL, "create", "delete")),
+    **dict.fromkeys(["JoinToken", "NodeMaintenance", "ClusterCheck", "AddressLease"], (*_USUAL, "create", "delete")),
     "CapabilityCheckpoint": ["get", "list", "create", "patch", "deletecollection"],
 }
 

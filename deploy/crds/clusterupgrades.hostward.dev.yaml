@@ -488,6 +488,7 @@ spec:
                       - Pending
                       - Preparing
                       - Prepared
+                      - Checking
                       - Draining
                       - Upgrading
                       - Verifying

@@ -76,6 +76,7 @@ spec:
                 - Upgrade
                 - RollBack
                 - UpgradeAgent
+                - Check
                 description: The job.
               claimID:
                 type: string
@@ -104,6 +105,69 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 description: The ClusterUpgrade that it is a part of.
+              check:
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                description: The ClusterCheck that it is a part of.
+              probe:
+                description: 'The test traffic that a check''s task sends. Left out: the task finds out the host''s pause
+                  image.'
+                type: object
+                required:
+                - podUID
+                - address
+                properties:
+                  podUID:
+                    type: string
+                    maxLength: 64
+                    description: The pod from whose network namespace it is sent.
+                  address:
+                    type: string
+                    maxLength: 45
+                    pattern: ^[0-9A-Fa-f.:]*$
+                    description: That pod's address.
+                  peers:
+                    type: array
+                    maxItems: 8
+                    items:
+                      description: A pod to send test traffic to.
+                      type: object
+                      required:
+                      - node
+                      - address
+                      properties:
+                        node:
+                          type: string
+                          maxLength: 253
+                          description: Its node.
+                        address:
+                          type: string
+                          maxLength: 45
+                          pattern: ^[0-9A-Fa-f.:]*$
+                          description: Its address.
+                    description: The pods to reach.
+                  service:
+                    type: string
+                    maxLength: 45
+                    pattern: ^[0-9A-Fa-f.:]*$
+                    description: The address of the check's own Service.
+                  apiService:
+                    type: string
+                    maxLength: 45
+                    pattern: ^[0-9A-Fa-f.:]*$
+                    description: The address of the Service `kubernetes`.
+                  apiPort:
+                    type: integer
+                    format: int64
+                    description: Its port.
+                  expectsProxy:
+                    type: boolean
+                    description: Whether something is known to route Services. If not, a first failure ends the tests that
+                      need them.
+                  dns:
+                    type: boolean
+                    description: Whether to ask the cluster's DNS.
               build:
                 type: string
                 maxLength: 16

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hostward.api.capabilities import ClusterCapability
+from hostward.api.checks import ClusterCheck
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.networks import Network
@@ -28,6 +29,6 @@ async def test_each_example_is_taken_by_the_store_and_acted_on_by_the_hub(site, 
     for name in "tills-1", "tills-2":
         await site.until(HostwardMachine, name, lambda seen: seen.status.host)
     await site.reaches(ClusterCapability, "tills-topology", "NoAgent")
-    for cls, name in (ClusterUpgrade, "tills-1-34"), (NodeMaintenance, "new-kernel"):
+    for cls, name in (ClusterUpgrade, "tills-1-34"), (NodeMaintenance, "new-kernel"), (ClusterCheck, "tills"):
         await site.reaches(cls, name, "ClusterNotReady")
-    await kubectl("delete", "--wait=false", "clusterupgrades,nodemaintenances", "--all", "-n", "shop")
+    await kubectl("delete", "--wait=false", "clusterupgrades,nodemaintenances,clusterchecks", "--all", "-n", "shop")

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
+from hostward.api.checks import NodeTest, Outcome, Result
 from hostward.api.core import Node, NodeInfo, NodeSpec, NodeStatus
 from hostward.api.hosts import Facts, Holder
 from hostward.api.machines import HostwardMachine, HostwardMachineSpec
@@ -15,9 +16,10 @@ from hostward.api.tasks import Action, HostTaskStatus, StepStatus, TaskPhase
 from hostward.api.upgrade_marks import OUT_OF_SERVICE, PROGRESS, Lock
 from hostward.api.upgrades import RETRY_NODES, ClusterUpgrade, ClusterUpgradeSpec, UpgradePhase
 from hostward.bootstrap.upgrade import DECLINE_STEP
+from hostward.hub.features.checks import summary
 from hostward.hub.features.upgrades.checks import Survey
 from hostward.hub.features.upgrades.decide import Seen, next_step
-from hostward.hub.features.upgrades.errands import maintenance_for, maintenance_name, task_for
+from hostward.hub.features.upgrades.errands import check_for, maintenance_for, maintenance_name, task_for
 from hostward.hub.features.upgrades.fleet import muster
 from hostward.hub.features.upgrades.plan import make_plan
 from hostward.hub.features.upgrades.turns import Work
@@ -45,6 +47,10 @@ class Box:
     ready_since: datetime = NOW
     fate: str = "well"
     """What its upgrade does: well, fails, vanishes, stays-old, declines, cannot-download, or cannot-drain."""
+    broken: set = field(default_factory=set)
+    """The tests that it fails now."""
+    breaks: set = field(default_factory=set)
+    """The tests that it fails from its upgrade on, until that is rolled back."""
     boots: int = 0
     mark: str = ""
     pods: dict = field(default_factory=dict)
@@ -64,7 +70,7 @@ class World:
         self.api = OLD if planes else NEW
         self.releases = [release(NEW)]
         self.now = self.seen_since = NOW
-        self.tasks, self.maintenances, self.slots = {}, {}, frozenset()
+        self.tasks, self.maintenances, self.checks, self.slots = {}, {}, {}, frozenset()
         self.verdict, self.lock = None, Lock(format=1, upgrade="u", id="id")
         self.others = []
         """Maintenances that are not the upgrade's."""
@@ -129,6 +135,9 @@ class World:
         for key, each in self.maintenances.items():
             if each.spec.node == name and each.status.phase is None:
                 self.maintenances[key] = replace(each, status=_drain_status(box.fate != "cannot-drain"))
+        for key, check in self.checks.items():
+            if check.spec.nodes == (name,) and (not check.has_ended or (check.has_failed and check.spec.until_passed)):
+                self.checks[key] = _checked(check, box)
         for key, task in self.tasks.items():
             if task.spec.host == name and not task.ended and box.online:
                 self.tasks[key] = replace(task, status=self._carry_out(box, task.spec.action))
@@ -150,7 +159,8 @@ class World:
         box = self[member.name]
         beat = str(self.now if box.ready else box.ready_since) if self.seen_since else None
         maintenance = self.maintenances.get(maintenance_name(member.host, member.progress))
-        return Work(task and self.tasks.get(task.name), maintenance, beat)
+        check = check_for(self.upgrade, member.host, member.name, member.progress)
+        return Work(task and self.tasks.get(task.name), maintenance, beat, check and self.checks.get(check.name))
 
     def _write(self, seen, decision):
         self.slots = decision.slots
@@ -169,6 +179,11 @@ class World:
             if task := task_for(self.upgrade, member.host, progress):
                 self.tasks.setdefault(task.name, task)
                 yield
+            if check := check_for(self.upgrade, member.host, member.name, progress):
+                wanted.add(check.name)
+                self.checks.setdefault(check.name, check)
+                yield
+        self.checks = {name: check for name, check in self.checks.items() if name in wanted}
         for name in sorted(set(self.maintenances) - wanted):
             del self.maintenances[name]
             yield
@@ -180,7 +195,7 @@ class World:
         if action is Action.PREPARE:
             return _task_status(box.fate != "cannot-download")
         if action is Action.ROLL_BACK:
-            box.version = OLD
+            box.version, box.broken = OLD, box.broken - box.breaks
             box.set_ready(True, self.now)
         elif box.fate in ("fails", "vanishes"):
             box.set_ready(False, self.now)
@@ -188,8 +203,20 @@ class World:
             return _task_status(False) if box.online else HostTaskStatus(phase=TaskPhase.RUNNING)
         elif box.fate != "stays-old":
             box.version, box.boots = self.upgrade.spec.target_version or box.version, box.boots + 1
+            box.broken |= box.breaks
             box.set_ready(True, self.now)
         return _task_status(True)
+
+
+def _checked(check, box):
+    results = [
+        Result(node=box.name, test=test, outcome=Outcome.FAILED, reason="Broken", message=f"{test} is broken.")
+        if test in box.broken
+        else Result(node=box.name, test=test, outcome=Outcome.PASSED)
+        for test in check.spec.passed_before or NodeTest
+    ]
+    fields = {"phase": summary.phase_of(results), "tests": summary.tallies(results), "results": tuple(results)}
+    return replace(check, status=replace(check.status, conditions=(summary.verdict(results),), **fields))
 
 
 def _task_status(succeeded, step="work"):

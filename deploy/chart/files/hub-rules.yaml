@@ -68,6 +68,7 @@
   - hostward.dev
   resources:
   - addressleases
+  - clusterchecks
   - jointokens
   - nodemaintenances
   verbs:
@@ -93,6 +94,7 @@
   - agentmoves/status
   - agentupgrades/status
   - clustercapabilities/status
+  - clusterchecks/status
   - clusterupgrades/status
   - hostgrants/status
   - hostpools/status
@@ -152,6 +154,7 @@
   - agentupgrades.hostward.dev
   - capabilitycheckpoints.hostward.dev
   - clustercapabilities.hostward.dev
+  - clusterchecks.hostward.dev
   - clusterupgrades.hostward.dev
   - hostgrants.hostward.dev
   - hostpools.hostward.dev

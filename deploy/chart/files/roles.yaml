@@ -8,6 +8,7 @@
     - hostward.dev
     resources:
     - clustercapabilities
+    - clusterchecks
     - clusterupgrades
     - hostpools
     - hostusers
@@ -88,6 +89,7 @@
     - agentmoves
     - agentupgrades
     - clustercapabilities
+    - clusterchecks
     - clusterupgrades
     - hostgrants
     - hostpools

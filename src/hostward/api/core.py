@@ -39,6 +39,7 @@ class NodeInfo(Model):
     system_uuid: str = field(name="systemUUID", default="")
     kubelet_version: str = ""
     container_runtime_version: str = ""
+    operating_system: str = ""
 
 
 class NodeAddress(Model):
@@ -46,7 +47,16 @@ class NodeAddress(Model):
     address: str = ""
 
 
+class KubeletEndpoint(Model):
+    port: int = field(name="Port", default=0)
+
+
+class DaemonEndpoints(Model):
+    kubelet_endpoint: KubeletEndpoint = field(default_factory=KubeletEndpoint)
+
+
 class NodeStatus(Model):
+    daemon_endpoints: DaemonEndpoints = field(default_factory=DaemonEndpoints)
     conditions: tuple[Condition, ...] = ()
     addresses: tuple[NodeAddress, ...] = ()
     node_info: NodeInfo = field(default_factory=NodeInfo)

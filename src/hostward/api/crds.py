@@ -14,6 +14,7 @@ from msgspec import inspect as types
 from hostward.api import cluster_api
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
+from hostward.api.checks import ClusterCheck
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
@@ -36,7 +37,7 @@ Schema = dict[str, Any]
 _NETWORK_KINDS = (NetworkDefinition, NetworkBroker, AddressLease, Network)
 KINDS: tuple[type[OwnResource], ...] = (
     *(JoinToken, Host, HostGrant, KubernetesRelease),
-    *(HostPool, HostwardCluster, HostwardMachine, HostTask, NodeMaintenance, ClusterUpgrade),
+    *(HostPool, HostwardCluster, HostwardMachine, HostTask, NodeMaintenance, ClusterUpgrade, ClusterCheck),
     *(HostwardClusterTemplate, HostwardMachineTemplate),
     *(HostUser, HostUserID, AccessRoster),
     *_NETWORK_KINDS,

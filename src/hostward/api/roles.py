@@ -5,6 +5,7 @@ from typing import Any
 
 from hostward.api import crds
 from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
+from hostward.api.checks import ClusterCheck
 from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
@@ -20,7 +21,7 @@ KIND = Kind("rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", na
 _READ = ["get", "list", "watch"]
 _WRITE = [*_READ, "create", "update", "patch", "delete", "deletecollection"]
 _TEAMS_OWN = (
-    *(HostPool, Network, HostUser, NodeMaintenance, ClusterUpgrade, ClusterCapability),
+    *(HostPool, Network, HostUser, NodeMaintenance, ClusterUpgrade, ClusterCheck, ClusterCapability),
     *(HostwardCluster, HostwardMachine, HostwardClusterTemplate, HostwardMachineTemplate),
 )
 

@@ -23,6 +23,7 @@ class Action(StrEnum):
     UPGRADE = "Upgrade"
     ROLL_BACK = "RollBack"
     UPGRADE_AGENT = "UpgradeAgent"
+    CHECK = "Check"
 
 
 class TaskPhase(StrEnum):
@@ -33,6 +34,39 @@ class TaskPhase(StrEnum):
     TIMED_OUT = "TimedOut"
     UNCERTAIN = "Uncertain"
     CANCELLED = "Cancelled"
+
+
+_Address = Annotated[str, Meta(pattern=r"^[0-9A-Fa-f.:]*$", max_length=45)]
+
+
+class Peer(Model):
+    """A pod to send test traffic to."""
+
+    node: Annotated[str, Meta(max_length=253)]
+    """Its node."""
+    address: _Address
+    """Its address."""
+
+
+class Probe(Model):
+    """The test traffic that a check's task sends. Left out: the task finds out the host's pause image."""
+
+    pod_uid: Annotated[str, Meta(max_length=64)] = field(name="podUID")
+    """The pod from whose network namespace it is sent."""
+    address: _Address
+    """That pod's address."""
+    peers: Annotated[tuple[Peer, ...], Meta(max_length=8)] = ()
+    """The pods to reach."""
+    service: _Address = ""
+    """The address of the check's own Service."""
+    api_service: _Address = ""
+    """The address of the Service `kubernetes`."""
+    api_port: int = 0
+    """Its port."""
+    expects_proxy: bool = False
+    """Whether something is known to route Services. If not, a first failure ends the tests that need them."""
+    dns: bool = False
+    """Whether to ask the cluster's DNS."""
 
 
 class HostTaskSpec(Model):
@@ -60,6 +94,9 @@ class HostTaskSpec(Model):
     """The NodeMaintenance that asks for the reboot."""
     upgrade: Name | None = None
     """The ClusterUpgrade that it is a part of."""
+    check: Name | None = None
+    """The ClusterCheck that it is a part of."""
+    probe: Probe | None = None
     build: Build = ""
     """The build of the agent that it installs."""
     connect_timeout: Duration = ""

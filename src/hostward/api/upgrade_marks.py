@@ -10,6 +10,7 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 from msgspec import Meta, field
 
+from hostward.api.checks import NodeTest
 from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Model, Time
@@ -30,7 +31,7 @@ OUT_OF_SERVICE = frozenset(
     (NodeState.DRAINING, NodeState.UPGRADING, NodeState.VERIFYING, NodeState.ROLLING_BACK, NodeState.RECOVERING)
 )
 """The states that have a NodeMaintenance."""
-IN_TURN = OUT_OF_SERVICE | {NodeState.RETURNING}
+IN_TURN = OUT_OF_SERVICE | {NodeState.CHECKING, NodeState.RETURNING}
 """The states that need a slot."""
 
 
@@ -92,6 +93,10 @@ class Progress(_Mark):
     well_since: Time | None = None
     then: NodeState | None = None
     """What follows Returning."""
+    passed: tuple[NodeTest, ...] = ()
+    """The tests that the node passed before its turn. Only these can fail it."""
+    unchecked: str = ""
+    """What the check before its turn said of the other tests."""
 
     @property
     def failed(self) -> bool:

@@ -171,6 +171,7 @@ class NodeState(StrEnum):
     PENDING = "Pending"
     PREPARING = "Preparing"
     PREPARED = "Prepared"
+    CHECKING = "Checking"
     DRAINING = "Draining"
     UPGRADING = "Upgrading"
     VERIFYING = "Verifying"

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
+from hostward.api.checks import ClusterCheck
 from hostward.api.cluster_api import Cluster, Machine
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
@@ -46,6 +47,7 @@ class Caches:
         self.machine_templates = Informer(client, HostwardMachineTemplate)
         self.maintenances = Informer(client, NodeMaintenance)
         self.upgrades = Informer(client, ClusterUpgrade)
+        self.checks = Informer(client, ClusterCheck)
         self.tasks = Informer(client, HostTask)
         self.users = Informer(client, HostUser)
         self.user_ids = Informer(client, HostUserID)

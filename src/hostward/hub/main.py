@@ -32,6 +32,8 @@ from hostward.hub.features.agents.upgrades import AgentUpgrades
 from hostward.hub.features.capabilities.holdings import Holdings
 from hostward.hub.features.capabilities.lifecycle import Lifecycle
 from hostward.hub.features.capabilities.settings import CapabilitySource
+from hostward.hub.features.checks.controller import Checks
+from hostward.hub.features.checks.tasks import check_steps
 from hostward.hub.features.clusters.lifecycle import ClusterLifecycle
 from hostward.hub.features.clusters.pod_network import PodNetworkSource
 from hostward.hub.features.enrolment.cluster_agents import ClusterAgentRegistry
@@ -227,7 +229,7 @@ def _courier(context: Context, supply: Supply) -> Courier:
     compilers: dict[Action, Compiler] = {Action.INSTALL: steps.install, Action.CLEAN_UP: steps.clean_up}
     compilers |= {Action.ADOPT: steps.adopt, Action.REBOOT: RebootSteps(context), Action.UPGRADE_AGENT: supply.steps}
     compilers |= dict.fromkeys((Action.PREPARE, Action.UPGRADE, Action.ROLL_BACK), UpgradeSteps(context))
-    return Courier(context, compilers)
+    return Courier(context, compilers | {Action.CHECK: check_steps})
 
 
 def _delivery(context: Context, bulk: Context, courier: Courier, broker: Broker) -> Delivery:
@@ -269,6 +271,7 @@ def _controllers(
         Maintenances(context, workloads, owners, scope, hub).controller,
         sweep_controller(context, workloads, scope, hub),
         Upgrades(context, workloads, owners, scope, registrar).controller,
+        Checks(context, workloads, owners, scope).controller,
         Users(context, scope).controller,
         roster_controller(context),
     ]

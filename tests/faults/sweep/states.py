@@ -25,7 +25,7 @@ _PASSING_FIELDS = {
 _OPAQUE = ("Secret", "CapabilityCheckpoint")
 _NOT_COMPARED = re.compile(r"/etc/(\w+-|\.pwd\.lock)|/var/log/.*|/var/lib/hostward/(key|hub\.json)")
 """The copies and logs that useradd keeps, and what is made at random."""
-_MADE_AT_NEED = ("AccessRoster", "CapabilityCheckpoint")
+_MADE_AT_NEED = ("AccessRoster", "CapabilityCheckpoint", "ClusterCheck")
 """How many of these come and go depends on timing, also with no fault."""
 
 

@@ -1,7 +1,7 @@
 """`hostward cluster`."""
 
 from hostward.api.clusters import HostwardCluster
-from hostward.cli.cluster import access, adding, creation, deletion, listing
+from hostward.cli.cluster import access, adding, check, creation, deletion, listing
 from hostward.cli.shared import protecting
 from hostward.cli.store import group
 
@@ -10,6 +10,7 @@ app = group(
         "create": creation.create,
         "add": adding.add,
         "list": listing.list_clusters,
+        "check": check.check,
         "kubeconfig": access.kubeconfig,
         "proxy": access.proxy,
         "delete": deletion.delete,

@@ -22,7 +22,7 @@ from hostward.api.clusters import (
 from hostward.api.core import Secret
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine, HostwardMachineSpec, Role
-from hostward.api.meta import ObjectMeta, Resource, find_condition
+from hostward.api.meta import ObjectMeta, Resource, find_condition, ready_message
 from hostward.api.releases import clean_version, distribution_in, minor_of
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, InputError
@@ -33,9 +33,10 @@ from hostward.base.text import counted
 from hostward.bootstrap import cluster_settings as settings
 from hostward.bootstrap.kubeadm import FIRST_V1BETA4
 from hostward.cli import changes, output
+from hostward.cli.cluster.check import new_check, run_check
 from hostward.cli.names import ClusterName
 from hostward.cli.options import DryRun, Format, NoPrepare, NoWait, Output, Timeout, checked_name
-from hostward.cli.shared.installs import judge_install, name_on, only_host, require_pool
+from hostward.cli.shared.installs import judge_install, name_on, only_host, repeat_failed_checks, require_pool
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.hub.features.machines.own_clusters import check_subnets
@@ -250,10 +251,16 @@ async def _follow(store: Store, cluster: HostwardCluster, machines: list[str], s
         with contextlib.suppress(HostwardError):
             await follow(store, HostwardCluster, [cluster.name], of_cluster, seconds)
 
+    await repeat_failed_checks(store, machines, seconds)
     async with running(watch_cluster()):
         await follow(store, HostwardMachine, machines[:1], of_machine, seconds)
         await follow(store, HostwardMachine, machines[1:], of_machine, seconds)
     await follow(store, HostwardCluster, [cluster.name], of_cluster, seconds)
+    if networkless:  # a machine's own check waits for a pod network, but the kubelets can be tested now
+        checked = await run_check(store, new_check(cluster, [], patience="1m"), seconds)
+        if checked.has_failed:
+            raise HostwardError(f"Cluster {cluster.name} does not work.\n{ready_message(checked.status.conditions)}")
+        output.say(ready_message(checked.status.conditions))
     up = await store.find(HostwardCluster, cluster.name)
     if up and up.status.version:
         output.say(f"It runs Kubernetes {up.status.version}.")

@@ -32,9 +32,8 @@ from hostward.cli.options import (
     checked_name,
 )
 from hostward.cli.shared.hosts import shutdown_warnings
-from hostward.cli.shared.installs import judge_install, name_on, require_pool, retry_install
+from hostward.cli.shared.installs import follow_installs, name_on, require_pool, retry_install
 from hostward.cli.store import Store
-from hostward.cli.waiting import follow
 from hostward.kube.errors import Forbidden
 
 _BOOTSTRAP_LIMIT = 1024 * 1024
@@ -101,7 +100,7 @@ async def create(
         for machine in stored:
             output.say(f"machine {machine.name} {'exists' if machine.name in existing else 'is created'}")
         if not no_wait:
-            await follow(store, HostwardMachine, names, judge_install, seconds)
+            await follow_installs(store, names, seconds)
             stored = [await store.find(HostwardMachine, machine.name) or machine for machine in stored]
             for warning in await shutdown_warnings(store, {machine.status.host for machine in stored}):
                 output.note(warning)
@@ -112,7 +111,7 @@ async def create(
 async def retry(
     store: Store, name: MachineName, no_wait: NoWait = False, timeout: Timeout = "15m", dry_run: DryRun = False
 ) -> None:
-    """Undo a failed install, and run it again with the machine's present settings."""
+    """Undo a failed install, and run it again with the machine's present settings. Or repeat a failed check."""
     seconds = parse_duration(timeout).total_seconds()
     await retry_install(
         store, await store.require(HostwardMachine, name, "machine"), None if no_wait else seconds, dry_run

@@ -1,7 +1,9 @@
 """Making machines, following their installs, and running a failed one again."""
 
 import hashlib
+from collections.abc import Sequence
 
+from hostward.api.checks import CHECKED, ClusterCheck, install_check_name
 from hostward.api.machines import (
     Adopt,
     HostwardMachine,
@@ -22,6 +24,7 @@ from hostward.cli.options import (
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 
+_CHECK_FAILED = "CheckFailed"
 _NEEDS_A_PERSON = (
     *("VersionSkew", "ReleaseMissing", "BootstrapRefused", "NoGrant", "NodeExists", "HostNotClean"),
     *("SubnetsRefused", "NoMatchingNode", "NodeTaken", "FoundingUnreadable"),
@@ -51,12 +54,49 @@ def judge_install(_: str, machine: HostwardMachine | None) -> Verdict:
     if status.adopted and machine.spec.provider_id:
         return Done(f"node {status.node} is adopted: {status.adopted.distribution}, on host {status.host}")
     if ready.status == "True":
-        return Done("\n".join([f"node {status.node} is Ready", *ready.message.splitlines()[1:]]))
+        checked = find_condition(status.conditions, CHECKED)
+        results = [f"  {line}" for line in checked.message.splitlines()] if checked else []
+        return Done("\n".join([f"node {status.node} is Ready", *results, *ready.message.splitlines()[1:]]))
+    if ready.reason == _CHECK_FAILED:
+        again = f"The node stays, and is checked again by itself. To check it now: {machine.command('retry')}"
+        return Failed(f"Node {status.node} has joined, but does not work.\n{ready.message}\n{again}")
     if status.phase is MachinePhase.FAILED:
         return Failed(ready.message)
     if ready.reason in _NEEDS_A_PERSON:
         return Failed(f"{ready.message}\nThe machine stays, and goes on by itself once that is mended.")
     return Waiting(ready.message)
+
+
+async def follow_installs(store: Store, names: Sequence[str], seconds: float) -> None:
+    """Wait until the machines work."""
+    await repeat_failed_checks(store, names, seconds)
+    await follow(store, HostwardMachine, names, judge_install, seconds)
+
+
+async def repeat_failed_checks(store: Store, names: Sequence[str], seconds: float) -> None:
+    """A command that is run again must not fail on an old result, whose cause may have been mended."""
+    for machine in await store.client.list(HostwardMachine, store.namespace):
+        if machine.name in names and _has_failed_check(machine):
+            await _repeat_check(store, machine, seconds)
+
+
+def _has_failed_check(machine: HostwardMachine) -> bool:
+    ready = find_condition(machine.status.conditions, "Ready")
+    return ready is not None and ready.reason == _CHECK_FAILED
+
+
+async def _repeat_check(store: Store, machine: HostwardMachine, seconds: float | None) -> None:
+    """Delete the machine's check, so that the hub makes a new one. Wait until the old result is off the machine."""
+
+    def judge(_: str, seen: HostwardMachine | None) -> Verdict:
+        is_as_before = seen is not None and seen.status.conditions == machine.status.conditions
+        return Waiting() if is_as_before else Done()
+
+    check = await store.find(ClusterCheck, install_check_name(machine.name))
+    if check:
+        await store.client.delete(check)
+    if seconds is not None:
+        await follow(store, HostwardMachine, [machine.name], judge, seconds)
 
 
 async def retry_install(store: Store, machine: HostwardMachine, seconds: float | None, dry_run: bool) -> None:
@@ -66,7 +106,11 @@ async def retry_install(store: Store, machine: HostwardMachine, seconds: float |
     if failed and machine.has_etcd_to_lose and machine.status.node:
         danger = f"A retry would erase the etcd that machine {machine.name} has started"
         raise InputError(f"{danger}. To replace it: {machine.delete_command}")
-    if not failed:
+    if _has_failed_check(machine):
+        output.say(f"{'Would check' if dry_run else 'Checking'} node {machine.status.node} again.")
+        if not dry_run:
+            await _repeat_check(store, machine, seconds)
+    elif not failed:
         output.say(f"The install of machine {machine.name} has not failed, so it is not run again.")
     elif dry_run:
         output.say(f"Would undo the install on {machine.status.host}, and run it again.")

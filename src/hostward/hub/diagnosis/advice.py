@@ -54,6 +54,8 @@ _ROWS: dict[type[Resource], tuple[_Row, ...]] = {
         ("InstallFailed InstallTimedOut InstallUncertain InstallCancelled", _MEND, "machine retry {name}"),
         ("NodeNeverJoined", "To see what the install said", "host logs {host}"),
         ("NodeNeverJoined", _MEND, "machine retry {name}"),
+        ("CheckFailed", "To test the whole cluster", "cluster check {cluster}"),
+        ("CheckFailed", "It is tested again by itself. To test it now", "machine retry {name}"),
         ("HostLost NodeMissing", "To remove it", "machine delete {name}"),
         ("DrainFailed", "To drain it again", "machine delete {name}"),
         ("Protected", "To let the deletion go on", "machine unprotect {name}"),
@@ -154,7 +156,7 @@ def _suits(resource: Resource, words: str, fleet: Fleet) -> bool:
     if isinstance(resource, NodeMaintenance) and words.startswith("maintenance end"):
         return not resource.metadata.owner_references  # an upgrade or a deletion would make it again
     if isinstance(resource, HostwardMachine) and words.startswith(("machine delete", "machine retry")):
-        may_retry = not (resource.has_etcd_to_lose and resource.status.node)
+        may_retry = bool(resource.spec.provider_id) or not (resource.has_etcd_to_lose and resource.status.node)
         return may_retry if words.startswith("machine retry") else not resource.owner_name
     if isinstance(resource, HostwardCluster) and words.startswith("cluster add"):
         return not (resource.spec.kubeadm or resource.owner_name)
@@ -173,5 +175,7 @@ def team_for(resource: Resource, fleet: Fleet) -> str:
 def _values(resource: Any) -> dict[str, str]:
     spec = resource.spec
     values = {name: getattr(spec, name, "") or "" for name in ("cluster", "node", "capability", "pool")}
+    if isinstance(resource, HostwardMachine):
+        values["cluster"] = resource.cluster_name
     host = getattr(spec, "host", "") or getattr(resource.status, "host", "")
     return values | {"name": resource.name, "host": host, "team": resource.namespace or getattr(spec, "namespace", "")}

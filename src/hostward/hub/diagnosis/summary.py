@@ -139,6 +139,8 @@ def _short(root: Resource, standing: Standing) -> str:
         if first.reason == "DisruptionBudget" and first.budgets:
             return f"budget {first.pod.partition('/')[0]}/{first.budgets[0]} allows no disruption"
         return f"pod {first.pod} does not leave"
+    if standing.reason == "CheckFailed":  # the mend that follows is for `why`
+        return standing.message.partition("\n")[0].partition(". ")[0].rstrip(".")[:200]
     if standing.level is Level.BUSY and isinstance(root, Host | HostwardMachine | NodeMaintenance):
         return ""
     line = cause_at(root).partition("\n")[0].partition(": hostward ")[0]

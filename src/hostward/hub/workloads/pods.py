@@ -4,6 +4,7 @@ from urllib.parse import quote
 
 from msgspec import field
 
+from hostward.api.checks import CHECK_LABEL
 from hostward.api.meta import Condition, Kind, Model, Resource, holds
 from hostward.api.selectors import Selector
 from hostward.kube.client import Client
@@ -91,7 +92,8 @@ class Budget(Resource):
 
 
 async def pods_on(workload: Client, node: str) -> list[Pod]:
-    return await workload.list(Pod, fields=f"spec.nodeName={node}")
+    """The pods of checks are left out: they do no work, and go by themselves within moments."""
+    return await workload.list(Pod, labels=f"!{CHECK_LABEL}", fields=f"spec.nodeName={node}")
 
 
 async def evict(workload: Client, pod: Pod) -> None:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from hostward.api import protection
+from hostward.api.checks import CHECK_DUE, ClusterCheck
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.founding import founds, why_unreadable
@@ -32,6 +33,8 @@ class Act(Enum):
     LOOK = auto()
     MARK_NODE = auto()
     RECORD_NODE = auto()
+    START_CHECK = auto()
+    END_CHECK = auto()
     DRAIN = auto()
     DELETE_NODE = auto()
     LEAVE_NODE = auto()
@@ -54,6 +57,8 @@ class Seen:
     """For another machine of its cluster."""
     ending: bool = False
     """All of its cluster is being taken down."""
+    check: ClusterCheck | None = None
+    """The check that follows its install."""
 
     @property
     def machine(self) -> HostwardMachine:
@@ -186,8 +191,22 @@ def _running(seen: Seen) -> Decision:
         why = ready_message(node.status.conditions)[:500]
         why = "" if "CSINode" in why else why  # every kubelet says this for its first moment
         return Decision(phase, "NodeNotReady", f"Node {node.name} has joined and is not Ready. {why}".strip())
+    if CHECK_DUE in seen.machine.metadata.annotations:
+        return _checking(seen.check, node)
     remarks = _other_version(seen, node) + _failures(seen.task)
     return Decision(phase, "NodeReady", f"Node {node.name} is Ready.{remarks}", ready=True)
+
+
+def _checking(check: ClusterCheck | None, node: Node) -> Decision:
+    """A failed check undoes nothing. It is repeated by itself, and the machine becomes Ready once it passes."""
+    phase, message = MachinePhase.RUNNING, f"Node {node.name} is being checked."
+    if check is None:
+        return Decision(phase, "Checking", message, Act.START_CHECK)
+    if check.has_failed:
+        return Decision(phase, "CheckFailed", ready_message(check.status.conditions))
+    if check.has_ended:
+        return Decision(phase, "Checking", message, Act.END_CHECK)
+    return Decision(phase, "Checking", ready_message(check.status.conditions) or message)
 
 
 def _waiting_for_node(seen: Seen, task: HostTask, now: datetime) -> Decision:

@@ -1,5 +1,6 @@
 """Carries out the decisions about each HostwardMachine."""
 
+from hostward.api.checks import CHECK_DUE, ClusterCheck
 from hostward.api.core import Node
 from hostward.api.founding import founds
 from hostward.api.hosts import Host, canonical_guid
@@ -26,6 +27,7 @@ from hostward.hub.features.machines.decide import (
     next_step,
 )
 from hostward.hub.features.machines.deleting import Deletions
+from hostward.hub.features.machines.install_check import end_check, start_check
 from hostward.hub.features.machines.joining import withdraw_token
 from hostward.hub.features.machines.leaving import leave_before_retry
 from hostward.hub.features.machines.observing import observe
@@ -66,6 +68,7 @@ class Machines:
         self.controller.watch(caches.clusters, lambda cluster: owners.machines_in(cluster.key), aspect=but_for_upgrades)
         self.controller.watch(caches.releases, lambda _: [m.key for m in caches.machines.by_index("failed", "yes")])
         self.controller.watch(caches.maintenances, _machine_above)
+        self.controller.watch(caches.checks, _machine_above)
         owners.wake_machines(self.controller)
         workloads.subscribe(self._node_changed)
         workloads.subscribe_to_reach(self._reach_changed)
@@ -138,11 +141,19 @@ class Machines:
         elif decision.act is Act.RECORD_NODE and seen.node:
             await withdraw_token(seen, workload)
             identity = seen.node.spec.provider_id if machine.spec.adopt is None else seen.node.adopted_id
-            await self._client.patch(machine, {"spec": {"providerID": identity}})
+            due = {CHECK_DUE: "true"} if machine.spec.adopt is None else {}  # an adoption has changed nothing
+            await self._client.patch(machine, {"metadata": {"annotations": due}, "spec": {"providerID": identity}})
             return None
         elif (place := _pod_range(seen)) and place != machine.metadata.annotations.get(POD_RANGE):
             await self._client.patch(machine, {"metadata": {"annotations": {POD_RANGE: place}}})
             return None
+        elif decision.act is Act.START_CHECK:
+            await start_check(self._context, seen)
+        elif decision.act is Act.END_CHECK:
+            await end_check(self._context, seen)
+            return None
+        elif seen.check and CHECK_DUE not in machine.metadata.annotations:
+            await self._client.delete(seen.check)
         elif decision.phase is MachinePhase.FAILED and machine.status.phase is not MachinePhase.FAILED:
             await withdraw_token(seen, workload)
         await save_decision(self._context, seen, decision)
@@ -190,9 +201,9 @@ def _joins_etcd_again(seen: Seen) -> bool:
     return built_in and attempt_of(machine) > 1 and not founds(machine, seen.cluster)
 
 
-def _machine_above(maintenance: NodeMaintenance) -> list[Key]:
-    owners = maintenance.metadata.owner_references
-    return [Key(maintenance.namespace, owner.name) for owner in owners if owner.kind == HostwardMachine.KIND.name]
+def _machine_above(owned: NodeMaintenance | ClusterCheck) -> list[Key]:
+    owners = owned.metadata.owner_references
+    return [Key(owned.namespace, owner.name) for owner in owners if owner.kind == HostwardMachine.KIND.name]
 
 
 def _signs_of_node(host: Host) -> list[str]:

@@ -11,6 +11,7 @@ from hostward.hub import tenancy
 from hostward.hub.caches import Context
 from hostward.hub.features.machines.adopting import node_on
 from hostward.hub.features.machines.decide import Seen
+from hostward.hub.features.machines.install_check import own_check
 from hostward.hub.features.machines.own_clusters import wait_for_others
 from hostward.hub.features.machines.plan import is_minted, provider_id_of
 from hostward.hub.owners import Orders
@@ -39,7 +40,8 @@ async def observe(context: Context, workloads: Workloads, orders: Orders) -> tup
     others = caches.machines_in(cluster.key) if cluster else ()
     ending = bool(cluster and cluster.is_ending) and not any(each.spec.protected for each in others)
     waits = wait_for_others(machine, cluster, others) if cluster and not (task or machine.spec.provider_id) else None
-    return Seen(orders, host, cluster, task, node, reach, lacks_release, waits, ending), workload
+    check = own_check(caches, machine)
+    return Seen(orders, host, cluster, task, node, reach, lacks_release, waits, ending, check), workload
 
 
 def _node_of(machine: HostwardMachine, host: Host | None, task: HostTask | None, workload: Workload) -> Node | None:

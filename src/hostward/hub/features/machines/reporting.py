@@ -5,6 +5,7 @@ from typing import Any
 
 from hostward.api.clusters import Initialization
 from hostward.api.machines import MachinePhase
+from hostward.api.meta import find_condition
 from hostward.api.names import attempt_of
 from hostward.hub.caches import Context
 from hostward.hub.features.machines.adopting import adopted_by
@@ -12,6 +13,7 @@ from hostward.hub.features.machines.decide import (
     Decision,
     Seen,
 )
+from hostward.hub.features.machines.install_check import checked_conditions
 from hostward.hub.features.machines.plan import endpoint_of
 from hostward.hub.host_addresses import machine_addresses
 from hostward.hub.owners import pause_conditions
@@ -23,7 +25,7 @@ log = logging.getLogger(__name__)
 async def save_decision(context: Context, seen: Seen, decision: Decision) -> None:
     machine = seen.machine
     ready = condition("Ready", decision.ready, decision.reason, decision.message)
-    conditions = [ready, *pause_conditions(machine, seen.orders.owner_cluster)]
+    conditions = [ready, *checked_conditions(seen), *pause_conditions(machine, seen.orders.owner_cluster)]
     fields = _status_fields(seen) | {"node_stays": decision.phase is MachinePhase.DELETING and machine.lets_go}
     await save_status(context.client, machine, conditions, phase=decision.phase, **fields)
     if decision.phase != machine.status.phase:
@@ -31,6 +33,9 @@ async def save_decision(context: Context, seen: Seen, decision: Decision) -> Non
         events = context.events
         announce = events.warning if decision.phase is MachinePhase.FAILED else events.normal
         announce(machine, decision.reason, decision.message)
+    before = find_condition(machine.status.conditions, "Ready")
+    if decision.reason == "CheckFailed" and not (before and before.reason == decision.reason):
+        context.events.warning(machine, decision.reason, decision.message)
 
 
 def _status_fields(seen: Seen) -> dict[str, Any]:

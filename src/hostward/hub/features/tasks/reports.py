@@ -13,7 +13,7 @@ _TOTAL_OUTPUT = 4 * OUTPUT_LIMIT
 _SHOWN_LINES = 6
 _TITLES = {Action.INSTALL: "Install", Action.ADOPT: "Adoption", Action.CLEAN_UP: "Clean-up", Action.REBOOT: "Reboot"}
 _TITLES |= {Action.PREPARE: "Preparation", Action.UPGRADE: "Upgrade", Action.ROLL_BACK: "Roll-back"}
-_TITLES |= {Action.UPGRADE_AGENT: "The agent's upgrade"}
+_TITLES |= {Action.UPGRADE_AGENT: "The agent's upgrade", Action.CHECK: "The check"}
 _ENDINGS = {
     TaskPhase.FAILED: "failed",
     TaskPhase.TIMED_OUT: "timed out",

@@ -72,7 +72,7 @@ def next_step(seen: Seen, now: datetime) -> Decision:
             changes |= {m.name: turns.begin_preparing(turn_of(seen, m, now)) for m in _to_prepare(seen.upgrade, chosen)}
     if changes and verdict.phase is not Phase.RUNNING:  # such as a retry: the next pass will know
         verdict = Verdict(Phase.RUNNING, "Progressing", "")
-    begun = {name for name, progress in changes.items() if progress.state is NodeState.DRAINING}
+    begun = {name for name, progress in changes.items() if progress.state is NodeState.CHECKING}
     slots = frozenset(m.machine.name for m in chosen if m.machine and (m.in_turn or m.name in begun))
     return Decision(verdict, changes, slots, losses.in_doubt(lost, chosen, changes))
 

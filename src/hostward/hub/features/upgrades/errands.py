@@ -1,7 +1,10 @@
-"""The task and the maintenance that go with a node's state. Their names are worked out, so each is made once."""
+"""The task, maintenance and check that go with a node's state. Their names are worked out, so each is made once."""
+
+import hashlib
 
 from msgspec.structs import replace
 
+from hostward.api.checks import ClusterCheck, ClusterCheckSpec
 from hostward.api.hosts import Host
 from hostward.api.maintenances import NodeMaintenance, NodeMaintenanceSpec
 from hostward.api.meta import ObjectMeta
@@ -9,6 +12,7 @@ from hostward.api.names import ID
 from hostward.api.tasks import Action, HostTask, HostTaskSpec, task_name
 from hostward.api.upgrade_marks import Progress
 from hostward.api.upgrades import ClusterUpgrade, NodeState
+from hostward.hub.features.upgrades.turns import CHECK_FAILED
 
 _ACTIONS = {
     NodeState.PREPARING: Action.PREPARE,
@@ -36,6 +40,21 @@ def task_for(upgrade: ClusterUpgrade, host: Host, progress: Progress) -> HostTas
         upgrade=upgrade.name,
     )
     return HostTask(metadata=metadata, spec=spec)
+
+
+def check_for(upgrade: ClusterUpgrade, host: Host, node: str, progress: Progress) -> ClusterCheck | None:
+    """The check that the node's state waits for. Each wait has one of its own, so that no old result is used."""
+    spec, since = ClusterCheckSpec(cluster=upgrade.spec.cluster, nodes=(node,)), progress.since
+    if progress.state is NodeState.VERIFYING and progress.passed and progress.well_since:
+        spec, since = replace(spec, passed_before=progress.passed, patience="1m"), progress.well_since
+    elif progress.state is NodeState.RECOVERING and progress.reason == CHECK_FAILED:
+        spec = replace(spec, passed_before=progress.passed, until_passed=True)
+    elif progress.state is not NodeState.CHECKING:
+        return None
+    wait = f"{progress.id}/{progress.turn}/{progress.state}/{since.timestamp() if since else 0}"
+    name = f"upgrade-{host.name}-{hashlib.sha256(wait.encode()).hexdigest()[:10]}"
+    metadata = ObjectMeta(name=name, namespace=upgrade.namespace, owner_references=(upgrade.as_owner(),))
+    return ClusterCheck(metadata=metadata, spec=spec)
 
 
 def maintenance_name(host: Host, progress: Progress) -> str:

@@ -9,7 +9,7 @@ from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import MaintenancePhase, NodeMaintenance
-from hostward.api.meta import find_condition, holds
+from hostward.api.meta import Resource, find_condition, holds
 from hostward.api.names import CHOSEN_HOST, is_paused
 from hostward.api.releases import distribution_in
 from hostward.api.selectors import Selector
@@ -172,8 +172,8 @@ def muster(
     return sorted(members, key=lambda member: (not member.control_plane, member.name))
 
 
-def upgrade_above(maintenance: NodeMaintenance) -> str:
-    owners = maintenance.metadata.owner_references
+def upgrade_above(owned: Resource) -> str:
+    owners = owned.metadata.owner_references
     return next((owner.name for owner in owners if owner.kind == ClusterUpgrade.KIND.name), "")
 
 

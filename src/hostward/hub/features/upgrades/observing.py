@@ -13,7 +13,7 @@ from hostward.base.clock import now
 from hostward.base.errors import describe
 from hostward.hub.caches import Context
 from hostward.hub.features.upgrades.decide import Seen
-from hostward.hub.features.upgrades.errands import maintenance_name, task_for
+from hostward.hub.features.upgrades.errands import check_for, maintenance_name, task_for
 from hostward.hub.features.upgrades.fleet import Member, muster
 from hostward.hub.features.upgrades.survey import control_plane_pods
 from hostward.hub.features.upgrades.turns import Work
@@ -83,10 +83,12 @@ class Observer:
             return Work()
         caches, wanted = self._caches, task_for(upgrade, member.host, member.progress)
         listens = workload and member.progress.state in (NodeState.VERIFYING, NodeState.RECOVERING)
+        check = check_for(upgrade, member.host, member.name, member.progress)
         return Work(
             caches.tasks.get(wanted.name, upgrade.namespace) if wanted else None,
             caches.maintenances.get(maintenance_name(member.host, member.progress), upgrade.namespace),
             await _heartbeat(workload, member.name) if workload and listens else None,
+            caches.checks.get(check.name, upgrade.namespace) if check else None,
         )
 
 

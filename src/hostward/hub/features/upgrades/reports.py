@@ -49,6 +49,8 @@ def _count_under(member: Member) -> str:
 
 def _doing(seen: Seen, member: Member, now: datetime) -> str:
     turn = turn_of(seen, member, now)
+    if turn.work.check and not turn.work.check.has_ended:
+        return ready_message(turn.work.check.status.conditions)[:1000]
     if member.state is NodeState.VERIFYING:
         return f"It {lack(turn) or 'is Ready, and has to stay so for a while'}."
     busy = turn.work.task or turn.work.maintenance

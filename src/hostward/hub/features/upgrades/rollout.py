@@ -1,6 +1,7 @@
 """Carries out one decision about a running upgrade. The hub may die between any two of these writes."""
 
 import asyncio
+import contextlib
 import functools
 from datetime import datetime
 from typing import Any
@@ -9,15 +10,17 @@ from msgspec.structs import replace
 
 from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
+from hostward.api.meta import Resource
 from hostward.api.names import attempt_of
 from hostward.api.upgrade_marks import LOCK, OUT_OF_SERVICE, PROGRESS, Progress, lock_of, progress_of
 from hostward.api.upgrades import ClusterUpgrade, NodeState, UpgradeType
 from hostward.hub.caches import Context
 from hostward.hub.features.upgrades.decide import Decision, Seen, next_step
-from hostward.hub.features.upgrades.errands import maintenance_for, maintenance_name, task_for
+from hostward.hub.features.upgrades.errands import check_for, maintenance_for, maintenance_name, task_for
 from hostward.hub.features.upgrades.fleet import Member, upgrade_above
 from hostward.hub.unconfirmed import confirm, unconfirmed
 from hostward.kube.codec import merge_patch, to_json
+from hostward.kube.errors import AlreadyExists
 
 
 class Rollout:
@@ -37,15 +40,20 @@ class Rollout:
             for member in busy
             if member.host and decision.changes.get(member.name, member.progress).state in OUT_OF_SERVICE
         }
-        await self.end_maintenances(seen.upgrade, but=wanted)
+        for member in busy:
+            progress = decision.changes.get(member.name, member.progress)
+            check = check_for(seen.upgrade, member.host, member.name, progress) if member.host else None
+            if check:
+                wanted.add(check.name)
+        await self.delete_owned(seen.upgrade, but=wanted)
         return decision
 
-    async def end_maintenances(self, upgrade: ClusterUpgrade, but: set[str]) -> bool:
-        """Whether there were any."""
-        ours = [m for m in self._caches.maintenances.all() if m.namespace == upgrade.namespace and m.name not in but]
+    async def delete_owned(self, upgrade: ClusterUpgrade, but: set[str]) -> None:
+        """Delete the upgrade's maintenances and checks, but for those of these names."""
+        every: list[Resource] = [*self._caches.maintenances.all(), *self._caches.checks.all()]
+        ours = [each for each in every if each.namespace == upgrade.namespace and each.name not in but]
         ours = [each for each in ours if upgrade_above(each) == upgrade.name]
         await _all(*(self._store.delete(each) for each in ours if not each.deleting))
-        return bool(ours)
 
     async def _tend(self, seen: Seen, member: Member, change: Progress | None) -> None:
         upgrade, machine, host, progress = seen.upgrade, member.machine, member.host, change or member.progress
@@ -69,6 +77,10 @@ class Rollout:
         task = task_for(upgrade, host, progress)
         if task and not self._caches.tasks.get(task.name, task.namespace) and (change or await is_current()):
             await self._store.create(task)
+        check = check_for(upgrade, host, member.name, progress)
+        if check and not self._caches.checks.get(check.name, check.namespace) and (change or await is_current()):
+            with contextlib.suppress(AlreadyExists):
+                await self._store.create(check)
 
     async def _is_current(self, machine: HostwardMachine, progress: Progress) -> bool:
         live = await self._store.get(HostwardMachine, machine.name, machine.namespace)
@@ -77,7 +89,7 @@ class Rollout:
     def _announce(self, upgrade: ClusterUpgrade, member: Member, change: Progress) -> None:
         if change.failed and not member.progress.failed:
             self._events.warning(upgrade, "NodeFailed", f"{member.name}: {change.message}")
-        elif change.state is NodeState.DRAINING:
+        elif change.state is NodeState.CHECKING:
             self._events.normal(upgrade, "NodeStarted", f"It is the turn of {member.name}.")
         elif change.state is NodeState.SUCCEEDED:
             self._events.normal(upgrade, "NodeSucceeded", f"{member.name} is upgraded, and back in service.")

@@ -1,10 +1,12 @@
 """One node's way through an upgrade. `decide.py` says when it may set out.
 
-    Pending -> Preparing -> Prepared -> Draining -> Upgrading -> Verifying ----------------> Returning -> Succeeded
-                   |            ^          |            |            |                        |    |
-                   v            |          |            +------------+-> RollingBack          |    +----> Failed
-                 Failed         |          |            +------------+-> Recovering <-+ ------+    +----> Skipped
-                                +----------+-- (not its time after all) ----------------------+
+    Pending -> Preparing -> Prepared -> Checking -> Draining -> Upgrading -> Verifying ------> Returning -> Succeeded
+                   |            ^          |           |            |            |              |    |
+                   v            |          |           |            +------------+-> RollingBack|    +----> Failed
+                 Failed         |          |           |            +------------+-> Recovering-+    +----> Skipped
+                                +----------+-----------+-- (not its time after all) ------------+
+
+Checking finds out which tests the node passes before anything is done to it. Verifying runs those again.
 
 No time-out ends a turn. A node leaves its slot only when it has been seen alive and Ready, or a person skips it.
 """
@@ -16,6 +18,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from hostward.api.checks import CheckPhase, ClusterCheck, NodeTest, Outcome
 from hostward.api.maintenances import DRAINED, NodeMaintenance
 from hostward.api.meta import find_condition, holds, ready_message
 from hostward.api.names import attempt_of
@@ -31,6 +34,7 @@ SETTLE = timedelta(seconds=20)
 GRACE = timedelta(seconds=60)
 """What a node gets after it, or the hub's view of it, has been away; and what outlasts a dead kubelet's Ready."""
 _MESSAGE_LIMIT = 1500
+CHECK_FAILED = "CheckFailed"
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Work:
     maintenance: NodeMaintenance | None = None
     heartbeat: str | None = None
     """When its lease was last renewed. Empty if it has none that can be read; None if that is not known now."""
+    check: ClusterCheck | None = None
 
 
 @dataclass(frozen=True)
@@ -96,7 +101,7 @@ def begin_preparing(turn: Turn) -> Progress:
 
 def begin_turn(turn: Turn, wave: int | None) -> Progress:
     fields = {"started_at": turn.now, "ended_at": None, "wave": wave, "control_plane": turn.member.control_plane}
-    return turn.to(NodeState.DRAINING, **fields, **_NO_FAILURE)
+    return turn.to(NodeState.CHECKING, **fields, **_NO_FAILURE)
 
 
 def lack(turn: Turn) -> str:
@@ -123,13 +128,35 @@ def _preparing(turn: Turn) -> Progress:
     return turn.to(NodeState.FAILED, task=task.name, ended_at=turn.now, **turn.failure("PrepareFailed", message))
 
 
+def _checking(turn: Turn) -> Progress:
+    check = turn.work.check
+    if why := _why_put_off(turn):
+        return turn.to(NodeState.RETURNING, then=NodeState.PREPARED, reason="PutOff", message=why)
+    if not (check and check.has_ended):
+        return turn.progress
+    # What passed before an earlier try still counts, or a retry would excuse what that try has broken.
+    passed = tuple(test for test in NodeTest if test in (*check.passed_tests, *turn.progress.passed))
+    causes: dict[str, list[str]] = {}
+    for result in check.status.results:
+        if result.test not in passed:
+            heading = "Failed before the upgrade" if result.outcome is Outcome.FAILED else "NotChecked"
+            causes.setdefault(f"{heading}: {{}}. {result.message[:200]}", []).append(result.test)
+    unchecked = "\n".join(line.replace("{}", ", ".join(tests), 1) for line, tests in causes.items())
+    return turn.to(NodeState.DRAINING, passed=passed, unchecked=unchecked[: _MESSAGE_LIMIT // 2])
+
+
+def _why_put_off(turn: Turn) -> str:
+    if turn.member.skipped:
+        return "It is skipped."
+    return turn.hold or ("It has no Node." if turn.seen_since and turn.member.node is None else "")
+
+
 def _draining(turn: Turn) -> Progress:
     member, maintenance = turn.member, turn.work.maintenance
     if maintenance and maintenance.has_failed and not member.skipped:
         failure = turn.failure("DrainFailed", ready_message(maintenance.status.conditions))
         return turn.to(NodeState.RETURNING, then=NodeState.FAILED, **failure)
-    gone = "It has no Node." if turn.seen_since and member.node is None else ""
-    if why := "It is skipped." if member.skipped else turn.hold or gone:
+    if why := _why_put_off(turn):
         return turn.to(NodeState.RETURNING, then=NodeState.PREPARED, reason="PutOff", message=why)
     if not (maintenance and is_drained(maintenance) and turn.seen_since):
         return turn.progress
@@ -180,11 +207,10 @@ def _upgrading(turn: Turn) -> Progress:
 
 
 def _verifying(turn: Turn) -> Progress:
-    member, progress, now = turn.member, turn.progress, turn.now
-    if not (lacking := lack(turn)):
-        if progress.control_plane and now - (progress.well_since or now) < SETTLE:
-            return replace(progress, well_since=progress.well_since or now)
-        return turn.to(NodeState.RETURNING, then=NodeState.SUCCEEDED, **_NO_FAILURE)
+    member, progress = turn.member, turn.progress
+    lacking = lack(turn)
+    if not lacking:
+        return _verifying_a_ready_node(turn)
     if member.skipped:
         return turn.to(NodeState.RETURNING, then=NodeState.SKIPPED)
     if turn.retried and not (turn.hold or member.hindrance):
@@ -198,6 +224,25 @@ def _verifying(turn: Turn) -> Progress:
     if not (turn.seen_since and member.online):
         return turn.late(message)
     return _give_up(turn, "TimedOut", message, progress.task) if _has_had_its_chance(turn) else progress
+
+
+def _verifying_a_ready_node(turn: Turn) -> Progress:
+    """It has to stay Ready while it is checked and, if it is a control plane, for a while."""
+    progress, check, now = turn.progress, turn.work.check, turn.now
+    is_settled = not progress.control_plane or now - (progress.well_since or now) >= SETTLE
+    if progress.passed and not turn.member.skipped:
+        if check and check.has_failed:
+            message = f"It fails a test that it passed before. {ready_message(check.status.conditions)}"
+            return _give_up(turn, CHECK_FAILED, message, progress.task)
+        is_settled = is_settled and check is not None and check.has_ended
+    if not is_settled:
+        return replace(progress, well_since=progress.well_since or now)
+    remarks = [progress.unchecked]
+    if check and check.status.phase is CheckPhase.NOT_CHECKED:
+        remarks.append(ready_message(check.status.conditions))
+    message = "\n".join(filter(None, remarks))[:_MESSAGE_LIMIT]
+    outcome = _NO_FAILURE | {"reason": "NotChecked" if message else "", "message": message}
+    return turn.to(NodeState.RETURNING, then=NodeState.SUCCEEDED, **outcome)
 
 
 def _has_had_its_chance(turn: Turn) -> bool:
@@ -230,7 +275,10 @@ def _recovering(turn: Turn) -> Progress:
         return turn.to(NodeState.RETURNING, then=NodeState.SKIPPED)
     if turn.retried and not (turn.hold or member.hindrance):
         return _begin_task(turn, progress.turn + 1)
-    if turn.seen_since and not member.ailment and _is_alive(turn):
+    # A node that has failed its check stays cordoned until it passes, since pods that came there would not work.
+    check = turn.work.check
+    is_mended = progress.reason != CHECK_FAILED or (check is not None and check.has_ended and not check.has_failed)
+    if turn.seen_since and not member.ailment and _is_alive(turn) and is_mended:
         return turn.to(NodeState.RETURNING, then=NodeState.FAILED if progress.failed else NodeState.PREPARED)
     if progress.heartbeat is None and turn.work.heartbeat is not None:
         return replace(progress, heartbeat=turn.work.heartbeat)
@@ -272,6 +320,7 @@ def _skipped(turn: Turn) -> Progress:
 
 _HANDLERS: dict[NodeState, Callable[[Turn], Progress]] = {
     NodeState.PREPARING: _preparing,
+    NodeState.CHECKING: _checking,
     NodeState.DRAINING: _draining,
     NodeState.UPGRADING: _upgrading,
     NodeState.VERIFYING: _verifying,

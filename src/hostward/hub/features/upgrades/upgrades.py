@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from hostward.api.checks import ClusterCheck
 from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Key, find_condition
@@ -21,6 +22,7 @@ from hostward.hub.caches import Context
 from hostward.hub.features.upgrades import queue
 from hostward.hub.features.upgrades.checks import all_findings
 from hostward.hub.features.upgrades.decide import Verdict
+from hostward.hub.features.upgrades.fleet import upgrade_above
 from hostward.hub.features.upgrades.observing import Observer
 from hostward.hub.features.upgrades.reports import status_fields
 from hostward.hub.features.upgrades.rollout import Rollout
@@ -62,6 +64,7 @@ class Upgrades:
         self.controller.watch(caches.upgrades, lambda upgrade: [_cluster_of(upgrade)], aspect=_what_is_asked)
         self.controller.watch(caches.machines, _cluster_above, aspect=lambda m: m.metadata.annotations.get(PROGRESS))
         self.controller.watch(caches.maintenances, lambda each: [Key(each.namespace, each.spec.cluster)])
+        self.controller.watch(caches.checks, _cluster_of_check, aspect=lambda check: check.status.phase)
         self.controller.watch(caches.tasks, self._cluster_of_task)
         workloads.subscribe(lambda key, node: self._wake(key, node.name))
 
@@ -203,7 +206,7 @@ class Upgrades:
 
     async def _rest(self, upgrade: ClusterUpgrade) -> None:
         run = run_of(upgrade)
-        await self._rollout.end_maintenances(upgrade, but=set())
+        await self._rollout.delete_owned(upgrade, but=set())
         if upgrade.deleting:
             await remove_finalizer(self._store, upgrade, UPGRADE_FINALIZER)
         elif run.phase:
@@ -231,6 +234,10 @@ def _may_go(upgrade: ClusterUpgrade, cluster: HostwardCluster | None) -> bool:
 
 def _cluster_of(upgrade: ClusterUpgrade) -> Key:
     return Key(upgrade.namespace, upgrade.spec.cluster)
+
+
+def _cluster_of_check(check: ClusterCheck) -> list[Key]:
+    return [Key(check.namespace, check.spec.cluster)] if upgrade_above(check) else []
 
 
 def _cluster_above(machine: HostwardMachine) -> list[Key]:

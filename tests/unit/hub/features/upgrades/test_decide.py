@@ -128,7 +128,10 @@ def test_ready_is_not_believed_of_a_kubelet_that_has_been_silent_since_a_script(
     for _ in range(5):
         world.decide()  # no time passes, so no lease is renewed
     assert world.states()["w1"] is State.VERIFYING
+    assert not world.checks
     world.now += timedelta(seconds=10)
+    world.decide()
+    world.work("w1")
     world.decide()
     assert world.states()["w1"] is State.RETURNING
 

@@ -1,0 +1,135 @@
+"""ClusterCheck: a request to test that pods start on a cluster's nodes, and that the cluster's traffic passes."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from hostward.api.meta import Model, Time
+from hostward.api.schema import READY_COLUMNS, Column, Duration, Name, OwnResource, Rule, Status, own_kind
+
+CHECKED = "Checked"
+"""The condition by which a machine says what the check after its install showed."""
+CHECK_DUE = "hostward.dev/check-due"
+"""Annotation on a machine: its install has ended, and the check of its node has not. Set and removed by the hub."""
+CHECK_LABEL = "hostward.dev/check"
+"""Label on the pods and the Service that a check makes in a workload cluster. Its value identifies the check."""
+CHECK_FINALIZER = "hostward.dev/check"
+"""On a check, for as long as something that it made may be in the workload cluster."""
+SHOWN_RESULTS = 250
+
+
+class NodeTest(StrEnum):
+    POD_START = "PodStart"
+    POD_TO_POD = "PodToPod"
+    SERVICE = "Service"
+    DNS = "DNS"
+    KUBELET = "Kubelet"
+
+
+class Outcome(StrEnum):
+    """From the gravest down."""
+
+    FAILED = "Failed"
+    NOT_CHECKED = "NotChecked"
+    PASSED = "Passed"
+
+
+class ClusterCheckSpec(Model):
+    """Which nodes to test, and how."""
+
+    RULES = (
+        Rule("self == oldSelf", "a check cannot be changed; delete it and make another"),
+        Rule("duration(self.patience) <= duration('10m')", "patience must be at most 10m"),
+    )
+    cluster: Name
+    """The HostwardCluster."""
+    nodes: Annotated[tuple[Name, ...], Meta(max_length=1000)] = ()
+    """The Nodes to test. Left out: all of them."""
+    patience: Duration = "15s"
+    """How long a test may keep failing before it counts as failed."""
+    passed_before: Annotated[tuple[NodeTest, ...], Meta(max_length=5)] = ()
+    """Set it to look for a regression: only these tests are run, and a network policy does not excuse a failure."""
+    until_passed: bool = False
+    """Whether to run the tests again after a failure, at growing intervals, until none fails."""
+    delete_after: Duration | None = None
+    """How long after its end the hub deletes the check. Left out: it stays."""
+
+
+class CheckPhase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    PASSED = "Passed"
+    NOT_CHECKED = "NotChecked"
+    FAILED = "Failed"
+
+
+class Result(Model):
+    """What one test showed on one node."""
+
+    node: str
+    """The Node."""
+    test: NodeTest
+    """The test."""
+    outcome: Outcome
+    """NotChecked: the test could not be made."""
+    reason: str = ""
+    """Unless it passed: the cause, in one word for programs."""
+    message: str = ""
+    """What was seen, for a person."""
+
+
+class Tally(Model):
+    """On how many nodes one test had each outcome."""
+
+    test: NodeTest
+    """The test."""
+    passed: int = 0
+    """The nodes on which it passed."""
+    failed: int = 0
+    """The nodes on which it failed."""
+    not_checked: int = 0
+    """The nodes on which it could not be made."""
+
+
+class ClusterCheckStatus(Status):
+    """What the tests showed."""
+
+    phase: CheckPhase | None = None
+    """NotChecked: no test failed, and some could not be made. A check stays Failed while it is run again."""
+    runs: int = 0
+    """How many runs have ended."""
+    ended_at: Time | None = None
+    """When the latest of them ended."""
+    tests: tuple[Tally, ...] = ()
+    """The counts of that run, over all nodes."""
+    results: tuple[Result, ...] = ()
+    """Up to 250 of its results. Failures come first, and passes last."""
+
+
+class ClusterCheck(OwnResource):
+    """Tests that pods start on a cluster's nodes, and that pod, Service, DNS and kubelet traffic passes."""
+
+    KIND = own_kind("ClusterCheck", namespaced=True)
+    COLUMNS = (Column("Cluster", ".spec.cluster"), Column("Phase", ".status.phase"), *READY_COLUMNS)
+    spec: ClusterCheckSpec
+    status: ClusterCheckStatus = field(default_factory=ClusterCheckStatus)
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status.phase is CheckPhase.FAILED
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether it has a result. With `untilPassed`, a later run may replace a failure."""
+        return self.status.phase in (CheckPhase.PASSED, CheckPhase.NOT_CHECKED, CheckPhase.FAILED)
+
+    @property
+    def passed_tests(self) -> tuple[NodeTest, ...]:
+        """The tests that passed on every node."""
+        return tuple(each.test for each in self.status.tests if each.passed and not (each.failed or each.not_checked))
+
+
+def install_check_name(machine: str) -> str:
+    """Name the check that follows a machine's install."""
+    return f"install-{machine}"[:253].rstrip("-.")

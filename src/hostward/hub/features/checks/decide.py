@@ -1,0 +1,275 @@
+"""Decides what a running check does next, and when it has its results.
+
+Each node goes through the same steps: find its pause image, start a pod of that, and have its host send traffic from
+the pod's network namespace. A test that fails is made again until the check's patience has run out.
+"""
+
+import ipaddress
+import math
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from hostward.api.checks import NodeTest, Outcome, Result
+from hostward.api.meta import holds, ready_message
+from hostward.api.names import is_paused
+from hostward.api.tasks import HostTask, Peer, Probe
+from hostward.base.clock import format_duration, parse_duration
+from hostward.base.text import printable
+from hostward.hub.features.checks import traffic
+from hostward.hub.features.checks.objects import Place, Pod
+from hostward.hub.features.checks.plan import has_kubelet, is_linux
+from hostward.hub.features.checks.probe import WAITS
+from hostward.hub.features.checks.seen import Finding, NodeView, Seen, failed, not_checked, passed
+from hostward.hub.features.checks.tasks import new_task, report_of
+
+STARTUP_LIMIT = timedelta(minutes=5)
+"""The longest wait for a pod that is starting without complaint, or for a host to run its task."""
+PEER_LIMIT = timedelta(minutes=1)
+"""The longest wait for the pod of a node's second neighbour."""
+_MESSAGE_LIMIT = 600
+_NO_NETWORK = ("NetworkPluginNotReady", "cni plugin not initialized", "NetworkReady=false")
+
+Findings = dict[NodeTest, Finding | None]
+"""None stands for a test that is still under way."""
+
+
+@dataclass
+class Decision:
+    pods: dict[Place, str] = field(default_factory=dict)
+    """The pods to make, with the image of each."""
+    tasks: list[HostTask] = field(default_factory=list)
+    makes_service: bool = False
+    wants_clues: bool = False
+    results: list[Result] = field(default_factory=list)
+    """What is known so far."""
+    ended: bool = True
+
+    @property
+    def makes_anything(self) -> bool:
+        return bool(self.pods or self.tasks or self.makes_service)
+
+
+def next_step(seen: Seen, now: datetime) -> Decision:
+    run = _Run(seen, now)
+    for name in seen.plan.tested:
+        findings = run.findings_of(seen.nodes[name])
+        for test in seen.tests:
+            run.record(name, test, findings[test])
+    decision = run.decision
+    return Decision(results=decision.results) if decision.ended else decision
+
+
+def obstacle_of(view: NodeView) -> Finding | None:
+    """Why no test at all can be made on a node."""
+    if view.node is None:
+        return not_checked("NodeMissing", f"The cluster has no Node {view.name}.")
+    if view.leaving:
+        return not_checked("NodeLeaving", f"The machine of node {view.name} is being deleted.")
+    if not has_kubelet(view.node):
+        return not_checked("NoKubelet", f"Node {view.name} reports no kubelet with a container runtime.")
+    return None
+
+
+class _Run:
+    """Works through the nodes once, and gathers what has to be made for them in `decision`."""
+
+    def __init__(self, seen: Seen, now: datetime) -> None:
+        self.seen, self.decision = seen, Decision()
+        self._patience = parse_duration(seen.check.spec.patience)
+        self._age = now - seen.since
+        self._is_out_of_patience = now - seen.settled_since >= self._patience
+        self._starts: dict[Place, Finding | None] = {}
+        self._any_image = next(filter(None, map(_own_image, seen.nodes.values())), "")
+
+    def record(self, node: str, test: NodeTest, finding: Finding | None) -> None:
+        if finding is None:
+            self.decision.ended = False
+            return
+        if finding.outcome is Outcome.FAILED:
+            self.decision.wants_clues = True
+            if self.seen.clues is None or not self._is_out_of_patience:
+                self.decision.ended = False
+        message = " ".join(printable(finding.message).split())[:_MESSAGE_LIMIT]
+        result = Result(node=node, test=test, outcome=finding.outcome, reason=finding.reason, message=message)
+        self.decision.results.append(result)
+
+    def findings_of(self, view: NodeView) -> Findings:
+        if obstacle := obstacle_of(view):
+            return dict.fromkeys(NodeTest, obstacle)
+        findings: Findings = {NodeTest.KUBELET: view.kubelet}
+        if self.seen.tests == [NodeTest.KUBELET]:
+            return findings
+        start = self._unfit_for_pods(view) or self._start(Place(view.name))
+        findings[NodeTest.POD_START] = start
+        if any(test in self.seen.tests for test in traffic.TESTS):
+            findings |= self._traffic(view, start)
+        return findings
+
+    def _unfit_for_pods(self, view: NodeView) -> Finding | None:
+        assert view.node is not None
+        if not is_linux(view.node):
+            return not_checked("NotLinux", f"Node {view.name} does not run Linux.")
+        if holds(view.node.status.conditions, "Ready"):
+            return None
+        why = ready_message(view.node.status.conditions)
+        if not self.seen.has_pod_network and any(sign in why for sign in _NO_NETWORK):
+            return not_checked("NoPodNetwork", "The cluster has no pod network yet.")
+        return failed("NodeNotReady", f"Node {view.name} is not Ready. {why}")
+
+    def _start(self, place: Place) -> Finding | None:
+        """Whether a pod has started there. Asking has it made."""
+        if place not in self._starts:
+            pod = self.seen.pods.get(place)
+            self._starts[place] = self._judge_pod(place.node, pod) if pod else self._make_pod(place)
+        return self._starts[place]
+
+    def _make_pod(self, place: Place) -> Finding | None:
+        view, refusal = self.seen.nodes[place.node], self.seen.pod_refusal
+        if refusal and (refusal.lasting or self._age >= self._patience):
+            return not_checked("PodRefused", f"The cluster does not let the hub run a test pod. {refusal.message}")
+        if self._age >= STARTUP_LIMIT + self._patience + PEER_LIMIT:
+            return not_checked("PodRemoved", f"Something keeps deleting the test pod on {view.name}.")
+        image = _own_image(view)
+        if not image and self._is_asked_for_image(view):
+            return None
+        if not (image or self._any_image):
+            if any(
+                self._is_asked_for_image(self.seen.nodes[peer.node]) for peer in self.seen.plan.peers.get(view.name, ())
+            ):
+                return None
+            return not_checked("NoImage", f"Node {view.name} lists no pause image, and no agent could name one.")
+        self.decision.pods[place] = image or self._any_image
+        return None
+
+    def _is_asked_for_image(self, view: NodeView) -> bool:
+        """Have its host asked, unless it has been. False once no answer is to be expected."""
+        if view.host is None or _lack_of_agent(view) or self._age >= STARTUP_LIMIT:
+            return False
+        asked = next((task for task in view.tasks if not task.spec.probe), None)
+        wanted = new_task(self.seen.check, view.host, None)
+        if asked is None and wanted not in self.decision.tasks:
+            self.decision.tasks.append(wanted)
+        return asked is None or not asked.ended
+
+    def _judge_pod(self, node: str, pod: Pod) -> Finding | None:
+        status = pod.status
+        if status.phase == "Running" and pod.address and not pod.waiting_reason:
+            return passed(f"A pod started, with the address {pod.address}.")
+        if status.phase == "Failed" and status.reason.startswith("OutOf"):
+            return not_checked("NodeFull", f"Node {node} has no room for a test pod. {status.message}")
+        if status.phase == "Failed":
+            return failed("PodNotStarted", f"Node {node} rejected or stopped a pod. {status.message}")
+        if pod.cannot_pull:  # its sandbox runs, so the runtime has its own pause image and this is another
+            return not_checked("NoImage", f"Node {node} is made to pull the test pod's image, and cannot.")
+        self.decision.wants_clues |= self._age >= timedelta(seconds=5)
+        warning = self.seen.clues.warnings.get(pod.metadata.uid) if self.seen.clues else None
+        if warning:
+            return failed("PodNotStarted", f"Node {node} cannot start a pod. Its kubelet says: {warning}")
+        if self._age >= STARTUP_LIMIT:
+            limit, look = format_duration(STARTUP_LIMIT.total_seconds()), "journalctl -u kubelet"
+            return failed("PodNotStarted", f"Node {node} has not started a pod in {limit}. On its host, see: {look}")
+        return None
+
+    def _traffic(self, view: NodeView, start: Finding | None) -> Findings:
+        pod = self.seen.pods.get(Place(view.name))
+        has_address = pod is not None and _is_address(pod.address) and view.name in self.seen.plan.peers
+        if start and not has_address:
+            no_pod = not_checked("NoPod", f"No pod has started on {view.name} to send traffic from.")
+            if start.outcome is Outcome.FAILED and NodeTest.POD_START not in self.seen.tests:
+                no_pod = start
+            return dict.fromkeys(traffic.TESTS, no_pod if start.outcome is Outcome.FAILED else start)
+        if lack := _lack_of_agent(view):
+            return dict.fromkeys(traffic.TESTS, not_checked("NoAgent", lack))
+        peers, service = self._peers(view.name), self._service()
+        if not (pod and has_address) or peers is None or service is None:
+            return dict.fromkeys(traffic.TESTS)
+        return self._probe(view, self._probe_from(pod, peers, service))
+
+    def _peers(self, node: str) -> list[Peer] | None:
+        """The pods to talk to, or None while more are to be waited for. A neighbour's trouble is not this node's."""
+        peers, pending = [], False
+        for place in self.seen.plan.peers.get(node, ()):
+            start, pod = self._start(place), self.seen.pods.get(place)
+            if pod and _is_address(pod.address):
+                peers.append(Peer(node=place.node, address=pod.address))
+            elif start is None or (start.outcome is Outcome.FAILED and not self._is_out_of_patience):
+                pending = True
+        return None if pending and not (peers and self._age >= PEER_LIMIT) else peers
+
+    def _service(self) -> str | None:
+        """The address of the check's own Service. It is empty if there will be none, and None until that is known."""
+        seen, refusal = self.seen, self.seen.service_refusal
+        if NodeTest.SERVICE not in seen.tests or seen.addons.api_service is None:
+            return ""
+        if seen.service:
+            return seen.service.spec.cluster_ip if _is_address(seen.service.spec.cluster_ip) else ""
+        if refusal and (refusal.lasting or self._age >= self._patience):
+            return ""
+        self.decision.makes_service = bool(seen.pods or self.decision.pods)
+        return None
+
+    def _probe_from(self, pod: Pod, peers: list[Peer], service: str) -> Probe:
+        seen, api = self.seen, self.seen.addons.api_service
+        has_backend = any(each.is_backend and each.address for each in seen.pods.values())
+        tests_services = NodeTest.SERVICE in seen.tests or NodeTest.DNS in seen.tests
+        if not (api and api.spec.ports and _is_address(api.spec.cluster_ip) and tests_services):
+            api = None
+        return Probe(
+            pod_uid=pod.metadata.uid,
+            address=pod.address,
+            peers=tuple(peers) if NodeTest.POD_TO_POD in seen.tests else (),
+            service=service if has_backend else "",
+            api_service=api.spec.cluster_ip if api else "",
+            api_port=api.spec.ports[0].port if api else 0,
+            expects_proxy=seen.addons.has_kube_proxy or bool(seen.check.spec.passed_before),
+            dns=seen.addons.has_dns and NodeTest.DNS in seen.tests,
+        )
+
+    def _probe(self, view: NodeView, probe: Probe) -> Findings:
+        """Judge the latest round of traffic that has ended, and have another sent if it failed."""
+        assert view.host is not None
+        rounds = [task for task in view.tasks if task.spec.probe]
+        ended = [task for task in rounds if task.ended]
+        is_sending = len(ended) < len(rounds)
+        if is_sending and self._age >= 2 * STARTUP_LIMIT + self._patience:
+            cause = f"Host {view.host.name} has not run its task. See: hostward host logs {view.host.name}"
+            return dict.fromkeys(traffic.TESTS, not_checked("NoAgent", cause))
+        findings: Findings = dict.fromkeys(traffic.TESTS)
+        if ended and (sent := ended[-1].spec.probe):
+            report = report_of(ended[-1])
+            findings |= traffic.judge_traffic(self.seen, view.name, sent, report)
+            tested = [findings[test] for test in traffic.TESTS if test in self.seen.tests]
+            has_failed = any(each and each.outcome is Outcome.FAILED for each in tested)
+            if not has_failed and not (report.error and len(ended) < 2):  # a pod may have been replaced under it
+                return findings
+            # A round that fails lasts a known time. Counting them keeps a slow pod from using up the patience.
+            enough = len(ended) >= math.ceil(self._patience.total_seconds() / sum(WAITS))
+            if has_failed and enough and self._is_out_of_patience:
+                return findings
+        self.decision.ended = False
+        if not is_sending:
+            attempt = rounds[-1].spec.attempt + 1 if rounds else 1
+            self.decision.tasks.append(new_task(self.seen.check, view.host, probe, attempt))
+        return findings
+
+
+def _own_image(view: NodeView) -> str:
+    answers = (report_of(task).image for task in view.tasks if task.ended and not task.spec.probe)
+    return view.listed_image or next(answers, "")
+
+
+def _lack_of_agent(view: NodeView) -> str:
+    host = view.host
+    if host is None:
+        return f"Node {view.name} has no Hostward agent to send test traffic."
+    if is_paused(host):
+        return f"Host {host.name} is paused, so it sends no test traffic."
+    return "" if host.trusted and host.status.link else f"Host {host.name} is offline, so it sends no test traffic."
+
+
+def _is_address(text: str) -> bool:
+    try:
+        ipaddress.ip_address(text)
+    except ValueError:
+        return False
+    return "%" not in text

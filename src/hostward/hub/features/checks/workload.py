@@ -1,0 +1,144 @@
+"""A check's requests to a workload cluster. The kubeconfig may lack any right, so each says what a refusal means."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from hostward.api.checks import CHECK_LABEL, ClusterCheck
+from hostward.api.core import Node
+from hostward.api.meta import Kind, Resource
+from hostward.base.errors import describe
+from hostward.base.supervise import several_at_once
+from hostward.hub.features.checks import objects
+from hostward.hub.features.checks.objects import DNS_SELECTOR, NAMESPACE, DaemonSet, Event, NetworkPolicy, Pod, Service
+from hostward.hub.features.checks.seen import Addons, Clues, Finding, Refusal, failed, not_checked, passed
+from hostward.hub.features.checks.traffic import address_of
+from hostward.kube.client import Client
+from hostward.kube.codec import header_of
+from hostward.kube.errors import AlreadyExists, ApiError, Forbidden, KubeError, NotFound
+
+T = TypeVar("T", bound=Resource)
+
+KUBELET_TIMEOUT = 5.0
+_STARTING_FOR = timedelta(minutes=5)
+
+
+async def ask_kubelet(cluster: Client, node: Node) -> Finding:
+    """Have the API server pass a request on to the node's kubelet, as it does for `kubectl logs` and `exec`."""
+    port = node.status.daemon_endpoints.kubelet_endpoint.port
+    try:
+        async with asyncio.timeout(KUBELET_TIMEOUT):
+            await cluster.request("GET", f"{Node.KIND.path()}/{quote(node.name, safe='')}/proxy/healthz", patient=False)
+    except Forbidden as error:
+        if error.reason:  # the API server's own refusals have one; a kubelet's are plain text
+            return not_checked("Forbidden", "The hub's kubeconfig may not get nodes/proxy.")
+        cause = f"The kubelet of {node.name} refuses the API server's certificate (HTTP {error.code})."
+        return failed("KubeletRefuses", f"{cause} Give that certificate the role system:kubelet-api-admin.")
+    except ApiError as error:
+        symptom = describe(error)[:200].rstrip(".")
+        if "x509" in symptom:
+            return failed("KubeletRefuses", f"The API server does not trust the kubelet of {node.name}: {symptom}.")
+    except TimeoutError:
+        symptom = "there is no answer"
+    else:
+        return passed(f"The API server reaches its kubelet at {address_of(node)}:{port}.")
+    return failed(
+        "KubeletUnreachable",
+        f"The API server cannot reach the kubelet of {node.name} at {address_of(node)}:{port}: {symptom}. "
+        f"Open TCP port {port} on that host to the control planes.",
+    )
+
+
+async def read_addons(cluster: Client) -> Addons:
+    try:
+        api = await cluster.get(Service, "kubernetes", "default")
+        dns = await cluster.list(Service, NAMESPACE, labels=DNS_SELECTOR)
+    except Forbidden:
+        return Addons()
+    proxies = await _list_if_allowed(cluster, DaemonSet, fields="metadata.name=kube-proxy")
+    return Addons(api, has_dns=bool(dns), has_kube_proxy=bool(proxies))
+
+
+async def read_clues(cluster: Client, check: ClusterCheck, now: datetime) -> Clues:
+    dns_pods, pending, events = await asyncio.gather(
+        _list_if_allowed(cluster, Pod, labels=DNS_SELECTOR),
+        _list_if_allowed(cluster, Pod, labels=f"!{CHECK_LABEL}", fields="status.phase=Pending"),
+        _list_if_allowed(cluster, Event, fields="type=Warning,involvedObject.kind=Pod"),
+    )
+    return Clues(
+        policy=await _find_policy(
+            cluster, [objects.labels_of(check), *(pod.metadata.labels for pod in dns_pods or ())]
+        ),
+        dns_pods=dns_pods,
+        starting=next((pod.name for pod in pending or () if _is_starting(pod, now)), ""),
+        warnings={event.involved_object.uid: event.message for event in events or ()},
+    )
+
+
+def _is_starting(pod: Pod, now: datetime) -> bool:
+    is_young = now - (pod.metadata.creation_timestamp or now) < _STARTING_FOR
+    return is_young and bool(pod.spec.node_name) and not (pod.cannot_pull or pod.deleting)
+
+
+async def _find_policy(cluster: Client, labels: Sequence[dict[str, str]]) -> str:
+    """Name a network policy that applies to pods with any of these labels. Its rules are not evaluated."""
+    for policy in await _list_if_allowed(cluster, NetworkPolicy) or ():
+        if any(map(policy.spec.pod_selector.matches, labels)):
+            return f"the NetworkPolicy {policy.key}"
+    for kind in objects.CLUSTER_WIDE_POLICIES:
+        try:
+            names = (await cluster.digest(kind, lambda item: header_of(item).name)).items
+        except (NotFound, Forbidden):
+            continue
+        if names:
+            return f"the {kind.name} {names[0]}"
+    return ""
+
+
+async def _list_if_allowed(cluster: Client, cls: type[T], *, labels: str = "", fields: str = "") -> list[T] | None:
+    try:
+        return await cluster.list(cls, NAMESPACE, labels=labels, fields=fields)
+    except Forbidden:
+        return None
+
+
+async def refusal_to_remove(cluster: Client, kind: Kind, check: ClusterCheck) -> Refusal | None:
+    """Find out whether the hub could find and delete an object of that kind, since it makes none that would stay."""
+    path = kind.path(NAMESPACE)
+    try:
+        await cluster.request("GET", path, params={"limit": "1"})
+        await cluster.request("DELETE", f"{path}/{objects.service_name(check)}", params={"dryRun": "All"})
+    except Forbidden as error:
+        return Refusal(describe(error), lasting=True)
+    except NotFound:
+        pass
+    return None
+
+
+async def create(cluster: Client, kind: Kind, manifest: dict[str, Any]) -> Refusal | None:
+    try:
+        await cluster.request("POST", kind.path(NAMESPACE), manifest)
+    except AlreadyExists:
+        pass
+    except KubeError as error:
+        is_denied = isinstance(error, ApiError) and error.code in (400, 403, 422)
+        is_too_early = "error looking up service account" in str(error)  # for a new cluster's first seconds
+        return Refusal(describe(error), lasting=is_denied and not is_too_early)
+    return None
+
+
+async def remove_objects(cluster: Client, check: ClusterCheck, now: datetime) -> None:
+    """Delete the check's pods and Service, and those that any check left behind while the cluster was out of reach."""
+
+    def is_unwanted(each: Resource) -> bool:
+        age = now - (each.metadata.creation_timestamp or now)
+        return (
+            each.metadata.labels[CHECK_LABEL] == objects.label_of(check) or age.total_seconds() > objects.LONGEST_LIFE
+        )
+
+    services = await _list_if_allowed(cluster, Service, labels=CHECK_LABEL) or []
+    pods = await _list_if_allowed(cluster, Pod, labels=CHECK_LABEL) or []
+    found: list[Resource] = [*services, *pods]
+    await several_at_once(cluster.delete, filter(is_unwanted, found))

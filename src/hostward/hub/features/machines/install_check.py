@@ -1,0 +1,56 @@
+"""The ClusterCheck that follows a machine's install, and the condition that keeps its result.
+
+The annotation `CHECK_DUE` comes in one write with the provider id, and goes once the check has passed or could not be
+made. So a machine is checked once, and one that was installed without the annotation is left alone.
+"""
+
+from hostward.api.checks import CHECK_DUE, CHECKED, CheckPhase, ClusterCheck, ClusterCheckSpec, install_check_name
+from hostward.api.machines import HostwardMachine
+from hostward.api.meta import Condition, ObjectMeta, holds, ready_message
+from hostward.hub.caches import Caches, Context
+from hostward.hub.features.machines.decide import Seen
+from hostward.hub.status import condition, save_status
+
+
+def own_check(caches: Caches, machine: HostwardMachine) -> ClusterCheck | None:
+    """An earlier machine of the same name may have left one, whose result says nothing about this node."""
+    check = caches.checks.get(install_check_name(machine.name), machine.namespace)
+    if check is None or check.deleting:
+        return None
+    return check if any(owner.uid == machine.metadata.uid for owner in check.metadata.owner_references) else None
+
+
+async def start_check(context: Context, seen: Seen) -> None:
+    """If another check has the name, that is deleted first, and its going brings the next pass."""
+    machine, name = seen.machine, install_check_name(seen.machine.name)
+    assert seen.cluster is not None
+    assert seen.node is not None
+    if in_the_way := context.caches.checks.get(name, machine.namespace):
+        if not in_the_way.deleting:
+            await context.client.delete(in_the_way)
+        return
+    metadata = ObjectMeta(name=name, namespace=machine.namespace, owner_references=(machine.as_owner(),))
+    spec = ClusterCheckSpec(cluster=seen.cluster.name, nodes=(seen.node.name,), patience="1m", until_passed=True)
+    await context.client.create(ClusterCheck(metadata=metadata, spec=spec))
+
+
+async def end_check(context: Context, seen: Seen) -> None:
+    """Keep the result on the machine, and then mark the check as done. The next pass deletes it."""
+    machine = await save_status(context.client, seen.machine, checked_conditions(seen))
+    await context.client.patch(machine, {"metadata": {"annotations": {CHECK_DUE: None}}})
+
+
+def checked_conditions(seen: Seen) -> list[Condition]:
+    """The machine's condition `Checked`. Once the check is done, the condition stays as it is."""
+    check = seen.check
+    if CHECK_DUE not in seen.machine.metadata.annotations:
+        return []
+    if check and check.has_failed:
+        return [condition(CHECKED, False, "CheckFailed", ready_message(check.status.conditions))]
+    if check and check.has_ended:
+        has_passed = check.status.phase is CheckPhase.PASSED
+        reason = "Passed" if has_passed else "NotChecked"
+        return [condition(CHECKED, has_passed, reason, ready_message(check.status.conditions))]
+    if seen.node and holds(seen.node.status.conditions, "Ready"):
+        return [condition(CHECKED, False, "Checking", "Its node is being checked.")]
+    return [condition(CHECKED, False, "NotChecked", "Its node is checked once it is Ready, which needs a pod network.")]
