@@ -12,5 +12,5 @@ add_line() { # FILE LINE; one file a step
   also_note lines "$2"
   if [ -s "$1" ] && [ -n "$(tail -c 1 "$1")" ]; then echo >>"$1"; fi
   say "$2" >>"$1"
-  sync "$1"
+  flush "$1"
 }

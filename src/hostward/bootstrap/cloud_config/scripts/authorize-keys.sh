@@ -4,8 +4,11 @@ owner=$(say "$account" | cut -d: -f3,4)
 [ -d "$home" ] || fail "The user $user has no home folder for its SSH keys."
 home=$(readlink -f "$home")
 
+# SUSE's sshd reads the vendor's files while /etc has no sshd_config.
+configs=/etc/ssh/sshd_config
+[ -e $configs ] || configs='/usr/etc/ssh/sshd_config.d/*.conf /usr/etc/ssh/sshd_config'
 # The first of sshd's key files that is the user's own.
-file=$(cat /etc/ssh/sshd_config.d/*.conf /etc/ssh/sshd_config 2>/dev/null | home=$home user=$user awk '
+file=$(cat /etc/ssh/sshd_config.d/*.conf $configs 2>/dev/null | home=$home user=$user awk '
   tolower($1) == "match" { exit }
   tolower($1) == "authorizedkeysfile" {
     for (i = 2; i <= NF; i++) if ($i != "none" && $i ~ /^[^\/]|%[hu]/) {

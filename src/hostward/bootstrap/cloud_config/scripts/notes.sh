@@ -5,7 +5,7 @@ note() { noted "$1" || also_note "$@"; }
 also_note() {
   [ -d "$notes" ] || mkdir "$notes"
   { recall "$1" && say "${2-}"; } >"$notes/.new"
-  sync "$notes/.new"
+  flush "$notes/.new"
   mv "$notes/.new" "$notes/$1"
-  sync "$notes" "$notes/.."
+  flush "$notes" "$notes/.."
 }

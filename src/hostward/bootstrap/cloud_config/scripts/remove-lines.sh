@@ -7,10 +7,10 @@ remove_lines() {
     rm -f "$draft"
     cp -a "$file" "$draft"
     grep -avxF -f "$notes/lines" "$file" >"$draft" || [ $? = 1 ]
-    sync "$draft"
+    flush "$draft"
     mv -f "$draft" "$file"
     if noted new-file && [ ! -s "$file" ]; then rm "$file"; fi
-    sync "$(dirname "$file")"
+    flush "$(dirname "$file")"
   fi
   recall folders | sort -r | while IFS= read -r folder; do rmdir "$folder" 2>/dev/null || :; done
 }

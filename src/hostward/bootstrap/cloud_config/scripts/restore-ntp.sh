@@ -3,7 +3,7 @@ if noted config; then
   rm -f "$file.hostward-new"
   if noted original; then
     cp -a "$notes/original" "$file.hostward-new"
-    sync "$file.hostward-new"
+    flush "$file.hostward-new"
     mv -f "$file.hostward-new" "$file"
   else
     rm -f "$file"

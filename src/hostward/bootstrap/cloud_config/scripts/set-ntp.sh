@@ -24,7 +24,7 @@ if [ -n "$servers$pools" ]; then
   make_folder "$(dirname "$file")" 755 0:0
   file=$(readlink -f "$file")
   if ! noted config; then
-    if [ -e "$file" ]; then cp -a "$file" "$notes/original" && sync "$notes/original"; fi
+    if [ -e "$file" ]; then cp -a "$file" "$notes/original" && flush "$notes/original"; fi
     note config "$file"
   fi
   ! noted original || cp -a "$notes/original" "$file.hostward-new"
@@ -37,7 +37,7 @@ if [ -n "$servers$pools" ]; then
     for name in $pools; do say "pool $name iburst"; done
     for name in $servers; do say "server $name iburst"; done
   fi >"$file.hostward-new"
-  sync "$file.hostward-new"
+  flush "$file.hostward-new"
   mv -f "$file.hostward-new" "$file"
 fi
 if ! is_installed "$unit"; then

@@ -3,5 +3,5 @@ if [ "$(cat "$folder/owner" 2>/dev/null)" != "$owner" ]; then
   rm -rf "$folder"
   mkdir -m 700 "$folder"
   say "$owner" >"$folder/owner"
-  sync "$folder/owner" "$folder" "$folder/.."
+  flush "$folder/owner" "$folder" "$folder/.."
 fi

@@ -16,6 +16,7 @@ for old in "$base"/????????????????; do
     *) rm -rf "$old" ;;
     esac
 done
-free=$(df -Pm "$base" | { read -r _ && read -r _ _ _ mib _ && echo "$mib"; })
+# The df of uutils has no -m.
+free=$(df -Pk "$base" | { read -r _ && read -r _ _ _ kib _ && echo $((kib / 1024)); })
 [ "$free" -ge "$needed_mib" ] ||
     fail "The new agent needs $needed_mib MiB in $base, where $free MiB are free. Nothing was changed."
