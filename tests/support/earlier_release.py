@@ -49,7 +49,10 @@ class EarlierRelease:
         return self._python("-m", "hostward", *words)
 
     def _python(self, *words):
-        command = [sys.executable, *map(str, words)]
-        variables = environment(self.home) | self.variables
-        done = subprocess.run(command, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-        return Result(done.returncode, done.stdout, done.stderr)
+        return run_python(self.home, *words, **self.variables)
+
+
+def run_python(home, *words, **variables):
+    command, variables = [sys.executable, *map(str, words)], environment(home) | variables
+    done = subprocess.run(command, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300)
+    return Result(done.returncode, done.stdout, done.stderr)

@@ -49,23 +49,25 @@ class Unpacked:
     """Debian's version of each package, such as `3.5.16-4`."""
 
 
-def cached(cache: Path, suite: str, *names: str, architecture: str | None = None) -> Unpacked | None:
-    """Give what `fetch` has put into the cache, if it has."""
-    entry = _entry(cache, suite, names, architecture or download_cache.supported_architecture())
-    return _read(entry) if download_cache.is_complete(entry) else None
+@dataclass(frozen=True)
+class Mirror:
+    address: str
+    keyring: Path
 
 
-async def fetch(cache: Path, suite: str, *names: str, architecture: str | None = None) -> Unpacked:
+async def fetch(
+    cache: Path, suite: str, *names: str, architecture: str | None = None, fallback: Mirror | None = None
+) -> Unpacked:
     """Unpack the named packages of a suite, such as `trixie` or `sid`, unless that was done before.
 
     Their dependencies are not fetched, and their scripts are not run. A suite has one version of each package, so the
-    cache keeps the version that it had at the first call.
+    cache keeps the version that it had at the first call. `fallback` is for a machine that has apt and is not Debian.
     """
     wanted_architecture = architecture or download_cache.supported_architecture()
     entry = _entry(cache, suite, names, wanted_architecture)
 
     async def fill() -> str:
-        return json.dumps(await _download(suite, names, wanted_architecture, entry))
+        return json.dumps(await _download(suite, names, wanted_architecture, entry, fallback))
 
     await download_cache.fill_once(entry, fill)
     return _read(entry)
@@ -106,18 +108,22 @@ def _read(entry: Path) -> Unpacked:
     return Unpacked(entry, json.loads(download_cache.note_of(entry)))
 
 
-async def _download(suite: str, names: Sequence[str], architecture: str, root: Path) -> dict[str, str]:
+async def _download(
+    suite: str, names: Sequence[str], architecture: str, root: Path, fallback: Mirror | None
+) -> dict[str, str]:
     what = f"{', '.join(names)} of Debian {suite} for {architecture}"
-    addresses = await mirrors()
-    if not addresses:
+    candidates = [Mirror(address, KEYRING) for address in await mirrors()]
+    if fallback and not candidates:
+        candidates = [fallback]
+    if not candidates:
         raise HostwardError(f"Cannot fetch {what}: this machine's package sources name no Debian mirror.")
     failures = []
-    for address in addresses:
-        shown = _CREDENTIALS.sub("", address)
+    for mirror in candidates:
+        shown = _CREDENTIALS.sub("", mirror.address)
         download_cache.announce(f"Fetching {what} from {shown}; this happens once.")
         with tempfile.TemporaryDirectory(prefix="hostward-apt-") as name:
             try:
-                packages = await _download_from(address, suite, names, architecture, Path(name))
+                packages = await _download_from(mirror, suite, names, architecture, Path(name))
             except HostwardError as error:
                 failures.append(f"from {shown}: {error}")
                 continue
@@ -125,7 +131,7 @@ async def _download(suite: str, names: Sequence[str], architecture: str, root: P
     raise HostwardError(f"Cannot fetch {what} {'; nor '.join(failures)}.")
 
 
-async def _download_from(address: str, suite: str, names: Sequence[str], architecture: str, work: Path) -> list[Path]:
+async def _download_from(mirror: Mirror, suite: str, names: Sequence[str], architecture: str, work: Path) -> list[Path]:
     work.chmod(0o755)  # for root, apt downloads as a user of its own
     for folder in ("lists/partial", "cache", "empty", "packages"):
         (work / folder).mkdir(parents=True)
@@ -133,7 +139,8 @@ async def _download_from(address: str, suite: str, names: Sequence[str], archite
     (work / "apt.conf").write_text(_SETTINGS)
     sources = work / "sources.list"
     sources.touch(0o600)  # the address may hold a password
-    sources.write_text(f"deb [arch={architecture} target=Packages signed-by={KEYRING}] {address} {suite} main\n")
+    terms = f"arch={architecture} target=Packages signed-by={mirror.keyring}"
+    sources.write_text(f"deb [{terms}] {mirror.address} {suite} main\n")
     options = {
         "APT::Architecture": architecture,
         "Dir::Etc::SourceList": sources,

@@ -77,8 +77,8 @@ def archive(tmp_path, gpg, monkeypatch):
     return made
 
 
-def fetch(tmp_path, name="tool"):
-    return debian_packages.fetch(tmp_path / "cache", "trixie", name, architecture="arm64")
+def fetch(tmp_path, name="tool", **options):
+    return debian_packages.fetch(tmp_path / "cache", "trixie", name, architecture="arm64", **options)
 
 
 async def test_a_package_of_another_suite_and_architecture_is_unpacked_once(archive, tmp_path):
@@ -116,6 +116,8 @@ async def test_a_missing_package_and_a_missing_mirror_are_named(archive, tmp_pat
     (tmp_path / "etc/sources.list").write_text(f"deb copy:{archive.path} noble main\n")
     with pytest.raises(HostwardError, match="name no Debian mirror"):
         await fetch(tmp_path)
+    fallback = debian_packages.Mirror(f"copy:{archive.path}", tmp_path / "keyring.gpg")
+    assert (await fetch(tmp_path, fallback=fallback)).versions.keys() == {"tool"}
 
 
 def test_only_mirrors_of_debians_main_archive_count_and_the_likeliest_comes_first():

@@ -1,0 +1,98 @@
+"""The real hub and the real agents of Hostward 0.1.0 make nodes. Today's hub then takes them over."""
+
+import contextlib
+import shutil
+from unittest import mock
+
+import pytest
+
+from hostward import __version__
+from hostward.hub.bundle import agent_build
+from hostward.lab import runtime, toolbox
+from hostward.lab.hub import Hub
+from tests.support.earlier_release import EarlierRelease
+from tests.support.lab import running_lab
+from tests.support.site import Site, condition, disk, is_connected, main_pid, node_remains, until
+
+pytestmark = pytest.mark.solo
+
+OLDER, NEWER = toolbox.RELEASES
+
+
+@contextlib.contextmanager
+def under(earlier):
+    """For the block, the lab's hub and its commands are those of the earlier release."""
+    todays = Hub._hostward
+    settings = [f"{name}={value}" for name, value in earlier.variables.items()]
+    with mock.patch.object(Hub, "_hostward", lambda hub: ["env", *settings, *todays(hub)]):
+        yield
+
+
+@pytest.fixture
+def site(can_run_hosts, tmp_path):
+    """A lab with three hosts that are not enrolled, and no hub."""
+    with running_lab(hosts=3, enrol=False) as lab:
+        lab.hub.stop()
+        shutil.rmtree(lab.hub.data_dir)
+        try:
+            yield Site(lab, tmp_path)
+        finally:
+            print(*(f"{title}:\n{text}" for title, text in lab.logs().items()), sep="\n\n")
+
+
+def agent_version(site, host):
+    return site.host(host.name)["status"]["facts"]["agentVersion"]
+
+
+def files_of(host):
+    """Without the agent's own, which an upgrade replaces."""
+    return {line for line in disk(host) if "/opt/hostward" not in line}
+
+
+def take_back(site, host, before):
+    site.delete(name=host.name)
+    assert (site.phase(host.name), site.lab.get("node", host.name)) == ("Available", None)
+    assert (sorted(files_of(host) ^ before), node_remains(host)) == ([], [])
+
+
+def test_todays_hub_runs_upgrades_and_cleans_what_the_earlier_hub_and_agents_made(site, tmp_path):
+    lab, earlier = site.lab, EarlierRelease(tmp_path)
+    hosts = upgraded_first, stays_old, idle = lab.hosts
+    with under(earlier):
+        lab.hub.start()
+        site.add_cluster("lab")
+        for version in toolbox.RELEASES:
+            flags = runtime.release_flags(lab.folder.load())
+            site.hostward("release", "add", version, "--from-url", lab.mirror_url, *flags)
+        for host in hosts:
+            host.enrol()
+        before = {host.name: files_of(host) for host in hosts}
+        site.create(upgraded_first, "--version", NEWER, name=upgraded_first.name)
+        site.create(stays_old, "--version", OLDER, name=stays_old.name)
+        lab.hub.kill()
+    kubelet = main_pid(upgraded_first, "kubelet")
+
+    lab.hub.start()
+    until(lambda: all(is_connected(host) and condition(site.host(host.name))["status"] == "True" for host in hosts))
+    (old_version,) = {agent_version(site, host) for host in hosts}
+    assert old_version != f"{__version__}+{agent_build()}"
+    until(lambda: site.hostward("status", "--check", check=False).returncode == 0)
+
+    # The earlier agent takes today's tasks: an install and its clean-up, and an upgrade of its own earlier install.
+    site.create(idle, name=idle.name)
+    site.run_pod(idle.name)
+    take_back(site, idle, before[idle.name])
+    site.hostward(
+        "upgrade", "start", NEWER, "--cluster", "lab", "--notice-period", "0s", "--timeout", "5m", timeout=330
+    )
+    assert lab.get("node", stays_old.name)["status"]["nodeInfo"]["kubeletVersion"] == f"v{NEWER}"
+    take_back(site, stays_old, before[stays_old.name])
+    assert agent_version(site, stays_old) == agent_version(site, idle) == old_version
+
+    # Today's agent takes the earlier one's place under a running node, and cleans up what that installed.
+    site.hostward("agents", "upgrade", upgraded_first.name)
+    assert agent_version(site, upgraded_first) == f"{__version__}+{agent_build()}"
+    assert main_pid(upgraded_first, "kubelet") == kubelet
+    site.run_pod(upgraded_first.name)
+    take_back(site, upgraded_first, before[upgraded_first.name])
+    assert "Traceback" not in lab.hub.log()
