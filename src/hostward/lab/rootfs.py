@@ -2,15 +2,18 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from hostward.base.files import locked
+from hostward.base.files import locked, write_atomic
+from hostward.hub import debian_packages
 from hostward.lab.processes import run
 
 CACHE = Path("/var/cache/hostward-lab")
 """Not in the user's cache: the files belong to root, and the user could not remove them."""
+_MIRROR, _KEYRING = CACHE / "debian-mirror", CACHE / "debian-keyring.gpg"
 
 SUITE = "bookworm"
 PACKAGES = (
@@ -54,6 +57,21 @@ def is_built() -> bool:
     return _folder().exists()
 
 
+def debian_mirror() -> debian_packages.Mirror | None:
+    """Give the mirror that the root was built from. It serves a machine that is not Debian, such as Ubuntu."""
+    if not _MIRROR.exists():
+        return None
+    return debian_packages.Mirror(_MIRROR.read_text(), _KEYRING)
+
+
+def _note_mirror(root: Path) -> None:
+    """Copy the address and the keys to where the user, who cannot enter the root, can read them."""
+    address = re.search(r"^deb (?:\[.*?\] )?(\S+)", (root / "etc/apt/sources.list").read_text(), re.MULTILINE)
+    if address:
+        write_atomic(_KEYRING, (root / debian_packages.KEYRING.relative_to("/")).read_bytes(), 0o644)
+        write_atomic(_MIRROR, address[1], 0o644)
+
+
 def build(say: Callable[[str], None]) -> None:
     """Needs root."""
     CACHE.mkdir(mode=0o755, parents=True, exist_ok=True)
@@ -70,6 +88,7 @@ def build(say: Callable[[str], None]) -> None:
         contained = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
         options = ["--variant=apt", "--mode=root", f"--include={','.join(PACKAGES)}", *skipped]
         run([*contained, "mmdebstrap", *options, SUITE, root], timeout=3600, what="mmdebstrap")
+        _note_mirror(root)
         _make_anonymous(root)
         for unit in _MASKED:
             (root / "etc/systemd/system" / unit).unlink(missing_ok=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hostward.hub import debian_packages, programs
+from hostward.lab import rootfs
 
 RELEASES = ("1.33.4", "1.34.3")
 """The versions of Kubernetes that the lab has, oldest first."""
@@ -57,9 +58,9 @@ def makers_version(debian_version: str) -> str:
 
 async def _fetch(cache: Path) -> Toolbox:
     releases = {version: await programs.fetch(cache, f"kubernetes-server=={version}") / "bin" for version in RELEASES}
-    unstable = await debian_packages.fetch(cache, "sid", *_FROM_UNSTABLE)
+    unstable = await debian_packages.fetch(cache, "sid", *_FROM_UNSTABLE, fallback=rootfs.debian_mirror())
     # Installing this package would start a registry that listens on all of the machine's addresses.
-    registry = await debian_packages.fetch(cache, "bookworm", "docker-registry")
+    registry = await debian_packages.fetch(cache, "bookworm", "docker-registry", fallback=rootfs.debian_mirror())
     return Toolbox(
         releases=releases,
         kubectl=await programs.fetch(cache, f"kubernetes-client=={NEWEST}") / "bin/kubectl",
