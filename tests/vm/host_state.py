@@ -22,14 +22,14 @@ _COMMANDS = {
     """,
     "labels": rf"! selinuxenabled || find / -xdev \( {_PRUNED} \) -prune -o -printf '%p %Z\n'",
     "selinux": "getenforce; ! selinuxenabled || getsebool -a",
-    "unit files": "systemctl list-unit-files --no-legend | tr -s ' '",
+    "unit files": "systemctl --root=/ list-unit-files --no-legend | tr -s ' '",
     "units": """
         systemctl list-units --no-legend --plain --type=service,socket,timer,mount,swap,slice,scope |
             awk '{ print $1, $3, $4 }'
     """,
-    # Only those that can be set: the others are counters.
+    # Only those that can be set, since the others are counters. A few cannot be read while they are unset.
     "sysctls": r"""
-        cd /proc/sys; find . -type f -perm -u+rw -printf '%P\n' | xargs grep -s '' | sed 's/:/ = /'
+        cd /proc/sys; find . -type f -perm -u+rw -printf '%P\n' | { xargs grep -s '' || :; } | sed 's/:/ = /'
     """,
     "firewalld at run time": "firewall-cmd --list-all-zones; firewall-cmd --list-all-policies",
     "permanent firewalld": "firewall-cmd --permanent --list-all-zones; firewall-cmd --permanent --list-all-policies",
@@ -49,7 +49,8 @@ def read(host):
     """Give the lines of each aspect, by the aspect's name."""
     state = {}
     for aspect, command in _COMMANDS.items():
-        lines = host.run("sh", "-ec", command).stdout.splitlines()
+        lines = host.run("bash", "-o", "pipefail", "-ec", command).stdout.splitlines()
+        assert lines or aspect in ("labels", "swap"), f"{host.name} shows no {aspect}"
         state[aspect] = _with_headings(lines) if aspect in _NESTED else lines
     return state
 
