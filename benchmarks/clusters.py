@@ -1,4 +1,4 @@
-"""`cluster create` beside the same steps in a script, and a list of Nodes through the tunnel beside a direct one."""
+"""`cluster create` and `cluster check` beside scripts, and a list of Nodes through the tunnel beside a direct one."""
 
 import asyncio
 import statistics
@@ -27,11 +27,39 @@ VERSION, ROUNDS, NODES = "1.34.3", 3, 200
 
 
 def creation():
-    """The hosts have a runtime and a CNI file, so the script needs no pod network."""
+    """The hosts have a runtime and a CNI file, so the script needs no pod network. It ends when DNS is available."""
     with running_lab(hosts=3) as lab:
         shop = OwnCluster(lab)
         figure, baseline = medians(ROUNDS, lambda: _by_hostward(shop), lambda: _by_script(shop))
     return [Result("cluster create, three hosts", figure, baseline, 1.25 * baseline, "s", "1.25 x baseline")]
+
+
+def check():
+    with running_lab(hosts=3) as lab:
+        shop = OwnCluster(lab)
+        shop.create()
+        shop.log_in()
+        figure, baseline = medians(5, lambda: timed(lab.hostward, "cluster", "check", shop.name), lambda: _pods(shop))
+    return [Result("cluster check, three nodes", figure, baseline, baseline + 10, "s", "baseline + 10 s")]
+
+
+def _pods(shop):
+    """The time to start one pod on each node. Deleting them is not counted."""
+    pods = [
+        {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": host.name},
+            "spec": {"nodeName": host.name, "containers": [{"name": "c", "image": images.BUSYBOX, "args": ["/pause"]}]},
+        }
+        for host in shop.lab.hosts
+    ]
+    began = time.perf_counter()
+    shop.kubectl("create", "--validate=false", "-f", "-", stdin=yaml.safe_dump_all(pods))
+    shop.kubectl("wait", "--for=condition=Ready", "pods", "--all", "--timeout=2m")
+    seconds = time.perf_counter() - began
+    shop.kubectl("delete", "pods", "--all", "--grace-period=1")
+    return seconds
 
 
 def tunnel():
@@ -69,6 +97,7 @@ def _by_script(shop):
     for name in names:
         shop.kubectl("wait", "--for=create", name, "--timeout=2m")
     shop.kubectl("wait", "--for=condition=Ready", *names, "--timeout=2m")
+    shop.kubectl("wait", "--for=condition=Available", "-n", "kube-system", "deployment/coredns", "--timeout=5m")
     seconds = time.perf_counter() - began
     for host in reversed(lab.hosts):
         host.sh(RESET)

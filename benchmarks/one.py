@@ -41,6 +41,7 @@ BENCHMARKS = {
     "network-size": pools.network_size,
     "topology": topology.at_size,
     "cluster": clusters.creation,
+    "cluster-check": clusters.check,
     "tunnel": clusters.tunnel,
     "status": operating.at_size,
     "fleet": fleet.at_size,

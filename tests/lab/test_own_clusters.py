@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from tests.support.broken_cluster import assert_each_fault_is_named
 from tests.support.own_cluster import HURRY, OwnCluster, behind_nat
 from tests.support.site import assert_as_before, disk, said, until
 
@@ -45,6 +46,8 @@ def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_
     assert "KUBE-SERVICES" in second.sh("iptables-save -t nat")  # kube-proxy's default mode
     runtimes = {node["status"]["nodeInfo"]["containerRuntimeVersion"] for node in shop.nodes().values()}
     assert [runtime.startswith("containerd://2.") for runtime in runtimes] == [True]
+
+    assert_each_fault_is_named(shop, second)
 
     assert second.read("/etc/modules-load.d/hostward.conf").split() == ["overlay", "br_netfilter"]  # though loaded
     assert "would have no control plane" in said(delete(lab, "shop-host-1", check=False))

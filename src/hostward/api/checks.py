@@ -5,7 +5,8 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from hostward.api.meta import Model, Time
+from hostward.api.core import Node
+from hostward.api.meta import Model, Time, ready_message
 from hostward.api.schema import READY_COLUMNS, Column, Duration, Name, OwnResource, Rule, Status, own_kind
 
 CHECKED = "Checked"
@@ -128,6 +129,11 @@ class ClusterCheck(OwnResource):
     def passed_tests(self) -> tuple[NodeTest, ...]:
         """The tests that passed on every node."""
         return tuple(each.test for each in self.status.tests if each.passed and not (each.failed or each.not_checked))
+
+
+def waits_for_pod_network(node: Node) -> bool:
+    """Whether the node's kubelet gives a missing CNI configuration as a reason for not being Ready."""
+    return "NetworkPluginNotReady" in ready_message(node.status.conditions)
 
 
 def install_check_name(machine: str) -> str:

@@ -49,7 +49,9 @@ class PlayedNodes:
 
     async def join(self, name):
         played = await self.site.enrol()
-        machine = await self.site.install_on(played, name)
+        return await self.register(played, await self.site.install_on(played, name))
+
+    async def register(self, played, machine):
         played.install_ends = None
         self.hosts.append(played)
         node = Node(metadata=ObjectMeta(name=played.name), spec=NodeSpec(provider_id=provider_id_of(machine)))
@@ -135,6 +137,16 @@ async def test_an_install_ends_with_a_check_and_the_command_names_a_broken_pair(
     assert f"Pods on {second} cannot reach pods on {first}" in broken.out
     assert (await nodes.made(), await site.client.list(ClusterCheck, site.team)) == ([], [])
     assert "has no node nobody" in (await site.cli("cluster", "check", "edge", "--node", "nobody")).err
+
+
+async def test_a_machine_that_was_installed_with_no_check_gets_none(site, nodes):
+    await nodes.open(READS + WRITES)
+    played = await site.enrol()
+    machine = await site.install_on(played)
+    await site.change(HostwardMachine, "m", spec={"providerID": provider_id_of(machine)})
+    await nodes.register(played, machine)
+    machine = await site.reaches(HostwardMachine, "m", "NodeReady")
+    assert (reason_of(machine, "Checked"), nodes.manifests) == (None, {})
 
 
 async def test_a_login_that_could_not_delete_a_pod_makes_none(site, nodes):

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
-from hostward.api.checks import CHECKED, ClusterCheck, install_check_name
+from hostward.api.checks import CHECK_DUE, CHECKED, ClusterCheck, install_check_name
 from hostward.api.machines import (
     Adopt,
     HostwardMachine,
@@ -53,8 +53,10 @@ def judge_install(_: str, machine: HostwardMachine | None) -> Verdict:
         return Waiting()
     if status.adopted and machine.spec.provider_id:
         return Done(f"node {status.node} is adopted: {status.adopted.distribution}, on host {status.host}")
+    checked = find_condition(status.conditions, CHECKED)
+    if checked and checked.reason == "NotChecked" and ready.reason == "NodeNotReady" and _is_check_due(machine):
+        return Done(f"node {status.node} has joined\n  {checked.message}")
     if ready.status == "True":
-        checked = find_condition(status.conditions, CHECKED)
         results = [f"  {line}" for line in checked.message.splitlines()] if checked else []
         return Done("\n".join([f"node {status.node} is Ready", *results, *ready.message.splitlines()[1:]]))
     if ready.reason == _CHECK_FAILED:
@@ -78,6 +80,10 @@ async def repeat_failed_checks(store: Store, names: Sequence[str], seconds: floa
     for machine in await store.client.list(HostwardMachine, store.namespace):
         if machine.name in names and _has_failed_check(machine):
             await _repeat_check(store, machine, seconds)
+
+
+def _is_check_due(machine: HostwardMachine) -> bool:
+    return CHECK_DUE in machine.metadata.annotations
 
 
 def _has_failed_check(machine: HostwardMachine) -> bool:

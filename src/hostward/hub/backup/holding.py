@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from hostward.api import crds
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
+from hostward.api.checks import ClusterCheck
 from hostward.api.clusters import HostwardCluster
 from hostward.api.holds import (
     HELD,
@@ -92,6 +93,8 @@ class _Judge:
         if isinstance(resource, Host):
             return HELD, self._of_host(resource)
         if isinstance(resource, HostUser) and resource.revoked:  # taking access away never waits
+            return None
+        if isinstance(resource, ClusterCheck):  # it touches only its own pods, and a held one would never remove those
             return None
         earlier = hold_of(resource)
         if HELD in resource.metadata.annotations or (earlier and earlier.reason == Reason.MAYBE_REVOKED):

@@ -200,6 +200,8 @@ def own_cluster(stage: Stage) -> None:
     stage.say("As for a site behind NAT, the hub will reach its API only over the link that a host has dialled.")
     settings = ("--kubeadm-config", "kubeadm/config.yaml", "--kubeadm-patches", "kubeadm/patches")
     stage.hostward("cluster", "create", "corner", "--hosts", f"{first},{second}", "--tunnel", "--protect", *settings)
+    stage.say("That ended only after traffic was seen to pass on each node. The same tests can be run at any time.")
+    stage.hostward("cluster", "check", "corner")
     stage.hostward("machine", "list")
     stage.say("Not even kubectl can delete it while it is protected. Nor does its last control plane go by itself.")
     stage.hub_kubectl("delete", "hostwardcluster", "corner", exits=1)

@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from hostward.api.checks import NodeTest, Outcome, Result
+from hostward.api.checks import NodeTest, Outcome, Result, waits_for_pod_network
 from hostward.api.meta import holds, ready_message
 from hostward.api.names import is_paused
 from hostward.api.tasks import HostTask, Peer, Probe
@@ -27,7 +27,6 @@ STARTUP_LIMIT = timedelta(minutes=5)
 PEER_LIMIT = timedelta(minutes=1)
 """The longest wait for the pod of a node's second neighbour."""
 _MESSAGE_LIMIT = 600
-_NO_NETWORK = ("NetworkPluginNotReady", "cni plugin not initialized", "NetworkReady=false")
 
 Findings = dict[NodeTest, Finding | None]
 """None stands for a test that is still under way."""
@@ -111,10 +110,9 @@ class _Run:
             return not_checked("NotLinux", f"Node {view.name} does not run Linux.")
         if holds(view.node.status.conditions, "Ready"):
             return None
-        why = ready_message(view.node.status.conditions)
-        if not self.seen.has_pod_network and any(sign in why for sign in _NO_NETWORK):
+        if waits_for_pod_network(view.node) and not self.seen.has_pod_network:
             return not_checked("NoPodNetwork", "The cluster has no pod network yet.")
-        return failed("NodeNotReady", f"Node {view.name} is not Ready. {why}")
+        return failed("NodeNotReady", f"Node {view.name} is not Ready. {ready_message(view.node.status.conditions)}")
 
     def _start(self, place: Place) -> Finding | None:
         """Whether a pod has started there. Asking has it made."""

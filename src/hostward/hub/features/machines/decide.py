@@ -59,6 +59,8 @@ class Seen:
     """All of its cluster is being taken down."""
     check: ClusterCheck | None = None
     """The check that follows its install."""
+    lacks_pod_network: bool = False
+    """Someone else is to give its cluster a pod network, and has not yet."""
 
     @property
     def machine(self) -> HostwardMachine:

@@ -4,12 +4,23 @@ The annotation `CHECK_DUE` comes in one write with the provider id, and goes onc
 made. So a machine is checked once, and one that was installed without the annotation is left alone.
 """
 
-from hostward.api.checks import CHECK_DUE, CHECKED, CheckPhase, ClusterCheck, ClusterCheckSpec, install_check_name
+from hostward.api.checks import (
+    CHECK_DUE,
+    CHECKED,
+    CheckPhase,
+    ClusterCheck,
+    ClusterCheckSpec,
+    install_check_name,
+    waits_for_pod_network,
+)
+from hostward.api.clusters import HostwardCluster, PodNetwork
+from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Condition, ObjectMeta, holds, ready_message
 from hostward.hub.caches import Caches, Context
 from hostward.hub.features.machines.decide import Seen
 from hostward.hub.status import condition, save_status
+from hostward.hub.workloads.nodes import Workload
 
 
 def own_check(caches: Caches, machine: HostwardMachine) -> ClusterCheck | None:
@@ -18,6 +29,15 @@ def own_check(caches: Caches, machine: HostwardMachine) -> ClusterCheck | None:
     if check is None or check.deleting:
         return None
     return check if any(owner.uid == machine.metadata.uid for owner in check.metadata.owner_references) else None
+
+
+def lacks_pod_network(cluster: HostwardCluster, node: Node, workload: Workload) -> bool:
+    """Whether the node waits for a pod network that nobody has installed, and that the hub is not to install."""
+    own = cluster.spec.kubeadm
+    is_left_to_others = own.pod_network is PodNetwork.NONE if own else bool(cluster.owner_name)
+    if not (is_left_to_others and waits_for_pod_network(node)):
+        return False
+    return not any(holds(each.status.conditions, "Ready") for each in workload.nodes.all())
 
 
 async def start_check(context: Context, seen: Seen) -> None:
@@ -51,6 +71,7 @@ def checked_conditions(seen: Seen) -> list[Condition]:
         has_passed = check.status.phase is CheckPhase.PASSED
         reason = "Passed" if has_passed else "NotChecked"
         return [condition(CHECKED, has_passed, reason, ready_message(check.status.conditions))]
-    if seen.node and holds(seen.node.status.conditions, "Ready"):
-        return [condition(CHECKED, False, "Checking", "Its node is being checked.")]
-    return [condition(CHECKED, False, "NotChecked", "Its node is checked once it is Ready, which needs a pod network.")]
+    if seen.lacks_pod_network:
+        message = "NotChecked: the cluster has no pod network yet. The node becomes Ready, and is checked, once it has."
+        return [condition(CHECKED, False, "NotChecked", message)]
+    return [condition(CHECKED, False, "Checking", "Its node is checked as soon as it is Ready.")]

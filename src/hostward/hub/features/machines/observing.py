@@ -1,5 +1,6 @@
 """Gathers what a decision about one machine rests on."""
 
+from hostward.api.checks import CHECK_DUE
 from hostward.api.core import Node
 from hostward.api.hosts import Host, canonical_guid
 from hostward.api.machines import HostwardMachine
@@ -11,7 +12,7 @@ from hostward.hub import tenancy
 from hostward.hub.caches import Context
 from hostward.hub.features.machines.adopting import node_on
 from hostward.hub.features.machines.decide import Seen
-from hostward.hub.features.machines.install_check import own_check
+from hostward.hub.features.machines.install_check import lacks_pod_network, own_check
 from hostward.hub.features.machines.own_clusters import wait_for_others
 from hostward.hub.features.machines.plan import is_minted, provider_id_of
 from hostward.hub.owners import Orders
@@ -41,7 +42,9 @@ async def observe(context: Context, workloads: Workloads, orders: Orders) -> tup
     ending = bool(cluster and cluster.is_ending) and not any(each.spec.protected for each in others)
     waits = wait_for_others(machine, cluster, others) if cluster and not (task or machine.spec.provider_id) else None
     check = own_check(caches, machine)
-    return Seen(orders, host, cluster, task, node, reach, lacks_release, waits, ending, check), workload
+    is_due = CHECK_DUE in machine.metadata.annotations
+    networkless = bool(is_due and cluster and node and workload and lacks_pod_network(cluster, node, workload))
+    return Seen(orders, host, cluster, task, node, reach, lacks_release, waits, ending, check, networkless), workload
 
 
 def _node_of(machine: HostwardMachine, host: Host | None, task: HostTask | None, workload: Workload) -> Node | None:
