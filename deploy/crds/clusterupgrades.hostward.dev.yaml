@@ -354,6 +354,11 @@ spec:
                 description: Begin though some nodes are offline or not Ready. They are waited for, and spend no budget until
                   their turn.
                 default: false
+              discardEdits:
+                type: boolean
+                description: Consent to lose edits to the static pods that are in neither kubeadm's configuration nor its
+                  patches.
+                default: false
               skipUnmanaged:
                 type: boolean
                 description: Leave out the nodes that are not on a host with Hostward's agent.

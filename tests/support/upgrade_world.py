@@ -15,7 +15,7 @@ from hostward.api.names import ATTEMPT, CHOSEN_HOST, ID, attempt_of
 from hostward.api.tasks import Action, HostTaskStatus, StepStatus, TaskPhase
 from hostward.api.upgrade_marks import OUT_OF_SERVICE, PROGRESS, Lock
 from hostward.api.upgrades import RETRY_NODES, ClusterUpgrade, ClusterUpgradeSpec, UpgradePhase
-from hostward.bootstrap.upgrade import DECLINE_STEP
+from hostward.bootstrap.upgrade import DECLINE_STEP, Cluster
 from hostward.hub.features.checks import summary
 from hostward.hub.features.upgrades.checks import Survey
 from hostward.hub.features.upgrades.decide import Seen, next_step
@@ -29,6 +29,7 @@ from tests.support.objects import NOW, release
 
 OLD, NEW = "v1.33.4", "v1.34.3"
 SCRIPT = {"type": "script", "script": {"secretName": "s"}, "targetVersion": None}
+CLUSTER = Cluster({"kind": "ClusterConfiguration"})
 replace = msgspec.structs.replace
 
 
@@ -42,6 +43,9 @@ class Box:
     owned: bool = False
     """By Cluster API."""
     free_mib: int = 1024
+    cgroup_version: int = 2
+    runtime: str = "containerd://2.3.5"
+    etcd: str = "3.5.30-0"
     online: bool = True
     ready: bool = True
     ready_since: datetime = NOW
@@ -104,7 +108,9 @@ class World:
         return muster(*self.resources())
 
     def plan(self, **survey):
-        return make_plan(self.upgrade, self.members(), self.api, self.releases, Survey(**survey), self.now)
+        return make_plan(
+            self.upgrade, self.members(), self.api, self.releases, Survey(**{"cluster": CLUSTER} | survey), self.now
+        )
 
     def states(self):
         return {member.name: member.state for member in self.members()}
@@ -237,7 +243,12 @@ def _node(box):
     return Node(
         metadata=ObjectMeta(name=box.name, labels=labels),
         spec=NodeSpec(provider_id=f"hostward://{box.name}/c"),
-        status=NodeStatus(conditions=(ready,), node_info=NodeInfo(kubelet_version=box.version, boot_id=str(box.boots))),
+        status=NodeStatus(
+            conditions=(ready,),
+            node_info=NodeInfo(
+                kubelet_version=box.version, boot_id=str(box.boots), container_runtime_version=box.runtime
+            ),
+        ),
     )
 
 
@@ -252,7 +263,7 @@ def _machine(box):
 def _host(box):
     holder, facts = (
         Holder(namespace="team", name=box.name, id=box.name),
-        Facts(architecture="amd64", free_mib=box.free_mib),
+        Facts(architecture="amd64", free_mib=box.free_mib, cgroup_version=box.cgroup_version),
     )
     return objects.host(box.name, online=box.online, status={"facts": facts}, machine=holder, claim_id="c")
 
@@ -262,6 +273,8 @@ def _pods(box):
         if (state := box.pods.get(name, "")) == "missing":
             continue
         notes, version = {"kubernetes.io/config.mirror": "x"}, state if state.startswith("v") else box.version
+        if name == "etcd":
+            version = box.etcd
         yield Pod(
             metadata=ObjectMeta(name=f"{name}-{box.name}", labels={"component": name}, annotations=notes),
             spec=PodSpec(node_name=box.name, containers=(Container(image=f"localhost:5000/{name}:{version}"),)),

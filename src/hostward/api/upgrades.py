@@ -151,6 +151,8 @@ class ClusterUpgradeSpec(Model):
     """Consent to upgrade machines whose version Cluster API owns."""
     allow_offline: bool = False
     """Begin though some nodes are offline or not Ready. They are waited for, and spend no budget until their turn."""
+    discard_edits: bool = False
+    """Consent to lose edits to the static pods that are in neither kubeadm's configuration nor its patches."""
     skip_unmanaged: bool = False
     """Leave out the nodes that are not on a host with Hostward's agent."""
     paused: bool = False

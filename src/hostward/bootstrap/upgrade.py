@@ -2,14 +2,17 @@
 
 import codecs
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from shlex import quote
+from typing import Any
 
-from hostward.api.releases import Artifact
+from hostward.api.releases import Artifact, minor_of
 from hostward.api.upgrades import Kubeadm
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text
 from hostward.bootstrap import kubelet, steps
+from hostward.bootstrap.cluster_settings import dump_config
 from hostward.wire import link_pb2 as pb
 
 Binaries = tuple[Artifact, ...]
@@ -21,6 +24,14 @@ NEEDED_MIB = 512
 SCRIPT_LIMIT = 1_000_000
 DECLINE_STEP = "check that its turn still stands"
 """A task that fails at this step has done nothing."""
+FIRST_TO_REFUSE_CGROUP_V1 = 35
+FIRST_TO_NEED_CONTAINERD_2 = 38
+FAILS_WITH_NO_KUBELET_FLAGS = "v1.35.0"
+_LAST_TO_REMOVE_PAUSE_FLAG = 35
+_RUNTIME_MIB = 256
+_RUNTIME_PARTS = ("place", "runtime", "runtime-restore")
+_OWNS = {"containerd": "owns_containerd", "runc": "owns_runc", "cni-plugins": "owns_plugins"}
+"""For each artifact of a runtime, the shell function that says whether Hostward installed it on this host."""
 _KUBEADM_SECONDS = 30 * 60
 _KUBELET_SECONDS = 120
 
@@ -45,34 +56,92 @@ class Job:
         return f"{HOME}/binaries/{self.mark}"
 
 
-def prepare(job: Job, binaries: Binaries) -> pb.Task:
-    """Changes nothing that the node runs."""
-    pull = steps.run("fetch the control plane's images", _script(job, "images"), timeout=900, repeatable=True)
-    return pb.Task(steps=[*_staging(job, binaries), pull])
+@dataclass(frozen=True)
+class Cluster:
+    """What the hub has read from the cluster, for the host's own checks. It is empty if that could not be read."""
+
+    configuration: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """kubeadm's ClusterConfiguration."""
+    addons: Collection[str] = ()
+    """Which of kube-proxy and coredns it has."""
+    allows_cgroup_v1: bool = False
+    """Whether its kubelets' configuration has `failCgroupV1: false`."""
+
+    def setting(self, *path: str) -> object:
+        """Give a field of the configuration, or None."""
+        value: object = self.configuration
+        for name in path:
+            value = value.get(name) if isinstance(value, Mapping) else None
+        return value
+
+    def keeps_cgroup_v1(self, options: Kubeadm | None) -> bool:
+        """Whether both the kubelet and kubeadm have been told to accept cgroup v1."""
+        ignored = {name.lower() for name in (options or Kubeadm()).ignore_preflight_errors}
+        return self.allows_cgroup_v1 and bool(ignored & {"systemverification", "all"})
 
 
-def run_kubeadm(job: Job, binaries: Binaries, options: Kubeadm) -> pb.Task:
-    """The files are checked again, since they may have waited for days."""
+@dataclass(frozen=True)
+class Recipe:
+    """All that an upgrade by kubeadm takes on one node."""
+
+    binaries: Binaries
+    runtime: Binaries = ()
+    options: Kubeadm = field(default_factory=Kubeadm)
+    cluster: Cluster = field(default_factory=Cluster)
+    discards_edits: bool = False
+
+    @property
+    def runtime_id(self) -> str:
+        """Tells this runtime from another that a host may have staged. It is empty if there is none."""
+        return "".join(artifact.sha256[:16] for artifact in self.runtime)
+
+
+def prepare(job: Job, recipe: Recipe) -> pb.Task:
+    """Fetch and check all that the node's turn will need. It changes nothing that the node runs."""
+    minor, cluster = minor_of(job.version), recipe.cluster
+    needs = {
+        "refuses_cgroup_v1": minor >= FIRST_TO_REFUSE_CGROUP_V1 and not cluster.keeps_cgroup_v1(recipe.options),
+        "needs_containerd_2": minor >= FIRST_TO_NEED_CONTAINERD_2,
+        "needs_kubelet_flags": job.version == FAILS_WITH_NO_KUBELET_FLAGS,
+    }
+    given = {name: "yes" if is_needed else "" for name, is_needed in needs.items()}
+    requirements = _with_config(job, recipe, "runtime", "requirements", **given)
+    images = _with_config(job, recipe, "images", needed="|".join(("pause", *cluster.addons)))
+    return pb.Task(
+        steps=[
+            *_staging(job, recipe),
+            _step("check what the new version needs", requirements),
+            _edits(job, recipe),
+            steps.run("fetch the images", images, timeout=_KUBEADM_SECONDS, repeatable=True),
+        ]
+    )
+
+
+def run_kubeadm(job: Job, recipe: Recipe) -> pb.Task:
+    """The files and the static pods are checked again, since the node may have waited for days."""
+    binaries, options = recipe.binaries, recipe.options
+    kept = [_edits(job, recipe)] if job.control_plane else [_step("keep the old binaries", _script(job, "keep"))]
     if job.applies:
-        keep = _step("save a snapshot of etcd", _script(job, "snapshot", snapshots=SNAPSHOTS))
-        keep.undo.add(directory=pb.Directory(path=SNAPSHOTS))
-        kept = [keep]
-    else:
-        kept = [] if job.control_plane else [_step("keep the old binaries", _script(job, "keep"))]
+        snapshot = _step("save a snapshot of etcd", _script(job, "snapshot", snapshots=SNAPSHOTS))
+        snapshot.undo.add(directory=pb.Directory(path=SNAPSHOTS))
+        kept.append(snapshot)
+    # It comes before kubeadm, whose preflight may refuse the old runtime.
+    runtime = _step("update the runtime", _script(job, *_RUNTIME_PARTS, "runtime-switch", runtime_id=recipe.runtime_id))
     verb = "apply" if job.applies else "node"
     flags = {"verb": verb, "patches": options.patches or "", "ignored": ",".join(options.ignore_preflight_errors)}
+    flags["drops_pause_flag"] = "yes" if minor_of(job.version) > _LAST_TO_REMOVE_PAUSE_FLAG else ""
     script = _script(job, "kubeadm", **flags, patient="" if job.control_plane else "yes")
     # On a control plane that was cut off half way, a person should look before it is run again.
     kubeadm = steps.run(f"kubeadm upgrade {verb}", script, timeout=_KUBEADM_SECONDS, repeatable=not job.control_plane)
     names = " ".join(artifact.name for artifact in binaries)
-    switch = _step("start the new kubelet", _script(job, "kubelet", "switch", programs=names))
+    switch = _step("start the new kubelet", _script(job, "place", "kubelet", "switch", programs=names))
     if not job.adopted_in:  # letting go of that node must not downgrade it
         switch.undo.extend(pb.Undo(file=f"{kubelet.BIN}/{artifact.name}") for artifact in binaries)
-    return pb.Task(steps=[_window(job), *_staging(job, binaries), *kept, kubeadm, switch])
+    return pb.Task(steps=[_window(job), *_staging(job, recipe), *kept, runtime, kubeadm, switch])
 
 
 def roll_back(job: Job) -> pb.Task:
-    return pb.Task(steps=[_step("put the old binaries back", _script(job, "kubelet", "roll-back"))])
+    return pb.Task(steps=[_step("put the old binaries back", _script(job, *_RUNTIME_PARTS, "kubelet", "roll-back"))])
 
 
 def run_script(job: Job, script: bytes, *, reboot: bool) -> pb.Task:
@@ -112,11 +181,42 @@ def _window(job: Job) -> pb.Step:
     return _step(DECLINE_STEP, ":" if job.start_before is None else late)
 
 
-def _staging(job: Job, binaries: Binaries) -> list[pb.Step]:
-    room = _step("check the host", _script(job, "room", needed=str(NEEDED_MIB)))
+def _staging(job: Job, recipe: Recipe) -> list[pb.Step]:
+    needs = {"needed": str(NEEDED_MIB), "runtime_needs": str(_RUNTIME_MIB if recipe.runtime else 0)}
+    room = _step("check the host", _script(job, "runtime", "room", **needs))
     room.undo.add(directory=pb.Directory(path=HOME))
-    downloads = [kubelet.download(artifact, f"{job.stage}/{artifact.name}", 0o755) for artifact in binaries]
-    return [room, *downloads, _step("try the new binaries", _script(job, "try"))]
+    found = [room, *(kubelet.download(each, f"{job.stage}/{each.name}", 0o755) for each in recipe.binaries)]
+    found.append(_step("try the new binaries", _script(job, "try")))
+    ownership = _script(job, "runtime", runtime_id=recipe.runtime_id)
+    for artifact in recipe.runtime:
+        download = kubelet.download(artifact, f"{job.stage}/runtime/{artifact.name}.download", 0o755)
+        download.unless = ownership + f"is_staged || ! {_OWNS[artifact.name]}"
+        found.append(download)
+    if recipe.runtime:
+        unpack = _script(job, "runtime", "runtime-stage", runtime_id=recipe.runtime_id)
+        found.append(_step("try the new runtime", unpack))
+    return found
+
+
+def _edits(job: Job, recipe: Recipe) -> pb.Step:
+    discards = "yes" if recipe.discards_edits else ""
+    return _step("compare the static pods", _with_config(job, recipe, "edits", discards=discards))
+
+
+def _with_config(job: Job, recipe: Recipe, *names: str, **more: str) -> str:
+    """Make a script that can describe the node and its cluster to kubeadm."""
+    configuration, options = recipe.cluster.configuration, recipe.options
+    fields = {
+        key: value for key, value in configuration.items() if key not in ("apiVersion", "kind", "kubernetesVersion")
+    }
+    given = {
+        "cluster_config": dump_config([fields]) if fields else "",
+        "config_api": str(configuration.get("apiVersion", "")),
+        "node": job.node,
+        "patches": options.patches or "",
+        "ignored": ",".join(options.ignore_preflight_errors),
+    }
+    return _script(job, "config", *names, **given, **more)
 
 
 def _step(name: str, script: str) -> pb.Step:

@@ -13,7 +13,7 @@ from hostward.api.releases import KubernetesRelease
 from hostward.api.upgrade_marks import lock_of
 from hostward.api.upgrades import ClusterUpgrade, Finding, UpgradeType
 from hostward.base.clock import now
-from hostward.base.text import counted
+from hostward.base.text import counted, first_few
 from hostward.bootstrap.distributions import releases_of
 from hostward.cli import output
 from hostward.cli.shared.hosts import visible_hosts
@@ -22,7 +22,7 @@ from hostward.cli.workload import reaching
 from hostward.hub.features.upgrades import queue
 from hostward.hub.features.upgrades.fleet import Member, muster
 from hostward.hub.features.upgrades.plan import Plan, make_plan
-from hostward.hub.features.upgrades.survey import control_plane_pods, take_survey
+from hostward.hub.features.upgrades.survey import control_plane_pods, patched_components, take_survey
 from hostward.hub.workloads.connect import probe
 from hostward.kube.client import Client
 from hostward.kube.codec import decode_object
@@ -46,7 +46,8 @@ async def plan_for(store: Store, upgrade: ClusterUpgrade, cluster: HostwardClust
         found.append(Finding(reason="Queued", message=f"It would wait for upgrade {running.name}.", stops=False))
     async with reaching(store, cluster) as workload:
         api, members = await probe(workload), await members_of(store, upgrade, workload)
-        plan = make_plan(upgrade, members, api, releases, await take_survey(workload, found), now())
+        survey = await take_survey(workload, found, await patched_components(store.client, upgrade, cluster))
+        plan = make_plan(upgrade, members, api, releases, survey, now())
     return _left_to_the_hub(plan, target) if target and unregistered else plan
 
 
@@ -74,6 +75,13 @@ def show(plan: Plan) -> None:
         output.table(("ORDER", "NODE", "GROUP", "RUNS", "JOB"), rows[:_SHOWN])
         if rows[_SHOWN:]:
             output.say(f"and {len(rows) - _SHOWN:,} more. For all: -o json")
+        output.say("")
+    nodes_by_change: dict[tuple[str, str], list[str]] = {}
+    for each in plan.changes:
+        nodes_by_change.setdefault((each.component, each.change), []).append(each.node)
+    if nodes_by_change:
+        changes = [(component, first_few(nodes, 3), what) for (component, what), nodes in nodes_by_change.items()]
+        output.table(("COMPONENT", "NODES", "THE UPGRADE"), sorted(changes, key=lambda row: row[0]))
         output.say("")
     left = [f"{len(names):,} {what}" for what, names in (("done", plan.done), ("skipped", plan.skipped)) if names]
     output.say(f"{counted(len(plan.order), 'node')} to upgrade{''.join(f', {each}' for each in left)}. {plan.pace}")

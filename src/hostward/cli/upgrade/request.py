@@ -73,6 +73,7 @@ class Flags:
     allow_downtime: Annotated[bool, _switch("--allow-downtime", "Upgrade a one-node cluster, with no drain.")] = False
     allow_drift: Annotated[bool, _switch("--allow-drift", "Upgrade machines of Cluster API's.")] = False
     allow_offline: Annotated[bool, _switch("--allow-offline", "Begin though nodes are offline or not Ready.")] = False
+    discard_edits: Annotated[bool, _switch("--discard-edits", "Let kubeadm undo edits to the static pods.")] = False
     skip_unmanaged: Annotated[bool, _switch("--skip-unmanaged", "Leave out nodes that are not Hostward's.")] = False
     patches: Annotated[str | None, Option(metavar="DIR", help="For kubeadm, on the hosts that have it.")] = None
     ignore_preflight_errors: Annotated[str, Option(metavar="A,B", help="For kubeadm.")] = ""
@@ -191,6 +192,7 @@ def _fields(flags: Flags) -> dict[str, Any]:
         "allowDowntime": flags.allow_downtime,
         "allowDrift": flags.allow_drift,
         "allowOffline": flags.allow_offline,
+        "discardEdits": flags.discard_edits,
         "skipUnmanaged": flags.skip_unmanaged,
     }
     given: dict[str, Any] = {name: value for name, value in fields.items() if value}

@@ -1,3 +1,5 @@
+# kubeadm writes the static pods and kube-proxy anew, so this also removes proxy variables that they had been given.
+forget_proxy
 set -- upgrade "$verb"
 [ "$verb" = node ] || set -- "$@" "$version" --yes
 [ ! -d "$patches" ] || set -- "$@" --patches "$patches"
@@ -18,4 +20,7 @@ while :; do
     [ -n "$patient" ] && [ $tries -lt 3 ] || exit $code
     sleep 2
 done
-sync /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env
+# Only kubeadm 1.35 removes this flag, which later kubelets refuse, and a worker may skip that version.
+[ -z "$drops_pause_flag" ] || sed -i 's/ *--pod-infra-container-image=[^ "]*//' /var/lib/kubelet/kubeadm-flags.env || exit
+# kubeadm syncs none of the manifests, certificates and kubelet settings that it has written.
+sync -f /etc/kubernetes /etc/kubernetes/*/ /var/lib/kubelet

@@ -1,11 +1,3 @@
-# A program that runs can be replaced only by a rename.
-place() {
-    [ "$1" -ef "$2" ] && return
-    rm -f "$2.new"
-    { ln "$1" "$2.new" 2>/dev/null || cp -p "$1" "$2.new"; } && sync "$2.new" && mv -f "$2.new" "$2" && sync "${2%/*}" && return
-    rm -f "$2.new"
-    exit 1
-}
 unit() { systemctl show --value -p "$1" kubelet.service; }
 is_healthy() {
     port=$(sed -n 's/^healthzPort: //p' /var/lib/kubelet/config.yaml)

@@ -6,6 +6,7 @@ kubelet | "$bin/kubelet") ;;
 *) echo "Its kubelet is ${runs:-not a service}, not $bin/kubelet. If a package owns it, upgrade it with a script."; exit 1 ;;
 esac
 for other in "${stage%/*}"/*; do [ "$other" = "$stage" ] || rm -rf "$other"; done
+! owns_containerd || needed=$((needed + runtime_needs))
 [ ! -e "$stage/kubelet" ] || needed=64
 for place in "$bin" /var/lib; do
     free=$(df -Pk "$place" | { read -r _; read -r _ _ _ kib _; echo "$kib"; })

@@ -1,6 +1,6 @@
 """All that would stop an upgrade. `upgrade plan`, `upgrade start` and the controller make the same checks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -10,10 +10,13 @@ from hostward.api.upgrades import ClusterUpgrade, Finding, UpgradeType
 from hostward.base.clock import format_duration
 from hostward.base.text import first_few
 from hostward.bootstrap.distributions import KUBEADM, find_binaries
-from hostward.bootstrap.upgrade import NEEDED_MIB
+from hostward.bootstrap.upgrade import NEEDED_MIB, Cluster
+from hostward.hub.features.upgrades.changes import edit_findings, pod_changes
 from hostward.hub.features.upgrades.findings import stop, warn
 from hostward.hub.features.upgrades.fleet import Member, named
+from hostward.hub.features.upgrades.requirements import requirement_findings
 from hostward.hub.features.upgrades.skew import skew_findings
+from hostward.hub.features.upgrades.static_pods import StaticPod
 from hostward.hub.features.upgrades.window import flaw_of
 from hostward.hub.workloads.pods import Budget, Pod
 
@@ -33,6 +36,10 @@ class Survey:
     """When each ends, by what it is."""
     found: Sequence[Finding] = ()
     """What the fetching itself has shown."""
+    cluster: Cluster = field(default_factory=Cluster)
+    static_pods: Sequence[StaticPod] = ()
+    patched: Collection[str] = ()
+    """The components for which kubeadm may be given a patch."""
 
 
 def all_findings(
@@ -49,7 +56,18 @@ def all_findings(
     if waiting:
         found += [*survey.found, *_of_certificates(survey.certificates, now)]
         found += _of_pods(upgrade, waiting, survey) if len(members) > 1 else ()
+    if runs_kubeadm(upgrade, waiting):
+        changes = pod_changes(waiting, survey.cluster, survey.static_pods)
+        found += requirement_findings(upgrade.spec, waiting, survey.cluster, releases)
+        found += edit_findings(upgrade.spec, waiting, survey.cluster, changes, survey.patched)
     return sorted(found, key=lambda finding: not finding.stops)
+
+
+def runs_kubeadm(upgrade: ClusterUpgrade, waiting: Sequence[Member]) -> bool:
+    """Whether it would run kubeadm on some node, and on none of another distribution."""
+    versions = [upgrade.spec.target_version or "", *(member.version for member in waiting)]
+    is_kubeadms = all(distribution_in(version) == KUBEADM for version in versions)
+    return upgrade.spec.type is UpgradeType.KUBERNETES and bool(waiting) and is_kubeadms
 
 
 def standing_findings(

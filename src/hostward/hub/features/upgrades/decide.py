@@ -160,6 +160,8 @@ def _choose(
         down = _unavailable(upgrade, chosen)
         message = f"maxUnavailable is {upgrade.spec.max_unavailable}, and {named(down)} {down[0].absence}."
         wait = Verdict(Phase.RUNNING, "NodesUnavailable", message)
+    if not wait and (unprepared := _unprepared(upgrade, chosen)):
+        wait = _waiting_for(seen, unprepared, now)
     starting = [] if wait else _first_in_line(upgrade, group, room, now)
     if not (wait or starting or active):
         wait = _waiting_for(seen, group, now)
@@ -229,6 +231,13 @@ def _why_not(member: Member, now: datetime) -> str:
     return member.obstacle
 
 
+def _unprepared(upgrade: ClusterUpgrade, chosen: Sequence[Member]) -> list[Member]:
+    """The nodes that the first turn waits for, so that a failed download or pull comes before any drain."""
+    if upgrade.spec.type is not UpgradeType.KUBERNETES or any(member.progress.started_at for member in chosen):
+        return []
+    return [m for m in chosen if m.waits and m.progress.state is not NodeState.PREPARED and not m.obstacle]
+
+
 def _to_prepare(upgrade: ClusterUpgrade, chosen: Sequence[Member]) -> list[Member]:
     if upgrade.spec.type is not UpgradeType.KUBERNETES:
         return []
@@ -252,7 +261,9 @@ def _waiting_for(seen: Seen, group: Sequence[Member], now: datetime) -> Verdict:
         held_up = next(
             (f"\n{name} is waiting: {task.waits_for}" for name, task in tasks if task and task.waits_for), ""
         )
-        return Verdict(Phase.RUNNING, "Preparing", f"Hosts are downloading and checking the new binaries.{held_up}")
+        return Verdict(
+            Phase.RUNNING, "Preparing", f"Hosts are fetching and checking the new binaries and images.{held_up}"
+        )
     message = f"Waiting for {named(group)}: {group[0].name} {_why_not(group[0], now)}."
     return Verdict(Phase.RUNNING, "WaitingForNodes", f"{message}\nOr: {upgrade.command('skip', group[0].name)}")
 

@@ -77,6 +77,15 @@ class Member:
         return next((_tag(pod) for pod in self.pods if _component(pod) == "kube-apiserver"), self.version)
 
     @property
+    def image_tags(self) -> dict[str, str]:
+        """The tag of each of kubeadm's static pods that it runs, by component."""
+        return {_component(pod): _tag(pod) for pod in self.pods if _component(pod) in ("etcd", *_VERSIONED)}
+
+    @property
+    def etcd_version(self) -> str:
+        return self.image_tags.get("etcd", "")
+
+    @property
     def ready(self) -> bool:
         return self.node is not None and holds(self.node.status.conditions, "Ready")
 

@@ -7,9 +7,11 @@ import msgspec
 
 from hostward.api.releases import KubernetesRelease
 from hostward.api.upgrades import MOST_AT_ONCE, ClusterUpgrade, ClusterUpgradeSpec, Finding, NodeState, amount_of
-from hostward.hub.features.upgrades.checks import Survey, all_findings
+from hostward.hub.features.upgrades.changes import pod_changes, version_changes
+from hostward.hub.features.upgrades.checks import Survey, all_findings, runs_kubeadm
 from hostward.hub.features.upgrades.decide import order_of
 from hostward.hub.features.upgrades.fleet import Member
+from hostward.hub.features.upgrades.static_pods import Change
 from hostward.hub.features.upgrades.window import flaw_of, next_opening, on_the_wall
 
 
@@ -26,6 +28,7 @@ class Plan(msgspec.Struct, frozen=True):
     skipped: list[str]
     pace: str
     findings: list[Finding]
+    changes: list[Change]
 
     @property
     def stops(self) -> list[Finding]:
@@ -52,7 +55,11 @@ def make_plan(
         opens, closes = (on_the_wall(moment, spec.window) for moment in next_opening(spec.window, now))
         pace += f" The first window is from {opens} to {closes}."
     done, skipped = ([m.name for m in chosen if m.state is state] for state in (NodeState.SUCCEEDED, NodeState.SKIPPED))
-    return Plan(order, done, skipped, pace, all_findings(upgrade, members, api, releases, survey, now))
+    waiting, changes = [member for member in members if member.waits], list[Change]()
+    if spec.target_version and runs_kubeadm(upgrade, waiting):
+        changes += version_changes(spec.target_version, waiting, survey.cluster, releases or ())
+        changes += pod_changes(waiting, survey.cluster, survey.static_pods)
+    return Plan(order, done, skipped, pace, all_findings(upgrade, members, api, releases, survey, now), changes)
 
 
 def _job(spec: ClusterUpgradeSpec, *, applies: bool) -> str:

@@ -16,19 +16,22 @@ from hostward.api.upgrade_marks import Progress, mark_of, progress_of
 from hostward.api.upgrades import ClusterUpgrade, Kubeadm
 from hostward.base.clock import now, parse_duration
 from hostward.base.errors import HostwardError
+from hostward.bootstrap import runtime
 from hostward.bootstrap import upgrade as recipes
-from hostward.bootstrap.distributions import KUBEADM, find_binaries
+from hostward.bootstrap.distributions import KUBEADM, find_binaries, releases_of
 from hostward.bootstrap.kubeadm import PATCHES
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
 from hostward.hub.features.upgrades.errands import maintenance_name, task_for
-from hostward.hub.features.upgrades.survey import read_script
+from hostward.hub.features.upgrades.survey import read_cluster, read_script
 from hostward.hub.features.upgrades.turns import is_drained, is_stale
+from hostward.hub.workloads.connect import client_for
 from hostward.wire import link_pb2 as pb
 
 
 class UpgradeSteps:
     def __init__(self, context: Context) -> None:
+        self._context = context
         self._store = context.client
         self._releases = context.caches.releases
 
@@ -55,13 +58,25 @@ class UpgradeSteps:
             return recipes.declined(why)
         if upgrade.spec.script:
             return recipes.run_script(job, await read_script(self._store, upgrade), reboot=upgrade.spec.script.reboot)
-        binaries = _binaries(job.version, host, self._releases.all())
-        if task.spec.action is Action.PREPARE:
-            return recipes.prepare(job, binaries)
+        releases, architecture = self._releases.all(), host.labels[ARCHITECTURE_LABEL]
         options = upgrade.spec.kubeadm or Kubeadm()
         if cluster.spec.kubeadm and not options.patches:
             options = replace(options, patches=PATCHES)
-        return recipes.run_kubeadm(job, binaries, options)
+        recipe = recipes.Recipe(
+            binaries=_binaries(job.version, host, releases),
+            runtime=runtime.artifacts_of(releases_of(job.version, releases), architecture),
+            options=options,
+            cluster=await self._read_cluster(cluster, task.spec.action, job),
+            discards_edits=upgrade.spec.discard_edits,
+        )
+        return recipes.prepare(job, recipe) if task.spec.action is Action.PREPARE else recipes.run_kubeadm(job, recipe)
+
+    async def _read_cluster(self, cluster: HostwardCluster, action: Action, job: recipes.Job) -> recipes.Cluster:
+        """Read what the host's checks need. A worker's turn makes none of them, and so does not wait for the API."""
+        if action is Action.UPGRADE and not job.control_plane:
+            return recipes.Cluster()
+        async with await client_for(cluster, self._context) as workload:
+            return await read_cluster(workload)
 
     async def _why_not_now(
         self, upgrade: ClusterUpgrade, machine: HostwardMachine, host: Host, progress: Progress

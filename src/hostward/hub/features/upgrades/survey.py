@@ -1,23 +1,32 @@
 """Fetches what the checks need, and changes nothing."""
 
+import asyncio
 import contextlib
+from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 import msgspec
 from cryptography import x509
 
-from hostward.api.clusters import SECRET_KEY
-from hostward.api.core import Secret
+from hostward.api.clusters import SECRET_KEY, HostwardCluster
+from hostward.api.core import ConfigMap, Secret
 from hostward.api.upgrades import ClusterUpgrade, Finding
-from hostward.base.errors import HostwardError, describe
-from hostward.bootstrap.upgrade import clean_script
+from hostward.base.bounded_yaml import load_yaml
+from hostward.base.errors import HostwardError, InputError, describe
+from hostward.bootstrap.cluster_settings import LIMIT, PATCH_PREFIX
+from hostward.bootstrap.upgrade import Cluster, clean_script
 from hostward.hub.features.upgrades.checks import Survey
 from hostward.hub.features.upgrades.findings import stop, warn
 from hostward.hub.features.upgrades.fleet import CONTROL_PLANE_PODS
+from hostward.hub.features.upgrades.static_pods import COMPONENTS, StaticPod
 from hostward.hub.workloads.pods import Budget, Pod
 from hostward.kube.client import Client
 from hostward.kube.codec import decode_object
-from hostward.kube.errors import KubeError, Unreachable
+from hostward.kube.errors import Forbidden, KubeError, Unreachable
+
+_ADDONS = ("kube-proxy", "coredns")
 
 
 async def control_plane_pods(workload: Client) -> list[Pod]:
@@ -43,16 +52,59 @@ async def script_findings(store: Client, upgrade: ClusterUpgrade) -> list[Findin
     return []
 
 
-async def take_survey(workload: Client, found: list[Finding]) -> Survey:
-    certificates = await _certificates(workload)
+async def read_cluster(workload: Client) -> Cluster:
+    """Read kubeadm's ConfigMaps. One that is not there, may not be read or cannot be parsed counts as empty."""
+    names = ("kubeadm-config", "kubelet-config", *_ADDONS)
+    kubeadm, kubelet, *addons = await asyncio.gather(*(_config_map(workload, name) for name in names))
+    return Cluster(
+        configuration=await asyncio.to_thread(_mapping_in, kubeadm, "ClusterConfiguration"),
+        # kubeadm, too, takes an addon's ConfigMap as the sign that the cluster has that addon.
+        addons=[name for name, found in zip(_ADDONS, addons, strict=True) if found],
+        allows_cgroup_v1=(await asyncio.to_thread(_mapping_in, kubelet, "kubelet")).get("failCgroupV1") is False,
+    )
+
+
+async def patched_components(store: Client, upgrade: ClusterUpgrade, cluster: HostwardCluster) -> Collection[str]:
+    """Give the components that kubeadm may patch. A folder on the hosts may hold a patch for any of them."""
+    if upgrade.spec.kubeadm and upgrade.spec.kubeadm.patches:
+        return COMPONENTS
+    name = cluster.spec.kubeadm.settings_secret if cluster.spec.kubeadm else None
+    secret = await store.get(Secret, name, cluster.namespace) if name else None
+    keys = secret.data if secret else ()
+    return [each for each in COMPONENTS if any(key.startswith(PATCH_PREFIX + each) for key in keys)]
+
+
+async def take_survey(workload: Client, found: list[Finding], patched: Collection[str]) -> Survey:
+    survey = Survey(
+        certificates=await _certificates(workload),
+        found=found,
+        cluster=await read_cluster(workload),
+        static_pods=await workload.list(StaticPod, "kube-system", labels=CONTROL_PLANE_PODS),
+        patched=patched,
+    )
     try:
         budgets = [each for each in await workload.list(Budget) if each.status.disruptions_allowed <= 0]
-        return Survey(budgets, await _awkward_pods(workload, budgets), certificates, found)
+        return replace(survey, budgets=budgets, pods=await _awkward_pods(workload, budgets))
     except Unreachable:
         raise
     except KubeError as error:  # no right to list them everywhere, or too many
         message = f"Pods and their disruption budgets were not checked. {describe(error)}"
-        return Survey((), (), certificates, [*found, warn("NotChecked", message)])
+        return replace(survey, found=[*found, warn("NotChecked", message)])
+
+
+async def _config_map(workload: Client, name: str) -> ConfigMap | None:
+    try:
+        return await workload.get(ConfigMap, name, "kube-system")
+    except Forbidden:
+        return None
+
+
+def _mapping_in(found: ConfigMap | None, key: str) -> dict[str, Any]:
+    try:
+        document = load_yaml(found.data.get(key, "") if found else "", "It", LIMIT)
+    except InputError:
+        return {}
+    return msgspec.to_builtins(document) if isinstance(document, dict) else {}
 
 
 async def _awkward_pods(workload: Client, budgets: list[Budget]) -> list[Pod]:

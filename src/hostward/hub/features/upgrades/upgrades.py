@@ -24,9 +24,10 @@ from hostward.hub.features.upgrades.checks import all_findings
 from hostward.hub.features.upgrades.decide import Verdict
 from hostward.hub.features.upgrades.fleet import upgrade_above
 from hostward.hub.features.upgrades.observing import Observer
+from hostward.hub.features.upgrades.proxy_revisions import delete_proxy_revisions
 from hostward.hub.features.upgrades.reports import status_fields
 from hostward.hub.features.upgrades.rollout import Rollout
-from hostward.hub.features.upgrades.survey import script_findings, take_survey
+from hostward.hub.features.upgrades.survey import patched_components, script_findings, take_survey
 from hostward.hub.ids import with_id
 from hostward.hub.owners import Owners
 from hostward.hub.registrar import Registrar
@@ -164,7 +165,8 @@ class Upgrades:
         seen, workload = await self._observer.observe(upgrade, cluster), self._workloads.get(cluster.key)
         if seen.trouble or workload is None:
             raise KubeError(seen.trouble)
-        survey = await take_survey(workload.client, await script_findings(self._store, upgrade))
+        patched = await patched_components(self._store, upgrade, cluster)
+        survey = await take_survey(workload.client, await script_findings(self._store, upgrade), patched)
         findings = [
             replace(each, message=f"{each.message}\n{unregistered}".strip())
             if each.reason == "ReleaseMissing"
@@ -185,11 +187,22 @@ class Upgrades:
         fields = status_fields(seen, now())
         if not seen.seen_since and upgrade.status.total:  # with no Nodes to look at, the counts would be wrong
             fields = {name: fields[name] for name in ("nodes", "active", "failed")}
+        if decision.verdict.phase is Phase.SUCCEEDED and upgrade.spec.type is UpgradeType.KUBERNETES:
+            await self._delete_proxy_revisions(cluster)
         if decision.verdict.phase in (Phase.SUCCEEDED, Phase.FAILED):
             await self._end(upgrade, decision.verdict, **fields)
             return _IN_A_TURN
         await self._save(upgrade, decision.verdict, **fields)
         return _IN_A_TURN if any(m.in_turn and not m.failed for m in seen.members) else _OTHERWISE
+
+    async def _delete_proxy_revisions(self, cluster: HostwardCluster) -> None:
+        """A failure does not hold the upgrade back, since its nodes are done."""
+        workload = self._workloads.get(cluster.key)
+        try:
+            if workload:
+                await delete_proxy_revisions(workload.client)
+        except KubeError as error:
+            log.info("The history of kube-proxy in cluster %s was left as it is: %s", cluster.key, describe(error))
 
     def _is_status_due(self, upgrade: ClusterUpgrade, cluster: Key) -> bool:
         """In a large cluster every pass changes something. A halt is lifted only by a pass that does not."""
