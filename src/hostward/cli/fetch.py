@@ -17,7 +17,14 @@ from hostward.cli import places
 from hostward.cli.main import new_app
 from hostward.cli.options import Architecture, DryRun
 from hostward.cli.output import say, warn
-from hostward.cli.shared.releases import FromUrl, NoRuntime, RuntimeFromUrl, RuntimeVersion, version_number
+from hostward.cli.shared.releases import (
+    FromUrl,
+    NoRuntime,
+    RuntimeFromUrl,
+    RuntimeVersion,
+    no_runtime_for,
+    version_number,
+)
 from hostward.hub.download_cache import this_architecture
 from hostward.hub.offline import mirror
 from hostward.hub.offline.folder import OfflineFolder
@@ -91,7 +98,7 @@ async def _find(version: str, base: str | None, runtime: RuntimeSource | None, h
         raise InputError(f"The source has no {version} for {lacking[0]}. To do without, give: --arch {present[0]}")
     for each in hosts if is_kubeadm and runtime else ():
         if not found.artifact("containerd", each):
-            warn(f"The source has no container runtime for {each}, so hosts need their own. See --runtime-from-url.")
+            warn(no_runtime_for(each))
     return found
 
 

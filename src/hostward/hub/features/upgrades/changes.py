@@ -22,12 +22,22 @@ def version_changes(
     for member in waiting:
         for component, tag in sorted(member.image_tags.items()):
             after = etcd if component == "etcd" else f"v{target.removeprefix('v')}"
-            if tag != after:
-                yield Change(member.name, component, f"changes the image's tag from {tag} to {after}")
+            if change := _image_change(tag, after):
+                yield Change(member.name, component, change)
         running, after = containerd_of(member), runtime_after(target, member, releases)
         if running and running < (number_in(after) or running):
             change = "replaces {}.{}.{}".format(*running) + f" by {after}, if Hostward installed it"
             yield Change(member.name, "containerd", change)
+
+
+def _image_change(tag: str, after: str) -> str:
+    """Only the new kubeadm knows the patch of its etcd, and it installs no older one than what runs."""
+    if after.endswith(".x") and tag.lstrip("v").startswith(after.removesuffix("x")):
+        return f"may change the image's tag from {tag} to a later patch"
+    running, wanted = number_in(tag), number_in(after.replace(".x", ".0"))
+    if tag == after or (running and wanted and running > wanted):
+        return ""
+    return f"changes the image's tag from {tag} to {after}"
 
 
 def pod_changes(waiting: Sequence[Member], cluster: Cluster, pods: Sequence[StaticPod]) -> list[Change]:

@@ -50,6 +50,16 @@ def test_etcd_takes_only_a_safe_route(minor, runs, pinned, words):
     assert [(stops, words in message) for stops, message in findings] == ([(True, True)] if words else [])
 
 
+def test_the_plan_promises_no_etcd_that_kubeadm_would_not_install():
+    def said(runs, pinned=""):
+        changes = world_for(35, etcd=runs).plan(cluster=pinning(pinned)).changes
+        return [each.change.partition("from ")[2] for each in changes if each.component == "etcd"]
+
+    assert said("3.6.5-0") == ["3.6.5-0 to a later patch"]
+    assert said("3.6.5-0", "3.6.11-0") == ["3.6.5-0 to 3.6.11-0"]
+    assert said("3.6.11-0", "3.6.5-0") == said("3.7.0-0") == []
+
+
 def test_no_pin_is_advised_that_the_new_kubeadm_could_not_start():
     ((_, message),) = found(world_for(36, etcd="3.5.21-0"), "EtcdRoute")
     assert ("manifests/etcd.yaml" in message, "imageTag" in message) == (True, False)
