@@ -1446,6 +1446,12 @@ spec:
                     maxLength: 18
                     pattern: ^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$
                     description: The Services' addresses.
+                  nodeNetwork:
+                    type: string
+                    maxLength: 18
+                    pattern: ^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$
+                    description: 'Each node takes its host''s address in this network. Left out: one that the cluster''s hosts
+                      share.'
                   dedicatedControlPlanes:
                     type: boolean
                     description: Whether control planes are tainted, so that ordinary pods stay off them.
@@ -1911,6 +1917,9 @@ spec:
                       type: string
                       description: The name or the address.
                 description: Its host's name and addresses.
+              nodeAddress:
+                type: string
+                description: Its Node's IPv4 address, as last seen on its host. The host must keep it.
               failureDomain:
                 type: string
                 description: 'With Cluster API: the failure domain that its host is in.'
@@ -2009,6 +2018,7 @@ spec:
                 type: string
                 enum:
                 - Install
+                - Preflight
                 - Adopt
                 - CleanUp
                 - Reboot
@@ -3464,6 +3474,12 @@ spec:
                             maxLength: 18
                             pattern: ^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$
                             description: The Services' addresses.
+                          nodeNetwork:
+                            type: string
+                            maxLength: 18
+                            pattern: ^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$
+                            description: 'Each node takes its host''s address in this network. Left out: one that the cluster''s
+                              hosts share.'
                           dedicatedControlPlanes:
                             type: boolean
                             description: Whether control planes are tainted, so that ordinary pods stay off them.

@@ -69,6 +69,7 @@ spec:
                 type: string
                 enum:
                 - Install
+                - Preflight
                 - Adopt
                 - CleanUp
                 - Reboot

@@ -181,6 +181,12 @@ spec:
                     maxLength: 18
                     pattern: ^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$
                     description: The Services' addresses.
+                  nodeNetwork:
+                    type: string
+                    maxLength: 18
+                    pattern: ^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$
+                    description: 'Each node takes its host''s address in this network. Left out: one that the cluster''s hosts
+                      share.'
                   dedicatedControlPlanes:
                     type: boolean
                     description: Whether control planes are tainted, so that ordinary pods stay off them.

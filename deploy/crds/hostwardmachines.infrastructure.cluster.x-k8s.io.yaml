@@ -342,6 +342,9 @@ spec:
                       type: string
                       description: The name or the address.
                 description: Its host's name and addresses.
+              nodeAddress:
+                type: string
+                description: Its Node's IPv4 address, as last seen on its host. The host must keep it.
               failureDomain:
                 type: string
                 description: 'With Cluster API: the failure domain that its host is in.'

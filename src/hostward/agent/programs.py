@@ -37,6 +37,12 @@ def run(program: str, *arguments: str, reason: str = "Failed") -> str:
     return done.stdout
 
 
+def give(program: str, arguments: list[str], text: str) -> None:
+    """Run a program that reads its commands from standard input."""
+    if (done := attempt(program, *arguments, given=text)).returncode:
+        raise HostwardError(f"{program} failed: {said(done)}")
+
+
 def said(done: subprocess.CompletedProcess[str]) -> str:
     lines = [line for line in (done.stderr or done.stdout).splitlines() if "warning:" not in line]
     return " ".join(" ".join(lines).split()) or f"exit {done.returncode}"

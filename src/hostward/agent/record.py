@@ -33,6 +33,8 @@ class Replaced(_Entry, frozen=True):
     copy: str
     mode: int
     owner: tuple[int, int]
+    attributes: dict[str, bytes] = {}
+    """Its extended attributes, which hold its ACL and its SELinux label."""
 
 
 class Appended(_Entry, frozen=True):
@@ -134,7 +136,8 @@ class Record:
             with path.open("rb") as original, replacing(self._folder / copy) as kept:
                 shutil.copyfileobj(original, kept)
             found = path.stat()
-            self._add(Replaced(str(path), copy, stat.S_IMODE(found.st_mode), (found.st_uid, found.st_gid)))
+            mode, owner = stat.S_IMODE(found.st_mode), (found.st_uid, found.st_gid)
+            self._add(Replaced(str(path), copy, mode, owner, _attributes_of(path)))
 
     def clear(self) -> None:
         self._log.unlink(missing_ok=True)
@@ -158,6 +161,13 @@ class Record:
         self._length += len(line)
         self.entries.append(entry)
         self._covered.add(_subject(entry))
+
+
+def _attributes_of(path: Path) -> dict[str, bytes]:
+    try:
+        return {name: os.getxattr(path, name) for name in os.listxattr(path)}
+    except OSError:  # the file system has none
+        return {}
 
 
 def _subject(entry: Entry) -> object:

@@ -8,7 +8,7 @@ import shutil
 import stat
 from pathlib import Path
 
-from hostward.agent import trees
+from hostward.agent import selinux, trees
 from hostward.agent.output import Output
 from hostward.agent.record import Appended, Created, Entry, MadeFolder, Record, Replaced, Script, WatchedFolder
 from hostward.agent.room import with_room
@@ -100,6 +100,10 @@ def _undo_file(entry: Created | Replaced | Appended | MadeFolder, record: Record
             path.parent.mkdir(parents=True, exist_ok=True)
             with record.copy_of(entry).open("rb") as original, replacing(path, entry.mode, entry.owner) as file:
                 shutil.copyfileobj(original, file)
+            selinux.relabel(path)  # for a record that has no attributes
+            for name, value in entry.attributes.items():
+                with contextlib.suppress(OSError):  # such as a label that the policy has since lost
+                    os.setxattr(path, name, value)
         case Appended():
             data, added, found = path.read_bytes(), record.copy_of(entry).read_bytes(), path.stat()
             data = b"".join(data.rsplit(added, data.count(added) - entry.before)) if added else data
@@ -107,6 +111,7 @@ def _undo_file(entry: Created | Replaced | Appended | MadeFolder, record: Record
                 path.unlink()
             else:
                 write_atomic(path, data, stat.S_IMODE(found.st_mode), (found.st_uid, found.st_gid))
+                selinux.relabel(path)
 
 
 def _flush(record: Record) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from hostward.agent import selinux
 from hostward.agent.access.keeper import Access
 from hostward.agent.output import Output
 from hostward.agent.record import Record
@@ -83,7 +84,12 @@ class Steps:
             found = path.stat()  # the file is someone else's, and stays so
             owner, mode = (found.st_uid, found.st_gid), stat.S_IMODE(found.st_mode)
             content = path.read_bytes() + content
-        return lambda: write_atomic(path, content, mode, owner)
+
+        def write() -> None:
+            write_atomic(path, content, mode, owner)
+            selinux.relabel(path)
+
+        return write
 
     def _prepare_download(self, action: pb.Download) -> str:
         """The script that fetches the file, or nothing if it is there already."""

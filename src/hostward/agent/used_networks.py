@@ -9,8 +9,9 @@ import os
 import re
 import socket
 import struct
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from ipaddress import IPv4Address, IPv4Network, ip_interface
+from ipaddress import IPv4Address, IPv4Network, collapse_addresses, ip_interface
 
 from hostward.agent import netlink
 from hostward.agent.nics import POD_INTERFACES
@@ -20,6 +21,7 @@ from hostward.wire import link_pb2 as pb
 _MOST_ROUTES_READ = 2000
 """A router can have a million."""
 _MOST_REPORTED = 64
+_WIDE = 16
 _UNICAST = 1
 _DESTINATION, _INTERFACE, _GATEWAY = 1, 4, 5
 _ROUTING_DAEMONS = (11, 12, 186)
@@ -32,10 +34,21 @@ def described(nics: Iterable[pb.Nic]) -> list[pb.UsedNetwork]:
     interfaces = (ip_interface(address) for nic in nics for address in nic.addresses)
     connected = [each.network for each in interfaces if isinstance(each.network, IPv4Network)]
     found: dict[IPv4Network, pb.UsedNetwork] = {}
-    for network, use, interface in (*_link_peers(), *_resolvers(), *_routes()):
+    for network, use, interface in (*_link_peers(), *_resolvers(), *_merged(_routes())):
         if not (network.is_loopback or any(network.subnet_of(each) for each in connected)):
             found.setdefault(network, pb.UsedNetwork(cidr=str(network), use=use, interface=interface))
     return list(found.values())[:_MOST_REPORTED]
+
+
+def _merged(routes: Iterable[tuple[IPv4Network, str, str]]) -> Iterator[tuple[IPv4Network, str, str]]:
+    """Join neighbouring networks that have one use and one interface, so that many routes take few places."""
+    groups: defaultdict[tuple[str, str], list[IPv4Network]] = defaultdict(list)
+    for network, use, interface in routes:
+        groups[use, interface].append(network)
+    for (use, interface), networks in groups.items():
+        # A wide route counts as a default route, and must not swallow the narrow ones that lie within it.
+        narrow = collapse_addresses(each for each in networks if each.prefixlen > _WIDE)
+        yield from ((each, use, interface) for each in (*(n for n in networks if n.prefixlen <= _WIDE), *narrow))
 
 
 def _routes() -> Iterator[tuple[IPv4Network, str, str]]:

@@ -65,6 +65,8 @@ class OwnCluster(Model):
     """The pods' addresses. Each node gets a /24 of it."""
     service_subnet: _Cidr = "10.96.0.0/16"
     """The Services' addresses."""
+    node_network: _Cidr | None = None
+    """Each node takes its host's address in this network. Left out: one that the cluster's hosts share."""
     dedicated_control_planes: bool = False
     """Whether control planes are tainted, so that ordinary pods stay off them."""
     settings_secret: Name | None = None

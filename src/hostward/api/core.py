@@ -73,6 +73,12 @@ class Node(Resource):
         return f"hostward-adopted://{self.name}/{self.status.node_info.machine_id[:64]}"
 
     @property
+    def internal_ipv4(self) -> str:
+        """The IPv4 address at which other nodes reach it, or nothing."""
+        addresses = (each.address for each in self.status.addresses if each.type == "InternalIP")
+        return next((address[:15] for address in addresses if ":" not in address), "")
+
+    @property
     def ids(self) -> tuple[str, ...]:
         """What its machine may have as `providerID`."""
         return (self.spec.provider_id, self.adopted_id) if self.spec.provider_id else (self.adopted_id,)

@@ -181,6 +181,8 @@ class HostwardMachineStatus(Status):
     initialization: Initialization = field(default_factory=Initialization)
     addresses: tuple[Address, ...] = ()
     """Its host's name and addresses."""
+    node_address: str = ""
+    """Its Node's IPv4 address, as last seen on its host. The host must keep it."""
     failure_domain: str = ""
     """With Cluster API: the failure domain that its host is in."""
     control_plane: bool = False

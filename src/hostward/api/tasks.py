@@ -16,6 +16,7 @@ Build = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}$", max_length=16)]
 
 class Action(StrEnum):
     INSTALL = "Install"
+    PREFLIGHT = "Preflight"
     ADOPT = "Adopt"
     CLEAN_UP = "CleanUp"
     REBOOT = "Reboot"

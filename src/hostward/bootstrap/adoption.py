@@ -12,7 +12,7 @@ from hostward.wire import link_pb2 as pb
 
 _PATHS = ("program", "kubeconfig", "data", "unit")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([\sA-Za-z0-9+/=]{100,})-----END")
-_CONTROL_PLANE = ("leave-etcd.sh", "end-pods.sh", "remove-node.sh", "remove-control-plane.sh")
+_CONTROL_PLANE = ("leave-etcd.sh", "runtime/has.sh", "end-pods.sh", "remove-node.sh", "remove-control-plane.sh")
 
 
 def look(authorities: Iterable[str]) -> pb.Task:

@@ -16,7 +16,6 @@ from hostward.wire import link_pb2 as pb
 JOIN_STEP = "kubeadm join"
 INIT_STEP = "kubeadm init"
 PATCHES = "/etc/kubernetes/patches"
-_LAST_MINOR_TO_NEED = {"conntrack": 31, "iptables": 32}
 FIRST_V1BETA4 = 31
 _DISCOVERY = "/etc/kubernetes/hostward-discovery.conf"
 _CONFIG = "/etc/kubernetes/hostward-join.yaml"
@@ -39,7 +38,8 @@ class Join:
     ca: str
     """In base64, as a kubeconfig has it."""
     token: str = field(repr=False)
-    allows_swap: bool
+    kubelet: Json = field(default_factory=dict)
+    """The cluster's KubeletConfiguration."""
     shutdown: Shutdown = field(default_factory=Shutdown)
     control_plane: ControlPlane | None = None
     settings: Settings = field(default_factory=Settings)
@@ -59,8 +59,8 @@ class Init:
     settings: Settings
 
     @property
-    def allows_swap(self) -> bool:
-        return self.settings.config.get("KubeletConfiguration", {}).get("failSwapOn") is False
+    def kubelet(self) -> Json:
+        return self.settings.config.get("KubeletConfiguration", {})
 
 
 def join(kubelet: Kubelet, cluster: Join) -> list[pb.Step]:
@@ -96,6 +96,13 @@ def init(kubelet: Kubelet, first: Init) -> list[pb.Step]:
     return _run(kubelet, first, INIT_STEP, {"InitConfiguration": node, "ClusterConfiguration": whole, **theirs})
 
 
+def registration_in(source: Join | Init) -> Json:
+    """Give the `nodeRegistration` that the user's own configuration has for this node."""
+    kind = "InitConfiguration" if isinstance(source, Init) else "JoinConfiguration"
+    found = source.settings.config.get(kind, {}).get("nodeRegistration")
+    return found if isinstance(found, dict) else {}
+
+
 def _of_node(kubelet: Kubelet, source: Join | Init) -> Json:
     registration: Json = {"name": kubelet.node_name}
     if source.shutdown.own:
@@ -128,13 +135,11 @@ def _run(kubelet: Kubelet, source: Join | Init, command: str, config: Mapping[st
         files |= {f"/etc/kubernetes/pki/{name}": text for name, text in source.control_plane.keys.items()}
     files[_CONFIG] = dump_config(documents)
     program = command if kubelet.only_if_missing else f"{BIN}/{command}"
-    script = f"trap 'rm -f {_DISCOVERY} {_CONFIG}' EXIT\n"
+    names_socket = "yes" if registration_in(source).get("criSocket") else ""
+    given = {"config": _CONFIG, "discovery": _DISCOVERY, "names_socket": names_socket}
+    script = steps.script("runtime/has.sh", "run-kubeadm.sh", **given)
     script += f"{shutdown.script(source.shutdown)}{program} --config {_CONFIG}"
     script += " --skip-token-print\n" if command == INIT_STEP else "\n"
+    script = f"(\n{script})\n"  # so that its trap leaves that of the step alone
     written = [steps.write(path, text, 0o644 if path.endswith(".crt") else 0o600) for path, text in files.items()]
     return [*written, steps.run(command, script, timeout=1200 if source.control_plane else 600, repeatable=False)]
-
-
-def tools_for(version: str) -> list[str]:
-    """The programs without which this kubeadm refuses a host, though a small distribution may lack them."""
-    return [tool for tool, last in _LAST_MINOR_TO_NEED.items() if minor_of(version) <= last]

@@ -13,7 +13,7 @@ BIN = "/usr/local/bin"
 DOWNLOAD_TIMEOUT = 15 * 60
 
 FOLDERS = (
-    *("/etc/kubernetes", "/var/lib/kubelet", "/etc/cni/net.d", "/var/lib/cni"),
+    *("/etc/kubernetes", "/var/lib/kubelet", "/etc/cni", "/var/lib/cni"),
     *("/var/log/pods", "/var/log/containers", "/run/cluster-api", "/usr/libexec/kubernetes"),
 )
 ETCD = "/var/lib/etcd"
@@ -39,14 +39,19 @@ _DROP_IN = """\
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
 EnvironmentFile=-/etc/default/kubelet
 EnvironmentFile=-/etc/sysconfig/kubelet
+ExecStartPre=-/bin/sh {set_resolver}
 ExecStart=
 ExecStart={kubelet} --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf \\
   --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf {flags} $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
 """
+_NO_RESOLVER = "192.0.2.53"
+"""An address that is reserved for examples, so that nothing answers there."""
+_SET_RESOLVER = "/etc/kubernetes/hostward-resolver.sh"
 # A packaged kubelet that was enabled before stays so. The mark goes with its folder.
 _MARK = "/etc/kubernetes/.enabled-by-hostward"
 _ENABLE = f"""\
 mkdir -p /etc/kubernetes/manifests
+relabel {BIN}/kubelet {BIN}/kubeadm {BIN}/kubectl /etc/systemd/system/kubelet.service* /etc/kubernetes
 systemctl is-enabled --quiet kubelet.service || : >{_MARK}
 systemctl enable kubelet.service
 """
@@ -61,11 +66,12 @@ class Kubelet:
     """Empty if the host, or its cloud-config, brings its own."""
     provider_id: str
     address: str
+    """The address that it is told to take. Empty if it finds the right one by itself."""
     only_if_missing: bool = False
     """A host that has this version's programs already keeps them and uses them."""
 
 
-def install(kubelet: Kubelet, *, set_provider_id: bool) -> list[pb.Step]:
+def install(kubelet: Kubelet, *, set_provider_id: bool, host_address: str) -> list[pb.Step]:
     """A flag would win over a provider id in the kubelet's configuration."""
     if not kubelet.binaries:
         return []
@@ -76,16 +82,18 @@ def install(kubelet: Kubelet, *, set_provider_id: bool) -> list[pb.Step]:
     unit = steps.write("/etc/systemd/system/kubelet.service", _UNIT.format(kubelet=program))
     if kubelet.only_if_missing:
         unit.unless = "systemctl cat kubelet.service >/dev/null 2>&1"
-    drop_in = _DROP_IN.format(kubelet=program, flags=flags)
+    drop_in = _DROP_IN.format(kubelet=program, flags=flags, set_resolver=_SET_RESOLVER)
+    set_resolver = steps.script("host/resolver.sh", "host/set-resolver.sh", address=host_address or _NO_RESOLVER)
     unit.undo.add(script=pb.UndoScript(name="the kubelet's unit", run="systemctl daemon-reload"))
     disable = pb.UndoScript(name="the kubelet's start at boot", run=_DISABLE)
     return [
         *_downloads(kubelet),
         unit,
+        steps.write(_SET_RESOLVER, set_resolver),
         steps.write("/etc/systemd/system/kubelet.service.d/10-kubeadm.conf", drop_in),
         steps.run(
             "enable the kubelet",
-            _ENABLE,
+            steps.script() + _ENABLE,
             timeout=120,
             repeatable=True,
             undo=[pb.Undo(script=disable)],
@@ -99,8 +107,17 @@ def watch(folders: Iterable[str]) -> list[pb.Undo]:
     return [*watched, pb.Undo(script=pb.UndoScript(check=steps.script("check-no-node-runs.sh")))] if watched else []
 
 
+def note_state() -> pb.Step:
+    """Make the step that notes the kernel's settings, which a node changes. Clean-up puts them back."""
+    notes = "/var/lib/hostward-node-state"
+    restore = steps.script("host/pod-networks.sh", "host/restore-state.sh", notes=notes)
+    undo = pb.Undo(script=pb.UndoScript(name="the node's kernel settings and packet filter rules", run=restore))
+    script = steps.script("host/note-state.sh", notes=notes)
+    return steps.run("note the kernel's settings", script, timeout=120, repeatable=True, undo=[undo])
+
+
 def removal(*, control_plane: bool) -> pb.Undo:
-    parts = ("end-pods.sh", "remove-node.sh")
+    parts = ("runtime/has.sh", "end-pods.sh", "remove-node.sh")
     run = steps.script(*(("leave-etcd.sh", *parts, "remove-control-plane.sh") if control_plane else parts))
     check = steps.script("check-no-node-runs.sh", "check-node-gone.sh")
     return pb.Undo(script=pb.UndoScript(name="the kubelet and its pods", run=run, check=check))

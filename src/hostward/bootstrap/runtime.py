@@ -8,6 +8,7 @@ from hostward.api.releases import Artifact, KubernetesRelease
 from hostward.bootstrap import kubelet, steps
 from hostward.bootstrap.cloud_config import CloudConfig
 from hostward.bootstrap.distributions import text_of
+from hostward.bootstrap.node_network import NodeNetwork
 from hostward.wire import link_pb2 as pb
 
 _HOME = "/var/lib/hostward-runtime"
@@ -50,7 +51,7 @@ def repository_in(configuration: object) -> str:
     return named if isinstance(named, str) and re.fullmatch(_REPOSITORY, named) else ""
 
 
-def preparation(runtime: Runtime, version: str, *, allows_swap: bool) -> list[pb.Step]:
+def preparation(runtime: Runtime, version: str, network: NodeNetwork, *, allows_swap: bool) -> list[pb.Step]:
     """It comes after the kubelet's install, since kubeadm knows which pause image to use."""
     found = []
     for artifact in runtime.artifacts:
@@ -58,7 +59,9 @@ def preparation(runtime: Runtime, version: str, *, allows_swap: bool) -> list[pb
         found.append(step := kubelet.download(artifact, path, mode))
         step.unless = steps.script("runtime/has.sh") + has
     given = {"version": version, "repository": runtime.image_repository, "allows_swap": "yes" if allows_swap else ""}
-    script = steps.script("runtime/has.sh", "runtime/bring.sh", "runtime/kernel.sh", **given)
+    given |= {"pod_network": network.pod_network, "not_by_proxy": network.not_by_proxy}
+    parts = (f"runtime/{name}.sh" for name in ("has", "files", "leftovers", "proxy", "bring", "kernel"))
+    script = steps.script("host/pod-networks.sh", *parts, **given)
     undo = steps.script("runtime/has.sh", "runtime/take-back.sh")
     removal = pb.Undo(script=pb.UndoScript(name="what the host lacked to be a node", run=undo))
     return [*found, steps.run("prepare the host", script, timeout=600, repeatable=True, undo=[removal])]

@@ -33,7 +33,6 @@ def script(shutdown: Shutdown) -> str:
     text = ""
     if shutdown.own:
         text += f"mkdir -p {CONFIG_DIR} && printf %s {quote(_drop_in(shutdown))} >{CONFIG_DIR}/shutdown.conf || exit\n"
-        text += f"sync {CONFIG_DIR}/shutdown.conf\n"
     if shutdown.seconds:
         text += steps.script("logind-paths.sh", "logind-raise.sh", seconds=str(shutdown.seconds))
     return text

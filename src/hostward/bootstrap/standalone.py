@@ -27,8 +27,8 @@ def install_script(task: pb.Task, home: str = HOME) -> str:
     lines = {line for secret in task.secrets for line in secret.split("\n") if line and "\0" not in line}
     secrets = "".join(f"{line}\n" for line in sorted(lines, key=lambda line: (-len(line), line)))
     parts = [
-        f'uninstaller={quote(_undoing(task.record, home))}\neval "$uninstaller"\n',
         script(),
+        f'uninstaller={quote(_undoing(task.record, home))}\neval "$uninstaller"\n',
         posix.compact_library("actions.sh", "install.sh"),
         posix.call("start", secrets, task.id, *(["retry"] if task.preempts else [])),
         *posix.lines_of(task.steps, recorded=True),

@@ -2,15 +2,31 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from hostward.api.machines import Adopted
-from hostward.bootstrap import adoption, distributions, kubeadm, kubelet, rancher, runtime, shutdown, steps
+from hostward.bootstrap import (
+    adoption,
+    distributions,
+    kubeadm,
+    kubelet,
+    node_network,
+    preflight,
+    rancher,
+    runtime,
+    shutdown,
+    steps,
+)
 from hostward.bootstrap.cloud_config import CloudConfig
 from hostward.bootstrap.distributions import KUBEADM
+from hostward.bootstrap.node_network import NodeNetwork
 from hostward.wire import link_pb2 as pb
 
 _EXTERNAL_ETCD = re.compile(r"^[ \t]++external:", re.MULTILINE)
+_KUBEADM_BY_PATH = re.compile(r"/kubeadm'?[ \t]+'?(init|join)\b")
+# The agent journals a step as done when its script ends, and a power cut must not then lose what it has written.
+_WRITE_TO_DISK = "trap 'sync -f /etc /var/lib /var/lib/kubelet /usr/local /opt 2>/dev/null' EXIT\n"
 
 
 def install(
@@ -20,8 +36,13 @@ def install(
     again: bool,
     timeout: int | None = None,
     prepare: runtime.Runtime | None = None,
+    network: NodeNetwork = NodeNetwork(),  # noqa: B008 (it is frozen)
+    known_causes: Sequence[str] = (),
 ) -> pb.Task:
-    """A further attempt first undoes the one before, so it starts from the same host as the first did."""
+    """A further attempt first undoes the one before, so it starts from the same host as the first did.
+
+    With `known_causes` against the host, the preflight fails, and names them along with all that it finds itself.
+    """
     if isinstance(source, CloudConfig):
         config, built_in, distribution = source, None, distributions.distribution_of(source)
         control_plane = distribution == KUBEADM and distributions.is_kubeadm_control_plane(config)
@@ -30,14 +51,17 @@ def install(
         control_plane = source.control_plane is not None
     folders = [*kubelet.FOLDERS, *([kubelet.ETCD] if control_plane or not built_in else [])]
     if distribution == KUBEADM:
-        preparation = kubelet.install(node, set_provider_id=not distributions.names_provider_id(config))
+        set_provider_id = not distributions.names_provider_id(config)
+        preparation = kubelet.install(node, set_provider_id=set_provider_id, host_address=network.address)
         if prepare:
-            allows_swap = built_in.allows_swap if built_in else _mentions_swap(config)
-            preparation += runtime.preparation(prepare, node.version, allows_swap=allows_swap)
+            allows_swap = built_in.kubelet.get("failSwapOn") is False if built_in else _mentions_swap(config)
+            preparation += runtime.preparation(prepare, node.version, network, allows_swap=allows_swap)
+            preparation.append(node_network.open_firewall(network, control_plane=control_plane))
         removal = kubelet.removal(control_plane=control_plane)
     else:
         preparation, removal = rancher.install(node, distribution, config), rancher.removal(distribution)
         folders = [*kubelet.FOLDERS, *rancher.FOLDERS]
+    preparation.insert(0, kubelet.note_state())
 
     # Files alone can start a kubelet that was installed already.
     start = next((index for index, step in enumerate(config.steps) if may_start_node(step.name)), 0)
@@ -47,13 +71,17 @@ def install(
     late = [step for step in preparation if _is_within(step.download.path, volumes)]
     before = [*(step for step in preparation if step not in late), *config.steps[:start], *late]
     first = [_revert("undo the last attempt")] if again else []
-    first.append(_preflight(node, built_in, config, distribution, control_plane, prepare))
+    needs = _needs(node, built_in, config, distribution, control_plane)
+    needs = replace(needs, prepares=prepare is not None, brings_runtime=bool(prepare and prepare.artifacts))
+    first.append(preflight.step(replace(needs, network=network, known_causes=known_causes)))
     task = pb.Task(steps=[*first, *before, *config.steps[start:]], secrets=config.secrets, preempts=again)
 
     if config.steps:
         starter = task.steps[len(first) + len(before)]
         inner = [volume for volume in volumes if volume not in folders and _is_within(volume, folders)]
         starter.undo.extend(kubelet.watch([*on_volumes, *inner]))
+        if distribution == KUBEADM and not built_in and starter.HasField("run"):
+            starter.run.script = _without_proxy_for_kubeadm(config) + starter.run.script
         shutdown.guard_logind(starter)
         starter.undo.append(removal)
         starter.timeout_seconds = timeout or starter.timeout_seconds
@@ -61,12 +89,20 @@ def install(
     if changes := task.steps[len(first) :]:
         for index, undo in enumerate(kubelet.watch(folder for folder in folders if folder not in on_volumes)):
             changes[0].undo.insert(index, undo)
+    for step in changes[1:]:  # the first writes its own notes to disk
+        if step.HasField("run"):
+            step.run.script = _WRITE_TO_DISK + step.run.script
     return task
 
 
-def clean_up(adopted: Adopted | None = None, folders: Sequence[str] = ()) -> pb.Task:
+def clean_up(
+    adopted: Adopted | None = None, folders: Sequence[str] = (), *, on_default_network: bool = False
+) -> pb.Task:
     """`adopted` is a node to remove that is on no record. Folders come last, when nothing writes to them any more."""
     found = [*(adoption.wipe(adopted) if adopted else ()), _revert("undo the install", ends_claim=True)]
+    if on_default_network:
+        script = steps.script("spare-pod-network.sh")
+        found.insert(0, steps.run("let the pods be stopped", script, timeout=60, repeatable=True))
     if folders:
         script = steps.script("empty-folders.sh", folders="\n".join(folders))
         found.append(steps.run("empty the folders that were named", script, timeout=3600, repeatable=True))
@@ -96,32 +132,32 @@ def _is_within(path: str, folders: Iterable[str]) -> bool:
     return any(map(PurePosixPath(path).is_relative_to, folders))
 
 
-def _preflight(
+def _without_proxy_for_kubeadm(config: CloudConfig) -> str:
+    """Give shell for before the data's commands. If they call kubeadm by its path, none of them gets the proxy."""
+    if _KUBEADM_BY_PATH.search(distributions.text_of(config)):
+        return steps.script() + "forget_proxy\n"
+    return steps.script("host/hide-proxy.sh", common=steps.script()) + "unset common\n"
+
+
+def _needs(
     node: kubelet.Kubelet,
     built_in: kubeadm.Join | kubeadm.Init | None,
     config: CloudConfig,
     distribution: str,
     control_plane: bool,
-    prepare: runtime.Runtime | None,
-) -> pb.Step:
-    """Cloud-config may itself install a runtime or turn swap off, so only the built-in install is asked for those."""
+) -> preflight.Needs:
     # A control-plane node that joins learns only from the cluster where etcd runs.
     data = distributions.text_of(config) if control_plane else ""
     local_etcd = "ClusterConfiguration" in data and not _EXTERNAL_ETCD.search(data)
-    script = steps.script(
-        "runtime/has.sh",
-        "preflight.sh",
+    return preflight.Needs(
         distribution=distribution,
+        version=node.version,
         binaries=("/opt" if distribution == distributions.RKE2 else kubelet.BIN) if node.binaries else "",
-        version=node.version if node.only_if_missing else "",
-        built_in="yes" if built_in else "",
-        tools=" ".join(kubeadm.tools_for(node.version)) if built_in and node.version else "",
+        only_if_missing=node.only_if_missing,
+        built_in=built_in is not None,
+        control_plane=control_plane,
+        local_etcd=local_etcd or (built_in is not None and control_plane),
         server=built_in.server if isinstance(built_in, kubeadm.Join) else "",
-        allows_swap="yes" if built_in and built_in.allows_swap else "",
-        prepares="yes" if prepare else "",
-        has_artifacts="yes" if prepare and prepare.artifacts else "",
-        control_plane="yes" if control_plane else "",
-        local_etcd="yes" if local_etcd or (built_in and control_plane) else "",
+        kubelet=built_in.kubelet if built_in else {},
+        registration=kubeadm.registration_in(built_in) if built_in else {},
     )
-    # An older agent counts the five minutes for which it waits for the cluster against the limit.
-    return steps.run("preflight", script, timeout=360 if isinstance(built_in, kubeadm.Join) else 60, repeatable=True)

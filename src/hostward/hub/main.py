@@ -44,6 +44,7 @@ from hostward.hub.features.enrolment.registry import HostRegistry
 from hostward.hub.features.enrolment.tokens import token_controller
 from hostward.hub.features.machines.clean_ups import clean_up_controller
 from hostward.hub.features.machines.clusters import ClusterStatuses
+from hostward.hub.features.machines.host_checks import HostCheckSteps, host_check_controller
 from hostward.hub.features.machines.machines import Machines
 from hostward.hub.features.machines.reach import reach_controller
 from hostward.hub.features.machines.steps import MachineSteps
@@ -229,6 +230,7 @@ def _courier(context: Context, supply: Supply) -> Courier:
     compilers: dict[Action, Compiler] = {Action.INSTALL: steps.install, Action.CLEAN_UP: steps.clean_up}
     compilers |= {Action.ADOPT: steps.adopt, Action.REBOOT: RebootSteps(context), Action.UPGRADE_AGENT: supply.steps}
     compilers |= dict.fromkeys((Action.PREPARE, Action.UPGRADE, Action.ROLL_BACK), UpgradeSteps(context))
+    compilers[Action.PREFLIGHT] = HostCheckSteps(context)
     return Courier(context, compilers | {Action.CHECK: check_steps})
 
 
@@ -268,6 +270,7 @@ def _controllers(
         Machines(context, workloads, owners, scope, registrar).controller,
         template_controller(context, scope),
         clean_up_controller(context),
+        host_check_controller(context),
         Maintenances(context, workloads, owners, scope, hub).controller,
         sweep_controller(context, workloads, scope, hub),
         Upgrades(context, workloads, owners, scope, registrar).controller,

@@ -8,6 +8,7 @@ from msgspec import Meta
 from hostward.wire.patterns import IPV4, whole
 
 VERSION = 1
+VXLAN_PORT, VXLAN_ID = 4789, 7443
 
 _Range = Annotated[str, Meta(pattern=whole(f"{IPV4}/([12]?[0-9]|30)"))]
 

@@ -13,6 +13,8 @@ from hostward.api.core import Secret
 from hostward.api.founding import FOUNDING, founding_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
+from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.api.tasks import HostTask
 from hostward.base.clock import now
 from hostward.hub.workloads import authority
 from hostward.kube.errors import Invalid
@@ -165,3 +167,53 @@ async def test_a_founding_that_cannot_be_read_is_named_and_the_cluster_is_still_
     await site.client.delete(await site.get(Secret, "shop-kubeconfig"))
     await site.secret("shop-kubeconfig", re.sub(r"(https://127.0.0.1):\d+", rf"\1:{free_port()}", answering))
     await site.reaches(HostwardCluster, "shop", "Unreachable")
+
+
+async def test_nodes_take_the_network_that_the_hosts_share_or_the_one_that_is_named(site, boxes):
+    same_everywhere = pb.Nic(name="eth1", addresses=["10.0.2.15/24"], default_route=True)
+    for box in boxes:
+        box.facts.nics.insert(0, same_everywhere)
+        box.facts.used_networks.add(cidr="10.200.0.0/20", use="Route", interface="tun0")
+        await box.send_facts()
+        await site.until(Host, box.name, lambda host: host.status.facts.used_networks)
+
+    refusal = (await create(site, boxes, "--node-network", "10.0.2.0/24", "--pod-subnet", "10.200.0.0/16")).err
+    assert [refusal.count(words) for words in ("by a route through tun0", "has no address in the node network")] == [
+        3,
+        3,
+    ]
+    assert "--pod-subnet 10.128.0.0/16" in refusal
+    assert "node network '10.0.2.1/24' is not" in (await create(site, boxes, "--node-network", "10.0.2.1/24")).error(2)
+
+    assert (await create(site, boxes)).code == 0
+    files = await files_for(boxes[0])
+    node, whole = yaml.safe_load_all(files["/etc/kubernetes/hostward-join.yaml"])
+    assert node["localAPIEndpoint"]["advertiseAddress"] == boxes[0].address
+    assert whole["controlPlaneEndpoint"] == f"{boxes[0].address}:6443"
+    assert f"--node-ip={boxes[0].address} ".encode() in files["/etc/systemd/system/kubelet.service.d/10-kubeadm.conf"]
+
+
+async def test_a_host_is_checked_without_being_taken_and_nothing_is_left_of_the_check(site, boxes):
+    box = boxes[0]
+    box.install_ends, box.output = State.FAILED, "Note: Swap is on.\n" + "".join(f"Cause {n}.\n" for n in range(9))
+    failed = await site.cli("host", "check", box.name, "-o", "json")
+    assert (failed.code, "9 problems" in failed.err) == (1, True)
+    assert json.loads(failed.out) == {
+        "host": box.name,
+        "passed": False,
+        "problems": [f"Cause {n}." for n in range(9)],
+        "notes": ["Swap is on."],
+    }
+    (step,) = box.got("task")[0].steps
+    assert (step.name, list(step.undo)) == ("preflight", [])
+
+    box.install_ends, box.output = State.SUCCEEDED, ""
+    assert "can be a worker of a new cluster" in (await site.cli("host", "check", box.name)).out
+    assert "There is no cluster nowhere" in (await site.cli("host", "check", box.name, "--cluster", "nowhere")).error(2)
+    host = await site.reaches(Host, box.name, "Available")
+    assert not any(name.startswith("check.") for name in host.metadata.annotations)
+
+    async def no_task_is_left():
+        return not any(task.spec.host == box.name for task in await site.client.list(HostTask, SYSTEM_NAMESPACE))
+
+    await eventually(no_task_is_left)

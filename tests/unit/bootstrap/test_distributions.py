@@ -125,7 +125,7 @@ def test_a_folder_on_which_the_data_mounts_a_disk_is_watched_once_that_is_mounte
     mounts = [["LABEL=a", "/var/lib/etcd"], ["LABEL=b", "/var/lib/kubelet/pods"], ["LABEL=c", "/srv"]]
     watcher = watchers(install(config("kubeadm init", mounts=mounts), "kubeadm", "kubelet"))
     assert watcher["/var/lib/etcd"] == watcher["/var/lib/kubelet/pods"] == "runcmd"
-    assert watcher["/var/lib/kubelet"] == "download kubeadm"
+    assert watcher["/var/lib/kubelet"] == "note the kernel's settings"
     assert "/srv" not in watcher
 
 

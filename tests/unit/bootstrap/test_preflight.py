@@ -16,16 +16,17 @@ REFUSED = 7, "* connect to 10.0.0.1 port 6443 failed: Connection refused\ncurl: 
     [(SILENT, "", True), (NO_ROUTE, "", True), (REFUSED, "", False), (SILENT, "x", False)],
 )
 def test_silence_is_waited_out_unless_the_install_cannot_go_on_anyway(tmp_path, failure, lacks, waits):
-    script = steps.script("preflight.sh")
+    script = steps.script("preflight/cluster.sh")
     given = f"""
         server=there lacks={lacks}
-        lack() {{ lacks="$lacks$1"; }}
+        lack() {{ lacks="$lacks$*"; }}
         sleep() {{ touch mended; }}
         curl() {{ [ -e mended ] || {{ echo '{failure[1]}' >&2; return {failure[0]}; }}; }}
     """
     question = script[script.index("reaches_cluster() {") :]
     done = subprocess.run(["sh", "-c", given + question], cwd=tmp_path, capture_output=True, text=True)
-    refusal = f"{lacks}It cannot reach the cluster at there: {failure[1].splitlines()[-1]}"
+    remedy = "Open the way there, and try it: curl -k --noproxy '*' there/livez"
+    refusal = f"{lacks}It cannot reach the cluster at there: {failure[1].splitlines()[-1]}. {remedy}"
     assert (done.returncode, done.stdout) == (
         (0, "hostward-wait: no answer from the cluster at there\n") if waits else (1, refusal)
     )

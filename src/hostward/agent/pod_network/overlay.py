@@ -1,4 +1,4 @@
-"""Makes the link, the routes, the address translation and the CNI file agree with the setting.
+"""Makes the link, the routes, the packet filter and the CNI file agree with the setting.
 
 A host's end of the overlay has the first address of its range, and a MAC made from that. So nothing is learnt, and
 nothing is flooded.
@@ -11,23 +11,23 @@ from pathlib import Path
 from typing import Any
 
 from hostward.agent import programs
+from hostward.agent.pod_network import packet_filter
 from hostward.base.errors import HostwardError
 from hostward.base.files import write_atomic
-from hostward.wire.pod_network import Member, Network
+from hostward.wire.pod_network import VXLAN_ID, VXLAN_PORT, Member, Network
 
 LINK = "vxlan.hostward"
 CNI_FILE = Path("/etc/cni/net.d/05-hostward.conflist")
-_PORT, _ID, _HEADER = 4789, 7443, 50
-_TABLE, _CHAIN = "ip hostward-pods", "HOSTWARD-PODS"
+_HEADER = 50
 
 
 def keep(network: Network | None) -> None:
     if network is None:
         return _remove()
     try:
+        packet_filter.keep(network)  # first, so that the link never takes a stranger's packets
         mtu = _link(network.own)
         _routes(network.others)
-        _translate(network)
     except HostwardError:
         time.sleep(2)  # it is tried again as soon as it returns
         raise
@@ -39,14 +39,10 @@ def keep(network: Network | None) -> None:
 
 
 def _remove() -> None:
+    """The CNI file stays for the host's clean-up to remove, since the runtime cannot stop a pod without it."""
     if Path("/sys/class/net", LINK).exists() or CNI_FILE.exists():
-        if programs.find("nft"):
-            programs.attempt("nft", f"delete table {_TABLE}")
-        elif programs.find("iptables"):
-            for words in (f"-D POSTROUTING -j {_CHAIN}", f"-F {_CHAIN}", f"-X {_CHAIN}"):
-                programs.attempt("iptables", "-w", "-t", "nat", *words.split())
-        CNI_FILE.unlink(missing_ok=True)
         programs.attempt("ip", "link", "delete", LINK)
+        packet_filter.remove()
 
 
 def _link(own: Member) -> int:
@@ -58,7 +54,7 @@ def _link(own: Member) -> int:
     lines = []
     if not found or (found["linkinfo"]["info_data"].get("local"), found["address"]) != (own.address, _mac(own)):
         lines += [f"link delete {LINK}"] if found else []
-        kind = f"type vxlan id {_ID} local {own.address} dstport {_PORT} nolearning"
+        kind = f"type vxlan id {VXLAN_ID} local {own.address} dstport {VXLAN_PORT} nolearning"
         lines.append(f"link add {LINK} address {_mac(own)} {kind}")
     _batch("ip", [*lines, f"address replace {_end(own)}/32 dev {LINK}", f"link set {LINK} mtu {mtu} up"])
     return mtu
@@ -75,21 +71,6 @@ def _routes(others: tuple[Member, ...]) -> None:
         lines.append(f"neighbour replace {_end(each)} lladdr {_mac(each)} dev {LINK} nud permanent")
         lines.append(f"route replace {each.range} via {_end(each)} dev {LINK} onlink")
     _batch("ip", lines)
-
-
-def _translate(network: Network) -> None:
-    """Pods keep their addresses among themselves, and take the host's towards anything else."""
-    own, subnet = network.own.range, network.subnet
-    if programs.find("nft"):
-        chain = f"type nat hook postrouting priority 101; ip saddr {own} ip daddr != {subnet} masquerade;"
-        rules = f"add table {_TABLE}\nflush table {_TABLE}\ntable {_TABLE} {{ chain out {{ {chain} }}; }}\n"
-        return _given("nft", ["-f", "-"], rules)
-    if not programs.find("iptables"):
-        raise HostwardError("The host has neither nft nor iptables. Install one.")
-    rules = f"*nat\n:{_CHAIN} - [0:0]\n-A {_CHAIN} -s {own} ! -d {subnet} -j MASQUERADE\n"
-    if programs.attempt("iptables", "-w", "-t", "nat", "-C", "POSTROUTING", "-j", _CHAIN).returncode:
-        rules += f"-A POSTROUTING -j {_CHAIN}\n"
-    return _given("iptables-restore", ["-w", "--noflush"], f"{rules}COMMIT\n")
 
 
 def _cni(network: Network, mtu: int) -> dict[str, Any]:
@@ -117,9 +98,4 @@ def _read(program: str, *arguments: str) -> list[dict[str, Any]]:
 
 
 def _batch(program: str, lines: list[str]) -> None:
-    _given(program, ["-batch", "-"], "".join(f"{line}\n" for line in lines))
-
-
-def _given(program: str, arguments: list[str], text: str) -> None:
-    if (done := programs.attempt(program, *arguments, given=text)).returncode:
-        raise HostwardError(f"{program} failed: {programs.said(done)}")
+    programs.give(program, ["-batch", "-"], "".join(f"{line}\n" for line in lines))

@@ -3,7 +3,7 @@
 data=$(sed -n 's/^ *- --data-dir=//p' /etc/kubernetes/manifests/etcd.yaml 2>/dev/null)
 if [ -d "$data" ] && [ -f /etc/kubernetes/admin.conf ]; then
     # kubeadm would also empty the folder, under an etcd that runs and with whatever its owner has there.
-    timeout -k 2 30 unshare --mount sh -ec 'mount -n -t tmpfs hidden "$0"
+    without_proxy timeout -k 2 30 unshare --mount sh -ec 'mount -n -t tmpfs hidden "$0"
         [ ! -d /var/lib/etcd ] || mount -n -t tmpfs hidden /var/lib/etcd
         exec kubeadm reset phase remove-etcd-member' "$data" ||
         echo "This node may still be a member of its cluster's etcd."

@@ -3,6 +3,6 @@ if [ ! -d $kept ]; then
     rm -rf $kept.new
     mkdir -p $kept.new || exit
     [ -d ${drop_in%/*} ] || mkdir $kept.new/no-folder || exit
-    if [ -e $drop_in ] || [ -L $drop_in ]; then cp -a $drop_in $kept.new/drop-in && sync $kept.new/drop-in || exit; fi
+    if [ -e $drop_in ] || [ -L $drop_in ]; then cp -a $drop_in $kept.new/drop-in && flush $kept.new/drop-in || exit; fi
     mv $kept.new $kept || exit
 fi

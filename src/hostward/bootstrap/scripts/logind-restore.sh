@@ -10,5 +10,5 @@ elif [ -e $drop_in ]; then
     reload_logind
 fi
 [ ! -d $kept/no-folder ] || rmdir ${drop_in%/*} 2>/dev/null
-sync /etc/systemd ${drop_in%/*} 2>/dev/null
+flush /etc/systemd ${drop_in%/*} 2>/dev/null
 exit 0

@@ -39,8 +39,11 @@ from hostward.cli.options import DryRun, Format, NoPrepare, NoWait, Output, Time
 from hostward.cli.shared.installs import judge_install, name_on, only_host, repeat_failed_checks, require_pool
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
-from hostward.hub.features.machines.own_clusters import check_subnets
+from hostward.hub.features.machines import ranges
+from hostward.hub.features.machines.node_networks import why_no_address
 from hostward.hub.features.pools import choosing
+from hostward.hub.neighbours import MOST_NEIGHBOURS
+from hostward.hub.node_addresses import Neighbours, choose_node_address
 from hostward.kube.errors import Forbidden
 
 SMALL = 5
@@ -62,6 +65,9 @@ async def create(
     pod_network: Annotated[str, Option(metavar="default|none|FILE", help="FILE is a manifest to apply.")] = "default",
     pod_subnet: Annotated[str, Option(metavar="CIDR", help="For pods. A node gets a /24.")] = _DEFAULT.pod_subnet,
     service_subnet: Annotated[str, Option(metavar="CIDR", help="For Services.")] = _DEFAULT.service_subnet,
+    node_network: Annotated[
+        str | None, Option(metavar="CIDR", help="Nodes take their address in it. Default: one that the hosts share.")
+    ] = None,
     dedicated: Annotated[
         bool | None,
         Option("--dedicated/--shared", help=f"Keep pods off the control planes. Default: above {SMALL} hosts."),
@@ -78,7 +84,9 @@ async def create(
 ) -> None:
     """Make a new cluster of enrolled hosts, by kubeadm."""
     seconds, names = parse_duration(timeout).total_seconds(), _host_names(hosts, control_planes)
-    check_subnets(pod_subnet := pod_subnet.strip(), service_subnet := service_subnet.strip())
+    pod_subnet, service_subnet = pod_subnet.strip(), service_subnet.strip()
+    node_network = None if node_network is None else node_network.strip()
+    ranges.check_ranges(pod_subnet, service_subnet, node_network)
     network = {"default": PodNetwork.DEFAULT, "none": PodNetwork.NONE}.get(pod_network.lower(), PodNetwork.MANIFEST)
     version, manifest = _version(version), Path(pod_network) if network is PodNetwork.MANIFEST else None
     data = _settings(kubeadm_config, kubeadm_patches, manifest, version)
@@ -87,6 +95,7 @@ async def create(
         pod_network=network,
         pod_subnet=pod_subnet,
         service_subnet=service_subnet,
+        node_network=node_network,
         dedicated_control_planes=len(names) > max(SMALL, control_planes) if dedicated is None else dedicated,
         settings_secret=secret.name if data else None,
     )
@@ -107,7 +116,8 @@ async def create(
         return
     if data:
         await changes.put_secret(store, secret)
-    for resource in missing:
+    # The hub chooses the nodes' network once a control plane has its host, so the workers must be there by then.
+    for resource in sorted(missing, key=lambda each: isinstance(each, HostwardMachine) and each.is_control_plane):
         await store.client.create(resource)
     with output.aside_from(form):
         output.say(f"cluster {name} {'is created' if cluster in missing else 'exists'}, with {roles}")
@@ -203,6 +213,7 @@ async def _missing(store: Store, cluster: HostwardCluster, machines: dict[str, H
         if await store.find(Secret, name):
             raise InputError(f"The Secret {name} is in the way. Delete it, or give the cluster another name.")
     missing: list[Resource] = [] if found else [cluster]
+    hosts = []
     for name, machine in machines.items():
         await require_pool(store, machine.spec.pool)
         if before := await store.find(HostwardMachine, machine.name):
@@ -214,9 +225,22 @@ async def _missing(store: Store, cluster: HostwardCluster, machines: dict[str, H
             is_teams = host.spec.pool is not None and host.spec.pool.key == (store.namespace, machine.spec.pool)
             if why := choosing.idle_obstacle(host) if is_teams else choosing.obstacle(host):
                 raise InputError(f"Host {name} is {why}. See: hostward host show {name}")
-            check_subnets(own.pod_subnet, own.service_subnet, host)
+            hosts.append(host)
         missing.append(machine)
+    if not found and (refusals := _refusals_of_network(own, hosts)):
+        raise InputError("\n".join(refusals))
     return missing
+
+
+def _refusals_of_network(own: OwnCluster, hosts: list[Host]) -> list[str]:
+    """Name all that is wrong between the hosts' networks and the new cluster's, since those cannot be changed later."""
+    refusals = ranges.refusals_of_new_cluster(hosts, own.pod_subnet, own.service_subnet)
+    for host in hosts:
+        others = [other.status.facts for other in hosts[:MOST_NEIGHBOURS] if other is not host]
+        neighbours = Neighbours(others, node_network=own.node_network or "")
+        if not (host.southbound or choose_node_address(host.status.facts, neighbours)):
+            refusals.append(why_no_address(host, neighbours))
+    return refusals
 
 
 def _settled(cluster: HostwardCluster, asked: HostwardCluster) -> object:

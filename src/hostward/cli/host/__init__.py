@@ -1,6 +1,6 @@
 """`hostward host`."""
 
-from hostward.cli.host import logs, looking, mending, retirement, southbound, trust
+from hostward.cli.host import check, logs, looking, mending, retirement, southbound, trust
 from hostward.cli.store import group
 
 app = group(
@@ -9,6 +9,7 @@ app = group(
         "logs": logs.logs,
         "list": looking.list_hosts,
         "show": looking.show,
+        "check": check.check,
         "approve": trust.approve,
         "revoke": trust.revoke,
         "retry": mending.retry,

@@ -57,6 +57,7 @@ _ROWS: dict[type[Resource], tuple[_Row, ...]] = {
         ("CheckFailed", "To test the whole cluster", "cluster check {cluster}"),
         ("CheckFailed", "It is tested again by itself. To test it now", "machine retry {name}"),
         ("HostLost NodeMissing", "To remove it", "machine delete {name}"),
+        ("AddressChanged SubnetInUse", "If the host cannot have its old network back", "machine delete {name}"),
         ("DrainFailed", "To drain it again", "machine delete {name}"),
         ("Protected", "To let the deletion go on", "machine unprotect {name}"),
         ("NoMatch NoFreeHost QuotaReached", "To see the pool", "pool show {pool}"),

@@ -65,7 +65,7 @@ _TABLE: dict[type[Resource], dict[str, tuple[Level, str]]] = {
     | _words(_BUSY, waiting="WaitingForBootstrapData WaitingForOwner WaitingForCluster WaitingForCleanUp")
     | _words(_BUSY, waiting="WaitingForAddress WaitingForClusterInfrastructure")
     | _words(_BUSY, checking="Checking")
-    | _words(_NEEDS, unready="NodeNotReady NodeMissing", broken="CheckFailed")
+    | _words(_NEEDS, unready="NodeNotReady NodeMissing", changed="AddressChanged SubnetInUse", broken="CheckFailed")
     | _words(_NEEDS, failed="InstallFailed InstallTimedOut InstallUncertain InstallCancelled NodeNeverJoined HostLost"),
     HostwardCluster: {"": (_NEEDS, "unreachable")}
     | _words(_BUSY, starting="Starting", deleting="Deleting")

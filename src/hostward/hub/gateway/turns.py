@@ -27,6 +27,8 @@ def is_due(task: HostTask, host: Host) -> bool:
         return False
     if task.spec.action is Action.UPGRADE_AGENT:
         return upgrades_agent(task) and task.spec.host == host.name and host.trusted and not host.southbound
+    if task.spec.action is Action.PREFLIGHT:  # it belongs to no claim
+        return task.namespace == SYSTEM_NAMESPACE and host.trusted and not host.southbound
     return tenancy.may_deliver(task, host)
 
 

@@ -1,22 +1,4 @@
-# Each path is listed before it is made, and nothing that is there is written over. Given: $version, $repository.
-set -e
-mkdir -p $home
-note() { echo "$1" >>$home/brought && sync $home/brought; }
-taken() { [ -e "$1" ] || [ -L "$1" ]; }
-make_folder() {
-    [ ! -d "$1" ] || return 0
-    ! taken "$1" || { echo "$1 is in the way: it must be a folder."; exit 1; }
-    make_folder "$(dirname "$1")"
-    note "$1"
-    mkdir -m 755 "$1"
-}
-# Standard input becomes the file.
-put() {
-    ! taken "$1" || return 0
-    make_folder "${1%/*}"
-    note "$1"
-    cat >"$1.hostward-new" && chmod "$2" "$1.hostward-new" && sync "$1.hostward-new" && mv "$1.hostward-new" "$1"
-}
+# Follows files.sh, in the same shell. Installs the runtime and the CNI plugins that were downloaded. Given: $version, $repository.
 unpack() {
     rm -rf $home/unpacked && mkdir $home/unpacked && tar -xzf "$1" -C $home/unpacked --no-same-owner
     for file in "$home/unpacked/$2"/*; do
@@ -27,8 +9,9 @@ unpack() {
 
 [ ! -f $home/cni-plugins.tgz ] || unpack $home/cni-plugins.tgz . "$(cni_folder)"
 if [ -f $home/containerd.tgz ]; then
-    [ -e $home/own-runtime ] || { : >$home/own-runtime && sync $home; }
+    [ -e $home/own-runtime ] || { : >$home/own-runtime && flush $home; }
     unpack $home/containerd.tgz bin /usr/local/bin
+    relabel /usr/local/sbin/runc
     /usr/local/bin/containerd --version || { echo "This build of containerd does not run on this host."; exit 1; }
     pause=$(kubeadm config images list --kubernetes-version "$version" ${repository:+--image-repository "$repository"} \
         2>/dev/null | grep /pause:) || pause=
@@ -42,6 +25,8 @@ version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 ${pause:+sandbox_image = \"$pause\"}
 restrict_oom_score_adj = $restricted
+# Without this, a power cut soon after a pull leaves an image of empty files that counts as whole.
+image_pull_with_sync_fs = true
 
 [plugins."io.containerd.grpc.v1.cri".registry]
 config_path = "/etc/containerd/certs.d"

@@ -1,6 +1,12 @@
 # $home lists what Hostward has brought, so that clean-up removes that and no more.
 home=/var/lib/hostward-runtime
-runtime_runs() { [ -S /run/containerd/containerd.sock ] || [ -S /run/crio/crio.sock ] || [ -S /run/cri-dockerd.sock ]; }
+# Of several runtimes the first is meant: Docker and others bring a containerd, but nobody has the other two by chance.
+cri_sockets() {
+    for socket in /run/crio/crio.sock /run/cri-dockerd.sock /run/containerd/containerd.sock; do
+        [ ! -S $socket ] || echo unix://$socket
+    done
+}
+runtime_runs() { [ -n "$(cri_sockets)" ]; }
 has_runtime() {
     runtime_runs || command -v containerd >/dev/null || command -v crio >/dev/null || command -v dockerd >/dev/null
 }

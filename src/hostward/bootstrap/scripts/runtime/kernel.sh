@@ -1,4 +1,4 @@
-# Follows bring.sh, in the same shell. What is right now may be so only until the next boot, so the files are always
+# Follows files.sh, in the same shell. What is right now may be so only until the next boot, so the files are always
 # written. Of the running kernel, only what is not right yet is changed. Given: $allows_swap.
 printf '%s\n' overlay br_netfilter | put /etc/modules-load.d/hostward.conf 644
 grep -qw overlay /proc/filesystems || modprobe overlay
@@ -7,12 +7,15 @@ grep -qw overlay /proc/filesystems || modprobe overlay
 values="net/ipv4/ip_forward net/bridge/bridge-nf-call-iptables"
 printf '%s = 1\n' $values | put /etc/sysctl.d/99-zz-hostward.conf 644
 for name in $values; do
-    [ "$(cat /proc/sys/$name)" = 1 ] || { echo $name >>$home/values && echo 1 >/proc/sys/$name; }
+    [ "$(cat /proc/sys/$name)" = 1 ] || echo 1 >/proc/sys/$name
 done
 
 # Swap can come from fstab, a partition's type or zram. This covers them all, and edits none.
 if [ -z "$allows_swap" ] && [ -n "$(swaps; systemctl list-units --all --plain --no-legend --type=swap)" ]; then
-    [ -s $home/swaps ] || swaps >$home/swaps
+    if [ ! -s $home/swaps ]; then
+        systemctl list-units --plain --no-legend --type=swap --state=active | cut -d' ' -f1 >$home/swap-units
+        awk 'NR > 1 { print $1, $5 }' /proc/swaps >$home/swaps
+    fi
     printf '[Unit]\nAfter=swap.target\n\n[Service]\nExecStartPre=%s -a\n' "$(command -v swapoff)" |
         put /etc/systemd/system/kubelet.service.d/20-hostward-swap.conf 644
     systemctl daemon-reload

@@ -15,9 +15,18 @@ fi
     if [ -d "$path" ]; then rmdir "$path" 2>/dev/null; else rm -f "$path" "$path.hostward-new" || exit; fi
     :
 done || exit
-[ ! -f $home/values ] || while read -r name; do echo 0 >"/proc/sys/$name"; done <$home/values
-[ ! -f $home/swaps ] || while read -r place; do
-    swaps | grep -qxF "$place" || swapon "$(printf %b "$place")" || echo "Swap on $place stays off until the next boot."
-done <$home/swaps
+for file in $home/cni-files/*; do
+    [ ! -f "$file" ] || { mv -f "$file" /etc/cni/net.d/ && relabel "/etc/cni/net.d/${file##*/}"; } || exit
+done
 [ ! -f $home/brought ] || { systemctl daemon-reload; systemctl reset-failed containerd.service 2>/dev/null; }
+[ ! -s $home/given-proxy ] || [ -e $home/own-runtime ] || systemctl try-restart "$(cat $home/given-proxy).service"
+# A unit has the options of its line in /etc/fstab. Swap that was turned on by hand has at most a priority.
+[ ! -f $home/swap-units ] || while read -r unit; do
+    [ -z "$(systemctl show --value -p FragmentPath -- "$unit")" ] || timeout 60 systemctl start -- "$unit"
+done <$home/swap-units
+[ ! -f $home/swaps ] || while read -r place priority; do
+    case $priority in -* | "") priority= ;; esac
+    swaps | grep -qxF "$place" || swapon "$(printf %b "$place")" ${priority:+--priority "$priority"} ||
+        echo "Swap on $place stays off until the next boot."
+done <$home/swaps
 rm -rf $home

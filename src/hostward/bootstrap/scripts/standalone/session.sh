@@ -3,7 +3,7 @@ export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin HOME=/r
 record=$home/record scratch=$home/scratch child= stumbled= seconds=600
 
 new_scratch() { fail "$home has gone, and the record with it."; }
-flush() { sync "$@" 2>/dev/null || sync; }
+flush() { case $(sync --version 2>&1) in *uutils*) sync -d "$@" ;; *) sync "$@" ;; esac 2>/dev/null || sync; }
 
 begin() {
     for tool in awk flock sha256sum timeout; do

@@ -7,10 +7,12 @@ from msgspec.structs import replace
 from hostward.api.clusters import ENDPOINT_AT_RISK, HostwardCluster
 from hostward.api.founding import Founding, founding_of
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardMachine, Role
-from hostward.api.meta import Condition
-from hostward.api.names import CLAIM
+from hostward.api.machines import HOST_CLAIMED, HostwardMachine, Role
+from hostward.api.meta import Condition, find_condition
+from hostward.api.names import CLAIM, is_paused
 from hostward.hub.host_addresses import own_addresses
+from hostward.hub.neighbours import MOST_NEIGHBOURS
+from hostward.hub.node_addresses import Neighbours, choose_endpoint
 from hostward.hub.status import condition
 
 Seat = tuple[HostwardMachine, Host | None]
@@ -27,8 +29,11 @@ def next_founding(cluster: HostwardCluster, seats: Sequence[Seat]) -> Founding:
     # A host that has the endpoint's address must be the first, so all must have their hosts to tell.
     if not planes or not all(host and CLAIM in machine.metadata.annotations for machine, host in planes):
         return found
+    # The nodes' network is one that the hosts share, so the workers that can have a host must have it too.
+    if any(host is None and _may_get_a_host(machine) for machine, host in seats):
+        return found
     machine, host = next((seat for seat in planes if given in _addresses(seat[1])), planes[0])
-    chosen = "" if given else next((each for each in _addresses(host) if ":" not in each), "")
+    chosen = "" if given else _endpoint_on(host, cluster, seats)
     if not (given or chosen):
         return found
     return Founding(machine=machine.name, claim=machine.metadata.annotations[CLAIM], chosen_endpoint=chosen)
@@ -62,6 +67,19 @@ def risks_of(address: str, host: Host, control_planes: int) -> dict[str, str]:
 def _could_found(machine: HostwardMachine) -> bool:
     spec = machine.spec
     return spec.role is Role.CONTROL_PLANE and not (machine.deleting or spec.bootstrap or spec.adopt is not None)
+
+
+def _may_get_a_host(machine: HostwardMachine) -> bool:
+    claim = find_condition(machine.status.conditions, HOST_CLAIMED)
+    return not (machine.deleting or is_paused(machine) or (claim and claim.status == "False"))
+
+
+def _endpoint_on(host: Host | None, cluster: HostwardCluster, seats: Sequence[Seat]) -> str:
+    if host is None or cluster.spec.kubeadm is None:
+        return ""
+    others = [other.status.facts for _, other in seats[:MOST_NEIGHBOURS] if other and other.name != host.name]
+    neighbours = Neighbours(others, node_network=cluster.spec.kubeadm.node_network or "")
+    return choose_endpoint(host.status.facts, neighbours, hub_dials_it=cluster.spec.access == "direct")
 
 
 def _age(machine: HostwardMachine) -> tuple[str, str]:

@@ -8,8 +8,8 @@ from hostward.api import protection
 from hostward.api.clusters import API_PORT, PROVISIONED, SECRET_KEY, Endpoint, HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.founding import FOUNDING, founding_of
-from hostward.api.machines import HostwardMachine
-from hostward.api.meta import Condition, Key, ObjectMeta
+from hostward.api.machines import HOST_CLAIMED, HostwardMachine
+from hostward.api.meta import Condition, Key, ObjectMeta, find_condition
 from hostward.api.names import CLUSTER_FINALIZER, MANAGED_BY, is_moving, is_paused
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError, describe
@@ -40,7 +40,7 @@ class ClusterLifecycle:
         self.controller.watch(
             caches.clusters, aspect=lambda each: (each.spec, each.deleting, each.metadata.annotations)
         )
-        self.controller.watch(caches.machines, cluster_of, aspect=lambda each: (each.spec, each.status.host))
+        self.controller.watch(caches.machines, cluster_of, aspect=_what_places_it)
         self.controller.watch(
             caches.hosts,
             lambda host: cluster_of(machine) if (machine := caches.machine_named_by(host)) else [],
@@ -150,6 +150,10 @@ class ClusterLifecycle:
                 await self._client.delete(secret)
         await remove_finalizer(self._client, cluster, CLUSTER_FINALIZER)
         return None
+
+
+def _what_places_it(machine: HostwardMachine) -> object:
+    return machine.spec, machine.status.host, find_condition(machine.status.conditions, HOST_CLAIMED)
 
 
 def _secret(cluster: HostwardCluster, name: str, data: dict[str, bytes]) -> Secret:

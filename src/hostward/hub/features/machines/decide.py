@@ -17,6 +17,7 @@ from hostward.api.names import ALLOW_OUTAGE, CHOSEN_HOST, CLAIM, FORCE_DELETE, H
 from hostward.api.tasks import HostTask, TaskPhase
 from hostward.base.clock import format_duration
 from hostward.bootstrap.cloud_config import failed_commands
+from hostward.hub.features.machines.drift import drift_of
 from hostward.hub.features.machines.plan import can_do_without_cluster
 from hostward.hub.owners import Orders
 from hostward.hub.status import Why
@@ -185,6 +186,9 @@ def _is_known_founder(seen: Seen) -> bool:
 
 def _running(seen: Seen) -> Decision:
     phase, node = MachinePhase.RUNNING, seen.node
+    # This comes first, since a control plane that has lost its address also puts its cluster out of reach.
+    if seen.host and (drift := drift_of(seen.machine, seen.host, node, seen.cluster)):
+        return Decision(phase, *drift)
     if trouble := cluster_trouble(seen, phase):
         return trouble
     if node is None:

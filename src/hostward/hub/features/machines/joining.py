@@ -3,9 +3,9 @@
 import base64
 import contextlib
 import hashlib
-import re
 import secrets
 import string
+from dataclasses import replace
 from datetime import timedelta
 
 from hostward.api.clusters import HostwardCluster
@@ -16,8 +16,8 @@ from hostward.base.bounded_yaml import load_yaml
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.net import host_port
+from hostward.bootstrap.cluster_settings import Json
 from hostward.bootstrap.kubeadm import Join
-from hostward.bootstrap.runtime import repository_in
 from hostward.hub.features.machines.decide import Seen
 from hostward.hub.workloads.nodes import Workload
 from hostward.kube import kubeconfig
@@ -32,6 +32,11 @@ _NAMESPACE = "kube-system"
 
 
 async def prepare_join(workload: Client, cluster: HostwardCluster, task: HostTask) -> Join:
+    return replace(await describe_join(workload, cluster), token=await _mint_token(workload, task))
+
+
+async def describe_join(workload: Client, cluster: HostwardCluster) -> Join:
+    """Read all that a join needs but for its token. This changes nothing in the cluster."""
     info = await workload.get(ConfigMap, "cluster-info", "kube-public")
     kubelet = await workload.get(ConfigMap, "kubelet-config", _NAMESPACE)
     if not (info and kubelet and "kubeconfig" in info.data):
@@ -44,17 +49,17 @@ async def prepare_join(workload: Client, cluster: HostwardCluster, task: HostTas
     return Join(
         server=f"https://{host_port(endpoint.host, endpoint.port)}" if endpoint else public.server,
         ca=public.certificate_authority_data,
-        token=await _mint_token(workload, task),
-        allows_swap=bool(re.search(r"(?m)^failSwapOn: false\b", kubelet.data.get("kubelet", ""))),
+        token="",
+        kubelet=_mapping_in(kubelet.data.get("kubelet", "")),
     )
 
 
-async def image_repository(workload: Client) -> str:
-    """Where the cluster's images come from, if it says."""
-    with contextlib.suppress(Forbidden, InputError):
+async def cluster_configuration(workload: Client) -> Json:
+    """Read kubeadm's ClusterConfiguration, which names the cluster's images and ranges. It is empty if it cannot be."""
+    with contextlib.suppress(Forbidden):
         if found := await workload.get(ConfigMap, "kubeadm-config", _NAMESPACE):
-            return repository_in(load_yaml(found.data.get("ClusterConfiguration", ""), "It", LIMIT))
-    return ""
+            return _mapping_in(found.data.get("ClusterConfiguration", ""))
+    return {}
 
 
 async def withdraw_token(seen: Seen, workload: Workload | None) -> None:
@@ -68,6 +73,13 @@ async def withdraw_token(seen: Seen, workload: Workload | None) -> None:
     ):
         with contextlib.suppress(HostwardError):
             await workload.client.delete(Secret(metadata=_token_metadata(task)))
+
+
+def _mapping_in(text: str) -> Json:
+    with contextlib.suppress(InputError):
+        if isinstance(found := load_yaml(text, "It", LIMIT), dict):
+            return found
+    return {}
 
 
 def _published(text: str) -> kubeconfig.Cluster:

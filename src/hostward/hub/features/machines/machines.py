@@ -217,7 +217,4 @@ def _pod_range(seen: Seen) -> str:
     node = seen.node
     if not (node and node.spec.pod_cidr and seen.cluster and seen.cluster.has_default_network):
         return ""
-    addresses = (
-        each.address for each in node.status.addresses if each.type == "InternalIP" and ":" not in each.address
-    )
-    return next((f"{node.spec.pod_cidr[:18]} via {address[:15]}" for address in addresses), "")
+    return f"{node.spec.pod_cidr[:18]} via {node.internal_ipv4}" if node.internal_ipv4 else ""

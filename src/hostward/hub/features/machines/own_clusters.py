@@ -1,18 +1,15 @@
 """What a machine needs, and waits for, in a cluster that the hub makes."""
 
 from collections.abc import Collection
-from ipaddress import ip_interface, ip_network
 
 from hostward.api.clusters import API_PORT, HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.founding import founding_of, founds, is_unfounded, why_unreadable
-from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine, MachinePhase, Role
 from hostward.api.releases import minor_of
-from hostward.base.errors import HostwardError, InputError
+from hostward.base.errors import HostwardError
 from hostward.bootstrap.cluster_settings import Settings, read_settings
 from hostward.bootstrap.kubeadm import FIRST_V1BETA4, ControlPlane
-from hostward.hub.host_addresses import own_addresses
 from hostward.hub.status import Why
 from hostward.hub.workloads.authority import read_keys, shared_files
 from hostward.kube.client import Client
@@ -38,7 +35,7 @@ def wait_for_others(
     return None
 
 
-def flaw_of(machine: HostwardMachine, host: Host, cluster: HostwardCluster, version: str) -> Why | None:
+def flaw_of(machine: HostwardMachine, cluster: HostwardCluster, version: str) -> Why | None:
     """For the built-in install."""
     own = cluster.spec.kubeadm
     if own is None:
@@ -48,28 +45,7 @@ def flaw_of(machine: HostwardMachine, host: Host, cluster: HostwardCluster, vers
         return Why("VersionSkew", f"A cluster that the hub makes needs Kubernetes 1.{FIRST_V1BETA4} or newer.")
     if machine.spec.role is Role.CONTROL_PLANE and minor_of(version) != minor_of(cluster.status.version or version):
         return Why("VersionSkew", f"A control plane must have its cluster's version, {cluster.status.version}.")
-    try:
-        check_subnets(own.pod_subnet, own.service_subnet, host)
-    except InputError as error:
-        return Why("SubnetsRefused", str(error))
     return None
-
-
-def check_subnets(pods: str, services: str, host: Host | None = None) -> None:
-    ranges = {}
-    for name, text, lengths in ("pod", pods, range(8, 25)), ("service", services, range(12, 29)):
-        try:
-            ranges[name] = ip_network(text)
-        except ValueError:
-            raise InputError(f"The {name} subnet {text[:40]!r} is not a network such as 10.244.0.0/16.") from None
-        if ranges[name].version != 4 or ranges[name].prefixlen not in lengths:
-            raise InputError(f"The {name} subnet must be IPv4, from /{lengths[0]} to /{lengths[-1]}.")
-    if ranges["pod"].overlaps(ranges["service"]):
-        raise InputError(f"The pod subnet {pods} and the service subnet {services} overlap.")
-    for address in own_addresses(host.status.facts, "") if host else ():
-        for name, subnet in ranges.items():
-            if host and ip_interface(address).ip in subnet:
-                raise InputError(f"The {name} subnet {subnet} holds {address}, of host {host.name}. Choose another.")
 
 
 async def settings_of(store: Client, cluster: HostwardCluster) -> Settings:
@@ -81,15 +57,8 @@ async def settings_of(store: Client, cluster: HostwardCluster) -> Settings:
     return read_settings(secret.data, f"Secret {name}")
 
 
-async def control_plane_on(store: Client, host: Host, cluster: HostwardCluster) -> ControlPlane:
+async def control_plane_at(store: Client, address: str, cluster: HostwardCluster) -> ControlPlane:
     assert cluster.spec.kubeadm is not None
-    endpoint = cluster.spec.control_plane_endpoint
-    addresses = [
-        each for each in own_addresses(host.status.facts, endpoint.host if endpoint else "") if ":" not in each
-    ]
-    if not addresses:
-        raise HostwardError(f"Host {host.name} has no IPv4 address.")
-    address = endpoint.host if endpoint and endpoint.host in addresses else addresses[0]
     keys = shared_files(await read_keys(store, cluster))
     return ControlPlane(keys, address, API_PORT, cluster.spec.kubeadm.dedicated_control_planes)
 

@@ -12,7 +12,7 @@ from hostward.api.founding import founds
 from hostward.api.hosts import Host, canonical_guid
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import holds, ready_message
-from hostward.api.names import ARCHITECTURE_LABEL, CHOSEN_HOST, CLAIM, DEFAULT_VERSION
+from hostward.api.names import ARCHITECTURE_LABEL, CHOSEN_HOST, CLAIM, DEFAULT_VERSION, command_line
 from hostward.api.networks import Network
 from hostward.api.releases import Artifact, KubernetesRelease, clean_version, minor_of
 from hostward.base.clock import describe_skew
@@ -25,9 +25,11 @@ from hostward.bootstrap.distributions import distribution_of, find_binaries, rel
 from hostward.bootstrap.kubelet import OLDEST_KUBELET
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
+from hostward.hub.features.machines.node_networks import in_own_cluster
 from hostward.hub.features.machines.own_clusters import flaw_of
 from hostward.hub.host_addresses import own_addresses
 from hostward.hub.owners import Orders
+from hostward.hub.status import Why
 from hostward.kube.client import Client
 
 PROVIDER = "hostward://"
@@ -85,13 +87,8 @@ async def make_plan(context: Context, orders: Orders, host: Host, cluster: Hostw
     spec, architecture = orders.machine.spec, host.labels[ARCHITECTURE_LABEL]
     if orders.wait:
         raise Blocked(orders.wait.reason, orders.wait.message)
-    if skew := host.status.clock_skew_seconds:
-        message = f"The clock of {host.name} is {describe_skew(skew)} the hub's. The install waits until it is set."
-        raise Blocked("ClockSkew", message)
-    if tenancy.is_left_over(host):
-        raise Blocked(
-            "HostNotClean", f"An earlier install is still on {host.name}. Delete this machine, and make another."
-        )
+    if flaws := flaws_of_host(host):
+        raise Blocked(flaws[0].reason, "\n".join(flaw.message for flaw in flaws))
     version = version_for(orders.machine, cluster)
     if not (version or spec.bootstrap):
         raise Blocked("ClusterNotReady", f"The version of cluster {cluster.name} is not known yet.")
@@ -100,8 +97,11 @@ async def make_plan(context: Context, orders: Orders, host: Host, cluster: Hostw
     distribution = distribution_of(config) if config else "kubeadm"
     if not version:
         return Plan("", (), config)
-    if not config and (flaw := flaw_of(orders.machine, host, cluster, version)):
+    if not config and (flaw := flaw_of(orders.machine, cluster, version)):
         raise Blocked(*flaw)
+    if not config and cluster.spec.kubeadm and (refusals := in_own_cluster(context.caches, host, cluster).refusals):
+        check = command_line(cluster.namespace, "host", "check", host.name, "--cluster", cluster.name)
+        raise Blocked("SubnetsRefused", "\n".join([*refusals, f"To see all that the host lacks: {check}"]))
     if founds(orders.machine, cluster):
         await _check_kubeadm_file(store, cluster, version)
     lacking = runtime.artifacts_of(releases_of(version, releases), architecture)
@@ -113,6 +113,18 @@ async def make_plan(context: Context, orders: Orders, host: Host, cluster: Hostw
     else:
         binaries = binaries_for(version, architecture, cluster, releases, distribution)
     return Plan(version, binaries, config, lacking if prepare else None)
+
+
+def flaws_of_host(host: Host) -> list[Why]:
+    """Give what the hub itself knows against installing anything on the host."""
+    flaws = []
+    if skew := host.status.clock_skew_seconds:
+        message = f"The clock of {host.name} is {describe_skew(skew)} the hub's. The install waits until it is set."
+        flaws.append(Why("ClockSkew", f"{message} Run: timedatectl set-ntp true"))
+    if tenancy.is_left_over(host):
+        message = f"An earlier install is still on {host.name}. Delete this machine, and make another."
+        flaws.append(Why("HostNotClean", message))
+    return flaws
 
 
 def version_for(machine: HostwardMachine, cluster: HostwardCluster) -> str:

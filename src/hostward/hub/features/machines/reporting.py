@@ -13,6 +13,7 @@ from hostward.hub.features.machines.decide import (
     Decision,
     Seen,
 )
+from hostward.hub.features.machines.drift import node_address_of
 from hostward.hub.features.machines.install_check import checked_conditions
 from hostward.hub.features.machines.plan import endpoint_of
 from hostward.hub.host_addresses import machine_addresses
@@ -45,6 +46,7 @@ def _status_fields(seen: Seen) -> dict[str, Any]:
         "host": host.name if host else "",
         "node": seen.node.name if seen.node else machine.status.node,
         "task": seen.task.name if seen.task else machine.status.task,
+        "node_address": node_address_of(machine, host, seen.node),
         "attempt": attempt_of(machine),
         "control_plane": seen.node.is_control_plane if seen.node else machine.status.control_plane,
         "adopted": machine.status.adopted or (adopted_by(seen.task) if machine.spec.adopt is not None else None),

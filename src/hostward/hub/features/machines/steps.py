@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from hostward.api.clusters import REACHABLE, HostwardCluster
+from hostward.api.clusters import REACHABLE, HostwardCluster, PodNetwork
 from hostward.api.core import ConfigMap
 from hostward.api.founding import founds
-from hostward.api.hosts import Host
-from hostward.api.machines import HostwardMachine, Role
+from hostward.api.hosts import Facts, Host
+from hostward.api.machines import POD_RANGE, HostwardMachine, Role
 from hostward.api.meta import holds
 from hostward.api.names import attempt_of, is_moving
 from hostward.api.tasks import HostTask, TaskPhase
@@ -18,18 +18,24 @@ from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError
 from hostward.bootstrap import adoption, tasks
 from hostward.bootstrap.cloud_config import CloudConfig
+from hostward.bootstrap.cluster_settings import Json
+from hostward.bootstrap.distributions import text_of
 from hostward.bootstrap.kubeadm import Init, Join
 from hostward.bootstrap.kubelet import Kubelet
+from hostward.bootstrap.node_network import NodeNetwork, range_named_in
 from hostward.bootstrap.runtime import Runtime, repository_in
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
-from hostward.hub.features.machines.joining import image_repository, prepare_join
-from hostward.hub.features.machines.own_clusters import control_plane_on, settings_of
+from hostward.hub.features.machines import node_networks
+from hostward.hub.features.machines.joining import cluster_configuration, prepare_join
+from hostward.hub.features.machines.node_networks import Placement
+from hostward.hub.features.machines.own_clusters import control_plane_at, settings_of
 from hostward.hub.features.machines.plan import Plan, can_do_without_cluster, endpoint_of, make_plan, provider_id
 from hostward.hub.features.machines.shutdown import settle_shutdown
 from hostward.hub.features.machines.stale_nodes import in_the_way
-from hostward.hub.host_addresses import node_address
-from hostward.hub.owners import read_orders
+from hostward.hub.host_addresses import node_address, own_addresses
+from hostward.hub.node_addresses import kubelet_finds
+from hostward.hub.owners import Orders, read_orders
 from hostward.hub.workloads.authority import server_of
 from hostward.hub.workloads.connect import client_for
 from hostward.kube.client import Client
@@ -51,9 +57,9 @@ class MachineSteps:
             return tasks.clean_up()
         if machine.spec.adopt is not None and machine.status.adopted is None:
             raise HostwardError(f"What runs on {host.name} is not known any more, so it cannot be wiped.")
-        return tasks.clean_up(
-            machine.status.adopted, machine.spec.wipe.folders if machine.spec.provider_id or machine.status.task else ()
-        )
+        folders = machine.spec.wipe.folders if machine.spec.provider_id or machine.status.task else ()
+        on_default_network = POD_RANGE in machine.metadata.annotations and machine.spec.adopt is None
+        return tasks.clean_up(machine.status.adopted, folders, on_default_network=on_default_network)
 
     async def install(self, task: HostTask, host: Host) -> pb.Task | None:
         machine = await self._machine_live(host)
@@ -69,30 +75,37 @@ class MachineSteps:
             )
         plan = await make_plan(self._context, orders, host, cluster)
         source: CloudConfig | Join | Init | None = plan.cloud_config
-        endpoint, reachable = endpoint_of(orders, cluster), REACHABLE if cluster.owner_name else "Ready"
+        placement = await self._placement_without_cluster(orders, host, cluster, plan)
         repository, alone = repository_in(source), source and can_do_without_cluster(orders, host, cluster)
         if founds(machine, cluster):
-            source = await self._first(machine, host, cluster, plan)
+            source = await self._first(machine, placement.network.address, cluster, plan)
             repository = repository_in(source.settings.config.get("ClusterConfiguration"))
-        elif not alone or holds(cluster.status.conditions, reachable):
+        elif not alone or holds(cluster.status.conditions, REACHABLE if cluster.owner_name else "Ready"):
             async with await client_for(cluster, self._context) as workload:
                 # A southbound agent asks again for a task that it has begun, whose Node may have joined.
                 if task.status.phase is not TaskPhase.RUNNING:
                     for node in await in_the_way(workload, machine, host):
                         await workload.delete(node)
-                source = source or await self._join(workload, machine, host, cluster, plan, task)
-                if plan.runtime and not repository:
-                    repository = await image_repository(workload)
-                endpoint = endpoint or urlsplit(workload.access.server).hostname or ""
+                kubeadm = await cluster_configuration(workload)
+                repository = repository or repository_in(kubeadm)
+                placement = await self._placement_in(workload, kubeadm, placement, host, cluster, plan)
+                source = source or await self._join(workload, machine, placement.network.address, cluster, plan, task)
         assert source is not None
         prepare = None if plan.runtime is None else Runtime(plan.runtime, repository)
-        identity, address = provider_id(host.name, host.spec.claim_id), node_address(host.status.facts, endpoint)
+        identity = provider_id(host.name, host.spec.claim_id)
+        address = _address_to_tell(host.status.facts, placement.network, source)
         kubelet = Kubelet(host.name, plan.version, plan.binaries, identity, address, only_if_missing=orders.managed)
-        if not isinstance(source, CloudConfig) and source.control_plane:
-            kubelet = replace(kubelet, address=source.control_plane.address)
         limit = machine.spec.step_timeout
         timeout = max(1, round(parse_duration(limit).total_seconds())) if limit else None
-        return tasks.install(kubelet, source, again=task.spec.attempt > 1, timeout=timeout, prepare=prepare)
+        return tasks.install(
+            kubelet,
+            source,
+            again=task.spec.attempt > 1,
+            timeout=timeout,
+            prepare=prepare,
+            network=placement.network,
+            known_causes=placement.refusals,
+        )
 
     async def adopt(self, task: HostTask, host: Host) -> pb.Task | None:
         machine = await self._machine_live(host)
@@ -107,9 +120,37 @@ class MachineSteps:
                 authorities += published.data.values() if published else ()
         return adoption.look(authorities)
 
-    async def _first(self, machine: HostwardMachine, host: Host, cluster: HostwardCluster, plan: Plan) -> Init:
+    async def _placement_without_cluster(
+        self, orders: Orders, host: Host, cluster: HostwardCluster, plan: Plan
+    ) -> Placement:
+        """Place the node as far as that can be done without asking the cluster."""
+        if cluster.spec.kubeadm and not plan.cloud_config:
+            settings = await settings_of(self._store, cluster)
+            return node_networks.in_own_cluster(self._context.caches, host, cluster, settings)
+        endpoint, text = endpoint_of(orders, cluster), text_of(plan.cloud_config) if plan.cloud_config else ""
+        network = NodeNetwork(
+            address=next((each for each in own_addresses(host.status.facts, endpoint) if ":" not in each), ""),
+            endpoint=endpoint,
+            pod_subnet=range_named_in(text, "podSubnet"),
+            service_subnet=range_named_in(text, "serviceSubnet"),
+            pod_network=cluster.spec.kubeadm.pod_network if cluster.spec.kubeadm else PodNetwork.NONE,
+        )
+        return Placement(network)
+
+    async def _placement_in(
+        self, workload: Client, kubeadm: Json, known: Placement, host: Host, cluster: HostwardCluster, plan: Plan
+    ) -> Placement:
+        """Add what the cluster says. Cloud-config decides its node's address itself, so it only gets the ranges."""
+        endpoint = known.network.endpoint or urlsplit(workload.access.server).hostname or ""
+        if plan.cloud_config:
+            return Placement(node_networks.with_ranges_of(replace(known.network, endpoint=endpoint), kubeadm))
+        if cluster.spec.kubeadm:
+            return known
+        return await node_networks.in_added_cluster(self._context.caches, host, cluster, workload, endpoint, kubeadm)
+
+    async def _first(self, machine: HostwardMachine, address: str, cluster: HostwardCluster, plan: Plan) -> Init:
         assert cluster.spec.kubeadm is not None
-        settings, plane = await settings_of(self._store, cluster), await control_plane_on(self._store, host, cluster)
+        settings, plane = await settings_of(self._store, cluster), await control_plane_at(self._store, address, cluster)
         kubelets = yaml.safe_dump(settings.config.get("KubeletConfiguration", {}))
         shutdown = await settle_shutdown(self._store, kubelets, machine, plan.version)
         endpoint = server_of(cluster).removeprefix("https://")
@@ -119,7 +160,7 @@ class MachineSteps:
         self,
         workload: Client,
         machine: HostwardMachine,
-        host: Host,
+        address: str,
         cluster: HostwardCluster,
         plan: Plan,
         task: HostTask,
@@ -128,7 +169,9 @@ class MachineSteps:
         kubelets = found.data.get("kubelet", "") if found else ""
         shutdown = await settle_shutdown(self._store, kubelets, machine, plan.version)
         settings = await settings_of(self._store, cluster)
-        plane = await control_plane_on(self._store, host, cluster) if machine.spec.role is Role.CONTROL_PLANE else None
+        plane = (
+            await control_plane_at(self._store, address, cluster) if machine.spec.role is Role.CONTROL_PLANE else None
+        )
         join = await prepare_join(workload, cluster, task)
         return replace(join, shutdown=shutdown, control_plane=plane, settings=settings)
 
@@ -136,3 +179,11 @@ class MachineSteps:
         holder = host.spec.machine
         machine = await self._store.get(HostwardMachine, holder.name, holder.namespace) if holder else None
         return machine if tenancy.holds(machine, host) else None
+
+
+def _address_to_tell(facts: Facts, network: NodeNetwork, source: CloudConfig | Join | Init) -> str:
+    """Give the kubelet's `--node-ip`, or nothing if it is better left to find its address."""
+    if isinstance(source, CloudConfig) or not network.address:
+        return node_address(facts, network.endpoint)
+    is_fixed = source.control_plane is not None  # its certificates and etcd's members name the address
+    return network.address if is_fixed or not kubelet_finds(facts, network.address) else ""

@@ -5,15 +5,19 @@ import re
 from hostward.api.meta import Condition
 from hostward.api.tasks import Action, StepStatus, TaskPhase
 from hostward.base.text import printable
+from hostward.bootstrap import preflight
 from hostward.hub.status import condition
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import OUTPUT_LIMIT, REPORTED_STEPS
 
 _TOTAL_OUTPUT = 4 * OUTPUT_LIMIT
 _SHOWN_LINES = 6
+_SHOWN_CAUSES = 40
+"""Each line of a preflight is a cause, and a refusal names them all."""
 _TITLES = {Action.INSTALL: "Install", Action.ADOPT: "Adoption", Action.CLEAN_UP: "Clean-up", Action.REBOOT: "Reboot"}
 _TITLES |= {Action.PREPARE: "Preparation", Action.UPGRADE: "Upgrade", Action.ROLL_BACK: "Roll-back"}
 _TITLES |= {Action.UPGRADE_AGENT: "The agent's upgrade", Action.CHECK: "The check"}
+_TITLES |= {Action.PREFLIGHT: "The preflight"}
 _ENDINGS = {
     TaskPhase.FAILED: "failed",
     TaskPhase.TIMED_OUT: "timed out",
@@ -61,6 +65,7 @@ def ready(action: Action, phase: TaskPhase, step_count: int, steps: tuple[StepSt
     if phase not in _ENDINGS:
         return condition("Ready", False, phase, f"{title} is at {place}.")
     code = "" if step.exit_code is None else f", exit {step.exit_code}"
-    lines = [f"  {line.rstrip()[:400]}" for line in step.output.splitlines() if line.strip()][-_SHOWN_LINES:]
+    lines = [f"  {line.rstrip()[:400]}" for line in step.output.splitlines() if line.strip()]
+    lines = lines[-(_SHOWN_CAUSES if step.name == preflight.STEP else _SHOWN_LINES) :]
     headline = f"{title} {_ENDINGS[phase]} at {place}{code}{':' if lines else '.'}"
     return condition("Ready", False, phase, "\n".join([headline, *lines]))

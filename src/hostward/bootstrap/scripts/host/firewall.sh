@@ -1,0 +1,11 @@
+# What opening and closing the firewall share. $opened lists each rule before it is added, and only if it was not there.
+opened=/var/lib/hostward-firewall
+running_firewall() {
+    if command -v firewall-cmd >/dev/null && systemctl is-active --quiet firewalld.service; then
+        echo firewalld
+    elif command -v ufw >/dev/null && LC_ALL=C ufw status 2>/dev/null | grep -q '^Status: active'; then
+        echo ufw
+    else
+        return 1
+    fi
+}

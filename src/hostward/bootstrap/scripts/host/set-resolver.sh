@@ -1,0 +1,17 @@
+# Runs before each start of the kubelet. kubeadm gives every node the resolver file of the first control plane, which
+# another host may not have. A file that the cluster's owner has chosen is left alone.
+config=/var/lib/kubelet/config.yaml own=/etc/kubernetes/hostward-resolv.conf
+[ -s $config ] || exit 0
+current=$(sed -n 's/^resolvConf: *//p' $config)
+case ${current:=/etc/resolv.conf} in
+/etc/resolv.conf | /run/systemd/resolve/resolv.conf | /run/NetworkManager/no-stub-resolv.conf | /run/dnsmasq/resolv.conf | "$own") ;;
+*) exit 0 ;;
+esac
+if ! file=$(resolver_file) || nameservers $file | grep -qE '^(127\.|::1$)'; then
+    # CoreDNS stops if it has no resolver, or one on loopback. The host's own address refuses at once, which will do.
+    reachable=$(nameservers "${file:-/dev/null}" | grep -vE '^(127\.|::1$)')
+    { grep -sv '^nameserver' /etc/resolv.conf; printf 'nameserver %s\n' ${reachable:-$address}; } >$own
+    file=$own
+fi
+[ "$file" != "$current" ] || exit 0
+{ grep -v '^resolvConf:' $config && echo "resolvConf: $file"; } >$config.new && flush $config.new && mv $config.new $config

@@ -1,0 +1,21 @@
+# Asks only whether anything answers at the cluster's address: kubeadm checks who it is. No proxy is used, since the
+# kubelet uses none. Silence may be a cut that passes, so an install that could otherwise go on waits for five minutes.
+reaches_cluster() {
+    end=$(($(date +%s) + 300))
+    until said=$(LC_ALL=C curl -q -vsSgk --noproxy '*' -m 10 -o /dev/null --url "$server/livez" 2>&1); do
+        case $?:$said in
+        *"Connection refused"*) return 1 ;;
+        7:* | 28:*) [ -z "$lacks$with_notes" ] && [ "$(date +%s)" -lt $end ] || return 1 ;;
+        *) return 1 ;;
+        esac
+        echo "hostward-wait: no answer from the cluster at $server"
+        sleep 2
+    done
+}
+if [ -n "$server" ] && command -v curl >/dev/null && ! reaches_cluster; then
+    lack "It cannot reach the cluster at $server: $(printf '%s\n' "$said" | grep '^curl: '). Open the way there, and try it:" \
+        "curl -k --noproxy '*' $server/livez"
+fi
+
+printf %s "$lacks"
+[ -z "$lacks" ]

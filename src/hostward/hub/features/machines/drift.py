@@ -1,0 +1,36 @@
+"""Compares the facts that a node's install relied on with what its host reports now."""
+
+from hostward.api.clusters import HostwardCluster
+from hostward.api.core import Node
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardMachine
+from hostward.hub.features.machines import ranges
+from hostward.hub.node_addresses import interfaces_of
+from hostward.hub.status import Why
+
+
+def node_address_of(machine: HostwardMachine, host: Host | None, node: Node | None) -> str:
+    """Give the Node's address, as last seen on its host. It outlasts an outage, which the loss of it may cause."""
+    if host and node and node.internal_ipv4 in _addresses_of(host):
+        return node.internal_ipv4
+    return machine.status.node_address
+
+
+def drift_of(machine: HostwardMachine, host: Host, node: Node | None, cluster: HostwardCluster | None) -> Why | None:
+    """Say what has changed on the host under its node, if anything has."""
+    address, now = node_address_of(machine, host, node), _addresses_of(host)
+    if not (address and now and host.status.link):
+        return None
+    if address not in now:
+        message = f"Its node has the address {address}, and host {host.name} now has {', '.join(now[:5])}."
+        return Why("AddressChanged", f"{message}\nGive the host its old address again, or replace the machine.")
+    if cluster and cluster.spec.kubeadm and cluster.has_default_network:
+        own = cluster.spec.kubeadm
+        for overlap in ranges.overlaps(host, own.pod_subnet, own.service_subnet):
+            if overlap.use in ("Address", "Interface"):
+                return Why("SubnetInUse", f"{overlap.sentence}\nRenumber that network, or replace the machine.")
+    return None
+
+
+def _addresses_of(host: Host) -> list[str]:
+    return [str(each.ip) for each in interfaces_of(host.status.facts)]

@@ -1,0 +1,99 @@
+"""Works out where a new node stands in its cluster's network, and what speaks against the host there."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+
+from hostward.api.clusters import HostwardCluster
+from hostward.api.core import Node
+from hostward.api.founding import is_unfounded
+from hostward.api.hosts import Host
+from hostward.base.json_text import decode_json
+from hostward.bootstrap.cluster_settings import Settings
+from hostward.bootstrap.node_network import NodeNetwork, ipv4_range_in
+from hostward.hub.caches import Caches
+from hostward.hub.features.machines import ranges
+from hostward.hub.host_addresses import own_addresses
+from hostward.hub.neighbours import MOST_NEIGHBOURS, neighbours_in
+from hostward.hub.node_addresses import Neighbours, choose_node_address
+from hostward.kube.client import Client
+
+
+@dataclass(frozen=True)
+class Placement:
+    network: NodeNetwork
+    refusals: Sequence[str] = ()
+    """Why the host cannot be a node of the cluster, each with its remedy."""
+
+
+class _Nodes(msgspec.Struct):
+    items: list[Node]
+
+
+def in_own_cluster(caches: Caches, host: Host, cluster: HostwardCluster, settings: Settings | None = None) -> Placement:
+    """Place a host in a cluster that the hub makes."""
+    own, endpoint = cluster.spec.kubeadm, cluster.spec.control_plane_endpoint
+    assert own is not None
+    neighbours = neighbours_in(caches, cluster, host)
+    address = choose_node_address(host.status.facts, neighbours)
+    if is_unfounded(cluster):
+        refusals = ranges.refusals_of_new_cluster([host], own.pod_subnet, own.service_subnet)
+    else:
+        refusals = ranges.refusals_of_new_node(host, own.pod_subnet, own.service_subnet, neighbours.node_addresses)
+    if not (address or host.southbound):  # that agent reports no addresses
+        refusals.append(why_no_address(host, neighbours))
+    api = endpoint.host if endpoint else ""
+    proxy_mode = settings.config.get("KubeProxyConfiguration", {}).get("mode") if settings else None
+    network = NodeNetwork(
+        address=address,
+        endpoint=api,
+        api_address=api if api != address and api in own_addresses(host.status.facts, api) else "",
+        pod_subnet=own.pod_subnet,
+        service_subnet=own.service_subnet,
+        pod_network=own.pod_network,
+        uses_iptables=proxy_mode != "nftables",
+    )
+    return Placement(network, refusals)
+
+
+async def in_added_cluster(
+    caches: Caches, host: Host, cluster: HostwardCluster, workload: Client, endpoint: str, kubeadm: Mapping[str, Any]
+) -> Placement:
+    """Place a host in a cluster that somebody else made. `kubeadm` is that cluster's ClusterConfiguration."""
+    neighbours = neighbours_in(caches, cluster, host)
+    addresses = [*neighbours.node_addresses, *await _node_addresses(workload, but_for=host.name)]
+    neighbours = replace(neighbours, node_addresses=addresses, endpoint=endpoint)
+    network = with_ranges_of(NodeNetwork(endpoint=endpoint), kubeadm)
+    network = replace(network, address=choose_node_address(host.status.facts, neighbours))
+    return Placement(network, ranges.refusals_of_new_node(host, network.pod_subnet, network.service_subnet, addresses))
+
+
+def with_ranges_of(network: NodeNetwork, kubeadm: Mapping[str, Any]) -> NodeNetwork:
+    """Fill in the ranges that kubeadm's ClusterConfiguration names."""
+    networking = kubeadm.get("networking")
+    if not isinstance(networking, dict):
+        return network
+    pods, services = (ipv4_range_in(networking.get(name)) for name in ("podSubnet", "serviceSubnet"))
+    return replace(network, pod_subnet=pods or network.pod_subnet, service_subnet=services or network.service_subnet)
+
+
+def why_no_address(host: Host, neighbours: Neighbours) -> str:
+    addresses = ", ".join(each for each in own_addresses(host.status.facts, "") if ":" not in each)
+    if not addresses:
+        return f"Host {host.name} has no IPv4 address. Give it one: ip address add ADDRESS/PREFIX dev INTERFACE"
+    place = f"in the node network {neighbours.node_network} " if neighbours.node_network else ""
+    return (
+        f"Host {host.name} has no address {place}that no other host of the cluster has. It has {addresses}. "
+        "Give it one on a network that they share: ip address add ADDRESS/PREFIX dev INTERFACE"
+    )
+
+
+async def _node_addresses(workload: Client, *, but_for: str) -> list[str]:
+    answer = await workload.request("GET", "/api/v1/nodes", params={"limit": str(MOST_NEIGHBOURS)})
+    nodes: list[Node] = []
+    with contextlib.suppress(msgspec.MsgspecError):
+        nodes = decode_json(answer, type=_Nodes).items
+    return [node.internal_ipv4 for node in nodes if node.name != but_for and node.internal_ipv4]

@@ -1,0 +1,105 @@
+"""Chooses the address at which the other nodes of a cluster reach a host.
+
+The kubelet would take the address of the default route. That is wrong wherever the hosts meet on another network: under
+Vagrant every host has the same address there, and with a public and a private interface it is the public one.
+"""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Interface, IPv4Network
+
+from hostward.api.hosts import Facts
+
+_PRIVATE = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")))
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """What is known of the rest of a cluster."""
+
+    hosts: Sequence[Facts] = ()
+    """The facts of its other hosts."""
+    node_addresses: Sequence[str] = ()
+    """The addresses that its other nodes have already."""
+    endpoint: str = ""
+    """Its API's address, if a person has given that."""
+    node_network: str = ""
+    """The network that a person has chosen for its nodes."""
+
+
+def interfaces_of(facts: Facts) -> dict[IPv4Interface, bool]:
+    """Give a host's IPv4 addresses in the kernel's order, and for each whether a default route leaves by it."""
+    found = {}
+    for nic in facts.nics:
+        for text in nic.addresses:
+            with contextlib.suppress(ValueError):
+                found[IPv4Interface(text)] = nic.default_route
+    return found
+
+
+def choose_node_address(facts: Facts, neighbours: Neighbours) -> str:
+    """Give the best address that no other host of the cluster has. It is empty if there is none."""
+    own, others = interfaces_of(facts), [_addresses_of(each) for each in neighbours.hosts]
+    nodes, endpoint = _parsed(neighbours.node_addresses), _parsed([neighbours.endpoint])
+    taken = nodes.union(*others)
+    usable = [each for each in own if each.ip not in taken]
+    if neighbours.node_network:
+        wanted = IPv4Network(neighbours.node_network, strict=False)
+        usable = [each for each in usable if each.ip in wanted]
+
+    def rank(interface: IPv4Interface) -> tuple[object, ...]:
+        network = interface.network
+        shared_with = sum(_holds_any(network, addresses) for addresses in others)
+        is_virtual_address = network.num_addresses == 1 and interface.ip in endpoint
+        is_alone = not (others or nodes)
+        return (
+            not is_virtual_address,
+            _holds_any(network, nodes),
+            shared_with,
+            shared_with > 0 and any(interface.ip in block for block in _PRIVATE),
+            _holds_any(network, endpoint),
+            is_alone and str(interface.ip) == facts.link_address,  # that one is known to lead somewhere
+            own[interface],
+            -int(network.network_address),  # so that hosts which list their interfaces in different orders agree
+        )
+
+    return str(max(usable, key=rank).ip) if usable else ""
+
+
+def choose_endpoint(facts: Facts, neighbours: Neighbours, *, hub_dials_it: bool) -> str:
+    """Give the address of a new cluster's API, on its first control plane.
+
+    The hub may have no way into the nodes' network. So the address from which the host dials the hub comes first, if
+    the other hosts can reach that too.
+    """
+    node_address = choose_node_address(facts, neighbours)
+    others = [_addresses_of(each) for each in neighbours.hosts]
+    for interface, is_routed in interfaces_of(facts).items():
+        if not (node_address and hub_dials_it and str(interface.ip) == facts.link_address):
+            continue
+        is_unique = not any(interface.ip in addresses for addresses in others)
+        if is_unique and (is_routed or all(_holds_any(interface.network, addresses) for addresses in others)):
+            return facts.link_address
+    return node_address
+
+
+def kubelet_finds(facts: Facts, address: str) -> bool:
+    """Whether a kubelet takes this address untold. Left untold, it also follows a change of address."""
+    return [(str(each.ip), is_routed) for each, is_routed in interfaces_of(facts).items()] == [(address, True)]
+
+
+def _addresses_of(facts: Facts) -> set[IPv4Address]:
+    return {each.ip for each in interfaces_of(facts)}
+
+
+def _holds_any(network: IPv4Network, addresses: set[IPv4Address]) -> bool:
+    return any(address in network for address in addresses)
+
+
+def _parsed(texts: Sequence[str]) -> set[IPv4Address]:
+    found = set()
+    for text in texts:
+        with contextlib.suppress(ValueError):
+            found.add(IPv4Address(text))
+    return found
