@@ -20,7 +20,7 @@ def test_a_bare_host_is_refused_when_told_to_change_nothing_and_otherwise_gets_a
     for name, line in SWAP_TOOLS.items():
         host.write(f"/usr/local/sbin/{name}", f"#!/bin/sh\n{line}\n", 0o755)
     host.sh("/usr/local/sbin/swapon /dev/played")
-    host.write("/opt/cni/bin/loopback", host.read_bytes("/bin/true"), 0o755)
+    host.write("/opt/cni/bin/portmap", host.read_bytes("/bin/true"), 0o755)
     host.write("/opt/cni/bin/the-owners", "")
     host.write("/etc/containerd/config.toml", 'disabled_plugins = ["cri"]\n')  # as Docker's package leaves it
     assert "disables containerd's CRI" in said(site.create(host, check=False))
@@ -34,7 +34,7 @@ def test_a_bare_host_is_refused_when_told_to_change_nothing_and_otherwise_gets_a
     assert_as_before(host, before)
 
     site.create(host)
-    assert host.sh("cmp /bin/true /opt/cni/bin/loopback; wc -l </proc/swaps; command -v containerd runc").split()[
+    assert host.sh("cmp /bin/true /opt/cni/bin/portmap; wc -l </proc/swaps; command -v containerd runc").split()[
         :2
     ] == [*("1", "/usr/local/bin/containerd")]
     assert "SystemdCgroup = true" in host.sh("containerd config dump")
