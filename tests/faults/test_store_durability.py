@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -23,16 +24,23 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="strace needs root to attach to a running program")
 
+LOG_SECONDS = 1.5
+
 
 @contextlib.asynccontextmanager
 async def slow_disk(pid, folder):
-    """Hold each of etcd's writes to its log and its database for half a second before the kernel sees it.
+    """Hold each of etcd's writes to its log, and more briefly those to its database, before the kernel sees it.
 
     What the kernel has seen would outlive the process in the page cache, so delaying only the sync would show nothing.
+    A database as slow as the log would hide the fault: etcd answers nobody while it commits to its database.
     """
     member, trace = folder.etcd / "member", folder.logs / "strace.log"
     files = [f"--trace-path={path}" for path in (member / "snap/db", *member.glob("wal/*.wal"))]
-    delay = ["--trace=write,pwrite64", "--inject=write,pwrite64:delay_enter=500ms"]
+    delay = [
+        "--trace=write,pwrite64",
+        f"--inject=write:delay_enter={LOG_SECONDS}s",
+        "--inject=pwrite64:delay_enter=30ms",
+    ]
     command = ["strace", "-qq", "--follow-forks", f"--output={trace}", *files, *delay, f"--attach={pid}"]
 
     def has_every_thread():
@@ -56,8 +64,10 @@ async def test_an_acknowledged_write_survives_kill_9_while_the_disk_is_slow(tmp_
     ):
         await eventually(lambda: _create(client, "the-namespace-is-there"))
         async with slow_disk(store.etcd_pid, DataFolder(tmp_path)):
+            began = time.monotonic()
             written = await _create(client, "acknowledged")
             os.kill(store.etcd_pid, signal.SIGKILL)
+            waited = time.monotonic() - began
         os.kill(store.api_server_pid, signal.SIGKILL)  # so that no cache of its own can give the answer
 
         async def read():
@@ -67,6 +77,7 @@ async def test_an_acknowledged_write_survives_kill_9_while_the_disk_is_slow(tmp_
         (found,) = await eventually(read, timeout=120)
     assert found is not None, "the write was lost"
     assert found.metadata.uid == written.metadata.uid
+    assert waited >= LOG_SECONDS, "the write was acknowledged before it was in the log, and survived by luck"
 
 
 async def _create(client, name):
