@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.support.other_distributions import give_rust_tools, lay_out_as_suse, upgrade_the_agent
+from tests.support.other_distributions import OLD_BUILD, give_rust_tools, lay_out_as_suse, upgrade_the_agent
 from tests.support.site import AGENT, is_connected, said, until
 from tests.support.ssh import Door
 
@@ -37,6 +37,15 @@ def test_with_uutils_a_user_enrols_the_host_through_sudo_rs_and_the_hub_upgrades
     host.run("runuser", "-u", "ubuntu", "--", "sh", stdin=lab.token("--auto-approve")["command"] + "\n")
     assert is_connected(host)
     upgrade_the_agent(lab, host)
+
+    # The way back, from a new agent that keeps ending.
+    host.sh("cd /opt/hostward; rm -r $(readlink trial/old)")
+    only_the_old = f"ExecStartPre=/bin/grep -q {OLD_BUILD} /opt/hostward/current/build"
+    host.write(f"/etc/systemd/system/{AGENT}.d/test.conf", f"[Service]\n{only_the_old}\nRestartSec=0.2\n")
+    host.sh("systemctl daemon-reload")
+    with pytest.raises(AssertionError, match="so the host went back to the old one"):
+        upgrade_the_agent(lab, host)
+    assert host.sh("readlink /opt/hostward/current") == OLD_BUILD
 
 
 def test_with_sudo_rs_an_expiring_user_has_sudo_until_the_second_with_no_agent_and_over_a_power_cut(site, door_of):

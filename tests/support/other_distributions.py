@@ -8,7 +8,7 @@ from hostward.hub.bundle import agent_build
 from tests.support.site import AGENT, until
 from tests.support.store import CACHE
 
-_OLD_BUILD = "0123456789abcdef"
+OLD_BUILD = "0123456789abcdef"
 _RUST_PACKAGES = ("sudo-rs", "rust-coreutils")
 _THEIR_LIBRARIES = ("libc6", "libgcc-s1", "libselinux1", "libpcre2-8-0", "libsystemd0", "libonig5")
 
@@ -65,11 +65,13 @@ def upgrade_the_agent(lab, host):
 
     host.sh(f"""
         systemctl stop {AGENT}
-        cd /opt/hostward; mv $(readlink current) {_OLD_BUILD}; ln -sfn {_OLD_BUILD} current
-        printf {_OLD_BUILD} >current/build
+        cd /opt/hostward; mv $(readlink current) {OLD_BUILD}; ln -sfn {OLD_BUILD} current
+        printf {OLD_BUILD} >current/build
         systemctl start {AGENT}
     """)
-    until(lambda: version().endswith(_OLD_BUILD), 600)
-    lab.hostward("agents", "upgrade", host.name, timeout=1200)
-    lab.hostward("agents", "upgrade", "--all", "--cancel")
+    until(lambda: version().endswith(OLD_BUILD), 600)
+    try:
+        lab.hostward("agents", "upgrade", host.name, "--retry", timeout=1200)
+    finally:
+        lab.hostward("agents", "upgrade", "--all", "--cancel")
     assert version().endswith(agent_build())

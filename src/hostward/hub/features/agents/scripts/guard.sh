@@ -24,11 +24,17 @@ link_entries() {
     return 1
 }
 
+# Each link waits in a folder of its own under its final name, and is moved into $base. The mv of uutils refuses, with
+# -T, to put a link that leads nowhere yet in the place of a link to a folder.
+prepare_link() {
+    mkdir -p "$trial/$1" && ln -sfn "$2" "$trial/$1/current"
+}
+
 # The way back is made first, so that taking it needs no free space.
 switch() {
     rm -rf "$saved" "$state/status.json" "$base/started" && mkdir "$saved" && link_entries "$state" "$saved" &&
-        cp "$state/format" "$saved/format" && ln -sfn "$old" "$trial/back" && ln -sfn "$new" "$trial/forth" &&
-        flush "$state" "$base" && mv -fT "$trial/forth" "$base/current" && flush "$base"
+        cp "$state/format" "$saved/format" && prepare_link back "$old" && prepare_link forth "$new" &&
+        flush "$state" "$base" && mv -f "$trial/forth/current" "$base/" && flush "$base"
 }
 
 # Only if the old agent could not read the folder: otherwise what the hub has said meanwhile must stand.
@@ -85,8 +91,8 @@ if [ -e "$trial/failed" ]; then
     if is_switched; then
         stop_agent 3
         restore_folder
-        [ -L "$trial/back" ] || ln -s "$old" "$trial/back"
-        mv -fT "$trial/back" "$base/current"
+        [ -L "$trial/back/current" ] || prepare_link back "$old"
+        mv -f "$trial/back/current" "$base/"
         flush "$base"
     fi
     rm -rf "${base:?}/$new"
