@@ -37,6 +37,7 @@ def test_a_wheel_made_from_what_the_dockerfile_copies_has_every_file_and_starts_
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, context)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == sources()
+        assert any(name.endswith(".dist-info/extra_metadata/CHANGELOG.md") for name in wheel.namelist())
         venv.create(home := tmp_path / "venv")
         wheel.extractall(packages := next(home.glob("lib/*/site-packages")))
     # The libraries, but not the checkout: .pth files are not read in a folder that one of them names.
