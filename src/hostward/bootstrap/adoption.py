@@ -37,6 +37,7 @@ def wipe(found: Adopted) -> list[pb.Step]:
     folders = ["/var/lib/cni", "/var/log/pods", "/var/log/containers"]
     if distribution == KUBEADM:
         remove = "systemctl disable kubelet.service 2>/dev/null\n" + steps.script(*_CONTROL_PLANE)
+        remove += "rm -f /etc/cni/net.d/05-hostward.conflist\n"  # the agent wrote it, if the cluster is one of ours
         # A root folder elsewhere may be one that its owner shares with other things.
         folders += ["/etc/kubernetes", "/var/lib/kubelet", *([f"{data}/pods"] if data else [])]
         check = steps.script("check-no-node-runs.sh", "check-node-gone.sh")

@@ -13,7 +13,7 @@ BIN = "/usr/local/bin"
 DOWNLOAD_TIMEOUT = 15 * 60
 
 FOLDERS = (
-    *("/etc/kubernetes", "/var/lib/kubelet", "/etc/cni", "/var/lib/cni"),
+    *("/etc/kubernetes", "/var/lib/kubelet", "/etc/cni", "/etc/cni/net.d", "/var/lib/cni"),
     *("/var/log/pods", "/var/log/containers", "/run/cluster-api", "/usr/libexec/kubernetes"),
 )
 ETCD = "/var/lib/etcd"

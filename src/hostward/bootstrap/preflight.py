@@ -100,5 +100,5 @@ def _modules(needs: Needs) -> list[str]:
     if needs.network.pod_network is PodNetwork.DEFAULT:
         modules += ["bridge", "veth", "vxlan", "nf_conntrack", "nf_nat"]
     if needs.network.uses_iptables:
-        modules += ["xt_comment", "xt_conntrack", "xt_mark", "xt_nat", "xt_addrtype", "xt_statistic", "xt_MASQUERADE"]
+        modules += ["xt_comment", "xt_conntrack", "xt_mark", "xt_nat", "xt_addrtype", "xt_statistic", "ipt_MASQUERADE"]
     return modules

@@ -26,7 +26,7 @@ from hostward.wire import link_pb2 as pb
 _EXTERNAL_ETCD = re.compile(r"^[ \t]++external:", re.MULTILINE)
 _KUBEADM_BY_PATH = re.compile(r"/kubeadm'?[ \t]+'?(init|join)\b")
 # The agent journals a step as done when its script ends, and a power cut must not then lose what it has written.
-_WRITE_TO_DISK = "trap 'sync -f /etc /var/lib /var/lib/kubelet /usr/local /opt 2>/dev/null' EXIT\n"
+_WRITE_TO_DISK = "trap 'sync -f /etc /var/lib /var/lib/kubelet /usr/local /opt 2>/dev/null || :' EXIT\n"
 
 
 def install(

@@ -155,7 +155,7 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         await enter(proxy.serving(tunnels.dial))
         downloads = Downloads(options.cache)
         supply = Supply(client, downloads.build, downloads.bundle)
-        courier = _courier(shared, supply)
+        courier = _courier(shared, supply, Registrar(shared, options.release_mirror))
         broker = Broker(shared, keys)
         known, holdings = options.capabilities, Holdings(shared, options.capabilities, replica)
         settings: list[SettingSource[HostwardCluster]] = [CapabilitySource(shared, each) for each in known]
@@ -225,12 +225,12 @@ def _replica_name(address: PublishedAddress) -> str:
     return f"{machine or 'hub'}-{address.link_port}"
 
 
-def _courier(context: Context, supply: Supply) -> Courier:
+def _courier(context: Context, supply: Supply, registrar: Registrar) -> Courier:
     steps = MachineSteps(context)
     compilers: dict[Action, Compiler] = {Action.INSTALL: steps.install, Action.CLEAN_UP: steps.clean_up}
     compilers |= {Action.ADOPT: steps.adopt, Action.REBOOT: RebootSteps(context), Action.UPGRADE_AGENT: supply.steps}
     compilers |= dict.fromkeys((Action.PREPARE, Action.UPGRADE, Action.ROLL_BACK), UpgradeSteps(context))
-    compilers[Action.PREFLIGHT] = HostCheckSteps(context)
+    compilers[Action.PREFLIGHT] = HostCheckSteps(context, registrar)
     return Courier(context, compilers | {Action.CHECK: check_steps})
 
 

@@ -98,6 +98,11 @@ class Registrar:
                 return why
         return ""
 
+    async def likely_version(self, architecture: str) -> str:
+        """Give the version that `default_version` would choose now, and register nothing."""
+        stable, _ = await self._stable_version(architecture)
+        return stable or highest_version(self._context.caches.releases.all(), architecture)
+
     async def default_version(self, architecture: str) -> DefaultVersion:
         """Choose the version of a new cluster that names none, and register it if need be."""
         stable, why_not = await self._stable_version(architecture)

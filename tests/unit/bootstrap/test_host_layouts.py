@@ -11,6 +11,7 @@ from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config
 from hostward.bootstrap.cluster_settings import Settings
 from hostward.bootstrap.kubelet import Kubelet
 from hostward.bootstrap.node_network import NodeNetwork
+from hostward.bootstrap.runtime import Runtime
 from hostward.bootstrap.shutdown import Shutdown
 from tests.support.played_root import RELEASE, PlayedRoot
 
@@ -201,3 +202,16 @@ def test_the_kubeadm_of_a_cloud_config_sees_no_proxy(root, command, downloads_ha
     root.program("sync", ":")
     code, output = root.run(task.steps[-1].run.script, variables=PROXY)
     assert (code, output.splitlines()[-1], "secret" in output) == (0, "kubeadm init with 0", downloads_have_proxy)
+
+
+def test_a_host_with_no_kubelet_folder_yet_is_prepared(root):
+    task = tasks.install(KUBELET, kubeadm.Join("https://api", "", "a.b"), again=False, prepare=Runtime(()))
+    (prepare,) = (step for step in task.steps if step.name == "prepare the host")
+    root.program("systemctl", ":")
+    root.program("sync", 'for path; do case $path in /*) [ -e "$path" ] || exit 1 ;; esac; done')
+    assert root.run(prepare.run.script) == (0, "")
+
+
+def test_a_pod_network_that_the_host_runs_as_its_own_service_is_no_leftover(root):
+    root.write({"/sys/class/net/flannel.1/mtu": "", "/proc/812/comm": "flanneld\n"})
+    assert causes(root, replace(WORKER, prepares=False)) == []

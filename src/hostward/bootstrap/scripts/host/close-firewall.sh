@@ -4,9 +4,11 @@ close_firewalld() {
     [ "$(running_firewall)" = firewalld ] && permanently="firewall-cmd --permanent" || permanently=firewall-offline-cmd
     [ ! -f $opened/firewalld ] || while read -r when zone flags; do
         flags=$(echo "$flags" | sed 's/--add-/--remove-/g')
-        [ ! -e "/etc/firewalld/zones/$zone.xml" ] || [ "$when" != --permanent ] || $permanently -q --zone="$zone" $flags || failed=yes
-        # After a reload, the running rules are the saved ones. So a saved rule goes from both.
-        [ "$permanently" = firewall-offline-cmd ] || firewall-cmd -q --zone="$zone" $flags 2>/dev/null
+        if [ "$when" = --permanent ]; then
+            [ ! -e "/etc/firewalld/zones/$zone.xml" ] || $permanently -q --zone="$zone" $flags || failed=yes
+        elif [ "$permanently" != firewall-offline-cmd ]; then
+            firewall-cmd -q --zone="$zone" $flags 2>/dev/null # the zone may have gone
+        fi
     done <$opened/firewalld
     [ -z "$failed" ] || return
     # firewalld has written its zone files anew. If nobody else has changed a zone, the owner's own files come back.

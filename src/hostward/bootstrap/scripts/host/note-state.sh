@@ -10,7 +10,7 @@ for name in net/ipv4/ip_forward net/ipv4/conf/*/forwarding net/ipv4/conf/all/acc
     net/netfilter/nf_conntrack_tcp_be_liberal net/netfilter/nf_conntrack_tcp_timeout_established \
     net/netfilter/nf_conntrack_tcp_timeout_close_wait kernel/panic kernel/panic_on_oops kernel/keys/root_maxkeys \
     kernel/keys/root_maxbytes vm/overcommit_memory vm/panic_on_oom; do
-    if read -r value 2>/dev/null <"$name"; then echo "$name $value"; fi
+    if value=$(cat "$name" 2>/dev/null); then echo "$name $value"; fi
 done >$notes.new/sysctls
 [ -d net/bridge ] || : >$notes.new/no-br_netfilter
 nft list tables >$notes.new/tables 2>/dev/null || rm $notes.new/tables

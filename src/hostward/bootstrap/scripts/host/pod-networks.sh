@@ -1,5 +1,8 @@
 # What pod networks and kube-proxy leave in the kernel. It is all gone after a reboot, and breaks a new node before one.
+# A host may also run one of these networks as a service of its own, and then nothing of it is a leftover.
+runs_own_pod_network() { grep -qsxE 'flanneld|weaver|calico-felix|calico-node|cilium-agent|kube-router' /proc/[0-9]*/comm; }
 pod_network_links() {
+    ! runs_own_pod_network || return 0
     for link in cni0 flannel.1 flannel-v6.1 flannel-wg vxlan.calico vxlan-v6.calico cilium_host cilium_vxlan \
         weave vxlan-6784 kube-bridge kube-dummy-if kube-ipvs0 nodelocaldns; do
         [ ! -e /sys/class/net/$link ] || echo $link
@@ -9,7 +12,7 @@ pod_network_links() {
 other_cni_files() {
     case $pod_network in Default | Manifest) ;; *) return ;; esac
     for file in /etc/cni/net.d/*.conf /etc/cni/net.d/*.conflist /etc/cni/net.d/*.json; do
-        [ ! -f "$file" ] || [ "${file##*/}" = 05-hostward.conflist ] || grep -qE 'podman|nerdctl' "$file" || echo "$file"
+        [ ! -f "$file" ] || [ "$pod_network ${file##*/}" = "Default 05-hostward.conflist" ] || grep -qE 'podman|nerdctl' "$file" || echo "$file"
     done
 }
 # Removes the chains whose names match $1, and the rules that lead to them. A host may have nft, iptables or both.
@@ -34,8 +37,8 @@ remove_chains() {
 # Call it only while no node runs.
 remove_pod_network_state() {
     for link in $(pod_network_links); do
-        [ $link = cni0 ] && [ -n "$(ls /sys/class/net/cni0/brif 2>/dev/null)" ] || ip link delete $link 2>/dev/null
+        [ -n "$(ls /sys/class/net/$link/brif 2>/dev/null)" ] || ip link delete $link 2>/dev/null
     done
     for family in ip ip6; do nft delete table $family kube-proxy 2>/dev/null; done
-    remove_chains 'KUBE-|FLANNEL-|cali-|CILIUM_|WEAVE'
+    if runs_own_pod_network; then remove_chains KUBE-; else remove_chains 'KUBE-|FLANNEL-|cali-|CILIUM_|WEAVE'; fi
 }

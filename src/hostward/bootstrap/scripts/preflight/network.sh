@@ -33,7 +33,7 @@ if firewall=$(running_firewall); then
     if [ -n "$prepares" ]; then
         note "$firewall is on. An install opens $ports and the pod range, and clean-up closes them."
     else
-        note "$firewall is on, and this install does not prepare the host. See that $ports and the pod range are open."
+        echo "Note: $firewall is on, and this install does not prepare the host. See that $ports and the pod range are open."
     fi
 elif [ -n "$with_notes" ] && { nft list chains 2>/dev/null; iptables -S INPUT 2>/dev/null; } | grep -qE 'hook input .*policy drop|^-P INPUT DROP'; then
     note "Its firewall drops what comes in, and is neither firewalld nor ufw. See that $ports and the pod range are open."

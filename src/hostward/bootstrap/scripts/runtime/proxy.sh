@@ -11,10 +11,10 @@ give_proxy() {
         put /etc/hostward-runtime.env 600
     printf '[Service]\nEnvironmentFile=/etc/hostward-runtime.env\n' | put /etc/systemd/system/$1.service.d/20-hostward-proxy.conf 644
     [ "${pid:-0}" != 0 ] || return 0
-    # containerd and CRI-O leave their containers running over a restart.
+    # containerd and CRI-O leave their containers running over a restart. Docker would not, so it is not restarted too.
     echo $1 >$home/given-proxy
     systemctl daemon-reload
-    systemctl restart $1.service
+    systemctl restart --job-mode=ignore-dependencies $1.service
 }
 case $(cri_sockets | head -n 1) in
 */crio.sock) give_proxy crio ;;

@@ -19,7 +19,8 @@ for file in $home/cni-files/*; do
     [ ! -f "$file" ] || { mv -f "$file" /etc/cni/net.d/ && relabel "/etc/cni/net.d/${file##*/}"; } || exit
 done
 [ ! -f $home/brought ] || { systemctl daemon-reload; systemctl reset-failed containerd.service 2>/dev/null; }
-[ ! -s $home/given-proxy ] || [ -e $home/own-runtime ] || systemctl try-restart "$(cat $home/given-proxy).service"
+[ ! -s $home/given-proxy ] || [ -e $home/own-runtime ] ||
+    systemctl try-restart --job-mode=ignore-dependencies "$(cat $home/given-proxy).service"
 # A unit has the options of its line in /etc/fstab. Swap that was turned on by hand has at most a priority.
 [ ! -f $home/swap-units ] || while read -r unit; do
     [ -z "$(systemctl show --value -p FragmentPath -- "$unit")" ] || timeout 60 systemctl start -- "$unit"

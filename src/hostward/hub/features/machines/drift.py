@@ -1,5 +1,7 @@
 """Compares the facts that a node's install relied on with what its host reports now."""
 
+from ipaddress import IPv4Address
+
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.hosts import Host
@@ -27,7 +29,8 @@ def drift_of(machine: HostwardMachine, host: Host, node: Node | None, cluster: H
     if cluster and cluster.spec.kubeadm and cluster.has_default_network:
         own = cluster.spec.kubeadm
         for overlap in ranges.overlaps(host, own.pod_subnet, own.service_subnet):
-            if overlap.use in ("Address", "Interface"):
+            # The node's own network is not new: the cluster has lived with it since the install.
+            if overlap.use in ("Address", "Interface") and IPv4Address(address) not in overlap.used:
                 return Why("SubnetInUse", f"{overlap.sentence}\nRenumber that network, or replace the machine.")
     return None
 

@@ -23,6 +23,7 @@ from hostward.hub.features.machines.joining import cluster_configuration, descri
 from hostward.hub.features.machines.own_clusters import settings_of
 from hostward.hub.features.machines.plan import flaws_of_host
 from hostward.hub.node_addresses import Neighbours, choose_node_address
+from hostward.hub.registrar import Registrar
 from hostward.hub.workloads.connect import client_for
 from hostward.kube.controller import Controller
 from hostward.wire import link_pb2 as pb
@@ -66,8 +67,9 @@ def _task_for(check: HostCheck, host: Host) -> HostTask:
 class HostCheckSteps:
     """Works out the preflight that the built-in install would begin with."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, registrar: Registrar) -> None:
         self._context = context
+        self._registrar = registrar
 
     async def __call__(self, task: HostTask, host: Host) -> pb.Task | None:
         check = checks_asked_of(host).get(task.spec.claim_id)
@@ -77,6 +79,8 @@ class HostCheckSteps:
             binaries=kubelet.BIN, prepares=True, control_plane=check.control_plane, local_etcd=check.control_plane
         )
         needs = await self._in_cluster(needs, host, check.cluster) if check.cluster else _in_new_cluster(needs, host)
+        if not needs.version:
+            needs = replace(needs, version=await self._registrar.likely_version(host.labels[ARCHITECTURE_LABEL]))
         causes = [*(flaw.message for flaw in flaws_of_host(host)), *needs.known_causes]
         needs = replace(needs, known_causes=causes, brings_runtime=self._would_bring_runtime(needs.version, host))
         return pb.Task(steps=[preflight.step(needs, with_notes=True)])
@@ -96,9 +100,9 @@ class HostCheckSteps:
                     endpoint, kubeadm = urlsplit(join.server).hostname or "", await cluster_configuration(workload)
                     placement = await node_networks.in_added_cluster(caches, host, cluster, workload, endpoint, kubeadm)
             needs = replace(needs, server=join.server, kubelet=join.kubelet, registration=registration_in(join))
-        return replace(
-            needs, version=cluster.status.version, network=placement.network, known_causes=placement.refusals
-        )
+        asked_for = (machine.spec.version for machine in caches.machines_in(key) if machine.is_control_plane)
+        version = cluster.status.version or next(filter(None, asked_for), "")
+        return replace(needs, version=version, network=placement.network, known_causes=placement.refusals)
 
     def _would_bring_runtime(self, version: str, host: Host) -> bool:
         """A release that is not registered yet will be, with a runtime."""
