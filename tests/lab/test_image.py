@@ -69,9 +69,10 @@ def test_the_hub_runs_from_the_image_behind_a_service_through_which_a_host_enrol
         return run([*HOSTWARD, *words, "--kubeconfig", cluster.kubeconfig]).stdout
 
     def link():
-        return cluster.get("hosts", host.name)["status"]["link"]
+        return cluster.get("hosts", host.name)["status"].get("link")
 
     hub = {"advertise": node.address, "service": {"type": "NodePort"}, "ports": {"link": LINK_PORT, "web": WEB_PORT}}
+    hub["releaseMirror"] = "none"
     values = {"image": {"repository": f"{lab.registry}/hostward"}, "hub": hub}
     cluster.kubectl("create", "namespace", SYSTEM[1])
     cluster.kubectl("label", "namespace", SYSTEM[1], "pod-security.kubernetes.io/enforce=restricted")
