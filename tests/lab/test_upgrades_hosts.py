@@ -16,7 +16,7 @@ pytestmark = [pytest.mark.solo, pytest.mark.timeout(1800)]
 
 OLD, NEW = "1.33.4", "1.34.3"
 START = ("upgrade", "start", NEW, "--name", "u", "--notice-period", "0s", "--allow-downtime", "--timeout", "10m")
-API_SERVER = "/etc/kubernetes/manifests/kube-apiserver.yaml"
+SCHEDULER = "/etc/kubernetes/manifests/kube-scheduler.yaml"
 PROXY = "http://ops:hunter2@127.0.0.1:9"
 
 
@@ -126,7 +126,7 @@ def test_a_control_plane_loses_no_edit_unasked_keeps_no_proxy_and_is_not_drained
     lab = own_lab(hosts=1, bare=True)
     host, shop = lab.host("host-1"), OwnCluster(lab)
     register_old_release_with_debian_12s_runtime(lab)
-    shop.create(version=OLD, patches={name: text for name, text in HURRY.items() if "apiserver" not in name})
+    shop.create(version=OLD, patches=HURRY)
     shop.log_in()
     start = (*START, "--cluster", "shop")
 
@@ -136,13 +136,13 @@ def test_a_control_plane_loses_no_edit_unasked_keeps_no_proxy_and_is_not_drained
     host.sh(f"systemctl daemon-reload; systemctl restart {AGENT}")
     shop.kubectl("set", "env", "-n", "kube-system", "daemonset/kube-proxy", f"https_proxy={PROXY}", "no_proxy=*")
     leak = f"    env:\n    - name: https_proxy\n      value: {PROXY}\n    - name: no_proxy\n      value: '*'\n"
-    edited = host.read(API_SERVER).replace("    image: ", f"    - --audit-log-path=-\n{leak}    image: ")
-    host.write(API_SERVER, edited.replace("cpu: 250m", "cpu: 300m"), 0o600)
+    edited = host.read(SCHEDULER).replace("    image: ", f"    - --profiling=false\n{leak}    image: ")
+    host.write(SCHEDULER, edited.replace("cpu: 100m", "cpu: 150m"), 0o600)
 
     def plan():
         shown = said(lab.hostward("upgrade", "plan", NEW, "--cluster", "shop", "--allow-downtime", check=False))
+        assert "it removes --profiling=false" in shown
         assert "1 thing would stop" in shown
-        assert "removes --audit-log-path=-" in shown
         return shown
 
     shown = until(plan, timeout=300)
@@ -151,12 +151,12 @@ def test_a_control_plane_loses_no_edit_unasked_keeps_no_proxy_and_is_not_drained
 
     # With the flag in kubeadm's configuration, what is left is an edit that only the host can see.
     stored = json.loads(shop.kubectl("get", "-n", "kube-system", "configmap/kubeadm-config", "-o", "json").stdout)
-    flag = "apiServer: {extraArgs: [{name: audit-log-path, value: '-'}]}"
-    stored["data"]["ClusterConfiguration"] = stored["data"]["ClusterConfiguration"].replace("apiServer: {}", flag)
+    flag = "scheduler: {extraArgs: [{name: profiling, value: 'false'}]}"
+    stored["data"]["ClusterConfiguration"] = stored["data"]["ClusterConfiguration"].replace("scheduler: {}", flag)
     shop.kubectl("replace", "-f", "-", stdin=json.dumps(stored))
     halted = said(lab.hostward(*start, check=False))
     print(halted, lab.hostward("upgrade", "logs", "u", host.name).stdout)
-    assert "would be lost: kube-apiserver resources.requests.cpu: 300m; the removal of" in halted
+    assert "would be lost: kube-scheduler resources.requests.cpu: 150m; the removal of" in halted
 
     put_back = withdraw(lab, f"kube-scheduler:v{NEW}")
     lab.hostward(*start, "--discard-edits", "--no-wait")
@@ -173,7 +173,7 @@ def test_a_control_plane_loses_no_edit_unasked_keeps_no_proxy_and_is_not_drained
     lab.hostward("upgrade", "retry", "u", "--timeout", "10m", timeout=700)
 
     assert runtime_of(host)[0] == labs_runtime(lab).containerd[:3]
-    assert ("--audit-log-path=-" in host.read(API_SERVER), "cpu: 250m" in host.read(API_SERVER)) == (True, True)
+    assert ("--profiling=false" in host.read(SCHEDULER), "cpu: 100m" in host.read(SCHEDULER)) == (True, True)
     assert "hunter2" not in host.sh("cat /etc/kubernetes/manifests/*")
     assert (
         "hunter2" not in shop.kubectl("get", "-n", "kube-system", "daemonsets,controllerrevisions", "-o", "json").stdout
