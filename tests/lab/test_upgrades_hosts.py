@@ -82,7 +82,7 @@ def withdraw(lab, name):
     return put_back
 
 
-def test_a_workers_runtime_is_replaced_rolled_back_and_cleaned_up(own_lab):
+def test_a_workers_runtime_is_replaced_rolled_back_and_cleaned_up_once_it_has_its_images(own_lab):
     lab = own_lab(hosts=1, bare=True)
     host, present = lab.host("host-1"), labs_runtime(lab)
     register_old_release_with_debian_12s_runtime(lab)
@@ -92,11 +92,16 @@ def test_a_workers_runtime_is_replaced_rolled_back_and_cleaned_up(own_lab):
     assert old == ("1.6", "1.1", "3.10")
     assert f"replaces 1.6.20 by {present.containerd}" in lab.hostward("upgrade", "plan", NEW, "--allow-downtime").stdout
 
+    put_back = withdraw(lab, "pause:3.10.1")
+    assert f"Cannot pull {lab.registry}/pause:3.10.1." in said(lab.hostward(*START, check=False))
+    assert not lab.hub_get("events", "--field-selector=reason=NodeStarted")
+    put_back()
+
     # This one passes every try before the drain, and then does not start.
     script = b"#!/bin/sh\n[ $# -gt 0 ] && echo containerd 9.0.0\n"
     broken = RuntimeSource(None, "9.0.0", present.runc, present.cni_plugins)
     register(lab, NEW, broken, containerd=packed({"bin/containerd": script, "bin/new-tool": script}))
-    assert "The old runtime is back" in said(lab.hostward(*START, check=False))
+    assert "The old runtime is back" in said(lab.hostward("upgrade", "retry", "u", check=False))
     assert (runtime_of(host), host.exists("/usr/local/bin/new-tool")) == (old, False)
 
     register(lab, NEW, present)

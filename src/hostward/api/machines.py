@@ -121,7 +121,8 @@ class HostwardMachineSpec(HostChoiceSpec):
     cluster: Name | None = None
     """The HostwardCluster that it joins. Left out: it waits for a Machine of Cluster API's to own it."""
     version: Version | None = None
-    """The KubernetesRelease to install. Left out: the cluster's version or, with `bootstrap`, no binaries at all."""
+    """The KubernetesRelease to install. Left out: the cluster's version; for the machine that starts a cluster, the
+    stable version or else the newest registered; with `bootstrap`, no binaries at all."""
     bootstrap: Bootstrap | None = None
     shutdown_grace_period: Duration | None = None
     """How long a shutdown waits for pods, or 0s. It is read at the join. Left out: the cluster's, or 30s."""
