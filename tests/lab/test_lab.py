@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from hostward.lab import network
+from hostward.lab import network, registry
 from hostward.lab.record import Folder
 from hostward.lab.service import lab_cgroup
 from tests.support.lab import HOSTWARD, Lab, leftovers, new_lab_dir, run
@@ -60,6 +60,24 @@ def test_hosts_are_enrolled_and_reach_the_lab_and_nothing_else(lab):
     assert [route["dst"] for route in routes] == [record.subnet]
     assert host.sh("ip -4 route show default; ip -6 route show default") == ""
     assert Path(f"/proc/sys/net/ipv4/conf/{record.bridge}/forwarding").read_text() == "0\n"
+
+
+@pytest.mark.extended
+def test_a_host_starts_with_no_image_and_pulls_what_the_registry_has_if_it_trusts_the_lab(lab):
+    host, pause = lab.add_host(), f"{lab.registry}/pause:3.10"
+
+    def pull(image):
+        return host.run("ctr", "images", "pull", "--local", "--hosts-dir=/etc/containerd/certs.d", image, check=False)
+
+    assert host.sh("ctr --namespace k8s.io images list --quiet") == ""
+    assert pull("docker.io/library/busybox:lab").returncode == 0
+    registry.withdraw(lab.folder, "pause:3.10")
+    assert "not found" in pull(pause).stderr
+    lab_command(lab.path, "kubeadm", "--version", "1.33.4")
+    assert pull(pause).returncode == 0
+    host.sh("rm /usr/local/share/ca-certificates/* /etc/ssl/certs/ca-certificates.crt")
+    assert "unknown authority" in pull(pause).stderr
+    assert "NXDOMAIN" in host.run("busybox", "nslookup", "example.invalid", check=False).stdout
 
 
 @pytest.mark.extended
@@ -116,8 +134,7 @@ def test_a_reboot_keeps_the_disk_and_loses_the_rest(lab):
     assert host.read("/etc/kept") == "yes"
     assert not host.exists("/run/lost")
     assert "lost" not in host.sh("ip link")
-    assert host.sh("ctr --namespace k8s.io images list --quiet") == ""
-    host.sh("ctr images pull --hosts-dir /etc/containerd/certs.d docker.io/library/busybox:lab")
+    assert "10.245.1.0/24" in host.sh("ip route show table 245")
     assert fetch_from_mirror(lab, host) == 0
 
 

@@ -10,11 +10,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO
 
+from hostward.base.errors import HostwardError
 from hostward.base.files import locked, write_atomic
 from hostward.hub.download_cache import sync_tree
 from hostward.hub.release_sources import RuntimeSource, runtime_urls
 from hostward.lab import images, layers, rootfs
 from hostward.lab.layers import Layer, Packed
+from hostward.lab.processes import run
 from hostward.lab.record import Record
 from hostward.lab.toolbox import RUNC_PREFIX, Toolbox
 
@@ -43,6 +45,7 @@ def disk_layer(toolbox: Toolbox) -> Path:
                 shutil.copyfile(source, draft / name)
             for path in (draft, *draft.rglob("*")):
                 path.chmod(0o755)
+            _check_runs_on_hosts(draft / "usr/bin/containerd")
             sync_tree(draft)
             draft.rename(folder)
     return folder
@@ -74,6 +77,18 @@ def publish(mirror: Path, toolbox: Toolbox) -> None:
             file.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(packed[name].path, file)  # not a link: spoiling it must not spoil the cache
             write_atomic(listing, f"{packed[name].sha256}  {file.name}\n", 0o644)
+
+
+def _check_runs_on_hosts(program: Path) -> None:
+    """Run a program of Debian unstable on the hosts' C library, which that suite may outgrow at any time."""
+    loader = next(rootfs.path().glob("usr/lib/*-linux-gnu/ld-linux-*"))
+    try:
+        run([loader, "--library-path", loader.parent, program, "--version"], what=f"{program.name} --version")
+    except HostwardError as error:
+        raise HostwardError(
+            f"Debian unstable's {program.name} does not run on the lab's hosts, which have Debian {rootfs.SUITE}. "
+            f"The lab needs a newer Hostward. {error}"
+        ) from None
 
 
 def _archive(files: Mapping[str, Path]) -> Packed:
