@@ -5,12 +5,13 @@ import subprocess
 
 import pytest
 
+from hostward.api.checks import CHECK_LABEL
 from tests.support.broken_cluster import assert_each_fault_is_named, check, dropping, remains_of_checks
 from tests.support.own_cluster import OwnCluster, behind_nat
 from tests.support.site import condition, restart_agent_with, said, until
 
 ALL_PASSED = "Passed: PodStart, PodToPod, Service, DNS, Kubelet."
-BLOCK_VXLAN = "nft 'table ip broken { chain in { type filter hook input priority -20; udp dport 4789 drop; }; }'"
+STOP_FORWARDING = "nft 'table ip broken { chain out { type filter hook forward priority -20; drop; }; }'"
 
 
 def shop_behind_nat(own_lab):
@@ -67,28 +68,38 @@ def test_faults_are_named_over_the_tunnel_and_nothing_of_a_check_stays(own_lab):
 @pytest.mark.solo
 @pytest.mark.timeout(1800)
 def test_a_node_that_does_not_work_fails_its_install_or_its_upgrade_until_it_is_mended(own_lab, tmp_path):
+    """The lab's own cluster routes pod traffic between bridges, and has neither kube-proxy nor DNS."""
     lab = own_lab(hosts=2)
-    shop = OwnCluster(lab)
-    shop.create()
-    shop.log_in()
-    third = lab.add_host(unpacked=True)
-    third.enrol()
+    first, second = lab.hosts
 
-    with dropping(third, "udp dport 4789"):
-        words = ("machine", "create", "m", "--cluster", "shop", "--host", third.name)
-        refused = lab.hostward(*words, check=False, timeout=600)
-        cause = f"Pods on {third.name} cannot reach pods on host-1 and host-2"
-        assert (refused.returncode, cause in refused.stderr) == (1, True)
-        assert cause in said(lab.hostward("status", check=False))
-        assert "Open UDP port 4789" in said(lab.hostward("why", "machine/m", check=False))
-        assert third.name in shop.nodes()
-    until(lambda: condition(lab.hub_get("hostwardmachines", "m"))["reason"] == "NodeReady", 300)
+    def create(host, **options):
+        words = ("machine", "create", host.name, "--cluster", "lab", "--host", host.name, "--version", "1.33.4")
+        return lab.hostward(*words, timeout=600, **options)
 
-    (script := tmp_path / "break.sh").write_text(f"#!/bin/sh\n{BLOCK_VXLAN}\n")
-    only = ("--cluster", "shop", "-l", f"kubernetes.io/hostname={third.name}", "--notice-period", "0s")
+    def is_cordoned():
+        return lab.get("node", second.name)["spec"].get("unschedulable", False)
+
+    made = create(first).stdout
+    assert "Passed: PodStart, PodToPod, Kubelet." in made
+    assert "NotChecked: Service. The cluster has no kube-proxy" in made
+
+    second.sh(STOP_FORWARDING)
+    refused, cause = create(second, check=False), "Pods on host-2 cannot reach pods on host-1"
+    assert (refused.returncode, cause in refused.stderr) == (1, True), said(refused)
+    assert cause in said(lab.hostward("status", check=False))
+    assert "let both hosts forward packets" in said(lab.hostward("why", "machine/host-2", check=False))
+    assert "The tests are being repeated" in create(second, check=False).stderr  # it trusts no old result
+    second.run("nft", "delete table ip broken")
+    until(lambda: condition(lab.hub_get("hostwardmachines", second.name))["reason"] == "NodeReady", 300)
+
+    only = ("--cluster", "lab", "-l", "kubernetes.io/hostname=host-2", "--notice-period", "0s")
+    upgraded = lab.hostward("upgrade", "start", "1.34.3", *only, timeout=600)
+    assert "NotChecked: Service." in said(upgraded) + lab.hostward("upgrade", "status").stdout
+
+    (script := tmp_path / "break.sh").write_text(f"#!/bin/sh\n{STOP_FORWARDING}\n")
     halted = lab.hostward("upgrade", "start", "--script", script, "--name", "u", *only, check=False, timeout=600)
-    assert (halted.returncode, f"It fails a test that it passed before. {cause}" in said(halted)) == (1, True)
-    assert shop.nodes()[third.name]["spec"]["unschedulable"]
-    third.run("nft", "delete table ip broken")
-    until(lambda: not shop.nodes()[third.name]["spec"].get("unschedulable"), 300)
-    until(lambda: not remains_of_checks(shop), 30)
+    assert f"It fails a test that it passed before. {cause}" in said(halted)
+    assert (halted.returncode, is_cordoned()) == (1, True)
+    second.run("nft", "delete table ip broken")
+    until(lambda: not is_cordoned(), 300)
+    until(lambda: not lab.kubectl("get", "pods,services", "-A", "-l", CHECK_LABEL, "-o", "name").stdout, 30)

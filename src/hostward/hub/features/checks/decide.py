@@ -5,7 +5,6 @@ the pod's network namespace. A test that fails is made again until the check's p
 """
 
 import ipaddress
-import math
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -240,15 +239,19 @@ class _Run:
             has_failed = any(each and each.outcome is Outcome.FAILED for each in tested)
             if not has_failed and not (report.error and len(ended) < 2):  # a pod may have been replaced under it
                 return findings
-            # A round that fails lasts a known time. Counting them keeps a slow pod from using up the patience.
-            enough = len(ended) >= math.ceil(self._patience.total_seconds() / sum(WAITS))
-            if has_failed and enough and self._is_out_of_patience:
+            if has_failed and self._is_out_of_patience and _time_spent_on(ended) >= self._patience:
                 return findings
         self.decision.ended = False
         if not is_sending:
             attempt = rounds[-1].spec.attempt + 1 if rounds else 1
             self.decision.tasks.append(new_task(self.seen.check, view.host, probe, attempt))
         return findings
+
+
+def _time_spent_on(rounds: list[HostTask]) -> timedelta:
+    """How long traffic has been failing. It counts from the first round, so a slow pod uses up none of the patience."""
+    first, last = (task.metadata.creation_timestamp for task in (rounds[0], rounds[-1]))
+    return (last - first if first and last else timedelta()) + timedelta(seconds=sum(WAITS))
 
 
 def _own_image(view: NodeView) -> str:

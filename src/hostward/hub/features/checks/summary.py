@@ -67,7 +67,7 @@ def _causes(results: Sequence[Result], outcome: Outcome) -> list[str]:
             by_reason[each.reason].append(each)
     lines = []
     for alike in list(by_reason.values())[:_MOST_LINES]:
-        others = len({each.node for each in alike}) - 1
+        others = len({each.node for each in alike if each.message != alike[0].message} - {alike[0].node})
         tests = [test for test in NodeTest if any(each.test is test for each in alike)]
         heading = f"NotChecked: {', '.join(tests)}. " if outcome is Outcome.NOT_CHECKED else ""
         lines.append(

@@ -97,7 +97,8 @@ class World:
             self.pods[place] = Pod(metadata=metadata, status=PodStatus() if place.node in self.stuck else status)
         self.service = API if decision.makes_service else self.service
         outputs = [self._answer(task) for task in decision.tasks]
-        self.tasks += map(finished, decision.tasks, outputs)
+        made = (replace(task, metadata=replace(task.metadata, creation_timestamp=self.now)) for task in decision.tasks)
+        self.tasks += map(finished, made, outputs)
         self.now += timedelta(seconds=5 if any("silent" in each for each in outputs) else 1)
 
     def _answer(self, task):
