@@ -1,4 +1,8 @@
-"""What a person would type on a host, for the baselines."""
+"""What a person would type, for the baselines."""
+
+import yaml
+
+from hostward.lab import images
 
 KUBELET = """\
 for program in kubeadm kubelet; do
@@ -22,4 +26,26 @@ systemctl disable --now kubelet
 kubeadm reset phase cleanup-node
 rm -rf /etc/kubernetes /var/lib/etcd /usr/local/bin/kubeadm /usr/local/bin/kubelet /etc/systemd/system/kubelet.service
 systemctl daemon-reload
+ip link delete cni0 2>/dev/null || :
+rm -rf /var/lib/cni
 """
+
+
+def start_pods(kubectl, nodes):
+    """Start one pod on each of the nodes, and wait until all are Ready."""
+    container = {"name": "pause", "image": images.BUSYBOX, "args": ["/pause"]}
+    pods = [
+        {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": f"try-{node}", "labels": {"app": "try"}},
+            "spec": {"nodeName": node, "containers": [container], "terminationGracePeriodSeconds": 0},
+        }
+        for node in nodes
+    ]
+    kubectl("create", "--validate=false", "-f", "-", stdin=yaml.safe_dump_all(pods))
+    kubectl("wait", "--for=condition=Ready", "pods", "-l", "app=try", "--timeout=2m")
+
+
+def delete_pods(kubectl):
+    kubectl("delete", "pods", "-l", "app=try")

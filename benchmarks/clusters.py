@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 import yaml
 
-from benchmarks.by_hand import KUBELET, RESET
+from benchmarks.by_hand import KUBELET, RESET, delete_pods, start_pods
 from benchmarks.measuring import Result, medians, timed
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
@@ -45,20 +45,8 @@ def check():
 
 def _pods(shop):
     """The time to start one pod on each node. Deleting them is not counted."""
-    pods = [
-        {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "metadata": {"name": host.name},
-            "spec": {"nodeName": host.name, "containers": [{"name": "c", "image": images.BUSYBOX, "args": ["/pause"]}]},
-        }
-        for host in shop.lab.hosts
-    ]
-    began = time.perf_counter()
-    shop.kubectl("create", "--validate=false", "-f", "-", stdin=yaml.safe_dump_all(pods))
-    shop.kubectl("wait", "--for=condition=Ready", "pods", "--all", "--timeout=2m")
-    seconds = time.perf_counter() - began
-    shop.kubectl("delete", "pods", "--all", "--grace-period=1")
+    seconds = timed(start_pods, shop.kubectl, [host.name for host in shop.lab.hosts])
+    delete_pods(shop.kubectl)
     return seconds
 
 

@@ -1,4 +1,4 @@
-"""From `machine create` to a Ready node, and the agent's memory, on a lab host."""
+"""From `machine create` to a checked node, and the agent's memory, on a lab host."""
 
 import base64
 import json
@@ -7,7 +7,7 @@ import time
 
 import yaml
 
-from benchmarks.by_hand import KUBELET, RESET
+from benchmarks.by_hand import KUBELET, RESET, delete_pods, start_pods
 from benchmarks.measuring import Result, medians, timed
 from tests.support.lab import running_lab
 
@@ -34,7 +34,7 @@ def join_and_memory():
         figure, baseline = medians(5, lambda: _by_hostward(lab), lambda: _by_script(lab, host))
         used = _agent_memory(host)
     return [
-        Result("machine create to Node Ready", figure, baseline, baseline + 1.5, "s", "baseline + 1.5 s"),
+        Result("machine create to a checked node", figure, baseline, baseline + 1.5, "s", "baseline + 1.5 s"),
         Result("idle agent, newly enrolled", fresh, floor, 55, "MiB", "55 MiB"),
         Result("idle agent, after six installs", used, floor, 55, "MiB", "55 MiB"),
     ]
@@ -73,6 +73,8 @@ def _by_script(lab, host):
         host.sh(script)
         while lab.kubectl("wait", "--for=condition=Ready", f"node/{host.name}", check=False).returncode:
             assert time.monotonic() < deadline, "the scripted node did not become Ready"
+        start_pods(lab.kubectl, [host.name])
+        delete_pods(lab.kubectl)
 
     deadline = time.monotonic() + 120
     seconds = timed(join)

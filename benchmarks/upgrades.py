@@ -2,6 +2,7 @@
 
 import time
 
+from benchmarks.by_hand import delete_pods, start_pods
 from benchmarks.measuring import Result, medians, timed
 from hostward.hub.features.upgrades.checks import Survey
 from hostward.hub.features.upgrades.fleet import muster
@@ -55,11 +56,18 @@ def _by_hostward(lab):
 def _by_script(lab):
     for host in lab.hosts:
         node = f"node/{host.name}"
+        _try_a_pod(lab, host)
         lab.kubectl("drain", node, "--ignore-daemonsets")
         host.sh(UPGRADE.format(files=f"{lab.mirror_url}/{NEW}/bin/linux/{images.architecture()}"))
         lab.kubectl("wait", node, f"--for=jsonpath={{.status.nodeInfo.kubeletVersion}}={NEW}")
         lab.kubectl("wait", node, "--for=condition=Ready")
+        _try_a_pod(lab, host)
         lab.kubectl("uncordon", node)
+
+
+def _try_a_pod(lab, host):
+    start_pods(lab.kubectl, [host.name])
+    delete_pods(lab.kubectl)
 
 
 def _planner(count):
