@@ -15,6 +15,7 @@ import pytest
 from hostward.api.core import ConfigMap, Secret
 from hostward.api.crds import KINDS
 from hostward.api.meta import ObjectMeta
+from hostward.base.supervise import running
 from hostward.hub.backup import file
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
@@ -118,6 +119,13 @@ async def fails_to_start(hub):
     return next(line for line in hub.log.splitlines() if line.startswith("Error: "))
 
 
+async def keep_full(disk):
+    """An etcd that starts on a full disk may give up the room that it had set aside for its log, and then run on it."""
+    while True:
+        await asyncio.to_thread(disk.fill)
+        await asyncio.sleep(0.5)
+
+
 async def test_a_running_hub_says_that_its_disk_is_full_and_carries_on_once_there_is_room(hub, disk):
     hub.start()
     writer, before = Writer(hub), identity(hub)
@@ -128,13 +136,14 @@ async def test_a_running_hub_says_that_its_disk_is_full_and_carries_on_once_ther
         disk.fill()
         await asyncio.gather(*(writer.write() for _ in range(20)))  # more entries than the audit log's last block holds
         await writer.write_until_refused()
-        await asyncio.sleep(LONGER_THAN_ALL_RESTARTS)
-        assert hub.process.poll() is None, hub.log
-        assert f"etcd has no room on the disk of {hub.data_dir}" in hub.log
-        assert hub.log.count("has no room") < 5
-        assert not await writer.write()
-        assert hub.metric("hostward_data_free_bytes") < 2**26
-        assert f"The disk of {hub.data_dir} is nearly full" in (await site.cli("token", "create")).error(1)
+        async with running(keep_full(disk)):
+            await asyncio.sleep(LONGER_THAN_ALL_RESTARTS)
+            assert hub.process.poll() is None, hub.log
+            assert f"etcd has no room on the disk of {hub.data_dir}" in hub.log
+            assert hub.log.count("has no room") < 5
+            await writer.write_until_refused()
+            assert hub.metric("hostward_data_free_bytes") < 2**26
+            assert f"The disk of {hub.data_dir} is nearly full" in (await site.cli("token", "create")).error(1)
 
         disk.make_room()
         await writer.until_every_kind_answers()
