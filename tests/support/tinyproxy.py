@@ -29,10 +29,15 @@ def only_way_out(lab, folder):
     command = [unpacked.root / "usr/bin/tinyproxy", "-d", "-c", folder / "tinyproxy.conf"]
     with subprocess.Popen(command) as proxy:
         try:
-            until(lambda: socket.create_connection((address, port)).close() is None)
+            until(lambda: _listens(address, port))
             rule = f"ip daddr {address} ct state new tcp dport != {port} reject;"
             for host in lab.hosts:
                 host.run("nft", f"table ip site {{ chain out {{ type filter hook output priority -10; {rule} }}; }}")
             yield f"http://shop:{PASSWORD}@{address}:{port}", log
         finally:
             proxy.kill()
+
+
+def _listens(address, port):
+    with socket.socket() as probe:
+        return probe.connect_ex((address, port)) == 0
