@@ -17,6 +17,7 @@ from hostward.wire.pod_network import VXLAN_ID, VXLAN_PORT, Network
 _TABLE = "ip hostward-pods"
 _MARK = "hostward-pods"
 """The comment on our rules in other people's nftables chains."""
+_SIDES = "saddr", "daddr"
 _NAT_CHAIN, _INPUT_CHAIN, _FORWARD_CHAIN = "HOSTWARD-PODS", "HOSTWARD-VXLAN", "HOSTWARD-FORWARD"
 _IPTABLES_CHAINS = (
     ("nat", "POSTROUTING", _NAT_CHAIN),
@@ -44,8 +45,7 @@ def remove() -> None:
         for chain in _forward_chains():
             for rule in _rules_in(chain):
                 if rule.get("comment") == _MARK:
-                    named = {key: rule[key] for key in ("family", "table", "chain", "handle")}
-                    programs.attempt("nft", "-j", "-f", "-", given=_commands({"delete": {"rule": named}}))
+                    programs.attempt("nft", f"delete rule {_name_of(chain)} handle {rule['handle']}")
     for tool in _iptables_tools():
         for table, parent, name in _IPTABLES_CHAINS:
             if not programs.attempt(tool, "-w", "-t", table, "-S", name).returncode:
@@ -116,32 +116,30 @@ def _open_iptables_chain(tool: str, subnet: str) -> None:
 
 def _open_nftables_chains(subnet: str) -> None:
     """An accept in our own table cannot undo a drop in another, so the rules go into each dropping chain."""
-    address, _, length = subnet.partition("/")
-    pods = {"prefix": {"addr": address, "len": int(length)}}
     for chain in _forward_chains():
         rules = _rules_in(chain)
         drops = chain.get("policy") == "drop" or any(map(_drops_everything, rules))
         if not drops or any(rule.get("comment") == _MARK for rule in rules):
             continue
-        place = {"family": chain["family"], "table": chain["table"], "chain": chain["name"], "comment": _MARK}
-        commands = []
-        for side in "saddr", "daddr":
-            match = {"op": "==", "left": {"payload": {"protocol": "ip", "field": side}}, "right": pods}
-            commands.append({"insert": {"rule": place | {"expr": [{"match": match}, {"accept": None}]}}})
-        programs.give("nft", ["-j", "-f", "-"], _commands(*commands))
+        accepted = (f'insert rule {_name_of(chain)} ip {side} {subnet} accept comment "{_MARK}"' for side in _SIDES)
+        programs.run("nft", "; ".join(accepted))
 
 
 def _forward_chains() -> list[dict[str, Any]]:
     """Those of nftables itself. The one that iptables keeps there is left to iptables, if the host has that."""
-    chains = [each for each in _listed("chain", {"chains": None}) if each.get("hook") == "forward"]
+    chains = [each for each in _listed("chain", "chains") if each.get("hook") == "forward"]
     chains = [each for each in chains if each["family"] in ("ip", "inet") and each["table"] != "firewalld"]
     if programs.find("iptables"):
-        return [each for each in chains if (each["family"], each["table"], each["name"]) != ("ip", "filter", "FORWARD")]
+        return [each for each in chains if _name_of(each) != "ip filter FORWARD"]
     return chains
 
 
 def _rules_in(chain: dict[str, Any]) -> list[dict[str, Any]]:
-    return _listed("rule", {"chain": {key: chain[key] for key in ("family", "table", "name")}})
+    return _listed("rule", f"chain {_name_of(chain)}")
+
+
+def _name_of(chain: dict[str, Any]) -> str:
+    return f"{chain['family']} {chain['table']} {chain['name']}"
 
 
 def _drops_everything(rule: dict[str, Any]) -> bool:
@@ -149,11 +147,7 @@ def _drops_everything(rule: dict[str, Any]) -> bool:
     return statements in ({"drop"}, {"reject"})
 
 
-def _listed(kind: str, what: dict[str, Any]) -> list[dict[str, Any]]:
-    done = programs.attempt("nft", "-j", "-f", "-", given=_commands({"list": what}))
+def _listed(kind: str, what: str) -> list[dict[str, Any]]:
+    done = programs.attempt("nft", "-j", f"list {what}")
     items = json.loads(done.stdout)["nftables"] if done.stdout.startswith("{") and not done.returncode else []
     return [item[kind] for item in items if kind in item]
-
-
-def _commands(*commands: dict[str, Any]) -> str:
-    return json.dumps({"nftables": commands})
