@@ -1,5 +1,6 @@
-"""Every lab command on a virtual machine that has the default settings."""
+"""Every lab command on a virtual machine that has the default settings, and Hostward's rules in its ufw."""
 
+import errno
 import json
 import os
 import pty
@@ -10,6 +11,8 @@ import termios
 
 import pytest
 
+from hostward.api.clusters import PodNetwork
+from hostward.bootstrap.node_network import NodeNetwork, open_firewall
 from hostward.lab.record import Folder
 from tests.support.lab import HOSTWARD, Lab, leftovers, new_lab_dir, run
 from tests.support.site import until
@@ -129,6 +132,37 @@ def test_exec_comes_back_when_its_server_in_the_guest_is_killed(vm):
     assert vm.run("systemctl", "kill", "--signal=KILL", "lab-exec", check=False).returncode != 0
     vm.power_on()  # which waits until the host answers
     assert vm.boot_id() == boot
+
+
+def test_an_install_opens_ufw_and_clean_up_leaves_it_as_it_was(vm):
+    def ufw_state():
+        return vm.sh("ufw status verbose; find /etc/ufw -type f | sort | xargs md5sum; ls /var/lib").splitlines()
+
+    def reaches_kubelet_port():
+        with socket.socket() as client:
+            client.settimeout(5)
+            return client.connect_ex((vm.address, 10250)) == errno.ECONNREFUSED  # a closed firewall gives no answer
+
+    network = NodeNetwork(address=vm.address, pod_subnet="10.244.0.0/16", pod_network=PodNetwork.DEFAULT)
+    step = open_firewall(network, control_plane=False)
+    # The owner has one of the node's rules already, and must keep it.
+    vm.sh("ufw allow from 10.244.0.0/16 comment mine; ufw --force enable")
+    try:
+        before = ufw_state()
+        assert not reaches_kubelet_port()
+
+        for _ in range(2):  # a step may be run again after a crash
+            vm.run("sh", "-c", step.run.script)
+        assert reaches_kubelet_port()
+        added = vm.sh("ufw show added")
+        assert "to any port 4789 proto udp" in added
+        assert "ufw route allow to 10.244.0.0/16" in added
+
+        vm.run("sh", "-c", step.undo[0].script.run)
+        assert not reaches_kubelet_port()
+        assert ufw_state() == before
+    finally:
+        vm.run("ufw", "disable")
 
 
 def test_unplugging_drops_packets_silently_and_outlasts_a_reboot_that_keeps_the_disk(lab, vm):
