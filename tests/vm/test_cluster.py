@@ -90,7 +90,7 @@ def assert_protections_are_on(lab):
 
 
 def has_joined(lab, name):
-    tasks = lab.hub_get("hosttasks")["items"]
+    tasks = (lab.hub_get("hosttasks") or {"items": []})["items"]
     installs = [task for task in tasks if (task["spec"]["host"], task["spec"]["action"]) == (name, "Install")]
     phases = [task.get("status", {}).get("phase") for task in installs]
     if "Failed" in phases:
