@@ -162,6 +162,11 @@ class HostwardCluster(OwnResource):
         return self.spec.kubeadm is not None and self.spec.kubeadm.pod_network is PodNetwork.DEFAULT
 
     @property
+    def gets_network_from_hub(self) -> bool:
+        """Whether the hub installs its pod network, either the default one or a manifest."""
+        return self.spec.kubeadm is not None and self.spec.kubeadm.pod_network is not PodNetwork.NONE
+
+    @property
     def is_ending(self) -> bool:
         """The hub made it, and now takes all of it down."""
         return self.deleting and self.spec.kubeadm is not None and not self.spec.protected

@@ -36,7 +36,14 @@ from hostward.cli import changes, output
 from hostward.cli.cluster.check import new_check, run_check
 from hostward.cli.names import ClusterName
 from hostward.cli.options import DryRun, Format, NoPrepare, NoWait, Output, Timeout, checked_name
-from hostward.cli.shared.installs import judge_install, name_on, only_host, repeat_failed_checks, require_pool
+from hostward.cli.shared.installs import (
+    judge_install,
+    judge_without_network,
+    name_on,
+    only_host,
+    repeat_failed_checks,
+    require_pool,
+)
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.hub.features.machines import ranges
@@ -252,11 +259,7 @@ async def _follow(store: Store, cluster: HostwardCluster, machines: list[str], s
     """The cluster is watched throughout, since what blocks it leaves its machines waiting."""
     assert cluster.spec.kubeadm is not None
     said, networkless = set[str](), cluster.spec.kubeadm.pod_network is PodNetwork.NONE
-
-    def of_machine(name: str, machine: HostwardMachine | None) -> Verdict:
-        if networkless and machine and machine.spec.provider_id:
-            return Done(f"node {machine.status.node} has joined. It is Ready once you give it a pod network.")
-        return judge_install(name, machine)
+    of_machine = judge_without_network if networkless else judge_install
 
     def of_cluster(_: str, seen: HostwardCluster | None) -> Verdict:
         if seen is None or seen.deleting:

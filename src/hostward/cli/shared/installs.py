@@ -69,6 +69,13 @@ def judge_install(_: str, machine: HostwardMachine | None) -> Verdict:
     return Waiting(ready.message)
 
 
+def judge_without_network(name: str, machine: HostwardMachine | None) -> Verdict:
+    """Judge a machine of a new cluster that has no pod network. Its node cannot get further than joining."""
+    if machine and machine.spec.provider_id and not machine.deleting:
+        return Done(f"node {machine.status.node} has joined. It is Ready once you give it a pod network.")
+    return judge_install(name, machine)
+
+
 async def follow_installs(store: Store, names: Sequence[str], seconds: float) -> None:
     """Wait until the machines work."""
     await repeat_failed_checks(store, names, seconds)

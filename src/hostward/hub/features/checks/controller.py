@@ -141,7 +141,7 @@ class Checks:
         await several_at_once(make_pod, sorted(decision.pods)[: 10 * AT_ONCE])
         if refusals:
             observer.pod_refusal = next(filter(None, refusals), None)
-        if decision.makes_service and not observer.pod_refusal:
+        if decision.makes_service and not (observer.pod_refusal and observer.pod_refusal.lasting):
             manifest = objects.service_manifest(seen.check)
             observer.service_refusal = await workload.create(target.client, Service.KIND, manifest)
 

@@ -202,6 +202,8 @@ class _Run:
             return seen.service.spec.cluster_ip if _is_address(seen.service.spec.cluster_ip) else ""
         if refusal and (refusal.lasting or self._age >= self._patience):
             return ""
+        if self._age >= STARTUP_LIMIT + self._patience + PEER_LIMIT:  # something keeps deleting it
+            return ""
         self.decision.makes_service = bool(seen.pods or self.decision.pods)
         return None
 

@@ -114,7 +114,13 @@ class _Involved(Model):
 class Event(Resource):
     KIND = Kind("", "v1", "Event", "events", namespaced=True)
     involved_object: _Involved = field(default_factory=_Involved)
+    reason: str = ""
     message: str = ""
+
+    @property
+    def is_harmless(self) -> bool:
+        """Whether it is one of the kubelet's warnings about a pod's resolv.conf, after which the pod still starts."""
+        return self.reason in ("DNSConfigForming", "MissingClusterDNS")
 
 
 class _Image(Model):

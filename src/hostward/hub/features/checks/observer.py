@@ -1,6 +1,7 @@
 """Gathers what the decision about one run of a check rests on."""
 
 import asyncio
+import contextlib
 import time
 from datetime import datetime, timedelta
 
@@ -17,6 +18,7 @@ from hostward.hub.features.checks.plan import Plan, can_run_pod, make_plan
 from hostward.hub.features.checks.seen import Addons, Clues, Finding, NodeView, Refusal, Seen
 from hostward.hub.features.checks.tasks import run_id
 from hostward.hub.workloads.nodes import Workload
+from hostward.kube.errors import Forbidden
 
 AT_ONCE = 50
 """How many nodes one pass asks about, so that a pass stays short in a large cluster."""
@@ -59,7 +61,7 @@ class Observer:
             self._since,
             self._settled_since,
             default_network=cluster.has_default_network,
-            has_pod_network=cluster.has_default_network or self._has_pod_network,
+            has_pod_network=cluster.gets_network_from_hub or self._has_pod_network,
             pods=pods,
             service=service,
             pod_refusal=self.pod_refusal,
@@ -148,8 +150,11 @@ class Observer:
 
     async def _read_images(self, target: Workload, nodes: set[str]) -> None:
         unread = nodes - self._images.keys()
-        if len(unread) > AT_ONCE:
-            found = await target.client.list(NodeImages)
-        else:
-            found = list(filter(None, await asyncio.gather(*(target.client.get(NodeImages, name) for name in unread))))
+        found: list[NodeImages] = []
+        with contextlib.suppress(Forbidden):  # the hosts are then asked for their images
+            if len(unread) > AT_ONCE:
+                found = await target.client.list(NodeImages)
+            else:
+                answers = await asyncio.gather(*(target.client.get(NodeImages, name) for name in unread))
+                found = list(filter(None, answers))
         self._images |= dict.fromkeys(unread, "") | {node.name: node.pause_image for node in found}

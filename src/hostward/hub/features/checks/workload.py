@@ -73,8 +73,13 @@ async def read_clues(cluster: Client, check: ClusterCheck, now: datetime) -> Clu
         ),
         dns_pods=dns_pods,
         starting=next((pod.name for pod in pending or () if _is_starting(pod, now)), ""),
-        warnings={event.involved_object.uid: event.message for event in events or ()},
+        warnings=warnings_of(events or ()),
     )
+
+
+def warnings_of(events: Sequence[Event]) -> dict[str, str]:
+    """Give the latest warning that may have kept each pod from starting, by the pod's UID."""
+    return {event.involved_object.uid: event.message for event in events if not event.is_harmless}
 
 
 def _is_starting(pod: Pod, now: datetime) -> bool:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from hostward.api import protection
-from hostward.api.checks import CHECK_DUE, ClusterCheck
+from hostward.api.checks import CHECK_DUE, ClusterCheck, waits_for_pod_network
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.founding import founds, why_unreadable
@@ -26,6 +26,7 @@ from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach
 NODE_WAIT = timedelta(minutes=5)
 NODE_WAIT_AFTER_A_FAILURE = timedelta(minutes=1)
 """A command failed although the script succeeded, so a Node is unlikely."""
+_POD_NETWORK_POLL = 10.0
 
 
 class Act(Enum):
@@ -196,7 +197,11 @@ def _running(seen: Seen) -> Decision:
     if not holds(node.status.conditions, "Ready"):
         why = ready_message(node.status.conditions)[:500]
         why = "" if "CSINode" in why else why  # every kubelet says this for its first moment
-        return Decision(phase, "NodeNotReady", f"Node {node.name} has joined and is not Ready. {why}".strip())
+        # No event marks the moment from which its cluster is taken to have no pod network.
+        is_undecided = CHECK_DUE in seen.machine.metadata.annotations and not seen.lacks_pod_network
+        again = _POD_NETWORK_POLL if is_undecided and waits_for_pod_network(node) else None
+        message = f"Node {node.name} has joined and is not Ready. {why}".strip()
+        return Decision(phase, "NodeNotReady", message, again=again)
     if CHECK_DUE in seen.machine.metadata.annotations:
         return _checking(seen.check, node)
     remarks = _other_version(seen, node) + _failures(seen.task)

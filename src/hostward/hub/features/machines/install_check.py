@@ -4,6 +4,9 @@ The annotation `CHECK_DUE` comes in one write with the provider id, and goes onc
 made. So a machine is checked once, and one that was installed without the annotation is left alone.
 """
 
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
 from hostward.api.checks import (
     CHECK_DUE,
     CHECKED,
@@ -13,14 +16,16 @@ from hostward.api.checks import (
     install_check_name,
     waits_for_pod_network,
 )
-from hostward.api.clusters import HostwardCluster, PodNetwork
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Condition, ObjectMeta, holds, ready_message
 from hostward.hub.caches import Caches, Context
 from hostward.hub.features.machines.decide import Seen
 from hostward.hub.status import condition, save_status
-from hostward.hub.workloads.nodes import Workload
+
+POD_NETWORK_WAIT = timedelta(minutes=2)
+"""How long a node of an added cluster must have waited for a pod network before the cluster is taken to have none."""
 
 
 def own_check(caches: Caches, machine: HostwardMachine) -> ClusterCheck | None:
@@ -31,13 +36,17 @@ def own_check(caches: Caches, machine: HostwardMachine) -> ClusterCheck | None:
     return check if any(owner.uid == machine.metadata.uid for owner in check.metadata.owner_references) else None
 
 
-def lacks_pod_network(cluster: HostwardCluster, node: Node, workload: Workload) -> bool:
+def lacks_pod_network(cluster: HostwardCluster, node: Node, nodes: Collection[Node], now: datetime) -> bool:
     """Whether the node waits for a pod network that nobody has installed, and that the hub is not to install."""
-    own = cluster.spec.kubeadm
-    is_left_to_others = own.pod_network is PodNetwork.NONE if own else bool(cluster.owner_name)
-    if not (is_left_to_others and waits_for_pod_network(node)):
+    if cluster.gets_network_from_hub or not waits_for_pod_network(node):
         return False
-    return not any(holds(each.status.conditions, "Ready") for each in workload.nodes.all())
+    if any(holds(each.status.conditions, "Ready") for each in nodes):
+        return False
+    if cluster.spec.kubeadm or cluster.owner_name:
+        return True
+    # An added cluster may have a pod network whose pods are only now starting, on the first node that it has.
+    joined = (each.metadata.creation_timestamp or now for each in nodes if waits_for_pod_network(each))
+    return now - min(joined, default=now) >= POD_NETWORK_WAIT
 
 
 async def start_check(context: Context, seen: Seen) -> None:

@@ -6,6 +6,7 @@ from hostward.api.hosts import Host, canonical_guid
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import ARCHITECTURE_LABEL, CHOSEN_HOST, CLAIM, attempt_of
 from hostward.api.tasks import Action, HostTask, task_name
+from hostward.base.clock import now
 from hostward.bootstrap.distributions import binaries_of, releases_of
 from hostward.bootstrap.tasks import may_start_node
 from hostward.hub import tenancy
@@ -43,7 +44,9 @@ async def observe(context: Context, workloads: Workloads, orders: Orders) -> tup
     waits = wait_for_others(machine, cluster, others) if cluster and not (task or machine.spec.provider_id) else None
     check = own_check(caches, machine)
     is_due = CHECK_DUE in machine.metadata.annotations
-    networkless = bool(is_due and cluster and node and workload and lacks_pod_network(cluster, node, workload))
+    networkless = False
+    if is_due and cluster and node and workload:
+        networkless = lacks_pod_network(cluster, node, workload.nodes.all(), now())
     return Seen(orders, host, cluster, task, node, reach, lacks_release, waits, ending, check, networkless), workload
 
 

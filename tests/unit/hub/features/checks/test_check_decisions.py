@@ -21,6 +21,7 @@ from hostward.hub.features.checks.objects import Place, Pod, PodSpec, PodStatus
 from hostward.hub.features.checks.plan import MOST_BACKENDS, make_plan
 from hostward.hub.features.checks.seen import Addons, Clues, NodeView, Refusal, Seen, passed
 from hostward.hub.features.checks.tasks import new_task, report_of
+from hostward.hub.features.checks.workload import warnings_of
 from hostward.kube.codec import decode_object
 from tests.support import objects
 from tests.support.objects import NOW
@@ -177,6 +178,22 @@ def test_a_lasting_refusal_ends_the_check_at_once():
     world.facts["pod_refusal"] = Refusal("denied", lasting=True)
     assert world.run() == for_traffic("a", "PodRefused") | {("a", NodeTest.POD_START): "PodRefused"}
     assert (world.elapsed, world.tasks) == (0, [])
+
+
+def test_a_service_that_never_appears_does_not_hold_the_check_up_for_ever():
+    world = World("ab")
+    world.facts["service"] = None
+    assert world.run() == {}
+    assert "No new Service could be tried" in world.message("a", NodeTest.SERVICE)
+
+
+def test_a_warning_about_resolv_conf_is_not_taken_for_the_reason_that_a_pod_is_not_running():
+    def event(uid, reason):
+        fields = {"metadata": {"name": "e"}, "involvedObject": {"uid": uid}, "reason": reason, "message": reason}
+        return decode_object(json.dumps(fields).encode(), kinds.Event)
+
+    events = [event("a", "FailedCreatePodSandBox"), event("a", "DNSConfigForming"), event("b", "MissingClusterDNS")]
+    assert warnings_of(events) == {"a": "FailedCreatePodSandBox"}
 
 
 @pytest.mark.parametrize(("has_network", "reason"), [(False, "NoPodNetwork"), (True, "NodeNotReady")])
