@@ -48,13 +48,21 @@ EDITS = {
 """What is replaced in the API server's manifest, by what; and what the plan and the host then say."""
 
 
+def kubeadm_of(version):
+    return asyncio.run(programs.fetch(CACHE, f"kubernetes-node=={version[1:]}")) / "bin/kubeadm"
+
+
 @functools.cache
 def written_by(version):
+    return written_for(CONFIG, version)
+
+
+def written_for(configuration, version):
     """Give the manifests of that version's kubeadm, by component. The dry run writes only into a new folder."""
-    kubeadm = asyncio.run(programs.fetch(CACHE, f"kubernetes-node=={version[1:]}")) / "bin/kubeadm"
+    kubeadm = kubeadm_of(version)
     with tempfile.TemporaryDirectory() as folder:
         place = Path(folder)
-        (place / "config").write_text(yaml.safe_dump_all([CONFIG | {"kubernetesVersion": version}, NODE]))
+        (place / "config").write_text(yaml.safe_dump_all([configuration | {"kubernetesVersion": version}, NODE]))
         for phase in ("control-plane", "all"), ("etcd", "local"):
             command = [kubeadm, "init", "phase", *phase, "--dry-run", "--config", place / "config"]
             subprocess.run(command, env={"KUBEADM_INIT_DRYRUN_DIR": folder}, check=True, capture_output=True)

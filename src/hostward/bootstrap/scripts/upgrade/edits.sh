@@ -61,6 +61,12 @@ else
     grep -E '^[^ ]* (command|args|env\.name|volumeMounts\.mountPath):' "$work/removed" | grep -v -e ' --experimental-' >"$work/edits"
     : >"$work/removals"
 fi
+# kubeadm gives etcd 3.5 two flags under their older names. They are still there when a pin on 3.5 has just been removed.
+for names in initial-corrupt-check=true:feature-gates=InitialCorruptCheck=true \
+    watch-progress-notify-interval=5s:watch-progress-notify-interval=5s; do
+    older="etcd command: --experimental-${names%:*}" newer="etcd command: --${names#*:}"
+    ! grep -qxF "$older" "$work/now" || sed -i -e "/^$older\$/d" -e "/^the removal of $newer\$/d" "$work/edits" "$work/removals"
+done
 [ -s "$work/edits" ] || [ -s "$work/removals" ] || exit 0
 echo "These edits are in neither the ConfigMap kubeadm-config nor a patch, and would be lost:" \
     "$(cat "$work/edits" "$work/removals" | without_secrets | head -n 8 | paste -sd';' | sed 's/;/; /g')."

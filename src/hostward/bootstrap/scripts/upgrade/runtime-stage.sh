@@ -51,5 +51,6 @@ if [ -f "$staged/cni-plugins.download" ]; then
 fi
 sync -f "$staged"
 echo "$runtime_id" >"$staged/id"
-rm -f "$staged/containerd.download" "$staged/cni-plugins.download"
+# The archives go last. If a power cut kept their removal and lost the id, the repeated step would find nothing to replace.
 flush "$staged/id" "$staged"
+rm -f "$staged/containerd.download" "$staged/cni-plugins.download"

@@ -165,6 +165,9 @@ def _of_mounts(container: _Container, cluster: Cluster) -> Iterator[tuple[str, b
     own = {certificates, f"{certificates}/etcd", str(cluster.setting("etcd", "local", "dataDir") or "/var/lib/etcd")}
     for file in "caFile", "certFile", "keyFile":
         own.add(str(cluster.setting("etcd", "external", file)).rpartition("/")[0])
+    for entry in _entries(cluster, container.name, "extraArgs"):
+        if entry.get("name") == "flex-volume-plugin-dir":  # kubeadm mounts the folder that this flag names
+            own.add(str(entry.get("value")))
     for path in sorted(running - wanted - own):
         if not _OWN_MOUNTS.fullmatch(path):
             yield f"removes the mount {path}", True

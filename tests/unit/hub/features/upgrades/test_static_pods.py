@@ -6,7 +6,7 @@ import yaml
 
 from hostward.bootstrap.upgrade import Cluster
 from hostward.hub.features.upgrades.static_pods import StaticPod, changes_to
-from tests.support.static_pods import CONFIG, EDITS, with_no_edit, written_by
+from tests.support.static_pods import CONFIG, EDITS, with_no_edit, written_by, written_for
 from tests.support.upgrade_world import NEW, OLD, World
 
 
@@ -24,6 +24,14 @@ def plan_for(manifests, patched=(), **spec):
 @pytest.mark.parametrize("version", [OLD, NEW])
 def test_it_sees_no_change_in_what_kubeadm_itself_wrote(version):
     assert [changes_to(mirror_pod(text), Cluster(CONFIG)) for text in written_by(version).values()] == [[]] * 4
+
+
+def test_the_mount_that_kubeadm_makes_for_a_configured_plugin_folder_is_no_edit():
+    flag = {"name": "flex-volume-plugin-dir", "value": "/opt/libexec/kubernetes/kubelet-plugins/volume/exec/"}
+    configuration = CONFIG | {"controllerManager": {"extraArgs": [flag]}}
+    pod = mirror_pod(written_for(configuration, OLD)["kube-controller-manager"])
+    assert changes_to(pod, Cluster(configuration)) == []
+    assert f"removes the mount {flag['value']}" in [each.change for each in changes_to(pod, Cluster(CONFIG))]
 
 
 @pytest.mark.parametrize("edit", [name for name, (_, _, planned, _) in EDITS.items() if planned])
