@@ -158,6 +158,7 @@ def manifests(lab, host, name, config):
 def test_a_node_whose_cluster_was_forgotten_first_is_deleted_when_the_cluster_is_known_again(lab, site, host):
     before = disk(host)
     site.create(host, *site.cloud_config(JOIN, files=[site.join_file("own-name")]))
+    site.afterwards.callback(lab.renew_cluster_agent)
     site.afterwards.callback(site.add_cluster, "lab")
     lab.hub_kubectl("delete", "hostwardcluster/lab", "secret/lab-kubeconfig", "secret/m-bootstrap")
     site.delete()

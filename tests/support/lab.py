@@ -15,7 +15,7 @@ from pathlib import Path
 from hostward.cli.places import cache_dir
 from hostward.hub.bundle import agent_bundle
 from hostward.hub.bundle.contents import own_files
-from hostward.lab import cluster, disk, enrolment, images, lifecycle, mirror, registry, toolbox
+from hostward.lab import cluster, cluster_agent, disk, enrolment, images, lifecycle, mirror, registry, toolbox
 from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub
 from hostward.lab.record import Folder, VmRecord
@@ -262,6 +262,15 @@ class Lab:
 
     def _kubectl(self, kubeconfig, words, options):
         return run([*direct(self.folder.load()), *cluster.kubectl(self.folder, kubeconfig), *words], **options)
+
+    def renew_cluster_agent(self):
+        """Give the cluster `lab` a new agent. The hub forgets the old agent's key when the cluster is deleted."""
+        service = Service(self.folder, cluster_agent.SERVICE)
+        service.stop()
+        self.kubectl("delete", "secret", "lab-cluster-agent", "--ignore-not-found")
+        (self.path / "state/cluster-agent.token").unlink()
+        service.log.unlink()
+        cluster_agent.start(Hub(self.folder, cache_dir()))
 
     def stop_cluster_api(self):
         Service(self.folder, "kube-apiserver").stop(signal.SIGKILL)
