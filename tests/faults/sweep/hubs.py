@@ -73,7 +73,12 @@ class Hub:
         self.awake.set()
         self.may_renew.set()
         options = main.HubOptions(
-            world.lane.hubs_access, Wishes(bind=address), CACHE, replica, capabilities=DESCRIPTIONS
+            world.lane.hubs_access,
+            Wishes(bind=address),
+            CACHE,
+            replica,
+            capabilities=DESCRIPTIONS,
+            release_mirror="none",
         )
         self.task = tap.start_as(self, main.run_hub(options, lambda _: self.ready.set()))
         self.task.add_done_callback(
