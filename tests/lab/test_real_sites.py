@@ -41,8 +41,9 @@ with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
 
 
 def kernel_state(host):
+    """List rules, policies, interfaces and sysctls. iptables keeps a built-in chain once it is used, also if empty."""
     return host.sh("""
-        nft --stateless list ruleset 2>/dev/null
+        nft --stateless list ruleset 2>/dev/null | grep -vE '^\\s*(table ip nat|chain [A-Z]+ |type .*accept;|}|$)'
         ls /sys/class/net
         grep -r . /proc/sys/net/ipv4/ip_forward /proc/sys/net/ipv4/conf/all /proc/sys/net/ipv4/conf/eth0
         grep -r . /proc/sys/net/netfilter/nf_conntrack_tcp_*
