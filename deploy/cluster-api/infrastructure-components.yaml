@@ -1714,8 +1714,8 @@ spec:
                 type: string
                 maxLength: 63
                 pattern: ^v?([0-9]{1,3})\.([0-9]{1,3})\.[0-9]{1,4}([-+][-+.0-9A-Za-z]+)?$
-                description: 'The KubernetesRelease to install. Left out: the cluster''s version or, with `bootstrap`, no
-                  binaries at all.'
+                description: 'The KubernetesRelease to install. Left out: the cluster''s version; for the machine that starts
+                  a cluster, the stable version or else the newest registered; with `bootstrap`, no binaries at all.'
               bootstrap:
                 description: 'Cloud-config to run on the host. Left out: the host joins as a kubeadm worker.'
                 type: object
@@ -2829,6 +2829,11 @@ spec:
                 type: boolean
                 description: Begin though some nodes are offline or not Ready. They are waited for, and spend no budget until
                   their turn.
+                default: false
+              discardEdits:
+                type: boolean
+                description: Consent to lose edits to the static pods that are in neither kubeadm's configuration nor its
+                  patches.
                 default: false
               skipUnmanaged:
                 type: boolean
