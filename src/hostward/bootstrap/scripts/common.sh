@@ -4,6 +4,8 @@ has_version() { "$@" 2>/dev/null | tr ' ' '\n' | grep -qxF "v${version#v}"; }
 forget_proxy() { unset _ $(env | sed -n 's/^\([A-Za-z0-9_]*_[Pp][Rr][Oo][Xx][Yy]\)=.*/\1/p'); }
 without_proxy() (forget_proxy && "$@")
 # Gives files the SELinux labels that the policy has for their paths. A link or a rename keeps the old label.
-relabel() { [ ! -e /sys/fs/selinux/enforce ] || restorecon -RiF "$@"; }
+relabel() { [ ! -e /sys/fs/selinux/enforce ] || restorecon -RiF "$@" </dev/null; }
 # Writes the named files and folders to disk. Without -d, the sync of uutils would write every file system.
 flush() { case $(sync --version 2>&1) in *uutils*) sync -d "$@" ;; *) sync "$@" ;; esac; }
+# The words that keep a command in the caller's SELinux domain. In its own domain, mount may not cover a node's folders.
+in_own_domain() { [ ! -e /sys/fs/selinux/enforce ] || echo "runcon $(id -Z)"; }

@@ -3,8 +3,9 @@
 data=$(sed -n 's/^ *- --data-dir=//p' /etc/kubernetes/manifests/etcd.yaml 2>/dev/null)
 if [ -d "$data" ] && [ -f /etc/kubernetes/admin.conf ]; then
     # kubeadm would also empty the folder, under an etcd that runs and with whatever its owner has there.
-    without_proxy timeout -k 2 30 unshare --mount sh -ec 'mount -n -t tmpfs hidden "$0"
-        [ ! -d /var/lib/etcd ] || mount -n -t tmpfs hidden /var/lib/etcd
+    without_proxy env as_caller="$(in_own_domain)" timeout -k 2 30 unshare --mount sh -ec '
+        $as_caller mount -n -t tmpfs hidden "$0"
+        [ ! -d /var/lib/etcd ] || $as_caller mount -t tmpfs hidden /var/lib/etcd
         exec kubeadm reset phase remove-etcd-member' "$data" ||
         echo "This node may still be a member of its cluster's etcd."
 fi

@@ -5,9 +5,9 @@ systemctl stop kubelet.service 2>/dev/null
 # kubeadm is wanted only for removing pods from whichever runtime there is. It would also unmount and delete what
 # the host's owner has in these folders, so it is shown empty ones. The host's record clears the real ones.
 remove_pods() {
-    without_proxy unshare --mount sh -ec '
+    without_proxy env as_caller="$(in_own_domain)" unshare --mount sh -ec '
         for folder in /etc/kubernetes /var/lib; do
-            [ ! -d $folder ] || mount -n -t tmpfs hidden $folder
+            [ ! -d $folder ] || $as_caller mount -n -t tmpfs hidden $folder
         done
         exec kubeadm reset phase cleanup-node "$@"' sh "$@"
 }

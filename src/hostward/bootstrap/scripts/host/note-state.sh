@@ -13,7 +13,8 @@ for name in net/ipv4/ip_forward net/ipv4/conf/*/forwarding net/ipv4/conf/all/acc
     if value=$(cat "$name" 2>/dev/null); then echo "$name $value"; fi
 done >$notes.new/sysctls
 [ -d net/bridge ] || : >$notes.new/no-br_netfilter
-nft list tables >$notes.new/tables 2>/dev/null || rm $notes.new/tables
+# Under SELinux, nft may not write to the file itself.
+if tables=$(nft list tables 2>/dev/null); then echo "$tables" >$notes.new/tables; fi
 if { nft list chains; iptables-save; } 2>/dev/null | grep -qE 'CNI-HOSTPORT|cni_hostport'; then : >$notes.new/had-host-ports; fi
 flush $notes.new/* $notes.new
 mv $notes.new $notes
