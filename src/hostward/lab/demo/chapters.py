@@ -38,6 +38,8 @@ def enrol(stage: Stage) -> None:
     stage.hostward("host", "approve", *stage.hosts)
     stage.say("The hub knows what each host is made of.")
     stage.hostward("host", "show", stage.hosts[0])
+    stage.say("A check names all that would stop an install, and what an install would change. It changes nothing.")
+    stage.hostward("host", "check", stage.hosts[0])
 
 
 def lend(stage: Stage) -> None:
