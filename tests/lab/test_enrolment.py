@@ -170,4 +170,7 @@ def test_a_host_that_reaches_the_hub_only_through_a_proxy_enrols_and_gets_work(l
         shown += lab.hub_kubectl("get", "hosts,hosttasks,events", "-A", "-o", "json").stdout + hub.log()
         assert "hush" not in shown
         search = "find /etc /var /tmp /run -xdev -type f -size -9M -exec grep -qF hush%40 {} ';' -printf '%p %m\\n'"
-        assert host.sh(f"{search} || :") == "/etc/hostward-agent.env 600"
+        holders = sorted(host.sh(f"{search} || :").splitlines())
+        assert holders == ["/etc/hostward-agent.env 600", "/etc/hostward-runtime.env 600"]
+        # The host's own containerd was restarted with the proxy, exactly as it was given.
+        assert f"HTTPS_PROXY={url}\0" in host.read(f"/proc/{main_pid(host, 'containerd')}/environ")
