@@ -215,7 +215,7 @@ def test_a_download_with_a_wrong_checksum_leaves_no_program(lab, site, host):
     for program in ("kubeadm", "kubelet"):
         (folder / program).write_text("#!/bin/sh\n")
         (folder / f"{program}.sha256").write_text("0" * 64)
-    site.hostward("release", "add", "1.34.0", "--from-url", lab.mirror_url)
+    site.hostward("release", "add", "1.34.0", "--from-url", lab.mirror_url, "--no-runtime")
     site.afterwards.callback(site.hostward, "release", "delete", "1.34.0")
 
     failed = site.create(host, "--version", "1.34.0", check=False)

@@ -52,7 +52,7 @@ def test_a_node_and_its_agent_come_back_after_a_reboot(lab, site):
     site.run_pod(host.name)
     until(lambda: condition(site.machine())["status"] == "True")
     assert lab.get("node", host.name)["metadata"]["uid"] == node
-    assert steps_begun(site, host) == list(range(1, 14))
+    assert steps_begun(site, host) == list(range(1, 17))
 
 
 def test_a_hub_that_is_killed_comes_back_without_writing_a_host_and_the_node_carries_on(lab, site, host):
@@ -85,7 +85,7 @@ def test_a_task_runs_on_while_the_hub_is_away_and_is_not_repeated(lab, site, hos
     lab.hub.start()
     until(lambda: condition(site.machine())["status"] == "True" and all(map(is_connected, lab.hosts)))
     assert runs(host) == 1
-    assert steps_begun(site, host) == list(range(1, 13))
+    assert steps_begun(site, host) == list(range(1, 16))
 
 
 def test_agents_notice_a_silent_cut_and_neither_lose_nor_repeat_work(lab, site, host):
@@ -110,7 +110,7 @@ def test_agents_notice_a_silent_cut_and_neither_lose_nor_repeat_work(lab, site, 
     assert f"node {host.name} is Ready" in site.create(host).stdout
     until(lambda: site.install_phases(busy) == ["Succeeded"])
     assert runs(busy) == 1
-    assert steps_begun(site, busy) == list(range(1, 12))
+    assert steps_begun(site, busy) == list(range(1, 15))
 
 
 def test_an_agent_that_is_killed_at_every_step_repeats_only_the_step_it_was_in(site):
@@ -121,8 +121,8 @@ def test_an_agent_that_is_killed_at_every_step_repeats_only_the_step_it_was_in(s
     before = disk(host)
 
     failed = site.create(host, check=False)
-    assert "Install is uncertain at step 13 of 13 (kubeadm join)" in failed.stderr
-    assert steps_begun(site, host) == [*sorted(2 * [*range(1, 13)]), 13]
+    assert "Install is uncertain at step 16 of 16 (kubeadm join)" in failed.stderr
+    assert steps_begun(site, host) == [*sorted(2 * [*range(1, 16)]), 16]
 
     site.delete()
     assert host.exists(f"{SCRATCH}/died/clean-up")
@@ -137,7 +137,7 @@ def test_a_script_that_outlives_its_agent_is_ended_and_reported_as_uncertain(sit
     until(lambda: condition(site.machine())["reason"] == "InstallUncertain")
     assert "(runcmd)" in condition(site.machine())["message"]
     assert not waits_at_gate(host)
-    assert steps_begun(site, host) == list(range(1, 12))
+    assert steps_begun(site, host) == list(range(1, 15))
 
     open_gate(host)
     site.hostward("machine", "retry", "m", "--no-wait")

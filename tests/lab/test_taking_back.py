@@ -30,7 +30,7 @@ def obstacle_at(path):
     return f"mkdir -p {path}", f"rmdir -p --ignore-fail-on-non-empty {path}"
 
 
-# For each step that a host with a runtime takes, what makes it fail and what takes that away again.
+# For steps that a host with a runtime takes, what makes each fail and what takes that away again.
 OBSTACLES = {
     "preflight": ("mkdir /var/lib/kubelet/config.yaml", "rmdir /var/lib/kubelet/config.yaml"),
     "download kubeadm": obstacle_at("/usr/local/bin/kubeadm"),
@@ -48,7 +48,7 @@ OBSTACLES = {
         f"write {path}": obstacle_at(path)
         for path in ("/etc/kubernetes/hostward-discovery.conf", "/etc/kubernetes/hostward-join.yaml")
     },
-    "kubeadm join": ("mkdir -p /etc/kubernetes/pki; echo mine > /etc/kubernetes/pki/ca.crt", "rm -r /etc/kubernetes"),
+    "kubeadm join": ("mkdir /var/lib/kubelet/kubeadm-flags.env", "rmdir /var/lib/kubelet/kubeadm-flags.env"),
 }
 
 
@@ -59,7 +59,7 @@ def test_an_install_that_failed_at_any_step_is_taken_back_clean(site, host, step
     host.sh(spoil)
     site.afterwards.callback(host.sh, mend)
     before = disk(host)
-    assert re.search(rf"Install failed at step \d+ of 13 \({step}\)", site.create(host, check=False).stderr)
+    assert re.search(rf"Install failed at step \d+ of 16 \({step}\)", site.create(host, check=False).stderr)
     assert f"host {host.name} is clean and Available" in site.delete().stdout
     assert_as_before(host, before)
     assert site.bootstrap_tokens() == []

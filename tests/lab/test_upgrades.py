@@ -231,11 +231,12 @@ def test_a_script_that_its_agent_dies_in_is_not_run_again_unasked(site, join, tm
 @pytest.mark.extended
 def test_an_agent_declines_a_turn_that_reaches_it_after_the_window_has_closed(site, join, tmp_path):
     first, second = join(2)
-    closes = (datetime.now(UTC) + timedelta(seconds=80)).replace(second=0, microsecond=0)
+    closes = (datetime.now(UTC) + timedelta(seconds=110)).replace(second=0, microsecond=0)
     window = f"{closes - timedelta(hours=1):%H:%M}-{closes:%H:%M} UTC"
+    start(site, *script(tmp_path, *gate()), "--window", window, "--notice-period", "10s", "--no-wait")
+    until(lambda: states(site)[0] == "Draining")  # the check before the drain needs the agent
     first.sh(f"systemctl kill --signal STOP {AGENT}")  # the hub takes some time to miss it
     try:
-        start(site, *script(tmp_path, *gate()), "--window", window, "--no-wait")
         until(lambda: states(site)[0] == "Upgrading")
         until(lambda: datetime.now(UTC) > closes)
     finally:
