@@ -22,7 +22,7 @@ from tests.support.site import assert_as_before, condition, disk, main_pid, unti
 from tests.support.store import start_store
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.extended
+pytestmark = pytest.mark.solo
 
 
 def client_of(hub):
