@@ -7,6 +7,14 @@ end_pods() {
         [ -z "$(pod_processes)" ] || sleep 1
     done
 }
+# A container that was starting when the kubelet stopped can leave a process that containerd no longer knows. Stopping
+# kubepods.slice ends it only under the systemd cgroup driver.
+end_forgotten_processes() {
+    containers=$(ctr --connect-timeout 1s -n k8s.io containers ls -q 2>/dev/null) && [ -z "$containers" ] || return 0
+    for _ in 1 2 3 4 5; do
+        [ -z "$(pod_processes)" ] || { kill -KILL $(pod_processes) 2>/dev/null; sleep 1; }
+    done
+}
 # containerd 2 leaves a pod's shim running for good if the pause process ends before the pod's containers do.
 end_leaked_shims() {
     for name in $(grep -lsx containerd-shim /proc/[0-9]*/comm); do

@@ -26,6 +26,7 @@ if command -v kubeadm >/dev/null; then
 fi
 systemctl stop kubepods.slice 2>/dev/null
 systemctl reset-failed kubelet.service 2>/dev/null
+end_forgotten_processes
 end_leaked_shims
 # The pods' bridge keeps its address, and pods of a cluster with another range would then not start.
 if [ -d /sys/class/net/cni0/brif ] && [ -z "$(ls /sys/class/net/cni0/brif)" ]; then
