@@ -98,6 +98,22 @@ def test_a_pod_that_is_still_being_made_when_the_kubelet_stops_does_not_fail_the
 
 
 @pytest.mark.extended
+def test_what_containerd_leaks_of_a_container_that_was_starting_does_not_fail_the_clean_up(lab, site, host):
+    """The race is rare, so both of its results are made by hand: a task of an exited container, and a stray process."""
+    site.create(host)
+    pod = site.run_pod(host.name)
+    container = until(lambda: lab.get("pod", pod)["status"]["containerStatuses"][0]["containerID"]).rpartition("/")[2]
+    host.sh(f"""
+        systemctl stop kubelet
+        systemd-run --collect --unit kubepods-stray sleep 600
+        ctr -n k8s.io tasks kill --signal KILL {container}
+        while ctr -n k8s.io tasks ls -q | grep -q {container}; do sleep 0.1; done
+        ctr -n k8s.io tasks start --detach --null-io {container}
+    """)
+    assert f"host {host.name} is clean and Available" in site.hostward("machine", "delete", "m", "--no-drain").stdout
+
+
+@pytest.mark.extended
 def test_the_data_of_mounted_volumes_and_the_owners_files_survive_a_clean_up(site):
     host = site.new_host()
     host.sh(f"""

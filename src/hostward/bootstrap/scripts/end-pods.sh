@@ -7,8 +7,15 @@ end_pods() {
         [ -z "$(pod_processes)" ] || sleep 1
     done
 }
-# A container that was starting when the kubelet stopped can leave a process that containerd no longer knows. Stopping
-# kubepods.slice ends it only under the systemd cgroup driver.
+# When the kubelet stops while a container is starting, containerd can be left with a task that its CRI plugin does not
+# know. It then refuses for good to remove the pod ("cannot delete running task").
+delete_leaked_tasks() {
+    for task in $(ctr --connect-timeout 1s -n k8s.io tasks ls -q 2>/dev/null); do
+        ctr --timeout 10s -n k8s.io tasks delete --force $task >/dev/null 2>&1
+    done
+}
+# The same race can leave a process that containerd does not know at all. Stopping kubepods.slice ends it only under
+# the systemd cgroup driver.
 end_forgotten_processes() {
     containers=$(ctr --connect-timeout 1s -n k8s.io containers ls -q 2>/dev/null) && [ -z "$containers" ] || return 0
     for _ in 1 2 3 4 5; do

@@ -20,6 +20,7 @@ if command -v kubeadm >/dev/null; then
         if runtime_runs; then for socket in $(cri_sockets); do remove_pods --cri-socket $socket; done; else remove_pods; fi
         # kubeadm does not see a pod that the runtime was still making when the kubelet stopped.
         [ -n "$(ctr --connect-timeout 1s -n k8s.io containers ls -q 2>/dev/null)" ] || grep -qs kubepods /proc/[0-9]*/cgroup || break
+        delete_leaked_tasks
         [ ! -d /etc/cni/net.d ] || echo '{"cniVersion": "0.4.0", "name": "removal", "plugins": [{"type": "loopback"}]}' >$stand_in
     done
     rm -f $stand_in
