@@ -17,9 +17,8 @@ os.environ.setdefault("GOGC", "400")
 os.environ.setdefault("GOMAXPROCS", "1")
 # Each of these runs control planes on lab hosts. Side by side on two cores, they starve each other's etcd.
 _HEAVY_WITH_OWN_LAB = (
-    "tests/lab/test_demo.py::test_the_demo_plays_every_chapter",
     "tests/lab/test_upgrades_control_plane.py",
-    "tests/lab/test_cluster_api_move.py",
+    "tests/lab/test_real_sites.py",
     "tests/lab/test_own_clusters.py",
 )
 _HEAVY_ON_SHARED_LAB = ("tests/lab/test_control_plane_removal.py", "tests/lab/test_cluster_api.py")

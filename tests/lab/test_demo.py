@@ -13,13 +13,12 @@ from hostward.lab.record import Folder
 from tests.support.lab import HOSTWARD, leftovers, run
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.extended
-
 
 def folder_in(output):
     return Path(re.search(r"/[^ ]*hostward-demo-\w+", output)[0])
 
 
+@pytest.mark.solo
 @pytest.mark.timeout(1500)
 def test_the_demo_plays_every_chapter_and_takes_its_lab_down(can_run_hosts):
     done = run([*HOSTWARD, "demo", "--once"], timeout=1480)
@@ -57,6 +56,7 @@ def test_the_demo_plays_every_chapter_and_takes_its_lab_down(can_run_hosts):
     assert not folder_in(shown).exists()
 
 
+@pytest.mark.extended
 async def test_in_a_terminal_the_demo_stays_up_until_enter(can_run_hosts, tmp_path):
     terminal, inner = pty.openpty()
     os.set_blocking(terminal, False)
@@ -88,6 +88,7 @@ async def test_in_a_terminal_the_demo_stays_up_until_enter(can_run_hosts, tmp_pa
     assert leftovers(record, path) == []
 
 
+@pytest.mark.extended
 def test_a_demo_that_is_interrupted_takes_its_lab_down(can_run_hosts):
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True, "start_new_session": True}
     with subprocess.Popen([*HOSTWARD, "demo"], **options) as demo:
@@ -112,6 +113,7 @@ def test_a_demo_that_is_interrupted_takes_its_lab_down(can_run_hosts):
     ],
     ids=["no root", "no namespaces"],
 )
+@pytest.mark.extended
 def test_where_no_lab_can_run_the_demo_says_so_and_runs_the_hub_alone(can_run_hosts, wrapper, reason):
     shown = run([*wrapper, *HOSTWARD, "demo"]).stdout
     assert re.search(f"No node can be shown here: [^.]*{reason}", " ".join(shown.split()))
