@@ -7,13 +7,15 @@ from typing import Any
 
 import msgspec
 
-from hostward.api.clusters import HostwardCluster
+from hostward.api.clusters import HostwardCluster, PodNetwork
 from hostward.api.core import Node
 from hostward.api.founding import is_unfounded
 from hostward.api.hosts import Host
 from hostward.base.json_text import decode_json
+from hostward.bootstrap.cloud_config import CloudConfig
 from hostward.bootstrap.cluster_settings import Settings
-from hostward.bootstrap.node_network import NodeNetwork, ipv4_range_in
+from hostward.bootstrap.distributions import text_of
+from hostward.bootstrap.node_network import NodeNetwork, ipv4_range_in, range_named_in
 from hostward.hub.caches import Caches
 from hostward.hub.features.machines import ranges
 from hostward.hub.host_addresses import own_addresses
@@ -31,6 +33,23 @@ class Placement:
 
 class _Nodes(msgspec.Struct):
     items: list[Node]
+
+
+def without_asking(
+    caches: Caches, host: Host, cluster: HostwardCluster, endpoint: str, data: CloudConfig | None, settings: Settings
+) -> Placement:
+    """Place a host as far as that can be done without asking its cluster. `data` is the machine's bootstrap data."""
+    if cluster.spec.kubeadm and not data:
+        return in_own_cluster(caches, host, cluster, settings)
+    text = text_of(data) if data else ""
+    network = NodeNetwork(
+        address=next((each for each in own_addresses(host.status.facts, endpoint) if ":" not in each), ""),
+        endpoint=endpoint,
+        pod_subnet=range_named_in(text, "podSubnet"),
+        service_subnet=range_named_in(text, "serviceSubnet"),
+        pod_network=cluster.spec.kubeadm.pod_network if cluster.spec.kubeadm else PodNetwork.NONE,
+    )
+    return Placement(network)
 
 
 def in_own_cluster(caches: Caches, host: Host, cluster: HostwardCluster, settings: Settings | None = None) -> Placement:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from hostward.api.clusters import REACHABLE, HostwardCluster, PodNetwork
+from hostward.api.clusters import REACHABLE, HostwardCluster
 from hostward.api.core import ConfigMap
 from hostward.api.founding import founds
 from hostward.api.hosts import Facts, Host
@@ -18,11 +18,10 @@ from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError
 from hostward.bootstrap import adoption, tasks
 from hostward.bootstrap.cloud_config import CloudConfig
-from hostward.bootstrap.cluster_settings import Json
-from hostward.bootstrap.distributions import text_of
+from hostward.bootstrap.cluster_settings import Settings
 from hostward.bootstrap.kubeadm import Init, Join
 from hostward.bootstrap.kubelet import Kubelet
-from hostward.bootstrap.node_network import NodeNetwork, range_named_in
+from hostward.bootstrap.node_network import NodeNetwork
 from hostward.bootstrap.runtime import Runtime, repository_in
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
@@ -33,9 +32,9 @@ from hostward.hub.features.machines.own_clusters import control_plane_at, settin
 from hostward.hub.features.machines.plan import Plan, can_do_without_cluster, endpoint_of, make_plan, provider_id
 from hostward.hub.features.machines.shutdown import settle_shutdown
 from hostward.hub.features.machines.stale_nodes import in_the_way
-from hostward.hub.host_addresses import node_address, own_addresses
+from hostward.hub.host_addresses import node_address
 from hostward.hub.node_addresses import kubelet_finds
-from hostward.hub.owners import Orders, read_orders
+from hostward.hub.owners import read_orders
 from hostward.hub.workloads.authority import server_of
 from hostward.hub.workloads.connect import client_for
 from hostward.kube.client import Client
@@ -75,10 +74,12 @@ class MachineSteps:
             )
         plan = await make_plan(self._context, orders, host, cluster)
         source: CloudConfig | Join | Init | None = plan.cloud_config
-        placement = await self._placement_without_cluster(orders, host, cluster, plan)
+        caches, endpoint = self._context.caches, endpoint_of(orders, cluster)
+        settings = Settings() if plan.cloud_config else await settings_of(self._store, cluster)
+        placement = node_networks.without_asking(caches, host, cluster, endpoint, plan.cloud_config, settings)
         repository, alone = repository_in(source), source and can_do_without_cluster(orders, host, cluster)
         if founds(machine, cluster):
-            source = await self._first(machine, placement.network.address, cluster, plan)
+            source = await self._first(machine, placement.network.address, cluster, plan.version, settings)
             repository = repository_in(source.settings.config.get("ClusterConfiguration"))
         elif not alone or holds(cluster.status.conditions, REACHABLE if cluster.owner_name else "Ready"):
             async with await client_for(cluster, self._context) as workload:
@@ -88,8 +89,15 @@ class MachineSteps:
                         await workload.delete(node)
                 kubeadm = await cluster_configuration(workload)
                 repository = repository or repository_in(kubeadm)
-                placement = await self._placement_in(workload, kubeadm, placement, host, cluster, plan)
-                source = source or await self._join(workload, machine, placement.network.address, cluster, plan, task)
+                endpoint = placement.network.endpoint or urlsplit(workload.access.server).hostname or ""
+                if plan.cloud_config:  # it decides its node's address itself, so it only gets the ranges
+                    network = replace(placement.network, endpoint=endpoint)
+                    placement = Placement(node_networks.with_ranges_of(network, kubeadm))
+                elif not cluster.spec.kubeadm:
+                    placement = await node_networks.in_added_cluster(caches, host, cluster, workload, endpoint, kubeadm)
+                if source is None:
+                    join = await self._join(workload, machine, placement.network.address, cluster, plan, task)
+                    source = replace(join, settings=settings)
         assert source is not None
         prepare = None if plan.runtime is None else Runtime(plan.runtime, repository)
         identity = provider_id(host.name, host.spec.claim_id)
@@ -120,39 +128,13 @@ class MachineSteps:
                 authorities += published.data.values() if published else ()
         return adoption.look(authorities)
 
-    async def _placement_without_cluster(
-        self, orders: Orders, host: Host, cluster: HostwardCluster, plan: Plan
-    ) -> Placement:
-        """Place the node as far as that can be done without asking the cluster."""
-        if cluster.spec.kubeadm and not plan.cloud_config:
-            settings = await settings_of(self._store, cluster)
-            return node_networks.in_own_cluster(self._context.caches, host, cluster, settings)
-        endpoint, text = endpoint_of(orders, cluster), text_of(plan.cloud_config) if plan.cloud_config else ""
-        network = NodeNetwork(
-            address=next((each for each in own_addresses(host.status.facts, endpoint) if ":" not in each), ""),
-            endpoint=endpoint,
-            pod_subnet=range_named_in(text, "podSubnet"),
-            service_subnet=range_named_in(text, "serviceSubnet"),
-            pod_network=cluster.spec.kubeadm.pod_network if cluster.spec.kubeadm else PodNetwork.NONE,
-        )
-        return Placement(network)
-
-    async def _placement_in(
-        self, workload: Client, kubeadm: Json, known: Placement, host: Host, cluster: HostwardCluster, plan: Plan
-    ) -> Placement:
-        """Add what the cluster says. Cloud-config decides its node's address itself, so it only gets the ranges."""
-        endpoint = known.network.endpoint or urlsplit(workload.access.server).hostname or ""
-        if plan.cloud_config:
-            return Placement(node_networks.with_ranges_of(replace(known.network, endpoint=endpoint), kubeadm))
-        if cluster.spec.kubeadm:
-            return known
-        return await node_networks.in_added_cluster(self._context.caches, host, cluster, workload, endpoint, kubeadm)
-
-    async def _first(self, machine: HostwardMachine, address: str, cluster: HostwardCluster, plan: Plan) -> Init:
+    async def _first(
+        self, machine: HostwardMachine, address: str, cluster: HostwardCluster, version: str, settings: Settings
+    ) -> Init:
         assert cluster.spec.kubeadm is not None
-        settings, plane = await settings_of(self._store, cluster), await control_plane_at(self._store, address, cluster)
+        plane = await control_plane_at(self._store, address, cluster)
         kubelets = yaml.safe_dump(settings.config.get("KubeletConfiguration", {}))
-        shutdown = await settle_shutdown(self._store, kubelets, machine, plan.version)
+        shutdown = await settle_shutdown(self._store, kubelets, machine, version)
         endpoint = server_of(cluster).removeprefix("https://")
         return Init(cluster.name, endpoint, cluster.spec.kubeadm, plane, shutdown, settings)
 
@@ -168,12 +150,11 @@ class MachineSteps:
         found = await workload.get(ConfigMap, "kubelet-config", "kube-system")
         kubelets = found.data.get("kubelet", "") if found else ""
         shutdown = await settle_shutdown(self._store, kubelets, machine, plan.version)
-        settings = await settings_of(self._store, cluster)
         plane = (
             await control_plane_at(self._store, address, cluster) if machine.spec.role is Role.CONTROL_PLANE else None
         )
         join = await prepare_join(workload, cluster, task)
-        return replace(join, shutdown=shutdown, control_plane=plane, settings=settings)
+        return replace(join, shutdown=shutdown, control_plane=plane)
 
     async def _machine_live(self, host: Host) -> HostwardMachine | None:
         holder = host.spec.machine
