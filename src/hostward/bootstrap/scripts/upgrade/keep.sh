@@ -9,6 +9,6 @@ done
 for name in config.yaml instance-config.yaml kubeadm-flags.env; do
     [ ! -e "/var/lib/kubelet/$name" ] || cp -p "/var/lib/kubelet/$name" "$stage/keeping/config/"
 done
-sync "$stage"/keeping/*/* "$stage"/keeping/* 2>/dev/null || sync
+flush "$stage"/keeping/*/* "$stage"/keeping/* 2>/dev/null || sync
 mv "$stage/keeping" "$stage/old"
-sync "$stage"
+flush "$stage"

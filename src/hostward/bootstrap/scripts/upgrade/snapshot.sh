@@ -29,6 +29,6 @@ pki=$(flag trusted-ca-file)
 ETCDCTL_API=3 no_proxy='*' NO_PROXY='*' "$etcdctl" --endpoints "$(flag listen-client-urls | cut -d, -f1)" --cacert "$pki" \
     --cert "${pki%/*}/healthcheck-client.crt" --key "${pki%/*}/healthcheck-client.key" --command-timeout 9m \
     snapshot save "$file.new" || fail "No snapshot could be taken."
-mv "$file.new" "$file" && sync "$file" "$snapshots" || exit
+mv "$file.new" "$file" && flush "$file" "$snapshots" || exit
 for other in "$snapshots"/etcd-*; do [ "$other" = "$file" ] || [ "$other" = "$first" ] || rm -f "$other"; done
 echo "The snapshot is $file."
