@@ -21,6 +21,17 @@ _DISCOVERY = "/etc/kubernetes/hostward-discovery.conf"
 _CONFIG = "/etc/kubernetes/hostward-join.yaml"
 _CERTIFICATES_LAST = "87600h"
 """kubeadm's one year ends clusters that nobody upgrades. Each of these keys lies beside the CA's own anyway."""
+_DNS_PATCH_NAME = "corednsdeployment-hostward+strategic.yaml"
+_DNS_PATCH = """\
+spec:
+  template:
+    spec:
+      containers:
+        - name: coredns
+          readinessProbe: {periodSeconds: 1, failureThreshold: 30}
+"""
+"""CoreDNS often starts a moment before kube-proxy, and is then unused until kubeadm's next probe, 10 seconds later.
+A pod that stops answering still gets 30 seconds."""
 
 
 @dataclass(frozen=True)
@@ -112,8 +123,17 @@ def _of_node(kubelet: Kubelet, source: Join | Init) -> Json:
         registration["taints"] = []
     return {
         "nodeRegistration": registration,
-        **({"patches": {"directory": PATCHES}} if source.settings.patches else {}),
+        **({"patches": {"directory": PATCHES}} if _patches(source) else {}),
     }
+
+
+def _patches(source: Join | Init) -> Mapping[str, str]:
+    """Give the node's patch files by name. Any control plane may be the one on which kubeadm upgrades CoreDNS."""
+    patches = source.settings.patches
+    user_patches_dns = any(name.startswith("corednsdeployment") for name in patches)
+    if source.control_plane and not user_patches_dns:
+        return {**patches, _DNS_PATCH_NAME: _DNS_PATCH}
+    return patches
 
 
 def _listening(plane: ControlPlane) -> Json:
@@ -130,7 +150,7 @@ def _run(kubelet: Kubelet, source: Join | Init, command: str, config: Mapping[st
         merged(ours, source.settings.config.get(kind, {})) | {"apiVersion": versions[kind], "kind": kind}
         for kind, ours in config.items()
     ]
-    files = {f"{PATCHES}/{name}": text for name, text in source.settings.patches.items()}
+    files = {f"{PATCHES}/{name}": text for name, text in _patches(source).items()}
     if source.control_plane:
         files |= {f"/etc/kubernetes/pki/{name}": text for name, text in source.control_plane.keys.items()}
     files[_CONFIG] = dump_config(documents)

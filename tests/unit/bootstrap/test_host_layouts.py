@@ -177,6 +177,22 @@ def test_each_host_chooses_its_own_resolver_file(root, files, of_the_cluster, ch
     assert content is None or root.path(chosen).read_text() == content
 
 
+@pytest.mark.parametrize(
+    ("given", "written"),
+    [
+        ({}, ["corednsdeployment-hostward+strategic.yaml"]),
+        ({"etcd.yaml": "{}"}, ["etcd.yaml", "corednsdeployment-hostward+strategic.yaml"]),
+        ({"corednsdeployment.yaml": "{}"}, ["corednsdeployment.yaml"]),
+    ],
+)
+def test_coredns_is_patched_unless_the_user_patches_it(given, written):
+    plane = kubeadm.ControlPlane({}, "192.168.1.9", 6443, dedicated=False)
+    first = kubeadm.Init("shop", "api:6443", OwnCluster(), plane, Shutdown(), Settings(patches=given))
+    *patches, config, _ = kubeadm.init(KUBELET, first)
+    assert [each.write_file.path for each in patches] == [f"{kubeadm.PATCHES}/{name}" for name in written]
+    assert f"directory: {kubeadm.PATCHES}" in config.write_file.content.decode()
+
+
 def test_kubeadm_sees_no_proxy_and_is_told_which_of_two_runtimes_to_use(root):
     plane = kubeadm.ControlPlane({}, "192.168.1.9", 6443, dedicated=False)
     first = kubeadm.Init("shop", "api:6443", OwnCluster(), plane, Shutdown(), Settings())

@@ -29,6 +29,7 @@ FORMAT = 1
 CLOSED_PORT = 9
 WAITS = (0.25, 0.5, 0.75, 1.5, 2.0)
 """How long each attempt of a test waits for its answer. A test that fails takes their sum."""
+_SHORTEST_INTERVAL = 0.25
 
 OK = "ok"
 SILENT = "silent"
@@ -198,22 +199,30 @@ def reach_pod(address: str, mtu: int) -> str:
 
 
 def _until_ok(attempt: Callable[[float], str], waits: tuple[float, ...] = WAITS) -> str:
-    """Each attempt has a new socket, since a connection that began before a Service was routed stays unrouted."""
-    answer = SILENT
-    for wait in waits:
-        ends = time.monotonic() + wait
-        try:
-            answer = attempt(wait)
-        except TimeoutError:
-            answer = SILENT
-        except OSError as error:
-            if error.errno in (errno.EPERM, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT):
-                raise CannotProbe(f"It cannot send test packets: {error.strerror}.") from None
-            answer = REFUSED if error.errno == errno.ECONNREFUSED else UNREACHABLE
-        if answer == OK:
-            break
-        time.sleep(max(0, ends - time.monotonic()))
-    return answer
+    """Repeat an attempt until it succeeds, for as long as the waits add up to. One that is refused is repeated soon.
+
+    Each attempt has a new socket, since a connection that began before a Service was routed stays unrouted.
+    """
+    ends, timeouts = time.monotonic() + sum(waits), 0
+    while True:
+        next_attempt = time.monotonic() + _SHORTEST_INTERVAL
+        answer = _answer_of(attempt, waits[min(timeouts, len(waits) - 1)])
+        if answer == OK or max(next_attempt, time.monotonic()) >= ends:
+            return answer
+        if answer == SILENT:
+            timeouts += 1
+        time.sleep(max(0, next_attempt - time.monotonic()))
+
+
+def _answer_of(attempt: Callable[[float], str], wait: float) -> str:
+    try:
+        return attempt(wait)
+    except TimeoutError:
+        return SILENT
+    except OSError as error:
+        if error.errno in (errno.EPERM, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT):
+            raise CannotProbe(f"It cannot send test packets: {error.strerror}.") from None
+        return REFUSED if error.errno == errno.ECONNREFUSED else UNREACHABLE
 
 
 def connect(address: str, port: int, wait: float) -> str:

@@ -1,12 +1,14 @@
 """The parts of the hosts' probe that need no pod. Its traffic is tested on lab hosts."""
 
 import ast
+import errno
 import shutil
 import socket
 import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -67,6 +69,24 @@ def test_a_dns_answer_must_have_the_services_address(given_address, answer):
 )
 def test_the_pause_image_is_found_in_each_runtimes_configuration(dump):
     assert probe._SANDBOX_IMAGE.search(dump)[1] == "mirror.example/pause:3.9"
+
+
+@pytest.mark.parametrize(
+    ("is_refused", "answer", "waits"),
+    [(False, probe.SILENT, list(probe.WAITS)), (True, probe.REFUSED, [probe.WAITS[0]] * 20)],
+)
+def test_a_failing_test_is_repeated_for_five_seconds_and_soon_if_it_is_refused(monkeypatch, is_refused, answer, waits):
+    passed, tried = [], []
+    monkeypatch.setattr(probe, "time", SimpleNamespace(monotonic=lambda: sum(passed), sleep=passed.append))
+
+    def attempt(wait):
+        tried.append(wait)
+        if is_refused:
+            raise OSError(errno.ECONNREFUSED, "refused")
+        passed.append(wait)
+        raise TimeoutError
+
+    assert (probe._until_ok(attempt), tried) == (answer, waits)
 
 
 def test_a_process_that_only_calls_itself_containerd_is_not_run():
