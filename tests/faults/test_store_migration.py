@@ -154,6 +154,15 @@ async def test_a_migration_that_fails_changes_nothing(original, new_bin, tmp_pat
     assert (folder.is_outdated(), digests(folder.etcd)) == (True, before)
 
 
+async def test_data_behind_a_link_is_not_moved_off_its_disk(original, new_bin, tmp_path):
+    folder = copy_of(original, tmp_path / "data")
+    member = folder.etcd / "member"
+    member.symlink_to(member.rename(tmp_path / "fast-disk"))
+    with pytest.raises(HostwardError, match=r"Its data is unchanged.* is a link or a mount point"):
+        await migrate(folder, new_bin)
+    assert (folder.is_outdated(), list(folder.etcd.iterdir())) == (True, [member])
+
+
 @pytest.mark.parametrize(
     ("etcd", "advice"), [(Series(3, 6), "once with etcd 3.5 first"), (Series(3, 3), "a folder with etcd 3.4")]
 )

@@ -83,6 +83,7 @@ class Migration:
     async def _upgrade_a_copy(self, bin_dir: Path, etcd: Series) -> None:
         copy = self._draft / "member"
         try:
+            self._check_can_be_renamed()
             self._check_room()
             self._draft.mkdir(0o700)
             shutil.copytree(self._member, copy, ignore=shutil.ignore_patterns("*.tmp"))  # those are only spare room
@@ -98,6 +99,13 @@ class Migration:
             ) from error
         finally:
             shutil.rmtree(self._draft, ignore_errors=True)
+
+    def _check_can_be_renamed(self) -> None:
+        if self._member.is_symlink() or self._member.is_mount():
+            raise HostwardError(
+                f"{self._member} is a link or a mount point, so a copy cannot take its place. Make it a folder, and "
+                f"link or mount {self._folder.etcd} instead."
+            )
 
     def _check_room(self) -> None:
         size = sum(path.stat().st_size for path in self._member.rglob("*") if path.is_file())
