@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from hostward.api.checks import NodeTest, Outcome, Result, waits_for_pod_network
 from hostward.api.meta import holds, ready_message
 from hostward.api.names import is_paused
+from hostward.api.releases import distribution_in
 from hostward.api.tasks import HostTask, Peer, Probe
 from hostward.base.clock import format_duration, parse_duration
 from hostward.base.text import printable
@@ -180,7 +181,7 @@ class _Run:
         peers, service = self._peers(view.name), self._service()
         if not (pod and has_address) or peers is None or service is None:
             return dict.fromkeys(traffic.TESTS)
-        return self._probe(view, self._probe_from(pod, peers, service))
+        return self._probe(view, self._probe_from(view, pod, peers, service))
 
     def _peers(self, node: str) -> list[Peer] | None:
         """The pods to talk to, or None while more are to be waited for. A neighbour's trouble is not this node's."""
@@ -207,9 +208,10 @@ class _Run:
         self.decision.makes_service = bool(seen.pods or self.decision.pods)
         return None
 
-    def _probe_from(self, pod: Pod, peers: list[Peer], service: str) -> Probe:
+    def _probe_from(self, view: NodeView, pod: Pod, peers: list[Peer], service: str) -> Probe:
         seen, api = self.seen, self.seen.addons.api_service
         has_backend = any(each.is_backend and each.address for each in seen.pods.values())
+        has_proxy = seen.addons.has_kube_proxy or _has_built_in_proxy(view)
         tests_services = NodeTest.SERVICE in seen.tests or NodeTest.DNS in seen.tests
         if not (api and api.spec.ports and _is_address(api.spec.cluster_ip) and tests_services):
             api = None
@@ -220,7 +222,9 @@ class _Run:
             service=service if has_backend else "",
             api_service=api.spec.cluster_ip if api else "",
             api_port=api.spec.ports[0].port if api else 0,
-            expects_proxy=seen.addons.has_kube_proxy or bool(seen.check.spec.passed_before),
+            expects_proxy=seen.addons.has_kube_proxy
+            or _has_built_in_proxy(view)
+            or bool(seen.check.spec.passed_before),
             dns=seen.addons.has_dns and NodeTest.DNS in seen.tests,
         )
 
@@ -259,6 +263,11 @@ def _time_spent_on(rounds: list[HostTask]) -> timedelta:
 def _own_image(view: NodeView) -> str:
     answers = (report_of(task).image for task in view.tasks if task.ended and not task.spec.probe)
     return view.listed_image or next(answers, "")
+
+
+def _has_built_in_proxy(view: NodeView) -> bool:
+    """k3s and RKE2 run kube-proxy with no DaemonSet."""
+    return view.node is not None and distribution_in(view.node.status.node_info.kubelet_version) != "kubeadm"
 
 
 def _lack_of_agent(view: NodeView) -> str:

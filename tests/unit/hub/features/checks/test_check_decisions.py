@@ -32,12 +32,12 @@ API = decode_object(
 NO_NETWORK = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady"
 
 
-def node(name, ready=True, cordoned=False, why=""):
+def node(name, ready=True, cordoned=False, why="", version="v1.34.3"):
     status = NodeStatus(
         conditions=objects.ready(ready, message=why),
         addresses=(NodeAddress(type="InternalIP", address=f"192.0.2.{ord(name[0])}"),),
         daemon_endpoints=DaemonEndpoints(kubelet_endpoint=KubeletEndpoint(port=10250)),
-        node_info=NodeInfo(container_runtime_version="containerd://2.1.9"),
+        node_info=NodeInfo(container_runtime_version="containerd://2.1.9", kubelet_version=version),
     )
     return Node(metadata=ObjectMeta(name=name), spec=NodeSpec(unschedulable=cordoned), status=status)
 
@@ -165,6 +165,14 @@ def test_what_the_cluster_lacks_is_not_checked_and_costs_no_patience():
     world.facts["addons"], world.answers = Addons(API), {"api": "unreachable"}
     assert world.run() == {("a", NodeTest.SERVICE): "NoServiceProxy", ("a", NodeTest.DNS): "NoDNS"}
     assert (summary.phase_of(world.results), world.elapsed < 10) == (CheckPhase.NOT_CHECKED, True)
+
+
+@pytest.mark.parametrize("version", ["v1.34.3+k3s1", "v1.34.3+rke2r1"])
+def test_services_must_work_where_kube_proxy_is_built_in(version):
+    world = World("a")
+    world.nodes["a"] = node("a", version=version)
+    world.facts["addons"], world.answers = Addons(API), {"api": "unreachable"}
+    assert world.run()["a", NodeTest.SERVICE] == "ServiceUnreachable"
 
 
 def test_a_node_with_no_agent_borrows_its_neighbours_image_and_still_starts_a_pod():
