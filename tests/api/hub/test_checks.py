@@ -13,7 +13,7 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.api.tasks import Action, HostTask
 from hostward.base.supervise import running
-from hostward.hub.features.checks.objects import NAMESPACE, Pod, Service
+from hostward.hub.features.checks.objects import NAMESPACE, DaemonSet, Pod, Service
 from hostward.hub.features.machines.plan import provider_id_of
 from hostward.kube.errors import Conflict, NotFound
 from tests.support.hub_site import message_of, reason_of
@@ -137,6 +137,25 @@ async def test_an_install_ends_with_a_check_and_the_command_names_a_broken_pair(
     assert f"Pods on {second} cannot reach pods on {first}" in broken.out
     assert (await nodes.made(), await site.client.list(ClusterCheck, site.team)) == ([], [])
     assert "has no node nobody" in (await site.cli("cluster", "check", "edge", "--node", "nobody")).err
+
+
+async def test_a_failure_does_not_count_while_the_nodes_pod_network_is_starting_in_its_own_namespace(site, nodes):
+    await nodes.open(READS + WRITES)
+    node = await nodes.join("m")
+    await site.reaches(HostwardMachine, "m", "NodeReady")
+    spec = {"nodeName": node, "containers": [{"name": "a", "image": PAUSE}], "terminationGracePeriodSeconds": 0}
+    labels = {"app": "calico"}
+    daemons = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}}
+    path = DaemonSet.KIND.path(site.team)
+    await site.client.request("POST", path, {"metadata": {"name": "calico-node"}, "spec": daemons})
+    owner = (await site.get(DaemonSet, "calico-node")).as_owner()
+    pod = {"metadata": {"name": "calico-node-1", "ownerReferences": [owner]}, "spec": spec}
+    await site.client.request("POST", Pod.KIND.path(site.team), pod)
+    nodes.answer = "silent"
+    spec = ClusterCheckSpec(cluster="edge", nodes=(node,), patience="10s")
+    await site.client.create(ClusterCheck(metadata=site.meta("x"), spec=spec))
+    await site.until(ClusterCheck, "x", lambda seen: seen.status.phase and "calico-node-1" in message_of(seen))
+    await site.client.request("DELETE", f"{Pod.KIND.path(site.team)}/calico-node-1")
 
 
 async def test_a_machine_that_was_installed_with_no_check_gets_none(site, nodes):

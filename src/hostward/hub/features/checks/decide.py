@@ -222,9 +222,7 @@ class _Run:
             service=service if has_backend else "",
             api_service=api.spec.cluster_ip if api else "",
             api_port=api.spec.ports[0].port if api else 0,
-            expects_proxy=seen.addons.has_kube_proxy
-            or _has_built_in_proxy(view)
-            or bool(seen.check.spec.passed_before),
+            expects_proxy=has_proxy or bool(seen.check.spec.passed_before),
             dns=seen.addons.has_dns and NodeTest.DNS in seen.tests,
         )
 

@@ -67,14 +67,26 @@ async def read_clues(cluster: Client, check: ClusterCheck, now: datetime) -> Clu
         _list_if_allowed(cluster, Pod, labels=f"!{CHECK_LABEL}", fields="status.phase=Pending"),
         _list_if_allowed(cluster, Event, fields="type=Warning,involvedObject.kind=Pod"),
     )
+    pending = [*(pending or ()), *await _pending_daemons(cluster, check)]
     return Clues(
         policy=await _find_policy(
             cluster, [objects.labels_of(check), *(pod.metadata.labels for pod in dns_pods or ())]
         ),
         dns_pods=dns_pods,
-        starting=next((pod.name for pod in pending or () if _is_starting(pod, now)), ""),
+        starting=next((pod.name for pod in pending if _is_starting(pod, now)), ""),
         warnings=warnings_of(events or ()),
     )
+
+
+async def _pending_daemons(cluster: Client, check: ClusterCheck) -> list[Pod]:
+    """List the pending DaemonSet pods of a new or upgraded node. Many pod networks have a namespace of their own."""
+    if len(check.spec.nodes) != 1:
+        return []
+    try:
+        pods = await cluster.list(Pod, fields=f"status.phase=Pending,spec.nodeName={check.spec.nodes[0]}")
+    except Forbidden:
+        return []
+    return [pod for pod in pods if any(owner.kind == "DaemonSet" for owner in pod.metadata.owner_references)]
 
 
 def warnings_of(events: Sequence[Event]) -> dict[str, str]:
