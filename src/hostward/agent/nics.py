@@ -1,6 +1,7 @@
 """The host's network interfaces and their addresses, from the kernel."""
 
 import ipaddress
+import re
 import socket
 import struct
 from collections import defaultdict
@@ -15,12 +16,14 @@ POD_INTERFACES = ("cali", "cilium", "cni", "flannel", "kube-", "lxc", "nodelocal
 """How the names of a pod network's interfaces begin."""
 # These come and go with pods and other guests. Reporting them would cost the hub a write each time.
 _PASSING_NICS = (*POD_INTERFACES, "br-", "docker", "ifb", "tap", "virbr")
+_OWNERS_BRIDGE_OR_TAP = re.compile(r"tap|br-(?![0-9a-f]{12}$)")
+"""With an address, such an interface may be the hosts' private network. Docker names its bridges by their ids."""
 
 
 def described() -> Iterator[pb.Nic]:
     routed = _with_default_route()
     for name, found in _by_name().items():
-        if name in routed or not name.startswith(_PASSING_NICS):
+        if name in routed or not name.startswith(_PASSING_NICS) or (found and _OWNERS_BRIDGE_OR_TAP.match(name)):
             mac = read_or_empty(f"/sys/class/net/{name}/address")
             under = sorted(link.name.removeprefix("lower_") for link in Path("/sys/class/net", name).glob("lower_*"))
             lower = [other for other in under if not other.startswith(_PASSING_NICS)]

@@ -23,6 +23,8 @@ _MOST_ROUTES_READ = 2000
 _MOST_REPORTED = 64
 _WIDE = 16
 _UNICAST = 1
+_MADE_FOR_AN_ADDRESS = 2
+"""The protocol of the route that the kernel adds for an interface's own network."""
 _DESTINATION, _INTERFACE, _GATEWAY = 1, 4, 5
 _ROUTING_DAEMONS = (11, 12, 186)
 """Zebra, BIRD and BGP. Pod networks use them, so their routes change with each node, and each change is a write."""
@@ -63,7 +65,7 @@ def _routes() -> Iterator[tuple[IPv4Network, str, str]]:
         if _GATEWAY in values:
             yield IPv4Network(values[_GATEWAY]), "Gateway", interface
         if length:
-            use = "Route" if _GATEWAY in values else "Interface"
+            use = "Interface" if protocol == _MADE_FOR_AN_ADDRESS else "Route"
             yield IPv4Network((values[_DESTINATION], length)), use, interface
 
 
