@@ -53,6 +53,7 @@ def test_a_host_joins_runs_a_pod_comes_back_clean_and_is_used_again(lab, site, h
     assert site.bootstrap_tokens() == []
     assert host.sh("find /etc/kubernetes -type f | sort").split() == [
         "/etc/kubernetes/.enabled-by-hostward",
+        "/etc/kubernetes/hostward-last-nameservers",
         "/etc/kubernetes/hostward-resolver.sh",
         "/etc/kubernetes/kubelet.conf",
         "/etc/kubernetes/pki/ca.crt",

@@ -48,6 +48,10 @@ class Needs:
     network: NodeNetwork = field(default_factory=NodeNetwork)
     kubelet: Mapping[str, Any] = field(default_factory=dict)
     """The cluster's KubeletConfiguration."""
+    checks_cgroups: bool = True
+    """Whether `kubelet` and the host's containerd are sure to be what the node runs with."""
+    cluster: Mapping[str, Any] = field(default_factory=dict)
+    """The user's ClusterConfiguration."""
     registration: Mapping[str, Any] = field(default_factory=dict)
     """The user's `nodeRegistration` for kubeadm."""
     known_causes: Sequence[str] = ()
@@ -68,9 +72,11 @@ def step(needs: Needs, *, with_notes: bool = False) -> pb.Step:
         "has_artifacts": needs.brings_runtime,
         "allows_swap": needs.kubelet.get("failSwapOn") is False,
         "own_resolver": needs.kubelet.get("resolvConf") not in _USUAL_RESOLVER_FILES,
+        "uses_default_plugin_folder": needs.built_in and needs.control_plane and not _names_plugin_folder(needs),
+        "checks_cgroups": needs.checks_cgroups,
         "kubelet_asks_runtime": minor == 0 or minor >= _FIRST_MINOR_TO_ASK_FOR_THE_DRIVER,
         "needs_cgroup_v2": (
-            needs.built_in
+            needs.checks_cgroups
             and minor >= _FIRST_MINOR_WITHOUT_CGROUP_V1
             and needs.kubelet.get("failCgroupV1") is not False
         ),
@@ -93,6 +99,10 @@ def step(needs: Needs, *, with_notes: bool = False) -> pb.Step:
     )
     # An older agent counts the five minutes for which it waits for the cluster against the limit.
     return steps.run(STEP, script, timeout=480 if needs.server else 180, repeatable=True)
+
+
+def _names_plugin_folder(needs: Needs) -> bool:
+    return "flex-volume-plugin-dir" in str(needs.cluster.get("controllerManager"))
 
 
 def _modules(needs: Needs) -> list[str]:

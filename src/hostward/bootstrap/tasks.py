@@ -19,12 +19,14 @@ from hostward.bootstrap import (
     steps,
 )
 from hostward.bootstrap.cloud_config import CloudConfig
+from hostward.bootstrap.cluster_settings import Json
 from hostward.bootstrap.distributions import KUBEADM
 from hostward.bootstrap.node_network import NodeNetwork
 from hostward.wire import link_pb2 as pb
 
 _EXTERNAL_ETCD = re.compile(r"^[ \t]++external:", re.MULTILINE)
 _KUBEADM_BY_PATH = re.compile(r"/kubeadm'?[ \t]+'?(init|join)\b")
+_SETS_CGROUPS = re.compile(r"cgroup|containerd(?![/a-z]*\.sock)|cri-?o\b|cri-dockerd", re.IGNORECASE)
 # The agent journals a step as done when its script ends, and a power cut must not then lose what it has written.
 _WRITE_TO_DISK = "trap 'sync -f /etc /var/lib /var/lib/kubelet /usr/local /opt 2>/dev/null || :' EXIT\n"
 
@@ -38,10 +40,12 @@ def install(
     prepare: runtime.Runtime | None = None,
     network: NodeNetwork = NodeNetwork(),  # noqa: B008 (it is frozen)
     known_causes: Sequence[str] = (),
+    kubelet_config: Json | None = None,
 ) -> pb.Task:
     """A further attempt first undoes the one before, so it starts from the same host as the first did.
 
     With `known_causes` against the host, the preflight fails, and names them along with all that it finds itself.
+    `kubelet_config` is that of the cluster which a cloud-config joins, if it could be read.
     """
     if isinstance(source, CloudConfig):
         config, built_in, distribution = source, None, distributions.distribution_of(source)
@@ -73,6 +77,10 @@ def install(
     first = [_revert("undo the last attempt")] if again else []
     needs = _needs(node, built_in, config, distribution, control_plane)
     needs = replace(needs, prepares=prepare is not None, brings_runtime=bool(prepare and prepare.artifacts))
+    if not built_in:
+        is_known = bool(kubelet_config) or "ClusterConfiguration" in distributions.text_of(config)
+        checks_cgroups = needs.prepares and is_known and not _SETS_CGROUPS.search(distributions.text_of(config))
+        needs = replace(needs, kubelet=kubelet_config or {}, checks_cgroups=checks_cgroups)
     first.append(preflight.step(replace(needs, network=network, known_causes=known_causes)))
     task = pb.Task(steps=[*first, *before, *config.steps[start:]], secrets=config.secrets, preempts=again)
 
@@ -159,5 +167,6 @@ def _needs(
         local_etcd=local_etcd or (built_in is not None and control_plane),
         server=built_in.server if isinstance(built_in, kubeadm.Join) else "",
         kubelet=built_in.kubelet if built_in else {},
+        cluster=built_in.settings.config.get("ClusterConfiguration", {}) if built_in else {},
         registration=kubeadm.registration_in(built_in) if built_in else {},
     )

@@ -12,6 +12,7 @@ from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 from hostward.api.hosts import Facts
 
 _PRIVATE = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")))
+_VAGRANT_NAT = IPv4Address("10.0.2.15")
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,23 @@ def choose_node_address(facts: Facts, neighbours: Neighbours) -> str:
         wanted = IPv4Network(neighbours.node_network, strict=False)
         usable = [each for each in usable if each.ip in wanted]
 
+    # A lone host's default route serves unless it is public, or Vagrant's. Its link to the hub may be over a VPN.
+    has_private_default = any(own[each] and _is_private(each) and each.ip != _VAGRANT_NAT for each in usable)
+    prefers_link = not (others or nodes or has_private_default)
+
     def rank(interface: IPv4Interface) -> tuple[object, ...]:
         network = interface.network
         shared_with = sum(_holds_any(network, addresses) for addresses in others)
         is_virtual_address = network.num_addresses == 1 and interface.ip in endpoint
-        is_alone = not (others or nodes)
         return (
             not is_virtual_address,
             _holds_any(network, nodes),
             shared_with,
-            shared_with > 0 and any(interface.ip in block for block in _PRIVATE),
+            shared_with > 0 and _is_private(interface),
             _holds_any(network, endpoint),
-            is_alone and str(interface.ip) == facts.link_address,  # that one is known to lead somewhere
+            prefers_link and str(interface.ip) == facts.link_address and network.num_addresses > 1,
             own[interface],
+            network.num_addresses > 1,
             -int(network.network_address),  # so that hosts which list their interfaces in different orders agree
         )
 
@@ -87,6 +92,10 @@ def choose_endpoint(facts: Facts, neighbours: Neighbours, *, hub_dials_it: bool)
 def kubelet_finds(facts: Facts, address: str) -> bool:
     """Whether a kubelet takes this address untold. Left untold, it also follows a change of address."""
     return [(str(each.ip), is_routed) for each, is_routed in interfaces_of(facts).items()] == [(address, True)]
+
+
+def _is_private(interface: IPv4Interface) -> bool:
+    return any(interface.ip in block for block in _PRIVATE)
 
 
 def _addresses_of(facts: Facts) -> set[IPv4Address]:

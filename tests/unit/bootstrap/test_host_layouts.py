@@ -6,7 +6,7 @@ import pytest
 
 from hostward.api.clusters import OwnCluster, PodNetwork
 from hostward.api.releases import Artifact
-from hostward.bootstrap import kubeadm, preflight, tasks
+from hostward.bootstrap import kubeadm, kubelet, preflight, tasks
 from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config
 from hostward.bootstrap.cluster_settings import Settings
 from hostward.bootstrap.kubelet import Kubelet
@@ -40,6 +40,12 @@ def causes(root, needs=WORKER, **options):
     code, output = root.run(preflight.step(needs).run.script, **options)
     assert bool(code) == bool(output), output
     return output.splitlines()
+
+
+def choose_resolver(root):
+    task = tasks.install(KUBELET, kubeadm.Join("https://api", "", "a.b"), again=False, network=NETWORK)
+    (script,) = (step.write_file.content for step in task.steps if "resolver" in step.write_file.path)
+    return root.run(script.decode())
 
 
 def test_a_healthy_host_passes_in_silence(root):
@@ -101,7 +107,7 @@ def test_one_refusal_names_every_cause_with_its_remedy(root):
     found = causes(root, needs, read_only="/usr")
     expected = [
         *("The hub's own.", "mv /var/lib/etcd", "ss -ltnp sport = :6443", "ignorePreflightErrors", "mount --bind"),
-        *("systemctl restart containerd", "echo nameserver ADDRESS", "ip link delete cni0"),
+        *("flex-volume-plugin-dir", "systemctl restart containerd", "echo nameserver ADDRESS", "ip link delete cni0"),
     ]
     assert len(found) == len(expected), found
     assert [words in cause for words, cause in zip(expected, found, strict=True)] == [True] * len(expected), found
@@ -110,7 +116,7 @@ def test_one_refusal_names_every_cause_with_its_remedy(root):
 
 
 @pytest.mark.parametrize(
-    ("version", "systemd", "kubelet", "is_refused"),
+    ("version", "systemd", "config", "is_refused"),
     [
         ("1.7.24~ds1", "false", {}, True),
         ("v1.7.27", "true", {}, False),
@@ -120,12 +126,42 @@ def test_one_refusal_names_every_cause_with_its_remedy(root):
     ],
 )
 def test_a_containerd_that_cannot_tell_its_cgroup_driver_must_have_the_kubelets(
-    root, version, systemd, kubelet, is_refused
+    root, version, systemd, config, is_refused
 ):
     root.program(
         "containerd", f"echo containerd github.com/containerd/containerd {version}; echo '  SystemdCgroup = {systemd}'"
     )
-    assert bool(causes(root, replace(WORKER, kubelet=kubelet))) == is_refused
+    assert bool(causes(root, replace(WORKER, kubelet=config))) == is_refused
+
+
+@pytest.mark.parametrize(
+    ("data", "of_the_cluster", "is_refused"),
+    [
+        ("kind: ClusterConfiguration", None, True),
+        ("kind: JoinConfiguration", {"cgroupDriver": "systemd"}, True),
+        ("kind: JoinConfiguration", {"cgroupDriver": "cgroupfs"}, False),
+        ("kind: JoinConfiguration", None, False),
+        ("kind: ClusterConfiguration, cgroup-driver: cgroupfs", None, False),
+        ("kind: ClusterConfiguration, path: /etc/containerd/config.toml", None, False),
+    ],
+)
+def test_under_cloud_config_the_cgroup_driver_is_checked_where_it_is_known(root, data, of_the_cluster, is_refused):
+    root.program("containerd", "echo containerd github.com/containerd/containerd 1.7.24; echo SystemdCgroup = false")
+    text = f"#cloud-config\nwrite_files:\n- {{path: /run/a, content: '{data}'}}\nruncmd: [kubeadm init]\n"
+    config = compile_cloud_config(text.encode(), ANY_HOST)
+    task = tasks.install(KUBELET, config, again=False, prepare=Runtime(()), kubelet_config=of_the_cluster)
+    code, output = root.run(task.steps[0].run.script)
+    assert (code, "SystemdCgroup = true" in output) == (is_refused, is_refused), output
+
+
+def test_a_read_only_usr_needs_all_of_usr_local_and_another_folder_for_volume_plugins(root):
+    (cause,) = causes(root, read_only="/usr/local/lib")
+    assert cause.endswith("mount --bind /var/usr-local /usr/local")
+    control_plane = replace(WORKER, control_plane=True)
+    (cause,) = causes(root, control_plane, read_only="/usr/libexec")
+    assert "flex-volume-plugin-dir" in cause
+    flags = {"controllerManager": {"extraArgs": [{"name": "flex-volume-plugin-dir", "value": "/opt/exec"}]}}
+    assert causes(root, replace(control_plane, cluster=flags), read_only="/usr/libexec") == []
 
 
 def test_leftovers_are_refused_only_where_the_install_may_not_clear_them(root):
@@ -168,13 +204,41 @@ def test_leftovers_are_refused_only_where_the_install_may_not_clear_them(root):
 def test_each_host_chooses_its_own_resolver_file(root, files, of_the_cluster, chosen, content):
     config = "kind: KubeletConfiguration\n" + (f"resolvConf: {of_the_cluster}\n" if of_the_cluster else "")
     root.write({**files, "/var/lib/kubelet/config.yaml": config, "/etc/kubernetes/.keep": ""})
-    task = tasks.install(KUBELET, kubeadm.Join("https://api", "", "a.b"), again=False, network=NETWORK)
-    (script,) = (step.write_file.content for step in task.steps if "resolver" in step.write_file.path)
-    assert root.run(script.decode()) == root.run(script.decode()) == (0, "")
+    assert choose_resolver(root) == choose_resolver(root) == (0, "")
     assert (
         root.path("/var/lib/kubelet/config.yaml").read_text() == f"kind: KubeletConfiguration\nresolvConf: {chosen}\n"
     )
     assert content is None or root.path(chosen).read_text() == content
+
+
+def test_a_kubelet_that_starts_before_dhcp_has_answered_gives_pods_the_last_resolvers(root):
+    root.write({"/var/lib/kubelet/config.yaml": "kind: KubeletConfiguration\n", "/etc/kubernetes/.keep": ""})
+    assert choose_resolver(root) == (0, "")
+    root.write({"/etc/resolv.conf": ""})
+    assert choose_resolver(root) == (0, "")
+    assert "resolvConf: /etc/kubernetes/hostward-resolv.conf" in root.path("/var/lib/kubelet/config.yaml").read_text()
+    assert root.path("/etc/kubernetes/hostward-resolv.conf").read_text() == "nameserver 192.168.1.1\n"
+
+
+@pytest.mark.parametrize(
+    ("added_since", "forwarding", "overcommit"),
+    [
+        ({}, "0", "0"),
+        ({"/sys/class/net/veth12/mtu": "", "/sys/class/net/cali12/mtu": ""}, "0", "0"),
+        ({"/sys/class/net/docker0/mtu": ""}, "1", "0"),
+        ({"/etc/sysctl.d/router.conf": "net.ipv4.ip_forward = 1\n"}, "1", "0"),
+        ({"/etc/sysctl.d/redis.conf": "# net.ipv4.ip_forward=1\nvm/overcommit_memory=1\n"}, "0", "1"),
+    ],
+)
+def test_clean_up_puts_back_no_sysctl_that_something_else_has_come_to_need(root, added_since, forwarding, overcommit):
+    names = [f"/proc/sys/{name}" for name in ("net/ipv4/ip_forward", "net/ipv4/conf/all/forwarding")]
+    names.append("/proc/sys/vm/overcommit_memory")
+    step = kubelet.note_state()
+    root.write({**dict.fromkeys(names, "0\n"), "/sys/class/net/eth0/mtu": ""})
+    assert root.run(step.run.script) == (0, "")
+    root.write({**dict.fromkeys(names, "1\n"), **added_since})
+    assert root.run(step.undo[0].script.run)[0] == 0
+    assert [root.path(name).read_text().strip() for name in names] == [forwarding, forwarding, overcommit]
 
 
 @pytest.mark.parametrize(

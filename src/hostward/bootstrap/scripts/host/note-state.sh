@@ -12,6 +12,7 @@ for name in net/ipv4/ip_forward net/ipv4/conf/*/forwarding net/ipv4/conf/all/acc
     kernel/keys/root_maxbytes vm/overcommit_memory vm/panic_on_oom; do
     if value=$(cat "$name" 2>/dev/null); then echo "$name $value"; fi
 done >$notes.new/sysctls
+for link in /sys/class/net/*; do echo "${link##*/}"; done >$notes.new/links
 [ -d net/bridge ] || : >$notes.new/no-br_netfilter
 # Under SELinux, nft may not write to the file itself.
 if tables=$(nft list tables 2>/dev/null); then echo "$tables" >$notes.new/tables; fi

@@ -11,9 +11,21 @@ fi
     while read -r _ table; do
         nft list table $table 2>/dev/null | grep -qvE '^[[:space:]]*(table .*|chain .*|type .*policy accept;|}|#.*)?$' || nft delete table $table
     done
+# The host's owner may have come to need a setting since the install, and it then stays as it is.
+is_configured() {
+    pattern="^ *-?$(echo "$1" | sed 's|/|[./]|g') *= *$(cat "/proc/sys/$1") *$"
+    grep -qsE "$pattern" /etc/sysctl.conf /etc/sysctl.d/*.conf /run/sysctl.d/*.conf /usr/lib/sysctl.d/*.conf
+}
+# Container engines, hypervisors and VPNs turn forwarding on as they start, and do not notice when it goes off.
+new_routed_link=$(ls /sys/class/net | grep -E '^(docker|br-|virbr|podman|lxdbr|lxcbr|incusbr|wg|tun[0-9]|tailscale|zt)' |
+    grep -svxFf $notes/links | head -n 1)
+keeps_forwarding=$new_routed_link
+! is_configured net/ipv4/ip_forward || keeps_forwarding=yes
+[ -z "$new_routed_link" ] || echo "Forwarding is left as it is, since $new_routed_link may need it."
 while read -r name value; do
-    [ ! -e "/proc/sys/$name" ] || [ "$(cat "/proc/sys/$name")" = "$value" ] || echo "$value" 2>/dev/null >"/proc/sys/$name" ||
-        echo "/proc/sys/$name could not be set back to $value."
+    case $name in net/ipv4/ip_forward | net/ipv4/conf/*/forwarding) [ -z "$keeps_forwarding" ] || continue ;; esac
+    [ -e "/proc/sys/$name" ] && [ "$(cat "/proc/sys/$name")" != "$value" ] && ! is_configured "$name" || continue
+    echo "$value" 2>/dev/null >"/proc/sys/$name" || echo "/proc/sys/$name could not be set back to $value."
 done <$notes/sysctls
 # While it is loaded, the firewall sees the traffic of every bridge. Docker needs it too.
 if [ -e $notes/no-br_netfilter ] && ! command -v dockerd >/dev/null; then modprobe -r br_netfilter 2>/dev/null; fi

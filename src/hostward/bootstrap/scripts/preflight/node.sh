@@ -51,15 +51,26 @@ if [ -n "$only_if_missing" ]; then
     *) has_version "$distribution" --version ;;
     esac && binaries=
 fi
+nearest_folder() { if [ -d "$1" ]; then echo "$1"; else nearest_folder "$(dirname "$1")"; fi; }
+is_writable() { for each; do [ -w "$(nearest_folder "$each")" ] || return 1; done; }
 if [ -n "$binaries" ]; then
-    place=$binaries
-    until [ -d "$place" ]; do place=$(dirname "$place"); done
+    place=$(nearest_folder "$binaries")
     free=$(df -Pk "$place" 2>/dev/null | { read -r _; read -r _ _ _ kib _; echo "$kib"; })
-    if [ ! -w "$place" ]; then
-        lack "$place is read-only, and the node's programs go there. Mount a writable folder on it, also in /etc/fstab:" \
-            "mkdir -p /var/local-programs && mount --bind /var/local-programs $place"
+    # runc goes into /usr/local/sbin, and an upgrade keeps its files in /usr/local/lib.
+    case $binaries in
+    /usr/local/*) top=/usr/local folders="$binaries /usr/local/sbin /usr/local/lib" ;;
+    *) top=$binaries folders=$binaries ;;
+    esac
+    if ! is_writable $folders; then
+        copy=/var/$(echo "${top#/}" | tr / -)
+        lack "$top is read-only, and the node's programs go there. Mount a writable copy on it, also in /etc/fstab:" \
+            "cp -a $top $copy && mount --bind $copy $top"
     elif [ "${free:-307200}" -lt 307200 ]; then
         lack "$binaries has $((free / 1024)) MiB free, and needs 300. Make room; this shows what takes it: du -xh -d 2 $(df -P "$place" | awk 'NR == 2 { print $6 }')"
     fi
+fi
+if [ -n "$uses_default_plugin_folder" ] && ! is_writable /usr/libexec/kubernetes/kubelet-plugins/volume/exec; then
+    lack "/usr/libexec is read-only, and the controller manager needs a folder there. In --kubeadm-config, give" \
+        "controllerManager.extraArgs the flag flex-volume-plugin-dir, with a folder such as /opt/libexec/kubernetes"
 fi
 [ ! -e /sys/fs/selinux/enforce ] || needs_program restorecon "to label the node's files for SELinux" policycoreutils

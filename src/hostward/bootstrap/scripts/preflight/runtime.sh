@@ -15,19 +15,19 @@ check_cgroup_driver() {
         lack "Its containerd uses the cgroup driver $driver and the kubelet uses $cgroup_driver, so pods would restart without end." \
             "Set SystemdCgroup = $wanted in runc's options in /etc/containerd/config.toml, then run: systemctl restart containerd"
 }
+socket=${cri_socket:-$(cri_sockets | head -n 1)}
+case $socket in
+"" | */containerd.sock)
+    if [ -n "$built_in" ] && grep -qs "^disabled_plugins.*[\"'.]cri[\"']" /etc/containerd/config.toml; then
+        lack "/etc/containerd/config.toml disables containerd's CRI, as Docker's package does. Run:" \
+            "containerd config default | sed 's/SystemdCgroup = false/SystemdCgroup = true/' >/etc/containerd/config.toml" \
+            "&& systemctl restart containerd"
+    elif [ -n "$checks_cgroups" ] && has containerd; then
+        check_cgroup_driver
+    fi
+    ;;
+esac
 if [ -n "$built_in" ]; then
-    socket=${cri_socket:-$(cri_sockets | head -n 1)}
-    case $socket in
-    "" | */containerd.sock)
-        if grep -qs "^disabled_plugins.*[\"'.]cri[\"']" /etc/containerd/config.toml; then
-            lack "/etc/containerd/config.toml disables containerd's CRI, as Docker's package does. Run:" \
-                "containerd config default | sed 's/SystemdCgroup = false/SystemdCgroup = true/' >/etc/containerd/config.toml" \
-                "&& systemctl restart containerd"
-        elif has containerd; then
-            check_cgroup_driver
-        fi
-        ;;
-    esac
     for tool in $tools; do
         case $tool in
         conntrack) needs_program conntrack "which this version of kubeadm asks for" conntrack conntrack-tools ;;

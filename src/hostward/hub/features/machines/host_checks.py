@@ -90,6 +90,7 @@ class HostCheckSteps:
         if (cluster := await store.get(HostwardCluster, key.name, key.namespace)) is None:
             raise HostwardError(f"There is no cluster {key.name}.")
         settings = await settings_of(store, cluster)
+        needs = replace(needs, cluster=settings.config.get("ClusterConfiguration", {}))
         placement = node_networks.in_own_cluster(caches, host, cluster, settings) if cluster.spec.kubeadm else None
         if placement and is_unfounded(cluster):
             needs = replace(needs, kubelet=settings.config.get("KubeletConfiguration", {}))

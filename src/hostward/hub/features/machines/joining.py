@@ -56,9 +56,18 @@ async def describe_join(workload: Client, cluster: HostwardCluster) -> Join:
 
 async def cluster_configuration(workload: Client) -> Json:
     """Read kubeadm's ClusterConfiguration, which names the cluster's images and ranges. It is empty if it cannot be."""
+    return await _configuration_in(workload, "kubeadm-config", "ClusterConfiguration")
+
+
+async def kubelet_configuration(workload: Client) -> Json:
+    """Read the KubeletConfiguration that kubeadm gives to each node. It is empty if it cannot be."""
+    return await _configuration_in(workload, "kubelet-config", "kubelet")
+
+
+async def _configuration_in(workload: Client, config_map: str, key: str) -> Json:
     with contextlib.suppress(Forbidden):
-        if found := await workload.get(ConfigMap, "kubeadm-config", _NAMESPACE):
-            return _mapping_in(found.data.get("ClusterConfiguration", ""))
+        if found := await workload.get(ConfigMap, config_map, _NAMESPACE):
+            return _mapping_in(found.data.get(key, ""))
     return {}
 
 

@@ -87,8 +87,15 @@ async def make_plan(context: Context, orders: Orders, host: Host, cluster: Hostw
     spec, architecture = orders.machine.spec, host.labels[ARCHITECTURE_LABEL]
     if orders.wait:
         raise Blocked(orders.wait.reason, orders.wait.message)
-    if flaws := flaws_of_host(host):
-        raise Blocked(flaws[0].reason, "\n".join(flaw.message for flaw in flaws))
+    flaws = flaws_of_host(host)
+    if cluster.spec.kubeadm and not spec.bootstrap:
+        flaws += [Why("SubnetsRefused", each) for each in in_own_cluster(context.caches, host, cluster).refusals]
+    if flaws:
+        messages = [flaw.message for flaw in flaws]
+        if not (spec.bootstrap or host.southbound):
+            check = command_line(cluster.namespace, "host", "check", host.name, "--cluster", cluster.name)
+            messages.append(f"To see all that the host lacks: {check}")
+        raise Blocked(flaws[0].reason, "\n".join(messages))
     version = version_for(orders.machine, cluster)
     if not (version or spec.bootstrap):
         raise Blocked("ClusterNotReady", f"The version of cluster {cluster.name} is not known yet.")
@@ -99,9 +106,6 @@ async def make_plan(context: Context, orders: Orders, host: Host, cluster: Hostw
         return Plan("", (), config)
     if not config and (flaw := flaw_of(orders.machine, cluster, version)):
         raise Blocked(*flaw)
-    if not config and cluster.spec.kubeadm and (refusals := in_own_cluster(context.caches, host, cluster).refusals):
-        check = command_line(cluster.namespace, "host", "check", host.name, "--cluster", cluster.name)
-        raise Blocked("SubnetsRefused", "\n".join([*refusals, f"To see all that the host lacks: {check}"]))
     if founds(orders.machine, cluster):
         await _check_kubeadm_file(store, cluster, version)
     lacking = runtime.artifacts_of(releases_of(version, releases), architecture)

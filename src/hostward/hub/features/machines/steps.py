@@ -26,7 +26,7 @@ from hostward.bootstrap.runtime import Runtime, repository_in
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
 from hostward.hub.features.machines import node_networks
-from hostward.hub.features.machines.joining import cluster_configuration, prepare_join
+from hostward.hub.features.machines.joining import cluster_configuration, kubelet_configuration, prepare_join
 from hostward.hub.features.machines.node_networks import Placement
 from hostward.hub.features.machines.own_clusters import control_plane_at, settings_of
 from hostward.hub.features.machines.plan import Plan, can_do_without_cluster, endpoint_of, make_plan, provider_id
@@ -78,6 +78,7 @@ class MachineSteps:
         settings = Settings() if plan.cloud_config else await settings_of(self._store, cluster)
         placement = node_networks.without_asking(caches, host, cluster, endpoint, plan.cloud_config, settings)
         repository, alone = repository_in(source), source and can_do_without_cluster(orders, host, cluster)
+        kubelet_config = None
         if founds(machine, cluster):
             source = await self._first(machine, placement.network.address, cluster, plan.version, settings)
             repository = repository_in(source.settings.config.get("ClusterConfiguration"))
@@ -93,6 +94,7 @@ class MachineSteps:
                 if plan.cloud_config:  # it decides its node's address itself, so it only gets the ranges
                     network = replace(placement.network, endpoint=endpoint)
                     placement = Placement(node_networks.with_ranges_of(network, kubeadm))
+                    kubelet_config = await kubelet_configuration(workload)
                 elif not cluster.spec.kubeadm:
                     placement = await node_networks.in_added_cluster(caches, host, cluster, workload, endpoint, kubeadm)
                 if source is None:
@@ -113,6 +115,7 @@ class MachineSteps:
             prepare=prepare,
             network=placement.network,
             known_causes=placement.refusals,
+            kubelet_config=kubelet_config,
         )
 
     async def adopt(self, task: HostTask, host: Host) -> pb.Task | None:
