@@ -128,7 +128,7 @@ def run_kubeadm(job: Job, recipe: Recipe) -> pb.Task:
     # It comes before kubeadm, whose preflight may refuse the old runtime.
     runtime = _step("update the runtime", _script(job, *_RUNTIME_PARTS, "runtime-switch", runtime_id=recipe.runtime_id))
     verb = "apply" if job.applies else "node"
-    flags = {"verb": verb, "patches": options.patches or "", "ignored": ",".join(options.ignore_preflight_errors)}
+    flags = {"verb": verb, "patches": options.patches or "", "ignored": ",".join(_ignored_checks(job, options))}
     flags["drops_pause_flag"] = "yes" if minor_of(job.version) > _LAST_TO_REMOVE_PAUSE_FLAG else ""
     script = _script(job, "kubeadm", **flags, patient="" if job.control_plane else "yes")
     # On a control plane that was cut off half way, a person should look before it is run again.
@@ -138,6 +138,18 @@ def run_kubeadm(job: Job, recipe: Recipe) -> pb.Task:
     if not job.adopted_in:  # letting go of that node must not downgrade it
         switch.undo.extend(pb.Undo(file=f"{kubelet.BIN}/{artifact.name}") for artifact in binaries)
     return pb.Task(steps=[_window(job), *_staging(job, recipe), *kept, runtime, kubeadm, switch])
+
+
+def _ignored_checks(job: Job, options: Kubeadm) -> tuple[str, ...]:
+    """Give the preflight checks of kubeadm's that are only to warn.
+
+    CreateJob gives a pod 15 seconds on some worker, just as the drain has sent the workers new pods to start. The hub
+    has made a patient test of its own by then.
+    """
+    asked = options.ignore_preflight_errors
+    if not job.applies or "all" in map(str.lower, asked):  # kubeadm refuses any name beside `all`
+        return asked
+    return (*asked, "CreateJob")
 
 
 def roll_back(job: Job) -> pb.Task:

@@ -6,7 +6,8 @@ import pytest
 
 from hostward.api.clusters import OwnCluster, PodNetwork
 from hostward.api.releases import Artifact
-from hostward.bootstrap import kubeadm, kubelet, preflight, tasks
+from hostward.api.upgrades import Kubeadm
+from hostward.bootstrap import kubeadm, kubelet, preflight, tasks, upgrade
 from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config
 from hostward.bootstrap.cluster_settings import Settings
 from hostward.bootstrap.kubelet import Kubelet
@@ -295,3 +296,22 @@ def test_a_host_with_no_kubelet_folder_yet_is_prepared(root):
 def test_a_pod_network_that_the_host_runs_as_its_own_service_is_no_leftover(root):
     root.write({"/sys/class/net/flannel.1/mtu": "", "/proc/812/comm": "flanneld\n"})
     assert causes(root, replace(WORKER, prepares=False)) == []
+
+
+@pytest.mark.parametrize(
+    ("applies", "asked", "words"),
+    [
+        (True, (), "upgrade apply v1.34.3 --yes --ignore-preflight-errors CreateJob"),
+        (True, ("Mem",), "upgrade apply v1.34.3 --yes --ignore-preflight-errors Mem,CreateJob"),
+        (True, ("All",), "upgrade apply v1.34.3 --yes --ignore-preflight-errors All"),
+        (False, (), "upgrade node"),
+    ],
+)
+def test_the_test_job_of_kubeadm_cannot_fail_an_upgrade(root, applies, asked, words):
+    job = upgrade.Job("u", "mark", 1, "c1", "v1.34.3", 60, control_plane=True, applies=applies)
+    task = upgrade.run_kubeadm(job, upgrade.Recipe((), options=Kubeadm(ignore_preflight_errors=asked)))
+    (step,) = (each for each in task.steps if each.name.startswith("kubeadm upgrade"))
+    root.write({f"{job.stage}/kubeadm": '#!/bin/sh\necho "$*"\n', "/etc/kubernetes/kubelet.conf": ""})
+    root.path(f"{job.stage}/kubeadm").chmod(0o755)
+    root.program("sync", ":")
+    assert root.run(step.run.script) == (0, f"{words}\n")
