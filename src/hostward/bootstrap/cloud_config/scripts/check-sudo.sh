@@ -1,7 +1,11 @@
 # One bad rule would take sudo from everyone on the host. visudo's own message would quote it.
+# It is given a file, because the visudo of sudo-rs reads standard input only from version 0.2.11.
 if has visudo; then
   while [ $# -gt 0 ]; do
-    say "$2" | visudo -cqf - >/dev/null 2>&1 || fail "visudo does not accept the sudo rules of the user $1."
+    rules=$(mktemp) && say "$2" >"$rules" || fail "Cannot write a temporary file."
+    visudo -cqf "$rules" >/dev/null 2>&1 && accepted=yes || accepted=
+    rm -f "$rules"
+    [ -n "$accepted" ] || fail "visudo does not accept the sudo rules of the user $1."
     shift 2
   done
 fi
