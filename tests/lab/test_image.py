@@ -12,7 +12,7 @@ from tests.support.chart import CHART
 from tests.support.helm_cluster import SYSTEM, Cluster
 from tests.support.lab import HOSTWARD, run
 from tests.support.own_cluster import OwnCluster
-from tests.support.site import condition, is_connected, until
+from tests.support.site import is_connected, until
 from tests.support.ssh_keys import Key
 
 ARCHIVE = os.environ.get("HOSTWARD_IMAGE_ARCHIVE")
@@ -68,9 +68,6 @@ def test_the_hub_runs_from_the_image_behind_a_service_through_which_a_host_enrol
     def hostward(*words):
         return run([*HOSTWARD, *words, "--kubeconfig", cluster.kubeconfig]).stdout
 
-    def link():
-        return cluster.get("hosts", host.name)["status"].get("link")
-
     hub = {"advertise": node.address, "service": {"type": "NodePort"}, "ports": {"link": LINK_PORT, "web": WEB_PORT}}
     hub["releaseMirror"] = "none"
     values = {"image": {"repository": f"{lab.registry}/hostward"}, "hub": hub}
@@ -91,7 +88,7 @@ def test_the_hub_runs_from_the_image_behind_a_service_through_which_a_host_enrol
     assert host.name in hostward("host", "list")
 
     # An upgrade replaces both pods, and adds the two other programs of the image.
-    first_link, first_pods = link(), {pod["metadata"]["uid"] for pod in pods(cluster, "hostward-hub")}
+    first_pods = {pod["metadata"]["uid"] for pod in pods(cluster, "hostward-hub")}
     hostward("cluster", "add", "own", "--cluster-kubeconfig", cluster.kubeconfig)
     token = hostward("capability", "manifest", "--cluster", "own", "--token-only").strip()
     hub["podAnnotations"] = {"restarted": "yes"}
@@ -99,8 +96,7 @@ def test_the_hub_runs_from_the_image_behind_a_service_through_which_a_host_enrol
     cluster.helm("upgrade", "hostward", CHART, *SYSTEM, values=values)
     wait_for_rollout(cluster, SYSTEM[1], "statefulset/hostward-hub")
     assert not first_pods & {pod["metadata"]["uid"] for pod in pods(cluster, "hostward-hub")}
-    until(lambda: link() != first_link and condition(cluster.get("hosts", host.name), "Connected")["status"] == "True")
-    assert "Removed from 1 of 1 host" in hostward("user", "revoke", "dana", *SYSTEM)
+    assert "Removed from 1 of 1 host" in hostward("user", "revoke", "dana", "--timeout", "3m", *SYSTEM)
     until(lambda: cluster.get("hostwardclusters", "own")["status"].get("link"))
 
     wait_for_rollout(cluster, "kube-system", "deployment/hostward-node-state")

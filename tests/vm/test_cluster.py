@@ -28,6 +28,9 @@ WHO_ASKS = "mkdir -p /w/cgi-bin; printf '#!/bin/sh\\necho; echo $REMOTE_ADDR' >/
 
 MAY_DIFFER = {
     r"sysctls: . kernel/ns_last_pid ": "It is the id of the newest process.",
+    r"sysctls: . (fs/\w+/max_user_(watches|marks)|user/max_(fanotify_marks|inotify_watches)) ": (
+        "The kernel works these out from its free memory at each boot, and one guest has had a power cut."
+    ),
     r"units: - (lab-first-boot|systemd-machine-id-commit)\.service ": "They run only in a guest's first boot.",
     r"nftables: \+ table inet firewalld .* / chain \w+_trusted\w* \{( / jump \w+_trusted_\w+)?$": (
         "firewalld keeps the chains of a zone that has been used until it is reloaded. No rule leads to them."
