@@ -51,6 +51,8 @@ class Join:
     token: str = field(repr=False)
     kubelet: Json = field(default_factory=dict)
     """The cluster's KubeletConfiguration."""
+    configuration: Json = field(default_factory=dict, repr=False)
+    """The cluster's ClusterConfiguration."""
     shutdown: Shutdown = field(default_factory=Shutdown)
     control_plane: ControlPlane | None = None
     settings: Settings = field(default_factory=Settings)
@@ -72,6 +74,10 @@ class Init:
     @property
     def kubelet(self) -> Json:
         return self.settings.config.get("KubeletConfiguration", {})
+
+    @property
+    def configuration(self) -> Json:
+        return self.settings.config.get("ClusterConfiguration", {})
 
 
 def join(kubelet: Kubelet, cluster: Join) -> list[pb.Step]:

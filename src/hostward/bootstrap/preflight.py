@@ -51,7 +51,7 @@ class Needs:
     checks_cgroups: bool = True
     """Whether `kubelet` and the host's containerd are sure to be what the node runs with."""
     cluster: Mapping[str, Any] = field(default_factory=dict)
-    """The user's ClusterConfiguration."""
+    """The cluster's ClusterConfiguration."""
     registration: Mapping[str, Any] = field(default_factory=dict)
     """The user's `nodeRegistration` for kubeadm."""
     known_causes: Sequence[str] = ()

@@ -26,7 +26,8 @@ from hostward.wire import link_pb2 as pb
 
 _EXTERNAL_ETCD = re.compile(r"^[ \t]++external:", re.MULTILINE)
 _KUBEADM_BY_PATH = re.compile(r"/kubeadm'?[ \t]+'?(init|join)\b")
-_SETS_CGROUPS = re.compile(r"cgroup|containerd(?![/a-z]*\.sock)|cri-?o\b|cri-dockerd", re.IGNORECASE)
+_SETS_CGROUPS = re.compile(r"cgroup|containerd(?![/a-z]*\.sock)|cri-?o\b|cri-dockerd|\.sh\b", re.IGNORECASE)
+"""Finds data that may itself set up cgroups or the runtime, if only by a script of the host's."""
 # The agent journals a step as done when its script ends, and a power cut must not then lose what it has written.
 _WRITE_TO_DISK = "trap 'sync -f /etc /var/lib /var/lib/kubelet /usr/local /opt 2>/dev/null || :' EXIT\n"
 
@@ -167,6 +168,6 @@ def _needs(
         local_etcd=local_etcd or (built_in is not None and control_plane),
         server=built_in.server if isinstance(built_in, kubeadm.Join) else "",
         kubelet=built_in.kubelet if built_in else {},
-        cluster=built_in.settings.config.get("ClusterConfiguration", {}) if built_in else {},
+        cluster=built_in.configuration if built_in else {},
         registration=kubeadm.registration_in(built_in) if built_in else {},
     )

@@ -12,6 +12,7 @@ from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 from hostward.api.hosts import Facts
 
 _PRIVATE = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")))
+_VPN_INTERFACES = ("wg", "tun", "tailscale", "zt")
 _VAGRANT_NAT = IPv4Address("10.0.2.15")
 
 
@@ -49,23 +50,25 @@ def choose_node_address(facts: Facts, neighbours: Neighbours) -> str:
         wanted = IPv4Network(neighbours.node_network, strict=False)
         usable = [each for each in usable if each.ip in wanted]
 
-    # A lone host's default route serves unless it is public, or Vagrant's. Its link to the hub may be over a VPN.
+    # A lone host's default route serves unless it is public, or Vagrant's. A site must not depend on the hub's VPN.
     has_private_default = any(own[each] and _is_private(each) and each.ip != _VAGRANT_NAT for each in usable)
+    on_vpn = {text for nic in facts.nics if nic.name.startswith(_VPN_INTERFACES) for text in nic.addresses}
     prefers_link = not (others or nodes or has_private_default)
 
     def rank(interface: IPv4Interface) -> tuple[object, ...]:
         network = interface.network
         shared_with = sum(_holds_any(network, addresses) for addresses in others)
         is_virtual_address = network.num_addresses == 1 and interface.ip in endpoint
+        is_local = network.num_addresses > 1 and str(interface) not in on_vpn
         return (
             not is_virtual_address,
             _holds_any(network, nodes),
             shared_with,
             shared_with > 0 and _is_private(interface),
             _holds_any(network, endpoint),
-            prefers_link and str(interface.ip) == facts.link_address and network.num_addresses > 1,
+            prefers_link and str(interface.ip) == facts.link_address and is_local,
             own[interface],
-            network.num_addresses > 1,
+            is_local,
             -int(network.network_address),  # so that hosts which list their interfaces in different orders agree
         )
 

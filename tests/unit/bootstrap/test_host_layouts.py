@@ -144,6 +144,7 @@ def test_a_containerd_that_cannot_tell_its_cgroup_driver_must_have_the_kubelets(
         ("kind: JoinConfiguration", None, False),
         ("kind: ClusterConfiguration, cgroup-driver: cgroupfs", None, False),
         ("kind: ClusterConfiguration, path: /etc/containerd/config.toml", None, False),
+        ("kind: ClusterConfiguration, run: /opt/prepare.sh", None, False),
     ],
 )
 def test_under_cloud_config_the_cgroup_driver_is_checked_where_it_is_known(root, data, of_the_cluster, is_refused):

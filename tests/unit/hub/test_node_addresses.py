@@ -60,6 +60,11 @@ def test_the_endpoint_is_one_that_both_the_hub_and_the_nodes_reach(hosts, hub_di
     assert choose_endpoint(hosts[0], Neighbours(hosts[1:]), hub_dials_it=hub_dials_it) == endpoint
 
 
+def test_a_lone_host_with_a_public_address_does_not_take_that_of_the_hubs_vpn():
+    nics = (*facts("203.0.113.5/24*").nics, Nic(name="wg0", addresses=("10.8.0.5/24",)))
+    assert choose_node_address(Facts(nics=nics, link_address="10.8.0.5"), Neighbours()) == "203.0.113.5"
+
+
 def test_a_kubelet_is_left_untold_only_with_one_address_and_a_default_route():
     assert kubelet_finds(facts("10.1.0.5/24*", "fd00::5/64"), "10.1.0.5")
     assert not kubelet_finds(facts("10.1.0.5/24"), "10.1.0.5")

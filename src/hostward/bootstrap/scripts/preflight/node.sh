@@ -70,7 +70,8 @@ if [ -n "$binaries" ]; then
     fi
 fi
 if [ -n "$uses_default_plugin_folder" ] && ! is_writable /usr/libexec/kubernetes/kubelet-plugins/volume/exec; then
-    lack "/usr/libexec is read-only, and the controller manager needs a folder there. In --kubeadm-config, give" \
+    [ -z "$server" ] && where=--kubeadm-config || where="the cluster's ConfigMap kubeadm-config"
+    lack "/usr/libexec is read-only, and the controller manager needs a folder there. In $where, give" \
         "controllerManager.extraArgs the flag flex-volume-plugin-dir, with a folder such as /opt/libexec/kubernetes"
 fi
 [ ! -e /sys/fs/selinux/enforce ] || needs_program restorecon "to label the node's files for SELinux" policycoreutils

@@ -90,20 +90,22 @@ class HostCheckSteps:
         if (cluster := await store.get(HostwardCluster, key.name, key.namespace)) is None:
             raise HostwardError(f"There is no cluster {key.name}.")
         settings = await settings_of(store, cluster)
-        needs = replace(needs, cluster=settings.config.get("ClusterConfiguration", {}))
         placement = node_networks.in_own_cluster(caches, host, cluster, settings) if cluster.spec.kubeadm else None
         if placement and is_unfounded(cluster):
             needs = replace(needs, kubelet=settings.config.get("KubeletConfiguration", {}))
+            kubeadm = settings.config.get("ClusterConfiguration", {})
         else:
             async with await client_for(cluster, self._context) as workload:
                 join = replace(await describe_join(workload, cluster), settings=settings)
+                kubeadm = await cluster_configuration(workload)
                 if placement is None:
-                    endpoint, kubeadm = urlsplit(join.server).hostname or "", await cluster_configuration(workload)
+                    endpoint = urlsplit(join.server).hostname or ""
                     placement = await node_networks.in_added_cluster(caches, host, cluster, workload, endpoint, kubeadm)
             needs = replace(needs, server=join.server, kubelet=join.kubelet, registration=registration_in(join))
         asked_for = (machine.spec.version for machine in caches.machines_in(key) if machine.is_control_plane)
         version = cluster.status.version or next(filter(None, asked_for), "")
-        return replace(needs, version=version, network=placement.network, known_causes=placement.refusals)
+        needs = replace(needs, version=version, cluster=kubeadm)
+        return replace(needs, network=placement.network, known_causes=placement.refusals)
 
     def _would_bring_runtime(self, version: str, host: Host) -> bool:
         """A release that is not registered yet will be, with a runtime."""

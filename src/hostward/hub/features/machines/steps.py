@@ -81,7 +81,7 @@ class MachineSteps:
         kubelet_config = None
         if founds(machine, cluster):
             source = await self._first(machine, placement.network.address, cluster, plan.version, settings)
-            repository = repository_in(source.settings.config.get("ClusterConfiguration"))
+            repository = repository_in(source.configuration)
         elif not alone or holds(cluster.status.conditions, REACHABLE if cluster.owner_name else "Ready"):
             async with await client_for(cluster, self._context) as workload:
                 # A southbound agent asks again for a task that it has begun, whose Node may have joined.
@@ -99,7 +99,7 @@ class MachineSteps:
                     placement = await node_networks.in_added_cluster(caches, host, cluster, workload, endpoint, kubeadm)
                 if source is None:
                     join = await self._join(workload, machine, placement.network.address, cluster, plan, task)
-                    source = replace(join, settings=settings)
+                    source = replace(join, settings=settings, configuration=kubeadm)
         assert source is not None
         prepare = None if plan.runtime is None else Runtime(plan.runtime, repository)
         identity = provider_id(host.name, host.spec.claim_id)
