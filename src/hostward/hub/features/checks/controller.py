@@ -123,7 +123,7 @@ class Checks:
             await self._make(seen, decision, target, observer)
         message = summary.progress(decision.results, seen.clues.starting if seen.clues else "")
         check = await self._report(check, CheckPhase.RUNNING, Why("Running", message))
-        return check, max(0.2, len(self._running) / _POLLS_A_SECOND, len(seen.nodes) / 200)
+        return check, max(0.1, len(self._running) / _POLLS_A_SECOND, len(seen.nodes) / 200)
 
     async def _make(self, seen: Seen, decision: Decision, target: Workload, observer: Observer) -> None:
         async def make_task(task: HostTask) -> None:

@@ -18,7 +18,7 @@ from hostward.base.text import printable
 from hostward.hub.features.checks import traffic
 from hostward.hub.features.checks.objects import Place, Pod
 from hostward.hub.features.checks.plan import has_kubelet, is_linux
-from hostward.hub.features.checks.probe import WAITS
+from hostward.hub.features.checks.probe import SECONDS_TO_FAIL
 from hostward.hub.features.checks.seen import Finding, NodeView, Seen, failed, not_checked, passed
 from hostward.hub.features.checks.tasks import new_task, report_of
 
@@ -255,7 +255,7 @@ class _Run:
 def _time_spent_on(rounds: list[HostTask]) -> timedelta:
     """How long traffic has been failing. It counts from the first round, so a slow pod uses up none of the patience."""
     first, last = (task.metadata.creation_timestamp for task in (rounds[0], rounds[-1]))
-    return (last - first if first and last else timedelta()) + timedelta(seconds=sum(WAITS))
+    return (last - first if first and last else timedelta()) + timedelta(seconds=SECONDS_TO_FAIL)
 
 
 def _own_image(view: NodeView) -> str:

@@ -13,12 +13,14 @@ import errno
 import fcntl
 import json
 import os
+import queue
 import re
 import select
 import socket
 import struct
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -27,9 +29,11 @@ from typing import Any
 
 FORMAT = 1
 CLOSED_PORT = 9
-WAITS = (0.25, 0.5, 0.75, 1.5, 2.0)
-"""How long each attempt of a test waits for its answer. A test that fails takes their sum."""
-_SHORTEST_INTERVAL = 0.25
+SECONDS_TO_FAIL = 5.0
+"""How long a test goes on trying."""
+_SECONDS_TO_CONFIRM = 1.25
+"""The same for a test whose failure is expected, or only explains another."""
+_INTERVAL = 0.25
 
 OK = "ok"
 SILENT = "silent"
@@ -124,7 +128,7 @@ def probe(request: dict[str, Any]) -> dict[str, Any]:
 def _reach_services(pool: ThreadPoolExecutor, request: dict[str, Any], api: str, resolver: str) -> dict[str, str]:
     port = request["apiPort"]
     if not request.get("expectsProxy"):  # where nothing may route Services, do not spend long on finding that out
-        answer = _until_ok(lambda wait: connect(api, port, wait), WAITS[:2])
+        answer = _until_ok(lambda wait: connect(api, port, wait), _SECONDS_TO_CONFIRM)
         if answer != OK:
             return {"api": answer}
     tests = {"api": pool.submit(_until_ok, lambda wait: connect(api, port, wait))}
@@ -189,39 +193,46 @@ def reach_pod(address: str, mtu: int) -> str:
         tcp = _until_ok(lambda wait: reset_from(address, wait))
     if tcp == large.result() == OK:
         return OK
-    answers_pings = _until_ok(lambda wait: ping(address, 100, wait), WAITS[1:3]) == OK
+    answers_pings = _until_ok(lambda wait: ping(address, 100, wait), _SECONDS_TO_CONFIRM) == OK
     if tcp != OK:
         return PING_ONLY if answers_pings and large.result() == OK else tcp
     if not answers_pings:
         return TCP_ONLY
     # The path may have come up only after the last large ping.
-    return OK if _until_ok(lambda wait: ping(address, mtu, wait), WAITS[1:3]) == OK else SMALL_ONLY
+    return OK if _until_ok(lambda wait: ping(address, mtu, wait), _SECONDS_TO_CONFIRM) == OK else SMALL_ONLY
 
 
-def _until_ok(attempt: Callable[[float], str], waits: tuple[float, ...] = WAITS) -> str:
-    """Repeat an attempt until it succeeds, for as long as the waits add up to. One that is refused is repeated soon.
+def _until_ok(attempt: Callable[[float], str], seconds: float = SECONDS_TO_FAIL) -> str:
+    """Begin an attempt four times a second until one succeeds. If none does, give the latest answer.
 
-    Each attempt has a new socket, since a connection that began before a Service was routed stays unrouted.
+    Attempts overlap, so a slow answer still counts and a path that has just come up is noticed at once. Each has a new
+    socket, since a connection that began before a Service was routed stays unrouted.
     """
-    ends, timeouts = time.monotonic() + sum(waits), 0
-    while True:
-        next_attempt = time.monotonic() + _SHORTEST_INTERVAL
-        answer = _answer_of(attempt, waits[min(timeouts, len(waits) - 1)])
-        if answer == OK or max(next_attempt, time.monotonic()) >= ends:
-            return answer
-        if answer == SILENT:
-            timeouts += 1
-        time.sleep(max(0, next_attempt - time.monotonic()))
+    answers: queue.SimpleQueue[str | CannotProbe] = queue.SimpleQueue()
+    ends, latest = time.monotonic() + seconds, SILENT
+    while (left := ends - time.monotonic()) > 0:
+        threading.Thread(target=lambda wait: answers.put(_answer_of(attempt, wait)), args=(left,), daemon=True).start()
+        next_attempt = min(time.monotonic() + _INTERVAL, ends)
+        with contextlib.suppress(queue.Empty):
+            while True:
+                answer = answers.get(timeout=max(0, next_attempt - time.monotonic()))
+                if isinstance(answer, CannotProbe):
+                    raise answer
+                if answer == OK:
+                    return OK
+                if answer != SILENT:
+                    latest = answer
+    return latest
 
 
-def _answer_of(attempt: Callable[[float], str], wait: float) -> str:
+def _answer_of(attempt: Callable[[float], str], wait: float) -> str | CannotProbe:
     try:
         return attempt(wait)
     except TimeoutError:
         return SILENT
     except OSError as error:
         if error.errno in (errno.EPERM, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT):
-            raise CannotProbe(f"It cannot send test packets: {error.strerror}.") from None
+            return CannotProbe(f"It cannot send test packets: {error.strerror}.")
         return REFUSED if error.errno == errno.ECONNREFUSED else UNREACHABLE
 
 

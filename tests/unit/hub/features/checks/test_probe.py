@@ -2,13 +2,13 @@
 
 import ast
 import errno
+import itertools
 import shutil
 import socket
 import subprocess
 import sys
 import threading
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -71,22 +71,34 @@ def test_the_pause_image_is_found_in_each_runtimes_configuration(dump):
     assert probe._SANDBOX_IMAGE.search(dump)[1] == "mirror.example/pause:3.9"
 
 
-@pytest.mark.parametrize(
-    ("is_refused", "answer", "waits"),
-    [(False, probe.SILENT, list(probe.WAITS)), (True, probe.REFUSED, [probe.WAITS[0]] * 20)],
-)
-def test_a_failing_test_is_repeated_for_five_seconds_and_soon_if_it_is_refused(monkeypatch, is_refused, answer, waits):
-    passed, tried = [], []
-    monkeypatch.setattr(probe, "time", SimpleNamespace(monotonic=lambda: sum(passed), sleep=passed.append))
+def test_an_attempt_that_hangs_does_not_hold_up_the_next():
+    attempts, never = itertools.count(), threading.Event()
 
     def attempt(wait):
-        tried.append(wait)
-        if is_refused:
-            raise OSError(errno.ECONNREFUSED, "refused")
-        passed.append(wait)
-        raise TimeoutError
+        if next(attempts) == 0:
+            never.wait(wait)
+            return probe.SILENT
+        return probe.OK
 
-    assert (probe._until_ok(attempt), tried) == (answer, waits)
+    assert probe._until_ok(attempt, seconds=60) == probe.OK
+    never.set()
+
+
+def test_a_refusal_is_not_hidden_by_the_silence_that_a_rate_limit_causes():
+    errors = iter([OSError(errno.ECONNREFUSED, "refused")])
+
+    def attempt(wait):
+        raise next(errors, TimeoutError())
+
+    assert probe._until_ok(attempt, seconds=2) == probe.REFUSED
+
+
+def test_a_host_that_may_not_send_says_so():
+    def attempt(wait):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    with pytest.raises(probe.CannotProbe, match="not permitted"):
+        probe._until_ok(attempt, seconds=60)
 
 
 def test_a_process_that_only_calls_itself_containerd_is_not_run():
