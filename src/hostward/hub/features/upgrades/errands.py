@@ -19,6 +19,9 @@ _ACTIONS = {
     NodeState.UPGRADING: Action.UPGRADE,
     NodeState.ROLLING_BACK: Action.ROLL_BACK,
 }
+_PATIENCE_AFTER_A_CONTROL_PLANE = "5m"
+"""Its API server has been down several times. A new Service works only once kube-proxy and the controller manager are
+back, and those wait longer after each failure: up to a minute to watch again, and up to five to be restarted."""
 
 
 def task_for(upgrade: ClusterUpgrade, host: Host, progress: Progress) -> HostTask | None:
@@ -46,7 +49,8 @@ def check_for(upgrade: ClusterUpgrade, host: Host, node: str, progress: Progress
     """The check that the node's state waits for. Each wait has one of its own, so that no old result is used."""
     spec, since = ClusterCheckSpec(cluster=upgrade.spec.cluster, nodes=(node,)), progress.since
     if progress.state is NodeState.VERIFYING and progress.passed and progress.well_since:
-        spec, since = replace(spec, passed_before=progress.passed, patience="1m"), progress.well_since
+        patience = _PATIENCE_AFTER_A_CONTROL_PLANE if progress.control_plane else "1m"
+        spec, since = replace(spec, passed_before=progress.passed, patience=patience), progress.well_since
     elif progress.state is NodeState.RECOVERING and progress.reason == CHECK_FAILED:
         spec = replace(spec, passed_before=progress.passed, until_passed=True)
     elif progress.state is not NodeState.CHECKING:

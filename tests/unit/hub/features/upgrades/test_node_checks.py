@@ -67,3 +67,13 @@ def test_a_turn_that_was_begun_with_no_check_ends_with_none():
     )
     world["w1"].breaks = set(NodeTest)
     assert world.run() == "Succeeded"
+
+
+def test_a_control_plane_gets_longer_than_a_worker_to_pass_again():
+    world, patience = World(workers=1, planes=1, allowDowntime=True), {}
+    for name in ("c1", "w1"):
+        world.reach(name, State.VERIFYING)
+        world.run(until=lambda name=name: progress(world, name).well_since)
+        (check,) = world.checks.values()
+        patience[name] = check.spec.patience
+    assert patience == {"c1": "5m", "w1": "1m"}
