@@ -17,7 +17,7 @@ is_configured() {
     grep -qsE "$pattern" /etc/sysctl.conf /etc/sysctl.d/*.conf /run/sysctl.d/*.conf /usr/lib/sysctl.d/*.conf
 }
 # Container engines, hypervisors and VPNs turn forwarding on as they start, and do not notice when it goes off.
-new_routed_link=$(ls /sys/class/net | grep -E '^(docker|br-|virbr|podman|lxdbr|lxcbr|incusbr|wg|tun[0-9]|tailscale|zt)' |
+new_routed_link=$(ls /sys/class/net 2>/dev/null | grep -E '^(docker|br-|virbr|podman|lxdbr|lxcbr|incusbr|wg|tun[0-9]|tailscale|zt)' |
     grep -svxFf $notes/links | head -n 1)
 keeps_forwarding=$new_routed_link
 ! is_configured net/ipv4/ip_forward || keeps_forwarding=yes
