@@ -1,5 +1,6 @@
 """Real Chromium, which can reach nothing but loopback."""
 
+import asyncio
 import contextlib
 import os
 import shutil
@@ -36,6 +37,12 @@ def chromium(*flags):
             yield Browser(opened)
 
 
+async def drive(script, *arguments):
+    """Played hosts go on answering while the browser is driven. `wait` runs a coroutine from its thread."""
+    loop = asyncio.get_running_loop()
+    await asyncio.to_thread(script, lambda work: asyncio.run_coroutine_threadsafe(work, loop).result(), *arguments)
+
+
 class Browser:
     def __init__(self, driver):
         self.driver = driver
@@ -58,6 +65,18 @@ class Browser:
 
     def shows(self, words, selector="main"):
         self.until(lambda: words in self.text(selector))
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map(each => each.textContent)"
+        return [" ".join(each.split()) for each in self.driver.execute_script(script, selector)]
+
+    def click(self, selector):
+        """Look for the element again if a live update replaces it."""
+        self.until(lambda: self.one(selector).click() or True)
+
+    def resize(self, width, height=800):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
 
     def prefer(self, scheme):
         features = [{"name": "prefers-color-scheme", "value": scheme}]

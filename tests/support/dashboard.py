@@ -56,6 +56,10 @@ class Visitor:
             yield next_page
 
 
+async def link_for(who):
+    return (await who.cli("dashboard", "-o", "json")).json()["url"]
+
+
 def links_in(page):
     return {html.unescape(each) for each in re.findall(r'href="(/ui/(?!static)[^"]*)"', page)}
 

@@ -3,9 +3,26 @@ import pytest
 from hostward.api.machines import HostwardMachine
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser, HostUserSpec
+from tests.support.browser import chromium
 from tests.support.lending import attach, define, enrol_wired
 from tests.support.played_host import State
 from tests.support.ssh_keys import Key
+
+
+@pytest.fixture(scope="package")
+def _chromium():
+    with chromium() as opened:
+        yield opened
+
+
+@pytest.fixture
+def browser(_chromium):
+    """One Chromium for all the tests. Each finds it signed out, at a laptop's width."""
+    _chromium.driver.execute_cdp_cmd("Network.clearBrowserCookies", {})
+    _chromium.resize(1280)
+    _chromium.complaints()
+    yield _chromium
+    _chromium.driver.get("about:blank")
 
 
 async def _furnish(site, words="it broke", **facts):

@@ -1,7 +1,5 @@
 """The dashboard in Chromium."""
 
-import asyncio
-
 import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
@@ -9,7 +7,7 @@ from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from hostward.api.hosts import Host
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.wire import link_pb2 as pb
-from tests.support.browser import chromium
+from tests.support.browser import drive
 from tests.support.cluster_agent import Objects, agent_for, shop
 from tests.support.lending import Member, stock
 from tests.support.played_cluster import PlayedCluster
@@ -18,18 +16,6 @@ from tests.support.played_fleet import PlayedFleet
 MARKUP = (
     """"'></pre></title></textarea><img src=x class=planted onerror=alert(1)>\r\n\ndata: <b class=planted>{{7*7}}"""
 )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as opened:
-        yield opened
-
-
-async def drive(script, *arguments):
-    """Played hosts go on answering while the browser is driven. `wait` runs a coroutine from its thread."""
-    loop = asyncio.get_running_loop()
-    await asyncio.to_thread(script, lambda work: asyncio.run_coroutine_threadsafe(work, loop).result(), *arguments)
 
 
 async def test_markup_stays_text_and_the_page_follows_the_store_as_one_types(site, browser, furnish):

@@ -7,15 +7,11 @@ import pytest
 from hostward.api.core import Secret, ServiceAccount
 from hostward.api.hosts import Host
 from hostward.api.names import SYSTEM_NAMESPACE
-from tests.support.dashboard import links_in, text_of, visitor
+from tests.support.dashboard import link_for, links_in, text_of, visitor
 from tests.support.lending import Member
 from tests.support.waiting import eventually
 
 PAGES = ("", "hosts", "pools", "upgrades", "access", "clusters")
-
-
-async def link_for(who):
-    return (await who.cli("dashboard", "-o", "json")).json()["url"]
 
 
 async def test_a_team_sees_only_its_own_in_every_page_stream_and_command(site, other_site, furnish):

@@ -26,6 +26,7 @@ from hostward.kube.lease import Lease
 from hostward.link.connection import Refused
 from hostward.wire import link_pb2 as pb
 from tests.support import lending, tunnel
+from tests.support.browser import chromium, drive
 from tests.support.cluster_agent import Objects, agent_for
 from tests.support.dashboard import visitor
 from tests.support.hub import Hub, free_port, hostward
@@ -295,6 +296,40 @@ async def test_a_graph_is_read_from_any_replica_and_outlives_a_restart_as_does_a
         agent.cable.leads_to = leader.link_port
         agent.cable.cut()
         await shows(leader, True, "saved", "new")
+
+
+async def test_signing_out_ends_the_session_in_every_window_and_at_every_replica(site, pair):
+    link = (await site.cli("dashboard", "-o", "json")).json()["url"]
+    here, there = (f"https://{site.address(hub).web}/ui/" for hub in pair)
+
+    async def statuses(cookie):
+        found, headers = [], {"Cookie": f"{cookie['name']}={cookie['value']}"}
+        for hub in pair:
+            async with visitor(site, hub=hub) as copy, copy.request("GET", "/ui/hosts", headers=headers) as response:
+                found.append(response.status)
+        return found
+
+    def script(wait, browser):
+        driver = browser.driver
+        driver.get(link)
+        browser.shows("Live", "#live")
+        first, (cookie,) = driver.current_window_handle, driver.get_cookies()
+        driver.switch_to.new_window("window")
+        second = driver.current_window_handle
+        driver.get(f"{there}hosts")
+        browser.shows("Live", "#live")
+        assert wait(statuses(cookie)) == [200, 200]
+
+        driver.switch_to.window(first)
+        driver.get(here)
+        browser.click("[action$=sign-out] button:last-child")
+        browser.shows("Sign in")
+        assert wait(statuses(cookie)) == [401, 401]
+        driver.switch_to.window(second)
+        browser.shows("Sign in")
+
+    with chromium() as browser:
+        await drive(script, browser)
 
 
 @pytest.mark.extended

@@ -6,6 +6,7 @@ import secrets
 import time
 
 from cryptography.fernet import Fernet
+from msgspec.structs import replace
 
 from hostward.api.core import Namespace, Secret
 from hostward.api.meta import ObjectMeta
@@ -15,7 +16,7 @@ from hostward.api.selectors import parse_selector
 from hostward.api.tasks import Action, HostTask, HostTaskSpec
 from hostward.base.supervise import several_at_once
 from hostward.hub.setup import load_authority
-from hostward.hub.web.dashboard.sessions import Cookies, Session
+from hostward.hub.web.dashboard.sessions import Cookies, Session, new_session_id
 from tests.faults.limits.agents import add_hosts
 from tests.faults.limits.cases import Table, names
 from tests.support.dashboard import links_in, visitor
@@ -48,10 +49,12 @@ async def page_for_an_administrator(site, path, is_whole):
 @CASES.checks("A link; a session", "2 minutes")
 async def link(site, seconds):
     """Each is stored as the hub stores it, with an earlier time."""
+    cookies = Cookies(await load_authority(site.client))
 
     async def status_at(age):
         owner, key = secrets.token_hex(8), Fernet.generate_key()
-        sealed = Fernet(key).encrypt_at_time(b"a", int(time.time()) - age)
+        cookie = cookies.seal(Session(1, time.time() + 600, "a", id=new_session_id("a")))
+        sealed = Fernet(key).encrypt_at_time(cookie.encode(), int(time.time()) - age)
         metadata = ObjectMeta(name=f"dashboard-link-{owner}", namespace=SYSTEM_NAMESPACE)
         await site.client.create(Secret(metadata=metadata, data={"session": sealed}))
         async with visitor(site) as browser:
@@ -69,11 +72,21 @@ async def session(site, seconds):
     given = cookies.open(signed_in.cookies[cookies.name].value)
 
     async def is_let_in_at(age):
-        cookie = f"{cookies.name}={cookies.seal(Session(1, given.ends - age, given.token))}"
+        cookie = f"{cookies.name}={cookies.seal(replace(given, ends=given.ends - age))}"
         async with visitor(site) as browser, browser.request("GET", "/ui/", headers={"Cookie": cookie}) as response:
             return response.status != 401
 
     assert [await is_let_in_at(seconds - 60), await is_let_in_at(seconds + time.time() - began)] == [True, False]
+
+
+@CASES.keeps("Sessions of one user", "20")
+async def sessions(site, count):
+    token = await site.service_account_token("a")
+    async with contextlib.AsyncExitStack() as stack:
+        browsers = [await stack.enter_async_context(visitor(site, token)) for _ in range(count)]
+        are_open = [(await each.get("/ui/"))[0] != 401 for each in browsers]
+    assert not are_open[0]
+    return sum(are_open)
 
 
 @CASES.ends("A link; a session", "10 s")

@@ -18,7 +18,7 @@ rules:
   resources: [clusters, machines]
   verbs: [get, list, watch]
 # Bootstrap data, kubeconfigs and tokens for network brokers. They are read by name. The hub writes
-# only its own CA, the dashboard's links, and the CA and kubeconfig of a cluster that it makes.
+# only its own CA, the dashboard's links and sessions, and the CA and kubeconfig of a cluster that it makes.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, create, patch, delete]
@@ -57,7 +57,7 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, list, watch, create, patch]
-# The dashboard's one-time links, which it sweeps up.
+# The dashboard's one-time links and sessions, which it sweeps up.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [list]

@@ -19,6 +19,7 @@ from hostward.hub.web.broker import broker_routes
 from hostward.hub.web.callers import Callers
 from hostward.hub.web.capabilities import Capabilities, capability_routes
 from hostward.hub.web.contact import contact_route
+from hostward.hub.web.dashboard.errors import error_pages
 from hostward.hub.web.dashboard.routes import dashboard_routes
 from hostward.hub.web.downloads import Downloads
 from hostward.hub.web.serving import serving
@@ -58,6 +59,6 @@ async def web_port(
     routes += adoption_routes(context.caches, callers)
     routes += dashboard_routes(context, callers, services.capabilities.topologies, authority)
     likeliest = "arm64" if platform.machine() == "aarch64" else "amd64"
-    async with serving(routes, bind, port, "--web-port", tls):  # noqa: SIM117
+    async with serving(routes, bind, port, "--web-port", tls, [error_pages()]):  # noqa: SIM117
         async with running(follow_client_authority(), downloads.warm_up(likeliest)):
             yield

@@ -7,12 +7,12 @@ import os
 import socket
 import ssl
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 import msgspec
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 
 from hostward.base.errors import HostwardError
 from hostward.base.net import host_port
@@ -90,9 +90,14 @@ async def _in_time(request: web.Request, handler: Handler) -> web.StreamResponse
 
 @contextlib.asynccontextmanager
 async def serving(
-    routes: list[web.RouteDef], host: str, port: int, flag: str, tls: ssl.SSLContext | None = None
+    routes: list[web.RouteDef],
+    host: str,
+    port: int,
+    flag: str,
+    tls: ssl.SSLContext | None = None,
+    middlewares: Sequence[Middleware] = (),
 ) -> AsyncIterator[None]:
-    app = web.Application(middlewares=[_in_time], client_max_size=BODY_LIMIT)
+    app = web.Application(middlewares=[_in_time, *middlewares], client_max_size=BODY_LIMIT)
     app.add_routes(routes)
     runner = web.AppRunner(app, shutdown_timeout=1)
     await runner.setup()

@@ -15,9 +15,9 @@ from hostward.hub.caches import Context
 from hostward.hub.web.callers import Callers
 from hostward.hub.web.dashboard.pages import access, host, hosts, overview, pools, topology, upgrades
 from hostward.hub.web.dashboard.rendering import HEADERS, Renderer, static_file
-from hostward.hub.web.dashboard.sessions import Cookies, Links
+from hostward.hub.web.dashboard.sessions import Cookies, Session
 from hostward.hub.web.dashboard.shelves import fleet_for
-from hostward.hub.web.dashboard.signing_in import Door
+from hostward.hub.web.dashboard.signing_in import Door, to_overview
 from hostward.hub.web.dashboard.viewers import Viewers
 from hostward.hub.web.dashboard.visit import ROOT, NotShown, Page, Sources, Visit
 from hostward.hub.web.topology import Topologies
@@ -51,16 +51,21 @@ class _Dashboard:
         self._viewers, self._renderer = Viewers(callers), Renderer()
         self._sources = Sources(context, topologies, self._viewers.recent)
         self._streams: dict[asyncio.BaseTransport, str] = {}
-        self.door = Door(callers, Cookies(authority), Links(context.client), self._renderer)
+        self.door = Door(callers, Cookies(authority), context.client, self._renderer)
 
     def serve(self, view: View) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
         async def answer(request: web.Request) -> web.StreamResponse:
             try:
-                visit = await self._visit(request)
+                session = await self.door.session_of(request)
+                visit = await self._visit(request, session)
                 if request.headers.get("Accept") == "text/event-stream":
-                    return await self._stream(request, view, visit.viewer.name)
+                    return await self._stream(request, session, view, visit.viewer.name)
                 teams = await visit.viewer.teams(self._sources.context.caches)
-                shared = {"teams": teams, "sees_all": await visit.viewer.sees_all_teams()}
+                shared = {
+                    "teams": teams,
+                    "sees_all": await visit.viewer.sees_all_teams(),
+                    "has_session": bool(session.id),
+                }
                 return self._renderer.whole(await _page(view, visit), visit=visit, **shared)
             except web.HTTPUnauthorized:
                 return self.door.closed(then=str(request.rel_url))
@@ -70,9 +75,7 @@ class _Dashboard:
 
         return answer
 
-    async def _visit(self, request: web.Request) -> Visit:
-        if (session := self.door.session_of(request)) is None:
-            raise web.HTTPUnauthorized
+    async def _visit(self, request: web.Request, session: Session) -> Visit:
         viewer, caches = await self._viewers.of(session), self._sources.context.caches
         query = {name: value[:300] for name, value in list(request.query.items())[:12] if name.isidentifier()}
         query.pop("self", None)
@@ -82,7 +85,7 @@ class _Dashboard:
         fleet, kinds = await fleet_for(viewer, caches, team)
         return Visit(self._sources, viewer, team, fleet, kinds, request.path, request.match_info, query)
 
-    async def _stream(self, request: web.Request, view: View, user: str) -> web.StreamResponse:
+    async def _stream(self, request: web.Request, session: Session, view: View, user: str) -> web.StreamResponse:
         users = [name for connection, name in self._streams.items() if not connection.is_closing()]
         if (
             (connection := request.transport) is None
@@ -98,16 +101,18 @@ class _Dashboard:
         try:
             with contextlib.suppress(ConnectionError, TimeoutError, web.HTTPError):  # the browser asks again
                 await response.prepare(request)
-                await self._keep_sending(request, view, response)
+                await self._keep_sending(request, session, view, response)
         finally:
             del self._streams[connection]
         return response
 
-    async def _keep_sending(self, request: web.Request, view: View, response: web.StreamResponse) -> None:
+    async def _keep_sending(
+        self, request: web.Request, session: Session, view: View, response: web.StreamResponse
+    ) -> None:
         """The viewer and their rights are looked at anew each time."""
         sent = ""
         while request.transport and not request.transport.is_closing():
-            visit = await self._visit(request)
+            visit = await self._visit(request, session)
             began = time.process_time()
             text = self._renderer.main(await _page(view, visit), visit=visit)
             pause = min(max(_PAUSE, _REST_PER_WORK * (time.process_time() - began)), _LONGEST_PAUSE)
@@ -115,7 +120,15 @@ class _Dashboard:
             async with asyncio.timeout(_SLOW_READER):
                 await response.write("\n".join([*lines, "", ""]).encode(errors="replace"))
             sent = text
-            await asyncio.sleep(pause)
+            await self._rest(session, pause)
+
+    async def _rest(self, session: Session, seconds: float) -> None:
+        """Wait, and raise the HTTP error soon after the session ends. Its streams share each read of the store."""
+        for _ in range(round(seconds / _PAUSE)):
+            await asyncio.sleep(_PAUSE)
+            key = session.id, session.ends
+            if not await self._viewers.recent.get(key, lambda: self.door.is_open(session), _PAUSE):
+                raise web.HTTPUnauthorized
 
 
 async def _page(view: View, visit: Visit) -> Page:
@@ -130,10 +143,7 @@ async def _page(view: View, visit: Visit) -> Page:
 def dashboard_routes(
     context: Context, callers: Callers, topologies: Topologies, authority: KeyPair
 ) -> list[web.RouteDef]:
-    async def home(_: web.Request) -> web.Response:
-        raise web.HTTPFound(f"{ROOT}/")
-
     dashboard = _Dashboard(context, callers, topologies, authority)
     pages = [web.get(f"{ROOT}{path}", dashboard.serve(view), allow_head=False) for path, view in _PAGES.items()]
     files = web.get(f"{ROOT}/static/{{name}}", static_file)
-    return [web.get("/", home), web.get(ROOT, home), files, *dashboard.door.routes(), *pages]
+    return [web.get("/", to_overview), web.get(ROOT, to_overview), files, *dashboard.door.routes(), *pages]

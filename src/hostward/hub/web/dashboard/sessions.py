@@ -1,6 +1,8 @@
 """Sessions and one-time links, both of which work at every replica.
 
 A session is a cookie that only hubs can open. It holds the token, if there was one, so that it ends with that token.
+It counts only while its record is in the store, so signing out ends every copy of the cookie. The store lists open
+sessions and not ended ones, so that a restore or a lost record signs people out, and never back in.
 """
 
 import base64
@@ -8,6 +10,7 @@ import contextlib
 import hashlib
 import hmac
 import re
+import secrets
 import time
 import zlib
 
@@ -28,6 +31,8 @@ from hostward.kube.errors import AlreadyExists, Conflict, NotFound
 
 SESSION_SECONDS = 8 * 3600
 COOKIE_LIMIT = 4000
+MOST_SESSIONS_A_USER = 20
+_SESSION_LABEL = "hostward.dev/dashboard-session"
 _LINK_LABEL = "hostward.dev/dashboard-link"
 _CODE = re.compile(r"([0-9a-f]{16})([-_0-9A-Za-z]{43})")
 
@@ -39,6 +44,12 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     user: User | None = None
     """For a client certificate, which the browser does not have."""
     team: str = ""
+    id: str = ""
+    """Names its record. Empty for a request that shows its own credentials, and so has no session to end."""
+
+
+def new_session_id(user: str) -> str:
+    return f"{_digest_of(user)}-{secrets.token_hex(16)}"
 
 
 class Cookies:
@@ -60,8 +71,33 @@ class Cookies:
             session = decode_json(
                 zlib.decompress(self._cipher.decrypt(cookie + "=" * (-len(cookie) % 4))), type=Session
             )
-            return session if session.format == 1 and time.time() < session.ends else None
+            return session if session.format == 1 and session.id and time.time() < session.ends else None
         return None
+
+
+class SessionRecords:
+    """Keeps one empty Secret for each open session. Each method raises KubeError if the store does not answer."""
+
+    def __init__(self, store: Client) -> None:
+        self._store = store
+
+    async def begin(self, session: Session) -> None:
+        """Record the session. Then delete the records that have expired, and the user's oldest beyond the limit."""
+        record = _record_of(session)
+        await self._store.create(record)
+        records = await self._store.list(Secret, SYSTEM_NAMESPACE, labels=_SESSION_LABEL)
+        own = [each for each in records if each.metadata.labels[_SESSION_LABEL] == _owner_of(session)]
+        own.sort(key=lambda each: int(each.metadata.resource_version))
+        expired = [each for each in records if _age_of(each) > SESSION_SECONDS]
+        for old in [*own[:-MOST_SESSIONS_A_USER], *expired]:
+            await self._store.delete(old)
+
+    async def is_open(self, session: Session) -> bool:
+        """Read the store itself, since a cache could miss a sign-out that another replica has just confirmed."""
+        return await self._store.get(Secret, _record_of(session).name, SYSTEM_NAMESPACE) is not None
+
+    async def end(self, session: Session) -> None:
+        await self._store.delete(_record_of(session))
 
 
 class Links:
@@ -72,11 +108,10 @@ class Links:
 
     async def make(self, user: str, cookie: str) -> str:
         """A user has one link at a time, which bounds their number."""
-        owner, key = hashlib.sha256(user.encode()).hexdigest()[:16], Fernet.generate_key()
+        owner, key = _digest_of(user), Fernet.generate_key()
         metadata = ObjectMeta(name=_name(owner), namespace=SYSTEM_NAMESPACE, labels={_LINK_LABEL: "1"})
         for old in await self._store.list(Secret, SYSTEM_NAMESPACE, labels=_LINK_LABEL):
-            age = now() - (old.metadata.creation_timestamp or now())
-            if old.name == metadata.name or age.total_seconds() > LINK_SECONDS:
+            if old.name == metadata.name or _age_of(old) > LINK_SECONDS:
                 await self._store.delete(old)
         try:
             await self._store.create(Secret(metadata=metadata, data={"session": Fernet(key).encrypt(cookie.encode())}))
@@ -99,3 +134,20 @@ class Links:
 
 def _name(owner: str) -> str:
     return f"dashboard-link-{owner}"
+
+
+def _digest_of(user: str) -> str:
+    return hashlib.sha256(user.encode()).hexdigest()[:16]
+
+
+def _owner_of(session: Session) -> str:
+    return session.id.partition("-")[0]
+
+
+def _record_of(session: Session) -> Secret:
+    name, labels = f"dashboard-session-{session.id}", {_SESSION_LABEL: _owner_of(session)}
+    return Secret(metadata=ObjectMeta(name=name, namespace=SYSTEM_NAMESPACE, labels=labels))
+
+
+def _age_of(secret: Secret) -> float:
+    return (now() - (secret.metadata.creation_timestamp or now())).total_seconds()

@@ -3,7 +3,6 @@
 import re
 import ssl
 import time
-from collections.abc import Mapping
 from datetime import timedelta
 
 import msgspec
@@ -16,16 +15,17 @@ from hostward.base.errors import InputError, describe
 from hostward.base.json_text import decode_json
 from hostward.hub.web.callers import Callers, bearer_of, certified, refusal
 from hostward.hub.web.dashboard.rendering import HEADERS, Renderer
-from hostward.hub.web.dashboard.sessions import SESSION_SECONDS, Cookies, Links, Session
+from hostward.hub.web.dashboard.sessions import SESSION_SECONDS, Cookies, Links, Session, SessionRecords, new_session_id
 from hostward.hub.web.dashboard.visit import ROOT, Page
 from hostward.hub.web.routing import as_json
 from hostward.hub.web.serving import read_body
+from hostward.kube.client import Client
 from hostward.kube.errors import KubeError
 from hostward.kube.rate import Bucket
 
 LINKS_A_SECOND = 10
 USES_A_SECOND = 50
-_OWN_PAGE = re.compile(rf"{ROOT}/[-\w./?&=%+]*", re.ASCII)
+_OWN_PAGE = re.compile(rf"{ROOT}/[-\w./?&=%+:,!*~]*", re.ASCII)
 _OUT_OF_REACH = "The hub cannot reach its store. Try again."
 _REFUSALS = {
     401: "The store does not accept that token. It may have expired.",
@@ -33,9 +33,14 @@ _REFUSALS = {
 }
 
 
+async def to_overview(_: web.Request) -> web.Response:
+    raise web.HTTPFound(f"{ROOT}/")
+
+
 class Door:
-    def __init__(self, callers: Callers, cookies: Cookies, links: Links, renderer: Renderer) -> None:
-        self._callers, self._cookies, self._links, self._renderer = callers, cookies, links, renderer
+    def __init__(self, callers: Callers, cookies: Cookies, store: Client, renderer: Renderer) -> None:
+        self._callers, self._cookies, self._renderer = callers, cookies, renderer
+        self._links, self._records = Links(store), SessionRecords(store)
         self._link_rate = Bucket(LINKS_A_SECOND, 2 * LINKS_A_SECOND)
         self._use_rate = Bucket(USES_A_SECOND, 2 * USES_A_SECOND)  # its own, since anyone can spend it
 
@@ -44,16 +49,29 @@ class Door:
             web.post(LINKS_PATH, self._make_link),
             web.get(f"{ROOT}/enter", self._enter),
             web.post(f"{ROOT}/enter", self._use_link),
+            web.get(f"{ROOT}/sign-in", to_overview),
             web.post(f"{ROOT}/sign-in", self._sign_in),
             web.post(f"{ROOT}/sign-out", self._sign_out),
         ]
 
-    def session_of(self, request: web.Request) -> Session | None:
-        """A program may show its credentials with each request."""
-        return self._cookies.open(request.cookies.get(self._cookies.name, "")) or _shown_by(request)
+    async def session_of(self, request: web.Request) -> Session:
+        """Give the cookie's session, or one for the credentials that a program shows, or raise the HTTP error."""
+        session = self._in_cookie(request)
+        if session and await self.is_open(session):
+            return session
+        if shown := _shown_by(request):
+            return shown
+        raise web.HTTPUnauthorized
 
-    def closed(self, message: str = "", then: str = "", status: int = 401) -> web.Response:
-        return self._renderer.whole(Page("sign_in", "Sign in", {"message": message, "then": then}, status))
+    async def is_open(self, session: Session) -> bool:
+        try:
+            return time.time() < session.ends and (not session.id or await self._records.is_open(session))
+        except KubeError:
+            raise web.HTTPServiceUnavailable from None
+
+    def closed(self, message: str = "", then: str = "", status: int = 401, is_signed_in: bool = False) -> web.Response:
+        values = {"message": message, "then": _own_page(then), "is_signed_in": is_signed_in}
+        return self._renderer.whole(Page("sign_in", "Sign in", values, status))
 
     async def _make_link(self, request: web.Request) -> web.Response:
         caller, session = await self._callers.identify(request), _shown_by(request)
@@ -63,7 +81,8 @@ class Door:
             raise refusal(web.HTTPTooManyRequests, f"Over the limit of {LINKS_A_SECOND} links a second.")
         try:
             asked = decode_json(await read_body(request) or b"{}", type=LinkRequest)
-            code = await self._links.make(caller.name, self._cookies.seal(replace(session, team=asked.team or "")))
+            session = replace(session, team=asked.team or "", id=new_session_id(caller.name))
+            code = await self._links.make(caller.name, self._cookies.seal(session))
         except (InputError, msgspec.MsgspecError, UnicodeError) as error:
             raise refusal(web.HTTPBadRequest, describe(error)[:300]) from None
         except KubeError:
@@ -78,36 +97,65 @@ class Door:
 
     async def _use_link(self, request: web.Request) -> web.Response:
         form = await _form(request)
+        then = form.get("then", "")
         if not self._use_rate.allow(time.monotonic()):
-            return self.closed(f"Over the limit of {USES_A_SECOND} links a second. Open yours again.", status=429)
+            return self.closed(f"Over the limit of {USES_A_SECOND} links a second. Open yours again.", then, 429)
         try:
-            cookie = await self._links.use(form.get("code", ""))
+            if session := self._cookies.open(await self._links.use(form.get("code", "")) or ""):
+                return await self._admit(request, session, then)
+            earlier = self._in_cookie(request)
+            is_signed_in = earlier is not None and await self._records.is_open(earlier)
         except KubeError:
-            return self.closed(_OUT_OF_REACH, status=503)
-        return self._admit(cookie, form) if cookie else self.closed("That link has been used, or has expired.")
+            return self.closed(_OUT_OF_REACH, then, 503)
+        return self.closed("That link has been used, or has expired.", then, is_signed_in=is_signed_in)
 
     async def _sign_in(self, request: web.Request) -> web.Response:
         form = await _form(request)
+        then = form.get("then", "")
         token = "".join(form.get("token", "").strip().removeprefix("Bearer ").split())  # a terminal may have folded it
         try:
-            await self._callers.user_with(token)
-            return self._admit(self._cookies.seal(Session(1, time.time() + SESSION_SECONDS, token)), form)
+            user = await self._callers.user_with(token)
+            session = Session(1, time.time() + SESSION_SECONDS, token, id=new_session_id(user.username))
+            return await self._admit(request, session, then)
         except web.HTTPError as error:
-            return self.closed(_REFUSALS.get(error.status, _OUT_OF_REACH), form.get("then", ""), error.status)
+            return self.closed(_REFUSALS.get(error.status, _OUT_OF_REACH), then, error.status)
+        except KubeError:
+            return self.closed(_OUT_OF_REACH, then, 503)
         except InputError as error:
-            return self.closed(str(error), form.get("then", ""), 400)
+            return self.closed(str(error), then, 400)
 
     async def _sign_out(self, request: web.Request) -> web.Response:
+        """If the session cannot be ended, the browser keeps the cookie, which it needs to try again."""
         await _form(request)
-        return self._admit("", {})
+        try:
+            await self._end_session_of(request)
+        except KubeError:
+            return self._renderer.whole(Page("sign_out", "You are still signed in", status=503))
+        return self._redirect("", "")
 
-    def _admit(self, cookie: str, form: Mapping[str, str]) -> web.Response:
-        then = form.get("then", "")
-        place = then if _OWN_PAGE.fullmatch(then) and ".." not in then else f"{ROOT}/"
-        response = web.Response(status=303, headers=HEADERS | {"Location": place})
+    async def _admit(self, request: web.Request, session: Session, then: str) -> web.Response:
+        """The browser's earlier session ends, because a later sign-out would no longer know of it."""
+        cookie = self._cookies.seal(session)
+        await self._end_session_of(request)
+        await self._records.begin(session)
+        return self._redirect(then, cookie)
+
+    async def _end_session_of(self, request: web.Request) -> None:
+        if session := self._in_cookie(request):
+            await self._records.end(session)
+
+    def _in_cookie(self, request: web.Request) -> Session | None:
+        return self._cookies.open(request.cookies.get(self._cookies.name, ""))
+
+    def _redirect(self, then: str, cookie: str) -> web.Response:
+        response = web.Response(status=303, headers=HEADERS | {"Location": _own_page(then)})
         life = SESSION_SECONDS if cookie else 0
         response.set_cookie(self._cookies.name, cookie, max_age=life, secure=True, httponly=True, samesite="Lax")
         return response
+
+
+def _own_page(address: str) -> str:
+    return address if _OWN_PAGE.fullmatch(address) and ".." not in address else f"{ROOT}/"
 
 
 def _shown_by(request: web.Request) -> Session | None:
@@ -124,8 +172,8 @@ async def _form(request: web.Request) -> dict[str, str]:
     site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
     is_ours = site == "same-origin" if site else origin is None or origin == f"https://{request.host}"
     if not is_ours or request.content_type != "application/x-www-form-urlencoded":
-        raise refusal(web.HTTPForbidden, "This form must come from the dashboard itself.")
+        raise web.HTTPForbidden
     try:
         return {name: value for name, value in (await request.post()).items() if isinstance(value, str)}
     except (ValueError, LookupError):
-        raise refusal(web.HTTPBadRequest, "The form cannot be read.") from None
+        raise web.HTTPBadRequest from None

@@ -186,12 +186,21 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
+// Signing in
+
+function useLink() {
+  if (!byId("enter") || !location.hash) return;
+  byId("code").value = location.hash.slice(1);
+  history.replaceState(null, "", location.pathname + location.search);
+  byId("enter").submit();
+}
+
+addEventListener("hashchange", useLink);
+
 document.addEventListener("DOMContentLoaded", () => {
-  if (byId("enter") && location.hash) {
-    byId("code").value = location.hash.slice(1);
-    history.replaceState(null, "", location.pathname + location.search);
-    byId("enter").submit();
-  }
+  useLink();
+  // After a refused form, a reload asks for the page that was wanted, and does not send the form again.
+  if (byId("sign-in")) history.replaceState(null, "", document.querySelector("[name=then]").value);
   document.addEventListener("visibilitychange", listen);
   listen();
 });
