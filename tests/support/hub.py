@@ -47,6 +47,12 @@ def environment(home):
     return kept | {"HOME": str(home), "XDG_CACHE_HOME": str(CACHE.parent), "no_proxy": "127.0.0.1,127.0.0.2"}
 
 
+def with_defaults(words, defaults):
+    """The words, and each of the default options that they lack. A command refuses an option that is given twice."""
+    given = {str(word).partition("=")[0] for word in words}
+    return [*words, *(word for flag, value in defaults.items() if flag not in given for word in (flag, value))]
+
+
 def _record(line):
     with contextlib.suppress(ValueError):
         if isinstance(found := json.loads(line), dict):
@@ -90,9 +96,9 @@ class Hub:
                 assert {"event", "level", "timestamp"} <= _record(line).keys(), f"not a JSON log line: {line}"
 
     def launch(self, *flags, ports=True):
-        words = [*self.store_flags, "--health-port", self.health_port, "--log-format", "json"]
-        words += ["--link-port", self.link_port, "--web-port", self.web_port] if ports else []
-        command = [*map(str, [*self.program, "hub", *words, *flags])]
+        usual = {"--health-port": self.health_port, "--log-format": "json"}
+        usual |= {"--link-port": self.link_port, "--web-port": self.web_port} if ports else {}
+        command = [*map(str, [*self.program, "hub", *self.store_flags, *with_defaults(flags, usual)])]
         self._is_json = "text" not in flags
         with (self.home / "out").open("w") as out, (self.home / "log").open("w") as log:
             self.process = subprocess.Popen(

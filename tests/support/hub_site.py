@@ -64,7 +64,8 @@ class Site:
         return ObjectMeta(name=name, namespace=self.team, **more)
 
     async def cli(self, *words, **options):
-        return await hostward(self.hub.home, "--kubeconfig", self.hub.kubeconfig, "-n", self.team, *words, **options)
+        team = () if "-n" in words else ("-n", self.team)
+        return await hostward(self.hub.home, *team, *words, **{"KUBECONFIG": str(self.hub.kubeconfig)} | options)
 
     # Hosts
 

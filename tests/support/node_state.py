@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from hostward.hub.tether import tethered
 from hostward.wire.notice import PREFIX
-from tests.support.hub import environment, free_port
+from tests.support.hub import environment, free_port, with_defaults
 from tests.support.waiting import eventually
 
 NOON = "2030-01-01T12:00:00Z"
@@ -71,7 +71,7 @@ class Replica:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._home, self._log = home, home / f"log-{self.port}"
-        self._words = ["--kubeconfig", kubeconfig, "--port", self.port, *flags]
+        self._words = with_defaults(flags, {"--kubeconfig": kubeconfig, "--port": self.port})
 
     def __enter__(self):
         return self.start()

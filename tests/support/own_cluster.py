@@ -5,7 +5,7 @@ import json
 import subprocess
 
 from hostward.lab import cluster, images, own_cluster
-from tests.support.hub import free_port
+from tests.support.hub import free_port, with_defaults
 from tests.support.lab import run
 from tests.support.site import until
 
@@ -34,7 +34,12 @@ class OwnCluster:
 
     def create(self, *flags, version="1.34.3", control_planes=1, patches=None, **options):
         words = ["--hosts", ",".join(host.name for host in self.lab.hosts), "--control-planes", control_planes]
-        words += ["--version", version, *own_cluster.write_settings(self.lab.folder), "--timeout", "8m", *flags]
+        words += [
+            "--version",
+            version,
+            *own_cluster.write_settings(self.lab.folder),
+            *with_defaults(flags, {"--timeout": "8m"}),
+        ]
         for name, text in (patches or {}).items():
             (self.lab.path / "kubeadm/patches" / name).write_text(text)
         return self.lab.hostward("cluster", "create", self.name, *words, timeout=1000, **options)

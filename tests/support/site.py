@@ -13,6 +13,7 @@ import secrets
 import pytest
 
 from hostward.lab import images
+from tests.support.hub import with_defaults
 from tests.support.waiting import eventually
 
 AGENT = "hostward-agent.service"
@@ -179,11 +180,12 @@ class Site:
         self.hostward("cluster", "add", name, "--cluster-kubeconfig", self.lab.cluster_kubeconfig, *flags)
 
     def create(self, host, *flags, name="m", cluster="lab", **options):
-        words = ["machine", "create", name, "--cluster", cluster, "--host", host.name, "--timeout", "3m", *flags]
-        return self.hostward(*words, **options)
+        words = ["machine", "create", name, "--cluster", cluster, "--host", host.name]
+        return self.hostward(*words, *with_defaults(flags, {"--timeout": "3m"}), **options)
 
     def delete(self, *flags, name="m", **options):
-        return self.hostward("machine", "delete", name, "--timeout", "3m", "--notice-period", "0s", *flags, **options)
+        flags = with_defaults(flags, {"--timeout": "3m", "--notice-period": "0s"})
+        return self.hostward("machine", "delete", name, *flags, **options)
 
     def cloud_config(self, *runcmd, files=()):
         """The flags that make a machine run this."""

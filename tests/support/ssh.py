@@ -3,6 +3,7 @@
 import json
 import secrets
 
+from tests.support.hub import with_defaults
 from tests.support.ssh_keys import Key
 
 SYSTEM = ("-n", "hostward-system")
@@ -44,7 +45,7 @@ class Door:
         return self.lab.hostward("user", *words, *SYSTEM, **options)
 
     def add(self, name, key, *flags, **options):
-        return self.user("add", name, "--key", key.line, "-l", self.selector, *flags, **options)
+        return self.user("add", name, "--key", key.line, *with_defaults(flags, {"-l": self.selector}), **options)
 
     def audit(self):
         """By login. Of an account that the host has and is to change, what it has."""

@@ -7,19 +7,33 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from hostward import __version__
 from hostward.agent.record import Record
 from hostward.agent.state import DEFAULT_PATH, StateDir
-from hostward.base.errors import HostwardError, exit_on_error
+from hostward.base.errors import HostwardError, InputError, exit_on_error
+from hostward.base.terminal import escaping_output
+from hostward.base.text import is_utf8
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    arguments = _parser().parse_args(argv)
-    with exit_on_error(debug=bool(os.environ.get("HOSTWARD_DEBUG"))):
+    with escaping_output(), exit_on_error(debug=bool(os.environ.get("HOSTWARD_DEBUG"))):
+        arguments = _parser().parse_args(argv)
         arguments.command(arguments)
+
+
+class _StoreOnce(argparse.Action):
+    """Store an option's value. argparse itself would keep the last of several."""
+
+    def __call__(self, _: argparse.ArgumentParser, found: argparse.Namespace, value: Any, flag: Any = None) -> None:
+        if vars(found).setdefault(f"first_{self.dest}", value) != value:
+            raise InputError(f"{flag} takes one value, and was given several. Give it once.")
+        if isinstance(value, str) and not is_utf8(value):
+            raise InputError(f"The value of {flag} is not UTF-8 text. Check the encoding of your terminal or script.")
+        setattr(found, self.dest, value)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -34,6 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     uninstall = commands.add_parser("uninstall", help="Remove the agent and its key from this host.")
     for parser, command in ((run, _run), (install, _install), (status, _status), (uninstall, _uninstall)):
         parser.set_defaults(command=command)
+        parser.register("action", None, _StoreOnce)
     for parser in (run, status):
         parser.add_argument("--state-dir", type=Path, default=DEFAULT_PATH, help="Default: %(default)s")
     for parser in (run, install):

@@ -4,9 +4,11 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from hostward.base.errors import InputError
+from hostward.base.text import quoted
 
 _SECONDS = {"d": 86400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _PART = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ms|us|µs|ns|d|h|m|s)")
+_MONTHS_OR_MINUTES = re.compile(r"M(?![Ss])")
 _LONGEST = timedelta(days=36500)
 
 
@@ -21,7 +23,11 @@ def parse_duration(text: str) -> timedelta:
     if cleaned == "0":
         return timedelta()
     if not cleaned or len(cleaned) > 64 or _PART.sub("", cleaned):
-        raise InputError(f"{text[:64]!r} is not a duration. Write it as 90s, 1h30m or 14d.")
+        raise InputError(f"{quoted(text)} is not a duration. Write it as 90s, 1h30m or 14d.")
+    if _MONTHS_OR_MINUTES.search(text):
+        raise InputError(
+            f"{quoted(text)} could be months or minutes. Write minutes as 6m, and months in days, as 180d."
+        )
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(cleaned))
     if seconds > _LONGEST.total_seconds():
         raise InputError(f"{text!r} is longer than the limit of {_LONGEST.days}d.")
@@ -30,7 +36,12 @@ def parse_duration(text: str) -> timedelta:
 
 def go_duration(text: str) -> str:
     """A duration from the command line, which may have days in it, as a resource stores it."""
-    minutes, seconds = divmod(round(parse_duration(text).total_seconds()), 60)
+    exact = parse_duration(text).total_seconds()
+    if 0 < exact < 1:
+        raise InputError(
+            f"{quoted(text)} is less than a second, and only whole seconds are stored. Give 1s or more, or 0s."
+        )
+    minutes, seconds = divmod(round(exact), 60)
     parts = zip((*divmod(minutes, 60), seconds), "hms", strict=True)
     return "".join(f"{count}{unit}" for count, unit in parts if count) or "0s"
 

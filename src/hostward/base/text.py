@@ -3,7 +3,12 @@
 import re
 from collections.abc import Sequence
 
-_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+CUT = "..."
+"""Stands where text was left out."""
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_CONTROL = re.compile(rf"\x1b\[[0-9;?]*[A-Za-z]|{_CONTROL_CHARACTER.pattern}")
+_UNDECODED_BYTE = re.compile(r"[\ud800-\udfff]")
 _Y = re.compile(r"(?<![aeiou])y$")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.+-]{0,47}")
 _TERM = re.compile(r"(?:[Kk][38]s|RKE2|[Rr]ke2|EC2|[Ee]c2|(?:IP|[Ii]p)v[46]|SHA256|[Ss]ha256|[Bb]ase64)(?![a-z0-9])")
@@ -15,6 +20,31 @@ _UNSPEAKABLE = re.compile(r"[^aeiouy]{8}|.{21}", re.IGNORECASE)
 def printable(text: str) -> str:
     """Drop what could steer a terminal. Line ends and tabs stay."""
     return _CONTROL.sub("", text)
+
+
+def escaped(text: str) -> str:
+    """Write what could steer a terminal as `\\u001b`. JSON reads that as the character, so documents stay whole."""
+    return _CONTROL_CHARACTER.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def is_utf8(word: str) -> bool:
+    """Whether a word of the command line was UTF-8. Python passes other bytes on as surrogates."""
+    return not _UNDECODED_BYTE.search(word)
+
+
+def shortened(text: str, most: int) -> str:
+    """Keep the start of the text, in at most `most` characters with the mark."""
+    return text if len(text) <= most else text[: most - len(CUT)] + CUT
+
+
+def ending(text: str, most: int) -> str:
+    """Keep the end of the text, in at most `most` characters with the mark."""
+    return text if len(text) <= most else CUT + text[len(text) - most + len(CUT) :]
+
+
+def quoted(text: str, most: int = 80) -> str:
+    """Quote a value for a message: escaped, and with a mark if it is cut."""
+    return repr(shortened(text, most))
 
 
 def exact_size(count: int) -> str:

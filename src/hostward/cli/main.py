@@ -1,7 +1,6 @@
 """The entry point. A noun's module is imported only when it is used, which keeps every command quick to start."""
 
 import importlib
-import io
 import os
 import sys
 from typing import Any
@@ -11,7 +10,9 @@ from typer.core import TyperCommand, TyperGroup
 
 from hostward import __version__
 from hostward.base.errors import InputError, exit_on_error
+from hostward.base.terminal import escaping_output
 from hostward.base.trust import use_system_authorities
+from hostward.cli.parsing import CheckedApp, CheckedGroup
 
 NOUNS = {
     "status": "See what needs you, grouped by cause.",
@@ -68,7 +69,8 @@ def command_of(noun: str) -> Any:
 
 def new_app(**options: Any) -> typer.Typer:
     """A noun's commands, with plain help. With one command only, the noun itself is that command."""
-    return typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, **options)
+    options.setdefault("cls", CheckedGroup)
+    return CheckedApp(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, **options)
 
 
 def _show_version(asked: bool) -> None:
@@ -107,9 +109,7 @@ def main() -> None:
 
         return agent_main()
     use_system_authorities()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot show is no reason to fail
-    with exit_on_error(debug=bool(os.environ.get("HOSTWARD_DEBUG"))):
+    with escaping_output(), exit_on_error(debug=bool(os.environ.get("HOSTWARD_DEBUG"))):
         if any("PRIVATE KEY--" in word or "PuTTY-User-Key-File" in word for word in sys.argv[1:]):
             # Before the parser, whose errors quote what they do not understand.
             raise InputError("A private key is on the command line. It was not used. Give the public key.")

@@ -42,7 +42,7 @@ async def start(
     nodes: Annotated[list[str] | None, Argument(metavar="[NODE]...", help="The nodes. Or give --selector.")] = None,
     cluster: Cluster = None,
     selector: NodeSelector = "",
-    reason: Annotated[str, Option(help="Why. Workloads are told this.")] = "",
+    reason: Annotated[str, Option(help="Why, or '' for no reason. Workloads are told this.")] = "",
     notice_period: NoticePeriod = None,
     max_notice_period: Annotated[
         str | None, Option(metavar="DURATION", help="The longest notice that a pod gets by asking. Default: 15m")

@@ -1,7 +1,9 @@
 """Options that many commands have, worded once."""
 
+import contextlib
 import re
 import sys
+import threading
 from enum import StrEnum
 from typing import Annotated
 
@@ -9,6 +11,7 @@ from typer import Option
 
 from hostward.api.schema import DNS_LABEL
 from hostward.base.errors import HostwardError, InputError
+from hostward.base.supervise import unwinding_on_signals
 
 
 class Format(StrEnum):
@@ -49,8 +52,15 @@ def confirm(question: str, yes: bool) -> None:
     """Ask only where there is a person to answer."""
     if not yes and sys.stdin.isatty():
         print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        if _read_answer().strip().lower() not in ("y", "yes"):
             raise HostwardError("Nothing was changed.")
+
+
+def _read_answer() -> str:
+    """asyncio takes Ctrl-C to cancel its task at the next await, which would leave the question waiting."""
+    is_main = threading.current_thread() is threading.main_thread()
+    with unwinding_on_signals() if is_main else contextlib.nullcontext():
+        return sys.stdin.readline()
 
 
 def checked_name(name: str, noun: str) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hostward.base.errors import HostwardError, describe
 from hostward.base.files import locked, sync_directory, write_atomic
+from hostward.base.terminal import unescaped
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +114,7 @@ def progress(what: str, source: str) -> Iterator[Callable[[int, int], None]]:
     from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
     columns = TextColumn(title, markup=False), BarColumn(20), DownloadColumn()
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bars:
+    with Progress(*columns, console=Console(file=unescaped(sys.stderr)), redirect_stdout=False) as bars:
         bar = bars.add_task(title, total=None)
         yield lambda done, total: bars.update(bar, completed=done, total=total)
         bars.update(bar, completed=bars.tasks[0].total)

@@ -20,7 +20,9 @@ def test_durations_are_read_as_go_writes_them_and_in_days(text, seconds):
     assert parse_duration(text) == timedelta(seconds=seconds)
 
 
-@pytest.mark.parametrize("text", ["", "5", "-5s", "1h 30m", "1w", "h", "1e3s", "9" * 60 + "d", "\u0663s"])
+@pytest.mark.parametrize(
+    "text", ["", "5", "-5s", "1h 30m", "1w", "6M", "1h30M", "h", "1e3s", "9" * 60 + "d", "\u0663s"]
+)
 def test_other_text_is_no_duration(text):
     with pytest.raises(InputError):
         parse_duration(text)

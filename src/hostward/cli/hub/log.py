@@ -6,11 +6,14 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableMapping
 from datetime import UTC, datetime
 from enum import StrEnum
+from typing import Any
 
 from hostward.base.errors import HostwardError, describe
+from hostward.base.terminal import unescaped
+from hostward.base.text import escaped
 
 log = logging.getLogger(__name__)
 
@@ -48,16 +51,21 @@ def _set_up(form: LogFormat) -> None:
     ]
     # Plain tracebacks: the rich ones print local variables, which may be secrets.
     text = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback)
-    render: list[structlog.typing.Processor] = [text]
+    render: list[structlog.typing.Processor] = [structlog.processors.format_exc_info, _escape_fields, text]
     if form is LogFormat.JSON:
         fields.append(structlog.stdlib.add_logger_name)
         render = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
         _log_what_python_prints()
-    handler = logging.StreamHandler()
+    handler = logging.StreamHandler(unescaped(sys.stderr))
     processors = [structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render]
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(foreign_pre_chain=fields, processors=processors))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("hostward").setLevel(logging.DEBUG if os.environ.get("HOSTWARD_DEBUG") else logging.INFO)
+
+
+def _escape_fields(_logger: object, _level: str, fields: MutableMapping[str, Any]) -> dict[str, Any]:
+    """Hosts and clusters choose some of this text, and the log may go to a terminal."""
+    return {name: escaped(value) if isinstance(value, str) else value for name, value in fields.items()}
 
 
 def _log_what_python_prints() -> None:

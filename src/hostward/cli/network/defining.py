@@ -39,9 +39,12 @@ async def define(
     gateway: Annotated[str | None, Option(metavar="IP", help="Hosts' default route, or none.")] = None,
     dns: Annotated[_Several, Option(metavar="IP", help="A name server. Repeatable; '' for none.")] = None,
     site: Annotated[str | None, Option(help="Where it is. Two sites may use the same addresses.")] = None,
-    team: Annotated[_Several, Option(help="A team that may use it. Repeatable. Default: that of -n.")] = None,
+    team: Annotated[
+        _Several, Option(help="A team that may use it. Repeatable; '' for none. Default: that of -n.")
+    ] = None,
     binding: Annotated[
-        _Several, Option(metavar="NAME=NIC", help="A way to pick a NIC, by its name or MAC prefix. Repeatable.")
+        _Several,
+        Option(metavar="NAME=NIC", help="A way to pick a NIC, by its name or MAC prefix. Repeatable; '' for none."),
     ] = None,
     dhcp: Annotated[str | None, Option(metavar="HOST:NIC", help="Serve DHCP there, or off. Default: off.")] = None,
     lease_time: Annotated[str | None, Option(metavar="DURATION", help="Of DHCP leases. Default: 1h.")] = None,

@@ -43,7 +43,9 @@ async def add(
     login: Annotated[str | None, Option(help="The account's name, if it is not NAME.")] = None,
     sudo: Annotated[bool | None, Option("--sudo/--no-sudo", help="Let them run anything as root.")] = None,
     group: Annotated[list[str] | None, Option(help="Their further groups. Repeatable; '' for none.")] = None,
-    selector: Annotated[str | None, Option("--selector", "-l", help="Only hosts with these labels.")] = None,
+    selector: Annotated[
+        str | None, Option("--selector", "-l", help="Only hosts with these labels; '' for all.")
+    ] = None,
     expires: Annotated[
         str | None, Option(metavar="WHEN", help="When the keys stop working: 14d, 2030-01-31T18:00Z, or never.")
     ] = None,
@@ -145,7 +147,9 @@ def expiry(text: str, at: datetime) -> datetime | None:
         else:
             moment = at + parse_duration(text)
     except (ValueError, OverflowError, InputError):
-        raise InputError(f"{shown(text)} is not a time. Write it as 14d, 2030-01-31T18:00Z or never.") from None
+        raise InputError(
+            f"--expires: {shown(text)} is not a time. Write it as 30m, 14d, 2030-01-31T18:00Z or never."
+        ) from None
     if moment <= at:
         raise InputError(f"{moment:%Y-%m-%d %H:%M %Z} has passed. To end access now: hostward user revoke NAME")
     return moment.replace(microsecond=0)

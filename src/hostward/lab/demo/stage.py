@@ -13,6 +13,7 @@ from rich.console import Console
 
 from hostward.base.errors import HostwardError
 from hostward.base.files import write_atomic
+from hostward.base.terminal import unescaped
 from hostward.lab import cluster, images
 from hostward.lab.hub import Hub
 from hostward.lab.processes import run
@@ -26,7 +27,7 @@ _STEP_SECONDS = 600
 
 class Narrator:
     def __init__(self) -> None:
-        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._console = Console(file=unescaped(sys.stdout), markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def heading(self, text: str) -> None:
         self._console.print(f"\n== {text} ==", style="bold")

@@ -67,6 +67,6 @@ def terminating(pod: Pod) -> Blocker:
 def _asked(pod: Pod) -> timedelta:
     """A value that is no duration asks for nothing."""
     try:
-        return parse_duration(pod.metadata.annotations.get(NOTICE_PERIOD, "0"))
+        return parse_duration(pod.metadata.annotations.get(NOTICE_PERIOD, "0").lower())  # no pod means months
     except InputError:
         return timedelta()
