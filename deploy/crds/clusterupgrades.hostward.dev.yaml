@@ -475,6 +475,11 @@ spec:
                 type: integer
                 format: int64
                 description: How many are left out.
+              skipsFound:
+                type: array
+                items:
+                  type: string
+                description: The names in `skipNodes` that it has seen as nodes. Any other name there stops the upgrade.
               nodes:
                 type: array
                 items:

@@ -82,6 +82,7 @@ def _uninstall(arguments: argparse.Namespace) -> None:
 
     what = f"the agent's service and program, and this host's key in {DEFAULT_PATH}"
     if arguments.dry_run:
+        service.check_uninstall(arguments.force)
         print(f"Would remove {what}.")
     elif arguments.yes or not sys.stdin.isatty() or input(f"Remove {what}? [y/N] ").strip().lower() in ("y", "yes"):
         service.uninstall(arguments.force)

@@ -18,6 +18,7 @@ from hostward.agent.record import Record
 from hostward.agent.state import DEFAULT_PATH, StateDir
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import write_atomic
+from hostward.base.text import quoted
 from hostward.link.proxy import proxy_for
 
 UNIT = "hostward-agent.service"
@@ -68,11 +69,16 @@ def install(token_file: Path, name: str | None, environ: Mapping[str, str]) -> N
     print(first_start.wait_for_outcome(UNIT, state.status_file, token.hub.link))
 
 
+def check_uninstall(force: bool) -> None:
+    """Raise what `uninstall` would raise before it changes anything."""
+    _require_root()
+    _what_stays(StateDir(DEFAULT_PATH), force)
+
+
 def uninstall(force: bool) -> None:
     """Remove the service, the program and the host's key. Whatever is gone already is passed over."""
-    _require_root()
+    check_uninstall(force)
     state = StateDir(DEFAULT_PATH)
-    _what_stays(state, force)
     if _TRIAL_UNIT_FILE.exists():
         _systemctl("stop", _TRIAL_UNIT_FILE.name)
     if _UNIT_FILE.exists():
@@ -104,7 +110,7 @@ def uninstall(force: bool) -> None:
 
 def unit_text(name: str | None) -> str:
     if name and not _NAME.fullmatch(name):
-        raise InputError(f"{name[:80]!r} cannot be a host's name. Use up to 63 letters, digits, dots and hyphens.")
+        raise InputError(f"{quoted(name)} cannot be a host's name. Use up to 63 letters, digits, dots and hyphens.")
     return f"""\
 [Unit]
 Description=Hostward agent

@@ -1,5 +1,7 @@
 """The namespace, annotations, labels and finalizers that mean something to the hub."""
 
+import shlex
+
 from hostward.api import cluster_api
 from hostward.api.holds import HELD, hold_of
 from hostward.api.meta import Key, Resource
@@ -96,4 +98,4 @@ def attempt_of(resource: Resource) -> int:
 
 def command_line(team: str, *words: str) -> str:
     """What to type, for a message."""
-    return " ".join(("hostward", *words, *(() if team == "default" else ("-n", team))))
+    return shlex.join(("hostward", *words, *(() if team in ("", "default") else ("-n", team))))

@@ -8,6 +8,7 @@ from msgspec import Meta
 from hostward.api.meta import Model
 from hostward.api.schema import Column, Label, OwnResource, Sha256, own_kind
 from hostward.base.errors import InputError
+from hostward.base.text import quoted
 
 _VERSION = r"^v?([0-9]{1,3})\.([0-9]{1,3})\.[0-9]{1,4}([-+][-+.0-9A-Za-z]+)?$"
 Version = Annotated[str, Meta(pattern=_VERSION, max_length=63)]
@@ -23,7 +24,7 @@ def clean_version(text: str) -> str:
     """`1.34.3` and `V1.34.3` both give `v1.34.3`."""
     version = "v" + text.strip().lower().removeprefix("v")
     if len(version) > 63 or not re.fullmatch(_VERSION, version):
-        raise InputError(f"{text[:64]!r} is not a Kubernetes version. Give all three numbers, as in 1.34.3.")
+        raise InputError(f"{quoted(text)} is not a Kubernetes version. Give all three numbers, as in 1.34.3.")
     return version
 
 

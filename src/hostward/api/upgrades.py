@@ -238,6 +238,8 @@ class ClusterUpgradeStatus(Status):
     """How many have failed, or are overdue."""
     skipped: int = 0
     """How many are left out."""
+    skips_found: tuple[str, ...] = ()
+    """The names in `skipNodes` that it has seen as nodes. Any other name there stops the upgrade."""
     nodes: tuple[NodeReport, ...] = ()
     """The first 50 that are active or have failed."""
     findings: tuple[Finding, ...] = ()

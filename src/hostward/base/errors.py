@@ -1,8 +1,11 @@
 """Errors that are meant for a person: one line with the cause and, where there is one, the next step."""
 
 import contextlib
+import re
 import sys
 from collections.abc import Iterator
+
+_UNENDED_LINE = re.compile(r"(?<=\w)\n(?=[A-Z])")
 
 
 class HostwardError(Exception):
@@ -34,6 +37,13 @@ def describe(error: BaseException) -> str:
     return " ".join(str(error).split()) or type(error).__name__
 
 
+def _as_sentences(error: Exception) -> str:
+    """Join a message's lines so that a command at the end of one does not run into the next."""
+    if not isinstance(error, HostwardError):
+        return describe(error)
+    return " ".join(_UNENDED_LINE.sub(". ", str(error)).split()) or describe(error)
+
+
 @contextlib.contextmanager
 def exit_on_error(*, debug: bool) -> Iterator[None]:
     """For entry points: turn any exception into one line and an exit code."""
@@ -46,5 +56,5 @@ def exit_on_error(*, debug: bool) -> Iterator[None]:
             raise
         expected = isinstance(error, HostwardError | OSError)
         hint = "" if expected else f" ({type(error).__name__}; this is a bug, and HOSTWARD_DEBUG=1 shows where)"
-        print(f"Error: {describe(error)}{hint}", file=sys.stderr)
+        print(f"Error: {_as_sentences(error)}{hint}", file=sys.stderr)
         sys.exit(error.exit_code if isinstance(error, HostwardError) else 1)

@@ -5,6 +5,7 @@ import re
 from urllib.parse import urlsplit
 
 from hostward.base.errors import InputError
+from hostward.base.text import quoted
 
 _DNS_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*")
 
@@ -22,7 +23,7 @@ def clean_host(text: str) -> str:
     except ValueError:
         if len(host) <= 253 and _DNS_NAME.fullmatch(host):
             return host
-    raise InputError(f"{text[:80]!r} is not an IP address or a host name. Give it with no scheme and no port.")
+    raise InputError(f"{quoted(text)} is not an IP address or a host name. Give it with no scheme and no port.")
 
 
 def public_url(url: str) -> str:

@@ -13,7 +13,7 @@ from hostward.base.bounded_yaml import Map, load_yaml
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text
 from hostward.base.json_text import decode_json
-from hostward.base.text import counted
+from hostward.base.text import counted, quoted
 from hostward.bootstrap.kubeadm_fields import Problem, field_problems
 
 LIMIT = 1_000_000
@@ -70,7 +70,7 @@ def read_settings(data: Mapping[str, bytes], what: str) -> Settings:
 def patch_key(name: str) -> str:
     """A Secret's key cannot hold a plus sign."""
     if not _PATCH.fullmatch(name):
-        raise InputError(f"kubeadm would pass over the patch {name[:80]!r}. Name it as in etcd+strategic.yaml.")
+        raise InputError(f"kubeadm would pass over the patch {quoted(name)}. Name it as in etcd+strategic.yaml.")
     return PATCH_PREFIX + name.replace("+", ".")
 
 

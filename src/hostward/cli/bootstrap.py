@@ -14,7 +14,7 @@ from typer import Argument, Option
 
 from hostward.base.errors import InputError
 from hostward.base.files import read_input
-from hostward.base.text import counted, printable
+from hostward.base.text import counted, printable, quoted
 from hostward.bootstrap import distributions, standalone
 from hostward.bootstrap.cloud_config import ANY_HOST, HostVariables, Lease, compile_cloud_config
 from hostward.bootstrap.cloud_config.failures import program_of
@@ -134,7 +134,7 @@ def _address(text: str) -> str:
     try:
         return str(ipaddress.ip_interface(text.strip().replace("%", " ")).ip)  # a zone could hold any character
     except ValueError:
-        raise InputError(f"--address {text[:64]!r} is not an IP address.") from None
+        raise InputError(f"--address {quoted(text)} is not an IP address.") from None
 
 
 def _redacted(text: str, secrets: set[str]) -> str:

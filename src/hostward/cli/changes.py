@@ -1,4 +1,8 @@
-"""Creating and deleting resources so that a command can be run twice."""
+"""Creating and deleting resources so that a command can be run twice.
+
+In a dry run the store's client has the server check each write and keep nothing. So a dry run sends the writes of the
+real run, and meets the same refusals.
+"""
 
 import contextlib
 from collections.abc import Mapping, Sequence
@@ -11,30 +15,60 @@ from hostward.api.core import Secret
 from hostward.api.meta import ObjectMeta, Resource
 from hostward.api.names import FORCE_DELETE, MANAGED_BY
 from hostward.base.errors import HostwardError, InputError
+from hostward.base.json_text import decode_json
+from hostward.base.supervise import several_at_once
 from hostward.cli import output
 from hostward.cli.options import Format, confirm
 from hostward.cli.store import Store
 from hostward.kube.client import retry_on_conflict
 from hostward.kube.codec import merge_patch, to_json
-from hostward.kube.errors import NotFound
+from hostward.kube.errors import Forbidden, NotFound
 
 T = TypeVar("T", bound=Resource)
 
 
-def previewed(resources: Sequence[Resource], dry_run: bool, form: Format, words: str) -> bool:
-    """Print what a dry run would make, and say whether this is one."""
-    if dry_run and form is Format.TEXT:
+async def previewed(store: Store, resources: Sequence[Resource], form: Format, words: str) -> bool:
+    """Say whether this is a dry run. If so, have the store check the resources, and print them."""
+    if not store.client.dry_run:
+        return False
+
+    async def try_to_store(wanted: Resource) -> None:
+        if found := await store.client.get(type(wanted), wanted.name, wanted.namespace):
+            await store.client.patch(found, {}, checked=False)
+        else:
+            await store.client.create(wanted)
+
+    await several_at_once(try_to_store, resources)
+    preview(resources, form, words)
+    return True
+
+
+def preview(resources: Sequence[Resource], form: Format, words: str) -> None:
+    if form is Format.TEXT:
         output.say(f"Would {words}.")
-    elif dry_run:
+    else:
         output.manifests(resources, form)
-    return dry_run
+
+
+async def require_right(store: Store, verb: str, *resources: Resource) -> None:
+    """For a dry run whose writes build on each other, so that the store cannot try them: check the user's rights."""
+
+    async def ask(each: Resource) -> None:
+        kind = each.KIND
+        about = {"verb": verb, "group": kind.group, "resource": kind.plural, "namespace": each.namespace}
+        review = {"spec": {"resourceAttributes": about | {"name": each.name}}}
+        answer = await store.client.request("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
+        if not decode_json(answer)["status"]["allowed"]:
+            raise Forbidden(403, "Forbidden", f"That is forbidden: you may not {verb} {kind.name} {each.key}.")
+
+    await several_at_once(ask, resources)
 
 
 async def create_or_update(store: Store, wanted: Any, noun: str, dry_run: bool, form: Format, detail: str) -> None:
     """Make the resource's spec be `wanted.spec`."""
 
     async def attempt() -> None:
-        found = None if dry_run else await store.find(type(wanted), wanted.name)
+        found = await store.find(type(wanted), wanted.name)
         await put_spec(store, wanted, found, noun, dry_run, form, detail)
 
     await retry_on_conflict(attempt)
@@ -42,15 +76,15 @@ async def create_or_update(store: Store, wanted: Any, noun: str, dry_run: bool, 
 
 async def put_spec(store: Store, wanted: Any, found: Any, noun: str, dry_run: bool, form: Format, detail: str) -> None:
     """Raises Conflict if `found`, from which `wanted` may have been made, has changed."""
-    if previewed([wanted], dry_run, form, f"set {noun} {wanted.name}: {detail}"):
-        return
     if found is None:
         stored, verb = await store.client.create(wanted), "Created"
     elif changes := merge_patch(to_json(found.spec), to_json(wanted.spec)):
         stored, verb = await store.client.patch(found, {"spec": changes}), "Changed"
     else:
         stored, verb = found, "Kept"
-    if form is Format.TEXT:
+    if dry_run:  # the store has checked the write, and kept nothing
+        preview([wanted], form, f"set {noun} {wanted.name}: {detail}")
+    elif form is Format.TEXT:
         output.say(f"{verb} {noun} {wanted.name}: {detail}.")
     else:
         output.manifests([stored], form)
@@ -79,12 +113,10 @@ async def delete(
     found = await store.find(cls, name)
     if found is None:
         output.say(f"There is no {noun} {name}.")
-    elif dry_run:
-        output.say(f"Would delete {noun} {name}. {effect}")
-    else:
-        confirm(f"Delete {noun} {name}? {effect}", yes)
-        await store.client.delete(found)
-        output.say(f"Deleted {noun} {name}. {effect}")
+        return
+    confirm(f"Delete {noun} {name}? {effect}", yes or dry_run)
+    await store.client.delete(found)
+    output.say(f"{'Would delete' if dry_run else 'Deleted'} {noun} {name}. {effect}")
 
 
 async def force_deletion(store: Store, resource: Resource) -> None:

@@ -1,11 +1,16 @@
 """`hostward maintenance`."""
 
+import asyncio
+import contextlib
+import difflib
 from datetime import timedelta
 from typing import Annotated, Any
 
 import msgspec
 from typer import Argument, Option
 
+from hostward.api.clusters import HostwardCluster
+from hostward.api.core import Node
 from hostward.api.maintenances import MaintenancePhase, NodeMaintenance, NodeMaintenanceSpec
 from hostward.api.meta import ObjectMeta, find_condition
 from hostward.api.names import ATTEMPT, attempt_of, is_paused
@@ -29,6 +34,7 @@ from hostward.cli.options import (
 from hostward.cli.shared.nodes import Cluster, NodeSelector, choose_cluster, choose_nodes, name_for
 from hostward.cli.store import Store, command
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
+from hostward.cli.workload import reaching
 
 app = new_app(no_args_is_help=True)
 
@@ -98,7 +104,9 @@ async def start(
         for each, node in zip(names, chosen, strict=True)
     ]
     what = f"warn, {'drain and reboot' if reboot else 'cordon and drain'} {', '.join(chosen)}"
-    if changes.previewed(wanted, dry_run, form, what):
+    for each in wanted:  # all of them, before the first node is drained
+        _refuse_another_job(await store.find(NodeMaintenance, each.name), each)
+    if await changes.previewed(store, wanted, form, what):
         return
     if reboot or selector:
         confirm(f"This will {what}. Go on?", yes)
@@ -145,14 +153,19 @@ async def end(
         target = await choose_cluster(store, cluster)
         cluster, names = target.name, await choose_nodes(store, target, names or [], selector)
     known = [m for m in await store.client.list(NodeMaintenance, store.namespace) if cluster in (None, m.spec.cluster)]
-    ending = {found.name: found for name in names if (found := _meant_by(name.strip().lower(), known))}
+    if not known:
+        await (store.require(HostwardCluster, cluster, "cluster") if cluster else store.require_team())
+    meant = {word: _meant_by(word, known) for word in (name.strip().lower() for name in names)}
+    ending = {found.name: found for found in meant.values() if found}
+    for word in (word for word, found in meant.items() if found is None):
+        await _refuse_typing_error(store, word, known)
+        output.say(f"{word} is in no maintenance.")
     for maintenance in ending.values():
-        if dry_run:
-            output.say(f"Would end maintenance {maintenance.name}, of node {maintenance.spec.node}.")
-            continue
         if force:
             await changes.force_deletion(store, maintenance)
         await store.client.delete(maintenance)
+        if dry_run:
+            output.say(f"Would end maintenance {maintenance.name}, of node {maintenance.spec.node}.")
 
     def judge(name: str, found: NodeMaintenance | None) -> Verdict:
         was = ending[name]
@@ -186,10 +199,14 @@ async def _run(
         if seconds is None:
             output.say(f"Started {', '.join(each.name for each in stored)}. See: hostward maintenance list")
             return stored
+        left = f" Not begun: {', '.join(each.spec.node for each in rest)}." if rest else ""
         try:
             await follow(store, NodeMaintenance, [each.name for each in stored], _judge_start, seconds)
+        except asyncio.CancelledError:  # Ctrl-C
+            if left:
+                output.note(left.strip())
+            raise
         except HostwardError as error:
-            left = f" Not begun: {', '.join(each.spec.node for each in rest)}." if rest else ""
             raise (PartialError if results else type(error))(describe(error) + left) from None
         results += [await store.find(NodeMaintenance, each.name) or each for each in stored]
     for each in results:
@@ -201,8 +218,7 @@ async def _run(
 async def _store(store: Store, wanted: NodeMaintenance, given: dict[str, Any], *, resume: bool) -> NodeMaintenance:
     """One that is under way takes the flags that were given, and one that has failed starts again."""
     found = await store.find(NodeMaintenance, wanted.name)
-    if found and (_place(found), found.spec.reboot) != (_place(wanted), wanted.spec.reboot):
-        raise InputError(f"Maintenance {found.name} exists, for another job. Give another --name.")
+    _refuse_another_job(found, wanted)
     if found and (found.deleting or found.status.phase is MaintenancePhase.SUCCEEDED):
         began = found.metadata.creation_timestamp
         if resume and not found.deleting and began and now() - began < _RESUMED_WITHIN:
@@ -217,6 +233,11 @@ async def _store(store: Store, wanted: NodeMaintenance, given: dict[str, Any], *
         return await store.client.create(wanted)
     again = {"annotations": {ATTEMPT: str(attempt_of(found) + 1)}} if found.has_failed else {}
     return await store.client.patch(found, {"metadata": again, "spec": given}, checked=False)
+
+
+def _refuse_another_job(found: NodeMaintenance | None, wanted: NodeMaintenance) -> None:
+    if found and (_place(found), found.spec.reboot) != (_place(wanted), wanted.spec.reboot):
+        raise InputError(f"Maintenance {found.name} exists, for another job. Give another --name.")
 
 
 def _cluster_trouble(maintenance: NodeMaintenance) -> str:
@@ -252,9 +273,27 @@ def _meant_by(word: str, known: list[NodeMaintenance]) -> NodeMaintenance | None
     if there and not ours:
         owner = there[0].metadata.owner_references[0]
         raise InputError(f"Node {word} is in maintenance {there[0].name}, which belongs to {owner.kind} {owner.name}.")
-    if not ours:
-        output.say(f"{word} is in no maintenance.")
     return next(iter(ours), None)
+
+
+async def _refuse_typing_error(store: Store, word: str, known: list[NodeMaintenance]) -> None:
+    """Refuse a word that is nearly the name of an open maintenance, or of its node, and is itself no node's.
+
+    Any other word may name a maintenance that has ended, as it does when the command is run twice.
+    """
+    nearest = {name: each for each in known for name in (each.name, each.spec.node)}
+    if not (close := difflib.get_close_matches(word, nearest, n=1, cutoff=0.75)):
+        return
+    cluster = await store.find(HostwardCluster, nearest[close[0]].spec.cluster)
+    if cluster:
+        with contextlib.suppress(HostwardError):
+            async with reaching(store, cluster) as workload:
+                in_default_name = word.removeprefix(f"{cluster.name}-").removesuffix("-reboot")
+                if await workload.get(Node, word) or await workload.get(Node, in_default_name):
+                    return
+    raise InputError(
+        f"No maintenance is named {word}, or is of such a node. Did you mean {close[0]}? Nothing was ended."
+    )
 
 
 def _place(maintenance: NodeMaintenance) -> tuple[str, str]:

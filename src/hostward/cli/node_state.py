@@ -13,6 +13,7 @@ from typer import Argument, Option
 
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
+from hostward.base.text import quoted
 from hostward.cli.main import new_app
 from hostward.cli.shared import beside_cluster
 from hostward.cli.shared.beside_cluster import LINGER_IN_POD, LOOPBACK, Bind, Debug, Kubeconfig, KubeContext
@@ -113,7 +114,7 @@ def wait(
     if not name:
         raise InputError("Name the node with --node, or set NODE_NAME from the pod's spec.nodeName.")
     if command and not shutil.which(command[0]):  # now, and not when the node is going
-        raise InputError(f"There is no program {command[0][:200]!r} to run. Check its path and its mode.")
+        raise InputError(f"There is no program {quoted(command[0], 200)} to run. Check its path and its mode.")
     client = NodeStateClient(url or (IN_CLUSTER_URL if beside_cluster.in_pod() else f"http://{LOOPBACK}:{PORT}"))
     seconds = None if timeout is None else parse_duration(timeout).total_seconds()
     grace = parse_duration(term_grace).total_seconds()

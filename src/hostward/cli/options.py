@@ -12,6 +12,7 @@ from typer import Option
 from hostward.api.schema import DNS_LABEL
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.supervise import unwinding_on_signals
+from hostward.base.text import quoted
 
 
 class Format(StrEnum):
@@ -66,5 +67,5 @@ def _read_answer() -> str:
 def checked_name(name: str, noun: str) -> str:
     if len(name) > 63 or not re.fullmatch(DNS_LABEL, name):
         rule = "Use at most 63 lower-case letters, digits and '-', with a letter or digit at each end."
-        raise InputError(f"{name[:80]!r} cannot name a {noun}. {rule}")
+        raise InputError(f"{quoted(name)} cannot name a {noun}. {rule}")
     return name

@@ -16,18 +16,24 @@ from hostward.base.json_text import decode_json
 from hostward.base.text import printable
 from hostward.cli.options import Format
 from hostward.cli.store import Store
+from hostward.cli.suggestions import completed
 from hostward.kube.codec import decode_object, manifest_of
 
 T = TypeVar("T", bound=Resource)
 
 
 def say(text: str) -> None:
+    print(completed(printable(text)), flush=True)
+
+
+def quote(text: str) -> None:
+    """Print what a host has said. Unlike `say`, it leaves any command in the text as it is."""
     print(printable(text), flush=True)
 
 
 def note(text: str) -> None:
     """Progress and trouble, on standard error."""
-    print(printable(text), file=sys.stderr, flush=True)
+    print(completed(printable(text)), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:
@@ -57,9 +63,13 @@ def manifests(resources: Sequence[Resource], form: Format) -> None:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    cells = [list(headings), *([" ".join(printable(str(cell)).split()) or "-" for cell in row] for row in rows)]
+    cells = [list(headings), *([_table_cell(cell) for cell in row] for row in rows)]
     widths = [max(len(row[column]) for row in cells) for column in range(len(headings))]
     print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+
+
+def _table_cell(value: object) -> str:
+    return " ".join(completed(printable(str(value))).split()) or "-"
 
 
 def listing(
@@ -83,6 +93,8 @@ async def list_kind(
     all_teams: bool = False,
 ) -> None:
     snapshot = await store.client.snapshot(cls.KIND, "" if all_teams else store.scope(cls))
+    if cls.KIND.namespaced and not (snapshot.items or all_teams):
+        await store.require_team()
     listing(snapshot.items, cls, form, lambda obj: ({"TEAM": obj.namespace} if all_teams else {}) | row(obj), if_none)
 
 

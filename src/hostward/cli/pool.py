@@ -91,6 +91,7 @@ async def scale(
     """Set how many hosts a pool holds. Idle hosts that it gives back are cleaned; one that runs a machine stays."""
     seconds, pool = parse_duration(timeout).total_seconds(), await store.require(HostPool, name, "pool")
     if dry_run:
+        await changes.require_right(store, "patch", pool)
         return output.say(f"Would scale the pool {name} from {pool.status.replicas:,} to {counted(replicas, 'host')}.")
     _confirm_shrinking(pool, replicas, yes)
     await store.client.patch(pool, {"spec": {"replicas": replicas}}, checked=False)

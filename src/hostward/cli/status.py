@@ -14,6 +14,7 @@ from hostward.cli.main import new_app
 from hostward.cli.options import Format, Output
 from hostward.cli.shared.fleet import read_fleet, team_asked_for
 from hostward.cli.store import Store, command
+from hostward.cli.suggestions import completed
 from hostward.hub.diagnosis.standing import Level
 from hostward.hub.diagnosis.summary import Group, Summary, summarise
 
@@ -34,7 +35,9 @@ async def status(
     """See what needs you, grouped by cause. It covers every team if you may list all hosts, and else one."""
     team = team_asked_for(store, ctx)
     fleet, warnings = await read_fleet(store, team)
-    summary = replace(summarise(fleet, now()), warnings=tuple(warnings))
+    summary = summarise(fleet, now())
+    groups = tuple(replace(group, command=completed(group.command)) for group in summary.groups)
+    summary = replace(summary, groups=groups, warnings=tuple(warnings))
     if form is Format.TEXT:
         for warning in warnings:
             output.warn(warning)
@@ -42,7 +45,7 @@ async def status(
             output.say(f"Team {store.namespace}. For another, give -n.")
         output.say("\n".join(lines_of(summary, None if every else MOST_LINES)))
         if not summary.hosts:
-            taking = "It takes one for each machine: hostward machine create"
+            taking = "It takes one for each machine: hostward machine create --cluster NAME"
             output.say("To enrol one: hostward token create" if fleet.administers and not team else taking)
     else:
         output.document(summary, form)

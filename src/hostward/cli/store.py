@@ -1,11 +1,14 @@
 """How a command finds the store, and the options that all such commands share."""
 
 import asyncio
+import contextlib
 import functools
 import inspect
 import logging
 import os
-from collections.abc import Callable, Coroutine, Mapping
+import shlex
+import sys
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -13,19 +16,22 @@ from typing import Annotated, Any, TypeVar
 import typer
 from typer import Option
 
-from hostward.api.core import ConfigMap
+from hostward.api.core import ConfigMap, Namespace
 from hostward.api.hub_address import PublishedAddress
 from hostward.api.meta import Resource
 from hostward.api.names import ADDRESS_CONFIG_MAP, SYSTEM_NAMESPACE
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.json_text import decode_json
 from hostward.cli import places
+from hostward.cli.client import CommandClient
 from hostward.cli.main import new_app
 from hostward.cli.options import checked_name
 from hostward.cli.silence import explaining_silence
+from hostward.cli.suggestions import SharedOptions, completed, suggesting_with
+from hostward.cli.unfinished import report_on
 from hostward.kube import config
 from hostward.kube.client import Client
-from hostward.kube.errors import Invalid, NotFound
+from hostward.kube.errors import Forbidden, Invalid, NotFound, Unreachable
 
 T = TypeVar("T", bound=Resource)
 Body = Callable[..., Coroutine[Any, Any, None]]
@@ -40,7 +46,7 @@ _SHARED = {
 
 @dataclass(frozen=True)
 class Store:
-    client: Client
+    client: CommandClient
     namespace: str
 
     def scope(self, cls: type[Resource]) -> str:
@@ -50,7 +56,15 @@ class Store:
         found = await self.client.get(cls, name, self.scope(cls))
         if found is None:  # raises if it is the kind that is missing, and not the object
             await self.client.request("GET", f"/apis/{cls.KIND.api_version}" if cls.KIND.group else "/api")
+        if found is None and cls.KIND.namespaced:
+            await self.require_team()
         return found
+
+    async def require_team(self) -> None:
+        """Refuse a team that does not exist, so that a mistyped -n is not taken for a team that has nothing."""
+        with contextlib.suppress(Forbidden):  # then the store refuses whatever the user may not do there
+            if await self.client.get(Namespace, self.namespace) is None:
+                raise _no_team(self.namespace)
 
     async def require(self, cls: type[T], name: str, noun: str) -> T:
         found = await self.find(cls, name)
@@ -78,8 +92,12 @@ def command(app: typer.Typer, name: str) -> Callable[[Body], Body]:
         @functools.wraps(body)
         def run(kubeconfig: Path | None, context: str | None, namespace: str | None, **options: Any) -> None:
             logging.disable(logging.WARNING)  # a command reports by its output and its exit code
-            with explaining_silence(_kubeconfigs(kubeconfig, context)):
-                asyncio.run(_with_store(body, find_access(kubeconfig, context), namespace, options))
+            access, paths = find_access(kubeconfig, context), _kubeconfigs(kubeconfig, context)
+            team = checked_name(namespace or access.namespace, "team")
+            shared = _shared_options(paths, context, "" if team == access.namespace else team)
+            client = CommandClient(access, changes="dry_run" in options, dry_run=options.get("dry_run", False))
+            with suggesting_with(shared), explaining_silence(paths), _reporting_unfinished(client):
+                asyncio.run(_with_store(body, Store(client, team), options))
 
         own = list(inspect.signature(body).parameters.values())[1:]
         shared = [
@@ -102,24 +120,55 @@ def group(commands: Mapping[str, Body]) -> typer.Typer:
     return app
 
 
-async def _with_store(body: Body, access: config.Access, namespace: str | None, options: dict[str, Any]) -> None:
-    team = checked_name(namespace or access.namespace, "team")
-    async with Client(access) as client:
+def _shared_options(used: list[Path], context: str | None, team: str) -> SharedOptions:
+    """A program is given --kubeconfig only if it would not find the same file by itself."""
+    of_context = ["--context", context] if context else []
+
+    def options_for(default: list[Path]) -> list[str]:
+        return of_context if used in (default, []) else ["--kubeconfig", str(used[0]), *of_context]
+
+    kubectl_default = places.named_kubeconfigs() or [Path.home() / ".kube/config"]
+    return SharedOptions(options_for(_kubeconfigs(None, context)), options_for(kubectl_default), team)
+
+
+@contextlib.contextmanager
+def _reporting_unfinished(client: CommandClient) -> Iterator[None]:
+    """Say what stays queued when Ctrl-C, a wait that has ended or a silent store stops the command."""
+    try:
+        yield
+    except (KeyboardInterrupt, HostwardError) as error:
+        if client.gave_up or isinstance(error, KeyboardInterrupt | Unreachable):
+            for line in report_on(client.unfinished.values()):
+                print(completed(line), file=sys.stderr)
+        raise
+
+
+async def _with_store(body: Body, store: Store, options: dict[str, Any]) -> None:
+    team = store.namespace
+    async with store.client as client:
         try:
-            await body(Store(client, team), **options)
+            await body(store, **options)
         except Invalid as error:
             raise InputError(describe(error)) from None
         except NotFound as error:
             if not error.reason or "could not find the requested resource" in str(error):
                 raise _no_hub(client) from None
             if str(error) == f'namespaces "{team}" not found':
-                raise InputError(f"There is no team {team}. Make it with: kubectl create namespace {team}") from None
+                raise _no_team(team) from None
             raise
+
+
+def _no_team(team: str) -> InputError:
+    return InputError(f"There is no team {team}. Check -n, or make it with: kubectl create namespace {team}")
 
 
 def _no_hub(client: Client) -> HostwardError:
     local = next(filter(os.path.exists, _local_hubs()), None)
-    advice = f"For the local one, add: --kubeconfig {local.resolve()}" if local else "Start one: hostward hub"
+    advice = (
+        f"For the local one, add: --kubeconfig {shlex.quote(str(local.resolve()))}"
+        if local
+        else "Start one: hostward hub"
+    )
     if not local and places.installed_hub_link().is_symlink():
         advice = _INSTALLED
     return HostwardError(f"No hub has run on the cluster at {client.access.server}. {advice}")

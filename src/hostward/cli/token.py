@@ -47,7 +47,7 @@ async def create(
     )
     resource, hub = JoinToken(metadata=ObjectMeta(name=name), spec=spec), await store.hub()
     terms = f"{counted(uses, 'host')}, for {format_duration(lifetime.total_seconds())}"
-    if changes.previewed([resource], dry_run, form, f"make a token for {terms}"):
+    if await changes.previewed(store, [resource], form, f"make a token for {terms}"):
         return
     await store.client.create(resource)
     token = Token(HubAddress(hub.host, hub.link_port, hub.web_port, hub.ca), name, secret)
@@ -57,7 +57,7 @@ async def create(
     print(f"Token {name} enrols {terms}. Paste this on the host; it is not shown again:\n", file=sys.stderr, flush=True)
     print(paste_line(token), flush=True)
     if not auto_approve:
-        print("\nThen: hostward host approve NAME", file=sys.stderr)
+        output.note("\nThen: hostward host approve NAME")
 
 
 @command(app, "list")

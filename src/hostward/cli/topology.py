@@ -14,7 +14,7 @@ from hostward.api.hosts import Host
 from hostward.api.selectors import parse_selector
 from hostward.base.clock import format_duration
 from hostward.base.errors import HostwardError, InputError, PartialError
-from hostward.base.text import counted, first_few
+from hostward.base.text import counted, ending, first_few
 from hostward.cli import output
 from hostward.cli.hub_port import call_hub
 from hostward.cli.main import new_app
@@ -166,5 +166,5 @@ def _drawn(dot: bytes, count: int) -> bytes:
     except subprocess.TimeoutExpired:
         raise HostwardError(f"Graphviz did not finish within {_DRAW_SECONDS} s. {narrow}") from None
     if done.returncode:
-        raise HostwardError(f"Graphviz failed: {done.stderr.decode(errors='replace')[-300:]}")
+        raise HostwardError(f"Graphviz failed: {ending(done.stderr.decode(errors='replace'), 300)}")
     return done.stdout

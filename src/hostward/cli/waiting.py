@@ -1,18 +1,21 @@
 """Following resources until they get somewhere, with a line for each change on the way."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from hostward.api.meta import Resource, find_condition
-from hostward.api.names import is_paused
-from hostward.base.clock import format_duration
+from hostward.api.meta import Key, Resource, find_condition
+from hostward.api.names import SYSTEM_NAMESPACE, is_paused
+from hostward.base.clock import format_duration, now
 from hostward.base.errors import HostwardError, PartialError
 from hostward.base.supervise import running, wait_for_event
 from hostward.cli import output
 from hostward.cli.store import Store
+from hostward.hub.diagnosis.leading import leaderless
 from hostward.kube.informer import Informer
+from hostward.kube.lease import Lease
 
 T = TypeVar("T", bound=Resource)
 
@@ -52,7 +55,12 @@ async def follow(
         while still_open() and (left := deadline - asyncio.get_running_loop().time()) > 0:
             await wait_for_event(changed, min(left, 1 if informer.synced else 0.05))
             for name in still_open() if informer.synced else ():
-                verdict = judge(name, informer.get(name, store.scope(cls)))
+                seen = informer.get(name, store.scope(cls))
+                verdict = judge(name, seen)
+                if seen is None or isinstance(verdict, Done):
+                    store.client.saw_finished(cls, Key(store.scope(cls), name))
+                else:
+                    store.client.saw_unfinished(seen)
                 if verdict != verdicts[name] and verdict.text:
                     _show(name, verdict)
                 verdicts[name] = verdict
@@ -62,9 +70,19 @@ async def follow(
     problems = [f"Failed: {', '.join(failed)}."] if failed else []
     if late := still_open():
         cause = informer.error or (verdicts[late[0]].text.partition("\n")[0] if len(late) == 1 else "")
+        cause = cause or " ".join(await _why_no_progress(store))
         problems.append(f"Not done after {format_duration(seconds)}, and still under way: {', '.join(late)}. {cause}")
     if problems:
+        store.client.gave_up = True
         raise (PartialError if done else HostwardError)(" ".join(problems))
+
+
+async def _why_no_progress(store: Store) -> list[str]:
+    """The store takes requests while no hub runs, and nothing then acts on them."""
+    with contextlib.suppress(HostwardError, TimeoutError):
+        async with asyncio.timeout(3):
+            return leaderless(await store.client.list(Lease, SYSTEM_NAMESPACE), now())
+    return []
 
 
 def _show(name: str, verdict: Verdict) -> None:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 from typer import Argument
 
 from hostward.api.meta import Resource
+from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.tasks import HostTask
 from hostward.cli import output
 from hostward.cli.main import new_app
@@ -15,6 +17,7 @@ from hostward.cli.names import Names
 from hostward.cli.options import Format, Output
 from hostward.cli.shared.fleet import read_fleet, team_asked_for
 from hostward.cli.store import Store, command
+from hostward.cli.suggestions import completed
 from hostward.hub.diagnosis.causes import chain_from, task_behind
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, Explanation, Hop, explain, subjects
 from hostward.hub.diagnosis.fleet import Fleet, Listed
@@ -34,13 +37,15 @@ _Subject = Annotated[
 @command(app, "why")
 async def why(store: Store, ctx: typer.Context, name: _Subject, form: Output = Format.TEXT) -> None:
     """Follow the chain of resources to the real reason that something is stuck, and say what to do."""
+    if team_asked_for(store, ctx):
+        await store.require_team()
     fleet, warnings = await read_fleet(store, "")  # a team's trouble may be a host that it does not hold
     found = subjects(name, fleet, team_asked_for(store, ctx))
     fleet = await _with_tasks(store, fleet, found[:MOST_EXPLAINED])
     answers: list[Explanation] = []
     for answer in (explain(each, fleet) for each in found[:MOST_EXPLAINED]):
         if not any(answer.chain[0] in earlier.chain for earlier in answers):  # a machine may have its host's name
-            answers.append(answer)
+            answers.append(_with_whole_commands(answer, store.namespace))
     for warning in warnings:
         output.warn(warning)
     if found[MOST_EXPLAINED:]:
@@ -48,6 +53,12 @@ async def why(store: Store, ctx: typer.Context, name: _Subject, form: Output = F
     if form is not Format.TEXT:
         return output.document(answers, form)
     return output.say("\n\n".join("\n".join(lines_of(each)) for each in answers))
+
+
+def _with_whole_commands(answer: Explanation, home: str) -> Explanation:
+    team = answer.chain[-1].namespace
+    steps = tuple(replace(step, command=completed(step.command)) for step in answer.next)
+    return replace(answer, cause=completed(answer.cause, "" if team in (home, SYSTEM_NAMESPACE) else team), next=steps)
 
 
 def lines_of(answer: Explanation) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hostward.base.errors import HostwardError, describe
+from hostward.base.text import shortened
 from hostward.hub import download_cache
 
 OLDEST_GLIBC = "2.28"
@@ -68,10 +69,12 @@ async def _install(
                 reporter=_Downloads(sum(record.size or 0 for record in records), show),  # type: ignore[arg-type]
             )
         except SolverError as error:
-            raise HostwardError(f"conda-forge has no {names} for {platform}: {describe(error)[:300]}") from error
+            raise HostwardError(
+                f"conda-forge has no {names} for {platform}: {shortened(describe(error), 300)}"
+            ) from error
         except Exception as error:  # rattler's errors share no base class
             raise HostwardError(
-                f"Cannot fetch {names} for {platform} from conda-forge: {describe(error)[:300].rstrip('.')}. "
+                f"Cannot fetch {names} for {platform} from conda-forge: {shortened(describe(error).rstrip('.'), 300)}. "
                 "The first start needs the network: check the connection and https_proxy, then try again."
             ) from error
 

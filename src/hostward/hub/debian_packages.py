@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hostward.base.errors import HostwardError
+from hostward.base.text import shortened
 from hostward.hub import download_cache
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
@@ -187,5 +188,5 @@ async def _run(*command: str, cwd: Path | None = None) -> str:
         raise
     if process.returncode:
         said = " ".join(_CREDENTIALS.sub("", errors.decode(errors="replace")).split())
-        raise HostwardError(f"{command[0]} said: {said[:400].rstrip('.')}")
+        raise HostwardError(f"{command[0]} said: {shortened(said.rstrip('.'), 400)}")
     return output.decode()

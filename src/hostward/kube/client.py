@@ -12,6 +12,7 @@ import msgspec
 
 from hostward.api.meta import Kind, Model, Resource
 from hostward.base.backoff import Backoff
+from hostward.base.text import quoted
 from hostward.kube.access import Access
 from hostward.kube.codec import Page, WatchEvent, decode, decode_object, header_of, manifest_of, merge_patch, to_json
 from hostward.kube.errors import Conflict, Gone, Invalid, KubeError, NotFound, api_error
@@ -36,9 +37,20 @@ class Snapshot(NamedTuple, Generic[R]):
 
 
 class Client:
-    def __init__(self, access: Access, *, before_write: Callable[[], None] | None = None, timeout: float = 30) -> None:
-        """`before_write` is called just before each request but a GET is sent, and stops it by raising."""
+    def __init__(
+        self,
+        access: Access,
+        *,
+        before_write: Callable[[], None] | None = None,
+        timeout: float = 30,
+        dry_run: bool = False,
+    ) -> None:
+        """`before_write` is called just before each request but a GET is sent, and stops it by raising.
+
+        With `dry_run`, the server checks and answers each write as usual, and stores nothing.
+        """
         self.access = access
+        self.dry_run = dry_run
         self.transport = Transport(access, before_write, timeout)
 
     async def __aenter__(self) -> Self:
@@ -133,6 +145,10 @@ class Client:
         patient: bool = True,
     ) -> bytes:
         """Send any request. A body that is not bytes goes as JSON."""
+        if self.dry_run and method.upper() != "GET":
+            params = {**(params or {}), "dryRun": "All"}
+            if method.upper() == "DELETE" and body is not None:  # the server then reads the body, and not the query
+                body = {**to_json(body), "dryRun": ["All"]}
         data = body if body is None or isinstance(body, bytes) else msgspec.json.encode(to_json(body))
         answer = bytearray()
         request = Request(method.upper(), path, params or {}, data, content_type, patient=patient)
@@ -240,7 +256,7 @@ def _path(kind: Kind, namespace: str, name: str | None = None) -> str:
     # The server unquotes a path before it splits it, so quoting alone would let "a/status" reach another resource.
     for part in (namespace or None, name):
         if part is not None and (part in ("", ".", "..") or "/" in part or "%" in part):
-            raise NotFound(404, "NotFound", f"{part[:100]!r} is not a name that anything can have.")
+            raise NotFound(404, "NotFound", f"{quoted(part, 100)} is not a name that anything can have.")
     collection = kind.path(quote(namespace, safe="", errors="replace"))
     return collection if name is None else f"{collection}/{quote(name, safe='', errors='replace')}"
 

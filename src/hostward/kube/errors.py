@@ -4,10 +4,14 @@ import msgspec
 
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
+from hostward.base.text import shortened
 
 
 class KubeError(HostwardError):
     """A request to an API server failed."""
+
+    server = ""
+    """Which server, for a caller that uses several. The transport sets it."""
 
 
 class Unreachable(KubeError):
@@ -71,7 +75,7 @@ def api_error(body: bytes, code: int = 0) -> ApiError:
     except ValueError:
         status = _Status()
     code = code or status.code
-    message = " ".join("".join(c if c.isprintable() else " " for c in status.message[:2000]).split())
+    message = " ".join("".join(c if c.isprintable() else " " for c in shortened(status.message, 2000)).split())
     if code == 401:
         message = "The API server did not accept the credentials. They may have expired."
     elif 300 <= code < 400:

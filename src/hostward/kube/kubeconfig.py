@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from hostward.base.bounded_yaml import load_yaml
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text, read_input
-from hostward.base.text import first_few
+from hostward.base.text import first_few, quoted
 
 _OWN_FILE_LIMIT = 16 * 2**20
 V = TypeVar("V")
@@ -156,11 +156,11 @@ def _find(what: str, name: str, entries: list[tuple[str, V]]) -> V:
     for candidate, entry in entries:
         if candidate == name:
             return entry
-    raise InputError(f"The kubeconfig has no {what} named {name[:100]!r}. It has: {_names(entries)}.")
+    raise InputError(f"The kubeconfig has no {what} named {quoted(name, 100)}. It has: {_names(entries)}.")
 
 
 def _names(entries: list[tuple[str, V]]) -> str:
-    names = [repr(name[:100]) for name in dict(entries)]
+    names = [quoted(name, 100) for name in dict(entries)]
     return first_few(names, 10) or "none"
 
 

@@ -25,6 +25,7 @@ from hostward.kube.identity import Identities, Identity
 _RETRIES = 10
 _LONGEST_RETRY_AFTER = 10
 _REFUSAL_LIMIT = 2**20
+_GIVEN_UP = "it had not answered when the connection was given up"
 _IN_FLIGHT = 32  # more only slows the server down
 
 
@@ -70,6 +71,7 @@ class Transport:
                             yield piece
                         return
                     refusal = api_error(await _head_of(response), response.status)
+                    refusal.server = self._access.server
             except (aiohttp.ClientError, OSError, ValueError) as error:
                 raise self._unreachable(error) from None
             wait = response.headers.get("Retry-After", "")[:9] if request.patient else ""
@@ -127,8 +129,15 @@ class Transport:
 
     def _unreachable(self, error: Exception) -> Unreachable:
         if self._access.tunnelled and isinstance(error, aiohttp.ClientHttpProxyError):
-            return Unreachable(f"Cannot reach the API server through the tunnel. {error.message}")
-        return Unreachable(f"Cannot reach the API server at {self._access.server}: {_cause(error)}.")
+            return self._failure(f"Cannot reach the API server through the tunnel. {error.message}")
+        # Closing a client ends its open requests, and aiohttp then speaks of its own "connector".
+        cause = _GIVEN_UP if self._closed else _cause(error).rstrip(".")
+        return self._failure(f"Cannot reach the API server at {self._access.server}: {cause}.")
+
+    def _failure(self, message: str) -> Unreachable:
+        failure = Unreachable(message)
+        failure.server = self._access.server
+        return failure
 
     async def _open(
         self, request: Request, identity: Identity, stack: contextlib.AsyncExitStack
@@ -144,7 +153,7 @@ class Transport:
                 async with asyncio.timeout(self._timeout):
                     await stack.enter_async_context(self._slots)
             except TimeoutError:
-                raise Unreachable(f"The API server at {access.server} is still busy with earlier requests.") from None
+                raise self._failure(f"The API server at {access.server} is still busy with earlier requests.") from None
         async with asyncio.timeout(self._timeout):
             if self._before_write and request.method != "GET":
                 self._before_write()

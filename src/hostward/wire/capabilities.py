@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.json_text import decode_json
+from hostward.base.text import quoted, shortened
 
 VERSION = 1
 CONFIG_LIMIT = 16 * 1024
@@ -50,11 +51,11 @@ class Description:
         if len(msgspec.json.encode(config)) > CONFIG_LIMIT:
             raise InputError(f"The configuration is over the limit of {CONFIG_LIMIT // 1024} KiB.")
         if strange := sorted(config.keys() - self.config_keys):
-            raise InputError(f"{self.name} has no setting {strange[0][:60]!r}. It has: {', '.join(self.config_keys)}.")
+            raise InputError(f"{self.name} has no setting {quoted(strange[0])}. It has: {', '.join(self.config_keys)}.")
         try:
             return msgspec.convert(config, self.config)
         except (msgspec.ValidationError, InputError) as error:
-            cause = str(error)[:500].replace("$.", "").rstrip(".")
+            cause = shortened(str(error).replace("$.", "").rstrip("."), 500)
             raise InputError(f"The configuration of {self.name} is not valid: {cause}.") from None
 
 

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import uuid
 
 import pytest
 import yaml
@@ -33,7 +34,7 @@ def cloud_config(tmp_path):
 
 def writes_by_the_administrator(hub):
     entries = map(json.loads, (hub.data_dir / "logs/audit.log").read_text().split("\n")[:-1])
-    return {entry["auditID"] for entry in entries}
+    return {entry["auditID"] for entry in entries if "dryRun=All" not in entry["requestURI"]}
 
 
 async def test_every_list_is_a_table_or_whole_resources(site, mirror):
@@ -61,12 +62,13 @@ async def test_an_empty_list_is_an_empty_document_or_the_next_step(site):
 
 
 async def test_dry_runs_print_manifests_that_the_store_accepts(site, hub, kubectl, mirror, cloud_config):
+    await site.open_for_machines()
     commands = [
         ["token", "create", "--label", f"{site.team}=1.10", "--label", "yes=no"],
-        ["grant", "create", site.team, "-l", "rack in (04,5),!broken"],
+        ["grant", "create", f"{site.team}-2", "-l", "rack in (04,5),!broken"],
         ["pool", "create", "p", "-l", "gpu=true"],
         ["release", "add", mirror.publish(), "--from-url", mirror.url],
-        ["cluster", "add", "edge", "--cluster-kubeconfig", hub.kubeconfig],
+        ["cluster", "add", "other", "--cluster-kubeconfig", hub.kubeconfig],
         ["machine", "create", "--cluster", "edge", "--count", "2", "--bootstrap", cloud_config],
     ]
     before, documents = writes_by_the_administrator(hub), []
@@ -288,8 +290,11 @@ async def test_in_a_terminal_nothing_is_destroyed_without_a_yes(site, hub, mirro
 
 
 async def test_hosts_whose_long_names_differ_only_at_the_end_get_machines_of_different_names(site):
+    await site.open_for_machines()
     names = set()
-    for host in "a" * 62 + "1", "a" * 62 + "2":
+    for end in "12":
+        host = site.team.ljust(62, "a") + end
+        await site.cli("host", "add", host, "--guid", uuid.uuid4(), "--no-token")
         done = await site.cli("machine", "create", "--cluster", "edge", "--host", host, "--dry-run", "-o", "yaml")
         names.add(yaml.safe_load(done.out)["metadata"]["name"])
     assert [len(name) for name in names] == [63, 63]

@@ -19,7 +19,7 @@ from hostward.base.clock import now
 from hostward.hub.workloads import authority
 from hostward.kube.errors import Invalid
 from hostward.wire import link_pb2 as pb
-from tests.support.hub import free_port
+from tests.support.hub import free_port, with_defaults
 from tests.support.hub_site import message_of
 from tests.support.objects import release
 from tests.support.played_host import State
@@ -46,7 +46,9 @@ async def boxes(site):
 
 def create(site, boxes, *flags):
     hosts = ", ".join(box.name.upper() for box in boxes)
-    return site.cli("cluster", "create", "shop", "--hosts", hosts, "--version", VERSION, "--no-wait", *flags)
+    return site.cli(
+        "cluster", "create", "shop", "--no-wait", *with_defaults(flags, {"--hosts": hosts, "--version": VERSION})
+    )
 
 
 async def files_for(box):

@@ -217,3 +217,21 @@ async def test_a_deleted_machine_halts_it_until_a_retry_and_a_skip_can_be_taken_
     assert (await site.cli("upgrade", "retry", "u", second.name, "--no-wait")).code == 0
     await fleet.finish(second)
     await site.reaches(ClusterUpgrade, "u", "Succeeded")
+
+
+async def test_a_name_to_skip_that_is_no_nodes_stops_the_command_and_the_resource(site, fleet):
+    first, second = fleet.hosts
+    typo = f"{first.name}x"
+    start = ("upgrade", "start", "--script", __file__, "-l", site.selector, "--skip", typo, "--no-wait")
+    for flags in (), ("--dry-run", "-o", "yaml"):
+        refused = await site.cli(*start, *flags)
+        assert (refused.code, f"no node {typo} to skip. Did you mean {first.name}?" in refused.err) == (2, True)
+    assert await site.client.list(ClusterUpgrade, site.team) == []
+
+    await fleet.apply(skipNodes=[typo])
+    assert (await site.reaches(ClusterUpgrade, "u", "UnknownNodes")).status.phase is UpgradePhase.PENDING
+    assert (await site.cli("upgrade", "skip", "u", first.name)).code == 0
+    assert (await site.cli("upgrade", "retry", "u", typo, "--no-wait")).code == 0
+    await fleet.finish(second)
+    assert (await site.reaches(ClusterUpgrade, "u", "Succeeded")).status.skips_found == (first.name,)
+    assert first.got("task") == []

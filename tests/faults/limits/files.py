@@ -213,12 +213,12 @@ def create_cluster(site, *words):
 NETWORK = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n"
 
 
-@CASES.refuses("A new cluster's", "1,000,000", "limit of 1,000,000 bytes")
+@CASES.refuses("A new cluster's", "1,000,000", "limit of 1,000,000 bytes", then="There is no (pool|host)")
 def one_file(site, size):
     return create_cluster(site, "--pod-network", file_with(site, padded(NETWORK, size)))
 
 
-@CASES.refuses("A new cluster's", "1,000,000", "limit of 1,000,000 bytes")
+@CASES.refuses("A new cluster's", "1,000,000", "limit of 1,000,000 bytes", then="There is no (pool|host)")
 def files_together(site, size):
     kubeadm = file_with(site, padded("kind: ClusterConfiguration\n", size - 1000), "kubeadm")
     return create_cluster(site, "--pod-network", file_with(site, padded(NETWORK, 1000)), "--kubeadm-config", kubeadm)

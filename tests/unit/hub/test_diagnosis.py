@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec import convert
 from msgspec.structs import replace
 
-from hostward.api.agents import AgentMove
+from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
@@ -177,6 +177,27 @@ def test_a_reason_that_is_not_known_needs_a_person_and_what_has_ended_does_not()
         "1 host: 0 healthy, 1 needs you",
         "held 1 a: It is odd hostward why a",
     ]
+
+
+@pytest.mark.parametrize(
+    ("cls", "reason"),
+    [
+        (AgentUpgrade, "PreparingBundle"),
+        (HostwardMachine, "Adopting"),
+        (HostwardMachine, "ClusterDeleted"),
+        (NodeMaintenance, "NodeDeleted"),
+        (ClusterCapability, "Starting"),
+        (HostUser, "Cleaning"),
+    ],
+)
+def test_a_wait_that_ends_by_itself_does_not_need_a_person(cls, reason):
+    (group,) = summarise(fleet_of(make(cls, "a", reason)), NOW).groups
+    assert group.level is Level.BUSY
+
+
+def test_a_cause_that_is_cut_has_a_mark():
+    (group,) = summarise(fleet_of(make(Host, "a", "FromANewerHub", "long " * 100)), NOW).groups
+    assert group.cause.endswith("...")
 
 
 FAILED = [*node(host="InstallFailed", machine="InstallFailed"), make(HostTask, "t", "Failed", "Install failed.")]

@@ -16,7 +16,7 @@ from hostward.api.names import is_paused, pause_of
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError
 from hostward.base.supervise import running
-from hostward.base.text import counted
+from hostward.base.text import counted, quoted
 from hostward.cli import changes, output
 from hostward.cli.agents.fleet import put, upgrades_of
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout
@@ -58,7 +58,7 @@ async def move(
     if _is_loopback(spec.host) and not _is_loopback(hub.host):
         raise InputError(f"To a host, {spec.host} is the host itself. Give the address by which hosts reach the hub.")
     wanted = AgentMove(metadata=ObjectMeta(name=MOVE_NAME), spec=spec)
-    if changes.previewed([wanted], dry_run, form, f"tell every agent to move to {spec}"):
+    if await changes.previewed(store, [wanted], form, f"tell every agent to move to {spec}"):
         return None
     stored = await retry_on_conflict(lambda: put(store, wanted))
     if form is Format.TEXT:
@@ -73,8 +73,7 @@ async def move(
 async def _cancel(store: Store, dry_run: bool) -> None:
     if not (found := await store.client.get(AgentMove, MOVE_NAME)):
         return output.say("There is no move.")
-    if not dry_run:
-        await store.client.delete(found)
+    await store.client.delete(found)
     verb = "Would cancel" if dry_run else "Cancelled"
     return output.say(f"{verb} the move to {found.spec}. Agents that have moved stay there.")
 
@@ -83,7 +82,7 @@ def parse_place(text: str) -> tuple[str, int | None]:
     """`name`, `name:port`, an IPv6 address, or one in brackets with a port."""
     found = re.fullmatch(r"(\[[^\]]*\]|[^:]*):([^:]*)", text.strip())
     if "/" in text or (found and not (re.fullmatch("[0-9]{1,5}", found[2]) and 0 < int(found[2]) < 2**16)):
-        raise InputError(f"{text[:80]!r} is not HOST or HOST:PORT. Write it as hub.example.com or 10.0.0.5:7443.")
+        raise InputError(f"{quoted(text)} is not HOST or HOST:PORT. Write it as hub.example.com or 10.0.0.5:7443.")
     return (checked_host(found[1]), int(found[2])) if found else (checked_host(text), None)
 
 
@@ -129,6 +128,8 @@ def _sum_up(answers: dict[str, Why], *, quiet: bool) -> None:
         output.say(f"Such as {name}: {message}")
     for name, message in list(untold.items())[:_SHOWN]:
         output.note(f"{name}: {message}")
+    if len(untold) > _SHOWN:
+        output.note(f"and {len(untold) - _SHOWN:,} more")
     if untold:
         lack = f"{len(untold):,} of {counted(len(answers), 'agent')} DO NOT HAVE the new address."
         kind = PartialError if moved or told else HostwardError

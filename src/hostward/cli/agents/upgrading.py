@@ -13,7 +13,7 @@ from hostward.api.names import ATTEMPT, HOST_NAME_LABEL, attempt_of, is_paused, 
 from hostward.api.selectors import Requirement, Selector, parse_selector
 from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError
-from hostward.base.text import counted
+from hostward.base.text import counted, first_few
 from hostward.cli import changes, output
 from hostward.cli.agents.fleet import Fleet, hub_build, put, tally, upgrades_of
 from hostward.cli.options import DryRun, Format, HostSelector, NoWait, Output, Timeout, checked_name
@@ -58,7 +58,7 @@ async def upgrade(
 
     hub, fleet = await hub_build(store), await Fleet.read(store, chosen)
     if missing := sorted(set(names or ()) - {host.name for host in fleet.hosts}):
-        raise InputError(f"No host named {', '.join(missing[:5])} runs Hostward's agent. See: hostward agents list")
+        raise InputError(f"No host named {first_few(missing, 5)} runs Hostward's agent. See: hostward agents list")
     if not fleet.hosts:
         raise InputError(f"There is no host{f' with the labels {chosen}' if selector else ''}. See: hostward host list")
 
@@ -75,7 +75,7 @@ async def upgrade(
 
     parts = tally(fleet.standings(hub.build, [wanted]))
     what = f"{counted(len(fleet.hosts), 'host')} to {hub.version}, build {hub.build} (now {parts})"
-    if changes.previewed([wanted], dry_run, form, f"upgrade the agents of {what}"):
+    if await changes.previewed(store, [wanted], form, f"upgrade the agents of {what}"):
         return None
     for stale in (each for each in upgrades if each.spec.build not in ("", hub.build)):
         await store.client.delete(stale)
@@ -102,8 +102,7 @@ async def _cancel(store: Store, upgrades: list[AgentUpgrade], dry_run: bool) -> 
     if not upgrades:
         output.say("No upgrade has that selection. To see those there are: hostward agents list")
     for each in upgrades:
-        if not dry_run:
-            await store.client.delete(each)
+        await store.client.delete(each)
         verb = "Would cancel" if dry_run else "Cancelled"
         output.say(f"{verb} the upgrade of {str(each.spec.selector) or 'all hosts'}. Hosts that have begun finish.")
 
@@ -131,6 +130,9 @@ async def _follow(store: Store, stored: AgentUpgrade, seconds: float, *, quiet: 
     if status.current == status.total:
         return None if quiet else output.say(message)
     left = (await Fleet.read(store, last.spec.selector)).standings(last.spec.build, [last])
-    for each in [each for state in (State.FAILED, State.SKIPPED) for each in left if each.state is state][:_SHOWN]:
+    not_upgraded = [each for state in (State.FAILED, State.SKIPPED) for each in left if each.state is state]
+    for each in not_upgraded[:_SHOWN]:
         output.note(f"{each.host.name}: {each.note}")
+    if len(not_upgraded) > _SHOWN:
+        output.note(f"and {len(not_upgraded) - _SHOWN:,} more. See: hostward agents list --behind")
     raise (PartialError if status.current or status.phase is Phase.WAITING else HostwardError)(message)

@@ -7,7 +7,8 @@ import msgspec
 from typer import Option
 
 from hostward.base.errors import InputError
-from hostward.cli import output
+from hostward.base.text import quoted
+from hostward.cli import changes, output
 from hostward.cli.hub_port import call_hub
 from hostward.cli.options import DryRun, Format, Output, Yes, confirm
 from hostward.cli.shared.nodes import Cluster, choose_cluster
@@ -37,8 +38,9 @@ async def manifest(
         request = msgspec.convert({"image": image.strip(), "ttl": ttl}, InstallerRequest)
     except msgspec.ValidationError as error:
         raise InputError(
-            f"{image[:80]!r} is not the name of an image." if "image" in str(error) else str(error)
+            f"{quoted(image)} is not the name of an image." if "image" in str(error) else str(error)
         ) from None
+    installer.lifetime_of(request)
     if dry_run:
         return print(installer.text_of(DESCRIPTIONS, "TOKEN", request.image), end="")
     made = await call_hub(
@@ -60,6 +62,7 @@ async def revoke_agent(store: Store, cluster: Cluster = None, dry_run: DryRun = 
     if not found.spec.agent_key:
         return output.say(f"The cluster {found.name} has no agent.")
     if dry_run:
+        await changes.require_right(store, "patch", found)
         return output.say(f"Would revoke the agent of the cluster {found.name}. {effect}")
     confirm(f"Revoke the agent of the cluster {found.name}? {effect}", yes)
     await store.client.patch(found, {"spec": {"agentKey": ""}}, checked=False)

@@ -54,12 +54,14 @@ async def install(
     on = await operations_on(store, cluster, capability)
     request = InstallRequest(await configuration(on, config, settings or ()), ignore_warnings)
     what = f"{on.capability} in the cluster {on.cluster.name}"
-    if dry_run and form is not Format.TEXT:
+    if dry_run and form is not Format.TEXT:  # in a dry run the store checks each write, and keeps nothing
+        with output.aside_from(form):
+            _show(await on.install(request), Format.TEXT, f"Would install {what}.")
         found = await on.find()
         kept = found.spec.config if found else {}
         return output.manifests([on.resource(kept if request.config is None else request.config)], form)
     if dry_run:
-        return _show(await on.can_install(request), form, f"Would install {what}.")
+        return _show(await on.install(request), form, f"Would install {what}.")
     _show(await on.install(request), form, f"Installed {what}.")
     return None if no_wait else await until_it_runs(store, on, seconds, quiet=form is not Format.TEXT)
 

@@ -12,6 +12,7 @@ from hostward.base.bounded_yaml import Map, load_yaml
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text, read_input
 from hostward.base.json_text import decode_json
+from hostward.base.text import quoted
 from hostward.cli.shared.nodes import choose_cluster
 from hostward.cli.store import Store
 from hostward.cluster.capabilities import DESCRIPTIONS
@@ -69,7 +70,7 @@ def _read(file: Path) -> dict[str, Any]:
 def _pair(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:
-        raise InputError(f"Write --set {text[:60]!r} as KEY=VALUE.")
+        raise InputError(f"Write --set {quoted(text)} as KEY=VALUE.")
     return key, value.strip()
 
 

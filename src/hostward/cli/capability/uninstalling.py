@@ -7,7 +7,7 @@ from typer import Option
 from hostward.api.capabilities import ClusterCapability, UninstallState
 from hostward.api.clusters import HostwardCluster
 from hostward.base.clock import now, parse_duration
-from hostward.cli import output
+from hostward.cli import changes, output
 from hostward.cli.capability.installing import until_it_runs
 from hostward.cli.capability.naming import Capability, operations_on
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes, confirm
@@ -46,6 +46,7 @@ async def uninstall(
     delay = f", after {delay_of(initial_delay)}" if initial_delay else ""
     data = ", and delete its stored data" if delete_stored_data else ""
     if dry_run:
+        await changes.require_right(store, "patch", found or on.resource({}))
         return output.say(f"Would uninstall {what}{data}{delay}.")
     confirm(f"Uninstall {what}{data}{delay}?", yes)
     said = await on.uninstall(UninstallRequest(initial_delay, delete_stored_data, force))
@@ -101,8 +102,8 @@ async def cancel(
     seconds = parse_duration(timeout).total_seconds()
     on = await operations_on(store, cluster, capability)
     if dry_run:
-        return output.say(
-            f"Would cancel the uninstall of {on.capability}, which is {(await on.uninstall_status()).state}."
-        )
+        state = (await on.uninstall_status()).state
+        await on.cancel()  # the store checks the write, and keeps nothing
+        return output.say(f"Would cancel the uninstall of {on.capability}, which is {state}.")
     output.say((await on.cancel()).message)
     return None if no_wait else await until_it_runs(store, on, seconds, quiet=False)

@@ -61,7 +61,7 @@ async def kubeconfig(
         sys.stdout.write(text.decode())
     if tunnelled:
         flags = () if port == PROXY_PORT else ("--port", str(port))
-        print(f"It leads through the hub. Keep this running: {cluster.command('proxy', *flags)}", file=sys.stderr)
+        output.note(f"It leads through the hub. Keep this running: {cluster.command('proxy', *flags)}")
 
 
 async def proxy(store: Store, name: ClusterName, port: _Port = PROXY_PORT) -> None:

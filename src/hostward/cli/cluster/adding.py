@@ -45,10 +45,8 @@ async def add(
     spec = HostwardClusterSpec(access="tunnel", tunnel_port=tunnel_port) if tunnel_via else HostwardClusterSpec()
     new = HostwardCluster(metadata=ObjectMeta(name=checked_name(name, "cluster"), namespace=store.namespace), spec=spec)
     doors = [adopter(store, name, tunnel_via, pool, None, Role.CONTROL_PLANE)] if tunnel_via else []
-    secret = changes.data_secret(store, new.secret_name, kubeconfig)
-    if changes.previewed([secret, new, *doors], dry_run, form, f"add cluster {name}, at {server}"):
-        return
     old = await store.find(HostwardCluster, name)
+    secret = changes.data_secret(store, (old or new).secret_name, kubeconfig)
     if old and old.owner_name:
         raise InputError(f"Cluster {name} is Cluster API's, which keeps its kubeconfig. Give another name.")
     if old and old.spec.kubeadm:
@@ -57,7 +55,10 @@ async def add(
         await require_pool(store, pool)
         with contextlib.suppress(Forbidden):
             await store.require(Host, tunnel_via, "host")
-    await changes.put_secret(store, changes.data_secret(store, (old or new).secret_name, kubeconfig))
+    await changes.check_secret(store, secret)
+    if await changes.previewed(store, [secret, new, *doors], form, f"add cluster {name}, at {server}"):
+        return
+    await changes.put_secret(store, secret)
     refresh = secrets.token_hex(4)
     if old:
         way = {"access": "tunnel", "tunnelPort": tunnel_port} if tunnel_via else {}

@@ -16,6 +16,7 @@ from hostward.base.text import counted
 from hostward.cli import changes, output
 from hostward.cli.names import ClusterName
 from hostward.cli.options import DryRun, Format, NoWait, Output
+from hostward.cli.shared.nodes import choose_nodes
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.kube.errors import KubeError
@@ -42,13 +43,15 @@ async def check(
     seconds = parse_duration(timeout).total_seconds()
     cluster = await store.require(HostwardCluster, name, "cluster")
     wanted = new_check(cluster, nodes or [], go_duration(patience), kept_for="1h" if no_wait else "5m")
+    if wanted.spec.nodes:
+        await choose_nodes(store, cluster, list(wanted.spec.nodes), "")
     which = counted(len(wanted.spec.nodes), "node") if nodes else "every node"
-    if changes.previewed([wanted], dry_run, form, f"start a test pod on {which} of cluster {name}"):
+    if await changes.previewed(store, [wanted], form, f"start a test pod on {which} of cluster {name}"):
         return
     if no_wait:
         stored = await store.client.create(wanted)
         with output.aside_from(form):
-            output.say(f"It has begun. See: kubectl get clustercheck {stored.name} -n {stored.namespace} -o wide")
+            output.say(f"It has begun. See: kubectl get clusterchecks.hostward.dev {stored.name} -n {stored.namespace}")
         if form is not Format.TEXT:
             output.manifests([stored], form)
         return

@@ -46,6 +46,7 @@ from hostward.cli.shared.installs import (
 )
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
+from hostward.hub.features.clusters import decide
 from hostward.hub.features.machines import ranges
 from hostward.hub.features.machines.node_networks import why_no_address
 from hostward.hub.features.pools import choosing
@@ -55,6 +56,10 @@ from hostward.kube.errors import Forbidden
 
 SMALL = 5
 _DEFAULT = OwnCluster()
+_ONE_HOSTS_ADDRESS = (
+    "The endpoint will be the first host's own address, so workers lose the API while that host is down. "
+    "An --endpoint that leads to all of the control planes outlives any one host."
+)
 
 
 async def create(
@@ -116,10 +121,14 @@ async def create(
     each = HostwardMachineSpec(cluster=name, pool=pool, version=version, prepare_host=False if no_prepare else None)
     machines = [_machine(store, each, host, place < control_planes) for place, host in enumerate(names)]
     resources: list[Resource] = [*([secret] if data else []), cluster, *machines]
-    checked = not dry_run or form is Format.TEXT  # manifests may be for a hub that does not have the hosts yet
-    missing = await _missing(store, cluster, dict(zip(names, machines, strict=True))) if checked else []
+    missing = await _missing(store, cluster, dict(zip(names, machines, strict=True)))
+    if data:
+        await changes.check_secret(store, secret)
+    risks = await _endpoint_risks(store, cluster, names, control_planes) if cluster in missing else []
+    for risk in risks:
+        output.warn(risk)
     roles = f"{counted(control_planes, 'control plane')} and {counted(len(names) - control_planes, 'worker')}"
-    if changes.previewed(resources, dry_run, form, f"make cluster {name}, with {roles}"):
+    if await changes.previewed(store, resources, form, f"make cluster {name}, with {roles}"):
         return
     if data:
         await changes.put_secret(store, secret)
@@ -129,7 +138,7 @@ async def create(
     with output.aside_from(form):
         output.say(f"cluster {name} {'is created' if cluster in missing else 'exists'}, with {roles}")
         if not no_wait:
-            await _follow(store, cluster, [machine.name for machine in machines], seconds)
+            await _follow(store, cluster, [machine.name for machine in machines], seconds, " ".join(risks))
     if form is not Format.TEXT:
         output.manifests([await store.find(type(each), each.name) or each for each in (cluster, *machines)], form)
 
@@ -215,7 +224,8 @@ async def _missing(store: Store, cluster: HostwardCluster, machines: dict[str, H
     assert own is not None
     if found and (found.deleting or _settled(found, cluster) != _settled(cluster, cluster)):
         state = "is being deleted" if found.deleting else "exists with other settings"
-        raise InputError(f"Cluster {found.name} {state}. Give another name, or add hosts by: hostward machine create")
+        add = f"hostward machine create --cluster {found.name}"
+        raise InputError(f"Cluster {found.name} {state}. Give another name, or add hosts by: {add}")
     for name in () if found else (cluster.secret_name, cluster.authority_name):
         if await store.find(Secret, name):
             raise InputError(f"The Secret {name} is in the way. Delete it, or give the cluster another name.")
@@ -239,6 +249,15 @@ async def _missing(store: Store, cluster: HostwardCluster, machines: dict[str, H
     return missing
 
 
+async def _endpoint_risks(store: Store, cluster: HostwardCluster, names: list[str], control_planes: int) -> list[str]:
+    """Give the hub's warnings about the endpoint while it can still be chosen: it cannot be changed afterwards."""
+    try:
+        hosts = [await store.require(Host, name, "host") for name in names[:MOST_NEIGHBOURS]]
+    except Forbidden:  # a team cannot read a host that it has yet to take
+        return [_ONE_HOSTS_ADDRESS] if control_planes > 1 and not cluster.spec.control_plane_endpoint else []
+    return list(decide.foreseen_risks(cluster, hosts, control_planes).values())
+
+
 def _refusals_of_network(own: OwnCluster, hosts: list[Host]) -> list[str]:
     """Name all that is wrong between the hosts' networks and the new cluster's, since those cannot be changed later."""
     refusals = ranges.refusals_of_new_cluster(hosts, own.pod_subnet, own.service_subnet)
@@ -255,10 +274,10 @@ def _settled(cluster: HostwardCluster, asked: HostwardCluster) -> object:
     return cluster.spec.kubeadm, cluster.spec.access, endpoint
 
 
-async def _follow(store: Store, cluster: HostwardCluster, machines: list[str], seconds: float) -> None:
+async def _follow(store: Store, cluster: HostwardCluster, machines: list[str], seconds: float, warned: str) -> None:
     """The cluster is watched throughout, since what blocks it leaves its machines waiting."""
     assert cluster.spec.kubeadm is not None
-    said, networkless = set[str](), cluster.spec.kubeadm.pod_network is PodNetwork.NONE
+    said, networkless = {warned}, cluster.spec.kubeadm.pod_network is PodNetwork.NONE
     of_machine = judge_without_network if networkless else judge_install
 
     def of_cluster(_: str, seen: HostwardCluster | None) -> Verdict:

@@ -50,6 +50,7 @@ async def delete(
         await refuse_outage(store, machines)
     what = _deeds(name, machines, own is not None, drains=not (no_drain or force))
     if dry_run:
+        await changes.require_right(store, "delete", *filter(None, [cluster]), *machines)
         return output.say(f"Would {what}.")
     confirm(f"This will {what}. Go on?", yes)
     if cluster and own:

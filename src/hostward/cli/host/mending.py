@@ -13,7 +13,7 @@ from hostward.api.pools import HostPool
 from hostward.api.tasks import HostTask, clean_up_key
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
-from hostward.cli import output
+from hostward.cli import changes, output
 from hostward.cli.changes import patch_as_read
 from hostward.cli.host.records import audit, machine_on
 from hostward.cli.names import HostName
@@ -42,6 +42,7 @@ async def retry(
     if not (task and task.failed):
         return output.say(f"Nothing has failed on {name}. {ready_message(host.status.conditions)}")
     if dry_run:
+        await changes.require_right(store, "patch", host)
         return output.say(f"Would run the clean-up of {name} again.")
     host = await patch_as_read(store, host, {"metadata": {"annotations": {ATTEMPT: str(attempt_of(host) + 1)}}})
     output.say(f"Trying the clean-up of {name} again.")
@@ -86,6 +87,7 @@ async def release(
         what = f"undo what is installed on {name}, and then free it"
         done += ", and is free once it has been cleaned"
     if dry_run:
+        await changes.require_right(store, "patch", host)
         return output.say(f"Would {what}.")
     confirm(f"This will {what}. Go on?", yes)
     await patch_as_read(

@@ -12,7 +12,7 @@ from hostward.api.rosters import AccessRoster
 from hostward.api.tasks import HostTask
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, PartialError
-from hostward.cli import output
+from hostward.cli import changes, output
 from hostward.cli.host.records import audit, machine_on
 from hostward.cli.names import HostName
 from hostward.cli.options import (
@@ -47,7 +47,9 @@ async def retire(
     if host:
         await _refuse_harm(store, machine, allow_outage)
         left = await _left_behind(store, host)
-        if not dry_run:
+        if dry_run:
+            await changes.require_right(store, "delete", host)
+        else:
             also = f", and delete machine {machine.key} and its Node" if machine else ""
             confirm(f"Retire {name} without cleaning it{also}?", yes)
             if machine and hold_of(machine):  # with its host revoked, it can do nothing to that

@@ -11,6 +11,7 @@ from hostward.api.meta import ObjectMeta
 from hostward.api.names import ARCHITECTURE_LABEL, HOST_NAME_LABEL, ID
 from hostward.api.selectors import parse_labels
 from hostward.base.errors import InputError
+from hostward.base.text import quoted
 from hostward.cli import changes, output
 from hostward.cli.names import HostName
 from hostward.cli.options import Architecture, DryRun, Format, Output, checked_name
@@ -32,7 +33,7 @@ async def add(
     """Add a host that runs Intel's cluster agent, and print its token. Run it again for a new token."""
     checked_name(name, "host")
     if not (plain := canonical_guid(guid.strip().removeprefix("\ufeff"))):
-        raise InputError(f"{guid[:60]!r} is not a GUID, which is hex digits in groups of 8-4-4-4-12.")
+        raise InputError(f"{quoted(guid)} is not a GUID, which is hex digits in groups of 8-4-4-4-12.")
     labels = {**parse_labels(label or ()), **({ARCHITECTURE_LABEL: arch.value} if arch else {}), HOST_NAME_LABEL: name}
     token = None if no_token or dry_run else f"hws1_{secrets.token_hex(32)}"
     wanted = Host(
@@ -40,7 +41,9 @@ async def add(
         spec=HostSpec(southbound_guid=plain, southbound_token_hash=secret_hash(token) if token else "", approved=True),
     )
     found = await _find(store, wanted)
-    if changes.previewed([wanted], dry_run, form, f"{'update' if found else 'add'} host {name}, with the GUID {plain}"):
+    if await changes.previewed(
+        store, [wanted], form, f"{'update' if found else 'add'} host {name}, with the GUID {plain}"
+    ):
         return None
     if found:
         await retry_on_conflict(lambda: _update(store, wanted))

@@ -7,7 +7,7 @@ from typer import Option
 from hostward.api.hosts import Host
 from hostward.api.selectors import parse_selector
 from hostward.base.errors import InputError
-from hostward.cli import output
+from hostward.cli import changes, output
 from hostward.cli.host.records import audit
 from hostward.cli.names import HostName, HostNames
 from hostward.cli.options import DryRun, HostSelector, Yes, confirm
@@ -35,7 +35,7 @@ async def approve(
     if not unrevoke and (revoked := [host.name for host in hosts if host.spec.revoked]):
         raise InputError(f"The key of {', '.join(revoked)} is revoked. To trust it again, add --unrevoke.")
     for host in hosts:
-        if not (dry_run or host.trusted):
+        if not host.trusted:
             change = {"approved": True, **({"revoked": False} if unrevoke else {})}
             await store.client.patch(host, {"spec": change}, checked=False)
         output.say(f"host {host.name} {'would be' if dry_run and not host.trusted else 'is'} approved")
@@ -45,6 +45,7 @@ async def revoke(store: Store, name: HostName, dry_run: DryRun = False, yes: Yes
     """Refuse a host's key or token, and cut its connection. What runs on it goes on running."""
     host = await store.require(Host, name, "host")
     if dry_run:
+        await changes.require_right(store, "patch", host)
         output.say(f"Would revoke the {host.credential} of {name}.")
         return
     if not host.spec.revoked:

@@ -72,9 +72,9 @@ def install(
     text = unit.unit_text(command, user, data_dir)
     if dry_run:
         print(f"# Would write {unit.UNIT_FILE}, and start it as the user {user}.\n{text}", end="")
-        return
-
     installing.require_machine()
+    if dry_run:
+        return
     if not no_wait:
         print(f"Starting {unit.UNIT}, as the user {user}, on {data_dir}.", flush=True)
     environment = environment_text(os.environ)
@@ -105,10 +105,10 @@ def uninstall(
         effect = f"There is no {data_dir}. If its data and keys are in another folder, delete that yourself."
     elif delete_data:
         effect = f"Its data in {data_dir} goes too: with no backup, every host has to enrol again."
+    installing.require_machine()
     if dry_run:
         print(f"Would remove {unit.UNIT}. {effect}")
         return
-    installing.require_machine()
     confirm(f"Remove {unit.UNIT}? {effect}", yes)
     if delete_data:
         installing.purge(data_dir)

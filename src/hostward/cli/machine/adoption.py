@@ -57,7 +57,7 @@ async def adopt(
         if not (wanted or left):
             output.say(f"Every such node of cluster {found.name} has a machine.")
     pairs = ", ".join(f"{m.spec.adopt and m.spec.adopt.node} as {m.name}" for m in wanted)
-    if not (wanted and changes.previewed(wanted, dry_run, form, f"adopt {pairs}")):
+    if not (wanted and await changes.previewed(store, wanted, form, f"adopt {pairs}")):
         for machine in wanted:
             if machine.name not in {each.name for each in own}:
                 await store.client.create(machine)

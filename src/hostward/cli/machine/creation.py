@@ -81,8 +81,7 @@ async def create(
         role=Role.CONTROL_PLANE if control_plane else Role.WORKER,
         prepare_host=False if no_prepare else None,
     )
-    if not dry_run or form is Format.TEXT:  # manifests may be for a hub that does not have these yet
-        spec = await _checked(store, spec, host, has_bootstrap=data is not None)
+    spec = await _checked(store, spec, host, has_bootstrap=data is not None)
 
     existing = {machine.name: machine for machine in await store.client.list(HostwardMachine, store.namespace)}
     names = _names(name or (name_on(cluster, host) if host else ""), cluster, count, set(existing))
@@ -92,7 +91,7 @@ async def create(
         if secret:
             await changes.check_secret(store, secret)
     resources = [resource for pair in wanted for resource in reversed(pair) if resource]
-    if changes.previewed(resources, dry_run, form, f"make {', '.join(names)} in cluster {cluster}"):
+    if await changes.previewed(store, resources, form, f"make {', '.join(names)} in cluster {cluster}"):
         return
 
     stored = [await _store_machine(store, existing.get(machine.name), machine, secret) for machine, secret in wanted]

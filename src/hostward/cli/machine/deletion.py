@@ -10,7 +10,8 @@ from typer import Option
 from hostward.api.machines import Drain, HostwardMachine, Wipe
 from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import InputError
-from hostward.cli import output
+from hostward.base.text import quoted
+from hostward.cli import changes, output
 from hostward.cli.names import MachineNames
 from hostward.cli.options import AllowOutage, DrainTimeout, DryRun, NoDrain, NoticePeriod, NoWait, Timeout, Yes, confirm
 from hostward.cli.shared.outages import refuse_outage
@@ -61,6 +62,7 @@ async def delete(
         await refuse_outage(store, machines)
     deeds = _deeds(machines, "stop the pods of" if force or no_drain else "drain")
     if dry_run:
+        await changes.require_right(store, "delete", *machines)
         output.say(f"Would {deeds}.")
         return
     confirm(f"{deeds[0].upper()}{deeds[1:]}?", yes)
@@ -93,7 +95,7 @@ def _unless_owned(machine: HostwardMachine, force: bool) -> HostwardMachine:
 def _folders(given: list[str]) -> tuple[str, ...]:
     folders = tuple(dict.fromkeys(posixpath.normpath(each) for each in given))
     if odd := [each for each in folders if not (each.startswith("/") and each.strip("/") and each.isprintable())]:
-        raise InputError(f"--wipe-folder needs the whole path of a folder below /, and {odd[0][:80]!r} is none.")
+        raise InputError(f"--wipe-folder needs the whole path of a folder below /, and {quoted(odd[0])} is none.")
     return folders
 
 

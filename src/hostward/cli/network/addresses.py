@@ -11,7 +11,7 @@ from hostward.api.network_bindings import bindings_of
 from hostward.api.network_definitions import MOST_RESERVED, AddressLease, NetworkDefinition, Reserved, lease_name
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.json_text import decode_json
-from hostward.cli import output
+from hostward.cli import changes, output
 from hostward.cli.hub_port import call_hub
 from hostward.cli.names import DefinitionName
 from hostward.cli.network import values
@@ -68,7 +68,7 @@ async def reserve(
         definition = await values.require_definition(store, name)
         leases = {lease.spec.address: lease for lease, _ in await leases_of(store, name)}
         wanted = _placed(definition, wish, leases)
-        if wanted not in definition.spec.reserved and not dry_run:
+        if wanted not in definition.spec.reserved:
             await store.client.patch(definition, {"spec": {"reserved": [*definition.spec.reserved, wanted]}})
         return wanted
 
@@ -96,6 +96,7 @@ async def free(
         return output.say(f"{address} is neither lent nor reserved on {name}.")
     what = f"the lease of {address} to host {lease.spec.holder.host}" if lease else f"the reservation of {address}"
     if dry_run:
+        await changes.require_right(store, "delete" if lease else "patch", lease or definition)
         return output.say(f"Would end {what}.")
     confirm(f"End {what}? Another host may get the address at once.", yes)
     if lease:

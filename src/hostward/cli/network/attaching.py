@@ -93,6 +93,7 @@ async def detach(
     if pool not in (each.pool_name for each in found.spec.pools):
         return output.say(f"The pool {pool} is not on the network {name}.")
     if dry_run:
+        await changes.require_right(store, "patch", found)
         return output.say(f"Would take the pool {pool} off {name}. {_LOSS}")
     confirm(f"Take the pool {pool} off {name}? {_LOSS}", yes)
 
@@ -145,6 +146,7 @@ async def delete(
     if found is None:
         return output.say(f"There is no network {name}.")
     if dry_run:
+        await changes.require_right(store, "delete", found)
         return output.say(f"Would delete the network {name}. {_LOSS}")
     confirm(f"Delete the network {name}? {_LOSS}", yes)
     if force:

@@ -122,6 +122,7 @@ async def undefine(
         named = ", ".join(pools[:3]) + (", ..." if pools[3:] else "")
         raise InputError(f"Pools are bound to {name}: {named}. Have their teams detach them, or add --force.")
     if dry_run:
+        await changes.require_right(store, "delete", found)
         return output.say(f"Would delete the network definition {name}.")
     confirm(f"Delete the network definition {name}{', and all its leases' if force else ''}?", yes)
     if force:

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import os
 import re
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +22,7 @@ from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import decode_text, read_input, write_atomic
 from hostward.base.json_text import decode_json
 from hostward.base.net import host_port
+from hostward.base.text import first_few
 from hostward.cli import changes, output
 from hostward.cli.names import BrokerName, DefinitionName
 from hostward.cli.network import values
@@ -61,10 +64,13 @@ async def lend(
     if not (found := re.fullmatch(r"([a-z0-9][-a-z0-9]{0,48}[a-z0-9]):([A-Za-z0-9+/]{43}=)", other.strip())):
         raise InputError("That is not a hub's identity. At the other hub, run: hostward network identity")
     signer, hub = Signer(hub=found[1], public_key=found[2]), await store.hub()
-    await values.require_definition(store, name)
+    definition = await values.require_definition(store, name)
+    if not os.access(out.parent, os.W_OK) or out.is_dir():
+        raise InputError(f"Cannot write {out}. Give --out a file in a folder that you may write to.")
     if signer.hub == hub.name:
         raise InputError(f"That is this hub's own identity. For its teams: hostward network define {name} --team TEAM")
     if dry_run:
+        await changes.require_right(store, "patch", definition)
         return output.say(f"Would lend {name} to {signer.hub}, and write {out}.")
     url = f"https://{host_port(hub.host, hub.web_port)}"
     invitation = _Invitation(_FORMAT, url, hub.ca, await _token_for(store, signer.hub))
@@ -73,7 +79,7 @@ async def lend(
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror or describe(error)}.") from None
     await _set_borrower(store, name, signer.hub, signer)
-    there = f"hostward network add-broker NAME {out.name} --team TEAM"
+    there = f"hostward network add-broker NAME {shlex.quote(out.name)} --team TEAM"
     return output.say(f"Lent {name} to {signer.hub}. Take {out} there, keep it secret, and run: {there}")
 
 
@@ -85,10 +91,11 @@ async def unlend(
     yes: Yes = False,
 ) -> None:
     """Stop trusting another hub. What it has bound stays, until it or `network unbind` gives that up."""
-    hub = hub.partition(":")[0]
-    if hub not in (each.hub for each in (await values.require_definition(store, name)).spec.signers):
+    hub, definition = hub.partition(":")[0], await values.require_definition(store, name)
+    if hub not in (each.hub for each in definition.spec.signers):
         return output.say(f"The network {name} is not lent to {hub}.")
     if dry_run:
+        await changes.require_right(store, "patch", definition)
         return output.say(f"Would stop lending {name} to {hub}.")
     confirm(f"Stop lending {name} to {hub}?", yes)
     await _set_borrower(store, name, hub, None)
@@ -114,9 +121,8 @@ async def add_broker(
         credentials_secret=secret.name,
         namespaces=tuple(checked_name(each, "team") for each in teams),
     )
-    if not dry_run:
-        secret = replace(secret, data={TOKEN_KEY: invitation.token.encode()})
-        await changes.put_secret(Store(store.client, SYSTEM_NAMESPACE), secret)
+    secret = replace(secret, data={TOKEN_KEY: invitation.token.encode()})
+    await changes.put_secret(Store(store.client, SYSTEM_NAMESPACE), secret)
     broker, detail = NetworkBroker(metadata=ObjectMeta(name=name), spec=spec), f"{spec.url}, for {', '.join(teams)}"
     await changes.put_spec(store, broker, found, "broker", dry_run, form, detail)
 
@@ -133,10 +139,9 @@ async def list_brokers(store: Store, form: Output = Format.TEXT) -> None:
 async def delete_broker(store: Store, name: BrokerName, dry_run: DryRun = False, yes: Yes = False) -> None:
     """Forget another hub."""
     if users := [str(each.key) for each in await store.client.list(Network) if each.spec.broker == name]:
-        raise InputError(f"Networks use the broker {name}, and could not unbind: {', '.join(users[:5])}. Delete them.")
+        raise InputError(f"Networks use the broker {name}, and could not unbind: {first_few(users, 5)}. Delete them.")
     await changes.delete(store, NetworkBroker, name, "broker", "Its token goes too.", dry_run, yes)
-    if not dry_run:
-        await changes.delete_own_secret(Store(store.client, SYSTEM_NAMESPACE), f"broker-{name}")
+    await changes.delete_own_secret(Store(store.client, SYSTEM_NAMESPACE), f"broker-{name}")
 
 
 def _account(hub: str) -> ServiceAccount:

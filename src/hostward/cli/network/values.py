@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from hostward.api.ipv4 import LONGEST_PREFIX, NO_IPV6, SHORTEST_PREFIX, is_ipv4
 from hostward.api.network_definitions import AddressRange, Binding, NetworkDefinition
 from hostward.base.errors import InputError
+from hostward.base.text import quoted
 from hostward.cli.options import checked_name
 from hostward.cli.store import Store
 
@@ -15,9 +16,9 @@ NONE = ("", "none", "off")
 
 def address(text: str) -> str:
     if ":" in text:
-        raise InputError(f"{text[:60]!r} is not an IPv4 address. {NO_IPV6}.")
+        raise InputError(f"{quoted(text)} is not an IPv4 address. {NO_IPV6}.")
     if not is_ipv4(text.strip()):
-        raise InputError(f"{text[:60]!r} is not an IPv4 address. Write it as 10.20.0.5, with no leading zeros.")
+        raise InputError(f"{quoted(text)} is not an IPv4 address. Write it as 10.20.0.5, with no leading zeros.")
     return text.strip()
 
 
@@ -50,7 +51,7 @@ def mac(text: str) -> str:
     """Also as Windows and switches print it."""
     digits = re.sub("[-:.]", "", text.strip().lower())
     if not re.fullmatch("[0-9a-f]{12}", digits):
-        raise InputError(f"{text[:40]!r} is not a MAC. Write it as 52:54:00:12:34:56.")
+        raise InputError(f"{quoted(text)} is not a MAC. Write it as 52:54:00:12:34:56.")
     return ":".join(re.findall("..", digits))
 
 

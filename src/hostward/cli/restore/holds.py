@@ -11,7 +11,7 @@ from hostward.api.meta import Resource
 from hostward.api.schema import OwnResource
 from hostward.base.errors import InputError
 from hostward.base.supervise import several_at_once
-from hostward.base.text import counted
+from hostward.base.text import counted, quoted
 from hostward.cli import output
 from hostward.cli.options import DryRun, Format, Output, Yes, confirm
 from hostward.cli.shared.holds import end_hold, held_for
@@ -55,7 +55,7 @@ async def resume(
 ) -> None:
     """End holds. The hub then acts on these as the store has them, which may drain, install or clean."""
     if (model := _MODELS.get(kind)) is None:
-        raise InputError(f"{kind[:40]!r} is no kind that can be held. See: hostward restore held")
+        raise InputError(f"{quoted(kind)} is no kind that can be held. See: hostward restore held")
     if bool(names) == bool(reason):
         raise InputError("Name what to resume, or give --reason.")
     chosen = [each for each in await _held(store, [model]) if held_for(each) == reason] if reason else []
@@ -76,8 +76,7 @@ async def resume(
         confirm(f"Let the hub act on {counted(len(due), kind)}, as the backup has things?", yes)
     # An upgrade's or a deletion's drain goes first, so that a run that is cut off can be redone.
     for batch in (await _owned_by(store, due), due):
-        if not dry_run:
-            await several_at_once(lambda each: end_hold(store, each), batch)
+        await several_at_once(lambda each: end_hold(store, each), batch)
         for each in batch:
             output.say(f"{noun_of(each.KIND.name)} {each.key} {'would be' if dry_run else 'is'} resumed")
 

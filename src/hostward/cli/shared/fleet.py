@@ -36,6 +36,8 @@ def team_asked_for(store: Store, context: typer.Context) -> str:
 
 
 async def read_fleet(store: Store, team: str) -> Reading:
+    if team:
+        await store.require_team()
     kinds = list(ASKED_ABOUT.values())
     found = dict(zip(kinds, await asyncio.gather(*(_readable(store, cls, team) for cls in kinds)), strict=True))
     administers = found[Host] is not None
@@ -48,7 +50,7 @@ async def read_fleet(store: Store, team: str) -> Reading:
     if administers and team:
         found = {cls: [each for each in items or () if team in teams_of(each)] for cls, items in found.items()}
     shelves = {cls: Listed(items or ()) for cls, items in found.items()}
-    return Reading(Fleet(shelves, administers=administers, home=store.client.access.namespace), warnings)
+    return Reading(Fleet(shelves, administers=administers, home=store.namespace), warnings)
 
 
 async def _staleness(store: Store) -> list[str]:

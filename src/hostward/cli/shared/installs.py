@@ -16,7 +16,7 @@ from hostward.api.names import ATTEMPT, HOST_NAME_LABEL, attempt_of
 from hostward.api.pools import HostPool
 from hostward.api.selectors import Selector, parse_selector
 from hostward.base.errors import InputError
-from hostward.cli import output
+from hostward.cli import changes, output
 from hostward.cli.changes import patch_as_read
 from hostward.cli.options import (
     checked_name,
@@ -126,6 +126,7 @@ async def retry_install(store: Store, machine: HostwardMachine, seconds: float |
     elif not failed:
         output.say(f"The install of machine {machine.name} has not failed, so it is not run again.")
     elif dry_run:
+        await changes.require_right(store, "patch", machine)
         output.say(f"Would undo the install on {machine.status.host}, and run it again.")
     else:
         await patch_as_read(

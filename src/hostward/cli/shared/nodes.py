@@ -10,6 +10,8 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.selectors import parse_selector
 from hostward.base.errors import HostwardError, InputError, describe
+from hostward.base.text import first_few, quoted
+from hostward.cli import output
 from hostward.cli.names import Names
 from hostward.cli.store import Store
 from hostward.cli.workload import reaching
@@ -24,8 +26,10 @@ async def choose_cluster(store: Store, name: str | None) -> HostwardCluster:
     if name:
         return await store.require(HostwardCluster, name, "cluster")
     clusters = await store.client.list(HostwardCluster, store.namespace)
+    if not clusters:
+        await store.require_team()
     if len(clusters) != 1:
-        choice = f"Give --cluster, with one of: {', '.join(each.name for each in clusters[:20])}"
+        choice = f"Give --cluster, with one of: {first_few([each.name for each in clusters], 20)}"
         raise InputError(choice if clusters else f"The team {store.namespace} has no cluster.")
     return clusters[0]
 
@@ -36,13 +40,14 @@ async def choose_nodes(store: Store, cluster: HostwardCluster, names: list[str],
         raise InputError("Name the nodes, or give --selector, but not both.")
     wanted, names = parse_selector(selector), list(dict.fromkeys(name.strip().lower() for name in names))
     if odd := [name for name in names if not _NODE_NAME.fullmatch(name)]:
-        raise InputError(f"{odd[0][:80]!r} cannot be the name of a node.")
+        raise InputError(f"{quoted(odd[0])} cannot be the name of a node.")
     try:
         async with reaching(store, cluster) as workload:
             missing = [name for name in names if await workload.get(Node, name) is None]
             found = names or [node.name for node in await workload.list(Node, labels=str(wanted))]
     except HostwardError as error:
         if names:
+            output.warn(f"The names of the nodes cannot be checked. {describe(error)}")
             return names
         raise HostwardError(f"Cannot list the nodes of {cluster.name}, so name them. {describe(error)}") from None
     if missing or not found:

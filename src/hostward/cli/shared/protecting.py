@@ -15,8 +15,7 @@ def commands(cls: type[HostwardCluster] | type[HostwardMachine], noun: str) -> d
         assert isinstance(found, HostwardCluster | HostwardMachine)
         if protected and found.owner_name:
             raise InputError(f"The {noun} {name} is Cluster API's, which drains nodes before Hostward hears of it.")
-        if not dry_run:
-            await store.client.patch(found, {"spec": {"protected": protected or None}}, checked=False)
+        await store.client.patch(found, {"spec": {"protected": protected or None}}, checked=False)
         state = f"{'would be' if dry_run else 'is'} {'protected' if protected else 'unprotected'}"
         goes_on = " It has been deleted already, and that now goes on." if found.deleting and not protected else ""
         output.say(f"The {noun} {name} {state}.{goes_on}")

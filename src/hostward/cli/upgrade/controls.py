@@ -64,7 +64,7 @@ async def retry(
     if not (failed or names or secret or view.reason_of(upgrade) == "MachineDeleted"):
         return output.say(f"No node of upgrade {name} has failed.")
     notes = {ATTEMPT: str(attempt_of(upgrade) + 1), RETRY_NODES: ",".join(names) or None}
-    if secret and not dry_run:
+    if secret:
         await changes.put_secret(store, changes.owned(secret, upgrade))
     patch: dict[str, Any] = {"metadata": {"annotations": notes}}
     if set(names) & set(upgrade.spec.skip_nodes):
@@ -140,7 +140,8 @@ async def _patch(
         is_last = cluster and queue.has_lock(upgrade, lock_of(cluster))
         if not (reopens and is_last and run_of(upgrade).phase is UpgradePhase.FAILED and not upgrade.is_stopping):
             raise InputError(f"Upgrade {upgrade.name} has ended. Start another, with --name.")
+    stored = await store.client.patch(upgrade, patch, checked=False)
     if dry_run:
         output.say(f"Would {verb} upgrade {upgrade.name}.")
         return None
-    return await store.client.patch(upgrade, patch, checked=False)
+    return stored

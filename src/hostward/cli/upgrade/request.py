@@ -23,6 +23,7 @@ from hostward.api.upgrades import ClusterUpgrade, ClusterUpgradeSpec, Window
 from hostward.base.clock import go_duration
 from hostward.base.errors import InputError
 from hostward.base.files import read_input
+from hostward.base.text import first_few, quoted
 from hostward.bootstrap.upgrade import SCRIPT_LIMIT, clean_script
 from hostward.cli import changes
 from hostward.cli.names import Names
@@ -132,7 +133,7 @@ def node_names(words: list[str] | None) -> list[str]:
 def parse_amount(text: str, flag: str) -> int | str:
     found = re.fullmatch(r"([1-9][0-9]{0,4})\s*(%?)", text.strip(), re.ASCII)
     if not found or (found[2] and int(found[1]) > 100):
-        raise InputError(f"{flag} {text[:40]!r}: write a number of nodes from 1 up, or a share such as 10%.")
+        raise InputError(f"{flag} {quoted(text)}: write a number of nodes from 1 up, or a share such as 10%.")
     return f"{found[1]}%" if found[2] else int(found[1])
 
 
@@ -224,7 +225,7 @@ async def choose(store: Store, name: str | None) -> ClusterUpgrade:
     found = [each for each in every if not run_of(each).phase] or every[-1:]
     if len(found) != 1:
         raise InputError(
-            f"Name one of: {', '.join(each.name for each in found[:20])}" if found else "There is no upgrade."
+            f"Name one of: {first_few([each.name for each in found], 20)}" if found else "There is no upgrade."
         )
     return found[0]
 

@@ -8,10 +8,13 @@ from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.text import counted
 from hostward.cli import changes, output
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes, confirm
+from hostward.cli.shared.nodes import choose_nodes
 from hostward.cli.store import Store
 from hostward.cli.upgrade import planning
 from hostward.cli.upgrade.request import LONG, Flags, Request, read_request, secret_for, with_flags
 from hostward.cli.upgrade.view import follow_up
+from hostward.hub.features.upgrades.checks import UNKNOWN_NODES
+from hostward.hub.features.upgrades.plan import Plan
 
 _FIXED = ("cluster", "type", "target_version", "node_selector", "script")
 
@@ -42,32 +45,58 @@ async def start(
     """Make the checks, and upgrade. Run again, it gives new flags to the same upgrade."""
     seconds, request = parse_duration(timeout).total_seconds(), await read_request(store, flags)
     wanted, secret = request.upgrade, secret_for(store, request.upgrade, request.script)
-    what = f"start upgrade {wanted.name} of cluster {request.cluster.name}"
-    if changes.previewed([*filter(None, [secret]), wanted], dry_run, form, what):
-        return
+    resources = [*filter(None, [secret]), wanted]
     with output.aside_from(form):
         found = await store.find(ClusterUpgrade, wanted.name)
-        stored = await (_change(store, found, request) if found else _create(store, request, secret, yes))
+        if found:
+            stored = await _change(store, found, request)
+        else:
+            await _check(store, request, secret)
+    if dry_run and found and _is_over(found) and form is Format.TEXT:
+        return
+    if await changes.previewed(
+        store, resources, form, f"start upgrade {wanted.name} of cluster {request.cluster.name}"
+    ):
+        return
+    if not found:
+        confirm("Go on?", yes)
+        stored = await _create(store, wanted, secret)
     await follow_up(store, stored, f"Upgrade {stored.name} is stored.", None if no_wait else seconds, form)
 
 
-async def _create(store: Store, request: Request, secret: Secret | None, yes: bool) -> ClusterUpgrade:
+async def _check(store: Store, request: Request, secret: Secret | None) -> None:
+    """Show the plan of a new upgrade, and refuse one that could not begin."""
+    if secret:
+        await changes.check_secret(store, secret)
     try:
         made = await planning.plan_for(store, request.upgrade, request.cluster)
     except HostwardError as error:  # perhaps only the hub can reach the cluster
         output.say(f"The checks cannot be made from here, so the hub makes them. {describe(error)}")
-    else:
-        planning.show(made)
-        # What stops it may be the very thing that the upgrade before it is mending. The hub looks when its time comes.
-        if made.stops and not any(finding.reason == "Queued" for finding in made.findings):
-            raise HostwardError(f"{counted(len(made.stops), 'thing')} would stop this upgrade. Nothing was changed.")
-    confirm("Go on?", yes)
+        return
+    planning.show(made)
+    _refuse_unknown_skips(made)
+    # What stops it may be the very thing that the upgrade before it is mending. The hub looks when its time comes.
+    if made.stops and not any(finding.reason == "Queued" for finding in made.findings):
+        raise HostwardError(f"{counted(len(made.stops), 'thing')} would stop this upgrade. Nothing was changed.")
+
+
+def _refuse_unknown_skips(plan: Plan) -> None:
+    for finding in plan.stops:
+        if finding.reason == UNKNOWN_NODES:
+            raise InputError(f"{finding.message} Nothing was changed.")
+
+
+async def _create(store: Store, wanted: ClusterUpgrade, secret: Secret | None) -> ClusterUpgrade:
     if secret:
         await changes.put_secret(store, secret)
-    stored = await store.client.create(request.upgrade)
+    stored = await store.client.create(wanted)
     if secret:
         await changes.put_secret(store, changes.owned(secret, stored))
     return stored
+
+
+def _is_over(upgrade: ClusterUpgrade) -> bool:
+    return bool(run_of(upgrade).phase) or upgrade.deleting
 
 
 async def _change(store: Store, found: ClusterUpgrade, request: Request) -> ClusterUpgrade:
@@ -76,8 +105,10 @@ async def _change(store: Store, found: ClusterUpgrade, request: Request) -> Clus
     if secret := secret_for(store, found, request.script):
         kept = await store.find(Secret, secret.name)
         if kept and kept.data != secret.data:
-            raise InputError(f"Upgrade {found.name} has another script. See: {found.command('retry', '--script FILE')}")
-    if run_of(found).phase or found.deleting:
+            raise InputError(
+                f"Upgrade {found.name} has another script. See: {found.command('retry', '--script', 'FILE')}"
+            )
+    if _is_over(found):
         again = f"To do it anew, give --name, or first run: {found.command('delete')}"
         if found.spec.target_version and found.status.phase is UpgradePhase.SUCCEEDED:
             order = (await planning.plan_for(store, request.upgrade, request.cluster)).order
@@ -85,6 +116,8 @@ async def _change(store: Store, found: ClusterUpgrade, request: Request) -> Clus
                 raise HostwardError(f"Upgrade {found.name} has ended, and {behind[0]} lacks its version. {again}")
         output.say(f"Upgrade {found.name} has run already, and nothing is done now. {again}")
         return found
+    if added := [name for name in request.upgrade.spec.skip_nodes if name not in found.spec.skip_nodes]:
+        await choose_nodes(store, request.cluster, added, "")
     skips = {"skipNodes": list(dict.fromkeys([*found.spec.skip_nodes, *request.upgrade.spec.skip_nodes])) or None}
     spec = {name: value for name, value in request.given.items() if name not in ("script", "nodeSelector")}
     return await store.client.patch(found, {"spec": spec | skips}, checked=False)

@@ -10,6 +10,7 @@ from hostward.api.upgrade_marks import lock_of, mark_of, progress_of, run_of
 from hostward.api.upgrades import ClusterUpgrade, NodeReport, NodeState, UpgradePhase
 from hostward.base.clock import format_duration
 from hostward.base.errors import HostwardError, PartialError
+from hostward.base.text import CUT
 from hostward.cli import output
 from hostward.cli.options import Format
 from hostward.cli.store import Store
@@ -98,7 +99,8 @@ def _row(node: NodeReport) -> tuple[str, ...]:
     took = (
         format_duration((node.ended_at - node.started_at).total_seconds()) if node.ended_at and node.started_at else ""
     )
-    return node.node, state, output.age(node.since), took, node.message.partition("\n")[0]
+    detail, _, more = node.message.strip().partition("\n")
+    return node.node, state, output.age(node.since), took, f"{detail} {CUT}" if more else detail
 
 
 async def follow_up(store: Store, upgrade: ClusterUpgrade, done: str, seconds: float | None, form: Format) -> None:

@@ -83,12 +83,12 @@ async def add(
     patch = merge_patch(to_json(found.spec), to_json(spec)) if found else {}
     if found and patch and found.spec.sudo:
         await guard_last_sudo(store, await read_overview(store), found.key, wanted, yes=yes, dry_run=dry_run)
-    if dry_run:
-        stored, verb = wanted, "Would set"
-    elif found is None:
+    if found is None:
         stored, verb = await store.client.create(wanted), "Created"
     else:
         stored, verb = (await patch_as_read(store, found, {"spec": patch}), "Changed") if patch else (found, "Kept")
+    if dry_run:  # the store has checked the write, and kept nothing
+        stored, verb = wanted, "Would set"
     if form is Format.TEXT:
         _describe(verb, wanted)
     else:

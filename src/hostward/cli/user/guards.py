@@ -9,6 +9,7 @@ from hostward.api.meta import Key
 from hostward.api.users import HostUser
 from hostward.base.clock import now
 from hostward.base.errors import InputError
+from hostward.base.text import quoted
 from hostward.cli.options import confirm
 from hostward.cli.store import Store
 from hostward.cli.user import findings
@@ -26,7 +27,7 @@ def checked_user_name(name: str) -> str:
 
 
 def shown(text: str) -> str:
-    return "That" if looks_private(text) else repr(text[:40])
+    return "That" if looks_private(text) else quoted(text, 40)
 
 
 async def guard_last_sudo(

@@ -13,7 +13,7 @@ from hostward.api.users import END_LOGINS, HostUser, HostUserID, HostUserSpec
 from hostward.base.clock import now, parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError, describe
 from hostward.base.text import counted
-from hostward.cli import output
+from hostward.cli import changes, output
 from hostward.cli.names import UserName
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes, confirm
 from hostward.cli.store import Store
@@ -65,6 +65,7 @@ async def revoke(
         store, before, user, after, yes=yes, dry_run=dry_run
     )
     if dry_run:
+        await changes.require_right(store, "patch", *filter(None, [found]))
         if form is Format.TEXT:
             return output.say(f"Would revoke {what}, on {counted(len(hosts), 'host')}.")
         return output.document({"user": str(user), "keys": sorted(keys), "hosts": sorted(hosts)}, form)

@@ -9,6 +9,7 @@ import msgspec
 from hostward.base.bounded_yaml import Map, load_yaml
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text, read_input
+from hostward.base.text import quoted
 from hostward.cluster.node_state.signals import Mark, Meaning, Signal
 
 FILE_LIMIT = 64 * 1024
@@ -36,7 +37,7 @@ _FIELDS = {field.encode_name.lower(): field.encode_name for field in msgspec.str
 
 def signal_from_flag(text: str, means: Meaning, called: str = "") -> Signal:
     """Read `taint:KEY`, `label:KEY=VALUE` and the like."""
-    where = f"{called or f'--{means}'} {text[:100]!r}"
+    where = f"{called or f'--{means}'} {quoted(text, 100)}"
     mark, colon, rest = text.partition(":")
     mark = mark.strip().lower()
     if not colon or mark not in list(Mark):
@@ -62,7 +63,7 @@ def _signal(fields: Any, where: str) -> Signal:
     if not isinstance(fields, dict):
         raise InputError(f"{where}: write it as fields, such as `taint: example.com/going`.")
     if strange := [str(name) for name in fields if str(name).lower() not in _FIELDS]:
-        raise InputError(f"{where}: there is no field {strange[0][:40]!r}. There are: {', '.join(_FIELDS.values())}.")
+        raise InputError(f"{where}: there is no field {quoted(strange[0])}. There are: {', '.join(_FIELDS.values())}.")
     if isinstance(fields, Map):  # a label's `yes` or `010` is text, whatever YAML makes of it
         fields = fields | {name: text for name, text in fields.spelling.items() if name.lower() != "willreturn"}
     try:
@@ -75,7 +76,7 @@ def _signal(fields: Any, where: str) -> Signal:
     mark, key, means = marks[0], getattr(entry, marks[0]).strip(), entry.means.strip().lower()
     value = entry.value
     if not _KEY.fullmatch(key):
-        raise InputError(f"{where}: {key[:100]!r} is not a key that a {mark} can have, such as example.com/going.")
+        raise InputError(f"{where}: {quoted(key, 100)} is not a key that a {mark} can have, such as example.com/going.")
     if means not in list(Meaning):
         raise InputError(f"{where}: `means` is one of {', '.join(Meaning)}.")
     if mark is Mark.CONDITION and value is not None and value.lower() not in _STATUSES:

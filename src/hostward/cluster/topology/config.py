@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from hostward.base.text import quoted
 from hostward.cluster.topology.reading import SOURCES, Source
 from hostward.wire.patterns import LABEL, whole
 
@@ -43,4 +44,4 @@ def _source(name: str) -> Source:
     for source in SOURCES:
         if name.strip().lower() in (source.kind.name.lower(), source.kind.plural):
             return source
-    raise ValueError(f"there is no kind {name[:60]!r}. There are: {', '.join(each.kind.name for each in SOURCES)}")
+    raise ValueError(f"there is no kind {quoted(name)}. There are: {', '.join(each.kind.name for each in SOURCES)}")

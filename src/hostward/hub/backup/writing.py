@@ -14,6 +14,7 @@ from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.tokens import JoinToken
 from hostward.base.errors import HostwardError, describe
 from hostward.base.supervise import several_at_once
+from hostward.base.text import shortened
 from hostward.hub.backup.contents import ADDRESS, AUTHORITY, OWN_KINDS, Backup, Body, Item
 from hostward.hub.backup.rewriting import Rewriter, own_finalizers
 from hostward.kube.client import Client
@@ -78,7 +79,7 @@ class Writer:
         self._outcome.refused_count += 1
         if len(self._outcome.refused) < _MOST_NAMED:
             fate = "is there, but not all of its state" if item.meta.uid in self._uids else "is left out"
-            self._outcome.refused.append(f"{item!r} {fate}. {describe(error)[:300]}")
+            self._outcome.refused.append(f"{item!r} {fate}. {shortened(describe(error), 300)}")
 
     async def _make(self, item: Item) -> Body:
         manifest = self._rewriter.manifest(item, self._uids)

@@ -19,6 +19,7 @@ from pathlib import Path
 
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import replacing, write_atomic
+from hostward.base.text import quoted, shortened
 from hostward.hub.bundle import contents
 from hostward.hub.conda_packages import OLDEST_GLIBC, PLATFORMS, fetch
 from hostward.hub.download_cache import cache_lock
@@ -63,7 +64,7 @@ async def agent_bundle(cache: Path, architecture: str) -> Bundle:
     Once built this takes milliseconds. Call it again rather than keep the path, since unused bundles are deleted.
     """
     if architecture not in contents.ARCHITECTURES:
-        raise InputError(f"There is no agent for {architecture[:40]!r}, only for {' and '.join(PLATFORMS)}.")
+        raise InputError(f"There is no agent for {quoted(architecture)}, only for {' and '.join(PLATFORMS)}.")
     folder = cache.absolute() / "bundles" / architecture
     try:
         plan = await asyncio.to_thread(_plan, folder, architecture)
@@ -188,7 +189,7 @@ async def _run_python(tools: Path, arguments: list[str], scratch: Path, failure:
         if process.returncode:
             output.seek(0)
             lines = output.read().decode(errors="replace").strip().splitlines() or [f"exit code {process.returncode}"]
-            raise HostwardError(failure.format(lines[-1].strip()[:300].rstrip(".")))
+            raise HostwardError(failure.format(shortened(lines[-1].strip().rstrip("."), 300)))
 
 
 def _prune(folder: Path) -> None:

@@ -11,6 +11,7 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Resource, Time, find_condition
 from hostward.api.tasks import HostTask
 from hostward.base.errors import InputError
+from hostward.base.text import quoted
 from hostward.hub.diagnosis.advice import Step, steps_for, subject_of
 from hostward.hub.diagnosis.causes import chain_from
 from hostward.hub.diagnosis.fleet import Fleet
@@ -80,7 +81,9 @@ def subjects(text: str, fleet: Fleet, team: str = "") -> list[Resource]:
     noun, _, name = text.strip().lower().rpartition("/")
     kinds = [cls for each, cls in ASKED_ABOUT.items() if not noun or noun in _spellings(each, cls)]
     if not kinds and noun not in ("node", "nodes"):
-        raise InputError(f"{noun[:63]!r} is not a kind that has a reason. Give one of: {', '.join(ASKED_ABOUT)}, node.")
+        raise InputError(
+            f"{quoted(noun)} is not a kind that has a reason. Give one of: {', '.join(ASKED_ABOUT)}, node."
+        )
 
     def within(cls: type[T]) -> list[T]:
         return [each for each in fleet.all(cls) if not team or each.namespace in ("", team)]
@@ -92,7 +95,7 @@ def subjects(text: str, fleet: Fleet, team: str = "") -> list[Resource]:
         known = {each.name: each for cls in kinds for each in within(cls)}
         near = [subject_of(known[each]) for each in difflib.get_close_matches(name[:253], known, 3, 0.75)]
         hint = f"Did you mean {' or '.join(near)}?" if near else "To see what needs you: hostward status"
-        raise InputError(f"Nothing that you may see is named {text.strip()[:253]!r}. {hint}")
+        raise InputError(f"Nothing that you may see is named {quoted(text.strip(), 253)}. {hint}")
     return sorted(found, key=lambda each: standing_of(each).level.rank)
 
 

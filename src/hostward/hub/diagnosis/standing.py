@@ -64,7 +64,7 @@ _TABLE: dict[type[Resource], dict[str, tuple[Level, str]]] = {
     | _words(_BUSY, draining="Draining", cleaning="Cleaning WaitingForAgent DeletingNode LeavingEtcd NodeStays")
     | _words(_BUSY, waiting="WaitingForBootstrapData WaitingForOwner WaitingForCluster WaitingForCleanUp")
     | _words(_BUSY, waiting="WaitingForAddress WaitingForClusterInfrastructure")
-    | _words(_BUSY, checking="Checking")
+    | _words(_BUSY, checking="Checking", adopting="Adopting", deleting="ClusterDeleted")
     | _words(_NEEDS, unready="NodeNotReady NodeMissing", changed="AddressChanged SubnetInUse", broken="CheckFailed")
     | _words(_NEEDS, failed="InstallFailed InstallTimedOut InstallUncertain InstallCancelled NodeNeverJoined HostLost"),
     HostwardCluster: {"": (_NEEDS, "unreachable")}
@@ -77,18 +77,20 @@ _TABLE: dict[type[Resource], dict[str, tuple[Level, str]]] = {
     Network: {"": (_NEEDS, "blocked")} | _words(_BUSY, binding="Working Contended") | _words(_NEEDS, full="Exhausted"),
     NetworkDefinition: {"": (_NEEDS, "blocked")} | _words(_BUSY, starting="DhcpStarting", paused="Paused"),
     NodeMaintenance: {"": (_NEEDS, "blocked")}
-    | _words(_BUSY, draining="Notifying Draining", rebooting="Rebooting WaitingForNode Rebooted")
+    | _words(_BUSY, draining="Notifying Draining", rebooting="Rebooting WaitingForNode Rebooted", ending="NodeDeleted")
     | _words(_NEEDS, failed="DrainTimedOut RebootFailed CannotReboot"),
     ClusterUpgrade: {"": (_NEEDS, "blocked")}
     | _words(_BUSY, upgrading="Progressing Preparing Soaking Aborting", waiting="OutsideWindow Queued", paused="Paused")
     | _words(_NEEDS, failed="NodesFailed")
     | _words(Level.WELL, ended="Aborted Superseded"),
     ClusterCapability: {"": (_NEEDS, "blocked")}
-    | _words(_BUSY, syncing="Syncing", deleting="Uninstalling")
+    | _words(_BUSY, syncing="Syncing Starting", deleting="Uninstalling")
     | _words(Level.WELL, ended="Uninstalled"),
-    HostUser: {"": (_NEEDS, "failed")} | _words(_BUSY, syncing="Pending") | _words(Level.WELL, ended="Expired"),
+    HostUser: {"": (_NEEDS, "failed")}
+    | _words(_BUSY, syncing="Pending Cleaning")
+    | _words(Level.WELL, ended="Expired"),
     AgentUpgrade: {"": (_NEEDS, "blocked")}
-    | _words(_BUSY, upgrading="Upgrading HostsBusy", waiting="HostsOffline")
+    | _words(_BUSY, upgrading="Upgrading HostsBusy PreparingBundle", waiting="HostsOffline")
     | _words(_NEEDS, halted="TooManyFailed")
     | _words(Level.WELL, ended="Superseded"),
     AgentMove: {"": (_BUSY, "moving")},

@@ -17,7 +17,7 @@ from hostward.api.tasks import HostTask
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser
 from hostward.base.clock import format_duration
-from hostward.base.text import counted
+from hostward.base.text import counted, shortened
 from hostward.hub.diagnosis.advice import team_for, typed, why_command
 from hostward.hub.diagnosis.causes import chain_from
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, cause_at, offline_since
@@ -26,6 +26,7 @@ from hostward.hub.diagnosis.outages import Outage, outages
 from hostward.hub.diagnosis.standing import NOUNS, Level, Standing, standing_by_now, standing_of
 
 NAMED = 20
+_LONGEST_CAUSE = 200
 _SHORT = {
     (Host, "NotApproved"): "waits to be approved",
     (Host, "Revoked"): "its key is revoked",
@@ -140,13 +141,13 @@ def _short(root: Resource, standing: Standing) -> str:
             return f"budget {first.pod.partition('/')[0]}/{first.budgets[0]} allows no disruption"
         return f"pod {first.pod} does not leave"
     if standing.reason == "CheckFailed":  # the mend that follows is for `why`
-        return standing.message.partition("\n")[0].partition(". ")[0].rstrip(".")[:200]
+        return shortened(standing.message.partition("\n")[0].partition(". ")[0].rstrip("."), _LONGEST_CAUSE)
     if standing.level is Level.BUSY and isinstance(root, Host | HostwardMachine | NodeMaintenance):
         return ""
     line = cause_at(root).partition("\n")[0].partition(": hostward ")[0]
     whole, _, _ = line.rpartition(". ")
     line = whole if whole and not line.endswith((".", ":")) else line  # what is cut off led up to a command
-    return line.rstrip(".:")[:200]
+    return shortened(line.rstrip(".:"), _LONGEST_CAUSE)
 
 
 def _group(alike: list[Finding], fleet: Fleet) -> Group:

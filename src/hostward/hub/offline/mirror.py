@@ -12,6 +12,7 @@ import aiohttp
 from hostward.api.releases import Artifact, KubernetesRelease
 from hostward.base.errors import HostwardError, describe
 from hostward.base.files import write_atomic
+from hostward.base.text import ending
 from hostward.hub import verified_download
 from hostward.hub.release_sources import RuntimeSource, runtime_urls
 
@@ -63,7 +64,7 @@ async def images_of(release: KubernetesRelease, mirror: Path, architecture: str)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise HostwardError(f"Cannot run kubeadm {version} to list its images: {describe(error)}.") from None
     if done.returncode:
-        raise HostwardError(f"kubeadm {version} does not list its images: {done.stderr.strip()[-300:]}")
+        raise HostwardError(f"kubeadm {version} does not list its images: {ending(done.stderr.strip(), 300)}")
     return done.stdout.split()
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.files import locked, write_atomic
+from hostward.base.text import ending
 from hostward.hub.service import unit
 from hostward.hub.service.unit import DATA_LINK, NAME, UNIT, UNIT_FILE
 
@@ -172,7 +173,7 @@ def _last_words() -> str:
         text=True,
         errors="replace",
     )
-    return found.stdout.strip().removeprefix("Error: ")[-600:] or "it left no log"
+    return ending(found.stdout.strip().removeprefix("Error: "), 600) or "it left no log"
 
 
 def _systemctl(*words: str, timeout: float | None = None) -> None:
@@ -182,7 +183,7 @@ def _systemctl(*words: str, timeout: float | None = None) -> None:
 def _run(*command: str, timeout: float | None = None) -> str:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=timeout)
     if done.returncode:
-        raise HostwardError(f"{' '.join(command)} failed: {done.stderr.strip()[-300:]}")
+        raise HostwardError(f"{' '.join(command)} failed: {ending(done.stderr.strip(), 300)}")
     return done.stdout
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hostward.base.errors import InputError
+from hostward.base.text import quoted
 
 NAME = "hostward-hub"
 """Of the service, and of the user that it runs as unless another is named. The host agent has `hostward` itself."""
@@ -20,7 +21,7 @@ MARK = "# Made by `hostward hub install`, which replaces it. For changes of your
 
 def unit_text(command: Sequence[str], user: str, data_dir: Path) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]{0,31}", user):
-        raise InputError(f"{user[:80]!r} cannot be a service's user. Name another with --user.")
+        raise InputError(f"{quoted(user)} cannot be a service's user. Name another with --user.")
     program, *arguments = command
     # systemd expands variables in the arguments, but not in the program's own path.
     words = [_word(program), *(_word(each).replace("$", "$$") for each in arguments)]
@@ -61,7 +62,7 @@ WantedBy=multi-user.target
 def _word(text: str) -> str:
     """One word that systemd reads back as it is."""
     if not text.isprintable():
-        raise InputError(f"{text[:80]!r} has a character that cannot go into a unit file.")
+        raise InputError(f"{quoted(text)} has a character that cannot go into a unit file.")
     if re.fullmatch(r"[-A-Za-z0-9_./:=]+", text):
         return text
     return '"' + re.sub(r'[\\"]', r"\\\g<0>", text).replace("%", "%%") + '"'

@@ -12,6 +12,7 @@ from pathlib import Path
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import draft_of, locked, write_atomic
 from hostward.base.supervise import unwinding_on_signals
+from hostward.base.text import shortened
 
 LOOPBACK = "127.0.0.1"
 
@@ -79,7 +80,9 @@ class DataFolder:
                     shutil.copytree(self.etcd, copy.etcd)
             except OSError as error:
                 advice = "If there is no room, set TMPDIR to a folder that has."
-                raise HostwardError(f"Cannot copy {self.path} to {name} ({describe(error)[:300]}). {advice}") from None
+                raise HostwardError(
+                    f"Cannot copy {self.path} to {name} ({shortened(describe(error), 300)}). {advice}"
+                ) from None
             yield copy.path
 
     def is_a_hubs(self) -> bool:

@@ -22,6 +22,7 @@ from pathlib import Path
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import sync_directory
 from hostward.base.supervise import running
+from hostward.base.text import shortened
 from hostward.hub.download_cache import sync_tree
 from hostward.hub.store import commands, room
 from hostward.hub.store.etcd_versions import Series, series_of_data
@@ -92,7 +93,7 @@ class Migration:
             copy.rename(self._new)
             sync_directory(self._folder.etcd)
         except (OSError, HostwardError) as error:
-            cause = str(error) if isinstance(error, HostwardError) else describe(error)[:300]
+            cause = str(error) if isinstance(error, HostwardError) else shortened(describe(error), 300)
             raise HostwardError(
                 f"Cannot migrate {self._folder.path}. Its data is unchanged, and the Hostward that made it still "
                 f"opens it. {cause}"

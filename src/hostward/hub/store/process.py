@@ -17,6 +17,7 @@ from pathlib import Path
 
 from hostward.base.backoff import Backoff
 from hostward.base.errors import HostwardError, describe
+from hostward.base.text import shortened
 from hostward.hub.store import room
 from hostward.hub.store.folder import DataFolder
 from hostward.hub.store.program_log import ProgramLog
@@ -99,7 +100,7 @@ class Program:
     def failure(self, what: str) -> HostwardError:
         if self._lacks_room():
             return HostwardError(f"The store's {self.name} {self._no_room()} Make room, and start again.")
-        end = "".join(f"\n  {line[:400]}" for line in self.log.end_of_run()[-8:])
+        end = "".join(f"\n  {shortened(line, 400)}" for line in self.log.end_of_run()[-8:])
         return HostwardError(f"The store's {self.name} {what}. The end of {self.log.path}:{end or ' (empty)'}")
 
     def _lacks_room(self) -> bool:

@@ -6,6 +6,7 @@ from aiohttp import web
 from hostward.api.adoptions import Answer, Evidence, Match, Question
 from hostward.api.machines import HostwardMachine
 from hostward.base.json_text import decode_json
+from hostward.base.text import shortened
 from hostward.hub import tenancy
 from hostward.hub.caches import Caches
 from hostward.hub.features.machines.adopting import is_same_box
@@ -34,7 +35,7 @@ def adoption_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
         try:
             question = decode_json(await read_body(request), type=Question)
         except msgspec.MsgspecError as error:
-            raise refusal(web.HTTPBadRequest, f"The body is not valid: {str(error)[:300]}") from None
+            raise refusal(web.HTTPBadRequest, f"The body is not valid: {shortened(str(error), 300)}") from None
         return as_json(Answer(matches=tuple(filter(None, (match(team, each) for each in question.nodes)))))
 
     return [web.post("/v1/namespaces/{namespace:[a-z0-9-]+}/adoptions", answer)]

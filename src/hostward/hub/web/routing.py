@@ -10,6 +10,7 @@ from aiohttp import web
 
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.json_text import decode_json
+from hostward.base.text import shortened
 from hostward.hub.web.callers import Caller, Callers
 from hostward.hub.web.openapi import Route
 from hostward.hub.web.serving import BODY_LIMIT, read_body
@@ -82,7 +83,7 @@ def _query(request: web.Request, shape: type[msgspec.Struct]) -> object:
     try:
         return msgspec.convert(given, shape, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise Refusal(400, f"The query is not valid: {str(error)[:300]}") from None
+        raise Refusal(400, f"The query is not valid: {shortened(str(error), 300)}") from None
 
 
 async def _body(request: web.Request, route: Route) -> object:
@@ -96,4 +97,4 @@ async def _body(request: web.Request, route: Route) -> object:
     except msgspec.MsgspecError as error:
         if "dhcpServerIp" in str(error):
             raise Refusal(400, "dhcpServerIp must be an IPv4 address, or empty. IPv6 is not supported.") from None
-        raise Refusal(400, f"The body is not a {route.request.__name__}: {str(error)[:300]}") from None
+        raise Refusal(400, f"The body is not a {route.request.__name__}: {shortened(str(error), 300)}") from None

@@ -12,7 +12,7 @@ from hostward.api.core import Node
 from hostward.api.meta import holds
 from hostward.api.releases import distribution_in
 from hostward.base.json_text import decode_json
-from hostward.base.text import printable
+from hostward.base.text import printable, shortened
 from hostward.hub.workloads.pods import Pod
 from hostward.kube.client import Client
 from hostward.kube.errors import KubeError
@@ -138,4 +138,4 @@ def _decoded(said: dict[int, bytes], shape: type[T]) -> T:
 
 def _failure(said: dict[int, bytes]) -> KubeError:
     lines = (said.get(_ERRORS) or said.get(_STATUS, b"")).decode(errors="replace").strip().splitlines()
-    return KubeError(f"etcdctl failed: {printable(lines[-1][:300]) if lines else 'it said nothing'}")
+    return KubeError(f"etcdctl failed: {printable(shortened(lines[-1], 300)) if lines else 'it said nothing'}")

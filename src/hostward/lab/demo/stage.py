@@ -50,7 +50,8 @@ class Stage(Narrator):
 
     def hostward(self, *words: str, exits: int = 0) -> None:
         self.command(shlex.join(["hostward", *words]))
-        self._run(self.hub.command(*words), exits=exits)
+        # With the variable set, the commands that it suggests are shown without the lab's --kubeconfig.
+        self._run(["env", f"KUBECONFIG={self.folder.kubeconfig}", *self.hub.command(*words)], exits=exits)
 
     def hostward_json(self, *words: str) -> Any:
         """Show the command, and give what it prints to the chapter instead of the screen."""

@@ -19,6 +19,7 @@ from hostward.hub.features.agents.decide import new_task, next_step
 from hostward.hub.features.agents.recipe import upgrade_steps
 from hostward.hub.features.agents.standing import State, standing
 from hostward.hub.gateway.turns import in_turn
+from hostward.hub.status import Why
 from hostward.wire import hub_move
 from hostward.wire import link_pb2 as pb
 from tests.support import objects
@@ -81,7 +82,7 @@ def test_hosts_with_no_node_go_first_and_a_missing_bundle_holds_up_only_its_own(
     hosts = [
         standing(each, [], BUILD) for each in (host("a", architecture="arm64"), host("b", machine=node), host("c"))
     ]
-    lacking = {"arm64": "No network."}
+    lacking = {"arm64": Why("NoBundle", "No network.")}
     assert [each.host.name for each in next_step(rollout(), hosts, lacking).turns] == ["c"]
     assert next_step(rollout(), hosts[:1], lacking).why == ("NoBundle", f"Build {BUILD} is on 0 of 1 host. No network.")
 

@@ -63,7 +63,7 @@ def patched(target, changes):
         ("5s", [pod(asks="2m", phase="Succeeded"), pod(asks="1m", owner="DaemonSet")], 60),
         ("5s", [pod(asks="3h")], 900),
         ("1h", [pod(asks="2m")], 3600),
-        ("5s", [pod(asks="soon"), pod(asks="-1m"), pod(asks="9" * 5000)], 5),
+        *(("5s", [pod(asks=unreadable)], 900) for unreadable in ("10 min", "-1m", "9" * 5000)),
     ],
 )
 def test_the_notice_lasts_as_long_as_a_running_pod_asks_up_to_the_cap(asked, pods, seconds):

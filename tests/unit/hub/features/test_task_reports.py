@@ -13,6 +13,7 @@ def test_a_failure_names_the_step_its_exit_code_and_the_end_of_its_output():
     message = reports.ready(Action.INSTALL, TaskPhase.FAILED, 5, steps).message
     assert message.splitlines() == [
         "Install failed at step 4 of 5 (kubeadm join), exit 1:",
+        "  ...",
         *(f"  line {number}" for number in range(3, 9)),
     ]
 
@@ -27,6 +28,12 @@ def test_a_report_of_any_size_fits_an_object_and_keeps_the_last_output():
     steps = steps_of(*["x" * 50_000] * 60)
     assert (len(steps), len(steps[-1].output)) == (50, 16 * 1024)
     assert sum(len(step.output) for step in steps) == 64 * 1024
+
+
+def test_output_that_has_lost_its_start_says_so():
+    whole, cut_by_the_agent = steps_of("x" * (16 * 1024 - 1), "x" * 16 * 1024)
+    assert (whole.output[:4], cut_by_the_agent.output[:4]) == ("xxxx", "...x")
+    assert all(step.output.startswith("...") for step in steps_of(*["x" * 10_000] * 8)[:2])
 
 
 def test_a_state_that_this_hub_does_not_know_is_never_a_success():

@@ -21,7 +21,7 @@ from hostward.api.hosts import AccessStatus, Host, Repair
 from hostward.api.rosters import AccessRoster, Account, Problem
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
-from hostward.base.text import printable
+from hostward.base.text import printable, shortened
 from hostward.hub.caches import Context
 from hostward.hub.features.access import decide
 from hostward.hub.features.access.desks import Desks
@@ -118,7 +118,7 @@ class _Channel:
         """A host cannot fill the store by reporting ever new accounts."""
 
     def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
-        self._in_use, self._error = True, printable(report.error[:MESSAGE_LIMIT])
+        self._in_use, self._error = True, printable(shortened(report.error, MESSAGE_LIMIT))
         if report.error == UNKNOWN_SETTING:
             self._error = "Its agent is too old to keep users. Paste a line from `hostward token create` on it."
             self._offered = NOBODY
@@ -126,7 +126,7 @@ class _Channel:
             try:
                 heard = self._source.read(report.state)
             except msgspec.MsgspecError as error:
-                self._error = f"Its report cannot be read: {printable(str(error)[:200])}"
+                self._error = f"Its report cannot be read: {printable(shortened(str(error), 200))}"
             else:
                 self._held, self._repair, self._has_spoken = heard.held, heard.repair, True
                 self._offered = heard.coming if latest else self._source.offer(self._offered, heard.coming)

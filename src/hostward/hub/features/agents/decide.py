@@ -23,7 +23,7 @@ class Decision:
     """The hosts that are to have a task which has not begun. Any other such task is dropped."""
 
 
-def next_step(upgrade: AgentUpgrade, hosts: Sequence[Standing], lacking: Mapping[str, str]) -> Decision:
+def next_step(upgrade: AgentUpgrade, hosts: Sequence[Standing], lacking: Mapping[str, Why]) -> Decision:
     """`lacking` says, by architecture, why the hub has no bundle."""
     spec, by_state = upgrade.spec, {state: list[Standing]() for state in State}
     for each in hosts:
@@ -55,7 +55,7 @@ def next_step(upgrade: AgentUpgrade, hosts: Sequence[Standing], lacking: Mapping
         message = f"{said} Went offline during the upgrade: {names(silent)}. {advice}"
         return Decision(Phase.RUNNING, Why("HostsSilent", message), counts)
     if lack := next((lacking[a] for each in behind if (a := each.host.status.facts.architecture) in lacking), None):
-        return Decision(Phase.RUNNING, Why("NoBundle", f"{said} {lack}"), counts)
+        return Decision(Phase.RUNNING, Why(lack.reason, f"{said} {lack.message}"), counts)
     if behind:
         return Decision(Phase.RUNNING, Why("HostsBusy", f"{said} Waiting for other tasks on {names(behind)}."), counts)
     if offline:

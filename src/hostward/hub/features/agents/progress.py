@@ -10,7 +10,7 @@ from hostward.api.hosts import Host
 from hostward.api.meta import Condition, find_condition
 from hostward.api.names import is_paused
 from hostward.base.json_text import decode_json
-from hostward.base.text import counted, printable
+from hostward.base.text import counted, printable, shortened
 from hostward.hub.status import Why, condition
 from hostward.wire import hub_move
 from hostward.wire import link_pb2 as pb
@@ -34,7 +34,9 @@ def with_agents(hosts: Iterable[Host], clusters: Iterable[HostwardCluster]) -> l
 def reported(target: AgentMoveSpec, report: pb.SettingReport) -> Condition:
     """The message begins with the address, so that it is never taken to speak of another."""
     reason, words = read_report(report)
-    return condition(agents.MOVED, reason == MOVED, reason, f"{target}: {' '.join(printable(words[:400]).split())}")
+    return condition(
+        agents.MOVED, reason == MOVED, reason, f"{target}: {' '.join(printable(shortened(words, 400)).split())}"
+    )
 
 
 def read_report(report: pb.SettingReport) -> Why:

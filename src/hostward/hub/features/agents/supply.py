@@ -35,6 +35,10 @@ class Supply:
             self._making[architecture] = asyncio.create_task(self._make(architecture))
         return failure or f"The hub is getting the agent for {architecture} ready."
 
+    def has_failed(self, architecture: str) -> bool:
+        """Whether the bundle is lacking because making it has failed, and not because that takes time."""
+        return architecture in self._failures and architecture not in self._bundles
+
     async def _make(self, architecture: str) -> None:
         try:
             bundle = await self._bundle_for(architecture)

@@ -14,11 +14,13 @@ from hostward.hub.features.agents.decide import Decision, new_task, next_step
 from hostward.hub.features.agents.standing import Standing, State, standing
 from hostward.hub.features.agents.supply import Supply
 from hostward.hub.gateway import turns
-from hostward.hub.status import condition, save_status
+from hostward.hub.status import Why, condition, save_status
 from hostward.kube.controller import Controller
 from hostward.wire.builds import build_of
 
 _ALL = Key("", "all")
+
+_NO_BUNDLE, _PREPARING_BUNDLE = "NoBundle", "PreparingBundle"
 
 
 class AgentUpgrades:
@@ -69,7 +71,7 @@ class AgentUpgrades:
         await self._create(new_task(upgrade, host, attempt) for upgrade, host in fresh)
         for upgrade, decision in decided:
             await self._save(upgrade, decision)
-        return 1 if any(decision.why.reason == "NoBundle" for _, decision in decided) else None
+        return 1 if any(decision.why.reason in (_NO_BUNDLE, _PREPARING_BUNDLE) for _, decision in decided) else None
 
     async def _settle(self, upgrade: AgentUpgrade) -> None:
         """The build is fixed now, so that a later hub does not upgrade the fleet unasked."""
@@ -79,7 +81,7 @@ class AgentUpgrades:
 
     async def _supersede(self, upgrade: AgentUpgrade) -> None:
         if upgrade.status.phase is not AgentUpgradePhase.SUCCEEDED:
-            message = f"The hub has build {self._supply.build} now. To install that: hostward agents upgrade"
+            message = f"The hub has build {self._supply.build} now. To install that: hostward agents upgrade --all"
             ready = condition("Ready", False, "Superseded", message)
             await save_status(self._client, upgrade, [ready], phase=AgentUpgradePhase.SUPERSEDED)
 
@@ -97,7 +99,12 @@ class AgentUpgrades:
                 if hosts[index].state is each.state:
                     self._confirmed.add(task.metadata.uid)
         needed = {each.host.status.facts.architecture for each in hosts if each.state is State.BEHIND}
-        return next_step(upgrade, hosts, {name: lack for name in needed if (lack := self._supply.lack(name))})
+        lacking = {
+            name: Why(_NO_BUNDLE if self._supply.has_failed(name) else _PREPARING_BUNDLE, lack)
+            for name in needed
+            if (lack := self._supply.lack(name))
+        }
+        return next_step(upgrade, hosts, lacking)
 
     async def _create(self, tasks: Iterable[HostTask]) -> None:
         versions = []

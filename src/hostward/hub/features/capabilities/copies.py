@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from hostward.base.errors import HostwardError
+from hostward.base.text import shortened
 from hostward.wire import capabilities as wire
 from hostward.wire import link_pb2 as pb
 
@@ -57,7 +58,7 @@ class Copy:
             for item in put.values():
                 self._check_item(item)
         except ValueError as error:
-            raise HostwardError(f"An item cannot be read: {str(error)[:200]}") from None
+            raise HostwardError(f"An item cannot be read: {shortened(str(error), 200)}") from None
         self._coming |= dict.fromkeys(batch.gone) | put
         self._unread.update(each[:320] for each in batch.unread)
         self._gathered += _size_of(put) + sum(map(len, (*batch.gone, *batch.unread)))

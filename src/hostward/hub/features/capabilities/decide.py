@@ -9,6 +9,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Condition, Key
 from hostward.api.names import FORCE_DELETE, is_paused
 from hostward.base.errors import InputError
+from hostward.base.text import quoted
 from hostward.hub.features.capabilities.uninstall import Agent, is_removing
 from hostward.hub.status import Why, condition
 from hostward.wire.capabilities import Description
@@ -18,7 +19,7 @@ from hostward.wire.protocol import UNKNOWN_SETTING
 def described(known: Sequence[Description], name: str) -> Description:
     if found := next((each for each in known if each.name == name), None):
         return found
-    raise InputError(f"There is no capability {name[:63]!r}. There are: {', '.join(each.name for each in known)}.")
+    raise InputError(f"There is no capability {quoted(name)}. There are: {', '.join(each.name for each in known)}.")
 
 
 def fault_in(known: Sequence[Description], name: str, config: Mapping[str, Any]) -> Why | None:

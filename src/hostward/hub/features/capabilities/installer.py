@@ -24,13 +24,18 @@ LONGEST_TTL = timedelta(days=30)
 _RBAC = "rbac.authorization.k8s.io"
 
 
+def lifetime_of(request: InstallerRequest) -> timedelta:
+    lifetime = parse_duration(request.ttl)
+    if not timedelta(seconds=1) <= lifetime <= LONGEST_TTL:
+        raise InputError(f"The token's lifetime must be from 1s to {LONGEST_TTL.days}d.")
+    return lifetime
+
+
 async def installer_for(
     client: Client, known: Sequence[Description], cluster: HostwardCluster, request: InstallerRequest
 ) -> Installer:
     """A cluster has one token at a time, so a new manifest ends the last one's."""
-    lifetime = parse_duration(request.ttl)
-    if not timedelta(seconds=1) <= lifetime <= LONGEST_TTL:
-        raise InputError(f"The token's lifetime must be from 1s to {LONGEST_TTL.days}d.")
+    lifetime = lifetime_of(request)
     name = f"cluster-{hashlib.sha256(str(cluster.key).encode()).hexdigest()[:16]}"
     if (hub := await read_address(client)) is None:
         raise HostwardError("The hub has yet to publish its address. Try again.")

@@ -184,4 +184,4 @@ def delay_of(given: str | int) -> str:
     text = f"{given}ns" if isinstance(given, int) else given
     if parse_duration(text) > LONGEST_DELAY:
         raise InputError(f"The delay is longer than the limit of {LONGEST_DELAY.days}d.")
-    return go_duration(text)
+    return go_duration(f"{round(parse_duration(text).total_seconds())}s")  # the API takes nanoseconds

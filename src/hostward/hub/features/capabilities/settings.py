@@ -12,7 +12,7 @@ from hostward.api.meta import Condition
 from hostward.api.names import is_moving, is_paused
 from hostward.base.clock import now
 from hostward.base.json_text import decode_json
-from hostward.base.text import printable
+from hostward.base.text import printable, shortened
 from hostward.hub.caches import Context
 from hostward.hub.features.capabilities import decide
 from hostward.hub.status import condition
@@ -84,7 +84,7 @@ class _Channel:
             enabled=state.running,
             revision=report.revision,
             generation=generation if self._sent else 0,
-            error=printable(error[:500]),
+            error=printable(shortened(error, 500)),
         )
         said = merge_conditions(
             stored, (_condition(w) for w in state.conditions if w.type != "Ready"), generation, now()
@@ -98,4 +98,4 @@ class _Channel:
 
 
 def _condition(word: wire.Word) -> Condition:
-    return condition(word.type, word.holds, word.reason[:64], printable(word.message[:1000]))
+    return condition(word.type, word.holds, word.reason[:64], printable(shortened(word.message, 1000)))

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from hostward.api.capabilities import MOST_ENTRIES, LogEntry, Progress, Transition, Uninstall, UninstallStatus
 from hostward.api.capabilities import UninstallState as State
 from hostward.base.clock import parse_duration
+from hostward.base.text import shortened
 
 STEPS = 3
 NEXT: dict[State, tuple[State, ...]] = {
@@ -91,7 +92,9 @@ def completed(record: UninstallStatus, now: datetime, left: str = "") -> Uninsta
 
 
 def failed(record: UninstallStatus, why: str, now: datetime) -> UninstallStatus:
-    return _moved(_noted(record, f"{why[:500].rstrip('.')}. It is tried again.", now, "error"), State.FAILED, now)
+    return _moved(
+        _noted(record, f"{shortened(why.rstrip('.'), 500)}. It is tried again.", now, "error"), State.FAILED, now
+    )
 
 
 def withdrawn(record: UninstallStatus | None, now: datetime) -> UninstallStatus | None:

@@ -14,7 +14,7 @@ from hostward.api.names import is_paused
 from hostward.api.releases import distribution_in
 from hostward.api.tasks import HostTask, Peer, Probe
 from hostward.base.clock import format_duration, parse_duration
-from hostward.base.text import printable
+from hostward.base.text import printable, shortened
 from hostward.hub.features.checks import traffic
 from hostward.hub.features.checks.objects import Place, Pod
 from hostward.hub.features.checks.plan import has_kubelet, is_linux
@@ -88,7 +88,7 @@ class _Run:
             self.decision.wants_clues = True
             if self.seen.clues is None or not self._is_out_of_patience:
                 self.decision.ended = False
-        message = " ".join(printable(finding.message).split())[:_MESSAGE_LIMIT]
+        message = shortened(" ".join(printable(finding.message).split()), _MESSAGE_LIMIT)
         result = Result(node=node, test=test, outcome=finding.outcome, reason=finding.reason, message=message)
         self.decision.results.append(result)
 

@@ -14,6 +14,7 @@ from hostward.api.meta import Model, ObjectMeta, ready_message
 from hostward.api.names import ID
 from hostward.api.tasks import Action, HostTask, HostTaskSpec, Probe, task_name
 from hostward.base.json_text import decode_json
+from hostward.base.text import shortened
 from hostward.bootstrap import steps
 from hostward.wire import link_pb2 as pb
 
@@ -78,7 +79,9 @@ async def check_steps(task: HostTask, host: Host) -> pb.Task:
 def report_of(task: HostTask) -> Report:
     """Read what an ended task printed. A host can print anything, so what cannot be read becomes an error."""
     if not task.succeeded:
-        return Report(error=" ".join(ready_message(task.status.conditions).split())[:300] or "Its task failed.")
+        return Report(
+            error=shortened(" ".join(ready_message(task.status.conditions).split()), 300) or "Its task failed."
+        )
     output = task.status.steps[-1].output if task.status.steps else ""
     try:
         return decode_json(output.strip().rpartition("\n")[2], type=Report)

@@ -11,6 +11,7 @@ from hostward.api.core import Node
 from hostward.api.meta import Kind, Resource
 from hostward.base.errors import describe
 from hostward.base.supervise import several_at_once
+from hostward.base.text import shortened
 from hostward.hub.features.checks import objects
 from hostward.hub.features.checks.objects import DNS_SELECTOR, NAMESPACE, DaemonSet, Event, NetworkPolicy, Pod, Service
 from hostward.hub.features.checks.seen import Addons, Clues, Finding, Refusal, failed, not_checked, passed
@@ -37,7 +38,7 @@ async def ask_kubelet(cluster: Client, node: Node) -> Finding:
         cause = f"The kubelet of {node.name} refuses the API server's certificate (HTTP {error.code})."
         return failed("KubeletRefuses", f"{cause} Give that certificate the role system:kubelet-api-admin.")
     except ApiError as error:
-        symptom = describe(error)[:200].rstrip(".")
+        symptom = shortened(describe(error).rstrip("."), 200)
         if "x509" in symptom:
             return failed("KubeletRefuses", f"The API server does not trust the kubelet of {node.name}: {symptom}.")
     except TimeoutError:

@@ -33,7 +33,7 @@ def next_founding(cluster: HostwardCluster, seats: Sequence[Seat]) -> Founding:
     if any(host is None and _may_get_a_host(machine) for machine, host in seats):
         return found
     machine, host = next((seat for seat in planes if given in _addresses(seat[1])), planes[0])
-    chosen = "" if given else _endpoint_on(host, cluster, seats)
+    chosen = "" if given else _endpoint_on(host, cluster, [each for _, each in seats])
     if not (given or chosen):
         return found
     return Founding(machine=machine.name, claim=machine.metadata.annotations[CLAIM], chosen_endpoint=chosen)
@@ -45,6 +45,14 @@ def endpoint_warning(cluster: HostwardCluster, seats: Sequence[Seat]) -> Conditi
     host = next((each for each in planes if endpoint and endpoint.host in _addresses(each)), None)
     risks = risks_of(endpoint.host, host, len(planes)) if endpoint and host else {}
     return condition(ENDPOINT_AT_RISK, bool(risks), next(iter(risks), "NotSeen"), " ".join(risks.values()))
+
+
+def foreseen_risks(cluster: HostwardCluster, hosts: Sequence[Host], control_planes: int) -> dict[str, str]:
+    """What `endpoint_warning` will say of a new cluster on these hosts, of which the first become control planes."""
+    given = cluster.spec.control_plane_endpoint
+    address = given.host if given else _endpoint_on(hosts[0], cluster, hosts)
+    host = next((each for each in hosts[:control_planes] if address in _addresses(each)), None)
+    return risks_of(address, host, control_planes) if host else {}
 
 
 def risks_of(address: str, host: Host, control_planes: int) -> dict[str, str]:
@@ -74,10 +82,10 @@ def _may_get_a_host(machine: HostwardMachine) -> bool:
     return not (machine.deleting or is_paused(machine) or (claim and claim.status == "False"))
 
 
-def _endpoint_on(host: Host | None, cluster: HostwardCluster, seats: Sequence[Seat]) -> str:
+def _endpoint_on(host: Host | None, cluster: HostwardCluster, hosts: Sequence[Host | None]) -> str:
     if host is None or cluster.spec.kubeadm is None:
         return ""
-    others = [other.status.facts for _, other in seats[:MOST_NEIGHBOURS] if other and other.name != host.name]
+    others = [other.status.facts for other in hosts[:MOST_NEIGHBOURS] if other and other.name != host.name]
     neighbours = Neighbours(others, node_network=cluster.spec.kubeadm.node_network or "")
     return choose_endpoint(host.status.facts, neighbours, hub_dials_it=cluster.spec.access == "direct")
 

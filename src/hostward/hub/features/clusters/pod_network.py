@@ -9,7 +9,7 @@ import msgspec
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.machines import POD_RANGE, HostwardMachine, MachinePhase
-from hostward.base.text import printable
+from hostward.base.text import printable, shortened
 from hostward.hub import tenancy
 from hostward.hub.caches import Context, cluster_of
 from hostward.wire import link_pb2 as pb
@@ -78,7 +78,7 @@ class _Channel:
         self._error = self._told = ""
 
     def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
-        self._in_use, self._error = True, printable(report.error[:500])
+        self._in_use, self._error = True, printable(shortened(report.error, 500))
 
     def document(self, host: Host) -> bytes | None:
         """A node keeps its network until it is taken off its host, whatever becomes of its resources before."""

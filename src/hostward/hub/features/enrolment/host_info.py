@@ -5,7 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from hostward.api.hosts import Host
-from hostward.base.text import printable
+from hostward.base.text import printable, shortened
 from hostward.kube.events import Recorder
 from hostward.wire import host_info
 from hostward.wire import link_pb2 as pb
@@ -31,7 +31,7 @@ class _Channel:
         self._error = ""
 
     def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
-        self._error = printable(report.error[:512])
+        self._error = printable(shortened(report.error, 512))
 
     def document(self, host: Host) -> bytes:
         pool, machine = host.spec.pool, host.spec.machine

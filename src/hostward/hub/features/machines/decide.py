@@ -16,6 +16,7 @@ from hostward.api.meta import find_condition, holds, ready_message
 from hostward.api.names import ALLOW_OUTAGE, CHOSEN_HOST, CLAIM, FORCE_DELETE, HOST_CLEANUP_FINALIZER, PAUSED, is_paused
 from hostward.api.tasks import HostTask, TaskPhase
 from hostward.base.clock import format_duration
+from hostward.base.text import CUT, shortened
 from hostward.bootstrap.cloud_config import failed_commands
 from hostward.hub.features.machines.drift import drift_of
 from hostward.hub.features.machines.plan import can_do_without_cluster
@@ -195,7 +196,7 @@ def _running(seen: Seen) -> Decision:
     if node is None:
         return Decision(phase, "NodeMissing", "Its Node was deleted. Restart the kubelet, or delete the machine.")
     if not holds(node.status.conditions, "Ready"):
-        why = ready_message(node.status.conditions)[:500]
+        why = shortened(ready_message(node.status.conditions), 500)
         why = "" if "CSINode" in why else why  # every kubelet says this for its first moment
         # No event marks the moment from which its cluster is taken to have no pod network.
         is_undecided = CHECK_DUE in seen.machine.metadata.annotations and not seen.lacks_pod_network
@@ -235,7 +236,8 @@ def _waiting_for_node(seen: Seen, task: HostTask, now: datetime) -> Decision:
 
 def _failures(task: HostTask | None) -> str:
     names = [name for step in (task.status.steps if task else ()) for name in failed_commands(step.output)]
-    return f"\nCommands that failed on the way: {'; '.join(names[:20])}" if names else ""
+    shown = [*names[:20], CUT] if names[20:] else names
+    return f"\nCommands that failed on the way: {'; '.join(shown)}" if names else ""
 
 
 def _how_to_retry(seen: Seen) -> str:

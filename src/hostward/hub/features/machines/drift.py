@@ -6,6 +6,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
+from hostward.base.text import first_few
 from hostward.hub.features.machines import ranges
 from hostward.hub.node_addresses import interfaces_of
 from hostward.hub.status import Why
@@ -24,7 +25,7 @@ def drift_of(machine: HostwardMachine, host: Host, node: Node | None, cluster: H
     if not (address and now and host.status.link):
         return None
     if address not in now:
-        message = f"Its node has the address {address}, and host {host.name} now has {', '.join(now[:5])}."
+        message = f"Its node has the address {address}, and host {host.name} now has {first_few(now, 5)}."
         return Why("AddressChanged", f"{message}\nGive the host its old address again, or replace the machine.")
     if cluster and cluster.spec.kubeadm and cluster.has_default_network:
         own = cluster.spec.kubeadm

@@ -8,6 +8,7 @@ from ipaddress import IPv4Address, IPv4Network, ip_network
 
 from hostward.api.hosts import Host
 from hostward.base.errors import InputError
+from hostward.base.text import quoted
 from hostward.hub.node_addresses import interfaces_of
 
 _PREFIX_LENGTHS = {"pod": range(8, 25), "service": range(12, 29)}
@@ -111,7 +112,7 @@ def _network(text: str, what: str) -> IPv4Network:
     try:
         network = ip_network(text)
     except ValueError:
-        raise InputError(f"The {what} {text[:40]!r} is not a network such as 10.244.0.0/16.") from None
+        raise InputError(f"The {what} {quoted(text)} is not a network such as 10.244.0.0/16.") from None
     if not isinstance(network, IPv4Network):
         raise InputError(f"The {what} must be IPv4.")
     return network

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from hostward.api.maintenances import NOTICE_PERIOD, Blocker, NodeMaintenanceSpec
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
+from hostward.base.text import shortened
 from hostward.hub.workloads.pods import Budget, Pod
 
 USUAL_NOTICE = timedelta(seconds=30)
@@ -50,7 +51,7 @@ def refused(pod: Pod, answer: str, budgets: Iterable[Budget]) -> Blocker:
     """Why the server would not evict it. Its answer does not name the budget."""
     covering = [budget for budget in budgets if budget.covers(pod)]
     if not covering or "disruption" not in answer.lower():
-        return Blocker(pod=str(pod.key), reason="Refused", message=answer[:300])
+        return Blocker(pod=str(pod.key), reason="Refused", message=shortened(answer, 300))
     first, names = covering[0], tuple(budget.name for budget in covering[:5])
     counts = f"it needs {first.status.desired_healthy} healthy pods, and has {first.status.current_healthy}"
     message = f"The disruption budget {first.key} allows no disruption: {counts}."
@@ -65,8 +66,8 @@ def terminating(pod: Pod) -> Blocker:
 
 
 def _asked(pod: Pod) -> timedelta:
-    """A value that is no duration asks for nothing."""
+    """A value that is no duration asks for the most: too short a notice could lose the pod's work."""
     try:
-        return parse_duration(pod.metadata.annotations.get(NOTICE_PERIOD, "0").lower())  # no pod means months
+        return parse_duration(pod.metadata.annotations.get(NOTICE_PERIOD, "").lower() or "0")  # no pod means months
     except InputError:
-        return timedelta()
+        return timedelta.max

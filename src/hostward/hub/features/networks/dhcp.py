@@ -13,7 +13,7 @@ from hostward.api.names import is_paused
 from hostward.api.network_bindings import bindings_of
 from hostward.api.network_definitions import DHCP_SERVING, AddressLease, NetworkDefinition
 from hostward.base.json_text import decode_json
-from hostward.base.text import counted, printable
+from hostward.base.text import counted, printable, shortened
 from hostward.hub.caches import Context
 from hostward.hub.features.networks import allocation, lending
 from hostward.hub.features.networks.leases import Leases
@@ -131,7 +131,9 @@ class _Channel:
         for definition, served in self._served:
             where = f"{served.interface} of {host.name}"
             if problem := report.error or problems.get(served.network):
-                state = condition(DHCP_SERVING, False, "Failed", f"DHCP on {where}: {printable(problem[:500])}")
+                state = condition(
+                    DHCP_SERVING, False, "Failed", f"DHCP on {where}: {printable(shortened(problem, 500))}"
+                )
             elif served.relay_to:
                 state = condition(DHCP_SERVING, True, "Relaying", f"dnsmasq on {where} relays to {served.relay_to}.")
             else:

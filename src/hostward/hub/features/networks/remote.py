@@ -9,7 +9,7 @@ import msgspec
 from hostward.api.networks import NetworkBroker
 from hostward.base.errors import InputError, describe
 from hostward.base.json_text import decode_json
-from hostward.base.text import printable
+from hostward.base.text import printable, shortened
 from hostward.kube.guard import guarded_socket
 from hostward.kube.tls import tls_context
 from hostward.wire import broker as messages
@@ -86,7 +86,7 @@ class RemoteDesk:
             raise Refusal(0, f"{who} cannot be reached: {describe(problem)}") from None
         except msgspec.MsgspecError:
             raise Refusal(0, f"{who} gave an answer that is not a broker's (HTTP {response.status}).") from None
-        raise Refusal(response.status, printable(error.message[:1000]), error.code)
+        raise Refusal(response.status, printable(shortened(error.message, 1000)), error.code)
 
 
 def _bad_certificate(message: str) -> Refusal:

@@ -20,6 +20,7 @@ from grpc import StatusCode
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.json_text import decode_json
 from hostward.base.net import public_url
+from hostward.base.text import shortened
 from hostward.hub.features.southbound.refusal import Refusal
 
 log = logging.getLogger(__name__)
@@ -104,7 +105,9 @@ class Verifier:
             claims = await self._claims(token)
             expires = float(claims["exp"])
         except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
-            raise Refusal(StatusCode.UNAUTHENTICATED, f"The token is not valid: {describe(error)[:200]}") from None
+            raise Refusal(
+                StatusCode.UNAUTHENTICATED, f"The token is not valid: {shortened(describe(error), 200)}"
+            ) from None
         if not time.time() < expires:
             raise Refusal(StatusCode.UNAUTHENTICATED, "The token has expired.")
         project = project_of(claims)

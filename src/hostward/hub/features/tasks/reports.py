@@ -4,7 +4,7 @@ import re
 
 from hostward.api.meta import Condition
 from hostward.api.tasks import Action, StepStatus, TaskPhase
-from hostward.base.text import printable
+from hostward.base.text import CUT, ending, printable, shortened
 from hostward.bootstrap import preflight
 from hostward.hub.status import condition
 from hostward.wire import link_pb2 as pb
@@ -42,9 +42,9 @@ def phase_of(state: int) -> TaskPhase:
 def steps_of(report: pb.TaskReport) -> tuple[StepStatus, ...]:
     """Where the output is too much for one object, the later steps keep theirs."""
     steps, room = [], _TOTAL_OUTPUT
-    for step in reversed(report.steps[-REPORTED_STEPS:]):
-        output = _SECRETS.sub("[redacted]", printable(step.output[-OUTPUT_LIMIT:]))
-        output = output[max(0, len(output) - room) :]
+    for earlier, step in reversed(list(enumerate(report.steps[-REPORTED_STEPS:]))):
+        output = _SECRETS.sub("[redacted]", printable(_marked_end(step.output)))
+        output = ending(output, room - earlier * len(CUT))  # each earlier step keeps room for its mark
         room -= len(output)
         exit_code = step.exit_code if step.HasField("exit_code") else None
         name = " ".join(printable(step.name[:200]).split())
@@ -52,6 +52,13 @@ def steps_of(report: pb.TaskReport) -> tuple[StepStatus, ...]:
             StepStatus(number=step.number, name=name, phase=phase_of(step.state), exit_code=exit_code, output=output)
         )
     return tuple(reversed(steps))
+
+
+def _marked_end(output: str) -> str:
+    """An agent sends only the end of a step's output, so output that fills the limit has lost its start."""
+    if len(output.encode()) < OUTPUT_LIMIT:
+        return output
+    return CUT + output[-OUTPUT_LIMIT:][len(CUT) :]
 
 
 def ready(action: Action, phase: TaskPhase, step_count: int, steps: tuple[StepStatus, ...]) -> Condition:
@@ -65,7 +72,9 @@ def ready(action: Action, phase: TaskPhase, step_count: int, steps: tuple[StepSt
     if phase not in _ENDINGS:
         return condition("Ready", False, phase, f"{title} is at {place}.")
     code = "" if step.exit_code is None else f", exit {step.exit_code}"
-    lines = [f"  {line.rstrip()[:400]}" for line in step.output.splitlines() if line.strip()]
-    lines = lines[-(_SHOWN_CAUSES if step.name == preflight.STEP else _SHOWN_LINES) :]
+    lines = [f"  {shortened(line.rstrip(), 400)}" for line in step.output.splitlines() if line.strip()]
+    most = _SHOWN_CAUSES if step.name == preflight.STEP else _SHOWN_LINES
+    if len(lines) > most:
+        lines = [f"  {CUT}", *lines[-most:]]
     headline = f"{title} {_ENDINGS[phase]} at {place}{code}{':' if lines else '.'}"
     return condition("Ready", False, phase, "\n".join([headline, *lines]))

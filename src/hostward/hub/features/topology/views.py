@@ -7,6 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from hostward.base.errors import InputError
+from hostward.base.text import first_few, quoted
 from hostward.hub.features.topology.model import Edge, Graph, Relation, Vertex
 from hostward.wire.topology import Health
 
@@ -62,7 +63,7 @@ def in_namespaces(graph: Graph, namespaces: Collection[str]) -> Graph:
     walker = Walker(graph)
     for name in namespaces:
         if f"Namespace/{name}" not in walker.vertices:
-            raise InputError(f"The topology has no namespace {name[:63]!r}.")
+            raise InputError(f"The topology has no namespace {quoted(name)}.")
     inside = walker.reach((f"Namespace/{name}" for name in namespaces), forward=True)
     return walker.only(inside | {vertex.id for vertex in graph.nodes if vertex.kind == "Cluster"})
 
@@ -77,9 +78,9 @@ def find(graph: Graph, text: str) -> str:
     kinds = {each for each in kinds if kind in (each.lower(), f"{each.lower()}s", f"{each.lower()}es")}
     found = [v.id for v in graph.nodes if v.kind in kinds and rest in (v.name, v.id.partition("/")[2])]
     if len(found) > 1:
-        raise InputError(f"Several objects have that name. Give one of: {', '.join(found[:10])}")
+        raise InputError(f"Several objects have that name. Give one of: {first_few(found, 10)}")
     if not found:
-        raise InputError(f"The topology has no {text[:300]!r}.")
+        raise InputError(f"The topology has no {quoted(text, 300)}.")
     return found[0]
 
 

@@ -1,5 +1,6 @@
 """All that would stop an upgrade. `upgrade plan`, `upgrade start` and the controller make the same checks."""
 
+import difflib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -20,6 +21,7 @@ from hostward.hub.features.upgrades.static_pods import StaticPod
 from hostward.hub.features.upgrades.window import flaw_of
 from hostward.hub.workloads.pods import Budget, Pod
 
+UNKNOWN_NODES = "UnknownNodes"
 _CERTIFICATE_STOPS = timedelta(days=7)
 _CERTIFICATE_WARNS = timedelta(days=30)
 _LISTED = 10
@@ -77,6 +79,8 @@ def standing_findings(
     spec, waiting = upgrade.spec, [member for member in members if member.waits]
     if not waiting:
         return
+    if unknown := sorted({*spec.skip_nodes} - {*skips_found(upgrade, members)}):
+        yield stop(UNKNOWN_NODES, _about_unknown_skips(upgrade, unknown, members))
     if flaw := flaw_of(spec.window):
         yield stop("BadWindow", flaw)
     if spec.target_version:
@@ -98,6 +102,20 @@ def standing_findings(
         yield from _of_artifacts(spec.target_version, waiting, releases)
 
 
+def skips_found(upgrade: ClusterUpgrade, members: Sequence[Member]) -> tuple[str, ...]:
+    """The names in `skipNodes` that are or were a node's. A node that is skipped because it is dead may be deleted."""
+    known = {*upgrade.status.skips_found, *(member.name for member in members)}
+    return tuple(name for name in upgrade.spec.skip_nodes if name in known)
+
+
+def _about_unknown_skips(upgrade: ClusterUpgrade, unknown: Sequence[str], members: Sequence[Member]) -> str:
+    close = difflib.get_close_matches(unknown[0], [member.name for member in members], n=1)
+    message = f"There is no node {first_few(unknown, 5)} to skip." + (f" Did you mean {close[0]}?" if close else "")
+    if not upgrade.metadata.uid:  # it is only planned
+        return message
+    return f"{message} Skip the right node first, and then take the name back: {upgrade.command('retry', *unknown)}"
+
+
 def _of_artifacts(
     target: str, waiting: Sequence[Member], releases: Sequence[KubernetesRelease] | None
 ) -> Iterator[Finding]:
@@ -117,8 +135,6 @@ def _of_nodes(upgrade: ClusterUpgrade, members: Sequence[Member], waiting: Seque
     spec, managed = upgrade.spec, [member for member in waiting if member.host]
     if not any(member.chosen for member in members):
         yield stop("NoNodes", f"No node has the labels {spec.node_selector}." if members else "There is no node.")
-    if strange := sorted(set(spec.skip_nodes) - {member.name for member in members}):
-        yield warn("UnknownNodes", f"There is no node {', '.join(strange[:5])} to skip.")
     workers = [member.node for member in members if member.chosen and member.node and not member.control_plane]
     for number, wave in enumerate(spec.waves if workers else (), 1):
         if not any(wave.node_selector.matches(node.metadata.labels) for node in workers):

@@ -6,6 +6,8 @@ from typing import Any
 
 from hostward.api.meta import ready_message
 from hostward.api.upgrades import SHOWN_NODES, NodeReport, NodeState
+from hostward.base.text import shortened
+from hostward.hub.features.upgrades.checks import skips_found
 from hostward.hub.features.upgrades.decide import Seen, turn_of
 from hostward.hub.features.upgrades.fleet import Member
 from hostward.hub.features.upgrades.turns import Work, lack
@@ -38,7 +40,8 @@ def status_fields(seen: Seen, now: datetime) -> dict[str, Any]:
     shown = [m for m in chosen if m.in_turn] + [m for m in chosen if m.failed and not m.in_turn]
     nodes = tuple(report_on(m, seen.work.get(m.name), _doing(seen, m, now)) for m in shown[:SHOWN_NODES])
     names = ("waiting", "active", "succeeded", "failed", "skipped")
-    return {"total": len(chosen), "nodes": nodes, **{name: counts[name] for name in names}}
+    skips = skips_found(seen.upgrade, seen.members)
+    return {"total": len(chosen), "nodes": nodes, "skips_found": skips, **{name: counts[name] for name in names}}
 
 
 def _count_under(member: Member) -> str:
@@ -50,9 +53,9 @@ def _count_under(member: Member) -> str:
 def _doing(seen: Seen, member: Member, now: datetime) -> str:
     turn = turn_of(seen, member, now)
     if turn.work.check and not turn.work.check.has_ended:
-        return ready_message(turn.work.check.status.conditions)[:1000]
+        return shortened(ready_message(turn.work.check.status.conditions), 1000)
     if member.state is NodeState.VERIFYING:
         return f"It {lack(turn) or 'is Ready, and has to stay so for a while'}."
     busy = turn.work.task or turn.work.maintenance
     drained = member.state is NodeState.RETURNING and busy and "drained" in ready_message(busy.status.conditions)
-    return ready_message(busy.status.conditions)[:1000] if busy and not drained else ""
+    return shortened(ready_message(busy.status.conditions), 1000) if busy and not drained else ""

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from hostward.api.meta import Model, Resource
-from hostward.base.text import printable
+from hostward.base.text import printable, shortened
 from hostward.bootstrap.upgrade import Cluster
 from hostward.hub.workloads.pods import Pod
 
@@ -176,4 +176,4 @@ def _of_mounts(container: _Container, cluster: Cluster) -> Iterator[tuple[str, b
 
 
 def _shown(text: str) -> str:
-    return printable(re.sub(r"://[^/\s]*@", "://(hidden)@", text[:1000]))[:200]
+    return shortened(printable(re.sub(r"://[^/\s]*@", "://(hidden)@", text[:1000])), 200)

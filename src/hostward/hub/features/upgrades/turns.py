@@ -26,6 +26,7 @@ from hostward.api.tasks import HostTask
 from hostward.api.upgrade_marks import Progress
 from hostward.api.upgrades import RETRY_NODES, ClusterUpgrade, NodeState, UpgradeType
 from hostward.base.clock import parse_duration
+from hostward.base.text import shortened
 from hostward.bootstrap.upgrade import DECLINE_STEP
 from hostward.hub.features.upgrades.fleet import Member
 
@@ -80,7 +81,7 @@ class Turn:
         return replace(self.progress, state=state, since=self.now, **fresh)
 
     def failure(self, reason: str, message: str) -> dict[str, Any]:
-        return {"failed_in": attempt_of(self.upgrade), "reason": reason, "message": message[:_MESSAGE_LIMIT]}
+        return {"failed_in": attempt_of(self.upgrade), "reason": reason, "message": shortened(message, _MESSAGE_LIMIT)}
 
     def late(self, message: str) -> Progress:
         """It counts as failed, and goes on if it can."""
@@ -140,7 +141,7 @@ def _checking(turn: Turn) -> Progress:
     for result in check.status.results:
         if result.test not in passed:
             heading = "Failed before the upgrade" if result.outcome is Outcome.FAILED else "NotChecked"
-            causes.setdefault(f"{heading}: {{}}. {result.message[:200]}", []).append(result.test)
+            causes.setdefault(f"{heading}: {{}}. {shortened(result.message, 200)}", []).append(result.test)
     unchecked = "\n".join(line.replace("{}", ", ".join(tests), 1) for line, tests in causes.items())
     return turn.to(NodeState.DRAINING, passed=passed, unchecked=unchecked[: _MESSAGE_LIMIT // 2])
 
@@ -194,7 +195,11 @@ def _upgrading(turn: Turn) -> Progress:
         failed_in = attempt_of(turn.upgrade) if turn.progress.failed else 0
         return turn.to(NodeState.VERIFYING, task=task.name, failed_in=failed_in)
     if task and task.failed and [step.name for step in task.status.steps] == [DECLINE_STEP]:
-        why = {"reason": "Declined", "message": task.status.steps[0].output.strip()[:_MESSAGE_LIMIT], "failed_in": 0}
+        why = {
+            "reason": "Declined",
+            "message": shortened(task.status.steps[0].output.strip(), _MESSAGE_LIMIT),
+            "failed_in": 0,
+        }
         return turn.to(NodeState.RECOVERING, deadline=turn.now + 2 * GRACE, **why)
     if task and task.failed:
         return _give_up(turn, "TaskFailed", ready_message(task.status.conditions), task.name)
@@ -240,7 +245,7 @@ def _verifying_a_ready_node(turn: Turn) -> Progress:
     remarks = [progress.unchecked]
     if check and check.status.phase is CheckPhase.NOT_CHECKED:
         remarks.append(ready_message(check.status.conditions))
-    message = "\n".join(filter(None, remarks))[:_MESSAGE_LIMIT]
+    message = shortened("\n".join(filter(None, remarks)), _MESSAGE_LIMIT)
     outcome = _NO_FAILURE | {"reason": "NotChecked" if message else "", "message": message}
     return turn.to(NodeState.RETURNING, then=NodeState.SUCCEEDED, **outcome)
 
@@ -262,7 +267,7 @@ def _give_up(turn: Turn, reason: str, message: str, task: str) -> Progress:
 def _rolling_back(turn: Turn) -> Progress:
     task = turn.work.task
     if task and task.ended:
-        result = "It has its old binaries." if task.succeeded else ready_message(task.status.conditions)[:400]
+        result = "It has its old binaries." if task.succeeded else shortened(ready_message(task.status.conditions), 400)
         return turn.to(NodeState.RECOVERING, message=f"{turn.progress.message}\n{result}")
     if turn.member.skipped and not turn.member.online:
         return turn.to(NodeState.RETURNING, then=NodeState.SKIPPED)

@@ -18,6 +18,7 @@ from hostward.api.upgrades import ClusterUpgrade, Finding, UpgradeType
 from hostward.api.upgrades import UpgradePhase as Phase
 from hostward.base.clock import now
 from hostward.base.errors import describe
+from hostward.base.text import shortened
 from hostward.hub.caches import Context
 from hostward.hub.features.upgrades import queue
 from hostward.hub.features.upgrades.checks import all_findings
@@ -230,7 +231,7 @@ class Upgrades:
 
     async def _save(self, upgrade: ClusterUpgrade, verdict: Verdict, **fields: Any) -> None:
         run, before = run_of(upgrade), find_condition(upgrade.status.conditions, "Ready")
-        ready = condition("Ready", verdict.phase is Phase.SUCCEEDED, verdict.reason, verdict.message[:16_000])
+        ready = condition("Ready", verdict.phase is Phase.SUCCEEDED, verdict.reason, shortened(verdict.message, 16_000))
         times = {"started_at": run.started_at, "ended_at": run.ended_at, "findings": ()}
         await save_status(
             self._store, upgrade, [ready], phase=verdict.phase, attempt=attempt_of(upgrade), **times | fields

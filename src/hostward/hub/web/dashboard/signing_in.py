@@ -13,6 +13,7 @@ from hostward.api.dashboard_links import LINK_SECONDS, LINKS_PATH, Link, LinkReq
 from hostward.base.clock import now
 from hostward.base.errors import InputError, describe
 from hostward.base.json_text import decode_json
+from hostward.base.text import shortened
 from hostward.hub.web.callers import Callers, bearer_of, certified, refusal
 from hostward.hub.web.dashboard.rendering import HEADERS, Renderer
 from hostward.hub.web.dashboard.sessions import SESSION_SECONDS, Cookies, Links, Session, SessionRecords, new_session_id
@@ -84,7 +85,7 @@ class Door:
             session = replace(session, team=asked.team or "", id=new_session_id(caller.name))
             code = await self._links.make(caller.name, self._cookies.seal(session))
         except (InputError, msgspec.MsgspecError, UnicodeError) as error:
-            raise refusal(web.HTTPBadRequest, describe(error)[:300]) from None
+            raise refusal(web.HTTPBadRequest, shortened(describe(error), 300)) from None
         except KubeError:
             raise refusal(web.HTTPServiceUnavailable, _OUT_OF_REACH) from None
         # In the fragment, the code reaches no log, and a chat program that fetches the link does not use it up.

@@ -1,9 +1,11 @@
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from hostward.api.meta import ObjectMeta, OwnerReference
 from hostward.api.selectors import parse_selector
+from hostward.hub.features.upgrades.reports import status_fields
 from hostward.hub.workloads.pods import Budget, BudgetSpec, BudgetStatus, EmptyDir, Pod, PodSpec, Volume
 from tests.support.objects import NOW, release
 from tests.support.upgrade_world import NEW, OLD, SCRIPT, World
@@ -138,3 +140,18 @@ def test_a_node_that_has_the_version_and_is_not_ready_is_named():
     world = World()
     vars(world["w2"]).update(version=NEW, ready=False)
     assert "Not Ready: w2." in stops(world)["NodesNotReady"]
+
+
+def test_a_name_to_skip_that_was_never_a_nodes_stops_it_and_halts_it():
+    world = World(skipNodes=["ww2"])
+    assert "no node ww2 to skip. Did you mean w2?" in stops(world)["UnknownNodes"]
+    world.decide()
+    assert (world.verdict.reason, world.tasks) == ("UnknownNodes", {})
+
+
+def test_a_skipped_node_may_be_deleted_once_the_upgrade_has_seen_it():
+    world = World(skipNodes=["w2"])
+    seen = status_fields(world.seen(), world.now)["skips_found"]
+    world.upgrade = replace(world.upgrade, status=replace(world.upgrade.status, skips_found=seen))
+    del world.boxes["w2"]
+    assert stops(world) == {}
