@@ -52,15 +52,16 @@ AllowOutage = Annotated[
 def confirm(question: str, yes: bool) -> None:
     """Ask only where there is a person to answer."""
     if not yes and sys.stdin.isatty():
-        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-        if _read_answer().strip().lower() not in ("y", "yes"):
+        answer = _ask(question)
+        if answer.strip().lower() not in ("y", "yes"):
             raise HostwardError("Nothing was changed.")
 
 
-def _read_answer() -> str:
+def _ask(question: str) -> str:
     """asyncio takes Ctrl-C to cancel its task at the next await, which would leave the question waiting."""
     is_main = threading.current_thread() is threading.main_thread()
     with unwinding_on_signals() if is_main else contextlib.nullcontext():
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
         return sys.stdin.readline()
 
 

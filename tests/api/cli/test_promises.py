@@ -1,6 +1,8 @@
 """What holds for every command: a dry run fails as the real run does, and what a message suggests works as printed."""
 
 import asyncio
+import os
+import pty
 import re
 import shlex
 import signal
@@ -71,16 +73,17 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
     spec = {"cluster": "edge", "targetVersion": "v1.34.3", "paused": True}
     await site.client.request("POST", ClusterUpgrade.KIND.path(site.team), stored | {"spec": spec})
     (key := tmp_path / "key").write_text(Key().line)
-    release = f"{mirror.publish()} --from-url {mirror.url}"
+    release, stored_version = f"{mirror.publish()} --from-url {mirror.url}", mirror.version
     for line in (
         f"user add dana --key {key} --no-wait",
         "capability install topology --no-wait",
         f"release add {release}",
     ):
         assert (await site.cli(*line.split())).code == 0
+    mirror.version = "v1.19.0"
     lines = [
         *("token create", f"token delete {(await site.token()).name}", "grant create g", f"grant delete {site.team}"),
-        *("pool create p", "pool scale default 1", "pool delete default", f"release delete {mirror.version}"),
+        *("pool create p", "pool scale default 1", "pool delete default", f"release delete {stored_version}"),
         *(f"host approve {new.name}", f"host revoke {free.name}", f"host retire {free.name}"),
         "host add h --guid 11111111-2222-3333-4444-555555555555",
         *(f"cluster add c --cluster-kubeconfig {hub.kubeconfig}", "cluster check edge", "cluster delete edge"),
@@ -92,7 +95,7 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
         *("network define n --cidr 10.99.0.0/24", f"network undefine {site.team} --force", "network delete lan"),
         *("network attach n --pool default", "network detach lan --pool default"),
         *(f"network reserve {site.team} --for vip", "capability install node-state", "capability uninstall topology"),
-        "agents move --to 127.0.0.2",
+        *("agents move --to 127.0.0.2", f"release add {mirror.publish()} --from-url {mirror.url}"),
     ]
     reader = await kubeconfig_of_reader(site, tmp_path / "reader")
     for line in lines:
@@ -196,3 +199,19 @@ async def test_an_install_that_outlasts_its_command_can_be_withdrawn_as_printed(
     assert "Still queued: the install of machine m-1, m-2." in late.err
     assert (await site.cli(*suggested(late.err, "To withdraw that"))).code == 0
     assert await site.client.list(HostwardMachine, site.team) == []
+
+
+async def test_ctrl_c_at_a_question_ends_the_command_at_once(site, hub):
+    await site.open_pool()
+    keyboard, terminal = pty.openpty()
+    command = [sys.executable, "-m", "hostward", "pool", "delete", "default", "-n", site.team]
+    try:
+        pipes = {"stdin": terminal, "stderr": subprocess.PIPE}
+        running = await asyncio.create_subprocess_exec(*command, env=environment(hub.home), **pipes)
+        await running.stderr.readuntil(b"[y/N] ")
+        running.send_signal(signal.SIGINT)
+        assert await asyncio.wait_for(running.wait(), 60) == 130
+    finally:
+        os.close(keyboard)
+        os.close(terminal)
+    assert not (await site.get(HostPool, "default")).deleting

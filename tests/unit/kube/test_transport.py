@@ -103,3 +103,15 @@ async def test_a_refusal_keeps_none_of_its_callers_data_until_the_next_collectio
             assert watched() is None
         finally:
             gc.enable()
+
+
+async def test_a_request_that_its_closed_client_cuts_off_says_that_the_server_had_not_answered():
+    connected = asyncio.Queue()
+    async with await asyncio.start_server(lambda _, writer: connected.put_nowait(writer), "127.0.0.1") as silent:
+        client = Client(Access(f"https://127.0.0.1:{silent.sockets[0].getsockname()[1]}"))
+        request = asyncio.create_task(client.request("GET", "/version"))
+        writer = await connected.get()
+        await client.close()
+        writer.close()
+        with pytest.raises(Unreachable, match=r"it had not answered when the connection was given up\.$"):
+            await request

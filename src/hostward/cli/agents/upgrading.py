@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from hostward.api.agents import AgentUpgrade, AgentUpgradeSpec
 from hostward.api.agents import AgentUpgradePhase as Phase
+from hostward.api.hosts import Host
 from hostward.api.meta import ObjectMeta, ready_message
 from hostward.api.names import ATTEMPT, HOST_NAME_LABEL, attempt_of, is_paused, pause_of
 from hostward.api.selectors import Requirement, Selector, parse_selector
@@ -54,7 +55,11 @@ async def upgrade(
     name = "all" if every else f"hosts-{hashlib.sha256(str(chosen).encode()).hexdigest()[:8]}"
     upgrades = await upgrades_of(store)
     if cancel:
-        return await _cancel(store, [each for each in upgrades if every or each.name == name], dry_run)
+        meant = [each for each in upgrades if every or each.name == name]
+        if names and not meant:  # a mistyped name must not look like an upgrade that is cancelled already
+            for each in names:
+                await store.require(Host, each, "host")
+        return await _cancel(store, meant, dry_run)
 
     hub, fleet = await hub_build(store), await Fleet.read(store, chosen)
     if missing := sorted(set(names or ()) - {host.name for host in fleet.hosts}):

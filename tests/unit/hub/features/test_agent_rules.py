@@ -14,15 +14,18 @@ from hostward.api.meta import ObjectMeta
 from hostward.api.names import PAUSED
 from hostward.api.tasks import Action, HostTaskStatus, TaskPhase
 from hostward.api.tasks import new_task as claim_task
+from hostward.base.errors import HostwardError
 from hostward.hub.features.agents import progress
 from hostward.hub.features.agents.decide import new_task, next_step
 from hostward.hub.features.agents.recipe import upgrade_steps
 from hostward.hub.features.agents.standing import State, standing
+from hostward.hub.features.agents.supply import Supply
 from hostward.hub.gateway.turns import in_turn
 from hostward.hub.status import Why
 from hostward.wire import hub_move
 from hostward.wire import link_pb2 as pb
 from tests.support import objects
+from tests.support.waiting import eventually
 
 BUILD = "b" * 16
 NEW = f"0.1.0+{BUILD}"
@@ -168,3 +171,13 @@ def test_a_move_is_ready_once_no_agent_would_be_stranded():
     tallies = [Counter(Moved=1, NotTold=1), Counter(Moved=1, Told=1), Counter(Moved=2)]
     found = [progress.ready(AgentMoveSpec(host="a.invalid"), tally) for tally in tallies]
     assert [(each.status, each.reason) for each in found] == [("False", "NotTold"), ("True", "Told"), ("True", "Moved")]
+
+
+async def test_a_bundle_that_is_still_being_made_has_not_failed():
+    async def bundle_for(_):
+        raise HostwardError("No network.")
+
+    supply = Supply(None, BUILD, bundle_for)
+    assert ("getting the agent" in supply.lack("arm64"), supply.has_failed("arm64")) == (True, False)
+    await eventually(lambda: supply.has_failed("arm64"))
+    assert supply.lack("arm64").endswith("No network.")

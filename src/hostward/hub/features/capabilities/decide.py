@@ -7,7 +7,7 @@ from typing import Any
 from hostward.api.capabilities import ClusterCapability, Sync, UninstallState, UninstallStatus, command_for
 from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Condition, Key
-from hostward.api.names import FORCE_DELETE, is_paused
+from hostward.api.names import FORCE_DELETE, command_line, is_paused
 from hostward.base.errors import InputError
 from hostward.base.text import quoted
 from hostward.hub.features.capabilities.uninstall import Agent, is_removing
@@ -33,7 +33,8 @@ def fault_in(known: Sequence[Description], name: str, config: Mapping[str, Any])
 def absence(key: Key, cluster: HostwardCluster | None) -> Why | None:
     """Why no agent hears of a change now."""
     if cluster is None or cluster.deleting:
-        return Why("ClusterMissing", f"There is no cluster {key.name} in {key.namespace}. See: hostward cluster list")
+        listing = command_line(key.namespace, "cluster", "list")
+        return Why("ClusterMissing", f"There is no cluster {key.name} in {key.namespace}. See: {listing}")
     if not cluster.spec.agent_key:
         apply = f"{command_for(key, 'manifest', '--image', 'IMAGE')} | kubectl --kubeconfig CLUSTER.conf apply -f -"
         return Why("NoAgent", f"Cluster {key.name} has no agent yet. To give it one: {apply}")

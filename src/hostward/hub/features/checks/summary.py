@@ -73,6 +73,8 @@ def _causes(results: Sequence[Result], outcome: Outcome) -> list[str]:
         lines.append(
             heading + alike[0].message + (f" (Likewise on {counted(others, 'other node')}.)" if others else "")
         )
+    if len(by_reason) > _MOST_LINES:
+        lines.append(f"And {counted(len(by_reason) - _MOST_LINES, 'more cause')}.")
     return lines
 
 

@@ -10,7 +10,7 @@ from hostward.api.core import Secret
 from hostward.api.founding import FOUNDING, founding_of
 from hostward.api.machines import HOST_CLAIMED, HostwardMachine
 from hostward.api.meta import Condition, Key, ObjectMeta, find_condition
-from hostward.api.names import CLUSTER_FINALIZER, MANAGED_BY, is_moving, is_paused
+from hostward.api.names import CLUSTER_FINALIZER, MANAGED_BY, command_line, is_moving, is_paused
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError, describe
 from hostward.base.text import counted
@@ -142,7 +142,8 @@ class ClusterLifecycle:
             for machine in () if any(each.spec.protected for each in machines) else machines:
                 if not machine.deleting:
                     await self._client.delete(machine)
-            message = f"It waits for {counted(len(machines), 'machine')} to go. See: hostward machine list"
+            listing = command_line(cluster.namespace, "machine", "list")
+            message = f"It waits for {counted(len(machines), 'machine')} to go. See: {listing}"
             await save_status(self._client, cluster, [condition(PROVISIONED, False, "Deleting", message)])
             return _WHILE_UNWELL
         for name in cluster.secret_name, cluster.authority_name:

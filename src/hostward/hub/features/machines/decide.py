@@ -13,7 +13,16 @@ from hostward.api.holds import hold_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HOST_CLAIMED, HostwardMachine, MachinePhase
 from hostward.api.meta import find_condition, holds, ready_message
-from hostward.api.names import ALLOW_OUTAGE, CHOSEN_HOST, CLAIM, FORCE_DELETE, HOST_CLEANUP_FINALIZER, PAUSED, is_paused
+from hostward.api.names import (
+    ALLOW_OUTAGE,
+    CHOSEN_HOST,
+    CLAIM,
+    FORCE_DELETE,
+    HOST_CLEANUP_FINALIZER,
+    PAUSED,
+    command_line,
+    is_paused,
+)
 from hostward.api.tasks import HostTask, TaskPhase
 from hostward.base.clock import format_duration
 from hostward.base.text import CUT, shortened
@@ -261,7 +270,8 @@ def _other_version(seen: Seen, node: Node) -> str:
 def cluster_trouble(seen: Seen, phase: MachinePhase) -> Decision | None:
     name, reach = seen.machine.spec.cluster, seen.reach
     if seen.cluster is None:
-        add = f"There is no cluster {name}. Add it with: hostward cluster add {name} --cluster-kubeconfig FILE"
+        command = command_line(seen.machine.namespace, "cluster", "add", str(name), "--cluster-kubeconfig", "FILE")
+        add = f"There is no cluster {name}. Add it with: {command}"
         return Decision(phase, "ClusterMissing", f"There is no HostwardCluster {name}." if seen.orders.managed else add)
     if reach is None:
         return Decision(phase, "ClusterNotReady", f"Cluster {name} has not been checked yet.")

@@ -38,7 +38,8 @@ def readiness(network: Network, outcome: Outcome, missing_pools: Collection[str]
             by_cause.setdefault(each.message, []).append(each.host)
         causes = [f"{', '.join(hosts[:3])}{', ...' if hosts[3:] else ''}: {why}" for why, hosts in by_cause.items()]
         lack = f"No address for {counted(len(outcome.refused), 'host')}."
-        return condition("Ready", False, reason, "\n".join([lack, *causes[:5]]))
+        more = [f"And {counted(len(causes) - 5, 'more cause')}."] if causes[5:] else []
+        return condition("Ready", False, reason, "\n".join([lack, *causes[:5], *more]))
     relay = (
         f" DHCP is relayed to {network.spec.dhcp_server_ip}." if network.spec.dhcp_server_ip and outcome.bound else ""
     )

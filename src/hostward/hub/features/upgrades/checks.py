@@ -176,7 +176,11 @@ def _free_mib(member: Member) -> int:
 def _of_pods(upgrade: ClusterUpgrade, waiting: Sequence[Member], survey: Survey) -> list[Finding]:
     consent, nodes = upgrade.spec.drain, {member.name for member in waiting}
     leaving = [pod for pod in survey.pods if pod.spec.node_name in nodes and not (pod.stays or pod.is_over)]
-    found = list(_of_budgets(survey.budgets, leaving))[:_LISTED]
+    found = list(_of_budgets(survey.budgets, leaving))
+    if len(found) > _LISTED:
+        last = found[_LISTED - 1]
+        more = f"{last.message} There are {len(found):,} such budgets, and only the first {_LISTED} are listed."
+        found = [*found[: _LISTED - 1], stop(last.reason, more)]
     if not consent.evict_unmanaged_pods and (lone := [pod for pod in leaving if not pod.controller_kind]):
         message = f"No controller would replace {_pods(lone)}."
         found.append(stop("UnmanagedPods", f"{message} To evict them all the same: --evict-unmanaged-pods"))
