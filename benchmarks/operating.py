@@ -40,7 +40,7 @@ async def _at_size():
         for count in LARGE, SMALL:
             hub = stack.enter_context(Hub(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))).start()
             site = await stack.enter_async_context(site_on(hub))
-            alive = keep_alive(site.client, SYSTEM_NAMESPACE, "replica-played", {LABEL: ""}, INTERVAL, {})
+            alive = keep_alive(site.client, SYSTEM_NAMESPACE, "replica-played", {LABEL: ""}, INTERVAL)
             await stack.enter_async_context(running(alive))
             await _fill(site, count)
             viewers.append((site, await stack.enter_async_context(visitor(site))))

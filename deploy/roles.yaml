@@ -162,3 +162,4 @@ rules:
   - list
   resourceNames:
   - hub-leader
+  - replica-embedded

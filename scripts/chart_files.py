@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 import hostward
-from hostward.api import crds, protection, roles
+from hostward.api import admission, crds, roles
 from hostward.cluster.capabilities import DESCRIPTIONS
 from hostward.hub.features.capabilities import installer
 
@@ -28,7 +28,7 @@ _VERBS = {
 
 def files(chart_yaml: str) -> dict[str, str]:
     """By their path in the chart."""
-    lists = {"hub-rules": _hub_rules(), "roles": roles.manifests(), "protection": protection.manifests()}
+    lists = {"hub-rules": _hub_rules(), "roles": roles.manifests(), "protection": _kept(admission.manifests())}
     made = {f"files/{name}.yaml": f"# {MADE}\n{dump([objects])}" for name, objects in lists.items()}
     made["templates/cluster-agent.yaml"] = _cluster_agent()
     made["Chart.yaml"] = re.sub(r"(?m)^(version|appVersion): .*", rf"\1: {hostward.__version__}", chart_yaml)
@@ -42,6 +42,13 @@ class _Dumper(yaml.SafeDumper):
 
 def dump(documents: list[Any]) -> str:
     return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=120)
+
+
+def _kept(objects: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """`helm uninstall` leaves the hub's data, so it must leave what protects the data too."""
+    for each in objects:
+        each["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}
+    return objects
 
 
 def _hub_rules() -> list[dict[str, list[str]]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 from grpc_tools import protoc
 
-from hostward.api import crds, protection, roles
+from hostward.api import admission, crds, roles
 
 ROOT = Path(__file__).resolve().parent.parent
 CRDS = ROOT / "deploy/crds"
@@ -32,7 +32,7 @@ def described() -> dict[Path, str]:
     for definition in map(crds.definition, crds.KINDS):
         text = yaml.safe_dump(definition, sort_keys=False, width=120)
         files[CRDS / f"{definition['metadata']['name']}.yaml"] = f"# Made by `make generate`. Do not edit.\n{text}"
-    for name, source in ("roles", roles), ("protection", protection):
+    for name, source in ("roles", roles), ("protection", admission):
         text = yaml.safe_dump_all(source.manifests(), sort_keys=False, width=120)
         files[ROOT / f"deploy/{name}.yaml"] = f"# Made by `make generate`. Do not edit.\n{text}"
     for name, routes in (("network-broker", broker), ("capabilities", capabilities)):

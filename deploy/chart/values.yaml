@@ -60,8 +60,8 @@ hub:
 roles:
   enabled: true
 
-# With the hub: keeps protected clusters and machines from being deleted, and the hub to Secrets of its own.
-# They need Kubernetes 1.30.
+# With the hub: keeps its CA, its CRDs and protected clusters from being deleted, and the hub to Secrets of its own.
+# They need Kubernetes 1.30. Those against deletion outlast an uninstall, as the hub's data does.
 admissionPolicies:
   enabled: true
 

@@ -1423,10 +1423,11 @@ spec:
                 default: 6443
               protected:
                 type: boolean
-                description: Whether it and its machines are kept from being deleted.
-                default: false
+                description: 'Whether it and its machines are kept from being deleted. Left out: a cluster that the hub makes
+                  is, except from `hostward cluster delete` and `hostward machine delete`; any other is not.'
               kubeadm:
-                description: Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes its machines.
+                description: "Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes its machines,\
+                  \ so it is\n    protected by default."
                 type: object
                 properties:
                   podNetwork:
@@ -2951,6 +2952,11 @@ spec:
                 type: integer
                 format: int64
                 description: How many are left out.
+              skipsFound:
+                type: array
+                items:
+                  type: string
+                description: The names in `skipNodes` that it has seen as nodes. Any other name there stops the upgrade.
               nodes:
                 type: array
                 items:
@@ -3454,11 +3460,12 @@ spec:
                         default: 6443
                       protected:
                         type: boolean
-                        description: Whether it and its machines are kept from being deleted.
-                        default: false
+                        description: 'Whether it and its machines are kept from being deleted. Left out: a cluster that the
+                          hub makes is, except from `hostward cluster delete` and `hostward machine delete`; any other is
+                          not.'
                       kubeadm:
-                        description: Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes
-                          its machines.
+                        description: "Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes\
+                          \ its machines, so it is\n    protected by default."
                         type: object
                         properties:
                           podNetwork:
@@ -6072,6 +6079,7 @@ rules:
   - coordination.k8s.io
   resourceNames:
   - hub-leader
+  - replica-embedded
   resources:
   - leases
   verbs:
@@ -6316,6 +6324,10 @@ spec:
   - expression: '!oldObject.spec.?protected.orValue(false) || (has(oldObject.metadata.annotations) && ''clusterctl.cluster.x-k8s.io/delete-for-move''
       in oldObject.metadata.annotations)'
     message: it is protected; set spec.protected to false first
+  - expression: '!oldObject.spec.?protected.orValue(has(oldObject.spec.kubeadm)) || (has(oldObject.metadata.annotations) &&
+      ''clusterctl.cluster.x-k8s.io/delete-for-move'' in oldObject.metadata.annotations)'
+    message: it is protected, since deleting a cluster that the hub made wipes all of its hosts; run `hostward cluster delete`,
+      or set spec.protected to false first
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -6339,9 +6351,162 @@ spec:
     apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
     kind: HostwardCluster
   validations:
-  - expression: '!params.spec.?protected.orValue(false) || params.metadata.name != oldObject.spec.?cluster.orValue('''') ||
-      (has(oldObject.metadata.annotations) && ''clusterctl.cluster.x-k8s.io/delete-for-move'' in oldObject.metadata.annotations)'
+  - expression: params.metadata.name != oldObject.spec.?cluster.orValue('') || (has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move'
+      in oldObject.metadata.annotations) || !params.spec.?protected.orValue(false)
     message: its cluster is protected; set spec.protected to false there first
+  - expression: params.metadata.name != oldObject.spec.?cluster.orValue('') || (has(oldObject.metadata.annotations) && 'clusterctl.cluster.x-k8s.io/delete-for-move'
+      in oldObject.metadata.annotations) || !params.spec.?protected.orValue(has(params.spec.kubeadm)) || (has(oldObject.metadata.annotations)
+      && 'hostward.dev/allow-deletion' in oldObject.metadata.annotations)
+    message: it is protected, since the hub made its cluster and would wipe its host; run `hostward machine delete`, or first
+      give it the annotation hostward.dev/allow-deletion
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostward-protected-namespace
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - namespaces
+  paramKind:
+    apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
+    kind: HostwardCluster
+  validations:
+  - expression: '!params.spec.?protected.orValue(has(params.spec.kubeadm))'
+    message: it holds a protected HostwardCluster; delete or unprotect that first
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostward-protected-cluster-keys
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  matchConstraints:
+    objectSelector:
+      matchLabels:
+        app.kubernetes.io/managed-by: hostward-hub
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      - DELETE
+      resources:
+      - secrets
+  validations:
+  - expression: '!(''hostward.dev/cluster'' in oldObject.metadata.?finalizers.orValue([])) || request.operation != ''DELETE'''
+    message: a cluster that the hub made needs it, and `hostward cluster delete` deletes it with that cluster; if the cluster
+      is gone, first remove the finalizer hostward.dev/cluster
+  - expression: '!(''hostward.dev/cluster'' in oldObject.metadata.?finalizers.orValue([])) || !(''tls.key'' in oldObject.?data.orValue({}))
+      || (object != null && object.?data.orValue({}) == oldObject.?data.orValue({}))'
+    message: it holds a cluster's CA, and that cluster's nodes trust no other
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostward-protected-cluster-settings
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - secrets
+  paramKind:
+    apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
+    kind: HostwardCluster
+  validations:
+  - expression: oldObject.metadata.name != params.spec.?kubeadm.?settingsSecret.orValue('') || (has(params.metadata.deletionTimestamp)
+      && !params.spec.?protected.orValue(has(params.spec.kubeadm))) || (has(oldObject.metadata.annotations) && 'hostward.dev/allow-deletion'
+      in oldObject.metadata.annotations)
+    message: it holds the settings of a cluster that exists, which its new nodes and upgrades need. If you mean it, first
+      give it the annotation hostward.dev/allow-deletion
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostward-protected-hub
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: hostward-system
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - namespaces
+      - configmaps
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      - DELETE
+      resources:
+      - secrets
+  validations:
+  - expression: request.resource.resource != 'namespaces' || oldObject.metadata.name != 'hostward-system' || (has(oldObject.metadata.annotations)
+      && 'hostward.dev/allow-deletion' in oldObject.metadata.annotations)
+    message: it holds the hub's CA, and enrolled hosts trust no other. If you mean it, first give it the annotation hostward.dev/allow-deletion
+  - expression: request.resource.resource != 'secrets' || oldObject.metadata.name != 'hub-ca' || (object != null && object.?data.orValue({})
+      == oldObject.?data.orValue({})) || (has(oldObject.metadata.annotations) && 'hostward.dev/allow-deletion' in oldObject.metadata.annotations)
+      || (namespaceObject != null && (has(namespaceObject.metadata.annotations) && 'hostward.dev/allow-deletion' in namespaceObject.metadata.annotations))
+    message: it is the hub's CA, and enrolled hosts trust no other. If you mean it, first give it the annotation hostward.dev/allow-deletion
+  - expression: request.resource.resource != 'configmaps' || oldObject.metadata.name != 'hub' || (has(oldObject.metadata.annotations)
+      && 'hostward.dev/allow-deletion' in oldObject.metadata.annotations) || (namespaceObject != null && (has(namespaceObject.metadata.annotations)
+      && 'hostward.dev/allow-deletion' in namespaceObject.metadata.annotations))
+    message: it holds the address at which enrolled hosts reach the hub. If you mean it, first give it the annotation hostward.dev/allow-deletion
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostward-protected-kinds
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - apiextensions.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - customresourcedefinitions
+  validations:
+  - expression: '!(oldObject.spec.group == ''hostward.dev'' || (oldObject.spec.group == ''infrastructure.cluster.x-k8s.io''
+      && oldObject.metadata.name.startsWith(''hostward''))) || (has(oldObject.metadata.annotations) && ''hostward.dev/allow-deletion''
+      in oldObject.metadata.annotations)'
+    message: the hub would lose every object of this kind. If you mean it, first give it the annotation hostward.dev/allow-deletion
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -6376,5 +6541,66 @@ spec:
     parameterNotFoundAction: Allow
     selector: {}
   policyName: hostward-protected-cluster
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-protected-namespace
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector: {}
+  policyName: hostward-protected-namespace
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-protected-cluster-keys
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  policyName: hostward-protected-cluster-keys
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-protected-cluster-settings
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector: {}
+  policyName: hostward-protected-cluster-settings
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-protected-hub
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  policyName: hostward-protected-hub
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-protected-kinds
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  policyName: hostward-protected-kinds
   validationActions:
   - Deny

@@ -158,10 +158,11 @@ spec:
                 default: 6443
               protected:
                 type: boolean
-                description: Whether it and its machines are kept from being deleted.
-                default: false
+                description: 'Whether it and its machines are kept from being deleted. Left out: a cluster that the hub makes
+                  is, except from `hostward cluster delete` and `hostward machine delete`; any other is not.'
               kubeadm:
-                description: Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes its machines.
+                description: "Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes its machines,\
+                  \ so it is\n    protected by default."
                 type: object
                 properties:
                   podNetwork:

@@ -30,6 +30,13 @@ groups:
     annotations:
       summary: "The disk of the hub {{ $labels.instance }} is nearly full."
       description: "Its store stops when there is no room. Make room, and leave the folder etcd alone."
+  - alert: HostwardStoreNearlyFull
+    expr: hostward_store_size_bytes / hostward_store_quota_bytes >= 0.8
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "The embedded etcd of the hub {{ $labels.instance }} is near its quota."
+      description: "Compacting and defragmenting have not made enough room. See: hostward status"
   - alert: HostwardReconcilesFailing
     expr: >-
       sum by (controller) (rate(hostward_reconcile_failures_total[10m]))

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.users import HostUser
@@ -148,6 +149,8 @@ async def assert_whole(client, stored, *, same_uids):
     assert stored.keys() - found.keys() == set()
     for key, body in stored.items():
         kept = {name: body[name] for name in ("spec", "data") if name in body}
+        if key[0] == "HostwardCluster" and "kubeadm" in body["spec"]:
+            kept["spec"] = await without_the_earlier_default(client, key, body["spec"])
         kept["metadata"] = {
             name: body["metadata"][name] for name in ("labels", "annotations") if name in body["metadata"]
         }
@@ -158,6 +161,17 @@ async def assert_whole(client, stored, *, same_uids):
             again = {**found[key], "apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": key[2]}}
             with pytest.raises(AlreadyExists):  # which the store says only of an object that is valid
                 await client.request("POST", kind.path(key[1]), again, params={"dryRun": "All"})
+
+
+async def without_the_earlier_default(client, key, spec):
+    """0.1.0 stored `protected: false` where the owner had said nothing. Today that is stored as nothing."""
+
+    async def is_migrated():
+        return (await client.get(HostwardCluster, key[2], key[1])).is_protected
+
+    await eventually(is_migrated, 60)
+    assert spec["protected"] is False
+    return {name: value for name, value in spec.items() if name != "protected"}
 
 
 def only_what_is_in(model, value):

@@ -98,6 +98,7 @@ def test_of_three_control_planes_one_goes_at_a_time_and_never_with_the_quorum(ow
         second.power_cut()
         refusal = until(lambda: said(delete(lab, "shop-host-3", "--dry-run", check=False)).partition("Error: ")[2])
         assert "etcd would lose its quorum: 1 of 2 members would be healthy" in refusal
+        lab.hostward("machine", "unprotect", "shop-host-3")
         lab.hub_kubectl("delete", "hostwardmachine", "shop-host-3", "--wait=false")
         held = "--for=jsonpath={.status.conditions[?(@.type=='Ready')].reason}=QuorumAtRisk"
         lab.hub_kubectl("wait", "hostwardmachine/shop-host-3", held, "--timeout=2m")

@@ -49,9 +49,10 @@ def confine(objects, refusals):
 
     @contextlib.asynccontextmanager
     async def store(options):
-        async with open_store(options) as access, Client(access) as client:
+        async with open_store(options) as (access, embedded), Client(access) as client:
             administrator.append(client)
-            yield dataclasses.replace(access, credentials=Credentials(token=await install(client, objects)))
+            token = await install(client, objects)
+            yield dataclasses.replace(access, credentials=Credentials(token=token)), embedded
 
     def as_administrator(work):
         return lambda _, *rest: work(administrator[-1], *rest)

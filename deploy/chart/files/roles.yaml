@@ -161,3 +161,4 @@
     - list
     resourceNames:
     - hub-leader
+    - replica-embedded

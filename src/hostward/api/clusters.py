@@ -51,7 +51,8 @@ class PodNetwork(StrEnum):
 
 
 class OwnCluster(Model):
-    """Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes its machines."""
+    """Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes its machines, so it is
+    protected by default."""
 
     RULES = (
         Rule(
@@ -99,8 +100,9 @@ class HostwardClusterSpec(Model):
     """How the hub reaches its API. With `tunnel`, over the link of one of its control-plane hosts."""
     tunnel_port: Annotated[int, Meta(ge=1, le=65535)] = API_PORT
     """The port of the API server on those hosts. The tunnel leads to no other."""
-    protected: bool = False
-    """Whether it and its machines are kept from being deleted."""
+    protected: bool | None = None
+    """Whether it and its machines are kept from being deleted. Left out: a cluster that the hub makes is, except from
+    `hostward cluster delete` and `hostward machine delete`; any other is not."""
     kubeadm: OwnCluster | None = None
 
 
@@ -167,9 +169,16 @@ class HostwardCluster(OwnResource):
         return self.spec.kubeadm is not None and self.spec.kubeadm.pod_network is not PodNetwork.NONE
 
     @property
+    def is_protected(self) -> bool:
+        """On request, or by default because the hub makes it."""
+        if self.spec.protected is None:
+            return self.spec.kubeadm is not None
+        return self.spec.protected
+
+    @property
     def is_ending(self) -> bool:
         """The hub made it, and now takes all of it down."""
-        return self.deleting and self.spec.kubeadm is not None and not self.spec.protected
+        return self.deleting and self.spec.kubeadm is not None and not self.is_protected
 
     def command(self, verb: str, *flags: str) -> str:
         """What to type, for a message."""

@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 
 from hostward.api.meta import Model
+from hostward.api.names import ALLOW_DELETION
 from hostward.base.errors import HostwardError
 
 _FORMAT = 1
@@ -31,4 +32,5 @@ class PublishedAddress(Model):
         try:
             return msgspec.convert(data, PublishedAddress, strict=False)
         except msgspec.ValidationError as error:
-            raise HostwardError(f"The hub's ConfigMap is damaged: {error}. Delete it and restart the hub.") from None
+            advice = f"Give it the annotation {ALLOW_DELETION}, delete it, and restart the hub."
+            raise HostwardError(f"The hub's ConfigMap is damaged: {error}. {advice}") from None

@@ -9,6 +9,8 @@ from hostward.api.meta import Key, Resource
 SYSTEM_NAMESPACE = "hostward-system"
 CA_SECRET = "hub-ca"
 ADDRESS_CONFIG_MAP = "hub"
+EMBEDDED_REPLICA = "embedded"
+"""The replica name of a hub that runs its own store."""
 CLUSTER_AGENT = Key("kube-system", "hostward-cluster-agent")
 """In a workload cluster: the agent, its Secret and its Service."""
 
@@ -25,6 +27,11 @@ network: it does not wait for the broker. On a network definition: it does not w
 capability: its uninstall does not wait for the cluster agent."""
 ALLOW_OUTAGE = "hostward.dev/allow-outage"
 """Annotation on a machine: delete it even if its cluster's API or etcd's quorum goes with it."""
+ALLOW_DELETION = "hostward.dev/allow-deletion"
+"""Annotation on a machine of a cluster that the hub made, on a cluster's settings, or on the hub's own namespace, CA,
+ConfigMap or CRDs: the store lets it be deleted. It does not override `spec.protected: true`."""
+PROTECTION_FORMAT = "hostward.dev/protection-format"
+"""Annotation on a cluster that the hub makes: its `spec.protected: false` is the owner's word, not 0.1.0's default."""
 RELEASE = "hostward.dev/release"
 """Annotation on a host that no machine holds: `clean` has it cleaned; `unchecked` frees it as it is."""
 CHOSEN_HOST = "hostward.dev/host"
@@ -45,6 +52,8 @@ NETWORK_PAUSED = "netpool.network.kanod.io/paused"
 """Annotation on a network: the same as `hostward.dev/paused`."""
 DECLARED_MAC = "hostward.dev/mac"
 """Annotation on a southbound host, which reports no NICs: the MAC that gets its addresses."""
+STORE_WARNING = "hostward.dev/store-warning"
+"""Annotation on an embedded hub's Lease: a sentence for people about its store, such as that it is nearly full."""
 BINDINGS = "hostward.dev/bindings"
 """Annotation on a network definition: the broker's record of the pools that are bound to it."""
 

@@ -1,62 +1,39 @@
-"""The admission policies by which the store refuses to delete what is protected.
+"""What keeps a cluster or a machine from being deleted. The store's admission policies apply the same rules.
 
-Without them the hub still holds such a deletion, but Kubernetes has no way to take one back.
+`spec.protected: true` stops everybody. A cluster that the hub makes is also protected while the field is left out, but
+only from deletions that nobody has confirmed, such as a GitOps prune. Hostward's own commands ask, and then lift that.
 """
 
 from typing import Any
 
-from hostward.api.cluster_api import DELETE_FOR_MOVE
 from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
-from hostward.api.meta import Kind
-
-_GROUP = "admissionregistration.k8s.io"
-POLICY = Kind(_GROUP, "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", namespaced=False)
-BINDING = Kind(_GROUP, "v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", namespaced=False)
-_MOVING = f"has(oldObject.metadata.annotations) && '{DELETE_FOR_MOVE}' in oldObject.metadata.annotations"
+from hostward.api.names import ALLOW_DELETION, PROTECTION_FORMAT
 
 
 def protector(machine: HostwardMachine, cluster: HostwardCluster | None) -> HostwardMachine | HostwardCluster | None:
-    """What keeps the machine from being deleted."""
+    """Give the object whose `spec.protected: true` keeps the machine from being deleted."""
     if machine.spec.protected:
         return machine
     return cluster if cluster and cluster.spec.protected and not machine.managed else None
 
 
+def is_protected_by_default(machine: HostwardMachine, cluster: HostwardCluster | None) -> bool:
+    """Whether the machine's deletion still has to be confirmed, because the hub made its cluster."""
+    if cluster is None or machine.managed or ALLOW_DELETION in machine.metadata.annotations:
+        return False
+    return cluster.is_protected and cluster.spec.protected is None
+
+
+def lifted(protected: HostwardMachine | HostwardCluster) -> dict[str, Any]:
+    """Give the merge patch after which the object's own protection no longer keeps it from being deleted."""
+    if isinstance(protected, HostwardMachine):
+        return {"metadata": {"annotations": {ALLOW_DELETION: "true"}}, "spec": {"protected": None}}
+    # With the mark, the hub does not take this value for the one that 0.1.0 wrote.
+    mark = {PROTECTION_FORMAT: "2"} if protected.spec.kubeadm else {}
+    return {"metadata": {"annotations": mark}, "spec": {"protected": False}}
+
+
 def refusal(protected: HostwardMachine | HostwardCluster) -> str:
     noun = "Machine" if isinstance(protected, HostwardMachine) else "Cluster"
     return f"{noun} {protected.name} is protected. To allow its deletion: {protected.command('unprotect')}"
-
-
-def manifests() -> list[dict[str, Any]]:
-    own = _policy(
-        "hostward-protected",
-        [HostwardCluster.KIND.plural, HostwardMachine.KIND.plural],
-        "!oldObject.spec.?protected.orValue(false)",
-        "it is protected; set spec.protected to false first",
-    )
-    by_cluster = _policy(
-        "hostward-protected-cluster",
-        [HostwardMachine.KIND.plural],
-        "!params.spec.?protected.orValue(false) || params.metadata.name != oldObject.spec.?cluster.orValue('')",
-        "its cluster is protected; set spec.protected to false there first",
-    )
-    kind = HostwardCluster.KIND
-    # A store takes a while to learn of a new kind, and must not refuse every deletion until then.
-    by_cluster[0]["spec"] |= {"paramKind": {"apiVersion": kind.api_version, "kind": kind.name}}
-    by_cluster[0]["spec"] |= {"failurePolicy": "Ignore"}
-    by_cluster[1]["spec"] |= {"paramRef": {"selector": {}, "parameterNotFoundAction": "Allow"}}
-    return own + by_cluster
-
-
-def _policy(name: str, plurals: list[str], allowed: str, message: str) -> list[dict[str, Any]]:
-    rule = {"apiGroups": [HostwardCluster.KIND.group], "apiVersions": ["*"], "resources": plurals}
-    policy = {
-        "matchConstraints": {"resourceRules": [{**rule, "operations": ["DELETE"]}]},
-        "validations": [{"expression": f"{allowed} || ({_MOVING})", "message": message}],
-    }
-    specs = {POLICY: policy, BINDING: {"policyName": name, "validationActions": ["Deny"]}}
-    return [
-        {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}, "spec": spec}
-        for kind, spec in specs.items()
-    ]

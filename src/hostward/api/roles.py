@@ -10,6 +10,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Kind, Resource
+from hostward.api.names import EMBEDDED_REPLICA
 from hostward.api.networks import Network
 from hostward.api.pools import HostPool
 from hostward.api.tasks import HostTask
@@ -39,12 +40,13 @@ def manifests() -> list[dict[str, Any]]:
         _rule("", ["secrets"], _WRITE),
         _rule("", ["events"], _READ),
     ]
+    leases = ["hub-leader", f"replica-{EMBEDDED_REPLICA}"]  # for `status`
     admin = [
         *_rules([kind for kind in crds.KINDS if kind not in (HostTask, CapabilityCheckpoint)], _WRITE),
         scale(),
         *_rules([HostTask], _READ),
         _rule("", ["events"], [*_READ, "create"]),
-        _rule("coordination.k8s.io", ["leases"], ["get", "list"]) | {"resourceNames": ["hub-leader"]},  # for `status`
+        _rule("coordination.k8s.io", ["leases"], ["get", "list"]) | {"resourceNames": leases},
     ]
     return [
         {"apiVersion": KIND.api_version, "kind": KIND.name, "metadata": {"name": name}, "rules": rules}

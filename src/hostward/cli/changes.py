@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from hostward.api.clusters import SECRET_KEY
 from hostward.api.core import Secret
 from hostward.api.meta import ObjectMeta, Resource
-from hostward.api.names import FORCE_DELETE, MANAGED_BY
+from hostward.api.names import ALLOW_DELETION, FORCE_DELETE, MANAGED_BY
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.json_text import decode_json
 from hostward.base.supervise import several_at_once
@@ -149,6 +149,8 @@ async def put_secret(store: Store, wanted: Secret) -> Secret:
 async def delete_own_secret(store: Store, name: str) -> None:
     found = await store.find(Secret, name)
     if found and _is_ours(found):
+        with contextlib.suppress(NotFound):  # the store's policies may not have seen yet that its cluster is ending
+            await store.client.patch(found, {"metadata": {"annotations": {ALLOW_DELETION: "true"}}}, checked=False)
         await store.client.delete(found)
 
 

@@ -7,6 +7,10 @@ from pathlib import Path
 from hostward.base.errors import HostwardError, describe
 from hostward.kube.errors import ApiError, Unreachable
 
+_OVER_QUOTA = (
+    "The store's etcd is full. An embedded hub makes room by itself, so try again. If this lasts, see the hub's log."
+)
+
 
 @contextlib.contextmanager
 def explaining_silence(kubeconfigs: list[Path]) -> Iterator[None]:
@@ -15,6 +19,8 @@ def explaining_silence(kubeconfigs: list[Path]) -> Iterator[None]:
     except Unreachable as error:
         raise HostwardError(_followed_by(error, _full_disk(kubeconfigs) or "Is the hub running?")) from None
     except ApiError as error:
+        if "database space exceeded" in str(error):
+            raise HostwardError(_followed_by(error, _OVER_QUOTA)) from None
         if error.code >= 500 and (cause := _full_disk(kubeconfigs)):
             raise HostwardError(_followed_by(error, cause)) from None
         raise

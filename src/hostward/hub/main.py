@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.hub_address import PublishedAddress
-from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.api.names import EMBEDDED_REPLICA, SYSTEM_NAMESPACE
 from hostward.api.tasks import Action
 from hostward.base.certs import ALWAYS, issue
 from hostward.base.net import host_port
@@ -78,7 +78,7 @@ from hostward.hub.owners import Owners
 from hostward.hub.peers import Peers
 from hostward.hub.registrar import Registrar
 from hostward.hub.scope import Scope
-from hostward.hub.store import embedded_store
+from hostward.hub.store import EmbeddedStore, embedded_store
 from hostward.hub.tunnels.dialling import Tunnels
 from hostward.hub.tunnels.proxy import Proxy
 from hostward.hub.tunnels.rights import TunnelSource
@@ -123,21 +123,26 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
     wishes, embedded, health = options.wishes, isinstance(options.store, Embedded), Health()
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        access = await enter(_store(options))
+        access, own_store = await enter(_store(options))
         health_port = wishes.health_port or addresses.HEALTH_PORT
         await enter(serving(health.routes(), wishes.bind or addresses.LOOPBACK, health_port, "--health-port"))
 
         client = await enter(Client(access))
-        _, authority = await asyncio.gather(setup.install_kinds(client), setup.load_authority(client))
+        await setup.install_kinds(client)
+        has_run = own_store is not None and own_store.folder.has_held_a_hub()
+        authority = await setup.load_authority(client, had_one=has_run)
         stored = await setup.read_address(client)
-        if embedded:
+        if own_store:
             await setup.install_roles_and_policies(client)
-        if embedded and not stored:
-            await setup.create_defaults(client)
+            if not (stored or has_run):
+                await setup.create_defaults(client)
+            own_store.folder.note_identity()
+        else:
+            await setup.install_policies_if_allowed(client)
         keys = Keys.of(authority)
         address = addresses.advertised(wishes, stored if embedded else None, authority.certificate.decode())
         address = replace(address, name=keys.hub, signer_key=keys.public_key)
-        replica = options.replica or ("embedded" if embedded else _replica_name(address))
+        replica = options.replica or (EMBEDDED_REPLICA if embedded else _replica_name(address))
 
         bind, proxy = wishes.bind or addresses.listening_address(address.host), Proxy()
         shared = Context(client, Caches(client), Recorder(client, "hostward-hub"), proxy.url_for)
@@ -148,7 +153,9 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
             await enter(Client(access)),
             dataclasses.replace(shared, client=await enter(Client(access))),
         )
-        replicas = Replicas(lease_client, replica, address=peer_address)
+        replicas = Replicas(
+            lease_client, replica, address=peer_address, warning=own_store.warning if own_store else None
+        )
         presence = HostPresence(shared, replicas, first_status)
         peers = Peers(authority)
         tunnels = Tunnels(shared.caches, presence.sessions, replicas, peers)
@@ -203,21 +210,23 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
             data_received=lambda: holdings.received,
             leading=lambda: election.leading,
             isolation=isolation,
-            data_dir=options.store.data_dir if isinstance(options.store, Embedded) else None,
+            write_failure=lambda: replicas.write_failure,
+            store=own_store,
         )
+        await replicas.has_tried_to_write.wait()
         health.started(vitals)
         on_ready(address)
         await asyncio.Event().wait()
 
 
 @contextlib.asynccontextmanager
-async def _store(options: HubOptions) -> AsyncIterator[Access]:
+async def _store(options: HubOptions) -> AsyncIterator[tuple[Access, EmbeddedStore | None]]:
     if isinstance(options.store, Access):
-        yield options.store
+        yield options.store, None
         return
     bin_dir = options.store.bin_dir or await programs.control_plane(options.cache)
     async with embedded_store(options.store.data_dir, bin_dir) as store:
-        yield load_kubeconfig([store.hub_kubeconfig])
+        yield load_kubeconfig([store.hub_kubeconfig]), store
 
 
 def _replica_name(address: PublishedAddress) -> str:

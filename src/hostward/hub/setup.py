@@ -2,19 +2,26 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Awaitable, Callable
+from typing import Any
 
-from hostward.api import crds, protection, roles
+from hostward.api import admission, crds, roles
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import ConfigMap, Namespace, Secret
+from hostward.api.hosts import Host
 from hostward.api.hub_address import PublishedAddress
 from hostward.api.meta import Kind, ObjectMeta
-from hostward.api.names import ADDRESS_CONFIG_MAP, CA_SECRET, SYSTEM_NAMESPACE
+from hostward.api.names import ADDRESS_CONFIG_MAP, CA_SECRET, MANAGED_BY, SYSTEM_NAMESPACE
 from hostward.api.pools import HostGrant, HostGrantSpec, HostPool
 from hostward.api.schema import OwnResource
 from hostward.base.certs import KeyPair, new_authority
 from hostward.base.errors import HostwardError, describe
 from hostward.kube.client import Client
-from hostward.kube.errors import AlreadyExists, Forbidden, Invalid, KubeError, NotFound
+from hostward.kube.codec import Page, decode
+from hostward.kube.errors import AlreadyExists, ApiError, Forbidden, Invalid, KubeError, NotFound
+
+log = logging.getLogger(__name__)
 
 RESTORING = {"format": "restoring"}
 """What the hub's ConfigMap holds while a restore is not finished. A hub of any release refuses to start on it."""
@@ -22,6 +29,11 @@ RESTORING = {"format": "restoring"}
 _PATIENCE = 60.0
 _CRD = Kind("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
 _RBAC = "rbac.authorization.k8s.io"
+_PART_OF = "app.kubernetes.io/part-of"
+_WAY_BACK = (
+    "Put it back from a backup: `hostward restore identity FILE`, with this hub's --data-dir or --kubeconfig. "
+    "With no backup, start a hub on an empty store, and enrol every host again."
+)
 
 
 async def install_kinds(client: Client) -> None:
@@ -34,16 +46,10 @@ async def install_kinds(client: Client) -> None:
     await asyncio.gather(*map(install, crds.KINDS))
 
 
-async def load_authority(client: Client) -> KeyPair:
-    """The hub's CA, made now if the store has none."""
-    published = await read_address(client)  # first, or another replica could make both between the two reads
-    secret = await client.get(Secret, CA_SECRET, SYSTEM_NAMESPACE)
+async def load_authority(client: Client, *, had_one: bool = False) -> KeyPair:
+    """Give the hub's CA. It is made now only if nothing shows that this hub ever had one, `had_one` included."""
+    secret = await stored_authority(client, had_one=had_one)
     if secret is None:
-        if published:
-            raise HostwardError(
-                f"The hub's CA, the Secret {SYSTEM_NAMESPACE}/{CA_SECRET}, is gone, and enrolled hosts trust no other. "
-                f"Restore it; or delete the ConfigMap {ADDRESS_CONFIG_MAP} beside it, and enrol every host again."
-            )
         made = new_authority("hostward")
         data = {"tls.crt": made.certificate, "tls.key": made.key}
         with contextlib.suppress(AlreadyExists):
@@ -52,9 +58,44 @@ async def load_authority(client: Client) -> KeyPair:
             except NotFound:  # only then, since a hub that was given its namespace may lack the right to make one
                 await client.create(Namespace(metadata=ObjectMeta(name=SYSTEM_NAMESPACE)))
         return await load_authority(client)
+    return KeyPair(secret.data["tls.crt"], secret.data["tls.key"])
+
+
+async def stored_authority(client: Client, *, had_one: bool = False) -> Secret | None:
+    """Give the Secret with the hub's CA, or None for a new hub. Raise if the CA is lost, or has been replaced."""
+    # The Secret is read last, or another replica could make it and all the rest between two reads.
+    published, has_agents = await read_address(client), await has_enrolled_agents(client)
+    secret = await client.get(Secret, CA_SECRET, SYSTEM_NAMESPACE)
+    if secret is None:
+        if had_one and not (published or has_agents):
+            raise HostwardError(
+                "A hub has run on this store, but its CA and all of its hosts are gone. Restore a backup with "
+                "`hostward restore FILE --data-dir FOLDER`. With no backup, give --data-dir a new folder, and enrol "
+                "every host again."
+            )
+        if published or has_agents:
+            raise HostwardError(
+                f"The hub's CA, the Secret {SYSTEM_NAMESPACE}/{CA_SECRET}, is gone, and enrolled hosts trust no other. "
+                f"{_WAY_BACK}"
+            )
+        return None
     if not {"tls.crt", "tls.key"} <= secret.data.keys():
         raise HostwardError(f"The Secret {secret.key} needs the keys tls.crt and tls.key.")
-    return KeyPair(secret.data["tls.crt"], secret.data["tls.key"])
+    if published and published.ca.encode().split() != secret.data["tls.crt"].split():
+        raise HostwardError(
+            f"The Secret {secret.key} no longer holds this hub's CA, and enrolled hosts trust no other. {_WAY_BACK}"
+        )
+    return secret
+
+
+async def has_enrolled_agents(client: Client) -> bool:
+    """Hosts and clusters outlast the hub's namespace, so they show that there was a CA."""
+    with contextlib.suppress(NotFound):  # no hub has installed the kinds yet
+        if decode(await client.request("GET", Host.KIND.path(), params={"limit": "1"}), Page).items:
+            return True
+        clusters = await client.digest(HostwardCluster.KIND, lambda item: decode(item, dict[str, Any]))
+        return any(each.get("spec", {}).get("agentKey") for each in clusters.items)
+    return False
 
 
 async def read_address(client: Client) -> PublishedAddress | None:
@@ -79,11 +120,37 @@ async def publish_address(client: Client, address: PublishedAddress) -> None:
 
 
 async def install_roles_and_policies(client: Client) -> None:
-    """For an embedded store. In a cluster of yours, a hub has no right to make them."""
+    """For an embedded store. In a cluster of yours, the roles are yours or the chart's to make."""
     for role in roles.manifests():
         await client.apply(role, roles.KIND)
-    for each in protection.manifests():
-        await client.apply(each, protection.POLICY if each["kind"] == protection.POLICY.name else protection.BINDING)
+    await _install_policies(client)
+
+
+async def install_policies_if_allowed(client: Client) -> None:
+    """For a hub that an administrator runs on a cluster by hand. The chart's hub may not, and the chart brings them."""
+    for kind in admission.POLICY, admission.BINDING:
+        if not await _may(client, "*", kind):
+            return
+    try:
+        existing = (await client.snapshot(admission.POLICY, labels=f"{MANAGED_BY}=Helm,{_PART_OF}=hostward")).items
+        if not existing:
+            await _install_policies(client)
+    except ApiError as error:
+        log.warning(
+            "Cannot install the admission policies, which need Kubernetes 1.30. Without them the store accepts "
+            "deletions that lose the hub's CA. %s",
+            describe(error),
+        )
+
+
+async def _install_policies(client: Client) -> None:
+    await asyncio.gather(*(client.apply(each, admission.kind_of(each)) for each in admission.manifests()))
+
+
+async def _may(client: Client, verb: str, kind: Kind) -> bool:
+    review = {"spec": {"resourceAttributes": {"group": kind.group, "resource": kind.plural, "verb": verb}}}
+    answer = await client.request("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
+    return bool(decode(answer, dict[str, Any])["status"]["allowed"])
 
 
 async def create_defaults(client: Client) -> None:

@@ -182,12 +182,16 @@ async def keep_alive(
     name: str,
     labels: Mapping[str, str],
     interval: float,
-    annotations: Mapping[str, str] | None = None,
+    annotations: Callable[[], dict[str, str]] = dict,
+    on_attempt: Callable[[str], None] = lambda _: None,
 ) -> None:
-    """Renew one Lease every `interval` seconds until cancelled, making it if need be. It lasts three intervals."""
-    metadata = ObjectMeta(name=name, namespace=namespace, labels=dict(labels), annotations=dict(annotations or {}))
+    """Renew one Lease every `interval` seconds until cancelled, making it if need be. It lasts three intervals.
+
+    After each attempt, `on_attempt` is given why it failed, or an empty string. A failed one is repeated sooner.
+    """
     failure = ""
     while True:
+        metadata = ObjectMeta(name=name, namespace=namespace, labels=dict(labels), annotations=annotations())
         spec = LeaseSpec(holder_identity=name, lease_duration_seconds=math.ceil(3 * interval), renew_time=_micro_time())
         try:
             async with asyncio.timeout(max(interval, 5)):
@@ -197,7 +201,8 @@ async def keep_alive(
             if describe(error) != failure:
                 log.warning("Cannot renew the lease %s: %s", name, describe(error))
             failure = describe(error)
-        await asyncio.sleep(interval)
+        on_attempt(failure)
+        await asyncio.sleep(interval / 5 if failure else interval)
 
 
 def _now() -> float:

@@ -6,7 +6,7 @@ import secrets
 
 import pytest
 
-from hostward.api import protection
+from hostward.api import admission
 from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, OwnCluster, PodNetwork
 from hostward.api.core import ConfigMap, Node, Secret
 from hostward.api.hosts import Host
@@ -17,6 +17,7 @@ from hostward.hub.workloads.connect import Way
 from hostward.hub.workloads.nodes import Workload
 from hostward.hub.workloads.pods import Pod
 from hostward.kube.errors import Invalid
+from tests.support.admission import refused_deletion
 from tests.support.hub import free_port
 from tests.support.lending import Member
 from tests.support.waiting import eventually
@@ -46,13 +47,7 @@ async def adopt(site, *flags):
 
 
 async def refused_by_the_store(site, cls, name):
-    async def refused():
-        with contextlib.suppress(Invalid):
-            await site.client.request("DELETE", f"{cls.KIND.path(site.team)}/{name}", params={"dryRun": "All"})
-            return False
-        return True
-
-    return await eventually(refused, 60)
+    return await refused_deletion(site.client, cls.KIND, name, site.team)
 
 
 async def test_a_team_adopts_only_hosts_that_it_may_take_and_that_the_node_really_is(site, other_site, node_of):
@@ -86,11 +81,14 @@ async def test_the_store_refuses_to_delete_what_is_protected_and_without_that_th
     await refused_by_the_store(site, HostwardCluster, "edge")
     await refused_by_the_store(site, HostwardMachine, "m")
 
-    bindings = [each for each in protection.manifests() if each["kind"] == protection.BINDING.name]
+    bindings = [each for each in admission.manifests() if each["kind"] == admission.BINDING.name]
+    bindings = [
+        each for each in bindings if each["metadata"]["name"] in ("hostward-protected", "hostward-protected-cluster")
+    ]
     await site.until(HostwardCluster, "edge", lambda cluster: cluster.metadata.finalizers)
     try:
         for each in bindings:
-            await site.client.request("DELETE", f"{protection.BINDING.path()}/{each['metadata']['name']}")
+            await site.client.request("DELETE", f"{admission.BINDING.path()}/{each['metadata']['name']}")
 
         async def pruned():
             with contextlib.suppress(Invalid):
@@ -101,7 +99,7 @@ async def test_the_store_refuses_to_delete_what_is_protected_and_without_that_th
         await eventually(pruned)
     finally:
         for each in bindings:
-            await site.client.apply(each, protection.BINDING)
+            await site.client.apply(each, admission.BINDING)
     await site.reaches(HostwardMachine, "m", "Protected")
     await site.flush(played)
     assert (len(played.got("task")), (await site.get(Host, played.name)).status.phase) == (1, "Running")

@@ -10,7 +10,7 @@ from hostward.api import crds
 from hostward.api.core import ConfigMap, Secret
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
-from hostward.api.names import CA_SECRET, SYSTEM_NAMESPACE
+from hostward.api.names import ALLOW_DELETION, CA_SECRET, SYSTEM_NAMESPACE
 from hostward.api.pools import HostGrant, HostPool
 from hostward.hub.gateway.links import GRACE
 from hostward.kube.events import Event
@@ -95,7 +95,10 @@ async def test_a_hub_comes_back_whole_from_ctrl_c_and_kill_9_and_makes_no_new_ca
         assert parse_token(made.json()["token"]).hub == site.address()
         assert ("127.0.0.2", hub.link_port) in set(listening_addresses(hub.process.pid))
 
-        await site.client.delete(await site.client.get(Secret, CA_SECRET, SYSTEM_NAMESPACE))
+        authority = await site.client.get(Secret, CA_SECRET, SYSTEM_NAMESPACE)
+        await site.client.delete(
+            await site.client.patch(authority, {"metadata": {"annotations": {ALLOW_DELETION: ""}}})
+        )
     hub.stop()
     assert hub.launch().process.wait(120) == 1
     assert "enrolled hosts trust no other" in hub.log

@@ -1,5 +1,6 @@
 """Clusters that the hub makes, up to where a real kubeadm would take over."""
 
+import contextlib
 import itertools
 import json
 import re
@@ -9,16 +10,17 @@ import pytest
 import yaml
 
 from hostward.api.clusters import ENDPOINT_AT_RISK, PROVISIONED, HostwardCluster, HostwardClusterSpec, OwnCluster
-from hostward.api.core import Secret
+from hostward.api.core import Namespace, Secret
 from hostward.api.founding import FOUNDING, founding_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
-from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.api.names import CLUSTER_FINALIZER, SYSTEM_NAMESPACE
 from hostward.api.tasks import HostTask
 from hostward.base.clock import now
 from hostward.hub.workloads import authority
-from hostward.kube.errors import Invalid
+from hostward.kube.errors import Conflict, Invalid
 from hostward.wire import link_pb2 as pb
+from tests.support.admission import refused_deletion
 from tests.support.hub import free_port, with_defaults
 from tests.support.hub_site import message_of
 from tests.support.objects import release
@@ -99,7 +101,13 @@ async def test_another_host_starts_it_if_the_first_is_deleted_and_a_lost_ca_is_n
     assert f"{boxes[1].address}:6443".encode() in (await files_for(boxes[1]))["/etc/kubernetes/hostward-join.yaml"]
     assert founding_of(await site.get(HostwardCluster, "shop")).chosen_endpoint == boxes[1].address
 
-    await site.client.delete(await site.get(Secret, "shop-ca"))
+    async def lose_the_ca():
+        """The hub may put its finalizer back at any moment."""
+        with contextlib.suppress(Invalid, Conflict):
+            await site.client.delete(await site.change(Secret, "shop-ca", metadata={"finalizers": None}), checked=True)
+            return True
+
+    await eventually(lose_the_ca)
     await site.change(HostwardCluster, "shop", metadata={"annotations": {"look": "again"}})
     assert "Restore it" in message_of(await site.reaches(HostwardCluster, "shop", "Blocked", PROVISIONED), PROVISIONED)
     assert await site.get(Secret, "shop-ca") is None
@@ -116,21 +124,66 @@ async def test_the_hubs_login_renews_itself_and_deleting_the_resource_takes_all_
     assert authority.hub_login(cluster, keys, renewed, now() + timedelta(days=29)) == renewed
     assert "--ttl must be" in (await site.cli("cluster", "kubeconfig", "shop", "--ttl", "31d")).error(2)
 
-    await site.client.delete(cluster)
+    await site.client.delete(await site.change(HostwardCluster, "shop", spec={"protected": False}))
     await site.gone(HostwardCluster, "shop")
     assert await site.client.list(Secret, site.team) == await site.client.list(HostwardMachine, site.team) == []
     for box in boxes:
         await site.reaches(Host, box.name, "Available")
 
 
-async def test_a_protected_cluster_keeps_its_keys_when_its_namespace_is_emptied(site, boxes):
-    await create(site, boxes[:1], "--protect")
-    for name in "shop-ca", "shop-kubeconfig":
-        await site.client.delete(await site.until(Secret, name, lambda found: found.metadata.finalizers))
-    await site.reaches(HostwardCluster, "shop", "Starting", PROVISIONED)
-    assert (await site.cli("cluster", "kubeconfig", "shop")).code == 0
-    await site.cli("cluster", "unprotect", "shop")
-    await site.gone(Secret, "shop-ca")
+async def test_a_prune_of_a_cluster_is_refused_whole_and_the_commands_ask_and_work(site, boxes, kubectl, tmp_path):
+    (tmp_path / "k").write_text("kind: ClusterConfiguration\nimageRepository: mirror.example\n")
+    flags = ("--kubeadm-config", tmp_path / "k")
+    manifests = (await create(site, boxes, *flags, "--dry-run", "-o", "yaml")).out
+    await kubectl("apply", "-f", "-", given=manifests)
+    await files_for(boxes[0])
+    worker = f"shop-{boxes[2].name}"
+    assert "hostward machine delete" in await refused_deletion(site.client, HostwardMachine.KIND, worker, site.team)
+    assert "hostward cluster delete" in await refused_deletion(site.client, HostwardCluster.KIND, "shop", site.team)
+    assert "protected HostwardCluster" in await refused_deletion(site.client, Namespace.KIND, site.team)
+    await refused_deletion(site.client, Secret.KIND, "shop-settings", site.team)
+    assert await kubectl("delete", "-f", "-", "--wait=false", given=manifests, check=False) == ""
+    stored = [
+        each for cls in (HostwardCluster, HostwardMachine, Secret) for each in await site.client.list(cls, site.team)
+    ]
+    assert [each.deleting for each in stored] == [False] * 7
+
+    assert (await site.cli("machine", "delete", worker, "--timeout", "1m")).code == 0
+    assert (await site.cli("cluster", "delete", "shop", typed="n\n")).code != 0
+    assert (await site.cli("cluster", "delete", "shop", "--dry-run")).code == 0
+    assert (await site.get(HostwardCluster, "shop")).is_protected
+    await boxes[0].report(boxes[0].got("task")[0].id, State.FAILED)
+    deleted = await site.cli("cluster", "delete", "shop", "--timeout", "1m", typed="y\n")
+    assert deleted.code == 0, deleted.err
+    assert await site.client.list(Secret, site.team) == await site.client.list(HostwardMachine, site.team) == []
+
+
+async def test_a_clusters_secrets_cannot_be_deleted_while_it_exists_even_if_it_is_unprotected(site, boxes, tmp_path):
+    (tmp_path / "k").write_text("kind: ClusterConfiguration\nimageRepository: mirror.example\n")
+    await create(site, boxes[:1], "--protect", "--kubeadm-config", tmp_path / "k")
+    await files_for(boxes[0])
+    assert "is protected" in (await site.cli("cluster", "delete", "shop", "--yes")).error(1)
+    for step in "protect", "unprotect":
+        assert (await site.cli("cluster", step, "shop")).code == 0
+        for name in "shop-ca", "shop-kubeconfig", "shop-settings":
+            await refused_deletion(site.client, Secret.KIND, name, site.team)
+    with pytest.raises(Invalid, match="denied request"):
+        await site.client.request("DELETE", Secret.KIND.path(site.team))
+    with pytest.raises(Invalid, match="nodes trust no other"):
+        await site.change(Secret, "shop-ca", data={"tls.key": b"another"})
+    assert [each.deleting for each in await site.client.list(Secret, site.team)] == [False] * 3
+    await site.client.delete(await site.secret("unrelated", ""))
+    await site.client.request("DELETE", f"{HostwardCluster.KIND.path(site.team)}/shop", params={"dryRun": "All"})
+
+
+async def test_only_the_false_that_the_earlier_release_wrote_is_not_taken_for_consent(site):
+    spec = HostwardClusterSpec(kubeadm=OwnCluster(), protected=False)
+    await site.client.create(HostwardCluster(metadata=site.meta("old", finalizers=(CLUSTER_FINALIZER,)), spec=spec))
+    await site.client.create(HostwardCluster(metadata=site.meta("new"), spec=spec))
+    for name, protected in ("old", None), ("new", False):
+        assert (await site.reaches(HostwardCluster, name, "Starting", PROVISIONED)).spec.protected is protected
+    await site.client.delete(await site.change(HostwardCluster, "old", spec={"protected": False}))
+    await site.gone(HostwardCluster, "old")
 
 
 async def test_what_could_never_work_is_refused_with_nothing_stored(site, boxes):

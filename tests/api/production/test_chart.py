@@ -142,6 +142,9 @@ def test_an_upgrade_and_an_uninstall_keep_the_data_and_the_keys(tmp_path):
         assert own.get("secret", "hub-ca", *SYSTEM)["data"]
         assert own.get(*agent)["data"] == {"key": "a2V5"}
         assert len(own.get("crds")["items"]) == len(crds.KINDS)
+        for words in ("namespace", SYSTEM[1]), ("secret", "hub-ca", *SYSTEM), ("crd", "hosts.hostward.dev"):
+            assert own.kubectl("delete", *words, "--dry-run=server", check=False) == ""
+        own.helm("install", "hostward", CHART, values={"hub": {"advertise": "127.0.0.1"}})  # it takes its policies back
 
 
 async def test_the_release_workflow_passes_actionlint():

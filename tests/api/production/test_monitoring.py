@@ -24,6 +24,8 @@ WELL = {
     "ready": "1+0",
     "leader": "1+0",
     "data_free_bytes": f"{2**29}+0",
+    "store_size_bytes": "79+0",
+    "store_quota_bytes": "100+0",
     'reconciles_total{controller="pools"}': "0+60",
     'reconcile_failures_total{controller="pools"}': "0+6",
     'queue_depth{controller="pools"}': "900+0",
@@ -41,6 +43,7 @@ ILL = [
     ({"ready": "0+0"}, {"HubDown": {}, "ReplicaNotReady": {"instance": "a"}}),
     ({"leader": "0+0"}, {"NoLeader": {}}),
     ({"data_free_bytes": f"{2**29 - 1}+0"}, {"DiskNearlyFull": {"instance": "a"}}),
+    ({"store_size_bytes": "80+0"}, {"StoreNearlyFull": {"instance": "a"}}),
     ({'reconcile_failures_total{controller="pools"}': "0+40"}, {"ReconcilesFailing": {"controller": "pools"}}),
     ({'queue_depth{controller="pools"}': "2000+0"}, {"QueueBacklog": {"controller": "pools", "": 2000}}),
     ({'refusals_total{reason="UNKNOWN"}': "0+9"}, {"AgentsRefused": {"reason": "UNKNOWN"}}),
@@ -74,7 +77,7 @@ def case(changes, firing):
     series = [
         {"series": f'hostward_{name}{{instance="{replica}"}}'.replace("}{", ","), "values": f"{values}x70"}
         for name, values in (WELL | changes).items()
-        for replica in ("a" if name in ("ready", "leader", "data_free_bytes") else "ab")
+        for replica in ("a" if name in ("ready", "leader") or name.endswith("_bytes") else "ab")
     ]
 
     def alerts(name):
@@ -118,7 +121,9 @@ async def test_all_that_a_rule_reads_is_served_and_no_label_names_an_object(site
     promtool("check", "metrics", given=text)
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
     assert "hostward_data_free_bytes" not in text  # this hub is not embedded
-    for rule in (rule for alert, rule in RULES.items() if alert != "HostwardDiskNearlyFull"):
+    for rule in (
+        rule for alert, rule in RULES.items() if alert not in ("HostwardDiskNearlyFull", "HostwardStoreNearlyFull")
+    ):
         for name, label, values in re.findall(r'(hostward_\w+)(?:\{(\w+)\W+"(.*?)"\})?', rule["expr"]):
             served = [sample.labels.get(label, "") for sample in samples if sample.name == name]
             assert set(values.split("|")) <= set(served), (name, values)

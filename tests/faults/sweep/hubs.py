@@ -44,7 +44,7 @@ def adapt():
 
         cls.__init__ = remember
 
-    setup.install_kinds = setup.publish_address = done_already
+    setup.install_kinds = setup.publish_address = setup.install_policies_if_allowed = done_already
     remembered(Controller, "controllers")
     remembered(Caches, "caches")
     remembered(Links, "links")

@@ -88,7 +88,7 @@ async def create(
     kubeadm_patches: Annotated[Path | None, Option(metavar="FOLDER", help="A folder of patches for kubeadm.")] = None,
     pool: Annotated[str, Option(help="The pool that takes the hosts.")] = "default",
     no_prepare: NoPrepare = False,
-    protect: Annotated[bool, Option("--protect", help="Keep it from being deleted.")] = False,
+    protect: Annotated[bool, Option("--protect", help="Keep even `cluster delete` from deleting it.")] = False,
     no_wait: NoWait = False,
     timeout: Timeout = "30m",
     dry_run: DryRun = False,
@@ -115,7 +115,7 @@ async def create(
         kubeadm=own,
         control_plane_endpoint=_endpoint(endpoint),
         access="tunnel" if tunnel else "direct",
-        protected=protect,
+        protected=protect or None,
     )
     cluster = HostwardCluster(metadata=ObjectMeta(name=name, namespace=store.namespace), spec=spec)
     each = HostwardMachineSpec(cluster=name, pool=pool, version=version, prepare_host=False if no_prepare else None)

@@ -19,6 +19,7 @@ from hostward.cli.shared.outages import refuse_outage
 from hostward.cli.shared.removals import refuse_protected, remove_machines
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Waiting, follow
+from hostward.kube.client import retry_on_conflict
 from hostward.kube.errors import Forbidden
 
 
@@ -54,6 +55,7 @@ async def delete(
         return output.say(f"Would {what}.")
     confirm(f"This will {what}. Go on?", yes)
     if cluster and own:
+        await _lift_default_protection(store, cluster)
         await store.client.delete(cluster)
     # A drain needs the control planes, and a tunnel those that were adopted too.
     last = [machine for machine in machines if machine.is_control_plane and not own]
@@ -70,6 +72,20 @@ async def delete(
             if capability.spec.cluster == name:
                 await store.client.delete(capability)
     return output.say(f"Deleted cluster {name}.")
+
+
+async def _lift_default_protection(store: Store, cluster: HostwardCluster) -> None:
+    """It is read again, since someone may have protected it while the command waited for an answer."""
+
+    async def attempt() -> None:
+        live = await store.find(HostwardCluster, cluster.name)
+        if live is None or live.metadata.uid != cluster.metadata.uid:
+            return
+        if live.spec.protected:
+            raise HostwardError(protection.refusal(live))
+        await store.client.patch(live, protection.lifted(live))
+
+    await retry_on_conflict(attempt)
 
 
 def _deeds(name: str, machines: list[HostwardMachine], ends: bool, *, drains: bool) -> str:

@@ -13,7 +13,7 @@ from hostward.api.names import CA_SECRET, SYSTEM_NAMESPACE
 from hostward.base import certs
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError, InputError
-from hostward.hub.setup import read_address
+from hostward.hub.setup import has_enrolled_agents, read_address, stored_authority
 from hostward.kube.access import Access
 from hostward.kube.client import Client
 from hostward.kube.errors import AlreadyExists
@@ -32,7 +32,8 @@ async def take_authority(access: Access, name: str) -> None:
 
 
 async def _taken(client: Client, name: str) -> certs.KeyPair:
-    published = await read_address(client)  # first, or another replica could make both between the two reads
+    published = await read_address(client)  # first, or another replica could make it and the CA between the reads
+    has_agents = await has_enrolled_agents(client)
     own = await client.get(Secret, CA_SECRET, SYSTEM_NAMESPACE)
     given = await client.get(Secret, name, SYSTEM_NAMESPACE)
     if own and own.metadata.annotations.get(COPIED_FROM) == name:
@@ -46,11 +47,13 @@ async def _taken(client: Client, name: str) -> certs.KeyPair:
         pair = certs.checked_authority(_pair(given), now())
     except ValueError as error:
         raise InputError(f"The Secret {given.key} cannot be the hub's CA: {error}.") from None
+    if has_agents and not (own or published):  # whoever keeps the given Secret may have made it anew
+        await stored_authority(client)
     trusted = _pair(own).certificate if own else published.ca.encode() if published else pair.certificate
     if trusted.split() != pair.certificate.split():
         raise InputError(
             f"This hub has another CA than the one in {given.key}, and enrolled hosts trust no other. Leave out "
-            f"--ca-secret; or delete the Secret {CA_SECRET} and the ConfigMap hub, and enrol every host again."
+            "--ca-secret; or start a hub on an empty store, and enrol every host again."
         )
     if own is None:
         metadata = ObjectMeta(name=CA_SECRET, namespace=SYSTEM_NAMESPACE, annotations={COPIED_FROM: name})

@@ -5,7 +5,7 @@ from typing import Any
 from typer.core import TyperGroup
 
 from hostward.cli.main import new_app
-from hostward.cli.restore import holds, putting
+from hostward.cli.restore import holds, identity, putting
 from hostward.cli.store import command
 
 
@@ -24,5 +24,6 @@ app = new_app(
     epilog="For all of its flags: hostward restore from --help",
 )
 app.command("from")(putting.restore)
+app.command("identity")(identity.restore_identity)
 command(app, "held")(holds.list_held)
 command(app, "resume")(holds.resume)

@@ -74,7 +74,7 @@ def restore(
     store: Path | Access = load_kubeconfig([kubeconfig], context, os.environ) if kubeconfig else folder.path
 
     async def put(target: Path | Access) -> Outcome:
-        async with opened(target, bin_dir) as client:
+        async with opened(target, bin_dir, may_be_empty=True) as client:
             return await restoring.restore(client, backup, terms, dry_run=dry_run)
 
     logging.disable(logging.WARNING)
@@ -130,7 +130,7 @@ def _notes(backup: Backup, outcome: Outcome, *, external: bool) -> Iterator[str]
     for move in backup.all(AgentMove):
         yield f"Agents were told to move to {move.spec}. If this is that place, start the hub with that address."
     if external:
-        yield "Unless the Helm chart is to bring them, apply deploy/roles.yaml and deploy/protection.yaml."
+        yield "Unless the Helm chart is to bring the roles for people, apply deploy/roles.yaml."
 
 
 def _some(items: list[Any]) -> str:

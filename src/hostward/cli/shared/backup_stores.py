@@ -29,12 +29,13 @@ def refuse_two_stores(
 
 
 @contextlib.asynccontextmanager
-async def opened(store: Path | Access, bin_dir: Path | None) -> AsyncIterator[Client]:
+async def opened(store: Path | Access, bin_dir: Path | None, *, may_be_empty: bool = False) -> AsyncIterator[Client]:
     """An embedded store runs for the length of the block, with no hub on it."""
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(store, Path):
             bin_dir = bin_dir or await programs.control_plane(places.cache_dir())
-            store = load_kubeconfig([(await stack.enter_async_context(embedded_store(store, bin_dir))).kubeconfig])
+            embedded = await stack.enter_async_context(embedded_store(store, bin_dir, may_be_empty=may_be_empty))
+            store = load_kubeconfig([embedded.kubeconfig])
         try:
             yield await stack.enter_async_context(Client(store))
         except Unreachable as error:

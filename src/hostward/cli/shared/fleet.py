@@ -9,13 +9,13 @@ import typer
 
 from hostward.api.hosts import Host
 from hostward.api.meta import Resource
-from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.api.names import EMBEDDED_REPLICA, SYSTEM_NAMESPACE
 from hostward.base.clock import now
 from hostward.cli.shared.hosts import visible_hosts
 from hostward.cli.store import Store
 from hostward.hub.diagnosis.explain import ASKED_ABOUT
 from hostward.hub.diagnosis.fleet import Fleet, Listed, teams_of
-from hostward.hub.diagnosis.leading import leaderless
+from hostward.hub.diagnosis.leading import leaderless, store_warnings
 from hostward.hub.scope import Scope
 from hostward.kube.codec import decode_object
 from hostward.kube.errors import Forbidden
@@ -46,7 +46,7 @@ async def read_fleet(store: Store, team: str) -> Reading:
     if not administers:
         found[Host] = [decode_object(item, Host) for item in await visible_hosts(store)]
     else:  # for anyone else, the hub has just answered
-        warnings += await _staleness(store)
+        warnings += await _staleness(store) + await _store_warnings(store)
     if administers and team:
         found = {cls: [each for each in items or () if team in teams_of(each)] for cls, items in found.items()}
     shelves = {cls: Listed(items or ()) for cls, items in found.items()}
@@ -59,6 +59,13 @@ async def _staleness(store: Store) -> list[str]:
             leases = await store.client.list(Lease, SYSTEM_NAMESPACE, fields=fields)
             return leaderless(leases, now()) if leases or not fields else []  # a hub with a scope has another Lease
     return [f"You may not list the Leases in {SYSTEM_NAMESPACE}, so it is not known whether a hub runs."]
+
+
+async def _store_warnings(store: Store) -> list[str]:
+    for fields in "", f"metadata.name=replica-{EMBEDDED_REPLICA}":  # the role hostward-admin has only that one
+        with contextlib.suppress(Forbidden):
+            return store_warnings(await store.client.list(Lease, SYSTEM_NAMESPACE, fields=fields))
+    return []
 
 
 async def _readable(store: Store, cls: type[Resource], team: str) -> Sequence[Any] | None:

@@ -9,7 +9,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host, HostPhase
 from hostward.api.machines import Drain, HostwardMachine, MachinePhase, Wipe
 from hostward.api.meta import find_condition, ready_message
-from hostward.api.names import ALLOW_OUTAGE, ATTEMPT, FORCE_DELETE, attempt_of, pause_of
+from hostward.api.names import ALLOW_DELETION, ALLOW_OUTAGE, ATTEMPT, FORCE_DELETE, attempt_of, pause_of
 from hostward.base.errors import HostwardError
 from hostward.cli import output
 from hostward.cli.store import Store
@@ -17,15 +17,19 @@ from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.kube.errors import Forbidden, NotFound
 
 _NEEDS_A_PERSON = ("HostQuarantined", "HostPaused", "DrainFailed")
-_HELD = ("Protected", "LastControlPlane", "QuorumAtRisk", "HoldsEndpoint", "EtcdUnchecked")
+_HELD = ("LastControlPlane", "QuorumAtRisk", "HoldsEndpoint", "EtcdUnchecked")
 
 
 async def refuse_protected(store: Store, machines: Sequence[HostwardMachine]) -> None:
-    names = {machine.cluster_name for machine in machines if not machine.managed}
-    clusters = {name: await store.client.get(HostwardCluster, name, machines[0].namespace) for name in names}
+    clusters = await _clusters_of(store, machines)
     for machine in machines:
         if by := protection.protector(machine, clusters.get(machine.cluster_name)):
             raise HostwardError(protection.refusal(by))
+
+
+async def _clusters_of(store: Store, machines: Sequence[HostwardMachine]) -> dict[str, HostwardCluster | None]:
+    names = {machine.cluster_name for machine in machines if not machine.managed}
+    return {name: await store.client.get(HostwardCluster, name, machines[0].namespace) for name in names}
 
 
 async def remove_machines(
@@ -39,8 +43,11 @@ async def remove_machines(
     outage: bool = False,
 ) -> None:
     """With `seconds` None, do not wait. What `drain` and `wipe` set is laid over each machine's own settings."""
+    clusters = await _clusters_of(store, machines)
     for machine in machines:
         notes = {name: "true" for name, asked in ((FORCE_DELETE, force), (ALLOW_OUTAGE, outage)) if asked}
+        if (cluster := clusters.get(machine.cluster_name)) and cluster.spec.kubeadm:
+            notes[ALLOW_DELETION] = "true"  # the command has asked
         if _reason(machine) == "DrainFailed":
             notes[ATTEMPT] = str(attempt_of(machine) + 1)
         spec = {name: part for name, part in (("drain", drain), ("wipe", wipe)) if part and part != type(part)()}
@@ -62,7 +69,7 @@ async def remove_machines(
             return Waiting(paused.message)
         status, message = machine.status, ready_message(machine.status.conditions)
         current = (status.observed_generation, status.attempt) == (machine.metadata.generation, attempt_of(machine))
-        if current and _reason(machine) in _HELD and not (outage and _reason(machine) != "Protected"):
+        if current and _reason(machine) in _HELD and not outage:
             return Failed(message)
         if current and _reason(machine) == "EtcdSilent" and not outage:
             return Waiting(message)

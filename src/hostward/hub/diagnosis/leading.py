@@ -3,11 +3,17 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from hostward.api.names import STORE_WARNING
 from hostward.base.clock import format_duration
 from hostward.hub.scope import Scope
 from hostward.kube.lease import Lease
 
 _LEADERLESS = 60
+
+
+def store_warnings(leases: Iterable[Lease]) -> list[str]:
+    """Give what an embedded hub last said about its store."""
+    return [warning for each in leases if (warning := each.metadata.annotations.get(STORE_WARNING))]
 
 
 def leaderless(leases: Iterable[Lease], now: datetime) -> list[str]:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 
-from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.api.names import STORE_WARNING, SYSTEM_NAMESPACE
 from hostward.base.backoff import Backoff
 from hostward.base.supervise import running
 from hostward.kube.client import Client
@@ -25,8 +25,20 @@ _RECONNECT = Backoff(0.5, 4, jitter=0.5)
 class Replicas:
     """Time is counted in this replica's own renewals, so an outage of the store makes nobody look dead."""
 
-    def __init__(self, client: Client, own: str, interval: float = INTERVAL, address: str = "") -> None:
-        self._notes = {_ADDRESS: address} if address else {}
+    def __init__(
+        self,
+        client: Client,
+        own: str,
+        interval: float = INTERVAL,
+        address: str = "",
+        warning: Callable[[], str] | None = None,
+    ) -> None:
+        """`warning` gives what `hostward status` should say about this replica's store, if anything."""
+        self._address = address
+        self._warning = warning
+        self.write_failure = ""
+        """Why the latest renewal failed. A hub at rest writes nothing else, so this tells whether it can write."""
+        self.has_tried_to_write = asyncio.Event()
         self.own = own
         self._client = client
         self._interval = interval
@@ -60,11 +72,21 @@ class Replicas:
 
     async def run(self) -> None:
         name = f"replica-{self.own}"
-        renewing = keep_alive(self._client, SYSTEM_NAMESPACE, name, {LABEL: ""}, self._interval, self._notes)
+        renewing = keep_alive(
+            self._client, SYSTEM_NAMESPACE, name, {LABEL: ""}, self._interval, self._annotations, self._note_attempt
+        )
         async with running(self._leases.run(), renewing):
             await self._leases.wait_synced()
             self._is_listed = True
             await asyncio.Event().wait()
+
+    def _annotations(self) -> dict[str, str]:
+        annotations = {_ADDRESS: self._address, STORE_WARNING: self._warning() if self._warning else ""}
+        return {name: value for name, value in annotations.items() if value}
+
+    def _note_attempt(self, failure: str) -> None:
+        self.write_failure = failure
+        self.has_tried_to_write.set()
 
     def _lease_changed(self, _: Lease | None, lease: Lease | None) -> None:
         if lease is None:
@@ -83,7 +105,7 @@ class Replicas:
 
     def _meet(self, replica: str) -> None:
         self.seen_to_renew.add(replica)
-        if (address := self.address_of(replica)) == self._notes.get(_ADDRESS):
+        if (address := self.address_of(replica)) and address == self._address:
             log.warning(
                 "The replica %s has this one's address, %s. Give each its own --peer-address.", replica, address
             )

@@ -1,4 +1,4 @@
-"""Reading one small value from a bbolt file, which is the database in which etcd keeps its keys.
+"""Reading one small value from a bbolt file, the database in which etcd keeps its keys, and checking its length.
 
 etcd has no command that tells which version wrote its data, and starting one on that data would already change it.
 
@@ -14,7 +14,7 @@ from typing import BinaryIO
 _MAGIC = 0xED0CDAED
 _BRANCH, _LEAF = 1, 2
 _PAGE = struct.Struct("<QHHI")  # id, kind, entries, further pages that it runs over
-_HEADER = struct.Struct("<IIIIQQQQQQ")  # magic, version, page size, flags, root, _, _, _, transaction, checksum
+_HEADER = struct.Struct("<IIIIQQQQQQ")  # magic, version, page size, flags, root, _, _, pages, transaction, checksum
 _BRANCH_ENTRY = struct.Struct("<IIQ")  # offset of the key, its length, the child page
 _LEAF_ENTRY = struct.Struct("<IIII")  # flags, offset of the key, its length, the length of the value after it
 _BUCKET = struct.Struct("<QQ")  # the root page, or 0 if that follows; a counter
@@ -36,13 +36,24 @@ def read_value(path: Path, bucket: bytes, key: bytes) -> bytes | None:
         return None
 
 
+def is_cut_short(path: Path) -> bool:
+    """Whether the file ends before the last page that its header counts. etcd meets such a file with SIGBUS."""
+    try:
+        with path.open("rb") as file:
+            needed = _Tree(file).length
+            return os.fstat(file.fileno()).st_size < needed  # measured last, since a running etcd grows the file
+    except (FileNotFoundError, struct.error, ValueError):
+        return False
+
+
 class _Tree:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._size = os.fstat(file.fileno()).st_size
         first = self._header_at(0)
         second = self._header_at(first[1] if first else os.sysconf("SC_PAGESIZE"))
-        _, self._page_size, self.root = max(filter(None, (first, second)))
+        _, self._page_size, self.root, pages = max(filter(None, (first, second)))
+        self.length = pages * self._page_size
 
     def page(self, number: int) -> bytes:
         start = number * self._page_size
@@ -60,13 +71,13 @@ class _Tree:
             page = self.page(_child_for(page, entries, key))
         raise ValueError("the tree is damaged")
 
-    def _header_at(self, start: int) -> tuple[int, int, int] | None:
-        """Give the transaction, the page size and the root of a header that is whole."""
+    def _header_at(self, start: int) -> tuple[int, int, int, int] | None:
+        """Give the transaction, the page size, the root and the number of pages of a header that is whole."""
         data = self._read(start + _PAGE.size, _HEADER.size)
-        magic, _, page_size, _, root, _, _, _, transaction, checksum = _HEADER.unpack(data)
+        magic, _, page_size, _, root, _, _, pages, transaction, checksum = _HEADER.unpack(data)
         if magic != _MAGIC or checksum != _fnv1a(data[:-8]):
             return None
-        return transaction, page_size, root
+        return transaction, page_size, root, pages
 
     def _read(self, start: int, length: int) -> bytes:
         if start >= self._size:

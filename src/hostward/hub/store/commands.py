@@ -10,7 +10,7 @@ from hostward.hub.store.pki import CONTROLLERS_USER, HUB_USER, Pki
 from hostward.hub.store.process import Command
 
 # etcd wants host:port even of a socket. Relative names also keep clear of the 107-byte limit on a socket's path.
-_CLIENT_SOCKET = "etcd.sock:0"
+CLIENT_SOCKET = "etcd.sock:0"
 _PEER_SOCKET = "peer.sock:0"
 
 
@@ -18,8 +18,8 @@ def etcd(bin_dir: Path, folder: DataFolder, data_dir: Path | None = None) -> Com
     flags = {
         "name": "hostward",
         "data-dir": data_dir or folder.etcd,
-        "listen-client-urls": f"unix://{_CLIENT_SOCKET}",
-        "advertise-client-urls": f"unix://{_CLIENT_SOCKET}",
+        "listen-client-urls": f"unix://{CLIENT_SOCKET}",
+        "advertise-client-urls": f"unix://{CLIENT_SOCKET}",
         "listen-peer-urls": f"unix://{_PEER_SOCKET}",
         "initial-advertise-peer-urls": f"unix://{_PEER_SOCKET}",
         "initial-cluster": f"hostward=unix://{_PEER_SOCKET}",
@@ -29,12 +29,12 @@ def etcd(bin_dir: Path, folder: DataFolder, data_dir: Path | None = None) -> Com
         "quota-backend-bytes": 8 * 2**30,
         "snapshot-count": 10000,
     }
-    return Command(bin_dir / "etcd", _words(flags), sockets=[folder.run / _CLIENT_SOCKET, folder.run / _PEER_SOCKET])
+    return Command(bin_dir / "etcd", _words(flags), sockets=[folder.run / CLIENT_SOCKET, folder.run / _PEER_SOCKET])
 
 
 def api_server(bin_dir: Path, folder: DataFolder, pki: Pki, port: int) -> Command:
     flags = {
-        "etcd-servers": f"unix:///proc/self/cwd/{_CLIENT_SOCKET}",
+        "etcd-servers": f"unix:///proc/self/cwd/{CLIENT_SOCKET}",
         "bind-address": LOOPBACK,
         "advertise-address": LOOPBACK,
         "secure-port": port,

@@ -35,6 +35,7 @@ class DataFolder:
         self.audit_policy = self.run / "audit-policy.yaml"
         self.programs_lock = self.run / "programs.lock"
         self._format = self.path / "hostward-format"
+        self._identity = self.path / "hub-identity"
         self._lock = self.path / "hostward.lock"
         self._port = self.path / "port"
 
@@ -87,6 +88,15 @@ class DataFolder:
 
     def is_a_hubs(self) -> bool:
         return os.path.exists(self._format)
+
+    def has_held_a_hub(self) -> bool:
+        """Whether a hub has had its CA in this folder's store. The note is outside `etcd/`, so it outlasts that."""
+        # A folder of format 1 has no note.
+        return self._identity.exists() or (self.is_outdated() and self.kubeconfig.exists())
+
+    def note_identity(self) -> None:
+        if not self._identity.exists():
+            write_atomic(self._identity, "A hub has had its CA in etcd/. While this file exists, it makes no other.\n")
 
     def is_outdated(self) -> bool:
         return self.is_a_hubs() and self._stored_format() < _FORMAT

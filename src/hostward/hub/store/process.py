@@ -11,14 +11,14 @@ import re
 import subprocess
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hostward.base.backoff import Backoff
 from hostward.base.errors import HostwardError, describe
 from hostward.base.text import shortened
-from hostward.hub.store import room
+from hostward.hub.store import damage, room
 from hostward.hub.store.folder import DataFolder
 from hostward.hub.store.program_log import ProgramLog
 from hostward.hub.tether import tethered
@@ -43,7 +43,9 @@ class Command:
 
 
 class Program:
-    def __init__(self, command: Command, folder: DataFolder) -> None:
+    def __init__(self, command: Command, folder: DataFolder, before_start: Callable[[], None] = lambda: None) -> None:
+        """`before_start` is called before each run, and keeps it from beginning by raising."""
+        self._before_start = before_start
         self.name = command.program.name
         self.proven = False
         """Set once the store has been ready. From then on the program is given more time, to recover and to stop."""
@@ -66,6 +68,7 @@ class Program:
         failures, lacked_room = 0, False
         while True:
             await asyncio.sleep(delay)
+            self._before_start()
             started = time.monotonic()
             try:
                 process = self._start()
@@ -101,7 +104,10 @@ class Program:
         if self._lacks_room():
             return HostwardError(f"The store's {self.name} {self._no_room()} Make room, and start again.")
         end = "".join(f"\n  {shortened(line, 400)}" for line in self.log.end_of_run()[-8:])
-        return HostwardError(f"The store's {self.name} {what}. The end of {self.log.path}:{end or ' (empty)'}")
+        message = f"The store's {self.name} {what}. The end of {self.log.path}:{end or ' (empty)'}"
+        if any(map(damage.LOGGED.search, self.log.end_of_run())):
+            message += f"\nIts data is damaged. {damage.way_out(self._folder)}"
+        return HostwardError(message)
 
     def _lacks_room(self) -> bool:
         return any(map(_NO_ROOM.search, self.log.end_of_run()[-20:]))

@@ -5,7 +5,6 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, ProcessCollector, generate_latest
@@ -15,7 +14,7 @@ from prometheus_client.registry import Collector
 from hostward import __version__
 from hostward.hub.caches import Caches
 from hostward.hub.gateway.isolation import Isolation
-from hostward.hub.store import room
+from hostward.hub.store import EmbeddedStore, room
 from hostward.hub.web.fleet_metrics import fleet_metrics
 from hostward.kube.controller import Controller
 
@@ -31,7 +30,21 @@ class Vitals(Collector):
     data_received: Callable[[], int]
     leading: Callable[[], bool]
     isolation: Isolation
-    data_dir: Path | None
+    write_failure: Callable[[], str]
+    store: EmbeddedStore | None
+
+    def problem(self) -> str:
+        """Say why this replica is not ready, with the root cause first. Ready means that it can read and write."""
+        if self.store and (problem := self.store.problem()):
+            return problem
+        if self.isolation.problem:
+            return self.isolation.problem
+        if error := next(filter(None, (informer.error for informer in self.caches.informers)), ""):
+            return error
+        if failure := self.write_failure():
+            advice = self.store.advice() if self.store else "Check its API server, its etcd and the hub's rights."
+            return f"The hub cannot write to its store: {failure.rstrip('.')}. {advice}"
+        return ""
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("hostward_leader", "Whether this replica runs the controllers.", int(self.leading()))
@@ -41,10 +54,8 @@ class Vitals(Collector):
         )
         yield CounterMetricFamily("hostward_capability_bytes", "Data from cluster agents.", self.data_received())
         yield InfoMetricFamily("hostward_build", "The version of this replica.", {"version": __version__})
-        if self.data_dir:
-            with contextlib.suppress(OSError):
-                free = room.free_bytes(self.data_dir)
-                yield GaugeMetricFamily("hostward_data_free_bytes", "Free space under the embedded store.", free)
+        if self.store:
+            yield from _store_metrics(self.store)
         yield from fleet_metrics(self.caches)
         refusals = CounterMetricFamily("hostward_refusals", "Connections refused.", labels=["reason"])
         for reason, count in self.refusals.items():
@@ -60,6 +71,15 @@ class Vitals(Collector):
             failures.add_metric([controller.name], controller.failures)
             depths.add_metric([controller.name], controller.depth)
         yield from (refusals, calls, passes, failures, depths)
+
+
+def _store_metrics(store: EmbeddedStore) -> Iterator[Metric]:
+    with contextlib.suppress(OSError):
+        free = room.free_bytes(store.folder.path)
+        yield GaugeMetricFamily("hostward_data_free_bytes", "Free space under the embedded store.", free)
+    if usage := store.usage:
+        yield GaugeMetricFamily("hostward_store_size_bytes", "The size of the embedded etcd's database.", usage.size)
+        yield GaugeMetricFamily("hostward_store_quota_bytes", "The size at which it refuses writes.", usage.quota)
 
 
 class Health:
@@ -85,10 +105,7 @@ class Health:
         return web.Response(text="ok\n")
 
     def _problem(self) -> str:
-        if self._vitals is None:
-            return "starting"
-        errors = (informer.error for informer in self._vitals.caches.informers)
-        return self._vitals.isolation.problem or next(filter(None, errors), "")
+        return self._vitals.problem() if self._vitals else "starting"
 
     async def _ready(self, _: web.Request) -> web.Response:
         problem = self._problem()

@@ -15,7 +15,7 @@ from hostward.base.clock import now
 from hostward.base.errors import HostwardError, describe
 from hostward.base.text import counted
 from hostward.hub.caches import Context, cluster_of
-from hostward.hub.features.clusters import decide
+from hostward.hub.features.clusters import decide, migration
 from hostward.hub.features.clusters.manifests import apply_pod_network
 from hostward.hub.scope import Scope
 from hostward.hub.status import condition, save_status
@@ -56,22 +56,23 @@ class ClusterLifecycle:
             await self._guard_secrets(cluster, guard=False)
             await remove_finalizer(self._client, cluster, CLUSTER_FINALIZER)
             return None
+        if cluster.spec.kubeadm and not cluster.deleting:  # also while paused, or the store would not protect it
+            cluster = await migration.take_on(self._client, cluster)
         if is_paused(cluster):
             return None
         if not cluster.deleting:
             cluster = await add_finalizer(self._client, cluster, CLUSTER_FINALIZER)
         machines = list(self._caches.machines_in(key))
-        keeper = cluster if cluster.spec.protected else next((each for each in machines if each.spec.protected), None)
+        keeper = cluster if cluster.is_protected else next((each for each in machines if each.spec.protected), None)
         held = keeper if cluster.deleting else None
         if cluster.deleting and not held:
-            await self._guard_secrets(cluster, guard=False)
             return await self._end(cluster)
         conditions = [condition(PROVISIONED, False, "Protected", protection.refusal(held))] if held else []
         well = True
         if cluster.spec.kubeadm:
             seats = [(machine, self._caches.host_held_by(machine)) for machine in machines]
             cluster, made = await self._make(cluster, seats)
-            await self._guard_secrets(cluster, guard=keeper is not None)
+            await self._guard_secrets(cluster, guard=True)
             well = made.status == "True"
             conditions = [decide.endpoint_warning(cluster, seats), *(conditions or [made])]
         await save_status(self._client, cluster, conditions)
@@ -126,7 +127,7 @@ class ClusterLifecycle:
             await self._client.patch(found, {"data": data})
 
     async def _guard_secrets(self, cluster: HostwardCluster, *, guard: bool) -> None:
-        """The end of a namespace spares what is protected, and would take the only CA from under it."""
+        """The store refuses to delete a Secret with the finalizer. Without its policies, the finalizer keeps it."""
         for name in (cluster.secret_name, cluster.authority_name) if cluster.spec.kubeadm else ():
             secret = await self._client.get(Secret, name, cluster.namespace)
             if secret and not guard:
@@ -146,6 +147,7 @@ class ClusterLifecycle:
             message = f"It waits for {counted(len(machines), 'machine')} to go. See: {listing}"
             await save_status(self._client, cluster, [condition(PROVISIONED, False, "Deleting", message)])
             return _WHILE_UNWELL
+        await self._guard_secrets(cluster, guard=False)
         for name in cluster.secret_name, cluster.authority_name:
             if (secret := await self._client.get(Secret, name, cluster.namespace)) and _is_ours(secret, cluster):
                 await self._client.delete(secret)
@@ -160,9 +162,10 @@ def _what_places_it(machine: HostwardMachine) -> object:
 def _secret(cluster: HostwardCluster, name: str, data: dict[str, bytes]) -> Secret:
     """It has no owner, since a deletion in the foreground would take it while the cluster is held."""
     notes, labels = {_MADE_FOR: cluster.name}, {MANAGED_BY: "hostward-hub"}
-    return Secret(
-        metadata=ObjectMeta(name=name, namespace=cluster.namespace, labels=labels, annotations=notes), data=data
+    metadata = ObjectMeta(
+        name=name, namespace=cluster.namespace, labels=labels, annotations=notes, finalizers=(CLUSTER_FINALIZER,)
     )
+    return Secret(metadata=metadata, data=data)
 
 
 def _is_ours(secret: Secret, cluster: HostwardCluster) -> bool:

@@ -136,7 +136,10 @@ def next_step(seen: Seen, now: datetime) -> Decision:
 
 def held_by_protection(seen: Seen) -> Decision | None:
     machine = seen.machine
-    if machine.status.phase is MachinePhase.DELETING or not (by := protection.protector(machine, seen.cluster)):
+    by = protection.protector(machine, seen.cluster)
+    if by is None and protection.is_protected_by_default(machine, seen.cluster):
+        by = machine
+    if by is None or machine.status.phase is MachinePhase.DELETING:
         return None
     phase = MachinePhase.RUNNING if machine.spec.provider_id else machine.status.phase or MachinePhase.PENDING
     return Decision(phase, "Protected", f"It was deleted, and nothing is done about that. {protection.refusal(by)}")

@@ -9,7 +9,7 @@ from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.pools import HostPool
 from hostward.base.clock import now
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, explain
-from hostward.hub.diagnosis.leading import leaderless
+from hostward.hub.diagnosis.leading import leaderless, store_warnings
 from hostward.hub.diagnosis.standing import Level
 from hostward.hub.diagnosis.summary import summarise
 from hostward.hub.web.dashboard.visit import Page, Sources, Visit
@@ -38,7 +38,7 @@ async def _warnings(sources: Sources) -> list[str]:
     if sources.context.caches.hosts.unwatched_seconds <= _BLIND_SECONDS:
         with contextlib.suppress(KubeError):
             leases = await sources.recent.get(Lease, lambda: sources.context.client.list(Lease, SYSTEM_NAMESPACE))
-            return leaderless(leases, now())
+            return leaderless(leases, now()) + store_warnings(leases)
     return ["The hub has lost sight of its store, so all this may be out of date."]
 
 

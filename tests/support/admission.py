@@ -1,0 +1,17 @@
+"""Asking a store whether its admission policies refuse a deletion."""
+
+from hostward.kube.errors import Invalid
+from tests.support.waiting import eventually
+
+
+async def refused_deletion(client, kind, name, namespace=""):
+    """Give the refusal of a dry run. It waits, since the policies see a change a moment after the store has it."""
+
+    async def refusal():
+        try:
+            await client.request("DELETE", f"{kind.path(namespace)}/{name}", params={"dryRun": "All"})
+        except Invalid as error:
+            return str(error)
+        return ""
+
+    return await eventually(refusal, 60)
