@@ -147,6 +147,19 @@ spec:
                 type: string
                 format: date-time
                 description: When the keys and sudo stop working, by each host's own clock.
+              keepLogins:
+                type: boolean
+                description: 'Whether open logins and running programs go on when the user expires, is deleted, or loses a
+                  key, a group, sudo or a host. Left out: they are ended.'
+                default: false
+              revokedKeys:
+                type: array
+                maxItems: 64
+                items:
+                  type: string
+                  maxLength: 50
+                description: Fingerprints that `hostward user revoke --key` found on hosts but not in `keys`, as after a restore.
+                  A host that the restore holds then loses every key that is not in `keys`.
             x-kubernetes-validations:
             - rule: '!has(oldSelf.login) || (has(self.login) && self.login == oldSelf.login)'
               message: login cannot be changed

@@ -8,7 +8,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from tests.support.site import AGENT, condition, is_connected, link_of, said, until
-from tests.support.ssh import KEYS, Door
+from tests.support.ssh import KEYS, SYSTEM, Door
 
 pytest_plugins = ["tests.support.site"]
 DROP_IN = "/etc/ssh/sshd_config.d/00-hostward.conf"
@@ -60,18 +60,61 @@ def test_an_open_login_is_reported_or_ended_and_its_uid_is_not_used_again(door):
     host.run("systemd-run", "--unit=login", *login)
     until(lambda: host.exists("/home/dana/here"))
 
-    assert f"{host.name}  1 open login" in door.user("revoke", "dana", "--yes").stdout
+    assert f"{host.name}  1 open login" in door.user("revoke", "dana", "--yes", "--keep-logins").stdout
     assert not door.opens(key, "dana")
     assert "not allowed to run sudo" in said(host.run("sudo", "-l", "-U", "dana", check=False))
     assert host.sh("ps -o user= -C sleep | sort").split() == ["dana", "root"]
     assert [(row["state"], row["openLogins"]) for row in door.audit().values()] == [("locked", 1)]
     assert "stays until what it runs has ended" in door.add("dana", key, check=False).stderr
 
-    door.user("revoke", "dana", "--end-logins")
+    door.user("revoke", "dana")
     assert host.sh("pgrep -x sleep || getent passwd dana || echo gone") == "gone"
     door.add("dana", key)
     assert door.run(key, "dana", f"ls; test $(id -u) != {uid} && echo new") == "new"
     assert host.sh(f"stat -c %u /home/dana.{uid}/here") == str(uid)
+
+
+@pytest.mark.extended
+def test_a_root_shell_ends_whichever_way_the_access_ends(door):
+    host, lab, key, spare = door.host, door.lab, door.new_key(), door.new_key()
+
+    def open_root_shell(login):
+        host.run("systemd-run", *door.command(key, login, "sudo -n sleep 4004"))
+        until(has_root_shell)
+
+    def has_root_shell():
+        return bool(host.sh("pgrep -u root -fx 'sleep 4004' || :"))
+
+    door.add("dana", key, "--key", spare.line, "--sudo", "--group", "video")
+    open_root_shell("dana")
+    door.user("add", "dana", "--group", "video,audio", "--expires", "30d")
+    assert has_root_shell()
+    door.user("add", "dana", "--group", "audio", "--keep-logins")
+    assert has_root_shell()
+    door.user("revoke", "dana", "--key", spare.fingerprint)
+    assert not has_root_shell()
+
+    open_root_shell("dana")
+    door.user("add", "dana", "--no-sudo", "--yes")
+    assert not has_root_shell()
+
+    door.add("dana", key, "--sudo")
+    open_root_shell("dana")
+    ends = datetime.fromtimestamp(int(time.time()) + 3, UTC).isoformat()
+    expiry = json.dumps({"spec": {"expiresAt": ends}})
+    lab.hub_kubectl("patch", "hostuser", "dana", *SYSTEM, "--type=merge", "-p", expiry)
+    until(lambda: not has_root_shell(), 30)  # sooner than the round that the agent makes each minute
+
+    # Without PAM a login has no session that logind could end.
+    host.write("/etc/ssh/sshd_config.d/10-site.conf", "UsePAM no\n")
+    host.sh("systemctl reload ssh")
+    door.add("erin", key, "--sudo")
+    open_root_shell("erin")
+    lab.hub_kubectl("annotate", "host.hostward.dev", host.name, "hostward.dev/paused=")
+    lab.hub_kubectl("delete", "hostuser", "erin", *SYSTEM)
+    until(lambda: list(door.audit()) == ["dana"])
+    assert not has_root_shell()
+    lab.hub_kubectl("annotate", "host.hostward.dev", host.name, "hostward.dev/paused-")
 
 
 @pytest.mark.extended

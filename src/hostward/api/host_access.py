@@ -34,6 +34,12 @@ class HostAccess(Model):
     unheard: bool = False
     """It has not connected since a restore, or since its status was lost, so it may have any account."""
     access: AccessStatus | None = None
+    connected: bool = False
+
+    @property
+    def takes_revocations(self) -> bool:
+        """Whether what takes access away gets to it now. That also gets to a paused host."""
+        return self.reach is Reach.ONLINE or (self.reach is Reach.PAUSED and self.connected)
 
     @property
     def takes_users(self) -> bool:
@@ -73,6 +79,7 @@ def host_access(host: Host) -> HostAccess:
         clock_skew_seconds=status.clock_skew_seconds,
         unheard=host.spec.approved and (unheard or (status.facts == _NO_FACTS and status.access is None)),
         access=status.access,
+        connected=status.link is not None,
     )
 
 

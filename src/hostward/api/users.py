@@ -13,8 +13,9 @@ LOGIN = r"^[a-z_][-a-z0-9_.]{0,31}$"
 GROUP = r"^[A-Za-z_][-A-Za-z0-9_.]{0,31}$"
 Login = Annotated[str, Meta(pattern=LOGIN, max_length=32)]
 Groups = Annotated[tuple[Annotated[str, Meta(pattern=GROUP, max_length=32)], ...], Meta(max_length=16)]
-END_LOGINS = "end-logins"
-"""The value of the annotation `hostward.dev/revoke` that also ends what the user has running."""
+END_LOGINS, KEEP_LOGINS = "end-logins", "keep-logins"
+"""Values of the annotation `hostward.dev/revoke`. Either overrides `spec.keepLogins`."""
+_Fingerprint = Annotated[str, Meta(max_length=50)]
 
 
 class HostUserSpec(Model):
@@ -50,6 +51,12 @@ class HostUserSpec(Model):
     """Narrows the hosts: those that the team holds or, in hostward-system, all. Left out: all of those."""
     expires_at: Time | None = None
     """When the keys and sudo stop working, by each host's own clock."""
+    keep_logins: bool = False
+    """Whether open logins and running programs go on when the user expires, is deleted, or loses a key, a group, sudo
+    or a host. Left out: they are ended."""
+    revoked_keys: Annotated[tuple[_Fingerprint, ...], Meta(max_length=64)] = ()
+    """Fingerprints that `hostward user revoke --key` found on hosts but not in `keys`, as after a restore. A host that
+    the restore holds then loses every key that is not in `keys`."""
 
 
 class HostProblem(Model):
@@ -102,7 +109,10 @@ class HostUser(OwnResource):
 
     @property
     def ends_logins(self) -> bool:
-        return self.metadata.annotations.get(REVOKE) == END_LOGINS
+        asked = self.metadata.annotations.get(REVOKE)
+        if asked in (END_LOGINS, KEEP_LOGINS):
+            return asked == END_LOGINS
+        return not self.spec.keep_logins
 
     def selects(self, team: str, labels: dict[str, str]) -> bool:
         """Whether it applies to a host that this team, or none, holds."""

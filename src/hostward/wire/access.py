@@ -65,6 +65,9 @@ class Document(_Part, frozen=True):
     """The UIDs of accounts that go, and whose processes are to be ended."""
     left_out: tuple[Problem, ...] = ()
     """Why users that select the host are not among `accounts`. The host repeats these in its report."""
+    keep_logins: tuple[int, ...] = ()
+    """The UIDs of accounts whose processes go on when they expire, or lose a key, a group or sudo. This is no field of
+    the Account, because an agent that did not know the field would work out another revision."""
 
 
 class Held(_Part, frozen=True):

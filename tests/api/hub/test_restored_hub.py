@@ -171,6 +171,33 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
 
 
 @pytest.mark.extended
+async def test_a_held_host_keeps_what_is_newer_than_the_backup_until_it_is_revoked(world):
+    site, old, newer = world.site, Key(), Key()
+    played = await world.node("door", labels={"is": "door"})
+    await asyncio.gather(*(world.user(name, "is=door", old.line) for name in ("dana", "kim", "sam")))
+    await back_up(world)
+    await asyncio.gather(
+        *(site.change(HostUser, name, spec={"keys": [old.line, newer.line]}) for name in ("kim", "sam"))
+    )
+
+    def keys():
+        return {held.login: held.keys for held in played.accounts.values()}
+
+    both = (old.fingerprint, newer.fingerprint)
+    await eventually(lambda: keys() == {"dana": both[:1], "kim": both, "sam": both})
+    await come_back(world, "--none-revoked")
+    await played.connect()
+    await site.reaches(Host, played.name, "UsersChanged")
+
+    said = await site.cli("user", "revoke", "dana", "-o", "json")
+    assert (json.loads(said.out)["removedFrom"], keys()) == ([played.name], {"kim": both, "sam": both})
+    await site.cli("user", "revoke", "kim", "--key", newer.fingerprint)
+    assert keys() == {"kim": both[:1], "sam": both}
+    assert {setting.name for setting in played.got("setting")} == {"access"}
+    assert (await world.held())["host", played.name] == "UsersChanged"
+
+
+@pytest.mark.extended
 async def test_work_that_was_under_way_waits_and_is_not_repeated_and_no_address_is_lent_twice(world):
     site = world.site
     upgraded, slow = await world.node("upgraded"), await site.enrol()

@@ -178,6 +178,21 @@ async def test_a_roster_that_is_deleted_is_made_again_and_a_paused_user_stays_as
     await eventually(lambda: not played.logins)
 
 
+async def test_a_paused_host_loses_keys_and_users_and_gets_no_new_one(site):
+    played, kept, lost = await team_host(site), Key(), Key()
+    await site.cli("user", "add", "dana", "--key", kept.line, "--key", lost.line)
+    await site.pause(Host, played.name)
+    await site.cli("user", "add", "erin", "--key", Key().line)
+    await site.cli("user", "add", "dana", "--sudo", "--key", Key().line)
+    assert (await site.cli("user", "revoke", "dana", "--key", lost.fingerprint)).code == 0
+    assert [(held.login, held.keys, held.sudo) for held in played.accounts.values()] == [
+        ("dana", (kept.fingerprint,), False)
+    ]
+    (uid,) = played.accounts
+    assert (await site.cli("user", "revoke", "dana")).code == 0
+    assert (played.logins, json.loads(documents(played)[-1].document)["endLogins"]) == (set(), [uid])
+
+
 async def test_the_last_user_with_sudo_goes_only_with_consent(site):
     played = await team_host(site)
     for name in ("dana", "erin"):

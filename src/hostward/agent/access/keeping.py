@@ -6,7 +6,7 @@ import os
 from msgspec.structs import replace
 
 from hostward.agent import owned_files
-from hostward.agent.access import homes, sudo
+from hostward.agent.access import homes, logins, sudo
 from hostward.agent.access.ledger import Entry
 from hostward.agent.access.places import DROP_IN, GROUP, KEYS, key_file, sudo_file
 from hostward.agent.access.scene import Scene
@@ -44,7 +44,7 @@ def keep(scene: Scene, wish: Wish) -> None:
     before = ledger.entries.get(account.uid)
     was_right = before is not None and (before.stage, before.account) == ("in place", account)
     claim = scene.wishes.claim if account.of_team else ""
-    if before and account.uid not in scene.wishes.accounts:
+    if before and not (claim and account.uid in scene.wishes.accounts):
         claim = before.claim
     changed = []
     if before is None or before.stage == "gone" or not scene.accounts.exists(account):
@@ -53,7 +53,8 @@ def keep(scene: Scene, wish: Wish) -> None:
     elif before.account.user != account.user:
         raise Trouble("Conflict", f"The UID {account.uid} is another user's here. Revoke and add the user again.")
     else:
-        entry = ledger.put(replace(before, account=account, claim=claim, stage="in place" if was_right else "changing"))
+        entry = replace(before, account=account, claim=claim, stage="in place" if was_right else "changing")
+        entry = ledger.put(replace(entry, logins_to_end=logins.must_end(before, account, scene.wishes)))
 
     if entry.shut:
         if trouble := scene.sshd.exposure(account):
@@ -71,6 +72,9 @@ def keep(scene: Scene, wish: Wish) -> None:
         with scene.noting(account):
             if part(scene, wish):
                 changed.append(name)
+    if entry.logins_to_end:
+        with scene.noting(account):
+            entry = logins.end_after_loss(scene, entry)
     if was_right and changed:
         scene.repairs.append(f"restored {' and '.join(dict.fromkeys(changed))} of {account.login}")
     if len(scene.problems) == problems:

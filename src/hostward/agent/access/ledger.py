@@ -26,6 +26,8 @@ class Entry(msgspec.Struct, frozen=True):
     made_home: bool = False
     shut: bool = False
     """It is new, and stays expired until it is sure that only its own keys would open it."""
+    logins_to_end: bool = False
+    """It has lost a key, a group or sudo, and what it had running then has yet to be ended."""
 
     @property
     def wanted(self) -> bool:

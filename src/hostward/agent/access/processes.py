@@ -4,7 +4,8 @@ import contextlib
 import os
 import re
 import signal
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from hostward.agent import programs
 _USER_SLICE = re.compile(r"/user-(\d+)\.slice/")
 _CONTAINER = re.compile(r"kubepods|/docker[-/]|/libpod-|cri-containerd")
 _UID = re.compile(r"^Uid:\t(\d+)\t(\d+)", re.MULTILINE)
+_PARENT = re.compile(r"^PPid:\t(\d+)", re.MULTILINE)
 _SERVERS = ("sshd", "sshd-session")
 
 
@@ -27,6 +29,7 @@ class Process:
 def of(uids: Collection[int]) -> dict[int, list[Process]]:
     """With what they started through sudo. A container may use the same number for a user of its own."""
     found: dict[int, list[Process]] = {uid: [] for uid in uids}
+    children: defaultdict[int, list[int]] = defaultdict(list)
     for folder in Path("/proc").glob("[0-9]*") if uids else ():
         with contextlib.suppress(OSError):
             status, cgroup = ((folder / name).read_text(errors="replace") for name in ("status", "cgroup"))
@@ -39,7 +42,21 @@ def of(uids: Collection[int]) -> dict[int, list[Process]]:
             for uid in owners & found.keys():
                 is_manager = name in ("systemd", "(sd-pam)") and f"/user@{uid}.service/init.scope" in cgroup
                 found[uid].append(Process(int(folder.name), name in _SERVERS and int(ids[1]) == uid, is_manager))
-    return found
+            if parent := _PARENT.search(status):
+                children[int(parent[1])].append(int(folder.name))
+    return {uid: _with_descendants(own, children) for uid, own in found.items()}
+
+
+def _with_descendants(own: list[Process], children: Mapping[int, list[int]]) -> list[Process]:
+    """Where sshd does not use PAM, a login has no slice of its own, and a root shell is known only by its parents."""
+    found = {process.pid: process for process in own}
+    waiting = list(found)
+    while waiting:
+        for pid in children.get(waiting.pop(), ()):
+            if pid not in found:
+                found[pid] = Process(pid, is_login=False, is_manager=False)
+                waiting.append(pid)
+    return list(found.values())
 
 
 def end(uid: int) -> list[Process]:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from hostward.agent.access import keeping, leaving, places, sudo_expiry
+from hostward.agent.access import keeping, leaving, logins, places, processes, sudo_expiry
 from hostward.agent.access.ledger import Ledger
 from hostward.agent.access.reporting import short, state_of
 from hostward.agent.access.scene import Scene
@@ -26,10 +26,11 @@ class Rounds:
         self._marks: list[object] = []
         self._awaited: list[list[int]] = []
         """For each locked account and each login to one, the processes whose end changes something."""
+        self._next_expiry = float("inf")
 
     def play(self, wishes: Wishes, superseded: Callable[[], bool]) -> State:
         """Once `superseded` it makes no further accounts, so that a revocation never waits behind hundreds."""
-        self._marks, self._awaited = self._marks_now(), []
+        self._marks, self._awaited, self._next_expiry = self._marks_now(), [], float("inf")
         scene = Scene(Ledger(self._folder), self._sshd, wishes)
         if not scene.ledger.exists and places.KEYS.is_dir() and any(places.KEYS.iterdir()):
             raise HostwardError(
@@ -45,6 +46,9 @@ class Rounds:
             if scene.accounts.exists(wish.account) or (wired and not superseded()):
                 with scene.noting(wish.account):
                     keeping.keep(scene, wish)
+        now = time.time()
+        logins.end_expired(scene, now)
+        self._next_expiry = logins.next_expiry(scene, now)
         with scene.noting():
             sudo_expiry.keep()
         with scene.noting():
@@ -59,9 +63,15 @@ class Rounds:
     def play_unsaved(self, wishes: Wishes, saved: Wishes, error: str) -> State:
         """For wishes that could not be put on disk. Keys are taken away at once, but are still reported: an agent
         that started now would put them back."""
-        self._marks = self._marks_now()
+        self._marks, now = self._marks_now(), time.time()
         scene = Scene(Ledger(self._folder), self._sshd, wishes)
         leaving.shut_out(scene, scene.unwanted())
+        for account in (entry.account for entry in scene.unwanted()):
+            if account.uid in wishes.end_logins:
+                with scene.noting(account):
+                    processes.end(account.uid)
+        logins.end_expired(scene, now)
+        self._next_expiry = logins.next_expiry(scene, now)
         scene.wanted |= Scene(scene.ledger, self._sshd, saved).wanted
         scene.problems.append(Problem("Failed", error))
         return state_of(scene)
@@ -77,7 +87,8 @@ class Rounds:
     def is_due(self) -> bool:
         """A quick look at whether anything has happened since the last round began."""
         ended = (pids for pids in self._awaited if not any(os.path.exists(f"/proc/{pid}") for pid in pids))
-        return self._marks != self._marks_now() or next(ended, None) is not None
+        has_expired = time.time() >= self._next_expiry
+        return has_expired or self._marks != self._marks_now() or next(ended, None) is not None
 
     def _marks_now(self) -> list[object]:
         marks: list[object] = []

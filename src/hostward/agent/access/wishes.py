@@ -28,6 +28,7 @@ class Wishes:
     """None keeps every account: there is no document."""
     end_logins: frozenset[int] = frozenset()
     problems: tuple[Problem, ...] = ()
+    keep_logins: frozenset[int] = frozenset()
 
 
 class _Whose(msgspec.Struct):
@@ -55,4 +56,5 @@ def read(document: bytes) -> Wishes:
         except (msgspec.MsgspecError, InputError) as error:
             keep.add(owner.uid)
             problems.append(Problem("NotUnderstood", f"The agent cannot use this user: {describe(error)}", owner.user))
-    return Wishes(accounts, found.claim, frozenset(keep), frozenset(found.end_logins), tuple(problems))
+    end_logins, keep_logins = frozenset(found.end_logins), frozenset(found.keep_logins)
+    return Wishes(accounts, found.claim, frozenset(keep), end_logins, tuple(problems), keep_logins)

@@ -49,6 +49,10 @@ async def add(
     expires: Annotated[
         str | None, Option(metavar="WHEN", help="When the keys stop working: 14d, 2030-01-31T18:00Z, or never.")
     ] = None,
+    keep_logins: Annotated[
+        bool | None,
+        Option("--keep-logins/--end-logins", help="Whether their logins go on when they expire or lose access."),
+    ] = None,
     no_wait: NoWait = False,
     timeout: Timeout = "1m",
     dry_run: DryRun = False,
@@ -62,6 +66,7 @@ async def add(
     changes: dict[str, object] = {} if sudo is None else {"sudo": sudo}
     changes |= {} if group is None else {"groups": _groups(group)}
     changes |= {} if selector is None else {"host_selector": parse_selector(selector)}
+    changes |= {} if keep_logins is None else {"keep_logins": keep_logins}
     changes |= {} if expires is None else {"expires_at": expiry(expires, now())}
 
     found = await _find_once_revocation_is_done(store, name)
@@ -186,6 +191,7 @@ def _describe(verb: str, user: HostUser) -> None:
     terms += [f"groups {','.join(spec.groups)}"] if spec.groups else []
     terms += [f"hosts with {spec.host_selector}"] if str(spec.host_selector) else []
     terms += [f"until {spec.expires_at:%Y-%m-%d %H:%M:%S %Z}"] if spec.expires_at else []
+    terms += ["keeps its logins"] if spec.keep_logins else []
     output.say(f"{verb} user {user.key}: {', '.join(terms)}.")
     for key in map(_split, spec.keys):
         words = (key.fingerprint, key.type, key.comment, ",".join(key.options)) if key else ("(not a valid key)",)

@@ -26,8 +26,9 @@ class Arrival:
 
     @property
     def is_over(self) -> bool:
-        hosts = (*self.waiting, *self.too_open)
-        return not any(host.reach is Reach.ONLINE and host.name not in self.failed for host in hosts)
+        awaited = {host.name for host in self.waiting if host.reach is Reach.ONLINE}
+        awaited |= {host.name for host in self.too_open if host.takes_revocations}
+        return awaited <= self.failed.keys()
 
 
 def arrival_of(overview: AccessOverview, user: HostUser) -> Arrival:
@@ -64,7 +65,9 @@ def arrival_of(overview: AccessOverview, user: HostUser) -> Arrival:
 
 async def follow_arrival(store: Store, user: HostUser, seconds: float, *, quiet: bool) -> None:
     if is_paused(user):
-        raise HostwardError(f"The user {user.name} is paused, so hosts keep what they have. Remove its annotation.")
+        raise HostwardError(
+            f"The user {user.name} is paused: hosts take its access away, but give it none. Remove its annotation."
+        )
 
     def is_taken_on() -> bool:
         return user.status.observed_generation >= user.metadata.generation

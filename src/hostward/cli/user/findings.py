@@ -60,7 +60,7 @@ def problems(overview: AccessOverview, host: HostAccess, user: str) -> list[Prob
 
 
 def why_waiting(overview: AccessOverview, host: HostAccess, user: str, now: datetime) -> str:
-    if host.reach is not Reach.ONLINE:
+    if not host.takes_revocations:
         away = host.offline_since and host.reach is Reach.OFFLINE and now - host.offline_since
         return f"offline for {format_duration(away.total_seconds())}" if away else host.reach.value
     said = (host.access.error if host.access else "", *(problem.message for problem in problems(overview, host, user)))

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from hostward.api.host_access import AccessOverview, HostAccess, Reach
+from hostward.api.host_access import AccessOverview, HostAccess
 from hostward.api.meta import Key
 from hostward.cli.user import findings
 
@@ -42,5 +42,5 @@ def remains_of(overview: AccessOverview, user: Key, keys: Collection[str], whole
         accepting=[accepting[name] for name in sorted(accepting)],
         running=running,
         others={other: list(names) for other, names in others.items()},
-        reachable=frozenset(host.name for host in overview.hosts if host.reach is Reach.ONLINE),
+        reachable=frozenset(host.name for host in overview.hosts if host.takes_revocations),
     )

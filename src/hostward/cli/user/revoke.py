@@ -8,8 +8,8 @@ from typer import Option
 
 from hostward.api.host_access import AccessOverview, Reach
 from hostward.api.meta import Key, ObjectMeta
-from hostward.api.names import ACCESS_FINALIZER, REVOKE, is_paused
-from hostward.api.users import END_LOGINS, HostUser, HostUserID, HostUserSpec
+from hostward.api.names import ACCESS_FINALIZER, REVOKE
+from hostward.api.users import END_LOGINS, KEEP_LOGINS, HostUser, HostUserID, HostUserSpec
 from hostward.base.clock import now, parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError, describe
 from hostward.base.text import counted
@@ -22,9 +22,10 @@ from hostward.cli.user.guards import checked_user_name, guard_last_sudo
 from hostward.cli.user.overview import read_overview, until
 from hostward.cli.user.remains import Remains, remains_of
 from hostward.kube.client import retry_on_conflict
+from hostward.kube.codec import merge_patch, to_json
 from hostward.kube.errors import Forbidden, NotFound
 from hostward.wire.access import UNKNOWN_KEYS
-from hostward.wire.ssh_keys import fingerprints_in
+from hostward.wire.ssh_keys import KEYS_LIMIT, fingerprints_in
 
 
 async def revoke(
@@ -33,21 +34,21 @@ async def revoke(
     key: Annotated[
         list[str] | None, Option("--key", "-k", help="Only this key: its fingerprint, or a file. Repeatable.")
     ] = None,
-    end_logins: Annotated[bool, Option("--end-logins", help="Also end their logins, and all that they run.")] = False,
+    end_logins: Annotated[
+        bool, Option("--end-logins/--keep-logins", help="End their logins and all that they run, or let those go on.")
+    ] = True,
     no_wait: NoWait = False,
     timeout: Timeout = "1m",
     dry_run: DryRun = False,
     yes: Yes = False,
     form: Output = Format.TEXT,
 ) -> None:
-    """Take a person's keys, sudo and account off every host, and say where they still work. Their homes stay.
+    """Take a person's keys, sudo and account off every host, end their logins, and say where the keys still work.
 
-    The exit code is 3 while any host accepts a key. Run it again at any time, to see what is left.
+    Their homes stay. The exit code is 3 while any host accepts a key. Run it again at any time, to see what is left.
     """
     seconds, user = parse_duration(timeout).total_seconds(), Key(store.namespace, checked_user_name(name))
     only = key_files.read_fingerprints(key or ())
-    if only and end_logins:
-        raise InputError("--end-logins ends all of a user's logins, so it cannot go with --key.")
     found = await store.find(HostUser, name)
     before = await _look_before(store, found, yes)
     had = findings.of_user(before, user)
@@ -61,18 +62,20 @@ async def revoke(
 
     after = _without(found, only) if found and only else None
     what = f"{counted(len(only), 'key')} of {user}" if only else f"the user {user}"
+    what += f", on {counted(len(hosts), 'host')}{', and end its logins' if end_logins else ''}"
     asked = bool(found and not found.revoked) and await guard_last_sudo(
         store, before, user, after, yes=yes, dry_run=dry_run
     )
     if dry_run:
         await changes.require_right(store, "patch", *filter(None, [found]))
         if form is Format.TEXT:
-            return output.say(f"Would revoke {what}, on {counted(len(hosts), 'host')}.")
+            return output.say(f"Would revoke {what}.")
         return output.document({"user": str(user), "keys": sorted(keys), "hosts": sorted(hosts)}, form)
     if (found or (had and end_logins)) and not asked:
-        confirm(f"Revoke {what}, on {counted(len(hosts), 'host')}{', and end its logins' if end_logins else ''}?", yes)
+        confirm(f"Revoke {what}?", yes)
     if found and only:
-        await _remove_keys(store, name, only)
+        on_hosts = {fingerprint for each in had for fingerprint in each.account.keys}
+        await _remove_keys(store, name, only, on_hosts, end_logins)
     elif found or had or findings.unknown_hosts(before, user.namespace):
         await retry_on_conflict(lambda: _revoke(store, user, end_logins))
 
@@ -86,6 +89,9 @@ async def revoke(
     remains = remains_of(overview, user, keys, not only, now())
     if form is Format.TEXT:
         _say(overview, user, hosts, remains, "that key" if only else f"a key of {name}")
+        if only and not end_logins:
+            output.say(f"From now on {name} keeps its logins when it loses access or expires. To undo that:")
+            output.say(f"  hostward user add {name} -n {user.namespace} --end-logins")
         if remains.others:
             output.say(f"To check again: hostward user audit {' '.join(f'--key {each}' for each in sorted(keys))}")
     else:
@@ -125,22 +131,25 @@ def _without(user: HostUser, fingerprints: set[str]) -> HostUser:
     return replace(user, spec=replace(user.spec, keys=kept))
 
 
-async def _remove_keys(store: Store, name: str, fingerprints: set[str]) -> None:
+async def _remove_keys(store: Store, name: str, fingerprints: set[str], on_hosts: set[str], end_logins: bool) -> None:
+    """A key that hosts have and the user lacks, as after a restore, is written down so that held hosts lose it too."""
+
     async def attempt() -> None:
         user = await store.require(HostUser, name, "user")
-        if (after := _without(user, fingerprints)) != user:
-            await store.client.patch(user, {"spec": {"keys": after.spec.keys}})
-        if is_paused(user):
-            raise PartialError(
-                f"The user {name} is paused, so hosts keep its keys. Remove its annotation, or revoke it."
-            )
+        spec = _without(user, fingerprints).spec
+        if spec == user.spec:
+            undeclared = sorted((fingerprints & on_hosts) - set(spec.revoked_keys))
+            spec = replace(spec, revoked_keys=(*spec.revoked_keys, *undeclared)[-KEYS_LIMIT:])
+        spec = replace(spec, keep_logins=not end_logins)
+        if changes := merge_patch(to_json(user.spec), to_json(spec)):
+            await store.client.patch(user, {"spec": changes})
 
     await retry_on_conflict(attempt)
 
 
 async def _revoke(store: Store, user: Key, end_logins: bool) -> None:
     """A user that is gone is made again, revoked from the start: that is how a team tells the hub of its wish."""
-    mark = END_LOGINS if end_logins else "yes"
+    mark = END_LOGINS if end_logins else KEEP_LOGINS
     found = await store.find(HostUser, user.name)
     if found and (end_logins or not found.revoked):
         with contextlib.suppress(NotFound):
@@ -178,7 +187,7 @@ def _say(overview: AccessOverview, user: Key, hosts: set[str], remains: Remains,
         output.say("The account is locked on these, and goes when what it runs has ended:")
         for name, logins in remains.running.items():
             output.say(f"  {name}  {counted(logins, 'open login') if logins else 'processes, and no login'}")
-        output.say(f"To end them: hostward user revoke {user.name} -n {user.namespace} --end-logins")
+        output.say(f"To end them: hostward user revoke {user.name} -n {user.namespace}")
 
 
 def _document(overview: AccessOverview, user: Key, hosts: set[str], remains: Remains) -> dict[str, object]:

@@ -8,6 +8,7 @@ from hostward.hub.gateway.protocols import ReportSink, SettingSource, TaskSource
 from hostward.hub.gateway.session import HostSession
 from hostward.hub.gateway.settings import deliver_settings, raise_first
 from hostward.wire import link_pb2 as pb
+from hostward.wire.protocol import ACCESS_SETTING
 
 
 class Delivery:
@@ -15,6 +16,8 @@ class Delivery:
         self._tasks = tasks
         self._reports = reports
         self._settings = settings
+        self._settings_while_paused = [source for source in settings if source.name == ACCESS_SETTING]
+        """Access is taken away whatever else is paused. That setting's source gives a paused host nothing new."""
         self.setting_names = {source.name for source in settings}
 
     def on_change(self, wake: Callable[[str], None]) -> None:
@@ -24,7 +27,9 @@ class Delivery:
     async def bring_up_to_date(self, session: HostSession) -> None:
         host = session.subject
         await session.admit(pb.Admission(host=host.name, approved=host.trusted, clock_skew_seconds=session.skew))
-        if host.trusted and not is_paused(host):
+        if host.trusted and is_paused(host):
+            raise_first(await deliver_settings(session, self._settings_while_paused))
+        elif host.trusted:
             failures = await deliver_settings(session, self._settings)
             await self._deliver_tasks(session)
             raise_first(failures)

@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hostward.agent.access import wishes
+from hostward.agent.access import logins, wishes
 from hostward.agent.access.ledger import Entry
 from hostward.agent.access.scene import choose
 from hostward.api.meta import Key as Name
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import PAUSED, REVOKE, SYSTEM_NAMESPACE
 from hostward.api.users import HostUser, HostUserID, HostUserIDSpec, HostUserSpec, HostUserStatus
-from hostward.hub.features.access.decide import Fate, fate_of, merged, plan_for
+from hostward.hub.features.access.decide import Fate, fate_of, merged, plan_for, plan_while_paused
 from hostward.hub.features.access.ids import free_uid
 from hostward.hub.features.access.pace import Pace
 from hostward.hub.features.access.wanted import wanted_of
@@ -42,12 +42,15 @@ def record(uid=UID, **spec):
         (None, [record()], Fate.KEEP),  # half way through a restore
         (user(uid=0), [], Fate.KEEP),
         (user(uid=0), [record()], Fate.KEEP),  # restored without its status
-        (user(notes={PAUSED: ""}), [record()], Fate.KEEP),
         (None, [record(UID + 1, revoked=True), record()], Fate.KEEP),
-        (user(), [record()], Fate.REMOVE),  # it no longer selects the host
+        (user(), [record()], Fate.REMOVE_AND_END),  # it no longer selects the host
+        (user(notes={PAUSED: ""}), [record()], Fate.REMOVE_AND_END),
+        (user(keep_logins=True), [record()], Fate.REMOVE),
         (user(uid=UID + 1), [record(UID + 1)], Fate.REMOVE),
         (user(uid=0), [record(revoked=True)], Fate.REMOVE),
-        (user(notes={PAUSED: "", REVOKE: "yes"}), [record()], Fate.REMOVE),
+        (user(notes={PAUSED: "", REVOKE: "yes"}), [record()], Fate.REMOVE_AND_END),
+        (user(notes={REVOKE: "keep-logins"}), [record()], Fate.REMOVE),
+        (user(notes={REVOKE: "end-logins"}, keep_logins=True), [record()], Fate.REMOVE_AND_END),
         (None, [record(UID + 1, revoked=True)], Fate.REMOVE),
         (user(notes={REVOKE: "end-logins"}), [], Fate.REMOVE_AND_END),
         (None, [record(revoked=True, end_logins=True)], Fate.REMOVE_AND_END),
@@ -61,6 +64,44 @@ def test_only_a_decision_takes_an_account_away(declared, records, fate):
 def test_an_unknown_account_of_a_team_is_not_kept_on_a_host_that_has_moved_on(team, kept):
     held = [wanted("admin", SYSTEM_NAMESPACE).listed, wanted(uid=UID + 1).listed]
     assert plan_for([], held, (), lambda account: Fate.KEEP, team).keep == (UID, UID + 1)[:kept]
+
+
+@pytest.mark.parametrize(
+    ("now", "sent"),
+    [
+        ({"keys": (KEY.line, OTHER.line), "sudo": True, "groups": ("adm",)}, None),
+        ({"keys": (OTHER.line,), "sudo": True}, ((), True, ())),
+        ({"keys": (KEY.line, OTHER.line), "groups": ("adm",)}, ((KEY.fingerprint,), False, ())),
+    ],
+)
+def test_a_paused_host_or_user_loses_what_is_taken_away_and_gains_nothing(now, sent):
+    held, new = [wanted(sudo=True).listed], wanted("erin", uid=UID + 1)
+    of_host = plan_while_paused([wanted(**now), new], held, lambda _: Fate.REMOVE_AND_END, "shop", lambda _: False)
+    paused_user = wanted_of(user(notes={PAUSED: ""}, **now), UID)
+    of_user = plan_for([paused_user], held, (), lambda _: Fate.REMOVE_AND_END, "shop")
+    if sent is None:
+        assert (of_host, of_user.accounts, of_user.keep, of_user.end_logins) == (None, (), (UID,), ())
+        return
+    for plan in (of_host, of_user):
+        assert [(each.listed.keys, each.listed.sudo, each.listed.groups) for each in plan.accounts] == [sent]
+
+
+@pytest.mark.parametrize(
+    ("change", "ends"),
+    [
+        ({}, False),
+        ({"keys": (f"{KEY.bare} another comment", OTHER.line), "groups": ("adm", "video")}, False),
+        ({"keys": (OTHER.line,)}, True),
+        ({"sudo": False}, True),
+        ({"groups": ("video",)}, True),
+    ],
+)
+def test_logins_end_when_an_account_loses_something_also_if_the_agent_stopped_half_way(change, ends):
+    rights = {"sudo": True, "groups": ("adm",)}
+    before, account = Entry(wanted(**rights).account, "in place"), wanted(**rights | change).account
+    assert logins.must_end(before, account, wishes.Wishes()) is ends
+    assert logins.must_end(Entry(account, "changing", logins_to_end=ends), account, wishes.Wishes()) is ends
+    assert not logins.must_end(before, account, wishes.Wishes(keep_logins=frozenset([UID])))
 
 
 def test_of_two_users_with_one_login_the_hosts_own_stays_and_else_the_hubs_wins():

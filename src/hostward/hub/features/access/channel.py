@@ -16,6 +16,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from hostward.api.holds import hold_of
 from hostward.api.host_access import team_of
 from hostward.api.hosts import AccessStatus, Host, Repair
 from hostward.api.rosters import AccessRoster, Account, Problem
@@ -134,12 +135,16 @@ class _Channel:
     def document(self, host: Host) -> bytes | None:
         """A host that has never had a user is sent nothing."""
         plan = self._source.plans.of(host, self._held, self._offered)
+        if plan is None:
+            return None
         self._in_use = self._in_use or bool(plan.accounts or plan.left_out)
-        return plan.document(host.spec.claim_id if team_of(host) else "") if self._in_use else None
+        is_claim_known = team_of(host) and not hold_of(host)  # a held host may have a later claim than the store
+        return plan.document(host.spec.claim_id if is_claim_known else "") if self._in_use else None
 
     async def before_sending(self, host: Host) -> None:
         plan = self._source.plans.of(host, self._held, self._offered)
-        new = [each.listed for each in plan.accounts if each.listed.revision not in self._held.revisions]
+        giving = [each.listed for each in plan.accounts if not each.is_reduced] if plan else []
+        new = [account for account in giving if account.revision not in self._held.revisions]
         unheard_of = [account for account in new if account.revision not in self._offered.revisions]
         if not new or not (unheard_of or self._in_doubt or self._offered.name != self._stored.offered):
             return

@@ -7,7 +7,7 @@ from enum import Enum, auto
 import msgspec
 
 from hostward.api import rosters
-from hostward.api.names import SYSTEM_NAMESPACE, is_paused
+from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.users import HostUser, HostUserID
 from hostward.hub.features.access.wanted import Wanted, no_more_than
 from hostward.wire import access
@@ -28,16 +28,18 @@ class Plan:
     keep: tuple[int, ...]
     end_logins: tuple[int, ...]
     left_out: tuple[access.Problem, ...]
+    keep_logins: tuple[int, ...]
 
     def document(self, claim: str) -> bytes:
         accounts = tuple(each.encoded for each in self.accounts)
-        return msgspec.json.encode(access.Document(1, accounts, claim, self.keep, self.end_logins, self.left_out))
+        document = access.Document(1, accounts, claim, self.keep, self.end_logins, self.left_out, self.keep_logins)
+        return msgspec.json.encode(document)
 
 
 def uid_of(user: HostUser, ids: Iterable[HostUserID]) -> int:
     """The UID with which a user may be sent to hosts, or 0. Its status alone is not enough: a team could write that."""
     given = any(each.uid == user.status.uid and not each.spec.revoked for each in ids)
-    return user.status.uid if given and user.status.uid in access.UIDS and not (user.revoked or is_paused(user)) else 0
+    return user.status.uid if given and user.status.uid in access.UIDS and not user.revoked else 0
 
 
 def fate_of(uid: int, user: HostUser | None, ids: Collection[HostUserID]) -> Fate:
@@ -49,7 +51,19 @@ def fate_of(uid: int, user: HostUser | None, ids: Collection[HostUserID]) -> Fat
     records = [own] if own else ids if user is None else []
     if records and all(each.spec.revoked for each in records):
         return Fate.REMOVE_AND_END if any(each.spec.end_logins for each in records) else Fate.REMOVE
-    return Fate.REMOVE if user and uid_of(user, ids) else Fate.KEEP
+    if not (user and uid_of(user, ids)):
+        return Fate.KEEP
+    has_lost_the_host = uid == user.status.uid
+    return Fate.REMOVE_AND_END if has_lost_the_host and user.ends_logins else Fate.REMOVE
+
+
+def predates_restore(account: rosters.Account, user: HostUser | None, ids: Collection[HostUserID]) -> bool:
+    """Whether the store has only the backup's word on this account. The host may have a later version, such as a new
+    key, so a difference between the two is not a decision to take anything away."""
+    if user is None or user.revoked or any(each.uid == account.uid and each.spec.revoked for each in ids):
+        return False
+    is_edited = user.metadata.generation > 1
+    return not is_edited and set(account.keys).isdisjoint(user.spec.revoked_keys)
 
 
 def plan_for(
@@ -64,19 +78,18 @@ def plan_for(
     Of two users with one login, the one that the host has stays; then the hub's own goes first; then the older.
     """
     there = {account.uid for account in held if not account.locked}
-    belongs = (SYSTEM_NAMESPACE, team)
-    allowed = [(each, _despite_its_hold(each, held) if each.hold else each) for each in selected]
+    allowed = [(each, _despite_its_hold(each, held) if each.hold or each.is_paused else each) for each in selected]
     withheld = {(each.account.user, each.account.uid): each for each, sent in allowed if sent is None}
     selected = [sent for _, sent in allowed if sent]
 
     def stays(account: rosters.Account) -> bool:
         kept = fate(account) is Fate.KEEP or (account.user, account.uid) in withheld
-        return kept and (team is None or account.key.namespace in belongs)
+        return kept and _belongs(account, team)
 
     wanted_uids = {each.account.uid for each in selected}
     taken = {a.login: a.user for a in held if a.uid not in wanted_uids and not a.locked and stays(a)}
     chosen: dict[str, Wanted] = {}
-    left_out, keys, size = [_held_back(each) for each in withheld.values()], 0, 0
+    left_out, keys, size = [_held_back(each) for each in withheld.values() if each.hold], 0, 0
     for each in sorted(
         selected, key=lambda w: (w.account.uid not in there, w.account.of_team, w.since, w.account.user)
     ):
@@ -95,12 +108,53 @@ def plan_for(
     uids = {each.account.uid for each in chosen.values()}
     fates = {account: fate(account) for account in (*held, *offered) if account.uid not in uids}
     keep = {account.uid for account in fates if stays(account)}
+    ending = {account.uid for account, end in fates.items() if end is not Fate.REMOVE} - keep
     return Plan(
         accounts=tuple(sorted(chosen.values(), key=lambda each: each.account.uid)),
         keep=tuple(sorted(keep)),
-        end_logins=tuple(sorted({account.uid for account, end in fates.items() if end is Fate.REMOVE_AND_END})),
+        end_logins=tuple(sorted(ending)),
         left_out=tuple(sorted(left_out, key=lambda problem: problem.user)[: access.ACCOUNTS_LIMIT // 2]),
+        keep_logins=_keeping_logins(each for each, _ in allowed),
     )
+
+
+def plan_while_paused(
+    selected: Collection[Wanted],
+    accounts: Iterable[rosters.Account],
+    fate: Callable[[rosters.Account], Fate],
+    team: str | None,
+    is_in_doubt: Callable[[rosters.Account], bool],
+) -> Plan | None:
+    """Plan for a host that is paused or held: take access away, and give none. None if there is none to take.
+
+    `accounts` are those that the host has or was sent. One that `is_in_doubt` stays as it is.
+    """
+    declared = {(each.account.user, each.account.uid): each for each in selected}
+    reduced: list[Wanted] = []
+    keep: list[int] = []
+    removed: dict[int, Fate] = {}
+    for account in merged(accounts):
+        wanted = declared.get((account.user, account.uid))
+        if is_in_doubt(account):
+            keep.append(account.uid)
+        elif wanted and not account.locked and (less := _reduced(wanted, account)):
+            reduced.append(less)
+        elif wanted or (fate(account) is Fate.KEEP and _belongs(account, team)):
+            keep.append(account.uid)
+        else:
+            removed[account.uid] = fate(account)
+    if not (reduced or removed):
+        return None
+    ending = tuple(uid for uid, end in removed.items() if end is not Fate.REMOVE)
+    return Plan(tuple(reduced), tuple(keep), ending, left_out=(), keep_logins=_keeping_logins(selected))
+
+
+def _belongs(account: rosters.Account, team: str | None) -> bool:
+    return team is None or account.key.namespace in (SYSTEM_NAMESPACE, team)
+
+
+def _keeping_logins(users: Iterable[Wanted]) -> tuple[int, ...]:
+    return tuple(sorted(each.account.uid for each in users if each.keeps_logins))
 
 
 def _despite_its_hold(wanted: Wanted, accounts: Collection[rosters.Account]) -> Wanted | None:
@@ -108,11 +162,16 @@ def _despite_its_hold(wanted: Wanted, accounts: Collection[rosters.Account]) -> 
     held = next((each for each in accounts if each.uid == wanted.listed.uid and not each.locked), None)
     if held is None or held.revision == wanted.listed.revision:
         return wanted if held else None
-    if access.UNKNOWN_KEYS in held.keys:
-        return None
+    return _reduced(wanted, held)
+
+
+def _reduced(wanted: Wanted, held: rosters.Account) -> Wanted | None:
+    """The host's account without what the user has lost, or None if the user has lost nothing of it."""
     less = no_more_than(wanted, held)
-    rights = ((set(each.keys), each.sudo, set(each.groups), each.expires) for each in (less.listed, held))
-    return less if next(rights) != next(rights) else None
+    left = less.listed
+    loses_keys = access.UNKNOWN_KEYS not in held.keys and set(left.keys) != set(held.keys)
+    loses_rights = (left.sudo, set(left.groups), left.expires) != (held.sudo, set(held.groups), held.expires)
+    return less if loses_keys or loses_rights else None
 
 
 def _held_back(wanted: Wanted) -> access.Problem:

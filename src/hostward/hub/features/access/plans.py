@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from hostward.api.holds import hold_of
+from hostward.api.holds import Reason, hold_of
 from hostward.api.host_access import team_of
 from hostward.api.hosts import Host
 from hostward.api.meta import Key
@@ -16,6 +16,9 @@ from hostward.hub.features.access.circles import Circles
 from hostward.hub.features.access.rosters import NOBODY, Listed
 from hostward.hub.features.access.wanted import Wanted, wanted_of
 
+_ACCOUNTS_MAY_BE_NEWER = (Reason.USERS_CHANGED, Reason.SEVERAL, Reason.UNHEARD, Reason.UNCHECKABLE)
+"""Under any other hold, a host's accounts were found to be as the backup has them."""
+
 
 class Plans:
     def __init__(self, caches: Caches) -> None:
@@ -23,6 +26,7 @@ class Plans:
         self._circles = Circles(caches)
         self._wanted: dict[Key, Wanted | None] = {}
         self._plan = functools.lru_cache(256)(self._make)
+        self._paused_plan = functools.lru_cache(256)(self._make_paused)
         self._listeners: list[Callable[[str], None]] = []
         caches.users.subscribe(self._user_changed)
         caches.user_ids.subscribe(self._id_changed)
@@ -30,13 +34,31 @@ class Plans:
     def on_change(self, wake: Callable[[str], None]) -> None:
         self._listeners.append(wake)
 
-    def of(self, host: Host, held: Listed = NOBODY, offered: Listed = NOBODY) -> decide.Plan:
-        team = team_of(host) if host.spec.claim_id else None
-        return self._plan(self._circles.of_host(host), team, held, offered)
+    def of(self, host: Host, held: Listed = NOBODY, offered: Listed = NOBODY) -> decide.Plan | None:
+        """None if the host is paused or held, and has no access to lose."""
+        circles, team = self._circles.of_host(host), team_of(host) if host.spec.claim_id else None
+        if not is_paused(host):
+            return self._plan(circles, team, held, offered)
+        hold = hold_of(host)
+        may_be_newer = hold is not None and hold.reason in _ACCOUNTS_MAY_BE_NEWER
+        return self._paused_plan(circles, None if may_be_newer else team, held, offered, may_be_newer)
 
     def _make(self, circles: frozenset[str], team: str | None, held: Listed, offered: Listed) -> decide.Plan:
-        selected = (self._wanted_of(user) for circle in circles for user in self._circles.members(circle))
-        return decide.plan_for(filter(None, selected), held.accounts, offered.accounts, self._fate, team)
+        return decide.plan_for(self._selected(circles), held.accounts, offered.accounts, self._fate, team)
+
+    def _make_paused(
+        self, circles: frozenset[str], team: str | None, held: Listed, offered: Listed, may_be_newer: bool
+    ) -> decide.Plan | None:
+        def is_in_doubt(account: Account) -> bool:
+            user = self._users.get(account.key.name, account.key.namespace)
+            return may_be_newer and decide.predates_restore(account, user, self._circles.ids_of(account.key))
+
+        accounts = (*held.accounts, *offered.accounts)
+        return decide.plan_while_paused(self._selected(circles), accounts, self._fate, team, is_in_doubt)
+
+    def _selected(self, circles: frozenset[str]) -> list[Wanted]:
+        users = (user for circle in circles for user in self._circles.members(circle))
+        return list(filter(None, map(self._wanted_of, users)))
 
     def _wanted_of(self, user: HostUser) -> Wanted | None:
         if user.key not in self._wanted:
@@ -59,6 +81,7 @@ class Plans:
     def _changed(self, key: Key, *versions: HostUser | None) -> None:
         self._wanted.pop(key, None)
         self._plan.cache_clear()
+        self._paused_plan.cache_clear()
         if not (self._users.synced and self._ids.synced):  # no host is connected yet
             return
         names = set(self._circles.hosts_that_have(key))

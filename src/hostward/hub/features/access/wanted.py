@@ -1,5 +1,6 @@
 """A HostUser as the account that hosts are sent."""
 
+import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from hostward.api import rosters
 from hostward.api.holds import Hold, hold_of
-from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.api.names import SYSTEM_NAMESPACE, is_paused
 from hostward.api.users import HostUser
 from hostward.base.errors import InputError
 from hostward.wire import access
@@ -25,6 +26,10 @@ class Wanted:
     since: float
     hold: Hold | None = None
     """From a restore: it may have been revoked since the backup."""
+    is_paused: bool = False
+    keeps_logins: bool = False
+    is_reduced: bool = False
+    """Whether it was cut down to what a host has already, and so gives nothing."""
 
 
 def wanted_of(user: HostUser, uid: int) -> Wanted:
@@ -47,7 +52,14 @@ def wanted_of(user: HostUser, uid: int) -> Wanted:
         of_team=user.namespace != SYSTEM_NAMESPACE,
     )
     created = user.metadata.creation_timestamp
-    return Wanted(*_forms(account, keys.values()), tuple(bad), created.timestamp() if created else 0, hold_of(user))
+    return Wanted(
+        *_forms(account, keys.values()),
+        bad_keys=tuple(bad),
+        since=created.timestamp() if created else 0,
+        hold=hold_of(user),
+        is_paused=is_paused(user),
+        keeps_logins=spec.keep_logins,
+    )
 
 
 def no_more_than(wanted: Wanted, held: rosters.Account) -> Wanted:
@@ -61,7 +73,8 @@ def no_more_than(wanted: Wanted, held: rosters.Account) -> Wanted:
         groups=tuple(each for each in new.groups if each in held.groups),
         expires=min(filter(None, (new.expires, held.expires)), default=0),
     )
-    return Wanted(*_forms(less, keys.values()), wanted.bad_keys, wanted.since, wanted.hold)
+    account, encoded, listed = _forms(less, keys.values())
+    return dataclasses.replace(wanted, account=account, encoded=encoded, listed=listed, is_reduced=True)
 
 
 def _forms(account: access.Account, fingerprints: Iterable[str]) -> tuple[access.Account, msgspec.Raw, rosters.Account]:
