@@ -113,6 +113,9 @@ spec:
               freeAt:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: Set once it is given up. It is no longer offered, and rests until the last DHCP lease of it has
                   run out.
             x-kubernetes-validations:

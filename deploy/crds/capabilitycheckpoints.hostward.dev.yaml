@@ -70,12 +70,20 @@ spec:
               savedAt:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When it was written.
               asOf:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When its items were last known to be right.
               data:
                 type: string
                 format: byte
+                not:
+                  pattern: '[^A-Za-z0-9+/=]'
                 description: A piece of the items, as JSON in zlib.

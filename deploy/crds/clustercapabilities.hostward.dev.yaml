@@ -96,6 +96,9 @@ spec:
                   requestedAt:
                     type: string
                     format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                     description: When the hub first saw this. Set by the hub.
                 x-kubernetes-validations:
                 - rule: '!has(self.requestedAt) || self.requestedAt < timestamp(''3000-01-01T00:00:00Z'')'
@@ -144,6 +147,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -162,6 +168,9 @@ spec:
                   at:
                     type: string
                     format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                     description: When.
                   enabled:
                     type: boolean
@@ -197,10 +206,16 @@ spec:
                   requestedAt:
                     type: string
                     format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                     description: When it was asked for.
                   dueAt:
                     type: string
                     format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                     description: When its delay ends.
                   progress:
                     description: 'Of the three steps: the agent stops, the delay ends, and the rest is removed.'
@@ -241,6 +256,9 @@ spec:
                         timestamp:
                           type: string
                           format: date-time
+                          pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                          not:
+                            pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                           description: When.
                         level:
                           type: string
@@ -266,6 +284,9 @@ spec:
                         timestamp:
                           type: string
                           format: date-time
+                          pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                          not:
+                            pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                           description: When.
                         state:
                           type: string

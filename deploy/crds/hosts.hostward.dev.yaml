@@ -211,6 +211,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -435,6 +438,9 @@ spec:
                   seenAt:
                     type: string
                     format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                     description: When.
                   address:
                     type: string
@@ -463,6 +469,9 @@ spec:
                       at:
                         type: string
                         format: date-time
+                        pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                        not:
+                          pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                         description: When, by the host's clock.
                       what:
                         type: string

@@ -72,6 +72,9 @@ spec:
               expiresAt:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When the token stops working. Hosts that have enrolled are not affected.
               uses:
                 type: integer
@@ -168,6 +171,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer

@@ -83,7 +83,7 @@ spec:
                     url:
                       type: string
                       maxLength: 2048
-                      pattern: ^https?://[^\s/@]+(/\S*)?$
+                      pattern: ^https?://[^\s\v\x1c-\x1f\x85\p{Z}/@]+(/[^\s\v\x1c-\x1f\x85\p{Z}]*)?$
                       description: Where hosts download it from.
                     sha256:
                       type: string

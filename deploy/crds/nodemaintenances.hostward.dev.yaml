@@ -171,6 +171,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -195,18 +198,30 @@ spec:
               notifiedAt:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When the notice was put on the Node.
               deadline:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When the notice period ends.
               drainingSince:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: What drainTimeout counts from.
               newestPod:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When the newest pod that was there at the cordon was made, by the cluster's own clock.
               podsLeft:
                 type: integer

@@ -5,6 +5,7 @@ Kubernetes cannot take a deletion back. Without these policies the hub can only 
 
 from typing import Any
 
+from hostward.api import nesting_policy
 from hostward.api.cluster_api import DELETE_FOR_MOVE
 from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
@@ -51,6 +52,7 @@ def manifests() -> list[Manifest]:
         *_cluster_settings(),
         *_hub_identity(),
         *_hub_kinds(),
+        *nesting_policy.manifests(),
     ]
 
 

@@ -20,6 +20,7 @@ from hostward.api.schema import (
     immutable,
     own_kind,
 )
+from hostward.base.json_text import NESTING_LIMIT, is_nested_too_deeply
 
 MOST_ENTRIES = 50
 """Of an uninstall's log, and of its transitions."""
@@ -53,6 +54,10 @@ class ClusterCapabilitySpec(Model):
     config: dict[str, Any] = field(default_factory=dict)
     """The capability's own settings."""
     uninstall: Uninstall | None = None
+
+    def __post_init__(self) -> None:
+        if is_nested_too_deeply(self.config):
+            raise ValueError(f"config has more than {NESTING_LIMIT} levels")
 
 
 class UninstallState(StrEnum):

@@ -34,6 +34,16 @@ from hostward.api.users import HostUser, HostUserID
 
 Schema = dict[str, Any]
 
+# The API server's own check of a date-time lets through any character before the fraction, any offset, and more text
+# after a second T. It checks the day of the month, which a pattern could not.
+_TIME = {
+    "type": "string",
+    "format": "date-time",
+    "pattern": "^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$",
+}
+_BEYOND_PYTHONS_YEARS = "^(0000|9999-12-31.23:59:59[.]999999[5-9])"
+_PYTHONS_SPACES = r"\s\v\x1c-\x1f\x85\p{Z}"
+
 _NETWORK_KINDS = (NetworkDefinition, NetworkBroker, AddressLease, Network)
 KINDS: tuple[type[OwnResource], ...] = (
     *(JoinToken, Host, HostGrant, KubernetesRelease),
@@ -100,6 +110,7 @@ def _labels(model: type[OwnResource]) -> dict[str, str]:
 
 
 def _schema(info: types.Type) -> Schema:
+    """The API server takes a list for a string that has a format. A `not` with a pattern refuses that too."""
     match info:
         case types.Metadata():
             return _schema(info.type) | (info.extra_json_schema or {}) | _rules((info.extra or {}).get("rules", ()))
@@ -112,19 +123,20 @@ def _schema(info: types.Type) -> Schema:
         case types.StructType():
             return {"type": "object"} if info.cls is ObjectMeta else _object(info)
         case types.StrType():
-            return _present(type="string", minLength=info.min_length, maxLength=info.max_length, pattern=info.pattern)
+            pattern = info.pattern and _for_go(info.pattern)
+            return _present(type="string", minLength=info.min_length, maxLength=info.max_length, pattern=pattern)
         case types.IntType():
             return _present(type="integer", format="int64", minimum=info.ge, maximum=info.le)
         case types.BoolType():
             return {"type": "boolean"}
         case types.DateTimeType():
-            return {"type": "string", "format": "date-time"}
+            return _TIME | {"not": {"pattern": _BEYOND_PYTHONS_YEARS}}
         case types.LiteralType():
             return {"type": "string", "enum": list(info.values)}
         case types.EnumType():
             return {"type": "string", "enum": [member.value for member in info.cls]}
         case types.BytesType():
-            return {"type": "string", "format": "byte"}
+            return {"type": "string", "format": "byte", "not": {"pattern": "[^A-Za-z0-9+/=]"}}
         case types.DictType(value_type=types.AnyType()):
             return {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
         case types.DictType():
@@ -137,6 +149,11 @@ def _schema(info: types.Type) -> Schema:
                 schema |= {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
             return schema
     raise TypeError(f"a CRD has no form for {info}")
+
+
+def _for_go(pattern: str) -> str:
+    """Make "anything but a space" refuse in the API server all that it refuses in Python, which knows more spaces."""
+    return pattern.replace(r"\S", r"[^\s]").replace(r"[^\s", f"[^{_PYTHONS_SPACES}")
 
 
 def _object(info: types.StructType) -> Schema:

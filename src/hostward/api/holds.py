@@ -50,6 +50,7 @@ class Reason(StrEnum):
     HELD_ON_REQUEST = "HeldOnRequest"
     OLD_AGENT = "OldAgent"
     SEVERAL = "Several"
+    FIELD_LEFT_OUT = "FieldLeftOut"
 
 
 class Cause(NamedTuple):

@@ -71,10 +71,14 @@ class ObjectMeta(Model):
     annotations: dict[str, str] = field(default_factory=dict)
     finalizers: tuple[str, ...] = ()
     owner_references: tuple[OwnerReference, ...] = ()
+    unreadable: tuple[str, ...] = ()
+    """The fields that could not be read, such as `spec.expiresAt`. Never stored: see `kube/salvage.py`."""
 
 
 class Resource(Model):
     KIND: ClassVar[Kind]
+    SALVAGED: ClassVar[bool] = False
+    """Whether an object with an unreadable field is given without that field and marked, in place of an error."""
     metadata: ObjectMeta
 
     @property
@@ -92,6 +96,12 @@ class Resource(Model):
     @property
     def deleting(self) -> bool:
         return self.metadata.deletion_timestamp is not None
+
+    @property
+    def why_unreadable(self) -> str:
+        """A sentence, or nothing if all of it was read."""
+        fields = self.metadata.unreadable
+        return f"The store has a value in {' and '.join(fields)} that Hostward cannot read." if fields else ""
 
     def as_owner(self) -> OwnerReference:
         kind = self.KIND

@@ -78,8 +78,9 @@ def id_of(resource: Resource) -> str:
 
 
 def is_paused(resource: Resource) -> bool:
-    """On request, or by a restore."""
-    return HELD in resource.metadata.annotations or is_paused_on_request(resource)
+    """On request, by a restore, or because a part of it cannot be read. That last does not hold up its deletion."""
+    is_unreadable = bool(resource.metadata.unreadable) and not resource.deleting
+    return is_unreadable or HELD in resource.metadata.annotations or is_paused_on_request(resource)
 
 
 def is_paused_on_request(resource: Resource) -> bool:
@@ -90,6 +91,8 @@ def pause_of(resource: Resource, cluster: cluster_api.Cluster | None = None) -> 
     """Why it is paused, or nothing."""
     if HELD in resource.metadata.annotations and (hold := hold_of(resource)):
         return hold.message
+    if resource.metadata.unreadable and not resource.deleting:
+        return resource.why_unreadable
     if is_paused(resource):
         return f"It has the annotation {PAUSED if PAUSED in resource.metadata.annotations else cluster_api.PAUSED}."
     return f"Cluster {cluster.name} is paused." if cluster and cluster.spec.paused else ""

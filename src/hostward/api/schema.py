@@ -69,6 +69,7 @@ def own_kind(name: str, *, namespaced: bool, group: str = GROUP, plural: str = "
 class OwnResource(Resource):
     """A kind that Hostward defines."""
 
+    SALVAGED = True
     COLUMNS: ClassVar[tuple[Column, ...]] = ()
     SCALES: ClassVar[bool] = False
     """Whether `kubectl scale` sets its `spec.replicas`."""

@@ -12,12 +12,11 @@ import yaml
 
 from hostward.api.meta import Condition, Resource, find_condition
 from hostward.base.clock import format_duration, now
-from hostward.base.json_text import decode_json
 from hostward.base.text import printable
 from hostward.cli.options import Format
 from hostward.cli.store import Store
 from hostward.cli.suggestions import completed
-from hostward.kube.codec import decode_object, manifest_of
+from hostward.kube.codec import body_of, decode_object, manifest_of
 
 T = TypeVar("T", bound=Resource)
 
@@ -77,11 +76,16 @@ def listing(
 ) -> None:
     """As documents, resources are given whole, as the store has them."""
     if form is not Format.TEXT:
-        document([decode_json(item) for item in items], form)
-    elif rows := [row(decode_object(item, cls)) for item in items]:
+        document([body_of(item) for item in items], form)
+        return
+    resources = [decode_object(item, cls) for item in items]
+    if rows := list(map(row, resources)):
         table(list(rows[0]), (list(cells.values()) for cells in rows))
     else:
         say(if_none)
+    for each in resources:
+        if each.metadata.unreadable:
+            warn(f"{cls.KIND.name} {each.key}: {each.why_unreadable} Mend it with kubectl edit, or delete it.")
 
 
 async def list_kind(

@@ -71,7 +71,7 @@ class Caches:
         self.hosts.add_index("roster", lambda host: rosters_of(host.status.access))
         self.machines.add_index("provider id", lambda machine: filter(None, [machine.spec.provider_id]))
         self.machines.add_index("cluster", lambda machine: map(str, cluster_of(machine)))
-        self.grants.add_index("team", lambda grant: [grant.spec.namespace])
+        self.grants.add_index("team", lambda grant: [] if grant.metadata.unreadable else [grant.spec.namespace])
         self.networks.add_index("pool", lambda network: map(str, pools_on(network)))
         self.definitions.add_index("dhcp host", lambda each: [each.spec.dhcp.host] if each.spec.dhcp else [])
         self.capabilities.add_index("cluster", lambda each: [str(each.cluster_key)])

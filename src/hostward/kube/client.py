@@ -12,6 +12,7 @@ import msgspec
 
 from hostward.api.meta import Kind, Model, Resource
 from hostward.base.backoff import Backoff
+from hostward.base.json_text import cut_nesting
 from hostward.base.text import quoted
 from hostward.kube.access import Access
 from hostward.kube.codec import Page, WatchEvent, decode, decode_object, header_of, manifest_of, merge_patch, to_json
@@ -29,6 +30,8 @@ _MERGE = "application/merge-patch+json"
 _CONFLICT_TRIES = 5
 _CONFLICT_BACKOFF = Backoff(0.01, 0.1, jitter=0.5)
 _WATCH_GRACE = 5
+_DECODABLE_LEVELS = 500
+"""The API server stores JSON of 10,000 levels, and Python cannot even pass over one of 1,000."""
 
 
 class Snapshot(NamedTuple, Generic[R]):
@@ -197,12 +200,19 @@ class Client:
                     line = bytes(pending) + end
                     pending.clear()
                     if line.strip():
-                        event = decode(line, WatchEvent)
+                        event = decode(self._decodable(line), WatchEvent)
                         if event.type == "ERROR":
                             raise api_error(bytes(event.object))
                         yield event
                 pending += rest
                 self._bound(len(pending), UNTRUSTED_ANSWER_LIMIT)
+
+    def page_of(self, data: bytes) -> Page:
+        """Split an answer to a list into its items, also if one of them is nested too deeply to be decoded."""
+        try:
+            return decode(data, Page)
+        except KubeError:
+            return decode(self._decodable(data), Page)
 
     async def peer_credentials(self, ca_pem: str) -> tuple[ssl.SSLContext, dict[str, str]]:
         """A TLS context that trusts only `ca_pem`, and headers, to call another server as this client's user."""
@@ -230,13 +240,17 @@ class Client:
             data = await self.request("GET", path, params=params | {"continue": token})
             size += max(len(data), 2**18)  # so that endless empty pages end too
             self._bound(size, UNTRUSTED_LIST_LIMIT)
-            page = decode(data, Page)
+            page = self.page_of(data)
             for count, item in enumerate(page.items or ()):
                 if count and count % PAGE_SIZE == 0:
                     await asyncio.sleep(0)  # holding the loop for long can cost the lease
                 items.append(read(item))
             if not (token := page.metadata.next_page):
                 return Snapshot(items, page.metadata.resource_version)
+
+    def _decodable(self, data: bytes) -> bytes:
+        """Cutting takes time, which a server that is not trusted must not be able to make us spend."""
+        return data if self.access.untrusted else cut_nesting(data, _DECODABLE_LEVELS)
 
     def _bound(self, size: int, limit: int) -> None:
         if self.access.untrusted and size > limit:

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from hostward.api.meta import Key, Model, Resource
-from hostward.base.json_text import decode_json
+from hostward.base.json_text import cut_nesting, decode_json
 from hostward.kube.errors import KubeError
+from hostward.kube.salvage import salvage
 
 T = TypeVar("T", bound=Resource)
 V = TypeVar("V")
@@ -52,10 +53,17 @@ def header_of(data: bytes | msgspec.Raw) -> Header:
     return decode(data, _Headed).metadata
 
 
+def body_of(data: bytes | msgspec.Raw) -> dict[str, Any]:
+    """An object as plain values, with the fields that its model lacks or refuses."""
+    return decode(cut_nesting(bytes(data)), dict[str, Any])
+
+
 def decode_object(data: bytes | msgspec.Raw, cls: type[T]) -> T:
     try:
         return decode_json(data, type=cls)
     except ValueError as error:
+        if cls.SALVAGED and "metadata" in (body := body_of(data)):
+            return salvage(body, cls)
         header = header_of(data)
         raise KubeError(f"Cannot read {cls.KIND.name} {Key(header.namespace, header.name)}: {error}.") from None
 

@@ -215,7 +215,7 @@ class Informer(Generic[T]):
             self._notify(self._cache.put(Key(header.namespace, header.name), obj))
 
     def _read(self, data: msgspec.Raw) -> tuple[Header, T | None]:
-        """An object that cannot be read keeps its last readable state, so that nobody takes it for deleted."""
+        """An object that cannot be decoded at all keeps its last state, so that nobody takes it for deleted."""
         try:
             obj = self._decode(data)
         except KubeError as error:
@@ -224,6 +224,8 @@ class Informer(Generic[T]):
             known = self.get(header.name, header.namespace)
             return header, known if known and known.metadata.uid == header.uid else None
         meta = obj.metadata
+        if meta.unreadable:
+            log.warning("%s %s: %s", self.cls.KIND.name, obj.key, obj.why_unreadable)
         return Header(name=meta.name, namespace=meta.namespace, resource_version=meta.resource_version), obj
 
     def _notify(self, changes: list[tuple[T | None, T | None]]) -> None:

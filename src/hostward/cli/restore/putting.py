@@ -109,7 +109,7 @@ def _unless_whole(outcome: Outcome) -> None:
     for words in outcome.refused:
         output.warn(words)
     if outcome.refused_count:
-        refused = f"The store refused {counted(outcome.refused_count, 'object')} of teams, and has the rest."
+        refused = f"The store refused {counted(outcome.refused_count, 'object')}, and has the rest."
         raise PartialError(f"{refused} Make them by hand, or mend the cause and restore into an empty store.")
 
 
@@ -121,6 +121,8 @@ def _notes(backup: Backup, outcome: Outcome, *, external: bool) -> Iterator[str]
         )
     if shared := outcome.shared_namespaces:
         yield f"The store has these namespaces already, and their teams get every Secret there: {', '.join(shared)}."
+    if unreadable := [item for item in backup.items if item.salvaged]:
+        yield f"These lose a value that cannot be read, and a user or token among them expires: {_some(unreadable)}."
     if outcome.kept:
         yield f"Left as the store had them, and not as in the backup: {_some(outcome.kept)}."
     if outcome.ownerless:

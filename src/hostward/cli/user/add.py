@@ -86,6 +86,10 @@ async def add(
     wanted = HostUser(metadata=ObjectMeta(name=name, namespace=store.namespace), spec=spec)
 
     patch = merge_patch(to_json(found.spec), to_json(spec)) if found else {}
+    if found and "spec.expiresAt" in found.metadata.unreadable:
+        if expires is None:
+            raise InputError(f"{found.why_unreadable} Set the expiry again, with --expires.")
+        patch["expiresAt"] = to_json(spec.expires_at)
     if found and patch and found.spec.sudo:
         await guard_last_sudo(store, await read_overview(store), found.key, wanted, yes=yes, dry_run=dry_run)
     if found is None:

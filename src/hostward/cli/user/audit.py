@@ -131,6 +131,8 @@ def _beside_the_wish(found: findings.Finding, declared: Declared) -> str:
     user = declared[key.namespace].get(key.name)
     if user is None or user.revoked:
         return "Its user is revoked, or missing from the store."
+    if user.metadata.unreadable:
+        return "Its user cannot be read, and so grants nothing."
     if not (host.takes_users and user.selects(host.team, host.labels)):
         return "Its user no longer applies to this host."
     return "It is not as its user is now declared." if user.status.revision not in ("", account.revision) else ""

@@ -76,7 +76,9 @@ def left_without_sudo(
     """
 
     def keeps_sudo(wish: HostUser | None, host: HostAccess) -> bool:
-        if wish is None or wish.revoked or (wish.spec.expires_at and wish.spec.expires_at <= now):
+        if wish is None or wish.revoked or wish.metadata.unreadable:
+            return False
+        if wish.spec.expires_at and wish.spec.expires_at <= now:
             return False
         return wish.spec.sudo and bool(wish.spec.keys) and wish.selects(host.team, host.labels)
 

@@ -1,5 +1,6 @@
 """What a backup holds. Objects stay as the store gave them, so no field is lost that a model does not declare."""
 
+import functools
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,6 +14,7 @@ from hostward.api.hub_address import PublishedAddress
 from hostward.api.meta import Key, Kind, ObjectMeta, Resource
 from hostward.api.names import ADDRESS_CONFIG_MAP, CA_SECRET, SYSTEM_NAMESPACE
 from hostward.base.errors import HostwardError
+from hostward.kube.salvage import salvage
 
 T = TypeVar("T", bound=Resource)
 Body = dict[str, Any]
@@ -20,7 +22,8 @@ Body = dict[str, Any]
 _RBAC = "rbac.authorization.k8s.io"
 ROLE_BINDING = Kind(_RBAC, "v1", "RoleBinding", "rolebindings", namespaced=True)
 CLUSTER_ROLE_BINDING = Kind(_RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
-OWN_KINDS = tuple(model.KIND for model in crds.KINDS)
+_MODELS = {model.KIND: model for model in crds.KINDS}
+OWN_KINDS = tuple(_MODELS)
 KINDS = (
     *(Namespace.KIND, Secret.KIND, ConfigMap.KIND, ServiceAccount.KIND, ROLE_BINDING, CLUSTER_ROLE_BINDING),
     *OWN_KINDS,
@@ -45,11 +48,17 @@ class Item:
         return Key(self.meta.namespace, self.meta.name)
 
     def read(self, cls: type[T]) -> T | None:
-        """None if it is of another kind. Or if its model refuses it: the hub then passes over it too."""
+        """None if it is of another kind. Of one of Hostward's own that its model refuses, what can be read."""
         try:
             return msgspec.convert(self.body, cls) if self.kind == cls.KIND else None
         except msgspec.ValidationError:
-            return None
+            return salvage(self.body, cls) if cls.SALVAGED else None
+
+    @functools.cached_property
+    def salvaged(self) -> Resource | None:
+        """What can be read of it, if it is of one of Hostward's kinds and not all of it can."""
+        found = self.read(_MODELS[self.kind]) if self.kind in _MODELS else None
+        return found if found and found.metadata.unreadable else None
 
     def __repr__(self) -> str:
         return f"{self.kind.name} {self.key}"

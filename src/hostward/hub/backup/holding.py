@@ -15,6 +15,7 @@ from hostward.api.checks import ClusterCheck
 from hostward.api.clusters import HostwardCluster
 from hostward.api.holds import (
     HELD,
+    NOUNS,
     RESTORED,
     Cause,
     Expected,
@@ -102,6 +103,9 @@ class _Judge:
         if resource.deleting:
             cause = "It was being deleted when the backup was taken, and its hosts may have other work by now."
             return HELD, new_hold(resource, Reason.BEING_DELETED, cause, "To finish that")
+        if resource.metadata.unreadable and resource.KIND.name in NOUNS and not isinstance(resource, HostUser):
+            cause = f"The backup's {' and '.join(resource.metadata.unreadable)} could not be read, and was left out."
+            return HELD, new_hold(resource, Reason.FIELD_LEFT_OUT, cause, "Once you have set that again")
         if work := self._work_of(resource):
             cause = f"Its {work} was under way when the backup was taken, and may have ended or been called off."
             return HELD, new_hold(resource, Reason.UNDER_WAY, cause)

@@ -12,9 +12,10 @@ from hostward.api.holds import HELD, RESTORED
 from hostward.api.hosts import Host
 from hostward.api.meta import Condition
 from hostward.api.tokens import JoinToken
+from hostward.api.users import HostUser
 from hostward.hub.backup.contents import OWN_KINDS, Body, Item
 from hostward.hub.backup.holding import Holds
-from hostward.kube.codec import to_json
+from hostward.kube.codec import manifest_of, to_json
 from hostward.wire.access import tenure_of
 
 _OF_THE_OLD_STORE = ("link", "clone", "tally")
@@ -49,18 +50,21 @@ class Rewriter:
             ],
         }
         left_out = ("status", *{Namespace.KIND: ["spec"], ServiceAccount.KIND: ["secrets"]}.get(item.kind, ()))
-        body = copy.deepcopy({name: part for name, part in item.body.items() if name not in left_out})
+        body = copy.deepcopy({name: part for name, part in _readable(item).items() if name not in left_out})
         if host := item.read(Host):
             body["spec"] = _without_nulls(body["spec"] | self._for_host(host))
         elif token := item.read(JoinToken):
             body["spec"] = _without_nulls(body["spec"] | self._for_token(token, body["spec"], uids))
+        elif isinstance(item.salvaged, HostUser):  # without its unreadable expiry, it would never expire
+            body["spec"]["expiresAt"] = to_json(self.taken_at)
         return body | {"metadata": {name: value for name, value in metadata.items() if value}}
 
     def status(self, item: Item, generation: int) -> Body:
         """Generations start anew. What spoke of the object as it was still does, and nothing else comes to."""
         if item.kind not in OWN_KINDS:
             return {}
-        status = {k: copy.deepcopy(v) for k, v in item.body.get("status", {}).items() if k not in _OF_THE_OLD_STORE}
+        stored = _readable(item).get("status", {})
+        status = {k: copy.deepcopy(v) for k, v in stored.items() if k not in _OF_THE_OLD_STORE}
         counters = [(part, "observedGeneration") for part in (status, *status.get("conditions", ()))]
         for part, name in (*counters, (status.get("sync", {}), "generation")):
             if part.pop(name, None) == item.meta.generation:
@@ -101,6 +105,11 @@ class Rewriter:
 def own_finalizers(item: Item) -> list[str]:
     """The new store may have no controller for another's."""
     return [name for name in item.meta.finalizers if name.startswith("hostward.dev/")]
+
+
+def _readable(item: Item) -> Body:
+    """Its body without what cannot be read, which an earlier release stored and today's store would refuse."""
+    return manifest_of(item.salvaged) if item.salvaged else item.body
 
 
 def _without_nulls(fields: Body) -> Body:

@@ -20,7 +20,7 @@ from hostward.hub import setup
 from hostward.hub.backup import file
 from hostward.hub.backup.contents import ADDRESS, AUTHORITY, CLUSTER_ROLE_BINDING, OWN_KINDS, ROLE_BINDING, Backup, Item
 from hostward.kube.client import PAGE_SIZE, Client
-from hostward.kube.codec import Page, decode
+from hostward.kube.codec import Page, body_of, decode
 from hostward.kube.errors import Gone, NotFound
 
 _TRIES = 3
@@ -57,8 +57,8 @@ class _View:
         place = {"resourceVersion": self._version, "resourceVersionMatch": "Exact"}
         while True:
             answer = await self._client.request("GET", kind.path(namespace), params={"limit": str(PAGE_SIZE), **place})
-            page = decode(answer, Page)
-            for body in map(decode_json, page.items or ()):
+            page = self._client.page_of(answer)
+            for body in map(body_of, page.items or ()):
                 body["metadata"].pop("managedFields", None)
                 items.append(Item.of(kind, body))
             if not page.metadata.next_page:

@@ -71,7 +71,8 @@ class Writer:
                 path = f"{_path(item)}/status"
                 await self._client.request("PATCH", path, {"status": status}, params=_STRICT, content_type=_MERGE)
         except KubeError as error:
-            if isinstance(error, Invalid) and error.code == 422 and item.meta.namespace not in ("", SYSTEM_NAMESPACE):
+            is_dispensable = item.meta.namespace not in ("", SYSTEM_NAMESPACE) or item.salvaged is not None
+            if isinstance(error, Invalid) and error.code == 422 and is_dispensable:
                 return self._note_refusal(item, error)
             raise HostwardError(f"{item!r}: {describe(error)}") from error
 

@@ -106,6 +106,10 @@ def steps_for(resource: Resource, fleet: Fleet) -> Iterator[Step]:
     standing, values = standing_of(resource), _values(resource)
     if standing.level is Level.WELL:
         return
+    if resource.metadata.unreadable and not resource.deleting:
+        yield Step("To mend it", _kubectl("edit", resource))
+        yield Step("To remove it", _kubectl("delete", resource))
+        return
     if (hold := hold_of(resource)) and hold.reason == standing.reason != Reason.UNHEARD:
         resume = ("restore", "resume", noun_of(resource.KIND.name), resource.name)
         yield Step("To end the hold", typed(fleet, *resume, team=resource.namespace))
@@ -138,6 +142,11 @@ def subject_of(resource: Resource) -> str:
 
 def typed(fleet: Fleet, *words: str, team: str = "") -> str:
     return shlex.join(["hostward", *words, *(("-n", team) if team not in ("", fleet.home) else ())])
+
+
+def _kubectl(verb: str, resource: Resource) -> str:
+    kind, team = resource.KIND, ["-n", resource.namespace] if resource.namespace else []
+    return shlex.join(["kubectl", verb, f"{kind.plural}.{kind.group}", resource.name, *team])
 
 
 def _about_blockers(maintenance: NodeMaintenance) -> Iterator[Step]:

@@ -101,6 +101,8 @@ _UNSEEN = Standing(_BUSY, "waiting", "Unseen", "The hub has not looked at it yet
 
 
 def standing_of(resource: Any) -> Standing:
+    if resource.metadata.unreadable and not resource.deleting:
+        return Standing(_NEEDS, "unreadable", "Unreadable", f"{resource.why_unreadable} It has no effect meanwhile.")
     if (hold := hold_of(resource)) and hold.reason and getattr(resource, "trusted", True):
         level, word = (Level.OFFLINE, "offline") if hold.reason == Reason.UNHEARD else (_NEEDS, "held")
         return Standing(level, word, hold.reason, hold.message)

@@ -45,6 +45,9 @@ def fleet_metrics(caches: Caches) -> Iterator[Metric]:
     yield _gauge("revocations_pending", "Revoked users whom some host may still let in.", users)
     yield _gauge("hosts_with_revoked_keys", "The hosts that may.", holders)
 
+    unreadable = sum(bool(each.metadata.unreadable) for informer in caches.informers for each in informer.all())
+    yield _gauge("unreadable_resources", "Resources with a value that the hub cannot read.", unreadable)
+
     not_ready = GaugeMetricFamily("hostward_not_ready", "Resources whose condition Ready is False.", labels=["kind"])
     for informer in caches.informers:
         # A token that is spent or a task that runs is not "ready", and nobody need care. Hosts have their own.

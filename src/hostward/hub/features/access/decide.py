@@ -39,13 +39,14 @@ class Plan:
 def uid_of(user: HostUser, ids: Iterable[HostUserID]) -> int:
     """The UID with which a user may be sent to hosts, or 0. Its status alone is not enough: a team could write that."""
     given = any(each.uid == user.status.uid and not each.spec.revoked for each in ids)
-    return user.status.uid if given and user.status.uid in access.UIDS and not user.revoked else 0
+    grants_nothing = user.revoked or user.metadata.unreadable
+    return user.status.uid if given and user.status.uid in access.UIDS and not grants_nothing else 0
 
 
 def fate_of(uid: int, user: HostUser | None, ids: Collection[HostUserID]) -> Fate:
     """Only a decision takes an account away. That the store lacks its user, as during a restore, is none."""
     own = next((each for each in ids if each.uid == uid), None)
-    if user and user.revoked:
+    if user and (user.revoked or user.metadata.unreadable):
         return Fate.REMOVE_AND_END if user.ends_logins else Fate.REMOVE
     # An account with a UID that this store never gave falls under the revocation of its user's name.
     records = [own] if own else ids if user is None else []
@@ -60,7 +61,8 @@ def fate_of(uid: int, user: HostUser | None, ids: Collection[HostUserID]) -> Fat
 def predates_restore(account: rosters.Account, user: HostUser | None, ids: Collection[HostUserID]) -> bool:
     """Whether the store has only the backup's word on this account. The host may have a later version, such as a new
     key, so a difference between the two is not a decision to take anything away."""
-    if user is None or user.revoked or any(each.uid == account.uid and each.spec.revoked for each in ids):
+    is_uid_revoked = any(each.uid == account.uid and each.spec.revoked for each in ids)
+    if user is None or user.revoked or user.metadata.unreadable or is_uid_revoked:
         return False
     is_edited = user.metadata.generation > 1
     return not is_edited and set(account.keys).isdisjoint(user.spec.revoked_keys)

@@ -94,4 +94,5 @@ class Plans:
 
 
 def _aspect(user: HostUser) -> object:
-    return user.spec, user.status.uid, user.revoked, user.ends_logins, is_paused(user), hold_of(user)
+    marks = (user.revoked, user.ends_logins, is_paused(user), hold_of(user), user.metadata.unreadable)
+    return user.spec, user.status.uid, marks

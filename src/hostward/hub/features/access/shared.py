@@ -73,6 +73,6 @@ def _revision_of(data: msgspec.Raw) -> str:
     """One that cannot be read holds up no other."""
     try:
         user = decode_object(data, HostUser)
-        return "" if user.revoked else wanted_of(user, user.status.uid).listed.revision
+        return "" if user.revoked or user.metadata.unreadable else wanted_of(user, user.status.uid).listed.revision
     except (KubeError, msgspec.MsgspecError):
         return ""

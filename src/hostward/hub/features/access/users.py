@@ -54,6 +54,9 @@ class Users:
             await (remove_finalizer(client, user, ACCESS_FINALIZER) if user.deleting else client.delete(user))
         elif user.deleting:  # it goes on in another store
             await remove_finalizer(client, user, ACCESS_FINALIZER)
+        elif user.metadata.unreadable:
+            message = f"{user.why_unreadable} Hosts remove its account until that is mended."
+            await save_status(client, user, [condition("Ready", False, "Unreadable", message)], hosts=0, confirmed=0)
         elif not (is_paused(user) or is_moving(user)):
             user = await add_finalizer(client, user, ACCESS_FINALIZER)
             if uid := await self._uid_of(user):
