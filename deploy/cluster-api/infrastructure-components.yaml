@@ -80,6 +80,9 @@ spec:
               expiresAt:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When the token stops working. Hosts that have enrolled are not affected.
               uses:
                 type: integer
@@ -176,6 +179,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -398,6 +404,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -622,6 +631,9 @@ spec:
                   seenAt:
                     type: string
                     format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                     description: When.
                   address:
                     type: string
@@ -650,6 +662,9 @@ spec:
                       at:
                         type: string
                         format: date-time
+                        pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                        not:
+                          pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                         description: When, by the host's clock.
                       what:
                         type: string
@@ -882,6 +897,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -919,6 +937,9 @@ spec:
                         at:
                           type: string
                           format: date-time
+                          pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                          not:
+                            pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                           description: When it was made.
                     description: Claims that may not show on their Hosts yet.
                   hostsVersion:
@@ -1009,7 +1030,7 @@ spec:
                     url:
                       type: string
                       maxLength: 2048
-                      pattern: ^https?://[^\s/@]+(/\S*)?$
+                      pattern: ^https?://[^\s\v\x1c-\x1f\x85\p{Z}/@]+(/[^\s\v\x1c-\x1f\x85\p{Z}]*)?$
                       description: Where hosts download it from.
                     sha256:
                       type: string
@@ -1217,6 +1238,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -1258,6 +1282,9 @@ spec:
                         at:
                           type: string
                           format: date-time
+                          pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                          not:
+                            pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                           description: When it was made.
                     description: Claims that may not show on their Hosts yet.
                   hostsVersion:
@@ -1509,6 +1536,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -1853,6 +1883,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -2173,6 +2206,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -2406,6 +2442,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -2430,18 +2469,30 @@ spec:
               notifiedAt:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When the notice was put on the Node.
               deadline:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When the notice period ends.
               drainingSince:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: What drainTimeout counts from.
               newestPod:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When the newest pod that was there at the cordon was made, by the cluster's own clock.
               podsLeft:
                 type: integer
@@ -2910,6 +2961,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -3001,14 +3055,23 @@ spec:
                     since:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When it came into this state.
                     startedAt:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When its drain began.
                     endedAt:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When it was back in service.
                     task:
                       type: string
@@ -3037,10 +3100,16 @@ spec:
               startedAt:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When the checks had passed.
               endedAt:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When it ended.
               attempt:
                 type: integer
@@ -3194,6 +3263,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -3220,6 +3292,9 @@ spec:
               endedAt:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When the latest of them ended.
               tests:
                 type: array
@@ -3822,7 +3897,23 @@ spec:
               expiresAt:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When the keys and sudo stop working, by each host's own clock.
+              keepLogins:
+                type: boolean
+                description: 'Whether open logins and running programs go on when the user expires, is deleted, or loses a
+                  key, a group, sudo or a host. Left out: they are ended.'
+                default: false
+              revokedKeys:
+                type: array
+                maxItems: 64
+                items:
+                  type: string
+                  maxLength: 50
+                description: Fingerprints that `hostward user revoke --key` found on hosts but not in `keys`, as after a restore.
+                  A host that the restore holds then loses every key that is not in `keys`.
             x-kubernetes-validations:
             - rule: '!has(oldSelf.login) || (has(self.login) && self.login == oldSelf.login)'
               message: login cannot be changed
@@ -3873,6 +3964,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -4519,6 +4613,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -4736,6 +4833,9 @@ spec:
               freeAt:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: Set once it is given up. It is no longer offered, and rests until the last DHCP lease of it has
                   run out.
             x-kubernetes-validations:
@@ -4894,6 +4994,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -5021,6 +5124,9 @@ spec:
                   requestedAt:
                     type: string
                     format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                     description: When the hub first saw this. Set by the hub.
                 x-kubernetes-validations:
                 - rule: '!has(self.requestedAt) || self.requestedAt < timestamp(''3000-01-01T00:00:00Z'')'
@@ -5069,6 +5175,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -5087,6 +5196,9 @@ spec:
                   at:
                     type: string
                     format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                     description: When.
                   enabled:
                     type: boolean
@@ -5122,10 +5234,16 @@ spec:
                   requestedAt:
                     type: string
                     format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                     description: When it was asked for.
                   dueAt:
                     type: string
                     format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                     description: When its delay ends.
                   progress:
                     description: 'Of the three steps: the agent stops, the delay ends, and the rest is removed.'
@@ -5166,6 +5284,9 @@ spec:
                         timestamp:
                           type: string
                           format: date-time
+                          pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                          not:
+                            pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                           description: When.
                         level:
                           type: string
@@ -5191,6 +5312,9 @@ spec:
                         timestamp:
                           type: string
                           format: date-time
+                          pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                          not:
+                            pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                           description: When.
                         state:
                           type: string
@@ -5278,14 +5402,22 @@ spec:
               savedAt:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When it was written.
               asOf:
                 type: string
                 format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                 description: When its items were last known to be right.
               data:
                 type: string
                 format: byte
+                not:
+                  pattern: '[^A-Za-z0-9+/=]'
                 description: A piece of the items, as JSON in zlib.
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -5472,6 +5604,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -5650,6 +5785,9 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: When the status last flipped.
                     observedGeneration:
                       type: integer
@@ -6509,6 +6647,47 @@ spec:
     message: the hub would lose every object of this kind. If you mean it, first give it the annotation hostward.dev/allow-deletion
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostward-config-depth
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  matchConditions:
+  - expression: has(object.spec.config) && (oldObject == null || oldObject.spec.?config != object.spec.?config)
+    name: config-is-changed
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - hostward.dev
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - clustercapabilities
+  validations:
+  - expression: '(type(dyn(object.spec).config) == map ? dyn(object.spec).config.map(k, dyn(object.spec).config[k]) : type(dyn(object.spec).config)
+      == list ? dyn(object.spec).config : []).all(v24, (type(v24) == map ? v24.map(k, v24[k]) : type(v24) == list ? v24 :
+      []).all(v23, (type(v23) == map ? v23.map(k, v23[k]) : type(v23) == list ? v23 : []).all(v22, (type(v22) == map ? v22.map(k,
+      v22[k]) : type(v22) == list ? v22 : []).all(v21, (type(v21) == map ? v21.map(k, v21[k]) : type(v21) == list ? v21 :
+      []).all(v20, (type(v20) == map ? v20.map(k, v20[k]) : type(v20) == list ? v20 : []).all(v19, (type(v19) == map ? v19.map(k,
+      v19[k]) : type(v19) == list ? v19 : []).all(v18, (type(v18) == map ? v18.map(k, v18[k]) : type(v18) == list ? v18 :
+      []).all(v17, (type(v17) == map ? v17.map(k, v17[k]) : type(v17) == list ? v17 : []).all(v16, (type(v16) == map ? v16.map(k,
+      v16[k]) : type(v16) == list ? v16 : []).all(v15, (type(v15) == map ? v15.map(k, v15[k]) : type(v15) == list ? v15 :
+      []).all(v14, (type(v14) == map ? v14.map(k, v14[k]) : type(v14) == list ? v14 : []).all(v13, (type(v13) == map ? v13.map(k,
+      v13[k]) : type(v13) == list ? v13 : []).all(v12, (type(v12) == map ? v12.map(k, v12[k]) : type(v12) == list ? v12 :
+      []).all(v11, (type(v11) == map ? v11.map(k, v11[k]) : type(v11) == list ? v11 : []).all(v10, (type(v10) == map ? v10.map(k,
+      v10[k]) : type(v10) == list ? v10 : []).all(v9, (type(v9) == map ? v9.map(k, v9[k]) : type(v9) == list ? v9 : []).all(v8,
+      (type(v8) == map ? v8.map(k, v8[k]) : type(v8) == list ? v8 : []).all(v7, (type(v7) == map ? v7.map(k, v7[k]) : type(v7)
+      == list ? v7 : []).all(v6, (type(v6) == map ? v6.map(k, v6[k]) : type(v6) == list ? v6 : []).all(v5, (type(v5) == map
+      ? v5.map(k, v5[k]) : type(v5) == list ? v5 : []).all(v4, (type(v4) == map ? v4.map(k, v4[k]) : type(v4) == list ? v4
+      : []).all(v3, (type(v3) == map ? v3.map(k, v3[k]) : type(v3) == list ? v3 : []).all(v2, (type(v2) == map ? v2.map(k,
+      v2[k]) : type(v2) == list ? v2 : []).all(v1, type(v1) != map && type(v1) != list))))))))))))))))))))))))'
+    message: spec.config has more than 24 levels of lists and objects
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: hostward-hub-secrets
@@ -6602,5 +6781,16 @@ metadata:
     cluster.x-k8s.io/provider: infrastructure-hostward
 spec:
   policyName: hostward-protected-kinds
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-config-depth
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  policyName: hostward-config-depth
   validationActions:
   - Deny

@@ -139,5 +139,5 @@ groups:
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: "Hosts that still accept a revoked SSH key: {{ $value }}."
-      description: "See: hostward user audit"
+      summary: "Hosts that still give SSH access that was taken away: {{ $value }}."
+      description: "See: hostward status"

@@ -277,3 +277,53 @@
     policyName: hostward-protected-kinds
     validationActions:
     - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    name: hostward-config-depth
+    annotations:
+      helm.sh/resource-policy: keep
+  spec:
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - hostward.dev
+        apiVersions:
+        - '*'
+        resources:
+        - clustercapabilities
+        operations:
+        - CREATE
+        - UPDATE
+    matchConditions:
+    - name: config-is-changed
+      expression: has(object.spec.config) && (oldObject == null || oldObject.spec.?config != object.spec.?config)
+    validations:
+    - expression: '(type(dyn(object.spec).config) == map ? dyn(object.spec).config.map(k, dyn(object.spec).config[k]) : type(dyn(object.spec).config)
+        == list ? dyn(object.spec).config : []).all(v24, (type(v24) == map ? v24.map(k, v24[k]) : type(v24) == list ? v24
+        : []).all(v23, (type(v23) == map ? v23.map(k, v23[k]) : type(v23) == list ? v23 : []).all(v22, (type(v22) == map ?
+        v22.map(k, v22[k]) : type(v22) == list ? v22 : []).all(v21, (type(v21) == map ? v21.map(k, v21[k]) : type(v21) ==
+        list ? v21 : []).all(v20, (type(v20) == map ? v20.map(k, v20[k]) : type(v20) == list ? v20 : []).all(v19, (type(v19)
+        == map ? v19.map(k, v19[k]) : type(v19) == list ? v19 : []).all(v18, (type(v18) == map ? v18.map(k, v18[k]) : type(v18)
+        == list ? v18 : []).all(v17, (type(v17) == map ? v17.map(k, v17[k]) : type(v17) == list ? v17 : []).all(v16, (type(v16)
+        == map ? v16.map(k, v16[k]) : type(v16) == list ? v16 : []).all(v15, (type(v15) == map ? v15.map(k, v15[k]) : type(v15)
+        == list ? v15 : []).all(v14, (type(v14) == map ? v14.map(k, v14[k]) : type(v14) == list ? v14 : []).all(v13, (type(v13)
+        == map ? v13.map(k, v13[k]) : type(v13) == list ? v13 : []).all(v12, (type(v12) == map ? v12.map(k, v12[k]) : type(v12)
+        == list ? v12 : []).all(v11, (type(v11) == map ? v11.map(k, v11[k]) : type(v11) == list ? v11 : []).all(v10, (type(v10)
+        == map ? v10.map(k, v10[k]) : type(v10) == list ? v10 : []).all(v9, (type(v9) == map ? v9.map(k, v9[k]) : type(v9)
+        == list ? v9 : []).all(v8, (type(v8) == map ? v8.map(k, v8[k]) : type(v8) == list ? v8 : []).all(v7, (type(v7) ==
+        map ? v7.map(k, v7[k]) : type(v7) == list ? v7 : []).all(v6, (type(v6) == map ? v6.map(k, v6[k]) : type(v6) == list
+        ? v6 : []).all(v5, (type(v5) == map ? v5.map(k, v5[k]) : type(v5) == list ? v5 : []).all(v4, (type(v4) == map ? v4.map(k,
+        v4[k]) : type(v4) == list ? v4 : []).all(v3, (type(v3) == map ? v3.map(k, v3[k]) : type(v3) == list ? v3 : []).all(v2,
+        (type(v2) == map ? v2.map(k, v2[k]) : type(v2) == list ? v2 : []).all(v1, type(v1) != map && type(v1) != list))))))))))))))))))))))))'
+      message: spec.config has more than 24 levels of lists and objects
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    name: hostward-config-depth
+    annotations:
+      helm.sh/resource-policy: keep
+  spec:
+    policyName: hostward-config-depth
+    validationActions:
+    - Deny

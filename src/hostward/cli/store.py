@@ -73,6 +73,16 @@ class Store:
             raise InputError(f"There is no {noun} {name}{where}. See: hostward {noun} list")
         return found
 
+    async def may_list(self, cls: type[Resource], namespace: str = "") -> bool:
+        """In that namespace or, with none, in all."""
+        try:
+            await self.client.request("GET", cls.KIND.path(namespace), params={"limit": "1"})
+        except Forbidden as error:
+            if error.code != 403:
+                raise
+            return False
+        return True
+
     async def user(self) -> str:
         """The name by which the store knows whoever runs the command."""
         review = await self.client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})

@@ -20,7 +20,7 @@ from hostward.cli.store import Store, command
 from hostward.cli.suggestions import completed
 from hostward.hub.diagnosis.causes import chain_from, task_behind
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, Explanation, Hop, explain, subjects
-from hostward.hub.diagnosis.fleet import Fleet, Listed
+from hostward.hub.diagnosis.fleet import Fleet, Listed, Shelf
 from hostward.hub.diagnosis.standing import Level
 from hostward.kube.errors import Forbidden
 
@@ -88,6 +88,5 @@ async def _with_tasks(store: Store, fleet: Fleet, asked: list[Resource]) -> Flee
     for key in filter(None, keys):
         with contextlib.suppress(Forbidden):
             tasks.append(await store.client.get(HostTask, key.name, key.namespace))
-    return Fleet(
-        {**fleet.shelves, HostTask: Listed(filter(None, tasks))}, administers=fleet.administers, home=fleet.home
-    )
+    shelves: dict[type[Resource], Shelf] = {**fleet.shelves, HostTask: Listed(filter(None, tasks))}
+    return Fleet(shelves, administers=fleet.administers, home=fleet.home, access=fleet.access)

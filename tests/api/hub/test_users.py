@@ -41,6 +41,10 @@ async def audit(site, *words):
     return (await site.cli("user", "audit", "-l", site.selector, *words, "-o", "json")).json()
 
 
+def unrevoked(status):
+    return [group for group in status.json()["groups"] if group["state"] == "unrevoked"]
+
+
 def documents(played):
     return [setting for setting in played.got("setting") if setting.name == "access" and setting.document]
 
@@ -129,6 +133,11 @@ async def test_a_rotated_key_is_pending_on_an_offline_host_and_found_under_anoth
     rotated = await site.cli("user", "add", "dana", "--replace", "--key", new.line)
     assert (rotated.code, f"{offline.name}: STILL GIVES" in rotated.err) == (3, True)
     assert [row["host"] for row in await audit(site, "--key", old.fingerprint)] == [offline.name]
+    (line,) = unrevoked(await site.cli("status", "-o", "json"))
+    assert (line["level"], [each["name"] for each in line["subjects"]]) == ("NeedsYou", [offline.name])
+    assert (old.fingerprint in line["cause"], new.fingerprint in line["cause"]) == (True, False)
+    for subject in ("user/dana", offline.name):
+        assert f"{offline.name}: still accepts the key {old.fingerprint}" in (await site.cli("why", subject)).out
 
     await site.cli("user", "add", "deploy", "--key", new.line)
     revoked = await site.cli("user", "revoke", "dana", "--key", new.fingerprint)
@@ -248,6 +257,11 @@ async def test_a_team_that_may_not_list_hosts_gets_the_same_truth_from_the_hub(s
     assert rows == {(kept.name, "dana"), (kept.name, site.team), (lost.name, "dana")}
     revoked = await as_team("revoke", "dana", "--end-logins")
     assert (revoked.code, lost.name in revoked.out, kept.logins) == (3, True, {site.team})
+    await site.allow({"kind": "ServiceAccount", "name": "lead", "namespace": site.team}, "hostpools")
+    (line,) = unrevoked(
+        await hostward(tmp_path, "--kubeconfig", tmp_path / "config", "-n", site.team, "status", "-ojson")
+    )
+    assert [each["name"] for each in line["subjects"]] == [lost.name]
     assert "may not list hostusers" in (await as_team("audit", team="default")).error(1)
 
 

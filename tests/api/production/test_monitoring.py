@@ -1,5 +1,6 @@
 """The alert rules, by real promtool, and the metrics that they read, on a real hub."""
 
+import functools
 import re
 import subprocess
 
@@ -166,3 +167,13 @@ async def test_a_revoked_key_is_counted_while_an_offline_host_has_it(site):
     await eventually(lambda: read() == [1, 1] and site.hub.metric("hostward_hosts_offline", phase="Installing") == 1)
     await played.connect()
     await eventually(lambda: read() == [0, 0])
+
+    kept, lost = Key(), Key()
+    await site.cli("user", "add", "erin", "--key", kept.line, "--key", lost.line)
+    await site.go_offline(played)
+    await site.change(HostUser, "erin", spec={"keys": [kept.line]})
+    await eventually(lambda: read() == [1, 1])
+    named = functools.partial(site.hub.metric, "hostward_revocation_pending_info", host=played.name)
+    assert (named(key=lost.fingerprint), named(key=kept.fingerprint)) == (1, 0)
+    await played.connect()
+    await eventually(lambda: (read(), named()) == ([0, 0], 0))

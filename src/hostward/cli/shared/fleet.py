@@ -7,14 +7,20 @@ from typing import Any, NamedTuple
 
 import typer
 
+from hostward.api.host_access import AccessOverview, host_access
 from hostward.api.hosts import Host
 from hostward.api.meta import Resource
 from hostward.api.names import EMBEDDED_REPLICA, SYSTEM_NAMESPACE
+from hostward.api.rosters import AccessRoster, AccessRosterSpec
+from hostward.api.users import HostUser
 from hostward.base.clock import now
+from hostward.base.errors import HostwardError
+from hostward.cli.hub_port import ask_hub
 from hostward.cli.shared.hosts import visible_hosts
 from hostward.cli.store import Store
+from hostward.hub.diagnosis.access_reports import groups_in_overview
 from hostward.hub.diagnosis.explain import ASKED_ABOUT
-from hostward.hub.diagnosis.fleet import Fleet, Listed, teams_of
+from hostward.hub.diagnosis.fleet import AccessView, Fleet, Listed, teams_of
 from hostward.hub.diagnosis.leading import leaderless, store_warnings
 from hostward.hub.scope import Scope
 from hostward.kube.codec import decode_object
@@ -38,6 +44,7 @@ def team_asked_for(store: Store, context: typer.Context) -> str:
 async def read_fleet(store: Store, team: str) -> Reading:
     if team:
         await store.require_team()
+    reported = await _read_access(store)  # before the users, so that it has no account of a later user
     kinds = list(ASKED_ABOUT.values())
     found = dict(zip(kinds, await asyncio.gather(*(_readable(store, cls, team) for cls in kinds)), strict=True))
     administers = found[Host] is not None
@@ -47,10 +54,35 @@ async def read_fleet(store: Store, team: str) -> Reading:
         found[Host] = [decode_object(item, Host) for item in await visible_hosts(store)]
     else:  # for anyone else, the hub has just answered
         warnings += await _staleness(store) + await _store_warnings(store)
+    access = None
+    if reported is not None and found[HostUser] is not None:
+        access = await _access_view(store, team, reported, found[Host] or ())
+    elif found[HostUser] is not None:
+        warnings.append("The hosts' accessrosters cannot be read, so it is not known where a revoked key still works.")
     if administers and team:
         found = {cls: [each for each in items or () if team in teams_of(each)] for cls, items in found.items()}
     shelves = {cls: Listed(items or ()) for cls, items in found.items()}
-    return Reading(Fleet(shelves, administers=administers, home=store.namespace), warnings)
+    return Reading(Fleet(shelves, administers=administers, home=store.namespace, access=access), warnings)
+
+
+async def _read_access(store: Store) -> AccessOverview | dict[str, AccessRosterSpec] | None:
+    """The rosters by name or, for someone who may not list those and Hosts, the hub's overview."""
+    if await store.may_list(Host) and (rosters := await _readable(store, AccessRoster, "")) is not None:
+        return {each.name: each.spec for each in rosters}
+    if await store.may_list(HostUser, store.namespace):
+        with contextlib.suppress(HostwardError):
+            return await ask_hub(store, "access", AccessOverview)
+    return None
+
+
+async def _access_view(
+    store: Store, team: str, reported: AccessOverview | dict[str, AccessRosterSpec], hosts: Sequence[Host]
+) -> AccessView:
+    if isinstance(reported, AccessOverview):
+        return AccessView(lambda: groups_in_overview(reported), store.namespace)
+    views = tuple(host_access(host) for host in hosts if host.status.access)
+    overview, sees_all = AccessOverview(hosts=views, rosters=reported), not team and await store.may_list(HostUser)
+    return AccessView(lambda: groups_in_overview(overview), "" if sees_all else store.namespace)
 
 
 async def _staleness(store: Store) -> list[str]:

@@ -12,7 +12,6 @@ from hostward.base.errors import HostwardError
 from hostward.base.supervise import running
 from hostward.cli.hub_port import ask_hub
 from hostward.cli.store import Store
-from hostward.kube.errors import Forbidden
 from hostward.kube.informer import Informer
 
 Look = Callable[[], Awaitable[AccessOverview]]
@@ -40,7 +39,7 @@ async def until(store: Store, seconds: float, is_over: Callable[[AccessOverview]
 
 @contextlib.asynccontextmanager
 async def _looking(store: Store, lag: float) -> AsyncIterator[Look]:
-    if not await _may_see_all(store):
+    if not (await store.may_list(Host) and await store.may_list(AccessRoster)):
         await asyncio.sleep(lag)
         yield lambda: ask_hub(store, "access", AccessOverview)
         return
@@ -56,14 +55,3 @@ async def _looking(store: Store, lag: float) -> AsyncIterator[Look]:
         except TimeoutError:
             raise HostwardError(f"Cannot list the hosts. {hosts.error or rosters.error}") from None
         yield look
-
-
-async def _may_see_all(store: Store) -> bool:
-    try:
-        for cls in (Host, AccessRoster):
-            await store.client.request("GET", cls.KIND.path(), params={"limit": "1"})
-    except Forbidden as error:
-        if error.code != 403:
-            raise
-        return False
-    return True

@@ -17,7 +17,7 @@ from hostward.api.holds import Reason, hold_of, noun_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
-from hostward.api.meta import Resource
+from hostward.api.meta import Key, Resource
 from hostward.api.names import PAUSED
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.networks import Network
@@ -134,6 +134,12 @@ def steps_for(resource: Resource, fleet: Fleet) -> Iterator[Step]:
 def why_command(resource: Resource, fleet: Fleet) -> str:
     subject = resource.name if isinstance(resource, Host) else subject_of(resource)
     return typed(fleet, "why", subject, team=team_for(resource, fleet))
+
+
+def audit_command(user: Key, fleet: Fleet) -> str:
+    """A host may have chosen the name, so one that could pass for a flag is left out."""
+    is_plain = not (user.name.startswith("-") or user.namespace.startswith("-"))
+    return typed(fleet, "user", "audit", user.name, team=user.namespace) if is_plain else typed(fleet, "user", "audit")
 
 
 def subject_of(resource: Resource) -> str:

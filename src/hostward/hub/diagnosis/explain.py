@@ -10,11 +10,13 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Resource, Time, find_condition
 from hostward.api.tasks import HostTask
+from hostward.api.users import HostUser
 from hostward.base.errors import InputError
-from hostward.base.text import quoted
-from hostward.hub.diagnosis.advice import Step, steps_for, subject_of
+from hostward.base.text import first_few, quoted
+from hostward.hub.diagnosis.advice import Step, audit_command, steps_for, subject_of
 from hostward.hub.diagnosis.causes import chain_from
 from hostward.hub.diagnosis.fleet import Fleet
+from hostward.hub.diagnosis.revocations import PendingRevocation
 from hostward.hub.diagnosis.standing import NOUNS, Level, standing_by_now, standing_of
 
 T = TypeVar("T", bound=Resource)
@@ -51,7 +53,27 @@ def explain(resource: Resource, fleet: Fleet) -> Explanation:
     for step in (step for each in reversed(chain) for step in _steps(each, fleet)):
         steps.setdefault(step.command, step)
     level = min((hop.level for hop in hops), key=lambda level: level.rank)
-    return Explanation(level, cause_at(chain[-1]), tuple(steps.values()), hops)
+    return _with_revocations(Explanation(level, cause_at(chain[-1]), tuple(steps.values()), hops), resource, fleet)
+
+
+def _with_revocations(answer: Explanation, resource: Resource, fleet: Fleet) -> Explanation:
+    """Add the access that a host still gives, or a user still has, though it was taken away."""
+    found: list[tuple[PendingRevocation, tuple[str, ...]]] = []
+    if isinstance(resource, Host):
+        found = [(each, (resource.name,)) for each in fleet.revocations if resource.name in each.hosts]
+    elif isinstance(resource, HostUser):
+        found = [(each, each.hosts) for each in fleet.revocations if each.user == resource.key]
+    if not found:
+        return answer
+    lines = [f"{first_few(hosts, 3)}: {each.cause}." for each, hosts in found]
+    first = answer.chain[0]
+    if first.level in (Level.WELL, Level.BUSY):
+        first = msgspec.structs.replace(first, level=Level.NEEDS_YOU, state="unrevoked")
+    cause = "\n".join(lines if answer.level is Level.WELL else (answer.cause, *lines))
+    commands = dict.fromkeys(audit_command(each.user, fleet) for each, _ in found)
+    known = {step.command for step in answer.next}
+    audits = (Step("To see each host", command) for command in commands if command not in known)
+    return Explanation(Level.NEEDS_YOU, cause, (*answer.next, *audits), (first, *answer.chain[1:]))
 
 
 def hop_of(resource: Resource) -> Hop:

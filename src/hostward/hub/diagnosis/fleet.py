@@ -1,10 +1,10 @@
 """The resources that one person may see, whether they were just listed or are in the hub's caches."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
@@ -13,7 +13,11 @@ from hostward.api.meta import Key, Resource
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.pools import HostGrant
 from hostward.api.tasks import HostTask
+from hostward.api.users import HostUser
+from hostward.base import clock
 from hostward.hub import tenancy
+from hostward.hub.diagnosis.access_reports import HostGroup
+from hostward.hub.diagnosis.revocations import PendingRevocation, pending_revocations
 from hostward.hub.diagnosis.standing import is_unwell, standing_of
 
 T = TypeVar("T", bound=Resource)
@@ -61,15 +65,32 @@ class Listed:
         return Counter("=".join(pair) for each in self.all() for pair in each.metadata.labels.items())
 
 
+class AccessView(NamedTuple):
+    """What hosts report of SSH accounts."""
+
+    groups: Callable[[], Iterable[HostGroup]]
+    team: str
+    """The team whose users the fleet has. Empty if it has all."""
+
+
 class Fleet:
     """For one look: what it works out is not kept current. A kind that the person may not see is empty."""
 
-    def __init__(self, shelves: Mapping[type[Resource], Shelf], *, administers: bool, home: str = "") -> None:
+    def __init__(
+        self,
+        shelves: Mapping[type[Resource], Shelf],
+        *,
+        administers: bool,
+        home: str = "",
+        access: AccessView | None = None,
+    ) -> None:
         self.shelves: Mapping[type[Resource], Shelf] = defaultdict(Listed, shelves)
         self.administers = administers
         """Whether the person may read Hosts in the store, and so can be told to change them."""
         self.home = home
         """The team that the person's commands mean when they have no -n, if that is known."""
+        self.access = access
+        """None if the person may not see users."""
         self.causes: dict[tuple[type, Key], Resource | None] = {}
         """Those found so far. Every node of a cluster may lead to that cluster."""
 
@@ -104,6 +125,13 @@ class Fleet:
     def ailing_machines(self, cluster: Key) -> list[HostwardMachine]:
         """Those that are unwell or whose host is, control planes first."""
         return self._ailing_by_cluster.get(cluster, [])
+
+    @cached_property
+    def revocations(self) -> list[PendingRevocation]:
+        """Where hosts still give access that was taken away."""
+        if self.access is None:
+            return []
+        return pending_revocations(self.access.groups(), self.shelves[HostUser].get, clock.now(), self.access.team)
 
     @cached_property
     def _machines_by_place(self) -> dict[tuple[str, str, str], HostwardMachine]:

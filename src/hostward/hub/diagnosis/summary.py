@@ -18,11 +18,12 @@ from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser
 from hostward.base.clock import format_duration
 from hostward.base.text import counted, shortened
-from hostward.hub.diagnosis.advice import team_for, typed, why_command
+from hostward.hub.diagnosis.advice import audit_command, team_for, typed, why_command
 from hostward.hub.diagnosis.causes import chain_from
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, cause_at, offline_since
 from hostward.hub.diagnosis.fleet import Fleet
 from hostward.hub.diagnosis.outages import Outage, outages
+from hostward.hub.diagnosis.revocations import PendingRevocation
 from hostward.hub.diagnosis.standing import NOUNS, Level, Standing, standing_by_now, standing_of
 
 NAMED = 20
@@ -91,6 +92,7 @@ def summarise(fleet: Fleet, now: datetime) -> Summary:
         (_group(each, fleet) for each in alike.values()),
         key=lambda each: (-each.count, each.kind, each.subjects[0].name),
     )
+    groups[:0] = [_revocation(each, fleet) for each in fleet.revocations]
     offline = (each.about for each in findings if each.level is Level.OFFLINE and isinstance(each.about, Host))
     groups += [_outage(each, fleet, now) for each in outages(offline, fleet.shelves[Host].count_labelled)]
     total, counts = len(fleet.shelves[Host]), (levels[Level.OFFLINE], levels[Level.BUSY], levels[Level.NEEDS_YOU])
@@ -160,6 +162,12 @@ def _group(alike: list[Finding], fleet: Fleet) -> Group:
         )
     noun = NOUNS[type(first.about)]
     return Group(first.level, first.word, noun, len(alike), subjects, first.cause, command)
+
+
+def _revocation(pending: PendingRevocation, fleet: Fleet) -> Group:
+    subjects = tuple(map(Subject, pending.hosts[:NAMED]))
+    command = audit_command(pending.user, fleet)
+    return Group(Level.NEEDS_YOU, "unrevoked", "host", len(pending.hosts), subjects, pending.cause, command)
 
 
 def _outage(outage: Outage, fleet: Fleet, now: datetime) -> Group:

@@ -1,8 +1,9 @@
 """What an operator alerts on, counted from the caches at each scrape.
 
-Every label has a fixed set of values, and none names an object: `hostward status` does that.
+Labels have fixed sets of values, and name no object. The one exception is the bounded list of pending revocations.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
@@ -16,9 +17,13 @@ from hostward.api.meta import Resource, find_condition
 from hostward.api.network_definitions import NetworkDefinitionStatus
 from hostward.api.tasks import TaskPhase
 from hostward.api.upgrades import UpgradePhase
+from hostward.base.clock import now
 from hostward.hub.caches import Caches
+from hostward.hub.diagnosis.access_reports import groups_in_caches
+from hostward.hub.diagnosis.revocations import pending_revocations
 
 NEARLY_FULL = 0.9
+MOST_NAMED = 100
 
 
 def fleet_metrics(caches: Caches) -> Iterator[Metric]:
@@ -41,9 +46,7 @@ def fleet_metrics(caches: Caches) -> Iterator[Metric]:
     yield _gauge("networks_nearly_full", f"Networks that have lent {NEARLY_FULL:.0%} of their addresses.", nearly)
     yield _gauge("networks_full", "Networks with no address left.", uses.count(1))
 
-    users, holders = _pending_revocations(caches)
-    yield _gauge("revocations_pending", "Revoked users whom some host may still let in.", users)
-    yield _gauge("hosts_with_revoked_keys", "The hosts that may.", holders)
+    yield from _revocation_metrics(caches)
 
     unreadable = sum(bool(each.metadata.unreadable) for informer in caches.informers for each in informer.all())
     yield _gauge("unreadable_resources", "Resources with a value that the hub cannot read.", unreadable)
@@ -79,13 +82,17 @@ def _use_of(status: NetworkDefinitionStatus) -> float:
     return status.leased / (status.leased + status.free) if status.leased and status.free is not None else 0
 
 
-def _pending_revocations(caches: Caches) -> tuple[int, int]:
-    """Hosts that are alike share a roster, so this looks at few."""
-    revoked = {record.uid for record in caches.user_ids.all() if record.spec.revoked}
-    users, hosts = set[int](), set[str]()
-    for roster in caches.rosters.all() if revoked else ():
-        open_to = {account.uid for account in roster.spec.accounts if account.uid in revoked and account.opens}
-        if open_to and (holders := caches.hosts_with_roster(roster.name)):
-            users |= open_to
-            hosts.update(host.name for host in holders)
-    return len(users), len(hosts)
+def _revocation_metrics(caches: Caches) -> Iterator[Metric]:
+    pending = pending_revocations(
+        groups_in_caches(caches), lambda key: caches.users.get(key.name, key.namespace), now()
+    )
+    users, hosts = {each.user for each in pending}, {host for each in pending for host in each.hosts}
+    yield _gauge("revocations_pending", "Users to whom some host still gives access that was taken away.", len(users))
+    yield _gauge("hosts_with_revoked_keys", "The hosts that do.", len(hosts))
+
+    text = f"Each such host and key, for the first {MOST_NAMED}."
+    named = GaugeMetricFamily("hostward_revocation_pending_info", text, labels=["host", "key"])
+    rows = ((host, key) for it in pending for host in it.hosts for key in it.excess.keys or ("",))
+    for labels in dict.fromkeys(itertools.islice(rows, MOST_NAMED)):
+        named.add_metric(labels, 1)
+    yield named

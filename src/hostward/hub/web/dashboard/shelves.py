@@ -6,8 +6,10 @@ from typing import Any
 from hostward.api.hosts import Host
 from hostward.api.meta import Key, Resource
 from hostward.api.pools import HostPool
+from hostward.api.users import HostUser
 from hostward.hub.caches import Caches
-from hostward.hub.diagnosis.fleet import Fleet, Shelf, teams_of
+from hostward.hub.diagnosis.access_reports import groups_in_caches
+from hostward.hub.diagnosis.fleet import AccessView, Fleet, Shelf, teams_of
 from hostward.hub.diagnosis.standing import NOUNS, is_unwell
 from hostward.hub.web.dashboard.viewers import Viewer
 from hostward.hub.web.teams import for_team
@@ -60,4 +62,6 @@ async def fleet_for(viewer: Viewer, caches: Caches, team: str) -> tuple[Fleet, C
     }
     if team and Host not in allowed and HostPool in allowed:
         shelves[Host] = _TeamsHosts(caches.hosts, team)
-    return Fleet(shelves, administers=Host in allowed), shelves.keys()
+    sees_accounts = HostUser in allowed and (team or Host in allowed)
+    access = AccessView(lambda: groups_in_caches(caches), team) if sees_accounts else None
+    return Fleet(shelves, administers=Host in allowed, access=access), shelves.keys()

@@ -16,6 +16,7 @@ from hostward.api.tasks import HostTask
 from hostward.api.users import HostUser
 from hostward.hub.diagnosis.explain import explain
 from hostward.hub.diagnosis.fleet import age_order
+from hostward.hub.features.access.decide import merged
 from hostward.hub.web.dashboard.visit import Page, Visit
 from hostward.kube.errors import KubeError
 from hostward.kube.events import Event
@@ -55,8 +56,8 @@ def _accounts(visit: Visit, host: Host) -> list[Account]:
     caches = visit.sources.context.caches
     whole = caches.hosts.get(host.name)  # a team's view has no rosters
     rosters = filter(None, map(caches.rosters.get, rosters_of(whole.status.access if whole else None)))
-    accounts = {account.user: account for roster in rosters for account in roster.spec.accounts if account.opens}
-    return sorted(accounts.values(), key=lambda account: account.login)
+    accounts = merged(account for roster in rosters for account in roster.spec.accounts if account.opens)
+    return sorted(accounts, key=lambda account: account.login)
 
 
 def _known(host: Host, tasks: list[HostTask]) -> Iterator[Entry]:

@@ -1,0 +1,78 @@
+"""What hosts have reported of their SSH accounts. Hosts that report the same form a group, so a fleet has few."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hostward.api.host_access import AccessOverview, HostAccess, Reach, host_access, rosters_of
+from hostward.api.hosts import Host
+from hostward.api.rosters import AccessRosterSpec
+from hostward.hub.caches import Caches
+
+_EMPTY = AccessRosterSpec()
+
+
+@dataclass(frozen=True)
+class HostGroup:
+    confirmed: AccessRosterSpec
+    offered: AccessRosterSpec
+    """What the hosts were sent and have not confirmed. They may have it by now."""
+    team: str
+    reach: Reach
+    """Whether a revocation gets to them now, and why not."""
+    clock_skew_seconds: int
+    hosts: Collection[Host] | Collection[HostAccess]
+
+
+class _GroupKey(NamedTuple):
+    confirmed: str
+    offered: str
+    team: str
+    reach: str
+    clock_skew_seconds: str
+
+
+def groups_in_overview(overview: AccessOverview) -> list[HostGroup]:
+    alike: defaultdict[_GroupKey, list[HostAccess]] = defaultdict(list)
+    for host in overview.hosts:
+        if key := _key_of(host):
+            alike[key].append(host)
+    return [_group(key, hosts, overview.rosters.get) for key, hosts in alike.items()]
+
+
+def groups_in_caches(caches: Caches) -> list[HostGroup]:
+    """The groups are an index, so this costs nothing for each host."""
+
+    def roster(name: str) -> AccessRosterSpec | None:
+        found = caches.rosters.get(name)
+        return found.spec if found else None
+
+    caches.hosts.add_index("access group", _index_values)
+    return [
+        _group(_GroupKey(*value.split("/")), caches.hosts.by_index("access group", value), roster)
+        for value in caches.hosts.index_values("access group")
+    ]
+
+
+def _index_values(host: Host) -> Iterator[str]:
+    if rosters_of(host.status.access) and (key := _key_of(host_access(host))):
+        yield "/".join(part.replace("/", "") for part in key)
+
+
+def _key_of(host: HostAccess) -> _GroupKey | None:
+    if host.access is None or not rosters_of(host.access):
+        return None
+    reach = host.reach
+    if reach is Reach.PAUSED:
+        reach = Reach.ONLINE if host.connected else Reach.OFFLINE
+    return _GroupKey(host.access.confirmed, host.access.offered, host.team, reach, str(host.clock_skew_seconds))
+
+
+def _group(
+    key: _GroupKey,
+    hosts: Collection[Host] | Collection[HostAccess],
+    roster: Callable[[str], AccessRosterSpec | None],
+) -> HostGroup:
+    confirmed, offered = roster(key.confirmed) or _EMPTY, roster(key.offered) or _EMPTY
+    return HostGroup(confirmed, offered, key.team, Reach(key.reach), int(key.clock_skew_seconds), hosts)

@@ -1,0 +1,130 @@
+"""Finds where hosts still give access that was taken away, by comparing what they report with the users. Pure.
+
+`status`, `why`, the metrics and the dashboard all go by this. It needs no controller, so it is right with the hub down.
+"""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from hostward.api.host_access import Reach
+from hostward.api.meta import Key
+from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.api.rosters import Account
+from hostward.api.users import HostUser
+from hostward.base.text import first_few
+from hostward.hub.diagnosis.access_reports import HostGroup
+from hostward.wire.access import UNKNOWN_KEYS
+from hostward.wire.ssh_keys import fingerprints_in
+
+
+class Loss(StrEnum):
+    """How a user lost the access that a host still gives."""
+
+    USER = "who is revoked or missing from the store"
+    UNREADABLE = "which cannot be read"
+    HOST = "who no longer applies there"
+    EXPIRY = "who has expired"
+    PART = "who has lost that"
+    LOGINS = "who was removed there"
+
+
+class Excess(NamedTuple):
+    """What an account gives and should not."""
+
+    loss: Loss
+    keys: tuple[str, ...] = ()
+    sudo: bool = False
+    groups: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PendingRevocation:
+    user: Key
+    excess: Excess
+    reach: Reach
+    hosts: tuple[str, ...]
+    """In order of name."""
+
+    @property
+    def cause(self) -> str:
+        """What each of the hosts does, as words that follow its name."""
+        loss, keys, sudo, groups = self.excess
+        away = "" if self.reach is Reach.ONLINE else f" (the host is {self.reach})"
+        if loss is Loss.LOGINS:
+            return f"still runs logins or programs of {self.user}, {loss}{away}"
+        given = [f"the {'keys' if keys[1:] else 'key'} {first_few(keys, 3)}"] if keys else []
+        given += ["sudo"] if sudo else []
+        given += [f"the {'groups' if groups[1:] else 'group'} {first_few(groups, 3)}"] if groups else []
+        return f"still accepts {' and '.join(given)} of {self.user}, {loss}{away}"
+
+
+def pending_revocations(
+    groups: Iterable[HostGroup], find_user: Callable[[Key], HostUser | None], now: datetime, team: str = ""
+) -> list[PendingRevocation]:
+    """Of one team's users, or of all. `find_user` must know every one of those: a missing user counts as revoked."""
+    found: defaultdict[tuple[Key, Excess, Reach], set[str]] = defaultdict(set)
+    for group in groups:
+        for user, excess, hosts in _in_group(group, find_user, now, team):
+            found[user, excess, group.reach].update(hosts)
+    pending = (PendingRevocation(*key, tuple(sorted(hosts))) for key, hosts in found.items() if hosts)
+    return sorted(pending, key=lambda each: (each.user, each.hosts, each.excess))
+
+
+def excess_of(account: Account, user: HostUser | None, now: datetime) -> Excess | None:
+    """Compare an account with its user, on a host that the user applies to."""
+    if account.locked and not account.opens:
+        return Excess(Loss.LOGINS) if account.running else None
+    if user is None or user.revoked or user.status.uid not in (0, account.uid):
+        return _all_of(account, Loss.USER)
+    if user.metadata.unreadable:
+        return _all_of(account, Loss.UNREADABLE)
+    spec = user.spec
+    if spec.expires_at and spec.expires_at <= now and not 0 < account.expires <= now.timestamp():
+        return _all_of(account, Loss.EXPIRY)
+    declared = _fingerprints(spec.keys)
+    keys = tuple(key for key in account.keys if key not in declared)
+    sudo = account.sudo and not spec.sudo
+    groups = tuple(group for group in account.groups if group not in spec.groups)
+    return Excess(Loss.PART, keys, sudo, groups) if keys or sudo or groups else None
+
+
+def _in_group(
+    group: HostGroup, find_user: Callable[[Key], HostUser | None], now: datetime, team: str
+) -> Iterator[tuple[Key, Excess, list[str]]]:
+    unselected: dict[str, list[str]] = {}
+
+    def hosts_outside(user: HostUser) -> list[str]:
+        """Most users share a few selectors, and most selectors are empty."""
+        selector = user.spec.host_selector
+        if user.namespace not in (SYSTEM_NAMESPACE, group.team):
+            return [host.name for host in group.hosts]
+        if (text := str(selector)) and text not in unselected:
+            unselected[text] = [host.name for host in group.hosts if not selector.matches(host.labels)]
+        return unselected.get(text, [])
+
+    for account in (*group.confirmed.accounts, *group.offered.accounts):
+        key = account.key
+        if not key.name or team not in ("", key.namespace):
+            continue
+        user = find_user(key)
+        excess = excess_of(account, user, now)
+        outside = set(hosts_outside(user)) if user and (excess is None or excess.loss is Loss.PART) else set()
+        if outside and (whole := _all_of(account, Loss.HOST)):
+            yield key, whole, list(outside)
+        if excess:
+            yield key, excess, [host.name for host in group.hosts if host.name not in outside]
+
+
+@functools.lru_cache(2048)
+def _fingerprints(lines: tuple[str, ...]) -> frozenset[str]:
+    """With the mark of a key file that a host cannot read, which is a problem of its own."""
+    return frozenset((UNKNOWN_KEYS, *fingerprints_in("\n".join(lines))))
+
+
+def _all_of(account: Account, loss: Loss) -> Excess | None:
+    return Excess(loss, account.keys, account.sudo) if account.opens else None
