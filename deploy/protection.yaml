@@ -266,6 +266,51 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: hostward-deletions-under-way
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - hostward.dev
+      apiVersions:
+      - '*'
+      resources:
+      - hostpools
+      - nodemaintenances
+      - clusterupgrades
+      - clusterchecks
+      - clustercapabilities
+      - hostusers
+      - networks
+      - networkdefinitions
+      operations:
+      - UPDATE
+    - apiGroups:
+      - infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - hostwardclusters
+      - hostwardmachines
+      operations:
+      - UPDATE
+  validations:
+  - expression: '!(has(oldObject.metadata.deletionTimestamp) && (has(oldObject.metadata.annotations) && ''hostward.dev/saved''
+      in oldObject.metadata.annotations) && !(has(object.metadata.annotations) && ''hostward.dev/saved'' in object.metadata.annotations))'
+    message: it is being deleted, and a replace would end that before the hub has cleaned up after it
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-deletions-under-way
+spec:
+  policyName: hostward-deletions-under-way
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: hostward-config-depth
 spec:
   matchConstraints:

@@ -140,6 +140,8 @@ spec:
             x-kubernetes-validations:
             - rule: '!has(oldSelf.secretHash) || (has(self.secretHash) && self.secretHash == oldSelf.secretHash)'
               message: secretHash cannot be changed
+            - rule: self.used >= oldSelf.used
+              message: used cannot be lowered; to let more hosts enrol, raise uses
           status:
             description: What the hub has observed.
             type: object
@@ -191,6 +193,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -363,6 +371,8 @@ spec:
               message: publicKey cannot be changed
             - rule: '!has(oldSelf.southboundGUID) || (has(self.southboundGUID) && self.southboundGUID == oldSelf.southboundGUID)'
               message: southboundGUID cannot be changed
+            - rule: '!has(oldSelf.claimID) || has(self.claimID)'
+              message: leaving claimID out would make the hub forget what is on the host; use kubectl apply, not replace
             - rule: '!has(self.machine) || has(self.pool)'
               message: a host that has a machine must have a pool
           status:
@@ -416,6 +426,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               phase:
                 type: string
                 enum:
@@ -909,6 +925,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               hosts:
                 type: integer
                 format: int64
@@ -1250,6 +1272,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               replicas:
                 type: integer
                 format: int64
@@ -1548,9 +1576,18 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               version:
                 type: string
                 description: The version of its API server.
+              clusterUID:
+                type: string
+                description: The UID of the namespace kube-system in the cluster that last answered at its address.
               refreshed:
                 type: string
                 description: The value of hostward.dev/refresh that this status speaks of.
@@ -1604,6 +1641,53 @@ spec:
               agentVersion:
                 type: string
                 description: The version of its cluster agent, when that last connected.
+              slots:
+                type: array
+                items:
+                  description: One operation's right to take one control plane down.
+                  type: object
+                  required:
+                  - node
+                  - holder
+                  - state
+                  properties:
+                    node:
+                      type: string
+                      description: The control plane's Node.
+                    holder:
+                      description: The operation, which is in the cluster's namespace.
+                      type: object
+                      required:
+                      - kind
+                      - name
+                      properties:
+                        kind:
+                          type: string
+                          description: NodeMaintenance, also for an upgrade's turn; or HostwardMachine, for its deletion.
+                        name:
+                          type: string
+                          description: Its name.
+                        id:
+                          type: string
+                          description: Its hostward.dev/id, which tells it from an earlier one of that name.
+                    state:
+                      type: string
+                      enum:
+                      - Reserved
+                      - Active
+                      description: 'Active: the node may be down at any moment. Reserved: the holder asks once more before
+                        it takes the node down.'
+                    bootID:
+                      type: string
+                      description: 'If the holder was ended after it had asked for a reboot: the boot that the node was in.'
+                    keptUntil:
+                      type: string
+                      format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                      description: The slot then outlasts its holder until this time, or until the node is in another boot.
+                description: The operations that have a control plane down, or are about to.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1895,6 +1979,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               phase:
                 type: string
                 enum:
@@ -2218,6 +2308,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               phase:
                 type: string
                 enum:
@@ -2454,6 +2550,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               phase:
                 type: string
                 enum:
@@ -2522,6 +2624,12 @@ spec:
                       type: string
                       description: The cause, for a person.
                 description: The first 20 of them.
+              waitsFor:
+                type: array
+                items:
+                  type: string
+                description: 'With QuorumAtRisk: the control planes whose operations must end first. Empty if one has to be
+                  mended.'
               attempt:
                 type: integer
                 format: int64
@@ -2973,6 +3081,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               phase:
                 type: string
                 enum:
@@ -3275,6 +3389,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               phase:
                 type: string
                 enum:
@@ -3976,6 +4096,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               uid:
                 type: integer
                 format: int64
@@ -4625,6 +4751,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               leased:
                 type: integer
                 format: int64
@@ -5006,6 +5138,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               bound:
                 type: array
                 items:
@@ -5187,6 +5325,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               sync:
                 description: What the cluster agent last said of the capability.
                 type: object
@@ -5616,6 +5760,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               phase:
                 type: string
                 enum:
@@ -5797,6 +5947,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               total:
                 type: integer
                 format: int64
@@ -6649,6 +6805,44 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: hostward-deletions-under-way
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - hostward.dev
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - hostpools
+      - nodemaintenances
+      - clusterupgrades
+      - clusterchecks
+      - clustercapabilities
+      - hostusers
+      - networks
+      - networkdefinitions
+    - apiGroups:
+      - infrastructure.cluster.x-k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - hostwardclusters
+      - hostwardmachines
+  validations:
+  - expression: '!(has(oldObject.metadata.deletionTimestamp) && (has(oldObject.metadata.annotations) && ''hostward.dev/saved''
+      in oldObject.metadata.annotations) && !(has(object.metadata.annotations) && ''hostward.dev/saved'' in object.metadata.annotations))'
+    message: it is being deleted, and a replace would end that before the hub has cleaned up after it
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: hostward-config-depth
   labels:
     cluster.x-k8s.io/provider: infrastructure-hostward
@@ -6781,6 +6975,17 @@ metadata:
     cluster.x-k8s.io/provider: infrastructure-hostward
 spec:
   policyName: hostward-protected-kinds
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-deletions-under-way
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  policyName: hostward-deletions-under-way
   validationActions:
   - Deny
 ---

@@ -137,6 +137,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               total:
                 type: integer
                 format: int64

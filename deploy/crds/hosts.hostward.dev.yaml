@@ -170,6 +170,8 @@ spec:
               message: publicKey cannot be changed
             - rule: '!has(oldSelf.southboundGUID) || (has(self.southboundGUID) && self.southboundGUID == oldSelf.southboundGUID)'
               message: southboundGUID cannot be changed
+            - rule: '!has(oldSelf.claimID) || has(self.claimID)'
+              message: leaving claimID out would make the hub forget what is on the host; use kubectl apply, not replace
             - rule: '!has(self.machine) || has(self.pool)'
               message: a host that has a machine must have a pool
           status:
@@ -223,6 +225,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               phase:
                 type: string
                 enum:

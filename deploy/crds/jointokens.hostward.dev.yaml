@@ -132,6 +132,8 @@ spec:
             x-kubernetes-validations:
             - rule: '!has(oldSelf.secretHash) || (has(self.secretHash) && self.secretHash == oldSelf.secretHash)'
               message: secretHash cannot be changed
+            - rule: self.used >= oldSelf.used
+              message: used cannot be lowered; to let more hosts enrol, raise uses
           status:
             description: What the hub has observed.
             type: object
@@ -183,3 +185,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.

@@ -183,6 +183,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: Ready, and other aspects of the state.
+              savedAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
+                  replace`.
               phase:
                 type: string
                 enum:
@@ -251,6 +257,12 @@ spec:
                       type: string
                       description: The cause, for a person.
                 description: The first 20 of them.
+              waitsFor:
+                type: array
+                items:
+                  type: string
+                description: 'With QuorumAtRisk: the control planes whose operations must end first. Empty if one has to be
+                  mended.'
               attempt:
                 type: integer
                 format: int64

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.broken_cluster import assert_each_fault_is_named
 from tests.support.own_cluster import HURRY, OwnCluster, behind_nat
-from tests.support.site import assert_as_before, disk, said, until
+from tests.support.site import assert_as_before, condition, disk, said, until
 
 OLD, NEW = "1.33.4", "1.34.3"
 WHO_ASKS = "mkdir -p /w/cgi-bin; printf '#!/bin/sh\\necho; echo $REMOTE_ADDR' >/w/cgi-bin/who; chmod +x /w/cgi-bin/who"
@@ -94,6 +94,15 @@ def test_of_three_control_planes_one_goes_at_a_time_and_never_with_the_quorum(ow
     with shop.through_proxy():
         assert until(lambda: shop.etcd_members(first.name)) == ["host-1", "host-2", "host-3"]
         assert "which is host-1's own address" in said(delete(lab, "shop-host-1", check=False))
+
+        reboot = ("--reboot", "--cluster", "shop", "--notice-period", "0s", "--no-wait")
+        lab.hostward("maintenance", "start", "host-2", "--name", "two", *reboot)
+        until(lambda: lab.hub_get("hostwardclusters", "shop")["status"].get("slots"))
+        lab.hostward("maintenance", "start", "host-3", "--name", "three", *reboot)
+        until(lambda: condition(lab.hub_get("nodemaintenances", "three"))["reason"] == "QuorumAtRisk")
+        lab.hub_kubectl("wait", "nodemaintenance/two", "--for=condition=Ready", "--timeout=4m", timeout=300)
+        until(lambda: lab.hub_get("nodemaintenances", "three")["status"]["phase"] != "Pending")
+        lab.hub_kubectl("wait", "nodemaintenance/three", "--for=condition=Ready", "--timeout=4m", timeout=300)
 
         second.power_cut()
         refusal = until(lambda: said(delete(lab, "shop-host-3", "--dry-run", check=False)).partition("Error: ")[2])

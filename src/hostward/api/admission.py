@@ -18,6 +18,7 @@ from hostward.api.names import (
     MANAGED_BY,
     SYSTEM_NAMESPACE,
 )
+from hostward.api.saved_annotations import SAVED
 from hostward.api.schema import GROUP, INFRASTRUCTURE_GROUP
 
 Manifest = dict[str, Any]
@@ -52,6 +53,7 @@ def manifests() -> list[Manifest]:
         *_cluster_settings(),
         *_hub_identity(),
         *_hub_kinds(),
+        *_deletions_under_way(),
         *nesting_policy.manifests(),
     ]
 
@@ -151,6 +153,20 @@ def _hub_kinds() -> list[Manifest]:
     )
     checks = {f"!({is_ours}) || {_ALLOWED}": f"the hub would lose every object of this kind. {_OVERRIDE}"}
     return _policy("hostward-protected-kinds", [_rule("apiextensions.k8s.io", "customresourcedefinitions")], checks)
+
+
+def _deletions_under_way() -> list[Manifest]:
+    """A replace drops the finalizers with the annotations, so the object would go before the hub put them back."""
+    is_replaced = f"{_annotated('oldObject', SAVED)} && !{_annotated('object', SAVED)}"
+    message = "it is being deleted, and a replace would end that before the hub has cleaned up after it"
+    checks = {f"!(has(oldObject.metadata.deletionTimestamp) && {is_replaced})": message}
+    own = ["hostpools", "nodemaintenances", "clusterupgrades", "clusterchecks", "clustercapabilities"]
+    own += ["hostusers", "networks", "networkdefinitions"]
+    rules = [
+        _rule(GROUP, *own, operations=("UPDATE",)),
+        _rule(INFRASTRUCTURE_GROUP, HostwardCluster.KIND.plural, HostwardMachine.KIND.plural, operations=("UPDATE",)),
+    ]
+    return _policy("hostward-deletions-under-way", rules, checks)
 
 
 def _rule(group: str, *plurals: str, operations: tuple[str, ...] = ("DELETE",)) -> Manifest:

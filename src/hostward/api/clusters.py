@@ -20,6 +20,7 @@ from hostward.api.schema import (
     own_kind,
 )
 from hostward.api.selectors import LabelKey, Selector
+from hostward.api.slots import Slot
 
 SECRET_KEY = "value"
 """The key of a kubeconfig or of bootstrap data in its Secret, as in Cluster API."""
@@ -29,6 +30,10 @@ ENDPOINT_AT_RISK = "EndpointAtRisk"
 """The condition that warns that a cluster's endpoint is an address that may change, or that goes with one host."""
 PROVISIONED = "Provisioned"
 """The condition that says how far the hub is with making or ending a cluster."""
+CLUSTER_CHANGED = "ClusterChanged"
+"""The reason for which a cluster is not used although its API server answers: it is not the same cluster."""
+CLUSTER_UID = "hostward.dev/cluster-uid"
+"""Annotation on a cluster: the UID of its namespace kube-system. The hub sets it, and then uses no other cluster."""
 API_PORT = 6443
 
 _Cidr = Annotated[str, Meta(pattern=r"^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$", max_length=18)]
@@ -127,6 +132,8 @@ class HostwardClusterStatus(Status):
 
     version: str = ""
     """The version of its API server."""
+    cluster_uid: str = field(name="clusterUID", default="")
+    """The UID of the namespace kube-system in the cluster that last answered at its address."""
     refreshed: str = ""
     """The value of hostward.dev/refresh that this status speaks of."""
     initialization: Initialization = field(default_factory=Initialization)
@@ -135,6 +142,8 @@ class HostwardClusterStatus(Status):
     link: Link | None = None
     agent_version: str = ""
     """The version of its cluster agent, when that last connected."""
+    slots: tuple[Slot, ...] = ()
+    """The operations that have a control plane down, or are about to."""
 
 
 class HostwardCluster(OwnResource):
@@ -174,6 +183,16 @@ class HostwardCluster(OwnResource):
         if self.spec.protected is None:
             return self.spec.kubeadm is not None
         return self.spec.protected
+
+    @property
+    def expected_uid(self) -> str:
+        """The UID that kube-system must have there. It is empty until the hub has seen the cluster."""
+        return self.metadata.annotations.get(CLUSTER_UID, "")
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether the hub has found another cluster at its address."""
+        return any(each.reason == CLUSTER_CHANGED for each in self.status.conditions)
 
     @property
     def is_ending(self) -> bool:

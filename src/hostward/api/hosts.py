@@ -78,6 +78,10 @@ class HostSpec(Model):
         ),
         immutable("publicKey"),
         immutable("southboundGUID"),
+        Rule(
+            "!has(oldSelf.claimID) || has(self.claimID)",
+            "leaving claimID out would make the hub forget what is on the host; use kubectl apply, not replace",
+        ),
         Rule("!has(self.machine) || has(self.pool)", "a host that has a machine must have a pool"),
     )
     public_key: PublicKey = ""

@@ -24,6 +24,8 @@ DRAINED = "Drained"
 """The condition that says that the node is cordoned, and that every pod that had to leave has left."""
 NOTICE_PERIOD = "hostward.dev/notice-period"
 """Annotation on a pod: how long before evictions it wants to be told, such as 10m."""
+MACHINE_DELETED = "MachineDeleted"
+"""The reason of the maintenance that drains a deleted machine's node."""
 BOOT_BEFORE = "hostward.dev/boot-before"
 """Annotation on a maintenance: the node's boot id when its reboot was asked for."""
 
@@ -101,6 +103,8 @@ class NodeMaintenanceStatus(Status):
     """How many pods have yet to leave."""
     blockers: tuple[Blocker, ...] = ()
     """The first 20 of them."""
+    waits_for: tuple[str, ...] = ()
+    """With QuorumAtRisk: the control planes whose operations must end first. Empty if one has to be mended."""
     attempt: int = 0
     """The value of hostward.dev/attempt that this status speaks of."""
 
@@ -123,6 +127,16 @@ class NodeMaintenance(OwnResource):
     def is_observed(self) -> bool:
         """Whether its status speaks of its present spec and attempt."""
         return (self.status.observed_generation, self.status.attempt) == (self.metadata.generation, attempt_of(self))
+
+    @property
+    def waits_for_slot(self) -> bool:
+        """Whether it has not begun, because another operation has a control plane down."""
+        return self.status.phase is MaintenancePhase.PENDING and bool(self.status.waits_for)
+
+    @property
+    def is_rebooting(self) -> bool:
+        """Whether it has asked for its reboot, and has not seen the node come back."""
+        return BOOT_BEFORE in self.metadata.annotations and self.status.phase is MaintenancePhase.REBOOTING
 
     @property
     def has_failed(self) -> bool:

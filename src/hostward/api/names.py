@@ -26,7 +26,7 @@ deletion does not wait for the cluster. On an upgrade: its deletion does not wai
 network: it does not wait for the broker. On a network definition: it does not wait for those who hold addresses. On a
 capability: its uninstall does not wait for the cluster agent."""
 ALLOW_OUTAGE = "hostward.dev/allow-outage"
-"""Annotation on a machine: delete it even if its cluster's API or etcd's quorum goes with it."""
+"""Annotation on a machine or a maintenance: go on even if its cluster's API or etcd's quorum goes with it."""
 ALLOW_DELETION = "hostward.dev/allow-deletion"
 """Annotation on a machine of a cluster that the hub made, on a cluster's settings, or on the hub's own namespace, CA,
 ConfigMap or CRDs: the store lets it be deleted. It does not override `spec.protected: true`."""

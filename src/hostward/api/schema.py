@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from hostward.api.meta import Condition, Kind, Model, Resource
+from hostward.api.saved_annotations import SAVED
 
 GROUP = "hostward.dev"
 INFRASTRUCTURE_GROUP = "infrastructure.cluster.x-k8s.io"
@@ -30,10 +31,10 @@ class Rule:
     """CEL for a message that names the value. `message` stands in if it fails."""
 
 
-def immutable(field: str) -> Rule:
+def immutable(name: str) -> Rule:
     """An optional field may be set later, but once set it stays."""
     return Rule(
-        f"!has(oldSelf.{field}) || (has(self.{field}) && self.{field} == oldSelf.{field})", f"{field} cannot be changed"
+        f"!has(oldSelf.{name}) || (has(self.{name}) && self.{name} == oldSelf.{name})", f"{name} cannot be changed"
     )
 
 
@@ -74,6 +75,13 @@ class OwnResource(Resource):
     SCALES: ClassVar[bool] = False
     """Whether `kubectl scale` sets its `spec.replicas`."""
 
+    def __post_init__(self) -> None:
+        """Put back the annotations that `kubectl replace` has dropped, so that no reader ever acts without them."""
+        notes = self.metadata.annotations
+        if SAVED not in notes and isinstance(status := getattr(self, "status", None), Status):
+            for name, value in status.saved_annotations.items():
+                notes.setdefault(name, value)
+
 
 class Status(Model):
     """What the hub has observed."""
@@ -82,3 +90,5 @@ class Status(Model):
     """The generation that this status was worked out from."""
     conditions: tuple[Condition, ...] = ()
     """Ready, and other aspects of the state."""
+    saved_annotations: dict[str, str] = field(default_factory=dict)
+    """A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl replace`."""

@@ -159,6 +159,11 @@ class HostTask(OwnResource):
         return last.partition("waiting: ")[2]
 
     @property
+    def is_upgrading_node(self) -> bool:
+        """Whether it is an upgrade's change to the node, which is still to end. Cut off, that is left half done."""
+        return self.spec.action in (Action.UPGRADE, Action.ROLL_BACK) and not self.ended
+
+    @property
     def succeeded(self) -> bool:
         return self.status.phase is TaskPhase.SUCCEEDED
 

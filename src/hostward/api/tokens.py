@@ -5,7 +5,18 @@ from typing import Annotated
 from msgspec import Meta, field
 
 from hostward.api.meta import Key, Model, Time
-from hostward.api.schema import READY_COLUMNS, Column, Label, Name, OwnResource, Sha256, Status, immutable, own_kind
+from hostward.api.schema import (
+    READY_COLUMNS,
+    Column,
+    Label,
+    Name,
+    OwnResource,
+    Rule,
+    Sha256,
+    Status,
+    immutable,
+    own_kind,
+)
 from hostward.api.selectors import Labels
 
 
@@ -27,7 +38,10 @@ class TokenCluster(Model):
 class JoinTokenSpec(Model):
     """Who may enrol with this token."""
 
-    RULES = (immutable("secretHash"),)
+    RULES = (
+        immutable("secretHash"),
+        Rule("self.used >= oldSelf.used", "used cannot be lowered; to let more hosts enrol, raise uses"),
+    )
     secret_hash: Sha256
     """The SHA-256 of the token's secret, in hex. The secret itself is not stored."""
     expires_at: Time

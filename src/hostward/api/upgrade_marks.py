@@ -13,7 +13,7 @@ from msgspec import Meta, field
 from hostward.api.checks import NodeTest
 from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
-from hostward.api.meta import Model, Time
+from hostward.api.meta import Model, Time, find_condition
 from hostward.api.names import id_of
 from hostward.api.upgrades import ClusterUpgrade, NodeState, UpgradePhase
 from hostward.base.json_text import decode_json
@@ -113,7 +113,22 @@ def lock_of(cluster: HostwardCluster) -> Lock | None:
 
 
 def run_of(upgrade: ClusterUpgrade) -> Run:
-    return _read(upgrade.metadata.annotations.get(RUN, ""), Run) or Run(format=1)
+    """Read how far it has come. An ended one that has lost both the annotation and its copy still has its status."""
+    if run := _read(upgrade.metadata.annotations.get(RUN, ""), Run):
+        return run
+    status = upgrade.status
+    if status.phase not in (UpgradePhase.SUCCEEDED, UpgradePhase.FAILED):
+        return Run(format=1)
+    ready = find_condition(status.conditions, "Ready")
+    return Run(
+        format=1,
+        started_at=status.started_at,
+        ended_at=status.ended_at,
+        phase=status.phase,
+        reason=ready.reason if ready else "",
+        message=ready.message if ready else "",
+        attempt=status.attempt,
+    )
 
 
 def progress_of(machine: HostwardMachine, mark: str) -> Progress | None:

@@ -13,12 +13,13 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.maintenances import MaintenancePhase, NodeMaintenance, NodeMaintenanceSpec
 from hostward.api.meta import ObjectMeta, find_condition
-from hostward.api.names import ATTEMPT, attempt_of, is_paused
+from hostward.api.names import ALLOW_OUTAGE, ATTEMPT, attempt_of, is_paused
 from hostward.base.clock import go_duration, now, parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError, describe
 from hostward.cli import changes, output
 from hostward.cli.main import new_app
 from hostward.cli.options import (
+    AllowOutage,
     AllTeams,
     DrainTimeout,
     DryRun,
@@ -64,6 +65,7 @@ async def start(
     parallel: Annotated[int, Option(min=1, help="With --reboot: how many nodes at a time.")] = 1,
     no_return: Annotated[bool, Option("--no-return", help="Tell workloads that the node will not be back.")] = False,
     name: Annotated[str | None, Option(help="The maintenance's name. Default: CLUSTER-NODE.")] = None,
+    allow_outage: AllowOutage = False,
     no_wait: NoWait = False,
     timeout: Timeout = "1h",
     dry_run: DryRun = False,
@@ -96,9 +98,10 @@ async def start(
         if name
         else [name_for(target.name, node, "reboot" * reboot) for node in chosen]
     )
+    notes = {ALLOW_OUTAGE: "true"} if allow_outage else {}
     wanted = [
         NodeMaintenance(
-            metadata=ObjectMeta(name=each, namespace=store.namespace),
+            metadata=ObjectMeta(name=each, namespace=store.namespace, annotations=notes),
             spec=_spec({"cluster": target.name, "node": node, **usual, **given}),
         )
         for each, node in zip(names, chosen, strict=True)
@@ -231,8 +234,9 @@ async def _store(store: Store, wanted: NodeMaintenance, given: dict[str, Any], *
         found = None
     if found is None:
         return await store.client.create(wanted)
-    again = {"annotations": {ATTEMPT: str(attempt_of(found) + 1)}} if found.has_failed else {}
-    return await store.client.patch(found, {"metadata": again, "spec": given}, checked=False)
+    again = {ATTEMPT: str(attempt_of(found) + 1)} if found.has_failed else {}
+    notes = wanted.metadata.annotations | again
+    return await store.client.patch(found, {"metadata": {"annotations": notes}, "spec": given}, checked=False)
 
 
 def _refuse_another_job(found: NodeMaintenance | None, wanted: NodeMaintenance) -> None:

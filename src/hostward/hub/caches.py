@@ -133,6 +133,11 @@ class Caches:
     def tasks_of_host(self, name: str) -> Collection[HostTask]:
         return self.tasks.by_index("host", name)
 
+    def upgrade_task_on(self, host: Host) -> HostTask | None:
+        """The task by which an upgrade is changing the host's node now."""
+        tasks = self.tasks_of_host(host.name)
+        return next((task for task in tasks if task.is_upgrading_node and tenancy.may_deliver(task, host)), None)
+
     def capabilities_of(self, cluster: Key) -> Collection[ClusterCapability]:
         return self.capabilities.by_index("cluster", str(cluster))
 
@@ -165,7 +170,8 @@ def but_for_status(resource: Resource) -> object:
 def but_for_upgrades(cluster: HostwardCluster) -> object:
     """An aspect. The lock changes twice for each node that is upgraded, and that must not wake every machine."""
     notes = {name: value for name, value in cluster.metadata.annotations.items() if name != LOCK}
-    return replace(cluster, metadata=replace(cluster.metadata, annotations=notes, resource_version=""))
+    metadata = replace(cluster.metadata, annotations=notes, resource_version="")
+    return metadata, cluster.spec, replace(cluster.status, saved_annotations={}, slots=())
 
 
 def host_of(task: HostTask) -> list[Key]:

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from hostward.api.meta import Resource
 from hostward.api.names import ID, id_of
+from hostward.api.saved_annotations import marked_as_saved
 from hostward.kube.client import Client
 
 T = TypeVar("T", bound=Resource)
@@ -19,6 +20,7 @@ async def with_id(client: Client, obj: T, finalizer: str, **annotations: str) ->
 
 def id_patch(obj: Resource, finalizer: str, annotations: dict[str, str]) -> dict[str, object]:
     finalizers = list(dict.fromkeys([*obj.metadata.finalizers, finalizer]))
-    # From the UID, so that it comes out the same after `kubectl replace` has dropped the annotation.
+    # From the UID, so that it comes out the same if the annotation is dropped before the status has a copy.
     id_ = id_of(obj) or hashlib.sha256(obj.metadata.uid.encode()).hexdigest()[:16]
-    return {"metadata": {"annotations": {ID: id_, **annotations}, "finalizers": finalizers}}
+    notes = marked_as_saved(obj.metadata.annotations) | {ID: id_} | annotations
+    return {"metadata": {"annotations": notes, "finalizers": finalizers}}

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import logging
 import re
 import secrets
@@ -20,13 +21,14 @@ from hostward.api.names import EMBEDDED_REPLICA, SYSTEM_NAMESPACE
 from hostward.api.tasks import Action
 from hostward.base.certs import ALWAYS, issue
 from hostward.base.net import host_port
-from hostward.base.supervise import running, until_first
+from hostward.base.supervise import Job, running, until_first
 from hostward.hub import addresses, programs, setup
 from hostward.hub.caches import Caches, Context
 from hostward.hub.features.access.channel import AccessSource
 from hostward.hub.features.access.rosters import roster_controller
 from hostward.hub.features.access.users import Users
 from hostward.hub.features.agents.moves import MoveSource, move_controller
+from hostward.hub.features.agents.owner import AgentUpgradeOwner
 from hostward.hub.features.agents.supply import Supply
 from hostward.hub.features.agents.upgrades import AgentUpgrades
 from hostward.hub.features.capabilities.holdings import Holdings
@@ -77,7 +79,9 @@ from hostward.hub.gateway.server import Gateway
 from hostward.hub.owners import Owners
 from hostward.hub.peers import Peers
 from hostward.hub.registrar import Registrar
+from hostward.hub.saved_annotations import saved_annotations_controller
 from hostward.hub.scope import Scope
+from hostward.hub.slots.controller import slot_controller
 from hostward.hub.store import EmbeddedStore, embedded_store
 from hostward.hub.tunnels.dialling import Tunnels
 from hostward.hub.tunnels.proxy import Proxy
@@ -153,14 +157,19 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
             await enter(Client(access)),
             dataclasses.replace(shared, client=await enter(Client(access))),
         )
+        downloads = Downloads(options.cache)
         replicas = Replicas(
-            lease_client, replica, address=peer_address, warning=own_store.warning if own_store else None
+            lease_client,
+            replica,
+            address=peer_address,
+            warning=own_store.warning if own_store else None,
+            scope=options.scope.lease,
+            build=downloads.build,
         )
         presence = HostPresence(shared, replicas, first_status)
         peers = Peers(authority)
         tunnels = Tunnels(shared.caches, presence.sessions, replicas, peers)
         await enter(proxy.serving(tunnels.dial))
-        downloads = Downloads(options.cache)
         supply = Supply(client, downloads.build, downloads.bundle)
         courier = _courier(shared, supply, Registrar(shared, options.release_mirror))
         broker = Broker(shared, keys)
@@ -181,9 +190,14 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         workloads = Workloads(election.check)
         controllers = _controllers(leader, broker, workloads, tunnels, options, _identity(address).hex()[:16])
         controllers.append(Lifecycle(leader, known, options.scope).controller)
-        controllers += [AgentUpgrades(leader, supply).controller, move_controller(leader)]
+        controllers.append(move_controller(leader))
+        owner = AgentUpgradeOwner(lease_client, shared.caches.agent_upgrades, replicas, options.scope, supply.build)
+        owners_client = await enter(Client(access, before_write=_both(election.check, owner.check)))
+        agent_upgrades = AgentUpgrades(dataclasses.replace(shared, client=owners_client), supply, owner).controller
+        jobs: list[Callable[[], Job]] = [each.run for each in controllers]
+        jobs.append(functools.partial(owner.run, agent_upgrades.run))
         links = [presence.controller, heartbeats.controller, clusters.presence.controller, holdings.controller]
-        leading = _lead(election, controllers, workloads, only_run_of=replica if embedded else None)
+        leading = _lead(election, jobs, workloads, only_run_of=replica if embedded else None)
         isolation = Isolation(replicas, (presence, clusters.presence), peers.ask_of_the_store)
         for entrance in (presence, clusters.presence, heartbeats):
             entrance.open()
@@ -202,7 +216,7 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
 
         vitals = Vitals(
             shared.caches,
-            [*links, *controllers],
+            [*links, *controllers, agent_upgrades],
             gateway.refusals,
             southbound.calls if southbound else {},
             connections=lambda: len(presence.sessions),
@@ -282,15 +296,25 @@ def _controllers(
         host_check_controller(context),
         Maintenances(context, workloads, owners, scope, hub).controller,
         sweep_controller(context, workloads, scope, hub),
+        slot_controller(context, workloads, scope),
         Upgrades(context, workloads, owners, scope, registrar).controller,
         Checks(context, workloads, owners, scope).controller,
         Users(context, scope).controller,
         roster_controller(context),
+        saved_annotations_controller(context, scope),
     ]
 
 
+def _both(first: Callable[[], None], second: Callable[[], None]) -> Callable[[], None]:
+    def check() -> None:
+        first()
+        second()
+
+    return check
+
+
 async def _lead(
-    election: Election, controllers: list[Controller], workloads: Workloads, *, only_run_of: str | None
+    election: Election, jobs: Sequence[Callable[[], Job]], workloads: Workloads, *, only_run_of: str | None
 ) -> None:
     """Losing the lease stops the controllers at once, but not the process: its agents keep their connections.
 
@@ -299,7 +323,7 @@ async def _lead(
 
     async def term() -> None:
         async with contextlib.aclosing(workloads):
-            await until_first(*(controller.run() for controller in controllers))
+            await until_first(*(job() for job in jobs))
 
     while True:
         try:

@@ -1,4 +1,7 @@
-"""Which clusters and machines a hub serves, when several hubs share a store. Hosts are every hub's."""
+"""Which clusters and machines a hub serves, when several hubs share a store. Hosts are every hub's.
+
+The one job on hosts that differs from hub to hub, the agents' upgrade, has an owner: see `features/agents/owner.py`.
+"""
 
 import hashlib
 from dataclasses import dataclass

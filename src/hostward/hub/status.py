@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from hostward.api.meta import Condition, Resource
+from hostward.api.saved_annotations import SAVED, worth_saving
 from hostward.base.clock import now
 from hostward.kube.client import Client
 from hostward.kube.conditions import merge_conditions
@@ -34,5 +35,7 @@ def status_with(obj: Resource, conditions: Iterable[Condition], **fields: Any) -
     ours = {new.type: new for new in merge_conditions(status.conditions, conditions, generation, now())}
     if "Ready" in ours:
         fields["observed_generation"] = generation
+    if SAVED in obj.metadata.annotations:  # in this write, so that no status is newer than its copy of the annotations
+        fields["saved_annotations"] = worth_saving(obj.metadata.annotations)
     merged = {old.type: old for old in status.conditions} | ours
     return replace(status, conditions=tuple(merged.values()), **fields)

@@ -1,7 +1,7 @@
 """`hostward cluster`."""
 
 from hostward.api.clusters import HostwardCluster
-from hostward.cli.cluster import access, adding, check, creation, deletion, listing
+from hostward.cli.cluster import accept, access, adding, check, creation, deletion, listing
 from hostward.cli.shared import protecting
 from hostward.cli.store import group
 
@@ -13,6 +13,7 @@ app = group(
         "check": check.check,
         "kubeconfig": access.kubeconfig,
         "proxy": access.proxy,
+        "accept": accept.accept,
         "delete": deletion.delete,
         **protecting.commands(HostwardCluster, "cluster"),
     }

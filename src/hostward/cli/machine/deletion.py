@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from typer import Option
 
 from hostward.api.machines import Drain, HostwardMachine, Wipe
+from hostward.api.tasks import HostTask
+from hostward.api.upgrade_marks import PROGRESS
 from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import InputError
 from hostward.base.text import quoted
@@ -61,6 +63,9 @@ async def delete(
     if not allow_outage:
         await refuse_outage(store, machines)
     deeds = _deeds(machines, "stop the pods of" if force or no_drain else "drain")
+    for task in await _upgrade_tasks(store, machines):
+        effect = "--force cuts that off half way" if force else "The deletion waits for that to end"
+        output.warn(f"Upgrade {task.spec.upgrade} is at work on host {task.spec.host}. {effect}.")
     if dry_run:
         await changes.require_right(store, "delete", *machines)
         output.say(f"Would {deeds}.")
@@ -83,6 +88,13 @@ async def _named(store: Store, names: list[str], force: bool) -> list[HostwardMa
                 raise InputError(f"{name} is a host. To take it back: hostward machine delete {other.name}")
         output.say(f"There is no machine {name}.")
     return machines
+
+
+async def _upgrade_tasks(store: Store, machines: Sequence[HostwardMachine]) -> list[HostTask]:
+    """Find the tasks by which upgrades are changing these machines' nodes now."""
+    names = {machine.name for machine in machines if PROGRESS in machine.metadata.annotations}
+    tasks = await store.client.list(HostTask, store.namespace) if names else []
+    return [task for task in tasks if task.is_upgrading_node and task.spec.machine in names]
 
 
 def _unless_owned(machine: HostwardMachine, force: bool) -> HostwardMachine:

@@ -38,7 +38,8 @@ async def refuse_outage(store: Store, machines: Sequence[HostwardMachine], *, hu
                 raise _unchecked(name, describe(error)) from None
             output.warn(f"Only the hub can check that cluster {name} outlives this. {describe(error)}")
             continue
-        if why := quorum.objection(going, gone, nodes, members, endpoints):
+        why = quorum.objection(going, gone, nodes, members, endpoints, cluster.status.slots)
+        if why and why.reason != quorum.OTHER_DELETION:
             whole = f"To end the cluster: {cluster.command('delete')}. " if cluster.spec.kubeadm else ""
             raise HostwardError(f"{why.message} Nothing was deleted. {whole}To go on all the same: --allow-outage")
 

@@ -73,6 +73,8 @@ async def remove_machines(
             return Failed(message)
         if current and _reason(machine) == "EtcdSilent" and not outage:
             return Waiting(message)
+        if current and _reason(machine) in ("UpgradeRunning", "WaitingForControlPlane"):
+            return Waiting(message)
         if force or not current or status.phase not in (MachinePhase.DRAINING, MachinePhase.DELETING):
             return Waiting()
         return Failed(message) if _reason(machine) in _NEEDS_A_PERSON else Waiting(message)

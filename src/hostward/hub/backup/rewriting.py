@@ -11,6 +11,7 @@ from hostward.api.core import Namespace, ServiceAccount
 from hostward.api.holds import HELD, RESTORED
 from hostward.api.hosts import Host
 from hostward.api.meta import Condition
+from hostward.api.saved_annotations import SAVED, marked_as_saved, worth_saving
 from hostward.api.tokens import JoinToken
 from hostward.api.users import HostUser
 from hostward.hub.backup.contents import OWN_KINDS, Body, Item
@@ -35,15 +36,11 @@ class Rewriter:
     def manifest(self, item: Item, uids: Mapping[str, str]) -> Body:
         """`uids`: the new UID for each old one. An owner with none is dropped, or the garbage collector would act."""
         old = item.body["metadata"]
-        notes = dict(item.meta.annotations)
-        if held := self.holds.get((item.kind, item.key)):
-            notes.pop(RESTORED, None)
-            notes[held[0]] = held[1].encode()
         metadata = {
             "name": item.meta.name,
             "namespace": item.meta.namespace,
             "labels": item.meta.labels,
-            "annotations": notes,
+            "annotations": self._annotations(item),
             "finalizers": own_finalizers(item),
             "ownerReferences": [
                 each | {"uid": uids[each["uid"]]} for each in old.get("ownerReferences", ()) if each["uid"] in uids
@@ -69,6 +66,8 @@ class Rewriter:
         for part, name in (*counters, (status.get("sync", {}), "generation")):
             if part.pop(name, None) == item.meta.generation:
                 part[name] = generation
+        if SAVED in (notes := self._annotations(item)):  # or a replace before the hub's start would end the hold
+            status["savedAnnotations"] = worth_saving(notes)
         # The controller of what is paused says nothing, so this is the only word on it.
         annotation, hold = self.holds.get((item.kind, item.key), ("", None))
         if hold and annotation == HELD:
@@ -82,6 +81,18 @@ class Rewriter:
             )
             status["conditions"] = [to_json(ready), *(c for c in status.get("conditions", ()) if c["type"] != "Ready")]
         return status
+
+    def _annotations(self, item: Item) -> dict[str, str]:
+        notes = dict(item.meta.annotations)
+        if SAVED not in notes:  # it may have been replaced just before the backup
+            notes = item.body.get("status", {}).get("savedAnnotations", {}) | notes
+        if held := self.holds.get((item.kind, item.key)):
+            notes.pop(RESTORED, None)
+            notes[held[0]] = held[1].encode()
+            host = item.read(Host)
+            if host is None or host.southbound:
+                notes |= marked_as_saved(notes)
+        return notes
 
     def _for_host(self, host: Host) -> dict[str, Any]:
         changes: dict[str, Any] = {}

@@ -66,6 +66,13 @@ _ROWS: dict[type[Resource], tuple[_Row, ...]] = {
     HostwardCluster: (
         ("KubeconfigMissing KubeconfigRefused", "To give it one", "cluster add {name} --cluster-kubeconfig FILE"),
         ("Unreachable", "If its address or login has changed", "cluster add {name} --cluster-kubeconfig FILE"),
+        (
+            "ClusterChanged",
+            "If its kubeconfig leads to the wrong cluster",
+            "cluster add {name} --cluster-kubeconfig FILE",
+        ),
+        ("ClusterChanged", "Restore its etcd. Or, if it was rebuilt on purpose", "cluster accept {name}"),
+        ("ClusterChanged", "To give it up", "cluster delete {name}"),
         ("Protected", "To let the deletion go on", "cluster unprotect {name}"),
     ),
     HostPool: (

@@ -111,7 +111,7 @@ def _of_cluster(cluster: HostwardCluster, reason: str, fleet: Fleet) -> Resource
     planes = [each for each in machines if each.is_control_plane]
     own = [each for each in planes if standing_of(each).reason not in (*_OF_THE_CLUSTER, "WaitingForControlPlane")]
     away = (host for host in map(fleet.host_of, planes) if host and standing_of(host).level is Level.OFFLINE)
-    return None if reason in ("KubeconfigMissing", "Protected") else next(away, None) or _gravest(own)
+    return None if reason in ("KubeconfigMissing", "Protected", "ClusterChanged") else next(away, None) or _gravest(own)
 
 
 def _of_pool(pool: HostPool, reason: str, fleet: Fleet) -> Resource | None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
-from hostward.api.clusters import PROVISIONED, REACHABLE, HostwardCluster
+from hostward.api.clusters import CLUSTER_CHANGED, PROVISIONED, REACHABLE, HostwardCluster
 from hostward.api.holds import HELD, Reason, hold_of, noun_of
 from hostward.api.hosts import WARNINGS, Host
 from hostward.api.machines import HostwardMachine
@@ -65,11 +65,12 @@ _TABLE: dict[type[Resource], dict[str, tuple[Level, str]]] = {
     | _words(_BUSY, waiting="WaitingForBootstrapData WaitingForOwner WaitingForCluster WaitingForCleanUp")
     | _words(_BUSY, waiting="WaitingForAddress WaitingForClusterInfrastructure")
     | _words(_BUSY, checking="Checking", adopting="Adopting", deleting="ClusterDeleted")
+    | _words(_BUSY, waiting="UpgradeRunning")
     | _words(_NEEDS, unready="NodeNotReady NodeMissing", changed="AddressChanged SubnetInUse", broken="CheckFailed")
     | _words(_NEEDS, failed="InstallFailed InstallTimedOut InstallUncertain InstallCancelled NodeNeverJoined HostLost"),
     HostwardCluster: {"": (_NEEDS, "unreachable")}
     | _words(_BUSY, starting="Starting", deleting="Deleting")
-    | _words(_NEEDS, blocked="Blocked Protected WaitingForEndpoint WaitingForCluster"),
+    | _words(_NEEDS, blocked="Blocked Protected WaitingForEndpoint WaitingForCluster", changed="ClusterChanged"),
     HostPool: {"": (_NEEDS, "short")}
     | _words(_BUSY, filling="Filling WaitingForCleanUp")
     | _words(_NEEDS, blocked="Deleting HostsInUse NetworkNotBound"),
@@ -78,6 +79,7 @@ _TABLE: dict[type[Resource], dict[str, tuple[Level, str]]] = {
     NetworkDefinition: {"": (_NEEDS, "blocked")} | _words(_BUSY, starting="DhcpStarting", paused="Paused"),
     NodeMaintenance: {"": (_NEEDS, "blocked")}
     | _words(_BUSY, draining="Notifying Draining", rebooting="Rebooting WaitingForNode Rebooted", ending="NodeDeleted")
+    | _words(_BUSY, waiting="UpgradeRunning")
     | _words(_NEEDS, failed="DrainTimedOut RebootFailed CannotReboot"),
     ClusterUpgrade: {"": (_NEEDS, "blocked")}
     | _words(_BUSY, upgrading="Progressing Preparing Soaking Aborting", waiting="OutsideWindow Queued", paused="Paused")
@@ -136,6 +138,8 @@ def _as_its_status_says(resource: Any) -> Standing:
     level, word = table.get(ready.reason, table[""])
     if isinstance(resource, ClusterUpgrade) and resource.status.phase is UpgradePhase.HALTED:
         level, word = _NEEDS, "halted"
+    if isinstance(resource, NodeMaintenance) and ready.reason == "QuorumAtRisk" and resource.status.waits_for:
+        level, word = _BUSY, "waiting"
     return Standing(level, word, ready.reason, ready.message)
 
 
@@ -146,6 +150,8 @@ def is_unwell(resource: Resource) -> bool:
 def _decisive(resource: Resource, conditions: tuple[Condition, ...]) -> Condition | None:
     """A cluster that the hub is still making cannot be reached, and that is no fault."""
     if isinstance(resource, HostwardCluster):
+        if resource.has_changed and not resource.deleting:  # whatever else is wrong with it follows from this
+            return next(each for each in conditions if each.reason == CLUSTER_CHANGED)
         for type_ in (PROVISIONED, "Ready", REACHABLE):
             if (found := find_condition(conditions, type_)) and found.status != "True":
                 return found

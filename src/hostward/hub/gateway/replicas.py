@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 LABEL = "hostward.dev/replica"
 _ADDRESS = "hostward.dev/peer-address"
+_SCOPE = "hostward.dev/scope"
+_BUILD = "hostward.dev/build"
 INTERVAL = 10.0
 MISSED_RENEWALS = 9
 # A watch that has died in silence must be replaced before this replica thinks that it has lost the store.
@@ -32,10 +34,16 @@ class Replicas:
         interval: float = INTERVAL,
         address: str = "",
         warning: Callable[[], str] | None = None,
+        scope: str = "",
+        build: str = "",
     ) -> None:
-        """`warning` gives what `hostward status` should say about this replica's store, if anything."""
+        """`warning` gives what `hostward status` should say about this replica's store, if anything.
+
+        `scope` is the name of the Lease that its scope's leader holds, and `build` is its build of the agent.
+        """
         self._address = address
         self._warning = warning
+        self._about = {_SCOPE: scope, _BUILD: build} if build else {}
         self.write_failure = ""
         """Why the latest renewal failed. A hub at rest writes nothing else, so this tells whether it can write."""
         self.has_tried_to_write = asyncio.Event()
@@ -65,6 +73,12 @@ class Replicas:
         alive = (replica for replica in self._heard_at if not self.is_dead(replica))
         return {replica: address for replica in alive if (address := self.address_of(replica))}
 
+    def builds_outside(self, scope: str) -> set[str]:
+        """The builds of the agent that the live hubs of other scopes have."""
+        alive = (each for each in self._leases.all() if not self.is_dead(each.name.removeprefix("replica-")))
+        notes = (each.metadata.annotations for each in alive if each.name != f"replica-{self.own}")
+        return {each[_BUILD] for each in notes if _BUILD in each and each.get(_SCOPE) != scope}
+
     def address_of(self, replica: str) -> str:
         """Of its HTTPS port, for other replicas."""
         lease = self._leases.get(f"replica-{replica}", SYSTEM_NAMESPACE)
@@ -82,7 +96,7 @@ class Replicas:
 
     def _annotations(self) -> dict[str, str]:
         annotations = {_ADDRESS: self._address, STORE_WARNING: self._warning() if self._warning else ""}
-        return {name: value for name, value in annotations.items() if value}
+        return {name: value for name, value in (self._about | annotations).items() if value}
 
     def _note_attempt(self, failure: str) -> None:
         self.write_failure = failure

@@ -11,6 +11,7 @@ from hostward.api.meta import Key
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
 from hostward.hub.caches import Context
+from hostward.hub.workloads.identity import ClusterClient
 from hostward.kube.client import Client
 from hostward.kube.config import parse_untrusted_kubeconfig
 
@@ -34,19 +35,20 @@ class Way:
     kubeconfig: bytes = field(repr=False)
     tunnel: str = field(default="", repr=False)
     """The URL of its proxy."""
+    cluster_uid: str = field(default="", compare=False)
+    """The only cluster that may answer there, if that is known."""
 
-    def client(self, before_write: Callable[[], None] | None = None) -> Client:
+    def client(self, before_write: Callable[[], None] | None = None) -> ClusterClient:
         access = parse_untrusted_kubeconfig(self.kubeconfig)
         if self.tunnel:
             access = replace(access, proxy_url=self.tunnel, tunnelled=True)
             access = replace(access, tls_server_name=access.tls_server_name or ANY_API_SERVER)
-        return Client(access, before_write=before_write, timeout=TIMEOUT)
+        return ClusterClient(access, self.cluster_uid, before_write=before_write, timeout=TIMEOUT)
 
 
 async def way_to(cluster: HostwardCluster, store: Client, tunnel_for: Callable[[Key], str]) -> Way:
-    return Way(
-        await read_kubeconfig(store, cluster), tunnel_for(cluster.key) if cluster.spec.access == "tunnel" else ""
-    )
+    tunnel = tunnel_for(cluster.key) if cluster.spec.access == "tunnel" else ""
+    return Way(await read_kubeconfig(store, cluster), tunnel, cluster.expected_uid)
 
 
 async def client_for(cluster: HostwardCluster, context: Context) -> Client:

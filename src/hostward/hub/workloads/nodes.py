@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hostward.api.clusters import HostwardCluster
+from hostward.api.clusters import CLUSTER_CHANGED, HostwardCluster
 from hostward.api.core import Node
 from hostward.api.meta import Key
 from hostward.api.names import REFRESH
@@ -24,6 +24,13 @@ class Reach:
     reason: str
     message: str
     version: str = ""
+    cluster_uid: str | None = None
+    """Of the cluster that answered. None if none did, or if it would not say."""
+
+    def said_of(self, cluster: str) -> str:
+        """Word a failed attempt for the status of something that waits for the cluster."""
+        trouble = "has changed" if self.reason == CLUSTER_CHANGED else "cannot be reached"
+        return f"Cluster {cluster} {trouble}. {self.message}"
 
 
 class Workload:
@@ -97,6 +104,7 @@ class Workloads:
         if cluster not in self._open or self._open[cluster].way != way:
             await self.drop(cluster)
             self._open[cluster] = Workload(way, on_node, self._before_write)
+        self._open[cluster].client.expected_uid = way.cluster_uid
         return self._open[cluster]
 
     async def drop(self, cluster: Key) -> None:

@@ -1,6 +1,6 @@
 """Which hosts an AgentUpgrade begins next, and what it says of itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hostward.api.agents import AgentUpgrade
@@ -62,6 +62,12 @@ def next_step(upgrade: AgentUpgrade, hosts: Sequence[Standing], lacking: Mapping
         message = f"{said} Offline, and upgraded on their return: {names(offline)}."
         return Decision(Phase.WAITING, Why("HostsOffline", message), counts)
     return Decision(Phase.SUCCEEDED, Why("Upgraded", said), counts)
+
+
+def newest_build(upgrades: Iterable[AgentUpgrade]) -> str:
+    """The build that was asked for last. Empty if the newest upgrade leaves that to the hub."""
+    newest = max(upgrades, key=lambda each: (each.metadata.creation_timestamp, each.name), default=None)
+    return newest.spec.build if newest else ""
 
 
 def _order(each: Standing) -> tuple[bool, bool, str]:

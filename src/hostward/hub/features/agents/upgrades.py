@@ -10,7 +10,8 @@ from hostward.api.names import ID, attempt_of, id_of, is_paused
 from hostward.api.tasks import HostTask
 from hostward.base.supervise import several_at_once
 from hostward.hub.caches import Context
-from hostward.hub.features.agents.decide import Decision, new_task, next_step
+from hostward.hub.features.agents.decide import Decision, new_task, newest_build, next_step
+from hostward.hub.features.agents.owner import AgentUpgradeOwner
 from hostward.hub.features.agents.standing import Standing, State, standing
 from hostward.hub.features.agents.supply import Supply
 from hostward.hub.gateway import turns
@@ -24,9 +25,9 @@ _NO_BUNDLE, _PREPARING_BUNDLE = "NoBundle", "PreparingBundle"
 
 
 class AgentUpgrades:
-    def __init__(self, context: Context, supply: Supply) -> None:
+    def __init__(self, context: Context, supply: Supply, owner: AgentUpgradeOwner) -> None:
         self._client, self._caches, self._events = context.client, context.caches, context.events
-        self._supply = supply
+        self._supply, self._owner = supply, owner
         self._confirmed: set[str] = set()
         caches = context.caches
         caches.tasks.add_index("unsent agent upgrade", lambda task: [""] if _is_unsent(task) else [])
@@ -50,6 +51,8 @@ class AgentUpgrades:
         return [_ALL] if turns.upgrades_agent(task) or (host and not self._is_done(host)) else []
 
     async def _reconcile(self, _: Key) -> float | None:
+        if self._owner.is_for_another_hub():  # it is about to hand over
+            return 1
         upgrades = sorted(self._caches.agent_upgrades.all(), key=lambda each: each.name)
         # Above every upgrade's own, so that none of them takes a failure for one that it was told to try again.
         attempt = max(map(attempt_of, upgrades), default=1)
@@ -59,6 +62,8 @@ class AgentUpgrades:
                 await self._settle(upgrade)
             elif upgrade.spec.build != self._supply.build:
                 await self._supersede(upgrade)
+            elif upgrade.status.phase is AgentUpgradePhase.SUPERSEDED and newest_build(upgrades) != upgrade.spec.build:
+                continue  # the hub with the newer build is only away, and its hosts must not be taken back
             else:
                 decided.append((upgrade, await self._decide(upgrade)))
 

@@ -88,6 +88,8 @@ class ClusterStatuses:
                 type_ = REACHABLE if cluster.owner_name else "Ready"
                 conditions.append(condition(type_, reach.ok, reach.reason, reach.message))
                 fields["version"] = reach.version or cluster.status.version
+                if reach.cluster_uid is not None:
+                    fields["cluster_uid"] = reach.cluster_uid
                 fields["refreshed"] = cluster.metadata.annotations.get(REFRESH, "")
             if cluster.owner_name:
                 conditions.append(ready := infrastructure_ready(cluster, owner))

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from hostward.api import protection
 from hostward.api.checks import CHECK_DUE, ClusterCheck, waits_for_pod_network
-from hostward.api.clusters import HostwardCluster
+from hostward.api.clusters import CLUSTER_CHANGED, HostwardCluster
 from hostward.api.core import Node
 from hostward.api.founding import founds, why_unreadable
 from hostward.api.holds import hold_of
@@ -129,7 +129,8 @@ def next_step(seen: Seen, now: datetime) -> Decision:
     if seen.waits:
         return Decision(phase, *seen.waits, again=1 if machine.is_control_plane else None)
     starting = Decision(phase, "WaitingForDelivery", f"The install is on its way to {host.name}.", Act.START_INSTALL)
-    if seen.cluster and can_do_without_cluster(seen.orders, host, seen.cluster):
+    has_changed = seen.reach is not None and seen.reach.reason == CLUSTER_CHANGED
+    if seen.cluster and not has_changed and can_do_without_cluster(seen.orders, host, seen.cluster):
         return starting
     return cluster_trouble(seen, phase) or starting
 
@@ -280,5 +281,5 @@ def cluster_trouble(seen: Seen, phase: MachinePhase) -> Decision | None:
         return Decision(phase, "ClusterNotReady", f"Cluster {name} has not been checked yet.")
     if not reach.ok:
         reason = reach.reason if reach.reason == KUBECONFIG_MISSING else "ClusterNotReady"
-        return Decision(phase, reason, f"Cluster {name} cannot be reached. {reach.message}")
+        return Decision(phase, reason, reach.said_of(seen.cluster.name))
     return None

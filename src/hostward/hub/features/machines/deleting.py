@@ -16,7 +16,7 @@ from hostward.hub.features.machines.decide import (
     held_by_protection,
     next_step_in_deletion,
 )
-from hostward.hub.features.machines.draining import drain_for, drain_name, next_step_in_drain
+from hostward.hub.features.machines.draining import drain_for, drain_name, next_step_in_drain, waiting_for_upgrade
 from hostward.hub.features.machines.joining import withdraw_token
 from hostward.hub.features.machines.leaving import Departures
 from hostward.hub.features.machines.observing import observe
@@ -54,8 +54,10 @@ class Deletions:
             await self._end_drain(machine)
             await save_decision(self._context, seen, held)
             return None
-        async with self._departures.turn(seen):
-            return await self._take_out(seen, workload)
+        if waiting := waiting_for_upgrade(seen, self._caches.upgrade_task_on(seen.host) if seen.host else None):
+            await save_decision(self._context, seen, waiting)
+            return None  # the task's end brings the next pass
+        return await self._take_out(seen, workload)
 
     async def _take_out(self, seen: Seen, workload: Workload | None) -> float | None:
         machine, departures = seen.machine, self._departures

@@ -5,9 +5,10 @@ import hashlib
 from msgspec.structs import replace
 
 from hostward.api.machines import HostwardMachine, MachinePhase
-from hostward.api.maintenances import DRAINED, NodeMaintenance, NodeMaintenanceSpec
+from hostward.api.maintenances import DRAINED, MACHINE_DELETED, NodeMaintenance, NodeMaintenanceSpec
 from hostward.api.meta import ObjectMeta, holds, ready_message
 from hostward.api.names import ATTEMPT, CLAIM, FORCE_DELETE, attempt_of
+from hostward.api.tasks import HostTask
 from hostward.hub.features.machines.decide import Act, Decision, Seen, cluster_trouble
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING
 
@@ -24,7 +25,7 @@ def drain_for(machine: HostwardMachine, node: str) -> NodeMaintenance:
     spec = NodeMaintenanceSpec(
         cluster=machine.cluster_name,
         node=node,
-        reason="MachineDeleted",
+        reason=MACHINE_DELETED,
         notice_period=asked.notice_period,
         will_return=False,
         evict_unmanaged_pods=True,
@@ -37,6 +38,18 @@ def drain_for(machine: HostwardMachine, node: str) -> NodeMaintenance:
         owner_references=(machine.as_owner(),),
     )
     return NodeMaintenance(metadata=metadata, spec=replace(spec, drain_timeout=asked.timeout or spec.drain_timeout))
+
+
+def waiting_for_upgrade(seen: Seen, task: HostTask | None) -> Decision | None:
+    """Hold a deletion while an upgrade's task runs on the host, since the clean-up would kill that half way."""
+    machine = seen.machine
+    if task is None or seen.ending or FORCE_DELETE in machine.metadata.annotations:
+        return None
+    if machine.status.phase is MachinePhase.DELETING:
+        return None
+    message = f"Upgrade {task.spec.upgrade} is at work on host {task.spec.host}. The deletion waits for that to end."
+    message += f"\nTo cut it off: {machine.command('delete', '--force')}"
+    return Decision(machine.status.phase or MachinePhase.RUNNING, "UpgradeRunning", message)
 
 
 def next_step_in_drain(seen: Seen, drain: NodeMaintenance | None, *, nodes_known: bool) -> Decision | None:

@@ -1,21 +1,18 @@
 """Takes a control plane out of its cluster's etcd, if the cluster can spare it."""
 
-import asyncio
-import contextlib
-import weakref
-
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine, MachinePhase
-from hostward.api.meta import Key
 from hostward.api.names import ALLOW_OUTAGE
+from hostward.api.slots import Slot, SlotHolder, SlotState
 from hostward.base.errors import describe
 from hostward.hub.features.machines import quorum
 from hostward.hub.features.machines.decide import Decision, Seen, cluster_trouble
+from hostward.hub.slots.store import put_slot, read_live
 from hostward.hub.workloads.endpoints import endpoints_of
 from hostward.hub.workloads.etcd import Etcd
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Workload
 from hostward.kube.client import Client
-from hostward.kube.errors import Forbidden, KubeError
+from hostward.kube.errors import Conflict, Forbidden, KubeError
 
 _WHILE_HELD = 10.0
 
@@ -37,19 +34,20 @@ async def leave_before_retry(workload: Client, node: str) -> None:
         await etcd.remove(member)
 
 
+def _slot_for(seen: Seen) -> Slot:
+    node = seen.node.name if seen.node else seen.machine.status.node
+    return Slot(node=node, holder=SlotHolder.of(seen.machine), state=SlotState.ACTIVE)
+
+
 class Departures:
     def __init__(self, store: Client) -> None:
         self._store = store
-        self._turns: weakref.WeakValueDictionary[Key, asyncio.Lock] = weakref.WeakValueDictionary()
-
-    def turn(self, seen: Seen) -> contextlib.AbstractAsyncContextManager[None]:
-        """To be held from the check until the phase is stored, so that two cannot each count on the other."""
-        if not (seen.cluster and needs_care(seen)):
-            return contextlib.nullcontext()
-        return self._turns.setdefault(seen.cluster.key, asyncio.Lock())
 
     async def hindrance(self, seen: Seen, workload: Workload | None, *, leave: bool) -> Decision | None:
-        """With `leave`, None means that it is no member of etcd any more, or that its owner does not mind."""
+        """With `leave`, None means that it is no member of etcd any more, or that its owner does not mind.
+
+        It then has a slot, which lasts until the machine has gone.
+        """
         if not needs_care(seen):
             return None
         machine, phase = seen.machine, seen.machine.status.phase or MachinePhase.RUNNING
@@ -60,12 +58,16 @@ class Departures:
         if workload and not found and (leave or not consent):
             try:
                 found = await self._look(seen, workload.client, phase, leave=leave, consent=consent)
+            except Conflict:  # another operation may have won a slot meanwhile
+                raise
             except Forbidden as error:
                 found = Decision(phase, "EtcdUnchecked", f"Its cluster's etcd cannot be asked. {describe(error)}")
             except KubeError as error:  # an election, say. A removal may have been made all the same.
                 found = Decision(phase, "EtcdSilent", f"Its cluster's etcd has not answered yet. {describe(error)}")
         elif not (workload or found):
             return Decision(phase, "ClusterNotReady", "Its cluster's Nodes are being listed.", again=1)
+        if consent and leave and seen.cluster:  # others must know of it, even if etcd could not be asked
+            await put_slot(self._store, await read_live(self._store, seen.cluster), _slot_for(seen))
         if found is None or consent:
             return None
         message = f"{found.message}\nTo delete it all the same: {machine.command('delete', '--allow-outage')}"
@@ -75,7 +77,7 @@ class Departures:
         self, seen: Seen, workload: Client, phase: MachinePhase, *, leave: bool, consent: bool
     ) -> Decision | None:
         assert seen.cluster is not None
-        name = seen.node.name if seen.node else seen.machine.status.node
+        name, cluster = _slot_for(seen).node, await read_live(self._store, seen.cluster)
         team = await self._store.list(HostwardMachine, seen.machine.namespace)
         gone = quorum.being_wiped(each for each in team if each.cluster_name == seen.cluster.name)
         nodes = await workload.list(Node)
@@ -83,9 +85,12 @@ class Departures:
             return None  # that Node, and so that member, is another host's by now
         etcd = Etcd(workload, nodes, {name, *gone})
         members = await etcd.members()
-        why = quorum.objection({name}, gone, nodes, members, await endpoints_of(seen.cluster, workload.access))
+        endpoints = await endpoints_of(cluster, workload.access)
+        why = quorum.objection({name}, gone, nodes, members, endpoints, cluster.status.slots)
         if why and not consent:
-            return Decision(phase, *why)
+            return Decision(phase, *why, again=2 if why.reason == quorum.OTHER_DELETION else None)
+        if leave:
+            await put_slot(self._store, cluster, _slot_for(seen))
         member = next((each for each in members if name and each.node == name), None)
         if leave and member and len(members) > 1 and not await etcd.remove(member):
             return Decision(phase, "LeavingEtcd", f"Node {name} has been asked to leave etcd.", again=2)

@@ -1,6 +1,7 @@
 """Carries out the decisions about each HostwardMachine."""
 
 from hostward.api.checks import CHECK_DUE, ClusterCheck
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.founding import founds
 from hostward.api.hosts import Host, canonical_guid
@@ -66,12 +67,16 @@ class Machines:
         self.controller.watch(caches.hosts, machine_of)
         self.controller.watch(caches.tasks, lambda t: [Key(t.namespace, t.spec.machine)] if t.spec.machine else [])
         self.controller.watch(caches.clusters, lambda cluster: owners.machines_in(cluster.key), aspect=but_for_upgrades)
+        self.controller.watch(caches.clusters, self._deleted_in, aspect=lambda cluster: cluster.status.slots)
         self.controller.watch(caches.releases, lambda _: [m.key for m in caches.machines.by_index("failed", "yes")])
         self.controller.watch(caches.maintenances, _machine_above)
         self.controller.watch(caches.checks, _machine_above)
         owners.wake_machines(self.controller)
         workloads.subscribe(self._node_changed)
         workloads.subscribe_to_reach(self._reach_changed)
+
+    def _deleted_in(self, cluster: HostwardCluster) -> list[Key]:
+        return [machine.key for machine in self._caches.machines_in(cluster.key) if machine.deleting]
 
     def _node_changed(self, _: Key, node: Node) -> None:
         for machine in (each for id_ in node.ids for each in self._caches.machines.by_index("provider", id_)):

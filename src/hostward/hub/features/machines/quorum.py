@@ -5,8 +5,13 @@ from collections.abc import Collection, Iterable, Mapping
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import holds
+from hostward.api.slots import Slot
+from hostward.hub.slots.decide import described, is_deletion, members_by_nodes, slots_against_deletion
 from hostward.hub.status import Why
 from hostward.hub.workloads.etcd import Member
+
+OTHER_DELETION = "WaitingForControlPlane"
+"""The reason of a deletion that has only another deletion in its way. That ends by itself, so no command refuses it."""
 
 
 def objection(
@@ -15,8 +20,42 @@ def objection(
     nodes: Collection[Node],
     members: Collection[Member],
     endpoints: Mapping[str, Collection[str]],
+    slots: Collection[Slot] = (),
 ) -> Why | None:
-    """`gone` are the nodes that are being wiped already. The first row that fits decides."""
+    """Say why the nodes `going` may not go. `gone` are being wiped already, and `slots` are the cluster's."""
+    return _objection(going, gone, nodes, members, endpoints) or _wait(going, gone, nodes, members, slots)
+
+
+def _wait(
+    going: Collection[str],
+    gone: Collection[str],
+    nodes: Collection[Node],
+    members: Collection[Member],
+    slots: Collection[Slot],
+) -> Why | None:
+    """Judge the deletion again, with the nodes of other operations counted as down."""
+    others = [slot for slot in slots_against_deletion(slots, nodes) if slot.node not in going]
+    members = members or members_by_nodes(nodes)
+    own = [member for member in members if member.node in going]
+    # Taking an unhealthy member out never brings the quorum closer, and may be what the others wait for.
+    if not others or (own and not any(member.healthy for member in own)):
+        return None
+    if _objection(going, {*gone, *(slot.node for slot in others)}, nodes, members, {}) is None:
+        return None
+    names, waits = ", ".join(sorted(going)), f"First {described(others)} must end."
+    if all(map(is_deletion, others)):
+        return Why(OTHER_DELETION, f"Control planes leave etcd one at a time. {waits}")
+    return Why("QuorumAtRisk", f"Without {names}, too few control planes would be up for etcd's quorum. {waits}")
+
+
+def _objection(
+    going: Collection[str],
+    gone: Collection[str],
+    nodes: Collection[Node],
+    members: Collection[Member],
+    endpoints: Mapping[str, Collection[str]],
+) -> Why | None:
+    """The first row that fits decides."""
     gone = {*gone, *(member.node for member in members if member.leaving and member.node not in going)}
     servers = [node for node in nodes if node.has_role("control-plane", "master") and node.name not in gone]
     leaving, staying = [n for n in servers if n.name in going], [n for n in servers if n.name not in going]

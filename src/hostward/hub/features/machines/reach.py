@@ -4,13 +4,15 @@ Secrets are read when needed and not watched, so the hub holds no copy of those 
 An attempt can take as long as a time-out, so it holds up no status: the result is kept in `Workloads`.
 """
 
+import functools
 import time
 
-from hostward.api.clusters import HostwardCluster
+from hostward.api.clusters import CLUSTER_CHANGED, CLUSTER_UID, HostwardCluster
 from hostward.api.core import Node
 from hostward.api.founding import is_unfounded, why_unreadable
 from hostward.api.meta import Key
-from hostward.api.names import is_moving, pause_of
+from hostward.api.names import is_moving, is_paused_on_request, pause_of
+from hostward.api.saved_annotations import SAVED, marked_as_saved
 from hostward.api.upgrade_marks import LOCK
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.hub.caches import Context
@@ -28,6 +30,7 @@ from hostward.hub.owners import Owners
 from hostward.hub.scope import Scope
 from hostward.hub.tunnels.dialling import Tunnels
 from hostward.hub.workloads.connect import KubeconfigMissing, probe, way_to
+from hostward.hub.workloads.identity import ClusterChanged
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach, Workloads, question
 from hostward.kube.controller import Controller
 
@@ -36,6 +39,9 @@ _WHILE_TUNNELLED = 15.0
 """It is this check that finds a host which has gone silent."""
 _WHILE_UNWELL = 5.0
 _WHILE_STARTING = 1.0
+_UNIDENTIFIED = (
+    " Its login may not get the namespace kube-system, so the hub cannot tell if it is still the same cluster."
+)
 
 
 def reach_controller(
@@ -51,6 +57,15 @@ def reach_controller(
     def being_made(cluster: HostwardCluster) -> bool:
         return is_being_made(cluster, context.caches.machines_in(cluster.key), context.caches.host_held_by)
 
+    def is_established(cluster: HostwardCluster) -> bool:
+        """Whether to note which cluster it is. Until its first node is up for good, a retry may start it anew."""
+        if not scope.covers(cluster) or is_paused_on_request(cluster) or is_moving(cluster):
+            return False
+        if cluster.owner_name:
+            owner = owners.cluster(cluster.owner_name, cluster.namespace)
+            return owner is not None and owner.status.initialization.control_plane_initialized
+        return not (why_unreadable(cluster) or is_unfounded(cluster))
+
     async def attempt(cluster: HostwardCluster) -> Reach:
         try:
             way = await way_to(cluster, context.client, context.tunnel_for)
@@ -59,7 +74,10 @@ def reach_controller(
             return Reach(False, KUBECONFIG_MISSING, describe(error))
         try:
             workload = await workloads.open(cluster.key, way)
-            version = await probe(workload.client)
+            version, uid = await probe(workload.client), await workload.client.cluster_uid()
+        except ClusterChanged as changed:
+            await workloads.drop(cluster.key)
+            return Reach(False, CLUSTER_CHANGED, f"{changed} {_ways_on(cluster)}", cluster_uid=changed.found)
         except HostwardError as error:
             if way.tunnel or why_unreadable(cluster) or is_unfounded(cluster):
                 # Its connections may lead to a sick server, or to an earlier etcd.
@@ -68,8 +86,14 @@ def reach_controller(
             return Reach(False, REFUSED if isinstance(error, InputError) else UNREACHABLE, describe(error))
         if workload.nodes.error and not workload.nodes.synced:  # a new cluster: do not sit out the watch's back-off
             await workloads.drop(cluster.key)
-            await workloads.open(cluster.key, way)
-        return Reach(True, REACHED, "The hub can reach its API server.", version)
+            workload = await workloads.open(cluster.key, way)
+        workload.client.on_changed = functools.partial(controller.enqueue, cluster.key)
+        if uid and not cluster.expected_uid and is_established(cluster):
+            notes = marked_as_saved(cluster.metadata.annotations) | {CLUSTER_UID: uid}
+            await context.client.patch(cluster, {"metadata": {"annotations": notes}})
+            workload.client.expected_uid = uid
+        message = "The hub can reach its API server." + (_UNIDENTIFIED if uid is None else "")
+        return Reach(True, REACHED, message, version, uid)
 
     async def reconcile(key: Key) -> float | None:
         cluster = clusters.get(key.name, key.namespace)
@@ -80,7 +104,9 @@ def reach_controller(
         lane = lane_of(cluster, workloads.reach(cluster), being_made=being_made(cluster))
         if wait := lanes.wait(key, lane, time.monotonic()):
             return wait  # not slept here, where a crowd in one lane would hold every worker
-        reach = await attempt(cluster)
+        reach, before = await attempt(cluster), workloads.reach(cluster)
+        if reach.reason == CLUSTER_CHANGED and reach != before and scope.covers(cluster):
+            context.events.warning(cluster, reach.reason, reach.message)
         workloads.record(cluster, reach)
         held_still = is_moving(cluster) or pause_of(cluster, owners.cluster(cluster.owner_name, cluster.namespace))
         if reach.ok and scope.covers(cluster) and not held_still and (workload := workloads.get(key)):
@@ -92,6 +118,17 @@ def reach_controller(
         return _WHILE_UNWELL if not reach.ok else _WHILE_TUNNELLED if cluster.spec.access == "tunnel" else _WHILE_WELL
 
     controller = Controller("reach", reconcile, workers=AT_ONCE)
-    controller.watch(clusters, aspect=lambda cluster: (question(cluster), cluster.metadata.annotations.keys() - {LOCK}))
+    controller.watch(clusters, aspect=_what_bears_on_reach)
     workloads.subscribe(node_changed)
     return controller
+
+
+def _what_bears_on_reach(cluster: HostwardCluster) -> object:
+    return question(cluster), cluster.expected_uid, cluster.metadata.annotations.keys() - {LOCK, SAVED}
+
+
+def _ways_on(cluster: HostwardCluster) -> str:
+    return (
+        "The hub does nothing there. Restore its etcd from a snapshot, or mend the address, and the hub goes on by "
+        f"itself. If it was rebuilt on purpose: {cluster.command('accept')}"
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
 
-from hostward.api.clusters import HostwardCluster
+from hostward.api.clusters import CLUSTER_CHANGED, HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import Key
@@ -13,7 +13,7 @@ from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach
 from hostward.kube.rate import Bucket
 
 REACHED, REFUSED, UNREACHABLE = "Reachable", "KubeconfigRefused", "Unreachable"
-_REASONS = (REACHED, REFUSED, UNREACHABLE, KUBECONFIG_MISSING)
+_REASONS = (REACHED, REFUSED, UNREACHABLE, KUBECONFIG_MISSING, CLUSTER_CHANGED)
 
 
 class Lane(Enum):

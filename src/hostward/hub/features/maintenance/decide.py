@@ -42,6 +42,8 @@ class Seen:
     hub: str = ""
     watched_since: datetime | None = None
     """Since when this hub has been at it with no gap."""
+    upgrade: str = ""
+    """The upgrade that is changing or verifying the node, which a reboot would cut off."""
 
     @property
     def notice(self) -> Notice | None:
@@ -61,6 +63,7 @@ class Decision:
     draining_since: datetime | None = None
     reboot: bool = False
     again: float | None = None
+    waits_for: tuple[str, ...] = ()
 
 
 def has_ended(maintenance: NodeMaintenance) -> bool:
@@ -118,7 +121,14 @@ def _obstacle_to_reboot(seen: Seen) -> Decision | None:
         return Decision(Phase.PENDING, "HostPaused", f"Host {host.name} is paused. It begins when that ends.")
     if not (host.trusted and host.status.link):
         return Decision(Phase.PENDING, "HostOffline", f"Host {host.name} is offline. It begins when that is back.")
-    return None
+    return _waiting_for_upgrade(seen, Phase.PENDING, None)
+
+
+def _waiting_for_upgrade(seen: Seen, phase: Phase, notice: Notice | None) -> Decision | None:
+    if not seen.upgrade:
+        return None
+    message = f"Upgrade {seen.upgrade} is at work on node {seen.maintenance.spec.node}. The reboot waits for that."
+    return Decision(phase, "UpgradeRunning", message, notice, again=2)
 
 
 def _notifying(seen: Seen, notice: Notice, now: datetime) -> Decision:
@@ -183,6 +193,8 @@ def _drained(seen: Seen, notice: Notice) -> Decision:
         return Decision(Phase.DRAINED, "Drained", f"Node {spec.node} is {state}.", notice)
     if seen.host is None:
         return Decision(Phase.WITHDRAWING, "CannotReboot", f"The team no longer holds the host of {spec.node}.", notice)
+    if waiting := _waiting_for_upgrade(seen, Phase.REBOOTING, notice):
+        return waiting
     host, task = seen.host, seen.reboot
     state = "paused" if is_paused(host) else "" if host.trusted and host.status.link else "offline"
     doing = f"will reboot once host {host.name} is no longer {state}" if state else "reboots"

@@ -17,9 +17,9 @@ from hostward.api.tasks import HostTask
 from hostward.base.errors import describe
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
-from hostward.hub.features.maintenance import drain, marks
+from hostward.hub.features.maintenance import drain, marks, slots
 from hostward.hub.features.maintenance.decide import Decision, Seen, has_ended, next_step, with_refusals
-from hostward.hub.features.maintenance.reboots import new_reboot, reboot_name
+from hostward.hub.features.maintenance.reboots import new_reboot, reboot_name, upgrade_on
 from hostward.hub.ids import with_id
 from hostward.hub.owners import Owners
 from hostward.hub.scope import Scope
@@ -57,7 +57,7 @@ class Maintenances:
         caches.maintenances.add_index("at", _places)
         self.controller = Controller("maintenances", self._reconcile, workers=32)
         self.controller.watch(caches.maintenances, aspect=_what_is_asked)
-        self.controller.watch(caches.clusters, lambda cluster: self._at(str(cluster.key)), aspect=is_paused)
+        self.controller.watch(caches.clusters, lambda cluster: self._at(str(cluster.key)), aspect=_pause_and_slots)
         self.controller.watch(caches.hosts, self._on_host, aspect=lambda host: (host.spec, host.status.link))
         self.controller.watch(caches.tasks, lambda t: [Key(t.namespace, m)] if (m := t.spec.maintenance) else [])
         workloads.subscribe(lambda cluster, node: self._wake(f"{cluster}/{node.name}"))
@@ -102,8 +102,7 @@ class Maintenances:
             raise OutOfReach("ClusterPaused", f"Nothing is done while cluster {name} is paused. {why}")
         reach, workload = self._workloads.reach(cluster), self._workloads.get(cluster.key)
         if reach and not reach.ok:
-            message = f"Cluster {name} cannot be reached. {reach.message}"
-            raise OutOfReach("ClusterNotReady", message, for_good=reach.reason == KUBECONFIG_MISSING)
+            raise OutOfReach("ClusterNotReady", reach.said_of(name), for_good=reach.reason == KUBECONFIG_MISSING)
         return (cluster, workload.client) if reach and workload else None
 
     async def _live(self, watched_since: datetime, maintenance: NodeMaintenance) -> float | None:
@@ -113,11 +112,13 @@ class Maintenances:
             cluster, workload = found
             seen = replace(await self._observe(maintenance, cluster, workload), watched_since=watched_since)
             decision = next_step(seen, datetime.now(UTC))
+            decision = await slots.with_slot(self._client, workload, cluster, seen, decision)
             if seen.node and (changes := marks.changes_for(seen.node, maintenance.key, decision.notice)):
                 # Read after the Node, whose version covers the rest. A frozen leader may hold one that ended long ago.
                 if decision.notice and not seen.notice and not await self._client.is_unchanged(maintenance):
                     raise Conflict(409, "Conflict", "The maintenance has changed since it was read.")
                 await workload.patch(seen.node, changes)
+            await slots.free_if_done(self._client, cluster, seen, decision)
             if decision.evict and maintenance.status.newest_pod:  # stored first, or replacements would be evicted too
                 decision = with_refusals(decision, await _evict_all(workload, decision.evict))
             elif decision.evict:
@@ -143,7 +144,8 @@ class Maintenances:
         if not (node and maintenance.spec.reboot) or has_ended(maintenance):
             return seen
         reboot = await self._client.get(HostTask, reboot_name(maintenance), maintenance.namespace)
-        return replace(seen, host=self._host_of(node, cluster), reboot=reboot)
+        host = self._host_of(node, cluster)
+        return replace(seen, host=host, reboot=reboot, upgrade=upgrade_on(host, self._caches))
 
     def _host_of(self, node: Node, cluster: HostwardCluster) -> Host | None:
         """A team can give its Nodes any provider id, so only a host's own claim counts."""
@@ -155,6 +157,8 @@ class Maintenances:
         return None
 
     async def _end(self, maintenance: NodeMaintenance) -> bool:
+        if cluster := self._cluster(maintenance):
+            await slots.keep_for_reboot(self._client, cluster, maintenance)
         try:
             if (found := self._workload(maintenance)) is None:
                 return False
@@ -202,6 +206,7 @@ class Maintenances:
             newest_pod=decision.newest_pod,
             pods_left=len(decision.blockers),
             blockers=decision.blockers[:_SHOWN_BLOCKERS],
+            waits_for=decision.waits_for,
             attempt=attempt_of(maintenance),
         )
         if phase not in (maintenance.status.phase, Phase.WITHDRAWING):
@@ -242,6 +247,10 @@ async def _evict_all(workload: Client, pods: tuple[Pod, ...]) -> list[Blocker]:
 def _places(maintenance: NodeMaintenance) -> list[str]:
     cluster = f"{maintenance.namespace}/{maintenance.spec.cluster}"
     return [cluster, f"{cluster}/{maintenance.spec.node}"]
+
+
+def _pause_and_slots(cluster: HostwardCluster) -> object:
+    return is_paused(cluster), cluster.status.slots
 
 
 def _what_is_asked(maintenance: NodeMaintenance) -> object:

@@ -111,7 +111,14 @@ class Member:
     @property
     def absence(self) -> str:
         """Why it is out of service, whatever this upgrade does."""
-        return self.ailment or (f"is in maintenance {self.others[0].name}" if self.others else "")
+        # One that waits for a slot has done nothing yet, and may be waiting for this very upgrade.
+        begun = [each for each in self.others if not each.waits_for_slot]
+        return self.ailment or (f"is in maintenance {begun[0].name}" if begun else "")
+
+    @property
+    def rival(self) -> NodeMaintenance | None:
+        """A maintenance that will reboot or remove the node, and so would cut a task off."""
+        return next((each for each in self.others if each.spec.reboot or not each.spec.will_return), None)
 
     @property
     def hindrance(self) -> str:
@@ -125,8 +132,8 @@ class Member:
     @property
     def obstacle(self) -> str:
         """Why its turn cannot begin now."""
-        if going := next((each for each in self.others if each.spec.reboot or not each.spec.will_return), None):
-            return f"is in maintenance {going.name}"
+        if self.rival:
+            return f"is in maintenance {self.rival.name}"
         return self.hindrance or self.ailment
 
 

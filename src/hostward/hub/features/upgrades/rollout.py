@@ -40,6 +40,11 @@ class Rollout:
             for member in busy
             if member.host and decision.changes.get(member.name, member.progress).state in OUT_OF_SERVICE
         }
+        # The node of a deleted machine stays cordoned, and keeps its slot, for as long as its task runs.
+        for member in seen.members:
+            work = seen.work.get(member.name)
+            if work and work.maintenance and work.task and work.task.is_upgrading_node and not member.chosen:
+                wanted.add(work.maintenance.name)
         for member in busy:
             progress = decision.changes.get(member.name, member.progress)
             check = check_for(seen.upgrade, member.host, member.name, progress) if member.host else None

@@ -85,6 +85,10 @@ class UpgradeSteps:
             return "The upgrade was paused or aborted, or the node was skipped, before the task had reached its host."
         if is_stale(progress, now()):
             return "The task was slow to reach its host, so the control plane's health is checked again."
+        place = (upgrade.namespace, upgrade.spec.cluster, machine.status.node)
+        for other in self._context.caches.maintenances.all():
+            if other.is_rebooting and (other.namespace, other.spec.cluster, other.spec.node) == place:
+                return f"Maintenance {other.name} is rebooting the node."
         maintenance = await self._store.get(NodeMaintenance, maintenance_name(host, progress), upgrade.namespace)
         return "" if maintenance and is_drained(maintenance) else "The node was no longer drained."
 

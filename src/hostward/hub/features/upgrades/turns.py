@@ -149,6 +149,8 @@ def _checking(turn: Turn) -> Progress:
 def _why_put_off(turn: Turn) -> str:
     if turn.member.skipped:
         return "It is skipped."
+    if rival := turn.member.rival:
+        return f"It is in maintenance {rival.name}."
     return turn.hold or ("It has no Node." if turn.seen_since and turn.member.node is None else "")
 
 

@@ -1,0 +1,117 @@
+"""Whether a control plane may go down for a while, given the other operations on its cluster. Pure."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from hostward.api.core import Node
+from hostward.api.machines import HostwardMachine
+from hostward.api.maintenances import MACHINE_DELETED, NodeMaintenance
+from hostward.api.meta import holds
+from hostward.api.slots import Slot, SlotHolder, SlotState
+from hostward.hub.workloads.etcd import Member
+from hostward.wire.notice import read_notices
+
+QUORUM_AT_RISK = "QuorumAtRisk"
+
+
+class Risk(NamedTuple):
+    message: str
+    waits_for: tuple[str, ...]
+    """The nodes whose operations are all that is in the way. Empty if an unhealthy member has to be mended first."""
+
+
+def slots_in_force(stored: Iterable[Slot], nodes: Iterable[Node]) -> list[Slot]:
+    """Add to the stored slots one for each notice on a control plane whose maintenance has none.
+
+    So a node stays counted when a restore has lost the slot, or even the maintenance. A deletion's drain never has a
+    stored slot, since the deletion asks for one afterwards.
+    """
+    slots = list(stored)
+    known = {(slot.node, slot.holder.id) for slot in slots}
+    for node in nodes:
+        if not node.is_control_plane:
+            continue
+        for notice in read_notices(node.metadata.annotations).values():
+            if notice is None or (node.name, notice.id) in known:
+                continue
+            holder = SlotHolder(kind=NodeMaintenance.KIND.name, name=notice.maintenance.partition("/")[2], id=notice.id)
+            state = SlotState.RESERVED if notice.reason == MACHINE_DELETED else SlotState.ACTIVE
+            slots.append(Slot(node=node.name, holder=holder, state=state))
+    return slots
+
+
+def slots_against_deletion(stored: Collection[Slot], nodes: Iterable[Node]) -> list[Slot]:
+    """Leave out the drains of deletions, or two deletions would each wait for the other."""
+    return [slot for slot in slots_in_force(stored, nodes) if slot in stored or slot.state is SlotState.ACTIVE]
+
+
+def members_by_nodes(nodes: Iterable[Node]) -> list[Member]:
+    """Stand in for etcd's members where those cannot be asked, or run elsewhere."""
+    return [Member(node.name, _is_ready(node)) for node in nodes if node.is_control_plane]
+
+
+def risk_of_downtime(
+    node: str, others: Iterable[Slot], nodes: Collection[Node], members: Collection[Member]
+) -> Risk | None:
+    """Say why `node` may not go down beside the nodes of the `others`, which all count as down."""
+    busy = {slot.node: slot for slot in others if slot.node != node}
+    if not {each.node for each in members} & {each.name for each in nodes}:  # there are none, or they have other names
+        members = members_by_nodes(nodes)
+    voters = {each.node: each.healthy and not each.leaving for each in members if each.votes}
+    size = sum(each.votes for each in members)  # those that never started have no name, and each of them counts
+    if voters.get(node) and (risk := _risk_in(node, voters, size, size // 2 + 1, busy, "etcd would lose its quorum")):
+        return risk
+    # k3s and RKE2 can run the API on other nodes than etcd.
+    removed = {name for name, slot in busy.items() if is_deletion(slot) and name not in voters}
+    serving = (each for each in nodes if each.has_role("control-plane", "master") and each.name not in removed)
+    servers = {each.name: _is_ready(each) for each in serving}
+    if servers.get(node) and voters.get(node, True):
+        return _risk_in(node, servers, len(servers), 1, busy, "the cluster would have no API server")
+    return None
+
+
+def _risk_in(
+    node: str, health: dict[str, bool], size: int, needed: int, busy: dict[str, Slot], harm: str
+) -> Risk | None:
+    """Judge one group of nodes, of which `needed` out of `size` must stay up."""
+    busy = {name: slot for name, slot in busy.items() if name in health}
+    unhealthy = sorted(name or "one that never started" for name in health if not (health[name] or name in busy))
+    left = sum(1 for name in health if health[name] and name != node and name not in busy)
+    if left >= needed:
+        return None
+    # One or two members can never spare any. They go one at a time, or they could not be rebooted at all.
+    if size - 1 < needed and not (busy or unhealthy):
+        return None
+    message = f"Without {node} {harm}: {left} of {size} would be up."
+    if busy:
+        message += f" It waits for {described(busy.values())}."
+    if unhealthy:
+        message += f" First mend or delete: {', '.join(unhealthy)}."
+    return Risk(message, () if unhealthy else tuple(sorted(busy)))
+
+
+def described(slots: Iterable[Slot]) -> str:
+    """Name the operations, for a message."""
+
+    def one(slot: Slot) -> str:
+        if slot.kept_until:
+            return f"the reboot of {slot.node}"
+        noun = "the deletion of machine" if is_deletion(slot) else "maintenance"
+        return f"{noun} {slot.holder.name[:253]} (node {slot.node})"
+
+    return ", and ".join(map(one, slots))
+
+
+def is_deletion(slot: Slot) -> bool:
+    return slot.holder.kind == HostwardMachine.KIND.name
+
+
+def outlasts_holder(slot: Slot, node: Node | None, now: datetime) -> bool:
+    """Whether a reboot may still be coming, which etcd's health does not show yet."""
+    has_rebooted = node is not None and node.status.node_info.boot_id != slot.boot_id
+    return slot.kept_until is not None and now < slot.kept_until and not has_rebooted
+
+
+def _is_ready(node: Node) -> bool:
+    return holds(node.status.conditions, "Ready")
