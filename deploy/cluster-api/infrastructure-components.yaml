@@ -1519,11 +1519,21 @@ spec:
                 x-kubernetes-validations:
                 - rule: '!has(self.podNetwork) || self.podNetwork != ''Manifest'' || has(self.settingsSecret)'
                   message: 'podNetwork: Manifest needs settingsSecret'
+              networkPolicy:
+                type: string
+                enum:
+                - Disabled
+                - Enforced
+                description: 'Whether the default pod network enforces NetworkPolicy. Left out: it does, unless the cluster
+                  already held policies when a hub that can enforce them first saw it.'
             x-kubernetes-validations:
             - rule: has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)
               message: kubeadm cannot be changed
             - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
               message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke the agent
+            - rule: '!has(self.networkPolicy) || (has(self.kubeadm) && (!has(self.kubeadm.podNetwork) || self.kubeadm.podNetwork
+                == ''Default''))'
+              message: networkPolicy is only for the default pod network
             default: {}
           status:
             description: What the hub has observed.
@@ -1688,6 +1698,13 @@ spec:
                         pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: The slot then outlasts its holder until this time, or until the node is in another boot.
                 description: The operations that have a control plane down, or are about to.
+              networkPolicy:
+                type: string
+                enum:
+                - Enforced
+                - Disabled
+                - NotSwitchedOn
+                description: 'On the default pod network: what the hub asks of the nodes. NotSwitchedOn waits for `spec.networkPolicy`.'
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -2068,6 +2085,22 @@ spec:
                     additionalProperties:
                       type: string
                     description: Where its `program`, `kubeconfig`, `data` and `unit` are.
+              enforcer:
+                description: The network policy enforcer on its host, as the agent last reported it.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    maxLength: 63
+                    description: Enforcing, or the cause in one word for programs.
+                  message:
+                    type: string
+                    maxLength: 1024
+                    description: The cause, for a person.
+                  certificate:
+                    type: string
+                    maxLength: 4096
+                    description: The enforcer's client certificate, as PEM. Its key is on the host alone.
               nodeStays:
                 type: boolean
                 description: Whether its clean-up began as a letting go. It is then too late for `spec.wipe`.
@@ -2242,6 +2275,11 @@ spec:
                   dns:
                     type: boolean
                     description: Whether to ask the cluster's DNS.
+                  gateway:
+                    type: string
+                    maxLength: 45
+                    pattern: ^[0-9A-Fa-f.:]*$
+                    description: The pod's gateway, one of whose ports the check's NetworkPolicy denies to the pod.
               build:
                 type: string
                 maxLength: 16
@@ -3313,7 +3351,7 @@ spec:
                 default: 15s
               passedBefore:
                 type: array
-                maxItems: 5
+                maxItems: 6
                 items:
                   type: string
                   enum:
@@ -3322,6 +3360,7 @@ spec:
                   - Service
                   - DNS
                   - Kubelet
+                  - NetworkPolicy
                 description: 'Set it to look for a regression: only these tests are run, and a network policy does not excuse
                   a failure.'
               untilPassed:
@@ -3432,6 +3471,7 @@ spec:
                       - Service
                       - DNS
                       - Kubelet
+                      - NetworkPolicy
                       description: The test.
                     passed:
                       type: integer
@@ -3467,6 +3507,7 @@ spec:
                       - Service
                       - DNS
                       - Kubelet
+                      - NetworkPolicy
                       description: The test.
                     outcome:
                       type: string
@@ -3699,12 +3740,22 @@ spec:
                         x-kubernetes-validations:
                         - rule: '!has(self.podNetwork) || self.podNetwork != ''Manifest'' || has(self.settingsSecret)'
                           message: 'podNetwork: Manifest needs settingsSecret'
+                      networkPolicy:
+                        type: string
+                        enum:
+                        - Disabled
+                        - Enforced
+                        description: 'Whether the default pod network enforces NetworkPolicy. Left out: it does, unless the
+                          cluster already held policies when a hub that can enforce them first saw it.'
                     x-kubernetes-validations:
                     - rule: has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)
                       message: kubeadm cannot be changed
                     - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
                       message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke
                         the agent
+                    - rule: '!has(self.networkPolicy) || (has(self.kubeadm) && (!has(self.kubeadm.podNetwork) || self.kubeadm.podNetwork
+                        == ''Default''))'
+                      message: networkPolicy is only for the default pod network
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

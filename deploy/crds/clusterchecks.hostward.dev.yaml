@@ -82,7 +82,7 @@ spec:
                 default: 15s
               passedBefore:
                 type: array
-                maxItems: 5
+                maxItems: 6
                 items:
                   type: string
                   enum:
@@ -91,6 +91,7 @@ spec:
                   - Service
                   - DNS
                   - Kubelet
+                  - NetworkPolicy
                 description: 'Set it to look for a regression: only these tests are run, and a network policy does not excuse
                   a failure.'
               untilPassed:
@@ -201,6 +202,7 @@ spec:
                       - Service
                       - DNS
                       - Kubelet
+                      - NetworkPolicy
                       description: The test.
                     passed:
                       type: integer
@@ -236,6 +238,7 @@ spec:
                       - Service
                       - DNS
                       - Kubelet
+                      - NetworkPolicy
                       description: The test.
                     outcome:
                       type: string

@@ -169,6 +169,11 @@ spec:
                   dns:
                     type: boolean
                     description: Whether to ask the cluster's DNS.
+                  gateway:
+                    type: string
+                    maxLength: 45
+                    pattern: ^[0-9A-Fa-f.:]*$
+                    description: The pod's gateway, one of whose ports the check's NetworkPolicy denies to the pod.
               build:
                 type: string
                 maxLength: 16

@@ -199,11 +199,21 @@ spec:
                 x-kubernetes-validations:
                 - rule: '!has(self.podNetwork) || self.podNetwork != ''Manifest'' || has(self.settingsSecret)'
                   message: 'podNetwork: Manifest needs settingsSecret'
+              networkPolicy:
+                type: string
+                enum:
+                - Disabled
+                - Enforced
+                description: 'Whether the default pod network enforces NetworkPolicy. Left out: it does, unless the cluster
+                  already held policies when a hub that can enforce them first saw it.'
             x-kubernetes-validations:
             - rule: has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)
               message: kubeadm cannot be changed
             - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
               message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke the agent
+            - rule: '!has(self.networkPolicy) || (has(self.kubeadm) && (!has(self.kubeadm.podNetwork) || self.kubeadm.podNetwork
+                == ''Default''))'
+              message: networkPolicy is only for the default pod network
             default: {}
           status:
             description: What the hub has observed.
@@ -368,3 +378,10 @@ spec:
                         pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                       description: The slot then outlasts its holder until this time, or until the node is in another boot.
                 description: The operations that have a control plane down, or are about to.
+              networkPolicy:
+                type: string
+                enum:
+                - Enforced
+                - Disabled
+                - NotSwitchedOn
+                description: 'On the default pod network: what the hub asks of the nodes. NotSwitchedOn waits for `spec.networkPolicy`.'

@@ -215,9 +215,19 @@ spec:
                         x-kubernetes-validations:
                         - rule: '!has(self.podNetwork) || self.podNetwork != ''Manifest'' || has(self.settingsSecret)'
                           message: 'podNetwork: Manifest needs settingsSecret'
+                      networkPolicy:
+                        type: string
+                        enum:
+                        - Disabled
+                        - Enforced
+                        description: 'Whether the default pod network enforces NetworkPolicy. Left out: it does, unless the
+                          cluster already held policies when a hub that can enforce them first saw it.'
                     x-kubernetes-validations:
                     - rule: has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)
                       message: kubeadm cannot be changed
                     - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
                       message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke
                         the agent
+                    - rule: '!has(self.networkPolicy) || (has(self.kubeadm) && (!has(self.kubeadm.podNetwork) || self.kubeadm.podNetwork
+                        == ''Default''))'
+                      message: networkPolicy is only for the default pod network

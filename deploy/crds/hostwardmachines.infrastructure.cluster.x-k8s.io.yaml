@@ -378,6 +378,22 @@ spec:
                     additionalProperties:
                       type: string
                     description: Where its `program`, `kubeconfig`, `data` and `unit` are.
+              enforcer:
+                description: The network policy enforcer on its host, as the agent last reported it.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    maxLength: 63
+                    description: Enforcing, or the cause in one word for programs.
+                  message:
+                    type: string
+                    maxLength: 1024
+                    description: The cause, for a person.
+                  certificate:
+                    type: string
+                    maxLength: 4096
+                    description: The enforcer's client certificate, as PEM. Its key is on the host alone.
               nodeStays:
                 type: boolean
                 description: Whether its clean-up began as a letting go. It is then too late for `spec.wipe`.

@@ -10,7 +10,7 @@ from tests.support.broken_cluster import assert_each_fault_is_named, check, drop
 from tests.support.own_cluster import OwnCluster, behind_nat
 from tests.support.site import condition, restart_agent_with, said, until
 
-ALL_PASSED = "Passed: PodStart, PodToPod, Service, DNS, Kubelet."
+ALL_PASSED = "Passed: PodStart, PodToPod, Service, DNS, Kubelet, NetworkPolicy."
 STOP_FORWARDING = "nft 'table ip broken { chain out { type filter hook forward priority -20; drop; }; }'"
 
 
@@ -39,7 +39,7 @@ def test_faults_are_named_over_the_tunnel_and_nothing_of_a_check_stays(own_lab):
         shop.kubectl("taint", "node", worker.name, "only=mine:NoExecute")
         shop.kubectl("cordon", worker.name)
         table = lab.hostward("cluster", "check", "shop").stdout.splitlines()
-        assert [row.split() for row in table[1:3]] == [[host.name, *["Passed"] * 5] for host in lab.hosts]
+        assert [row.split() for row in table[1:3]] == [[host.name, *["Passed"] * 6] for host in lab.hosts]
         shop.kubectl("uncordon", worker.name)
         shop.kubectl("taint", "node", worker.name, "only-")
         shop.kubectl("label", "namespace", "kube-system", "pod-security.kubernetes.io/enforce-")

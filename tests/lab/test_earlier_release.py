@@ -10,9 +10,13 @@ from hostward import __version__
 from hostward.hub.bundle import agent_build
 from hostward.lab import runtime, toolbox
 from hostward.lab.hub import Hub
+from hostward.wire.network_policy import UNIT
+from tests.support.broken_cluster import check
 from tests.support.earlier_release import EarlierRelease
 from tests.support.lab import running_lab
-from tests.support.site import Site, condition, disk, is_connected, main_pid, node_remains, until
+from tests.support.own_cluster import OwnCluster
+from tests.support.policy_matrix import Matrix, reached_from
+from tests.support.site import Site, condition, disk, is_connected, main_pid, node_remains, said, until
 
 pytestmark = pytest.mark.solo
 
@@ -96,3 +100,50 @@ def test_todays_hub_runs_upgrades_and_cleans_what_the_earlier_hub_and_agents_mad
     site.run_pod(upgraded_first.name)
     take_back(site, upgraded_first, before[upgraded_first.name])
     assert "Traceback" not in lab.hub.log()
+
+
+@pytest.mark.timeout(1200)
+def test_an_earlier_cluster_that_holds_policies_enforces_them_after_the_command_and_an_upgrade_of_agents(
+    site, tmp_path
+):
+    lab, shop = site.lab, OwnCluster(site.lab)
+    lab.hosts[-1].remove()
+    with under(EarlierRelease(tmp_path)):
+        lab.hub.start()
+        site.hostward("release", "add", NEWER, "--from-url", lab.mirror_url, *runtime.release_flags(lab.folder.load()))
+        for host in lab.hosts:
+            host.enrol()
+        before = [files_of(host) for host in lab.hosts]
+        shop.create(version=NEWER)
+        shop.log_in()
+        lab.hub.kill()
+    matrix = Matrix(shop)
+    expected, denied = matrix.allow_some(), [f"{matrix.addresses['web-2']}:80"]
+
+    def status():
+        return said(site.hostward("status", check=False))
+
+    lab.hub.start()
+    until(lambda: "Its network policies are not enforced" in status())
+    first, second = lab.hosts
+    until(lambda: all(map(is_connected, lab.hosts)))
+    site.hostward("agents", "upgrade", first.name)
+    assert not first.exists(f"/etc/systemd/system/{UNIT}")
+
+    refusal = said(site.hostward("cluster", "enforce-policies", "shop", check=False))
+    assert f"not enforced on {second.name}, where the agent is too old" in refusal
+    assert "the agent is too old" in status()
+    until(lambda: lab.hub_get("hostwardmachine", f"shop-{first.name}")["status"]["enforcer"]["reason"] == "Enforcing")
+    code, unpassed = check(shop)
+    assert (code, [(*key, each["reason"]) for key, each in unpassed.items()]) == (
+        0,
+        [(second.name, "NetworkPolicy", "AgentTooOld")],
+    )
+    assert reached_from(shop, "audit", "auditor", denied) == set(denied)
+
+    site.hostward("agents", "upgrade", second.name)
+    until(lambda: site.hostward("status", "--check", check=False).returncode == 0)
+    matrix.assert_is(expected)
+    site.hostward("cluster", "delete", "shop", "--timeout", "3m")
+    for host, listing in zip(lab.hosts, before, strict=True):
+        assert (sorted(files_of(host) ^ listing), "hostward" in host.sh("nft list tables")) == ([], False)

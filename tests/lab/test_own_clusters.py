@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.broken_cluster import assert_each_fault_is_named
 from tests.support.own_cluster import HURRY, OwnCluster, behind_nat
+from tests.support.policy_matrix import Matrix
 from tests.support.site import assert_as_before, condition, disk, said, until
 
 OLD, NEW = "1.33.4", "1.34.3"
@@ -47,6 +48,9 @@ def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_
     runtimes = {node["status"]["nodeInfo"]["containerRuntimeVersion"] for node in shop.nodes().values()}
     assert [runtime.startswith("containerd://2.") for runtime in runtimes] == [True]
 
+    matrix = Matrix(shop)
+    matrix.assert_is(matrix.allow_some())
+
     assert_each_fault_is_named(shop, second)
 
     assert second.read("/etc/modules-load.d/hostward.conf").split() == ["overlay", "br_netfilter"]  # though loaded
@@ -56,6 +60,7 @@ def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_
     assert [each["metadata"]["name"] for each in lab.hub_get("secrets")["items"]] == ["lab-kubeconfig"]
     for host, listing in zip(lab.hosts, before, strict=True):
         assert_as_before(host, listing)
+        assert "hostward" not in host.sh("nft list tables")
         assert host.sh("ls -A /var/lib/containerd; ls /sys/class/net; cat /proc/sys/net/ipv4/ip_forward").split() == [
             *("eth0", "lo", "0")
         ]

@@ -32,13 +32,13 @@ def check(shop, *flags):
     """The exit code of `cluster check`, and each of its results that is no pass, by node and test."""
     done = shop.lab.hostward("cluster", "check", shop.name, "-o", "json", *flags, check=False, timeout=600)
     results = json.loads(done.stdout)["status"]["results"]
-    assert len(results) % 5 == 0 < len(results)
+    assert len(results) % len({each["test"] for each in results}) == 0
     return done.returncode, {(each["node"], each["test"]): each for each in results if each["outcome"] != "Passed"}
 
 
 def remains_of_checks(shop):
     """What checks have made that is still there, in the cluster and in the hub's store."""
-    found = shop.kubectl("get", "pods,services", "-A", "-l", CHECK_LABEL, "-o", "name").stdout.split()
+    found = shop.kubectl("get", "pods,services,networkpolicies", "-A", "-l", CHECK_LABEL, "-o", "name").stdout.split()
     stored = shop.lab.hub_kubectl("get", "clusterchecks,hosttasks", "-A", "-o", "name").stdout.split()
     return found + [name for name in stored if name.startswith("clustercheck") or "/check-" in name]
 

@@ -11,6 +11,7 @@ from hostward.agent.hub_move import MoveKeeper
 from hostward.agent.joining import Joining
 from hostward.agent.journal import Journal
 from hostward.agent.outbox import Outbox
+from hostward.agent.pod_network.enforcer_keeper import EnforcerKeeper
 from hostward.agent.pod_network.keeper import PodNetwork
 from hostward.agent.record import Record
 from hostward.agent.runner import Runner
@@ -45,7 +46,8 @@ async def run_agent(state: StateDir, token_file: Path | None, name: str, environ
         runner = Runner(Journal(state.tasks), Steps(record, shell, access), outbox.task_report)
         keepers: dict[str, Keeper] = {protocol.HOST_SETTING: HostFile(state.host_file), protocol.ACCESS_SETTING: access}
         keepers[protocol.DHCP_SETTING] = Dhcp()
-        keepers[protocol.POD_NETWORK_SETTING] = PodNetwork()
+        keepers[protocol.NETWORK_POLICY_SETTING] = enforcer = EnforcerKeeper()
+        keepers[protocol.POD_NETWORK_SETTING] = PodNetwork(enforcer)
         keepers[protocol.TUNNEL_SETTING] = tunnel = Tunnel()
         move = Move(environ)
         keepers[protocol.MOVE_SETTING] = MoveKeeper(move, state)

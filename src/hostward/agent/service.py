@@ -20,6 +20,7 @@ from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import write_atomic
 from hostward.base.text import quoted
 from hostward.link.proxy import proxy_for
+from hostward.wire.network_policy import UNIT as ENFORCER_UNIT
 
 UNIT = "hostward-agent.service"
 
@@ -167,7 +168,9 @@ def _what_stays(state: StateDir, force: bool) -> list[str]:
         raise HostwardError(
             "This host serves DHCP for a network. First give that another DHCP host, or add --force to leave it on."
         )
-    return [*footprint, *(f"the SSH account {login}, whose keys go on working" for login in logins), *dhcp]
+    has_enforcer = _UNIT_FILE.with_name(ENFORCER_UNIT).exists()
+    policy = [f"{ENFORCER_UNIT}, whose rules hold until the next reboot"] if has_enforcer else []
+    return [*footprint, *(f"the SSH account {login}, whose keys go on working" for login in logins), *dhcp, *policy]
 
 
 def _require_root() -> None:

@@ -14,7 +14,7 @@ CHECKED = "Checked"
 CHECK_DUE = "hostward.dev/check-due"
 """Annotation on a machine: its install has ended, and the check of its node has not. Set and removed by the hub."""
 CHECK_LABEL = "hostward.dev/check"
-"""Label on the pods and the Service that a check makes in a workload cluster. Its value identifies the check."""
+"""Label on each object that a check makes in a workload cluster. Its value identifies the check."""
 CHECK_FINALIZER = "hostward.dev/check"
 """On a check, for as long as something that it made may be in the workload cluster."""
 SHOWN_RESULTS = 250
@@ -26,6 +26,7 @@ class NodeTest(StrEnum):
     SERVICE = "Service"
     DNS = "DNS"
     KUBELET = "Kubelet"
+    NETWORK_POLICY = "NetworkPolicy"
 
 
 class Outcome(StrEnum):
@@ -49,7 +50,7 @@ class ClusterCheckSpec(Model):
     """The Nodes to test. Left out: all of them."""
     patience: Duration = "15s"
     """How long a test may keep failing before it counts as failed."""
-    passed_before: Annotated[tuple[NodeTest, ...], Meta(max_length=5)] = ()
+    passed_before: Annotated[tuple[NodeTest, ...], Meta(max_length=6)] = ()
     """Set it to look for a regression: only these tests are run, and a network policy does not excuse a failure."""
     until_passed: bool = False
     """Whether to run the tests again after a failure, at growing intervals, until none fails."""

@@ -9,6 +9,7 @@ from hostward.api import cluster_api
 from hostward.api.links import Link
 from hostward.api.meta import Model
 from hostward.api.names import command_line
+from hostward.api.network_policy import PolicyMode
 from hostward.api.schema import (
     INFRASTRUCTURE_GROUP,
     READY_COLUMNS,
@@ -91,6 +92,11 @@ class HostwardClusterSpec(Model):
             "!has(oldSelf.agentKey) || oldSelf.agentKey == '' || has(self.agentKey)",
             "leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke the agent",
         ),
+        Rule(
+            "!has(self.networkPolicy) || "
+            "(has(self.kubeadm) && (!has(self.kubeadm.podNetwork) || self.kubeadm.podNetwork == 'Default'))",
+            "networkPolicy is only for the default pod network",
+        ),
     )
     control_plane_endpoint: Endpoint | None = None
     kubeconfig_secret: Name | None = None
@@ -109,6 +115,9 @@ class HostwardClusterSpec(Model):
     """Whether it and its machines are kept from being deleted. Left out: a cluster that the hub makes is, except from
     `hostward cluster delete` and `hostward machine delete`; any other is not."""
     kubeadm: OwnCluster | None = None
+    network_policy: Literal["Enforced", "Disabled"] | None = None
+    """Whether the default pod network enforces NetworkPolicy. Left out: it does, unless the cluster already held
+    policies when a hub that can enforce them first saw it."""
 
 
 class Initialization(Model):
@@ -144,6 +153,8 @@ class HostwardClusterStatus(Status):
     """The version of its cluster agent, when that last connected."""
     slots: tuple[Slot, ...] = ()
     """The operations that have a control plane down, or are about to."""
+    network_policy: PolicyMode | None = None
+    """On the default pod network: what the hub asks of the nodes. NotSwitchedOn waits for `spec.networkPolicy`."""
 
 
 class HostwardCluster(OwnResource):
@@ -171,6 +182,11 @@ class HostwardCluster(OwnResource):
     @property
     def has_default_network(self) -> bool:
         return self.spec.kubeadm is not None and self.spec.kubeadm.pod_network is PodNetwork.DEFAULT
+
+    @property
+    def policy_mode(self) -> PolicyMode | None:
+        """Whether its nodes are to enforce network policies. None until the hub has decided, and on other networks."""
+        return PolicyMode(self.spec.network_policy) if self.spec.network_policy else self.status.network_policy
 
     @property
     def gets_network_from_hub(self) -> bool:

@@ -9,6 +9,7 @@ from hostward.api import cluster_api
 from hostward.api.clusters import Initialization
 from hostward.api.meta import Model
 from hostward.api.names import command_line
+from hostward.api.network_policy import EnforcerStatus
 from hostward.api.releases import Distribution, Version
 from hostward.api.schema import (
     INFRASTRUCTURE_GROUP,
@@ -189,6 +190,7 @@ class HostwardMachineStatus(Status):
     control_plane: bool = False
     """Whether its Node was last seen to be a control plane."""
     adopted: Adopted | None = None
+    enforcer: EnforcerStatus | None = None
     node_stays: bool = False
     """Whether its clean-up began as a letting go. It is then too late for `spec.wipe`."""
 

@@ -68,6 +68,8 @@ class Probe(Model):
     """Whether something is known to route Services. If not, a first failure ends the tests that need them."""
     dns: bool = False
     """Whether to ask the cluster's DNS."""
+    gateway: _Address = ""
+    """The pod's gateway, one of whose ports the check's NetworkPolicy denies to the pod."""
 
 
 class HostTaskSpec(Model):

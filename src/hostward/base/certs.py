@@ -41,22 +41,35 @@ def new_authority(name: str, validity: Validity = ALWAYS) -> KeyPair:
     subject = _subject(name, ())
     usage = x509.KeyUsage(True, False, False, False, False, True, True, False, False)  # sign data, certificates, CRLs
     builder = (
-        _builder(subject, subject, key, validity)
+        _builder(subject, subject, key.public_key(), validity)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(usage, critical=True)
     )
-    return _signed(builder, key, key)
+    return KeyPair(_signed(builder, key), key_pem(key))
 
 
 def issue(
     authority: KeyPair, name: str, validity: Validity, *, groups: Sequence[str] = (), hosts: Sequence[str] = ()
 ) -> KeyPair:
     """Sign a server certificate for `hosts` or, with none, a client certificate for the user `name` in `groups`."""
+    key = new_key()
+    return KeyPair(certify(authority, key.public_key(), name, validity, groups=groups, hosts=hosts), key_pem(key))
+
+
+def certify(
+    authority: KeyPair,
+    key: ec.EllipticCurvePublicKey,
+    name: str,
+    validity: Validity,
+    *,
+    groups: Sequence[str] = (),
+    hosts: Sequence[str] = (),
+) -> bytes:
+    """Do as `issue` does, for a key that someone else holds."""
     issuer = x509.load_pem_x509_certificate(authority.certificate)
     issuer_key = serialization.load_pem_private_key(authority.key, None)
     if not isinstance(issuer_key, Signer):
         raise ValueError("the authority's key is neither an elliptic-curve key nor RSA")
-    key = new_key()
     purpose = ExtendedKeyUsageOID.SERVER_AUTH if hosts else ExtendedKeyUsageOID.CLIENT_AUTH
     # Verifiers match this with the authority's own identifier, which its maker may have worked out in any way.
     identifier = _extension(issuer, x509.SubjectKeyIdentifier)
@@ -70,7 +83,7 @@ def issue(
     )
     if hosts:
         builder = builder.add_extension(x509.SubjectAlternativeName(map(_general_name, hosts)), critical=False)
-    return _signed(builder, key, issuer_key)
+    return _signed(builder, issuer_key)
 
 
 def checked_authority(given: KeyPair, now: datetime) -> KeyPair:
@@ -128,11 +141,11 @@ def _general_name(host: str) -> x509.GeneralName:
 
 
 def _builder(
-    subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePrivateKey, validity: Validity
+    subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePublicKey, validity: Validity
 ) -> x509.CertificateBuilder:
-    builder = x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number(), *validity)
-    return builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+    builder = x509.CertificateBuilder(issuer, subject, key, x509.random_serial_number(), *validity)
+    return builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
 
 
-def _signed(builder: x509.CertificateBuilder, key: ec.EllipticCurvePrivateKey, signer: Signer) -> KeyPair:
-    return KeyPair(builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM), key_pem(key))
+def _signed(builder: x509.CertificateBuilder, signer: Signer) -> bytes:
+    return builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)

@@ -28,6 +28,8 @@ class NodeNetwork:
     service_subnet: str = ""
     pod_network: PodNetwork = PodNetwork.NONE
     """Who brings the pod network. It is also `NONE` in a cluster that the hub did not make."""
+    enforces_policies: bool = False
+    """Whether the node is to run the network policy enforcer."""
     uses_iptables: bool = False
     """Whether kube-proxy is known to run in a mode that needs the kernel's iptables modules."""
 

@@ -94,6 +94,7 @@ def step(needs: Needs, *, with_notes: bool = False) -> pb.Step:
         cri_socket=str(needs.registration.get("criSocket") or ""),
         waived=" ".join(map(str, waived)).lower() if isinstance(waived, list) else "",
         pod_network=needs.network.pod_network,
+        enforces_policies="yes" if needs.network.enforces_policies else "",
         ports=needs.network.ports(control_plane=needs.control_plane),
         known_causes="".join(f"{' '.join(cause.split())}\n" for cause in needs.known_causes),
     )

@@ -23,6 +23,7 @@ from hostward.bootstrap.cluster_settings import Json
 from hostward.bootstrap.distributions import KUBEADM
 from hostward.bootstrap.node_network import NodeNetwork
 from hostward.wire import link_pb2 as pb
+from hostward.wire import network_policy
 
 _EXTERNAL_ETCD = re.compile(r"^[ \t]++external:", re.MULTILINE)
 _KUBEADM_BY_PATH = re.compile(r"/kubeadm'?[ \t]+'?(init|join)\b")
@@ -112,10 +113,22 @@ def clean_up(
     if on_default_network:
         script = steps.script("spare-pod-network.sh")
         found.insert(0, steps.run("let the pods be stopped", script, timeout=60, repeatable=True))
+        found.append(_remove_enforcer())
     if folders:
         script = steps.script("empty-folders.sh", folders="\n".join(folders))
         found.append(steps.run("empty the folders that were named", script, timeout=3600, repeatable=True))
     return pb.Task(steps=found, preempts=True)
+
+
+def _remove_enforcer() -> pb.Step:
+    script = steps.script(
+        "remove-enforcer.sh",
+        unit=network_policy.UNIT,
+        folder=str(network_policy.FOLDER),
+        runtime_folder=str(network_policy.RUNTIME_FOLDER),
+        removal=network_policy.REMOVAL,
+    )
+    return steps.run("remove the network policy enforcer", script, timeout=120, repeatable=True)
 
 
 def may_start_node(step_name: str) -> bool:

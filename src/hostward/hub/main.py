@@ -38,6 +38,8 @@ from hostward.hub.features.checks.controller import Checks
 from hostward.hub.features.checks.tasks import check_steps
 from hostward.hub.features.clusters.lifecycle import ClusterLifecycle
 from hostward.hub.features.clusters.pod_network import PodNetworkSource
+from hostward.hub.features.clusters.policy_controller import PolicyEnforcement
+from hostward.hub.features.clusters.policy_setting import NetworkPolicySource
 from hostward.hub.features.enrolment.cluster_agents import ClusterAgentRegistry
 from hostward.hub.features.enrolment.host_info import HostInfoSource
 from hostward.hub.features.enrolment.hosts import HostStatuses
@@ -262,6 +264,7 @@ def _delivery(context: Context, bulk: Context, courier: Courier, broker: Broker)
         AccessSource(bulk),
         HostInfoSource(context.events),
         DhcpSource(context, broker.leases),
+        NetworkPolicySource(context),
         PodNetworkSource(context),
         TunnelSource(context.caches),
         MoveSource(bulk, context.caches.hosts),
@@ -289,6 +292,7 @@ def _controllers(
         Definitions(context, broker).controller,
         reach_controller(context, workloads, owners, scope, tunnels),
         ClusterLifecycle(context, workloads, scope).controller,
+        PolicyEnforcement(context, workloads, scope).controller,
         ClusterStatuses(context, workloads, owners, scope).controller,
         Machines(context, workloads, owners, scope, registrar).controller,
         template_controller(context, scope),

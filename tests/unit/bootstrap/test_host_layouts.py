@@ -1,5 +1,7 @@
 """The preflight and the node's scripts, on the files and outputs of hosts that the lab cannot run."""
 
+import os
+import stat
 from dataclasses import replace
 
 import pytest
@@ -51,6 +53,14 @@ def choose_resolver(root):
 
 def test_a_healthy_host_passes_in_silence(root):
     assert causes(root) == causes(root, replace(WORKER, control_plane=True, local_etcd=True)) == []
+
+
+def test_iptables_does_for_nft_only_where_no_network_policy_is_enforced(root):
+    root.path("/usr/sbin").mkdir(parents=True)
+    os.mknod(root.path("/usr/sbin/nft"), stat.S_IFCHR)  # hides the file of the layer below
+    enforcing = replace(WORKER, network=replace(NETWORK, enforces_policies=True))
+    assert causes(root) == []
+    assert causes(root, enforcing) == ["It needs nft, to enforce network policies. Run: apt-get install nftables"]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """A host that has never been on such a network does not even load the rest."""
 
+import asyncio
 from typing import TYPE_CHECKING
 
+from hostward.agent.pod_network.enforcer_keeper import EnforcerKeeper
 from hostward.agent.threads import in_thread
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
@@ -9,9 +11,12 @@ from hostward.base.json_text import decode_json
 if TYPE_CHECKING:
     from hostward.wire.pod_network import Document
 
+_RETRY_SECONDS = 2
+
 
 class PodNetwork:
-    def __init__(self) -> None:
+    def __init__(self, enforcer: EnforcerKeeper) -> None:
+        self._enforcer = enforcer
         self._document: Document | None = None
         self._failed = False
 
@@ -28,8 +33,17 @@ class PodNetwork:
             from hostward.agent.pod_network import overlay
 
             self._failed = True
+            if self._document.network and not overlay.lets_pods_start():
+                await self._wait_for_enforcer()
             await in_thread(overlay.keep, self._document.network)
             self._failed = False
+
+    async def _wait_for_enforcer(self) -> None:
+        try:
+            await self._enforcer.load_first_rules()
+        except (HostwardError, OSError):
+            await asyncio.sleep(_RETRY_SECONDS)  # it is tried again as soon as this returns
+            raise
 
     def is_due(self) -> bool:
         """At boot the host's address may come after the agent."""

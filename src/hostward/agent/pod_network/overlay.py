@@ -38,6 +38,11 @@ def keep(network: Network | None) -> None:
     return None
 
 
+def lets_pods_start() -> bool:
+    """An install may have left the CNI file empty."""
+    return CNI_FILE.exists() and CNI_FILE.stat().st_size > 0
+
+
 def _remove() -> None:
     """The CNI file stays for the host's clean-up to remove, since the runtime cannot stop a pod without it."""
     if Path("/sys/class/net", LINK).exists() or CNI_FILE.exists():

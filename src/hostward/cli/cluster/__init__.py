@@ -1,7 +1,7 @@
 """`hostward cluster`."""
 
 from hostward.api.clusters import HostwardCluster
-from hostward.cli.cluster import accept, access, adding, check, creation, deletion, listing
+from hostward.cli.cluster import accept, access, adding, check, creation, deletion, listing, policies
 from hostward.cli.shared import protecting
 from hostward.cli.store import group
 
@@ -11,6 +11,7 @@ app = group(
         "add": adding.add,
         "list": listing.list_clusters,
         "check": check.check,
+        "enforce-policies": policies.enforce_policies,
         "kubeconfig": access.kubeconfig,
         "proxy": access.proxy,
         "accept": accept.accept,

@@ -23,6 +23,14 @@ from hostward.kube.errors import KubeError
 
 _PATIENCE = ClusterCheckSpec(cluster="any").patience
 _NODES_IN_A_TABLE = 50
+_HEADINGS = {
+    NodeTest.POD_START: "POD START",
+    NodeTest.POD_TO_POD: "POD TO POD",
+    NodeTest.SERVICE: "SERVICE",
+    NodeTest.DNS: "DNS",
+    NodeTest.KUBELET: "KUBELET",
+    NodeTest.NETWORK_POLICY: "NETWORK POLICY",
+}
 
 
 async def check(
@@ -122,6 +130,7 @@ def _show(ended: ClusterCheck) -> None:
         counts = ((each.test, each.passed, each.failed, each.not_checked) for each in status.tests)
         output.table(["TEST", "PASSED", "FAILED", "NOT CHECKED"], counts)
     elif nodes:
-        headings = ["NODE", "POD START", "POD TO POD", "SERVICE", "DNS", "KUBELET"]
-        output.table(headings, ([node, *(outcomes[node, test] for test in NodeTest)] for node in nodes))
+        tests = [test for test in NodeTest if (nodes[0], test) in outcomes]
+        headings = ["NODE", *(_HEADINGS[test] for test in tests)]
+        output.table(headings, ([node, *(outcomes[node, test] for test in tests)] for node in nodes))
     output.say(ready_message(status.conditions))

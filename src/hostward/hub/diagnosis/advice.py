@@ -37,7 +37,16 @@ class Step(msgspec.Struct, frozen=True):
 _Row = tuple[str, str, str]
 """The reasons that it is for, or * for any; what it achieves; and the words after `hostward`."""
 _MEND = "After mending that"
-_ADMINISTRATORS = ("host approve", "host retry", "host release", "host retire", "grant", "token", "network define")
+_ADMINISTRATORS = (
+    "host approve",
+    "host retry",
+    "host release",
+    "host retire",
+    "grant",
+    "token",
+    "network define",
+    "agents",
+)
 _ROWS: dict[type[Resource], tuple[_Row, ...]] = {
     Host: (
         ("NotApproved", "To check that it is yours", "host show {name}"),
@@ -74,6 +83,10 @@ _ROWS: dict[type[Resource], tuple[_Row, ...]] = {
         ("ClusterChanged", "Restore its etcd. Or, if it was rebuilt on purpose", "cluster accept {name}"),
         ("ClusterChanged", "To give it up", "cluster delete {name}"),
         ("Protected", "To let the deletion go on", "cluster unprotect {name}"),
+        ("NotSwitchedOn", "To list the policies", "cluster enforce-policies {name} --dry-run"),
+        ("NotSwitchedOn", "To enforce them", "cluster enforce-policies {name}"),
+        ("AgentTooOld", "To upgrade the agents", "agents upgrade --all"),
+        ("EnforcerFailing", "To test each node", "cluster check {name}"),
     ),
     HostPool: (
         ("NoGrant", "To let the team take hosts", "grant create {team} --team {team}"),

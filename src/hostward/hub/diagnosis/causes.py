@@ -10,6 +10,7 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key, Resource
 from hostward.api.network_definitions import NetworkDefinition
+from hostward.api.network_policy import PolicyReason
 from hostward.api.networks import Network
 from hostward.api.pools import HostPool
 from hostward.api.tasks import HostTask, clean_up_key
@@ -105,6 +106,8 @@ def _of_machine(machine: HostwardMachine, reason: str, fleet: Fleet) -> Resource
 
 def _of_cluster(cluster: HostwardCluster, reason: str, fleet: Fleet) -> Resource | None:
     """Every machine of a cluster that is out of reach says so, which tells nothing."""
+    if reason in tuple(PolicyReason):
+        return None
     machines = fleet.ailing_machines(cluster.key)
     if reason == "Deleting":
         return _gravest(machines)

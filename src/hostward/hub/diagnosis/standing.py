@@ -14,6 +14,7 @@ from hostward.api.maintenances import DRAINED, MaintenancePhase, NodeMaintenance
 from hostward.api.meta import Condition, Resource, find_condition
 from hostward.api.names import pause_of
 from hostward.api.network_definitions import NetworkDefinition
+from hostward.api.network_policy import POLICY_ENFORCED, PolicyReason
 from hostward.api.networks import Network
 from hostward.api.pools import WITHIN_GRANTS, HostGrant, HostPool
 from hostward.api.tasks import HostTask
@@ -162,6 +163,10 @@ def _despite_being_ready(resource: Any, ready: Condition) -> Standing | None:
     for each in resource.status.conditions:
         if each.type in WARNINGS and each.status == "True" and isinstance(resource, Host):
             return Standing(_NEEDS, "warning", each.type, each.message)
+        if each.type == POLICY_ENFORCED and each.status == "False" and each.reason != PolicyReason.DISABLED:
+            if each.reason in (PolicyReason.STARTING, PolicyReason.STOPPING):
+                return Standing(_BUSY, "waiting", each.reason, each.message)
+            return Standing(_NEEDS, "unenforced", each.reason, each.message)
         if each.type == WITHIN_GRANTS and each.status == "False":
             return Standing(_NEEDS, "warning", each.reason, each.message)
     if isinstance(resource, Host) and ready.reason in ("Installing", "Draining"):

@@ -204,6 +204,8 @@ def own_cluster(stage: Stage) -> None:
     stage.hostward("cluster", "create", "corner", "--hosts", f"{first},{second}", "--tunnel", "--protect", *settings)
     stage.say("That ended only after traffic was seen to pass on each node. The same tests can be run at any time.")
     stage.hostward("cluster", "check", "corner")
+    stage.say("Its pod network enforces network policies from the start. An older cluster is switched on like this.")
+    stage.hostward("cluster", "enforce-policies", "corner")
     stage.hostward("machine", "list")
     stage.say("Not even kubectl can delete it while it is protected. Nor does its last control plane go by itself.")
     stage.hub_kubectl("delete", "hostwardcluster", "corner", exits=1)

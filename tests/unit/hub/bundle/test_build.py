@@ -15,7 +15,7 @@ from tests.support.store import CACHE
 
 [NATIVE] = [name for name, machine in ARCHITECTURES.items() if machine == os.uname().machine]
 SURVEY = """
-import importlib, importlib.metadata, json, pkgutil, sys, hostward.agent
+import importlib, importlib.metadata, json, pkgutil, sys, hostward.agent, hostward.enforcer.__main__
 import bz2, ctypes, lzma, ssl, urllib.request, uuid, zlib
 for module in pkgutil.walk_packages(hostward.agent.__path__, "hostward.agent."):
     importlib.import_module(module.name)
@@ -83,7 +83,7 @@ def test_openssl_does_not_look_in_the_builders_home(survey):
 
 def test_nothing_of_the_hub_is_inside(root):
     inside = {path.name for path in (root / contents.SITE_PACKAGES / "hostward").iterdir()}
-    assert inside == {"__init__.py", "__pycache__", "agent", "base", "link", "wire"}
+    assert inside == {"__init__.py", "__pycache__", "agent", "base", "enforcer", "link", "wire"}
 
 
 def test_the_launcher_works_through_a_link_and_ignores_the_hosts_python(root, tmp_path):

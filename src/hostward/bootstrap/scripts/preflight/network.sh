@@ -1,7 +1,11 @@
 # What a node needs of the host's network: tools, a resolver, a firewall that lets it work, and no other pod network.
 if [ "$pod_network" = Default ]; then
     needs_program ip "for the pod network" iproute2 iproute iproute2
-    has iptables || needs_program nft "for the pod network" nftables
+    if [ -n "$enforces_policies" ]; then
+        needs_program nft "to enforce network policies" nftables
+    else
+        has iptables || needs_program nft "for the pod network" nftables
+    fi
 fi
 
 if [ -n "$built_in" ] && [ -z "$own_resolver" ] && ! resolver_file >/dev/null && [ -n "$(nameservers /etc/resolv.conf)" ]; then

@@ -136,6 +136,10 @@ class Checks:
                 manifest = objects.pod_manifest(seen.check, place, node, decision.pods[place], is_backend=is_backend)
                 refusals.append(await workload.create(target.client, Pod.KIND, manifest))
 
+        if seen.enforces_policies and (seen.pods or decision.pods) and not observer.has_made_policy:
+            manifest = objects.policy_manifest(seen.check)
+            observer.policy_refusal = await workload.create(target.client, objects.NetworkPolicy.KIND, manifest)
+            observer.has_made_policy = observer.policy_refusal is None
         refusals: list[Refusal | None] = []
         await several_at_once(make_task, decision.tasks[: 10 * AT_ONCE])
         await several_at_once(make_pod, sorted(decision.pods)[: 10 * AT_ONCE])
@@ -191,7 +195,7 @@ class Checks:
             trouble = target.message
         else:
             try:
-                await workload.remove_objects(target.client, check, _now())
+                await workload.remove_objects(target.client, check, _now(), with_policy=cluster.has_default_network)
             except KubeError as error:
                 trouble = describe(error)
             else:

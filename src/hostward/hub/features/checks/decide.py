@@ -15,7 +15,7 @@ from hostward.api.releases import distribution_in
 from hostward.api.tasks import HostTask, Peer, Probe
 from hostward.base.clock import format_duration, parse_duration
 from hostward.base.text import printable, shortened
-from hostward.hub.features.checks import traffic
+from hostward.hub.features.checks import enforcement, traffic
 from hostward.hub.features.checks.objects import Place, Pod
 from hostward.hub.features.checks.plan import has_kubelet, is_linux
 from hostward.hub.features.checks.probe import SECONDS_TO_FAIL
@@ -224,6 +224,7 @@ class _Run:
             api_port=api.spec.ports[0].port if api else 0,
             expects_proxy=has_proxy or bool(seen.check.spec.passed_before),
             dns=seen.addons.has_dns and NodeTest.DNS in seen.tests,
+            gateway=enforcement.gateway_to_try(seen, view),
         )
 
     def _probe(self, view: NodeView, probe: Probe) -> Findings:

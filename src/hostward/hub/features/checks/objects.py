@@ -12,7 +12,7 @@ from hostward.api.core import Node
 from hostward.api.meta import Condition, Kind, Model, Resource
 from hostward.api.names import MANAGED_BY
 from hostward.api.selectors import Selector
-from hostward.hub.features.checks.probe import CLOSED_PORT
+from hostward.hub.features.checks.probe import CLOSED_PORT, DENIED_PORT
 
 NAMESPACE = "kube-system"
 """Every cluster has it, so no namespace has to be made, or waited for when it is deleted."""
@@ -200,6 +200,14 @@ def service_manifest(check: ClusterCheck) -> dict[str, Any]:
         "ports": [{"port": CLOSED_PORT}],
         "publishNotReadyAddresses": True,
     }
+    return {"metadata": {"name": service_name(check), "labels": labels_of(check)}, "spec": spec}
+
+
+def policy_manifest(check: ClusterCheck) -> dict[str, Any]:
+    """Allow the test traffic, whatever other policies isolate the check's pods, and deny one port as a test."""
+    own = {"podSelector": {"matchLabels": {CHECK_LABEL: label_of(check)}}}
+    tcp = [{"port": 1, "endPort": DENIED_PORT - 1}, {"port": DENIED_PORT + 1, "endPort": 65535}]
+    spec = {**own, "ingress": [{"from": [own]}], "egress": [{"to": [own]}, {"ports": [*tcp, {"protocol": "UDP"}]}]}
     return {"metadata": {"name": service_name(check), "labels": labels_of(check)}, "spec": spec}
 
 

@@ -10,6 +10,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import id_of
+from hostward.api.network_policy import PolicyMode
 from hostward.hub.caches import Caches
 from hostward.hub.features.checks import objects, workload
 from hostward.hub.features.checks.decide import STARTUP_LIMIT, obstacle_of
@@ -36,6 +37,8 @@ class Observer:
         self.run = run_id(check)
         self.pod_refusal: Refusal | None = None
         self.service_refusal: Refusal | None = None
+        self.policy_refusal: Refusal | None = None
+        self.has_made_policy = False
         self._caches = caches
         self._since = self._settled_since = now
         self._plan: Plan | None = None
@@ -61,11 +64,13 @@ class Observer:
             self._since,
             self._settled_since,
             default_network=cluster.has_default_network,
+            enforces_policies=cluster.policy_mode is PolicyMode.ENFORCED,
             has_pod_network=cluster.gets_network_from_hub or self._has_pod_network,
             pods=pods,
             service=service,
             pod_refusal=self.pod_refusal,
             service_refusal=self.service_refusal,
+            policy_refusal=self.policy_refusal,
             addons=self._addons or Addons(),
             clues=self._clues[1] if self._clues else None,
         )
@@ -114,6 +119,7 @@ class Observer:
             listed_image=self._images.get(name, ""),
             tasks=sorted(tasks, key=lambda task: task.spec.attempt),
             kubelet=self._kubelets[name][1] if name in self._kubelets else None,
+            enforcer=machine.status.enforcer if machine else None,
         )
 
     async def _ask_kubelets(self, target: Workload, views: list[NodeView], now: datetime) -> None:

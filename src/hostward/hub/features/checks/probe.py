@@ -29,11 +29,15 @@ from typing import Any
 
 FORMAT = 1
 CLOSED_PORT = 9
+DENIED_PORT = 10
+"""The TCP port that the check's own policy denies to its pods."""
 SECONDS_TO_FAIL = 5.0
 """How long a test goes on trying."""
 _SECONDS_TO_CONFIRM = 1.25
 """The same for a test whose failure is expected, or only explains another."""
 _INTERVAL = 0.25
+_SECONDS_FOR_OWN_HOST = 0.2
+"""The kernel of the pod's own host answers within the call that sends the packet."""
 
 OK = "ok"
 SILENT = "silent"
@@ -44,6 +48,7 @@ TCP_ONLY = "tcp-only"
 SMALL_ONLY = "small-only"
 NO_SERVER = "no-server"
 WRONG_ANSWER = "wrong-answer"
+NOT_DENIED = "not-denied"
 
 _CLONE_NEWNET, _SIOCGIFMTU, _TCP_RESET = 0x40000000, 0x8921, 0x04
 _RUNTIMES = ("containerd", "crio", "cri-dockerd")
@@ -120,8 +125,11 @@ def probe(request: dict[str, Any]) -> dict[str, Any]:
     with ThreadPoolExecutor(8) as pool:  # its threads begin in this thread's namespace
         peers = {each["address"]: pool.submit(reach_pod, each["address"], mtu) for each in request.get("peers", ())}
         report: dict[str, Any] = {"mtu": mtu}
+        policy = pool.submit(meet_policy, request["gateway"]) if request.get("gateway") else None
         if api := request.get("apiService"):
             report |= _reach_services(pool, request, api, resolver)
+        if policy:
+            report["policy"] = policy.result()
         return report | {"peers": {address: answer.result() for address, answer in peers.items()}}
 
 
@@ -200,6 +208,17 @@ def reach_pod(address: str, mtu: int) -> str:
         return TCP_ONLY
     # The path may have come up only after the last large ping.
     return OK if _until_ok(lambda wait: ping(address, mtu, wait), _SECONDS_TO_CONFIRM) == OK else SMALL_ONLY
+
+
+def meet_policy(gateway: str) -> str:
+    """Give OK if the gateway answers at an allowed port and not at the denied one. Silence alone proves nothing."""
+
+    def is_silent(_: float) -> str:
+        answer = _answer_of(lambda wait: connect(gateway, DENIED_PORT, wait), _SECONDS_FOR_OWN_HOST)
+        return OK if answer == SILENT else NOT_DENIED
+
+    allowed = _until_ok(lambda wait: reset_from(gateway, wait))
+    return _until_ok(is_silent, _SECONDS_TO_CONFIRM) if allowed == OK else allowed
 
 
 def _until_ok(attempt: Callable[[float], str], seconds: float = SECONDS_TO_FAIL) -> str:

@@ -7,6 +7,7 @@ from datetime import datetime
 from hostward.api.checks import ClusterCheck, NodeTest, Outcome
 from hostward.api.core import Node
 from hostward.api.hosts import Host
+from hostward.api.network_policy import EnforcerStatus
 from hostward.api.tasks import HostTask
 from hostward.hub.features.checks.objects import Place, Pod, Service
 from hostward.hub.features.checks.plan import Plan
@@ -47,6 +48,7 @@ class NodeView:
     """Those of this run on its host, oldest first."""
     kubelet: Finding | None = None
     """What the latest request to its kubelet showed."""
+    enforcer: EnforcerStatus | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Clues:
 
     policy: str = ""
     """The kind and name of a network policy that applies to the check's pods or to the DNS pods."""
+    policy_on_own_pods: str = ""
+    """The same for one that applies to the check's pods."""
     dns_pods: Sequence[Pod] | None = None
     starting: str = ""
     """A system pod that is still starting, such as a new node's kube-proxy."""
@@ -93,14 +97,18 @@ class Seen:
     """When a system pod was last seen starting, or else the same."""
     default_network: bool = False
     """Whether the cluster has Hostward's own pod network."""
+    enforces_policies: bool = False
+    """Whether that network is to enforce network policies."""
     has_pod_network: bool = True
     pods: Mapping[Place, Pod] = field(default_factory=dict)
     service: Service | None = None
     pod_refusal: Refusal | None = None
     service_refusal: Refusal | None = None
+    policy_refusal: Refusal | None = None
     addons: Addons = field(default_factory=Addons)
     clues: Clues | None = None
 
     @property
     def tests(self) -> Sequence[NodeTest]:
-        return [test for test in NodeTest if test in (self.check.spec.passed_before or NodeTest)]
+        possible = (test for test in NodeTest if test is not NodeTest.NETWORK_POLICY or self.enforces_policies)
+        return [test for test in possible if test in (self.check.spec.passed_before or NodeTest)]

@@ -35,6 +35,7 @@ class Report(Model):
     service: _Short = ""
     dns: _Short = ""
     dns_server: _Short = ""
+    policy: _Short = ""
 
 
 def run_id(check: ClusterCheck) -> str:

@@ -7,12 +7,13 @@ from hostward.api.core import Node
 from hostward.api.meta import holds
 from hostward.api.tasks import Peer, Probe
 from hostward.base.text import first_few
+from hostward.hub.features.checks import enforcement
 from hostward.hub.features.checks import probe as answers
 from hostward.hub.features.checks.objects import DNS_SELECTOR, NAMESPACE
 from hostward.hub.features.checks.seen import Clues, Finding, Seen, failed, not_checked, passed
 from hostward.hub.features.checks.tasks import Report, report_of
 
-TESTS = (NodeTest.POD_TO_POD, NodeTest.SERVICE, NodeTest.DNS)
+TESTS = (NodeTest.POD_TO_POD, NodeTest.SERVICE, NodeTest.DNS, NodeTest.NETWORK_POLICY)
 VXLAN_PORT = 4789
 _OF_DNS = f"-n {NAMESPACE} -l {DNS_SELECTOR}"
 _REACHED = (answers.OK, answers.TCP_ONLY)
@@ -31,16 +32,20 @@ def judge_traffic(seen: Seen, node: str, probe: Probe, report: Report) -> dict[N
         return dict.fromkeys(TESTS, not_checked("ProbeFailed", cause))
     pods = _pod_to_pod(seen, node, probe, report)
     service = _service(seen, node, probe, report, pods)
-    found = dict(zip(TESTS, (pods, service, _dns(seen, node, probe, report, pods, service)), strict=True))
-    return {test: _unless_denied(seen, finding) for test, finding in found.items()}
+    dns = _dns(seen, node, probe, report, pods, service)
+    found = [_unless_denied(seen, enforcement.explained(seen, node, probe, each)) for each in (pods, service, dns)]
+    return dict(zip(TESTS, (*found, enforcement.judge(seen, node, probe, report)), strict=True))
 
 
 def _unless_denied(seen: Seen, finding: Finding) -> Finding:
     """From inside a pod, a policy that denies traffic looks just like a network that is broken."""
     policy = seen.clues.policy if seen.clues else ""
     may_be_denied = finding.reason in ("PodUnreachable", "ServiceUnreachable", "DNSUnreachable")
-    # The default pod network enforces no policy, and none kept a test from passing before.
-    if not (policy and may_be_denied) or seen.default_network or seen.check.spec.passed_before:
+    if seen.default_network:
+        # The check's own policy allows all that its pods send and receive. It cannot open the DNS pods to them.
+        is_beyond_own_policy = finding.reason == "DNSUnreachable" or seen.policy_refusal is not None
+        may_be_denied = may_be_denied and seen.enforces_policies and is_beyond_own_policy
+    if not (policy and may_be_denied) or seen.check.spec.passed_before:  # no policy kept a test from passing before
         return finding
     return not_checked("DeniedByPolicy", f"The test traffic does not pass, and {policy} may be denying it.")
 

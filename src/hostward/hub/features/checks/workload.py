@@ -69,10 +69,12 @@ async def read_clues(cluster: Client, check: ClusterCheck, now: datetime) -> Clu
         _list_if_allowed(cluster, Event, fields="type=Warning,involvedObject.kind=Pod"),
     )
     pending = [*(pending or ()), *await _pending_daemons(cluster, check)]
+    policies = await _list_if_allowed(cluster, NetworkPolicy, labels=f"!{CHECK_LABEL}") or []
+    on_own_pods = _first_to_select(policies, [objects.labels_of(check)])
+    on_dns_pods = _first_to_select(policies, [pod.metadata.labels for pod in dns_pods or ()])
     return Clues(
-        policy=await _find_policy(
-            cluster, [objects.labels_of(check), *(pod.metadata.labels for pod in dns_pods or ())]
-        ),
+        policy=on_dns_pods or on_own_pods or await _find_cluster_wide_policy(cluster),
+        policy_on_own_pods=on_own_pods,
         dns_pods=dns_pods,
         starting=next((pod.name for pod in pending if _is_starting(pod, now)), ""),
         warnings=warnings_of(events or ()),
@@ -100,11 +102,15 @@ def _is_starting(pod: Pod, now: datetime) -> bool:
     return is_young and bool(pod.spec.node_name) and not (pod.cannot_pull or pod.deleting)
 
 
-async def _find_policy(cluster: Client, labels: Sequence[dict[str, str]]) -> str:
+def _first_to_select(policies: Sequence[NetworkPolicy], labels: Sequence[dict[str, str]]) -> str:
     """Name a network policy that applies to pods with any of these labels. Its rules are not evaluated."""
-    for policy in await _list_if_allowed(cluster, NetworkPolicy) or ():
+    for policy in policies:
         if any(map(policy.spec.pod_selector.matches, labels)):
             return f"the NetworkPolicy {policy.key}"
+    return ""
+
+
+async def _find_cluster_wide_policy(cluster: Client) -> str:
     for kind in objects.CLUSTER_WIDE_POLICIES:
         try:
             names = (await cluster.digest(kind, lambda item: header_of(item).name)).items
@@ -147,8 +153,8 @@ async def create(cluster: Client, kind: Kind, manifest: dict[str, Any]) -> Refus
     return None
 
 
-async def remove_objects(cluster: Client, check: ClusterCheck, now: datetime) -> None:
-    """Delete the check's pods and Service, and those that any check left behind while the cluster was out of reach."""
+async def remove_objects(cluster: Client, check: ClusterCheck, now: datetime, *, with_policy: bool) -> None:
+    """Delete the check's objects, and those that any check left behind while the cluster was out of reach."""
 
     def is_unwanted(each: Resource) -> bool:
         age = now - (each.metadata.creation_timestamp or now)
@@ -159,4 +165,6 @@ async def remove_objects(cluster: Client, check: ClusterCheck, now: datetime) ->
     services = await _list_if_allowed(cluster, Service, labels=CHECK_LABEL) or []
     pods = await _list_if_allowed(cluster, Pod, labels=CHECK_LABEL) or []
     found: list[Resource] = [*services, *pods]
+    if with_policy:
+        found += await _list_if_allowed(cluster, NetworkPolicy, labels=CHECK_LABEL) or []
     await several_at_once(cluster.delete, filter(is_unwanted, found))

@@ -119,5 +119,5 @@ def _in_new_cluster(needs: preflight.Needs, host: Host) -> preflight.Needs:
     causes = ranges.refusals_of_new_cluster([host], default.pod_subnet, default.service_subnet)
     if not address:
         causes.append(node_networks.why_no_address(host, Neighbours()))
-    network = NodeNetwork(address=address, pod_network=default.pod_network, uses_iptables=True)
+    network = NodeNetwork(address=address, pod_network=default.pod_network, enforces_policies=True, uses_iptables=True)
     return replace(needs, network=network, known_causes=causes)

@@ -11,6 +11,7 @@ from hostward.api.clusters import HostwardCluster, PodNetwork
 from hostward.api.core import Node
 from hostward.api.founding import is_unfounded
 from hostward.api.hosts import Host
+from hostward.api.network_policy import PolicyMode
 from hostward.base.json_text import decode_json
 from hostward.bootstrap.cloud_config import CloudConfig
 from hostward.bootstrap.cluster_settings import Settings
@@ -73,6 +74,7 @@ def in_own_cluster(caches: Caches, host: Host, cluster: HostwardCluster, setting
         pod_subnet=own.pod_subnet,
         service_subnet=own.service_subnet,
         pod_network=own.pod_network,
+        enforces_policies=cluster.has_default_network and cluster.policy_mode in (None, PolicyMode.ENFORCED),
         uses_iptables=proxy_mode != "nftables",
     )
     return Placement(network, refusals)

@@ -13,6 +13,7 @@ from hostward.api.checks import CheckPhase, ClusterCheck, ClusterCheckSpec, Clus
 from hostward.api.core import DaemonEndpoints, KubeletEndpoint, Node, NodeAddress, NodeInfo, NodeSpec, NodeStatus
 from hostward.api.hosts import Holder
 from hostward.api.meta import ObjectMeta
+from hostward.api.network_policy import EnforcerStatus
 from hostward.api.tasks import HostTaskStatus, StepStatus, TaskPhase
 from hostward.hub.features.checks import objects as kinds
 from hostward.hub.features.checks import summary
@@ -61,7 +62,7 @@ class World:
         self.cut_off, self.stuck, self.answers = set(), set(), {}
         self.facts = {"addons": Addons(API, has_dns=True, has_kube_proxy=True), "default_network": True}
         self.clues, self.pods, self.tasks, self.service = Clues(), {}, [], None
-        self.now, self.heals_at = NOW, None
+        self.now, self.heals_at, self.enforcer = NOW, None, None
 
     @property
     def elapsed(self):
@@ -86,7 +87,8 @@ class World:
 
     def _view(self, name):
         tasks = [task for task in self.tasks if task.spec.host == name]
-        return NodeView(name, self.nodes.get(name), self.hosts.get(name), tasks=tasks, kubelet=passed(""))
+        found = self.nodes.get(name), self.hosts.get(name)
+        return NodeView(name, *found, tasks=tasks, kubelet=passed(""), enforcer=self.enforcer)
 
     def _carry_out(self, decision, plan):
         if self.heals_at is not None and self.elapsed >= self.heals_at:
@@ -243,7 +245,7 @@ def test_every_check_ends_with_one_result_for_each_test_and_makes_no_task_twice(
 
     before = tuple(data.draw(st.sets(st.sampled_from(NodeTest))))
     world = World(sorted(names), nodes=tuple(some()), passed_before=before)
-    world.cut_off, world.stuck = some(), some()
+    world.cut_off, world.stuck, world.facts["enforces_policies"] = some(), some(), True
     world.clues = Clues(warnings=dict.fromkeys(world.stuck, "no"))
     world.nodes |= {name: node(name, ready=False) for name in some()}
     for name in some():
@@ -287,3 +289,36 @@ def test_a_large_clusters_status_is_bounded_and_keeps_its_failures():
     results = [each for each in world.results if each.outcome is Outcome.PASSED] * 1000 + world.results
     assert (len(summary.shown(results)), summary.shown(results)[0].outcome) == (250, Outcome.FAILED)
     assert summary.verdict(results).message.endswith("(Likewise on 1 other node.)")
+
+
+def enforcing(enforcer="Enforcing", **answers):
+    world = World("a")
+    world.nodes["a"] = replace(world.nodes["a"], spec=NodeSpec(pod_cidr="10.244.7.0/24"))
+    world.facts["enforces_policies"], world.answers = True, {"policy": "ok", **answers}
+    world.enforcer = EnforcerStatus(reason=enforcer, message="The cause.")
+    return world
+
+
+@pytest.mark.parametrize(
+    ("world", "own_policy", "reason"),
+    [
+        (enforcing(), "", None),
+        (enforcing(policy="not-denied"), "", "PolicyNotEnforced"),
+        (enforcing(policy="not-denied"), "allow-all", "AllowedByPolicy"),
+        (enforcing(policy="silent"), "", "NoGateway"),
+        (enforcing("BridgeNotFiltered"), "", "PolicyNotEnforced"),
+        (enforcing("AgentTooOld"), "", "AgentTooOld"),
+    ],
+)
+def test_enforcement_passes_only_if_a_denial_was_seen_and_the_enforcer_has_no_fault(world, own_policy, reason):
+    world.clues = Clues(policy_on_own_pods=own_policy)
+    assert world.run() == ({("a", NodeTest.NETWORK_POLICY): reason} if reason else {})
+    assert world.tasks[-1].spec.probe.gateway == ("" if reason == "AgentTooOld" else "10.244.7.1")
+
+
+def test_where_policies_are_enforced_they_excuse_only_the_dns_and_a_failing_enforcer_is_named():
+    world = enforcing(dns="silent", service="silent")
+    world.clues = Clues(policy="deny-all")
+    assert world.run() == {("a", NodeTest.SERVICE): "ServiceUnreachable", ("a", NodeTest.DNS): "DeniedByPolicy"}
+    world = enforcing("LoginRefused", service="silent")
+    assert world.run()["a", NodeTest.SERVICE] == "EnforcerFailing"

@@ -1,0 +1,108 @@
+"""Installs, restarts and removes the service that enforces network policies."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from hostward.agent import owned_files, programs
+from hostward.base.files import read_or_empty
+from hostward.base.json_text import decode_json
+from hostward.wire import network_policy as wire
+from hostward.wire.network_policy import FOLDER, RUNTIME_FOLDER, UNIT, Enforcement, Reason, State, Status
+
+UNIT_FILE = Path("/etc/systemd/system") / UNIT
+_ENABLED = UNIT_FILE.parent / "multi-user.target.wants" / UNIT
+STATUS = RUNTIME_FOLDER / wire.STATUS_FILE
+
+
+def keep(enforcement: Enforcement) -> State:
+    """When this returns on a host with no pods, the first rules are loaded, unless the state says otherwise."""
+    if not programs.find("nft"):
+        return State(Status(Reason.TOOL_MISSING, "Its host has no nft. Install the package nftables there."))
+    FOLDER.mkdir(mode=0o700, exist_ok=True)
+    public_key = _public_key()
+    certificate = FOLDER / wire.CERTIFICATE_FILE
+    if enforcement.certificate and not owned_files.holds(certificate, enforcement.certificate, 0o600):
+        owned_files.write(certificate, enforcement.certificate, 0o600)
+    unit = unit_text(sys.executable, enforcement.range)
+    if not (owned_files.holds(UNIT_FILE, unit, 0o644) and _ENABLED.exists()):
+        # Disabled first and enabled last, so that an agent that is stopped in between does all of this again.
+        owned_files.remove(_ENABLED)
+        owned_files.write(UNIT_FILE, unit, 0o644)
+        programs.run("systemctl", "daemon-reload")
+        programs.attempt("systemctl", "restart", UNIT)
+        programs.run("systemctl", "enable", "--no-reload", UNIT)
+    elif not STATUS.exists():
+        programs.attempt("systemctl", "start", UNIT)
+    return State(_status(), public_key)
+
+
+def has_rules() -> bool:
+    return (RUNTIME_FOLDER / wire.RULES_FILE).exists()
+
+
+def remove() -> None:
+    if not (UNIT_FILE.exists() or FOLDER.exists()):
+        return
+    if UNIT_FILE.exists():
+        programs.run("systemctl", "disable", "--now", "--no-reload", UNIT)
+        owned_files.remove(UNIT_FILE)
+        programs.run("systemctl", "daemon-reload")
+        programs.attempt("systemctl", "reset-failed", UNIT)
+    if programs.find("nft"):
+        programs.give("nft", ["-f", "-"], wire.REMOVAL)
+    for folder in RUNTIME_FOLDER, FOLDER:
+        if folder.exists():
+            shutil.rmtree(folder)
+
+
+def unit_text(python: str, own_range: str) -> str:
+    """It names the Python of this very agent, so an upgrade of the agent changes it, and restarts the enforcer."""
+    return f"""\
+# Kept by Hostward.
+[Unit]
+Description=Hostward's network policy enforcer
+ConditionPathExists={python}
+After=nftables.service
+Before=kubelet.service
+StartLimitIntervalSec=0
+
+[Service]
+Type=notify
+ExecStart={python} -I -B -X utf8 -m hostward.enforcer {own_range}
+ExecStopPost=/bin/rm -f {STATUS}
+Environment=MALLOC_ARENA_MAX=1
+RuntimeDirectory={RUNTIME_FOLDER.name}
+RuntimeDirectoryMode=0700
+RuntimeDirectoryPreserve=yes
+CapabilityBoundingSet=CAP_NET_ADMIN
+OOMScoreAdjust=-999
+WatchdogSec=120
+Restart=always
+RestartSec=1
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def _public_key() -> str:
+    """Give the public half of the enforcer's key, which is made if it is missing or damaged."""
+    pem, path = serialization.Encoding.PEM, FOLDER / wire.KEY_FILE
+    try:
+        key = serialization.load_pem_private_key(path.read_bytes(), None)
+    except (FileNotFoundError, ValueError):
+        key = ec.generate_private_key(ec.SECP256R1())
+        private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+        owned_files.write(path, private.decode(), 0o600)
+    return key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo).decode()
+
+
+def _status() -> Status:
+    try:
+        return decode_json(read_or_empty(STATUS), type=Status)
+    except ValueError:
+        return Status(Reason.FAILED, f"The enforcer does not run. On its host, see: journalctl -u {UNIT}")

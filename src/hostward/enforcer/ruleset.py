@@ -1,0 +1,183 @@
+"""Turns what the node's pods are allowed into one nftables transaction. It does no I/O.
+
+The bridge table ties each address to the interface of the pod that has it. So a pod that these rules do not know gets
+no traffic, even if it has the address of one that they do know.
+
+The ip table judges every packet by its connection: who opened it, and to which address and port after a Service's
+translation. So replies need no rule, and a connection ends as soon as no policy allows it. A packet costs a few
+look-ups for each group of policies that select the same pods.
+
+Only numbers and checked interface names reach the text, never a name or a label from the cluster.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from hostward.enforcer import addresses
+from hostward.enforcer.addresses import EVERYWHERE, Addresses, text_of
+from hostward.enforcer.decide import Allowance, LocalPod
+from hostward.wire.network_policy import TABLES
+
+BRIDGE = "cni0"
+_CLIENT, _SERVER = "ct original ip saddr", "ct reply ip saddr"
+_PROTOCOL_NUMBERS = {"TCP": 6, "UDP": 17, "SCTP": 132}
+_SMALL_SET = 32
+"""Sets with up to this many ranges are merged, to save look-ups. Larger ones are shared, to save memory."""
+
+
+def render(pods: Sequence[LocalPod], own_range: str) -> str:
+    """With no pods, the rules close the whole range."""
+    lines = []
+    for table, body in zip(TABLES, (_ip_table(pods, own_range), _bridge_table(pods, own_range)), strict=True):
+        lines += [f"add table {table}", f"delete table {table}", f"table {table} {{", *body, "}"]
+    return "\n".join([*lines, ""])
+
+
+def _bridge_table(pods: Sequence[LocalPod], own_range: str) -> list[str]:
+    """The host may have other bridges, so each rule that drops names a pod's interface or the pods' range."""
+    from_pods = [
+        # IPv6 link-local traffic and frames with a VLAN tag would pass by the ip table.
+        "iifname @known ether type != { ip, arp } drop",
+        "iifname . ip saddr @owners accept",
+        "iifname @known ether type ip drop",
+        f"ip saddr {own_range} drop",
+    ]
+    to_pods = [
+        "oifname @known ether type != { ip, arp } drop",
+        "oifname . ip daddr @owners accept",
+        "oifname @unisolated accept",  # broadcasts and multicasts
+        f"ip daddr {own_range} drop",
+        f"ip saddr {own_range} drop",
+        "oifname @known ether type ip drop",
+    ]
+    return [
+        *_set("known", "ifname", (f'"{pod.interface}"' for pod in pods)),
+        *_set("unisolated", "ifname", (f'"{pod.interface}"' for pod in pods if pod.ingress is None)),
+        *_set("owners", "ifname . ipv4_addr", (f'"{pod.interface}" . {text_of(pod.address)}' for pod in pods)),
+        *_chain("from-pods", ["type filter hook prerouting priority -300;", *from_pods]),
+        *_chain("to-pods", ["type filter hook postrouting priority 0;", *to_pods]),
+    ]
+
+
+def _ip_table(pods: Sequence[LocalPod], own_range: str) -> list[str]:
+    shared = _SharedObjects()
+    egress = shared.verdicts({pod.address: pod.egress for pod in pods}, _SERVER)
+    ingress = shared.verdicts({pod.address: pod.ingress for pod in pods}, _CLIENT)
+    ((first, _),) = addresses.block(own_range)
+    egress |= dict.fromkeys((first, first + 1), "accept")  # the node's own addresses, on the overlay and the bridge
+    ingress |= dict.fromkeys((first, first + 1), "accept")
+    isolated = [pod.address for pod in pods if pod.ingress is not None or pod.egress is not None]
+    to_itself = f"{_CLIENT} . {_SERVER} @itself accept"  # through a Service
+    not_tracked = [f"ct state invalid,untracked ip {side} @isolated drop" for side in ("saddr", "daddr")]
+    forged = f'iifname "{BRIDGE}" ip saddr != {own_range} drop'
+    from_node = "fib saddr type local accept"  # such as the kubelet's probes
+    # Egress and ingress have base chains of their own, because a packet that one accepts still meets the other.
+    # IPVS takes a Service's packets out of `input` at priority 99, and sends them on through `output`.
+    hooks = [
+        ("egress", "forward", -5, [forged, *not_tracked]),
+        ("egress", "input", 110, [forged, not_tracked[0]]),
+        ("egress", "output", -5, []),
+        ("ingress", "forward", -4, []),
+        ("ingress", "output", -4, [from_node, not_tracked[1]]),
+    ]
+    lines = [
+        *shared.lines,
+        *_set("itself", "ipv4_addr . ipv4_addr", (f"{text_of(each)} . {text_of(each)}" for each in isolated)),
+        *_set("isolated", "ipv4_addr", map(text_of, isolated)),
+    ]
+    for name, own_end, verdicts in ("egress", _CLIENT, egress), ("ingress", _SERVER, ingress):
+        by_pod = ", ".join(f"{text_of(address)} : {verdict}" for address, verdict in verdicts.items())
+        lines += _chain(name, [to_itself, f"{own_end} vmap {{ {by_pod} }}", "drop"])
+    for name, hook, priority, first_rules in hooks:
+        own_end = _CLIENT if name == "egress" else _SERVER
+        rules = [f"type filter hook {hook} priority {priority};", *first_rules, f"{own_end} {own_range} goto {name}"]
+        lines += _chain(f"{name}-{hook}", rules)
+    return lines
+
+
+class _SharedObjects:
+    """Makes the sets and chains behind each pod's verdict. Those with the same content are made once."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self._sets: dict[Addresses, str] = {}
+        self._chains: dict[tuple[str, ...], str] = {}
+
+    def verdicts(self, allowed: Mapping[int, Sequence[Allowance] | None], peer: str) -> dict[int, str]:
+        """Give each pod's verdict, by its address. `peer` is the expression for the address at the other end.
+
+        Allowances that the same pods have share one chain. So the text grows with the policies, and not with the
+        policies times the pods.
+        """
+        pods_with: defaultdict[Allowance, list[int]] = defaultdict(list)
+        for address, allowances in allowed.items():
+            for each in allowances or ():
+                pods_with[each].append(address)
+        groups: defaultdict[frozenset[int], list[Allowance]] = defaultdict(list)
+        for each, pods in pods_with.items():
+            groups[frozenset(pods)].append(each)
+        jumps = {pods: f"jump {self._chain_of(self._rules(group, peer))}" for pods, group in groups.items()}
+        verdicts = dict.fromkeys(allowed, "accept")
+        for address in (address for address, allowances in allowed.items() if allowances is not None):
+            own_jumps = [jump for pods, jump in jumps.items() if address in pods]
+            verdicts[address] = f"goto {self._chain_of([*own_jumps, 'drop'])}"
+        return verdicts
+
+    def _rules(self, allowances: Sequence[Allowance], peer: str) -> list[str]:
+        """Single ports are looked up in a map. Ranges may overlap, so each has a rule of its own."""
+        by_ports: defaultdict[tuple[str, int, int], list[Addresses]] = defaultdict(list)
+        for each in allowances:
+            by_ports[each.protocol, each.first_port, each.last_port].append(each.peers)
+        maps: defaultdict[str, list[str]] = defaultdict(list)
+        others: defaultdict[str, list[str]] = defaultdict(list)
+        for (protocol, first, last), sets in sorted(by_ports.items()):
+            accepts = self._accept_rules(sets, peer)
+            if not protocol:
+                others[protocol] += accepts
+            elif first == last:
+                maps[protocol].append(f"{first} : jump {self._chain_of(accepts)}")
+            else:
+                others[protocol] += (f"{_port_of(protocol)} {first}-{last} {rule}" for rule in accepts)
+        rules = others.pop("", [])
+        rules += (f"{_port_of(protocol)} vmap {{ {', '.join(ports)} }}" for protocol, ports in maps.items())
+        rules += (f"ct protocol {_PROTOCOL_NUMBERS[name]} jump {self._chain_of(others[name])}" for name in others)
+        return rules
+
+    def _accept_rules(self, sets: Sequence[Addresses], peer: str) -> list[str]:
+        if EVERYWHERE in sets:
+            return ["accept"]
+        small = addresses.merged(each for ranges in sets if len(ranges) <= _SMALL_SET for each in ranges)
+        large = (ranges for ranges in sets if len(ranges) > _SMALL_SET)
+        return [f"{peer} @{self._set_of(ranges)} accept" for ranges in (small, *large) if ranges]
+
+    def _set_of(self, ranges: Addresses) -> str:
+        """A set of single addresses is a hash, which is cheaper to load and to search than a set of ranges."""
+        if ranges not in self._sets:
+            name = self._sets[ranges] = f"peers-{len(self._sets)}"
+            if sum(last - first + 1 for first, last in ranges) <= 3 * len(ranges):
+                singles = (number for first, last in ranges for number in range(first, last + 1))
+                self.lines += _set(name, "ipv4_addr", map(text_of, singles))
+            else:
+                spans = (text_of(low) if low == high else f"{text_of(low)}-{text_of(high)}" for low, high in ranges)
+                self.lines += _set(name, "ipv4_addr; flags interval", spans)
+        return self._sets[ranges]
+
+    def _chain_of(self, rules: list[str]) -> str:
+        key = tuple(rules)
+        if key not in self._chains:
+            self._chains[key] = f"allow-{len(self._chains)}"
+            self.lines += _chain(self._chains[key], rules)
+        return self._chains[key]
+
+
+def _port_of(protocol: str) -> str:
+    return f"ct protocol {_PROTOCOL_NUMBERS[protocol]} ct reply proto-src"
+
+
+def _set(name: str, type_: str, elements: Iterable[str]) -> list[str]:
+    listed = ", ".join(elements)
+    return [f"  set {name} {{", f"    type {type_};", *([f"    elements = {{ {listed} }}"] if listed else []), "  }"]
+
+
+def _chain(name: str, rules: Iterable[str]) -> list[str]:
+    return [f"  chain {name} {{", *(f"    {rule}" for rule in rules), "  }"]

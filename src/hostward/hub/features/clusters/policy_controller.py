@@ -1,0 +1,102 @@
+"""Switches the enforcement of network policies on where that is safe, and gives each node's enforcer its rights."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+
+from hostward.api.clusters import HostwardCluster
+from hostward.api.core import Node
+from hostward.api.machines import POD_RANGE, HostwardMachine
+from hostward.api.meta import Key, Kind
+from hostward.api.names import is_moving, is_paused
+from hostward.api.network_policy import PolicyMode
+from hostward.hub.caches import Context, cluster_of
+from hostward.hub.features.clusters import policy_decide, policy_login
+from hostward.hub.features.clusters.pod_network import member_of
+from hostward.hub.scope import Scope
+from hostward.hub.status import save_status
+from hostward.hub.workloads.nodes import Workload, Workloads
+from hostward.kube.codec import Page, decode
+from hostward.kube.controller import Controller
+from hostward.kube.errors import KubeError
+from hostward.wire.network_policy import Reason
+
+POLICIES = Kind("networking.k8s.io", "v1", "NetworkPolicy", "networkpolicies", namespaced=True)
+_WHILE_UNSETTLED = 5.0
+_GRANT_AGAIN_SECONDS = 10.0
+"""How soon the rights of an enforcer that is refused are applied again."""
+
+
+class PolicyEnforcement:
+    def __init__(self, context: Context, workloads: Workloads, scope: Scope) -> None:
+        self._client = context.client
+        self._caches = caches = context.caches
+        self._workloads = workloads
+        self._scope = scope
+        self._granted: dict[Key, dict[tuple[str, str], float]] = {}
+        """By cluster, and then by a Node's UID and its user: when this process last applied those rights."""
+        self.controller = Controller("network policies", self._reconcile, workers=4)
+        self.controller.watch(
+            caches.clusters, aspect=lambda each: (each.spec, each.status.network_policy, each.metadata.annotations)
+        )
+        self.controller.watch(caches.machines, cluster_of, aspect=_what_enforcement_depends_on)
+        workloads.subscribe_to_reach(self.controller.enqueue)
+
+    async def _reconcile(self, key: Key) -> float | None:
+        cluster = self._caches.clusters.get(key.name, key.namespace)
+        if cluster is None or not (cluster.has_default_network and self._scope.covers(cluster)):
+            self._granted.pop(key, None)
+            return None
+        if is_paused(cluster) or is_moving(cluster) or cluster.is_ending:
+            return None
+        machines = [each for each in self._caches.machines_in(key) if self._is_on_network(each, cluster)]
+        workload = self._workloads.get(key)
+        mode = policy_decide.known_mode(cluster, machines) or await _mode_by_policies(workload)
+        summary = policy_decide.enforcement_condition(cluster, mode, machines)
+        await save_status(self._client, cluster, [summary], network_policy=mode)
+        if mode is PolicyMode.ENFORCED and not await self._grant_rights(key, workload, machines):
+            return _WHILE_UNSETTLED
+        return None if mode else _WHILE_UNSETTLED
+
+    def _is_on_network(self, machine: HostwardMachine, cluster: HostwardCluster) -> bool:
+        host = self._caches.host_held_by(machine)
+        return member_of(machine, cluster) is not None and not (host and host.southbound)
+
+    async def _grant_rights(self, key: Key, workload: Workload | None, machines: Sequence[HostwardMachine]) -> bool:
+        """Give whether every enforcer has its rights, as far as is known."""
+        granted, now = self._granted.setdefault(key, {}), time.monotonic()
+        due: list[tuple[Node, str]] = []
+        is_settled = True
+        for machine in machines:
+            reason = machine.status.enforcer.reason if machine.status.enforcer else ""
+            if reason in (Reason.ENFORCING, Reason.AGENT_TOO_OLD):
+                continue
+            is_refused = reason == Reason.LOGIN_REFUSED
+            node = workload.with_provider_id(machine.spec.provider_id or "") if workload else None
+            is_settled = is_settled and node is not None and not is_refused
+            if node is None:
+                continue
+            user = policy_login.user_of(machine)
+            last = granted.get((node.metadata.uid, user))
+            if last is None or (is_refused and now - last >= _GRANT_AGAIN_SECONDS):
+                due.append((node, user))
+        if workload and due:
+            await workload.client.apply(policy_login.ROLE, policy_login.ROLE_KIND)
+            for node, user in due:
+                await workload.client.apply(policy_login.binding_of(node, user), policy_login.BINDING_KIND)
+                granted[node.metadata.uid, user] = now
+        return is_settled
+
+
+async def _mode_by_policies(workload: Workload | None) -> PolicyMode | None:
+    """A cluster that holds no policy loses nothing by their enforcement. None if it cannot be asked."""
+    if workload is not None:
+        with contextlib.suppress(KubeError):
+            page = decode(await workload.client.request("GET", POLICIES.path(), params={"limit": "1"}), Page)
+            return PolicyMode.NOT_SWITCHED_ON if page.items else PolicyMode.ENFORCED
+    return None
+
+
+def _what_enforcement_depends_on(machine: HostwardMachine) -> object:
+    status = machine.status
+    return machine.spec.provider_id, machine.metadata.annotations.get(POD_RANGE), status.phase, status.enforcer

@@ -1,0 +1,143 @@
+"""The `network-policy` setting: it has each host of an enforcing cluster run the enforcer, and records the reports."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from hostward.api.clusters import HostwardCluster
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardMachine
+from hostward.api.network_policy import EnforcerStatus, PolicyMode
+from hostward.base.clock import now
+from hostward.base.errors import HostwardError, describe
+from hostward.base.json_text import decode_json
+from hostward.base.text import printable, shortened
+from hostward.hub import tenancy
+from hostward.hub.caches import Context
+from hostward.hub.features.clusters import policy_login
+from hostward.hub.features.clusters.pod_network import member_of
+from hostward.hub.workloads.authority import read_keys
+from hostward.kube.errors import KubeError
+from hostward.wire import link_pb2 as pb
+from hostward.wire import network_policy as wire
+from hostward.wire.network_policy import Reason
+from hostward.wire.protocol import NETWORK_POLICY_SETTING, UNKNOWN_SETTING
+
+_REMOVAL = wire.Document(wire.VERSION)
+_LEFT_TO_CLEAN_UP = wire.Document(wire.VERSION, left_to_clean_up=True)
+
+
+class NetworkPolicySource:
+    """It must be delivered before the pod network, so that an agent knows of it before any pod can start."""
+
+    name = NETWORK_POLICY_SETTING
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def on_change(self, wake: Callable[[str], None]) -> None:
+        """The pod network's source wakes a host whose machine gets or loses its range."""
+        caches = self._context.caches
+
+        def wake_host_of(machine: HostwardMachine) -> None:
+            for host in caches.hosts_of_machine(machine):
+                wake(host.name)
+
+        def machine_changed(old: HostwardMachine | None, new: HostwardMachine | None) -> None:
+            if old and new and old.status.enforcer != new.status.enforcer:
+                wake_host_of(new)
+
+        def cluster_changed(old: HostwardCluster | None, new: HostwardCluster | None) -> None:
+            if new and new.policy_mode != (old.policy_mode if old else None):
+                for machine in caches.machines_in(new.key):
+                    wake_host_of(machine)
+
+        caches.machines.subscribe(machine_changed)
+        caches.clusters.subscribe(cluster_changed)
+
+    def open(self, host: Host) -> "_Channel":
+        return _Channel(self._context)
+
+
+class _Channel:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._in_use = False
+        self._is_heard = False
+        self._state: wire.State | None = None
+
+    def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
+        self._in_use = self._is_heard = True
+        self._state = state_in(report)
+
+    def document(self, host: Host) -> bytes | None:
+        wanted = self._wanted(host)
+        self._in_use = self._in_use or bool(wanted and wanted.enforcement)
+        return msgspec.json.encode(wanted) if wanted and self._in_use else None
+
+    def _wanted(self, host: Host) -> wire.Document | None:
+        """None leaves the host as it is. Nothing that the hub fails to know takes enforcement away."""
+        machine, cluster = self._machine_and_cluster(host)
+        if tenancy.is_left_over(host) or tenancy.is_orphaned(host, machine):
+            return None
+        if machine is None or tenancy.is_leaving(machine):
+            return _LEFT_TO_CLEAN_UP if host.spec.dirty and not host.idle else _REMOVAL
+        if cluster is None:
+            return None
+        if not cluster.has_default_network or cluster.policy_mode is PolicyMode.DISABLED:
+            return _REMOVAL
+        member = member_of(machine, cluster)
+        if member is None or cluster.policy_mode is not PolicyMode.ENFORCED:
+            return None
+        certificate = machine.status.enforcer.certificate if machine.status.enforcer else ""
+        return wire.Document(wire.VERSION, wire.Enforcement(member.range, certificate))
+
+    async def before_sending(self, host: Host) -> None:
+        return None
+
+    async def record(self, host: Host) -> None:
+        if not self._is_heard:
+            return
+        machine, cluster = self._machine_and_cluster(host)
+        if not (machine and cluster and tenancy.holds(machine, host) and member_of(machine, cluster)):
+            return
+        status = await self._status_of(machine, cluster)
+        if status != machine.status.enforcer:
+            changed = msgspec.structs.replace(machine.status, enforcer=status)
+            await self._context.client.replace_status(machine, changed, checked=False)
+
+    async def _status_of(self, machine: HostwardMachine, cluster: HostwardCluster) -> EnforcerStatus | None:
+        state = self._state
+        if state is None:
+            return None
+        if cluster.policy_mode is PolicyMode.DISABLED and state.status.reason is Reason.AGENT_TOO_OLD:
+            return None
+        certificate = machine.status.enforcer.certificate if machine.status.enforcer else ""
+        user = policy_login.user_of(machine)
+        try:
+            if state.public_key and not policy_login.is_current(certificate, state.public_key, user, now()):
+                keys = await read_keys(self._context.client, cluster)
+                certificate = policy_login.sign(keys, state.public_key, user, now())
+        except KubeError:
+            raise
+        except HostwardError as error:
+            return EnforcerStatus(reason=Reason.FAILED.value, message=describe(error))
+        message = " ".join(printable(shortened(state.status.message, 500)).split())
+        return EnforcerStatus(reason=state.status.reason.value, message=message, certificate=certificate)
+
+    def _machine_and_cluster(self, host: Host) -> tuple[HostwardMachine | None, HostwardCluster | None]:
+        caches = self._context.caches
+        machine = caches.machine_named_by(host)
+        return machine, caches.clusters.get(machine.cluster_name, machine.namespace) if machine else None
+
+
+def state_in(report: pb.SettingReport) -> wire.State | None:
+    """None if the host runs no enforcer, and has not been asked to."""
+    if report.error == UNKNOWN_SETTING:
+        return wire.State(wire.Status(Reason.AGENT_TOO_OLD, "Its agent is too old to enforce network policies."))
+    if report.error:
+        return wire.State(wire.Status(Reason.FAILED, report.error))
+    try:
+        return decode_json(report.state, type=wire.State) if report.state else None
+    except ValueError:
+        return wire.State(wire.Status(Reason.FAILED, "Its agent's report cannot be read."))

@@ -1,0 +1,67 @@
+"""The setting that has a host run the network policy enforcer, and the files that the agent shares with it."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from hostward.wire.patterns import IPV4, whole
+
+VERSION = 1
+UNIT = "hostward-network-policy.service"
+TABLES = ("ip hostward-policy", "bridge hostward-policy")
+"""The enforcer's nftables tables."""
+REMOVAL = "".join(f"add table {table}\ndelete table {table}\n" for table in TABLES)
+"""Commands for nft that delete them, and that do not fail if they are not there."""
+
+FOLDER = Path("/var/lib/hostward-network-policy")
+"""The agent writes these files there."""
+KEY_FILE, CERTIFICATE_FILE = "key.pem", "certificate.pem"
+RUNTIME_FOLDER = Path("/run/hostward-network-policy")
+"""The enforcer writes these files there."""
+STATUS_FILE, RULES_FILE = "status.json", "rules.nft"
+
+
+class Reason(StrEnum):
+    """How a node's enforcement stands."""
+
+    ENFORCING = "Enforcing"
+    STARTING = "Starting"
+    API_UNREACHABLE = "APIUnreachable"
+    LOGIN_REFUSED = "LoginRefused"
+    RULES_REJECTED = "RulesRejected"
+    BRIDGE_NOT_FILTERED = "BridgeNotFiltered"
+    PODS_UNKNOWN = "PodsUnknown"
+    TOOL_MISSING = "ToolMissing"
+    AGENT_TOO_OLD = "AgentTooOld"
+    FAILED = "Failed"
+
+
+class Enforcement(msgspec.Struct, frozen=True):
+    range: Annotated[str, Meta(pattern=whole(f"{IPV4}/([12]?[0-9]|30)"))]
+    """The addresses of this host's pods."""
+    certificate: str = ""
+    """The enforcer's login, as PEM. It is empty until the hub has signed the key that the host reports."""
+
+
+class Document(msgspec.Struct, frozen=True):
+    version: int
+    enforcement: Enforcement | None = None
+    """None removes the enforcer, its key and its rules."""
+    left_to_clean_up: bool = False
+    """The node is being removed. The agent changes nothing, so that the rules last as long as the pods."""
+
+
+class Status(msgspec.Struct, frozen=True):
+    reason: Reason
+    message: str = ""
+
+
+class State(msgspec.Struct, frozen=True):
+    """What the agent reports. A host that runs no enforcer reports nothing."""
+
+    status: Status
+    public_key: Annotated[str, Meta(max_length=500)] = ""
+    """As PEM. The private key never leaves the host."""
