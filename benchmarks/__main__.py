@@ -21,7 +21,8 @@ def main():
     names = sys.argv[1:] or list(BENCHMARKS)
     if not set(names) <= set(BENCHMARKS):
         sys.exit(f"The benchmarks are: {', '.join(BENCHMARKS)}")
-    if {"nodes", "upgrade", "users", "cluster", "cluster-check", "tunnel"} & set(names) and os.geteuid() != 0:
+    need_root = {"nodes", "upgrade", "users", "cluster", "cluster-check", "network-policy", "tunnel"}
+    if need_root & set(names) and os.geteuid() != 0:
         sys.exit("The benchmarks run lab hosts, which need root. Run: sudo make bench")
     REPORT.parent.mkdir(exist_ok=True)
     results, broken = [], False
