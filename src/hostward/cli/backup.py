@@ -24,7 +24,7 @@ app = new_app()
 
 @app.command()
 def backup(
-    path: Annotated[Path, Argument(metavar="FILE", help="Where to write it. An earlier backup there is replaced.")],
+    path: Annotated[Path, Argument(metavar="FILE", help="Where to write it. This hub's earlier backup is replaced.")],
     data_dir: Annotated[Path | None, Option(help="An embedded hub's folder. Its hub may be stopped.")] = None,
     kubeconfig: Annotated[Path | None, Option(help="The hub's store. Default: $KUBECONFIG, or a local hub.")] = None,
     context: Context = None,
@@ -50,6 +50,7 @@ def backup(
             taken = asyncio.run(take(stopped))
     else:
         taken = asyncio.run(take(find_access(folder.kubeconfig if folder else kubeconfig, context)))
+    file.check_same_hub(path, taken)
     data = file.encode(taken)
     if not dry_run:
         file.write(path, data)

@@ -12,12 +12,14 @@ from hostward.api.hosts import Host
 from hostward.api.meta import Kind
 from hostward.api.names import ADDRESS_CONFIG_MAP, ALLOW_DELETION, CA_SECRET, SYSTEM_NAMESPACE
 from hostward.base.certs import new_authority
+from hostward.hub.backup import file
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import Invalid
 from tests.support.admission import refused_deletion
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on
+from tests.support.restoring import backup_of
 from tests.support.store import start_store
 from tests.support.waiting import eventually
 
@@ -45,6 +47,13 @@ async def test_the_store_refuses_to_delete_or_replace_what_makes_the_hub_itself(
         await client.request("PATCH", path, {"data": {"tls.key": b"another"}}, params=DRY_RUN, content_type=merge)
     await client.request("PATCH", path, {"metadata": {"labels": {"a": "b"}}}, params=DRY_RUN, content_type=merge)
     await client.delete(await site.secret(CA_SECRET, "a team's own, of the same name"))
+
+
+async def test_a_backup_does_not_replace_that_of_another_hub(hub, tmp_path):
+    path = tmp_path / "nightly"
+    path.write_bytes(earlier := file.encode(backup_of()))
+    assert "another CA" in (await hostward(tmp_path, "backup", path, "--kubeconfig", hub.kubeconfig)).error(2)
+    assert path.read_bytes() == earlier
 
 
 @pytest.mark.solo

@@ -113,6 +113,22 @@ def check_place(path: Path) -> None:
         raise InputError(f"Cannot use {describe(error)}.") from None
 
 
+def check_same_hub(path: Path, backup: Backup) -> None:
+    """Refuse to write over the backup of another hub.
+
+    A hub that lost its whole store starts as a new one. Its next scheduled backup would replace the only way back.
+    """
+    try:
+        earlier = read(path)
+    except HostwardError:  # there is none, or none that could be restored
+        return
+    if earlier.authority.data["tls.crt"] != backup.authority.data["tls.crt"]:
+        raise InputError(
+            f"{path} is the backup of a hub with another CA, and is not written over. If this hub has lost its data, "
+            "restore that file. Otherwise delete it, or name another file."
+        )
+
+
 def write(path: Path, data: bytes) -> None:
     try:
         write_atomic(path.resolve(), data)

@@ -31,6 +31,8 @@ def unit_text(command: Sequence[str], user: str, data_dir: Path) -> str:
 Description=Hostward hub
 Wants=network-online.target
 After=network-online.target
+# On the empty mount point of its disk, the hub would start as a new one.
+RequiresMountsFor={_word(str(data_dir))}
 StartLimitIntervalSec=0
 
 [Service]

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from hostward.api.clusters import HostwardClusterSpec, OwnCluster
 from hostward.api.founding import FOUNDING
 from hostward.api.hosts import Facts, Nic
-from hostward.api.names import FORCE_DELETE, PAUSED
+from hostward.api.names import ALLOW_DELETION, FORCE_DELETE, PAUSED
 from hostward.api.tasks import StepStatus, TaskPhase
-from hostward.hub.features.machines.decide import Act, next_step, next_step_in_deletion
+from hostward.hub.features.machines.decide import Act, held_by_protection, next_step, next_step_in_deletion
 from hostward.hub.features.machines.own_clusters import wait_for_others
 from hostward.hub.features.machines.plan import Blocked, binaries_for
 from hostward.hub.host_addresses import node_address
@@ -82,6 +82,23 @@ def test_a_script_that_succeeded_past_a_failed_command_names_it_and_is_not_waite
 )
 def test_a_machine_in_deletion(seen, act):
     assert next_step_in_deletion(seen).act is act
+
+
+@pytest.mark.parametrize(
+    ("kubeadm", "protected", "allowed", "held"),
+    [
+        (OwnCluster(), None, False, True),
+        (OwnCluster(), None, True, False),
+        (OwnCluster(), False, False, False),
+        (OwnCluster(), True, True, True),
+        (None, None, False, False),
+    ],
+)
+def test_a_deletion_that_the_store_should_have_refused_is_held(kubeadm, protected, allowed, held):
+    its_cluster = replace(cluster(), spec=HostwardClusterSpec(kubeadm=kubeadm, protected=protected))
+    deleted = machine(annotations={ALLOW_DELETION: "true"} if allowed else {})
+    decision = held_by_protection(world(deleted, BOX, its_cluster))
+    assert (decision and decision.reason) == ("Protected" if held else None)
 
 
 @pytest.mark.parametrize(("founding", "says"), [("{", "is damaged. Remove it."), ('{"format":2}', "A newer hub")])
