@@ -287,7 +287,8 @@ async def test_a_graph_is_read_from_any_replica_and_outlives_a_restart_as_does_a
         await agent.cli("uninstall", "topology", "--initial-delay", "1h", "--delete-stored-data")
         due = (await site.get(ClusterCapability, "edge-topology")).status.uninstall.due_at
         other.stop(signal.SIGKILL)
-        assert "saved" in (await seen_by(await asyncio.to_thread(other.start)))[1]
+        other.launch()  # here, since a hub dies with the thread that started it, and later tests need this one
+        assert "saved" in (await seen_by(await asyncio.to_thread(other.wait_until_ready)))[1]
         await site.client.patch(await site.get(ClusterCapability, "edge-topology"), {"status": None}, status=True)
         again = await site.reaches(ClusterCapability, "edge-topology", "Uninstalling")  # as after a restore
         assert again.status.uninstall.due_at == due
