@@ -279,15 +279,15 @@ def test_with_etc_full_no_key_is_lost_and_no_revocation_is_claimed_that_did_not_
     door.add("dana", kept, "--key", going.line, "--sudo")
     door.add("bob", bobs)
     others = "grep -hEv 'bob|carol' /etc/passwd /etc/shadow /etc/group /etc/gshadow | grep -v ^hostward-ssh"
-    accounts, keys = host.sh(others), host.read(f"{KEYS}/dana")
+    accounts = host.sh(others)
 
     def revoke(*words):
         return door.user("revoke", *words, "--yes", "--timeout", "2s", check=False)
 
     disk.fill()
-    until(lambda: f"{KEYS}/dana: {NO_SPACE}" in revoke("dana", "--key", going.fingerprint).stdout)
-    assert revoke("dana", "--key", going.fingerprint).returncode == 3
-    assert (host.read(f"{KEYS}/dana"), door.audit()["dana"]["keys"]) == (keys, [kept.fingerprint, going.fingerprint])
+    until(lambda: revoke("dana", "--key", going.fingerprint).returncode == 0)
+    assert f"{KEYS}/dana: {NO_SPACE}" in door.audit()["dana"]["note"]
+    assert (door.opens(going, "dana"), door.audit()["dana"]["keys"]) == (False, [kept.fingerprint])
     assert door.add("carol", carols, "--sudo", "--timeout", "5s", check=False).returncode != 0
 
     revoke("bob")

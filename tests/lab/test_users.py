@@ -294,27 +294,27 @@ def test_a_key_that_is_rotated_or_removed_is_refused_and_options_hold(door):
 
 
 @pytest.mark.extended
-def test_a_read_error_a_full_disk_and_a_cut_document_leave_the_file_as_it_was(door):
+def test_a_read_error_a_full_disk_and_a_cut_document_lose_no_key_and_a_full_disk_keeps_no_revoked_one(door):
     host, (kept, going, other) = door.host, (door.new_key() for _ in range(3))
     host.sh(f"mkdir {KEYS}; mount -t tmpfs -o size=64k,mode=755 small {KEYS}")
     door.add("dana", kept, "--key", going.line)
     door.add("bob", other)
-    path, before = f"{KEYS}/dana", host.read_bytes(f"{KEYS}/dana")
+    path = f"{KEYS}/dana"
 
     def revocation():
-        done = door.user("revoke", "dana", "--key", going.fingerprint, "--timeout", "1s", check=False)
-        assert done.returncode == 3
-        return done.stdout
+        return door.user("revoke", "dana", "--key", going.fingerprint, "--timeout", "1s", check=False)
 
     # Reading that gives EIO, as a failing disk does.
     host.sh(f"mount --bind /sys/class/net/lo/power/autosuspend_delay_ms {path}")
-    until(lambda: f"{path}: Input/output error" in revocation(), 30)
+    until(lambda: f"{path}: Input/output error" in revocation().stdout, 30)
+    assert revocation().returncode == 3
     # The space is held by a file with no name, which the agent cannot sweep away.
     fill = f"exec 3> {KEYS}/.fill; rm {KEYS}/.fill; cat /dev/zero >&3; umount {path}; exec sleep 600"
     host.run("systemd-run", "--unit=fill", "sh", "-c", fill)
-    until(lambda: f"{path}: No space left on device" in revocation(), 30)
-    assert host.read_bytes(path) == before
-    assert door.audit()["dana"]["keys"] == [kept.fingerprint, going.fingerprint]
+    until(lambda: revocation().returncode == 0, 30)
+    assert f"{path}: No space left on device" in door.audit()["dana"]["note"]
+    assert (door.opens(kept, "dana"), door.opens(going, "dana")) == (True, False)
+    assert door.audit()["dana"]["keys"] == [kept.fingerprint]
     host.sh("systemctl stop fill")
     door.user("revoke", "bob")
     assert [door.opens(*pair) for pair in ((kept, "dana"), (going, "dana"), (other, "bob"))] == [True, False, False]

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from hostward.agent.access import keeping, leaving, logins, places, processes, sudo_expiry
+from hostward.agent.access import keeping, leaving, logins, places, processes, sudo_expiry, withdrawal
 from hostward.agent.access.ledger import Ledger
 from hostward.agent.access.reporting import short, state_of
 from hostward.agent.access.scene import Scene
@@ -46,6 +46,7 @@ class Rounds:
             if scene.accounts.exists(wish.account) or (wired and not superseded()):
                 with scene.noting(wish.account):
                     keeping.keep(scene, wish)
+        withdrawal.withdraw(scene)
         now = time.time()
         logins.end_expired(scene, now)
         self._next_expiry = logins.next_expiry(scene, now)
@@ -70,6 +71,7 @@ class Rounds:
             if account.uid in wishes.end_logins:
                 with scene.noting(account):
                     processes.end(account.uid)
+        withdrawal.withdraw(scene)
         logins.end_expired(scene, now)
         self._next_expiry = logins.next_expiry(scene, now)
         scene.wanted |= Scene(scene.ledger, self._sshd, saved).wanted
