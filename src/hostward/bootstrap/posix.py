@@ -38,7 +38,8 @@ def lines_of(steps: Sequence[pb.Step], *, recorded: bool) -> Iterator[str]:
     yield f"steps={len(steps)}\n"
     for number, step in enumerate(steps, 1):
         yield "\n" + call("step", number, step.name, step.timeout_seconds or DEFAULT_TIMEOUT)
-        yield from map(_undo, step.undo if recorded else ())
+        if recorded:
+            yield from (_undo(step, undo) for undo in step.undo)
         action = _action(step, recorded)
         yield f"{_data(step.unless.encode())}if ! holds; then\n{action}fi\n" if step.unless else action
 
@@ -50,19 +51,34 @@ def _action(step: pb.Step, recorded: bool) -> str:
         case "write_file":
             file = step.write_file
             verb = "append" if file.append else "write"
-            return _data(file.content) + call(verb, file.path, f"{file.mode:o}", file.owner)
+            return _data(file.content) + call(verb, _absolute(file.path), f"{file.mode:o}", file.owner)
         case "download" if recorded:
             source = step.download
-            return call("download", source.path, f"{source.mode:o}", source.url, source.sha256)
+            return call("download", _absolute(source.path), f"{source.mode:o}", source.url, source.sha256)
         case "revert" if recorded:
             return "if is_ours; then revert; entries=0; fi\n"
-    raise HostwardError(f"The step {step.name!r} needs Hostward's agent, and cannot be part of a script.")
+    raise _needs_agent(step)
 
 
-def _undo(undo: pb.Undo) -> str:
-    if undo.HasField("script"):
-        return call("on_undo", undo.script.name, undo.script.run, undo.script.check)
-    return call("watch", undo.directory.path, *(["if-empty"] if undo.directory.only_if_empty else []))
+def _undo(step: pb.Step, undo: pb.Undo) -> str:
+    match undo.WhichOneof("action"):
+        case "script":
+            return call("on_undo", undo.script.name, undo.script.run, undo.script.check)
+        case "directory":
+            condition = ["if-empty"] if undo.directory.only_if_empty else []
+            return call("watch", _absolute(undo.directory.path), *condition)
+    raise _needs_agent(step)
+
+
+def _needs_agent(step: pb.Step) -> HostwardError:
+    return HostwardError(f"The step {step.name!r} needs Hostward's agent, and cannot be part of a script.")
+
+
+def _absolute(path: str) -> str:
+    """Refuse what the agent refuses. To undo a watch of the empty path, the script would unmount everything."""
+    if not path.startswith("/"):
+        raise HostwardError(f"{path!r} is not an absolute path.")
+    return path
 
 
 def _data(content: bytes) -> str:
