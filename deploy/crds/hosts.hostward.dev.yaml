@@ -356,6 +356,11 @@ spec:
                     type: integer
                     format: int64
                     description: 1 or 2. Left out by older agents.
+                  damagedFiles:
+                    type: array
+                    items:
+                      type: string
+                    description: Files of the agent's own that it could not read.
                   smbios:
                     description: What the firmware says. Vendors repeat these values, so they are never used as an identity.
                     type: object

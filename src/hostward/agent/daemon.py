@@ -35,6 +35,7 @@ async def run_agent(state: StateDir, token_file: Path | None, name: str, environ
     state.prepare()
     with locked(state.lock, refusal=f"Another agent is running on {state.path}."):
         state.status_file.unlink(missing_ok=True)  # after a crash it speaks of a connection that is gone
+        state.repair_hub_file()
         joining = Joining(state, name)
         if token_file:
             joining.take(token_file)

@@ -2,22 +2,25 @@
 
 import asyncio
 import time
+from pathlib import Path
 
 from hostward.agent import facts
 from hostward.agent.logind import Logind
 from hostward.agent.record import Record
+from hostward.agent.state import StateDir
 from hostward.base.supervise import until_first, wait_for_event
 from hostward.link.connection import Connection
 from hostward.wire import link_pb2 as pb
-from hostward.wire.protocol import FOOTPRINT_LIMIT
+from hostward.wire.protocol import FOOTPRINT_LIMIT, LISTED_LIMIT
 
 _FACTS_INTERVAL = 60.0
 _CLOCK_JUMP = 10.0
 
 
 class FactReports:
-    def __init__(self, record: Record, host_changed: asyncio.Event) -> None:
+    def __init__(self, state: StateDir, record: Record, host_changed: asyncio.Event) -> None:
         self.skewed = False
+        self._state = state
         self._record = record
         self._host_changed = host_changed
         self._logind = Logind()
@@ -49,6 +52,8 @@ class FactReports:
         found.logind.CopyFrom(self._logind.facts())
         found.footprint.extend(self._record.footprint()[:FOOTPRINT_LIMIT])
         found.record = self._record.name or ""
+        damaged = [*filter(Path.exists, self._record.damaged_files), *self._state.damaged_files()]
+        found.damaged_files.extend(map(str, damaged[:LISTED_LIMIT]))
         return found
 
     def _stamp(self, found: pb.Facts) -> pb.Facts:

@@ -59,6 +59,7 @@ class Joining:
     def admitted(self, hub: HubAddress) -> None:
         if hub != self._state.hub():
             write_json(self._state.hub_file, hub)
+            self._state.repair_hub_file()
         if self._token_stamp() == self._tried:
             self._state.token.unlink(missing_ok=True)
 

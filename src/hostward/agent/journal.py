@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+from google.protobuf.message import DecodeError
 
+from hostward.agent import damage
 from hostward.agent.state import read_json
+from hostward.base.errors import HostwardError
 from hostward.base.files import is_no_room, naming, sync_directory, write_atomic
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import OUTPUT_LIMIT
@@ -39,6 +42,8 @@ class TaskEntry(msgspec.Struct):
     preempts: bool
     state: State = "RUNNING"
     steps: list[StepEntry] = msgspec.field(default_factory=list)
+    size: int | None = None
+    """The length of the file with its steps. Older agents left it out."""
 
     def report(self) -> pb.TaskReport:
         steps = (
@@ -53,13 +58,21 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        entries = filter(None, (read_json(path, TaskEntry) for path in folder.glob("*.json")))
+        entries = filter(None, map(self._load, list(folder.glob("*.json"))))
         self._entries = {entry.id: entry for entry in sorted(entries, key=lambda entry: entry.sequence)}
         self._unwritten: dict[str, pb.Task] = {}
         self._tidy()
 
     def find(self, task_id: str) -> TaskEntry | None:
-        return copy.deepcopy(self._entries.get(task_id))
+        """A task whose file is damaged counts as uncertain. It is still known, so it is never run again."""
+        if task_id in self._entries:
+            return copy.deepcopy(self._entries[task_id])
+        damaged = damage.marked(self._file(task_id, ".json"))
+        if not damaged.exists():
+            return None
+        output = f"The agent's file of this task, {damaged}, is damaged. Any of the task's steps may have run."
+        step = StepEntry(1, "read the journal", "", "UNCERTAIN", output=output)
+        return TaskEntry(task_id, 0, 1, False, "UNCERTAIN", [step])
 
     def unfinished(self) -> list[TaskEntry]:
         """Oldest first."""
@@ -68,7 +81,7 @@ class Journal:
     def add(self, task: pb.Task) -> TaskEntry:
         """On a full disk the task is held in memory until a `save` succeeds."""
         sequence = 1 + max((entry.sequence for entry in self._entries.values()), default=0)
-        entry = TaskEntry(task.id, sequence, len(task.steps), task.preempts)
+        entry = TaskEntry(task.id, sequence, len(task.steps), task.preempts, size=task.ByteSize())
         self._unwritten[task.id] = task
         try:
             self.save(entry)
@@ -79,8 +92,17 @@ class Journal:
             self._entries[task.id] = copy.deepcopy(entry)
         return entry
 
-    def task(self, entry: TaskEntry) -> pb.Task:
-        return self._unwritten.get(entry.id) or pb.Task.FromString(self._file(entry.id, ".steps").read_bytes())
+    def task(self, entry: TaskEntry) -> pb.Task | None:
+        """Give the steps of an unfinished task, or None if their file is lost or damaged."""
+        if entry.id in self._unwritten:
+            return self._unwritten[entry.id]
+        try:
+            task = pb.Task.FromString(self._file(entry.id, ".steps").read_bytes())
+        except (OSError, DecodeError):
+            return None
+        # A file that is cut between two fields still parses, and would lack steps, secrets or its record's name.
+        is_whole = len(task.steps) == entry.step_count and entry.size in (None, task.ByteSize())
+        return task if is_whole else None
 
     def save(self, entry: TaskEntry) -> None:
         """A step begins only with room set aside for its result, which can so be saved on a disk that has filled."""
@@ -101,6 +123,16 @@ class Journal:
         if entry.state != "RUNNING":
             self._tidy()
 
+    def _load(self, path: Path) -> TaskEntry | None:
+        try:
+            entry = read_json(path, TaskEntry)
+        except (HostwardError, OSError):
+            entry = None
+        if entry is None or self._file(entry.id, ".json") != path:
+            damage.mark(path)
+            return None
+        return entry
+
     def _tidy(self) -> None:
         for entry in [entry for entry in self._entries.values() if entry.state != "RUNNING"][:-KEPT_TASKS]:
             del self._entries[entry.id]
@@ -108,7 +140,8 @@ class Journal:
         running = (entry.id for entry in self._entries.values() if entry.state == "RUNNING")
         wanted |= {self._file(task_id, suffix) for task_id in running for suffix in (".steps", ".spare")}
         for path in set(self.folder.iterdir()) - wanted:
-            path.unlink()
+            if path.suffix != damage.SUFFIX:
+                path.unlink()
 
     def _file(self, task_id: str, suffix: str) -> Path:
         return self.folder / (hashlib.sha256(task_id.encode()).hexdigest()[:32] + suffix)

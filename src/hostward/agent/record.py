@@ -73,19 +73,44 @@ class Record:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._log = folder / "entries.jsonl"
-        data = self._log.read_bytes() if self._log.exists() else b""
-        whole = data[: data.rfind(b"\n") + 1]  # a line cut off by a crash never had its change made
-        try:
-            self.entries: list[Entry] = msgspec.json.Decoder(Entry).decode_lines(whole)
-        except ValueError as error:
-            raise HostwardError(f"{self._log} is damaged: {error}.") from None
         self._name_file = folder / "name.json"
-        self.name = read_json(self._name_file, str)
-        self._length = len(whole)
+        self._load()
+
+    def _load(self) -> None:
+        self.entries: list[Entry] = []
+        self.name: str | None = None
+        self._length = 0
+        self.damaged_files: list[Path] = []
+        try:
+            data = self._log.read_bytes() if self._log.exists() else b""
+            whole = data[: data.rfind(b"\n") + 1]  # a line cut off by a crash never had its change made
+            self.entries = msgspec.json.Decoder(Entry).decode_lines(whole)
+            self._length = len(whole)
+        except (ValueError, OSError):
+            self.damaged_files.append(self._log)
+        try:
+            self.name = read_json(self._name_file, str)
+        except (HostwardError, OSError):
+            self.damaged_files.append(self._name_file)
         self._covered = {_subject(entry) for entry in self.entries}
+
+    def reload_if_damaged(self) -> None:
+        """A person may have restored or removed the damaged file. Call this only between two steps' changes."""
+        if self.damaged_files:
+            self._load()
+
+    def require_whole(self) -> None:
+        """Nothing is added to a damaged record, and none of it is undone: its entries depend on each other."""
+        if self.damaged_files:
+            raise HostwardError(
+                f"{self.damaged_files[0]} is damaged, so the agent cannot tell what it has done to this host. "
+                "Restore the file, or remove it and leave the host to the examination that ends a clean-up."
+            )
 
     def footprint(self) -> list[str]:
         """What clean-up would remove or put back, for a person."""
+        if self._log in self.damaged_files:
+            return [f"whatever the damaged file {self._log} listed"]
         entries = [entry for entry in self.entries if not isinstance(entry, MadeFolder)]
         return list(dict.fromkeys(filter(None, map(_describe, reversed(entries)))))
 
@@ -101,6 +126,8 @@ class Record:
 
     def open_as(self, name: str) -> None:
         """Call before any change. What was done under another name is forgotten: it is the host's own from now on."""
+        if self.name in (None, name):
+            self.require_whole()
         if name != self.name:
             self.clear()
             write_json(self._name_file, name)
@@ -143,6 +170,7 @@ class Record:
         self._log.unlink(missing_ok=True)
         sync_directory(self._folder)
         self.entries, self._length, self._covered, self.name = [], 0, set(), None
+        self.damaged_files = []
         for copy in self._folder.iterdir():
             copy.unlink()
 

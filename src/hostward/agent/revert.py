@@ -20,6 +20,7 @@ from hostward.base.files import draft_of, replacing, sha256_of, sync_directory, 
 
 async def revert(record: Record, shell: Shell, output: Output) -> None:
     """Safe to repeat. It stops at the first failure, which keeps the tools that a second try will need."""
+    record.require_whole()
     # An undo script may take away what later entries stand on: a user's home, or a volume.
     scripts = (number for number, entry in enumerate(record.entries) if isinstance(entry, Script) and entry.run)
     first_script = next(scripts, len(record.entries))

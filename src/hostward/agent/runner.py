@@ -78,6 +78,9 @@ class Runner:
 
     async def _work_through(self, entry: TaskEntry) -> None:
         task = self._journal.task(entry)
+        if task is None:
+            _give_up(entry)
+            return
         if entry.steps and entry.steps[-1].state == "RUNNING":
             _settle_cut_off(entry.steps[-1], task.steps[entry.steps[-1].number - 1])
         while (number := _next_number(entry)) is not None:
@@ -144,6 +147,20 @@ def _show_wait(report: pb.TaskReport, cause: str) -> None:
         last.name += f", waiting: {cause}"
     else:
         report.steps.add(number=last.number + 1 if last else 0, name=f"waiting: {cause}", state="RUNNING")
+
+
+def _give_up(entry: TaskEntry) -> None:
+    """End a task whose steps cannot be read any more."""
+    number = _next_number(entry)
+    if number is None:  # only its end had yet to be written
+        entry.state = entry.steps[-1].state if entry.steps else "SUCCEEDED"
+        return
+    output = "The agent's file with this task's steps is lost or damaged, so the task stops here. It may be half done."
+    done = [step for step in entry.steps if step.number < number]
+    entry.steps = [*done, StepEntry(number, "read the journal", boot_id(), "UNCERTAIN", output=output)][
+        -REPORTED_STEPS:
+    ]
+    entry.state = "UNCERTAIN"
 
 
 def _settle_cut_off(progress: StepEntry, step: pb.Step) -> None:

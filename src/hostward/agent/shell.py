@@ -14,6 +14,7 @@ from hostward.agent.output import Output
 from hostward.agent.programs import PATH
 from hostward.agent.room import with_room
 from hostward.agent.state import read_json, write_json
+from hostward.base.errors import HostwardError
 from hostward.base.files import write_atomic
 
 _GRACE = 5.0
@@ -72,7 +73,10 @@ class Shell:
 
     async def end_leftover(self) -> None:
         """End the script that an agent before this one was running when it died."""
-        left = read_json(self._marker, _Running)
+        try:
+            left = read_json(self._marker, _Running)
+        except HostwardError:  # no process is ended on a guess
+            left = None
         if left and left.boot_id == boot_id() and _start_time(left.pid) in ("", left.started):
             await _end_group(left.pid)
         self._forget()

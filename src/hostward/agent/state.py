@@ -1,10 +1,12 @@
 """The agent's folder: its key, its hub, its journal and its record."""
 
+import contextlib
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
+from hostward.agent import damage
 from hostward.base.errors import HostwardError
 from hostward.base.files import write_atomic
 from hostward.base.json_text import decode_json
@@ -40,7 +42,13 @@ class StateDir:
         """Make the folder, or check that this release can read it."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         marker = self.path / "format"
-        found = read_json(marker, int)
+        try:
+            found = read_json(marker, int)
+        except HostwardError:
+            # Only an agent makes this file, and there has been no other format so far.
+            write_atomic(damage.marked(marker), marker.read_bytes())
+            write_atomic(marker, f"{FORMAT}\n")
+            found = FORMAT
         folders = (self.tasks, self.record, self.settings, self.scratch)
         if found is None:
             if taken := next((folder for folder in folders if any(folder.glob("*"))), None):
@@ -53,10 +61,24 @@ class StateDir:
 
     def hub(self) -> HubAddress | None:
         """The hub that has admitted this host's key, if one has."""
-        return read_json(self.hub_file, HubAddress)
+        try:
+            return read_json(self.hub_file, HubAddress)
+        except HostwardError as error:
+            raise HostwardError(f"{error} Remove it, and paste the line of `hostward token create` again.") from None
+
+    def repair_hub_file(self) -> None:
+        """Put the hub's address back from its copy if it is damaged, and otherwise bring that copy up to date."""
+        with contextlib.suppress(HostwardError):  # `hub` then says what to do
+            damage.read_with_spare(self.hub_file, lambda path: read_json(path, HubAddress))
 
     def host(self) -> HostInfo | None:
-        return read_json(self.host_file, HostInfo)
+        try:
+            return read_json(self.host_file, HostInfo)
+        except HostwardError:  # the running agent writes it anew within a minute
+            return None
+
+    def damaged_files(self) -> list[Path]:
+        return damage.marked_in(self.path, self.tasks)
 
 
 def read_json(path: Path, shape: type[T]) -> T | None:

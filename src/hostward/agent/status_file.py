@@ -10,7 +10,7 @@ import msgspec
 
 from hostward.agent.room import LOOK_SECONDS
 from hostward.agent.state import read_json, write_json
-from hostward.base.errors import describe
+from hostward.base.errors import HostwardError, describe
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,10 @@ class StatusFile:
             if not self._path.stat().st_size:
                 cause = f"The agent runs, and cannot write in {self._path.parent}. Is the disk full?"
                 return LinkStatus("unknown", f"{cause} See: journalctl -u hostward-agent")
-        return read_json(self._path, LinkStatus)
+        try:
+            return read_json(self._path, LinkStatus)
+        except HostwardError as error:
+            return LinkStatus("unknown", f"{error} To have it written anew: systemctl restart hostward-agent")
 
     def show(self, status: LinkStatus) -> None:
         """It never raises, since a full disk must not cut the link."""

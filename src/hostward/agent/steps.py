@@ -32,6 +32,7 @@ class Steps:
 
     async def perform(self, step: pb.Step, record_name: str, output: Output) -> int | None:
         """Give the exit code of a step that runs a program. Any other step raises if it fails."""
+        self._record.reload_if_damaged()
         if step.undo or step.HasField("write_file") or step.HasField("download"):
             await with_room(output, self._record.open_as, record_name)
             await with_room(output, self._note_undo, step)

@@ -5,6 +5,7 @@ import contextlib
 import secrets
 from collections.abc import Callable, Mapping
 
+from hostward.agent import damage
 from hostward.agent.fact_reports import FactReports
 from hostward.agent.joining import Joining
 from hostward.agent.outbox import Outbox
@@ -44,11 +45,11 @@ class Uplink:
         self._state = state
         self._joining = joining
         self._environ = environ
-        self._facts = FactReports(record, outbox.host_changed)
+        self._facts = FactReports(state, record, outbox.host_changed)
         self._runner = runner
         self._settings = settings
         self._outbox = outbox
-        self._key = keys.load_or_create(state.key)
+        self._key = damage.read_with_spare(state.key, keys.load_or_create)
         self._instance = secrets.token_hex(8)
         self._status = StatusFile(state.status_file)
         self._attempts = redial.Attempts()
@@ -57,6 +58,7 @@ class Uplink:
         while True:
             there = None
             try:
+                self._state.repair_hub_file()
                 there = self._move.next_attempt(self._state.hub())
                 await self._converse(there)
             except (HostwardError, OSError) as error:

@@ -31,7 +31,7 @@ UNINSTALL_WANTED = "hostward.dev/uninstall"
 """Annotation on a southbound host that no machine holds: the claim whose uninstall command it is to run once more."""
 SHUTDOWN_LIMITED = "ShutdownLimited"
 """The condition that warns that the graceful shutdown of a host's node is off or capped."""
-WARNINGS = ("Cloned", "DuplicateHardware", "ClockSkew", SHUTDOWN_LIMITED)
+WARNINGS = ("Cloned", "DuplicateHardware", "ClockSkew", "FilesDamaged", SHUTDOWN_LIMITED)
 """The conditions of which True means trouble."""
 
 _GUID = r"^[{]?[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}[}]?$"
@@ -219,6 +219,8 @@ class Facts(Model):
     """The IPv4 address from which it dials the hub."""
     cgroup_version: int = 0
     """1 or 2. Left out by older agents."""
+    damaged_files: tuple[str, ...] = ()
+    """Files of the agent's own that it could not read."""
     smbios: Smbios = field(default_factory=Smbios)
     logind: Logind | None = None
 

@@ -9,6 +9,8 @@ OUTPUT_LIMIT = 16 * 1024
 """How much of the end of a step's output is kept."""
 REPORTED_STEPS = 50
 FOOTPRINT_LIMIT = 100
+LISTED_LIMIT = 20
+"""How many damaged files, or findings of one sort, a host names."""
 
 HOST_SETTING = "host"
 ACCESS_SETTING = "access"

@@ -57,7 +57,7 @@ _ROWS: dict[type[Resource], tuple[_Row, ...]] = {
         ("Offline Unreachable", "To see what runs there", "topology impact {name}"),
         ("Offline Unreachable", "If it is gone for good", "host retire {name}"),
         ("Revoked", "To remove it", "host retire {name}"),
-        ("ClockSkew Cloned DuplicateHardware ShutdownLimited", "To see its facts", "host show {name}"),
+        ("ClockSkew Cloned DuplicateHardware FilesDamaged ShutdownLimited", "To see its facts", "host show {name}"),
     ),
     HostwardMachine: (
         ("InstallFailed InstallTimedOut InstallUncertain InstallCancelled", _MEND, "machine retry {name}"),

@@ -9,7 +9,7 @@ import msgspec
 from hostward.api.hosts import DelayFile, Disk, Facts, Logind, Nic, Smbios, UsedNetwork
 from hostward.base.text import printable
 from hostward.wire import link_pb2 as pb
-from hostward.wire.protocol import FOOTPRINT_LIMIT
+from hostward.wire.protocol import FOOTPRINT_LIMIT, LISTED_LIMIT
 
 T = TypeVar("T")
 
@@ -61,6 +61,7 @@ def facts_of(said: pb.Facts) -> Facts:
         used_networks=tuple(used_networks),
         link_address=text(said.link_address)[:15],
         cgroup_version=said.cgroup_version if said.cgroup_version in (1, 2) else 0,
+        damaged_files=tuple(map(text, said.damaged_files[:LISTED_LIMIT])),
         smbios=Smbios(
             uuid=text(board.uuid), serial=text(board.serial), vendor=text(board.vendor), product=text(board.product)
         ),

@@ -30,7 +30,7 @@ def time_to_link(host: Host, now: datetime) -> float | None:
 
 def first_status(host: Host) -> HostStatus:
     """Whatever calls for a warning is left to the controller, which also announces it."""
-    if not _is_new(host) or host.status.clock_skew_seconds or host.status.clone:
+    if not _is_new(host) or host.status.clock_skew_seconds or host.status.clone or host.status.facts.damaged_files:
         return host.status
     where = phases.standing(host, None, None)
     if where.phase not in (HostPhase.AVAILABLE, HostPhase.PENDING):

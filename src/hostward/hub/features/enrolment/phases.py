@@ -12,6 +12,7 @@ from hostward.api.meta import Condition, ready_message
 from hostward.api.pools import HostPool
 from hostward.api.tasks import HostTask
 from hostward.base.clock import describe_skew
+from hostward.base.text import first_few
 from hostward.hub import tenancy
 from hostward.hub.status import condition
 
@@ -119,6 +120,9 @@ def conditions(host: Host, where: Standing, twin: str, now: datetime) -> Iterato
     yield _warning("Cloned", f"A copy of its key, at {copy.address}, was refused. Enrol that anew." if copy else "")
     shared = f"{host.name} and {twin} report the same UUID, serial number or machine id. They are kept apart by key."
     yield _warning("DuplicateHardware", shared if twin else "")
+    damaged = status.facts.damaged_files
+    damage = f"Its agent could not read {first_few(damaged, 3)}. Check the host's disk, and then remove those files."
+    yield _warning("FilesDamaged", damage if damaged else "")
 
 
 def hardware_ids(host: Host) -> list[str]:
