@@ -151,6 +151,11 @@ spec:
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 description: A label, such as a rack's. Hosts are taken, and given to machines, as evenly over its values
                   as stock allows.
+              wipeVolumes:
+                type: boolean
+                description: Whether each clean-up of its hosts deletes the data in hostPath and local volumes. Otherwise
+                  a host with such data is kept for the team.
+                default: false
             default: {}
           status:
             description: What the hub has observed.

@@ -78,6 +78,7 @@ spec:
                 - RollBack
                 - UpgradeAgent
                 - Check
+                - Stop
                 description: The job.
               claimID:
                 type: string

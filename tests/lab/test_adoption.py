@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hostward.lab import images
-from tests.support.site import JOIN, SCRATCH, disk, main_pid, said, until
+from tests.support.site import JOIN, SCRATCH, condition, disk, main_pid, said, until
 
 pytest_plugins = ["tests.support.site"]
 
@@ -50,7 +50,8 @@ def test_a_node_is_adopted_untouched_then_upgraded_and_let_go_as_it_is(site, joi
     kubelet = main_pid(joined, "kubelet")
     assert "its node is left as it was" in site.delete(name=name).stdout
     assert (main_pid(joined, "kubelet"), joined.sh("/usr/bin/kubelet --version")) == (kubelet, "Kubernetes v1.34.3")
-    until(lambda: site.phase(joined.name) == "Available")
+    until(lambda: condition(site.host(joined.name))["reason"] == "NodeFound")
+    assert site.host(joined.name)["spec"]["kept"]["team"] == "default"
     assert "providerID" not in site.lab.get("node", "old.example")["spec"]
     assert "is a node already" in said(site.create(joined, check=False))
     site.delete()

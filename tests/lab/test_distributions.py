@@ -101,6 +101,7 @@ def test_each_role_is_installed_from_a_release_and_removed(site, host, name, rol
     assert host.read(RUNS) == f"{name}-uninstall.sh\n"
     assert_gone(host, before)
     if (name, role) == ("rke2", "agent"):  # its uninstall script deletes the pod network of the host's own runtime
+        until(lambda: site.phase(host.name) == "Available")  # its agent has seen the node come and go
         assert "is Ready" in site.create(host).stdout
 
 

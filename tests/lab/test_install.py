@@ -201,6 +201,9 @@ def test_a_node_that_was_joined_by_hand_is_refused_and_not_harmed(lab, site, own
     until(lambda: condition(lab.get("pod", pod))["status"] == "True")
     before, kubelet = state(), main_pid(host, "kubelet")
     for flags in ((), site.cloud_config("touch /etc/reached")):
+        until(lambda: condition(site.host(host.name))["reason"] == "NodeFound")
+        site.hostward("host", "release", host.name)  # so that it is the preflight that has to refuse
+        until(lambda: site.phase(host.name) == "Available")
         refused = site.create(host, *flags, "--timeout", "1m", check=False)
         assert refused.returncode == 1
         assert "is a node already" in refused.stderr

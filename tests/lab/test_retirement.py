@@ -57,6 +57,7 @@ def test_a_host_is_retired_from_any_phase_with_a_list_of_what_is_left_and_a_reco
 
     result = lab.hostward_json("host", "retire", host.name)
     assert result["retired"]
+    assert not waits_at_gate(host)
     assert (site.host(host.name), site.machine(), site.nodes()) == (None, None, [])
     listed = any("/usr/local/bin/kubelet" in item or "download kubelet" in item for item in result["leftBehind"])
     assert listed == installed == host.exists("/usr/local/bin/kubelet")

@@ -235,7 +235,14 @@ class Site:
             self.lab.hub_kubectl("delete", "hostwardmachines", "--all", "-A", "--timeout=2m")
         if self.nodes():
             self.lab.kubectl("delete", "nodes", "--all")
-        until(lambda: all(self.phase(name) == "Available" for name in shared))
+        until(lambda: all(self._is_free_or_wiped(name) for name in shared))
+
+    def _is_free_or_wiped(self, name):
+        """A test's pod may have left data in a hostPath volume."""
+        host = self.host(name)
+        if condition(host)["reason"] == "DataFound" and "kept" in host["spec"]:
+            self.hostward("host", "wipe", name)
+        return self.phase(name) == "Available"
 
 
 @pytest.fixture

@@ -6,6 +6,9 @@ from pathlib import Path
 from hostward.agent.access.keeper import Access
 from hostward.agent.access.places import LEDGER
 from hostward.agent.dhcp.keeper import Dhcp
+from hostward.agent.examination import findings
+from hostward.agent.examination.containers import RUNTIMES, ContainerWatcher
+from hostward.agent.examination.volumes import VolumeNotes
 from hostward.agent.host_info import HostFile
 from hostward.agent.hub_move import MoveKeeper
 from hostward.agent.joining import Joining
@@ -26,6 +29,7 @@ from hostward.base.supervise import stop_signal, until_first
 from hostward.link.moving import Move
 from hostward.wire import link_pb2 as pb
 from hostward.wire import protocol
+from hostward.wire.examination import VOLUME_NOTES
 
 _DEAD_TOKEN = (pb.Refusal.BAD_TOKEN, pb.Refusal.TOKEN_SPENT, pb.Refusal.TOKEN_EXPIRED)
 
@@ -55,11 +59,13 @@ async def run_agent(state: StateDir, token_file: Path | None, name: str, environ
         settings = Settings(state.settings, keepers, outbox.setting_report)
         await settings.apply_all()
         uplink = Uplink(state, joining, environ, record, runner, settings, outbox, tunnel, move)
+        containers = ContainerWatcher(VolumeNotes(Path(VOLUME_NOTES)), RUNTIMES, lambda: bool(findings.node_keys()))
         try:
             await until_first(
                 stop_signal(),
                 runner.run(),
                 settings.run(),
+                containers.run(),
                 uplink.run(gives_up=lambda refused: token_file is not None and refused.reason in _DEAD_TOKEN),
             )
         finally:

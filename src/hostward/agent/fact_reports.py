@@ -5,12 +5,15 @@ import time
 from pathlib import Path
 
 from hostward.agent import facts
+from hostward.agent.examination import findings
+from hostward.agent.examination.volumes import VolumeNotes
 from hostward.agent.logind import Logind
 from hostward.agent.record import Record
 from hostward.agent.state import StateDir
 from hostward.base.supervise import until_first, wait_for_event
 from hostward.link.connection import Connection
 from hostward.wire import link_pb2 as pb
+from hostward.wire.examination import VOLUME_NOTES
 from hostward.wire.protocol import FOOTPRINT_LIMIT, LISTED_LIMIT
 
 _FACTS_INTERVAL = 60.0
@@ -21,28 +24,37 @@ class FactReports:
     def __init__(self, state: StateDir, record: Record, host_changed: asyncio.Event) -> None:
         self.skewed = False
         self._state = state
+        self._notes = VolumeNotes(Path(VOLUME_NOTES))
         self._record = record
         self._host_changed = host_changed
         self._logind = Logind()
         self._sent_facts = pb.Facts()
         self._sent_clock = 0.0
+        self._had_node = False
 
-    def first(self) -> pb.Facts:
+    def first(self, *, enrols: bool) -> pb.Facts:
         """For a connection's proof."""
+        findings.note_older_data(self._notes, enrols=enrols)
         return self._stamp(self._facts())
 
     async def keep_fresh(self, connection: Connection) -> None:
         """Send facts when they change or the clock is set; and regularly while the clocks differ, in case the hub's
         is the one that gets mended."""
         while True:
-            await until_first(wait_for_event(self._host_changed, _FACTS_INTERVAL), self._until_clock_jumps())
+            await until_first(wait_for_event(self._host_changed, _FACTS_INTERVAL), self._until_outdated())
             fresh = self._facts()
             if fresh != self._sent_facts or self.skewed or self._clock_jumped():
                 await connection.send(pb.AgentMessage(facts=self._stamp(fresh)))
 
-    async def _until_clock_jumps(self) -> None:
-        while not self._clock_jumped():
+    async def _until_outdated(self) -> None:
+        while not (self._clock_jumped() or self._node_came_or_went()):
             await asyncio.sleep(2)
+
+    def _node_came_or_went(self) -> bool:
+        """The hub must hear at once of a node that someone makes by hand. It knows of those that it installs."""
+        if self._record.entries:
+            return False
+        return not findings.node_signs() if self._had_node else bool(findings.node_keys())
 
     def _clock_jumped(self) -> bool:
         return abs(time.time() - time.monotonic() - self._sent_clock) > _CLOCK_JUMP
@@ -52,6 +64,9 @@ class FactReports:
         found.logind.CopyFrom(self._logind.facts())
         found.footprint.extend(self._record.footprint()[:FOOTPRINT_LIMIT])
         found.record = self._record.name or ""
+        found.findings.CopyFrom(findings.gather(self._notes))
+        found.findings.SetInParent()
+        self._had_node = bool(found.findings.node)
         damaged = [*filter(Path.exists, self._record.damaged_files), *self._state.damaged_files()]
         found.damaged_files.extend(map(str, damaged[:LISTED_LIMIT]))
         return found

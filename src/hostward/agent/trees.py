@@ -2,10 +2,10 @@
 
 import itertools
 import os
-import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from hostward.agent.mounts import read_mounts
 from hostward.base.errors import HostwardError
 
 SNAPSHOT_LIMIT = 50_000
@@ -13,15 +13,15 @@ SNAPSHOT_LIMIT = 50_000
 
 def mount_points() -> list[str]:
     """Every mount, in the order made. A path that has several stacked on it comes several times."""
-    return [point for _, point in _mounts()]
+    return [mount.point for mount in read_mounts()]
 
 
 def is_own_mount(root: Path) -> bool:
     """Whether `root` shows other files than its parent holds there. A kubelet may bind its folder onto itself."""
     return any(
-        not (str(root).endswith(source) and root.stat().st_dev == root.parent.stat().st_dev)
-        for source, point in _mounts()
-        if point == str(root)
+        not (str(root).endswith(mount.root) and root.stat().st_dev == root.parent.stat().st_dev)
+        for mount in read_mounts()
+        if mount.point == str(root)
     )
 
 
@@ -54,16 +54,6 @@ def remove(paths: list[str]) -> None:
             (os.rmdir if _is_folder(path) else os.unlink)(path)
         except FileNotFoundError:
             continue
-
-
-def _mounts() -> list[tuple[str, str]]:
-    """For each mount: which folder of its file system it shows, and where."""
-
-    def unescaped(field: bytes) -> str:
-        return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), field))
-
-    rows = (line.split(b" ") for line in Path("/proc/self/mountinfo").read_bytes().split(b"\n") if line)
-    return [(unescaped(row[3]), unescaped(row[4])) for row in rows]
 
 
 def _is_folder(path: str) -> bool:

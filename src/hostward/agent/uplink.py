@@ -75,8 +75,8 @@ class Uplink:
         hub, enrolment = (there, None) if there else self._joining.next_attempt()
 
         def introduce() -> pb.Proof:
-            held = self._settings.reports()
-            return pb.Proof(instance=self._instance, enrolment=enrolment, facts=self._facts.first(), settings=held)
+            held, facts = self._settings.reports(), self._facts.first(enrols=enrolment is not None)
+            return pb.Proof(instance=self._instance, enrolment=enrolment, facts=facts, settings=held)
 
         async with connect(hub, self._key, introduce, proxy_for(hub.host, self._environ)) as (connection, admission):
             self._attempts.admitted()

@@ -68,6 +68,33 @@ class Holder(Model):
         return Key(self.namespace, self.name)
 
 
+class Findings(Model):
+    """What an examination of a host has found that must not pass to another team."""
+
+    node: tuple[str, ...] = ()
+    """A node's keys, or its programs that run."""
+    volumes: tuple[str, ...] = ()
+    """Paths that hold what pods or a team's users wrote."""
+    accounts: tuple[str, ...] = ()
+    """Logins that Hostward made and has no record of any more."""
+
+    def __bool__(self) -> bool:
+        return bool(self.node or self.volumes or self.accounts)
+
+
+class Kept(Model):
+    """Why a host goes to no other team, until an administrator wipes or releases it. Set by the hub."""
+
+    team: str = ""
+    """The team that may take it. Left out: the hub does not know whose the findings are."""
+    findings: Findings = field(default_factory=Findings)
+
+
+class HostWipe(StrEnum):
+    VOLUMES = "Volumes"
+    NODE_AND_VOLUMES = "NodeAndVolumes"
+
+
 class HostSpec(Model):
     """Who the host is, whether it is trusted, and who holds it."""
 
@@ -108,6 +135,13 @@ class HostSpec(Model):
     """The claim whose install an administrator let stay on it, by `host release`. Set by the hub."""
     dirty: bool = False
     """Whether a team's files may be on it. Set with a claim; cleared by a checked clean-up or by `host release`."""
+    kept: Kept | None = None
+    findings_waived: bool = False
+    """Whether `host release` has let what was found on it pass, until its next clean-up. Set by the hub."""
+    wipe: HostWipe | None = None
+    """What its next clean-up deletes beyond the install, as its pool or `host wipe` has asked. Set by the hub."""
+    retiring: bool = False
+    """Whether `host retire` has begun. Its install is stopped, and it gets no new task."""
 
 
 class Disk(Model):
@@ -219,6 +253,7 @@ class Facts(Model):
     """The IPv4 address from which it dials the hub."""
     cgroup_version: int = 0
     """1 or 2. Left out by older agents."""
+    findings: Findings | None = None
     damaged_files: tuple[str, ...] = ()
     """Files of the agent's own that it could not read."""
     smbios: Smbios = field(default_factory=Smbios)
@@ -333,6 +368,26 @@ class Host(OwnResource):
     def idle(self) -> bool:
         """A pool holds it, and no machine does. Nothing is installed on it, though its team's users may log in."""
         return self.spec.pool is not None and self.spec.machine is None
+
+    @property
+    def findings(self) -> Findings:
+        """What its last clean-up found, with what its agent reports now. Of a node, the agent's word decides."""
+        kept = self.spec.kept.findings if self.spec.kept else Findings()
+        reported = self.status.facts.findings
+        if reported is None or self.spec.findings_waived:
+            return kept
+        return Findings(
+            node=reported.node, volumes=kept.volumes or reported.volumes, accounts=kept.accounts or reported.accounts
+        )
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether something on it keeps it from teams other than `kept_for`."""
+        return self.spec.kept is not None or bool(self.findings)
+
+    @property
+    def kept_for(self) -> str:
+        return self.spec.kept.team if self.spec.kept else ""
 
     @property
     def southbound(self) -> bool:

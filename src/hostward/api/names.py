@@ -33,7 +33,8 @@ ConfigMap or CRDs: the store lets it be deleted. It does not override `spec.prot
 PROTECTION_FORMAT = "hostward.dev/protection-format"
 """Annotation on a cluster that the hub makes: its `spec.protected: false` is the owner's word, not 0.1.0's default."""
 RELEASE = "hostward.dev/release"
-"""Annotation on a host that no machine holds: `clean` has it cleaned; `unchecked` frees it as it is."""
+"""Annotation on a host that no machine holds: `clean` has it cleaned and examined; `wipe` also removes any node and
+volume data; `unchecked` frees it as it is."""
 CHOSEN_HOST = "hostward.dev/host"
 """Annotation on a machine: the host that its pool chose."""
 DEFAULT_VERSION = "hostward.dev/default-version"

@@ -95,6 +95,9 @@ class HostPoolSpec(Model):
     requirements: Requirements | None = None
     spread_by: LabelKey | None = None
     """A label, such as a rack's. Hosts are taken, and given to machines, as evenly over its values as stock allows."""
+    wipe_volumes: bool = False
+    """Whether each clean-up of its hosts deletes the data in hostPath and local volumes. Otherwise a host with such
+    data is kept for the team."""
 
 
 class HostPoolStatus(Status):

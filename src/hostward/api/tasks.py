@@ -25,6 +25,7 @@ class Action(StrEnum):
     ROLL_BACK = "RollBack"
     UPGRADE_AGENT = "UpgradeAgent"
     CHECK = "Check"
+    STOP = "Stop"
 
 
 class TaskPhase(StrEnum):
@@ -182,6 +183,11 @@ def task_name(action: Action, host: str, claim_id: str, attempt: int) -> str:
 def clean_up_key(host: Host) -> Key:
     """The task that cleans, or would clean, a host after its latest claim."""
     return Key(SYSTEM_NAMESPACE, task_name(Action.CLEAN_UP, host.name, host.spec.claim_id, attempt_of(host)))
+
+
+def stop_key(host: Host) -> Key:
+    """The task that stops the install of a host that is being retired."""
+    return Key(SYSTEM_NAMESPACE, task_name(Action.STOP, host.name, host.spec.claim_id, attempt_of(host)))
 
 
 def new_task(action: Action, host: Host, owner: Resource) -> HostTask:

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from hostward.api.hosts import HostWipe
 from hostward.api.machines import Adopted
 from hostward.bootstrap import (
     adoption,
     distributions,
+    examination,
     kubeadm,
     kubelet,
     node_network,
@@ -106,10 +108,21 @@ def install(
 
 
 def clean_up(
-    adopted: Adopted | None = None, folders: Sequence[str] = (), *, on_default_network: bool = False
+    adopted: Adopted | None = None,
+    folders: Sequence[str] = (),
+    *,
+    on_default_network: bool = False,
+    wipe: HostWipe | None = None,
+    advice_if_node: str = "",
 ) -> pb.Task:
-    """`adopted` is a node to remove that is on no record. Folders come last, when nothing writes to them any more."""
+    """Undo the install, delete the data that was asked for, and examine the host.
+
+    `adopted` is a node to remove that is on no record. Data goes after the node, when nothing writes to it any more.
+    With `advice_if_node`, a node that is still there fails the task.
+    """
     found = [*(adoption.wipe(adopted) if adopted else ()), _revert("undo the install", ends_claim=True)]
+    if wipe is HostWipe.NODE_AND_VOLUMES:
+        found.insert(0, examination.wipe_any_node())
     if on_default_network:
         script = steps.script("spare-pod-network.sh")
         found.insert(0, steps.run("let the pods be stopped", script, timeout=60, repeatable=True))
@@ -117,7 +130,14 @@ def clean_up(
     if folders:
         script = steps.script("empty-folders.sh", folders="\n".join(folders))
         found.append(steps.run("empty the folders that were named", script, timeout=3600, repeatable=True))
-    return pb.Task(steps=found, preempts=True)
+    if wipe:
+        found.append(examination.wipe_volumes())
+    return pb.Task(steps=[*found, examination.examine(advice_if_node=advice_if_node)], preempts=True)
+
+
+def stop() -> pb.Task:
+    """Make a task that changes nothing. Its arrival ends the tasks that came before it."""
+    return pb.Task(steps=[steps.run("stop earlier tasks", ":", timeout=60, repeatable=True)], preempts=True)
 
 
 def _remove_enforcer() -> pb.Step:

@@ -52,6 +52,9 @@ async def create(
     disk: Annotated[str | None, Option(metavar="SIZE", help="The same for the largest disk, such as 500G.")] = None,
     architecture: Annotated[Literal["amd64", "arm64"] | None, Option("--arch", help="Only such hosts.")] = None,
     spread_by: Annotated[str | None, Option(metavar="LABEL", help="Take hosts evenly over its values.")] = None,
+    wipe_volumes: Annotated[
+        bool, Option("--wipe-volumes", help="Delete hostPath and local volumes' data at each clean-up of a host.")
+    ] = False,
     no_wait: NoWait = False,
     timeout: Timeout = "2m",
     dry_run: DryRun = False,
@@ -69,6 +72,7 @@ async def create(
         selector=parse_selector(selector),
         requirements=None if needs == Requirements() else needs,
         spread_by=spread_by or None,
+        wipe_volumes=wipe_volumes,
     )
     pool = HostPool(metadata=ObjectMeta(name=checked_name(name, "pool"), namespace=store.namespace), spec=spec)
     if not dry_run:
@@ -157,14 +161,16 @@ def _described(spec: HostPoolSpec) -> str:
     terms += [needs.memory and f"{needs.memory} of memory", needs.disk and f"a disk of {needs.disk}"]
     which = f" with {', '.join(map(str, filter(None, terms)))}" if any(terms) else ""
     spread = f", spread by {spec.spread_by}" if spec.spread_by else ""
+    wipe = ", and each clean-up deletes the data of the host's volumes" if spec.wipe_volumes else ""
     if spec.replicas is None:
-        return f"it takes granted hosts{which} for its machines{spread}"
-    return f"it wants {counted(spec.replicas, 'host')}{which}{spread}"
+        return f"it takes granted hosts{which} for its machines{spread}{wipe}"
+    return f"it wants {counted(spec.replicas, 'host')}{which}{spread}{wipe}"
 
 
 def _confirm_shrinking(pool: HostPool | None, replicas: int | None, yes: bool) -> None:
     if pool and (going := min(pool.status.idle, pool.status.replicas - (replicas or 0))) > 0:
-        confirm(f"Give back {counted(going, 'idle host')}? The team's accounts and homes on them are removed.", yes)
+        what = "accounts, homes and volume data" if pool.spec.wipe_volumes else "accounts and homes"
+        confirm(f"Give back {counted(going, 'idle host')}? The team's {what} on them are removed.", yes)
 
 
 async def _follow(store: Store, name: str, seconds: float, *, quiet: bool = False) -> None:

@@ -45,6 +45,7 @@ from hostward.hub.features.enrolment.host_info import HostInfoSource
 from hostward.hub.features.enrolment.hosts import HostStatuses
 from hostward.hub.features.enrolment.newcomers import first_status
 from hostward.hub.features.enrolment.registry import HostRegistry
+from hostward.hub.features.enrolment.retirement import retirement_controller, stop_steps
 from hostward.hub.features.enrolment.tokens import token_controller
 from hostward.hub.features.machines.clean_ups import clean_up_controller
 from hostward.hub.features.machines.clusters import ClusterStatuses
@@ -255,6 +256,7 @@ def _courier(context: Context, supply: Supply, registrar: Registrar) -> Courier:
     compilers: dict[Action, Compiler] = {Action.INSTALL: steps.install, Action.CLEAN_UP: steps.clean_up}
     compilers |= {Action.ADOPT: steps.adopt, Action.REBOOT: RebootSteps(context), Action.UPGRADE_AGENT: supply.steps}
     compilers |= dict.fromkeys((Action.PREPARE, Action.UPGRADE, Action.ROLL_BACK), UpgradeSteps(context))
+    compilers[Action.STOP] = stop_steps
     compilers[Action.PREFLIGHT] = HostCheckSteps(context, registrar)
     return Courier(context, compilers | {Action.CHECK: check_steps})
 
@@ -284,10 +286,11 @@ def _controllers(
     return [
         token_controller(context),
         HostStatuses(context).controller,
-        Claims(context, stock, owners, scope).controller,
+        Claims(context, stock, owners, scope, workloads).controller,
         Pools(context, stock, scope).controller,
         grant_controller(context, stock),
         release_controller(context),
+        retirement_controller(context),
         Networks(context, broker, scope).controller,
         Definitions(context, broker).controller,
         reach_controller(context, workloads, owners, scope, tunnels),

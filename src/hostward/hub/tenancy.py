@@ -27,6 +27,13 @@ def is_within_reach(host: Host, namespace: str, grants: Iterable[HostGrant]) -> 
     return host.spec.pool.namespace == namespace if host.spec.pool else host.trusted and is_granted(host, grants)
 
 
+def is_same_box(host: Host, boot_id: str, machine_id: str) -> bool:
+    """A boot id is new at each boot, so a clone's differs. But containers share their machine's."""
+    own = host.status.facts.machine_id
+    same_boot = bool(boot_id) and host.status.link is not None and host.status.link.boot_id == boot_id
+    return same_boot and not host.southbound and (own == machine_id or not (own and machine_id))
+
+
 def holds(machine: HostwardMachine | None, host: Host | None) -> bool:
     """Only the Host's word counts: a team can write anything on its own machine."""
     return machine is not None and host is not None and host.spec.machine == holder(machine)
@@ -89,6 +96,6 @@ def may_deliver(task: HostTask, host: Host) -> bool:
         host.trusted and host.spec.dirty and (task.spec.host, task.spec.claim_id) == (host.name, host.spec.claim_id)
     ):
         return False
-    if task.spec.action is Action.CLEAN_UP:
+    if task.spec.action in (Action.CLEAN_UP, Action.STOP):
         return task.namespace == SYSTEM_NAMESPACE
     return host.spec.machine is not None and host.spec.machine.key == (task.namespace, task.spec.machine)

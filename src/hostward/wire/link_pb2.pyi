@@ -144,7 +144,7 @@ class Ping(_message.Message):
     def __init__(self, number: _Optional[int] = ...) -> None: ...
 
 class Facts(_message.Message):
-    __slots__ = ("unix_time", "agent_version", "hostname", "architecture", "os", "kernel", "boot_id", "machine_id", "cpus", "cpu_model", "memory_bytes", "disks", "nics", "smbios", "footprint", "record", "logind", "free_mib", "cgroup_version", "used_networks", "link_address", "damaged_files")
+    __slots__ = ("unix_time", "agent_version", "hostname", "architecture", "os", "kernel", "boot_id", "machine_id", "cpus", "cpu_model", "memory_bytes", "disks", "nics", "smbios", "footprint", "record", "logind", "free_mib", "cgroup_version", "used_networks", "link_address", "damaged_files", "findings")
     UNIX_TIME_FIELD_NUMBER: _ClassVar[int]
     AGENT_VERSION_FIELD_NUMBER: _ClassVar[int]
     HOSTNAME_FIELD_NUMBER: _ClassVar[int]
@@ -167,6 +167,7 @@ class Facts(_message.Message):
     USED_NETWORKS_FIELD_NUMBER: _ClassVar[int]
     LINK_ADDRESS_FIELD_NUMBER: _ClassVar[int]
     DAMAGED_FILES_FIELD_NUMBER: _ClassVar[int]
+    FINDINGS_FIELD_NUMBER: _ClassVar[int]
     unix_time: int
     agent_version: str
     hostname: str
@@ -189,7 +190,18 @@ class Facts(_message.Message):
     used_networks: _containers.RepeatedCompositeFieldContainer[UsedNetwork]
     link_address: str
     damaged_files: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, unix_time: _Optional[int] = ..., agent_version: _Optional[str] = ..., hostname: _Optional[str] = ..., architecture: _Optional[str] = ..., os: _Optional[str] = ..., kernel: _Optional[str] = ..., boot_id: _Optional[str] = ..., machine_id: _Optional[str] = ..., cpus: _Optional[int] = ..., cpu_model: _Optional[str] = ..., memory_bytes: _Optional[int] = ..., disks: _Optional[_Iterable[_Union[Disk, _Mapping]]] = ..., nics: _Optional[_Iterable[_Union[Nic, _Mapping]]] = ..., smbios: _Optional[_Union[Smbios, _Mapping]] = ..., footprint: _Optional[_Iterable[str]] = ..., record: _Optional[str] = ..., logind: _Optional[_Union[Logind, _Mapping]] = ..., free_mib: _Optional[int] = ..., cgroup_version: _Optional[int] = ..., used_networks: _Optional[_Iterable[_Union[UsedNetwork, _Mapping]]] = ..., link_address: _Optional[str] = ..., damaged_files: _Optional[_Iterable[str]] = ...) -> None: ...
+    findings: Findings
+    def __init__(self, unix_time: _Optional[int] = ..., agent_version: _Optional[str] = ..., hostname: _Optional[str] = ..., architecture: _Optional[str] = ..., os: _Optional[str] = ..., kernel: _Optional[str] = ..., boot_id: _Optional[str] = ..., machine_id: _Optional[str] = ..., cpus: _Optional[int] = ..., cpu_model: _Optional[str] = ..., memory_bytes: _Optional[int] = ..., disks: _Optional[_Iterable[_Union[Disk, _Mapping]]] = ..., nics: _Optional[_Iterable[_Union[Nic, _Mapping]]] = ..., smbios: _Optional[_Union[Smbios, _Mapping]] = ..., footprint: _Optional[_Iterable[str]] = ..., record: _Optional[str] = ..., logind: _Optional[_Union[Logind, _Mapping]] = ..., free_mib: _Optional[int] = ..., cgroup_version: _Optional[int] = ..., used_networks: _Optional[_Iterable[_Union[UsedNetwork, _Mapping]]] = ..., link_address: _Optional[str] = ..., damaged_files: _Optional[_Iterable[str]] = ..., findings: _Optional[_Union[Findings, _Mapping]] = ...) -> None: ...
+
+class Findings(_message.Message):
+    __slots__ = ("node", "volumes", "accounts")
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    VOLUMES_FIELD_NUMBER: _ClassVar[int]
+    ACCOUNTS_FIELD_NUMBER: _ClassVar[int]
+    node: _containers.RepeatedScalarFieldContainer[str]
+    volumes: _containers.RepeatedScalarFieldContainer[str]
+    accounts: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, node: _Optional[_Iterable[str]] = ..., volumes: _Optional[_Iterable[str]] = ..., accounts: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class UsedNetwork(_message.Message):
     __slots__ = ("cidr", "use", "interface")

@@ -62,7 +62,7 @@ async def test_a_team_adopts_only_hosts_that_it_may_take_and_that_the_node_reall
     assert [step.name for task in ours.got("task") for step in task.steps] == ["look at the node"]
 
     assert (await site.cli("machine", "delete", f"edge-{ours.name}")).code == 0
-    assert [step.HasField("revert") for step in ours.got("task")[-1].steps] == [True]
+    assert [step.HasField("revert") for step in ours.got("task")[-1].steps] == [True, False]
     assert not (await site.get(Node, f"n-{ours.name}")).spec.unschedulable
     await site.reaches(Host, ours.name, "Available")
 
@@ -186,7 +186,7 @@ async def test_force_frees_no_host_that_has_yet_to_be_wiped(site, node_of):
     await site.flush(await site.enrol())
     await played.connect()
     await site.gone(HostwardMachine, name)
-    assert played.got("task")[-1].steps[-1].name == "empty the folders that were named"
+    assert played.got("task")[-1].steps[-2].name == "empty the folders that were named"
 
 
 async def test_a_users_pod_network_is_applied_with_its_namespace_first_and_only_once(site):

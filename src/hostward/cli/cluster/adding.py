@@ -58,6 +58,9 @@ async def add(
     await changes.check_secret(store, secret)
     if await changes.previewed(store, [secret, new, *doors], form, f"add cluster {name}, at {server}"):
         return
+    if tunnel_via:
+        with contextlib.suppress(Forbidden):  # a team's member needs an administrator's `host keep`
+            await _vouch_for_node(store, await store.require(Host, tunnel_via, "host"))
     await changes.put_secret(store, secret)
     refresh = secrets.token_hex(4)
     if old:
@@ -90,3 +93,12 @@ async def add(
             await follow(store, HostwardCluster, [name], judge, seconds)
     if form is not Format.TEXT:
         output.manifests([await store.find(HostwardCluster, name) or stored], form)
+
+
+async def _vouch_for_node(store: Store, host: Host) -> None:
+    """Keep the host for this team, on the word of the administrator who has named it.
+
+    The cluster cannot show that the node is its own, since the hub reaches it only once the team holds the host.
+    """
+    if host.findings.node and not (host.kept_for or host.spec.pool or host.spec.dirty):
+        await changes.patch_as_read(store, host, {"spec": {"kept": {"team": store.namespace}}})

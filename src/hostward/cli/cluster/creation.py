@@ -240,7 +240,8 @@ async def _missing(store: Store, cluster: HostwardCluster, machines: dict[str, H
         with contextlib.suppress(Forbidden):  # then the machine says why it gets no host
             host = await store.require(Host, name, "host")
             is_teams = host.spec.pool is not None and host.spec.pool.key == (store.namespace, machine.spec.pool)
-            if why := choosing.idle_obstacle(host) if is_teams else choosing.obstacle(host):
+            why = choosing.idle_obstacle(host) if is_teams else choosing.obstacle(host)
+            if why := why or choosing.findings_obstacle(host, store.namespace, installs=True):
                 raise InputError(f"Host {name} is {why}. See: hostward host show {name}")
             hosts.append(host)
         missing.append(machine)

@@ -1,6 +1,6 @@
 """`hostward host`."""
 
-from hostward.cli.host import check, logs, looking, mending, retirement, southbound, trust
+from hostward.cli.host import check, findings, logs, looking, mending, retirement, southbound, trust
 from hostward.cli.store import group
 
 app = group(
@@ -14,6 +14,8 @@ app = group(
         "revoke": trust.revoke,
         "retry": mending.retry,
         "release": mending.release,
+        "wipe": findings.wipe,
+        "keep": findings.keep,
         "retire": retirement.retire,
     }
 )

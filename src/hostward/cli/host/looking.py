@@ -90,6 +90,8 @@ def _lines(host: Host) -> Iterator[tuple[str, str]]:
     if status.access and (repair := status.access.repair):
         yield "SSH repair", f"{repair.what}, at {repair.at:%Y-%m-%d %H:%M %Z}"
     yield "SSH error", status.access.error if status.access else ""
+    yield "Kept for", host.kept_for
+    yield "Volumes", "\n".join(host.findings.volumes)
     yield "Installed", "\n".join(status.footprint)
 
 

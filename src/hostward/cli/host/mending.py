@@ -5,17 +5,15 @@ from typing import Annotated
 
 from typer import Option
 
-from hostward.api.holds import hold_of
 from hostward.api.hosts import Host
-from hostward.api.meta import find_condition, ready_message
-from hostward.api.names import ATTEMPT, RELEASE, SYSTEM_NAMESPACE, attempt_of, id_of, is_paused
-from hostward.api.pools import HostPool
+from hostward.api.meta import ready_message
+from hostward.api.names import ATTEMPT, RELEASE, SYSTEM_NAMESPACE, attempt_of, is_paused
 from hostward.api.tasks import HostTask, clean_up_key
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.cli import changes, output
 from hostward.cli.changes import patch_as_read
-from hostward.cli.host.records import audit, machine_on
+from hostward.cli.host.records import audit, described, is_left_over, machine_on, refuse_held
 from hostward.cli.names import HostName
 from hostward.cli.options import (
     DryRun,
@@ -52,27 +50,19 @@ async def retry(
 async def release(
     store: Store,
     name: HostName,
-    clean: Annotated[bool, Option("--clean", help="Clean it first: for a host whose machine is missing.")] = False,
+    clean: Annotated[
+        bool, Option("--clean", help="Undo its install, examine it, and free it if nothing is found.")
+    ] = False,
     timeout: Timeout = "1m",
     dry_run: DryRun = False,
     yes: Yes = False,
 ) -> None:
     """Free a quarantined host on your word that it is clean. Nothing is removed or checked."""
     seconds, host = parse_duration(timeout).total_seconds(), await store.require(Host, name, "host")
-    if hold := hold_of(host):
-        raise InputError(f"Host {name} is held since a restore. {hold.message}")
-    if machine := await machine_on(store, host):
-        force = f"hostward machine delete {machine.name} -n {machine.namespace}{' --force' if machine.deleting else ''}"
-        raise InputError(f"Machine {machine.key} still holds {name}. First run: {force}")
+    await refuse_held(store, host)
     cleaned_anyway = clean and host.spec.claim_id and not host.southbound
-    ready = find_condition(host.status.conditions, "Ready")
-    left_over, held_by = ready and ready.reason == "LeftOver", host.spec.pool
-    if held_by and host.idle and not left_over:
-        pool = await store.client.get(HostPool, held_by.name, held_by.namespace)
-        if pool and id_of(pool) == held_by.id:
-            scale = f"hostward pool scale {pool.name} COUNT -n {pool.namespace}"
-            raise InputError(f"The pool {pool.key} holds {name}. A pool gives hosts back when it shrinks: {scale}")
-    if not (held_by or left_over or (host.spec.dirty and not cleaned_anyway)):
+    is_kept = host.is_kept and not host.spec.dirty
+    if not (host.spec.pool or is_left_over(host) or is_kept or (host.spec.dirty and not cleaned_anyway)):
         return output.say(f"There is nothing to release on {name}. {ready_message(host.status.conditions)}")
     if is_paused(host):
         raise InputError(f"Host {name} is paused. Remove its annotation hostward.dev/paused first.")
@@ -80,12 +70,14 @@ async def release(
         add = f"hostward host add {name} --guid {host.spec.southbound_guid}"
         raise InputError(f"No token speaks for {name}, so its agent cannot be told to uninstall. Make one: {add}")
     what, done = f"let any team take {name}, with no clean-up", f"host {name} is released"
+    if found := described(host.findings):
+        what += f". Its next team gets {found}"
     if clean and host.southbound:
         what = f"have the agent of {name} run its uninstall command"
         done = f"host {name} is told to uninstall. Look at it afterwards, and then release it without --clean"
     elif clean:
-        what = f"undo what is installed on {name}, and then free it"
-        done += ", and is free once it has been cleaned"
+        what = f"undo what is installed on {name}, and then free it unless a node, data or accounts are found"
+        done += ", and is free once it has been cleaned and nothing is found on it"
     if dry_run:
         await changes.require_right(store, "patch", host)
         return output.say(f"Would {what}.")

@@ -6,10 +6,10 @@ import dataclasses
 from hostward.api.holds import hold_of
 from hostward.api.host_access import rosters_of
 from hostward.api.hosts import Host
-from hostward.api.machines import NODE_LEFT, HostwardMachine
-from hostward.api.names import PAUSED, is_paused
+from hostward.api.machines import NODE_LEFT, HostwardMachine, MachinePhase
+from hostward.api.names import PAUSED, SYSTEM_NAMESPACE, is_paused
 from hostward.api.rosters import AccessRoster
-from hostward.api.tasks import HostTask
+from hostward.api.tasks import HostTask, TaskPhase, stop_key
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, PartialError
 from hostward.cli import changes, output
@@ -28,7 +28,10 @@ from hostward.cli.shared.holds import end_hold
 from hostward.cli.shared.outages import refuse_outage
 from hostward.cli.shared.removals import refuse_protected, remove_machines
 from hostward.cli.store import Store
+from hostward.cli.waiting import Done, Verdict, Waiting, follow
 from hostward.kube.events import Event
+
+_STOP_SECONDS = 30.0
 
 
 async def retire(
@@ -77,6 +80,9 @@ async def _left_behind(store: Store, host: Host) -> list[str]:
         where = f"at the broker {each.broker}" if each.broker else "in the hub"
         free = f"hostward network free {each.definition} {each.address}"
         left.append(f"{where}: its address {each.address}, which no other host gets until you run: {free}")
+    if host.spec.machine is None:
+        left += [f"on the host: a node, by {sign}" for sign in host.findings.node[:1]]
+    left += [f"on the host: any data in {path}" for path in host.findings.volumes]
     if host.southbound:
         return [*left, "on the host: Intel's agent, for which the hub now has nothing"]
     return [*left, "on the host: the agent and its key, which the hub now refuses (hostward agent uninstall --force)"]
@@ -91,15 +97,37 @@ async def _refuse_harm(store: Store, machine: HostwardMachine | None, allow_outa
 
 async def _retire_host(store: Store, host: Host, machine: HostwardMachine | None, seconds: float) -> list[str]:
     """Give what is left beyond `_left_behind`. The Host goes last, so that a run that is cut off can be redone."""
+    phase, left = host.status.phase, []
+    if machine and _can_stop_install(host, machine):
+        host = await _stop_install(store, host, min(seconds, _STOP_SECONDS))
     host = await store.client.patch(host, {"spec": {"revoked": True}}, checked=False)
-    await audit(store, host, "Retired", f"It was retired from the phase {host.status.phase}")
-    left = (
-        await _remove(dataclasses.replace(store, namespace=machine.namespace), host, machine, seconds)
-        if machine
-        else []
-    )
+    await audit(store, host, "Retired", f"It was retired from the phase {phase}")
+    if machine:
+        left = await _remove(dataclasses.replace(store, namespace=machine.namespace), host, machine, seconds)
     await store.client.delete(host)
     return left
+
+
+def _can_stop_install(host: Host, machine: HostwardMachine) -> bool:
+    is_cleaned = machine.status.phase is MachinePhase.DELETING  # a clean-up has stopped the install already
+    installs = machine.spec.adopt is None and not machine.spec.provider_id and not is_cleaned
+    return installs and host.trusted and host.status.link is not None and not (host.southbound or is_paused(host))
+
+
+async def _stop_install(store: Store, host: Host, seconds: float) -> Host:
+    """An agent carries on with a task when its key is revoked, so it is told to stop before that."""
+
+    def judge(_: str, task: HostTask | None) -> Verdict:
+        return Done() if task and task.ended else Waiting()
+
+    host = await store.client.patch(host, {"spec": {"retiring": True}}, checked=False)
+    system = dataclasses.replace(store, namespace=SYSTEM_NAMESPACE)
+    try:
+        with contextlib.redirect_stdout(None):
+            await follow(system, HostTask, [stop_key(host).name], judge, seconds)
+    except HostwardError:
+        output.warn(f"Host {host.name} has not confirmed that its install is stopped. It is retired all the same.")
+    return host
 
 
 async def _remove(team: Store, host: Host, machine: HostwardMachine, seconds: float) -> list[str]:
@@ -123,9 +151,13 @@ async def _remove(team: Store, host: Host, machine: HostwardMachine, seconds: fl
 async def _unfinished_install(team: Store, machine: HostwardMachine) -> list[str]:
     """While a task runs, the host's own list lags behind its steps."""
     task = await team.find(HostTask, machine.status.task) if machine.status.task else None
-    if task is None or task.ended or not task.status.steps:
+    if task is None or not task.status.steps:
         return []
     begun = ", ".join(step.name for step in task.status.steps)
+    if task.status.phase is TaskPhase.CANCELLED:
+        return [f"on the host: an install that was stopped, and had begun these steps: {begun}"]
+    if task.ended:
+        return []
     return [f"on the host: an install that may still be running, and has begun these steps: {begun}"]
 
 

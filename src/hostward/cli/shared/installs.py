@@ -27,7 +27,7 @@ from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 _CHECK_FAILED = "CheckFailed"
 _NEEDS_A_PERSON = (
     *("VersionSkew", "ReleaseMissing", "BootstrapRefused", "NoGrant", "NodeExists", "HostNotClean"),
-    *("SubnetsRefused", "NoMatchingNode", "NodeTaken", "FoundingUnreadable"),
+    *("SubnetsRefused", "NoMatchingNode", "NodeTaken", "HostsKept", "FoundingUnreadable"),
 )
 
 

@@ -92,9 +92,11 @@ async def _report_hosts(store: Store, names: list[str]) -> None:
     def judge(name: str, host: Host | None) -> Verdict:
         if host is None or host.spec.machine:
             return Done()
+        if host.spec.pool and host.spec.kept:
+            return Done(f"host {name} is idle in the pool {host.spec.pool.key}, with the data of its volumes")
         if host.spec.pool:
             return Done(f"host {name} is clean, and idle in the pool {host.spec.pool.key}")
-        if host.spec.dirty and host.southbound:
+        if (host.spec.dirty and host.southbound) or (host.spec.kept and not host.spec.dirty):
             held = host.status.phase is HostPhase.QUARANTINED
             return Done(f"host {name} is quarantined. {ready_message(host.status.conditions)}") if held else Waiting()
         if host.spec.dirty:

@@ -39,6 +39,7 @@ _Row = tuple[str, str, str]
 _MEND = "After mending that"
 _ADMINISTRATORS = (
     "host approve",
+    "host wipe",
     "host retry",
     "host release",
     "host retire",
@@ -52,11 +53,16 @@ _ROWS: dict[type[Resource], tuple[_Row, ...]] = {
         ("NotApproved", "To check that it is yours", "host show {name}"),
         ("NotApproved", "To let it be given work", "host approve {name}"),
         ("CleanUpFailed InstallFailed", _MEND, "host retry {name}"),
+        ("NodeFound", "If the node is in a cluster of yours, to adopt it", "machine adopt"),
+        ("NodeFound", "To remove the node and delete its volumes' data", "host wipe {name}"),
+        ("DataFound", "To delete the data", "host wipe {name}"),
+        ("DataFound AccountsFound", "After removing that by hand", "host release {name} --clean"),
+        ("NodeFound DataFound AccountsFound", "To let any team have it, with all that", "host release {name}"),
         ("CleanUpFailed Unchecked", "To free it as it is", "host release {name}"),
         ("LeftOver ClaimOrphaned", "To remove what is installed on it", "host release {name} --clean"),
         ("Offline Unreachable", "To see what runs there", "topology impact {name}"),
         ("Offline Unreachable", "If it is gone for good", "host retire {name}"),
-        ("Revoked", "To remove it", "host retire {name}"),
+        ("Revoked Retiring", "To remove it", "host retire {name}"),
         ("ClockSkew Cloned DuplicateHardware FilesDamaged ShutdownLimited", "To see its facts", "host show {name}"),
     ),
     HostwardMachine: (
@@ -69,7 +75,7 @@ _ROWS: dict[type[Resource], tuple[_Row, ...]] = {
         ("AddressChanged SubnetInUse", "If the host cannot have its old network back", "machine delete {name}"),
         ("DrainFailed", "To drain it again", "machine delete {name}"),
         ("Protected", "To let the deletion go on", "machine unprotect {name}"),
-        ("NoMatch NoFreeHost QuotaReached", "To see the pool", "pool show {pool}"),
+        ("NoMatch NoFreeHost HostsKept QuotaReached", "To see the pool", "pool show {pool}"),
         ("PoolMissing", "To make the pool", "pool create {pool}"),
     ),
     HostwardCluster: (

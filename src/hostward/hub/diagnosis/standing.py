@@ -59,7 +59,7 @@ _TABLE: dict[type[Resource], dict[str, tuple[Level, str]]] = {
     | _words(Level.OFFLINE, offline="Offline Unreachable")
     | _words(_BUSY, cleaning="Cleaning Releasing")
     | _words(_NEEDS, new="NotApproved", revoked="Revoked", failed="InstallFailed", warning="ClockSkew")
-    | _words(_NEEDS, dirty="CleanUpFailed LeftOver Unchecked"),
+    | _words(_NEEDS, dirty="CleanUpFailed LeftOver Unchecked", kept="NodeFound DataFound AccountsFound"),
     HostwardMachine: {"": (_NEEDS, "blocked")}
     | _words(_BUSY, installing="Installing WaitingForDelivery WaitingForNode WaitingForHost WaitingForControlPlane")
     | _words(_BUSY, draining="Draining", cleaning="Cleaning WaitingForAgent DeletingNode LeavingEtcd NodeStays")

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from hostward.api.hosts import DelayFile, Disk, Facts, Logind, Nic, Smbios, UsedNetwork
+from hostward.api.hosts import DelayFile, Disk, Facts, Findings, Logind, Nic, Smbios, UsedNetwork
 from hostward.base.text import printable
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import FOOTPRINT_LIMIT, LISTED_LIMIT
@@ -61,6 +61,7 @@ def facts_of(said: pb.Facts) -> Facts:
         used_networks=tuple(used_networks),
         link_address=text(said.link_address)[:15],
         cgroup_version=said.cgroup_version if said.cgroup_version in (1, 2) else 0,
+        findings=_findings_of(said.findings) if said.HasField("findings") else None,
         damaged_files=tuple(map(text, said.damaged_files[:LISTED_LIMIT])),
         smbios=Smbios(
             uuid=text(board.uuid), serial=text(board.serial), vendor=text(board.vendor), product=text(board.product)
@@ -90,6 +91,13 @@ def clock_skew(host_time: int, hub_time: float, stored: int) -> int:
 
 def text(said: str) -> str:
     return " ".join(printable(said[:255]).split())
+
+
+def _findings_of(said: pb.Findings) -> Findings:
+    node, volumes, accounts = (
+        tuple(map(text, each[:LISTED_LIMIT])) for each in (said.node, said.volumes, said.accounts)
+    )
+    return Findings(node=node, volumes=volumes, accounts=accounts)
 
 
 def _logind_of(said: pb.Logind) -> Logind:

@@ -25,6 +25,8 @@ def is_under_way(task: HostTask) -> bool:
 def is_due(task: HostTask, host: Host) -> bool:
     if task.ended or is_paused(task):
         return False
+    if host.spec.retiring and task.spec.action is not Action.STOP and not task.status.steps:
+        return False
     if task.spec.action is Action.UPGRADE_AGENT:
         return upgrades_agent(task) and task.spec.host == host.name and host.trusted and not host.southbound
     if task.spec.action is Action.PREFLIGHT:  # it belongs to no claim

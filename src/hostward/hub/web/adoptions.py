@@ -9,7 +9,6 @@ from hostward.base.json_text import decode_json
 from hostward.base.text import shortened
 from hostward.hub import tenancy
 from hostward.hub.caches import Caches
-from hostward.hub.features.machines.adopting import is_same_box
 from hostward.hub.features.pools import choosing
 from hostward.hub.web.callers import Callers, refusal
 from hostward.hub.web.routing import as_json
@@ -22,11 +21,12 @@ def adoption_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
     def match(team: str, shown: Evidence) -> Match | None:
         grants, booted = caches.grants_of_team(team), caches.hosts.by_index("boot", shown.boot_id)
         within_reach = (host for host in booted if tenancy.is_within_reach(host, team, grants))
-        found = [host for host in within_reach if is_same_box(host, shown.boot_id, shown.machine_id)]
+        found = [host for host in within_reach if tenancy.is_same_box(host, shown.boot_id, shown.machine_id)]
         if len(found) != 1:
             return None
         host, pool = found[0], found[0].spec.pool
         obstacle = choosing.idle_obstacle(host) if pool else choosing.obstacle(host)
+        obstacle = obstacle or choosing.findings_obstacle(host, team, installs=False, owns_node=True)
         return Match(node=shown.node, host=host.name, pool=pool.name if pool else "", obstacle=obstacle)
 
     async def answer(request: web.Request) -> web.Response:

@@ -55,6 +55,9 @@ def _standing(
             message = f"Its {host.credential} is revoked. To remove it: hostward host retire {name}"
             return Standing(phase, "Revoked", message, False)
         return Standing(phase, "NotApproved", f"It waits for: hostward host approve {name}", False)
+    if spec.retiring:
+        message = f"Its retirement was begun, and its install is stopped. To finish it: hostward host retire {name}"
+        return Standing(HostPhase.QUARANTINED, "Retiring", message, False)
     if tenancy.is_orphaned(host, machine) or tenancy.has_lost_its_pool(host, pool):
         message = (
             f"It is held by {holder}, which does not exist. Restore that, or: hostward host release {name} --clean"
@@ -90,7 +93,31 @@ def _standing(
         return Standing(HostPhase.INSTALLING, "Installing", f"It is being installed for {holder}.")
     if spec.pool:
         return Standing(HostPhase.CLAIMED, "Claimed", f"It is held by {holder}.")
+    if host.is_kept:
+        return _kept(host)
     return Standing(HostPhase.AVAILABLE, "Available", "It is free to be taken.")
+
+
+def _kept(host: Host) -> Standing:
+    findings, team = host.findings, host.kept_for
+    parts = [
+        f"{noun} ({first_few(found, 8)})"
+        for noun, found in (("a node", findings.node), ("data", findings.volumes), ("accounts", findings.accounts))
+        if found
+    ]
+    has = f"It has {' and '.join(parts)}" if parts else "It had a node, whose volumes may be on it"
+    lines = [f"{has}, so it is kept for the team {team}." if team else f"{has}, so no team may take it."]
+    if findings.node:
+        lines.append("The team whose cluster has the node can adopt it: hostward machine adopt")
+    if findings.accounts:
+        lines.append(f"Remove the accounts on the host, and then run: hostward host release {host.name} --clean")
+    if findings.node or not findings.accounts or findings.volumes:
+        lines.append(f"To delete {'the node and its' if findings.node else 'the'} data: hostward host wipe {host.name}")
+    lines.append(f"To pass the host on as it is: hostward host release {host.name}")
+    message = "\n".join(lines)
+    if findings.node:
+        return Standing(HostPhase.QUARANTINED, "NodeFound", message, False)
+    return Standing(HostPhase.QUARANTINED, "AccountsFound" if findings.accounts else "DataFound", message, False)
 
 
 def _unchecked(host: Host) -> str:
@@ -100,7 +127,8 @@ def _unchecked(host: Host) -> str:
     if host.metadata.annotations.get(UNINSTALL_ASKED) != host.spec.claim_id:
         return f"The uninstall was never run, so files and keys may be on it. To run it: {release} --clean"
     return (
-        f"Its agent does not say whether the uninstall worked. Look at the host, and then run: {release}\n"
+        "Its agent does not say whether the uninstall worked. Look at the host for a kubelet, keys and the data of "
+        f"volumes, and then run: {release}\n"
         "To have the uninstall run once more, add --clean."
     )
 

@@ -12,7 +12,7 @@ from hostward.api.hosts import Host
 from hostward.api.rosters import AccessRosterSpec, Account, roster_of
 from hostward.base.json_text import decode_json
 from hostward.hub.caches import Caches
-from hostward.hub.gateway.facts import footprint_claim_of
+from hostward.hub.gateway.facts import facts_of, footprint_claim_of
 from hostward.hub.gateway.settings import revision_of
 from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.errors import AlreadyExists
@@ -47,11 +47,24 @@ def verdict(host: Host, hold: Hold, proof: pb.Proof, *, is_dhcp_host: bool) -> H
     """What is found adds to what the host was held for already."""
     assert hold.expected is not None
     found = list(_differences(hold.expected, proof, is_dhcp_host))
+    if not found and _has_new_findings(host, proof):
+        words = "It has a node or data that the backup does not know, perhaps another team's, and is left as it is."
+        found = [Cause(Reason.INSTALLED_SINCE, words)]
     if hold.reason == Reason.UNHEARD:
         return hold_for(host, found)
     if found:
         return hold_for(host, [Cause(Reason.SEVERAL, cause_of(hold)), *found])
     return msgspec.structs.replace(hold, expected=None)
+
+
+def _has_new_findings(host: Host, proof: pb.Proof) -> bool:
+    """The backup lets one team have this host with whatever is on it, and another may have had it since."""
+    if not (host.idle or (host.spec.pool is None and (host.kept_for or host.spec.findings_waived))):
+        return False
+    known, shown = host.status.facts.findings, facts_of(proof.facts).findings
+    if known is None or shown is None:
+        return False
+    return bool(shown.node and not known.node) or not set(shown.volumes) <= {*known.volumes, *host.findings.volumes}
 
 
 def _differences(expected: Expected, proof: pb.Proof, is_dhcp_host: bool) -> Iterator[Cause]:

@@ -12,13 +12,7 @@ from hostward.api.meta import holds, ready_message
 from hostward.api.tasks import HostTask
 from hostward.bootstrap.adoption import found_in
 from hostward.hub.features.machines.decide import Act, Decision, Seen, cluster_trouble
-
-
-def is_same_box(host: Host, boot_id: str, machine_id: str) -> bool:
-    """A boot id is new at each boot, so a clone's differs. But containers share their machine's."""
-    own = host.status.facts.machine_id
-    same_boot = bool(boot_id) and host.status.link is not None and host.status.link.boot_id == boot_id
-    return same_boot and not host.southbound and (own == machine_id or not (own and machine_id))
+from hostward.hub.tenancy import is_same_box
 
 
 def node_on(host: Host, nodes: Iterable[Node], wanted: str | None) -> Node | None:

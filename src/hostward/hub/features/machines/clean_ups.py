@@ -1,11 +1,30 @@
-"""Has each dirty host cleaned once its machine is going or gone, and clears `dirty` when the host's check passed."""
+"""Has each dirty host cleaned once its machine is going or gone, and clears `dirty` when the host's check passed.
 
+The clean-up ends with an examination of the host. If that finds anything, the same write keeps the host for its team.
+"""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from hostward.api.hosts import Host, Kept
 from hostward.api.meta import Key
 from hostward.api.names import SYSTEM_NAMESPACE, is_paused
-from hostward.api.tasks import Action, clean_up_key, new_task
+from hostward.api.tasks import Action, HostTask, clean_up_key, new_task
+from hostward.bootstrap.examination import findings_in
 from hostward.hub import tenancy
 from hostward.hub.caches import Context, host_of
+from hostward.kube.codec import merge_patch, to_json
 from hostward.kube.controller import Controller
+
+
+def after_clean_up(host: Host, task: HostTask) -> dict[str, Any]:
+    """Give the changes to the spec of a host whose clean-up has succeeded."""
+    findings = findings_in(task.status.steps[-1].output if task.status.steps else "")
+    pool = host.spec.pool or host.spec.last_pool
+    kept = Kept(team=pool.namespace if pool else host.kept_for, findings=findings) if findings else None
+    spec = replace(host.spec, dirty=False, last_pool=None, kept=kept, findings_waived=False, wipe=None)
+    return merge_patch(to_json(host.spec), to_json(spec))
 
 
 def clean_up_controller(context: Context) -> Controller:
@@ -23,8 +42,9 @@ def clean_up_controller(context: Context) -> Controller:
             for other in list(caches.tasks_of_host(host.name)):
                 if other.namespace == SYSTEM_NAMESPACE and other.spec.action is Action.CLEAN_UP and other is not task:
                     await client.delete(other)
-            await client.patch(host, {"spec": {"dirty": False, "lastPool": None}})
-            context.events.normal(host, "Cleaned", "Its clean-up was checked.")
+            host = await client.patch(host, {"spec": after_clean_up(host, task)})
+            outcome = "It is kept from other teams for what was found on it." if host.spec.kept else ""
+            context.events.normal(host, "Cleaned", f"Its clean-up was checked. {outcome}".strip())
 
     controller = Controller("clean-ups", reconcile, workers=8)
     controller.watch(caches.hosts, lambda host: [host.key] if host.spec.dirty else [])

@@ -9,10 +9,11 @@ import yaml
 from hostward.api.clusters import REACHABLE, HostwardCluster
 from hostward.api.core import ConfigMap
 from hostward.api.founding import founds
-from hostward.api.hosts import Facts, Host
+from hostward.api.hosts import Facts, Host, HostWipe
 from hostward.api.machines import POD_RANGE, HostwardMachine, Role
 from hostward.api.meta import holds
 from hostward.api.names import attempt_of, is_moving
+from hostward.api.pools import HostPool
 from hostward.api.tasks import HostTask, TaskPhase
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError
@@ -52,13 +53,25 @@ class MachineSteps:
         if not tenancy.needs_cleaning(host, machine) or (machine and (await read_orders(self._store, machine)).paused):
             raise HostwardError(f"{host.name} is not due for cleaning.")
         # With another claim's install on it, as after a restore, the folders to wipe hold another's data.
-        if machine is None or machine.lets_go or tenancy.is_left_over(host):
+        if tenancy.is_left_over(host):
+            return tasks.clean_up()
+        if machine is None:
+            return tasks.clean_up(wipe=host.spec.wipe)
+        if machine.lets_go:
             return tasks.clean_up()
         if machine.spec.adopt is not None and machine.status.adopted is None:
             raise HostwardError(f"What runs on {host.name} is not known any more, so it cannot be wiped.")
         folders = machine.spec.wipe.folders if machine.spec.provider_id or machine.status.task else ()
         on_default_network = POD_RANGE in machine.metadata.annotations and machine.spec.adopt is None
-        return tasks.clean_up(machine.status.adopted, folders, on_default_network=on_default_network)
+        pool = await self._store.get(HostPool, machine.spec.pool, machine.namespace)
+        wipe = HostWipe.VOLUMES if pool and pool.spec.wipe_volumes and tenancy.belongs_to(host, pool) else None
+        # If the machine never had a node, any that is found is someone else's. That does not hold up the deletion.
+        advice = ""
+        if machine.spec.provider_id and not host.spec.findings_waived:
+            advice = f"To remove it: {machine.command('delete', '--force')}, and then: hostward host wipe {host.name}"
+        return tasks.clean_up(
+            machine.status.adopted, folders, on_default_network=on_default_network, wipe=wipe, advice_if_node=advice
+        )
 
     async def install(self, task: HostTask, host: Host) -> pb.Task | None:
         machine = await self._machine_live(host)

@@ -10,7 +10,7 @@ from hostward.api.pools import HostPoolSpec, Requirements
 from hostward.base.sizes import parse_size
 from hostward.hub import tenancy
 
-IN_USE, NOT_CLEAN = "in use", "not yet clean"
+IN_USE, NOT_CLEAN, QUARANTINED, RUNS_NODE = "in use", "not yet clean", "quarantined", "running a node"
 
 
 def obstacle(host: Host) -> str:
@@ -23,6 +23,17 @@ def idle_obstacle(host: Host) -> str:
     return IN_USE if host.spec.machine else _trouble(host)
 
 
+def findings_obstacle(host: Host, team: str, *, installs: bool, owns_node: bool = False) -> str:
+    """What keeps a host from a team because of what was found on it, or nothing.
+
+    `installs` is for a machine that would install a node. `owns_node` says that the team's cluster has the host's node.
+    """
+    is_own = host.spec.pool is not None or host.kept_for == team or (owns_node and not host.kept_for)
+    if host.is_kept and not is_own:
+        return QUARANTINED
+    return RUNS_NODE if installs and host.findings.node else ""
+
+
 def _trouble(host: Host) -> str:
     """A southbound agent may first call when it is needed."""
     rows = (
@@ -30,6 +41,7 @@ def _trouble(host: Host) -> str:
         (host.spec.revoked, "revoked"),
         (not host.trusted, "not approved"),
         (is_paused(host), "paused"),
+        (host.spec.retiring, "being retired"),
         (host.status.link is None and not host.southbound, "offline"),
     )
     return next((words for applies, words in rows if applies), "")
@@ -78,10 +90,10 @@ def best_first(candidates: Iterable[Host], spread_by: str | None, chosen: Iterab
 
 
 def _sound_first(hosts: Iterable[Host]) -> Iterator[Host]:
-    """A silent one, or one with a wrong clock, is a last resort: its install would wait."""
+    """A silent one, or one with a wrong clock, is a last resort: its install would wait. So is one with a node."""
     last_resort = []
     for host in hosts:
-        if host.status.link and not host.status.clock_skew_seconds:
+        if host.status.link and not host.status.clock_skew_seconds and not host.findings.node:
             yield host
         else:
             last_resort.append(host)

@@ -6,6 +6,7 @@ host is also reserved on the grant, before it is claimed.
 """
 
 import contextlib
+import dataclasses
 
 from hostward.api.clusters import HostwardClusterSpec
 from hostward.api.hosts import Host
@@ -22,12 +23,17 @@ from hostward.hub.ids import id_patch, with_id
 from hostward.hub.owners import Orders, Owners
 from hostward.hub.scope import Scope
 from hostward.hub.status import Why, condition, save_status
+from hostward.hub.workloads.nodes import Workloads
 from hostward.kube.controller import Controller
 from hostward.kube.finalizers import remove_finalizer
 
+_WHILE_NODES_ARE_AWAITED = 3.0
+"""A machine that adopts may wait only for its cluster's Nodes to be listed."""
+
 
 class Claims:
-    def __init__(self, context: Context, stock: Stock, owners: Owners, scope: Scope) -> None:
+    def __init__(self, context: Context, stock: Stock, owners: Owners, scope: Scope, workloads: Workloads) -> None:
+        self._workloads = workloads
         self._stock = stock
         self._owners = owners
         self._scope = scope
@@ -102,14 +108,28 @@ class Claims:
         if why is None:
             return None
         await save_status(self._client, machine, [condition(HOST_CLAIMED, False, *why)])
-        return RECOUNT
+        return RECOUNT if machine.spec.adopt is None else _WHILE_NODES_ARE_AWAITED
 
     async def _record(self, machine: HostwardMachine, host: Host) -> None:
         await with_id(self._client, machine, CLAIM_FINALIZER, **{CHOSEN_HOST: host.name, CLAIM: host.spec.claim_id})
 
+    def _search_for(self, machine: HostwardMachine, pool: HostPool, wishes: Selector) -> decide.Search:
+        """A claim gives the team root, so a node is shown to be the team's before its host is claimed."""
+        search = self._stock.search(pool, wishes)
+        if machine.spec.adopt is None:
+            return dataclasses.replace(search, installs=True)
+        workload = self._workloads.get(Key(machine.namespace, machine.spec.cluster or ""))
+
+        def owns_node(host: Host) -> bool:
+            nodes = workload.with_boot_id(host.status.link.boot_id) if workload and host.status.link else []
+            infos = (node.status.node_info for node in nodes)
+            return any(tenancy.is_same_box(host, info.boot_id, info.machine_id) for info in infos)
+
+        return dataclasses.replace(search, owns_node=owns_node)
+
     async def _take(self, machine: HostwardMachine, pool: HostPool, wishes: Selector) -> Why | None:
         """An idle host of its pool or, if the pool follows its machines, one from the stock."""
-        stock, search, quotas = self._stock, self._stock.search(pool, wishes), list[limits.Limit]()
+        stock, search, quotas = self._stock, self._search_for(machine, pool, wishes), list[limits.Limit]()
         if why := search.unbound():
             return why
         async with contextlib.AsyncExitStack() as turn:
@@ -119,7 +139,8 @@ class Claims:
                     return why
                 await turn.enter_async_context(stock.turn(pool.namespace))
                 quotas = await stock.quotas(pool.namespace)
-                host = next(iter(limits.admit(search.from_stock(stock.unspoken_for(stock.free())), quotas, 1)), None)
+                free = stock.unspoken_for(stock.free(pool.namespace))
+                host = next(iter(limits.admit(search.from_stock(free), quotas, 1)), None)
             if host is None:
                 return search.why_none_in_stock(self._caches.hosts.all(), quotas)
             try:
@@ -144,7 +165,8 @@ class Claims:
     async def _give_back(self, machine: HostwardMachine) -> None:
         """A pool with `replicas` keeps a host that is clean, under a new claim. It replaces one that is not."""
         if host := await self._held_live(machine):
-            pool, claim = self._caches.pool_named_by(host), no_claim(host)
+            pool = self._caches.pool_named_by(host)
+            claim = no_claim(host, None if machine.lets_go else pool)
             if pool and not host.spec.dirty and 0 < len(self._stock.search(pool).held) <= decide.wanted_by(pool):
                 claim |= new_claim(await with_id(self._client, pool, CLAIM_FINALIZER))
             host = await self._client.patch(host, {"spec": claim})

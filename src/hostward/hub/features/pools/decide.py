@@ -33,6 +33,10 @@ class Search:
     selector: Selector = field(default_factory=Selector)
     """The machine's."""
     served_by: Callable[[str], Collection[NetworkDefinition]] = lambda host: ()
+    installs: bool = False
+    """Whether it is for a machine that will install a node."""
+    owns_node: Callable[[Host], bool] = lambda host: False
+    """For a machine that adopts: whether its cluster has a Node that runs on the host."""
 
     def from_stock(self, free: Iterable[Host]) -> Iterator[Host]:
         suitable = (host for host in free if self._is_wanted(host) and self._suits(host) and not self._obstacle(host))
@@ -70,6 +74,9 @@ class Search:
             advice = unfit or "Enrol one: hostward token create"
             return Why("NoMatch", f"{other} host that this team may take matches {whose}. {advice}")
         counts = Counter(self._obstacle(host) or "being taken" for host in others)
+        if self.installs and counts.keys() <= {choosing.QUARANTINED, choosing.RUNS_NODE}:
+            cause = "Each is a node already, or holds another team's data. For details: hostward status"
+            return Why("HostsKept", f"No matching host{self._asked} is free: {_listed(counts)}. {cause}")
         waits = choosing.NOT_CLEAN in counts and self.pool.spec.replicas is not None
         reason = "WaitingForCleanUp" if waits else "NoFreeHost"
         return Why(reason, f"No matching host{self._asked} is free: {_listed(counts)}.")
@@ -105,11 +112,23 @@ class Search:
 
     def _obstacle(self, host: Host) -> str:
         kept = tenancy.is_kept_from(self.pool.namespace, self.served_by(host.name))
-        return choosing.obstacle(host) or ("kept for DHCP" if kept else "")
+        return choosing.obstacle(host) or self._findings_obstacle(host) or ("kept for DHCP" if kept else "")
+
+    def _findings_obstacle(self, host: Host) -> str:
+        if not host.is_kept:
+            return ""
+        team, owns_node = self.pool.namespace, self.owns_node(host)
+        if why := choosing.findings_obstacle(host, team, installs=self.installs, owns_node=owns_node):
+            return why
+        # Nobody has asked for the data that is there already to be deleted.
+        would_wipe = self.pool.spec.wipe_volumes and host.spec.pool is None and not host.findings.node
+        return "kept with data that this pool would wipe" if would_wipe else ""
 
     def _idle_obstacle(self, host: Host) -> str:
         addressed = all(network.address_of(host) for network in self.networks)
-        return choosing.idle_obstacle(host) or ("" if addressed else "without an address")
+        return (
+            choosing.idle_obstacle(host) or self._findings_obstacle(host) or ("" if addressed else "without an address")
+        )
 
 
 def pool_is_closed(machine: HostwardMachine, pool: HostPool | None) -> Why | None:

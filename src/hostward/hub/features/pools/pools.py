@@ -89,7 +89,7 @@ class Pools:
         stock, search = self._stock, self._stock.search(pool)
         if len(search.held) >= decide.wanted_by(pool) or search.stock_is_closed():
             return pool, False
-        candidates = stock.unspoken_for(search.from_stock(list(stock.free())))
+        candidates = stock.unspoken_for(search.from_stock(list(stock.free(pool.namespace))))
         deadline, taken, lost = time.monotonic() + _PASS_SECONDS, list[Host](), False
         while not (late := time.monotonic() > deadline):
             pool, batch, won = await self._take_batch(pool, candidates)
@@ -123,7 +123,8 @@ class Pools:
 
         async def write(host: Host) -> None:
             with contextlib.suppress(Conflict, NotFound):
-                written.append(await self._client.patch(host, {"spec": new_claim(pool) if taking else no_claim(host)}))
+                claim = new_claim(pool) if taking else no_claim(host, pool)
+                written.append(await self._client.patch(host, {"spec": claim}))
 
         await several_at_once(write, hosts)
         await self._caches.hosts.catch_up(*(host.metadata.resource_version for host in written))

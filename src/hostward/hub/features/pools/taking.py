@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+import itertools
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from hostward.api.hosts import Host
+from hostward.api.hosts import Host, HostWipe
 from hostward.api.pools import HostPool
 from hostward.api.selectors import Selector
 from hostward.base.clock import now
@@ -28,9 +29,12 @@ def new_claim(pool: HostPool) -> dict[str, Any]:
     return {"pool": tenancy.holder(pool), "lastPool": None, "claimID": new_claim_id(), "dirty": True}
 
 
-def no_claim(host: Host) -> dict[str, Any]:
-    """If the host is dirty it stays so, and no one can take it."""
-    return {"pool": None, "machine": None, "lastPool": host.spec.pool if host.spec.dirty else None}
+def no_claim(host: Host, pool: HostPool | None) -> dict[str, Any]:
+    """If the host is dirty it stays so, and no one can take it. The pool may be gone by the time of the clean-up."""
+    if not host.spec.dirty:
+        return {"pool": None, "machine": None, "lastPool": None}
+    wipe = HostWipe.VOLUMES if pool and pool.spec.wipe_volumes else None
+    return {"pool": None, "machine": None, "lastPool": host.spec.pool, "wipe": wipe}
 
 
 class Stock:
@@ -42,7 +46,7 @@ class Stock:
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._spoken_for: dict[str, str] = {}
         """Hosts that a claim from here has gone to, by the version that it replaces: the cache may still show it."""
-        caches.hosts.add_index("free", lambda host: [] if choosing.obstacle(host) else ["yes"])
+        caches.hosts.add_index("free", lambda host: [] if choosing.obstacle(host) else [host.kept_for])
         caches.hosts.add_index("idle", lambda host: [str(host.spec.pool.key)] if host.spec.pool and host.idle else [])
 
     def search(self, pool: HostPool, selector: Selector | None = None) -> Search:
@@ -53,8 +57,9 @@ class Stock:
         grants, networks = caches.grants_of_team(pool.namespace), caches.networks_of_pool(pool.key)
         return Search(pool, grants, held, networks, selector or Selector(), caches.served_by)
 
-    def free(self) -> Collection[Host]:
-        return self._caches.hosts.by_index("free", "yes")
+    def free(self, team: str) -> Iterable[Host]:
+        """Those that are kept for the team come first, since no other can use them."""
+        return itertools.chain(self._caches.hosts.by_index("free", team), self._caches.hosts.by_index("free", ""))
 
     def idle(self, pool: HostPool) -> Collection[Host]:
         return self._caches.hosts.by_index("idle", str(pool.key))

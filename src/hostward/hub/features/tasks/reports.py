@@ -17,7 +17,7 @@ _SHOWN_CAUSES = 40
 _TITLES = {Action.INSTALL: "Install", Action.ADOPT: "Adoption", Action.CLEAN_UP: "Clean-up", Action.REBOOT: "Reboot"}
 _TITLES |= {Action.PREPARE: "Preparation", Action.UPGRADE: "Upgrade", Action.ROLL_BACK: "Roll-back"}
 _TITLES |= {Action.UPGRADE_AGENT: "The agent's upgrade", Action.CHECK: "The check"}
-_TITLES |= {Action.PREFLIGHT: "The preflight"}
+_TITLES |= {Action.PREFLIGHT: "The preflight", Action.STOP: "Stopping the install"}
 _ENDINGS = {
     TaskPhase.FAILED: "failed",
     TaskPhase.TIMED_OUT: "timed out",

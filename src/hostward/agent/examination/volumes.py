@@ -1,0 +1,110 @@
+"""Works out which paths of the host a container can write to, and keeps notes of them for the clean-up."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import msgspec
+
+from hostward.agent.mounts import Mount, mount_of
+from hostward.base.files import replacing, write_atomic
+from hostward.base.json_text import decode_json
+from hostward.wire import examination
+
+_OF_A_POD = re.compile(r"/pods/[-0-9a-f]{32,36}/|/plugins/kubernetes\.io/|/io\.containerd\.|/overlay-containers/")
+"""Matches what the kubelet or the runtime keeps for one pod, wherever their folders are. That goes with the pod."""
+_LOCAL_VOLUME = "/volumes/kubernetes.io~local-volume/"
+
+
+class Volume(NamedTuple):
+    path: str
+    disk: str = ""
+    """The mount point of the disk that it is on, unless that is the root."""
+
+
+class _OciMount(msgspec.Struct):
+    source: str = ""
+    options: tuple[str, ...] = ()
+
+
+class _OciConfig(msgspec.Struct):
+    mounts: tuple[_OciMount, ...] = ()
+
+
+def volumes_of(config: bytes, mounts: Sequence[Mount]) -> Iterator[Volume]:
+    """Give the volumes in a container's OCI configuration. Raises ValueError if the file is not whole yet."""
+    for each in decode_json(config, type=_OciConfig).mounts:
+        options = set(each.options)
+        if not each.source.startswith("/") or not options & {"bind", "rbind"} or options & {"ro", "rro"}:
+            continue
+        source = "/" + os.path.normpath(each.source).lstrip("/")
+        volume = _behind(source, mounts) if _OF_A_POD.search(source) else volume_at(source, mounts)
+        if volume:
+            yield volume
+
+
+def volume_at(path: str, mounts: Sequence[Mount]) -> Volume | None:
+    """Give None for a path that cannot hold a team's data on this host."""
+    mount = mount_of(path, mounts)
+    if examination.is_system_path(path) or (mount and examination.is_network_file_system(mount.file_system)):
+        return None
+    if mount and mount.point != "/" and mount.source.startswith("/dev/"):
+        return Volume(path, mount.point)
+    return Volume(path)
+
+
+def _behind(source: str, mounts: Sequence[Mount]) -> Volume | None:
+    """Follow a local volume or a subPath, which the kubelet mounts in the pod's folder, back to where the data is."""
+    bound = mount_of(source, mounts)
+    if bound is None or bound.point != source:
+        return None
+    shown = PurePosixPath(bound.root)
+    origins = [
+        mount
+        for mount in mounts
+        if mount.device == bound.device and shown.is_relative_to(mount.root) and not _OF_A_POD.search(f"{mount.point}/")
+    ]
+    for origin in sorted(origins, key=lambda mount: len(mount.root), reverse=True):
+        path = str(origin.point / shown.relative_to(origin.root))
+        if not _OF_A_POD.search(f"{path}/") and (volume := volume_at(path, mounts)):
+            return volume
+    if _LOCAL_VOLUME in source and bound.source.startswith("/dev/") and bound.root == "/":
+        return Volume(bound.source, source)  # a whole device, which only the kubelet has mounted
+    return None
+
+
+class VolumeNotes:
+    """The folder that `wire.examination.VOLUME_NOTES` describes. Only a clean-up removes notes."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def add(self, volume: Volume, since: float) -> bool:
+        """Give whether the note is new."""
+        path = os.fsencode(volume.path)
+        note = self._folder / f"{hashlib.sha256(path).hexdigest()[:32]}.note"
+        if note.exists():
+            return False
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        if not (self._folder / "format").exists():
+            write_atomic(self._folder / "format", f"{examination.VOLUME_NOTES_FORMAT}\n")
+        with replacing(note) as file:
+            file.write(os.fsencode(volume.disk).replace(b"\n", b"?") + b"\n" + path)
+            file.flush()
+            os.utime(file.fileno(), (since, since))
+        return True
+
+    def paths(self, most: int) -> list[str]:
+        found = []
+        for note in sorted(self._folder.glob("*.note"))[:most]:
+            try:
+                path = note.read_bytes().partition(b"\n")[2].decode(errors="replace")
+            except FileNotFoundError:
+                continue
+            except OSError:
+                path = ""
+            found.append(path if path.startswith("/") else f"the path in the damaged file {note}")
+        return sorted(found)

@@ -1,0 +1,136 @@
+"""A host on which a node or data is found goes to no other team."""
+
+import pytest
+
+from hostward.api.core import Node
+from hostward.api.hosts import Findings, Host, HostPhase, Kept
+from hostward.api.machines import Adopt, HostwardMachine, HostwardMachineSpec
+from hostward.api.meta import ObjectMeta
+from hostward.api.pools import HostPool
+from hostward.wire import link_pb2 as pb
+from tests.support.hub_site import message_of
+from tests.support.waiting import eventually
+
+KEY = "/etc/kubernetes/kubelet.conf"
+WIPE = "wipe the volumes"
+
+
+@pytest.fixture
+async def teams(site, other_site):
+    """Two teams that may take the same hosts."""
+    await site.open_for_machines()
+    await other_site.open_for_machines(site.selector)
+
+
+def last_steps(played):
+    return [step.name for step in played.got("task")[-1].steps]
+
+
+async def give_back(site, played, found=""):
+    await site.install_on(played)
+    played.output = found
+    await site.client.delete(await site.get(HostwardMachine, "m"))
+    await site.gone(HostwardMachine, "m")
+    played.output = ""
+
+
+async def adopter(site):
+    spec = HostwardMachineSpec(cluster="edge", adopt=Adopt())
+    await site.client.create(HostwardMachine(metadata=site.meta("adopter"), spec=spec))
+
+
+async def test_a_host_with_data_is_kept_for_its_team_until_it_is_wiped(site, other_site, teams):
+    played = await site.enrol()
+    await give_back(site, played, "Found volume: /srv/rows")
+    assert WIPE not in last_steps(played)
+    host = await site.reaches(Host, played.name, "DataFound")
+    assert host.spec.kept == Kept(team=site.team, findings=Findings(volumes=("/srv/rows",)))
+    assert host.status.phase is HostPhase.QUARANTINED
+    why = (await site.cli("why", played.name)).out
+    assert [part for part in ("/srv/rows", site.team, f"host wipe {played.name}") if part not in why] == []
+    await other_site.machine()
+    assert "/srv/rows" not in message_of(await other_site.reaches(HostwardMachine, "m", "HostsKept"))
+
+    await give_back(site, played, "Found volume: /srv/rows")  # its own team gets it again
+    await site.reaches(Host, played.name, "DataFound")
+    assert "/srv/rows" in (await site.cli("host", "wipe", played.name, "--dry-run")).out
+    assert (await site.cli("host", "wipe", played.name)).code == 0
+    assert (await other_site.reaches(HostwardMachine, "m", "WaitingForNode")).status.host == played.name
+    assert [step.name for step in played.got("task")[-2].steps][-2:] == [WIPE, "examine the host"]
+
+
+async def test_a_wipe_that_leaves_data_fails_and_a_release_passes_the_host_on(site):
+    played = await site.enrol(findings=pb.Findings(volumes=["/srv"]))
+    await site.reaches(Host, played.name, "DataFound")
+    played.output = "Found volume: /srv"
+    wiped = await site.cli("host", "wipe", played.name)
+    assert (wiped.code, "/srv" in wiped.out + wiped.err) == (1, True)
+    assert (await site.cli("host", "release", played.name)).code == 0
+    await site.reaches(Host, played.name, "Available")
+
+    played.facts.findings.ClearField("volumes")
+    await played.send_facts()
+    await site.until(Host, played.name, lambda host: not host.spec.findings_waived)
+    played.facts.findings.node.append(KEY)  # the release was not about this
+    await played.send_facts()
+    await site.reaches(Host, played.name, "NodeFound")
+
+
+async def test_a_pool_can_ask_for_the_wipe_and_takes_no_host_whose_data_it_would_wipe(site):
+    await site.open_for_machines()
+    played = await site.enrol()
+    await give_back(site, played, "Found volume: /srv/rows")
+    await site.cli("pool", "create", "default", "--wipe-volumes")
+    await site.machine()
+    assert "would wipe" in message_of(await site.reaches(HostwardMachine, "m", "NoFreeHost"))
+    await site.cli("host", "release", played.name)
+    await site.client.delete(await site.reaches(HostwardMachine, "m", "WaitingForNode"))
+    await site.gone(HostwardMachine, "m")
+    assert WIPE in last_steps(played)
+
+    await site.change(HostPool, "default", spec={"replicas": 1})
+    await site.reaches(Host, played.name, "Claimed")
+    count = len(played.got("task"))
+    await site.client.delete(await site.get(HostPool, "default"))  # the pool does not wait for the clean-up
+    await eventually(lambda: len(played.got("task")) > count)
+    assert WIPE in last_steps(played)
+
+
+async def test_a_strangers_node_is_claimed_only_for_a_cluster_that_has_it_and_stays_that_teams(site, other_site, teams):
+    played = await site.enrol(findings=pb.Findings(node=[KEY]))
+    assert (await site.reaches(Host, played.name, "NodeFound")).status.phase is HostPhase.QUARANTINED
+    await other_site.machine()
+    await other_site.reaches(HostwardMachine, "m", "HostsKept")
+    await adopter(site)
+    assert "1 quarantined" in message_of(await site.reaches(HostwardMachine, "adopter", "NoFreeHost"))
+
+    played.output = f"distribution=kubeadm\nFound node: {KEY}"
+    node = await site.client.create(Node(metadata=ObjectMeta(name=played.name)))
+    try:
+        shown = {"status": {"nodeInfo": {"bootID": played.facts.boot_id}}}
+        await site.client.patch(node, shown, status=True, checked=False)
+        machine = await site.until(HostwardMachine, "adopter", lambda seen: seen.spec.provider_id)
+        await site.client.delete(machine)
+        assert (await site.reaches(Host, played.name, "NodeFound")).spec.kept.team == site.team
+
+        await adopter(other_site)  # both teams' clusters are the store, so this one shows the Node too
+        assert "1 quarantined" in message_of(await other_site.reaches(HostwardMachine, "adopter", "NoFreeHost"))
+        assert (await site.cli("host", "keep", played.name, "--team", "nobody")).code == 2
+        assert (await site.cli("host", "keep", played.name, "--team", other_site.team)).code == 0
+        host = await site.until(Host, played.name, lambda seen: seen.spec.machine)
+        assert host.spec.machine.key == (other_site.team, "adopter")
+    finally:
+        await site.client.delete(node)
+
+
+async def test_the_install_of_an_online_host_is_stopped_before_it_is_retired(site):
+    await site.open_for_machines()
+    played = await site.enrol()
+    played.install_ends = pb.TaskReport.RUNNING
+    await site.machine()
+    await eventually(lambda: played.got("task"))
+    played.install_ends = pb.TaskReport.SUCCEEDED
+    retired = await site.cli("host", "retire", played.name)
+    assert (retired.code, retired.err, await site.get(Host, played.name)) == (0, "", None)
+    assert [task.preempts for task in played.got("task")] == [False, True]
+    assert last_steps(played) == ["stop earlier tasks"]
