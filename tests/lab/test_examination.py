@@ -93,7 +93,7 @@ def test_a_node_whose_record_was_emptied_fails_its_clean_up_and_can_be_wiped(sit
     assert (main_pid(host, "kubelet"), host.sh("find /etc/kubernetes /var/lib/kubelet -type f")) == (0, "")
 
 
-@pytest.mark.solo
+@pytest.mark.extended
 def test_a_node_that_has_lost_the_agents_folder_is_quarantined_and_adopted_by_its_own_team(lab, site):
     host = site.new_host()
     site.create(host)

@@ -84,7 +84,9 @@ async def test_a_pool_can_ask_for_the_wipe_and_takes_no_host_whose_data_it_would
     await site.machine()
     assert "would wipe" in message_of(await site.reaches(HostwardMachine, "m", "NoFreeHost"))
     await site.cli("host", "release", played.name)
-    await site.client.delete(await site.reaches(HostwardMachine, "m", "WaitingForNode"))
+    machine = await site.reaches(HostwardMachine, "m", "WaitingForNode")
+    assert "data of all volumes" in (await site.cli("machine", "delete", "m", "--dry-run")).out
+    await site.client.delete(machine)
     await site.gone(HostwardMachine, "m")
     assert WIPE in last_steps(played)
 
@@ -121,6 +123,15 @@ async def test_a_strangers_node_is_claimed_only_for_a_cluster_that_has_it_and_st
         assert host.spec.machine.key == (other_site.team, "adopter")
     finally:
         await site.client.delete(node)
+
+
+async def test_a_damaged_file_of_the_agents_is_a_warning_while_it_is_there(site):
+    played = await site.enrol(damaged_files=["/var/lib/hostward/key.damaged"])
+    await site.reaches(Host, played.name, "FilesDamaged", "FilesDamaged")
+    assert "key.damaged" in (await site.cli("why", played.name)).out
+    played.facts.ClearField("damaged_files")
+    await played.send_facts()
+    await site.reaches(Host, played.name, "NotSeen", "FilesDamaged")
 
 
 async def test_the_install_of_an_online_host_is_stopped_before_it_is_retired(site):

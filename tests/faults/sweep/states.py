@@ -20,10 +20,11 @@ _CHANCE = [
 _PASSING_FIELDS = {
     *("resourceVersion", "generation", "observedGeneration", "hostsVersion"),
     *("facts", "replica", "instance"),  # free space; and which process has the link
+    "size",  # of a task's steps, in the agent's journal
     *("logs", "transitions"),  # an uninstall's account of how it went
 }
 _OPAQUE = ("Secret", "CapabilityCheckpoint")
-_NOT_COMPARED = re.compile(r"/etc/(\w+-|\.pwd\.lock)|/var/log/.*|/var/lib/hostward/(key|hub\.json)")
+_NOT_COMPARED = re.compile(r"/etc/(\w+-|\.pwd\.lock)|/var/log/.*|/var/lib/hostward/(key|hub\.json)(\.spare)?")
 """The copies and logs that useradd keeps, and what is made at random."""
 _MADE_AT_NEED = ("AccessRoster", "CapabilityCheckpoint", "ClusterCheck")
 """How many of these come and go depends on timing, also with no fault."""

@@ -16,7 +16,7 @@ from hostward.cli import changes, output
 from hostward.cli.names import ClusterName
 from hostward.cli.options import AllowOutage, DryRun, NoDrain, Timeout, Yes, confirm
 from hostward.cli.shared.outages import refuse_outage
-from hostward.cli.shared.removals import refuse_protected, remove_machines
+from hostward.cli.shared.removals import refuse_protected, remove_machines, volume_wipes
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Waiting, follow
 from hostward.kube.client import retry_on_conflict
@@ -49,7 +49,7 @@ async def delete(
     own = cluster.spec.kubeadm if cluster else None
     if not (own or allow_outage):
         await refuse_outage(store, machines)
-    what = _deeds(name, machines, own is not None, drains=not (no_drain or force))
+    what = _deeds(name, machines, own is not None, drains=not (no_drain or force)) + await volume_wipes(store, machines)
     if dry_run:
         await changes.require_right(store, "delete", *filter(None, [cluster]), *machines)
         return output.say(f"Would {what}.")

@@ -17,7 +17,7 @@ from hostward.cli import changes, output
 from hostward.cli.names import MachineNames
 from hostward.cli.options import AllowOutage, DrainTimeout, DryRun, NoDrain, NoticePeriod, NoWait, Timeout, Yes, confirm
 from hostward.cli.shared.outages import refuse_outage
-from hostward.cli.shared.removals import refuse_protected, remove_machines
+from hostward.cli.shared.removals import refuse_protected, remove_machines, volume_wipes
 from hostward.cli.store import Store
 
 
@@ -62,7 +62,7 @@ async def delete(
     await refuse_protected(store, machines)
     if not allow_outage:
         await refuse_outage(store, machines)
-    deeds = _deeds(machines, "stop the pods of" if force or no_drain else "drain")
+    deeds = _deeds(machines, "stop the pods of" if force or no_drain else "drain") + await volume_wipes(store, machines)
     for task in await _upgrade_tasks(store, machines):
         effect = "--force cuts that off half way" if force else "The deletion waits for that to end"
         output.warn(f"Upgrade {task.spec.upgrade} is at work on host {task.spec.host}. {effect}.")

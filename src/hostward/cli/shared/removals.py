@@ -10,6 +10,7 @@ from hostward.api.hosts import Host, HostPhase
 from hostward.api.machines import Drain, HostwardMachine, MachinePhase, Wipe
 from hostward.api.meta import find_condition, ready_message
 from hostward.api.names import ALLOW_DELETION, ALLOW_OUTAGE, ATTEMPT, FORCE_DELETE, attempt_of, pause_of
+from hostward.api.pools import HostPool
 from hostward.base.errors import HostwardError
 from hostward.cli import output
 from hostward.cli.store import Store
@@ -30,6 +31,14 @@ async def refuse_protected(store: Store, machines: Sequence[HostwardMachine]) ->
 async def _clusters_of(store: Store, machines: Sequence[HostwardMachine]) -> dict[str, HostwardCluster | None]:
     names = {machine.cluster_name for machine in machines if not machine.managed}
     return {name: await store.client.get(HostwardCluster, name, machines[0].namespace) for name in names}
+
+
+async def volume_wipes(store: Store, machines: Sequence[HostwardMachine]) -> str:
+    """Give the words to add to a deletion's question if the pool of one of these machines deletes volume data."""
+    names = sorted({machine.spec.pool for machine in machines if not machine.lets_go})
+    pools = [await store.find(HostPool, name) for name in names]
+    wiping = [pool.name for pool in pools if pool and pool.spec.wipe_volumes]
+    return f"; and delete the data of all volumes on the hosts of the pool {', '.join(wiping)}" if wiping else ""
 
 
 async def remove_machines(
