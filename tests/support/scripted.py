@@ -10,6 +10,7 @@ from hostward.bootstrap.cloud_config import HostVariables, compile_cloud_config
 from hostward.bootstrap.distributions import binaries_of
 from hostward.bootstrap.kubelet import Kubelet
 from hostward.lab import images
+from hostward.wire.examination import VOLUME_NOTES
 
 PROVIDER_ID = "hostward://scripted/0123456789"
 CLAIM = "0123456789"
@@ -36,4 +37,6 @@ def run(host, script, check=True):
 
 
 def uninstall(host, check=True):
-    return run(host, standalone.uninstall_script(CLAIM), check)
+    said = run(host, standalone.uninstall_script(CLAIM), check)
+    host.run("rm", "-rf", VOLUME_NOTES)  # of the lab host's agent, which a host with these scripts would not have
+    return said

@@ -240,7 +240,7 @@ class Site:
     def _is_free_or_wiped(self, name):
         """A test's pod may have left data in a hostPath volume."""
         host = self.host(name)
-        if condition(host)["reason"] == "DataFound" and "kept" in host["spec"]:
+        if condition(host)["reason"] == "DataFound":
             self.hostward("host", "wipe", name)
         return self.phase(name) == "Available"
 
