@@ -11,7 +11,7 @@ from hostward.api.pools import HostGrant
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.cli import output
-from hostward.cli.changes import patch_as_read
+from hostward.cli.changes import patch_as_read, require_right
 from hostward.cli.host.records import audit, described, is_left_over, refuse_held
 from hostward.cli.names import HostName
 from hostward.cli.options import DryRun, NoWait, Timeout, Yes, checked_name, confirm
@@ -43,6 +43,7 @@ async def wipe(
     if found := described(host.findings):
         what += f". Found so far: {found}"
     if dry_run:
+        await require_right(store, "patch", host)
         return output.say(f"Would {what}.")
     confirm(f"This will {what}. Go on?", yes)
     await patch_as_read(store, host, {"metadata": {"annotations": {RELEASE: "wipe"}}}, "footprint_claim_id")
@@ -89,6 +90,7 @@ async def keep(
         raise InputError(f"Host {name} is not kept for anything found on it. {ready_message(host.status.conditions)}")
     what = f"let the team {team} take {name}, with {described(host.findings) or 'all that is on it'}"
     if dry_run:
+        await require_right(store, "patch", host)
         return output.say(f"Would {what}.")
     confirm(f"This will {what}. Go on?", yes)
     await patch_as_read(store, host, {"spec": {"kept": {"team": team}}})
