@@ -113,6 +113,22 @@ async def test_another_host_starts_it_if_the_first_is_deleted_and_a_lost_ca_is_n
     assert await site.get(Secret, "shop-ca") is None
 
 
+async def test_a_replace_with_the_first_manifest_keeps_the_founder_and_the_chosen_endpoint(site, boxes, kubectl):
+    manifests = yaml.safe_load_all((await create(site, boxes, "--dry-run", "-o", "yaml")).out)
+    objects = [each for manifest in manifests for each in manifest.get("items", [manifest])]
+    await create(site, boxes)
+    await files_for(boxes[0])
+    before = await site.get(HostwardCluster, "shop")
+    with site.hub.frozen():
+        await kubectl("replace", "-f", "-", given=objects)
+    after = await site.until(HostwardCluster, "shop", lambda found: found.spec == before.spec)
+    assert founding_of(after) == founding_of(before)
+    for box in boxes:
+        await site.flush(box)
+        assert (await site.get(HostwardMachine, f"shop-{box.name}")).status.host == box.name
+    assert [len(box.got("task")) for box in boxes] == [1, 0, 0]
+
+
 async def test_the_hubs_login_renews_itself_and_deleting_the_resource_takes_all_back(site, boxes):
     await create(site, boxes)
     await files_for(boxes[0])
