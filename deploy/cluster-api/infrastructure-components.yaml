@@ -364,6 +364,48 @@ spec:
                 description: Whether a team's files may be on it. Set with a claim; cleared by a checked clean-up or by `host
                   release`.
                 default: false
+              kept:
+                description: Why a host goes to no other team, until an administrator wipes or releases it. Set by the hub.
+                type: object
+                properties:
+                  team:
+                    type: string
+                    description: 'The team that may take it. Left out: the hub does not know whose the findings are.'
+                  findings:
+                    description: What an examination of a host has found that must not pass to another team.
+                    type: object
+                    properties:
+                      node:
+                        type: array
+                        items:
+                          type: string
+                        description: A node's keys, or its programs that run.
+                      volumes:
+                        type: array
+                        items:
+                          type: string
+                        description: Paths that hold what pods or a team's users wrote.
+                      accounts:
+                        type: array
+                        items:
+                          type: string
+                        description: Logins that Hostward made and has no record of any more.
+              findingsWaived:
+                type: boolean
+                description: Whether `host release` has let what was found on it pass, until its next clean-up. Set by the
+                  hub.
+                default: false
+              wipe:
+                type: string
+                enum:
+                - Volumes
+                - NodeAndVolumes
+                description: What its next clean-up deletes beyond the install, as its pool or `host wipe` has asked. Set
+                  by the hub.
+              retiring:
+                type: boolean
+                description: Whether `host retire` has begun. Its install is stopped, and it gets no new task.
+                default: false
             x-kubernetes-validations:
             - rule: has(self.publicKey) != has(self.southboundGUID)
               message: publicKey is required, or southboundGUID in its place, and never both
@@ -557,6 +599,30 @@ spec:
                     type: integer
                     format: int64
                     description: 1 or 2. Left out by older agents.
+                  findings:
+                    description: What an examination of a host has found that must not pass to another team.
+                    type: object
+                    properties:
+                      node:
+                        type: array
+                        items:
+                          type: string
+                        description: A node's keys, or its programs that run.
+                      volumes:
+                        type: array
+                        items:
+                          type: string
+                        description: Paths that hold what pods or a team's users wrote.
+                      accounts:
+                        type: array
+                        items:
+                          type: string
+                        description: Logins that Hostward made and has no record of any more.
+                  damagedFiles:
+                    type: array
+                    items:
+                      type: string
+                    description: Files of the agent's own that it could not read.
                   smbios:
                     description: What the firmware says. Vendors repeat these values, so they are never used as an identity.
                     type: object
@@ -1220,6 +1286,11 @@ spec:
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 description: A label, such as a rack's. Hosts are taken, and given to machines, as evenly over its values
                   as stock allows.
+              wipeVolumes:
+                type: boolean
+                description: Whether each clean-up of its hosts deletes the data in hostPath and local volumes. Otherwise
+                  a host with such data is kept for the team.
+                default: false
             default: {}
           status:
             description: What the hub has observed.
@@ -2184,6 +2255,7 @@ spec:
                 - RollBack
                 - UpgradeAgent
                 - Check
+                - Stop
                 description: The job.
               claimID:
                 type: string
