@@ -120,6 +120,7 @@ async def test_a_renewed_ca_changes_nothing_and_another_is_refused(cluster, site
     cluster.put_ca("other-ca", like_cert_managers())
     for name, code, words in ("other-ca", 2, "trust no other"), ("missing", 1, "There is no Secret"):
         with cluster.replica(tmp_path / name) as refused:
+            refused.store_flags.remove("--ca-secret=company-ca")
             assert refused.launch("--ca-secret", name).process.wait(60) == code
             assert words in refused.log
     assert base64.b64decode(cluster.get("secret", "hub-ca", *SYSTEM)["data"]["tls.crt"]) == cluster.ca.certificate
