@@ -126,6 +126,7 @@ def clean_up(
     if on_default_network:
         script = steps.script("spare-pod-network.sh")
         found.insert(0, steps.run("let the pods be stopped", script, timeout=60, repeatable=True))
+    if on_default_network or adopted or wipe is HostWipe.NODE_AND_VOLUMES:
         found.append(_remove_enforcer())
     if folders:
         script = steps.script("empty-folders.sh", folders="\n".join(folders))

@@ -51,7 +51,7 @@ class Document(msgspec.Struct, frozen=True):
     enforcement: Enforcement | None = None
     """None removes the enforcer, its key and its rules."""
     left_to_clean_up: bool = False
-    """The node is being removed. The agent changes nothing, so that the rules last as long as the pods."""
+    """The node is leaving, or has no machine. The agent changes nothing, so the rules last as long as the pods."""
 
 
 class Status(msgspec.Struct, frozen=True):

@@ -136,7 +136,14 @@ async def test_a_running_cluster_with_no_policy_is_switched_on_and_its_rules_sta
     assert document_of(played) == wire.Document(wire.VERSION, left_to_clean_up=True)
     names = [step.name for step in task.steps]
     assert names.index("undo the install") < names.index("remove the network policy enforcer")
+    played.facts.findings.node.append("kubelet runs")
+    await played.send_facts()
     await played.report(task.id, pb.TaskReport.SUCCEEDED)
+    await site.gone(HostwardMachine, "m")
+    await site.flush(played)
+    assert document_of(played).left_to_clean_up
+    played.facts.findings.ClearField("node")
+    await played.send_facts()
     await eventually(lambda: document_of(played) == wire.Document(wire.VERSION))
 
 

@@ -81,8 +81,9 @@ class _Channel:
         if tenancy.is_left_over(host) or tenancy.is_orphaned(host, machine):
             return None
         if machine is None or tenancy.is_leaving(machine):
-            return _LEFT_TO_CLEAN_UP if host.spec.dirty and not host.idle else _REMOVAL
-        if cluster is None:
+            may_run_pods = (host.spec.dirty and not host.idle) or host.findings.node
+            return _LEFT_TO_CLEAN_UP if may_run_pods else _REMOVAL
+        if cluster is None or (machine.spec.adopt is not None and not cluster.has_default_network):
             return None
         if not cluster.has_default_network or cluster.policy_mode is PolicyMode.DISABLED:
             return _REMOVAL
