@@ -55,6 +55,8 @@ async def status(
 
 def lines_of(summary: Summary, most: int | None) -> Iterator[str]:
     needs = f"{summary.need_you:,} {'needs' if summary.need_you == 1 else 'need'} you"
+    if summary.offline_need_you:
+        needs += f" ({summary.offline_need_you:,} also counted as offline)"
     counts = [(summary.offline, f"{summary.offline:,} offline"), (summary.under_way, f"{summary.under_way:,} busy")]
     parts = [f"{summary.healthy:,} healthy", *(words for count, words in [*counts, (summary.need_you, needs)] if count)]
     yield f"{counted(summary.hosts, 'host')}: {', '.join(parts)}" if summary.hosts else "There are no hosts."

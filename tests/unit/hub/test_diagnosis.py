@@ -107,6 +107,27 @@ def test_the_fleet_is_grouped_by_cause_and_each_line_has_its_command():
     ]
 
 
+def test_an_offline_host_is_counted_as_offline_whatever_else_is_wrong_with_it():
+    def unplugged(host):
+        ready, connected = host.status.conditions
+        return replace(host, status=replace(host.status, conditions=(ready, replace(connected, status="False"))))
+
+    hosts = [unplugged(box("new", "NotApproved")), unplugged(box("leaving", "Releasing")), box("away", "Offline")]
+    assert lines(*hosts, box("dirty", "CleanUpFailed"), box("well")) == [
+        "5 hosts: 1 healthy, 3 offline, 2 need you (1 also counted as offline)",
+        "dirty 1 dirty: clean-up failed hostward why dirty",
+        "new 1 new: waits to be approved hostward host approve new",
+        "offline 3 env=prod, all since 00:00 UTC hostward host list -l env=prod",
+    ]
+
+
+def test_a_host_that_waits_for_an_offline_host_is_not_called_offline():
+    network = [make(Network, "lan", "BrokerRefused"), make(NetworkDefinition, "lan", "DhcpHostOffline")]
+    summary = summarise(fleet_of(*node("a", machine="NetworkNotBound"), *network, box("h", "Offline")), NOW)
+    states = {each.name: group.state for group in summary.groups for each in group.subjects}
+    assert (summary.offline, states["a"], states["h"]) == (1, "blocked", "offline")
+
+
 def test_what_only_follows_from_another_line_gets_none():
     many = [each for n in range(5) for each in node(f"h{n}", machine="ClusterNotReady")]
     waiting = [make(HostwardMachine, f"w{n}", "NoFreeHost") for n in range(3)]
@@ -323,7 +344,7 @@ def test_in_any_fleet_each_host_counts_once_and_no_trouble_goes_unmentioned(reso
     fleet = fleet_of(*resources)
     summary = summarise(fleet, NOW)
     counts = (summary.healthy, summary.offline, summary.under_way, summary.need_you)
-    assert (sum(counts), min(counts) >= 0) == (3, True)
+    assert (sum(counts) - summary.offline_need_you, min(counts) >= 0) == (3, True)
     assert sum(group.count for group in summary.groups if group.level is Level.OFFLINE) == summary.offline
     shown = {
         (group.kind, each.name) for group in summary.groups if group.level is not Level.BUSY for each in group.subjects

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
-from hostward.api.meta import Key, Resource
+from hostward.api.meta import Key, Resource, holds
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.pools import HostGrant
 from hostward.api.tasks import HostTask
@@ -18,7 +18,7 @@ from hostward.base import clock
 from hostward.hub import tenancy
 from hostward.hub.diagnosis.access_reports import HostGroup
 from hostward.hub.diagnosis.revocations import PendingRevocation, pending_revocations
-from hostward.hub.diagnosis.standing import is_unwell, standing_of
+from hostward.hub.diagnosis.standing import Level, is_unwell, standing_of
 
 T = TypeVar("T", bound=Resource)
 
@@ -162,6 +162,13 @@ def teams_of(resource: Any) -> tuple[str, ...]:
     if isinstance(resource, NetworkDefinition):
         return tuple(resource.spec.teams)
     return (resource.namespace,) if resource.namespace else ()
+
+
+def is_offline(host: Host) -> bool:
+    """Whether its agent is not connected, whatever else is wrong with the host."""
+    if host.status.link is None and not holds(host.status.conditions, "Connected"):
+        return True
+    return standing_of(host).level is Level.OFFLINE
 
 
 def age_order(resource: Resource) -> tuple[datetime | None, bool, int]:

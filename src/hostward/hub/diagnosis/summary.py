@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
@@ -21,7 +22,7 @@ from hostward.base.text import counted, shortened
 from hostward.hub.diagnosis.advice import audit_command, team_for, typed, why_command
 from hostward.hub.diagnosis.causes import chain_from
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, cause_at, offline_since
-from hostward.hub.diagnosis.fleet import Fleet
+from hostward.hub.diagnosis.fleet import Fleet, is_offline
 from hostward.hub.diagnosis.outages import Outage, outages
 from hostward.hub.diagnosis.revocations import PendingRevocation
 from hostward.hub.diagnosis.standing import NOUNS, Level, Standing, standing_by_now, standing_of
@@ -62,13 +63,14 @@ class Group(msgspec.Struct, frozen=True):
 
 
 class Summary(msgspec.Struct, frozen=True, rename="camel"):
-    """The four counts after `hosts` add up to it."""
+    """Each host is in one of the four counts after `hosts`, except that `offline_need_you` of them are in two."""
 
     hosts: int
     healthy: int
     offline: int
     under_way: int
     need_you: int
+    offline_need_you: int
     groups: tuple[Group, ...]
     warnings: tuple[str, ...] = ()
 
@@ -81,7 +83,8 @@ class Finding(NamedTuple):
     shown: bool = True
 
 
-def summarise(fleet: Fleet, now: datetime) -> Summary:
+def summarise(fleet: Fleet, now: datetime, named: int | None = NAMED) -> Summary:
+    """Each group names its first `named` subjects, or with None all of them."""
     findings = [*host_findings(fleet), *_other_findings(fleet)]
     levels = Counter(each.level for each in findings if isinstance(each.about, Host))
     alike: defaultdict[tuple[object, ...], list[Finding]] = defaultdict(list)
@@ -93,10 +96,19 @@ def summarise(fleet: Fleet, now: datetime) -> Summary:
         key=lambda each: (-each.count, each.kind, each.subjects[0].name),
     )
     groups[:0] = [_revocation(each, fleet) for each in fleet.revocations]
-    offline = (each.about for each in findings if each.level is Level.OFFLINE and isinstance(each.about, Host))
+    offline = [each.about for each in findings if isinstance(each.about, Host) and is_offline(each.about)]
     groups += [_outage(each, fleet, now) for each in outages(offline, fleet.shelves[Host].count_labelled)]
-    total, counts = len(fleet.shelves[Host]), (levels[Level.OFFLINE], levels[Level.BUSY], levels[Level.NEEDS_YOU])
-    return Summary(total, total - sum(counts), *counts, tuple(sorted(groups, key=lambda each: each.level.rank)))
+    groups = [replace(each, subjects=each.subjects[:named]) for each in groups]
+    total = len(fleet.shelves[Host])
+    return Summary(
+        hosts=total,
+        healthy=total - levels[Level.OFFLINE] - levels[Level.BUSY] - levels[Level.NEEDS_YOU],
+        offline=len(offline),
+        under_way=levels[Level.BUSY],
+        need_you=levels[Level.NEEDS_YOU],
+        offline_need_you=len(offline) - levels[Level.OFFLINE],
+        groups=tuple(sorted(groups, key=lambda each: each.level.rank)),
+    )
 
 
 def finding_on(resource: Resource, fleet: Fleet) -> Finding:
@@ -106,7 +118,8 @@ def finding_on(resource: Resource, fleet: Fleet) -> Finding:
     root, own = chain[-1], standing_of(resource)
     found = standing_by_now(root)
     if isinstance(resource, Host):
-        return Finding(resource, found.level, found.word, _short(root, found), shown=found.level is not Level.WELL)
+        level, word = _level_of_host(resource, found)
+        return Finding(resource, level, word, _short(root, found), shown=level is not Level.WELL)
     follows = root is not resource and isinstance(root, HostwardCluster | HostPool | Host)
     stands_alone = isinstance(resource, ClusterUpgrade | HostwardCluster | HostPool)
     if isinstance(resource, HostUser):  # a user waits for each offline host
@@ -114,6 +127,15 @@ def finding_on(resource: Resource, fleet: Fleet) -> Finding:
     level = Level.NEEDS_YOU if found.level is Level.NEEDS_YOU else own.level
     word = own.word if level is own.level else "blocked"
     return Finding(resource, level, word, _short(root, found), shown=stands_alone or not follows)
+
+
+def _level_of_host(host: Host, cause: Standing) -> tuple[Level, str]:
+    """A host is called offline for its own link alone, and not because it waits for another host."""
+    if is_offline(host) and cause.level is not Level.NEEDS_YOU:
+        return Level.OFFLINE, "offline"
+    if cause.level is Level.OFFLINE:
+        return Level.NEEDS_YOU, "blocked"
+    return cause.level, cause.word
 
 
 def host_findings(fleet: Fleet) -> list[Finding]:
@@ -154,7 +176,7 @@ def _short(root: Resource, standing: Standing) -> str:
 
 def _group(alike: list[Finding], fleet: Fleet) -> Group:
     first, *_ = alike = sorted(alike, key=lambda each: each.about.key)
-    subjects = tuple(Subject(each.about.name, each.about.namespace) for each in alike[:NAMED])
+    subjects = tuple(Subject(each.about.name, each.about.namespace) for each in alike)
     command = why_command(first.about, fleet)
     if first.word == "new":
         command = typed(
@@ -180,5 +202,5 @@ def _outage(outage: Outage, fleet: Fleet, now: datetime) -> Group:
         cause = f"for {', '.join(ages)}" + (f", and {counted(len(hosts) - 3, 'host')} for longer" if hosts[3:] else "")
     listing = typed(fleet, "host", "list", "-l", outage.label, team=team_for(hosts[0], fleet))
     command = listing if outage.label else why_command(hosts[0], fleet)
-    subjects = tuple(Subject(host.name) for host in hosts[:NAMED])
+    subjects = tuple(Subject(host.name) for host in hosts)
     return Group(Level.OFFLINE, "offline", "host", len(hosts), subjects, cause, command, outage.label)

@@ -16,7 +16,7 @@ from hostward.base.clock import format_duration, now
 from hostward.base.sizes import format_size
 from hostward.base.text import counted, printable
 from hostward.hub.diagnosis.advice import why_command
-from hostward.hub.diagnosis.standing import NOUNS, standing_of
+from hostward.hub.diagnosis.standing import NOUNS, Standing, standing_by_now
 from hostward.hub.web.dashboard.visit import ROOT, Page
 
 _POLICY = (
@@ -46,8 +46,8 @@ class Renderer:
             finalize=_plain,
         )
         self._templates.filters |= {"ago": _ago, "size": format_size, "counted": counted, "number": "{:,}".format}
-        self._templates.filters |= {"standing": standing_of, "noun": lambda each: NOUNS[type(each)], "why": why_command}
-        self._templates.filters["labels"] = _labels
+        self._templates.filters |= {"standing": standing_by_now, "noun": lambda each: NOUNS[type(each)]}
+        self._templates.filters |= {"why": why_command, "labels": _labels, "tone": _tone}
         self._templates.globals |= {"root": ROOT, "version": __version__, "file": _address_of}
 
     def main(self, page: Page, **shared: Any) -> str:
@@ -81,6 +81,11 @@ def _address_of(name: str) -> str:
 def _plain(value: object) -> object:
     """Escaping leaves the marks that turn text round, with which one name could be made to read as another."""
     return printable(value) if type(value) is str else "" if value is None else value
+
+
+def _tone(standing: Standing) -> str:
+    """Give the class that colours a state. What was aborted or has expired needs nobody, but is no success."""
+    return "Plain" if standing.word == "ended" else standing.level
 
 
 def _labels(host: Host) -> list[tuple[str, str]]:

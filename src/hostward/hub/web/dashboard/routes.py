@@ -33,6 +33,9 @@ _LONGEST_PAUSE = 30.0
 _SLOW_READER = 30.0
 _PAGES: dict[str, View] = {
     "/": overview.attention,
+    "/overview/{level}": overview.section,
+    "/overview/{level}/{kind}/{name}": overview.line,
+    "/overview/{level}/{kind}/{namespace}/{name}": overview.line,
     "/why/{kind}/{name}": overview.why,
     "/why/{kind}/{namespace}/{name}": overview.why,
     "/hosts": hosts.listing,

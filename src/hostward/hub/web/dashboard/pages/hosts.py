@@ -7,6 +7,7 @@ from hostward.api.pools import HostPool
 from hostward.api.selectors import parse_selector
 from hostward.api.users import HostUser
 from hostward.base.errors import InputError
+from hostward.hub.diagnosis.fleet import Fleet, is_offline
 from hostward.hub.diagnosis.standing import Level
 from hostward.hub.diagnosis.summary import finding_on, host_findings
 from hostward.hub.web.dashboard.visit import Page, Visit
@@ -26,7 +27,7 @@ async def listing(visit: Visit) -> Page:
     shown = filter(None, (fleet.get(Host, name) for name in paged.items))
     values: dict[str, object] = {
         "paged": paged,
-        "rows": [(host, finding_on(host, fleet)) for host in shown],
+        "rows": [(host, finding_on(host, fleet), is_offline(host)) for host in shown],
         "fault": fault,
     }
     values |= {"asked": asked, "is_filtered": any(asked.values()), "states": _STATES, "phases": list(HostPhase)}
@@ -37,11 +38,23 @@ def _names(visit: Visit, asked: dict[str, str]) -> list[str]:
     if not len(visit.fleet.shelves[Host]):
         return []
     among = [{host.name for host in hosts} for hosts in _narrowings(visit, asked)]
-    levels = {each.about.name: each.level for each in host_findings(visit.fleet)} if asked["state"] else {}
-    if asked["state"] not in ("", Level.WELL):
-        among.append({name for name, level in levels.items() if level == asked["state"]})
-    names = visit.sources.directory.find(asked["q"], *among)
-    return [n for n in names if levels.get(n, Level.WELL) is Level.WELL] if asked["state"] == Level.WELL else names
+    state = asked["state"]
+    if state and state not in _STATES:
+        raise InputError(f"There is no state {state!r}. Choose one from the menu.")
+    if state not in ("", Level.WELL):
+        among.append(_names_in_state(visit.fleet, Level(state)))
+    names = visit.sources.directory.find(asked["q"], *among, as_team=not visit.fleet.administers)
+    if state == Level.WELL:
+        unwell = {each.about.name for each in host_findings(visit.fleet) if each.level is not Level.WELL}
+        return [name for name in names if name not in unwell]
+    return names
+
+
+def _names_in_state(fleet: Fleet, state: Level) -> set[str]:
+    """As the overview counts them: a host that needs you may be offline too."""
+    if state is Level.OFFLINE:
+        return {host.name for host in fleet.unwell(Host) if is_offline(host)}
+    return {each.about.name for each in host_findings(fleet) if each.level is state}
 
 
 def _narrowings(visit: Visit, asked: dict[str, str]) -> Iterator[Collection[Host]]:

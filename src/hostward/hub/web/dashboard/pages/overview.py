@@ -10,9 +10,9 @@ from hostward.api.pools import HostPool
 from hostward.base.clock import now
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, explain
 from hostward.hub.diagnosis.leading import leaderless, store_warnings
-from hostward.hub.diagnosis.standing import Level
-from hostward.hub.diagnosis.summary import summarise
-from hostward.hub.web.dashboard.visit import Page, Sources, Visit
+from hostward.hub.diagnosis.standing import NOUNS, Level
+from hostward.hub.diagnosis.summary import Subject, summarise
+from hostward.hub.web.dashboard.visit import NotShown, Page, Sources, Visit
 from hostward.kube.errors import KubeError
 from hostward.kube.lease import Lease
 
@@ -23,15 +23,45 @@ _BLIND_SECONDS = 5
 
 async def attention(visit: Visit) -> Page:
     visit.require(HostPool, Host)
-    summary, shelves = summarise(visit.fleet, now()), visit.fleet.shelves
+    summary = summarise(visit.fleet, now())
     sections = [
         (heading, groups[:MOST_GROUPS], len(groups) - MOST_GROUPS)
         for level, heading in _HEADINGS.items()
         if (groups := [each for each in summary.groups if each.level is level])
     ]
-    values: dict[str, object] = {"summary": summary, "sections": sections}
-    values |= {"clusters": len(shelves[HostwardCluster]), "machines": len(shelves[HostwardMachine])}
-    return Page("overview", "Overview", values | {"warnings": await _warnings(visit.sources)})
+    totals = {
+        NOUNS[cls]: len(visit.fleet.shelves[cls])
+        for cls in (Host, HostwardMachine, HostwardCluster)
+        if cls in visit.kinds
+    }
+    warnings = [*await _warnings(visit.sources), *_unlisted_kinds(visit)]
+    values = {"summary": summary, "sections": sections, "totals": totals, "warnings": warnings}
+    return Page("overview", "Overview", values)
+
+
+async def section(visit: Visit) -> Page:
+    """Every line of one section of the overview."""
+    visit.require(HostPool, Host)
+    level = visit.found(next((each for each in _HEADINGS if each == visit.parts["level"]), None), "section")
+    groups = [each for each in summarise(visit.fleet, now()).groups if each.level is level]
+    return Page("section", _HEADINGS[level], {"paged": visit.paged(groups)})
+
+
+async def line(visit: Visit) -> Page:
+    """All that one line of the overview counts. A line has no name, so the address gives one of its subjects."""
+    visit.require(HostPool, Host)
+    subject = Subject(visit.parts["name"], visit.parts.get("namespace", ""))
+    for group in summarise(visit.fleet, now(), named=None).groups:
+        if (group.level, group.kind) == (visit.parts["level"], visit.parts["kind"]) and subject in group.subjects:
+            return Page("line", _HEADINGS[group.level], {"group": group, "paged": visit.paged(group.subjects)})
+    raise NotShown(404, "That has changed", "The overview no longer has this line.")
+
+
+def _unlisted_kinds(visit: Visit) -> list[str]:
+    """As `status` warns, so that what the viewer cannot see is not taken for healthy."""
+    expected = (cls for cls in ASKED_ABOUT.values() if visit.fleet.administers or cls.KIND.namespaced)
+    unlisted = [cls.KIND.plural for cls in expected if cls not in visit.kinds]
+    return [f"You may not list {', '.join(unlisted)}, so nothing is known of those."] if unlisted else []
 
 
 async def _warnings(sources: Sources) -> list[str]:
