@@ -3301,6 +3301,26 @@ spec:
                       type: string
                       description: The HostTask with the exit codes and the output.
                 description: The first 50 that are active or have failed.
+              nodeNames:
+                description: The names behind the counts of nodes that are neither active nor failed. Left out if 0.1.0 ended
+                  the upgrade.
+                type: object
+                properties:
+                  waiting:
+                    type: array
+                    items:
+                      type: string
+                    description: The first 100 that have not had their turn.
+                  succeeded:
+                    type: array
+                    items:
+                      type: string
+                    description: The first 100 that are done, or had the version already.
+                  skipped:
+                    type: array
+                    items:
+                      type: string
+                    description: The first 100 that are left out.
               findings:
                 type: array
                 items:

@@ -74,6 +74,17 @@ class Browser:
         """Look for the element again if a live update replaces it."""
         self.until(lambda: self.one(selector).click() or True)
 
+    def cut_off(self):
+        """The commands that cannot be copied without scrolling sideways, and the page itself if it is too wide."""
+        script = """
+            const page = document.documentElement;
+            const isCut = (each) => each.getBoundingClientRect().right >
+                Math.min(page.clientWidth, (each.closest(".card") ?? page).getBoundingClientRect().right);
+            const buttons = [...document.querySelectorAll("[data-copy]")].filter(isCut).map((each) => each.ariaLabel);
+            return page.scrollWidth > page.clientWidth ? [...buttons, "the page"] : buttons;
+        """
+        return self.driver.execute_script(script)
+
     def resize(self, width, height=800):
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)

@@ -9,12 +9,14 @@ import msgspec
 import yaml
 
 from hostward.api.clusters import HostwardCluster
-from hostward.api.meta import Key, Kind
+from hostward.api.core import Namespace
+from hostward.api.meta import Key, Kind, ObjectMeta
 from hostward.api.names import CLUSTER_AGENT
-from hostward.base.supervise import cancel
+from hostward.base.supervise import cancel, several_at_once
 from hostward.cluster.agent import main
 from hostward.cluster.capabilities import CAPABILITIES
 from hostward.cluster.topology.reading import SOURCES
+from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import AlreadyExists
 from hostward.wire.token import parse_token
@@ -31,8 +33,9 @@ def kind_of(document):
 
 
 class Agent:
-    def __init__(self, site, cable, cluster):
+    def __init__(self, site, cable, cluster, client=None, admin_kubeconfig=None):
         self.site, self.cable, self.cluster = site, cable, cluster
+        self.client, self._admin_kubeconfig = client or site.client, admin_kubeconfig
         self.secret = Key(site.team, f"agent-{site.team}-{cluster}")
         self.kubeconfig = site.hub.home / f"{self.secret.name}.kubeconfig"
         self._task = None
@@ -48,10 +51,12 @@ class Agent:
         )
         for document in yaml.safe_load_all(text):
             if document["kind"] not in ("Deployment", "Service"):
-                await self.site.client.apply(document, kind_of(document))
+                await self.client.apply(document, kind_of(document))
         path = f"/api/v1/namespaces/{self.site.team}/serviceaccounts/{self.secret.name}/token"
-        answer = json.loads(await self.site.client.request("POST", path, {"spec": {}}))
-        self.kubeconfig.write_text(self.site.kubeconfig_with({"token": answer["status"]["token"]}))
+        answer = json.loads(await self.client.request("POST", path, {"spec": {}}))
+        self.kubeconfig.write_text(
+            self.site.kubeconfig_with({"token": answer["status"]["token"]}, self._admin_kubeconfig)
+        )
         await eventually(lambda: self.may("get", "secrets", name=self.secret.name, namespace=self.site.team))
         await eventually(lambda: self.may("watch", "nodes"))
 
@@ -59,7 +64,7 @@ class Agent:
         spec = {"user": f"system:serviceaccount:{self.site.team}:{self.secret.name}"}
         spec["resourceAttributes"] = {"verb": verb, "resource": resource, **more}
         path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-        return json.loads(await self.site.client.request("POST", path, {"spec": spec}))["status"]["allowed"]
+        return json.loads(await self.client.request("POST", path, {"spec": spec}))["status"]["allowed"]
 
     def launch(self, capabilities=CAPABILITIES):
         options = main.Options(load_kubeconfig([self.kubeconfig]), self.secret, None, "127.0.0.1", 0, {})
@@ -107,12 +112,15 @@ class Agent:
 
 
 @contextlib.asynccontextmanager
-async def agent_for(site, cluster="edge", hub=None):
-    """Its manifest is applied, and it is not started."""
+async def agent_for(site, cluster="edge", hub=None, store=None):
+    """Its manifest is applied, and it is not started. A `store` gives the cluster an API server of its own."""
     with contextlib.suppress(AlreadyExists):
         await site.client.create(HostwardCluster(metadata=site.meta(cluster)))
-    async with Cable((hub or site.hub).link_port) as cable:
-        agent = Agent(site, cable, cluster)
+    kubeconfig = (store or site.hub).kubeconfig
+    async with Cable((hub or site.hub).link_port) as cable, Client(load_kubeconfig([kubeconfig])) as client:
+        if store:
+            await client.create(Namespace(metadata=ObjectMeta(name=site.team)))
+        agent = Agent(site, cable, cluster, client, kubeconfig)
         await agent.apply_manifest()
         try:
             yield agent
@@ -202,3 +210,14 @@ async def shop(objects, near, far):
     for name, allowed in (("web", 1), ("db", 0)):
         status = {"disruptionsAllowed": allowed, "currentHealthy": 1, "desiredHealthy": 1, "expectedPods": 1}
         await objects.put("PodDisruptionBudget", name, status, spec={"selector": {"matchLabels": {"app": name}}})
+
+
+async def apps(objects, count, nodes):
+    """Deployments app-00 and so on, each with a ready pod on each of the nodes."""
+
+    async def make(name):
+        owner = await objects.workload("Deployment", name, len(nodes))
+        for number, node in enumerate(nodes):
+            await objects.pod(f"{name}-{number}", node, owner)
+
+    await several_at_once(make, [f"app-{number:02}" for number in range(count)])

@@ -197,9 +197,9 @@ class Site:
         answer = await self.client.request("POST", f"{path}/{name}/token", {"spec": {}})
         return msgspec.json.decode(answer)["status"]["token"]
 
-    def kubeconfig_with(self, user):
-        """The store's kubeconfig as text, with other credentials."""
-        document = yaml.safe_load(self.hub.kubeconfig.read_text())
+    def kubeconfig_with(self, user, path=None):
+        """The store's kubeconfig, or the one at `path`, as text with other credentials."""
+        document = yaml.safe_load((path or self.hub.kubeconfig).read_text())
         document["users"][0]["user"] = {
             name: base64.b64encode(value).decode() if isinstance(value, bytes) else value
             for name, value in user.items()

@@ -4,9 +4,12 @@ python -m tests.support.screenshots FOLDER
 """
 
 import asyncio
+import os
 import sys
 import tempfile
 from pathlib import Path
+
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # before gRPC is imported, or its fork handlers can crash chromedriver
 
 from hostward.api.core import Namespace
 from hostward.api.machines import HostwardMachine
@@ -17,7 +20,7 @@ from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.supervise import several_at_once
 from hostward.wire import link_pb2 as pb
 from tests.support.browser import chromium
-from tests.support.cluster_agent import Objects, agent_for, shop
+from tests.support.cluster_agent import Objects, agent_for, apps, shop
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on
 from tests.support.lending import attach, define, pool
@@ -26,6 +29,7 @@ from tests.support.played_fleet import PlayedFleet
 from tests.support.played_host import State
 from tests.support.ssh_keys import Key
 
+LAPTOP, PHONE = (1280, 900), (390, 1400)
 JOIN_FAILS = "[preflight] Running pre-flight checks\nerror: the API endpoint 10.20.0.5:6443 timed out"
 
 
@@ -37,15 +41,23 @@ async def enrol(site, name, number, approve=True, **labels):
 
 
 async def set_the_scene(site):
-    fleet = await PlayedFleet(site).start(6)
+    fleet = await PlayedFleet(site).start(16)
+    fleet.hosts.sort(key=lambda played: played.name)  # the order of their turns
     names = [played.name for played in fleet.hosts]
-    await fleet.apply("patch-may", waves=[{"size": 1}], maxUnavailable=2, drain={"noticePeriod": "0s"})
+    await fleet.apply("patch-april", skipNodes=[names[9]], drain={"noticePeriod": "10m"})
+    await site.until(ClusterUpgrade, "patch-april", lambda seen: seen.status.active)
+    await site.change(ClusterUpgrade, "patch-april", spec={"abort": True})
+    await site.reaches(ClusterUpgrade, "patch-april", "Aborted")
+    pace = {"waves": [{"size": 1}], "maxUnavailable": 2, "drain": {"noticePeriod": "0s"}}
+    await fleet.apply("patch-may", skipNodes=[names[9]], **pace)
     stock = [
         (f"{town}-{n:02}", town) for town, count in (("leeds", 9), ("york", 40), ("hull", 30)) for n in range(count)
     ]
     await several_at_once(lambda each: enrol(site, each[1][0], each[0], town=each[1][1]), enumerate(stock), 8)
     await several_at_once(fleet.go_offline, [each for each in site.played if each.name.startswith("leeds")])
-    await enrol(site, "shop-0977", 201, approve=False)
+    for number in range(7):
+        new = await enrol(site, f"shop-097{number}", 190 + number, approve=False, town="bath", rack="r4", row="b")
+    await fleet.go_offline(new)
     broken = await enrol(site, "fac2-n05", 202, town="fac2")
     broken.install_ends, broken.output = State.FAILED, JOIN_FAILS
     await site.machine("edge-7", "town=fac2")
@@ -64,7 +76,8 @@ async def set_the_scene(site):
     await cluster.pod("mes-0")
     await cluster.budget("mes", "mes-0")
     await site.until(ClusterUpgrade, "patch-may", lambda seen: seen.status.succeeded == 3, 90)
-    await shop(Objects(site.client, site.team), names[5], names[0])
+    await shop(objects := Objects(site.client, site.team), names[5], names[0])
+    await apps(objects, 40, names[5:9])
     return names
 
 
@@ -82,12 +95,21 @@ async def main(folder):
                 pages = {"overview": "", "hosts": "hosts", "host": "hosts/fac2-n05", "pools": "pools"}
                 pages |= {"upgrade": "upgrades/shop/patch-may", "upgrades": "upgrades", "access": "access"}
                 pages |= {"topology": "clusters/shop/edge", "impact": f"clusters/shop/edge?impact={names[5]}"}
+                pages |= {
+                    "aborted": "upgrades/shop/patch-april",
+                    "clusters": "clusters",
+                    "why": "why/machine/shop/edge-7",
+                }
+                pages |= {"offline": "hosts?state=Offline", "line": "overview/NeedsYou/host/shop-0970"}
                 await asyncio.to_thread(photograph, link, pages, folder)
 
 
 def photograph(link, pages, folder):
     root = link.partition("enter")[0]
     with chromium() as browser:
+        browser.resize(*LAPTOP)
+        browser.driver.get(f"{root}nothing")
+        browser.driver.save_screenshot(folder / "not-found.png")
         browser.driver.get(root)
         browser.driver.save_screenshot(folder / "sign-in.png")
         browser.driver.get(link)
@@ -95,9 +117,12 @@ def photograph(link, pages, folder):
         for name, path in pages.items():
             browser.driver.get(root + path)
             browser.shows("Live", "#live")
-            for scheme in "light", "dark":
+            for look, size, scheme in ("light", LAPTOP, "light"), ("dark", LAPTOP, "dark"), ("phone", PHONE, "light"):
+                browser.resize(*size)
                 browser.prefer(scheme)
-                browser.driver.save_screenshot(folder / f"{name}-{scheme}.png")
+                browser.driver.save_screenshot(folder / f"{name}-{look}.png")
+                print(*(f"{name}-{look}: cut off: {each}\n" for each in browser.cut_off()), sep="", end="")
+            browser.resize(*LAPTOP)
         print(*browser.complaints(), sep="\n")
 
 

@@ -13,6 +13,7 @@ from hostward.api.selectors import Selector
 
 MOST_AT_ONCE = 100
 SHOWN_NODES = 50
+NAMED_NODES = 100
 RETRY_NODES = "hostward.dev/retry-nodes"
 """Annotation on an upgrade: the nodes, with commas between, that a raised hostward.dev/attempt is for. Left out: all
 that have failed."""
@@ -210,6 +211,21 @@ class NodeReport(Model):
     """The HostTask with the exit codes and the output."""
 
 
+class NodeNames(Model):
+    """The names behind the counts of nodes that are neither active nor failed. Left out if 0.1.0 ended the upgrade."""
+
+    waiting: tuple[str, ...] = ()
+    """The first 100 that have not had their turn."""
+    succeeded: tuple[str, ...] = ()
+    """The first 100 that are done, or had the version already."""
+    skipped: tuple[str, ...] = ()
+    """The first 100 that are left out."""
+
+    def states(self) -> dict[str, NodeState]:
+        lists = {NodeState.PENDING: self.waiting, NodeState.SUCCEEDED: self.succeeded, NodeState.SKIPPED: self.skipped}
+        return {name: state for state, names in lists.items() for name in names}
+
+
 class Finding(Model):
     """Something that a check has found."""
 
@@ -242,6 +258,7 @@ class ClusterUpgradeStatus(Status):
     """The names in `skipNodes` that it has seen as nodes. Any other name there stops the upgrade."""
     nodes: tuple[NodeReport, ...] = ()
     """The first 50 that are active or have failed."""
+    node_names: NodeNames = field(default_factory=NodeNames)
     findings: tuple[Finding, ...] = ()
     """What the checks found, while they keep it from beginning."""
     started_at: Time | None = None
@@ -271,6 +288,11 @@ class ClusterUpgrade(OwnResource):
     @property
     def is_observed(self) -> bool:
         return (self.status.observed_generation, self.status.attempt) == (self.metadata.generation, attempt_of(self))
+
+    @property
+    def waiting_words(self) -> str:
+        """What to call the nodes that have not had their turn. Once the upgrade has ended, they wait for nothing."""
+        return "not upgraded" if self.status.phase in (UpgradePhase.SUCCEEDED, UpgradePhase.FAILED) else "waiting"
 
     @property
     def is_stopping(self) -> bool:

@@ -22,6 +22,7 @@ from hostward.cli.options import AllTeams, Format, Output
 from hostward.cli.shared.nodes import Cluster, choose_cluster
 from hostward.cli.store import Store, command
 from hostward.hub.features.topology.dot import dot_of
+from hostward.hub.features.topology.impact import consequences, unread_kinds
 from hostward.hub.features.topology.model import ClusterImpact, Freshness, Graph, Impact, Topology
 from hostward.hub.features.topology.tree import tree_of
 from hostward.kube.errors import Forbidden
@@ -30,7 +31,6 @@ app = new_app(no_args_is_help=True)
 
 MOST_DRAWN = 2000
 _DRAW_SECONDS = 120
-_NEEDED_FOR_IMPACT = ("Pod", "Service", "EndpointSlice", "PodDisruptionBudget")
 
 
 class GraphFormat(StrEnum):
@@ -102,10 +102,12 @@ async def impact(
         if parts or not found.unknown:
             output.say("\n\n".join(parts) or f"No host or node{where} matches.")
     if found.unknown:
-        causes = (f"What runs on {_some(each.hosts)} is not known. {each.message}" for each in found.unknown[:5])
+        causes = [f"What runs on {_some(each.hosts)} is not known. {each.message}" for each in found.unknown[:5]]
+        if others := found.unknown[5:]:
+            causes.append(f"The same goes for hosts in {counted(len(others), 'more cluster')}, which -o json lists.")
         raise (PartialError if found.clusters else HostwardError)(" ".join(causes))
     for each in found.clusters:
-        if unread := [kind for kind in each.unread if kind in _NEEDED_FOR_IMPACT]:
+        if unread := unread_kinds(each):
             raise PartialError(f"More may break in the cluster {each.cluster}: {', '.join(unread)} is not being read.")
 
 
@@ -125,21 +127,7 @@ def _described(lost: ClusterImpact) -> Iterator[str]:
     name = lost.cluster if lost.team == "default" else f"{lost.team}/{lost.cluster}"
     yield f"Cluster {name} ({_age(lost)}) loses {counted(len(lost.nodes), 'node')}: {_some(lost.nodes)}"
     yield from (f"  Warning: {warning}" for warning in lost.warnings)
-    rows = [
-        (
-            "down" if each.ready and not each.left else "fewer" if each.left < each.ready else "not ready",
-            f"{each.kind} {each.namespace}/{each.name}",
-            f"loses {counted(each.pods, 'pod')}; {each.left} of {each.ready} ready stay",
-        )
-        for each in lost.workloads
-    ]
-    for service in lost.services:
-        behind = f"; Ingress {', '.join(service.ingresses)} routes to it" if service.ingresses else ""
-        last = "its last endpoint" if service.endpoints == 1 else f"all its {service.endpoints} endpoints"
-        rows.append(("unreachable", f"Service {service.namespace}/{service.name}", f"loses {last}{behind}"))
-    for budget in lost.budgets:
-        must = f"{counted(budget.pods, 'pod')} must leave. {budget.message}"
-        rows.append(("blocks", f"PodDisruptionBudget {budget.namespace}/{budget.name}", must))
+    rows = [(each.effect, f"{each.kind} {each.namespace}/{each.name}", each.detail) for each in consequences(lost)]
     first, second = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
     yield from (f"  {effect:{first}}  {what:{second}}  {why}" for effect, what, why in rows)
     yield from () if rows else ["  No pod is known to run there."]

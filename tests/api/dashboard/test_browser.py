@@ -2,7 +2,6 @@
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
 from hostward.api.hosts import Host
 from hostward.api.upgrades import ClusterUpgrade
@@ -76,12 +75,7 @@ async def test_a_team_signs_in_by_token_watches_an_upgrade_and_explores_the_topo
     first, second = fleet.hosts
     root = f"https://{site.address().web}/ui/"
 
-    def transform():
-        return browser.one("#view").get_dom_attribute("transform")
-
     def script(wait, agent):
-        driver.get(f"{root}static/icon.svg")
-        driver.delete_all_cookies()
         driver.get(f"{root}upgrades")
         browser.one("#token").send_keys(member.token, Keys.ENTER)
         browser.shows("No upgrades")
@@ -100,19 +94,24 @@ async def test_a_team_signs_in_by_token_watches_an_upgrade_and_explores_the_topo
         objects = Objects(site.client, site.team)
         wait(shop(objects, first.name, second.name))
         wait(agent.collect())
-        picture = browser.one("#picture")
-        ActionChains(driver).scroll_from_origin(ScrollOrigin.from_element(picture), 0, -100).perform()
-        zoomed = browser.until(transform)
-        assert "scale(1.1" in zoomed
-        ActionChains(driver).drag_and_drop_by_offset(picture, 40, 30).perform()
-        picture.send_keys(Keys.ARROW_LEFT)
-        moved = transform()
-        assert moved != zoomed
+        canvas, picture = browser.one("#canvas"), browser.one("#picture")
+
+        def view():
+            script = "return [arguments[0].scrollWidth, arguments[0].scrollLeft]"
+            return driver.execute_script(script, canvas)
+
+        width, _ = view()
+        canvas.send_keys("++")
+        wider, left = view()
+        assert wider > 1.5 * width
+        ActionChains(driver).drag_and_drop_by_offset(canvas, 40, 0).perform()
+        moved = view()
+        assert moved[1] == pytest.approx(left - 40, abs=1)
         wait(objects.pod("late", first.name))
         browser.until(lambda: "late" in picture.get_property("textContent"))
-        assert transform() == moved
-        picture.send_keys("0")
-        assert transform() == "translate(0 0) scale(1)"
+        assert view() == moved
+        canvas.send_keys("0")
+        assert view() == [canvas.get_property("clientWidth"), 0]
 
         driver.execute_script("arguments[0].focus()", browser.one(f".vertex[href*='impact={first.name}']"))
         ActionChains(driver).send_keys(Keys.ENTER).perform()

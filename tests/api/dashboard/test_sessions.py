@@ -1,7 +1,19 @@
 """Signing in and out, and the pages for addresses that lead nowhere."""
 
+import dataclasses
+import socket
+import time
+
+from aiohttp import test_utils, web
+
 from hostward.api.core import Secret
 from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.hub.setup import load_authority
+from hostward.hub.web.callers import Callers
+from hostward.hub.web.dashboard.rendering import Renderer
+from hostward.hub.web.dashboard.sessions import Cookies, Session, new_session_id
+from hostward.hub.web.dashboard.signing_in import Door
+from hostward.kube.client import Client
 from tests.support.browser import drive
 from tests.support.dashboard import link_for, text_of, visitor
 
@@ -30,6 +42,21 @@ async def test_a_session_ends_with_a_new_sign_in_or_with_its_record_and_other_br
             assert not record.data
             await site.client.delete(record)
         assert await status_with(site, cookies[2]) == 401
+
+
+async def test_a_sign_out_that_the_store_has_not_taken_says_so_and_can_be_tried_again(site):
+    cookies = Cookies(await load_authority(site.client))
+    cookie = f"{cookies.name}={cookies.seal(Session(1, time.time() + 600, id=new_session_id('dana')))}"
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        access = dataclasses.replace(site.client.access, server=f"https://127.0.0.1:{not_listening.getsockname()[1]}")
+        async with Client(access) as store:
+            app = web.Application()
+            app.add_routes(Door(Callers(store), cookies, store, Renderer()).routes())
+            async with test_utils.TestClient(test_utils.TestServer(app)) as client:
+                response = await client.post("/ui/sign-out", data={"": ""}, headers={"Cookie": cookie})
+                assert (response.status, "Set-Cookie" in response.headers) == (503, False)
+                assert "You are still signed in" in await response.text()
 
 
 async def test_a_new_link_works_in_the_tab_of_a_used_one_and_a_reload_gives_a_page(site, browser):

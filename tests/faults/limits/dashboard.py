@@ -147,6 +147,9 @@ async def rows(site, count):
 async def lines(site, count):
     await several_at_once(lambda name: site.machine(name, pool=name), names(count))
     page = await page_for_an_administrator(site, f"/ui/?team={site.team}", lambda page: "And 1 more." in page)
+    (rest,) = (link for link in links_in(page) if "page=2" in link)
+    async with visitor(site, await site.service_account_token("b")) as browser:
+        assert f"{count} of {count}" in (await browser.get(rest))[1]
     return len(re.findall(r"<li>\s+<", page))
 
 
@@ -157,4 +160,5 @@ async def tasks(site, count):
     for name in [*names(count - 1), "newest"]:
         await site.client.create(HostTask(metadata=site.meta(name), spec=spec))
     page = await page_for_an_administrator(site, f"/ui/hosts/{spec.host}", lambda page: "/newest" in page)
+    assert "And 1 older task" in page
     return page.count('class="task"')

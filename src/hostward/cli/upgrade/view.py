@@ -27,7 +27,7 @@ _FROM_PROGRESS = set(NodeReport.__struct_fields__) - {"node", "machine"}
 def summary(upgrade: ClusterUpgrade) -> str:
     status = upgrade.status
     counts = {"done": status.succeeded, "under way": status.active, "failed": status.failed}
-    counts |= {"skipped": status.skipped, "waiting": status.waiting}
+    counts |= {"skipped": status.skipped, upgrade.waiting_words: status.waiting}
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count or what == "done")
 
 
@@ -47,7 +47,7 @@ def show(upgrade: ClusterUpgrade, nodes: Iterable[NodeReport]) -> None:
 
 
 async def every_node(store: Store, upgrade: ClusterUpgrade) -> list[NodeReport]:
-    """If the cluster does not answer, or a later upgrade has come to it, then those that have this one's progress."""
+    """If the cluster does not answer, or a later upgrade has come to it, then those that this one has recorded."""
     members = []
     with contextlib.suppress(HostwardError):
         cluster = await store.require(HostwardCluster, upgrade.spec.cluster, "cluster")
@@ -59,6 +59,8 @@ async def every_node(store: Store, upgrade: ClusterUpgrade) -> list[NodeReport]:
         if progress := progress_of(machine, mark_of(upgrade)):
             shared = {name: getattr(progress, name) for name in _FROM_PROGRESS}
             found[machine.status.node] = NodeReport(node=machine.status.node, machine=machine.name, **shared)
+    for name, state in upgrade.status.node_names.states().items():
+        found.setdefault(name, NodeReport(node=name, state=state))
     return list((found | {node.node: node for node in upgrade.status.nodes}).values())
 
 

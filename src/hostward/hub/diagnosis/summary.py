@@ -187,7 +187,7 @@ def _group(alike: list[Finding], fleet: Fleet) -> Group:
 
 
 def _revocation(pending: PendingRevocation, fleet: Fleet) -> Group:
-    subjects = tuple(map(Subject, pending.hosts[:NAMED]))
+    subjects = tuple(map(Subject, pending.hosts))
     command = audit_command(pending.user, fleet)
     return Group(Level.NEEDS_YOU, "unrevoked", "host", len(pending.hosts), subjects, pending.cause, command)
 

@@ -26,7 +26,7 @@ from hostward.hub.features.topology import impact, placing, views
 from hostward.hub.features.topology.freshness import freshness
 from hostward.hub.features.topology.graph import graph_of
 from hostward.hub.features.topology.inventory import Inventory, TooLarge
-from hostward.hub.features.topology.model import ClusterImpact, Freshness, Impact, Topology, Unseen
+from hostward.hub.features.topology.model import ClusterImpact, Freshness, Graph, Impact, Topology, Unseen
 from hostward.wire.topology import NAME
 
 T = TypeVar("T")
@@ -55,15 +55,24 @@ class Topologies:
         """By team, so that none takes both places."""
 
     async def show(self, cluster: HostwardCluster, query: TopologyQuery) -> Topology:
+        def finish(fresh: Freshness, graph: Graph, centre: str) -> Topology:
+            graph = views.folded(graph, centre) if query.fold else graph
+            return Topology(**asdict(fresh), nodes=graph.nodes, edges=graph.edges)
+
+        return await self.with_graph(cluster, query, finish)
+
+    async def with_graph(
+        self, cluster: HostwardCluster, query: TopologyQuery, finish: Callable[[Freshness, Graph, str], T]
+    ) -> T:
+        """Call `finish` in a thread, with the part of the graph that was asked for, unfolded, and its centre's id."""
         places = list(placing.places_of(self._caches, cluster.key))
 
-        def work(fresh: Freshness, inventory: Inventory) -> Topology:
+        def work(fresh: Freshness, inventory: Inventory) -> T:
             graph = graph_of(cluster.name, inventory, placing.by_node(inventory, places))
             graph = views.in_namespaces(graph, query.namespace) if query.namespace else graph
             if centre := query.around and views.find(graph, query.around):
                 graph = views.around(graph, centre)
-            graph = views.folded(graph, centre) if query.fold else graph
-            return Topology(**asdict(fresh), nodes=graph.nodes, edges=graph.edges)
+            return finish(fresh, graph, centre)
 
         return await self._with_inventory(cluster, work)
 

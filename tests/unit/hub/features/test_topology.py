@@ -120,6 +120,17 @@ def test_folding_keeps_a_large_cluster_small_and_what_is_unwell_apart():
     assert "Pod/shop/web-7" in {each.id for each in views.folded(whole, keep="Pod/shop/web-7").nodes}
 
 
+def test_folding_keeps_a_lost_node_and_its_pods_apart_and_says_what_each_stack_holds():
+    nodes = [Item("Node", f"node-{number:02}") for number in range(60)]
+    pods = [pod(f"web-{number:02}", f"node-{number:02}") for number in range(60)]
+    folded, members = views.fold(graph(*nodes, *pods), lost_nodes=["node-07"], most_nodes=50)
+    placed = {edge.start: edge.end for edge in folded.edges if edge.label == "runs on"}
+    assert placed.pop("Pod/shop/web-07") == "Node/node-07"
+    ((stack_of_pods, stack_of_nodes),) = placed.items()
+    assert [each.name for each in members[stack_of_nodes]] == [each.name for each in nodes if each.name != "node-07"]
+    assert len(members[stack_of_pods]) == 59
+
+
 def test_an_object_is_found_as_people_name_it():
     found = graph(Item("Ingress", "web", "a"), Item("Service", "web", "a"), Item("Service", "web", "b"))
     assert [views.find(found, text) for text in ("INGRESSES/web", "svc/b/web")] == ["Ingress/a/web", "Service/b/web"]

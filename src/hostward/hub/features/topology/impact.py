@@ -2,16 +2,63 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from enum import StrEnum
+from typing import NamedTuple
 
 from hostward.base.text import counted
 from hostward.hub.features.topology.inventory import Inventory
-from hostward.hub.features.topology.model import BudgetBlock, Losses, ServiceLoss, WorkloadLoss
+from hostward.hub.features.topology.model import BudgetBlock, ClusterImpact, Losses, ServiceLoss, WorkloadLoss
 from hostward.wire.topology import Item, id_of
+
+_NEEDED_KINDS = ("Pod", "Service", "EndpointSlice", "PodDisruptionBudget")
+
+
+class Effect(StrEnum):
+    DOWN = "down"
+    FEWER = "fewer"
+    NOT_READY = "not ready"
+    UNREACHABLE = "unreachable"
+    BLOCKS = "blocks"
+
+
+class Consequence(NamedTuple):
+    """One line of an impact, as the command and the dashboard both show it."""
+
+    effect: Effect
+    kind: str
+    namespace: str
+    name: str
+    detail: str
 
 
 def losses(inventory: Inventory, nodes: Collection[str]) -> Losses:
     workloads = sorted(_workloads(inventory, nodes), key=lambda each: (each.left > 0, each.namespace, each.name))
     return Losses(tuple(workloads), tuple(_services(inventory, nodes)), tuple(_budgets(inventory, nodes)))
+
+
+def consequences(lost: ClusterImpact) -> Iterator[Consequence]:
+    for each in lost.workloads:
+        remaining = f"{each.left} of {each.ready} ready stay" if each.ready else "it has no ready pod now"
+        detail = f"loses {counted(each.pods, 'pod')}; {remaining}"
+        yield Consequence(_effect_on(each), each.kind, each.namespace, each.name, detail)
+    for service in lost.services:
+        behind = f"; Ingress {', '.join(service.ingresses)} routes to it" if service.ingresses else ""
+        last = "its last endpoint" if service.endpoints == 1 else f"all its {service.endpoints} endpoints"
+        yield Consequence(Effect.UNREACHABLE, "Service", service.namespace, service.name, f"loses {last}{behind}")
+    for budget in lost.budgets:
+        detail = f"{counted(budget.pods, 'pod')} must leave. {budget.message}"
+        yield Consequence(Effect.BLOCKS, "PodDisruptionBudget", budget.namespace, budget.name, detail)
+
+
+def unread_kinds(lost: ClusterImpact) -> list[str]:
+    """The kinds that are not being read, and without which more may break than the impact says."""
+    return [kind for kind in lost.unread if kind in _NEEDED_KINDS]
+
+
+def _effect_on(workload: WorkloadLoss) -> Effect:
+    if workload.left == workload.ready:
+        return Effect.NOT_READY
+    return Effect.FEWER if workload.left else Effect.DOWN
 
 
 def _is_over(pod: Item) -> bool:

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from hostward.base.errors import InputError
 from hostward.base.text import first_few, quoted
 from hostward.hub.features.topology.model import Edge, Graph, Relation, Vertex
-from hostward.wire.topology import Health
+from hostward.wire.topology import Health, id_of
 
 MOST_NODES_APART = 12
 _SHORT_KINDS = {"deploy": "deployment", "svc": "service", "sts": "statefulset", "ds": "daemonset", "ns": "namespace"}
@@ -93,10 +94,23 @@ def around(graph: Graph, id_: str) -> Graph:
     return walker.only(below | above | walker.reach(nodes, forward=True))
 
 
+class Folded(NamedTuple):
+    graph: Graph
+    members: Mapping[str, list[Vertex]]
+    """What each folded vertex stands for, by its id."""
+
+
 def folded(graph: Graph, keep: str = "") -> Graph:
-    """Pods of one owner that are in one state become one vertex. So do many nodes of one pool, with their hosts."""
-    walker = Walker(graph)
-    groups = _pod_groups(walker, keep) | _node_groups(walker, keep)
+    return fold(graph, keep).graph
+
+
+def fold(graph: Graph, keep: str = "", lost_nodes: Collection[str] = (), most_nodes: int = MOST_NODES_APART) -> Folded:
+    """Pods of one owner that are in one state become one vertex. Past `most_nodes`, so do a pool's nodes and hosts.
+
+    The vertex `keep` stays by itself. So does each of `lost_nodes`, whose pods are not folded with those that stay.
+    """
+    walker, lost = Walker(graph), {id_of("Node", "", name) for name in lost_nodes}
+    groups = _pod_groups(walker, keep, lost) | _node_groups(walker, {keep, *lost}, most_nodes)
     spent = {
         vertex.id
         for vertex in graph.nodes
@@ -112,10 +126,11 @@ def folded(graph: Graph, keep: str = "") -> Graph:
     renamed = {each.id: id_ if len(alike) > 1 else each.id for id_, alike in members.items() for each in alike}
     vertices = [_merged(id_, alike) if len(alike) > 1 else alike[0] for id_, alike in members.items()]
     edges = {(renamed[e.start], renamed[e.end], e.label) for e in graph.edges if spent.isdisjoint((e.start, e.end))}
-    return Graph(sorted(vertices, key=lambda each: each.id), [Edge(*each) for each in sorted(edges)])
+    small = Graph(sorted(vertices, key=lambda each: each.id), [Edge(*each) for each in sorted(edges)])
+    return Folded(small, {id_: alike for id_, alike in members.items() if len(alike) > 1})
 
 
-def _pod_groups(walker: Walker, keep: str) -> dict[str, str]:
+def _pod_groups(walker: Walker, keep: str, lost: set[str]) -> dict[str, str]:
     groups = {}
     for pod in (vertex for vertex in walker.graph.nodes if vertex.kind == "Pod"):
         owners = walker.starts(pod.id, Relation.OWNS)
@@ -123,20 +138,24 @@ def _pod_groups(walker: Walker, keep: str) -> dict[str, str]:
         claims = [c for c in walker.ends(pod.id, Relation.MOUNTS) if len(walker.starts(c, Relation.MOUNTS)) == 1]
         if owners and keep not in (pod.id, *inner, *claims):
             group = f"*/{owners[0]}/{pod.status}"
+            if lost.intersection(walker.ends(pod.id, Relation.RUNS_ON)):
+                group += "/lost"
             groups[pod.id] = f"Pod/{group}"
             groups |= {id_: f"{walker.vertices[id_].kind}/{group}/{walker.vertices[id_].name}" for id_ in inner}
             groups |= {id_: f"PersistentVolumeClaim/{group}/{walker.vertices[id_].health}" for id_ in claims}
     return groups
 
 
-def _node_groups(walker: Walker, keep: str) -> dict[str, str]:
+def _node_groups(walker: Walker, apart: set[str], most: int) -> dict[str, str]:
     nodes = [vertex.id for vertex in walker.graph.nodes if vertex.kind == "Node"]
     groups: dict[str, str] = {}
-    for node in nodes if len(nodes) > MOST_NODES_APART else ():
+    if len(nodes) <= most:
+        return groups
+    for node in nodes:
         machines = walker.ends(node, Relation.MADE_BY)
         hosts = [host for machine in machines for host in walker.ends(machine, Relation.HOLDS)]
         chain = [walker.vertices[id_] for id_ in (node, *machines, *hosts)]
-        if all(each.health is Health.HEALTHY and each.id != keep for each in chain):
+        if all(each.health is Health.HEALTHY and each.id not in apart for each in chain):
             pools = "".join(pool for host in hosts for pool in walker.ends(host, Relation.IN))
             groups |= {each.id: f"{each.kind}/*/{pools}" for each in chain}
     return groups

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from hostward.api.meta import ready_message
-from hostward.api.upgrades import SHOWN_NODES, NodeReport, NodeState
+from hostward.api.upgrades import NAMED_NODES, SHOWN_NODES, NodeNames, NodeReport, NodeState
 from hostward.base.text import shortened
 from hostward.hub.features.upgrades.checks import skips_found
 from hostward.hub.features.upgrades.decide import Seen, turn_of
@@ -40,8 +40,22 @@ def status_fields(seen: Seen, now: datetime) -> dict[str, Any]:
     shown = [m for m in chosen if m.in_turn] + [m for m in chosen if m.failed and not m.in_turn]
     nodes = tuple(report_on(m, seen.work.get(m.name), _doing(seen, m, now)) for m in shown[:SHOWN_NODES])
     names = ("waiting", "active", "succeeded", "failed", "skipped")
-    skips = skips_found(seen.upgrade, seen.members)
-    return {"total": len(chosen), "nodes": nodes, "skips_found": skips, **{name: counts[name] for name in names}}
+    return {
+        "total": len(chosen),
+        "nodes": nodes,
+        "skips_found": skips_found(seen.upgrade, seen.members),
+        "node_names": _names_of(chosen),
+        **{name: counts[name] for name in names},
+    }
+
+
+def _names_of(chosen: list[Member]) -> NodeNames:
+    """A node that has had no turn has no progress on its machine, and the next upgrade replaces that of the others."""
+
+    def first(count: str) -> tuple[str, ...]:
+        return tuple(member.name for member in chosen if _count_under(member) == count)[:NAMED_NODES]
+
+    return NodeNames(waiting=first("waiting"), succeeded=first("succeeded"), skipped=first("skipped"))
 
 
 def _count_under(member: Member) -> str:

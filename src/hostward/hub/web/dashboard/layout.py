@@ -11,12 +11,13 @@ from typing import NamedTuple
 from hostward.hub.features.topology.model import Graph, Relation, Vertex
 from hostward.hub.features.topology.views import Walker
 
-WIDTH, HEIGHT = 176, 44
-_GAP, _ROW, _MARGIN, _TOP = 56, 54, 16, 40
+WIDTH, HEIGHT = 172, 44
+_GAP, _ROW, _MARGIN, _TOP = 40, 54, 16, 40
 _HEADINGS = ("Ingresses", "Services and workloads", "Pods", "Nodes and volumes", "Hosts", "Pools and networks")
 _COLUMNS = {"Ingress": 0, "Pod": 2, "Address": 2, "ExternalName": 2, "Node": 3, "PersistentVolumeClaim": 3}
 _COLUMNS |= {"Host": 4, "Pool": 5, "Network": 5}
-_PODS = 2
+_PODS, _NODES = 2, 3
+_FIRST_SCREEN = 600
 _LEFT_OUT = ("Cluster", "Namespace", "Container", "InitContainer")
 
 
@@ -78,29 +79,38 @@ def _lines_from(start: str, walker: Walker, shown: Mapping[str, Vertex]) -> Iter
 def _heights(
     shown: Mapping[str, Vertex], column: Mapping[str, int], lines: list[tuple[str, str, str]]
 ) -> dict[str, int]:
-    """Pods are in the order of their names. Each box is then put level with those that it touches, pods twice."""
+    """Pods are in the order of their names. Each box is then put level with those that it touches, pods twice.
+
+    In a picture that is taller than the first screen, the nodes begin at the top, so that it opens with hosts in view.
+    """
     touching = defaultdict(list)
     for start, end, _ in lines:
         touching[start].append(end)
         touching[end].append(start)
     y: dict[str, int] = {}
-    for number in (_PODS, 1, _PODS, 0, 3, 4, 5):
+    for number in (_PODS, 1, _PODS, 0, _NODES, 4, 5):
         wishes = []
         for id_ in (each for each in shown if column[each] == number):
             levels = [y[other] for other in touching[id_] if other in y]
             wishes.append((not levels, statistics.fmean(levels or [0]), shown[id_].namespace, shown[id_].name, id_))
-        y |= _spread([(id_, wish) for _, wish, _, _, id_ in sorted(wishes)])
+        ordered = [(id_, wish) for _, wish, _, _, id_ in sorted(wishes)]
+        if number == _NODES and max(y.values(), default=0) > _FIRST_SCREEN:
+            nodes = sorted(id_ for id_, _ in ordered if shown[id_].kind == "Node")
+            volumes = [(id_, wish) for id_, wish in ordered if shown[id_].kind != "Node"]
+            y |= _spread([(id_, _TOP) for id_ in nodes]) | _spread(volumes, _TOP + _ROW * len(nodes))
+        else:
+            y |= _spread(ordered)
     return y
 
 
-def _spread(wishes: list[tuple[str, float]]) -> dict[str, int]:
+def _spread(wishes: list[tuple[str, float]], highest: int = _TOP) -> dict[str, int]:
     """In this order and a row apart. Boxes that want one place share it, some above and some below."""
     runs: list[tuple[list[str], float]] = []
     for id_, wish in wishes:
-        ids, top = [id_], max(wish, _TOP)
+        ids, top = [id_], max(wish, highest)
         while runs and runs[-1][1] + _ROW * len(runs[-1][0]) > top:
             above, start = runs.pop()
             shared = (start * len(above) + (top - _ROW * len(above)) * len(ids)) / (len(above) + len(ids))
-            ids, top = above + ids, max(shared, _TOP)
+            ids, top = above + ids, max(shared, highest)
         runs.append((ids, top))
     return {id_: int(top) + _ROW * place for ids, top in runs for place, id_ in enumerate(ids)}

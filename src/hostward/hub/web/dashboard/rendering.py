@@ -41,13 +41,12 @@ class Renderer:
             autoescape=True,
             auto_reload=False,
             undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
+            lstrip_blocks=True,  # with trim_blocks too, the words on two lines of a template would run together
             finalize=_plain,
         )
         self._templates.filters |= {"ago": _ago, "size": format_size, "counted": counted, "number": "{:,}".format}
         self._templates.filters |= {"standing": standing_by_now, "noun": lambda each: NOUNS[type(each)]}
-        self._templates.filters |= {"why": why_command, "labels": _labels, "tone": _tone}
+        self._templates.filters |= {"why": why_command, "labels": _labels, "tone": _tone, "both_ends": _both_ends}
         self._templates.globals |= {"root": ROOT, "version": __version__, "file": _address_of}
 
     def main(self, page: Page, **shared: Any) -> str:
@@ -86,6 +85,12 @@ def _plain(value: object) -> object:
 def _tone(standing: Standing) -> str:
     """Give the class that colours a state. What was aborted or has expired needs nobody, but is no success."""
     return "Plain" if standing.word == "ended" else standing.level
+
+
+def _both_ends(name: str, longest: int) -> str:
+    """Cut the middle out, because the names of hosts and pods often differ only at their ends."""
+    kept = (longest - 1) // 2
+    return name if len(name) <= longest else f"{name[:kept]}…{name[-kept:]}"
 
 
 def _labels(host: Host) -> list[tuple[str, str]]:

@@ -80,7 +80,7 @@ class _Dashboard:
 
     async def _visit(self, request: web.Request, session: Session) -> Visit:
         viewer, caches = await self._viewers.of(session), self._sources.context.caches
-        query = {name: value[:300] for name, value in list(request.query.items())[:12] if name.isidentifier()}
+        query = {name: value[:1024] for name, value in list(request.query.items())[:12] if name.isidentifier()}
         query.pop("self", None)
         team = query.pop("team", "")
         if not re.fullmatch(DNS_LABEL, team) or len(team) > 63:

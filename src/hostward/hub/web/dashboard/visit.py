@@ -96,9 +96,14 @@ class Visit:
     def command(self, *words: str, team: str | None = None) -> str:
         return typed(self.fleet, *words, team=self.team if team is None else team)
 
-    def paged(self, items: Sequence[Any]) -> Paged:
-        asked, last = self.query.get("page", ""), max(1, -(-len(items) // PAGE_SIZE))
+    def paged(self, items: Sequence[Any], parameter: str = "page") -> Paged:
+        """A page with a second list gives that another `parameter` for its page number."""
+        asked, last = self.query.get(parameter, ""), max(1, -(-len(items) // PAGE_SIZE))
         number = min(max(int(asked), 1), last) if asked.isdecimal() and len(asked) < 9 else 1
         start = (number - 1) * PAGE_SIZE
-        before, after = (self.again(page=n) if 1 <= n <= last else "" for n in (number - 1, number + 1))
+        before = self._with_page(parameter, number - 1) if number > 1 else ""
+        after = self._with_page(parameter, number + 1) if number < last else ""
         return Paged(items[start : start + PAGE_SIZE], start + 1, len(items), before, after)
+
+    def _with_page(self, parameter: str, number: int) -> str:
+        return self.again(**{"page": self.query.get("page"), parameter: number})

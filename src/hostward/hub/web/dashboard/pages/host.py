@@ -14,6 +14,7 @@ from hostward.api.pools import HostPool
 from hostward.api.rosters import Account
 from hostward.api.tasks import HostTask
 from hostward.api.users import HostUser
+from hostward.base.clock import now
 from hostward.hub.diagnosis.explain import explain
 from hostward.hub.diagnosis.fleet import age_order
 from hostward.hub.features.access.decide import merged
@@ -38,8 +39,14 @@ async def detail(visit: Visit) -> Page:
     host = visit.found(fleet.get(Host, visit.parts["name"]), "host")
     machine = fleet.machine_on(host)
     its = (fleet.get(HostTask, each.name, each.namespace) for each in caches.tasks_of_host(host.name))
-    tasks = sorted(filter(None, its), key=age_order, reverse=True)[:MOST_TASKS]
-    values: dict[str, object] = {"host": host, "machine": machine, "answer": explain(host, fleet), "tasks": tasks}
+    tasks = sorted(filter(None, its), key=age_order, reverse=True)
+    values: dict[str, object] = {
+        "host": host,
+        "machine": machine,
+        "answer": explain(host, fleet),
+        "tasks": tasks[:MOST_TASKS],
+    }
+    values["older_tasks"] = len(tasks[MOST_TASKS:])
     values["cluster"] = machine and fleet.get(HostwardCluster, machine.cluster_name, machine.namespace)
     values["warnings"] = [c for c in host.status.conditions if c.type in WARNINGS and c.status == "True"]
     values["accounts"] = _accounts(visit, host) if HostUser in visit.kinds else None
@@ -49,6 +56,7 @@ async def detail(visit: Visit) -> Page:
     details = {entry.detail for entry in told}
     entries = [*told, *(entry for entry in _known(host, tasks) if not entry.detail or entry.detail not in details)]
     values["history"] = sorted(entries, key=lambda entry: entry.at, reverse=True)[:MOST_ENTRIES]
+    values["older_entries"] = len(entries[MOST_ENTRIES:])
     return Page("host", host.name, values)
 
 
@@ -56,8 +64,9 @@ def _accounts(visit: Visit, host: Host) -> list[Account]:
     caches = visit.sources.context.caches
     whole = caches.hosts.get(host.name)  # a team's view has no rosters
     rosters = filter(None, map(caches.rosters.get, rosters_of(whole.status.access if whole else None)))
-    accounts = merged(account for roster in rosters for account in roster.spec.accounts if account.opens)
-    return sorted(accounts, key=lambda account: account.login)
+    working = (each for roster in rosters for each in roster.spec.accounts if each.opens)
+    unexpired = (each for each in working if not 0 < each.expires <= now().timestamp())
+    return sorted(merged(unexpired), key=lambda account: account.login)
 
 
 def _known(host: Host, tasks: list[HostTask]) -> Iterator[Entry]:
@@ -82,9 +91,11 @@ async def _events(visit: Visit, about: Resource) -> list[Entry]:
             events = await sources.recent.get(
                 fields, lambda: sources.context.client.list(Event, namespace, fields=fields)
             )
+            # Their times are in whole seconds, so only the order of the writes tells which came last.
+            newest_first = sorted(events, key=lambda each: int(each.metadata.resource_version), reverse=True)
             return [
                 Entry(each.last_timestamp, each.reason, _headline(each.message), each.type == "Warning")
-                for each in events
+                for each in newest_first
                 if each.last_timestamp
             ]
     return []

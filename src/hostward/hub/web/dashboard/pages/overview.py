@@ -48,11 +48,15 @@ async def section(visit: Visit) -> Page:
 
 
 async def line(visit: Visit) -> Page:
-    """All that one line of the overview counts. A line has no name, so the address gives one of its subjects."""
+    """All that one line of the overview counts.
+
+    A line has no name, so the address gives one of its subjects, and its cause if a subject can be in several lines.
+    """
     visit.require(HostPool, Host)
     subject = Subject(visit.parts["name"], visit.parts.get("namespace", ""))
     for group in summarise(visit.fleet, now(), named=None).groups:
-        if (group.level, group.kind) == (visit.parts["level"], visit.parts["kind"]) and subject in group.subjects:
+        is_of_the_kind = (group.level, group.kind) == (visit.parts["level"], visit.parts["kind"])
+        if is_of_the_kind and group.cause.startswith(visit.query.get("cause", "")) and subject in group.subjects:
             return Page("line", _HEADINGS[group.level], {"group": group, "paged": visit.paged(group.subjects)})
     raise NotShown(404, "That has changed", "The overview no longer has this line.")
 

@@ -18,7 +18,7 @@ function morph(shown, wanted) {
     if (shown.nodeValue !== wanted.nodeValue) shown.nodeValue = wanted.nodeValue;
     return;
   }
-  const own = { DETAILS: "open", g: "transform" }[shown.nodeName];
+  const own = shown.nodeName === "DETAILS" && "open";
   for (const name of new Set([...shown.getAttributeNames(), ...wanted.getAttributeNames()])) {
     const value = wanted.getAttribute(name);
     if (name === own || value === shown.getAttribute(name)) continue;
@@ -100,47 +100,59 @@ document.addEventListener("input", ({ target }) => {
 
 // The topology
 
-const view = { x: 0, y: 0, scale: 1 };
+const SMALLEST_READABLE = 0.9;
+let scale = 1;
 let drag;
 
-function move(x, y, scale) {
-  Object.assign(view, { x, y, scale });
-  byId("view").setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
+function setScale(wanted) {
+  scale = wanted;
+  root.style.setProperty("--zoom", scale);
 }
 
-function pointAt(clientX, clientY) {
-  return new DOMPoint(clientX, clientY).matrixTransform(byId("picture").getScreenCTM().inverse());
+/** Open the picture at a size that can be read, with the chosen host in view. What does not fit is scrolled to. */
+function openPicture() {
+  const canvas = byId("canvas");
+  if (!canvas) return;
+  setScale(Math.min(Math.max(canvas.clientWidth / byId("picture").viewBox.baseVal.width, SMALLEST_READABLE), 1));
+  const chosen = canvas.querySelector(".lost[data-kind=Host]") ?? canvas.querySelector(".lost[data-kind=Node]");
+  if (!chosen) return;
+  const [box, frame] = [chosen.getBoundingClientRect(), canvas.getBoundingClientRect()];
+  canvas.scrollBy(Math.max(box.right + 32 - frame.right, 0), Math.max(box.bottom + 32 - frame.bottom, 0));
 }
 
-/** A factor of 0 fits the whole picture. */
+/** Zoom about a point of the window, or else the middle. A factor of 0 fits the whole picture. */
 function zoom(factor, point) {
-  if (!factor) return move(0, 0, 1);
-  const frame = byId("picture").getBoundingClientRect();
-  const { x, y } = point ?? pointAt(frame.x + frame.width / 2, frame.y + frame.height / 2);
-  const by = Math.min(Math.max(view.scale * factor, 0.5), 100) / view.scale;
-  move(x - (x - view.x) * by, y - (y - view.y) * by, view.scale * by);
+  const canvas = byId("canvas");
+  const { width, height } = byId("picture").viewBox.baseVal;
+  const fitting = Math.min(canvas.clientWidth / width, parseFloat(getComputedStyle(canvas).maxHeight) / height, 1);
+  const frame = canvas.getBoundingClientRect();
+  const [x, y] = point ? [point.clientX - frame.x, point.clientY - frame.y] : [frame.width / 2, frame.height / 2];
+  const wanted = Math.min(Math.max(scale * factor, fitting), 3);
+  const [left, top] = [canvas.scrollLeft + x, canvas.scrollTop + y].map((each) => (each * wanted) / scale);
+  setScale(wanted);
+  canvas.scrollTo(left - x, top - y);
 }
 
 document.addEventListener(
   "wheel",
   (event) => {
-    if (!event.target.closest?.("#picture")) return;
+    if (!event.ctrlKey || !event.target.closest?.("#canvas")) return; // a pinch on a touchpad comes as Ctrl too
     event.preventDefault();
-    zoom(Math.exp(-Math.sign(event.deltaY) * 0.12), pointAt(event.clientX, event.clientY));
+    zoom(Math.exp(-Math.sign(event.deltaY) * 0.12), event);
   },
   { passive: false },
 );
 
 document.addEventListener("pointerdown", (event) => {
-  const inside = event.button === 0 && event.target.closest("#picture");
-  drag = inside ? { from: pointAt(event.clientX, event.clientY), ...view, at: [event.clientX, event.clientY] } : null;
+  const inside = event.pointerType === "mouse" && event.button === 0 && event.target.closest("#picture");
+  drag = inside ? { x: event.clientX, y: event.clientY, left: byId("canvas").scrollLeft, top: byId("canvas").scrollTop } : null;
 });
 
 document.addEventListener("pointermove", (event) => {
   if (!drag || !event.buttons) return;
-  drag.moved ||= Math.hypot(event.clientX - drag.at[0], event.clientY - drag.at[1]) > 4;
-  const to = pointAt(event.clientX, event.clientY);
-  if (drag.moved) move(drag.x + to.x - drag.from.x, drag.y + to.y - drag.from.y, view.scale);
+  const [right, down] = [event.clientX - drag.x, event.clientY - drag.y];
+  drag.moved ||= Math.hypot(right, down) > 4;
+  if (drag.moved) byId("canvas")?.scrollTo(drag.left - right, drag.top - down);
 });
 
 document.addEventListener("dragstart", (event) => drag && event.preventDefault());
@@ -170,15 +182,11 @@ document.addEventListener("click", async (event) => {
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
-  const pan = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[event.key];
   const factor = { "+": 1.25, "=": 1.25, "-": 0.8, 0: 0 }[event.key];
   const search = event.key === "/" && document.querySelector("input[type=search]");
   if (search) {
     search.focus();
-  } else if (event.target.closest("#picture") && pan) {
-    const step = pointAt(60, 0).x - pointAt(0, 0).x;
-    move(view.x + pan[0] * step, view.y + pan[1] * step, view.scale);
-  } else if (event.target.closest("#picture") && factor !== undefined) {
+  } else if (event.target.closest("#canvas") && factor !== undefined) {
     zoom(factor);
   } else {
     return;
@@ -199,6 +207,7 @@ addEventListener("hashchange", useLink);
 
 document.addEventListener("DOMContentLoaded", () => {
   useLink();
+  openPicture();
   // After a refused form, a reload asks for the page that was wanted, and does not send the form again.
   if (byId("sign-in")) history.replaceState(null, "", document.querySelector("[name=then]").value);
   document.addEventListener("visibilitychange", listen);

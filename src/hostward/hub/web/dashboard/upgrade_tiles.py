@@ -1,0 +1,82 @@
+"""Sorts an upgrade's nodes into the groups of its page. Pure.
+
+A machine's progress is the freshest word on its node. The upgrade's status names the nodes that have none.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+from hostward.api.machines import HostwardMachine
+from hostward.api.upgrade_marks import IN_TURN, Progress, mark_of, progress_of
+from hostward.api.upgrades import ClusterUpgrade, NodeState
+
+_LOOKS = ("failed", "active", "done", "skipped", "waiting")
+"""In the order in which they are shown."""
+
+
+class Tile(NamedTuple):
+    node: str
+    host: str
+    look: str
+    state: str
+    progress: Progress | None
+
+
+def tiles_of(upgrade: ClusterUpgrade, machines: Collection[HostwardMachine]) -> list[Tile]:
+    mark, skipped = mark_of(upgrade), {*upgrade.spec.skip_nodes, *upgrade.status.node_names.skipped}
+    by_node = {each.status.node or each.name: each for each in machines if not each.deleting}
+    progress = {node: found for node, each in by_node.items() if (found := progress_of(each, mark))}
+    states = {node: (state, False) for node, state in upgrade.status.node_names.states().items()}
+    states |= {each.node: (each.state, each.failed) for each in upgrade.status.nodes}
+    for node, each in progress.items():
+        had_the_version = node in upgrade.status.node_names.succeeded and not each.started_at
+        if not had_the_version:
+            states[node] = each.state, each.failed
+    tiles = []
+    for node, (state, has_failed) in states.items():
+        look = _look_of(state, has_failed, node in skipped)
+        host = by_node[node].status.host if node in by_node else ""
+        tiles.append(Tile(node, host, look, _words_for(upgrade, state, look), progress.get(node)))
+    return sorted(tiles, key=lambda tile: (_LOOKS.index(tile.look), tile.node))
+
+
+def grouped(upgrade: ClusterUpgrade, tiles: list[Tile]) -> list[tuple[str, list[Tile]]]:
+    groups: defaultdict[tuple[int, str], list[Tile]] = defaultdict(list)
+    for tile in tiles:
+        groups[_group_of(upgrade, tile)].append(tile)
+    return [(heading, members) for (_, heading), members in sorted(groups.items())]
+
+
+def _look_of(state: NodeState, has_failed: bool, is_skipped: bool) -> str:
+    """By the rules of the status's counts, so that the tiles and the counts agree."""
+    if has_failed and not is_skipped:
+        return "failed"
+    if state in IN_TURN:
+        return "active"
+    if state is NodeState.SUCCEEDED:
+        return "done"
+    return "skipped" if is_skipped or state is NodeState.SKIPPED else "waiting"
+
+
+def _words_for(upgrade: ClusterUpgrade, state: NodeState, look: str) -> str:
+    if look == "skipped":
+        return NodeState.SKIPPED
+    if look == "failed" and state is not NodeState.FAILED:
+        return f"Failed, {state}"
+    if look == "waiting" and (state is NodeState.PENDING or upgrade.status.ended_at):
+        return upgrade.waiting_words.capitalize()
+    return state
+
+
+def _group_of(upgrade: ClusterUpgrade, tile: Tile) -> tuple[int, str]:
+    """The group's place on the page, and its heading."""
+    if tile.look == "waiting":
+        return 99, "Not upgraded" if upgrade.status.ended_at else "Still to come"
+    if tile.look == "skipped":
+        return 98, "Skipped"
+    if tile.progress and tile.progress.control_plane:
+        return -1, "Control plane"
+    if tile.progress and (wave := tile.progress.wave) is not None:
+        return wave, f"Wave {wave + 1}" if wave < len(upgrade.spec.waves) else "Workers"
+    return 97, {"done": "Done", "failed": "Failed", "active": "Under way"}[tile.look]

@@ -1,0 +1,46 @@
+"""The parts of the dashboard's pages that are worked out from values alone."""
+
+from msgspec import convert
+
+from hostward.api.machines import HostwardMachine
+from hostward.api.upgrade_marks import PROGRESS, Progress, mark_of
+from hostward.api.upgrades import ClusterUpgrade, NodeState
+from hostward.hub.web.dashboard.upgrade_tiles import grouped, tiles_of
+
+
+def upgrade_with(skipped=(), **status):
+    spec = {"cluster": "edge", "skipNodes": skipped}
+    return convert({"metadata": {"name": "u", "uid": "1"}, "spec": spec, "status": status}, ClusterUpgrade)
+
+
+def machine(upgrade, node, state, **more):
+    progress = Progress(format=1, id=mark_of(upgrade), state=state, **more)
+    metadata = {"name": node, "annotations": {PROGRESS: progress.encode()}}
+    return convert({"metadata": metadata, "spec": {"cluster": "edge"}, "status": {"node": node}}, HostwardMachine)
+
+
+def shown(upgrade, *machines):
+    groups = grouped(upgrade, tiles_of(upgrade, machines))
+    return {heading: [(tile.node, tile.look, tile.state) for tile in tiles] for heading, tiles in groups}
+
+
+def test_a_tile_follows_its_machine_where_the_status_lags_and_a_skip_where_the_machine_does():
+    upgrade = upgrade_with(["given-up"], nodeNames={"waiting": ["begun", "no-download"], "succeeded": ["current"]})
+    assert shown(
+        upgrade,
+        machine(upgrade, "begun", NodeState.DRAINING, wave=0),
+        machine(upgrade, "no-download", NodeState.FAILED, failed_in=1),
+        machine(upgrade, "given-up", NodeState.FAILED, failed_in=1, wave=0),
+        machine(upgrade, "current", NodeState.PREPARED),
+    ) == {
+        "Workers": [("begun", "active", "Draining")],
+        "Failed": [("no-download", "failed", "Failed")],
+        "Done": [("current", "done", "Succeeded")],
+        "Skipped": [("given-up", "skipped", "Skipped")],
+    }
+
+
+def test_an_ended_upgrade_keeps_its_names_when_a_later_one_has_replaced_the_machines_progress():
+    names = {"succeeded": ["a"], "waiting": ["b"]}
+    upgrade = upgrade_with(phase="Failed", endedAt="2030-01-01T00:00:00Z", nodeNames=names)
+    assert shown(upgrade) == {"Done": [("a", "done", "Succeeded")], "Not upgraded": [("b", "waiting", "Not upgraded")]}
