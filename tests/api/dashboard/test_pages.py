@@ -8,12 +8,14 @@ from selenium.webdriver import Keys
 
 from hostward.api.hosts import Host
 from hostward.api.upgrades import ClusterUpgrade
+from hostward.api.users import HostUser, HostUserSpec
 from tests.support.browser import drive
 from tests.support.cluster_agent import Objects, agent_for, apps
 from tests.support.dashboard import link_for
 from tests.support.hub_site import reason_of
 from tests.support.lending import Member, new_mac
 from tests.support.played_fleet import PlayedFleet
+from tests.support.ssh_keys import Key
 from tests.support.store import start_store
 
 PHONE = 390
@@ -71,6 +73,30 @@ async def test_hosts_are_counted_filtered_and_found_by_all_that_is_true_of_them(
     await drive(script)
     status = (await site.cli("status", "-o", "json")).json()
     assert [status[each] for each in ("hosts", "offline", "needYou", "offlineNeedYou")] == [1, 1, 1, 1]
+
+
+async def test_a_users_count_of_hosts_leads_to_just_those_hosts(site, browser):
+    await site.open_for_machines()
+    online, silent = await site.enrol(), await site.enrol()
+    await site.install_on(online, "a")
+    await site.install_on(silent, "b")
+    await site.client.create(HostUser(metadata=site.meta("dana"), spec=HostUserSpec(login="dana", keys=(Key().line,))))
+    await site.reaches(HostUser, "dana", "Confirmed")
+    await site.go_offline(silent)
+    host = await site.get(Host, silent.name)
+    unconfirmed = {"status": {"access": {"confirmed": None, "offered": host.status.access.confirmed}}}
+    await site.client.patch(host, unconfirmed, status=True, checked=False)
+    link = await link_for(site)
+
+    def script(_):
+        sign_in(browser, link)(f"access?team={site.team}")
+        browser.shows("1 not confirmed")
+        assert browser.texts(".logins a") == ["1 host"]
+        browser.click(".logins a")
+        browser.shows("Hosts", "h1")
+        assert browser.texts("tbody th") == [online.name]
+
+    await drive(script)
 
 
 @pytest.mark.extended

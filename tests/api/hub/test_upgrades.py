@@ -76,7 +76,8 @@ async def test_a_host_gets_its_script_only_on_its_turn_and_the_next_upgrade_wait
     assert "exit 0\n      patched" in (await site.cli("upgrade", "logs", "u", first.name)).out
     assert (await site.cli("upgrade", "logs", "u", second.name)).code == 0
     nodes = (await site.cli("upgrade", "status", "u", "-o", "json")).json()["nodes"]
-    (kept,) = nodes  # the next upgrade has written over the second's progress
+    kept, replaced = nodes  # the next upgrade has written over the second's progress, and only its state is left
+    assert replaced == {"node": second.name, "state": "Succeeded"}
     assert (kept["node"], kept["state"], kept["startedAt"] <= kept["endedAt"]) == (first.name, "Succeeded", True)
 
 

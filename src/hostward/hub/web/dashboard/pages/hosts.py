@@ -6,10 +6,14 @@ from hostward.api.hosts import Host, HostPhase
 from hostward.api.pools import HostPool
 from hostward.api.selectors import parse_selector
 from hostward.api.users import HostUser
+from hostward.base.clock import now
 from hostward.base.errors import InputError
+from hostward.hub.caches import Caches
+from hostward.hub.diagnosis.access_reports import groups_in_caches
 from hostward.hub.diagnosis.fleet import Fleet, is_offline
 from hostward.hub.diagnosis.standing import Level
 from hostward.hub.diagnosis.summary import finding_on, host_findings
+from hostward.hub.web.dashboard.pages.access import rows_of
 from hostward.hub.web.dashboard.visit import Page, Visit
 
 _STATES = {Level.NEEDS_YOU: "Needs you", Level.OFFLINE: "Offline", Level.BUSY: "Under way", Level.WELL: "Healthy"}
@@ -70,7 +74,13 @@ def _narrowings(visit: Visit, asked: dict[str, str]) -> Iterator[Collection[Host
         yield caches.hosts.by_index("pool", asked["pool"])
     if asked["user"]:
         visit.require(HostUser)
-        theirs = {
-            r.name for r in caches.rosters.all() if any(a.user == asked["user"] and a.opens for a in r.spec.accounts)
-        }
-        yield [host for name in theirs for host in caches.hosts_with_roster(name)]
+        yield _open_to(asked["user"], caches)
+
+
+def _open_to(user: str, caches: Caches) -> list[Host]:
+    """The hosts that the page Access counts under "Can log in to"."""
+    names: list[str] = []
+    for group in groups_in_caches(caches):
+        if any(str(key) == user and row.hosts for key, row in rows_of([group], now()).items()):
+            names += [host.name for host in group.hosts]
+    return list(filter(None, map(caches.hosts.get, names)))
