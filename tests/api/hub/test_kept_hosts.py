@@ -145,3 +145,14 @@ async def test_the_install_of_an_online_host_is_stopped_before_it_is_retired(sit
     assert (retired.code, retired.err, await site.get(Host, played.name)) == (0, "", None)
     assert [task.preempts for task in played.got("task")] == [False, True]
     assert last_steps(played) == ["stop earlier tasks"]
+
+
+async def test_an_administrator_who_adds_a_cluster_through_a_host_says_that_its_node_is_the_teams(site):
+    await site.open_pool()
+    played = await site.enrol(findings=pb.Findings(node=[KEY]))
+    await site.reaches(Host, played.name, "NodeFound")
+    add = ("cluster", "add", "old", "--cluster-kubeconfig", site.hub.kubeconfig, "--tunnel-via", played.name)
+    assert (await site.cli(*add, "--dry-run")).code == 0
+    assert (await site.get(Host, played.name)).spec.kept is None
+    assert (await site.cli(*add, "--no-wait")).code == 0
+    assert (await site.until(Host, played.name, lambda host: host.spec.machine)).kept_for == site.team
