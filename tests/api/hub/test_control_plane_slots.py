@@ -8,7 +8,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance, NodeMaintenanceSpec
-from hostward.api.names import ID, PAUSED
+from hostward.api.names import ALLOW_OUTAGE, ID, PAUSED
 from hostward.api.slots import Slot, SlotHolder, SlotState
 from hostward.api.upgrades import ClusterUpgrade
 from tests.support.hub_site import message_of, reason_of
@@ -124,6 +124,30 @@ async def test_a_reboot_asks_again_after_its_drain_and_a_dead_member_can_be_work
     await planes.task_of(first)
 
 
+async def test_two_drained_reboots_that_have_no_slots_do_not_wait_for_each_other(site, planes):
+    """Release 0.1.0 stored no slots, and let both begin."""
+    pair, pods = planes.hosts[:2], PlayedCluster(site)
+    for played in pair:
+        pods.node = played.name
+        await pods.pod(played.name, asks="10m")
+        metadata = site.meta(played.name, annotations={ALLOW_OUTAGE: "true"})
+        spec = NodeMaintenanceSpec(cluster="edge", node=played.name, reboot=True, notice_period="0s")
+        await site.client.create(NodeMaintenance(metadata=metadata, spec=spec))
+        await planes.reaches(played, "Notifying")
+    await site.pause(HostwardCluster, "edge")
+    for played in pair:
+        await site.change(NodeMaintenance, played.name, metadata={"annotations": {ALLOW_OUTAGE: None}})
+        await site.reaches(NodeMaintenance, played.name, "ClusterPaused")
+        await pods.set_phase(played.name, "Succeeded")
+    await site.client.patch(
+        await site.get(HostwardCluster, "edge"), {"status": {"slots": None}}, status=True, checked=False
+    )
+    await site.pause(HostwardCluster, "edge", paused=False)
+    (going,) = await eventually(lambda: [played for played in pair if played.got("task")], 30)
+    (waiting,) = (played for played in pair if played is not going)
+    await site.until(NodeMaintenance, waiting.name, lambda each: each.status.waits_for == (going.name,))
+
+
 async def test_a_reboot_that_the_host_has_taken_still_counts_when_its_maintenance_is_ended(site, planes):
     first, second, _ = planes.hosts
     await planes.maintain(first, reboot=True)
@@ -173,6 +197,9 @@ async def test_a_deletion_waits_for_the_script_that_runs_on_its_host(site):
     await site.reaches(ClusterUpgrade, "u", "MachineDeleted")
     await site.flush(played)
     assert (played.got("task"), await fleet.cordoned()) == ([script], [played.name])
+    await played.disconnect()
+    assert "--force" in message_of(await site.reaches(HostwardMachine, played.name, "HostOffline"))
+    await played.connect()
     await played.report(script.id, State.SUCCEEDED)
     await site.gone(HostwardMachine, played.name)
 

@@ -82,7 +82,7 @@ async def remove_machines(
             return Failed(message)
         if current and _reason(machine) == "EtcdSilent" and not outage:
             return Waiting(message)
-        if current and _reason(machine) in ("UpgradeRunning", "WaitingForControlPlane"):
+        if current and _reason(machine) in ("UpgradeRunning", "HostOffline", "WaitingForControlPlane"):
             return Waiting(message)
         if force or not current or status.phase not in (MachinePhase.DRAINING, MachinePhase.DELETING):
             return Waiting()

@@ -60,8 +60,12 @@ def risk_of_downtime(
         members = members_by_nodes(nodes)
     voters = {each.node: each.healthy and not each.leaving for each in members if each.votes}
     size = sum(each.votes for each in members)  # those that never started have no name, and each of them counts
-    if voters.get(node) and (risk := _risk_in(node, voters, size, size // 2 + 1, busy, "etcd would lose its quorum")):
-        return risk
+    if node in voters:
+        # A member that reads as unhealthy may still vote, so it is judged too. It does not wait for reserved slots,
+        # whose holders are waiting for it to be mended.
+        counted = {name: slot for name, slot in busy.items() if voters[node] or slot.is_active}
+        if risk := _risk_in(node, voters, size, size // 2 + 1, counted, "etcd would lose its quorum"):
+            return risk
     # k3s and RKE2 can run the API on other nodes than etcd.
     removed = {name for name, slot in busy.items() if is_deletion(slot) and name not in voters}
     serving = (each for each in nodes if each.has_role("control-plane", "master") and each.name not in removed)
@@ -76,8 +80,9 @@ def _risk_in(
 ) -> Risk | None:
     """Judge one group of nodes, of which `needed` out of `size` must stay up."""
     busy = {name: slot for name, slot in busy.items() if name in health}
-    unhealthy = sorted(name or "one that never started" for name in health if not (health[name] or name in busy))
-    left = sum(1 for name in health if health[name] and name != node and name not in busy)
+    rest = [name for name in health if name != node and name not in busy]
+    unhealthy = sorted(name or "one that never started" for name in rest if not health[name])
+    left = len(rest) - len(unhealthy)
     if left >= needed:
         return None
     # One or two members can never spare any. They go one at a time, or they could not be rebooted at all.

@@ -47,9 +47,12 @@ def waiting_for_upgrade(seen: Seen, task: HostTask | None) -> Decision | None:
         return None
     if machine.status.phase is MachinePhase.DELETING:
         return None
+    phase, force = machine.status.phase or MachinePhase.RUNNING, machine.command("delete", "--force")
+    if seen.host and not seen.host.status.link:
+        message = f"Host {task.spec.host} went offline during upgrade {task.spec.upgrade}, and may still be at work."
+        return Decision(phase, "HostOffline", f"{message} The deletion waits for it.\nIf the host is dead: {force}")
     message = f"Upgrade {task.spec.upgrade} is at work on host {task.spec.host}. The deletion waits for that to end."
-    message += f"\nTo cut it off: {machine.command('delete', '--force')}"
-    return Decision(machine.status.phase or MachinePhase.RUNNING, "UpgradeRunning", message)
+    return Decision(phase, "UpgradeRunning", f"{message}\nTo cut it off: {force}")
 
 
 def next_step_in_drain(seen: Seen, drain: NodeMaintenance | None, *, nodes_known: bool) -> Decision | None:

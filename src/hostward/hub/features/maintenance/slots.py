@@ -41,6 +41,10 @@ async def with_slot(
     held = slot_of(maintenance, cluster)
     if held and (held.is_active or not wanted.is_active):
         return decision
+    if held is None and seen.notice and decision.reboot and BOOT_BEFORE not in maintenance.metadata.annotations:
+        # Others take a notice with no slot for a node that is down, so two such reboots would wait for each other.
+        await put_slot(store, cluster, structs.replace(wanted, state=SlotState.RESERVED))
+        cluster = await read_live(store, cluster)
     # One that has its notice and no slot was begun before a restore lost that. It is recorded, and not judged again.
     if seen.notice is None or decision.reboot:
         risk = await risk_for(maintenance, cluster, workload, only_active=seen.notice is not None)
