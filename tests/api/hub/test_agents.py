@@ -164,6 +164,24 @@ async def test_an_upgrade_that_was_lost_on_the_way_and_cannot_be_sent_again_hold
     assert install.record == (await site.get(Host, host.name)).spec.claim_id
 
 
+async def test_a_finished_upgrade_does_not_take_a_host_back_from_a_build_that_was_asked_for_later(site):
+    (host,) = await old_hosts(site, 1)
+    await upgrade(site, "--no-wait")
+    await succeed(host)
+    await stands(site, phase="Succeeded")
+    spec = AgentUpgradeSpec(selector=parse_selector(site.selector), build="0" * 16)
+    await site.client.create(AgentUpgrade(metadata=ObjectMeta(name="z-later"), spec=spec))
+    await site.reaches(AgentUpgrade, "z-later", "Superseded")
+    (later,) = await old_hosts(site, 1)
+    await site.change(AgentUpgrade, "z-later", spec={"maxParallel": 2})
+    await site.until(AgentUpgrade, "z-later", lambda each: each.status.observed_generation == each.metadata.generation)
+    await site.flush(later)
+    assert (later.journal, {each.status.phase for each in await site.client.list(AgentUpgrade)}) == (
+        {},
+        {"Succeeded", "Superseded"},
+    )
+
+
 async def test_a_build_that_is_not_the_hubs_goes_to_no_host(site):
     (host,) = await old_hosts(site, 1)
     spec = AgentUpgradeSpec(selector=parse_selector(site.selector), build="0" * 16)

@@ -22,6 +22,7 @@ from hostward.wire.builds import build_of
 _ALL = Key("", "all")
 
 _NO_BUNDLE, _PREPARING_BUNDLE = "NoBundle", "PreparingBundle"
+_ENDED = (AgentUpgradePhase.SUCCEEDED, AgentUpgradePhase.SUPERSEDED)
 
 
 class AgentUpgrades:
@@ -62,7 +63,7 @@ class AgentUpgrades:
                 await self._settle(upgrade)
             elif upgrade.spec.build != self._supply.build:
                 await self._supersede(upgrade)
-            elif upgrade.status.phase is AgentUpgradePhase.SUPERSEDED and newest_build(upgrades) != upgrade.spec.build:
+            elif upgrade.status.phase in _ENDED and newest_build(upgrades) != upgrade.spec.build:
                 continue  # the hub with the newer build is only away, and its hosts must not be taken back
             else:
                 decided.append((upgrade, await self._decide(upgrade)))
