@@ -6,6 +6,8 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import msgspec
+
 from hostward.api import admission, crds, roles
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import ConfigMap, Namespace, Secret
@@ -91,11 +93,19 @@ async def stored_authority(client: Client, *, had_one: bool = False) -> Secret |
 async def has_enrolled_agents(client: Client) -> bool:
     """Hosts and clusters outlast the hub's namespace, so they show that there was a CA."""
     with contextlib.suppress(NotFound):  # no hub has installed the kinds yet
-        if decode(await client.request("GET", Host.KIND.path(), params={"limit": "1"}), Page).items:
+        first = decode(await client.request("GET", Host.KIND.path(), params={"limit": "1"}), Page)
+        if any(map(_has_agent_key, first.items)):  # usually so, which spares each start a list of the fleet
             return True
-        clusters = await client.digest(HostwardCluster.KIND, lambda item: decode(item, dict[str, Any]))
-        return any(each.get("spec", {}).get("agentKey") for each in clusters.items)
+        for kind in (Host.KIND, HostwardCluster.KIND):
+            if any((await client.digest(kind, _has_agent_key)).items):
+                return True
     return False
+
+
+def _has_agent_key(item: msgspec.Raw) -> bool:
+    """A southbound host has none. It can be declared before the hub's first start, and does not trust its CA."""
+    spec = decode(item, dict[str, Any]).get("spec", {})
+    return bool(spec.get("publicKey") or spec.get("agentKey"))
 
 
 async def read_address(client: Client) -> PublishedAddress | None:

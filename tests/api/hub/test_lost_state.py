@@ -8,11 +8,12 @@ import pytest
 
 from hostward.api import admission, crds
 from hostward.api.core import ConfigMap, Namespace, Secret
-from hostward.api.hosts import Host
-from hostward.api.meta import Kind
+from hostward.api.hosts import Host, HostSpec
+from hostward.api.meta import Kind, ObjectMeta
 from hostward.api.names import ADDRESS_CONFIG_MAP, ALLOW_DELETION, CA_SECRET, SYSTEM_NAMESPACE
 from hostward.base.certs import new_authority
 from hostward.hub.backup import file
+from hostward.hub.setup import install_kinds
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import Invalid
@@ -60,6 +61,10 @@ async def test_a_backup_does_not_replace_that_of_another_hub(hub, tmp_path):
 async def test_on_a_cluster_a_hub_guards_its_namespace_and_stops_without_it_until_it_is_restored(tmp_path):
     with start_store(tmp_path / "store") as store, Hub(tmp_path / "hub", store.kubeconfig, confined=False) as hub:
         backup, flags = tmp_path / "backup", ("--kubeconfig", store.kubeconfig)
+        async with Client(load_kubeconfig([store.kubeconfig])) as client:  # a declared host shows no earlier hub
+            await install_kinds(client)
+            spec = HostSpec(southbound_guid="4c4c4544-0042-3510-8051-b7c04f4d3732")
+            await client.create(Host(metadata=ObjectMeta(name="a-declared-host"), spec=spec))
         async with site_on(await asyncio.to_thread(hub.start)) as site:
             played = await site.enrol()
             assert (await hostward(tmp_path, "backup", backup, *flags)).code == 0

@@ -202,6 +202,34 @@ async def test_only_the_false_that_the_earlier_release_wrote_is_not_taken_for_co
     await site.gone(HostwardCluster, "old")
 
 
+async def test_a_paused_cluster_of_the_earlier_release_gets_its_ca_guarded(site, boxes):
+    await create(site, boxes[:1])
+    await files_for(boxes[0])
+    await site.pause(HostwardCluster, "shop")
+    await site.change(Secret, "shop-ca", metadata={"finalizers": None})
+    await site.change(HostwardCluster, "shop", metadata={"annotations": {"example.com/wake": "1"}})
+
+    async def is_guarded():
+        return (await site.client.get(Secret, "shop-ca", site.team)).metadata.finalizers
+
+    await eventually(is_guarded)
+    await refused_deletion(site.client, Secret.KIND, "shop-ca", site.team)
+
+
+async def test_a_false_that_no_client_wrote_is_not_taken_for_consent_after_a_rollback(site):
+    """The earlier release's CRD gives the field a default, which belongs to no manager."""
+    await site.client.create(
+        HostwardCluster(metadata=site.meta("shop"), spec=HostwardClusterSpec(kubeadm=OwnCluster()))
+    )
+    await site.reaches(HostwardCluster, "shop", "Starting", PROVISIONED)
+    await site.change(HostwardCluster, "shop", spec={"protected": False})
+    manager = {"manager": "hostward", "operation": "Update", "apiVersion": HostwardCluster.KIND.api_version}
+    manager |= {"fieldsType": "FieldsV1", "fieldsV1": {"f:spec": {"f:kubeadm": {}}}}
+    await site.change(HostwardCluster, "shop", metadata={"managedFields": [manager]})
+    await site.change(HostwardCluster, "shop", metadata={"annotations": {"example.com/wake": "1"}})
+    await site.until(HostwardCluster, "shop", lambda cluster: cluster.spec.protected is None)
+
+
 async def test_what_could_never_work_is_refused_with_nothing_stored(site, boxes):
     for flags, words in [
         (("--control-planes", "2"), "an even number gains nothing"),

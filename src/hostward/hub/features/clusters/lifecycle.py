@@ -59,6 +59,8 @@ class ClusterLifecycle:
         if cluster.spec.kubeadm and not cluster.deleting:  # also while paused, or the store would not protect it
             cluster = await migration.take_on(self._client, cluster)
         if is_paused(cluster):
+            if not cluster.deleting:
+                await self._guard_secrets(cluster, guard=True)
             return None
         if not cluster.deleting:
             cluster = await add_finalizer(self._client, cluster, CLUSTER_FINALIZER)

@@ -11,6 +11,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import ALLOW_DELETION, CLUSTER_FINALIZER, PROTECTION_FORMAT
 from hostward.kube.client import Client
+from hostward.kube.codec import decode
 from hostward.kube.errors import NotFound
 
 
@@ -21,7 +22,7 @@ async def take_on(client: Client, cluster: HostwardCluster) -> HostwardCluster:
     """
     has_finalizer = CLUSTER_FINALIZER in cluster.metadata.finalizers
     is_marked = PROTECTION_FORMAT in cluster.metadata.annotations
-    if has_finalizer and is_marked:
+    if has_finalizer and is_marked and not await _has_defaulted_false(client, cluster):
         return cluster
     changes: dict[str, Any] = {"metadata": {"annotations": {PROTECTION_FORMAT: "2"}}}
     if not has_finalizer:
@@ -30,6 +31,18 @@ async def take_on(client: Client, cluster: HostwardCluster) -> HostwardCluster:
         await _let_deletions_finish(client, cluster)
         changes["spec"] = {"protected": None}
     return await client.patch(cluster, changes)
+
+
+async def _has_defaulted_false(client: Client, cluster: HostwardCluster) -> bool:
+    """Whether the store, and no client, has set `protected: false`.
+
+    That happens to a migrated cluster when a hub of 0.1.0 starts once more, as in a rollback, and installs its CRD.
+    """
+    if cluster.spec.protected is not False:
+        return False
+    path = f"{cluster.KIND.path(cluster.namespace)}/{cluster.name}"
+    managers = decode(await client.request("GET", path), dict[str, Any])["metadata"].get("managedFields", [])
+    return bool(managers) and not any("f:protected" in each["fieldsV1"].get("f:spec", {}) for each in managers)
 
 
 async def _let_deletions_finish(client: Client, cluster: HostwardCluster) -> None:
