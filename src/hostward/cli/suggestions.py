@@ -15,7 +15,7 @@ from hostward.cli.main import NOUNS
 
 _WITHOUT_STORE = (
     *("agent", "bootstrap", "cluster-agent", "completion", "demo", "fetch", "hub", "lab", "node-state"),
-    "restore from",
+    *("restore from", "restore identity"),
 )
 _AT_ANOTHER_HUB = ("network identity", "network add-broker")
 _WITHOUT_TEAM = (

@@ -94,7 +94,7 @@ async def has_enrolled_agents(client: Client) -> bool:
     """Hosts and clusters outlast the hub's namespace, so they show that there was a CA."""
     with contextlib.suppress(NotFound):  # no hub has installed the kinds yet
         first = decode(await client.request("GET", Host.KIND.path(), params={"limit": "1"}), Page)
-        if any(map(_has_agent_key, first.items)):  # usually so, which spares each start a list of the fleet
+        if any(map(_has_agent_key, first.items or ())):  # usually so, which spares each start a list of the fleet
             return True
         for kind in (Host.KIND, HostwardCluster.KIND):
             if any((await client.digest(kind, _has_agent_key)).items):

@@ -134,11 +134,15 @@ async def test_two_drained_reboots_that_have_no_slots_do_not_wait_for_each_other
         spec = NodeMaintenanceSpec(cluster="edge", node=played.name, reboot=True, notice_period="0s")
         await site.client.create(NodeMaintenance(metadata=metadata, spec=spec))
         await planes.reaches(played, "Notifying")
-    await site.pause(HostwardCluster, "edge")
+    await planes.report_node(planes.hosts[2], ready=False)
     for played in pair:
         await site.change(NodeMaintenance, played.name, metadata={"annotations": {ALLOW_OUTAGE: None}})
-        await site.reaches(NodeMaintenance, played.name, "ClusterPaused")
         await pods.set_phase(played.name, "Succeeded")
+        await planes.reaches(played, "QuorumAtRisk")
+    await site.pause(HostwardCluster, "edge")
+    for played in pair:
+        await planes.reaches(played, "ClusterPaused")
+    await planes.report_node(planes.hosts[2])
     await site.client.patch(
         await site.get(HostwardCluster, "edge"), {"status": {"slots": None}}, status=True, checked=False
     )

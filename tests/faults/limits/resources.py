@@ -84,6 +84,14 @@ def shortest_connect_timeout(site, count):
     return apply(site, "AgentUpgrade", {"connectTimeout": seconds(count)})
 
 
+@CASES.refuses("A capability's conf", "24", "24 levels")
+def capability_nesting(site, count):
+    config = {}
+    for _ in range(count - 1):
+        config = {"a": config}
+    return apply(site, "ClusterCapability", {"cluster": "a", "capability": "topology", "config": config})
+
+
 @CASES.refuses("Names of", "63", "63")
 def host_name(site, count):
     return apply(site, "Host", {}, letters(count))
