@@ -7,11 +7,16 @@ The ip table judges every packet by its connection: who opened it, and to which 
 translation. So replies need no rule, and a connection ends as soon as no policy allows it. A packet costs a few
 look-ups for each group of policies that select the same pods.
 
+A packet that has no connection is dropped if its sender is isolated for egress or its receiver for ingress, because
+a reply cannot be told from a request. The exception is a DNS query to the node, which NodeLocal DNSCache keeps out of
+connection tracking. It is judged by its own headers.
+
 Only numbers and checked interface names reach the text, never a name or a label from the cluster.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from hostward.enforcer import addresses
 from hostward.enforcer.addresses import EVERYWHERE, Addresses, text_of
@@ -23,6 +28,24 @@ _CLIENT, _SERVER = "ct original ip saddr", "ct reply ip saddr"
 _PROTOCOL_NUMBERS = {"TCP": 6, "UDP": 17, "SCTP": 132}
 _SMALL_SET = 32
 """Sets with up to this many ranges are merged, to save look-ups. Larger ones are shared, to save memory."""
+_DNS_PORT = 53
+
+
+class _Fields(NamedTuple):
+    """The expressions for the address at the other end, the protocol and the server's port."""
+
+    peer: str
+    protocol: str = "ct protocol"
+    port: str = "ct reply proto-src"
+
+    def is_protocol(self, name: str) -> str:
+        return f"{self.protocol} {_PROTOCOL_NUMBERS[name]}"
+
+    def port_of(self, protocol: str) -> str:
+        return f"{self.is_protocol(protocol)} {self.port}"
+
+
+_PACKET_HEADERS = _Fields("ip daddr", "meta l4proto", "th dport")
 
 
 def render(pods: Sequence[LocalPod], own_range: str) -> str:
@@ -61,38 +84,50 @@ def _bridge_table(pods: Sequence[LocalPod], own_range: str) -> list[str]:
 
 def _ip_table(pods: Sequence[LocalPod], own_range: str) -> list[str]:
     shared = _SharedObjects()
-    egress = shared.verdicts({pod.address: pod.egress for pod in pods}, _SERVER)
-    ingress = shared.verdicts({pod.address: pod.ingress for pod in pods}, _CLIENT)
+    egress = shared.verdicts({pod.address: pod.egress for pod in pods}, _Fields(_SERVER))
+    ingress = shared.verdicts({pod.address: pod.ingress for pod in pods}, _Fields(_CLIENT))
+    dns = shared.verdicts({pod.address: _for_dns(pod.egress) for pod in pods if pod.egress}, _PACKET_HEADERS)
     ((first, _),) = addresses.block(own_range)
     egress |= dict.fromkeys((first, first + 1), "accept")  # the node's own addresses, on the overlay and the bridge
     ingress |= dict.fromkeys((first, first + 1), "accept")
-    isolated = [pod.address for pod in pods if pod.ingress is not None or pod.egress is not None]
+    egress_isolated = {pod.address for pod in pods if pod.egress is not None}
+    ingress_isolated = {pod.address for pod in pods if pod.ingress is not None}
+    isolated = sorted(egress_isolated | ingress_isolated)
     to_itself = f"{_CLIENT} . {_SERVER} @itself accept"  # through a Service
-    not_tracked = [f"ct state invalid,untracked ip {side} @isolated drop" for side in ("saddr", "daddr")]
-    forged = f'iifname "{BRIDGE}" ip saddr != {own_range} drop'
+    untracked_egress = "ct state invalid,untracked ip saddr @egress-isolated drop"
+    untracked_ingress = "ct state invalid,untracked ip daddr @ingress-isolated drop"
+    is_query = f"ct state untracked meta l4proto {{ 6, 17 }} th dport {_DNS_PORT}"
+    untracked_dns = [f"{is_query} ip saddr {_verdict_map(dns)}"] if dns else []
+    # This comes before NAT, which gives a pod's reply the address that the client dialled, such as a Service's.
+    forged = ["type filter hook prerouting priority -300;", f'iifname "{BRIDGE}" ip saddr != {own_range} drop']
     from_node = "fib saddr type local accept"  # such as the kubelet's probes
     # Egress and ingress have base chains of their own, because a packet that one accepts still meets the other.
     # IPVS takes a Service's packets out of `input` at priority 99, and sends them on through `output`.
     hooks = [
-        ("egress", "forward", -5, [forged, *not_tracked]),
-        ("egress", "input", 110, [forged, not_tracked[0]]),
+        ("egress", "forward", -5, [untracked_egress]),
+        ("egress", "input", 110, [*untracked_dns, untracked_egress]),
         ("egress", "output", -5, []),
-        ("ingress", "forward", -4, []),
-        ("ingress", "output", -4, [from_node, not_tracked[1]]),
+        ("ingress", "forward", -4, [untracked_ingress]),
+        ("ingress", "output", -4, [from_node, untracked_ingress]),
     ]
     lines = [
         *shared.lines,
         *_set("itself", "ipv4_addr . ipv4_addr", (f"{text_of(each)} . {text_of(each)}" for each in isolated)),
-        *_set("isolated", "ipv4_addr", map(text_of, isolated)),
+        *_set("egress-isolated", "ipv4_addr", map(text_of, sorted(egress_isolated))),
+        *_set("ingress-isolated", "ipv4_addr", map(text_of, sorted(ingress_isolated))),
+        *_chain("forged-sources", forged),
     ]
     for name, own_end, verdicts in ("egress", _CLIENT, egress), ("ingress", _SERVER, ingress):
-        by_pod = ", ".join(f"{text_of(address)} : {verdict}" for address, verdict in verdicts.items())
-        lines += _chain(name, [to_itself, f"{own_end} vmap {{ {by_pod} }}", "drop"])
+        lines += _chain(name, [to_itself, f"{own_end} {_verdict_map(verdicts)}", "drop"])
     for name, hook, priority, first_rules in hooks:
         own_end = _CLIENT if name == "egress" else _SERVER
         rules = [f"type filter hook {hook} priority {priority};", *first_rules, f"{own_end} {own_range} goto {name}"]
         lines += _chain(f"{name}-{hook}", rules)
     return lines
+
+
+def _for_dns(allowances: Sequence[Allowance]) -> list[Allowance]:
+    return [each for each in allowances if each.first_port <= _DNS_PORT <= each.last_port]
 
 
 class _SharedObjects:
@@ -103,8 +138,8 @@ class _SharedObjects:
         self._sets: dict[Addresses, str] = {}
         self._chains: dict[tuple[str, ...], str] = {}
 
-    def verdicts(self, allowed: Mapping[int, Sequence[Allowance] | None], peer: str) -> dict[int, str]:
-        """Give each pod's verdict, by its address. `peer` is the expression for the address at the other end.
+    def verdicts(self, allowed: Mapping[int, Sequence[Allowance] | None], fields: _Fields) -> dict[int, str]:
+        """Give each pod's verdict, by its address.
 
         Allowances that the same pods have share one chain. So the text grows with the policies, and not with the
         policies times the pods.
@@ -116,14 +151,14 @@ class _SharedObjects:
         groups: defaultdict[frozenset[int], list[Allowance]] = defaultdict(list)
         for each, pods in pods_with.items():
             groups[frozenset(pods)].append(each)
-        jumps = {pods: f"jump {self._chain_of(self._rules(group, peer))}" for pods, group in groups.items()}
+        jumps = {pods: f"jump {self._chain_of(self._rules(group, fields))}" for pods, group in groups.items()}
         verdicts = dict.fromkeys(allowed, "accept")
         for address in (address for address, allowances in allowed.items() if allowances is not None):
             own_jumps = [jump for pods, jump in jumps.items() if address in pods]
             verdicts[address] = f"goto {self._chain_of([*own_jumps, 'drop'])}"
         return verdicts
 
-    def _rules(self, allowances: Sequence[Allowance], peer: str) -> list[str]:
+    def _rules(self, allowances: Sequence[Allowance], fields: _Fields) -> list[str]:
         """Single ports are looked up in a map. Ranges may overlap, so each has a rule of its own."""
         by_ports: defaultdict[tuple[str, int, int], list[Addresses]] = defaultdict(list)
         for each in allowances:
@@ -131,16 +166,16 @@ class _SharedObjects:
         maps: defaultdict[str, list[str]] = defaultdict(list)
         others: defaultdict[str, list[str]] = defaultdict(list)
         for (protocol, first, last), sets in sorted(by_ports.items()):
-            accepts = self._accept_rules(sets, peer)
+            accepts = self._accept_rules(sets, fields.peer)
             if not protocol:
                 others[protocol] += accepts
             elif first == last:
                 maps[protocol].append(f"{first} : jump {self._chain_of(accepts)}")
             else:
-                others[protocol] += (f"{_port_of(protocol)} {first}-{last} {rule}" for rule in accepts)
+                others[protocol] += (f"{fields.port_of(protocol)} {first}-{last} {rule}" for rule in accepts)
         rules = others.pop("", [])
-        rules += (f"{_port_of(protocol)} vmap {{ {', '.join(ports)} }}" for protocol, ports in maps.items())
-        rules += (f"ct protocol {_PROTOCOL_NUMBERS[name]} jump {self._chain_of(others[name])}" for name in others)
+        rules += (f"{fields.port_of(protocol)} vmap {{ {', '.join(ports)} }}" for protocol, ports in maps.items())
+        rules += (f"{fields.is_protocol(name)} jump {self._chain_of(others[name])}" for name in others)
         return rules
 
     def _accept_rules(self, sets: Sequence[Addresses], peer: str) -> list[str]:
@@ -170,8 +205,9 @@ class _SharedObjects:
         return self._chains[key]
 
 
-def _port_of(protocol: str) -> str:
-    return f"ct protocol {_PROTOCOL_NUMBERS[protocol]} ct reply proto-src"
+def _verdict_map(verdicts: Mapping[int, str]) -> str:
+    by_pod = ", ".join(f"{text_of(address)} : {verdict}" for address, verdict in verdicts.items())
+    return f"vmap {{ {by_pod} }}"
 
 
 def _set(name: str, type_: str, elements: Iterable[str]) -> list[str]:

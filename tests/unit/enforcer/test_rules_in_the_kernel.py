@@ -25,6 +25,7 @@ pytestmark = pytest.mark.skipif(not namespaced_node.is_possible(), reason="it ne
 SEEDS = int(os.environ.get("HOSTWARD_POLICY_SEEDS", "12"))
 A, B, C = LOCAL[:3]
 FAR = REMOTE[0]
+DNS_CACHE = "169.254.20.10"
 _SOURCE_PORTS = itertools.cycle(range(20000, 30000))
 
 
@@ -33,7 +34,8 @@ def node(tmp_path_factory):
     with NamespacedNode(tmp_path_factory.mktemp("node")) as made:
         made.at = {address: made.add_pod(address) for address in LOCAL}
         made.at |= dict.fromkeys(REMOTE + EXTERNAL, made.add_outside(*REMOTE, *EXTERNAL))
-        made.at |= dict.fromkeys((GATEWAY, NODE_ADDRESS), made.host)
+        made.at |= dict.fromkeys((GATEWAY, NODE_ADDRESS, DNS_CACHE, "127.0.0.1"), made.host)
+        made.host.sh(f"ip address add {DNS_CACHE}/32 dev lo")
         yield made
 
 
@@ -116,6 +118,146 @@ def test_a_node_always_reaches_its_pods_and_an_isolated_pod_does_not_reach_its_n
     node.load(under(node, closed(A, "ingress", "egress")))
     allowed = {(GATEWAY, A, "TCP", 80), (NODE_ADDRESS, A, "TCP", 80), (B, NODE_ADDRESS, "TCP", 80)}
     assert_only_these_pass(node, [*allowed, (A, GATEWAY, "TCP", 80), (A, NODE_ADDRESS, "UDP", 80)], allowed)
+
+
+@contextlib.contextmanager
+def other_table(node, chains):
+    """Rules of another program on the node."""
+    node.load(f"table ip other {{\n{chains}\n}}")
+    try:
+        yield
+    finally:
+        node.load("delete table ip other")
+
+
+def is_answered(node, client, dialled, server, kind, *, expected):
+    """Whether a request from `client` to the address and port `dialled` reaches `server`, and the answer comes back."""
+    with contextlib.ExitStack() as stack, contextlib.suppress(TimeoutError):
+        listener = stack.enter_context(bound(node, *server, kind))
+        asker = stack.enter_context(bound(node, client, next(_SOURCE_PORTS), kind))
+        for each in listener, asker:
+            each.settimeout(5 if expected else 0.05)
+        if kind == socket.SOCK_STREAM:
+            listener.listen()
+            asker.connect(dialled)
+            return True
+        asker.connect(dialled)
+        asker.send(b"ask")
+        listener.sendto(b"answer", listener.recvfrom(10)[1])
+        return asker.recv(10) == b"answer"
+    return False
+
+
+SERVICE, FAR_SERVICE, NODE_SERVICE = (("10.96.0.20", port) for port in (70, 71, 72))
+NODE_PORT, FAR_NODE_PORT, HOST_PORT = ((NODE_ADDRESS, port) for port in (30080, 30081, 8080))
+LOOPBACK_HOST_PORT, WORLD = ("127.0.0.1", 8080), (EXTERNAL[1], 80)
+SERVERS = {SERVICE: A, FAR_SERVICE: FAR, NODE_SERVICE: NODE_ADDRESS, NODE_PORT: A, FAR_NODE_PORT: FAR, HOST_PORT: A}
+SERVERS |= {LOOPBACK_HOST_PORT: A, WORLD: WORLD[0]}
+_DNAT = "\n".join(
+    f"ip daddr {address} meta l4proto {{ tcp, udp }} th dport {port} dnat to {server}:80"
+    for (address, port), server in SERVERS.items()
+)
+TRANSLATIONS = f"""
+chain arriving {{ type nat hook prerouting priority -100; {_DNAT}; }}
+chain own {{ type nat hook output priority -100; {_DNAT}; }}
+chain local {{ type nat hook input priority 100; }}
+chain leaving {{
+    type nat hook postrouting priority 100;
+    meta l4proto {{ tcp, udp }} ct original proto-dst {{ 30080, 30081 }} masquerade
+    ip saddr {{ {A}, 127.0.0.1 }} ip daddr {A} masquerade
+    ip saddr {RANGE} ip daddr != 10.244.0.0/16 masquerade
+}}
+"""
+"""What kube-proxy, the portmap plugin and the pod network do to addresses."""
+FROM_NODE = {(NODE_ADDRESS, to) for to in (SERVICE, NODE_PORT, HOST_PORT, FAR_SERVICE, FAR_NODE_PORT)}
+FROM_NODE |= {(GATEWAY, SERVICE), ("127.0.0.1", LOOPBACK_HOST_PORT)}
+HAIRPINS = {(A, to) for to in (SERVICE, NODE_PORT, HOST_PORT)}
+FROM_NEIGHBOUR = {(B, to) for to in (SERVICE, NODE_PORT, HOST_PORT)}
+FROM_BEYOND = {(EXTERNAL[0], NODE_PORT), (EXTERNAL[0], HOST_PORT), (REMOTE[1], NODE_PORT)}
+OUTWARD = {(A, to) for to in (FAR_SERVICE, FAR_NODE_PORT, NODE_SERVICE, WORLD)}
+PASSED_ON = {(EXTERNAL[0], FAR_NODE_PORT)}
+TRANSLATED = FROM_NODE | HAIRPINS | FROM_NEIGHBOUR | FROM_BEYOND | OUTWARD | PASSED_ON
+_NEIGHBOUR_AND_FAR = {
+    "ingress": [{"from": [pods_with(at=B)], "ports": [{"port": 80}, {"protocol": "UDP", "port": 80}]}],
+    "egress": [{"to": [pods_with(at=FAR)], "ports": [{"port": 80}, {"protocol": "UDP", "port": 80}]}],
+}
+
+
+@pytest.mark.parametrize(
+    ("policies", "denied"),
+    [
+        ([], set()),
+        ([closed(A, "ingress", "egress")], FROM_NEIGHBOUR | FROM_BEYOND | OUTWARD),
+        ([policy("n", "some", {"at": A}, **_NEIGHBOUR_AND_FAR)], FROM_BEYOND | {(A, NODE_SERVICE), (A, WORLD)}),
+    ],
+    ids=["no policy", "closed", "some peers"],
+)
+def test_a_translated_connection_is_judged_by_its_real_ends_and_gets_its_answers(node, policies, denied):
+    node.load(under(node, *policies))
+    node.host.sh(f"""
+        echo 1 >/proc/sys/net/ipv4/conf/cni0/route_localnet
+        ip link set {node.at[A].interface} type bridge_slave hairpin on
+    """)
+    with other_table(node, TRANSLATIONS):
+        wrong = [
+            (client, to, kind.name)
+            for (client, to), kind in itertools.product(sorted(TRANSLATED), (socket.SOCK_STREAM, socket.SOCK_DGRAM))
+            for expected in [(client, to) not in denied]
+            if is_answered(node, client, to, (SERVERS[to], 80), kind, expected=expected) != expected
+        ]
+    assert wrong == []
+
+
+def test_a_pod_that_the_rules_do_not_know_cannot_send_from_an_address_outside_the_range(node):
+    stranger, forged = node.add_pod("10.244.0.77"), "203.0.113.9"
+    stranger.sh(f"ip address add {forged}/32 dev eth0")
+    node.host.sh("for each in /proc/sys/net/ipv4/conf/*/rp_filter; do echo 0 >$each; done")
+    node.outside.sh("for each in /proc/sys/net/ipv4/conf/*/rp_filter; do echo 0 >$each; done")
+    node.at[forged] = stranger
+    flows = {(forged, to, "UDP", 80) for to in (NODE_ADDRESS, FAR)}
+    node.load(REMOVAL)
+    assert_only_these_pass(node, flows, flows)
+    node.load(under(node))
+    control = (A, FAR, "UDP", 80)
+    assert_only_these_pass(node, [*flows, control], {control})
+    node.remove_pod(stranger)
+
+
+UNTRACKED = f"""
+chain arriving {{ type filter hook prerouting priority -300; ip daddr {DNS_CACHE} notrack; }}
+chain own {{ type filter hook output priority -300; ip saddr {DNS_CACHE} notrack; }}
+"""
+"""NodeLocal DNSCache has such rules for port 53."""
+_TO_CACHE = [{"ipBlock": {"cidr": f"{DNS_CACHE}/32"}}]
+
+
+@pytest.mark.parametrize(
+    ("rules", "answered"),
+    [
+        ({"ingress": []}, {"TCP 53", "UDP 53", "UDP 54"}),
+        ({"egress": []}, set()),
+        ({"ingress": [], "egress": [{"to": _TO_CACHE}]}, {"TCP 53", "UDP 53"}),
+        ({"egress": [{"ports": [{"protocol": "UDP", "port": 53}]}]}, {"UDP 53"}),
+        ({"egress": [{"to": _TO_CACHE, "ports": [{"port": 50, "endPort": 60}]}]}, {"TCP 53"}),
+        ({"egress": [{"to": [pods_with(at=FAR)]}, {"to": _TO_CACHE, "ports": [{"port": 80}]}]}, set()),
+    ],
+)
+def test_untracked_dns_to_a_cache_on_the_node_follows_egress_rules_alone(node, rules, answered):
+    node.load(under(node, policy("n", "dns", {"at": A}, **rules), closed(B, "egress")))
+    with other_table(node, UNTRACKED):
+        for name in "TCP 53", "UDP 53", "UDP 54":
+            kind = socket.SOCK_STREAM if name.startswith("TCP") else socket.SOCK_DGRAM
+            cache, expected = (DNS_CACHE, int(name.split()[1])), name in answered
+            assert is_answered(node, A, cache, cache, kind, expected=expected) == expected, name
+        cache = DNS_CACHE, 53
+        assert not is_answered(node, B, cache, cache, socket.SOCK_DGRAM, expected=False)
+
+
+def test_untracked_packets_between_pods_pass_only_where_neither_end_is_isolated_in_their_direction(node):
+    node.load(under(node, closed(A, "ingress"), closed(B, "egress")))
+    flows = {(*pair, "UDP", 53) for pair in itertools.permutations((A, B, C, FAR), 2)}
+    with other_table(node, "chain arriving { type filter hook prerouting priority -300; notrack; }"):
+        assert_only_these_pass(node, flows, {flow for flow in flows if flow[0] != B and flow[1] != A})
 
 
 def test_a_connection_outlasts_new_rules_that_allow_it_and_ends_in_both_directions_with_those_that_do_not(node):
