@@ -31,6 +31,12 @@ rm -rf /var/lib/cni
 """
 
 
+def reset(lab, host):
+    """Remove a node that was made by hand. The hub keeps its host from teams until the agent has seen it go."""
+    host.sh(RESET)
+    lab.hub_kubectl("wait", f"host/{host.name}", "--for=jsonpath={.status.phase}=Available", "--timeout=90s")
+
+
 def start_pods(kubectl, nodes):
     """Start one pod on each of the nodes, and wait until all are Ready."""
     container = {"name": "pause", "image": images.BUSYBOX, "args": ["/pause"]}

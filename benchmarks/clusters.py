@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 import yaml
 
-from benchmarks.by_hand import KUBELET, RESET, delete_pods, start_pods
+from benchmarks.by_hand import KUBELET, delete_pods, reset, start_pods
 from benchmarks.measuring import Result, medians, timed
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
@@ -88,7 +88,7 @@ def _by_script(shop):
     shop.kubectl("wait", "--for=condition=Available", "-n", "kube-system", "deployment/coredns", "--timeout=5m")
     seconds = time.perf_counter() - began
     for host in reversed(lab.hosts):
-        host.sh(RESET)
+        reset(lab, host)
     return seconds
 
 

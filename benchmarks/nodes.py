@@ -7,7 +7,7 @@ import time
 
 import yaml
 
-from benchmarks.by_hand import KUBELET, RESET, delete_pods, start_pods
+from benchmarks.by_hand import KUBELET, delete_pods, reset, start_pods
 from benchmarks.measuring import Result, medians, timed
 from tests.support.lab import running_lab
 
@@ -78,7 +78,7 @@ def _by_script(lab, host):
 
     deadline = time.monotonic() + 120
     seconds = timed(join)
-    host.sh(RESET)
+    reset(lab, host)
     lab.kubectl("delete", "node", host.name)
     return seconds
 
