@@ -108,9 +108,8 @@ def _change(resource: Resource) -> _Advice:
             revoke = command_line(team, "user", "revoke", name)
             return _Advice(f"the change to {named}", "To take all of the user's access away", revoke)
         case Host() if RELEASE in resource.metadata.annotations:
-            return _Advice(
-                f"the release of {named}", _WITHDRAW, f"kubectl annotate hosts.hostward.dev {name} {RELEASE}-"
-            )
+            job = "wipe" if resource.metadata.annotations[RELEASE] == "wipe" else "release"
+            return _Advice(f"the {job} of {named}", _WITHDRAW, f"kubectl annotate hosts.hostward.dev {name} {RELEASE}-")
     return _Advice(f"the change to {named}", "To follow it", _why(resource))
 
 

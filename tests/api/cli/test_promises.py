@@ -26,6 +26,25 @@ from tests.support.played_cluster import PlayedCluster
 from tests.support.ssh_keys import Key
 from tests.support.waiting import eventually
 
+# These write only in a state that would take long to set up, or write by way of the hub's HTTPS port or to a file.
+NOT_TRIED = (
+    *("cluster accept", "cluster enforce-policies", "host keep", "host wipe"),
+    *("agents upgrade", "backup", "capability cancel", "capability manifest", "capability revoke-agent"),
+    *("host release", "host retry", "machine adopt", "machine retry", "restore resume", "upgrade retry"),
+    *(
+        "network add-broker",
+        "network delete-broker",
+        "network free",
+        "network lend",
+        "network unbind",
+        "network unlend",
+    ),
+)
+
+
+def changing_commands():
+    return [words for words, each in commands().items() if {"dry_run", "namespace"} <= {p.name for p in each.params}]
+
 
 def suggested(text, after):
     """The words of the command that follows `after`, without the program's name."""
@@ -97,6 +116,8 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
         *(f"network reserve {site.team} --for vip", "capability install node-state", "capability uninstall topology"),
         *("agents move --to 127.0.0.2", f"release add {mirror.publish()} --from-url {mirror.url}"),
     ]
+    tried = {tuple(line.split()[:2]) for line in lines}
+    assert [words for words in changing_commands() if words not in tried and " ".join(words) not in NOT_TRIED] == []
     reader = await kubeconfig_of_reader(site, tmp_path / "reader")
     for line in lines:
         words = [*line.split(), "--kubeconfig", reader]

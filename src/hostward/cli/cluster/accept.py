@@ -4,6 +4,7 @@ from hostward.api.clusters import CLUSTER_UID, HostwardCluster
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError
 from hostward.cli import output
+from hostward.cli.changes import require_right
 from hostward.cli.names import ClusterName
 from hostward.cli.options import DryRun, NoWait, Timeout, Yes, confirm
 from hostward.cli.store import Store
@@ -34,6 +35,7 @@ async def accept(
     what = f"the cluster whose kube-system has the UID {uid} as cluster {name}"
     effect = "Its machines, maintenances and upgrades then go on there. Nothing that the old cluster held comes back."
     if dry_run:
+        await require_right(store, "patch", cluster)
         output.say(f"Would accept {what}. {effect}")
         return
     confirm(f"{effect} Accept {what}?", yes)

@@ -11,6 +11,7 @@ from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.base.text import counted, first_few
 from hostward.cli import output
+from hostward.cli.changes import require_right
 from hostward.cli.names import ClusterName
 from hostward.cli.options import DryRun, NoWait, Timeout, Yes, confirm
 from hostward.cli.store import Store
@@ -35,6 +36,8 @@ async def enforce_policies(
     if not cluster.has_default_network:
         raise InputError(f"Cluster {name} does not have the default pod network, so its own must enforce policies.")
     mode = PolicyMode.DISABLED if off else PolicyMode.ENFORCED
+    if dry_run:
+        await require_right(store, "patch", cluster)
     if cluster.policy_mode is not mode:
         change = f"stop enforcing the network policies of cluster {name}"
         if not off:
