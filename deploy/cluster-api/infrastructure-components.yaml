@@ -300,7 +300,6 @@ spec:
               revoked:
                 type: boolean
                 description: Whether its key or token is refused. Setting this cuts a live connection.
-                default: false
               pool:
                 description: The pool that holds it. Set by the hub.
                 type: object
@@ -415,6 +414,8 @@ spec:
               message: southboundGUID cannot be changed
             - rule: '!has(oldSelf.claimID) || has(self.claimID)'
               message: leaving claimID out would make the hub forget what is on the host; use kubectl apply, not replace
+            - rule: '!has(oldSelf.revoked) || !oldSelf.revoked || has(self.revoked)'
+              message: leaving revoked out would trust the host again; to do that, set it to false
             - rule: '!has(self.machine) || has(self.pool)'
               message: a host that has a machine must have a pool
           status:

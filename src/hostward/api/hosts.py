@@ -109,6 +109,10 @@ class HostSpec(Model):
             "!has(oldSelf.claimID) || has(self.claimID)",
             "leaving claimID out would make the hub forget what is on the host; use kubectl apply, not replace",
         ),
+        Rule(
+            "!has(oldSelf.revoked) || !oldSelf.revoked || has(self.revoked)",
+            "leaving revoked out would trust the host again; to do that, set it to false",
+        ),
         Rule("!has(self.machine) || has(self.pool)", "a host that has a machine must have a pool"),
     )
     public_key: PublicKey = ""
@@ -121,7 +125,7 @@ class HostSpec(Model):
     """The same for the token before it, which works until the new one is first used."""
     approved: bool = False
     """Whether the host may be given work."""
-    revoked: bool = False
+    revoked: bool | None = None
     """Whether its key or token is refused. Setting this cuts a live connection."""
     pool: Holder | None = None
     """The pool that holds it. Set by the hub."""

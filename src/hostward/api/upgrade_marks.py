@@ -14,7 +14,7 @@ from hostward.api.checks import NodeTest
 from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Model, Time, find_condition
-from hostward.api.names import id_of
+from hostward.api.names import attempt_of, id_of
 from hostward.api.upgrades import ClusterUpgrade, NodeState, UpgradePhase
 from hostward.base.json_text import decode_json
 
@@ -113,12 +113,16 @@ def lock_of(cluster: HostwardCluster) -> Lock | None:
 
 
 def run_of(upgrade: ClusterUpgrade) -> Run:
-    """Read how far it has come. An ended one that has lost both the annotation and its copy still has its status."""
-    if run := _read(upgrade.metadata.annotations.get(RUN, ""), Run):
+    """Read how far it has come.
+
+    An ended status counts over an annotation that is missing, or that a replace has brought back from an older export.
+    Only a retry, which raises the attempt, opens an ended upgrade again.
+    """
+    run, status = _read(upgrade.metadata.annotations.get(RUN, ""), Run), upgrade.status
+    if run and (run.phase or attempt_of(upgrade) > status.attempt):
         return run
-    status = upgrade.status
     if status.phase not in (UpgradePhase.SUCCEEDED, UpgradePhase.FAILED):
-        return Run(format=1)
+        return run or Run(format=1)
     ready = find_condition(status.conditions, "Ready")
     return Run(
         format=1,

@@ -24,7 +24,7 @@ _WITHOUT_TEAM = (
 )
 _STORES_OWN_KIND = re.compile(r"namespace|serviceaccount|\S+\.(hostward\.dev|x-k8s\.io)")
 # A command follows a colon, a backtick or a gap, or starts a line. It ends with its sentence, or where the next begins.
-_WORD = r"(?![A-Z][a-z])(?:'[^'\n]*'|[^\s'\"\\`().,;]|[.,](?=[^\s`)]))+"
+_WORD = r"(?![A-Z][a-z])(?:'[^'\n]*'|[^\s'\"\\`().,;|]|[.,](?=[^\s`)]))+"
 _COMMAND = re.compile(rf"(?:^|(?<=: )|(?<=`)|(?<=  ))(?:hostward|kubectl)(?: {_WORD})+", re.MULTILINE)
 
 
@@ -55,12 +55,22 @@ def suggesting_with(options: SharedOptions) -> Iterator[None]:
 
 
 def completed(text: str, team: str = "") -> str:
-    """Add the missing options to each command in the text. Give `team` if the text is about another than that of -n."""
+    """Add the missing options to each command in the text. Give `team` if the text is about another than that of -n.
+
+    The indented lines below a message quote what a host or a program has said, so they stay as they are.
+    """
     current = _current.get()
     if current is None:
         return text
     options = replace(current, team=team or current.team)
-    return _COMMAND.sub(lambda found: " ".join([found[0], *map(shlex.quote, _missing(found[0], options))]), text)
+
+    def complete(found: re.Match[str]) -> str:
+        line_start = text.rfind("\n", 0, found.start()) + 1
+        if line_start and text[line_start] == " ":
+            return found[0]
+        return " ".join([found[0], *map(shlex.quote, _missing(found[0], options))])
+
+    return _COMMAND.sub(complete, text)
 
 
 def _missing(command: str, options: SharedOptions) -> list[str]:

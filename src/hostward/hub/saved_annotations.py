@@ -49,7 +49,8 @@ def saved_annotations_controller(context: Context, scope: Scope) -> Controller:
 def _needs_saving(obj: Any) -> bool:
     if isinstance(obj, Host) and not obj.southbound:  # the hub made it, so nobody has a manifest of it
         return False
-    if is_paused_on_request(obj) or is_moving(obj):
+    # A paused object gets no first copy. One that it has stays current, or a replace would bring back an ended hold.
+    if is_moving(obj) or (is_paused_on_request(obj) and not obj.status.saved_annotations):
         return False
     state = worth_saving(obj.metadata.annotations)
     return state != obj.status.saved_annotations or bool(state and marked_as_saved(obj.metadata.annotations))

@@ -15,12 +15,13 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import ObjectMeta
-from hostward.api.names import PAUSED, id_of
+from hostward.api.names import ATTEMPT, PAUSED, id_of
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.networks import Network
 from hostward.api.pools import HostPool
 from hostward.api.saved_annotations import SAVED
 from hostward.api.tokens import JoinToken
+from hostward.api.upgrade_marks import RUN, Run
 from hostward.api.upgrades import ClusterUpgrade, ClusterUpgradeSpec, ClusterUpgradeStatus, UpgradePhase
 from hostward.api.users import HostUser
 from hostward.hub.features.upgrades.queue import has_ended
@@ -86,6 +87,13 @@ async def test_a_finished_upgrade_does_not_run_again(site, kubectl):
 def test_an_upgrade_that_ended_and_was_replaced_before_there_was_a_copy_stays_ended():
     spec, status = ClusterUpgradeSpec(cluster="edge"), ClusterUpgradeStatus(phase=UpgradePhase.SUCCEEDED)
     assert has_ended(ClusterUpgrade(metadata=ObjectMeta(name="jan"), spec=spec, status=status), None)
+
+
+@pytest.mark.parametrize(("attempt", "ended"), [("1", True), ("2", False)])
+def test_an_export_from_while_an_upgrade_ran_does_not_reopen_it_but_a_retry_does(attempt, ended):
+    metadata = ObjectMeta(name="jan", annotations={SAVED: "true", RUN: Run(format=1).encode(), ATTEMPT: attempt})
+    spec, status = ClusterUpgradeSpec(cluster="edge"), ClusterUpgradeStatus(phase=UpgradePhase.FAILED, attempt=1)
+    assert has_ended(ClusterUpgrade(metadata=metadata, spec=spec, status=status), None) is ended
 
 
 async def test_an_upgrade_under_way_goes_on_and_runs_each_script_once(site):
@@ -156,6 +164,7 @@ async def test_a_hold_outlasts_a_replace_on_every_kind_and_can_still_be_ended(si
             assert HELD in (await stored(site, cls, name))["metadata"]["annotations"], cls
             ended = await site.change(cls, name, metadata={"annotations": {HELD: None, PAUSED: ""}})
             assert hold_of(ended) is None, cls
+            await site.until(cls, name, lambda obj: HELD not in obj.status.saved_annotations)
         finally:
             await site.client.delete(await site.change(cls, name, metadata={"finalizers": None}))
 
@@ -176,6 +185,10 @@ async def test_the_store_refuses_a_replace_that_would_drop_what_the_hub_wrote_in
         await replace(site, JoinToken, token.name, without=["used", "reserved"])
     with pytest.raises(Invalid, match="claimID"):
         await replace(site, Host, played.name, without=["pool", "machine", "claimID", "dirty"])
+    await site.change(Host, played.name, spec={"revoked": True})
+    with pytest.raises(Invalid, match="trust the host again"):
+        await replace(site, Host, played.name, without=["revoked"])
+    await site.change(Host, played.name, spec={"revoked": False})
 
 
 @pytest.mark.solo

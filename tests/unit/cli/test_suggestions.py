@@ -44,6 +44,10 @@ def test_each_command_is_given_only_options_that_it_has_and_each_of_the_store_ge
         ("See: hostward pool list. Or wait.", f"See: hostward pool list -n shop {ADDED}. Or wait."),
         ("Run: hostward pool show p -n other\nNext", f"Run: hostward pool show p -n other {ADDED}\nNext"),
         ("Add it: hostward release add 1.34.3 It waits.", f"Add it: hostward release add 1.34.3 {ADDED} It waits."),
+        (
+            "Run: hostward capability manifest | kubectl --kubeconfig c.conf apply -f -",
+            f"Run: hostward capability manifest -n shop {ADDED} | kubectl --kubeconfig c.conf apply -f -",
+        ),
         ("  a   hostward host list -l 'a in (b,c)'", f"  a   hostward host list -l 'a in (b,c)' -n shop {ADDED}"),
         (
             "Go on: kubectl annotate hosts.hostward.dev a b-",
@@ -62,6 +66,7 @@ def test_the_options_go_at_the_end_of_the_command(text, expected):
         "On the host: hostward agent status",
         "Reason: hostward is upgraded",
         'Said: hostward "unbalanced',
+        "Upgrade failed at step 1 of 1 (script), exit 1:\n  kubectl delete namespace old\n  ran: hostward pool list",
     ],
 )
 def test_other_text_stays_as_it_is(text):

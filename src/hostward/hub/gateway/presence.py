@@ -32,7 +32,7 @@ class HostPresence(Links[Host, HostSession]):
         return revoked(subject) if subject.spec.revoked else unknown_key() if gone else None
 
     def _is_withdrawn(self, subject: Host) -> bool:
-        return subject.spec.revoked
+        return bool(subject.spec.revoked)
 
     def _link_of(self, subject: Host) -> Link | None:
         return None if subject.southbound else subject.status.link
