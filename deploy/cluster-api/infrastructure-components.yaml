@@ -4176,8 +4176,8 @@ spec:
                 items:
                   type: string
                   maxLength: 50
-                description: Fingerprints that `hostward user revoke --key` found on hosts but not in `keys`, as after a restore.
-                  A host that the restore holds then loses every key that is not in `keys`.
+                description: Fingerprints that `hostward user revoke --key` or `user add --replace` found on hosts but not
+                  in `keys`, as after a restore. A host that the restore holds loses these too.
             x-kubernetes-validations:
             - rule: '!has(oldSelf.login) || (has(self.login) && self.login == oldSelf.login)'
               message: login cannot be changed
@@ -4289,6 +4289,90 @@ spec:
                       format: int64
                       description: How many have it.
                 description: The first ten kinds of problem that hosts report.
+              everGranted:
+                description: All that the user has had since it was made or restored. A host that a restore holds loses only
+                  what is here and no longer in the spec.
+                type: object
+                properties:
+                  keyLines:
+                    type: array
+                    maxItems: 256
+                    items:
+                      type: string
+                      maxLength: 21
+                    description: A digest of each key together with its options.
+                  sudo:
+                    type: boolean
+                    description: Whether any version had sudo.
+                  groups:
+                    type: array
+                    maxItems: 256
+                    items:
+                      type: string
+                      maxLength: 32
+                      pattern: ^[A-Za-z_][-A-Za-z0-9_.]{0,31}$
+                    description: The groups of all versions.
+                  expiresAt:
+                    type: string
+                    format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                    description: 'The latest expiry. Left out: some version had none.'
+                  hostSelectors:
+                    type: array
+                    maxItems: 8
+                    items:
+                      description: A label selector. An empty one selects everything.
+                      type: object
+                      properties:
+                        matchLabels:
+                          type: object
+                          maxProperties: 64
+                          additionalProperties:
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          x-kubernetes-validations:
+                          - rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                            message: a key is not a valid label name
+                          description: Labels that must be there with these values.
+                        matchExpressions:
+                          type: array
+                          maxItems: 64
+                          items:
+                            description: One test of a label.
+                            type: object
+                            required:
+                            - key
+                            - operator
+                            properties:
+                              key:
+                                type: string
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                description: The label's name.
+                              operator:
+                                type: string
+                                enum:
+                                - DoesNotExist
+                                - Exists
+                                - In
+                                - NotIn
+                                description: How the label relates to the values.
+                              values:
+                                type: array
+                                maxItems: 256
+                                items:
+                                  type: string
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                description: The values, for In and NotIn.
+                            x-kubernetes-validations:
+                            - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                              message: In and NotIn need values; Exists and DoesNotExist take none
+                          description: Tests that must all pass.
+                    description: The last few selectors.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -4364,6 +4448,12 @@ spec:
               endLogins:
                 type: boolean
                 description: Whether hosts also end what the revoked user has running.
+                default: false
+              fromBackup:
+                type: boolean
+                description: Whether the revocation is older than a restore. It then covers only this UID, because the name
+                  may have been given to a new user since. Any other revocation also covers that name's accounts with a UID
+                  that the store lacks.
                 default: false
             x-kubernetes-validations:
             - rule: '!oldSelf.revoked || self.revoked'
@@ -4479,6 +4569,20 @@ spec:
                     running:
                       type: boolean
                       description: Whether a locked account has any process.
+                    keyLines:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 21
+                      description: 'A digest of each key together with its options. Left out: the host has not said.'
+                    endsLogins:
+                      type: boolean
+                      description: Whether the agent ends its logins when it expires or loses a key, a group or sudo. That
+                        of 0.1.0 does not.
+                    oldLogins:
+                      type: boolean
+                      description: Whether it lost a key, a group or sudo under an agent that left its logins open. An upgraded
+                        agent ends them.
                 description: One for each UID.
               problems:
                 type: array

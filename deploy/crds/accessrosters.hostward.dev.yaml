@@ -106,6 +106,20 @@ spec:
                     running:
                       type: boolean
                       description: Whether a locked account has any process.
+                    keyLines:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 21
+                      description: 'A digest of each key together with its options. Left out: the host has not said.'
+                    endsLogins:
+                      type: boolean
+                      description: Whether the agent ends its logins when it expires or loses a key, a group or sudo. That
+                        of 0.1.0 does not.
+                    oldLogins:
+                      type: boolean
+                      description: Whether it lost a key, a group or sudo under an agent that left its logins open. An upgraded
+                        agent ends them.
                 description: One for each UID.
               problems:
                 type: array

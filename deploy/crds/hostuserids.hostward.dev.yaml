@@ -74,6 +74,12 @@ spec:
                 type: boolean
                 description: Whether hosts also end what the revoked user has running.
                 default: false
+              fromBackup:
+                type: boolean
+                description: Whether the revocation is older than a restore. It then covers only this UID, because the name
+                  may have been given to a new user since. Any other revocation also covers that name's accounts with a UID
+                  that the store lacks.
+                default: false
             x-kubernetes-validations:
             - rule: '!oldSelf.revoked || self.revoked'
               message: a revocation cannot be taken back

@@ -17,6 +17,7 @@ from tests.support.lab import running_lab
 from tests.support.own_cluster import OwnCluster
 from tests.support.policy_matrix import Matrix, reached_from
 from tests.support.site import Site, condition, disk, is_connected, main_pid, node_remains, said, until
+from tests.support.ssh import Door
 
 pytestmark = pytest.mark.solo
 
@@ -100,6 +101,45 @@ def test_todays_hub_runs_upgrades_and_cleans_what_the_earlier_hub_and_agents_mad
     site.run_pod(upgraded_first.name)
     take_back(site, upgraded_first, before[upgraded_first.name])
     assert "Traceback" not in lab.hub.log()
+
+
+def test_a_root_shell_that_the_earlier_agent_leaves_open_is_reported_and_ends_with_its_upgrade(site, tmp_path):
+    lab, host = site.lab, site.lab.hosts[0]
+    door = Door(lab, host)
+    kept, stolen = door.new_key(), door.new_key()
+
+    def open_root_shell(key):
+        host.run("systemd-run", *door.command(key, "dana", "sudo -n sleep 4004"))
+        until(has_root_shell)
+
+    def has_root_shell():
+        return bool(host.sh("pgrep -u root -fx 'sleep 4004' || :"))
+
+    def is_in_status():
+        return "may still run logins" in said(site.hostward("status", check=False))
+
+    with under(EarlierRelease(tmp_path)):
+        lab.hub.start()
+        host.enrol()
+        door.add("dana", kept, "--key", stolen.line, "--sudo")
+        lab.hub.kill()
+    lab.hub.start()
+    until(lambda: is_connected(host) and condition(site.host(host.name))["status"] == "True")
+    door.run(kept, "dana", "echo kept > notes")
+    open_root_shell(stolen)
+
+    revoked = door.user("revoke", "dana", "--key", stolen.fingerprint, check=False)
+    assert (revoked.returncode, f"hostward agents upgrade {host.name}" in said(revoked)) == (3, True)
+    until(lambda: not door.opens(stolen, "dana"))
+    until(is_in_status)
+    assert has_root_shell()
+
+    site.hostward("agents", "upgrade", host.name)
+    until(lambda: not is_in_status())
+    assert (has_root_shell(), door.run(kept, "dana", "cat notes")) == (False, "kept")
+    open_root_shell(kept)
+    door.user("add", "dana", "--group", "video")
+    assert has_root_shell()
 
 
 @pytest.mark.timeout(1200)

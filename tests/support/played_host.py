@@ -10,6 +10,7 @@ import time
 import grpc
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from msgspec.structs import replace
 
 from hostward.agent.access import wishes
 from hostward.agent.tunnel import Tunnel
@@ -38,6 +39,8 @@ class PlayedHost:
         self.settings = {}
         self.accounts = {}
         """Its SSH accounts by UID, as it reports them."""
+        self.is_of_first_release = False
+        """Whether it reports its accounts as an agent of 0.1.0 does, which ends no login of an account that stays."""
         self.confirms = True
         """Whether it reports on a setting that it has taken."""
         self.install_ends = self.clean_up_ends = State.SUCCEEDED
@@ -72,8 +75,11 @@ class PlayedHost:
     def report_on(self, name):
         report = pb.SettingReport(name=name, revision=self.settings[name].revision)
         if name == "access":
-            problems = _read_wishes(self.settings[name].document).problems
-            report.state = msgspec.json.encode(access.State(tuple(self.accounts.values()), problems=problems))
+            wished = _read_wishes(self.settings[name].document)
+            accounts, ended = tuple(self.accounts.values()), tuple(wished.end_old_logins)
+            if self.is_of_first_release:
+                accounts, ended = tuple(replace(each, key_lines=(), ends_logins=False) for each in accounts), ()
+            report.state = msgspec.json.encode(access.State(accounts, problems=wished.problems, ended_old_logins=ended))
         elif name == protocol.MOVE_SETTING:
             report.state = msgspec.json.encode(self.move)
             report.error = "" if self.move else protocol.UNKNOWN_SETTING

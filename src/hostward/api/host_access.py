@@ -6,13 +6,15 @@ from enum import StrEnum
 
 import msgspec
 
-from hostward.api.holds import is_unheard
+from hostward.api.holds import Reason, hold_of, is_unheard
 from hostward.api.hosts import AccessStatus, Facts, Host, HostPhase
 from hostward.api.meta import Model, Time, find_condition
 from hostward.api.names import is_paused, is_paused_on_request
 from hostward.api.rosters import AccessRosterSpec, Account
 
 _NO_FACTS = Facts()
+_ACCOUNTS_MAY_BE_NEWER = (Reason.USERS_CHANGED, Reason.SEVERAL, Reason.UNHEARD, Reason.UNCHECKABLE)
+"""Under any other hold, a host's accounts were found to be as the backup has them."""
 
 
 class Reach(StrEnum):
@@ -35,6 +37,8 @@ class HostAccess(Model):
     """It has not connected since a restore, or since its status was lost, so it may have any account."""
     access: AccessStatus | None = None
     connected: bool = False
+    may_be_newer: bool = False
+    """A restore holds it, and its accounts may be newer than the backup."""
 
     @property
     def takes_revocations(self) -> bool:
@@ -61,6 +65,11 @@ def takes_users(host: Host) -> bool:
     return host.trusted and not host.southbound
 
 
+def may_be_newer_than_backup(host: Host) -> bool:
+    hold = hold_of(host)
+    return hold is not None and hold.reason in _ACCOUNTS_MAY_BE_NEWER
+
+
 def rosters_of(access: AccessStatus | None) -> list[str]:
     return list(filter(None, (access.confirmed, access.offered))) if access else []
 
@@ -80,6 +89,7 @@ def host_access(host: Host) -> HostAccess:
         unheard=host.spec.approved and (unheard or (status.facts == _NO_FACTS and status.access is None)),
         access=status.access,
         connected=status.link is not None,
+        may_be_newer=may_be_newer_than_backup(host),
     )
 
 

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from hostward.api.meta import Key, Model, ObjectMeta
 from hostward.api.schema import OwnResource, own_kind
-from hostward.api.users import Groups
+from hostward.api.users import Groups, LineDigest
 
 _User = Annotated[str, Meta(pattern=r"^([-a-z0-9]{1,63}/[-.a-z0-9]{1,253})?$")]
 _Count = Annotated[int, Meta(ge=0, le=2**33)]
@@ -40,6 +40,12 @@ class Account(Model):
     """The open SSH logins of a locked account."""
     running: bool = False
     """Whether a locked account has any process."""
+    key_lines: tuple[LineDigest, ...] = ()
+    """A digest of each key together with its options. Left out: the host has not said."""
+    ends_logins: bool = False
+    """Whether the agent ends its logins when it expires or loses a key, a group or sudo. That of 0.1.0 does not."""
+    old_logins: bool = False
+    """Whether it lost a key, a group or sudo under an agent that left its logins open. An upgraded agent ends them."""
 
     @property
     def key(self) -> Key:

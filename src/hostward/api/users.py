@@ -12,7 +12,10 @@ from hostward.api.selectors import Selector
 LOGIN = r"^[a-z_][-a-z0-9_.]{0,31}$"
 GROUP = r"^[A-Za-z_][-A-Za-z0-9_.]{0,31}$"
 Login = Annotated[str, Meta(pattern=LOGIN, max_length=32)]
-Groups = Annotated[tuple[Annotated[str, Meta(pattern=GROUP, max_length=32)], ...], Meta(max_length=16)]
+_Group = Annotated[str, Meta(pattern=GROUP, max_length=32)]
+Groups = Annotated[tuple[_Group, ...], Meta(max_length=16)]
+LineDigest = Annotated[str, Meta(max_length=21)]
+PAST_LIMIT, PAST_SELECTORS_LIMIT = 256, 8
 END_LOGINS, KEEP_LOGINS = "end-logins", "keep-logins"
 """Values of the annotation `hostward.dev/revoke`. Either overrides `spec.keepLogins`."""
 _Fingerprint = Annotated[str, Meta(max_length=50)]
@@ -55,8 +58,8 @@ class HostUserSpec(Model):
     """Whether open logins and running programs go on when the user expires, is deleted, or loses a key, a group, sudo
     or a host. Left out: they are ended."""
     revoked_keys: Annotated[tuple[_Fingerprint, ...], Meta(max_length=64)] = ()
-    """Fingerprints that `hostward user revoke --key` found on hosts but not in `keys`, as after a restore. A host that
-    the restore holds then loses every key that is not in `keys`."""
+    """Fingerprints that `hostward user revoke --key` or `user add --replace` found on hosts but not in `keys`, as after
+    a restore. A host that the restore holds loses these too."""
 
 
 class HostProblem(Model):
@@ -70,6 +73,21 @@ class HostProblem(Model):
     """One of the hosts."""
     hosts: int = 1
     """How many have it."""
+
+
+class Grants(Model):
+    """What the versions of a user have given, taken together."""
+
+    key_lines: Annotated[tuple[LineDigest, ...], Meta(max_length=PAST_LIMIT)] = ()
+    """A digest of each key together with its options."""
+    sudo: bool = False
+    """Whether any version had sudo."""
+    groups: Annotated[tuple[_Group, ...], Meta(max_length=PAST_LIMIT)] = ()
+    """The groups of all versions."""
+    expires_at: Time | None = None
+    """The latest expiry. Left out: some version had none."""
+    host_selectors: Annotated[tuple[Selector, ...], Meta(max_length=PAST_SELECTORS_LIMIT)] = ()
+    """The last few selectors."""
 
 
 class HostUserStatus(Status):
@@ -87,6 +105,9 @@ class HostUserStatus(Status):
     """How many other hosts may still accept its keys."""
     problems: tuple[HostProblem, ...] = ()
     """The first ten kinds of problem that hosts report."""
+    ever_granted: Grants | None = None
+    """All that the user has had since it was made or restored. A host that a restore holds loses only what is here and
+    no longer in the spec."""
 
 
 class HostUser(OwnResource):
@@ -131,6 +152,9 @@ class HostUserIDSpec(Model):
     """Whether the user was revoked. Hosts keep the account of a user who is only missing, as after a restore."""
     end_logins: bool = False
     """Whether hosts also end what the revoked user has running."""
+    from_backup: bool = False
+    """Whether the revocation is older than a restore. It then covers only this UID, because the name may have been
+    given to a new user since. Any other revocation also covers that name's accounts with a UID that the store lacks."""
 
 
 class HostUserID(OwnResource):

@@ -89,4 +89,4 @@ async def _with_tasks(store: Store, fleet: Fleet, asked: list[Resource]) -> Flee
         with contextlib.suppress(Forbidden):
             tasks.append(await store.client.get(HostTask, key.name, key.namespace))
     shelves: dict[type[Resource], Shelf] = {**fleet.shelves, HostTask: Listed(filter(None, tasks))}
-    return Fleet(shelves, administers=fleet.administers, home=fleet.home, access=fleet.access)
+    return Fleet(shelves, administers=fleet.administers, home=fleet.home, revocations=lambda: fleet.revocations)

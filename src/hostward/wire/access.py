@@ -1,12 +1,13 @@
 """The setting that says who may log in to a host, and what the host says back."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
-from hostward.wire.ssh_keys import KEYS_LIMIT
+from hostward.wire.ssh_keys import KEYS_LIMIT, PublicKey
 
 UIDS = range(70_000, 100_000)
 """Above what `useradd` and systemd give out, and below the subordinate ids that a local user may act as."""
@@ -68,6 +69,9 @@ class Document(_Part, frozen=True):
     keep_logins: tuple[int, ...] = ()
     """The UIDs of accounts whose processes go on when they expire, or lose a key, a group or sudo. This is no field of
     the Account, because an agent that did not know the field would work out another revision."""
+    end_old_logins: tuple[int, ...] = ()
+    """The UIDs of accounts that lost access under an agent which left their logins open. Each one's processes are
+    ended once, and the account stays."""
 
 
 class Held(_Part, frozen=True):
@@ -87,6 +91,10 @@ class Held(_Part, frozen=True):
     logins: int = 0
     running: bool = False
     """The last two are looked for only once it is revoked."""
+    key_lines: tuple[str, ...] = ()
+    """Each key's `line_digest`, if the account is wholly in place."""
+    ends_logins: bool = False
+    """Whether the agent ends the account's logins when it expires, or loses a key, a group or sudo."""
 
 
 class Repair(_Part, frozen=True):
@@ -101,12 +109,16 @@ class State(_Part, frozen=True):
     problems: tuple[Problem, ...] = ()
     repair: Repair | None = None
     """The last time that a change by someone else was put right."""
+    ended_old_logins: tuple[int, ...] = ()
+    """Those of the document's `end_old_logins` that are done."""
 
 
-def held(account: Account, fingerprints: tuple[str, ...]) -> Held:
+def held(account: Account, keys: Sequence[PublicKey]) -> Held:
     """What a host reports of an account that is wholly in place."""
+    fingerprints = tuple(dict.fromkeys(key.fingerprint for key in keys))
+    lines = tuple(dict.fromkeys(key.line_digest for key in keys))
     granted = (fingerprints, account.sudo, account.groups, account.expires)
-    return Held(account.user, account.login, account.uid, *granted, account.revision)
+    return Held(account.user, account.login, account.uid, *granted, account.revision, key_lines=lines, ends_logins=True)
 
 
 def tenure_of(claim: str) -> str:

@@ -65,6 +65,25 @@ class PublicKey:
     def line(self) -> str:
         return " ".join(filter(None, (",".join(self.options), self.bare, self.comment)))
 
+    @property
+    def line_digest(self) -> str:
+        """A short name for the key together with its options, but not its comment. It begins with the `key_id`."""
+        digest = hashlib.sha256(" ".join((*self.options, self.bare)).encode()).hexdigest()
+        return f"{key_id(self.fingerprint)}.{digest[:12]}"
+
+    @property
+    def allows_everything(self) -> bool:
+        """Whether no options could make the key give more. For a security key, `no-touch-required` does."""
+        return not self.options and not self.type.startswith("sk-")
+
+
+def key_id(fingerprint: str) -> str:
+    return fingerprint.removeprefix("SHA256:")[:8]
+
+
+def key_id_in(line_digest: str) -> str:
+    return line_digest.partition(".")[0]
+
 
 def looks_private(text: str) -> bool:
     return bool(_PRIVATE.search(text))

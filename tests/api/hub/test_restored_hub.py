@@ -19,7 +19,7 @@ from hostward.api.pools import HostPool
 from hostward.api.tasks import HostTask
 from hostward.api.tokens import JoinToken
 from hostward.api.upgrades import ClusterUpgrade, ClusterUpgradeSpec, Script, UpgradeType
-from hostward.api.users import HostUser, HostUserSpec
+from hostward.api.users import HostUser, HostUserID, HostUserSpec
 from hostward.hub.features.access.ids import free_uid
 from hostward.wire import access
 from hostward.wire import link_pb2 as pb
@@ -174,8 +174,11 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
 async def test_a_held_host_keeps_what_is_newer_than_the_backup_until_it_is_revoked(world):
     site, old, newer = world.site, Key(), Key()
     played = await world.node("door", labels={"is": "door"})
-    await asyncio.gather(*(world.user(name, "is=door", old.line) for name in ("dana", "kim", "sam")))
+    await asyncio.gather(*(world.user(name, "is=door", old.line) for name in ("dana", "kim", "sam", "eve")))
+    await site.cli("user", "revoke", "eve")
+    await site.gone(HostUser, "eve")
     await back_up(world)
+    await world.user("eve", "is=door", old.line)
     await asyncio.gather(
         *(site.change(HostUser, name, spec={"keys": [old.line, newer.line]}) for name in ("kim", "sam"))
     )
@@ -184,15 +187,24 @@ async def test_a_held_host_keeps_what_is_newer_than_the_backup_until_it_is_revok
         return {held.login: held.keys for held in played.accounts.values()}
 
     both = (old.fingerprint, newer.fingerprint)
-    await eventually(lambda: keys() == {"dana": both[:1], "kim": both, "sam": both})
+    await eventually(lambda: keys() == {"dana": both[:1], "kim": both, "sam": both, "eve": both[:1]})
     await come_back(world, "--none-revoked")
     await played.connect()
     await site.reaches(Host, played.name, "UsersChanged")
+
+    assert "newer than the backup" in (await site.cli("user", "add", "sam", "--group", "video")).err
+    await settle(site, played)
+    assert keys() == {"dana": both[:1], "kim": both, "sam": both, "eve": both[:1]}
+    (uid,) = (uid for uid, held in played.accounts.items() if held.login == "eve")
+    await site.cli("user", "revoke", "eve")
+    await site.until(HostUserID, str(uid), lambda record: record.spec.revoked)
 
     said = await site.cli("user", "revoke", "dana", "-o", "json")
     assert (json.loads(said.out)["removedFrom"], keys()) == ([played.name], {"kim": both, "sam": both})
     await site.cli("user", "revoke", "kim", "--key", newer.fingerprint)
     assert keys() == {"kim": both[:1], "sam": both}
+    await site.cli("user", "add", "sam", "--replace", "--key", old.line)
+    assert keys() == {"kim": both[:1], "sam": both[:1]}
     assert {setting.name for setting in played.got("setting")} == {"access"}
     assert (await world.held())["host", played.name] == "UsersChanged"
 

@@ -14,6 +14,9 @@ from hostward.api.names import PAUSED, SYSTEM_NAMESPACE
 from hostward.api.rosters import AccessRoster
 from hostward.api.selectors import parse_selector
 from hostward.api.users import HostUser, HostUserID, HostUserSpec
+from hostward.base.supervise import running
+from hostward.hub.caches import Caches
+from hostward.hub.web.revocation_cache import RevocationCache
 from hostward.kube.errors import Invalid
 from hostward.wire import access
 from hostward.wire import link_pb2 as pb
@@ -200,6 +203,44 @@ async def test_a_paused_host_loses_keys_and_users_and_gets_no_new_one(site):
     (uid,) = played.accounts
     assert (await site.cli("user", "revoke", "dana")).code == 0
     assert (played.logins, json.loads(documents(played)[-1].document)["endLogins"]) == (set(), [uid])
+
+
+async def test_logins_that_an_old_agent_left_open_are_reported_until_an_upgraded_one_has_ended_them(site):
+    played, kept, stolen = await team_host(site), Key(), Key()
+    played.is_of_first_release = True
+    added = await site.cli("user", "add", "dana", "--key", kept.line, "--key", stolen.line, "--expires", "30d")
+    assert (added.code, "too old to end logins when the user expires" in added.err) == (0, True)
+    assert unrevoked(await site.cli("status", "-o", "json")) == []
+
+    revoked = await site.cli("user", "revoke", "dana", "--key", stolen.fingerprint, "-o", "json")
+    assert f"hostward agents upgrade {played.name}" in revoked.error(3)
+    assert json.loads(revoked.out)["loginsNotEnded"] == [played.name]
+    await played.connect()
+    assert played.name in (await site.cli("user", "add", "dana", "--sudo")).err
+    (line,) = unrevoked(await site.cli("status", "-o", "json"))
+    assert ([each["name"] for each in line["subjects"]], "too old" in line["cause"]) == ([played.name], True)
+
+    assert json.loads(played.settings["access"].document)["endOldLogins"] == list(played.accounts)
+    played.is_of_first_release = False
+    await played.connect()
+    await eventually(lambda: b"endOldLogins" not in played.settings["access"].document)
+    await site.flush(played)
+    assert unrevoked(await site.cli("status", "-o", "json")) == []
+
+
+async def test_pending_revocations_are_worked_out_again_only_when_something_that_they_depend_on_changes(site):
+    played = await team_host(site, town="leeds")
+    await site.cli("user", "add", "dana", "--key", Key().line, "-l", "town=leeds")
+    await site.go_offline(played)
+    caches = Caches(site.client)
+    cache, informers = RevocationCache(caches), (caches.hosts, caches.users, caches.rosters)
+    async with running(*(each.run() for each in informers)):
+        await eventually(lambda: all(each.synced for each in informers))
+        assert cache.pending(site.team) == []
+        await site.change(Host, played.name, metadata={"labels": {"town": "york"}})
+        (found,) = await eventually(lambda: cache.pending(site.team))
+        assert (found.hosts, cache.pending("another")) == ((played.name,), [])
+    assert cache.pending(site.team)[0] is cache.pending(site.team)[0]
 
 
 async def test_the_last_user_with_sudo_goes_only_with_consent(site):

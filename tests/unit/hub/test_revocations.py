@@ -10,9 +10,10 @@ from hostward.api.names import REVOKE
 from hostward.api.rosters import AccessRosterSpec, Problem
 from hostward.api.selectors import parse_selector
 from hostward.hub.diagnosis.access_reports import HostGroup
-from hostward.hub.diagnosis.revocations import Excess, Loss, pending_revocations
+from hostward.hub.diagnosis.revocations import Excess, Loss, next_expiry, pending_revocations
 from hostward.hub.web.dashboard.pages.access import Login, rows_of
 from tests.support.objects import NOW
+from tests.unit.hub.features.test_access_losses import edited, on_host
 from tests.unit.hub.features.test_access_rules import KEY, OTHER, UID, user, wanted
 
 RIGHTS = {"keys": (KEY.line, OTHER.line), "sudo": True, "groups": ("docker",)}
@@ -60,6 +61,31 @@ def test_kept_logins_are_pending_and_a_team_hears_only_of_its_own_users():
     assert pending(None, group((locked,))) == {}
     assert list(pending(None, group((replace(locked, running=True),)))) == [Excess(Loss.LOGINS)]
     assert pending(None, group((ACCOUNT,)), team="factory") == {}
+
+
+@pytest.mark.parametrize("reports_lines", [True, False])
+def test_a_key_whose_options_were_tightened_is_pending_and_one_that_lost_them_is_not(reports_lines):
+    plain, forced = user(), user(keys=(f'command="backup" {KEY.line}',))
+    for before, after, excess in ((plain, forced, [Excess(Loss.OPTIONS, BOTH[:1])]), (forced, plain, [])):
+        account = on_host(before, reports_lines)
+        assert list(pending(edited(before, keys=after.spec.keys), group((account,)))) == excess
+
+
+@pytest.mark.parametrize(
+    ("facts", "is_pending"),
+    [({"old_logins": True}, True), ({"ends_logins": False, "expires": 1}, True), ({"expires": 1}, False)],
+)
+def test_logins_that_an_old_agent_cannot_end_are_pending_unless_they_are_to_be_kept(facts, is_pending):
+    hosts = group((replace(ACCOUNT, **facts),))
+    assert list(pending(user(**RIGHTS), hosts)) == [Excess(Loss.OLD_AGENT)] * is_pending
+    assert pending(user(**RIGHTS, keep_logins=True), hosts) == {}
+
+
+def test_the_answer_may_change_at_the_next_expiry_of_a_user_or_of_an_account():
+    sooner, later = NOW + timedelta(hours=1), NOW + timedelta(hours=2)
+    hosts = [group((replace(ACCOUNT, expires=int(later.timestamp())),))]
+    assert next_expiry(hosts, [user(expires_at=sooner), user(expires_at=NOW), user()], NOW) == sooner
+    assert next_expiry(hosts, [user(expires_at=sooner)], sooner) == later
 
 
 def test_the_dashboard_counts_only_hosts_that_let_the_user_in():

@@ -28,6 +28,8 @@ class Entry(msgspec.Struct, frozen=True):
     """It is new, and stays expired until it is sure that only its own keys would open it."""
     logins_to_end: bool = False
     """It has lost a key, a group or sudo, and what it had running then has yet to be ended."""
+    old_logins_noted: bool = False
+    """The hub has asked to end the logins that an earlier agent left open, and `logins_to_end` was set for that."""
 
     @property
     def wanted(self) -> bool:

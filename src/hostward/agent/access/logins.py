@@ -30,6 +30,25 @@ def must_end(before: Entry, account: Account, wishes: Wishes) -> bool:
     return loses_key or loses_group or (old.sudo and not account.sudo)
 
 
+def note_old_logins(scene: Scene) -> None:
+    """Have the round end the logins that an earlier agent left open. Only once, or it would end later logins too."""
+    for entry in _with_old_logins(scene):
+        if not entry.old_logins_noted:
+            with scene.noting(entry.account):
+                scene.ledger.put(replace(entry, old_logins_noted=True, logins_to_end=True))
+
+
+def ended_old_logins(scene: Scene) -> tuple[int, ...]:
+    return tuple(
+        each.account.uid for each in _with_old_logins(scene) if each.old_logins_noted and not each.logins_to_end
+    )
+
+
+def _with_old_logins(scene: Scene) -> list[Entry]:
+    uids = scene.wishes.end_old_logins & scene.wanted.keys() & scene.ledger.entries.keys()
+    return [scene.ledger.entries[uid] for uid in sorted(uids)]
+
+
 def end_after_loss(scene: Scene, entry: Entry) -> Entry:
     """End the account's processes, once a new login would no longer get what the account has lost."""
     account = entry.account

@@ -6,6 +6,7 @@ import re
 from msgspec.structs import replace
 
 from hostward.agent.access.ledger import Entry
+from hostward.agent.access.logins import ended_old_logins
 from hostward.agent.access.places import GROUP, key_file, sudo_file
 from hostward.agent.access.scene import Scene
 from hostward.wire.access import GROUPS_LIMIT, MESSAGE_LIMIT, UNKNOWN_KEYS, Account, Held, State
@@ -17,7 +18,9 @@ def state_of(scene: Scene) -> State:
     accounts += [_unrecorded(scene, login, uid) for login, uid in scene.accounts.unrecorded().items()]
     coming = [wish.held for uid, wish in scene.wanted.items() if uid not in scene.in_place]
     problems = dict.fromkeys(replace(each, message=short(each.message)) for each in scene.problems)
-    return State(_by_uid(accounts), _by_uid(coming), tuple(problems), scene.ledger.common.repair)
+    return State(
+        _by_uid(accounts), _by_uid(coming), tuple(problems), scene.ledger.common.repair, ended_old_logins(scene)
+    )
 
 
 def is_there(scene: Scene, account: Account) -> bool:
@@ -70,4 +73,5 @@ def _held(scene: Scene, entry: Entry) -> Held:
         locked=not entry.wanted,
         logins=sum(process.is_login for process in running),
         running=bool(running),
+        ends_logins=True,
     )

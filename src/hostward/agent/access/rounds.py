@@ -41,6 +41,7 @@ class Rounds:
         leaving.see_off(scene, unwanted, wishes.end_logins)
         with scene.noting():
             leaving.sweep(scene)
+        logins.note_old_logins(scene)
         wired = bool(scene.wanted) and keeping.wire_in(scene)
         for wish in sorted(scene.wanted.values(), key=lambda wish: _urgency(scene, wish)):
             if scene.accounts.exists(wish.account) or (wired and not superseded()):

@@ -29,6 +29,7 @@ class Wishes:
     end_logins: frozenset[int] = frozenset()
     problems: tuple[Problem, ...] = ()
     keep_logins: frozenset[int] = frozenset()
+    end_old_logins: frozenset[int] = frozenset()
 
 
 class _Whose(msgspec.Struct):
@@ -38,7 +39,7 @@ class _Whose(msgspec.Struct):
 
 def wish_for(account: Account) -> Wish:
     keys = tuple(map(split_line, account.keys))
-    return Wish(account, keys, held(account, tuple(dict.fromkeys(key.fingerprint for key in keys))))
+    return Wish(account, keys, held(account, keys))
 
 
 def read(document: bytes) -> Wishes:
@@ -57,4 +58,5 @@ def read(document: bytes) -> Wishes:
             keep.add(owner.uid)
             problems.append(Problem("NotUnderstood", f"The agent cannot use this user: {describe(error)}", owner.user))
     end_logins, keep_logins = frozenset(found.end_logins), frozenset(found.keep_logins)
-    return Wishes(accounts, found.claim, frozenset(keep), end_logins, tuple(problems), keep_logins)
+    end_old_logins = frozenset(found.end_old_logins)
+    return Wishes(accounts, found.claim, frozenset(keep), end_logins, tuple(problems), keep_logins, end_old_logins)

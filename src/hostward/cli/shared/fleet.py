@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import typer
@@ -20,8 +20,9 @@ from hostward.cli.shared.hosts import visible_hosts
 from hostward.cli.store import Store
 from hostward.hub.diagnosis.access_reports import groups_in_overview
 from hostward.hub.diagnosis.explain import ASKED_ABOUT
-from hostward.hub.diagnosis.fleet import AccessView, Fleet, Listed, teams_of
+from hostward.hub.diagnosis.fleet import Fleet, Listed, teams_of
 from hostward.hub.diagnosis.leading import leaderless, store_warnings
+from hostward.hub.diagnosis.revocations import PendingRevocation, pending_revocations
 from hostward.hub.scope import Scope
 from hostward.kube.codec import decode_object
 from hostward.kube.errors import Forbidden
@@ -54,15 +55,15 @@ async def read_fleet(store: Store, team: str) -> Reading:
         found[Host] = [decode_object(item, Host) for item in await visible_hosts(store)]
     else:  # for anyone else, the hub has just answered
         warnings += await _staleness(store) + await _store_warnings(store)
-    access = None
+    revocations: Callable[[], list[PendingRevocation]] = list
     if reported is not None and found[HostUser] is not None:
-        access = await _access_view(store, team, reported, found[Host] or ())
+        revocations = await _revocations(store, team, reported, found[Host] or (), found[HostUser] or ())
     elif found[HostUser] is not None:
         warnings.append("The hosts' accessrosters cannot be read, so it is not known where a revoked key still works.")
     if administers and team:
         found = {cls: [each for each in items or () if team in teams_of(each)] for cls, items in found.items()}
     shelves = {cls: Listed(items or ()) for cls, items in found.items()}
-    return Reading(Fleet(shelves, administers=administers, home=store.namespace, access=access), warnings)
+    return Reading(Fleet(shelves, administers=administers, home=store.namespace, revocations=revocations), warnings)
 
 
 async def _read_access(store: Store) -> AccessOverview | dict[str, AccessRosterSpec] | None:
@@ -75,14 +76,21 @@ async def _read_access(store: Store) -> AccessOverview | dict[str, AccessRosterS
     return None
 
 
-async def _access_view(
-    store: Store, team: str, reported: AccessOverview | dict[str, AccessRosterSpec], hosts: Sequence[Host]
-) -> AccessView:
+async def _revocations(
+    store: Store,
+    team: str,
+    reported: AccessOverview | dict[str, AccessRosterSpec],
+    hosts: Sequence[Host],
+    users: Sequence[HostUser],
+) -> Callable[[], list[PendingRevocation]]:
+    """Give a function that finds the pending revocations of the users that the person may see."""
     if isinstance(reported, AccessOverview):
-        return AccessView(lambda: groups_in_overview(reported), store.namespace)
-    views = tuple(host_access(host) for host in hosts if host.status.access)
-    overview, sees_all = AccessOverview(hosts=views, rosters=reported), not team and await store.may_list(HostUser)
-    return AccessView(lambda: groups_in_overview(overview), "" if sees_all else store.namespace)
+        overview, sees_all = reported, False
+    else:
+        views = tuple(host_access(host) for host in hosts if host.status.access)
+        overview, sees_all = AccessOverview(hosts=views, rosters=reported), not team and await store.may_list(HostUser)
+    by_key, whose = {user.key: user for user in users}, "" if sees_all else store.namespace
+    return lambda: pending_revocations(groups_in_overview(overview), by_key.get, now(), whose)
 
 
 async def _staleness(store: Store) -> list[str]:

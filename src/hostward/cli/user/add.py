@@ -22,12 +22,12 @@ from hostward.cli import output
 from hostward.cli.changes import patch_as_read
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes
 from hostward.cli.store import Store
-from hostward.cli.user import key_files
+from hostward.cli.user import findings, key_files
 from hostward.cli.user.arrival import follow_arrival
 from hostward.cli.user.guards import checked_user_name, guard_last_sudo, shown
 from hostward.cli.user.overview import read_overview
 from hostward.kube.codec import merge_patch, to_json
-from hostward.wire.access import GROUPS_LIMIT
+from hostward.wire.access import GROUPS_LIMIT, UNKNOWN_KEYS
 from hostward.wire.ssh_keys import KEYS_LIMIT, PublicKey, fingerprints_in, split_line
 
 _KEY_HELP = (
@@ -83,6 +83,9 @@ async def add(
         raise InputError(f"The login of {name} is {found.spec.login}, and cannot be changed. Revoke the user first.")
     spec = found.spec if found else HostUserSpec(login=_login(login or name))
     spec = replace(spec, keys=merge_keys(() if replace_keys else spec.keys, given), **changes)
+    if found and replace_keys:
+        newer = await _keys_newer_than_backup(store, found) - {each.fingerprint for each in given}
+        spec = replace(spec, revoked_keys=(*spec.revoked_keys, *sorted(newer - set(spec.revoked_keys)))[-KEYS_LIMIT:])
     wanted = HostUser(metadata=ObjectMeta(name=name, namespace=store.namespace), spec=spec)
 
     patch = merge_patch(to_json(found.spec), to_json(spec)) if found else {}
@@ -104,6 +107,16 @@ async def add(
         output.manifests([stored], form)
     if not (dry_run or no_wait):
         await follow_arrival(store, stored, seconds, quiet=form is not Format.TEXT)
+
+
+async def _keys_newer_than_backup(store: Store, user: HostUser) -> set[str]:
+    """Give the keys that held hosts have and the store lacks. Those hosts lose such a key only if it is named."""
+    try:
+        on_hosts = findings.of_user(await read_overview(store), user.key)
+    except HostwardError:  # that a team cannot reach the hub's port must not keep it from replacing a key
+        return set()
+    keys = {key for each in on_hosts if each.host.may_be_newer for key in each.account.keys}
+    return keys - {UNKNOWN_KEYS, *fingerprints_in("\n".join(user.spec.keys))}
 
 
 def _is_piped() -> bool:

@@ -13,6 +13,8 @@ from hostward.cli import output
 from hostward.cli.store import Store
 from hostward.cli.user import findings
 from hostward.cli.user.overview import until
+from hostward.hub.features.access.decide import Fate, after_restore
+from hostward.hub.user_rights import is_deselected, keys_with_old_options
 from hostward.wire.ssh_keys import fingerprints_in
 
 
@@ -23,6 +25,12 @@ class Arrival:
     waiting: list[HostAccess] = field(default_factory=list)
     too_open: list[HostAccess] = field(default_factory=list)
     """Those that still give something which the user is no longer to have there."""
+    newer: list[str] = field(default_factory=list)
+    """Those that a restore holds, and that keep keys or rights which the store has not had since."""
+    old_logins: list[str] = field(default_factory=list)
+    """Those whose agent removed access, and was too old to end the account's logins."""
+    old_agents: list[str] = field(default_factory=list)
+    """Those whose agent is too old to end the account's logins when it expires."""
 
     @property
     def is_over(self) -> bool:
@@ -43,14 +51,22 @@ def arrival_of(overview: AccessOverview, user: HostUser) -> Arrival:
         others = [each.account for each in has if each.account.opens and each.account.revision != revision]
         if (any(each.account.opens for each in has) and not selected) or any(
             not {*each.keys} <= keys
+            or keys_with_old_options(each, user)
             or each.sudo > spec.sudo
             or not {*each.groups} <= {*spec.groups}
             or (each.expires or float("inf")) > expires
             for each in others
         ):
-            arrival.too_open.append(host)
+            if host.may_be_newer and _keeps_all(host, has, user):
+                arrival.newer.append(host.name)
+            else:
+                arrival.too_open.append(host)
         if not selected:
             continue
+        if not spec.keep_logins:
+            arrival.old_logins += findings.hosts_with_old_logins(has)
+            if spec.expires_at and any(not each.account.ends_logins for each in has):
+                arrival.old_agents.append(host.name)
         in_place = any(each.confirmed and each.account.revision == revision for each in has)
         said = [p.message for p in findings.problems(overview, host, str(user.key)) if p.revision in ("", revision)]
         said += [host.access.error] if host.access and host.access.error and not in_place else []
@@ -61,6 +77,11 @@ def arrival_of(overview: AccessOverview, user: HostUser) -> Arrival:
         else:
             arrival.waiting.append(host)
     return arrival
+
+
+def _keeps_all(host: HostAccess, has: list[findings.Finding], user: HostUser) -> bool:
+    deselected = is_deselected(user, host.labels)
+    return all(after_restore(each.account, user, (), is_deselected=deselected) is Fate.KEEP for each in has)
 
 
 async def follow_arrival(store: Store, user: HostUser, seconds: float, *, quiet: bool) -> None:
@@ -111,11 +132,23 @@ def _report(overview: AccessOverview, user: HostUser, arrival: Arrival, quiet: b
         why = findings.why_waiting(overview, each, str(user.key), now())
         troubles.append(f"{each.name}: STILL GIVES the access that was taken away ({why})")
     troubles += [f"{findings.named(late)}: no answer yet"] if late else []
+    if arrival.newer:
+        troubles.append(
+            f"{findings.named(arrival.newer)}: held since the restore, and KEEPS access that is newer than the backup "
+            "until you revoke that or resume the host"
+        )
+    troubles += [findings.old_logins_advice(user.key, arrival.old_logins)] if arrival.old_logins else []
     for line in troubles:
         output.note(line)
-    if wrong := {*arrival.failed, *late, *(each.name for each in arrival.too_open)}:
+    if arrival.old_agents:
+        output.warn(
+            f"The agent on {findings.named(arrival.old_agents)} is too old to end logins when the user expires. "
+            f"Before then, have an administrator run: {findings.upgrade_command(arrival.old_agents)}"
+        )
+    too_open = {*arrival.newer, *arrival.old_logins, *(each.name for each in arrival.too_open)}
+    if wrong := {*arrival.failed, *late, *too_open}:
         audit = f"hostward user audit {user.name} -n {user.namespace}"
-        failure = PartialError if arrival.confirmed or arrival.too_open else HostwardError
+        failure = PartialError if arrival.confirmed or too_open else HostwardError
         raise failure(f"The user is not as declared on {counted(len(wrong), 'host')}. See: {audit}")
 
 

@@ -1,7 +1,7 @@
 """What an overview says of accounts. Pure."""
 
 import functools
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -46,6 +46,21 @@ def findings(overview: AccessOverview, wanted: Callable[[Account], bool]) -> Ite
 def of_user(overview: AccessOverview, user: Key) -> list[Finding]:
     name = str(user)
     return list(findings(overview, lambda account: account.user == name))
+
+
+def hosts_with_old_logins(found: Iterable[Finding]) -> list[str]:
+    return sorted({each.host.name for each in found if each.account.old_logins})
+
+
+def old_logins_advice(user: Key, hosts: Collection[str]) -> str:
+    return (
+        f"Logins of {user} MAY STILL BE OPEN on {named(hosts)}: the agent there is too old to end them. "
+        f"To end them, have an administrator run: {upgrade_command(hosts)}"
+    )
+
+
+def upgrade_command(hosts: Collection[str]) -> str:
+    return f"hostward agents upgrade {' '.join(sorted(hosts)) if len(hosts) <= 3 else '--all'}"
 
 
 def unknown_hosts(overview: AccessOverview, namespace: str = SYSTEM_NAMESPACE) -> list[HostAccess]:

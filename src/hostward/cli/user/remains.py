@@ -18,6 +18,8 @@ class Remains:
     others: dict[Key, list[str]]
     """Other users that one of the same keys opens, with their hosts."""
     reachable: frozenset[str]
+    old_logins: list[str]
+    """The hosts whose agent removed access, and was too old to end the account's logins."""
 
     def is_over(self, ends_logins: bool) -> bool:
         """Whether waiting can change nothing more."""
@@ -43,4 +45,5 @@ def remains_of(overview: AccessOverview, user: Key, keys: Collection[str], whole
         running=running,
         others={other: list(names) for other, names in others.items()},
         reachable=frozenset(host.name for host in overview.hosts if host.takes_revocations),
+        old_logins=findings.hosts_with_old_logins(own),
     )

@@ -89,6 +89,8 @@ async def revoke(
     remains = remains_of(overview, user, keys, not only, now())
     if form is Format.TEXT:
         _say(overview, user, hosts, remains, "that key" if only else f"a key of {name}")
+        if end_logins and remains.old_logins:
+            output.say(findings.old_logins_advice(user, remains.old_logins))
         if only and not end_logins:
             output.say(f"From now on {name} keeps its logins when it loses access or expires. To undo that:")
             output.say(f"  hostward user add {name} -n {user.namespace} --end-logins")
@@ -198,6 +200,7 @@ def _document(overview: AccessOverview, user: Key, hosts: set[str], remains: Rem
         "stillAccept": [{"host": name, "why": why} for name, why in left.items()],
         "stillOpens": [{"user": str(other), "hosts": names} for other, names in remains.others.items()],
         "stillRunning": [{"host": name, "logins": logins} for name, logins in remains.running.items()],
+        "loginsNotEnded": remains.old_logins,
     }
 
 
@@ -207,3 +210,6 @@ def _exit(remains: Remains, ends_logins: bool) -> None:
         raise PartialError(f"The key still works, or may, on {counted(len(accepting), 'host')}.")
     if ends_logins and remains.running:
         raise PartialError(f"The user still has something running on {counted(len(remains.running), 'host')}.")
+    if ends_logins and remains.old_logins:
+        hosts, command = counted(len(remains.old_logins), "host"), findings.upgrade_command(remains.old_logins)
+        raise PartialError(f"The user's logins were not ended on {hosts}. To end them: {command}")

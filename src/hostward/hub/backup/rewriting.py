@@ -13,9 +13,10 @@ from hostward.api.hosts import Host
 from hostward.api.meta import Condition
 from hostward.api.saved_annotations import SAVED, marked_as_saved, worth_saving
 from hostward.api.tokens import JoinToken
-from hostward.api.users import HostUser
+from hostward.api.users import HostUser, HostUserID
 from hostward.hub.backup.contents import OWN_KINDS, Body, Item
 from hostward.hub.backup.holding import Holds
+from hostward.hub.user_rights import grants_of
 from hostward.kube.codec import manifest_of, to_json
 from hostward.wire.access import tenure_of
 
@@ -52,6 +53,8 @@ class Rewriter:
             body["spec"] = _without_nulls(body["spec"] | self._for_host(host))
         elif token := item.read(JoinToken):
             body["spec"] = _without_nulls(body["spec"] | self._for_token(token, body["spec"], uids))
+        elif self.stale and (record := item.read(HostUserID)) and record.spec.revoked:
+            body["spec"]["fromBackup"] = True
         elif isinstance(item.salvaged, HostUser):  # without its unreadable expiry, it would never expire
             body["spec"]["expiresAt"] = to_json(self.taken_at)
         return body | {"metadata": {name: value for name, value in metadata.items() if value}}
@@ -66,6 +69,8 @@ class Rewriter:
         for part, name in (*counters, (status.get("sync", {}), "generation")):
             if part.pop(name, None) == item.meta.generation:
                 part[name] = generation
+        if self.stale and (user := item.read(HostUser)):  # what it lost before the backup, it may have got back since
+            status["everGranted"] = to_json(grants_of(user.spec))
         if SAVED in (notes := self._annotations(item)):  # or a replace before the hub's start would end the hold
             status["savedAnnotations"] = worth_saving(notes)
         # The controller of what is paused says nothing, so this is the only word on it.

@@ -48,14 +48,15 @@ def groups_in_caches(caches: Caches) -> list[HostGroup]:
         found = caches.rosters.get(name)
         return found.spec if found else None
 
-    caches.hosts.add_index("access group", _index_values)
+    caches.hosts.add_index("access group", group_names)
     return [
         _group(_GroupKey(*value.split("/")), caches.hosts.by_index("access group", value), roster)
         for value in caches.hosts.index_values("access group")
     ]
 
 
-def _index_values(host: Host) -> Iterator[str]:
+def group_names(host: Host) -> Iterator[str]:
+    """Give the name of the host's group, if it has or was sent any account."""
     if rosters_of(host.status.access) and (key := _key_of(host_access(host))):
         yield "/".join(part.replace("/", "") for part in key)
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
@@ -13,11 +13,8 @@ from hostward.api.meta import Key, Resource, holds
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.pools import HostGrant
 from hostward.api.tasks import HostTask
-from hostward.api.users import HostUser
-from hostward.base import clock
 from hostward.hub import tenancy
-from hostward.hub.diagnosis.access_reports import HostGroup
-from hostward.hub.diagnosis.revocations import PendingRevocation, pending_revocations
+from hostward.hub.diagnosis.revocations import PendingRevocation
 from hostward.hub.diagnosis.standing import Level, is_unwell, standing_of
 
 T = TypeVar("T", bound=Resource)
@@ -65,14 +62,6 @@ class Listed:
         return Counter("=".join(pair) for each in self.all() for pair in each.metadata.labels.items())
 
 
-class AccessView(NamedTuple):
-    """What hosts report of SSH accounts."""
-
-    groups: Callable[[], Iterable[HostGroup]]
-    team: str
-    """The team whose users the fleet has. Empty if it has all."""
-
-
 class Fleet:
     """For one look: what it works out is not kept current. A kind that the person may not see is empty."""
 
@@ -82,15 +71,14 @@ class Fleet:
         *,
         administers: bool,
         home: str = "",
-        access: AccessView | None = None,
+        revocations: Callable[[], list[PendingRevocation]] = list,
     ) -> None:
         self.shelves: Mapping[type[Resource], Shelf] = defaultdict(Listed, shelves)
         self.administers = administers
         """Whether the person may read Hosts in the store, and so can be told to change them."""
         self.home = home
         """The team that the person's commands mean when they have no -n, if that is known."""
-        self.access = access
-        """None if the person may not see users."""
+        self._find_revocations = revocations
         self.causes: dict[tuple[type, Key], Resource | None] = {}
         """Those found so far. Every node of a cluster may lead to that cluster."""
 
@@ -128,10 +116,8 @@ class Fleet:
 
     @cached_property
     def revocations(self) -> list[PendingRevocation]:
-        """Where hosts still give access that was taken away."""
-        if self.access is None:
-            return []
-        return pending_revocations(self.access.groups(), self.shelves[HostUser].get, clock.now(), self.access.team)
+        """Where hosts still give access that was taken away. Empty if the person may not see users."""
+        return self._find_revocations()
 
     @cached_property
     def _machines_by_place(self) -> dict[tuple[str, str, str], HostwardMachine]:

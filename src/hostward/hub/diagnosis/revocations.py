@@ -7,7 +7,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -15,9 +15,11 @@ from hostward.api.host_access import Reach
 from hostward.api.meta import Key
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.rosters import Account
+from hostward.api.selectors import Selector
 from hostward.api.users import HostUser
 from hostward.base.text import first_few
 from hostward.hub.diagnosis.access_reports import HostGroup
+from hostward.hub.user_rights import keys_with_old_options
 from hostward.wire.access import UNKNOWN_KEYS
 from hostward.wire.ssh_keys import fingerprints_in
 
@@ -30,7 +32,9 @@ class Loss(StrEnum):
     HOST = "who no longer applies there"
     EXPIRY = "who has expired"
     PART = "who has lost that"
+    OPTIONS = "with options that have been changed since"
     LOGINS = "who was removed there"
+    OLD_AGENT = "who has lost access or expired; upgrade the agent, which is too old to end them"
 
 
 class Excess(NamedTuple):
@@ -40,6 +44,20 @@ class Excess(NamedTuple):
     keys: tuple[str, ...] = ()
     sudo: bool = False
     groups: tuple[str, ...] = ()
+
+
+_OF_A_PART = (Loss.PART, Loss.OPTIONS, Loss.OLD_AGENT)
+"""Losses after which the account stays, on the hosts that the user applies to."""
+
+
+class _Compared(NamedTuple):
+    """An account, compared with its user."""
+
+    user: Key
+    excess: Excess | None
+    selector: Selector | None
+    """None if the excess is the same on every host."""
+    selector_text: str
 
 
 @dataclass(frozen=True)
@@ -57,6 +75,8 @@ class PendingRevocation:
         away = "" if self.reach is Reach.ONLINE else f" (the host is {self.reach})"
         if loss is Loss.LOGINS:
             return f"still runs logins or programs of {self.user}, {loss}{away}"
+        if loss is Loss.OLD_AGENT:
+            return f"may still run logins of {self.user}, {loss}{away}"
         given = [f"the {'keys' if keys[1:] else 'key'} {first_few(keys, 3)}"] if keys else []
         given += ["sudo"] if sudo else []
         given += [f"the {'groups' if groups[1:] else 'group'} {first_few(groups, 3)}"] if groups else []
@@ -68,8 +88,20 @@ def pending_revocations(
 ) -> list[PendingRevocation]:
     """Of one team's users, or of all. `find_user` must know every one of those: a missing user counts as revoked."""
     found: defaultdict[tuple[Key, Excess, Reach], set[str]] = defaultdict(set)
+
+    @functools.cache  # rosters differ in a few accounts, and share the rest
+    def compare(account: Account) -> _Compared | None:
+        key = account.key
+        if not key.name or team not in ("", key.namespace):
+            return None
+        user = find_user(key)
+        excess = excess_of(account, user, now)
+        if user is None or (excess and excess.loss not in _OF_A_PART):
+            return _Compared(key, excess, None, "")
+        return _Compared(key, excess, user.spec.host_selector, str(user.spec.host_selector))
+
     for group in groups:
-        for user, excess, hosts in _in_group(group, find_user, now, team):
+        for user, excess, hosts in _in_group(group, compare):
             found[user, excess, group.reach].update(hosts)
     pending = (PendingRevocation(*key, tuple(sorted(hosts))) for key, hosts in found.items() if hosts)
     return sorted(pending, key=lambda each: (each.user, each.hosts, each.excess))
@@ -90,34 +122,45 @@ def excess_of(account: Account, user: HostUser | None, now: datetime) -> Excess 
     keys = tuple(key for key in account.keys if key not in declared)
     sudo = account.sudo and not spec.sudo
     groups = tuple(group for group in account.groups if group not in spec.groups)
-    return Excess(Loss.PART, keys, sudo, groups) if keys or sudo or groups else None
+    if keys or sudo or groups:
+        return Excess(Loss.PART, keys, sudo, groups)
+    if keys := keys_with_old_options(account, user):
+        return Excess(Loss.OPTIONS, keys)
+    has_expired_unnoticed = not account.ends_logins and 0 < account.expires <= now.timestamp()
+    if (account.old_logins or has_expired_unnoticed) and not spec.keep_logins:
+        return Excess(Loss.OLD_AGENT)
+    return None
+
+
+def next_expiry(groups: Iterable[HostGroup], users: Iterable[HostUser], now: datetime) -> datetime:
+    """Give the next time at which `pending_revocations` may change though its inputs have not."""
+    times = {account.expires for group in groups for account in (*group.confirmed.accounts, *group.offered.accounts)}
+    moments = [datetime.fromtimestamp(each, UTC) for each in times]
+    moments += filter(None, (user.spec.expires_at for user in users))
+    return min((each for each in moments if each > now), default=datetime.max.replace(tzinfo=UTC))
 
 
 def _in_group(
-    group: HostGroup, find_user: Callable[[Key], HostUser | None], now: datetime, team: str
+    group: HostGroup, compare: Callable[[Account], _Compared | None]
 ) -> Iterator[tuple[Key, Excess, list[str]]]:
-    unselected: dict[str, list[str]] = {}
-
-    def hosts_outside(user: HostUser) -> list[str]:
-        """Most users share a few selectors, and most selectors are empty."""
-        selector = user.spec.host_selector
-        if user.namespace not in (SYSTEM_NAMESPACE, group.team):
-            return [host.name for host in group.hosts]
-        if (text := str(selector)) and text not in unselected:
-            unselected[text] = [host.name for host in group.hosts if not selector.matches(host.labels)]
-        return unselected.get(text, [])
-
+    unselected: dict[str, list[str]] = {"": []}  # most users share a few selectors, and most selectors are empty
+    teams = (SYSTEM_NAMESPACE, group.team)
     for account in (*group.confirmed.accounts, *group.offered.accounts):
-        key = account.key
-        if not key.name or team not in ("", key.namespace):
+        if (compared := compare(account)) is None:
             continue
-        user = find_user(key)
-        excess = excess_of(account, user, now)
-        outside = set(hosts_outside(user)) if user and (excess is None or excess.loss is Loss.PART) else set()
+        key, excess, selector, text = compared
+        if selector is None:
+            outside = []
+        elif key.namespace not in teams:
+            outside = [host.name for host in group.hosts]
+        elif text in unselected:
+            outside = unselected[text]
+        else:
+            outside = unselected[text] = [host.name for host in group.hosts if not selector.matches(host.labels)]
         if outside and (whole := _all_of(account, Loss.HOST)):
-            yield key, whole, list(outside)
+            yield key, whole, outside
         if excess:
-            yield key, excess, [host.name for host in group.hosts if host.name not in outside]
+            yield key, excess, list({host.name for host in group.hosts}.difference(outside))
 
 
 @functools.lru_cache(2048)

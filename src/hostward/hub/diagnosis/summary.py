@@ -24,7 +24,7 @@ from hostward.hub.diagnosis.causes import chain_from
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, cause_at, offline_since
 from hostward.hub.diagnosis.fleet import Fleet, is_offline
 from hostward.hub.diagnosis.outages import Outage, outages
-from hostward.hub.diagnosis.revocations import PendingRevocation
+from hostward.hub.diagnosis.revocations import Loss, PendingRevocation
 from hostward.hub.diagnosis.standing import NOUNS, Level, Standing, standing_by_now, standing_of
 
 NAMED = 20
@@ -189,6 +189,8 @@ def _group(alike: list[Finding], fleet: Fleet) -> Group:
 def _revocation(pending: PendingRevocation, fleet: Fleet) -> Group:
     subjects = tuple(map(Subject, pending.hosts))
     command = audit_command(pending.user, fleet)
+    if pending.excess.loss is Loss.OLD_AGENT and fleet.administers:
+        command = typed(fleet, "agents", "upgrade", *(pending.hosts if len(pending.hosts) <= 3 else ("--all",)))
     return Group(Level.NEEDS_YOU, "unrevoked", "host", len(pending.hosts), subjects, pending.cause, command)
 
 

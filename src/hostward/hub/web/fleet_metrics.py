@@ -17,16 +17,14 @@ from hostward.api.meta import Resource, find_condition
 from hostward.api.network_definitions import NetworkDefinitionStatus
 from hostward.api.tasks import TaskPhase
 from hostward.api.upgrades import UpgradePhase
-from hostward.base.clock import now
 from hostward.hub.caches import Caches
-from hostward.hub.diagnosis.access_reports import groups_in_caches
-from hostward.hub.diagnosis.revocations import pending_revocations
+from hostward.hub.diagnosis.revocations import PendingRevocation
 
 NEARLY_FULL = 0.9
 MOST_NAMED = 100
 
 
-def fleet_metrics(caches: Caches) -> Iterator[Metric]:
+def fleet_metrics(caches: Caches, revocations: list[PendingRevocation]) -> Iterator[Metric]:
     hosts = caches.hosts.all()
     offline = (host for host in hosts if not host.status.link and host.trusted)
     yield _by_phase("hosts", "Hosts", HostPhase, hosts)
@@ -46,7 +44,7 @@ def fleet_metrics(caches: Caches) -> Iterator[Metric]:
     yield _gauge("networks_nearly_full", f"Networks that have lent {NEARLY_FULL:.0%} of their addresses.", nearly)
     yield _gauge("networks_full", "Networks with no address left.", uses.count(1))
 
-    yield from _revocation_metrics(caches)
+    yield from _revocation_metrics(revocations)
 
     unreadable = sum(bool(each.metadata.unreadable) for informer in caches.informers for each in informer.all())
     yield _gauge("unreadable_resources", "Resources with a value that the hub cannot read.", unreadable)
@@ -82,10 +80,7 @@ def _use_of(status: NetworkDefinitionStatus) -> float:
     return status.leased / (status.leased + status.free) if status.leased and status.free is not None else 0
 
 
-def _revocation_metrics(caches: Caches) -> Iterator[Metric]:
-    pending = pending_revocations(
-        groups_in_caches(caches), lambda key: caches.users.get(key.name, key.namespace), now()
-    )
+def _revocation_metrics(pending: list[PendingRevocation]) -> Iterator[Metric]:
     users, hosts = {each.user for each in pending}, {host for each in pending for host in each.hosts}
     yield _gauge("revocations_pending", "Users to whom some host still gives access that was taken away.", len(users))
     yield _gauge("hosts_with_revoked_keys", "The hosts that do.", len(hosts))

@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, ProcessCollector, generate_latest
@@ -16,6 +17,7 @@ from hostward.hub.caches import Caches
 from hostward.hub.gateway.isolation import Isolation
 from hostward.hub.store import EmbeddedStore, room
 from hostward.hub.web.fleet_metrics import fleet_metrics
+from hostward.hub.web.revocation_cache import RevocationCache
 from hostward.kube.controller import Controller
 
 
@@ -32,6 +34,10 @@ class Vitals(Collector):
     isolation: Isolation
     write_failure: Callable[[], str]
     store: EmbeddedStore | None
+
+    @cached_property
+    def _revocations(self) -> RevocationCache:
+        return RevocationCache(self.caches)
 
     def problem(self) -> str:
         """Say why this replica is not ready, with the root cause first. Ready means that it can read and write."""
@@ -56,7 +62,7 @@ class Vitals(Collector):
         yield InfoMetricFamily("hostward_build", "The version of this replica.", {"version": __version__})
         if self.store:
             yield from _store_metrics(self.store)
-        yield from fleet_metrics(self.caches)
+        yield from fleet_metrics(self.caches, self._revocations.pending())
         refusals = CounterMetricFamily("hostward_refusals", "Connections refused.", labels=["reason"])
         for reason, count in self.refusals.items():
             refusals.add_metric([reason], count)

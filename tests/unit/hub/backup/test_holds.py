@@ -14,8 +14,9 @@ from hostward.api.machines import POD_RANGE
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import RELEASE, REVOKE, is_paused
 from hostward.api.pools import HostPool, HostPoolStatus, Tally
-from hostward.api.users import HostUser, HostUserSpec
+from hostward.api.users import Grants, HostUser, HostUserSpec, HostUserStatus
 from hostward.hub.backup import restoring
+from hostward.hub.backup.rewriting import Rewriter
 from hostward.hub.features.access import decide, witnesses
 from hostward.hub.features.access.wanted import wanted_of
 from hostward.hub.features.enrolment.restored import verdict
@@ -186,3 +187,10 @@ def test_a_user_is_confirmed_only_by_all_of_its_hosts(hosts, reason):
     seen = [objects.host(h, annotations=notes.get(h), status={"access": AccessStatus(confirmed=h)}) for h in hosts]
     hold = witnesses.hold_after(doubted(), wanted, seen, known.get)
     assert (hold and hold.reason) == reason
+
+
+@pytest.mark.parametrize("stale", [True, False])
+def test_what_a_user_lost_before_the_backup_is_forgotten_if_it_may_have_been_given_back(stale):
+    demoted = replace(user(), status=HostUserStatus(ever_granted=Grants(sudo=True)))
+    (item,) = (each for each in backup_of(demoted).items if each.kind == HostUser.KIND)
+    assert ("sudo" in Rewriter(NOW, NOW, stale).status(item, 1)["everGranted"]) is not stale

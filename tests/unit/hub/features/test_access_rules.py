@@ -52,6 +52,8 @@ def record(uid=UID, **spec):
         (user(notes={REVOKE: "keep-logins"}), [record()], Fate.REMOVE),
         (user(notes={REVOKE: "end-logins"}, keep_logins=True), [record()], Fate.REMOVE_AND_END),
         (None, [record(UID + 1, revoked=True)], Fate.REMOVE),
+        (None, [record(UID + 1, revoked=True, from_backup=True)], Fate.KEEP),  # added again after the backup
+        (None, [record(revoked=True, from_backup=True)], Fate.REMOVE),
         (user(notes={REVOKE: "end-logins"}), [], Fate.REMOVE_AND_END),
         (None, [record(revoked=True, end_logins=True)], Fate.REMOVE_AND_END),
     ],
@@ -76,7 +78,7 @@ def test_an_unknown_account_of_a_team_is_not_kept_on_a_host_that_has_moved_on(te
 )
 def test_a_paused_host_or_user_loses_what_is_taken_away_and_gains_nothing(now, sent):
     held, new = [wanted(sudo=True).listed], wanted("erin", uid=UID + 1)
-    of_host = plan_while_paused([wanted(**now), new], held, lambda _: Fate.REMOVE_AND_END, "shop", lambda _: False)
+    of_host = plan_while_paused([wanted(**now), new], held, lambda _: Fate.REMOVE_AND_END, "shop", lambda _: None)
     paused_user = wanted_of(user(notes={PAUSED: ""}, **now), UID)
     of_user = plan_for([paused_user], held, (), lambda _: Fate.REMOVE_AND_END, "shop")
     if sent is None:

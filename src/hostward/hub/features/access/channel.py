@@ -24,7 +24,7 @@ from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
 from hostward.base.text import printable, shortened
 from hostward.hub.caches import Context
-from hostward.hub.features.access import decide
+from hostward.hub.features.access import decide, old_logins
 from hostward.hub.features.access.desks import Desks
 from hostward.hub.features.access.plans import Plans
 from hostward.hub.features.access.rosters import NOBODY, Listed, Shelf
@@ -53,6 +53,7 @@ class _State(msgspec.Struct):
     coming: _Accounts = ()
     problems: tuple[Problem, ...] = ()
     repair: _Repair | None = None
+    ended_old_logins: frozenset[int] = msgspec.field(default=frozenset(), name="endedOldLogins")
 
 
 def read_state(state: bytes) -> _State:
@@ -66,6 +67,7 @@ class _Heard:
     held: Listed
     coming: Listed
     repair: Repair | None
+    ended_old_logins: frozenset[int]
 
 
 class AccessSource:
@@ -79,6 +81,8 @@ class AccessSource:
         self.shared = SharedRequests(context.client)
         self.read = functools.lru_cache(8)(self._read)  # most hosts say the same
         self.offer = functools.lru_cache(8)(self._offer)
+        self._with_old_logins = functools.lru_cache(8)(self._find_old_logins)
+        self._marked = functools.lru_cache(8)(self._mark)
 
     def on_change(self, wake: Callable[[str], None]) -> None:
         caches = self.context.caches
@@ -98,7 +102,24 @@ class AccessSource:
         said = read_state(state)
         last = said.repair
         repair = Repair(at=datetime.fromtimestamp(last.at, UTC), what=printable(last.what)) if last else None
-        return _Heard(self.shelf.of(said.accounts, said.problems[:ACCOUNTS_LIMIT]), self.shelf.of(said.coming), repair)
+        held = self.shelf.of(said.accounts, said.problems[:ACCOUNTS_LIMIT])
+        return _Heard(held, self.shelf.of(said.coming), repair, said.ended_old_logins)
+
+    def confirmed(self, heard: _Heard, before: Listed, offered: Listed) -> Listed:
+        """Give the roster that a host has reported, with a mark on each account that may have old logins."""
+        uids = set()
+        for account in self._with_old_logins(heard, before, offered):
+            user = self.context.caches.users.get(account.key.name, account.key.namespace)
+            if not (user and user.spec.keep_logins):
+                uids.add(account.uid)
+        return self._marked(heard.held, frozenset(uids)) if uids else heard.held
+
+    def _find_old_logins(self, heard: _Heard, before: Listed, offered: Listed) -> list[Account]:
+        ended = heard.ended_old_logins
+        return old_logins.with_old_logins(heard.held.accounts, before.accounts, offered.accounts, ended)
+
+    def _mark(self, held: Listed, uids: frozenset[int]) -> Listed:
+        return self.shelf.of(old_logins.marked(held.accounts, uids), held.roster.spec.problems)
 
     def _offer(self, offered: Listed, more: Listed) -> Listed:
         return self.shelf.of(decide.merged((*offered.accounts, *more.accounts))) if more.accounts else offered
@@ -129,7 +150,8 @@ class _Channel:
             except msgspec.MsgspecError as error:
                 self._error = f"Its report cannot be read: {printable(shortened(str(error), 200))}"
             else:
-                self._held, self._repair, self._has_spoken = heard.held, heard.repair, True
+                self._held = self._source.confirmed(heard, self._held, self._offered if latest else NOBODY)
+                self._repair, self._has_spoken = heard.repair, True
                 self._offered = heard.coming if latest else self._source.offer(self._offered, heard.coming)
 
     def document(self, host: Host) -> bytes | None:

@@ -9,9 +9,10 @@ import msgspec
 from hostward.api import rosters
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.users import HostUser, HostUserID
-from hostward.hub.features.access.wanted import Wanted, no_more_than
+from hostward.hub.features.access.wanted import Wanted, earlier_expiry, no_more_than, wanted_of, with_rights
+from hostward.hub.user_rights import keys_with_old_options, withdrawn_from
 from hostward.wire import access
-from hostward.wire.ssh_keys import KEYS_LIMIT
+from hostward.wire.ssh_keys import KEYS_LIMIT, key_id, key_id_in
 
 
 class Fate(Enum):
@@ -29,10 +30,13 @@ class Plan:
     end_logins: tuple[int, ...]
     left_out: tuple[access.Problem, ...]
     keep_logins: tuple[int, ...]
+    end_old_logins: tuple[int, ...]
 
     def document(self, claim: str) -> bytes:
         accounts = tuple(each.encoded for each in self.accounts)
-        document = access.Document(1, accounts, claim, self.keep, self.end_logins, self.left_out, self.keep_logins)
+        document = access.Document(
+            1, accounts, claim, self.keep, self.end_logins, self.left_out, self.keep_logins, self.end_old_logins
+        )
         return msgspec.json.encode(document)
 
 
@@ -48,8 +52,11 @@ def fate_of(uid: int, user: HostUser | None, ids: Collection[HostUserID]) -> Fat
     own = next((each for each in ids if each.uid == uid), None)
     if user and (user.revoked or user.metadata.unreadable):
         return Fate.REMOVE_AND_END if user.ends_logins else Fate.REMOVE
-    # An account with a UID that this store never gave falls under the revocation of its user's name.
-    records = [own] if own else ids if user is None else []
+    # An account with a UID that this store never gave falls under the revocation of its user's name, unless a
+    # restore brought that revocation back: the name may have been given again after the backup.
+    records = [own] if own else []
+    if own is None and user is None and not all(each.spec.from_backup for each in ids):
+        records = list(ids)
     if records and all(each.spec.revoked for each in records):
         return Fate.REMOVE_AND_END if any(each.spec.end_logins for each in records) else Fate.REMOVE
     if not (user and uid_of(user, ids)):
@@ -58,14 +65,35 @@ def fate_of(uid: int, user: HostUser | None, ids: Collection[HostUserID]) -> Fat
     return Fate.REMOVE_AND_END if has_lost_the_host and user.ends_logins else Fate.REMOVE
 
 
-def predates_restore(account: rosters.Account, user: HostUser | None, ids: Collection[HostUserID]) -> bool:
-    """Whether the store has only the backup's word on this account. The host may have a later version, such as a new
-    key, so a difference between the two is not a decision to take anything away."""
+def after_restore(
+    account: rosters.Account, user: HostUser | None, ids: Collection[HostUserID], *, is_deselected: bool = False
+) -> Wanted | Fate | None:
+    """Decide for an account that may be newer than the backup. None if its user is missing, revoked or unreadable.
+
+    The host may have a later key, right or team than the store, so a difference between the two takes nothing away.
+    Only what the user has lost since the restore does. `is_deselected` says that it has lost this host.
+    """
     is_uid_revoked = any(each.uid == account.uid and each.spec.revoked for each in ids)
     if user is None or user.revoked or user.metadata.unreadable or is_uid_revoked:
-        return False
-    is_edited = user.metadata.generation > 1
-    return not is_edited and set(account.keys).isdisjoint(user.spec.revoked_keys)
+        return None
+    if is_deselected:
+        return Fate.REMOVE_AND_END if user.ends_logins else Fate.REMOVE
+    withdrawn, wanted = withdrawn_from(user), wanted_of(user, account.uid)
+    expires = wanted.account.expires if withdrawn.has_earlier_expiry else 0
+    rights = msgspec.structs.replace(
+        account,
+        sudo=account.sudo and not withdrawn.sudo,
+        groups=tuple(each for each in account.groups if each not in withdrawn.groups),
+        expires=earlier_expiry(account.expires, expires),
+    )
+    changed_keys = {*map(key_id_in, withdrawn.key_lines), *map(key_id, user.spec.revoked_keys)}
+    differing_keys = {*account.keys} - {*wanted.listed.keys} | {*keys_with_old_options(account, user)}
+    loses_key = any(key_id(each) in changed_keys for each in differing_keys)
+    if account.locked or not (loses_key or rights != account):
+        return Fate.KEEP
+    if account.login != user.spec.login:  # it is a later user of that name, whose account the store cannot describe
+        return Fate.REMOVE_AND_END if user.ends_logins else Fate.REMOVE
+    return with_rights(wanted, account, rights)
 
 
 def plan_for(
@@ -111,25 +139,28 @@ def plan_for(
     fates = {account: fate(account) for account in (*held, *offered) if account.uid not in uids}
     keep = {account.uid for account in fates if stays(account)}
     ending = {account.uid for account, end in fates.items() if end is not Fate.REMOVE} - keep
+    keep_logins = _keeping_logins(each for each, _ in allowed)
     return Plan(
         accounts=tuple(sorted(chosen.values(), key=lambda each: each.account.uid)),
         keep=tuple(sorted(keep)),
         end_logins=tuple(sorted(ending)),
         left_out=tuple(sorted(left_out, key=lambda problem: problem.user)[: access.ACCOUNTS_LIMIT // 2]),
-        keep_logins=_keeping_logins(each for each, _ in allowed),
+        keep_logins=keep_logins,
+        end_old_logins=_with_old_logins(held, keep_logins),
     )
 
 
 def plan_while_paused(
     selected: Collection[Wanted],
-    accounts: Iterable[rosters.Account],
+    accounts: Collection[rosters.Account],
     fate: Callable[[rosters.Account], Fate],
     team: str | None,
-    is_in_doubt: Callable[[rosters.Account], bool],
+    if_newer: Callable[[rosters.Account], Wanted | Fate | None],
 ) -> Plan | None:
     """Plan for a host that is paused or held: take access away, and give none. None if there is none to take.
 
-    `accounts` are those that the host has or was sent. One that `is_in_doubt` stays as it is.
+    `accounts` are those that the host has or was sent. `if_newer` decides for one that may be newer than the backup,
+    and gives None for any other.
     """
     declared = {(each.account.user, each.account.uid): each for each in selected}
     reduced: list[Wanted] = []
@@ -137,18 +168,25 @@ def plan_while_paused(
     removed: dict[int, Fate] = {}
     for account in merged(accounts):
         wanted = declared.get((account.user, account.uid))
-        if is_in_doubt(account):
+        decided = if_newer(account)
+        if isinstance(decided, Wanted):
+            reduced.append(decided)
+        elif decided is Fate.KEEP:
             keep.append(account.uid)
+        elif decided:
+            removed[account.uid] = decided
         elif wanted and not account.locked and (less := _reduced(wanted, account)):
             reduced.append(less)
         elif wanted or (fate(account) is Fate.KEEP and _belongs(account, team)):
             keep.append(account.uid)
         else:
             removed[account.uid] = fate(account)
-    if not (reduced or removed):
+    keep_logins = _keeping_logins((*selected, *reduced))
+    end_old_logins = _with_old_logins(accounts, keep_logins)
+    if not (reduced or removed or end_old_logins):
         return None
     ending = tuple(uid for uid, end in removed.items() if end is not Fate.REMOVE)
-    return Plan(tuple(reduced), tuple(keep), ending, left_out=(), keep_logins=_keeping_logins(selected))
+    return Plan(tuple(reduced), tuple(keep), ending, (), keep_logins, end_old_logins)
 
 
 def _belongs(account: rosters.Account, team: str | None) -> bool:
@@ -156,7 +194,11 @@ def _belongs(account: rosters.Account, team: str | None) -> bool:
 
 
 def _keeping_logins(users: Iterable[Wanted]) -> tuple[int, ...]:
-    return tuple(sorted(each.account.uid for each in users if each.keeps_logins))
+    return tuple(sorted({each.account.uid for each in users if each.keeps_logins}))
+
+
+def _with_old_logins(accounts: Iterable[rosters.Account], keep_logins: Collection[int]) -> tuple[int, ...]:
+    return tuple(sorted({each.uid for each in accounts if each.old_logins and each.uid not in keep_logins}))
 
 
 def _despite_its_hold(wanted: Wanted, accounts: Collection[rosters.Account]) -> Wanted | None:
@@ -171,9 +213,9 @@ def _reduced(wanted: Wanted, held: rosters.Account) -> Wanted | None:
     """The host's account without what the user has lost, or None if the user has lost nothing of it."""
     less = no_more_than(wanted, held)
     left = less.listed
-    loses_keys = access.UNKNOWN_KEYS not in held.keys and set(left.keys) != set(held.keys)
+    loses_keys = access.UNKNOWN_KEYS not in held.keys and not set(held.keys) <= set(wanted.listed.keys)
     loses_rights = (left.sudo, set(left.groups), left.expires) != (held.sudo, set(held.groups), held.expires)
-    return less if loses_keys or loses_rights else None
+    return less if loses_keys or loses_rights or keys_with_old_options(held, wanted.user) else None
 
 
 def _held_back(wanted: Wanted) -> access.Problem:
@@ -189,9 +231,12 @@ def merged(offered: Iterable[rosters.Account]) -> tuple[rosters.Account, ...]:
     for account in offered:
         if (old := found.get(account.uid)) and old != account:
             keys = tuple(dict.fromkeys((*old.keys, *account.keys)))
+            lines = tuple(dict.fromkeys((*old.key_lines, *account.key_lines)))
+            are_lines_known = all(each.key_lines or not each.keys for each in (old, account))
             account = msgspec.structs.replace(
                 account,
                 keys=keys if len(keys) <= 2 * KEYS_LIMIT else (access.UNKNOWN_KEYS, *account.keys),
+                key_lines=lines if are_lines_known and len(lines) <= 2 * KEYS_LIMIT else (),
                 sudo=old.sudo or account.sudo,
                 expires=old.expires and account.expires and max(old.expires, account.expires),
             )

@@ -1,14 +1,18 @@
 """Giving UIDs out, and marking them revoked. A UID is won by creating the object that is named after it."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable
 
 from hostward.api.meta import Key, ObjectMeta
 from hostward.api.users import HostUser, HostUserID, HostUserIDSpec
 from hostward.hub.caches import Context
+from hostward.kube.errors import AlreadyExists
 from hostward.wire.access import UIDS
 
 _USER_LABEL = "hostward.dev/user"
+_UNKNOWN_LIMIT = 4
+"""How many UIDs one revocation takes on the word of hosts, so that a host cannot use them all up."""
 
 
 def free_uid(user: Key, is_taken: Callable[[int], bool]) -> int | None:
@@ -20,18 +24,9 @@ def free_uid(user: Key, is_taken: Callable[[int], bool]) -> int | None:
 
 
 async def give(context: Context, user: HostUser) -> HostUserID | None:
-    """None if all have been given. Hosts may show one that the store lacks, as after a restore."""
-
-    def is_taken(uid: int) -> bool:
-        shown = (a for roster in context.caches.rosters.by_index("uid", str(uid)) for a in roster.spec.accounts)
-        return bool(context.caches.user_ids.get(str(uid))) or any(a.uid == uid and a.key != user.key for a in shown)
-
-    uid = free_uid(user.key, is_taken)
-    if uid is None:
-        return None
-    spec = HostUserIDSpec(namespace=user.namespace, name=user.name, revoked=user.revoked, end_logins=user.ends_logins)
-    metadata = ObjectMeta(name=str(uid), labels={_USER_LABEL: _digest(user.key)})
-    return await context.client.create(HostUserID(metadata=metadata, spec=spec))
+    """None if all have been given."""
+    uid = free_uid(user.key, lambda uid: not _is_free(context, uid, user.key))
+    return None if uid is None else await _create(context, user, uid)
 
 
 async def read_live(context: Context, user: Key) -> list[HostUserID]:
@@ -40,13 +35,37 @@ async def read_live(context: Context, user: Key) -> list[HostUserID]:
 
 
 async def revoke(context: Context, user: HostUser) -> None:
-    """A user that never had a UID here gets one: hosts may have its account from a store that was lost."""
+    """Mark the user's UIDs as revoked, and also each UID that hosts show under its name and the store lacks.
+
+    A user that never had a UID here gets one: hosts may have its account from a store that was lost.
+    """
     records = await read_live(context, user.key)
     for record in records:
-        if not record.spec.revoked or (user.ends_logins and not record.spec.end_logins):
-            await context.client.patch(record, {"spec": {"revoked": True, "endLogins": user.ends_logins}})
+        spec = record.spec
+        if not spec.revoked or spec.from_backup or (user.ends_logins and not spec.end_logins):
+            changes = {"revoked": True, "endLogins": user.ends_logins, "fromBackup": None}
+            await context.client.patch(record, {"spec": changes})
     if not records:
-        await give(context, user)
+        records = list(filter(None, [await give(context, user)]))
+    rosters = context.caches.rosters.by_index("user", str(user.key))
+    shown = {account.uid for roster in rosters for account in roster.spec.accounts if account.key == user.key}
+    unknown = [uid for uid in shown - {record.uid for record in records} if _is_free(context, uid, user.key)]
+    for uid in sorted(unknown)[:_UNKNOWN_LIMIT]:
+        with contextlib.suppress(AlreadyExists):
+            await _create(context, user, uid)
+
+
+def _is_free(context: Context, uid: int, user: Key) -> bool:
+    """Hosts may show a UID that the store lacks, as after a restore."""
+    shown = (a for roster in context.caches.rosters.by_index("uid", str(uid)) for a in roster.spec.accounts)
+    is_anothers = any(account.uid == uid and account.key != user for account in shown)
+    return uid in UIDS and not is_anothers and not context.caches.user_ids.get(str(uid))
+
+
+async def _create(context: Context, user: HostUser, uid: int) -> HostUserID:
+    spec = HostUserIDSpec(namespace=user.namespace, name=user.name, revoked=user.revoked, end_logins=user.ends_logins)
+    metadata = ObjectMeta(name=str(uid), labels={_USER_LABEL: _digest(user.key)})
+    return await context.client.create(HostUserID(metadata=metadata, spec=spec))
 
 
 def _digest(user: Key) -> str:

@@ -3,8 +3,8 @@
 import functools
 from collections.abc import Callable
 
-from hostward.api.holds import Reason, hold_of
-from hostward.api.host_access import team_of
+from hostward.api.holds import hold_of
+from hostward.api.host_access import may_be_newer_than_backup, team_of
 from hostward.api.hosts import Host
 from hostward.api.meta import Key
 from hostward.api.names import is_paused
@@ -15,9 +15,7 @@ from hostward.hub.features.access import decide
 from hostward.hub.features.access.circles import Circles
 from hostward.hub.features.access.rosters import NOBODY, Listed
 from hostward.hub.features.access.wanted import Wanted, wanted_of
-
-_ACCOUNTS_MAY_BE_NEWER = (Reason.USERS_CHANGED, Reason.SEVERAL, Reason.UNHEARD, Reason.UNCHECKABLE)
-"""Under any other hold, a host's accounts were found to be as the backup has them."""
+from hostward.hub.user_rights import is_deselected, withdrawn_from
 
 
 class Plans:
@@ -28,6 +26,7 @@ class Plans:
         self._plan = functools.lru_cache(256)(self._make)
         self._paused_plan = functools.lru_cache(256)(self._make_paused)
         self._listeners: list[Callable[[str], None]] = []
+        caches.users.add_index("selector", _selector_history)
         caches.users.subscribe(self._user_changed)
         caches.user_ids.subscribe(self._id_changed)
 
@@ -39,22 +38,37 @@ class Plans:
         circles, team = self._circles.of_host(host), team_of(host) if host.spec.claim_id else None
         if not is_paused(host):
             return self._plan(circles, team, held, offered)
-        hold = hold_of(host)
-        may_be_newer = hold is not None and hold.reason in _ACCOUNTS_MAY_BE_NEWER
-        return self._paused_plan(circles, None if may_be_newer else team, held, offered, may_be_newer)
+        if may_be_newer_than_backup(host):
+            return self._paused_plan(circles, None, held, offered, self._deselected_from(host))
+        return self._paused_plan(circles, team, held, offered, None)
+
+    def _deselected_from(self, host: Host) -> frozenset[Key]:
+        """Give the users whose selector fitted the host at some time since the restore, and no longer does."""
+        changed = self._users.by_index("selector", "changed")
+        return frozenset(user.key for user in changed if is_deselected(user, host.labels))
 
     def _make(self, circles: frozenset[str], team: str | None, held: Listed, offered: Listed) -> decide.Plan:
         return decide.plan_for(self._selected(circles), held.accounts, offered.accounts, self._fate, team)
 
     def _make_paused(
-        self, circles: frozenset[str], team: str | None, held: Listed, offered: Listed, may_be_newer: bool
+        self,
+        circles: frozenset[str],
+        team: str | None,
+        held: Listed,
+        offered: Listed,
+        deselected: frozenset[Key] | None,
     ) -> decide.Plan | None:
-        def is_in_doubt(account: Account) -> bool:
-            user = self._users.get(account.key.name, account.key.namespace)
-            return may_be_newer and decide.predates_restore(account, user, self._circles.ids_of(account.key))
+        """`deselected` is None unless the host's accounts may be newer than the backup."""
+
+        def if_newer(account: Account) -> Wanted | decide.Fate | None:
+            if deselected is None:
+                return None
+            key = account.key
+            user = self._users.get(key.name, key.namespace)
+            return decide.after_restore(account, user, self._circles.ids_of(key), is_deselected=key in deselected)
 
         accounts = (*held.accounts, *offered.accounts)
-        return decide.plan_while_paused(self._selected(circles), accounts, self._fate, team, is_in_doubt)
+        return decide.plan_while_paused(self._selected(circles), accounts, self._fate, team, if_newer)
 
     def _selected(self, circles: frozenset[str]) -> list[Wanted]:
         users = (user for circle in circles for user in self._circles.members(circle))
@@ -95,4 +109,9 @@ class Plans:
 
 def _aspect(user: HostUser) -> object:
     marks = (user.revoked, user.ends_logins, is_paused(user), hold_of(user), user.metadata.unreadable)
-    return user.spec, user.status.uid, marks
+    return user.spec, user.status.uid, marks, withdrawn_from(user)
+
+
+def _selector_history(user: HostUser) -> list[str]:
+    past = user.status.ever_granted.host_selectors if user.status.ever_granted else ()
+    return ["changed"] if any(each != user.spec.host_selector for each in past) else []

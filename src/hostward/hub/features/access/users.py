@@ -19,6 +19,7 @@ from hostward.hub.features.access.pace import Pace
 from hostward.hub.features.access.wanted import Wanted, wanted_of
 from hostward.hub.scope import Scope
 from hostward.hub.status import condition, save_status
+from hostward.hub.user_rights import ever_granted
 from hostward.kube.controller import Controller
 from hostward.kube.finalizers import add_finalizer, remove_finalizer
 from hostward.wire.access import UIDS
@@ -101,6 +102,7 @@ class Users:
             confirmed=counts.confirmed,
             stale=stale,
             problems=counts.problems,
+            ever_granted=ever_granted(user),
         )
         left = (user.spec.expires_at - now()).total_seconds() if user.spec.expires_at else 0
         return min(left, 86400) if left > 0 else None

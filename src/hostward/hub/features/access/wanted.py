@@ -1,7 +1,7 @@
 """A HostUser as the account that hosts are sent."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -12,8 +12,9 @@ from hostward.api.holds import Hold, hold_of
 from hostward.api.names import SYSTEM_NAMESPACE, is_paused
 from hostward.api.users import HostUser
 from hostward.base.errors import InputError
+from hostward.hub.user_rights import lines_within
 from hostward.wire import access
-from hostward.wire.ssh_keys import read_key
+from hostward.wire.ssh_keys import PublicKey, read_key
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Wanted:
     encoded: msgspec.Raw
     listed: rosters.Account
     """What a host reports once it is in place."""
+    user: HostUser
     bad_keys: tuple[str, ...]
     since: float
     hold: Hold | None = None
@@ -38,7 +40,7 @@ def wanted_of(user: HostUser, uid: int) -> Wanted:
     for number, line in enumerate(spec.keys):
         try:
             key = read_key(line.strip().removeprefix("\ufeff"))
-            keys[key.line] = key.fingerprint
+            keys[key.line] = key
         except InputError as error:
             bad.append(f"keys[{number}] is left out. {error}")
     account = access.Account(
@@ -53,7 +55,8 @@ def wanted_of(user: HostUser, uid: int) -> Wanted:
     )
     created = user.metadata.creation_timestamp
     return Wanted(
-        *_forms(account, keys.values()),
+        *_forms(account, list(keys.values())),
+        user=user,
         bad_keys=tuple(bad),
         since=created.timestamp() if created else 0,
         hold=hold_of(user),
@@ -63,22 +66,38 @@ def wanted_of(user: HostUser, uid: int) -> Wanted:
 
 
 def no_more_than(wanted: Wanted, held: rosters.Account) -> Wanted:
-    """With only the keys and rights that the host's account has too."""
+    """Cut the account down to the key lines and rights that the host's account has too."""
     new = wanted.account
-    keys = {line: found for line in new.keys if (found := read_key(line).fingerprint) in held.keys}
-    less = replace(
-        new,
-        keys=tuple(keys),
+    rights = replace(
+        held,
         sudo=new.sudo and held.sudo,
         groups=tuple(each for each in new.groups if each in held.groups),
-        expires=min(filter(None, (new.expires, held.expires)), default=0),
+        expires=earlier_expiry(new.expires, held.expires),
     )
-    account, encoded, listed = _forms(less, keys.values())
+    return with_rights(wanted, held, rights)
+
+
+def with_rights(wanted: Wanted, held: rosters.Account, rights: rosters.Account) -> Wanted:
+    """Make the host's account anew with these rights, and with those of the user's key lines that give it no more."""
+    keys = {key.line: key for key in lines_within(held, wanted.user) if key.line in wanted.account.keys}
+    less = replace(
+        wanted.account,
+        keys=tuple(keys),
+        sudo=rights.sudo,
+        groups=rights.groups,
+        expires=rights.expires,
+    )
+    account, encoded, listed = _forms(less, list(keys.values()))
     return dataclasses.replace(wanted, account=account, encoded=encoded, listed=listed, is_reduced=True)
 
 
-def _forms(account: access.Account, fingerprints: Iterable[str]) -> tuple[access.Account, msgspec.Raw, rosters.Account]:
-    held = access.held(account, tuple(dict.fromkeys(fingerprints)))
+def earlier_expiry(first: int, second: int) -> int:
+    """0 stands for never."""
+    return min(filter(None, (first, second)), default=0)
+
+
+def _forms(account: access.Account, keys: Sequence[PublicKey]) -> tuple[access.Account, msgspec.Raw, rosters.Account]:
+    held = access.held(account, keys)
     return (
         account,
         msgspec.Raw(msgspec.json.encode(account)),

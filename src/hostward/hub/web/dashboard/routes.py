@@ -85,7 +85,7 @@ class _Dashboard:
         team = query.pop("team", "")
         if not re.fullmatch(DNS_LABEL, team) or len(team) > 63:
             team = "" if await viewer.sees_all_teams() else next(iter(await viewer.teams(caches)), session.team)
-        fleet, kinds = await fleet_for(viewer, caches, team)
+        fleet, kinds = await fleet_for(viewer, caches, self._sources.revocations, team)
         return Visit(self._sources, viewer, team, fleet, kinds, request.path, request.match_info, query)
 
     async def _stream(self, request: web.Request, session: Session, view: View, user: str) -> web.StreamResponse:

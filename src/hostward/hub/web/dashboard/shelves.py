@@ -8,10 +8,10 @@ from hostward.api.meta import Key, Resource
 from hostward.api.pools import HostPool
 from hostward.api.users import HostUser
 from hostward.hub.caches import Caches
-from hostward.hub.diagnosis.access_reports import groups_in_caches
-from hostward.hub.diagnosis.fleet import AccessView, Fleet, Shelf, teams_of
+from hostward.hub.diagnosis.fleet import Fleet, Shelf, teams_of
 from hostward.hub.diagnosis.standing import NOUNS, is_unwell
 from hostward.hub.web.dashboard.viewers import Viewer
+from hostward.hub.web.revocation_cache import RevocationCache
 from hostward.hub.web.teams import for_team
 from hostward.kube.informer import Informer
 
@@ -54,7 +54,9 @@ class _TeamsHosts(_Cached):
         return list(filter(is_unwell, map(for_team, super().unwell())))
 
 
-async def fleet_for(viewer: Viewer, caches: Caches, team: str) -> tuple[Fleet, Collection[type[Resource]]]:
+async def fleet_for(
+    viewer: Viewer, caches: Caches, revocations: RevocationCache, team: str
+) -> tuple[Fleet, Collection[type[Resource]]]:
     """And the kinds that are in it. With no team, it has only what the viewer may list in all of them."""
     allowed = await viewer.listable(list(NOUNS), team)
     shelves: dict[type[Resource], Shelf] = {
@@ -63,5 +65,5 @@ async def fleet_for(viewer: Viewer, caches: Caches, team: str) -> tuple[Fleet, C
     if team and Host not in allowed and HostPool in allowed:
         shelves[Host] = _TeamsHosts(caches.hosts, team)
     sees_accounts = HostUser in allowed and (team or Host in allowed)
-    access = AccessView(lambda: groups_in_caches(caches), team) if sees_accounts else None
-    return Fleet(shelves, administers=Host in allowed, access=access), shelves.keys()
+    pending = (lambda: revocations.pending(team)) if sees_accounts else list
+    return Fleet(shelves, administers=Host in allowed, revocations=pending), shelves.keys()

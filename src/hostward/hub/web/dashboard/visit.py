@@ -12,6 +12,7 @@ from hostward.hub.diagnosis.advice import typed
 from hostward.hub.diagnosis.fleet import Fleet
 from hostward.hub.web.dashboard.directory import Directory
 from hostward.hub.web.dashboard.viewers import Recent, Viewer
+from hostward.hub.web.revocation_cache import RevocationCache
 from hostward.hub.web.topology import Topologies
 
 T = TypeVar("T")
@@ -31,6 +32,10 @@ class Sources:
     @cached_property
     def directory(self) -> Directory:
         return Directory(self.context.caches.hosts)
+
+    @cached_property
+    def revocations(self) -> RevocationCache:
+        return RevocationCache(self.context.caches)
 
 
 @dataclass(frozen=True)
