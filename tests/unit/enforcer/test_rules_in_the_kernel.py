@@ -12,10 +12,12 @@ import threading
 import msgspec
 import pytest
 
+from hostward.agent.pod_network import packet_filter
 from hostward.enforcer import ruleset
 from hostward.enforcer.decide import local_pods
 from hostward.enforcer.objects import Attachment, Cluster, Namespace, Pod, Policy
 from hostward.wire.network_policy import REMOVAL
+from hostward.wire.pod_network import VXLAN_ID, VXLAN_PORT, Member, Network
 from tests.support import namespaced_node
 from tests.support.namespaced_node import GATEWAY, NODE_ADDRESS, RANGE, NamespacedNode
 from tests.support.policy_matrix import pods_with, policy
@@ -221,6 +223,21 @@ def test_a_pod_that_the_rules_do_not_know_cannot_send_from_an_address_outside_th
     control = (A, FAR, "UDP", 80)
     assert_only_these_pass(node, [*flows, control], {control})
     node.remove_pod(stranger)
+
+
+def test_masquerading_does_not_let_a_pod_send_the_overlays_packets_in_its_nodes_name(node):
+    other_node = EXTERNAL[0]
+    network = Network("10.244.0.0/16", Member(RANGE, NODE_ADDRESS), (Member("10.244.1.0/24", other_node),))
+    ours, other_overlay = (struct.pack("!II", 1 << 27, number << 8) for number in (VXLAN_ID, VXLAN_ID + 1))
+    node.load(under(node) + packet_filter._own_table(network))
+    try:
+        with bound(node, other_node, VXLAN_PORT) as overlay, bound(node, A) as pod, bound(node, NODE_ADDRESS) as host:
+            pod.sendto(ours + b"pod", overlay.getsockname())
+            pod.sendto(other_overlay + b"pod", overlay.getsockname())
+            host.sendto(ours + b"node", overlay.getsockname())
+            assert set(arrivals(overlay)) == {other_overlay + b"pod", ours + b"node"}
+    finally:
+        node.load("delete table ip hostward-pods")
 
 
 UNTRACKED = f"""

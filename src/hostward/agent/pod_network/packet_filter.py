@@ -54,7 +54,10 @@ def remove() -> None:
 
 
 def _own_table(network: Network) -> str:
-    """Pods keep their addresses among themselves, and take the host's towards anything else."""
+    """Pods keep their addresses among themselves, and take the host's towards anything else.
+
+    So a pod's own VXLAN packets would pass for its host's, and could carry any source address past the policies.
+    """
     own, members = network.own, ", ".join(sorted({each.address for each in (network.own, *network.others)}))
     is_ours = f"udp dport {VXLAN_PORT} @th,96,24 {VXLAN_ID}"  # other programs may use the port, with other ids
     return f"""\
@@ -64,6 +67,10 @@ table {_TABLE} {{
     chain out {{
         type nat hook postrouting priority 101;
         ip saddr {own.range} ip daddr != {network.subnet} masquerade;
+    }}
+    chain through {{
+        type filter hook forward priority -1;
+        {is_ours} ip saddr {own.range} ip daddr {{ {members} }} drop;
     }}
     chain in {{
         type filter hook input priority -1;
