@@ -205,7 +205,7 @@ spec:
                 - Disabled
                 - Enforced
                 description: 'Whether the default pod network enforces NetworkPolicy. Left out: it does, unless the cluster
-                  already held policies when a hub that can enforce them first saw it.'
+                  already held policies before any of its agents could enforce them.'
             x-kubernetes-validations:
             - rule: has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)
               message: kubeadm cannot be changed
@@ -384,4 +384,6 @@ spec:
                 - Enforced
                 - Disabled
                 - NotSwitchedOn
-                description: 'On the default pod network: what the hub asks of the nodes. NotSwitchedOn waits for `spec.networkPolicy`.'
+                - WaitingForAgent
+                description: 'On the default pod network: what the hub asks of the nodes. NotSwitchedOn waits for `spec.networkPolicy`.
+                  WaitingForAgent: the hub decides once the agent of some node can enforce policies.'

@@ -221,7 +221,7 @@ spec:
                         - Disabled
                         - Enforced
                         description: 'Whether the default pod network enforces NetworkPolicy. Left out: it does, unless the
-                          cluster already held policies when a hub that can enforce them first saw it.'
+                          cluster already held policies before any of its agents could enforce them.'
                     x-kubernetes-validations:
                     - rule: has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)
                       message: kubeadm cannot be changed

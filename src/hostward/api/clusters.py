@@ -117,7 +117,7 @@ class HostwardClusterSpec(Model):
     kubeadm: OwnCluster | None = None
     network_policy: Literal["Enforced", "Disabled"] | None = None
     """Whether the default pod network enforces NetworkPolicy. Left out: it does, unless the cluster already held
-    policies when a hub that can enforce them first saw it."""
+    policies before any of its agents could enforce them."""
 
 
 class Initialization(Model):
@@ -154,7 +154,8 @@ class HostwardClusterStatus(Status):
     slots: tuple[Slot, ...] = ()
     """The operations that have a control plane down, or are about to."""
     network_policy: PolicyMode | None = None
-    """On the default pod network: what the hub asks of the nodes. NotSwitchedOn waits for `spec.networkPolicy`."""
+    """On the default pod network: what the hub asks of the nodes. NotSwitchedOn waits for `spec.networkPolicy`.
+    WaitingForAgent: the hub decides once the agent of some node can enforce policies."""
 
 
 class HostwardCluster(OwnResource):

@@ -15,6 +15,7 @@ class PolicyMode(StrEnum):
     ENFORCED = "Enforced"
     DISABLED = "Disabled"
     NOT_SWITCHED_ON = "NotSwitchedOn"
+    WAITING_FOR_AGENT = "WaitingForAgent"
 
 
 class PolicyReason(StrEnum):

@@ -1,5 +1,7 @@
 """How the hub switches enforcement on, with played hosts. The store's API server also plays the cluster's."""
 
+import contextlib
+
 import msgspec
 import pytest
 from cryptography import x509
@@ -9,17 +11,23 @@ from hostward.api.clusters import Endpoint, HostwardCluster, HostwardClusterSpec
 from hostward.api.core import Node, NodeSpec, Secret
 from hostward.api.founding import FOUNDING
 from hostward.api.machines import HostwardMachine
-from hostward.api.meta import ObjectMeta
+from hostward.api.meta import ObjectMeta, find_condition
 from hostward.api.names import REFRESH
 from hostward.api.network_policy import POLICY_ENFORCED, PolicyMode
 from hostward.base import certs
 from hostward.base.clock import now
+from hostward.base.supervise import running
+from hostward.hub.caches import Caches, Context
 from hostward.hub.features.checks.objects import NetworkPolicy
 from hostward.hub.features.clusters import policy_login
-from hostward.hub.features.clusters.policy_controller import POLICIES
+from hostward.hub.features.clusters.policy_controller import POLICIES, PolicyEnforcement
 from hostward.hub.features.machines.plan import provider_id_of
+from hostward.hub.scope import Scope
 from hostward.hub.workloads import authority
+from hostward.hub.workloads.connect import Way
+from hostward.hub.workloads.nodes import Reach, Workloads
 from hostward.kube.errors import Invalid
+from hostward.kube.events import Recorder
 from hostward.wire import link_pb2 as pb
 from hostward.wire import network_policy as wire
 from hostward.wire.protocol import NETWORK_POLICY_SETTING, POD_NETWORK_SETTING, UNKNOWN_SETTING
@@ -53,6 +61,15 @@ async def running_cluster(site):
     status["addresses"] = [{"type": "InternalIP", "address": "127.0.8.1"}]
     await site.client.patch(node, {"status": status}, status=True, checked=False)
     await eventually(lambda: POD_NETWORK_SETTING in played.settings)
+    return played
+
+
+async def cluster_without_policies(site):
+    """Give its host, once the hub has asked whether the agent can enforce."""
+    for each in await site.client.list(NetworkPolicy):  # those that other tests have left
+        await site.client.delete(each)
+    played = await running_cluster(site)
+    await eventually(lambda: NETWORK_POLICY_SETTING in played.settings)
     return played
 
 
@@ -126,9 +143,8 @@ async def test_a_running_cluster_with_policies_waits_for_the_command_and_is_enfo
 
 
 async def test_a_running_cluster_with_no_policy_is_switched_on_and_its_rules_stay_until_the_clean_up(site):
-    for each in await site.client.list(NetworkPolicy):  # those that other tests have left
-        await site.client.delete(each)
-    played = await running_cluster(site)
+    played = await cluster_without_policies(site)
+    await report(played)
     await eventually(lambda: document_of(played).enforcement)
     played.clean_up_ends = pb.TaskReport.RUNNING
     await site.client.delete(await site.get(HostwardMachine, "m"))
@@ -145,6 +161,67 @@ async def test_a_running_cluster_with_no_policy_is_switched_on_and_its_rules_sta
     played.facts.findings.ClearField("node")
     await played.send_facts()
     await eventually(lambda: document_of(played) == wire.Document(wire.VERSION))
+
+
+async def test_policies_that_come_while_the_agents_are_too_old_are_not_switched_on_by_their_upgrade(site):
+    played = await cluster_without_policies(site)
+    await report(played, error=UNKNOWN_SETTING)
+    await reaches(site, "AgentTooOld")
+    await site.client.apply(policy(site.team, "deny-all", ingress=[]), POLICIES)
+    assert document_of(played).enforcement is None  # this is what the upgraded agent gets
+    await report(played)
+    await reaches(site, "NotSwitchedOn")
+    await site.flush(played)
+    assert document_of(played).enforcement is None
+    await site.client.request("DELETE", f"{POLICIES.path(site.team)}/deny-all")
+
+
+async def test_switching_off_is_not_undone_by_a_manifest_without_the_field_and_a_host_that_has_not_answered(site):
+    played = await cluster_without_policies(site)
+    await report(played, wire.Reason.ENFORCING)
+    await reaches(site, "Enforced")
+    await site.client.apply(policy(site.team, "deny-all", ingress=[]), POLICIES)
+    await site.cli("cluster", "enforce-policies", "edge", "--off", "--no-wait")
+    await reaches(site, "EnforcerStopping")
+    generation = (await site.change(HostwardCluster, "edge", spec={"networkPolicy": None})).metadata.generation
+
+    def is_seen(cluster):
+        return find_condition(cluster.status.conditions, POLICY_ENFORCED).observed_generation == generation
+
+    assert (await site.until(HostwardCluster, "edge", is_seen)).policy_mode is PolicyMode.DISABLED
+    await eventually(lambda: document_of(played) == wire.Document(wire.VERSION))
+    await report(played)
+    await reaches(site, "NotSwitchedOn")
+    await site.client.request("DELETE", f"{POLICIES.path(site.team)}/deny-all")
+
+
+async def test_a_cluster_is_neither_asked_nor_polled_until_it_can_be_reached(site):
+    """The site's hub has no way to the cluster. A second controller has one that would answer if it were asked."""
+    spec = HostwardClusterSpec(kubeadm=OwnCluster(), protected=False)
+    metadata = site.meta("edge", annotations={FOUNDING: '{"done": true}'})
+    cluster = await site.client.create(HostwardCluster(metadata=metadata, spec=spec))
+    await reaches(site, "PoliciesUnread")
+    context = Context(site.client, caches := Caches(site.client), Recorder(site.client, "test"), str)
+    async with contextlib.aclosing(Workloads(lambda: None)) as workloads:
+        await workloads.open(cluster.key, Way(site.hub.kubeconfig.read_bytes()))
+        workloads.record(cluster, Reach(False, "Unreachable", "It does not answer."))
+        enforcement = PolicyEnforcement(context, workloads, Scope(site.team))
+        async with running(caches.clusters.run(), caches.machines.run(), enforcement.controller.run()):
+            await eventually(lambda: enforcement.controller.reconciles)
+            assert await enforcement._reconcile(cluster.key) is None
+            assert (await site.get(HostwardCluster, "edge")).policy_mode is None
+            workloads.record(cluster, Reach(True, "Reachable", ""))
+            await site.until(HostwardCluster, "edge", lambda each: each.policy_mode)
+
+
+async def test_the_hosts_of_a_new_cluster_get_the_enforcer_without_waiting_for_its_status(site):
+    played = await cluster_without_policies(site)
+    assert document_of(played).enforcement is None
+    await site.pause(HostwardCluster, "edge")
+    cluster = await site.change(HostwardCluster, "edge", metadata={"annotations": {FOUNDING: "{}"}})
+    await site.client.patch(cluster, {"status": {"networkPolicy": None}}, status=True, checked=False)
+    await eventually(lambda: document_of(played).enforcement)
+    assert (await site.get(HostwardCluster, "edge")).policy_mode is None
 
 
 async def test_only_the_default_pod_network_takes_the_setting(site):

@@ -1,6 +1,5 @@
 """Switches the enforcement of network policies on where that is safe, and gives each node's enforcer its rights."""
 
-import contextlib
 import time
 from collections.abc import Sequence
 
@@ -50,13 +49,29 @@ class PolicyEnforcement:
         if is_paused(cluster) or is_moving(cluster) or cluster.is_ending:
             return None
         machines = [each for each in self._caches.machines_in(key) if self._is_on_network(each, cluster)]
-        workload = self._workloads.get(key)
-        mode = policy_decide.known_mode(cluster, machines) or await _mode_by_policies(workload)
+        # A request to a cluster that does not answer would hold a worker. A change of its reach brings it back here.
+        reach = self._workloads.reach(cluster)
+        is_reachable = reach is not None and reach.ok
+        workload = self._workloads.get(key) if is_reachable else None
+        mode = policy_decide.known_mode(cluster, machines)
+        if mode is None:
+            if workload is None:
+                await self._save_undecided(cluster, machines)
+                return _WHILE_UNSETTLED if is_reachable else None  # its connection is being replaced
+            try:
+                mode = policy_decide.mode_by_policies(machines, await _holds_policies(workload))
+            except KubeError:
+                await self._save_undecided(cluster, machines)
+                raise
         summary = policy_decide.enforcement_condition(cluster, mode, machines)
         await save_status(self._client, cluster, [summary], network_policy=mode)
-        if mode is PolicyMode.ENFORCED and not await self._grant_rights(key, workload, machines):
+        if mode is PolicyMode.ENFORCED and is_reachable and not await self._grant_rights(key, workload, machines):
             return _WHILE_UNSETTLED
-        return None if mode else _WHILE_UNSETTLED
+        return None
+
+    async def _save_undecided(self, cluster: HostwardCluster, machines: Sequence[HostwardMachine]) -> None:
+        summary = policy_decide.enforcement_condition(cluster, None, machines)
+        await save_status(self._client, cluster, [summary], network_policy=policy_decide.mode_while_unread(cluster))
 
     def _is_on_network(self, machine: HostwardMachine, cluster: HostwardCluster) -> bool:
         host = self._caches.host_held_by(machine)
@@ -88,13 +103,9 @@ class PolicyEnforcement:
         return is_settled
 
 
-async def _mode_by_policies(workload: Workload | None) -> PolicyMode | None:
-    """A cluster that holds no policy loses nothing by their enforcement. None if it cannot be asked."""
-    if workload is not None:
-        with contextlib.suppress(KubeError):
-            page = decode(await workload.client.request("GET", POLICIES.path(), params={"limit": "1"}), Page)
-            return PolicyMode.NOT_SWITCHED_ON if page.items else PolicyMode.ENFORCED
-    return None
+async def _holds_policies(workload: Workload) -> bool:
+    page = decode(await workload.client.request("GET", POLICIES.path(), params={"limit": "1"}), Page)
+    return bool(page.items)
 
 
 def _what_enforcement_depends_on(machine: HostwardMachine) -> object:

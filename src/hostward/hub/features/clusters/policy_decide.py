@@ -16,24 +16,62 @@ _MOST_CAUSES = 4
 
 
 def known_mode(cluster: HostwardCluster, machines: Sequence[HostwardMachine]) -> PolicyMode | None:
-    """None: it depends on whether the cluster holds policies, which were never enforced and could cut it off."""
+    """None: it depends on whether the cluster holds policies, which are not enforced now and could cut it off."""
     if cluster.spec.network_policy:
         return PolicyMode(cluster.spec.network_policy)
     decided = cluster.status.network_policy
-    if decided is PolicyMode.DISABLED:  # and the spec no longer says so
-        return None
-    # A restore from another tool's backup drops the status, and the nodes then show what had been decided.
-    runs_somewhere = any(each.status.enforcer and each.status.enforcer.certificate for each in machines)
-    is_new = not why_unreadable(cluster) and is_unfounded(cluster)
-    if runs_somewhere or is_new:
+    if is_new(cluster):
         return PolicyMode.ENFORCED
-    return decided
+    if decided is None:
+        # A restore from another tool's backup drops the status, and the nodes then show what had been decided.
+        runs_somewhere = any(each.status.enforcer and each.status.enforcer.certificate for each in machines)
+        return PolicyMode.ENFORCED if runs_somewhere else None
+    if decided is PolicyMode.DISABLED:
+        # The spec no longer says so, but a host that is offline has yet to remove its enforcer.
+        return decided if any(map(_can_enforce, machines)) else None
+    if decided is PolicyMode.NOT_SWITCHED_ON:
+        # After such a restore, the hub may have read the policies before any host had connected.
+        return PolicyMode.ENFORCED if _all_report(Reason.ENFORCING, machines) else decided
+    if decided is PolicyMode.ENFORCED and not _all_report(Reason.AGENT_TOO_OLD, machines):
+        return decided
+    return None
+
+
+def is_new(cluster: HostwardCluster) -> bool:
+    """Whether no node has joined it yet, so that it has no workload to cut off."""
+    has_held_policies = cluster.status.network_policy is PolicyMode.NOT_SWITCHED_ON
+    return not has_held_policies and not why_unreadable(cluster) and is_unfounded(cluster)
+
+
+def mode_by_policies(machines: Sequence[HostwardMachine], holds_policies: bool) -> PolicyMode:
+    """The mode where `known_mode` gives none.
+
+    A cluster with no policy loses nothing by their enforcement. That answer counts only once some node can enforce,
+    because the cluster may get policies while it waits for an upgrade of its agents.
+    """
+    if holds_policies:
+        return PolicyMode.NOT_SWITCHED_ON
+    return PolicyMode.ENFORCED if any(map(_can_enforce, machines)) else PolicyMode.WAITING_FOR_AGENT
+
+
+def mode_while_unread(cluster: HostwardCluster) -> PolicyMode | None:
+    """The mode where `known_mode` gives none and the policies cannot be read. It lets no node begin to enforce."""
+    decided = cluster.status.network_policy
+    return PolicyMode.WAITING_FOR_AGENT if decided is PolicyMode.ENFORCED else decided
+
+
+def _can_enforce(machine: HostwardMachine) -> bool:
+    return machine.status.enforcer is not None and machine.status.enforcer.reason != Reason.AGENT_TOO_OLD
+
+
+def _all_report(reason: Reason, machines: Sequence[HostwardMachine]) -> bool:
+    return {each.status.enforcer.reason if each.status.enforcer else "" for each in machines} == {reason}
 
 
 def enforcement_condition(
     cluster: HostwardCluster, mode: PolicyMode | None, machines: Sequence[HostwardMachine]
 ) -> Condition:
-    """`machines` are those whose nodes are on the pod network."""
+    """`machines` are those whose nodes are on the pod network. `mode` is None if the hub cannot decide now."""
     if mode is None:
         message = "The hub cannot read its network policies, so it has not switched their enforcement on."
         return _not_enforced(PolicyReason.UNDECIDED, message)

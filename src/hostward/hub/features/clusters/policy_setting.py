@@ -14,7 +14,7 @@ from hostward.base.json_text import decode_json
 from hostward.base.text import printable, shortened
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
-from hostward.hub.features.clusters import policy_login
+from hostward.hub.features.clusters import policy_decide, policy_login
 from hostward.hub.features.clusters.pod_network import member_of
 from hostward.hub.workloads.authority import read_keys
 from hostward.kube.errors import KubeError
@@ -25,6 +25,9 @@ from hostward.wire.protocol import NETWORK_POLICY_SETTING, UNKNOWN_SETTING
 
 _REMOVAL = wire.Document(wire.VERSION)
 _LEFT_TO_CLEAN_UP = wire.Document(wire.VERSION, left_to_clean_up=True)
+_NO_CHANGE = _LEFT_TO_CLEAN_UP
+"""An agent that takes this document does nothing, so its answer shows only whether it knows the setting."""
+_CAN_ENFORCE = EnforcerStatus(reason=Reason.STARTING.value, message="Its agent has yet to start the enforcer.")
 
 
 class NetworkPolicySource:
@@ -72,7 +75,9 @@ class _Channel:
 
     def document(self, host: Host) -> bytes | None:
         wanted = self._wanted(host)
-        self._in_use = self._in_use or bool(wanted and wanted.enforcement)
+        _, cluster = self._machine_and_cluster(host)
+        is_asking = cluster is not None and cluster.policy_mode is PolicyMode.WAITING_FOR_AGENT
+        self._in_use = self._in_use or bool(wanted and (wanted.enforcement or is_asking))
         return msgspec.json.encode(wanted) if wanted and self._in_use else None
 
     def _wanted(self, host: Host) -> wire.Document | None:
@@ -88,8 +93,12 @@ class _Channel:
         if not cluster.has_default_network or cluster.policy_mode is PolicyMode.DISABLED:
             return _REMOVAL
         member = member_of(machine, cluster)
-        if member is None or cluster.policy_mode is not PolicyMode.ENFORCED:
+        if member is None:
             return None
+        # A new cluster's pod network does not wait for the status, so its enforcer must not either.
+        mode = PolicyMode.ENFORCED if policy_decide.is_new(cluster) else cluster.policy_mode
+        if mode is not PolicyMode.ENFORCED:
+            return _NO_CHANGE if mode is PolicyMode.WAITING_FOR_AGENT else None
         certificate = machine.status.enforcer.certificate if machine.status.enforcer else ""
         return wire.Document(wire.VERSION, wire.Enforcement(member.range, certificate))
 
@@ -110,7 +119,7 @@ class _Channel:
     async def _status_of(self, machine: HostwardMachine, cluster: HostwardCluster) -> EnforcerStatus | None:
         state = self._state
         if state is None:
-            return None
+            return _CAN_ENFORCE if cluster.policy_mode is PolicyMode.WAITING_FOR_AGENT else None
         if cluster.policy_mode is PolicyMode.DISABLED and state.status.reason is Reason.AGENT_TOO_OLD:
             return None
         certificate = machine.status.enforcer.certificate if machine.status.enforcer else ""

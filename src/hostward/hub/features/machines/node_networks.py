@@ -67,6 +67,7 @@ def in_own_cluster(caches: Caches, host: Host, cluster: HostwardCluster, setting
         refusals.append(why_no_address(host, neighbours))
     api = endpoint.host if endpoint else ""
     proxy_mode = settings.config.get("KubeProxyConfiguration", {}).get("mode") if settings else None
+    is_switched_off = cluster.policy_mode in (PolicyMode.DISABLED, PolicyMode.NOT_SWITCHED_ON)
     network = NodeNetwork(
         address=address,
         endpoint=api,
@@ -74,7 +75,7 @@ def in_own_cluster(caches: Caches, host: Host, cluster: HostwardCluster, setting
         pod_subnet=own.pod_subnet,
         service_subnet=own.service_subnet,
         pod_network=own.pod_network,
-        enforces_policies=cluster.has_default_network and cluster.policy_mode in (None, PolicyMode.ENFORCED),
+        enforces_policies=cluster.has_default_network and not is_switched_off,
         uses_iptables=proxy_mode != "nftables",
     )
     return Placement(network, refusals)
