@@ -384,6 +384,10 @@ spec:
                         items:
                           type: string
                         description: Paths that hold what pods or a team's users wrote.
+                      moreVolumes:
+                        type: integer
+                        format: int64
+                        description: How many further paths there are.
                       accounts:
                         type: array
                         items:
@@ -393,6 +397,15 @@ spec:
                 type: boolean
                 description: Whether `host release` has let what was found on it pass, until its next clean-up. Set by the
                   hub.
+                default: false
+              ownerUnknown:
+                type: boolean
+                description: Whether it has an install or data from a claim that the hub does not know, as after a restore.
+                  What its next clean-up finds is then kept for no team. Set by the hub.
+                default: false
+              examined:
+                type: boolean
+                description: Whether a clean-up has examined it, if its agent is too old to report findings. Set by the hub.
                 default: false
               wipe:
                 type: string
@@ -614,11 +627,18 @@ spec:
                         items:
                           type: string
                         description: Paths that hold what pods or a team's users wrote.
+                      moreVolumes:
+                        type: integer
+                        format: int64
+                        description: How many further paths there are.
                       accounts:
                         type: array
                         items:
                           type: string
                         description: Logins that Hostward made and has no record of any more.
+                  volumesClaimID:
+                    type: string
+                    description: The latest claim under which its volumes may have been written.
                   damagedFiles:
                     type: array
                     items:
@@ -1289,8 +1309,8 @@ spec:
                   as stock allows.
               wipeVolumes:
                 type: boolean
-                description: Whether each clean-up of its hosts deletes the data in hostPath and local volumes. Otherwise
-                  a host with such data is kept for the team.
+                description: Whether each clean-up of its hosts deletes the files that the team made in hostPath and local
+                  volumes. Otherwise a host with such data is kept for the team.
                 default: false
             default: {}
           status:

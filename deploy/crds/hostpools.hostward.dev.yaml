@@ -153,8 +153,8 @@ spec:
                   as stock allows.
               wipeVolumes:
                 type: boolean
-                description: Whether each clean-up of its hosts deletes the data in hostPath and local volumes. Otherwise
-                  a host with such data is kept for the team.
+                description: Whether each clean-up of its hosts deletes the files that the team made in hostPath and local
+                  volumes. Otherwise a host with such data is kept for the team.
                 default: false
             default: {}
           status:

@@ -53,6 +53,7 @@ def reason(site, name):
 @pytest.mark.extended
 def test_what_a_pod_wrote_long_ago_keeps_the_host_for_its_team_until_it_is_wiped(lab, site):
     host = site.new_host()
+    host.sh("mkdir /srv/unused; echo own >/srv/unused/older")
     site.create(host)
     host.run("mkdir", "/srv/local")
     volumes = {"data": host_path("/srv/a team's data"), "unused": host_path("/srv/unused")}
@@ -69,7 +70,7 @@ def test_what_a_pod_wrote_long_ago_keeps_the_host_for_its_team_until_it_is_wiped
     host.enrol()
     until(lambda: reason(site, host.name) == "DataFound")
     assert "is wiped and Available" in site.hostward("host", "wipe", host.name).stdout
-    assert host.sh("find /srv /var/log/file -type f") == "/var/log/file"
+    assert host.sh("find /srv /var/log/file -type f") == "/srv/unused/older\n/var/log/file"
     assert not host.exists("/var/lib/hostward-volumes")
 
 

@@ -75,11 +75,18 @@ class Findings(Model):
     """A node's keys, or its programs that run."""
     volumes: tuple[str, ...] = ()
     """Paths that hold what pods or a team's users wrote."""
+    more_volumes: int = 0
+    """How many further paths there are."""
     accounts: tuple[str, ...] = ()
     """Logins that Hostward made and has no record of any more."""
 
     def __bool__(self) -> bool:
         return bool(self.node or self.volumes or self.accounts)
+
+    @property
+    def listed_volumes(self) -> tuple[str, ...]:
+        """The paths, for a person. A last entry counts those that are left out."""
+        return (*self.volumes, f"and {self.more_volumes:,} more") if self.more_volumes else self.volumes
 
 
 class Kept(Model):
@@ -142,6 +149,11 @@ class HostSpec(Model):
     kept: Kept | None = None
     findings_waived: bool = False
     """Whether `host release` has let what was found on it pass, until its next clean-up. Set by the hub."""
+    owner_unknown: bool = False
+    """Whether it has an install or data from a claim that the hub does not know, as after a restore. What its next
+    clean-up finds is then kept for no team. Set by the hub."""
+    examined: bool = False
+    """Whether a clean-up has examined it, if its agent is too old to report findings. Set by the hub."""
     wipe: HostWipe | None = None
     """What its next clean-up deletes beyond the install, as its pool or `host wipe` has asked. Set by the hub."""
     retiring: bool = False
@@ -258,6 +270,8 @@ class Facts(Model):
     cgroup_version: int = 0
     """1 or 2. Left out by older agents."""
     findings: Findings | None = None
+    volumes_claim_id: str = field(name="volumesClaimID", default="")
+    """The latest claim under which its volumes may have been written."""
     damaged_files: tuple[str, ...] = ()
     """Files of the agent's own that it could not read."""
     smbios: Smbios = field(default_factory=Smbios)
@@ -380,9 +394,15 @@ class Host(OwnResource):
         reported = self.status.facts.findings
         if reported is None or self.spec.findings_waived:
             return kept
-        return Findings(
-            node=reported.node, volumes=kept.volumes or reported.volumes, accounts=kept.accounts or reported.accounts
-        )
+        data, accounts = kept if kept.volumes else reported, kept.accounts or reported.accounts
+        return Findings(node=reported.node, volumes=data.volumes, more_volumes=data.more_volumes, accounts=accounts)
+
+    @property
+    def needs_examination(self) -> bool:
+        """Whether nothing has looked for a node or data on it, because its agent is too old to do that by itself."""
+        facts, spec = self.status.facts, self.spec
+        has_old_agent = facts.findings is None and bool(facts.agent_version) and not self.southbound
+        return has_old_agent and not (spec.examined or spec.findings_waived or spec.kept)
 
     @property
     def is_kept(self) -> bool:

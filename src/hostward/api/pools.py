@@ -96,8 +96,8 @@ class HostPoolSpec(Model):
     spread_by: LabelKey | None = None
     """A label, such as a rack's. Hosts are taken, and given to machines, as evenly over its values as stock allows."""
     wipe_volumes: bool = False
-    """Whether each clean-up of its hosts deletes the data in hostPath and local volumes. Otherwise a host with such
-    data is kept for the team."""
+    """Whether each clean-up of its hosts deletes the files that the team made in hostPath and local volumes.
+    Otherwise a host with such data is kept for the team."""
 
 
 class HostPoolStatus(Status):

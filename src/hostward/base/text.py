@@ -59,8 +59,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {_Y.sub('ie', noun)}s"
 
 
-def first_few(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+def first_few(names: Sequence[str], most: int, *, unnamed: int = 0) -> str:
+    more = len(names[most:]) + unnamed
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more else "")
 
 
 def looks_like_name(text: str) -> bool:

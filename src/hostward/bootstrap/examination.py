@@ -1,6 +1,8 @@
-"""The steps that end a clean-up: a wipe, if one was asked for, and the examination of the host itself."""
+"""The examination that ends a clean-up, the wipe before it, and the notes that both go by."""
 
+import re
 from shlex import quote
+from typing import NamedTuple
 
 from hostward.api.hosts import Findings
 from hostward.api.machines import Adopted
@@ -12,20 +14,46 @@ from hostward.wire.protocol import LISTED_LIMIT
 
 _LEDGER = "/var/lib/hostward-access"
 _SSH_KEYS = "/etc/ssh/hostward-keys"
+_MORE_VOLUMES = re.compile(r"^Found more volumes: (\d{1,9})$", re.MULTILINE)
+_SCAN_SECONDS = 30
 
 
-def examine(*, advice_if_node: str = "") -> pb.Step:
+class Claim(NamedTuple):
+    id: str = ""
+    team: str = ""
+
+
+def note_start(claim: Claim, *, may_run_etcd: bool) -> str:
+    """Give shell that notes the start of an install, by which a clean-up tells the team's files from older ones."""
+    script = _script(
+        "volumes.sh",
+        "note-start.sh",
+        claim=claim.id,
+        team=claim.team,
+        may_run_etcd="yes" if may_run_etcd else "",
+        system_trees=" ".join(examination.SYSTEM_TREES),
+        scan_seconds=str(_SCAN_SECONDS),
+    )
+    return f"sh -c {quote(script)} || exit\n"
+
+
+def note_disks() -> pb.Step:
+    return steps.run("note the volumes' disks", _script("volumes.sh", "note-disks.sh"), timeout=600, repeatable=True)
+
+
+def examine(*, claim_id: str = "", advice_if_node: str = "") -> pb.Step:
     """Make the step that prints what it finds. With `advice_if_node`, a node fails the step, which then prints that."""
     script = _script(
         "volumes.sh",
         "report.sh",
+        claim=claim_id,
         most=str(LISTED_LIMIT),
         ledger=_LEDGER,
         ssh_keys=_SSH_KEYS,
         cloud_config_notes=NOTES,
         node_must_be_gone=advice_if_node,
     )
-    return steps.run("examine the host", script, timeout=600, repeatable=True)
+    return steps.run("examine the host", _with_own_mounts(script), timeout=600, repeatable=True)
 
 
 def findings_in(output: str) -> Findings:
@@ -36,11 +64,16 @@ def findings_in(output: str) -> Findings:
         lines = [line for line in output.split("\n") if line.startswith(start)]
         return tuple(line.removeprefix(start)[:300] for line in lines[:LISTED_LIMIT])
 
-    return Findings(node=found("node"), volumes=found("volume"), accounts=found("account"))
+    more = _MORE_VOLUMES.search(output)
+    more_volumes = int(more[1]) if more else 0
+    return Findings(node=found("node"), volumes=found("volume"), more_volumes=more_volumes, accounts=found("account"))
 
 
-def wipe_volumes() -> pb.Step:
-    return steps.run("wipe the volumes", _script("volumes.sh", "wipe-volumes.sh"), timeout=3600, repeatable=True)
+def wipe_volumes(*, team: str = "", named: Findings | None = None) -> pb.Step:
+    """With `team`, delete only the files that it made. `named` is what the person who asked for the wipe was shown."""
+    etcd_was_named = "yes" if named and examination.ETCD_MEMBER in named.volumes else ""
+    script = _script("volumes.sh", "wipe-volumes.sh", team=team, etcd_was_named=etcd_was_named)
+    return steps.run("wipe the volumes", _with_own_mounts(script), timeout=3600, repeatable=True)
 
 
 def wipe_any_node() -> pb.Step:
@@ -58,9 +91,18 @@ def wipe_any_node() -> pb.Step:
     return steps.run("remove the node", f"{script}esac\n", timeout=1800, repeatable=True)
 
 
+def _with_own_mounts(script: str) -> str:
+    """A disk that the script mounts again is then seen by nothing else, and cannot stay mounted."""
+    return (
+        f"script={quote(script)}\n"
+        'if unshare --mount true 2>/dev/null; then exec env may_mount=yes unshare --mount sh -c "$script"; fi\n'
+        'may_mount= && eval "$script"\n'
+    )
+
+
 def _script(*names: str, **variables: str) -> str:
     return steps.script(
-        *(f"examination/{name}" for name in ("node.sh", *names)),
+        *(f"examination/{name}" for name in ("node.sh", "mounts.sh", *names)),
         node_keys=" ".join(examination.NODE_KEYS),
         kubelet_programs=" ".join(examination.KUBELET_PROGRAMS),
         kubelet_port=str(examination.KUBELET_PORT),
@@ -70,5 +112,8 @@ def _script(*names: str, **variables: str) -> str:
         system_paths=" ".join(examination.SYSTEM_PATHS),
         shared_folders=" ".join(examination.SHARED_FOLDERS),
         network_file_systems=" ".join(examination.NETWORK_FILE_SYSTEMS),
+        local_file_systems=" ".join(examination.LOCAL_FILE_SYSTEMS),
+        etcd_member=examination.ETCD_MEMBER,
+        etcd_snapshots=examination.ETCD_SNAPSHOTS,
         **variables,
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from hostward.api.hosts import HostWipe
+from hostward.api.hosts import Findings, HostWipe
 from hostward.api.machines import Adopted
 from hostward.bootstrap import (
     adoption,
@@ -45,11 +45,13 @@ def install(
     network: NodeNetwork = NodeNetwork(),  # noqa: B008 (it is frozen)
     known_causes: Sequence[str] = (),
     kubelet_config: Json | None = None,
+    claim: examination.Claim | None = None,
 ) -> pb.Task:
     """A further attempt first undoes the one before, so it starts from the same host as the first did.
 
     With `known_causes` against the host, the preflight fails, and names them along with all that it finds itself.
     `kubelet_config` is that of the cluster which a cloud-config joins, if it could be read.
+    `claim` is given for a host whose clean-up will examine it.
     """
     if isinstance(source, CloudConfig):
         config, built_in, distribution = source, None, distributions.distribution_of(source)
@@ -70,6 +72,9 @@ def install(
         preparation, removal = rancher.install(node, distribution, config), rancher.removal(distribution)
         folders = [*kubelet.FOLDERS, *rancher.FOLDERS]
     preparation.insert(0, kubelet.note_state())
+    if claim:
+        note_start = examination.note_start(claim, may_run_etcd=kubelet.ETCD in folders)
+        preparation[0].run.script = note_start + preparation[0].run.script
 
     # Files alone can start a kubelet that was installed already.
     start = next((index for index, step in enumerate(config.steps) if may_start_node(step.name)), 0)
@@ -114,11 +119,13 @@ def clean_up(
     on_default_network: bool = False,
     wipe: HostWipe | None = None,
     advice_if_node: str = "",
+    claim: examination.Claim = examination.Claim(),  # noqa: B008 (it is a tuple)
+    named: Findings | None = None,
 ) -> pb.Task:
     """Undo the install, delete the data that was asked for, and examine the host.
 
     `adopted` is a node to remove that is on no record. Data goes after the node, when nothing writes to it any more.
-    With `advice_if_node`, a node that is still there fails the task.
+    With `advice_if_node`, a node that is still there fails the task. `named` is what was found before.
     """
     found = [*(adoption.wipe(adopted) if adopted else ()), _revert("undo the install", ends_claim=True)]
     if wipe is HostWipe.NODE_AND_VOLUMES:
@@ -131,9 +138,12 @@ def clean_up(
     if folders:
         script = steps.script("empty-folders.sh", folders="\n".join(folders))
         found.append(steps.run("empty the folders that were named", script, timeout=3600, repeatable=True))
-    if wipe:
-        found.append(examination.wipe_volumes())
-    return pb.Task(steps=[*found, examination.examine(advice_if_node=advice_if_node)], preempts=True)
+    if wipe is HostWipe.NODE_AND_VOLUMES:
+        found.append(examination.wipe_volumes(named=named))
+    elif wipe and claim.team:
+        found.append(examination.wipe_volumes(team=claim.team))
+    examine = examination.examine(claim_id=claim.id, advice_if_node=advice_if_node)
+    return pb.Task(steps=[examination.note_disks(), *found, examine], preempts=True)
 
 
 def stop() -> pb.Task:

@@ -14,12 +14,13 @@ from hostward.base.files import decode_text
 from hostward.bootstrap import kubelet, steps
 from hostward.bootstrap.cluster_settings import dump_config
 from hostward.wire import link_pb2 as pb
+from hostward.wire.examination import ETCD_SNAPSHOTS
 
 Binaries = tuple[Artifact, ...]
 
 HOME = "/usr/local/lib/hostward-upgrade"
 """Beside the programs that it replaces, since /var may forbid running them."""
-SNAPSHOTS = "/var/lib/hostward-upgrade"
+SNAPSHOTS = ETCD_SNAPSHOTS
 NEEDED_MIB = 512
 SCRIPT_LIMIT = 1_000_000
 DECLINE_STEP = "check that its turn still stands"

@@ -66,6 +66,8 @@ def is_left_over(host: Host) -> bool:
     """It reports an install that the hub does not expect: it was retired and enrolled again, or the store was restored.
     That too may be a working node."""
     spec = host.spec
+    if spec.owner_unknown and host.idle:
+        return True
     expected = ("", spec.waived_claim_id, spec.claim_id if spec.dirty else "")
     return host.status.footprint_claim_id not in expected or (spec.dirty and not spec.claim_id)
 

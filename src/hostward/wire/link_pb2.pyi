@@ -194,14 +194,18 @@ class Facts(_message.Message):
     def __init__(self, unix_time: _Optional[int] = ..., agent_version: _Optional[str] = ..., hostname: _Optional[str] = ..., architecture: _Optional[str] = ..., os: _Optional[str] = ..., kernel: _Optional[str] = ..., boot_id: _Optional[str] = ..., machine_id: _Optional[str] = ..., cpus: _Optional[int] = ..., cpu_model: _Optional[str] = ..., memory_bytes: _Optional[int] = ..., disks: _Optional[_Iterable[_Union[Disk, _Mapping]]] = ..., nics: _Optional[_Iterable[_Union[Nic, _Mapping]]] = ..., smbios: _Optional[_Union[Smbios, _Mapping]] = ..., footprint: _Optional[_Iterable[str]] = ..., record: _Optional[str] = ..., logind: _Optional[_Union[Logind, _Mapping]] = ..., free_mib: _Optional[int] = ..., cgroup_version: _Optional[int] = ..., used_networks: _Optional[_Iterable[_Union[UsedNetwork, _Mapping]]] = ..., link_address: _Optional[str] = ..., damaged_files: _Optional[_Iterable[str]] = ..., findings: _Optional[_Union[Findings, _Mapping]] = ...) -> None: ...
 
 class Findings(_message.Message):
-    __slots__ = ("node", "volumes", "accounts")
+    __slots__ = ("node", "volumes", "accounts", "more_volumes", "claim")
     NODE_FIELD_NUMBER: _ClassVar[int]
     VOLUMES_FIELD_NUMBER: _ClassVar[int]
     ACCOUNTS_FIELD_NUMBER: _ClassVar[int]
+    MORE_VOLUMES_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_FIELD_NUMBER: _ClassVar[int]
     node: _containers.RepeatedScalarFieldContainer[str]
     volumes: _containers.RepeatedScalarFieldContainer[str]
     accounts: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, node: _Optional[_Iterable[str]] = ..., volumes: _Optional[_Iterable[str]] = ..., accounts: _Optional[_Iterable[str]] = ...) -> None: ...
+    more_volumes: int
+    claim: str
+    def __init__(self, node: _Optional[_Iterable[str]] = ..., volumes: _Optional[_Iterable[str]] = ..., accounts: _Optional[_Iterable[str]] = ..., more_volumes: _Optional[int] = ..., claim: _Optional[str] = ...) -> None: ...
 
 class UsedNetwork(_message.Message):
     __slots__ = ("cidr", "use", "interface")

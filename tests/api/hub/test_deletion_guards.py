@@ -62,7 +62,7 @@ async def test_a_team_adopts_only_hosts_that_it_may_take_and_that_the_node_reall
     assert [step.name for task in ours.got("task") for step in task.steps] == ["look at the node"]
 
     assert (await site.cli("machine", "delete", f"edge-{ours.name}")).code == 0
-    assert [step.HasField("revert") for step in ours.got("task")[-1].steps] == [True, False]
+    assert [step.HasField("revert") for step in ours.got("task")[-1].steps] == [False, True, False]
     assert not (await site.get(Node, f"n-{ours.name}")).spec.unschedulable
     await site.reaches(Host, ours.name, "Available")
 
@@ -130,7 +130,7 @@ async def test_two_control_planes_that_are_deleted_at_once_do_not_both_go(site, 
     assert len(going.got("task")) == 1
     await site.change(Node, node.name, metadata={"annotations": {"etcd.k3s.cattle.io/removed-node-name": node.name}})
     await site.gone(HostwardMachine, f"edge-{going.name}")
-    assert going.got("task")[-1].steps[0].name == "remove the node"
+    assert going.got("task")[-1].steps[1].name == "remove the node"
     assert (len(staying.got("task")), await asked_to_leave()) == (1, [])
     assert (await site.cli("machine", "delete", f"edge-{staying.name}", "--allow-outage")).code == 0
 

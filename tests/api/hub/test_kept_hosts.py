@@ -3,6 +3,7 @@
 import pytest
 
 from hostward.api.core import Node
+from hostward.api.holds import HELD, Expected, unheard
 from hostward.api.hosts import Findings, Host, HostPhase, Kept
 from hostward.api.machines import Adopt, HostwardMachine, HostwardMachineSpec
 from hostward.api.meta import ObjectMeta
@@ -51,9 +52,9 @@ async def test_a_host_with_data_is_kept_for_its_team_until_it_is_wiped(site, oth
     await other_site.machine()
     assert "/srv/rows" not in message_of(await other_site.reaches(HostwardMachine, "m", "HostsKept"))
 
-    await give_back(site, played, "Found volume: /srv/rows")  # its own team gets it again
+    await give_back(site, played, "Found volume: /srv/rows\nFound more volumes: 3")  # its own team gets it again
     await site.reaches(Host, played.name, "DataFound")
-    assert "/srv/rows" in (await site.cli("host", "wipe", played.name, "--dry-run")).out
+    assert "/srv/rows, and 3 more" in (await site.cli("host", "wipe", played.name, "--dry-run")).out
     assert (await site.cli("host", "wipe", played.name)).code == 0
     assert (await other_site.reaches(HostwardMachine, "m", "WaitingForNode")).status.host == played.name
     assert [step.name for step in played.got("task")[-2].steps][-2:] == [WIPE, "examine the host"]
@@ -156,3 +157,74 @@ async def test_an_administrator_who_adds_a_cluster_through_a_host_says_that_its_
     assert (await site.get(Host, played.name)).spec.kept is None
     assert (await site.cli(*add, "--no-wait")).code == 0
     assert (await site.until(Host, played.name, lambda host: host.spec.machine)).kept_for == site.team
+
+
+async def test_a_host_whose_agent_reports_no_findings_is_examined_before_it_is_claimed(site):
+    await site.open_for_machines()
+    with_node = await site.enrol(approve=False, agent_version="0.1.0", findings=None)
+    with_node.output = f"Found node: {KEY}"
+    await site.machine()
+    await site.change(Host, with_node.name, spec={"approved": True})
+    host = await site.reaches(Host, with_node.name, "NodeFound")
+    assert (host.spec.pool, host.kept_for, len(with_node.got("task"))) == (None, "", 1)
+
+    bare = await site.enrol(agent_version="0.1.0", findings=None)
+    assert (await site.reaches(HostwardMachine, "m", "WaitingForNode")).status.host == bare.name
+    assert [task.steps[-1].name == "examine the host" for task in bare.got("task")] == [True, False]
+
+
+async def return_after_restore(site, played, expected_claim="", reason="InstalledSince", **facts):
+    """Hold the host as a restore does, and have it come back with what has happened since the backup."""
+    await site.go_offline(played)
+    notes = {HELD: unheard(Expected(claim=expected_claim)).encode()}
+    await site.change(Host, played.name, metadata={"annotations": notes})
+    await site.reaches(Host, played.name, "Unheard")
+    played.facts.MergeFrom(pb.Facts(**facts))
+    await played.connect()
+    await site.reaches(Host, played.name, reason)
+    assert (await site.cli("restore", "resume", "host", played.name)).code == 0
+
+
+async def test_after_a_restore_another_claims_data_at_the_same_path_is_kept_for_no_team(site):
+    await site.open_for_machines()
+    played = await site.enrol()
+    await give_back(site, played, "Found volume: /srv/rows")
+    await site.reaches(Host, played.name, "DataFound")
+    await return_after_restore(site, played, findings=pb.Findings(volumes=["/srv/rows"], claim="later"))
+    assert (await site.reaches(Host, played.name, "DataFound")).kept_for == ""
+    await site.machine()
+    await site.reaches(HostwardMachine, "m", "HostsKept")
+
+
+@pytest.mark.parametrize("since", ["installed", "cleaned"])
+async def test_after_a_restore_a_pools_host_that_another_team_has_had_is_cleaned_for_no_team(site, since):
+    await site.open_for_machines()
+    played = await site.enrol()
+    await site.change(HostPool, "default", spec={"replicas": 1, "wipeVolumes": True})
+    await site.reaches(Host, played.name, "Claimed")
+    if since == "installed":
+        await return_after_restore(site, played, footprint=["/etc/kubernetes"], record="later")
+    else:
+        await return_after_restore(site, played, findings=pb.Findings(volumes=["/srv/rows"], claim="later"))
+    await site.reaches(Host, played.name, "LeftOver")
+
+    played.output = "Found volume: /srv/rows"
+    assert (await site.cli("host", "release", played.name, "--clean")).code == 0
+    await eventually(lambda: played.got("task"))
+    played.facts.ClearField("footprint")
+    await played.send_facts()
+    host = await site.reaches(Host, played.name, "DataFound")
+    assert (host.kept_for, host.spec.owner_unknown, WIPE in last_steps(played)) == ("", False, False)
+
+
+async def test_a_restored_machines_pool_neither_wipes_nor_keeps_a_host_with_another_claims_data(site):
+    await site.open_for_machines()
+    played = await site.enrol()
+    await site.change(HostPool, "default", spec={"replicas": 1, "wipeVolumes": True})
+    await site.install_on(played)
+    later = pb.Findings(volumes=["/srv/rows"], claim="later")
+    await return_after_restore(site, played, "before", "CleanedSince", findings=later)
+    played.output = "Found volume: /srv/rows"
+    await site.client.delete(await site.get(HostwardMachine, "m"))
+    host = await site.reaches(Host, played.name, "DataFound")
+    assert (host.kept_for, host.spec.pool, WIPE in last_steps(played)) == ("", None, False)

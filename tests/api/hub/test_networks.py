@@ -154,7 +154,7 @@ async def test_on_unbinding_an_address_rests_or_is_kept_for_as_long_as_its_host_
     await site.client.delete(await site.get(HostwardMachine, "running"))
     await dead.connect()
     await site.gone(NetworkDefinition, site.team)
-    assert ([task.steps[0].HasField("revert") for task in dead.got("task")], await leases(site)) == ([True], [])
+    assert ([task.steps[1].HasField("revert") for task in dead.got("task")], await leases(site)) == ([True], [])
     await addresses_of(site, dead, [])
     await eventually(lambda: json.loads(server.settings["dhcp"].document) == {"version": 1})
 

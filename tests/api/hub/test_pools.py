@@ -132,7 +132,7 @@ async def test_an_orphaned_claim_is_held_until_it_is_released_for_cleaning(site)
 
     assert (await site.cli("host", "release", played.name, "--clean")).code == 0
     await installed(site)
-    assert [task.steps[0].HasField("revert") for task in played.got("task")] == [False, True, False]
+    assert [task.steps[1].HasField("revert") for task in played.got("task")] == [False, True, False]
 
 
 async def test_a_host_that_enrols_with_an_install_on_it_is_held_until_it_is_released_for_cleaning(site):
@@ -151,7 +151,7 @@ async def test_a_host_that_enrols_with_an_install_on_it_is_held_until_it_is_rele
     await played.send_facts()
     await installed(site)
     claim = (await site.get(Host, played.name)).spec.claim_id
-    assert [(task.record, task.steps[0].HasField("revert")) for task in played.got("task")] == [
+    assert [(task.record, task.steps[1].HasField("revert")) for task in played.got("task")] == [
         ("0ld", True),
         (claim, False),
     ]

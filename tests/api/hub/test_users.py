@@ -83,7 +83,7 @@ async def test_a_teams_user_reaches_only_its_hosts_and_the_hubs_own_reaches_any(
     await site.client.delete(await site.get(HostwardMachine, "a"))
     await eventually(lambda: leeds.logins == {site.team})
     await site.until(HostUser, "dana", lambda user: (user.status.hosts, user.status.stale) == (1, 0))
-    assert await eventually(lambda: [task.steps[0].revert.ends_claim for task in leeds.got("task")[1:]]) == [True]
+    assert await eventually(lambda: [task.steps[1].revert.ends_claim for task in leeds.got("task")[1:]]) == [True]
 
 
 async def test_revoking_lists_the_hosts_that_still_accept_the_key_also_once_the_user_is_gone(site):

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from hostward.agent.examination import findings
 from hostward.agent.examination.containers import ContainerWatcher
 from hostward.agent.examination.volumes import Volume, VolumeNotes, volumes_of
 from hostward.agent.mounts import parse_mounts
@@ -25,6 +26,10 @@ MOUNTS = parse_mounts(
 8 1 8:1 /data/part {POD}/volume-subpaths/data/app/1 rw - ext4 /dev/sda1 rw
 9 1 252:0 / /var/lib/kubelet/plugins/kubernetes.io/csi/rbd/x/globalmount rw - ext4 /dev/rbd0 rw
 10 1 252:0 / {POD}/volumes/kubernetes.io~csi/remote/mount rw - ext4 /dev/rbd0 rw
+11 1 0:30 /@/etc /etc rw - btrfs /dev/sdd rw
+12 1 0:30 / /mnt/pool rw - btrfs /dev/sdd rw
+13 1 0:30 /@/etc/ssl {POD}/volume-subpaths/etc/app/2 rw - btrfs /dev/sdd rw
+14 1 8:64 / /var/lib/rancher/k3s/storage rw - ext4 /dev/sde rw
 """.encode()
 )
 
@@ -44,6 +49,10 @@ def config(source, access="rw"):
         (f"{LOCAL}/on-disk", Volume("/mnt/a disk/one", "/mnt/a disk")),
         (f"{LOCAL}/device", Volume("/dev/sdc", f"{LOCAL}/device")),
         (f"{POD}/volume-subpaths/data/app/1", Volume("/data/part")),
+        (
+            "/var/lib/rancher/k3s/storage/pvc",
+            Volume("/var/lib/rancher/k3s/storage/pvc", "/var/lib/rancher/k3s/storage"),
+        ),
     ],
 )
 def test_a_path_that_a_pod_can_write_to_is_a_volume(source, volume):
@@ -58,10 +67,27 @@ def test_a_path_that_a_pod_can_write_to_is_a_volume(source, volume):
         *("/var/lib/etcd", "/var/lib/calico", "/var/lib/kubelet", "/root/.ssh", "/mnt/filer/rows"),
         *(f"{POD}/etc-hosts", f"{POD}/volumes/kubernetes.io~empty-dir/own", f"{POD}/volume-subpaths/own/app/0"),
         *(f"{POD}/volumes/kubernetes.io~csi/remote/mount", "/big/io.containerd.grpc.v1.cri/sandboxes/1/hostname"),
+        f"{POD}/volume-subpaths/etc/app/2",
     ],
 )
 def test_the_systems_paths_remote_storage_and_what_goes_with_the_pod_are_none(source):
     assert list(volumes_of(config(source), MOUNTS)) == []
+
+
+def test_a_path_is_noted_without_its_links(tmp_path):
+    (tmp_path / "link").symlink_to("real")
+    (tmp_path / "system").symlink_to("/etc")
+    assert list(volumes_of(config(f"{tmp_path}/link/rows"), MOUNTS)) == [Volume(f"{tmp_path}/real/rows")]
+    assert list(volumes_of(config(f"{tmp_path}/system"), MOUNTS)) == []
+
+
+def test_the_report_folds_paths_into_their_parents_and_counts_those_it_leaves_out(tmp_path):
+    notes, many = VolumeNotes(tmp_path), [f"/srv/{number:02}" for number in range(25)]
+    for path in ("/data", "/data/a/b", "/srv", *many):
+        notes.add(Volume(path), 0)
+    (tmp_path / "claim").write_text("c1\n")
+    found = findings.gather(notes)
+    assert (list(found.volumes), found.more_volumes, found.claim) == (["/data", "/srv", *many[:18]], 7, "c1")
 
 
 async def test_containers_are_noted_from_the_first_and_also_if_their_file_comes_late(tmp_path):
@@ -74,5 +100,5 @@ async def test_containers_are_noted_from_the_first_and_also_if_their_file_comes_
             (folder / name / "config.json").write_bytes(config(f"/data/{name}")[:20])
             await asyncio.sleep(0)
             (folder / name / "config.json").write_bytes(config(f"/data/{name}"))
-            await eventually(lambda count=count: len(notes.paths(9)) == count, timeout=20)
-    assert notes.paths(9) == ["/data/first", "/data/second", "/data/third"]
+            await eventually(lambda count=count: len(notes.paths()) == count, timeout=20)
+    assert notes.paths() == ["/data/first", "/data/second", "/data/third"]

@@ -1,5 +1,8 @@
 """The scripts that examine and wipe a host, on a throw-away root."""
 
+import os
+import stat
+import subprocess
 import time
 
 import pytest
@@ -18,8 +21,28 @@ def root(tmp_path):
     root = PlayedRoot(tmp_path)
     root.write({"/var/lib/.keep": ""})
     root.program("findmnt", "echo /")
-    root.program("mountpoint", "exit 1")
+    mounts(root)
     return root
+
+
+def mounts(root, *rows):
+    """Play a mount table. A row has the device's number, the mounted folder, the mount point and the type."""
+    rows = (("8:1", "/", "/", "ext4"), *rows)
+    lines = (f"1 0 {device} {shown} {point} rw - {kind} none rw\n" for device, shown, point, kind in rows)
+    root.write({"/proc/self/mountinfo": "".join(lines)})
+
+
+def install(root, claim="c1", team="shop", may_run_etcd=True):
+    code, output = root.run(examination.note_start(examination.Claim(claim, team), may_run_etcd=may_run_etcd))
+    assert (code, output) == (0, "")
+
+
+def left(root, *paths):
+    return [path for path in paths if root.path(path).exists()]
+
+
+def soon():
+    return time.time() + 1
 
 
 def note(root, *paths, disk="", since=0):
@@ -82,7 +105,7 @@ def test_a_wipe_spares_the_system_shared_folders_homes_and_mounts(root):
     spared = ["/etc/own", "/var/log/own", "/opt/cni/bin/own", "/srv/new", "/home/dana/new", "/data/disk/rows"]
     root.write(dict.fromkeys(spared, "x") | {"/etc/passwd": ACCOUNTS})
     root.path("/link").symlink_to("/etc")
-    root.program("findmnt", "echo /; echo /data/disk")
+    mounts(root, ("8:17", "/", "/data/disk", "ext4"))
     note(root, "/", "/etc", "/var/log", "/opt/cni/bin", "/link", "/srv", "/home/dana", "/data")
     run(root, examination.wipe_volumes())
     assert [path for path in spared if not root.path(path).is_file()] == []
@@ -127,3 +150,170 @@ def test_a_wipe_removes_whichever_node_there_is_and_on_a_host_with_none_nothing(
     root.write({key: "key"})
     run(root, examination.wipe_any_node())
     assert examine(root) == Findings()
+
+
+def test_only_a_known_local_file_system_is_wiped(root):
+    kinds = ("autofs", "beegfs", "fuse", "gfs2", "nfs4", "xfs")
+    mounts(root, *((f"0:{number}", "/", f"/mnt/a\\040{kind}", kind) for number, kind in enumerate(kinds)))
+    files = [f"/mnt/a {kind}/app/rows" for kind in kinds]
+    root.write(dict.fromkeys(files, "x"))
+    note(root, *map(os.path.dirname, files))
+    run(root, examination.wipe_volumes())
+    assert left(root, *files) == files[:-1]
+    unknown = tuple(f"/mnt/a {kind}/app" for kind in kinds[1:4])
+    assert examine(root).volumes == ("/mnt/a autofs/app (its automount is not mounted)", *unknown)
+
+
+def test_a_link_that_came_later_or_another_name_for_the_system_leads_no_wipe(root):
+    files = ["/srv/owners/file", "/mnt/pool/@/etc/ssl/key", "/mnt/other/runtime/image"]
+    root.write(dict.fromkeys(files, "x") | {"/data/.keep": ""})
+    pool = [("8:1", "/@", "/", "btrfs"), ("8:1", "/", "/mnt/pool", "btrfs")]
+    mounts(root, *pool, ("8:2", "/", "/mnt/other", "xfs"), ("8:2", "/runtime", "/var/lib/containerd", "xfs"))
+    note(root, "/data/app", "/mnt/pool/@/etc/ssl", "/mnt/other")
+    root.path("/data/app").symlink_to("/srv/owners")
+    root.path("/var/lib/rook").symlink_to("/srv/owners")
+    run(root, examination.wipe_volumes())
+    assert left(root, *files) == files
+    assert "/data/app (a link leads from there to /srv/owners)" in examine(root).volumes
+
+
+def test_files_from_before_the_install_are_no_data_and_a_pool_never_deletes_them(root):
+    older = ["/var/backups/old", "/data/old", "/data/folder/changed", "/single"]
+    root.write(dict.fromkeys(older, "x"))
+    install(root)
+    newer = ["/data/new", "/data/folder/-new\nline", "/data/made/new", "/opt/local-path-provisioner/pvc/rows"]
+    root.write(dict.fromkeys([*newer, "/data/folder/changed"], "y"))  # before the agent has made its note
+    os.utime(root.path("/data/new"), (1, 1))  # as tar does
+    note(root, "/var/backups", "/data", "/single", since=soon())
+    assert examine(root).volumes == ("/data", "/opt/local-path-provisioner")
+
+    run(root, examination.wipe_volumes(team="shop"))
+    assert left(root, *older, *newer, "/data/made") == older
+    assert examine(root).volumes == ("/data",)  # the changed file may hold what the team wrote
+    run(root, examination.wipe_volumes())
+    assert left(root, *older) == ["/var/backups/old", "/single"]
+
+
+@pytest.mark.parametrize(("team", "stays"), [("shop", False), ("other", True)])
+def test_data_of_an_earlier_claim_still_counts_and_only_its_own_teams_pool_wipes_it(root, team, stays):
+    install(root)
+    root.write({"/data/rows": "x"})
+    note(root, "/data", since=soon())
+    run(root, examination.examine(claim_id="c1"))
+    assert VolumeNotes(root.path(VOLUME_NOTES)).claim() == "c1"
+    install(root, "c2", team)
+    assert examine(root).volumes == ("/data",)
+    run(root, examination.wipe_volumes(team=team))
+    assert root.path("/data/rows").exists() == stays
+
+
+def test_a_pool_deletes_nothing_if_the_start_is_unknown_or_a_file_was_dated_ahead(root):
+    root.write({"/data/ahead": "x"})
+    note(root, "/data")
+    assert "cannot tell" in run(root, examination.wipe_volumes(team="shop"))
+
+    # The clock is set back before the install: the file is then newer than all that the install makes.
+    root.program("timeout", f'touch -d @1000 {VOLUME_NOTES}/start {VOLUME_NOTES}/team; shift; exec "$@"')
+    install(root)
+    root.write({"/data/new": "x"})
+    run(root, examination.wipe_volumes(team="shop"))
+    assert left(root, "/data/ahead", "/data/new") == ["/data/ahead"]
+
+
+def test_every_file_counts_if_the_clock_was_set_back_since_the_install(root):
+    install(root)
+    os.utime(root.path(f"{VOLUME_NOTES}/start"), (time.time() + 3600,) * 2)
+    root.write({"/data/rows": "x"})
+    note(root, "/data", since=time.time() + 7200)
+    assert examine(root).volumes == ("/data",)
+
+
+def test_paths_are_folded_into_their_parents_and_those_left_out_are_counted(root):
+    many = [f"/srv/{number:02}" for number in range(20)]
+    paths = ["/data", "/data/a/b", "/srv", *many]
+    root.write({f"{path}/rows": "x" for path in paths})
+    note(root, *paths)
+    found = examine(root)
+    assert found == Findings(volumes=("/data", "/srv", *many[:18]), more_volumes=2)
+    assert found.listed_volumes[-1] == "and 2 more"
+
+
+MEMBER, SNAPSHOT = "/var/lib/etcd/member/snap/db", "/var/lib/hostward-upgrade/etcd-1.db"
+
+
+def test_etcds_data_and_snapshots_are_found_and_wiped(root):
+    install(root)
+    root.write({MEMBER: "x", SNAPSHOT: "x"})
+    assert examine(root).volumes == ("/var/lib/etcd/member", "/var/lib/hostward-upgrade")
+    run(root, examination.wipe_volumes())
+    assert (left(root, "/var/lib/etcd/member", SNAPSHOT), examine(root)) == ([], Findings())
+
+
+def test_an_etcd_on_a_worker_is_the_owners_whenever_it_came(root):
+    install(root, may_run_etcd=False)
+    root.write({MEMBER: "/registry/secrets"})
+    run(root, examination.wipe_volumes(team="shop"))
+    assert (left(root, MEMBER), examine(root)) == ([MEMBER], Findings())
+
+
+def test_an_etcd_that_may_be_the_owners_goes_only_once_it_was_named(root):
+    root.write({MEMBER: "/registry/secrets"})
+    install(root)
+    run(root, examination.wipe_volumes())
+    assert (left(root, MEMBER), examine(root)) == ([MEMBER], Findings())
+
+    run(root, examination.wipe_volumes())  # now nothing says whether it was there before
+    named = examine(root)
+    assert (left(root, MEMBER), named.volumes) == ([MEMBER], ("/var/lib/etcd/member",))
+    run(root, examination.wipe_volumes(named=named))
+    assert left(root, MEMBER) == []
+
+
+@pytest.fixture
+def disk(root, tmp_path):
+    """A loop device with an empty file system, which the throw-away root has as /dev/disk1."""
+    subprocess.run(["mkfs.ext4", "-q", tmp_path / "image", "4M"], check=True, capture_output=True)
+    found = subprocess.run(["losetup", "--find", "--show", tmp_path / "image"], capture_output=True, text=True)
+    if found.returncode:
+        pytest.skip("it needs a loop device")
+    device = found.stdout.strip()
+    try:
+        os.mknod(root.path("/dev/disk1"), 0o600 | stat.S_IFBLK, os.stat(device).st_rdev)
+        yield
+    finally:
+        subprocess.run(["losetup", "--detach", device], check=True)
+
+
+def with_real_mounts(root, script):
+    root.write({"/inner": script})
+    code, output = root.run("unshare --pid --fork --mount-proc sh -e /inner")
+    assert code == 0, output
+    return output
+
+
+@pytest.mark.parametrize(
+    ("point", "noted", "folder"),
+    [
+        ("/var/lib/rancher/k3s/storage", [], "/var/lib/rancher/k3s/storage"),
+        ("/var/openebs", [], "/var/openebs/local"),
+        ("/data/d1", ["/data"], "/data/d1"),
+        ("/mnt/a disk", ["/mnt/a disk/rows"], "/mnt/a disk/rows"),
+    ],
+)
+def test_a_disk_that_the_clean_up_unmounts_is_examined_and_wiped(root, disk, point, noted, folder):
+    mount = f"mkdir -p '{point}'; mount /dev/disk1 '{point}'; mkdir -p '{folder}'\n"
+    with_real_mounts(root, f"{mount}: >'{folder}/owners'")
+    install(root)
+    note(root, *noted, since=soon())
+    root.write({"/note-disks": examination.note_disks().run.script})
+    with_real_mounts(root, f"{mount}: >'{folder}/rows'; sh /note-disks")
+
+    def run_unmounted(step):
+        root.write({"/step": step.run.script})
+        return with_real_mounts(root, "sh /step")
+
+    assert examination.findings_in(run_unmounted(examination.examine())).volumes == (folder,)
+    run_unmounted(examination.wipe_volumes(team="shop"))
+    assert with_real_mounts(root, f"{mount}ls '{folder}' | grep -v lost").split() == ["owners"]
+    run_unmounted(examination.wipe_volumes())
+    assert (run_unmounted(examination.examine()), left(root, VOLUME_NOTES)) == ("", [])

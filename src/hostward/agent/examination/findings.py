@@ -7,7 +7,7 @@ import os
 import re
 
 from hostward.agent.access.places import KEYS, LEDGER
-from hostward.agent.examination.volumes import Volume, VolumeNotes, volume_at
+from hostward.agent.examination.volumes import VolumeNotes, volume_at
 from hostward.agent.mounts import mount_of, read_mounts
 from hostward.base.errors import HostwardError, describe
 from hostward.base.files import read_or_empty
@@ -31,7 +31,14 @@ def node_signs() -> list[str]:
 
 
 def gather(notes: VolumeNotes) -> pb.Findings:
-    return pb.Findings(node=node_signs(), volumes=notes.paths(LISTED_LIMIT), accounts=_unrecorded_logins())
+    paths = notes.paths()
+    return pb.Findings(
+        node=node_signs(),
+        volumes=paths[:LISTED_LIMIT],
+        more_volumes=len(paths[LISTED_LIMIT:]),
+        claim=_plain(notes.claim()),
+        accounts=_unrecorded_logins(),
+    )
 
 
 def note_older_data(notes: VolumeNotes, *, enrols: bool) -> None:
@@ -40,11 +47,11 @@ def note_older_data(notes: VolumeNotes, *, enrols: bool) -> None:
     A host that enrols has had no clean-up that its new Host knows of, so the homes of teams' users count too.
     """
     try:
-        volumes = [Volume(folder) for folder in examination.PROVISIONER_FOLDERS if _holds_local_files(folder)]
+        paths = [folder for folder in examination.PROVISIONER_FOLDERS if _holds_local_files(folder)]
         if enrols:
-            mounts = read_mounts()
-            volumes += filter(None, (volume_at(home, mounts) for home in _homes_of_teams()))
-        for volume in volumes:
+            paths += _homes_of_teams()
+        mounts = read_mounts()
+        for volume in filter(None, (volume_at(path, mounts) for path in paths)):
             notes.add(volume, since=0)
     except (HostwardError, OSError) as error:
         log.error("Cannot note the data on this host: %s", describe(error))

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import pwd
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from hostward.agent.mounts import Mount, mount_of
-from hostward.base.files import replacing, write_atomic
+from hostward.base.files import read_or_empty, replacing, write_atomic
 from hostward.base.json_text import decode_json
 from hostward.wire import examination
 
@@ -47,13 +48,23 @@ def volumes_of(config: bytes, mounts: Sequence[Mount]) -> Iterator[Volume]:
 
 
 def volume_at(path: str, mounts: Sequence[Mount]) -> Volume | None:
-    """Give None for a path that cannot hold a team's data on this host."""
-    mount = mount_of(path, mounts)
-    if examination.is_system_path(path) or (mount and examination.is_network_file_system(mount.file_system)):
+    """Give None for a path that cannot hold a team's data on this host. The volume's path has no link in it."""
+    if not _may_hold_data(path, mounts):  # first, so that a dead server is never asked
         return None
+    mount = mount_of(path, mounts)
+    if not (mount and mount.file_system == "autofs"):
+        path = os.path.realpath(path)
+    if not _may_hold_data(path, mounts):
+        return None
+    mount = mount_of(path, mounts)
     if mount and mount.point != "/" and mount.source.startswith("/dev/"):
         return Volume(path, mount.point)
     return Volume(path)
+
+
+def _may_hold_data(path: str, mounts: Sequence[Mount]) -> bool:
+    mount = mount_of(path, mounts)
+    return not (examination.is_system_path(path) or (mount and examination.is_network_file_system(mount.file_system)))
 
 
 def _behind(source: str, mounts: Sequence[Mount]) -> Volume | None:
@@ -67,9 +78,12 @@ def _behind(source: str, mounts: Sequence[Mount]) -> Volume | None:
         for mount in mounts
         if mount.device == bound.device and shown.is_relative_to(mount.root) and not _OF_A_POD.search(f"{mount.point}/")
     ]
-    for origin in sorted(origins, key=lambda mount: len(mount.root), reverse=True):
-        path = str(origin.point / shown.relative_to(origin.root))
-        if not _OF_A_POD.search(f"{path}/") and (volume := volume_at(path, mounts)):
+    origins.sort(key=lambda mount: len(mount.root), reverse=True)
+    paths = [str(origin.point / shown.relative_to(origin.root)) for origin in origins]
+    if any(_OF_A_POD.search(f"{path}/") or examination.is_system_path(path) for path in paths):
+        return None  # each is a name for the same folder
+    for path in paths:
+        if volume := volume_at(path, mounts):
             return volume
     if _LOCAL_VOLUME in source and bound.source.startswith("/dev/") and bound.root == "/":
         return Volume(bound.source, source)  # a whole device, which only the kubelet has mounted
@@ -97,14 +111,21 @@ class VolumeNotes:
             os.utime(file.fileno(), (since, since))
         return True
 
-    def paths(self, most: int) -> list[str]:
-        found = []
-        for note in sorted(self._folder.glob("*.note"))[:most]:
+    def claim(self) -> str:
+        return read_or_empty(str(self._folder / "claim"))
+
+    def paths(self) -> list[str]:
+        """Give the noted paths, but for those that are in another."""
+        found = set()
+        for note in self._folder.glob("*.note"):
             try:
                 path = note.read_bytes().partition(b"\n")[2].decode(errors="replace")
             except FileNotFoundError:
                 continue
             except OSError:
                 path = ""
-            found.append(path if path.startswith("/") else f"the path in the damaged file {note}")
-        return sorted(found)
+            found.add(path if path.startswith("/") else f"the path in the damaged file {note}")
+        if not found:
+            return []
+        parents = found - {*examination.SHARED_FOLDERS, *(account.pw_dir for account in pwd.getpwall())}
+        return sorted(path for path in found if parents.isdisjoint(map(str, PurePosixPath(path).parents)))

@@ -39,7 +39,8 @@ async def wipe(
         raise InputError(f"Host {name} is paused. Remove its annotation hostward.dev/paused first.")
     if not host.trusted:
         raise InputError(f"Host {name} gets no work from the hub. {ready_message(host.status.conditions)}")
-    what = f"remove any node from {name}, and delete the data of all its hostPath and local volumes"
+    what = f"remove any node from {name}, with its etcd's data and snapshots, "
+    what += "and empty each hostPath and local volume that holds data, of older files too"
     if found := described(host.findings):
         what += f". Found so far: {found}"
     if dry_run:

@@ -91,7 +91,7 @@ def _lines(host: Host) -> Iterator[tuple[str, str]]:
         yield "SSH repair", f"{repair.what}, at {repair.at:%Y-%m-%d %H:%M %Z}"
     yield "SSH error", status.access.error if status.access else ""
     yield "Kept for", host.kept_for
-    yield "Volumes", "\n".join(host.findings.volumes)
+    yield "Volumes", "\n".join(host.findings.listed_volumes)
     yield "Installed", "\n".join(status.footprint)
 
 

@@ -29,7 +29,7 @@ def is_left_over(host: Host) -> bool:
 
 def described(findings: Findings) -> str:
     parts = ["the node that is on it"] if findings.node else []
-    parts += [f"the data in {', '.join(findings.volumes)}"] if findings.volumes else []
+    parts += [f"the data in {', '.join(findings.listed_volumes)}"] if findings.volumes else []
     parts += [f"the accounts {', '.join(findings.accounts)}"] if findings.accounts else []
     return " and ".join(parts)
 

@@ -83,6 +83,8 @@ async def _left_behind(store: Store, host: Host) -> list[str]:
     if host.spec.machine is None:
         left += [f"on the host: a node, by {sign}" for sign in host.findings.node[:1]]
     left += [f"on the host: any data in {path}" for path in host.findings.volumes]
+    if more := host.findings.more_volumes:
+        left.append(f"on the host: any data in {more:,} more paths")
     if host.southbound:
         return [*left, "on the host: Intel's agent, for which the hub now has nothing"]
     return [*left, "on the host: the agent and its key, which the hub now refuses (hostward agent uninstall --force)"]

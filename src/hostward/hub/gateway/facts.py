@@ -62,6 +62,7 @@ def facts_of(said: pb.Facts) -> Facts:
         link_address=text(said.link_address)[:15],
         cgroup_version=said.cgroup_version if said.cgroup_version in (1, 2) else 0,
         findings=_findings_of(said.findings) if said.HasField("findings") else None,
+        volumes_claim_id=text(said.findings.claim)[:32],
         damaged_files=tuple(map(text, said.damaged_files[:LISTED_LIMIT])),
         smbios=Smbios(
             uuid=text(board.uuid), serial=text(board.serial), vendor=text(board.vendor), product=text(board.product)
@@ -97,7 +98,7 @@ def _findings_of(said: pb.Findings) -> Findings:
     node, volumes, accounts = (
         tuple(map(text, each[:LISTED_LIMIT])) for each in (said.node, said.volumes, said.accounts)
     )
-    return Findings(node=node, volumes=volumes, accounts=accounts)
+    return Findings(node=node, volumes=volumes, more_volumes=min(said.more_volumes, 10**9), accounts=accounts)
 
 
 def _logind_of(said: pb.Logind) -> Logind:

@@ -1,22 +1,49 @@
 # Prints a line for each thing that must not pass to another team. It goes by the host, never by the install's record.
-# Follows node.sh and volumes.sh, in the same shell. Given: $most, $ledger, $ssh_keys, $cloud_config_notes, $node_must_be_gone.
+# Follows node.sh and volumes.sh, in the same shell. Given: $claim, $most, $ledger, $ssh_keys, $cloud_config_notes, $node_must_be_gone.
 report() { sort -u | head -n "$most" | sed "s/^/Found $1: /"; }
 
 examine_volume() {
+    shown=$(one_line "$name")
     if [ -z "$path" ]; then
-        echo "the path in the damaged file $note"
-    elif disk_is_away; then
-        echo "$(one_line "$path") (its disk is not mounted)"
-    elif holds_data; then
-        printf '%s\n' "$(one_line "$path")"
-    elif [ -n "$note" ]; then
-        rm -f "$note"
+        printf '%s\n' "$shown"
+    elif [ -n "$doubt" ]; then
+        printf '%s\n' "$shown ($doubt)"
+    elif matches "${note##*/}" 'inner-* shared-*' && [ "$path" = "$name" ]; then
+        drop_note # the disk is still mounted, so the folder above it covers it
+    elif ! holds_data; then
+        drop_note
+    elif [ -n "$redirected" ]; then
+        printf '%s\n' "$shown (a link leads from there to $(one_line "$path"))"
+    else
+        printf '%s\n' "$shown"
     fi
 }
+# Leaves out each path that is in another. A shared folder stands for no other, since it is never wiped and they are.
+fold_paths() {
+    shared=$(printf '%s\n' $shared_folders && getent passwd | cut -d: -f6) awk '
+        BEGIN { split(ENVIRON["shared"], folders, "\n"); for (each in folders) shared[folders[each]] }
+        { paths[NR] = $0; if (!($0 in shared)) parents[$0] }
+        END {
+            for (each = 1; each <= NR; each++) {
+                above = paths[each]; folded = 0
+                while (above !~ /\)$/ && sub(/\/[^\/]*$/, "", above)) if (above in parents) folded = 1
+                if (!folded) print paths[each]
+            }
+        }'
+}
 volumes=$(each_volume examine_volume) || { echo "The volumes could not be examined."; exit 1; }
-set -- "$notes"/*.note
-[ -e "$1" ] || rm -rf "$notes"
-[ -z "$volumes" ] || printf '%s\n' "$volumes" | report volume
+node=$(signs_of_node)
+if [ -n "$volumes" ]; then
+    volumes=$(printf '%s\n' "$volumes" | sort -u | fold_paths)
+    printf '%s\n' "$volumes" | report volume
+    count=$(printf '%s\n' "$volumes" | wc -l)
+    [ "$count" -le "$most" ] || echo "Found more volumes: $((count - most))"
+    [ -z "$claim" ] || { mkdir -p -m 700 "$notes" && echo "$claim" >"$notes/claim" && flush "$notes/claim"; } || exit
+fi
+if [ -z "$node" ]; then
+    rm -f "$notes/start"
+    [ -n "$volumes" ] || rm -rf "$notes"
+fi
 
 # The agent has removed the team's accounts that are in its ledger, and the record those of a cloud-config.
 {
@@ -29,7 +56,6 @@ set -- "$notes"/*.note
     done
 } | report account
 
-node=$(signs_of_node)
 [ -z "$node" ] || printf '%s\n' "$node" | report node
 if [ -n "$node" ] && [ -n "$node_must_be_gone" ]; then
     echo "The node is still there, so the host's record of the install was not whole. $node_must_be_gone"

@@ -84,6 +84,8 @@ def _standing(
         return Standing(HostPhase.CLEANING, "Releasing", f"It waits for {holder} to go.", False)
     if tenancy.is_left_over(host):
         message = f"An earlier install is still on it. To remove that: hostward host release {name} --clean"
+        if spec.owner_unknown and not host.status.footprint_claim_id:
+            message = f"It may have another team's data. To have it examined: hostward host release {name} --clean"
         return Standing(HostPhase.QUARANTINED, "LeftOver", message, False)
     if machine and machine.spec.provider_id:
         return Standing(HostPhase.RUNNING, "Running", f"It runs {holder}.")
@@ -95,16 +97,19 @@ def _standing(
         return Standing(HostPhase.CLAIMED, "Claimed", f"It is held by {holder}.")
     if host.is_kept:
         return _kept(host)
+    if host.needs_examination and host.status.link:
+        return Standing(HostPhase.CLEANING, "Cleaning", "It is examined before a team may take it.", False)
     return Standing(HostPhase.AVAILABLE, "Available", "It is free to be taken.")
 
 
 def _kept(host: Host) -> Standing:
     findings, team = host.findings, host.kept_for
-    parts = [
-        f"{noun} ({first_few(found, 8)})"
-        for noun, found in (("a node", findings.node), ("data", findings.volumes), ("accounts", findings.accounts))
-        if found
-    ]
+    sorts = (
+        ("a node", findings.node, 0),
+        ("data", findings.volumes, findings.more_volumes),
+        ("accounts", findings.accounts, 0),
+    )
+    parts = [f"{noun} ({first_few(found, 8, unnamed=more)})" for noun, found, more in sorts if found]
     has = f"It has {' and '.join(parts)}" if parts else "It had a node, whose volumes may be on it"
     lines = [f"{has}, so it is kept for the team {team}." if team else f"{has}, so no team may take it."]
     if findings.node:

@@ -3,12 +3,13 @@
 import contextlib
 import logging
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
 from hostward.api.holds import HELD, Cause, Expected, Hold, Reason, cause_of, hold_for, hold_of
 from hostward.api.host_access import digest_of
-from hostward.api.hosts import Host
+from hostward.api.hosts import Findings, Host
 from hostward.api.rosters import AccessRosterSpec, Account, roster_of
 from hostward.base.json_text import decode_json
 from hostward.hub.caches import Caches
@@ -62,9 +63,30 @@ def _has_new_findings(host: Host, proof: pb.Proof) -> bool:
     if not (host.idle or (host.spec.pool is None and (host.kept_for or host.spec.findings_waived))):
         return False
     known, shown = host.status.facts.findings, facts_of(proof.facts).findings
+    if _has_data_of_unknown_claim(host, proof):
+        return True
     if known is None or shown is None:
         return False
     return bool(shown.node and not known.node) or not set(shown.volumes) <= {*known.volumes, *host.findings.volumes}
+
+
+def _has_data_of_unknown_claim(host: Host, proof: pb.Proof) -> bool:
+    """Paths alone do not show this, since the next team's provisioner uses the same folder."""
+    facts = facts_of(proof.facts)
+    known_claims = (host.status.facts.volumes_claim_id, host.spec.claim_id)
+    return bool((facts.findings or Findings()).volumes) and facts.volumes_claim_id not in known_claims
+
+
+def ownership_changes(host: Host, proof: pb.Proof) -> dict[str, Any]:
+    """Give the changes to a spec that keep the backup's team from getting what another may have left since."""
+    if not (_has_new_findings(host, proof) or _has_data_of_unknown_claim(host, proof)):
+        return {}
+    changes: dict[str, Any] = {"findingsWaived": None}
+    if host.spec.kept:
+        changes["kept"] = {"team": None, "findings": None}
+    if host.spec.dirty or host.spec.pool:
+        changes["ownerUnknown"] = True
+    return changes
 
 
 def _differences(expected: Expected, proof: pb.Proof, is_dhcp_host: bool) -> Iterator[Cause]:
@@ -97,7 +119,8 @@ async def compare(client: Client, caches: Caches, known: Host, proof: pb.Proof) 
         found = verdict(host, hold, proof, is_dhcp_host=bool(caches.served_by(host.name)))
         if found and found.reason != hold.reason:
             log.warning("Host %s is ahead of the backup: %s", host.name, found.message)
-        return await client.patch(host, {"metadata": {"annotations": {HELD: found.encode() if found else None}}})
+        notes = {HELD: found.encode() if found else None}
+        return await client.patch(host, {"metadata": {"annotations": notes}, "spec": ownership_changes(host, proof)})
 
     host = await retry_on_conflict(attempt)
     await caches.hosts.catch_up(host.metadata.resource_version)

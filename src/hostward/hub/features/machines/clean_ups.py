@@ -22,8 +22,12 @@ def after_clean_up(host: Host, task: HostTask) -> dict[str, Any]:
     """Give the changes to the spec of a host whose clean-up has succeeded."""
     findings = findings_in(task.status.steps[-1].output if task.status.steps else "")
     pool = host.spec.pool or host.spec.last_pool
-    kept = Kept(team=pool.namespace if pool else host.kept_for, findings=findings) if findings else None
+    team = pool.namespace if pool else host.kept_for
+    if host.spec.owner_unknown or tenancy.is_left_over(host):
+        team = ""
+    kept = Kept(team=team, findings=findings) if findings else None
     spec = replace(host.spec, dirty=False, last_pool=None, kept=kept, findings_waived=False, wipe=None)
+    spec = replace(spec, owner_unknown=False, examined=host.status.facts.findings is None)
     return merge_patch(to_json(host.spec), to_json(spec))
 
 

@@ -20,6 +20,7 @@ from hostward.base.errors import HostwardError
 from hostward.bootstrap import adoption, tasks
 from hostward.bootstrap.cloud_config import CloudConfig
 from hostward.bootstrap.cluster_settings import Settings
+from hostward.bootstrap.examination import Claim
 from hostward.bootstrap.kubeadm import Init, Join
 from hostward.bootstrap.kubelet import Kubelet
 from hostward.bootstrap.node_network import NodeNetwork
@@ -55,10 +56,12 @@ class MachineSteps:
         # With another claim's install on it, as after a restore, the folders to wipe hold another's data.
         if tenancy.is_left_over(host):
             return tasks.clean_up()
+        holder = None if host.spec.owner_unknown else host.spec.pool or host.spec.last_pool
+        claim = Claim(host.spec.claim_id, holder.namespace if holder else "")
         if machine is None:
-            return tasks.clean_up(wipe=host.spec.wipe)
-        if machine.lets_go:
-            return tasks.clean_up()
+            return tasks.clean_up(wipe=host.spec.wipe, claim=claim, named=host.findings)
+        if machine.lets_go or host.spec.owner_unknown:
+            return tasks.clean_up(claim=claim)
         if machine.spec.adopt is not None and machine.status.adopted is None:
             raise HostwardError(f"What runs on {host.name} is not known any more, so it cannot be wiped.")
         folders = machine.spec.wipe.folders if machine.spec.provider_id or machine.status.task else ()
@@ -70,7 +73,12 @@ class MachineSteps:
         if machine.spec.provider_id and not host.spec.findings_waived:
             advice = f"To remove it: {machine.command('delete', '--force')}, and then: hostward host wipe {host.name}"
         return tasks.clean_up(
-            machine.status.adopted, folders, on_default_network=on_default_network, wipe=wipe, advice_if_node=advice
+            machine.status.adopted,
+            folders,
+            on_default_network=on_default_network,
+            wipe=wipe,
+            advice_if_node=advice,
+            claim=claim,
         )
 
     async def install(self, task: HostTask, host: Host) -> pb.Task | None:
@@ -129,6 +137,7 @@ class MachineSteps:
             network=placement.network,
             known_causes=placement.refusals,
             kubelet_config=kubelet_config,
+            claim=None if host.southbound else Claim(host.spec.claim_id, machine.namespace),
         )
 
     async def adopt(self, task: HostTask, host: Host) -> pb.Task | None:

@@ -11,11 +11,16 @@ from hostward.base.sizes import parse_size
 from hostward.hub import tenancy
 
 IN_USE, NOT_CLEAN, QUARANTINED, RUNS_NODE = "in use", "not yet clean", "quarantined", "running a node"
+NOT_EXAMINED = "not yet examined"
 
 
 def obstacle(host: Host) -> str:
     """What keeps a host from being taken from the stock now, or nothing."""
-    return IN_USE if host.spec.pool else NOT_CLEAN if host.spec.dirty else _trouble(host)
+    if host.spec.pool:
+        return IN_USE
+    if host.spec.dirty:
+        return NOT_CLEAN
+    return _trouble(host) or (NOT_EXAMINED if host.needs_examination else "")
 
 
 def idle_obstacle(host: Host) -> str:

@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 
 from hostward.api.clusters import HostwardClusterSpec
+from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.machines import HOST_CLAIMED, HostwardMachine
 from hostward.api.meta import Key
@@ -27,8 +28,10 @@ from hostward.hub.workloads.nodes import Workloads
 from hostward.kube.controller import Controller
 from hostward.kube.finalizers import remove_finalizer
 
-_WHILE_NODES_ARE_AWAITED = 3.0
-"""A machine that adopts may wait only for its cluster's Nodes to be listed."""
+
+def _boot_id_if_unowned(host: Host) -> list[str]:
+    is_unowned = host.spec.pool is None and host.is_kept and not host.kept_for
+    return [host.status.link.boot_id] if is_unowned and host.status.link and host.status.link.boot_id else []
 
 
 class Claims:
@@ -49,6 +52,16 @@ class Claims:
         self.controller.watch(caches.pools, lambda pool: self._waiting(pool.namespace), aspect=but_for_status)
         self.controller.watch(caches.grants, lambda grant: self._waiting(grant.spec.namespace), aspect=but_for_status)
         self.controller.watch(caches.networks, lambda network: self._waiting(network.namespace))
+        caches.hosts.add_index("boot id of unowned node", _boot_id_if_unowned)
+        workloads.subscribe(self._wake_adoptions)
+
+    def _wake_adoptions(self, cluster: Key, node: Node) -> None:
+        """Wake the machines that wait to adopt in a cluster, if this Node shows that a quarantined host is theirs."""
+        if not self._caches.hosts.by_index("boot id of unowned node", node.status.node_info.boot_id):
+            return
+        for machine in self._caches.machines.by_index("waiting", cluster.namespace):
+            if machine.spec.adopt is not None and machine.spec.cluster == cluster.name:
+                self.controller.enqueue(machine.key)
 
     def _waiting(self, namespace: str = "") -> list[Key]:
         return [machine.key for machine in self._caches.machines.by_index("waiting", namespace)]
@@ -108,7 +121,7 @@ class Claims:
         if why is None:
             return None
         await save_status(self._client, machine, [condition(HOST_CLAIMED, False, *why)])
-        return RECOUNT if machine.spec.adopt is None else _WHILE_NODES_ARE_AWAITED
+        return RECOUNT
 
     async def _record(self, machine: HostwardMachine, host: Host) -> None:
         await with_id(self._client, machine, CLAIM_FINALIZER, **{CHOSEN_HOST: host.name, CLAIM: host.spec.claim_id})
@@ -167,7 +180,8 @@ class Claims:
         if host := await self._held_live(machine):
             pool = self._caches.pool_named_by(host)
             claim = no_claim(host, None if machine.lets_go else pool)
-            if pool and not host.spec.dirty and 0 < len(self._stock.search(pool).held) <= decide.wanted_by(pool):
+            may_stay = not host.spec.dirty and (host.spec.kept is None or bool(host.kept_for))
+            if pool and may_stay and 0 < len(self._stock.search(pool).held) <= decide.wanted_by(pool):
                 claim |= new_claim(await with_id(self._client, pool, CLAIM_FINALIZER))
             host = await self._client.patch(host, {"spec": claim})
             self._events.normal(host, "GivenBack", f"Machine {machine.key} no longer holds it.")

@@ -1,4 +1,7 @@
-"""Carries out an administrator's `host release` or `host wipe`, which is asked for by an annotation."""
+"""Carries out an administrator's `host release` or `host wipe`, which is asked for by an annotation.
+
+It also starts the examination of a free host whose agent is too old to report findings.
+"""
 
 import logging
 from typing import Any
@@ -10,6 +13,7 @@ from hostward.api.names import ATTEMPT, RELEASE, attempt_of, is_paused
 from hostward.api.pools import HostPool
 from hostward.hub import tenancy
 from hostward.hub.caches import Context
+from hostward.hub.features.pools import choosing
 from hostward.hub.features.pools.taking import new_claim_id
 from hostward.kube.controller import Controller
 
@@ -21,7 +25,11 @@ def _changes(how: str, host: Host) -> dict[str, Any]:
     reported = host.status.footprint_claim_id if tenancy.is_left_over(host) else ""
     claim_id = reported or host.spec.claim_id or new_claim_id()
     clean = {"claimID": claim_id, "dirty": True, "lastPool": host.spec.pool or host.spec.last_pool}
-    unchecked = {"waivedClaimID": claim_id, "dirty": False, "lastPool": None, "kept": None, "wipe": None}
+    if tenancy.is_left_over(host) and not host.southbound:
+        clean["ownerUnknown"] = True
+    unchecked = {"waivedClaimID": claim_id, "dirty": False} | dict.fromkeys(
+        ("lastPool", "kept", "wipe", "ownerUnknown")
+    )
     outcomes: dict[str, dict[str, Any]] = {"clean": clean, "unchecked": unchecked | {"findingsWaived": True}}
     if not host.southbound:
         outcomes["wipe"] = clean | {"wipe": HostWipe.NODE_AND_VOLUMES}
@@ -40,8 +48,13 @@ def _waiver_has_lapsed(host: Host) -> bool:
     return host.spec.findings_waived and findings is not None and not findings
 
 
+def _awaits_examination(host: Host) -> bool:
+    return host.needs_examination and choosing.obstacle(host) == choosing.NOT_EXAMINED
+
+
 def _needs_pass(host: Host) -> bool:
-    return RELEASE in host.metadata.annotations or _is_untouched(host) or _waiver_has_lapsed(host)
+    is_due = _is_untouched(host) or _waiver_has_lapsed(host) or _awaits_examination(host)
+    return is_due or RELEASE in host.metadata.annotations
 
 
 def release_controller(context: Context) -> Controller:
@@ -56,6 +69,8 @@ def release_controller(context: Context) -> Controller:
                 await client.patch(host, {"spec": {"dirty": False, "lastPool": None}})
             elif _waiver_has_lapsed(host):
                 await client.patch(host, {"spec": {"findingsWaived": None}})
+            elif _awaits_examination(host):  # the clean-up of a new claim has nothing to undo, and only examines
+                await client.patch(host, {"spec": {"claimID": new_claim_id(), "dirty": True}})
             return
         holder = host.spec.machine
         machine = await client.get(HostwardMachine, holder.name, holder.namespace) if holder else None
