@@ -157,7 +157,7 @@ TARGETS = {
     "cloud-config": Target(cloud_config, samples.cloud_configs),
     "token": Target(token, samples.tokens),
     "window": Target(window, _lines("22:00-04:00 Europe/London", "Mon-Fri, sun 0:30 - 24:00 utc")),
-    "duration": Target(duration, _lines("0", "90s", "1h30m", "1.5d", ".5ms3us")),
+    "duration": Target(duration, _lines("0", "90s", "1h30m", "1.5d", "1s.5ms3us")),
     "selector": Target(selector, _lines("site=leeds,tier!=db,rack in (4,5),gpu,!a.b/c", "a==b,a notin (c)")),
     "keys": Target(keys, samples.key_files),
     "link-message": Target(link_message, samples.agent_messages, (DecodeError,)),

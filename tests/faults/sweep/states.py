@@ -48,7 +48,8 @@ def snapshot(objects, agents):
     for agent in agents:
         for path, mode, text in agent.files():
             if not _NOT_COMPARED.fullmatch(path):
-                lines += (f"{agent.name}:{path} {line}" for line in (mode, *_lines_of(text)))
+                content = _lines_of(_with_sorted_members(text) if path in ("/etc/group", "/etc/gshadow") else text)
+                lines += (f"{agent.name}:{path} {line}" for line in (mode, *content))
     return collections.Counter(masked("\n".join(lines)).split("\n"))
 
 
@@ -78,6 +79,11 @@ def deeds(history):
 def difference(wanted, found):
     lines = [f"  - {line}" for line in (wanted - found).elements()] + [f"  + {x}" for x in (found - wanted).elements()]
     return "\n".join(line[:240] for line in sorted(lines, key=lambda line: line[4:])[:30])
+
+
+def _with_sorted_members(groups):
+    """Users that are made together reach a host in either order."""
+    return re.sub(r"[^:\n]+$", lambda members: ",".join(sorted(members[0].split(","))), groups, flags=re.MULTILINE)
 
 
 def _lines_of(text):
