@@ -2,6 +2,7 @@
 
 import pytest
 
+from hostward.wire.examination import VOLUME_NOTES
 from tests.support.site import SCRATCH, assert_as_before, disk, main_pid, said
 
 pytest_plugins = ["tests.support.site"]
@@ -56,4 +57,4 @@ def test_a_runtime_that_is_there_only_gets_the_plugins_that_it_lacks(site):
     refusal = said(site.delete("--wipe-folder", f"{SCRATCH}/volume", "--wipe-folder", "/var/lib", check=False))
     assert "/var/lib belongs to the system, so nothing was emptied" in refusal
     assert (host.read(f"{SCRATCH}/volume/data"), main_pid(host, "containerd")) == ("rows", runtime)
-    assert_as_before(host, before)
+    assert_as_before(host, before, but=(VOLUME_NOTES,))  # the clean-up has stopped before its examination

@@ -63,8 +63,9 @@ def node_remains(host):
     """).splitlines()
 
 
-def assert_as_before(host, before):
-    changed, remains = sorted(disk(host) ^ before), node_remains(host)
+def assert_as_before(host, before, *, but=()):
+    """`but` has the starts of paths that may differ."""
+    changed, remains = sorted(line for line in disk(host) ^ before if not line.startswith(but)), node_remains(host)
     assert not changed, f"the disk differs: {changed[:40]}"
     assert not remains, f"still there: {remains}"
 

@@ -10,6 +10,7 @@ from hostward.api.meta import ObjectMeta
 from hostward.api.pools import HostPool
 from hostward.wire import link_pb2 as pb
 from tests.support.hub_site import message_of
+from tests.support.played_host import State
 from tests.support.waiting import eventually
 
 KEY = "/etc/kubernetes/kubelet.conf"
@@ -58,6 +59,16 @@ async def test_a_host_with_data_is_kept_for_its_team_until_it_is_wiped(site, oth
     assert (await site.cli("host", "wipe", played.name)).code == 0
     assert (await other_site.reaches(HostwardMachine, "m", "WaitingForNode")).status.host == played.name
     assert [step.name for step in played.got("task")[-2].steps][-2:] == [WIPE, "examine the host"]
+
+
+async def test_a_clean_up_that_is_retried_does_not_call_a_host_with_data_clean(site, teams):
+    played = await site.enrol()
+    await site.install_on(played)
+    played.clean_up_ends = State.FAILED
+    await site.client.delete(await site.get(HostwardMachine, "m"))
+    await site.reaches(Host, played.name, "CleanUpFailed")
+    played.clean_up_ends, played.output = State.SUCCEEDED, "Found volume: /srv/rows"
+    assert "found the data in /srv/rows" in (await site.cli("host", "retry", played.name)).out
 
 
 async def test_a_wipe_that_leaves_data_fails_and_a_release_passes_the_host_on(site):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from hostward.api.hosts import Host
+from hostward.api.hosts import Host, HostPhase
 from hostward.api.meta import find_condition, ready_message
 from hostward.api.names import RELEASE, attempt_of, is_paused
 from hostward.api.pools import HostGrant
@@ -68,7 +68,8 @@ def _judge_wipe(before: Host, host: Host | None) -> Verdict:
         return Waiting()
     if ready.reason == "CleanUpFailed" or (host.spec.kept and not host.spec.dirty):
         return Failed(f"{ready.message}\nTo see what the wipe said: hostward host logs {host.name}")
-    if host.spec.dirty or host.is_kept:
+    # The agent's new findings may come after the clean-up's end, and the phase follows them in a write of its own.
+    if host.spec.dirty or host.is_kept or host.status.phase is HostPhase.QUARANTINED:
         return Waiting(ready.message)
     return Done(f"host {host.name} is wiped and {host.status.phase}")
 
