@@ -7,13 +7,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from hostward.lab import images
+from tests.support.hub import with_defaults
 from tests.support.site import AGENT, SCRATCH, assert_as_before, condition, disk, gate, open_gate, runs, said, until
 from tests.support.workloads import deploy, marks, pods
 
 pytest_plugins = ["tests.support.site"]
 
 OLD, NEW = "v1.33.4", "v1.34.3"
-QUICK = ("--name", "u", "--notice-period", "0s", "--timeout", "3m")
+QUICK = {"--name": "u", "--notice-period": "0s", "--timeout": "3m"}
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def join(site):
 
 
 def start(site, *flags, **options):
-    return site.hostward("upgrade", "start", *QUICK, *flags, **options)
+    return site.hostward("upgrade", "start", *with_defaults(flags, QUICK), **options)
 
 
 def watch(site, **options):
