@@ -84,6 +84,7 @@ def test_a_held_host_loses_the_account_only_to_a_selector_that_has_stopped_fitti
         (FORCED, {"keys": (KEY.line,)}, None, None),
         (FORCED, {"keys": (f"{FORCED} another comment", OTHER.line)}, None, None),
     ],
+    ids=lambda value: "key" if isinstance(value, str) else None,  # the keys are new in each process
 )
 def test_a_paused_host_keeps_no_key_with_looser_options_and_gets_none(had, changes, sent, sent_to_old_agent):
     before = user(keys=(had,), sudo=True)
