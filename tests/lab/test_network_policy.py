@@ -8,7 +8,7 @@ from hostward.wire.network_policy import UNIT
 from tests.support import policy_matrix
 from tests.support.broken_cluster import check, dropping
 from tests.support.own_cluster import OwnCluster
-from tests.support.policy_matrix import Matrix, addresses_once_ready, apply, pod, policy, reached_from
+from tests.support.policy_matrix import Matrix, addresses_once_ready, apply, node_reaches, pod, policy, reached_from
 from tests.support.site import assert_as_before, disk, main_pid, said, until
 
 
@@ -19,10 +19,6 @@ def enforcement(lab):
 
 def tables(host):
     return [line for line in host.sh("nft list tables").splitlines() if "hostward-policy" in line]
-
-
-def node_reaches(node, address):
-    return node.run("curl", "--silent", "--noproxy", "*", "--max-time", "1", address, check=False).returncode == 0
 
 
 def assert_a_new_pod_at_an_old_address_is_never_open(shop, matrix, node):

@@ -9,6 +9,11 @@ from tests.support.site import until
 PORTS = (80, 8080, 8085, 9000)
 """Every pod listens on these."""
 LISTEN = f"for port in {' '.join(map(str, PORTS))}; do httpd -p 0.0.0.0:$port -h /; done"
+_HOST_PORT, _WEB_NODE_PORT, _AUDITOR_NODE_PORT = 7070, 30070, 30071
+_TO_WEB_1 = {"service", "node port", "host port"}
+"""The ways to web-1 that its own node translates."""
+_TO_AUDITOR = {"remote node port"}
+"""The other node passes it on."""
 _TRY = "for to in %s; do (nc -w 1 ${to%%:*} ${to#*:} -e true 2>/dev/null && echo $to) & done; wait"
 
 
@@ -29,6 +34,16 @@ def policy(namespace, name, selected=None, **rules):
     spec = {"podSelector": {"matchLabels": selected or {}}, "policyTypes": [each.title() for each in rules], **rules}
     metadata = {"namespace": namespace, "name": name}
     return {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec}
+
+
+def node_port_service(namespace, name, app, node_port):
+    ports = [{"port": 70, "targetPort": "web", "nodePort": node_port}]
+    spec = {"type": "NodePort", "selector": {"app": app}, "ports": ports}
+    return {"apiVersion": "v1", "kind": "Service", "metadata": {"namespace": namespace, "name": name}, "spec": spec}
+
+
+def node_reaches(node, address):
+    return node.run("curl", "--silent", "--noproxy", "*", "--max-time", "1", address, check=False).returncode == 0
 
 
 def pods_with(**labels):
@@ -66,7 +81,6 @@ class Matrix:
             {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"team": name}}}
             for name in ("shop", "audit")
         ]
-        service = {"selector": {"app": "web-1"}, "ports": [{"port": 70, "targetPort": "web"}]}
         pods = [
             pod("shop", "web-1", first, role="web", probed=True),
             pod("shop", "web-2", second, role="web", web_port=8080),
@@ -74,11 +88,13 @@ class Matrix:
             pod("audit", "till-copy", first, app="till"),
             pod("audit", "auditor", first),
         ]
+        pods[0]["spec"]["containers"][0]["ports"][0]["hostPort"] = _HOST_PORT
         apply(
             shop,
             *namespaces,
             policy("shop", "deny-all", ingress=[], egress=[]),
-            {"apiVersion": "v1", "kind": "Service", "metadata": {"namespace": "shop", "name": "web"}, "spec": service},
+            node_port_service("shop", "web", "web-1", _WEB_NODE_PORT),
+            node_port_service("audit", "auditor", "auditor", _AUDITOR_NODE_PORT),
             *pods,
         )
         self.namespaces = {each["metadata"]["name"]: each["metadata"]["namespace"] for each in pods}
@@ -86,7 +102,14 @@ class Matrix:
         self.addresses |= addresses_once_ready(shop, "audit", "till-copy", "auditor")
         service_address = shop.kubectl("get", "-n", "shop", "service/web", "-o", "jsonpath={.spec.clusterIP}").stdout
         self.targets = {f"{at}:{port}": f"{name}:{port}" for name, at in self.addresses.items() for port in PORTS}
-        self.targets[f"{service_address}:70"] = "service"
+        self._service_address = service_address
+        self.translated = {
+            f"{service_address}:70": "service",
+            f"{shop.lab.hosts[0].address}:{_WEB_NODE_PORT}": "node port",
+            f"{shop.lab.hosts[0].address}:{_HOST_PORT}": "host port",
+            f"{shop.lab.hosts[1].address}:{_AUDITOR_NODE_PORT}": "remote node port",
+        }
+        self.targets |= self.translated
         self.targets |= {f"{host.address}:10250": host.name for host in shop.lab.hosts}
 
     def observe(self):
@@ -99,16 +122,29 @@ class Matrix:
         with ThreadPoolExecutor(len(self.namespaces)) as pool:
             return dict(zip(self.namespaces, pool.map(row, self.namespaces), strict=True))
 
+    def _missed_by_first_node(self):
+        first = self.shop.lab.hosts[0]
+        route = f"{self._service_address} dev eth0"  # a lab host has no default route, and a socket needs some route
+        first.sh(f"ip route add {route}")
+        try:
+            return [name for at, name in self.translated.items() if not node_reaches(first, at)]
+        finally:
+            first.sh(f"ip route delete {route}")
+
     def assert_is(self, expected):
+        """Under any policy, the first node also reaches its own pods at each translated address."""
+
         def matches():
             assert self.observe() == expected
+            missed = self._missed_by_first_node()
+            assert not missed, missed
             return True
 
         until(matches, 30)
 
     def under_deny_all(self):
-        nodes = {host.name for host in self.shop.lab.hosts}
-        closed = {"web-1": {"service"}, "web-2": set(), "till": set()}  # a pod can always reach itself
+        nodes = {host.name for host in self.shop.lab.hosts} | _TO_AUDITOR
+        closed = {"web-1": set(_TO_WEB_1), "web-2": set(), "till": set()}  # a pod can always reach itself
         return closed | {"till-copy": all_ports("auditor") | nodes, "auditor": all_ports("till-copy") | nodes}
 
     def allow_some(self):
@@ -136,7 +172,7 @@ class Matrix:
         expected["auditor"] |= {"web-1:8080", "web-1:8085", "web-2:8080", "web-2:8085"}
         expected["till-copy"] |= {"web-1:9000", "web-2:9000"}
         expected["web-2"] = {first.name, "auditor:8085", "till-copy:8085"}
-        expected["web-1"] = expected["web-2"] | {"service"}
+        expected["web-1"] = expected["web-2"] | _TO_WEB_1
         return expected
 
 
