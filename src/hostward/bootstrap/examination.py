@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hostward.api.hosts import Findings
 from hostward.api.machines import Adopted
+from hostward.api.tasks import HostTask
 from hostward.bootstrap import adoption, steps
 from hostward.bootstrap.cloud_config.host_scripts import NOTES
 from hostward.wire import examination
@@ -54,6 +55,11 @@ def examine(*, claim_id: str = "", advice_if_node: str = "") -> pb.Step:
         node_must_be_gone=advice_if_node,
     )
     return steps.run("examine the host", _with_own_mounts(script), timeout=600, repeatable=True)
+
+
+def findings_of(clean_up: HostTask) -> Findings:
+    """Read what a finished clean-up found on its host. The examination is its last step."""
+    return findings_in(clean_up.status.steps[-1].output if clean_up.status.steps else "")
 
 
 def findings_in(output: str) -> Findings:

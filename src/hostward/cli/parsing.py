@@ -1,4 +1,4 @@
-"""Checks that every command's words pass before it runs. The parser alone would misread these without a word."""
+"""Refuses command lines that the parser would silently misread, such as one that gives an option twice."""
 
 import copy
 from collections.abc import Callable

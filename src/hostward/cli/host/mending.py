@@ -98,12 +98,11 @@ async def release(
 
 
 async def _follow_clean_up(store: Store, host: Host, seconds: float | None) -> None:
-    from hostward.bootstrap.examination import findings_in  # too slow to load for the other commands of `host`
+    from hostward.bootstrap.examination import findings_of  # too slow to load for the other commands of `host`
 
     def judge(_: str, task: HostTask | None) -> Verdict:
         if task and task.succeeded:
-            output_of_examination = task.status.steps[-1].output if task.status.steps else ""
-            if found := described(findings_in(output_of_examination)):
+            if found := described(findings_of(task)):
                 return Done(f"host {host.name} is kept from other teams, since its clean-up found {found}")
             return Done(f"host {host.name} is clean")
         message = ready_message(task.status.conditions) if task else ""

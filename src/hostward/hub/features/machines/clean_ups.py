@@ -11,7 +11,7 @@ from hostward.api.hosts import Host, Kept
 from hostward.api.meta import Key
 from hostward.api.names import SYSTEM_NAMESPACE, is_paused
 from hostward.api.tasks import Action, HostTask, clean_up_key, new_task
-from hostward.bootstrap.examination import findings_in
+from hostward.bootstrap.examination import findings_of
 from hostward.hub import tenancy
 from hostward.hub.caches import Context, host_of
 from hostward.kube.codec import merge_patch, to_json
@@ -20,7 +20,7 @@ from hostward.kube.controller import Controller
 
 def after_clean_up(host: Host, task: HostTask) -> dict[str, Any]:
     """Give the changes to the spec of a host whose clean-up has succeeded."""
-    findings = findings_in(task.status.steps[-1].output if task.status.steps else "")
+    findings = findings_of(task)
     pool = host.spec.pool or host.spec.last_pool
     team = pool.namespace if pool else host.kept_for
     if host.spec.owner_unknown or tenancy.is_left_over(host):
