@@ -12,7 +12,7 @@ from hostward import __version__
 from hostward.base.errors import InputError, exit_on_error
 from hostward.base.terminal import escaping_output
 from hostward.base.trust import use_system_authorities
-from hostward.cli.parsing import CheckedApp, CheckedGroup
+from hostward.cli.argument_checks import CheckedApp, CheckedGroup
 
 NOUNS = {
     "status": "See what needs you, grouped by cause.",
