@@ -16,7 +16,7 @@ from hostward.base.supervise import several_at_once
 from hostward.bootstrap.cluster_settings import KINDS
 from hostward.cli.store import Store
 from hostward.cli.workload import reaching
-from hostward.hub.workloads.connect import Way, read_kubeconfig
+from hostward.hub.workloads.connect import ClusterConnection, read_kubeconfig
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.lab import images, own_cluster
@@ -96,7 +96,7 @@ async def _lists(lab):
     """The way is a person's, which has one hop more than the hub's own."""
     async with Client(load_kubeconfig([lab.kubeconfig])) as store:
         cluster = await store.get(HostwardCluster, OwnCluster.name, "default")
-        way = Way(await read_kubeconfig(store, cluster))
+        way = ClusterConnection(await read_kubeconfig(store, cluster))
         async with way.client() as direct, reaching(Store(store, "default"), cluster) as tunnelled:
             one = await _compare("a list of 1 Node", tunnelled, direct)
             real = await direct.request("GET", "/api/v1/nodes/host-1")

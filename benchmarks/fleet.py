@@ -32,7 +32,7 @@ from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.certs import ALWAYS, issue
 from hostward.base.supervise import running
 from hostward.hub.gateway.links import START_GRACE
-from hostward.hub.setup import load_authority
+from hostward.hub.runtime.store_setup import load_authority
 from hostward.wire.protocol import ACCESS_SETTING
 from hostward.wire.token import SERVER_NAME
 from tests.support.hub import Hub

@@ -17,8 +17,8 @@ from pathlib import Path
 
 from benchmarks.measuring import Result, medians, peak_megabytes, until_quiet
 from hostward.base.supervise import running, several_at_once
-from hostward.hub.bundle import agent_bundle, contents
 from hostward.hub.features.checks.objects import NetworkPolicy
+from hostward.install.bundle import agent_bundle, contents
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.informer import Informer

@@ -16,8 +16,8 @@ import uvloop
 from benchmarks.measuring import Result, peak_megabytes
 from hostward.api.core import Node
 from hostward.cli.places import cache_dir
-from hostward.hub.programs import control_plane
-from hostward.hub.store import embedded_store
+from hostward.install.programs import control_plane
+from hostward.install.store import embedded_store
 from hostward.kube.client import Client
 from hostward.kube.codec import header_of
 from hostward.kube.config import load_kubeconfig

@@ -16,8 +16,8 @@ from hostward.api.links import Link
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.base.supervise import running, several_at_once
-from hostward.hub import programs
 from hostward.hub.gateway.replicas import INTERVAL, LABEL
+from hostward.install import programs
 from hostward.kube.lease import keep_alive
 from tests.support.dashboard import visitor
 from tests.support.hub import Hub, environment

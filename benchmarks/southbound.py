@@ -24,9 +24,10 @@ from hostward.api.machines import HostwardMachine, HostwardMachineSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import AGENT_STATUS, ID
 from hostward.cli.places import cache_dir
-from hostward.hub import programs, setup, tenancy
 from hostward.hub.features.southbound.server import SERVICE
-from hostward.hub.store import embedded_store
+from hostward.hub.runtime import store_setup, tenancy
+from hostward.install import programs
+from hostward.install.store import embedded_store
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.wire import southbound_pb2 as pb
@@ -76,7 +77,7 @@ def _call(issuer, number):
 
 
 async def _fill(client, count):
-    await setup.install_kinds(client)
+    await store_setup.install_kinds(client)
     for name in (PROJECT, "hostward-system"):
         await client.apply({"metadata": {"name": name}}, Namespace.KIND)
     numbers = iter(range(count))

@@ -14,13 +14,13 @@ import grpc
 import uvloop
 
 from hostward.base.supervise import running
-from hostward.hub.caches import Caches, Context
 from hostward.hub.features.southbound.certificate import Certificate
 from hostward.hub.features.southbound.oidc import Issuer
-from hostward.hub.features.southbound.server import SERVICE, Listener, Southbound
-from hostward.hub.features.tasks.courier import Courier
+from hostward.hub.features.southbound.server import SERVICE, Southbound, SouthboundOptions
 from hostward.hub.gateway.heartbeats import Heartbeats
 from hostward.hub.gateway.replicas import Replicas
+from hostward.hub.gateway.task_dispatcher import TaskDispatcher
+from hostward.hub.runtime.caches import Caches, Context
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.events import Recorder
@@ -53,8 +53,8 @@ async def service(port, certificate, key, kubeconfig, issuer):
     async with Client(load_kubeconfig([Path(kubeconfig)])) as client:
         context, replicas = Context(client, Caches(client), Recorder(client, "bench"), str), Replicas(client, "bench")
         heartbeats, informers = Heartbeats(context, replicas, GRACE), context.caches.informers
-        listener = Listener(port, Certificate(certificate, key), Issuer(issuer, tls_context(b"")))
-        southbound = Southbound(context, Courier(context, {}), heartbeats, listener)
+        listener = SouthboundOptions(port, Certificate(certificate, key), Issuer(issuer, tls_context(b"")))
+        southbound = Southbound(context, TaskDispatcher(context), heartbeats, listener)
         async with running(replicas.run(), heartbeats.controller.run(), *(each.run() for each in informers)):
             await asyncio.gather(*(each.wait_synced() for each in informers))
             async with southbound.listening("127.0.0.1"):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.measuring import Result, medians, timed
 from hostward.cli.places import cache_dir
-from hostward.hub.programs import control_plane
+from hostward.install.programs import control_plane
 from tests.support.hub import free_port
 
 HOSTWARD = Path(sys.executable).with_name("hostward")

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from hostward.hub.bundle import ARCHITECTURES, agent_bundle
+from hostward.install.bundle import ARCHITECTURES, agent_bundle
 
 
 def main(cache: Path) -> None:

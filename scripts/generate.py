@@ -26,7 +26,8 @@ def stubs() -> dict[Path, str]:
 def described() -> dict[Path, str]:
     import reference  # only now, since these import the stubs
 
-    from hostward.hub.web import broker, capabilities
+    from hostward.hub.features.capabilities import routes as capabilities
+    from hostward.hub.features.networks import routes as broker
 
     files = {REFERENCE / "commands.md": reference.commands(), REFERENCE / "resources.md": reference.resources()}
     for definition in map(crds.definition, crds.KINDS):

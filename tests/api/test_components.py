@@ -15,7 +15,7 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.templates import HostwardMachineTemplate
 from hostward.base import certs
 from hostward.base.supervise import running
-from hostward.hub import addresses
+from hostward.hub.runtime import addresses
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.lab.cluster_api import bootstrap_data, clusters, credentials, kinds, manifests

@@ -17,7 +17,7 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.users import HostUser
 from hostward.base.files import locked
 from hostward.hub.backup.contents import OWN_KINDS
-from hostward.hub.store.folder import DataFolder
+from hostward.install.store.folder import DataFolder
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import AlreadyExists

@@ -23,9 +23,9 @@ from cryptography import x509
 import hostward
 from hostward.base import clock
 from hostward.base.errors import HostwardError
-from hostward.hub.programs import control_plane
-from hostward.hub.store import embedded_store
-from hostward.hub.store.folder import DataFolder
+from hostward.install.programs import control_plane
+from hostward.install.store import embedded_store
+from hostward.install.store.folder import DataFolder
 from tests.support.processes import listening_addresses
 from tests.support.store import CACHE, start_store
 from tests.support.waiting import eventually
@@ -35,7 +35,7 @@ PROGRAMS = {"etcd", "kube-apiserver", "kube-controller-manager"}
 HUB = """
 import pathlib, sys, uvloop
 from hostward.base.supervise import stop_signal
-from hostward.hub.store import embedded_store
+from hostward.install.store import embedded_store
 
 async def main():
     async with embedded_store(*map(pathlib.Path, sys.argv[1:])):

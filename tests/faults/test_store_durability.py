@@ -12,9 +12,9 @@ import pytest
 
 from hostward.api.core import ConfigMap
 from hostward.api.meta import ObjectMeta
-from hostward.hub.programs import control_plane, fetch
-from hostward.hub.store import embedded_store
-from hostward.hub.store.folder import DataFolder
+from hostward.install.programs import control_plane, fetch
+from hostward.install.store import embedded_store
+from hostward.install.store.folder import DataFolder
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from tests.support import earlier_release

@@ -12,11 +12,11 @@ import pytest
 
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.files import sha256_of
-from hostward.hub.programs import control_plane, fetch
-from hostward.hub.store import bbolt, embedded_store, room
-from hostward.hub.store.etcd_versions import Series, checked_version, series_of_data
-from hostward.hub.store.folder import DataFolder
-from hostward.hub.store.migration import Migration
+from hostward.install.programs import control_plane, fetch
+from hostward.install.store import bbolt, embedded_store, room
+from hostward.install.store.etcd_versions import Series, checked_version, series_of_data
+from hostward.install.store.folder import DataFolder
+from hostward.install.store.migration import Migration
 from tests.support import earlier_release
 from tests.support.lone_etcd import lone_etcd
 from tests.support.store import CACHE
@@ -24,9 +24,9 @@ from tests.support.store import CACHE
 # Migrates a folder, and kills itself just before the Nth of the named operations.
 KILLED = """
 import asyncio, itertools, os, pathlib, signal, sys
-from hostward.hub.store.etcd_versions import checked_version
-from hostward.hub.store.folder import DataFolder
-from hostward.hub.store.migration import Migration
+from hostward.install.store.etcd_versions import checked_version
+from hostward.install.store.folder import DataFolder
+from hostward.install.store.migration import Migration
 
 folder, bin_dir = DataFolder(pathlib.Path(sys.argv[1])), pathlib.Path(sys.argv[2])
 fatal, operations, counter = int(sys.argv[3]), sys.argv[4:], itertools.count(1)

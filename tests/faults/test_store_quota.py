@@ -8,9 +8,9 @@ import signal
 import pytest
 
 from hostward.api.core import Secret
-from hostward.hub.programs import control_plane
-from hostward.hub.store.etcd_api import etcd_api
-from hostward.hub.store.folder import DataFolder
+from hostward.install.programs import control_plane
+from hostward.install.store.etcd_api import etcd_api
+from hostward.install.store.folder import DataFolder
 from hostward.kube.errors import ApiError
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on

@@ -27,9 +27,8 @@ from hostward.hub.backup import file, restoring
 from hostward.hub.features.access import channel
 from hostward.hub.features.agents import progress
 from hostward.hub.features.enrolment.restored import accounts_in
-from hostward.hub.features.tasks import reports
 from hostward.hub.features.upgrades.window import flaw_of, next_opening
-from hostward.hub.gateway import facts
+from hostward.hub.gateway import facts, task_reports
 from hostward.kube.config import parse_untrusted_kubeconfig
 from hostward.wire import capabilities, notice, ssh_keys, topology
 from hostward.wire import link_pb2 as pb
@@ -100,9 +99,9 @@ def link_message(data):
         assert len(msgspec.json.encode(stored)) < 2**17
         assert abs(facts.clock_skew(said.unix_time, NOW.timestamp(), 0)) <= 2**53
     report = message.task_report
-    steps = reports.steps_of(report)
+    steps = task_reports.steps_of(report)
     msgspec.json.encode(
-        [steps, reports.ready(Action.INSTALL, reports.phase_of(report.state), report.step_count, steps)]
+        [steps, task_reports.ready(Action.INSTALL, task_reports.phase_of(report.state), report.step_count, steps)]
     )
     accounts_in(message.proof)
 

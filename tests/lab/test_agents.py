@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hostward import __version__
-from hostward.hub.bundle import agent_build
+from hostward.install.bundle import agent_build
 from tests.support.site import AGENT, condition, main_pid, said, until
 
 pytest_plugins = ["tests.support.site"]

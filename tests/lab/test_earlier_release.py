@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from hostward import __version__
-from hostward.hub.bundle import agent_build
+from hostward.install.bundle import agent_build
 from hostward.lab import runtime, toolbox
 from hostward.lab.hub import Hub
 from hostward.wire.network_policy import UNIT

@@ -8,7 +8,7 @@ import pytest
 
 from hostward import __version__
 from hostward.base import certs
-from hostward.hub.bundle import agent_build
+from hostward.install.bundle import agent_build
 from hostward.lab import images
 from hostward.wire.paste import paste_line
 from hostward.wire.token import parse_token

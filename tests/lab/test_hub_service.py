@@ -11,7 +11,7 @@ from importlib.util import cache_from_source
 
 import pytest
 
-from hostward.hub.download_cache import this_architecture
+from hostward.install.download_cache import this_architecture
 from hostward.lab import own_image
 from tests.support.hub import hostward
 

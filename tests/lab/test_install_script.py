@@ -15,7 +15,7 @@ import msgspec
 import pytest
 
 from hostward.base import certs
-from hostward.hub.bundle import ARCHITECTURES, agent_bundle, install_script
+from hostward.install.bundle import ARCHITECTURES, agent_bundle, install_script
 from hostward.lab import rootfs
 from hostward.wire.paste import paste_line
 from hostward.wire.token import SERVER_NAME, HubAddress, Token

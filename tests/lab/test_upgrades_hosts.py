@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-from hostward.hub.release_sources import RuntimeSource, runtime_urls
+from hostward.install.release_sources import RuntimeSource, runtime_urls
 from hostward.lab import images, registry, rootfs
 from tests.support.own_cluster import HURRY, OwnCluster
 from tests.support.site import AGENT, assert_as_before, disk, said, until

@@ -18,8 +18,8 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 from hostward.api.meta import Kind
 from hostward.cli.main import main
 from hostward.hub import main as hub
-from hostward.hub import setup
-from hostward.hub.store import commands
+from hostward.hub.runtime import store_setup
+from hostward.install.store import commands
 from hostward.kube.access import Credentials
 from hostward.kube.client import Client
 from hostward.kube.errors import Forbidden
@@ -64,8 +64,8 @@ def confine(objects, refusals):
                 print(message, file=file)
 
     hub._store = store
-    setup.install_roles_and_policies = as_administrator(setup.install_roles_and_policies)
-    setup.create_defaults = as_administrator(setup.create_defaults)
+    store_setup.install_roles_and_policies = as_administrator(store_setup.install_roles_and_policies)
+    store_setup.create_defaults = as_administrator(store_setup.create_defaults)
     Forbidden.__init__ = note
     policy = commands.audit_policy()  # it leaves the hub's own work out
     commands.audit_policy = lambda: policy.replace("  users:\n", f"  users:\n  - {ACCOUNT}\n", 1)

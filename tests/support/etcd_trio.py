@@ -8,9 +8,9 @@ import subprocess
 import urllib.request
 from unittest import mock
 
-from hostward.hub.programs import control_plane
-from hostward.hub.store import commands
-from hostward.hub.tether import tethered
+from hostward.install.parent_death import tethered
+from hostward.install.programs import control_plane
+from hostward.install.store import commands
 from tests.support.hub import free_port
 from tests.support.store import CACHE, start_store
 

@@ -22,7 +22,7 @@ from unittest import mock
 from prometheus_client.parser import text_string_to_metric_families
 
 from hostward.cli.main import main
-from hostward.hub.tether import tethered
+from hostward.install.parent_death import tethered
 from tests.support import chart
 from tests.support.store import CACHE
 

@@ -20,7 +20,7 @@ from hostward.api.selectors import parse_selector
 from hostward.api.tokens import JoinToken, JoinTokenSpec
 from hostward.base.clock import now
 from hostward.hub.features.machines.plan import provider_id_of
-from hostward.hub.setup import read_address
+from hostward.hub.runtime.store_setup import read_address
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.wire.token import HubAddress, Token, secret_hash

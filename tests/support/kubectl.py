@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 
-from hostward.hub import programs
+from hostward.install import programs
 from tests.support.hub import environment
 from tests.support.store import CACHE
 

@@ -13,8 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hostward.cli.places import cache_dir
-from hostward.hub.bundle import agent_bundle
-from hostward.hub.bundle.contents import own_files
+from hostward.install.bundle import agent_bundle
+from hostward.install.bundle.contents import own_files
 from hostward.lab import cluster, cluster_agent, disk, enrolment, images, lifecycle, mirror, registry, toolbox
 from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub

@@ -12,7 +12,7 @@ from hostward.api.names import DECLARED_MAC
 from hostward.api.network_definitions import AddressLease, NetworkDefinition, NetworkDefinitionSpec, User
 from hostward.api.networks import AttachedPool, Network, NetworkSpec
 from hostward.api.pools import HostPool, HostPoolSpec
-from hostward.hub.setup import read_address
+from hostward.hub.runtime.store_setup import read_address
 from hostward.kube.tls import tls_context
 from hostward.wire import link_pb2 as pb
 from hostward.wire.token import SERVER_NAME

@@ -7,8 +7,8 @@ import subprocess
 import time
 import urllib.request
 
-from hostward.hub.store import commands
-from hostward.hub.tether import tethered
+from hostward.install.parent_death import tethered
+from hostward.install.store import commands
 from tests.support.hub import free_port
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -9,7 +9,7 @@ import sys
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from hostward.hub.tether import tethered
+from hostward.install.parent_death import tethered
 from hostward.wire.notice import PREFIX
 from tests.support.hub import environment, free_port, with_defaults
 from tests.support.waiting import eventually

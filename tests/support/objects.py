@@ -12,7 +12,7 @@ from hostward.api.names import CHOSEN_HOST, CLAIM, ID
 from hostward.api.releases import Artifact, KubernetesRelease, KubernetesReleaseSpec
 from hostward.api.tasks import Action, HostTask, HostTaskSpec, HostTaskStatus
 from hostward.hub.features.machines.decide import Seen
-from hostward.hub.owners import Orders
+from hostward.hub.runtime.owners import EffectiveSpec
 from hostward.hub.workloads.nodes import Reach
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -80,4 +80,6 @@ def world(wish, box=None, target=None, install=None, joined=None, **more):
     """What the machines controller sees. The cluster is as reachable as its status says."""
     said = target and target.status.conditions[0]
     reach = said and Reach(said.status == "True", said.reason, said.message)
-    return Seen(wish if isinstance(wish, Orders) else Orders(wish), box, target, install, joined, reach, **more)
+    return Seen(
+        wish if isinstance(wish, EffectiveSpec) else EffectiveSpec(wish), box, target, install, joined, reach, **more
+    )

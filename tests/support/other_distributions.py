@@ -3,8 +3,8 @@
 import asyncio
 import subprocess
 
-from hostward.hub import debian_packages
-from hostward.hub.bundle import agent_build
+from hostward.install import debian_packages
+from hostward.install.bundle import agent_build
 from tests.support.site import AGENT, until
 from tests.support.store import CACHE
 

@@ -9,7 +9,7 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import AGENT_STATUS
 from hostward.api.tasks import HostTask
-from hostward.hub.setup import read_address
+from hostward.hub.runtime.store_setup import read_address
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from tests.support.hub_site import Site

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import yaml
 
-from hostward.hub import programs
 from hostward.hub.features.upgrades.static_pods import COMPONENTS
+from hostward.install import programs
 from tests.support.store import CACHE
 
 API = "kubeadm.k8s.io/v1beta4"

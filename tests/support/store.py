@@ -11,8 +11,8 @@ import time
 import urllib.request
 from pathlib import Path
 
-from hostward.hub.programs import control_plane
-from hostward.hub.store import embedded_store
+from hostward.install.programs import control_plane
+from hostward.install.store import embedded_store
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hostward"
 

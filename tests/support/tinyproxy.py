@@ -6,7 +6,7 @@ import socket
 import subprocess
 
 from hostward.cli.places import cache_dir
-from hostward.hub import debian_packages
+from hostward.install import debian_packages
 from tests.support.site import until
 
 PASSWORD = "s3cret-of-the-site"

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hostward.api.holds import Reason
+from hostward.api.holds import HoldReason
 from hostward.api.network_policy import PolicyReason
 from hostward.api.tasks import TaskPhase
 
@@ -93,7 +93,7 @@ def given(keyword: str, places: dict[str, int]) -> set[str]:
 def reasons_in_source() -> set[str]:
     phases = set(TaskPhase) - {TaskPhase.PENDING}  # a task that has not begun is Blocked, or has no condition
     failures = {f"Install{phase}" for phase in phases - {TaskPhase.RUNNING, TaskPhase.SUCCEEDED}}
-    return given("reason", REASON_AT) | {each.value for each in (*Reason, *PolicyReason, *phases)} | failures
+    return given("reason", REASON_AT) | {each.value for each in (*HoldReason, *PolicyReason, *phases)} | failures
 
 
 def column(text: str, heading: str) -> set[str]:

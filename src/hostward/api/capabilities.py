@@ -220,5 +220,6 @@ class CapabilityCheckpoint(OwnResource):
     """What a capability has collected, as the hub saves it. It goes with its cluster."""
 
     KIND = own_kind("CapabilityCheckpoint", namespaced=True)
+    CACHED = False
     COLUMNS = (Column("Parts", ".spec.parts", "integer"), Column("Saved", ".spec.savedAt", "date"))
     spec: CapabilityCheckpointSpec

@@ -34,7 +34,7 @@ NOUNS = {
 }
 
 
-class Reason(StrEnum):
+class HoldReason(StrEnum):
     UNHEARD = "Unheard"
     INSTALLED_SINCE = "InstalledSince"
     CLEANED_SINCE = "CleanedSince"
@@ -54,7 +54,7 @@ class Reason(StrEnum):
 
 
 class Cause(NamedTuple):
-    reason: Reason
+    reason: HoldReason
     words: str
     to: str = "To go on"
 
@@ -92,14 +92,16 @@ def resume_command(resource: Resource) -> str:
     return f"hostward restore resume {noun_of(resource.KIND.name)} {resource.name}{team}"
 
 
-def new_hold(resource: Resource, reason: Reason, cause: str, to: str = "To go on") -> Hold:
+def new_hold(resource: Resource, reason: HoldReason, cause: str, to: str = "To go on") -> Hold:
     return Hold(format=1, reason=reason.value, message=f"{cause} {to}: {resume_command(resource)}")
 
 
 def hold_for(resource: Resource, causes: list[Cause]) -> Hold | None:
     """Several causes have a reason of their own, so that resuming all that have one cause lets no other through."""
     if causes[1:]:
-        return new_hold(resource, Reason.SEVERAL, " ".join(each.words for each in causes), "To go on despite all that")
+        return new_hold(
+            resource, HoldReason.SEVERAL, " ".join(each.words for each in causes), "To go on despite all that"
+        )
     return new_hold(resource, *causes[0]) if causes else None
 
 
@@ -111,7 +113,7 @@ def cause_of(hold: Hold) -> str:
 
 def unheard(expected: Expected) -> Hold:
     message = "It has not connected since the restore. The hold ends by itself if it is then as the backup has it."
-    return Hold(format=1, reason=Reason.UNHEARD.value, message=message, expected=expected)
+    return Hold(format=1, reason=HoldReason.UNHEARD.value, message=message, expected=expected)
 
 
 def hold_of(resource: Resource) -> Hold | None:
@@ -122,7 +124,7 @@ def hold_of(resource: Resource) -> Hold | None:
     try:
         return decode_json(text, type=Hold)
     except ValueError:
-        return new_hold(resource, Reason.UNCHECKABLE, "It has a hold that this hub cannot read.")
+        return new_hold(resource, HoldReason.UNCHECKABLE, "It has a hold that this hub cannot read.")
 
 
 def is_unheard(host: Resource) -> bool:

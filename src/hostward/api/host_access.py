@@ -6,14 +6,14 @@ from enum import StrEnum
 
 import msgspec
 
-from hostward.api.holds import Reason, hold_of, is_unheard
+from hostward.api.holds import HoldReason, hold_of, is_unheard
 from hostward.api.hosts import AccessStatus, Facts, Host, HostPhase
 from hostward.api.meta import Model, Time, find_condition
 from hostward.api.names import is_paused, is_paused_on_request
 from hostward.api.rosters import AccessRosterSpec, Account
 
 _NO_FACTS = Facts()
-_ACCOUNTS_MAY_BE_NEWER = (Reason.USERS_CHANGED, Reason.SEVERAL, Reason.UNHEARD, Reason.UNCHECKABLE)
+_ACCOUNTS_MAY_BE_NEWER = (HoldReason.USERS_CHANGED, HoldReason.SEVERAL, HoldReason.UNHEARD, HoldReason.UNCHECKABLE)
 """Under any other hold, a host's accounts were found to be as the backup has them."""
 
 

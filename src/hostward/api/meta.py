@@ -125,7 +125,7 @@ def find_condition(conditions: tuple[Condition, ...], type_: str) -> Condition |
     return next((condition for condition in conditions if condition.type == type_), None)
 
 
-def holds(conditions: tuple[Condition, ...], type_: str) -> bool:
+def is_condition_true(conditions: tuple[Condition, ...], type_: str) -> bool:
     condition = find_condition(conditions, type_)
     return condition is not None and condition.status == "True"
 

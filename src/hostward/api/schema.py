@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta, field
 
 from hostward.api.meta import Condition, Kind, Model, Resource
+from hostward.api.reasons import Reason
 from hostward.api.saved_annotations import SAVED
 
 GROUP = "hostward.dev"
@@ -72,6 +73,10 @@ class OwnResource(Resource):
 
     SALVAGED = True
     COLUMNS: ClassVar[tuple[Column, ...]] = ()
+    CACHED: ClassVar[bool] = True
+    """Whether every replica of the hub keeps a cache of this kind."""
+    REASONS: ClassVar[type[Reason] | None] = None
+    """The reasons of its conditions."""
     SCALES: ClassVar[bool] = False
     """Whether `kubectl scale` sets its `spec.replicas`."""
 

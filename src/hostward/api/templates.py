@@ -84,4 +84,5 @@ class HostwardClusterTemplate(OwnResource):
     """What a ClusterClass makes HostwardClusters from."""
 
     KIND = own_kind("HostwardClusterTemplate", namespaced=True, group=INFRASTRUCTURE_GROUP)
+    CACHED = False
     spec: HostwardClusterTemplateSpec

@@ -16,7 +16,7 @@ from hostward.cli.store import find_access
 from hostward.hub.backup import file
 from hostward.hub.backup.contents import Backup
 from hostward.hub.backup.taking import take_backup
-from hostward.hub.store.folder import DataFolder
+from hostward.install.store.folder import DataFolder
 from hostward.kube.config import Access
 
 app = new_app()

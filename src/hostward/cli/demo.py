@@ -72,6 +72,6 @@ def _fetch_for_hub() -> None:
     """Here, where the progress is seen, and not in the hub's log."""
     import asyncio
 
-    from hostward.hub import programs
+    from hostward.install import programs
 
     asyncio.run(programs.control_plane(cache_dir()))

@@ -25,10 +25,10 @@ from hostward.cli.shared.releases import (
     no_runtime_for,
     version_number,
 )
-from hostward.hub.download_cache import this_architecture
-from hostward.hub.offline import mirror
-from hostward.hub.offline.folder import OfflineFolder
-from hostward.hub.release_sources import RuntimeSource, find_release
+from hostward.install.download_cache import this_architecture
+from hostward.install.offline import mirror
+from hostward.install.offline.folder import OfflineFolder
+from hostward.install.release_sources import RuntimeSource, find_release
 
 app = new_app()
 

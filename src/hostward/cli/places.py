@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from hostward.hub.service.unit import DATA_LINK
+from hostward.install.service.unit import DATA_LINK
 
 
 def cache_dir() -> Path:

@@ -7,6 +7,7 @@ import typer
 from msgspec.structs import replace
 from typer import Option
 
+from hostward.api.reasons import Severity
 from hostward.base.clock import now
 from hostward.base.text import counted
 from hostward.cli import output
@@ -15,7 +16,6 @@ from hostward.cli.options import Format, Output
 from hostward.cli.shared.fleet import read_fleet, team_asked_for
 from hostward.cli.store import Store, command
 from hostward.cli.suggestions import completed
-from hostward.hub.diagnosis.standing import Level
 from hostward.hub.diagnosis.summary import Group, Summary, summarise
 
 app = new_app()
@@ -49,7 +49,7 @@ async def status(
             output.say("To enrol one: hostward token create" if fleet.administers and not team else taking)
     else:
         output.document(summary, form)
-    if check and (warnings or any(group.level is not Level.BUSY for group in summary.groups)):
+    if check and (warnings or any(group.level is not Severity.UNDER_WAY for group in summary.groups)):
         raise typer.Exit(1)
 
 

@@ -21,10 +21,10 @@ from hostward.cli.main import new_app
 from hostward.cli.options import AllTeams, Format, Output
 from hostward.cli.shared.nodes import Cluster, choose_cluster
 from hostward.cli.store import Store, command
-from hostward.hub.features.topology.dot import dot_of
-from hostward.hub.features.topology.impact import consequences, unread_kinds
-from hostward.hub.features.topology.model import ClusterImpact, Freshness, Graph, Impact, Topology
-from hostward.hub.features.topology.tree import tree_of
+from hostward.hub.features.capabilities.topology.dot import dot_of
+from hostward.hub.features.capabilities.topology.impact import consequences, unread_kinds
+from hostward.hub.features.capabilities.topology.model import ClusterImpact, Freshness, Graph, Impact, Topology
+from hostward.hub.features.capabilities.topology.tree import tree_of
 from hostward.kube.errors import Forbidden
 
 app = new_app(no_args_is_help=True)

@@ -11,7 +11,7 @@ from hostward.api.holds import noun_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.maintenances import MaintenancePhase, NodeMaintenance
-from hostward.api.meta import Resource, holds
+from hostward.api.meta import Resource, is_condition_true
 from hostward.api.names import RELEASE, command_line
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.networks import Network
@@ -115,7 +115,9 @@ def _change(resource: Resource) -> _Advice:
 
 def _is_being_made(cluster: HostwardCluster) -> bool:
     """A cluster that has ever answered may have workloads, so its deletion is not offered."""
-    return bool(cluster.spec.kubeadm) and not (cluster.status.version or holds(cluster.status.conditions, PROVISIONED))
+    return bool(cluster.spec.kubeadm) and not (
+        cluster.status.version or is_condition_true(cluster.status.conditions, PROVISIONED)
+    )
 
 
 def _named(resources: Sequence[Resource]) -> str:

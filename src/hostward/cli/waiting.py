@@ -13,7 +13,7 @@ from hostward.base.errors import HostwardError, PartialError
 from hostward.base.supervise import running, wait_for_event
 from hostward.cli import output
 from hostward.cli.store import Store
-from hostward.hub.diagnosis.leading import leaderless
+from hostward.hub.diagnosis.leader_status import leaderless
 from hostward.kube.informer import Informer
 from hostward.kube.lease import Lease
 

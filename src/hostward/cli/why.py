@@ -10,6 +10,7 @@ from typer import Argument
 
 from hostward.api.meta import Resource
 from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.api.reasons import Severity
 from hostward.api.tasks import HostTask
 from hostward.cli import output
 from hostward.cli.main import new_app
@@ -21,7 +22,6 @@ from hostward.cli.suggestions import completed
 from hostward.hub.diagnosis.causes import chain_from, task_behind
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, Explanation, Hop, explain, subjects
 from hostward.hub.diagnosis.fleet import Fleet, Listed, Shelf
-from hostward.hub.diagnosis.standing import Level
 from hostward.kube.errors import Forbidden
 
 app = new_app()
@@ -63,11 +63,11 @@ def _with_whole_commands(answer: Explanation, home: str) -> Explanation:
 
 def lines_of(answer: Explanation) -> Iterator[str]:
     first, *further = answer.chain
-    if answer.level is Level.WELL:
+    if answer.level is Severity.HEALTHY:
         yield f"Nothing is wrong with {_named(first)}. {answer.cause}".strip()
         return
-    further = [hop for hop in further if hop.level is not Level.WELL]
-    yield f"{_named(first)}: {(further[0] if first.level is Level.WELL else first).state}"
+    further = [hop for hop in further if hop.level is not Severity.HEALTHY]
+    yield f"{_named(first)}: {(further[0] if first.level is Severity.HEALTHY else first).state}"
     yield from (f"{'  ' * depth}because of {_named(hop)}: {hop.state}" for depth, hop in enumerate(further, 1))
     yield answer.cause
     # Whole lines are compared, since "host release a" is also the start of "host release a --clean".

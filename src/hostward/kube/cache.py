@@ -1,19 +1,32 @@
 """Objects by key and by index."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Generic, TypeVar
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from hostward.api.meta import Key, Resource
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Resource)
+V = TypeVar("V", bound=Hashable)
 
 
-class Index(Generic[T]):
-    def __init__(self, values_of: Callable[[T], Iterable[str]]) -> None:
+@dataclass(frozen=True, eq=False)
+class Index(Generic[T, V]):
+    """Declares a look-up of one kind's objects by value. Declare it once, as a constant of the module that uses it."""
+
+    kind: type[T]
+    values_of: Callable[[T], Iterable[V]]
+    """Gives the values under which an object is found. It must depend on nothing but the object."""
+
+
+class IndexTable(Generic[T]):
+    """The objects under each value of one index."""
+
+    def __init__(self, values_of: Callable[[T], Iterable[Hashable]]) -> None:
         self._values_of = values_of
-        self.buckets: dict[str, dict[Key, T]] = {}
+        self.buckets: dict[Any, dict[Key, T]] = {}
 
     def move(self, key: Key, old: T | None, new: T | None) -> None:
         """An object keeps its place under each value that it still has."""
@@ -27,7 +40,7 @@ class Index(Generic[T]):
             for value in values:
                 self.buckets.setdefault(value, {})[key] = new
 
-    def _values(self, obj: T | None) -> set[str]:
+    def _values(self, obj: T | None) -> set[Hashable]:
         if obj is None:
             return set()
         try:
@@ -40,7 +53,7 @@ class Index(Generic[T]):
 class Matches(Collection[T]):
     """What is under one value of an index, now and later. Copy it before awaiting inside a loop over it."""
 
-    def __init__(self, index: Index[T], value: str) -> None:
+    def __init__(self, index: IndexTable[T], value: Hashable) -> None:
         self._buckets = index.buckets
         self._value = value
 
@@ -57,12 +70,12 @@ class Matches(Collection[T]):
 class Cache(Generic[T]):
     def __init__(self) -> None:
         self.objects: dict[Key, T] = {}
-        self.indexes: dict[str, Index[T]] = {}
+        self.indexes: dict[object, IndexTable[T]] = {}
 
-    def add_index(self, name: str, values_of: Callable[[T], Iterable[str]]) -> None:
+    def add_index(self, name: object, values_of: Callable[[T], Iterable[Hashable]]) -> None:
         """Adding a name again changes nothing, so that each user of an index may declare it."""
         if name not in self.indexes:
-            index = self.indexes[name] = Index(values_of)
+            index = self.indexes[name] = IndexTable(values_of)
             for key, obj in self.objects.items():
                 index.move(key, None, obj)
 

@@ -10,7 +10,7 @@ import contextlib
 import logging
 import random
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Generic, TypeVar
 
 import msgspec
@@ -18,13 +18,14 @@ import msgspec
 from hostward.api.meta import Key, Resource
 from hostward.base.backoff import Backoff
 from hostward.base.errors import describe
-from hostward.kube.cache import Cache, Matches
+from hostward.kube.cache import Cache, Index, Matches
 from hostward.kube.client import UNTRUSTED_LIST_LIMIT, Client
 from hostward.kube.codec import Header, WatchEvent, decode_object, header_of
 from hostward.kube.errors import ApiError, Forbidden, Gone, KubeError, NotFound
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Resource)
+V = TypeVar("V", bound=Hashable)
 
 RECONNECT = Backoff(0.8, 30, jitter=0.5)
 _FORGIVEN_AFTER = 120
@@ -108,6 +109,18 @@ class Informer(Generic[T]):
     def all(self) -> Collection[T]:
         """A live view. Copy it before awaiting inside a loop over it."""
         return self._cache.objects.values()
+
+    def register_index(self, index: Index[T, V]) -> None:
+        """Keep an index from now on. Registering it again changes nothing."""
+        self._cache.add_index(index, index.values_of)
+
+    def lookup(self, index: Index[T, V], value: V) -> Collection[T]:
+        """Give a live view of the objects that have a value, in the order in which they came to have it."""
+        return Matches(self._cache.indexes[index], value)
+
+    def values_in(self, index: Index[T, V]) -> Collection[V]:
+        """Give a live view of the values that at least one object has."""
+        return self._cache.indexes[index].buckets.keys()
 
     def add_index(self, name: str, fn: Callable[[T], Iterable[str]]) -> None:
         """`fn` must depend on nothing but the object. The first function given for a name stays."""

@@ -10,9 +10,9 @@ import yaml
 
 from hostward.base import certs
 from hostward.base.files import write_atomic
-from hostward.hub.store import commands
-from hostward.hub.store.folder import DataFolder
-from hostward.hub.tether import GO_TUNING
+from hostward.install.parent_death import GO_TUNING
+from hostward.install.store import commands
+from hostward.install.store.folder import DataFolder
 from hostward.lab import network, registry
 from hostward.lab.processes import Daemon, run, wait_for
 from hostward.lab.record import Folder, Record

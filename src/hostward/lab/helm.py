@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from hostward.base.errors import HostwardError
-from hostward.hub import programs
+from hostward.install import programs
 
 VERSION = "4.2.0"
 

@@ -12,8 +12,8 @@ from typing import BinaryIO
 
 from hostward.base.errors import HostwardError
 from hostward.base.files import locked, write_atomic
-from hostward.hub.download_cache import sync_tree
-from hostward.hub.release_sources import RuntimeSource, runtime_urls
+from hostward.install.download_cache import sync_tree
+from hostward.install.release_sources import RuntimeSource, runtime_urls
 from hostward.lab import images, layers, rootfs
 from hostward.lab.layers import Layer, Packed
 from hostward.lab.processes import run

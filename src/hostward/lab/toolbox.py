@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hostward.hub import debian_packages, programs
+from hostward.install import debian_packages, programs
 from hostward.lab import rootfs
 
 RELEASES = ("1.33.4", "1.34.3")

@@ -15,8 +15,8 @@ from hostward.api.meta import ObjectMeta
 from hostward.base.clock import now
 from hostward.cluster.topology.reading import SOURCES
 from hostward.hub.features.capabilities.checkpoints import Checkpoints, packed
-from hostward.hub.features.topology.graph import graph_of
-from hostward.hub.features.topology.inventory import Inventory
+from hostward.hub.features.capabilities.topology.graph import graph_of
+from hostward.hub.features.capabilities.topology.inventory import Inventory
 from hostward.kube.codec import decode, to_json
 from tests.support.cable import Cable
 from tests.support.cluster_agent import agent_for, pod_status, shop

@@ -9,9 +9,9 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.names import DEFAULT_VERSION
 from hostward.api.releases import NEWEST_CHECKED_MINOR, KubernetesRelease
 from hostward.base.supervise import running
-from hostward.hub import release_sources as sources
-from hostward.hub.caches import Caches, Context
-from hostward.hub.registrar import OFF, Registrar
+from hostward.hub.runtime.caches import Caches, Context
+from hostward.hub.runtime.registrar import OFF, Registrar
+from hostward.install import release_sources as sources
 from hostward.kube.events import Recorder
 from hostward.wire import link_pb2 as pb
 from tests.support.hub import free_port
@@ -159,8 +159,8 @@ async def test_an_earlier_default_runtime_is_used_only_until_the_mirror_has_the_
     publish_runtime(mirror, sources.EARLIER_DEFAULT)
     assert "only an earlier runtime" in (await add(site, mirror, "v1.33.4")).err
     async with registrar_for(site, None) as registrar:
-        assert await registrar.see_to("v1.34.3") == ""
+        assert await registrar.ensure_release("v1.34.3") == ""
         publish_runtime(mirror, PRESENT)
-        assert await registrar.see_to("v1.35.9") == ""
+        assert await registrar.ensure_release("v1.35.9") == ""
     earlier = sources.EARLIER_DEFAULT.runc
     assert [await runc_of(site, each) for each in ("v1.33.4", "v1.34.3", "v1.35.9")] == [earlier, earlier, PRESENT.runc]

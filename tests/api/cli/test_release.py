@@ -6,9 +6,9 @@ import pytest
 from hostward.api.releases import KubernetesRelease
 from hostward.base.supervise import running
 from hostward.bootstrap.distributions import binaries_of
-from hostward.hub import release_sources as sources
-from hostward.hub.caches import Caches, Context
-from hostward.hub.registrar import Registrar
+from hostward.hub.runtime.caches import Caches, Context
+from hostward.hub.runtime.registrar import Registrar
+from hostward.install import release_sources as sources
 from hostward.kube.events import Recorder
 from tests.support.hub import free_port
 
@@ -175,9 +175,9 @@ async def test_the_hub_registers_a_needed_release_from_where_the_newest_came(sit
     registrar = Registrar(Context(site.client, caches, Recorder(site.client, "test"), str), None)
     async with running(caches.releases.run()):
         await caches.releases.wait_synced()
-        assert "There is no kubeadm and kubelet v1.19.9" in await registrar.see_to("1.19.9")
+        assert "There is no kubeadm and kubelet v1.19.9" in await registrar.ensure_release("1.19.9")
         mirror.version = "v1.19.8"
-        assert await registrar.see_to(mirror.publish()) == ""
+        assert await registrar.ensure_release(mirror.publish()) == ""
     made = await site.get(KubernetesRelease, "v1.19.8")
     assert made.artifact("kubelet", "amd64").sha256 == mirror.checksum("amd64", "kubelet")
     assert made.artifact("runc", "amd64") == newest.artifact("runc", "amd64")

@@ -8,11 +8,11 @@ from aiohttp import test_utils, web
 
 from hostward.api.core import Secret
 from hostward.api.names import SYSTEM_NAMESPACE
-from hostward.hub.setup import load_authority
+from hostward.hub.dashboard.rendering import Renderer
+from hostward.hub.dashboard.sessions import Cookies, Session, new_session_id
+from hostward.hub.dashboard.signing_in import Door
+from hostward.hub.runtime.store_setup import load_authority
 from hostward.hub.web.callers import Callers
-from hostward.hub.web.dashboard.rendering import Renderer
-from hostward.hub.web.dashboard.sessions import Cookies, Session, new_session_id
-from hostward.hub.web.dashboard.signing_in import Door
 from hostward.kube.client import Client
 from tests.support.browser import drive
 from tests.support.dashboard import link_for, text_of, visitor

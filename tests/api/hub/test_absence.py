@@ -2,11 +2,11 @@
 
 from hostward.api.hosts import Host
 from hostward.base.supervise import running
-from hostward.hub.caches import Caches, Context
 from hostward.hub.features.enrolment.newcomers import first_status
 from hostward.hub.gateway import links
 from hostward.hub.gateway.presence import HostPresence
 from hostward.hub.gateway.replicas import Replicas
+from hostward.hub.runtime.caches import Caches, Context
 from hostward.kube.events import Recorder
 from tests.support.waiting import eventually
 

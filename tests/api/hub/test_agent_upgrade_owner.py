@@ -7,7 +7,7 @@ import pytest
 from hostward.api.agents import AgentUpgrade, AgentUpgradeSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.selectors import parse_selector
-from hostward.hub.bundle import agent_build, agent_bundle
+from hostward.install.bundle import agent_build, agent_bundle
 from tests.support.hub import Hub
 from tests.support.hub_site import site_on
 from tests.support.played_host import State

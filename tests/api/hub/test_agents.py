@@ -17,7 +17,7 @@ from hostward.api.meta import ObjectMeta
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.selectors import parse_selector
 from hostward.api.tasks import HostTask
-from hostward.hub.bundle import agent_build, agent_bundle
+from hostward.install.bundle import agent_build, agent_bundle
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import Forbidden

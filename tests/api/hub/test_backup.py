@@ -22,10 +22,10 @@ from hostward.api.tasks import HostTask
 from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.errors import HostwardError
 from hostward.base.supervise import running
-from hostward.hub import setup
 from hostward.hub.backup import file, restoring
 from hostward.hub.backup.taking import take_backup
 from hostward.hub.backup.writing import Outcome, Writer
+from hostward.hub.runtime import store_setup
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import Unreachable
@@ -94,14 +94,14 @@ async def test_a_truncated_or_foreign_backup_is_refused_with_the_store_untouched
 
 
 async def cut_off_again_and_again(access, backup, terms, monkeypatch):
-    install = setup.install_kinds
+    install = store_setup.install_kinds
 
     async def install_once(client):
         """Applying the kinds again changes nothing, and takes seconds."""
         await install(client)
-        monkeypatch.setattr(setup, "install_kinds", lambda _: asyncio.sleep(0))
+        monkeypatch.setattr(store_setup, "install_kinds", lambda _: asyncio.sleep(0))
 
-    monkeypatch.setattr(setup, "install_kinds", install_once)
+    monkeypatch.setattr(store_setup, "install_kinds", install_once)
     for allowed in itertools.chain([1, len(crds.KINDS) + 1], itertools.count(2, 3)):
         writes = itertools.count()
 
@@ -116,7 +116,7 @@ async def cut_off_again_and_again(access, backup, terms, monkeypatch):
                 said = str(error)
             assert "The line is cut" in said
             with pytest.raises(HostwardError, match="restore into this store is not finished"):
-                await setup.load_authority(client)
+                await store_setup.load_authority(client)
             with pytest.raises(HostwardError, match="another file or other flags"):
                 await restoring.restore(client, backup, restoring.Terms())
     return None
@@ -146,7 +146,7 @@ async def test_an_embedded_hub_grows_into_a_cluster_though_the_restore_is_cut_of
             backup = file.read(world.file)
 
             # The cluster has the policies, and of Cluster API's objects the Cluster but not the Machine.
-            await setup.install_roles_and_policies(target)
+            await store_setup.install_roles_and_policies(target)
             await kinds.install(target, kinds.definitions(None))
             await target.request("POST", "/api/v1/namespaces", {"metadata": {"name": own.team}})
             await Objects(target, own.team).create(CLUSTER, {"metadata": {"name": "shop"}, "spec": {"paused": True}})

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from hostward.api.network_definitions import Dhcp, NetworkDefinition, Signer, User
 from hostward.base.certs import new_authority
-from hostward.hub.features.networks.signing import LIFETIME, Keys
-from hostward.hub.setup import load_authority
+from hostward.hub.runtime.signing import LIFETIME, Keys
+from hostward.hub.runtime.store_setup import load_authority
 from hostward.wire.broker import Member as Host
 from hostward.wire.broker import MembersRequest
 from tests.support.hub import environment

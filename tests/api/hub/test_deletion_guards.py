@@ -13,7 +13,7 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.hub.features.clusters.manifests import apply_pod_network
-from hostward.hub.workloads.connect import Way
+from hostward.hub.workloads.connect import ClusterConnection
 from hostward.hub.workloads.nodes import Workload
 from hostward.hub.workloads.pods import Pod
 from hostward.kube.errors import Invalid
@@ -199,7 +199,7 @@ kind: ConfigMap\r\napiVersion: v1\r\nmetadata: {{name: conf, namespace: {name}}}
     metadata = site.meta("shop", annotations={"hostward.dev/paused": ""})
     cluster = await site.client.create(HostwardCluster(metadata=metadata, spec=spec))
     async with contextlib.AsyncExitStack() as stack:
-        workload = Workload(Way(site.hub.kubeconfig.read_bytes()), lambda node: None, lambda: None)
+        workload = Workload(ClusterConnection(site.hub.kubeconfig.read_bytes()), lambda node: None, lambda: None)
         stack.push_async_callback(workload.close)
         cluster = await apply_pod_network(site.client, cluster, workload)
         applied = await site.client.get(ConfigMap, "conf", name)

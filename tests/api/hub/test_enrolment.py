@@ -8,7 +8,7 @@ import pytest
 
 from hostward.api.hosts import Host, HostPhase
 from hostward.api.machines import HostwardMachine
-from hostward.api.meta import holds
+from hostward.api.meta import is_condition_true
 from hostward.api.schema import DNS_LABEL
 from hostward.api.tokens import JoinToken
 from hostward.base.certs import new_authority
@@ -225,7 +225,9 @@ async def test_a_hundred_hosts_with_one_long_name_get_distinct_lasting_valid_nam
     assert [played.name for played in await asyncio.gather(*(played.connect() for played in fleet))] == names
 
     async def only_the_boards_with_a_uuid_are_twins():
-        twins = {host.name for host in await site.hosts() if holds(host.status.conditions, "DuplicateHardware")}
+        twins = {
+            host.name for host in await site.hosts() if is_condition_true(host.status.conditions, "DuplicateHardware")
+        }
         return twins == set(names[1::2])
 
     await eventually(only_the_boards_with_a_uuid_are_twins, 60, 0.3)

@@ -13,7 +13,7 @@ from hostward.api.meta import Kind, ObjectMeta
 from hostward.api.names import ADDRESS_CONFIG_MAP, ALLOW_DELETION, CA_SECRET, SYSTEM_NAMESPACE
 from hostward.base.certs import new_authority
 from hostward.hub.backup import file
-from hostward.hub.setup import install_kinds
+from hostward.hub.runtime.store_setup import install_kinds
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import Invalid

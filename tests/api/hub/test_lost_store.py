@@ -6,7 +6,6 @@ import pytest
 
 from hostward.api.hosts import Host
 from hostward.base.supervise import running
-from hostward.hub.caches import Caches, Context
 from hostward.hub.features.enrolment.newcomers import first_status
 from hostward.hub.gateway import isolation as isolation_module
 from hostward.hub.gateway.isolation import Isolation
@@ -14,7 +13,8 @@ from hostward.hub.gateway.presence import HostPresence
 from hostward.hub.gateway.protocols import Refuse
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.session import HostSession
-from hostward.hub.peers import Answer
+from hostward.hub.runtime.caches import Caches, Context
+from hostward.hub.runtime.peers import Answer
 from hostward.kube.events import Recorder
 from hostward.wire import link_pb2 as pb
 from tests.support.cable import Relay

@@ -7,7 +7,7 @@ from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import DRAINED, NodeMaintenance
-from hostward.api.meta import holds
+from hostward.api.meta import is_condition_true
 from hostward.api.names import id_of
 from hostward.api.tasks import HostTask
 from hostward.hub.workloads.pods import Pod
@@ -112,7 +112,10 @@ async def test_it_is_drained_only_when_evicted_pods_have_gone(site, cluster):
     await cluster.maintenance()
     await site.until(Pod, "slow", lambda pod: pod.deleting)
     waiting = await site.until(NodeMaintenance, "x", lambda seen: seen.status.blockers)
-    assert (waiting.status.blockers[0].reason, holds(waiting.status.conditions, DRAINED)) == ("Terminating", False)
+    assert (waiting.status.blockers[0].reason, is_condition_true(waiting.status.conditions, DRAINED)) == (
+        "Terminating",
+        False,
+    )
     await site.client.request("DELETE", f"{Pod.KIND.path(site.team)}/slow", {"gracePeriodSeconds": 0})
     await site.reaches(NodeMaintenance, "x", "Drained")
 
@@ -201,7 +204,11 @@ async def test_a_reboot_waits_for_the_new_boot_and_then_puts_the_node_back(site,
     assert (await cluster.state())[0]
     await booted(site, host)
     done = await site.until(NodeMaintenance, "x", lambda seen: seen.status.phase == "Succeeded")
-    assert (holds(done.status.conditions, "Ready"), await cluster.state(), host.got("task")) == (True, (False, []), [])
+    assert (is_condition_true(done.status.conditions, "Ready"), await cluster.state(), host.got("task")) == (
+        True,
+        (False, []),
+        [],
+    )
 
 
 async def test_a_reboot_that_was_not_taken_is_dropped_with_its_maintenance(site, cluster, host):

@@ -17,14 +17,14 @@ from hostward.api.network_policy import POLICY_ENFORCED, PolicyMode
 from hostward.base import certs
 from hostward.base.clock import now
 from hostward.base.supervise import running
-from hostward.hub.caches import Caches, Context
 from hostward.hub.features.checks.objects import NetworkPolicy
 from hostward.hub.features.clusters import policy_login
 from hostward.hub.features.clusters.policy_controller import POLICIES, PolicyEnforcement
 from hostward.hub.features.machines.plan import provider_id_of
-from hostward.hub.scope import Scope
+from hostward.hub.runtime.caches import Caches, Context
+from hostward.hub.runtime.scope import Scope
 from hostward.hub.workloads import authority
-from hostward.hub.workloads.connect import Way
+from hostward.hub.workloads.connect import ClusterConnection
 from hostward.hub.workloads.nodes import Reach, Workloads
 from hostward.kube.errors import Invalid
 from hostward.kube.events import Recorder
@@ -203,7 +203,7 @@ async def test_a_cluster_is_neither_asked_nor_polled_until_it_can_be_reached(sit
     await reaches(site, "PoliciesUnread")
     context = Context(site.client, caches := Caches(site.client), Recorder(site.client, "test"), str)
     async with contextlib.aclosing(Workloads(lambda: None)) as workloads:
-        await workloads.open(cluster.key, Way(site.hub.kubeconfig.read_bytes()))
+        await workloads.open(cluster.key, ClusterConnection(site.hub.kubeconfig.read_bytes()))
         workloads.record(cluster, Reach(False, "Unreachable", "It does not answer."))
         enforcement = PolicyEnforcement(context, workloads, Scope(site.team))
         async with running(caches.clusters.run(), caches.machines.run(), enforcement.controller.run()):

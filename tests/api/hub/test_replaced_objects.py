@@ -10,7 +10,7 @@ from hostward.api.capabilities import ClusterCapability
 from hostward.api.checks import ClusterCheck
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.holds import HELD, Reason, hold_of, new_hold
+from hostward.api.holds import HELD, HoldReason, hold_of, new_hold
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
@@ -149,7 +149,7 @@ SPECS = {
 
 
 async def test_a_hold_outlasts_a_replace_on_every_kind_and_can_still_be_ended(site):
-    notes = {HELD: new_hold(Host(metadata=ObjectMeta(), spec=None), Reason.UNDER_WAY, "Why.").encode()}
+    notes = {HELD: new_hold(Host(metadata=ObjectMeta(), spec=None), HoldReason.UNDER_WAY, "Why.").encode()}
     for cls, spec in SPECS.items():
         name = {AgentMove: "hub", ClusterCapability: "edge-topology"}.get(cls, site.team)
         body = {"apiVersion": cls.KIND.api_version, "kind": cls.KIND.name, "spec": spec}

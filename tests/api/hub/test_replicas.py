@@ -20,8 +20,8 @@ from hostward.api.tokens import JoinToken
 from hostward.base.keys import fingerprint
 from hostward.hub.features.enrolment.decide import candidate_names
 from hostward.hub.gateway import gate
-from hostward.hub.peers import PEER_HEADER, Answer, Peers
-from hostward.hub.setup import load_authority
+from hostward.hub.runtime.peers import PEER_HEADER, Answer, Peers
+from hostward.hub.runtime.store_setup import load_authority
 from hostward.kube.lease import Lease
 from hostward.link.connection import Refused
 from hostward.wire import link_pb2 as pb

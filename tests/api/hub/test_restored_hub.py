@@ -10,7 +10,7 @@ import pytest
 from hostward.api import meta
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.holds import RESTORED, Reason, new_hold
+from hostward.api.holds import RESTORED, HoldReason, new_hold
 from hostward.api.hosts import Host, HostPhase
 from hostward.api.machines import Drain, HostwardMachine, Wipe
 from hostward.api.maintenances import DRAINED, NodeMaintenance, NodeMaintenanceSpec
@@ -271,7 +271,7 @@ async def test_a_network_lends_again_once_its_dhcp_host_shows_that_nothing_was_l
     await site.reaches(NetworkDefinition, site.team, "Lending")
     await server.disconnect()
     await site.until(Host, server.name, lambda host: host.status.link is None, 60)
-    hold = new_hold(definition, Reason.UNCONFIRMED, "Why.")
+    hold = new_hold(definition, HoldReason.UNCONFIRMED, "Why.")
     await site.change(NetworkDefinition, site.team, metadata={"annotations": {RESTORED: hold.encode()}})
     await site.reaches(NetworkDefinition, site.team, "Unconfirmed")
     await server.connect()

@@ -13,8 +13,8 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine, Role
 from hostward.api.meta import Key
 from hostward.base.errors import HostwardError
-from hostward.hub.peers import PEER_HEADER
-from hostward.hub.setup import load_authority
+from hostward.hub.runtime.peers import PEER_HEADER
+from hostward.hub.runtime.store_setup import load_authority
 from hostward.hub.tunnels.dialling import MOST_FOR_PEOPLE
 from hostward.hub.tunnels.proxy import on_loopback
 from hostward.hub.tunnels.websockets import open_pipe, path_of

@@ -3,7 +3,7 @@ import pytest
 from hostward.api.maintenances import NodeMaintenance, NodeMaintenanceSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import PAUSED, is_paused
-from hostward.hub.unconfirmed import confirm, unconfirmed
+from hostward.hub.runtime.unconfirmed import confirm, unconfirmed
 
 
 @pytest.mark.parametrize(

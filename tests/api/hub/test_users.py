@@ -15,8 +15,8 @@ from hostward.api.rosters import AccessRoster
 from hostward.api.selectors import parse_selector
 from hostward.api.users import HostUser, HostUserID, HostUserSpec
 from hostward.base.supervise import running
-from hostward.hub.caches import Caches
-from hostward.hub.web.revocation_cache import RevocationCache
+from hostward.hub.diagnosis.revocation_cache import RevocationCache
+from hostward.hub.runtime.caches import Caches
 from hostward.kube.errors import Invalid
 from hostward.wire import access
 from hostward.wire import link_pb2 as pb

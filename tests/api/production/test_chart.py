@@ -10,8 +10,8 @@ import hostward
 from hostward.api import crds
 from hostward.base.errors import HostwardError
 from hostward.cluster.capabilities import DESCRIPTIONS
-from hostward.hub import programs
 from hostward.hub.features.capabilities import installer
+from hostward.install import programs
 from hostward.lab import helm
 from tests.support.authorities import like_cert_managers
 from tests.support.chart import ACCOUNT, CHART, ROOT, render

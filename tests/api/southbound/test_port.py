@@ -12,11 +12,11 @@ from hostward.api.hosts import Host
 from hostward.api.links import Link
 from hostward.api.meta import find_condition
 from hostward.base.supervise import running
-from hostward.hub import programs
-from hostward.hub.caches import Caches, Context
 from hostward.hub.gateway import gate
 from hostward.hub.gateway.heartbeats import Heartbeats
 from hostward.hub.gateway.replicas import Replicas
+from hostward.hub.runtime.caches import Caches, Context
+from hostward.install import programs
 from hostward.kube.events import Recorder
 from tests.support.hub import Hub, environment, hostward
 from tests.support.southbound import SERVICE, Caller, Port, outcome

@@ -19,8 +19,8 @@ from hostward.api.names import REFRESH
 from hostward.api.tasks import HostTask
 from hostward.base.errors import HostwardError
 from hostward.base.supervise import several_at_once
-from hostward.hub.peers import PEER_HEADER
-from hostward.hub.setup import load_authority
+from hostward.hub.runtime.peers import PEER_HEADER
+from hostward.hub.runtime.store_setup import load_authority
 from hostward.hub.tunnels.proxy import on_loopback
 from hostward.hub.tunnels.websockets import open_pipe, path_of
 from hostward.kube.tls import tls_context

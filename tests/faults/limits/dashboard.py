@@ -15,8 +15,8 @@ from hostward.api.pools import HostGrant, HostGrantSpec
 from hostward.api.selectors import parse_selector
 from hostward.api.tasks import Action, HostTask, HostTaskSpec
 from hostward.base.supervise import several_at_once
-from hostward.hub.setup import load_authority
-from hostward.hub.web.dashboard.sessions import Cookies, Session, new_session_id
+from hostward.hub.dashboard.sessions import Cookies, Session, new_session_id
+from hostward.hub.runtime.store_setup import load_authority
 from tests.faults.limits.agents import add_hosts
 from tests.faults.limits.cases import Table, names
 from tests.support.dashboard import links_in, visitor

@@ -31,18 +31,18 @@ from hostward.base.certs import ALWAYS, issue, new_authority
 from hostward.base.errors import InputError
 from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config, failed_commands
 from hostward.cluster.feed import Feed
+from hostward.hub.dashboard.sessions import Cookies, Session
 from hostward.hub.features.access.decide import Fate, plan_for
 from hostward.hub.features.access.ids import free_uid
 from hostward.hub.features.access.wanted import wanted_of
 from hostward.hub.features.capabilities import uninstall
 from hostward.hub.features.capabilities.copies import Copy
+from hostward.hub.features.capabilities.topology.graph import graph_of
+from hostward.hub.features.capabilities.topology.inventory import Inventory
 from hostward.hub.features.networks.allocation import Allocator, Book
 from hostward.hub.features.networks.remote import RemoteDesk
 from hostward.hub.features.southbound import commands, oidc
-from hostward.hub.features.topology.graph import graph_of
-from hostward.hub.features.topology.inventory import Inventory
 from hostward.hub.web.callers import Callers
-from hostward.hub.web.dashboard.sessions import Cookies, Session
 from hostward.kube.client import Client
 from hostward.kube.config import Access
 from hostward.kube.tls import load_key_pair

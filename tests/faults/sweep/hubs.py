@@ -9,10 +9,11 @@ from datetime import timedelta
 from hostward.base.backoff import Backoff
 from hostward.base.supervise import cancel
 from hostward.cluster.capabilities import DESCRIPTIONS
-from hostward.hub import main, setup
-from hostward.hub.addresses import LINK_PORT, Wishes
-from hostward.hub.caches import Caches
+from hostward.hub import main
 from hostward.hub.gateway.links import Links
+from hostward.hub.runtime import store_setup
+from hostward.hub.runtime.addresses import LINK_PORT, ListenOptions
+from hostward.hub.runtime.caches import Caches
 from hostward.kube.controller import Controller
 from hostward.kube.errors import Forbidden, Gone, Unreachable
 from tests.faults.sweep import tap
@@ -44,7 +45,7 @@ def adapt():
 
         cls.__init__ = remember
 
-    setup.install_kinds = setup.publish_address = setup.install_policies_if_allowed = done_already
+    store_setup.install_kinds = store_setup.publish_address = store_setup.install_policies_if_allowed = done_already
     remembered(Controller, "controllers")
     remembered(Caches, "caches")
     remembered(Links, "links")
@@ -74,7 +75,7 @@ class Hub:
         self.may_renew.set()
         options = main.HubOptions(
             world.lane.hubs_access,
-            Wishes(bind=address),
+            ListenOptions(bind=address),
             CACHE,
             replica,
             capabilities=DESCRIPTIONS,

@@ -29,7 +29,7 @@ import hostward.agent
 from hostward.agent.daemon import run_agent
 from hostward.agent.state import DEFAULT_PATH, StateDir
 from hostward.base.backoff import Backoff
-from hostward.hub.addresses import LINK_PORT
+from hostward.hub.runtime.addresses import LINK_PORT
 from hostward.lab import rootfs
 from hostward.link import redial
 

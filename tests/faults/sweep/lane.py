@@ -26,8 +26,8 @@ import yaml
 from hostward.api.core import Namespace
 from hostward.api.hub_address import PublishedAddress
 from hostward.api.meta import ObjectMeta
-from hostward.hub import addresses, setup
-from hostward.hub.features.networks.signing import Keys
+from hostward.hub.runtime import addresses, store_setup
+from hostward.hub.runtime.signing import Keys
 from hostward.kube.access import Credentials
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
@@ -70,12 +70,12 @@ class Lane(logging.Handler):
     async def _set_up(self):
         subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", self.host_key], check=True)
         self.client = client = Client(load_kubeconfig([self._store.kubeconfig]))
-        await setup.install_kinds(client)
-        authority = await setup.load_authority(client)
+        await store_setup.install_kinds(client)
+        authority = await store_setup.load_authority(client)
         self.ca, keys = authority.certificate.decode(), Keys.of(authority)
         ports = {"link_port": addresses.LINK_PORT, "web_port": addresses.WEB_PORT}
         address = PublishedAddress(host="127.0.0.1", **ports, ca=self.ca, name=keys.hub, signer_key=keys.public_key)
-        await setup.publish_address(client, address)
+        await store_setup.publish_address(client, address)
         await client.create(Namespace(metadata=ObjectMeta(name=TEAM)))
         token = await confined_hub.install(client, self._rights)
         self.hubs_access = dataclasses.replace(client.access, credentials=Credentials(token=token))

@@ -5,8 +5,8 @@ from unittest import mock
 
 from msgspec.structs import replace
 
-from hostward.hub import ids
 from hostward.hub.features.pools import claims
+from hostward.hub.runtime import ids
 from hostward.kube.cache import Cache
 from hostward.kube.client import Client
 from hostward.kube.informer import Informer

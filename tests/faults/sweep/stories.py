@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hostward.agent.access.places import key_file
 from hostward.api.names import DECLARED_MAC, HOST_NAME_LABEL
 from hostward.base.clock import now
-from hostward.hub.addresses import LINK_PORT, WEB_PORT
+from hostward.hub.runtime.addresses import LINK_PORT, WEB_PORT
 from hostward.wire.token import HubAddress, Token, secret_hash
 from tests.faults.sweep.agents import DEEDS, JOINED, Box, ClusterAgent
 from tests.faults.sweep.ledger import TEAM, at

@@ -4,7 +4,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from hostward.base import certs
 from hostward.base.clock import now
-from hostward.hub.features.networks.signing import Keys
+from hostward.hub.runtime.signing import Keys
 from tests.support.authorities import like_cert_managers as ca
 
 FAULTY = {

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from hostward.base.errors import InputError
 from hostward.bootstrap import cluster_settings as settings
 from hostward.bootstrap import kubeadm_schema as schema
-from hostward.hub import programs
+from hostward.install import programs
 from tests.support.store import CACHE
 
 VERSION = "1.34.3"

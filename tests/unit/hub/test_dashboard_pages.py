@@ -5,7 +5,7 @@ from msgspec import convert
 from hostward.api.machines import HostwardMachine
 from hostward.api.upgrade_marks import PROGRESS, Progress, mark_of
 from hostward.api.upgrades import ClusterUpgrade, NodeState
-from hostward.hub.web.dashboard.upgrade_tiles import grouped, tiles_of
+from hostward.hub.dashboard.upgrade_tiles import grouped, tiles_of
 
 
 def upgrade_with(skipped=(), **status):

@@ -20,17 +20,18 @@ from hostward.api.names import ID, PAUSED
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.networks import Network
 from hostward.api.pools import HostGrant, HostPool
+from hostward.api.reasons import Severity
 from hostward.api.tasks import HostTask
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser
 from hostward.base.clock import now
 from hostward.base.errors import InputError
 from hostward.cli.status import lines_of
-from hostward.hub.diagnosis import advice, causes, standing
+from hostward.hub.diagnosis import advice, causes, health
 from hostward.hub.diagnosis.explain import explain, subjects
 from hostward.hub.diagnosis.fleet import Fleet, Listed
-from hostward.hub.diagnosis.leading import leaderless
-from hostward.hub.diagnosis.standing import NOUNS, Level
+from hostward.hub.diagnosis.health import NOUNS
+from hostward.hub.diagnosis.leader_status import leaderless
 from hostward.hub.diagnosis.summary import summarise
 from hostward.kube.lease import Lease, LeaseSpec
 from tests.support.commands import parses
@@ -213,7 +214,7 @@ def test_a_reason_that_is_not_known_needs_a_person_and_what_has_ended_does_not()
 )
 def test_a_wait_that_ends_by_itself_does_not_need_a_person(cls, reason):
     (group,) = summarise(fleet_of(make(cls, "a", reason)), NOW).groups
-    assert group.level is Level.BUSY
+    assert group.level is Severity.UNDER_WAY
 
 
 def test_a_cause_that_is_cut_has_a_mark():
@@ -314,7 +315,7 @@ def test_a_team_is_told_which_commands_are_an_administrators():
 
 def reasons_of(cls):
     advised = {reason for reasons, _, _ in advice._ROWS[cls] for reason in reasons.split()}
-    return sorted({*standing._TABLE[cls], *advised, "ClusterNotReady", "HostOffline", "DhcpHostOffline"} - {"", "*"})
+    return sorted({*health._TABLE[cls], *advised, "ClusterNotReady", "HostOffline", "DhcpHostOffline"} - {"", "*"})
 
 
 def test_every_command_that_is_offered_is_one_that_exists():
@@ -345,15 +346,18 @@ def test_in_any_fleet_each_host_counts_once_and_no_trouble_goes_unmentioned(reso
     summary = summarise(fleet, NOW)
     counts = (summary.healthy, summary.offline, summary.under_way, summary.need_you)
     assert (sum(counts) - summary.offline_need_you, min(counts) >= 0) == (3, True)
-    assert sum(group.count for group in summary.groups if group.level is Level.OFFLINE) == summary.offline
+    assert sum(group.count for group in summary.groups if group.level is Severity.OFFLINE) == summary.offline
     shown = {
-        (group.kind, each.name) for group in summary.groups if group.level is not Level.BUSY for each in group.subjects
+        (group.kind, each.name)
+        for group in summary.groups
+        if group.level is not Severity.UNDER_WAY
+        for each in group.subjects
     }
-    assert Level.WELL not in {group.level for group in summary.groups}
+    assert Severity.HEALTHY not in {group.level for group in summary.groups}
     for resource in resources:
         hops = explain(resource, fleet).chain
         assert len({(hop.kind, hop.name) for hop in hops}) == len(hops)
-        if hops[0].level is hops[-1].level is Level.NEEDS_YOU and hops[0].kind != "task":
+        if hops[0].level is hops[-1].level is Severity.NEEDS_YOU and hops[0].kind != "task":
             host = fleet.get(Host, {"machine": hops[0].name[2:], "maintenance": "h"}.get(hops[0].kind))
             related = (*hops, *(explain(host, fleet).chain if host else ()))
             assert shown & {(hop.kind, hop.name) for hop in related}, (hops, summary.groups)

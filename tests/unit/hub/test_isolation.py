@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hostward.hub.gateway.isolation import LOOK_SECONDS, Contact, Standing
 from hostward.hub.gateway.replicas import INTERVAL, MISSED_RENEWALS
-from hostward.hub.peers import Answer
+from hostward.hub.runtime.peers import Answer
 
 WELL = [True, False] * 10
 """A renewal at every other look."""

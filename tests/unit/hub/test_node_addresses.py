@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hostward.api.hosts import Facts, Nic
-from hostward.hub.node_addresses import Neighbours, choose_endpoint, choose_node_address, kubelet_finds
+from hostward.hub.runtime.node_addresses import Neighbours, choose_endpoint, choose_node_address, kubelet_finds
 
 
 def facts(*addresses, link=""):

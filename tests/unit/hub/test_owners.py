@@ -10,8 +10,8 @@ from hostward.api.meta import ObjectMeta, OwnerReference
 from hostward.api.names import HOST_CLEANUP_FINALIZER
 from hostward.api.tasks import TaskPhase
 from hostward.hub.features.machines.decide import Act, next_step, next_step_in_deletion
-from hostward.hub.owners import orders_for
-from hostward.hub.scope import Scope
+from hostward.hub.runtime.owners import orders_for
+from hostward.hub.runtime.scope import Scope
 from tests.support.objects import HELD, NOW, cluster, host, machine, node, task, world
 
 BOX = host(**HELD)

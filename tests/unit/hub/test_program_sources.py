@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hostward.base.errors import HostwardError, InputError
-from hostward.hub import debian_packages, official_releases, programs
-from hostward.hub.download_cache import this_architecture
-from hostward.hub.programs import KUBERNETES_VERSION, MIRROR_VARIABLE, OFFICIAL_ETCD_VERSION, control_plane
+from hostward.install import debian_packages, official_releases, programs
+from hostward.install.download_cache import this_architecture
+from hostward.install.programs import KUBERNETES_VERSION, MIRROR_VARIABLE, OFFICIAL_ETCD_VERSION, control_plane
 from tests.support.hub import free_port
 
 HERE = this_architecture()

@@ -6,14 +6,14 @@ import sys
 
 import pytest
 
-from hostward.hub.programs import control_plane, fetch
+from hostward.install.programs import control_plane, fetch
 from tests.support.store import CACHE
 
 SMALL = "libzlib==1.3.1"
 FETCH = """
 import asyncio, pathlib, sys
 from hostward.base.errors import HostwardError
-from hostward.hub.programs import control_plane
+from hostward.install.programs import control_plane
 try:
     asyncio.run(control_plane(pathlib.Path(sys.argv[1])))
 except HostwardError as error:

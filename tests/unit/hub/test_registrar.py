@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
-from hostward.hub.registrar import newest_first
+from hostward.hub.runtime.registrar import newest_first
 from tests.support.objects import release
 
 

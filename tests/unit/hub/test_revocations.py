@@ -9,9 +9,9 @@ from hostward.api.host_access import HostAccess, Reach
 from hostward.api.names import REVOKE
 from hostward.api.rosters import AccessRosterSpec, Problem
 from hostward.api.selectors import parse_selector
+from hostward.hub.dashboard.pages.access import Login, rows_of
 from hostward.hub.diagnosis.access_reports import HostGroup
 from hostward.hub.diagnosis.revocations import Excess, Loss, next_expiry, pending_revocations
-from hostward.hub.web.dashboard.pages.access import Login, rows_of
 from tests.support.objects import NOW
 from tests.unit.hub.features.test_access_losses import edited, on_host
 from tests.unit.hub.features.test_access_rules import KEY, OTHER, UID, user, wanted

@@ -4,7 +4,7 @@ from hostward.api import cluster_api
 from hostward.api.machines import MachinePhase
 from hostward.api.names import ID, PAUSED
 from hostward.api.tasks import Action
-from hostward.hub import tenancy
+from hostward.hub.runtime import tenancy
 from tests.support.objects import HELD, host, machine, task
 
 GIVEN_BACK = {"claim_id": "c1", "dirty": True}

@@ -15,7 +15,7 @@ from hostward.api.tasks import HostTask
 from hostward.base.errors import HostwardError
 from hostward.cli.hub_port import call_hub
 from hostward.cli.store import Store
-from hostward.hub.features.agents.standing import Standing, State, standing
+from hostward.hub.features.agents.upgrade_state import Standing, State, standing
 from hostward.kube.codec import merge_patch, to_json
 from hostward.kube.errors import Forbidden
 

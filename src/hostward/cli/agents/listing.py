@@ -15,7 +15,7 @@ from hostward.cli.agents.fleet import Fleet, hub_build, tally, upgrades_of
 from hostward.cli.options import Format, HostSelector, Output
 from hostward.cli.store import Store
 from hostward.hub.features.agents import progress
-from hostward.hub.features.agents.standing import Standing, State
+from hostward.hub.features.agents.upgrade_state import Standing, State
 from hostward.wire.builds import build_of
 
 

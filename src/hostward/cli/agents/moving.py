@@ -22,7 +22,7 @@ from hostward.cli.agents.fleet import put, upgrades_of
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout
 from hostward.cli.store import Store
 from hostward.hub.features.agents import progress
-from hostward.hub.status import Why
+from hostward.hub.runtime.status import Why
 from hostward.kube.client import retry_on_conflict
 from hostward.kube.informer import Informer
 from hostward.wire.hub_move import checked_host

@@ -20,7 +20,7 @@ from hostward.cli.agents.fleet import Fleet, hub_build, put, tally, upgrades_of
 from hostward.cli.options import DryRun, Format, HostSelector, NoWait, Output, Timeout, checked_name
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
-from hostward.hub.features.agents.standing import State
+from hostward.hub.features.agents.upgrade_state import State
 from hostward.kube.client import retry_on_conflict
 
 _MOST_NAMES = 256

@@ -14,9 +14,9 @@ from hostward.cli.options import DryRun, Format, Output, Yes, confirm
 from hostward.cli.shared.nodes import Cluster, choose_cluster
 from hostward.cli.store import Store
 from hostward.cluster.capabilities import DESCRIPTIONS
-from hostward.hub.addresses import LOOPBACK
 from hostward.hub.features.capabilities import installer
 from hostward.hub.features.capabilities.messages import Installer, InstallerRequest
+from hostward.hub.runtime.addresses import LOOPBACK
 
 
 async def manifest(

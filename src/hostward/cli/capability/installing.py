@@ -14,8 +14,8 @@ from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout
 from hostward.cli.shared.nodes import Cluster
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
+from hostward.hub.features.capabilities.actions import Operations
 from hostward.hub.features.capabilities.messages import InstallRequest, InstallResponse
-from hostward.hub.features.capabilities.operations import Operations
 
 IgnoreWarnings = Annotated[bool, Option("--ignore-warnings", help="Go on although there is a warning.")]
 _PASSING = ("Syncing", "Starting")

@@ -16,8 +16,8 @@ from hostward.base.text import quoted
 from hostward.cli.shared.nodes import choose_cluster
 from hostward.cli.store import Store
 from hostward.cluster.capabilities import DESCRIPTIONS
+from hostward.hub.features.capabilities.actions import Operations
 from hostward.hub.features.capabilities.decide import described
-from hostward.hub.features.capabilities.operations import Operations
 
 Capability = Annotated[str, Argument(metavar="CAPABILITY", help="One that `capability info` lists.")]
 Settings = Annotated[

@@ -14,8 +14,8 @@ from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes, c
 from hostward.cli.shared.nodes import Cluster
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
+from hostward.hub.features.capabilities.actions import delay_of
 from hostward.hub.features.capabilities.messages import UninstallRequest
-from hostward.hub.features.capabilities.operations import delay_of
 
 _ANSWER_SECONDS = 5
 """How long an agent gets to confirm. One that has just been cut off still counts as connected."""

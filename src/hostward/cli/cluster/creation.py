@@ -50,8 +50,8 @@ from hostward.hub.features.clusters import decide
 from hostward.hub.features.machines import ranges
 from hostward.hub.features.machines.node_networks import why_no_address
 from hostward.hub.features.pools import choosing
-from hostward.hub.neighbours import MOST_NEIGHBOURS
-from hostward.hub.node_addresses import Neighbours, choose_node_address
+from hostward.hub.runtime.neighbours import MOST_NEIGHBOURS
+from hostward.hub.runtime.node_addresses import Neighbours, choose_node_address
 from hostward.kube.errors import Forbidden
 
 SMALL = 5

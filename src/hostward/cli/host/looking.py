@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hostward.api.hosts import WARNINGS, Host, Logind
-from hostward.api.meta import find_condition, holds
+from hostward.api.meta import find_condition, is_condition_true
 from hostward.api.names import ARCHITECTURE_LABEL
 from hostward.api.selectors import parse_selector
 from hostward.base.errors import InputError
@@ -38,7 +38,7 @@ def _row(host: Host) -> dict[str, object]:
     status, facts = host.status, host.status.facts
     ready = find_condition(status.conditions, "Ready")
     notes = [ready.reason] if ready and ready.status != "True" and ready.reason != status.phase else []
-    notes += [warning for warning in WARNINGS if holds(status.conditions, warning)]
+    notes += [warning for warning in WARNINGS if is_condition_true(status.conditions, warning)]
     return {
         "NAME": host.name,
         "PHASE": status.phase or "",

@@ -13,7 +13,7 @@ from hostward.api.names import CA_SECRET, SYSTEM_NAMESPACE
 from hostward.base import certs
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError, InputError
-from hostward.hub.setup import has_enrolled_agents, read_address, stored_authority
+from hostward.hub.runtime.store_setup import has_enrolled_agents, read_address, stored_authority
 from hostward.kube.access import Access
 from hostward.kube.client import Client
 from hostward.kube.errors import AlreadyExists

@@ -9,7 +9,7 @@ from typer import Option
 from hostward.base.errors import InputError
 from hostward.base.net import clean_host
 from hostward.cli.hub.log import LogFormat
-from hostward.hub.addresses import HEALTH_PORT, LINK_PORT, WEB_PORT, Wishes
+from hostward.hub.runtime.addresses import HEALTH_PORT, LINK_PORT, WEB_PORT, ListenOptions
 
 Advertise = Annotated[str | None, Option(metavar="HOST", help="The address or DNS name at which hosts reach this hub.")]
 Bind = Annotated[
@@ -40,11 +40,11 @@ Log = Annotated[LogFormat, Option(help="The form of the log, on standard error."
 
 def wishes(
     advertise: str | None, bind: str | None, ports: tuple[int | None, int | None, int | None], peer: str | None = None
-) -> Wishes:
+) -> ListenOptions:
     if advertise and clean_host(advertise) in ("0.0.0.0", "::"):
         raise InputError("--advertise is the address that hosts dial. To listen everywhere, add --bind 0.0.0.0.")
     advertise, bind, peer = (each and clean_host(each) for each in (advertise, bind, peer))
-    return Wishes(advertise, bind, *ports, peer)
+    return ListenOptions(advertise, bind, *ports, peer)
 
 
 def check_mirror(mirror: str | None) -> None:

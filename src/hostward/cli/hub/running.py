@@ -20,9 +20,9 @@ from hostward.cli.hub import flags, southbound
 from hostward.cli.hub.log import LogFormat, announce, logging_as
 from hostward.cli.options import checked_name
 from hostward.cli.shared.process import allow_many_connections, prepare_for_grpc
-from hostward.hub.addresses import LOOPBACK
-from hostward.hub.scope import Scope
-from hostward.hub.service.notify import tell_ready
+from hostward.hub.runtime.addresses import LOOPBACK
+from hostward.hub.runtime.scope import Scope
+from hostward.install.service.notify import tell_ready
 
 if TYPE_CHECKING:
     from hostward.hub.main import HubOptions
@@ -99,7 +99,7 @@ def hub(
     with logging_as(log_format):
         from hostward.cluster.capabilities import DESCRIPTIONS
         from hostward.hub.main import Embedded, HubOptions
-        from hostward.hub.offline.folder import OfflineFolder
+        from hostward.install.offline.folder import OfflineFolder
         from hostward.kube import config
 
         fetched = OfflineFolder(offline).checked() if offline else None

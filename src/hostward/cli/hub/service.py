@@ -10,8 +10,8 @@ from hostward.base.clock import parse_duration
 from hostward.cli.hub import flags, southbound
 from hostward.cli.hub.log import LogFormat
 from hostward.cli.options import DryRun, Timeout, Yes, confirm
-from hostward.hub.addresses import LOOPBACK
-from hostward.hub.service import installing, unit
+from hostward.hub.runtime.addresses import LOOPBACK
+from hostward.install.service import installing, unit
 
 
 def install(
@@ -43,9 +43,9 @@ def install(
 ) -> None:
     """Run an embedded hub as a systemd service. Run it again to change its flags, or after upgrading Hostward."""
     from hostward.agent.service import environment_text
-    from hostward.hub import programs
-    from hostward.hub.offline.folder import OfflineFolder
-    from hostward.hub.store import etcd_versions
+    from hostward.install import programs
+    from hostward.install.offline.folder import OfflineFolder
+    from hostward.install.store import etcd_versions
 
     wait = parse_duration(timeout).total_seconds()
     wishes = flags.wishes(advertise, bind, (link_port, web_port, health_port))

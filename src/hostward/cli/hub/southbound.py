@@ -10,7 +10,7 @@ from hostward.base.errors import InputError
 
 if TYPE_CHECKING:
     from hostward.hub.features.southbound.oidc import Issuer
-    from hostward.hub.features.southbound.server import Listener
+    from hostward.hub.features.southbound.server import SouthboundOptions
 
 
 def _option(words: str, **more: Any) -> Any:
@@ -43,9 +43,9 @@ def issuer(url: str | None, audience: str | None, ca: Path | None) -> "Issuer | 
 
 def listener(
     port: int | None, certificate: Path | None, key: Path | None, issuer: "Issuer | None", grace: str | None
-) -> "Listener | None":
+) -> "SouthboundOptions | None":
     from hostward.hub.features.southbound.certificate import Certificate
-    from hostward.hub.features.southbound.server import Listener
+    from hostward.hub.features.southbound.server import SouthboundOptions
     from hostward.hub.gateway.heartbeats import GRACE
 
     if not (port or certificate or key or issuer or grace):
@@ -55,4 +55,4 @@ def listener(
     seconds = parse_duration(grace).total_seconds() if grace else GRACE
     if seconds < 1:
         raise InputError("--southbound-grace must be at least 1s.")
-    return Listener(port, Certificate(certificate, key), issuer, seconds)
+    return SouthboundOptions(port, Certificate(certificate, key), issuer, seconds)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from hostward.api.adoptions import MOST_NODES, Answer, Evidence, Match, Question
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine, Role
-from hostward.api.meta import holds
+from hostward.api.meta import is_condition_true
 from hostward.api.selectors import parse_selector
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError
@@ -89,7 +89,7 @@ def _sort_out(
 ) -> tuple[list[HostwardMachine], dict[str, str]]:
     """The machines to make or to wait for, and why each other node gets none."""
     wanted, left, existing = dict[str, HostwardMachine](), {}, {machine.name: machine for machine in team}
-    for node in sorted(nodes, key=lambda node: not holds(node.status.conditions, "Ready")):
+    for node in sorted(nodes, key=lambda node: not is_condition_true(node.status.conditions, "Ready")):
         if (match := matches.get(node.name)) is None:
             left[node.name] = _NO_HOST
             continue

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hostward.api import crds
-from hostward.api.holds import Hold, Reason, cause_of, hold_of, noun_of, resume_command
+from hostward.api.holds import Hold, HoldReason, cause_of, hold_of, noun_of, resume_command
 from hostward.api.meta import Resource
 from hostward.api.schema import OwnResource
 from hostward.base.errors import InputError
@@ -40,7 +40,7 @@ async def list_held(store: Store, form: Output = Format.TEXT) -> None:
             output.say(f"  {'/'.join(filter(None, (row['namespace'], row['name'])))}  {row['message']}")
         if alike[_SHOWN:]:
             output.say(f"  and {len(alike) - _SHOWN:,} more, which -o json lists")
-        if alike[1:] and reason != Reason.UNHEARD:
+        if alike[1:] and reason != HoldReason.UNHEARD:
             output.say(f"  For all of them: hostward restore resume {kind} --reason {reason}")
     return None if rows else output.say("Nothing is held.")
 
@@ -49,7 +49,7 @@ async def resume(
     store: Store,
     kind: Annotated[str, Argument(help="The kind, as `restore held` shows it: host, machine, user and so on.")],
     names: Annotated[list[str] | None, Argument(help="Their names. Or give --reason.")] = None,
-    reason: Annotated[Reason | None, Option(help="All of that kind with this reason, in every team.")] = None,
+    reason: Annotated[HoldReason | None, Option(help="All of that kind with this reason, in every team.")] = None,
     dry_run: DryRun = False,
     yes: Yes = False,
 ) -> None:
@@ -64,9 +64,9 @@ async def resume(
             where = f" in the namespace {store.namespace}" if model.KIND.namespaced else ""
             raise InputError(f"There is no {kind} {name}{where}. See: hostward restore held")
         chosen.append(found)
-    due = [each for each in chosen if held_for(each) not in ("", Reason.UNHEARD)]
+    due = [each for each in chosen if held_for(each) not in ("", HoldReason.UNHEARD)]
     for each in chosen:
-        if held_for(each) == Reason.UNHEARD:
+        if held_for(each) == HoldReason.UNHEARD:
             output.say(f"host {each.name} has not connected since the restore, and stays held until it has")
         elif not held_for(each):
             output.say(f"{kind} {each.key} is not held")

@@ -13,7 +13,7 @@ from hostward.cli import output, places
 from hostward.cli.options import DryRun
 from hostward.cli.shared.backup_stores import BinDir, Context, opened, refuse_two_stores
 from hostward.hub.backup import file, identity
-from hostward.hub.store.folder import DataFolder
+from hostward.install.store.folder import DataFolder
 from hostward.kube.config import Access, load_kubeconfig
 
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from hostward.api.agents import AgentMove
-from hostward.api.holds import Reason, noun_of
+from hostward.api.holds import HoldReason, noun_of
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.base.errors import InputError, PartialError
 from hostward.base.text import counted, first_few
@@ -22,12 +22,12 @@ from hostward.cli.shared.backup_stores import BinDir, Context, opened, refuse_tw
 from hostward.hub.backup import file, restoring
 from hostward.hub.backup.contents import Backup
 from hostward.hub.backup.writing import Outcome
-from hostward.hub.store.folder import DataFolder
+from hostward.install.store.folder import DataFolder
 from hostward.kube.config import Access, load_kubeconfig
 
 _ENDS = {
-    Reason.UNHEARD.value: "until they connect, and are as the backup has them",
-    Reason.UNCONFIRMED.value: "until their hosts confirm them, or you resume them",
+    HoldReason.UNHEARD.value: "until they connect, and are as the backup has them",
+    HoldReason.UNCONFIRMED.value: "until their hosts confirm them, or you resume them",
 }
 
 

@@ -10,9 +10,9 @@ from typer import Option
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.text import counted
 from hostward.cli import places
-from hostward.hub import programs
 from hostward.hub.backup.contents import Backup
-from hostward.hub.store import embedded_store
+from hostward.install import programs
+from hostward.install.store import embedded_store
 from hostward.kube.client import Client
 from hostward.kube.config import Access, load_kubeconfig
 from hostward.kube.errors import Forbidden, Unreachable

@@ -21,9 +21,9 @@ from hostward.cli.store import Store
 from hostward.hub.diagnosis.access_reports import groups_in_overview
 from hostward.hub.diagnosis.explain import ASKED_ABOUT
 from hostward.hub.diagnosis.fleet import Fleet, Listed, teams_of
-from hostward.hub.diagnosis.leading import leaderless, store_warnings
+from hostward.hub.diagnosis.leader_status import leaderless, store_warnings
 from hostward.hub.diagnosis.revocations import PendingRevocation, pending_revocations
-from hostward.hub.scope import Scope
+from hostward.hub.runtime.scope import Scope
 from hostward.kube.codec import decode_object
 from hostward.kube.errors import Forbidden
 from hostward.kube.lease import Lease

@@ -56,8 +56,8 @@ def get_ready(*, yes: bool, vms: bool = False) -> None:
     """Do what is missing. The user's cache is filled as the user, and only the rest as root."""
     import asyncio
 
-    from hostward.hub import programs
-    from hostward.hub.bundle import agent_bundle
+    from hostward.install import programs
+    from hostward.install.bundle import agent_bundle
     from hostward.lab import images, prerequisites, rootfs, toolbox
     from hostward.lab.vm import base_image
 

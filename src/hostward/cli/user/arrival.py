@@ -14,7 +14,7 @@ from hostward.cli.store import Store
 from hostward.cli.user import findings
 from hostward.cli.user.overview import until
 from hostward.hub.features.access.decide import Fate, after_restore
-from hostward.hub.user_rights import is_deselected, keys_with_old_options
+from hostward.hub.runtime.user_rights import is_deselected, keys_with_old_options
 from hostward.wire.ssh_keys import fingerprints_in
 
 

@@ -9,8 +9,8 @@ from hostward.api.meta import ObjectMeta
 from hostward.api.names import ALLOW_DELETION, SYSTEM_NAMESPACE
 from hostward.api.networks import NetworkBroker
 from hostward.base.errors import InputError
-from hostward.hub import setup
 from hostward.hub.backup.contents import ADDRESS, AUTHORITY, Backup
+from hostward.hub.runtime import store_setup
 from hostward.kube.client import Client
 from hostward.kube.codec import decode
 from hostward.kube.errors import AlreadyExists, NotFound
@@ -21,13 +21,13 @@ async def restore_identity(client: Client, backup: Backup, *, dry_run: bool) -> 
     await _check(client, backup)
     secrets = _lasting_secrets(backup)
     missing = [each for each in secrets if not await client.get(Secret, each.name, SYSTEM_NAMESPACE)]
-    lacks_address = await setup.read_address(client) is None
+    lacks_address = await store_setup.read_address(client) is None
     if not dry_run:
         with contextlib.suppress(AlreadyExists):
             await client.create(Namespace(metadata=ObjectMeta(name=SYSTEM_NAMESPACE)))
         # The CA goes last, since no hub starts without it. So a run that is cut off is noticed, and is run again.
         if lacks_address:
-            await setup.publish_address(client, backup.address)
+            await store_setup.publish_address(client, backup.address)
         for secret in sorted(missing, key=lambda each: each.key == AUTHORITY):
             await client.create(_as_new(secret))
     names = [f"Secret {each.key}" for each in missing]
@@ -39,7 +39,7 @@ async def _check(client: Client, backup: Backup) -> None:
     if namespace and namespace.deleting:
         raise InputError(f"The namespace {SYSTEM_NAMESPACE} is being deleted. Run this again once it has gone.")
     certificate = backup.authority.data["tls.crt"].split()
-    published = await setup.read_address(client)
+    published = await store_setup.read_address(client)
     if published and published.ca.encode().split() != certificate:
         raise InputError("The backup is of another hub: the store's ConfigMap `hub` names another CA.")
     stored = await client.get(Secret, AUTHORITY.name, AUTHORITY.namespace)

@@ -19,11 +19,11 @@ from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.json_text import decode_json
-from hostward.hub import setup
 from hostward.hub.backup.contents import ADDRESS, AUTHORITY, OWN_KINDS, Backup
-from hostward.hub.backup.holding import holds_for
+from hostward.hub.backup.holds import holds_for
 from hostward.hub.backup.rewriting import Rewriter
 from hostward.hub.backup.writing import Outcome, Writer
+from hostward.hub.runtime import store_setup
 from hostward.kube.client import Client
 from hostward.kube.codec import Page, decode
 from hostward.kube.errors import AlreadyExists, NotFound
@@ -71,12 +71,12 @@ async def restore(client: Client, backup: Backup, terms: Terms, *, dry_run: bool
     if earlier is None:
         await _begin(client, wanted)
     try:
-        await setup.install_kinds(client)
+        await store_setup.install_kinds(client)
         await Writer(client, backup, outcome).write_all()
         if outcome.refused_count or (earlier and earlier.refused_count):
             mark = replace(earlier or wanted, refused_count=outcome.refused_count, refused=tuple(outcome.refused))
             await client.patch(_marked(mark), {"metadata": {"annotations": _notes(mark)}}, checked=False)
-        await setup.publish_address(client, backup.address)
+        await store_setup.publish_address(client, backup.address)
     except HostwardError as error:
         again = "No hub starts on the store until the same command has been run to its end."
         raise HostwardError(f"The restore is not finished: {describe(error).rstrip('.')}. {again}") from error
@@ -95,7 +95,7 @@ async def _earlier_run(client: Client, backup: Backup, wanted: _Mark) -> tuple[_
     if authority and authority.data.get("tls.crt") != backup.authority.data["tls.crt"]:
         raise InputError(f"The store belongs to another hub: its CA is not the backup's. {empty}")
     if address := await client.get(ConfigMap, ADDRESS.name, ADDRESS.namespace):
-        unfinished = address.data == setup.RESTORING
+        unfinished = address.data == store_setup.RESTORING
         with contextlib.suppress(ValueError):
             mark = decode_json(address.metadata.annotations.get(_MARK, ""), type=_Mark)
             if (mark.backup, mark.terms) == (wanted.backup, wanted.terms):
@@ -125,4 +125,4 @@ def _notes(mark: _Mark) -> dict[str, str]:
 
 def _marked(mark: _Mark) -> ConfigMap:
     metadata = ObjectMeta(name=ADDRESS.name, namespace=ADDRESS.namespace, annotations=_notes(mark))
-    return ConfigMap(metadata=metadata, data=setup.RESTORING)
+    return ConfigMap(metadata=metadata, data=store_setup.RESTORING)

@@ -15,8 +15,8 @@ from hostward.api.saved_annotations import SAVED, marked_as_saved, worth_saving
 from hostward.api.tokens import JoinToken
 from hostward.api.users import HostUser, HostUserID
 from hostward.hub.backup.contents import OWN_KINDS, Body, Item
-from hostward.hub.backup.holding import Holds
-from hostward.hub.user_rights import grants_of
+from hostward.hub.backup.holds import Holds
+from hostward.hub.runtime.user_rights import grants_of
 from hostward.kube.codec import manifest_of, to_json
 from hostward.wire.access import tenure_of
 

@@ -16,9 +16,9 @@ from hostward.base.clock import now
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
 from hostward.base.supervise import several_at_once
-from hostward.hub import setup
 from hostward.hub.backup import file
 from hostward.hub.backup.contents import ADDRESS, AUTHORITY, CLUSTER_ROLE_BINDING, OWN_KINDS, ROLE_BINDING, Backup, Item
+from hostward.hub.runtime import store_setup
 from hostward.kube.client import PAGE_SIZE, Client
 from hostward.kube.codec import Page, body_of, decode
 from hostward.kube.errors import Gone, NotFound
@@ -28,7 +28,7 @@ _ROLES = {role["metadata"]["name"] for role in roles.manifests()}
 
 
 async def take_backup(client: Client) -> Backup:
-    if await setup.read_address(client) is None:
+    if await store_setup.read_address(client) is None:
         raise HostwardError(f"No hub has run on the store at {client.access.server}. Name its store with --kubeconfig.")
     await _refuse_unknown_kinds(client)
     for _ in range(_TRIES):

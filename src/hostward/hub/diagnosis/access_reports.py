@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hostward.api.host_access import AccessOverview, HostAccess, Reach, host_access, rosters_of
 from hostward.api.hosts import Host
 from hostward.api.rosters import AccessRosterSpec
-from hostward.hub.caches import Caches
+from hostward.hub.runtime.caches import Caches
 
 _EMPTY = AccessRosterSpec()
 

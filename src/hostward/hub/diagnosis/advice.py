@@ -13,7 +13,7 @@ import msgspec
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import ClusterCapability
 from hostward.api.clusters import HostwardCluster
-from hostward.api.holds import Reason, hold_of, noun_of
+from hostward.api.holds import HoldReason, hold_of, noun_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
@@ -22,11 +22,12 @@ from hostward.api.names import PAUSED
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.networks import Network
 from hostward.api.pools import HostGrant, HostPool
+from hostward.api.reasons import Severity
 from hostward.api.tasks import HostTask
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser
 from hostward.hub.diagnosis.fleet import Fleet
-from hostward.hub.diagnosis.standing import NOUNS, Level, standing_of
+from hostward.hub.diagnosis.health import NOUNS, health_of
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -129,14 +130,14 @@ _ROWS: dict[type[Resource], tuple[_Row, ...]] = {
 
 
 def steps_for(resource: Resource, fleet: Fleet) -> Iterator[Step]:
-    standing, values = standing_of(resource), _values(resource)
-    if standing.level is Level.WELL:
+    standing, values = health_of(resource), _values(resource)
+    if standing.level is Severity.HEALTHY:
         return
     if resource.metadata.unreadable and not resource.deleting:
         yield Step("To mend it", _kubectl("edit", resource))
         yield Step("To remove it", _kubectl("delete", resource))
         return
-    if (hold := hold_of(resource)) and hold.reason == standing.reason != Reason.UNHEARD:
+    if (hold := hold_of(resource)) and hold.reason == standing.reason != HoldReason.UNHEARD:
         resume = ("restore", "resume", noun_of(resource.KIND.name), resource.name)
         yield Step("To end the hold", typed(fleet, *resume, team=resource.namespace))
         return
@@ -145,7 +146,7 @@ def steps_for(resource: Resource, fleet: Fleet) -> Iterator[Step]:
         annotate = ["kubectl", "annotate", f"{kind.plural}.{kind.group}", resource.name, f"{PAUSED}-", *team]
         yield Step("To go on", shlex.join(annotate))
         return
-    if isinstance(resource, NodeMaintenance) and standing.level is Level.NEEDS_YOU:
+    if isinstance(resource, NodeMaintenance) and standing.level is Severity.NEEDS_YOU:
         yield from _about_blockers(resource)
     for reasons, purpose, words in _ROWS[type(resource)]:
         if reasons in ("*", standing.reason) or standing.reason in reasons.split():

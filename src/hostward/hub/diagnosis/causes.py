@@ -13,12 +13,13 @@ from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.network_policy import PolicyReason
 from hostward.api.networks import Network
 from hostward.api.pools import HostPool
+from hostward.api.reasons import Severity
 from hostward.api.tasks import HostTask, clean_up_key
 from hostward.api.upgrade_marks import lock_of
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser
 from hostward.hub.diagnosis.fleet import Fleet
-from hostward.hub.diagnosis.standing import Level, is_unwell, standing_of
+from hostward.hub.diagnosis.health import health_of, is_unhealthy
 from hostward.hub.features.maintenance.reboots import reboot_name
 
 T = TypeVar("T", bound=Resource)
@@ -42,7 +43,7 @@ def chain_from(resource: Resource, fleet: Fleet) -> list[Resource]:
 
 def task_behind(resource: Resource, fleet: Fleet) -> Key | None:
     """The task whose output says most about how it stands."""
-    reason = standing_of(resource).reason
+    reason = health_of(resource).reason
     if isinstance(resource, Host) and reason in ("CleanUpFailed", "Cleaning"):
         return clean_up_key(resource)
     if isinstance(resource, HostwardMachine) and reason.startswith("Install") and resource.status.task:
@@ -62,10 +63,12 @@ def _cause_of(resource: Resource, fleet: Fleet) -> Resource | None:
 
 
 def _find_cause(resource: Resource, fleet: Fleet) -> Resource | None:
-    standing = standing_of(resource)
-    if standing.level in (Level.BUSY, Level.WELL) and (graver := _in_need_above(resource, fleet)):
+    standing = health_of(resource)
+    if standing.level in (Severity.UNDER_WAY, Severity.HEALTHY) and (graver := _in_need_above(resource, fleet)):
         return graver
-    if standing.reason == "Paused" or (standing.level is Level.WELL and type(resource) not in (Host, HostwardMachine)):
+    if standing.reason == "Paused" or (
+        standing.level is Severity.HEALTHY and type(resource) not in (Host, HostwardMachine)
+    ):
         return None
     key, find = task_behind(resource, fleet), _FINDERS.get(type(resource))
     task = _if_unwell(fleet.get(HostTask, key.name, key.namespace)) if key else None
@@ -75,22 +78,22 @@ def _find_cause(resource: Resource, fleet: Fleet) -> Resource | None:
 def _in_need_above(resource: Resource, fleet: Fleet) -> Resource | None:
     """A host's machine, or a machine's maintenance, that needs a person is not hidden by what is only under way."""
     if isinstance(resource, Host) and (machine := fleet.machine_on(resource)):
-        return machine if standing_of(machine).level is Level.NEEDS_YOU or _in_need_above(machine, fleet) else None
+        return machine if health_of(machine).level is Severity.NEEDS_YOU or _in_need_above(machine, fleet) else None
     maintenance = fleet.maintenance_of(resource) if isinstance(resource, HostwardMachine) else None
-    return maintenance if maintenance and standing_of(maintenance).level is Level.NEEDS_YOU else None
+    return maintenance if maintenance and health_of(maintenance).level is Severity.NEEDS_YOU else None
 
 
 def _of_host(host: Host, reason: str, fleet: Fleet) -> Resource | None:
-    standing, machine = standing_of(host), fleet.machine_on(host)
-    if machine is None or (standing.level.rank < Level.BUSY.rank and reason != "InstallFailed"):
+    standing, machine = health_of(host), fleet.machine_on(host)
+    if machine is None or (standing.level.rank < Severity.UNDER_WAY.rank and reason != "InstallFailed"):
         return None
-    waits_for_it = standing_of(machine).reason in _OF_THE_HOST
-    return machine if (is_unwell(machine) and not waits_for_it) or fleet.maintenance_of(machine) else None
+    waits_for_it = health_of(machine).reason in _OF_THE_HOST
+    return machine if (is_unhealthy(machine) and not waits_for_it) or fleet.maintenance_of(machine) else None
 
 
 def _of_machine(machine: HostwardMachine, reason: str, fleet: Fleet) -> Resource | None:
     host, team = fleet.host_of(machine), machine.namespace
-    is_away = host is not None and standing_of(host).level is Level.OFFLINE
+    is_away = host is not None and health_of(host).level is Severity.OFFLINE
     if reason in _OF_THE_CLUSTER or reason == "WaitingForControlPlane":
         return _if_unwell(fleet.get(HostwardCluster, machine.cluster_name, team))
     if reason in _OF_THE_HOST:
@@ -112,8 +115,8 @@ def _of_cluster(cluster: HostwardCluster, reason: str, fleet: Fleet) -> Resource
     if reason == "Deleting":
         return _gravest(machines)
     planes = [each for each in machines if each.is_control_plane]
-    own = [each for each in planes if standing_of(each).reason not in (*_OF_THE_CLUSTER, "WaitingForControlPlane")]
-    away = (host for host in map(fleet.host_of, planes) if host and standing_of(host).level is Level.OFFLINE)
+    own = [each for each in planes if health_of(each).reason not in (*_OF_THE_CLUSTER, "WaitingForControlPlane")]
+    away = (host for host in map(fleet.host_of, planes) if host and health_of(host).level is Severity.OFFLINE)
     return None if reason in ("KubeconfigMissing", "Protected", "ClusterChanged") else next(away, None) or _gravest(own)
 
 
@@ -154,14 +157,14 @@ def _of_upgrade(upgrade: ClusterUpgrade, reason: str, fleet: Fleet) -> Resource 
         return fleet.get(ClusterUpgrade, lock.upgrade, team) if lock else None
     if reason in _OF_THE_NODES:
         ailing = fleet.ailing_machines(Key(team, upgrade.spec.cluster))
-        away = (host for host in map(fleet.host_of, ailing) if host and standing_of(host).level is Level.OFFLINE)
+        away = (host for host in map(fleet.host_of, ailing) if host and health_of(host).level is Severity.OFFLINE)
         return next(away, None) or _gravest(ailing)
     for node in sorted(upgrade.status.nodes, key=lambda node: not node.failed):
         machine = fleet.get(HostwardMachine, node.machine, team)
         maintenance, host = fleet.maintenance_of(machine) if machine else None, fleet.host_of(machine)
-        if maintenance and standing_of(maintenance).level is Level.NEEDS_YOU:
+        if maintenance and health_of(maintenance).level is Severity.NEEDS_YOU:
             return maintenance
-        if node.failed and reason in _OF_A_FAILURE and host and standing_of(host).level is Level.OFFLINE:
+        if node.failed and reason in _OF_A_FAILURE and host and health_of(host).level is Severity.OFFLINE:
             return host
     return None
 
@@ -174,7 +177,7 @@ def _of_capability(capability: ClusterCapability, reason: str, fleet: Fleet) -> 
 def _of_user(user: HostUser, reason: str, fleet: Fleet) -> Resource | None:
     if reason != "Pending":
         return None
-    away = (host for host in fleet.unwell(Host) if standing_of(host).level is Level.OFFLINE)
+    away = (host for host in fleet.unwell(Host) if health_of(host).level is Severity.OFFLINE)
     return next((h for h in away if user.selects(h.spec.pool.namespace if h.spec.pool else "", h.labels)), None)
 
 
@@ -184,11 +187,11 @@ def _network_of(pool: Key, fleet: Fleet) -> Network | None:
 
 
 def _if_unwell(resource: T | None) -> T | None:
-    return resource if resource and is_unwell(resource) else None
+    return resource if resource and is_unhealthy(resource) else None
 
 
 def _gravest(resources: Iterable[T]) -> T | None:
-    return min(filter(is_unwell, resources), key=lambda each: (standing_of(each).level.rank, each.key), default=None)
+    return min(filter(is_unhealthy, resources), key=lambda each: (health_of(each).level.rank, each.key), default=None)
 
 
 def _id(resource: Resource) -> tuple[type, Key]:

@@ -9,6 +9,7 @@ import msgspec
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Resource, Time, find_condition
+from hostward.api.reasons import Severity
 from hostward.api.tasks import HostTask
 from hostward.api.users import HostUser
 from hostward.base.errors import InputError
@@ -16,8 +17,8 @@ from hostward.base.text import first_few, quoted
 from hostward.hub.diagnosis.advice import Step, audit_command, steps_for, subject_of
 from hostward.hub.diagnosis.causes import chain_from
 from hostward.hub.diagnosis.fleet import Fleet
+from hostward.hub.diagnosis.health import NOUNS, current_health, health_of
 from hostward.hub.diagnosis.revocations import PendingRevocation
-from hostward.hub.diagnosis.standing import NOUNS, Level, standing_by_now, standing_of
 
 T = TypeVar("T", bound=Resource)
 
@@ -30,7 +31,7 @@ class Hop(msgspec.Struct, frozen=True):
     kind: str
     namespace: str
     name: str
-    level: Level
+    level: Severity
     state: str
     reason: str
     message: str
@@ -40,7 +41,7 @@ class Hop(msgspec.Struct, frozen=True):
 class Explanation(msgspec.Struct, frozen=True):
     """`chain` begins with what was asked about, and ends with the real reason."""
 
-    level: Level
+    level: Severity
     cause: str
     next: tuple[Step, ...]
     chain: tuple[Hop, ...]
@@ -67,26 +68,26 @@ def _with_revocations(answer: Explanation, resource: Resource, fleet: Fleet) -> 
         return answer
     lines = [f"{first_few(hosts, 3)}: {each.cause}." for each, hosts in found]
     first = answer.chain[0]
-    if first.level in (Level.WELL, Level.BUSY):
-        first = msgspec.structs.replace(first, level=Level.NEEDS_YOU, state="unrevoked")
-    cause = "\n".join(lines if answer.level is Level.WELL else (answer.cause, *lines))
+    if first.level in (Severity.HEALTHY, Severity.UNDER_WAY):
+        first = msgspec.structs.replace(first, level=Severity.NEEDS_YOU, state="unrevoked")
+    cause = "\n".join(lines if answer.level is Severity.HEALTHY else (answer.cause, *lines))
     commands = dict.fromkeys(audit_command(each.user, fleet) for each, _ in found)
     known = {step.command for step in answer.next}
     audits = (Step("To see each host", command) for command in commands if command not in known)
-    return Explanation(Level.NEEDS_YOU, cause, (*answer.next, *audits), (first, *answer.chain[1:]))
+    return Explanation(Severity.NEEDS_YOU, cause, (*answer.next, *audits), (first, *answer.chain[1:]))
 
 
 def hop_of(resource: Resource) -> Hop:
-    standing = standing_by_now(resource)
+    standing = current_health(resource)
     ready = find_condition(getattr(resource, "status").conditions, "Ready")  # noqa: B009
-    since = offline_since(resource) if isinstance(resource, Host) and standing.level is Level.OFFLINE else None
+    since = offline_since(resource) if isinstance(resource, Host) and standing.level is Severity.OFFLINE else None
     since = since or (ready.last_transition_time if ready else None)
     return Hop(NOUNS[type(resource)], resource.namespace, resource.name, *standing, since)
 
 
 def cause_at(root: Resource) -> str:
-    standing = standing_by_now(root)
-    if isinstance(root, Host) and standing.level is Level.OFFLINE:
+    standing = current_health(root)
+    if isinstance(root, Host) and standing.level is Severity.OFFLINE:
         since = offline_since(root)
         then = " It will be cleaned when it is back." if standing.reason == "Unreachable" else ""
         return f"Host {root.name} has been offline{f' since {since:%Y-%m-%d %H:%M} UTC' if since else ''}.{then}"
@@ -118,7 +119,7 @@ def subjects(text: str, fleet: Fleet, team: str = "") -> list[Resource]:
         near = [subject_of(known[each]) for each in difflib.get_close_matches(name[:253], known, 3, 0.75)]
         hint = f"Did you mean {' or '.join(near)}?" if near else "To see what needs you: hostward status"
         raise InputError(f"Nothing that you may see is named {quoted(text.strip(), 253)}. {hint}")
-    return sorted(found, key=lambda each: standing_of(each).level.rank)
+    return sorted(found, key=lambda each: health_of(each).level.rank)
 
 
 def _spellings(noun: str, cls: type[Resource]) -> tuple[str, ...]:
@@ -126,6 +127,6 @@ def _spellings(noun: str, cls: type[Resource]) -> tuple[str, ...]:
 
 
 def _steps(resource: Resource, fleet: Fleet) -> Iterator[Step]:
-    if isinstance(resource, Host) and standing_of(resource).level is Level.OFFLINE and not resource.southbound:
+    if isinstance(resource, Host) and health_of(resource).level is Severity.OFFLINE and not resource.southbound:
         yield Step(_ON_THE_HOST, _AGENT_STATUS)
     yield from steps_for(resource, fleet)

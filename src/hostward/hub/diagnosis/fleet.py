@@ -9,13 +9,14 @@ from typing import Any, Protocol, TypeVar
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
-from hostward.api.meta import Key, Resource, holds
+from hostward.api.meta import Key, Resource, is_condition_true
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.pools import HostGrant
+from hostward.api.reasons import Severity
 from hostward.api.tasks import HostTask
-from hostward.hub import tenancy
+from hostward.hub.diagnosis.health import health_of, is_unhealthy
 from hostward.hub.diagnosis.revocations import PendingRevocation
-from hostward.hub.diagnosis.standing import Level, is_unwell, standing_of
+from hostward.hub.runtime import tenancy
 
 T = TypeVar("T", bound=Resource)
 
@@ -55,7 +56,7 @@ class Listed:
 
     @cached_property
     def _unwell(self) -> list[Resource]:
-        return list(filter(is_unwell, self.all()))
+        return list(filter(is_unhealthy, self.all()))
 
     @cached_property
     def _labels(self) -> Counter[str]:
@@ -94,12 +95,12 @@ class Fleet:
 
     def host_of(self, machine: HostwardMachine | None) -> Host | None:
         host = self.get(Host, machine.status.host) if machine else None
-        return host if tenancy.holds(machine, host) else None
+        return host if tenancy.has_claimed(machine, host) else None
 
     def machine_on(self, host: Host) -> HostwardMachine | None:
         holder = host.spec.machine
         machine = self.get(HostwardMachine, holder.name, holder.namespace) if holder else None
-        return machine if tenancy.holds(machine, host) else None
+        return machine if tenancy.has_claimed(machine, host) else None
 
     def machine_under(self, maintenance: NodeMaintenance) -> HostwardMachine | None:
         """A node nearly always has its host's name, which saves a look at every machine."""
@@ -126,7 +127,7 @@ class Fleet:
     @cached_property
     def _open_maintenances(self) -> dict[tuple[str, str, str], NodeMaintenance]:
         """Of several for one node, the gravest."""
-        by_gravity = sorted(self.unwell(NodeMaintenance), key=lambda each: -standing_of(each).level.rank)
+        by_gravity = sorted(self.unwell(NodeMaintenance), key=lambda each: -health_of(each).level.rank)
         return {_place(each): each for each in by_gravity}
 
     @cached_property
@@ -152,9 +153,9 @@ def teams_of(resource: Any) -> tuple[str, ...]:
 
 def is_offline(host: Host) -> bool:
     """Whether its agent is not connected, whatever else is wrong with the host."""
-    if host.status.link is None and not holds(host.status.conditions, "Connected"):
+    if host.status.link is None and not is_condition_true(host.status.conditions, "Connected"):
         return True
-    return standing_of(host).level is Level.OFFLINE
+    return health_of(host).level is Severity.OFFLINE
 
 
 def age_order(resource: Resource) -> tuple[datetime | None, bool, int]:

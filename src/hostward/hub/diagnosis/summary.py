@@ -14,6 +14,7 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Resource
 from hostward.api.pools import HostPool
+from hostward.api.reasons import Severity
 from hostward.api.tasks import HostTask
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser
@@ -23,9 +24,9 @@ from hostward.hub.diagnosis.advice import audit_command, team_for, typed, why_co
 from hostward.hub.diagnosis.causes import chain_from
 from hostward.hub.diagnosis.explain import ASKED_ABOUT, cause_at, offline_since
 from hostward.hub.diagnosis.fleet import Fleet, is_offline
+from hostward.hub.diagnosis.health import NOUNS, Health, current_health, health_of
 from hostward.hub.diagnosis.outages import Outage, outages
 from hostward.hub.diagnosis.revocations import Loss, PendingRevocation
-from hostward.hub.diagnosis.standing import NOUNS, Level, Standing, standing_by_now, standing_of
 
 NAMED = 20
 _LONGEST_CAUSE = 200
@@ -52,7 +53,7 @@ class Subject(msgspec.Struct, frozen=True):
 class Group(msgspec.Struct, frozen=True):
     """`count` resources of one kind that have one cause. `subjects` has the first 20."""
 
-    level: Level
+    level: Severity
     state: str
     kind: str
     count: int
@@ -77,7 +78,7 @@ class Summary(msgspec.Struct, frozen=True, rename="camel"):
 
 class Finding(NamedTuple):
     about: Resource
-    level: Level
+    level: Severity
     word: str
     cause: str
     shown: bool = True
@@ -89,7 +90,7 @@ def summarise(fleet: Fleet, now: datetime, named: int | None = NAMED) -> Summary
     levels = Counter(each.level for each in findings if isinstance(each.about, Host))
     alike: defaultdict[tuple[object, ...], list[Finding]] = defaultdict(list)
     for each in findings:
-        if each.shown and each.level is not Level.OFFLINE:
+        if each.shown and each.level is not Severity.OFFLINE:
             alike[type(each.about), each.level, each.word, each.cause].append(each)
     groups = sorted(
         (_group(each, fleet) for each in alike.values()),
@@ -102,11 +103,11 @@ def summarise(fleet: Fleet, now: datetime, named: int | None = NAMED) -> Summary
     total = len(fleet.shelves[Host])
     return Summary(
         hosts=total,
-        healthy=total - levels[Level.OFFLINE] - levels[Level.BUSY] - levels[Level.NEEDS_YOU],
+        healthy=total - levels[Severity.OFFLINE] - levels[Severity.UNDER_WAY] - levels[Severity.NEEDS_YOU],
         offline=len(offline),
-        under_way=levels[Level.BUSY],
-        need_you=levels[Level.NEEDS_YOU],
-        offline_need_you=len(offline) - levels[Level.OFFLINE],
+        under_way=levels[Severity.UNDER_WAY],
+        need_you=levels[Severity.NEEDS_YOU],
+        offline_need_you=len(offline) - levels[Severity.OFFLINE],
         groups=tuple(sorted(groups, key=lambda each: each.level.rank)),
     )
 
@@ -115,26 +116,26 @@ def finding_on(resource: Resource, fleet: Fleet) -> Finding:
     chain = [each for each in chain_from(resource, fleet) if not isinstance(each, HostTask)]
     if isinstance(resource, Host) and any(isinstance(each, HostwardCluster) for each in chain):
         chain = [resource]  # the cluster has a line, and what is wrong with that is not this host's
-    root, own = chain[-1], standing_of(resource)
-    found = standing_by_now(root)
+    root, own = chain[-1], health_of(resource)
+    found = current_health(root)
     if isinstance(resource, Host):
         level, word = _level_of_host(resource, found)
-        return Finding(resource, level, word, _short(root, found), shown=level is not Level.WELL)
+        return Finding(resource, level, word, _short(root, found), shown=level is not Severity.HEALTHY)
     follows = root is not resource and isinstance(root, HostwardCluster | HostPool | Host)
     stands_alone = isinstance(resource, ClusterUpgrade | HostwardCluster | HostPool)
     if isinstance(resource, HostUser):  # a user waits for each offline host
         return Finding(resource, own.level, own.word, _short(resource, own), shown=not follows)
-    level = Level.NEEDS_YOU if found.level is Level.NEEDS_YOU else own.level
+    level = Severity.NEEDS_YOU if found.level is Severity.NEEDS_YOU else own.level
     word = own.word if level is own.level else "blocked"
     return Finding(resource, level, word, _short(root, found), shown=stands_alone or not follows)
 
 
-def _level_of_host(host: Host, cause: Standing) -> tuple[Level, str]:
+def _level_of_host(host: Host, cause: Health) -> tuple[Severity, str]:
     """A host is called offline for its own link alone, and not because it waits for another host."""
-    if is_offline(host) and cause.level is not Level.NEEDS_YOU:
-        return Level.OFFLINE, "offline"
-    if cause.level is Level.OFFLINE:
-        return Level.NEEDS_YOU, "blocked"
+    if is_offline(host) and cause.level is not Severity.NEEDS_YOU:
+        return Severity.OFFLINE, "offline"
+    if cause.level is Severity.OFFLINE:
+        return Severity.NEEDS_YOU, "blocked"
     return cause.level, cause.word
 
 
@@ -155,18 +156,18 @@ def _host_under(resource: Resource, fleet: Fleet) -> Host | None:
     return fleet.host_of(machine) if isinstance(machine, HostwardMachine) else None
 
 
-def _short(root: Resource, standing: Standing) -> str:
+def _short(root: Resource, standing: Health) -> str:
     """One line, the same for all that have the same trouble."""
     if words := _SHORT.get((type(root), standing.reason)):
         return words
-    if isinstance(root, NodeMaintenance) and standing.level is Level.NEEDS_YOU and root.status.blockers:
+    if isinstance(root, NodeMaintenance) and standing.level is Severity.NEEDS_YOU and root.status.blockers:
         first = root.status.blockers[0]
         if first.reason == "DisruptionBudget" and first.budgets:
             return f"budget {first.pod.partition('/')[0]}/{first.budgets[0]} allows no disruption"
         return f"pod {first.pod} does not leave"
     if standing.reason == "CheckFailed":  # the mend that follows is for `why`
         return shortened(standing.message.partition("\n")[0].partition(". ")[0].rstrip("."), _LONGEST_CAUSE)
-    if standing.level is Level.BUSY and isinstance(root, Host | HostwardMachine | NodeMaintenance):
+    if standing.level is Severity.UNDER_WAY and isinstance(root, Host | HostwardMachine | NodeMaintenance):
         return ""
     line = cause_at(root).partition("\n")[0].partition(": hostward ")[0]
     whole, _, _ = line.rpartition(". ")
@@ -191,7 +192,7 @@ def _revocation(pending: PendingRevocation, fleet: Fleet) -> Group:
     command = audit_command(pending.user, fleet)
     if pending.excess.loss is Loss.OLD_AGENT and fleet.administers:
         command = typed(fleet, "agents", "upgrade", *(pending.hosts if len(pending.hosts) <= 3 else ("--all",)))
-    return Group(Level.NEEDS_YOU, "unrevoked", "host", len(pending.hosts), subjects, pending.cause, command)
+    return Group(Severity.NEEDS_YOU, "unrevoked", "host", len(pending.hosts), subjects, pending.cause, command)
 
 
 def _outage(outage: Outage, fleet: Fleet, now: datetime) -> Group:
@@ -205,4 +206,4 @@ def _outage(outage: Outage, fleet: Fleet, now: datetime) -> Group:
     listing = typed(fleet, "host", "list", "-l", outage.label, team=team_for(hosts[0], fleet))
     command = listing if outage.label else why_command(hosts[0], fleet)
     subjects = tuple(Subject(host.name) for host in hosts)
-    return Group(Level.OFFLINE, "offline", "host", len(hosts), subjects, cause, command, outage.label)
+    return Group(Severity.OFFLINE, "offline", "host", len(hosts), subjects, cause, command, outage.label)

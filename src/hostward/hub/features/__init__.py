@@ -1,1 +1,17 @@
-"""One folder a feature. They meet only through resources, and never import each other."""
+"""The hub's features. Each is one folder, whose `setup.py` registers all that it adds. None imports another."""
+
+FEATURES = (
+    "access",
+    "enrolment",
+    "pools",
+    "networks",
+    "clusters",
+    "machines",
+    "maintenance",
+    "upgrades",
+    "checks",
+    "capabilities",
+    "agents",
+    "southbound",
+)
+"""The one list of features. A host gets their settings in this order, so `access`, which revokes keys, is first."""

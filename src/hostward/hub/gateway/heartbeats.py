@@ -10,8 +10,8 @@ import time
 from hostward.api.hosts import Host
 from hostward.api.links import Link
 from hostward.api.meta import Key
-from hostward.hub.caches import Context
 from hostward.hub.gateway.replicas import Replicas
+from hostward.hub.runtime.caches import Context
 from hostward.kube.controller import Controller
 
 log = logging.getLogger(__name__)

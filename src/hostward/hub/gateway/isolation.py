@@ -13,7 +13,7 @@ from typing import Any
 
 from hostward.hub.gateway.links import Links
 from hostward.hub.gateway.replicas import INTERVAL, Replicas
-from hostward.hub.peers import Answer
+from hostward.hub.runtime.peers import Answer
 
 log = logging.getLogger(__name__)
 

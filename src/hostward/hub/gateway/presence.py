@@ -10,11 +10,11 @@ from hostward.api.hosts import Clone, Host, HostStatus
 from hostward.api.links import Link
 from hostward.api.meta import Model
 from hostward.base.clock import now
-from hostward.hub.caches import Context
 from hostward.hub.gateway.links import Links
 from hostward.hub.gateway.protocols import Refuse, revoked, unknown_cluster_agent, unknown_key
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.session import ClusterSession, HostSession
+from hostward.hub.runtime.caches import Context
 from hostward.wire import link_pb2 as pb
 
 

@@ -18,10 +18,10 @@ from hostward.hub.gateway.cluster_agents import ClusterAgents
 from hostward.hub.gateway.delivery import Delivery
 from hostward.hub.gateway.gate import Gate, address_of
 from hostward.hub.gateway.options import PROOF_TIMEOUT, SERVER_OPTIONS
-from hostward.hub.gateway.passes import Passes
 from hostward.hub.gateway.presence import HostPresence
 from hostward.hub.gateway.protocols import Refuse, Registry
 from hostward.hub.gateway.session import HostSession, Session
+from hostward.hub.gateway.sync_loop import SyncLoop
 from hostward.kube.errors import Conflict
 from hostward.wire import link_pb2 as pb
 from hostward.wire import protocol
@@ -79,7 +79,7 @@ class Gateway:
         self._delivery = delivery
         self._clusters = clusters
         self._gate = Gate()
-        self._passes = Passes()
+        self._passes = SyncLoop()
         self.refusals: Counter[str] = Counter()
         delivery.on_change(presence.wake)
 

@@ -6,8 +6,8 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Key
 from hostward.api.slots import Slot, SlotHolder
 from hostward.base.clock import now
-from hostward.hub.caches import Context, cluster_of
-from hostward.hub.scope import Scope
+from hostward.hub.runtime.caches import Context, cluster_of
+from hostward.hub.runtime.scope import Scope
 from hostward.hub.slots.decide import outlasts_holder
 from hostward.hub.slots.store import write_slots
 from hostward.hub.workloads.nodes import Workloads

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import MACHINE_DELETED, NodeMaintenance
-from hostward.api.meta import holds
+from hostward.api.meta import is_condition_true
 from hostward.api.slots import Slot, SlotHolder, SlotState
 from hostward.hub.workloads.etcd import Member
 from hostward.wire.notice import read_notices
@@ -119,4 +119,4 @@ def outlasts_holder(slot: Slot, node: Node | None, now: datetime) -> bool:
 
 
 def _is_ready(node: Node) -> bool:
-    return holds(node.status.conditions, "Ready")
+    return is_condition_true(node.status.conditions, "Ready")

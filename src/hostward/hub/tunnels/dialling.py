@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from hostward.api.hosts import Host
 from hostward.api.meta import Key
 from hostward.base.errors import HostwardError
-from hostward.hub.caches import Caches
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.session import HostSession
-from hostward.hub.peers import Peers
+from hostward.hub.runtime.caches import Caches
+from hostward.hub.runtime.peers import Peers
 from hostward.hub.tunnels import rights
 from hostward.hub.tunnels.websockets import open_pipe, path_of
 from hostward.link.streams import MOST_STREAMS, Pipe

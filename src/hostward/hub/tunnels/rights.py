@@ -7,8 +7,8 @@ import msgspec
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
-from hostward.hub import tenancy
-from hostward.hub.caches import Caches
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Caches
 from hostward.wire import link_pb2 as pb
 from hostward.wire import tunnel
 from hostward.wire.protocol import TUNNEL_SETTING
@@ -16,7 +16,10 @@ from hostward.wire.protocol import TUNNEL_SETTING
 
 def cluster_behind(host: Host, caches: Caches) -> HostwardCluster | None:
     machine = caches.machine_named_by(host)
-    if not (machine and machine.is_control_plane and tenancy.holds(machine, host) and host.trusted) or host.southbound:
+    if (
+        not (machine and machine.is_control_plane and tenancy.has_claimed(machine, host) and host.trusted)
+        or host.southbound
+    ):
         return None
     cluster = caches.clusters.get(machine.cluster_name, machine.namespace)
     return cluster if cluster and cluster.spec.access == "tunnel" else None

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from hostward import __version__
 from hostward.base.errors import HostwardError, describe
-from hostward.hub.bundle import ARCHITECTURES, Bundle, agent_build, agent_bundle, install_script
+from hostward.install.bundle import ARCHITECTURES, Bundle, agent_build, agent_bundle, install_script
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from hostward.base.json_text import decode_json
 from hostward.base.text import shortened
 from hostward.hub.web.callers import Caller, Callers
 from hostward.hub.web.openapi import Route
-from hostward.hub.web.serving import BODY_LIMIT, read_body
+from hostward.hub.web.server import BODY_LIMIT, read_body
 from hostward.kube.errors import KubeError
 from hostward.wire.broker import ErrorResponse, ErrorResponseNetdef, Refusal
 

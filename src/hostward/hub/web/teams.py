@@ -8,7 +8,7 @@ from hostward.api.hosts import AccessStatus, Host
 from hostward.api.pools import HostPool
 from hostward.api.rosters import AccessRosterSpec
 from hostward.api.users import HostUser
-from hostward.hub.caches import Caches
+from hostward.hub.runtime.caches import Caches
 from hostward.hub.web.callers import Callers, refusal
 from hostward.hub.web.routing import as_json
 from hostward.kube.codec import manifest_of

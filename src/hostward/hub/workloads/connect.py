@@ -10,7 +10,7 @@ from hostward.api.core import Secret
 from hostward.api.meta import Key
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
-from hostward.hub.caches import Context
+from hostward.hub.runtime.caches import Context
 from hostward.hub.workloads.identity import ClusterClient
 from hostward.kube.client import Client
 from hostward.kube.config import parse_untrusted_kubeconfig
@@ -29,7 +29,7 @@ class _Version(msgspec.Struct, rename="camel"):
 
 
 @dataclass(frozen=True)
-class Way:
+class ClusterConnection:
     """To one cluster."""
 
     kubeconfig: bytes = field(repr=False)
@@ -46,9 +46,9 @@ class Way:
         return ClusterClient(access, self.cluster_uid, before_write=before_write, timeout=TIMEOUT)
 
 
-async def way_to(cluster: HostwardCluster, store: Client, tunnel_for: Callable[[Key], str]) -> Way:
+async def way_to(cluster: HostwardCluster, store: Client, tunnel_for: Callable[[Key], str]) -> ClusterConnection:
     tunnel = tunnel_for(cluster.key) if cluster.spec.access == "tunnel" else ""
-    return Way(await read_kubeconfig(store, cluster), tunnel, cluster.expected_uid)
+    return ClusterConnection(await read_kubeconfig(store, cluster), tunnel, cluster.expected_uid)
 
 
 async def client_for(cluster: HostwardCluster, context: Context) -> Client:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import field
 
 from hostward.api.core import Node
-from hostward.api.meta import holds
+from hostward.api.meta import is_condition_true
 from hostward.api.releases import distribution_in
 from hostward.base.json_text import decode_json
 from hostward.base.text import printable, shortened
@@ -122,7 +122,7 @@ def _is_rancher(node: Node) -> bool:
 
 def _member_on(node: Node) -> Member:
     asked = node.metadata.annotations.get(_mark(node, "remove")) == "true"  # one that has joined again says "false"
-    return Member(node.name, holds(node.status.conditions, "Ready"), leaving=asked)
+    return Member(node.name, is_condition_true(node.status.conditions, "Ready"), leaving=asked)
 
 
 def _mark(node: Node, name: str) -> str:

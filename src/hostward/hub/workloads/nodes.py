@@ -10,7 +10,7 @@ from hostward.api.core import Node
 from hostward.api.meta import Key
 from hostward.api.names import REFRESH
 from hostward.base.supervise import cancel
-from hostward.hub.workloads.connect import Way
+from hostward.hub.workloads.connect import ClusterConnection
 from hostward.kube.informer import Informer
 
 NodeHandler = Callable[[Key, Node], None]
@@ -34,7 +34,9 @@ class Reach:
 
 
 class Workload:
-    def __init__(self, way: Way, on_node: Callable[[Node], None], before_write: Callable[[], None]) -> None:
+    def __init__(
+        self, way: ClusterConnection, on_node: Callable[[Node], None], before_write: Callable[[], None]
+    ) -> None:
         def changed(old: Node | None, new: Node | None) -> None:
             for node in filter(None, (old, new)):
                 on_node(node)
@@ -94,7 +96,7 @@ class Workloads:
     def get(self, cluster: Key) -> Workload | None:
         return self._open.get(cluster)
 
-    async def open(self, cluster: Key, way: Way) -> Workload:
+    async def open(self, cluster: Key, way: ClusterConnection) -> Workload:
         """Watch a cluster, starting anew if the way to it has changed."""
 
         def on_node(node: Node) -> None:

@@ -5,7 +5,7 @@ from urllib.parse import quote
 from msgspec import field
 
 from hostward.api.checks import CHECK_LABEL
-from hostward.api.meta import Condition, Kind, Model, Resource, holds
+from hostward.api.meta import Condition, Kind, Model, Resource, is_condition_true
 from hostward.api.selectors import Selector
 from hostward.kube.client import Client
 from hostward.kube.errors import Conflict, NotFound
@@ -50,7 +50,7 @@ class Pod(Resource):
 
     @property
     def ready(self) -> bool:
-        return holds(self.status.conditions, "Ready") and not self.deleting
+        return is_condition_true(self.status.conditions, "Ready") and not self.deleting
 
     @property
     def is_mirror(self) -> bool:

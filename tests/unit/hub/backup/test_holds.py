@@ -8,7 +8,7 @@ from hostward.api import rosters
 from hostward.api.agents import AgentMove, AgentMoveSpec, AgentUpgrade, AgentUpgradePhase, AgentUpgradeStatus
 from hostward.api.capabilities import ClusterCapability, ClusterCapabilitySpec, Uninstall
 from hostward.api.clusters import HostwardClusterSpec, OwnCluster
-from hostward.api.holds import HELD, RESTORED, Expected, Reason, hold_of, new_hold, unheard
+from hostward.api.holds import HELD, RESTORED, Expected, HoldReason, hold_of, new_hold, unheard
 from hostward.api.hosts import AccessStatus, Facts
 from hostward.api.machines import POD_RANGE
 from hostward.api.meta import Condition, ObjectMeta
@@ -42,7 +42,7 @@ def user(*keys, notes=None, **spec):
 
 
 def doubted(*keys, **spec):
-    return user(*keys, notes={RESTORED: new_hold(user(), Reason.UNCONFIRMED, "Why.").encode()}, **spec)
+    return user(*keys, notes={RESTORED: new_hold(user(), HoldReason.UNCONFIRMED, "Why.").encode()}, **spec)
 
 
 def idle(agent_version):
@@ -82,14 +82,14 @@ def test_what_may_have_been_overtaken_is_held_unless_nothing_has_run_since(resou
 
 
 def test_a_backup_of_a_restored_hub_keeps_its_holds():
-    ahead = new_hold(objects.host(), Reason.INSTALLED_SINCE, "Why.")
+    ahead = new_hold(objects.host(), HoldReason.INSTALLED_SINCE, "Why.")
     silent = objects.host("g", annotations={HELD: unheard(Expected(claim="c0")).encode()})
     first, second = holds_of(objects.host(annotations={HELD: ahead.encode()}), silent)
     assert (first.reason, second.expected.claim) == ("InstalledSince", "c0")
 
 
 def test_no_other_hold_hides_the_one_that_was_asked_for():
-    earlier = objects.host("g", annotations={HELD: new_hold(objects.host(), Reason.USERS_CHANGED, "Why.").encode()})
+    earlier = objects.host("g", annotations={HELD: new_hold(objects.host(), HoldReason.USERS_CHANGED, "Why.").encode()})
     southbound = objects.host(southbound_guid="0" * 8 + "-0000" * 3 + "-" + "0" * 12)
     holds = holds_of(earlier, southbound, hold_every_host=True)
     assert [(hold.reason, hold.message.count("revoked")) for hold in holds] == [("Several", 1)] * 2
@@ -139,7 +139,7 @@ def test_a_node_keeps_the_peers_that_joined_its_pod_network_after_the_backup():
 def test_no_cause_of_a_hold_hides_another():
     users, serving = pb.SettingReport(name="access", state=b"["), pb.SettingReport(name="dhcp", revision="r")
     assert judged(unheard(Expected()), users, serving) == "Several"
-    for reason in Reason.UNDER_WAY, Reason.HELD_ON_REQUEST:
+    for reason in HoldReason.UNDER_WAY, HoldReason.HELD_ON_REQUEST:
         earlier = replace(new_hold(objects.host(), reason, "It was in doubt."), expected=Expected())
         found = verdict(objects.host(), earlier, pb.Proof(settings=[users]), is_dhcp_host=False)
         assert (judged(earlier), found.reason) == (reason, "Several")

@@ -10,7 +10,7 @@ from importlib import metadata
 import pytest
 
 from hostward.base.errors import InputError
-from hostward.hub.bundle import ARCHITECTURES, agent_bundle, contents
+from hostward.install.bundle import ARCHITECTURES, agent_bundle, contents
 from tests.support.store import CACHE
 
 [NATIVE] = [name for name, machine in ARCHITECTURES.items() if machine == os.uname().machine]

@@ -9,7 +9,7 @@ from hostward.api.selectors import parse_selector
 from hostward.hub.features.access.decide import Fate, after_restore, plan_while_paused
 from hostward.hub.features.access.old_logins import with_old_logins
 from hostward.hub.features.access.wanted import wanted_of
-from hostward.hub.user_rights import ever_granted, is_deselected
+from hostward.hub.runtime.user_rights import ever_granted, is_deselected
 from tests.support.objects import NOW
 from tests.unit.hub.features.test_access_rules import KEY, OTHER, UID, user, wanted
 

@@ -16,12 +16,12 @@ from hostward.api.tasks import Action, HostTaskStatus, TaskPhase
 from hostward.api.tasks import new_task as claim_task
 from hostward.base.errors import HostwardError
 from hostward.hub.features.agents import progress
+from hostward.hub.features.agents.bundles import AgentBundles
 from hostward.hub.features.agents.decide import new_task, next_step
 from hostward.hub.features.agents.recipe import upgrade_steps
-from hostward.hub.features.agents.standing import State, standing
-from hostward.hub.features.agents.supply import Supply
-from hostward.hub.gateway.turns import in_turn
-from hostward.hub.status import Why
+from hostward.hub.features.agents.upgrade_state import State, standing
+from hostward.hub.gateway.task_order import in_turn
+from hostward.hub.runtime.status import Why
 from hostward.wire import hub_move
 from hostward.wire import link_pb2 as pb
 from tests.support import objects
@@ -177,7 +177,7 @@ async def test_a_bundle_that_is_still_being_made_has_not_failed():
     async def bundle_for(_):
         raise HostwardError("No network.")
 
-    supply = Supply(None, BUILD, bundle_for)
+    supply = AgentBundles(None, BUILD, bundle_for)
     assert ("getting the agent" in supply.lack("arm64"), supply.has_failed("arm64")) == (True, False)
     await eventually(lambda: supply.has_failed("arm64"))
     assert supply.lack("arm64").endswith("No network.")

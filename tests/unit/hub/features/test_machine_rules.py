@@ -13,7 +13,7 @@ from hostward.api.tasks import StepStatus, TaskPhase
 from hostward.hub.features.machines.decide import Act, held_by_protection, next_step, next_step_in_deletion
 from hostward.hub.features.machines.own_clusters import wait_for_others
 from hostward.hub.features.machines.plan import Blocked, binaries_for
-from hostward.hub.host_addresses import node_address
+from hostward.hub.runtime.host_addresses import node_address
 from tests.support.objects import HELD, NOW, cluster, host, machine, node, release, task, world
 
 BOX, DONE = host(**HELD), task(TaskPhase.SUCCEEDED)

@@ -23,8 +23,9 @@ from hostward.api.network_definitions import (
     Reserved,
     lease_name,
 )
-from hostward.hub.features.networks import lending, members, signing
+from hostward.hub.features.networks import lending, members
 from hostward.hub.features.networks.allocation import Allocator, Book, Grant, doubles, is_held
+from hostward.hub.runtime import signing
 from hostward.wire import dhcp, patterns
 from hostward.wire.broker import Member, NicChoice, Pool, Refusal, Standing
 from tests.support.objects import NOW, POOL, host

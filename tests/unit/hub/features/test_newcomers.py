@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from hostward.api.hosts import HostPhase
-from hostward.api.meta import holds
+from hostward.api.meta import is_condition_true
 from hostward.api.names import ID, PAUSED
 from hostward.hub.features.enrolment import newcomers
 from tests.support.objects import NOW, host
@@ -19,7 +19,10 @@ def enrolled(generation=1, annotations=None, **options):
 def test_the_first_write_has_the_phase_and_conditions(approved, phase):
     status = newcomers.first_status(enrolled(approved=approved))
     assert (status.phase, status.observed_generation) == (phase, 1)
-    assert (holds(status.conditions, "Ready"), holds(status.conditions, "Connected")) == (approved, True)
+    assert (is_condition_true(status.conditions, "Ready"), is_condition_true(status.conditions, "Connected")) == (
+        approved,
+        True,
+    )
 
 
 @pytest.mark.parametrize(

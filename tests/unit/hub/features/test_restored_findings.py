@@ -2,7 +2,7 @@
 
 import pytest
 
-from hostward.api.holds import Expected, Reason, unheard
+from hostward.api.holds import Expected, HoldReason, unheard
 from hostward.api.hosts import Facts, Findings, Host, HostSpec, HostStatus, Kept
 from hostward.api.meta import ObjectMeta
 from hostward.hub.features.enrolment.restored import verdict
@@ -14,8 +14,8 @@ from hostward.wire import link_pb2 as pb
     [
         (pb.Findings(volumes=["/data"]), None),
         (pb.Findings(), None),
-        (pb.Findings(volumes=["/data", "/other"]), Reason.INSTALLED_SINCE),
-        (pb.Findings(node=["/etc/kubernetes/kubelet.conf"]), Reason.INSTALLED_SINCE),
+        (pb.Findings(volumes=["/data", "/other"]), HoldReason.INSTALLED_SINCE),
+        (pb.Findings(node=["/etc/kubernetes/kubelet.conf"]), HoldReason.INSTALLED_SINCE),
     ],
 )
 def test_a_kept_host_is_held_if_it_shows_more_than_the_backup_knows(shown, reason):

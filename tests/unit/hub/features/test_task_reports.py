@@ -1,16 +1,16 @@
-from hostward.api.tasks import Action, TaskPhase
-from hostward.hub.features.tasks import reports
+from hostward.api.tasks import TaskPhase
+from hostward.hub.gateway import task_reports
 from hostward.wire import link_pb2 as pb
 
 
 def steps_of(*outputs):
     steps = [pb.StepReport(number=4, name="kubeadm join", state="FAILED", exit_code=1, output=text) for text in outputs]
-    return reports.steps_of(pb.TaskReport(steps=steps))
+    return task_reports.steps_of(pb.TaskReport(steps=steps))
 
 
 def test_a_failure_names_the_step_its_exit_code_and_the_end_of_its_output():
     steps = steps_of("".join(f"line {number}\n\n" for number in range(9)))
-    message = reports.ready(Action.INSTALL, TaskPhase.FAILED, 5, steps).message
+    message = task_reports.ready("Install", TaskPhase.FAILED, 5, steps).message
     assert message.splitlines() == [
         "Install failed at step 4 of 5 (kubeadm join), exit 1:",
         "  ...",
@@ -37,7 +37,7 @@ def test_output_that_has_lost_its_start_says_so():
 
 
 def test_a_state_that_this_hub_does_not_know_is_never_a_success():
-    assert (reports.phase_of(99), reports.phase_of(pb.TaskReport.TIMED_OUT)) == (
+    assert (task_reports.phase_of(99), task_reports.phase_of(pb.TaskReport.TIMED_OUT)) == (
         TaskPhase.UNCERTAIN,
         TaskPhase.TIMED_OUT,
     )

@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 
 from hostward.base.errors import InputError
 from hostward.cluster.topology.reading import SOURCES
-from hostward.hub.features.topology import views
-from hostward.hub.features.topology.dot import dot_of
-from hostward.hub.features.topology.graph import graph_of
-from hostward.hub.features.topology.impact import losses
-from hostward.hub.features.topology.inventory import Inventory, TooLarge
-from hostward.hub.features.topology.model import Topology
-from hostward.hub.features.topology.tree import tree_of
+from hostward.hub.features.capabilities.topology import views
+from hostward.hub.features.capabilities.topology.dot import dot_of
+from hostward.hub.features.capabilities.topology.graph import graph_of
+from hostward.hub.features.capabilities.topology.impact import losses
+from hostward.hub.features.capabilities.topology.inventory import Inventory, TooLarge
+from hostward.hub.features.capabilities.topology.model import Topology
+from hostward.hub.features.capabilities.topology.tree import tree_of
 from hostward.wire.topology import Container, Endpoint, Health, Item, LabelTest, Owner
 
 OF_WEB = (LabelTest("app", "In", ("web",)),)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from hostward.base.places import Places
 from hostward.base.supervise import cancel, running
 from hostward.hub.gateway import gate
-from hostward.hub.gateway.passes import PASSES_A_SECOND, PASSES_IN_A_BURST, Passes
 from hostward.hub.gateway.protocols import Refuse
+from hostward.hub.gateway.sync_loop import PASSES_A_SECOND, PASSES_IN_A_BURST, SyncLoop
 from tests.support.waiting import eventually
 
 
@@ -76,6 +76,6 @@ async def test_an_agent_that_always_has_news_gets_a_bounded_number_of_passes():
         passes.append(None)
         session.woken.set()
 
-    async with running(Passes().keep_making(session, one_pass)):
+    async with running(SyncLoop().keep_making(session, one_pass)):
         await eventually(lambda: len(passes) > PASSES_IN_A_BURST + 3)
     assert len(passes) <= PASSES_IN_A_BURST + 2 + PASSES_A_SECOND * (time.monotonic() - began)

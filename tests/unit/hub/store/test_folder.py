@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from hostward.base.errors import InputError
-from hostward.hub.store.folder import DataFolder
+from hostward.install.store.folder import DataFolder
 
 
 def mode(path):
@@ -63,7 +63,7 @@ def test_a_copy_of_another_users_folder_is_gone_once_its_reader_is_told_to_stop(
     before = set(folder.path.rglob("*"))
     program = f"""
 import os, pathlib, signal, time
-from hostward.hub.store.folder import DataFolder
+from hostward.install.store.folder import DataFolder
 signal.signal({number}, signal.SIG_DFL)
 os.geteuid = lambda: -1
 folder = DataFolder(pathlib.Path({str(folder.path)!r}))

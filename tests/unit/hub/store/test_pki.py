@@ -5,8 +5,8 @@ from cryptography import x509
 
 from hostward.base import clock
 from hostward.base.errors import HostwardError
-from hostward.hub.store.folder import DataFolder
-from hostward.hub.store.pki import Pki
+from hostward.install.store.folder import DataFolder
+from hostward.install.store.pki import Pki
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import pytest
 
 from hostward.base.errors import HostwardError
 from hostward.base.supervise import running
-from hostward.hub.store import process, room
-from hostward.hub.store.folder import DataFolder
-from hostward.hub.store.process import Command, Program
-from hostward.hub.store.program_log import LOG_LIMIT
+from hostward.install.store import process, room
+from hostward.install.store.folder import DataFolder
+from hostward.install.store.process import Command, Program
+from hostward.install.store.program_log import LOG_LIMIT
 from tests.support.small_disk import small_disk
 from tests.support.waiting import eventually
 

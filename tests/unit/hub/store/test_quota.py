@@ -1,7 +1,7 @@
 import pytest
 
-from hostward.hub.store.etcd_api import Usage
-from hostward.hub.store.quota import LastRun, Step, next_step
+from hostward.install.store.etcd_api import Usage
+from hostward.install.store.quota import LastRun, Step, next_step
 
 
 def usage(size, in_use, revision=1, alarmed=False):

@@ -9,7 +9,8 @@ import msgspec
 import pytest
 from aiohttp import web
 
-from hostward.hub.web import downloads, health, serving
+from hostward.hub.monitoring import health
+from hostward.hub.web import downloads, server
 from tests.support.hub import free_port
 from tests.support.strangers import Strangers, sources
 from tests.support.waiting import eventually
@@ -33,7 +34,7 @@ def strangers():
 
 @contextlib.asynccontextmanager
 async def port_with(*routes):
-    async with serving.serving([*routes] or [web.route("*", "/", count)], "127.0.0.1", port := free_port(), "--port"):
+    async with server.serving([*routes] or [web.route("*", "/", count)], "127.0.0.1", port := free_port(), "--port"):
         yield port
 
 
@@ -45,8 +46,8 @@ async def answer_to(stranger, request):
 
 
 async def test_one_address_cannot_keep_every_connection(strangers, monkeypatch):
-    monkeypatch.setattr(serving, "CONNECTION_LIMIT", 4)
-    monkeypatch.setattr(serving, "IDLE_LIMIT", 600)
+    monkeypatch.setattr(server, "CONNECTION_LIMIT", 4)
+    monkeypatch.setattr(server, "IDLE_LIMIT", 600)
     async with port_with() as port:
         crowd = await strangers.crowd(5, port, sources(1))
         assert not await answer_to(crowd[4], GET)
@@ -56,8 +57,8 @@ async def test_one_address_cannot_keep_every_connection(strangers, monkeypatch):
 
 
 async def test_a_connection_that_has_ended_holds_no_place(strangers, monkeypatch):
-    monkeypatch.setattr(serving, "CONNECTION_LIMIT", 2)
-    monkeypatch.setattr(serving, "IDLE_LIMIT", 600)
+    monkeypatch.setattr(server, "CONNECTION_LIMIT", 2)
+    monkeypatch.setattr(server, "IDLE_LIMIT", 600)
 
     async def served():
         return b"200 OK" in await answer_to(await strangers.call(port), GET)
@@ -69,7 +70,7 @@ async def test_a_connection_that_has_ended_holds_no_place(strangers, monkeypatch
 
 @pytest.mark.parametrize("before", [b"", GET])
 async def test_a_body_that_never_ends_is_cut_off_and_not_logged(strangers, monkeypatch, caplog, before):
-    monkeypatch.setattr(serving, "IDLE_LIMIT", 0.2)
+    monkeypatch.setattr(server, "IDLE_LIMIT", 0.2)
     async with port_with() as port:
         await eventually((await strangers.call(port)).say(before + post(b"a", 2)).ended.is_set)
     assert not caplog.records
@@ -80,7 +81,7 @@ async def test_an_answer_may_take_longer_than_a_request(strangers, monkeypatch):
         await asyncio.sleep(1.2)
         return await count(request)
 
-    monkeypatch.setattr(serving, "IDLE_LIMIT", 1)
+    monkeypatch.setattr(server, "IDLE_LIMIT", 1)
     async with port_with(web.post("/", slowly)) as port:
         assert b"200 OK" in await answer_to(await strangers.call(port), post(b"a"))
 
@@ -88,7 +89,7 @@ async def test_an_answer_may_take_longer_than_a_request(strangers, monkeypatch):
 @pytest.mark.parametrize(("encoding", "wbits"), [("gzip", 31), ("deflate", 15), ("Deflate", -15)])
 async def test_a_compressed_body_is_unpacked_only_when_asked_for_and_up_to_the_limit(strangers, encoding, wbits):
     async def unpack(request):
-        return web.Response(text=f"{len(await request.read())} became {len(await serving.read_body(request))}.")
+        return web.Response(text=f"{len(await request.read())} became {len(await server.read_body(request))}.")
 
     async with port_with(web.post("/", unpack)) as port:
         for size, answer in (2**20, b"%d became 1048576."), (2**20 + 1, b" 413 "):
@@ -102,7 +103,7 @@ async def test_a_compressed_body_is_unpacked_only_when_asked_for_and_up_to_the_l
 async def test_a_compressed_body_that_is_not_whole_is_refused(strangers, damage):
     async def unpack(request):
         try:
-            return web.Response(body=await serving.read_body(request))
+            return web.Response(body=await server.read_body(request))
         except msgspec.DecodeError as error:
             return web.Response(status=400, reason=str(error))
 
@@ -129,7 +130,7 @@ async def test_one_address_cannot_keep_every_download(strangers, tmp_path):
 
 
 async def test_those_who_ask_for_metrics_together_share_a_page_that_is_newer_than_their_question(monkeypatch):
-    pages, vitals = iter(range(100)), health.Health()
+    pages, vitals = iter(range(100)), health.HealthPort()
     monkeypatch.setattr(health, "generate_latest", lambda _: b"%d" % next(pages))
     answers = await asyncio.gather(*(vitals._report(None) for _ in range(50)))
     assert {answer.body for answer in answers} == {b"0"}

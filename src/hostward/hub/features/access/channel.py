@@ -23,13 +23,13 @@ from hostward.api.rosters import AccessRoster, Account, Problem
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
 from hostward.base.text import printable, shortened
-from hostward.hub.caches import Context
 from hostward.hub.features.access import decide, old_logins
 from hostward.hub.features.access.desks import Desks
 from hostward.hub.features.access.plans import Plans
 from hostward.hub.features.access.rosters import NOBODY, Listed, Shelf
 from hostward.hub.features.access.shared import SharedRequests
 from hostward.hub.gateway.protocols import NotYet
+from hostward.hub.runtime.caches import Context
 from hostward.kube.codec import to_json
 from hostward.kube.errors import Conflict
 from hostward.kube.rate import Bucket

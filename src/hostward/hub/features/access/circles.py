@@ -9,7 +9,7 @@ from hostward.api.meta import Key
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.rosters import AccessRoster
 from hostward.api.users import HostUser, HostUserID
-from hostward.hub.caches import Caches
+from hostward.hub.runtime.caches import Caches
 
 
 def circle_of(user: HostUser) -> str:

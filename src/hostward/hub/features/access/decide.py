@@ -10,7 +10,7 @@ from hostward.api import rosters
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.users import HostUser, HostUserID
 from hostward.hub.features.access.wanted import Wanted, earlier_expiry, no_more_than, wanted_of, with_rights
-from hostward.hub.user_rights import keys_with_old_options, withdrawn_from
+from hostward.hub.runtime.user_rights import keys_with_old_options, withdrawn_from
 from hostward.wire import access
 from hostward.wire.ssh_keys import KEYS_LIMIT, key_id, key_id_in
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from hostward.api.meta import Key, ObjectMeta
 from hostward.api.users import HostUser, HostUserID, HostUserIDSpec
-from hostward.hub.caches import Context
+from hostward.hub.runtime.caches import Context
 from hostward.kube.errors import AlreadyExists
 from hostward.wire.access import UIDS
 

@@ -10,12 +10,12 @@ from hostward.api.meta import Key
 from hostward.api.names import is_paused
 from hostward.api.rosters import Account
 from hostward.api.users import HostUser, HostUserID
-from hostward.hub.caches import Caches
 from hostward.hub.features.access import decide
 from hostward.hub.features.access.circles import Circles
 from hostward.hub.features.access.rosters import NOBODY, Listed
 from hostward.hub.features.access.wanted import Wanted, wanted_of
-from hostward.hub.user_rights import is_deselected, withdrawn_from
+from hostward.hub.runtime.caches import Caches
+from hostward.hub.runtime.user_rights import is_deselected, withdrawn_from
 
 
 class Plans:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from hostward.api.host_access import rosters_of
 from hostward.api.meta import Key
 from hostward.api.rosters import AccessRoster, AccessRosterSpec, Account, Problem, roster_of
-from hostward.hub.caches import Context
+from hostward.hub.runtime.caches import Context
 from hostward.kube.controller import Controller
 
 GRACE = 10.0

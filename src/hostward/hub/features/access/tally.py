@@ -12,7 +12,7 @@ from hostward.api.rosters import AccessRosterSpec, Problem
 from hostward.api.users import HostProblem, HostUser
 from hostward.base.text import counted
 from hostward.hub.features.access.wanted import Wanted
-from hostward.hub.status import condition
+from hostward.hub.runtime.status import condition
 
 _SHOWN = 10
 

@@ -12,14 +12,14 @@ from hostward.api.names import ACCESS_FINALIZER, is_moving, is_paused
 from hostward.api.rosters import AccessRoster, AccessRosterSpec, Account, Problem
 from hostward.api.users import HostUser
 from hostward.base.clock import now
-from hostward.hub.caches import Context
 from hostward.hub.features.access import ids, tally, witnesses
 from hostward.hub.features.access.circles import Circles, circle_of
 from hostward.hub.features.access.pace import Pace
 from hostward.hub.features.access.wanted import Wanted, wanted_of
-from hostward.hub.scope import Scope
-from hostward.hub.status import condition, save_status
-from hostward.hub.user_rights import ever_granted
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.scope import Scope
+from hostward.hub.runtime.status import condition, save_status
+from hostward.hub.runtime.user_rights import ever_granted
 from hostward.kube.controller import Controller
 from hostward.kube.finalizers import add_finalizer, remove_finalizer
 from hostward.wire.access import UIDS

@@ -12,7 +12,7 @@ from hostward.api.holds import Hold, hold_of
 from hostward.api.names import SYSTEM_NAMESPACE, is_paused
 from hostward.api.users import HostUser
 from hostward.base.errors import InputError
-from hostward.hub.user_rights import lines_within
+from hostward.hub.runtime.user_rights import lines_within
 from hostward.wire import access
 from hostward.wire.ssh_keys import PublicKey, read_key
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Collection
 
-from hostward.api.holds import Hold, Reason, is_unheard, new_hold
+from hostward.api.holds import Hold, HoldReason, is_unheard, new_hold
 from hostward.api.hosts import AccessStatus, Host
 from hostward.api.rosters import AccessRosterSpec
 from hostward.api.users import HostUser
@@ -17,7 +17,7 @@ def hold_after(
 
     `roster` gives None for one that the cache does not show yet.
     """
-    if wanted.hold is None or wanted.hold.reason != Reason.UNCONFIRMED:
+    if wanted.hold is None or wanted.hold.reason != HoldReason.UNCONFIRMED:
         return wanted.hold
 
     @functools.cache
@@ -28,5 +28,5 @@ def hold_after(
     said = {h.name: None if is_unheard(h) else has_it((h.status.access or AccessStatus()).confirmed) for h in hosts}
     if lacking := [name for name, word in said.items() if word is False]:
         cause = f"Host {min(lacking)} does not have it as the backup does, so it may have been revoked or changed."
-        return new_hold(user, Reason.MAYBE_REVOKED, cause, "Revoke it or, to give its keys out again")
+        return new_hold(user, HoldReason.MAYBE_REVOKED, cause, "Revoke it or, to give its keys out again")
     return None if said and all(said.values()) else wanted.hold

@@ -10,8 +10,8 @@ from hostward.api.meta import ObjectMeta
 from hostward.api.names import ID, SYSTEM_NAMESPACE, id_of
 from hostward.api.tasks import Action, HostTask, HostTaskSpec, task_name
 from hostward.base.text import counted, first_few
-from hostward.hub.features.agents.standing import Standing, State
-from hostward.hub.status import Why
+from hostward.hub.features.agents.upgrade_state import Standing, State
+from hostward.hub.runtime.status import Why
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from hostward.api.agents import MOVE_NAME, MOVED, AgentMove, AgentMoveSpec
 from hostward.api.meta import Condition, Key, find_condition
 from hostward.api.names import is_paused
-from hostward.hub.caches import Context
 from hostward.hub.features.agents import progress
 from hostward.hub.gateway.session import R
 from hostward.hub.gateway.settings import revision_of
-from hostward.hub.status import save_status
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.status import save_status
 from hostward.kube.controller import Controller
 from hostward.kube.informer import Informer
 from hostward.wire import hub_move

@@ -14,7 +14,7 @@ from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.base.supervise import Job, until_first
 from hostward.hub.features.agents.decide import newest_build
 from hostward.hub.gateway.replicas import Replicas
-from hostward.hub.scope import Scope
+from hostward.hub.runtime.scope import Scope
 from hostward.kube.client import Client
 from hostward.kube.informer import Informer
 from hostward.kube.lease import Election, LeadershipLost

@@ -11,7 +11,7 @@ from hostward.api.meta import Condition, find_condition
 from hostward.api.names import is_paused
 from hostward.base.json_text import decode_json
 from hostward.base.text import counted, printable, shortened
-from hostward.hub.status import Why, condition
+from hostward.hub.runtime.status import Why, condition
 from hostward.wire import hub_move
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import UNKNOWN_SETTING

@@ -9,13 +9,13 @@ from hostward.api.meta import Key
 from hostward.api.names import ID, attempt_of, id_of, is_paused
 from hostward.api.tasks import HostTask
 from hostward.base.supervise import several_at_once
-from hostward.hub.caches import Context
+from hostward.hub.features.agents.bundles import AgentBundles
 from hostward.hub.features.agents.decide import Decision, new_task, newest_build, next_step
 from hostward.hub.features.agents.owner import AgentUpgradeOwner
-from hostward.hub.features.agents.standing import Standing, State, standing
-from hostward.hub.features.agents.supply import Supply
-from hostward.hub.gateway import turns
-from hostward.hub.status import Why, condition, save_status
+from hostward.hub.features.agents.upgrade_state import Standing, State, standing
+from hostward.hub.gateway import task_order
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.status import Why, condition, save_status
 from hostward.kube.controller import Controller
 from hostward.wire.builds import build_of
 
@@ -26,7 +26,7 @@ _ENDED = (AgentUpgradePhase.SUCCEEDED, AgentUpgradePhase.SUPERSEDED)
 
 
 class AgentUpgrades:
-    def __init__(self, context: Context, supply: Supply, owner: AgentUpgradeOwner) -> None:
+    def __init__(self, context: Context, supply: AgentBundles, owner: AgentUpgradeOwner) -> None:
         self._client, self._caches, self._events = context.client, context.caches, context.events
         self._supply, self._owner = supply, owner
         self._confirmed: set[str] = set()
@@ -40,7 +40,7 @@ class AgentUpgrades:
     def _is_done(self, host: Host) -> bool:
         """A pass looks at every selected host. So once a fleet is upgraded, its daily life must not cause any."""
         tasks = self._caches.tasks_of_host(host.name)
-        on_trial = any(turns.upgrades_agent(task) and not task.ended for task in tasks)
+        on_trial = any(task_order.upgrades_agent(task) and not task.ended for task in tasks)
         return build_of(host.status.facts.agent_version) == self._supply.build and not on_trial
 
     def _what_counts(self, host: Host) -> object:
@@ -49,7 +49,7 @@ class AgentUpgrades:
 
     def _concerned(self, task: HostTask) -> list[Key]:
         host = self._caches.hosts.get(task.spec.host)
-        return [_ALL] if turns.upgrades_agent(task) or (host and not self._is_done(host)) else []
+        return [_ALL] if task_order.upgrades_agent(task) or (host and not self._is_done(host)) else []
 
     async def _reconcile(self, _: Key) -> float | None:
         if self._owner.is_for_another_hub():  # it is about to hand over
@@ -116,7 +116,7 @@ class AgentUpgrades:
         versions = []
 
         async def create(task: HostTask) -> None:
-            earlier = [each for each in self._caches.tasks_of_host(task.spec.host) if turns.upgrades_agent(each)]
+            earlier = [each for each in self._caches.tasks_of_host(task.spec.host) if task_order.upgrades_agent(each)]
             versions.append((await self._client.create(task)).metadata.resource_version)
             for each in earlier:
                 if each.ended:
@@ -134,4 +134,4 @@ class AgentUpgrades:
 
 
 def _is_unsent(task: HostTask) -> bool:
-    return turns.upgrades_agent(task) and not task.ended and not turns.is_under_way(task)
+    return task_order.upgrades_agent(task) and not task.ended and not task_order.is_under_way(task)

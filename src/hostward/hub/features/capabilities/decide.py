@@ -11,7 +11,7 @@ from hostward.api.names import FORCE_DELETE, command_line, is_paused
 from hostward.base.errors import InputError
 from hostward.base.text import quoted
 from hostward.hub.features.capabilities.uninstall import Agent, is_removing
-from hostward.hub.status import Why, condition
+from hostward.hub.runtime.status import Why, condition
 from hostward.wire.capabilities import Description
 from hostward.wire.protocol import UNKNOWN_SETTING
 

@@ -15,7 +15,7 @@ from hostward.api.tokens import JoinToken, JoinTokenSpec, TokenCluster
 from hostward.base.clock import now, parse_duration
 from hostward.base.errors import HostwardError, InputError
 from hostward.hub.features.capabilities.messages import Installer, InstallerRequest
-from hostward.hub.setup import read_address
+from hostward.hub.runtime.store_setup import read_address
 from hostward.kube.client import Client
 from hostward.wire.capabilities import Description
 from hostward.wire.token import HubAddress, Token, secret_hash

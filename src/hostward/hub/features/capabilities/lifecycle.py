@@ -9,11 +9,11 @@ from hostward.api.capabilities import ClusterCapability, Uninstall, UninstallSta
 from hostward.api.meta import Key
 from hostward.api.names import CAPABILITY_FINALIZER, FORCE_DELETE, is_moving, is_paused
 from hostward.base.errors import describe
-from hostward.hub.caches import Context
 from hostward.hub.features.capabilities import decide, uninstall
 from hostward.hub.features.capabilities.checkpoints import Checkpoints
-from hostward.hub.scope import Scope
-from hostward.hub.status import save_status
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.scope import Scope
+from hostward.hub.runtime.status import save_status
 from hostward.kube.controller import Controller
 from hostward.kube.errors import KubeError
 from hostward.kube.finalizers import add_finalizer, remove_finalizer

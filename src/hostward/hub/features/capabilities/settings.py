@@ -13,9 +13,9 @@ from hostward.api.names import is_moving, is_paused
 from hostward.base.clock import now
 from hostward.base.json_text import decode_json
 from hostward.base.text import printable, shortened
-from hostward.hub.caches import Context
 from hostward.hub.features.capabilities import decide
-from hostward.hub.status import condition
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.status import condition
 from hostward.kube.conditions import merge_conditions
 from hostward.kube.errors import Conflict, NotFound
 from hostward.wire import capabilities as wire

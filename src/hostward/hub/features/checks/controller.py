@@ -14,16 +14,16 @@ from hostward.api.names import is_paused, pause_of
 from hostward.api.tasks import HostTask
 from hostward.base.errors import describe
 from hostward.base.supervise import several_at_once
-from hostward.hub.caches import Context
 from hostward.hub.features.checks import objects, summary, workload
 from hostward.hub.features.checks.decide import Decision, next_step
 from hostward.hub.features.checks.objects import Place, Pod, Service
 from hostward.hub.features.checks.observer import AT_ONCE, Observer
 from hostward.hub.features.checks.seen import Refusal, Seen
 from hostward.hub.features.checks.tasks import run_id
-from hostward.hub.owners import Owners
-from hostward.hub.scope import Scope
-from hostward.hub.status import Why, condition, save_status
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.owners import Owners
+from hostward.hub.runtime.scope import Scope
+from hostward.hub.runtime.status import Why, condition, save_status
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Workload, Workloads
 from hostward.kube.controller import Controller
 from hostward.kube.errors import AlreadyExists, Conflict, KubeError

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from hostward.api.checks import NodeTest, Outcome, Result, waits_for_pod_network
-from hostward.api.meta import holds, ready_message
+from hostward.api.meta import is_condition_true, ready_message
 from hostward.api.names import is_paused
 from hostward.api.releases import distribution_in
 from hostward.api.tasks import HostTask, Peer, Probe
@@ -108,7 +108,7 @@ class _Run:
         assert view.node is not None
         if not is_linux(view.node):
             return not_checked("NotLinux", f"Node {view.name} does not run Linux.")
-        if holds(view.node.status.conditions, "Ready"):
+        if is_condition_true(view.node.status.conditions, "Ready"):
             return None
         if waits_for_pod_network(view.node) and not self.seen.has_pod_network:
             return not_checked("NoPodNetwork", "The cluster has no pod network yet.")

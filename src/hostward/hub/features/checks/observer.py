@@ -11,13 +11,13 @@ from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import id_of
 from hostward.api.network_policy import PolicyMode
-from hostward.hub.caches import Caches
 from hostward.hub.features.checks import objects, workload
 from hostward.hub.features.checks.decide import STARTUP_LIMIT, obstacle_of
 from hostward.hub.features.checks.objects import NAMESPACE, NodeImages, Place, Pod, Service
 from hostward.hub.features.checks.plan import Plan, can_run_pod, make_plan
 from hostward.hub.features.checks.seen import Addons, Clues, Finding, NodeView, Refusal, Seen
 from hostward.hub.features.checks.tasks import run_id
+from hostward.hub.runtime.caches import Caches
 from hostward.hub.workloads.nodes import Workload
 from hostward.kube.errors import Forbidden
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from hostward.api.core import Node
-from hostward.api.meta import holds
+from hostward.api.meta import is_condition_true
 from hostward.hub.features.checks.objects import Place
 
 MOST_BACKENDS = 3
@@ -40,7 +40,9 @@ def is_linux(node: Node) -> bool:
 
 
 def can_run_pod(node: Node | None) -> bool:
-    return node is not None and has_kubelet(node) and is_linux(node) and holds(node.status.conditions, "Ready")
+    return (
+        node is not None and has_kubelet(node) and is_linux(node) and is_condition_true(node.status.conditions, "Ready")
+    )
 
 
 def make_plan(wanted: Sequence[str], nodes: Collection[Node], leaving: Collection[str] = ()) -> Plan:

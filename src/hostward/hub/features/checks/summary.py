@@ -8,7 +8,7 @@ from hostward.api.checks import SHOWN_RESULTS, CheckPhase, ClusterCheck, NodeTes
 from hostward.api.meta import Condition
 from hostward.base.clock import parse_duration
 from hostward.base.text import counted
-from hostward.hub.status import condition
+from hostward.hub.runtime.status import condition
 
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=15), timedelta(minutes=5)
 _MOST_LINES = 8

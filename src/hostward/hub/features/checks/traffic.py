@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hostward.api.checks import NodeTest, Outcome
 from hostward.api.core import Node
-from hostward.api.meta import holds
+from hostward.api.meta import is_condition_true
 from hostward.api.tasks import Peer, Probe
 from hostward.base.text import first_few
 from hostward.hub.features.checks import enforcement
@@ -146,7 +146,7 @@ def _trouble_of_dns_pods(seen: Seen, node: str) -> Finding | None:
     if listed is None:
         return None
     pods = [pod for pod in listed if not pod.deleting]
-    if any(holds(pod.status.conditions, "Ready") for pod in pods):
+    if any(is_condition_true(pod.status.conditions, "Ready") for pod in pods):
         return None
     tested = seen.nodes[node].node
     # A drain may have taken away the only node that they fit on. They can come back only after the check.

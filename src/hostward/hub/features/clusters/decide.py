@@ -10,10 +10,10 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HOST_CLAIMED, HostwardMachine, Role
 from hostward.api.meta import Condition, find_condition
 from hostward.api.names import CLAIM, is_paused
-from hostward.hub.host_addresses import own_addresses
-from hostward.hub.neighbours import MOST_NEIGHBOURS
-from hostward.hub.node_addresses import Neighbours, choose_endpoint
-from hostward.hub.status import condition
+from hostward.hub.runtime.host_addresses import own_addresses
+from hostward.hub.runtime.neighbours import MOST_NEIGHBOURS
+from hostward.hub.runtime.node_addresses import Neighbours, choose_endpoint
+from hostward.hub.runtime.status import condition
 
 Seat = tuple[HostwardMachine, Host | None]
 

@@ -14,11 +14,11 @@ from hostward.api.names import CLUSTER_FINALIZER, MANAGED_BY, command_line, is_m
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError, describe
 from hostward.base.text import counted
-from hostward.hub.caches import Context, cluster_of
 from hostward.hub.features.clusters import decide, migration
 from hostward.hub.features.clusters.manifests import apply_pod_network
-from hostward.hub.scope import Scope
-from hostward.hub.status import condition, save_status
+from hostward.hub.runtime.caches import Context, cluster_of
+from hostward.hub.runtime.scope import Scope
+from hostward.hub.runtime.status import condition, save_status
 from hostward.hub.workloads import authority
 from hostward.hub.workloads.nodes import Workloads
 from hostward.kube.controller import Controller

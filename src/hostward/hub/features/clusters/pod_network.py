@@ -10,8 +10,8 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.machines import POD_RANGE, HostwardMachine, MachinePhase
 from hostward.base.text import printable, shortened
-from hostward.hub import tenancy
-from hostward.hub.caches import Context, cluster_of
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Context, cluster_of
 from hostward.wire import link_pb2 as pb
 from hostward.wire import pod_network as wire
 from hostward.wire.protocol import POD_NETWORK_SETTING

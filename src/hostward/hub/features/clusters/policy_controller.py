@@ -9,11 +9,11 @@ from hostward.api.machines import POD_RANGE, HostwardMachine
 from hostward.api.meta import Key, Kind
 from hostward.api.names import is_moving, is_paused
 from hostward.api.network_policy import PolicyMode
-from hostward.hub.caches import Context, cluster_of
 from hostward.hub.features.clusters import policy_decide, policy_login
 from hostward.hub.features.clusters.pod_network import member_of
-from hostward.hub.scope import Scope
-from hostward.hub.status import save_status
+from hostward.hub.runtime.caches import Context, cluster_of
+from hostward.hub.runtime.scope import Scope
+from hostward.hub.runtime.status import save_status
 from hostward.hub.workloads.nodes import Workload, Workloads
 from hostward.kube.codec import Page, decode
 from hostward.kube.controller import Controller

@@ -9,7 +9,7 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Condition
 from hostward.api.network_policy import POLICY_ENFORCED, PolicyMode, PolicyReason
 from hostward.base.text import counted, first_few
-from hostward.hub.status import condition
+from hostward.hub.runtime.status import condition
 from hostward.wire.network_policy import Reason
 
 _MOST_CAUSES = 4

@@ -12,10 +12,10 @@ from hostward.base.clock import now
 from hostward.base.errors import HostwardError, describe
 from hostward.base.json_text import decode_json
 from hostward.base.text import printable, shortened
-from hostward.hub import tenancy
-from hostward.hub.caches import Context
 from hostward.hub.features.clusters import policy_decide, policy_login
 from hostward.hub.features.clusters.pod_network import member_of
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Context
 from hostward.hub.workloads.authority import read_keys
 from hostward.kube.errors import KubeError
 from hostward.wire import link_pb2 as pb
@@ -109,7 +109,7 @@ class _Channel:
         if not self._is_heard:
             return
         machine, cluster = self._machine_and_cluster(host)
-        if not (machine and cluster and tenancy.holds(machine, host) and member_of(machine, cluster)):
+        if not (machine and cluster and tenancy.has_claimed(machine, host) and member_of(machine, cluster)):
             return
         status = await self._status_of(machine, cluster)
         if status != machine.status.enforcer:

@@ -9,9 +9,9 @@ from hostward.api.meta import Key
 from hostward.api.tokens import JoinToken
 from hostward.base.clock import now
 from hostward.base.keys import fingerprint
-from hostward.hub.caches import Context
 from hostward.hub.features.enrolment import decide
 from hostward.hub.gateway.protocols import Refuse, unknown_cluster_agent
+from hostward.hub.runtime.caches import Context
 from hostward.kube.client import retry_on_conflict
 from hostward.kube.errors import KubeError
 from hostward.wire import link_pb2 as pb

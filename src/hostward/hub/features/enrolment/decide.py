@@ -11,7 +11,7 @@ from hostward.api.meta import Condition
 from hostward.api.tokens import JoinToken, JoinTokenSpec
 from hostward.base.text import counted
 from hostward.hub.gateway.protocols import Refuse
-from hostward.hub.status import condition
+from hostward.hub.runtime.status import condition
 from hostward.wire import link_pb2 as pb
 from hostward.wire.token import secret_hash
 

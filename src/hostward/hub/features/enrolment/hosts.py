@@ -6,13 +6,13 @@ import time
 
 from hostward.api.hosts import SHUTDOWN_LIMITED, WARNINGS, Host, HostPhase
 from hostward.api.machines import HostwardMachine
-from hostward.api.meta import Condition, Key, find_condition, holds
+from hostward.api.meta import Condition, Key, find_condition, is_condition_true
 from hostward.api.names import id_of, is_paused_on_request
 from hostward.api.tasks import clean_up_key
 from hostward.base.clock import now
-from hostward.hub.caches import Context, host_of
 from hostward.hub.features.enrolment import newcomers, phases, shutdown
-from hostward.hub.status import condition, save_status
+from hostward.hub.runtime.caches import Context, host_of
+from hostward.hub.runtime.status import condition, save_status
 from hostward.kube.controller import Controller
 
 log = logging.getLogger(__name__)
@@ -63,13 +63,15 @@ class HostStatuses:
         conditions = [*phases.conditions(host, where, twin, now()), limited]
         saved = await save_status(self._context.client, host, conditions, phase=where.phase, same_hardware_as=twin)
         self._announce(host, saved, where)
-        return 60 if holds(saved.status.conditions, "Cloned") else again
+        return 60 if is_condition_true(saved.status.conditions, "Cloned") else again
 
     def _shutdown_warning(self, host: Host, machine: HostwardMachine | None) -> tuple[Condition, float | None]:
         """And when to look again. A warning that is up stays until all is well, through each step of the mending."""
         trouble = shutdown.trouble_of(host, machine)
-        in_doubt = bool(trouble and trouble.may_pass) and not holds(host.status.conditions, SHUTDOWN_LIMITED)
-        runs = bool(host.status.link and machine and holds(machine.status.conditions, "Ready"))
+        in_doubt = bool(trouble and trouble.may_pass) and not is_condition_true(
+            host.status.conditions, SHUTDOWN_LIMITED
+        )
+        runs = bool(host.status.link and machine and is_condition_true(machine.status.conditions, "Ready"))
         wait = self._patience.wait(host.name, in_doubt and runs, time.monotonic())
         if trouble is None or (in_doubt and wait != 0):
             return condition(SHUTDOWN_LIMITED, False, "NotSeen"), wait
@@ -83,6 +85,6 @@ class HostStatuses:
                 events.warning(after, where.reason, where.message)
         for type_ in WARNINGS:
             warning = find_condition(after.status.conditions, type_)
-            if warning and warning.status == "True" and not holds(before.status.conditions, type_):
+            if warning and warning.status == "True" and not is_condition_true(before.status.conditions, type_):
                 log.warning("Host %s: %s", after.name, warning.message)
                 events.warning(after, type_, warning.message)

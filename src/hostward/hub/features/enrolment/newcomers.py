@@ -7,7 +7,7 @@ from hostward.api.hosts import SHUTDOWN_LIMITED, Host, HostPhase, HostStatus
 from hostward.api.names import id_of, is_paused
 from hostward.base.clock import now
 from hostward.hub.features.enrolment import phases
-from hostward.hub.status import condition, status_with
+from hostward.hub.runtime.status import condition, status_with
 
 PATIENCE = 10.0
 """Seconds for which the controller leaves the first write to the gateway."""

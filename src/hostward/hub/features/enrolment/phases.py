@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from hostward.api.holds import Reason, hold_of
+from hostward.api.holds import HoldReason, hold_of
 from hostward.api.hosts import UNINSTALL_ASKED, UNINSTALL_WANTED, Host, HostPhase
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import Condition, ready_message
@@ -13,8 +13,8 @@ from hostward.api.pools import HostPool
 from hostward.api.tasks import HostTask
 from hostward.base.clock import describe_skew
 from hostward.base.text import first_few
-from hostward.hub import tenancy
-from hostward.hub.status import condition
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.status import condition
 
 CLONE_WARNING = timedelta(minutes=15)
 """How long a refused copy is shown. It outlasts the copy's longest wait between two attempts."""
@@ -39,7 +39,7 @@ def standing(
     where, hold = _standing(host, machine, clean_up, pool), hold_of(host)
     if hold is None or not host.trusted:
         return where
-    phase = where.phase if hold.reason == Reason.UNHEARD else HostPhase.QUARANTINED
+    phase = where.phase if hold.reason == HoldReason.UNHEARD else HostPhase.QUARANTINED
     return Standing(phase, hold.reason, hold.message, False)
 
 

@@ -11,10 +11,10 @@ from hostward.api.names import HOST_NAME_LABEL, ID
 from hostward.api.tokens import JoinToken
 from hostward.base.errors import HostwardError
 from hostward.base.keys import fingerprint
-from hostward.hub.caches import Caches, Context
 from hostward.hub.features.enrolment import decide, restored
 from hostward.hub.features.enrolment.spending import Applicant, Spending
 from hostward.hub.gateway.protocols import revoked, unknown_key
+from hostward.hub.runtime.caches import Caches, Context
 from hostward.kube.errors import AlreadyExists
 from hostward.wire import link_pb2 as pb
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import msgspec
 
-from hostward.api.holds import HELD, Cause, Expected, Hold, Reason, cause_of, hold_for, hold_of
+from hostward.api.holds import HELD, Cause, Expected, Hold, HoldReason, cause_of, hold_for, hold_of
 from hostward.api.host_access import digest_of
 from hostward.api.hosts import Findings, Host
 from hostward.api.rosters import AccessRosterSpec, Account, roster_of
 from hostward.base.json_text import decode_json
-from hostward.hub.caches import Caches
 from hostward.hub.gateway.facts import facts_of, footprint_claim_of
 from hostward.hub.gateway.settings import revision_of
+from hostward.hub.runtime.caches import Caches
 from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.errors import AlreadyExists
 from hostward.wire import dhcp
@@ -50,11 +50,11 @@ def verdict(host: Host, hold: Hold, proof: pb.Proof, *, is_dhcp_host: bool) -> H
     found = list(_differences(hold.expected, proof, is_dhcp_host))
     if not found and _has_new_findings(host, proof):
         words = "It has a node or data that the backup does not know, perhaps another team's, and is left as it is."
-        found = [Cause(Reason.INSTALLED_SINCE, words)]
-    if hold.reason == Reason.UNHEARD:
+        found = [Cause(HoldReason.INSTALLED_SINCE, words)]
+    if hold.reason == HoldReason.UNHEARD:
         return hold_for(host, found)
     if found:
-        return hold_for(host, [Cause(Reason.SEVERAL, cause_of(hold)), *found])
+        return hold_for(host, [Cause(HoldReason.SEVERAL, cause_of(hold)), *found])
     return msgspec.structs.replace(hold, expected=None)
 
 
@@ -93,18 +93,20 @@ def _differences(expected: Expected, proof: pb.Proof, is_dhcp_host: bool) -> Ite
     claim, accounts = footprint_claim_of(proof.facts), accounts_in(proof)
     if claim and claim != expected.claim:
         words = "It was installed after the backup, perhaps for another team, and is left as it is."
-        yield Cause(Reason.INSTALLED_SINCE, words)
+        yield Cause(HoldReason.INSTALLED_SINCE, words)
     elif claim != expected.claim:
-        yield Cause(Reason.CLEANED_SINCE, "The install that the backup has on it was removed since.")
+        yield Cause(HoldReason.CLEANED_SINCE, "The install that the backup has on it was removed since.")
     revisions = {each.name: each.revision for each in proof.settings}
     if expected.pod_network and revisions.get(POD_NETWORK_SETTING, "") not in ("", expected.pod_network):
         words = "Its pod network has other nodes than the backup has, and is left as it is."
-        yield Cause(Reason.NODES_CHANGED, words, "To cut off those that the hub lacks")
+        yield Cause(HoldReason.NODES_CHANGED, words, "To cut off those that the hub lacks")
     if not is_dhcp_host and revisions.get(DHCP_SETTING, "") not in ("", _NO_DHCP):
         words = "It serves DHCP for a network that the backup lacks."
-        yield Cause(Reason.LENT_SINCE, words, "Define that again or, to stop it")
+        yield Cause(HoldReason.LENT_SINCE, words, "Define that again or, to stop it")
     if accounts is None or digest_of(accounts) != expected.accounts:
-        yield Cause(Reason.USERS_CHANGED, "Its SSH accounts are not as the backup has them, and are left as they are.")
+        yield Cause(
+            HoldReason.USERS_CHANGED, "Its SSH accounts are not as the backup has them, and are left as they are."
+        )
 
 
 async def compare(client: Client, caches: Caches, known: Host, proof: pb.Proof) -> Host:

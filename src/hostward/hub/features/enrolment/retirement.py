@@ -4,7 +4,7 @@ from hostward.api.hosts import Host
 from hostward.api.meta import Key
 from hostward.api.tasks import Action, HostTask, new_task, stop_key
 from hostward.bootstrap import tasks
-from hostward.hub.caches import Context
+from hostward.hub.runtime.caches import Context
 from hostward.kube.controller import Controller
 from hostward.wire import link_pb2 as pb
 

@@ -10,7 +10,7 @@ from posixpath import basename
 
 from hostward.api.hosts import Host, Logind
 from hostward.api.machines import SHUTDOWN_SECONDS, HostwardMachine
-from hostward.hub import tenancy
+from hostward.hub.runtime import tenancy
 
 PATIENCE = 150.0
 """Seconds for which a trouble that may pass must last. It outlasts two of the agent's reports."""
@@ -30,7 +30,7 @@ class Trouble:
 
 def trouble_of(host: Host, machine: HostwardMachine | None) -> Trouble | None:
     logind = host.status.facts.logind
-    if logind is None or machine is None or machine.deleting or not tenancy.holds(machine, host):
+    if logind is None or machine is None or machine.deleting or not tenancy.has_claimed(machine, host):
         return None
     noted = machine.metadata.annotations.get(SHUTDOWN_SECONDS, "")
     # What bootstrap data asks of its kubelet shows only in the drop-in that the kubelet writes.

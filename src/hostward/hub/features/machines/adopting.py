@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.machines import Adopted, MachinePhase
-from hostward.api.meta import holds, ready_message
+from hostward.api.meta import is_condition_true, ready_message
 from hostward.api.tasks import HostTask
 from hostward.bootstrap.adoption import found_in
 from hostward.hub.features.machines.decide import Act, Decision, Seen, cluster_trouble
-from hostward.hub.tenancy import is_same_box
+from hostward.hub.runtime.tenancy import is_same_box
 
 
 def node_on(host: Host, nodes: Iterable[Node], wanted: str | None) -> Node | None:
@@ -23,7 +23,7 @@ def node_on(host: Host, nodes: Iterable[Node], wanted: str | None) -> Node | Non
         if is_same_box(host, node.status.node_info.boot_id, node.status.node_info.machine_id)
         and wanted in (None, node.name)
     ]
-    found = [node for node in found if holds(node.status.conditions, "Ready")] or found
+    found = [node for node in found if is_condition_true(node.status.conditions, "Ready")] or found
     return found[0] if len(found) == 1 else None
 
 

@@ -12,8 +12,8 @@ from hostward.api.meta import Key
 from hostward.api.names import SYSTEM_NAMESPACE, is_paused
 from hostward.api.tasks import Action, HostTask, clean_up_key, new_task
 from hostward.bootstrap.examination import findings_of
-from hostward.hub import tenancy
-from hostward.hub.caches import Context, host_of
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Context, host_of
 from hostward.kube.codec import merge_patch, to_json
 from hostward.kube.controller import Controller
 

@@ -10,11 +10,11 @@ from hostward.api.hosts import Host
 from hostward.api.meta import Condition, Key
 from hostward.api.names import REFRESH, is_moving, pause_of
 from hostward.api.pools import HostGrant
-from hostward.hub import tenancy
-from hostward.hub.caches import Context, but_for_status
-from hostward.hub.owners import Owners, pause_conditions
-from hostward.hub.scope import Scope
-from hostward.hub.status import condition, save_status
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Context, but_for_status
+from hostward.hub.runtime.owners import Owners, pause_conditions
+from hostward.hub.runtime.scope import Scope
+from hostward.hub.runtime.status import condition, save_status
 from hostward.hub.workloads.nodes import Workloads
 from hostward.kube.controller import Controller
 

@@ -12,7 +12,7 @@ from hostward.api.founding import founds, why_unreadable
 from hostward.api.holds import hold_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HOST_CLAIMED, HostwardMachine, MachinePhase
-from hostward.api.meta import find_condition, holds, ready_message
+from hostward.api.meta import find_condition, is_condition_true, ready_message
 from hostward.api.names import (
     ALLOW_OUTAGE,
     CHOSEN_HOST,
@@ -29,8 +29,8 @@ from hostward.base.text import CUT, shortened
 from hostward.bootstrap.cloud_config import failed_commands
 from hostward.hub.features.machines.drift import drift_of
 from hostward.hub.features.machines.plan import can_do_without_cluster
-from hostward.hub.owners import Orders
-from hostward.hub.status import Why
+from hostward.hub.runtime.owners import EffectiveSpec
+from hostward.hub.runtime.status import Why
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach
 
 NODE_WAIT = timedelta(minutes=5)
@@ -55,7 +55,7 @@ class Act(Enum):
 
 @dataclass(frozen=True)
 class Seen:
-    orders: Orders
+    orders: EffectiveSpec
     host: Host | None = None
     """Only if its claim names the machine."""
     cluster: HostwardCluster | None = None
@@ -208,7 +208,7 @@ def _running(seen: Seen) -> Decision:
         return trouble
     if node is None:
         return Decision(phase, "NodeMissing", "Its Node was deleted. Restart the kubelet, or delete the machine.")
-    if not holds(node.status.conditions, "Ready"):
+    if not is_condition_true(node.status.conditions, "Ready"):
         why = shortened(ready_message(node.status.conditions), 500)
         why = "" if "CSINode" in why else why  # every kubelet says this for its first moment
         # No event marks the moment from which its cluster is taken to have no pod network.

@@ -8,7 +8,6 @@ from hostward.api.core import Node
 from hostward.api.machines import NODE_LEFT, HostwardMachine, MachinePhase
 from hostward.api.names import CHOSEN_HOST, HOST_CLEANUP_FINALIZER, NODE_FINALIZER
 from hostward.base.errors import describe
-from hostward.hub.caches import Context
 from hostward.hub.features.machines.decide import (
     Act,
     Seen,
@@ -17,13 +16,14 @@ from hostward.hub.features.machines.decide import (
     next_step_in_deletion,
 )
 from hostward.hub.features.machines.draining import drain_for, drain_name, next_step_in_drain, waiting_for_upgrade
+from hostward.hub.features.machines.etcd_membership import Departures
 from hostward.hub.features.machines.joining import withdraw_token
-from hostward.hub.features.machines.leaving import Departures
 from hostward.hub.features.machines.observing import observe
 from hostward.hub.features.machines.plan import provider_id_of
 from hostward.hub.features.machines.reporting import save_decision
-from hostward.hub.owners import Orders
-from hostward.hub.unconfirmed import confirm, unconfirmed
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.owners import EffectiveSpec
+from hostward.hub.runtime.unconfirmed import confirm, unconfirmed
 from hostward.hub.workloads.nodes import Workload, Workloads
 from hostward.kube.codec import merge_patch, to_json
 from hostward.kube.errors import Forbidden, KubeError, NotFound
@@ -43,7 +43,7 @@ class Deletions:
         self._workloads = workloads
         self._departures = Departures(context.client)
 
-    async def reconcile(self, orders: Orders) -> float | None:
+    async def reconcile(self, orders: EffectiveSpec) -> float | None:
         machine = orders.machine
         if not set(_FINALIZERS) & set(machine.metadata.finalizers):
             return None

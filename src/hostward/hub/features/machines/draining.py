@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.maintenances import DRAINED, MACHINE_DELETED, NodeMaintenance, NodeMaintenanceSpec
-from hostward.api.meta import ObjectMeta, holds, ready_message
+from hostward.api.meta import ObjectMeta, is_condition_true, ready_message
 from hostward.api.names import ATTEMPT, CLAIM, FORCE_DELETE, attempt_of
 from hostward.api.tasks import HostTask
 from hostward.hub.features.machines.decide import Act, Decision, Seen, cluster_trouble
@@ -77,7 +77,7 @@ def next_step_in_drain(seen: Seen, drain: NodeMaintenance | None, *, nodes_known
         return None
     if drain is None or not (drain.deleting or _is_current(drain, machine)):
         return Decision(phase, "Draining", "Its node is being drained.", Act.DRAIN)
-    if holds(drain.status.conditions, DRAINED) and not drain.deleting:
+    if is_condition_true(drain.status.conditions, DRAINED) and not drain.deleting:
         return None
     message = ready_message(drain.status.conditions) or "Its node is being drained."
     if drain.has_failed:

@@ -8,8 +8,8 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.base.text import first_few
 from hostward.hub.features.machines import ranges
-from hostward.hub.node_addresses import interfaces_of
-from hostward.hub.status import Why
+from hostward.hub.runtime.node_addresses import interfaces_of
+from hostward.hub.runtime.status import Why
 
 
 def node_address_of(machine: HostwardMachine, host: Host | None, node: Node | None) -> str:

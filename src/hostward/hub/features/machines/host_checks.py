@@ -17,13 +17,13 @@ from hostward.bootstrap import kubelet, preflight, runtime
 from hostward.bootstrap.distributions import releases_of
 from hostward.bootstrap.kubeadm import registration_in
 from hostward.bootstrap.node_network import NodeNetwork
-from hostward.hub.caches import Context, host_of
 from hostward.hub.features.machines import node_networks, ranges
 from hostward.hub.features.machines.joining import cluster_configuration, describe_join
 from hostward.hub.features.machines.own_clusters import settings_of
 from hostward.hub.features.machines.plan import flaws_of_host
-from hostward.hub.node_addresses import Neighbours, choose_node_address
-from hostward.hub.registrar import Registrar
+from hostward.hub.runtime.caches import Context, host_of
+from hostward.hub.runtime.node_addresses import Neighbours, choose_node_address
+from hostward.hub.runtime.registrar import Registrar
 from hostward.hub.workloads.connect import client_for
 from hostward.kube.controller import Controller
 from hostward.wire import link_pb2 as pb

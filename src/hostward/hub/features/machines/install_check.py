@@ -19,10 +19,10 @@ from hostward.api.checks import (
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine
-from hostward.api.meta import Condition, ObjectMeta, holds, ready_message
-from hostward.hub.caches import Caches, Context
+from hostward.api.meta import Condition, ObjectMeta, is_condition_true, ready_message
 from hostward.hub.features.machines.decide import Seen
-from hostward.hub.status import condition, save_status
+from hostward.hub.runtime.caches import Caches, Context
+from hostward.hub.runtime.status import condition, save_status
 
 POD_NETWORK_WAIT = timedelta(minutes=2)
 """How long a node of an added cluster must have waited for a pod network before the cluster is taken to have none."""
@@ -40,7 +40,7 @@ def lacks_pod_network(cluster: HostwardCluster, node: Node, nodes: Collection[No
     """Whether the node waits for a pod network that nobody has installed, and that the hub is not to install."""
     if cluster.gets_network_from_hub or not waits_for_pod_network(node):
         return False
-    if any(holds(each.status.conditions, "Ready") for each in nodes):
+    if any(is_condition_true(each.status.conditions, "Ready") for each in nodes):
         return False
     if cluster.spec.kubeadm or cluster.owner_name:
         return True

@@ -17,11 +17,11 @@ from hostward.bootstrap.cloud_config import CloudConfig
 from hostward.bootstrap.cluster_settings import Settings
 from hostward.bootstrap.distributions import text_of
 from hostward.bootstrap.node_network import NodeNetwork, ipv4_range_in, range_named_in
-from hostward.hub.caches import Caches
 from hostward.hub.features.machines import ranges
-from hostward.hub.host_addresses import own_addresses
-from hostward.hub.neighbours import MOST_NEIGHBOURS, neighbours_in
-from hostward.hub.node_addresses import Neighbours, choose_node_address
+from hostward.hub.runtime.caches import Caches
+from hostward.hub.runtime.host_addresses import own_addresses
+from hostward.hub.runtime.neighbours import MOST_NEIGHBOURS, neighbours_in
+from hostward.hub.runtime.node_addresses import Neighbours, choose_node_address
 from hostward.kube.client import Client
 
 

@@ -9,25 +9,25 @@ from hostward.api.tasks import Action, HostTask, task_name
 from hostward.base.clock import now
 from hostward.bootstrap.distributions import binaries_of, releases_of
 from hostward.bootstrap.tasks import may_start_node
-from hostward.hub import tenancy
-from hostward.hub.caches import Context
 from hostward.hub.features.machines.adopting import node_on
 from hostward.hub.features.machines.decide import Seen
 from hostward.hub.features.machines.install_check import lacks_pod_network, own_check
 from hostward.hub.features.machines.own_clusters import wait_for_others
 from hostward.hub.features.machines.plan import is_minted, provider_id_of
-from hostward.hub.owners import Orders
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.owners import EffectiveSpec
 from hostward.hub.workloads.nodes import Workload, Workloads
 
 
-async def observe(context: Context, workloads: Workloads, orders: Orders) -> tuple[Seen, Workload | None]:
+async def observe(context: Context, workloads: Workloads, orders: EffectiveSpec) -> tuple[Seen, Workload | None]:
     """Also gives its cluster, if the Nodes of that have been listed."""
     caches, machine = context.caches, orders.machine
     name, claim_id = (machine.metadata.annotations.get(note, "") for note in (CHOSEN_HOST, CLAIM))
     host = caches.hosts.get(name)
-    if claim_id and not tenancy.holds(machine, host):  # absence from the cache proves nothing
+    if claim_id and not tenancy.has_claimed(machine, host):  # absence from the cache proves nothing
         host = await context.client.get(Host, name)
-    host = host if tenancy.holds(machine, host) else None
+    host = host if tenancy.has_claimed(machine, host) else None
     action = Action.INSTALL if machine.spec.adopt is None else Action.ADOPT
     task = caches.tasks.get(task_name(action, name, claim_id, attempt_of(machine)), machine.namespace)
     cluster = caches.clusters.get(machine.spec.cluster or "", machine.namespace)

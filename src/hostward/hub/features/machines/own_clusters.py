@@ -10,7 +10,7 @@ from hostward.api.releases import minor_of
 from hostward.base.errors import HostwardError
 from hostward.bootstrap.cluster_settings import Settings, read_settings
 from hostward.bootstrap.kubeadm import FIRST_V1BETA4, ControlPlane
-from hostward.hub.status import Why
+from hostward.hub.runtime.status import Why
 from hostward.hub.workloads.authority import read_keys, shared_files
 from hostward.kube.client import Client
 

@@ -11,7 +11,7 @@ from hostward.api.core import Secret
 from hostward.api.founding import founds
 from hostward.api.hosts import Host, canonical_guid
 from hostward.api.machines import HostwardMachine
-from hostward.api.meta import holds, ready_message
+from hostward.api.meta import is_condition_true, ready_message
 from hostward.api.names import ARCHITECTURE_LABEL, CHOSEN_HOST, CLAIM, DEFAULT_VERSION, command_line
 from hostward.api.networks import Network
 from hostward.api.releases import Artifact, KubernetesRelease, clean_version, minor_of
@@ -23,13 +23,13 @@ from hostward.bootstrap.cloud_config import CloudConfig, HostVariables, Lease, c
 from hostward.bootstrap.cluster_settings import CONFIG_KEY, check_config
 from hostward.bootstrap.distributions import distribution_of, find_binaries, releases_of
 from hostward.bootstrap.kubelet import OLDEST_KUBELET
-from hostward.hub import tenancy
-from hostward.hub.caches import Context
 from hostward.hub.features.machines.node_networks import in_own_cluster
 from hostward.hub.features.machines.own_clusters import flaw_of
-from hostward.hub.host_addresses import own_addresses
-from hostward.hub.owners import Orders
-from hostward.hub.status import Why
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.host_addresses import own_addresses
+from hostward.hub.runtime.owners import EffectiveSpec
+from hostward.hub.runtime.status import Why
 from hostward.kube.client import Client
 
 PROVIDER = "hostward://"
@@ -68,7 +68,7 @@ def is_minted(provider_id: str) -> bool:
     return bool(_MINTED.fullmatch(provider_id))
 
 
-def endpoint_of(orders: Orders, cluster: HostwardCluster | None) -> str:
+def endpoint_of(orders: EffectiveSpec, cluster: HostwardCluster | None) -> str:
     """The address of the cluster's API, if a resource gives it."""
     given = (cluster and cluster.spec.control_plane_endpoint) or (
         orders.owner_cluster and orders.owner_cluster.spec.control_plane_endpoint
@@ -76,13 +76,13 @@ def endpoint_of(orders: Orders, cluster: HostwardCluster | None) -> str:
     return given.host if given else ""
 
 
-def can_do_without_cluster(orders: Orders, host: Host, cluster: HostwardCluster) -> bool:
+def can_do_without_cluster(orders: EffectiveSpec, host: Host, cluster: HostwardCluster) -> bool:
     """Whether the install may begin while the cluster cannot be reached. The southbound contract has no such wait."""
     is_first = orders.cluster_may_be_down or founds(orders.machine, cluster)
     return is_first or (host.southbound and orders.machine.spec.bootstrap is not None)
 
 
-async def make_plan(context: Context, orders: Orders, host: Host, cluster: HostwardCluster) -> Plan:
+async def make_plan(context: Context, orders: EffectiveSpec, host: Host, cluster: HostwardCluster) -> Plan:
     store, releases = context.client, context.caches.releases.all()
     spec, architecture = orders.machine.spec, host.labels[ARCHITECTURE_LABEL]
     if orders.wait:
@@ -175,7 +175,11 @@ async def _check_kubeadm_file(store: Client, cluster: HostwardCluster, version: 
 
 def _lease(host: Host, network: Network) -> tuple[str, Lease]:
     if not (lent := network.address_of(host)):
-        cause = ready_message(network.status.conditions) if not holds(network.status.conditions, "Ready") else ""
+        cause = (
+            ready_message(network.status.conditions)
+            if not is_condition_true(network.status.conditions, "Ready")
+            else ""
+        )
         raise Blocked(
             "WaitingForAddress", f"{host.name} has no address on the network {network.name} yet. {cause}".strip()
         )
@@ -184,7 +188,7 @@ def _lease(host: Host, network: Network) -> tuple[str, Lease]:
 
 
 async def _cloud_config(
-    store: Client, orders: Orders, host: Host, cluster: HostwardCluster, networks: dict[str, Lease]
+    store: Client, orders: EffectiveSpec, host: Host, cluster: HostwardCluster, networks: dict[str, Lease]
 ) -> CloudConfig | None:
     machine = orders.machine
     if not machine.spec.bootstrap:

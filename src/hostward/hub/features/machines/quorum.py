@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Mapping
 
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine, MachinePhase
-from hostward.api.meta import holds
+from hostward.api.meta import is_condition_true
 from hostward.api.slots import Slot
+from hostward.hub.runtime.status import Why
 from hostward.hub.slots.decide import described, is_deletion, members_by_nodes, slots_against_deletion
-from hostward.hub.status import Why
 from hostward.hub.workloads.etcd import Member
 
 OTHER_DELETION = "WaitingForControlPlane"
@@ -64,7 +64,7 @@ def _objection(
     names = ", ".join(sorted(going))
     if (leaving and not staying) or (voters and not left):
         return Why("LastControlPlane", f"Without {names} the cluster would have no control plane.")
-    if leaving and not any(holds(node.status.conditions, "Ready") for node in staying):
+    if leaving and not any(is_condition_true(node.status.conditions, "Ready") for node in staying):
         return Why("LastControlPlane", f"Without {names} the cluster would have no control plane that is Ready.")
     well = [member for member in left if member.healthy and member.node not in gone]
     if len(left) < len(voters) and len(well) <= len(left) // 2:

@@ -9,7 +9,7 @@ from ipaddress import IPv4Address, IPv4Network, ip_network
 from hostward.api.hosts import Host
 from hostward.base.errors import InputError
 from hostward.base.text import quoted
-from hostward.hub.node_addresses import interfaces_of
+from hostward.hub.runtime.node_addresses import interfaces_of
 
 _PREFIX_LENGTHS = {"pod": range(8, 25), "service": range(12, 29)}
 _PRIVATE_BLOCKS = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))

@@ -15,7 +15,6 @@ from hostward.api.names import is_moving, is_paused_on_request, pause_of
 from hostward.api.saved_annotations import SAVED, marked_as_saved
 from hostward.api.upgrade_marks import LOCK
 from hostward.base.errors import HostwardError, InputError, describe
-from hostward.hub.caches import Context
 from hostward.hub.features.machines.reach_lanes import (
     AT_ONCE,
     REACHED,
@@ -26,8 +25,9 @@ from hostward.hub.features.machines.reach_lanes import (
     lane_of,
 )
 from hostward.hub.features.machines.stale_nodes import is_abandoned
-from hostward.hub.owners import Owners
-from hostward.hub.scope import Scope
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.owners import Owners
+from hostward.hub.runtime.scope import Scope
 from hostward.hub.tunnels.dialling import Tunnels
 from hostward.hub.workloads.connect import KubeconfigMissing, probe, way_to
 from hostward.hub.workloads.identity import ClusterChanged

@@ -7,7 +7,6 @@ from hostward.api.clusters import Initialization
 from hostward.api.machines import MachinePhase
 from hostward.api.meta import find_condition
 from hostward.api.names import attempt_of
-from hostward.hub.caches import Context
 from hostward.hub.features.machines.adopting import adopted_by
 from hostward.hub.features.machines.decide import (
     Decision,
@@ -16,9 +15,10 @@ from hostward.hub.features.machines.decide import (
 from hostward.hub.features.machines.drift import node_address_of
 from hostward.hub.features.machines.install_check import checked_conditions
 from hostward.hub.features.machines.plan import endpoint_of
-from hostward.hub.host_addresses import machine_addresses
-from hostward.hub.owners import pause_conditions
-from hostward.hub.status import condition, save_status
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.host_addresses import machine_addresses
+from hostward.hub.runtime.owners import pause_conditions
+from hostward.hub.runtime.status import condition, save_status
 
 log = logging.getLogger(__name__)
 

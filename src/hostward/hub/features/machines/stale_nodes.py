@@ -5,10 +5,10 @@ from collections.abc import Callable
 from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
-from hostward.api.meta import holds
+from hostward.api.meta import is_condition_true
 from hostward.api.names import is_paused
-from hostward.hub import tenancy
 from hostward.hub.features.machines.plan import PROVIDER, Blocked, provider_id
+from hostward.hub.runtime import tenancy
 from hostward.kube.client import Client
 
 
@@ -52,7 +52,7 @@ def _of_latest_claim(node: Node, host: Host) -> bool:
 
 def _refuse_anothers(node: Node, host: Host) -> None:
     same_boot = _same_boot(node, host)
-    alive = holds(node.status.conditions, "Ready")
+    alive = is_condition_true(node.status.conditions, "Ready")
     earlier = node.spec.provider_id.startswith(provider_id(host.name, ""))
     undone = node.spec.provider_id != provider_id(host.name, host.status.footprint_claim_id)
     left_over = earlier and undone and (same_boot or not alive)

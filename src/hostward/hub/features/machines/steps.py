@@ -11,7 +11,7 @@ from hostward.api.core import ConfigMap
 from hostward.api.founding import founds
 from hostward.api.hosts import Facts, Host, HostWipe
 from hostward.api.machines import POD_RANGE, HostwardMachine, Role
-from hostward.api.meta import holds
+from hostward.api.meta import is_condition_true
 from hostward.api.names import attempt_of, is_moving
 from hostward.api.pools import HostPool
 from hostward.api.tasks import HostTask, TaskPhase
@@ -25,8 +25,6 @@ from hostward.bootstrap.kubeadm import Init, Join
 from hostward.bootstrap.kubelet import Kubelet
 from hostward.bootstrap.node_network import NodeNetwork
 from hostward.bootstrap.runtime import Runtime, repository_in
-from hostward.hub import tenancy
-from hostward.hub.caches import Context
 from hostward.hub.features.machines import node_networks
 from hostward.hub.features.machines.joining import cluster_configuration, kubelet_configuration, prepare_join
 from hostward.hub.features.machines.node_networks import Placement
@@ -34,9 +32,11 @@ from hostward.hub.features.machines.own_clusters import control_plane_at, settin
 from hostward.hub.features.machines.plan import Plan, can_do_without_cluster, endpoint_of, make_plan, provider_id
 from hostward.hub.features.machines.shutdown import settle_shutdown
 from hostward.hub.features.machines.stale_nodes import in_the_way
-from hostward.hub.host_addresses import node_address
-from hostward.hub.node_addresses import kubelet_finds
-from hostward.hub.owners import read_orders
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.host_addresses import node_address
+from hostward.hub.runtime.node_addresses import kubelet_finds
+from hostward.hub.runtime.owners import read_orders
 from hostward.hub.workloads.authority import server_of
 from hostward.hub.workloads.connect import client_for
 from hostward.kube.client import Client
@@ -103,7 +103,7 @@ class MachineSteps:
         if founds(machine, cluster):
             source = await self._first(machine, placement.network.address, cluster, plan.version, settings)
             repository = repository_in(source.configuration)
-        elif not alone or holds(cluster.status.conditions, REACHABLE if cluster.owner_name else "Ready"):
+        elif not alone or is_condition_true(cluster.status.conditions, REACHABLE if cluster.owner_name else "Ready"):
             async with await client_for(cluster, self._context) as workload:
                 # A southbound agent asks again for a task that it has begun, whose Node may have joined.
                 if task.status.phase is not TaskPhase.RUNNING:
@@ -184,7 +184,7 @@ class MachineSteps:
     async def _machine_live(self, host: Host) -> HostwardMachine | None:
         holder = host.spec.machine
         machine = await self._store.get(HostwardMachine, holder.name, holder.namespace) if holder else None
-        return machine if tenancy.holds(machine, host) else None
+        return machine if tenancy.has_claimed(machine, host) else None
 
 
 def _address_to_tell(facts: Facts, network: NodeNetwork, source: CloudConfig | Join | Init) -> str:

@@ -7,9 +7,9 @@ from hostward.api.hosts import Host
 from hostward.api.meta import Key
 from hostward.api.names import ARCHITECTURE_LABEL, is_moving, is_paused
 from hostward.api.templates import Architecture, HostwardMachineTemplateStatus, NodeKind
-from hostward.hub import tenancy
-from hostward.hub.caches import Context
-from hostward.hub.scope import Scope
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.scope import Scope
 from hostward.kube.controller import Controller
 
 # Each look reads every host, and hardware changes seldom, so hosts are not watched.

@@ -16,7 +16,7 @@ from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.maintenances import BOOT_BEFORE, Blocker, NodeMaintenance
 from hostward.api.maintenances import MaintenancePhase as Phase
-from hostward.api.meta import find_condition, holds, ready_message
+from hostward.api.meta import find_condition, is_condition_true, ready_message
 from hostward.api.names import id_of, is_paused
 from hostward.api.tasks import HostTask
 from hostward.base.clock import parse_duration
@@ -211,7 +211,7 @@ def _rebooting(seen: Seen, node: Node) -> Decision:
     """A node that does not come back stays cordoned, however long that is."""
     task, notice = seen.reboot, seen.notice
     is_new = node.status.node_info.boot_id != seen.maintenance.metadata.annotations[BOOT_BEFORE]
-    if is_new and holds(node.status.conditions, "Ready"):
+    if is_new and is_condition_true(node.status.conditions, "Ready"):
         return Decision(Phase.WITHDRAWING, "Rebooted", f"Node {node.name} has rebooted, and is Ready.", notice)
     if is_new or (task and task.succeeded):
         return Decision(Phase.REBOOTING, "WaitingForNode", "The host has rebooted. Its node is not Ready yet.", notice)

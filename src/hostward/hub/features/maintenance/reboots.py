@@ -13,10 +13,10 @@ from hostward.api.tasks import Action, HostTask, HostTaskSpec
 from hostward.api.upgrade_marks import lock_of, mark_of, progress_of, run_of
 from hostward.api.upgrades import NodeState
 from hostward.base.errors import HostwardError
-from hostward.hub import tenancy
-from hostward.hub.caches import Caches, Context
 from hostward.hub.features.maintenance.decide import Seen, next_step
 from hostward.hub.features.maintenance.slots import needs_slot, risk_for
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Caches, Context
 from hostward.hub.workloads.connect import client_for
 from hostward.hub.workloads.pods import pods_on
 from hostward.wire import link_pb2 as pb
@@ -74,7 +74,7 @@ class RebootSteps:
         """A host may come for its task long after the drain, so the node and etcd are looked at once more."""
         maintenance = await self._store.get(NodeMaintenance, task.spec.maintenance or "", task.namespace)
         machine = await self._store.get(HostwardMachine, task.spec.machine or "", task.namespace)
-        if not (maintenance and tenancy.holds(machine, host)) or maintenance.deleting:
+        if not (maintenance and tenancy.has_claimed(machine, host)) or maintenance.deleting:
             return None
         boot_id = host.status.link.boot_id if host.status.link else None
         if reboot_name(maintenance) != task.name or maintenance.metadata.annotations.get(BOOT_BEFORE) != boot_id:

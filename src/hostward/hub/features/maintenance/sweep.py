@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.holds import RESTORED, Hold, Reason, hold_of, new_hold
+from hostward.api.holds import RESTORED, Hold, HoldReason, hold_of, new_hold
 from hostward.api.maintenances import NodeMaintenance
-from hostward.api.meta import Key, holds
+from hostward.api.meta import Key, is_condition_true
 from hostward.api.names import id_of, is_paused
-from hostward.hub.caches import Context
 from hostward.hub.features.maintenance import marks
-from hostward.hub.scope import Scope
-from hostward.hub.status import condition, save_status
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.scope import Scope
+from hostward.hub.runtime.status import condition, save_status
 from hostward.hub.workloads.nodes import Workloads
 from hostward.kube.controller import Controller
 from hostward.wire.notice import PREFIX, read_notices
@@ -39,7 +39,7 @@ def sweep_controller(context: Context, workloads: Workloads, scope: Scope, hub: 
     async def hold_for(cluster: HostwardCluster, hold: Hold, node: str) -> None:
         if not hold.reason:
             cause = f"Node {node} was taken out of service after the backup, and stays so, as does any other."
-            found = new_hold(cluster, Reason.DRAINED_SINCE, cause, "To put them back")
+            found = new_hold(cluster, HoldReason.DRAINED_SINCE, cause, "To put them back")
             notes = {RESTORED: replace(found, restored_at=hold.restored_at).encode()}
             await context.client.patch(cluster, {"metadata": {"annotations": notes}})
             context.events.warning(cluster, found.reason, found.message)
@@ -47,7 +47,7 @@ def sweep_controller(context: Context, workloads: Workloads, scope: Scope, hub: 
     async def show_hold(cluster: HostwardCluster) -> None:
         if (hold := hold_of(cluster)) and hold.reason:
             await save_status(context.client, cluster, [condition(_HELD, True, hold.reason, hold.message)])
-        elif holds(cluster.status.conditions, _HELD):
+        elif is_condition_true(cluster.status.conditions, _HELD):
             await save_status(context.client, cluster, [condition(_HELD, False, "Resumed")])
 
     async def reconcile(key: Key) -> None:

@@ -12,12 +12,12 @@ from hostward.api.hosts import Host, LeasedAddress
 from hostward.api.meta import Key
 from hostward.api.names import is_paused
 from hostward.base.supervise import several_at_once
-from hostward.hub import tenancy
-from hostward.hub.caches import Context
 from hostward.hub.features.networks import members
 from hostward.hub.features.networks.broker import Desk
 from hostward.hub.features.networks.remote import RemoteDesk
-from hostward.hub.features.networks.signing import Keys
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.signing import Keys
 from hostward.kube.errors import Conflict, NotFound
 from hostward.wire import broker as messages
 from hostward.wire.broker import MEMBERS_LIMIT, Member, MemberList, Pool, Refusal, Refused, Standing

@@ -11,12 +11,13 @@ from hostward.api.names import is_paused
 from hostward.api.network_bindings import MOST_POOLS, Attachment, Bindings, Relay, bindings_of
 from hostward.api.network_definitions import AddressLease, NetworkDefinition
 from hostward.base.supervise import several_at_once
-from hostward.hub.caches import Context
-from hostward.hub.features.networks import lending, signing
+from hostward.hub.features.networks import lending
 from hostward.hub.features.networks.allocation import doubles, is_held
 from hostward.hub.features.networks.leases import Leases, contended, member_of
 from hostward.hub.features.networks.rights import Caller, Rights
-from hostward.hub.status import Why
+from hostward.hub.runtime import signing
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.status import Why
 from hostward.kube.client import retry_on_conflict
 from hostward.wire import broker as messages
 from hostward.wire.broker import Code, ErrorResponseNetdef, Pool, Refusal, Refused, Standing

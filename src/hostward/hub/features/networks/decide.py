@@ -7,7 +7,7 @@ from hostward.api.meta import Condition
 from hostward.api.networks import Network, PoolState
 from hostward.base.text import counted
 from hostward.hub.features.networks.attaching import Outcome
-from hostward.hub.status import Why, condition
+from hostward.hub.runtime.status import Why, condition
 from hostward.wire.broker import Code, Refusal
 
 

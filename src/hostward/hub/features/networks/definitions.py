@@ -10,10 +10,10 @@ from hostward.api.network_definitions import DHCP_SERVING, NetworkDefinition
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError
 from hostward.base.supervise import several_at_once
-from hostward.hub.caches import Context, but_for_status
 from hostward.hub.features.networks import allocation, lending
 from hostward.hub.features.networks.broker import Broker
-from hostward.hub.status import condition, save_status
+from hostward.hub.runtime.caches import Context, but_for_status
+from hostward.hub.runtime.status import condition, save_status
 from hostward.kube.controller import Controller
 from hostward.kube.finalizers import add_finalizer, remove_finalizer
 

@@ -14,11 +14,11 @@ from hostward.api.network_bindings import bindings_of
 from hostward.api.network_definitions import DHCP_SERVING, AddressLease, NetworkDefinition
 from hostward.base.json_text import decode_json
 from hostward.base.text import counted, printable, shortened
-from hostward.hub.caches import Context
 from hostward.hub.features.networks import allocation, lending
 from hostward.hub.features.networks.leases import Leases
 from hostward.hub.gateway.settings import revision_of
-from hostward.hub.status import condition, save_status
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.status import condition, save_status
 from hostward.kube.errors import Conflict, NotFound
 from hostward.wire import dhcp
 from hostward.wire import link_pb2 as pb

@@ -16,9 +16,9 @@ from hostward.api.network_definitions import (
 )
 from hostward.base.clock import now
 from hostward.base.supervise import several_at_once
-from hostward.hub.caches import Context
 from hostward.hub.features.networks.allocation import Allocator, Book, Grant, host_key, is_held
 from hostward.hub.features.networks.lending import end_of_rest
+from hostward.hub.runtime.caches import Context
 from hostward.kube.codec import merge_patch, to_json
 from hostward.kube.errors import AlreadyExists, Conflict, NotFound
 from hostward.wire.broker import Member, Pool, Refused, Standing

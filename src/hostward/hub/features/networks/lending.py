@@ -15,9 +15,9 @@ from hostward.api.names import FORCE_DELETE, is_paused
 from hostward.api.network_bindings import Bindings, bindings_of
 from hostward.api.network_definitions import DHCP_SERVING, AddressLease, NetworkDefinition
 from hostward.base.text import counted
-from hostward.hub import tenancy
 from hostward.hub.features.networks.allocation import is_held
-from hostward.hub.status import Why, condition
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.status import Why, condition
 
 
 def age(definition: NetworkDefinition) -> tuple[object, ...]:

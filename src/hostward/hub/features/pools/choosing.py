@@ -8,7 +8,7 @@ from hostward.api.hosts import Host
 from hostward.api.names import ARCHITECTURE_LABEL, is_paused
 from hostward.api.pools import HostPoolSpec, Requirements
 from hostward.base.sizes import parse_size
-from hostward.hub import tenancy
+from hostward.hub.runtime import tenancy
 
 IN_USE, NOT_CLEAN, QUARANTINED, RUNS_NODE = "in use", "not yet clean", "quarantined", "running a node"
 NOT_EXAMINED = "not yet examined"

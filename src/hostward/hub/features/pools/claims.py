@@ -16,14 +16,14 @@ from hostward.api.meta import Key
 from hostward.api.names import CHOSEN_HOST, CLAIM, CLAIM_FINALIZER, NODE_FINALIZER, is_moving
 from hostward.api.pools import HostPool
 from hostward.api.selectors import Selector
-from hostward.hub import tenancy
-from hostward.hub.caches import Context, but_for_status, machine_of, pool_of
 from hostward.hub.features.pools import choosing, decide, limits
-from hostward.hub.features.pools.taking import RECOUNT, Stock, new_claim, no_claim
-from hostward.hub.ids import id_patch, with_id
-from hostward.hub.owners import Orders, Owners
-from hostward.hub.scope import Scope
-from hostward.hub.status import Why, condition, save_status
+from hostward.hub.features.pools.allocator import RECOUNT, HostAllocator, new_claim, no_claim
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Context, but_for_status, machine_of, pool_of
+from hostward.hub.runtime.ids import id_patch, with_id
+from hostward.hub.runtime.owners import EffectiveSpec, Owners
+from hostward.hub.runtime.scope import Scope
+from hostward.hub.runtime.status import Why, condition, save_status
 from hostward.hub.workloads.nodes import Workloads
 from hostward.kube.controller import Controller
 from hostward.kube.finalizers import remove_finalizer
@@ -35,7 +35,9 @@ def _boot_id_if_unowned(host: Host) -> list[str]:
 
 
 class Claims:
-    def __init__(self, context: Context, stock: Stock, owners: Owners, scope: Scope, workloads: Workloads) -> None:
+    def __init__(
+        self, context: Context, stock: HostAllocator, owners: Owners, scope: Scope, workloads: Workloads
+    ) -> None:
         self._workloads = workloads
         self._stock = stock
         self._owners = owners
@@ -98,7 +100,7 @@ class Claims:
             return None
         return None if orders.wait else await self._claim(machine, self._wishes(orders))
 
-    def _wishes(self, orders: Orders) -> Selector:
+    def _wishes(self, orders: EffectiveSpec) -> Selector:
         spec = orders.machine.spec
         if not orders.failure_domain:
             return spec.host_selector
@@ -109,7 +111,7 @@ class Claims:
     async def _held_live(self, machine: HostwardMachine) -> Host | None:
         cached = [key.name for key in self._caches.hosts_of_machine(machine)]
         for name in dict.fromkeys(filter(None, [machine.metadata.annotations.get(CHOSEN_HOST), *cached])):
-            if tenancy.holds(machine, host := await self._client.get(Host, name)):
+            if tenancy.has_claimed(machine, host := await self._client.get(Host, name)):
                 return host
         return None
 

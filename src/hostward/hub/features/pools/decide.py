@@ -16,10 +16,10 @@ from hostward.api.pools import WITHIN_GRANTS, HostGrant, HostPool, Requirements
 from hostward.api.selectors import Requirement, Selector
 from hostward.base.sizes import format_size
 from hostward.base.text import counted
-from hostward.hub import tenancy
 from hostward.hub.features.pools import choosing
 from hostward.hub.features.pools.limits import Limit
-from hostward.hub.status import Why, condition
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.status import Why, condition
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from hostward.api.hosts import Host
 from hostward.api.meta import Key
 from hostward.api.names import is_moving, is_paused
 from hostward.base.clock import now
-from hostward.hub.caches import Context
 from hostward.hub.features.pools import decide, limits
-from hostward.hub.features.pools.taking import RECOUNT, Stock
-from hostward.hub.status import save_status
+from hostward.hub.features.pools.allocator import RECOUNT, HostAllocator
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.status import save_status
 from hostward.kube.controller import Controller
 
 
-def grant_controller(context: Context, stock: Stock) -> Controller:
+def grant_controller(context: Context, stock: HostAllocator) -> Controller:
     caches = context.caches
 
     async def reconcile(key: Key) -> float | None:

@@ -11,12 +11,12 @@ from hostward.api.pools import HostGrantSpec, HostPool
 from hostward.base.clock import now
 from hostward.base.supervise import several_at_once
 from hostward.base.text import counted
-from hostward.hub.caches import Context, but_for_status, pool_of, pools_on
 from hostward.hub.features.pools import choosing, decide, limits
-from hostward.hub.features.pools.taking import RECOUNT, Stock, new_claim, no_claim
-from hostward.hub.ids import with_id
-from hostward.hub.scope import Scope
-from hostward.hub.status import Why, save_status
+from hostward.hub.features.pools.allocator import RECOUNT, HostAllocator, new_claim, no_claim
+from hostward.hub.runtime.caches import Context, but_for_status, pool_of, pools_on
+from hostward.hub.runtime.ids import with_id
+from hostward.hub.runtime.scope import Scope
+from hostward.hub.runtime.status import Why, save_status
 from hostward.kube.controller import Controller
 from hostward.kube.errors import Conflict, NotFound
 from hostward.kube.finalizers import remove_finalizer
@@ -27,7 +27,7 @@ _PASS_SECONDS = 10.0
 
 
 class Pools:
-    def __init__(self, context: Context, stock: Stock, scope: Scope) -> None:
+    def __init__(self, context: Context, stock: HostAllocator, scope: Scope) -> None:
         self._client = context.client
         self._events = context.events
         self._caches = caches = context.caches

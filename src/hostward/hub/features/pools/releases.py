@@ -11,10 +11,10 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Key
 from hostward.api.names import ATTEMPT, RELEASE, attempt_of, is_paused
 from hostward.api.pools import HostPool
-from hostward.hub import tenancy
-from hostward.hub.caches import Context
 from hostward.hub.features.pools import choosing
-from hostward.hub.features.pools.taking import new_claim_id
+from hostward.hub.features.pools.allocator import new_claim_id
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Context
 from hostward.kube.controller import Controller
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ def release_controller(context: Context) -> Controller:
         machine = await client.get(HostwardMachine, holder.name, holder.namespace) if holder else None
         held_by = host.spec.pool if host.idle and not tenancy.is_left_over(host) else None
         pool = await client.get(HostPool, held_by.name, held_by.namespace) if held_by else None
-        changes = {} if tenancy.holds(machine, host) or tenancy.belongs_to(host, pool) else _changes(how, host)
+        changes = {} if tenancy.has_claimed(machine, host) or tenancy.belongs_to(host, pool) else _changes(how, host)
         # The request goes in the same write, so that it can never apply to a later claim.
         notes: dict[str, str | None] = {RELEASE: None}
         if changes.get("dirty") and not host.southbound and (how == "wipe" or not host.spec.dirty):

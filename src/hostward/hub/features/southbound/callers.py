@@ -6,9 +6,9 @@ from typing import NamedTuple
 from grpc import StatusCode
 
 from hostward.api.hosts import INSTALLED_FOR, Host, canonical_guid
-from hostward.hub.caches import Context
 from hostward.hub.features.southbound.oidc import Verifier
 from hostward.hub.features.southbound.refusal import Refusal
+from hostward.hub.runtime.caches import Context
 from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.errors import KubeError
 from hostward.wire.token import secret_hash

@@ -8,7 +8,7 @@ from hostward.api.hosts import UNINSTALL_WANTED, Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import AGENT_STATUS, HOST_CLEANUP_FINALIZER, is_paused
 from hostward.api.tasks import HostTask
-from hostward.hub import tenancy
+from hostward.hub.runtime import tenancy
 from hostward.wire import southbound_pb2 as pb
 
 Report = pb.UpdateClusterStatusRequest

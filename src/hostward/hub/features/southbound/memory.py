@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.tasks import HostTask
-from hostward.hub.caches import Caches
 from hostward.hub.features.southbound.decide import Report
 from hostward.hub.features.southbound.runs import RUN_LIMIT
+from hostward.hub.runtime.caches import Caches
 from hostward.kube.rate import Bucket
 
 CALLS_A_SECOND = 10

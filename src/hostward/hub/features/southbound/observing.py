@@ -6,16 +6,16 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import attempt_of
 from hostward.api.tasks import Action, HostTask, task_name
-from hostward.hub import tenancy
-from hostward.hub.caches import Caches
 from hostward.hub.features.southbound.decide import Seen
 from hostward.hub.features.southbound.refusal import Refusal
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Caches
 from hostward.kube.client import Client
 
 
 def cached(caches: Caches, host: Host) -> Seen:
     machine = caches.machine_named_by(host)
-    if machine is None or not tenancy.holds(machine, host):
+    if machine is None or not tenancy.has_claimed(machine, host):
         return Seen(host)
     name = _install_name(host, machine)
     return Seen(host, machine, caches.tasks.get(name, machine.namespace) if name else None)
@@ -28,7 +28,7 @@ async def live(client: Client, checked: Host) -> Seen:
         raise Refusal(StatusCode.ABORTED, "The host has just changed. Call again.")
     holder = host.spec.machine
     machine = await client.get(HostwardMachine, holder.name, holder.namespace) if holder else None
-    if machine is None or not tenancy.holds(machine, host):
+    if machine is None or not tenancy.has_claimed(machine, host):
         return Seen(host)
     name = _install_name(host, machine)
     return Seen(host, machine, await client.get(HostTask, name, machine.namespace) if name else None)

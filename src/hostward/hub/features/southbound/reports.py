@@ -9,7 +9,6 @@ from hostward.api.hosts import UNINSTALL_ASKED, UNINSTALL_WANTED, Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import AGENT_STATUS, HOST_CLEANUP_FINALIZER
 from hostward.base.clock import now
-from hostward.hub.caches import Context
 from hostward.hub.features.southbound import observing, runs
 from hostward.hub.features.southbound.callers import note_offer
 from hostward.hub.features.southbound.decide import (
@@ -24,6 +23,7 @@ from hostward.hub.features.southbound.decide import (
     standing,
 )
 from hostward.hub.features.southbound.memory import Memories, Memory
+from hostward.hub.runtime.caches import Context
 from hostward.kube.client import retry_on_conflict
 
 log = logging.getLogger(__name__)

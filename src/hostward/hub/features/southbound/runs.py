@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from hostward.api.tasks import HostTask, StepStatus, TaskPhase
 from hostward.hub.features.southbound.decide import Report
-from hostward.hub.status import condition, save_status
+from hostward.hub.runtime.status import condition, save_status
 from hostward.kube.client import Client
 
 RUN_LIMIT = 3

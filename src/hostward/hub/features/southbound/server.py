@@ -14,7 +14,6 @@ from grpc import StatusCode
 from hostward.base.errors import HostwardError, describe
 from hostward.base.net import host_port
 from hostward.base.supervise import running
-from hostward.hub.caches import Context
 from hostward.hub.features.southbound.callers import Caller, Callers
 from hostward.hub.features.southbound.certificate import Certificate
 from hostward.hub.features.southbound.decide import AGENT_STATUSES, Answer
@@ -28,6 +27,7 @@ from hostward.hub.features.southbound.templates import Templates
 from hostward.hub.gateway.gate import Gate, address_of
 from hostward.hub.gateway.heartbeats import GRACE, Heartbeats
 from hostward.hub.gateway.protocols import Refuse, TaskSource
+from hostward.hub.runtime.caches import Context
 from hostward.wire import southbound_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ _NONE = Answer(action_request=Answer.NONE).SerializeToString()
 
 
 @dataclass(frozen=True)
-class Listener:
+class SouthboundOptions:
     """What the flags said."""
 
     port: int
@@ -61,7 +61,9 @@ class Listener:
 
 
 class Southbound:
-    def __init__(self, context: Context, tasks: TaskSource, heartbeats: Heartbeats, listener: Listener) -> None:
+    def __init__(
+        self, context: Context, tasks: TaskSource, heartbeats: Heartbeats, listener: SouthboundOptions
+    ) -> None:
         self._listener = listener
         self._verifier = Verifier(listener.issuer) if listener.issuer else None
         self._callers = Callers(context, self._verifier)

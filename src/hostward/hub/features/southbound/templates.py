@@ -1,7 +1,7 @@
 """Counts a team's clusters by the template that they were made from."""
 
 from hostward.api.meta import Resource
-from hostward.hub.caches import Caches
+from hostward.hub.runtime.caches import Caches
 
 TEMPLATE = "edge-orchestrator.intel.com/template"
 """A label on a cluster. Intel's cluster manager sets an annotation of this name, so that counts too."""

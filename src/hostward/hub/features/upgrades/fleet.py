@@ -9,7 +9,7 @@ from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import MaintenancePhase, NodeMaintenance
-from hostward.api.meta import Resource, find_condition, holds
+from hostward.api.meta import Resource, find_condition, is_condition_true
 from hostward.api.names import CHOSEN_HOST, is_paused
 from hostward.api.releases import distribution_in
 from hostward.api.selectors import Selector
@@ -17,7 +17,7 @@ from hostward.api.upgrade_marks import IN_TURN, Progress, mark_of, progress_of
 from hostward.api.upgrades import ClusterUpgrade, ClusterUpgradeSpec, NodeState, UpgradeType
 from hostward.base.text import first_few
 from hostward.bootstrap.distributions import KUBEADM
-from hostward.hub import tenancy
+from hostward.hub.runtime import tenancy
 from hostward.hub.workloads.pods import Pod
 
 CONTROL_PLANE_PODS = "tier=control-plane"
@@ -87,7 +87,7 @@ class Member:
 
     @property
     def ready(self) -> bool:
-        return self.node is not None and holds(self.node.status.conditions, "Ready")
+        return self.node is not None and is_condition_true(self.node.status.conditions, "Ready")
 
     @property
     def ready_since(self) -> datetime | None:
@@ -162,7 +162,7 @@ def muster(
     for node, machine in _pairs(nodes, machines):
         name = node.name if node else (machine.status.node or machine.status.host or machine.name) if machine else ""
         host = find_host(machine.metadata.annotations.get(CHOSEN_HOST, "")) if machine else None
-        if not (machine and host and tenancy.holds(machine, host)) or host.southbound:
+        if not (machine and host and tenancy.has_claimed(machine, host)) or host.southbound:
             host = None
         progress = (machine and progress_of(machine, mark)) or untouched
         selected = spec.node_selector.matches(node.metadata.labels) if node else everything

@@ -11,12 +11,12 @@ from hostward.api.upgrade_marks import IN_TURN, lock_of, mark_of, progress_of
 from hostward.api.upgrades import ClusterUpgrade, NodeState
 from hostward.base.clock import now
 from hostward.base.errors import describe
-from hostward.hub.caches import Context
 from hostward.hub.features.upgrades.decide import Seen
 from hostward.hub.features.upgrades.errands import check_for, maintenance_name, task_for
 from hostward.hub.features.upgrades.fleet import Member, muster
 from hostward.hub.features.upgrades.survey import control_plane_pods
 from hostward.hub.features.upgrades.turns import Work
+from hostward.hub.runtime.caches import Context
 from hostward.hub.workloads.nodes import Workloads
 from hostward.hub.workloads.pods import Pod
 from hostward.kube.client import Client

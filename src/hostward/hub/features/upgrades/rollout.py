@@ -14,11 +14,11 @@ from hostward.api.meta import Resource
 from hostward.api.names import attempt_of
 from hostward.api.upgrade_marks import LOCK, OUT_OF_SERVICE, PROGRESS, Progress, lock_of, progress_of
 from hostward.api.upgrades import ClusterUpgrade, NodeState, UpgradeType
-from hostward.hub.caches import Context
 from hostward.hub.features.upgrades.decide import Decision, Seen, next_step
 from hostward.hub.features.upgrades.errands import check_for, maintenance_for, maintenance_name, task_for
 from hostward.hub.features.upgrades.fleet import Member, upgrade_above
-from hostward.hub.unconfirmed import confirm, unconfirmed
+from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.unconfirmed import confirm, unconfirmed
 from hostward.kube.codec import merge_patch, to_json
 from hostward.kube.errors import AlreadyExists
 

@@ -20,11 +20,11 @@ from hostward.bootstrap import runtime
 from hostward.bootstrap import upgrade as recipes
 from hostward.bootstrap.distributions import KUBEADM, find_binaries, releases_of
 from hostward.bootstrap.kubeadm import PATCHES
-from hostward.hub import tenancy
-from hostward.hub.caches import Context
 from hostward.hub.features.upgrades.errands import maintenance_name, task_for
 from hostward.hub.features.upgrades.survey import read_cluster, read_script
 from hostward.hub.features.upgrades.turns import is_drained, is_stale
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Context
 from hostward.hub.workloads.connect import client_for
 from hostward.wire import link_pb2 as pb
 
@@ -40,7 +40,7 @@ class UpgradeSteps:
         that the agent's own journal says that it will never run."""
         upgrade = await self._store.get(ClusterUpgrade, task.spec.upgrade or "", task.namespace)
         machine = await self._store.get(HostwardMachine, task.spec.machine or "", task.namespace)
-        if not (upgrade and machine and tenancy.holds(machine, host)) or machine.deleting:
+        if not (upgrade and machine and tenancy.has_claimed(machine, host)) or machine.deleting:
             return recipes.declined("Its upgrade or its machine is gone.")
         progress = progress_of(machine, mark_of(upgrade))
         wanted = progress and task_for(upgrade, host, progress)

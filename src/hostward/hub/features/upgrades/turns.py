@@ -20,7 +20,7 @@ from msgspec.structs import replace
 
 from hostward.api.checks import CheckPhase, ClusterCheck, NodeTest, Outcome
 from hostward.api.maintenances import DRAINED, NodeMaintenance
-from hostward.api.meta import find_condition, holds, ready_message
+from hostward.api.meta import find_condition, is_condition_true, ready_message
 from hostward.api.names import attempt_of
 from hostward.api.tasks import HostTask
 from hostward.api.upgrade_marks import Progress
@@ -169,7 +169,11 @@ def _draining(turn: Turn) -> Progress:
 
 
 def is_drained(maintenance: NodeMaintenance) -> bool:
-    return maintenance.is_observed and holds(maintenance.status.conditions, DRAINED) and not maintenance.deleting
+    return (
+        maintenance.is_observed
+        and is_condition_true(maintenance.status.conditions, DRAINED)
+        and not maintenance.deleting
+    )
 
 
 def is_stale(progress: Progress, now: datetime) -> bool:

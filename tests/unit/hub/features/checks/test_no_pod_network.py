@@ -14,7 +14,7 @@ from hostward.cli.shared.installs import judge_install, judge_without_network
 from hostward.cli.waiting import Done, Failed, Waiting
 from hostward.hub.features.machines.decide import next_step
 from hostward.hub.features.machines.install_check import POD_NETWORK_WAIT, checked_conditions, lacks_pod_network
-from hostward.hub.status import condition
+from hostward.hub.runtime.status import condition
 from tests.support.objects import HELD, NOW, cluster, host, machine, ready, world
 
 NO_NETWORK = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady"

@@ -5,8 +5,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from hostward.base.errors import InputError
-from hostward.hub.bundle.contents import own_files
 from hostward.hub.features.southbound.certificate import read_key_pair
+from hostward.install.bundle.contents import own_files
 from hostward.wire import southbound_pb2 as pb
 from tests.support.southbound import Port
 

@@ -1,0 +1,108 @@
+"""The base of each kind's `Reason` enum.
+
+A reason is the one word by which a condition tells programs its cause. Each member also says how severe that is and
+what to type next. `status`, `why`, the dashboard and the reference of conditions are all made from the members, so
+none of them has a table of its own.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+
+class Severity(StrEnum):
+    """How much attention a resource needs, from the most to the least."""
+
+    NEEDS_YOU = "NeedsYou"
+    OFFLINE = "Offline"
+    UNDER_WAY = "UnderWay"
+    HEALTHY = "Healthy"
+
+    @property
+    def rank(self) -> int:
+        """A number to sort by. The most severe has the lowest."""
+        return _RANKS[self]
+
+
+_RANKS = {severity: rank for rank, severity in enumerate(Severity)}
+
+
+@dataclass(frozen=True)
+class NextCommand:
+    """A command that `why` suggests, and what it achieves."""
+
+    purpose: str
+    words: str
+    """What follows `hostward`. It may hold {name}, {team}, {host}, {pool}, {cluster}, {node} and {capability}."""
+    for_administrator: bool = False
+    """Whether a team's member lacks the right to run it."""
+
+
+@dataclass(frozen=True)
+class ReasonDetails:
+    """All that is declared about one reason. Make it with `needs_you`, `offline`, `under_way` or `healthy`."""
+
+    text: str
+    """The reason as a condition shows it. It is public, so it never changes."""
+    meaning: str
+    """One or two sentences for the reference of conditions."""
+    severity: Severity
+    state: str
+    """The word in the first column of `hostward status`, such as `blocked`."""
+    conditions: tuple[str, ...]
+    """Where it appears, each as `Type=Status`."""
+    commands: tuple[NextCommand, ...]
+    summary: str
+    """A fixed phrase that `hostward status` shows in place of the message, so that it can group resources."""
+
+
+class Reason(StrEnum):
+    """The reasons of one kind's conditions. A member is equal to its text, and is stored as that."""
+
+    details: ReasonDetails
+
+    def __new__(cls, details: ReasonDetails) -> Self:
+        member = str.__new__(cls, details.text)
+        member._value_ = details.text
+        member.details = details
+        return member
+
+    @classmethod
+    def from_text(cls, text: str) -> Self | None:
+        """Give the member with this text. A newer hub or agent may have stored a reason that has none."""
+        member = cls._value2member_map_.get(text)
+        return member if isinstance(member, cls) else None
+
+
+_NOT_READY = ("Ready=False",)
+
+
+def needs_you(
+    text: str,
+    meaning: str,
+    *commands: NextCommand,
+    state: str = "blocked",
+    conditions: tuple[str, ...] = _NOT_READY,
+    summary: str = "",
+) -> ReasonDetails:
+    """Declare a reason that lasts until a person acts."""
+    return ReasonDetails(text, meaning, Severity.NEEDS_YOU, state, conditions, commands, summary)
+
+
+def offline(text: str, meaning: str, *commands: NextCommand, conditions: tuple[str, ...] = _NOT_READY) -> ReasonDetails:
+    """Declare a reason that lasts until a host connects again."""
+    return ReasonDetails(text, meaning, Severity.OFFLINE, "offline", conditions, commands, "")
+
+
+def under_way(
+    text: str, meaning: str, *commands: NextCommand, state: str = "waiting", conditions: tuple[str, ...] = _NOT_READY
+) -> ReasonDetails:
+    """Declare a reason that passes by itself."""
+    return ReasonDetails(text, meaning, Severity.UNDER_WAY, state, conditions, commands, "")
+
+
+def healthy(
+    text: str, meaning: str, *, state: str = "healthy", conditions: tuple[str, ...] = ("Ready=True",)
+) -> ReasonDetails:
+    """Declare a reason that needs no attention."""
+    return ReasonDetails(text, meaning, Severity.HEALTHY, state, conditions, (), "")

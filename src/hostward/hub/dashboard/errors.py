@@ -1,0 +1,37 @@
+"""Error pages, so that a person in a browser never meets a bare status line."""
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+from hostward.hub.dashboard.rendering import Renderer
+from hostward.hub.dashboard.visit import ROOT, Page
+
+_MESSAGES = {
+    400: "The form cannot be read.",
+    403: "This form must come from the dashboard itself.",
+    404: "The dashboard has no page at this address.",
+    405: "This address cannot be opened in that way.",
+    413: "The form is too large.",
+}
+
+
+def error_pages() -> Middleware:
+    """Cover the dashboard's addresses, and any other that a browser asks for and that the port does not serve."""
+    renderer = Renderer()
+
+    @web.middleware
+    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            return await handler(request)
+        except web.HTTPClientError as error:
+            has_no_route = request.match_info.http_exception is not None
+            wants_a_page = "text/html" in request.headers.get("Accept", "")
+            if not (request.path.startswith(f"{ROOT}/") or (has_no_route and wants_a_page)):
+                raise
+            values = {"message": _MESSAGES.get(error.status, "The hub cannot answer this request.")}
+            response = renderer.whole(Page("message", error.reason.capitalize(), values, error.status))
+            if "Allow" in error.headers:
+                response.headers["Allow"] = error.headers["Allow"]
+            return response
+
+    return middleware

@@ -1,0 +1,116 @@
+"""Places a topology in columns, from what takes traffic to what the hosts belong to. Pure.
+
+The hub needs no Graphviz for it, and a small change to the graph moves little.
+"""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from hostward.hub.features.capabilities.topology.model import Graph, Relation, Vertex
+from hostward.hub.features.capabilities.topology.views import Walker
+
+WIDTH, HEIGHT = 172, 44
+_GAP, _ROW, _MARGIN, _TOP = 40, 54, 16, 40
+_HEADINGS = ("Ingresses", "Services and workloads", "Pods", "Nodes and volumes", "Hosts", "Pools and networks")
+_COLUMNS = {"Ingress": 0, "Pod": 2, "Address": 2, "ExternalName": 2, "Node": 3, "PersistentVolumeClaim": 3}
+_COLUMNS |= {"Host": 4, "Pool": 5, "Network": 5}
+_PODS, _NODES = 2, 3
+_FIRST_SCREEN = 600
+_LEFT_OUT = ("Cluster", "Namespace", "Container", "InitContainer")
+
+
+class Box(NamedTuple):
+    vertex: Vertex
+    x: int
+    y: int
+
+
+class Curve(NamedTuple):
+    start: str
+    end: str
+    label: str
+    path: str
+
+
+class Drawing(NamedTuple):
+    width: int
+    height: int
+    headings: list[tuple[str, int]]
+    boxes: list[Box]
+    curves: list[Curve]
+
+
+def drawing_of(graph: Graph) -> Drawing:
+    walker = Walker(graph)
+    shown = {each.id: each for each in graph.nodes if each.kind not in _LEFT_OUT and not _is_between(each, walker)}
+    column = {id_: _COLUMNS.get(each.kind, 1) for id_, each in shown.items()}
+    lines = sorted({line for id_ in shown for line in _lines_from(id_, walker, shown) if column[line[1]] > column[id_]})
+    used = sorted(set(column.values()))
+    x = {each: _MARGIN + place * (WIDTH + _GAP) for place, each in enumerate(used)}
+    y = _heights(shown, column, lines)
+    boxes = [Box(each, x[column[id_]], y[id_]) for id_, each in shown.items()]
+    curves = []
+    for start, end, label in lines:
+        left, right = x[column[start]] + WIDTH, x[column[end]]
+        high, low, middle = y[start] + HEIGHT // 2, y[end] + HEIGHT // 2, (left + right) // 2
+        curves.append(Curve(start, end, label, f"M{left} {high}C{middle} {high} {middle} {low} {right} {low}"))
+    size = max(x.values(), default=0) + WIDTH + _MARGIN, max(y.values(), default=0) + HEIGHT + _MARGIN
+    return Drawing(*size, [(_HEADINGS[each], x[each]) for each in used], sorted(boxes, key=lambda b: b[1:]), curves)
+
+
+def _is_between(vertex: Vertex, walker: Walker) -> bool:
+    """A ReplicaSet or a machine only joins two things that say more."""
+    return vertex.kind == "Machine" or (vertex.kind not in _COLUMNS and bool(walker.starts(vertex.id, Relation.OWNS)))
+
+
+def _lines_from(start: str, walker: Walker, shown: Mapping[str, Vertex]) -> Iterator[tuple[str, str, str]]:
+    waiting, seen = [start], {start}
+    while waiting:
+        for edge in walker.leaving.get(waiting.pop(), ()):
+            if edge.end in shown:
+                yield start, edge.end, edge.label
+            elif edge.end not in seen and edge.label is not Relation.CONTAINS:
+                seen.add(edge.end)
+                waiting.append(edge.end)
+
+
+def _heights(
+    shown: Mapping[str, Vertex], column: Mapping[str, int], lines: list[tuple[str, str, str]]
+) -> dict[str, int]:
+    """Pods are in the order of their names. Each box is then put level with those that it touches, pods twice.
+
+    In a picture that is taller than the first screen, the nodes begin at the top, so that it opens with hosts in view.
+    """
+    touching = defaultdict(list)
+    for start, end, _ in lines:
+        touching[start].append(end)
+        touching[end].append(start)
+    y: dict[str, int] = {}
+    for number in (_PODS, 1, _PODS, 0, _NODES, 4, 5):
+        wishes = []
+        for id_ in (each for each in shown if column[each] == number):
+            levels = [y[other] for other in touching[id_] if other in y]
+            wishes.append((not levels, statistics.fmean(levels or [0]), shown[id_].namespace, shown[id_].name, id_))
+        ordered = [(id_, wish) for _, wish, _, _, id_ in sorted(wishes)]
+        if number == _NODES and max(y.values(), default=0) > _FIRST_SCREEN:
+            nodes = sorted(id_ for id_, _ in ordered if shown[id_].kind == "Node")
+            volumes = [(id_, wish) for id_, wish in ordered if shown[id_].kind != "Node"]
+            y |= _spread([(id_, _TOP) for id_ in nodes]) | _spread(volumes, _TOP + _ROW * len(nodes))
+        else:
+            y |= _spread(ordered)
+    return y
+
+
+def _spread(wishes: list[tuple[str, float]], highest: int = _TOP) -> dict[str, int]:
+    """In this order and a row apart. Boxes that want one place share it, some above and some below."""
+    runs: list[tuple[list[str], float]] = []
+    for id_, wish in wishes:
+        ids, top = [id_], max(wish, highest)
+        while runs and runs[-1][1] + _ROW * len(runs[-1][0]) > top:
+            above, start = runs.pop()
+            shared = (start * len(above) + (top - _ROW * len(above)) * len(ids)) / (len(above) + len(ids))
+            ids, top = above + ids, max(shared, highest)
+        runs.append((ids, top))
+    return {id_: int(top) + _ROW * place for ids, top in runs for place, id_ in enumerate(ids)}

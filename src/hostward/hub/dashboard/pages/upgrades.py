@@ -1,0 +1,87 @@
+"""Upgrades, and one upgrade's progress as a picture."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from hostward.api.machines import HostwardMachine
+from hostward.api.maintenances import NodeMaintenance
+from hostward.api.meta import Key
+from hostward.api.reasons import Severity
+from hostward.api.upgrades import ClusterUpgrade
+from hostward.base.clock import format_duration, now
+from hostward.hub.dashboard.upgrade_tiles import Tile, grouped, tiles_of
+from hostward.hub.dashboard.visit import Page, Visit
+from hostward.hub.diagnosis.explain import explain
+from hostward.hub.diagnosis.fleet import Fleet, age_order
+from hostward.hub.diagnosis.health import Health, health_of
+from hostward.hub.diagnosis.summary import finding_on
+
+MOST_TILES = 300
+"""In each group. Those that are active or have failed come first."""
+MOST_BARS = 30
+
+
+class Bar(NamedTuple):
+    tile: Tile
+    start: float
+    width: float
+    """Both in hundredths of the time that the picture spans."""
+    took: str
+
+
+async def listing(visit: Visit) -> Page:
+    visit.require(ClusterUpgrade)
+    paged = visit.paged(sorted(visit.fleet.all(ClusterUpgrade), key=age_order, reverse=True))
+    maintenances = sorted(visit.fleet.unwell(NodeMaintenance), key=age_order, reverse=True)
+    values = {
+        "paged": paged,
+        "rows": [(each, _standing(each, visit.fleet)) for each in paged.items],
+        "maintenances": visit.paged(maintenances, "maintenances"),
+    }
+    return Page("upgrades", "Upgrades", values)
+
+
+async def detail(visit: Visit) -> Page:
+    visit.require(ClusterUpgrade)
+    upgrade = visit.found(visit.fleet.get(ClusterUpgrade, visit.parts["name"], visit.parts["namespace"]), "upgrade")
+    cluster = Key(upgrade.namespace, upgrade.spec.cluster)
+    machines = visit.sources.context.caches.machines_in(cluster) if HostwardMachine in visit.kinds else ()
+    tiles = tiles_of(upgrade, machines)
+    groups = grouped(upgrade, tiles)
+    bars, span = _bars(tiles, upgrade.status.ended_at or now())
+    values = {
+        "upgrade": upgrade,
+        "standing": _standing(upgrade, visit.fleet),
+        "answer": explain(upgrade, visit.fleet),
+        "groups": [(heading, members[:MOST_TILES]) for heading, members in groups],
+        "not_shown": upgrade.status.total - sum(min(len(members), MOST_TILES) for _, members in groups),
+        "bars": bars,
+        "span": span,
+        "turns": sum(1 for tile in tiles if tile.progress and tile.progress.started_at),
+    }
+    return Page("upgrade", upgrade.name, values)
+
+
+def _standing(upgrade: ClusterUpgrade, fleet: Fleet) -> Health:
+    """As the overview has it, so that an upgrade whose drain is blocked is not called upgrading here."""
+    own = health_of(upgrade)
+    if own.level is Severity.HEALTHY:
+        return own
+    finding = finding_on(upgrade, fleet)
+    return own._replace(level=finding.level, word=finding.word)
+
+
+def _bars(tiles: list[Tile], end: datetime) -> tuple[list[Bar], str]:
+    turns = [(p.started_at, p.ended_at or end, tile) for tile in tiles if (p := tile.progress) and p.started_at]
+    turns = sorted(turns, key=lambda turn: turn[:2])[-MOST_BARS:]
+    if not turns:
+        return [], ""
+    first = turns[0][0]
+    span = max((max(ended for _, ended, _ in turns) - first).total_seconds(), 1)
+    bars = []
+    for began, ended, tile in turns:
+        start, took = (began - first).total_seconds(), max((ended - began).total_seconds(), 0)
+        bars.append(
+            Bar(tile, round(min(100 * start / span, 99), 1), round(max(100 * took / span, 1), 1), format_duration(took))
+        )
+    return bars, format_duration(span)

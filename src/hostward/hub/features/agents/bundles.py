@@ -1,0 +1,66 @@
+"""The hub's own build of the agent: its bundle for each architecture, and the steps that install it."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+from hostward.api.hosts import Host
+from hostward.api.tasks import HostTask, TaskPhase
+from hostward.base.clock import parse_duration
+from hostward.base.errors import HostwardError, describe
+from hostward.hub.features.agents.recipe import upgrade_steps
+from hostward.hub.runtime.status import condition, save_status
+from hostward.install.bundle import Bundle
+from hostward.kube.client import Client
+from hostward.wire import link_pb2 as pb
+
+_RETRY_SECONDS = 60
+
+
+class AgentBundles:
+    def __init__(self, client: Client, build: str, bundle_for: Callable[[str], Awaitable[Bundle]]) -> None:
+        self.build = build
+        self._client = client
+        self._bundle_for = bundle_for
+        self._bundles: dict[str, Bundle] = {}
+        self._making: dict[str, asyncio.Task[None]] = {}
+        self._failures: dict[str, tuple[float, str]] = {}
+
+    def lack(self, architecture: str) -> str:
+        """Why there is no bundle, or nothing. A first one takes a while, so it is made in the background."""
+        if architecture in self._bundles:
+            return ""
+        again, failure = self._failures.get(architecture, (0.0, ""))
+        if architecture not in self._making and time.monotonic() >= again:
+            self._making[architecture] = asyncio.create_task(self._make(architecture))
+        return failure or f"The hub is getting the agent for {architecture} ready."
+
+    def has_failed(self, architecture: str) -> bool:
+        """Whether the bundle is lacking because making it has failed, and not because that takes time."""
+        return architecture in self._failures and architecture not in self._bundles
+
+    async def _make(self, architecture: str) -> None:
+        try:
+            bundle = await self._bundle_for(architecture)
+            if bundle.build != self.build:
+                raise HostwardError("Its code has changed on disk since it started. Restart it.")
+            self._bundles[architecture] = bundle
+        except (HostwardError, OSError) as error:
+            failure = f"The hub cannot build the agent for {architecture}: {describe(error)}"
+            self._failures[architecture] = time.monotonic() + _RETRY_SECONDS, failure
+        finally:
+            del self._making[architecture]
+
+    async def steps(self, task: HostTask, host: Host) -> pb.Task | None:
+        architecture = host.status.facts.architecture
+        if task.spec.build != self.build:
+            message = f"The hub has build {self.build} of the agent now, and not {task.spec.build}."
+            if task.status.phase is not TaskPhase.RUNNING:  # another replica may have it, or the controller drops it
+                raise HostwardError(message)
+            lost = condition("Ready", False, TaskPhase.CANCELLED, f"The host never got this task. {message}")
+            await save_status(self._client, task, [lost], phase=TaskPhase.CANCELLED)
+            return None
+        if lack := self.lack(architecture):
+            raise HostwardError(lack)
+        seconds = int(parse_duration(task.spec.connect_timeout).total_seconds())
+        return upgrade_steps(task.journal_id, architecture, self._bundles[architecture].sha256, seconds)

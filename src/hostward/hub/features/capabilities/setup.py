@@ -1,0 +1,29 @@
+"""Registers capabilities: their settings, the data that they collect, and their routes."""
+
+from prometheus_client.core import CounterMetricFamily
+
+from hostward.hub.features.capabilities.data_store import CapabilityDataStore
+from hostward.hub.features.capabilities.lifecycle import Lifecycle
+from hostward.hub.features.capabilities.routes import Capabilities, capability_routes
+from hostward.hub.features.capabilities.settings import CapabilitySource
+from hostward.hub.features.capabilities.topology.queries import Topologies
+from hostward.hub.manager import Manager
+
+
+def setup(manager: Manager) -> None:
+    """Add this feature to a hub."""
+    parts = manager.parts
+    for capability in parts.capabilities:
+        manager.add_cluster_setting(CapabilitySource(parts.replica, capability))
+    manager.add_controller(Lifecycle(parts.leader, parts.capabilities, parts.scope).controller)
+
+    data = manager.cluster_data = CapabilityDataStore(parts.replica, parts.capabilities, parts.replica_name)
+    manager.add_controller(data.controller, on_every_replica=True)
+    manager.add_metrics(
+        lambda: [CounterMetricFamily("hostward_capability_bytes", "Data from cluster agents.", data.received)]
+    )
+
+    topologies = Topologies(manager.caches, data)
+    manager.provide(topologies)
+    service = Capabilities(parts.replica, parts.capabilities, topologies, parts.replica_name)
+    manager.add_routes(capability_routes(service, parts.callers))

@@ -1,0 +1,28 @@
+"""Registers join tokens, the enrolment of agents, each Host's status, and retirement."""
+
+from hostward.api.tasks import Action
+from hostward.hub.features.enrolment.cluster_agents import ClusterAgentRegistry
+from hostward.hub.features.enrolment.host_info import HostInfoSource
+from hostward.hub.features.enrolment.hosts import HostStatuses
+from hostward.hub.features.enrolment.newcomers import first_status
+from hostward.hub.features.enrolment.registry import HostRegistry
+from hostward.hub.features.enrolment.retirement import retirement_controller, stop_steps
+from hostward.hub.features.enrolment.tokens import TokenReconciler
+from hostward.hub.gateway.task_dispatcher import TaskType
+from hostward.hub.manager import Enrolment, Manager
+from hostward.hub.runtime.reconcilers import Reconciler
+
+
+def setup(manager: Manager) -> None:
+    """Add this feature to a hub."""
+    parts = manager.parts
+    manager.enrolment = Enrolment(HostRegistry(parts.replica), ClusterAgentRegistry(parts.replica), first_status)
+    manager.add_host_setting(HostInfoSource(parts.replica.events))
+    manager.add_task_types(TaskType(Action.STOP, "Stopping the install", stop_steps))
+
+    tokens = TokenReconciler(parts.leader)
+    manager.add_reconciler(
+        "tokens", manager.caches.tokens, Reconciler(tokens.reconcile, forget=tokens.forget), workers=1
+    )
+    manager.add_controller(HostStatuses(parts.leader).controller)
+    manager.add_controller(retirement_controller(parts.leader))

@@ -1,0 +1,41 @@
+"""Says which hosts a team's Nodes run on. It names only hosts that the team holds or may take."""
+
+import msgspec
+from aiohttp import web
+
+from hostward.api.adoptions import Answer, Evidence, Match, Question
+from hostward.api.machines import HostwardMachine
+from hostward.base.json_text import decode_json
+from hostward.base.text import shortened
+from hostward.hub.features.pools import choosing
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.caches import Caches
+from hostward.hub.web.callers import Callers, refusal
+from hostward.hub.web.routing import as_json
+from hostward.hub.web.server import read_body
+
+
+def adoption_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
+    caches.hosts.add_index("boot", lambda host: [host.status.link.boot_id] if host.status.link else [])
+
+    def match(team: str, shown: Evidence) -> Match | None:
+        grants, booted = caches.grants_of_team(team), caches.hosts.by_index("boot", shown.boot_id)
+        within_reach = (host for host in booted if tenancy.is_within_reach(host, team, grants))
+        found = [host for host in within_reach if tenancy.is_same_box(host, shown.boot_id, shown.machine_id)]
+        if len(found) != 1:
+            return None
+        host, pool = found[0], found[0].spec.pool
+        obstacle = choosing.idle_obstacle(host) if pool else choosing.obstacle(host)
+        obstacle = obstacle or choosing.findings_obstacle(host, team, installs=False, owns_node=True)
+        return Match(node=shown.node, host=host.name, pool=pool.name if pool else "", obstacle=obstacle)
+
+    async def answer(request: web.Request) -> web.Response:
+        team = request.match_info["namespace"]
+        await callers.require(request, "create", HostwardMachine.KIND, team)
+        try:
+            question = decode_json(await read_body(request), type=Question)
+        except msgspec.MsgspecError as error:
+            raise refusal(web.HTTPBadRequest, f"The body is not valid: {shortened(str(error), 300)}") from None
+        return as_json(Answer(matches=tuple(filter(None, (match(team, each) for each in question.nodes)))))
+
+    return [web.post("/v1/namespaces/{namespace:[a-z0-9-]+}/adoptions", answer)]

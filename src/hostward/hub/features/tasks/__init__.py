@@ -1,1 +1,0 @@
-"""Delivers HostTasks, and stores what hosts report of them."""

@@ -1,0 +1,19 @@
+"""Tells another replica whether this one is in touch with the store."""
+
+from aiohttp import web
+
+from hostward.hub.gateway.isolation import Isolation
+from hostward.hub.runtime.peers import CONTACT_PATH, Peers
+from hostward.hub.web.callers import refusal
+
+
+def contact_route(isolation: Isolation, peers: Peers) -> web.RouteDef:
+    async def answer(request: web.Request) -> web.Response:
+        if not peers.is_one(request.headers):
+            raise refusal(web.HTTPForbidden, "Only a replica of this hub may ask.")
+        if request.query.get("replica") != isolation.own:
+            raise refusal(web.HTTPMisdirectedRequest, f"This is the replica {isolation.own}.")
+        contact = isolation.contact
+        return web.Response(status=204 if contact.is_steady else 503 if contact.is_broken else 202)
+
+    return web.get(CONTACT_PATH, answer)

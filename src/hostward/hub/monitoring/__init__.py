@@ -1,0 +1,1 @@
+"""The health port: liveness, readiness and metrics."""

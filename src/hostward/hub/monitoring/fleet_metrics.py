@@ -1,0 +1,93 @@
+"""What an operator alerts on, counted from the caches at each scrape.
+
+Labels have fixed sets of values, and name no object. The one exception is the bounded list of pending revocations.
+"""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from hostward.api.hosts import HostPhase
+from hostward.api.machines import MachinePhase
+from hostward.api.maintenances import MaintenancePhase
+from hostward.api.meta import Resource, find_condition
+from hostward.api.network_definitions import NetworkDefinitionStatus
+from hostward.api.tasks import TaskPhase
+from hostward.api.upgrades import UpgradePhase
+from hostward.hub.diagnosis.revocations import PendingRevocation
+from hostward.hub.runtime.caches import Caches
+
+NEARLY_FULL = 0.9
+MOST_NAMED = 100
+
+
+def fleet_metrics(caches: Caches, revocations: list[PendingRevocation]) -> Iterator[Metric]:
+    hosts = caches.hosts.all()
+    offline = (host for host in hosts if not host.status.link and host.trusted)
+    yield _by_phase("hosts", "Hosts", HostPhase, hosts)
+    yield _by_phase("hosts_offline", "Approved hosts that are offline,", HostPhase, offline)
+    yield _by_phase("machines", "Machines", MachinePhase, caches.machines.all())
+    yield _by_phase("upgrades", "Cluster upgrades", UpgradePhase, caches.upgrades.all())
+    yield _by_phase("maintenances", "Node maintenances", MaintenancePhase, caches.maintenances.all())
+    yield _by_phase("tasks", "Hosts' tasks", TaskPhase, caches.tasks.all())
+
+    pools = (pool for pool in caches.pools.all() if not pool.deleting)
+    lacks = [lack for pool in pools if (lack := (pool.spec.replicas or 0) - pool.status.replicas) > 0]
+    yield _gauge("pools_short", "Pools that hold fewer hosts than they ask for.", len(lacks))
+    yield _gauge("pool_hosts_missing", "How many hosts those lack.", sum(lacks))
+
+    uses = [_use_of(definition.status) for definition in caches.definitions.all()]
+    nearly = sum(use >= NEARLY_FULL for use in uses)
+    yield _gauge("networks_nearly_full", f"Networks that have lent {NEARLY_FULL:.0%} of their addresses.", nearly)
+    yield _gauge("networks_full", "Networks with no address left.", uses.count(1))
+
+    yield from _revocation_metrics(revocations)
+
+    unreadable = sum(bool(each.metadata.unreadable) for informer in caches.informers for each in informer.all())
+    yield _gauge("unreadable_resources", "Resources with a value that the hub cannot read.", unreadable)
+
+    not_ready = GaugeMetricFamily("hostward_not_ready", "Resources whose condition Ready is False.", labels=["kind"])
+    for informer in caches.informers:
+        # A token that is spent or a task that runs is not "ready", and nobody need care. Hosts have their own.
+        if informer.cls.KIND.group.endswith(("hostward.dev", "infrastructure.cluster.x-k8s.io")) and (
+            "status" in informer.cls.__struct_fields__ and informer not in (caches.hosts, caches.tasks, caches.tokens)
+        ):
+            not_ready.add_metric([informer.cls.KIND.name], sum(_is_false(each, "Ready") for each in informer.all()))
+    yield not_ready
+
+
+def _gauge(name: str, text: str, value: int) -> Metric:
+    return GaugeMetricFamily(f"hostward_{name}", text, value)
+
+
+def _by_phase(name: str, subject: str, phases: type[StrEnum], resources: Iterable[Resource]) -> Metric:
+    counts = Counter(each.status.phase for each in resources)  # type: ignore[attr-defined]
+    family = GaugeMetricFamily(f"hostward_{name}", f"{subject} by phase.", labels=["phase"])
+    for phase in phases:
+        family.add_metric([phase], counts[phase])
+    return family
+
+
+def _is_false(resource: Resource, type_: str) -> bool:
+    found = find_condition(getattr(getattr(resource, "status", None), "conditions", ()), type_)
+    return found is not None and found.status == "False"
+
+
+def _use_of(status: NetworkDefinitionStatus) -> float:
+    return status.leased / (status.leased + status.free) if status.leased and status.free is not None else 0
+
+
+def _revocation_metrics(pending: list[PendingRevocation]) -> Iterator[Metric]:
+    users, hosts = {each.user for each in pending}, {host for each in pending for host in each.hosts}
+    yield _gauge("revocations_pending", "Users to whom some host still gives access that was taken away.", len(users))
+    yield _gauge("hosts_with_revoked_keys", "The hosts that do.", len(hosts))
+
+    text = f"Each such host and key, for the first {MOST_NAMED}."
+    named = GaugeMetricFamily("hostward_revocation_pending_info", text, labels=["host", "key"])
+    rows = ((host, key) for it in pending for host in it.hosts for key in it.excess.keys or ("",))
+    for labels in dict.fromkeys(itertools.islice(rows, MOST_NAMED)):
+        named.add_metric(labels, 1)
+    yield named

@@ -1,5 +1,0 @@
-"""The embedded store: a real etcd and kube-apiserver that the hub runs for itself."""
-
-from hostward.hub.store.embedded import EmbeddedStore, embedded_store
-
-__all__ = ["EmbeddedStore", "embedded_store"]

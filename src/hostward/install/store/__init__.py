@@ -1,0 +1,5 @@
+"""The embedded store: a real etcd and kube-apiserver that the hub runs for itself."""
+
+from hostward.install.store.embedded import EmbeddedStore, embedded_store
+
+__all__ = ["EmbeddedStore", "embedded_store"]

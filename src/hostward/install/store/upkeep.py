@@ -1,0 +1,127 @@
+"""Watches the embedded etcd's files and size, defragments it, and brings it back from its quota.
+
+It talks to etcd itself and runs from the store's first moment, because whatever starts after it may need to write.
+"""
+
+import asyncio
+import logging
+import time
+
+from hostward.base.errors import describe
+from hostward.base.supervise import wait_for_event
+from hostward.install.store import damage, quota, room
+from hostward.install.store.etcd_api import EtcdApi, EtcdError, Usage, etcd_api
+from hostward.install.store.folder import DataFolder
+from hostward.install.store.quota import LastRun, Step
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 2.0
+_REST = 4
+"""After making room it rests this many times as long as that took, so that etcd mostly serves."""
+_DELETE = "Delete objects that you do not need, such as large Secrets or Events. The hub then frees their room."
+
+
+class Upkeep:
+    def __init__(self, folder: DataFolder) -> None:
+        self.usage: Usage | None = None
+        self.problem = ""
+        """Why writes fail, or will be lost."""
+        self.warning = ""
+        """Why they soon may."""
+        self._folder = folder
+        self._left: Usage | None = None
+        self._ended_at = self._compacted_at = self._rest_until = 0.0
+        self._obstacle = ""
+        self._is_ready = False
+        self._wake, self._has_looked = asyncio.Event(), asyncio.Event()
+
+    async def run(self) -> None:
+        async with etcd_api(self._folder) as etcd:
+            while True:
+                was_ready = self._is_ready
+                try:
+                    await self._look(etcd)
+                except (EtcdError, OSError) as error:  # etcd is starting, or its supervisor reports why it is down
+                    log.debug("Cannot look after etcd: %s", describe(error))
+                if was_ready:
+                    self._has_looked.set()
+                await wait_for_event(self._wake, _LOOK_SECONDS)
+
+    async def store_is_ready(self) -> None:
+        """Look at etcd once more, so that the first writes of the store's user do not meet an old alarm."""
+        self._is_ready = True
+        self._wake.set()
+        await self._has_looked.wait()
+
+    async def _look(self, etcd: EtcdApi) -> None:
+        if self._is_ready and (lost := damage.find_while_running(self._folder)):
+            self._report(
+                problem=f"The hub's store is damaged: {lost}. What it still serves is lost when it stops, so run "
+                "`hostward backup FILE` now. Then stop the hub, and restore that backup into an empty folder."
+            )
+            return
+        self.usage = usage = await etcd.usage()
+        now = time.monotonic()
+        last = LastRun(self._left, now - self._ended_at, defragmented=not self._obstacle) if self._left else None
+        step = quota.next_step(usage, last, now - self._compacted_at)
+        if step is Step.COMPACT:
+            await self._compact(etcd, usage)
+        elif step is not Step.NOTHING and now >= self._rest_until:
+            if usage.alarmed and not self.problem:
+                self._report(problem=f"The hub's store is full, at {quota.describe_size(usage)}. It is making room.")
+            await self._carry_out(etcd, step, usage)
+        self._report_size(self.usage)
+
+    async def _carry_out(self, etcd: EtcdApi, step: Step, before: Usage) -> None:
+        started = time.monotonic()
+        try:
+            await self._shrink(etcd, step, before)
+        except EtcdError as error:
+            self._obstacle = f"It cannot be defragmented ({describe(error)}). See {self._folder.logs / 'etcd.log'}."
+            log.warning("Cannot defragment the store: %s", describe(error))
+        finally:
+            self._left, self._ended_at = before, time.monotonic()
+            self._rest_until = self._ended_at + _REST * (self._ended_at - started)
+        self.usage = self._left = await etcd.usage()
+
+    async def _shrink(self, etcd: EtcdApi, step: Step, before: Usage) -> None:
+        if step is Step.MAKE_ROOM:
+            await self._compact(etcd, before)
+        self._obstacle = self._lack_of_disk(await etcd.usage())
+        if self._obstacle:
+            return
+        await etcd.defragment()
+        after = await etcd.usage()
+        log.info("Defragmented the store, from %d to %d MiB.", before.size >> 20, after.size >> 20)
+        if after.alarmed and after.size < after.quota:
+            await etcd.disarm()
+
+    async def _compact(self, etcd: EtcdApi, usage: Usage) -> None:
+        self._compacted_at = time.monotonic()
+        await etcd.compact(usage.revision)
+
+    def _lack_of_disk(self, usage: Usage) -> str:
+        """A defragmentation writes a copy of the data, and some releases of etcd crash if that finds no room."""
+        needed_mib = (usage.in_use >> 20) + room.NEEDED_MIB
+        if room.free_bytes(self._folder.etcd) >> 20 >= needed_mib:
+            return ""
+        return f"To defragment it, the hub needs {needed_mib} MiB free on the disk of {self._folder.etcd}. Make room."
+
+    def _report_size(self, usage: Usage) -> None:
+        size, advice = quota.describe_size(usage), self._obstacle or _DELETE
+        if usage.alarmed:
+            self._report(problem=f"The hub's store is full, at {size}, and refuses writes. {advice}")
+        elif quota.is_nearly_full(usage):
+            self._report(warning=f"The hub's store is nearly full, at {size}. {advice}")
+        else:
+            self._report()
+
+    def _report(self, *, problem: str = "", warning: str = "") -> None:
+        if problem and problem != self.problem:
+            log.error("%s", problem)
+        elif self.problem and not problem:
+            log.info("The hub's store takes writes again.")
+        if warning and not self.warning:
+            log.warning("%s", warning)
+        self.problem, self.warning = problem, warning
