@@ -15,10 +15,10 @@ from msgspec.structs import replace
 from hostward.api.meta import Kind, Model, ObjectMeta, Resource, Time
 from hostward.base import clock
 from hostward.base.errors import HostwardError
+from hostward.base.limiters import TokenBucket
 from hostward.kube.client import Client
 from hostward.kube.conditions import shortened
 from hostward.kube.errors import AlreadyExists, NotFound, Unreachable
-from hostward.kube.rate import Bucket
 
 log = logging.getLogger(__name__)
 V = TypeVar("V")
@@ -61,7 +61,7 @@ class Correlator:
     """Counts repeats, merges events that differ only in their message, and drops a flood."""
 
     def __init__(self) -> None:
-        self._buckets: OrderedDict[Hashable, Bucket] = OrderedDict()
+        self._buckets: OrderedDict[Hashable, TokenBucket] = OrderedDict()
         self._messages: OrderedDict[Hashable, dict[str, float]] = OrderedDict()
         self._series: OrderedDict[Hashable, list[Event]] = OrderedDict()
 
@@ -82,7 +82,7 @@ class Correlator:
             last = series.pop()
             event = replace(last, count=last.count + 1, message=event.message, last_timestamp=event.last_timestamp)
         series.append(event)
-        return event if _recall(self._buckets, about, lambda: Bucket(1 / 300, burst=25)).allow(now) else None
+        return event if _recall(self._buckets, about, lambda: TokenBucket(1 / 300, burst=25)).allow(now) else None
 
 
 class Recorder:

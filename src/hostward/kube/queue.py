@@ -10,7 +10,7 @@ from collections.abc import Hashable
 from typing import Generic, TypeVar
 
 from hostward.base.backoff import Backoff
-from hostward.kube.rate import Bucket
+from hostward.base.limiters import TokenBucket
 
 K = TypeVar("K", bound=Hashable)
 RETRY = Backoff(0.005, 1000)
@@ -19,7 +19,7 @@ RETRY = Backoff(0.005, 1000)
 class WorkQueue(Generic[K]):
     def __init__(self, backoff: Backoff = RETRY) -> None:
         self._backoff = backoff
-        self._retries = Bucket(per_second=10, burst=100)
+        self._retries = TokenBucket(per_second=10, burst=100)
         self._waiting: OrderedDict[K, None] = OrderedDict()
         self._waiting_low: OrderedDict[K, None] = OrderedDict()
         self._dirty: dict[K, bool] = {}  # to whether its rank is low

@@ -8,8 +8,8 @@ from aiohttp import web
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.base import certs
+from hostward.base.limiters import TokenBucket
 from hostward.hub.web.callers import Callers
-from hostward.kube.rate import Bucket
 from hostward.kube.tls import tls_context
 from hostward.wire.token import SERVER_NAME
 from tests.support.hub import hostward
@@ -128,7 +128,7 @@ async def test_each_line_of_the_json_log_is_one_object(site, hub):
 
 async def test_a_token_that_has_passed_is_still_checked_when_wrong_ones_have_used_the_rate_up(site):
     callers, token = Callers(site.client), await site.service_account_token("robot")
-    callers._token_reviews = Bucket(per_second=1e-9, burst=2)
+    callers._token_reviews = TokenBucket(per_second=1e-9, burst=2)
     known = await callers.user_with(token)
     for refusal in web.HTTPUnauthorized, web.HTTPTooManyRequests:
         with pytest.raises(refusal):

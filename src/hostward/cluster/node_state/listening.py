@@ -11,8 +11,8 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from hostward.base.errors import HostwardError
+from hostward.base.fair_limiter import Evict, FairLimiter
 from hostward.base.net import host_port
-from hostward.base.places import GiveWay, Places
 
 SILENCE_LIMIT = 10.0
 """For a new connection to ask for something."""
@@ -35,8 +35,8 @@ class _Connections(web.Server):
             self._heard, handler_cancellation=True, access_log=None, logger=log, keepalive_timeout=IDLE_LIMIT
         )
         self._handler = handler
-        self._places = Places(limit)
-        self._holders: dict[web.RequestHandler, tuple[str, GiveWay]] = {}
+        self._places = FairLimiter(limit)
+        self._holders: dict[web.RequestHandler, tuple[str, Evict]] = {}
         self._silent: dict[web.RequestHandler, asyncio.TimerHandle] = {}
 
     def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:

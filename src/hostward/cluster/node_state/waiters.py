@@ -3,7 +3,7 @@
 import asyncio
 import functools
 
-from hostward.base.places import Places
+from hostward.base.fair_limiter import FairLimiter
 from hostward.cluster.node_state.state import NodeState, State
 
 _Held = asyncio.Future[NodeState | None]
@@ -16,7 +16,7 @@ class NoPlace(Exception):
 class Waiters:
     def __init__(self, most: int) -> None:
         self.count = 0
-        self._places = Places(most)
+        self._places = FairLimiter(most)
         self._held: dict[tuple[str, State], set[_Held]] = {}
 
     async def wait(self, name: str, wanted: State, seconds: float, address: str) -> NodeState | None:

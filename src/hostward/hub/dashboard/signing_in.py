@@ -13,6 +13,7 @@ from hostward.api.dashboard_links import LINK_SECONDS, LINKS_PATH, Link, LinkReq
 from hostward.base.clock import now
 from hostward.base.errors import InputError, describe
 from hostward.base.json_text import decode_json
+from hostward.base.limiters import TokenBucket
 from hostward.base.text import shortened
 from hostward.hub.dashboard.rendering import HEADERS, Renderer
 from hostward.hub.dashboard.sessions import SESSION_SECONDS, Cookies, Links, Session, SessionRecords, new_session_id
@@ -22,7 +23,6 @@ from hostward.hub.web.routing import as_json
 from hostward.hub.web.server import read_body
 from hostward.kube.client import Client
 from hostward.kube.errors import KubeError
-from hostward.kube.rate import Bucket
 
 LINKS_A_SECOND = 10
 USES_A_SECOND = 50
@@ -42,8 +42,8 @@ class Door:
     def __init__(self, callers: Callers, cookies: Cookies, store: Client, renderer: Renderer) -> None:
         self._callers, self._cookies, self._renderer = callers, cookies, renderer
         self._links, self._records = Links(store), SessionRecords(store)
-        self._link_rate = Bucket(LINKS_A_SECOND, 2 * LINKS_A_SECOND)
-        self._use_rate = Bucket(USES_A_SECOND, 2 * USES_A_SECOND)  # its own, since anyone can spend it
+        self._link_rate = TokenBucket(LINKS_A_SECOND, 2 * LINKS_A_SECOND)
+        self._use_rate = TokenBucket(USES_A_SECOND, 2 * USES_A_SECOND)  # its own, since anyone can spend it
 
     def routes(self) -> list[web.RouteDef]:
         return [

@@ -6,9 +6,9 @@ import time
 from collections.abc import AsyncIterator
 from urllib.parse import unquote
 
-from hostward.base.places import Places
+from hostward.base.fair_limiter import FairLimiter
+from hostward.base.limiters import TokenBucket
 from hostward.hub.gateway.protocols import Refuse
-from hostward.kube.rate import Bucket
 from hostward.wire import link_pb2 as pb
 
 AT_ONCE = 512
@@ -27,8 +27,8 @@ def address_of(peer: str) -> str:
 class Gate:
     def __init__(self, counted: str = "handshakes") -> None:
         self._counted = counted
-        self._places = Places(AT_ONCE)
-        self._failures: dict[str, Bucket] = {}
+        self._places = FairLimiter(AT_ONCE)
+        self._failures: dict[str, TokenBucket] = {}
         self._shut_until: dict[str, float] = {}
 
     @contextlib.asynccontextmanager
@@ -65,5 +65,5 @@ class Gate:
         if len(self._failures) >= _REMEMBERED_ADDRESSES:
             self._failures.clear()
             self._shut_until.clear()
-        now, failures = time.monotonic(), self._failures.setdefault(address, Bucket(ATTEMPTS_A_SECOND, BURST))
+        now, failures = time.monotonic(), self._failures.setdefault(address, TokenBucket(ATTEMPTS_A_SECOND, BURST))
         self._shut_until[address] = now + failures.reserve(now)

@@ -8,11 +8,11 @@ from typing import Any
 
 from hostward.base.backoff import Backoff
 from hostward.base.errors import HostwardError, describe
+from hostward.base.limiters import TokenBucket
 from hostward.base.supervise import Job, wait_for_event
 from hostward.hub.gateway.protocols import Refuse
 from hostward.hub.gateway.session import Session
 from hostward.kube.errors import Conflict
-from hostward.kube.rate import Bucket
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class SyncLoop:
         self._turnstile = asyncio.Semaphore(_PASSES_IN_ONE_TURN)
 
     async def keep_making(self, session: Session[Any], one_pass: Callable[[], Job]) -> None:
-        failures, pace = 0, Bucket(PASSES_A_SECOND, PASSES_IN_A_BURST)
+        failures, pace = 0, TokenBucket(PASSES_A_SECOND, PASSES_IN_A_BURST)
         while True:
             try:
                 await one_pass()

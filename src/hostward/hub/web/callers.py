@@ -14,9 +14,9 @@ from hostward.api.core import ConfigMap
 from hostward.api.meta import Kind
 from hostward.base.errors import describe
 from hostward.base.json_text import decode_json
+from hostward.base.limiters import TokenBucket
 from hostward.kube.client import Client
 from hostward.kube.errors import KubeError
-from hostward.kube.rate import Bucket
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def refusal(kind: type[web.HTTPError], message: str) -> web.HTTPError:
 class Callers:
     def __init__(self, store: Client) -> None:
         self._store = store
-        self._token_reviews = Bucket(REVIEWS_A_SECOND, 2 * REVIEWS_A_SECOND)
+        self._token_reviews = TokenBucket(REVIEWS_A_SECOND, 2 * REVIEWS_A_SECOND)
         self._passed: dict[bytes, None] = {}
         """Digests of tokens, with the one that was last used at the end."""
 

@@ -15,8 +15,8 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler, Middleware
 
 from hostward.base.errors import HostwardError
+from hostward.base.fair_limiter import FairLimiter
 from hostward.base.net import host_port
-from hostward.base.places import Places
 from hostward.base.supervise import cancel, running
 
 BODY_LIMIT = 1024 * 1024
@@ -112,7 +112,7 @@ async def serving(
 
 async def _accept(listener: socket.socket, server: web.Server, tls: ssl.SSLContext | None) -> None:
     """Not by the loop's own server, which tells a caller's address only after it has spent a TLS handshake on it."""
-    loop, places, tasks = asyncio.get_running_loop(), Places(CONNECTION_LIMIT), set[asyncio.Task[None]]()
+    loop, places, tasks = asyncio.get_running_loop(), FairLimiter(CONNECTION_LIMIT), set[asyncio.Task[None]]()
 
     async def attend(accepted: socket.socket, address: str) -> None:
         connection = _Connection(server, accepted)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hostward.base.places import Places
+from hostward.base.fair_limiter import FairLimiter
 from hostward.base.supervise import cancel, running
 from hostward.hub.gateway import gate
 from hostward.hub.gateway.protocols import Refuse
@@ -17,7 +17,7 @@ from tests.support.waiting import eventually
 
 @given(st.lists(st.tuples(st.sampled_from("aaaabbcd"), st.booleans()), max_size=60))
 def test_places_are_never_too_many_and_an_address_that_has_none_is_refused_only_if_none_has_two(steps):
-    places, inside = Places(3), []
+    places, inside = FairLimiter(3), []
     for address, comes in steps:
         if comes:
             had = [each for each, _ in inside]

@@ -22,6 +22,7 @@ from hostward.api.hosts import AccessStatus, Host, Repair
 from hostward.api.rosters import AccessRoster, Account, Problem
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
+from hostward.base.limiters import TokenBucket
 from hostward.base.text import printable, shortened
 from hostward.hub.features.access import decide, old_logins
 from hostward.hub.features.access.desks import Desks
@@ -32,7 +33,6 @@ from hostward.hub.gateway.protocols import NotYet
 from hostward.hub.runtime.caches import Context
 from hostward.kube.codec import to_json
 from hostward.kube.errors import Conflict
-from hostward.kube.rate import Bucket
 from hostward.wire import link_pb2 as pb
 from hostward.wire.access import ACCOUNTS_LIMIT, MESSAGE_LIMIT
 from hostward.wire.protocol import ACCESS_SETTING, UNKNOWN_SETTING
@@ -136,7 +136,7 @@ class _Channel:
         self._error, self._repair = stored.error, stored.repair
         self._in_use = host.status.access is not None
         self._has_spoken = False
-        self._new_rosters = Bucket(per_second=5, burst=20)
+        self._new_rosters = TokenBucket(per_second=5, burst=20)
         """A host cannot fill the store by reporting ever new accounts."""
 
     def hear(self, report: pb.SettingReport, *, latest: bool) -> None:

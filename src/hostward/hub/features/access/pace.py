@@ -1,7 +1,7 @@
 """When a user's hosts may be counted again. A new host changes every user's counts, and each count is a write."""
 
 from hostward.api.meta import Key
-from hostward.kube.rate import Bucket
+from hostward.base.limiters import TokenBucket
 
 _APART = 0.5
 _WATCHED_FOR = 30.0
@@ -10,7 +10,7 @@ _WATCHED_FOR = 30.0
 
 class Pace:
     def __init__(self) -> None:
-        self._all = Bucket(per_second=10, burst=50)
+        self._all = TokenBucket(per_second=10, burst=50)
         self._changed_at: dict[Key, float] = {}
         self._counted_at: dict[Key, float] = {}
         self._due: dict[Key, float] = {}

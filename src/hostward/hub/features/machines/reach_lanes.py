@@ -8,9 +8,9 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import Key
 from hostward.api.names import REFRESH
+from hostward.base.limiters import TokenBucket
 from hostward.hub.workloads.connect import TIMEOUT
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach
-from hostward.kube.rate import Bucket
 
 REACHED, REFUSED, UNREACHABLE = "Reachable", "KubeconfigRefused", "Unreachable"
 _REASONS = (REACHED, REFUSED, UNREACHABLE, KUBECONFIG_MISSING, CLUSTER_CHANGED)
@@ -32,7 +32,7 @@ _SLACK = 0.01
 
 class Lanes:
     def __init__(self) -> None:
-        self._paces = {lane: Bucket(_PER_SECOND, _BURST) for lane in Lane}
+        self._paces = {lane: TokenBucket(_PER_SECOND, _BURST) for lane in Lane}
         self._turns: dict[Key, tuple[Lane, float]] = {}
 
     def wait(self, cluster: Key, lane: Lane, now: float) -> float:

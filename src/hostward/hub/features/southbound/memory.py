@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.tasks import HostTask
+from hostward.base.limiters import TokenBucket
 from hostward.hub.features.southbound.decide import Report
 from hostward.hub.features.southbound.runs import RUN_LIMIT
 from hostward.hub.runtime.caches import Caches
-from hostward.kube.rate import Bucket
 
 CALLS_A_SECOND = 10
 """Of one host's calls that reach the store. Further ones wait."""
@@ -35,7 +35,7 @@ class Memory:
         self._failed_confirmations = 0
         self._rests_until = 0.0
         self._lock = asyncio.Lock()
-        self._pace = Bucket(CALLS_A_SECOND, BURST)
+        self._pace = TokenBucket(CALLS_A_SECOND, BURST)
 
     @contextlib.asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
