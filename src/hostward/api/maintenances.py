@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
+from hostward.api.maintenance_reasons import MaintenanceReason
 from hostward.api.meta import Model, Time
 from hostward.api.names import attempt_of
 from hostward.api.schema import (
@@ -113,6 +114,7 @@ class NodeMaintenance(OwnResource):
     """Takes a node out of service: warns its workloads, cordons it and drains it. Deleting it puts the node back."""
 
     KIND = own_kind("NodeMaintenance", namespaced=True)
+    REASONS = MaintenanceReason
     COLUMNS = (
         Column("Cluster", ".spec.cluster"),
         Column("Node", ".spec.node"),

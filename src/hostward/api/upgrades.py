@@ -10,6 +10,7 @@ from hostward.api.names import attempt_of, command_line
 from hostward.api.releases import Version
 from hostward.api.schema import READY_COLUMNS, Column, Duration, Name, OwnResource, Rule, Status, own_kind
 from hostward.api.selectors import Selector
+from hostward.api.upgrade_reasons import UpgradeReason
 
 MOST_AT_ONCE = 100
 SHOWN_NODES = 50
@@ -273,6 +274,7 @@ class ClusterUpgrade(OwnResource):
     """Upgrades Kubernetes, or runs a script, on one node after another. Deleting it aborts it."""
 
     KIND = own_kind("ClusterUpgrade", namespaced=True)
+    REASONS = UpgradeReason
     COLUMNS = (
         Column("Cluster", ".spec.cluster"),
         Column("Target", ".spec.targetVersion"),
