@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
+from hostward.api.capability_reasons import ClusterCapabilityReason
 from hostward.api.meta import Key, Model, Time
 from hostward.api.names import command_line, is_paused
 from hostward.api.schema import (
@@ -145,6 +146,7 @@ class ClusterCapability(OwnResource):
     """Turns an add-on on in a cluster. Deleting it is an uninstall."""
 
     KIND = own_kind("ClusterCapability", namespaced=True, plural="clustercapabilities")
+    REASONS = ClusterCapabilityReason
     RULES = (
         Rule(
             "!has(oldSelf.spec.uninstall) || has(self.spec.uninstall) || !has(oldSelf.status) "

@@ -6,6 +6,7 @@ from msgspec import Meta, field
 
 from hostward.api.ipv4 import Address, Cidr, Mac, cel_number, cel_within
 from hostward.api.meta import Model, Time
+from hostward.api.network_reasons import NetworkDefinitionReason
 from hostward.api.networks import DEFAULT_BINDING
 from hostward.api.schema import (
     READY_COLUMNS,
@@ -177,6 +178,7 @@ class NetworkDefinition(OwnResource):
     """A network that this hub lends out. Hostward does not configure switches: the cables are yours."""
 
     KIND = own_kind("NetworkDefinition", namespaced=False)
+    REASONS = NetworkDefinitionReason
     RULES = (
         Rule("size(self.metadata.name) <= 63 && !self.metadata.name.contains('.')", "the name must be a DNS label"),
     )

@@ -8,6 +8,7 @@ from hostward.api.hosts import Host, LeasedAddress
 from hostward.api.ipv4 import Address
 from hostward.api.meta import Model
 from hostward.api.names import NETWORK_PAUSED, is_paused
+from hostward.api.network_reasons import NetworkReason
 from hostward.api.schema import READY_COLUMNS, Column, Label, Name, OwnResource, Rule, Status, keyed_by, own_kind
 
 DEFAULT_BINDING = "default"
@@ -69,6 +70,7 @@ class Network(OwnResource):
     """Attaches a team's pools to a network that this hub, or another, lends out."""
 
     KIND = own_kind("Network", namespaced=True)
+    REASONS = NetworkReason
     COLUMNS = (Column("Definition", ".spec.definition"), Column("Broker", ".spec.broker"), *READY_COLUMNS)
     spec: NetworkSpec
     status: NetworkStatus = field(default_factory=NetworkStatus)

@@ -8,6 +8,7 @@ from hostward.api.meta import Key, Model, Time
 from hostward.api.names import REVOKE, SYSTEM_NAMESPACE, is_moving
 from hostward.api.schema import READY_COLUMNS, Column, Label, Name, OwnResource, Rule, Status, immutable, own_kind
 from hostward.api.selectors import Selector
+from hostward.api.user_reasons import HostUserReason
 
 LOGIN = r"^[a-z_][-a-z0-9_.]{0,31}$"
 GROUP = r"^[A-Za-z_][-A-Za-z0-9_.]{0,31}$"
@@ -114,6 +115,7 @@ class HostUser(OwnResource):
     """A person's SSH access. Deleting it revokes that; `hostward user audit` shows where the keys still work."""
 
     KIND = own_kind("HostUser", namespaced=True)
+    REASONS = HostUserReason
     COLUMNS = (
         Column("Login", ".spec.login"),
         Column("Sudo", ".spec.sudo", "boolean"),
