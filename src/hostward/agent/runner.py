@@ -36,8 +36,8 @@ class Runner:
         if not (entry := self._journal.find(task_id)):
             return pb.TaskReport(id=task_id, state="UNKNOWN")
         report = entry.report()
-        if self._waits_for and entry.state == "RUNNING":
-            _show_wait(report, self._waits_for)
+        if entry.state == "RUNNING":
+            report.waiting_for = self._waits_for
         return report
 
     def accept(self, task: pb.Task) -> pb.TaskReport:
@@ -138,15 +138,6 @@ class Runner:
             if cause:
                 log.warning("Task %s waits: %s", task_id, cause)
             self._on_change(self.report(task_id))
-
-
-def _show_wait(report: pb.TaskReport, cause: str) -> None:
-    """In the name of a step, which is what a hub of any release shows of a task that runs."""
-    last = report.steps[-1] if report.steps else None
-    if last and last.state == pb.TaskReport.RUNNING:
-        last.name += f", waiting: {cause}"
-    else:
-        report.steps.add(number=last.number + 1 if last else 0, name=f"waiting: {cause}", state="RUNNING")
 
 
 def _give_up(entry: TaskEntry) -> None:

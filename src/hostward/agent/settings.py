@@ -13,8 +13,8 @@ import msgspec
 from hostward.agent.state import read_json, write_json
 from hostward.base.errors import HostwardError, describe
 from hostward.base.supervise import until_first
+from hostward.link.connection import unknown_setting_report
 from hostward.wire import link_pb2 as pb
-from hostward.wire.protocol import UNKNOWN_SETTING
 
 log = logging.getLogger(__name__)
 
@@ -131,7 +131,7 @@ class Settings:
         if known := self._settings.get(setting.name):
             known.accept(setting.revision, setting.document)
         else:  # not kept among the reports, so that the next connection brings the document again
-            self._on_change(pb.SettingReport(name=setting.name, revision=setting.revision, error=UNKNOWN_SETTING))
+            self._on_change(unknown_setting_report(setting))
 
     async def apply_all(self) -> None:
         for setting in self._settings.values():

@@ -116,3 +116,13 @@ def _explain(details: str, hub: HubAddress) -> str:
         return f"The proxy to the hub at {hub.link} does not accept the name and password in https_proxy (HTTP 407)."
     cause = _GRPC_PREAMBLE.sub("", details.rpartition("last error: ")[2])
     return f"No connection to the hub at {hub.link}: {cause}"
+
+
+def unknown_setting_report(setting: pb.Setting) -> pb.SettingReport:
+    """Return the answer to a setting whose name this agent does not know."""
+    return pb.SettingReport(
+        name=setting.name,
+        revision=setting.revision,
+        error=protocol.UNKNOWN_SETTING,
+        error_code=pb.SettingReport.UNKNOWN_SETTING,
+    )

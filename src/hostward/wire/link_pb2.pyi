@@ -392,7 +392,7 @@ class Directory(_message.Message):
     def __init__(self, path: _Optional[str] = ..., only_if_empty: _Optional[bool] = ...) -> None: ...
 
 class TaskReport(_message.Message):
-    __slots__ = ("id", "state", "step_count", "steps")
+    __slots__ = ("id", "state", "step_count", "steps", "waiting_for")
     class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         UNKNOWN: _ClassVar[TaskReport.State]
@@ -413,11 +413,13 @@ class TaskReport(_message.Message):
     STATE_FIELD_NUMBER: _ClassVar[int]
     STEP_COUNT_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
+    WAITING_FOR_FIELD_NUMBER: _ClassVar[int]
     id: str
     state: TaskReport.State
     step_count: int
     steps: _containers.RepeatedCompositeFieldContainer[StepReport]
-    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[TaskReport.State, str]] = ..., step_count: _Optional[int] = ..., steps: _Optional[_Iterable[_Union[StepReport, _Mapping]]] = ...) -> None: ...
+    waiting_for: str
+    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[TaskReport.State, str]] = ..., step_count: _Optional[int] = ..., steps: _Optional[_Iterable[_Union[StepReport, _Mapping]]] = ..., waiting_for: _Optional[str] = ...) -> None: ...
 
 class StepReport(_message.Message):
     __slots__ = ("name", "state", "exit_code", "output", "number")
@@ -444,16 +446,24 @@ class Setting(_message.Message):
     def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., document: _Optional[bytes] = ...) -> None: ...
 
 class SettingReport(_message.Message):
-    __slots__ = ("name", "revision", "error", "state")
+    __slots__ = ("name", "revision", "error", "state", "error_code")
+    class ErrorCode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        UNSPECIFIED: _ClassVar[SettingReport.ErrorCode]
+        UNKNOWN_SETTING: _ClassVar[SettingReport.ErrorCode]
+    UNSPECIFIED: SettingReport.ErrorCode
+    UNKNOWN_SETTING: SettingReport.ErrorCode
     NAME_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
+    ERROR_CODE_FIELD_NUMBER: _ClassVar[int]
     name: str
     revision: str
     error: str
     state: bytes
-    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., error: _Optional[str] = ..., state: _Optional[bytes] = ...) -> None: ...
+    error_code: SettingReport.ErrorCode
+    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., error: _Optional[str] = ..., state: _Optional[bytes] = ..., error_code: _Optional[_Union[SettingReport.ErrorCode, str]] = ...) -> None: ...
 
 class Data(_message.Message):
     __slots__ = ("capability", "sequence", "begins_snapshot", "more", "batch")

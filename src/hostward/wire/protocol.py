@@ -20,7 +20,7 @@ POD_NETWORK_SETTING = "pod-network"
 NETWORK_POLICY_SETTING = "network-policy"
 MOVE_SETTING = "hub-move"
 UNKNOWN_SETTING = "This agent is too old to know this setting."
-"""Hubs know an older agent by these very words."""
+"""The message that goes with `SettingReport.UNKNOWN_SETTING`. Agents of release 0.1.0 send only this message."""
 
 CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
     # Each side pings after 30 s of quiet and waits 10 s, so a silent cut is noticed within 40 s.

@@ -14,7 +14,7 @@ NO_SPACE = "No space left on device"
 
 
 async def waits(runner, task_id="t"):
-    await eventually(lambda: any(NO_SPACE in step.name for step in runner.report(task_id).steps), interval=0.005)
+    await eventually(lambda: NO_SPACE in runner.report(task_id).waiting_for, interval=0.005)
     return runner.report(task_id)
 
 
@@ -35,8 +35,8 @@ async def test_a_task_that_comes_to_a_full_disk_says_so_and_runs_once_there_is_r
     disk.fill()
     async with running(runner.run()):
         runner.accept(task)
-        (step,) = (await waits(runner)).steps
-        assert (step.number, step.name) == (0, f"waiting: {cramped.state.tasks}: {NO_SPACE}")
+        report = await waits(runner)
+        assert (list(report.steps), report.waiting_for) == ([], f"{cramped.state.tasks}: {NO_SPACE}")
         assert (told, cramped.listing()) == ([runner.accept(task)], {})
         disk.make_room()
         assert [(step.name, step.state) for step in (await ends(runner)).steps] == [("script", Report.SUCCEEDED)]
@@ -106,7 +106,7 @@ async def test_whichever_write_finds_no_room_each_step_happens_once(cramped, dis
     async with running(runner.run()):
         runner.accept(pb.Task(id="t", steps=steps))
         while (report := runner.report("t")).state == Report.RUNNING:
-            if any(NO_SPACE in step.name for step in report.steps):
+            if NO_SPACE in report.waiting_for:
                 with filler.open("ab") as file:
                     file.truncate(file.tell() - 2**16)
             await asyncio.sleep(0.03)
@@ -124,7 +124,7 @@ async def test_a_write_waits_for_room_past_its_time_limit_and_appends_once(bench
     disk.fill()
     async with running(runner.run()):
         runner.accept(pb.Task(id="t", steps=[step]))
-        assert (await waits(runner)).steps[0].name.endswith(f"/disk/file: {NO_SPACE}")
+        assert (await waits(runner)).waiting_for.endswith(f"/disk/file: {NO_SPACE}")
         await asyncio.sleep(2.1)
         assert path.read_text() == "old "
         disk.make_room()

@@ -41,17 +41,14 @@ async def test_the_time_in_which_a_script_says_that_it_waits_is_not_counted(benc
     runner.accept(pb.Task(id="t", steps=[bench.script(script, timeout_seconds=2)], secrets=["hunter2"]))
     report = await bench.finish(runner, "t")
     assert (report.state, report.steps[0].output) == (Report.SUCCEEDED, "done\n")
-    assert [each.steps[0].name for each in reports] == [
-        "script",
-        "script, waiting: [redacted] is away",
-        *["script"] * 2,
-    ]
+    assert [each.waiting_for for each in reports] == ["", "[redacted] is away", "", ""]
+    assert {each.steps[0].name for each in reports} == {"script"}
 
 
 async def test_a_script_that_hangs_in_a_wait_still_times_out(bench, monkeypatch):
     monkeypatch.setattr("hostward.agent.time_limit._WAIT_LASTS", 0.1)
     report = await bench.run(bench.script("echo hostward-wait: ever; exec sleep 600", timeout_seconds=1))
-    assert (report.state, report.steps[0].name) == (Report.TIMED_OUT, "script")
+    assert (report.state, report.waiting_for) == (Report.TIMED_OUT, "")
 
 
 async def test_a_daemon_that_a_step_leaves_neither_holds_it_up_nor_is_ended(bench):

@@ -44,7 +44,7 @@ async def test_a_bad_document_is_reported_and_changes_nothing(bench):
 def test_an_unknown_setting_is_reported_and_not_stored(bench):
     reports = []
     settings_of(bench.state, reports).accept(pb.Setting(name="../key", revision="1", document=b"x"))
-    assert [report.error for report in reports] == ["This agent is too old to know this setting."]
+    assert [report.error_code for report in reports] == [pb.SettingReport.UNKNOWN_SETTING]
     assert not list(bench.state.path.rglob("*key*"))
 
 

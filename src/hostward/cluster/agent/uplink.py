@@ -15,11 +15,11 @@ from hostward.cluster.agent.keeping import Held, Keeper, Kept
 from hostward.cluster.agent.runner import Runner
 from hostward.kube.errors import KubeError
 from hostward.link import redial
-from hostward.link.connection import Connection, connect
+from hostward.link.connection import Connection, connect, unknown_setting_report
 from hostward.link.moving import Move
 from hostward.link.proxy import proxy_for
 from hostward.wire import link_pb2 as pb
-from hostward.wire.protocol import MOVE_SETTING, UNKNOWN_SETTING
+from hostward.wire.protocol import MOVE_SETTING
 from hostward.wire.token import HubAddress
 
 log = logging.getLogger(__name__)
@@ -123,8 +123,7 @@ class Uplink:
             self._take_move(held)
             self._taken.set()
         else:
-            report = pb.SettingReport(name=setting.name, revision=setting.revision, error=UNKNOWN_SETTING)
-            await connection.send(pb.AgentMessage(setting_report=report))
+            await connection.send(pb.AgentMessage(setting_report=unknown_setting_report(setting)))
 
     def _take_move(self, held: Held) -> None:
         try:

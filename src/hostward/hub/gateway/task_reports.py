@@ -38,7 +38,7 @@ def phase_of(state: int) -> TaskPhase:
 def steps_of(report: pb.TaskReport) -> tuple[StepStatus, ...]:
     """Where the output is too much for one object, the later steps keep theirs."""
     steps, room = [], _TOTAL_OUTPUT
-    for earlier, step in reversed(list(enumerate(report.steps[-REPORTED_STEPS:]))):
+    for earlier, step in reversed(list(enumerate(_with_wait_shown(report).steps[-REPORTED_STEPS:]))):
         output = _SECRETS.sub("[redacted]", printable(_marked_end(step.output)))
         output = ending(output, room - earlier * len(CUT))  # each earlier step keeps room for its mark
         room -= len(output)
@@ -48,6 +48,19 @@ def steps_of(report: pb.TaskReport) -> tuple[StepStatus, ...]:
             StepStatus(number=step.number, name=name, phase=phase_of(step.state), exit_code=exit_code, output=output)
         )
     return tuple(reversed(steps))
+
+
+def _with_wait_shown(report: pb.TaskReport) -> pb.TaskReport:
+    """Return the report with what the task is waiting for in the name of its last step."""
+    if not report.waiting_for:
+        return report
+    shown = pb.TaskReport(steps=report.steps)
+    last = shown.steps[-1] if shown.steps else None
+    if last and last.state == pb.TaskReport.RUNNING:
+        last.name += f", waiting: {report.waiting_for}"
+    else:
+        shown.steps.add(number=last.number + 1 if last else 0, name=f"waiting: {report.waiting_for}", state="RUNNING")
+    return shown
 
 
 def _marked_end(output: str) -> str:
