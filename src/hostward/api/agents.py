@@ -7,6 +7,7 @@ from msgspec import Meta, field
 
 from hostward.api.hub_address import Port
 from hostward.api.meta import Model
+from hostward.api.reasons import NextCommand, Reason, healthy, needs_you, under_way
 from hostward.api.schema import READY_COLUMNS, Column, Duration, OwnResource, Rule, Status, immutable, own_kind
 from hostward.api.selectors import Selector
 from hostward.api.tasks import Build
@@ -71,10 +72,50 @@ class AgentUpgradeStatus(Status):
     """The value of hostward.dev/attempt that this status speaks of."""
 
 
+_LIST_BEHIND = NextCommand("To see each host", "agents list --behind", for_administrator=True)
+
+
+class AgentUpgradeReason(Reason):
+    """Why an AgentUpgrade has finished or not."""
+
+    UPGRADED = healthy(
+        "Upgraded", "No host is left to upgrade. Some may have been skipped, or have failed within `maxFailed`."
+    )
+    UPGRADING = under_way("Upgrading", "Hosts are being upgraded.", _LIST_BEHIND, state="upgrading")
+    HOSTS_BUSY = under_way(
+        "HostsBusy", "The hosts that are left are running other tasks.", _LIST_BEHIND, state="upgrading"
+    )
+    HOSTS_SILENT = needs_you(
+        "HostsSilent", "Hosts went offline during their upgrade, and still count against `maxParallel`.", _LIST_BEHIND
+    )
+    HOSTS_OFFLINE = under_way(
+        "HostsOffline", "The hosts that are left are offline. Each is upgraded when it is back.", _LIST_BEHIND
+    )
+    PREPARING_BUNDLE = under_way(
+        "PreparingBundle",
+        "The hub is building the agent's bundle for a host's architecture.",
+        _LIST_BEHIND,
+        state="upgrading",
+    )
+    NO_BUNDLE = needs_you(
+        "NoBundle", "The hub has failed to build the agent's bundle, and tries again each minute.", _LIST_BEHIND
+    )
+    TOO_MANY_FAILED = needs_you(
+        "TooManyFailed",
+        "More hosts have failed than `maxFailed` allows, so the upgrade has halted.",
+        _LIST_BEHIND,
+        state="halted",
+    )
+    SUPERSEDED = healthy(
+        "Superseded", "The hub has another build of the agent now.", state="ended", conditions=("Ready=False",)
+    )
+
+
 class AgentUpgrade(OwnResource):
     """Gives hosts the hub's build of the agent, a few at a time. Deleting it lets those that have begun finish."""
 
     KIND = own_kind("AgentUpgrade", namespaced=False)
+    REASONS = AgentUpgradeReason
     COLUMNS = (
         Column("Build", ".spec.build"),
         Column("Phase", ".status.phase"),
@@ -118,10 +159,24 @@ class AgentMoveStatus(Status):
     """How many do not have it."""
 
 
+class MoveReason(Reason):
+    """How far all agents have followed an AgentMove. One agent's condition Moved has the same reasons."""
+
+    MOVED = healthy("Moved", "Every agent has connected at the new address. The old address may go.")
+    TOLD = healthy("Told", "Every agent has at least stored the new address. The old address may go.")
+    NOT_TOLD = under_way(
+        "NotTold",
+        "Some agents do not have the new address. They may be offline, paused, not approved or too old.",
+        NextCommand("To see who has not been told", "agents list", for_administrator=True),
+        state="moving",
+    )
+
+
 class AgentMove(OwnResource):
     """Tells every agent the hub's new address. Each keeps the old one until this hub admits it at the new one."""
 
     KIND = own_kind("AgentMove", namespaced=False)
+    REASONS = MoveReason
     RULES = (Rule(f"self.metadata.name == '{MOVE_NAME}'", f"a hub has one address, so the name must be {MOVE_NAME}"),)
     COLUMNS = (
         Column("To", ".spec.host"),

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
+from hostward.api.host_reasons import HostReason
 from hostward.api.links import Link
 from hostward.api.meta import Key, Model, Time
 from hostward.api.names import ARCHITECTURE_LABEL, HOST_NAME_LABEL
@@ -360,6 +361,7 @@ class Host(OwnResource):
     """One box, known by its agent's key or GUID."""
 
     KIND = own_kind("Host", namespaced=False)
+    REASONS = HostReason
     RULES = (
         Rule(
             f"size(self.metadata.name) <= 63 && self.metadata.name.matches('{DNS_LABEL}')",

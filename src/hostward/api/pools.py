@@ -6,6 +6,7 @@ from msgspec import Meta, field
 
 from hostward.api.meta import Model, Time
 from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.api.reasons import NextCommand, Reason, healthy, needs_you, under_way
 from hostward.api.schema import READY_COLUMNS, Column, Label, OwnResource, Rule, Status, own_kind
 from hostward.api.selectors import LabelKey, Selector
 from hostward.base.sizes import SIZE
@@ -58,10 +59,23 @@ class HostGrantStatus(Status):
     tally: Tally | None = None
 
 
+class GrantReason(Reason):
+    """Why a HostGrant is Ready or not."""
+
+    WITHIN_QUOTA = healthy("WithinQuota", "The team holds no more than `maxHosts` under the grant, or it has no limit.")
+    OVER_QUOTA = needs_you(
+        "OverQuota",
+        "The team holds more hosts than `maxHosts`. No host is taken away.",
+        NextCommand("To see the team's pools", "pool list --namespace {team}"),
+        state="warning",
+    )
+
+
 class HostGrant(OwnResource):
     """Lets a team take hosts. Changing or deleting it takes no host away."""
 
     KIND = own_kind("HostGrant", namespaced=False)
+    REASONS = GrantReason
     COLUMNS = (
         Column("Team", ".spec.namespace"),
         Column("Hosts", ".status.hosts", "integer"),
@@ -110,10 +124,88 @@ class HostPoolStatus(Status):
     tally: Tally | None = None
 
 
+_SHOW_POOL = NextCommand("To see its hosts", "pool show {name}")
+_LIST_GRANTS = NextCommand("To see the grants", "grant list", for_administrator=True)
+_ENROL_MORE = NextCommand("To enrol more hosts", "token create", for_administrator=True)
+_LIST_MACHINES = NextCommand("To see what runs on its hosts", "machine list")
+_OUTSIDE_GRANTS = ("WithinGrants=False",)
+
+
+class PoolReason(Reason):
+    """Why a HostPool has the hosts that it wants or not, and whether grants cover them."""
+
+    FULL = healthy("Full", "The pool holds as many hosts as `replicas` asks for.")
+    FOLLOWS_MACHINES = healthy("FollowsMachines", "The pool has no `replicas`, and takes one host for each machine.")
+    FILLING = under_way("Filling", "The pool is taking hosts.", _SHOW_POOL, state="filling")
+    WAITING_FOR_CLEAN_UP = under_way(
+        "WaitingForCleanUp", "Matching hosts are being cleaned, or are quarantined.", _SHOW_POOL, state="filling"
+    )
+    QUOTA_REACHED = needs_you(
+        "QuotaReached",
+        "A grant's `maxHosts` stops the pool from growing. The message names the grant.",
+        _LIST_GRANTS,
+        _SHOW_POOL,
+        state="short",
+    )
+    NO_GRANT = needs_you(
+        "NoGrant",
+        "No grant lets the team take hosts.",
+        NextCommand("To let the team take hosts", "grant create {team} --team {team}", for_administrator=True),
+        _SHOW_POOL,
+        state="short",
+    )
+    NO_MATCH = needs_you(
+        "NoMatch",
+        "No host that the team may take matches. The message says which requirement the hosts miss.",
+        _ENROL_MORE,
+        _SHOW_POOL,
+        state="short",
+    )
+    NO_FREE_HOST = needs_you(
+        "NoFreeHost",
+        "Every matching host is in use, offline, paused, not approved, or kept for another team.",
+        _ENROL_MORE,
+        _SHOW_POOL,
+        state="short",
+    )
+    POOL_DISABLED = needs_you(
+        "PoolDisabled",
+        "The pool has the annotation `baremetalpool.kanod.io/disabled`, and takes no new host. Its idle hosts still go"
+        " to machines.",
+        _SHOW_POOL,
+        state="short",
+    )
+    HOSTS_IN_USE = needs_you(
+        "HostsInUse", "The pool has too many hosts, and they run machines.", _LIST_MACHINES, _SHOW_POOL
+    )
+    NETWORK_NOT_BOUND = needs_you(
+        "NetworkNotBound", "A Network names the pool, and has not bound it yet. The pool's machines wait.", _SHOW_POOL
+    )
+    DELETING = needs_you("Deleting", "The pool was deleted, and still holds hosts.", _LIST_MACHINES, _SHOW_POOL)
+    GRANTED = healthy("Granted", "Grants cover every host that the pool holds.", conditions=("WithinGrants=True",))
+    NOT_GRANTED = needs_you(
+        "NotGranted",
+        "No grant covers some of the pool's hosts. No host is taken away.",
+        _LIST_GRANTS,
+        _SHOW_POOL,
+        state="warning",
+        conditions=_OUTSIDE_GRANTS,
+    )
+    OVER_QUOTA = needs_you(
+        "OverQuota",
+        "The team holds more hosts than a grant allows. No host is taken away.",
+        _LIST_GRANTS,
+        _SHOW_POOL,
+        state="warning",
+        conditions=_OUTSIDE_GRANTS,
+    )
+
+
 class HostPool(OwnResource):
     """The hosts that a team holds."""
 
     KIND = own_kind("HostPool", namespaced=True)
+    REASONS = PoolReason
     SCALES = True
     COLUMNS = (
         Column("Wanted", ".spec.replicas", "integer"),

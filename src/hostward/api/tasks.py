@@ -8,6 +8,7 @@ from msgspec import Meta, field
 from hostward.api.hosts import Host
 from hostward.api.meta import Key, Model, ObjectMeta, Resource
 from hostward.api.names import ID, SYSTEM_NAMESPACE, attempt_of, id_of
+from hostward.api.reasons import NextCommand, Reason, healthy, needs_you, under_way
 from hostward.api.schema import READY_COLUMNS, Column, Duration, Label, Name, OwnResource, Rule, Status, own_kind
 
 Build = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}$", max_length=16)]
@@ -133,10 +134,31 @@ class HostTaskStatus(Status):
     """The last 50 steps that have begun."""
 
 
+_SHOW_OUTPUT = NextCommand("To see all its output", "host logs {host} --task {name}")
+
+
+class TaskReason(Reason):
+    """Why a HostTask is Ready or not. Each but Blocked is also the task's phase."""
+
+    SUCCEEDED = healthy("Succeeded", "Every step of the task has succeeded.")
+    PENDING = under_way("Pending", "The host has the task, and has not begun it.", _SHOW_OUTPUT, state="running")
+    RUNNING = under_way("Running", "The host is running the task.", _SHOW_OUTPUT, state="running")
+    BLOCKED = needs_you(
+        "Blocked", "The hub cannot give the task to the host yet. The message says why.", _SHOW_OUTPUT, state="failed"
+    )
+    FAILED = needs_you("Failed", "A step has failed.", _SHOW_OUTPUT, state="failed")
+    TIMED_OUT = needs_you("TimedOut", "A step ran out of time.", _SHOW_OUTPUT, state="failed")
+    UNCERTAIN = needs_you(
+        "Uncertain", "The task was begun, and how it ended is not known.", _SHOW_OUTPUT, state="failed"
+    )
+    CANCELLED = needs_you("Cancelled", "The task was called off.", _SHOW_OUTPUT, state="failed")
+
+
 class HostTask(OwnResource):
     """One job that runs once on a host. Only the hub writes these."""
 
     KIND = own_kind("HostTask", namespaced=True)
+    REASONS = TaskReason
     COLUMNS = (
         Column("Host", ".spec.host"),
         Column("Action", ".spec.action"),

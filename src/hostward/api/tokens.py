@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, field
 
 from hostward.api.meta import Key, Model, Time
+from hostward.api.reasons import Reason, healthy
 from hostward.api.schema import (
     READY_COLUMNS,
     Column,
@@ -59,10 +60,21 @@ class JoinTokenSpec(Model):
     """Fingerprints of keys that were counted and whose Host may not exist yet. Set by the hub."""
 
 
+class TokenReason(Reason):
+    """Why a JoinToken can be used or not."""
+
+    USABLE = healthy("Usable", "An agent can enrol with the token.")
+    SPENT = healthy(
+        "Spent", "As many agents have enrolled as the token allows.", state="ended", conditions=("Ready=False",)
+    )
+    EXPIRED = healthy("Expired", "The token's time has passed.", state="ended", conditions=("Ready=False",))
+
+
 class JoinToken(OwnResource):
     """Lets a number of hosts enrol, for a time."""
 
     KIND = own_kind("JoinToken", namespaced=False)
+    REASONS = TokenReason
     COLUMNS = (
         Column("Used", ".spec.used", "integer"),
         Column("Uses", ".spec.uses", "integer"),
