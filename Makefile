@@ -42,7 +42,7 @@ test-vm: install
 	$(BIN)/hostward lab prepare --vms --yes
 	$(BIN)/pytest -v --durations=0 --durations-min=5 -m vm tests/vm
 
-# docs/production.md explains these variables.
+# docs/guides/production.md explains these variables.
 image: install
 	$(BIN)/python scripts/image.py $(if $(IMAGE),--image '$(IMAGE)') $(if $(BUILDER),--builder '$(BUILDER)') \
 		$(if $(BASE),--base '$(BASE)') $(if $(ARCHIVE),--archive '$(ARCHIVE)')

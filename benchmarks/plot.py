@@ -1,4 +1,4 @@
-"""Draws docs/fleet.svg from the fleet's rows in build/bench.json. Install matplotlib first."""
+"""Draws docs/images/fleet.svg from the fleet's rows in build/bench.json. Install matplotlib first."""
 
 import json
 import re
@@ -25,7 +25,7 @@ def main():
         panel.set(title=title, xlabel="Hosts", ylabel=rows[0]["unit"], xscale="log", ylim=(0, None))
         panel.set_xticks(sizes, [f"{size:,}" for size in sizes])
     panels[0].legend()
-    figure.savefig("docs/fleet.svg", metadata={"Date": None, "Creator": None})
+    figure.savefig("docs/images/fleet.svg", metadata={"Date": None, "Creator": None})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# Tests that pods start on every node, and that pod, Service, DNS and kubelet traffic passes. See docs/checks.md.
+# Tests that pods start on every node, and that pod, Service, DNS and kubelet traffic passes. See docs/reference/checks.md.
 apiVersion: hostward.dev/v1alpha1
 kind: ClusterCheck
 metadata:

@@ -1,4 +1,4 @@
-# A new cluster of one control plane and one worker, on the hosts of team.yaml's pool. See docs/clusters.md.
+# A new cluster of one control plane and one worker, on the hosts of team.yaml's pool. See docs/guides/clusters.md.
 apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
 kind: HostwardCluster
 metadata:

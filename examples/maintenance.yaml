@@ -1,4 +1,4 @@
-# Warns a node's workloads, drains it and reboots its host. Deleting it puts the node back. See docs/maintenance.md.
+# Warns a node's workloads, drains it and reboots its host. Deleting it puts the node back. See docs/guides/maintenance.md.
 apiVersion: hostward.dev/v1alpha1
 kind: NodeMaintenance
 metadata:

@@ -1,4 +1,4 @@
-# A network that the hub lends to the team of team.yaml, whose hosts then each get an address. See docs/networks.md.
+# A network that the hub lends to the team of team.yaml, whose hosts then each get an address. See docs/guides/networks.md.
 apiVersion: hostward.dev/v1alpha1
 kind: NetworkDefinition
 metadata:

@@ -1,4 +1,4 @@
-# A team, its members, the hosts that it may take, and a pool that holds two of them. See docs/pools.md.
+# A team, its members, the hosts that it may take, and a pool that holds two of them. See docs/guides/pools.md.
 apiVersion: v1
 kind: Namespace
 metadata:

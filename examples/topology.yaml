@@ -1,4 +1,4 @@
-# Collects the topology of cluster.yaml's cluster, once that has a cluster agent. See docs/capabilities.md.
+# Collects the topology of cluster.yaml's cluster, once that has a cluster agent. See docs/reference/capabilities.md.
 apiVersion: hostward.dev/v1alpha1
 kind: ClusterCapability
 metadata:

@@ -1,4 +1,4 @@
-# Upgrades the cluster of cluster.yaml at night, one canary first. See docs/upgrades.md.
+# Upgrades the cluster of cluster.yaml at night, one canary first. See docs/guides/upgrades.md.
 apiVersion: hostward.dev/v1alpha1
 kind: ClusterUpgrade
 metadata:

@@ -1,5 +1,5 @@
 # A person who may log in to the team's hosts. Put in their key: no one has the private half of this one.
-# See docs/users.md.
+# See docs/guides/users.md.
 apiVersion: hostward.dev/v1alpha1
 kind: HostUser
 metadata:

@@ -15,7 +15,7 @@ _SHARED = {"kubeconfig", "context", "namespace"}
 
 
 def commands() -> str:
-    lines = [_MADE, "# Commands", "", "[The hub](../hub.md#how-commands-find-it) has the exit codes, and how a command"]
+    lines = [_MADE, "# Commands", "", "[The hub](hub.md#how-commands-find-it) has the exit codes, and how a command"]
     lines += ["finds the store. Those marked *store* also take `--kubeconfig`, `--context` and `-n`.", ""]
     lines += _table(("Command", "Does"), ((f"[`{noun}`](#{noun})", words) for noun, words in NOUNS.items()))
     for noun in NOUNS:

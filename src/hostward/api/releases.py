@@ -16,8 +16,8 @@ Distribution = Literal["kubeadm", "k3s", "rke2"]
 Number = tuple[int, int, int]
 
 NEWEST_CHECKED_MINOR = 36
-"""The newest minor version of Kubernetes that a new cluster gets by default. docs/versions.md says what to check
-before raising it."""
+"""The newest minor version of Kubernetes that a new cluster gets by default. docs/reference/versions.md says what to
+check before raising it."""
 
 
 def clean_version(text: str) -> str:

@@ -130,7 +130,7 @@ async def test_all_that_a_rule_reads_is_served_and_no_label_names_an_object(site
             assert set(values.split("|")) <= set(served), (name, values)
     assert played.name not in text
     assert site.team not in text
-    manual = (ROOT / "docs/monitoring.md").read_text()
+    manual = (ROOT / "docs/reference/monitoring.md").read_text()
     names = {*RULES, *(sample.name for sample in samples if sample.name.startswith("hostward_"))}
     assert [name for name in names if f"`{name}`" not in manual] == []
 

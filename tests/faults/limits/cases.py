@@ -1,4 +1,4 @@
-"""What a case is. It names a row of docs/limits.md and a figure as the row writes it, and takes its size from that."""
+"""A case names a row of docs/reference/limits.md and a figure as the row writes it, and takes its size from that."""
 
 import asyncio
 import contextlib

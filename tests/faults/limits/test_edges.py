@@ -1,4 +1,4 @@
-"""Each limit of docs/limits.md, just past its edge. The kernel caps the memory of every process that takes part."""
+"""Each limit of docs/reference/limits.md, just past its edge. The kernel caps the memory of each process involved."""
 
 import asyncio
 import copy

@@ -1,4 +1,4 @@
-"""docs/limits.md and the cases of test_edges.py must change together."""
+"""docs/reference/limits.md and the cases of test_edges.py must change together."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ import pytest
 
 from tests.faults.limits.table import CASES, NOT_TRIED
 
-TEXT = (Path(__file__).parents[3] / "docs/limits.md").read_text().partition("\n## Times\n")[0]
+TEXT = (Path(__file__).parents[3] / "docs/reference/limits.md").read_text().partition("\n## Times\n")[0]
 ROWS = {what: limit for what, limit in re.findall(r"^\| (.+?) \| (.+) \|$", TEXT, re.MULTILINE) if what != "What"}
 CLAIMS = {(case.row, figure) for case in CASES for figure in (case.figure, *case.also)} | NOT_TRIED.keys()
 

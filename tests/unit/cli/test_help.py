@@ -36,7 +36,7 @@ def test_flags_mean_the_same_everywhere():
 
 
 def test_each_command_in_the_manual_exists_with_its_flags():
-    texts = [path.read_text() for path in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md"))]
+    texts = [path.read_text() for path in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/**/*.md"))]
     lines = {
         line
         for text in texts

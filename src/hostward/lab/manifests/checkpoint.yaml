@@ -1,6 +1,6 @@
 # A copy of examples/checkpoint.yaml. Made by `make generate`. Do not edit.
 # A counter on each node. It saves its count when the node goes away, and carries on from it afterwards. A rollout
-# saves nothing. It needs the node-state server: see docs/node-state.md.
+# saves nothing. It needs the node-state server: see docs/reference/node-state.md.
 #   HOSTWARD_IMAGE=REGISTRY/hostward:0.1.0 envsubst '$HOSTWARD_IMAGE' < examples/checkpoint.yaml | kubectl apply -f -
 apiVersion: apps/v1
 kind: DaemonSet
