@@ -14,7 +14,7 @@ from hostward.api.maintenances import DRAINED, NodeMaintenance
 from hostward.base.supervise import several_at_once
 from tests.support.hub import Hub
 from tests.support.hub_site import reason_of, site_on
-from tests.support.played_cluster import PlayedCluster
+from tests.support.simulated_cluster import SimulatedCluster
 from tests.support.waiting import eventually
 
 CLUSTERS, ROUNDS, DRAINS = 500, 60, 15
@@ -42,7 +42,7 @@ async def _at_size(hub):
         await until_quiet(pid)
         each = (peak_megabytes(pid) - empty) / CLUSTERS
         results = [Result(f"memory a cluster, of {CLUSTERS}", each, 0, 1, "MB", "1 MB")]
-        nodes = PlayedCluster(site)
+        nodes = SimulatedCluster(site)
         await nodes.add_node()
         alone = await _delays(site, answering, nodes)
         with socket.create_server(("127.0.0.1", 0), backlog=4096) as mute:

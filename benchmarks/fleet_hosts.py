@@ -12,7 +12,7 @@ from benchmarks.measuring import until_quiet
 from hostward.cli.shared.process import allow_many_connections
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import ACCESS_SETTING
-from tests.support.dialling_host import DiallingHost
+from tests.support.reconnecting_host import ReconnectingHost
 from tests.support.waiting import eventually
 
 PATIENCE = 900
@@ -41,7 +41,7 @@ def _facts(number):
     }
 
 
-class SimulatedHost(DiallingHost):
+class SimulatedHost(ReconnectingHost):
     def __init__(self, fleet, number, token):
         super().__init__([fleet.address], token, fleet.turns, **_facts(number))
         self._fleet = fleet

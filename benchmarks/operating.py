@@ -22,7 +22,7 @@ from hostward.kube.lease import keep_alive
 from tests.support.dashboard import visitor
 from tests.support.hub import Hub, environment
 from tests.support.hub_site import site_on
-from tests.support.lending import new_mac
+from tests.support.networks import new_mac
 from tests.support.store import CACHE
 
 LARGE, SMALL, ROUNDS = 10_000, 100, 40
@@ -40,7 +40,7 @@ async def _at_size():
         for count in LARGE, SMALL:
             hub = stack.enter_context(Hub(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))).start()
             site = await stack.enter_async_context(site_on(hub))
-            alive = keep_alive(site.client, SYSTEM_NAMESPACE, "replica-played", {LABEL: ""}, INTERVAL)
+            alive = keep_alive(site.client, SYSTEM_NAMESPACE, "replica-simulated", {LABEL: ""}, INTERVAL)
             await stack.enter_async_context(running(alive))
             await _fill(site, count)
             viewers.append((site, await stack.enter_async_context(visitor(site))))
@@ -58,7 +58,7 @@ async def _fill(site, count):
         nic = Nic(name="eth0", mac=new_mac(), addresses=(f"10.1.{number // 250}.{number % 250}/16",))
         disks, system = (Disk(name="nvme0n1", size_bytes=960 * 10**9),), "Debian GNU/Linux 12 (bookworm)"
         facts = Facts(os=system, architecture="amd64", cpus=16, memory_bytes=64 << 30, nics=(nic,), disks=disks)
-        status = {"facts": facts, "link": Link(replica="played") if number % OFFLINE_IN else None}
+        status = {"facts": facts, "link": Link(replica="simulated") if number % OFFLINE_IN else None}
         host = await site.client.create(Host(metadata=metadata, spec=spec))
         await site.client.patch(host, {"status": status}, status=True, checked=False)
 

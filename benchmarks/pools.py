@@ -15,7 +15,7 @@ from hostward.base.supervise import running, several_at_once
 from hostward.kube.informer import Informer
 from tests.support.hub import Hub
 from tests.support.hub_site import site_on
-from tests.support.lending import attach, define, pool, stock
+from tests.support.networks import add_southbound_hosts, attach, define, pool
 from tests.support.waiting import eventually
 
 LARGE, SMALL, ROUNDS, ADDRESSED = 1000, 100, 3, 200
@@ -41,7 +41,7 @@ async def _filling(hub):
         await pool(site, 0)
         await several_at_once(lambda number: _register(site, number), range(LARGE), most=8)
         await eventually(lambda: hub.metric("hostward_hosts") == LARGE, 120, 1)
-        await several_at_once(lambda played: played.connect(), site.played, most=8)
+        await several_at_once(lambda simulated: simulated.connect(), site.simulated, most=8)
         fills, patches = {SMALL: [], LARGE: []}, []
         for _ in range(ROUNDS + 1):
             for count in fills:
@@ -58,8 +58,8 @@ async def _filling(hub):
 
 
 async def _register(site, number):
-    played = site.play()
-    spec = HostSpec(public_key=played.stored_key, approved=True)
+    simulated = site.simulate()
+    spec = HostSpec(public_key=simulated.stored_key, approved=True)
     await site.client.create(Host(metadata=ObjectMeta(name=f"h{number}", labels={"site": site.team}), spec=spec))
 
 
@@ -93,7 +93,7 @@ async def _fill(site, count):
 def _memory_with(cidr):
     async def lend(hub):
         async with site_on(hub) as site:
-            await asyncio.gather(site.grant(), stock(site, ADDRESSED), define(site, cidr=cidr))
+            await asyncio.gather(site.grant(), add_southbound_hosts(site, ADDRESSED), define(site, cidr=cidr))
             await pool(site, ADDRESSED)
             await site.reaches(HostPool, "default", "Full", timeout=120)
             await attach(site)

@@ -17,7 +17,7 @@ from hostward.base.supervise import several_at_once
 from tests.support.cluster_agent import KINDS, Objects, agent_for, pod_status
 from tests.support.hub import Hub
 from tests.support.hub_site import site_on
-from tests.support.lending import Member
+from tests.support.networks import TeamMember
 from tests.support.waiting import eventually
 
 SMALL, LARGE, REPLICAS, ROUNDS, CHANGES, REST_SECONDS = 1000, 10_000, 20, 3, 11, 20
@@ -37,7 +37,7 @@ async def _measure(hub):
             await several_at_once(
                 lambda number, objects=objects: _workload(objects, number), range(SMALL // REPLICAS), 8
             )
-        member, samples = await Member.of(site), {SMALL: [], LARGE: []}
+        member, samples = await TeamMember.of(site), {SMALL: [], LARGE: []}
         for _ in range(ROUNDS):
             for size, found in samples.items():
                 async with _process(site, agent) as pid:

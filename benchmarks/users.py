@@ -15,7 +15,7 @@ from hostward.kube.config import load_kubeconfig
 from tests.support.hub import Hub
 from tests.support.hub_site import site_on
 from tests.support.lab import running_lab
-from tests.support.ssh import Door
+from tests.support.ssh import SshAccess
 from tests.support.ssh_keys import Key
 from tests.support.waiting import eventually
 
@@ -49,7 +49,7 @@ async def _settled(client, count):
 
 async def _on_a_host(lab):
     host = lab.host("host-1")
-    door = Door(lab, host)
+    door = SshAccess(lab, host)
     key = door.new_key()
     async with Client(load_kubeconfig([lab.kubeconfig])) as client:
         for number in range(USERS - 1):
@@ -99,7 +99,7 @@ async def _fleet(site, others):
     concerned = [await site.enrol(labels={"role": "concerned"}) for _ in range(CONCERNED)]
     token = await site.token(uses=others or 1)
     for _ in range(others):
-        await site.play(token).connect()
+        await site.simulate(token).connect()
     await _settled(site.client, USERS)
     return site, user, concerned
 
@@ -109,7 +109,7 @@ async def _cost(site, user, concerned):
     for _ in range(CHANGES):
         key = Key()
         await site.client.patch(user, {"spec": {"keys": [key.line]}}, checked=False)
-        for played in concerned:
-            await eventually(lambda: any(key.fingerprint in held.keys for held in played.accounts.values()))  # noqa: B023
+        for simulated in concerned:
+            await eventually(lambda: any(key.fingerprint in held.keys for held in simulated.accounts.values()))  # noqa: B023
         await asyncio.sleep(0.5)
     return (cpu_seconds(site.hub.process.pid) - before) / CHANGES * 1000

@@ -108,10 +108,10 @@ async def test_a_hub_with_only_the_service_accounts_rights_serves_a_machine(mana
         hub.kubeconfig = management.kubeconfig  # the test itself is an administrator
         async with site_on(hub) as site, running(clusters.run(site.client)):
             await site.open_for_machines()
-            played = await site.enrol()
-            assert played.name in (await site.cli("host", "list")).out
+            simulated = await site.enrol()
+            assert simulated.name in (await site.cli("host", "list")).out
             await serve_a_machine(site, management)
-            await site.until(Host, played.name, lambda host: host.status.phase == "Available")
+            await site.until(Host, simulated.name, lambda host: host.status.phase == "Available")
         assert hub.stop() == 0
         assert "forbidden" not in hub.log.lower()
     audit = map(json.loads, (management.home / "store/logs/audit.log").read_text().splitlines())

@@ -1,6 +1,6 @@
 """A data folder and a backup that Hostward 0.1.0 itself made go on under today's code.
 
-The hosts here are played. `tests/lab/test_earlier_release.py` has that release's real agent.
+The hosts here are simulated. `tests/lab/test_earlier_release.py` has that release's real agent.
 """
 
 import asyncio
@@ -27,8 +27,8 @@ from tests.support.earlier_release import EarlierRelease, run_python
 from tests.support.hub import free_port, hostward
 from tests.support.hub_site import CLOUD_CONFIG, site_on
 from tests.support.objects import release
-from tests.support.played_host import PlayedHost, State
-from tests.support.restoring import everything
+from tests.support.restore_scenario import stored_objects
+from tests.support.simulated_host import SimulatedHost, State
 from tests.support.ssh_keys import Key
 from tests.support.waiting import eventually
 
@@ -41,10 +41,10 @@ STORED |= {"HostwardCluster", "HostwardMachine", "NetworkDefinition", "Secret", 
 
 @dataclass
 class Fleet:
-    node: PlayedHost
-    founder: PlayedHost
+    node: SimulatedHost
+    founder: SimulatedHost
     """It is in the middle of starting a cluster."""
-    idle: PlayedHost
+    idle: SimulatedHost
 
 
 async def test_a_data_folder_and_a_backup_of_the_earlier_release_open_whole(hub, tmp_path):
@@ -53,7 +53,7 @@ async def test_a_data_folder_and_a_backup_of_the_earlier_release_open_whole(hub,
     with earlier.hub(tmp_path / "hub") as own:
         async with site_on(own.start()) as site:
             fleet = await fill_with_the_earlier_commands(earlier, site, workload=hub.kubeconfig)
-            stored = await everything(site.client)
+            stored = await stored_objects(site.client)
             assert {kind for kind, _, _ in stored} >= STORED
             assert (await asyncio.to_thread(earlier.hostward, "backup", backup, "--data-dir", own.data_dir)).code == 0
             shutil.copy(own.kubeconfig, admin)
@@ -99,9 +99,9 @@ async def fill_with_the_earlier_commands(earlier, site, workload):
         site.client.create(release(VERSION)),
     )
     nics = ([pb.Nic(name="eth0", addresses=[f"127.0.8.{number}/24"])] for number in (1, 2, 3))
-    fleet = Fleet(*[await site.play(parse_token(token.json()["token"]), nics=each).connect() for each in nics])
-    for played in site.played:
-        played.token = None
+    fleet = Fleet(*[await site.simulate(parse_token(token.json()["token"]), nics=each).connect() for each in nics])
+    for simulated in site.simulated:
+        simulated.token = None
     fleet.founder.install_ends = State.RUNNING
     cluster = ("--hosts", fleet.founder.name, "--version", VERSION, "--endpoint", f"127.0.8.2:{free_port()}")
     await asyncio.gather(
@@ -145,7 +145,7 @@ def is_in_a_backup(key, team):
 
 async def assert_whole(client, stored, *, same_uids):
     """Every object is there with all that it had, and today's rules accept it. Today's hub may have added to it."""
-    found, kinds = await everything(client), {kind.name: kind for kind in OWN_KINDS}
+    found, kinds = await stored_objects(client), {kind.name: kind for kind in OWN_KINDS}
     assert stored.keys() - found.keys() == set()
     for key, body in stored.items():
         kept = {name: body[name] for name in ("spec", "data") if name in body}
@@ -184,12 +184,12 @@ async def assert_the_fleet_goes_on(site, fleet):
     """Each host is known by its key, keeps its work and its user, and is given nothing to do twice."""
     hosts = (fleet.node, fleet.founder, fleet.idle)
     try:
-        for played in hosts:
-            name = played.name
-            assert (await played.connect()).name == name
-            await site.flush(played)
+        for simulated in hosts:
+            name = simulated.name
+            assert (await simulated.connect()).name == name
+            await site.flush(simulated)
         await site.reaches(HostwardMachine, "m", "WaitingForNode")
         assert (await site.get(Host, fleet.founder.name)).spec.machine is not None
-        assert ([played.got("task") for played in hosts], fleet.node.logins) == ([[], [], []], {"dana"})
+        assert ([simulated.got("task") for simulated in hosts], fleet.node.logins) == ([[], [], []], {"dana"})
     finally:
-        await asyncio.gather(*(played.disconnect() for played in hosts))
+        await asyncio.gather(*(simulated.disconnect() for simulated in hosts))

@@ -1,4 +1,4 @@
-"""The files in `examples/`, applied as their comments say. The hosts are played, so no cluster comes up."""
+"""The files in `examples/`, applied as their comments say. The hosts are simulated, so no cluster comes up."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from hostward.api.networks import Network
 from hostward.api.pools import HostPool
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser
-from tests.support.lending import enrol_wired
+from tests.support.networks import enrol_wired
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

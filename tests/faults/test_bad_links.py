@@ -6,19 +6,19 @@ import time
 import pytest
 
 from tests.support.bad_link import BadLink
-from tests.support.lone_host import (
+from tests.support.lab_site import SCRATCH, gate, is_connected, link_of, main_pid, open_gate, runs, until, waits_at_gate
+from tests.support.single_host_lab import (
     NEW,
     OLD,
-    PATIENCE,
+    READY_TIMEOUT,
     UPGRADE,
     assert_each_step_ran_once,
     becomes_ready,
     ready,
 )
-from tests.support.site import SCRATCH, gate, is_connected, link_of, main_pid, open_gate, runs, until, waits_at_gate
 from tests.support.workloads import marks
 
-pytest_plugins = ["tests.support.lone_host"]
+pytest_plugins = ["tests.support.single_host_lab"]
 pytestmark = [pytest.mark.solo, pytest.mark.timeout(2400)]
 
 LOSS = 10
@@ -39,7 +39,7 @@ class Cuts(BadLink):
 
     def reconnect(self):
         self.mend("hub")
-        until(lambda: is_connected(self._host), PATIENCE)
+        until(lambda: is_connected(self._host), READY_TIMEOUT)
 
 
 def step_now(host):
@@ -76,12 +76,14 @@ def test_an_install_finishes(alone):
     link.cut("cluster")
     link.cut_mirror_after(20)
     site.create(host, "--no-wait")
-    until(lambda: "waiting: no answer from the cluster" in ready(site, "hostwardmachine", "m")["message"], PATIENCE)
+    until(
+        lambda: "waiting: no answer from the cluster" in ready(site, "hostwardmachine", "m")["message"], READY_TIMEOUT
+    )
     link.hold(PAST_THE_PREFLIGHTS_LIMIT, "cluster")
     link.mend("cluster")
 
     # From everything, in a download.
-    until(lambda: link.dropped("mirror"), PATIENCE)
+    until(lambda: link.dropped("mirror"), READY_TIMEOUT)
     link.cut("cluster")
     link.hold(PAST_FOUR_STALLED_TRIES, "mirror", "hub")
     assert step_now(host)[0].startswith("download")
@@ -90,7 +92,7 @@ def test_an_install_finishes(alone):
     link.mend("mirror")
 
     # From the cluster and the hub, while kubeadm joins.
-    until(lambda: is_at(host, "kubeadm join"), PATIENCE)
+    until(lambda: is_at(host, "kubeadm join"), READY_TIMEOUT)
     link.hold(PAST_THE_KEEPALIVE, "cluster", "hub")
     link.reconnect()
     assert is_at(host, "kubeadm join")
@@ -98,7 +100,7 @@ def test_an_install_finishes(alone):
     # From the hub, between the last step's end and its report.
     link.cut("hub")
     link.mend("cluster")
-    until(lambda: has_succeeded(host), PATIENCE)
+    until(lambda: has_succeeded(host), READY_TIMEOUT)
     link.hold(PAST_THE_KEEPALIVE, "hub")
     assert site.install_phases(host) == ["Running"]
     link.mend("hub")
@@ -128,13 +130,13 @@ def test_an_upgrade_finishes(alone):
     # From everything, in a download. The node is NotReady by the end of it.
     link.cut_mirror_after(20)
     site.hostward(*UPGRADE)
-    until(lambda: link.dropped("mirror"), PATIENCE)
+    until(lambda: link.dropped("mirror"), READY_TIMEOUT)
     link.hold(PAST_THE_PREFLIGHTS_LIMIT, "mirror", "hub", "cluster")
     assert step_now(host)[0].startswith("download")
     link.mend("mirror", "hub", "cluster")
 
     # From the cluster and the hub, while kubeadm upgrades.
-    until(lambda: host.exists(f"{SCRATCH}/asked"), PATIENCE)
+    until(lambda: host.exists(f"{SCRATCH}/asked"), READY_TIMEOUT)
     link.cut("cluster")
     host.write(f"{SCRATCH}/go", "")
     link.hold(PAST_THE_PREFLIGHTS_LIMIT, "cluster", "hub")
@@ -143,10 +145,10 @@ def test_an_upgrade_finishes(alone):
     link.reconnect()
 
     # From the hub, between the last step's end and its report; and from the cluster, when the new kubelet starts.
-    until(lambda: waits_at_gate(host), PATIENCE)
+    until(lambda: waits_at_gate(host), READY_TIMEOUT)
     link.cut("hub", "cluster")
     open_gate(host)
-    until(lambda: has_succeeded(host), PATIENCE)
+    until(lambda: has_succeeded(host), READY_TIMEOUT)
     link.hold(PAST_THE_KEEPALIVE, "hub", "cluster")
     assert [task["status"]["phase"] for task in site.tasks(host, "Upgrade")] == ["Running"]
     link.mend("hub", "cluster")

@@ -28,10 +28,10 @@ from tests.support.cluster_agent import Objects, agent_for
 from tests.support.dashboard import visitor
 from tests.support.hub import Hub
 from tests.support.hub_site import site_on
-from tests.support.lending import Member
 from tests.support.memory import MIB, allow_many_files, watch_growth
+from tests.support.networks import TeamMember
+from tests.support.raw_clients import HELLO, WRONG_PROOF, RawClients, sources
 from tests.support.ssh_keys import Key
-from tests.support.strangers import HELLO, WRONG_PROOF, Strangers, sources
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.solo
@@ -63,10 +63,10 @@ async def site(hub):
     assert "Traceback" not in hub.log[before:]
 
 
-async def team_host(site, played=None):
-    played = played or await site.enrol()
-    await site.install_on(played, played.name)
-    return played
+async def team_host(site, simulated=None):
+    simulated = simulated or await site.enrol()
+    await site.install_on(simulated, simulated.name)
+    return simulated
 
 
 class Bystanders:
@@ -75,7 +75,7 @@ class Bystanders:
     @staticmethod
     async def at(site):
         self = Bystanders()
-        self.site, self.member = site, await Member.of(site)
+        self.site, self.member = site, await TeamMember.of(site)
         self.node, self.idle = await team_host(site), await site.enrol()
         await site.client.create(
             HostUser(metadata=site.meta("dana"), spec=HostUserSpec(login="dana", keys=(Key().line,)))
@@ -92,8 +92,8 @@ class Bystanders:
         # Several times over and with no second try, since luck would get one attempt through a flood.
         for _ in range(3):
             await self.node.disconnect()
-            for played in self.node, self.site.play(await self.site.token()):
-                async with connect(played.hub, played.key, played.introduction):
+            for simulated in self.node, self.site.simulate(await self.site.token()):
+                async with connect(simulated.hub, simulated.key, simulated.introduction):
                     pass
             await self.use_https()
             assert await asyncio.to_thread(self.site.hub.health, "/healthz") == (200, "ok\n")
@@ -122,7 +122,7 @@ async def flood(site, port, addresses, count, tls=None, act=lambda stranger: Non
                 strangers.hang_up(stranger)
             await asyncio.sleep(0.5)
 
-    with Strangers(site.ca) as strangers:
+    with RawClients(site.ca) as strangers:
         async with asyncio.timeout(LONGEST_FLOOD), running(*map(keep_calling, range(count))):
             await eventually(lambda: len(begun) == count, 60)
             yield
@@ -161,14 +161,14 @@ async def test_downloads_that_are_never_read_keep_no_new_host_from_its_agent(sit
         stranger.say(b"GET /agent/amd64.tar.gz HTTP/1.1\r\nHost: a\r\n\r\n").read_once()
 
     bystanders = await Bystanders.at(site)
-    with Strangers(site.ca) as strangers:
+    with RawClients(site.ca) as strangers:
         await strangers.crowd(2 * downloads.AT_ONCE, hub.web_port, sources(addresses), "web", ask_and_stall)
         await bystanders.are_served()
 
 
-def deaf(played):
+def deaf(simulated):
     """Its connection, on which nothing is read after the admission. gRPC goes on answering the hub's keepalives."""
-    return connect(played.hub, played.key, played.introduction)
+    return connect(simulated.hub, simulated.key, simulated.introduction)
 
 
 async def give_many_keys(site, users):

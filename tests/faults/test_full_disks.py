@@ -24,8 +24,7 @@ from hostward.kube.lease import Lease
 from tests.support.bad_link import BadLink
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on
-from tests.support.lone_host import NEW, OLD, UPGRADE, assert_each_step_ran_once, becomes_ready, ready
-from tests.support.site import (
+from tests.support.lab_site import (
     AGENT,
     JOIN,
     SCRATCH,
@@ -33,16 +32,17 @@ from tests.support.site import (
     is_connected,
     link_of,
     open_gate,
+    output_of,
     runs,
-    said,
     until,
     waits_at_gate,
 )
+from tests.support.single_host_lab import NEW, OLD, UPGRADE, assert_each_step_ran_once, becomes_ready, ready
 from tests.support.small_disk import HostDisk, small_disk
-from tests.support.ssh import KEYS, Door
+from tests.support.ssh import KEYS, SshAccess
 from tests.support.waiting import eventually
 
-pytest_plugins = ["tests.support.lone_host"]
+pytest_plugins = ["tests.support.single_host_lab"]
 pytestmark = [pytest.mark.solo, pytest.mark.skipif(os.geteuid() != 0, reason="mounting needs root")]
 
 NO_SPACE = "No space left on device"
@@ -130,7 +130,7 @@ async def test_a_running_hub_says_that_its_disk_is_full_and_carries_on_once_ther
     hub.start()
     writer, before = Writer(hub), identity(hub)
     async with site_on(hub) as site:
-        played = await site.enrol()
+        simulated = await site.enrol()
         assert await writer.write()
         assert 0 < hub.metric("hostward_data_free_bytes") < 300 * 2**20
         disk.fill()
@@ -150,7 +150,7 @@ async def test_a_running_hub_says_that_its_disk_is_full_and_carries_on_once_ther
         assert await writer.write()
         await writer.assert_nothing_is_lost()
         newcomer = await site.enrol()
-        assert {host.name for host in await site.hosts()} == {played.name, newcomer.name}
+        assert {host.name for host in await site.hosts()} == {simulated.name, newcomer.name}
     assert identity(hub) == before
     logs = hub.data_dir / "logs"
     await eventually(lambda: NO_SPACE.lower() in (logs / "etcd.log").read_text(), 30)
@@ -218,7 +218,7 @@ def test_an_install_waits_for_room_in_the_agents_folder_and_repeats_nothing(alon
 
     def operator_sees_the_cause():
         until(lambda: f"waiting: {STATE}/tasks: {NO_SPACE}" in ready(site, "hostwardmachine", "m")["message"])
-        assert NO_SPACE in said(site.hostward("why", host.name, check=False))
+        assert NO_SPACE in output_of(site.hostward("why", host.name, check=False))
 
     # At the agent's start, and before the task.
     disk.fill()
@@ -274,7 +274,7 @@ def test_an_upgrade_waits_for_room_for_its_download(alone):
 
 def test_with_etc_full_no_key_is_lost_and_no_revocation_is_claimed_that_did_not_happen(alone):
     site, host = alone
-    disk, door = HostDisk(host, "/etc", 16), Door(site.lab, host)
+    disk, door = HostDisk(host, "/etc", 16), SshAccess(site.lab, host)
     kept, going, bobs, carols = (door.new_key() for _ in range(4))
     door.add("dana", kept, "--key", going.line, "--sudo")
     door.add("bob", bobs)
@@ -318,7 +318,7 @@ def test_a_host_with_no_room_for_its_key_says_so_and_enrols_once_there_is(alone)
     disk, line = HostDisk(host, STATE, 1), site.lab.token("--auto-approve")["command"]
     disk.fill()
     refused = host.paste(line, check=False)
-    assert (refused.returncode != 0, NO_SPACE in said(refused)) == (True, True), said(refused)
+    assert (refused.returncode != 0, NO_SPACE in output_of(refused)) == (True, True), output_of(refused)
     for _ in ("format", "token"):
         disk.free_a_page()
     assert host.paste(line, check=False).returncode != 0

@@ -20,13 +20,13 @@ from hostward.base.supervise import running
 from hostward.hub.gateway import links, replicas
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.informer import Informer
-from tests.support.cable import cable_in_a_thread
-from tests.support.dialling_host import DiallingHost
-from tests.support.etcd_trio import store_on_a_trio
+from tests.support.etcd_cluster import store_on_etcd_cluster
 from tests.support.hub import Hub
 from tests.support.hub_site import site_on
-from tests.support.played_host import State
+from tests.support.reconnecting_host import ReconnectingHost
+from tests.support.simulated_host import State
 from tests.support.ssh_keys import Key
+from tests.support.tcp_relay import relay_in_thread
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.solo
@@ -40,8 +40,8 @@ SENT_AWAY = "This replica has lost the store"
 @pytest.fixture
 def world(tmp_path):
     with (
-        store_on_a_trio(tmp_path) as (store, etcd),
-        cable_in_a_thread(urlsplit(load_kubeconfig([store.kubeconfig]).server).port) as cable,
+        store_on_etcd_cluster(tmp_path) as (store, etcd),
+        relay_in_thread(urlsplit(load_kubeconfig([store.kubeconfig]).server).port) as cable,
         Hub(tmp_path / "a", store.kubeconfig) as a,
         Hub(tmp_path / "b", store.kubeconfig) as b,
     ):
@@ -133,7 +133,7 @@ async def test_no_task_runs_twice_no_host_is_called_offline_and_nothing_is_lost(
     async with site_on(world.leader) as site, contextlib.AsyncExitStack() as stack:
         await site.open_for_machines()
         token, addresses = await site.token(uses=100), [site.address(hub) for hub in hubs]
-        fleet, late = ([DiallingHost(addresses[:: (-1) ** n], token) for n in range(HOSTS)] for _ in range(2))
+        fleet, late = ([ReconnectingHost(addresses[:: (-1) ** n], token) for n in range(HOSTS)] for _ in range(2))
         slow = fleet[: HOSTS // 2]
         for host in slow:
             host.install_ends = State.RUNNING
@@ -174,7 +174,7 @@ async def test_no_task_runs_twice_no_host_is_called_offline_and_nothing_is_lost(
 async def test_a_revocation_reaches_the_hosts_of_a_replica_that_is_cut_off_and_it_serves_again_later(world):
     async with site_on(world.other) as site:
         token, addresses = await site.token(uses=2), [site.address(world.leader), site.address(world.other)]
-        moving, stranded = DiallingHost(addresses, token), DiallingHost(addresses[:1], token)
+        moving, stranded = ReconnectingHost(addresses, token), ReconnectingHost(addresses[:1], token)
         leaver = await site.client.create(user(site, "leaver"))
         async with running(moving.run(), stranded.run()):
             await eventually(lambda: moving.logins == stranded.logins == {"leaver"}, 60)

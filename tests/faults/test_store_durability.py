@@ -18,7 +18,7 @@ from hostward.install.store.folder import DataFolder
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from tests.support import earlier_release
-from tests.support.lone_etcd import lone_etcd
+from tests.support.standalone_etcd import standalone_etcd
 from tests.support.store import CACHE
 from tests.support.waiting import eventually
 
@@ -88,10 +88,10 @@ async def _create(client, name):
 async def test_the_same_fault_makes_etcd_3_4_16_lose_the_write(tmp_path):
     """This shows that the slow disk above can expose the fault for which the store refuses that etcd."""
     bin_dir, folder = await fetch(CACHE, earlier_release.ETCD) / "bin", DataFolder(tmp_path)
-    with lone_etcd(bin_dir, folder) as etcd:
+    with standalone_etcd(bin_dir, folder) as etcd:
         etcd.put("before")
         async with slow_disk(etcd.process.pid, folder):
             etcd.put("acknowledged")
             etcd.process.kill()
-    with lone_etcd(bin_dir, folder) as etcd:
+    with standalone_etcd(bin_dir, folder) as etcd:
         assert set(etcd.everything()) == {"before"}

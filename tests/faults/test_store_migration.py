@@ -18,7 +18,7 @@ from hostward.install.store.etcd_versions import Series, checked_version, series
 from hostward.install.store.folder import DataFolder
 from hostward.install.store.migration import Migration
 from tests.support import earlier_release
-from tests.support.lone_etcd import lone_etcd
+from tests.support.standalone_etcd import standalone_etcd
 from tests.support.store import CACHE
 
 # Migrates a folder, and kills itself just before the Nth of the named operations.
@@ -59,7 +59,7 @@ def original(tmp_path_factory, old_bin):
     """A folder of format 1 with a snapshot, a compaction and a lease, whose etcd was killed. Also gives its keys."""
     folder = DataFolder(tmp_path_factory.mktemp("original"))
     (folder.path / "hostward-format").write_text("1\n")
-    with lone_etcd(old_bin, folder, "--snapshot-count=50") as etcd:
+    with standalone_etcd(old_bin, folder, "--snapshot-count=50") as etcd:
         for number in range(160):
             etcd.put(f"key-{number % 120}", f"value {number} " * 50)
         etcd.delete("key-7")
@@ -99,7 +99,7 @@ async def test_every_key_is_migrated_and_the_original_stays_until_it_is_discarde
     migration = await migrate(folder, new_bin)
     assert (folder.is_outdated(), series_of_data(folder.etcd / "member")) == (False, (3, 5))
     assert digests(folder.etcd / "member.old") == before
-    with lone_etcd(new_bin, folder) as etcd:
+    with standalone_etcd(new_bin, folder) as etcd:
         assert etcd.everything() == original[1]
     migration.discard_original()
     assert entries(folder) == {"member"}
@@ -125,7 +125,7 @@ async def test_after_kill_9_the_old_etcd_or_the_next_start_has_every_key(
         assert code == -signal.SIGKILL
         formats_met.add(folder.is_outdated())
         if folder.is_outdated():  # the earlier Hostward would open it, and what that then writes must not be lost
-            with lone_etcd(old_bin, folder) as etcd:
+            with standalone_etcd(old_bin, folder) as etcd:
                 assert etcd.everything() == keys
                 etcd.put("written after going back")
                 keys = etcd.everything()
@@ -133,7 +133,7 @@ async def test_after_kill_9_the_old_etcd_or_the_next_start_has_every_key(
                 etcd.process.wait()
         (await migrate(folder, new_bin)).discard_original()
         assert (entries(folder), series_of_data(folder.etcd / "member")) == ({"member"}, (3, 5))
-        with lone_etcd(new_bin, folder) as etcd:
+        with standalone_etcd(new_bin, folder) as etcd:
             assert etcd.everything() == keys
     assert formats_met == {True, False}
 
@@ -175,7 +175,7 @@ async def test_an_etcd_that_would_skip_a_version_or_go_back_is_refused(original,
 async def test_a_folder_that_already_ran_on_todays_etcd_only_gets_the_new_format(new_bin, tmp_path):
     folder = DataFolder(tmp_path)
     (tmp_path / "hostward-format").write_text("1\n")
-    with lone_etcd(new_bin, folder) as etcd:
+    with standalone_etcd(new_bin, folder) as etcd:
         while series_of_data(folder.etcd / "member") is None:
             etcd.put("key")
     await migrate(folder, new_bin)

@@ -18,7 +18,7 @@ from hostward.wire import access, capabilities, hub_move, topology
 from hostward.wire import link_pb2 as pb
 from hostward.wire.token import HubAddress, Token
 from tests.support import objects
-from tests.support.restoring import backup_of
+from tests.support.restore_scenario import backup_of
 from tests.support.ssh_keys import Key
 
 KUBEADM = b"""apiVersion: kubeadm.k8s.io/v1beta4
@@ -105,7 +105,7 @@ def backups():
     machine = objects.machine(provider_id="p", status={"conditions": objects.ready(True)})
     data = file.encode(
         backup_of(
-            objects.host(**objects.HELD), machine, objects.cluster(), objects.task(), user, HostPool(metadata=meta)
+            objects.host(**objects.CLAIMED), machine, objects.cluster(), objects.task(), user, HostPool(metadata=meta)
         )
     )
     return [data, gzip.decompress(data.split(b"\n", 2)[2])]

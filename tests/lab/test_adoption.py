@@ -5,9 +5,9 @@ import json
 import pytest
 
 from hostward.lab import images
-from tests.support.site import JOIN, SCRATCH, condition, disk, main_pid, said, until
+from tests.support.lab_site import JOIN, SCRATCH, condition, disk, main_pid, output_of, until
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 
 BY_HAND = """\
 for program in kubeadm kubelet; do curl -fsS -o /usr/bin/$program {files}/$program; chmod 755 /usr/bin/$program; done
@@ -53,7 +53,7 @@ def test_a_node_is_adopted_untouched_then_upgraded_and_let_go_as_it_is(site, joi
     until(lambda: condition(site.host(joined.name))["reason"] == "NodeFound")
     assert site.host(joined.name)["spec"]["kept"]["team"] == "default"
     assert "providerID" not in site.lab.get("node", "old.example")["spec"]
-    assert "is a node already" in said(site.create(joined, check=False))
+    assert "is a node already" in output_of(site.create(joined, check=False))
     site.delete()
     assert (main_pid(joined, "kubelet"), site.nodes()) == (kubelet, ["old.example"])
 
@@ -87,6 +87,8 @@ def test_a_host_whose_kubelet_trusts_another_ca_is_not_adopted_or_wiped(site, jo
         "sed -i 's/certificate-authority-data: .*/certificate-authority-data: b3RoZXI=/' /etc/kubernetes/kubelet.conf"
     )
     kubelet = main_pid(joined, "kubelet")
-    assert "It is a node of another cluster" in said(site.hostward("machine", "adopt", "--cluster", "lab", check=False))
+    assert "It is a node of another cluster" in output_of(
+        site.hostward("machine", "adopt", "--cluster", "lab", check=False)
+    )
     site.delete("--wipe", name=f"lab-{joined.name}")
     assert (main_pid(joined, "kubelet"), site.nodes()) == (kubelet, ["old.example"])

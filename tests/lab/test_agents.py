@@ -6,9 +6,9 @@ import pytest
 
 from hostward import __version__
 from hostward.install.bundle import agent_build
-from tests.support.site import AGENT, condition, main_pid, said, until
+from tests.support.lab_site import AGENT, condition, main_pid, output_of, until
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 pytestmark = pytest.mark.extended
 
 BASE, STATE = "/opt/hostward", "/var/lib/hostward"
@@ -116,7 +116,7 @@ def test_a_host_falls_back_from_an_agent_that_ends_and_from_one_that_hangs_throu
     host, key = behind, behind.read(f"{STATE}/key")
     break_new_agents(host, CONVERTS_THE_FOLDER_AND_ENDS)
     done = site.hostward("agents", "upgrade", host.name, check=False)
-    assert done.returncode == 1, said(done)
+    assert done.returncode == 1, output_of(done)
     assert "The new agent kept ending, so the host went back to the old one." in done.stderr
     assert "No module named left-out" in done.stderr
     assert_back_on_the_old_agent(site, host)
@@ -131,6 +131,6 @@ def test_a_host_falls_back_from_an_agent_that_ends_and_from_one_that_hangs_throu
     until(lambda: host.sh(f"readlink {BASE}/current") == OLD)
     host.plug()
     done = site.hostward("agents", "upgrade", host.name, check=False)
-    assert done.returncode == 1, said(done)
+    assert done.returncode == 1, output_of(done)
     assert "The new agent did not connect within 15s" in done.stderr
     assert_back_on_the_old_agent(site, host)

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from tests.support.lab import HOSTWARD, run
-from tests.support.site import Site, condition, is_connected, main_pid, until
-from tests.support.ssh import Door
+from tests.support.lab_site import Site, condition, is_connected, main_pid, until
+from tests.support.ssh import SshAccess
 
 
 @pytest.mark.extended
@@ -14,7 +14,7 @@ def test_nodes_and_agents_carry_on_and_a_revoked_key_stays_out(own_lab, tmp_path
     lab = own_lab(hosts=2)
     site, (node, other), path = Site(lab, tmp_path), lab.hosts, tmp_path / "hub.backup"
     site.create(node)
-    pod, door = site.run_pod(node.name), Door(lab, other)
+    pod, door = site.run_pod(node.name), SshAccess(lab, other)
     dana, sam = door.new_key(), door.new_key("sam")
     door.add("dana", dana)
     door.add("sam", sam)

@@ -3,9 +3,9 @@
 import pytest
 
 from hostward.wire.examination import VOLUME_NOTES
-from tests.support.site import SCRATCH, assert_as_before, disk, main_pid, said
+from tests.support.lab_site import SCRATCH, assert_as_before, disk, main_pid, output_of
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 pytestmark = pytest.mark.extended
 
 # A lab host may not touch the machine's swap. These stand in for the two programs, on its private /proc/swaps.
@@ -20,16 +20,16 @@ def test_a_bare_host_is_refused_when_told_to_change_nothing_and_otherwise_gets_a
     host.enrol()
     for name, line in SWAP_TOOLS.items():
         host.write(f"/usr/local/sbin/{name}", f"#!/bin/sh\n{line}\n", 0o755)
-    host.sh("/usr/local/sbin/swapon /dev/played")
+    host.sh("/usr/local/sbin/swapon /dev/simulated")
     host.write("/opt/cni/bin/portmap", host.read_bytes("/bin/true"), 0o755)
     host.write("/opt/cni/bin/the-owners", "")
     host.write("/etc/containerd/config.toml", 'disabled_plugins = ["cri"]\n')  # as Docker's package leaves it
-    assert "disables containerd's CRI" in said(site.create(host, check=False))
+    assert "disables containerd's CRI" in output_of(site.create(host, check=False))
     site.delete()
     host.sh("rm /etc/containerd/config.toml")
     before = disk(host)
 
-    refusal = said(site.create(host, "--no-prepare", check=False))
+    refusal = output_of(site.create(host, "--no-prepare", check=False))
     assert [lack in refusal for lack in ("No container runtime", "Forwarding is off", "Swap is on")] == [True] * 3
     site.delete()
     assert_as_before(host, before)
@@ -41,7 +41,7 @@ def test_a_bare_host_is_refused_when_told_to_change_nothing_and_otherwise_gets_a
     assert "SystemdCgroup = true" in host.sh("containerd config dump")
     site.delete()
     assert_as_before(host, before)
-    assert "/dev/played" in host.read("/proc/swaps")
+    assert "/dev/simulated" in host.read("/proc/swaps")
 
 
 def test_a_runtime_that_is_there_only_gets_the_plugins_that_it_lacks(site):
@@ -54,7 +54,7 @@ def test_a_runtime_that_is_there_only_gets_the_plugins_that_it_lacks(site):
         *("/usr/lib/cni/portmap", "/usr/local/bin:", "hostward", "kubeadm", "kubelet", "/usr/local/sbin:")
     ]
 
-    refusal = said(site.delete("--wipe-folder", f"{SCRATCH}/volume", "--wipe-folder", "/var/lib", check=False))
+    refusal = output_of(site.delete("--wipe-folder", f"{SCRATCH}/volume", "--wipe-folder", "/var/lib", check=False))
     assert "/var/lib belongs to the system, so nothing was emptied" in refusal
     assert (host.read(f"{SCRATCH}/volume/data"), main_pid(host, "containerd")) == ("rows", runtime)
     assert_as_before(host, before, but=(VOLUME_NOTES,))  # the clean-up has stopped before its examination

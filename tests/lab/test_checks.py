@@ -7,8 +7,8 @@ import pytest
 
 from hostward.api.checks import CHECK_LABEL
 from tests.support.broken_cluster import assert_each_fault_is_named, check, dropping, remains_of_checks
+from tests.support.lab_site import condition, output_of, restart_agent_with, until
 from tests.support.own_cluster import OwnCluster, behind_nat
-from tests.support.site import condition, restart_agent_with, said, until
 
 ALL_PASSED = "Passed: PodStart, PodToPod, Service, DNS, Kubelet, NetworkPolicy."
 STOP_FORWARDING = "nft 'table ip broken { chain out { type filter hook forward priority -20; drop; }; }'"
@@ -85,20 +85,20 @@ def test_a_node_that_does_not_work_fails_its_install_or_its_upgrade_until_it_is_
 
     second.sh(STOP_FORWARDING)
     refused, cause = create(second, check=False), "Pods on host-2 cannot reach pods on host-1"
-    assert (refused.returncode, cause in refused.stderr) == (1, True), said(refused)
-    assert cause in said(lab.hostward("status", check=False))
-    assert "let both hosts forward packets" in said(lab.hostward("why", "machine/host-2", check=False))
+    assert (refused.returncode, cause in refused.stderr) == (1, True), output_of(refused)
+    assert cause in output_of(lab.hostward("status", check=False))
+    assert "let both hosts forward packets" in output_of(lab.hostward("why", "machine/host-2", check=False))
     assert "The tests are being repeated" in create(second, check=False).stderr  # it trusts no old result
     second.run("nft", "delete table ip broken")
     until(lambda: condition(lab.hub_get("hostwardmachines", second.name))["reason"] == "NodeReady", 300)
 
     only = ("--cluster", "lab", "-l", "kubernetes.io/hostname=host-2", "--notice-period", "0s")
     upgraded = lab.hostward("upgrade", "start", "1.34.3", *only, timeout=600)
-    assert "NotChecked: Service." in said(upgraded) + lab.hostward("upgrade", "status").stdout
+    assert "NotChecked: Service." in output_of(upgraded) + lab.hostward("upgrade", "status").stdout
 
     (script := tmp_path / "break.sh").write_text(f"#!/bin/sh\n{STOP_FORWARDING}\n")
     halted = lab.hostward("upgrade", "start", "--script", script, "--name", "u", *only, check=False, timeout=600)
-    assert f"It fails a test that it passed before. {cause}" in said(halted)
+    assert f"It fails a test that it passed before. {cause}" in output_of(halted)
     assert (halted.returncode, is_cordoned()) == (1, True)
     second.run("nft", "delete table ip broken")
     until(lambda: not is_cordoned(), 300)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.cloud_steps import Applied
+from tests.support.cloud_steps import AppliedCloudConfig
 
 pytestmark = pytest.mark.extended
 
@@ -47,12 +47,12 @@ def table(host):
 )
 def test_partitions_an_empty_disk_or_one_that_may_be_overwritten_once(host, there, wish, result):
     prepare(host, there)
-    applied = Applied(host, disk_setup={DISK: wish})
+    applied = AppliedCloudConfig(host, disk_setup={DISK: wish})
     assert applied.code == 0, applied.output
     assert table(host) == result
     assert "ext4" not in host.sh(f"wipefs {DISK}")
     made = sums(host)
-    assert "has such partitions already" in Applied(host, disk_setup={DISK: wish}).output
+    assert "has such partitions already" in AppliedCloudConfig(host, disk_setup={DISK: wish}).output
     assert sums(host) == made
 
 
@@ -61,21 +61,21 @@ def test_partitions_an_empty_disk_or_one_that_may_be_overwritten_once(host, ther
 )
 def test_leaves_a_disk_that_holds_anything(host, there, held):
     before = prepare(host, there)
-    applied = Applied(host, disk_setup={DISK: {"layout": [20, 20, 60]}})
+    applied = AppliedCloudConfig(host, disk_setup={DISK: {"layout": [20, 20, 60]}})
     assert (applied.code, sums(host)) == (0, before)
     assert f"holds {held}, and is left as it is" in applied.output
 
 
 def test_removes_a_table_when_told_to_and_names_a_missing_disk(host):
     prepare(host, TWO("L"))
-    assert Applied(host, disk_setup={DISK: {"layout": "remove"}}).code == 0
+    assert AppliedCloudConfig(host, disk_setup={DISK: {"layout": "remove"}}).code == 0
     assert host.sh(f"wipefs {DISK}") == ""
-    missing = Applied(host, disk_setup={f"{DISK}x": {"layout": True}})
+    missing = AppliedCloudConfig(host, disk_setup={f"{DISK}x": {"layout": True}})
     assert (missing.code, missing.output) == (1, f"This host has no disk {DISK}x.\n")
 
 
 def formatted(host, **wish):
-    return Applied(host, fs_setup=[{"device": DISK, "filesystem": "ext4", "label": "it's $new"} | wish])
+    return AppliedCloudConfig(host, fs_setup=[{"device": DISK, "filesystem": "ext4", "label": "it's $new"} | wish])
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ import yaml
 
 from hostward.bootstrap.cloud_config.runcmd import SENTINEL
 from hostward.lab.rootfs import CLOUD_INIT
-from tests.support.site import SCRATCH, condition, disk, until
+from tests.support.lab_site import SCRATCH, condition, disk, until
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 
 KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGdvb2QgZW5vdWdoIGZvciBhIHRlc3Qgb25seSEh"
 HASH = "$6$salt$IxDD3jeSOb5eB1CX5LBsqZFVkJdido3OUILO5Ifz5iwMuTS4XMS130MTSuDDl3aCI6WouIL9AjRbLCelDCy.g."

@@ -3,7 +3,7 @@
 import pytest
 
 from hostward.bootstrap.cloud_config.host_scripts import NOTES
-from tests.support.cloud_steps import Applied
+from tests.support.cloud_steps import AppliedCloudConfig
 
 pytestmark = pytest.mark.extended
 
@@ -17,7 +17,7 @@ def host(lab):
 
 
 def apply(host, **document):
-    applied = Applied(host, **document)
+    applied = AppliedCloudConfig(host, **document)
     assert applied.code == 0, applied.output
     return applied
 
@@ -62,7 +62,7 @@ def test_a_home_is_not_removed_through_a_mount(host):
 def test_keys_go_where_sshd_looks_and_never_through_a_link(host):
     host.sh("useradd -m old; mkdir /srv/other; ln -s /srv/other /home/old/.ssh")
     users = [{"name": "old", "ssh_authorized_keys": [KEY]}]
-    refused = Applied(host, users=users)
+    refused = AppliedCloudConfig(host, users=users)
     assert (refused.code, host.sh("ls /srv/other")) == (1, "")
     assert "through a link" in refused.output
 
@@ -73,7 +73,7 @@ def test_keys_go_where_sshd_looks_and_never_through_a_link(host):
 
 
 def test_a_bad_sudo_rule_is_never_written_and_a_missing_include_is_added(host):
-    refused = Applied(host, users=[{"name": "ops", "sudo": "ALL=(hunter2"}])
+    refused = AppliedCloudConfig(host, users=[{"name": "ops", "sudo": "ALL=(hunter2"}])
     assert refused.output == "visudo does not accept the sudo rules of the user ops.\n"
     host.sh("sed -i /includedir/d /etc/sudoers")
     before = host.sh("cat /etc/sudoers; stat -c %a /etc/sudoers")
@@ -105,13 +105,13 @@ def test_mounts_keep_the_data_and_the_other_lines_of_fstab(host):
         "/srv/own",
     ]
 
-    taken = Applied(host, mounts=[["/srv/the data", "/srv/own", "none", "bind"]])
+    taken = AppliedCloudConfig(host, mounts=[["/srv/the data", "/srv/own", "none", "bind"]])
     assert (taken.code, taken.output) == (1, "/etc/fstab mounts tmpfs on /srv/own already. Take that line out.\n")
 
 
 def test_a_missing_device_fails_unless_the_data_allows_it(host):
     before = host.read("/etc/fstab")
-    failed = Applied(host, mounts=[["LABEL=missing", "/srv/data"]])
+    failed = AppliedCloudConfig(host, mounts=[["LABEL=missing", "/srv/data"]])
     assert failed.code != 0
     assert (host.read("/etc/fstab"), failed.undo(), host.exists("/srv/data")) == (before, "", False)
     assert "Nothing is mounted" in apply(host, mounts=[["LABEL=missing", "/srv/data", "ext4", "nofail"]]).output
@@ -152,4 +152,4 @@ def test_chrony_gets_the_servers_and_then_its_own_back(host, running):
     assert (host.read("/etc/chrony/chrony.conf"), host.sh("stat -c %a /etc/chrony/*")) == (own, "640")
     assert host.sh("systemctl is-active chrony || :") == ("active" if running else "inactive")
     assert (host.read("/run/sources") == own) == running
-    assert "has no ntp. Install it" in Applied(host, ntp={"ntp_client": "ntp"}).output
+    assert "has no ntp. Install it" in AppliedCloudConfig(host, ntp={"ntp_client": "ntp"}).output

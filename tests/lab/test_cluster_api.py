@@ -9,8 +9,8 @@ import yaml
 from hostward.lab import images
 from hostward.lab.cluster_api import manifests
 from tests.support.clusterctl import FOR_GENERATE, filled, kubeadm_specs
-from tests.support.lab_cluster_api import Shop, is_provisioned, start_stand_in, stop_stand_in, worker
-from tests.support.site import assert_as_before, condition, disk, is_connected, until
+from tests.support.lab_cluster_api import ClusterApiCluster, is_provisioned, start_stand_in, stop_stand_in, worker
+from tests.support.lab_site import assert_as_before, condition, disk, is_connected, until
 
 HOSTS = ("host-1", "host-2", "host-3")
 AVAILABLE = dict.fromkeys(HOSTS, "Available")
@@ -24,7 +24,7 @@ def disks_before(lab):
 @pytest.fixture(scope="module")
 def kept_shop(lab, disks_before):
     start_stand_in(lab)
-    shop = Shop(lab)
+    shop = ClusterApiCluster(lab)
     try:
         yield shop
         shop.delete()

@@ -17,8 +17,8 @@ from hostward.lab.cluster_api import clusters, kinds
 from hostward.lab.cluster_api.move import move
 from hostward.lab.cluster_api.objects import CLUSTER, INFRA_MACHINE, MACHINE, Objects, at
 from tests.support.hub import Hub
-from tests.support.lab_cluster_api import REAL_CRDS, Shop, start_stand_in
-from tests.support.site import assert_as_before, condition, disk, main_pid, until
+from tests.support.lab_cluster_api import REAL_CRDS, ClusterApiCluster, start_stand_in
+from tests.support.lab_site import assert_as_before, condition, disk, main_pid, until
 from tests.support.store import start_store
 from tests.support.waiting import eventually
 
@@ -45,7 +45,7 @@ async def move_to(target, lab):
 
 def test_a_moved_machine_is_neither_wiped_nor_installed_again(own_lab, tmp_path):
     lab = own_lab(hosts=1)
-    host, shop = lab.host("host-1"), Shop(lab)
+    host, shop = lab.host("host-1"), ClusterApiCluster(lab)
     clean = disk(host)
     start_stand_in(lab)
     shop.create()

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.own_cluster import HURRY, OwnCluster
-from tests.support.site import condition, said, until
+from tests.support.lab_site import condition, output_of, until
+from tests.support.own_cluster import FAST_RESTART_PATCHES, OwnCluster
 
 STOP = """
     systemctl stop kubelet
@@ -17,7 +17,7 @@ STOP = """
 def test_a_control_plane_with_an_empty_etcd_is_another_cluster_until_its_snapshot_is_restored(own_lab):
     lab = own_lab(hosts=1, bare=True)
     shop, (host,) = OwnCluster(lab), lab.hosts
-    shop.create(patches=HURRY)
+    shop.create(patches=FAST_RESTART_PATCHES)
     shop.log_in()
     keys, etcd = "/etc/kubernetes/pki/etcd", ("exec", "-n", "kube-system", f"etcd-{host.name}", "--")
     login = (f"--cacert={keys}/ca.crt", f"--cert={keys}/peer.crt", f"--key={keys}/peer.key")
@@ -31,10 +31,10 @@ def test_a_control_plane_with_an_empty_etcd_is_another_cluster_until_its_snapsho
 
     host.sh(f"{STOP} rm -r /var/lib/etcd/member; systemctl start kubelet")
     until(lambda: reason("hostwardclusters", "shop") == "ClusterChanged", 180)
-    assert "hostward cluster accept shop" in said(lab.hostward("why", host.name, check=False))
+    assert "hostward cluster accept shop" in output_of(lab.hostward("why", host.name, check=False))
     assert lab.hostward("status", "--check", check=False).returncode == 1
     flags = ("--cluster", "shop", "--notice-period", "0s", "--name", "m")
-    assert "not the same cluster" in said(
+    assert "not the same cluster" in output_of(
         lab.hostward("maintenance", "start", host.name, *flags, "--timeout", "10s", check=False)
     )
 

@@ -7,10 +7,10 @@ import yaml
 
 from hostward.lab import images
 from hostward.lab.cluster_api import manifests
-from tests.support import scripted
-from tests.support.site import RUNS, SCRATCH, assert_as_before, disk, until
+from tests.support import standalone_install
+from tests.support.lab_site import RUNS, SCRATCH, assert_as_before, disk, until
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 pytestmark = pytest.mark.extended
 
 
@@ -55,26 +55,28 @@ def pod_that_notes_its_end():
 
 
 def test_a_control_plane_leaves_etcd_asks_its_pods_to_end_and_loses_its_data_and_keys(lab, site, host):
-    site.afterwards.callback(scripted.uninstall, host)
+    site.afterwards.callback(standalone_install.uninstall, host)
     files, runcmd = init(lab, host, dataDir=f"{SCRATCH}/etcd")
     runcmd.append("mkdir -p $HOME/.kube && cp /etc/kubernetes/admin.conf $HOME/.kube/config")
     before = disk(host)
     files.append(pod_that_notes_its_end())
-    scripted.run(host, scripted.install_script(lab, host, "v1.34.3", write_files=files, runcmd=runcmd))
+    standalone_install.run(
+        host, standalone_install.install_script(lab, host, "v1.34.3", write_files=files, runcmd=runcmd)
+    )
     until(lambda: host.read(RUNS) == "began\n")
 
     second = site.shared_host("host-2")
-    site.afterwards.callback(scripted.uninstall, second)
+    site.afterwards.callback(standalone_install.uninstall, second)
     files, runcmd = join(lab, second, host)
-    script = scripted.install_script(lab, second, "v1.34.3", write_files=files, runcmd=[*runcmd, "false"])
-    assert "This node has joined" in scripted.run(second, script, check=False)
+    script = standalone_install.install_script(lab, second, "v1.34.3", write_files=files, runcmd=[*runcmd, "false"])
+    assert "This node has joined" in standalone_install.run(second, script, check=False)
     second.write(f"{SCRATCH}/etcd/the-owners", "")
-    scripted.uninstall(second)
+    standalone_install.uninstall(second)
     assert second.sh(f"ls {SCRATCH}/etcd") == "the-owners"
     until(lambda: host.run("timeout", "10", "kubeadm", "token", "create"), timeout=60)  # a write needs the quorum
 
     assert host.exists(f"{SCRATCH}/etcd/member")
-    scripted.uninstall(host)
+    standalone_install.uninstall(host)
     assert host.read(RUNS) == "began\nended\n"
     assert not host.exists(f"{SCRATCH}/etcd/member")
     assert host.sh("pgrep -l 'etcd|kube-' || :; ctr -n k8s.io containers ls -q") == ""
@@ -85,9 +87,9 @@ def test_a_host_with_another_etcds_data_cannot_start_a_cluster(lab, site, host):
     site.afterwards.callback(host.sh, "rm -r /var/lib/etcd")
     host.write("/var/lib/etcd/member/snap/db", "theirs")
     files, runcmd = init(lab, host)
-    script = scripted.install_script(lab, host, "v1.34.3", write_files=files, runcmd=runcmd)
-    assert "/var/lib/etcd holds the data of another etcd" in scripted.run(host, script, check=False)
-    assert "nothing to undo" in scripted.uninstall(host)
+    script = standalone_install.install_script(lab, host, "v1.34.3", write_files=files, runcmd=runcmd)
+    assert "/var/lib/etcd holds the data of another etcd" in standalone_install.run(host, script, check=False)
+    assert "nothing to undo" in standalone_install.uninstall(host)
 
 
 def test_the_agent_empties_a_volume_that_the_data_mounted_for_etcd(site, host, tmp_path):

@@ -11,10 +11,10 @@ import pytest
 
 from hostward.bootstrap import adoption, steps
 from hostward.lab import images
-from tests.support import scripted
-from tests.support.site import RUNS, SCRATCH, assert_as_before, disk, until
+from tests.support import standalone_install
+from tests.support.lab_site import RUNS, SCRATCH, assert_as_before, disk, until
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 pytestmark = pytest.mark.extended
 
 STAND_INS = Path(__file__).with_name("stand_ins")
@@ -69,7 +69,7 @@ def assert_gone(host, before):
 
 @pytest.fixture
 def host(site, host):
-    site.afterwards.callback(scripted.uninstall, host)
+    site.afterwards.callback(standalone_install.uninstall, host)
     return host
 
 
@@ -95,9 +95,13 @@ def test_a_k3s_machine_becomes_a_node_with_its_provider_id_and_comes_back_clean(
 def test_each_role_is_installed_from_a_release_and_removed(site, host, name, role):
     add_release(site, name)
     before = disk(host)
-    scripted.run(host, scripted.install_script(site.lab, host, VERSIONS[name], **air_gapped(name, role)))
-    until(lambda: host.read(f"/var/lib/rancher/{name}/agent/flags") == f"--provider-id={scripted.PROVIDER_ID}\n")
-    scripted.uninstall(host)
+    standalone_install.run(
+        host, standalone_install.install_script(site.lab, host, VERSIONS[name], **air_gapped(name, role))
+    )
+    until(
+        lambda: host.read(f"/var/lib/rancher/{name}/agent/flags") == f"--provider-id={standalone_install.PROVIDER_ID}\n"
+    )
+    standalone_install.uninstall(host)
     assert host.read(RUNS) == f"{name}-uninstall.sh\n"
     assert_gone(host, before)
     if (name, role) == ("rke2", "agent"):  # its uninstall script deletes the pod network of the host's own runtime
@@ -114,10 +118,12 @@ def test_a_k3s_from_the_hosts_image_is_used_and_outlives_its_own_uninstaller(sit
     host.write("/var/lib/rancher/k3s/agent/images/own.tar", "images", 0o600)
     before = disk(host)
 
-    scripted.run(host, scripted.install_script(site.lab, host, VERSIONS["k3s"], **air_gapped("k3s", "server")))
+    standalone_install.run(
+        host, standalone_install.install_script(site.lab, host, VERSIONS["k3s"], **air_gapped("k3s", "server"))
+    )
     assert host.read_bytes("/usr/local/bin/k3s") == own
     assert host.sh("ls /var/lib/rancher/k3s/agent/images") == "own.tar"
-    scripted.uninstall(host)
+    standalone_install.uninstall(host)
     assert host.read(RUNS) == "k3s-uninstall.sh\n"
     assert_gone(host, before)
 
@@ -125,12 +131,14 @@ def test_a_k3s_from_the_hosts_image_is_used_and_outlives_its_own_uninstaller(sit
 def test_the_local_volumes_of_k3s_outlive_its_uninstaller_on_their_own_disk_or_not(site, host):
     add_release(site, "k3s")
     site.afterwards.callback(host.sh, "rm -rf /var/lib/kept-volumes /var/lib/rancher")
-    scripted.run(host, scripted.install_script(site.lab, host, VERSIONS["k3s"], **air_gapped("k3s", "server")))
+    standalone_install.run(
+        host, standalone_install.install_script(site.lab, host, VERSIONS["k3s"], **air_gapped("k3s", "server"))
+    )
     storage = "/var/lib/rancher/k3s/storage"
     host.write(f"{storage}/plain/data", "rows")
     host.write(f"{SCRATCH}/disk/data", "more rows")
     host.sh(f"mkdir '{storage}/a disk'; mount --bind {SCRATCH}/disk '{storage}/a disk'")
-    scripted.uninstall(host)
+    standalone_install.uninstall(host)
     assert host.read(f"{SCRATCH}/disk/data") == "more rows"
     assert host.sh("cat /var/lib/kept-volumes/k3s-*/storage/plain/data") == "rows"
 
@@ -142,8 +150,8 @@ def test_an_adoption_finds_the_folder_of_a_k3s_that_has_blanked_its_arguments(si
     host.write(f"{data}/agent/ca.crt", body)
     host.write(f"{SCRATCH}/program", "#!/bin/sh\nexec sleep 600\n", 0o755)
     setting, flags = (f"--setenv={told}", "") if told.startswith("K3S") else ("", told)
-    host.sh(f"systemd-run --unit=k3s-played {setting} {SCRATCH}/program server {flags}".format(data))
-    site.afterwards.callback(host.sh, "systemctl stop k3s-played")
+    host.sh(f"systemd-run --unit=k3s-simulated {setting} {SCRATCH}/program server {flags}".format(data))
+    site.afterwards.callback(host.sh, "systemctl stop k3s-simulated")
     script = steps.script("adopted/look.sh", authorities=body)
     assert adoption.found_in(until(lambda: host.sh(script))).paths["data"] == data
 
@@ -153,9 +161,9 @@ def test_a_host_that_is_a_k3s_node_already_is_refused_and_left_alone(site, host)
     site.afterwards.callback(host.sh, "rm -r /var/lib/rancher")
     host.write("/var/lib/rancher/k3s/server/token", "theirs")
     before = disk(host)
-    script = scripted.install_script(site.lab, host, VERSIONS["k3s"], **air_gapped("k3s", "agent"))
-    assert "It is a node already" in scripted.run(host, script, check=False)
-    assert "nothing to undo" in scripted.uninstall(host)
+    script = standalone_install.install_script(site.lab, host, VERSIONS["k3s"], **air_gapped("k3s", "agent"))
+    assert "It is a node already" in standalone_install.run(host, script, check=False)
+    assert "nothing to undo" in standalone_install.uninstall(host)
     assert disk(host) == before
 
 
@@ -163,6 +171,6 @@ def test_clean_up_fails_while_the_program_still_runs(site, host):
     add_release(site, "k3s")
     data = air_gapped("k3s", "agent")
     data["runcmd"].append("systemd-run --unit=stray /usr/local/bin/k3s agent")
-    scripted.run(host, scripted.install_script(site.lab, host, VERSIONS["k3s"], **data))
+    standalone_install.run(host, standalone_install.install_script(site.lab, host, VERSIONS["k3s"], **data))
     site.afterwards.callback(host.sh, "systemctl stop stray")
-    assert "k3s is still running" in scripted.uninstall(host, check=False)
+    assert "k3s is still running" in standalone_install.uninstall(host, check=False)

@@ -14,10 +14,10 @@ from hostward.wire.network_policy import UNIT
 from tests.support.broken_cluster import check
 from tests.support.earlier_release import EarlierRelease
 from tests.support.lab import running_lab
+from tests.support.lab_site import Site, condition, disk, is_connected, main_pid, node_remains, output_of, until
 from tests.support.own_cluster import OwnCluster
 from tests.support.policy_matrix import Matrix, reached_from
-from tests.support.site import Site, condition, disk, is_connected, main_pid, node_remains, said, until
-from tests.support.ssh import Door
+from tests.support.ssh import SshAccess
 
 pytestmark = pytest.mark.solo
 
@@ -105,7 +105,7 @@ def test_todays_hub_runs_upgrades_and_cleans_what_the_earlier_hub_and_agents_mad
 
 def test_a_root_shell_that_the_earlier_agent_leaves_open_is_reported_and_ends_with_its_upgrade(site, tmp_path):
     lab, host = site.lab, site.lab.hosts[0]
-    door = Door(lab, host)
+    door = SshAccess(lab, host)
     kept, stolen = door.new_key(), door.new_key()
 
     def open_root_shell(key):
@@ -116,7 +116,7 @@ def test_a_root_shell_that_the_earlier_agent_leaves_open_is_reported_and_ends_wi
         return bool(host.sh("pgrep -u root -fx 'sleep 4004' || :"))
 
     def is_in_status():
-        return "may still run logins" in said(site.hostward("status", check=False))
+        return "may still run logins" in output_of(site.hostward("status", check=False))
 
     with under(EarlierRelease(tmp_path)):
         lab.hub.start()
@@ -129,7 +129,7 @@ def test_a_root_shell_that_the_earlier_agent_leaves_open_is_reported_and_ends_wi
     open_root_shell(stolen)
 
     revoked = door.user("revoke", "dana", "--key", stolen.fingerprint, check=False)
-    assert (revoked.returncode, f"hostward agents upgrade {host.name}" in said(revoked)) == (3, True)
+    assert (revoked.returncode, f"hostward agents upgrade {host.name}" in output_of(revoked)) == (3, True)
     until(lambda: not door.opens(stolen, "dana"))
     until(is_in_status)
     assert has_root_shell()
@@ -161,7 +161,7 @@ def test_an_earlier_cluster_that_holds_policies_enforces_them_after_the_command_
     expected, denied = matrix.allow_some(), [f"{matrix.addresses['web-2']}:80"]
 
     def status():
-        return said(site.hostward("status", check=False))
+        return output_of(site.hostward("status", check=False))
 
     lab.hub.start()
     until(lambda: "Its network policies are not enforced" in status())
@@ -170,7 +170,7 @@ def test_an_earlier_cluster_that_holds_policies_enforces_them_after_the_command_
     site.hostward("agents", "upgrade", first.name)
     assert not first.exists(f"/etc/systemd/system/{UNIT}")
 
-    refusal = said(site.hostward("cluster", "enforce-policies", "shop", check=False))
+    refusal = output_of(site.hostward("cluster", "enforce-policies", "shop", check=False))
     assert f"not enforced on {second.name}, where the agent is too old" in refusal
     assert "the agent is too old" in status()
     until(lambda: lab.hub_get("hostwardmachine", f"shop-{first.name}")["status"]["enforcer"]["reason"] == "Enforcing")

@@ -12,10 +12,10 @@ from hostward.install.bundle import agent_build
 from hostward.lab import images
 from hostward.wire.paste import paste_line
 from hostward.wire.token import parse_token
+from tests.support.lab_site import AGENT, SCRATCH, condition, disk, is_connected, link_of, main_pid, output_of, until
 from tests.support.proxy import connect_proxy
-from tests.support.site import AGENT, SCRATCH, condition, disk, is_connected, link_of, main_pid, said, until
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 KEY = "/var/lib/hostward/key"
 
 
@@ -77,8 +77,8 @@ def test_a_bad_token_or_hub_fails_loudly_and_a_good_line_works_afterwards(lab, s
     def refusal(line):
         done = host.paste(line, check=False)
         assert done.returncode != 0
-        assert "Traceback" not in said(done)
-        assert token.secret not in said(done) + host.journal()
+        assert "Traceback" not in output_of(done)
+        assert token.secret not in output_of(done) + host.journal()
         assert site.host(host.name) is None
         assert not host.exists("/var/lib/hostward/host.json")
         return done.stderr
@@ -159,7 +159,7 @@ def test_a_host_that_reaches_the_hub_only_through_a_proxy_enrols_and_gets_work(l
     with connect_proxy(hub.address, targets, "CORP\\dana:hush@/:%$") as (url, reached):
         assert "407" in host.paste(f"export https_proxy={url}\n{line}", check=False).stderr
         url = url.replace("//", "//CORP%5Cdana:hush%40%2F:%25$@")
-        shown = said(host.paste(f"export https_proxy='{url}'\n{line}"))
+        shown = output_of(host.paste(f"export https_proxy='{url}'\n{line}"))
         assert is_connected(host)
         assert set(reached) == targets
         site.create(host, "--no-wait", *site.cloud_config("touch /etc/reached"))

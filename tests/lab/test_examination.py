@@ -5,9 +5,9 @@ import json
 import pytest
 
 from hostward.lab import images
-from tests.support.site import AGENT, condition, is_connected, main_pid, said, until
+from tests.support.lab_site import AGENT, condition, is_connected, main_pid, output_of, until
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 
 
 def run_to_end(lab, node, script, **volumes):
@@ -87,7 +87,7 @@ def test_a_node_whose_record_was_emptied_fails_its_clean_up_and_can_be_wiped(sit
 
     failed = site.delete(check=False)
     assert failed.returncode == 1
-    assert f"hostward host wipe {host.name}" in said(failed)
+    assert f"hostward host wipe {host.name}" in output_of(failed)
     assert (site.phase(host.name), reason(site, host.name)) == ("Quarantined", "CleanUpFailed")
     site.delete("--force")
     assert "is wiped and Available" in site.hostward("host", "wipe", host.name).stdout

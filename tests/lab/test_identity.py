@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from tests.support.site import AGENT, condition, is_connected, link_of, restart_agent_with, until
+from tests.support.lab_site import AGENT, condition, is_connected, link_of, restart_agent_with, until
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 pytestmark = pytest.mark.extended
 
 YEAR = 365 * 86400

@@ -11,8 +11,8 @@ from hostward.lab import images
 from tests.support.chart import CHART
 from tests.support.helm_cluster import SYSTEM, Cluster
 from tests.support.lab import HOSTWARD, run
+from tests.support.lab_site import is_connected, until
 from tests.support.own_cluster import OwnCluster
-from tests.support.site import is_connected, until
 from tests.support.ssh_keys import Key
 
 ARCHIVE = os.environ.get("HOSTWARD_IMAGE_ARCHIVE")

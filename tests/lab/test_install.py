@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hostward.lab import images
-from tests.support.site import (
+from tests.support.lab_site import (
     JOIN,
     RUNS,
     SCRATCH,
@@ -16,13 +16,13 @@ from tests.support.site import (
     is_connected,
     main_pid,
     open_gate,
+    output_of,
     runs,
-    said,
     until,
     waits_at_gate,
 )
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 
 
 def provider_id(site, host):
@@ -116,7 +116,7 @@ def test_a_failed_step_is_shown_without_its_secrets_and_runs_again_only_when_ask
     assert "(runcmd), exit 7" in until(lambda: site.events("InstallFailed", "m"))[-1]
 
     places = {
-        "command": said(failed),
+        "command": output_of(failed),
         "hub log": lab.hub.log(),
         "store": lab.hub_kubectl("get", "hostward,events", "-A", "-o", "json").stdout,
         "journal": host.sh("journalctl --no-pager"),

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import crashing_agent
-from tests.support.site import (
+from tests.support.lab_site import (
     AGENT,
     JOIN,
     SCRATCH,
@@ -24,7 +24,7 @@ from tests.support.site import (
     waits_at_gate,
 )
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 pytestmark = pytest.mark.extended
 
 SILENCE_NOTICED = 40

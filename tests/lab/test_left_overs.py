@@ -3,9 +3,9 @@
 import pytest
 
 from hostward.bootstrap import steps
-from tests.support.site import SCRATCH, assert_as_before, condition, disk, main_pid, said, until
+from tests.support.lab_site import SCRATCH, assert_as_before, condition, disk, main_pid, output_of, until
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 pytestmark = pytest.mark.extended
 
 
@@ -19,7 +19,7 @@ def test_a_node_that_was_released_unchecked_outlives_the_next_machine(lab, site)
     site.hostward("host", "release", host.name)
     site.add_cluster("lab")  # the hub looks for abandoned Nodes whenever it checks a cluster
 
-    assert "is a node already" in said(site.create(host, name="next", check=False))
+    assert "is a node already" in output_of(site.create(host, name="next", check=False))
     site.delete(name="next")
     site.add_cluster("lab")
     assert (main_pid(host, "kubelet"), lab.get("node", host.name)["metadata"]["uid"]) == (kubelet, node)
@@ -45,7 +45,7 @@ def test_a_host_is_not_freed_while_something_else_serves_as_its_kubelet(site):
     other = "systemd-run --unit=other /usr/sbin/sshd -D -p 10250"
     site.create(host, *site.cloud_config("mkdir -p /run/sshd", other, "exit 1"), check=False)
     until(lambda: host.sh("ss -Htln sport = :10250"))
-    assert "Port 10250 is in use" in said(site.delete(check=False))
+    assert "Port 10250 is in use" in output_of(site.delete(check=False))
     host.sh("systemctl stop other")
     assert "is clean" in site.hostward("host", "retry", host.name).stdout
 

@@ -3,10 +3,10 @@ from datetime import datetime
 
 import pytest
 
-from tests.support.site import AGENT, condition, said, until
+from tests.support.lab_site import AGENT, condition, output_of, until
 from tests.support.workloads import deploy, marks, pods
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 
 
 def phase(site, name):
@@ -91,7 +91,7 @@ def test_with_the_hub_killed_in_every_phase_and_the_agent_too_the_host_reboots_o
 def test_deleting_a_machine_moves_its_pods_before_the_host_is_cleaned(site, node):
     app = deploy(site, replicas=2, budget=1)
     blocked = site.delete("--drain-timeout", "3s", check=False)
-    assert (blocked.returncode, f"default/{app}" in said(blocked), site.phase(node.name)) == (1, True, "Running")
+    assert (blocked.returncode, f"default/{app}" in output_of(blocked), site.phase(node.name)) == (1, True, "Running")
 
     site.create(site.shared_host("host-2"), name="other")
     assert "is clean and Available" in site.delete("--drain-timeout", "2m").stdout

@@ -7,9 +7,9 @@ import pytest
 from hostward.wire.network_policy import UNIT
 from tests.support import policy_matrix
 from tests.support.broken_cluster import check, dropping
+from tests.support.lab_site import assert_as_before, disk, main_pid, output_of, until
 from tests.support.own_cluster import OwnCluster
 from tests.support.policy_matrix import Matrix, addresses_once_ready, apply, node_reaches, pod, policy, reached_from
-from tests.support.site import assert_as_before, disk, main_pid, said, until
 
 
 def enforcement(lab):
@@ -48,7 +48,7 @@ def test_policies_hold_without_the_hub_without_the_api_and_over_a_reboot_and_lea
     lab = own_lab(hosts=2, bare=True)
     shop, (first, second) = OwnCluster(lab), lab.hosts
     before = [disk(host) for host in lab.hosts]
-    assert "NetworkPolicy" in said(shop.create())
+    assert "NetworkPolicy" in output_of(shop.create())
     shop.log_in()
     until(lambda: enforcement(lab)["message"] == "Network policies are enforced on 2 nodes.", 30)
 

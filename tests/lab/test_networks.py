@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from tests.support.site import AGENT, condition, until
-from tests.support.ssh import Door
+from tests.support.lab_site import AGENT, condition, until
+from tests.support.ssh import SshAccess
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 UNIT = "hostward-dhcp.service"
 FILES = "ls /etc/hostward-dhcp* /etc/systemd/system/*dhcp* /etc/systemd/system/*/*dhcp* 2>/dev/null; pgrep dnsmasq || :"
 SCRIPT = '#!/bin/sh\n[ "$1" = deconfig ] || echo "$1 $ip/$mask via $router dns $dns"\n'
@@ -103,7 +103,7 @@ def test_with_a_server_of_its_own_a_team_gets_its_leases_through_the_relay(lab, 
 @pytest.mark.extended
 def test_a_pools_host_goes_to_the_next_team_only_when_the_last_ones_files_are_gone(lab, site):
     host = site.new_host()
-    door, first, second = Door(lab, host), team_with(site, host), site.new_team()
+    door, first, second = SshAccess(lab, host), team_with(site, host), site.new_team()
     key = door.new_key()
     site.hostward("user", "add", "dana", "--key", key.line, "--sudo", "-n", first)
     door.run(key, "dana", "echo secret > notes; mkdir volume; sudo -n mount -t tmpfs v volume")

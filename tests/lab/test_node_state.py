@@ -7,9 +7,9 @@ import pytest
 from hostward.cluster.node_state.client import NodeStateClient, State
 from hostward.lab import node_state, own_image
 from hostward.lab.hosts import Host
-from tests.support.site import until
+from tests.support.lab_site import until
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 
 SAVED = "/var/tmp/counter"
 

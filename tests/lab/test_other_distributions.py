@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.support.lab_site import AGENT, is_connected, output_of, until
 from tests.support.other_distributions import OLD_BUILD, give_rust_tools, lay_out_as_suse, upgrade_the_agent
-from tests.support.site import AGENT, is_connected, said, until
-from tests.support.ssh import Door
+from tests.support.ssh import SshAccess
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 pytestmark = pytest.mark.solo
 
 TIMER_FILES = "find /etc/systemd/system -name 'hostward-sudo-expiry*'"
@@ -18,7 +18,7 @@ TIMER_FILES = "find /etc/systemd/system -name 'hostward-sudo-expiry*'"
 @pytest.fixture
 def door_of(lab, site):
     site.afterwards.callback(lab.hub_kubectl, "delete", "hostusers", "--all", "-A")
-    return lambda host: Door(lab, host)
+    return lambda host: SshAccess(lab, host)
 
 
 def has_sudo(host, login):
@@ -116,6 +116,6 @@ def test_the_pasted_line_waits_for_a_slow_agent_and_not_for_one_that_keeps_endin
 
     host.write(drop_in, f"[Service]\nExecStart=\nExecStart=/bin/sh -c 'sleep 40; exec {program} agent run'\n")
     host.sh(f"systemctl stop {AGENT}; systemctl daemon-reload")
-    slow = said(host.paste(line))
+    slow = output_of(host.paste(line))
     assert "A slow host may take minutes" in slow
     assert "connected to its hub" in slow

@@ -5,9 +5,9 @@ import socket
 import pytest
 
 from tests.support.broken_cluster import assert_each_fault_is_named
-from tests.support.own_cluster import HURRY, OwnCluster, behind_nat
+from tests.support.lab_site import assert_as_before, condition, disk, output_of, until
+from tests.support.own_cluster import FAST_RESTART_PATCHES, OwnCluster, behind_nat
 from tests.support.policy_matrix import Matrix
-from tests.support.site import assert_as_before, condition, disk, said, until
 
 OLD, NEW = "1.33.4", "1.34.3"
 WHO_ASKS = "mkdir -p /w/cgi-bin; printf '#!/bin/sh\\necho; echo $REMOTE_ADDR' >/w/cgi-bin/who; chmod +x /w/cgi-bin/who"
@@ -54,7 +54,7 @@ def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_
     assert_each_fault_is_named(shop, second)
 
     assert second.read("/etc/modules-load.d/hostward.conf").split() == ["overlay", "br_netfilter"]  # though loaded
-    assert "would have no control plane" in said(delete(lab, "shop-host-1", check=False))
+    assert "would have no control plane" in output_of(delete(lab, "shop-host-1", check=False))
     lab.hostward("cluster", "delete", "shop", "--timeout", "3m")
     assert [each["status"]["phase"] for each in lab.hub_get("hosts")["items"]] == ["Available"] * 2
     assert [each["metadata"]["name"] for each in lab.hub_get("secrets")["items"]] == ["lab-kubeconfig"]
@@ -72,7 +72,7 @@ def test_behind_nat_a_cluster_is_made_drained_and_upgraded_and_its_network_outla
     lab = own_lab(hosts=2, bare=True)
     shop, (first, second) = OwnCluster(lab), lab.hosts
     behind_nat(lab)
-    shop.create("--tunnel", version=OLD, patches=HURRY)
+    shop.create("--tunnel", version=OLD, patches=FAST_RESTART_PATCHES)
     with pytest.raises(TimeoutError):
         socket.create_connection((first.address, 6443), 1)
 
@@ -98,7 +98,7 @@ def test_of_three_control_planes_one_goes_at_a_time_and_never_with_the_quorum(ow
 
     with shop.through_proxy():
         assert until(lambda: shop.etcd_members(first.name)) == ["host-1", "host-2", "host-3"]
-        assert "which is host-1's own address" in said(delete(lab, "shop-host-1", check=False))
+        assert "which is host-1's own address" in output_of(delete(lab, "shop-host-1", check=False))
 
         reboot = ("--reboot", "--cluster", "shop", "--notice-period", "0s", "--no-wait")
         lab.hostward("maintenance", "start", "host-2", "--name", "two", *reboot)
@@ -110,7 +110,7 @@ def test_of_three_control_planes_one_goes_at_a_time_and_never_with_the_quorum(ow
         lab.hub_kubectl("wait", "nodemaintenance/three", "--for=condition=Ready", "--timeout=4m", timeout=300)
 
         second.power_cut()
-        refusal = until(lambda: said(delete(lab, "shop-host-3", "--dry-run", check=False)).partition("Error: ")[2])
+        refusal = until(lambda: output_of(delete(lab, "shop-host-3", "--dry-run", check=False)).partition("Error: ")[2])
         assert "etcd would lose its quorum: 1 of 2 members would be healthy" in refusal
         lab.hostward("machine", "unprotect", "shop-host-3")
         lab.hub_kubectl("delete", "hostwardmachine", "shop-host-3", "--wait=false")

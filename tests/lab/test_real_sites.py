@@ -5,9 +5,9 @@ import json
 import pytest
 
 from hostward.lab import rootfs
+from tests.support.lab_site import assert_as_before, disk, output_of, until
 from tests.support.own_cluster import OwnCluster
-from tests.support.site import assert_as_before, disk, said, until
-from tests.support.tinyproxy import PASSWORD, only_way_out
+from tests.support.tinyproxy import PASSWORD, egress_proxy
 
 # As under Vagrant: the default route leaves by an interface that has the same address on every host.
 SECOND_INTERFACE = """
@@ -61,7 +61,7 @@ def packets_taken_by_vxlan(host):
 def test_a_cluster_works_behind_a_proxy_with_two_interfaces_dropping_firewalls_and_leftovers(own_lab, tmp_path):
     lab = own_lab(hosts=2, bare=True, enrol=False)
     shop, (first, second) = OwnCluster(lab), lab.hosts
-    with only_way_out(lab, tmp_path) as (proxy, proxy_log):
+    with egress_proxy(lab, tmp_path) as (proxy, proxy_log):
         first.sh(f"{SECOND_INTERFACE}\n{DEBIANS_FORWARD_CHAIN}\n{STUB_RESOLVER}")
         second.sh(f"{SECOND_INTERFACE}\n{DOCKERS_FORWARD_CHAIN}\n: >/etc/resolv.conf")
         for host in lab.hosts:
@@ -114,10 +114,10 @@ def test_a_cluster_works_behind_a_proxy_with_two_interfaces_dropping_firewalls_a
         # A new address under a running node shows in `status`, until the host has the old one again.
         second.sh(f"ip address delete {second.address}/24 dev eth0; ip address add {stranger}/24 dev eth0")
         second.sh("systemctl restart hostward-agent")
-        until(lambda: f"Its node has the address {second.address}" in said(lab.hostward("status", check=False)))
+        until(lambda: f"Its node has the address {second.address}" in output_of(lab.hostward("status", check=False)))
         second.sh(f"ip address delete {stranger}/24 dev eth0; ip address add {second.address}/24 dev eth0")
         second.sh("systemctl restart hostward-agent")
-        until(lambda: "Its node has the address" not in said(lab.hostward("status", check=False)))
+        until(lambda: "Its node has the address" not in output_of(lab.hostward("status", check=False)))
 
         lab.hostward("cluster", "delete", "shop", "--timeout", "3m")  # with no drain, and pods on the pod network
         for host, listing, state in zip(lab.hosts, disk_before, kernel_before, strict=True):

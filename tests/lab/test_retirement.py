@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.site import AGENT, condition, gate, link_of, until, waits_at_gate
+from tests.support.lab_site import AGENT, condition, gate, link_of, until, waits_at_gate
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 pytestmark = pytest.mark.extended
 
 

@@ -6,10 +6,10 @@ import pytest
 
 from hostward.agent.logind_conf import FOREVER
 from hostward.lab import images
+from tests.support.lab_site import AGENT, JOIN, SCRATCH, assert_as_before, condition, disk, until
 from tests.support.logind_samples import SAMPLES
-from tests.support.site import AGENT, JOIN, SCRATCH, assert_as_before, condition, disk, until
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 
 KUBELETS = "/etc/systemd/logind.conf.d/99-kubelet.conf"
 CAP = "/usr/lib/systemd/logind.conf.d/unattended-upgrades-logind-maxdelay.conf"

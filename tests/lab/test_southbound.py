@@ -11,10 +11,21 @@ import threading
 import pytest
 
 from tests.support.hub import Hub
-from tests.support.site import JOIN, SCRATCH, assert_as_before, condition, disk, gate, main_pid, open_gate, runs, until
+from tests.support.lab_site import (
+    JOIN,
+    SCRATCH,
+    assert_as_before,
+    condition,
+    disk,
+    gate,
+    main_pid,
+    open_gate,
+    runs,
+    until,
+)
 from tests.support.southbound import Caller, Port, StockAgent, new_guid
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 
 
 class EdgeHost:

@@ -4,22 +4,22 @@ import pytest
 
 from hostward.bootstrap import standalone
 from hostward.lab import images
-from tests.support import scripted
-from tests.support.site import JOIN, RUNS, SCRATCH, assert_as_before, condition, disk, main_pid, runs, until
+from tests.support import standalone_install
+from tests.support.lab_site import JOIN, RUNS, SCRATCH, assert_as_before, condition, disk, main_pid, runs, until
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 pytestmark = pytest.mark.extended
 
 
 @pytest.fixture
 def host(site, host):
-    site.afterwards.callback(scripted.uninstall, host)
+    site.afterwards.callback(standalone_install.uninstall, host)
     return host
 
 
 def join_script(site, host, *runcmd):
     files = [site.join_file(host.name)]
-    return scripted.install_script(site.lab, host, "v1.34.3", write_files=files, runcmd=[*runcmd, JOIN])
+    return standalone_install.install_script(site.lab, host, "v1.34.3", write_files=files, runcmd=[*runcmd, JOIN])
 
 
 def ready_node(site, host):
@@ -30,13 +30,13 @@ def ready_node(site, host):
 def test_a_node_is_installed_once_whatever_is_run_again_and_is_removed_whole(site, host):
     before = disk(host)
     script = join_script(site, host, f"echo run >>{RUNS}", f"cat {JOIN[-1]}", f"[ -e {SCRATCH}/mended ] || exit 9")
-    said = scripted.run(host, script, check=False)
+    said = standalone_install.run(host, script, check=False)
     assert "(runcmd) failed: exit code 9" in said
     assert '"token": "[redacted]"' in said
 
     host.write(f"{SCRATCH}/mended", "")
-    assert "undoing the last attempt" in scripted.run(host, script)
-    assert ready_node(site, host)["spec"]["providerID"] == scripted.PROVIDER_ID
+    assert "undoing the last attempt" in standalone_install.run(host, script)
+    assert ready_node(site, host)["spec"]["providerID"] == standalone_install.PROVIDER_ID
     site.run_pod(host.name)
 
     def state():
@@ -44,16 +44,16 @@ def test_a_node_is_installed_once_whatever_is_run_again_and_is_removed_whole(sit
         return files, main_pid(host, "kubelet"), runs(host)
 
     installed = state()
-    assert "installed already" in scripted.run(host, script)
+    assert "installed already" in standalone_install.run(host, script)
     assert state() == installed
     host.reboot()
-    assert "installed already" in scripted.run(host, script)
+    assert "installed already" in standalone_install.run(host, script)
     assert runs(host) == 2
 
-    scripted.uninstall(host)
+    standalone_install.uninstall(host)
     assert_as_before(host, before)
     assert not host.exists(standalone.HOME)
-    assert "nothing to undo" in scripted.uninstall(host)
+    assert "nothing to undo" in standalone_install.uninstall(host)
 
 
 def test_programs_of_the_right_version_are_used_and_left(site, host):
@@ -63,16 +63,18 @@ def test_programs_of_the_right_version_are_used_and_left(site, host):
         host.sh(f"curl -fsS -o /usr/bin/{program} {source}/{program}; chmod 755 /usr/bin/{program}")
     before = disk(host)
 
-    assert "Failed on the way" in scripted.run(host, join_script(site, host, "false"))  # harmless beside a real join
-    assert ready_node(site, host)["spec"]["providerID"] == scripted.PROVIDER_ID
+    assert "Failed on the way" in standalone_install.run(
+        host, join_script(site, host, "false")
+    )  # harmless beside a real join
+    assert ready_node(site, host)["spec"]["providerID"] == standalone_install.PROVIDER_ID
     assert host.sh(f"readlink /proc/{main_pid(host, 'kubelet')}/exe") == "/usr/bin/kubelet"
     assert host.sh("find /usr/local/bin -name 'kube*'") == ""
-    scripted.uninstall(host)
+    standalone_install.uninstall(host)
     assert_as_before(host, before)
 
-    scripted.run(host, scripted.install_script(site.lab, host, "v1.33.4", runcmd=["true"]))
+    standalone_install.run(host, standalone_install.install_script(site.lab, host, "v1.33.4", runcmd=["true"]))
     assert host.sh("kubeadm version -o short") == "v1.33.4"
-    scripted.uninstall(host)
+    standalone_install.uninstall(host)
     assert_as_before(host, before)
 
 
@@ -81,9 +83,9 @@ def test_a_write_to_a_read_only_disk_fails_and_can_be_undone(site, host):
     host.sh(f"mount --bind -o ro {SCRATCH}/fixed {SCRATCH}/fixed")
     site.afterwards.callback(host.sh, f"umount {SCRATCH}/fixed")
     files = [{"path": f"{SCRATCH}/fixed/file", "content": "ours"}]
-    script = scripted.install_script(site.lab, host, "v1.34.3", write_files=files)
-    assert f"cannot write {SCRATCH}/fixed/file" in scripted.run(host, script, check=False)
-    assert "undone and checked" in scripted.uninstall(host)
+    script = standalone_install.install_script(site.lab, host, "v1.34.3", write_files=files)
+    assert f"cannot write {SCRATCH}/fixed/file" in standalone_install.run(host, script, check=False)
+    assert "undone and checked" in standalone_install.uninstall(host)
 
 
 def test_the_uninstall_reaches_through_no_mount(site, host):
@@ -94,7 +96,7 @@ def test_the_uninstall_reaches_through_no_mount(site, host):
     """)
     volume = "'/var/lib/kubelet/pods/a 1/volume'"
     runcmd = [f"mkdir -p {volume}", f"mount --bind {SCRATCH}/volume {volume}", f"touch {SCRATCH}/owner/a {volume}/b"]
-    scripted.run(host, scripted.install_script(site.lab, host, "v1.34.3", runcmd=runcmd))
-    scripted.uninstall(host)
+    standalone_install.run(host, standalone_install.install_script(site.lab, host, "v1.34.3", runcmd=runcmd))
+    standalone_install.uninstall(host)
     assert host.sh(f"cd {SCRATCH}; ls owner/* volume/*").split() == ["owner/a", "volume/b"]
     assert host.sh("ls /var/lib/kubelet") == "the owner"

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from hostward.lab import images
-from tests.support.site import (
+from tests.support.lab_site import (
     JOIN,
     SCRATCH,
     assert_as_before,
@@ -15,12 +15,12 @@ from tests.support.site import (
     disk,
     gate,
     node_remains,
-    said,
+    output_of,
     until,
     waits_at_gate,
 )
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 
 UNITS = "/etc/systemd/system"
 TEAM_FILE = {"path": "/etc/team-a/key", "content": "team A's"}
@@ -285,7 +285,7 @@ def test_a_dead_host_is_released_at_once_by_force_and_cleaned_first_on_return(la
     assert "quarantined" in failed.stderr
     assert "hostward machine delete m --force" in failed.stderr
 
-    assert "no one can take it" in said(site.delete("--force"))
+    assert "no one can take it" in output_of(site.delete("--force"))
     assert "machine" not in site.host(host.name)["spec"]
     assert (site.phase(host.name), site.machine(), site.nodes()) == ("Quarantined", None, [])
     site.create(host, "--no-wait", *site.cloud_config(f"ls -R /etc > {SCRATCH}/seen"), name="next")

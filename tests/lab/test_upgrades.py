@@ -8,10 +8,21 @@ import pytest
 
 from hostward.lab import images
 from tests.support.hub import with_defaults
-from tests.support.site import AGENT, SCRATCH, assert_as_before, condition, disk, gate, open_gate, runs, said, until
+from tests.support.lab_site import (
+    AGENT,
+    SCRATCH,
+    assert_as_before,
+    condition,
+    disk,
+    gate,
+    open_gate,
+    output_of,
+    runs,
+    until,
+)
 from tests.support.workloads import deploy, marks, pods
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 
 OLD, NEW = "v1.33.4", "v1.34.3"
 QUICK = {"--name": "u", "--notice-period": "0s", "--timeout": "3m"}
@@ -152,7 +163,7 @@ def test_a_wrong_checksum_halts_it_with_the_nodes_untouched(site, join):
         until(lambda: states(site) == ["Failed"] * 2)
     finally:
         os.truncate(served, size)
-    assert (halted.returncode, wrong[:12] in said(halted), "not touched" in said(halted)) == (1, True, True)
+    assert (halted.returncode, wrong[:12] in output_of(halted), "not touched" in output_of(halted)) == (1, True, True)
     assert (versions(site), marks(site, first.name)) == ([OLD, OLD], (False, []))
 
     site.lab.kubectl("cordon", second.name)
@@ -167,7 +178,7 @@ def test_a_worker_whose_new_kubelet_does_not_come_up_gets_the_old_one_back(site,
     config = first.read("/var/lib/kubelet/config.yaml")
     path = add_to_kubelet(site, first, f"ExecStartPre=/bin/sh -c 'kubelet --version | grep {OLD}'")
     halted = start(site, NEW, "--node-timeout", "30s", check=False)
-    assert (halted.returncode, "did not come up" in said(halted)) == (1, True)
+    assert (halted.returncode, "did not come up" in output_of(halted)) == (1, True)
 
     until(lambda: states(site) == ["Failed", "Prepared"])
     assert (versions(site), marks(site, first.name)) == ([OLD, OLD], (False, []))

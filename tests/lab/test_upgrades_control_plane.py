@@ -3,9 +3,9 @@
 import pytest
 
 from hostward.lab import images
-from tests.support.lab_cluster_api import PATCHES, Shop, start_stand_in
-from tests.support.own_cluster import HURRY
-from tests.support.site import said, until
+from tests.support.lab_cluster_api import PATCHES, ClusterApiCluster, start_stand_in
+from tests.support.lab_site import output_of, until
+from tests.support.own_cluster import FAST_RESTART_PATCHES
 
 OLD, NEW = "1.33.4", "1.34.3"
 FLAGS = ("--cluster", "shop", "--notice-period", "0s", "--timeout", "30m", "--patches", PATCHES)
@@ -14,7 +14,7 @@ FLAGS = ("--cluster", "shop", "--notice-period", "0s", "--timeout", "30m", "--pa
 def old_cluster(lab):
     """Every host is control plane and worker, with one pod each of a Deployment."""
     start_stand_in(lab)
-    shop = Shop(lab, HURRY)
+    shop = ClusterApiCluster(lab, FAST_RESTART_PATCHES)
     shop.create(version=OLD)
     shop.node_of("first")
     for host in lab.hosts[1:]:
@@ -35,7 +35,7 @@ def test_a_one_node_cluster_with_a_budget_is_upgraded_on_consent_with_the_hub_aw
     shop, host, consent = old_cluster(lab), lab.host("host-1"), ("--allow-downtime", "--allow-drift")
     shop.kubectl("create", "pdb", "web", "--selector=app=web", "--min-available=1")
     (before,) = shop.get("pods")["items"]
-    refused = said(lab.hostward("upgrade", "start", NEW, *FLAGS, check=False))
+    refused = output_of(lab.hostward("upgrade", "start", NEW, *FLAGS, check=False))
     assert [flag for flag in consent if flag in refused] == list(consent)
 
     until(lambda: lab.hostward("upgrade", "start", NEW, *consent, *FLAGS, "--no-wait"))
@@ -60,7 +60,7 @@ def test_three_nodes_that_are_control_plane_and_worker_go_one_at_a_time_with_no_
     shop.kubectl("create", "pdb", "web", "--selector=app=web", "--min-available=2")
     before = {pod["metadata"]["name"] for pod in shop.get("pods")["items"]}
 
-    assert "--allow-drift" in said(lab.hostward("upgrade", "start", NEW, *FLAGS, check=False))
+    assert "--allow-drift" in output_of(lab.hostward("upgrade", "start", NEW, *FLAGS, check=False))
     until(lambda: lab.hostward("upgrade", "plan", NEW, "--cluster", "shop", "--allow-drift"))
     lab.hostward("upgrade", "start", NEW, "--allow-drift", "--max-unavailable", "3", *FLAGS, timeout=1900)
 

@@ -9,8 +9,8 @@ import pytest
 
 from hostward.install.release_sources import RuntimeSource, runtime_urls
 from hostward.lab import images, registry, rootfs
-from tests.support.own_cluster import HURRY, OwnCluster
-from tests.support.site import AGENT, assert_as_before, disk, said, until
+from tests.support.lab_site import AGENT, assert_as_before, disk, output_of, until
+from tests.support.own_cluster import FAST_RESTART_PATCHES, OwnCluster
 
 pytestmark = [pytest.mark.solo, pytest.mark.timeout(1800)]
 
@@ -93,7 +93,7 @@ def test_a_workers_runtime_is_replaced_rolled_back_and_cleaned_up_once_it_has_it
     assert f"replaces 1.6.20 by {present.containerd}" in lab.hostward("upgrade", "plan", NEW, "--allow-downtime").stdout
 
     put_back = withdraw(lab, "pause:3.10.1")
-    assert f"Cannot pull {lab.registry}/pause:3.10.1." in said(lab.hostward(*START, check=False))
+    assert f"Cannot pull {lab.registry}/pause:3.10.1." in output_of(lab.hostward(*START, check=False))
     assert not lab.hub_get("events", "--field-selector=reason=NodeStarted")
     put_back()
 
@@ -101,7 +101,7 @@ def test_a_workers_runtime_is_replaced_rolled_back_and_cleaned_up_once_it_has_it
     script = b"#!/bin/sh\n[ $# -gt 0 ] && echo containerd 9.0.0\n"
     broken = RuntimeSource(None, "9.0.0", present.runc, present.cni_plugins)
     register(lab, NEW, broken, containerd=packed({"bin/containerd": script, "bin/new-tool": script}))
-    assert "The old runtime is back" in said(lab.hostward("upgrade", "retry", "u", check=False))
+    assert "The old runtime is back" in output_of(lab.hostward("upgrade", "retry", "u", check=False))
     assert (runtime_of(host), host.exists("/usr/local/bin/new-tool")) == (old, False)
 
     register(lab, NEW, present)
@@ -109,7 +109,7 @@ def test_a_workers_runtime_is_replaced_rolled_back_and_cleaned_up_once_it_has_it
     host.write(drop_in, f"[Service]\nExecStartPre=/bin/sh -c 'kubelet --version | grep {OLD}'\n")
     host.run("systemctl", "daemon-reload")
     lab.hostward(*START, "--node-timeout", "1m", "--no-wait")
-    assert "kubelet did not come up" in said(lab.hostward("upgrade", "retry", "u", check=False))
+    assert "kubelet did not come up" in output_of(lab.hostward("upgrade", "retry", "u", check=False))
     until(lambda: lab.hostward_json("upgrade", "status", "u")["nodes"][0]["state"] == "Failed", timeout=180)
     assert runtime_of(host) == old
 
@@ -131,7 +131,7 @@ def test_a_control_plane_loses_no_edit_unasked_keeps_no_proxy_and_is_not_drained
     lab = own_lab(hosts=1, bare=True)
     host, shop = lab.host("host-1"), OwnCluster(lab)
     register_old_release_with_debian_12s_runtime(lab)
-    shop.create(version=OLD, patches=HURRY)
+    shop.create(version=OLD, patches=FAST_RESTART_PATCHES)
     shop.log_in()
     start = (*START, "--cluster", "shop")
 
@@ -145,7 +145,7 @@ def test_a_control_plane_loses_no_edit_unasked_keeps_no_proxy_and_is_not_drained
     host.write(SCHEDULER, edited.replace("cpu: 100m", "cpu: 150m"), 0o600)
 
     def plan():
-        shown = said(lab.hostward("upgrade", "plan", NEW, "--cluster", "shop", "--allow-downtime", check=False))
+        shown = output_of(lab.hostward("upgrade", "plan", NEW, "--cluster", "shop", "--allow-downtime", check=False))
         assert "it removes --profiling=false" in shown
         assert "1 thing would stop" in shown
         return shown
@@ -159,13 +159,13 @@ def test_a_control_plane_loses_no_edit_unasked_keeps_no_proxy_and_is_not_drained
     flag = "scheduler: {extraArgs: [{name: profiling, value: 'false'}]}"
     stored["data"]["ClusterConfiguration"] = stored["data"]["ClusterConfiguration"].replace("scheduler: {}", flag)
     shop.kubectl("replace", "-f", "-", stdin=json.dumps(stored))
-    halted = said(lab.hostward(*start, check=False))
+    halted = output_of(lab.hostward(*start, check=False))
     print(halted, lab.hostward("upgrade", "logs", "u", host.name).stdout)
     assert "would be lost: kube-scheduler resources.requests.cpu: 150m; the removal of" in halted
 
     put_back = withdraw(lab, f"kube-scheduler:v{NEW}")
     lab.hostward(*start, "--discard-edits", "--no-wait")
-    halted = said(lab.hostward("upgrade", "retry", "u", check=False))
+    halted = output_of(lab.hostward("upgrade", "retry", "u", check=False))
     print(halted)
     assert f"Cannot pull {lab.registry}/kube-scheduler:v{NEW}." in halted
     assert [task["spec"]["action"] for task in lab.hub_get("hosttasks")["items"]].count("Upgrade") == 0

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from tests.support.site import AGENT, condition, is_connected, link_of, said, until
-from tests.support.ssh import KEYS, SYSTEM, Door
+from tests.support.lab_site import AGENT, condition, is_connected, link_of, output_of, until
+from tests.support.ssh import KEYS, SYSTEM, SshAccess
 
-pytest_plugins = ["tests.support.site"]
+pytest_plugins = ["tests.support.lab_site"]
 DROP_IN = "/etc/ssh/sshd_config.d/00-hostward.conf"
 ACCOUNTS = "cat /etc/passwd /etc/shadow /etc/group /etc/gshadow; find /etc/ssh /etc/sudoers.d | sort"
 
@@ -18,7 +18,7 @@ ACCOUNTS = "cat /etc/passwd /etc/shadow /etc/group /etc/gshadow; find /etc/ssh /
 @pytest.fixture
 def door(lab, site):
     site.afterwards.callback(lab.hub_kubectl, "delete", "hostusers", "--all", "-A")
-    return Door(lab, site.new_host())
+    return SshAccess(lab, site.new_host())
 
 
 def test_a_person_logs_in_with_an_account_of_their_own_until_they_are_revoked(door):
@@ -62,7 +62,7 @@ def test_an_open_login_is_reported_or_ended_and_its_uid_is_not_used_again(door):
 
     assert f"{host.name}  1 open login" in door.user("revoke", "dana", "--yes", "--keep-logins").stdout
     assert not door.opens(key, "dana")
-    assert "not allowed to run sudo" in said(host.run("sudo", "-l", "-U", "dana", check=False))
+    assert "not allowed to run sudo" in output_of(host.run("sudo", "-l", "-U", "dana", check=False))
     assert host.sh("ps -o user= -C sleep | sort").split() == ["dana", "root"]
     assert [(row["state"], row["openLogins"]) for row in door.audit().values()] == [("locked", 1)]
     assert "stays until what it runs has ended" in door.add("dana", key, check=False).stderr
@@ -193,7 +193,7 @@ def test_a_user_is_in_effect_only_while_sshd_takes_their_key(door):
     configure("PubkeyAcceptedAlgorithms rsa-sha2-512,ecdsa-sha2-nistp256\nRequiredRSASize 3072")
     for key, words in ((ed25519, "PubkeyAcceptedAlgorithms has rsa-sha2-512"), (small_rsa, "RequiredRSASize is 3072")):
         refused = door.add("dana", key, "--replace", check=False)
-        assert (refused.returncode, "In effect" in said(refused), door.opens(key, "dana")) == (1, False, False)
+        assert (refused.returncode, "In effect" in output_of(refused), door.opens(key, "dana")) == (1, False, False)
         assert f"refuses the key {key.fingerprint}" in refused.stderr
         assert words in refused.stderr
     assert "In effect on 1 of 1 host" in door.add("dana", ecdsa, "--replace").stdout
@@ -353,7 +353,7 @@ def test_a_host_that_changes_team_loses_the_teams_users_in_its_clean_up(lab, sit
     host.run("systemd-run", *door.command(dana, "dana", "mkdir volume; sudo -n mount -t tmpfs v volume; sleep 4003"))
     until(lambda: host.sh("pgrep -u dana -x sleep || :"))
 
-    assert "/home/dana/volume is mounted in a home" in said(site.delete(check=False))
+    assert "/home/dana/volume is mounted in a home" in output_of(site.delete(check=False))
     assert (site.phase(host.name), door.opens(dana, "dana")) == ("Quarantined", False)
     host.sh("umount /home/dana/volume")
     site.hostward("host", "retry", host.name)

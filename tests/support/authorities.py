@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from hostward.base.certs import KeyPair
 
 
-def like_cert_managers(key=None, *, name="ca", days=90, ca=True, signs=True, signer=None, more=()):
+def cert_manager_style_ca(key=None, *, name="ca", days=90, ca=True, signs=True, signer=None, more=()):
     """Its key identifier is a cut SHA-256, as Go has made them since 1.25, and not the usual SHA-1."""
     key, now = key or ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)] if name else [])

@@ -4,7 +4,7 @@ import contextlib
 import json
 
 from hostward.api.checks import CHECK_LABEL
-from tests.support.site import until
+from tests.support.lab_site import until
 
 
 @contextlib.contextmanager

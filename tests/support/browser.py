@@ -38,7 +38,7 @@ def chromium(*flags):
 
 
 async def drive(script, *arguments):
-    """Played hosts go on answering while the browser is driven. `wait` runs a coroutine from its thread."""
+    """Simulated hosts go on answering while the browser is driven. `wait` runs a coroutine from its thread."""
     loop = asyncio.get_running_loop()
     await asyncio.to_thread(script, lambda work: asyncio.run_coroutine_threadsafe(work, loop).result(), *arguments)
 

@@ -5,7 +5,7 @@ import json
 from hostward.bootstrap.cloud_config import HostVariables, compile_cloud_config
 
 
-class Applied:
+class AppliedCloudConfig:
     """Takes the keys of the cloud-config. It stops at the first step that fails, as an agent does."""
 
     def __init__(self, host, instance_id="i-1", **document):

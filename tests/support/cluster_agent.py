@@ -20,7 +20,7 @@ from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import AlreadyExists
 from hostward.wire.token import parse_token
-from tests.support.cable import Cable
+from tests.support.tcp_relay import TcpRelay
 from tests.support.waiting import eventually
 
 KINDS = {source.kind.name: source.kind for source in SOURCES}
@@ -117,7 +117,7 @@ async def agent_for(site, cluster="edge", hub=None, store=None):
     with contextlib.suppress(AlreadyExists):
         await site.client.create(HostwardCluster(metadata=site.meta(cluster)))
     kubeconfig = (store or site.hub).kubeconfig
-    async with Cable((hub or site.hub).link_port) as cable, Client(load_kubeconfig([kubeconfig])) as client:
+    async with TcpRelay((hub or site.hub).link_port) as cable, Client(load_kubeconfig([kubeconfig])) as client:
         if store:
             await client.create(Namespace(metadata=ObjectMeta(name=site.team)))
         agent = Agent(site, cable, cluster, client, kubeconfig)
@@ -193,7 +193,7 @@ def pod_status(ready, message=""):
     return {"phase": "Running", "conditions": conditions, "containerStatuses": [container]}
 
 
-async def shop(objects, near, far):
+async def create_web_shop(objects, near, far):
     """A web shop on two nodes, whose database is on `near` alone."""
     web = await objects.workload("ReplicaSet", "web-1", 3, owner=await objects.workload("Deployment", "web", 3))
     placed = [("web-1-a", near), ("web-1-b", far), ("web-1-c", far)]
@@ -212,7 +212,7 @@ async def shop(objects, near, far):
         await objects.put("PodDisruptionBudget", name, status, spec={"selector": {"matchLabels": {"app": name}}})
 
 
-async def apps(objects, count, nodes):
+async def create_apps(objects, count, nodes):
     """Deployments app-00 and so on, each with a ready pod on each of the nodes."""
 
     async def make(name):

@@ -1,4 +1,4 @@
-"""A store for real Helm to install the chart in. It has no kubelet, so the hub's pod is played by a process."""
+"""A store for real Helm to install the chart in. It has no kubelet, so the hub's pod is simulated by a process."""
 
 import asyncio
 import base64
@@ -8,7 +8,7 @@ import re
 import yaml
 
 from hostward.lab import helm
-from tests.support.authorities import like_cert_managers
+from tests.support.authorities import cert_manager_style_ca
 from tests.support.hub import Hub
 from tests.support.kubectl import kubectl_for, run_against
 from tests.support.store import CACHE
@@ -23,7 +23,7 @@ VALUES = {
 
 class Cluster:
     def __init__(self, home, kubeconfig):
-        self.home, self.kubeconfig, self.ca = home, kubeconfig, like_cert_managers()
+        self.home, self.kubeconfig, self.ca = home, kubeconfig, cert_manager_style_ca()
         self._helm = asyncio.run(helm.program(CACHE))
         self.kubectl = kubectl_for(kubeconfig, home)
 

@@ -25,7 +25,7 @@ from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.wire.token import HubAddress, Token, secret_hash
 from tests.support.hub import hostward
-from tests.support.played_host import PlayedHost
+from tests.support.simulated_host import SimulatedHost
 from tests.support.waiting import eventually
 
 BOOTSTRAP_SECRET = "correct-horse-battery-staple"
@@ -46,7 +46,7 @@ async def site_on(hub, host="127.0.0.1"):
         try:
             yield site
         finally:
-            await asyncio.gather(*(played.disconnect() for played in site.played))
+            await asyncio.gather(*(simulated.disconnect() for simulated in site.simulated))
 
 
 class Site:
@@ -54,7 +54,7 @@ class Site:
         self.hub, self.host, self.client, self.ca = hub, host, client, ca
         self.team = f"t{secrets.token_hex(4)}"
         self.selector = f"site={self.team}"
-        self.played = []
+        self.simulated = []
 
     def address(self, hub=None):
         hub = hub or self.hub
@@ -81,19 +81,19 @@ class Site:
         await self.client.create(JoinToken(metadata=ObjectMeta(name=name), spec=spec))
         return Token(self.address(), name, secret)
 
-    def play(self, token=None, hub=None, **options):
-        self.played.append(PlayedHost(self.address(hub), token, **options))
-        return self.played[-1]
+    def simulate(self, token=None, hub=None, **options):
+        self.simulated.append(SimulatedHost(self.address(hub), token, **options))
+        return self.simulated[-1]
 
     async def enrol(self, approve=True, labels=None, **options):
-        played = await self.play(await self.token(approve=approve, **labels or {}), **options).connect()
-        played.token = None
-        return played
+        simulated = await self.simulate(await self.token(approve=approve, **labels or {}), **options).connect()
+        simulated.token = None
+        return simulated
 
-    async def go_offline(self, played):
+    async def go_offline(self, simulated):
         """Without waiting for the hub's grace period."""
-        await played.disconnect()
-        host = await self.get(Host, played.name)
+        await simulated.disconnect()
+        host = await self.get(Host, simulated.name)
         await self.client.patch(host, {"status": {"link": None}}, status=True, checked=False)
 
     async def hosts(self):
@@ -129,9 +129,9 @@ class Site:
         metadata = self.meta(name, annotations=annotations or {})
         return await self.client.create(HostwardMachine(metadata=metadata, spec=spec))
 
-    async def install_on(self, played, name="m"):
+    async def install_on(self, simulated, name="m"):
         """A machine for this very host, once its install has ended."""
-        await self.machine(name, f"{HOST_NAME_LABEL}={played.name}")
+        await self.machine(name, f"{HOST_NAME_LABEL}={simulated.name}")
         return await self.reaches(HostwardMachine, name, "WaitingForNode")
 
     async def register_node(self, name="m"):
@@ -173,14 +173,14 @@ class Site:
     async def pause(self, cls, name, paused=True):
         return await self.change(cls, name, metadata={"annotations": {PAUSED: "" if paused else None}})
 
-    async def flush(self, played):
+    async def flush(self, simulated):
         """Return once the hub has dealt with all that the host has said, and the host has the answers."""
         for _ in range(2):  # the first may be served by a pass that was under way
-            mark = played.facts.kernel = secrets.token_hex(4)
-            await played.send_facts()
-            await self.until(Host, played.name, lambda seen, mark=mark: seen.status.facts.kernel == mark)
-        await self.change(Host, played.name, metadata={"labels": {"mark": mark}})
-        await eventually(lambda: any(mark.encode() in setting.document for setting in played.got("setting")))
+            mark = simulated.facts.kernel = secrets.token_hex(4)
+            await simulated.send_facts()
+            await self.until(Host, simulated.name, lambda seen, mark=mark: seen.status.facts.kernel == mark)
+        await self.change(Host, simulated.name, metadata={"labels": {"mark": mark}})
+        await eventually(lambda: any(mark.encode() in setting.document for setting in simulated.got("setting")))
 
     # Users
 

@@ -20,7 +20,7 @@ from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub
 from hostward.lab.record import Folder, VmRecord
 from hostward.lab.service import Service, direct
-from tests.support import reading
+from tests.support import fast_kubectl
 
 HOSTWARD = [sys.executable, "-m", "hostward"]
 _TIMEOUT = 200
@@ -254,8 +254,8 @@ class Lab:
 
     def _get(self, kubeconfig, words):
         try:
-            return reading.get(kubeconfig, *words)
-        except reading.AskKubectl:
+            return fast_kubectl.get(kubeconfig, *words)
+        except fast_kubectl.NeedsKubectl:
             return json.loads(
                 self._kubectl(kubeconfig, ["get", *words, "--ignore-not-found", "-o", "json"], {}).stdout or "null"
             )

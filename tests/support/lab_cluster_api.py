@@ -9,7 +9,7 @@ from hostward.lab import cluster, cluster_api
 from hostward.lab.cluster_api import manifests
 from hostward.lab.service import Service, direct
 from tests.support.lab import HOSTWARD, run
-from tests.support.site import condition, until
+from tests.support.lab_site import condition, until
 
 PATCHES = "/etc/kubernetes/patches"
 REAL_CRDS = Path(folder).resolve() if (folder := os.environ.get("HOSTWARD_CLUSTER_API_CRDS")) else None
@@ -32,7 +32,7 @@ def worker(**kubelet_flags):
     return config
 
 
-class Shop:
+class ClusterApiCluster:
     """The cluster `shop`, whose first control-plane Machine, `first`, is on host-1."""
 
     def __init__(self, lab, patches=None):

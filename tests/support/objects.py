@@ -18,7 +18,7 @@ from hostward.hub.workloads.nodes import Reach
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 POOL = Holder(namespace="team", name="default", id="p1")
 MACHINE = Holder(namespace="team", name="m", id="m1")
-HELD = {"pool": POOL, "machine": MACHINE, "claim_id": "c1", "dirty": True}
+CLAIMED = {"pool": POOL, "machine": MACHINE, "claim_id": "c1", "dirty": True}
 
 
 def ready(holds, reason="", message=""):

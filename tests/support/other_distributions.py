@@ -5,7 +5,7 @@ import subprocess
 
 from hostward.install import debian_packages
 from hostward.install.bundle import agent_build
-from tests.support.site import AGENT, until
+from tests.support.lab_site import AGENT, until
 from tests.support.store import CACHE
 
 OLD_BUILD = "0123456789abcdef"

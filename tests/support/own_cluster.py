@@ -7,10 +7,10 @@ import subprocess
 from hostward.lab import cluster, images, own_cluster
 from tests.support.hub import free_port, with_defaults
 from tests.support.lab import run
-from tests.support.site import until
+from tests.support.lab_site import until
 
 _STOP_SOON = json.dumps({"spec": {"terminationGracePeriodSeconds": 3}})
-HURRY = {
+FAST_RESTART_PATCHES = {
     "kube-apiserver-hurry+strategic.json": _STOP_SOON,
     "etcd-hurry+strategic.json": _STOP_SOON,
     "kubeletconfiguration-hurry+merge.json": json.dumps({"fileCheckFrequency": "3s"}),

@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 from hostward.lab import images
-from tests.support.site import until
+from tests.support.lab_site import until
 
 PORTS = (80, 8080, 8085, 9000)
 """Every pod listens on these."""

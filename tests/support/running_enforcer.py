@@ -21,14 +21,14 @@ from hostward.hub.features.clusters import policy_login
 from hostward.hub.features.clusters.policy_controller import POLICIES
 from hostward.kube.errors import AlreadyExists
 from hostward.wire.network_policy import CERTIFICATE_FILE, KEY_FILE, STATUS_FILE, Status
-from tests.support.cable import Cable
 from tests.support.namespaced_node import RANGE
+from tests.support.tcp_relay import TcpRelay
 
 MERGE = "application/merge-patch+json"
 _UDP = socket.AF_INET, socket.SOCK_DGRAM
 
 
-class _CableFromNode(Cable):
+class _CableFromNode(TcpRelay):
     def __init__(self, node, port):
         super().__init__(port)
         self._listener = node.host.socket()

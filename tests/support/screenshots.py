@@ -1,4 +1,4 @@
-"""Pictures of every page of the dashboard, of a real hub whose hosts are played.
+"""Pictures of every page of the dashboard, of a real hub whose hosts are simulated.
 
 python -m tests.support.screenshots FOLDER
 """
@@ -20,13 +20,13 @@ from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.supervise import several_at_once
 from hostward.wire import link_pb2 as pb
 from tests.support.browser import chromium
-from tests.support.cluster_agent import Objects, agent_for, apps, shop
+from tests.support.cluster_agent import Objects, agent_for, create_apps, create_web_shop
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on
-from tests.support.lending import attach, define, pool
-from tests.support.played_cluster import PlayedCluster
-from tests.support.played_fleet import PlayedFleet
-from tests.support.played_host import State
+from tests.support.networks import attach, define, pool
+from tests.support.simulated_cluster import SimulatedCluster
+from tests.support.simulated_fleet import SimulatedFleet
+from tests.support.simulated_host import State
 from tests.support.ssh_keys import Key
 
 LAPTOP, PHONE = (1280, 900), (390, 1400)
@@ -41,9 +41,9 @@ async def enrol(site, name, number, approve=True, **labels):
 
 
 async def set_the_scene(site):
-    fleet = await PlayedFleet(site).start(16)
-    fleet.hosts.sort(key=lambda played: played.name)  # the order of their turns
-    names = [played.name for played in fleet.hosts]
+    fleet = await SimulatedFleet(site).start(16)
+    fleet.hosts.sort(key=lambda simulated: simulated.name)  # the order of their turns
+    names = [simulated.name for simulated in fleet.hosts]
     await fleet.apply("patch-april", skipNodes=[names[9]], drain={"noticePeriod": "10m"})
     await site.until(ClusterUpgrade, "patch-april", lambda seen: seen.status.active)
     await site.change(ClusterUpgrade, "patch-april", spec={"abort": True})
@@ -54,7 +54,7 @@ async def set_the_scene(site):
         (f"{town}-{n:02}", town) for town, count in (("leeds", 9), ("york", 40), ("hull", 30)) for n in range(count)
     ]
     await several_at_once(lambda each: enrol(site, each[1][0], each[0], town=each[1][1]), enumerate(stock), 8)
-    await several_at_once(fleet.go_offline, [each for each in site.played if each.name.startswith("leeds")])
+    await several_at_once(fleet.go_offline, [each for each in site.simulated if each.name.startswith("leeds")])
     for number in range(7):
         new = await enrol(site, f"shop-097{number}", 190 + number, approve=False, town="bath", rack="r4", row="b")
     await fleet.go_offline(new)
@@ -69,15 +69,15 @@ async def set_the_scene(site):
     for login, sudo in ("dana", True), ("omar", False):
         spec = HostUserSpec(login=login, keys=(Key().line,), sudo=sudo)
         await site.client.create(HostUser(metadata=site.meta(login), spec=spec))
-    for played in fleet.hosts[:3]:
-        await fleet.finish(played)
-    cluster = PlayedCluster(site)
+    for simulated in fleet.hosts[:3]:
+        await fleet.finish(simulated)
+    cluster = SimulatedCluster(site)
     cluster.node = names[4]
     await cluster.pod("mes-0")
     await cluster.budget("mes", "mes-0")
     await site.until(ClusterUpgrade, "patch-may", lambda seen: seen.status.succeeded == 3, 90)
-    await shop(objects := Objects(site.client, site.team), names[5], names[0])
-    await apps(objects, 40, names[5:9])
+    await create_web_shop(objects := Objects(site.client, site.team), names[5], names[0])
+    await create_apps(objects, 40, names[5:9])
     return names
 
 

@@ -27,7 +27,7 @@ async def project_on(hub, port, *, opened=True):
         yield project
 
 
-async def gives(expected, call):
+async def wait_for_outcome(expected, call):
     """Wait until a call ends so, since a change reaches the hub through its caches."""
 
     async def check():
@@ -38,7 +38,7 @@ async def gives(expected, call):
     return await eventually(check)
 
 
-async def told(agent, code, action):
+async def wait_for_action(agent, code, action):
     async def check():
         assert await agent.beat(code) == action
         return True

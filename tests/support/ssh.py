@@ -10,7 +10,7 @@ SYSTEM = ("-n", "hostward-system")
 KEYS = "/etc/ssh/hostward-keys"
 
 
-class Door:
+class SshAccess:
     def __init__(self, lab, host):
         self.lab, self.host = lab, host
         self.selector = f"hostward.dev/name={host.name}"

@@ -7,13 +7,13 @@ import subprocess
 
 from hostward.cli.places import cache_dir
 from hostward.install import debian_packages
-from tests.support.site import until
+from tests.support.lab_site import until
 
 PASSWORD = "s3cret-of-the-site"
 
 
 @contextlib.contextmanager
-def only_way_out(lab, folder):
+def egress_proxy(lab, folder):
     """Start a proxy that wants a password, and let the lab's hosts dial nothing else on this machine.
 
     Gives the proxy's URL and its log. The proxy leads only to this machine's address in the lab.

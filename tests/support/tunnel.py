@@ -29,13 +29,13 @@ async def behind_nat(site, port=None):
 
 
 async def control_plane(site, role=Role.CONTROL_PLANE, **options):
-    played = await site.enrol(**options)
-    await site.machine(played.name, f"hostward.dev/name={played.name}", role=role)
-    await site.until(Host, played.name, lambda host: host.spec.machine)
-    await eventually(lambda: role is Role.WORKER or "tunnel" in played.settings)
-    return played
+    simulated = await site.enrol(**options)
+    await site.machine(simulated.name, f"hostward.dev/name={simulated.name}", role=role)
+    await site.until(Host, simulated.name, lambda host: host.spec.machine)
+    await eventually(lambda: role is Role.WORKER or "tunnel" in simulated.settings)
+    return simulated
 
 
-async def names_itself(site, cluster):
+async def is_reachable(site, cluster):
     async with reaching(Store(site.client, site.team), cluster) as workload:
         return (await workload.get(Namespace, site.team)).name == site.team

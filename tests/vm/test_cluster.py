@@ -16,8 +16,8 @@ import pytest
 
 from hostward.lab import own_cluster
 from tests.support.lab import HOSTWARD, Lab, new_lab_dir, run
-from tests.support.own_cluster import HURRY, OwnCluster
-from tests.support.site import until
+from tests.support.lab_site import until
+from tests.support.own_cluster import FAST_RESTART_PATCHES, OwnCluster
 from tests.vm import host_state
 
 pytestmark = [pytest.mark.vm, pytest.mark.timeout(3600)]
@@ -133,7 +133,7 @@ def test_the_hosts_enrol(lab, shop):
 def test_a_cluster_is_made_although_a_worker_loses_its_power_just_after_it_has_joined(lab, shop):
     create = ["cluster", "create", shop.name, "--hosts", f"{CONTROL_PLANE},{ENFORCING},{PLAIN}", "--version", OLD]
     create += own_cluster.write_settings(lab.folder)
-    for name, text in HURRY.items():
+    for name, text in FAST_RESTART_PATCHES.items():
         (lab.path / "kubeadm/patches" / name).write_text(text)
     lab.hostward(*create, "--no-wait")
 

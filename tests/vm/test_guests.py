@@ -15,7 +15,7 @@ from hostward.api.clusters import PodNetwork
 from hostward.bootstrap.node_network import NodeNetwork, open_firewall
 from hostward.lab.record import Folder
 from tests.support.lab import HOSTWARD, Lab, leftovers, new_lab_dir, run
-from tests.support.site import until
+from tests.support.lab_site import until
 
 pytestmark = [pytest.mark.vm, pytest.mark.timeout(1800)]
 

@@ -18,9 +18,9 @@ from hostward.hub.features.capabilities.checkpoints import Checkpoints, packed
 from hostward.hub.features.capabilities.topology.graph import graph_of
 from hostward.hub.features.capabilities.topology.inventory import Inventory
 from hostward.kube.codec import decode, to_json
-from tests.support.cable import Cable
-from tests.support.cluster_agent import agent_for, pod_status, shop
+from tests.support.cluster_agent import agent_for, create_web_shop, pod_status
 from tests.support.hub_site import message_of
+from tests.support.tcp_relay import TcpRelay
 from tests.support.waiting import eventually
 
 HIDDEN = "hunter2-must-not-leave"
@@ -33,7 +33,7 @@ async def test_the_graph_goes_from_an_ingress_to_a_pool_and_says_what_a_host_tak
     await site.register_node()
     near, far, team = host.name, f"{site.team}-far", site.team
     await site.client.create(Node(metadata=ObjectMeta(name=far, labels={"zone": team})))
-    await shop(objects, near, far)
+    await create_web_shop(objects, near, far)
     async with agent_for(site) as agent:
         assert "What runs on" in (await site.cli("topology", "impact", near)).error(1)
         await (await agent.start()).collect()
@@ -232,7 +232,7 @@ async def test_a_large_checkpoint_is_in_parts_and_a_writer_that_dies_leaves_the_
 async def test_a_graph_is_not_live_while_the_agent_is_blind_whatever_its_resource_says(site, objects):
     await objects.pod("seen")
     api_port = int(site.client.access.server.rpartition(":")[2])
-    async with agent_for(site) as agent, Cable(api_port) as to_api:
+    async with agent_for(site) as agent, TcpRelay(api_port) as to_api:
         agent.kubeconfig.write_text(agent.kubeconfig.read_text().replace(f":{api_port}", f":{to_api.port}"))
         await (await agent.start()).collect()
         await site.change(ClusterCapability, "edge-topology", spec={"config": {"typo": 1}})

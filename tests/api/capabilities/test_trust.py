@@ -14,7 +14,7 @@ from hostward.wire import link_pb2 as pb
 from hostward.wire.token import parse_token
 from hostward.wire.topology import Item
 from tests.support.cluster_agent import agent_for
-from tests.support.lending import Member
+from tests.support.networks import TeamMember
 from tests.support.waiting import eventually
 
 Reason = pb.Refusal
@@ -22,7 +22,7 @@ Reason = pb.Refusal
 
 def dial(site, key, cluster="", token=None):
     enrolment = token and pb.Enrolment(token_name=token.name, token_secret=token.secret)
-    proof = pb.Proof(instance="played", enrolment=enrolment, cluster_agent=pb.ClusterAgent(cluster=cluster))
+    proof = pb.Proof(instance="simulated", enrolment=enrolment, cluster_agent=pb.ClusterAgent(cluster=cluster))
     return connect(site.address(), key, lambda: proof)
 
 
@@ -81,7 +81,7 @@ async def test_a_token_is_for_one_agent_of_one_cluster_and_a_key_can_be_revoked(
     replaced, token = await token_for(site), await token_for(site)
     assert await refusal(site, first, token=replaced) == Reason.BAD_TOKEN
     assert await refusal(site, first, token=await site.token()) == Reason.BAD_TOKEN
-    assert "for a cluster's agent" in str(await site.play(token).refusal())
+    assert "for a cluster's agent" in str(await site.simulate(token).refusal())
     async with dial(site, first, token=token) as (link, _):
         assert await refusal(site, second, token=token) == Reason.TOKEN_SPENT
         with pytest.raises(Invalid, match="would cut the cluster's agent off"):  # as `kubectl replace` would
@@ -133,7 +133,7 @@ async def test_a_gap_brings_a_new_snapshot_and_half_a_snapshot_replaces_nothing(
 async def test_a_team_has_every_operation_over_https_and_none_on_anothers_cluster(site, other_site, agent):
     cluster = f"namespaces/{site.team}/clusters/edge"
     one = f"{cluster}/capabilities/topology"
-    member = await Member.of(site)
+    member = await TeamMember.of(site)
     call = member.call
 
     async def ok(*arguments):
@@ -168,7 +168,7 @@ async def test_a_team_has_every_operation_over_https_and_none_on_anothers_cluste
 
     member.token = "wrong"
     assert (await call("GET", "capabilities"))[0] == 401
-    call = (await Member.of(other_site)).call
+    call = (await TeamMember.of(other_site)).call
     described = (await call("GET", "capabilities.openapi.json"))[1]["paths"]
     theirs = {"namespace": site.team, "cluster": "edge", "capability": "topology"}
     routes = [(verb, path) for path, verbs in described.items() for verb in verbs if "{namespace}" in path]

@@ -19,7 +19,7 @@ from hostward.api.tokens import JoinToken
 from hostward.kube.events import Event
 from tests.support.hub import environment, free_port, hostward
 from tests.support.hub_site import CLOUD_CONFIG
-from tests.support.played_host import State
+from tests.support.simulated_host import State
 from tests.support.small_disk import small_disk
 from tests.support.waiting import eventually
 
@@ -39,19 +39,19 @@ def writes_by_the_administrator(hub):
 
 async def test_every_list_is_a_table_or_whole_resources(site, mirror):
     await site.open_for_machines()
-    played = await site.enrol()
+    simulated = await site.enrol()
     await site.machine()
     await site.cli("release", "add", mirror.publish(), "--from-url", mirror.url)
     token = await site.token()
-    names = [token.name, played.name, "edge", mirror.version, "m", site.team, "default"]
+    names = [token.name, simulated.name, "edge", mirror.version, "m", site.team, "default"]
     for noun, name in zip(NOUNS, names, strict=True):
         assert name in [line.split()[0] for line in (await site.cli(noun, "list")).out.splitlines()]
         assert name in [item["metadata"]["name"] for item in (await site.cli(noun, "list", "-o", "json")).json()]
         items = yaml.safe_load((await site.cli(noun, "list", "-o", "yaml")).out)
         assert all({"apiVersion", "kind"} <= item.keys() for item in items)
     assert f"{site.team} " in (await site.cli("machine", "list", "-A")).out
-    shown = (await site.cli("host", "show", played.name, "-o", "json")).json()
-    assert shown["spec"]["publicKey"] == played.stored_key
+    shown = (await site.cli("host", "show", simulated.name, "-o", "json")).json()
+    assert shown["spec"]["publicKey"] == simulated.stored_key
 
 
 async def test_an_empty_list_is_an_empty_document_or_the_next_step(site):
@@ -118,7 +118,7 @@ async def test_every_change_can_be_made_twice(site, hub, mirror, cloud_config):
         assert [result.code for result in results] == [0, 0], results
         return results[1]
 
-    played, token = await site.enrol(approve=False), await site.token()
+    simulated, token = await site.enrol(approve=False), await site.token()
     await twice("host", "approve", "-l", site.selector)
     assert "Kept" in (await twice("grant", "create", site.team, "-l", site.selector)).out
     assert (await twice("pool", "create", "default", "-o", "json")).json()["kind"] == "HostPool"
@@ -128,14 +128,14 @@ async def test_every_change_can_be_made_twice(site, hub, mirror, cloud_config):
     create = ["machine", "create", "m", "--cluster", "edge", "--bootstrap", cloud_config]
     await twice(*create, "--no-wait")
     await site.register_node()
-    assert (await twice(*create, "-o", "json")).json()["status"]["node"] == played.name
+    assert (await twice(*create, "-o", "json")).json()["status"]["node"] == simulated.name
     await twice("machine", "retry", "m")
-    await twice("host", "retry", played.name)
-    assert len(played.got("task")) == 1
+    await twice("host", "retry", simulated.name)
+    assert len(simulated.got("task")) == 1
 
     await twice("machine", "delete", "m")
-    await twice("host", "revoke", played.name)
-    assert (await twice("host", "retire", played.name, "-o", "json")).json()["retired"] is False
+    await twice("host", "revoke", simulated.name)
+    assert (await twice("host", "retire", simulated.name, "-o", "json")).json()["retired"] is False
     deleted = [
         ("cluster", HostwardCluster, "edge"),
         ("pool", HostPool, "default"),
@@ -147,7 +147,7 @@ async def test_every_change_can_be_made_twice(site, hub, mirror, cloud_config):
         await twice(noun, "delete", name)
         await site.gone(cls, name)
     await site.gone(Secret, "edge-kubeconfig")
-    about = f"involvedObject.name={played.name},reason=Retired"
+    about = f"involvedObject.name={simulated.name},reason=Retired"
     assert "by hostward-admin" in (await site.client.list(Event, fields=about))[0].message
 
 
@@ -272,13 +272,13 @@ def test_the_program_finds_this_users_hub_by_itself_and_no_others(hub, tmp_path)
 
 async def test_in_a_terminal_nothing_is_destroyed_without_a_yes(site, hub, mirror):
     await site.open_for_machines()
-    played, token = await site.enrol(), await site.token()
+    simulated, token = await site.enrol(), await site.token()
     await site.machine()
     await site.cli("release", "add", mirror.publish(), "--from-url", mirror.url)
     targets = {"token": token.name, "cluster": "edge", "machine": "m", "grant": site.team, "pool": "default"}
     commands = [[noun, "delete", name] for noun, name in {**targets, "release": mirror.version}.items()]
     before = writes_by_the_administrator(hub)
-    for words in [*commands, ["host", "revoke", played.name], ["host", "retire", played.name]]:
+    for words in [*commands, ["host", "revoke", simulated.name], ["host", "retire", simulated.name]]:
         for typed in "\n", "no\n":
             result = await site.cli(*words, typed=typed)
             assert (result.code, "[y/N]" in result.err) == (1, True), words

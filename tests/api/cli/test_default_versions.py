@@ -16,7 +16,7 @@ from hostward.kube.events import Recorder
 from hostward.wire import link_pb2 as pb
 from tests.support.hub import free_port
 from tests.support.objects import release
-from tests.support.played_host import State
+from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 CHECKED, UNCHECKED = f"v1.{NEWEST_CHECKED_MINOR}.5", f"v1.{NEWEST_CHECKED_MINOR + 1}.2"

@@ -14,40 +14,40 @@ from hostward.base.errors import HostwardError
 from hostward.cli.changes import patch_as_read
 from hostward.cli.store import Store
 from tests.support.hub import environment
-from tests.support.lending import Member
-from tests.support.played_host import State
+from tests.support.networks import TeamMember
+from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 
 async def test_status_leads_to_why_and_that_to_the_log_and_the_retry(site):
     await site.open_for_machines()
-    played = await site.enrol()
-    played.install_ends, played.output = State.FAILED, "the API endpoint \x1b[2Jtimed out"
+    simulated = await site.enrol()
+    simulated.install_ends, simulated.output = State.FAILED, "the API endpoint \x1b[2Jtimed out"
     await site.machine()
-    await site.reaches(Host, played.name, "InstallFailed")
+    await site.reaches(Host, simulated.name, "InstallFailed")
 
     status = await site.cli("status", "--check")
     assert (status.code, status.out.splitlines()[0]) == (1, "1 host: 0 healthy, 1 needs you")
     (group,) = (await site.cli("status", "-o", "json")).json()["groups"]
     why = await site.cli(*group["command"].split()[1:])
     assert "Install failed at step 1 of 1 (work), exit 1:\n  the API endpoint timed out\n" in why.out
-    (answer,) = (await site.cli("why", played.name, "-o", "json")).json()
+    (answer,) = (await site.cli("why", simulated.name, "-o", "json")).json()
     assert [hop["kind"] for hop in answer["chain"]] == ["host", "machine", "task"]
     logs, retry = (step["command"].split()[1:] for step in answer["next"])
     assert "  1. work: Failed, exit 1\n      the API endpoint timed out\n" in (await site.cli(*logs)).out
     assert "Install failed" in (await site.cli(*logs, "--follow")).error(1)
 
-    played.install_ends = None
+    simulated.install_ends = None
     assert (await site.cli(*retry, "--no-wait")).code == 0
-    task = await eventually(lambda: played.got("task")[1:])
-    words = ["-m", "hostward", "host", "logs", played.name, "-f", "--kubeconfig", site.hub.kubeconfig]
+    task = await eventually(lambda: simulated.got("task")[1:])
+    words = ["-m", "hostward", "host", "logs", simulated.name, "-f", "--kubeconfig", site.hub.kubeconfig]
     following = await asyncio.create_subprocess_exec(sys.executable, *words, stdout=subprocess.PIPE)
     assert (await following.stdout.readline()).startswith(b"Install (")
-    await played.report(task[0].id, State.SUCCEEDED, "joined")
+    await simulated.report(task[0].id, State.SUCCEEDED, "joined")
     assert (await following.communicate())[0] == b"  1. work: Succeeded, exit 0\n      joined\nInstall succeeded.\n"
     await site.register_node()
-    await site.reaches(Host, played.name, "Running")
-    tasks = (await site.cli("host", "logs", played.name, "--all", "-o", "json")).json()
+    await site.reaches(Host, simulated.name, "Running")
+    tasks = (await site.cli("host", "logs", simulated.name, "--all", "-o", "json")).json()
     assert [each["status"]["phase"] for each in tasks][-1] == "Succeeded"
     assert (await site.cli("status", "--check")).out == "1 host: 1 healthy\nNothing needs you.\n"
     assert (await site.cli("why", "m")).out.startswith(f"Nothing is wrong with machine {site.team}/m.")
@@ -67,7 +67,7 @@ async def test_bash_completes_names_from_the_store(site):
 
 
 async def test_the_administrators_role_can_tell_whether_a_hub_leads_and_a_lesser_one_is_told_that_it_cannot(site):
-    member = await Member.of(site)
+    member = await TeamMember.of(site)
     subjects, path = [{"kind": "User", "name": member.name}], "/apis/rbac.authorization.k8s.io/v1/clusterrole"
     rules = [{"apiGroups": ["hostward.dev"], "resources": ["hosts"], "verbs": ["list"]}]
     await site.client.request("POST", f"{path}s", {"metadata": {"name": site.team}, "rules": rules})
@@ -84,11 +84,11 @@ async def test_the_administrators_role_can_tell_whether_a_hub_leads_and_a_lesser
 
 
 async def test_a_command_is_not_stopped_by_a_status_that_the_hub_has_written_since_it_looked(site):
-    played, store = await site.enrol(), Store(site.client, site.team)
-    read = await site.get(Host, played.name)
-    played.facts.kernel = "newer"
-    await played.send_facts()
-    await site.until(Host, played.name, lambda host: host.status.facts.kernel == "newer")
+    simulated, store = await site.enrol(), Store(site.client, site.team)
+    read = await site.get(Host, simulated.name)
+    simulated.facts.kernel = "newer"
+    await simulated.send_facts()
+    await site.until(Host, simulated.name, lambda host: host.status.facts.kernel == "newer")
     with pytest.raises(HostwardError, match="has changed meanwhile"):
         await patch_as_read(store, read, {"spec": {"approved": False}}, "facts")
     assert not (await patch_as_read(store, read, {"spec": {"approved": False}})).spec.approved

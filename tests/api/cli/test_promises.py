@@ -19,10 +19,10 @@ from hostward.api.maintenances import NodeMaintenance
 from hostward.api.pools import HostPool
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.wire import link_pb2 as pb
-from tests.support import lending
+from tests.support import networks
 from tests.support.commands import commands
 from tests.support.hub import environment, free_port, hostward
-from tests.support.played_cluster import PlayedCluster
+from tests.support.simulated_cluster import SimulatedCluster
 from tests.support.ssh_keys import Key
 from tests.support.waiting import eventually
 
@@ -81,9 +81,9 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
     await site.install_on(used)
     await site.register_node()
     free, new = await site.enrol(), await site.enrol(approve=False)
-    await lending.define(site)
-    await lending.attach(site)
-    cluster = PlayedCluster(site)
+    await networks.define(site)
+    await networks.attach(site)
+    cluster = SimulatedCluster(site)
     node = await cluster.add_node()
     await cluster.maintenance()
     (script := tmp_path / "script").write_text("true\n")

@@ -4,8 +4,8 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser, HostUserSpec
 from tests.support.browser import chromium
-from tests.support.lending import attach, define, enrol_wired
-from tests.support.played_host import State
+from tests.support.networks import attach, define, enrol_wired
+from tests.support.simulated_host import State
 from tests.support.ssh_keys import Key
 
 
@@ -27,8 +27,8 @@ def browser(_chromium):
 
 async def _furnish(site, words="it broke", **facts):
     await site.open_for_machines()
-    played = await enrol_wired(site, hostname=f"{site.team}-host", **facts)
-    played.install_ends, played.output = State.FAILED, words
+    simulated = await enrol_wired(site, hostname=f"{site.team}-host", **facts)
+    simulated.install_ends, simulated.output = State.FAILED, words
     await site.machine()
     await site.reaches(HostwardMachine, "m", "InstallFailed")
     await define(site)
@@ -38,7 +38,7 @@ async def _furnish(site, words="it broke", **facts):
     upgrade["spec"] = {"cluster": "edge", "targetVersion": "1.34.3", "paused": True}
     await site.client.request("POST", ClusterUpgrade.KIND.path(site.team), upgrade)
     await site.reaches(HostUser, "dana", "Confirmed")
-    return played
+    return simulated
 
 
 @pytest.fixture

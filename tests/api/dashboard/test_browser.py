@@ -7,10 +7,10 @@ from hostward.api.hosts import Host
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.wire import link_pb2 as pb
 from tests.support.browser import drive
-from tests.support.cluster_agent import Objects, agent_for, shop
-from tests.support.lending import Member, stock
-from tests.support.played_cluster import PlayedCluster
-from tests.support.played_fleet import PlayedFleet
+from tests.support.cluster_agent import Objects, agent_for, create_web_shop
+from tests.support.networks import TeamMember, add_southbound_hosts
+from tests.support.simulated_cluster import SimulatedCluster
+from tests.support.simulated_fleet import SimulatedFleet
 
 MARKUP = (
     """"'></pre></title></textarea><img src=x class=planted onerror=alert(1)>\r\n\ndata: <b class=planted>{{7*7}}"""
@@ -19,19 +19,19 @@ MARKUP = (
 
 async def test_markup_stays_text_and_the_page_follows_the_store_as_one_types(site, browser, furnish):
     odd = {"os": MARKUP, "cpu_model": MARKUP, "disks": [pb.Disk(name="<i class=planted>", model=MARKUP)]}
-    played = await furnish(site, MARKUP, **odd)
-    cluster = PlayedCluster(site)
+    simulated = await furnish(site, MARKUP, **odd)
+    cluster = SimulatedCluster(site)
     cluster.node = "gone"
     await cluster.maintenance(reason=MARKUP)
-    await stock(site, 55)
+    await add_southbound_hosts(site, 55)
     link, driver = (await site.cli("dashboard", "-o", "json")).json()["url"], browser.driver
     root, team = link.partition("enter")[0], site.team
 
     def script(wait):
         driver.get(link)
-        browser.shows(f"hostward why {played.name}")
+        browser.shows(f"hostward why {simulated.name}")
         assert "#" not in driver.current_url
-        for page in "upgrades", f"why/machine/{team}/m", f"hosts/{played.name}":
+        for page in "upgrades", f"why/machine/{team}/m", f"hosts/{simulated.name}":
             driver.get(root + page)
             browser.shows("Live", "#live")  # so what is looked at has come down the stream too
             assert ("onerror=alert(1)>" in browser.text(), browser.all(".planted")) == (True, []), page
@@ -39,7 +39,7 @@ async def test_markup_stays_text_and_the_page_follows_the_store_as_one_types(sit
         assert f"hostward machine retry m -n {team}" in browser.text("#why")
 
         browser.one(".task summary").click()
-        wait(site.change(Host, played.name, metadata={"labels": {"rack": "r4"}}))
+        wait(site.change(Host, simulated.name, metadata={"labels": {"rack": "r4"}}))
         browser.shows("rack=r4")
         assert browser.one(".task").get_attribute("open") is None
 
@@ -71,7 +71,7 @@ async def test_markup_stays_text_and_the_page_follows_the_store_as_one_types(sit
 
 @pytest.mark.extended
 async def test_a_team_signs_in_by_token_watches_an_upgrade_and_explores_the_topology(site, browser):
-    fleet, member, driver = await PlayedFleet(site).start(2), await Member.of(site), browser.driver
+    fleet, member, driver = await SimulatedFleet(site).start(2), await TeamMember.of(site), browser.driver
     first, second = fleet.hosts
     root = f"https://{site.address().web}/ui/"
 
@@ -92,7 +92,7 @@ async def test_a_team_signs_in_by_token_watches_an_upgrade_and_explores_the_topo
         driver.get(f"{root}clusters/{site.team}/edge")
         browser.shows("hostward capability install topology")
         objects = Objects(site.client, site.team)
-        wait(shop(objects, first.name, second.name))
+        wait(create_web_shop(objects, first.name, second.name))
         wait(agent.collect())
         canvas, picture = browser.one("#canvas"), browser.one("#picture")
 

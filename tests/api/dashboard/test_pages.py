@@ -10,11 +10,11 @@ from hostward.api.hosts import Host
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser, HostUserSpec
 from tests.support.browser import drive
-from tests.support.cluster_agent import Objects, agent_for, apps
+from tests.support.cluster_agent import Objects, agent_for, create_apps
 from tests.support.dashboard import link_for
 from tests.support.hub_site import reason_of
-from tests.support.lending import Member, new_mac
-from tests.support.played_fleet import PlayedFleet
+from tests.support.networks import TeamMember, new_mac
+from tests.support.simulated_fleet import SimulatedFleet
 from tests.support.ssh_keys import Key
 from tests.support.store import start_store
 
@@ -34,9 +34,9 @@ async def test_hosts_are_counted_filtered_and_found_by_all_that_is_true_of_them(
     mac = new_mac()
     failed, new = await furnish(site, mac=mac), await site.enrol(approve=False)
     lease = (await site.until(Host, failed.name, lambda host: host.status.addresses)).status.addresses[0]
-    for played in failed, new:
-        await site.go_offline(played)
-        await site.until(Host, played.name, lambda host: reason_of(host, "Connected") == "Offline")
+    for simulated in failed, new:
+        await site.go_offline(simulated)
+        await site.until(Host, simulated.name, lambda host: reason_of(host, "Connected") == "Offline")
     for number in range(7):
         await site.machine(f"lost-{number}", pool="none")
     link, team = await link_for(site), f"team={site.team}"
@@ -101,8 +101,8 @@ async def test_a_users_count_of_hosts_leads_to_just_those_hosts(site, browser):
 
 @pytest.mark.extended
 async def test_an_upgrade_names_each_node_and_an_aborted_one_is_neither_green_nor_still_to_come(site, browser):
-    fleet = await PlayedFleet(site).start(3)
-    first, waiting, skipped = (played.name for played in fleet.hosts)
+    fleet = await SimulatedFleet(site).start(3)
+    first, waiting, skipped = (simulated.name for simulated in fleet.hosts)
     await fleet.apply(skipNodes=[skipped], waves=[{"size": 1, "soak": "1h"}], drain={"noticePeriod": "0s"})
     await fleet.finish(fleet.hosts[0])
     await site.reaches(ClusterUpgrade, "u", "Soaking", timeout=90)
@@ -136,12 +136,12 @@ def own_api_server(tmp_path):
 @pytest.mark.extended
 async def test_a_large_cluster_can_be_read_and_each_team_sees_only_its_own(site, other_site, own_api_server, browser):
     """Both clusters are named edge, and the other team's has a pod on a node with the name of one of our hosts."""
-    fleet = await PlayedFleet(site).start(16)
-    chosen, second = (played.name for played in fleet.hosts[:2])
+    fleet = await SimulatedFleet(site).start(16)
+    chosen, second = (simulated.name for simulated in fleet.hosts[:2])
     ours = Objects(site.client, site.team)
-    await apps(ours, 40, [chosen, second])
+    await create_apps(ours, 40, [chosen, second])
     await ours.pod("sick-0", chosen, await ours.workload("Deployment", "sick", 1, 0), ready=False)
-    links = [await link_for(await Member.of(each)) for each in (site, other_site)]
+    links = [await link_for(await TeamMember.of(each)) for each in (site, other_site)]
 
     def script(_):
         visit = sign_in(browser, links[0])

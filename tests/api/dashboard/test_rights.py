@@ -8,7 +8,7 @@ from hostward.api.core import Secret, ServiceAccount
 from hostward.api.hosts import Host
 from hostward.api.names import SYSTEM_NAMESPACE
 from tests.support.dashboard import link_for, links_in, text_of, visitor
-from tests.support.lending import Member
+from tests.support.networks import TeamMember
 from tests.support.waiting import eventually
 
 PAGES = ("", "hosts", "pools", "upgrades", "access", "clusters")
@@ -18,7 +18,7 @@ async def test_a_team_sees_only_its_own_in_every_page_stream_and_command(site, o
     # Twins, so that each Host has a warning that names the other.
     ours, theirs = [await furnish(each, machine_id=site.team) for each in (site, other_site)]
     await site.reaches(Host, ours.name, "DuplicateHardware", "DuplicateHardware")
-    member, other = await Member.of(site), other_site.team
+    member, other = await TeamMember.of(site), other_site.team
     async with visitor(site, member.token) as team, visitor(site) as admin:
         seen, waiting = {}, {"/ui/"}
         while waiting:
@@ -100,7 +100,7 @@ async def test_nothing_is_shown_without_signing_in_and_no_other_site_can_sign_an
 @pytest.mark.extended
 async def test_an_open_page_loses_what_its_viewer_has_lost(site):
     await site.open_for_machines()
-    member = await Member.of(site)
+    member = await TeamMember.of(site)
     async with visitor(site) as team:
         assert await team.use(await link_for(member)) == 303
         async with team.stream("/ui/pools"), team.stream(f"/ui/clusters?team={site.team}") as next_page:

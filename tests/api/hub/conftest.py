@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.owners import PlayedOwners
+from tests.support.simulated_cluster_api import SimulatedClusterApi
 
 
 @pytest.fixture
 async def owners(site):
-    return await PlayedOwners(site).open()
+    return await SimulatedClusterApi(site).open()

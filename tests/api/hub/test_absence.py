@@ -13,8 +13,8 @@ from tests.support.waiting import eventually
 
 async def test_no_host_is_called_offline_by_a_replica_that_does_not_admit_agents_yet(site, monkeypatch):
     monkeypatch.setattr(links, "START_GRACE", 0.05)
-    await site.go_offline(played := await site.enrol())
-    host = await site.get(Host, played.name)
+    await site.go_offline(simulated := await site.enrol())
+    host = await site.get(Host, simulated.name)
     await site.client.patch(host, {"status": {"link": {"replica": "slow"}}}, status=True, checked=False)
     context = Context(site.client, Caches(site.client), Recorder(site.client, "test"), str)
     presence = HostPresence(context, Replicas(site.client, "slow"), first_status)

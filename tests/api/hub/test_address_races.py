@@ -11,7 +11,7 @@ from hostward.api.networks import Network
 from hostward.api.pools import HostGrant, HostPool
 from tests.support.hub import Hub
 from tests.support.hub_site import message_of, reason_of, site_on
-from tests.support.lending import attach, define, leases, pool, stock
+from tests.support.networks import add_southbound_hosts, attach, define, leases, pool
 from tests.support.store import start_store
 from tests.support.waiting import eventually
 
@@ -27,7 +27,7 @@ async def test_200_claims_get_100_addresses_once_each_though_a_hub_is_killed_and
     ):
         first.launch("--watch-filter", "a"), second.launch("--watch-filter", "b")
         async with site_on(first.wait_until_ready()) as site, site_on(second.wait_until_ready()) as rival:
-            await asyncio.gather(site.grant(), rival.grant(site.selector), stock(site, 220))
+            await asyncio.gather(site.grant(), rival.grant(site.selector), add_southbound_hosts(site, 220))
             for team in (site, rival):
                 await team.change(HostGrant, team.team, spec={"maxHosts": 100})
             await asyncio.gather(*(pool(team, 60, name) for team in (site, rival) for name in "ab"))

@@ -10,7 +10,7 @@ from hostward.api.selectors import parse_selector
 from hostward.install.bundle import agent_build, agent_bundle
 from tests.support.hub import Hub
 from tests.support.hub_site import site_on
-from tests.support.played_host import State
+from tests.support.simulated_host import State
 from tests.support.store import CACHE
 from tests.support.waiting import eventually
 
@@ -33,8 +33,8 @@ async def test_the_hub_with_the_wanted_build_runs_an_upgrade_and_the_other_leave
         second.program = [sys.executable, "-c", WITH_OTHER_BUILD]
         second.start("--watch-filter", "green")
         async with site_on(first) as site:
-            played = await site.enrol(agent_version="0.1.0")
-            played.install_ends = State.RUNNING
+            simulated = await site.enrol(agent_version="0.1.0")
+            simulated.install_ends = State.RUNNING
 
             async def ask_for(name, build, selector):
                 spec = AgentUpgradeSpec(build=build, selector=parse_selector(selector))
@@ -43,9 +43,9 @@ async def test_the_hub_with_the_wanted_build_runs_an_upgrade_and_the_other_leave
             await ask_for("a", OTHER_BUILD, "site=none")
             await site.reaches(AgentUpgrade, "a", "Upgraded")
             await ask_for("b", agent_build(), site.selector)
-            await eventually(lambda: played.got("task"), 60)
+            await eventually(lambda: simulated.got("task"), 60)
             upgrading = await site.reaches(AgentUpgrade, "b", "Upgrading")
             passes = second.metric("hostward_reconciles_total", controller="agent upgrades")
-            await site.flush(played)
+            await site.flush(simulated)
             assert second.metric("hostward_reconciles_total", controller="agent upgrades") == passes > 0
             assert (await site.get(AgentUpgrade, "b")).status.phase == upgrading.status.phase == "Running"

@@ -1,4 +1,4 @@
-"""Upgrades and moves of agents, with played hosts and the real cluster agent."""
+"""Upgrades and moves of agents, with simulated hosts and the real cluster agent."""
 
 import asyncio
 import json
@@ -22,13 +22,13 @@ from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import Forbidden
 from hostward.wire import hub_move
-from tests.support import lending
-from tests.support.cable import Cable
+from tests.support import networks
 from tests.support.cluster_agent import agent_for
 from tests.support.hub import free_port
 from tests.support.hub_site import message_of, reason_of
-from tests.support.played_host import State
+from tests.support.simulated_host import State
 from tests.support.store import CACHE
+from tests.support.tcp_relay import TcpRelay
 from tests.support.waiting import eventually
 
 BUILD = agent_build()
@@ -47,7 +47,7 @@ async def old_hosts(site, count):
 
 
 async def offline_host(site):
-    host = site.play(agent_version="0.1.0")
+    host = site.simulate(agent_version="0.1.0")
     host.name, host.install_ends = f"offline-{site.team}", State.RUNNING
     metadata = ObjectMeta(name=host.name, labels={"site": site.team})
     await site.client.create(Host(metadata=metadata, spec=HostSpec(public_key=host.stored_key, approved=True)))
@@ -215,7 +215,7 @@ async def test_bad_input_stores_nothing(site, words, expected):
 
 
 async def test_a_team_can_neither_upgrade_nor_move_agents(site):
-    member = await lending.Member.of(site)
+    member = await networks.TeamMember.of(site)
     for words in (["list"], ["upgrade", "--all"], ["move", "--to", "127.0.0.2"]):
         assert "needs the role hostward-admin" in (await member.cli("agents", *words)).error(1)
     async with Client(load_kubeconfig([member.kubeconfig])) as client:
@@ -277,7 +277,7 @@ async def test_a_cluster_agent_outlives_a_typo_and_finds_a_hub_that_moves_while_
 
         await site.until(HostwardCluster, "edge", has_said)
 
-    async with agent_for(site) as agent, Cable(site.hub.link_port) as later, Cable(site.hub.link_port) as beside:
+    async with agent_for(site) as agent, TcpRelay(site.hub.link_port) as later, TcpRelay(site.hub.link_port) as beside:
         await agent.start()
         await move_to(port := free_port(), f":{port}: Connection refused")
         store_port = int(site.client.access.server.rpartition(":")[2])

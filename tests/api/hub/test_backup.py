@@ -33,9 +33,9 @@ from hostward.lab.cluster_api import kinds
 from hostward.lab.cluster_api.objects import CLUSTER, Objects
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on
-from tests.support.lending import Member
-from tests.support.owners import PlayedOwners
-from tests.support.restoring import World, backup_of, everything
+from tests.support.networks import TeamMember
+from tests.support.restore_scenario import RestoreScenario, backup_of, stored_objects
+from tests.support.simulated_cluster_api import SimulatedClusterApi
 from tests.support.store import start_store
 from tests.support.waiting import eventually
 
@@ -44,7 +44,7 @@ async def test_a_backup_is_of_one_moment_and_has_only_the_secrets_that_are_neede
     await site.open_for_machines()
     await site.machine()
     await site.secret("unrelated", "x")
-    await Member.of(site)
+    await TeamMember.of(site)
 
     async def count():
         """The pool, which is read later, is never ahead of the grant."""
@@ -126,7 +126,7 @@ async def cut_off_again_and_again(access, backup, terms, monkeypatch):
 async def test_an_embedded_hub_grows_into_a_cluster_though_the_restore_is_cut_off(site, tmp_path, monkeypatch):
     with Hub(tmp_path / "old") as old, start_store(tmp_path / "store") as store:
         async with site_on(old.start()) as own, Client(load_kubeconfig([store.kubeconfig])) as target:
-            world = await World(own, site).open()
+            world = await RestoreScenario(own, site).open()
             running_one, going = await asyncio.gather(world.node("a"), world.node("b"))
             await world.user("dana", f"hostward.dev/name={running_one.name}")
             token, going.clean_up_ends = await own.token(), None
@@ -134,7 +134,7 @@ async def test_an_embedded_hub_grows_into_a_cluster_though_the_restore_is_cut_of
             await eventually(lambda: len(going.got("task")) == 2)
             await own.change(HostwardMachine, "b", spec={"protected": True})
             await kinds.install(own.client, kinds.definitions(None))
-            owners = PlayedOwners(own)
+            owners = SimulatedClusterApi(own)
             await owners.running_cluster()
             await owners.add_machine("c")
             await owners.own(HostwardMachine, "c", capi.Machine, "owner-c")
@@ -153,7 +153,7 @@ async def test_an_embedded_hub_grows_into_a_cluster_though_the_restore_is_cut_of
             outcome = await cut_off_again_and_again(target.access, backup, restoring.Terms(stale=False), monkeypatch)
             assert list(map(repr, outcome.ownerless)) == [f"HostwardMachine {own.team}/c"]
 
-            restored = await everything(target)
+            restored = await stored_objects(target)
             uids = {body["metadata"]["uid"] for body in restored.values()}
             uids.add((await target.get(capi.Cluster, "shop", own.team)).metadata.uid)
             for item in backup.items:
@@ -169,21 +169,21 @@ async def test_an_embedded_hub_grows_into_a_cluster_though_the_restore_is_cut_of
                         assert body.get("status", {}).get(part) == item.body.get("status", {}).get(part)
             again = ["restore", world.file, "--kubeconfig", store.kubeconfig, "--no-holds", "-o", "json"]
             said = (await world.run(*again)).json()
-            assert (said["restored"], await everything(target)) == (False, restored)
+            assert (said["restored"], await stored_objects(target)) == (False, restored)
 
             with Hub(tmp_path / "new", store.kubeconfig) as new:
                 new.link_port, new.web_port = old.link_port, old.web_port
                 new.start(*shlex.split(said["next"])[2:], ports=False)
                 async with world.clients:
                     await world.follow(new)
-                    await asyncio.gather(running_one.connect(), own.play(token).connect())
+                    await asyncio.gather(running_one.connect(), own.simulate(token).connect())
                     await own.flush(running_one)
                     assert hold_of(await own.reaches(Host, running_one.name, "Running")) is None
                     await own.reaches(HostUser, "dana", "Confirmed")
                     await own.reaches(HostwardMachine, "a", "NodeReady")
                     assert (running_one.got("task"), running_one.logins) == ([], {"dana"})
                     assert (await own.get(HostwardCluster, "shop-x")).owner_name == "shop"
-                    assert (await everything(target)).keys() >= restored.keys()
+                    assert (await stored_objects(target)).keys() >= restored.keys()
 
                     going.clean_up_ends = going.install_ends
                     await going.connect()

@@ -16,14 +16,14 @@ from hostward.hub.runtime.store_setup import load_authority
 from hostward.wire.broker import Member as Host
 from hostward.wire.broker import MembersRequest
 from tests.support.hub import environment
-from tests.support.lending import Member, define, leases, pool, poolname
+from tests.support.networks import TeamMember, define, leases, pool, poolname
 
 
 @pytest.fixture
 async def member(site):
     await asyncio.gather(pool(site, 0), pool(site, 0, "second"))
     await define(site, dhcp=Dhcp(host="absent", interface="eth0"))
-    return await Member.of(site)
+    return await TeamMember.of(site)
 
 
 async def test_a_pool_is_bound_listed_relayed_and_unbound_with_exactly_these_keys(site, member):
@@ -96,7 +96,7 @@ async def test_only_a_listed_signer_is_trusted(site, member):
 
 
 async def test_a_team_gets_no_signature_binding_or_list_of_another_teams(site, other_site, member):
-    name, network, rival = await poolname(site), f"networks/{site.team}", await Member.of(other_site)
+    name, network, rival = await poolname(site), f"networks/{site.team}", await TeamMember.of(other_site)
     challenge = await member.challenge(site.team)
     status, answer = await rival.call("POST", f"namespaces/{site.team}/pools/default/sign", {"challenge": challenge})
     assert (status, list(answer)) == (403, ["message"])

@@ -1,4 +1,4 @@
-"""Checks against a real API server. The kubelets are played, and so are the answers of the hosts' probes."""
+"""Checks against a real API server. The kubelets are simulated, and so are the answers of the hosts' probes."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,7 @@ from hostward.hub.features.checks.objects import NAMESPACE, DaemonSet, Pod, Serv
 from hostward.hub.features.machines.plan import provider_id_of
 from hostward.kube.errors import Conflict, NotFound
 from tests.support.hub_site import message_of, reason_of
-from tests.support.played_host import State
+from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
@@ -28,7 +28,7 @@ READS = [
 WRITES = [{"apiGroups": [""], "resources": ["pods", "services"], "verbs": ["create", "delete"]}]
 
 
-class PlayedNodes:
+class SimulatedNodes:
     """The hub's login may not use nodes/proxy, so the API server never dials these nodes."""
 
     def __init__(self, site):
@@ -48,20 +48,20 @@ class PlayedNodes:
         await site.add_cluster(site.kubeconfig_with({"token": token}))
 
     async def join(self, name):
-        played = await self.site.enrol()
-        return await self.register(played, await self.site.install_on(played, name))
+        simulated = await self.site.enrol()
+        return await self.register(simulated, await self.site.install_on(simulated, name))
 
-    async def register(self, played, machine):
-        played.install_ends = None
-        self.hosts.append(played)
-        node = Node(metadata=ObjectMeta(name=played.name), spec=NodeSpec(provider_id=provider_id_of(machine)))
+    async def register(self, simulated, machine):
+        simulated.install_ends = None
+        self.hosts.append(simulated)
+        node = Node(metadata=ObjectMeta(name=simulated.name), spec=NodeSpec(provider_id=provider_id_of(machine)))
         status = {
             "conditions": [{"type": "Ready", "status": "True"}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": 10250}},
             "nodeInfo": {"containerRuntimeVersion": "containerd://2.1.9"},
         }
         await self.client.patch(await self.client.create(node), {"status": status}, status=True, checked=False)
-        return played.name
+        return simulated.name
 
     async def made(self):
         kinds = (Pod, Service)
@@ -90,27 +90,27 @@ class PlayedNodes:
             await self.client.patch(pod, {"status": status}, status=True)
 
     async def _answer_tasks(self):
-        for played in self.hosts:
-            for sent in [each for each in played.got("task") if each.id not in played.journal]:
+        for simulated in self.hosts:
+            for sent in [each for each in simulated.got("task") if each.id not in simulated.journal]:
                 task = await self.site.get(HostTask, sent.id.split("/")[1])
                 probe = task.spec.probe if task else None
                 report = {"image": PAUSE}
                 if probe:
                     peers = {peer.address: self.answer for peer in probe.peers}
                     report = {"mtu": 1450, "peers": peers, "api": "ok", "service": "ok"}
-                await played.report(sent.id, State.SUCCEEDED, json.dumps(report))
+                await simulated.report(sent.id, State.SUCCEEDED, json.dumps(report))
 
 
 @pytest.fixture
 async def nodes(site):
-    played = PlayedNodes(site)
-    async with running(played.play()):
-        yield played
+    simulated = SimulatedNodes(site)
+    async with running(simulated.play()):
+        yield simulated
     for check in await site.client.list(ClusterCheck, site.team):
         await site.client.delete(check)
-    for host in played.hosts:
+    for host in simulated.hosts:
         await site.client.delete(Node(metadata=ObjectMeta(name=host.name)))
-    await played.all_removed()
+    await simulated.all_removed()
 
 
 async def test_an_install_ends_with_a_check_and_the_command_names_a_broken_pair(site, nodes):
@@ -160,10 +160,10 @@ async def test_a_failure_does_not_count_while_the_nodes_pod_network_is_starting_
 
 async def test_a_machine_that_was_installed_with_no_check_gets_none(site, nodes):
     await nodes.open(READS + WRITES)
-    played = await site.enrol()
-    machine = await site.install_on(played)
+    simulated = await site.enrol()
+    machine = await site.install_on(simulated)
     await site.change(HostwardMachine, "m", spec={"providerID": provider_id_of(machine)})
-    await nodes.register(played, machine)
+    await nodes.register(simulated, machine)
     machine = await site.reaches(HostwardMachine, "m", "NodeReady")
     assert (reason_of(machine, "Checked"), nodes.manifests) == (None, {})
 

@@ -13,7 +13,7 @@ from hostward.api.templates import HostwardClusterTemplate, HostwardMachineTempl
 from hostward.lab.cluster_api.objects import CRD
 from tests.support.hub import Hub
 from tests.support.hub_site import reason_of, site_on
-from tests.support.owners import ENDPOINT, PlayedOwners
+from tests.support.simulated_cluster_api import ENDPOINT, SimulatedClusterApi
 
 ZONE = "topology.kubernetes.io/zone"
 
@@ -123,7 +123,7 @@ async def test_hubs_with_a_namespace_or_a_filter_share_a_store_and_serve_only_th
         async with site_on(first) as one, site_on(first) as two:
             blue = {"labels": {capi.WATCH_FILTER_LABEL: "blue"}}
             for site in one, two:
-                owners = await PlayedOwners(site).open()
+                owners = await SimulatedClusterApi(site).open()
                 await site.enrol()
                 await site.enrol()
                 await owners.running_cluster(metadata=blue)

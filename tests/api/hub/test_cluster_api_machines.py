@@ -12,8 +12,8 @@ from hostward.api.tasks import HostTask
 from hostward.wire import link_pb2 as pb
 from tests.support.hub_site import CLOUD_CONFIG, message_of, reason_of
 from tests.support.objects import release
-from tests.support.owners import ENDPOINT
-from tests.support.played_host import State
+from tests.support.simulated_cluster_api import ENDPOINT
+from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 ZONE = "topology.kubernetes.io/zone"
@@ -22,34 +22,34 @@ ZONE = "topology.kubernetes.io/zone"
 @pytest.fixture
 async def running(site, owners):
     """A host whose machine is provisioned."""
-    played = await site.enrol()
+    simulated = await site.enrol()
     await owners.running_cluster()
     await owners.machine()
     await site.register_node()
-    return played
+    return simulated
 
 
-async def boot_node(site, played, provider_id=""):
+async def boot_node(site, simulated, provider_id=""):
     """A kubelet that Hostward did not configure registers."""
-    node = Node(metadata=ObjectMeta(name=f"own-{played.name}"), spec=NodeSpec(provider_id=provider_id))
-    status = {"status": {"nodeInfo": {"bootID": played.facts.boot_id}}}
+    node = Node(metadata=ObjectMeta(name=f"own-{simulated.name}"), spec=NodeSpec(provider_id=provider_id))
+    status = {"status": {"nodeInfo": {"bootID": simulated.facts.boot_id}}}
     return await site.client.patch(await site.client.create(node), status, status=True, checked=False)
 
 
-async def untouched(site, played):
-    await site.flush(played)
-    host = await site.get(Host, played.name)
-    return host.spec.dirty and host.spec.machine is not None and len(played.got("task")) == 1
+async def untouched(site, simulated):
+    await site.flush(simulated)
+    host = await site.get(Host, simulated.name)
+    return host.spec.dirty and host.spec.machine is not None and len(simulated.got("task")) == 1
 
 
 async def test_a_machine_takes_a_host_only_after_its_owner_its_cluster_and_its_data(site, owners):
     nics = [pb.Nic(name="eth0", addresses=["192.0.2.10/32", "192.0.2.7/24"], default_route=True)]
-    played = await site.enrol(nics=nics)
+    simulated = await site.enrol(nics=nics)
 
     async def waits_for(reason):
         machine = await site.reaches(HostwardMachine, "m", reason)
-        await site.flush(played)
-        assert (await site.get(Host, played.name)).spec.machine is None
+        await site.flush(simulated)
+        assert (await site.get(Host, simulated.name)).spec.machine is None
         return machine
 
     await owners.add_machine()
@@ -64,38 +64,40 @@ async def test_a_machine_takes_a_host_only_after_its_owner_its_cluster_and_its_d
 
     await owners.give_data()  # the first node: there is no cluster to reach yet
     assert not (await site.reaches(HostwardMachine, "m", "WaitingForNode")).status.initialization.provisioned
-    node = await boot_node(site, played)
+    node = await boot_node(site, simulated)
     await site.secret("shop-kubeconfig", site.hub.kubeconfig.read_text())
     machine = await site.until(HostwardMachine, "m", lambda seen: seen.status.initialization.provisioned)
     assert (await site.get(Node, node.name)).spec.provider_id == machine.spec.provider_id
-    assert machine.spec.provider_id.startswith(f"hostward://{played.name}/")
+    assert machine.spec.provider_id.startswith(f"hostward://{simulated.name}/")
     assert [(each.type, each.address) for each in machine.status.addresses] == [
-        *(("Hostname", node.name), ("Hostname", played.name), ("InternalIP", "192.0.2.7"))
+        *(("Hostname", node.name), ("Hostname", simulated.name), ("InternalIP", "192.0.2.7"))
     ]
     assert (machine.spec.cluster, machine.spec.bootstrap, machine.status.cluster) == (None, None, "shop-x")
 
 
 async def test_a_node_that_has_another_provider_id_is_adopted_and_a_retry_gets_past_it(site, owners):
-    played = await site.enrol()
-    played.install_ends = State.RUNNING
+    simulated = await site.enrol()
+    simulated.install_ends = State.RUNNING
     await owners.running_cluster()
     await owners.machine()
-    (sent,) = await eventually(lambda: played.got("task"))
+    (sent,) = await eventually(lambda: simulated.got("task"))
     step = pb.StepReport(number=1, name="runcmd", state=State.FAILED)
-    await played.send(task_report=pb.TaskReport(id=sent.id, state=State.FAILED, step_count=1, steps=[step]))
-    node = await boot_node(site, played, "metal://first")
+    await simulated.send(task_report=pb.TaskReport(id=sent.id, state=State.FAILED, step_count=1, steps=[step]))
+    node = await boot_node(site, simulated, "metal://first")
     await site.until(HostwardMachine, "m", lambda seen: seen.status.node == node.name)
 
     await site.change(HostwardMachine, "m", metadata={"labels": {capi.CONTROL_PLANE_LABEL: ""}})
     assert "would erase the etcd" in (await site.cli("machine", "retry", "m")).error(2)
     await site.change(HostwardMachine, "m", metadata={"labels": {capi.CONTROL_PLANE_LABEL: None}})
 
-    played.install_ends = State.SUCCEEDED
+    simulated.install_ends = State.SUCCEEDED
     assert (await site.cli("machine", "retry", "m", "--no-wait")).code == 0
     await site.reaches(HostwardMachine, "m", "WaitingForNode")
-    await boot_node(site, played, f"hostward://{played.name}")
+    await boot_node(site, simulated, f"hostward://{simulated.name}")
     machine = await site.until(HostwardMachine, "m", lambda seen: seen.status.initialization.provisioned)
-    assert machine.spec.provider_id == (await site.get(Node, node.name)).spec.provider_id == f"hostward://{played.name}"
+    assert (
+        machine.spec.provider_id == (await site.get(Node, node.name)).spec.provider_id == f"hostward://{simulated.name}"
+    )
 
 
 async def test_a_machine_goes_to_its_failure_domain_or_says_that_none_is_free_there(site, owners):
@@ -113,31 +115,31 @@ async def test_a_machine_goes_to_its_failure_domain_or_says_that_none_is_free_th
 
 
 async def test_the_data_is_read_when_the_host_is_there_to_take_it(site, owners):
-    played = await site.enrol()
-    played.install_ends = None
+    simulated = await site.enrol()
+    simulated.install_ends = None
     await owners.running_cluster()
     await owners.machine()
-    await eventually(lambda: played.got("task"))
-    await played.disconnect()
+    await eventually(lambda: simulated.got("task"))
+    await simulated.disconnect()
 
     await site.change(Secret, "data", data={"value": CLOUD_CONFIG.replace("echo joined", "echo rotated").encode()})
-    await played.connect()
-    (sent,) = await eventually(lambda: played.got("task"))
+    await simulated.connect()
+    (sent,) = await eventually(lambda: simulated.got("task"))
     assert b"echo rotated" in sent.SerializeToString()
 
 
 async def test_ignition_is_refused_before_the_host_is_touched(site, owners):
-    played = await site.enrol()
+    simulated = await site.enrol()
     await site.client.create(Secret(metadata=site.meta("other"), data={"value": b"{}", "format": b"ignition"}))
     await owners.running_cluster()
     await owners.machine(secret="other")
     assert "Ignition" in message_of(await site.reaches(HostwardMachine, "m", "BootstrapRefused"))
-    assert (await site.client.list(HostTask, site.team), played.got("task")) == ([], [])
+    assert (await site.client.list(HostTask, site.team), simulated.got("task")) == ([], [])
 
 
 async def test_a_version_brings_its_release_even_if_newer_than_the_cluster_and_a_missing_one_is_named(site, owners):
-    played = await site.enrol()
-    played.install_ends = State.FAILED
+    simulated = await site.enrol()
+    simulated.install_ends = State.FAILED
     await owners.running_cluster()
     await owners.machine(version="v1.77.1")
     assert "hostward release add 1.77.1" in message_of(await site.reaches(HostwardMachine, "m", "InstallFailed"))
@@ -145,7 +147,7 @@ async def test_a_version_brings_its_release_even_if_newer_than_the_cluster_and_a
     stored = await site.client.create(release("v1.77.1", site.team))
     await eventually(lambda: _no_hint(site))
     assert (await site.cli("machine", "retry", "m", "--no-wait")).code == 0
-    (again,) = await eventually(lambda: played.got("task")[1:])
+    (again,) = await eventually(lambda: simulated.got("task")[1:])
     wanted = [stored.artifact(name, "amd64").url for name in ("kubeadm", "kubelet")]
     assert [step.download.url for step in again.steps if step.HasField("download")] == wanted
     await site.client.delete(stored)

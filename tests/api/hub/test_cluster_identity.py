@@ -13,15 +13,15 @@ from hostward.api.meta import ObjectMeta
 from hostward.hub.features.machines.plan import provider_id_of
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
-from tests.support.etcd_trio import MEMBERS, store_on_a_trio
+from tests.support.etcd_cluster import MEMBERS, store_on_etcd_cluster
 from tests.support.hub_site import message_of
-from tests.support.played_cluster import PlayedCluster
+from tests.support.simulated_cluster import SimulatedCluster
 
 
 async def test_another_cluster_is_named_and_left_alone_until_it_is_accepted(site):
     await site.open_for_machines()
-    played, spare = await site.enrol(), await site.enrol()
-    await site.install_on(played)
+    simulated, spare = await site.enrol(), await site.enrol()
+    await site.install_on(simulated)
     await site.register_node()
     uid = (await site.get(Namespace, "kube-system")).metadata.uid
     assert (await site.get(HostwardCluster, "edge")).expected_uid == uid
@@ -29,14 +29,14 @@ async def test_another_cluster_is_named_and_left_alone_until_it_is_accepted(site
 
     await site.change(HostwardCluster, "edge", metadata={"annotations": {CLUSTER_UID: "an-earlier-cluster"}})
     await site.reaches(HostwardCluster, "edge", "ClusterChanged")
-    await PlayedCluster(site).maintenance(node=played.name)
+    await SimulatedCluster(site).maintenance(node=simulated.name)
     await site.machine("new")
     for cls, name in (NodeMaintenance, "x"), (HostwardMachine, "m"), (HostwardMachine, "new"):
         await site.reaches(cls, name, "ClusterNotReady")
     why = (await site.cli("why", "machine/m", "-o", "json")).out
     assert ('"ClusterChanged"' in why, "hostward cluster accept edge" in why) == (True, True)
     assert "Would accept" in (await site.cli("cluster", "accept", "edge", "--dry-run")).out
-    assert ((await site.get(Node, played.name)).spec.unschedulable, spare.got("task")) == (False, [])
+    assert ((await site.get(Node, simulated.name)).spec.unschedulable, spare.got("task")) == (False, [])
 
     assert (await site.cli("cluster", "accept", "edge", "--yes")).code == 0
     await site.reaches(NodeMaintenance, "x", "Drained")
@@ -57,7 +57,7 @@ async def test_a_login_that_may_not_read_the_namespace_goes_on_working_and_says_
 
 @pytest.fixture
 def own_etcd(tmp_path):
-    with store_on_a_trio(tmp_path) as started:
+    with store_on_etcd_cluster(tmp_path) as started:
         yield started
 
 
@@ -80,9 +80,9 @@ async def test_an_emptied_etcd_is_another_cluster_and_a_restored_one_is_the_same
     async with Client(load_kubeconfig([store.kubeconfig])) as workload:
         await site.open_pool()
         await site.add_cluster(store.kubeconfig.read_text())
-        played = await site.enrol()
-        machine = await site.install_on(played)
-        node = Node(metadata=ObjectMeta(name=played.name), spec=NodeSpec(provider_id=provider_id_of(machine)))
+        simulated = await site.enrol()
+        machine = await site.install_on(simulated)
+        node = Node(metadata=ObjectMeta(name=simulated.name), spec=NodeSpec(provider_id=provider_id_of(machine)))
         created = await workload.create(node)
         await site.reaches(HostwardMachine, "m", "NodeNotReady")
         await asyncio.to_thread(restart, lambda folder: shutil.copytree(folder, f"{folder}.saved"))
@@ -98,10 +98,10 @@ async def test_an_emptied_etcd_is_another_cluster_and_a_restored_one_is_the_same
 
         await asyncio.to_thread(restart, shutil.rmtree)
         await workload.create(node)
-        await PlayedCluster(site).maintenance(node=played.name)
+        await SimulatedCluster(site).maintenance(node=simulated.name)
         await site.reaches(HostwardCluster, "edge", "ClusterChanged", timeout=90)
         await site.reaches(NodeMaintenance, "x", "ClusterNotReady")
-        assert (await workload.get(Node, played.name)).metadata.annotations == {}
+        assert (await workload.get(Node, simulated.name)).metadata.annotations == {}
 
         await asyncio.to_thread(restart, put_back)
         await site.reaches(NodeMaintenance, "x", "Drained", timeout=90)

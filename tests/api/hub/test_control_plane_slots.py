@@ -1,4 +1,4 @@
-"""Operations on one cluster wait for each other. The hosts are played, and the store is their cluster."""
+"""Operations on one cluster wait for each other. The hosts are simulated, and the store is their cluster."""
 
 import contextlib
 
@@ -12,34 +12,34 @@ from hostward.api.names import ALLOW_OUTAGE, ID, PAUSED
 from hostward.api.slots import Slot, SlotHolder, SlotState
 from hostward.api.upgrades import ClusterUpgrade
 from tests.support.hub_site import message_of, reason_of
-from tests.support.played_cluster import PlayedCluster
-from tests.support.played_fleet import PlayedFleet
-from tests.support.played_host import State
+from tests.support.simulated_cluster import SimulatedCluster
+from tests.support.simulated_fleet import SimulatedFleet
+from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 
-class Planes(PlayedFleet):
+class Planes(SimulatedFleet):
     async def promote(self):
-        for played in self.hosts:
+        for simulated in self.hosts:
             await self.site.change(
-                Node, played.name, metadata={"labels": {"node-role.kubernetes.io/control-plane": ""}}
+                Node, simulated.name, metadata={"labels": {"node-role.kubernetes.io/control-plane": ""}}
             )
-            await self.boot(played, played.facts.boot_id)
-            await self.site.until(HostwardMachine, played.name, lambda machine: machine.status.control_plane)
+            await self.boot(simulated, simulated.facts.boot_id)
+            await self.site.until(HostwardMachine, simulated.name, lambda machine: machine.status.control_plane)
 
-    async def boot(self, played, boot_id):
+    async def boot(self, simulated, boot_id):
         status = {"status": {"nodeInfo": {"bootID": boot_id}}}
-        await self.client.patch(await self.site.get(Node, played.name), status, status=True, checked=False)
+        await self.client.patch(await self.site.get(Node, simulated.name), status, status=True, checked=False)
 
-    async def maintain(self, played, **spec):
+    async def maintain(self, simulated, **spec):
         """The maintenance has the node's name."""
-        await PlayedCluster(self.site).maintenance(played.name, node=played.name, **spec)
+        await SimulatedCluster(self.site).maintenance(simulated.name, node=simulated.name, **spec)
 
-    async def end(self, played):
-        await PlayedCluster(self.site).end(played.name)
+    async def end(self, simulated):
+        await SimulatedCluster(self.site).end(simulated.name)
 
-    async def reaches(self, played, reason):
-        return await self.site.reaches(NodeMaintenance, played.name, reason)
+    async def reaches(self, simulated, reason):
+        return await self.site.reaches(NodeMaintenance, simulated.name, reason)
 
 
 @contextlib.asynccontextmanager
@@ -60,15 +60,15 @@ async def planes(site):
 
 
 async def test_of_three_reboots_asked_at_once_one_runs_at_a_time(site, planes):
-    for played in planes.hosts:
-        await planes.maintain(played, reboot=True)
+    for simulated in planes.hosts:
+        await planes.maintain(simulated, reboot=True)
     left = list(planes.hosts)
     while left:
-        (going,) = await eventually(lambda: [played for played in left if played.got("task")], 30)
+        (going,) = await eventually(lambda: [simulated for simulated in left if simulated.got("task")], 30)
         left.remove(going)
-        for played in left:
-            waiting = await site.until(NodeMaintenance, played.name, lambda m, n=going.name: n in m.status.waits_for)
-            assert (reason_of(waiting), waiting.status.phase, played.got("task")) == ("QuorumAtRisk", "Pending", [])
+        for simulated in left:
+            waiting = await site.until(NodeMaintenance, simulated.name, lambda m, n=going.name: n in m.status.waits_for)
+            assert (reason_of(waiting), waiting.status.phase, simulated.got("task")) == ("QuorumAtRisk", "Pending", [])
         assert await planes.cordoned() == [going.name]
         await planes.finish(going)
         await planes.reaches(going, "Rebooted")
@@ -105,7 +105,7 @@ async def test_a_deletion_and_a_maintenance_wait_for_each_other_even_when_every_
 
 async def test_a_reboot_asks_again_after_its_drain_and_a_dead_member_can_be_worked_on(site, planes):
     first, second, _ = planes.hosts
-    pods = PlayedCluster(site)
+    pods = SimulatedCluster(site)
     pods.node = first.name
     await pods.pod("job", asks="10m")
     await planes.maintain(first, reboot=True)
@@ -126,29 +126,29 @@ async def test_a_reboot_asks_again_after_its_drain_and_a_dead_member_can_be_work
 
 async def test_two_drained_reboots_that_have_no_slots_do_not_wait_for_each_other(site, planes):
     """Release 0.1.0 stored no slots, and let both begin."""
-    pair, pods = planes.hosts[:2], PlayedCluster(site)
-    for played in pair:
-        pods.node = played.name
-        await pods.pod(played.name, asks="10m")
-        metadata = site.meta(played.name, annotations={ALLOW_OUTAGE: "true"})
-        spec = NodeMaintenanceSpec(cluster="edge", node=played.name, reboot=True, notice_period="0s")
+    pair, pods = planes.hosts[:2], SimulatedCluster(site)
+    for simulated in pair:
+        pods.node = simulated.name
+        await pods.pod(simulated.name, asks="10m")
+        metadata = site.meta(simulated.name, annotations={ALLOW_OUTAGE: "true"})
+        spec = NodeMaintenanceSpec(cluster="edge", node=simulated.name, reboot=True, notice_period="0s")
         await site.client.create(NodeMaintenance(metadata=metadata, spec=spec))
-        await planes.reaches(played, "Notifying")
+        await planes.reaches(simulated, "Notifying")
     await planes.report_node(planes.hosts[2], ready=False)
-    for played in pair:
-        await site.change(NodeMaintenance, played.name, metadata={"annotations": {ALLOW_OUTAGE: None}})
-        await pods.set_phase(played.name, "Succeeded")
-        await planes.reaches(played, "QuorumAtRisk")
+    for simulated in pair:
+        await site.change(NodeMaintenance, simulated.name, metadata={"annotations": {ALLOW_OUTAGE: None}})
+        await pods.set_phase(simulated.name, "Succeeded")
+        await planes.reaches(simulated, "QuorumAtRisk")
     await site.pause(HostwardCluster, "edge")
-    for played in pair:
-        await planes.reaches(played, "ClusterPaused")
+    for simulated in pair:
+        await planes.reaches(simulated, "ClusterPaused")
     await planes.report_node(planes.hosts[2])
     await site.client.patch(
         await site.get(HostwardCluster, "edge"), {"status": {"slots": None}}, status=True, checked=False
     )
     await site.pause(HostwardCluster, "edge", paused=False)
-    (going,) = await eventually(lambda: [played for played in pair if played.got("task")], 30)
-    (waiting,) = (played for played in pair if played is not going)
+    (going,) = await eventually(lambda: [simulated for simulated in pair if simulated.got("task")], 30)
+    (waiting,) = (simulated for simulated in pair if simulated is not going)
     await site.until(NodeMaintenance, waiting.name, lambda each: each.status.waits_for == (going.name,))
 
 
@@ -190,33 +190,33 @@ async def test_an_upgrades_turn_keeps_reboots_and_deletions_of_other_control_pla
 
 
 async def test_a_deletion_waits_for_the_script_that_runs_on_its_host(site):
-    fleet = await PlayedFleet(site).start(2)
-    played = fleet.hosts[0]
+    fleet = await SimulatedFleet(site).start(2)
+    simulated = fleet.hosts[0]
     await fleet.apply()
-    script = await fleet.task_of(played)
-    await played.report(script.id, State.RUNNING)
-    assert "cuts that off" in (await site.cli("machine", "delete", played.name, "--force", "--dry-run")).err
-    assert "waits for that" in (await site.cli("machine", "delete", played.name, "--no-drain", "--no-wait")).err
-    await site.reaches(HostwardMachine, played.name, "UpgradeRunning")
+    script = await fleet.task_of(simulated)
+    await simulated.report(script.id, State.RUNNING)
+    assert "cuts that off" in (await site.cli("machine", "delete", simulated.name, "--force", "--dry-run")).err
+    assert "waits for that" in (await site.cli("machine", "delete", simulated.name, "--no-drain", "--no-wait")).err
+    await site.reaches(HostwardMachine, simulated.name, "UpgradeRunning")
     await site.reaches(ClusterUpgrade, "u", "MachineDeleted")
-    await site.flush(played)
-    assert (played.got("task"), await fleet.cordoned()) == ([script], [played.name])
-    await played.disconnect()
-    assert "--force" in message_of(await site.reaches(HostwardMachine, played.name, "HostOffline"))
-    await played.connect()
-    await played.report(script.id, State.SUCCEEDED)
-    await site.gone(HostwardMachine, played.name)
+    await site.flush(simulated)
+    assert (simulated.got("task"), await fleet.cordoned()) == ([script], [simulated.name])
+    await simulated.disconnect()
+    assert "--force" in message_of(await site.reaches(HostwardMachine, simulated.name, "HostOffline"))
+    await simulated.connect()
+    await simulated.report(script.id, State.SUCCEEDED)
+    await site.gone(HostwardMachine, simulated.name)
 
 
 async def test_a_reboot_waits_for_the_script_that_runs_on_its_host(site):
     fleet = await Planes(site).start(2)
-    played = fleet.hosts[0]
+    simulated = fleet.hosts[0]
     await fleet.apply()
-    script = await fleet.task_of(played)
-    await played.report(script.id, State.RUNNING)
-    await fleet.maintain(played, reboot=True)
-    await fleet.reaches(played, "UpgradeRunning")
-    assert played.got("task") == [script]
-    await played.report(script.id, State.SUCCEEDED)
-    await fleet.boot(played, played.facts.boot_id)
-    assert [step.name for step in (await fleet.task_of(played)).steps] == ["reboot"]
+    script = await fleet.task_of(simulated)
+    await simulated.report(script.id, State.RUNNING)
+    await fleet.maintain(simulated, reboot=True)
+    await fleet.reaches(simulated, "UpgradeRunning")
+    assert simulated.got("task") == [script]
+    await simulated.report(script.id, State.SUCCEEDED)
+    await fleet.boot(simulated, simulated.facts.boot_id)
+    assert [step.name for step in (await fleet.task_of(simulated)).steps] == ["reboot"]

@@ -8,17 +8,17 @@ from hostward.api.tasks import Action, HostTask, HostTaskSpec, TaskPhase
 from hostward.kube.events import Event
 from hostward.wire import link_pb2 as pb
 from tests.support.hub_site import BOOTSTRAP_SECRET, message_of
-from tests.support.played_host import State
+from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 
 async def begin_install(site, name="m"):
     """A host in the middle of an install, and its task."""
-    played = await site.enrol()
-    played.install_ends = State.RUNNING
-    await site.machine(name, f"hostward.dev/name={played.name}")
+    simulated = await site.enrol()
+    simulated.install_ends = State.RUNNING
+    await site.machine(name, f"hostward.dev/name={simulated.name}")
     machine = await site.reaches(HostwardMachine, name, "Installing")
-    return played, await site.get(HostTask, machine.status.task)
+    return simulated, await site.get(HostTask, machine.status.task)
 
 
 @pytest.fixture(autouse=True)
@@ -27,90 +27,90 @@ async def _open(site):
 
 
 async def test_a_setting_is_sent_whole_only_when_the_host_lacks_its_revision(site):
-    played = await site.enrol()
-    (first,) = await eventually(lambda: played.got("setting"))
-    assert json.loads(first.document)["name"] == played.name
+    simulated = await site.enrol()
+    (first,) = await eventually(lambda: simulated.got("setting"))
+    assert json.loads(first.document)["name"] == simulated.name
 
-    await played.connect()
-    assert await eventually(lambda: played.got("setting")) == [pb.Setting(name=first.name, revision=first.revision)]
+    await simulated.connect()
+    assert await eventually(lambda: simulated.got("setting")) == [pb.Setting(name=first.name, revision=first.revision)]
 
-    await site.change(Host, played.name, metadata={"annotations": {"note": "not in the document"}})
-    await site.change(Host, played.name, metadata={"labels": {"rack": "4"}})
-    (second,) = await eventually(lambda: played.got("setting")[1:])
+    await site.change(Host, simulated.name, metadata={"annotations": {"note": "not in the document"}})
+    await site.change(Host, simulated.name, metadata={"labels": {"rack": "4"}})
+    (second,) = await eventually(lambda: simulated.got("setting")[1:])
     assert json.loads(second.document)["labels"]["rack"] == "4"
     assert second.revision != first.revision
 
 
 async def test_a_setting_that_cannot_be_applied_gives_a_warning(site):
-    played = await site.enrol()
-    await eventually(lambda: played.settings)
-    await played.send(setting_report=pb.SettingReport(name="host", error="No space left on device"))
-    about = f"involvedObject.name={played.name},reason=SettingFailed"
+    simulated = await site.enrol()
+    await eventually(lambda: simulated.settings)
+    await simulated.send(setting_report=pb.SettingReport(name="host", error="No space left on device"))
+    about = f"involvedObject.name={simulated.name},reason=SettingFailed"
     (event,) = await eventually(lambda: site.client.list(Event, fields=about))
     assert "No space left" in event.message
 
 
 async def test_a_task_is_offered_again_after_a_reconnect_and_its_steps_are_not(site):
-    played, task = await begin_install(site)
-    assert [sent.id for sent in played.got("task")] == [task.journal_id]
-    await played.disconnect()
-    await played.report(task.journal_id, State.SUCCEEDED)  # into its journal; the hub does not hear it
+    simulated, task = await begin_install(site)
+    assert [sent.id for sent in simulated.got("task")] == [task.journal_id]
+    await simulated.disconnect()
+    await simulated.report(task.journal_id, State.SUCCEEDED)  # into its journal; the hub does not hear it
 
-    await played.connect()
+    await simulated.connect()
     await site.until(HostTask, task.name, lambda seen: seen.succeeded)
-    assert (played.got("task_offer"), played.got("task")) == ([pb.TaskOffer(id=task.journal_id)], [])
+    assert (simulated.got("task_offer"), simulated.got("task")) == ([pb.TaskOffer(id=task.journal_id)], [])
 
-    await played.connect()
-    await site.flush(played)
-    assert played.got("task_offer") == []
+    await simulated.connect()
+    await site.flush(simulated)
+    assert simulated.got("task_offer") == []
 
 
 async def test_steps_that_were_lost_on_the_way_are_sent_again(site):
-    played = await site.enrol()
-    played.install_ends = None
+    simulated = await site.enrol()
+    simulated.install_ends = None
     await site.machine()
-    (lost,) = await eventually(lambda: played.got("task"))
-    played.install_ends = State.SUCCEEDED
-    await played.connect()
+    (lost,) = await eventually(lambda: simulated.got("task"))
+    simulated.install_ends = State.SUCCEEDED
+    await simulated.connect()
     await site.reaches(HostwardMachine, "m", "WaitingForNode")
-    assert played.got("task") == [lost]
+    assert simulated.got("task") == [lost]
 
 
 async def test_a_lost_journal_makes_a_begun_task_uncertain(site):
-    played, task = await begin_install(site)
-    played.journal.clear()
-    await played.connect()
+    simulated, task = await begin_install(site)
+    simulated.journal.clear()
+    await simulated.connect()
     await site.until(HostTask, task.name, lambda seen: seen.status.phase is TaskPhase.UNCERTAIN)
     assert "no longer knows it" in message_of(await site.reaches(HostwardMachine, "m", "InstallUncertain"))
-    assert played.got("task") == []
+    assert simulated.got("task") == []
 
 
 async def test_a_task_that_the_host_had_no_room_to_store_is_sent_again(site):
-    played = await site.enrol()
-    played.install_ends = None
+    simulated = await site.enrol()
+    simulated.install_ends = None
     await site.machine()
-    (lost,) = await eventually(lambda: played.got("task"))
+    (lost,) = await eventually(lambda: simulated.got("task"))
     waiting = pb.StepReport(name="waiting: No space left on device", state=State.RUNNING)
-    await played.send(task_report=pb.TaskReport(id=lost.id, state=State.RUNNING, steps=[waiting]))
+    await simulated.send(task_report=pb.TaskReport(id=lost.id, state=State.RUNNING, steps=[waiting]))
     await site.until(HostTask, lost.id.split("/")[1], lambda task: task.status.steps)
-    played.install_ends = State.SUCCEEDED
-    await played.connect()
+    simulated.install_ends = State.SUCCEEDED
+    await simulated.connect()
     await site.reaches(HostwardMachine, "m", "WaitingForNode")
 
 
 async def test_a_task_that_has_ended_is_not_changed_by_a_later_report(site):
-    played, task = await begin_install(site)
-    await played.report(task.journal_id, State.FAILED, "it broke")
+    simulated, task = await begin_install(site)
+    await simulated.report(task.journal_id, State.FAILED, "it broke")
     await site.reaches(HostwardMachine, "m", "InstallFailed")
-    await played.report(task.journal_id, State.SUCCEEDED)
-    await site.flush(played)
+    await simulated.report(task.journal_id, State.SUCCEEDED)
+    await site.flush(simulated)
     assert (await site.get(HostTask, task.name)).status.phase is TaskPhase.FAILED
 
 
 async def test_the_largest_report_is_stored(site):
-    played, task = await begin_install(site)
+    simulated, task = await begin_install(site)
     steps = [pb.StepReport(number=n, name="<" * 999, state=State.FAILED, output="<\x1b" * 30_000) for n in range(60)]
-    await played.send(task_report=pb.TaskReport(id=task.journal_id, state=State.FAILED, step_count=60, steps=steps))
+    await simulated.send(task_report=pb.TaskReport(id=task.journal_id, state=State.FAILED, step_count=60, steps=steps))
     assert "\x1b" not in message_of(await site.reaches(HostwardMachine, "m", "InstallFailed"))
 
 
@@ -138,19 +138,19 @@ async def test_tasks_that_a_team_writes_itself_are_never_delivered(site, other_s
     ]
     for number, (team, spec) in enumerate(forged):
         await site.client.create(HostTask(metadata=team.meta(f"forged-{number}"), spec=spec))
-    for played in held, free:
-        await site.flush(played)
+    for simulated in held, free:
+        await site.flush(simulated)
     assert (held.got("task_offer"), free.got("task_offer")) == ([pb.TaskOffer(id=task.journal_id)], [])
 
 
 async def test_bootstrap_data_goes_to_the_host_and_into_no_resource_or_log(site, hub):
     token = await site.token()
-    await site.play(token).connect()
+    await site.simulate(token).connect()
     await site.machine()
     await site.register_node()
-    (played,) = site.played
-    assert BOOTSTRAP_SECRET.encode() in played.got("task")[0].SerializeToString()
-    assert (await site.reaches(Host, played.name, "Running")).status.phase is HostPhase.RUNNING
+    (simulated,) = site.simulated
+    assert BOOTSTRAP_SECRET.encode() in simulated.got("task")[0].SerializeToString()
+    assert (await site.reaches(Host, simulated.name, "Running")).status.phase is HostPhase.RUNNING
 
     stored = [await site.client.request("GET", cls.KIND.path(site.team)) for cls in (HostTask, HostwardMachine, Event)]
     logs = [path.read_bytes() for path in (hub.home / "log", hub.home / "out", *(hub.data_dir / "logs").iterdir())]

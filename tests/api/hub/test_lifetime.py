@@ -37,13 +37,13 @@ async def versions(site):
 
 async def running_machine(site):
     await site.open_for_machines()
-    played = await site.enrol()
+    simulated = await site.enrol()
     await site.machine()
     await site.register_node()
-    await site.reaches(Host, played.name, "Running")
+    await site.reaches(Host, simulated.name, "Running")
     await site.until(HostPool, "default", lambda pool: pool.status.replicas == 1)
     await site.until(HostGrant, site.team, lambda grant: grant.status.hosts == 1)
-    return played
+    return simulated
 
 
 async def test_a_hub_listens_on_loopback_until_it_is_given_an_address(hub):
@@ -69,8 +69,8 @@ async def test_a_hub_comes_back_whole_from_ctrl_c_and_kill_9_and_makes_no_new_ca
         assert (await site.get(HostGrant, "default")).spec.namespace == "default"
         await site.client.delete(await site.client.get(HostPool, "default", "default"))
         await site.client.delete(await site.get(HostGrant, "default"))
-        played = await running_machine(site)
-        before = await site.get(Host, played.name)
+        simulated = await running_machine(site)
+        before = await site.get(Host, simulated.name)
 
         for number, code in (signal.SIGINT, 0), (signal.SIGKILL, -9):
             programs = await eventually(lambda: len(found := hub.children()) >= 3 and found)
@@ -78,15 +78,15 @@ async def test_a_hub_comes_back_whole_from_ctrl_c_and_kill_9_and_makes_no_new_ca
             await eventually(lambda programs=programs: not any(map(is_running, programs)))
             assert '"level": "error"' not in hub.log
             assert "Is the hub running?" in (await site.cli("host", "list")).error(1)
-            await eventually(lambda: played.ended)
+            await eventually(lambda: simulated.ended)
 
             await asyncio.to_thread(hub.start, ports=False)
-            await played.connect()
-            await eventually(lambda: played.got("setting"))
+            await simulated.connect()
+            await eventually(lambda: simulated.got("setting"))
             await eventually(lambda: hub.metric("hostward_reconciles_total", controller="machines"))
             await eventually(lambda: hub.metric("hostward_reconciles_total", controller="hosts"))
-            assert await site.get(Host, played.name) == before
-            assert played.got("task_offer") == []
+            assert await site.get(Host, simulated.name) == before
+            assert simulated.got("task_offer") == []
 
         assert await site.get(HostGrant, "default") is None
         assert await site.client.get(HostPool, "default", "default") is None
@@ -118,7 +118,7 @@ def test_a_port_in_use_is_named_with_its_flag(hub, tmp_path, flag):
 @pytest.mark.extended
 async def test_at_rest_nothing_is_written_and_a_host_is_offline_only_after_the_grace(own_hub):
     async with site_on(own_hub.start()) as site:
-        played = await running_machine(site)
+        simulated = await running_machine(site)
         await site.machine("waiting")
         await site.reaches(HostwardMachine, "waiting", "NoFreeHost")
 
@@ -131,15 +131,15 @@ async def test_at_rest_nothing_is_written_and_a_host_is_offline_only_after_the_g
                 await eventually(lambda seen=passes(): passes() > seen, 60, 0.5)  # noqa: B008
 
         await eventually(lambda: site.client.list(Event, site.team, fields="involvedObject.name=waiting"))
-        await site.flush(played)
+        await site.flush(simulated)
         before = await versions(site)
-        await played.connect()
+        await simulated.connect()
         await two_more_passes()
         assert await versions(site) == before
 
         left = time.monotonic()
-        await played.disconnect()
-        await site.reaches(Host, played.name, "Offline", "Connected", timeout=GRACE + 30)
+        await simulated.disconnect()
+        await site.reaches(Host, simulated.name, "Offline", "Connected", timeout=GRACE + 30)
         assert time.monotonic() - left >= GRACE
 
 

@@ -20,7 +20,7 @@ from hostward.kube.errors import Invalid
 from tests.support.admission import refused_deletion
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on
-from tests.support.restoring import backup_of
+from tests.support.restore_scenario import backup_of
 from tests.support.store import start_store
 from tests.support.waiting import eventually
 
@@ -66,7 +66,7 @@ async def test_on_a_cluster_a_hub_guards_its_namespace_and_stops_without_it_unti
             spec = HostSpec(southbound_guid="4c4c4544-0042-3510-8051-b7c04f4d3732")
             await client.create(Host(metadata=ObjectMeta(name="a-declared-host"), spec=spec))
         async with site_on(await asyncio.to_thread(hub.start)) as site:
-            played = await site.enrol()
+            simulated = await site.enrol()
             assert (await hostward(tmp_path, "backup", backup, *flags)).code == 0
             await refused_deletion(site.client, Namespace.KIND, SYSTEM_NAMESPACE)
             await site.client.delete(
@@ -84,8 +84,8 @@ async def test_on_a_cluster_a_hub_guards_its_namespace_and_stops_without_it_unti
             for words in "Restored: Secret hostward-system/hub-ca", "nothing was changed":
                 assert words in (await hostward(tmp_path, "restore", "identity", backup, *flags)).out
             await asyncio.to_thread(hub.start)
-            await played.disconnect()
-            assert (await played.connect()).name == (await site.hosts())[0].name
+            await simulated.disconnect()
+            assert (await simulated.connect()).name == (await site.hosts())[0].name
 
             await asyncio.to_thread(hub.stop)
             other, secret = new_authority("other"), await site.client.get(Secret, CA_SECRET, SYSTEM_NAMESPACE)
@@ -100,7 +100,7 @@ async def test_an_embedded_hub_names_lost_or_damaged_data_and_comes_back_by_the_
     with Hub(tmp_path / "hub") as hub:
         etcd, backup, folder = hub.data_dir / "etcd", tmp_path / "backup", ("--data-dir", hub.data_dir)
         async with site_on(await asyncio.to_thread(hub.start)) as site:
-            played = await site.enrol()
+            simulated = await site.enrol()
             shutil.rmtree(etcd / "member/wal")
             await eventually(lambda: hub.health("/readyz")[0] == 503)
             assert "write-ahead log" in hub.health("/readyz")[1]
@@ -124,7 +124,7 @@ async def test_an_embedded_hub_names_lost_or_damaged_data_and_comes_back_by_the_
             restored = await hostward(tmp_path, "restore", backup, *folder, "--no-holds")
             assert restored.code == 0, restored.err
             await asyncio.to_thread(hub.start)
-            await played.disconnect()
-            name = (await played.connect()).name
+            await simulated.disconnect()
+            name = (await simulated.connect()).name
             async with Client(load_kubeconfig([hub.kubeconfig])) as client:
                 assert [host.name for host in await client.list(Host)] == [name]

@@ -1,4 +1,4 @@
-"""A replica whose way to the store is cut, at a hundred times the speed. Only the other replica's answer is played."""
+"""A replica loses its connection to the store, at a hundred times the speed. The other replica is simulated."""
 
 import asyncio
 
@@ -17,7 +17,7 @@ from hostward.hub.runtime.caches import Caches, Context
 from hostward.hub.runtime.peers import Answer
 from hostward.kube.events import Recorder
 from hostward.wire import link_pb2 as pb
-from tests.support.cable import Relay
+from tests.support.tcp_relay import ApiServerRelay
 from tests.support.waiting import eventually
 
 INTERVAL = 0.1
@@ -38,7 +38,7 @@ async def test_it_admits_agents_unless_another_replica_has_the_store_while_it_ha
         return answer if whom[0] == "well" else Answer.NONE
 
     await abandon_a_lease(site, "silent")
-    async with Relay(site.client.access) as relay:
+    async with ApiServerRelay(site.client.access) as relay:
         own, other = Replicas(relay.client, "cut", INTERVAL, "a:1"), Replicas(site.client, "well", INTERVAL, "b:1")
         context = Context(relay.client, Caches(relay.client), Recorder(relay.client, "test"), str)
         (presence := HostPresence(context, own, first_status)).open()

@@ -13,8 +13,8 @@ from hostward.api.tasks import HostTask
 from hostward.hub.workloads.pods import Pod
 from hostward.kube.errors import Invalid
 from tests.support.hub_site import message_of, reason_of
-from tests.support.played_cluster import PlayedCluster
-from tests.support.played_host import State
+from tests.support.simulated_cluster import SimulatedCluster
+from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 SCRATCH = [{"name": "v", "emptyDir": {}}]
@@ -23,24 +23,24 @@ SCRATCH = [{"name": "v", "emptyDir": {}}]
 @pytest.fixture
 async def cluster(site):
     await site.open_for_machines()
-    played = PlayedCluster(site)
-    await played.add_node()
-    return played
+    simulated = SimulatedCluster(site)
+    await simulated.add_node()
+    return simulated
 
 
 @pytest.fixture
 async def host(site, cluster):
-    """A played host whose machine's Node is the cluster's."""
-    played = await site.enrol()
+    """A simulated host whose machine's Node is the cluster's."""
+    simulated = await site.enrol()
     await site.machine()
     cluster.node = (await site.register_node()).status.node
-    await booted(site, played)
-    return played
+    await booted(site, simulated)
+    return simulated
 
 
-async def booted(site, played):
-    status = {"status": {"nodeInfo": {"bootID": played.facts.boot_id}}}
-    await site.client.patch(await site.get(Node, played.name), status, status=True, checked=False)
+async def booted(site, simulated):
+    status = {"status": {"nodeInfo": {"bootID": simulated.facts.boot_id}}}
+    await site.client.patch(await site.get(Node, simulated.name), status, status=True, checked=False)
 
 
 async def test_the_notice_comes_first_and_lasts_until_the_pods_that_asked_have_finished(site, cluster):
@@ -261,7 +261,7 @@ async def test_nothing_is_done_while_its_cluster_is_paused(site, cluster):
 
 async def test_a_node_that_only_claims_another_teams_host_is_not_rebooted_or_disturbed(site, other_site, host):
     await other_site.open_for_machines()
-    theirs = PlayedCluster(other_site)
+    theirs = SimulatedCluster(other_site)
     theirs.node = host.name
     await theirs.maintenance(reboot=True)
     failed = await other_site.until(NodeMaintenance, "x", lambda seen: seen.has_failed)

@@ -1,4 +1,4 @@
-"""How the hub switches enforcement on, with played hosts. The store's API server also plays the cluster's."""
+"""How the hub switches enforcement on, with simulated hosts. The store's API server also plays the cluster's."""
 
 import contextlib
 
@@ -52,37 +52,37 @@ async def running_cluster(site):
     await site.client.create(HostwardCluster(metadata=metadata, spec=spec))
     await site.until(Secret, "edge-kubeconfig", bool)
     await site.change(HostwardCluster, "edge", metadata={"annotations": {REFRESH: "1"}})  # rather than in five seconds
-    played = await site.enrol(nics=[pb.Nic(name="eth0", addresses=["127.0.8.1/24"])])
-    played.confirms = False
-    machine = await site.install_on(played)
+    simulated = await site.enrol(nics=[pb.Nic(name="eth0", addresses=["127.0.8.1/24"])])
+    simulated.confirms = False
+    machine = await site.install_on(simulated)
     spec = NodeSpec(provider_id=provider_id_of(machine), pod_cidr="10.244.3.0/24")
-    node = await site.client.create(Node(metadata=ObjectMeta(name=played.name), spec=spec))
+    node = await site.client.create(Node(metadata=ObjectMeta(name=simulated.name), spec=spec))
     status = {"conditions": [{"type": "Ready", "status": "True"}]}
     status["addresses"] = [{"type": "InternalIP", "address": "127.0.8.1"}]
     await site.client.patch(node, {"status": status}, status=True, checked=False)
-    await eventually(lambda: POD_NETWORK_SETTING in played.settings)
-    return played
+    await eventually(lambda: POD_NETWORK_SETTING in simulated.settings)
+    return simulated
 
 
 async def cluster_without_policies(site):
     """Give its host, once the hub has asked whether the agent can enforce."""
     for each in await site.client.list(NetworkPolicy):  # those that other tests have left
         await site.client.delete(each)
-    played = await running_cluster(site)
-    await eventually(lambda: NETWORK_POLICY_SETTING in played.settings)
-    return played
+    simulated = await running_cluster(site)
+    await eventually(lambda: NETWORK_POLICY_SETTING in simulated.settings)
+    return simulated
 
 
-def document_of(played):
-    setting = played.settings.get(NETWORK_POLICY_SETTING)
+def document_of(simulated):
+    setting = simulated.settings.get(NETWORK_POLICY_SETTING)
     return msgspec.json.decode(setting.document, type=wire.Document) if setting else wire.Document(0)
 
 
-async def report(played, reason=None, message="", error=""):
+async def report(simulated, reason=None, message="", error=""):
     state = msgspec.json.encode(wire.State(wire.Status(reason, message), PEM)) if reason else b""
-    revision = played.settings[NETWORK_POLICY_SETTING].revision
+    revision = simulated.settings[NETWORK_POLICY_SETTING].revision
     said = pb.SettingReport(name=NETWORK_POLICY_SETTING, revision=revision, state=state, error=error)
-    await played.send(setting_report=said)
+    await simulated.send(setting_report=said)
 
 
 async def reaches(site, reason):
@@ -97,35 +97,35 @@ async def lines_of_status(site):
 
 async def test_a_running_cluster_with_policies_waits_for_the_command_and_is_enforced_once_its_nodes_say_so(site):
     await site.client.apply(policy(site.team, "deny-all", ingress=[]), POLICIES)
-    played = await running_cluster(site)
+    simulated = await running_cluster(site)
     assert "hostward cluster enforce-policies edge" in await reaches(site, "NotSwitchedOn")
     assert await lines_of_status(site) == [("NeedsYou", "unenforced")]
     assert "cluster enforce-policies edge" in (await site.cli("why", "cluster/edge")).out
     assert f"{site.team}/deny-all" in (await site.cli("cluster", "enforce-policies", "edge", "--dry-run")).out
     await site.client.request("DELETE", f"{POLICIES.path(site.team)}/deny-all")
-    assert NETWORK_POLICY_SETTING not in played.settings
+    assert NETWORK_POLICY_SETTING not in simulated.settings
 
     assert (await site.cli("cluster", "enforce-policies", "edge", "--no-wait")).code == 0
-    assert (await eventually(lambda: document_of(played).enforcement)) == wire.Enforcement("10.244.3.0/24")
+    assert (await eventually(lambda: document_of(simulated).enforcement)) == wire.Enforcement("10.244.3.0/24")
     await reaches(site, "EnforcerStarting")
-    await report(played, error=UNKNOWN_SETTING)
-    assert played.name in await reaches(site, "AgentTooOld")
+    await report(simulated, error=UNKNOWN_SETTING)
+    assert simulated.name in await reaches(site, "AgentTooOld")
     assert (await site.cli("cluster", "enforce-policies", "edge")).code == 1
-    await report(played, wire.Reason.RULES_REJECTED, "No such module.")
+    await report(simulated, wire.Reason.RULES_REJECTED, "No such module.")
     assert "No such module." in await reaches(site, "EnforcerFailing")
     assert await lines_of_status(site) == [("NeedsYou", "unenforced")]
 
-    pem = await eventually(lambda: document_of(played).enforcement.certificate)
+    pem = await eventually(lambda: document_of(simulated).enforcement.certificate)
     certificate, user = (
         x509.load_pem_x509_certificate(pem.encode()),
         policy_login.user_of(await site.get(HostwardMachine, "m")),
     )
     assert (certificate.public_key(), certificate.subject.rfc4514_string()) == (KEY, f"CN={user}")
-    path = f"{policy_login.BINDING_KIND.path()}/{policy_login.ROLE_NAME}:{played.name}"
+    path = f"{policy_login.BINDING_KIND.path()}/{policy_login.ROLE_NAME}:{simulated.name}"
     assert user.encode() in await site.client.request("GET", path)
-    await report(played, wire.Reason.ENFORCING)
+    await report(simulated, wire.Reason.ENFORCING)
     assert "are enforced on 1 node" in (await site.cli("cluster", "enforce-policies", "edge")).out
-    assert (await lines_of_status(site), document_of(played).enforcement.certificate) == ([], pem)
+    assert (await lines_of_status(site), document_of(simulated).enforcement.certificate) == ([], pem)
 
     # A manifest that lacks the field, and a backup that lacks the status, switch nothing off.
     await site.client.apply(policy(site.team, "deny-all", ingress=[]), POLICIES)
@@ -135,50 +135,50 @@ async def test_a_running_cluster_with_policies_waits_for_the_command_and_is_enfo
     await site.client.request("DELETE", f"{POLICIES.path(site.team)}/deny-all")
 
     await site.cli("cluster", "enforce-policies", "edge", "--off", "--no-wait")
-    await eventually(lambda: document_of(played) == wire.Document(wire.VERSION))
+    await eventually(lambda: document_of(simulated) == wire.Document(wire.VERSION))
     await reaches(site, "EnforcerStopping")
-    await report(played)
+    await report(simulated)
     await reaches(site, "Disabled")
     assert await lines_of_status(site) == []
 
 
 async def test_a_running_cluster_with_no_policy_is_switched_on_and_its_rules_stay_until_the_clean_up(site):
-    played = await cluster_without_policies(site)
-    await report(played)
-    await eventually(lambda: document_of(played).enforcement)
-    played.clean_up_ends = pb.TaskReport.RUNNING
+    simulated = await cluster_without_policies(site)
+    await report(simulated)
+    await eventually(lambda: document_of(simulated).enforcement)
+    simulated.clean_up_ends = pb.TaskReport.RUNNING
     await site.client.delete(await site.get(HostwardMachine, "m"))
-    task = await eventually(lambda: next((each for each in played.got("task") if each.preempts), None), 60)
-    assert document_of(played) == wire.Document(wire.VERSION, left_to_clean_up=True)
+    task = await eventually(lambda: next((each for each in simulated.got("task") if each.preempts), None), 60)
+    assert document_of(simulated) == wire.Document(wire.VERSION, left_to_clean_up=True)
     names = [step.name for step in task.steps]
     assert names.index("undo the install") < names.index("remove the network policy enforcer")
-    played.facts.findings.node.append("kubelet runs")
-    await played.send_facts()
-    await played.report(task.id, pb.TaskReport.SUCCEEDED)
+    simulated.facts.findings.node.append("kubelet runs")
+    await simulated.send_facts()
+    await simulated.report(task.id, pb.TaskReport.SUCCEEDED)
     await site.gone(HostwardMachine, "m")
-    await site.flush(played)
-    assert document_of(played).left_to_clean_up
-    played.facts.findings.ClearField("node")
-    await played.send_facts()
-    await eventually(lambda: document_of(played) == wire.Document(wire.VERSION))
+    await site.flush(simulated)
+    assert document_of(simulated).left_to_clean_up
+    simulated.facts.findings.ClearField("node")
+    await simulated.send_facts()
+    await eventually(lambda: document_of(simulated) == wire.Document(wire.VERSION))
 
 
 async def test_policies_that_come_while_the_agents_are_too_old_are_not_switched_on_by_their_upgrade(site):
-    played = await cluster_without_policies(site)
-    await report(played, error=UNKNOWN_SETTING)
+    simulated = await cluster_without_policies(site)
+    await report(simulated, error=UNKNOWN_SETTING)
     await reaches(site, "AgentTooOld")
     await site.client.apply(policy(site.team, "deny-all", ingress=[]), POLICIES)
-    assert document_of(played).enforcement is None  # this is what the upgraded agent gets
-    await report(played)
+    assert document_of(simulated).enforcement is None  # this is what the upgraded agent gets
+    await report(simulated)
     await reaches(site, "NotSwitchedOn")
-    await site.flush(played)
-    assert document_of(played).enforcement is None
+    await site.flush(simulated)
+    assert document_of(simulated).enforcement is None
     await site.client.request("DELETE", f"{POLICIES.path(site.team)}/deny-all")
 
 
 async def test_switching_off_is_not_undone_by_a_manifest_without_the_field_and_a_host_that_has_not_answered(site):
-    played = await cluster_without_policies(site)
-    await report(played, wire.Reason.ENFORCING)
+    simulated = await cluster_without_policies(site)
+    await report(simulated, wire.Reason.ENFORCING)
     await reaches(site, "Enforced")
     await site.client.apply(policy(site.team, "deny-all", ingress=[]), POLICIES)
     await site.cli("cluster", "enforce-policies", "edge", "--off", "--no-wait")
@@ -189,8 +189,8 @@ async def test_switching_off_is_not_undone_by_a_manifest_without_the_field_and_a
         return find_condition(cluster.status.conditions, POLICY_ENFORCED).observed_generation == generation
 
     assert (await site.until(HostwardCluster, "edge", is_seen)).policy_mode is PolicyMode.DISABLED
-    await eventually(lambda: document_of(played) == wire.Document(wire.VERSION))
-    await report(played)
+    await eventually(lambda: document_of(simulated) == wire.Document(wire.VERSION))
+    await report(simulated)
     await reaches(site, "NotSwitchedOn")
     await site.client.request("DELETE", f"{POLICIES.path(site.team)}/deny-all")
 
@@ -215,12 +215,12 @@ async def test_a_cluster_is_neither_asked_nor_polled_until_it_can_be_reached(sit
 
 
 async def test_the_hosts_of_a_new_cluster_get_the_enforcer_without_waiting_for_its_status(site):
-    played = await cluster_without_policies(site)
-    assert document_of(played).enforcement is None
+    simulated = await cluster_without_policies(site)
+    assert document_of(simulated).enforcement is None
     await site.pause(HostwardCluster, "edge")
     cluster = await site.change(HostwardCluster, "edge", metadata={"annotations": {FOUNDING: "{}"}})
     await site.client.patch(cluster, {"status": {"networkPolicy": None}}, status=True, checked=False)
-    await eventually(lambda: document_of(played).enforcement)
+    await eventually(lambda: document_of(simulated).enforcement)
     assert (await site.get(HostwardCluster, "edge")).policy_mode is None
 
 

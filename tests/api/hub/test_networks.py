@@ -27,20 +27,20 @@ from hostward.api.pools import HostPool
 from hostward.kube.errors import Invalid
 from hostward.wire import link_pb2 as pb
 from tests.support.hub_site import message_of
-from tests.support.lending import (
-    Member,
+from tests.support.networks import (
+    TeamMember,
+    add_southbound_hosts,
     attach,
     define,
     enrol_wired,
-    held,
+    hosts_in_pool,
     leases,
     leases_become,
     new_mac,
     pool,
     poolname,
-    stock,
 )
-from tests.support.played_host import State
+from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 
@@ -52,8 +52,8 @@ async def wired_pool(site, count=1):
     return fleet
 
 
-async def addresses_of(site, played, wanted):
-    await site.until(Host, played.name, lambda host: [each.address for each in host.status.addresses] == wanted)
+async def addresses_of(site, simulated, wanted):
+    await site.until(Host, simulated.name, lambda host: [each.address for each in host.status.addresses] == wanted)
 
 
 def standing(lease):
@@ -72,7 +72,7 @@ async def offers(server, wanted):
 
 
 async def test_a_team_attaches_a_pool_and_its_machine_waits_for_the_address_that_its_template_uses(site):
-    (played,), member = await wired_pool(site), await Member.of(site)
+    (simulated,), member = await wired_pool(site), await TeamMember.of(site)
     refused = await member.cli("network", "attach", "lan", "--pool", "default", "--definition", site.team)
     assert (refused.code, f"There is no network {site.team}" in refused.err) == (1, True)
     template = "## template: jinja\n#cloud-config\nruncmd:\n- echo {{ ds.meta_data.networks.lan.address }}/"
@@ -86,13 +86,13 @@ async def test_a_team_attaches_a_pool_and_its_machine_waits_for_the_address_that
     )
     assert defined.code == 0, defined
     await site.reaches(HostwardMachine, "m", "WaitingForNode")
-    assert b"echo 10.20.0.2/24 via 10.20.0.1" in played.got("task")[0].SerializeToString()
-    assert f"10.20.0.2/24 on {site.team}, for eth0" in (await member.cli("host", "show", played.name)).out
-    mac = played.facts.nics[0].mac
-    assert (await member.cli("network", "export", "lan")).out == f"dhcp-host={mac},10.20.0.2  # {played.name}\n"
+    assert b"echo 10.20.0.2/24 via 10.20.0.1" in simulated.got("task")[0].SerializeToString()
+    assert f"10.20.0.2/24 on {site.team}, for eth0" in (await member.cli("host", "show", simulated.name)).out
+    mac = simulated.facts.nics[0].mac
+    assert (await member.cli("network", "export", "lan")).out == f"dhcp-host={mac},10.20.0.2  # {simulated.name}\n"
     (row,) = csv.DictReader(io.StringIO((await site.cli("network", "export", site.team, "-o", "csv")).out))
     assert (row["mac"], row["address"], row["pool"].split(".")[1:]) == (mac, "10.20.0.2", [site.team, "default"])
-    assert "dhcp" not in played.settings
+    assert "dhcp" not in simulated.settings
 
 
 async def test_a_pool_that_follows_its_machines_installs_only_on_a_host_with_an_address(site):
@@ -100,17 +100,17 @@ async def test_a_pool_that_follows_its_machines_installs_only_on_a_host_with_an_
     await define(
         site, range=AddressRange(start="10.20.0.9", end="10.20.0.9"), reserved=(Reserved(address="10.20.0.9"),)
     )
-    played, _ = await enrol_wired(site), await attach(site)
+    simulated, _ = await enrol_wired(site), await attach(site)
     await site.machine()
     await site.until(
         HostwardMachine, "m", lambda m: m.status.conditions and m.status.host and "exhausted" in message_of(m)
     )
-    assert played.got("task") == []
+    assert simulated.got("task") == []
     assert (await site.cli("network", "free", site.team, "10.20.0.9")).code == 0
     await site.reaches(HostwardMachine, "m", "WaitingForNode")
     await site.client.delete(await site.get(HostwardMachine, "m"))
     await leases_become(site, [])
-    await addresses_of(site, played, [])
+    await addresses_of(site, simulated, [])
 
 
 async def test_drift_is_repaired_with_the_same_addresses_unless_the_network_is_paused(site):
@@ -139,11 +139,11 @@ async def test_on_unbinding_an_address_rests_or_is_kept_for_as_long_as_its_host_
     await attach(site)
     await offers(server, ["10.20.0.1", "10.20.0.3", "10.20.0.4"])  # the second is the server's own
     idle, running, dead = fleet
-    for name, played in (("running", running), ("dead", dead)):
-        await site.install_on(played, name)
+    for name, simulated in (("running", running), ("dead", dead)):
+        await site.install_on(simulated, name)
     await dead.disconnect()
     assert (await site.cli("machine", "delete", "dead", "--force")).code == 0
-    assert dead.name not in await held(site)
+    assert dead.name not in await hosts_in_pool(site)
 
     assert (await site.cli("network", "delete", "lan")).code == 0
     kept = [(idle.name, "resting"), (running.name, "Detached"), (dead.name, "Quarantined")]
@@ -165,19 +165,19 @@ async def other_host(site):
 
 
 async def test_a_quarantined_host_keeps_its_address_from_the_next_team_until_it_is_clean(site, other_site):
-    (played,), (theirs,) = await wired_pool(site), await wired_pool(other_site)
+    (simulated,), (theirs,) = await wired_pool(site), await wired_pool(other_site)
     await define(site, other_site, range=AddressRange(start="10.20.0.7", end="10.20.0.7"))
     await attach(site)
-    await addresses_of(site, played, ["10.20.0.7"])
-    played.clean_up_ends = State.FAILED
+    await addresses_of(site, simulated, ["10.20.0.7"])
+    simulated.clean_up_ends = State.FAILED
     await site.client.delete(await site.get(HostPool, "default"))
-    await site.reaches(Host, played.name, "CleanUpFailed")
+    await site.reaches(Host, simulated.name, "CleanUpFailed")
     await attach(other_site, site.team)
     assert "is exhausted" in message_of(await other_site.reaches(Network, "lan", "Exhausted"))
-    await leases_become(site, [(played.name, "Quarantined")], standing)
+    await leases_become(site, [(simulated.name, "Quarantined")], standing)
 
-    played.clean_up_ends = State.SUCCEEDED
-    assert (await site.cli("host", "retry", played.name)).code == 0
+    simulated.clean_up_ends = State.SUCCEEDED
+    assert (await site.cli("host", "retry", simulated.name)).code == 0
     await addresses_of(other_site, theirs, ["10.20.0.7"])
     assert "network free" in (await other_site.cli("host", "retire", theirs.name)).out
     await leases_become(site, [(theirs.name, "Quarantined")], standing)
@@ -234,7 +234,7 @@ async def test_a_reserved_virtual_address_goes_to_no_host_and_a_pinned_one_to_it
     assert "already reserved for api" in (await site.cli(*reserve, "10.20.0.6", "--for", "ingress")).error(2)
     assert "outside the range" in (await site.cli(*reserve, "10.20.0.7")).error(2)
     assert (await site.cli(*reserve, "10.20.0.3", "--mac", "02-AB-00-00-00-01")).code == 0
-    await asyncio.gather(site.grant(), stock(site, 5), pool(site, 6), attach(site))
+    await asyncio.gather(site.grant(), add_southbound_hosts(site, 5), pool(site, 6), attach(site))
     await leases_become(site, [f"10.20.0.{last}" for last in range(1, 6)], lambda each: each.address)
     await addresses_of(site, pinned, ["10.20.0.3"])
     await site.reaches(Network, "lan", "Exhausted")
@@ -281,13 +281,13 @@ async def test_only_a_team_that_is_alone_on_a_network_gets_a_relay_and_none_gets
 
 
 async def test_a_second_network_for_the_same_definition_is_set_aside(site):
-    (played,) = await wired_pool(site)
+    (simulated,) = await wired_pool(site)
     await asyncio.gather(define(site), attach(site))
-    await addresses_of(site, played, ["10.20.0.1"])
+    await addresses_of(site, simulated, ["10.20.0.1"])
     twin = await attach(site, pools=(), name="a-twin")
     await site.reaches(Network, "a-twin", "Duplicate")
     await site.client.delete(twin)
-    await site.flush(played)
+    await site.flush(simulated)
     assert len(await leases(site)) == 1
 
 
@@ -308,7 +308,7 @@ async def test_an_unbind_that_the_pools_hub_did_not_make_frees_no_address(site):
     await addresses_of(site, host, ["10.20.0.1"])
     await site.change(Network, "lan", metadata={"annotations": {NETWORK_PAUSED: ""}})
     await site.flush(host)
-    member = await Member.of(site)
+    member = await TeamMember.of(site)
     assert (await member.call("DELETE", f"networks/{site.team}/pools/{await poolname(site)}"))[0] == 200
     assert [(each.standing, each.free_at) for each in await leases(site)] == [("Detached", None)]
     assert (await site.cli("network", "export", site.team, "--team", site.team)).out == ""

@@ -24,7 +24,7 @@ from tests.support.admission import refused_deletion
 from tests.support.hub import free_port, with_defaults
 from tests.support.hub_site import message_of
 from tests.support.objects import release
-from tests.support.played_host import State
+from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 VERSION = "1.77.1"

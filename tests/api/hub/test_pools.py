@@ -9,7 +9,7 @@ from hostward.api.pools import HostPool, HostPoolSpec
 from hostward.api.selectors import parse_selector
 from hostward.api.tasks import HostTask
 from tests.support.hub_site import message_of, reason_of
-from tests.support.played_host import State
+from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 
@@ -30,17 +30,17 @@ async def installed(site, name="m"):
 async def orphan(site):
     """A host whose machine has vanished with no finalizer run, as after a partial restore."""
     await site.open_for_machines()
-    played = await site.enrol()
+    simulated = await site.enrol()
     await site.machine()
     await installed(site)
     await site.pause(HostwardMachine, "m")
     await site.client.delete(await site.change(HostwardMachine, "m", metadata={"finalizers": None}))
-    await site.reaches(Host, played.name, "ClaimOrphaned")
-    return played
+    await site.reaches(Host, simulated.name, "ClaimOrphaned")
+    return simulated
 
 
-async def clean_ups(site, played):
-    return [task for task in await site.client.list(HostTask, SYSTEM_NAMESPACE) if task.spec.host == played.name]
+async def clean_ups(site, simulated):
+    return [task for task in await site.client.list(HostTask, SYSTEM_NAMESPACE) if task.spec.host == simulated.name]
 
 
 async def test_machines_of_two_teams_racing_for_fewer_hosts_never_share_one(site, other_site):
@@ -56,7 +56,7 @@ async def test_machines_of_two_teams_racing_for_fewer_hosts_never_share_one(site
 
     winners = await eventually(settled, 60, 0.2)
     assert {m.status.host: m.key for m in winners} == {h.name: h.spec.machine.key for h in await site.hosts()}
-    assert [len(played.got("task")) for played in fleet] == [1] * 5
+    assert [len(simulated.got("task")) for simulated in fleet] == [1] * 5
 
 
 async def test_a_host_must_suit_the_grant_the_pool_and_the_machine(site):
@@ -87,117 +87,117 @@ async def test_a_machine_says_why_it_has_no_host(site):
     await site.pause(HostPool, "default", False)
     await waits(site, "m", "Enrol one: hostward token create")
 
-    played = await site.enrol(approve=False)
+    simulated = await site.enrol(approve=False)
     await waits(site, "m", "1 not approved")
-    await site.change(Host, played.name, spec={"revoked": True})
+    await site.change(Host, simulated.name, spec={"revoked": True})
     await waits(site, "m", "1 revoked")
-    await site.until(Host, played.name, lambda host: host.status.link is None)
-    await site.change(Host, played.name, spec={"revoked": False, "approved": True})
+    await site.until(Host, simulated.name, lambda host: host.status.link is None)
+    await site.change(Host, simulated.name, spec={"revoked": False, "approved": True})
     await waits(site, "m", "1 offline")
-    await site.pause(Host, played.name)
+    await site.pause(Host, simulated.name)
     await waits(site, "m", "1 paused")
-    await played.connect()
-    await site.pause(Host, played.name, False)
+    await simulated.connect()
+    await site.pause(Host, simulated.name, False)
     await installed(site)
     await site.machine("second")
-    assert played.name not in message_of(await waits(site, "second", "1 in use"), HOST_CLAIMED)
+    assert simulated.name not in message_of(await waits(site, "second", "1 in use"), HOST_CLAIMED)
 
 
 async def test_a_dirty_host_is_taken_only_after_a_clean_up_has_passed(site, other_site):
     await site.open_for_machines()
     await other_site.open_for_machines(site.selector)
-    played = await site.enrol()
-    played.clean_up_ends = State.FAILED
+    simulated = await site.enrol()
+    simulated.clean_up_ends = State.FAILED
     await site.machine()
     await site.register_node()
     assert (await site.cli("machine", "delete", "m", "--force")).code == 0
-    assert await site.get(Node, played.name) is None
-    assert (await site.reaches(Host, played.name, "CleanUpFailed")).status.phase is HostPhase.QUARANTINED
+    assert await site.get(Node, simulated.name) is None
+    assert (await site.reaches(Host, simulated.name, "CleanUpFailed")).status.phase is HostPhase.QUARANTINED
     await other_site.machine()
     await waits(other_site, "m", "1 not yet clean")
-    assert (await site.cli("host", "retry", played.name)).code == 1
+    assert (await site.cli("host", "retry", simulated.name)).code == 1
 
-    played.clean_up_ends = State.SUCCEEDED
-    retried = await site.cli("host", "retry", played.name)
-    assert (retried.code, retried.out.splitlines()[-1]) == (0, f"host {played.name} is clean")
-    assert (await installed(other_site)).status.host == played.name
+    simulated.clean_up_ends = State.SUCCEEDED
+    retried = await site.cli("host", "retry", simulated.name)
+    assert (retried.code, retried.out.splitlines()[-1]) == (0, f"host {simulated.name} is clean")
+    assert (await installed(other_site)).status.host == simulated.name
 
 
 async def test_an_orphaned_claim_is_held_until_it_is_released_for_cleaning(site):
-    played = await orphan(site)
+    simulated = await orphan(site)
     await site.machine()  # of the same name, and not the same machine
     await waits(site, "m", "1 in use")
-    await site.flush(played)
-    assert await clean_ups(site, played) == []
+    await site.flush(simulated)
+    assert await clean_ups(site, simulated) == []
 
-    assert (await site.cli("host", "release", played.name, "--clean")).code == 0
+    assert (await site.cli("host", "release", simulated.name, "--clean")).code == 0
     await installed(site)
-    assert [task.steps[1].HasField("revert") for task in played.got("task")] == [False, True, False]
+    assert [task.steps[1].HasField("revert") for task in simulated.got("task")] == [False, True, False]
 
 
 async def test_a_host_that_enrols_with_an_install_on_it_is_held_until_it_is_released_for_cleaning(site):
     await site.open_for_machines()
-    played = await site.enrol(footprint=["the kubelet and its pods"], record="0ld")
-    await site.reaches(Host, played.name, "LeftOver")
+    simulated = await site.enrol(footprint=["the kubelet and its pods"], record="0ld")
+    await site.reaches(Host, simulated.name, "LeftOver")
     await site.machine()
     await waits(site, "m", "1 not yet clean")
-    assert await clean_ups(site, played) == []
+    assert await clean_ups(site, simulated) == []
 
-    assert (await site.cli("host", "release", played.name, "--clean")).code == 0
-    await eventually(lambda: played.got("task"))
-    await site.flush(played)
-    assert (await site.get(Host, played.name)).spec.dirty  # it says that it is clean, and still lists the install
-    played.facts.ClearField("footprint")
-    await played.send_facts()
+    assert (await site.cli("host", "release", simulated.name, "--clean")).code == 0
+    await eventually(lambda: simulated.got("task"))
+    await site.flush(simulated)
+    assert (await site.get(Host, simulated.name)).spec.dirty  # it says that it is clean, and still lists the install
+    simulated.facts.ClearField("footprint")
+    await simulated.send_facts()
     await installed(site)
-    claim = (await site.get(Host, played.name)).spec.claim_id
-    assert [(task.record, task.steps[1].HasField("revert")) for task in played.got("task")] == [
+    claim = (await site.get(Host, simulated.name)).spec.claim_id
+    assert [(task.record, task.steps[1].HasField("revert")) for task in simulated.got("task")] == [
         ("0ld", True),
         (claim, False),
     ]
 
 
 async def test_a_plain_release_frees_a_host_with_no_clean_up(site):
-    played = await orphan(site)
-    assert (await site.cli("host", "release", played.name)).code == 0
-    assert not (await site.reaches(Host, played.name, "Available")).spec.dirty
-    assert len(played.got("task")) == 1
-    assert "nothing to release" in (await site.cli("host", "release", played.name)).out
+    simulated = await orphan(site)
+    assert (await site.cli("host", "release", simulated.name)).code == 0
+    assert not (await site.reaches(Host, simulated.name, "Available")).spec.dirty
+    assert len(simulated.got("task")) == 1
+    assert "nothing to release" in (await site.cli("host", "release", simulated.name)).out
 
 
 async def test_a_host_that_a_machine_holds_cannot_be_released(site):
     await site.open_for_machines()
-    played = await site.enrol()
+    simulated = await site.enrol()
     await site.machine()
     await installed(site)
-    assert "hostward machine delete m" in (await site.cli("host", "release", played.name)).error(2)
-    await site.change(Host, played.name, metadata={"annotations": {RELEASE: "unchecked"}})
-    host = await site.until(Host, played.name, lambda seen: RELEASE not in seen.metadata.annotations)
+    assert "hostward machine delete m" in (await site.cli("host", "release", simulated.name)).error(2)
+    await site.change(Host, simulated.name, metadata={"annotations": {RELEASE: "unchecked"}})
+    host = await site.until(Host, simulated.name, lambda seen: RELEASE not in seen.metadata.annotations)
     assert (host.spec.dirty, host.spec.machine.name) == (True, "m")
 
 
 async def test_a_restored_machine_takes_up_its_claim_again(site):
-    played = await orphan(site)
-    host = await site.get(Host, played.name)
+    simulated = await orphan(site)
+    host = await site.get(Host, simulated.name)
     await site.machine(annotations={ID: host.spec.machine.id, CHOSEN_HOST: host.name, CLAIM: host.spec.claim_id})
     await site.register_node()
-    assert len(played.got("task")) == 1
+    assert len(simulated.got("task")) == 1
 
 
 async def test_a_paused_machine_takes_no_host_and_gives_none_back(site):
     await site.open_for_machines()
-    played = await site.enrol()
+    simulated = await site.enrol()
     await site.machine("paused", annotations={"hostward.dev/paused": ""})
     await site.machine()
     await installed(site)
     assert (await site.get(HostwardMachine, "paused")).status.conditions == ()
 
     await site.client.delete(await site.pause(HostwardMachine, "m"))
-    await site.flush(played)
-    assert await clean_ups(site, played) == []
+    await site.flush(simulated)
+    assert await clean_ups(site, simulated) == []
     await site.pause(HostwardMachine, "m", False)
     await site.gone(HostwardMachine, "m")
-    await site.reaches(Host, played.name, "Available")
+    await site.reaches(Host, simulated.name, "Available")
 
 
 async def test_a_deleted_pool_waits_for_its_hosts_and_takes_no_more(site):
@@ -215,23 +215,23 @@ async def test_a_deleted_pool_waits_for_its_hosts_and_takes_no_more(site):
 
 async def test_a_machine_with_a_provider_id_never_takes_another_host(site):
     await site.open_for_machines()
-    played = await site.enrol()
+    simulated = await site.enrol()
     await site.machine(provider_id="hostward://gone/0123456789")
     await site.reaches(HostwardMachine, "m", "HostLost")
-    await site.flush(played)
-    assert (await site.get(Host, played.name)).spec.machine is None
+    await site.flush(simulated)
+    assert (await site.get(Host, simulated.name)).spec.machine is None
 
 
 async def test_a_team_cannot_take_a_host_by_copying_anothers_annotations(site, other_site):
     await site.open_for_machines()
     await other_site.open_for_machines()
-    played = await site.enrol()
+    simulated = await site.enrol()
     await site.machine()
     notes = (await installed(site)).metadata.annotations
     copy = await other_site.machine(annotations=notes)
     await other_site.reaches(HostwardMachine, "m", "HostLost")
     await site.client.delete(copy)
     await other_site.gone(HostwardMachine, "m")
-    await site.flush(played)
-    assert (await site.get(Host, played.name)).spec.machine.namespace == site.team
-    assert len(played.got("task")) == 1
+    await site.flush(simulated)
+    assert (await site.get(Host, simulated.name)).spec.machine.namespace == site.team
+    assert len(simulated.got("task")) == 1

@@ -29,10 +29,10 @@ from hostward.kube.client import retry_on_conflict
 from hostward.kube.errors import Invalid
 from tests.support.hub import Hub
 from tests.support.hub_site import reason_of, site_on
-from tests.support.played_cluster import PlayedCluster
-from tests.support.played_fleet import PlayedFleet
-from tests.support.played_host import State
-from tests.support.restoring import World
+from tests.support.restore_scenario import RestoreScenario
+from tests.support.simulated_cluster import SimulatedCluster
+from tests.support.simulated_fleet import SimulatedFleet
+from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 
@@ -67,7 +67,7 @@ async def replace_and_see_it_mended(site, cls, name):
 
 
 async def test_a_finished_upgrade_does_not_run_again(site, kubectl):
-    fleet = await PlayedFleet(site).start(2)
+    fleet = await SimulatedFleet(site).start(2)
     first, second = fleet.hosts
     for name in "jan", "feb":
         await fleet.apply(name, skipNodes=[second.name])
@@ -97,21 +97,21 @@ def test_an_export_from_while_an_upgrade_ran_does_not_reopen_it_but_a_retry_does
 
 
 async def test_an_upgrade_under_way_goes_on_and_runs_each_script_once(site):
-    fleet = await PlayedFleet(site).start(2)
+    fleet = await SimulatedFleet(site).start(2)
     first, second = fleet.hosts
     await fleet.apply()
     await fleet.finish(first)
     await second.report((await fleet.task_of(second)).id, State.RUNNING)
     for cls, name in (HostwardCluster, "edge"), (ClusterUpgrade, "u"), (HostPool, "default"):
         await replace_and_see_it_mended(site, cls, name)
-    for played in fleet.hosts:
+    for simulated in fleet.hosts:
         with pytest.raises(Invalid, match="providerID"):
-            await replace(site, HostwardMachine, played.name, without=["providerID"])
-        await replace_and_see_it_mended(site, HostwardMachine, played.name)
+            await replace(site, HostwardMachine, simulated.name, without=["providerID"])
+        await replace_and_see_it_mended(site, HostwardMachine, simulated.name)
     await second.report(second.got("task")[0].id, State.SUCCEEDED)
     await fleet.report_node(second)
     await site.reaches(ClusterUpgrade, "u", "Succeeded")
-    assert [len(played.got("task")) for played in fleet.hosts] == [1, 1]
+    assert [len(simulated.got("task")) for simulated in fleet.hosts] == [1, 1]
 
     first.clean_up_ends = None
     await site.client.delete(await site.get(HostwardMachine, first.name))
@@ -120,14 +120,14 @@ async def test_an_upgrade_under_way_goes_on_and_runs_each_script_once(site):
 
 
 async def test_a_reboot_under_way_is_seen_to_end(site):
-    fleet = await PlayedFleet(site).start(1)
-    (played,) = fleet.hosts
-    node = await site.get(Node, played.name)
-    await site.client.patch(node, {"status": {"nodeInfo": {"bootID": played.facts.boot_id}}}, status=True)
-    await PlayedCluster(site).maintenance(node=played.name, reboot=True)
-    await played.report((await fleet.task_of(played)).id, State.RUNNING)
+    fleet = await SimulatedFleet(site).start(1)
+    (simulated,) = fleet.hosts
+    node = await site.get(Node, simulated.name)
+    await site.client.patch(node, {"status": {"nodeInfo": {"bootID": simulated.facts.boot_id}}}, status=True)
+    await SimulatedCluster(site).maintenance(node=simulated.name, reboot=True)
+    await simulated.report((await fleet.task_of(simulated)).id, State.RUNNING)
     await replace_and_see_it_mended(site, NodeMaintenance, "x")
-    await fleet.report_node(played)
+    await fleet.report_node(simulated)
     await site.reaches(NodeMaintenance, "x", "Rebooted")
 
 
@@ -179,26 +179,26 @@ def test_those_are_all_the_kinds_on_which_a_person_can_find_the_hubs_annotations
 async def test_the_store_refuses_a_replace_that_would_drop_what_the_hub_wrote_into_a_spec(site):
     await site.open_for_machines()
     token = await site.token()
-    played = await site.play(token).connect()
-    await site.install_on(played)
+    simulated = await site.simulate(token).connect()
+    await site.install_on(simulated)
     with pytest.raises(Invalid, match="used cannot be lowered"):
         await replace(site, JoinToken, token.name, without=["used", "reserved"])
     with pytest.raises(Invalid, match="claimID"):
-        await replace(site, Host, played.name, without=["pool", "machine", "claimID", "dirty"])
-    await site.change(Host, played.name, spec={"revoked": True})
+        await replace(site, Host, simulated.name, without=["pool", "machine", "claimID", "dirty"])
+    await site.change(Host, simulated.name, spec={"revoked": True})
     with pytest.raises(Invalid, match="trust the host again"):
-        await replace(site, Host, played.name, without=["revoked"])
-    await site.change(Host, played.name, spec={"revoked": False})
+        await replace(site, Host, simulated.name, without=["revoked"])
+    await site.change(Host, simulated.name, spec={"revoked": False})
 
 
 @pytest.mark.solo
 async def test_after_a_restore_a_replace_keeps_ids_and_holds_and_the_cluster_is_still_the_same(site, tmp_path):
     with Hub(tmp_path) as hub:
         async with site_on(hub.start()) as own:
-            world = await World(own, site).open()
+            world = await RestoreScenario(own, site).open()
             async with world.clients:
-                played = await world.node("a")
-                await PlayedCluster(own).maintenance(node=played.name)
+                simulated = await world.node("a")
+                await SimulatedCluster(own).maintenance(node=simulated.name)
                 drained = await own.reaches(NodeMaintenance, "x", "Drained")
                 pool = await own.get(HostPool, "default")
                 assert (await own.cli("backup", world.file)).code == 0

@@ -25,13 +25,13 @@ from hostward.hub.runtime.store_setup import load_authority
 from hostward.kube.lease import Lease
 from hostward.link.connection import Refused
 from hostward.wire import link_pb2 as pb
-from tests.support import lending, tunnel
+from tests.support import networks, tunnel
 from tests.support.browser import chromium, drive
 from tests.support.cluster_agent import Objects, agent_for
 from tests.support.dashboard import visitor
 from tests.support.hub import Hub, free_port, hostward
 from tests.support.hub_site import site_on
-from tests.support.played_host import bare_link, challenge
+from tests.support.simulated_host import bare_link, challenge
 from tests.support.store import start_store
 from tests.support.waiting import eventually
 
@@ -72,10 +72,10 @@ def test_commands_say_so_when_no_hub_has_run_on_a_cluster(started):
 async def test_a_tunnel_leads_through_a_host_on_either_replica(site, pair):
     cluster = await tunnel.behind_nat(site)
     for hub in reversed(pair):
-        played = await tunnel.control_plane(site, hub=hub)
+        simulated = await tunnel.control_plane(site, hub=hub)
         await site.reaches(HostwardCluster, "edge", "Reachable")
-        assert await tunnel.names_itself(site, cluster)
-        await played.disconnect()
+        assert await tunnel.is_reachable(site, cluster)
+        await simulated.disconnect()
 
 
 async def test_a_replica_that_is_new_to_the_store_says_so_to_another_that_asks_for_it_by_name(site, pair):
@@ -97,7 +97,7 @@ async def test_one_leads_and_both_serve_hosts_under_one_ca(site, pair):
         await site.enrol(hub=hub)
         await site.machine(f"m{number}")
         await site.reaches(HostwardMachine, f"m{number}", "WaitingForNode")
-    assert [len(played.got("task")) for played in site.played] == [1, 1]
+    assert [len(simulated.got("task")) for simulated in site.simulated] == [1, 1]
     assert await site.get(HostGrant, "default") is None
     # All that a hub may start on another's store is the build of the agent's bundle.
     await eventually(lambda: not any(hub.children() for hub in pair), 120)
@@ -105,8 +105,8 @@ async def test_one_leads_and_both_serve_hosts_under_one_ca(site, pair):
 
 async def test_sixty_hosts_racing_over_two_hubs_for_fifty_uses_give_fifty(site, pair):
     token = await site.token(uses=50)
-    fleet = [site.play(token, pair[number % 2]) for number in range(60)]
-    results = await asyncio.gather(*(played.connect() for played in fleet), return_exceptions=True)
+    fleet = [site.simulate(token, pair[number % 2]) for number in range(60)]
+    results = await asyncio.gather(*(simulated.connect() for simulated in fleet), return_exceptions=True)
     assert [r.reason for r in results if isinstance(r, Exception)] == [pb.Refusal.TOKEN_SPENT] * 10
     assert len(await site.hosts()) == 50
     assert (await site.until(JoinToken, token.name, lambda seen: not seen.spec.reserved)).spec.used == 50
@@ -115,13 +115,13 @@ async def test_sixty_hosts_racing_over_two_hubs_for_fifty_uses_give_fifty(site, 
 
 async def test_a_hub_killed_between_counting_a_use_and_making_the_host_costs_no_use(site, pair):
     leader, other = pair
-    played = site.play(token := await site.token(), other)
+    simulated = site.simulate(token := await site.token(), other)
     # With each of its names taken, the hub gets as far as counting it and no further.
-    names = candidate_names("", played.facts.hostname, fingerprint(played.public_key))
-    specs = {name: HostSpec(public_key=site.play().stored_key) for name in names}
+    names = candidate_names("", simulated.facts.hostname, fingerprint(simulated.public_key))
+    specs = {name: HostSpec(public_key=site.simulate().stored_key) for name in names}
     in_the_way = [await site.client.create(Host(metadata=ObjectMeta(name=n), spec=s)) for n, s in specs.items()]
-    async with bare_link(played.hub) as link:
-        await link.send(pb.AgentMessage(proof=played.proof(await challenge(link))))
+    async with bare_link(simulated.hub) as link:
+        await link.send(pb.AgentMessage(proof=simulated.proof(await challenge(link))))
         with pytest.raises(Refused):
             await link.receive()
     other.stop(signal.SIGKILL)
@@ -129,15 +129,15 @@ async def test_a_hub_killed_between_counting_a_use_and_making_the_host_costs_no_
     for host in in_the_way:
         await site.client.delete(host)
 
-    assert (await site.play(token, leader).refusal()).reason == pb.Refusal.TOKEN_SPENT
-    played.hub = site.address(leader)
-    await played.connect()
+    assert (await site.simulate(token, leader).refusal()).reason == pb.Refusal.TOKEN_SPENT
+    simulated.hub = site.address(leader)
+    await simulated.connect()
     assert (await site.get(JoinToken, token.name)).spec.used == 1
 
 
 async def test_a_copy_at_the_other_hub_is_refused_only_while_the_original_answers(site, pair):
     original = await site.enrol(hub=pair[0])
-    copy = site.play(hub=pair[1], key=original.key)
+    copy = site.simulate(hub=pair[1], key=original.key)
 
     async def refusal_once_the_key_is_known():
         refusal = await copy.refusal()
@@ -155,17 +155,17 @@ async def test_a_copy_at_the_other_hub_is_refused_only_while_the_original_answer
 
 async def test_of_two_with_one_key_that_reach_two_hubs_at_once_only_one_is_admitted(site, pair):
     token = await site.token(uses=8)
-    firsts = [site.play(token, pair[0]) for _ in range(8)]
-    twins = [(first, site.play(token, pair[1], key=first.key, hostname=first.facts.hostname)) for first in firsts]
-    await asyncio.gather(*(played.connect() for both in twins for played in both), return_exceptions=True)
-    assert [sum(played.name is not None for played in both) for both in twins] == [1] * 8
+    firsts = [site.simulate(token, pair[0]) for _ in range(8)]
+    twins = [(first, site.simulate(token, pair[1], key=first.key, hostname=first.facts.hostname)) for first in firsts]
+    await asyncio.gather(*(simulated.connect() for both in twins for simulated in both), return_exceptions=True)
+    assert [sum(simulated.name is not None for simulated in both) for both in twins] == [1] * 8
     assert len(await site.hosts()) == (await site.get(JoinToken, token.name)).spec.used == 8
 
 
 async def test_revoking_cuts_a_connection_to_the_hub_that_does_not_lead(site, pair):
-    played = await site.enrol(hub=pair[1])
-    await site.change(Host, played.name, spec={"revoked": True})
-    assert (await eventually(lambda: played.ended)).reason == pb.Refusal.REVOKED
+    simulated = await site.enrol(hub=pair[1])
+    await site.change(Host, simulated.name, spec={"revoked": True})
+    assert (await eventually(lambda: simulated.ended)).reason == pb.Refusal.REVOKED
 
 
 async def test_handshakes_from_one_address_are_bounded_and_admitted_hosts_are_not_disturbed(site):
@@ -198,10 +198,10 @@ async def test_an_address_that_keeps_failing_is_slowed_down_and_then_let_in(site
 async def test_the_other_hub_takes_over_when_the_leader_stops(site, pair):
     leader, other = pair
     await site.open_for_machines()
-    played = await site.enrol(hub=leader)
+    simulated = await site.enrol(hub=leader)
     assert await asyncio.to_thread(leader.stop) == 0
-    played.hub = site.address(other)
-    await played.connect()
+    simulated.hub = site.address(other)
+    await simulated.connect()
     await site.machine()
     await site.reaches(HostwardMachine, "m", "WaitingForNode")
 
@@ -209,11 +209,11 @@ async def test_the_other_hub_takes_over_when_the_leader_stops(site, pair):
 @pytest.mark.extended
 async def test_while_the_store_is_away_a_hub_is_not_ready_keeps_its_hosts_and_disowns_no_key(site, pair, started):
     await site.open_for_machines()
-    played = await site.enrol()
+    simulated = await site.enrol()
     restart = asyncio.create_task(asyncio.to_thread(started.store.restart_api_server))
     await eventually(lambda: "Cannot watch hosts:" in pair[0].log)
     async with bare_link(site.address()) as link:
-        await link.send(pb.AgentMessage(proof=site.play().proof(await challenge(link))))
+        await link.send(pb.AgentMessage(proof=site.simulate().proof(await challenge(link))))
         with pytest.raises(Refused, match="just now"):
             await link.receive()
     assert [pair[0].health(path)[0] for path in ("/healthz", "/readyz")] == [200, 503]
@@ -222,7 +222,7 @@ async def test_while_the_store_is_away_a_hub_is_not_ready_keeps_its_hosts_and_di
     await eventually(lambda: all(hub.health("/readyz")[0] == 200 for hub in pair), 90)
     await site.machine()
     await site.reaches(HostwardMachine, "m", "WaitingForNode", timeout=90)
-    assert played.ended is None
+    assert simulated.ended is None
 
 
 @pytest.mark.extended
@@ -239,7 +239,7 @@ async def test_when_the_leader_is_killed_the_other_leads_and_the_hosts_that_do_n
     await site.open_for_machines()
     lost, rebooted, spared = [await site.enrol(hub=hub) for hub in (leader, leader, other)]
     leader.stop(signal.SIGKILL)
-    await site.play(hub=other, key=rebooted.key).connect()  # a new process, for which no one can ask the dead hub
+    await site.simulate(hub=other, key=rebooted.key).connect()  # a new process, for which no one can ask the dead hub
     await site.machine(selector=f"hostward.dev/name={spared.name}")
     await site.reaches(HostwardMachine, "m", "WaitingForNode", timeout=60)
     await site.reaches(Host, lost.name, "Offline", "Connected", timeout=150)
@@ -248,10 +248,10 @@ async def test_when_the_leader_is_killed_the_other_leads_and_the_hosts_that_do_n
 
 
 async def test_a_challenge_from_one_replica_is_good_at_the_other_and_only_once(pair, site):
-    await asyncio.gather(lending.pool(site, 0), lending.define(site))
+    await asyncio.gather(networks.pool(site, 0), networks.define(site))
     for role in roles.manifests():
         await site.client.apply(role, roles.KIND)
-    member = await lending.Member.of(site)
+    member = await networks.TeamMember.of(site)
     signature = await member.sign(await member.challenge(site.team, hub=pair[1]))
     answers = await asyncio.gather(*(member.bind(site.team, signature, hub=hub) for hub in pair * 2))
     assert sorted(answer["code"] for _, answer in answers) == [0, 2, 2, 2]
@@ -262,7 +262,7 @@ async def test_a_graph_is_read_from_any_replica_and_outlives_a_restart_as_does_a
     objects = Objects(site.client, site.team)
     await objects.pod("saved")
     async with agent_for(site, hub=other) as agent:
-        member = await lending.Member.of(site)
+        member = await networks.TeamMember.of(site)
 
         async def seen_by(hub):
             status, graph = await member.call("GET", f"namespaces/{site.team}/clusters/edge/topology", hub=hub)

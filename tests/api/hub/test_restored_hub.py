@@ -1,4 +1,4 @@
-"""A hub is restored after the world has moved on. The hosts are played; `tests/lab/test_backup.py` has real ones."""
+"""A hub is restored after the world has moved on. The hosts are simulated; `tests/lab/test_backup.py` has real ones."""
 
 import asyncio
 import json
@@ -23,10 +23,10 @@ from hostward.api.users import HostUser, HostUserID, HostUserSpec
 from hostward.hub.features.access.ids import free_uid
 from hostward.wire import access
 from hostward.wire import link_pb2 as pb
-from tests.support import lending
+from tests.support import networks
 from tests.support.hub import Hub
 from tests.support.hub_site import message_of, site_on
-from tests.support.restoring import World
+from tests.support.restore_scenario import RestoreScenario
 from tests.support.ssh_keys import Key
 from tests.support.waiting import eventually
 
@@ -35,7 +35,7 @@ from tests.support.waiting import eventually
 async def world(site, tmp_path):
     with Hub(tmp_path) as hub:
         async with site_on(hub.start()) as own:
-            world = await World(own, site).open()
+            world = await RestoreScenario(own, site).open()
             async with world.clients:
                 yield world
         assert "Traceback" not in hub.log
@@ -62,22 +62,22 @@ async def holds_become(world, wanted):
     await eventually(as_wanted, 30, interval=0.3)
 
 
-async def settle(site, played):
+async def settle(site, simulated):
     """Return once the hub has made whole passes over a host that is sent nothing."""
     for mark in "ab":
-        played.facts.kernel = mark
-        await played.send_facts()
-        await site.until(Host, played.name, lambda host, mark=mark: host.status.facts.kernel == mark)
+        simulated.facts.kernel = mark
+        await simulated.send_facts()
+        await site.until(Host, simulated.name, lambda host, mark=mark: host.status.facts.kernel == mark)
 
 
-async def drain(site, name, played):
-    spec = NodeMaintenanceSpec(cluster="edge", node=played.name, notice_period="0s")
+async def drain(site, name, simulated):
+    spec = NodeMaintenanceSpec(cluster="edge", node=simulated.name, notice_period="0s")
     await site.client.create(NodeMaintenance(metadata=site.meta(name), spec=spec))
     await site.reaches(NodeMaintenance, name, "Drained", DRAINED)
 
 
-async def is_cordoned(world, played):
-    return (await world.cluster.get(Node, played.name)).spec.unschedulable
+async def is_cordoned(world, simulated):
+    return (await world.cluster.get(Node, simulated.name)).spec.unschedulable
 
 
 async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world):
@@ -118,10 +118,10 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
     assert (await site.reaches(Host, steady.name, "Unheard")).status.phase is HostPhase.RUNNING
     assert (await site.get(Host, steady.name)).status.link is None
     back = (steady, cleaned, reused, door, mended, free)
-    await asyncio.gather(*(played.connect() for played in back))
+    await asyncio.gather(*(simulated.connect() for simulated in back))
     assert (await stolen.refusal()).reason == pb.Refusal.REVOKED
     assert (await stranger.refusal()).reason == pb.Refusal.UNKNOWN_KEY
-    assert (await site.play(token).refusal()).reason == pb.Refusal.TOKEN_EXPIRED
+    assert (await site.simulate(token).refusal()).reason == pb.Refusal.TOKEN_EXPIRED
     held = {
         ("host", cleaned.name): "CleanedSince",
         ("host", reused.name): "InstalledSince",
@@ -151,12 +151,12 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
     await site.reaches(HostwardMachine, "reused", "HostPaused")
     await world.resume("host", "--reason", "UsersChanged")
     await site.flush(door)
-    await asyncio.gather(*(settle(site, played) for played in back))
+    await asyncio.gather(*(settle(site, simulated) for simulated in back))
     assert [held.keys for held in door.accounts.values()] == [(kept.fingerprint,)]
-    assert [played.got("task") for played in back] == [[]] * len(back)
-    assert [played.got("setting") for played in (cleaned, reused, free)] == [[], [], []]
+    assert [simulated.got("task") for simulated in back] == [[]] * len(back)
+    assert [simulated.got("setting") for simulated in (cleaned, reused, free)] == [[], [], []]
     assert (await is_cordoned(world, steady), await is_cordoned(world, mended)) == (False, True)
-    assert all([await world.cluster.get(Node, played.name) for played in (reused, free)])
+    assert all([await world.cluster.get(Node, simulated.name) for simulated in (reused, free)])
 
     await world.resume("user", "kim")
     await eventually(lambda: [len(held.keys) for held in door.accounts.values()] == [2])
@@ -173,7 +173,7 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
 @pytest.mark.solo
 async def test_a_held_host_keeps_what_is_newer_than_the_backup_until_it_is_revoked(world):
     site, old, newer = world.site, Key(), Key()
-    played = await world.node("door", labels={"is": "door"})
+    simulated = await world.node("door", labels={"is": "door"})
     await asyncio.gather(*(world.user(name, "is=door", old.line) for name in ("dana", "kim", "sam", "eve")))
     await site.cli("user", "revoke", "eve")
     await site.gone(HostUser, "eve")
@@ -184,29 +184,29 @@ async def test_a_held_host_keeps_what_is_newer_than_the_backup_until_it_is_revok
     )
 
     def keys():
-        return {held.login: held.keys for held in played.accounts.values()}
+        return {held.login: held.keys for held in simulated.accounts.values()}
 
     both = (old.fingerprint, newer.fingerprint)
     await eventually(lambda: keys() == {"dana": both[:1], "kim": both, "sam": both, "eve": both[:1]})
     await come_back(world, "--none-revoked")
-    await played.connect()
-    await site.reaches(Host, played.name, "UsersChanged")
+    await simulated.connect()
+    await site.reaches(Host, simulated.name, "UsersChanged")
 
     assert "newer than the backup" in (await site.cli("user", "add", "sam", "--group", "video")).err
-    await settle(site, played)
+    await settle(site, simulated)
     assert keys() == {"dana": both[:1], "kim": both, "sam": both, "eve": both[:1]}
-    (uid,) = (uid for uid, held in played.accounts.items() if held.login == "eve")
+    (uid,) = (uid for uid, held in simulated.accounts.items() if held.login == "eve")
     await site.cli("user", "revoke", "eve")
     await site.until(HostUserID, str(uid), lambda record: record.spec.revoked)
 
     said = await site.cli("user", "revoke", "dana", "-o", "json")
-    assert (json.loads(said.out)["removedFrom"], keys()) == ([played.name], {"kim": both, "sam": both})
+    assert (json.loads(said.out)["removedFrom"], keys()) == ([simulated.name], {"kim": both, "sam": both})
     await site.cli("user", "revoke", "kim", "--key", newer.fingerprint)
     assert keys() == {"kim": both[:1], "sam": both}
     await site.cli("user", "add", "sam", "--replace", "--key", old.line)
     assert keys() == {"kim": both[:1], "sam": both[:1]}
-    assert {setting.name for setting in played.got("setting")} == {"access"}
-    assert (await world.held())["host", played.name] == "UsersChanged"
+    assert {setting.name for setting in simulated.got("setting")} == {"access"}
+    assert (await world.held())["host", simulated.name] == "UsersChanged"
 
 
 @pytest.mark.extended
@@ -218,19 +218,19 @@ async def test_work_that_was_under_way_waits_and_is_not_repeated_and_no_address_
     await site.secret("script", "true\n")
     spec = ClusterUpgradeSpec(cluster="edge", type=UpgradeType.SCRIPT, script=Script(secret_name="script"), paused=True)
     await site.client.create(ClusterUpgrade(metadata=site.meta("u"), spec=spec))
-    nics = [pb.Nic(name="eth0", mac=lending.new_mac(), addresses=["10.20.0.2/24"])]
+    nics = [pb.Nic(name="eth0", mac=networks.new_mac(), addresses=["10.20.0.2/24"])]
     server = await site.enrol(nics=nics)
-    first, second = [await lending.enrol_wired(site, labels={"wired": "yes"}) for _ in range(2)]
-    await lending.define(site, dhcp=Dhcp(host=server.name, interface="eth0"))
-    await lending.pool(site, 1, "wired", selector={"matchLabels": {"wired": "yes"}})
-    await lending.attach(site, pools=["wired"])
+    first, second = [await networks.enrol_wired(site, labels={"wired": "yes"}) for _ in range(2)]
+    await networks.define(site, dhcp=Dhcp(host=server.name, interface="eth0"))
+    await networks.pool(site, 1, "wired", selector={"matchLabels": {"wired": "yes"}})
+    await networks.attach(site, pools=["wired"])
 
     def offered():
         return "dhcp" in server.settings and json.loads(server.settings["dhcp"].document)["networks"][0]
 
     await eventually(lambda: offered() and len(offered().get("reservations", ())) == 1)
     (install,) = await eventually(lambda: slow.got("task"))
-    (idle,) = (await lending.held(site, "wired")).values()
+    (idle,) = (await networks.hosts_in_pool(site, "wired")).values()
     await back_up(world)
 
     await slow.report(install.id, pb.TaskReport.SUCCEEDED)
@@ -238,9 +238,9 @@ async def test_work_that_was_under_way_waits_and_is_not_repeated_and_no_address_
     await eventually(lambda: len(offered()["reservations"]) == 2)
     await come_back(world, "--hold-all")
     back = (upgraded, slow, server, first, second)
-    await asyncio.gather(*(played.connect() for played in back))
+    await asyncio.gather(*(simulated.connect() for simulated in back))
     held = {("machine", "slow"): "UnderWay", ("upgrade", "u"): "UnderWay", ("definition", site.team): "Unconfirmed"}
-    await holds_become(world, held | {("host", played.name): "HeldOnRequest" for played in back})
+    await holds_become(world, held | {("host", simulated.name): "HeldOnRequest" for simulated in back})
     await world.resume("host", "--reason", "HeldOnRequest")
     await site.flush(server)
     await holds_become(world, held)
@@ -252,9 +252,9 @@ async def test_work_that_was_under_way_waits_and_is_not_repeated_and_no_address_
     await site.change(HostPool, "wired", spec={"replicas": 2})
     await site.reaches(HostPool, "wired", "Full")
     await asyncio.gather(site.flush(first), site.flush(second))
-    assert len(await lending.leases(site)) == 1
+    assert len(await networks.leases(site)) == 1
     await world.resume("definition", site.team)
-    await lending.leases_become(site, [first.name, second.name], lambda each: each.holder.host)
+    await networks.leases_become(site, [first.name, second.name], lambda each: each.holder.host)
 
     await world.resume("machine", "slow")
     await site.reaches(HostwardMachine, "slow", "WaitingForNode")
@@ -266,8 +266,8 @@ async def test_work_that_was_under_way_waits_and_is_not_repeated_and_no_address_
 
 @pytest.mark.extended
 async def test_a_network_lends_again_once_its_dhcp_host_shows_that_nothing_was_lent_since(site):
-    server = await site.enrol(nics=[pb.Nic(name="eth0", mac=lending.new_mac(), addresses=["10.20.0.2/24"])])
-    definition = await lending.define(site, dhcp=Dhcp(host=server.name, interface="eth0"))
+    server = await site.enrol(nics=[pb.Nic(name="eth0", mac=networks.new_mac(), addresses=["10.20.0.2/24"])])
+    definition = await networks.define(site, dhcp=Dhcp(host=server.name, interface="eth0"))
     await site.reaches(NetworkDefinition, site.team, "Lending")
     await server.disconnect()
     await site.until(Host, server.name, lambda host: host.status.link is None, 60)
@@ -279,12 +279,12 @@ async def test_a_network_lends_again_once_its_dhcp_host_shows_that_nothing_was_l
 
 
 async def test_a_uid_that_a_host_shows_for_a_user_whom_the_store_lacks_is_not_given_again(site):
-    played, uid = await site.enrol(), free_uid(meta.Key(site.team, "dana"), lambda _: False)
-    played.confirms = False
+    simulated, uid = await site.enrol(), free_uid(meta.Key(site.team, "dana"), lambda _: False)
+    simulated.confirms = False
     state = msgspec.json.encode(access.State((access.Held(f"{site.team}/later", "later", uid),)))
-    await played.send(setting_report=pb.SettingReport(name="access", state=state))
-    await site.until(Host, played.name, lambda host: host.status.access and host.status.access.confirmed)
-    await site.flush(played)
+    await simulated.send(setting_report=pb.SettingReport(name="access", state=state))
+    await site.until(Host, simulated.name, lambda host: host.status.access and host.status.access.confirmed)
+    await site.flush(simulated)
     await site.client.create(HostUser(metadata=site.meta("dana"), spec=HostUserSpec(login="dana")))
     assert (await site.until(HostUser, "dana", lambda user: user.status.uid)).status.uid != uid
 
@@ -292,11 +292,14 @@ async def test_a_uid_that_a_host_shows_for_a_user_whom_the_store_lacks_is_not_gi
 @pytest.mark.parametrize("is_anothers", [False, True])
 async def test_a_machines_folders_are_not_wiped_under_another_claims_install(site, is_anothers):
     await site.open_for_machines()
-    played = await site.enrol()
+    simulated = await site.enrol()
     await site.machine(wipe=Wipe(folders=("/srv/data",)), drain=Drain(skip=True))
     machine = await site.register_node()
-    played.facts.record, played.facts.footprint[:] = "other" if is_anothers else played.got("task")[0].record, ["/x"]
-    await site.flush(played)
+    simulated.facts.record, simulated.facts.footprint[:] = (
+        "other" if is_anothers else simulated.got("task")[0].record,
+        ["/x"],
+    )
+    await site.flush(simulated)
     await site.client.delete(machine)
-    (clean_up,) = await eventually(lambda: played.got("task")[1:])
+    (clean_up,) = await eventually(lambda: simulated.got("task")[1:])
     assert ("/srv/data" in str(clean_up)) != is_anothers

@@ -42,39 +42,39 @@ async def kubeadm_cluster(site):
 
 @pytest.mark.usefixtures("kubeadm_cluster")
 async def test_the_clusters_own_period_is_kept_and_the_host_warns_until_all_is_mended(site):
-    played = await site.enrol(logind=logind(30))
+    simulated = await site.enrol(logind=logind(30))
     await site.client.create(HostwardMachine(metadata=site.meta("m"), spec=HostwardMachineSpec(cluster="edge")))
     assert (await site.register_node()).metadata.annotations[SHUTDOWN_SECONDS] == "45"
-    assert "config-dir" not in str(played.got("task"))
+    assert "config-dir" not in str(simulated.got("task"))
 
-    warning = message_of(await site.reaches(Host, played.name, "Off", SHUTDOWN_LIMITED), SHUTDOWN_LIMITED)
+    warning = message_of(await site.reaches(Host, simulated.name, "Off", SHUTDOWN_LIMITED), SHUTDOWN_LIMITED)
     assert f"wants 45s, and {CAP} limits logind to 30s" in warning
-    assert warning in (await site.cli("host", "show", played.name)).out
+    assert warning in (await site.cli("host", "show", simulated.name)).out
 
     async def events():
-        found = await site.client.list(Event, fields=f"reason={SHUTDOWN_LIMITED},involvedObject.name={played.name}")
+        found = await site.client.list(Event, fields=f"reason={SHUTDOWN_LIMITED},involvedObject.name={simulated.name}")
         return [(event.type, event.message) for event in found]
 
     assert await eventually(events) == [("Warning", warning)]
 
-    played.facts.logind.CopyFrom(logind(45))
-    await played.send_facts()
-    await site.until(Host, played.name, lambda host: "Restart the kubelet" in message_of(host, SHUTDOWN_LIMITED))
-    played.facts.logind.CopyFrom(logind(45, "kubelet"))
-    await played.send_facts()
-    await site.reaches(Host, played.name, "NotSeen", SHUTDOWN_LIMITED)
+    simulated.facts.logind.CopyFrom(logind(45))
+    await simulated.send_facts()
+    await site.until(Host, simulated.name, lambda host: "Restart the kubelet" in message_of(host, SHUTDOWN_LIMITED))
+    simulated.facts.logind.CopyFrom(logind(45, "kubelet"))
+    await simulated.send_facts()
+    await site.reaches(Host, simulated.name, "NotSeen", SHUTDOWN_LIMITED)
 
     # A kubelet that restarts is for a moment without its lock.
-    played.facts.logind.CopyFrom(logind(45))
-    await site.flush(played)
-    assert reason_of(await site.get(Host, played.name), SHUTDOWN_LIMITED) == "NotSeen"
+    simulated.facts.logind.CopyFrom(logind(45))
+    await site.flush(simulated)
+    assert reason_of(await site.get(Host, simulated.name), SHUTDOWN_LIMITED) == "NotSeen"
 
-    played.facts.logind.CopyFrom(pb.Logind(missing=True))
-    await played.send_facts()
-    await site.reaches(Host, played.name, "NoLogind", SHUTDOWN_LIMITED)
-    played.facts.ClearField("logind")  # as an older agent
-    await played.send_facts()
-    assert (await site.reaches(Host, played.name, "NotSeen", SHUTDOWN_LIMITED)).status.facts.logind is None
+    simulated.facts.logind.CopyFrom(pb.Logind(missing=True))
+    await simulated.send_facts()
+    await site.reaches(Host, simulated.name, "NoLogind", SHUTDOWN_LIMITED)
+    simulated.facts.ClearField("logind")  # as an older agent
+    await simulated.send_facts()
+    assert (await site.reaches(Host, simulated.name, "NotSeen", SHUTDOWN_LIMITED)).status.facts.logind is None
 
 
 async def test_a_period_that_could_not_take_effect_is_refused(site):

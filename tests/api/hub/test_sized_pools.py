@@ -12,8 +12,8 @@ from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import Forbidden
 from hostward.wire import link_pb2 as pb
 from tests.support.hub_site import message_of, reason_of
-from tests.support.lending import Member, held, pool, stock
-from tests.support.played_host import State
+from tests.support.networks import TeamMember, add_southbound_hosts, hosts_in_pool, pool
+from tests.support.simulated_host import State
 from tests.support.ssh_keys import Key
 from tests.support.waiting import eventually
 
@@ -31,14 +31,14 @@ async def test_kubectl_scales_a_pool_and_shrinking_spares_the_host_that_runs_a_m
     fleet = {each.name: each for each in await asyncio.gather(*(site.enrol() for _ in range(3)))}
     await kubectl("scale", "-n", site.team, "hostpool/default", "--replicas=3")
     assert (await holds(site, 3)).status.idle == 3
-    claims = {name: host.spec.claim_id for name, host in (await held(site)).items()}
+    claims = {name: host.spec.claim_id for name, host in (await hosts_in_pool(site)).items()}
     await site.machine()
     busy = (await site.reaches(HostwardMachine, "m", "WaitingForNode")).status.host
     assert (await site.get(Host, busy)).spec.claim_id == claims[busy]
 
     scaled = await site.cli("pool", "scale", "default", "0")
     assert (scaled.code, "none that runs a machine" in scaled.err) == (3, True)
-    assert list(await held(site)) == [busy]
+    assert list(await hosts_in_pool(site)) == [busy]
     for name in fleet.keys() - {busy}:
         assert not (await site.reaches(Host, name, "Available")).spec.last_pool
         assert [task.record for task in fleet[name].got("task")] == [claims[name]]
@@ -48,11 +48,11 @@ async def test_kubectl_scales_a_pool_and_shrinking_spares_the_host_that_runs_a_m
 
 async def test_a_machines_host_is_cleaned_and_stays_in_its_pool_with_the_teams_users(site):
     await site.open_for_machines()
-    played, _ = await site.enrol(), await site.change(HostPool, "default", spec={"replicas": 1})
+    simulated, _ = await site.enrol(), await site.change(HostPool, "default", spec={"replicas": 1})
     await holds(site, 1)
     await site.enrol()
     assert (await site.cli("user", "add", "dana", "--key", Key().line)).code == 0
-    assert (played.logins, played.got("task")) == ({"dana"}, [])
+    assert (simulated.logins, simulated.got("task")) == ({"dana"}, [])
     await site.machine()
     first = (await site.reaches(HostwardMachine, "m", "WaitingForNode")).metadata.annotations[CLAIM]
     await site.machine("second")
@@ -61,8 +61,8 @@ async def test_a_machines_host_is_cleaned_and_stays_in_its_pool_with_the_teams_u
 
     await site.client.delete(await site.get(HostwardMachine, "m"))
     second = await site.reaches(HostwardMachine, "second", "WaitingForNode")
-    assert [task.record for task in played.got("task")] == [first, first, second.metadata.annotations[CLAIM]]
-    assert (second.metadata.annotations[CLAIM] != first, played.logins) == (True, {"dana"})
+    assert [task.record for task in simulated.got("task")] == [first, first, second.metadata.annotations[CLAIM]]
+    assert (second.metadata.annotations[CLAIM] != first, simulated.logins) == (True, {"dana"})
     assert f"idle in the pool {site.team}/default" in (await site.cli("machine", "delete", "second")).out
 
 
@@ -78,38 +78,38 @@ async def test_hosts_are_chosen_by_requirements_and_spread_and_a_short_pool_says
         True,
     )
     assert (await site.cli(*create, "--memory", "15.5Gi")).code == 0
-    assert sorted(racks[name] for name in await held(site)) == list("abc")
+    assert sorted(racks[name] for name in await hosts_in_pool(site)) == list("abc")
 
     assert "No other host" in (await site.cli("pool", "scale", "default", "6")).err
     assert (await site.cli("pool", "scale", "default", "3")).code == 0
-    assert sorted(racks[name] for name in await held(site)) == list("abc")
+    assert sorted(racks[name] for name in await hosts_in_pool(site)) == list("abc")
 
 
 async def test_a_host_moves_to_another_team_only_when_its_clean_up_has_passed(site, other_site):
     await asyncio.gather(site.grant(), other_site.grant(site.selector))
-    played = await site.enrol()
-    played.clean_up_ends = State.FAILED
+    simulated = await site.enrol()
+    simulated.clean_up_ends = State.FAILED
     await pool(site, 1)
     await holds(site, 1)
-    assert "pool scale" in (await site.cli("host", "release", played.name)).error(2)
-    await site.change(Host, played.name, metadata={"annotations": {RELEASE: "unchecked"}})
-    assert (await site.until(Host, played.name, lambda host: RELEASE not in host.metadata.annotations)).spec.pool
+    assert "pool scale" in (await site.cli("host", "release", simulated.name)).error(2)
+    await site.change(Host, simulated.name, metadata={"annotations": {RELEASE: "unchecked"}})
+    assert (await site.until(Host, simulated.name, lambda host: RELEASE not in host.metadata.annotations)).spec.pool
     await pool(other_site, 1)
     assert "1 in use" in message_of(await holds(other_site, 0, "NoFreeHost"))
 
     assert (await site.cli("pool", "delete", "default")).code == 0
     await site.gone(HostPool, "default")
-    await site.reaches(Host, played.name, "CleanUpFailed")
+    await site.reaches(Host, simulated.name, "CleanUpFailed")
     await holds(other_site, 0, "WaitingForCleanUp")
-    played.clean_up_ends = State.SUCCEEDED
-    await site.cli("host", "retry", played.name, "--no-wait")
+    simulated.clean_up_ends = State.SUCCEEDED
+    await site.cli("host", "retry", simulated.name, "--no-wait")
     await holds(other_site, 1)
 
 
 async def test_a_quota_holds_across_pools_and_machines_that_race(site):
     await site.open_for_machines()
     await site.change(HostGrant, site.team, spec={"maxHosts": 7})
-    await stock(site, 30)
+    await add_southbound_hosts(site, 30)
     sized = (pool(site, 5, f"p{number}") for number in range(4))
     await asyncio.gather(*(site.machine(f"m{number}") for number in range(4)), *sized)
 
@@ -129,10 +129,10 @@ async def test_a_quota_holds_across_pools_and_machines_that_race(site):
 
 async def test_lowering_or_deleting_a_grant_evicts_nothing_and_says_what_is_over(site):
     await site.grant()
-    await stock(site, 4)
+    await add_southbound_hosts(site, 4)
     await pool(site, 3)
     await holds(site, 3)
-    before = {name: host.spec for name, host in (await held(site)).items()}
+    before = {name: host.spec for name, host in (await hosts_in_pool(site)).items()}
     lowered = await site.cli("grant", "create", site.team, "-l", site.selector, "--max-hosts", "1")
     assert "2 over" in lowered.out
     assert "2 over the limit of 1: 3 in pool default" in message_of(
@@ -143,7 +143,7 @@ async def test_lowering_or_deleting_a_grant_evicts_nothing_and_says_what_is_over
 
     assert "No other grant covers 3" in (await site.cli("grant", "delete", site.team)).out
     await site.reaches(HostPool, "default", "NotGranted", WITHIN_GRANTS)
-    assert {name: host.spec for name, host in (await held(site)).items()} == before
+    assert {name: host.spec for name, host in (await hosts_in_pool(site)).items()} == before
 
 
 async def test_a_disabled_pool_takes_no_host_and_its_idle_ones_still_go_to_machines(site):
@@ -161,23 +161,23 @@ async def test_a_disabled_pool_takes_no_host_and_its_idle_ones_still_go_to_machi
 
 async def test_an_idle_host_whose_pool_is_lost_is_held_until_the_pool_is_restored(site):
     await site.grant()
-    played, _ = await site.enrol(), await pool(site, 1)
+    simulated, _ = await site.enrol(), await pool(site, 1)
     identity = (await holds(site, 1)).metadata.annotations[ID]
     await site.pause(HostPool, "default")
     await site.client.delete(await site.change(HostPool, "default", metadata={"finalizers": None}))
     await pool(site, 0)  # of the same name, and not the same pool
     await holds(site, 0)
-    assert (await site.reaches(Host, played.name, "ClaimOrphaned")).status.phase is HostPhase.QUARANTINED
+    assert (await site.reaches(Host, simulated.name, "ClaimOrphaned")).status.phase is HostPhase.QUARANTINED
 
     await site.change(HostPool, "default", metadata={"annotations": {ID: identity}}, spec={"replicas": 1})
     await holds(site, 1)
-    await site.reaches(Host, played.name, "Claimed")
-    assert played.got("task") == []
+    await site.reaches(Host, simulated.name, "Claimed")
+    assert simulated.got("task") == []
 
 
 async def test_the_team_role_reaches_its_own_hosts_and_no_others(site, other_site):
     await asyncio.gather(site.open_for_machines(), other_site.grant())
-    own, theirs, member = await site.enrol(), await other_site.enrol(), await Member.of(site)
+    own, theirs, member = await site.enrol(), await other_site.enrol(), await TeamMember.of(site)
     await pool(other_site, 1)
     await holds(other_site, 1)
     await site.change(HostGrant, site.team, spec={"selector": {"matchLabels": None, "matchExpressions": [
@@ -197,7 +197,7 @@ async def test_the_team_role_reaches_its_own_hosts_and_no_others(site, other_sit
     await site.client.delete(copy)
     await site.gone(HostPool, "copy")
     await other_site.flush(theirs)
-    assert (theirs.logins, theirs.got("task"), list(await held(other_site))) == (set(), [], [theirs.name])
+    assert (theirs.logins, theirs.got("task"), list(await hosts_in_pool(other_site))) == (set(), [], [theirs.name])
 
     assert (await member.cli("pool", "scale", "default", "0", team=other_site.team)).code == 1
     async with Client(load_kubeconfig([member.kubeconfig])) as client:
@@ -212,10 +212,10 @@ async def test_the_team_role_reaches_its_own_hosts_and_no_others(site, other_sit
 
 
 async def test_replacing_a_pool_with_kubectl_keeps_its_hosts(site, kubectl):
-    await asyncio.gather(site.grant(), stock(site, 2), pool(site, 1))
+    await asyncio.gather(site.grant(), add_southbound_hosts(site, 2), pool(site, 1))
     before = await site.reaches(HostPool, "default", "Full")
-    hosts = (await held(site)).keys()
+    hosts = (await hosts_in_pool(site)).keys()
     manifest = await site.cli("pool", "create", "default", "--replicas", "1", "--dry-run", "-o", "yaml")
     await kubectl("replace", "-f", "-", given=manifest.out)
     after = await site.until(HostPool, "default", lambda seen: seen.metadata.finalizers)
-    assert (after.metadata.annotations, (await held(site)).keys()) == (before.metadata.annotations, hosts)
+    assert (after.metadata.annotations, (await hosts_in_pool(site)).keys()) == (before.metadata.annotations, hosts)

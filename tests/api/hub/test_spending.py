@@ -14,7 +14,7 @@ from hostward.wire import link_pb2 as pb
 
 
 def applicant(site, secret):
-    return Applicant(site.play().stored_key, secrets.token_hex(16), [f"h{secrets.token_hex(6)}"], secret)
+    return Applicant(site.simulate().stored_key, secrets.token_hex(16), [f"h{secrets.token_hex(6)}"], secret)
 
 
 async def test_they_share_writes_though_the_first_leaves_and_one_has_a_wrong_secret(site):

@@ -1,4 +1,4 @@
-"""The store's own API server is the cluster behind NAT, and played hosts run the agent's end of the tunnel."""
+"""The store's own API server is the cluster behind NAT, and simulated hosts run the agent's end of the tunnel."""
 
 import asyncio
 import contextlib
@@ -21,8 +21,8 @@ from hostward.hub.tunnels.websockets import open_pipe, path_of
 from hostward.kube.tls import tls_context
 from hostward.link.streams import Socket
 from tests.support.hub_site import message_of
-from tests.support.lending import Member
-from tests.support.tunnel import behind_nat, control_plane, names_itself
+from tests.support.networks import TeamMember
+from tests.support.tunnel import behind_nat, control_plane, is_reachable
 from tests.support.waiting import eventually
 
 
@@ -32,24 +32,24 @@ def dial(site, headers, end="", team=None):
 
 
 async def bearer(site):
-    return {"Authorization": f"Bearer {(await Member.of(site)).token}"}
+    return {"Authorization": f"Bearer {(await TeamMember.of(site)).token}"}
 
 
 async def test_the_hub_and_a_person_reach_the_api_only_through_a_control_plane_and_fail_over(site):
     cluster = await behind_nat(site)
     worker = await control_plane(site, Role.WORKER)
     assert "no control-plane machine" in message_of(await site.reaches(HostwardCluster, "edge", "Unreachable"))
-    first, second = sorted([await control_plane(site), await control_plane(site)], key=lambda played: played.name)
+    first, second = sorted([await control_plane(site), await control_plane(site)], key=lambda simulated: simulated.name)
     await site.reaches(HostwardCluster, "edge", "Reachable")
-    assert await names_itself(site, cluster)
+    assert await is_reachable(site, cluster)
 
     first.fall_silent()
     first.tunnel.open_on(first._connection)
-    assert await names_itself(site, cluster)
+    assert await is_reachable(site, cluster)
     assert "tunnel" not in worker.settings
     await asyncio.gather(first.disconnect(), second.disconnect())
     with pytest.raises(HostwardError, match=f"through the tunnel.*{first.name}: It is not connected"):
-        await names_itself(site, cluster)
+        await is_reachable(site, cluster)
 
 
 async def test_no_other_port_team_or_host_is_to_be_had(site, other_site):
@@ -95,11 +95,11 @@ async def test_streams_that_nobody_reads_hold_up_neither_a_setting_nor_another_s
     async with on_loopback(serve) as port:
         await behind_nat(site, port)
         await site.client.delete(await site.get(Secret, "edge-kubeconfig"))
-        played, headers = await control_plane(site), await bearer(site)
+        simulated, headers = await control_plane(site), await bearer(site)
         stalled = [await dial(site, headers) for _ in range(4)]
         for pipe in stalled:
             await pipe.write(b"*")
-        await site.flush(played)
+        await site.flush(simulated)
         pipe, got = await dial(site, headers), b""
         await pipe.write(b"1")
         while data := await pipe.read():

@@ -13,14 +13,14 @@ from hostward.hub.features.networks.remote import RemoteDesk
 from hostward.wire.broker import Code, Refusal
 from tests.support.hub import Hub
 from tests.support.hub_site import message_of, site_on
-from tests.support.lending import define, enrol_wired, leases, leases_become, pool
+from tests.support.networks import define, enrol_wired, leases, leases_become, pool
 
 
 async def test_a_hub_borrows_a_network_and_gives_it_back(site, other_site, tmp_path):
     with Hub(tmp_path / "lender") as other:
         async with site_on(other.start()) as lender:
             await define(lender, gateway="10.20.0.1")
-            played, _, _ = await enrol_wired(site), await site.grant(), await pool(site, 1)
+            simulated, _, _ = await enrol_wired(site), await site.grant(), await pool(site, 1)
             identity, file = (await site.cli("network", "identity")).out.strip(), tmp_path / "leeds.json"
             assert (await lender.cli("network", "lend", lender.team, identity, "--out", file)).code == 0
             token = json.loads(file.read_text())["token"]
@@ -39,10 +39,10 @@ async def test_a_hub_borrows_a_network_and_gives_it_back(site, other_site, tmp_p
                 "--definition",
                 lender.team,
             )
-            await site.reaches(Host, played.name, "Claimed")
+            await site.reaches(Host, simulated.name, "Claimed")
             attached = await site.cli(*attach)
             assert attached.code == 0, attached
-            (address,), (lease,) = (await site.get(Host, played.name)).status.addresses, await leases(lender)
+            (address,), (lease,) = (await site.get(Host, simulated.name)).status.addresses, await leases(lender)
             assert (address.address, address.gateway, address.broker) == ("10.20.0.2", "10.20.0.1", site.team)
             assert lease.holder.pool == f"{identity.partition(':')[0]}.{site.team}.default"
             await pool(other_site, 0)
@@ -73,7 +73,7 @@ async def test_a_hub_borrows_a_network_and_gives_it_back(site, other_site, tmp_p
             await leases_become(lender, [("10.20.0.2", "Detached")], lambda each: (each.address, each.standing))
             assert (await site.cli("machine", "delete", "m", "--no-drain")).code == 0
             await leases_become(lender, [])
-            await site.until(Host, played.name, lambda host: not host.status.addresses)
+            await site.until(Host, simulated.name, lambda host: not host.status.addresses)
 
         other.stop(signal.SIGKILL)
         assert "cannot be reached" in (await site.cli("network", "delete", "lan")).err

@@ -85,7 +85,7 @@ async def test_the_store_refuses_a_time_with_a_comma_and_a_config_that_is_nested
 @pytest.mark.extended
 async def test_an_unreadable_object_is_flagged_alone_grants_nothing_and_can_be_mended_deleted_and_restored(world):  # noqa: F811
     site = world.site
-    played, token = await world.node("door", labels={"is": "door"}), await site.token()
+    simulated, token = await world.node("door", labels={"is": "door"}), await site.token()
     for name in ("fine", "mended", "revoked", "deleted"):
         await world.user(name, "is=door")
     admin = HostUser(
@@ -99,8 +99,8 @@ async def test_an_unreadable_object_is_flagged_alone_grants_nothing_and_can_be_m
     await once_accepted(lambda: store_capability(site, "deep", 2000))
     await site.client.apply(binding, admission.BINDING)
 
-    await eventually(lambda: played.logins == {"fine"})
-    assert (await site.play(token).refusal()).reason == pb.Refusal.TOKEN_EXPIRED
+    await eventually(lambda: simulated.logins == {"fine"})
+    assert (await site.simulate(token).refusal()).reason == pb.Refusal.TOKEN_EXPIRED
     await site.reaches(HostUser, "mended", "Unreadable")
     groups = (await site.cli("status", "-o", "json")).json()["groups"]
     flagged = {each["name"] for group in groups if group["state"] == "unreadable" for each in group["subjects"]}
@@ -113,7 +113,7 @@ async def test_an_unreadable_object_is_flagged_alone_grants_nothing_and_can_be_m
 
     assert "--expires" in (await site.cli("user", "add", "mended", "--sudo")).error(2)
     assert (await site.cli("user", "add", "mended", "--expires", "never")).code == 0
-    assert played.logins == {"fine", "mended"}
+    assert simulated.logins == {"fine", "mended"}
     assert (await site.cli("user", "revoke", "revoked")).code == 0
     await site.client.delete(await site.get(HostUser, "deleted"))
     for name in ("revoked", "deleted"):

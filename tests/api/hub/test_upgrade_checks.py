@@ -12,7 +12,7 @@ from hostward.hub.features.upgrades.proxy_revisions import ControllerRevision, d
 from hostward.hub.workloads.pods import Pod
 from tests.support.hub_site import message_of
 from tests.support.objects import release
-from tests.support.played_fleet import PlayedFleet
+from tests.support.simulated_fleet import SimulatedFleet
 from tests.support.static_pods import CONFIG, FLAG, written_by
 
 SYSTEM = "kube-system"
@@ -42,7 +42,7 @@ async def mirror_pod(site, create, node, text):
 
 
 async def test_an_applied_upgrade_waits_until_etcds_route_is_safe_and_an_edit_is_in_the_configuration(site, create):
-    fleet = await PlayedFleet(site).start(1)
+    fleet = await SimulatedFleet(site).start(1)
     (host,), manifests = fleet.hosts, await asyncio.to_thread(written_by, "v1.33.4")
     await site.client.create(release("v1.34.3"))
     await mirror_pod(site, create, host.name, manifests["etcd"])

@@ -13,9 +13,9 @@ from hostward.bootstrap.upgrade import DECLINE_STEP
 from hostward.kube.errors import Invalid
 from tests.support.hub import Hub
 from tests.support.hub_site import message_of, site_on
-from tests.support.played_cluster import PlayedCluster
-from tests.support.played_fleet import PlayedFleet
-from tests.support.played_host import State
+from tests.support.simulated_cluster import SimulatedCluster
+from tests.support.simulated_fleet import SimulatedFleet
+from tests.support.simulated_host import State
 
 NIGHT = {"start": "22:00", "end": "04:00", "timeZone": "Europe/London"}
 KUBEADM = {"type": "kubernetes", "script": None}
@@ -23,11 +23,11 @@ KUBEADM = {"type": "kubernetes", "script": None}
 
 @pytest.fixture
 async def fleet(site):
-    return await PlayedFleet(site).start(2)
+    return await SimulatedFleet(site).start(2)
 
 
 async def test_a_bad_field_is_refused_on_apply_and_named(site):
-    fleet = PlayedFleet(site)
+    fleet = SimulatedFleet(site)
     for spec, field in [
         (KUBEADM, "targetVersion"),
         (KUBEADM | {"targetVersion": ""}, "spec.targetVersion"),
@@ -106,7 +106,7 @@ async def test_a_failure_halts_it_and_a_retry_takes_a_mended_script(site, fleet,
 
 
 async def test_the_controller_makes_the_plans_checks_and_begins_once_they_pass(site, fleet):
-    cluster = PlayedCluster(site)
+    cluster = SimulatedCluster(site)
     cluster.node = fleet.hosts[0].name
     await cluster.pod("db")
     budget = await cluster.budget("keep", "db")
@@ -186,11 +186,11 @@ async def test_deleting_an_upgrade_waits_for_the_node_under_way_unless_it_is_for
 async def test_with_the_hub_killed_and_every_status_lost_each_host_runs_its_task_once(tmp_path):
     with Hub(tmp_path) as hub:
         async with site_on(hub.start()) as site:
-            fleet = await PlayedFleet(site).start(2)
+            fleet = await SimulatedFleet(site).start(2)
             await fleet.apply()
-            for played in fleet.hosts:
-                task = await fleet.task_of(played)
-                await played.report(task.id, State.RUNNING)
+            for simulated in fleet.hosts:
+                task = await fleet.task_of(simulated)
+                await simulated.report(task.id, State.RUNNING)
                 for cls in ClusterUpgrade, HostTask, NodeMaintenance, HostwardMachine:  # as a restore does
                     for each in await site.client.list(cls, site.team):
                         await site.client.patch(each, {"status": None}, status=True, checked=False)
@@ -198,11 +198,11 @@ async def test_with_the_hub_killed_and_every_status_lost_each_host_runs_its_task
                 hub.start()
                 for each in fleet.hosts:
                     await each.connect()
-                assert await fleet.cordoned() == [played.name]
-                await played.report(task.id, State.SUCCEEDED)
-                await fleet.report_node(played)
+                assert await fleet.cordoned() == [simulated.name]
+                await simulated.report(task.id, State.SUCCEEDED)
+                await fleet.report_node(simulated)
             await site.reaches(ClusterUpgrade, "u", "Succeeded")
-            assert [len(played.journal) for played in fleet.hosts] == [2, 2]  # the install, and this
+            assert [len(simulated.journal) for simulated in fleet.hosts] == [2, 2]  # the install, and this
             assert await fleet.cordoned() == []
 
 

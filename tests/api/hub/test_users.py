@@ -1,4 +1,4 @@
-"""Users, from the commands down to the link. The hosts are played; `tests/lab/test_users.py` has real ones."""
+"""Users, from the commands down to the link. The hosts are simulated; `tests/lab/test_users.py` has real ones."""
 
 import csv
 import io
@@ -28,9 +28,9 @@ from tests.support.waiting import eventually
 
 
 async def team_host(site, name="m", **labels):
-    played = await site.enrol(labels=labels)
-    await site.install_on(played, name)
-    return played
+    simulated = await site.enrol(labels=labels)
+    await site.install_on(simulated, name)
+    return simulated
 
 
 async def declare(site, name, *keys, namespace=None, selector="", **spec):
@@ -48,8 +48,8 @@ def unrevoked(status):
     return [group for group in status.json()["groups"] if group["state"] == "unrevoked"]
 
 
-def documents(played):
-    return [setting for setting in played.got("setting") if setting.name == "access" and setting.document]
+def documents(simulated):
+    return [setting for setting in simulated.got("setting") if setting.name == "access" and setting.document]
 
 
 @pytest.fixture(autouse=True)
@@ -118,14 +118,14 @@ async def test_revoking_lists_the_hosts_that_still_accept_the_key_also_once_the_
 
 
 async def test_a_host_that_was_sent_a_key_and_never_answered_is_not_taken_for_one_without_it(site):
-    played = await team_host(site)
-    played.confirms = False
+    simulated = await team_host(site)
+    simulated.confirms = False
     await declare(site, "dana")
-    await eventually(lambda: played.logins)
-    await site.go_offline(played)
+    await eventually(lambda: simulated.logins)
+    await site.go_offline(simulated)
     assert [row["state"] for row in await audit(site)] == ["unconfirmed"]
     revoked = await site.cli("user", "revoke", "dana")
-    assert (revoked.code, played.name in revoked.out) == (3, True)
+    assert (revoked.code, simulated.name in revoked.out) == (3, True)
 
 
 async def test_a_rotated_key_is_pending_on_an_offline_host_and_found_under_another_user(site):
@@ -149,115 +149,117 @@ async def test_a_rotated_key_is_pending_on_an_offline_host_and_found_under_anoth
 
 
 async def test_a_store_that_lacks_a_user_takes_nothing_from_a_host_until_it_is_revoked(site):
-    played = await site.enrol()
+    simulated = await site.enrol()
     stranger = access.Held(f"{SYSTEM_NAMESPACE}/{site.team}", "erin", 71234, (Key().fingerprint,))
-    played.accounts = {stranger.uid: stranger}
-    played.settings["access"] = pb.Setting(name="access", revision="lost", document=b'{"version":1,"accounts":[]}')
-    await played.connect()
-    await eventually(lambda: documents(played))
-    assert played.logins == {"erin"}
+    simulated.accounts = {stranger.uid: stranger}
+    simulated.settings["access"] = pb.Setting(name="access", revision="lost", document=b'{"version":1,"accounts":[]}')
+    await simulated.connect()
+    await eventually(lambda: documents(simulated))
+    assert simulated.logins == {"erin"}
     assert "missing from the store" in (await eventually(lambda: audit(site)))[0]["note"]
 
     assert f"-n {SYSTEM_NAMESPACE}" in (await site.cli("user", "revoke", site.team)).error(2)
     assert (await site.cli("user", "revoke", site.team, "-n", SYSTEM_NAMESPACE)).code == 0
-    assert played.logins == set()
+    assert simulated.logins == set()
 
 
 async def test_a_host_whose_status_was_lost_may_have_anyone(site):
-    played = await team_host(site)
+    simulated = await team_host(site)
     await site.cli("user", "add", "dana", "--key", Key().line)
-    await played.disconnect()
+    await simulated.disconnect()
     lost = {"status": {"link": None, "facts": None, "access": None}}
-    await site.client.patch(await site.get(Host, played.name), lost, status=True, checked=False)
+    await site.client.patch(await site.get(Host, simulated.name), lost, status=True, checked=False)
     assert [row["state"] for row in await audit(site)] == ["unknown"]
     assert (await site.cli("user", "revoke", "dana")).code == 3
-    await played.connect()
-    await eventually(lambda: not played.logins)
+    await simulated.connect()
+    await eventually(lambda: not simulated.logins)
 
 
 async def test_a_roster_that_is_deleted_is_made_again_and_a_paused_user_stays_as_it_is(site):
-    played = await team_host(site)
+    simulated = await team_host(site)
     await site.cli("user", "add", "dana", "--key", Key().line)
-    roster = await site.get(AccessRoster, (await site.get(Host, played.name)).status.access.confirmed)
+    roster = await site.get(AccessRoster, (await site.get(Host, simulated.name)).status.access.confirmed)
     await site.client.delete(roster)
     await site.until(AccessRoster, roster.name, lambda made: made.metadata.uid != roster.metadata.uid)
 
-    before = dict(played.accounts)
+    before = dict(simulated.accounts)
     await site.change(HostUser, "dana", metadata={"annotations": {PAUSED: ""}}, spec={"sudo": True})
-    await eventually(lambda: b'"keep"' in played.settings["access"].document)
-    assert played.accounts == before
+    await eventually(lambda: b'"keep"' in simulated.settings["access"].document)
+    assert simulated.accounts == before
     await site.client.delete(await site.get(HostUser, "dana"))
-    await eventually(lambda: not played.logins)
+    await eventually(lambda: not simulated.logins)
 
 
 async def test_a_paused_host_loses_keys_and_users_and_gets_no_new_one(site):
-    played, kept, lost = await team_host(site), Key(), Key()
+    simulated, kept, lost = await team_host(site), Key(), Key()
     await site.cli("user", "add", "dana", "--key", kept.line, "--key", lost.line)
-    await site.pause(Host, played.name)
+    await site.pause(Host, simulated.name)
     await site.cli("user", "add", "erin", "--key", Key().line)
     await site.cli("user", "add", "dana", "--sudo", "--key", Key().line)
     assert (await site.cli("user", "revoke", "dana", "--key", lost.fingerprint)).code == 0
-    assert [(held.login, held.keys, held.sudo) for held in played.accounts.values()] == [
+    assert [(held.login, held.keys, held.sudo) for held in simulated.accounts.values()] == [
         ("dana", (kept.fingerprint,), False)
     ]
-    (uid,) = played.accounts
+    (uid,) = simulated.accounts
     assert (await site.cli("user", "revoke", "dana")).code == 0
-    assert (played.logins, json.loads(documents(played)[-1].document)["endLogins"]) == (set(), [uid])
+    assert (simulated.logins, json.loads(documents(simulated)[-1].document)["endLogins"]) == (set(), [uid])
 
 
 async def test_logins_that_an_old_agent_left_open_are_reported_until_an_upgraded_one_has_ended_them(site):
-    played, kept, stolen = await team_host(site), Key(), Key()
-    played.is_of_first_release = True
+    simulated, kept, stolen = await team_host(site), Key(), Key()
+    simulated.is_of_first_release = True
     added = await site.cli("user", "add", "dana", "--key", kept.line, "--key", stolen.line, "--expires", "30d")
     assert (added.code, "too old to end logins when the user expires" in added.err) == (0, True)
     assert unrevoked(await site.cli("status", "-o", "json")) == []
 
     revoked = await site.cli("user", "revoke", "dana", "--key", stolen.fingerprint, "-o", "json")
-    assert f"hostward agents upgrade {played.name}" in revoked.error(3)
-    assert json.loads(revoked.out)["loginsNotEnded"] == [played.name]
-    await played.connect()
-    assert played.name in (await site.cli("user", "add", "dana", "--sudo")).err
+    assert f"hostward agents upgrade {simulated.name}" in revoked.error(3)
+    assert json.loads(revoked.out)["loginsNotEnded"] == [simulated.name]
+    await simulated.connect()
+    assert simulated.name in (await site.cli("user", "add", "dana", "--sudo")).err
     (line,) = unrevoked(await site.cli("status", "-o", "json"))
-    assert ([each["name"] for each in line["subjects"]], "too old" in line["cause"]) == ([played.name], True)
+    assert ([each["name"] for each in line["subjects"]], "too old" in line["cause"]) == ([simulated.name], True)
 
-    assert json.loads(played.settings["access"].document)["endOldLogins"] == list(played.accounts)
-    played.is_of_first_release = False
-    await played.connect()
-    await eventually(lambda: b"endOldLogins" not in played.settings["access"].document)
-    await site.flush(played)
+    assert json.loads(simulated.settings["access"].document)["endOldLogins"] == list(simulated.accounts)
+    simulated.is_of_first_release = False
+    await simulated.connect()
+    await eventually(lambda: b"endOldLogins" not in simulated.settings["access"].document)
+    await site.flush(simulated)
     assert unrevoked(await site.cli("status", "-o", "json")) == []
 
 
 async def test_pending_revocations_are_worked_out_again_only_when_something_that_they_depend_on_changes(site):
-    played = await team_host(site, town="leeds")
+    simulated = await team_host(site, town="leeds")
     await site.cli("user", "add", "dana", "--key", Key().line, "-l", "town=leeds")
-    await site.go_offline(played)
+    await site.go_offline(simulated)
     caches = Caches(site.client)
     cache, informers = RevocationCache(caches), (caches.hosts, caches.users, caches.rosters)
     async with running(*(each.run() for each in informers)):
         await eventually(lambda: all(each.synced for each in informers))
         assert cache.pending(site.team) == []
-        await site.change(Host, played.name, metadata={"labels": {"town": "york"}})
+        await site.change(Host, simulated.name, metadata={"labels": {"town": "york"}})
         (found,) = await eventually(lambda: cache.pending(site.team))
-        assert (found.hosts, cache.pending("another")) == ((played.name,), [])
+        assert (found.hosts, cache.pending("another")) == ((simulated.name,), [])
     assert cache.pending(site.team)[0] is cache.pending(site.team)[0]
 
 
 async def test_the_last_user_with_sudo_goes_only_with_consent(site):
-    played = await team_host(site)
+    simulated = await team_host(site)
     for name in ("dana", "erin"):
         await site.cli("user", "add", name, "--sudo", "--key", Key().line)
     assert (await site.cli("user", "revoke", "erin")).code == 0
     for words in (("revoke", "dana"), ("add", "dana", "--no-sudo"), ("add", "dana", "-l", "town=york")):
-        assert f"last user with sudo that Hostward keeps on {played.name}" in (await site.cli("user", *words)).error(2)
+        assert f"last user with sudo that Hostward keeps on {simulated.name}" in (await site.cli("user", *words)).error(
+            2
+        )
     assert (await site.cli("user", "revoke", "dana", typed="n\n")).code == 1
-    assert played.logins == {"dana"}
+    assert simulated.logins == {"dana"}
     assert (await site.cli("user", "revoke", "dana", typed="y\n")).code == 0
-    assert played.logins == set()
+    assert simulated.logins == set()
 
 
 async def test_one_bad_user_holds_up_no_other(site):
-    played, good = await team_host(site), Key()
+    simulated, good = await team_host(site), Key()
     await site.cli("user", "add", "dana", "--key", Key().line)
     await declare(site, "damaged", good.bare[:-4], good.line)
     twice = await site.cli("user", "add", "second", "--login", "dana", "--key", Key().line)
@@ -265,18 +267,18 @@ async def test_one_bad_user_holds_up_no_other(site):
     await site.reaches(HostUser, "second", "Conflict")
     assert "keys[0] is left out" in message_of(await site.reaches(HostUser, "damaged", "BadKey"))
     await site.reaches(HostUser, "dana", "Confirmed")
-    assert {held.user.partition("/")[2] for held in played.accounts.values()} == {"dana", "damaged"}
+    assert {held.user.partition("/")[2] for held in simulated.accounts.values()} == {"dana", "damaged"}
 
 
 async def test_a_team_cannot_choose_a_uid_by_writing_its_status(site):
-    played = await team_host(site)
+    simulated = await team_host(site)
     user = await declare(site, "dana")
-    await eventually(lambda: played.logins)
-    (uid,) = played.accounts
+    await eventually(lambda: simulated.logins)
+    (uid,) = simulated.accounts
     await site.client.patch(user, {"status": {"uid": uid ^ 1}}, status=True, checked=False)
     await site.until(HostUser, "dana", lambda seen: seen.status.uid == uid)
-    await site.flush(played)
-    assert not any(str(uid ^ 1).encode() in setting.document for setting in documents(played))
+    await site.flush(simulated)
+    assert not any(str(uid ^ 1).encode() in setting.document for setting in documents(simulated))
     assert [each.uid for each in await site.client.list(HostUserID) if each.user == user.key] == [uid]
 
 
@@ -307,31 +309,31 @@ async def test_a_team_that_may_not_list_hosts_gets_the_same_truth_from_the_hub(s
 
 
 async def test_what_a_host_says_stays_text_and_cannot_break_the_hub(site):
-    played = await team_host(site)
+    simulated = await team_host(site)
     await site.cli("user", "add", "dana", "--key", Key().line)
-    report, before = played.report_on("access"), await audit(site)
+    report, before = simulated.report_on("access"), await audit(site)
     for state in (b"{", b'{"accounts":[{"user":"a/b/c","login":"x","uid":1}]}', b" " * 2**21 + b"{}"):
-        await played.send(setting_report=pb.SettingReport(name="access", revision=report.revision, state=state))
-        await site.flush(played)
-        assert "cannot be read" in (await site.get(Host, played.name)).status.access.error
+        await simulated.send(setting_report=pb.SettingReport(name="access", revision=report.revision, state=state))
+        await site.flush(simulated)
+        assert "cannot be read" in (await site.get(Host, simulated.name)).status.access.error
     assert [row["keys"] for row in await audit(site)] == [row["keys"] for row in before]
 
     problem = access.Problem("Failed", '=HYPERLINK("x")\n\x1b[2J, y')
-    report.state = msgspec.json.encode(access.State(tuple(played.accounts.values()), problems=(problem,)))
-    await played.send(setting_report=report)
+    report.state = msgspec.json.encode(access.State(tuple(simulated.accounts.values()), problems=(problem,)))
+    await simulated.send(setting_report=report)
     await site.reaches(HostUser, "dana", "Failed")
-    (row,) = csv.DictReader(io.StringIO((await site.cli("user", "audit", "--host", played.name, "-o", "csv")).out))
+    (row,) = csv.DictReader(io.StringIO((await site.cli("user", "audit", "--host", simulated.name, "-o", "csv")).out))
     assert (row["login"], row["sudo"], row["note"]) == ("dana", "false", '\'=HYPERLINK("x") , y')
-    assert "\x1b" not in (await site.cli("user", "audit", "--host", played.name)).out
+    assert "\x1b" not in (await site.cli("user", "audit", "--host", simulated.name)).out
 
 
 async def test_an_agent_that_knows_no_users_is_named_and_still_gets_its_tasks(site):
-    played = await site.enrol()
-    played.confirms = False
+    simulated = await site.enrol()
+    simulated.confirms = False
     await declare(site, site.team, namespace=SYSTEM_NAMESPACE, selector=site.selector)
-    (sent,) = await eventually(lambda: documents(played))
-    await played.send(setting_report=pb.SettingReport(name="access", revision=sent.revision, error=UNKNOWN_SETTING))
-    await site.until(Host, played.name, lambda host: "too old" in host.status.access.error)
+    (sent,) = await eventually(lambda: documents(simulated))
+    await simulated.send(setting_report=pb.SettingReport(name="access", revision=sent.revision, error=UNKNOWN_SETTING))
+    await site.until(Host, simulated.name, lambda host: "too old" in host.status.access.error)
     assert await audit(site) == []
     await site.machine()
     await site.reaches(HostwardMachine, "m", "WaitingForNode")
@@ -358,11 +360,11 @@ async def test_no_text_can_add_a_line_and_no_private_key_is_echoed(site):
 
 
 async def test_a_slip_is_no_revocation_and_a_piped_key_is_not_passed_over(site):
-    played, first, second = await team_host(site), Key(), Key()
+    simulated, first, second = await team_host(site), Key(), Key()
     await site.cli("user", "add", "dana", "--key", first.line)
     assert "never was" in (await site.cli("user", "revoke", "dnaa")).error(2)
     assert (await site.cli("user", "add", "dana", piped=second.line.encode())).code == 0
-    assert [held.keys for held in played.accounts.values()] == [(first.fingerprint, second.fingerprint)]
+    assert [held.keys for held in simulated.accounts.values()] == [(first.fingerprint, second.fingerprint)]
     for option in ('from="10.1.2.3/24"', 'expiry-time="20200101"'):
         assert "sshd would refuse" in (await site.cli("user", "add", "dana", "--key", f"{option} {first.line}")).error(
             2
@@ -370,14 +372,14 @@ async def test_a_slip_is_no_revocation_and_a_piped_key_is_not_passed_over(site):
 
 
 async def test_a_paused_user_keeps_its_login_and_a_revoked_one_is_no_other_way_in(site):
-    played = await team_host(site)
+    simulated = await team_host(site)
     for name in ("dana", "erin"):
         await site.cli("user", "add", name, "--sudo", "--key", Key().line)
     await site.pause(HostUser, "dana")
     other = await site.cli("user", "add", "other", "--login", "dana", "--key", Key().line)
     assert (other.code, f"also that of {site.team}/dana" in other.err) == (1, True)
-    assert {held.user for held in played.accounts.values()} == {f"{site.team}/dana", f"{site.team}/erin"}
+    assert {held.user for held in simulated.accounts.values()} == {f"{site.team}/dana", f"{site.team}/erin"}
 
-    await site.go_offline(played)
+    await site.go_offline(simulated)
     assert (await site.cli("user", "revoke", "erin")).code == 3
     assert "last user with sudo" in (await site.cli("user", "revoke", "dana")).error(2)

@@ -35,10 +35,10 @@ def store_certificate(hub, user, groups=()):
 
 async def held_host(site):
     await site.open_for_machines()
-    played = await site.enrol()
+    simulated = await site.enrol()
     await site.machine()
     await site.reaches(HostwardMachine, "m", "WaitingForNode")
-    return played
+    return simulated
 
 
 @pytest.mark.parametrize("token", [None, "not-a-token", "x" * 5000])
@@ -48,7 +48,7 @@ async def test_a_caller_that_the_store_does_not_know_gets_401(site, token):
 
 
 async def test_a_service_account_sees_only_the_team_that_rbac_gives_it(site, other_site):
-    played, token = await held_host(site), await site.service_account_token("robot")
+    simulated, token = await held_host(site), await site.service_account_token("robot")
     status, body = await ask(site, site.team, token)
     assert status == 403
     assert f"robot may not list hostpools in {site.team}" in body["message"]
@@ -58,15 +58,15 @@ async def test_a_service_account_sees_only_the_team_that_rbac_gives_it(site, oth
     async def names():
         return [host["metadata"]["name"] for host in (await ask(site, site.team, token))[1].get("items", ())]
 
-    assert await eventually(names) == [played.name]
+    assert await eventually(names) == [simulated.name]
     assert (await ask(site, other_site.team, token))[0] == 403
 
 
 async def test_a_team_does_not_learn_the_name_of_its_hosts_twin(site, other_site):
-    played, twin = await held_host(site), await other_site.enrol(machine_id=site.team)
-    played.facts.machine_id = site.team
-    await played.send_facts()
-    await site.until(Host, played.name, lambda host: host.status.same_hardware_as == twin.name)
+    simulated, twin = await held_host(site), await other_site.enrol(machine_id=site.team)
+    simulated.facts.machine_id = site.team
+    await simulated.send_facts()
+    await site.until(Host, simulated.name, lambda host: host.status.same_hardware_as == twin.name)
     await site.allow({"kind": "ServiceAccount", "name": "robot", "namespace": site.team}, "hostpools")
     token = await site.service_account_token("robot")
 
@@ -112,7 +112,7 @@ async def test_a_certificate_from_another_ca_is_refused(site, hub):
 async def test_the_health_port_says_how_the_hub_stands(site, hub):
     assert [hub.health(path) for path in ("/healthz", "/readyz")] == [(200, "ok\n")] * 2
     refused = hub.metric("hostward_refusals_total", reason="UNKNOWN_KEY")
-    await site.play().refusal()
+    await site.simulate().refusal()
     await site.enrol(approve=False)
     assert hub.metric("hostward_refusals_total", reason="UNKNOWN_KEY") == refused + 1
     await eventually(lambda: hub.metric("hostward_agents") == hub.metric("hostward_leader") == 1)
@@ -120,8 +120,8 @@ async def test_the_health_port_says_how_the_hub_stands(site, hub):
 
 
 async def test_each_line_of_the_json_log_is_one_object(site, hub):
-    played = await site.enrol()
-    await eventually(lambda: f"{played.name} connected" in hub.log)
+    simulated = await site.enrol()
+    await eventually(lambda: f"{simulated.name} connected" in hub.log)
     whole_lines = hub.log.split("\n")[:-1]
     assert all({"event", "level", "timestamp"} <= json.loads(line).keys() for line in whole_lines)
 

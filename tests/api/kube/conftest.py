@@ -8,8 +8,8 @@ from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import NotFound
 from tests.api.kube.parts import CRD, WIDGETS, Widget
-from tests.support.cable import Relay
 from tests.support.store import start_store
+from tests.support.tcp_relay import ApiServerRelay
 from tests.support.waiting import eventually
 
 
@@ -47,5 +47,5 @@ async def ns(client):
 
 @pytest.fixture
 async def relay(access):
-    async with Relay(access) as opened:
+    async with ApiServerRelay(access) as opened:
         yield opened

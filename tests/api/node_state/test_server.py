@@ -20,10 +20,10 @@ from hostward.cluster.node_state.watcher import NodeWatcher, load_kubeconfig
 from hostward.kube.client import Client
 from hostward.kube.errors import Forbidden
 from hostward.kube.events import Event
-from tests.support.cable import Relay
 from tests.support.hub import free_port
 from tests.support.memory import allow_many_files
 from tests.support.node_state import NOON, READY, SHUTDOWN, Nodes, Replica, condition, launch, notices, taint
+from tests.support.tcp_relay import ApiServerRelay
 from tests.support.waiting import eventually
 
 ACCOUNT = "system:serviceaccount:kube-system:hostward-node-state"
@@ -231,7 +231,7 @@ async def test_a_taken_port_is_one_line(server, home, account):
 
 async def test_it_is_not_ready_before_its_first_list_and_is_stale_while_the_api_server_is_lost(nodes, home, account):
     name = await nodes.add(SHUTDOWN)
-    async with Relay(load_kubeconfig([account])) as relay:
+    async with ApiServerRelay(load_kubeconfig([account])) as relay:
         config = yaml.safe_load(account.read_text())
         config["clusters"][0]["cluster"]["server"] = relay.client.access.server
         (home / "relayed").write_text(yaml.safe_dump(config))

@@ -13,7 +13,7 @@ from hostward.cluster.capabilities import DESCRIPTIONS
 from hostward.hub.features.capabilities import installer
 from hostward.install import programs
 from hostward.lab import helm
-from tests.support.authorities import like_cert_managers
+from tests.support.authorities import cert_manager_style_ca
 from tests.support.chart import ACCOUNT, CHART, ROOT, render
 from tests.support.clusterctl import only
 from tests.support.helm_cluster import SYSTEM, VALUES, Cluster
@@ -99,11 +99,11 @@ def test_a_wrong_value_is_named(hub, words):
 async def test_the_hub_installs_its_kinds_and_agents_trust_it_by_the_given_ca(cluster, site):
     assert len(cluster.get("crds")["items"]) == len(crds.KINDS)
     assert site.ca.encode() == cluster.ca.certificate
-    played = await site.enrol()
+    simulated = await site.enrol()
     await site.open_for_machines()
     await site.machine()
     await site.register_node()
-    assert played.name in (await site.cli("host", "list")).out
+    assert simulated.name in (await site.cli("host", "list")).out
     assert "The hub's CA ends on" in site.hub.log
     for request in ("create customresourcedefinitions", "list secrets -A", "create hostgrants"):
         assert cluster.kubectl("auth", "can-i", *request.split(), "--as", ACCOUNT, check=False) == "no\n"
@@ -111,13 +111,13 @@ async def test_the_hub_installs_its_kinds_and_agents_trust_it_by_the_given_ca(cl
 
 @pytest.mark.extended
 async def test_a_renewed_ca_changes_nothing_and_another_is_refused(cluster, site, tmp_path):
-    played = await site.enrol()
-    cluster.put_ca("company-ca", like_cert_managers())
+    simulated = await site.enrol()
+    cluster.put_ca("company-ca", cert_manager_style_ca())
     with cluster.replica(tmp_path / "renewed") as second:
         await asyncio.to_thread(second.start)
-        await played.disconnect()
-        await site.play(hub=second, key=played.key).connect()
-    cluster.put_ca("other-ca", like_cert_managers())
+        await simulated.disconnect()
+        await site.simulate(hub=second, key=simulated.key).connect()
+    cluster.put_ca("other-ca", cert_manager_style_ca())
     for name, code, words in ("other-ca", 2, "trust no other"), ("missing", 1, "There is no Secret"):
         with cluster.replica(tmp_path / name) as refused:
             refused.store_flags.remove("--ca-secret=company-ca")

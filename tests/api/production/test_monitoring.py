@@ -14,7 +14,7 @@ from hostward.api.users import HostUser
 from hostward.link.connection import Refused
 from tests.support.chart import ROOT, render
 from tests.support.clusterctl import only
-from tests.support.lending import attach, define, pool, stock
+from tests.support.networks import add_southbound_hosts, attach, define, pool
 from tests.support.promtool import program as promtool_program
 from tests.support.ssh_keys import Key
 from tests.support.waiting import eventually
@@ -114,10 +114,10 @@ def test_the_chart_has_the_same_rules_and_scrapes_the_health_port(promtool, tmp_
 
 
 async def test_all_that_a_rule_reads_is_served_and_no_label_names_an_object(site, promtool):
-    played = await site.enrol()
+    simulated = await site.enrol()
     await site.open_for_machines()
     with pytest.raises(Refused, match="does not know"):
-        await site.play().connect()
+        await site.simulate().connect()
     text = site.hub.health("/metrics")[1]
     promtool("check", "metrics", given=text)
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
@@ -128,7 +128,7 @@ async def test_all_that_a_rule_reads_is_served_and_no_label_names_an_object(site
         for name, label, values in re.findall(r'(hostward_\w+)(?:\{(\w+)\W+"(.*?)"\})?', rule["expr"]):
             served = [sample.labels.get(label, "") for sample in samples if sample.name == name]
             assert set(values.split("|")) <= set(served), (name, values)
-    assert played.name not in text
+    assert simulated.name not in text
     assert site.team not in text
     manual = (ROOT / "docs/reference/monitoring.md").read_text()
     names = {*RULES, *(sample.name for sample in samples if sample.name.startswith("hostward_"))}
@@ -141,13 +141,13 @@ async def test_short_pools_and_full_networks_are_counted(site):
         return [site.hub.metric(f"hostward_{name}") for name in names]
 
     await site.grant()
-    await stock(site, 9)
+    await add_southbound_hosts(site, 9)
     await pool(site, 12)
     await define(site, range=AddressRange(start="10.20.0.101", end="10.20.0.110"))
     assert read()[2:] == [0, 0]
     await attach(site)
     await eventually(lambda: read() == [1, 3, 1, 0], 60, 0.2)
-    await stock(site, 3)
+    await add_southbound_hosts(site, 3)
     await eventually(lambda: read() == [0, 0, 1, 1], 60, 0.2)
 
 
@@ -156,24 +156,24 @@ async def test_a_revoked_key_is_counted_while_an_offline_host_has_it(site):
         return [site.hub.metric(f"hostward_{name}") for name in ("revocations_pending", "hosts_with_revoked_keys")]
 
     await site.open_for_machines()
-    played = await site.enrol()
+    simulated = await site.enrol()
     await site.machine()
-    await site.until(Host, played.name, lambda host: host.status.phase == "Installing")
+    await site.until(Host, simulated.name, lambda host: host.status.phase == "Installing")
     assert (await site.cli("user", "add", "dana", "--key", Key().line)).code == 0
     await site.until(HostUser, "dana", lambda user: user.status.confirmed)
     assert (read(), site.hub.metric("hostward_hosts_offline", phase="Installing")) == ([0, 0], 0)
-    await site.go_offline(played)
+    await site.go_offline(simulated)
     await site.client.delete(await site.get(HostUser, "dana"))
     await eventually(lambda: read() == [1, 1] and site.hub.metric("hostward_hosts_offline", phase="Installing") == 1)
-    await played.connect()
+    await simulated.connect()
     await eventually(lambda: read() == [0, 0])
 
     kept, lost = Key(), Key()
     await site.cli("user", "add", "erin", "--key", kept.line, "--key", lost.line)
-    await site.go_offline(played)
+    await site.go_offline(simulated)
     await site.change(HostUser, "erin", spec={"keys": [kept.line]})
     await eventually(lambda: read() == [1, 1])
-    named = functools.partial(site.hub.metric, "hostward_revocation_pending_info", host=played.name)
+    named = functools.partial(site.hub.metric, "hostward_revocation_pending_info", host=simulated.name)
     assert (named(key=lost.fingerprint), named(key=kept.fingerprint)) == (1, 0)
-    await played.connect()
+    await simulated.connect()
     await eventually(lambda: (read(), named()) == ([0, 0], 0))

@@ -9,7 +9,7 @@ from hostward.api.meta import ObjectMeta
 from hostward.hub.features.southbound.templates import TEMPLATE
 from hostward.kube.errors import Invalid
 from tests.support.southbound import Caller, new_guid, outcome
-from tests.support.southbound_site import gives, told
+from tests.support.southbound_site import wait_for_action, wait_for_outcome
 from tests.support.waiting import eventually
 
 
@@ -53,10 +53,10 @@ async def test_a_new_token_takes_over_when_it_is_first_used_and_revoking_ends_bo
         return Caller(site.channel, added.json()["token"], first.guid)
 
     unused, second = await renew(), await renew()
-    await gives("OK", lambda: first.beat("INACTIVE"))
-    await gives("OK", lambda: second.beat("INACTIVE"))
+    await wait_for_outcome("OK", lambda: first.beat("INACTIVE"))
+    await wait_for_outcome("OK", lambda: second.beat("INACTIVE"))
     for old in (first, unused):
-        await gives("UNAUTHENTICATED", lambda old=old: old.beat("INACTIVE"))
+        await wait_for_outcome("UNAUTHENTICATED", lambda old=old: old.beat("INACTIVE"))
 
     await site.reaches(Host, first.name, "Connected", "Connected")
     third = await renew()
@@ -65,10 +65,10 @@ async def test_a_new_token_takes_over_when_it_is_first_used_and_revoking_ends_bo
     assert "--unrevoke" in (await site.cli("host", "add", first.name, "--guid", first.guid)).error(2)
     await site.cli("host", "approve", first.name, "--unrevoke")
     fourth = await renew()
-    await gives("OK", lambda: fourth.beat("INACTIVE"))
+    await wait_for_outcome("OK", lambda: fourth.beat("INACTIVE"))
     assert await codes_of(second) == await codes_of(third) == ["UNAUTHENTICATED"] * 3
     await site.cli("host", "add", first.name, "--guid", first.guid, "--no-token")
-    await gives("UNAUTHENTICATED", lambda: fourth.beat("INACTIVE"))
+    await wait_for_outcome("UNAUTHENTICATED", lambda: fourth.beat("INACTIVE"))
 
 
 async def test_a_project_speaks_only_for_its_own_hosts(site, new_project, issuer):
@@ -90,7 +90,7 @@ async def test_a_project_speaks_only_for_its_own_hosts(site, new_project, issuer
     assert [await caller.beat("ACTIVE") for caller in (theirs, ours)] == ["NONE", "DEREGISTER"]
 
     await site.cli("host", "revoke", host.name)
-    await gives("PERMISSION_DENIED", ours.register)
+    await wait_for_outcome("PERMISSION_DENIED", ours.register)
     assert await codes_of(Caller(site.channel, issuer.token(), host.guid)) == ["UNAUTHENTICATED"] * 3
     assert await codes_of(Caller(site.channel, issuer.token(site.team, exp=1), host.guid)) == ["UNAUTHENTICATED"] * 3
 
@@ -105,7 +105,7 @@ async def test_two_hosts_with_one_guid_are_not_guessed_between(site, issuer):
     await site.machine("second")
     await site.until(HostwardMachine, "second", lambda machine: machine.status.task)
     assert "have one GUID" in await outcome(Caller(site.channel, issuer.token(site.team), first.guid).register())
-    await told(first, "INACTIVE", "REGISTER")
+    await wait_for_action(first, "INACTIVE", "REGISTER")
     for change in ({"southboundGUID": new_guid()}, {"publicKey": "A" * 43 + "="}):
         with pytest.raises(Invalid):
             await site.client.patch(twin, {"spec": change}, checked=False)
@@ -139,7 +139,7 @@ async def test_host_add_says_what_is_wrong_and_can_be_tried_dry(site):
     assert dry.json()["spec"] == {"southboundGUID": guid, "approved": True}
     assert await site.get(Host, "new") is None
     assert "Intel's agent" in (await site.cli("host", "retire", agent.name)).out
-    await gives("UNAUTHENTICATED", lambda: agent.beat("INACTIVE"))
+    await wait_for_outcome("UNAUTHENTICATED", lambda: agent.beat("INACTIVE"))
 
 
 async def test_an_uninstall_is_not_promised_where_no_one_could_be_told(site):

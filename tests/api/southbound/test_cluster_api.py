@@ -6,18 +6,18 @@ from hostward.api import cluster_api as capi
 from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
 from hostward.hub.features.southbound.templates import TEMPLATE
-from tests.support.owners import PlayedOwners
-from tests.support.southbound_site import project_on, told
+from tests.support.simulated_cluster_api import SimulatedClusterApi
+from tests.support.southbound_site import project_on, wait_for_action
 from tests.support.waiting import eventually
 
 
 @pytest.mark.extended
 async def test_a_cluster_is_counted_once_and_its_pause_is_kept_and_honoured(hub, port):
     async with project_on(hub, port, opened=False) as site:
-        owners, agent = await PlayedOwners(site).open(), await site.add_host()
+        owners, agent = await SimulatedClusterApi(site).open(), await site.add_host()
         await owners.running_cluster()
         await owners.machine()
-        await told(agent, "INACTIVE", "REGISTER")
+        await wait_for_action(agent, "INACTIVE", "REGISTER")
         await agent.register()
         await agent.beat("ACTIVE")
         assert (await site.register_node()).status.initialization.provisioned
@@ -37,4 +37,4 @@ async def test_a_cluster_is_counted_once_and_its_pause_is_kept_and_honoured(hub,
         assert [await agent.beat(code) for code in ("INACTIVE", "ACTIVE")] == ["NONE", "NONE"]
         assert (await site.get(capi.Cluster, "shop")).spec.paused
         await owners.pause(False)
-        await told(agent, "ACTIVE", "DEREGISTER")
+        await wait_for_action(agent, "ACTIVE", "DEREGISTER")

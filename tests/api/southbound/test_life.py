@@ -16,7 +16,7 @@ from hostward.api.names import AGENT_STATUS, HOST_CLEANUP_FINALIZER
 from hostward.hub.features.machines.plan import provider_id_of
 from tests.support.hub_site import BOOTSTRAP_SECRET, CLOUD_CONFIG, message_of, reason_of
 from tests.support.southbound import StockAgent, outcome
-from tests.support.southbound_site import told
+from tests.support.southbound_site import wait_for_action
 from tests.support.waiting import eventually
 
 
@@ -66,7 +66,7 @@ async def test_a_host_is_installed_survives_a_restart_is_removed_and_waits_for_r
     await site.machine("next")
     await site.reaches(HostwardMachine, "next", "NoFreeHost")
     assert (await site.cli("host", "release", agent.name)).code == 0
-    await told(agent, "INACTIVE", "REGISTER")
+    await wait_for_action(agent, "INACTIVE", "REGISTER")
     assert (await agent.register())[1] != uninstall
 
 
@@ -95,7 +95,7 @@ async def test_a_report_that_needed_nothing_is_answered_anew_after_each_change(s
 
     await settle("INACTIVE")
     await site.machine()
-    await told(agent, "INACTIVE", "REGISTER")
+    await wait_for_action(agent, "INACTIVE", "REGISTER")
     await agent.register()
     await settle("ACTIVE")
     await site.change(HostwardMachine, "m", metadata={"annotations": {AGENT_STATUS: None}})
@@ -109,7 +109,7 @@ async def test_a_report_that_needed_nothing_is_answered_anew_after_each_change(s
     await site.start_deletion()
     await settle("ACTIVE")
     await site.pause(Host, agent.name, False)
-    await told(agent, "ACTIVE", "DEREGISTER")
+    await wait_for_action(agent, "ACTIVE", "DEREGISTER")
 
 
 async def test_an_install_is_run_three_times_and_then_waits_for_a_retry(site):
@@ -123,7 +123,7 @@ async def test_an_install_is_run_three_times_and_then_waits_for_a_retry(site):
     assert "journalctl -u cluster-agent" in message_of(failed)
     assert (await outcome(agent.register())).startswith("FAILED_PRECONDITION: Machine m has no install to run.")
     assert (await site.cli("machine", "retry", "m", "--no-wait")).code == 0
-    await told(agent, "INACTIVE", "REGISTER")
+    await wait_for_action(agent, "INACTIVE", "REGISTER")
 
 
 async def test_no_further_run_undoes_a_node_that_has_joined(site):
@@ -207,7 +207,7 @@ async def test_a_host_that_was_away_during_a_forced_deletion_is_told_to_uninstal
 
     assert await agent.beat("INACTIVE") == "NONE"
     assert "told to uninstall" in (await site.cli("host", "release", agent.name, "--clean")).out
-    await told(agent, "INACTIVE", "DEREGISTER")
+    await wait_for_action(agent, "INACTIVE", "DEREGISTER")
     assert (await agent.register())[1] == uninstall
     assert await agent.beat("INACTIVE") == "NONE"
     assert (await site.get(Host, agent.name)).status.phase == "Quarantined"

@@ -20,7 +20,7 @@ from hostward.install import programs
 from hostward.kube.events import Recorder
 from tests.support.hub import Hub, environment, hostward
 from tests.support.southbound import SERVICE, Caller, Port, outcome
-from tests.support.southbound_site import gives
+from tests.support.southbound_site import wait_for_outcome
 from tests.support.store import CACHE
 from tests.support.waiting import eventually
 
@@ -65,7 +65,7 @@ async def test_calls_without_a_token_are_bounded_and_hold_up_no_agent(site, port
         assert (await silent.code()).name == "UNAUTHENTICATED"
         for watch in watches:
             watch.cancel()
-        await gives("OK", lambda: health.Check(request))
+        await wait_for_outcome("OK", lambda: health.Check(request))
 
 
 async def test_a_renewed_certificate_is_served_and_half_of_one_is_not(site, port):

@@ -32,13 +32,13 @@ from hostward.wire.topology import Item
 from tests.faults.limits import bombs
 from tests.faults.limits.cases import Said, Table, command, names
 from tests.support.dashboard import text_of, visitor
-from tests.support.lending import Member
 from tests.support.memory import MIB, watch_growth
-from tests.support.owners import PlayedOwners
-from tests.support.played_cluster import PlayedCluster
-from tests.support.played_host import State, challenge
+from tests.support.networks import TeamMember
+from tests.support.raw_clients import RawClients
+from tests.support.simulated_cluster import SimulatedCluster
+from tests.support.simulated_cluster_api import SimulatedClusterApi
+from tests.support.simulated_host import State, challenge
 from tests.support.southbound import new_guid
-from tests.support.strangers import Strangers
 from tests.support.tunnel import behind_nat, control_plane
 from tests.support.waiting import eventually
 
@@ -48,11 +48,11 @@ CASES = Table()
 @CASES.refuses("A link message", "4 MiB", "larger than max .*4194304")
 async def message(site, size):
     """From a client that has no limit of its own."""
-    played, hub = site.play(await site.token()), site.address()
+    simulated, hub = site.simulate(await site.token()), site.address()
     options = [("grpc.ssl_target_name_override", SERVER_NAME), ("grpc.enable_http_proxy", 0)]
     async with grpc.aio.secure_channel(hub.link, grpc.ssl_channel_credentials(hub.ca.encode()), options) as channel:
         link = Connection(channel, hub)
-        said = pb.AgentMessage(proof=played.proof(await challenge(link)))
+        said = pb.AgentMessage(proof=simulated.proof(await challenge(link)))
         said.proof.facts.os = "a" * (size - 1000)
         said.proof.facts.os += "a" * (size - said.ByteSize())
         await link.send(said)
@@ -70,7 +70,7 @@ async def message_far_too_large(site, _):
 @CASES.checks("A link message", "4 MiB", room=768 * MIB)
 async def compressed_message(site, _):
     growth = watch_growth(site.hub.process.pid)
-    with Strangers(site.ca) as strangers:
+    with RawClients(site.ca) as strangers:
         stranger = await strangers.call(site.hub.link_port, tls="link")
         stranger.open_stream(encoding="gzip")
         await eventually(lambda: stranger.heard)
@@ -80,16 +80,16 @@ async def compressed_message(site, _):
 
 @CASES.checks("Times that one agent's", "5 a second", also=("50",))
 async def reports(site, rate):
-    played, began, seen = await site.enrol(), time.monotonic(), 0
+    simulated, began, seen = await site.enrol(), time.monotonic(), 0
     while seen < 50 + 4 * rate:
-        played.facts.kernel = str(seen := seen + 1)
-        await played.send_facts()
-        await eventually(lambda: has_kernel(site, played), interval=0)
+        simulated.facts.kernel = str(seen := seen + 1)
+        await simulated.send_facts()
+        await eventually(lambda: has_kernel(site, simulated), interval=0)
     assert seen <= 50 + 2 + rate * (time.monotonic() - began)
 
 
-async def has_kernel(site, played):
-    return (await site.get(Host, played.name)).status.facts.kernel == played.facts.kernel
+async def has_kernel(site, simulated):
+    return (await site.get(Host, simulated.name)).status.facts.kernel == simulated.facts.kernel
 
 
 def nics(count, **fields):
@@ -135,16 +135,16 @@ bytes_of("A Host's list", "bytes", {"footprint": ["é" * 255] * 100}, lambda sta
 
 async def installing(site, **facts):
     await site.open_for_machines()
-    played = await site.enrol(**facts)
-    played.install_ends = State.RUNNING
+    simulated = await site.enrol(**facts)
+    simulated.install_ends = State.RUNNING
     await site.machine()
-    return played, await site.reaches(HostwardMachine, "m", "Installing")
+    return simulated, await site.reaches(HostwardMachine, "m", "Installing")
 
 
 async def steps_kept(site, *outputs):
-    played, machine = await installing(site)
+    simulated, machine = await installing(site)
     steps = [pb.StepReport(number=number, output=output) for number, output in enumerate(outputs, 1)]
-    await played.send(task_report=pb.TaskReport(id=played.got("task")[0].id, state=State.FAILED, steps=steps))
+    await simulated.send(task_report=pb.TaskReport(id=simulated.got("task")[0].id, state=State.FAILED, steps=steps))
     kept = (await site.until(HostTask, machine.status.task, lambda task: task.ended)).status.steps
     assert kept[-1].number == len(outputs)
     assert not any("first" in step.output for step in kept)
@@ -187,14 +187,14 @@ async def add_hosts(site, count):
 @CASES.keeps("A cluster's failure", "100")
 async def failure_domains(site, count):
     await add_hosts(site, count)
-    await (await PlayedOwners(site).open()).running_cluster()
+    await (await SimulatedClusterApi(site).open()).running_cluster()
     return len((await site.until(HostwardCluster, "shop-x", lambda c: c.status.failure_domains)).status.failure_domains)
 
 
 @CASES.keeps("Pods named", "20")
 async def blockers(site, count):
     await site.open_for_machines()
-    await (cluster := PlayedCluster(site)).add_node()
+    await (cluster := SimulatedCluster(site)).add_node()
     for name in names(count):
         await cluster.pod(name, owner=None)
     await cluster.maintenance()
@@ -219,9 +219,9 @@ async def tunnel(site, most):
         await site.client.delete(await site.get(Secret, "edge-kubeconfig"))
         await site.change(HostwardCluster, "edge", metadata={"annotations": {REFRESH: "a"}})
         await site.reaches(HostwardCluster, "edge", "KubeconfigMissing")
-        played = await control_plane(site)
-        await fill(64, "", {"Authorization": f"Bearer {(await Member.of(site)).token}"})
-        await fill(most, f"/{played.name}", {PEER_HEADER: secret})
+        simulated = await control_plane(site)
+        await fill(64, "", {"Authorization": f"Bearer {(await TeamMember.of(site)).token}"})
+        await fill(most, f"/{simulated.name}", {PEER_HEADER: secret})
         for pipe in pipes:
             pipe.close()
 
@@ -268,5 +268,5 @@ async def svg(site, count):
 
 @CASES.refuses("Objects in a drawn", "1,500", "over 1,500 objects", edge=False)
 async def drawn(site, count):
-    async with graph_with(site, count), visitor(site, (await Member.of(site)).token) as browser:
+    async with graph_with(site, count), visitor(site, (await TeamMember.of(site)).token) as browser:
         raise Said(text_of((await browser.get(f"/ui/clusters/{site.team}/edge"))[1]))

@@ -3,7 +3,7 @@
 from tests.faults.limits.cases import Said, Table, names
 from tests.faults.limits.ports import silence, with_words
 from tests.support.node_state import Nodes, notices
-from tests.support.strangers import Strangers, sources
+from tests.support.raw_clients import RawClients, sources
 from tests.support.waiting import eventually
 
 CASES = Table()
@@ -24,7 +24,7 @@ async def wait(site, seconds):
 @CASES.checks("Requests that a replica", "5,000", also=("2,048",))
 async def held(site, most):
     port, request = site.node_state.port, get("/v1/nodes/none?wait=5m")
-    with Strangers() as strangers:
+    with RawClients() as strangers:
         crowd = await strangers.crowd(most + 1, port, sources(1), then=lambda each: each.say(request))
         await site.node_state.shows("waiting_clients", most)
         await eventually(lambda: with_words(crowd, f"Hostward-Limit: {most} waiting"))

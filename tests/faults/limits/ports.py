@@ -14,9 +14,9 @@ from hostward.wire import southbound_pb2
 from tests.faults.limits import bombs
 from tests.faults.limits.cases import Said, Table, command, names
 from tests.support import southbound
-from tests.support.lending import Member, define, pool, poolname
 from tests.support.memory import MIB
-from tests.support.strangers import HELLO, WRONG_PROOF, Strangers, sources
+from tests.support.networks import TeamMember, define, pool, poolname
+from tests.support.raw_clients import HELLO, WRONG_PROOF, RawClients, sources
 from tests.support.waiting import eventually
 
 CASES = Table()
@@ -33,7 +33,7 @@ def form(path, body, *headers, **more):
 
 
 async def answer_to(site, request):
-    with Strangers(site.ca) as strangers:
+    with RawClients(site.ca) as strangers:
         stranger = (await strangers.call(site.hub.web_port, tls="web")).say(request)
         return (await eventually(lambda: stranger.heard.partition(b"\r\n\r\n")[2] and stranger.heard)).decode()
 
@@ -44,7 +44,7 @@ def with_words(crowd, words):
 
 async def handshakes(site, count, addresses):
     """Gives how many got a challenge. Their TLS comes first, since a challenge waits only 10 s."""
-    with Strangers(site.ca) as strangers:
+    with RawClients(site.ca) as strangers:
         crowd = await strangers.crowd(count, site.hub.link_port, addresses, "link")
         for each in crowd:
             each.open_stream(HELLO)
@@ -78,7 +78,7 @@ async def wrong_proofs(site, rate):
             strangers.hang_up(each)
         return with_words(crowd, f"limit of {rate} failures a second")
 
-    with Strangers(site.ca) as strangers:
+    with RawClients(site.ca) as strangers:
         await holds_to_rate(wave, rate, 200, 60)
 
 
@@ -93,7 +93,7 @@ async def requests_hold_to_rate(site, request, rate, says):
         return with_words(crowd, says)
 
     await asyncio.sleep(2)  # the burst is whole again
-    with Strangers(site.ca) as strangers:
+    with RawClients(site.ca) as strangers:
         await holds_to_rate(wave, rate, 2 * rate, 3 * rate)
 
 
@@ -117,7 +117,7 @@ def links_tried(site, rate):
 
 async def connections_kept(port, count):
     """The port has no others. It hangs up on a silent one after 10 s, so they must all come before that."""
-    with Strangers() as strangers:
+    with RawClients() as strangers:
         began, crowd = time.monotonic(), await strangers.crowd(count, port, sources(1))
         assert (seconds := time.monotonic() - began) < 9, f"too busy a machine to tell: they took {seconds:.0f} s"
         await asyncio.wait_for(crowd[-1].ended.wait(), 9)
@@ -145,7 +145,7 @@ async def downloads(site, most):
                 return count
         return None
 
-    with Strangers(site.ca) as strangers:
+    with RawClients(site.ca) as strangers:
         counts = [await fill(address) for address in sources(8)]
     assert (counts[0], sum(counts), counts[-1]) == (32, most, 0), counts
 
@@ -160,13 +160,13 @@ async def stall(site, seconds):
         head, _, body = stranger.heard.partition(b"\r\n\r\n")
         return f"Content-Length: {len(body)}\r\n".encode() in head
 
-    with Strangers(site.ca) as strangers:
+    with RawClients(site.ca) as strangers:
         assert await asyncio.gather(is_whole_after(seconds - 10), is_whole_after(seconds + 10)) == [True, False]
 
 
 def silence(cases, row, figure, name, port, tls=None, act=lambda stranger: None, late=15):
     async def wait(site, _):
-        with Strangers(site.ca) as strangers:
+        with RawClients(site.ca) as strangers:
             act(stranger := await strangers.call(port(site), "127.0.0.60", tls))
             await stranger.ended.wait()
 
@@ -199,7 +199,7 @@ silence(CASES, "Time to send an HTTP", "10 s", "health", lambda site: site.hub.h
 
 @CASES.ends("Time to give a proof", "10 s")
 async def no_proof(site, seconds):
-    with Strangers(site.ca) as strangers:
+    with RawClients(site.ca) as strangers:
         stranger = (await strangers.call(site.hub.link_port, "127.0.0.60", "link")).open_stream(HELLO)
         await eventually(lambda: f"within the limit of {seconds}s".encode() in stranger.heard, 60)
 
@@ -228,7 +228,7 @@ async def borrower(site):
     if not hasattr(site, "member"):
         await pool(site, 0)
         await define(site)
-        site.member = await Member.of(site)
+        site.member = await TeamMember.of(site)
     return site.member
 
 

@@ -5,7 +5,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from hostward.base import certs
 from hostward.base.clock import now
 from hostward.hub.runtime.signing import Keys
-from tests.support.authorities import like_cert_managers as ca
+from tests.support.authorities import cert_manager_style_ca as ca
 
 FAULTY = {
     "ECDSA": lambda: ca(rsa.generate_private_key(65537, 2048)),

@@ -6,7 +6,7 @@ from hostward.api.hosts import HostWipe
 from hostward.api.machines import Adopted
 from hostward.bootstrap import tasks
 from hostward.wire.network_policy import FOLDER, KEY_FILE, REMOVAL, UNIT
-from tests.support.played_root import PlayedRoot
+from tests.support.chroot_sandbox import ChrootSandbox
 
 
 @pytest.mark.parametrize(
@@ -14,7 +14,7 @@ from tests.support.played_root import PlayedRoot
     [{"on_default_network": True}, {"adopted": Adopted(distribution="kubeadm")}, {"wipe": HostWipe.NODE_AND_VOLUMES}],
 )
 def test_the_unit_the_key_and_the_tables_go_and_a_second_run_changes_nothing(tmp_path, how):
-    root, files = PlayedRoot(tmp_path), (f"{FOLDER}/{KEY_FILE}", f"/etc/systemd/system/{UNIT}")
+    root, files = ChrootSandbox(tmp_path), (f"{FOLDER}/{KEY_FILE}", f"/etc/systemd/system/{UNIT}")
     root.write(dict.fromkeys(files, ""))
     root.program("systemctl", ":")
     root.program("nft", "cat >>/given-to-nft")

@@ -11,14 +11,14 @@ from hostward.agent.examination.volumes import Volume, VolumeNotes
 from hostward.api.hosts import Findings
 from hostward.bootstrap import examination
 from hostward.wire.examination import VOLUME_NOTES
-from tests.support.played_root import PlayedRoot
+from tests.support.chroot_sandbox import ChrootSandbox
 
 ACCOUNTS = "root:x:0:0::/root:/bin/sh\ndana:x:70001:70001::/home/dana:/bin/sh\nerin:x:70002:70002::/home/erin:/bin/sh\n"
 
 
 @pytest.fixture
 def root(tmp_path):
-    root = PlayedRoot(tmp_path)
+    root = ChrootSandbox(tmp_path)
     root.write({"/var/lib/.keep": ""})
     root.program("findmnt", "echo /")
     mounts(root)

@@ -16,7 +16,7 @@ from hostward.bootstrap.kubelet import Kubelet
 from hostward.bootstrap.node_network import NodeNetwork
 from hostward.bootstrap.runtime import Runtime
 from hostward.bootstrap.shutdown import Shutdown
-from tests.support.played_root import RELEASE, PlayedRoot
+from tests.support.chroot_sandbox import RELEASE, ChrootSandbox
 
 NETWORK = NodeNetwork(address="192.168.1.9", pod_network=PodNetwork.DEFAULT, uses_iptables=True)
 WORKER = preflight.Needs(version="v1.34.3", binaries="/usr/local/bin", prepares=True, network=NETWORK)
@@ -36,7 +36,7 @@ CGROUP_V1 = (
 
 @pytest.fixture
 def root(tmp_path):
-    return PlayedRoot(tmp_path)
+    return ChrootSandbox(tmp_path)
 
 
 def causes(root, needs=WORKER, **options):

@@ -3,13 +3,13 @@
 import shutil
 
 from hostward.bootstrap import upgrade as recipes
-from tests.support.played_root import PlayedRoot
+from tests.support.chroot_sandbox import ChrootSandbox
 from tests.support.static_pods import CONFIG, kubeadm_of, written_for
 from tests.support.upgrade_world import NEW
 
 
 def test_the_flags_that_kubeadm_gave_a_pinned_etcd_are_no_edit_once_the_pin_is_removed(tmp_path):
-    root, job = PlayedRoot(tmp_path), recipes.Job("u", "mark", 1, "c1", NEW, 60)
+    root, job = ChrootSandbox(tmp_path), recipes.Job("u", "mark", 1, "c1", NEW, 60)
     root.path(job.stage).mkdir(parents=True)
     root.path("/usr/local/bin").mkdir()
     shutil.copy(kubeadm_of(NEW), root.path(job.stage))

@@ -3,7 +3,7 @@ from aiohttp import web
 from hostward.cluster.node_state.listening import listening
 from hostward.cluster.node_state.server import Server
 from hostward.cluster.node_state.state import NodeState, State
-from tests.support.strangers import Strangers, sources
+from tests.support.raw_clients import RawClients, sources
 from tests.support.waiting import eventually
 
 REQUEST = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
@@ -20,7 +20,7 @@ async def test_one_address_that_holds_every_connection_does_not_keep_another_out
 
     greedy, other = sources(2)
     async with listening(answer, "127.0.0.1", 0, limit=4) as port:
-        with Strangers() as strangers:
+        with RawClients() as strangers:
             crowd = [await asks(greedy) for _ in range(5)]
             assert [bool(each.heard) for each in crowd] == [True] * 4 + [False]
             assert b" 200 " in (await asks(other)).heard
@@ -42,7 +42,7 @@ async def test_nor_does_one_that_has_every_held_request():
 
     (greedy, other), server = sources(2), Server(most_waiting=4)
     async with server.listening(port=0) as port:
-        with Strangers() as strangers:
+        with RawClients() as strangers:
             crowd = await strangers.crowd(5, port, [greedy], then=waits)
             await eventually(lambda: any(b" 429 " in each.heard for each in crowd))
             newcomer = waits(await strangers.call(port, other))

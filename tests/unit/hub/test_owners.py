@@ -12,9 +12,9 @@ from hostward.api.tasks import TaskPhase
 from hostward.hub.features.machines.decide import Act, next_step, next_step_in_deletion
 from hostward.hub.runtime.owners import orders_for
 from hostward.hub.runtime.scope import Scope
-from tests.support.objects import HELD, NOW, cluster, host, machine, node, task, world
+from tests.support.objects import CLAIMED, NOW, cluster, host, machine, node, task, world
 
-BOX = host(**HELD)
+BOX = host(**CLAIMED)
 GUID = "0a0b0c0d-0000-4000-8000-00000000000f"
 
 
@@ -75,7 +75,7 @@ def test_a_kubelet_of_another_version_is_pointed_out():
 
 
 def test_a_southbound_machine_goes_once_its_agent_has_had_its_turn():
-    box, wish = host(**HELD, southbound_guid=GUID), machine(provider_id="x")
+    box, wish = host(**CLAIMED, southbound_guid=GUID), machine(provider_id="x")
     waiting = replace(wish, metadata=replace(wish.metadata, finalizers=(HOST_CLEANUP_FINALIZER,)))
     assert next_step_in_deletion(world(waiting, box, cluster())).reason == "WaitingForAgent"
     assert next_step_in_deletion(world(wish, box, cluster())).act is Act.DELETE_NODE
@@ -85,7 +85,7 @@ def test_a_southbound_machine_goes_once_its_agent_has_had_its_turn():
     st.builds(machine, claimed=st.booleans(), provider_id=st.sampled_from([None, "x"])).map(owned),
     st.sampled_from([None, owner(), owner("")]),
     st.none() | st.builds(shop, st.booleans(), st.booleans()),
-    st.sampled_from([None, BOX, host(**HELD | {"dirty": False})]),
+    st.sampled_from([None, BOX, host(**CLAIMED | {"dirty": False})]),
     st.sampled_from([None, cluster(), cluster(False)]),
     st.none() | st.builds(task, st.sampled_from([None, *TaskPhase])),
     st.sampled_from([None, node(), node("")]),

@@ -5,7 +5,7 @@ from hostward.api.machines import MachinePhase
 from hostward.api.names import ID, PAUSED
 from hostward.api.tasks import Action
 from hostward.hub.runtime import tenancy
-from tests.support.objects import HELD, host, machine, task
+from tests.support.objects import CLAIMED, host, machine, task
 
 GIVEN_BACK = {"claim_id": "c1", "dirty": True}
 LEAVING = {"deleting": True, "status": {"phase": MachinePhase.DELETING}}
@@ -14,15 +14,15 @@ LEAVING = {"deleting": True, "status": {"phase": MachinePhase.DELETING}}
 @pytest.mark.parametrize(
     ("job", "box", "allowed"),
     [
-        (task(), host(**HELD), True),
-        (task(namespace="other"), host(**HELD), False),
-        (task(machine="other"), host(**HELD), False),
-        (task(claim_id="c0"), host(**HELD), False),
+        (task(), host(**CLAIMED), True),
+        (task(namespace="other"), host(**CLAIMED), False),
+        (task(machine="other"), host(**CLAIMED), False),
+        (task(claim_id="c0"), host(**CLAIMED), False),
         (task(), host(**GIVEN_BACK), False),
-        (task(), host(**HELD, revoked=True), False),
-        (task(), host(**HELD, approved=False), False),
-        (task(), host(**HELD | {"dirty": False}), False),
-        (task(action=Action.CLEAN_UP), host(**HELD), False),
+        (task(), host(**CLAIMED, revoked=True), False),
+        (task(), host(**CLAIMED, approved=False), False),
+        (task(), host(**CLAIMED | {"dirty": False}), False),
+        (task(action=Action.CLEAN_UP), host(**CLAIMED), False),
         (task(action=Action.CLEAN_UP, namespace="hostward-system"), host(**GIVEN_BACK), True),
     ],
 )
@@ -35,15 +35,15 @@ def test_a_task_reaches_a_host_only_under_its_present_claim(job, box, allowed):
     [
         (host(), None, False),
         (host(**GIVEN_BACK), None, True),
-        (host(**HELD), machine(), False),
-        (host(**HELD), machine(**LEAVING), True),
-        (host(**HELD), machine(deleting=True), False),
-        (host(**HELD), machine(status={"phase": MachinePhase.DELETING}), False),
-        (host(**HELD), machine(**LEAVING, annotations={PAUSED: ""}), False),
-        (host(**HELD), machine(**LEAVING, annotations={cluster_api.PAUSED: ""}), False),
-        (host(**HELD), machine(**LEAVING, annotations={cluster_api.DELETE_FOR_MOVE: ""}), False),
-        (host(**HELD), None, False),
-        (host(**HELD), machine(**LEAVING, annotations={ID: "namesake"}), False),
+        (host(**CLAIMED), machine(), False),
+        (host(**CLAIMED), machine(**LEAVING), True),
+        (host(**CLAIMED), machine(deleting=True), False),
+        (host(**CLAIMED), machine(status={"phase": MachinePhase.DELETING}), False),
+        (host(**CLAIMED), machine(**LEAVING, annotations={PAUSED: ""}), False),
+        (host(**CLAIMED), machine(**LEAVING, annotations={cluster_api.PAUSED: ""}), False),
+        (host(**CLAIMED), machine(**LEAVING, annotations={cluster_api.DELETE_FOR_MOVE: ""}), False),
+        (host(**CLAIMED), None, False),
+        (host(**CLAIMED), machine(**LEAVING, annotations={ID: "namesake"}), False),
     ],
 )
 def test_a_host_is_cleaned_only_when_its_own_machine_lets_go(box, holder, due):

@@ -13,9 +13,9 @@ from hostward.base.errors import HostwardError, InputError
 from hostward.hub.backup import file, restoring
 from hostward.hub.backup.writing import waves
 from tests.support import objects
-from tests.support.restoring import backup_of
+from tests.support.restore_scenario import backup_of
 
-BACKUP = backup_of(objects.host(public_key="A" * 43 + "=", **objects.HELD), objects.machine(), objects.task())
+BACKUP = backup_of(objects.host(public_key="A" * 43 + "=", **objects.CLAIMED), objects.machine(), objects.task())
 DATA = file.encode(BACKUP)
 PLAIN = gzip.decompress(DATA.split(b"\n", 2)[2])
 TEXT = st.text('az0./%"\\\n\x00é😀', max_size=8)

@@ -24,7 +24,7 @@ from hostward.hub.gateway.settings import revision_of
 from hostward.wire import link_pb2 as pb
 from tests.support import objects
 from tests.support.objects import NOW
-from tests.support.restoring import backup_of
+from tests.support.restore_scenario import backup_of
 from tests.support.ssh_keys import Key
 
 META = ObjectMeta(name="x", namespace="team")
@@ -56,7 +56,7 @@ def capability(**spec):
 @pytest.mark.parametrize(
     ("resource", "reason"),
     [
-        (objects.host(**objects.HELD), "Unheard"),
+        (objects.host(**objects.CLAIMED), "Unheard"),
         (idle("0.1.0"), "OldAgent"),
         (idle("0.1.0+0123456789abcdef"), "Unheard"),
         (objects.host(dirty=True, claim_id="c1"), "UnderWay"),
@@ -130,7 +130,7 @@ def test_a_host_whose_settings_are_ahead_or_cannot_be_read_is_held():
 def test_a_node_keeps_the_peers_that_joined_its_pod_network_after_the_backup():
     cluster = replace(objects.cluster(), spec=HostwardClusterSpec(kubeadm=OwnCluster()))
     machine = objects.machine(provider_id="p", annotations={POD_RANGE: "10.244.0.0/24 via 10.0.0.1"})
-    hold, _, _ = holds_of(objects.host(**objects.HELD), machine, cluster)
+    hold, _, _ = holds_of(objects.host(**objects.CLAIMED), machine, cluster)
     document = b'{"version":1,"network":{"subnet":"10.244.0.0/16","own":["10.244.0.0/24","10.0.0.1"],"others":[%s]}}'
     reports = (revision_of(document % others) for others in (b"", b'["10.244.1.0/24","10.0.0.2"]'))
     assert [judged(hold, pb.SettingReport(name="pod-network", revision=r)) for r in reports] == [None, "NodesChanged"]

@@ -12,7 +12,7 @@ from hostward.api.tasks import TaskPhase
 from hostward.api.tokens import JoinTokenSpec
 from hostward.hub.features.enrolment import decide, phases
 from hostward.hub.gateway.facts import clock_skew
-from tests.support.objects import HELD, NOW, host, machine, task
+from tests.support.objects import CLAIMED, NOW, host, machine, task
 
 _ATTEMPTS = st.lists(st.tuples(st.sampled_from("abcdefg"), st.booleans()), min_size=1, max_size=4)
 
@@ -58,16 +58,21 @@ def test_a_host_is_named_after_its_host_name(wanted, hostname, first):
     [
         (host(approved=False), None, None, ("Pending", "NotApproved")),
         (host(revoked=True), None, None, ("Pending", "Revoked")),
-        (host(**HELD, revoked=True), machine(), None, ("Quarantined", "Revoked")),
+        (host(**CLAIMED, revoked=True), machine(), None, ("Quarantined", "Revoked")),
         (host(), None, None, ("Available", "Available")),
-        (host(**HELD), machine(), None, ("Claimed", "Claimed")),
-        (host(**HELD), machine(status={"phase": MachinePhase.INSTALLING}), None, ("Installing", "Installing")),
-        (host(**HELD), machine(status={"phase": MachinePhase.FAILED}), None, ("Installing", "InstallFailed")),
-        (host(**HELD, online=False), machine(provider_id="x"), None, ("Running", "Running")),
-        (host(**HELD), None, None, ("Quarantined", "ClaimOrphaned")),
-        (host(**HELD), machine(deleting=True, status={"phase": MachinePhase.DELETING}), None, ("Cleaning", "Cleaning")),
+        (host(**CLAIMED), machine(), None, ("Claimed", "Claimed")),
+        (host(**CLAIMED), machine(status={"phase": MachinePhase.INSTALLING}), None, ("Installing", "Installing")),
+        (host(**CLAIMED), machine(status={"phase": MachinePhase.FAILED}), None, ("Installing", "InstallFailed")),
+        (host(**CLAIMED, online=False), machine(provider_id="x"), None, ("Running", "Running")),
+        (host(**CLAIMED), None, None, ("Quarantined", "ClaimOrphaned")),
         (
-            host(**HELD, online=False),
+            host(**CLAIMED),
+            machine(deleting=True, status={"phase": MachinePhase.DELETING}),
+            None,
+            ("Cleaning", "Cleaning"),
+        ),
+        (
+            host(**CLAIMED, online=False),
             machine(deleting=True, status={"phase": MachinePhase.DELETING}),
             None,
             ("Quarantined", "Unreachable"),
@@ -75,7 +80,7 @@ def test_a_host_is_named_after_its_host_name(wanted, hostname, first):
         (host(dirty=True), None, None, ("Quarantined", "LeftOver")),
         (host(claim_id="c1", status={"footprint_claim_id": "c1"}), None, None, ("Quarantined", "LeftOver")),
         (
-            host(**HELD, status={"footprint_claim_id": "c2"}),
+            host(**CLAIMED, status={"footprint_claim_id": "c2"}),
             machine(provider_id="x"),
             None,
             ("Quarantined", "LeftOver"),
@@ -84,7 +89,7 @@ def test_a_host_is_named_after_its_host_name(wanted, hostname, first):
         (host(dirty=True, claim_id="c1"), None, task(TaskPhase.FAILED), ("Quarantined", "CleanUpFailed")),
         (host(dirty=True, claim_id="c1"), None, task(TaskPhase.SUCCEEDED), ("Cleaning", "Cleaning")),
         (
-            host(**HELD | {"dirty": False}),
+            host(**CLAIMED | {"dirty": False}),
             machine(deleting=True, status={"phase": MachinePhase.DELETING}),
             None,
             ("Cleaning", "Releasing"),

@@ -14,10 +14,10 @@ from hostward.hub.features.machines.decide import Act, held_by_protection, next_
 from hostward.hub.features.machines.own_clusters import wait_for_others
 from hostward.hub.features.machines.plan import Blocked, binaries_for
 from hostward.hub.runtime.host_addresses import node_address
-from tests.support.objects import HELD, NOW, cluster, host, machine, node, release, task, world
+from tests.support.objects import CLAIMED, NOW, cluster, host, machine, node, release, task, world
 
-BOX, DONE = host(**HELD), task(TaskPhase.SUCCEEDED)
-CLEANED = host(**HELD | {"dirty": False})
+BOX, DONE = host(**CLAIMED), task(TaskPhase.SUCCEEDED)
+CLEANED = host(**CLAIMED | {"dirty": False})
 FORCED = {FORCE_DELETE: "true"}
 
 
@@ -27,7 +27,7 @@ FORCED = {FORCE_DELETE: "true"}
         (world(machine(claimed=False)), ("Pending", "WaitingForHost", Act.WAIT)),
         (world(machine()), ("Failed", "HostLost", Act.WAIT)),
         (world(machine(), BOX), ("Pending", "ClusterMissing", Act.WAIT)),
-        (world(machine(), host(**HELD, online=False), cluster()), ("Pending", "HostOffline", Act.WAIT)),
+        (world(machine(), host(**CLAIMED, online=False), cluster()), ("Pending", "HostOffline", Act.WAIT)),
         (world(machine(), BOX, cluster()), ("Pending", "WaitingForDelivery", Act.START_INSTALL)),
         (world(machine(), BOX, cluster(), task(TaskPhase.RUNNING)), ("Installing", "Installing", Act.WAIT)),
         (world(machine(), BOX, cluster(), task(TaskPhase.TIMED_OUT)), ("Failed", "InstallTimedOut", Act.WAIT)),
@@ -46,7 +46,7 @@ def test_a_live_machine(seen, expected):
 
 
 def test_a_deletion_says_when_it_waits_for_a_paused_host():
-    seen = world(machine(), host(**HELD, annotations={PAUSED: ""}), cluster())
+    seen = world(machine(), host(**CLAIMED, annotations={PAUSED: ""}), cluster())
     assert next_step_in_deletion(seen).reason == "HostPaused"
 
 
@@ -123,7 +123,7 @@ worlds = st.builds(
         provider_id=st.sampled_from([None, "x"]),
         annotations=st.sampled_from([{}, FORCED]),
     ),
-    st.sampled_from([None, BOX, CLEANED, host(**HELD, online=False), host(**HELD, revoked=True)]),
+    st.sampled_from([None, BOX, CLEANED, host(**CLAIMED, online=False), host(**CLAIMED, revoked=True)]),
     st.sampled_from([None, cluster(), cluster(False)]),
     st.none() | st.builds(task, st.sampled_from([None, *TaskPhase])),
     st.sampled_from([None, node(), node(""), node(is_ready=False)]),

@@ -12,7 +12,7 @@ from hostward.api.selectors import parse_selector
 from hostward.base.errors import InputError
 from hostward.base.sizes import format_size, parse_size
 from hostward.hub.features.pools import choosing, limits
-from tests.support.objects import HELD, NOW, POOL, host
+from tests.support.objects import CLAIMED, NOW, POOL, host
 
 racks = st.lists(st.sampled_from("abcd"), max_size=20)
 
@@ -46,7 +46,7 @@ def test_each_host_comes_from_a_rack_that_has_the_fewest_of_those_with_stock(fre
 
 @given(racks, racks, st.integers(-1, 25))
 def test_only_idle_hosts_go_back_the_useless_first_and_then_from_the_fullest_rack(idle, busy, count):
-    held = [*fleet(idle, pool=POOL), *(host(f"b{n}", labels={"rack": rack}, **HELD) for n, rack in enumerate(busy))]
+    held = [*fleet(idle, pool=POOL), *(host(f"b{n}", labels={"rack": rack}, **CLAIMED) for n, rack in enumerate(busy))]
     offline = host("offline", online=False, pool=POOL, labels={"rack": "z"})
     going = choosing.surplus([*held, offline], HostPoolSpec(spread_by="rack"), count)
     assert (len(going), going[:1]) == (max(0, min(count, len(idle) + 1)), [offline] * (count > 0))

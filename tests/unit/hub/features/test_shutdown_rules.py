@@ -6,7 +6,7 @@ from hostward.base.errors import HostwardError
 from hostward.bootstrap.shutdown import Shutdown
 from hostward.hub.features.enrolment.shutdown import PATIENCE, Patience, trouble_of
 from hostward.hub.features.machines.shutdown import choose
-from tests.support.objects import HELD, host, machine
+from tests.support.objects import CLAIMED, host, machine
 
 BY_PRIORITY = """shutdownGracePeriod: 0s
 shutdownGracePeriodByPodPriority:
@@ -58,7 +58,7 @@ def logind(allows, files=(), locked=False):
 
 def trouble(facts, noted="120", **spec):
     return trouble_of(
-        host(**HELD, status={"facts": Facts(logind=facts)}), machine(annotations={SHUTDOWN_SECONDS: noted}, **spec)
+        host(**CLAIMED, status={"facts": Facts(logind=facts)}), machine(annotations={SHUTDOWN_SECONDS: noted}, **spec)
     )
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from hostward.api.names import PAUSED
 from hostward.hub.features.machines.stale_nodes import is_abandoned
-from tests.support.objects import HELD, host, node
+from tests.support.objects import CLAIMED, host, node
 
 GIVEN_BACK = host(claim_id="c1", dirty=True)
 
@@ -11,7 +11,7 @@ GIVEN_BACK = host(claim_id="c1", dirty=True)
     ("provider_id", "known", "abandoned"),
     [
         ("hostward://h/c1", GIVEN_BACK, True),
-        ("hostward://h/c1", host(**HELD), False),
+        ("hostward://h/c1", host(**CLAIMED), False),
         ("hostward://h/c1", host(claim_id="c1", annotations={PAUSED: "true"}), False),
         # Another hub's Node, or one that a restored hub has not heard of.
         ("hostward://h/c2", GIVEN_BACK, False),

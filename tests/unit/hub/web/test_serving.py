@@ -12,7 +12,7 @@ from aiohttp import web
 from hostward.hub.monitoring import health
 from hostward.hub.web import downloads, server
 from tests.support.hub import free_port
-from tests.support.strangers import Strangers, sources
+from tests.support.raw_clients import RawClients, sources
 from tests.support.waiting import eventually
 
 GET = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
@@ -28,7 +28,7 @@ async def count(request):
 
 @pytest.fixture
 def strangers():
-    with Strangers() as made:
+    with RawClients() as made:
         yield made
 
 

@@ -1,4 +1,4 @@
-"""The pure decisions of a check, with a cluster that is played by values."""
+"""The pure decisions of a check, with a cluster that is simulated by values."""
 
 import json
 from dataclasses import replace as changed

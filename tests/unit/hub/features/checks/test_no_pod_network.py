@@ -15,7 +15,7 @@ from hostward.cli.waiting import Done, Failed, Waiting
 from hostward.hub.features.machines.decide import next_step
 from hostward.hub.features.machines.install_check import POD_NETWORK_WAIT, checked_conditions, lacks_pod_network
 from hostward.hub.runtime.status import condition
-from tests.support.objects import HELD, NOW, cluster, host, machine, ready, world
+from tests.support.objects import CLAIMED, NOW, cluster, host, machine, ready, world
 
 NO_NETWORK = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady"
 ADDED = cluster()
@@ -39,7 +39,7 @@ def pass_of_hub(target, own, others=()):
     """Give the hub's decision about a machine whose check is due, and the machine with the status that follows."""
     wish = machine(provider_id="x", annotations={CHECK_DUE: "true"})
     lacks = lacks_pod_network(target, own, [own, *others], NOW)
-    seen = world(wish, host(**HELD), target, None, own, lacks_pod_network=lacks)
+    seen = world(wish, host(**CLAIMED), target, None, own, lacks_pod_network=lacks)
     decision = next_step(seen, NOW)
     status = replace(
         wish.status,

@@ -17,7 +17,7 @@ from hostward.hub.features.southbound import runs
 from hostward.hub.features.southbound.callers import may_speak_for
 from hostward.hub.features.southbound.decide import NOTHING, Answer, Report, Seen, decide, is_settling, standing
 from tests.support import objects
-from tests.support.objects import HELD, NOW
+from tests.support.objects import CLAIMED, NOW
 
 CODES = st.sampled_from(Report.Code.values())
 CLUSTER_PAUSED = (Condition(type="Paused", status="True"),)
@@ -32,7 +32,7 @@ def answer(code, seen):
     return decide(code, standing(seen), seen.machine)
 
 
-HOST = objects.host(**HELD)
+HOST = objects.host(**CLAIMED)
 STATES = {
     "absent": Seen(objects.host()),
     "waiting": Seen(HOST, machine()),
@@ -82,7 +82,7 @@ def notes(**choices):
 @st.composite
 def situations(draw):
     held = draw(st.booleans())
-    claim = HELD if held else {"dirty": draw(st.booleans()), "claim_id": draw(st.sampled_from(["", "c1"]))}
+    claim = CLAIMED if held else {"dirty": draw(st.booleans()), "claim_id": draw(st.sampled_from(["", "c1"]))}
     host = objects.host(
         approved=draw(st.integers(0, 9)) > 0,
         annotations=draw(notes(**{UNINSTALL_WANTED: ["c0", "c1"]}) | notes(**{PAUSED: [""]})),
@@ -165,4 +165,4 @@ def test_a_team_speaks_for_a_host_that_it_gave_back_only_while_its_own_install_i
     assert not may_speak_for("other", given_back("team/c1"))
     assert not may_speak_for("team", given_back("team/c0"))
     assert not may_speak_for("team", given_back("team/c1", dirty=False))
-    assert not may_speak_for("other", given_back("other/c1", **HELD))
+    assert not may_speak_for("other", given_back("other/c1", **CLAIMED))

@@ -1,4 +1,4 @@
-"""A hub that is backed up, goes on, is lost and comes back, with played hosts that outlive it."""
+"""A hub that is backed up, goes on, is lost and comes back, with simulated hosts that outlive it."""
 
 import contextlib
 import json
@@ -23,11 +23,11 @@ from hostward.kube.errors import NotFound
 from tests.support.hub import hostward
 from tests.support.hub_site import reason_of
 from tests.support.objects import NOW
-from tests.support.played_host import State
+from tests.support.simulated_host import State
 from tests.support.ssh_keys import Key
 
 
-class World:
+class RestoreScenario:
     """`site` is on the hub that is lost. `cluster` is on another, whose store plays the workload cluster."""
 
     def __init__(self, site, cluster):
@@ -40,32 +40,32 @@ class World:
         await self.site.add_cluster(self.cluster.hub.kubeconfig.read_text())
         return self
 
-    async def node(self, name, played=None, labels=None):
+    async def node(self, name, simulated=None, labels=None):
         """A host that runs the machine of this name, and says so as an agent does."""
         site = self.site
-        played = played or await site.enrol(labels=labels)
-        machine = await site.install_on(played, name)
+        simulated = simulated or await site.enrol(labels=labels)
+        machine = await site.install_on(simulated, name)
         spec = NodeSpec(provider_id=provider_id_of(machine))
-        node = await self.cluster.client.create(Node(metadata=ObjectMeta(name=played.name), spec=spec))
+        node = await self.cluster.client.create(Node(metadata=ObjectMeta(name=simulated.name), spec=spec))
         ready = {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
         await self.cluster.client.patch(node, ready, status=True, checked=False)
-        await self.has_installed(played, played.got("task")[-1].record)
+        await self.has_installed(simulated, simulated.got("task")[-1].record)
         await site.reaches(HostwardMachine, name, "NodeReady")
-        return played
+        return simulated
 
-    async def has_installed(self, played, claim):
-        played.facts.record, played.facts.footprint[:] = claim, ["/etc/example"] if claim else []
-        await played.send_facts()
-        await self.site.until(Host, played.name, lambda host: host.status.footprint_claim_id == claim)
+    async def has_installed(self, simulated, claim):
+        simulated.facts.record, simulated.facts.footprint[:] = claim, ["/etc/example"] if claim else []
+        await simulated.send_facts()
+        await self.site.until(Host, simulated.name, lambda host: host.status.footprint_claim_id == claim)
 
     async def begin_deleting(self, name):
         await self.site.change(HostwardMachine, name, spec={"drain": {"skip": True}})
         await self.site.client.delete(await self.site.get(HostwardMachine, name))
 
-    async def take_back(self, name, played):
-        played.clean_up_ends = State.SUCCEEDED
+    async def take_back(self, name, simulated):
+        simulated.clean_up_ends = State.SUCCEEDED
         await self.begin_deleting(name)
-        await self.has_installed(played, "")
+        await self.has_installed(simulated, "")
         await self.site.gone(HostwardMachine, name)
 
     async def user(self, name, selector, *keys):
@@ -77,8 +77,8 @@ class World:
         return await hostward(self.hub.home, *words, **options)
 
     async def lose_hub(self):
-        for played in self.site.played:
-            await played.disconnect()
+        for simulated in self.site.simulated:
+            await simulated.disconnect()
         self.hub.stop(signal.SIGKILL)
         self.hub.data_dir.rename(self.hub.home / "lost")
         shutil.rmtree(self.hub.home / "lost", ignore_errors=True)
@@ -98,7 +98,7 @@ class World:
         return done.out
 
 
-async def everything(client):
+async def stored_objects(client):
     """Each object of a kind that a backup can hold, by kind, namespace and name."""
     found = {}
     for kind in KINDS:

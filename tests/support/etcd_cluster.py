@@ -17,7 +17,7 @@ from tests.support.store import CACHE, start_store
 MEMBERS = range(3)
 
 
-class Trio:
+class EtcdCluster:
     def __init__(self, folder):
         self._folder, self._bin = folder, asyncio.run(control_plane(CACHE))
         self.urls, self._peers = ([f"http://127.0.0.1:{free_port()}" for _ in MEMBERS] for _ in range(2))
@@ -57,9 +57,9 @@ class Trio:
 
 
 @contextlib.contextmanager
-def store_on_a_trio(folder):
+def store_on_etcd_cluster(folder):
     """Gives the store and its members. The embedded store's own etcd stands idle."""
-    trio, usual = Trio(folder), commands.api_server
+    trio, usual = EtcdCluster(folder), commands.api_server
 
     def api_server(*arguments):
         command = usual(*arguments)

@@ -1,4 +1,4 @@
-"""Cluster API's part, played one write at a time, so that a test can stop between any two."""
+"""Cluster API's part, simulated one write at a time, so that a test can stop between any two."""
 
 from hostward.api import cluster_api as capi
 from hostward.api.clusters import HostwardCluster
@@ -11,7 +11,7 @@ from tests.support.lab_cluster_api import REAL_CRDS
 ENDPOINT = {"host": "192.0.2.10", "port": 6443}
 
 
-class PlayedOwners:
+class SimulatedClusterApi:
     """The Cluster `shop`, whose HostwardCluster has another name, as under a ClusterClass."""
 
     def __init__(self, site):

@@ -11,7 +11,7 @@ from hostward.wire.notice import read_notices
 from tests.support.waiting import eventually
 
 
-class PlayedCluster:
+class SimulatedCluster:
     def __init__(self, site):
         self.site, self.client = site, site.client
         self.node = None

@@ -38,7 +38,7 @@ def condition(resource, type_="Ready"):
     return next((each for each in conditions if each["type"] == type_), {"status": "", "reason": "", "message": ""})
 
 
-def said(done):
+def output_of(done):
     return done.stdout + done.stderr
 
 

@@ -14,7 +14,7 @@ from hostward.kube.tls import tls_context
 _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
-class AskKubectl(Exception):
+class NeedsKubectl(Exception):
     """The words are not understood, or the server gave no plain answer."""
 
 
@@ -23,7 +23,7 @@ def get(kubeconfig, *words):
     try:
         return _server(kubeconfig.read_bytes()).get(*_parse(map(str, words)))
     except (OSError, http.client.HTTPException) as error:
-        raise AskKubectl from error
+        raise NeedsKubectl from error
 
 
 def _parse(words):
@@ -38,11 +38,11 @@ def _parse(words):
         elif word.startswith("--field-selector="):
             query["fieldSelector"] = word.partition("=")[2]
         elif word.startswith("-") or "/" in word:
-            raise AskKubectl
+            raise NeedsKubectl
         else:
             names.append(word)
     if len(names) not in (1, 2):
-        raise AskKubectl
+        raise NeedsKubectl
     return names[0], "".join(names[1:]), namespace, query
 
 
@@ -58,7 +58,7 @@ class _Server:
         if word not in self._kinds:
             self._discover()
         if word not in self._kinds:
-            raise AskKubectl
+            raise NeedsKubectl
         api_version, resource = self._kinds[word]
         root = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
         scope = f"/namespaces/{namespace}" if namespace and resource["scope"] == "Namespaced" else ""
@@ -88,7 +88,7 @@ class _Server:
             return json.loads(body)
         if answer.status == 404 and body.startswith(b"{") and json.loads(body).get("details", {}).get("name"):
             return None
-        raise AskKubectl
+        raise NeedsKubectl
 
 
 _server = functools.cache(_Server)

@@ -10,7 +10,7 @@ from hostward.base.supervise import until_first
 from hostward.kube.client import Client
 
 
-class Cable:
+class TcpRelay:
     """A TCP relay on loopback that can be cut, and that counts what goes towards the hub."""
 
     def __init__(self, port):
@@ -51,9 +51,9 @@ class Cable:
 
 
 @contextlib.contextmanager
-def cable_in_a_thread(port):
+def relay_in_thread(port):
     """For a program that is started and stopped outside any event loop."""
-    loop, cable = asyncio.new_event_loop(), Cable(port)
+    loop, cable = asyncio.new_event_loop(), TcpRelay(port)
     loop.run_until_complete(cable.__aenter__())
     (thread := threading.Thread(target=loop.run_forever)).start()
     try:
@@ -68,7 +68,7 @@ def cable_in_a_thread(port):
         loop.close()
 
 
-class Relay(Cable):
+class ApiServerRelay(TcpRelay):
     """`client` reaches an API server through a cable that stays cut until `mend`."""
 
     def __init__(self, access):

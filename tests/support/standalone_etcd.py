@@ -14,7 +14,7 @@ from tests.support.hub import free_port
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-class LoneEtcd:
+class StandaloneEtcd:
     def __init__(self, process, url):
         self.process, self._url = process, url
 
@@ -35,7 +35,7 @@ class LoneEtcd:
 
 
 @contextlib.contextmanager
-def lone_etcd(bin_dir, folder, *flags):
+def standalone_etcd(bin_dir, folder, *flags):
     """Run etcd on a `DataFolder` for the length of a block, and end it with SIGKILL."""
     command, url = commands.etcd(bin_dir, folder), f"http://127.0.0.1:{free_port()}"
     for path in (folder.etcd, folder.run, folder.logs):
@@ -49,7 +49,7 @@ def lone_etcd(bin_dir, folder, *flags):
         subprocess.Popen(tethered(words, {}, inherit=False), cwd=folder.run, stdout=output, stderr=output) as process,
     ):
         try:
-            etcd, deadline = LoneEtcd(process, url), time.monotonic() + 120
+            etcd, deadline = StandaloneEtcd(process, url), time.monotonic() + 120
             while not _answers(etcd):
                 assert process.poll() is None, log.read_text()[-3000:]
                 assert time.monotonic() < deadline, log.read_text()[-3000:]

@@ -1,4 +1,4 @@
-"""Played hosts that are Nodes in the store's own API server, and that act out an upgrade."""
+"""Simulated hosts that are Nodes in the store's own API server, and that act out an upgrade."""
 
 import asyncio
 import secrets
@@ -9,13 +9,13 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.hub.features.machines.plan import provider_id_of
-from tests.support.played_host import State
+from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 SCRIPT = {"type": "script", "script": {"secretName": "patch", "reboot": True}}
 
 
-class PlayedFleet:
+class SimulatedFleet:
     def __init__(self, site):
         self.site, self.client = site, site.client
         self.hosts = []
@@ -28,20 +28,22 @@ class PlayedFleet:
         await asyncio.gather(*map(self._join, self.hosts))
         return self
 
-    async def _join(self, played):
-        machine = await self.site.install_on(played, played.name)
-        metadata = ObjectMeta(name=played.name, labels={"site": self.site.team})
+    async def _join(self, simulated):
+        machine = await self.site.install_on(simulated, simulated.name)
+        metadata = ObjectMeta(name=simulated.name, labels={"site": self.site.team})
         await self.client.create(Node(metadata=metadata, spec=NodeSpec(provider_id=provider_id_of(machine))))
-        await self.report_node(played)
-        await self.site.reaches(HostwardMachine, played.name, "NodeReady")
-        played.install_ends = None
-        played.received.clear()
+        await self.report_node(simulated)
+        await self.site.reaches(HostwardMachine, simulated.name, "NodeReady")
+        simulated.install_ends = None
+        simulated.received.clear()
 
-    async def report_node(self, played, ready=True):
+    async def report_node(self, simulated, ready=True):
         """As its kubelet would after a new boot."""
         info = {"bootID": secrets.token_hex(4), "kubeletVersion": "v1.33.4"}
         status = {"nodeInfo": info, "conditions": [{"type": "Ready", "status": str(ready)}]}
-        await self.client.patch(await self.site.get(Node, played.name), {"status": status}, status=True, checked=False)
+        await self.client.patch(
+            await self.site.get(Node, simulated.name), {"status": status}, status=True, checked=False
+        )
 
     async def apply(self, name="u", **spec):
         ours = {"cluster": "edge", "nodeSelector": {"matchLabels": {"site": self.site.team}}}
@@ -50,14 +52,16 @@ class PlayedFleet:
             "POST", ClusterUpgrade.KIND.path(self.site.team), manifest | {"spec": ours | SCRIPT | spec}
         )
 
-    async def task_of(self, played):
+    async def task_of(self, simulated):
         """The one that it has been sent and has not answered."""
-        return await eventually(lambda: next((t for t in played.got("task") if t.id not in played.journal), None), 30)
+        return await eventually(
+            lambda: next((t for t in simulated.got("task") if t.id not in simulated.journal), None), 30
+        )
 
-    async def finish(self, played, state=State.SUCCEEDED, output=""):
-        task = await self.task_of(played)
-        await played.report(task.id, state, output)
-        await self.report_node(played)
+    async def finish(self, simulated, state=State.SUCCEEDED, output=""):
+        task = await self.task_of(simulated)
+        await simulated.report(task.id, state, output)
+        await self.report_node(simulated)
         return task
 
     async def cordoned(self):
@@ -71,6 +75,6 @@ class PlayedFleet:
 
         await eventually(none_is, 30)
 
-    async def go_offline(self, played):
-        await played.disconnect()
-        await self.site.until(Host, played.name, lambda host: host.status.link is None)
+    async def go_offline(self, simulated):
+        await simulated.disconnect()
+        await self.site.until(Host, simulated.name, lambda host: host.status.link is None)

@@ -18,11 +18,11 @@ _DATA, _HEADERS, _RESET, _SETTINGS = 0, 1, 3, 4
 
 
 def sources(count, first=10):
-    """Played hosts come from 127.0.0.1, which is not among them."""
+    """Simulated hosts come from 127.0.0.1, which is not among them."""
     return [f"127.0.0.{first + number}" for number in range(count)]
 
 
-class Stranger(asyncio.Protocol):
+class RawClient(asyncio.Protocol):
     def __init__(self):
         self.heard = bytearray()
         self.ended = asyncio.Event()
@@ -81,7 +81,7 @@ class Stranger(asyncio.Protocol):
         )
 
 
-class Strangers:
+class RawClients:
     """Hangs up on all of them at the end of its block."""
 
     def __init__(self, ca=""):
@@ -105,7 +105,7 @@ class Strangers:
         """`tls` is `web` or `link`. Raises OSError if the other end hangs up during that."""
         secure = {"ssl": self._tls[tls], "server_hostname": SERVER_NAME} if tls else {}
         dial = asyncio.get_running_loop().create_connection
-        _, stranger = await dial(Stranger, "127.0.0.1", port, local_addr=(source, 0), **secure)
+        _, stranger = await dial(RawClient, "127.0.0.1", port, local_addr=(source, 0), **secure)
         self._all.add(stranger)
         return stranger
 

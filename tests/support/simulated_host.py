@@ -26,7 +26,7 @@ State = pb.TaskReport
 _read_wishes = functools.lru_cache(8)(wishes.read)  # a whole fleet gets the same
 
 
-class PlayedHost:
+class SimulatedHost:
     def __init__(self, hub, token=None, wanted_name="", key=None, **facts):
         self.hub, self.token, self.wanted_name = hub, token, wanted_name
         self.key = key or Ed25519PrivateKey.generate()

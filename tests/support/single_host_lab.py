@@ -12,11 +12,11 @@ import pytest
 from hostward.lab import prerequisites
 from tests.support.forked import run_forked
 from tests.support.lab import running_lab
-from tests.support.site import Site, condition, until
+from tests.support.lab_site import Site, condition, until
 
 OLD, NEW = "v1.33.4", "v1.34.3"
 UPGRADE = ("upgrade", "start", NEW, "--name", "u", "--notice-period", "0s", "--allow-downtime", "--no-wait")
-PATIENCE = 600
+READY_TIMEOUT = 600
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def becomes_ready(site, kind, name):
         assert found["status"] == "True", found
         return True
 
-    until(check, PATIENCE)
+    until(check, READY_TIMEOUT)
 
 
 def assert_each_step_ran_once(site, host, *actions):

@@ -1,4 +1,4 @@
-"""A played host that dials again by itself, as an agent does."""
+"""A simulated host that dials again by itself, as an agent does."""
 
 import asyncio
 import contextlib
@@ -7,10 +7,10 @@ import itertools
 from hostward.base.errors import HostwardError
 from hostward.link import redial
 from hostward.link.connection import connect
-from tests.support.played_host import PlayedHost
+from tests.support.simulated_host import SimulatedHost
 
 
-class DiallingHost(PlayedHost):
+class ReconnectingHost(SimulatedHost):
     def __init__(self, hubs, token=None, turns=None, **options):
         """It tries the addresses in turn, as if behind a load balancer. `turns` is held during each handshake."""
         super().__init__(hubs[0], token, **options)

@@ -30,7 +30,7 @@ _ENTER = """
 """
 
 
-class PlayedRoot:
+class ChrootSandbox:
     def __init__(self, folder):
         if os.geteuid() != 0 or not rootfs.is_built():
             pytest.skip("it needs root, and `hostward lab prepare`")

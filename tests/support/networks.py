@@ -28,7 +28,7 @@ async def enrol_wired(site, mac=None, **options):
     return await site.enrol(nics=[pb.Nic(name="eth0", mac=mac or new_mac())], **options)
 
 
-async def stock(site, count):
+async def add_southbound_hosts(site, count):
     """Hosts that can be taken with no connection, which southbound ones can."""
 
     async def add():
@@ -45,7 +45,7 @@ async def pool(site, replicas, name="default", **spec):
     return await site.client.create(HostPool(metadata=site.meta(name), spec=HostPoolSpec(replicas=replicas, **spec)))
 
 
-async def held(site, name="default"):
+async def hosts_in_pool(site, name="default"):
     every = await site.client.list(Host)
     return {host.name: host for host in every if host.spec.pool and host.spec.pool.key == (site.team, name)}
 
@@ -79,12 +79,12 @@ async def poolname(site, name="default"):
     return f"{(await read_address(site.client)).name}.{site.team}.{name}"
 
 
-class Member:
+class TeamMember:
     """Someone with the role hostward-team in the site's namespace, and nothing else."""
 
     @staticmethod
     async def of(site):
-        self = Member()
+        self = TeamMember()
         self.site, self.token = site, await site.service_account_token("member")
         self.name = f"system:serviceaccount:{site.team}:member"
         binding = {
