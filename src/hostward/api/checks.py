@@ -7,6 +7,7 @@ from msgspec import Meta, field
 
 from hostward.api.core import Node
 from hostward.api.meta import Model, Time, ready_message
+from hostward.api.reasons import Reason, healthy, needs_you, under_way
 from hostward.api.schema import READY_COLUMNS, Column, Duration, Name, OwnResource, Rule, Status, own_kind
 
 CHECKED = "Checked"
@@ -66,6 +67,20 @@ class CheckPhase(StrEnum):
     FAILED = "Failed"
 
 
+class CheckReason(Reason):
+    """How a check has ended, or why it has not."""
+
+    PASSED = healthy("Passed", "Every test passed on every node.")
+    NOT_CHECKED = healthy(
+        "NotChecked", "No test failed, but some could not be made. Each result has a reason of its own."
+    )
+    FAILED = needs_you("Failed", "A test failed.", state="failed")
+    RUNNING = under_way("Running", "The check has no result yet.", state="checking")
+    CLUSTER_MISSING = needs_you("ClusterMissing", "The check's cluster does not exist.")
+    CLUSTER_NOT_READY = needs_you("ClusterNotReady", "The check's cluster cannot be reached.")
+    CLUSTER_PAUSED = under_way("ClusterPaused", "The check's cluster is paused.")
+
+
 class Result(Model):
     """What one test showed on one node."""
 
@@ -113,6 +128,7 @@ class ClusterCheck(OwnResource):
     """Tests that pods start on a cluster's nodes, and that pod, Service, DNS and kubelet traffic passes."""
 
     KIND = own_kind("ClusterCheck", namespaced=True)
+    REASONS = CheckReason
     COLUMNS = (Column("Cluster", ".spec.cluster"), Column("Phase", ".status.phase"), *READY_COLUMNS)
     spec: ClusterCheckSpec
     status: ClusterCheckStatus = field(default_factory=ClusterCheckStatus)

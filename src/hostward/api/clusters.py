@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from hostward.api import cluster_api
+from hostward.api.cluster_reasons import ClusterReason
 from hostward.api.links import Link
 from hostward.api.meta import Model
 from hostward.api.names import command_line
@@ -162,6 +163,7 @@ class HostwardCluster(OwnResource):
     """A workload cluster that machines join."""
 
     KIND = own_kind("HostwardCluster", namespaced=True, group=INFRASTRUCTURE_GROUP)
+    REASONS = ClusterReason
     COLUMNS = (Column("Version", ".status.version"), *READY_COLUMNS)
     spec: HostwardClusterSpec = field(default_factory=HostwardClusterSpec)
     status: HostwardClusterStatus = field(default_factory=HostwardClusterStatus)
@@ -179,6 +181,11 @@ class HostwardCluster(OwnResource):
     def authority_name(self) -> str:
         """The Secret with its CA, as the hub and Cluster API both name it."""
         return f"{self.owner_name or self.name}-ca"
+
+    @property
+    def is_provisioned_by_hub(self) -> bool:
+        """Whether the hub creates the cluster and owns its CA, as opposed to being given its kubeconfig."""
+        return self.spec.kubeadm is not None
 
     @property
     def has_default_network(self) -> bool:

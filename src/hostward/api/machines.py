@@ -7,6 +7,7 @@ from msgspec import Meta, field
 
 from hostward.api import cluster_api
 from hostward.api.clusters import Initialization
+from hostward.api.machine_reasons import MachineReason
 from hostward.api.meta import Model
 from hostward.api.names import command_line
 from hostward.api.network_policy import EnforcerStatus
@@ -199,6 +200,7 @@ class HostwardMachine(OwnResource):
     """The wish for one node. Deleting it drains the node, cleans its host, deletes the Node and gives the host back."""
 
     KIND = own_kind("HostwardMachine", namespaced=True, group=INFRASTRUCTURE_GROUP)
+    REASONS = MachineReason
     COLUMNS = (
         Column("Cluster", ".status.cluster"),
         Column("Host", ".status.host"),
