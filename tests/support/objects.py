@@ -12,7 +12,7 @@ from hostward.api.names import CHOSEN_HOST, CLAIM, ID
 from hostward.api.releases import Artifact, KubernetesRelease, KubernetesReleaseSpec
 from hostward.api.tasks import Action, HostTask, HostTaskSpec, HostTaskStatus
 from hostward.hub.features.machines.decide import Seen
-from hostward.hub.runtime.owners import EffectiveSpec
+from hostward.hub.runtime.ownership import EffectiveSpec
 from hostward.hub.workloads.nodes import Reach
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

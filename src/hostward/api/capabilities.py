@@ -18,6 +18,7 @@ from hostward.api.schema import (
     OwnResource,
     Rule,
     Status,
+    Writer,
     immutable,
     own_kind,
 )
@@ -146,6 +147,8 @@ class ClusterCapability(OwnResource):
     """Turns an add-on on in a cluster. Deleting it is an uninstall."""
 
     KIND = own_kind("ClusterCapability", namespaced=True, plural="clustercapabilities")
+    WRITER = Writer.TEAM
+    FOLLOWS_A_MOVE = True
     REASONS = ClusterCapabilityReason
     RULES = (
         Rule(
@@ -222,6 +225,8 @@ class CapabilityCheckpoint(OwnResource):
     """What a capability has collected, as the hub saves it. It goes with its cluster."""
 
     KIND = own_kind("CapabilityCheckpoint", namespaced=True)
+    WRITER = Writer.HUB
+    IS_READ_BY_PEOPLE = False
     CACHED = False
     COLUMNS = (Column("Parts", ".spec.parts", "integer"), Column("Saved", ".spec.savedAt", "date"))
     spec: CapabilityCheckpointSpec

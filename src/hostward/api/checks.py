@@ -8,7 +8,7 @@ from msgspec import Meta, field
 from hostward.api.core import Node
 from hostward.api.meta import Model, Time, ready_message
 from hostward.api.reasons import Reason, healthy, needs_you, under_way
-from hostward.api.schema import READY_COLUMNS, Column, Duration, Name, OwnResource, Rule, Status, own_kind
+from hostward.api.schema import READY_COLUMNS, Column, Duration, Name, OwnResource, Rule, Status, Writer, own_kind
 
 CHECKED = "Checked"
 """The condition by which a machine says what the check after its install showed."""
@@ -128,6 +128,7 @@ class ClusterCheck(OwnResource):
     """Tests that pods start on a cluster's nodes, and that pod, Service, DNS and kubelet traffic passes."""
 
     KIND = own_kind("ClusterCheck", namespaced=True)
+    WRITER = Writer.TEAM
     REASONS = CheckReason
     COLUMNS = (Column("Cluster", ".spec.cluster"), Column("Phase", ".status.phase"), *READY_COLUMNS)
     spec: ClusterCheckSpec

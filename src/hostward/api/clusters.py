@@ -19,6 +19,7 @@ from hostward.api.schema import (
     OwnResource,
     Rule,
     Status,
+    Writer,
     own_kind,
 )
 from hostward.api.selectors import LabelKey, Selector
@@ -163,6 +164,7 @@ class HostwardCluster(OwnResource):
     """A workload cluster that machines join."""
 
     KIND = own_kind("HostwardCluster", namespaced=True, group=INFRASTRUCTURE_GROUP)
+    WRITER = Writer.TEAM
     REASONS = ClusterReason
     COLUMNS = (Column("Version", ".status.version"), *READY_COLUMNS)
     spec: HostwardClusterSpec = field(default_factory=HostwardClusterSpec)

@@ -54,17 +54,6 @@ KINDS: tuple[type[OwnResource], ...] = (
     *(ClusterCapability, CapabilityCheckpoint),
     *(AgentUpgrade, AgentMove),
 )
-_NEEDED_AFTER_A_MOVE = (
-    Host,
-    HostGrant,
-    HostPool,
-    KubernetesRelease,
-    HostUser,
-    HostUserID,
-    ClusterCapability,
-    *_NETWORK_KINDS,
-)
-"""No Cluster owns these, so `clusterctl move` has to be told to take them along."""
 
 
 def definition(model: type[OwnResource]) -> Schema:
@@ -104,7 +93,7 @@ def _labels(model: type[OwnResource]) -> dict[str, str]:
     labels = {cluster_api.CLUSTERCTL_LABEL: "", cluster_api.PROVIDER_LABEL: cluster_api.PROVIDER}
     if model.KIND.group == INFRASTRUCTURE_GROUP:
         labels[f"{cluster_api.GROUP}/{cluster_api.CONTRACT}"] = model.KIND.version
-    if model in _NEEDED_AFTER_A_MOVE:
+    if model.FOLLOWS_A_MOVE:
         labels[cluster_api.MOVE_LABEL] = ""
     return labels
 

@@ -361,6 +361,7 @@ class Host(OwnResource):
     """One box, known by its agent's key or GUID."""
 
     KIND = own_kind("Host", namespaced=False)
+    FOLLOWS_A_MOVE = True
     REASONS = HostReason
     RULES = (
         Rule(

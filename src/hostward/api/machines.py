@@ -21,6 +21,7 @@ from hostward.api.schema import (
     OwnResource,
     Rule,
     Status,
+    Writer,
     immutable,
     own_kind,
 )
@@ -200,6 +201,7 @@ class HostwardMachine(OwnResource):
     """The wish for one node. Deleting it drains the node, cleans its host, deletes the Node and gives the host back."""
 
     KIND = own_kind("HostwardMachine", namespaced=True, group=INFRASTRUCTURE_GROUP)
+    WRITER = Writer.TEAM
     REASONS = MachineReason
     COLUMNS = (
         Column("Cluster", ".status.cluster"),

@@ -16,6 +16,7 @@ from hostward.api.schema import (
     OwnResource,
     Rule,
     Status,
+    Writer,
     condition_column,
     immutable,
     own_kind,
@@ -114,6 +115,7 @@ class NodeMaintenance(OwnResource):
     """Takes a node out of service: warns its workloads, cordons it and drains it. Deleting it puts the node back."""
 
     KIND = own_kind("NodeMaintenance", namespaced=True)
+    WRITER = Writer.TEAM
     REASONS = MaintenanceReason
     COLUMNS = (
         Column("Cluster", ".spec.cluster"),

@@ -178,6 +178,7 @@ class NetworkDefinition(OwnResource):
     """A network that this hub lends out. Hostward does not configure switches: the cables are yours."""
 
     KIND = own_kind("NetworkDefinition", namespaced=False)
+    FOLLOWS_A_MOVE = True
     REASONS = NetworkDefinitionReason
     RULES = (
         Rule("size(self.metadata.name) <= 63 && !self.metadata.name.contains('.')", "the name must be a DNS label"),
@@ -230,6 +231,7 @@ class AddressLease(OwnResource):
     """One address of a network, after which it is named. Only the hub writes these; deleting one frees it at once."""
 
     KIND = own_kind("AddressLease", namespaced=False)
+    FOLLOWS_A_MOVE = True
     RULES = (
         Rule(
             "self.metadata.name == self.spec.definition + '-' + self.spec.address.replace('.', '-')",

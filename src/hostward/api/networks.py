@@ -9,7 +9,18 @@ from hostward.api.ipv4 import Address
 from hostward.api.meta import Model
 from hostward.api.names import NETWORK_PAUSED, is_paused
 from hostward.api.network_reasons import NetworkReason
-from hostward.api.schema import READY_COLUMNS, Column, Label, Name, OwnResource, Rule, Status, keyed_by, own_kind
+from hostward.api.schema import (
+    READY_COLUMNS,
+    Column,
+    Label,
+    Name,
+    OwnResource,
+    Rule,
+    Status,
+    Writer,
+    keyed_by,
+    own_kind,
+)
 
 DEFAULT_BINDING = "default"
 TOKEN_KEY = "token"
@@ -70,6 +81,8 @@ class Network(OwnResource):
     """Attaches a team's pools to a network that this hub, or another, lends out."""
 
     KIND = own_kind("Network", namespaced=True)
+    WRITER = Writer.TEAM
+    FOLLOWS_A_MOVE = True
     REASONS = NetworkReason
     COLUMNS = (Column("Definition", ".spec.definition"), Column("Broker", ".spec.broker"), *READY_COLUMNS)
     spec: NetworkSpec
@@ -107,5 +120,6 @@ class NetworkBroker(OwnResource):
     """Another hub that lends networks to this one's teams."""
 
     KIND = own_kind("NetworkBroker", namespaced=False)
+    FOLLOWS_A_MOVE = True
     COLUMNS = (Column("URL", ".spec.url"), Column("Teams", ".spec.namespaces"))
     spec: NetworkBrokerSpec

@@ -7,7 +7,7 @@ from msgspec import Meta, field
 from hostward.api.meta import Model, Time
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.reasons import NextCommand, Reason, healthy, needs_you, under_way
-from hostward.api.schema import READY_COLUMNS, Column, Label, OwnResource, Rule, Status, own_kind
+from hostward.api.schema import READY_COLUMNS, Column, Label, OwnResource, Rule, Status, Writer, own_kind
 from hostward.api.selectors import LabelKey, Selector
 from hostward.base.sizes import SIZE
 
@@ -75,6 +75,7 @@ class HostGrant(OwnResource):
     """Lets a team take hosts. Changing or deleting it takes no host away."""
 
     KIND = own_kind("HostGrant", namespaced=False)
+    FOLLOWS_A_MOVE = True
     REASONS = GrantReason
     COLUMNS = (
         Column("Team", ".spec.namespace"),
@@ -205,6 +206,8 @@ class HostPool(OwnResource):
     """The hosts that a team holds."""
 
     KIND = own_kind("HostPool", namespaced=True)
+    WRITER = Writer.TEAM
+    FOLLOWS_A_MOVE = True
     REASONS = PoolReason
     SCALES = True
     COLUMNS = (

@@ -72,6 +72,7 @@ class KubernetesRelease(OwnResource):
     """Where the binaries of one Kubernetes version are."""
 
     KIND = own_kind("KubernetesRelease", namespaced=False)
+    FOLLOWS_A_MOVE = True
     COLUMNS = (Column("Version", ".spec.version"), Column("Distribution", ".spec.distribution"))
     spec: KubernetesReleaseSpec
 

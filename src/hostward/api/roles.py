@@ -4,47 +4,35 @@ from collections.abc import Iterable
 from typing import Any
 
 from hostward.api import crds
-from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
-from hostward.api.checks import ClusterCheck
-from hostward.api.clusters import HostwardCluster
-from hostward.api.machines import HostwardMachine
-from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Kind, Resource
 from hostward.api.names import EMBEDDED_REPLICA
-from hostward.api.networks import Network
 from hostward.api.pools import HostPool
-from hostward.api.tasks import HostTask
-from hostward.api.templates import HostwardClusterTemplate, HostwardMachineTemplate
-from hostward.api.upgrades import ClusterUpgrade
-from hostward.api.users import HostUser
+from hostward.api.schema import OwnResource, Writer
 
 KIND = Kind("rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", namespaced=False)
 _READ = ["get", "list", "watch"]
 _WRITE = [*_READ, "create", "update", "patch", "delete", "deletecollection"]
-_TEAMS_OWN = (
-    *(HostPool, Network, HostUser, NodeMaintenance, ClusterUpgrade, ClusterCheck, ClusterCapability),
-    *(HostwardCluster, HostwardMachine, HostwardClusterTemplate, HostwardMachineTemplate),
-)
 
 
 def manifests() -> list[dict[str, Any]]:
-    """No role may write a status, a task or a checkpoint: those are the hub's word."""
+    """Make the two ClusterRoles. Neither may write a status, or an object of a kind that only the hub writes."""
 
     def scale() -> dict[str, list[str]]:
         return _rule(HostPool.KIND.group, [f"{HostPool.KIND.plural}/scale"], ["get", "update", "patch"])
 
+    of_hub = [kind for kind in _written_by(Writer.HUB) if kind.IS_READ_BY_PEOPLE]
     team = [
-        *_rules(_TEAMS_OWN, _WRITE),
+        *_rules(_written_by(Writer.TEAM), _WRITE),
         scale(),
-        *_rules([HostTask], _READ),
+        *_rules([kind for kind in of_hub if kind.KIND.namespaced], _READ),
         _rule("", ["secrets"], _WRITE),
         _rule("", ["events"], _READ),
     ]
     leases = ["hub-leader", f"replica-{EMBEDDED_REPLICA}"]  # for `status`
     admin = [
-        *_rules([kind for kind in crds.KINDS if kind not in (HostTask, CapabilityCheckpoint)], _WRITE),
+        *_rules(_written_by(Writer.TEAM, Writer.ADMINISTRATOR), _WRITE),
         scale(),
-        *_rules([HostTask], _READ),
+        *_rules(of_hub, _READ),
         _rule("", ["events"], [*_READ, "create"]),
         _rule("coordination.k8s.io", ["leases"], ["get", "list"]) | {"resourceNames": leases},
     ]
@@ -52,6 +40,10 @@ def manifests() -> list[dict[str, Any]]:
         {"apiVersion": KIND.api_version, "kind": KIND.name, "metadata": {"name": name}, "rules": rules}
         for name, rules in (("hostward-team", team), ("hostward-admin", admin))
     ]
+
+
+def _written_by(*writers: Writer) -> list[type[OwnResource]]:
+    return [kind for kind in crds.KINDS if kind.WRITER in writers]
 
 
 def _rules(models: Iterable[type[Resource]], verbs: list[str]) -> list[dict[str, list[str]]]:

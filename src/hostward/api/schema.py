@@ -1,6 +1,7 @@
-"""Marks that models carry for their CRDs: CEL rules and printer columns."""
+"""What a model declares for its CRD: CEL rules, printer columns, and who may write it."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Annotated, ClassVar
 
 from msgspec import Meta, field
@@ -33,20 +34,22 @@ class Rule:
 
 
 def immutable(name: str) -> Rule:
-    """An optional field may be set later, but once set it stays."""
+    """Make the rule that a field cannot change once it is set."""
     return Rule(
         f"!has(oldSelf.{name}) || (has(self.{name}) && self.{name} == oldSelf.{name})", f"{name} cannot be changed"
     )
 
 
 def keyed_by(key: str, *, most: int) -> Meta:
-    """For a list in which the API server refuses two items with one key."""
+    """Mark a list in which the API server refuses two items with one key."""
     schema = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [key]}
     return Meta(max_length=most, extra_json_schema=schema)
 
 
 @dataclass(frozen=True)
 class Column:
+    """A printer column of `kubectl get`."""
+
     name: str
     path: str
     type: str = "string"
@@ -68,11 +71,26 @@ def own_kind(name: str, *, namespaced: bool, group: str = GROUP, plural: str = "
     return Kind(group, VERSION, name, plural or f"{name.lower()}s", namespaced)
 
 
+class Writer(Enum):
+    """Who writes the objects of a kind. The RBAC roles are made from this."""
+
+    TEAM = auto()
+    """A team's members, in their own namespace, and administrators."""
+    ADMINISTRATOR = auto()
+    HUB = auto()
+    """Only the hub. People may read them: a team its own, and an administrator all."""
+
+
 class OwnResource(Resource):
     """A kind that Hostward defines."""
 
     SALVAGED = True
     COLUMNS: ClassVar[tuple[Column, ...]] = ()
+    WRITER: ClassVar[Writer] = Writer.ADMINISTRATOR
+    IS_READ_BY_PEOPLE: ClassVar[bool] = True
+    """False keeps a kind out of every role for people."""
+    FOLLOWS_A_MOVE: ClassVar[bool] = False
+    """Whether `clusterctl move` has to be told to take these along, because no Cluster owns them."""
     CACHED: ClassVar[bool] = True
     """Whether every replica of the hub keeps a cache of this kind."""
     REASONS: ClassVar[type[Reason] | None] = None

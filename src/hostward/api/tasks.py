@@ -9,7 +9,18 @@ from hostward.api.hosts import Host
 from hostward.api.meta import Key, Model, ObjectMeta, Resource
 from hostward.api.names import ID, SYSTEM_NAMESPACE, attempt_of, id_of
 from hostward.api.reasons import NextCommand, Reason, healthy, needs_you, under_way
-from hostward.api.schema import READY_COLUMNS, Column, Duration, Label, Name, OwnResource, Rule, Status, own_kind
+from hostward.api.schema import (
+    READY_COLUMNS,
+    Column,
+    Duration,
+    Label,
+    Name,
+    OwnResource,
+    Rule,
+    Status,
+    Writer,
+    own_kind,
+)
 
 Build = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}$", max_length=16)]
 """Names the agent's code and libraries, for every architecture. Two builds may have one version number."""
@@ -158,6 +169,7 @@ class HostTask(OwnResource):
     """One job that runs once on a host. Only the hub writes these."""
 
     KIND = own_kind("HostTask", namespaced=True)
+    WRITER = Writer.HUB
     REASONS = TaskReason
     COLUMNS = (
         Column("Host", ".spec.host"),

@@ -10,7 +10,7 @@ from msgspec import field
 from hostward.api.clusters import HostwardClusterSpec
 from hostward.api.machines import HostChoiceSpec
 from hostward.api.meta import Model
-from hostward.api.schema import INFRASTRUCTURE_GROUP, Column, OwnResource, own_kind
+from hostward.api.schema import INFRASTRUCTURE_GROUP, Column, OwnResource, Writer, own_kind
 
 Architecture = Literal["amd64", "arm64", "s390x", "ppc64le"]
 
@@ -58,6 +58,7 @@ class HostwardMachineTemplate(OwnResource):
     """What Cluster API makes HostwardMachines from."""
 
     KIND = own_kind("HostwardMachineTemplate", namespaced=True, group=INFRASTRUCTURE_GROUP)
+    WRITER = Writer.TEAM
     COLUMNS = (
         Column("Pool", ".spec.template.spec.pool"),
         Column("CPU", ".status.capacity.cpu"),
@@ -84,5 +85,6 @@ class HostwardClusterTemplate(OwnResource):
     """What a ClusterClass makes HostwardClusters from."""
 
     KIND = own_kind("HostwardClusterTemplate", namespaced=True, group=INFRASTRUCTURE_GROUP)
+    WRITER = Writer.TEAM
     CACHED = False
     spec: HostwardClusterTemplateSpec

@@ -8,7 +8,7 @@ from msgspec import Meta, field
 from hostward.api.meta import Model, Time
 from hostward.api.names import attempt_of, command_line
 from hostward.api.releases import Version
-from hostward.api.schema import READY_COLUMNS, Column, Duration, Name, OwnResource, Rule, Status, own_kind
+from hostward.api.schema import READY_COLUMNS, Column, Duration, Name, OwnResource, Rule, Status, Writer, own_kind
 from hostward.api.selectors import Selector
 from hostward.api.upgrade_reasons import UpgradeReason
 
@@ -274,6 +274,7 @@ class ClusterUpgrade(OwnResource):
     """Upgrades Kubernetes, or runs a script, on one node after another. Deleting it aborts it."""
 
     KIND = own_kind("ClusterUpgrade", namespaced=True)
+    WRITER = Writer.TEAM
     REASONS = UpgradeReason
     COLUMNS = (
         Column("Cluster", ".spec.cluster"),

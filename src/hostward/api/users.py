@@ -6,7 +6,18 @@ from msgspec import Meta, field
 
 from hostward.api.meta import Key, Model, Time
 from hostward.api.names import REVOKE, SYSTEM_NAMESPACE, is_moving
-from hostward.api.schema import READY_COLUMNS, Column, Label, Name, OwnResource, Rule, Status, immutable, own_kind
+from hostward.api.schema import (
+    READY_COLUMNS,
+    Column,
+    Label,
+    Name,
+    OwnResource,
+    Rule,
+    Status,
+    Writer,
+    immutable,
+    own_kind,
+)
 from hostward.api.selectors import Selector
 from hostward.api.user_reasons import HostUserReason
 
@@ -115,6 +126,8 @@ class HostUser(OwnResource):
     """A person's SSH access. Deleting it revokes that; `hostward user audit` shows where the keys still work."""
 
     KIND = own_kind("HostUser", namespaced=True)
+    WRITER = Writer.TEAM
+    FOLLOWS_A_MOVE = True
     REASONS = HostUserReason
     COLUMNS = (
         Column("Login", ".spec.login"),
@@ -163,6 +176,7 @@ class HostUserID(OwnResource):
     """A UID, named by its number. Only the hub writes these. It outlives its user, so that no UID is given twice."""
 
     KIND = own_kind("HostUserID", namespaced=False)
+    FOLLOWS_A_MOVE = True
     RULES = (Rule("self.metadata.name.matches('^[1-9][0-9]{0,9}$')", "the name must be the UID"),)
     COLUMNS = (
         Column("Team", ".spec.namespace"),

@@ -34,15 +34,15 @@ from hostward.hub.manager import HubParts, Manager
 from hostward.hub.monitoring.health import HealthPort, MetricsCollector
 from hostward.hub.runtime import addresses, store_setup
 from hostward.hub.runtime.caches import Caches, Context
-from hostward.hub.runtime.owners import Owners
+from hostward.hub.runtime.ownership import Owners
 from hostward.hub.runtime.peers import Peers
 from hostward.hub.runtime.registrar import Registrar
 from hostward.hub.runtime.saved_annotations import saved_annotations_controller
 from hostward.hub.runtime.scope import Scope
 from hostward.hub.runtime.signing import Keys
-from hostward.hub.tunnels.dialling import Tunnels
+from hostward.hub.tunnels.dialer import Tunnels
+from hostward.hub.tunnels.entry_hosts import TunnelSource
 from hostward.hub.tunnels.proxy import Proxy
-from hostward.hub.tunnels.rights import TunnelSource
 from hostward.hub.tunnels.routes import tunnel_routes
 from hostward.hub.web.callers import Callers
 from hostward.hub.web.downloads import Downloads
@@ -165,7 +165,7 @@ class _Replica:
             importlib.import_module(f"hostward.hub.features.{name}.setup").setup(manager)
 
         clusters = ClusterPresence(parts.replica, parts.replicas)
-        isolation = Isolation(parts.replicas, (hosts, clusters), self._peers.ask_of_the_store)
+        isolation = Isolation(parts.replicas, (hosts, clusters), self._peers.ask_about_store)
         gateway = self._add_gateway(manager, hosts, clusters, isolation)
         manager.add_controller(saved_annotations_controller(parts.leader, parts.scope))
 

@@ -20,12 +20,12 @@ from hostward.hub.gateway.protocols import ClusterRegistry, DataSink, Registry, 
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.task_dispatcher import TaskDispatcher, TaskType
 from hostward.hub.runtime.caches import Context
-from hostward.hub.runtime.owners import Owners
+from hostward.hub.runtime.ownership import Owners
 from hostward.hub.runtime.reconcilers import Reconciler, reconcile_object
 from hostward.hub.runtime.registrar import Registrar
 from hostward.hub.runtime.scope import Scope
 from hostward.hub.runtime.signing import Keys
-from hostward.hub.tunnels.dialling import Tunnels
+from hostward.hub.tunnels.dialer import Tunnels
 from hostward.hub.web.callers import Callers
 from hostward.hub.web.downloads import Downloads
 from hostward.hub.workloads.nodes import Workloads

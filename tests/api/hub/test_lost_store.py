@@ -14,7 +14,7 @@ from hostward.hub.gateway.protocols import Refuse
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.session import HostSession
 from hostward.hub.runtime.caches import Caches, Context
-from hostward.hub.runtime.peers import Answer
+from hostward.hub.runtime.peers import PeerAnswer
 from hostward.kube.events import Recorder
 from hostward.wire import link_pb2 as pb
 from tests.support.tcp_relay import ApiServerRelay
@@ -31,11 +31,11 @@ async def abandon_a_lease(site, name):
 
 async def test_it_admits_agents_unless_another_replica_has_the_store_while_it_has_not(site, monkeypatch):
     monkeypatch.setattr(isolation_module, "LOOK_SECONDS", INTERVAL / 2)
-    asked, answer = [], Answer.LACKS_IT
+    asked, answer = [], PeerAnswer.LACKS_THE_STORE
 
     async def ask(*whom):
         asked.append(whom)
-        return answer if whom[0] == "well" else Answer.NONE
+        return answer if whom[0] == "well" else PeerAnswer.NONE
 
     await abandon_a_lease(site, "silent")
     async with ApiServerRelay(site.client.access) as relay:
@@ -51,17 +51,17 @@ async def test_it_admits_agents_unless_another_replica_has_the_store_while_it_ha
             await eventually(lambda: asked.count(("well", "b:1")) > 5)
             presence.check_open()
 
-            answer = Answer.HAS_THE_STORE
+            answer = PeerAnswer.HAS_THE_STORE
             with pytest.raises(Refuse, match="cannot reach its store"):
                 await asyncio.wait_for(session.until_cut(), 30)
             with pytest.raises(Refuse, match="cannot reach its store"):
                 presence.check_open()
 
-            answer = Answer.LACKS_IT
+            answer = PeerAnswer.LACKS_THE_STORE
             await eventually(lambda: not isolation.problem)
             presence.check_open()
 
-            answer = Answer.NONE
+            answer = PeerAnswer.NONE
             await eventually(lambda: isolation.problem)
             relay.mend()
             await eventually(lambda: not isolation.problem, 30)

@@ -20,7 +20,7 @@ from hostward.api.tokens import JoinToken
 from hostward.base.keys import fingerprint
 from hostward.hub.features.enrolment.decide import candidate_names
 from hostward.hub.gateway import gate
-from hostward.hub.runtime.peers import PEER_HEADER, Answer, Peers
+from hostward.hub.runtime.peers import PEER_HEADER, PeerAnswer, Peers
 from hostward.hub.runtime.store_setup import load_authority
 from hostward.kube.lease import Lease
 from hostward.link.connection import Refused
@@ -84,10 +84,10 @@ async def test_a_replica_that_is_new_to_the_store_says_so_to_another_that_asks_f
     replica, stranger = map(Peers, [await load_authority(site.client)] * 2)
     stranger.headers = {PEER_HEADER: "guess"}
     name = (await site.get(Host, (await site.enrol(hub=hub)).name)).status.link.replica
-    assert await replica.ask_of_the_store(name, address) is Answer.CANNOT_SAY
-    assert await replica.ask_of_the_store("another", address) is Answer.NONE
-    assert await stranger.ask_of_the_store(name, address) is Answer.NONE
-    assert await replica.ask_of_the_store(name, f"127.0.0.1:{free_port()}") is Answer.NONE
+    assert await replica.ask_about_store(name, address) is PeerAnswer.CANNOT_SAY
+    assert await replica.ask_about_store("another", address) is PeerAnswer.NONE
+    assert await stranger.ask_about_store(name, address) is PeerAnswer.NONE
+    assert await replica.ask_about_store(name, f"127.0.0.1:{free_port()}") is PeerAnswer.NONE
 
 
 async def test_one_leads_and_both_serve_hosts_under_one_ca(site, pair):

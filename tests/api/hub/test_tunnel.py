@@ -15,7 +15,7 @@ from hostward.api.meta import Key
 from hostward.base.errors import HostwardError
 from hostward.hub.runtime.peers import PEER_HEADER
 from hostward.hub.runtime.store_setup import load_authority
-from hostward.hub.tunnels.dialling import MOST_FOR_PEOPLE
+from hostward.hub.tunnels.dialer import MOST_FOR_PEOPLE
 from hostward.hub.tunnels.proxy import on_loopback
 from hostward.hub.tunnels.websockets import open_pipe, path_of
 from hostward.kube.tls import tls_context

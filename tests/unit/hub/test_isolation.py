@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hostward.hub.gateway.isolation import LOOK_SECONDS, Contact, Standing
 from hostward.hub.gateway.replicas import INTERVAL, MISSED_RENEWALS
-from hostward.hub.runtime.peers import Answer
+from hostward.hub.runtime.peers import PeerAnswer
 
 WELL = [True, False] * 10
 """A renewal at every other look."""
@@ -49,7 +49,12 @@ def test_in_an_outage_for_all_no_replica_looks_steady_to_one_that_is_lost(outage
     ],
 )
 def test_a_replica_is_alone_while_another_has_the_store_or_keeps_silent(rounds, alone):
-    meaning = {"has": Answer.HAS_THE_STORE, "lacks": Answer.LACKS_IT, "new": Answer.CANNOT_SAY, "none": Answer.NONE}
+    meaning = {
+        "has": PeerAnswer.HAS_THE_STORE,
+        "lacks": PeerAnswer.LACKS_THE_STORE,
+        "new": PeerAnswer.CANNOT_SAY,
+        "none": PeerAnswer.NONE,
+    }
     answers = [[meaning[word] for word in each.split()] for each in rounds]
     _, *standings = itertools.accumulate(answers, Standing.after_asking, initial=Standing())
     assert "".join("A" if each.is_alone else "-" for each in standings) == alone

@@ -10,7 +10,7 @@ from hostward.api.meta import ObjectMeta, OwnerReference
 from hostward.api.names import HOST_CLEANUP_FINALIZER
 from hostward.api.tasks import TaskPhase
 from hostward.hub.features.machines.decide import Act, next_step, next_step_in_deletion
-from hostward.hub.runtime.owners import orders_for
+from hostward.hub.runtime.ownership import effective_spec_of
 from hostward.hub.runtime.scope import Scope
 from tests.support.objects import CLAIMED, NOW, cluster, host, machine, node, task, world
 
@@ -37,37 +37,37 @@ def shop(provisioned=True, initialized=True, kind="HostwardCluster"):
 
 def test_an_owner_overrules_the_machines_own_spec():
     wish = owned(machine(version="v1.30.0", bootstrap=Bootstrap(data_secret_name="mine")))
-    spec = orders_for(wish, owner(), shop()).machine.spec
+    spec = effective_spec_of(wish, owner(), shop()).machine.spec
     assert (spec.cluster, spec.version, spec.bootstrap.data_secret_name) == ("shop-x", "v1.34.3", "data")
 
 
 def test_a_machine_of_another_group_is_no_owner():
-    assert not orders_for(owned(machine(), "machine.openshift.io/v1beta1"), None, None).managed
+    assert not effective_spec_of(owned(machine(), "machine.openshift.io/v1beta1"), None, None).managed
 
 
 def test_a_cluster_on_another_provider_is_reached_through_its_namesake():
-    assert orders_for(owned(machine()), owner(), shop(kind="OtherCluster")).machine.spec.cluster == "shop"
+    assert effective_spec_of(owned(machine()), owner(), shop(kind="OtherCluster")).machine.spec.cluster == "shop"
 
 
 @pytest.mark.parametrize(("initialized", "act"), [(False, Act.START_INSTALL), (True, Act.WAIT)])
 def test_only_a_cluster_that_has_no_control_plane_yet_may_be_out_of_reach(initialized, act):
-    orders = orders_for(owned(machine()), owner(), shop(initialized=initialized))
+    orders = effective_spec_of(owned(machine()), owner(), shop(initialized=initialized))
     assert next_step(world(orders, BOX, cluster(False)), NOW).act is act
 
 
 def test_a_first_node_that_never_came_up_fails_naming_the_cluster():
-    orders = orders_for(owned(machine()), owner(), shop(initialized=False))
+    orders = effective_spec_of(owned(machine()), owner(), shop(initialized=False))
     decision = next_step(world(orders, BOX, cluster(False), task(TaskPhase.SUCCEEDED)), NOW.replace(hour=1))
     assert (decision.reason, "cannot be reached" in decision.message) == ("NodeNeverJoined", True)
 
 
 def test_a_node_is_marked_only_once_the_data_has_had_its_say():
-    orders = orders_for(owned(machine()), owner(), shop())
+    orders = effective_spec_of(owned(machine()), owner(), shop())
     assert next_step(world(orders, BOX, cluster(), task(TaskPhase.RUNNING), node("")), NOW).act is Act.WAIT
 
 
 def test_a_kubelet_of_another_version_is_pointed_out():
-    orders, joined = orders_for(owned(machine(provider_id="x")), owner(), shop()), node()
+    orders, joined = effective_spec_of(owned(machine(provider_id="x")), owner(), shop()), node()
     joined = replace(joined, status=replace(joined.status, node_info=NodeInfo(kubelet_version="v1.30.0")))
     message = next_step(world(orders, BOX, cluster(), None, joined, lacks_release=True), NOW).message
     assert "v1.30.0, and its Machine asks for v1.34.3" in message
@@ -91,7 +91,7 @@ def test_a_southbound_machine_goes_once_its_agent_has_had_its_turn():
     st.sampled_from([None, node(), node("")]),
 )
 def test_whatever_is_seen_the_contracts_order_holds(wish, above, top, box, target, install, joined):
-    seen = world(orders_for(wish, above, top), box, target, install, joined)
+    seen = world(effective_spec_of(wish, above, top), box, target, install, joined)
     live, going = next_step(seen, NOW), next_step_in_deletion(seen)
     if live.act is Act.START_INSTALL:
         assert top.status.initialization.infrastructure_provisioned

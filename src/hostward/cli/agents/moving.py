@@ -22,7 +22,7 @@ from hostward.cli.agents.fleet import put, upgrades_of
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout
 from hostward.cli.store import Store
 from hostward.hub.features.agents import progress
-from hostward.hub.runtime.status import Why
+from hostward.hub.runtime.status import Cause
 from hostward.kube.client import retry_on_conflict
 from hostward.kube.informer import Informer
 from hostward.wire.hub_move import checked_host
@@ -93,11 +93,11 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-async def _answers(store: Store, spec: AgentMoveSpec, seconds: float) -> dict[str, Why]:
+async def _answers(store: Store, spec: AgentMoveSpec, seconds: float) -> dict[str, Cause]:
     """Wait for the agents that are online, until each has moved or has said why not."""
     hosts, clusters = Informer(store.client, Host), Informer(store.client, HostwardCluster)
 
-    def look() -> dict[str, Why]:
+    def look() -> dict[str, Cause]:
         agents = progress.with_agents(hosts.all(), clusters.all())
         return {f"{'' if isinstance(a, Host) else 'cluster '}{a.key}": progress.of(a, spec) for a in agents}
 
@@ -115,7 +115,7 @@ async def _answers(store: Store, spec: AgentMoveSpec, seconds: float) -> dict[st
         return look()
 
 
-def _sum_up(answers: dict[str, Why], *, quiet: bool) -> None:
+def _sum_up(answers: dict[str, Cause], *, quiet: bool) -> None:
     moved, told, untold = (
         {name: why.message for name, why in sorted(answers.items()) if why.reason == reason}
         for reason in (progress.MOVED, progress.TOLD, progress.UNTOLD)

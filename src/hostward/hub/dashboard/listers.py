@@ -11,7 +11,7 @@ from hostward.hub.dashboard.viewers import Viewer
 from hostward.hub.diagnosis.fleet import Fleet, Shelf, teams_of
 from hostward.hub.diagnosis.health import NOUNS, is_unhealthy
 from hostward.hub.diagnosis.revocation_cache import RevocationCache
-from hostward.hub.runtime.caches import Caches
+from hostward.hub.runtime.caches import HOSTS_BY_LABEL, Caches
 from hostward.hub.web.teams import for_team
 from hostward.kube.informer import Informer
 
@@ -36,7 +36,7 @@ class _Cached:
         return self._informer.by_index("unwell", self._team)
 
     def count_labelled(self, label: str) -> int:
-        labelled = self._informer.by_index("label", label)
+        labelled = self._informer.lookup(HOSTS_BY_LABEL, label)
         return sum(self._team in teams_of(each) for each in labelled) if self._team else len(labelled)
 
 

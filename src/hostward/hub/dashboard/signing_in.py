@@ -18,7 +18,7 @@ from hostward.base.text import shortened
 from hostward.hub.dashboard.rendering import HEADERS, Renderer
 from hostward.hub.dashboard.sessions import SESSION_SECONDS, Cookies, Links, Session, SessionRecords, new_session_id
 from hostward.hub.dashboard.visit import ROOT, Page
-from hostward.hub.web.callers import Callers, bearer_of, certified, refusal
+from hostward.hub.web.callers import Callers, bearer_of, refusal, user_of_certificate
 from hostward.hub.web.routing import as_json
 from hostward.hub.web.server import read_body
 from hostward.kube.client import Client
@@ -161,7 +161,7 @@ def _own_page(address: str) -> str:
 
 def _shown_by(request: web.Request) -> Session | None:
     ends = time.time() + SESSION_SECONDS
-    if user := certified(request):
+    if user := user_of_certificate(request):
         return Session(
             1, min(ends, ssl.cert_time_to_seconds(request.get_extra_info("peercert")["notAfter"])), user=user
         )

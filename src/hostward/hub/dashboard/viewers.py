@@ -13,7 +13,7 @@ from hostward.api.meta import Resource
 from hostward.api.pools import HostPool
 from hostward.base.supervise import several_at_once
 from hostward.hub.dashboard.sessions import Session
-from hostward.hub.runtime.caches import Caches
+from hostward.hub.runtime.caches import GRANTS_BY_TEAM, Caches
 from hostward.hub.web.callers import Caller, Callers, User
 
 T = TypeVar("T")
@@ -64,7 +64,7 @@ class Viewer:
 
     async def teams(self, caches: Caches) -> list[str]:
         """For the menu, with the likeliest first. The store cannot list a user's namespaces, so each is asked about."""
-        known = sorted({*caches.grants.index_values("team"), *(pool.namespace for pool in caches.pools.all())})
+        known = sorted({*caches.grants.values_in(GRANTS_BY_TEAM), *(pool.namespace for pool in caches.pools.all())})
         if await self.may(HostPool):
             return known
         tried = list(dict.fromkeys(filter(None, [*self._likely, *known])))[:MOST_TEAMS_TRIED]

@@ -9,7 +9,7 @@ from hostward.hub.web.callers import refusal
 
 def contact_route(isolation: Isolation, peers: Peers) -> web.RouteDef:
     async def answer(request: web.Request) -> web.Response:
-        if not peers.is_one(request.headers):
+        if not peers.is_replica(request.headers):
             raise refusal(web.HTTPForbidden, "Only a replica of this hub may ask.")
         if request.query.get("replica") != isolation.own:
             raise refusal(web.HTTPMisdirectedRequest, f"This is the replica {isolation.own}.")

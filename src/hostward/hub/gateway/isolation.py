@@ -13,7 +13,7 @@ from typing import Any
 
 from hostward.hub.gateway.links import Links
 from hostward.hub.gateway.replicas import INTERVAL, Replicas
-from hostward.hub.runtime.peers import Answer
+from hostward.hub.runtime.peers import PeerAnswer
 
 log = logging.getLogger(__name__)
 
@@ -58,18 +58,18 @@ class Standing:
     is_alone: bool = False
     unanswered: int = 0
 
-    def after_asking(self, answers: Collection[Answer]) -> "Standing":
+    def after_asking(self, answers: Collection[PeerAnswer]) -> "Standing":
         """Silence counts even where the rest lack the store too: they may be on this side of the same cut."""
-        if Answer.HAS_THE_STORE in answers:
+        if PeerAnswer.HAS_THE_STORE in answers:
             return Standing(is_alone=True)
-        if Answer.NONE in answers:
+        if PeerAnswer.NONE in answers:
             return Standing(self.is_alone or self.unanswered + 1 >= _UNANSWERED, self.unanswered + 1)
-        return Standing(self.is_alone and Answer.CANNOT_SAY in answers)
+        return Standing(self.is_alone and PeerAnswer.CANNOT_SAY in answers)
 
 
 class Isolation:
     def __init__(
-        self, replicas: Replicas, links: Sequence[Links[Any, Any]], ask: Callable[[str, str], Awaitable[Answer]]
+        self, replicas: Replicas, links: Sequence[Links[Any, Any]], ask: Callable[[str, str], Awaitable[PeerAnswer]]
     ) -> None:
         """`ask` is given a replica's name and address."""
         self.own = replicas.own
@@ -91,13 +91,13 @@ class Isolation:
             await asyncio.sleep(LOOK_SECONDS)
             self.contact = self.contact.after_look(heard=self._replicas.renewals != renewals)
 
-    async def _ask_the_others(self) -> list[Answer]:
+    async def _ask_the_others(self) -> list[PeerAnswer]:
         others = self._replicas.others_alive()
         answers = await asyncio.gather(*itertools.starmap(self._ask, others.items()))
         return [
             answer
             for other, answer in zip(others, answers, strict=True)
-            if answer is not Answer.NONE or other in self._replicas.seen_to_renew
+            if answer is not PeerAnswer.NONE or other in self._replicas.seen_to_renew
         ]
 
     def _send_agents_away(self) -> None:

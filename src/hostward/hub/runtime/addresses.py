@@ -1,4 +1,4 @@
-"""Where a hub listens, and what it tells hosts."""
+"""Chooses where a hub listens, and which address it tells hosts."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,7 @@ HEALTH_PORT = 7445
 
 @dataclass(frozen=True)
 class ListenOptions:
-    """What the flags said. None is a flag left out."""
+    """The hub's flags for addresses and ports. None stands for a flag that was left out."""
 
     advertise: str | None = None
     bind: str | None = None
@@ -27,19 +27,22 @@ class ListenOptions:
     peer: str | None = None
 
 
-def advertised(wishes: ListenOptions, remembered: PublishedAddress | None, ca: str) -> PublishedAddress:
-    """A flag that is left out keeps its last value, so that a restart without it does not strand the fleet."""
+def advertised(options: ListenOptions, remembered: PublishedAddress | None, ca: str) -> PublishedAddress:
+    """Give the address to publish.
+
+    A flag that is left out keeps its last value, so that a restart without it does not cut the hosts off.
+    """
     last = remembered or PublishedAddress(host=LOOPBACK, link_port=LINK_PORT, web_port=WEB_PORT, ca=ca)
     return PublishedAddress(
-        host=wishes.advertise or last.host,
-        link_port=wishes.link_port or last.link_port,
-        web_port=wishes.web_port or last.web_port,
+        host=options.advertise or last.host,
+        link_port=options.link_port or last.link_port,
+        web_port=options.web_port or last.web_port,
         ca=ca,
     )
 
 
 def listening_address(host: str) -> str:
-    """The advertised address if this machine has it. A DNS name, or an address behind NAT, needs all of them."""
+    """Choose the address to bind: the advertised one if this machine has it, and otherwise all addresses."""
     if host == "localhost":
         return LOOPBACK
     try:
@@ -51,7 +54,10 @@ def listening_address(host: str) -> str:
 
 
 async def own_address(bind: str, store: str) -> str:
-    """Where other replicas can reach this one: where it listens or, if that is everywhere, on its way to the store."""
+    """Find the address at which other replicas can reach this one.
+
+    It is the bound address or, if that means all addresses, the one on the route to the store.
+    """
     if bind not in ("::", "0.0.0.0"):
         return bind
     with contextlib.suppress(OSError):

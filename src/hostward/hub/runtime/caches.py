@@ -1,6 +1,7 @@
 """The caches that every replica keeps, and the look-ups that more than one feature makes in them."""
 
-from collections.abc import Callable, Collection
+import itertools
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -31,6 +32,7 @@ from hostward.api.upgrade_marks import LOCK
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser, HostUserID
 from hostward.hub.runtime import tenancy
+from hostward.kube.cache import Index
 from hostward.kube.client import Client
 from hostward.kube.events import Recorder
 from hostward.kube.informer import Informer
@@ -39,6 +41,8 @@ T = TypeVar("T", bound=Resource)
 
 
 class Caches:
+    """An informer for each kind. The kinds that many features read also have an attribute of their own."""
+
     def __init__(self, client: Client) -> None:
         self.tokens = Informer(client, JoinToken)
         self.hosts = Informer(client, Host)
@@ -72,87 +76,82 @@ class Caches:
                 self._by_kind[kind] = Informer(client, kind)
                 self.informers.append(self._by_kind[kind])
 
-        self.hosts.add_index("key", lambda host: [host.spec.public_key])
-        self.hosts.add_index("machine", lambda host: [str(key) for key in machine_of(host)])
-        self.hosts.add_index("team", lambda host: [host.spec.pool.namespace] if host.spec.pool else [])
-        self.hosts.add_index("pool", lambda host: map(str, pool_of(host)))
-        self.hosts.add_index("label", lambda host: map("=".join, host.labels.items()))
-        self.hosts.add_index("roster", lambda host: rosters_of(host.status.access))
-        self.machines.add_index("provider id", lambda machine: filter(None, [machine.spec.provider_id]))
-        self.machines.add_index("cluster", lambda machine: map(str, cluster_of(machine)))
-        self.grants.add_index("team", lambda grant: [] if grant.metadata.unreadable else [grant.spec.namespace])
-        self.networks.add_index("pool", lambda network: map(str, pools_on(network)))
-        self.definitions.add_index("dhcp host", lambda each: [each.spec.dhcp.host] if each.spec.dhcp else [])
-        self.capabilities.add_index("cluster", lambda each: [str(each.cluster_key)])
-        self.tasks.add_index("host", lambda task: [task.spec.host])
+        for index in _INDEXES:
+            self.of(index.kind).register_index(index)
 
     def of(self, kind: type[T]) -> Informer[T]:
         """Give the cache of any kind. A new kind has one with no line here."""
         return self._by_kind[kind]
 
     def host_with_key(self, public_key: str) -> Host | None:
-        """Should two Hosts have one key, a revoked one wins, and then the older."""
-        found = self.hosts.by_index("key", public_key)
+        """Find the Host that has a public key. Should two have it, a revoked one wins, and then the older."""
+        found = self.hosts.lookup(_HOSTS_BY_KEY, public_key)
         return min(found, key=lambda h: (not h.spec.revoked, h.metadata.creation_timestamp, h.name), default=None)
 
     def hosts_of_machine(self, machine: HostwardMachine) -> list[Key]:
-        return [host.key for host in self.hosts.by_index("machine", str(machine.key))]
+        return [host.key for host in self.hosts.lookup(_HOSTS_BY_MACHINE, machine.key)]
 
     def machines_of_node(self, node: Node) -> list[HostwardMachine]:
-        """In any cluster: the caller must check whose they are."""
-        return [machine for id_ in node.ids for machine in self.machines.by_index("provider id", id_)]
+        """Find the machines with one of a Node's provider ids, in any cluster. The caller checks whose they are."""
+        return [machine for id_ in node.ids for machine in self.machines.lookup(_MACHINES_BY_PROVIDER_ID, id_)]
 
     def machines_in(self, cluster: Key) -> Collection[HostwardMachine]:
-        return self.machines.by_index("cluster", str(cluster))
+        return self.machines.lookup(_MACHINES_BY_CLUSTER, cluster)
 
     def host_held_by(self, machine: HostwardMachine) -> Host | None:
-        held = self.hosts.by_index("machine", str(machine.key))
+        """Find the host whose own spec says that this machine has claimed it."""
+        held = self.hosts.lookup(_HOSTS_BY_MACHINE, machine.key)
         return next((host for host in held if tenancy.has_claimed(machine, host)), None)
 
     def hosts_of_team(self, namespace: str) -> Collection[Host]:
-        return self.hosts.by_index("team", namespace)
+        return self.hosts.lookup(_HOSTS_BY_TEAM, namespace)
 
     def hosts_of_pool(self, pool: Key) -> Collection[Host]:
-        """By name alone: an idle one may be of an earlier pool of that name."""
-        return self.hosts.by_index("pool", str(pool))
+        """Find the hosts that name a pool. An idle one may belong to an earlier pool of that name."""
+        return self.hosts.lookup(_HOSTS_BY_POOL, pool)
 
     def pool_named_by(self, host: Host) -> HostPool | None:
         holder = host.spec.pool
         return self.pools.get(holder.name, holder.namespace) if holder else None
 
     def networks_of_pool(self, pool: Key) -> Collection[Network]:
-        return self.networks.by_index("pool", str(pool))
+        return self.networks.lookup(_NETWORKS_BY_POOL, pool)
 
     def served_by(self, host: str) -> Collection[NetworkDefinition]:
-        """The networks whose DHCP host it is."""
-        return self.definitions.by_index("dhcp host", host)
+        """Find the networks whose DHCP host is the named host."""
+        return self.definitions.lookup(_DEFINITIONS_BY_DHCP_HOST, host)
 
     def hosts_matching(self, selector: Selector, team: str = "") -> list[Host]:
-        """Among a team's hosts, or all. Only those that have the rarest of the wanted labels are looked at."""
-        wanted: list[tuple[str, tuple[str, ...]]] = [(key, (value,)) for key, value in selector.match_labels.items()]
-        wanted += [(each.key, each.values) for each in selector.match_expressions if each.operator == "In"]
-        choices = [[self.hosts.by_index("label", f"{key}={value}") for value in {*values}] for key, values in wanted]
+        """Find the hosts that match a selector, among one team's hosts or among all.
+
+        Only the hosts that have the rarest of the wanted labels are looked at.
+        """
+        wanted = {key: {value} for key, value in selector.match_labels.items()}
+        wanted |= {each.key: set(each.values) for each in selector.match_expressions if each.operator == "In"}
+        choices = [[self.hosts.lookup(HOSTS_BY_LABEL, f"{key}={value}") for value in wanted[key]] for key in wanted]
         choices.append([self.hosts_of_team(team) if team else self.hosts.all()])
-        fewest = min(choices, key=lambda buckets: sum(map(len, buckets)))
-        held = (h for bucket in fewest for h in bucket if not team or (h.spec.pool and h.spec.pool.namespace == team))
-        return [host for host in held if selector.matches(host.labels)]
+        smallest = min(choices, key=lambda groups: sum(map(len, groups)))
+        candidates: Iterable[Host] = itertools.chain.from_iterable(smallest)
+        if team:
+            candidates = (host for host in candidates if host.spec.pool and host.spec.pool.namespace == team)
+        return [host for host in candidates if selector.matches(host.labels)]
 
     def hosts_with_roster(self, name: str) -> Collection[Host]:
-        return self.hosts.by_index("roster", name)
+        return self.hosts.lookup(_HOSTS_BY_ROSTER, name)
 
     def grants_of_team(self, namespace: str) -> Collection[HostGrant]:
-        return self.grants.by_index("team", namespace)
+        return self.grants.lookup(GRANTS_BY_TEAM, namespace)
 
     def tasks_of_host(self, name: str) -> Collection[HostTask]:
-        return self.tasks.by_index("host", name)
+        return self.tasks.lookup(_TASKS_BY_HOST, name)
 
     def upgrade_task_on(self, host: Host) -> HostTask | None:
-        """The task by which an upgrade is changing the host's node now."""
+        """Find the task by which an upgrade is changing the host's node now."""
         tasks = self.tasks_of_host(host.name)
         return next((task for task in tasks if task.is_upgrading_node and tenancy.may_deliver(task, host)), None)
 
     def capabilities_of(self, cluster: Key) -> Collection[ClusterCapability]:
-        return self.capabilities.by_index("cluster", str(cluster))
+        return self.capabilities.lookup(_CAPABILITIES_BY_CLUSTER, cluster)
 
     def machine_named_by(self, host: Host) -> HostwardMachine | None:
         holder = host.spec.machine
@@ -175,8 +174,8 @@ def pools_on(network: Network) -> list[Key]:
     return [] if network.deleting else [Key(network.namespace, each.pool_name) for each in network.spec.pools]
 
 
-def but_for_status(resource: Resource) -> object:
-    """An aspect, for a kind whose status changes often and tells the watcher nothing."""
+def metadata_only(resource: Resource) -> object:
+    """Give the part of an object to watch, for a controller to which its status means nothing."""
     return replace(resource.metadata, resource_version="")
 
 
@@ -191,9 +190,29 @@ def host_of(task: HostTask) -> list[Key]:
     return [Key("", task.spec.host)]
 
 
+HOSTS_BY_LABEL = Index(Host, lambda host: map("=".join, host.labels.items()))
+GRANTS_BY_TEAM = Index(HostGrant, lambda grant: [] if grant.metadata.unreadable else [grant.spec.namespace])
+_HOSTS_BY_KEY = Index(Host, lambda host: [host.spec.public_key])
+_HOSTS_BY_MACHINE = Index(Host, machine_of)
+_HOSTS_BY_TEAM = Index(Host, lambda host: [host.spec.pool.namespace] if host.spec.pool else [])
+_HOSTS_BY_POOL = Index(Host, pool_of)
+_HOSTS_BY_ROSTER = Index(Host, lambda host: rosters_of(host.status.access))
+_MACHINES_BY_PROVIDER_ID = Index(HostwardMachine, lambda each: [each.spec.provider_id] if each.spec.provider_id else [])
+_MACHINES_BY_CLUSTER = Index(HostwardMachine, cluster_of)
+_NETWORKS_BY_POOL = Index(Network, pools_on)
+_DEFINITIONS_BY_DHCP_HOST = Index(NetworkDefinition, lambda each: [each.spec.dhcp.host] if each.spec.dhcp else [])
+_CAPABILITIES_BY_CLUSTER = Index(ClusterCapability, lambda capability: [capability.cluster_key])
+_TASKS_BY_HOST = Index(HostTask, lambda task: [task.spec.host])
+_INDEXES: tuple[Index[Any, Any], ...] = (
+    *(_HOSTS_BY_KEY, _HOSTS_BY_MACHINE, _HOSTS_BY_TEAM, _HOSTS_BY_POOL, HOSTS_BY_LABEL, _HOSTS_BY_ROSTER),
+    *(_MACHINES_BY_PROVIDER_ID, _MACHINES_BY_CLUSTER, GRANTS_BY_TEAM, _NETWORKS_BY_POOL),
+    *(_DEFINITIONS_BY_DHCP_HOST, _CAPABILITIES_BY_CLUSTER, _TASKS_BY_HOST),
+)
+
+
 @dataclass(frozen=True)
 class Context:
-    """What a feature is given. The client of a controller writes only while its replica leads."""
+    """The store's client and caches, as a feature is given them."""
 
     client: Client
     caches: Caches

@@ -1,4 +1,4 @@
-"""A host's addresses, as its machine, its templates and its kubelet should know them."""
+"""Lists a host's addresses for its machine, its templates and its kubelet."""
 
 import ipaddress
 
@@ -11,30 +11,32 @@ _Interface = ipaddress.IPv4Interface | ipaddress.IPv6Interface
 
 
 def own_addresses(facts: Facts, endpoint: str) -> tuple[str, ...]:
-    """Best first: on the default route, then on the API server's network, then IPv4.
+    """List a host's addresses, best first: on the default route, then on the API server's network, then IPv4.
 
-    The cluster's virtual address, which visits a control-plane host as a network of one, is not the host's own.
+    The cluster's virtual address is left out. A control-plane host has that only for a while, as a network of one
+    address.
     """
-    target, found = _interface(endpoint), []
+    target = _interface(endpoint)
+    own: list[tuple[tuple[bool, bool, int], str]] = []
+    virtual: list[tuple[tuple[bool, bool, int], str]] = []
     for nic in facts.nics:
         for each in filter(None, map(_interface, nic.addresses)):
-            near = bool(target and target.ip in each.network)
-            found.append(
-                ((near and each.network.num_addresses == 1, not nic.default_route, not near, each.version), each)
-            )
-    found.sort(key=lambda pair: pair[0])
-    kept = [each for rank, each in found if not rank[0]] or [each for _, each in found]
-    return tuple(dict.fromkeys(str(each.ip) for each in kept))[:_MOST]
+            is_near_api = target is not None and target.ip in each.network
+            is_virtual = is_near_api and each.network.num_addresses == 1
+            rank = (not nic.default_route, not is_near_api, each.version)
+            (virtual if is_virtual else own).append((rank, str(each.ip)))
+    ranked = sorted(own or virtual, key=lambda pair: pair[0])
+    return tuple(dict.fromkeys(address for _, address in ranked))[:_MOST]
 
 
 def node_address(facts: Facts, endpoint: str) -> str:
-    """Only the kubelet of a host with no default route needs telling."""
+    """Give the address that the kubelet must be told. It is empty if the host has a default route."""
     routed = any(nic.default_route for nic in facts.nics)
     return "" if routed else next(iter(own_addresses(facts, endpoint)), "")
 
 
 def machine_addresses(host: Host, node: Node | None, endpoint: str) -> tuple[Address, ...]:
-    """A southbound host reports no facts, so its Node speaks for it."""
+    """Give a machine's `status.addresses`. A southbound host reports no facts, so those come from its Node."""
     addresses = own_addresses(host.status.facts, endpoint)
     if not addresses and node:
         reported = (_interface(each.address) for each in node.status.addresses if each.type == "InternalIP")

@@ -1,4 +1,7 @@
-"""The id by which an object is known beyond a restore. It comes in one write with the finalizer of whoever needs it."""
+"""Gives an object the id by which it is known after a restore, which changes its UID.
+
+The id is written together with a finalizer, to save a write.
+"""
 
 import hashlib
 from typing import TypeVar
@@ -19,8 +22,9 @@ async def with_id(client: Client, obj: T, finalizer: str, **annotations: str) ->
 
 
 def id_patch(obj: Resource, finalizer: str, annotations: dict[str, str]) -> dict[str, object]:
+    """Make the patch that `with_id` sends."""
     finalizers = list(dict.fromkeys([*obj.metadata.finalizers, finalizer]))
-    # From the UID, so that it comes out the same if the annotation is dropped before the status has a copy.
+    # The id is made from the UID, so that it comes out the same if a replace drops it before it is saved.
     id_ = id_of(obj) or hashlib.sha256(obj.metadata.uid.encode()).hexdigest()[:16]
     notes = marked_as_saved(obj.metadata.annotations) | {ID: id_} | annotations
     return {"metadata": {"annotations": notes, "finalizers": finalizers}}

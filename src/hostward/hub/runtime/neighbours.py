@@ -9,7 +9,7 @@ from hostward.hub.runtime.caches import Caches
 from hostward.hub.runtime.node_addresses import Neighbours
 
 MOST_NEIGHBOURS = 50
-"""So many show which network a cluster is on. Looking at all would make each install cost more than the one before."""
+"""This many hosts show which network a cluster is on. Looking at all would slow each further install."""
 
 
 def neighbours_in(caches: Caches, cluster: HostwardCluster, host: Host) -> Neighbours:

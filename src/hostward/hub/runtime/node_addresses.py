@@ -57,15 +57,15 @@ def choose_node_address(facts: Facts, neighbours: Neighbours) -> str:
 
     def rank(interface: IPv4Interface) -> tuple[object, ...]:
         network = interface.network
-        shared_with = sum(_holds_any(network, addresses) for addresses in others)
+        shared_with = sum(_contains_any(network, addresses) for addresses in others)
         is_virtual_address = network.num_addresses == 1 and interface.ip in endpoint
         is_local = network.num_addresses > 1 and str(interface) not in on_vpn
         return (
             not is_virtual_address,
-            _holds_any(network, nodes),
+            _contains_any(network, nodes),
             shared_with,
             shared_with > 0 and _is_private(interface),
-            _holds_any(network, endpoint),
+            _contains_any(network, endpoint),
             prefers_link and str(interface.ip) == facts.link_address and is_local,
             own[interface],
             is_local,
@@ -87,13 +87,15 @@ def choose_endpoint(facts: Facts, neighbours: Neighbours, *, hub_dials_it: bool)
         if not (node_address and hub_dials_it and str(interface.ip) == facts.link_address):
             continue
         is_unique = not any(interface.ip in addresses for addresses in others)
-        if is_unique and (is_routed or all(_holds_any(interface.network, addresses) for addresses in others)):
+        if is_unique and (is_routed or all(_contains_any(interface.network, addresses) for addresses in others)):
             return facts.link_address
     return node_address
 
 
 def kubelet_finds(facts: Facts, address: str) -> bool:
-    """Whether a kubelet takes this address untold. Left untold, it also follows a change of address."""
+    """Whether a kubelet would choose this address by itself. If so it is not told, and then follows a change of
+    address.
+    """
     return [(str(each.ip), is_routed) for each, is_routed in interfaces_of(facts).items()] == [(address, True)]
 
 
@@ -105,7 +107,7 @@ def _addresses_of(facts: Facts) -> set[IPv4Address]:
     return {each.ip for each in interfaces_of(facts)}
 
 
-def _holds_any(network: IPv4Network, addresses: set[IPv4Address]) -> bool:
+def _contains_any(network: IPv4Network, addresses: set[IPv4Address]) -> bool:
     return any(address in network for address in addresses)
 
 

@@ -1,4 +1,7 @@
-"""Registers a release that is needed. A team chooses only the version: the source is the administrator's."""
+"""Registers a Kubernetes release when a machine or an upgrade needs it.
+
+A team chooses only the version. The source is always one that an administrator has named.
+"""
 
 import asyncio
 import contextlib
@@ -67,25 +70,29 @@ async def _runtime_after(newest: Sequence[KubernetesRelease]) -> list[Artifact]:
 
 @dataclass(frozen=True)
 class DefaultVersion:
+    """The version that a new cluster gets if it names none, and the reason for that choice."""
+
     version: str
     """Empty if there is none to choose."""
     why: str
 
 
 class Registrar:
+    """Registers releases one at a time, and remembers each failure for a minute."""
+
     def __init__(self, context: Context, mirror: str | None) -> None:
         self._context = context
         self._mirror = mirror
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._failures: dict[str, tuple[float, str]] = {}
-        self._silence = (0.0, "")
+        self._last_silence = (0.0, "")
 
     async def ensure_release(self, version: str) -> str:
-        """Why it could not be registered, or nothing."""
+        """Register a version unless it is there. Gives the reason if that failed, and otherwise an empty string."""
         releases, version = self._context.caches.releases, clean_version(version)
         if self._mirror == OFF or releases_of(version, releases.all()):
             return ""
-        async with self._turn:
+        async with self._lock:
             self._failures = {key: each for key, each in self._failures.items() if each[0] > time.monotonic()}
             if version in self._failures or len(self._failures) >= _MOST_FAILURES:
                 return self._failures.get(version, (0, ""))[1]
@@ -123,7 +130,7 @@ class Registrar:
         """
         if self._mirror == OFF:
             return "", "The hub was told to ask no release source."
-        until, why = self._silence
+        until, why = self._last_silence
         if time.monotonic() < until:
             return "", why
         try:
@@ -134,7 +141,7 @@ class Registrar:
             stable = await asyncio.wait_for(sources.stable_version(base, architecture), _SECONDS)
         except (HostwardError, TimeoutError):
             why = f"{base} did not answer when asked for its stable version."
-            self._silence = time.monotonic() + _AGAIN_AFTER, why
+            self._last_silence = time.monotonic() + _AGAIN_AFTER, why
             return "", why
         if stable is None or minor_of(stable) < FIRST_V1BETA4:
             return "", f"{base} names no stable version that Hostward can install."

@@ -3,14 +3,17 @@
 No other controller waits for this one: `OwnResource` reads a replaced object as if it had its annotations.
 """
 
+import typing
 from typing import Any
 
 from msgspec.structs import replace
 
+from hostward.api import crds
 from hostward.api.hosts import Host
 from hostward.api.meta import Key
 from hostward.api.names import is_moving, is_paused_on_request
 from hostward.api.saved_annotations import marked_as_saved, worth_saving
+from hostward.api.schema import OwnResource, Status, Writer
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.scope import Scope
 from hostward.kube.controller import Controller
@@ -18,13 +21,9 @@ from hostward.kube.informer import Informer
 
 
 def saved_annotations_controller(context: Context, scope: Scope) -> Controller:
-    """Its keys are an object's namespace, and its kind and name."""
+    """Make the controller. It serves every kind, so the name in each of its keys is `KIND/NAME`."""
     client, caches = context.client, context.caches
-    watched: list[Informer[Any]] = [
-        *(caches.hosts, caches.pools, caches.clusters, caches.machines, caches.maintenances, caches.upgrades),
-        *(caches.checks, caches.users, caches.networks, caches.definitions, caches.capabilities),
-        *(caches.agent_upgrades, caches.agent_moves),
-    ]
+    watched: list[Informer[Any]] = [caches.of(kind) for kind in crds.KINDS if _may_be_replaced(kind)]
     informers = {informer.cls.KIND.name: informer for informer in watched}
 
     def keys_of(obj: Any) -> list[Key]:
@@ -46,10 +45,17 @@ def saved_annotations_controller(context: Context, scope: Scope) -> Controller:
     return controller
 
 
+def _may_be_replaced(kind: type[OwnResource]) -> bool:
+    """Whether people write manifests of a kind, and its status has room for the copy."""
+    if kind.WRITER is Writer.HUB or not kind.CACHED or "status" not in kind.__struct_fields__:
+        return False
+    return issubclass(typing.get_type_hints(kind)["status"], Status)
+
+
 def _needs_saving(obj: Any) -> bool:
     if isinstance(obj, Host) and not obj.southbound:  # the hub made it, so nobody has a manifest of it
         return False
-    # A paused object gets no first copy. One that it has stays current, or a replace would bring back an ended hold.
+    # A paused object gets no first copy. An existing copy stays current, or a replace would bring back an ended hold.
     if is_moving(obj) or (is_paused_on_request(obj) and not obj.status.saved_annotations):
         return False
     state = worth_saving(obj.metadata.annotations)

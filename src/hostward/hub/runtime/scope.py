@@ -1,6 +1,6 @@
-"""Which clusters and machines a hub serves, when several hubs share a store. Hosts are every hub's.
+"""Says which clusters and machines a hub serves, when several hubs share a store.
 
-The one job on hosts that differs from hub to hub, the agents' upgrade, has an owner: see `features/agents/owner.py`.
+Every hub serves all hosts. Only one of them runs the agents' upgrades: see `features/agents/owner.py`.
 """
 
 import hashlib
@@ -12,6 +12,8 @@ from hostward.api.meta import Resource
 
 @dataclass(frozen=True)
 class Scope:
+    """The values of `--namespace` and `--watch-filter`. An empty one covers everything."""
+
     namespace: str = ""
     watch_filter: str = ""
 
@@ -24,7 +26,7 @@ class Scope:
 
     @property
     def lease(self) -> str:
-        """Hubs of different scopes must each lead, or only one scope would be served."""
+        """The name of this scope's leader Lease. Each scope needs a leader, or only one scope would be served."""
         if self == Scope():
             return "hub-leader"
         return f"hub-leader-{hashlib.sha256(f'{self.namespace}/{self.watch_filter}'.encode()).hexdigest()[:10]}"

@@ -1,4 +1,4 @@
-"""Challenges and the signatures on them.
+"""Makes, signs and verifies the challenges by which a pool proves itself to a network broker.
 
 Both keys are derived from the hub's CA key. So every replica has them, a backup needs nothing more, and a challenge
 needs no storage until it is used.
@@ -28,6 +28,8 @@ Use = Literal["bind", "members"]
 
 
 class Challenge(msgspec.Struct, frozen=True):
+    """What a broker asks a pool's hub to sign."""
+
     broker: str
     network: str
     pool: str
@@ -46,6 +48,8 @@ class _Signed(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Keys:
+    """A hub's name, its signing key, and the key that authenticates its challenges."""
+
     hub: str
     signing: Ed25519PrivateKey
     challenges: bytes
@@ -69,7 +73,7 @@ class Keys:
         return jwt.encode(msgspec.to_builtins(Challenge(self.hub, network, pool, int(now * 1e6))), self.challenges)
 
     def sign(self, challenge: str, pool: str, use: Use, digest: str = "") -> str:
-        """The signer cannot check a challenge, only read which pool and network it is about."""
+        """Sign a challenge for a pool. The signer cannot verify the challenge, but only read its pool and network."""
         try:
             about = msgspec.convert(jwt.decode(challenge, options={"verify_signature": False}), Challenge)
         except (jwt.PyJWTError, ValueError, msgspec.ValidationError):
@@ -84,7 +88,7 @@ class Keys:
     def verify(
         self, signature: str, public_key: str, network: str, pool: str, use: Use, digest: str, now: float
     ) -> int:
-        """Give the serial number of the challenge, which the caller must spend."""
+        """Check a signature, and give the serial number of its challenge. The caller must spend that."""
         key = Ed25519PublicKey.from_public_bytes(base64.b64decode(public_key))
         signed = _read(signature, key, "EdDSA", _Signed, "The signature is not by the key that is listed for its hub.")
         asked = _read(signed.challenge, self.challenges, "HS256", Challenge, "The challenge is not from this broker.")
@@ -101,9 +105,10 @@ class Keys:
 
 
 def spend(spent: Mapping[str, tuple[int, ...]], pool: str, serial: int, now: float) -> dict[str, tuple[int, ...]]:
-    """Only a pool's latest few are remembered, so one that is older than all of those counts as used too.
+    """Add a challenge to those that are used, or refuse it if it is used already.
 
-    They are remembered for twice their life, in case the replicas' clocks differ.
+    Only a pool's latest few are remembered, so a challenge that is older than all of those counts as used too. They are
+    remembered for twice their lifetime, in case the replicas' clocks differ.
     """
     earlier = spent.get(pool, ())
     if serial in earlier or (len(earlier) >= _REMEMBERED and serial < min(earlier)):

@@ -1,4 +1,4 @@
-"""The one exit step of a reconciler: its conditions and fields, saved if they changed."""
+"""The last step of every reconciler: saving its conditions and status fields, if they have changed."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar
@@ -14,24 +14,30 @@ from hostward.kube.conditions import merge_conditions
 T = TypeVar("T", bound=Resource)
 
 
-class Why(NamedTuple):
+class Cause(NamedTuple):
     """A condition's reason and message."""
 
     reason: str
     message: str
 
 
-def condition(type_: str, holds: bool, reason: str, message: str = "") -> Condition:
-    return Condition(type=type_, status="True" if holds else "False", reason=reason, message=message)
+def condition(type_: str, is_true: bool, reason: str, message: str = "") -> Condition:
+    return Condition(type=type_, status="True" if is_true else "False", reason=reason, message=message)
 
 
 async def save_status(client: Client, obj: T, conditions: Iterable[Condition], **fields: Any) -> T:
+    """Store these conditions and fields. Nothing is written if the status has them already."""
     return await client.replace_status(obj, status_with(obj, conditions, **fields))
 
 
 def status_with(obj: Resource, conditions: Iterable[Condition], **fields: Any) -> Any:
-    """Conditions of other types are other controllers', and stay. Whoever gives Ready speaks for the generation."""
-    status, generation = getattr(obj, "status"), obj.metadata.generation  # noqa: B009
+    """Give an object's status with these conditions and fields.
+
+    Conditions of other types belong to other controllers, and stay. The controller that sets `Ready` also sets the
+    observed generation.
+    """
+    status = getattr(obj, "status")  # noqa: B009
+    generation = obj.metadata.generation
     ours = {new.type: new for new in merge_conditions(status.conditions, conditions, generation, now())}
     if "Ready" in ours:
         fields["observed_generation"] = generation

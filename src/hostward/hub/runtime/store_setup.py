@@ -1,4 +1,4 @@
-"""What a hub puts in its store before it can work. Any number of replicas may do this at once."""
+"""Puts into the store what a hub needs before it can work. Any number of replicas may do this at once."""
 
 import asyncio
 import contextlib
@@ -28,22 +28,22 @@ log = logging.getLogger(__name__)
 RESTORING = {"format": "restoring"}
 """What the hub's ConfigMap holds while a restore is not finished. A hub of any release refuses to start on it."""
 
-_PATIENCE = 60.0
+_RETRY_SECONDS = 60.0
 _CRD = Kind("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
 _RBAC = "rbac.authorization.k8s.io"
 _PART_OF = "app.kubernetes.io/part-of"
-_WAY_BACK = (
+_RECOVERY = (
     "Put it back from a backup: `hostward restore identity FILE`, with this hub's --data-dir or --kubeconfig. "
     "With no backup, start a hub on an empty store, and enrol every host again."
 )
 
 
 async def install_kinds(client: Client) -> None:
-    """Return once the store serves every kind."""
+    """Apply every CRD, and return once the store serves every kind."""
 
     async def install(model: type[OwnResource]) -> None:
-        await _patiently(lambda: client.apply(crds.definition(model), _CRD))
-        await _patiently(lambda: client.request("GET", model.KIND.path(), params={"limit": "1"}))
+        await _with_retries(lambda: client.apply(crds.definition(model), _CRD))
+        await _with_retries(lambda: client.request("GET", model.KIND.path(), params={"limit": "1"}))
 
     await asyncio.gather(*map(install, crds.KINDS))
 
@@ -56,7 +56,7 @@ async def load_authority(client: Client, *, had_one: bool = False) -> KeyPair:
         data = {"tls.crt": made.certificate, "tls.key": made.key}
         with contextlib.suppress(AlreadyExists):
             try:
-                await client.create(Secret(metadata=_own(CA_SECRET), type="kubernetes.io/tls", data=data))
+                await client.create(Secret(metadata=_system_metadata(CA_SECRET), type="kubernetes.io/tls", data=data))
             except NotFound:  # only then, since a hub that was given its namespace may lack the right to make one
                 await client.create(Namespace(metadata=ObjectMeta(name=SYSTEM_NAMESPACE)))
         return await load_authority(client)
@@ -78,20 +78,20 @@ async def stored_authority(client: Client, *, had_one: bool = False) -> Secret |
         if published or has_agents:
             raise HostwardError(
                 f"The hub's CA, the Secret {SYSTEM_NAMESPACE}/{CA_SECRET}, is gone, and enrolled hosts trust no other. "
-                f"{_WAY_BACK}"
+                f"{_RECOVERY}"
             )
         return None
     if not {"tls.crt", "tls.key"} <= secret.data.keys():
         raise HostwardError(f"The Secret {secret.key} needs the keys tls.crt and tls.key.")
     if published and published.ca.encode().split() != secret.data["tls.crt"].split():
         raise HostwardError(
-            f"The Secret {secret.key} no longer holds this hub's CA, and enrolled hosts trust no other. {_WAY_BACK}"
+            f"The Secret {secret.key} no longer holds this hub's CA, and enrolled hosts trust no other. {_RECOVERY}"
         )
     return secret
 
 
 async def has_enrolled_agents(client: Client) -> bool:
-    """Hosts and clusters outlast the hub's namespace, so they show that there was a CA."""
+    """Whether any agent has enrolled. Hosts and clusters outlast the hub's namespace, and show that it had a CA."""
     with contextlib.suppress(NotFound):  # no hub has installed the kinds yet
         first = decode(await client.request("GET", Host.KIND.path(), params={"limit": "1"}), Page)
         if any(map(_has_agent_key, first.items or ())):  # usually so, which spares each start a list of the fleet
@@ -103,7 +103,7 @@ async def has_enrolled_agents(client: Client) -> bool:
 
 
 def _has_agent_key(item: msgspec.Raw) -> bool:
-    """A southbound host has none. It can be declared before the hub's first start, and does not trust its CA."""
+    """Whether a Host or a cluster has an agent's key. A southbound host has none, and does not trust the hub's CA."""
     spec = decode(item, dict[str, Any]).get("spec", {})
     return bool(spec.get("publicKey") or spec.get("agentKey"))
 
@@ -116,8 +116,8 @@ async def read_address(client: Client) -> PublishedAddress | None:
 
 
 async def publish_address(client: Client, address: PublishedAddress) -> None:
-    """Every user of the store may read it: their CLI needs it to find the HTTPS port."""
-    metadata = _own("read-hub-address")
+    """Store the hub's address where every user of the store may read it. Their CLI needs it to find the HTTPS port."""
+    metadata = _system_metadata("read-hub-address")
     rule = {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": [ADDRESS_CONFIG_MAP], "verbs": ["get"]}
     binding = {
         "metadata": metadata,
@@ -126,18 +126,18 @@ async def publish_address(client: Client, address: PublishedAddress) -> None:
     }
     await client.apply({"metadata": metadata, "rules": [rule]}, Kind(_RBAC, "v1", "Role", "roles", namespaced=True))
     await client.apply(binding, Kind(_RBAC, "v1", "RoleBinding", "rolebindings", namespaced=True))
-    await client.apply({"metadata": _own(ADDRESS_CONFIG_MAP), "data": address.to_data()}, ConfigMap.KIND)
+    await client.apply({"metadata": _system_metadata(ADDRESS_CONFIG_MAP), "data": address.to_data()}, ConfigMap.KIND)
 
 
 async def install_roles_and_policies(client: Client) -> None:
-    """For an embedded store. In a cluster of yours, the roles are yours or the chart's to make."""
+    """Install the RBAC roles and the admission policies in an embedded store. Elsewhere the chart brings them."""
     for role in roles.manifests():
         await client.apply(role, roles.KIND)
     await _install_policies(client)
 
 
 async def install_policies_if_allowed(client: Client) -> None:
-    """For a hub that an administrator runs on a cluster by hand. The chart's hub may not, and the chart brings them."""
+    """Install the admission policies if the hub may, as when an administrator runs it by hand on a cluster."""
     for kind in admission.POLICY, admission.BINDING:
         if not await _may(client, "*", kind):
             return
@@ -164,15 +164,15 @@ async def _may(client: Client, verb: str, kind: Kind) -> bool:
 
 
 async def create_defaults(client: Client) -> None:
-    """So that one person with one cluster need not know of grants and pools."""
+    """Create the default grant and pool, so that one person with one cluster need not know of either."""
     grant = HostGrant(metadata=ObjectMeta(name="default"), spec=HostGrantSpec(namespace="default"))
     pool = HostPool(metadata=ObjectMeta(name="default", namespace="default"))
-    await asyncio.gather(_patiently(lambda: client.create(grant)), _patiently(lambda: client.create(pool)))
+    await asyncio.gather(_with_retries(lambda: client.create(grant)), _with_retries(lambda: client.create(pool)))
 
 
-async def _patiently(request: Callable[[], Awaitable[object]]) -> None:
-    """A store that has just started says it is ready a moment before it serves new kinds and has its namespaces."""
-    deadline = asyncio.get_running_loop().time() + _PATIENCE
+async def _with_retries(request: Callable[[], Awaitable[object]]) -> None:
+    """Repeat a request until it works. A new store reports ready a moment before it serves new kinds."""
+    deadline = asyncio.get_running_loop().time() + _RETRY_SECONDS
     while True:
         try:
             await request()
@@ -186,5 +186,5 @@ async def _patiently(request: Callable[[], Awaitable[object]]) -> None:
         return
 
 
-def _own(name: str) -> ObjectMeta:
+def _system_metadata(name: str) -> ObjectMeta:
     return ObjectMeta(name=name, namespace=SYSTEM_NAMESPACE)

@@ -1,4 +1,4 @@
-"""Compares a HostUser with its own past, and its key lines with those of an account on a host. Pure."""
+"""Compares a HostUser with its own past, and its key lines with those of an account on a host."""
 
 import contextlib
 import functools
@@ -16,7 +16,7 @@ from hostward.wire.ssh_keys import PublicKey, key_id, key_id_in, split_line
 
 
 class Withdrawn(NamedTuple):
-    """What a user had at some time, and has no longer. After a restore, only what was taken away since."""
+    """What a user once had and has no longer. After a restore, it holds only what was taken away since."""
 
     key_lines: frozenset[str]
     sudo: bool

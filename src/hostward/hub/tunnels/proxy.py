@@ -20,7 +20,7 @@ _LOGIN = re.compile(rb"\r\nProxy-Authorization: Basic ([A-Za-z0-9+/]+=*)\r\n", r
 
 @contextlib.asynccontextmanager
 async def on_loopback(handle: Handler, port: int = 0) -> AsyncIterator[int]:
-    """Gives the port. Connections end with the block."""
+    """Serve connections on loopback, and yield the port. Open connections end with the block."""
     handlers: set[asyncio.Task[None]] = set()
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -40,7 +40,7 @@ async def on_loopback(handle: Handler, port: int = 0) -> AsyncIterator[int]:
 
 
 class Proxy:
-    """The login says which cluster is meant. The address that is asked for counts for nothing."""
+    """The proxy. The user name in a request says which cluster is meant, and the requested address is ignored."""
 
     def __init__(self) -> None:
         self._password = secrets.token_hex(16)

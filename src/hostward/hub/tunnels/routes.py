@@ -1,4 +1,4 @@
-"""The tunnel on the HTTPS port: for a person, who names a cluster, and for another replica, which also names a host."""
+"""Serves the tunnel on the HTTPS port, to a person who names a cluster, or to a replica that also names a host."""
 
 import contextlib
 from collections.abc import Awaitable
@@ -9,7 +9,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Key
 from hostward.base.errors import HostwardError, describe
 from hostward.hub.runtime.peers import Peers
-from hostward.hub.tunnels.dialling import Tunnels
+from hostward.hub.tunnels.dialer import Tunnels
 from hostward.hub.tunnels.websockets import HEARTBEAT, MESSAGE_LIMIT, WebSocket, path_of
 from hostward.hub.web.callers import Callers, refusal
 from hostward.link.streams import Pipe, splice
@@ -23,7 +23,7 @@ def tunnel_routes(tunnels: Tunnels, callers: Callers, peers: Peers) -> list[web.
         return await _relay(request, tunnels.dial(cluster, for_person=True))
 
     async def for_replica(request: web.Request) -> web.StreamResponse:
-        if not peers.is_one(request.headers):
+        if not peers.is_replica(request.headers):
             raise refusal(web.HTTPForbidden, "Only a replica of this hub may choose a tunnel's host.")
         host = request.match_info["host"]
         return await _relay(request, tunnels.dial_here(_cluster(request), host, "person" in request.query))

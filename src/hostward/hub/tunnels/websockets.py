@@ -1,4 +1,4 @@
-"""A stream of the tunnel as a WebSocket on the hub's HTTPS port, for another replica or the CLI."""
+"""Carries a stream of the tunnel as a WebSocket on the hub's HTTPS port, for another replica or the CLI."""
 
 import asyncio
 import contextlib
@@ -25,10 +25,12 @@ def path_of(cluster: Key) -> str:
 
 
 class WebSocket:
+    """A WebSocket with the interface of a tunnel's stream."""
+
     def __init__(self, socket: aiohttp.ClientWebSocketResponse | web.WebSocketResponse) -> None:
         self._socket = socket
         self.closed = asyncio.Event()
-        """Whoever opened it then says goodbye."""
+        """Once this is set, the code that opened the WebSocket closes it."""
 
     async def read(self) -> bytes:
         message = await self._socket.receive()
@@ -44,16 +46,16 @@ class WebSocket:
 class _Dialled(WebSocket):
     def __init__(self, socket: aiohttp.ClientWebSocketResponse, opened: contextlib.AsyncExitStack) -> None:
         super().__init__(socket)
-        self._keeping = asyncio.create_task(self._keep(opened))
+        self._closer = asyncio.create_task(self._close_when_asked(opened))
 
-    async def _keep(self, opened: contextlib.AsyncExitStack) -> None:
+    async def _close_when_asked(self, opened: contextlib.AsyncExitStack) -> None:
         async with opened:
             await self.closed.wait()
 
 
 async def open_pipe(url: str, tls: ssl.SSLContext, headers: Mapping[str, str]) -> WebSocket:
     async with contextlib.AsyncExitStack() as stack:
-        session = await stack.enter_async_context(aiohttp.ClientSession(middlewares=(_say_why,)))
+        session = await stack.enter_async_context(aiohttp.ClientSession(middlewares=(_raise_hubs_message,)))
         opening = session.ws_connect(
             url, ssl=tls, headers=headers, server_hostname=SERVER_NAME, heartbeat=HEARTBEAT, max_msg_size=MESSAGE_LIMIT
         )
@@ -63,11 +65,13 @@ async def open_pipe(url: str, tls: ssl.SSLContext, headers: Mapping[str, str]) -
             raise HostwardError(f"The hub's HTTPS port cannot be reached: {describe(error)}") from None
 
 
-async def _say_why(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+async def _raise_hubs_message(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
     response = await send(request)
     if response.status == 101:
         return response
     try:
         raise HostwardError(decode_json(await response.read(), type=ErrorResponse).message)
     except msgspec.MsgspecError:
-        raise HostwardError(f"The hub answered HTTP {response.status}. It may be too old for a tunnel.") from None
+        raise HostwardError(f"The hub answered HTTP {response.status}.") from None

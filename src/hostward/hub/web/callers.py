@@ -1,4 +1,4 @@
-"""Who is calling the HTTPS port, and whether the store's RBAC lets them."""
+"""Finds out who is calling the HTTPS port, and asks the store's RBAC what they may do."""
 
 import contextlib
 import hashlib
@@ -21,25 +21,27 @@ from hostward.kube.errors import KubeError
 log = logging.getLogger(__name__)
 
 REVIEWS_A_SECOND = 50
-"""Of tokens that did not pass last time, so that a flood of wrong ones locks no known caller out."""
+"""The limit counts only tokens that did not pass last time, so a flood of wrong ones locks no known caller out."""
 _REMEMBERED_TOKENS = 4096
 
 
 class User(msgspec.Struct):
+    """A user, as the store's TokenReview describes one."""
+
     username: str = ""
     uid: str = ""
     groups: list[str] = []
     extra: dict[str, list[str]] = {}
 
 
-class _Verdict(msgspec.Struct):
+class _ReviewStatus(msgspec.Struct):
     authenticated: bool = False
     allowed: bool = False
     user: User = msgspec.field(default_factory=User)
 
 
 class _Review(msgspec.Struct):
-    status: _Verdict
+    status: _ReviewStatus
 
 
 def refusal(kind: type[web.HTTPError], message: str) -> web.HTTPError:
@@ -47,6 +49,8 @@ def refusal(kind: type[web.HTTPError], message: str) -> web.HTTPError:
 
 
 class Callers:
+    """Authenticates callers by the tokens and client certificates that the store accepts."""
+
     def __init__(self, store: Client) -> None:
         self._store = store
         self._token_reviews = TokenBucket(REVIEWS_A_SECOND, 2 * REVIEWS_A_SECOND)
@@ -62,8 +66,8 @@ class Callers:
                 tls.verify_mode = ssl.CERT_OPTIONAL
 
     async def identify(self, request: web.Request) -> "Caller":
-        """Raises the HTTP error if the store does not know the caller."""
-        return Caller(self, certified(request) or await self.user_with(bearer_of(request)))
+        """Authenticate a request, or raise the HTTP error."""
+        return Caller(self, user_of_certificate(request) or await self.user_with(bearer_of(request)))
 
     async def require(self, request: web.Request, verb: str, kind: Kind, namespace: str) -> None:
         """Raise the HTTP error unless the caller may do this in the store."""
@@ -85,7 +89,7 @@ class Callers:
                 return verdict.user
         raise refusal(web.HTTPUnauthorized, "Give a token or a client certificate that the hub's store accepts.")
 
-    async def review(self, group: str, plural: str, spec: dict[str, Any]) -> _Verdict:
+    async def review(self, group: str, plural: str, spec: dict[str, Any]) -> _ReviewStatus:
         try:
             answer = await self._store.request("POST", f"/apis/{group}.k8s.io/v1/{plural}", {"spec": spec})
         except KubeError as error:
@@ -95,6 +99,8 @@ class Callers:
 
 
 class Caller:
+    """An authenticated caller, whose rights can be looked up."""
+
     def __init__(self, callers: Callers, user: User) -> None:
         self.name, self.groups = user.username, user.groups
         self._callers = callers
@@ -111,7 +117,7 @@ def bearer_of(request: web.Request) -> str:
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-def certified(request: web.Request) -> User | None:
+def user_of_certificate(request: web.Request) -> User | None:
     """Read a verified client certificate as the API server does."""
     subject = [pair for part in (request.get_extra_info("peercert") or {}).get("subject", ()) for pair in part]
     names = [value for key, value in subject if key == "commonName"]

@@ -1,4 +1,4 @@
-"""The install script and the agent's bundle. They hold no secret, so anyone may fetch them."""
+"""Serves the install script and the agent's bundle. They hold no secret, so anyone may fetch them."""
 
 import asyncio
 import contextlib
@@ -22,6 +22,8 @@ _PIECE = 256 * 1024
 
 
 class Downloads:
+    """The routes of the downloads. Each bundle is built when it is first needed."""
+
     def __init__(self, cache: Path) -> None:
         self.build = agent_build()
         self._cache = cache
@@ -44,7 +46,7 @@ class Downloads:
             await self._bundle(architecture)
 
     async def bundle(self, architecture: str) -> Bundle:
-        """The one that hosts are given."""
+        """Give the bundle for an architecture, and build it if need be."""
         if not ((bundle := self._bundles.get(architecture)) and bundle.path.exists()):
             async with self._building:
                 bundle = self._bundles[architecture] = await agent_bundle(self._cache, architecture)
@@ -67,10 +69,11 @@ class Downloads:
         return web.Response(text=(await self._bundle(request.match_info["architecture"])).sha256)
 
     @contextlib.contextmanager
-    def _place(self, address: str | None) -> Iterator[None]:
-        """An address gets another only while it has fewer than are free, which leaves some for the next one.
+    def _counted_download(self, address: str | None) -> Iterator[None]:
+        """Count a download, or refuse it. An address may have fewer downloads than are still free.
 
-        None is taken away, as the port's connections are: curl asks again after a 503, but not after a cut.
+        That always leaves some for the next address. No download is ever cut to make room, because curl asks again
+        after a 503 but not after a cut.
         """
         if self._under_way[address] >= AT_ONCE - self._under_way.total():
             text = f"The hub is at its limit of downloads at once: {AT_ONCE}, and {AT_ONCE // 2} from one address.\n"
@@ -82,7 +85,7 @@ class Downloads:
             self._under_way -= Counter([address])
 
     async def _archive(self, request: web.Request) -> web.StreamResponse:
-        with self._place(request.remote):
+        with self._counted_download(request.remote):
             bundle = await self._bundle(request.match_info["architecture"])
             if request.query.get("sha256", bundle.sha256) != bundle.sha256:  # the next try may reach another replica
                 raise web.HTTPServiceUnavailable(

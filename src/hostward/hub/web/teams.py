@@ -1,4 +1,4 @@
-"""What the store cannot answer: Hosts are cluster-wide, and a team may see only its own."""
+"""Serves a team its own hosts and their accounts. The store cannot, because Hosts are cluster-wide."""
 
 from aiohttp import web
 from msgspec.structs import replace
@@ -6,16 +6,19 @@ from msgspec.structs import replace
 from hostward.api.host_access import AccessOverview, host_access, rosters_of
 from hostward.api.hosts import AccessStatus, Host
 from hostward.api.pools import HostPool
-from hostward.api.rosters import AccessRosterSpec
+from hostward.api.rosters import AccessRoster, AccessRosterSpec
 from hostward.api.users import HostUser
 from hostward.hub.runtime.caches import Caches
 from hostward.hub.web.callers import Callers, refusal
 from hostward.hub.web.routing import as_json
+from hostward.kube.cache import Index
 from hostward.kube.codec import manifest_of
+
+_ROSTERS_BY_TEAM = Index(AccessRoster, lambda roster: [account.key.namespace for account in roster.spec.accounts])
 
 
 def team_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
-    caches.rosters.add_index("team", lambda roster: (account.key.namespace for account in roster.spec.accounts))
+    caches.rosters.register_index(_ROSTERS_BY_TEAM)
 
     async def hosts(request: web.Request) -> web.Response:
         namespace = request.match_info["namespace"]
@@ -37,7 +40,7 @@ def team_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
 
 
 def for_team(host: Host) -> Host:
-    """A warning of duplicate hardware, a repair and an address that is on its way out may name another team's."""
+    """Give a Host as its team may see it, without the parts that can name another team's hosts, users or addresses."""
     conditions = tuple(condition for condition in host.status.conditions if condition.type != "DuplicateHardware")
     own = tuple(each for each in host.status.addresses if host.spec.pool and each.team == host.spec.pool.namespace)
     status = replace(host.status, conditions=conditions, same_hardware_as="", access=None, addresses=own)
@@ -45,7 +48,10 @@ def for_team(host: Host) -> Host:
 
 
 def access_of_team(caches: Caches, team: str) -> AccessOverview:
-    """The team's hosts; and of a host that it has given back, its name and the team's own accounts that are left."""
+    """Gather who can log in to a team's hosts.
+
+    Of a host that the team has given back, only its name and the team's own remaining accounts are shown.
+    """
     own = {host.name: host for host in caches.hosts_of_team(team) if not host.southbound}
     views = [
         replace(view, access=view.access and replace(view.access, repair=None))
@@ -54,13 +60,14 @@ def access_of_team(caches: Caches, team: str) -> AccessOverview:
     names = {name for host in own.values() for name in rosters_of(host.status.access)}
     rosters = {name: roster.spec for name in names if (roster := caches.rosters.get(name))}
     former = {}
-    for roster in caches.rosters.by_index("team", team):
+    for roster in caches.rosters.lookup(_ROSTERS_BY_TEAM, team):
         accounts = tuple(account for account in roster.spec.accounts if account.key.namespace == team)
         for host in caches.hosts_with_roster(roster.name):
             if host.name not in own:
                 former[host.name], rosters[f"{roster.name}-own"] = host, AccessRosterSpec(accounts=accounts)
     for view in map(host_access, former.values()):
-        both = (f"{name}-own" for name in ((view.access.confirmed, view.access.offered) if view.access else ("", "")))
-        confirmed, offered = (name if name in rosters else "" for name in both)
+        access = view.access or AccessStatus()
+        own_names = (f"{access.confirmed}-own", f"{access.offered}-own")
+        confirmed, offered = (name if name in rosters else "" for name in own_names)
         views.append(replace(view, labels={}, team="", access=AccessStatus(confirmed=confirmed, offered=offered)))
     return AccessOverview(hosts=tuple(views), rosters=rosters)

@@ -21,7 +21,7 @@ from hostward.hub.features.agents.decide import new_task, next_step
 from hostward.hub.features.agents.recipe import upgrade_steps
 from hostward.hub.features.agents.upgrade_state import State, standing
 from hostward.hub.gateway.task_order import in_turn
-from hostward.hub.runtime.status import Why
+from hostward.hub.runtime.status import Cause
 from hostward.wire import hub_move
 from hostward.wire import link_pb2 as pb
 from tests.support import objects
@@ -85,7 +85,7 @@ def test_hosts_with_no_node_go_first_and_a_missing_bundle_holds_up_only_its_own(
     hosts = [
         standing(each, [], BUILD) for each in (host("a", architecture="arm64"), host("b", machine=node), host("c"))
     ]
-    lacking = {"arm64": Why("NoBundle", "No network.")}
+    lacking = {"arm64": Cause("NoBundle", "No network.")}
     assert [each.host.name for each in next_step(rollout(), hosts, lacking).turns] == ["c"]
     assert next_step(rollout(), hosts[:1], lacking).why == ("NoBundle", f"Build {BUILD} is on 0 of 1 host. No network.")
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from hostward.api.hosts import Host, HostPhase
+from hostward.api.meta import Key
 from hostward.api.pools import HostPool
 from hostward.api.reasons import Severity
 from hostward.api.selectors import parse_selector
@@ -76,7 +77,7 @@ def _narrowings(visit: Visit, asked: dict[str, str]) -> Iterator[Collection[Host
     if asked["selector"]:
         yield caches.hosts_matching(parse_selector(asked["selector"]), visit.team)
     if asked["pool"]:
-        yield caches.hosts.by_index("pool", asked["pool"])
+        yield caches.hosts_of_pool(Key(*asked["pool"].partition("/")[::2]))
     if asked["user"]:
         visit.require(HostUser)
         yield _open_to(asked["user"], caches)

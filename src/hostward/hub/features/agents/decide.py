@@ -11,19 +11,19 @@ from hostward.api.names import ID, SYSTEM_NAMESPACE, id_of
 from hostward.api.tasks import Action, HostTask, HostTaskSpec, task_name
 from hostward.base.text import counted, first_few
 from hostward.hub.features.agents.upgrade_state import Standing, State
-from hostward.hub.runtime.status import Why
+from hostward.hub.runtime.status import Cause
 
 
 @dataclass(frozen=True)
 class Decision:
     phase: Phase
-    why: Why
+    why: Cause
     counts: Mapping[str, int]
     turns: Sequence[Standing] = ()
     """The hosts that are to have a task which has not begun. Any other such task is dropped."""
 
 
-def next_step(upgrade: AgentUpgrade, hosts: Sequence[Standing], lacking: Mapping[str, Why]) -> Decision:
+def next_step(upgrade: AgentUpgrade, hosts: Sequence[Standing], lacking: Mapping[str, Cause]) -> Decision:
     """`lacking` says, by architecture, why the hub has no bundle."""
     spec, by_state = upgrade.spec, {state: list[Standing]() for state in State}
     for each in hosts:
@@ -35,7 +35,7 @@ def next_step(upgrade: AgentUpgrade, hosts: Sequence[Standing], lacking: Mapping
     if len(failed) > spec.max_failed:
         limit = f"{counted(len(failed), 'host')} failed ({names(failed)}), and the limit is {spec.max_failed}."
         advice = "See why: hostward agents list --behind. Then run the upgrade again, with --retry or --max-failed."
-        return Decision(Phase.HALTED, Why("TooManyFailed", f"{limit} {advice}"), counts)
+        return Decision(Phase.HALTED, Cause("TooManyFailed", f"{limit} {advice}"), counts)
 
     # Each success allows one more at once, so a build that works nowhere is tried on one host.
     proven = sum(1 for each in current if each.task and each.task.succeeded)
@@ -48,20 +48,22 @@ def next_step(upgrade: AgentUpgrade, hosts: Sequence[Standing], lacking: Mapping
     silent = [each for each in active if each.host.status.link is None]
     if turns or len(active) > len(silent):
         return Decision(
-            Phase.RUNNING, Why("Upgrading", f"{said} Upgrading: {names([*active, *turns])}."), counts, turns
+            Phase.RUNNING, Cause("Upgrading", f"{said} Upgrading: {names([*active, *turns])}."), counts, turns
         )
     if silent and (not behind or not places):
         advice = "Each keeps its place until it is back, or has the annotation hostward.dev/paused."
         message = f"{said} Went offline during the upgrade: {names(silent)}. {advice}"
-        return Decision(Phase.RUNNING, Why("HostsSilent", message), counts)
+        return Decision(Phase.RUNNING, Cause("HostsSilent", message), counts)
     if lack := next((lacking[a] for each in behind if (a := each.host.status.facts.architecture) in lacking), None):
-        return Decision(Phase.RUNNING, Why(lack.reason, f"{said} {lack.message}"), counts)
+        return Decision(Phase.RUNNING, Cause(lack.reason, f"{said} {lack.message}"), counts)
     if behind:
-        return Decision(Phase.RUNNING, Why("HostsBusy", f"{said} Waiting for other tasks on {names(behind)}."), counts)
+        return Decision(
+            Phase.RUNNING, Cause("HostsBusy", f"{said} Waiting for other tasks on {names(behind)}."), counts
+        )
     if offline:
         message = f"{said} Offline, and upgraded on their return: {names(offline)}."
-        return Decision(Phase.WAITING, Why("HostsOffline", message), counts)
-    return Decision(Phase.SUCCEEDED, Why("Upgraded", said), counts)
+        return Decision(Phase.WAITING, Cause("HostsOffline", message), counts)
+    return Decision(Phase.SUCCEEDED, Cause("Upgraded", said), counts)
 
 
 def newest_build(upgrades: Iterable[AgentUpgrade]) -> str:

@@ -11,7 +11,7 @@ from hostward.api.meta import Condition, find_condition
 from hostward.api.names import is_paused
 from hostward.base.json_text import decode_json
 from hostward.base.text import counted, printable, shortened
-from hostward.hub.runtime.status import Why, condition
+from hostward.hub.runtime.status import Cause, condition
 from hostward.wire import hub_move
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import UNKNOWN_SETTING
@@ -39,28 +39,28 @@ def reported(target: AgentMoveSpec, report: pb.SettingReport) -> Condition:
     )
 
 
-def read_report(report: pb.SettingReport) -> Why:
+def read_report(report: pb.SettingReport) -> Cause:
     if report.error:
         old = "The agent is too old to be moved. Upgrade it first."
-        return Why(UNTOLD, old if report.error == UNKNOWN_SETTING else report.error)
+        return Cause(UNTOLD, old if report.error == UNKNOWN_SETTING else report.error)
     try:
         state = decode_json(report.state, type=hub_move.State)
     except ValueError:
-        return Why(UNTOLD, "The agent's answer cannot be read.")
+        return Cause(UNTOLD, "The agent's answer cannot be read.")
     if state.arrived:
-        return Why(MOVED, "The agent has connected there.")
-    return Why(TOLD, f"It does not work yet. {state.problem}" if state.problem else _TRYING)
+        return Cause(MOVED, "The agent has connected there.")
+    return Cause(TOLD, f"It does not work yet. {state.problem}" if state.problem else _TRYING)
 
 
-def of(subject: Subject, target: AgentMoveSpec) -> Why:
+def of(subject: Subject, target: AgentMoveSpec) -> Cause:
     found, prefix = find_condition(subject.status.conditions, agents.MOVED), f"{target}: "
     if found and found.message.startswith(prefix) and found.reason in (MOVED, TOLD, UNTOLD):
-        return Why(found.reason, found.message.removeprefix(prefix))
+        return Cause(found.reason, found.message.removeprefix(prefix))
     if isinstance(subject, Host) and not subject.trusted:
-        return Why(UNTOLD, "It is not approved.")
+        return Cause(UNTOLD, "It is not approved.")
     if isinstance(subject, Host) and is_paused(subject):
-        return Why(UNTOLD, "It is paused.")
-    return Why(UNTOLD, _NO_ANSWER if subject.status.link else "It is offline, and is told when it is back.")
+        return Cause(UNTOLD, "It is paused.")
+    return Cause(UNTOLD, _NO_ANSWER if subject.status.link else "It is offline, and is told when it is back.")
 
 
 def ready(target: AgentMoveSpec, tally: Counter[str]) -> Condition:

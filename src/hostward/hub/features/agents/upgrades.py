@@ -15,7 +15,7 @@ from hostward.hub.features.agents.owner import AgentUpgradeOwner
 from hostward.hub.features.agents.upgrade_state import Standing, State, standing
 from hostward.hub.gateway import task_order
 from hostward.hub.runtime.caches import Context
-from hostward.hub.runtime.status import Why, condition, save_status
+from hostward.hub.runtime.status import Cause, condition, save_status
 from hostward.kube.controller import Controller
 from hostward.wire.builds import build_of
 
@@ -106,7 +106,7 @@ class AgentUpgrades:
                     self._confirmed.add(task.metadata.uid)
         needed = {each.host.status.facts.architecture for each in hosts if each.state is State.BEHIND}
         lacking = {
-            name: Why(_NO_BUNDLE if self._supply.has_failed(name) else _PREPARING_BUNDLE, lack)
+            name: Cause(_NO_BUNDLE if self._supply.has_failed(name) else _PREPARING_BUNDLE, lack)
             for name in needed
             if (lack := self._supply.lack(name))
         }

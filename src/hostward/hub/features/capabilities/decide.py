@@ -11,7 +11,7 @@ from hostward.api.names import FORCE_DELETE, command_line, is_paused
 from hostward.base.errors import InputError
 from hostward.base.text import quoted
 from hostward.hub.features.capabilities.uninstall import Agent, is_removing
-from hostward.hub.runtime.status import Why, condition
+from hostward.hub.runtime.status import Cause, condition
 from hostward.wire.capabilities import Description
 from hostward.wire.protocol import UNKNOWN_SETTING
 
@@ -22,23 +22,23 @@ def described(known: Sequence[Description], name: str) -> Description:
     raise InputError(f"There is no capability {quoted(name)}. There are: {', '.join(each.name for each in known)}.")
 
 
-def fault_in(known: Sequence[Description], name: str, config: Mapping[str, Any]) -> Why | None:
+def fault_in(known: Sequence[Description], name: str, config: Mapping[str, Any]) -> Cause | None:
     try:
         described(known, name).read_config(config)
     except InputError as error:
-        return Why("InvalidConfig" if any(each.name == name for each in known) else "UnknownCapability", str(error))
+        return Cause("InvalidConfig" if any(each.name == name for each in known) else "UnknownCapability", str(error))
     return None
 
 
-def absence(key: Key, cluster: HostwardCluster | None) -> Why | None:
+def absence(key: Key, cluster: HostwardCluster | None) -> Cause | None:
     """Why no agent hears of a change now."""
     if cluster is None or cluster.deleting:
         listing = command_line(key.namespace, "cluster", "list")
-        return Why("ClusterMissing", f"There is no cluster {key.name} in {key.namespace}. See: {listing}")
+        return Cause("ClusterMissing", f"There is no cluster {key.name} in {key.namespace}. See: {listing}")
     if not cluster.spec.agent_key:
         apply = f"{command_for(key, 'manifest', '--image', 'IMAGE')} | kubectl --kubeconfig CLUSTER.conf apply -f -"
-        return Why("NoAgent", f"Cluster {key.name} has no agent yet. To give it one: {apply}")
-    return None if cluster.status.link else Why("AgentOffline", f"The agent of cluster {key.name} is offline.")
+        return Cause("NoAgent", f"Cluster {key.name} has no agent yet. To give it one: {apply}")
+    return None if cluster.status.link else Cause("AgentOffline", f"The agent of cluster {key.name} is offline.")
 
 
 @dataclass(frozen=True)
@@ -78,23 +78,25 @@ def readiness(seen: Seen, uninstall: UninstallStatus | None) -> Condition:
     """The first row that fits decides."""
     capability, spec, sync = seen.capability, seen.capability.spec, seen.sync
     if seen.rival:
-        return _not(Why("Duplicate", f"{seen.rival.name} is in force for {spec.capability} in this cluster."))
+        return _not(Cause("Duplicate", f"{seen.rival.name} is in force for {spec.capability} in this cluster."))
     if uninstall and not capability.wanted:
         reasons = {UninstallState.COMPLETED: "Uninstalled", UninstallState.FAILED: "UninstallFailed"}
-        return _not(Why(reasons.get(uninstall.state, "Uninstalling"), uninstall.logs[-1].message))
+        return _not(Cause(reasons.get(uninstall.state, "Uninstalling"), uninstall.logs[-1].message))
     if why := fault_in(seen.known, spec.capability, spec.config) or absence(capability.cluster_key, seen.cluster):
         return _not(why)
     if sync is None:
-        return _not(Why("Syncing", "The cluster agent has yet to confirm it."))
+        return _not(Cause("Syncing", "The cluster agent has yet to confirm it."))
     if sync.error == UNKNOWN_SETTING:
-        return _not(Why("AgentTooOld", "The cluster agent is too old to have this capability. Give it a newer image."))
+        return _not(
+            Cause("AgentTooOld", "The cluster agent is too old to have this capability. Give it a newer image.")
+        )
     if sync.error:
-        return _not(Why("AgentRefused", sync.error))
+        return _not(Cause("AgentRefused", sync.error))
     for each in capability.status.conditions:
         if each.type != "Ready" and each.status != "True":
-            return _not(Why(each.reason, each.message))
+            return _not(Cause(each.reason, each.message))
     if not sync.enabled:
-        return _not(Why("Syncing", "The cluster agent has yet to start it."))
+        return _not(Cause("Syncing", "The cluster agent has yet to start it."))
     return condition("Ready", True, "Running", f"{spec.capability} runs in the cluster {spec.cluster}.")
 
 
@@ -118,5 +120,5 @@ def warning(found: ClusterCapability | None) -> str:
     return ""
 
 
-def _not(why: Why) -> Condition:
+def _not(why: Cause) -> Condition:
     return condition("Ready", False, *why)

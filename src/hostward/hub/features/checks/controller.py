@@ -21,9 +21,9 @@ from hostward.hub.features.checks.observer import AT_ONCE, Observer
 from hostward.hub.features.checks.seen import Refusal, Seen
 from hostward.hub.features.checks.tasks import run_id
 from hostward.hub.runtime.caches import Context
-from hostward.hub.runtime.owners import Owners
+from hostward.hub.runtime.ownership import Owners
 from hostward.hub.runtime.scope import Scope
-from hostward.hub.runtime.status import Why, condition, save_status
+from hostward.hub.runtime.status import Cause, condition, save_status
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Workload, Workloads
 from hostward.kube.controller import Controller
 from hostward.kube.errors import AlreadyExists, Conflict, KubeError
@@ -86,23 +86,23 @@ class Checks:
         busy = sum(cluster == (check.namespace, check.spec.cluster) for cluster, _ in self._running.values())
         return busy >= (RUNS_IN_A_CLUSTER // 2 if check.has_ended else RUNS_IN_A_CLUSTER)
 
-    def _connection(self, check: ClusterCheck, cluster: HostwardCluster | None) -> Workload | Why:
+    def _connection(self, check: ClusterCheck, cluster: HostwardCluster | None) -> Workload | Cause:
         name = check.spec.cluster
         if cluster is None:
-            return Why("ClusterMissing", f"There is no cluster {name}.")
+            return Cause("ClusterMissing", f"There is no cluster {name}.")
         if why := pause_of(cluster, self._owners.cluster(cluster.owner_name, cluster.namespace)):
-            return Why("ClusterPaused", f"Nothing is done while cluster {name} is paused. {why}")
+            return Cause("ClusterPaused", f"Nothing is done while cluster {name} is paused. {why}")
         reach, target = self._workloads.reach(cluster), self._workloads.get(cluster.key)
         if reach and not reach.ok:
-            return Why("ClusterNotReady", f"Cluster {name} cannot be reached. {reach.message}")
+            return Cause("ClusterNotReady", f"Cluster {name} cannot be reached. {reach.message}")
         if reach and target and target.nodes.synced:
             return target
-        return Why("Running", f"The Nodes of cluster {name} are being listed.")
+        return Cause("Running", f"The Nodes of cluster {name} are being listed.")
 
     async def _run(self, check: ClusterCheck, cluster: HostwardCluster | None) -> tuple[ClusterCheck, float | None]:
         """Take one step of a run. Also gives the seconds until the next, or None once the run has ended."""
         target = self._connection(check, cluster)
-        if isinstance(target, Why):
+        if isinstance(target, Cause):
             return await self._wait(check, target)
         assert cluster is not None
         if check.key not in self._running or self._running[check.key][1].run != run_id(check):
@@ -114,7 +114,7 @@ class Checks:
             if decision.wants_clues:
                 await observer.read_clues(check, target, _now())
         except KubeError as error:
-            why = Why("ClusterNotReady", f"Cluster {cluster.name} does not answer. {describe(error)}")
+            why = Cause("ClusterNotReady", f"Cluster {cluster.name} does not answer. {describe(error)}")
             return await self._wait(check, why)
         if decision.ended:
             return await self._end(check, decision), None
@@ -122,7 +122,7 @@ class Checks:
             check = await add_finalizer(self._store, check, CHECK_FINALIZER)
             await self._make(seen, decision, target, observer)
         message = summary.progress(decision.results, seen.clues.starting if seen.clues else "")
-        check = await self._report(check, CheckPhase.RUNNING, Why("Running", message))
+        check = await self._report(check, CheckPhase.RUNNING, Cause("Running", message))
         return check, max(0.1, len(self._running) / _POLLS_A_SECOND, len(seen.nodes) / 200)
 
     async def _make(self, seen: Seen, decision: Decision, target: Workload, observer: Observer) -> None:
@@ -149,11 +149,11 @@ class Checks:
             manifest = objects.service_manifest(seen.check)
             observer.service_refusal = await workload.create(target.client, Service.KIND, manifest)
 
-    async def _wait(self, check: ClusterCheck, why: Why) -> tuple[ClusterCheck, float]:
+    async def _wait(self, check: ClusterCheck, why: Cause) -> tuple[ClusterCheck, float]:
         self._running.pop(check.key, None)
         return await self._report(check, CheckPhase.PENDING, why), 0.5 if why.reason == "Running" else _WHILE_BLOCKED
 
-    async def _report(self, check: ClusterCheck, phase: CheckPhase, why: Why) -> ClusterCheck:
+    async def _report(self, check: ClusterCheck, phase: CheckPhase, why: Cause) -> ClusterCheck:
         """A check that is being repeated keeps its last result until it has the next."""
         if check.has_ended:
             return check
@@ -191,7 +191,7 @@ class Checks:
         if cluster is None or cluster.is_ending:
             return True
         target = self._connection(check, cluster)
-        if isinstance(target, Why):
+        if isinstance(target, Cause):
             trouble = target.message
         else:
             try:

@@ -85,7 +85,7 @@ class _Channel:
         machine, cluster = self._machine_and_cluster(host)
         if tenancy.is_left_over(host) or tenancy.is_orphaned(host, machine):
             return None
-        if machine is None or tenancy.is_leaving(machine):
+        if machine is None or tenancy.is_releasing_host(machine):
             may_run_pods = (host.spec.dirty and not host.idle) or host.findings.node
             return _LEFT_TO_CLEAN_UP if may_run_pods else _REMOVAL
         if cluster is None or (machine.spec.adopt is not None and not cluster.has_default_network):

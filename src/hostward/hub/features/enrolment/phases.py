@@ -65,7 +65,7 @@ def _standing(
         return Standing(HostPhase.QUARANTINED, "ClaimOrphaned", message, False)
     if host.southbound and spec.dirty and not spec.pool:
         return Standing(HostPhase.QUARANTINED, "Unchecked", _unchecked(host), False)
-    if host.southbound and machine and tenancy.is_leaving(machine):
+    if host.southbound and machine and tenancy.is_releasing_host(machine):
         return Standing(HostPhase.CLEANING, "Cleaning", "Its agent is told to uninstall when it next calls.", False)
     if tenancy.needs_cleaning(host, machine):
         if clean_up and clean_up.failed:

@@ -12,7 +12,7 @@ from hostward.api.meta import is_condition_true, ready_message
 from hostward.api.tasks import HostTask
 from hostward.bootstrap.adoption import found_in
 from hostward.hub.features.machines.decide import Act, Decision, Seen, cluster_trouble
-from hostward.hub.runtime.tenancy import is_same_box
+from hostward.hub.runtime.tenancy import is_same_host
 
 
 def node_on(host: Host, nodes: Iterable[Node], wanted: str | None) -> Node | None:
@@ -20,7 +20,7 @@ def node_on(host: Host, nodes: Iterable[Node], wanted: str | None) -> Node | Non
     found = [
         node
         for node in nodes
-        if is_same_box(host, node.status.node_info.boot_id, node.status.node_info.machine_id)
+        if is_same_host(host, node.status.node_info.boot_id, node.status.node_info.machine_id)
         and wanted in (None, node.name)
     ]
     found = [node for node in found if is_condition_true(node.status.conditions, "Ready")] or found

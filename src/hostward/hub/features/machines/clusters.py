@@ -11,8 +11,8 @@ from hostward.api.meta import Condition, Key
 from hostward.api.names import REFRESH, is_moving, pause_of
 from hostward.api.pools import HostGrant
 from hostward.hub.runtime import tenancy
-from hostward.hub.runtime.caches import Context, but_for_status
-from hostward.hub.runtime.owners import Owners, pause_conditions
+from hostward.hub.runtime.caches import Context, metadata_only
+from hostward.hub.runtime.ownership import Owners, pause_conditions
 from hostward.hub.runtime.scope import Scope
 from hostward.hub.runtime.status import condition, save_status
 from hostward.hub.workloads.nodes import Workloads
@@ -38,7 +38,7 @@ def infrastructure_ready(cluster: HostwardCluster, owner: capi.Cluster | None) -
 def domain_of(host: Host | None, cluster: HostwardCluster, grants: Iterable[HostGrant]) -> FailureDomain | None:
     """The failure domain that a host gives the cluster."""
     name = host.labels.get(cluster.spec.failure_domain_label) if host else None
-    if not (host and name and tenancy.is_within_reach(host, cluster.namespace, grants)):
+    if not (host and name and tenancy.is_held_or_granted(host, cluster.namespace, grants)):
         return None
     return FailureDomain(name=name, control_plane=cluster.spec.control_plane_host_selector.matches(host.labels))
 
@@ -58,7 +58,7 @@ class ClusterStatuses:
             caches.capi_clusters, lambda owner: self._keys("owner", str(owner.key)), aspect=lambda owner: owner.spec
         )
         self.controller.watch(
-            caches.grants, lambda grant: self._keys("owned", grant.spec.namespace), aspect=but_for_status
+            caches.grants, lambda grant: self._keys("owned", grant.spec.namespace), aspect=metadata_only
         )
         caches.hosts.subscribe(self._host_changed)
         workloads.subscribe_to_reach(self.controller.enqueue)

@@ -35,7 +35,7 @@ from hostward.hub.features.machines.plan import Blocked, make_plan, provider_id_
 from hostward.hub.features.machines.reporting import save_decision
 from hostward.hub.features.machines.stale_nodes import in_the_way
 from hostward.hub.runtime.caches import Context, but_for_upgrades, cluster_of, machine_of
-from hostward.hub.runtime.owners import EffectiveSpec, Owners, pause_conditions, read_orders
+from hostward.hub.runtime.ownership import EffectiveSpec, Owners, pause_conditions, read_effective_spec
 from hostward.hub.runtime.registrar import Registrar
 from hostward.hub.runtime.scope import Scope
 from hostward.hub.runtime.status import save_status
@@ -98,9 +98,9 @@ class Machines:
             if machine.deleting:
                 await self._deletions.let_go(machine)
             return None
-        orders = self._owners.orders(machine)
+        orders = self._owners.effective_spec(machine)
         if machine.deleting and not orders.paused and machine.status.phase is not MachinePhase.DELETING:
-            orders = await read_orders(self._client, machine)  # the cache may not show a pause yet
+            orders = await read_effective_spec(self._client, machine)  # the cache may not show a pause yet
         if orders.paused:
             await save_status(self._client, machine, pause_conditions(machine, orders.owner_cluster))
             return _WHILE_BLOCKED if machine.deleting else None

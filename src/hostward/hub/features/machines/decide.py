@@ -29,8 +29,8 @@ from hostward.base.text import CUT, shortened
 from hostward.bootstrap.cloud_config import failed_commands
 from hostward.hub.features.machines.drift import drift_of
 from hostward.hub.features.machines.plan import can_do_without_cluster
-from hostward.hub.runtime.owners import EffectiveSpec
-from hostward.hub.runtime.status import Why
+from hostward.hub.runtime.ownership import EffectiveSpec
+from hostward.hub.runtime.status import Cause
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach
 
 NODE_WAIT = timedelta(minutes=5)
@@ -65,7 +65,7 @@ class Seen:
     reach: Reach | None = None
     lacks_release: bool = False
     """No release has its version for its host, so the host had to bring its own binaries."""
-    waits: Why | None = None
+    waits: Cause | None = None
     """For another machine of its cluster."""
     ending: bool = False
     """All of its cluster is being taken down."""

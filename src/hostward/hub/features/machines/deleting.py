@@ -22,7 +22,7 @@ from hostward.hub.features.machines.observing import observe
 from hostward.hub.features.machines.plan import provider_id_of
 from hostward.hub.features.machines.reporting import save_decision
 from hostward.hub.runtime.caches import Context
-from hostward.hub.runtime.owners import EffectiveSpec
+from hostward.hub.runtime.ownership import EffectiveSpec
 from hostward.hub.runtime.unconfirmed import confirm, unconfirmed
 from hostward.hub.workloads.nodes import Workload, Workloads
 from hostward.kube.codec import merge_patch, to_json

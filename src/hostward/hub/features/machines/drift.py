@@ -9,7 +9,7 @@ from hostward.api.machines import HostwardMachine
 from hostward.base.text import first_few
 from hostward.hub.features.machines import ranges
 from hostward.hub.runtime.node_addresses import interfaces_of
-from hostward.hub.runtime.status import Why
+from hostward.hub.runtime.status import Cause
 
 
 def node_address_of(machine: HostwardMachine, host: Host | None, node: Node | None) -> str:
@@ -19,20 +19,20 @@ def node_address_of(machine: HostwardMachine, host: Host | None, node: Node | No
     return machine.status.node_address
 
 
-def drift_of(machine: HostwardMachine, host: Host, node: Node | None, cluster: HostwardCluster | None) -> Why | None:
+def drift_of(machine: HostwardMachine, host: Host, node: Node | None, cluster: HostwardCluster | None) -> Cause | None:
     """Say what has changed on the host under its node, if anything has."""
     address, now = node_address_of(machine, host, node), _addresses_of(host)
     if not (address and now and host.status.link):
         return None
     if address not in now:
         message = f"Its node has the address {address}, and host {host.name} now has {first_few(now, 5)}."
-        return Why("AddressChanged", f"{message}\nGive the host its old address again, or replace the machine.")
+        return Cause("AddressChanged", f"{message}\nGive the host its old address again, or replace the machine.")
     if cluster and cluster.spec.kubeadm and cluster.has_default_network:
         own = cluster.spec.kubeadm
         for overlap in ranges.overlaps(host, own.pod_subnet, own.service_subnet):
             # The node's own network is not new: the cluster has lived with it since the install.
             if overlap.use in ("Address", "Interface") and IPv4Address(address) not in overlap.used:
-                return Why("SubnetInUse", f"{overlap.sentence}\nRenumber that network, or replace the machine.")
+                return Cause("SubnetInUse", f"{overlap.sentence}\nRenumber that network, or replace the machine.")
     return None
 
 

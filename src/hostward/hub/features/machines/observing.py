@@ -16,7 +16,7 @@ from hostward.hub.features.machines.own_clusters import wait_for_others
 from hostward.hub.features.machines.plan import is_minted, provider_id_of
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context
-from hostward.hub.runtime.owners import EffectiveSpec
+from hostward.hub.runtime.ownership import EffectiveSpec
 from hostward.hub.workloads.nodes import Workload, Workloads
 
 

@@ -10,41 +10,41 @@ from hostward.api.releases import minor_of
 from hostward.base.errors import HostwardError
 from hostward.bootstrap.cluster_settings import Settings, read_settings
 from hostward.bootstrap.kubeadm import FIRST_V1BETA4, ControlPlane
-from hostward.hub.runtime.status import Why
+from hostward.hub.runtime.status import Cause
 from hostward.hub.workloads.authority import read_keys, shared_files
 from hostward.kube.client import Client
 
 
 def wait_for_others(
     machine: HostwardMachine, cluster: HostwardCluster, others: Collection[HostwardMachine]
-) -> Why | None:
+) -> Cause | None:
     """etcd takes one new member at a time."""
     if cause := why_unreadable(cluster):
-        return Why("FoundingUnreadable", cause)
+        return Cause("FoundingUnreadable", cause)
     if cluster.spec.kubeadm is None or founds(machine, cluster):
         return None
     if cluster.deleting:
-        return Why("ClusterDeleted", f"Cluster {cluster.name} is being deleted.")
+        return Cause("ClusterDeleted", f"Cluster {cluster.name} is being deleted.")
     if is_unfounded(cluster):
         if first := founding_of(cluster).machine:
-            return Why("WaitingForControlPlane", f"It waits for machine {first} to start the cluster.")
-        return Why("WaitingForControlPlane", "It waits for the cluster's first control plane to be chosen.")
+            return Cause("WaitingForControlPlane", f"It waits for machine {first} to start the cluster.")
+        return Cause("WaitingForControlPlane", "It waits for the cluster's first control plane to be chosen.")
     for other in others if machine.spec.role is Role.CONTROL_PLANE else ():
         if other.spec.role is Role.CONTROL_PLANE and other.name != machine.name and _is_ahead(other, machine):
-            return Why("WaitingForControlPlane", f"It waits for machine {other.name} to join etcd.")
+            return Cause("WaitingForControlPlane", f"It waits for machine {other.name} to join etcd.")
     return None
 
 
-def flaw_of(machine: HostwardMachine, cluster: HostwardCluster, version: str) -> Why | None:
+def flaw_of(machine: HostwardMachine, cluster: HostwardCluster, version: str) -> Cause | None:
     """For the built-in install."""
     own = cluster.spec.kubeadm
     if own is None:
         message = f"The hub did not make cluster {cluster.name}, so a control plane needs bootstrap data."
-        return Why("BootstrapRefused", message) if machine.spec.role is Role.CONTROL_PLANE else None
+        return Cause("BootstrapRefused", message) if machine.spec.role is Role.CONTROL_PLANE else None
     if minor_of(version) < FIRST_V1BETA4:
-        return Why("VersionSkew", f"A cluster that the hub makes needs Kubernetes 1.{FIRST_V1BETA4} or newer.")
+        return Cause("VersionSkew", f"A cluster that the hub makes needs Kubernetes 1.{FIRST_V1BETA4} or newer.")
     if machine.spec.role is Role.CONTROL_PLANE and minor_of(version) != minor_of(cluster.status.version or version):
-        return Why("VersionSkew", f"A control plane must have its cluster's version, {cluster.status.version}.")
+        return Cause("VersionSkew", f"A control plane must have its cluster's version, {cluster.status.version}.")
     return None
 
 

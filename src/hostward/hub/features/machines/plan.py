@@ -28,8 +28,8 @@ from hostward.hub.features.machines.own_clusters import flaw_of
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.host_addresses import own_addresses
-from hostward.hub.runtime.owners import EffectiveSpec
-from hostward.hub.runtime.status import Why
+from hostward.hub.runtime.ownership import EffectiveSpec
+from hostward.hub.runtime.status import Cause
 from hostward.kube.client import Client
 
 PROVIDER = "hostward://"
@@ -89,7 +89,7 @@ async def make_plan(context: Context, orders: EffectiveSpec, host: Host, cluster
         raise Blocked(orders.wait.reason, orders.wait.message)
     flaws = flaws_of_host(host)
     if cluster.spec.kubeadm and not spec.bootstrap:
-        flaws += [Why("SubnetsRefused", each) for each in in_own_cluster(context.caches, host, cluster).refusals]
+        flaws += [Cause("SubnetsRefused", each) for each in in_own_cluster(context.caches, host, cluster).refusals]
     if flaws:
         messages = [flaw.message for flaw in flaws]
         if not (spec.bootstrap or host.southbound):
@@ -119,15 +119,15 @@ async def make_plan(context: Context, orders: EffectiveSpec, host: Host, cluster
     return Plan(version, binaries, config, lacking if prepare else None)
 
 
-def flaws_of_host(host: Host) -> list[Why]:
+def flaws_of_host(host: Host) -> list[Cause]:
     """Give what the hub itself knows against installing anything on the host."""
     flaws = []
     if skew := host.status.clock_skew_seconds:
         message = f"The clock of {host.name} is {describe_skew(skew)} the hub's. The install waits until it is set."
-        flaws.append(Why("ClockSkew", f"{message} Run: timedatectl set-ntp true"))
+        flaws.append(Cause("ClockSkew", f"{message} Run: timedatectl set-ntp true"))
     if tenancy.is_left_over(host):
         message = f"An earlier install is still on {host.name}. Delete this machine, and make another."
-        flaws.append(Why("HostNotClean", message))
+        flaws.append(Cause("HostNotClean", message))
     return flaws
 
 

@@ -6,7 +6,7 @@ from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import is_condition_true
 from hostward.api.slots import Slot
-from hostward.hub.runtime.status import Why
+from hostward.hub.runtime.status import Cause
 from hostward.hub.slots.decide import described, is_deletion, members_by_nodes, slots_against_deletion
 from hostward.hub.workloads.etcd import Member
 
@@ -21,7 +21,7 @@ def objection(
     members: Collection[Member],
     endpoints: Mapping[str, Collection[str]],
     slots: Collection[Slot] = (),
-) -> Why | None:
+) -> Cause | None:
     """Say why the nodes `going` may not go. `gone` are being wiped already, and `slots` are the cluster's."""
     return _objection(going, gone, nodes, members, endpoints) or _wait(going, gone, nodes, members, slots)
 
@@ -32,7 +32,7 @@ def _wait(
     nodes: Collection[Node],
     members: Collection[Member],
     slots: Collection[Slot],
-) -> Why | None:
+) -> Cause | None:
     """Judge the deletion again, with the nodes of other operations counted as down."""
     others = [slot for slot in slots_against_deletion(slots, nodes) if slot.node not in going]
     members = members or members_by_nodes(nodes)
@@ -44,8 +44,8 @@ def _wait(
         return None
     names, waits = ", ".join(sorted(going)), f"First {described(others)} must end."
     if all(map(is_deletion, others)):
-        return Why(OTHER_DELETION, f"Control planes leave etcd one at a time. {waits}")
-    return Why("QuorumAtRisk", f"Without {names}, too few control planes would be up for etcd's quorum. {waits}")
+        return Cause(OTHER_DELETION, f"Control planes leave etcd one at a time. {waits}")
+    return Cause("QuorumAtRisk", f"Without {names}, too few control planes would be up for etcd's quorum. {waits}")
 
 
 def _objection(
@@ -54,7 +54,7 @@ def _objection(
     nodes: Collection[Node],
     members: Collection[Member],
     endpoints: Mapping[str, Collection[str]],
-) -> Why | None:
+) -> Cause | None:
     """The first row that fits decides."""
     gone = {*gone, *(member.node for member in members if member.leaving and member.node not in going)}
     servers = [node for node in nodes if node.has_role("control-plane", "master") and node.name not in gone]
@@ -63,21 +63,21 @@ def _objection(
     left = [member for member in voters if member.node not in going]
     names = ", ".join(sorted(going))
     if (leaving and not staying) or (voters and not left):
-        return Why("LastControlPlane", f"Without {names} the cluster would have no control plane.")
+        return Cause("LastControlPlane", f"Without {names} the cluster would have no control plane.")
     if leaving and not any(is_condition_true(node.status.conditions, "Ready") for node in staying):
-        return Why("LastControlPlane", f"Without {names} the cluster would have no control plane that is Ready.")
+        return Cause("LastControlPlane", f"Without {names} the cluster would have no control plane that is Ready.")
     well = [member for member in left if member.healthy and member.node not in gone]
     if len(left) < len(voters) and len(well) <= len(left) // 2:
         ill = ", ".join(member.node or "one that never started" for member in left if member not in well)
         counts = f"{len(well)} of {len(left)} members would be healthy"
-        return Why(
+        return Cause(
             "QuorumAtRisk", f"Without {names} etcd would lose its quorum: {counts}. First mend or delete: {ill}."
         )
     holders = {each.address: node.name for node in leaving for each in node.status.addresses}
     for name, addresses in endpoints.items():
         if name in holders or (addresses and all(each in holders for each in addresses)):
             holder = holders.get(name) or holders[min(addresses)]
-            return Why("HoldsEndpoint", f"The cluster's API is reached at {name}, which is {holder}'s own address.")
+            return Cause("HoldsEndpoint", f"The cluster's API is reached at {name}, which is {holder}'s own address.")
     return None
 
 

@@ -26,9 +26,9 @@ from hostward.hub.features.machines.reach_lanes import (
 )
 from hostward.hub.features.machines.stale_nodes import is_abandoned
 from hostward.hub.runtime.caches import Context
-from hostward.hub.runtime.owners import Owners
+from hostward.hub.runtime.ownership import Owners
 from hostward.hub.runtime.scope import Scope
-from hostward.hub.tunnels.dialling import Tunnels
+from hostward.hub.tunnels.dialer import Tunnels
 from hostward.hub.workloads.connect import KubeconfigMissing, probe, way_to
 from hostward.hub.workloads.identity import ClusterChanged
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach, Workloads, question
@@ -81,7 +81,7 @@ def reach_controller(
         except HostwardError as error:
             if way.tunnel or why_unreadable(cluster) or is_unfounded(cluster):
                 # Its connections may lead to a sick server, or to an earlier etcd.
-                tunnels.move_on(cluster.key)
+                tunnels.prefer_other_hosts(cluster.key)
                 await workloads.drop(cluster.key)
             return Reach(False, REFUSED if isinstance(error, InputError) else UNREACHABLE, describe(error))
         if workload.nodes.error and not workload.nodes.synced:  # a new cluster: do not sit out the watch's back-off

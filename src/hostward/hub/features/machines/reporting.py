@@ -17,7 +17,7 @@ from hostward.hub.features.machines.install_check import checked_conditions
 from hostward.hub.features.machines.plan import endpoint_of
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.host_addresses import machine_addresses
-from hostward.hub.runtime.owners import pause_conditions
+from hostward.hub.runtime.ownership import pause_conditions
 from hostward.hub.runtime.status import condition, save_status
 
 log = logging.getLogger(__name__)

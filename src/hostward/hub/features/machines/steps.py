@@ -36,7 +36,7 @@ from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.host_addresses import node_address
 from hostward.hub.runtime.node_addresses import kubelet_finds
-from hostward.hub.runtime.owners import read_orders
+from hostward.hub.runtime.ownership import read_effective_spec
 from hostward.hub.workloads.authority import server_of
 from hostward.hub.workloads.connect import client_for
 from hostward.kube.client import Client
@@ -51,7 +51,9 @@ class MachineSteps:
 
     async def clean_up(self, task: HostTask, host: Host) -> pb.Task | None:
         machine = await self._machine_live(host)
-        if not tenancy.needs_cleaning(host, machine) or (machine and (await read_orders(self._store, machine)).paused):
+        if not tenancy.needs_cleaning(host, machine) or (
+            machine and (await read_effective_spec(self._store, machine)).paused
+        ):
             raise HostwardError(f"{host.name} is not due for cleaning.")
         # With another claim's install on it, as after a restore, the folders to wipe hold another's data.
         if tenancy.is_left_over(host):
@@ -85,7 +87,7 @@ class MachineSteps:
         machine = await self._machine_live(host)
         if machine is None or machine.deleting or machine.spec.provider_id or attempt_of(machine) > task.spec.attempt:
             return None
-        orders = await read_orders(self._store, machine)
+        orders = await read_effective_spec(self._store, machine)
         if orders.paused or is_moving(machine):
             raise HostwardError("The machine is paused.")
         cluster = await self._store.get(HostwardCluster, orders.machine.spec.cluster or "", machine.namespace)

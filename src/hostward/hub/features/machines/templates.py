@@ -40,7 +40,7 @@ def template_controller(context: Context, scope: Scope) -> Controller:
             return None
         choice, grants = template.spec.template.spec, caches.grants_of_team(key.namespace)
         pool = caches.pools.get(choice.pool, key.namespace)
-        ours = (host for host in caches.hosts.all() if tenancy.is_within_reach(host, key.namespace, grants))
+        ours = (host for host in caches.hosts.all() if tenancy.is_held_or_granted(host, key.namespace, grants))
         wanted = (host for host in ours if choice.host_selector.matches(host.labels))
         status = offer_of([host for host in wanted if pool.spec.selector.matches(host.labels)] if pool else [])
         await context.client.replace_status(template, status)

@@ -21,7 +21,7 @@ from hostward.hub.features.maintenance.reboots import new_reboot, reboot_name, u
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.ids import with_id
-from hostward.hub.runtime.owners import Owners
+from hostward.hub.runtime.ownership import Owners
 from hostward.hub.runtime.scope import Scope
 from hostward.hub.runtime.status import condition, save_status
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Workloads

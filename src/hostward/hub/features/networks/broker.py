@@ -17,7 +17,7 @@ from hostward.hub.features.networks.leases import Leases, contended, member_of
 from hostward.hub.features.networks.rights import Caller, Rights
 from hostward.hub.runtime import signing
 from hostward.hub.runtime.caches import Context
-from hostward.hub.runtime.status import Why
+from hostward.hub.runtime.status import Cause
 from hostward.kube.client import retry_on_conflict
 from hostward.wire import broker as messages
 from hostward.wire.broker import Code, ErrorResponseNetdef, Pool, Refusal, Refused, Standing
@@ -31,7 +31,7 @@ class Broker:
         self.turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         """By network. They only save lost races: other replicas do not see them."""
 
-    def why_closed(self, definition: NetworkDefinition) -> Why | None:
+    def why_closed(self, definition: NetworkDefinition) -> Cause | None:
         neighbours = self.leases.neighbours(definition)
         lenders = {each.name for each in (definition, *neighbours) if self.leases.of(each.name)}
         return lending.why_closed(definition, neighbours, lenders)
@@ -215,11 +215,11 @@ class Desk:
     async def _closed_to(self, definition: NetworkDefinition, poolname: str) -> Refused | None:
         why = self._broker.why_closed(definition)
         if poolname not in bindings_of(definition).bound:
-            why = Why("NotBound", "The pool is not bound.")
+            why = Cause("NotBound", "The pool is not bound.")
         elif not (self._listed_key(definition, poolname) and await self._rights.user_for(definition, poolname)):
-            why = Why("NotAllowed", "The pool's team is no longer among this network's users.")
+            why = Cause("NotAllowed", "The pool's team is no longer among this network's users.")
         elif definition.spec.dhcp and not self._leases.server_addresses(definition):
-            why = Why("WaitingForDhcpHost", "The DHCP host has not reported its own address, which must not be lent.")
+            why = Cause("WaitingForDhcpHost", "The DHCP host has not reported its own address, which must not be lent.")
         return Refused("", *why) if why else None
 
     async def _overtaken(self, poolname: str, made: list[AddressLease]) -> list[AddressLease]:

@@ -17,9 +17,9 @@ from hostward.hub.features.networks.attaching import Attaching, Target
 from hostward.hub.features.networks.broker import Broker, Desk
 from hostward.hub.features.networks.remote import RemoteDesk
 from hostward.hub.features.networks.rights import OwnTeam
-from hostward.hub.runtime.caches import Context, but_for_status, pool_of
+from hostward.hub.runtime.caches import Context, metadata_only, pool_of
 from hostward.hub.runtime.scope import Scope
-from hostward.hub.runtime.status import Why, condition, save_status
+from hostward.hub.runtime.status import Cause, condition, save_status
 from hostward.kube.controller import Controller
 from hostward.kube.finalizers import add_finalizer, remove_finalizer
 from hostward.wire.broker import MEMBERS_LIMIT, Refusal
@@ -33,7 +33,7 @@ _FOR_DRIFT = 60.0
 class _NoDesk(HostwardError):
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
-        self.why = Why(reason, message)
+        self.why = Cause(reason, message)
 
 
 class Networks:
@@ -48,7 +48,7 @@ class Networks:
         caches.hosts.add_index("network", lambda host: [str(Target.of(each).key) for each in host.status.addresses])
         caches.hosts.add_index("last pool", lambda host: map(str, _last_pool(host)))
         self.controller = Controller("networks", self._reconcile, workers=8, timeout=120, rest=0.1)
-        self.controller.watch(caches.networks, lambda network: [_target_of(network).key], aspect=but_for_status)
+        self.controller.watch(caches.networks, lambda network: [_target_of(network).key], aspect=metadata_only)
         self.controller.watch(caches.hosts, self._concerned, aspect=_as_networks_see_it)
         self.controller.watch(caches.hosts, self._served_by, aspect=lambda host: host.status.facts.nics)
         self.controller.watch(caches.pools, lambda pool: self._of_pool(pool.key), aspect=lambda pool: pool.key)
@@ -135,7 +135,7 @@ class Networks:
             return 0
         return _IN_TROUBLE if outcome.failures or outcome.refused or outcome.no_relay else _FOR_DRIFT
 
-    async def _give_up_or_wait(self, network: Network, why: Why) -> None:
+    async def _give_up_or_wait(self, network: Network, why: Cause) -> None:
         never_began = why.reason in ("BrokerMissing", "NotAllowed") and not network.status.bound
         if network.deleting and (never_began or FORCE_DELETE in network.metadata.annotations):
             await remove_finalizer(self._client, network, NETWORK_FINALIZER)
@@ -200,7 +200,7 @@ def _team_of(host: Host) -> str:
 
 def _as_networks_see_it(host: Host) -> object:
     status = host.status
-    return but_for_status(host), status.facts.nics, status.addresses, status.phase is HostPhase.QUARANTINED
+    return metadata_only(host), status.facts.nics, status.addresses, status.phase is HostPhase.QUARANTINED
 
 
 def _but_for_spent(definition: NetworkDefinition) -> object:

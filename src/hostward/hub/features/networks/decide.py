@@ -7,15 +7,15 @@ from hostward.api.meta import Condition
 from hostward.api.networks import Network, PoolState
 from hostward.base.text import counted
 from hostward.hub.features.networks.attaching import Outcome
-from hostward.hub.runtime.status import Why, condition
+from hostward.hub.runtime.status import Cause, condition
 from hostward.wire.broker import Code, Refusal
 
 
-def why_refused(refusal: Refusal) -> Why:
+def why_refused(refusal: Refusal) -> Cause:
     if refusal.code is Code.CHECK_CERTIFICATE_ERROR:
-        return Why("SignatureRefused" if refusal.status else "CertificateRefused", str(refusal))
+        return Cause("SignatureRefused" if refusal.status else "CertificateRefused", str(refusal))
     reasons = {0: "BrokerUnreachable", 401: "CredentialsRefused", 403: "NotAllowed", 404: "DefinitionMissing"}
-    return Why(reasons.get(refusal.status, "BrokerRefused"), str(refusal))
+    return Cause(reasons.get(refusal.status, "BrokerRefused"), str(refusal))
 
 
 def readiness(network: Network, outcome: Outcome, missing_pools: Collection[str]) -> Condition:
@@ -47,7 +47,7 @@ def readiness(network: Network, outcome: Outcome, missing_pools: Collection[str]
     return condition("Ready", True, "Bound", f"{counted(len(outcome.bound), 'pool')} bound; {hosts} addressed.{relay}")
 
 
-def not_ready(network: Network, why: Why) -> Condition:
+def not_ready(network: Network, why: Cause) -> Condition:
     force = f"\nTo stop waiting: hostward network delete {network.name} -n {network.namespace} --force"
     return condition("Ready", False, why.reason, why.message + force * network.deleting)
 

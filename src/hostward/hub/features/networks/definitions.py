@@ -12,7 +12,7 @@ from hostward.base.errors import HostwardError
 from hostward.base.supervise import several_at_once
 from hostward.hub.features.networks import allocation, lending
 from hostward.hub.features.networks.broker import Broker
-from hostward.hub.runtime.caches import Context, but_for_status
+from hostward.hub.runtime.caches import Context, metadata_only
 from hostward.hub.runtime.status import condition, save_status
 from hostward.kube.controller import Controller
 from hostward.kube.finalizers import add_finalizer, remove_finalizer
@@ -96,4 +96,4 @@ class Definitions:
 
 
 def _as_definitions_see_it(host: Host) -> object:
-    return but_for_status(host), host.status.link is None, host.status.facts.nics
+    return metadata_only(host), host.status.link is None, host.status.facts.nics

@@ -17,7 +17,7 @@ from hostward.api.network_definitions import DHCP_SERVING, AddressLease, Network
 from hostward.base.text import counted
 from hostward.hub.features.networks.allocation import is_held
 from hostward.hub.runtime import tenancy
-from hostward.hub.runtime.status import Why, condition
+from hostward.hub.runtime.status import Cause, condition
 
 
 def age(definition: NetworkDefinition) -> tuple[object, ...]:
@@ -26,25 +26,25 @@ def age(definition: NetworkDefinition) -> tuple[object, ...]:
 
 def why_closed(
     definition: NetworkDefinition, neighbours: Collection[NetworkDefinition], lending: Collection[str]
-) -> Why | None:
+) -> Cause | None:
     """Why it lends no new address. `lending`: which of it and its site's other definitions have leases.
 
     Of two that overlap, the one with leases goes on, and else the older. If both have leases, neither does.
     """
     if definition.deleting:
-        return Why("Deleting", f"The network {definition.name} is being deleted.")
+        return Cause("Deleting", f"The network {definition.name} is being deleted.")
     if hold := hold_of(definition):
-        return Why(hold.reason, hold.message)
+        return Cause(hold.reason, hold.message)
     if is_paused(definition):
-        return Why("Paused", f"The network {definition.name} is paused.")
+        return Cause("Paused", f"The network {definition.name} is paused.")
     if fault := fault_in(definition.spec):
-        return Why("Invalid", fault)
+        return Cause("Invalid", fault)
     plan = AddressPlan(definition.spec)
     for other in neighbours:
         goes_first = other.name in lending or (definition.name not in lending and age(other) < age(definition))
         if goes_first and plan.overlaps(theirs := AddressPlan(other.spec)):
             advice = "Change one's range or, if they are in different places, give them different sites."
-            return Why("Overlap", f"The range {plan} overlaps {theirs}, of the network {other.name}. {advice}")
+            return Cause("Overlap", f"The range {plan} overlaps {theirs}, of the network {other.name}. {advice}")
     return None
 
 
@@ -87,7 +87,7 @@ class Seen:
     bindings: Bindings
     plan: AddressPlan
     leases: Collection[AddressLease]
-    closed: Why | None = None
+    closed: Cause | None = None
     dhcp_host: Host | None = None
     rival: str = ""
 
@@ -112,34 +112,34 @@ def readiness(seen: Seen) -> Condition:
     return condition("Ready", True, "Lending", f"It lends {seen.plan}.")
 
 
-def _misplaced(seen: Seen, held: list[AddressLease]) -> Why | None:
+def _misplaced(seen: Seen, held: list[AddressLease]) -> Cause | None:
     for spec in (lease.spec for lease in held):
         if words := seen.plan.objection(spec.address, spec.mac):
             free = f"hostward network free {spec.definition} {spec.address}"
             message = f"{spec.address} is {words}, but host {spec.holder.host} has it. To give that another: {free}"
-            return Why("AddressInUse", message)
+            return Cause("AddressInUse", message)
     return None
 
 
-def _dhcp_trouble(seen: Seen) -> Why | None:
+def _dhcp_trouble(seen: Seen) -> Cause | None:
     dhcp, host = seen.definition.spec.dhcp, seen.dhcp_host
     if dhcp is None:
         return None
     if host is None or host.southbound or not host.trusted or is_paused(host):
         message = f"Its DHCP host {dhcp.host} must be enrolled with Hostward's agent, approved and not paused."
-        return Why("DhcpHostMissing", message)
+        return Cause("DhcpHostMissing", message)
     if seen.rival:
-        return Why("InterfaceTaken", f"{dhcp.interface} of {dhcp.host} already serves the network {seen.rival}.")
+        return Cause("InterfaceTaken", f"{dhcp.interface} of {dhcp.host} already serves the network {seen.rival}.")
     if host.status.link is None:
-        return Why(
+        return Cause(
             "DhcpHostOffline", f"Its DHCP host {dhcp.host} is offline. If it runs, it serves what it last heard."
         )
     serving = find_condition(seen.definition.status.conditions, DHCP_SERVING)
     if serving is None or serving.observed_generation != seen.definition.metadata.generation:
-        return Why("DhcpStarting", f"Its DHCP host {dhcp.host} has yet to answer.")
+        return Cause("DhcpStarting", f"Its DHCP host {dhcp.host} has yet to answer.")
     if serving.status != "True":
-        return Why("DhcpFailed", serving.message)
-    if (pool := host.spec.pool) and tenancy.is_kept_from(pool.namespace, [seen.definition]):
+        return Cause("DhcpFailed", serving.message)
+    if (pool := host.spec.pool) and tenancy.is_dhcp_host_of_others(pool.namespace, [seen.definition]):
         message = f"The team {pool.namespace} holds its DHCP host {dhcp.host}, and so can change what others are told."
-        return Why("DhcpHostLent", message)
+        return Cause("DhcpHostLent", message)
     return None

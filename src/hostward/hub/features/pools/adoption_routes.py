@@ -20,8 +20,8 @@ def adoption_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
 
     def match(team: str, shown: Evidence) -> Match | None:
         grants, booted = caches.grants_of_team(team), caches.hosts.by_index("boot", shown.boot_id)
-        within_reach = (host for host in booted if tenancy.is_within_reach(host, team, grants))
-        found = [host for host in within_reach if tenancy.is_same_box(host, shown.boot_id, shown.machine_id)]
+        within_reach = (host for host in booted if tenancy.is_held_or_granted(host, team, grants))
+        found = [host for host in within_reach if tenancy.is_same_host(host, shown.boot_id, shown.machine_id)]
         if len(found) != 1:
             return None
         host, pool = found[0], found[0].spec.pool

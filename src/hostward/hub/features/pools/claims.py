@@ -19,11 +19,11 @@ from hostward.api.selectors import Selector
 from hostward.hub.features.pools import choosing, decide, limits
 from hostward.hub.features.pools.allocator import RECOUNT, HostAllocator, new_claim, no_claim
 from hostward.hub.runtime import tenancy
-from hostward.hub.runtime.caches import Context, but_for_status, machine_of, pool_of
+from hostward.hub.runtime.caches import Context, machine_of, metadata_only, pool_of
 from hostward.hub.runtime.ids import id_patch, with_id
-from hostward.hub.runtime.owners import EffectiveSpec, Owners
+from hostward.hub.runtime.ownership import EffectiveSpec, Owners
 from hostward.hub.runtime.scope import Scope
-from hostward.hub.runtime.status import Why, condition, save_status
+from hostward.hub.runtime.status import Cause, condition, save_status
 from hostward.hub.workloads.nodes import Workloads
 from hostward.kube.controller import Controller
 from hostward.kube.finalizers import remove_finalizer
@@ -51,8 +51,8 @@ class Claims:
         owners.wake_machines(self.controller)
         self.controller.watch(caches.hosts, self._concerned)
         self.controller.watch(caches.hosts, self._waiting_in_team_of, aspect=pool_of)
-        self.controller.watch(caches.pools, lambda pool: self._waiting(pool.namespace), aspect=but_for_status)
-        self.controller.watch(caches.grants, lambda grant: self._waiting(grant.spec.namespace), aspect=but_for_status)
+        self.controller.watch(caches.pools, lambda pool: self._waiting(pool.namespace), aspect=metadata_only)
+        self.controller.watch(caches.grants, lambda grant: self._waiting(grant.spec.namespace), aspect=metadata_only)
         self.controller.watch(caches.networks, lambda network: self._waiting(network.namespace))
         caches.hosts.add_index("boot id of unowned node", _boot_id_if_unowned)
         workloads.subscribe(self._wake_adoptions)
@@ -84,7 +84,7 @@ class Claims:
             if machine.deleting:
                 await remove_finalizer(self._client, machine, CLAIM_FINALIZER)
             return None
-        if (orders := self._owners.orders(machine)).paused:
+        if (orders := self._owners.effective_spec(machine)).paused:
             return None
         if machine.deleting:
             if CLAIM_FINALIZER in machine.metadata.finalizers and NODE_FINALIZER not in machine.metadata.finalizers:
@@ -138,11 +138,11 @@ class Claims:
         def owns_node(host: Host) -> bool:
             nodes = workload.with_boot_id(host.status.link.boot_id) if workload and host.status.link else []
             infos = (node.status.node_info for node in nodes)
-            return any(tenancy.is_same_box(host, info.boot_id, info.machine_id) for info in infos)
+            return any(tenancy.is_same_host(host, info.boot_id, info.machine_id) for info in infos)
 
         return dataclasses.replace(search, owns_node=owns_node)
 
-    async def _take(self, machine: HostwardMachine, pool: HostPool, wishes: Selector) -> Why | None:
+    async def _take(self, machine: HostwardMachine, pool: HostPool, wishes: Selector) -> Cause | None:
         """An idle host of its pool or, if the pool follows its machines, one from the stock."""
         stock, search, quotas = self._stock, self._search_for(machine, pool, wishes), list[limits.Limit]()
         if why := search.unbound():

@@ -19,7 +19,7 @@ from hostward.base.text import counted
 from hostward.hub.features.pools import choosing
 from hostward.hub.features.pools.limits import Limit
 from hostward.hub.runtime import tenancy
-from hostward.hub.runtime.status import Why, condition
+from hostward.hub.runtime.status import Cause, condition
 
 
 @dataclass(frozen=True)
@@ -46,25 +46,25 @@ class Search:
         suitable = (host for host in idle if self._is_own(host) and not self._idle_obstacle(host))
         return choosing.best_first(suitable, self.pool.spec.spread_by, (h for h in self.held if h.spec.machine))
 
-    def stock_is_closed(self) -> Why | None:
+    def stock_is_closed(self) -> Cause | None:
         if POOL_DISABLED in self.pool.metadata.annotations:
-            return Why("PoolDisabled", f"The pool {self.pool.name} has the annotation {POOL_DISABLED}.")
-        return None if self.grants else Why("NoGrant", no_grant(self.pool.namespace))
+            return Cause("PoolDisabled", f"The pool {self.pool.name} has the annotation {POOL_DISABLED}.")
+        return None if self.grants else Cause("NoGrant", no_grant(self.pool.namespace))
 
-    def unbound(self) -> Why | None:
+    def unbound(self) -> Cause | None:
         name = self.pool.name
         if late := sorted(network.name for network in self.networks if not network.has_bound(name)):
             show = f"hostward network list -n {self.pool.namespace}"
-            return Why("NetworkNotBound", f"The pool {name} is not bound to the network {late[0]} yet. See: {show}")
+            return Cause("NetworkNotBound", f"The pool {name} is not bound to the network {late[0]} yet. See: {show}")
         return None
 
-    def why_none_in_stock(self, hosts: Iterable[Host], limits: Collection[Limit]) -> Why:
+    def why_none_in_stock(self, hosts: Iterable[Host], limits: Collection[Limit]) -> Cause:
         wanted = [host for host in hosts if self._is_wanted(host)]
         others = [host for host in wanted if self._suits(host)]
         barring = (limit for host in others for limit in limits if limit.bars(host))
         if limit := next(barring, None):
             holds = f"its pools hold {len(limit.counted):,}"
-            return Why("QuotaReached", f"Grant {limit.owner.name} allows {counted(limit.most, 'host')}, and {holds}.")
+            return Cause("QuotaReached", f"Grant {limit.owner.name} allows {counted(limit.most, 'host')}, and {holds}.")
         if self.pool.spec.replicas is not None:
             others = [host for host in others if not tenancy.belongs_to(host, self.pool)]
         if not others:
@@ -72,16 +72,16 @@ class Search:
             whose = f"the machine{self._asked} and its pool" if self.pool.spec.replicas is None else "the pool"
             other = "No other" if self.pool.spec.replicas is not None and self.held else "No"
             advice = unfit or "Enrol one: hostward token create"
-            return Why("NoMatch", f"{other} host that this team may take matches {whose}. {advice}")
+            return Cause("NoMatch", f"{other} host that this team may take matches {whose}. {advice}")
         counts = Counter(self._obstacle(host) or "being taken" for host in others)
         if self.installs and counts.keys() <= {choosing.QUARANTINED, choosing.RUNS_NODE}:
             cause = "Each is a node already, or holds another team's data. For details: hostward status"
-            return Why("HostsKept", f"No matching host{self._asked} is free: {_listed(counts)}. {cause}")
+            return Cause("HostsKept", f"No matching host{self._asked} is free: {_listed(counts)}. {cause}")
         waits = choosing.NOT_CLEAN in counts and self.pool.spec.replicas is not None
         reason = "WaitingForCleanUp" if waits else "NoFreeHost"
-        return Why(reason, f"No matching host{self._asked} is free: {_listed(counts)}.")
+        return Cause(reason, f"No matching host{self._asked} is free: {_listed(counts)}.")
 
-    def why_none_in_pool(self) -> Why:
+    def why_none_in_pool(self) -> Cause:
         pool, wanted = self.pool, self.pool.spec.replicas or 0
         counts = Counter(self._idle_obstacle(host) or "being taken" for host in self.held if self._is_own(host))
         scale = f"hostward pool scale {pool.name} {wanted + 1} -n {pool.namespace}"
@@ -89,9 +89,11 @@ class Search:
         if len(self.held) < wanted:
             advice = f"It is short of hosts. See: hostward pool show {pool.name} -n {pool.namespace}"
         if not counts:
-            return Why("NoMatch", f"The pool {pool.name} holds no host that matches the machine{self._asked}. {advice}")
+            return Cause(
+                "NoMatch", f"The pool {pool.name} holds no host that matches the machine{self._asked}. {advice}"
+            )
         causes = _listed(counts)
-        return Why("NoFreeHost", f"No matching host{self._asked} of the pool {pool.name} is idle: {causes}. {advice}")
+        return Cause("NoFreeHost", f"No matching host{self._asked} of the pool {pool.name} is idle: {causes}. {advice}")
 
     @property
     def _asked(self) -> str:
@@ -111,7 +113,7 @@ class Search:
         return own and self.selector.matches(host.labels) and choosing.fits(host, self.pool.spec)
 
     def _obstacle(self, host: Host) -> str:
-        kept = tenancy.is_kept_from(self.pool.namespace, self.served_by(host.name))
+        kept = tenancy.is_dhcp_host_of_others(self.pool.namespace, self.served_by(host.name))
         return choosing.obstacle(host) or self._findings_obstacle(host) or ("kept for DHCP" if kept else "")
 
     def _findings_obstacle(self, host: Host) -> str:
@@ -131,12 +133,12 @@ class Search:
         )
 
 
-def pool_is_closed(machine: HostwardMachine, pool: HostPool | None) -> Why | None:
+def pool_is_closed(machine: HostwardMachine, pool: HostPool | None) -> Cause | None:
     name = machine.spec.pool
     if pool is None or pool.deleting:
         create = f"hostward pool create {name} -n {machine.namespace}"
-        return Why("PoolMissing", f"There is no pool {name}. Make it with: {create}")
-    return Why("PoolPaused", f"The pool {name} is paused.") if is_paused(pool) or is_moving(pool) else None
+        return Cause("PoolMissing", f"There is no pool {name}. Make it with: {create}")
+    return Cause("PoolPaused", f"The pool {name} is paused.") if is_paused(pool) or is_moving(pool) else None
 
 
 def in_domain(selector: Selector, label: str, domain: str) -> Selector:
@@ -154,7 +156,7 @@ def wanted_by(pool: HostPool) -> int:
     return 0 if pool.deleting else pool.spec.replicas or 0
 
 
-def readiness(search: Search, shortage: Why | None) -> Condition:
+def readiness(search: Search, shortage: Cause | None) -> Condition:
     """`shortage`: why a pool with `replicas` has too few. The first row that fits decides."""
     pool, held = search.pool, len(search.held)
     if pool.deleting:

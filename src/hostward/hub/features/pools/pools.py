@@ -13,10 +13,10 @@ from hostward.base.supervise import several_at_once
 from hostward.base.text import counted
 from hostward.hub.features.pools import choosing, decide, limits
 from hostward.hub.features.pools.allocator import RECOUNT, HostAllocator, new_claim, no_claim
-from hostward.hub.runtime.caches import Context, but_for_status, pool_of, pools_on
+from hostward.hub.runtime.caches import Context, metadata_only, pool_of, pools_on
 from hostward.hub.runtime.ids import with_id
 from hostward.hub.runtime.scope import Scope
-from hostward.hub.runtime.status import Why, save_status
+from hostward.hub.runtime.status import Cause, save_status
 from hostward.kube.controller import Controller
 from hostward.kube.errors import Conflict, NotFound
 from hostward.kube.finalizers import remove_finalizer
@@ -39,7 +39,7 @@ class Pools:
         self.controller.watch(caches.pools)
         self.controller.watch(caches.hosts, self._concerned, aspect=_as_pools_see_it)
         self.controller.watch(caches.hosts, lambda host: self._of_team(host.spec.pool), aspect=pool_of)
-        self.controller.watch(caches.grants, lambda g: self._of_team(g.spec), aspect=but_for_status)
+        self.controller.watch(caches.grants, lambda g: self._of_team(g.spec), aspect=metadata_only)
         self.controller.watch(caches.networks, pools_on)
 
     def _concerned(self, host: Host) -> list[Key]:
@@ -68,7 +68,7 @@ class Pools:
             return None
         shortage = None
         if more:
-            shortage = Why("Filling", "It is taking more.")
+            shortage = Cause("Filling", "It is taking more.")
         elif len(search.held) < decide.wanted_by(pool):
             shortage = search.stock_is_closed() or search.why_none_in_stock(self._caches.hosts.all(), quotas)
         conditions = [decide.readiness(search, shortage), decide.standing_with_grants(search, quotas)]
@@ -132,7 +132,7 @@ class Pools:
 
 
 def _as_pools_see_it(host: Host) -> object:
-    return but_for_status(host), host.status.facts, host.status.link is None, host.status.footprint_claim_id
+    return metadata_only(host), host.status.facts, host.status.link is None, host.status.footprint_claim_id
 
 
 def _named(hosts: list[Host]) -> str:

@@ -83,10 +83,10 @@ def standing(seen: Seen) -> Standing:
             return Standing.FREE
         wanted = host.metadata.annotations.get(UNINSTALL_WANTED) == host.spec.claim_id
         return Standing.TO_CLEAN if wanted else Standing.ABANDONED
-    if tenancy.is_halted(machine):
+    if tenancy.is_machine_paused(machine):
         return Standing.HELD
     if machine.deleting:
-        return Standing.LEAVING if tenancy.is_leaving(machine) else Standing.WAITING
+        return Standing.LEAVING if tenancy.is_releasing_host(machine) else Standing.WAITING
     if machine.spec.provider_id or (task and task.succeeded):
         return Standing.INSTALLED
     return Standing.DUE if task and not (task.ended or is_paused(task)) else Standing.WAITING

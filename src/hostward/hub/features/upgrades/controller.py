@@ -30,7 +30,7 @@ from hostward.hub.features.upgrades.rollout import Rollout
 from hostward.hub.features.upgrades.survey import patched_components, script_findings, take_survey
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.ids import with_id
-from hostward.hub.runtime.owners import Owners
+from hostward.hub.runtime.ownership import Owners
 from hostward.hub.runtime.registrar import Registrar
 from hostward.hub.runtime.scope import Scope
 from hostward.hub.runtime.status import condition, save_status

@@ -125,7 +125,7 @@ class Member:
         """Why its host can be given no work now."""
         if not (self.host and self.machine):
             return "is not managed by Hostward"
-        if is_paused(self.host) or tenancy.is_halted(self.machine):
+        if is_paused(self.host) or tenancy.is_machine_paused(self.machine):
             return "is paused"
         return "" if self.online else "is offline"
 

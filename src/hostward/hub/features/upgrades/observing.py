@@ -69,7 +69,7 @@ class Observer:
 
     async def _machines(self, upgrade: ClusterUpgrade, cluster: HostwardCluster) -> Sequence[HostwardMachine]:
         """A slot is given up only on a live read of its machine: the cache may not show yet that its turn has begun."""
-        machines = {each.name: each for each in self._caches.machines.by_index("cluster", str(cluster.key))}
+        machines = {each.name: each for each in self._caches.machines_in(cluster.key)}
         lock, mark = lock_of(cluster), mark_of(upgrade)
         for name in lock.slots if lock and lock.id == mark else ():
             progress = progress_of(machines[name], mark) if name in machines else None

@@ -47,7 +47,7 @@ class UpgradeSteps:
         if not (progress and wanted and wanted.name == task.name):
             return recipes.declined("The upgrade has moved on.")
         cluster = await self._store.get(HostwardCluster, upgrade.spec.cluster, task.namespace)
-        if cluster is None or is_paused(cluster) or is_paused(upgrade) or tenancy.is_halted(machine):
+        if cluster is None or is_paused(cluster) or is_paused(upgrade) or tenancy.is_machine_paused(machine):
             raise HostwardError("Its upgrade, its machine or its cluster is paused.")
         if machine.spec.adopt is not None and machine.status.adopted is None:
             raise HostwardError("The host has not been looked at yet.")

@@ -11,17 +11,19 @@ from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.session import HostSession
 from hostward.hub.runtime.caches import Caches
 from hostward.hub.runtime.peers import Peers
-from hostward.hub.tunnels import rights
+from hostward.hub.tunnels import entry_hosts
 from hostward.hub.tunnels.websockets import open_pipe, path_of
 from hostward.link.streams import MOST_STREAMS, Pipe
 
 MOST_FOR_PEOPLE = MOST_STREAMS // 2
 """The rest of a link's streams are kept for the hub."""
-_PATIENCE = 3.0
-"""For a host when there is another to try. The last gets twice that."""
+_DIAL_SECONDS = 3.0
+"""The time that a host gets when there is another to try. The last host gets twice that."""
 
 
 class Tunnels:
+    """Dials tunnels, and remembers which hosts have failed so that it tries those last."""
+
     def __init__(self, caches: Caches, sessions: Mapping[str, HostSession], replicas: Replicas, peers: Peers) -> None:
         self._caches = caches
         self._sessions = sessions
@@ -30,8 +32,8 @@ class Tunnels:
         self._failed_at: dict[str, float] = {}
         self._last_used: dict[Key, str] = {}
 
-    def move_on(self, cluster: Key) -> None:
-        """The API behind the host that was last used answers badly, so try the others first."""
+    def prefer_other_hosts(self, cluster: Key) -> None:
+        """Try the other hosts first from now on, because the API behind the last one answers badly."""
         if host := self._last_used.pop(cluster, None):
             self._failed_at[host] = time.monotonic()
 
@@ -39,16 +41,18 @@ class Tunnels:
         cluster = self._caches.clusters.get(key.name, key.namespace)
         if cluster is None or cluster.spec.access != "tunnel":
             raise HostwardError(f"There is no cluster {key.name} with access: tunnel.")
-        ways = rights.ways_to(cluster, self._caches)
-        ways.sort(key=lambda way: (way[0].deleting, not way[0].spec.provider_id, self._rank(way[1])))
-        online, causes = [host for _, host in ways if host.status.link], []
+        entries = entry_hosts.entry_hosts_of(cluster, self._caches)
+        entries.sort(key=lambda entry: (entry[0].deleting, not entry[0].spec.provider_id, self._rank(entry[1])))
+        online = [host for _, host in entries if host.status.link]
+        causes = []
         for host in online:
             try:
-                async with asyncio.timeout(_PATIENCE * (2 if host is online[-1] else 1)):
+                async with asyncio.timeout(_DIAL_SECONDS * (2 if host is online[-1] else 1)):
                     pipe = await self._through(key, host, for_person)
             except TimeoutError:
                 causes.append(f"{host.name} does not answer.")
-                if session := self._sessions.get(host.name) if len(online) > 1 else None:
+                session = self._sessions.get(host.name)
+                if session and len(online) > 1:
                     session.streams.close_all("The host does not answer.")  # so that its watches move as well
             except HostwardError as error:
                 causes.append(f"{host.name}: {error}")
@@ -56,12 +60,13 @@ class Tunnels:
                 self._last_used[key] = host.name
                 return pipe
             self._failed_at[host.name] = time.monotonic()
-        none = "Its control-plane hosts are offline." if ways else "It has no control-plane machine with a host."
-        raise HostwardError(" ".join(sorted(causes)[:3]) or none)
+        no_host = "Its control-plane hosts are offline." if entries else "It has no control-plane machine with a host."
+        raise HostwardError(" ".join(sorted(causes)[:3]) or no_host)
 
     async def dial_here(self, key: Key, name: str, for_person: bool) -> Pipe:
+        """Open a stream through a host that is connected to this replica."""
         host, session = self._caches.hosts.get(name), self._sessions.get(name)
-        cluster = rights.cluster_behind(host, self._caches) if host else None
+        cluster = entry_hosts.cluster_behind(host, self._caches) if host else None
         if cluster is None or cluster.key != key:
             raise HostwardError(f"It is not a control plane of cluster {key.name}.")
         if session is None:

@@ -1,4 +1,7 @@
-"""Which hosts lead to which cluster's API. It goes by the hosts' claims, which only the hub writes."""
+"""Decides through which hosts a cluster's API is reached, and sends those hosts the `tunnel` setting.
+
+It goes by the hosts' claims, which only the hub writes.
+"""
 
 from collections.abc import Callable
 
@@ -15,23 +18,26 @@ from hostward.wire.protocol import TUNNEL_SETTING
 
 
 def cluster_behind(host: Host, caches: Caches) -> HostwardCluster | None:
+    """Find the cluster whose API may be reached through a host."""
     machine = caches.machine_named_by(host)
-    if (
-        not (machine and machine.is_control_plane and tenancy.has_claimed(machine, host) and host.trusted)
-        or host.southbound
-    ):
+    if machine is None or not machine.is_control_plane or not tenancy.has_claimed(machine, host):
+        return None
+    if host.southbound or not host.trusted:
         return None
     cluster = caches.clusters.get(machine.cluster_name, machine.namespace)
     return cluster if cluster and cluster.spec.access == "tunnel" else None
 
 
-def ways_to(cluster: HostwardCluster, caches: Caches) -> list[tuple[HostwardMachine, Host]]:
+def entry_hosts_of(cluster: HostwardCluster, caches: Caches) -> list[tuple[HostwardMachine, Host]]:
+    """List the control planes through which a cluster's API may be reached."""
     planes = (machine for machine in caches.machines_in(cluster.key) if machine.is_control_plane)
     held = ((machine, caches.host_held_by(machine)) for machine in planes)
     return [(machine, host) for machine, host in held if host and cluster_behind(host, caches)]
 
 
 class TunnelSource:
+    """The source of the `tunnel` setting, which tells an agent the one port that it may connect to."""
+
     name = TUNNEL_SETTING
 
     def __init__(self, caches: Caches) -> None:
@@ -42,8 +48,9 @@ class TunnelSource:
 
         def machine_changed(*versions: HostwardMachine | None) -> None:
             for machine in filter(None, versions):
-                for host in caches.hosts_of_machine(machine) if machine.is_control_plane else ():
-                    wake(host.name)
+                if machine.is_control_plane:
+                    for host in caches.hosts_of_machine(machine):
+                        wake(host.name)
 
         def cluster_changed(old: HostwardCluster | None, new: HostwardCluster | None) -> None:
             if (cluster := new or old) and not (old and new and old.spec == new.spec):
@@ -65,7 +72,7 @@ class _Channel:
         self._in_use = True
 
     def document(self, host: Host) -> bytes | None:
-        """A host that has never been a way in is sent nothing."""
+        """Give the setting's document. A host that has never carried a tunnel is sent nothing."""
         cluster = cluster_behind(host, self._caches)
         self._in_use = self._in_use or cluster is not None
         port = cluster.spec.tunnel_port if cluster else 0
