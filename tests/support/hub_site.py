@@ -16,10 +16,10 @@ from hostward.api.machines import Bootstrap, HostwardMachine, HostwardMachineSpe
 from hostward.api.meta import ObjectMeta, find_condition
 from hostward.api.names import HOST_NAME_LABEL, PAUSED
 from hostward.api.pools import HostGrant, HostGrantSpec, HostPool
+from hostward.api.provider_ids import provider_id_of
 from hostward.api.selectors import parse_selector
 from hostward.api.tokens import JoinToken, JoinTokenSpec
 from hostward.base.clock import now
-from hostward.hub.features.machines.plan import provider_id_of
 from hostward.hub.runtime.store_setup import read_address
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig

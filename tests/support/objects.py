@@ -11,9 +11,9 @@ from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import CHOSEN_HOST, CLAIM, ID
 from hostward.api.releases import Artifact, KubernetesRelease, KubernetesReleaseSpec
 from hostward.api.tasks import Action, HostTask, HostTaskSpec, HostTaskStatus
-from hostward.hub.features.machines.decide import Seen
+from hostward.hub.features.machines.decide import Observed
 from hostward.hub.runtime.ownership import EffectiveSpec
-from hostward.hub.workloads.nodes import Reach
+from hostward.hub.workloads.nodes import Reachability
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 POOL = Holder(namespace="team", name="default", id="p1")
@@ -79,7 +79,7 @@ def node(provider_id="hostward://h/c1", is_ready=True):
 def world(wish, box=None, target=None, install=None, joined=None, **more):
     """What the machines controller sees. The cluster is as reachable as its status says."""
     said = target and target.status.conditions[0]
-    reach = said and Reach(said.status == "True", said.reason, said.message)
-    return Seen(
+    reach = said and Reachability(said.status == "True", said.reason, said.message)
+    return Observed(
         wish if isinstance(wish, EffectiveSpec) else EffectiveSpec(wish), box, target, install, joined, reach, **more
     )

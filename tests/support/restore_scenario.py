@@ -11,11 +11,11 @@ from hostward.api.hub_address import PublishedAddress
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import ADDRESS_CONFIG_MAP, CA_SECRET, SYSTEM_NAMESPACE
+from hostward.api.provider_ids import provider_id_of
 from hostward.api.selectors import parse_selector
 from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.certs import new_authority
 from hostward.hub.backup.contents import KINDS, Backup, Item
-from hostward.hub.features.machines.plan import provider_id_of
 from hostward.kube.client import Client
 from hostward.kube.codec import manifest_of
 from hostward.kube.config import load_kubeconfig

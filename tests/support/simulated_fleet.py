@@ -7,8 +7,8 @@ from hostward.api.core import Node, NodeSpec
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
+from hostward.api.provider_ids import provider_id_of
 from hostward.api.upgrades import ClusterUpgrade
-from hostward.hub.features.machines.plan import provider_id_of
 from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 

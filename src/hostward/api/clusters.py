@@ -58,7 +58,7 @@ class PodNetwork(StrEnum):
     NONE = "None"
 
 
-class OwnCluster(Model):
+class KubeadmCluster(Model):
     """Set it to have the hub make the cluster, by kubeadm. Deleting such a cluster deletes its machines, so it is
     protected by default."""
 
@@ -116,7 +116,7 @@ class HostwardClusterSpec(Model):
     protected: bool | None = None
     """Whether it and its machines are kept from being deleted. Left out: a cluster that the hub makes is, except from
     `hostward cluster delete` and `hostward machine delete`; any other is not."""
-    kubeadm: OwnCluster | None = None
+    kubeadm: KubeadmCluster | None = None
     network_policy: Literal["Enforced", "Disabled"] | None = None
     """Whether the default pod network enforces NetworkPolicy. Left out: it does, unless the cluster already held
     policies before any of its agents could enforce them."""

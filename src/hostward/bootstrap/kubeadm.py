@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from hostward.api.clusters import OwnCluster
+from hostward.api.clusters import KubeadmCluster
 from hostward.api.releases import minor_of
 from hostward.bootstrap import shutdown, steps
 from hostward.bootstrap.cluster_settings import KINDS, KUBEADM_API, Json, Settings, dump_config, merged
@@ -66,7 +66,7 @@ class Join:
 class Init:
     name: str
     endpoint: str
-    cluster: OwnCluster
+    cluster: KubeadmCluster
     control_plane: ControlPlane
     shutdown: Shutdown
     settings: Settings

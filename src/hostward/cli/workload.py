@@ -11,7 +11,7 @@ from hostward.base.net import host_port
 from hostward.cli.store import Store
 from hostward.hub.tunnels.proxy import Proxy
 from hostward.hub.tunnels.websockets import open_pipe, path_of
-from hostward.hub.workloads.connect import way_to
+from hostward.hub.workloads.connect import connection_to
 from hostward.kube.client import Client
 from hostward.kube.errors import KubeError
 from hostward.link.streams import Pipe
@@ -25,7 +25,7 @@ async def reaching(store: Store, cluster: HostwardCluster) -> AsyncIterator[Clie
         if cluster.spec.access == "tunnel":
             dial = await dialler(store, cluster)
             await stack.enter_async_context(proxy.serving(lambda _: dial()))
-        workload = await stack.enter_async_context((await way_to(cluster, store.client, proxy.url_for)).client())
+        workload = await stack.enter_async_context((await connection_to(cluster, store.client, proxy.url_for)).client())
         try:
             yield workload
         except KubeError as error:

@@ -11,10 +11,10 @@ from hostward.api.checks import CHECK_DUE, CHECK_LABEL, ClusterCheck, ClusterChe
 from hostward.api.core import Node, NodeSpec
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
+from hostward.api.provider_ids import provider_id_of
 from hostward.api.tasks import Action, HostTask
 from hostward.base.supervise import running
 from hostward.hub.features.checks.objects import NAMESPACE, DaemonSet, Pod, Service
-from hostward.hub.features.machines.plan import provider_id_of
 from hostward.kube.errors import Conflict, NotFound
 from tests.support.hub_site import message_of, reason_of
 from tests.support.simulated_host import State

@@ -10,7 +10,7 @@ from hostward.api.core import Namespace, Node, NodeSpec, Secret
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import ObjectMeta
-from hostward.hub.features.machines.plan import provider_id_of
+from hostward.api.provider_ids import provider_id_of
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from tests.support.etcd_cluster import MEMBERS, store_on_etcd_cluster

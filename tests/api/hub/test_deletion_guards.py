@@ -7,7 +7,7 @@ import secrets
 import pytest
 
 from hostward.api import admission
-from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, OwnCluster, PodNetwork
+from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, KubeadmCluster, PodNetwork
 from hostward.api.core import ConfigMap, Node, Secret
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
@@ -199,7 +199,7 @@ async def test_a_users_pod_network_is_applied_with_its_namespace_first_and_only_
 kind: ConfigMap\r\napiVersion: v1\r\nmetadata: {{name: conf, namespace: {name}}}\r\ndata: {{mtu: "1400"}}\r
 --- # its home\r\nkind: Namespace\r\napiVersion: v1\r\nmetadata: {{name: {name}, namespace: ignored}}\r\n---\r\n"""
     await site.client.create(Secret(metadata=site.meta("s"), data={"pod-network": manifest.encode("utf-8-sig")}))
-    spec = HostwardClusterSpec(kubeadm=OwnCluster(pod_network=PodNetwork.MANIFEST, settings_secret="s"))
+    spec = HostwardClusterSpec(kubeadm=KubeadmCluster(pod_network=PodNetwork.MANIFEST, settings_secret="s"))
     metadata = site.meta("shop", annotations={"hostward.dev/paused": ""})
     cluster = await site.client.create(HostwardCluster(metadata=metadata, spec=spec))
     async with contextlib.AsyncExitStack() as stack:

@@ -7,25 +7,25 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 
-from hostward.api.clusters import Endpoint, HostwardCluster, HostwardClusterSpec, OwnCluster, PodNetwork
+from hostward.api.clusters import Endpoint, HostwardCluster, HostwardClusterSpec, KubeadmCluster, PodNetwork
 from hostward.api.core import Node, NodeSpec, Secret
 from hostward.api.founding import FOUNDING
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta, find_condition
 from hostward.api.names import REFRESH
 from hostward.api.network_policy import POLICY_ENFORCED, PolicyMode
+from hostward.api.provider_ids import provider_id_of
 from hostward.base import certs
 from hostward.base.clock import now
 from hostward.base.supervise import running
 from hostward.hub.features.checks.objects import NetworkPolicy
 from hostward.hub.features.clusters import policy_login
 from hostward.hub.features.clusters.policy_controller import POLICIES, PolicyEnforcement
-from hostward.hub.features.machines.plan import provider_id_of
 from hostward.hub.runtime.caches import Caches, Context
 from hostward.hub.runtime.scope import Scope
 from hostward.hub.workloads import authority
 from hostward.hub.workloads.connect import ClusterConnection
-from hostward.hub.workloads.nodes import Reach, Workloads
+from hostward.hub.workloads.nodes import Reachability, Workloads
 from hostward.kube.errors import Invalid
 from hostward.kube.events import Recorder
 from hostward.wire import link_pb2 as pb
@@ -47,7 +47,7 @@ async def running_cluster(site):
     keys = {"tls.crt": (site.hub.data_dir / "pki/ca.crt").read_bytes(), "tls.key": store_ca}
     await site.client.create(Secret(metadata=site.meta("edge-ca"), data=authority.new_keys(now()) | keys))
     endpoint = Endpoint(host="127.0.0.1", port=int(site.client.access.server.rpartition(":")[2]))
-    spec = HostwardClusterSpec(kubeadm=OwnCluster(), control_plane_endpoint=endpoint, protected=False)
+    spec = HostwardClusterSpec(kubeadm=KubeadmCluster(), control_plane_endpoint=endpoint, protected=False)
     metadata = site.meta("edge", annotations={FOUNDING: '{"done": true}'})
     await site.client.create(HostwardCluster(metadata=metadata, spec=spec))
     await site.until(Secret, "edge-kubeconfig", bool)
@@ -197,20 +197,20 @@ async def test_switching_off_is_not_undone_by_a_manifest_without_the_field_and_a
 
 async def test_a_cluster_is_neither_asked_nor_polled_until_it_can_be_reached(site):
     """The site's hub has no way to the cluster. A second controller has one that would answer if it were asked."""
-    spec = HostwardClusterSpec(kubeadm=OwnCluster(), protected=False)
+    spec = HostwardClusterSpec(kubeadm=KubeadmCluster(), protected=False)
     metadata = site.meta("edge", annotations={FOUNDING: '{"done": true}'})
     cluster = await site.client.create(HostwardCluster(metadata=metadata, spec=spec))
     await reaches(site, "PoliciesUnread")
     context = Context(site.client, caches := Caches(site.client), Recorder(site.client, "test"), str)
     async with contextlib.aclosing(Workloads(lambda: None)) as workloads:
         await workloads.open(cluster.key, ClusterConnection(site.hub.kubeconfig.read_bytes()))
-        workloads.record(cluster, Reach(False, "Unreachable", "It does not answer."))
+        workloads.record(cluster, Reachability(False, "Unreachable", "It does not answer."))
         enforcement = PolicyEnforcement(context, workloads, Scope(site.team))
         async with running(caches.clusters.run(), caches.machines.run(), enforcement.controller.run()):
             await eventually(lambda: enforcement.controller.reconciles)
             assert await enforcement._reconcile(cluster.key) is None
             assert (await site.get(HostwardCluster, "edge")).policy_mode is None
-            workloads.record(cluster, Reach(True, "Reachable", ""))
+            workloads.record(cluster, Reachability(True, "Reachable", ""))
             await site.until(HostwardCluster, "edge", lambda each: each.policy_mode)
 
 
@@ -225,7 +225,7 @@ async def test_the_hosts_of_a_new_cluster_get_the_enforcer_without_waiting_for_i
 
 
 async def test_only_the_default_pod_network_takes_the_setting(site):
-    for own in None, OwnCluster(pod_network=PodNetwork.NONE):
+    for own in None, KubeadmCluster(pod_network=PodNetwork.NONE):
         spec = HostwardClusterSpec(kubeadm=own, network_policy="Enforced")
         with pytest.raises(Invalid, match="networkPolicy is only for the default pod network"):
             await site.client.create(HostwardCluster(metadata=site.meta("other"), spec=spec))

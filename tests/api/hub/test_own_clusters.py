@@ -9,7 +9,7 @@ from datetime import timedelta
 import pytest
 import yaml
 
-from hostward.api.clusters import ENDPOINT_AT_RISK, PROVISIONED, HostwardCluster, HostwardClusterSpec, OwnCluster
+from hostward.api.clusters import ENDPOINT_AT_RISK, PROVISIONED, HostwardCluster, HostwardClusterSpec, KubeadmCluster
 from hostward.api.core import Namespace, Secret
 from hostward.api.founding import FOUNDING, founding_of
 from hostward.api.hosts import Host
@@ -193,7 +193,7 @@ async def test_a_clusters_secrets_cannot_be_deleted_while_it_exists_even_if_it_i
 
 
 async def test_only_the_false_that_the_earlier_release_wrote_is_not_taken_for_consent(site):
-    spec = HostwardClusterSpec(kubeadm=OwnCluster(), protected=False)
+    spec = HostwardClusterSpec(kubeadm=KubeadmCluster(), protected=False)
     await site.client.create(HostwardCluster(metadata=site.meta("old", finalizers=(CLUSTER_FINALIZER,)), spec=spec))
     await site.client.create(HostwardCluster(metadata=site.meta("new"), spec=spec))
     for name, protected in ("old", None), ("new", False):
@@ -219,7 +219,7 @@ async def test_a_paused_cluster_of_the_earlier_release_gets_its_ca_guarded(site,
 async def test_a_false_that_no_client_wrote_is_not_taken_for_consent_after_a_rollback(site):
     """The earlier release's CRD gives the field a default, which belongs to no manager."""
     await site.client.create(
-        HostwardCluster(metadata=site.meta("shop"), spec=HostwardClusterSpec(kubeadm=OwnCluster()))
+        HostwardCluster(metadata=site.meta("shop"), spec=HostwardClusterSpec(kubeadm=KubeadmCluster()))
     )
     await site.reaches(HostwardCluster, "shop", "Starting", PROVISIONED)
     await site.change(HostwardCluster, "shop", spec={"protected": False})
@@ -260,7 +260,7 @@ async def test_a_dry_run_prints_resources_that_the_store_takes(site, boxes, kube
 async def test_a_founding_that_cannot_be_read_is_named_and_the_cluster_is_still_tried(site, founding, says):
     await site.secret("shop-kubeconfig", answering := site.hub.kubeconfig.read_text())
     metadata = site.meta("shop", annotations={FOUNDING: founding})
-    await site.client.create(HostwardCluster(metadata=metadata, spec=HostwardClusterSpec(kubeadm=OwnCluster())))
+    await site.client.create(HostwardCluster(metadata=metadata, spec=HostwardClusterSpec(kubeadm=KubeadmCluster())))
     assert says in message_of(await site.reaches(HostwardCluster, "shop", "Blocked", PROVISIONED), PROVISIONED)
     await site.reaches(HostwardCluster, "shop", "Reachable")
     await site.client.delete(await site.get(Secret, "shop-kubeconfig"))

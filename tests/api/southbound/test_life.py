@@ -13,7 +13,7 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import AGENT_STATUS, HOST_CLEANUP_FINALIZER
-from hostward.hub.features.machines.plan import provider_id_of
+from hostward.api.provider_ids import provider_id_of
 from tests.support.hub_site import BOOTSTRAP_SECRET, CLOUD_CONFIG, message_of, reason_of
 from tests.support.southbound import StockAgent, outcome
 from tests.support.southbound_site import wait_for_action

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from hostward.api.clusters import OwnCluster, PodNetwork
+from hostward.api.clusters import KubeadmCluster, PodNetwork
 from hostward.api.releases import Artifact
 from hostward.api.upgrades import Kubeadm
 from hostward.bootstrap import kubeadm, kubelet, preflight, tasks, upgrade
@@ -263,7 +263,7 @@ def test_clean_up_puts_back_no_sysctl_that_something_else_has_come_to_need(root,
 )
 def test_coredns_is_patched_unless_the_user_patches_it(given, written):
     plane = kubeadm.ControlPlane({}, "192.168.1.9", 6443, dedicated=False)
-    first = kubeadm.Init("shop", "api:6443", OwnCluster(), plane, Shutdown(), Settings(patches=given))
+    first = kubeadm.Init("shop", "api:6443", KubeadmCluster(), plane, Shutdown(), Settings(patches=given))
     *patches, config, _ = kubeadm.init(KUBELET, first)
     assert [each.write_file.path for each in patches] == [f"{kubeadm.PATCHES}/{name}" for name in written]
     assert f"directory: {kubeadm.PATCHES}" in config.write_file.content.decode()
@@ -271,7 +271,7 @@ def test_coredns_is_patched_unless_the_user_patches_it(given, written):
 
 def test_kubeadm_sees_no_proxy_and_is_told_which_of_two_runtimes_to_use(root):
     plane = kubeadm.ControlPlane({}, "192.168.1.9", 6443, dedicated=False)
-    first = kubeadm.Init("shop", "api:6443", OwnCluster(), plane, Shutdown(), Settings())
+    first = kubeadm.Init("shop", "api:6443", KubeadmCluster(), plane, Shutdown(), Settings())
     *_, config, init = tasks.install(KUBELET, first, again=False).steps
     root.socket("/run/cri-dockerd.sock")
     root.write({config.write_file.path: config.write_file.content.decode()})

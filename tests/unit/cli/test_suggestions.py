@@ -9,7 +9,7 @@ import pytest
 
 import hostward
 from hostward.api.agents import AgentUpgrade, AgentUpgradeSpec
-from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, HostwardClusterStatus, OwnCluster
+from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, HostwardClusterStatus, KubeadmCluster
 from hostward.api.machines import HostwardMachine, HostwardMachineSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.selectors import parse_selector
@@ -106,7 +106,7 @@ def test_only_work_that_has_not_produced_a_running_node_or_cluster_is_offered_fo
     def report(resource, deleted=False):
         return "\n".join(report_on([Request(resource, deleted)]))
 
-    metadata, own = ObjectMeta(name="a", namespace="shop"), HostwardClusterSpec(kubeadm=OwnCluster())
+    metadata, own = ObjectMeta(name="a", namespace="shop"), HostwardClusterSpec(kubeadm=KubeadmCluster())
     assert report(HostwardCluster(metadata=metadata, spec=own)).endswith(": hostward cluster delete a -n shop")
     running = HostwardCluster(metadata=metadata, spec=own, status=HostwardClusterStatus(version="v1.34.3"))
     assert report(running).endswith(": hostward why cluster/a -n shop")

@@ -1,17 +1,17 @@
 """`hostward machine`."""
 
 from hostward.api.machines import HostwardMachine
-from hostward.cli.machine import adoption, creation, deletion, listing
-from hostward.cli.shared import protecting
+from hostward.cli.machine import adopt, create, delete, listing
+from hostward.cli.shared import protection
 from hostward.cli.store import group
 
 app = group(
     {
-        "create": creation.create,
+        "create": create.create,
         "list": listing.list_machines,
-        "retry": creation.retry,
-        "adopt": adoption.adopt,
-        "delete": deletion.delete,
-        **protecting.commands(HostwardMachine, "machine"),
+        "retry": create.retry,
+        "adopt": adopt.adopt,
+        "delete": delete.delete,
+        **protection.commands(HostwardMachine, "machine"),
     }
 )

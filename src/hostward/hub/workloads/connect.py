@@ -46,13 +46,13 @@ class ClusterConnection:
         return ClusterClient(access, self.cluster_uid, before_write=before_write, timeout=TIMEOUT)
 
 
-async def way_to(cluster: HostwardCluster, store: Client, tunnel_for: Callable[[Key], str]) -> ClusterConnection:
+async def connection_to(cluster: HostwardCluster, store: Client, tunnel_for: Callable[[Key], str]) -> ClusterConnection:
     tunnel = tunnel_for(cluster.key) if cluster.spec.access == "tunnel" else ""
     return ClusterConnection(await read_kubeconfig(store, cluster), tunnel, cluster.expected_uid)
 
 
 async def client_for(cluster: HostwardCluster, context: Context) -> Client:
-    return (await way_to(cluster, context.client, context.tunnel_for)).client()
+    return (await connection_to(cluster, context.client, context.tunnel_for)).client()
 
 
 async def read_kubeconfig(store: Client, cluster: HostwardCluster) -> bytes:

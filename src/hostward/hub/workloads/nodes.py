@@ -19,7 +19,7 @@ KUBECONFIG_MISSING = "KubeconfigMissing"
 
 
 @dataclass(frozen=True)
-class Reach:
+class Reachability:
     ok: bool
     reason: str
     message: str
@@ -27,7 +27,7 @@ class Reach:
     cluster_uid: str | None = None
     """Of the cluster that answered. None if none did, or if it would not say."""
 
-    def said_of(self, cluster: str) -> str:
+    def describe_failure(self, cluster: str) -> str:
         """Word a failed attempt for the status of something that waits for the cluster."""
         trouble = "has changed" if self.reason == CLUSTER_CHANGED else "cannot be reached"
         return f"Cluster {cluster} {trouble}. {self.message}"
@@ -69,23 +69,23 @@ class Workloads:
         self._before_write = before_write
         self._open: dict[Key, Workload] = {}
         self._handlers: list[NodeHandler] = []
-        self._reach: dict[Key, tuple[object, Reach]] = {}
+        self._reach: dict[Key, tuple[object, Reachability]] = {}
         self._reach_handlers: list[Callable[[Key], None]] = []
 
     def subscribe(self, handler: NodeHandler) -> None:
         self._handlers.append(handler)
 
-    def subscribe_to_reach(self, handler: Callable[[Key], None]) -> None:
+    def subscribe_to_reachability(self, handler: Callable[[Key], None]) -> None:
         self._reach_handlers.append(handler)
 
-    def reach(self, cluster: HostwardCluster) -> Reach | None:
+    def reachability(self, cluster: HostwardCluster) -> Reachability | None:
         """None until the cluster, as it now stands, has been tried."""
         asked, reach = self._reach.get(cluster.key, (None, None))
-        return reach if asked == question(cluster) else None
+        return reach if asked == probe_inputs(cluster) else None
 
-    def record(self, cluster: HostwardCluster, reach: Reach) -> None:
-        if self.reach(cluster) != reach:
-            self._reach[cluster.key] = question(cluster), reach
+    def record(self, cluster: HostwardCluster, reach: Reachability) -> None:
+        if self.reachability(cluster) != reach:
+            self._reach[cluster.key] = probe_inputs(cluster), reach
             for handler in self._reach_handlers:
                 handler(cluster.key)
 
@@ -120,7 +120,7 @@ class Workloads:
                 stack.push_async_callback(self.drop, cluster)
 
 
-def question(cluster: HostwardCluster) -> object:
+def probe_inputs(cluster: HostwardCluster) -> object:
     """When this changes, what was found out about the cluster no longer counts."""
     way = cluster.secret_name, cluster.spec.access, cluster.spec.tunnel_port
     return cluster.metadata.uid, way, cluster.metadata.annotations.get(REFRESH, "")

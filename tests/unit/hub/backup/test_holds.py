@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from hostward.api import rosters
 from hostward.api.agents import AgentMove, AgentMoveSpec, AgentUpgrade, AgentUpgradePhase, AgentUpgradeStatus
 from hostward.api.capabilities import ClusterCapability, ClusterCapabilitySpec, Uninstall
-from hostward.api.clusters import HostwardClusterSpec, OwnCluster
+from hostward.api.clusters import HostwardClusterSpec, KubeadmCluster
 from hostward.api.holds import HELD, RESTORED, Expected, HoldReason, hold_of, new_hold, unheard
 from hostward.api.hosts import AccessStatus, Facts
 from hostward.api.machines import POD_RANGE
@@ -128,7 +128,7 @@ def test_a_host_whose_settings_are_ahead_or_cannot_be_read_is_held():
 
 
 def test_a_node_keeps_the_peers_that_joined_its_pod_network_after_the_backup():
-    cluster = replace(objects.cluster(), spec=HostwardClusterSpec(kubeadm=OwnCluster()))
+    cluster = replace(objects.cluster(), spec=HostwardClusterSpec(kubeadm=KubeadmCluster()))
     machine = objects.machine(provider_id="p", annotations={POD_RANGE: "10.244.0.0/24 via 10.0.0.1"})
     hold, _, _ = holds_of(objects.host(**objects.CLAIMED), machine, cluster)
     document = b'{"version":1,"network":{"subnet":"10.244.0.0/16","own":["10.244.0.0/24","10.0.0.1"],"others":[%s]}}'

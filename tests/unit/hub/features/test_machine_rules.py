@@ -5,14 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from hostward.api.clusters import HostwardClusterSpec, OwnCluster
+from hostward.api.clusters import HostwardClusterSpec, KubeadmCluster
 from hostward.api.founding import FOUNDING
 from hostward.api.hosts import Facts, Nic
 from hostward.api.names import ALLOW_DELETION, FORCE_DELETE, PAUSED
 from hostward.api.tasks import StepStatus, TaskPhase
 from hostward.hub.features.machines.decide import Act, held_by_protection, next_step, next_step_in_deletion
-from hostward.hub.features.machines.own_clusters import wait_for_others
 from hostward.hub.features.machines.plan import Blocked, binaries_for
+from hostward.hub.features.machines.provisioned_clusters import wait_for_others
 from hostward.hub.runtime.host_addresses import node_address
 from tests.support.objects import CLAIMED, NOW, cluster, host, machine, node, release, task, world
 
@@ -37,7 +37,10 @@ FORCED = {FORCE_DELETE: "true"}
         (world(machine(), BOX, cluster(), DONE, node()), ("Installing", "Installing", Act.RECORD_NODE)),
         (world(machine(provider_id="x"), BOX, cluster(), None, node()), ("Running", "NodeReady", Act.WAIT)),
         (world(machine(provider_id="x"), BOX, cluster()), ("Running", "NodeMissing", Act.WAIT)),
-        (world(machine(provider_id="x"), BOX, cluster(False), None, node()), ("Running", "ClusterNotReady", Act.WAIT)),
+        (
+            world(machine(provider_id="x"), BOX, cluster(False), None, node()),
+            ("Running", "ClusterNotReady", Act.WAIT),
+        ),
     ],
 )
 def test_a_live_machine(seen, expected):
@@ -87,10 +90,10 @@ def test_a_machine_in_deletion(seen, act):
 @pytest.mark.parametrize(
     ("kubeadm", "protected", "allowed", "held"),
     [
-        (OwnCluster(), None, False, True),
-        (OwnCluster(), None, True, False),
-        (OwnCluster(), False, False, False),
-        (OwnCluster(), True, True, True),
+        (KubeadmCluster(), None, False, True),
+        (KubeadmCluster(), None, True, False),
+        (KubeadmCluster(), False, False, False),
+        (KubeadmCluster(), True, True, True),
         (None, None, False, False),
     ],
 )
@@ -104,8 +107,8 @@ def test_a_deletion_that_the_store_should_have_refused_is_held(kubeadm, protecte
 @pytest.mark.parametrize(("founding", "says"), [("{", "is damaged. Remove it."), ('{"format":2}', "A newer hub")])
 def test_a_founding_that_cannot_be_read_holds_up_new_installs_and_nothing_else(founding, says):
     metadata = replace(cluster().metadata, annotations={FOUNDING: founding})
-    own = replace(cluster(), metadata=metadata, spec=HostwardClusterSpec(kubeadm=OwnCluster()))
-    waiting = next_step(world(machine(), BOX, own, waits=wait_for_others(machine(), own, [])), NOW)
+    own = replace(cluster(), metadata=metadata, spec=HostwardClusterSpec(kubeadm=KubeadmCluster()))
+    waiting = next_step(world(machine(), BOX, own, other_machine_wait=wait_for_others(machine(), own, [])), NOW)
     assert (waiting.act, waiting.reason, says in waiting.message) == (Act.WAIT, "FoundingUnreadable", True)
     assert next_step(world(machine(), BOX, own, DONE), NOW).reason == "WaitingForNode"
     for provider_id in "x", None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, HostwardClusterStatus, OwnCluster
+from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, HostwardClusterStatus, KubeadmCluster
 from hostward.api.founding import FOUNDING
 from hostward.api.machines import HostwardMachine, HostwardMachineStatus
 from hostward.api.meta import ObjectMeta
@@ -35,7 +35,7 @@ ENFORCING = EnforcerStatus(reason="Enforcing", certificate="PEM")
 def test_the_mode_of_a_running_cluster(decided, enforcers, with_policies, with_none, unread):
     cluster = HostwardCluster(
         metadata=ObjectMeta(name="edge", annotations={FOUNDING: '{"done": true}'}),
-        spec=HostwardClusterSpec(kubeadm=OwnCluster()),
+        spec=HostwardClusterSpec(kubeadm=KubeadmCluster()),
         status=HostwardClusterStatus(network_policy=decided),
     )
     machines = [

@@ -1,7 +1,7 @@
 import pytest
 
 from hostward.api.names import PAUSED
-from hostward.hub.features.machines.stale_nodes import is_abandoned
+from hostward.hub.features.clusters.abandoned_nodes import is_abandoned
 from tests.support.objects import CLAIMED, host, node
 
 GIVEN_BACK = host(claim_id="c1", dirty=True)

@@ -17,8 +17,8 @@ from hostward.base.supervise import several_at_once
 from hostward.hub.features.checks import objects, summary, workload
 from hostward.hub.features.checks.decide import Decision, next_step
 from hostward.hub.features.checks.objects import Place, Pod, Service
+from hostward.hub.features.checks.observed import Observed, Refusal
 from hostward.hub.features.checks.observer import AT_ONCE, Observer
-from hostward.hub.features.checks.seen import Refusal, Seen
 from hostward.hub.features.checks.tasks import run_id
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.ownership import Owners
@@ -92,7 +92,7 @@ class Checks:
             return Cause("ClusterMissing", f"There is no cluster {name}.")
         if why := pause_of(cluster, self._owners.cluster(cluster.owner_name, cluster.namespace)):
             return Cause("ClusterPaused", f"Nothing is done while cluster {name} is paused. {why}")
-        reach, target = self._workloads.reach(cluster), self._workloads.get(cluster.key)
+        reach, target = self._workloads.reachability(cluster), self._workloads.get(cluster.key)
         if reach and not reach.ok:
             return Cause("ClusterNotReady", f"Cluster {name} cannot be reached. {reach.message}")
         if reach and target and target.nodes.synced:
@@ -125,7 +125,7 @@ class Checks:
         check = await self._report(check, CheckPhase.RUNNING, Cause("Running", message))
         return check, max(0.1, len(self._running) / _POLLS_A_SECOND, len(seen.nodes) / 200)
 
-    async def _make(self, seen: Seen, decision: Decision, target: Workload, observer: Observer) -> None:
+    async def _make(self, seen: Observed, decision: Decision, target: Workload, observer: Observer) -> None:
         async def make_task(task: HostTask) -> None:
             with contextlib.suppress(AlreadyExists):
                 await self._store.create(task)
@@ -200,7 +200,7 @@ class Checks:
                 trouble = describe(error)
             else:
                 return True
-        reach, deleted_at = self._workloads.reach(cluster), check.metadata.deletion_timestamp
+        reach, deleted_at = self._workloads.reachability(cluster), check.metadata.deletion_timestamp
         is_hopeless = reach is not None and reach.reason == KUBECONFIG_MISSING
         if not (deleted_at and (is_hopeless or _now() - deleted_at > CLEAN_UP_LIMIT)):
             return False

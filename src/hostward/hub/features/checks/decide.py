@@ -17,9 +17,9 @@ from hostward.base.clock import format_duration, parse_duration
 from hostward.base.text import printable, shortened
 from hostward.hub.features.checks import enforcement, traffic
 from hostward.hub.features.checks.objects import Place, Pod
+from hostward.hub.features.checks.observed import Finding, NodeView, Observed, failed, not_checked, passed
 from hostward.hub.features.checks.plan import has_kubelet, is_linux
 from hostward.hub.features.checks.probe import SECONDS_TO_FAIL
-from hostward.hub.features.checks.seen import Finding, NodeView, Seen, failed, not_checked, passed
 from hostward.hub.features.checks.tasks import new_task, report_of
 
 STARTUP_LIMIT = timedelta(minutes=5)
@@ -48,7 +48,7 @@ class Decision:
         return bool(self.pods or self.tasks or self.makes_service)
 
 
-def next_step(seen: Seen, now: datetime) -> Decision:
+def next_step(seen: Observed, now: datetime) -> Decision:
     run = _Run(seen, now)
     for name in seen.plan.tested:
         findings = run.findings_of(seen.nodes[name])
@@ -72,7 +72,7 @@ def obstacle_of(view: NodeView) -> Finding | None:
 class _Run:
     """Works through the nodes once, and gathers what has to be made for them in `decision`."""
 
-    def __init__(self, seen: Seen, now: datetime) -> None:
+    def __init__(self, seen: Observed, now: datetime) -> None:
         self.seen, self.decision = seen, Decision()
         self._patience = parse_duration(seen.check.spec.patience)
         self._age = now - seen.since

@@ -6,7 +6,7 @@ from ipaddress import IPv4Network
 from hostward.api.checks import NodeTest
 from hostward.api.tasks import Probe
 from hostward.hub.features.checks import probe as answers
-from hostward.hub.features.checks.seen import Finding, NodeView, Seen, failed, not_checked, passed
+from hostward.hub.features.checks.observed import Finding, NodeView, Observed, failed, not_checked, passed
 from hostward.hub.features.checks.tasks import Report
 from hostward.wire.network_policy import UNIT, Reason
 
@@ -14,7 +14,7 @@ _NO_FAULT = (Reason.ENFORCING, Reason.STARTING, Reason.AGENT_TOO_OLD)
 _BLOCKS_NEW_PODS = (Reason.API_UNREACHABLE, Reason.LOGIN_REFUSED, Reason.RULES_REJECTED, Reason.FAILED)
 
 
-def gateway_to_try(seen: Seen, view: NodeView) -> str:
+def gateway_to_try(seen: Observed, view: NodeView) -> str:
     """Give the address of the node's bridge, or nothing if the test is not to be made there."""
     if NodeTest.NETWORK_POLICY in seen.tests and view.node and not _has_old_agent(view):
         with contextlib.suppress(ValueError):
@@ -22,7 +22,7 @@ def gateway_to_try(seen: Seen, view: NodeView) -> str:
     return ""
 
 
-def judge(seen: Seen, node: str, probe: Probe, report: Report) -> Finding:
+def judge(seen: Observed, node: str, probe: Probe, report: Report) -> Finding:
     view = seen.nodes[node]
     if _has_old_agent(view):
         cause = f"Node {node} enforces no network policy, because its agent is too old."
@@ -48,7 +48,7 @@ def judge(seen: Seen, node: str, probe: Probe, report: Report) -> Finding:
     )
 
 
-def explained(seen: Seen, node: str, probe: Probe, finding: Finding) -> Finding:
+def explained(seen: Observed, node: str, probe: Probe, finding: Finding) -> Finding:
     """An enforcer that cannot follow the cluster gives new pods no traffic, which looks like a broken network."""
     if seen.enforces_policies and finding.reason in ("PodUnreachable", "ServiceUnreachable", "DNSUnreachable"):
         for name in (node, *(peer.node for peer in probe.peers)):

@@ -14,8 +14,8 @@ from hostward.api.network_policy import PolicyMode
 from hostward.hub.features.checks import objects, workload
 from hostward.hub.features.checks.decide import STARTUP_LIMIT, obstacle_of
 from hostward.hub.features.checks.objects import NAMESPACE, NodeImages, Place, Pod, Service
+from hostward.hub.features.checks.observed import Addons, Clues, Finding, NodeView, Observed, Refusal
 from hostward.hub.features.checks.plan import Plan, can_run_pod, make_plan
-from hostward.hub.features.checks.seen import Addons, Clues, Finding, NodeView, Refusal, Seen
 from hostward.hub.features.checks.tasks import run_id
 from hostward.hub.runtime.caches import Caches
 from hostward.hub.workloads.nodes import Workload
@@ -49,7 +49,7 @@ class Observer:
         self._kubelets: dict[str, tuple[datetime, Finding]] = {}
         self._clues: tuple[datetime, Clues] | None = None
 
-    async def observe(self, check: ClusterCheck, cluster: HostwardCluster, target: Workload, now: datetime) -> Seen:
+    async def observe(self, check: ClusterCheck, cluster: HostwardCluster, target: Workload, now: datetime) -> Observed:
         plan = self._current_plan(check, cluster, target)
         places = plan.places
         views = {name: self._view(check, cluster, target, name) for name in self._planned_for}
@@ -57,7 +57,7 @@ class Observer:
             await self._ask_kubelets(target, [views[name] for name in plan.tested], now)
         pods, service = await self._read_own_objects(check, target, places) if places else ({}, None)
         await self._read_images(target, {place.node for place in places - pods.keys()})
-        return Seen(
+        return Observed(
             check,
             plan,
             {name: self._view(check, cluster, target, name) for name in views},

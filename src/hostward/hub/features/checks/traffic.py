@@ -10,7 +10,7 @@ from hostward.base.text import first_few
 from hostward.hub.features.checks import enforcement
 from hostward.hub.features.checks import probe as answers
 from hostward.hub.features.checks.objects import DNS_SELECTOR, NAMESPACE
-from hostward.hub.features.checks.seen import Clues, Finding, Seen, failed, not_checked, passed
+from hostward.hub.features.checks.observed import Clues, Finding, Observed, failed, not_checked, passed
 from hostward.hub.features.checks.tasks import Report, report_of
 
 TESTS = (NodeTest.POD_TO_POD, NodeTest.SERVICE, NodeTest.DNS, NodeTest.NETWORK_POLICY)
@@ -26,7 +26,7 @@ _SYMPTOMS = {
 }
 
 
-def judge_traffic(seen: Seen, node: str, probe: Probe, report: Report) -> dict[NodeTest, Finding]:
+def judge_traffic(seen: Observed, node: str, probe: Probe, report: Report) -> dict[NodeTest, Finding]:
     if report.error:
         cause = f"The host of node {node} cannot send test traffic. {report.error}"
         return dict.fromkeys(TESTS, not_checked("ProbeFailed", cause))
@@ -37,7 +37,7 @@ def judge_traffic(seen: Seen, node: str, probe: Probe, report: Report) -> dict[N
     return dict(zip(TESTS, (*found, enforcement.judge(seen, node, probe, report)), strict=True))
 
 
-def _unless_denied(seen: Seen, finding: Finding) -> Finding:
+def _unless_denied(seen: Observed, finding: Finding) -> Finding:
     """From inside a pod, a policy that denies traffic looks just like a network that is broken."""
     policy = seen.clues.policy if seen.clues else ""
     may_be_denied = finding.reason in ("PodUnreachable", "ServiceUnreachable", "DNSUnreachable")
@@ -50,7 +50,7 @@ def _unless_denied(seen: Seen, finding: Finding) -> Finding:
     return not_checked("DeniedByPolicy", f"The test traffic does not pass, and {policy} may be denying it.")
 
 
-def _pod_to_pod(seen: Seen, node: str, probe: Probe, report: Report) -> Finding:
+def _pod_to_pod(seen: Observed, node: str, probe: Probe, report: Report) -> Finding:
     if not probe.peers:
         return not_checked("NoPeer", f"No second pod has started, so the pod on {node} has none to talk to.")
     reached = [peer for peer in probe.peers if report.peers.get(peer.address) in _REACHED]
@@ -76,7 +76,7 @@ def _pod_to_pod(seen: Seen, node: str, probe: Probe, report: Report) -> Finding:
     )
 
 
-def _is_cut_off(seen: Seen, node: str) -> bool:
+def _is_cut_off(seen: Observed, node: str) -> bool:
     """Whether that node's own pod has reached none of several others. The failure is then reported there alone."""
     tasks = seen.nodes[node].tasks if node in seen.nodes else ()
     reports = [report_of(task) for task in tasks if task.spec.probe and task.ended]
@@ -84,7 +84,7 @@ def _is_cut_off(seen: Seen, node: str) -> bool:
     return len(latest) > 1 and not any(answer in _REACHED for answer in latest.values())
 
 
-def _mend_for_pair(seen: Seen, node: str, peer: str) -> str:
+def _mend_for_pair(seen: Observed, node: str, peer: str) -> str:
     if peer == node:
         return "Check that the host's firewall lets it forward packets."
     ends = " and ".join(address_of(seen.nodes[name].node) if name in seen.nodes else name for name in (node, peer))
@@ -94,7 +94,7 @@ def _mend_for_pair(seen: Seen, node: str, peer: str) -> str:
     return f"Open the pod network's port ({usual}) between {ends}, and let both hosts forward packets."
 
 
-def _service(seen: Seen, node: str, probe: Probe, report: Report, pods: Finding) -> Finding:
+def _service(seen: Observed, node: str, probe: Probe, report: Report, pods: Finding) -> Finding:
     if not probe.api_service:
         return not_checked("Forbidden", "The hub's kubeconfig may not read Services.")
     if report.api != answers.OK and not probe.expects_proxy:
@@ -120,7 +120,7 @@ def _service(seen: Seen, node: str, probe: Probe, report: Report, pods: Finding)
     )
 
 
-def _dns(seen: Seen, node: str, probe: Probe, report: Report, pods: Finding, service: Finding) -> Finding:
+def _dns(seen: Observed, node: str, probe: Probe, report: Report, pods: Finding, service: Finding) -> Finding:
     if probe.api_service and not probe.dns:
         return not_checked("NoDNS", f"The cluster has no DNS: no Service in {NAMESPACE} has the label {DNS_SELECTOR}.")
     if report.dns == answers.OK:
@@ -141,7 +141,7 @@ def _dns(seen: Seen, node: str, probe: Probe, report: Report, pods: Finding, ser
     )
 
 
-def _trouble_of_dns_pods(seen: Seen, node: str) -> Finding | None:
+def _trouble_of_dns_pods(seen: Observed, node: str) -> Finding | None:
     listed = (seen.clues or Clues()).dns_pods
     if listed is None:
         return None

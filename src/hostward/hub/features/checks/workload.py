@@ -14,7 +14,7 @@ from hostward.base.supervise import several_at_once
 from hostward.base.text import shortened
 from hostward.hub.features.checks import objects
 from hostward.hub.features.checks.objects import DNS_SELECTOR, NAMESPACE, DaemonSet, Event, NetworkPolicy, Pod, Service
-from hostward.hub.features.checks.seen import Addons, Clues, Finding, Refusal, failed, not_checked, passed
+from hostward.hub.features.checks.observed import Addons, Clues, Finding, Refusal, failed, not_checked, passed
 from hostward.hub.features.checks.traffic import address_of
 from hostward.kube.client import Client
 from hostward.kube.codec import header_of

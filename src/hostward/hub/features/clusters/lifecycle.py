@@ -14,7 +14,7 @@ from hostward.api.names import CLUSTER_FINALIZER, MANAGED_BY, command_line, is_m
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError, describe
 from hostward.base.text import counted
-from hostward.hub.features.clusters import decide, migration
+from hostward.hub.features.clusters import decide, protection_migration
 from hostward.hub.features.clusters.manifests import apply_pod_network
 from hostward.hub.runtime.caches import Context, cluster_of
 from hostward.hub.runtime.scope import Scope
@@ -46,7 +46,7 @@ class ClusterLifecycle:
             lambda host: cluster_of(machine) if (machine := caches.machine_named_by(host)) else [],
             aspect=lambda host: (host.spec.machine, host.status.facts.nics),
         )
-        workloads.subscribe_to_reach(self.controller.enqueue)
+        workloads.subscribe_to_reachability(self.controller.enqueue)
 
     async def _reconcile(self, key: Key) -> float | None:
         cluster = self._caches.clusters.get(key.name, key.namespace)
@@ -57,7 +57,7 @@ class ClusterLifecycle:
             await remove_finalizer(self._client, cluster, CLUSTER_FINALIZER)
             return None
         if cluster.spec.kubeadm and not cluster.deleting:  # also while paused, or the store would not protect it
-            cluster = await migration.take_on(self._client, cluster)
+            cluster = await protection_migration.take_on(self._client, cluster)
         if is_paused(cluster):
             if not cluster.deleting:
                 await self._guard_secrets(cluster, guard=True)

@@ -39,7 +39,7 @@ class PolicyEnforcement:
             caches.clusters, aspect=lambda each: (each.spec, each.status.network_policy, each.metadata.annotations)
         )
         self.controller.watch(caches.machines, cluster_of, aspect=_what_enforcement_depends_on)
-        workloads.subscribe_to_reach(self.controller.enqueue)
+        workloads.subscribe_to_reachability(self.controller.enqueue)
 
     async def _reconcile(self, key: Key) -> float | None:
         cluster = self._caches.clusters.get(key.name, key.namespace)
@@ -50,7 +50,7 @@ class PolicyEnforcement:
             return None
         machines = [each for each in self._caches.machines_in(key) if self._is_on_network(each, cluster)]
         # A request to a cluster that does not answer would hold a worker. A change of its reach brings it back here.
-        reach = self._workloads.reach(cluster)
+        reach = self._workloads.reachability(cluster)
         is_reachable = reach is not None and reach.ok
         workload = self._workloads.get(key) if is_reachable else None
         mode = policy_decide.known_mode(cluster, machines)

@@ -4,6 +4,8 @@ from hostward.hub.features.clusters.lifecycle import ClusterLifecycle
 from hostward.hub.features.clusters.pod_network import PodNetworkSource
 from hostward.hub.features.clusters.policy_controller import PolicyEnforcement
 from hostward.hub.features.clusters.policy_setting import NetworkPolicySource
+from hostward.hub.features.clusters.reachability import reach_controller
+from hostward.hub.features.clusters.status import ClusterStatuses
 from hostward.hub.manager import Manager
 
 
@@ -14,3 +16,6 @@ def setup(manager: Manager) -> None:
     manager.add_host_setting(PodNetworkSource(parts.replica))
     manager.add_controller(ClusterLifecycle(parts.leader, parts.workloads, parts.scope).controller)
     manager.add_controller(PolicyEnforcement(parts.leader, parts.workloads, parts.scope).controller)
+    leader, workloads, owners, scope = parts.leader, parts.workloads, parts.owners, parts.scope
+    manager.add_controller(reach_controller(leader, workloads, owners, scope, parts.tunnels))
+    manager.add_controller(ClusterStatuses(leader, workloads, owners, scope).controller)

@@ -16,24 +16,25 @@ from hostward.api.names import (
     attempt_of,
     is_moving,
 )
+from hostward.api.provider_ids import provider_id_of
 from hostward.api.tasks import Action, new_task
 from hostward.base.clock import now
 from hostward.base.errors import describe
-from hostward.hub.features.machines.adopting import next_step_in_adoption
+from hostward.hub.features.machines.adoption import next_step_in_adoption
 from hostward.hub.features.machines.decide import (
     Act,
     Decision,
-    Seen,
+    Observed,
     next_step,
 )
 from hostward.hub.features.machines.deleting import Deletions
 from hostward.hub.features.machines.etcd_membership import leave_before_retry
 from hostward.hub.features.machines.install_check import end_check, start_check
-from hostward.hub.features.machines.joining import withdraw_token
-from hostward.hub.features.machines.observing import observe
-from hostward.hub.features.machines.plan import Blocked, make_plan, provider_id_of, version_for
-from hostward.hub.features.machines.reporting import save_decision
+from hostward.hub.features.machines.kubeadm_join import withdraw_token
+from hostward.hub.features.machines.observe import observe
+from hostward.hub.features.machines.plan import Blocked, make_plan, version_for
 from hostward.hub.features.machines.stale_nodes import in_the_way
+from hostward.hub.features.machines.status import save_decision
 from hostward.hub.runtime.caches import Context, but_for_upgrades, cluster_of, machine_of
 from hostward.hub.runtime.ownership import EffectiveSpec, Owners, pause_conditions, read_effective_spec
 from hostward.hub.runtime.registrar import Registrar
@@ -73,7 +74,7 @@ class Machines:
         self.controller.watch(caches.checks, _machine_above)
         owners.wake_machines(self.controller)
         workloads.subscribe(self._node_changed)
-        workloads.subscribe_to_reach(self._reach_changed)
+        workloads.subscribe_to_reachability(self._reach_changed)
 
     def _deleted_in(self, cluster: HostwardCluster) -> list[Key]:
         return [machine.key for machine in self._caches.machines_in(cluster.key) if machine.deleting]
@@ -114,9 +115,9 @@ class Machines:
     async def _live(self, orders: EffectiveSpec) -> float | None:
         machine = orders.machine
         seen, workload = await observe(self._context, self._workloads, orders)
-        if seen.cluster and not (seen.reach or orders.wait):
+        if seen.cluster and not (seen.reachability or orders.wait):
             return None  # the hub has just started, and what the status says is better than "not checked yet"
-        if seen.reach and seen.reach.ok and not workload:
+        if seen.reachability and seen.reachability.ok and not workload:
             return 0.5  # its Nodes are being listed; until then nothing can be said
         decision = next_step_in_adoption(seen, self._other_holder(seen)) or next_step(seen, now())
         if seen.host and _needs_default_version(seen, decision):
@@ -164,14 +165,14 @@ class Machines:
         await save_decision(self._context, seen, decision)
         return decision.again
 
-    async def _check_install(self, seen: Seen, workload: Workload | None, decision: Decision) -> Decision:
+    async def _check_install(self, seen: Observed, workload: Workload | None, decision: Decision) -> Decision:
         assert seen.host is not None
         assert seen.cluster is not None
         version = version_for(seen.machine, seen.cluster)
         unregistered = await self._registrar.ensure_release(version) if version else ""
         try:
-            await make_plan(self._context, seen.orders, seen.host, seen.cluster)
-            if workload and seen.reach and seen.reach.ok:
+            await make_plan(self._context, seen.effective, seen.host, seen.cluster)
+            if workload and seen.reachability and seen.reachability.ok:
                 await in_the_way(workload.client, seen.machine, seen.host)
                 if _joins_etcd_again(seen):
                     await leave_before_retry(workload.client, seen.host.name)
@@ -183,7 +184,7 @@ class Machines:
             return Decision(MachinePhase.PENDING, "ClusterNotReady", message, again=_WHILE_BLOCKED)
         return decision
 
-    def _other_holder(self, seen: Seen) -> str:
+    def _other_holder(self, seen: Observed) -> str:
         own = seen.machine
         holders = self._caches.machines_of_node(seen.node) if seen.node and own.spec.adopt is not None else ()
         return next(
@@ -191,7 +192,7 @@ class Machines:
         )
 
 
-def _needs_default_version(seen: Seen, decision: Decision) -> bool:
+def _needs_default_version(seen: Observed, decision: Decision) -> bool:
     """Whether this machine is about to start a cluster, and nothing says yet which version that is to run."""
     machine, cluster = seen.machine, seen.cluster
     if cluster is None or not founds(machine, cluster) or version_for(machine, cluster):
@@ -200,9 +201,9 @@ def _needs_default_version(seen: Seen, decision: Decision) -> bool:
     return decision.act is Act.START_INSTALL or is_undelivered
 
 
-def _joins_etcd_again(seen: Seen) -> bool:
+def _joins_etcd_again(seen: Observed) -> bool:
     machine = seen.machine
-    built_in = machine.spec.role is Role.CONTROL_PLANE and not (machine.spec.bootstrap or seen.orders.managed)
+    built_in = machine.spec.role is Role.CONTROL_PLANE and not (machine.spec.bootstrap or seen.effective.managed)
     return built_in and attempt_of(machine) > 1 and not founds(machine, seen.cluster)
 
 
@@ -218,7 +219,7 @@ def _signs_of_node(host: Host) -> list[str]:
     return [host.status.link.boot_id] if host.status.link and host.status.link.boot_id else []
 
 
-def _pod_range(seen: Seen) -> str:
+def _pod_range(seen: Observed) -> str:
     node = seen.node
     if not (node and node.spec.pod_cidr and seen.cluster and seen.cluster.has_default_network):
         return ""

@@ -31,7 +31,7 @@ from hostward.hub.features.machines.drift import drift_of
 from hostward.hub.features.machines.plan import can_do_without_cluster
 from hostward.hub.runtime.ownership import EffectiveSpec
 from hostward.hub.runtime.status import Cause
-from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach
+from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reachability
 
 NODE_WAIT = timedelta(minutes=5)
 NODE_WAIT_AFTER_A_FAILURE = timedelta(minutes=1)
@@ -54,20 +54,20 @@ class Act(Enum):
 
 
 @dataclass(frozen=True)
-class Seen:
-    orders: EffectiveSpec
+class Observed:
+    effective: EffectiveSpec
     host: Host | None = None
     """Only if its claim names the machine."""
     cluster: HostwardCluster | None = None
     task: HostTask | None = None
     """The install of the current attempt."""
     node: Node | None = None
-    reach: Reach | None = None
+    reachability: Reachability | None = None
     lacks_release: bool = False
     """No release has its version for its host, so the host had to bring its own binaries."""
-    waits: Cause | None = None
+    other_machine_wait: Cause | None = None
     """For another machine of its cluster."""
-    ending: bool = False
+    cluster_is_ending: bool = False
     """All of its cluster is being taken down."""
     check: ClusterCheck | None = None
     """The check that follows its install."""
@@ -76,7 +76,7 @@ class Seen:
 
     @property
     def machine(self) -> HostwardMachine:
-        return self.orders.machine
+        return self.effective.machine
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,9 @@ class Decision:
     again: float | None = None
 
 
-def next_step(seen: Seen, now: datetime) -> Decision:
+def next_step(seen: Observed, now: datetime) -> Decision:
     machine, host, task, node = seen.machine, seen.host, seen.task, seen.node
-    if (wait := seen.orders.wait) and not (task or machine.spec.provider_id):
+    if (wait := seen.effective.wait) and not (task or machine.spec.provider_id):
         return Decision(MachinePhase.PENDING, wait.reason, wait.message)
     if not (CLAIM in machine.metadata.annotations or machine.spec.provider_id):
         claim = find_condition(machine.status.conditions, HOST_CLAIMED)
@@ -117,8 +117,8 @@ def next_step(seen: Seen, now: datetime) -> Decision:
     phase = MachinePhase.INSTALLING if begun else MachinePhase.PENDING
     if task and task.succeeded:
         # A first node that never came up shows only as a cluster that cannot be reached.
-        is_first = seen.orders.cluster_may_be_down or _is_known_founder(seen)
-        trouble = None if is_first else cluster_trouble(seen, phase)
+        is_first = seen.effective.cluster_may_be_down or _is_known_founder(seen)
+        trouble = None if is_first else cluster_problem(seen, phase)
         return trouble or _waiting_for_node(seen, task, now)
     if not (host.trusted and (host.status.link or (host.southbound and not task))):
         state = "offline" if host.trusted else "revoked or not approved"
@@ -126,16 +126,16 @@ def next_step(seen: Seen, now: datetime) -> Decision:
     if task:
         message = ready_message(task.status.conditions) or f"The install is on its way to {host.name}."
         return Decision(phase, "Installing" if begun else "WaitingForDelivery", message)
-    if seen.waits:
-        return Decision(phase, *seen.waits, again=1 if machine.is_control_plane else None)
+    if seen.other_machine_wait:
+        return Decision(phase, *seen.other_machine_wait, again=1 if machine.is_control_plane else None)
     starting = Decision(phase, "WaitingForDelivery", f"The install is on its way to {host.name}.", Act.START_INSTALL)
-    has_changed = seen.reach is not None and seen.reach.reason == CLUSTER_CHANGED
-    if seen.cluster and not has_changed and can_do_without_cluster(seen.orders, host, seen.cluster):
+    has_changed = seen.reachability is not None and seen.reachability.reason == CLUSTER_CHANGED
+    if seen.cluster and not has_changed and can_do_without_cluster(seen.effective, host, seen.cluster):
         return starting
-    return cluster_trouble(seen, phase) or starting
+    return cluster_problem(seen, phase) or starting
 
 
-def held_by_protection(seen: Seen) -> Decision | None:
+def held_by_protection(seen: Observed) -> Decision | None:
     machine = seen.machine
     by = protection.protector(machine, seen.cluster)
     if by is None and protection.is_protected_by_default(machine, seen.cluster):
@@ -146,7 +146,7 @@ def held_by_protection(seen: Seen) -> Decision | None:
     return Decision(phase, "Protected", f"It was deleted, and nothing is done about that. {protection.refusal(by)}")
 
 
-def next_step_in_deletion(seen: Seen) -> Decision:
+def next_step_in_deletion(seen: Observed) -> Decision:
     machine, host, phase = seen.machine, seen.host, MachinePhase.DELETING
     forced = FORCE_DELETE in machine.metadata.annotations
     force = f"To stop waiting: {machine.command('delete', '--force')}"
@@ -167,14 +167,14 @@ def next_step_in_deletion(seen: Seen) -> Decision:
         if ready and host.status.phase == "Quarantined":
             return Decision(phase, "HostQuarantined", f"Host {host.name} is quarantined. {ready.message}\n{force}")
         return Decision(phase, "Cleaning", f"Host {host.name} is being cleaned.")
-    if machine.lets_go or seen.ending:
+    if machine.lets_go or seen.cluster_is_ending:
         return Decision(phase, "NodeStays", "Its Node is left as it is.", Act.FINISH)
     if not (machine.spec.provider_id or machine.status.task or seen.task):
         return Decision(phase, "NeverInstalled", "It has no Node.", Act.FINISH)
     if _is_known_founder(seen) and not machine.spec.provider_id:
         return Decision(phase, "NeverStarted", "The cluster that it was to start went with it.", Act.FINISH)
-    if trouble := cluster_trouble(seen, phase):
-        if seen.orders.managed:
+    if trouble := cluster_problem(seen, phase):
+        if seen.effective.managed:
             return Decision(phase, trouble.reason, trouble.message, giving_up_on_node(seen))
         if (
             forced
@@ -187,24 +187,24 @@ def next_step_in_deletion(seen: Seen) -> Decision:
     return Decision(phase, "DeletingNode", "Its Node is being deleted.", Act.DELETE_NODE)
 
 
-def giving_up_on_node(seen: Seen) -> Act:
+def giving_up_on_node(seen: Observed) -> Act:
     """What to do when the Node cannot be deleted. The last control-plane node takes its cluster with it, so Cluster
     API's machines never wait; and Cluster API deletes a Node whose provider id it was told."""
-    if seen.orders.managed:
+    if seen.effective.managed:
         return Act.FINISH if seen.machine.spec.provider_id else Act.LEAVE_NODE
     return Act.LEAVE_NODE if {FORCE_DELETE, ALLOW_OUTAGE} & seen.machine.metadata.annotations.keys() else Act.WAIT
 
 
-def _is_known_founder(seen: Seen) -> bool:
+def _is_known_founder(seen: Observed) -> bool:
     return not why_unreadable(seen.cluster) and founds(seen.machine, seen.cluster)
 
 
-def _running(seen: Seen) -> Decision:
+def _running(seen: Observed) -> Decision:
     phase, node = MachinePhase.RUNNING, seen.node
     # This comes first, since a control plane that has lost its address also puts its cluster out of reach.
     if seen.host and (drift := drift_of(seen.machine, seen.host, node, seen.cluster)):
         return Decision(phase, *drift)
-    if trouble := cluster_trouble(seen, phase):
+    if trouble := cluster_problem(seen, phase):
         return trouble
     if node is None:
         return Decision(phase, "NodeMissing", "Its Node was deleted. Restart the kubelet, or delete the machine.")
@@ -234,11 +234,11 @@ def _checking(check: ClusterCheck | None, node: Node) -> Decision:
     return Decision(phase, "Checking", ready_message(check.status.conditions) or message)
 
 
-def _waiting_for_node(seen: Seen, task: HostTask, now: datetime) -> Decision:
+def _waiting_for_node(seen: Observed, task: HostTask, now: datetime) -> Decision:
     done, failures = find_condition(task.status.conditions, "Ready"), _failures(task)
     patience = NODE_WAIT_AFTER_A_FAILURE if failures else NODE_WAIT
     left = ((done and done.last_transition_time) or now) + patience - now
-    trouble = cluster_trouble(seen, MachinePhase.INSTALLING)
+    trouble = cluster_problem(seen, MachinePhase.INSTALLING)
     clues = failures + (f"\n{trouble.message}" if trouble else "")
     if left > timedelta():
         message = f"The install has ended, and the Node has not appeared yet.{clues}"
@@ -253,7 +253,7 @@ def _failures(task: HostTask | None) -> str:
     return f"\nCommands that failed on the way: {'; '.join(shown)}" if names else ""
 
 
-def _how_to_retry(seen: Seen) -> str:
+def _how_to_retry(seen: Observed) -> str:
     machine, number = seen.machine, (seen.machine.spec.version or "").removeprefix("v")
     hint = f"No release has {number} for this host. If it lacks those binaries: hostward release add {number}\n"
     if machine.has_etcd_to_lose and (seen.node or machine.status.node):
@@ -263,23 +263,25 @@ def _how_to_retry(seen: Seen) -> str:
     return f"{hint if seen.lacks_release else ''}After mending that: {machine.command('retry')}"
 
 
-def _other_version(seen: Seen, node: Node) -> str:
+def _other_version(seen: Observed, node: Node) -> str:
     wanted, found = (seen.machine.spec.version or "").removeprefix("v"), node.status.node_info.kubelet_version
-    if not (seen.orders.managed and wanted and found) or found.removeprefix("v") == wanted:
+    if not (seen.effective.managed and wanted and found) or found.removeprefix("v") == wanted:
         return ""
     hint = f" No release has that for this host: hostward release add {wanted}" if seen.lacks_release else ""
     return f"\nIts kubelet is {found}, and its Machine asks for v{wanted}.{hint}"
 
 
-def cluster_trouble(seen: Seen, phase: MachinePhase) -> Decision | None:
-    name, reach = seen.machine.spec.cluster, seen.reach
+def cluster_problem(seen: Observed, phase: MachinePhase) -> Decision | None:
+    name, reach = seen.machine.spec.cluster, seen.reachability
     if seen.cluster is None:
         command = command_line(seen.machine.namespace, "cluster", "add", str(name), "--cluster-kubeconfig", "FILE")
         add = f"There is no cluster {name}. Add it with: {command}"
-        return Decision(phase, "ClusterMissing", f"There is no HostwardCluster {name}." if seen.orders.managed else add)
+        return Decision(
+            phase, "ClusterMissing", f"There is no HostwardCluster {name}." if seen.effective.managed else add
+        )
     if reach is None:
         return Decision(phase, "ClusterNotReady", f"Cluster {name} has not been checked yet.")
     if not reach.ok:
         reason = reach.reason if reach.reason == KUBECONFIG_MISSING else "ClusterNotReady"
-        return Decision(phase, reason, reach.said_of(seen.cluster.name))
+        return Decision(phase, reason, reach.describe_failure(seen.cluster.name))
     return None

@@ -7,20 +7,20 @@ import logging
 from hostward.api.core import Node
 from hostward.api.machines import NODE_LEFT, HostwardMachine, MachinePhase
 from hostward.api.names import CHOSEN_HOST, HOST_CLEANUP_FINALIZER, NODE_FINALIZER
+from hostward.api.provider_ids import provider_id_of
 from hostward.base.errors import describe
 from hostward.hub.features.machines.decide import (
     Act,
-    Seen,
+    Observed,
     giving_up_on_node,
     held_by_protection,
     next_step_in_deletion,
 )
 from hostward.hub.features.machines.draining import drain_for, drain_name, next_step_in_drain, waiting_for_upgrade
 from hostward.hub.features.machines.etcd_membership import Departures
-from hostward.hub.features.machines.joining import withdraw_token
-from hostward.hub.features.machines.observing import observe
-from hostward.hub.features.machines.plan import provider_id_of
-from hostward.hub.features.machines.reporting import save_decision
+from hostward.hub.features.machines.kubeadm_join import withdraw_token
+from hostward.hub.features.machines.observe import observe
+from hostward.hub.features.machines.status import save_decision
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.ownership import EffectiveSpec
 from hostward.hub.runtime.unconfirmed import confirm, unconfirmed
@@ -48,7 +48,7 @@ class Deletions:
         if not set(_FINALIZERS) & set(machine.metadata.finalizers):
             return None
         seen, workload = await observe(self._context, self._workloads, orders)
-        if seen.cluster and not seen.reach:
+        if seen.cluster and not seen.reachability:
             return _WHILE_DELETING
         if held := held_by_protection(seen):
             await self._end_drain(machine)
@@ -59,7 +59,7 @@ class Deletions:
             return None  # the task's end brings the next pass
         return await self._take_out(seen, workload)
 
-    async def _take_out(self, seen: Seen, workload: Workload | None) -> float | None:
+    async def _take_out(self, seen: Observed, workload: Workload | None) -> float | None:
         machine, departures = seen.machine, self._departures
         undrained = machine.status.phase is not MachinePhase.DRAINING
         held = await departures.hindrance(seen, workload, leave=False) if undrained else None
@@ -91,7 +91,7 @@ class Deletions:
         if drain := self._caches.maintenances.get(drain_name(machine), machine.namespace):
             await self._client.delete(drain)
 
-    async def _drain(self, seen: Seen, workload: Workload | None) -> bool:
+    async def _drain(self, seen: Observed, workload: Workload | None) -> bool:
         """Whether the deletion has to wait."""
         machine = seen.machine
         drain = self._caches.maintenances.get(drain_name(machine), machine.namespace)
@@ -122,7 +122,7 @@ class Deletions:
             with contextlib.suppress(NotFound):
                 await self._client.patch(machine, {"metadata": {"finalizers": others}})
 
-    async def _delete_node(self, seen: Seen, workload: Workload | None) -> None:
+    async def _delete_node(self, seen: Observed, workload: Workload | None) -> None:
         if workload is None:
             raise KubeError("The cluster's Nodes have not been listed yet.")
         node = seen.node

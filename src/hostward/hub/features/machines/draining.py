@@ -9,7 +9,7 @@ from hostward.api.maintenances import DRAINED, MACHINE_DELETED, NodeMaintenance,
 from hostward.api.meta import ObjectMeta, is_condition_true, ready_message
 from hostward.api.names import ATTEMPT, CLAIM, FORCE_DELETE, attempt_of
 from hostward.api.tasks import HostTask
-from hostward.hub.features.machines.decide import Act, Decision, Seen, cluster_trouble
+from hostward.hub.features.machines.decide import Act, Decision, Observed, cluster_problem
 from hostward.hub.workloads.nodes import KUBECONFIG_MISSING
 
 
@@ -40,10 +40,10 @@ def drain_for(machine: HostwardMachine, node: str) -> NodeMaintenance:
     return NodeMaintenance(metadata=metadata, spec=replace(spec, drain_timeout=asked.timeout or spec.drain_timeout))
 
 
-def waiting_for_upgrade(seen: Seen, task: HostTask | None) -> Decision | None:
+def waiting_for_upgrade(seen: Observed, task: HostTask | None) -> Decision | None:
     """Hold a deletion while an upgrade's task runs on the host, since the clean-up would kill that half way."""
     machine = seen.machine
-    if task is None or seen.ending or FORCE_DELETE in machine.metadata.annotations:
+    if task is None or seen.cluster_is_ending or FORCE_DELETE in machine.metadata.annotations:
         return None
     if machine.status.phase is MachinePhase.DELETING:
         return None
@@ -55,19 +55,19 @@ def waiting_for_upgrade(seen: Seen, task: HostTask | None) -> Decision | None:
     return Decision(phase, "UpgradeRunning", f"{message}\nTo cut it off: {force}")
 
 
-def next_step_in_drain(seen: Seen, drain: NodeMaintenance | None, *, nodes_known: bool) -> Decision | None:
+def next_step_in_drain(seen: Observed, drain: NodeMaintenance | None, *, nodes_known: bool) -> Decision | None:
     """None once the deletion may go on."""
     machine, phase = seen.machine, MachinePhase.DRAINING
-    if seen.orders.managed or machine.spec.drain.skip or FORCE_DELETE in machine.metadata.annotations:
+    if seen.effective.managed or machine.spec.drain.skip or FORCE_DELETE in machine.metadata.annotations:
         return None
-    if seen.ending or machine.lets_go:
+    if seen.cluster_is_ending or machine.lets_go:
         return None
     if machine.status.phase is MachinePhase.DELETING or not (
         machine.spec.provider_id or machine.status.node or seen.node
     ):
         return None
     skip = f"To delete it with no drain: {machine.command('delete', '--no-drain')}"
-    if trouble := cluster_trouble(seen, phase):
+    if trouble := cluster_problem(seen, phase):
         if trouble.reason in ("ClusterMissing", KUBECONFIG_MISSING):
             return None
         return Decision(phase, trouble.reason, f"Its node cannot be drained yet. {trouble.message}\n{skip}")

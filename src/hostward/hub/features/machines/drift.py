@@ -7,7 +7,7 @@ from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.base.text import first_few
-from hostward.hub.features.machines import ranges
+from hostward.hub.runtime import subnets
 from hostward.hub.runtime.node_addresses import interfaces_of
 from hostward.hub.runtime.status import Cause
 
@@ -29,7 +29,7 @@ def drift_of(machine: HostwardMachine, host: Host, node: Node | None, cluster: H
         return Cause("AddressChanged", f"{message}\nGive the host its old address again, or replace the machine.")
     if cluster and cluster.spec.kubeadm and cluster.has_default_network:
         own = cluster.spec.kubeadm
-        for overlap in ranges.overlaps(host, own.pod_subnet, own.service_subnet):
+        for overlap in subnets.overlaps(host, own.pod_subnet, own.service_subnet):
             # The node's own network is not new: the cluster has lived with it since the install.
             if overlap.use in ("Address", "Interface") and IPv4Address(address) not in overlap.used:
                 return Cause("SubnetInUse", f"{overlap.sentence}\nRenumber that network, or replace the machine.")

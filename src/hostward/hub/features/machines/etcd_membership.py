@@ -6,7 +6,7 @@ from hostward.api.names import ALLOW_OUTAGE
 from hostward.api.slots import Slot, SlotHolder, SlotState
 from hostward.base.errors import describe
 from hostward.hub.features.machines import quorum
-from hostward.hub.features.machines.decide import Decision, Seen, cluster_trouble
+from hostward.hub.features.machines.decide import Decision, Observed, cluster_problem
 from hostward.hub.slots.store import put_slot, read_live
 from hostward.hub.workloads.endpoints import endpoints_of
 from hostward.hub.workloads.etcd import Etcd
@@ -17,10 +17,15 @@ from hostward.kube.errors import Conflict, Forbidden, KubeError
 _WHILE_HELD = 10.0
 
 
-def needs_care(seen: Seen) -> bool:
+def needs_care(seen: Observed) -> bool:
     """Cluster API sees to its own."""
     machine = seen.machine
-    if seen.orders.managed or seen.ending or machine.lets_go or machine.status.phase is MachinePhase.DELETING:
+    if (
+        seen.effective.managed
+        or seen.cluster_is_ending
+        or machine.lets_go
+        or machine.status.phase is MachinePhase.DELETING
+    ):
         return False
     is_control_plane = machine.is_control_plane or bool(seen.node and seen.node.is_control_plane)
     return is_control_plane and bool(machine.spec.provider_id or seen.node)
@@ -34,7 +39,7 @@ async def leave_before_retry(workload: Client, node: str) -> None:
         await etcd.remove(member)
 
 
-def _slot_for(seen: Seen) -> Slot:
+def _slot_for(seen: Observed) -> Slot:
     node = seen.node.name if seen.node else seen.machine.status.node
     return Slot(node=node, holder=SlotHolder.of(seen.machine), state=SlotState.ACTIVE)
 
@@ -43,7 +48,7 @@ class Departures:
     def __init__(self, store: Client) -> None:
         self._store = store
 
-    async def hindrance(self, seen: Seen, workload: Workload | None, *, leave: bool) -> Decision | None:
+    async def hindrance(self, seen: Observed, workload: Workload | None, *, leave: bool) -> Decision | None:
         """With `leave`, None means that it is no member of etcd any more, or that its owner does not mind.
 
         It then has a slot, which lasts until the machine has gone.
@@ -52,7 +57,7 @@ class Departures:
             return None
         machine, phase = seen.machine, seen.machine.status.phase or MachinePhase.RUNNING
         consent = ALLOW_OUTAGE in machine.metadata.annotations
-        found = cluster_trouble(seen, phase)
+        found = cluster_problem(seen, phase)
         if found and found.reason in ("ClusterMissing", KUBECONFIG_MISSING):  # no waiting mends these
             found = Decision(phase, "EtcdUnchecked", found.message)
         if workload and not found and (leave or not consent):
@@ -74,7 +79,7 @@ class Departures:
         return Decision(phase, found.reason, message, again=found.again or _WHILE_HELD)
 
     async def _look(
-        self, seen: Seen, workload: Client, phase: MachinePhase, *, leave: bool, consent: bool
+        self, seen: Observed, workload: Client, phase: MachinePhase, *, leave: bool, consent: bool
     ) -> Decision | None:
         assert seen.cluster is not None
         name, cluster = _slot_for(seen).node, await read_live(self._store, seen.cluster)

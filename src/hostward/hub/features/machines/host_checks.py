@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import urlsplit
 
-from hostward.api.clusters import HostwardCluster, OwnCluster
+from hostward.api.clusters import HostwardCluster, KubeadmCluster
 from hostward.api.founding import is_unfounded
 from hostward.api.host_checks import HostCheck, checks_asked_of
 from hostward.api.hosts import Host
@@ -17,10 +17,11 @@ from hostward.bootstrap import kubelet, preflight, runtime
 from hostward.bootstrap.distributions import releases_of
 from hostward.bootstrap.kubeadm import registration_in
 from hostward.bootstrap.node_network import NodeNetwork
-from hostward.hub.features.machines import node_networks, ranges
-from hostward.hub.features.machines.joining import cluster_configuration, describe_join
-from hostward.hub.features.machines.own_clusters import settings_of
+from hostward.hub.features.machines import node_networks
+from hostward.hub.features.machines.kubeadm_join import cluster_configuration, describe_join
 from hostward.hub.features.machines.plan import flaws_of_host
+from hostward.hub.features.machines.provisioned_clusters import settings_of
+from hostward.hub.runtime import subnets
 from hostward.hub.runtime.caches import Context, host_of
 from hostward.hub.runtime.node_addresses import Neighbours, choose_node_address
 from hostward.hub.runtime.registrar import Registrar
@@ -115,9 +116,9 @@ class HostCheckSteps:
 
 
 def _in_new_cluster(needs: preflight.Needs, host: Host) -> preflight.Needs:
-    default, address = OwnCluster(), choose_node_address(host.status.facts, Neighbours())
-    causes = ranges.refusals_of_new_cluster([host], default.pod_subnet, default.service_subnet)
+    default, address = KubeadmCluster(), choose_node_address(host.status.facts, Neighbours())
+    causes = subnets.refusals_of_new_cluster([host], default.pod_subnet, default.service_subnet)
     if not address:
-        causes.append(node_networks.why_no_address(host, Neighbours()))
+        causes.append(subnets.why_no_address(host, Neighbours()))
     network = NodeNetwork(address=address, pod_network=default.pod_network, enforces_policies=True, uses_iptables=True)
     return replace(needs, network=network, known_causes=causes)

@@ -20,7 +20,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Condition, ObjectMeta, is_condition_true, ready_message
-from hostward.hub.features.machines.decide import Seen
+from hostward.hub.features.machines.decide import Observed
 from hostward.hub.runtime.caches import Caches, Context
 from hostward.hub.runtime.status import condition, save_status
 
@@ -49,7 +49,7 @@ def lacks_pod_network(cluster: HostwardCluster, node: Node, nodes: Collection[No
     return now - min(joined, default=now) >= POD_NETWORK_WAIT
 
 
-async def start_check(context: Context, seen: Seen) -> None:
+async def start_check(context: Context, seen: Observed) -> None:
     """If another check has the name, that is deleted first, and its going brings the next pass."""
     machine, name = seen.machine, install_check_name(seen.machine.name)
     assert seen.cluster is not None
@@ -63,13 +63,13 @@ async def start_check(context: Context, seen: Seen) -> None:
     await context.client.create(ClusterCheck(metadata=metadata, spec=spec))
 
 
-async def end_check(context: Context, seen: Seen) -> None:
+async def end_check(context: Context, seen: Observed) -> None:
     """Keep the result on the machine, and then mark the check as done. The next pass deletes it."""
     machine = await save_status(context.client, seen.machine, checked_conditions(seen))
     await context.client.patch(machine, {"metadata": {"annotations": {CHECK_DUE: None}}})
 
 
-def checked_conditions(seen: Seen) -> list[Condition]:
+def checked_conditions(seen: Observed) -> list[Condition]:
     """The machine's condition `Checked`. Once the check is done, the condition stays as it is."""
     check = seen.check
     if CHECK_DUE not in seen.machine.metadata.annotations:

@@ -17,11 +17,11 @@ from hostward.bootstrap.cloud_config import CloudConfig
 from hostward.bootstrap.cluster_settings import Settings
 from hostward.bootstrap.distributions import text_of
 from hostward.bootstrap.node_network import NodeNetwork, ipv4_range_in, range_named_in
-from hostward.hub.features.machines import ranges
+from hostward.hub.runtime import subnets
 from hostward.hub.runtime.caches import Caches
 from hostward.hub.runtime.host_addresses import own_addresses
 from hostward.hub.runtime.neighbours import MOST_NEIGHBOURS, neighbours_in
-from hostward.hub.runtime.node_addresses import Neighbours, choose_node_address
+from hostward.hub.runtime.node_addresses import choose_node_address
 from hostward.kube.client import Client
 
 
@@ -60,11 +60,11 @@ def in_own_cluster(caches: Caches, host: Host, cluster: HostwardCluster, setting
     neighbours = neighbours_in(caches, cluster, host)
     address = choose_node_address(host.status.facts, neighbours)
     if is_unfounded(cluster):
-        refusals = ranges.refusals_of_new_cluster([host], own.pod_subnet, own.service_subnet)
+        refusals = subnets.refusals_of_new_cluster([host], own.pod_subnet, own.service_subnet)
     else:
-        refusals = ranges.refusals_of_new_node(host, own.pod_subnet, own.service_subnet, neighbours.node_addresses)
+        refusals = subnets.refusals_of_new_node(host, own.pod_subnet, own.service_subnet, neighbours.node_addresses)
     if not (address or host.southbound):  # that agent reports no addresses
-        refusals.append(why_no_address(host, neighbours))
+        refusals.append(subnets.why_no_address(host, neighbours))
     api = endpoint.host if endpoint else ""
     proxy_mode = settings.config.get("KubeProxyConfiguration", {}).get("mode") if settings else None
     is_switched_off = cluster.policy_mode in (PolicyMode.DISABLED, PolicyMode.NOT_SWITCHED_ON)
@@ -90,7 +90,7 @@ async def in_added_cluster(
     neighbours = replace(neighbours, node_addresses=addresses, endpoint=endpoint)
     network = with_ranges_of(NodeNetwork(endpoint=endpoint), kubeadm)
     network = replace(network, address=choose_node_address(host.status.facts, neighbours))
-    return Placement(network, ranges.refusals_of_new_node(host, network.pod_subnet, network.service_subnet, addresses))
+    return Placement(network, subnets.refusals_of_new_node(host, network.pod_subnet, network.service_subnet, addresses))
 
 
 def with_ranges_of(network: NodeNetwork, kubeadm: Mapping[str, Any]) -> NodeNetwork:
@@ -100,17 +100,6 @@ def with_ranges_of(network: NodeNetwork, kubeadm: Mapping[str, Any]) -> NodeNetw
         return network
     pods, services = (ipv4_range_in(networking.get(name)) for name in ("podSubnet", "serviceSubnet"))
     return replace(network, pod_subnet=pods or network.pod_subnet, service_subnet=services or network.service_subnet)
-
-
-def why_no_address(host: Host, neighbours: Neighbours) -> str:
-    addresses = ", ".join(each for each in own_addresses(host.status.facts, "") if ":" not in each)
-    if not addresses:
-        return f"Host {host.name} has no IPv4 address. Give it one: ip address add ADDRESS/PREFIX dev INTERFACE"
-    place = f"in the node network {neighbours.node_network} " if neighbours.node_network else ""
-    return (
-        f"Host {host.name} has no address {place}that no other host of the cluster has. It has {addresses}. "
-        "Give it one on a network that they share: ip address add ADDRESS/PREFIX dev INTERFACE"
-    )
 
 
 async def _node_addresses(workload: Client, *, but_for: str) -> list[str]:

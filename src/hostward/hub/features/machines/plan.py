@@ -1,7 +1,6 @@
 """What an install needs before it can begin. The controller asks, to explain a wait; delivery asks for the steps."""
 
 import asyncio
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import IPv4Interface
@@ -12,8 +11,9 @@ from hostward.api.founding import founds
 from hostward.api.hosts import Host, canonical_guid
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import is_condition_true, ready_message
-from hostward.api.names import ARCHITECTURE_LABEL, CHOSEN_HOST, CLAIM, DEFAULT_VERSION, command_line
+from hostward.api.names import ARCHITECTURE_LABEL, DEFAULT_VERSION, command_line
 from hostward.api.networks import Network
+from hostward.api.provider_ids import provider_id
 from hostward.api.releases import Artifact, KubernetesRelease, clean_version, minor_of
 from hostward.base.clock import describe_skew
 from hostward.base.errors import HostwardError, InputError
@@ -24,16 +24,13 @@ from hostward.bootstrap.cluster_settings import CONFIG_KEY, check_config
 from hostward.bootstrap.distributions import distribution_of, find_binaries, releases_of
 from hostward.bootstrap.kubelet import OLDEST_KUBELET
 from hostward.hub.features.machines.node_networks import in_own_cluster
-from hostward.hub.features.machines.own_clusters import flaw_of
+from hostward.hub.features.machines.provisioned_clusters import flaw_of
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.host_addresses import own_addresses
 from hostward.hub.runtime.ownership import EffectiveSpec
 from hostward.hub.runtime.status import Cause
 from hostward.kube.client import Client
-
-PROVIDER = "hostward://"
-_MINTED = re.compile(f"{PROVIDER}[^/]+/[0-9a-f]{{10}}")
 
 
 class Blocked(HostwardError):
@@ -51,21 +48,6 @@ class Plan:
     cloud_config: CloudConfig | None
     runtime: tuple[Artifact, ...] | None = None
     """None if the host is not to be prepared."""
-
-
-def provider_id(host: str, claim_id: str) -> str:
-    return f"{PROVIDER}{host}/{claim_id}"
-
-
-def provider_id_of(machine: HostwardMachine) -> str:
-    """What its Node has, or will have."""
-    host, claim_id = (machine.metadata.annotations.get(name, "") for name in (CHOSEN_HOST, CLAIM))
-    return machine.spec.provider_id or (provider_id(host, claim_id) if claim_id else "")
-
-
-def is_minted(provider_id: str) -> bool:
-    """Whether a hub made it up, for some claim."""
-    return bool(_MINTED.fullmatch(provider_id))
 
 
 def endpoint_of(orders: EffectiveSpec, cluster: HostwardCluster | None) -> str:

@@ -2,10 +2,8 @@
 
 from hostward.api.tasks import Action
 from hostward.hub.features.machines.clean_ups import clean_up_controller
-from hostward.hub.features.machines.clusters import ClusterStatuses
 from hostward.hub.features.machines.controller import Machines
 from hostward.hub.features.machines.host_checks import HostCheckSteps, host_check_controller
-from hostward.hub.features.machines.reach import reach_controller
 from hostward.hub.features.machines.steps import MachineSteps
 from hostward.hub.features.machines.templates import template_controller
 from hostward.hub.gateway.task_dispatcher import TaskType
@@ -24,8 +22,6 @@ def setup(manager: Manager) -> None:
     )
 
     leader, workloads, owners, scope = parts.leader, parts.workloads, parts.owners, parts.scope
-    manager.add_controller(reach_controller(leader, workloads, owners, scope, parts.tunnels))
-    manager.add_controller(ClusterStatuses(leader, workloads, owners, scope).controller)
     manager.add_controller(Machines(leader, workloads, owners, scope, parts.registrar).controller)
     manager.add_controller(template_controller(leader, scope))
     manager.add_controller(clean_up_controller(leader))

@@ -1,26 +1,12 @@
 """Nodes that are in an install's way, or that one left behind. Only a Node that Hostward made is ever deleted."""
 
-from collections.abc import Callable
-
 from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import is_condition_true
-from hostward.api.names import is_paused
-from hostward.hub.features.machines.plan import PROVIDER, Blocked, provider_id
-from hostward.hub.runtime import tenancy
+from hostward.api.provider_ids import provider_id
+from hostward.hub.features.machines.plan import Blocked
 from hostward.kube.client import Client
-
-
-def is_abandoned(node: Node, host_named: Callable[[str], Host | None]) -> bool:
-    """Whether its machine has given its host back.
-
-    A kubelet that was off when its machine was deleted registers again at boot, before the clean-up stops it.
-    """
-    host = host_named(node.spec.provider_id.removeprefix(PROVIDER).partition("/")[0])
-    if host is None or host.spec.machine or is_paused(host) or not _of_latest_claim(node, host):
-        return False
-    return host.spec.dirty or not (host.spec.waived_claim_id == host.spec.claim_id or tenancy.is_left_over(host))
 
 
 async def in_the_way(workload: Client, machine: HostwardMachine, host: Host) -> list[Node]:

@@ -14,6 +14,7 @@ from hostward.api.machines import POD_RANGE, HostwardMachine, Role
 from hostward.api.meta import is_condition_true
 from hostward.api.names import attempt_of, is_moving
 from hostward.api.pools import HostPool
+from hostward.api.provider_ids import provider_id
 from hostward.api.tasks import HostTask, TaskPhase
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError
@@ -26,10 +27,10 @@ from hostward.bootstrap.kubelet import Kubelet
 from hostward.bootstrap.node_network import NodeNetwork
 from hostward.bootstrap.runtime import Runtime, repository_in
 from hostward.hub.features.machines import node_networks
-from hostward.hub.features.machines.joining import cluster_configuration, kubelet_configuration, prepare_join
+from hostward.hub.features.machines.kubeadm_join import cluster_configuration, kubelet_configuration, prepare_join
 from hostward.hub.features.machines.node_networks import Placement
-from hostward.hub.features.machines.own_clusters import control_plane_at, settings_of
-from hostward.hub.features.machines.plan import Plan, can_do_without_cluster, endpoint_of, make_plan, provider_id
+from hostward.hub.features.machines.plan import Plan, can_do_without_cluster, endpoint_of, make_plan
+from hostward.hub.features.machines.provisioned_clusters import control_plane_at, settings_of
 from hostward.hub.features.machines.shutdown import settle_shutdown
 from hostward.hub.features.machines.stale_nodes import in_the_way
 from hostward.hub.runtime import tenancy

@@ -61,7 +61,7 @@ class Maintenances:
         self.controller.watch(caches.hosts, self._on_host, aspect=lambda host: (host.spec, host.status.link))
         self.controller.watch(caches.tasks, lambda t: [Key(t.namespace, m)] if (m := t.spec.maintenance) else [])
         workloads.subscribe(lambda cluster, node: self._wake(f"{cluster}/{node.name}"))
-        workloads.subscribe_to_reach(lambda cluster: self._wake(str(cluster)))
+        workloads.subscribe_to_reachability(lambda cluster: self._wake(str(cluster)))
 
     def _at(self, place: str) -> list[Key]:
         return [each.key for each in self._caches.maintenances.by_index("at", place)]
@@ -100,9 +100,11 @@ class Maintenances:
             raise OutOfReach("ClusterMissing", f"There is no cluster {name}.", for_good=True)
         if why := pause_of(cluster, self._owners.cluster(cluster.owner_name, cluster.namespace)):
             raise OutOfReach("ClusterPaused", f"Nothing is done while cluster {name} is paused. {why}")
-        reach, workload = self._workloads.reach(cluster), self._workloads.get(cluster.key)
+        reach, workload = self._workloads.reachability(cluster), self._workloads.get(cluster.key)
         if reach and not reach.ok:
-            raise OutOfReach("ClusterNotReady", reach.said_of(name), for_good=reach.reason == KUBECONFIG_MISSING)
+            raise OutOfReach(
+                "ClusterNotReady", reach.describe_failure(name), for_good=reach.reason == KUBECONFIG_MISSING
+            )
         return (cluster, workload.client) if reach and workload else None
 
     async def _live(self, watched_since: datetime, maintenance: NodeMaintenance) -> float | None:

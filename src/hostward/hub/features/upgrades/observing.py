@@ -33,7 +33,7 @@ class Observer:
         self._seen_since.pop(cluster, None)
 
     async def observe(self, upgrade: ClusterUpgrade, cluster: HostwardCluster) -> Seen:
-        caches, reach = self._caches, self._workloads.reach(cluster)
+        caches, reach = self._caches, self._workloads.reachability(cluster)
         workload, since = self._workloads.get(cluster.key), self._seen_since.pop(cluster.key, None) or now()
         pods: list[Pod] = []
         if workload and workload.nodes.synced and not workload.nodes.error:

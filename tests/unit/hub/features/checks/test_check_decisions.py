@@ -19,8 +19,8 @@ from hostward.hub.features.checks import objects as kinds
 from hostward.hub.features.checks import summary
 from hostward.hub.features.checks.decide import STARTUP_LIMIT, next_step
 from hostward.hub.features.checks.objects import Place, Pod, PodSpec, PodStatus
+from hostward.hub.features.checks.observed import Addons, Clues, NodeView, Observed, Refusal, passed
 from hostward.hub.features.checks.plan import MOST_BACKENDS, make_plan
-from hostward.hub.features.checks.seen import Addons, Clues, NodeView, Refusal, Seen, passed
 from hostward.hub.features.checks.tasks import new_task, report_of
 from hostward.hub.features.checks.workload import warnings_of
 from hostward.kube.codec import decode_object
@@ -73,7 +73,7 @@ class World:
         plan, clues = make_plan(self.check.spec.nodes, self.nodes.values()), None
         while self.elapsed < 1800:
             views = {name: self._view(name) for name in {*self.nodes, *plan.tested}}
-            seen = Seen(self.check, plan, views, NOW, NOW, pods=dict(self.pods), service=self.service, clues=clues)
+            seen = Observed(self.check, plan, views, NOW, NOW, pods=dict(self.pods), service=self.service, clues=clues)
             decision = next_step(changed(seen, **self.facts), self.now)
             if decision.ended:
                 self.results = decision.results

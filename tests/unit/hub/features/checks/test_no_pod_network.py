@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from hostward.api.checks import CHECK_DUE
-from hostward.api.clusters import HostwardClusterSpec, OwnCluster, PodNetwork
+from hostward.api.clusters import HostwardClusterSpec, KubeadmCluster, PodNetwork
 from hostward.api.core import Node, NodeStatus
 from hostward.api.meta import ObjectMeta, OwnerReference
 from hostward.api.names import attempt_of
@@ -24,7 +24,7 @@ OF_CLUSTER_API = replace(ADDED, metadata=replace(ADDED.metadata, owner_reference
 
 
 def made_with(pod_network):
-    return replace(ADDED, spec=HostwardClusterSpec(kubeadm=OwnCluster(pod_network=pod_network)))
+    return replace(ADDED, spec=HostwardClusterSpec(kubeadm=KubeadmCluster(pod_network=pod_network)))
 
 
 def node(why=NO_NETWORK, age=timedelta()):

@@ -5,22 +5,22 @@ from hostward.api.core import Node
 from hostward.api.hosts import Host, canonical_guid
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import ARCHITECTURE_LABEL, CHOSEN_HOST, CLAIM, attempt_of
+from hostward.api.provider_ids import is_generated_by_hub, provider_id_of
 from hostward.api.tasks import Action, HostTask, task_name
 from hostward.base.clock import now
 from hostward.bootstrap.distributions import binaries_of, releases_of
 from hostward.bootstrap.tasks import may_start_node
-from hostward.hub.features.machines.adopting import node_on
-from hostward.hub.features.machines.decide import Seen
+from hostward.hub.features.machines.adoption import node_on
+from hostward.hub.features.machines.decide import Observed
 from hostward.hub.features.machines.install_check import lacks_pod_network, own_check
-from hostward.hub.features.machines.own_clusters import wait_for_others
-from hostward.hub.features.machines.plan import is_minted, provider_id_of
+from hostward.hub.features.machines.provisioned_clusters import wait_for_others
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.ownership import EffectiveSpec
 from hostward.hub.workloads.nodes import Workload, Workloads
 
 
-async def observe(context: Context, workloads: Workloads, orders: EffectiveSpec) -> tuple[Seen, Workload | None]:
+async def observe(context: Context, workloads: Workloads, orders: EffectiveSpec) -> tuple[Observed, Workload | None]:
     """Also gives its cluster, if the Nodes of that have been listed."""
     caches, machine = context.caches, orders.machine
     name, claim_id = (machine.metadata.annotations.get(note, "") for note in (CHOSEN_HOST, CLAIM))
@@ -38,7 +38,7 @@ async def observe(context: Context, workloads: Workloads, orders: EffectiveSpec)
     if orders.managed and machine.spec.version and host:
         releases = releases_of(machine.spec.version, caches.releases.all())
         lacks_release = not any(binaries_of(release, host.labels[ARCHITECTURE_LABEL]) for release in releases)
-    reach = workloads.reach(cluster) if cluster else None
+    reach = workloads.reachability(cluster) if cluster else None
     others = caches.machines_in(cluster.key) if cluster else ()
     ending = bool(cluster and cluster.is_ending) and not any(each.spec.protected for each in others)
     waits = wait_for_others(machine, cluster, others) if cluster and not (task or machine.spec.provider_id) else None
@@ -47,7 +47,9 @@ async def observe(context: Context, workloads: Workloads, orders: EffectiveSpec)
     networkless = False
     if is_due and cluster and node and workload:
         networkless = lacks_pod_network(cluster, node, workload.nodes.all(), now())
-    return Seen(orders, host, cluster, task, node, reach, lacks_release, waits, ending, check, networkless), workload
+    return Observed(
+        orders, host, cluster, task, node, reach, lacks_release, waits, ending, check, networkless
+    ), workload
 
 
 def _node_of(machine: HostwardMachine, host: Host | None, task: HostTask | None, workload: Workload) -> Node | None:
@@ -66,4 +68,6 @@ def _node_of(machine: HostwardMachine, host: Host | None, task: HostTask | None,
         found = workload.with_uuid(canonical_guid(host.spec.southbound_guid)) + ([named] if named else [])
     else:
         found = workload.with_boot_id(host.status.link.boot_id if host.status.link else "")
-    return next((each for each in found if not is_minted(each.spec.provider_id)), None)  # not an earlier install's
+    return next(
+        (each for each in found if not is_generated_by_hub(each.spec.provider_id)), None
+    )  # not an earlier install's

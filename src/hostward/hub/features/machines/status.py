@@ -7,10 +7,10 @@ from hostward.api.clusters import Initialization
 from hostward.api.machines import MachinePhase
 from hostward.api.meta import find_condition
 from hostward.api.names import attempt_of
-from hostward.hub.features.machines.adopting import adopted_by
+from hostward.hub.features.machines.adoption import adopted_by
 from hostward.hub.features.machines.decide import (
     Decision,
-    Seen,
+    Observed,
 )
 from hostward.hub.features.machines.drift import node_address_of
 from hostward.hub.features.machines.install_check import checked_conditions
@@ -23,10 +23,10 @@ from hostward.hub.runtime.status import condition, save_status
 log = logging.getLogger(__name__)
 
 
-async def save_decision(context: Context, seen: Seen, decision: Decision) -> None:
+async def save_decision(context: Context, seen: Observed, decision: Decision) -> None:
     machine = seen.machine
     ready = condition("Ready", decision.ready, decision.reason, decision.message)
-    conditions = [ready, *checked_conditions(seen), *pause_conditions(machine, seen.orders.owner_cluster)]
+    conditions = [ready, *checked_conditions(seen), *pause_conditions(machine, seen.effective.owner_cluster)]
     fields = _status_fields(seen) | {"node_stays": decision.phase is MachinePhase.DELETING and machine.lets_go}
     await save_status(context.client, machine, conditions, phase=decision.phase, **fields)
     if decision.phase != machine.status.phase:
@@ -39,7 +39,7 @@ async def save_decision(context: Context, seen: Seen, decision: Decision) -> Non
         context.events.warning(machine, decision.reason, decision.message)
 
 
-def _status_fields(seen: Seen) -> dict[str, Any]:
+def _status_fields(seen: Observed) -> dict[str, Any]:
     machine, host, cluster = seen.machine, seen.host, seen.cluster
     fields = {
         "cluster": machine.spec.cluster or "",
@@ -53,10 +53,12 @@ def _status_fields(seen: Seen) -> dict[str, Any]:
         "initialization": Initialization(provisioned=bool(machine.spec.provider_id)),
     }
     # A move drops the facts, and an outage hides the Node. Neither takes an address away.
-    addresses = machine_addresses(host, seen.node, endpoint_of(seen.orders, cluster)) if host else ()
+    addresses = machine_addresses(host, seen.node, endpoint_of(seen.effective, cluster)) if host else ()
     if not machine.status.addresses or any(each.type != "Hostname" for each in addresses):
         fields["addresses"] = addresses
-    if host and cluster and seen.orders.managed:
+    if host and cluster and seen.effective.managed:
         # A Machine is never moved, so one that asked for a domain stays in it even if its host is labelled anew.
-        fields["failure_domain"] = seen.orders.failure_domain or host.labels.get(cluster.spec.failure_domain_label, "")
+        fields["failure_domain"] = seen.effective.failure_domain or host.labels.get(
+            cluster.spec.failure_domain_label, ""
+        )
     return fields

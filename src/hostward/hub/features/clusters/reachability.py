@@ -15,7 +15,8 @@ from hostward.api.names import is_moving, is_paused_on_request, pause_of
 from hostward.api.saved_annotations import SAVED, marked_as_saved
 from hostward.api.upgrade_marks import LOCK
 from hostward.base.errors import HostwardError, InputError, describe
-from hostward.hub.features.machines.reach_lanes import (
+from hostward.hub.features.clusters.abandoned_nodes import is_abandoned
+from hostward.hub.features.clusters.probe_limiter import (
     AT_ONCE,
     REACHED,
     REFUSED,
@@ -24,14 +25,13 @@ from hostward.hub.features.machines.reach_lanes import (
     is_being_made,
     lane_of,
 )
-from hostward.hub.features.machines.stale_nodes import is_abandoned
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.ownership import Owners
 from hostward.hub.runtime.scope import Scope
 from hostward.hub.tunnels.dialer import Tunnels
-from hostward.hub.workloads.connect import KubeconfigMissing, probe, way_to
+from hostward.hub.workloads.connect import KubeconfigMissing, connection_to, probe
 from hostward.hub.workloads.identity import ClusterChanged
-from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach, Workloads, question
+from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reachability, Workloads, probe_inputs
 from hostward.kube.controller import Controller
 
 _WHILE_WELL = 60.0
@@ -66,24 +66,24 @@ def reach_controller(
             return owner is not None and owner.status.initialization.control_plane_initialized
         return not (why_unreadable(cluster) or is_unfounded(cluster))
 
-    async def attempt(cluster: HostwardCluster) -> Reach:
+    async def attempt(cluster: HostwardCluster) -> Reachability:
         try:
-            way = await way_to(cluster, context.client, context.tunnel_for)
+            way = await connection_to(cluster, context.client, context.tunnel_for)
         except KubeconfigMissing as error:
             await workloads.drop(cluster.key)
-            return Reach(False, KUBECONFIG_MISSING, describe(error))
+            return Reachability(False, KUBECONFIG_MISSING, describe(error))
         try:
             workload = await workloads.open(cluster.key, way)
             version, uid = await probe(workload.client), await workload.client.cluster_uid()
         except ClusterChanged as changed:
             await workloads.drop(cluster.key)
-            return Reach(False, CLUSTER_CHANGED, f"{changed} {_ways_on(cluster)}", cluster_uid=changed.found)
+            return Reachability(False, CLUSTER_CHANGED, f"{changed} {_ways_on(cluster)}", cluster_uid=changed.found)
         except HostwardError as error:
             if way.tunnel or why_unreadable(cluster) or is_unfounded(cluster):
                 # Its connections may lead to a sick server, or to an earlier etcd.
                 tunnels.prefer_other_hosts(cluster.key)
                 await workloads.drop(cluster.key)
-            return Reach(False, REFUSED if isinstance(error, InputError) else UNREACHABLE, describe(error))
+            return Reachability(False, REFUSED if isinstance(error, InputError) else UNREACHABLE, describe(error))
         if workload.nodes.error and not workload.nodes.synced:  # a new cluster: do not sit out the watch's back-off
             await workloads.drop(cluster.key)
             workload = await workloads.open(cluster.key, way)
@@ -93,7 +93,7 @@ def reach_controller(
             await context.client.patch(cluster, {"metadata": {"annotations": notes}})
             workload.client.expected_uid = uid
         message = "The hub can reach its API server." + (_UNIDENTIFIED if uid is None else "")
-        return Reach(True, REACHED, message, version, uid)
+        return Reachability(True, REACHED, message, version, uid)
 
     async def reconcile(key: Key) -> float | None:
         cluster = clusters.get(key.name, key.namespace)
@@ -101,10 +101,10 @@ def reach_controller(
             lanes.forget(key)
             await workloads.forget(key)
             return None
-        lane = lane_of(cluster, workloads.reach(cluster), being_made=being_made(cluster))
+        lane = lane_of(cluster, workloads.reachability(cluster), being_made=being_made(cluster))
         if wait := lanes.wait(key, lane, time.monotonic()):
             return wait  # not slept here, where a crowd in one lane would hold every worker
-        reach, before = await attempt(cluster), workloads.reach(cluster)
+        reach, before = await attempt(cluster), workloads.reachability(cluster)
         if reach.reason == CLUSTER_CHANGED and reach != before and scope.covers(cluster):
             context.events.warning(cluster, reach.reason, reach.message)
         workloads.record(cluster, reach)
@@ -124,7 +124,7 @@ def reach_controller(
 
 
 def _what_bears_on_reach(cluster: HostwardCluster) -> object:
-    return question(cluster), cluster.expected_uid, cluster.metadata.annotations.keys() - {LOCK, SAVED}
+    return probe_inputs(cluster), cluster.expected_uid, cluster.metadata.annotations.keys() - {LOCK, SAVED}
 
 
 def _ways_on(cluster: HostwardCluster) -> str:

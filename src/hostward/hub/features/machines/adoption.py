@@ -11,7 +11,7 @@ from hostward.api.machines import Adopted, MachinePhase
 from hostward.api.meta import is_condition_true, ready_message
 from hostward.api.tasks import HostTask
 from hostward.bootstrap.adoption import found_in
-from hostward.hub.features.machines.decide import Act, Decision, Seen, cluster_trouble
+from hostward.hub.features.machines.decide import Act, Decision, Observed, cluster_problem
 from hostward.hub.runtime.tenancy import is_same_host
 
 
@@ -31,7 +31,7 @@ def adopted_by(task: HostTask | None) -> Adopted | None:
     return found_in(task.status.steps[-1].output) if task and task.succeeded and task.status.steps else None
 
 
-def next_step_in_adoption(seen: Seen, holder: str) -> Decision | None:
+def next_step_in_adoption(seen: Observed, holder: str) -> Decision | None:
     """None where it is as any other machine. `holder` is another machine that has the Node."""
     machine, host, task, node, phase = seen.machine, seen.host, seen.task, seen.node, MachinePhase.PENDING
     if machine.spec.adopt is None or host is None:
@@ -48,7 +48,7 @@ def next_step_in_adoption(seen: Seen, holder: str) -> Decision | None:
         return Decision(MachinePhase.FAILED, "AdoptionFailed", message)
     if not host.status.link:
         return Decision(phase, "HostOffline", f"Host {host.name} is offline. The adoption goes on when it is back.")
-    if trouble := cluster_trouble(seen, phase):
+    if trouble := cluster_problem(seen, phase):
         return trouble
     if node is None:
         which = f"Node {machine.spec.adopt.node} does not report" if machine.spec.adopt.node else "No one Node reports"

@@ -61,7 +61,7 @@ class ClusterStatuses:
             caches.grants, lambda grant: self._keys("owned", grant.spec.namespace), aspect=metadata_only
         )
         caches.hosts.subscribe(self._host_changed)
-        workloads.subscribe_to_reach(self.controller.enqueue)
+        workloads.subscribe_to_reachability(self.controller.enqueue)
 
     def _keys(self, index: str, value: str) -> list[Key]:
         return [cluster.key for cluster in self._caches.clusters.by_index(index, value)]
@@ -84,7 +84,7 @@ class ClusterStatuses:
         owner = self._owners.cluster(cluster.owner_name, cluster.namespace)
         conditions, fields = pause_conditions(cluster, owner), dict[str, object]()
         if not pause_of(cluster, owner):
-            if reach := self._workloads.reach(cluster):
+            if reach := self._workloads.reachability(cluster):
                 type_ = REACHABLE if cluster.owner_name else "Ready"
                 conditions.append(condition(type_, reach.ok, reach.reason, reach.message))
                 fields["version"] = reach.version or cluster.status.version

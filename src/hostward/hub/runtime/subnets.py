@@ -9,7 +9,8 @@ from ipaddress import IPv4Address, IPv4Network, ip_network
 from hostward.api.hosts import Host
 from hostward.base.errors import InputError
 from hostward.base.text import quoted
-from hostward.hub.runtime.node_addresses import interfaces_of
+from hostward.hub.runtime.host_addresses import own_addresses
+from hostward.hub.runtime.node_addresses import Neighbours, interfaces_of
 
 _PREFIX_LENGTHS = {"pod": range(8, 25), "service": range(12, 29)}
 _PRIVATE_BLOCKS = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
@@ -83,6 +84,17 @@ def refusals_of_new_node(host: Host, pods: str, services: str, node_addresses: S
         if not (leads_to_the_cluster or any(_is_in(address, each.used) for address in node_addresses)):
             refusals.append(f"{each.sentence} A cluster's ranges cannot change, so renumber that, or use another host.")
     return refusals
+
+
+def why_no_address(host: Host, neighbours: Neighbours) -> str:
+    addresses = ", ".join(each for each in own_addresses(host.status.facts, "") if ":" not in each)
+    if not addresses:
+        return f"Host {host.name} has no IPv4 address. Give it one: ip address add ADDRESS/PREFIX dev INTERFACE"
+    place = f"in the node network {neighbours.node_network} " if neighbours.node_network else ""
+    return (
+        f"Host {host.name} has no address {place}that no other host of the cluster has. It has {addresses}. "
+        "Give it one on a network that they share: ip address add ADDRESS/PREFIX dev INTERFACE"
+    )
 
 
 def _used_by(host: Host, subnet: IPv4Network) -> Iterator[tuple[IPv4Network, str, str]]:

@@ -16,7 +16,7 @@ from hostward.api.clusters import (
     Endpoint,
     HostwardCluster,
     HostwardClusterSpec,
-    OwnCluster,
+    KubeadmCluster,
     PodNetwork,
 )
 from hostward.api.core import Secret
@@ -47,15 +47,14 @@ from hostward.cli.shared.installs import (
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.hub.features.clusters import decide
-from hostward.hub.features.machines import ranges
-from hostward.hub.features.machines.node_networks import why_no_address
 from hostward.hub.features.pools import choosing
+from hostward.hub.runtime import subnets
 from hostward.hub.runtime.neighbours import MOST_NEIGHBOURS
 from hostward.hub.runtime.node_addresses import Neighbours, choose_node_address
 from hostward.kube.errors import Forbidden
 
 SMALL = 5
-_DEFAULT = OwnCluster()
+_DEFAULT = KubeadmCluster()
 _ONE_HOSTS_ADDRESS = (
     "The endpoint will be the first host's own address, so workers lose the API while that host is down. "
     "An --endpoint that leads to all of the control planes outlives any one host."
@@ -98,12 +97,12 @@ async def create(
     seconds, names = parse_duration(timeout).total_seconds(), _host_names(hosts, control_planes)
     pod_subnet, service_subnet = pod_subnet.strip(), service_subnet.strip()
     node_network = None if node_network is None else node_network.strip()
-    ranges.check_ranges(pod_subnet, service_subnet, node_network)
+    subnets.check_ranges(pod_subnet, service_subnet, node_network)
     network = {"default": PodNetwork.DEFAULT, "none": PodNetwork.NONE}.get(pod_network.lower(), PodNetwork.MANIFEST)
     version, manifest = _version(version), Path(pod_network) if network is PodNetwork.MANIFEST else None
     data = _settings(kubeadm_config, kubeadm_patches, manifest, version)
     secret = replace(changes.data_secret(store, f"{checked_name(name, 'cluster')}-settings", b""), data=data)
-    own = OwnCluster(
+    own = KubeadmCluster(
         pod_network=network,
         pod_subnet=pod_subnet,
         service_subnet=service_subnet,
@@ -259,14 +258,14 @@ async def _endpoint_risks(store: Store, cluster: HostwardCluster, names: list[st
     return list(decide.foreseen_risks(cluster, hosts, control_planes).values())
 
 
-def _refusals_of_network(own: OwnCluster, hosts: list[Host]) -> list[str]:
+def _refusals_of_network(own: KubeadmCluster, hosts: list[Host]) -> list[str]:
     """Name all that is wrong between the hosts' networks and the new cluster's, since those cannot be changed later."""
-    refusals = ranges.refusals_of_new_cluster(hosts, own.pod_subnet, own.service_subnet)
+    refusals = subnets.refusals_of_new_cluster(hosts, own.pod_subnet, own.service_subnet)
     for host in hosts:
         others = [other.status.facts for other in hosts[:MOST_NEIGHBOURS] if other is not host]
         neighbours = Neighbours(others, node_network=own.node_network or "")
         if not (host.southbound or choose_node_address(host.status.facts, neighbours)):
-            refusals.append(why_no_address(host, neighbours))
+            refusals.append(subnets.why_no_address(host, neighbours))
     return refusals
 
 

@@ -10,7 +10,7 @@ from hostward.api.meta import Key
 from hostward.api.names import REFRESH
 from hostward.base.limiters import TokenBucket
 from hostward.hub.workloads.connect import TIMEOUT
-from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reach
+from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reachability
 
 REACHED, REFUSED, UNREACHABLE = "Reachable", "KubeconfigRefused", "Unreachable"
 _REASONS = (REACHED, REFUSED, UNREACHABLE, KUBECONFIG_MISSING, CLUSTER_CHANGED)
@@ -52,7 +52,7 @@ class Lanes:
         self._turns.pop(cluster, None)
 
 
-def lane_of(cluster: HostwardCluster, last: Reach | None, *, being_made: bool = False) -> Lane:
+def lane_of(cluster: HostwardCluster, last: Reachability | None, *, being_made: bool = False) -> Lane:
     """`last` is what this leader has found of the cluster as it now stands."""
     reason = last.reason if last else _stored_reason(cluster)
     if not reason or being_made:

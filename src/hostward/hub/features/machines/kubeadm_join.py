@@ -18,7 +18,7 @@ from hostward.base.errors import HostwardError, InputError
 from hostward.base.net import host_port
 from hostward.bootstrap.cluster_settings import Json
 from hostward.bootstrap.kubeadm import Join
-from hostward.hub.features.machines.decide import Seen
+from hostward.hub.features.machines.decide import Observed
 from hostward.hub.workloads.nodes import Workload
 from hostward.kube import kubeconfig
 from hostward.kube.client import Client
@@ -71,14 +71,14 @@ async def _configuration_in(workload: Client, config_map: str, key: str) -> Json
     return {}
 
 
-async def withdraw_token(seen: Seen, workload: Workload | None) -> None:
+async def withdraw_token(seen: Observed, workload: Workload | None) -> None:
     """If this fails the token still expires."""
     task = seen.task
     if (
         workload
         and task
         and task.spec.action is Action.INSTALL
-        and not (seen.machine.spec.bootstrap or seen.orders.managed)
+        and not (seen.machine.spec.bootstrap or seen.effective.managed)
     ):
         with contextlib.suppress(HostwardError):
             await workload.client.delete(Secret(metadata=_token_metadata(task)))

@@ -1,12 +1,12 @@
 import pytest
 from msgspec.structs import replace
 
-from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, OwnCluster
+from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, KubeadmCluster
 from hostward.api.machines import MachinePhase
 from hostward.api.meta import Key, ObjectMeta
 from hostward.api.names import REFRESH
-from hostward.hub.features.machines.reach_lanes import Lane, Lanes, is_being_made, lane_of
-from hostward.hub.workloads.nodes import Reach
+from hostward.hub.features.clusters.probe_limiter import Lane, Lanes, is_being_made, lane_of
+from hostward.hub.workloads.nodes import Reachability
 from tests.support.objects import cluster, host, machine
 
 WELL, SILENT = cluster(True, "Reachable"), cluster(False, "Unreachable")
@@ -36,8 +36,8 @@ def test_with_no_attempt_of_its_own_a_leader_goes_by_a_status_that_still_counts(
 
 @pytest.mark.parametrize("known", [NEW, WELL, SILENT])
 def test_the_last_attempt_counts_though_its_status_is_not_written(known):
-    assert lane_of(known, Reach(True, "Reachable", "")) is Lane.WELL
-    assert lane_of(known, Reach(False, "Unreachable", "")) is Lane.UNWELL
+    assert lane_of(known, Reachability(True, "Reachable", "")) is Lane.WELL
+    assert lane_of(known, Reachability(False, "Unreachable", "")) is Lane.UNWELL
 
 
 def test_a_silent_cluster_is_awaited_while_the_hub_makes_it():
@@ -47,10 +47,10 @@ def test_a_silent_cluster_is_awaited_while_the_hub_makes_it():
 @pytest.mark.parametrize(
     ("kubeadm", "phase", "box", "expected"),
     [
-        (OwnCluster(), MachinePhase.INSTALLING, host(), True),
-        (OwnCluster(), MachinePhase.INSTALLING, host(online=False), False),
-        (OwnCluster(), MachinePhase.INSTALLING, None, False),
-        (OwnCluster(), MachinePhase.RUNNING, host(), False),
+        (KubeadmCluster(), MachinePhase.INSTALLING, host(), True),
+        (KubeadmCluster(), MachinePhase.INSTALLING, host(online=False), False),
+        (KubeadmCluster(), MachinePhase.INSTALLING, None, False),
+        (KubeadmCluster(), MachinePhase.RUNNING, host(), False),
         (None, MachinePhase.INSTALLING, host(), False),
     ],
 )

@@ -86,7 +86,7 @@ class Refusal:
 
 
 @dataclass(frozen=True)
-class Seen:
+class Observed:
     check: ClusterCheck
     plan: Plan
     nodes: Mapping[str, NodeView]
