@@ -12,7 +12,7 @@ from benchmarks.by_hand import KUBELET, delete_pods, reset, start_pods
 from benchmarks.measuring import Result, medians, timed
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.bootstrap.cluster_settings import KINDS
 from hostward.cli.store import Store
 from hostward.cli.workload import reaching
@@ -100,7 +100,7 @@ async def _lists(lab):
         async with way.client() as direct, reaching(Store(store, "default"), cluster) as tunnelled:
             one = await _compare("a list of 1 Node", tunnelled, direct)
             real = await direct.request("GET", "/api/v1/nodes/host-1")
-            await several_at_once(lambda number: _copy(direct, real, number), range(NODES - 1), 4)
+            await for_each_concurrently(lambda number: _copy(direct, real, number), range(NODES - 1), 4)
             await asyncio.sleep(10)
             return [one, await _compare(f"a list of {NODES} Nodes", tunnelled, direct)]
 

@@ -11,7 +11,7 @@ import time
 from benchmarks.measuring import Result, peak_megabytes, until_quiet
 from hostward.api.clusters import HostwardCluster
 from hostward.api.maintenances import DRAINED, NodeMaintenance
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from tests.support.hub import Hub
 from tests.support.hub_site import reason_of, site_on
 from tests.support.simulated_cluster import SimulatedCluster
@@ -77,7 +77,7 @@ async def _fill(site, kubeconfig, count, reason):
     async def done():
         return await lacking() <= 0
 
-    await several_at_once(lambda _: _add(site, kubeconfig), range(await lacking()))
+    await for_each_concurrently(lambda _: _add(site, kubeconfig), range(await lacking()))
     await eventually(done, 600, 2)
 
 

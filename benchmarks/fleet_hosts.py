@@ -9,7 +9,7 @@ import uuid
 import uvloop
 
 from benchmarks.measuring import until_quiet
-from hostward.cli.shared.process import allow_many_connections
+from hostward.cli.shared.server_process import allow_many_connections
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import ACCESS_SETTING
 from tests.support.reconnecting_host import ReconnectingHost

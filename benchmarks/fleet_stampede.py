@@ -30,7 +30,7 @@ HOSTS, SHARE = 1000, 0.1
 COMMANDS = ("host list", "dashboard")
 """One asks the store, and the other the hub itself."""
 _WITH_LOWER_LIMITS = f"""
-from hostward.cli.shared.process import prepare_for_grpc
+from hostward.cli.shared.server_process import prepare_for_grpc
 prepare_for_grpc()
 from hostward.hub.gateway import gate
 gate.AT_ONCE = round(gate.AT_ONCE * {SHARE})

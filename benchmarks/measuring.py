@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hostward.api.hosts import Host
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 
 _WRITES = re.compile(
     r'^apiserver_request_total\{(?=.*verb="(?:POST|PUT|PATCH|APPLY|DELETE)")(.*)\} (\S+)$', re.MULTILINE
@@ -78,5 +78,5 @@ async def bare_patch_seconds(client, hosts):
     change, merge = {"metadata": {"annotations": {"round": str(time.time())}}}, "application/merge-patch+json"
     paths = [f"{Host.KIND.path()}/{name}" for name in hosts[:500]]
     began = time.perf_counter()
-    await several_at_once(lambda path: client.request("PATCH", path, change, content_type=merge), paths)
+    await for_each_concurrently(lambda path: client.request("PATCH", path, change, content_type=merge), paths)
     return (time.perf_counter() - began) / len(paths)

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from benchmarks.measuring import Result, medians, peak_megabytes, until_quiet
-from hostward.base.supervise import running, several_at_once
+from hostward.base.supervise import for_each_concurrently, running
 from hostward.hub.features.checks.objects import NetworkPolicy
 from hostward.install.bundle import agent_bundle, contents
 from hostward.kube.client import Client
@@ -82,7 +82,7 @@ async def _populate(enforcer):
         await enforcer.add_pod(f"p{number}", f"10.244.{number // 100}.{2 + number % 100 * 2}", **labels(number))
 
     local = [await enforcer.run_pod(f"p{each}", f"10.244.0.{2 + each}", **labels(each)) for each in range(LOCAL_PODS)]
-    await several_at_once(add_remote, range(LOCAL_PODS, PODS))
+    await for_each_concurrently(add_remote, range(LOCAL_PODS, PODS))
     for number in range(POLICIES - 1):
         peers = [pods_with(app=f"a{number}"), pods_with(tier=f"t{number % 7}")][: 1 + (number % 5 == 0)]
         ports = [{"port": "web"}, {"port": 1000 + number}, {"protocol": "UDP", "port": 2000, "endPort": 2001 + number}]

@@ -15,7 +15,7 @@ import uvloop
 
 from benchmarks.measuring import Result, peak_megabytes
 from hostward.api.core import Node
-from hostward.cli.places import cache_dir
+from hostward.cli.paths import cache_dir
 from hostward.install.programs import control_plane
 from hostward.install.store import embedded_store
 from hostward.kube.client import Client

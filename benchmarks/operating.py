@@ -15,7 +15,7 @@ from hostward.api.hosts import Disk, Facts, Host, HostSpec, Nic
 from hostward.api.links import Link
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import SYSTEM_NAMESPACE
-from hostward.base.supervise import running, several_at_once
+from hostward.base.supervise import for_each_concurrently, running
 from hostward.hub.gateway.replicas import INTERVAL, LABEL
 from hostward.install import programs
 from hostward.kube.lease import keep_alive
@@ -62,7 +62,7 @@ async def _fill(site, count):
         host = await site.client.create(Host(metadata=metadata, spec=spec))
         await site.client.patch(host, {"status": status}, status=True, checked=False)
 
-    await several_at_once(add, range(count), most=8)
+    await for_each_concurrently(add, range(count), most=8)
     await until_quiet(site.hub.process.pid)
 
 

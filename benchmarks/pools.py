@@ -11,7 +11,7 @@ from hostward.api.hosts import Host, HostPhase, HostSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.networks import Network
 from hostward.api.pools import HostGrant, HostPool
-from hostward.base.supervise import running, several_at_once
+from hostward.base.supervise import for_each_concurrently, running
 from hostward.kube.informer import Informer
 from tests.support.hub import Hub
 from tests.support.hub_site import site_on
@@ -39,9 +39,9 @@ async def _filling(hub):
         await site.grant()
         await site.change(HostGrant, site.team, spec={"maxHosts": 2 * LARGE})
         await pool(site, 0)
-        await several_at_once(lambda number: _register(site, number), range(LARGE), most=8)
+        await for_each_concurrently(lambda number: _register(site, number), range(LARGE), most=8)
         await eventually(lambda: hub.metric("hostward_hosts") == LARGE, 120, 1)
-        await several_at_once(lambda simulated: simulated.connect(), site.simulated, most=8)
+        await for_each_concurrently(lambda simulated: simulated.connect(), site.simulated, most=8)
         fills, patches = {SMALL: [], LARGE: []}, []
         for _ in range(ROUNDS + 1):
             for count in fills:

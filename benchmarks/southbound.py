@@ -23,7 +23,7 @@ from hostward.api.hosts import Host, HostSpec
 from hostward.api.machines import HostwardMachine, HostwardMachineSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import AGENT_STATUS, ID
-from hostward.cli.places import cache_dir
+from hostward.cli.paths import cache_dir
 from hostward.hub.features.southbound.server import SERVICE
 from hostward.hub.runtime import store_setup, tenancy
 from hostward.install import programs

@@ -12,7 +12,7 @@ import urllib.request
 from pathlib import Path
 
 from benchmarks.measuring import Result, medians, timed
-from hostward.cli.places import cache_dir
+from hostward.cli.paths import cache_dir
 from hostward.install.programs import control_plane
 from tests.support.hub import free_port
 

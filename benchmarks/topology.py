@@ -13,7 +13,7 @@ from benchmarks.measuring import Result, cpu_seconds, peak_megabytes
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Namespace
 from hostward.api.meta import ObjectMeta
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from tests.support.cluster_agent import KINDS, Objects, agent_for, pod_status
 from tests.support.hub import Hub
 from tests.support.hub_site import site_on
@@ -34,7 +34,7 @@ async def _measure(hub):
         spaces = [Objects(site.client, f"space-{number}") for number in range(LARGE // SMALL)]
         for objects in spaces:
             await site.client.create(Namespace(metadata=ObjectMeta(name=objects.namespace)))
-            await several_at_once(
+            await for_each_concurrently(
                 lambda number, objects=objects: _workload(objects, number), range(SMALL // REPLICAS), 8
             )
         member, samples = await TeamMember.of(site), {SMALL: [], LARGE: []}

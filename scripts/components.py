@@ -10,7 +10,7 @@ from chart_files import MADE, dump
 from generate import ROOT, write
 
 from hostward.api import cluster_api, crds
-from hostward.cli.places import cache_dir
+from hostward.cli.paths import cache_dir
 from hostward.lab import helm
 
 CHART = ROOT / "deploy/chart"

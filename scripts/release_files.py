@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from hostward import __version__
-from hostward.cli.places import cache_dir
+from hostward.cli.paths import cache_dir
 from hostward.lab import helm
 
 ROOT = Path(__file__).resolve().parent.parent

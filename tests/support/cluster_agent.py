@@ -12,7 +12,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Namespace
 from hostward.api.meta import Key, Kind, ObjectMeta
 from hostward.api.names import CLUSTER_AGENT
-from hostward.base.supervise import cancel, several_at_once
+from hostward.base.supervise import cancel, for_each_concurrently
 from hostward.cluster.agent import main
 from hostward.cluster.capabilities import CAPABILITIES
 from hostward.cluster.topology.reading import SOURCES
@@ -220,4 +220,4 @@ async def create_apps(objects, count, nodes):
         for number, node in enumerate(nodes):
             await objects.pod(f"{name}-{number}", node, owner)
 
-    await several_at_once(make, [f"app-{number:02}" for number in range(count)])
+    await for_each_concurrently(make, [f"app-{number:02}" for number in range(count)])

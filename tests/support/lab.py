@@ -12,7 +12,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from hostward.cli.places import cache_dir
+from hostward.cli.paths import cache_dir
 from hostward.install.bundle import agent_bundle
 from hostward.install.bundle.contents import own_files
 from hostward.lab import cluster, cluster_agent, disk, enrolment, images, lifecycle, mirror, registry, toolbox

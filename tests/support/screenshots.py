@@ -17,7 +17,7 @@ from hostward.api.meta import ObjectMeta
 from hostward.api.pools import HostPool
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser, HostUserSpec
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.wire import link_pb2 as pb
 from tests.support.browser import chromium
 from tests.support.cluster_agent import Objects, agent_for, create_apps, create_web_shop
@@ -53,8 +53,8 @@ async def set_the_scene(site):
     stock = [
         (f"{town}-{n:02}", town) for town, count in (("leeds", 9), ("york", 40), ("hull", 30)) for n in range(count)
     ]
-    await several_at_once(lambda each: enrol(site, each[1][0], each[0], town=each[1][1]), enumerate(stock), 8)
-    await several_at_once(fleet.go_offline, [each for each in site.simulated if each.name.startswith("leeds")])
+    await for_each_concurrently(lambda each: enrol(site, each[1][0], each[0], town=each[1][1]), enumerate(stock), 8)
+    await for_each_concurrently(fleet.go_offline, [each for each in site.simulated if each.name.startswith("leeds")])
     for number in range(7):
         new = await enrol(site, f"shop-097{number}", 190 + number, approve=False, town="bath", rack="r4", row="b")
     await fleet.go_offline(new)

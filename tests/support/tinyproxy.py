@@ -5,7 +5,7 @@ import contextlib
 import socket
 import subprocess
 
-from hostward.cli.places import cache_dir
+from hostward.cli.paths import cache_dir
 from hostward.install import debian_packages
 from tests.support.lab_site import until
 

@@ -21,7 +21,7 @@ from urllib.parse import urlsplit
 
 from hostward.agent.output import WAIT_MARK
 from hostward.base.errors import HostwardError, describe
-from hostward.base.files import is_no_room, replacing
+from hostward.base.files import is_disk_full, replacing
 from hostward.base.net import public_url
 from hostward.base.trust import use_system_authorities
 from hostward.link.proxy import address_of, authorization_for, proxy_for
@@ -101,7 +101,7 @@ def download(url: str, path: str, sha256: str, mode: int) -> None:
                     raise HostwardError(f"{public_url(url)} has the sha256 {found}, not {sha256}.")
             return
         except OSError as error:
-            if not is_no_room(error):
+            if not is_disk_full(error):
                 raise
             patience.wait(error, long=True)  # without the part that it had, which would keep the disk full
 

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from hostward.agent import damage
 from hostward.agent.state import read_json
 from hostward.base.errors import HostwardError
-from hostward.base.files import is_no_room, naming, sync_directory, write_atomic
+from hostward.base.files import is_disk_full, naming, sync_directory, write_atomic
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import OUTPUT_LIMIT
 
@@ -86,7 +86,7 @@ class Journal:
         try:
             self.save(entry)
         except OSError as error:
-            if not is_no_room(error):
+            if not is_disk_full(error):
                 del self._unwritten[task.id]
                 raise
             self._entries[task.id] = copy.deepcopy(entry)
@@ -115,7 +115,7 @@ class Journal:
         try:
             write_atomic(path, data)
         except OSError as error:
-            if begins or not (is_no_room(error) and spare.exists()):
+            if begins or not (is_disk_full(error) and spare.exists()):
                 raise
             _write_through(spare, path, data)
         self._unwritten.pop(entry.id, None)

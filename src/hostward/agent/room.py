@@ -7,7 +7,7 @@ from typing import TypeVar, TypeVarTuple
 from hostward.agent.output import Output
 from hostward.agent.threads import in_thread
 from hostward.base.errors import describe
-from hostward.base.files import is_no_room
+from hostward.base.files import is_disk_full
 
 R = TypeVar("R")
 Args = TypeVarTuple("Args")
@@ -26,7 +26,7 @@ async def until_it_fits(output: Output, attempt: Callable[[], Awaitable[R]]) -> 
             try:
                 return await attempt()
             except OSError as error:
-                if not is_no_room(error):
+                if not is_disk_full(error):
                     raise
                 output.waits(describe(error))
             await asyncio.sleep(LOOK_SECONDS)

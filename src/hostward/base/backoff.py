@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Backoff:
+    """A delay that starts at `first` seconds, and doubles with each failure up to `cap`."""
+
     first: float
     cap: float
     jitter: float = 0.0

@@ -87,7 +87,10 @@ def certify(
 
 
 def checked_authority(given: KeyPair, now: datetime) -> KeyPair:
-    """Someone else's CA, in the form in which a hub keeps its own. A ValueError says why agents could not trust it."""
+    """Check a CA that someone else made, and give it in the form in which a hub keeps its own.
+
+    A ValueError says why agents could not trust it.
+    """
     try:
         certificate = x509.load_pem_x509_certificate(given.certificate)
         key = serialization.load_pem_private_key(given.key, None)

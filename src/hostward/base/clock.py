@@ -35,7 +35,7 @@ def parse_duration(text: str) -> timedelta:
 
 
 def go_duration(text: str) -> str:
-    """A duration from the command line, which may have days in it, as a resource stores it."""
+    """Convert a duration from the command line, which may have days in it, to the form that a resource stores."""
     exact = parse_duration(text).total_seconds()
     if 0 < exact < 1:
         raise InputError(

@@ -14,13 +14,13 @@ from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.text import exact_size
 
 
-def is_no_room(error: BaseException) -> bool:
+def is_disk_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 @contextlib.contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """An error in a read or a write names no file, or a draft. This makes it name `path`."""
+    """Make an OSError in the block name `path`. By itself it would name no file, or a draft."""
     try:
         yield
     except OSError as error:
@@ -57,7 +57,7 @@ def replacing(path: Path, mode: int = 0o600, owner: tuple[int, int] | None = Non
     except BaseException as error:
         with contextlib.suppress(OSError):
             draft.unlink()
-        with naming(path) if is_no_room(error) else contextlib.nullcontext():
+        with naming(path) if is_disk_full(error) else contextlib.nullcontext():
             raise
     sync_directory(path.parent)
 

@@ -1,4 +1,4 @@
-"""Reading JSON, with one error for all that can be wrong with it."""
+"""Reads JSON, with one error for all that can be wrong with it."""
 
 import re
 from typing import Any, TypeVar, overload
@@ -18,7 +18,7 @@ def decode_json(text: Text, *, type: type[T]) -> T: ...
 @overload
 def decode_json(text: Text, *, type: Any = ...) -> Any: ...
 def decode_json(text: Text, *, type: Any = Any) -> Any:
-    """Raises `msgspec.DecodeError`, a ValueError. msgspec itself has two more errors, which are easily missed."""
+    """Decode JSON, or raise `msgspec.DecodeError`. msgspec itself has two more errors, which are easily missed."""
     try:
         return msgspec.json.decode(text, type=type)  # noqa: TID251
     except UnicodeError:

@@ -12,7 +12,7 @@ from hostward.base.files import write_atomic
 
 
 def load_or_create(path: Path) -> Ed25519PrivateKey:
-    """The file holds the key's 32 bytes in base64. Reading PEM would cost an idle agent 2 MiB of memory."""
+    """Read a private key, or make one. The file holds 32 bytes in base64, since PEM would cost an agent 2 MiB."""
     if not path.exists():
         write_atomic(path, base64.b64encode(Ed25519PrivateKey.generate().private_bytes_raw()) + b"\n")
     try:

@@ -24,6 +24,6 @@ def check_typed_size(text: str) -> None:
 
 
 def format_size(count: int) -> str:
-    """Rounded down, so that a host meets a requirement that is copied from it."""
+    """Write a size, rounded down so that a host meets a requirement that is copied from its own figure."""
     unit, size = ("Ti", 2**40) if count >= 2**40 else ("Gi", 2**30)
     return f"{count * 10 // size / 10:g}{unit}"

@@ -1,4 +1,4 @@
-"""Running coroutines side by side so that none fails unseen and none outlives its owner."""
+"""Runs coroutines side by side, so that none fails unseen and none outlives its owner."""
 
 import asyncio
 import contextlib
@@ -28,7 +28,7 @@ async def until_first(*jobs: Job | asyncio.Future[Any]) -> None:
         await cancel(*tasks)
 
 
-async def several_at_once(work: Callable[[T], Awaitable[object]], items: Iterable[T], most: int = 16) -> None:
+async def for_each_concurrently(work: Callable[[T], Awaitable[object]], items: Iterable[T], most: int = 16) -> None:
     """Work on each item, `most` at a time. The first failure stops the rest, and is raised."""
     shared = iter(items)
 
@@ -57,7 +57,7 @@ async def running(*jobs: Job) -> AsyncIterator[None]:
 
 
 def _stop_signals() -> list[signal.Signals]:
-    """nohup is honoured."""
+    """List the signals that ask the process to stop. Under nohup, SIGHUP is not one."""
     hears_hangup = signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
     return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if hears_hangup else [])]
 

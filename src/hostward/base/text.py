@@ -1,4 +1,4 @@
-"""Text from elsewhere, made safe to show."""
+"""Makes text from elsewhere safe to show, and words counts and lists."""
 
 import re
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ def quoted(text: str, most: int = 80) -> str:
 
 
 def exact_size(count: int) -> str:
-    """In the largest unit that it is a whole number of, as docs/reference/limits.md writes limits."""
+    """Write a size in the largest unit that divides it, as the reference writes limits."""
     for unit, size in ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10):
         if count % size == 0:
             return f"{count // size:,} {unit}"

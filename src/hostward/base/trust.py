@@ -1,4 +1,4 @@
-"""Finding the certificate authorities that this machine trusts.
+"""Finds the certificate authorities that this machine trusts.
 
 OpenSSL looks only where it was built to look. The agent's Python, like any Python that the distribution did not build,
 may look in a place that this distribution does not have, and would then trust no server at all.

@@ -16,7 +16,7 @@ from hostward.api.meta import ObjectMeta, Resource
 from hostward.api.names import ALLOW_DELETION, FORCE_DELETE, MANAGED_BY
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.json_text import decode_json
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.cli import output
 from hostward.cli.options import Format, confirm
 from hostward.cli.store import Store
@@ -38,7 +38,7 @@ async def previewed(store: Store, resources: Sequence[Resource], form: Format, w
         else:
             await store.client.create(wanted)
 
-    await several_at_once(try_to_store, resources)
+    await for_each_concurrently(try_to_store, resources)
     preview(resources, form, words)
     return True
 
@@ -61,7 +61,7 @@ async def require_right(store: Store, verb: str, *resources: Resource) -> None:
         if not decode_json(answer)["status"]["allowed"]:
             raise Forbidden(403, "Forbidden", f"That is forbidden: you may not {verb} {kind.name} {each.key}.")
 
-    await several_at_once(ask, resources)
+    await for_each_concurrently(ask, resources)
 
 
 async def create_or_update(store: Store, wanted: Any, noun: str, dry_run: bool, form: Format, detail: str) -> None:

@@ -14,6 +14,8 @@ T = TypeVar("T", bound=Resource)
 
 
 class CommandClient(Client):
+    """A client that notes each write, so that an interrupted command can say what stays queued."""
+
     def __init__(self, access: Access, *, changes: bool, dry_run: bool) -> None:
         """`changes` says that the command asks for work, and does not only watch it."""
         super().__init__(access, dry_run=dry_run)
@@ -45,7 +47,7 @@ class CommandClient(Client):
 
     @contextlib.contextmanager
     def _recording(self, obj: Resource, *, deleted: bool) -> Iterator[None]:
-        """A write is noted before it is sent, since one that gets no answer may have been stored."""
+        """Note a write before it is sent, since a write that gets no answer may have been stored."""
         key = type(obj), obj.key
         before = self.unfinished.get(key)
         if self._records:

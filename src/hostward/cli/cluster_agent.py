@@ -13,9 +13,9 @@ from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.base.files import decode_text, read_input
 from hostward.cli.main import new_app
-from hostward.cli.shared import beside_cluster
-from hostward.cli.shared.beside_cluster import LINGER_IN_POD, Bind, Debug, Kubeconfig, KubeContext
-from hostward.cli.shared.process import prepare_for_grpc
+from hostward.cli.shared import workload_access
+from hostward.cli.shared.server_process import prepare_for_grpc
+from hostward.cli.shared.workload_access import LINGER_IN_POD, Bind, Debug, Kubeconfig, KubeContext
 from hostward.wire.patterns import LABEL
 from hostward.wire.token import parse_token
 
@@ -37,7 +37,7 @@ def run(
     if not (place := re.fullmatch(f"({LABEL})/(?P<name>{LABEL})", secret)):
         raise InputError(f"Write --secret as NAMESPACE/NAME, such as {CLUSTER_AGENT}.")
     token = parse_token(decode_text(read_input(token_file, 64 * 1024), str(token_file))) if token_file else None
-    as_pod = beside_cluster.runs_as_pod(kubeconfig, context)
+    as_pod = workload_access.runs_as_pod(kubeconfig, context)
 
     prepare_for_grpc()
     import uvloop
@@ -46,12 +46,12 @@ def run(
     from hostward.cluster.capabilities import CAPABILITIES
 
     options = main.Options(
-        access=beside_cluster.access_to(kubeconfig, context, as_pod),
+        access=workload_access.access_to(kubeconfig, context, as_pod),
         secret=Key(place[1], place["name"]),
         token=token,
-        bind=beside_cluster.listening_address(bind, as_pod),
+        bind=workload_access.listening_address(bind, as_pod),
         linger=parse_duration(LINGER_IN_POD).total_seconds() if as_pod else 0,
         environ=os.environ,
     )
-    beside_cluster.prepare_to_serve(debug)
+    workload_access.prepare_to_serve(debug)
     uvloop.run(main.serve(options, CAPABILITIES))

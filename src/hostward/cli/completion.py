@@ -13,18 +13,20 @@ from typer import Argument, Option
 
 from hostward.api import crds
 from hostward.base.errors import HostwardError
+from hostward.cli.arguments import Names
 from hostward.cli.main import NOUNS, SHARED_FLAGS, command_of, new_app
-from hostward.cli.names import Names
 from hostward.cli.store import Store, command
 from hostward.kube.codec import header_of
 
 app = new_app()
 _lister = new_app()
 
-_PATIENCE = 3.0
+_LIST_SECONDS = 3.0
 
 
 class Shell(StrEnum):
+    """The shells that have a script."""
+
     BASH = "bash"
     ZSH = "zsh"
     FISH = "fish"
@@ -126,5 +128,5 @@ async def _list_names(store: Store, ctx: typer.Context, kinds: list[str]) -> Non
             listed = await store.client.digest(cls.KIND, lambda item: header_of(item).name, store.scope(cls))
             ctx.obj.extend(listed.items)
 
-    async with asyncio.timeout(_PATIENCE):
+    async with asyncio.timeout(_LIST_SECONDS):
         await asyncio.gather(*(add(cls) for cls in crds.KINDS if cls.KIND.name in kinds))

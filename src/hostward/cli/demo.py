@@ -11,7 +11,7 @@ import typer
 from hostward.base.net import clean_host
 from hostward.cli.main import new_app
 from hostward.cli.options import Yes
-from hostward.cli.places import cache_dir
+from hostward.cli.paths import cache_dir
 from hostward.cli.shared import lab_machine
 
 app = new_app()

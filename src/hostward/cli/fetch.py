@@ -13,11 +13,11 @@ from hostward.api.releases import KubernetesRelease, clean_version, distribution
 from hostward.base.errors import InputError
 from hostward.base.files import locked_folder
 from hostward.base.text import counted
-from hostward.cli import places
+from hostward.cli import paths
 from hostward.cli.main import new_app
 from hostward.cli.options import Architecture, DryRun
 from hostward.cli.output import say, warn
-from hostward.cli.shared.releases import (
+from hostward.cli.shared.release_options import (
     FromUrl,
     NoRuntime,
     RuntimeFromUrl,
@@ -110,7 +110,7 @@ def _for(release: KubernetesRelease, hosts: list[str]) -> KubernetesRelease:
 async def _fill(
     target: OfflineFolder, hub: str, hosts: list[str], releases: list[KubernetesRelease], runtime: RuntimeSource
 ) -> list[str]:
-    cache, images = places.cache_dir(), list[str]()
+    cache, images = paths.cache_dir(), list[str]()
     target.begin()
     for each in releases:
         say(f"Kubernetes {each.spec.version}")

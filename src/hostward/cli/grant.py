@@ -13,8 +13,8 @@ from hostward.api.pools import MOST_HOSTS, HostGrant, HostGrantSpec
 from hostward.api.selectors import parse_selector
 from hostward.base.errors import InputError
 from hostward.cli import changes, output
+from hostward.cli.arguments import GrantName
 from hostward.cli.main import new_app
-from hostward.cli.names import GrantName
 from hostward.cli.options import DryRun, Format, HostSelector, Output, Yes, checked_name
 from hostward.cli.store import Store, command
 from hostward.kube.errors import Forbidden

@@ -1,4 +1,4 @@
-"""Asking the hub's HTTPS port, as the store's user, for what the store will not show a team."""
+"""Calls the hub's HTTPS port as the store's user, for what the store will not show a team."""
 
 import ssl
 from collections.abc import Sequence
@@ -46,8 +46,6 @@ async def call_hub(
         ):
             answer = await response.read()
         if response.status != 200:
-            if response.status == 404 and response.content_type != "application/json":
-                raise HostwardError("The hub is too old for this command. Upgrade it.")
             kind = InputError if response.status in (400, 404) else HostwardError
             raise kind(decode_json(answer, type=_Refusal).message)
         return decode_json(answer, type=shape)

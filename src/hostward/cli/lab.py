@@ -10,7 +10,7 @@ import typer
 from hostward.base.errors import InputError
 from hostward.cli.main import new_app
 from hostward.cli.options import DryRun, Format, Output, Yes, confirm
-from hostward.cli.places import cache_dir
+from hostward.cli.paths import cache_dir
 from hostward.cli.shared.lab_machine import (
     become_root,
     get_ready,

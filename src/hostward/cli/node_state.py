@@ -15,8 +15,8 @@ from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.base.text import quoted
 from hostward.cli.main import new_app
-from hostward.cli.shared import beside_cluster
-from hostward.cli.shared.beside_cluster import LINGER_IN_POD, LOOPBACK, Bind, Debug, Kubeconfig, KubeContext
+from hostward.cli.shared import workload_access
+from hostward.cli.shared.workload_access import LINGER_IN_POD, LOOPBACK, Bind, Debug, Kubeconfig, KubeContext
 from hostward.cluster.node_state.client import IN_CLUSTER_URL, NodeStateClient
 from hostward.cluster.node_state.hook import Hook, Stopped
 from hostward.cluster.node_state.state import MOST_WAITING, PORT, State
@@ -70,18 +70,18 @@ def serve(
     flags = {Meaning.IGNORE: ignore, Meaning.ADVISORY: advisory, Meaning.GOING: going}
     own = [signal_from_flag(text, means) for means, texts in flags.items() for text in texts or ()]
     own += load_signals(signals) if signals else ()
-    as_pod = beside_cluster.runs_as_pod(kubeconfig, context)
+    as_pod = workload_access.runs_as_pod(kubeconfig, context)
     options = main.Options(
-        host=beside_cluster.listening_address(bind, as_pod),
+        host=workload_access.listening_address(bind, as_pod),
         port=port,
         health_ports={"--metrics-port": metrics_port, "--health-probes-port": health_probes_port},
         signals=tuple(own),
         events=events,
         most_waiting=max_waiting,
         linger=parse_duration(linger or (LINGER_IN_POD if as_pod else "0")).total_seconds(),
-        access=beside_cluster.access_to(kubeconfig, context, as_pod),
+        access=workload_access.access_to(kubeconfig, context, as_pod),
     )
-    beside_cluster.prepare_to_serve(debug)
+    workload_access.prepare_to_serve(debug)
     uvloop.run(main.serve(options))
 
 
@@ -115,7 +115,7 @@ def wait(
         raise InputError("Name the node with --node, or set NODE_NAME from the pod's spec.nodeName.")
     if command and not shutil.which(command[0]):  # now, and not when the node is going
         raise InputError(f"There is no program {quoted(command[0], 200)} to run. Check its path and its mode.")
-    client = NodeStateClient(url or (IN_CLUSTER_URL if beside_cluster.in_pod() else f"http://{LOOPBACK}:{PORT}"))
+    client = NodeStateClient(url or (IN_CLUSTER_URL if workload_access.in_pod() else f"http://{LOOPBACK}:{PORT}"))
     seconds = None if timeout is None else parse_duration(timeout).total_seconds()
     grace = parse_duration(term_grace).total_seconds()
     logging.basicConfig(format="%(message)s")

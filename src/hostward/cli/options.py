@@ -1,4 +1,4 @@
-"""Options that many commands have, worded once."""
+"""The options that many commands share, and the question that a destructive command asks."""
 
 import contextlib
 import re
@@ -16,12 +16,16 @@ from hostward.base.text import quoted
 
 
 class Format(StrEnum):
+    """The values of --output."""
+
     TEXT = "text"
     JSON = "json"
     YAML = "yaml"
 
 
 class Architecture(StrEnum):
+    """The values of --arch."""
+
     AMD64 = "amd64"
     ARM64 = "arm64"
 
@@ -50,7 +54,7 @@ AllowOutage = Annotated[
 
 
 def confirm(question: str, yes: bool) -> None:
-    """Ask only where there is a person to answer."""
+    """Ask before going on, if there is a terminal to ask in."""
     if not yes and sys.stdin.isatty():
         answer = _ask(question)
         if answer.strip().lower() not in ("y", "yes"):
@@ -58,7 +62,7 @@ def confirm(question: str, yes: bool) -> None:
 
 
 def _ask(question: str) -> str:
-    """asyncio takes Ctrl-C to cancel its task at the next await, which would leave the question waiting."""
+    """Read an answer. Ctrl-C must interrupt the read, where asyncio would only cancel at the next await."""
     is_main = threading.current_thread() is threading.main_thread()
     with unwinding_on_signals() if is_main else contextlib.nullcontext():
         print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)

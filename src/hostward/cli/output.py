@@ -1,4 +1,4 @@
-"""Printing tables and documents."""
+"""Prints messages, tables and documents."""
 
 import contextlib
 import csv
@@ -31,7 +31,7 @@ def quote(text: str) -> None:
 
 
 def note(text: str) -> None:
-    """Progress and trouble, on standard error."""
+    """Print progress or trouble on standard error."""
     print(completed(printable(text)), file=sys.stderr, flush=True)
 
 
@@ -40,7 +40,7 @@ def warn(text: str) -> None:
 
 
 def aside_from(form: Format) -> contextlib.AbstractContextManager[object]:
-    """Where standard output is to be a document, what is said in the block goes to standard error."""
+    """Send what the block says to standard error, if standard output is to be a JSON or YAML document."""
     return contextlib.redirect_stdout(sys.stdout if form is Format.TEXT else sys.stderr)
 
 
@@ -53,7 +53,7 @@ def document(value: Any, form: Format) -> None:
 
 
 def manifests(resources: Sequence[Resource], form: Format) -> None:
-    """In a form that `kubectl apply` takes."""
+    """Print resources in a form that `kubectl apply` takes."""
     items = [manifest_of(resource) for resource in resources]
     if form is Format.YAML:
         print(yaml.safe_dump_all(items, sort_keys=False, width=2**16), end="")
@@ -74,7 +74,7 @@ def _table_cell(value: object) -> str:
 def listing(
     items: Iterable[msgspec.Raw], cls: type[T], form: Format, row: Callable[[T], dict[str, object]], if_none: str
 ) -> None:
-    """As documents, resources are given whole, as the store has them."""
+    """Print resources as a table or, whole as the store has them, as a document."""
     if form is not Format.TEXT:
         document([body_of(item) for item in items], form)
         return
@@ -104,8 +104,8 @@ async def list_kind(
 
 def readiness(conditions: tuple[Condition, ...]) -> dict[str, object]:
     ready = find_condition(conditions, "Ready")
-    well = ready is not None and ready.status == "True"
-    return {"READY": "yes" if well else "no", "WHY": ready.reason if ready and not well else ""}
+    is_ready = ready is not None and ready.status == "True"
+    return {"READY": "yes" if is_ready else "no", "WHY": ready.reason if ready and not is_ready else ""}
 
 
 def age(since: datetime | None) -> str:
@@ -119,12 +119,12 @@ def csv_of(shape: type[msgspec.Struct], rows: Iterable[msgspec.Struct]) -> None:
 
 
 def _cell(value: object) -> str:
-    """Hosts choose some of this text, and a spreadsheet would run a cell that begins like a formula."""
+    """Make a CSV cell. Hosts choose some of the text, and a spreadsheet would run a cell that begins like a formula."""
     if isinstance(value, tuple | list):
         value = " ".join(value)
-    text = (
-        str(value).lower()
-        if isinstance(value, bool)
-        else " ".join(printable("" if value is None else str(value)).split())
-    )
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    text = " ".join(printable(str(value)).split())
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

@@ -14,8 +14,8 @@ from hostward.base.errors import HostwardError, PartialError
 from hostward.base.sizes import parse_size
 from hostward.base.text import counted
 from hostward.cli import changes, output
+from hostward.cli.arguments import PoolName
 from hostward.cli.main import new_app
-from hostward.cli.names import PoolName
 from hostward.cli.options import (
     AllTeams,
     DryRun,

@@ -11,7 +11,7 @@ from hostward.base.errors import InputError
 from hostward.cli import changes, output
 from hostward.cli.main import new_app
 from hostward.cli.options import DryRun, Format, Output, Yes
-from hostward.cli.shared.releases import (
+from hostward.cli.shared.release_options import (
     FromUrl,
     NoRuntime,
     RuntimeFromUrl,

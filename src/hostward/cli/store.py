@@ -1,4 +1,4 @@
-"""How a command finds the store, and the options that all such commands share."""
+"""Finds the store for a command, and adds the options that all such commands share."""
 
 import asyncio
 import contextlib
@@ -22,16 +22,16 @@ from hostward.api.meta import Resource
 from hostward.api.names import ADDRESS_CONFIG_MAP, SYSTEM_NAMESPACE
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.json_text import decode_json
-from hostward.cli import places
+from hostward.cli import paths
 from hostward.cli.client import CommandClient
 from hostward.cli.main import new_app
 from hostward.cli.options import checked_name
-from hostward.cli.silence import explaining_silence
+from hostward.cli.store_errors import explain_store_errors
 from hostward.cli.suggestions import SharedOptions, completed, suggesting_with
 from hostward.cli.unfinished import report_on
 from hostward.kube import config
 from hostward.kube.client import Client
-from hostward.kube.errors import Forbidden, Invalid, NotFound, Unreachable
+from hostward.kube.errors import Forbidden, Invalid, NotFound, StatusDetails, Unreachable
 
 T = TypeVar("T", bound=Resource)
 Body = Callable[..., Coroutine[Any, Any, None]]
@@ -46,6 +46,8 @@ _SHARED = {
 
 @dataclass(frozen=True)
 class Store:
+    """The store's client, and the team that the command is about."""
+
     client: CommandClient
     namespace: str
 
@@ -74,7 +76,7 @@ class Store:
         return found
 
     async def may_list(self, cls: type[Resource], namespace: str = "") -> bool:
-        """In that namespace or, with none, in all."""
+        """Whether the user may list a kind in that namespace or, with none, in all."""
         try:
             await self.client.request("GET", cls.KIND.path(namespace), params={"limit": "1"})
         except Forbidden as error:
@@ -102,11 +104,11 @@ def command(app: typer.Typer, name: str) -> Callable[[Body], Body]:
         @functools.wraps(body)
         def run(kubeconfig: Path | None, context: str | None, namespace: str | None, **options: Any) -> None:
             logging.disable(logging.WARNING)  # a command reports by its output and its exit code
-            access, paths = find_access(kubeconfig, context), _kubeconfigs(kubeconfig, context)
+            access, kubeconfigs = find_access(kubeconfig, context), _kubeconfigs(kubeconfig, context)
             team = checked_name(namespace or access.namespace, "team")
-            shared = _shared_options(paths, context, "" if team == access.namespace else team)
+            shared = _shared_options(kubeconfigs, context, "" if team == access.namespace else team)
             client = CommandClient(access, changes="dry_run" in options, dry_run=options.get("dry_run", False))
-            with suggesting_with(shared), explaining_silence(paths), _reporting_unfinished(client):
+            with suggesting_with(shared), explain_store_errors(kubeconfigs), _reporting_unfinished(client):
                 asyncio.run(_with_store(body, Store(client, team), options))
 
         own = list(inspect.signature(body).parameters.values())[1:]
@@ -123,7 +125,7 @@ def command(app: typer.Typer, name: str) -> Callable[[Body], Body]:
 
 
 def group(commands: Mapping[str, Body]) -> typer.Typer:
-    """A noun whose commands all use the store."""
+    """Make the app of a noun whose commands all use the store."""
     app = new_app(no_args_is_help=True)
     for name, body in commands.items():
         command(app, name)(body)
@@ -131,13 +133,13 @@ def group(commands: Mapping[str, Body]) -> typer.Typer:
 
 
 def _shared_options(used: list[Path], context: str | None, team: str) -> SharedOptions:
-    """A program is given --kubeconfig only if it would not find the same file by itself."""
+    """Work out the options that a suggested command needs. It gets --kubeconfig only if it would not find that file."""
     of_context = ["--context", context] if context else []
 
     def options_for(default: list[Path]) -> list[str]:
         return of_context if used in (default, []) else ["--kubeconfig", str(used[0]), *of_context]
 
-    kubectl_default = places.named_kubeconfigs() or [Path.home() / ".kube/config"]
+    kubectl_default = paths.named_kubeconfigs() or [Path.home() / ".kube/config"]
     return SharedOptions(options_for(_kubeconfigs(None, context)), options_for(kubectl_default), team)
 
 
@@ -161,9 +163,10 @@ async def _with_store(body: Body, store: Store, options: dict[str, Any]) -> None
         except Invalid as error:
             raise InputError(describe(error)) from None
         except NotFound as error:
-            if not error.reason or "could not find the requested resource" in str(error):
+            # The server names a missing object in the details, and a missing kind with none.
+            if not error.reason or (error.details == StatusDetails() and error.server):
                 raise _no_hub(client) from None
-            if str(error) == f'namespaces "{team}" not found':
+            if (error.details.kind, error.details.name) == ("namespaces", team):
                 raise _no_team(team) from None
             raise
 
@@ -179,28 +182,28 @@ def _no_hub(client: Client) -> HostwardError:
         if local
         else "Start one: hostward hub"
     )
-    if not local and places.installed_hub_link().is_symlink():
+    if not local and paths.installed_hub_link().is_symlink():
         advice = _INSTALLED
     return HostwardError(f"No hub has run on the cluster at {client.access.server}. {advice}")
 
 
 def _local_hubs() -> list[Path]:
-    return [places.last_hub_link() / "kubeconfig", places.installed_hub_link() / "kubeconfig"]
+    return [paths.last_hub_link() / "kubeconfig", paths.installed_hub_link() / "kubeconfig"]
 
 
 def _kubeconfigs(kubeconfig: Path | None, context: str | None) -> list[Path]:
-    named = [kubeconfig] if kubeconfig else places.named_kubeconfigs()
+    named = [kubeconfig] if kubeconfig else paths.named_kubeconfigs()
     local = [] if context else _local_hubs()
-    usual = (*local, Path.home() / ".kube/config", places.default_data_dir() / "kubeconfig")
+    usual = (*local, Path.home() / ".kube/config", paths.default_data_dir() / "kubeconfig")
     return named or [path for path in usual if os.path.exists(path)][:1]
 
 
 def find_access(kubeconfig: Path | None, context: str | None) -> config.Access:
-    """The flag, then $KUBECONFIG, then a local embedded hub, then kubectl's own default, then a pod's account."""
-    if paths := _kubeconfigs(kubeconfig, context):
-        return config.load_kubeconfig(paths, context, os.environ)
+    """Find the store: by the flag, $KUBECONFIG, a local embedded hub, kubectl's default, or a pod's account."""
+    if kubeconfigs := _kubeconfigs(kubeconfig, context):
+        return config.load_kubeconfig(kubeconfigs, context, os.environ)
     if "KUBERNETES_SERVICE_HOST" in os.environ:
         return config.in_cluster(os.environ)
-    if places.installed_hub_link().is_symlink():
+    if paths.installed_hub_link().is_symlink():
         raise HostwardError(f"No hub was found that you may use. {_INSTALLED}")
     raise HostwardError("No hub was found. Start one with `hostward hub`, or name its store with --kubeconfig.")

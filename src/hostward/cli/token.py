@@ -13,8 +13,8 @@ from hostward.base.clock import format_duration, now, parse_duration
 from hostward.base.errors import InputError
 from hostward.base.text import counted
 from hostward.cli import changes, output
+from hostward.cli.arguments import TokenName
 from hostward.cli.main import new_app
-from hostward.cli.names import TokenName
 from hostward.cli.options import DryRun, Format, Output, Yes
 from hostward.cli.store import Store, command
 from hostward.wire.paste import paste_line

@@ -1,4 +1,4 @@
-"""Following resources until they get somewhere, with a line for each change on the way."""
+"""Follows resources until each is done or has failed, and prints a line for each change on the way."""
 
 import asyncio
 import contextlib
@@ -22,16 +22,22 @@ T = TypeVar("T", bound=Resource)
 
 @dataclass(frozen=True)
 class Waiting:
+    """The work goes on. `text` is shown as progress."""
+
     text: str = ""
 
 
 @dataclass(frozen=True)
 class Done:
+    """The work has succeeded."""
+
     text: str = ""
 
 
 @dataclass(frozen=True)
 class Failed:
+    """The work has failed, for the reason in `text`."""
+
     text: str
 
 
@@ -41,7 +47,7 @@ Verdict = Waiting | Done | Failed
 async def follow(
     store: Store, cls: type[T], names: Collection[str], judge: Callable[[str, T | None], Verdict], seconds: float
 ) -> None:
-    """Progress and failures go to standard error. Raises unless every one of them gets done."""
+    """Wait until `judge` calls each named resource done, and raise if one fails or the time runs out."""
     only = f"metadata.name={next(iter(names))}" if len(names) == 1 else ""
     informer, changed = Informer(store.client, cls, namespace=store.scope(cls), fields=only), asyncio.Event()
     informer.subscribe(lambda old, new: changed.set())
@@ -54,7 +60,9 @@ async def follow(
     async with running(informer.run()):
         while still_open() and (left := deadline - asyncio.get_running_loop().time()) > 0:
             await wait_for_event(changed, min(left, 1 if informer.synced else 0.05))
-            for name in still_open() if informer.synced else ():
+            if not informer.synced:
+                continue
+            for name in still_open():
                 seen = informer.get(name, store.scope(cls))
                 verdict = judge(name, seen)
                 if seen is None or isinstance(verdict, Done):
@@ -78,7 +86,7 @@ async def follow(
 
 
 async def _why_no_progress(store: Store) -> list[str]:
-    """The store takes requests while no hub runs, and nothing then acts on them."""
+    """Say so if no hub leads. The store takes requests all the same, and nothing then acts on them."""
     with contextlib.suppress(HostwardError, TimeoutError):
         async with asyncio.timeout(3):
             return leaderless(await store.client.list(Lease, SYSTEM_NAMESPACE), now())
@@ -95,7 +103,7 @@ def _show(name: str, verdict: Verdict) -> None:
 async def until_ready(
     store: Store, cls: type[Resource], name: str, seconds: float, passing: Collection[str], *, quiet: bool
 ) -> None:
-    """Wait for the hub's word on the resource as it is now. Any reason but those that are `passing` is a failure."""
+    """Wait until the hub reports the resource's present generation Ready. A reason not in `passing` is a failure."""
 
     def judge(_: str, seen: Any) -> Verdict:
         if seen is None:

@@ -13,8 +13,8 @@ from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.reasons import Severity
 from hostward.api.tasks import HostTask
 from hostward.cli import output
+from hostward.cli.arguments import Names
 from hostward.cli.main import new_app
-from hostward.cli.names import Names
 from hostward.cli.options import Format, Output
 from hostward.cli.shared.fleet import read_fleet, team_asked_for
 from hostward.cli.store import Store, command

@@ -1,4 +1,4 @@
-"""Where an API server is, how to trust it, and who to be. Values are equal when their settings are."""
+"""Describes where an API server is, how to trust it, and as whom to call it."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +20,7 @@ class ExecPlugin:
 
 @dataclass(frozen=True)
 class Credentials:
-    """A Path stands for what that file holds at the time of each request."""
+    """What a client proves itself with. A Path stands for what that file holds at the time of each request."""
 
     certificate: bytes | Path = field(default=b"", repr=False)
     key: bytes | Path = field(default=b"", repr=False)
@@ -32,6 +32,8 @@ class Credentials:
 
 @dataclass(frozen=True)
 class Access:
+    """All that a client needs to reach one API server. Two values are equal when their settings are."""
+
     server: str
     namespace: str = "default"
     authority: bytes = field(default=b"", repr=False)

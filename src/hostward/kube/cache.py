@@ -1,4 +1,4 @@
-"""Objects by key and by index."""
+"""Stores an informer's objects by key and by index."""
 
 import logging
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
@@ -29,7 +29,7 @@ class IndexTable(Generic[T]):
         self.buckets: dict[Any, dict[Key, T]] = {}
 
     def move(self, key: Key, old: T | None, new: T | None) -> None:
-        """An object keeps its place under each value that it still has."""
+        """File a changed object under its new values. It keeps its place under each value that it still has."""
         values = self._values(new)
         for value in self._values(old) - values:
             bucket = self.buckets.get(value, {})
@@ -50,8 +50,8 @@ class IndexTable(Generic[T]):
             return set()
 
 
-class Matches(Collection[T]):
-    """What is under one value of an index, now and later. Copy it before awaiting inside a loop over it."""
+class IndexView(Collection[T]):
+    """A live view of the objects under one value of an index. Copy it before awaiting inside a loop over it."""
 
     def __init__(self, index: IndexTable[T], value: Hashable) -> None:
         self._buckets = index.buckets
@@ -68,6 +68,8 @@ class Matches(Collection[T]):
 
 
 class Cache(Generic[T]):
+    """The objects of one kind, and their indexes."""
+
     def __init__(self) -> None:
         self.objects: dict[Key, T] = {}
         self.indexes: dict[object, IndexTable[T]] = {}

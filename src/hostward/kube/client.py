@@ -1,4 +1,4 @@
-"""Reads and writes of typed objects. Every read is live, and every write to an object is pinned to its UID."""
+"""Reads and writes typed objects. Every read is live, and every write to an object is pinned to its UID."""
 
 import asyncio
 import builtins
@@ -31,15 +31,19 @@ _CONFLICT_TRIES = 5
 _CONFLICT_BACKOFF = Backoff(0.01, 0.1, jitter=0.5)
 _WATCH_GRACE = 5
 _DECODABLE_LEVELS = 500
-"""The API server stores JSON of 10,000 levels, and Python cannot even pass over one of 1,000."""
+"""The API server stores JSON of 10,000 levels, and Python cannot even skip a value of 1,000."""
 
 
 class Snapshot(NamedTuple, Generic[R]):
+    """The items of a list, and the resource version from which a watch can go on."""
+
     items: list[R]
     version: str
 
 
 class Client:
+    """A client for one API server."""
+
     def __init__(
         self,
         access: Access,
@@ -72,7 +76,7 @@ class Client:
             return None
 
     async def is_unchanged(self, obj: Resource) -> bool:
-        """Whether the store still has it, at this very version."""
+        """Whether the store still has this object at this very version."""
         live = await self.get(type(obj), obj.name, obj.namespace)
         return live is not None and live.metadata.resource_version == obj.metadata.resource_version
 
@@ -158,7 +162,7 @@ class Client:
         async with contextlib.aclosing(self.transport.exchange(request)) as pieces:
             async for piece in pieces:
                 answer += piece
-                self._bound(len(answer), UNTRUSTED_ANSWER_LIMIT)
+                self._check_size(len(answer), UNTRUSTED_ANSWER_LIMIT)
         return bytes(answer)
 
     async def snapshot(
@@ -177,7 +181,7 @@ class Client:
         fields: str = "",
         page_size: int | None = None,
     ) -> Snapshot[R]:
-        """A snapshot of what `read` makes of each item. Only one page at a time is held as it came."""
+        """List a kind, and keep only what `read` makes of each item. Only one raw page is in memory at a time."""
         params = {"labelSelector": labels, "fieldSelector": fields, "limit": str(page_size or PAGE_SIZE)}
         with contextlib.suppress(Gone):
             return await self._pages(_path(kind, namespace), params, read)
@@ -205,7 +209,7 @@ class Client:
                             raise api_error(bytes(event.object))
                         yield event
                 pending += rest
-                self._bound(len(pending), UNTRUSTED_ANSWER_LIMIT)
+                self._check_size(len(pending), UNTRUSTED_ANSWER_LIMIT)
 
     def page_of(self, data: bytes) -> Page:
         """Split an answer to a list into its items, also if one of them is nested too deeply to be decoded."""
@@ -215,7 +219,7 @@ class Client:
             return decode(self._decodable(data), Page)
 
     async def peer_credentials(self, ca_pem: str) -> tuple[ssl.SSLContext, dict[str, str]]:
-        """A TLS context that trusts only `ca_pem`, and headers, to call another server as this client's user."""
+        """Give a TLS context that trusts only `ca_pem`, and headers, to call another server as this client's user."""
         if not ca_pem.strip():
             raise KubeError("There is no certificate authority to check the server against.")
         identity = await self.transport.identities.current()
@@ -229,7 +233,7 @@ class Client:
         try:
             return decode_object(await self.request("PATCH", path, body, content_type=_MERGE), type(obj))
         except Invalid as error:
-            if "metadata.uid: Invalid value" in str(error):
+            if any(cause.field == "metadata.uid" for cause in error.details.causes):
                 raise _replaced(obj) from None
             raise
 
@@ -239,7 +243,7 @@ class Client:
         while True:
             data = await self.request("GET", path, params=params | {"continue": token})
             size += max(len(data), 2**18)  # so that endless empty pages end too
-            self._bound(size, UNTRUSTED_LIST_LIMIT)
+            self._check_size(size, UNTRUSTED_LIST_LIMIT)
             page = self.page_of(data)
             for count, item in enumerate(page.items or ()):
                 if count and count % PAGE_SIZE == 0:
@@ -249,10 +253,10 @@ class Client:
                 return Snapshot(items, page.metadata.resource_version)
 
     def _decodable(self, data: bytes) -> bytes:
-        """Cutting takes time, which a server that is not trusted must not be able to make us spend."""
+        """Cut away nesting that is too deep to decode. An untrusted server must not make us spend time on that."""
         return data if self.access.untrusted else cut_nesting(data, _DECODABLE_LEVELS)
 
-    def _bound(self, size: int, limit: int) -> None:
+    def _check_size(self, size: int, limit: int) -> None:
         if self.access.untrusted and size > limit:
             raise KubeError(f"The answer from {self.access.server} is larger than the limit of {limit // 2**20} MiB.")
 

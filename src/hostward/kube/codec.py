@@ -1,4 +1,4 @@
-"""Objects to and from the API's JSON."""
+"""Converts objects to and from the API's JSON."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -15,7 +15,7 @@ V = TypeVar("V")
 
 
 class Header(Model):
-    """The least that an object must have right to be told apart from others."""
+    """The fields that identify an object. They can be read even if the rest of it cannot."""
 
     name: str = ""
     namespace: str = ""
@@ -23,21 +23,27 @@ class Header(Model):
     resource_version: str = ""
 
 
-class _Headed(Model):
+class _WithHeader(Model):
     metadata: Header
 
 
 class ListMeta(Model):
+    """The metadata of a list."""
+
     resource_version: str = ""
     next_page: str = msgspec.field(name="continue", default="")
 
 
 class Page(Model):
+    """One page of a list, with its items not yet decoded."""
+
     metadata: ListMeta
     items: list[msgspec.Raw] | None = None
 
 
 class WatchEvent(Model):
+    """One line of a watch."""
+
     type: str
     object: msgspec.Raw
 
@@ -50,11 +56,11 @@ def decode(data: bytes | msgspec.Raw, shape: type[V]) -> V:
 
 
 def header_of(data: bytes | msgspec.Raw) -> Header:
-    return decode(data, _Headed).metadata
+    return decode(data, _WithHeader).metadata
 
 
 def body_of(data: bytes | msgspec.Raw) -> dict[str, Any]:
-    """An object as plain values, with the fields that its model lacks or refuses."""
+    """Decode an object into plain values, with the fields that its model lacks or refuses."""
     return decode(cut_nesting(bytes(data)), dict[str, Any])
 
 
@@ -69,7 +75,7 @@ def decode_object(data: bytes | msgspec.Raw, cls: type[T]) -> T:
 
 
 def to_json(value: object) -> Any:
-    """Plain dicts, lists and text, from anything with Models, times and bytes in it."""
+    """Convert Models, times and bytes into plain dicts, lists and text."""
     return msgspec.to_builtins(value, enc_hook=_other_mapping)
 
 
@@ -78,7 +84,7 @@ def manifest_of(obj: Resource) -> dict[str, Any]:
 
 
 def merge_patch(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    """The least JSON merge patch (RFC 7386) that turns `old` into `new`."""
+    """Give the smallest JSON merge patch (RFC 7386) that turns `old` into `new`."""
     patch: dict[str, Any] = {name: None for name in old if name not in new}
     for name, value in new.items():
         before = old.get(name)

@@ -1,4 +1,4 @@
-"""Turning a decision's conditions into those to store, such that deciding the same again changes nothing."""
+"""Turns a decision's conditions into those to store, so that the same decision again changes nothing."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ MAX_REASON = 1024
 def merge_conditions(
     old: tuple[Condition, ...], new: Iterable[Condition], generation: int, now: datetime
 ) -> tuple[Condition, ...]:
-    """Give exactly the types in `new`; of two with one type, the later. Those already stored keep their order."""
+    """Give exactly the types in `new`. If two have one type, the later wins. Stored types keep their order."""
     before = {condition.type: condition for condition in old}
     wanted = {condition.type: condition for condition in new}
     order = (type_ for type_ in before | wanted if type_ in wanted)
@@ -34,6 +34,6 @@ def _stamped(condition: Condition, before: Condition | None, generation: int, no
 
 
 def shortened(text: str, limit: int) -> str:
-    """Valid UTF-8 of at most `limit` bytes."""
+    """Cut a text to valid UTF-8 of at most `limit` bytes."""
     data = text.encode(errors="replace")
     return data.decode() if len(data) <= limit else data[: limit - 3].decode(errors="ignore") + "..."

@@ -1,4 +1,4 @@
-"""The ways to come by an `Access`: the user's kubeconfig, a pod's service account, or a kubeconfig from a team."""
+"""Makes an `Access` from the user's kubeconfig, a pod's service account, or a kubeconfig that a team supplied."""
 
 import base64
 import contextlib
@@ -18,7 +18,7 @@ from hostward.base.net import clean_host, host_port
 from hostward.base.text import exact_size
 from hostward.kube import kubeconfig
 from hostward.kube.access import Access, Credentials, ExecPlugin
-from hostward.kube.guard import is_off_limits
+from hostward.kube.address_guard import is_blocked_address
 from hostward.kube.tls import tls_context
 
 __all__ = ["Access", "in_cluster", "load_kubeconfig", "parse_untrusted_kubeconfig", "self_contained"]
@@ -58,23 +58,23 @@ def parse_untrusted_kubeconfig(data: bytes) -> Access:
     if len(data) > LIMIT:
         raise InputError(f"The kubeconfig is larger than the limit of {exact_size(LIMIT)}.")
     config = kubeconfig.parse(data, "The kubeconfig", LIMIT)
-    _refuse_local_powers(config)
+    _refuse_programs_and_files(config)
     access = _access(kubeconfig.choose(config, None), {})
     server = urlsplit(access.server)
     if server.scheme != "https":
         raise InputError("The kubeconfig's `server` must be an https:// address.")
-    if is_off_limits(server.hostname or ""):
+    if is_blocked_address(server.hostname or ""):
         raise InputError("The kubeconfig's `server` is a link-local or metadata address, which is refused.")
     return dataclasses.replace(access, untrusted=True)
 
 
 def self_contained(paths: Sequence[Path], context: str | None = None) -> bytes:
-    """One context as a kubeconfig of its own. Paths and plugins stay as they are, for a refusal to name them."""
+    """Write one context as a kubeconfig of its own. Paths and plugins stay, so that a refusal can name them."""
     config = kubeconfig.only(kubeconfig.choose(kubeconfig.merge(paths), context))
     return yaml.safe_dump({"apiVersion": "v1", "kind": "Config", **msgspec.to_builtins(config)}).encode()
 
 
-def _refuse_local_powers(config: kubeconfig.Kubeconfig) -> None:
+def _refuse_programs_and_files(config: kubeconfig.Kubeconfig) -> None:
     program = "The hub runs no program for a cluster: give a token or a client certificate."
     path = "The hub reads no file for a cluster: embed it with `kubectl config view --minify --flatten`."
     found: list[tuple[str, object, str]] = []
@@ -97,7 +97,7 @@ def _refuse_local_powers(config: kubeconfig.Kubeconfig) -> None:
         raise InputError(f"A workload cluster's kubeconfig may not use {', '.join(refused)}. {advice}")
 
 
-def _access(chosen: kubeconfig.Chosen, environ: Mapping[str, str]) -> Access:
+def _access(chosen: kubeconfig.ChosenContext, environ: Mapping[str, str]) -> Access:
     cluster, user = chosen.cluster, chosen.user
     if user.auth_provider is not None:
         raise InputError("The kubeconfig uses `auth-provider`, which is not supported. Use an `exec` plugin.")
@@ -112,7 +112,7 @@ def _access(chosen: kubeconfig.Chosen, environ: Mapping[str, str]) -> Access:
     token = Path(user.token_file) if user.token_file else user.token.strip().encode()
     basic = f"{user.username}:{user.password}" if user.username else ""
     plugin = None
-    if user.exec and not (certificate or token or basic):  # as in kubectl, what is at hand wins
+    if user.exec and not (certificate or token or basic):  # as in kubectl, a credential in the file wins
         plugin = _plugin(user.exec, cluster, authority, environ)
     if isinstance(certificate, bytes) and isinstance(key, bytes) and (authority or certificate):
         tls_context(authority, certificate, key, insecure=not authority)  # fail now, not at the first request

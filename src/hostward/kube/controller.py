@@ -1,4 +1,7 @@
-"""Calls a reconciler with the key of whatever may need work: never with an event, and never twice at once."""
+"""Calls a reconciler with the key of each object that may need work.
+
+The reconciler never gets an event, and never runs twice at once for one key.
+"""
 
 import asyncio
 import contextlib
@@ -10,11 +13,9 @@ from typing import Any, TypeVar
 from hostward.api.meta import Key, Resource
 from hostward.base.errors import HostwardError, describe
 from hostward.base.supervise import until_first
-from hostward.kube.errors import AlreadyExists, Conflict, KubeError, NotFound, Terminal
+from hostward.kube.errors import AlreadyExists, Conflict, KubeError, NotFound
 from hostward.kube.informer import Informer
 from hostward.kube.queue import WorkQueue
-
-__all__ = ["Controller", "Terminal"]
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Resource)
@@ -25,6 +26,8 @@ RESYNC = 10 * 3600.0
 
 
 class Controller:
+    """A work queue, the watches that fill it, and the workers that empty it."""
+
     def __init__(
         self,
         name: str,
@@ -64,7 +67,7 @@ class Controller:
     ) -> None:
         """On each change, reconcile the keys of both the old object and the new. By default, its own key.
 
-        With `aspect`, an update that leaves that equal is passed over.
+        `aspect` gives the part of an object that matters. An update that leaves that part equal is ignored.
         """
         source = (informer, to_keys or _own_key, aspect)
         self._sources.append(source)
@@ -80,7 +83,7 @@ class Controller:
             self._add(to_keys, informer.all(), low=True)
 
     async def run(self) -> None:
-        """Work until cancelled. Someone else runs the informers."""
+        """Work until cancelled. The caller runs the informers."""
         await self._wait_for_caches()
         try:
             with contextlib.ExitStack() as self._subscriptions:
@@ -148,7 +151,7 @@ class Controller:
         try:
             async with limit:
                 again = await self._reconcile(key)
-        except (Conflict, NotFound, AlreadyExists) as error:  # usually a cache that trails
+        except (Conflict, NotFound, AlreadyExists) as error:  # usually because a cache is behind
             log.debug("%s %s: %s", self.name, key, error)
             self._queue.retry(key)
         except Exception as error:
@@ -160,10 +163,7 @@ class Controller:
 
     def _fail(self, key: Key, error: Exception) -> None:
         self.failures += 1
-        if isinstance(error, Terminal):
-            self._queue.forget(key)
-        else:
-            self._queue.retry(key)
+        self._queue.retry(key)
         if isinstance(error, HostwardError):
             log.warning("%s %s: %s", self.name, key, describe(error))
         else:

@@ -1,4 +1,4 @@
-"""How a request to an API server can fail."""
+"""The errors of a request to an API server."""
 
 import msgspec
 
@@ -18,13 +18,35 @@ class Unreachable(KubeError):
     """The network, TLS or the time limit failed. A write may or may not have happened."""
 
 
+class StatusCause(msgspec.Struct, frozen=True):
+    """One cause of a refusal, such as a field with a wrong value."""
+
+    reason: str = ""
+    field: str = ""
+
+
+class StatusDetails(msgspec.Struct, frozen=True):
+    """Which object a refusal is about, and why. Code reads these, and never the wording of the message."""
+
+    kind: str = ""
+    name: str = ""
+    causes: tuple[StatusCause, ...] = ()
+
+
 class ApiError(KubeError):
     """The server answered with a refusal."""
+
+    details = StatusDetails()
 
     def __init__(self, code: int, reason: str, message: str) -> None:
         super().__init__(message)
         self.code = code
         self.reason = reason
+
+    @property
+    def is_namespace_terminating(self) -> bool:
+        """Whether a create was refused because its namespace is being deleted."""
+        return any(cause.reason == "NamespaceTerminating" for cause in self.details.causes)
 
 
 class NotFound(ApiError):
@@ -51,10 +73,6 @@ class Invalid(ApiError):
     """The object breaks its kind's rules."""
 
 
-class Terminal(HostwardError):
-    """Raised by a reconciler when trying again cannot help until the object changes."""
-
-
 class LeadershipLost(HostwardError):
     """This process may no longer act as the leader."""
 
@@ -63,6 +81,7 @@ class _Status(msgspec.Struct):
     code: int = 0
     reason: str = ""
     message: str = ""
+    details: StatusDetails | None = None
 
 
 _BY_CODE = {401: Forbidden, 403: Forbidden, 404: NotFound, 409: Conflict, 410: Gone, 422: Invalid}
@@ -81,4 +100,6 @@ def api_error(body: bytes, code: int = 0) -> ApiError:
     elif 300 <= code < 400:
         message = f"The server answered with a redirect (HTTP {code}), which is not followed. Check its address."
     kind = AlreadyExists if (code, status.reason) == (409, "AlreadyExists") else _BY_CODE.get(code, ApiError)
-    return kind(code, status.reason, message or f"The API server answered HTTP {code}.")
+    error = kind(code, status.reason, message or f"The API server answered HTTP {code}.")
+    error.details = status.details or StatusDetails()
+    return error

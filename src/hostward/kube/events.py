@@ -33,6 +33,8 @@ _MAX_MESSAGE = 1024
 
 
 class ObjectReference(Model):
+    """The object that an event is about."""
+
     api_version: str = ""
     kind: str = ""
     namespace: str = ""
@@ -41,10 +43,14 @@ class ObjectReference(Model):
 
 
 class EventSource(Model):
+    """The component that reported an event."""
+
     component: str = ""
 
 
 class Event(Resource):
+    """A core/v1 Event."""
+
     KIND = Kind("", "v1", "Event", "events", namespaced=True)
     involved_object: ObjectReference = field(default_factory=ObjectReference)
     type: str = ""
@@ -68,7 +74,7 @@ class Correlator:
     def fold(self, event: Event, now: float) -> Event | None:
         """Give what to write, which has an earlier event's name if its count is over 1, or None to write nothing."""
         about = (event.involved_object, event.type)
-        recent = _recall(self._messages, (about, event.reason), dict)
+        recent = _get_or_create(self._messages, (about, event.reason), dict)
         recent.pop(event.message, None)
         recent[event.message] = now
         for message, seen in list(recent.items()):
@@ -77,15 +83,19 @@ class Correlator:
         merged = len(recent) >= _SIMILAR
         if merged:
             event = replace(event, message=f"(combined from similar events): {event.message}")
-        series = _recall(self._series, (about, event.reason, None if merged else event.message), list)
+        series = _get_or_create(self._series, (about, event.reason, None if merged else event.message), list)
         if series:
             last = series.pop()
             event = replace(last, count=last.count + 1, message=event.message, last_timestamp=event.last_timestamp)
         series.append(event)
-        return event if _recall(self._buckets, about, lambda: TokenBucket(1 / 300, burst=25)).allow(now) else None
+        return (
+            event if _get_or_create(self._buckets, about, lambda: TokenBucket(1 / 300, burst=25)).allow(now) else None
+        )
 
 
 class Recorder:
+    """Queues events, and writes them in the background. A failure to write one is only logged."""
+
     def __init__(self, client: Client, component: str) -> None:
         self._client = client
         self._component = component
@@ -153,7 +163,7 @@ async def _write(client: Client, event: Event) -> None:
         await client.create(event)
 
 
-def _recall(memory: OrderedDict[Hashable, V], key: Hashable, new: Callable[[], V]) -> V:
+def _get_or_create(memory: OrderedDict[Hashable, V], key: Hashable, new: Callable[[], V]) -> V:
     """Get or make an entry, and forget the one unused for longest if there are too many."""
     if key not in memory:
         memory[key] = new()

@@ -1,4 +1,4 @@
-"""Running a kubeconfig's credential plugin."""
+"""Runs a kubeconfig's credential plugin."""
 
 import asyncio
 import contextlib
@@ -15,22 +15,24 @@ from hostward.kube.errors import KubeError
 _TIMEOUT = 300  # long enough for a person to log in with a browser
 
 
-class Issued(Model):
+class IssuedCredential(Model):
+    """What a plugin printed. Its `repr` shows none of the secrets."""
+
     token: str = ""
     client_certificate_data: str = ""
     client_key_data: str = ""
     expiration_timestamp: Time | None = None
 
     def __repr__(self) -> str:
-        return "Issued()"
+        return "IssuedCredential()"
 
 
 class _ExecCredential(Model):
     api_version: str
-    status: Issued
+    status: IssuedCredential
 
 
-async def run_plugin(plugin: ExecPlugin) -> Issued:
+async def run_plugin(plugin: ExecPlugin) -> IssuedCredential:
     what = f"The kubeconfig's credential plugin {plugin.command}"
     interactive = plugin.interactive_mode != "Never" and os.isatty(0)
     if plugin.interactive_mode == "Always" and not interactive:

@@ -1,4 +1,4 @@
-"""Finalizers. Each edit carries the UID and version, so it loses no other entry and rests on no stale read."""
+"""Adds and removes finalizers. Each edit carries the UID and version, so it never loses another's entry."""
 
 import contextlib
 from collections.abc import Awaitable, Callable

@@ -1,4 +1,4 @@
-"""What a request proves itself with right now, as files rotate and plugins' answers expire."""
+"""Gives the credentials for each request. Files rotate and plugins' answers expire, so they can change."""
 
 import asyncio
 import base64
@@ -11,24 +11,28 @@ from hostward.base.errors import InputError
 from hostward.base.files import read_input
 from hostward.kube.access import Access, ExecPlugin
 from hostward.kube.errors import KubeError
-from hostward.kube.exec_plugin import Issued, run_plugin
+from hostward.kube.exec_plugin import IssuedCredential, run_plugin
 from hostward.kube.tls import tls_context
 
 
 @dataclass(frozen=True, repr=False)
 class Identity:
+    """The credentials of one request."""
+
     certificate: bytes
     key: bytes
     headers: dict[str, str]
     context: ssl.SSLContext = field(compare=False)
-    """A new one for each certificate, so that no connection made with the old one is used again."""
+    """Each certificate has its own, so that no connection made with an old certificate is used again."""
 
 
-class Identities:
+class IdentitySource:
+    """Gives the current credentials of an `Access`."""
+
     def __init__(self, access: Access) -> None:
         self._access = access
         self._last: Identity | None = None
-        self._issued: Issued | None = None
+        self._issued: IssuedCredential | None = None
         self._plugin_lock = asyncio.Lock()
 
     async def current(self) -> Identity:
@@ -53,7 +57,7 @@ class Identities:
             self._issued = None
         return await self.current() != refused
 
-    async def _from_plugin(self, plugin: ExecPlugin) -> Issued:
+    async def _from_plugin(self, plugin: ExecPlugin) -> IssuedCredential:
         async with self._plugin_lock:
             expiry = self._issued and self._issued.expiration_timestamp
             if self._issued is None or (expiry and expiry <= datetime.now(UTC)):

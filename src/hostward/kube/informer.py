@@ -18,7 +18,7 @@ import msgspec
 from hostward.api.meta import Key, Resource
 from hostward.base.backoff import Backoff
 from hostward.base.errors import describe
-from hostward.kube.cache import Cache, Index, Matches
+from hostward.kube.cache import Cache, Index, IndexView
 from hostward.kube.client import UNTRUSTED_LIST_LIMIT, Client
 from hostward.kube.codec import Header, WatchEvent, decode_object, header_of
 from hostward.kube.errors import ApiError, Forbidden, Gone, KubeError, NotFound
@@ -28,7 +28,7 @@ T = TypeVar("T", bound=Resource)
 V = TypeVar("V", bound=Hashable)
 
 RECONNECT = Backoff(0.8, 30, jitter=0.5)
-_FORGIVEN_AFTER = 120
+_BACKOFF_RESET_SECONDS = 120
 _LOOK_FOR_KIND_SECONDS = 60
 _CATCH_UP_SECONDS = 20
 # Shorter than client-go's five to ten minutes, because this is also how long a dead connection goes unnoticed.
@@ -36,6 +36,8 @@ _WATCH_SECONDS = (60, 120)
 
 
 class Informer(Generic[T]):
+    """Keeps a cache of one kind current, and tells subscribers of each change."""
+
     def __init__(
         self,
         client: Client,
@@ -107,7 +109,7 @@ class Informer(Generic[T]):
         return self._cache.objects.get(Key(namespace if self.cls.KIND.namespaced else "", name))
 
     def all(self) -> Collection[T]:
-        """A live view. Copy it before awaiting inside a loop over it."""
+        """Give a live view of all objects. Copy it before awaiting inside a loop over it."""
         return self._cache.objects.values()
 
     def register_index(self, index: Index[T, V]) -> None:
@@ -116,7 +118,7 @@ class Informer(Generic[T]):
 
     def lookup(self, index: Index[T, V], value: V) -> Collection[T]:
         """Give a live view of the objects that have a value, in the order in which they came to have it."""
-        return Matches(self._cache.indexes[index], value)
+        return IndexView(self._cache.indexes[index], value)
 
     def values_in(self, index: Index[T, V]) -> Collection[V]:
         """Give a live view of the values that at least one object has."""
@@ -128,7 +130,7 @@ class Informer(Generic[T]):
 
     def by_index(self, name: str, value: str) -> Collection[T]:
         """A live view, in the order in which objects came to have the value."""
-        return Matches(self._cache.indexes[name], value)
+        return IndexView(self._cache.indexes[name], value)
 
     def index_values(self, name: str) -> Collection[str]:
         """A live view of the values that at least one object has."""
@@ -145,12 +147,12 @@ class Informer(Generic[T]):
         return unsubscribe
 
     def look_again(self) -> None:
-        """There is a sign that an optional kind has been installed."""
+        """Check now whether an optional kind is served, because there is a sign that it has been installed."""
         self._wanted.set()
 
     async def run(self) -> None:
         """Keep the cache current until cancelled, through any failure of the server."""
-        failures, calm_since = 0, time.monotonic()
+        failures, retried_at = 0, time.monotonic()
         while True:
             try:
                 if not self._version:
@@ -164,15 +166,15 @@ class Informer(Generic[T]):
                 if _history_is_lost(error):
                     self._version = ""
                 if self._optional and isinstance(error, NotFound | Forbidden):
-                    await self._do_without(error)
+                    await self._wait_for_optional_kind(error)
                     continue
                 if not isinstance(error, Gone):
                     self._report(error)
-            failures = 1 if time.monotonic() - calm_since > _FORGIVEN_AFTER else failures + 1
+            failures = 1 if time.monotonic() - retried_at > _BACKOFF_RESET_SECONDS else failures + 1
             await asyncio.sleep(self._reconnect.delay(failures))
-            calm_since = time.monotonic()
+            retried_at = time.monotonic()
 
-    async def _do_without(self, error: ApiError) -> None:
+    async def _wait_for_optional_kind(self, error: ApiError) -> None:
         if isinstance(error, NotFound):
             self._notify([change for key in list(self._cache.objects) for change in self._cache.put(key, None)])
         elif not self.synced:
@@ -200,7 +202,7 @@ class Informer(Generic[T]):
         self._notify(changes)
 
     async def _watch(self) -> None:
-        started, heard = time.monotonic(), False
+        started, advanced = time.monotonic(), False
         seconds = random.randint(*self._watch_seconds)
         stream = self._client.watch(self.cls.KIND, self._version, seconds, self._namespace, **self._selectors)
         async with contextlib.aclosing(stream) as events:
@@ -210,15 +212,15 @@ class Informer(Generic[T]):
                     self._report(None)
                     continue
                 before = self._version
-                self._take(event)
-                heard = heard or self._version != before
+                self._apply_event(event)
+                advanced = advanced or self._version != before
                 self._bytes_since_list += len(event.object)
                 if self._client.access.untrusted and self._bytes_since_list > UNTRUSTED_LIST_LIMIT:
                     raise Gone(410, "Expired", "A list is bounded, and so bounds the cache.")
-        if not heard and time.monotonic() - started < 1:
+        if not advanced and time.monotonic() - started < 1:
             raise KubeError("The API server ended the watch at once.")
 
-    def _take(self, event: WatchEvent) -> None:
+    def _apply_event(self, event: WatchEvent) -> None:
         if event.type in ("ADDED", "MODIFIED"):
             header, obj = self._read(event.object)
         else:
@@ -228,7 +230,7 @@ class Informer(Generic[T]):
             self._notify(self._cache.put(Key(header.namespace, header.name), obj))
 
     def _read(self, data: msgspec.Raw) -> tuple[Header, T | None]:
-        """An object that cannot be decoded at all keeps its last state, so that nobody takes it for deleted."""
+        """Decode an object. One that cannot be decoded keeps its last state, so that nobody takes it for deleted."""
         try:
             obj = self._decode(data)
         except KubeError as error:
@@ -253,7 +255,8 @@ class Informer(Generic[T]):
                     log.exception("A subscriber to %s failed", self.cls.KIND.plural)
 
     def _report(self, failure: KubeError | None) -> None:
-        error, self.failure = describe(failure) if failure else "", failure
+        self.failure = failure
+        error = describe(failure) if failure else ""
         if error and error != self.error:
             log.warning("Cannot watch %s: %s", self.cls.KIND.plural, error)
         elif self.error and not error:
@@ -262,5 +265,5 @@ class Informer(Generic[T]):
 
 
 def _history_is_lost(error: KubeError) -> bool:
-    """After a gap in the network, or a 429, the watch resumes. After any other refusal only a list is sure to work."""
+    """Whether a new list is needed. A watch can resume after a network error or a 429, but after no other refusal."""
     return isinstance(error, ApiError) and error.code != 429

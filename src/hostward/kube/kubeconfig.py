@@ -1,4 +1,4 @@
-"""The kubeconfig file format, and kubectl's rules for merging several files."""
+"""Reads kubeconfig files, and merges several by kubectl's rules."""
 
 import os
 from collections.abc import Sequence
@@ -24,11 +24,15 @@ class _Entry(msgspec.Struct, rename="kebab", omit_defaults=True):
 
 
 class Extension(_Entry):
+    """An entry of `extensions`."""
+
     name: str = ""
     extension: Any = None
 
 
 class Cluster(_Entry):
+    """An API server and how to trust it."""
+
     server: str = ""
     certificate_authority: str = ""
     certificate_authority_data: str = ""
@@ -39,11 +43,15 @@ class Cluster(_Entry):
 
 
 class Variable(_Entry):
+    """An environment variable of a credential plugin."""
+
     name: str
     value: str = ""
 
 
 class Exec(_Entry, rename="camel"):
+    """A credential plugin."""
+
     api_version: str = ""
     command: str = ""
     args: tuple[str, ...] = ()
@@ -54,6 +62,8 @@ class Exec(_Entry, rename="camel"):
 
 
 class User(_Entry):
+    """A user's credentials."""
+
     client_certificate: str = ""
     client_certificate_data: str = ""
     client_key: str = ""
@@ -71,34 +81,46 @@ class User(_Entry):
 
 
 class Context(_Entry):
+    """A cluster, a user and a namespace, by name."""
+
     cluster: str = ""
     user: str = ""
     namespace: str = ""
 
 
 class NamedCluster(_Entry):
+    """An entry of `clusters`."""
+
     name: str = ""
     cluster: Cluster = field(default_factory=Cluster)
 
 
 class NamedUser(_Entry):
+    """An entry of `users`."""
+
     name: str = ""
     user: User = field(default_factory=User)
 
 
 class NamedContext(_Entry):
+    """An entry of `contexts`."""
+
     name: str = ""
     context: Context = field(default_factory=Context)
 
 
 class Kubeconfig(_Entry):
+    """A whole file."""
+
     clusters: list[NamedCluster] = field(default_factory=list)
     users: list[NamedUser] = field(default_factory=list)
     contexts: list[NamedContext] = field(default_factory=list)
     current_context: str = ""
 
 
-class Chosen(NamedTuple):
+class ChosenContext(NamedTuple):
+    """The context in use, with the cluster and the user that it names."""
+
     name: str
     context: Context
     cluster: Cluster
@@ -114,7 +136,7 @@ def parse(data: bytes, what: str, limit: int) -> Kubeconfig:
 
 
 def merge(paths: Sequence[Path]) -> Kubeconfig:
-    """The first file to set a name, or the current context, wins. Missing files are skipped unless all are."""
+    """Merge files. The first to set a name or the current context wins. Missing files are skipped unless all are."""
     present = [path for path in paths if os.path.exists(path)]
     if not present:
         raise InputError(f"There is no kubeconfig at {', '.join(map(str, paths)) or 'any path'}. Check the path.")
@@ -129,7 +151,7 @@ def merge(paths: Sequence[Path]) -> Kubeconfig:
     return merged
 
 
-def choose(config: Kubeconfig, name: str | None) -> Chosen:
+def choose(config: Kubeconfig, name: str | None) -> ChosenContext:
     contexts = [(entry.name, entry.context) for entry in config.contexts]
     name = name or config.current_context
     if not name:
@@ -139,10 +161,10 @@ def choose(config: Kubeconfig, name: str | None) -> Chosen:
     context = _find("context", name, contexts)
     cluster = _find("cluster", context.cluster, [(entry.name, entry.cluster) for entry in config.clusters])
     users = [(entry.name, entry.user) for entry in config.users]
-    return Chosen(name, context, cluster, _find("user", context.user, users) if context.user else User())
+    return ChosenContext(name, context, cluster, _find("user", context.user, users) if context.user else User())
 
 
-def only(chosen: Chosen) -> Kubeconfig:
+def only(chosen: ChosenContext) -> Kubeconfig:
     context = chosen.context
     return Kubeconfig(
         clusters=[NamedCluster(context.cluster, replace(chosen.cluster, extensions=()))],
@@ -165,7 +187,7 @@ def _names(entries: list[tuple[str, V]]) -> str:
 
 
 def _anchor_paths(config: Kubeconfig, folder: Path) -> None:
-    """A relative path is relative to the file that holds it."""
+    """Make each relative path absolute, from the folder of the file that holds it."""
 
     def anchored(path: str) -> str:
         return path and str(folder / path)
@@ -181,7 +203,7 @@ def _anchor_paths(config: Kubeconfig, folder: Path) -> None:
 
 
 def _without_nulls(value: Any) -> Any:
-    """kubectl writes `null` for what is not set."""
+    """Drop the `null` values that kubectl writes for what is not set."""
     if isinstance(value, dict):
         return {key: _without_nulls(item) for key, item in value.items() if item is not None}
     return [_without_nulls(item) for item in value] if isinstance(value, list) else value

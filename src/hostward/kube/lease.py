@@ -30,6 +30,8 @@ _CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # the first also
 
 
 class LeaseSpec(Model):
+    """Who holds a Lease, and since when."""
+
     holder_identity: str = ""
     lease_duration_seconds: int = 0
     acquire_time: Time | None = None
@@ -38,11 +40,15 @@ class LeaseSpec(Model):
 
 
 class Lease(Resource):
+    """A coordination.k8s.io Lease."""
+
     KIND = Kind("coordination.k8s.io", "v1", "Lease", "leases", namespaced=True)
     spec: LeaseSpec = field(default_factory=LeaseSpec)
 
 
 class Election:
+    """Elects one leader among the processes that contend for a Lease."""
+
     def __init__(
         self,
         client: Client,
@@ -74,6 +80,7 @@ class Election:
         return _now() < self._good_until
 
     def check(self) -> None:
+        """Raise LeadershipLost unless this process leads now."""
         if not self.leading:
             raise LeadershipLost(f"This process does not hold the lease {self._metadata.name}.")
 
@@ -86,23 +93,23 @@ class Election:
             while not await self._attempt(self._renew_deadline, is_dead):
                 await asyncio.sleep(self._retry * random.uniform(1, _JITTER))
             log.info("Leading as %s", self._identity)
-            working, holding = asyncio.create_task(job()), asyncio.create_task(self._hold(is_dead))
+            working, renewing = asyncio.create_task(job()), asyncio.create_task(self._renew(is_dead))
             try:
-                await asyncio.wait((working, holding), return_when=asyncio.FIRST_COMPLETED)
-                (holding if holding.done() else working).result()
+                await asyncio.wait((working, renewing), return_when=asyncio.FIRST_COMPLETED)
+                (renewing if renewing.done() else working).result()
             finally:
                 try:
                     await cancel(working)  # the lease is still renewed while the job winds down
                 finally:
-                    await cancel(holding)
+                    await cancel(renewing)
         except LeadershipLost:
-            self._may_hold = False  # it is another's, or the server is out of reach
+            self._may_hold = False  # another process has the lease, or the server is out of reach
             raise
         finally:
             self._good_until = -math.inf
             await self._release()
 
-    async def _hold(self, is_dead: Callable[[str], bool]) -> None:
+    async def _renew(self, is_dead: Callable[[str], bool]) -> None:
         while True:
             await asyncio.sleep(max(0, min(self._retry, self._good_until - _now())))
             left = self._good_until - _now()
@@ -210,6 +217,6 @@ def _now() -> float:
 
 
 def _micro_time() -> datetime:
-    """The server insists on six decimals, and msgspec writes none for a whole second."""
+    """Give the time for a Lease. The server insists on six decimals, and msgspec writes none for a whole second."""
     now = datetime.now(UTC)
     return now.replace(microsecond=now.microsecond or 1)

@@ -1,7 +1,7 @@
-"""The work queue.
+"""The work queue of a controller.
 
-It promises that a key is never out twice at once, and that any number of adds while it is out cause exactly one more
-run. Keys leave in the order they came, those of low rank only when no other waits.
+It promises that no key is processed twice at once, and that any number of adds during its processing cause exactly one
+more run. Keys leave in the order in which they came. A key of low priority leaves only when no other waits.
 """
 
 import asyncio
@@ -17,13 +17,15 @@ RETRY = Backoff(0.005, 1000)
 
 
 class WorkQueue(Generic[K]):
+    """A queue of keys without duplicates, with delays and a backoff for each key."""
+
     def __init__(self, backoff: Backoff = RETRY) -> None:
         self._backoff = backoff
         self._retries = TokenBucket(per_second=10, burst=100)
         self._waiting: OrderedDict[K, None] = OrderedDict()
         self._waiting_low: OrderedDict[K, None] = OrderedDict()
-        self._dirty: dict[K, bool] = {}  # to whether its rank is low
-        self._out: set[K] = set()
+        self._dirty: dict[K, bool] = {}  # the keys that need a run, and whether the priority of each is low
+        self._processing: set[K] = set()
         self._timers: dict[K, asyncio.TimerHandle] = {}
         self._due: dict[K, float] = {}
         self._failures: dict[K, int] = {}
@@ -36,7 +38,7 @@ class WorkQueue(Generic[K]):
 
     def add(self, key: K, *, low: bool = False) -> None:
         low = self._dirty[key] = low and self._dirty.get(key, True)
-        if key in self._out:
+        if key in self._processing:
             return
         if not low:
             self._waiting_low.pop(key, None)
@@ -52,7 +54,7 @@ class WorkQueue(Generic[K]):
                 return
             self._timers[key].cancel()
         self._due[key] = due
-        self._timers[key] = loop.call_later(max(seconds, 0), self._ring, key)
+        self._timers[key] = loop.call_later(max(seconds, 0), self._timer_fired, key)
 
     def retry(self, key: K) -> float:
         """Count a failure, and add the key after its backoff. Gives that delay."""
@@ -74,11 +76,11 @@ class WorkQueue(Generic[K]):
                     await self._filled.wait()
         key, _ = (self._waiting or self._waiting_low).popitem(last=False)
         del self._dirty[key]
-        self._out.add(key)
+        self._processing.add(key)
         return key
 
     def finish(self, key: K) -> None:
-        self._out.remove(key)
+        self._processing.remove(key)
         if key in self._dirty:
             self.add(key, low=self._dirty[key])
 
@@ -86,8 +88,8 @@ class WorkQueue(Generic[K]):
         """Add each delayed key now, so that no timer outlives the workers and no key is lost."""
         for key, timer in list(self._timers.items()):
             timer.cancel()
-            self._ring(key)
+            self._timer_fired(key)
 
-    def _ring(self, key: K) -> None:
+    def _timer_fired(self, key: K) -> None:
         del self._timers[key], self._due[key]
         self.add(key)

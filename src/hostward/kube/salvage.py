@@ -35,7 +35,7 @@ def salvage(body: dict[str, Any], cls: type[T]) -> T:
 
 
 def _with_whole_numbers(value: Any) -> Any:
-    """The API server takes 3.0000000001 for an integer, as a program's arithmetic may give it. So it is read as 3."""
+    """Read 3.0000000001 as 3. A program's arithmetic may give that, and the API server takes it for an integer."""
     if isinstance(value, dict):
         return {name: _with_whole_numbers(inner) for name, inner in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""TLS contexts from PEM in memory."""
+"""Makes TLS contexts from PEM in memory."""
 
 import contextlib
 import os
@@ -40,7 +40,7 @@ def load_key_pair(context: ssl.SSLContext, certificate: bytes, key: bytes) -> No
 
 @contextlib.contextmanager
 def _as_path(data: bytes) -> Iterator[str]:
-    """`ssl` loads keys only by path. A pipe has one, and is never on a disk."""
+    """Give a path from which the data can be read. `ssl` loads keys only by path, and a pipe never reaches a disk."""
     reader, writer = os.pipe()
     try:
         try:

@@ -18,9 +18,9 @@ from yarl import URL
 from hostward import __version__
 from hostward.base.errors import describe
 from hostward.kube.access import Access
+from hostward.kube.address_guard import guarded_socket
 from hostward.kube.errors import KubeError, Unreachable, api_error
-from hostward.kube.guard import guarded_socket
-from hostward.kube.identity import Identities, Identity
+from hostward.kube.identity import Identity, IdentitySource
 
 _RETRIES = 10
 _LONGEST_RETRY_AFTER = 10
@@ -31,6 +31,8 @@ _IN_FLIGHT = 32  # more only slows the server down
 
 @dataclass(frozen=True)
 class Request:
+    """One request to an API server."""
+
     method: str
     path: str
     params: Mapping[str, str] = field(default_factory=dict)
@@ -43,8 +45,10 @@ class Request:
 
 
 class Transport:
+    """Sends requests over one pool of connections."""
+
     def __init__(self, access: Access, before_write: Callable[[], None] | None, timeout: float) -> None:
-        self.identities = Identities(access)
+        self.identities = IdentitySource(access)
         self._access = access
         self._before_write = before_write
         self._timeout = timeout
@@ -87,7 +91,7 @@ class Transport:
                     del refusal  # or this frame and the error hold each other, and all the callers' data, until a GC
 
     async def server_certificate(self) -> bytes:
-        """In DER. Empty if the server shows none."""
+        """Give the server's certificate in DER, or nothing if it shows none."""
         # With no version, the server first waits for its cache to be current, which takes seconds on an old etcd.
         params = {"watch": "true", "resourceVersion": "0", "fieldSelector": "metadata.name=-"}
         request = Request("GET", "/api/v1/nodes", params)
@@ -100,8 +104,8 @@ class Transport:
             raise self._unreachable(error) from None
 
     async def channels(self, path: str, query: Sequence[tuple[str, str]]) -> dict[int, bytes]:
-        """All that a WebSocket of Kubernetes' says, by channel. It is how a command is run in a pod."""
-        access, identity, said = self._access, await self.identities.current(), defaultdict[int, bytes](bytes)
+        """Read a Kubernetes WebSocket to its end, by channel. That is how a command is run in a pod."""
+        access, identity, received = self._access, await self.identities.current(), defaultdict[int, bytes](bytes)
         if self._before_write:
             self._before_write()
         try:
@@ -118,14 +122,14 @@ class Transport:
             ):
                 async for message in socket:
                     if message.type is aiohttp.WSMsgType.BINARY and message.data:
-                        said[message.data[0]] += message.data[1:]
-                    if sum(map(len, said.values())) > _REFUSAL_LIMIT:
+                        received[message.data[0]] += message.data[1:]
+                    if sum(map(len, received.values())) > _REFUSAL_LIMIT:
                         raise KubeError(f"The answer is over the limit of {_REFUSAL_LIMIT >> 20} MiB.")
         except aiohttp.WSServerHandshakeError as error:
             raise api_error(b"", error.status) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise self._unreachable(error) from None
-        return said
+        return received
 
     def _unreachable(self, error: Exception) -> Unreachable:
         if self._access.tunnelled and isinstance(error, aiohttp.ClientHttpProxyError):
@@ -148,7 +152,7 @@ class Transport:
         if request.body is not None:
             headers.append(("Content-Type", request.content_type))
         if not request.watch_seconds:
-            # Timed apart. Or, in a long queue, each would be sent with no time left, and none would succeed.
+            # The queue has its own time limit. Otherwise each request in a long queue would be sent with no time left.
             try:
                 async with asyncio.timeout(self._timeout):
                     await stack.enter_async_context(self._slots)
@@ -187,7 +191,7 @@ class Transport:
 
 
 async def _no_redirect(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    """A WebSocket's handshake would follow one."""
+    """Refuse a redirect in a WebSocket's handshake, which aiohttp would follow."""
     response = await send(request)
     if 300 <= response.status < 400 and "Upgrade" in request.headers:
         response.close()
@@ -203,7 +207,7 @@ async def _head_of(response: aiohttp.ClientResponse) -> bytes:
 
 
 def _cause(error: Exception) -> str:
-    """aiohttp's own messages can hold a proxy's password or another server's bytes."""
+    """Describe a network error. aiohttp's own messages can hold a proxy's password or another server's bytes."""
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         problem = getattr(error.certificate_error, "verify_message", "") or "not valid"
         return f"its certificate is not trusted ({problem})"

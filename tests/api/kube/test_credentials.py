@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from hostward.base import certs
-from hostward.kube import guard
+from hostward.kube import address_guard
 from hostward.kube.client import Client
 from hostward.kube.config import in_cluster, load_kubeconfig, parse_untrusted_kubeconfig, self_contained
 from hostward.kube.errors import Forbidden, KubeError, Unreachable
@@ -197,7 +197,7 @@ async def test_a_teams_kubeconfig_works_unless_its_server_resolves_off_limits(st
     async with Client(access) as client:
         assert await who(client)
     # Loopback stands in for link-local, so that nothing else is dialled even if the guard is broken.
-    monkeypatch.setattr(guard, "is_off_limits", lambda address: ipaddress.ip_address(address).is_loopback)
+    monkeypatch.setattr(address_guard, "is_off_limits", lambda address: ipaddress.ip_address(address).is_loopback)
     async with Client(access) as client:
         with pytest.raises(Unreachable, match="link-local"):
             await who(client)

@@ -18,7 +18,7 @@ from hostward.api.meta import Key, ObjectMeta
 from hostward.api.names import REFRESH
 from hostward.api.tasks import HostTask
 from hostward.base.errors import HostwardError
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.hub.runtime.peers import PEER_HEADER
 from hostward.hub.runtime.store_setup import load_authority
 from hostward.hub.tunnels.proxy import on_loopback
@@ -181,7 +181,7 @@ async def add_hosts(site, count):
         metadata = ObjectMeta(name=name, labels={"site": site.team, "topology.kubernetes.io/zone": name})
         return site.client.create(Host(metadata=metadata, spec=HostSpec(southbound_guid=new_guid(), approved=True)))
 
-    await several_at_once(add, names(count, f"{site.team}-"))
+    await for_each_concurrently(add, names(count, f"{site.team}-"))
 
 
 @CASES.keeps("A cluster's failure", "100")

@@ -14,7 +14,7 @@ from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.pools import HostGrant, HostGrantSpec
 from hostward.api.selectors import parse_selector
 from hostward.api.tasks import Action, HostTask, HostTaskSpec
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.hub.dashboard.sessions import Cookies, Session, new_session_id
 from hostward.hub.runtime.store_setup import load_authority
 from tests.faults.limits.agents import add_hosts
@@ -125,7 +125,7 @@ async def teams(site, most):
         return site.client.create(HostGrant(metadata=ObjectMeta(name=team), spec=spec))
 
     *_, last, beyond = others = [f"a-team-{number:03}" for number in range(most)]
-    await several_at_once(grant, others)
+    await for_each_concurrently(grant, others)
     for team in last, beyond:
         await site.client.create(Namespace(metadata=ObjectMeta(name=team)))
         await bind(site, "hostward-team", team)
@@ -145,7 +145,7 @@ async def rows(site, count):
 
 @CASES.keeps("Rows a page", "50")
 async def lines(site, count):
-    await several_at_once(lambda name: site.machine(name, pool=name), names(count))
+    await for_each_concurrently(lambda name: site.machine(name, pool=name), names(count))
     page = await page_for_an_administrator(site, f"/ui/?team={site.team}", lambda page: "And 1 more." in page)
     (rest,) = (link for link in links_in(page) if "page=2" in link)
     async with visitor(site, await site.service_account_token("b")) as browser:

@@ -108,7 +108,7 @@ class Hub:
 
     def is_idle(self):
         """It leads, and no key waits or is being worked on."""
-        return all(each._subscriptions and not (each.depth or each._queue._out) for each in self.controllers)
+        return all(each._subscriptions and not (each.depth or each._queue._processing) for each in self.controllers)
 
     async def exchange(self, transport, request):
         plural = tap.target_of(request)[0]

@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from hostward.base import certs
 from hostward.base.errors import InputError
+from hostward.kube.address_guard import guarded_socket, is_blocked_address
 from hostward.kube.config import in_cluster, load_kubeconfig, parse_untrusted_kubeconfig, self_contained
-from hostward.kube.guard import guarded_socket, is_off_limits
 
 EXEC = {"apiVersion": "client.authentication.k8s.io/v1", "command": "hunter2", "env": None}
 
@@ -159,4 +159,4 @@ def test_no_socket_is_made_for_a_link_local_address_in_any_form(host):
 
 @pytest.mark.parametrize("host", ["10.0.0.5", "127.0.0.1", "169.255.0.1", "::1", "fd00::1", "a.example", ""])
 def test_other_addresses_are_allowed(host):
-    assert not is_off_limits(host)
+    assert not is_blocked_address(host)

@@ -5,7 +5,7 @@ import pytest
 from hostward.api.meta import Key
 from hostward.base.errors import HostwardError
 from hostward.base.supervise import cancel, running
-from hostward.kube.controller import Controller, Terminal
+from hostward.kube.controller import Controller
 from hostward.kube.errors import Conflict
 from tests.support.waiting import eventually
 
@@ -35,13 +35,13 @@ async def test_a_failure_is_retried_and_logged_as_befits_it(error, logged, caplo
     assert controller.failures == len(logged)
 
 
-async def test_a_terminal_error_is_not_retried_while_a_wish_to_look_again_is_granted():
+async def test_a_key_is_reconciled_again_only_if_its_reconciler_asks_for_that():
     seen = []
 
     async def reconcile(key):
         seen.append(key)
         if key == A:
-            raise Terminal("No.")
+            return None
         return 0.01
 
     controller = Controller("test", reconcile)

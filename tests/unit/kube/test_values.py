@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hostward.api.core import Node
 from hostward.api.meta import Condition, ObjectMeta
-from hostward.kube.cache import Cache, Matches
+from hostward.kube.cache import Cache, IndexView
 from hostward.kube.codec import merge_patch
 from hostward.kube.conditions import merge_conditions
 from hostward.kube.events import QUEUE_SIZE, Correlator, Recorder, new_event
@@ -65,7 +65,7 @@ def test_a_merge_patch_turns_old_into_new_and_is_empty_for_no_change(old, new):
 def test_an_index_always_matches_a_scan(changes):
     cache = Cache()
     cache.add_index("label", lambda obj: obj.metadata.labels)
-    view = Matches(cache.indexes["label"], "x")
+    view = IndexView(cache.indexes["label"], "x")
     for name, uid, labels in changes:
         obj = node(name, uid=uid, labels=dict.fromkeys(labels or (), ""))
         cache.put(obj.key, None if labels is None else obj)

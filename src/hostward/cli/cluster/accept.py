@@ -4,8 +4,8 @@ from hostward.api.clusters import CLUSTER_UID, HostwardCluster
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError
 from hostward.cli import output
+from hostward.cli.arguments import ClusterName
 from hostward.cli.changes import require_right
-from hostward.cli.names import ClusterName
 from hostward.cli.options import DryRun, NoWait, Timeout, Yes, confirm
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow

@@ -16,7 +16,7 @@ from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import write_atomic
 from hostward.base.supervise import stop_signal
 from hostward.cli import output
-from hostward.cli.names import ClusterName
+from hostward.cli.arguments import ClusterName
 from hostward.cli.store import Store
 from hostward.cli.workload import dialler
 from hostward.hub.tunnels.proxy import on_loopback

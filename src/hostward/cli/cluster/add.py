@@ -15,7 +15,7 @@ from hostward.api.names import REFRESH
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.cli import changes, output
-from hostward.cli.names import ClusterName
+from hostward.cli.arguments import ClusterName
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, checked_name
 from hostward.cli.shared.installs import adopter, require_pool
 from hostward.cli.store import Store

@@ -14,7 +14,7 @@ from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.text import counted
 from hostward.cli import changes, output
-from hostward.cli.names import ClusterName
+from hostward.cli.arguments import ClusterName
 from hostward.cli.options import DryRun, Format, NoWait, Output
 from hostward.cli.shared.nodes import choose_nodes
 from hostward.cli.store import Store

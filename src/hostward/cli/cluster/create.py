@@ -33,8 +33,8 @@ from hostward.base.text import counted
 from hostward.bootstrap import cluster_settings as settings
 from hostward.bootstrap.kubeadm import FIRST_V1BETA4
 from hostward.cli import changes, output
+from hostward.cli.arguments import ClusterName
 from hostward.cli.cluster.check import new_check, run_check
-from hostward.cli.names import ClusterName
 from hostward.cli.options import DryRun, Format, NoPrepare, NoWait, Output, Timeout, checked_name
 from hostward.cli.shared.installs import (
     judge_install,

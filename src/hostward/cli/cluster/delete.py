@@ -13,7 +13,7 @@ from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.text import counted
 from hostward.cli import changes, output
-from hostward.cli.names import ClusterName
+from hostward.cli.arguments import ClusterName
 from hostward.cli.options import AllowOutage, DryRun, NoDrain, Timeout, Yes, confirm
 from hostward.cli.shared.outages import refuse_outage
 from hostward.cli.shared.removals import refuse_protected, remove_machines, volume_wipes

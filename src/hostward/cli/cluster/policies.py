@@ -11,8 +11,8 @@ from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.base.text import counted, first_few
 from hostward.cli import output
+from hostward.cli.arguments import ClusterName
 from hostward.cli.changes import require_right
-from hostward.cli.names import ClusterName
 from hostward.cli.options import DryRun, NoWait, Timeout, Yes, confirm
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow

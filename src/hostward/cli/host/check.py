@@ -18,7 +18,7 @@ from hostward.base.errors import HostwardError, InputError
 from hostward.base.text import counted
 from hostward.bootstrap.preflight import NOTE
 from hostward.cli import output
-from hostward.cli.names import HostName
+from hostward.cli.arguments import HostName
 from hostward.cli.options import Format, Output, Timeout
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow

@@ -11,9 +11,9 @@ from hostward.api.pools import HostGrant
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.cli import output
+from hostward.cli.arguments import HostName
 from hostward.cli.changes import patch_as_read, require_right
 from hostward.cli.host.records import audit, described, is_left_over, refuse_held
-from hostward.cli.names import HostName
 from hostward.cli.options import DryRun, NoWait, Timeout, Yes, checked_name, confirm
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow

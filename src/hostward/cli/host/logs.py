@@ -12,7 +12,7 @@ from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.text import counted
 from hostward.cli import output
-from hostward.cli.names import HostName
+from hostward.cli.arguments import HostName
 from hostward.cli.options import Format, Output, Timeout, checked_name
 from hostward.cli.shared.hosts import visible_hosts
 from hostward.cli.shared.tasks import show_step, show_steps

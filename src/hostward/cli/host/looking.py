@@ -9,7 +9,7 @@ from hostward.api.selectors import parse_selector
 from hostward.base.errors import InputError
 from hostward.base.json_text import decode_json
 from hostward.cli import output
-from hostward.cli.names import HostName
+from hostward.cli.arguments import HostName
 from hostward.cli.options import Format, HostSelector, Output, checked_name
 from hostward.cli.shared.hosts import visible_hosts
 from hostward.cli.store import Store

@@ -12,9 +12,9 @@ from hostward.api.tasks import HostTask, clean_up_key
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.cli import changes, output
+from hostward.cli.arguments import HostName
 from hostward.cli.changes import patch_as_read
 from hostward.cli.host.records import audit, described, is_left_over, machine_on, refuse_held
-from hostward.cli.names import HostName
 from hostward.cli.options import (
     DryRun,
     NoWait,

@@ -13,8 +13,8 @@ from hostward.api.tasks import HostTask, TaskPhase, stop_key
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, PartialError
 from hostward.cli import changes, output
+from hostward.cli.arguments import HostName
 from hostward.cli.host.records import audit, machine_on
-from hostward.cli.names import HostName
 from hostward.cli.options import (
     AllowOutage,
     DryRun,

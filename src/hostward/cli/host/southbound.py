@@ -13,7 +13,7 @@ from hostward.api.selectors import parse_labels
 from hostward.base.errors import InputError
 from hostward.base.text import quoted
 from hostward.cli import changes, output
-from hostward.cli.names import HostName
+from hostward.cli.arguments import HostName
 from hostward.cli.options import Architecture, DryRun, Format, Output, checked_name
 from hostward.cli.store import Store
 from hostward.kube.client import retry_on_conflict

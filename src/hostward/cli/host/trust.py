@@ -8,8 +8,8 @@ from hostward.api.hosts import Host
 from hostward.api.selectors import parse_selector
 from hostward.base.errors import InputError
 from hostward.cli import changes, output
+from hostward.cli.arguments import HostName, HostNames
 from hostward.cli.host.records import audit
-from hostward.cli.names import HostName, HostNames
 from hostward.cli.options import DryRun, HostSelector, Yes, confirm
 from hostward.cli.store import Store
 

@@ -15,11 +15,11 @@ from hostward.api.hub_address import PublishedAddress
 from hostward.api.selectors import parse_labels
 from hostward.base.errors import InputError
 from hostward.base.net import clean_host, host_port
-from hostward.cli import places
+from hostward.cli import paths
 from hostward.cli.hub import flags, southbound
 from hostward.cli.hub.log import LogFormat, announce, logging_as
 from hostward.cli.options import checked_name
-from hostward.cli.shared.process import allow_many_connections, prepare_for_grpc
+from hostward.cli.shared.server_process import allow_many_connections, prepare_for_grpc
 from hostward.hub.runtime.addresses import LOOPBACK
 from hostward.hub.runtime.scope import Scope
 from hostward.install.service.notify import tell_ready
@@ -110,10 +110,10 @@ def hub(
             store = config.in_cluster(os.environ)
         else:
             programs = bin_dir or (fetched.store_programs() if fetched else None)
-            store = Embedded((data_dir or places.default_data_dir()).absolute(), programs)
+            store = Embedded((data_dir or paths.default_data_dir()).absolute(), programs)
         issuer = southbound.issuer(southbound_oidc_issuer, southbound_oidc_audience, southbound_oidc_ca)
         listener = southbound.listener(southbound_port, southbound_cert, southbound_key, issuer, southbound_grace)
-        cache = fetched.cache if fetched else places.cache_dir()
+        cache = fetched.cache if fetched else paths.cache_dir()
         options = HubOptions(store, wishes, cache, replica, scope, listener, DESCRIPTIONS, release_mirror)
         _serve(options, ca_secret, log_format)
 
@@ -154,7 +154,7 @@ def _serve(options: "HubOptions", ca_secret: str | None, form: LogFormat) -> Non
 @contextlib.contextmanager
 def _findable(data_dir: Path) -> Iterator[None]:
     """Let this user's commands find the hub. A home that cannot be written to is no reason to stop."""
-    link = places.last_hub_link()
+    link = paths.last_hub_link()
     with contextlib.suppress(OSError):
         link.parent.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)

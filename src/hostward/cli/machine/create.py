@@ -20,7 +20,7 @@ from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import InputError
 from hostward.base.files import read_input
 from hostward.cli import changes, output
-from hostward.cli.names import MachineName
+from hostward.cli.arguments import MachineName
 from hostward.cli.options import (
     DryRun,
     Format,

@@ -14,7 +14,7 @@ from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import InputError
 from hostward.base.text import quoted
 from hostward.cli import changes, output
-from hostward.cli.names import MachineNames
+from hostward.cli.arguments import MachineNames
 from hostward.cli.options import AllowOutage, DrainTimeout, DryRun, NoDrain, NoticePeriod, NoWait, Timeout, Yes, confirm
 from hostward.cli.shared.outages import refuse_outage
 from hostward.cli.shared.removals import refuse_protected, remove_machines, volume_wipes

@@ -12,8 +12,8 @@ from hostward.api.network_definitions import MOST_RESERVED, AddressLease, Networ
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.json_text import decode_json
 from hostward.cli import changes, output
+from hostward.cli.arguments import DefinitionName
 from hostward.cli.hub_port import call_hub
-from hostward.cli.names import DefinitionName
 from hostward.cli.network import values
 from hostward.cli.options import DryRun, Format, Output, Yes, checked_name, confirm
 from hostward.cli.store import Store

@@ -11,7 +11,7 @@ from hostward.api.pools import HostPool
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, InputError
 from hostward.cli import changes, output
-from hostward.cli.names import NetworkName
+from hostward.cli.arguments import NetworkName
 from hostward.cli.network import values
 from hostward.cli.options import AllTeams, DryRun, Format, NoWait, Output, Timeout, Yes, checked_name, confirm
 from hostward.cli.store import Store

@@ -21,7 +21,7 @@ from hostward.api.network_definitions import (
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.cli import changes, output
-from hostward.cli.names import DefinitionName
+from hostward.cli.arguments import DefinitionName
 from hostward.cli.network import values
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes, checked_name, confirm
 from hostward.cli.store import Store

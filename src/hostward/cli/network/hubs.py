@@ -24,7 +24,7 @@ from hostward.base.json_text import decode_json
 from hostward.base.net import host_port
 from hostward.base.text import first_few
 from hostward.cli import changes, output
-from hostward.cli.names import BrokerName, DefinitionName
+from hostward.cli.arguments import BrokerName, DefinitionName
 from hostward.cli.network import values
 from hostward.cli.options import DryRun, Format, Output, Yes, checked_name, confirm
 from hostward.cli.store import Store

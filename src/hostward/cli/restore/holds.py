@@ -10,7 +10,7 @@ from hostward.api.holds import Hold, HoldReason, cause_of, hold_of, noun_of, res
 from hostward.api.meta import Resource
 from hostward.api.schema import OwnResource
 from hostward.base.errors import InputError
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.base.text import counted, quoted
 from hostward.cli import output
 from hostward.cli.options import DryRun, Format, Output, Yes, confirm
@@ -76,7 +76,7 @@ async def resume(
         confirm(f"Let the hub act on {counted(len(due), kind)}, as the backup has things?", yes)
     # An upgrade's or a deletion's drain goes first, so that a run that is cut off can be redone.
     for batch in (await _owned_by(store, due), due):
-        await several_at_once(lambda each: end_hold(store, each), batch)
+        await for_each_concurrently(lambda each: end_hold(store, each), batch)
         for each in batch:
             output.say(f"{noun_of(each.KIND.name)} {each.key} {'would be' if dry_run else 'is'} resumed")
 

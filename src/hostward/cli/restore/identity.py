@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hostward.base.errors import InputError
-from hostward.cli import output, places
+from hostward.cli import output, paths
 from hostward.cli.options import DryRun
 from hostward.cli.shared.backup_stores import BinDir, Context, opened, refuse_two_stores
 from hostward.hub.backup import file, identity
@@ -30,7 +30,7 @@ def restore_identity(
     if context and not kubeconfig:
         raise InputError("--context needs --kubeconfig.")
     backup = file.read(path)
-    folder = DataFolder(data_dir or places.default_data_dir())
+    folder = DataFolder(data_dir or paths.default_data_dir())
     if not (kubeconfig or folder.kubeconfig.exists()):
         raise InputError(f"No hub has run in {folder.path}. Name the hub's store with --data-dir or --kubeconfig.")
 

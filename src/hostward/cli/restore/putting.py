@@ -16,7 +16,7 @@ from hostward.api.holds import HoldReason, noun_of
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.base.errors import InputError, PartialError
 from hostward.base.text import counted, first_few
-from hostward.cli import output, places
+from hostward.cli import output, paths
 from hostward.cli.options import DryRun, Format, Output
 from hostward.cli.shared.backup_stores import BinDir, Context, opened, refuse_two_stores, summary
 from hostward.hub.backup import file, restoring
@@ -70,7 +70,7 @@ def restore(
         )
     terms = restoring.Terms(stale=not no_holds, hold_every_host=hold_all, revoked=tuple(sorted({*(revoke_host or ())})))
     outcome = Outcome(restoring.plan(backup, terms))  # bad flags are refused before any store is touched
-    folder = DataFolder(data_dir or places.default_data_dir())
+    folder = DataFolder(data_dir or paths.default_data_dir())
     store: Path | Access = load_kubeconfig([kubeconfig], context, os.environ) if kubeconfig else folder.path
 
     async def put(target: Path | Access) -> Outcome:

@@ -9,7 +9,7 @@ from typer import Option
 
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.text import counted
-from hostward.cli import places
+from hostward.cli import paths
 from hostward.hub.backup.contents import Backup
 from hostward.install import programs
 from hostward.install.store import embedded_store
@@ -33,7 +33,7 @@ async def opened(store: Path | Access, bin_dir: Path | None, *, may_be_empty: bo
     """An embedded store runs for the length of the block, with no hub on it."""
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(store, Path):
-            bin_dir = bin_dir or await programs.control_plane(places.cache_dir())
+            bin_dir = bin_dir or await programs.control_plane(paths.cache_dir())
             embedded = await stack.enter_async_context(embedded_store(store, bin_dir, may_be_empty=may_be_empty))
             store = load_kubeconfig([embedded.kubeconfig])
         try:

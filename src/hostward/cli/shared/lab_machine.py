@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from hostward.base.errors import HostwardError
 from hostward.cli.options import confirm
-from hostward.cli.places import cache_dir
+from hostward.cli.paths import cache_dir
 
 if TYPE_CHECKING:
     from hostward.lab.record import Folder

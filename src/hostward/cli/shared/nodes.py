@@ -12,7 +12,7 @@ from hostward.api.selectors import parse_selector
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.text import first_few, quoted
 from hostward.cli import output
-from hostward.cli.names import Names
+from hostward.cli.arguments import Names
 from hostward.cli.store import Store
 from hostward.cli.workload import reaching
 

@@ -6,7 +6,7 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.names import ALLOW_DELETION
 from hostward.base.errors import InputError
 from hostward.cli import output
-from hostward.cli.names import ClusterName, MachineName
+from hostward.cli.arguments import ClusterName, MachineName
 from hostward.cli.options import DryRun
 from hostward.cli.store import Body, Store
 

@@ -26,7 +26,7 @@ from hostward.base.files import read_input
 from hostward.base.text import first_few, quoted
 from hostward.bootstrap.upgrade import SCRIPT_LIMIT, clean_script
 from hostward.cli import changes
-from hostward.cli.names import Names
+from hostward.cli.arguments import Names
 from hostward.cli.options import DrainTimeout, NoticePeriod, checked_name
 from hostward.cli.shared.nodes import Cluster, NodeSelector, choose_cluster
 from hostward.cli.store import Body, Store

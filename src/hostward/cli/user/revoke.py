@@ -14,7 +14,7 @@ from hostward.base.clock import now, parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError, describe
 from hostward.base.text import counted
 from hostward.cli import changes, output
-from hostward.cli.names import UserName
+from hostward.cli.arguments import UserName
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes, confirm
 from hostward.cli.store import Store
 from hostward.cli.user import findings, key_files

@@ -15,7 +15,7 @@ from hostward.api.schema import GROUP, VERSION
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.hub.backup import file
 from hostward.hub.backup.contents import ADDRESS, AUTHORITY, CLUSTER_ROLE_BINDING, OWN_KINDS, ROLE_BINDING, Backup, Item
 from hostward.hub.runtime import store_setup
@@ -93,7 +93,7 @@ async def _gather(view: _View) -> list[Item]:
             found = await view.items(kind, team.meta.name)
             needed.extend(each for each in found if each.key in keys or _is_ours(each, owners))
 
-    await several_at_once(look_in, namespaces, most=8)
+    await for_each_concurrently(look_in, namespaces, most=8)
     return [*namespaces, *sorted(needed, key=repr), *bindings, *own]
 
 

@@ -13,7 +13,7 @@ from hostward.api.meta import OwnerReference
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.tokens import JoinToken
 from hostward.base.errors import HostwardError, describe
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.base.text import shortened
 from hostward.hub.backup.contents import ADDRESS, AUTHORITY, OWN_KINDS, Backup, Body, Item
 from hostward.hub.backup.rewriting import Rewriter, own_finalizers
@@ -56,7 +56,7 @@ class Writer:
 
     async def write_all(self) -> None:
         for wave in waves(self._items):
-            await several_at_once(self._write, wave)
+            await for_each_concurrently(self._write, wave)
 
     async def _write(self, item: Item) -> None:
         try:

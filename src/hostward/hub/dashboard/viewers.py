@@ -11,7 +11,7 @@ import msgspec
 from hostward.api.hosts import Host
 from hostward.api.meta import Resource
 from hostward.api.pools import HostPool
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.hub.dashboard.sessions import Session
 from hostward.hub.runtime.caches import GRANTS_BY_TEAM, Caches
 from hostward.hub.web.callers import Caller, Callers, User
@@ -70,7 +70,7 @@ class Viewer:
         tried = list(dict.fromkeys(filter(None, [*self._likely, *known])))[:MOST_TEAMS_TRIED]
 
         async def find() -> list[str]:
-            await several_at_once(lambda team: self.may(HostPool, team), tried)
+            await for_each_concurrently(lambda team: self.may(HostPool, team), tried)
             return [team for team in tried if await self.may(HostPool, team)]
 
         return await self._recent.get((self._who, *self._likely), find, _MENU_SECONDS)

@@ -8,7 +8,7 @@ from hostward.api.hosts import Host
 from hostward.api.meta import Key
 from hostward.api.names import ID, attempt_of, id_of, is_paused
 from hostward.api.tasks import HostTask
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.hub.features.agents.bundles import AgentBundles
 from hostward.hub.features.agents.decide import Decision, new_task, newest_build, next_step
 from hostward.hub.features.agents.owner import AgentUpgradeOwner
@@ -122,7 +122,7 @@ class AgentUpgrades:
                 if each.ended:
                     await self._client.delete(each)
 
-        await several_at_once(create, tasks)
+        await for_each_concurrently(create, tasks)
         await self._caches.tasks.catch_up(*versions)  # or the next pass would give their places away again
 
     async def _save(self, upgrade: AgentUpgrade, decision: Decision) -> None:

@@ -13,7 +13,7 @@ from hostward.api.meta import Key
 from hostward.api.names import is_paused, pause_of
 from hostward.api.tasks import HostTask
 from hostward.base.errors import describe
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.hub.features.checks import objects, summary, workload
 from hostward.hub.features.checks.decide import Decision, next_step
 from hostward.hub.features.checks.objects import Place, Pod, Service
@@ -141,8 +141,8 @@ class Checks:
             observer.policy_refusal = await workload.create(target.client, objects.NetworkPolicy.KIND, manifest)
             observer.has_made_policy = observer.policy_refusal is None
         refusals: list[Refusal | None] = []
-        await several_at_once(make_task, decision.tasks[: 10 * AT_ONCE])
-        await several_at_once(make_pod, sorted(decision.pods)[: 10 * AT_ONCE])
+        await for_each_concurrently(make_task, decision.tasks[: 10 * AT_ONCE])
+        await for_each_concurrently(make_pod, sorted(decision.pods)[: 10 * AT_ONCE])
         if refusals:
             observer.pod_refusal = next(filter(None, refusals), None)
         if decision.makes_service and not (observer.pod_refusal and observer.pod_refusal.lasting):
@@ -174,7 +174,7 @@ class Checks:
 
     async def _rest(self, check: ClusterCheck, cluster: HostwardCluster | None) -> float | None:
         """Remove all that was made for a check that has ended or was deleted, and say when it is next due."""
-        await several_at_once(self._store.delete, list(self._caches.tasks.by_index("check", str(check.key))))
+        await for_each_concurrently(self._store.delete, list(self._caches.tasks.by_index("check", str(check.key))))
         if CHECK_FINALIZER in check.metadata.finalizers:
             if not await self._clean_cluster(check, cluster):
                 return _WHILE_BLOCKED

@@ -10,7 +10,7 @@ from hostward.api.checks import CHECK_LABEL, ClusterCheck
 from hostward.api.core import Node
 from hostward.api.meta import Kind, Resource
 from hostward.base.errors import describe
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.base.text import shortened
 from hostward.hub.features.checks import objects
 from hostward.hub.features.checks.objects import DNS_SELECTOR, NAMESPACE, DaemonSet, Event, NetworkPolicy, Pod, Service
@@ -167,4 +167,4 @@ async def remove_objects(cluster: Client, check: ClusterCheck, now: datetime, *,
     found: list[Resource] = [*services, *pods]
     if with_policy:
         found += await _list_if_allowed(cluster, NetworkPolicy, labels=CHECK_LABEL) or []
-    await several_at_once(cluster.delete, filter(is_unwanted, found))
+    await for_each_concurrently(cluster.delete, filter(is_unwanted, found))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from hostward.api.hosts import Host
 from hostward.api.tokens import JoinToken
 from hostward.base.clock import now
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.hub.features.enrolment import decide
 from hostward.hub.gateway.protocols import Refuse
 from hostward.kube.client import Client, retry_on_conflict
@@ -105,7 +105,7 @@ class Spending:
                 if host and host.spec.public_key == applicant.key:
                     answers[applicant] = host
 
-        await several_at_once(look, batch)
+        await for_each_concurrently(look, batch)
         new = [each for each in batch if each not in answers]
         spec = replace(token.spec, reserved=tuple(key for key in token.spec.reserved if key not in finished))
         spec, refusals = decide.spend_on_all(spec, [each.fingerprint for each in new], self._is_enrolled, now())

@@ -11,7 +11,7 @@ from hostward.api.holds import hold_of
 from hostward.api.hosts import Host, LeasedAddress
 from hostward.api.meta import Key
 from hostward.api.names import is_paused
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.hub.features.networks import members
 from hostward.hub.features.networks.broker import Desk
 from hostward.hub.features.networks.remote import RemoteDesk
@@ -171,7 +171,7 @@ class Attaching:
                 changed.add(name)
                 await self._caches.hosts.catch_up(live.metadata.resource_version if live else "0")
 
-        await several_at_once(look, names)
+        await for_each_concurrently(look, names)
         self._outcome.unfinished |= bool(changed)
         return tuple(name for name in names if name not in changed)
 
@@ -198,7 +198,7 @@ class Attaching:
                 host = await self._client.patch(change[0], {"status": {"addresses": change[1] or None}}, status=True)
                 versions.append(host.metadata.resource_version)
 
-        await several_at_once(write, due[:_MOST_A_PASS])
+        await for_each_concurrently(write, due[:_MOST_A_PASS])
         await self._caches.hosts.catch_up(*versions)
         self._outcome.unfinished |= len(versions) < len(due)
 

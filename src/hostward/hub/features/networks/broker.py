@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from hostward.api.names import is_paused
 from hostward.api.network_bindings import MOST_POOLS, Attachment, Bindings, Relay, bindings_of
 from hostward.api.network_definitions import AddressLease, NetworkDefinition
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.hub.features.networks import lending
 from hostward.hub.features.networks.allocation import doubles, is_held
 from hostward.hub.features.networks.leases import Leases, contended, member_of
@@ -146,7 +146,7 @@ class Desk:
             await self._leases.release(definition, [lease for lease in held if lease.spec.holder.host in gone])
             granted, made, refused = await self._leases.grant(definition, Pool.of(poolname), request.members, closed)
             wrong = await self._overtaken(poolname, made)
-            await several_at_once(self._leases.drop, wrong)
+            await for_each_concurrently(self._leases.drop, wrong)
         names = {lease.name for lease in wrong}
         return messages.MembersResponse(
             members=tuple(member_of(lease) for lease in granted if lease.name not in names),

@@ -9,7 +9,7 @@ from hostward.api.network_bindings import Bindings, bindings_of
 from hostward.api.network_definitions import DHCP_SERVING, NetworkDefinition
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.hub.features.networks import allocation, lending
 from hostward.hub.features.networks.broker import Broker
 from hostward.hub.runtime.caches import Context, metadata_only
@@ -62,7 +62,7 @@ class Definitions:
         leases, moment = self._leases.of(definition.name), now()
         await self._leases.release(definition, allocation.doubles(leases))
         rested = [lease for lease in leases if lease.spec.free_at and lease.spec.free_at <= moment]
-        await several_at_once(self._leases.drop, rested)
+        await for_each_concurrently(self._leases.drop, rested)
         pools = {
             name: each
             for name, each in record.pools.items()
@@ -83,7 +83,7 @@ class Definitions:
             lending.rival_for_interface(definition, self._caches.served_by(dhcp.host)) if dhcp else "",
         )
         if definition.deleting and seen.may_go:
-            await several_at_once(self._client.delete, await self._leases.read_live(definition.name))
+            await for_each_concurrently(self._client.delete, await self._leases.read_live(definition.name))
             await remove_finalizer(self._client, definition, NETWORK_FINALIZER)
             return None
         conditions = [lending.readiness(seen), *([] if dhcp else [condition(DHCP_SERVING, False, "Off")])]

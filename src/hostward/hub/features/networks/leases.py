@@ -15,7 +15,7 @@ from hostward.api.network_definitions import (
     lease_name,
 )
 from hostward.base.clock import now
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.hub.features.networks.allocation import Allocator, Book, Grant, host_key, is_held
 from hostward.hub.features.networks.lending import end_of_rest
 from hostward.hub.runtime.caches import Context
@@ -94,7 +94,7 @@ class Leases:
             book, leased = self._book(definition, pool, lost), len(self.of(definition.name))
             allocator = Allocator(self.plan_of(definition), book, pool, closed, leased)
             members_left: list[Member] = []
-            await several_at_once(write, allocator.place_all(members))
+            await for_each_concurrently(write, allocator.place_all(members))
             await self._cache.catch_up(*(lease.metadata.resource_version for lease in (*granted, *winners)))
             if not (members := members_left):
                 break
@@ -116,7 +116,7 @@ class Leases:
                 if free_at == moment:
                     await self.drop(lease)
 
-        await several_at_once(release, leases)
+        await for_each_concurrently(release, leases)
         await self._cache.catch_up(*versions)
 
     async def detach(self, leases: Iterable[AddressLease]) -> None:
@@ -127,7 +127,7 @@ class Leases:
                 lease = await self._client.patch(lease, {"spec": {"standing": Standing.DETACHED.value}})
                 versions.append(lease.metadata.resource_version)
 
-        await several_at_once(detach, leases)
+        await for_each_concurrently(detach, leases)
         await self._cache.catch_up(*versions)
 
     async def drop(self, lease: AddressLease) -> None:

@@ -10,7 +10,7 @@ from hostward.api.networks import NetworkBroker
 from hostward.base.errors import InputError, describe
 from hostward.base.json_text import decode_json
 from hostward.base.text import printable, shortened
-from hostward.kube.guard import guarded_socket
+from hostward.kube.address_guard import guarded_socket
 from hostward.kube.tls import tls_context
 from hostward.wire import broker as messages
 from hostward.wire.broker import Code, ErrorResponseNetdef, Refusal

@@ -9,7 +9,7 @@ from hostward.api.meta import Key
 from hostward.api.names import CLAIM_FINALIZER, is_moving, is_paused
 from hostward.api.pools import HostGrantSpec, HostPool
 from hostward.base.clock import now
-from hostward.base.supervise import several_at_once
+from hostward.base.supervise import for_each_concurrently
 from hostward.base.text import counted
 from hostward.hub.features.pools import choosing, decide, limits
 from hostward.hub.features.pools.allocator import RECOUNT, HostAllocator, new_claim, no_claim
@@ -126,7 +126,7 @@ class Pools:
                 claim = new_claim(pool) if taking else no_claim(host, pool)
                 written.append(await self._client.patch(host, {"spec": claim}))
 
-        await several_at_once(write, hosts)
+        await for_each_concurrently(write, hosts)
         await self._caches.hosts.catch_up(*(host.metadata.resource_version for host in written))
         return written
 

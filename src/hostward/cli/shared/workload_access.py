@@ -1,4 +1,4 @@
-"""How a program that runs in or beside a workload cluster finds it."""
+"""The options by which a program that runs in or beside a workload cluster finds that cluster."""
 
 import logging
 import os
@@ -9,8 +9,8 @@ from typer import Option
 
 from hostward.base.errors import InputError
 from hostward.base.net import clean_host
-from hostward.cli import places
-from hostward.cli.shared.process import allow_many_connections
+from hostward.cli import paths
+from hostward.cli.shared.server_process import allow_many_connections
 
 if TYPE_CHECKING:
     from hostward.kube.access import Access
@@ -33,7 +33,9 @@ def runs_as_pod(kubeconfig: Path | None, context: str | None) -> bool:
 
 
 def listening_address(bind: str | None, as_pod: bool) -> str:
-    return clean_host(bind) if bind else "" if as_pod else LOOPBACK
+    if bind:
+        return clean_host(bind)
+    return "" if as_pod else LOOPBACK
 
 
 def prepare_to_serve(debug: bool) -> None:
@@ -51,7 +53,7 @@ def access_to(kubeconfig: Path | None, context: str | None, as_pod: bool) -> "Ac
 
     if as_pod:
         return config.in_cluster(os.environ)
-    listed = places.named_kubeconfigs()
+    listed = paths.named_kubeconfigs()
     usual = Path.home() / ".kube/config"
     if not (kubeconfig or listed or usual.exists()):
         raise InputError("There is no cluster to watch: this is no pod, and has no kubeconfig. Give --kubeconfig.")

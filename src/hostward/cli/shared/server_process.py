@@ -1,4 +1,4 @@
-"""How the programs that run for long set their process up."""
+"""Sets up the process of a command that runs as a server."""
 
 import os
 import resource
@@ -10,6 +10,6 @@ def allow_many_connections() -> None:
 
 
 def prepare_for_grpc() -> None:
-    """Call it before grpc is imported. Its fork handlers can crash a child, such as a kubeconfig's plugin."""
+    """Turn gRPC's fork handlers off, before grpc is imported. They can crash a child, such as a credential plugin."""
     os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")

@@ -1,4 +1,4 @@
-"""Arguments that name a resource, worded once. The shell completes each from the store."""
+"""The arguments that name a resource. The shell completes each from the store."""
 
 from dataclasses import dataclass
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Why the store gave no answer. An embedded one with no room only times out or fails, and cannot say so itself."""
+"""Adds the likely cause to an error of the store. An embedded store on a full disk only times out or fails."""
 
 import contextlib
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _OVER_QUOTA = (
 
 
 @contextlib.contextmanager
-def explaining_silence(kubeconfigs: list[Path]) -> Iterator[None]:
+def explain_store_errors(kubeconfigs: list[Path]) -> Iterator[None]:
     try:
         yield
     except Unreachable as error:
