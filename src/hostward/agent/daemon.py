@@ -26,6 +26,7 @@ from hostward.agent.tunnel import Tunnel
 from hostward.agent.uplink import Uplink
 from hostward.base.files import locked
 from hostward.base.supervise import stop_signal, until_first
+from hostward.link.connection import Refused
 from hostward.link.moving import Move
 from hostward.wire import link_pb2 as pb
 from hostward.wire import protocol
@@ -58,7 +59,11 @@ async def run_agent(state: StateDir, token_file: Path | None, name: str, environ
         keepers[protocol.MOVE_SETTING] = MoveKeeper(move, state)
         settings = Settings(state.settings, keepers, outbox.setting_report)
         await settings.apply_all()
-        uplink = Uplink(state, joining, environ, record, runner, settings, outbox, tunnel, move)
+
+        def gives_up(refused: Refused) -> bool:
+            return token_file is not None and refused.reason in _DEAD_TOKEN
+
+        uplink = Uplink(state, joining, environ, record, runner, settings, outbox, tunnel, move, gives_up)
         containers = ContainerWatcher(VolumeNotes(Path(VOLUME_NOTES)), RUNTIMES, lambda: bool(findings.node_keys()))
         try:
             await until_first(
@@ -66,7 +71,7 @@ async def run_agent(state: StateDir, token_file: Path | None, name: str, environ
                 runner.run(),
                 settings.run(),
                 containers.run(),
-                uplink.run(gives_up=lambda refused: token_file is not None and refused.reason in _DEAD_TOKEN),
+                uplink.run(),
             )
         finally:
             state.status_file.unlink(missing_ok=True)

@@ -17,7 +17,7 @@ from hostward.agent.status_file import LinkStatus, StatusFile
 from hostward.agent.tunnel import Tunnel
 from hostward.base import keys
 from hostward.base.clock import describe_skew
-from hostward.base.errors import HostwardError, describe
+from hostward.base.errors import describe
 from hostward.base.supervise import until_first
 from hostward.link import redial
 from hostward.link.connection import Connection, Refused, connect
@@ -39,7 +39,10 @@ class Uplink:
         outbox: Outbox,
         tunnel: Tunnel,
         move: Move,
+        gives_up: Callable[[Refused], bool],
     ) -> None:
+        """`gives_up` says which refusals end the agent. After any other, it dials again."""
+        self._gives_up = gives_up
         self._move = move
         self._tunnel = tunnel
         self._state = state
@@ -54,25 +57,24 @@ class Uplink:
         self._status = StatusFile(state.status_file)
         self._attempts = redial.Attempts()
 
-    async def run(self, gives_up: Callable[[Refused], bool]) -> None:
-        while True:
-            there = None
-            try:
-                self._state.repair_hub_file()
-                there = self._move.next_attempt(self._state.hub())
-                await self._converse(there)
-            except (HostwardError, OSError) as error:
-                if there and there != self._state.hub():  # straight back to the old address
-                    self._move.failed(error)
-                    continue
-                if isinstance(error, Refused) and gives_up(error):
-                    raise
-                self._status.show(LinkStatus("refused" if redial.is_final(error) else "connecting", describe(error)))
-                await until_first(asyncio.sleep(self._attempts.failed(error)), self._joining.new_token())
+    async def run(self) -> None:
+        await redial.stay_connected(self, self._move, self._attempts)
 
-    async def _converse(self, there: HubAddress | None) -> None:
-        """Returns when a new token, or a hub at a new address, asks for a new connection."""
-        hub, enrolment = (there, None) if there else self._joining.next_attempt()
+    async def reload(self) -> None:
+        self._state.repair_hub_file()
+
+    def current_hub(self) -> HubAddress | None:
+        return self._state.hub()
+
+    async def wait_to_redial(self, error: Exception, seconds: float) -> None:
+        if isinstance(error, Refused) and self._gives_up(error):
+            raise error
+        self._status.show(LinkStatus("refused" if redial.is_final(error) else "connecting", describe(error)))
+        await until_first(asyncio.sleep(seconds), self._joining.new_token())
+
+    async def run_connection(self, new_address: HubAddress | None) -> None:
+        """Serve one connection. Return when a new token arrives, or when the hub answers at a new address."""
+        hub, enrolment = (new_address, None) if new_address else self._joining.next_attempt()
 
         def introduce() -> pb.Proof:
             held, facts = self._settings.reports(), self._facts.first(enrols=enrolment is not None)

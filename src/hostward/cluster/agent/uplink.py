@@ -42,6 +42,9 @@ class Uplink:
         self._move_held: Held | None = None
         self._move_stored: Held | None = None
         self._move_refusal = ""
+        self._attempts = redial.Attempts()
+        self._secret: Kept
+        self._has_dialled = False
 
     async def run(self) -> None:
         kept = await self._first_load()
@@ -50,7 +53,8 @@ class Uplink:
         self._home, self._move_stored = kept.hub, kept.settings.get(MOVE_SETTING)
         if self._move_stored:
             self._take_move(self._move_stored)
-        await until_first(self._dial(kept), self._keep_settings(kept.settings))
+        self._secret = kept
+        await until_first(redial.stay_connected(self, self._move, self._attempts), self._keep_settings(kept.settings))
 
     async def _first_load(self) -> Kept:
         while True:
@@ -60,26 +64,31 @@ class Uplink:
                 self._say(logging.WARNING, f"Cannot use the agent's Secret: {describe(error)}")
             await asyncio.sleep(2)
 
-    async def _dial(self, kept: Kept) -> None:
-        attempts = redial.Attempts()
-        while True:
-            there = self._move.next_attempt(self._home)
-            try:
-                await self._converse(kept, attempts, there)
-            except (HostwardError, OSError) as error:
-                if there and there != self._home:  # straight back to the old address
-                    self._move.failed(error)
-                    continue
-                self._say(logging.WARNING, describe(error))
-                await asyncio.sleep(attempts.failed(error))
-            with contextlib.suppress(KubeError, InputError, TimeoutError):  # the hub should hear of such trouble
+    async def reload(self) -> None:
+        """Read the Secret again. If that fails, dial with the last copy, so that the hub hears of the trouble."""
+        if self._has_dialled:
+            with contextlib.suppress(KubeError, InputError, TimeoutError):
                 async with asyncio.timeout(5):
-                    kept = await self._keeper.load()
+                    self._secret = await self._keeper.load()
+        self._has_dialled = True
 
-    async def _converse(self, kept: Kept, attempts: redial.Attempts, there: HubAddress | None) -> None:
-        """Returns when the hub answers at a new address."""
-        # A new address that does not work must not strand the agent, so the old one gets every other try.
-        hub = there or (kept.token.hub if kept.token and not (kept.hub and attempts.failures % 2) else kept.hub)
+    def current_hub(self) -> HubAddress | None:
+        return self._home
+
+    async def wait_to_redial(self, error: Exception, seconds: float) -> None:
+        self._say(logging.WARNING, describe(error))
+        await asyncio.sleep(seconds)
+
+    async def run_connection(self, new_address: HubAddress | None) -> None:
+        """Serve one connection. Return when the hub answers at a new address."""
+        kept = self._secret
+        # A token with a wrong address must not strand the agent, so every other attempt goes to the stored address.
+        if new_address:
+            hub: HubAddress | None = new_address
+        elif kept.token and not (kept.hub and self._attempts.failures % 2):
+            hub = kept.token.hub
+        else:
+            hub = kept.hub
         assert hub is not None
         token = kept.token if kept.token and kept.token.hub.ca == hub.ca else None
         told: dict[str, pb.SettingReport] = {}
@@ -94,7 +103,7 @@ class Uplink:
             )
 
         async with connect(hub, kept.key, introduce, proxy_for(hub.host, self._environ)) as (connection, admission):
-            attempts.admitted()
+            self._attempts.admitted()
             if (hub, admission.host, None) != (kept.hub, kept.cluster, token):
                 # A token for another address stays, to be tried again.
                 await self._keeper.admitted(hub, admission.host, token if token and token.hub == hub else None)
