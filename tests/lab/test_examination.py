@@ -50,6 +50,27 @@ def reason(site, name):
     return condition(site.host(name))["reason"]
 
 
+def test_a_clean_up_removes_the_teams_images_from_the_hosts_own_runtime_and_keeps_older_ones(lab, site):
+    host = site.new_host()
+    ctr = "ctr -n k8s.io images"
+    site.create(host)
+    run_to_end(lab, host.name, "true")
+    busybox = host.sh(f"{ctr} ls -q | grep -F {images.BUSYBOX}")
+    host.sh(f"{ctr} export /var/tmp/busybox.tar {busybox}")
+    site.delete()
+    assert "busybox" not in host.sh(f"{ctr} ls -q")
+
+    host.sh(f"{ctr} import /var/tmp/busybox.tar")
+    before = set(host.sh(f"{ctr} ls -q").split())
+    site.create(host)
+    run_to_end(lab, host.name, "true")
+    host.sh(f"{ctr} tag --force $({ctr} ls -q | grep pause: | head -n 1) {busybox}")  # as a pull of a newer one would
+    site.delete()
+    assert before <= set(host.sh(f"{ctr} ls -q").split())
+    assert len(host.sh(f"{ctr} ls | awk '/busybox/ {{ print $3 }}' | sort -u").split()) == 1
+    host.sh(f"{ctr} export /var/tmp/after.tar {busybox}; cmp /var/tmp/busybox.tar /var/tmp/after.tar")
+
+
 @pytest.mark.extended
 def test_what_a_pod_wrote_long_ago_keeps_the_host_for_its_team_until_it_is_wiped(lab, site):
     host = site.new_host()

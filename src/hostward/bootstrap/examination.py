@@ -38,6 +38,20 @@ def note_start(claim: Claim, *, may_run_etcd: bool) -> str:
     return f"sh -c {quote(script)} || exit\n"
 
 
+def note_images() -> str:
+    """Return shell that lists containerd's images before an install, so that a clean-up can remove the newer ones."""
+    return f"sh -c {quote(_script('images.sh', 'note-images.sh', ctr_timeout='60s'))} || exit\n"
+
+
+def remove_images() -> pb.Step:
+    """Make the step that removes the images which containerd has gained since the install.
+
+    This is not on the install's undo record, because a retry must keep the images that someone has loaded for it.
+    """
+    script = _script("images.sh", "remove-images.sh", ctr_timeout="25m")
+    return steps.run("remove the team's images", script, timeout=1800, repeatable=True)
+
+
 def note_disks() -> pb.Step:
     return steps.run("note the volumes' disks", _script("volumes.sh", "note-disks.sh"), timeout=600, repeatable=True)
 

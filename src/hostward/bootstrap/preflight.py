@@ -98,8 +98,7 @@ def step(needs: Needs, *, with_notes: bool = False) -> pb.Step:
         ports=needs.network.ports(control_plane=needs.control_plane),
         known_causes="".join(f"{' '.join(cause.split())}\n" for cause in needs.known_causes),
     )
-    # An older agent counts the five minutes for which it waits for the cluster against the limit.
-    return steps.run(STEP, script, timeout=480 if needs.server else 180, repeatable=True)
+    return steps.run(STEP, script, timeout=180, repeatable=True)
 
 
 def _names_plugin_folder(needs: Needs) -> bool:

@@ -74,7 +74,7 @@ def install(
     preparation.insert(0, kubelet.note_state())
     if claim:
         note_start = examination.note_start(claim, may_run_etcd=kubelet.ETCD in folders)
-        preparation[0].run.script = note_start + preparation[0].run.script
+        preparation[0].run.script = note_start + examination.note_images() + preparation[0].run.script
 
     # Files alone can start a kubelet that was installed already.
     start = next((index for index, step in enumerate(config.steps) if may_start_node(step.name)), 0)
@@ -135,6 +135,7 @@ def clean_up(
         found.insert(0, steps.run("let the pods be stopped", script, timeout=60, repeatable=True))
     if on_default_network or adopted or wipe is HostWipe.NODE_AND_VOLUMES:
         found.append(_remove_enforcer())
+    found.append(examination.remove_images())
     if folders:
         script = steps.script("empty-folders.sh", folders="\n".join(folders))
         found.append(steps.run("empty the folders that were named", script, timeout=3600, repeatable=True))

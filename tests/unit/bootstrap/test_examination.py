@@ -10,7 +10,15 @@ import pytest
 from hostward.agent.examination.volumes import Volume, VolumeNotes
 from hostward.api.hosts import Findings
 from hostward.bootstrap import examination
-from hostward.wire.examination import VOLUME_NOTES
+from hostward.wire.examination import (
+    ETCD_MEMBER,
+    ETCD_SNAPSHOTS,
+    PROVISIONER_FOLDERS,
+    SHARED_FOLDERS,
+    SYSTEM_PATHS,
+    VOLUME_NOTES,
+    is_system_path,
+)
 from tests.support.chroot_sandbox import ChrootSandbox
 
 ACCOUNTS = "root:x:0:0::/root:/bin/sh\ndana:x:70001:70001::/home/dana:/bin/sh\nerin:x:70002:70002::/home/erin:/bin/sh\n"
@@ -236,6 +244,61 @@ def test_paths_are_folded_into_their_parents_and_those_left_out_are_counted(root
     found = examine(root)
     assert found == Findings(volumes=("/data", "/srv", *many[:18]), more_volumes=2)
     assert found.listed_volumes[-1] == "and 2 more"
+
+
+def test_the_agent_and_the_scripts_agree_on_which_paths_are_the_systems(root):
+    """The only difference is etcd's data, which the scripts examine although no pod's mount of it is noted."""
+    bases = [pattern.replace("*", "/x" if pattern.startswith("*") else "x") for pattern in SYSTEM_PATHS]
+    bases += [*PROVISIONER_FOLDERS, *SHARED_FOLDERS, ETCD_MEMBER, ETCD_SNAPSHOTS, "/data"]
+    paths = sorted({base + end for base in bases for end in ("", "-2", "/a b/.c", "/[*]")})
+    root.write({"/paths": "".join(f"{path}\n" for path in paths)})
+    loop = 'while IFS= read -r each; do ! is_system_path "$each" || printf "%s\\n" "$each"; done </paths'
+    code, output = root.run(examination._script("volumes.sh") + loop)
+    expected = [path for path in paths if is_system_path(path) and path not in (ETCD_MEMBER, ETCD_SNAPSHOTS)]
+    assert (code, output.splitlines()) == (0, expected)
+
+
+def run_containerd(root, **digests):
+    """Stand in for a containerd with these images. Its other commands are written to /commands."""
+    if not root.path("/run/containerd/containerd.sock").exists():
+        root.socket("/run/containerd/containerd.sock")
+    root.write({"/images": "REF TYPE DIGEST\n" + "".join(f"{name} type {each}\n" for name, each in digests.items())})
+    root.program("ctr", 'shift 9; if [ "$1" = ls ]; then cat /images; else echo "$*" >>/commands; fi')
+
+
+def test_only_images_newer_than_the_first_attempt_are_removed_and_a_moved_tag_is_put_back(root):
+    run_containerd(root, own="1", latest="2", by_id="2")
+    assert root.run(examination.note_images()) == (0, "")
+    run_containerd(root, own="1", latest="3", by_id="2", private="4")
+    assert root.run(examination.note_images()) == (0, "")
+
+    root.write({"/etc/kubernetes/kubelet.conf": "key"})
+    run(root, examination.remove_images())
+    assert left(root, "/commands") == []
+    root.path("/etc/kubernetes/kubelet.conf").unlink()
+    for _ in range(2):
+        run(root, examination.remove_images())
+    assert root.path("/commands").read_text() == "tag --force by_id latest\nrm --sync private\n"
+
+
+@pytest.mark.parametrize("had_store", [False, True])
+def test_a_runtime_that_starts_after_the_install_loses_its_images_only_if_it_had_none(root, had_store):
+    root.path("/run/containerd/containerd.sock").unlink()
+    root.write({"/var/lib/containerd/meta.db": ""} if had_store else {})
+    assert root.run(examination.note_images())[0] == 0
+    run_containerd(root, image="1")
+    run(root, examination.remove_images())
+    assert root.path("/commands").exists() != had_store
+
+
+def test_a_clean_up_fails_while_the_hosts_own_runtime_does_not_answer(root):
+    run_containerd(root)
+    root.run(examination.note_images())
+    root.program("ctr", "exit 1")
+    assert root.run(examination.remove_images().run.script)[0] == 1
+    run_containerd(root, private="1")
+    run(root, examination.remove_images())
+    assert root.path("/commands").read_text() == "rm --sync private\n"
 
 
 MEMBER, SNAPSHOT = "/var/lib/etcd/member/snap/db", "/var/lib/hostward-upgrade/etcd-1.db"

@@ -1,0 +1,19 @@
+# Lists the images that containerd has before an install, so that the clean-up can remove only the newer ones.
+# A retry keeps the first attempt's list. Follows images.sh, in the same shell.
+[ ! -e "$image_list" ] || exit 0
+has_image_store() {
+    [ -S $containerd_socket ] || [ -n "$(ls -A /var/lib/containerd 2>/dev/null | grep -vx lost+found)" ] ||
+        grep -qsE '^ *root *=' /etc/containerd/config.toml
+}
+set -e
+mkdir -p -m 700 "$notes"
+if list_images >"$image_list.new"; then
+    : >"$image_list.answered"
+elif has_image_store; then
+    rm -f "$image_list.new"
+    echo "containerd's images cannot be listed, so the clean-up will not remove any."
+    exit 0
+fi
+flush "$image_list.new"
+mv "$image_list.new" "$image_list"
+flush "$notes"
