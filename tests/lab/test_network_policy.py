@@ -104,3 +104,20 @@ def test_policies_hold_without_the_hub_without_the_api_and_over_a_reboot_and_lea
     for host, listing in zip(lab.hosts, before, strict=True):
         assert_as_before(host, listing)
         assert (tables(host), host.sh("pgrep -f 'hostward[.]enforcer' || :")) == ([], "")
+
+
+@pytest.mark.extended
+def test_a_node_whose_enforcer_cannot_start_at_boot_denies_all_pod_traffic(own_lab):
+    lab = own_lab(hosts=1, bare=True)
+    (host,) = lab.hosts
+    OwnCluster(lab).create()
+    until(lambda: enforcement(lab)["status"] == "True", 30)
+
+    host.sh("mv /opt/hostward /opt/hostward-away")
+    host.reboot()
+    until(lambda: main_pid(host, "kubelet"))
+    assert (main_pid(host, UNIT), len(tables(host))) == (0, 2)
+    assert "veth" not in host.sh("nft list set bridge hostward-policy owners")
+
+    host.sh("mv /opt/hostward-away /opt/hostward; systemctl restart hostward-agent")
+    until(lambda: "veth" in host.sh("nft list set bridge hostward-policy owners"))

@@ -169,7 +169,8 @@ def _what_stays(state: StateDir, force: bool) -> list[str]:
             "This host serves DHCP for a network. First give that another DHCP host, or add --force to leave it on."
         )
     has_enforcer = _UNIT_FILE.with_name(ENFORCER_UNIT).exists()
-    policy = [f"{ENFORCER_UNIT}, whose rules hold until the next reboot"] if has_enforcer else []
+    blocks = f"{ENFORCER_UNIT}, which blocks all pod traffic from the next reboot on, unless you disable it"
+    policy = [blocks] if has_enforcer else []
     return [*footprint, *(f"the SSH account {login}, whose keys go on working" for login in logins), *dhcp, *policy]
 
 

@@ -10,13 +10,14 @@ from pathlib import Path
 
 import msgspec
 
-from hostward.base.files import write_atomic
+from hostward.base.files import read_or_empty, write_atomic
+from hostward.enforcer import ruleset
 from hostward.enforcer.api_client import ApiClient
 from hostward.enforcer.attachments import RESULT_FOLDERS, Attachments
 from hostward.enforcer.cache import ClusterCache
 from hostward.enforcer.controller import Controller
 from hostward.enforcer.kernel import Kernel
-from hostward.wire.network_policy import FOLDER, RULES_FILE, RUNTIME_FOLDER, STATUS_FILE
+from hostward.wire.network_policy import DENY_ALL_FILE, FOLDER, RULES_FILE, RUNTIME_FOLDER, STATUS_FILE
 
 _PAUSE_SECONDS = 0.05
 """Between two passes. A pass with nothing new reads one folder, and a burst of changes shares one transaction."""
@@ -27,7 +28,11 @@ def main() -> None:
     options = _parser().parse_args()
     cache = ClusterCache(lambda: ApiClient(options.login, options.kubernetes))
     attachments = Attachments(options.cni_results or RESULT_FOLDERS)
-    controller = Controller(options.range, cache, attachments, Kernel(options.runtime / RULES_FILE))
+    deny_all = ruleset.render([], options.range)
+    _save_for_boot(options.login / DENY_ALL_FILE, deny_all)
+    kernel = Kernel(options.runtime / RULES_FILE, deny_all=deny_all)
+    controller = Controller(options.range, cache, attachments, kernel)
+    threading.Thread(target=kernel.watch_tables, daemon=True).start()
     reader = threading.Thread(target=cache.run, daemon=True)
     reader.start()
     written, next_sign_of_life = None, 0.0
@@ -43,6 +48,14 @@ def main() -> None:
             next_sign_of_life = time.monotonic() + _WATCHDOG_SECONDS
         time.sleep(_PAUSE_SECONDS)
     raise SystemExit("The thread that reads the cluster has failed.")
+
+
+def _save_for_boot(path: Path, rules: str) -> None:
+    try:
+        if read_or_empty(path) != rules.strip():
+            write_atomic(path, rules)
+    except OSError as error:  # enforcement goes on with a full disk
+        print(f"Cannot save the rules for the next boot: {error}", flush=True)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -14,7 +14,7 @@ import msgspec
 
 from hostward.base.json_text import decode_json
 from hostward.enforcer.objects import Attachment
-from hostward.enforcer.ruleset import BRIDGE
+from hostward.wire.network_policy import BRIDGE
 from hostward.wire.patterns import INTERFACE
 
 RESULT_FOLDERS = (Path("/var/lib/cni/results"), Path("/var/lib/cni/cache/results"))

@@ -21,9 +21,8 @@ from typing import NamedTuple
 from hostward.enforcer import addresses
 from hostward.enforcer.addresses import EVERYWHERE, Addresses, text_of
 from hostward.enforcer.decide import Allowance, LocalPod
-from hostward.wire.network_policy import TABLES
+from hostward.wire.network_policy import BRIDGE, TABLES
 
-BRIDGE = "cni0"
 _CLIENT, _SERVER = "ct original ip saddr", "ct reply ip saddr"
 _PROTOCOL_NUMBERS = {"TCP": 6, "UDP": 17, "SCTP": 132}
 _SMALL_SET = 32

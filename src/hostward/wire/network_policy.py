@@ -11,6 +11,7 @@ from hostward.wire.patterns import IPV4, whole
 
 VERSION = 1
 UNIT = "hostward-network-policy.service"
+BRIDGE = "cni0"
 TABLES = ("ip hostward-policy", "bridge hostward-policy")
 """The enforcer's nftables tables."""
 REMOVAL = "".join(f"add table {table}\ndelete table {table}\n" for table in TABLES)
@@ -19,6 +20,8 @@ REMOVAL = "".join(f"add table {table}\ndelete table {table}\n" for table in TABL
 FOLDER = Path("/var/lib/hostward-network-policy")
 """The agent writes these files there."""
 KEY_FILE, CERTIFICATE_FILE = "key.pem", "certificate.pem"
+DENY_ALL_FILE = "deny-all.nft"
+"""The enforcer keeps this file in `FOLDER`. Its unit loads these rules at boot, in case the enforcer cannot start."""
 RUNTIME_FOLDER = Path("/run/hostward-network-policy")
 """The enforcer writes these files there."""
 STATUS_FILE, RULES_FILE = "status.json", "rules.nft"

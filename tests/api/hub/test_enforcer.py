@@ -2,13 +2,18 @@
 
 import asyncio
 import dataclasses
+import statistics
+import time
 
 import pytest
 
+from hostward.agent.pod_network.enforcer_service import fail_closed_script
+from hostward.enforcer import ruleset
+from hostward.enforcer.tables import TableProbe
 from hostward.kube.access import Credentials
 from hostward.kube.client import Client
 from hostward.kube.errors import Forbidden
-from hostward.wire.network_policy import CERTIFICATE_FILE, KEY_FILE, REMOVAL, RULES_FILE, Reason
+from hostward.wire.network_policy import CERTIFICATE_FILE, DENY_ALL_FILE, KEY_FILE, REMOVAL, RULES_FILE, TABLES, Reason
 from tests.support import namespaced_node
 from tests.support.namespaced_node import NamespacedNode
 from tests.support.policy_matrix import pods_with, policy
@@ -78,6 +83,58 @@ async def test_at_boot_with_the_api_down_no_pod_has_traffic(enforcer):
     web = await enforcer.run_pod("web", "10.244.0.2", app="web")
     assert await senders_to(enforcer, web) == []
     enforcer.cable.plugged = True
+    await comes_to(enforcer, web, [TILL])
+
+
+def run_start_script(enforcer):
+    """Run what the unit runs before each start of the enforcer."""
+    enforcer.node.host.sh(fail_closed_script(enforcer.folder, enforcer.folder))
+
+
+async def test_pods_have_no_traffic_while_the_enforcer_cannot_start_at_boot(enforcer):
+    enforcer.start()
+    await eventually(lambda: enforcer.reason == Reason.ENFORCING)
+    enforcer.stop()
+    enforcer.node.load("flush ruleset")  # a reboot loses the rules, and the files in /run
+    (enforcer.folder / RULES_FILE).unlink()
+    run_start_script(enforcer)
+    web = await enforcer.run_pod("web", "10.244.0.2", app="web")
+    assert await senders_to(enforcer, web) == []
+    enforcer.start()
+    await comes_to(enforcer, web, [TILL])
+
+    enforcer.stop()
+    enforcer.node.load("flush ruleset")
+    run_start_script(enforcer)
+    assert await senders_to(enforcer, web) == [TILL]
+
+
+async def test_the_start_script_cuts_off_no_pod_when_enforcement_is_switched_on(enforcer):
+    (enforcer.folder / DENY_ALL_FILE).write_text(ruleset.render([], namespaced_node.RANGE))
+    web = await enforcer.run_pod("web", "10.244.0.2", app="web")
+    run_start_script(enforcer)
+    assert await senders_to(enforcer, web) == [TILL, STRANGER]
+
+
+async def test_the_rules_are_back_at_once_after_a_flush_and_replace_a_stale_copy(enforcer):
+    enforcer.start()
+    web = await enforcer.run_pod("web", "10.244.0.2", app="web")
+    await comes_to(enforcer, web, [TILL])
+    probe = TableProbe()
+
+    def seconds_without_rules():
+        enforcer.node.load("flush ruleset")
+        start = time.monotonic()
+        while None in enforcer.node.host.call(probe.handles) and time.monotonic() < start + 10:
+            time.sleep(0.002)
+        return time.monotonic() - start
+
+    gaps = [await asyncio.to_thread(seconds_without_rules) for _ in range(9)]
+    print("Seconds without rules:", sorted(gaps))
+    assert statistics.median(gaps) < 0.5
+    assert await senders_to(enforcer, web) == [TILL]
+
+    enforcer.node.load(REMOVAL + "".join(f"add table {table}\n" for table in TABLES))
     await comes_to(enforcer, web, [TILL])
 
 

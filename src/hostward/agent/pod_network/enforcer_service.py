@@ -41,7 +41,8 @@ def keep(enforcement: Enforcement) -> State:
 
 
 def has_rules() -> bool:
-    return (RUNTIME_FOLDER / wire.RULES_FILE).exists()
+    """Return whether the enforcer is running and has loaded rules."""
+    return STATUS.exists() and (RUNTIME_FOLDER / wire.RULES_FILE).exists()
 
 
 def remove() -> None:
@@ -59,19 +60,37 @@ def remove() -> None:
             shutil.rmtree(folder)
 
 
+def fail_closed_script(folder: Path = FOLDER, runtime_folder: Path = RUNTIME_FOLDER) -> str:
+    """Return the shell that loads rules before each start of the enforcer, in case the enforcer cannot start.
+
+    At boot there are no saved rules and no pods, so it loads the rules that deny all pod traffic, which the enforcer
+    has left on disk. Later it loads the saved rules. If enforcement is only being switched on, it does nothing.
+
+    The text has no `$`, `%`, quote or backslash, which systemd would interpret. nft reads from a pipe, because SELinux
+    does not let it open these files.
+    """
+    deny_all, saved = folder / wire.DENY_ALL_FILE, runtime_folder / wire.RULES_FILE
+    has_pods = f"ls /sys/class/net/{wire.BRIDGE}/brif 2>/dev/null | grep -q ."
+    return (
+        f"if [ -e {saved} ]; then cat {saved} | nft -f -; "
+        f"elif [ -e {deny_all} ] && ! {has_pods}; then "
+        f"cat {deny_all} | nft -f - && cp {deny_all} {saved}.new && mv {saved}.new {saved}; fi"
+    )
+
+
 def unit_text(python: str, own_range: str) -> str:
     """It names the Python of this very agent, so an upgrade of the agent changes it, and restarts the enforcer."""
     return f"""\
 # Kept by Hostward.
 [Unit]
 Description=Hostward's network policy enforcer
-ConditionPathExists={python}
 After=nftables.service
 Before=kubelet.service
 StartLimitIntervalSec=0
 
 [Service]
 Type=notify
+ExecStartPre=-/bin/sh -c '{fail_closed_script()}'
 ExecStart={python} -I -B -X utf8 -m hostward.enforcer {own_range}
 ExecStopPost=/bin/rm -f {STATUS}
 Environment=MALLOC_ARENA_MAX=1
@@ -83,6 +102,8 @@ OOMScoreAdjust=-999
 WatchdogSec=120
 Restart=always
 RestartSec=1
+# 203 means that the program is missing.
+RestartPreventExitStatus=203
 
 [Install]
 WantedBy=multi-user.target
