@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -q --numprocesses $(JOBS) --dist loadfile --no-loadscope
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends
 
-.PHONY: install demo test test-lab test-solo test-vm image test-image sweep lint generate bench fuzz lab-packages
+.PHONY: install demo test-unit test test-lab test-slow test-vm image test-image sweep lint generate bench fuzz lab-packages
 
 install: .venv/installed
 
@@ -29,14 +29,37 @@ lab-packages: install
 	@# The tests start hundreds of programs, and PYTHONDONTWRITEBYTECODE would have each compile the source anew.
 	@$(BIN)/python -m compileall -q src
 
+# The cache is a path that cannot exist, so a unit test that tries to download a program fails.
+test-unit: install
+	XDG_CACHE_HOME=/dev/null/no-downloads $(PYTEST) -m 'not integration and not extended and not slow' tests/unit
+
 test: lab-packages
-	$(PYTEST) -m 'not extended and not solo and not vm'
+	$(PYTEST) -m 'not extended and not slow and not vm'
 
 test-lab: lab-packages
 	$(PYTEST) -m extended
 
-test-solo: lab-packages
-	$(BIN)/pytest -q -m solo
+# Each test with the mark `slow` is in exactly one of these parts. They run one after another, each with no other
+# test beside it. `make test-slow PART='api demo'` runs only those two; `image` and `sweep` run only when named.
+SLOW_PARTS := api faults links limits clusters upgrades release demo
+PART ?= $(SLOW_PARTS)
+SLOW := $(BIN)/pytest -q -m slow
+slow-api := $(SLOW) tests --ignore tests/faults --ignore tests/lab
+slow-faults := $(SLOW) tests/faults --ignore tests/faults/limits -k 'not test_bad_links'
+slow-links := $(SLOW) tests/faults -k test_bad_links
+slow-limits := $(SLOW) tests/faults/limits
+slow-clusters := $(SLOW) tests/lab -k 'not (test_upgrades or test_earlier_release or test_demo or test_image)'
+slow-upgrades := $(SLOW) tests/lab -k test_upgrades
+slow-release := $(SLOW) tests/lab -k test_earlier_release
+slow-demo := $(SLOW) tests/lab -k test_demo
+slow-image := $(MAKE) test-image
+slow-sweep := $(MAKE) sweep
+UNKNOWN_PARTS = $(filter-out $(SLOW_PARTS) image sweep,$(PART))
+
+test-slow: lab-packages
+	$(if $(UNKNOWN_PARTS),$(error There is no part $(UNKNOWN_PARTS). The parts are: $(SLOW_PARTS) image sweep))
+	@failed=; $(foreach part,$(PART),echo '== $(part) =='; $(slow-$(part)) || failed="$$failed $(part)";) \
+		[ -z "$$failed" ] || { echo "Failed parts:$$failed"; exit 1; }
 
 test-vm: install
 	$(BIN)/hostward lab prepare --vms --yes

@@ -19,7 +19,7 @@ from hostward.cli.workload import reaching
 from hostward.hub.workloads.connect import ClusterConnection, read_kubeconfig
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
-from hostward.lab import images, own_cluster
+from hostward.lab import images, kubeadm_settings
 from tests.support.lab import running_lab
 from tests.support.own_cluster import OwnCluster
 
@@ -66,7 +66,7 @@ def _by_hostward(shop):
 def _by_script(shop):
     lab, token = shop.lab, "abcdef.0123456789abcdef"
     (first, *others), files = lab.hosts, f"{lab.mirror_url}/v{VERSION}/bin/linux/{images.architecture()}"
-    own_cluster.write_settings(lab.folder)
+    kubeadm_settings.write_settings(lab.folder)
     config = {each["kind"]: each for each in yaml.safe_load_all((lab.path / "kubeadm/config.yaml").read_text())}
     config["InitConfiguration"] = {"kind": "InitConfiguration", "localAPIEndpoint": {"advertiseAddress": first.address}}
     config["InitConfiguration"] |= {"bootstrapTokens": [{"token": token}]}

@@ -6,12 +6,12 @@ With --check, fail if any is out of date.
 from typing import Any
 
 import chart_files
+import helm
 from chart_files import MADE, dump
 from generate import ROOT, write
 
 from hostward.api import cluster_api, crds
 from hostward.cli.paths import cache_dir
-from hostward.lab import helm
 
 CHART = ROOT / "deploy/chart"
 _CHARTS_OWN = ("app.kubernetes.io/part-of", "app.kubernetes.io/instance", "app.kubernetes.io/version")

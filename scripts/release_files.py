@@ -13,9 +13,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import helm
+
 from hostward import __version__
 from hostward.cli.paths import cache_dir
-from hostward.lab import helm
 
 ROOT = Path(__file__).resolve().parent.parent
 _AS_THEY_ARE = (

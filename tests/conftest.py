@@ -1,3 +1,5 @@
+"""Settings for all tests, and the order in which xdist hands test files to its workers."""
+
 import logging
 import os
 
@@ -25,14 +27,18 @@ _HEAVY_ON_SHARED_LAB = ("tests/lab/test_control_plane_removal.py", "tests/lab/te
 _HEAVY = (*_HEAVY_WITH_OWN_LAB, *_HEAVY_ON_SHARED_LAB)
 # Each of these has a store of its own, which every worker that takes one of its files has to start.
 _WITH_OWN_STORE = tuple(f"tests/api/{name}/" for name in ("production", "southbound", "kube", "node_state"))
+_SWEEP = "tests/faults/test_sweep.py"
+SCHEDULED_PATHS = (*_HEAVY, *_WITH_OWN_STORE, _SWEEP)
+"""Every path that is named above. tests/unit/test_tiers.py fails if one of them has been renamed."""
 
 
 def _is_quick(config):
+    """Return whether this run is `make test`, which leaves the extended tests out."""
     return config.option.markexpr.startswith("not extended")
 
 
-class _Groups(LoadFileScheduling):
-    """One worker takes all of a group."""
+class _GroupScheduling(LoadFileScheduling):
+    """Sends each group of test files to a single worker, so that the group shares one lab or store."""
 
     def _split_scope(self, nodeid):
         if _is_quick(self.config) and nodeid.startswith("tests/lab/") and not nodeid.startswith(_HEAVY_WITH_OWN_LAB):
@@ -44,19 +50,21 @@ class _Groups(LoadFileScheduling):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config, log):
-    return _Groups(config, log)
+    return _GroupScheduling(config, log)
 
 
 def pytest_collection_modifyitems(config, items):
-    """Workers take groups in this order. With the short ones last, they all end at about the same time."""
-    labs = (*_HEAVY_WITH_OWN_LAB, "tests/lab/", *_HEAVY_ON_SHARED_LAB) if _is_quick(config) else (*_HEAVY, "tests/lab/")
-    order = (*labs, *_WITH_OWN_STORE, "tests/faults/test_sweep.py", "tests/api/", "tests/unit/", "")
+    """Sort the longest groups first, so that all workers finish at about the same time."""
+    labs = (*_HEAVY, "tests/lab/")
+    if _is_quick(config):
+        labs = (*_HEAVY_WITH_OWN_LAB, "tests/lab/", *_HEAVY_ON_SHARED_LAB)
+    order = (*labs, *_WITH_OWN_STORE, _SWEEP, "tests/api/", "tests/unit/", "")
     items.sort(key=lambda item: order.index(max(filter(item.nodeid.startswith, order), key=len)))
 
 
 @pytest.fixture(autouse=True)
-def _logging_as_it_was():
-    """Commands that run in this process set logging up for good, and test files run in no fixed order."""
+def _restore_logging():
+    """Undo the logging set-up of a command that ran in this process, since tests run in no fixed order."""
     root, own = logging.getLogger(), logging.getLogger("hostward")
     levels, handlers, disabled = (root.level, own.level), root.handlers[:], root.manager.disable
     yield

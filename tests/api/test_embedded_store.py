@@ -27,7 +27,7 @@ from hostward.install.programs import control_plane
 from hostward.install.store import embedded_store
 from hostward.install.store.folder import DataFolder
 from tests.support.processes import listening_addresses
-from tests.support.store import CACHE, start_store
+from tests.support.store import CACHE, program_pid, start_store
 from tests.support.waiting import eventually
 
 CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
@@ -215,14 +215,14 @@ async def test_a_killed_program_comes_back(store, name):
 @pytest.mark.extended
 async def test_certificates_are_renewed_while_running(tmp_path, bin_dir):
     async with embedded_store(tmp_path, bin_dir, certificate_lifetime=timedelta(seconds=8)) as store:
-        api_server = store.api_server_pid
+        api_server = program_pid(store, "kube-apiserver")
         served = ssl.get_server_certificate(("127.0.0.1", int(store.url.rpartition(":")[2]))).encode()
         first = [served, credentials(store.kubeconfig)[0], credentials(store.hub_kubeconfig)[0]]
         end = max(x509.load_pem_x509_certificate(pem).not_valid_after_utc for pem in first)
         await eventually(lambda: clock.now() > end)
         await create(store.kubeconfig, "by-person")
         await create(store.hub_kubeconfig, "by-hub")
-        assert store.api_server_pid == api_server
+        assert program_pid(store, "kube-apiserver") == api_server
 
 
 async def test_a_program_that_cannot_start_is_reported_with_its_log(tmp_path, bin_dir):

@@ -19,7 +19,7 @@ from tests.support.single_host_lab import (
 from tests.support.workloads import marks
 
 pytest_plugins = ["tests.support.single_host_lab"]
-pytestmark = [pytest.mark.solo, pytest.mark.timeout(2400)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(2400)]
 
 LOSS = 10
 PAST_THE_KEEPALIVE = 50

@@ -34,7 +34,7 @@ from tests.support.raw_clients import HELLO, WRONG_PROOF, RawClients, sources
 from tests.support.ssh_keys import Key
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.solo
+pytestmark = pytest.mark.slow
 
 LONGEST_FLOOD = 90
 MOST_CALLS = 20_000

@@ -43,7 +43,7 @@ from tests.support.ssh import KEYS, SshAccess
 from tests.support.waiting import eventually
 
 pytest_plugins = ["tests.support.single_host_lab"]
-pytestmark = [pytest.mark.solo, pytest.mark.skipif(os.geteuid() != 0, reason="mounting needs root")]
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.geteuid() != 0, reason="mounting needs root")]
 
 NO_SPACE = "No space left on device"
 STATE = "/var/lib/hostward"

@@ -29,7 +29,7 @@ from tests.support.ssh_keys import Key
 from tests.support.tcp_relay import relay_in_thread
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.solo
+pytestmark = pytest.mark.slow
 
 HOSTS = 12
 EVERY_GRACE = max(links.START_GRACE, replicas.INTERVAL * replicas.MISSED_RENEWALS) + 20

@@ -19,7 +19,7 @@ from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from tests.support import earlier_release
 from tests.support.standalone_etcd import standalone_etcd
-from tests.support.store import CACHE
+from tests.support.store import CACHE, program_pid
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="strace needs root to attach to a running program")
@@ -63,12 +63,12 @@ async def test_an_acknowledged_write_survives_kill_9_while_the_disk_is_slow(tmp_
         Client(load_kubeconfig([store.kubeconfig])) as client,
     ):
         await eventually(lambda: _create(client, "the-namespace-is-there"))
-        async with slow_disk(store.etcd_pid, DataFolder(tmp_path)):
+        async with slow_disk(program_pid(store, "etcd"), DataFolder(tmp_path)):
             began = time.monotonic()
             written = await _create(client, "acknowledged")
-            os.kill(store.etcd_pid, signal.SIGKILL)
+            os.kill(program_pid(store, "etcd"), signal.SIGKILL)
             waited = time.monotonic() - began
-        os.kill(store.api_server_pid, signal.SIGKILL)  # so that no cache of its own can give the answer
+        os.kill(program_pid(store, "kube-apiserver"), signal.SIGKILL)  # so that no cache of its own can give the answer
 
         async def read():
             with contextlib.suppress(Exception):
@@ -84,7 +84,7 @@ async def _create(client, name):
     return await client.create(ConfigMap(metadata=ObjectMeta(name=name, namespace="default")))
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 async def test_the_same_fault_makes_etcd_3_4_16_lose_the_write(tmp_path):
     """This shows that the slow disk above can expose the fault for which the store refuses that etcd."""
     bin_dir, folder = await fetch(CACHE, earlier_release.ETCD) / "bin", DataFolder(tmp_path)

@@ -13,7 +13,7 @@ import pytest
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.files import sha256_of
 from hostward.install.programs import control_plane, fetch
-from hostward.install.store import bbolt, embedded_store, room
+from hostward.install.store import bbolt, disk_space, embedded_store
 from hostward.install.store.etcd_versions import Series, checked_version, series_of_data
 from hostward.install.store.folder import DataFolder
 from hostward.install.store.migration import Migration
@@ -109,7 +109,7 @@ async def test_every_key_is_migrated_and_the_original_stays_until_it_is_discarde
     "operations",
     [
         pytest.param(("os.rename",), marks=pytest.mark.extended, id="at each rename"),
-        pytest.param(EVERY_CHANGE, marks=pytest.mark.solo, id="at each change"),
+        pytest.param(EVERY_CHANGE, marks=pytest.mark.slow, id="at each change"),
     ],
 )
 async def test_after_kill_9_the_old_etcd_or_the_next_start_has_every_key(
@@ -146,7 +146,7 @@ async def test_a_migration_that_fails_changes_nothing(original, new_bin, tmp_pat
         file.write(b"damaged" * 100)
     before = digests(folder.etcd)
     with monkeypatch.context() as patch:
-        patch.setattr(room, "free_bytes", lambda _: 2**27)
+        patch.setattr(disk_space, "free_bytes", lambda _: 2**27)
         with pytest.raises(HostwardError, match=r"Its data is unchanged.* A copy needs [0-9]+ MiB, and 128 are free"):
             await migrate(folder, new_bin)
     with pytest.raises(HostwardError, match=r"Its data is unchanged.* etcd failed 3 times"):

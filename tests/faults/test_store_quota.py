@@ -17,7 +17,7 @@ from tests.support.hub_site import site_on
 from tests.support.store import CACHE
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.solo
+pytestmark = pytest.mark.slow
 
 QUOTA = 32 * 2**20
 _NAMES = (f"filler-{number}" for number in itertools.count())

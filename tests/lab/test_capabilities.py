@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hostward.cluster.node_state.client import NodeStateClient, State
-from hostward.lab import cluster_agent, node_state, own_image, shop
+from hostward.lab import cluster_agent, hostward_image, node_state, sample_shop
 from hostward.lab.hosts import Host
 from tests.support.lab_site import until
 
@@ -22,8 +22,10 @@ def install(site, capability, *flags):
 def test_the_labs_agent_says_what_a_real_host_would_take_with_it(site, host):
     site.create(host)
     install(site, "topology", "--cluster", "lab")
-    site.afterwards.callback(site.lab.kubectl, "delete", "-n", shop.NAMESPACE, "all,pdb,ingress", "--all", "--force")
-    site.lab.kubectl("apply", "-f", "-", stdin=shop.manifest(host.name))
+    site.afterwards.callback(
+        site.lab.kubectl, "delete", "-n", sample_shop.NAMESPACE, "all,pdb,ingress", "--all", "--force"
+    )
+    site.lab.kubectl("apply", "-f", "-", stdin=sample_shop.manifest(host.name))
 
     def all_of_the_shop():
         (lost,) = site.lab.hostward_json("topology", "impact", host.name)["clusters"]
@@ -42,9 +44,9 @@ def test_the_labs_agent_says_what_a_real_host_would_take_with_it(site, host):
 @pytest.mark.extended
 def test_the_agent_runs_as_a_pod_from_its_manifest_and_keeps_its_key_when_it_is_replaced(site, host):
     team, on = site.new_team(), Host(site.lab.folder, host.name)
-    own_image.publish(site.lab.folder)
+    hostward_image.publish(site.lab.folder)
     site.create(host, "-n", team)
-    manifest = site.hostward("capability", "manifest", "--image", own_image.IMAGE, "-n", team).stdout
+    manifest = site.hostward("capability", "manifest", "--image", hostward_image.IMAGE, "-n", team).stdout
     site.afterwards.callback(site.lab.kubectl, "delete", "pods", "-A", "--all", "--force")
     site.afterwards.callback(site.lab.kubectl, "delete", "-f", "-", "--ignore-not-found", stdin=manifest)
     site.lab.kubectl("apply", "-f", "-", stdin=cluster_agent.as_pod(manifest, on))

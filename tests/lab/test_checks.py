@@ -29,7 +29,7 @@ def has_pods(shop):
     return any(name.startswith("pod/") for name in remains_of_checks(shop))
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 def test_faults_are_named_over_the_tunnel_and_nothing_of_a_check_stays(own_lab):
     shop = shop_behind_nat(own_lab)
@@ -65,7 +65,7 @@ def test_faults_are_named_over_the_tunnel_and_nothing_of_a_check_stays(own_lab):
         assert_each_fault_is_named(shop, worker)
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 def test_a_node_that_does_not_work_fails_its_install_or_its_upgrade_until_it_is_mended(own_lab, tmp_path):
     """The lab's own cluster routes pod traffic between bridges, and has neither kube-proxy nor DNS."""

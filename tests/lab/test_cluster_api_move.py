@@ -14,15 +14,15 @@ from hostward.base.supervise import running
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.lab.cluster_api import clusters, kinds
-from hostward.lab.cluster_api.move import move
-from hostward.lab.cluster_api.objects import CLUSTER, INFRA_MACHINE, MACHINE, Objects, at
+from hostward.lab.cluster_api.objects import CLUSTER, INFRA_MACHINE, MACHINE, Objects, value_at
+from tests.support.clusterctl_move import move
 from tests.support.hub import Hub
 from tests.support.lab_cluster_api import REAL_CRDS, ClusterApiCluster, start_stand_in
 from tests.support.lab_site import assert_as_before, condition, disk, main_pid, until
 from tests.support.store import start_store
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.solo
+pytestmark = pytest.mark.slow
 
 
 def client_of(hub):
@@ -73,7 +73,7 @@ def test_a_moved_machine_is_neither_wiped_nor_installed_again(own_lab, tmp_path)
                 async def shows(kind, name, path, wanted):
                     async def check():
                         found = await store.get(kind, name)
-                        assert at(found, path) == wanted, found and condition(found)
+                        assert value_at(found, path) == wanted, found and condition(found)
                         return True
 
                     await eventually(check, timeout=120, interval=0.25)

@@ -12,7 +12,7 @@ STOP = """
 """
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_a_control_plane_with_an_empty_etcd_is_another_cluster_until_its_snapshot_is_restored(own_lab):
     lab = own_lab(hosts=1, bare=True)

@@ -18,7 +18,7 @@ def folder_in(output):
     return Path(re.search(r"/[^ ]*hostward-demo-\w+", output)[0])
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 @pytest.mark.timeout(1500)
 def test_the_demo_plays_every_chapter_and_takes_its_lab_down(can_run_hosts):
     done = run([*HOSTWARD, "demo", "--once"], timeout=1480)

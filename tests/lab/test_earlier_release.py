@@ -8,7 +8,7 @@ import pytest
 
 from hostward import __version__
 from hostward.install.bundle import agent_build
-from hostward.lab import runtime, toolbox
+from hostward.lab import binaries, runtime
 from hostward.lab.hub import Hub
 from hostward.wire.network_policy import UNIT
 from tests.support.broken_cluster import check
@@ -19,9 +19,9 @@ from tests.support.own_cluster import OwnCluster
 from tests.support.policy_matrix import Matrix, reached_from
 from tests.support.ssh import SshAccess
 
-pytestmark = pytest.mark.solo
+pytestmark = pytest.mark.slow
 
-OLDER, NEWER = toolbox.RELEASES
+OLDER, NEWER = binaries.RELEASES
 
 
 @contextlib.contextmanager
@@ -66,7 +66,7 @@ def test_todays_hub_runs_upgrades_and_cleans_what_the_earlier_hub_and_agents_mad
     with under(earlier):
         lab.hub.start()
         site.add_cluster("lab")
-        for version in toolbox.RELEASES:
+        for version in binaries.RELEASES:
             flags = runtime.release_flags(lab.folder.load())
             site.hostward("release", "add", version, "--from-url", lab.mirror_url, *flags)
         for host in hosts:

@@ -11,8 +11,8 @@ from importlib.util import cache_from_source
 
 import pytest
 
-from hostward.install.download_cache import this_architecture
-from hostward.lab import own_image
+from hostward.install.downloads.download_cache import this_architecture
+from hostward.lab import hostward_image
 from tests.support.hub import hostward
 
 pytestmark = pytest.mark.extended
@@ -30,7 +30,7 @@ def host(lab, tmp_path):
     libraries = [re.split(r"[^\w.-]", line)[0] for line in metadata.requires("hostward") if "extra" not in line]
     with tarfile.open(tmp_path / "all.tar", "w", dereference=True) as archive:
         archive.add(tmp_path / "site", "site")
-        for name, path in own_image.python_files(set(libraries) - {"py-rattler"}).items():
+        for name, path in hostward_image.python_files(set(libraries) - {"py-rattler"}).items():
             archive.add(path, f"hub/{name}")
             # The service's user cannot write byte code, and would compile everything at each start.
             if name.endswith(".py") and os.path.exists(compiled := cache_from_source(path)):

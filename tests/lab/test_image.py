@@ -16,7 +16,7 @@ from tests.support.own_cluster import OwnCluster
 from tests.support.ssh_keys import Key
 
 ARCHIVE = os.environ.get("HOSTWARD_IMAGE_ARCHIVE")
-pytestmark = [pytest.mark.solo, pytest.mark.skipif(not ARCHIVE, reason="`make test-image` runs this")]
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not ARCHIVE, reason="`make test-image` runs this")]
 
 LINK_PORT, WEB_PORT = 30443, 30444
 

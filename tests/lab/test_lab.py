@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from hostward.lab import network, registry
+from hostward.lab import network
 from hostward.lab.record import Folder
 from hostward.lab.service import lab_cgroup
 from tests.support.lab import HOSTWARD, Lab, leftovers, new_lab_dir, run
@@ -71,7 +71,7 @@ def test_a_host_starts_with_no_image_and_pulls_what_the_registry_has_if_it_trust
 
     assert host.sh("ctr --namespace k8s.io images list --quiet") == ""
     assert pull("docker.io/library/busybox:lab").returncode == 0
-    registry.withdraw(lab.folder, "pause:3.10")
+    lab.remove_image("pause:3.10")
     assert "not found" in pull(pause).stderr
     lab_command(lab.path, "kubeadm", "--version", "1.33.4")
     assert pull(pause).returncode == 0

@@ -42,7 +42,7 @@ def assert_a_new_pod_at_an_old_address_is_never_open(shop, matrix, node):
     assert_closed()
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 @pytest.mark.timeout(1200)
 def test_policies_hold_without_the_hub_without_the_api_and_over_a_reboot_and_leave_nothing(own_lab):
     lab = own_lab(hosts=2, bare=True)

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from hostward.cluster.node_state.client import NodeStateClient, State
-from hostward.lab import node_state, own_image
+from hostward.lab import hostward_image, node_state
 from hostward.lab.hosts import Host
 from tests.support.lab_site import until
 
@@ -21,7 +21,7 @@ class Counter:
         self._host = host
         on, server_on = (Host(site.lab.folder, each.name) for each in (host, server))
         self.client = NodeStateClient(node_state.url(server_on))
-        own_image.publish(site.lab.folder)
+        hostward_image.publish(site.lab.folder)
         for each in {host, server}:
             site.afterwards.callback(each.sh, f"rm -rf {SAVED}")
             site.create(each, name=each.name)

@@ -10,7 +10,7 @@ from tests.support.other_distributions import OLD_BUILD, give_rust_tools, lay_ou
 from tests.support.ssh import SshAccess
 
 pytest_plugins = ["tests.support.lab_site"]
-pytestmark = pytest.mark.solo
+pytestmark = pytest.mark.slow
 
 TIMER_FILES = "find /etc/systemd/system -name 'hostward-sudo-expiry*'"
 

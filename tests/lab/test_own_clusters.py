@@ -66,7 +66,7 @@ def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_
         ]
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 def test_behind_nat_a_cluster_is_made_drained_and_upgraded_and_its_network_outlasts_a_reboot(own_lab):
     lab = own_lab(hosts=2, bare=True)
@@ -89,7 +89,7 @@ def test_behind_nat_a_cluster_is_made_drained_and_upgraded_and_its_network_outla
         assert [node["status"]["nodeInfo"]["kubeletVersion"] for node in shop.nodes().values()] == [f"v{NEW}"] * 2
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 def test_of_three_control_planes_one_goes_at_a_time_and_never_with_the_quorum(own_lab):
     lab = own_lab(hosts=3, bare=True)

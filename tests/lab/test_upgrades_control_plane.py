@@ -52,7 +52,7 @@ def test_a_one_node_cluster_with_a_budget_is_upgraded_on_consent_with_the_hub_aw
     assert int(host.sh("stat -c %s /var/lib/hostward-upgrade/etcd-*.db")) > 100_000
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 @pytest.mark.timeout(2400)
 def test_three_nodes_that_are_control_plane_and_worker_go_one_at_a_time_with_no_spare_host(own_lab):
     lab = own_lab(hosts=3)

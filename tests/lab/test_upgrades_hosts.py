@@ -7,12 +7,12 @@ import tarfile
 
 import pytest
 
-from hostward.install.release_sources import RuntimeSource, runtime_urls
-from hostward.lab import images, registry, rootfs
+from hostward.install.downloads.release_sources import RuntimeSource, runtime_urls
+from hostward.lab import images, rootfs
 from tests.support.lab_site import AGENT, assert_as_before, disk, output_of, until
 from tests.support.own_cluster import FAST_RESTART_PATCHES, OwnCluster
 
-pytestmark = [pytest.mark.solo, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 OLD, NEW = "1.33.4", "1.34.3"
 START = ("upgrade", "start", NEW, "--name", "u", "--notice-period", "0s", "--allow-downtime", "--timeout", "10m")
@@ -73,7 +73,7 @@ def withdraw(lab, name):
     repository, _, tag = name.partition(":")
     (place,) = (lab.path / "registry").glob(f"**/repositories/{repository}/_manifests/tags/{tag}/current/link")
     link = place.read_bytes()
-    registry.withdraw(lab.folder, name)
+    lab.remove_image(name)
 
     def put_back():
         place.parent.mkdir(parents=True)

@@ -4,7 +4,7 @@ import concurrent.futures
 import functools
 from pathlib import Path
 
-from hostward.lab import helm
+from scripts import helm
 from tests.support.store import CACHE
 
 ROOT = Path(__file__).parents[2]

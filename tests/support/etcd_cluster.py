@@ -8,7 +8,7 @@ import subprocess
 import urllib.request
 from unittest import mock
 
-from hostward.install.parent_death import tethered
+from hostward.install.parent_death import with_parent_death_signal
 from hostward.install.programs import control_plane
 from hostward.install.store import commands
 from tests.support.hub import free_port
@@ -35,7 +35,9 @@ class EtcdCluster:
             }
             command = [str(self._bin / "etcd"), *(f"--{name}={value}" for name, value in flags.items())]
             with (self._folder / f"m{number}.log").open("a") as log:
-                self._running[number] = subprocess.Popen(tethered(command, {}, inherit=False), stdout=log, stderr=log)
+                self._running[number] = subprocess.Popen(
+                    with_parent_death_signal(command, {}, inherit=False), stdout=log, stderr=log
+                )
 
     def kill(self, *numbers):
         """With no number, all."""

@@ -7,7 +7,7 @@ import re
 
 import yaml
 
-from hostward.lab import helm
+from scripts import helm
 from tests.support.authorities import cert_manager_style_ca
 from tests.support.hub import Hub
 from tests.support.kubectl import kubectl_for, run_against

@@ -22,8 +22,9 @@ from unittest import mock
 from prometheus_client.parser import text_string_to_metric_families
 
 from hostward.cli.main import main
-from hostward.install.parent_death import tethered
+from hostward.install.parent_death import with_parent_death_signal
 from tests.support import chart
+from tests.support.processes import child_pids
 from tests.support.store import CACHE
 
 # Above the store's ports, and below those that the kernel lends to outgoing connections.
@@ -102,7 +103,7 @@ class Hub:
         self._is_json = "text" not in flags
         with (self.home / "out").open("w") as out, (self.home / "log").open("w") as log:
             self.process = subprocess.Popen(
-                tethered(command, {}, inherit=True),
+                with_parent_death_signal(command, {}, inherit=True),
                 env=environment(self.home) | self.variables,
                 stdin=subprocess.DEVNULL,
                 stdout=out,
@@ -148,8 +149,7 @@ class Hub:
         return "\n".join([*lines, rest])
 
     def children(self):
-        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/children")
-        return {int(pid) for listing in tasks for pid in listing.read_text().split()}
+        return child_pids(self.process.pid)
 
     def health(self, path):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

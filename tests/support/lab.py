@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,12 +16,12 @@ from pathlib import Path
 from hostward.cli.paths import cache_dir
 from hostward.install.bundle import agent_bundle
 from hostward.install.bundle.contents import own_files
-from hostward.lab import cluster, cluster_agent, disk, enrolment, images, lifecycle, mirror, registry, toolbox
+from hostward.lab import binaries, cluster, cluster_agent, disk, enrolment, images, lifecycle, mirror, registry
 from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub
 from hostward.lab.record import Folder, VmRecord
-from hostward.lab.service import Service, direct
-from tests.support import fast_kubectl
+from hostward.lab.service import Service, no_proxy_prefix
+from tests.support import fast_kubectl, lab_disks
 
 HOSTWARD = [sys.executable, "-m", "hostward"]
 _TIMEOUT = 200
@@ -119,7 +120,7 @@ class LabHost:
 
     def remove(self):
         """Cut the power and delete the disk. The hub is not told."""
-        lifecycle.remove_host(self._lab.folder, self.name)
+        lab_disks.remove_host(self._lab.folder, self.name)
 
 
 class LabHub:
@@ -182,13 +183,14 @@ class Lab:
         With `old_runtime` it has containerd 1.6, as Debian 12 ships and configures it.
         """
         name = self._spare_name()
-        if unpacked or old_runtime:
-            with self.folder.editing() as record:
-                record.add_host(name)
-            disk.create(self.folder, name, hostname or name, bare=bare, old_runtime=old_runtime)
+        with self.folder.editing() as record:
+            record.add_host(name)
+        disk.create(self.folder, name, hostname or name, bare=bare)
+        if old_runtime:
+            (self.folder.host(name) / "runtime").unlink()  # the layer that covers Debian's own containerd
         if unpacked:
             self._give_agent(self.folder.host(name) / "upper")
-        lifecycle.add_host(self.folder, name, hostname=hostname, bare=bare)
+        lifecycle.add_host(self.folder, name)
         return LabHost(self, name)
 
     def add_vm(self, name=None, *, firewalld=False, selinux=False, cpus=1):
@@ -203,8 +205,15 @@ class Lab:
 
     def clone_host(self, source, hostname=None):
         """Boot a copy of a host's disk. It has the same machine id, agent key and, unless one is given, host name."""
-        lifecycle.add_host(self.folder, name := self._spare_name(), hostname=hostname, clone_of=source.name)
+        name = self._spare_name()
+        lab_disks.clone_disk(self.folder, source.name, name, hostname)
+        lifecycle.add_host(self.folder, name)
         return LabHost(self, name)
+
+    def remove_image(self, name):
+        """Delete a tag such as `kube-apiserver:v1.34.3` from the lab's registry, so that a pull of it fails."""
+        repository, _, tag = name.partition(":")
+        shutil.rmtree(registry.storage_folder(self.folder) / "repositories" / repository / "_manifests/tags" / tag)
 
     def _spare_name(self):
         taken = self.folder.load().hosts
@@ -261,7 +270,7 @@ class Lab:
             )
 
     def _kubectl(self, kubeconfig, words, options):
-        return run([*direct(self.folder.load()), *cluster.kubectl(self.folder, kubeconfig), *words], **options)
+        return run([*no_proxy_prefix(self.folder.load()), *cluster.kubectl(self.folder, kubeconfig), *words], **options)
 
     def renew_cluster_agent(self):
         """Give the cluster `lab` a new agent. The hub forgets the old agent's key when the cluster is deleted."""
@@ -276,7 +285,7 @@ class Lab:
         Service(self.folder, "kube-apiserver").stop(signal.SIGKILL)
 
     def start_cluster_api(self):
-        cluster.start(self.folder, toolbox.fetch(cache_dir()))
+        cluster.start(self.folder, binaries.fetch(cache_dir()))
 
     def logs(self):
         """The ends of the hub's log and of each agent's journal, by title."""

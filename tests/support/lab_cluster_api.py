@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hostward.lab import cluster, cluster_api
 from hostward.lab.cluster_api import manifests
-from hostward.lab.service import Service, direct
+from hostward.lab.service import Service, no_proxy_prefix
 from tests.support.lab import HOSTWARD, run
 from tests.support.lab_site import condition, until
 
@@ -106,7 +106,7 @@ class ClusterApiCluster:
         """kubectl against the cluster, with the kubeconfig that Cluster API keeps for it."""
         self._kubeconfig.write_text(self.secret("shop-kubeconfig"))
         command = cluster.kubectl(self.lab.folder, self._kubeconfig)
-        return run([*direct(self.lab.folder.load()), "no_proxy=*", "NO_PROXY=*", *command, *words], **options)
+        return run([*no_proxy_prefix(self.lab.folder.load()), "no_proxy=*", "NO_PROXY=*", *command, *words], **options)
 
     def get(self, *words):
         return json.loads(self.kubectl("get", *words, "--ignore-not-found", "-o", "json").stdout or "null")

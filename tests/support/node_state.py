@@ -9,7 +9,7 @@ import sys
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from hostward.install.parent_death import tethered
+from hostward.install.parent_death import with_parent_death_signal
 from hostward.wire.notice import PREFIX
 from tests.support.hub import environment, free_port, with_defaults
 from tests.support.waiting import eventually
@@ -63,7 +63,7 @@ class Nodes:
 def launch(home, *words, variables=None, **options):
     command = [sys.executable, "-m", "hostward", "node-state", *map(str, words)]
     environ = {name: value for name, value in environment(home).items() if name != "NODE_NAME"} | (variables or {})
-    return subprocess.Popen(tethered(command, {}, inherit=True), env=environ, text=True, **options)
+    return subprocess.Popen(with_parent_death_signal(command, {}, inherit=True), env=environ, text=True, **options)
 
 
 class Replica:

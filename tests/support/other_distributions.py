@@ -3,8 +3,8 @@
 import asyncio
 import subprocess
 
-from hostward.install import debian_packages
 from hostward.install.bundle import agent_build
+from hostward.install.downloads import debian_packages
 from tests.support.lab_site import AGENT, until
 from tests.support.store import CACHE
 

@@ -4,7 +4,7 @@ import contextlib
 import json
 import subprocess
 
-from hostward.lab import cluster, images, own_cluster
+from hostward.lab import cluster, images, kubeadm_settings
 from tests.support.hub import free_port, with_defaults
 from tests.support.lab import run
 from tests.support.lab_site import until
@@ -37,7 +37,7 @@ class OwnCluster:
         words += [
             "--version",
             version,
-            *own_cluster.write_settings(self.lab.folder),
+            *kubeadm_settings.write_settings(self.lab.folder),
             *with_defaults(flags, {"--timeout": "8m"}),
         ]
         for name, text in (patches or {}).items():

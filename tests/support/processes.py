@@ -12,6 +12,15 @@ def is_running(pid):
         return False
 
 
+def child_pids(pid):
+    """Return the children of all threads of a process."""
+    children = set()
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # the thread has ended
+            children.update(map(int, listing.read_text().split()))
+    return children
+
+
 def listening_addresses(pid):
     own = set()
     for descriptor in Path(f"/proc/{pid}/fd").iterdir():

@@ -7,7 +7,7 @@ import subprocess
 import time
 import urllib.request
 
-from hostward.install.parent_death import tethered
+from hostward.install.parent_death import with_parent_death_signal
 from hostward.install.store import commands
 from tests.support.hub import free_port
 
@@ -46,7 +46,9 @@ def standalone_etcd(bin_dir, folder, *flags):
     words = [word for word in words if not word.startswith("--listen-client-urls=unix:")]
     with (
         (log := folder.logs / "lone-etcd.log").open("w") as output,
-        subprocess.Popen(tethered(words, {}, inherit=False), cwd=folder.run, stdout=output, stderr=output) as process,
+        subprocess.Popen(
+            with_parent_death_signal(words, {}, inherit=False), cwd=folder.run, stdout=output, stderr=output
+        ) as process,
     ):
         try:
             etcd, deadline = StandaloneEtcd(process, url), time.monotonic() + 120

@@ -13,8 +13,19 @@ from pathlib import Path
 
 from hostward.install.programs import control_plane
 from hostward.install.store import embedded_store
+from tests.support.processes import child_pids
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hostward"
+
+
+def program_pid(store, name):
+    """Return the process id of an embedded store's `etcd` or `kube-apiserver`, or None while it is restarting."""
+    for pid in child_pids(os.getpid()):
+        with contextlib.suppress(OSError):
+            is_of_store = Path(f"/proc/{pid}/cwd").samefile(store.folder.run)
+            if is_of_store and Path(f"/proc/{pid}/comm").read_text().strip() == name:
+                return pid
+    return None
 
 
 class RunningStore:
@@ -24,12 +35,20 @@ class RunningStore:
         self.kubeconfig = store.kubeconfig
         self.hub_kubeconfig = store.hub_kubeconfig
 
+    @property
+    def api_server_pid(self):
+        return program_pid(self._store, "kube-apiserver")
+
+    @property
+    def etcd_pid(self):
+        return program_pid(self._store, "etcd")
+
     def restart_api_server(self, timeout=60.0):
         """Kill the API server, and return when the next one is ready."""
-        killed = self._store.api_server_pid
+        killed = self.api_server_pid
         os.kill(killed, signal.SIGKILL)
         deadline = time.monotonic() + timeout
-        while self._store.api_server_pid == killed or not self._ready():
+        while self.api_server_pid in (killed, None) or not self._ready():
             assert time.monotonic() < deadline, f"the API server is not back after {timeout} s"
             time.sleep(0.05)
 

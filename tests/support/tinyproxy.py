@@ -6,7 +6,7 @@ import socket
 import subprocess
 
 from hostward.cli.paths import cache_dir
-from hostward.install import debian_packages
+from hostward.install.downloads import debian_packages
 from tests.support.lab_site import until
 
 PASSWORD = "s3cret-of-the-site"

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from hostward.lab import own_cluster
+from hostward.lab import kubeadm_settings
 from tests.support.lab import HOSTWARD, Lab, new_lab_dir, run
 from tests.support.lab_site import until
 from tests.support.own_cluster import FAST_RESTART_PATCHES, OwnCluster
@@ -132,7 +132,7 @@ def test_the_hosts_enrol(lab, shop):
 @stage
 def test_a_cluster_is_made_although_a_worker_loses_its_power_just_after_it_has_joined(lab, shop):
     create = ["cluster", "create", shop.name, "--hosts", f"{CONTROL_PLANE},{ENFORCING},{PLAIN}", "--version", OLD]
-    create += own_cluster.write_settings(lab.folder)
+    create += kubeadm_settings.write_settings(lab.folder)
     for name, text in FAST_RESTART_PATCHES.items():
         (lab.path / "kubeadm/patches" / name).write_text(text)
     lab.hostward(*create, "--no-wait")

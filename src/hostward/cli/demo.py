@@ -27,7 +27,7 @@ def demo(
     ] = None,
 ) -> None:
     """Watch three hosts enrol, join a cluster and come back clean."""
-    from hostward.lab.demo import show
+    from hostward.lab.demo import runner
 
     address = None if advertise is None else clean_host(advertise)
     stay = sys.stdin.isatty() and sys.stdout.isatty() and not once
@@ -35,12 +35,12 @@ def demo(
         _fetch_for_hub()
         if stay and address is None:
             question = f"No lab can run: {reason}. Address of this machine at which a real host can reach the hub"
-            address = clean_host(typer.prompt(question, default=show.LOOPBACK))
-        show.hub_alone(reason, address or show.LOOPBACK, stay=stay)
+            address = clean_host(typer.prompt(question, default=runner.LOOPBACK))
+        runner.run_hub_only(reason, address or runner.LOOPBACK, stay=stay)
         return
-    lab_machine.get_ready(yes=True)
+    lab_machine.prepare_machine(yes=True)
     lab_machine.become_root(announced=True)
-    show.with_lab(cache_dir(), lab_machine.invoker(), lab_machine.how_to_explore if stay else None)
+    runner.run_with_lab(cache_dir(), lab_machine.invoker(), lab_machine.example_commands if stay else None)
 
 
 def _why_no_lab(*, yes: bool) -> str | None:
@@ -48,7 +48,7 @@ def _why_no_lab(*, yes: bool) -> str | None:
     from hostward.lab import prerequisites
 
     ask = sys.stdin.isatty() and not yes
-    wanted = lab_machine.wanted_of_root()
+    wanted = lab_machine.pending_root_setup()
     if os.geteuid() == 0:
         if reason := prerequisites.obstacle():
             return reason

@@ -11,7 +11,6 @@ from typer import Argument, Option
 
 from hostward.api.releases import KubernetesRelease, clean_version, distribution_in
 from hostward.base.errors import InputError
-from hostward.base.files import locked_folder
 from hostward.base.text import counted
 from hostward.cli import paths
 from hostward.cli.main import new_app
@@ -25,10 +24,11 @@ from hostward.cli.shared.release_options import (
     no_runtime_for,
     version_number,
 )
-from hostward.install.download_cache import this_architecture
+from hostward.install import programs
+from hostward.install.downloads.download_cache import supported_architecture, this_architecture
+from hostward.install.downloads.release_sources import RuntimeSource, find_release
 from hostward.install.offline import mirror
 from hostward.install.offline.folder import OfflineFolder
-from hostward.install.release_sources import RuntimeSource, find_release
 
 app = new_app()
 
@@ -60,8 +60,13 @@ def fetch(
         raise InputError(f"No hub runs on {hub}. Say where yours will, with --hub-arch.")
     target = OfflineFolder(folder)
     target.check_for_filling()
+    this_machine = supported_architecture()  # the agent's bundle is built with a Python for this machine
+    programs.check_sources(paths.cache_dir(), hub)
     # First, so that a wrong version is refused before anything long begins.
     releases = [asyncio.run(_find(version, from_url, None if no_runtime else runtime, hosts)) for version in versions]
+    for each in releases:
+        if each.spec.distribution == "kubeadm":
+            mirror.require_kubeadm(each, this_machine)
     if dry_run:
         say(f"Would fetch into {target.path}: the store's programs for {hub}, the agent for {' and '.join(hosts)}.")
         for url in dict.fromkeys(artifact.url for each in releases for artifact in _for(each, hosts).spec.artifacts):
@@ -71,7 +76,7 @@ def fetch(
     previous = os.umask(0o022)  # nothing here is secret, and the hub and a web server read it as users of their own
     try:
         target.path.mkdir(parents=True, exist_ok=True)
-        with locked_folder(target.path, f"Another fetch is filling {target.path}. Wait for it."):
+        with target.locked():
             images = asyncio.run(_fill(target, hub, hosts, releases, runtime))
     finally:
         os.umask(previous)

@@ -1,5 +1,6 @@
 """`hostward lab`: real test hosts, a hub and a workload cluster on this machine."""
 
+import contextlib
 import shlex
 import sys
 from pathlib import Path
@@ -13,12 +14,14 @@ from hostward.cli.options import DryRun, Format, Output, Yes, confirm
 from hostward.cli.paths import cache_dir
 from hostward.cli.shared.lab_machine import (
     become_root,
-    get_ready,
-    how_to_explore,
+    check_can_become_root,
+    check_machine,
+    example_commands,
     invoker,
-    refuse_obstacle,
+    pending_root_setup,
+    prepare_machine,
+    require_lab_support,
     say,
-    wanted_of_root,
 )
 
 if TYPE_CHECKING:
@@ -41,10 +44,11 @@ def prepare(
 ) -> None:
     """Install the packages that a lab needs, and fill its caches."""
     if dry_run:
-        wanted = wanted_of_root(vms=vms)
+        check_machine(vms=vms)
+        wanted = pending_root_setup(vms=vms)
         print(f"Would {wanted}." if wanted else "Nothing needs installing.")
         return
-    get_ready(yes=yes, vms=vms)
+    prepare_machine(yes=yes, vms=vms)
     print("The lab's packages and caches are ready.")
 
 
@@ -81,18 +85,19 @@ def up(
         raise InputError(f"A lab holds at most {MAX_HOSTS} hosts. Lower --hosts or --vms.")
     vm = VmRecord(cpus=vm_cpus or VmRecord().cpus, firewalld=firewalld, selinux=selinux)
     folder = _folder(directory)
-    lifecycle.check_folder(folder)
+    lifecycle.check_up(folder, hosts, [vm] * vms)
     if dry_run:
-        if wanted := wanted_of_root(vms=vms > 0):
+        check_machine(vms=vms > 0, starts_hosts=True)
+        if wanted := pending_root_setup(vms=vms > 0):
             print(f"Would {wanted}.")
         count = lifecycle.count_hosts(hosts, vms)
         print(f"Would start what is not running of a hub, the cluster lab and {count} in {folder.path}.")
         return
-    get_ready(yes=yes, vms=vms > 0)
+    prepare_machine(yes=yes, vms=vms > 0)
     become_root()
-    refuse_obstacle()
+    require_lab_support()
     lifecycle.up(folder, cache_dir(), hosts, invoker(), say, enrol=enrol, bare=bare, vms=[vm] * vms)
-    commands = how_to_explore(folder, next(iter(folder.load().hosts), "HOST"))
+    commands = example_commands(folder, next(iter(folder.load().hosts), "HOST"))
     print(f"The lab is up.\n{commands}\n  hostward lab down --dir {shlex.quote(str(folder.path))}")
 
 
@@ -105,6 +110,8 @@ def down(directory: Dir, yes: Yes = False, dry_run: DryRun = False) -> None:
     if folder.path.is_file() or not folder.is_vacant():
         hosts = len(folder.load().hosts)
         if dry_run:
+            check_can_become_root()
+            lifecycle.check_not_busy(folder)
             print(f"Would stop the lab in {folder.path}, and delete its data and its {hosts} hosts.")
             return
         become_root()
@@ -160,7 +167,9 @@ def cluster_api(
     folder = _folder(directory)
     folder.load()
     definitions = kinds.definitions(crds)
+    launch.check_hub_runs(folder)
     if dry_run:
+        check_can_become_root()
         print(f"Would install {len(definitions)} CRDs, and start a stand-in for Cluster API's controllers.")
         return
     become_root()
@@ -180,18 +189,20 @@ def kubeadm(
     dry_run: DryRun = False,
 ) -> None:
     """Write the kubeadm settings that `hostward cluster create` needs in a lab, which name the lab's registry."""
-    from hostward.lab import images, own_cluster, registry, rootfs, toolbox
+    from hostward.lab import binaries, images, kubeadm_settings, registry, rootfs
 
-    folder, number = _folder(directory), (version or toolbox.NEWEST).strip().lower().removeprefix("v")
+    folder, number = _folder(directory), (version or binaries.NEWEST).strip().lower().removeprefix("v")
     address = registry.address(folder.load())
-    if number not in toolbox.RELEASES:
-        raise InputError(f"The lab has only the releases {' and '.join(toolbox.RELEASES)}.")
+    if number not in binaries.RELEASES:
+        raise InputError(f"The lab has only the releases {' and '.join(binaries.RELEASES)}.")
     if dry_run:
+        check_can_become_root()
+        kubeadm_settings.cluster_settings(folder.load())  # raises if the lab has no registry yet
         print(f"Would write kubeadm's settings into {folder.path / 'kubeadm'}.")
         return
     become_root()
-    flags = shlex.join(own_cluster.write_settings(folder))
-    registry.publish(folder, images.of_release(toolbox.fetch(cache_dir()), number, rootfs.path()))
+    flags = shlex.join(kubeadm_settings.write_settings(folder))
+    registry.publish(folder, images.of_release(binaries.fetch(cache_dir()), number, rootfs.path()))
     print(f"The registry at {address} has the images of {number}. Give `cluster create` these flags:\n  {flags}")
 
 
@@ -209,35 +220,59 @@ def exec_(
 @app.command()
 def reboot(directory: Dir, host: HostName, dry_run: DryRun = False) -> None:
     """Shut a host down in good order, and wait until it has booted again."""
-    _host(directory, host, "reboot" if dry_run else None).reboot()
+    found = _host(directory, host, dry_run=dry_run)
+    if dry_run:
+        if not found.is_on():  # only root can tell whether a host that is on is between two boots
+            found.check_running()
+        print(f"Would reboot {host}.")
+        return
+    found.reboot()
     print(f"{host} has rebooted.")
 
 
 @app.command("power-cut")
 def power_cut(directory: Dir, host: HostName, dry_run: DryRun = False) -> None:
     """Stop a host dead. Its peers are told nothing, and a virtual machine loses its unsynced writes."""
-    _host(directory, host, "cut the power of" if dry_run else None).power_cut()
+    found = _host(directory, host, dry_run=dry_run)
+    if dry_run:
+        _check_has_disk(found)
+        print(f"Would cut the power of {host}.")
+        return
+    found.power_cut()
     print(f"{host} is off.")
 
 
 @app.command("power-on")
 def power_on(directory: Dir, host: HostName, dry_run: DryRun = False) -> None:
     """Boot a host that is off."""
-    _host(directory, host, "power on" if dry_run else None).power_on()
+    found = _host(directory, host, dry_run=dry_run)
+    if dry_run:
+        _check_has_disk(found)
+        print(f"Would power on {host}.")
+        return
+    found.power_on()
     print(f"{host} is on.")
 
 
 @app.command()
 def unplug(directory: Dir, host: HostName, dry_run: DryRun = False) -> None:
     """Drop all of a host's packets, silently."""
-    _host(directory, host, "unplug" if dry_run else None).set_plugged(False)
+    found = _host(directory, host, dry_run=dry_run)
+    if dry_run:
+        print(f"Would unplug {host}.")
+        return
+    found.set_plugged(False)
     print(f"{host} is unplugged.")
 
 
 @app.command()
 def plug(directory: Dir, host: HostName, dry_run: DryRun = False) -> None:
     """Plug a host in again."""
-    _host(directory, host, "plug in" if dry_run else None).set_plugged(True)
+    found = _host(directory, host, dry_run=dry_run)
+    if dry_run:
+        print(f"Would plug in {host}.")
+        return
+    found.set_plugged(True)
     print(f"{host} is plugged in.")
 
 
@@ -255,13 +290,19 @@ def _folder(directory: Path) -> "Folder":
     return Folder(directory.expanduser().resolve())
 
 
-def _host(directory: Path, name: str, would: str | None = None) -> "Host":
+def _host(directory: Path, name: str, *, dry_run: bool = False) -> "Host":
+    """Look up a host of the lab, and become root unless this is a dry run."""
     from hostward.lab.hosts import Host
 
     folder = _folder(directory)
     folder.load().host(name)
-    if would:
-        print(f"Would {would} {name}.")
-        raise typer.Exit
-    become_root()
+    if dry_run:
+        check_can_become_root()
+    else:
+        become_root()
     return Host(folder, name)
+
+
+def _check_has_disk(host: "Host") -> None:
+    with contextlib.suppress(PermissionError):  # only root may look into the folder of the hosts
+        host.disk_folder()

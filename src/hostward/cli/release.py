@@ -20,7 +20,13 @@ from hostward.cli.shared.release_options import (
     version_number,
 )
 from hostward.cli.store import Store, command
-from hostward.install.release_sources import EARLIER_DEFAULT, RuntimeMissing, RuntimeSource, find_release, name_of
+from hostward.install.downloads.release_sources import (
+    EARLIER_DEFAULT,
+    RuntimeMissing,
+    RuntimeSource,
+    find_release,
+    name_of,
+)
 
 app = new_app(no_args_is_help=True)
 

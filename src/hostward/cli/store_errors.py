@@ -31,7 +31,10 @@ def _followed_by(error: Exception, advice: str) -> str:
 
 
 def _full_disk(kubeconfigs: list[Path]) -> str:
-    from hostward.install.store import folder, room  # only now, which keeps every command quick to start
+    from hostward.install.store import (
+        disk_space,  # only now, which keeps every command quick to start
+        folder,
+    )
 
     folders = (folder.DataFolder(path.resolve().parent) for path in kubeconfigs)
-    return next((room.shortage(each.path) for each in folders if each.is_a_hubs()), "")
+    return next((disk_space.shortage(each.path) for each in folders if each.is_a_hubs()), "")

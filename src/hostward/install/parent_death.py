@@ -22,7 +22,9 @@ def go_tuning(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: environ[name] for name in GO_TUNING if name in environ}
 
 
-def tethered(command: Sequence[str], variables: Mapping[str, str], *, inherit: bool, lock: str = "") -> list[str]:
+def with_parent_death_signal(
+    command: Sequence[str], variables: Mapping[str, str], *, inherit: bool, lock: str = ""
+) -> list[str]:
     """Wrap a command so that it is killed when the thread that starts it ends.
 
     Its environment is `variables`, on top of this process's if `inherit`. It holds a shared lock on the file `lock`

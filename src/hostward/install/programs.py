@@ -13,11 +13,11 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
 from hostward.base.errors import HostwardError, InputError, describe
-from hostward.install import debian_packages, download_cache, official_releases
-from hostward.install.conda_packages import PLATFORMS, fetch
+from hostward.install.downloads import debian_packages, download_cache, official_releases
+from hostward.install.downloads.conda_packages import PLATFORMS, fetch
 from hostward.install.store import etcd_versions
 
-__all__ = ["KUBERNETES_VERSION", "STORE_PROGRAMS", "control_plane", "fetch", "mirror_in"]
+__all__ = ["KUBERNETES_VERSION", "STORE_PROGRAMS", "check_sources", "control_plane", "fetch", "mirror_in"]
 
 KUBERNETES_VERSION = "1.34.3"
 """The version of the store's API server. The versions of workload clusters do not depend on it."""
@@ -40,8 +40,7 @@ async def control_plane(cache: Path, architecture: str | None = None, *, portabl
     needs no C library.
     """
     sources = _Sources(cache, architecture or download_cache.supported_architecture(), mirror_in(os.environ))
-    name = f"store-{KUBERNETES_VERSION}-{OFFICIAL_ETCD_VERSION}-{sources.architecture}"
-    folder = cache.absolute() / "programs" / (f"{name}-portable" if portable else name)
+    folder = _cache_entry(cache, sources.architecture, portable=portable)
 
     async def fill() -> str:
         kubernetes = await sources.first_that_works(f"Kubernetes {KUBERNETES_VERSION}", sources.of_kubernetes())
@@ -53,6 +52,22 @@ async def control_plane(cache: Path, architecture: str | None = None, *, portabl
 
     await download_cache.fill_once(folder, fill)
     return folder
+
+
+def check_sources(cache: Path, architecture: str) -> None:
+    """Raise if the settings leave no source for the portable programs of an architecture. Nothing is downloaded."""
+    mirror = mirror_in(os.environ)
+    is_cached = download_cache.is_complete(_cache_entry(cache, architecture, portable=True))
+    if mirror == NO_MIRROR and architecture != "amd64" and not is_cached:
+        raise HostwardError(
+            f"Only the makers' release has the store's Kubernetes for {architecture}, and {MIRROR_VARIABLE} is "
+            f"{NO_MIRROR}. Unset it, or name a mirror in it."
+        )
+
+
+def _cache_entry(cache: Path, architecture: str, *, portable: bool) -> Path:
+    name = f"store-{KUBERNETES_VERSION}-{OFFICIAL_ETCD_VERSION}-{architecture}"
+    return cache.absolute() / "programs" / (f"{name}-portable" if portable else name)
 
 
 def mirror_in(environment: Mapping[str, str]) -> str | None:

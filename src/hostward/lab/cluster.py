@@ -14,10 +14,10 @@ from hostward.install.parent_death import GO_TUNING
 from hostward.install.store import commands
 from hostward.install.store.folder import DataFolder
 from hostward.lab import network, registry
+from hostward.lab.binaries import NEWEST, Binaries
 from hostward.lab.processes import Daemon, run, wait_for
 from hostward.lab.record import Folder, Record
-from hostward.lab.service import Service, answers, direct, tools_cgroup
-from hostward.lab.toolbox import NEWEST, Toolbox
+from hostward.lab.service import Service, is_http_ok, no_proxy_prefix, tools_cgroup
 
 NAME = "lab"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -32,7 +32,7 @@ def url(record: Record) -> str:
     return f"https://{record.address}:{record.ports.api}"
 
 
-def start(folder: Folder, toolbox: Toolbox) -> list[Daemon]:
+def start(folder: Folder, lab_binaries: Binaries) -> list[Daemon]:
     """Return when the API is ready and kubeadm's objects are there. The controllers may still be starting."""
     record, data = folder.load(), DataFolder(folder.path / "cluster")
     for path in (data.path, data.etcd, data.pki, data.run):
@@ -42,9 +42,9 @@ def start(folder: Folder, toolbox: Toolbox) -> list[Daemon]:
 
     def launch(name: str, flags: Mapping[str, object]) -> list[Daemon]:
         words = [f"--{flag}={value}" for flag, value in flags.items()]
-        return Service(folder, name).start([*_alone(), toolbox.control_plane / name, *words], cwd=data.run)
+        return Service(folder, name).start([*_alone(), lab_binaries.control_plane / name, *words], cwd=data.run)
 
-    etcd, started = commands.etcd(toolbox.etcd, data), []
+    etcd, started = commands.etcd(lab_binaries.etcd, data), []
     if not Service(folder, "etcd").pid():
         for socket in etcd.sockets:
             socket.unlink(missing_ok=True)
@@ -59,7 +59,7 @@ def start(folder: Folder, toolbox: Toolbox) -> list[Daemon]:
     }
     started += launch("kube-controller-manager", client | _CONTROLLER_FLAGS)
     started += launch("kube-scheduler", client)
-    _upload_kubeadm_objects(folder, record, toolbox.releases[NEWEST] / "kubeadm", data.path)
+    _upload_kubeadm_objects(folder, record, lab_binaries.releases[NEWEST] / "kubeadm", data.path)
     return started
 
 
@@ -73,13 +73,19 @@ def is_ready(folder: Folder) -> bool:
     record, authority = folder.load(), folder.path / "cluster/pki/ca.crt"
     if not authority.exists():
         return False
-    return answers(record.address, record.ports.api, "/readyz", ssl.create_default_context(cafile=authority))
+    return is_http_ok(record.address, record.ports.api, "/readyz", ssl.create_default_context(cafile=authority))
 
 
 def wait_for_controllers(folder: Folder, started: list[Daemon]) -> None:
     """No pod can be made until its namespace has a service account."""
     record = folder.load()
-    get = [*direct(record), *kubectl(folder, folder.cluster_kubeconfig), "get", "serviceaccounts", "--output=name"]
+    get = [
+        *no_proxy_prefix(record),
+        *kubectl(folder, folder.cluster_kubeconfig),
+        "get",
+        "serviceaccounts",
+        "--output=name",
+    ]
     failure = f"the cluster's controllers have not started. See {folder.log('kube-controller-manager')}."
     wait_for(lambda: run(get, inside=tools_cgroup(record), what="kubectl get"), failure, *started)
 
@@ -180,7 +186,7 @@ def _upload_kubeadm_objects(folder: Folder, record: Record, kubeadm: Path, data:
 
     def phase(*words: str) -> None:
         files = [f"--config={config}", f"--kubeconfig={folder.cluster_kubeconfig}"]
-        command = [*direct(record), str(kubeadm), "init", "phase", *words, *files]
+        command = [*no_proxy_prefix(record), str(kubeadm), "init", "phase", *words, *files]
         run(command, inside=tools_cgroup(record), what=f"kubeadm init phase {words[0]}")
 
     phases = [("upload-config", "kubeadm"), ("upload-config", "kubelet"), ("bootstrap-token", "--skip-token-print")]

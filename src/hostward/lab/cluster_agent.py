@@ -4,11 +4,11 @@ import sys
 from typing import Any
 
 from hostward.base.files import write_atomic
-from hostward.lab import cluster, own_image
+from hostward.lab import cluster, hostward_image
 from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub
 from hostward.lab.processes import wait_for
-from hostward.lab.service import Service, direct
+from hostward.lab.service import Service, no_proxy_prefix
 
 SERVICE = "cluster-agent"
 _SECRET = "default/lab-cluster-agent"
@@ -23,7 +23,7 @@ def start(hub: Hub) -> None:
         write_atomic(token, hub.run("capability", "manifest", "--cluster", cluster.NAME, "--token-only"))
     flags = {"kubeconfig": folder.cluster_kubeconfig, "token-file": token, "secret": _SECRET}
     flags["bind"] = (record := folder.load()).address
-    command = [*direct(record), sys.executable, "-m", "hostward", "cluster-agent"]
+    command = [*no_proxy_prefix(record), sys.executable, "-m", "hostward", "cluster-agent"]
     service = Service(folder, SERVICE)
     started = service.start([*command, *(f"--{name}={value}" for name, value in flags.items())])
     if is_new:
@@ -37,4 +37,4 @@ def as_pod(manifest: str, host: Host) -> str:
     def adapt(spec: dict[str, Any]) -> None:
         spec["template"]["spec"]["nodeSelector"]["kubernetes.io/hostname"] = host.name
 
-    return own_image.for_lab(manifest, own_image.api_variables(host), adapt)
+    return hostward_image.adapt_manifest(manifest, hostward_image.api_variables(host), adapt)

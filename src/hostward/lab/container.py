@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from hostward.base.errors import HostwardError
-from hostward.lab import keeper
+from hostward.lab import container_supervisor
 from hostward.lab.cgroups import Cgroup
 from hostward.lab.record import Folder
 from hostward.lab.service import host_cgroup
@@ -38,7 +38,7 @@ class Container:
         self._cgroup.create()
         self._cgroup.deny_disks()
         private = ["unshare", "--mount", "--propagation=private"]
-        return [*private, sys.executable, "-m", keeper.__name__, str(self.folder.path), self.name]
+        return [*private, sys.executable, "-m", container_supervisor.__name__, str(self.folder.path), self.name]
 
     def current_boot(self) -> int | None:
         """Give the host's PID 1, as this machine numbers it, or None between two boots."""

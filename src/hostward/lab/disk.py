@@ -9,9 +9,8 @@ import uuid
 from importlib import resources
 from pathlib import Path
 
-from hostward.base.errors import HostwardError, InputError
-from hostward.lab import images, registry, rootfs, site
-from hostward.lab.processes import run
+from hostward.base.errors import HostwardError
+from hostward.lab import images, registry, rootfs, site_services
 from hostward.lab.record import Folder
 
 GO_TUNING = ("GOGC=300", "GOMAXPROCS=1")
@@ -64,20 +63,15 @@ def lower_layers(folder: Path) -> str:
     return ":".join(name for name in _LAYERS if (folder / name).is_symlink())
 
 
-def create(lab: Folder, name: str, hostname: str, *, bare: bool = False, old_runtime: bool = False) -> None:
-    """Make the disk of a host that is in the lab's record.
-
-    The host has containerd 2. With `old_runtime` it has Debian 12's own containerd 1.6, and with `bare` it has none.
-    """
+def create(lab: Folder, name: str, hostname: str, *, bare: bool = False) -> None:
+    """Make the disk of a host that is in the lab's record. The host has containerd 2, unless it is `bare`."""
     record, folder, lower = lab.load(), lab.host(name), rootfs.path()
-    layers = {"lower": lower}
-    if not old_runtime:
-        layers["runtime"] = (lab.path / "state/runtime").readlink()
-    draft = _new_draft(folder, layers)
+    layers = {"lower": lower, "runtime": (lab.path / "state/runtime").readlink()}
+    draft = new_draft(folder, layers)
     upper = draft / "upper"
     for target, source in _GUEST_FILES.items():
         _put(upper, target, _guest_file(source))
-    for target, content in site.host_files(lab, lower).items():
+    for target, content in site_services.host_files(lab, lower).items():
         _put(upper, target, content)
     (upper / "usr/lib/modules").mkdir()  # any real host has it, and kube-proxy's pod mounts it
     wanted = upper / "usr/lib/systemd/system/sysinit.target.wants"
@@ -95,46 +89,18 @@ def create(lab: Folder, name: str, hostname: str, *, bare: bool = False, old_run
     kernel_config = Path(f"/boot/config-{os.uname().release}")
     if kernel_config.exists():
         _put(upper, f"boot/{kernel_config.name}", kernel_config.read_bytes())
-    _name(upper, hostname)
-    _pod_network(upper, record.host(name).number)
+    write_hostname(upper, hostname)
+    write_pod_network(upper, record.host(name).number)
     for made, _, _ in os.walk(upper):
         os.chmod(made, 0o755)  # whatever the umask
     draft.rename(folder)
-
-
-def clone(source: Path, folder: Path, hostname: str | None, number: int) -> None:
-    """Copy a disk as an imaging tool would: with its machine id, keys and, unless one is given, host name.
-
-    containerd's store is left out. Images are pulled again, and a copy of it in use would be torn.
-    """
-    draft = _new_draft(folder, {name: (source / name).readlink() for name in lower_layers(source).split(":")})
-    for attempts_left in (2, 1, 0):
-        try:
-            run(["cp", "--archive", "--reflink=auto", source / "upper", source / "kubelet", draft], timeout=600)
-            break
-        except HostwardError:
-            if not attempts_left:  # else a file of the running host went away under cp
-                raise
-    if hostname is not None:
-        _name(draft / "upper", hostname)
-    _pod_network(draft / "upper", number)
-    draft.rename(folder)
-
-
-def check_hostname(hostname: str) -> None:
-    """Only what the kernel and /etc/hostname cannot hold is refused: odd names are worth testing.
-
-    At boot, systemd drops characters such as `_`, as it does on a real host.
-    """
-    if not 0 < len(hostname.encode()) <= 64 or not hostname.isprintable() or " " in hostname:
-        raise InputError(f"{hostname[:80]!r} cannot be a host name. Use 1 to 64 characters and no spaces.")
 
 
 def _guest_file(name: str) -> bytes:
     return (resources.files("hostward.lab") / "guest" / name).read_bytes()
 
 
-def _new_draft(folder: Path, layers: dict[str, Path]) -> Path:
+def new_draft(folder: Path, layers: dict[str, Path]) -> Path:
     draft = folder.with_name(f".{folder.name}")
     shutil.rmtree(draft, ignore_errors=True)
     for name in ("upper", "work", *BOUND):
@@ -154,12 +120,12 @@ def _hide_runtime(upper: Path, lower: Path) -> None:
             os.mknod(upper / parent / found, stat.S_IFCHR, 0)
 
 
-def _name(upper: Path, hostname: str) -> None:
+def write_hostname(upper: Path, hostname: str) -> None:
     _put(upper, "etc/hostname", f"{hostname}\n")
     _put(upper, "etc/hosts", f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {hostname}\n")
 
 
-def _pod_network(upper: Path, number: int) -> None:
+def write_pod_network(upper: Path, number: int) -> None:
     """Give the host a pod network of its own, for clusters that bring none. prepare.sh routes between the hosts."""
     _put(upper, CNI_FILE, cni_config(number))
 

@@ -51,7 +51,7 @@ class Host:
     def power_on(self) -> None:
         """Return when the host has booted."""
         started = []
-        with locked_folder(self._disk()):
+        with locked_folder(self.disk_folder()):
             if not self.is_on():
                 self._remove_remains()
                 command = self._backend.prepare_start()
@@ -64,12 +64,12 @@ class Host:
 
     def power_cut(self) -> None:
         """Stop the host dead, and return when it is gone. A virtual machine loses what it has not synced."""
-        with locked_folder(self._disk()):
+        with locked_folder(self.disk_folder()):
             self._remove_remains()
 
     def reboot(self) -> None:
         """Shut down in good order, and return when the host has booted again."""
-        self._check_running()
+        self.check_running()
         before = self.current_boot()
         self._backend.begin_reboot()
         self.wait_for_reboot(before)
@@ -95,16 +95,18 @@ class Host:
         self, command: Sequence[str], *, terminal: bool = False, **options: Any
     ) -> subprocess.CompletedProcess[Any]:
         """Run a command as the host's root; `options` are those of `subprocess.run`."""
-        self._check_running()
+        self.check_running()
         return self._backend.run(command, terminal=terminal, **options)
 
-    def _disk(self) -> Path:
+    def disk_folder(self) -> Path:
+        """Return the host's folder, or raise if `lab up` stopped before it had made that."""
         self.folder.load().host(self.name)
         if not self.folder.host(self.name).exists():
             raise HostwardError(f"{self.name} was never finished. Run `hostward lab up` again.")
         return self.folder.host(self.name)
 
-    def _check_running(self) -> None:
+    def check_running(self) -> None:
+        """Raise unless the host is on and can run a command."""
         if not self.is_on():
             raise HostwardError(f"{self.name} is off. Start it with `hostward lab power-on`.")
         if not self._backend.takes_commands():
@@ -114,5 +116,5 @@ class Host:
         # The keeper goes first, or it might boot the host again; then the cable, or the dying host's kernel would
         # close its connections politely.
         (self._cgroup / "keeper").destroy()
-        network.remove(self.folder.load().cable(self.name))
+        network.remove(self.folder.load().host_link(self.name))
         self._cgroup.destroy()

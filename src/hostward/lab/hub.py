@@ -11,7 +11,7 @@ from hostward.base.files import write_atomic
 from hostward.lab import network
 from hostward.lab.processes import run, wait_for
 from hostward.lab.record import Folder
-from hostward.lab.service import Service, answers, direct, tools_cgroup
+from hostward.lab.service import Service, is_http_ok, no_proxy_prefix, tools_cgroup
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,13 @@ class Hub:
         )
         announce(words)
         started = service.start([*self._hostward(), *words], self.folder.path)
-        wait_for(lambda: answers("127.0.0.1", health, "/readyz"), f"{name} is not ready. See {service.log}.", *started)
+        wait_for(
+            lambda: is_http_ok("127.0.0.1", health, "/readyz"), f"{name} is not ready. See {service.log}.", *started
+        )
         return service
 
     def is_ready(self) -> bool:
-        return answers("127.0.0.1", self.folder.load().ports.health, "/readyz")
+        return is_http_ok("127.0.0.1", self.folder.load().ports.health, "/readyz")
 
     def command(self, *words: str) -> list[str]:
         """The command line of `hostward WORDS` against this hub."""
@@ -65,4 +67,4 @@ class Hub:
     def _hostward(self) -> list[str]:
         # With a state folder of its own, this hub does not become the one that the user's commands find by default.
         places = [f"XDG_CACHE_HOME={self.cache.parent}", f"XDG_STATE_HOME={self.folder.path / 'state'}"]
-        return [*direct(self.folder.load()), *places, sys.executable, "-m", "hostward"]
+        return [*no_proxy_prefix(self.folder.load()), *places, sys.executable, "-m", "hostward"]

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 
+from hostward.lab.binaries import NEWEST, Binaries
 from hostward.lab.layers import Layer
-from hostward.lab.toolbox import NEWEST, Toolbox
 
 BUSYBOX = "busybox:lab"
 """Hosts take the lab's registry for a mirror of Docker Hub, so a pod needs no longer name than this."""
@@ -52,18 +52,18 @@ def etcd_tag(versions: Mapping[str, str]) -> str:
     return f"{versions['etcd']}-0"
 
 
-def everything(toolbox: Toolbox, root: Path) -> list[Image]:
+def all_images(lab_binaries: Binaries, root: Path) -> list[Image]:
     """List all images of a new lab. `root` is the hosts' Debian root, which supplies busybox and the libraries."""
-    found = [_busybox(root), _etcd(toolbox, root)]
-    for version in toolbox.releases:
-        found += of_release(toolbox, version, root)
+    found = [_busybox(root), _etcd(lab_binaries, root)]
+    for version in lab_binaries.releases:
+        found += of_release(lab_binaries, version, root)
     return found
 
 
-def of_release(toolbox: Toolbox, version: str, root: Path) -> list[Image]:
+def of_release(lab_binaries: Binaries, version: str, root: Path) -> list[Image]:
     """List the images that kubeadm runs for one version of Kubernetes, apart from etcd."""
-    programs = toolbox.releases[version]
-    coredns = Layer({"usr/local/bin/coredns": toolbox.coredns, "coredns": _script("coredns.sh")})
+    programs = lab_binaries.releases[version]
+    coredns = Layer({"usr/local/bin/coredns": lab_binaries.coredns, "coredns": _script("coredns.sh")})
     return [
         *(Image([f"{name}:v{version}"], [_c_library(root), _programs(programs, name)]) for name in _CONTROL_PLANE),
         Image([f"kube-proxy:v{version}"], [_c_library(root), _firewall_tools(root), _programs(programs, "kube-proxy")]),
@@ -83,9 +83,9 @@ def _busybox(root: Path) -> Image:
     return Image([f"library/{BUSYBOX}", "library/busybox:latest"], shell(root), {"Cmd": ["sh"]})
 
 
-def _etcd(toolbox: Toolbox, root: Path) -> Image:
-    programs = _programs(toolbox.etcd, "etcd", "etcdctl", "etcdutl")
-    return Image([f"etcd:{etcd_tag(toolbox.versions)}"], [_c_library(root), programs])
+def _etcd(lab_binaries: Binaries, root: Path) -> Image:
+    programs = _programs(lab_binaries.etcd, "etcd", "etcdctl", "etcdutl")
+    return Image([f"etcd:{etcd_tag(lab_binaries.versions)}"], [_c_library(root), programs])
 
 
 def _programs(folder: Path, *names: str) -> Layer:

@@ -11,6 +11,7 @@ from pathlib import Path
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.files import draft_of, locked, locked_folder
 from hostward.lab import (
+    binaries,
     cgroups,
     cluster,
     cluster_agent,
@@ -21,8 +22,7 @@ from hostward.lab import (
     registry,
     rootfs,
     runtime,
-    site,
-    toolbox,
+    site_services,
 )
 from hostward.lab.hosts import Host
 from hostward.lab.hub import Hub
@@ -49,10 +49,9 @@ def up(
 
     The hosts are the containers `host-1` to `host-N`, and a virtual machine `vm-N` for each of `vms`.
     """
-    tools = toolbox.fetch(cache)
-    with claimed(folder, owner):
-        names: dict[str, VmRecord | None] = {f"host-{number}": None for number in range(1, hosts + 1)}
-        names |= {f"vm-{number}": vm for number, vm in enumerate(vms, start=1)}
+    tools = binaries.fetch(cache)
+    with locked_lab(folder, owner):
+        names = _wanted_hosts(hosts, vms)
         folder.kubectl.unlink(missing_ok=True)
         folder.kubectl.symlink_to(tools.kubectl)
         disk.use_runtime(folder, runtime.disk_layer(tools))
@@ -67,7 +66,7 @@ def up(
             cluster_ready = services.submit(cluster.start, folder, tools)
             mirror_ready = services.submit(mirror.start, folder, tools)
             registry_ready = services.submit(registry.start, folder, tools)
-            names_ready = services.submit(site.start_name_server, folder, tools)
+            names_ready = services.submit(site_services.start_name_server, folder, tools)
             booted = list(machines.map(lambda name: add_host(folder, name, bare=bare), names))
             for ready in mirror_ready, registry_ready, names_ready:
                 ready.result()
@@ -86,6 +85,36 @@ def up(
             releases.result()
 
 
+def check_up(folder: Folder, hosts: int, vms: Sequence[VmRecord]) -> None:
+    """Raise the error that `up` would meet in this folder, and change nothing. This needs no root."""
+    check_folder(folder)
+    check_not_busy(folder)
+    if not folder.record_file.exists():
+        return
+    record = folder.load()
+    for name, vm in _wanted_hosts(hosts, vms).items():
+        record.add_host(name, vm)  # raises if the lab is full; the record is not saved
+    if record.subnet and shutil.which("ip"):
+        _check_subnet_is_free(record)
+
+
+def check_not_busy(folder: Folder) -> None:
+    """Raise if another `up` or `down` is running on the folder."""
+    if folder.path.is_dir() and os.access(folder.path, os.R_OK):
+        with locked_folder(folder.path, _busy(folder)):
+            pass
+
+
+def _wanted_hosts(containers: int, vms: Sequence[VmRecord]) -> dict[str, VmRecord | None]:
+    wanted: dict[str, VmRecord | None] = {f"host-{number}": None for number in range(1, containers + 1)}
+    return wanted | {f"vm-{number}": vm for number, vm in enumerate(vms, start=1)}
+
+
+def _check_subnet_is_free(record: Record) -> None:
+    if not network.exists(record.bridge) and not network.is_free(record.subnet, network.routed_networks()):
+        raise HostwardError(f"The lab's network {record.subnet} is now in use. Run `lab down`, then `lab up`.")
+
+
 def count_hosts(containers: int, vms: int) -> str:
     """Put the numbers in words, such as "3 hosts" or "3 hosts (2 virtual machines)"."""
     total = containers + vms
@@ -95,41 +124,18 @@ def count_hosts(containers: int, vms: int) -> str:
     return f"{words} (1 virtual machine)" if vms == 1 else f"{words} ({vms} virtual machines)"
 
 
-def add_host(
-    folder: Folder,
-    name: str,
-    *,
-    hostname: str | None = None,
-    clone_of: str | None = None,
-    bare: bool = False,
-    vm: VmRecord | None = None,
-) -> Host:
+def add_host(folder: Folder, name: str, *, bare: bool = False, vm: VmRecord | None = None) -> Host:
     """Make a host unless it exists, and boot it. It is not enrolled. With `vm`, it is a virtual machine."""
-    if hostname is not None:
-        disk.check_hostname(hostname)
     with folder.editing() as record:
-        if clone_of is not None and (vm or record.host(clone_of).vm):
-            raise InputError("Only a container can be cloned, and the clone is a container.")
         record.add_host(name, vm)
     if not folder.host(name).exists():
         if record.host(name).vm:
-            vm_disks.create(folder, name, hostname or name, bare=bare)
-        elif clone_of is None:
-            disk.create(folder, name, hostname or name, bare=bare)
+            vm_disks.create(folder, name, bare=bare)
         else:
-            disk.clone(folder.host(clone_of), folder.host(name), hostname, record.host(name).number)
+            disk.create(folder, name, name, bare=bare)
     host = Host(folder, name)
     host.power_on()
     return host
-
-
-def remove_host(folder: Folder, name: str) -> None:
-    """Cut a host's power and delete its disk. The hub is not told."""
-    if folder.host(name).exists():
-        Host(folder, name).power_cut()
-        shutil.rmtree(folder.host(name))
-    with folder.editing() as record:
-        record.hosts.pop(name, None)
 
 
 def down(folder: Folder) -> bool:
@@ -141,7 +147,7 @@ def down(folder: Folder) -> bool:
     with locked_folder(folder.path, _busy(folder)):
         record = folder.load()
         lab_cgroup(record).destroy()
-        for link in (*map(record.cable, record.hosts), record.bridge, record.dead_end):
+        for link in (*map(record.host_link, record.hosts), record.bridge, record.unplugged_bridge):
             network.remove(link)
         # The record goes last, so that a crash here leaves a folder that is still known for a lab's.
         entries = [folder.path / name for name in Folder.CONTENTS]
@@ -157,8 +163,9 @@ def down(folder: Folder) -> bool:
 
 def check_folder(folder: Folder) -> None:
     """Refuse a folder that a lab cannot be in."""
-    if folder.path.exists() and not folder.path.is_dir():
-        raise InputError(f"{folder.path} is not a folder. Give --dir a new or empty one.")
+    nearest = next(path for path in (folder.path, *folder.path.parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is not a folder. Give --dir a new or empty one.")
     if folder.path.is_relative_to("/run") or "\n" in str(folder.path):
         raise InputError(f"A lab cannot be in {folder.path}. Choose a folder on a disk, such as /var/tmp/lab.")
     if folder.record_file.exists():
@@ -168,7 +175,7 @@ def check_folder(folder: Folder) -> None:
 
 
 @contextlib.contextmanager
-def claimed(folder: Folder, owner: tuple[int, int]) -> Iterator[None]:
+def locked_lab(folder: Folder, owner: tuple[int, int]) -> Iterator[None]:
     """Make sure of the lab's record, cgroup and network, and keep any other `up` or `down` out."""
     check_folder(folder)
     if not folder.path.exists():
@@ -195,9 +202,9 @@ def _lay_out(folder: Folder) -> None:
     with locked(rootfs.CACHE / "network.lock"):
         with folder.editing() as record:
             if not record.subnet:
-                record.subnet = network.free_subnet(network.routed())
-            elif not network.exists(record.bridge) and not network.is_free(record.subnet, network.routed()):
-                raise HostwardError(f"The lab's network {record.subnet} is now in use. Run `lab down`, then `lab up`.")
+                record.subnet = network.free_subnet(network.routed_networks())
+            else:
+                _check_subnet_is_free(record)
         network.create(record, tools_cgroup(record))
     with folder.editing() as record:
         if not record.ports.api:

@@ -5,10 +5,10 @@ import sys
 
 from hostward.base.files import sha256_of, write_atomic
 from hostward.lab import images, runtime
+from hostward.lab.binaries import Binaries
 from hostward.lab.processes import wait_for
 from hostward.lab.record import Folder, Record
-from hostward.lab.service import Service, answers
-from hostward.lab.toolbox import Toolbox
+from hostward.lab.service import Service, is_http_ok
 
 # Not `-m http.server`, which asks DNS for the name of the address and waits for the answer. Nor can
 # it send the rest of a file, as real mirrors do.
@@ -38,8 +38,8 @@ def url(record: Record) -> str:
     return f"http://{record.address}:{record.ports.mirror}"
 
 
-def start(folder: Folder, toolbox: Toolbox) -> None:
-    for version, programs in toolbox.releases.items():
+def start(folder: Folder, lab_binaries: Binaries) -> None:
+    for version, programs in lab_binaries.releases.items():
         target = folder.mirror / f"v{version}/bin/linux/{images.architecture()}"
         target.mkdir(parents=True, exist_ok=True)
         for name in ("kubelet", "kubeadm"):
@@ -47,10 +47,10 @@ def start(folder: Folder, toolbox: Toolbox) -> None:
             if not checksum.exists():
                 shutil.copyfile(programs / name, target / name)  # not a link: spoiling it must not spoil the cache
                 write_atomic(checksum, sha256_of(target / name), 0o644)
-    runtime.publish(folder.mirror, toolbox)
+    runtime.publish(folder.mirror, lab_binaries)
     record = folder.load()
     service = Service(folder, "mirror")
     serve = [sys.executable, "-I", "-u", "-c", _SERVER, record.address, str(record.ports.mirror)]
     started = service.start(serve, cwd=folder.mirror)
     failure = f"the mirror does not answer. See {service.log}."
-    wait_for(lambda: answers(record.address, record.ports.mirror, "/"), failure, *started)
+    wait_for(lambda: is_http_ok(record.address, record.ports.mirror, "/"), failure, *started)

@@ -19,7 +19,7 @@ POD_RANGE = "10.244.0.0/16"
 _CANDIDATES = ("10.213.0.0/16", "172.29.0.0/16", "192.168.128.0/17")
 
 
-def routed() -> list[str]:
+def routed_networks() -> list[str]:
     """Every IPv4 network that this machine has a route to or an address in, in any table, up or down."""
     routes = json.loads(run(["ip", "-json", "-4", "route", "show", "table", "all"]) or "[]")
     links = json.loads(run(["ip", "-json", "-4", "address"]) or "[]")
@@ -65,15 +65,15 @@ def exists(link: str) -> bool:
 
 
 def create(record: Record, inside: Cgroup) -> None:
-    for bridge in (record.bridge, record.dead_end):
+    for bridge in (record.bridge, record.unplugged_bridge):
         if not exists(bridge):
             run(["ip", "link", "add", bridge, "address", record.mac(0), "type", "bridge"], inside=inside)
-    close_off(record.bridge)
+    isolate_link(record.bridge)
     batch = f"address replace {record.address}/24 dev {record.bridge}\nlink set {record.bridge} up\n"
     run(["ip", "-batch", "-"], stdin=batch, inside=inside)
 
 
-def close_off(link: str) -> None:
+def isolate_link(link: str) -> None:
     """Settings of the lab's own link: the machine forwards nothing from it, and hears no IPv6 router on it."""
     Path(f"/proc/sys/net/ipv4/conf/{link}/forwarding").write_text("0")
     with contextlib.suppress(FileNotFoundError):
@@ -82,9 +82,9 @@ def close_off(link: str) -> None:
 
 def attach(record: Record, host: str, *, plugged: bool) -> None:
     """Move a host's cable. The host keeps its carrier either way, so it is told nothing."""
-    cable = record.cable(host)
+    cable = record.host_link(host)
     try:
-        run(["ip", "link", "set", cable, "master", record.bridge if plugged else record.dead_end, "up"])
+        run(["ip", "link", "set", cable, "master", record.bridge if plugged else record.unplugged_bridge, "up"])
     except HostwardError:
         if exists(cable):  # a host that is off has no cable
             raise

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from hostward.cluster.node_state.state import PORT
-from hostward.lab import own_image
+from hostward.lab import hostward_image
 from hostward.lab.hosts import Host
 
 # Copies that `make generate` keeps, since an installed Hostward has neither deploy/ nor examples/.
@@ -24,7 +24,7 @@ def server_manifest(host: Host) -> str:
         spec["replicas"] = 1
         spec["template"]["spec"]["nodeSelector"]["kubernetes.io/hostname"] = host.name
 
-    return own_image.for_lab(SERVER.read_text(), own_image.api_variables(host), adapt)
+    return hostward_image.adapt_manifest(SERVER.read_text(), hostward_image.api_variables(host), adapt)
 
 
 def client_manifest(host: Host, server: Host, path: Path = EXAMPLE) -> str:
@@ -33,4 +33,4 @@ def client_manifest(host: Host, server: Host, path: Path = EXAMPLE) -> str:
     def adapt(spec: dict[str, Any]) -> None:
         spec["template"]["spec"]["nodeSelector"] = {"kubernetes.io/hostname": host.name}
 
-    return own_image.for_lab(path.read_text(), {"HOSTWARD_NODE_STATE_URL": url(server)}, adapt)
+    return hostward_image.adapt_manifest(path.read_text(), {"HOSTWARD_NODE_STATE_URL": url(server)}, adapt)

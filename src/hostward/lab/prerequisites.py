@@ -58,11 +58,17 @@ def obstacle() -> str | None:
     return None if os.access(parent, os.W_OK) else f"the cgroups in {parent} are read-only"
 
 
-def install(packages: list[str], say: Callable[[str], None]) -> None:
-    """Needs root."""
-    names = " ".join(packages)
-    if not shutil.which("apt-get"):
+def check_can_install(packages: list[str]) -> None:
+    """Raise if there are packages to install, and the machine has no apt-get."""
+    if packages and not shutil.which("apt-get"):
+        names = " ".join(packages)
         raise HostwardError(f"This machine has no apt-get. Install what Debian calls {names}, then try again.")
+
+
+def install(packages: list[str], say: Callable[[str], None]) -> None:
+    """Install Debian packages with apt-get. This needs root."""
+    check_can_install(packages)
+    names = " ".join(packages)
     say(f"Installing {names}")
     apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet", "--option=DPkg::Lock::Timeout=300"]
     # One broken source fails the whole update, though the others were read. The install shows whether it mattered.

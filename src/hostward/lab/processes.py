@@ -26,7 +26,9 @@ def run(
     except subprocess.TimeoutExpired:
         raise HostwardError(f"`{what}` did not end within {timeout:.0f} s.") from None
     if done.returncode:
-        raise HostwardError(f"`{what}` failed with exit code {done.returncode}: {end_of(done.stderr or done.stdout)}")
+        raise HostwardError(
+            f"`{what}` failed with exit code {done.returncode}: {last_lines(done.stderr or done.stdout)}"
+        )
     return done.stdout
 
 
@@ -45,7 +47,7 @@ class Daemon:
 
     def check(self) -> None:
         if self._process.returncode is not None:
-            said = end_of(self._log.read_bytes()[-4096:].decode(errors="replace"))
+            said = last_lines(self._log.read_bytes()[-4096:].decode(errors="replace"))
             raise HostwardError(f"{self._name} ended with exit code {self._process.returncode}: {said} ({self._log})")
 
 
@@ -62,5 +64,5 @@ def wait_for(check: Callable[[], T | None], failure: str, *watched: Daemon, time
     return result
 
 
-def end_of(output: str) -> str:
+def last_lines(output: str) -> str:
     return " ".join(" ".join(output.strip().splitlines()[-3:]).split())[-500:] or "it said nothing"

@@ -70,7 +70,7 @@ class Record(msgspec.Struct, rename="camel", kw_only=True):
         return f"hw{self.id}"
 
     @property
-    def dead_end(self) -> str:
+    def unplugged_bridge(self) -> str:
         """A bridge that is never up. An unplugged host is attached to it."""
         return f"hw{self.id}x"
 
@@ -94,7 +94,7 @@ class Record(msgspec.Struct, rename="camel", kw_only=True):
                 raise InputError(f"A lab holds at most {MAX_HOSTS} hosts.")
             self.hosts[name] = HostRecord(min(free), vm=vm)
 
-    def cable(self, name: str) -> str:
+    def host_link(self, name: str) -> str:
         """The machine's end of a container's veth pair, or a virtual machine's tap device."""
         return f"hw{self.id}h{self.host(name).number}"
 

@@ -6,7 +6,6 @@ links to layers that were packed once for all labs. Other images can be pushed i
 
 import hashlib
 import json
-import shutil
 import ssl
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -16,12 +15,12 @@ import yaml
 from hostward.base import certs
 from hostward.base.files import locked_folder, write_atomic
 from hostward.lab import images, layers, rootfs
+from hostward.lab.binaries import Binaries
 from hostward.lab.images import Image
 from hostward.lab.layers import Packed
 from hostward.lab.processes import wait_for
 from hostward.lab.record import Folder, Record
-from hostward.lab.service import Service, answers
-from hostward.lab.toolbox import Toolbox
+from hostward.lab.service import Service, is_http_ok
 
 SERVICE = "registry"
 _OCI = "application/vnd.oci.image"
@@ -49,7 +48,7 @@ def authority_file(folder: Folder) -> Path:
     return authority
 
 
-def start(folder: Folder, toolbox: Toolbox) -> None:
+def start(folder: Folder, lab_binaries: Binaries) -> None:
     """Put the lab's images into the registry, and start it unless it runs."""
     record, home = folder.load(), _home(folder)
     trust = ssl.create_default_context(cafile=authority_file(folder))
@@ -66,10 +65,10 @@ def start(folder: Folder, toolbox: Toolbox) -> None:
     write_atomic(home / "config.yaml", yaml.safe_dump(settings), 0o644)
     service = Service(folder, SERVICE)
     # It would take any REGISTRY_* variable of the user's for a setting.
-    started = service.start(["env", "-i", toolbox.registry, "serve", home / "config.yaml"])
-    publish(folder, images.everything(toolbox, rootfs.path()))
+    started = service.start(["env", "-i", lab_binaries.registry, "serve", home / "config.yaml"])
+    publish(folder, images.all_images(lab_binaries, rootfs.path()))
     failure = f"the registry does not answer. See {service.log}."
-    wait_for(lambda: answers(record.address, record.ports.registry, "/v2/", trust), failure, *started)
+    wait_for(lambda: is_http_ok(record.address, record.ports.registry, "/v2/", trust), failure, *started)
 
 
 def publish(folder: Folder, wanted: Iterable[Image]) -> None:
@@ -80,7 +79,7 @@ def publish(folder: Folder, wanted: Iterable[Image]) -> None:
 
 def publish_packed(folder: Folder, image: Image, packed: Sequence[Packed]) -> None:
     """Put an image into the registry, with `packed` as its layers."""
-    storage = _storage(folder)
+    storage = storage_folder(folder)
     storage.mkdir(parents=True, exist_ok=True)
     with locked_folder(storage):
         parts = [_linked_blob(storage, layer) for layer in packed]
@@ -104,17 +103,11 @@ def publish_packed(folder: Folder, image: Image, packed: Sequence[Packed]) -> No
             _refer(top / "_manifests/tags" / tag / "current", manifest_sha256)
 
 
-def withdraw(folder: Folder, name: str) -> None:
-    """Take a tag such as `kube-apiserver:v1.34.3` out of the registry, so that a pull of it fails."""
-    repository, _, tag = name.partition(":")
-    shutil.rmtree(_storage(folder) / "repositories" / repository / "_manifests/tags" / tag)
-
-
 def _home(folder: Folder) -> Path:
     return folder.path / "registry"
 
 
-def _storage(folder: Folder) -> Path:
+def storage_folder(folder: Folder) -> Path:
     return _home(folder) / "storage/docker/registry/v2"
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hostward.base.files import locked, write_atomic
-from hostward.install import debian_packages
+from hostward.install.downloads import debian_packages
 from hostward.lab.processes import run
 
 CACHE = Path("/var/cache/hostward-lab")

@@ -12,13 +12,13 @@ from typing import BinaryIO
 
 from hostward.base.errors import HostwardError
 from hostward.base.files import locked, write_atomic
-from hostward.install.download_cache import sync_tree
-from hostward.install.release_sources import RuntimeSource, runtime_urls
+from hostward.install.downloads.download_cache import sync_tree
+from hostward.install.downloads.release_sources import RuntimeSource, runtime_urls
 from hostward.lab import images, layers, rootfs
+from hostward.lab.binaries import RUNC_PREFIX, Binaries
 from hostward.lab.layers import Layer, Packed
 from hostward.lab.processes import run
 from hostward.lab.record import Record
-from hostward.lab.toolbox import RUNC_PREFIX, Toolbox
 
 _CONTAINERD = ("containerd", "containerd-shim-runc-v2", "ctr")
 _PLUGINS = ("bridge", "host-local", "loopback", "portmap", "ptp", "bandwidth")
@@ -29,12 +29,12 @@ def release_flags(record: Record) -> list[str]:
     return [word for name in ("containerd", "runc", "cni-plugins") for word in (f"--{name}", record.versions[name])]
 
 
-def disk_layer(toolbox: Toolbox) -> Path:
+def disk_layer(lab_binaries: Binaries) -> Path:
     """Give a folder that replaces Debian 12's runtime when it is laid over the hosts' root. This needs root."""
-    files = {f"usr/bin/{name}": toolbox.unstable / "usr/bin" / name for name in _CONTAINERD}
-    files |= {f"usr/lib/cni/{name}": toolbox.unstable / "usr/lib/cni" / name for name in _PLUGINS}
-    files["usr/sbin/runc"] = toolbox.runc / "bin/runc"
-    files[f"{RUNC_PREFIX.lstrip('/')}/lib/libseccomp.so.2"] = toolbox.runc / "lib/libseccomp.so.2"
+    files = {f"usr/bin/{name}": lab_binaries.unstable / "usr/bin" / name for name in _CONTAINERD}
+    files |= {f"usr/lib/cni/{name}": lab_binaries.unstable / "usr/lib/cni" / name for name in _PLUGINS}
+    files["usr/sbin/runc"] = lab_binaries.runc / "bin/runc"
+    files[f"{RUNC_PREFIX.lstrip('/')}/lib/libseccomp.so.2"] = lab_binaries.runc / "lib/libseccomp.so.2"
     folder = rootfs.CACHE / f"runtime-{Layer(files).fingerprint()}"
     with locked(rootfs.CACHE / "runtime.lock"):
         if not folder.exists():
@@ -51,26 +51,26 @@ def disk_layer(toolbox: Toolbox) -> Path:
     return folder
 
 
-def downloads(toolbox: Toolbox) -> dict[str, Packed]:
+def downloads(lab_binaries: Binaries) -> dict[str, Packed]:
     """Give the file that Hostward's install downloads for each program. This needs root."""
-    runc = toolbox.runc / "bin/runc"
+    runc = lab_binaries.runc / "bin/runc"
 
     def copy_runc(target: BinaryIO) -> None:
         target.write(runc.read_bytes())
 
     return {
-        "containerd": _archive({f"bin/{name}": toolbox.unstable / "usr/bin" / name for name in _CONTAINERD}),
-        "cni-plugins": _archive({f"./{name}": toolbox.unstable / "usr/lib/cni" / name for name in _PLUGINS}),
+        "containerd": _archive({f"bin/{name}": lab_binaries.unstable / "usr/bin" / name for name in _CONTAINERD}),
+        "cni-plugins": _archive({f"./{name}": lab_binaries.unstable / "usr/lib/cni" / name for name in _PLUGINS}),
         "runc": layers.cached(f"runc-{Layer({'runc': runc}).fingerprint()}", copy_runc),
     }
 
 
-def publish(mirror: Path, toolbox: Toolbox) -> None:
-    versions = toolbox.versions
+def publish(mirror: Path, lab_binaries: Binaries) -> None:
+    versions = lab_binaries.versions
     source = RuntimeSource(
         containerd=versions["containerd"], runc=versions["runc"], cni_plugins=versions["cni-plugins"]
     )
-    packed = downloads(toolbox)
+    packed = downloads(lab_binaries)
     for name, choices in runtime_urls(source, "", images.architecture()).items():
         file, listing = (mirror / path.lstrip("/") for path in choices[-1])
         if not listing.exists():

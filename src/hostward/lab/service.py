@@ -79,7 +79,7 @@ class Service:
             raise
 
 
-def answers(address: str, port: int, path: str, tls: ssl.SSLContext | None = None) -> bool:
+def is_http_ok(address: str, port: int, path: str, tls: ssl.SSLContext | None = None) -> bool:
     """Whether a GET gives 200. It goes through no proxy."""
     connection = (
         http.client.HTTPSConnection(address, port, timeout=5, context=tls)
@@ -95,6 +95,6 @@ def answers(address: str, port: int, path: str, tls: ssl.SSLContext | None = Non
         connection.close()
 
 
-def direct(record: Record) -> list[str]:
+def no_proxy_prefix(record: Record) -> list[str]:
     """The start of a command whose traffic to the lab must not go to the user's proxy."""
     return ["env", *(f"{name}={record.address},127.0.0.1,localhost" for name in ("no_proxy", "NO_PROXY"))]

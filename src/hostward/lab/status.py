@@ -2,12 +2,12 @@
 
 import msgspec
 
-from hostward.lab import cluster, cluster_agent, cluster_api, mirror, registry, site
+from hostward.lab import cluster, cluster_agent, cluster_api, mirror, registry, site_services
 from hostward.lab.hosts import Host
 from hostward.lab.record import Folder, VmRecord
 from hostward.lab.service import Service
 
-_PROGRAMS = ("hub", *cluster.PROGRAMS, "mirror", registry.SERVICE, site.NAME_SERVER)
+_PROGRAMS = ("hub", *cluster.PROGRAMS, "mirror", registry.SERVICE, site_services.NAME_SERVER)
 
 
 class HostStatus(msgspec.Struct, omit_defaults=True):

@@ -11,7 +11,7 @@ from hostward.api.releases import NEWEST_CHECKED_MINOR, KubernetesRelease
 from hostward.base.supervise import running
 from hostward.hub.runtime.caches import Caches, Context
 from hostward.hub.runtime.registrar import OFF, Registrar
-from hostward.install import release_sources as sources
+from hostward.install.downloads import release_sources as sources
 from hostward.kube.events import Recorder
 from hostward.wire import link_pb2 as pb
 from tests.support.hub import free_port

@@ -8,7 +8,7 @@ from hostward.base.supervise import running
 from hostward.bootstrap.distributions import binaries_of
 from hostward.hub.runtime.caches import Caches, Context
 from hostward.hub.runtime.registrar import Registrar
-from hostward.install import release_sources as sources
+from hostward.install.downloads import release_sources as sources
 from hostward.kube.events import Recorder
 from tests.support.hub import free_port
 

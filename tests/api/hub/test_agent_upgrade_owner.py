@@ -25,7 +25,7 @@ main()
 """
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 async def test_the_hub_with_the_wanted_build_runs_an_upgrade_and_the_other_leaves_it_alone(tmp_path):
     await agent_bundle(CACHE, "amd64")
     with Hub(tmp_path / "first") as first, Hub(tmp_path / "second", first.kubeconfig, confined=False) as second:

@@ -61,7 +61,7 @@ def own_etcd(tmp_path):
         yield started
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 async def test_an_emptied_etcd_is_another_cluster_and_a_restored_one_is_the_same(site, own_etcd, tmp_path):
     store, trio = own_etcd
     folders = [tmp_path / f"m{number}" for number in MEMBERS]

@@ -57,7 +57,7 @@ async def test_a_backup_does_not_replace_that_of_another_hub(hub, tmp_path):
     assert path.read_bytes() == earlier
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 async def test_on_a_cluster_a_hub_guards_its_namespace_and_stops_without_it_until_it_is_restored(tmp_path):
     with start_store(tmp_path / "store") as store, Hub(tmp_path / "hub", store.kubeconfig, confined=False) as hub:
         backup, flags = tmp_path / "backup", ("--kubeconfig", store.kubeconfig)

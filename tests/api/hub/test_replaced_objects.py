@@ -191,7 +191,7 @@ async def test_the_store_refuses_a_replace_that_would_drop_what_the_hub_wrote_in
     await site.change(Host, simulated.name, spec={"revoked": False})
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 async def test_after_a_restore_a_replace_keeps_ids_and_holds_and_the_cluster_is_still_the_same(site, tmp_path):
     with Hub(tmp_path) as hub:
         async with site_on(hub.start()) as own:

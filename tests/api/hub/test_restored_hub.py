@@ -170,7 +170,7 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
     await site.reaches(Host, steady.name, "Available")
 
 
-@pytest.mark.solo
+@pytest.mark.slow
 async def test_a_held_host_keeps_what_is_newer_than_the_backup_until_it_is_revoked(world):
     site, old, newer = world.site, Key(), Key()
     simulated = await world.node("door", labels={"is": "door"})

@@ -264,7 +264,7 @@ async def test_it_is_not_ready_before_its_first_list_and_is_stale_while_the_api_
 @pytest.mark.extended
 async def test_an_api_server_that_falls_silent_is_noticed_and_one_that_restarts_is_followed(server, nodes, store):
     name = await nodes.add()
-    os.kill(store._store.api_server_pid, signal.SIGSTOP)
+    os.kill(store.api_server_pid, signal.SIGSTOP)
     try:
         await server.says(name, stale=True)
     finally:
@@ -277,11 +277,11 @@ async def test_an_api_server_that_falls_silent_is_noticed_and_one_that_restarts_
 async def test_an_api_server_that_has_lost_etcd_is_noticed(server, nodes, store):
     name = await nodes.add()
     await server.says(name, stale=None)
-    os.kill(store._store.etcd_pid, signal.SIGSTOP)
+    os.kill(store.etcd_pid, signal.SIGSTOP)
     try:
         await server.says(name, stale=True)
     finally:
-        os.kill(store._store.etcd_pid, signal.SIGCONT)
+        os.kill(store.etcd_pid, signal.SIGCONT)
     await server.says(name, stale=None)
 
 

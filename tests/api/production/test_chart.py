@@ -12,7 +12,7 @@ from hostward.base.errors import HostwardError
 from hostward.cluster.capabilities import DESCRIPTIONS
 from hostward.hub.features.capabilities import installer
 from hostward.install import programs
-from hostward.lab import helm
+from scripts import helm
 from tests.support.authorities import cert_manager_style_ca
 from tests.support.chart import ACCOUNT, CHART, ROOT, render
 from tests.support.clusterctl import only

@@ -14,8 +14,8 @@ import pytest
 
 from hostward.api.releases import KubernetesRelease
 from hostward.install import programs
-from hostward.install.download_cache import this_architecture
-from hostward.install.release_sources import RuntimeSource, find_release, name_of, runtime_urls
+from hostward.install.downloads.download_cache import this_architecture
+from hostward.install.downloads.release_sources import RuntimeSource, find_release, name_of, runtime_urls
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on
 from tests.support.store import CACHE

@@ -17,7 +17,7 @@ from tests.support.memory import MIB, allow_many_files, cap_memory
 from tests.support.node_state import Replica
 from tests.support.southbound import Port
 
-pytestmark = pytest.mark.solo
+pytestmark = pytest.mark.slow
 
 STORES_ROOM = 1024 * MIB
 

@@ -11,7 +11,7 @@ from hostward.base.errors import HostwardError
 from hostward.base.files import read_input
 from hostward.hub.backup import file
 from hostward.hub.features.capabilities.topology import graph
-from hostward.install import release_sources
+from hostward.install.downloads import release_sources
 from hostward.kube import client
 from tests.faults.limits import bombs, parts
 from tests.faults.limits.cases import number_in, outcome

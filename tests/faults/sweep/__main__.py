@@ -14,13 +14,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.faults.sweep import lane, states
+from tests.faults.sweep import states, worker
 from tests.faults.sweep.faults import FAULTS
-from tests.faults.sweep.plants import PLANTS
-from tests.faults.sweep.stories import SCENERY, STORIES
+from tests.faults.sweep.mutants import MUTANTS
+from tests.faults.sweep.scenarios import SCENARIOS, SETUP_STAGES
 from tests.support import chart
 
-STAGES = {stage.__name__: story for story, stages in STORIES.items() for stage in stages if stage not in SCENERY}
+STAGES = {stage.__name__: story for story, stages in SCENARIOS.items() for stage in stages if stage not in SETUP_STAGES}
 TRACES = Path("build/sweep")
 RESULTS = TRACES / "results.jsonl"
 _GOOD = ("passed", "uncertain", "made again")
@@ -44,7 +44,7 @@ class Sweep:
         await asyncio.gather(*map(self._story, dict.fromkeys(STAGES[stage] for stage in self._options.stages)))
 
     async def _play(self, *arguments):
-        return await asyncio.wrap_future(self._pool.submit(lane.play, *self._common, *arguments))
+        return await asyncio.wrap_future(self._pool.submit(worker.run_scenario, *self._common, *arguments))
 
     def _keep(self, stage, aim, result):
         self.results[stage][result] += 1
@@ -76,7 +76,7 @@ class Sweep:
         if not (clean := await self._survey(story)):
             return
         waiting = {name: self._aims(name, clean[name]) for name in clean if name in self._options.stages}
-        plants = [name for name, plant in PLANTS.items() if plant.stage in waiting and self._options.plants]
+        plants = [name for name, plant in MUTANTS.items() if plant.stage in waiting and self._options.plants]
         tries = collections.Counter()
 
         async def work():
@@ -112,8 +112,8 @@ class Sweep:
         return _shuffled(aims, stage, options.seed)[: options.sample]
 
     async def _plant(self, name, clean):
-        plant, self.plants[name] = PLANTS[name], False
-        points, outcome = [point for point in clean[plant.stage].points if point.startswith(plant.at)], lane.Outcome()
+        plant, self.plants[name] = MUTANTS[name], False
+        points, outcome = [point for point in clean[plant.stage].points if point.startswith(plant.at)], worker.Outcome()
         for point in points[::-1] * 2:
             async with self._lanes:
                 outcomes = await self._play(STAGES[plant.stage], clean, {plant.stage: (plant.fault, point)}, name)

@@ -16,27 +16,27 @@ from hostward.base.supervise import cancel, until_first
 from hostward.cluster.agent import main
 from hostward.cluster.capabilities import CAPABILITIES
 from hostward.kube.errors import Unreachable
-from tests.faults.sweep import tap
-from tests.faults.sweep.ledger import TEAM
+from tests.faults.sweep import interceptor
+from tests.faults.sweep.recorder import TEAM
 from tests.faults.sweep.relay import Relay
 
 JOINED = "/etc/kubernetes/kubelet.conf"
-DEEDS = "/deeds"
+SIDE_EFFECTS_FILE = "/deeds"
 """A file on each host, with a line for each time that something was done which must happen only once."""
 STATE = "/var/lib/hostward"
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["tests.faults.sweep.inside"])
+_FORKS.set_forkserver_preload(["tests.faults.sweep.sandbox"])
 _SYSTEMCTL = f"""#!/bin/sh
 case $1 in
-reboot) echo reboot >>{DEEDS}; kill -USR1 1; sleep 60 ;;
+reboot) echo reboot >>{SIDE_EFFECTS_FILE}; kill -USR1 1; sleep 60 ;;
 is-active) echo active ;;
 esac
 """
 _PASSING = (f"{STATE}/scratch/", f"{STATE}/status.json")
 
 
-class Box:
+class SandboxHost:
     def __init__(self, world, name, token):
         self.world, self.name, self.relay = world, name, Relay(world)
         self.folder = world.lane.folder / name
@@ -50,10 +50,10 @@ class Box:
         shutil.copy(world.lane.host_key, self.folder / "lower/etc/ssh/ssh_host_ed25519_key")
 
     async def run(self):
-        from tests.faults.sweep import inside
+        from tests.faults.sweep import sandbox
 
         channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        process = _FORKS.Process(target=inside.run, args=(self.folder, self.name, theirs), daemon=True)
+        process = _FORKS.Process(target=sandbox.run, args=(self.folder, self.name, theirs), daemon=True)
         with channel, theirs:
             process.start()
             theirs.close()
@@ -136,7 +136,7 @@ class ClusterAgent:
         with contextlib.closing(self.relay):
             while True:
                 self._died.clear()
-                serving = tap.start_as(self, main.serve(options, CAPABILITIES, asyncio.Event().wait))
+                serving = interceptor.start_as(self, main.serve(options, CAPABILITIES, asyncio.Event().wait))
                 try:
                     await until_first(self._died.wait(), asyncio.wait([serving]))
                     assert not serving.done(), serving.exception()
@@ -152,6 +152,6 @@ class ClusterAgent:
         if self._died.is_set():
             await asyncio.sleep(60)
             raise Unreachable("This agent is dead.")
-        async with tap.pieces(transport, request) as pieces:
+        async with interceptor.pieces(transport, request) as pieces:
             async for piece in pieces:
                 yield piece

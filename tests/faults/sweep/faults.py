@@ -6,9 +6,9 @@ import json
 
 from hostward.api.names import PAUSED
 from hostward.kube.errors import ApiError, Unreachable
-from tests.faults.sweep import states, tap
-from tests.faults.sweep.hubs import Hold
-from tests.faults.sweep.ledger import at, key_of
+from tests.faults.sweep import interceptor, states
+from tests.faults.sweep.hubs import WatchDelay
+from tests.faults.sweep.recorder import at, key_of
 
 RIVAL = "sweep.hostward.dev/rival"
 
@@ -110,7 +110,7 @@ class StaleView(Fault):
     loses = False
 
     async def at_write(self, hub, request, send):
-        plural, obj = tap.target_of(request)[0], self.world.object_of(request)
+        plural, obj = interceptor.target_of(request)[0], self.world.object_of(request)
         self._hold(plural if plural in hub.watched else "", [obj] if obj else [])
         return await send()
 
@@ -127,7 +127,7 @@ class StaleView(Fault):
             hold.over.set()
 
         self.fired, hub = True, self.world.hub
-        hub.hold = hold = Hold(plural, loses=self.loses)
+        hub.hold = hold = WatchDelay(plural, loses=self.loses)
         self.world.meanwhile(release())
 
     async def while_held(self, objects):
@@ -170,16 +170,16 @@ class TwoLeaders(Fault):
         """Kubernetes has no precondition for a create. A late task or maintenance must have no effect, and go again."""
         made = (json.loads(each.body) for each in (self._old.written if self.fired else ()) if each.method == "POST")
         spare = (each for each in made if each["kind"] in ("HostTask", "NodeMaintenance"))
-        return states.deeds((deed, each) for each in spare for deed in ("ADDED", "DELETED"))
+        return states.count_changes((deed, each) for each in spare for deed in ("ADDED", "DELETED"))
 
     async def after_the_stage(self):
         world, old, late = self.world, self._old, self._late
         old.written.clear()
         if late:
             with contextlib.suppress(ApiError):
-                await tap.send(world.client.transport, late)
+                await interceptor.send(world.client.transport, late)
                 old.written.append(late)
-        old.hold = Hold("", loses=False)
+        old.hold = WatchDelay("", loses=False)
         old.awake.set()
         old.reconcile_everything()
         await world.quiet(0.4)

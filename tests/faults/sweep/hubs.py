@@ -16,7 +16,7 @@ from hostward.hub.runtime.addresses import LINK_PORT, ListenOptions
 from hostward.hub.runtime.caches import Caches
 from hostward.kube.controller import Controller
 from hostward.kube.errors import Forbidden, Gone, Unreachable
-from tests.faults.sweep import tap
+from tests.faults.sweep import interceptor
 from tests.support.store import CACHE
 
 SHORTER_WAITS = {
@@ -29,7 +29,7 @@ SHORTER_WAITS = {
 _NOT_SWEPT = ("leases", "events")
 
 
-def adapt():
+def patch_hub():
     """Once the store is set up. Doing that at each start would take most of the sweep's time."""
 
     async def done_already(*_):
@@ -41,7 +41,7 @@ def adapt():
         @functools.wraps(init)
         def remember(made, *arguments, **options):
             init(made, *arguments, **options)
-            getattr(tap.OWNER.get(), place).append(made)
+            getattr(interceptor.OWNER.get(), place).append(made)
 
         cls.__init__ = remember
 
@@ -55,7 +55,7 @@ def adapt():
         setattr(importlib.import_module(module), constant, value)
 
 
-class Hold:
+class WatchDelay:
     """Keeps the news of one kind from a hub, or with no `plural` of all."""
 
     def __init__(self, plural, *, loses):
@@ -81,7 +81,7 @@ class Hub:
             capabilities=DESCRIPTIONS,
             release_mirror="none",
         )
-        self.task = tap.start_as(self, main.run_hub(options, lambda _: self.ready.set()))
+        self.task = interceptor.start_as(self, main.run_hub(options, lambda _: self.ready.set()))
         self.task.add_done_callback(
             lambda task: task.cancelled() or world.complain(f"A hub ended: {task.exception()!r}")
         )
@@ -111,11 +111,11 @@ class Hub:
         return all(each._subscriptions and not (each.depth or each._queue._processing) for each in self.controllers)
 
     async def exchange(self, transport, request):
-        plural = tap.target_of(request)[0]
+        plural = interceptor.target_of(request)[0]
         await self._may_talk(plural)
         try:
             if request.watch_seconds:
-                async with tap.pieces(transport, request) as pieces:
+                async with interceptor.pieces(transport, request) as pieces:
                     async for piece in pieces:
                         self.watched.add(plural)
                         await self._may_hear(plural)
@@ -123,7 +123,7 @@ class Hub:
                 return
             if request.method == "GET" or plural in _NOT_SWEPT:
                 self.world.look_for_secrets(request.body)
-                answer = await tap.send(transport, request)
+                answer = await interceptor.send(transport, request)
             else:
                 answer = await self.world.write(self, transport, request)
                 self.written.append(request)

@@ -4,10 +4,10 @@ import collections
 
 from hostward.api import names
 from hostward.wire.notice import PREFIX
-from tests.faults.sweep.ledger import at, key_of
+from tests.faults.sweep.recorder import at, key_of
 
 
-def broken(history):
+def violations(history):
     """Each rule that is broken at some point, once."""
     store, found = collections.defaultdict(dict), {}
     for type_, obj in history:

@@ -5,7 +5,7 @@ import contextlib
 import json
 import re
 
-from tests.faults.sweep.ledger import at, key_of
+from tests.faults.sweep.recorder import at, key_of
 
 _CHANCE = [
     (r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|\+00:00| UTC)?", "TIME"),
@@ -62,7 +62,7 @@ def _unleased(objects):
     return [f"A Host and the leases disagree on {each}" for each in lent ^ shown]
 
 
-def deeds(history):
+def count_changes(history):
     """How often each object was made and deleted, and each Node cordoned."""
     counts, cordoned = collections.Counter(), {}
     for type_, obj in history:

@@ -106,6 +106,7 @@ def test_a_server_that_refuses_is_not_waited_for(fetch):
             fetch(f"http://127.0.0.1:{closed.getsockname()[1]}/file")
 
 
+@pytest.mark.integration
 def test_a_download_waits_for_room_and_takes_none_meanwhile(fetch, disk, monkeypatch, capsys):
     def pause(_):
         assert [path.name for path in disk.path.iterdir()] == ["filler"]

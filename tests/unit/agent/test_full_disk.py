@@ -2,12 +2,16 @@
 
 import asyncio
 
+import pytest
+
 from hostward.agent.journal import Journal, StepEntry
 from hostward.agent.status_file import LinkStatus, StatusFile
 from hostward.base.supervise import running
 from hostward.wire import link_pb2 as pb
 from tests.support.small_disk import small_disk
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.integration
 
 Report = pb.TaskReport
 NO_SPACE = "No space left on device"

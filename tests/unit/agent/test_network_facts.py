@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="a network namespace needs root")
+pytestmark = [pytest.mark.integration, pytest.mark.skipif(os.geteuid() != 0, reason="a network namespace needs root")]
 
 REPORT = """
 import json

@@ -33,6 +33,7 @@ BOTH = ("nft", "iptables", "iptables-restore")
 NATIVE = "nft 'table inet own { chain through { type filter hook forward priority 0; %s }; }'"
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("tools", "owners_rules", "order"),
     [

@@ -64,6 +64,7 @@ async def test_a_folder_that_another_program_uses_is_left_alone(bench):
     assert sorted(bench.listing()) == ["etcd", "etcd/wal-1", "etcd/wal-2"]
 
 
+@pytest.mark.integration
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting needs root")
 async def test_a_volume_is_unmounted_and_never_emptied_and_a_busy_one_fails_the_clean_up(bench):
     point = bench.root / "kubelet/a volume"
@@ -129,6 +130,7 @@ async def test_an_install_is_undone_only_under_its_own_name_and_forgotten_once_a
     assert (list(bench.listing()), Record(bench.state.record).footprint()) == (["first"], [])
 
 
+@pytest.mark.integration
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting needs root")
 @pytest.mark.parametrize("source", ["data", "watched"])
 async def test_a_volume_mounted_on_a_watched_folder_itself_is_not_emptied(bench, source):

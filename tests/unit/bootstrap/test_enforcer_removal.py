@@ -8,6 +8,8 @@ from hostward.bootstrap import tasks
 from hostward.wire.network_policy import FOLDER, KEY_FILE, REMOVAL, UNIT
 from tests.support.chroot_sandbox import ChrootSandbox
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.mark.parametrize(
     "how",

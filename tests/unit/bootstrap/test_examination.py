@@ -21,6 +21,8 @@ from hostward.wire.examination import (
 )
 from tests.support.chroot_sandbox import ChrootSandbox
 
+pytestmark = pytest.mark.integration
+
 ACCOUNTS = "root:x:0:0::/root:/bin/sh\ndana:x:70001:70001::/home/dana:/bin/sh\nerin:x:70002:70002::/home/erin:/bin/sh\n"
 
 

@@ -18,6 +18,8 @@ from hostward.bootstrap.runtime import Runtime
 from hostward.bootstrap.shutdown import Shutdown
 from tests.support.chroot_sandbox import RELEASE, ChrootSandbox
 
+pytestmark = pytest.mark.integration
+
 NETWORK = NodeNetwork(address="192.168.1.9", pod_network=PodNetwork.DEFAULT, uses_iptables=True)
 WORKER = preflight.Needs(version="v1.34.3", binaries="/usr/local/bin", prepares=True, network=NETWORK)
 KUBELET = Kubelet(

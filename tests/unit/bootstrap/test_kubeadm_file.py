@@ -124,6 +124,7 @@ def test_a_patch_that_kubeadm_could_not_parse_is_refused(name, text, words):
         settings.check_patch(name, text.encode(), "It")
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("kind", "fields", "is_valid"),
     [
@@ -179,6 +180,7 @@ def filled(shape):
     return {str: "a", bool: False, float: 0.5, dict: {}}.get(shape, 1)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("kind", ["InitConfiguration", "ClusterConfiguration", *sorted(settings.KINDS)[3:]])
 def test_kubeadm_knows_every_field_of_the_table_by_that_type(kubeadm, kind):
     text = yaml.safe_dump({"kind": kind, **filled(schema.SCHEMAS[kind])})
@@ -187,6 +189,7 @@ def test_kubeadm_knows_every_field_of_the_table_by_that_type(kubeadm, kind):
     assert not re.search("unknown field|unmarshal|error decoding", said), said
 
 
+@pytest.mark.integration
 def test_what_kubeadm_prints_is_usable_once_the_named_fields_are_gone(kubeadm):
     old = as_hostward_writes("kind: ClusterConfiguration").replace("v1beta4", "v1beta3")
     migrated = kubeadm(old, "migrate", "--old-config").stdout

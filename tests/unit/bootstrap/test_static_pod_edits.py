@@ -2,10 +2,14 @@
 
 import shutil
 
+import pytest
+
 from hostward.bootstrap import upgrade as recipes
 from tests.support.chroot_sandbox import ChrootSandbox
 from tests.support.static_pods import CONFIG, kubeadm_of, written_for
 from tests.support.upgrade_world import NEW
+
+pytestmark = pytest.mark.integration
 
 
 def test_the_flags_that_kubeadm_gave_a_pinned_etcd_are_no_edit_once_the_pin_is_removed(tmp_path):

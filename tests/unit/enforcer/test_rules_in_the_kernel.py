@@ -23,7 +23,10 @@ from tests.support.namespaced_node import GATEWAY, NODE_ADDRESS, RANGE, Namespac
 from tests.support.policy_matrix import pods_with, policy
 from tests.support.policy_reference import EXTERNAL, LOCAL, PORTS, REMOTE, node_allows, random_cluster
 
-pytestmark = pytest.mark.skipif(not namespaced_node.is_possible(), reason="it needs root, and `hostward lab prepare`")
+pytestmark = [
+    pytest.mark.integration,
+    pytest.mark.skipif(not namespaced_node.is_possible(), reason="it needs root, and `hostward lab prepare`"),
+]
 SEEDS = int(os.environ.get("HOSTWARD_POLICY_SEEDS", "12"))
 A, B, C = LOCAL[:3]
 FAR = REMOTE[0]

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from hostward.base.errors import HostwardError
-from hostward.install import debian_packages
+from hostward.install.downloads import debian_packages
 
 pytestmark = pytest.mark.skipif(not (shutil.which("apt-get") and shutil.which("gpg")), reason="needs apt and gpg")
 

@@ -13,8 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hostward.base.errors import HostwardError, InputError
-from hostward.install import debian_packages, official_releases, programs
-from hostward.install.download_cache import this_architecture
+from hostward.install import programs
+from hostward.install.downloads import debian_packages, official_releases
+from hostward.install.downloads.download_cache import this_architecture
 from hostward.install.programs import KUBERNETES_VERSION, MIRROR_VARIABLE, OFFICIAL_ETCD_VERSION, control_plane
 from tests.support.hub import free_port
 

@@ -9,6 +9,8 @@ import pytest
 from hostward.install.programs import control_plane, fetch
 from tests.support.store import CACHE
 
+pytestmark = pytest.mark.integration
+
 SMALL = "libzlib==1.3.1"
 FETCH = """
 import asyncio, pathlib, sys

@@ -76,7 +76,7 @@ def test_a_full_lab_has_distinct_addresses_and_link_names_that_linux_accepts(rec
     for number in range(MAX_HOSTS):
         record.add_host(f"host-{number}")
     assert len({record.address, *map(record.host_address, record.hosts)}) == MAX_HOSTS + 1
-    links = {record.bridge, record.dead_end, *map(record.cable, record.hosts)}
+    links = {record.bridge, record.unplugged_bridge, *map(record.host_link, record.hosts)}
     assert len(links) == MAX_HOSTS + 2
     assert max(map(len, links)) <= 15
     with pytest.raises(InputError, match="at most"):

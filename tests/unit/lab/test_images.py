@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from hostward.base.files import sha256_of
 from hostward.lab import layers
+from hostward.lab.binaries import upstream_version
 from hostward.lab.layers import Layer
-from hostward.lab.toolbox import makers_version
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from hostward.lab.toolbox import makers_version
     [("2.1.9+ds1-5", "2.1.9"), ("3.5.30-2", "3.5.30"), ("1:1.6.20~ds1-1+b1", "1.6.20"), ("1.2.3.dfsg-1", "1.2.3")],
 )
 def test_the_makers_version_is_read_from_debians(debian, makers):
-    assert makers_version(debian) == makers
+    assert upstream_version(debian) == makers
 
 
 @given(
@@ -30,7 +30,7 @@ def test_the_makers_version_is_read_from_debians(debian, makers):
 )
 def test_nothing_that_debian_adds_stays_in_a_version(epoch, numbers, repacked, revision):
     version = ".".join(map(str, numbers))
-    assert makers_version(f"{epoch}{version}{repacked}{revision}") == version
+    assert upstream_version(f"{epoch}{version}{repacked}{revision}") == version
 
 
 def test_a_layer_holds_its_files_links_and_every_folder_above_them(tmp_path):

@@ -52,28 +52,20 @@ def test_a_host_that_exists_keeps_its_kind_and_settings(lab_without_vms):
     assert (record.host("vm-1").vm, record.host("host-1").vm) == (VmRecord(selinux=True), None)
 
 
-def test_a_virtual_machine_is_not_cloned(lab_without_vms):
-    with lab_without_vms.editing() as record:
-        record.add_host("vm-1", VmRecord())
-    with pytest.raises(InputError, match="Only a container"):
-        lifecycle.add_host(lab_without_vms, "copy", clone_of="vm-1")
-    assert "copy" not in lab_without_vms.load().hosts
-
-
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="virtual machines need x86-64")
 def test_nothing_for_virtual_machines_is_installed_or_built_unless_they_are_asked_for(tmp_path, monkeypatch):
     monkeypatch.setattr(prerequisites, "SYSTEM_PATH", str(tmp_path))
     monkeypatch.setattr(rootfs, "CACHE", tmp_path)
     monkeypatch.setattr(base_image, "CACHE", tmp_path)
     for word in ("qemu-system-x86", "socat", "virtual machines"):
-        assert word not in lab_machine.wanted_of_root()
-        assert word in lab_machine.wanted_of_root(vms=True)
+        assert word not in lab_machine.pending_root_setup()
+        assert word in lab_machine.pending_root_setup(vms=True)
 
 
 def test_virtual_machines_are_refused_on_another_architecture(monkeypatch):
     monkeypatch.setattr(os, "uname", lambda: SimpleNamespace(machine="aarch64"))
     with pytest.raises(InputError, match=r"this one is aarch64\. Leave out --vms"):
-        lab_machine.wanted_of_root(vms=True)
+        lab_machine.pending_root_setup(vms=True)
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ ReleaseMirror = Annotated[
 Log = Annotated[LogFormat, Option(help="The form of the log, on standard error.")]
 
 
-def wishes(
+def listen_options(
     advertise: str | None, bind: str | None, ports: tuple[int | None, int | None, int | None], peer: str | None = None
 ) -> ListenOptions:
     if advertise and clean_host(advertise) in ("0.0.0.0", "::"):

@@ -11,7 +11,7 @@ from hostward.cli.hub import flags, southbound
 from hostward.cli.hub.log import LogFormat
 from hostward.cli.options import DryRun, Timeout, Yes, confirm
 from hostward.hub.runtime.addresses import LOOPBACK
-from hostward.install.service import installing, unit
+from hostward.install.service import installer, unit
 
 
 def install(
@@ -48,7 +48,7 @@ def install(
     from hostward.install.store import etcd_versions
 
     wait = parse_duration(timeout).total_seconds()
-    wishes = flags.wishes(advertise, bind, (link_port, web_port, health_port))
+    wishes = flags.listen_options(advertise, bind, (link_port, web_port, health_port))
     flags.check_mirror(release_mirror)
     issuer = southbound.issuer(southbound_oidc_issuer, southbound_oidc_audience, southbound_oidc_ca)
     southbound.listener(southbound_port, southbound_cert, southbound_key, issuer, southbound_grace)
@@ -58,7 +58,7 @@ def install(
         etcd_versions.checked_version(bin_dir.absolute() / "etcd")
     store_mirror = programs.mirror_in(os.environ)
 
-    data_dir = (data_dir or installing.installed_data_dir() or unit.DATA_DIR).resolve()
+    data_dir = (data_dir or installer.installed_data_dir() or unit.DATA_DIR).resolve()
     paths = {"bin-dir": bin_dir, "offline": offline, "southbound-oidc-ca": southbound_oidc_ca}
     paths |= {"southbound-cert": southbound_cert, "southbound-key": southbound_key}
     reads = {name: path.absolute() for name, path in paths.items() if path}
@@ -67,24 +67,25 @@ def install(
     given |= {"release-mirror": release_mirror, "log-format": log_format, "southbound-port": southbound_port}
     given |= {"southbound-oidc-issuer": southbound_oidc_issuer, "southbound-oidc-audience": southbound_oidc_audience}
     given |= {"southbound-grace": southbound_grace}
-    command = [*installing.PROGRAM, "hub", *(f"--{name}={value}" for name, value in given.items() if value)]
-    user = user or installing.user_for(data_dir)
+    command = [*installer.PROGRAM, "hub", *(f"--{name}={value}" for name, value in given.items() if value)]
+    user = user or installer.user_for(data_dir)
     text = unit.unit_text(command, user, data_dir)
     if dry_run:
         print(f"# Would write {unit.UNIT_FILE}, and start it as the user {user}.\n{text}", end="")
-    installing.require_machine()
+    installer.require_machine()
     if dry_run:
+        installer.check_install(user, data_dir, [*reads.values()])
         return
     if not no_wait:
         print(f"Starting {unit.UNIT}, as the user {user}, on {data_dir}.", flush=True)
     environment = environment_text(os.environ)
     if store_mirror:
         environment += f'{programs.MIRROR_VARIABLE}="{store_mirror}"\n'
-    installing.install(text, user, data_dir, environment, [*reads.values()], None if no_wait else wait)
-    print(status := f"{unit.UNIT} is starting." if no_wait else installing.status())
+    installer.install(text, user, data_dir, environment, [*reads.values()], None if no_wait else wait)
+    print(status := f"{unit.UNIT} is starting." if no_wait else installer.status())
     if f" {LOOPBACK}:" in status:
         print("No other machine can reach that. To enrol real hosts, run this again with: --advertise ADDRESS")
-    print(f"Its log: {installing.LOG}\nNext, as root: hostward token create")
+    print(f"Its log: {installer.LOG}\nNext, as root: hostward token create")
 
 
 def uninstall(
@@ -95,8 +96,8 @@ def uninstall(
     yes: Yes = False,
 ) -> None:
     """Stop the hub's service and remove it. Its data stays."""
-    data_dir = installing.installed_data_dir() or unit.DATA_DIR
-    if not (installing.installed_text() or (delete_data and (data_dir.exists() or unit.CACHE.exists()))):
+    data_dir = installer.installed_data_dir() or unit.DATA_DIR
+    if not (installer.installed_text() or (delete_data and (data_dir.exists() or unit.CACHE.exists()))):
         print("No hub is installed as a service.")
         return
     effect = f"Its data in {data_dir} stays."
@@ -105,14 +106,14 @@ def uninstall(
         effect = f"There is no {data_dir}. If its data and keys are in another folder, delete that yourself."
     elif delete_data:
         effect = f"Its data in {data_dir} goes too: with no backup, every host has to enrol again."
-    installing.require_machine()
+    installer.require_machine()
     if dry_run:
         print(f"Would remove {unit.UNIT}. {effect}")
         return
     confirm(f"Remove {unit.UNIT}? {effect}", yes)
     if delete_data:
-        installing.purge(data_dir)
+        installer.purge(data_dir)
     else:
-        installing.uninstall()
+        installer.uninstall()
     outcome = f" and {data_dir}." if delete_data and had_data else f". {effect}"
     print(f"Removed {unit.UNIT}{outcome} Running clusters carry on.")

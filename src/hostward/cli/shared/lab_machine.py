@@ -24,7 +24,7 @@ def say(text: str) -> None:
     print(f"{text}...", file=sys.stderr, flush=True)
 
 
-def how_to_explore(folder: "Folder", host: str = "host-1") -> str:
+def example_commands(folder: "Folder", host: str = "host-1") -> str:
     path, hub, lab = (shlex.quote(str(each)) for each in (folder.path, folder.kubeconfig, folder.cluster_kubeconfig))
     programs = shlex.quote(f"{folder.kubectl.parent}:{Path(sys.executable).parent}")
     return (
@@ -37,7 +37,7 @@ def how_to_explore(folder: "Folder", host: str = "host-1") -> str:
     )
 
 
-def wanted_of_root(*, vms: bool = False) -> str:
+def pending_root_setup(*, vms: bool = False) -> str:
     """What must still be done to this machine, or nothing."""
     from hostward.lab import prerequisites, rootfs
     from hostward.lab.vm import base_image
@@ -52,20 +52,44 @@ def wanted_of_root(*, vms: bool = False) -> str:
     return " and ".join(wanted)
 
 
-def get_ready(*, yes: bool, vms: bool = False) -> None:
+def check_machine(*, vms: bool = False, starts_hosts: bool = False) -> None:
+    """For a dry run, raise the error that `prepare_machine` or the start of hosts would meet.
+
+    A dry run never calls sudo, so only root's finds out whether the kernel allows namespaces and cgroups.
+    """
+    from hostward.install import programs
+    from hostward.install.downloads.download_cache import supported_architecture
+    from hostward.lab import prerequisites
+
+    if pending_root_setup(vms=vms) or starts_hosts:
+        check_can_become_root()
+        if os.geteuid() == 0:
+            require_lab_support()
+    prerequisites.check_can_install(prerequisites.missing_packages(vms=vms))
+    supported_architecture()
+    programs.mirror_in(os.environ)
+
+
+def check_can_become_root() -> None:
+    """Raise unless this process is root or the machine has sudo."""
+    if os.geteuid() != 0 and not shutil.which("sudo"):
+        raise HostwardError("Lab hosts need root, and this machine has no sudo. Run this as root.")
+
+
+def prepare_machine(*, yes: bool, vms: bool = False) -> None:
     """Do what is missing. The user's cache is filled as the user, and only the rest as root."""
     import asyncio
 
     from hostward.install import programs
     from hostward.install.bundle import agent_bundle
-    from hostward.lab import images, prerequisites, rootfs, toolbox
+    from hostward.lab import binaries, images, prerequisites, rootfs
     from hostward.lab.vm import base_image
 
-    if wanted := wanted_of_root(vms=vms):
+    if wanted := pending_root_setup(vms=vms):
         prepare = ["lab", "prepare", *(["--vms"] if vms else [])]
         if os.geteuid() == 0:
             _settle_as_root()
-            refuse_obstacle()
+            require_lab_support()
             print(f"The lab will {wanted}.", file=sys.stderr)
             confirm("Go on?", yes)
             if packages := prerequisites.missing_packages(vms=vms):
@@ -78,7 +102,7 @@ def get_ready(*, yes: bool, vms: bool = False) -> None:
                 f"The lab's packages were not installed. Run `hostward {' '.join(prepare)}` to try again."
             )
     if os.geteuid() != 0 or _SECOND_RUN not in os.environ:
-        toolbox.fetch(cache_dir())
+        binaries.fetch(cache_dir())
         asyncio.run(programs.control_plane(cache_dir()))
         asyncio.run(agent_bundle(cache_dir(), images.architecture()))
 
@@ -92,8 +116,7 @@ def invoker() -> tuple[int, int]:
 
 def with_sudo(words: list[str], why: str | None = None) -> list[str]:
     """The command line that runs `hostward WORDS` as root, on this user's cache."""
-    if not shutil.which("sudo"):
-        raise HostwardError("Lab hosts need root, and this machine has no sudo. Run this as root.")
+    check_can_become_root()
     if why:
         print(f"Using sudo {why}.", file=sys.stderr, flush=True)
     kept = [f"--preserve-env={name}" for name in _KEPT_BY_SUDO if name in os.environ]
@@ -122,7 +145,7 @@ def _settle_as_root() -> None:
     os.environ["PATH"] = f"{SYSTEM_PATH}:{os.environ.get('PATH', '')}".rstrip(":")
 
 
-def refuse_obstacle() -> None:
+def require_lab_support() -> None:
     from hostward.lab import prerequisites
 
     if reason := prerequisites.obstacle():

@@ -17,7 +17,7 @@ from hostward.hub.diagnosis.revocation_cache import RevocationCache
 from hostward.hub.gateway.isolation import Isolation
 from hostward.hub.monitoring.fleet_metrics import fleet_metrics
 from hostward.hub.runtime.caches import Caches
-from hostward.install.store import EmbeddedStore, room
+from hostward.install.store import EmbeddedStore, disk_space
 from hostward.kube.controller import Controller
 
 
@@ -78,7 +78,7 @@ class MetricsCollector(Collector):
 
 def _store_metrics(store: EmbeddedStore) -> Iterator[Metric]:
     with contextlib.suppress(OSError):
-        free = room.free_bytes(store.folder.path)
+        free = disk_space.free_bytes(store.folder.path)
         yield GaugeMetricFamily("hostward_data_free_bytes", "Free space under the embedded store.", free)
     if usage := store.usage:
         yield GaugeMetricFamily("hostward_store_size_bytes", "The size of the embedded etcd's database.", usage.size)

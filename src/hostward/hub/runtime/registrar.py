@@ -15,7 +15,7 @@ from hostward.base.errors import HostwardError, describe
 from hostward.bootstrap.distributions import binaries_of, releases_of
 from hostward.bootstrap.kubeadm import FIRST_V1BETA4
 from hostward.hub.runtime.caches import Context
-from hostward.install import release_sources as sources
+from hostward.install.downloads import release_sources as sources
 from hostward.kube.errors import AlreadyExists
 
 OFF = "none"

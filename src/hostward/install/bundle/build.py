@@ -21,9 +21,9 @@ from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import replacing, write_atomic
 from hostward.base.text import quoted, shortened
 from hostward.install.bundle import contents
-from hostward.install.conda_packages import OLDEST_GLIBC, PLATFORMS, fetch
-from hostward.install.download_cache import cache_lock
-from hostward.install.parent_death import tethered
+from hostward.install.downloads.conda_packages import OLDEST_GLIBC, PLATFORMS, fetch
+from hostward.install.downloads.download_cache import cache_lock
+from hostward.install.parent_death import with_parent_death_signal
 from hostward.wire import builds
 
 log = logging.getLogger(__name__)
@@ -174,7 +174,7 @@ def _join(layers: list[Path], target: Path) -> str:
 
 async def _run_python(tools: Path, arguments: list[str], scratch: Path, failure: str) -> None:
     variables = {"PIP_REQUIRE_VIRTUALENV": "0", "TMPDIR": str(scratch)}
-    command = tethered([str(tools / contents.PYTHON), "-I", "-B", *arguments], variables, inherit=True)
+    command = with_parent_death_signal([str(tools / contents.PYTHON), "-I", "-B", *arguments], variables, inherit=True)
     with (
         tempfile.TemporaryFile(dir=scratch) as output,
         subprocess.Popen(

@@ -1,5 +1,6 @@
 """The folder that `hostward fetch` fills. Nothing in it names its own path, and a hub only reads it."""
 
+import contextlib
 import os
 import shutil
 from collections.abc import Iterable
@@ -10,11 +11,11 @@ import msgspec
 
 from hostward import __version__
 from hostward.base.errors import InputError, describe
-from hostward.base.files import draft_of, replacing, write_atomic
+from hostward.base.files import draft_of, locked_folder, replacing, write_atomic
 from hostward.base.json_text import decode_json
 from hostward.install import programs
 from hostward.install.bundle import agent_build, agent_bundle
-from hostward.install.download_cache import this_architecture
+from hostward.install.downloads.download_cache import this_architecture
 
 _FORMAT = 1
 
@@ -59,10 +60,23 @@ class OfflineFolder:
         return folder
 
     def check_for_filling(self) -> None:
-        ours = (draft_of(self._contents).name, "lost+found", "wheels")
-        if self.path.exists() and self._read() is None:  # noqa: SIM102
-            if not self.path.is_dir() or any(each.name not in ours for each in self.path.iterdir()):
-                raise InputError(f"{self.path} holds other files. Give an empty or new folder.")
+        """Raise unless a fetch can write here: the folder is new, empty or an earlier fetch's, and is not in use."""
+        if self.path.exists() and self._read() is None and not self._is_empty():
+            raise InputError(f"{self.path} holds other files. Give an empty or new folder.")
+        nearest = next(path for path in (self.path, *self.path.parents) if path.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+            raise InputError(f"{nearest} is not a folder that this user can write in. Give another folder.")
+        if self.path.exists():
+            with self.locked():
+                pass
+
+    def locked(self) -> contextlib.AbstractContextManager[object]:
+        """Keep other fetches out of the folder for the length of a block."""
+        return locked_folder(self.path, f"Another fetch is filling {self.path}. Wait for it.")
+
+    def _is_empty(self) -> bool:
+        allowed = (draft_of(self._contents).name, "lost+found", "wheels")
+        return self.path.is_dir() and all(each.name in allowed for each in self.path.iterdir())
 
     def begin(self) -> None:
         if self._read() is None:

@@ -13,11 +13,11 @@ from hostward.api.releases import Artifact, KubernetesRelease
 from hostward.base.errors import HostwardError, describe
 from hostward.base.files import write_atomic
 from hostward.base.text import ending
-from hostward.install import verified_download
-from hostward.install.release_sources import RuntimeSource, runtime_urls
+from hostward.install.downloads import verified_download
+from hostward.install.downloads.release_sources import RuntimeSource, runtime_urls
 
 
-def place_of(release: KubernetesRelease, artifact: Artifact, runtime: RuntimeSource) -> tuple[str, str]:
+def mirror_paths(release: KubernetesRelease, artifact: Artifact, runtime: RuntimeSource) -> tuple[str, str]:
     """Its path in a mirror, and that of the file which has its checksum, if one does."""
     version, name = release.spec.version, artifact.url.rpartition("/")[2]
     if release.spec.distribution != "kubeadm":
@@ -37,7 +37,7 @@ async def copy_release(
     """A checksum is written only after its file, so a mirror that was cut short offers nothing that it lacks."""
     async with verified_download.new_session() as session:
         for artifact in sorted(release.spec.artifacts, key=lambda each: each.name in ("checksums", "k3s")):
-            path, listing = place_of(release, artifact, runtime)
+            path, listing = mirror_paths(release, artifact, runtime)
             if await asyncio.to_thread(_digest, mirror / path) != artifact.sha256:
                 say(f"  {path}")
                 await _download(session, artifact, mirror / path)
@@ -45,13 +45,22 @@ async def copy_release(
                 _note_checksum(mirror / listing, Path(path).name, artifact.sha256)
 
 
+def require_kubeadm(release: KubernetesRelease, architecture: str) -> Artifact:
+    """Return the release's kubeadm for an architecture, which `images_of` has to run, or raise if there is none."""
+    kubeadm = release.artifact("kubeadm", architecture)
+    if kubeadm is None:
+        raise HostwardError(
+            f"There is no kubeadm {release.spec.version} for {architecture}, to list its images. Check --from-url."
+        )
+    return kubeadm
+
+
 async def images_of(release: KubernetesRelease, mirror: Path, architecture: str) -> list[str]:
     """Only a version's own kubeadm knows them. It is run from a copy, as the mirror's disk may allow no programs."""
-    version, kubeadm = release.spec.version, release.artifact("kubeadm", architecture)
-    if kubeadm is None:
-        raise HostwardError(f"There is no kubeadm {version} for {architecture}, to list its images. Check --from-url.")
+    version = release.spec.version
+    kubeadm = require_kubeadm(release, architecture)
     with tempfile.TemporaryDirectory() as scratch:
-        program, kept = Path(scratch, "kubeadm"), mirror / place_of(release, kubeadm, RuntimeSource())[0]
+        program, kept = Path(scratch, "kubeadm"), mirror / mirror_paths(release, kubeadm, RuntimeSource())[0]
         if kept.exists():
             program.write_bytes(kept.read_bytes())
         else:

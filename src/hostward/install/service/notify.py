@@ -4,7 +4,7 @@ import contextlib
 import socket
 
 
-def tell_ready(address: str, status: str) -> None:
+def notify_ready(address: str, status: str) -> None:
     """`address` is $NOTIFY_SOCKET. One that was inherited from some other service is no reason to stop."""
     if address:
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:

@@ -13,7 +13,7 @@ from hostward.install.store import bbolt
 from hostward.install.store.etcd_versions import series_of_data
 from hostward.install.store.folder import DataFolder
 
-LOGGED = re.compile(
+LOG_PATTERN = re.compile(
     "SIGBUS|invalid database|crc mismatch|wal: file not found|wal: snapshot not found|failed to recover v3 backend"
     "|file size too small|freepages: failed|assertion failed: Page expected"
 )
@@ -44,12 +44,12 @@ def find_while_running(folder: DataFolder) -> str:
     return found
 
 
-def refuse(folder: DataFolder, *, must_have_data: bool) -> None:
+def raise_if_damaged(folder: DataFolder, *, must_have_data: bool) -> None:
     if found := find(folder, must_have_data=must_have_data):
-        raise HostwardError(f"The hub's store cannot start: {found}. {way_out(folder)}")
+        raise HostwardError(f"The hub's store cannot start: {found}. {recovery_advice(folder)}")
 
 
-def way_out(folder: DataFolder) -> str:
+def recovery_advice(folder: DataFolder) -> str:
     return (
         f"If {folder.etcd} is a disk that is not mounted, mount it. Otherwise move what is left in it elsewhere, and "
         f"run: hostward restore FILE --data-dir {shlex.quote(str(folder.path))}. With no backup, give --data-dir a "

@@ -12,14 +12,14 @@ import aiohttp
 from hostward.base.errors import HostwardError, describe
 from hostward.base.files import write_atomic
 from hostward.base.supervise import running
-from hostward.install.download_cache import cache_lock
-from hostward.install.store import commands, damage, etcd_versions, room
+from hostward.install.downloads.download_cache import cache_lock
+from hostward.install.store import commands, damage, disk_space, etcd_versions
 from hostward.install.store.etcd_api import Usage
+from hostward.install.store.etcd_monitor import EtcdMonitor
 from hostward.install.store.folder import LOOPBACK, DataFolder
 from hostward.install.store.migration import Migration
 from hostward.install.store.pki import Pki
 from hostward.install.store.process import Program
-from hostward.install.store.upkeep import Upkeep
 
 _START_SECONDS = 180
 _LEFTOVER_SECONDS = 30
@@ -37,35 +37,25 @@ class EmbeddedStore:
     hub_kubeconfig: Path
     """For the hub. It names the file of its certificate, which is replaced when renewed."""
     folder: DataFolder
-    _api_server: Program
-    _etcd: Program
-    _upkeep: Upkeep
+    _monitor: EtcdMonitor
 
     @property
     def usage(self) -> Usage | None:
         """How full etcd was when it last answered."""
-        return self._upkeep.usage
+        return self._monitor.usage
 
     def problem(self) -> str:
         """Say why writes fail or would not outlast a restart, and what to do. Empty if no cause is known."""
-        return self._upkeep.problem
+        return self._monitor.problem
 
     def warning(self) -> str:
         """Say what is wrong with the store or soon will be, and what to do. Empty if all is well."""
-        return self.problem() or self._upkeep.warning or room.shortage(self.folder.path)
+        return self.problem() or self._monitor.warning or disk_space.shortage(self.folder.path)
 
     def advice(self) -> str:
         """Say where to look when writes fail and `problem` knows no cause."""
         otherwise = f"See the logs in {self.folder.logs}. If etcd's data is damaged, restore a backup."
-        return room.shortage(self.folder.path) or otherwise
-
-    @property
-    def api_server_pid(self) -> int:
-        return self._api_server.pid
-
-    @property
-    def etcd_pid(self) -> int:
-        return self._etcd.pid
+        return disk_space.shortage(self.folder.path) or otherwise
 
 
 @contextlib.asynccontextmanager
@@ -92,7 +82,7 @@ async def embedded_store(
         stack.enter_context(folder.claimed())
         try:
             await _wait_for_leftovers(folder)
-            damage.refuse(folder, must_have_data=folder.has_held_a_hub() and not may_be_empty)
+            damage.raise_if_damaged(folder, must_have_data=folder.has_held_a_hub() and not may_be_empty)
             await migration.bring_up_to_date(bin_dir, etcd_series)
             port = folder.choose_port(port)
             url = f"https://{LOOPBACK}:{port}"
@@ -104,24 +94,24 @@ async def embedded_store(
 
         def check_data() -> None:
             """Started again on nothing, etcd would put an empty store under the running API server."""
-            damage.refuse(folder, must_have_data=etcd.proven)
+            damage.raise_if_damaged(folder, must_have_data=etcd.proven)
 
         etcd = Program(commands.etcd(bin_dir, folder), folder, before_start=check_data)
-        upkeep = Upkeep(folder)
+        monitor = EtcdMonitor(folder)
         api_server = Program(commands.api_server(bin_dir, folder, pki, port), folder)
         controllers = Program(commands.controller_manager(bin_dir, folder, pki), folder)
         for program in (etcd, api_server, controllers):
             stack.push_async_callback(program.stop)  # so they stop in the reverse order
 
-        watching = room.watch(folder.path, [etcd.log, api_server.log, controllers.log])
-        async with running(etcd.supervise(), api_server.supervise(), pki.keep_fresh(), watching, upkeep.run()):
+        watching = disk_space.watch(folder.path, [etcd.log, api_server.log, controllers.log])
+        async with running(etcd.supervise(), api_server.supervise(), pki.keep_fresh(), watching, monitor.run()):
             if not await _becomes_ready(url, pki):
                 raise api_server.failure(f"was not ready after {_START_SECONDS} s")
             etcd.proven = api_server.proven = controllers.proven = True
             migration.discard_original()
-            await upkeep.store_is_ready()
+            await monitor.store_is_ready()
             async with running(controllers.supervise(delay=_CONTROLLERS_DELAY)):
-                yield EmbeddedStore(url, folder.kubeconfig, folder.hub_kubeconfig, folder, api_server, etcd, upkeep)
+                yield EmbeddedStore(url, folder.kubeconfig, folder.hub_kubeconfig, folder, monitor)
 
 
 async def _wait_for_leftovers(folder: DataFolder) -> None:

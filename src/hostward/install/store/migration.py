@@ -23,8 +23,8 @@ from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import sync_directory
 from hostward.base.supervise import running
 from hostward.base.text import shortened
-from hostward.install.download_cache import sync_tree
-from hostward.install.store import commands, room
+from hostward.install.downloads.download_cache import sync_tree
+from hostward.install.store import commands, disk_space
 from hostward.install.store.etcd_versions import Series, series_of_data
 from hostward.install.store.folder import DataFolder
 from hostward.install.store.process import Program
@@ -110,8 +110,8 @@ class Migration:
 
     def _check_room(self) -> None:
         size = sum(path.stat().st_size for path in self._member.rglob("*") if path.is_file())
-        needed_mib = (size >> 20) + room.NEEDED_MIB
-        free_mib = room.free_bytes(self._folder.etcd) >> 20
+        needed_mib = (size >> 20) + disk_space.NEEDED_MIB
+        free_mib = disk_space.free_bytes(self._folder.etcd) >> 20
         if free_mib < needed_mib:
             raise HostwardError(f"A copy needs {needed_mib} MiB, and {free_mib} are free. Make room, and start again.")
 

@@ -18,8 +18,8 @@ from pathlib import Path
 from hostward.base.backoff import Backoff
 from hostward.base.errors import HostwardError, describe
 from hostward.base.text import shortened
-from hostward.install.parent_death import tethered
-from hostward.install.store import damage, room
+from hostward.install.parent_death import with_parent_death_signal
+from hostward.install.store import damage, disk_space
 from hostward.install.store.folder import DataFolder
 from hostward.install.store.program_log import ProgramLog
 
@@ -54,11 +54,6 @@ class Program:
         self.log = ProgramLog(folder.logs / f"{self.name}.log")
         self._process: subprocess.Popen[bytes] | None = None
         self._ended = asyncio.Event()
-
-    @property
-    def pid(self) -> int:
-        assert self._process, f"{self.name} was never started"
-        return self._process.pid
 
     async def supervise(self, *, delay: float = 0.0) -> None:
         """Run the program until cancelled, or until it keeps failing. Cancelling leaves it running, for `stop`.
@@ -105,15 +100,15 @@ class Program:
             return HostwardError(f"The store's {self.name} {self._no_room()} Make room, and start again.")
         end = "".join(f"\n  {shortened(line, 400)}" for line in self.log.end_of_run()[-8:])
         message = f"The store's {self.name} {what}. The end of {self.log.path}:{end or ' (empty)'}"
-        if any(map(damage.LOGGED.search, self.log.end_of_run())):
-            message += f"\nIts data is damaged. {damage.way_out(self._folder)}"
+        if any(map(damage.LOG_PATTERN.search, self.log.end_of_run())):
+            message += f"\nIts data is damaged. {damage.recovery_advice(self._folder)}"
         return HostwardError(message)
 
     def _lacks_room(self) -> bool:
         return any(map(_NO_ROOM.search, self.log.end_of_run()[-20:]))
 
     def _no_room(self) -> str:
-        return f"has no room on the disk of {self._folder.path}: {room.free_and_needed(self._folder.path)}."
+        return f"has no room on the disk of {self._folder.path}: {disk_space.free_and_needed(self._folder.path)}."
 
     def _start(self) -> subprocess.Popen[bytes]:
         command = self._command
@@ -123,7 +118,7 @@ class Program:
         words = [str(command.program), *command.arguments]
         self._process = process = subprocess.Popen(
             # The user's own ETCD_* and proxy variables would change what the programs do.
-            tethered(words, {}, inherit=False, lock=str(self._folder.programs_lock)),
+            with_parent_death_signal(words, {}, inherit=False, lock=str(self._folder.programs_lock)),
             cwd=self._folder.run,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

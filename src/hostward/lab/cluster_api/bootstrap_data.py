@@ -11,8 +11,8 @@ from collections.abc import Mapping
 import yaml
 
 from hostward.base.certs import KeyPair
-from hostward.lab.cluster_api.credentials import KEY_FILES, endpoint_of, pin_of
-from hostward.lab.cluster_api.objects import Json, at, name_of
+from hostward.lab.cluster_api.credentials import KEY_FILES, ca_cert_hash, endpoint_of
+from hostward.lab.cluster_api.objects import Json, name_of, value_at
 
 UNINITIALIZED = {"key": "node.cluster.x-k8s.io/uninitialized", "effect": "NoSchedule"}
 _KUBEADM = "kubeadm.k8s.io/v1beta4"
@@ -20,8 +20,11 @@ _SENTINEL = "/run/cluster-api/bootstrap-success.complete"
 
 
 def for_init(spec: Json, cluster: Json, version: str, keys: Mapping[str, KeyPair]) -> bytes:
-    network = at(cluster, "spec.clusterNetwork", {})
-    subnets = {"podSubnet": at(network, "pods.cidrBlocks"), "serviceSubnet": at(network, "services.cidrBlocks")}
+    network = value_at(cluster, "spec.clusterNetwork", {})
+    subnets = {
+        "podSubnet": value_at(network, "pods.cidrBlocks"),
+        "serviceSubnet": value_at(network, "services.cidrBlocks"),
+    }
     whole = {
         **spec.get("clusterConfiguration", {}),
         "clusterName": name_of(cluster),
@@ -34,7 +37,7 @@ def for_init(spec: Json, cluster: Json, version: str, keys: Mapping[str, KeyPair
 
 
 def for_join(spec: Json, cluster: Json, token: str, keys: Mapping[str, KeyPair], *, control_plane: bool) -> bytes:
-    discovery = {"apiServerEndpoint": endpoint_of(cluster), "caCertHashes": [pin_of(keys["ca"])], "token": token}
+    discovery = {"apiServerEndpoint": endpoint_of(cluster), "caCertHashes": [ca_cert_hash(keys["ca"])], "token": token}
     join = {**spec.get("joinConfiguration", {}), "discovery": {"bootstrapToken": discovery}}
     if control_plane:
         join.setdefault("controlPlane", {})

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from hostward.kube.client import Client
 from hostward.kube.config import parse_untrusted_kubeconfig
 from hostward.kube.errors import Conflict, NotFound
-from hostward.lab.cluster_api.machines import Machines
+from hostward.lab.cluster_api.machines import MachineReconciler
 from hostward.lab.cluster_api.objects import (
     CLUSTER,
     INFRA_CLUSTER,
@@ -17,11 +17,11 @@ from hostward.lab.cluster_api.objects import (
     SECRET,
     Json,
     Objects,
-    at,
     decoded,
     is_control_plane,
     is_deleting,
     name_of,
+    value_at,
 )
 
 _FINALIZER = "cluster.cluster.x-k8s.io"
@@ -41,14 +41,14 @@ async def run(client: Client) -> None:
 async def step(client: Client) -> None:
     """Look at each Cluster and Machine once. Nothing is remembered from one look to the next."""
     for cluster in await Objects(client).all(CLUSTER):
-        if not at(cluster, "spec.paused"):
+        if not value_at(cluster, "spec.paused"):
             with _carrying_on(name_of(cluster)):
                 await _reconcile(Objects(client, cluster["metadata"]["namespace"]), cluster)
 
 
 async def _reconcile(store: Objects, cluster: Json) -> None:
-    machines = [each for each in await store.all(MACHINE) if at(each, "spec.clusterName") == name_of(cluster)]
-    infrastructure = await store.get(INFRA_CLUSTER, at(cluster, "spec.infrastructureRef.name"))
+    machines = [each for each in await store.all(MACHINE) if value_at(each, "spec.clusterName") == name_of(cluster)]
+    infrastructure = await store.get(INFRA_CLUSTER, value_at(cluster, "spec.infrastructureRef.name"))
     if is_deleting(cluster):
         await _take_apart(store, cluster, infrastructure, machines)
     else:
@@ -62,18 +62,20 @@ async def _reconcile(store: Objects, cluster: Json) -> None:
             workload = Objects(await stack.enter_async_context(Client(access, timeout=_WORKLOAD_TIMEOUT)))
         for machine in machines:
             with _carrying_on(name_of(machine)):
-                await Machines(store, cluster, machines, workload).reconcile(machine)
+                await MachineReconciler(store, cluster, machines, workload).reconcile(machine)
 
 
 async def _follow(store: Objects, cluster: Json, infrastructure: Json, machines: list[Json]) -> None:
     await store.adopt(INFRA_CLUSTER, infrastructure, cluster, name_of(cluster))
     status: Json = {"phase": "Provisioning"}
-    if at(infrastructure, "status.initialization.provisioned"):
-        endpoint = at(cluster, "spec.controlPlaneEndpoint") or at(infrastructure, "spec.controlPlaneEndpoint")
+    if value_at(infrastructure, "status.initialization.provisioned"):
+        endpoint = value_at(cluster, "spec.controlPlaneEndpoint") or value_at(
+            infrastructure, "spec.controlPlaneEndpoint"
+        )
         await store.ensure(CLUSTER, cluster, {"spec": {"controlPlaneEndpoint": endpoint}})
         status = {"phase": "Provisioned", "initialization": {"infrastructureProvisioned": True}}
-        status["failureDomains"] = at(infrastructure, "status.failureDomains") or None
-        if any(is_control_plane(machine) and at(machine, "status.nodeRef") for machine in machines):
+        status["failureDomains"] = value_at(infrastructure, "status.failureDomains") or None
+        if any(is_control_plane(machine) and value_at(machine, "status.nodeRef") for machine in machines):
             status["initialization"]["controlPlaneInitialized"] = True
     await store.ensure(CLUSTER, cluster, {"status": status}, status=True)
 

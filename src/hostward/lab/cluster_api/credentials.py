@@ -54,7 +54,7 @@ def endpoint_of(cluster: Json) -> str:
     return "{host}:{port}".format(**cluster["spec"]["controlPlaneEndpoint"])
 
 
-def pin_of(authority: certs.KeyPair) -> str:
+def ca_cert_hash(authority: certs.KeyPair) -> str:
     key = x509.load_pem_x509_certificate(authority.certificate).public_key()
     return f"sha256:{hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).hexdigest()}"
 

@@ -9,7 +9,7 @@ from hostward.api.meta import Kind
 from hostward.base.errors import HostwardError, InputError
 from hostward.kube.client import Client
 from hostward.kube.errors import NotFound
-from hostward.lab.cluster_api.objects import CLUSTER, CRD, KUBEADM_CONFIG, MACHINE, Json, at, name_of
+from hostward.lab.cluster_api.objects import CLUSTER, CRD, KUBEADM_CONFIG, MACHINE, Json, name_of, value_at
 
 KINDS = (CLUSTER, MACHINE, KUBEADM_CONFIG)
 _CLUSTERCTL = {"clusterctl.cluster.x-k8s.io": ""}
@@ -25,8 +25,8 @@ def definitions(folder: Path | None) -> list[Json]:
             documents = list(yaml.load_all(file.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
         except yaml.YAMLError:
             raise InputError(f"{file} is not YAML.") from None
-        found += [each for each in documents if at(each, "kind") == CRD.name]
-    names = {at(each, "metadata.name") for each in found}
+        found += [each for each in documents if value_at(each, "kind") == CRD.name]
+    names = {value_at(each, "metadata.name") for each in found}
     if missing := [name for kind in KINDS if (name := f"{kind.plural}.{kind.group}") not in names]:
         raise InputError(f"No *.yaml file in {folder} has the CRD {' or '.join(missing)}.")
     return found
@@ -35,7 +35,7 @@ def definitions(folder: Path | None) -> list[Json]:
 async def install(client: Client, crds: list[Json]) -> None:
     """Return once the store serves them. They get the label that `clusterctl init` would add."""
     for definition in crds:
-        labels = at(definition, "metadata.labels", {}) | _CLUSTERCTL
+        labels = value_at(definition, "metadata.labels", {}) | _CLUSTERCTL
         await client.apply(
             {"metadata": {"name": name_of(definition), "labels": labels}, "spec": definition["spec"]}, CRD
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import yaml
 
+from hostward.base.errors import HostwardError
 from hostward.base.files import write_atomic
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
@@ -16,6 +17,12 @@ from hostward.lab.record import Folder
 from hostward.lab.service import Service
 
 EXAMPLE = "shop"
+
+
+def check_hub_runs(folder: Folder) -> None:
+    """Raise unless the lab's hub runs, since the CRDs go into its store."""
+    if not Service(folder, "hub").pid():
+        raise HostwardError("The lab's hub is not running. Start it with `hostward lab up`.")
 
 
 def start(folder: Folder, crds: list[Json]) -> None:

@@ -13,12 +13,12 @@ from hostward.lab.cluster_api.objects import (
     SECRET,
     Json,
     Objects,
-    at,
     decoded,
     is_control_plane,
     is_deleting,
     name_of,
     reference_to,
+    value_at,
 )
 
 _FINALIZER = "machine.cluster.x-k8s.io"
@@ -26,7 +26,7 @@ _TOKEN = re.compile(rb"token: (\w{6})\.\w{16}")
 
 
 @dataclass(frozen=True)
-class Machines:
+class MachineReconciler:
     """Those of one cluster."""
 
     store: Objects
@@ -35,7 +35,7 @@ class Machines:
     workload: Objects | None
 
     async def reconcile(self, machine: Json) -> None:
-        infrastructure = await self.store.get(INFRA_MACHINE, at(machine, "spec.infrastructureRef.name"))
+        infrastructure = await self.store.get(INFRA_MACHINE, value_at(machine, "spec.infrastructureRef.name"))
         if is_deleting(machine):
             await self._take_apart(machine, infrastructure)
             return
@@ -47,20 +47,20 @@ class Machines:
         await self.store.ensure(MACHINE, machine, {"metadata": metadata})
         if infrastructure:
             await self.store.adopt(INFRA_MACHINE, infrastructure, machine, name_of(self.cluster))
-        if not at(machine, "status.nodeRef"):
+        if not value_at(machine, "status.nodeRef"):
             await self._bootstrap(machine)
             await self._follow(machine, infrastructure)
 
     async def _bootstrap(self, machine: Json) -> None:
-        name = at(machine, "spec.bootstrap.configRef.name")
+        name = value_at(machine, "spec.bootstrap.configRef.name")
         if not name or not (config := await self.store.get(KUBEADM_CONFIG, name)):
             return
         await self.store.adopt(KUBEADM_CONFIG, config, machine, name_of(self.cluster))
-        infrastructure_ready = at(self.cluster, "status.initialization.infrastructureProvisioned")
-        if not (infrastructure_ready and at(self.cluster, "spec.controlPlaneEndpoint")):
+        infrastructure_ready = value_at(self.cluster, "status.initialization.infrastructureProvisioned")
+        if not (infrastructure_ready and value_at(self.cluster, "spec.controlPlaneEndpoint")):
             return
         stored = await self.store.get(SECRET, name)
-        if stored is None or (not at(machine, "spec.providerID") and await self._token_is_gone(stored)):
+        if stored is None or (not value_at(machine, "spec.providerID") and await self._token_is_gone(stored)):
             if not (value := await self._data(machine, config.get("spec", {}))):
                 return
             made = credentials.secret(name, {"value": value, "format": b"cloud-config"}, name_of(self.cluster), config)
@@ -69,7 +69,7 @@ class Machines:
 
     async def _data(self, machine: Json, spec: Json) -> bytes | None:
         """The oldest control-plane Machine makes the cluster. The others get nothing until that one has its Node."""
-        if at(self.cluster, "status.initialization.controlPlaneInitialized") and self.workload:
+        if value_at(self.cluster, "status.initialization.controlPlaneInitialized") and self.workload:
             keys, token = (
                 await credentials.cluster_keys(self.store, self.cluster),
                 await credentials.new_token(self.workload),
@@ -78,7 +78,7 @@ class Machines:
         by_age = sorted(self.all, key=lambda each: (each["metadata"]["creationTimestamp"], name_of(each)))
         if machine is next(filter(is_control_plane, by_age), None):
             keys = await credentials.cluster_keys(self.store, self.cluster)
-            return bootstrap_data.for_init(spec, self.cluster, at(machine, "spec.version"), keys)
+            return bootstrap_data.for_init(spec, self.cluster, value_at(machine, "spec.version"), keys)
         return None
 
     async def _token_is_gone(self, secret: Json) -> bool:
@@ -88,12 +88,12 @@ class Machines:
         return not await system.get(SECRET, credentials.token_secret_name(token[1].decode()))
 
     async def _follow(self, machine: Json, infrastructure: Json | None) -> None:
-        status: Json = {"phase": "Provisioning" if at(machine, "spec.bootstrap.dataSecretName") else "Pending"}
-        if at(infrastructure, "status.initialization.provisioned"):
-            provider_id = at(infrastructure, "spec.providerID")
+        status: Json = {"phase": "Provisioning" if value_at(machine, "spec.bootstrap.dataSecretName") else "Pending"}
+        if value_at(infrastructure, "status.initialization.provisioned"):
+            provider_id = value_at(infrastructure, "spec.providerID")
             await self.store.ensure(MACHINE, machine, {"spec": {"providerID": provider_id}})
             status = {"phase": "Provisioned", "initialization": {"infrastructureProvisioned": True}}
-            status |= {name: at(infrastructure, f"status.{name}") for name in ("addresses", "failureDomain")}
+            status |= {name: value_at(infrastructure, f"status.{name}") for name in ("addresses", "failureDomain")}
             if node := await self._take_node(provider_id):
                 status |= {"phase": "Running", "nodeRef": {"name": node}}
         await self.store.ensure(MACHINE, machine, {"status": status}, status=True)
@@ -103,8 +103,8 @@ class Machines:
         if not (self.workload and provider_id):
             return None
         for node in await self.workload.all(NODE):
-            if at(node, "spec.providerID") == provider_id:
-                taints = [each for each in at(node, "spec.taints", []) if each != bootstrap_data.UNINITIALIZED]
+            if value_at(node, "spec.providerID") == provider_id:
+                taints = [each for each in value_at(node, "spec.taints", []) if each != bootstrap_data.UNINITIALIZED]
                 await self.workload.ensure(NODE, node, {"spec": {"taints": taints}})
                 return name_of(node)
         return None
@@ -115,11 +115,11 @@ class Machines:
         if infrastructure:
             await self.store.delete(INFRA_MACHINE, infrastructure)
             return
-        name = at(machine, "spec.bootstrap.configRef.name")
+        name = value_at(machine, "spec.bootstrap.configRef.name")
         if name and (config := await self.store.get(KUBEADM_CONFIG, name)):
             await self.store.delete(KUBEADM_CONFIG, config)
         stays = not is_deleting(self.cluster) and any(is_control_plane(m) and not is_deleting(m) for m in self.all)
-        name = at(machine, "status.nodeRef.name")
+        name = value_at(machine, "status.nodeRef.name")
         if stays and name and self.workload and (node := await self.workload.get(NODE, name)):
             await self.workload.delete(NODE, node)
         await self.store.set_finalizer(MACHINE, machine, _FINALIZER, present=False)

@@ -6,7 +6,8 @@ from hostward.api.meta import Kind
 from hostward.api.names import HOST_NAME_LABEL
 from hostward.bootstrap.cluster_settings import KINDS
 from hostward.lab import cluster as lab_cluster
-from hostward.lab import network, own_cluster
+from hostward.lab import kubeadm_settings, network
+from hostward.lab.binaries import NEWEST
 from hostward.lab.cluster_api.objects import (
     CLUSTER,
     CONTROL_PLANE,
@@ -17,7 +18,6 @@ from hostward.lab.cluster_api.objects import (
     Json,
 )
 from hostward.lab.record import Record
-from hostward.lab.toolbox import NEWEST
 
 _INIT_CONFIG = "/run/kubeadm/kubeadm.yaml"
 _COMPONENTS = "/run/kubeadm/components.yaml"
@@ -57,13 +57,13 @@ def control_plane(record: Record, host: str) -> Json:
     # A KubeadmConfig has no field for these two, so they are appended to the file that `kubeadm init` reads.
     components = {
         "KubeletConfiguration": lab_cluster.KUBELET_SETTINGS,
-        "KubeProxyConfiguration": own_cluster.KUBE_PROXY_SETTINGS,
+        "KubeProxyConfiguration": kubeadm_settings.KUBE_PROXY_SETTINGS,
     }
     documents = [{"apiVersion": KINDS[kind], "kind": kind, **fields} for kind, fields in components.items()]
     return {
         "files": [{"path": _COMPONENTS, "content": yaml.safe_dump_all(documents, explicit_start=True)}],
         "preKubeadmCommands": [f"if [ -f {_INIT_CONFIG} ]; then cat {_COMPONENTS} >>{_INIT_CONFIG}; fi"],
-        "clusterConfiguration": own_cluster.cluster_settings(record),
+        "clusterConfiguration": kubeadm_settings.cluster_settings(record),
         "initConfiguration": {"nodeRegistration": {"name": _NAME}, **endpoint},
         "joinConfiguration": {"nodeRegistration": {"name": _NAME}, "controlPlane": endpoint},
     }

@@ -57,13 +57,15 @@ class Objects:
             await self._request("DELETE", _path(kind, obj))
 
     async def set_finalizer(self, kind: Kind, obj: Json, finalizer: str, *, present: bool) -> None:
-        finalizers = at(obj, "metadata.finalizers", [])
+        finalizers = value_at(obj, "metadata.finalizers", [])
         if (finalizer in finalizers) != present:
             wanted = [*finalizers, finalizer] if present else [each for each in finalizers if each != finalizer]
             await self.ensure(kind, obj, {"metadata": {"finalizers": wanted}})
 
     async def adopt(self, kind: Kind, obj: Json, owner: Json, cluster: str) -> None:
-        others = [each for each in at(obj, "metadata.ownerReferences", []) if each["uid"] != owner["metadata"]["uid"]]
+        others = [
+            each for each in value_at(obj, "metadata.ownerReferences", []) if each["uid"] != owner["metadata"]["uid"]
+        ]
         metadata = {"ownerReferences": [*others, reference_to(owner)], "labels": {CLUSTER_NAME: cluster}}
         await self.ensure(kind, obj, {"metadata": metadata})
 
@@ -71,7 +73,7 @@ class Objects:
         return dict(json.loads(await self.client.request(method, path, body, content_type=form)))
 
 
-def at(obj: Json | None, path: str, default: Any = None) -> Any:
+def value_at(obj: Json | None, path: str, default: Any = None) -> Any:
     """The value at a dotted path."""
     found: Any = obj
     for part in path.split("."):
@@ -88,7 +90,7 @@ def is_deleting(obj: Json) -> bool:
 
 
 def is_control_plane(machine: Json) -> bool:
-    return CONTROL_PLANE in at(machine, "metadata.labels", {})
+    return CONTROL_PLANE in value_at(machine, "metadata.labels", {})
 
 
 def reference_to(owner: Json) -> Json:

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hostward.base.errors import HostwardError
-from hostward.lab import cluster, cluster_agent, images, node_state, own_image, shop
-from hostward.lab.demo import faults, operating
-from hostward.lab.demo.stage import JOIN, Stage
+from hostward.lab import cluster, cluster_agent, hostward_image, images, node_state, sample_shop
+from hostward.lab.binaries import RELEASES
+from hostward.lab.demo import faults, operations
+from hostward.lab.demo.session import JOIN, DemoSession
 from hostward.lab.hosts import Host
 from hostward.lab.processes import wait_for
-from hostward.lab.toolbox import RELEASES
 
 HOSTS = 3
 _OLD, _NEW = RELEASES
@@ -20,10 +20,10 @@ _ASK_FOR_LEASE = ("udhcpc", "-i", "eth0", "-s", "/bin/true", "-f", "-n", "-q", "
 @dataclass(frozen=True)
 class Chapter:
     title: str
-    play: Callable[[Stage], None]
+    play: Callable[[DemoSession], None]
 
 
-def enrol(stage: Stage) -> None:
+def enrol(stage: DemoSession) -> None:
     stage.say(
         "The hosts have systemd and curl: no Python, no container runtime, no kubelet, and no route to the internet."
     )
@@ -42,7 +42,7 @@ def enrol(stage: Stage) -> None:
     stage.hostward("host", "check", stage.hosts[0])
 
 
-def lend(stage: Stage) -> None:
+def lend(stage: DemoSession) -> None:
     host, server = stage.hosts[0], stage.hosts[-1]
     stage.say(f"Two teams share these hosts. Each may take one, and here both may only take {host}.")
     for team in _TEAMS:
@@ -73,7 +73,7 @@ def lend(stage: Stage) -> None:
     stage.on_host(server, "ip", "address", "del", "192.0.2.1/24", "dev", "eth0")
 
 
-def join(stage: Stage) -> None:
+def join(stage: DemoSession) -> None:
     stage.say("The lab also runs a real Kubernetes control plane, so far with no nodes. Tell the hub about it.")
     stage.hostward("cluster", "add", cluster.NAME, "--cluster-kubeconfig", stage.folder.cluster_kubeconfig.name)
     stage.say(
@@ -85,12 +85,12 @@ def join(stage: Stage) -> None:
     stage.kubectl("get", "nodes", "-o", "wide")
 
 
-def run_a_pod(stage: Stage) -> None:
+def run_a_pod(stage: DemoSession) -> None:
     stage.say("These are real nodes, so a pod runs on them.")
     stage.greet("hello", stage.hosts[1])
 
 
-def ssh_access(stage: Stage) -> None:
+def ssh_access(stage: DemoSession) -> None:
     laptop, first, second = (Host(stage.folder, name) for name in stage.hosts)
     stage.say(f"Dana has a key. {laptop.name} plays her laptop.")
     stage.on_host(laptop.name, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "dana@laptop", "-f", "dana")
@@ -112,7 +112,7 @@ def ssh_access(stage: Stage) -> None:
     stage.hostward("user", "revoke", "dana")
 
 
-def take_back(stage: Stage) -> None:
+def take_back(stage: DemoSession) -> None:
     host = stage.hosts[0]
     stage.say(f"As a node, {host} holds a kubelet and the cluster's keys.")
     stage.on_host(host, "find", "/usr/local/bin", "/etc", "-path", "*/kube*", "-type", "f")
@@ -124,7 +124,7 @@ def take_back(stage: Stage) -> None:
     stage.hostward("host", "list")
 
 
-def upgrade(stage: Stage) -> None:
+def upgrade(stage: DemoSession) -> None:
     stage.say(f"The kubelets are at {_OLD}. Run three replicas, with a budget that needs two of them at all times.")
     stage.kubectl("create", "deployment", "web", f"--image={images.BUSYBOX}", "--replicas=3", "--", "/pause")
     stage.kubectl("create", "pdb", "web", "--selector=app=web", "--min-available=2")
@@ -143,13 +143,13 @@ def upgrade(stage: Stage) -> None:
     stage.kubectl("delete", "deployment/web", "pdb/web")
 
 
-def warn_and_reboot(stage: Stage) -> None:
+def warn_and_reboot(stage: DemoSession) -> None:
     server, worker = (Host(stage.folder, name) for name in stage.hosts[1:3])
     stage.say("A pod that gets SIGTERM cannot tell a rollout from its node going away. The node-state server tells it.")
     stage.say(
         f"Run it on {server.name}. On {worker.name}, run a DaemonSet that counts, and saves only if its node goes."
     )
-    own_image.publish(stage.folder)
+    hostward_image.publish(stage.folder)
     stage.apply("node-state.yaml", node_state.server_manifest(server))
     stage.apply("counter.yaml", node_state.client_manifest(worker, server))
     stage.kubectl("rollout", "status", "-n", "kube-system", "deployment/hostward-node-state", "--timeout=3m")
@@ -166,32 +166,34 @@ def warn_and_reboot(stage: Stage) -> None:
     stage.on_host(worker.name, "cat", "/var/tmp/counter/log")
 
 
-def topology(stage: Stage) -> None:
+def topology(stage: DemoSession) -> None:
     first, third = stage.hosts[0], Host(stage.folder, stage.hosts[2])
     stage.say("Capabilities run in a cluster agent. It is a pod that only reads, and dials the hub as a host does.")
     stage.apply(
         "cluster-agent.yaml", cluster_agent.as_pod(stage.hostward_json("capability", "manifest")["manifest"], third)
     )
     stage.say(f"Start a shop, whose database is on {first}. Then turn topology on.")
-    stage.apply("shop.yaml", shop.manifest(first))
-    stage.kubectl("wait", "-n", shop.NAMESPACE, "pdb/db", "--for=jsonpath={.status.currentHealthy}=1", "--timeout=3m")
-    stage.kubectl("rollout", "status", "-n", shop.NAMESPACE, "deployment/web", "--timeout=3m")
+    stage.apply("shop.yaml", sample_shop.manifest(first))
+    stage.kubectl(
+        "wait", "-n", sample_shop.NAMESPACE, "pdb/db", "--for=jsonpath={.status.currentHealthy}=1", "--timeout=3m"
+    )
+    stage.kubectl("rollout", "status", "-n", sample_shop.NAMESPACE, "deployment/web", "--timeout=3m")
     stage.hub_kubectl(
         "wait", f"hostwardcluster/{cluster.NAME}", "--for=jsonpath={.status.link.instance}", "--timeout=3m"
     )
     stage.hostward("capability", "install", "topology")
-    stage.hostward("topology", "show", "--in-namespace", shop.NAMESPACE)
-    stage.hostward_into("shop.svg", "topology", "show", "--in-namespace", shop.NAMESPACE, "-o", "svg")
+    stage.hostward("topology", "show", "--in-namespace", sample_shop.NAMESPACE)
+    stage.hostward_into("shop.svg", "topology", "show", "--in-namespace", sample_shop.NAMESPACE, "-o", "svg")
     stage.say(f"What breaks if {first} goes?")
     stage.hostward("topology", "impact", first)
     stage.say("An uninstall stops collection at once, and deletes nothing until its delay is over.")
     stage.hostward("capability", "uninstall", "topology", "--initial-delay", "1d", "--delete-stored-data", "--yes")
     stage.hostward("capability", "cancel", "topology")
     stage.hostward("capability", "uninstall-status", "topology")
-    stage.kubectl("delete", "-n", shop.NAMESPACE, "deployment,statefulset,pdb", "--all")
+    stage.kubectl("delete", "-n", sample_shop.NAMESPACE, "deployment,statefulset,pdb", "--all")
 
 
-def own_cluster(stage: Stage) -> None:
+def own_cluster(stage: DemoSession) -> None:
     first, second = stage.hosts[:2]
     stage.say("The hub can also make a cluster from nothing. Free two hosts, which are then bare again.")
     freed = [
@@ -214,7 +216,7 @@ def own_cluster(stage: Stage) -> None:
     stage.hostward("cluster", "delete", "corner", "--yes")
 
 
-def cluster_api(stage: Stage) -> None:
+def cluster_api(stage: DemoSession) -> None:
     stage.say("Hostward is also a Cluster API provider, which can have the same two hosts.")
     stage.say("The lab cannot fetch Cluster API's controllers, so a stand-in plays them. The hosts are real.")
     stage.hubless("lab", "cluster-api", "--dir", ".")
@@ -225,7 +227,7 @@ def cluster_api(stage: Stage) -> None:
     stage.hub_kubectl("get", "machines")
 
 
-def check_bootstrap_data(stage: Stage) -> None:
+def check_bootstrap_data(stage: DemoSession) -> None:
     stage.say("The worker ran cloud-config, on a host with no cloud-init.")
     stage.save_secret("shop-worker", "cluster-api/worker.yaml")
     stage.say("With no hub and no host, check says what such data would do. It shows none of the secrets in it.")
@@ -241,9 +243,9 @@ CHAPTERS = [
     Chapter("Take a host back", take_back),
     Chapter("Use it again, and kill the hub in the middle of the install", faults.kill_the_hub),
     Chapter("Upgrade the nodes in place", upgrade),
-    Chapter("Find out what is wrong", operating.find_a_fault),
-    Chapter("Upgrade an agent", operating.upgrade_an_agent),
-    Chapter("Back the hub up, lose it, and restore it", operating.restore),
+    Chapter("Find out what is wrong", operations.find_a_fault),
+    Chapter("Upgrade an agent", operations.upgrade_an_agent),
+    Chapter("Back the hub up, lose it, and restore it", operations.restore),
     Chapter("Run a second hub, and freeze the leader", faults.freeze_the_leader),
     Chapter("Warn a node's workloads, drain it and reboot it", warn_and_reboot),
     Chapter("See what runs where, and what a host would take with it", topology),

@@ -7,7 +7,7 @@ import time
 
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.base.errors import HostwardError
-from hostward.lab.demo.stage import JOIN, Stage
+from hostward.lab.demo.session import JOIN, DemoSession
 from hostward.lab.hosts import Host
 from hostward.lab.processes import wait_for
 from hostward.lab.service import Service
@@ -19,7 +19,7 @@ _TWO_ATTEMPTS = 5
 """Seconds in which a hub that does not lead looks at the lease twice."""
 
 
-def kill_the_hub(stage: Stage) -> None:
+def kill_the_hub(stage: DemoSession) -> None:
     host = Host(stage.folder, stage.hosts[0])
     read_log = ["journalctl", "--unit=hostward-agent", "--output=cat", "--no-pager"]
 
@@ -56,7 +56,7 @@ def kill_the_hub(stage: Stage) -> None:
     stage.hostward("machine", "list")
 
 
-def freeze_the_leader(stage: Stage) -> None:
+def freeze_the_leader(stage: DemoSession) -> None:
     node, first = stage.hosts[0], stage.hub.service
 
     def leader() -> str:

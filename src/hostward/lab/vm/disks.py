@@ -6,7 +6,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from hostward.lab import disk, site
+from hostward.lab import disk, site_services
 from hostward.lab.processes import run
 from hostward.lab.record import MAX_HOSTS, Folder, Record
 from hostward.lab.service import tools_cgroup
@@ -29,7 +29,7 @@ _POD_RULE = "[RoutingPolicyRule]\nTo=10.245.0.0/16\nTable=245\n"
 _POD_ROUTE = "[Route]\nDestination={pods}\nGateway={host}\nTable=245\n"
 
 
-def create(folder: Folder, name: str, hostname: str, *, bare: bool) -> None:
+def create(folder: Folder, name: str, *, bare: bool) -> None:
     """Make the files in a draft folder and then rename it, so that a host's folder is either whole or missing."""
     record = folder.load()
     inside = tools_cgroup(record)
@@ -43,20 +43,20 @@ def create(folder: Folder, name: str, hostname: str, *, bare: bool) -> None:
     os.truncate(draft / SWAP, _SWAP_BYTES)
     run(["mkswap", "--label", "swap", draft / SWAP], inside=inside)
     run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab exec", "-f", draft / KEY], inside=inside)
-    files = _own_files(record, name, hostname) | site.host_files(folder, base_image.path() / base_image.ROOT)
+    files = _own_files(record, name) | site_services.host_files(folder, base_image.path() / base_image.ROOT)
     if not bare:
         files |= _pod_network(record, name)
     _write_seed(draft, files)
     draft.rename(folder.host(name))
 
 
-def _own_files(record: Record, name: str, hostname: str) -> dict[str, bytes]:
+def _own_files(record: Record, name: str) -> dict[str, bytes]:
     """Give what this virtual machine has on top of the image, by path. Like a container, it gets no default route."""
     host = record.host(name)
     network = _NETWORK.format(mac=record.mac(host.number), address=record.host_address(name))
     files = {
-        "etc/hostname": f"{hostname}\n".encode(),
-        "etc/hosts": f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {hostname}\n".encode(),
+        "etc/hostname": f"{name}\n".encode(),
+        "etc/hosts": f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {name}\n".encode(),
         "etc/systemd/network/10-lab.network": network.encode(),
         "etc/systemd/system/firewalld.service.d/lab.conf": base_image.guest_file("slow-firewalld.conf"),
         "usr/lib/lab/first-boot.sh": base_image.guest_file("first-boot.sh"),

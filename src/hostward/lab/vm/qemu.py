@@ -37,7 +37,7 @@ def command(record: Record, name: str, vm: VmRecord) -> list[str]:
         "-append", " ".join(kernel_options),
         "-drive", f"file={disks.ROOT},format=qcow2,if=virtio", "-drive", f"file={disks.SWAP},format=raw,if=virtio",
         "-drive", f"file={disks.SEED},format=raw,if=virtio,readonly=on",
-        "-netdev", f"tap,id=lab,ifname={record.cable(name)},script=no,downscript=no",
+        "-netdev", f"tap,id=lab,ifname={record.host_link(name)},script=no,downscript=no",
         "-device", f"virtio-net-pci,netdev=lab,mac={mac},romfile=", "-device", "virtio-rng-pci",
         "-chardev", "file,id=console,path=/dev/stderr,append=on", "-serial", "chardev:console",
         "-chardev", f"socket,id=exec,path={EXEC_SOCKET},server=on,wait=off", "-device", "virtio-serial-pci",

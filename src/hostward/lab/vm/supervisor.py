@@ -45,7 +45,7 @@ def supervise(folder: Folder, name: str) -> int:
             process.kill()
             raise
     cgroup.destroy()
-    network.remove(record.cable(name))
+    network.remove(record.host_link(name))
     return process.returncode
 
 
@@ -53,8 +53,8 @@ def _connect(folder: Folder, name: str) -> Record:
     """Make the tap device that is the host's cable."""
     with locked_folder(folder.path / "hosts"):  # or an unplug at this moment could be lost
         record = folder.load()
-        run(["ip", "tuntap", "add", "dev", record.cable(name), "mode", "tap"])
-        network.close_off(record.cable(name))
+        run(["ip", "tuntap", "add", "dev", record.host_link(name), "mode", "tap"])
+        network.isolate_link(record.host_link(name))
         network.attach(record, name, plugged=record.host(name).plugged)
     return record
 

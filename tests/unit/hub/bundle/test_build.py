@@ -13,6 +13,8 @@ from hostward.base.errors import InputError
 from hostward.install.bundle import ARCHITECTURES, agent_bundle, contents
 from tests.support.store import CACHE
 
+pytestmark = pytest.mark.integration
+
 [NATIVE] = [name for name, machine in ARCHITECTURES.items() if machine == os.uname().machine]
 SURVEY = """
 import importlib, importlib.metadata, json, pkgutil, sys, hostward.agent, hostward.enforcer.__main__

@@ -213,6 +213,7 @@ def clusters(draw):
     return draw(st.lists(st.builds(Item, KINDS, names, names | st.just(""), **fields), max_size=8))
 
 
+@pytest.mark.integration
 @settings(max_examples=40)
 @given(clusters())
 @example([pod(name) for name in ("a\\", '"] evil [', "\\N\\G", "&amp;&#0;", "<b>", "node", "x" * 20_000)])

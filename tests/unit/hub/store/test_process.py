@@ -4,7 +4,7 @@ import pytest
 
 from hostward.base.errors import HostwardError
 from hostward.base.supervise import running
-from hostward.install.store import process, room
+from hostward.install.store import disk_space, process
 from hostward.install.store.folder import DataFolder
 from hostward.install.store.process import Command, Program
 from hostward.install.store.program_log import LOG_LIMIT
@@ -44,20 +44,22 @@ def full(tmp_path):
         yield disk, Program(Command(Path("/bin/sh"), ["-c", script]), folder)
 
 
+@pytest.mark.integration
 async def test_a_full_disk_is_named_though_no_log_can_be_written(full):
     disk, program = full
     with pytest.raises(HostwardError, match=f"sh has no room on the disk of {disk.path}/data: 0 MiB are free"):
         await program.supervise()
 
 
+@pytest.mark.integration
 async def test_a_program_that_has_run_waits_for_room_and_its_log_is_written_then(full, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(process, "_ATTEMPTS_LATER", 2)
     monkeypatch.setattr(process, "_ROOM_SECONDS", 0.01)
-    monkeypatch.setattr(room, "_LOOK_SECONDS", 0.01)
+    monkeypatch.setattr(disk_space, "_LOOK_SECONDS", 0.01)
     disk, program = full
     program.proven = True
     try:
-        async with running(program.supervise(), room.watch(disk.path, [program.log])):
+        async with running(program.supervise(), disk_space.watch(disk.path, [program.log])):
             await eventually(lambda: (tmp_path / "starts").exists() and (tmp_path / "starts").stat().st_size > 3)
             disk.make_room()
             await eventually(lambda: (disk.path / "data/run/written").read_text())

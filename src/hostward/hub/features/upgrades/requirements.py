@@ -18,7 +18,7 @@ from hostward.bootstrap.upgrade import (
 )
 from hostward.hub.features.upgrades.findings import stop, warn
 from hostward.hub.features.upgrades.fleet import Member, named
-from hostward.install.release_sources import runtime_source_of
+from hostward.install.downloads.release_sources import runtime_source_of
 
 _ETCD_FROM_MINOR = {37: 7, 34: 6, 0: 5}
 """The minor version of etcd 3 that kubeadm installs, from each minor version of Kubernetes on. The newest is first."""

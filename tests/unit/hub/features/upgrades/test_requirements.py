@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from hostward.api.releases import Artifact
 from hostward.api.upgrades import NodeState
 from hostward.bootstrap.upgrade import Cluster
-from hostward.install.release_sources import RuntimeSource, runtime_urls
+from hostward.install.downloads.release_sources import RuntimeSource, runtime_urls
 from tests.support.objects import release
 from tests.support.upgrade_world import SCRIPT, World
 

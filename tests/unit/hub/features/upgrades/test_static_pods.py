@@ -9,6 +9,8 @@ from hostward.hub.features.upgrades.static_pods import StaticPod, changes_to
 from tests.support.static_pods import CONFIG, EDITS, with_no_edit, written_by, written_for
 from tests.support.upgrade_world import NEW, OLD, World
 
+pytestmark = pytest.mark.integration
+
 
 def mirror_pod(text):
     pod = yaml.safe_load(text)

@@ -12,17 +12,17 @@ from pathlib import Path
 from hostward.base.errors import HostwardError
 from hostward.lab import lifecycle, network
 from hostward.lab.demo.chapters import CHAPTERS, HOSTS
-from hostward.lab.demo.stage import Narrator, Stage
+from hostward.lab.demo.session import DemoSession, Narrator
 from hostward.lab.hub import Hub
-from hostward.lab.processes import end_of, run, wait_for
+from hostward.lab.processes import last_lines, run, wait_for
 from hostward.lab.record import Folder
-from hostward.lab.service import answers
+from hostward.lab.service import is_http_ok
 
 LOOPBACK = "127.0.0.1"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def with_lab(cache: Path, owner: tuple[int, int], explore: Callable[[Folder], str] | None) -> None:
+def run_with_lab(cache: Path, owner: tuple[int, int], explore: Callable[[Folder], str] | None) -> None:
     """Play every chapter. With `explore`, which words the hints, the lab then stays up until Enter. Needs root."""
     narrator = Narrator()
     with _stoppable() as finishing:
@@ -36,7 +36,7 @@ def with_lab(cache: Path, owner: tuple[int, int], explore: Callable[[Folder], st
                 folder, cache, HOSTS, owner, lambda text: print(f"{text}...", flush=True), enrol=False, bare=True
             )
             narrator.command(f"cd {folder.path} && export KUBECONFIG=$PWD/kubeconfig PATH=$PWD/bin:$PATH")
-            stage = Stage(Hub(folder, cache))
+            stage = DemoSession(Hub(folder, cache))
             for number, chapter in enumerate(CHAPTERS, 1):
                 stage.heading(f"{number}. {chapter.title}")
                 chapter.play(stage)
@@ -52,7 +52,7 @@ def with_lab(cache: Path, owner: tuple[int, int], explore: Callable[[Folder], st
     narrator.say("The lab is gone.")
 
 
-def hub_alone(reason: str, address: str, *, stay: bool) -> None:
+def run_hub_only(reason: str, address: str, *, stay: bool) -> None:
     """Run a hub as this user, and print the line that enrols a real host."""
     narrator = Narrator()
     narrator.heading("The hub alone")
@@ -71,8 +71,8 @@ def hub_alone(reason: str, address: str, *, stay: bool) -> None:
 
             def ready() -> bool:
                 if hub.poll() is not None:
-                    raise HostwardError(f"The hub did not start: {end_of(log.read_text(errors='replace'))}")
-                return answers(LOOPBACK, ports.health, "/readyz")
+                    raise HostwardError(f"The hub did not start: {last_lines(log.read_text(errors='replace'))}")
+                return is_http_ok(LOOPBACK, ports.health, "/readyz")
 
             wait_for(ready, "the hub is not ready. Run the command above to see why.", timeout=600)
             narrator.say("Paste this line on a Linux host that has systemd and curl, and can reach that address.")

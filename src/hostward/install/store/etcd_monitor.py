@@ -9,7 +9,7 @@ import time
 
 from hostward.base.errors import describe
 from hostward.base.supervise import wait_for_event
-from hostward.install.store import damage, quota, room
+from hostward.install.store import damage, disk_space, quota
 from hostward.install.store.etcd_api import EtcdApi, EtcdError, Usage, etcd_api
 from hostward.install.store.folder import DataFolder
 from hostward.install.store.quota import LastRun, Step
@@ -22,7 +22,7 @@ _REST = 4
 _DELETE = "Delete objects that you do not need, such as large Secrets or Events. The hub then frees their room."
 
 
-class Upkeep:
+class EtcdMonitor:
     def __init__(self, folder: DataFolder) -> None:
         self.usage: Usage | None = None
         self.problem = ""
@@ -103,8 +103,8 @@ class Upkeep:
 
     def _lack_of_disk(self, usage: Usage) -> str:
         """A defragmentation writes a copy of the data, and some releases of etcd crash if that finds no room."""
-        needed_mib = (usage.in_use >> 20) + room.NEEDED_MIB
-        if room.free_bytes(self._folder.etcd) >> 20 >= needed_mib:
+        needed_mib = (usage.in_use >> 20) + disk_space.NEEDED_MIB
+        if disk_space.free_bytes(self._folder.etcd) >> 20 >= needed_mib:
             return ""
         return f"To defragment it, the hub needs {needed_mib} MiB free on the disk of {self._folder.etcd}. Make room."
 

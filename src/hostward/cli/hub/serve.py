@@ -22,7 +22,7 @@ from hostward.cli.options import checked_name
 from hostward.cli.shared.server_process import allow_many_connections, prepare_for_grpc
 from hostward.hub.runtime.addresses import LOOPBACK
 from hostward.hub.runtime.scope import Scope
-from hostward.install.service.notify import tell_ready
+from hostward.install.service.notify import notify_ready
 
 if TYPE_CHECKING:
     from hostward.hub.main import HubOptions
@@ -91,7 +91,7 @@ def hub(
     if watch_filter:
         parse_labels([f"{WATCH_FILTER_LABEL}={watch_filter}"])
     scope = Scope(namespace and checked_name(namespace, "namespace"), watch_filter.strip())
-    wishes = flags.wishes(advertise, bind, (link_port, web_port, health_port), peer_address)
+    wishes = flags.listen_options(advertise, bind, (link_port, web_port, health_port), peer_address)
     flags.check_mirror(release_mirror)
     replica = replica and clean_host(replica)
 
@@ -122,8 +122,8 @@ def _serve(options: "HubOptions", ca_secret: str | None, form: LogFormat) -> Non
     import uvloop
 
     from hostward.base.supervise import stop_signal, until_first
-    from hostward.cli.hub.authority import take_authority
     from hostward.hub.main import Embedded, run_hub
+    from hostward.hub.runtime.external_ca import import_authority
 
     allow_many_connections()
     gc.set_threshold(10_000)  # at the usual 700, waking every connection sets off walks of the whole heap
@@ -140,11 +140,11 @@ def _serve(options: "HubOptions", ca_secret: str | None, form: LogFormat) -> Non
             lines.append(f"For kubectl: export KUBECONFIG={store.data_dir / 'kubeconfig'}")
         for line in (*lines, "Next, in another terminal: hostward token create"):
             announce(form, line)
-        tell_ready(systemd, lines[0])
+        notify_ready(systemd, lines[0])
 
     async def run() -> None:
         if ca_secret and not isinstance(store, Embedded):
-            await take_authority(store, ca_secret)
+            await import_authority(store, ca_secret)
         await run_hub(options, on_ready)
 
     with contextlib.ExitStack() as stack:

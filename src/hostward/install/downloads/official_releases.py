@@ -14,7 +14,7 @@ import aiohttp
 
 from hostward.base.errors import HostwardError, describe
 from hostward.base.net import public_url
-from hostward.install import download_cache, verified_download
+from hostward.install.downloads import download_cache, verified_download
 
 _GITHUB = "https://github.com"
 _KUBERNETES = "https://dl.k8s.io/release"

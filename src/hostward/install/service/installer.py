@@ -45,14 +45,21 @@ def user_for(data_dir: Path) -> str:
     return NAME
 
 
+def check_install(user: str, data_dir: Path, reads: Sequence[Path]) -> None:
+    """For a dry run, raise the error that `install` would meet before it changes anything."""
+    _check_folder(data_dir)
+    if account := _existing_account(user):
+        _check_readable(account, _needed_paths(data_dir, reads))
+
+
 def install(text: str, user: str, data_dir: Path, environment: str, reads: Sequence[Path], wait: float | None) -> None:
     """Start the service anew, so that it runs the Hostward that is installed now. If it fails, undo that.
 
     `reads` are the files that its flags name. With `wait`, return once the hub is ready.
     """
     _check_folder(data_dir)
-    account = _account(user)
-    _check_readable(account, [*reads, *([data_dir.parent] if data_dir.parent.exists() else [])])
+    account = _existing_account(user) or _create_account()
+    _check_readable(account, _needed_paths(data_dir, reads))
     before, data_before = installed_text(), installed_data_dir()
     _hand_over(data_dir, account, is_served=bool(before) and data_dir == data_before)
     unit.SETTINGS.mkdir(exist_ok=True)
@@ -110,11 +117,20 @@ def _check_folder(data_dir: Path) -> None:
             raise InputError(f"{data_dir} holds files that are not a hub's. Give --data-dir an empty or new folder.")
 
 
-def _account(user: str) -> pwd.struct_passwd:
+def _needed_paths(data_dir: Path, reads: Sequence[Path]) -> list[Path]:
+    return [*reads, data_dir.parent] if data_dir.parent.exists() else list(reads)
+
+
+def _existing_account(user: str) -> pwd.struct_passwd | None:
+    """Look up the service's user. Only the default user may be missing, since `install` creates no other."""
     with contextlib.suppress(KeyError):
         return pwd.getpwnam(user)
     if user != NAME:
         raise InputError(f"There is no user {user}. Make it, or leave out --user.")
+    return None
+
+
+def _create_account() -> pwd.struct_passwd:
     _run("useradd", "--system", "--user-group", "--no-create-home", f"--home={unit.CACHE}", "--shell=/bin/false", NAME)
     return pwd.getpwnam(NAME)
 

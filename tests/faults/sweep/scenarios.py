@@ -12,8 +12,8 @@ from hostward.api.names import DECLARED_MAC, HOST_NAME_LABEL
 from hostward.base.clock import now
 from hostward.hub.runtime.addresses import LINK_PORT, WEB_PORT
 from hostward.wire.token import HubAddress, Token, secret_hash
-from tests.faults.sweep.agents import DEEDS, JOINED, Box, ClusterAgent
-from tests.faults.sweep.ledger import TEAM, at
+from tests.faults.sweep.agents import JOINED, SIDE_EFFECTS_FILE, ClusterAgent, SandboxHost
+from tests.faults.sweep.recorder import TEAM, at
 from tests.support.ssh_keys import Key
 
 PASSWORD = "correct-horse-battery-staple"
@@ -22,7 +22,7 @@ write_files:
 - path: /etc/example/password
   content: {PASSWORD}
 runcmd:
-- echo install >>{DEEDS}; mkdir -p /etc/kubernetes; echo joined >{JOINED}
+- echo install >>{SIDE_EFFECTS_FILE}; mkdir -p /etc/kubernetes; echo joined >{JOINED}
 """
 LEAVER, LOST, KEPT = (Key(private=Ed25519PrivateKey.from_private_bytes(bytes([n]) * 32)) for n in range(3))
 NOT_REPEATABLE = {"runcmd", "run the script"}
@@ -63,7 +63,7 @@ async def _pod(world, name, node, grace=0):
 
 
 async def enrol(world):
-    world.add(Box(world, "h1", await _token(world, uses=5, autoApprove=True)))
+    world.add(SandboxHost(world, "h1", await _token(world, uses=5, autoApprove=True)))
     await world.reaches("Host", "h1", "Available")
 
 
@@ -74,7 +74,7 @@ async def install(world):
 
 
 async def second_node(world):
-    world.add(Box(world, "h2", world.token))
+    world.add(SandboxHost(world, "h2", world.token))
     await _machine(world, "m2", "h2")
     await world.reaches("HostwardMachine", "m2", "NodeReady")
 
@@ -94,7 +94,7 @@ async def maintenance(world):
 async def upgrade_first(world):
     """It ends with the second node waiting for a pod to stop."""
     await _pod(world, "slow", "h2", grace=3600)
-    await _secret(world, "patch", f"#!/bin/sh\necho upgrade >>{DEEDS}\n")
+    await _secret(world, "patch", f"#!/bin/sh\necho upgrade >>{SIDE_EFFECTS_FILE}\n")
     script = {"secretName": "patch", "reboot": True}
     spec = {"cluster": "edge", "type": "script", "script": script, "drain": AT_ONCE, "maxUnavailable": 1}
     await world.create("ClusterUpgrade", "u", spec=spec)
@@ -147,7 +147,7 @@ async def revoke_keys(world):
     await world.until("a key to go", lambda: _keys_on(box) == {KEPT})
 
 
-async def stock(world):
+async def add_spare_hosts(world):
     """Hosts that are all alike, and that need no connection to be taken."""
     for number in range(3):
         name = hashlib.sha256(bytes([number])).hexdigest()[:10]
@@ -198,11 +198,11 @@ async def uninstall_capability(world):
     await world.until("its data to go", lambda: not world.ledger.all("CapabilityCheckpoint"))
 
 
-STORIES = {
+SCENARIOS = {
     "node": (enrol, install, maintenance, second_node, upgrade_first, upgrade_last, take_back),
     "users": (two_users, revoke_keys),
-    "network": (stock, lend_with_addresses, give_addresses_back),
+    "network": (add_spare_hosts, lend_with_addresses, give_addresses_back),
     "capability": (topology_runs, uninstall_capability),
 }
-SCENERY = (second_node, two_users, stock, topology_runs)
+SETUP_STAGES = (second_node, two_users, add_spare_hosts, topology_runs)
 """Stages that only prepare for the next, and get no faults."""

@@ -15,10 +15,10 @@ from hostward.base.errors import HostwardError
 from hostward.base.files import write_atomic
 from hostward.base.terminal import unescaped
 from hostward.lab import cluster, images
+from hostward.lab.binaries import RELEASES
 from hostward.lab.hub import Hub
 from hostward.lab.processes import run
-from hostward.lab.service import direct, tools_cgroup
-from hostward.lab.toolbox import RELEASES
+from hostward.lab.service import no_proxy_prefix, tools_cgroup
 
 JOIN = ("--cluster", cluster.NAME, "--version", RELEASES[0])
 """The flags of a machine in the lab's cluster."""
@@ -39,7 +39,7 @@ class Narrator:
         self._console.print(f"$ {line}", style="cyan")
 
 
-class Stage(Narrator):
+class DemoSession(Narrator):
     """Commands are shown as they work in the lab's folder, with its `bin` on PATH and its hub as KUBECONFIG."""
 
     def __init__(self, hub: Hub) -> None:
@@ -129,7 +129,7 @@ class Stage(Narrator):
         self._run([sys.executable, "-m", "hostward", *words], stdin, exits)
 
     def _kubectl(self, kubeconfig: Path) -> list[str]:
-        return [*direct(self.folder.load()), *cluster.kubectl(self.folder, kubeconfig)]
+        return [*no_proxy_prefix(self.folder.load()), *cluster.kubectl(self.folder, kubeconfig)]
 
     def _run(self, command: list[str], stdin: str = "", exits: int = 0) -> None:
         line = tools_cgroup(self.folder.load()).wrap(command)

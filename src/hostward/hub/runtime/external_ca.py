@@ -24,7 +24,7 @@ COPIED_FROM = "hostward.dev/copied-from"
 _SHORT_LIFE = timedelta(days=5 * 365)
 
 
-async def take_authority(access: Access, name: str) -> None:
+async def import_authority(access: Access, name: str) -> None:
     async with Client(access) as client:
         authority = await _taken(client, name)
     if (end := certs.expiry(authority)) < now() + _SHORT_LIFE:

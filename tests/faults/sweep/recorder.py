@@ -29,7 +29,7 @@ def at(obj, path, default=None):
     return default if obj is None else obj
 
 
-class Ledger:
+class StoreRecorder:
     def __init__(self, client):
         self.client = client
         self.objects = {}

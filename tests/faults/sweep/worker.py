@@ -31,10 +31,10 @@ from hostward.hub.runtime.signing import Keys
 from hostward.kube.access import Credentials
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
-from tests.faults.sweep import hubs, tap, world
-from tests.faults.sweep.ledger import TEAM, Ledger, at
-from tests.faults.sweep.plants import PLANTS
-from tests.faults.sweep.stories import NOT_REPEATABLE, STORIES
+from tests.faults.sweep import hubs, interceptor, scenario_run
+from tests.faults.sweep.mutants import MUTANTS
+from tests.faults.sweep.recorder import TEAM, StoreRecorder, at
+from tests.faults.sweep.scenarios import NOT_REPEATABLE, SCENARIOS
 from tests.support import confined_hub
 from tests.support.store import start_store
 from tests.support.waiting import eventually
@@ -44,14 +44,14 @@ from tests.support.waiting import eventually
 class Outcome:
     """Of one stage."""
 
-    record: world.Record | None = None
+    record: scenario_run.StageRecord | None = None
     fired: bool = False
     uncertain: bool = False
     problem: str = ""
     trace: str = ""
 
 
-class Lane(logging.Handler):
+class Worker(logging.Handler):
     def __init__(self, parent, rights):
         super().__init__()
         self.folder, self._rights, self._world = Path(tempfile.mkdtemp(dir=parent)), rights, None
@@ -80,11 +80,11 @@ class Lane(logging.Handler):
         token = await confined_hub.install(client, self._rights)
         self.hubs_access = dataclasses.replace(client.access, credentials=Credentials(token=token))
         await self._wait_for_the_collector()
-        self.ledger = Ledger(client)
+        self.ledger = StoreRecorder(client)
         self._following = asyncio.create_task(self._keep_ledger())
         await self.ledger.begun.wait()
-        tap.install()
-        hubs.adapt()
+        interceptor.install()
+        hubs.patch_hub()
         logging.getLogger().addHandler(self)
         logging.getLogger("hostward").setLevel(logging.INFO)
 
@@ -119,13 +119,13 @@ class Lane(logging.Handler):
     async def play(self, story, clean, aims):
         """An Outcome for each stage, up to the last that has an aim or the first that fails."""
         outcomes = {}
-        async with world.World(self) as self._world:
-            for stage in STORIES[story]:
+        async with scenario_run.ScenarioRun(self) as self._world:
+            for stage in SCENARIOS[story]:
                 name = stage.__name__
                 outcomes[name] = outcome = Outcome()
                 try:
                     outcome.record = await self._world.play(stage, clean.get(name), aims.get(name))
-                except world.Uncertain:
+                except scenario_run.Uncertain:
                     outcome.uncertain = True
                     outcome.problem = self._why_not_uncertain(clean.get(name), aims.get(name))
                 except Exception as error:
@@ -150,17 +150,17 @@ class Lane(logging.Handler):
 
 
 @functools.cache
-def _lane(parent, rights):
+def _worker(parent, rights):
     def die_with_parent():
         multiprocessing.parent_process().join()
         os._exit(1)
 
     os.setsid()  # or Linux gives all lanes together the share of the processor that each store gets
     threading.Thread(target=die_with_parent, daemon=True).start()
-    return Lane(parent, json.loads(rights))
+    return Worker(parent, json.loads(rights))
 
 
-def play(parent, rights, story, clean, aims, plant=""):
-    lane = _lane(parent, rights)
-    with PLANTS[plant].patch() if plant else contextlib.nullcontext():
+def run_scenario(parent, rights, story, clean, aims, plant=""):
+    lane = _worker(parent, rights)
+    with MUTANTS[plant].patch() if plant else contextlib.nullcontext():
         return lane.loop.run_until_complete(lane.play(story, clean, aims))

@@ -6,7 +6,7 @@ import json
 from hostward.api.meta import Kind
 from hostward.kube.client import Client
 from hostward.kube.errors import AlreadyExists, NotFound
-from hostward.lab.cluster_api.objects import CLUSTER, CRD, SECRET, Json, Objects, at, name_of
+from hostward.lab.cluster_api.objects import CLUSTER, CRD, SECRET, Json, Objects, name_of, value_at
 
 _CLUSTERCTL = "clusterctl.cluster.x-k8s.io"
 _NAMESPACE = Kind("", "v1", "Namespace", "namespaces", namespaced=False)
@@ -40,7 +40,7 @@ async def _discover(client: Client, namespace: str, provider_namespace: str) -> 
     """Clusters and what they own, and whatever is labelled to be moved, by itself or by its CRD."""
     kinds: list[tuple[Kind, Json]] = [(SECRET, {}), (_CONFIG_MAP, {})]
     for crd in await Objects(client).all(CRD):
-        if _CLUSTERCTL in (labels := at(crd, "metadata.labels", {})):
+        if _CLUSTERCTL in (labels := value_at(crd, "metadata.labels", {})):
             spec = crd["spec"]
             version = next(each["name"] for each in spec["versions"] if each["storage"])
             names = spec["names"]["kind"], spec["names"]["plural"]
@@ -50,7 +50,9 @@ async def _discover(client: Client, namespace: str, provider_namespace: str) -> 
 
     def marked(mark: str) -> set[str]:
         label = f"{_CLUSTERCTL}/{mark}"
-        return {obj["metadata"]["uid"] for _, obj, labels in found if label in labels | at(obj, "metadata.labels", {})}
+        return {
+            obj["metadata"]["uid"] for _, obj, labels in found if label in labels | value_at(obj, "metadata.labels", {})
+        }
 
     roots = marked("move-hierarchy") | {obj["metadata"]["uid"] for kind, obj, _ in found if kind == CLUSTER}
     while more := {obj["metadata"]["uid"] for _, obj, _ in found if _owners(obj) & roots} - roots:
@@ -69,7 +71,7 @@ def _owners_first(objects: list[Found]) -> list[Found]:
 
 
 def _owners(obj: Json) -> set[str]:
-    return {each["uid"] for each in at(obj, "metadata.ownerReferences", [])}
+    return {each["uid"] for each in value_at(obj, "metadata.ownerReferences", [])}
 
 
 async def _copy(client: Client, kind: Kind, obj: Json, uids: dict[str, str]) -> str:
@@ -95,7 +97,7 @@ async def _delete(client: Client, kind: Kind, obj: Json) -> None:
     mark = [{"op": "add", "path": "/metadata/annotations", "value": {f"{_CLUSTERCTL}/delete-for-move": ""}}]
     marked = json.loads(await client.request("PATCH", path, mark, content_type="application/json-patch+json"))
     await client.request("DELETE", path)
-    if at(marked, "metadata.finalizers"):
+    if value_at(marked, "metadata.finalizers"):
         await _merge(client, path, {"metadata": {"finalizers": []}})
 
 

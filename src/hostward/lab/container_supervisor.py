@@ -1,7 +1,8 @@
 """Boots a host that is a container, and boots it again when it reboots.
 
-One runs for each container that is on, as `python -m hostward.lab.keeper FOLDER HOST`, in a mount namespace of its own.
-The host's overlay and its network namespace are mounted only there, so they end with the processes, however those end.
+One supervisor runs for each container that is on, as `python -m hostward.lab.container_supervisor FOLDER HOST`, in a
+mount namespace of its own. The host's overlay and network namespace are mounted only there, so they disappear with the
+processes, however those end.
 """
 
 import os
@@ -22,7 +23,7 @@ _ROOT = "/run/root"
 _NAMESPACE = "host"
 
 
-def keep(folder: Folder, name: str) -> int:
+def supervise(folder: Folder, name: str) -> int:
     os.umask(0o022)
     os.chdir(folder.host(name))  # paths stay relative from here on: mount options cannot hold every character
     # A private /run also takes the locks and folders that `ip netns` and systemd-nspawn would leave on the machine.
@@ -60,7 +61,7 @@ def _boot(folder: Folder, name: str) -> int:
     code = subprocess.run(cgroup.wrap(command)).returncode
     # Nothing that a real reboot loses is kept: no cgroup, interface, route or firewall rule.
     cgroup.destroy()
-    network.remove(record.cable(name))
+    network.remove(record.host_link(name))
     run(["ip", "netns", "delete", _NAMESPACE])
     return code
 
@@ -69,10 +70,10 @@ def _connect(folder: Folder, name: str) -> Record:
     """Give the host a new network namespace with an address, and no route but to the lab."""
     with locked_folder(folder.path / "hosts"):  # or an unplug at this moment could be lost
         record = folder.load()
-        host, cable = record.host(name), record.cable(name)
+        host, cable = record.host(name), record.host_link(name)
         inner = f"eth0 address {record.mac(host.number)} netns {_NAMESPACE}"
         run(["ip", "-batch", "-"], stdin=f"netns add {_NAMESPACE}\nlink add {cable} type veth peer name {inner}\n")
-        network.close_off(cable)
+        network.isolate_link(cable)
         network.attach(record, name, plugged=host.plugged)
     inside = f"link set lo up\naddress add {record.host_address(name)}/24 dev eth0\nlink set eth0 up\n"
     run(["ip", "-netns", _NAMESPACE, "-batch", "-"], stdin=inside)
@@ -81,6 +82,6 @@ def _connect(folder: Folder, name: str) -> Record:
 
 if __name__ == "__main__":
     try:
-        sys.exit(keep(Folder(Path(sys.argv[1])), sys.argv[2]))
+        sys.exit(supervise(Folder(Path(sys.argv[1])), sys.argv[2]))
     except (HostwardError, OSError) as error:
         sys.exit(describe(error))

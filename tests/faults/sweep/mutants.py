@@ -47,7 +47,7 @@ def no_version_check():
 
 
 @dataclass(frozen=True)
-class Plant:
+class Mutant:
     patch: object
     stage: str
     fault: str
@@ -56,9 +56,9 @@ class Plant:
     shows_as: str
 
 
-PLANTS = {
-    "no UID precondition": Plant(no_uid_precondition, "take_back", "two-leaders", "DELETE nodes", "Node h1"),
-    "no delete on relist": Plant(no_delete_on_relist, "uninstall_capability", "missed-state", "PATCH", "cache of"),
-    "late finalizer": Plant(late_finalizer, "install", "crash", "PATCH hosts h1 #", "has no finalizer"),
-    "no version check": Plant(no_version_check, "install", "conflict", "PATCH hostwardmachines m1 #", "written over"),
+MUTANTS = {
+    "no UID precondition": Mutant(no_uid_precondition, "take_back", "two-leaders", "DELETE nodes", "Node h1"),
+    "no delete on relist": Mutant(no_delete_on_relist, "uninstall_capability", "missed-state", "PATCH", "cache of"),
+    "late finalizer": Mutant(late_finalizer, "install", "crash", "PATCH hosts h1 #", "has no finalizer"),
+    "no version check": Mutant(no_version_check, "install", "conflict", "PATCH hostwardmachines m1 #", "written over"),
 }

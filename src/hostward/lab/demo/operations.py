@@ -4,7 +4,7 @@ import shutil
 import signal
 
 from hostward.lab import cluster
-from hostward.lab.demo.stage import Stage
+from hostward.lab.demo.session import DemoSession
 from hostward.lab.processes import wait_for
 
 _BREAKS = "#!/bin/sh\necho 'Cannot reach the package mirror.' >&2\nexit 1\n"
@@ -19,7 +19,7 @@ systemctl start hostward-agent
 """
 
 
-def find_a_fault(stage: Stage) -> None:
+def find_a_fault(stage: DemoSession) -> None:
     host = stage.hosts[1]
     stage.say(f"Patch {host} by a script, which will fail.")
     flags = ("--script", stage.save("patch.sh", _BREAKS), "-l", f"kubernetes.io/hostname={host}", "--name", "patch")
@@ -34,7 +34,7 @@ def find_a_fault(stage: Stage) -> None:
     stage.hostward("upgrade", "delete", "patch", "--yes")
 
 
-def upgrade_an_agent(stage: Stage) -> None:
+def upgrade_an_agent(stage: DemoSession) -> None:
     host = stage.hosts[1]
     stage.say(f"Every agent here is the hub's own build. So give that of {host} the name of another.")
     stage.on_host(host, "sh", "-e", stdin=_AGES, stdin_shown=f"cat {stage.save('rename-build.sh', _AGES)}")
@@ -45,7 +45,7 @@ def upgrade_an_agent(stage: Stage) -> None:
     stage.hostward("agents", "list")
 
 
-def restore(stage: Stage) -> None:
+def restore(stage: DemoSession) -> None:
     stage.say("One file holds all that the hub knows. Then lose the hub, with its disk.")
     stage.hostward("backup", "manifests/hub.backup")
     stage.command("kill -9 $HUB && rm -r hub")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hostward.base.errors import HostwardError, describe
 from hostward.base.text import shortened
-from hostward.install import download_cache
+from hostward.install.downloads import download_cache
 
 OLDEST_GLIBC = "2.28"
 """Packages are chosen to run on this, whatever the machine has: some are passed on to hosts."""

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from hostward.base.errors import HostwardError
 from hostward.base.text import shortened
-from hostward.install import download_cache
+from hostward.install.downloads import download_cache
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 

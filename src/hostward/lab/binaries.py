@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hostward.install import debian_packages, programs
+from hostward.install import programs
+from hostward.install.downloads import debian_packages
 from hostward.lab import rootfs
 
 RELEASES = ("1.33.4", "1.34.3")
@@ -23,7 +24,7 @@ _FROM_UNSTABLE = ("containerd", "containernetworking-plugins", "etcd-server", "e
 
 
 @dataclass(frozen=True)
-class Toolbox:
+class Binaries:
     releases: dict[str, Path]
     """For each version of Kubernetes, the folder with its control plane, kube-proxy, kubelet and kubeadm."""
     kubectl: Path
@@ -46,22 +47,22 @@ class Toolbox:
         return self.unstable / "usr/bin"
 
 
-def fetch(cache: Path) -> Toolbox:
+def fetch(cache: Path) -> Binaries:
     """Fetch what the cache lacks. This needs no root, and takes no time once the cache is full."""
     return asyncio.run(_fetch(cache))
 
 
-def makers_version(debian_version: str) -> str:
+def upstream_version(debian_version: str) -> str:
     """Strip Debian's epoch, repacking mark and revision: `1:2.1.9+ds1-5` is the makers' `2.1.9`."""
     return re.split(r"[^0-9.]", debian_version.rpartition(":")[2])[0].rstrip(".")
 
 
-async def _fetch(cache: Path) -> Toolbox:
+async def _fetch(cache: Path) -> Binaries:
     releases = {version: await programs.fetch(cache, f"kubernetes-server=={version}") / "bin" for version in RELEASES}
     unstable = await debian_packages.fetch(cache, "sid", *_FROM_UNSTABLE, fallback=rootfs.debian_mirror())
     # Installing this package would start a registry that listens on all of the machine's addresses.
     registry = await debian_packages.fetch(cache, "bookworm", "docker-registry", fallback=rootfs.debian_mirror())
-    return Toolbox(
+    return Binaries(
         releases=releases,
         kubectl=await programs.fetch(cache, f"kubernetes-client=={NEWEST}") / "bin/kubectl",
         unstable=unstable.root,
@@ -69,10 +70,10 @@ async def _fetch(cache: Path) -> Toolbox:
         coredns=await programs.fetch(cache, f"coredns=={COREDNS_VERSION}") / "bin/coredns",
         registry=registry.root / "usr/bin/docker-registry",
         versions={
-            "containerd": makers_version(unstable.versions["containerd"]),
+            "containerd": upstream_version(unstable.versions["containerd"]),
             "runc": RUNC_VERSION,
-            "cni-plugins": makers_version(unstable.versions["containernetworking-plugins"]),
-            "etcd": makers_version(unstable.versions["etcd-server"]),
+            "cni-plugins": upstream_version(unstable.versions["containernetworking-plugins"]),
+            "etcd": upstream_version(unstable.versions["etcd-server"]),
             "coredns": COREDNS_VERSION,
         },
     )

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from hostward.base.files import write_atomic
 from hostward.lab import registry
+from hostward.lab.binaries import Binaries
 from hostward.lab.processes import wait_for
 from hostward.lab.record import Folder
 from hostward.lab.service import Service
-from hostward.lab.toolbox import Toolbox
 
 NAME_SERVER = "name-server"
 _BUNDLE = "etc/ssl/certs/ca-certificates.crt"
@@ -36,7 +36,7 @@ def host_files(folder: Folder, root: Path) -> dict[str, bytes]:
     }
 
 
-def start_name_server(folder: Folder, toolbox: Toolbox) -> None:
+def start_name_server(folder: Folder, lab_binaries: Binaries) -> None:
     """Start a name server that knows no name and asks no other server.
 
     A cluster's CoreDNS does not start on a host that has no name server, and a server that is named but silent would
@@ -48,7 +48,7 @@ def start_name_server(folder: Folder, toolbox: Toolbox) -> None:
     corefile = folder.path / "state/Corefile"
     write_atomic(corefile, _COREFILE.format(address=address))
     service = Service(folder, NAME_SERVER)
-    started = service.start([toolbox.coredns, "-conf", corefile])
+    started = service.start([lab_binaries.coredns, "-conf", corefile])
     wait_for(lambda: _takes_connections(address), f"the name server does not answer. See {service.log}.", *started)
 
 

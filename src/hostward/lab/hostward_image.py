@@ -57,7 +57,7 @@ def publish(folder: Folder) -> None:
     registry.publish_packed(folder, images.Image([f"library/{IMAGE}"], [], _START), packed)
 
 
-def for_lab(manifest: str, variables: dict[str, str], adapt: Callable[[dict[str, Any]], None]) -> str:
+def adapt_manifest(manifest: str, variables: dict[str, str], adapt: Callable[[dict[str, Any]], None]) -> str:
     """Adapt a manifest to the cluster `lab`. It has no kube-proxy and no DNS, so pods use their host's network."""
     documents = list(yaml.safe_load_all(manifest.replace("${HOSTWARD_IMAGE}", IMAGE)))
     for spec in (each["spec"] for each in documents if each["kind"] in ("Deployment", "DaemonSet")):

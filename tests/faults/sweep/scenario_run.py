@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 
 from hostward.base.supervise import cancel
 from hostward.kube.errors import ApiError, Conflict, NotFound
-from tests.faults.sweep import invariants, states, tap
+from tests.faults.sweep import interceptor, invariants, states
 from tests.faults.sweep.faults import FAULTS
 from tests.faults.sweep.hubs import Hub
-from tests.faults.sweep.ledger import KINDS, MERGE, TEAM, at, key_of, path_of
+from tests.faults.sweep.recorder import KINDS, MERGE, TEAM, at, key_of, path_of
 
-PATIENCE = float(os.environ.get("SWEEP_PATIENCE", "90"))
+STAGE_TIMEOUT = float(os.environ.get("SWEEP_PATIENCE", "90"))
 """Seconds for a stage, and again for the state to come right after it."""
 _CLEAN_REST = 2.5
 _LEASE = "/apis/coordination.k8s.io/v1/namespaces/hostward-system/leases/hub-leader"
@@ -23,7 +23,7 @@ _BY_PLURAL = {kind.plural: name for name, kind in KINDS.items()}
 
 
 @dataclass
-class Record:
+class StageRecord:
     """What a stage did."""
 
     state: collections.Counter
@@ -37,7 +37,7 @@ class Uncertain(Exception):
     """An agent died in a step that is not safe to repeat, and said so. A person has to decide what follows."""
 
 
-class World:
+class ScenarioRun:
     def __init__(self, lane):
         self.lane, self.client, self.ledger = lane, lane.client, lane.ledger
         self.agents, self.secrets, self.watchers = [], [lane.kubeconfigs_key], []
@@ -82,7 +82,7 @@ class World:
         await self.until(f"{kind} {name} to be {reason}", has_it)
 
     async def until(self, what, check):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + STAGE_TIMEOUT
         while not check():
             assert not self.complaints, "\n".join(self.complaints)
             assert time.monotonic() < deadline, f"Waited in vain for {what}.\n{self._how_things_stand()}"
@@ -118,7 +118,7 @@ class World:
         await self._start_hub(f"{self.hub.replica}a")
 
     def object_of(self, request):
-        plural, name, _ = tap.target_of(request)
+        plural, name, _ = interceptor.target_of(request)
         kind = _BY_PLURAL.get(plural)
         is_of_all = request.method == "DELETE" and not name
         return next(iter(self.ledger.all(kind)), None) if is_of_all else self.ledger.get(kind, name)
@@ -152,7 +152,7 @@ class World:
             self.complain(f"A secret shows in: {data[:200]}")
 
     async def write(self, hub, transport, request):
-        plural, name, subresource = tap.target_of(request)
+        plural, name, subresource = interceptor.target_of(request)
         name = name or at(json.loads(request.body or "{}"), "metadata/name", "")
         what = states.masked(" ".join(filter(None, (request.method, plural, name, subresource))))
         self.look_for_secrets(request.body)
@@ -160,7 +160,7 @@ class World:
         async def send():
             self._in_flight[what] += 1
             try:
-                answer = await tap.send(transport, request)
+                answer = await interceptor.send(transport, request)
             except ApiError as error:
                 self._note(hub.replica, what, f"refused: {error.reason}")
                 raise
@@ -189,7 +189,7 @@ class World:
         """`clean` is the Record of a run with no fault, and `aim` a fault's name and its point."""
         self._counts, self._points, self.listing = collections.Counter(), {}, True
         self.fault, self._aim = (FAULTS[aim[0]](self), aim[1]) if aim else (None, None)
-        before = states.deeds(self.ledger.history())
+        before = states.count_changes(self.ledger.history())
         self._note(f"--- {stage.__name__}", aim)
         try:
             await stage(self)
@@ -201,7 +201,7 @@ class World:
             await self._stays_still()
         finally:
             self._look_back()
-        record = Record(self.state(), states.deeds(self.ledger.history()) - before, self._points)
+        record = StageRecord(self.state(), states.count_changes(self.ledger.history()) - before, self._points)
         if clean:
             if (spare := self.fault and self.fault.spare_deeds()) and record.deeds == clean.deeds + spare:
                 record.deeds, record.made_again = clean.deeds, True
@@ -209,7 +209,7 @@ class World:
         return record
 
     async def _settle(self, clean):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + STAGE_TIMEOUT
         while True:
             await self.until("the hub to come to rest", self._is_idle)
             await self.quiet(0.3 if clean else _CLEAN_REST)
@@ -235,7 +235,7 @@ class World:
         for agent in self.agents:
             self.look_for_secrets(agent.log.encode())
             assert "Traceback" not in agent.log, agent.log[-3000:]
-        problems = self.complaints + invariants.broken(self.ledger.history())
+        problems = self.complaints + invariants.violations(self.ledger.history())
         assert not problems, "\n".join(problems)
 
     def _stale_cache(self):
@@ -278,7 +278,7 @@ class World:
             if not task.cancelled() and task.exception():
                 self.complain(f"In the sweep itself: {task.exception()!r}")
 
-        task = tap.start_as(None, job)
+        task = interceptor.start_as(None, job)
         task.add_done_callback(ended)
         return task
 
