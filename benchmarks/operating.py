@@ -11,7 +11,8 @@ import tempfile
 import time
 
 from benchmarks.measuring import Result, medians, timed, until_quiet
-from hostward.api.hosts import Disk, Facts, Host, HostSpec, Nic
+from hostward.api.host_facts import Disk, Facts, Nic
+from hostward.api.hosts import Host, HostSpec
 from hostward.api.links import Link
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import SYSTEM_NAMESPACE

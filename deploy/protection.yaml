@@ -112,6 +112,37 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: hostward-protected-hosts
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - hostward.dev
+      apiVersions:
+      - '*'
+      resources:
+      - hosts
+      operations:
+      - DELETE
+  validations:
+  - expression: '!has(oldObject.spec.machine) || oldObject.spec.?revoked.orValue(false) || (has(oldObject.metadata.annotations)
+      && ''clusterctl.cluster.x-k8s.io/delete-for-move'' in oldObject.metadata.annotations) || (has(oldObject.metadata.annotations)
+      && ''hostward.dev/allow-deletion'' in oldObject.metadata.annotations)'
+    message: a machine holds it, and the hub could neither manage nor clean its node; run `hostward host retire`, or first
+      give it the annotation hostward.dev/allow-deletion
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-protected-hosts
+spec:
+  policyName: hostward-protected-hosts
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: hostward-protected-cluster-keys
 spec:
   matchConstraints:

@@ -500,7 +500,7 @@ spec:
                 - Quarantined
                 description: Where the host is in its life. Whether it is online is the condition Connected.
               facts:
-                description: What the host says of itself.
+                description: What the host's agent reports about the host.
                 type: object
                 properties:
                   agentVersion:
@@ -612,7 +612,7 @@ spec:
                   cgroupVersion:
                     type: integer
                     format: int64
-                    description: 1 or 2. Left out by older agents.
+                    description: 1 or 2. Agents of release 0.1.0 leave it out.
                   findings:
                     description: What an examination of a host has found that must not pass to another team.
                     type: object
@@ -661,7 +661,7 @@ spec:
                         type: string
                         description: The model.
                   logind:
-                    description: How long programs may delay a shutdown. Left out by older agents.
+                    description: How long programs may delay a shutdown. Left out until the agent has reported.
                     type: object
                     properties:
                       missing:
@@ -713,6 +713,18 @@ spec:
                     type: boolean
                     description: Whether the replica no longer hears a southbound agent, and waits for another to say that
                       it does.
+              move:
+                description: What the condition Moved is about.
+                type: object
+                required:
+                - address
+                properties:
+                  address:
+                    type: string
+                    description: The address that the agent was sent.
+                  trying:
+                    type: boolean
+                    description: Whether the agent is still making its first try there.
               clockSkewSeconds:
                 type: integer
                 format: int64
@@ -1740,6 +1752,18 @@ spec:
                     type: boolean
                     description: Whether the replica no longer hears a southbound agent, and waits for another to say that
                       it does.
+              move:
+                description: What the condition Moved is about.
+                type: object
+                required:
+                - address
+                properties:
+                  address:
+                    type: string
+                    description: The address that the agent was sent.
+                  trying:
+                    type: boolean
+                    description: Whether the agent is still making its first try there.
               agentVersion:
                 type: string
                 description: The version of its cluster agent, when that last connected.
@@ -2284,7 +2308,7 @@ spec:
                 type: string
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                description: The host's claim that it belongs to, unless it upgrades the agent. It is delivered only while
+                description: The host's claim that it belongs to, if its action needs one. It is then delivered only while
                   that claim is the host's latest.
               attempt:
                 type: integer
@@ -2292,6 +2316,22 @@ spec:
                 minimum: 1
                 description: Counts the tries at this job.
                 default: 1
+              owner:
+                description: The resource that asked for the task. If its kind is a team's, it is in the task's namespace.
+                type: object
+                required:
+                - kind
+                - name
+                properties:
+                  kind:
+                    type: string
+                    maxLength: 63
+                    description: Its kind.
+                  name:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    description: Its name.
               machine:
                 type: string
                 maxLength: 253
@@ -2388,8 +2428,9 @@ spec:
             x-kubernetes-validations:
             - rule: self == oldSelf
               message: a task cannot be changed
-            - rule: 'self.action == ''UpgradeAgent'' ? has(self.build) && has(self.connectTimeout) : has(self.claimID)'
-              message: claimID is required; or, to upgrade an agent, build and connectTimeout
+            - rule: 'self.action == ''UpgradeAgent'' ? has(self.build) && has(self.connectTimeout) : has(self.claimID) ||
+                has(self.owner)'
+              message: claimID is required, or an owner; or, to upgrade an agent, build and connectTimeout
           status:
             description: What the host has reported.
             type: object
@@ -2457,7 +2498,7 @@ spec:
                 - TimedOut
                 - Uncertain
                 - Cancelled
-                description: 'How it stands. Uncertain: the agent stopped during a step that is not safe to repeat.'
+                description: 'Where it is in its life. Uncertain: the agent stopped during a step that is not safe to repeat.'
               stepCount:
                 type: integer
                 format: int64
@@ -2489,7 +2530,7 @@ spec:
                       - TimedOut
                       - Uncertain
                       - Cancelled
-                      description: How it stands.
+                      description: Where it is in its life.
                     exitCode:
                       type: integer
                       format: int64
@@ -2497,6 +2538,10 @@ spec:
                     output:
                       type: string
                       description: The end of its output, with secrets blanked out.
+                    waitingFor:
+                      type: string
+                      description: What the running step waits for, such as room on a disk. A wait between two steps is a
+                        step with no name.
                 description: The last 50 steps that have begun.
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -5627,6 +5672,9 @@ spec:
                   error:
                     type: string
                     description: Why the agent could not take the configuration.
+                  agentTooOld:
+                    type: boolean
+                    description: Whether that is because the agent does not have this capability.
               uninstall:
                 description: The latest uninstall. It is kept after it has ended.
                 type: object
@@ -6952,6 +7000,30 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: hostward-protected-hosts
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - hostward.dev
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - hosts
+  validations:
+  - expression: '!has(oldObject.spec.machine) || oldObject.spec.?revoked.orValue(false) || (has(oldObject.metadata.annotations)
+      && ''clusterctl.cluster.x-k8s.io/delete-for-move'' in oldObject.metadata.annotations) || (has(oldObject.metadata.annotations)
+      && ''hostward.dev/allow-deletion'' in oldObject.metadata.annotations)'
+    message: a machine holds it, and the hub could neither manage nor clean its node; run `hostward host retire`, or first
+      give it the annotation hostward.dev/allow-deletion
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: hostward-protected-cluster-keys
   labels:
     cluster.x-k8s.io/provider: infrastructure-hostward
@@ -7198,6 +7270,17 @@ spec:
     parameterNotFoundAction: Allow
     selector: {}
   policyName: hostward-protected-namespace
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostward-protected-hosts
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  policyName: hostward-protected-hosts
   validationActions:
   - Deny
 ---

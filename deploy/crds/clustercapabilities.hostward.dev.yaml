@@ -191,6 +191,9 @@ spec:
                   error:
                     type: string
                     description: Why the agent could not take the configuration.
+                  agentTooOld:
+                    type: boolean
+                    description: Whether that is because the agent does not have this capability.
               uninstall:
                 description: The latest uninstall. It is kept after it has ended.
                 type: object

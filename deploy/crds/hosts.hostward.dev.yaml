@@ -299,7 +299,7 @@ spec:
                 - Quarantined
                 description: Where the host is in its life. Whether it is online is the condition Connected.
               facts:
-                description: What the host says of itself.
+                description: What the host's agent reports about the host.
                 type: object
                 properties:
                   agentVersion:
@@ -411,7 +411,7 @@ spec:
                   cgroupVersion:
                     type: integer
                     format: int64
-                    description: 1 or 2. Left out by older agents.
+                    description: 1 or 2. Agents of release 0.1.0 leave it out.
                   findings:
                     description: What an examination of a host has found that must not pass to another team.
                     type: object
@@ -460,7 +460,7 @@ spec:
                         type: string
                         description: The model.
                   logind:
-                    description: How long programs may delay a shutdown. Left out by older agents.
+                    description: How long programs may delay a shutdown. Left out until the agent has reported.
                     type: object
                     properties:
                       missing:
@@ -512,6 +512,18 @@ spec:
                     type: boolean
                     description: Whether the replica no longer hears a southbound agent, and waits for another to say that
                       it does.
+              move:
+                description: What the condition Moved is about.
+                type: object
+                required:
+                - address
+                properties:
+                  address:
+                    type: string
+                    description: The address that the agent was sent.
+                  trying:
+                    type: boolean
+                    description: Whether the agent is still making its first try there.
               clockSkewSeconds:
                 type: integer
                 format: int64

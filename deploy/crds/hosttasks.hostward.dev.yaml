@@ -84,7 +84,7 @@ spec:
                 type: string
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                description: The host's claim that it belongs to, unless it upgrades the agent. It is delivered only while
+                description: The host's claim that it belongs to, if its action needs one. It is then delivered only while
                   that claim is the host's latest.
               attempt:
                 type: integer
@@ -92,6 +92,22 @@ spec:
                 minimum: 1
                 description: Counts the tries at this job.
                 default: 1
+              owner:
+                description: The resource that asked for the task. If its kind is a team's, it is in the task's namespace.
+                type: object
+                required:
+                - kind
+                - name
+                properties:
+                  kind:
+                    type: string
+                    maxLength: 63
+                    description: Its kind.
+                  name:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    description: Its name.
               machine:
                 type: string
                 maxLength: 253
@@ -188,8 +204,9 @@ spec:
             x-kubernetes-validations:
             - rule: self == oldSelf
               message: a task cannot be changed
-            - rule: 'self.action == ''UpgradeAgent'' ? has(self.build) && has(self.connectTimeout) : has(self.claimID)'
-              message: claimID is required; or, to upgrade an agent, build and connectTimeout
+            - rule: 'self.action == ''UpgradeAgent'' ? has(self.build) && has(self.connectTimeout) : has(self.claimID) ||
+                has(self.owner)'
+              message: claimID is required, or an owner; or, to upgrade an agent, build and connectTimeout
           status:
             description: What the host has reported.
             type: object
@@ -257,7 +274,7 @@ spec:
                 - TimedOut
                 - Uncertain
                 - Cancelled
-                description: 'How it stands. Uncertain: the agent stopped during a step that is not safe to repeat.'
+                description: 'Where it is in its life. Uncertain: the agent stopped during a step that is not safe to repeat.'
               stepCount:
                 type: integer
                 format: int64
@@ -289,7 +306,7 @@ spec:
                       - TimedOut
                       - Uncertain
                       - Cancelled
-                      description: How it stands.
+                      description: Where it is in its life.
                     exitCode:
                       type: integer
                       format: int64
@@ -297,4 +314,8 @@ spec:
                     output:
                       type: string
                       description: The end of its output, with secrets blanked out.
+                    waitingFor:
+                      type: string
+                      description: What the running step waits for, such as room on a disk. A wait between two steps is a
+                        step with no name.
                 description: The last 50 steps that have begun.

@@ -328,6 +328,18 @@ spec:
                     type: boolean
                     description: Whether the replica no longer hears a southbound agent, and waits for another to say that
                       it does.
+              move:
+                description: What the condition Moved is about.
+                type: object
+                required:
+                - address
+                properties:
+                  address:
+                    type: string
+                    description: The address that the agent was sent.
+                  trying:
+                    type: boolean
+                    description: Whether the agent is still making its first try there.
               agentVersion:
                 type: string
                 description: The version of its cluster agent, when that last connected.

@@ -13,6 +13,7 @@ import msgspec
 from google.protobuf.message import DecodeError
 
 from hostward.agent.access import wishes
+from hostward.api.agents import AgentMoveSpec
 from hostward.api.selectors import parse_selector
 from hostward.api.tasks import Action
 from hostward.base.clock import go_duration, parse_duration
@@ -25,10 +26,11 @@ from hostward.cli.upgrade.request import parse_window
 from hostward.cli.user import key_files
 from hostward.hub.backup import file, restoring
 from hostward.hub.features.access import channel
-from hostward.hub.features.agents import progress
+from hostward.hub.features.agents import move_progress
 from hostward.hub.features.enrolment.restored import accounts_in
 from hostward.hub.features.upgrades.window import flaw_of, next_opening
 from hostward.hub.gateway import facts, task_reports
+from hostward.hub.gateway.task_types import TaskType
 from hostward.kube.config import parse_untrusted_kubeconfig
 from hostward.wire import capabilities, notice, ssh_keys, topology
 from hostward.wire import link_pb2 as pb
@@ -101,14 +103,19 @@ def link_message(data):
     report = message.task_report
     steps = task_reports.steps_of(report)
     msgspec.json.encode(
-        [steps, task_reports.ready(Action.INSTALL, task_reports.phase_of(report.state), report.step_count, steps)]
+        [
+            steps,
+            task_reports.ready(
+                TaskType(Action.INSTALL, "Install", None), task_reports.phase_of(report.state), report.step_count, steps
+            ),
+        ]
     )
     accounts_in(message.proof)
 
 
 def setting_state(data):
     """The part of a report that each setting reads for itself."""
-    progress.read_report(pb.SettingReport(state=data))
+    move_progress.status_from_report(AgentMoveSpec(host="a.invalid"), pb.SettingReport(state=data))
     accounts_in(pb.Proof(settings=[pb.SettingReport(name="access", state=data)]))
     channel.read_state(data)
 

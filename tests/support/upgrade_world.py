@@ -7,7 +7,8 @@ import msgspec
 
 from hostward.api.checks import NodeTest, Outcome, Result
 from hostward.api.core import Node, NodeInfo, NodeSpec, NodeStatus
-from hostward.api.hosts import Facts, Holder
+from hostward.api.host_facts import Facts
+from hostward.api.hosts import Holder
 from hostward.api.machines import HostwardMachine, HostwardMachineSpec
 from hostward.api.maintenances import DRAINED, MaintenancePhase, NodeMaintenanceStatus
 from hostward.api.meta import Condition, ObjectMeta

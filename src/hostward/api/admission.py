@@ -49,6 +49,7 @@ def manifests() -> list[Manifest]:
         *_protected_objects(),
         *_machines_of_protected_clusters(),
         *_namespaces_of_protected_clusters(),
+        *_hosts_with_machines(),
         *_cluster_keys(),
         *_cluster_settings(),
         *_hub_identity(),
@@ -93,6 +94,20 @@ def _namespaces_of_protected_clusters() -> list[Manifest]:
     """The cluster itself would outlast its namespace, but its pool, its users and its kubeconfig would not."""
     checks = {f"!{_is_protected('params')}": "it holds a protected HostwardCluster; delete or unprotect that first"}
     return _for_each_cluster(_policy("hostward-protected-namespace", [_rule("", "namespaces")], checks))
+
+
+def _hosts_with_machines() -> list[Manifest]:
+    """The Host has the agent's key and the claim. Without it the node runs on, and the hub can never clean it.
+
+    `host retire` revokes the key first, which is what lets its own deletion through.
+    """
+    is_unused = "!has(oldObject.spec.machine) || oldObject.spec.?revoked.orValue(false)"
+    message = (
+        "a machine holds it, and the hub could neither manage nor clean its node; "
+        f"run `hostward host retire`, or first give it the annotation {ALLOW_DELETION}"
+    )
+    checks = {f"{is_unused} || {_MOVING} || {_ALLOWED}": message}
+    return _policy("hostward-protected-hosts", [_rule(GROUP, "hosts")], checks)
 
 
 def _cluster_keys() -> list[Manifest]:

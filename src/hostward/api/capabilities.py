@@ -134,6 +134,8 @@ class Sync(Model):
     """The generation that this configuration is up to date with, if it is."""
     error: str = ""
     """Why the agent could not take the configuration."""
+    agent_too_old: bool = False
+    """Whether that is because the agent does not have this capability."""
 
 
 class ClusterCapabilityStatus(Status):

@@ -7,7 +7,7 @@ from msgspec import Meta, field
 
 from hostward.api import cluster_api
 from hostward.api.cluster_reasons import ClusterReason
-from hostward.api.links import Link
+from hostward.api.links import Link, MoveAnswer
 from hostward.api.meta import Model
 from hostward.api.names import command_line
 from hostward.api.network_policy import PolicyMode
@@ -151,6 +151,7 @@ class HostwardClusterStatus(Status):
     failure_domains: Annotated[tuple[FailureDomain, ...], Meta(max_length=100)] = ()
     """With Cluster API: those in which the team holds a host or could take one."""
     link: Link | None = None
+    move: MoveAnswer | None = None
     agent_version: str = ""
     """The version of its cluster agent, when that last connected."""
     slots: tuple[Slot, ...] = ()

@@ -7,7 +7,8 @@ from enum import StrEnum
 import msgspec
 
 from hostward.api.holds import HoldReason, hold_of, is_unheard
-from hostward.api.hosts import AccessStatus, Facts, Host, HostPhase
+from hostward.api.host_facts import Facts
+from hostward.api.hosts import AccessStatus, Host, HostPhase
 from hostward.api.meta import Model, Time, find_condition
 from hostward.api.names import is_paused, is_paused_on_request
 from hostward.api.rosters import AccessRosterSpec, Account

@@ -1,4 +1,4 @@
-"""Host: one box."""
+"""Host: one physical or virtual computer that runs an agent. Its reported facts are in `host_facts.py`."""
 
 import re
 from enum import StrEnum
@@ -6,8 +6,9 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
+from hostward.api.host_facts import Facts, Findings
 from hostward.api.host_reasons import HostReason
-from hostward.api.links import Link
+from hostward.api.links import Link, MoveAnswer
 from hostward.api.meta import Key, Model, Time
 from hostward.api.names import ARCHITECTURE_LABEL, HOST_NAME_LABEL
 from hostward.api.schema import (
@@ -40,11 +41,13 @@ _is_guid = re.compile(_GUID).fullmatch
 
 
 def canonical_guid(text: str) -> str:
-    """The one spelling of a GUID that may be in any case, with or without braces. Empty if the text is no GUID."""
+    """Give a GUID in lower case and without braces. Empty if the text is no GUID."""
     return text.strip("{}").lower() if _is_guid(text) else ""
 
 
 class HostPhase(StrEnum):
+    """Where a host is in its life."""
+
     PENDING = "Pending"
     AVAILABLE = "Available"
     CLAIMED = "Claimed"
@@ -69,27 +72,6 @@ class Holder(Model):
         return Key(self.namespace, self.name)
 
 
-class Findings(Model):
-    """What an examination of a host has found that must not pass to another team."""
-
-    node: tuple[str, ...] = ()
-    """A node's keys, or its programs that run."""
-    volumes: tuple[str, ...] = ()
-    """Paths that hold what pods or a team's users wrote."""
-    more_volumes: int = 0
-    """How many further paths there are."""
-    accounts: tuple[str, ...] = ()
-    """Logins that Hostward made and has no record of any more."""
-
-    def __bool__(self) -> bool:
-        return bool(self.node or self.volumes or self.accounts)
-
-    @property
-    def listed_volumes(self) -> tuple[str, ...]:
-        """The paths, for a person. A last entry counts those that are left out."""
-        return (*self.volumes, f"and {self.more_volumes:,} more") if self.more_volumes else self.volumes
-
-
 class Kept(Model):
     """Why a host goes to no other team, until an administrator wipes or releases it. Set by the hub."""
 
@@ -99,6 +81,8 @@ class Kept(Model):
 
 
 class HostWipe(StrEnum):
+    """What a clean-up deletes beyond the install."""
+
     VOLUMES = "Volumes"
     NODE_AND_VOLUMES = "NodeAndVolumes"
 
@@ -159,124 +143,6 @@ class HostSpec(Model):
     """What its next clean-up deletes beyond the install, as its pool or `host wipe` has asked. Set by the hub."""
     retiring: bool = False
     """Whether `host retire` has begun. Its install is stopped, and it gets no new task."""
-
-
-class Disk(Model):
-    """A block device."""
-
-    name: str = ""
-    """The kernel's name for it."""
-    size_bytes: int = 0
-    """Its size."""
-    rotational: bool = False
-    """Whether it spins."""
-    model: str = ""
-    """Its model."""
-
-
-class Nic(Model):
-    """A network interface."""
-
-    name: str = ""
-    """The kernel's name for it."""
-    mac: str = ""
-    """Its hardware address."""
-    addresses: tuple[str, ...] = ()
-    """Its global addresses, with their prefix length."""
-    dynamic: tuple[str, ...] = ()
-    """Those of them that have a lifetime, as one from DHCP has."""
-    default_route: bool = False
-    """Whether a default route leaves by it."""
-    lower: tuple[str, ...] = ()
-    """The interfaces that it is built on, if it is a bond, a bridge or a VLAN."""
-
-
-class UsedNetwork(Model):
-    """An IPv4 network or address that the host depends on."""
-
-    cidr: str = ""
-    """The network. An address is a network of one."""
-    use: str = ""
-    """What it is to the host: Interface, Route, Gateway, Resolver, or Hub for its hub or the proxy before that."""
-    interface: str = ""
-    """The interface that leads there, for a route."""
-
-
-class Smbios(Model):
-    """What the firmware says. Vendors repeat these values, so they are never used as an identity."""
-
-    uuid: str = ""
-    """The system UUID."""
-    serial: str = ""
-    """The system serial number."""
-    vendor: str = ""
-    """The maker."""
-    product: str = ""
-    """The model."""
-
-
-class DelayFile(Model):
-    """A file that sets logind's InhibitDelayMaxSec."""
-
-    path: str = ""
-    """Where it is."""
-    seconds: int = 0
-    """What it sets."""
-
-
-class Logind(Model):
-    """How long programs may delay a shutdown. Left out by older agents."""
-
-    missing: bool = False
-    """Whether there is no systemd-logind, or no D-Bus to reach it by."""
-    max_delay_seconds: int = 0
-    """The longest delay that logind allows now."""
-    files: tuple[DelayFile, ...] = ()
-    """The files that set it, in the order that logind reads them. The last decides."""
-    delayed_by: tuple[str, ...] = ()
-    """Who holds a lock that delays a shutdown."""
-
-
-class Facts(Model):
-    """What the host says of itself."""
-
-    agent_version: str = ""
-    """The agent's release."""
-    hostname: str = ""
-    """The kernel's host name."""
-    architecture: str = ""
-    """As Kubernetes names it: amd64, arm64."""
-    os: str = ""
-    """The distribution and its version."""
-    kernel: str = ""
-    """The kernel's release."""
-    machine_id: str = field(name="machineID", default="")
-    """The content of /etc/machine-id."""
-    cpus: int = 0
-    """Logical CPUs."""
-    cpu_model: str = ""
-    """The CPU's model."""
-    memory_bytes: int = 0
-    """Usable memory."""
-    free_mib: int | None = field(name="freeMiB", default=None)
-    """Free space in /usr/local or /var/lib, whichever has less. It is rounded down to 128, and stops at 1024."""
-    disks: tuple[Disk, ...] = ()
-    """Its disks."""
-    nics: tuple[Nic, ...] = ()
-    """Its interfaces, without those of pods."""
-    used_networks: tuple[UsedNetwork, ...] = ()
-    """What it depends on outside the networks of those interfaces. A cluster's ranges must not overlap these."""
-    link_address: str = ""
-    """The IPv4 address from which it dials the hub."""
-    cgroup_version: int = 0
-    """1 or 2. Left out by older agents."""
-    findings: Findings | None = None
-    volumes_claim_id: str = field(name="volumesClaimID", default="")
-    """The latest claim under which its volumes may have been written."""
-    damaged_files: tuple[str, ...] = ()
-    """Files of the agent's own that it could not read."""
-    smbios: Smbios = field(default_factory=Smbios)
-    logind: Logind | None = None
 
 
 class Clone(Model):
@@ -343,6 +209,7 @@ class HostStatus(Status):
     """Where the host is in its life. Whether it is online is the condition Connected."""
     facts: Facts = field(default_factory=Facts)
     link: Link | None = None
+    move: MoveAnswer | None = None
     clock_skew_seconds: int = 0
     """The host's clock less the hub's; left out while they are within two minutes."""
     footprint: tuple[str, ...] = ()
@@ -383,16 +250,20 @@ class Host(OwnResource):
 
     @property
     def trusted(self) -> bool:
+        """Whether the hub may give the host work."""
         return self.spec.approved and not self.spec.revoked and not self.deleting
 
     @property
     def idle(self) -> bool:
-        """A pool holds it, and no machine does. Nothing is installed on it, though its team's users may log in."""
+        """Whether a pool holds it and no machine does.
+
+        Nothing is installed on it, though its team's users may log in.
+        """
         return self.spec.pool is not None and self.spec.machine is None
 
     @property
     def findings(self) -> Findings:
-        """What its last clean-up found, with what its agent reports now. Of a node, the agent's word decides."""
+        """What its last clean-up found, with what its agent reports now. For a node, the agent's report decides."""
         kept = self.spec.kept.findings if self.spec.kept else Findings()
         reported = self.status.facts.findings
         if reported is None or self.spec.findings_waived:
@@ -414,6 +285,7 @@ class Host(OwnResource):
 
     @property
     def kept_for(self) -> str:
+        """The one team that may take it with its findings. Empty if there is none."""
         return self.spec.kept.team if self.spec.kept else ""
 
     @property
@@ -429,7 +301,7 @@ class Host(OwnResource):
 
     @property
     def credential(self) -> str:
-        """The word for what its agent shows."""
+        """What a message calls the secret by which its agent proves itself."""
         return "token" if self.southbound else "key"
 
     @property

@@ -1,8 +1,17 @@
-"""An agent's connection, as the status of a Host or a cluster shows it."""
+"""The parts of a status that a Host and a cluster share: the agent's connection, and its answer to a move."""
 
 from msgspec import field
 
 from hostward.api.meta import Model
+
+
+class MoveAnswer(Model):
+    """What the condition Moved is about."""
+
+    address: str
+    """The address that the agent was sent."""
+    trying: bool = False
+    """Whether the agent is still making its first try there."""
 
 
 class Link(Model):

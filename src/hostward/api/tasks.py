@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Annotated
 
 from msgspec import Meta, field
+from msgspec.structs import force_setattr
 
 from hostward.api.hosts import Host
 from hostward.api.meta import Key, Model, ObjectMeta, Resource
@@ -25,8 +26,13 @@ from hostward.api.schema import (
 Build = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}$", max_length=16)]
 """Names the agent's code and libraries, for every architecture. Two builds may have one version number."""
 
+_ONE_FOR_EACH_CLAIM = ("Host", "HostwardMachine")
+"""The kinds of which only one object can own tasks under a claim, so that the claim's id tells their tasks apart."""
+
 
 class Action(StrEnum):
+    """The job that a task does. The feature that makes such tasks registers a `TaskType` for it."""
+
     INSTALL = "Install"
     PREFLIGHT = "Preflight"
     ADOPT = "Adopt"
@@ -41,6 +47,8 @@ class Action(StrEnum):
 
 
 class TaskPhase(StrEnum):
+    """Where a task, or one of its steps, is in its life."""
+
     PENDING = "Pending"
     RUNNING = "Running"
     SUCCEEDED = "Succeeded"
@@ -85,14 +93,24 @@ class Probe(Model):
     """The pod's gateway, one of whose ports the check's NetworkPolicy denies to the pod."""
 
 
+class TaskOwner(Model):
+    """The resource that asked for the task. If its kind is a team's, it is in the task's namespace."""
+
+    kind: Annotated[str, Meta(max_length=63)]
+    """Its kind."""
+    name: Name
+    """Its name."""
+
+
 class HostTaskSpec(Model):
     """What to do, by reference. The steps are worked out when the task is delivered, so no secret is kept here."""
 
     RULES = (
         Rule("self == oldSelf", "a task cannot be changed"),
         Rule(
-            "self.action == 'UpgradeAgent' ? has(self.build) && has(self.connectTimeout) : has(self.claimID)",
-            "claimID is required; or, to upgrade an agent, build and connectTimeout",
+            "self.action == 'UpgradeAgent' ? has(self.build) && has(self.connectTimeout)"
+            " : has(self.claimID) || has(self.owner)",
+            "claimID is required, or an owner; or, to upgrade an agent, build and connectTimeout",
         ),
     )
     host: Label
@@ -100,10 +118,11 @@ class HostTaskSpec(Model):
     action: Action
     """The job."""
     claim_id: Label = field(name="claimID", default="")
-    """The host's claim that it belongs to, unless it upgrades the agent. It is delivered only while that claim is the
+    """The host's claim that it belongs to, if its action needs one. It is then delivered only while that claim is the
     host's latest."""
     attempt: Annotated[int, Meta(ge=1)] = 1
     """Counts the tries at this job."""
+    owner: TaskOwner | None = None
     machine: Name | None = None
     """The machine whose host it is."""
     maintenance: Name | None = None
@@ -127,18 +146,34 @@ class StepStatus(Model):
     name: str
     """What it does."""
     phase: TaskPhase
-    """How it stands."""
+    """Where it is in its life."""
     exit_code: int | None = None
     """The exit code of the program that it ran."""
     output: str = ""
     """The end of its output, with secrets blanked out."""
+    waiting_for: str = ""
+    """What the running step waits for, such as room on a disk. A wait between two steps is a step with no name."""
+
+    def __post_init__(self) -> None:
+        """Take the wait out of the name. Agents of release 0.1.0 report it there, and its hubs stored it there."""
+        if self.phase is TaskPhase.RUNNING and not self.waiting_for:
+            name, separator, waiting_for = self.name.partition("waiting: ")
+            if separator:
+                force_setattr(self, "name", name.removesuffix(", "))
+                force_setattr(self, "waiting_for", waiting_for)
+
+    @property
+    def description(self) -> str:
+        """The step's name and what it waits for, for a person."""
+        wait = f"waiting: {self.waiting_for}" if self.waiting_for else ""
+        return ", ".join(filter(None, (self.name, wait)))
 
 
 class HostTaskStatus(Status):
     """What the host has reported."""
 
     phase: TaskPhase | None = None
-    """How it stands. Uncertain: the agent stopped during a step that is not safe to repeat."""
+    """Where it is in its life. Uncertain: the agent stopped during a step that is not safe to repeat."""
     step_count: int = 0
     """How many steps it has."""
     steps: tuple[StepStatus, ...] = ()
@@ -182,7 +217,7 @@ class HostTask(OwnResource):
 
     @property
     def journal_id(self) -> str:
-        """Its name in the agent's journal. With the namespace in it, a team's task cannot pass for the hub's."""
+        """The task's id in the agent's journal. It has the namespace, so a team's task cannot pass for the hub's."""
         return f"{self.namespace}/{self.name}/{id_of(self)}"
 
     @property
@@ -191,13 +226,28 @@ class HostTask(OwnResource):
 
     @property
     def waits_for(self) -> str:
-        """What its host has said holds it up, such as a full disk."""
-        last = self.status.steps[-1].name if self.status.steps and not self.ended else ""
-        return last.partition("waiting: ")[2]
+        """What the host says that the task is waiting for, such as room on a disk."""
+        return self.status.steps[-1].waiting_for if self.status.steps and not self.ended else ""
+
+    @property
+    def running(self) -> bool:
+        return self.status.phase is TaskPhase.RUNNING
+
+    @property
+    def upgrades_agent(self) -> bool:
+        """Whether it replaces the host's agent. That counts only in the hub's namespace, where no team can write."""
+        return self.spec.action is Action.UPGRADE_AGENT and self.namespace == SYSTEM_NAMESPACE
+
+    def owner_keys(self, kind: type[Resource]) -> list[Key]:
+        """Give the key of the task's owner if that is of this kind. A controller watches its tasks with this."""
+        owner = self.spec.owner
+        if owner is None or owner.kind != kind.KIND.name:
+            return []
+        return [Key(self.namespace if kind.KIND.namespaced else "", owner.name)]
 
     @property
     def is_upgrading_node(self) -> bool:
-        """Whether it is an upgrade's change to the node, which is still to end. Cut off, that is left half done."""
+        """Whether it is changing a node for an upgrade. Cutting it off would leave that half done."""
         return self.spec.action in (Action.UPGRADE, Action.ROLL_BACK) and not self.ended
 
     @property
@@ -210,29 +260,44 @@ class HostTask(OwnResource):
 
 
 def task_name(action: Action, host: str, claim_id: str, attempt: int) -> str:
-    """Names are worked out, never drawn, so that making a task twice makes one."""
+    """Work out a task's name. Names are never random, so that making a task twice makes one."""
     return f"{action.lower()}-{host}-{claim_id}-{attempt}"
 
 
 def clean_up_key(host: Host) -> Key:
-    """The task that cleans, or would clean, a host after its latest claim."""
+    """Give the key of the task that cleans, or would clean, a host after its latest claim."""
     return Key(SYSTEM_NAMESPACE, task_name(Action.CLEAN_UP, host.name, host.spec.claim_id, attempt_of(host)))
 
 
 def stop_key(host: Host) -> Key:
-    """The task that stops the install of a host that is being retired."""
+    """Give the key of the task that stops the install of a host that is being retired."""
     return Key(SYSTEM_NAMESPACE, task_name(Action.STOP, host.name, host.spec.claim_id, attempt_of(host)))
 
 
 def new_task(action: Action, host: Host, owner: Resource) -> HostTask:
-    """The task for the owner's current attempt. A Host's tasks are in the hub's namespace, which outlives any team."""
+    """Make the task for the owner's current attempt on a host. Making it twice gives one name, so it runs once.
+
+    The task of a cluster-wide owner, such as the Host itself, is in the hub's namespace, which outlives any team.
+    """
     claim_id, attempt = host.spec.claim_id, attempt_of(owner)
+    if owner.KIND.name in _ONE_FOR_EACH_CLAIM:
+        run_id = claim_id
+        machine = owner.name if owner.namespace else None
+    else:
+        run_id = f"{claim_id}-{id_of(owner) or owner.metadata.uid}"
+        machine = host.spec.machine.name if host.spec.machine and owner.namespace else None
     metadata = ObjectMeta(
-        name=task_name(action, host.name, claim_id, attempt),
+        name=task_name(action, host.name, run_id, attempt),
         namespace=owner.namespace or SYSTEM_NAMESPACE,
-        annotations={ID: f"{claim_id}-{attempt}"},
+        annotations={ID: f"{run_id}-{attempt}"},
         owner_references=(owner.as_owner(),),
     )
-    machine = owner.name if owner.namespace else None
-    spec = HostTaskSpec(host=host.name, action=action, claim_id=claim_id, attempt=attempt, machine=machine)
+    spec = HostTaskSpec(
+        host=host.name,
+        action=action,
+        claim_id=claim_id,
+        attempt=attempt,
+        owner=TaskOwner(kind=owner.KIND.name, name=owner.name),
+        machine=machine,
+    )
     return HostTask(metadata=metadata, spec=spec)

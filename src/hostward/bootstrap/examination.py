@@ -4,7 +4,7 @@ import re
 from shlex import quote
 from typing import NamedTuple
 
-from hostward.api.hosts import Findings
+from hostward.api.host_facts import Findings
 from hostward.api.machines import Adopted
 from hostward.api.tasks import HostTask
 from hostward.bootstrap import adoption, steps

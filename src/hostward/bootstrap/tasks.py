@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from hostward.api.hosts import Findings, HostWipe
+from hostward.api.host_facts import Findings
+from hostward.api.hosts import HostWipe
 from hostward.api.machines import Adopted
 from hostward.bootstrap import (
     adoption,

@@ -18,7 +18,8 @@ from hostward.api.hosts import Host, HostStatus
 from hostward.api.meta import Resource
 from hostward.hub.gateway.protocols import ClusterRegistry, DataSink, Registry, SettingSource
 from hostward.hub.gateway.replicas import Replicas
-from hostward.hub.gateway.task_dispatcher import TaskDispatcher, TaskType
+from hostward.hub.gateway.task_dispatcher import TaskDispatcher
+from hostward.hub.gateway.task_types import TaskType
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.ownership import Owners
 from hostward.hub.runtime.reconcilers import Reconciler, reconcile_object
@@ -134,7 +135,7 @@ class Manager(ControllerManager):
     def add_task_types(self, *task_types: TaskType) -> None:
         """Deliver the HostTasks of each type."""
         for task_type in task_types:
-            self.tasks.add_type(task_type)
+            self.tasks.types.add(task_type)
 
     def add_host_setting(self, source: SettingSource[Host]) -> None:
         """Send a setting to hosts' agents. Settings go in the order in which they were added."""

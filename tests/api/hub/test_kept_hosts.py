@@ -4,7 +4,8 @@ import pytest
 
 from hostward.api.core import Node
 from hostward.api.holds import HELD, Expected, unheard
-from hostward.api.hosts import Findings, Host, HostPhase, Kept
+from hostward.api.host_facts import Findings
+from hostward.api.hosts import Host, HostPhase, Kept
 from hostward.api.machines import Adopt, HostwardMachine, HostwardMachineSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.pools import HostPool

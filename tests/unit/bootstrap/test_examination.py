@@ -8,7 +8,7 @@ import time
 import pytest
 
 from hostward.agent.examination.volumes import Volume, VolumeNotes
-from hostward.api.hosts import Findings
+from hostward.api.host_facts import Findings
 from hostward.bootstrap import examination
 from hostward.wire.examination import (
     ETCD_MEMBER,

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hostward.api.hosts import Facts, Nic
+from hostward.api.host_facts import Facts, Nic
 from hostward.hub.runtime.node_addresses import Neighbours, choose_endpoint, choose_node_address, kubelet_finds
 
 

@@ -1,9 +1,13 @@
 import pytest
 
 from hostward.api import cluster_api
+from hostward.api.hosts import Host
 from hostward.api.machines import MachinePhase
+from hostward.api.meta import ObjectMeta
 from hostward.api.names import ID, PAUSED
-from hostward.api.tasks import Action
+from hostward.api.pools import HostPool
+from hostward.api.tasks import Action, new_task
+from hostward.hub.gateway.task_types import TaskType, TaskTypes
 from hostward.hub.runtime import tenancy
 from tests.support.objects import CLAIMED, host, machine, task
 
@@ -22,12 +26,35 @@ LEAVING = {"deleting": True, "status": {"phase": MachinePhase.DELETING}}
         (task(), host(**CLAIMED, revoked=True), False),
         (task(), host(**CLAIMED, approved=False), False),
         (task(), host(**CLAIMED | {"dirty": False}), False),
+        (task(claim_id=""), host(**CLAIMED | {"claim_id": ""}), False),
         (task(action=Action.CLEAN_UP), host(**CLAIMED), False),
         (task(action=Action.CLEAN_UP, namespace="hostward-system"), host(**GIVEN_BACK), True),
+        (task(action=Action.CLEAN_UP, namespace="hostward-system", claim_id="c0"), host(**GIVEN_BACK), False),
+        (task(), host(**CLAIMED, retiring=True), False),
+        (task(action=Action.REBOOT), host(**CLAIMED), False),  # no feature has registered it
+        (task(action=Action.CHECK), host(), True),
+        (task(action=Action.CHECK), host(revoked=True), False),
+        (task(action=Action.CHECK), host("other"), False),
     ],
 )
-def test_a_task_reaches_a_host_only_under_its_present_claim(job, box, allowed):
-    assert tenancy.may_deliver(job, box) is allowed
+def test_a_task_reaches_a_host_only_as_its_type_allows(job, box, allowed):
+    types = TaskTypes(
+        TaskType(Action.INSTALL, "Install", None),
+        TaskType(Action.CLEAN_UP, "Clean-up", None, may_deliver=tenancy.is_hub_task_of_claim),
+        TaskType(Action.CHECK, "Check", None, may_deliver=lambda *_: True),
+    )
+    assert types.is_due(job, box) is allowed
+
+
+def test_any_kind_can_own_a_task_and_two_owners_get_two():
+    box = host(**CLAIMED)
+    team = box.spec.machine.namespace
+    first, second = (HostPool(metadata=ObjectMeta(name=n, namespace=team, annotations={ID: n})) for n in "ab")
+    job = new_task(Action.REBOOT, box, first)
+    assert (job.owner_keys(HostPool), job.owner_keys(Host)) == ([first.key], [])
+    assert tenancy.is_task_of_machine(job, box)
+    assert job == new_task(Action.REBOOT, box, first)
+    assert job.name != new_task(Action.REBOOT, box, second).name
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from hostward.api.tasks import HostTask
 from hostward.base.errors import HostwardError
 from hostward.cli.hub_port import call_hub
 from hostward.cli.store import Store
-from hostward.hub.features.agents.upgrade_state import Standing, State, standing
+from hostward.hub.features.agents.upgrade_state import AgentState, ObservedAgent, observe_agent
 from hostward.kube.codec import merge_patch, to_json
 from hostward.kube.errors import Forbidden
 
@@ -53,7 +53,7 @@ class Fleet:
         ]
         return Fleet(hosts, await store.client.list(HostTask))
 
-    def standings(self, build: str, upgrades: Iterable[AgentUpgrade]) -> list[Standing]:
+    def standings(self, build: str, upgrades: Iterable[AgentUpgrade]) -> list[ObservedAgent]:
         by_host = defaultdict(list)
         for task in self.tasks:
             by_host[task.spec.host].append(task)
@@ -62,7 +62,7 @@ class Fleet:
         def attempt(host: Host) -> int:
             return max((attempt_of(each) for each in retrying if each.spec.selector.matches(host.labels)), default=1)
 
-        return [standing(host, by_host[host.name], build, attempt(host)) for host in self.hosts]
+        return [observe_agent(host, by_host[host.name], build, attempt(host)) for host in self.hosts]
 
 
 async def put(store: Store, wanted: Wish) -> Wish:
@@ -72,6 +72,6 @@ async def put(store: Store, wanted: Wish) -> Wish:
     return await store.client.patch(found, {"metadata": {"annotations": wanted.metadata.annotations}, "spec": spec})
 
 
-def tally(standings: Iterable[Standing]) -> str:
+def tally(standings: Iterable[ObservedAgent]) -> str:
     counts = Counter(each.state for each in standings)
-    return ", ".join(f"{counts[state]:,} {state.lower()}" for state in State if counts[state])
+    return ", ".join(f"{counts[state]:,} {state.lower()}" for state in AgentState if counts[state])

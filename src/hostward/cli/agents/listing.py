@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from typer import Option
 
-from hostward.api.agents import MOVE_NAME, AgentMove
+from hostward.api.agents import MOVE_NAME, AgentMove, MoveReason
 from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import ready_message
 from hostward.api.selectors import parse_selector
@@ -14,8 +14,8 @@ from hostward.cli import output
 from hostward.cli.agents.fleet import Fleet, hub_build, tally, upgrades_of
 from hostward.cli.options import Format, HostSelector, Output
 from hostward.cli.store import Store
-from hostward.hub.features.agents import progress
-from hostward.hub.features.agents.upgrade_state import Standing, State
+from hostward.hub.features.agents import move_progress
+from hostward.hub.features.agents.upgrade_state import AgentState, ObservedAgent
 from hostward.wire.builds import build_of
 
 
@@ -53,7 +53,11 @@ async def list_agents(
             status = cluster.status
             row = Row(kind="Cluster", name=str(cluster.key), online=bool(status.link), version=status.agent_version)
             rows.append(_moving(row, cluster, move))
-    shown = [row for row in rows if not behind or row.state not in ("", State.CURRENT) or row.move == progress.UNTOLD]
+    shown = [
+        row
+        for row in rows
+        if not behind or row.state not in ("", AgentState.CURRENT) or row.move == MoveReason.NOT_TOLD
+    ]
     if form is not Format.TEXT:
         return output.document({"hub": hub, "agents": shown}, form)
     if not rows:
@@ -75,7 +79,7 @@ async def list_agents(
     return None
 
 
-def _host_row(each: Standing) -> Row:
+def _host_row(each: ObservedAgent) -> Row:
     host, facts = each.host, each.host.status.facts
     return Row(
         kind="Host",
@@ -90,14 +94,14 @@ def _host_row(each: Standing) -> Row:
     )
 
 
-def _moving(row: Row, subject: progress.Subject, move: AgentMove | None) -> Row:
+def _moving(row: Row, subject: move_progress.Subject, move: AgentMove | None) -> Row:
     if move:
-        row.move, row.move_message = progress.of(subject, move.spec)
+        row.move, row.move_message, _ = move_progress.progress_of(subject, move.spec)
     return row
 
 
 def _cells(row: Row, *, moving: bool) -> list[str]:
     name = row.name if row.kind == "Host" else f"cluster {row.name}"
-    notes = dict.fromkeys([row.message, row.move_message if row.move != progress.MOVED else ""])
+    notes = dict.fromkeys([row.message, row.move_message if row.move != MoveReason.MOVED else ""])
     cells = [name, "yes" if row.online else "no", row.architecture, row.version, row.build, row.state]
     return [*cells, *([row.move] if moving else []), " ".join(notes)]

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from hostward.api.agents import MOVE_NAME, AgentMove, AgentMoveSpec
+from hostward.api.agents import MOVE_NAME, AgentMove, AgentMoveSpec, MoveReason
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.meta import ObjectMeta
@@ -21,8 +21,8 @@ from hostward.cli import changes, output
 from hostward.cli.agents.fleet import put, upgrades_of
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout
 from hostward.cli.store import Store
-from hostward.hub.features.agents import progress
-from hostward.hub.runtime.status import Cause
+from hostward.hub.features.agents import move_progress
+from hostward.hub.features.agents.move_progress import MoveProgress
 from hostward.kube.client import retry_on_conflict
 from hostward.kube.informer import Informer
 from hostward.wire.hub_move import checked_host
@@ -93,13 +93,15 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-async def _answers(store: Store, spec: AgentMoveSpec, seconds: float) -> dict[str, Cause]:
+async def _answers(store: Store, spec: AgentMoveSpec, seconds: float) -> dict[str, MoveProgress]:
     """Wait for the agents that are online, until each has moved or has said why not."""
     hosts, clusters = Informer(store.client, Host), Informer(store.client, HostwardCluster)
 
-    def look() -> dict[str, Cause]:
-        agents = progress.with_agents(hosts.all(), clusters.all())
-        return {f"{'' if isinstance(a, Host) else 'cluster '}{a.key}": progress.of(a, spec) for a in agents}
+    def look() -> dict[str, MoveProgress]:
+        agents = move_progress.with_agents(hosts.all(), clusters.all())
+        return {
+            f"{'' if isinstance(a, Host) else 'cluster '}{a.key}": move_progress.progress_of(a, spec) for a in agents
+        }
 
     async with running(hosts.run(), clusters.run()):
         with contextlib.suppress(TimeoutError):
@@ -110,15 +112,15 @@ async def _answers(store: Store, spec: AgentMoveSpec, seconds: float) -> dict[st
             raise HostwardError(f"Cannot see who has the address: {hosts.error or clusters.error or 'timed out'}")
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while any(why.message in progress.PASSING for why in look().values()):
+                while any(progress.is_pending for progress in look().values()):
                     await asyncio.sleep(0.25)
         return look()
 
 
-def _sum_up(answers: dict[str, Cause], *, quiet: bool) -> None:
+def _sum_up(answers: dict[str, MoveProgress], *, quiet: bool) -> None:
     moved, told, untold = (
         {name: why.message for name, why in sorted(answers.items()) if why.reason == reason}
-        for reason in (progress.MOVED, progress.TOLD, progress.UNTOLD)
+        for reason in (MoveReason.MOVED, MoveReason.TOLD, MoveReason.NOT_TOLD)
     )
     if not quiet:
         tally = f"{len(moved):,} moved, {len(told):,} told and waiting for it to work, {len(untold):,} not told"

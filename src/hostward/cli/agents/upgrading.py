@@ -20,7 +20,7 @@ from hostward.cli.agents.fleet import Fleet, hub_build, put, tally, upgrades_of
 from hostward.cli.options import DryRun, Format, HostSelector, NoWait, Output, Timeout, checked_name
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
-from hostward.hub.features.agents.upgrade_state import State
+from hostward.hub.features.agents.upgrade_state import AgentState
 from hostward.kube.client import retry_on_conflict
 
 _MOST_NAMES = 256
@@ -73,7 +73,7 @@ async def upgrade(
     spec = found.spec if found else AgentUpgradeSpec(build=hub.build)
     spec = replace(spec, selector=chosen, **{key: value for key, value in given.items() if value is not None})
     attempt = attempt_of(found) if found else 1
-    tried = [each.task for each in fleet.standings(hub.build, ()) if each.state is not State.CURRENT and each.task]
+    tried = [each.task for each in fleet.standings(hub.build, ()) if each.state is not AgentState.CURRENT and each.task]
     if retry and (ended := [task.spec.attempt for task in tried if task.ended]):
         attempt = max(attempt, 1 + max(ended))
     wanted = AgentUpgrade(metadata=ObjectMeta(name=name, annotations={ATTEMPT: str(attempt)}), spec=spec)
@@ -135,7 +135,7 @@ async def _follow(store: Store, stored: AgentUpgrade, seconds: float, *, quiet: 
     if status.current == status.total:
         return None if quiet else output.say(message)
     left = (await Fleet.read(store, last.spec.selector)).standings(last.spec.build, [last])
-    not_upgraded = [each for state in (State.FAILED, State.SKIPPED) for each in left if each.state is state]
+    not_upgraded = [each for state in (AgentState.FAILED, AgentState.SKIPPED) for each in left if each.state is state]
     for each in not_upgraded[:_SHOWN]:
         output.note(f"{each.host.name}: {each.note}")
     if len(not_upgraded) > _SHOWN:

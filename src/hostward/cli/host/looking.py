@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from hostward.api.hosts import WARNINGS, Host, Logind
+from hostward.api.host_facts import Logind
+from hostward.api.hosts import WARNINGS, Host
 from hostward.api.meta import find_condition, is_condition_true
 from hostward.api.names import ARCHITECTURE_LABEL
 from hostward.api.selectors import parse_selector

@@ -3,7 +3,8 @@
 import sys
 
 from hostward.api.holds import hold_of
-from hostward.api.hosts import Findings, Host
+from hostward.api.host_facts import Findings
+from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import find_condition
 from hostward.api.names import id_of

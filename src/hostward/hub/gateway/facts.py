@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from hostward.api.hosts import DelayFile, Disk, Facts, Findings, Logind, Nic, Smbios, UsedNetwork
+from hostward.api.host_facts import DelayFile, Disk, Facts, Findings, Logind, Nic, Smbios, UsedNetwork
 from hostward.base.text import printable
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import FOOTPRINT_LIMIT, LISTED_LIMIT

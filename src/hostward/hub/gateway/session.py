@@ -14,11 +14,19 @@ from hostward.hub.gateway import facts
 from hostward.hub.gateway.protocols import SettingChannel
 from hostward.link.streams import Streams
 from hostward.wire import link_pb2 as pb
+from hostward.wire import protocol
 
 PING_TIMEOUT = 5.0
 
 R = TypeVar("R", Host, HostwardCluster)
 Send = Callable[[pb.HubMessage], Awaitable[None]]
+
+
+def _with_error_code(report: pb.SettingReport) -> pb.SettingReport:
+    """Set the code that an agent of release 0.1.0 leaves out. Such an agent sends only the message."""
+    if report.error == protocol.UNKNOWN_SETTING:
+        report.error_code = pb.SettingReport.UNKNOWN_SETTING
+    return report
 
 
 class Session(Generic[R]):
@@ -31,7 +39,9 @@ class Session(Generic[R]):
         self.boot_id = ""
         self.send = send
         self.woken = asyncio.Event()
-        self.setting_reports = {report.name: report for report in proof.settings if report.name in settings}
+        self.setting_reports = {
+            report.name: _with_error_code(report) for report in proof.settings if report.name in settings
+        }
         self.revisions = {name: report.revision for name, report in self.setting_reports.items()}
         """The revision of each setting that the agent has, or has been sent."""
         self.answered: set[str] = set()
@@ -49,7 +59,7 @@ class Session(Generic[R]):
         """Whose message it is follows from the connection."""
         match message.WhichOneof("body"):
             case "setting_report" if message.setting_report.name in self._settings:
-                self.setting_reports[message.setting_report.name] = message.setting_report
+                self.setting_reports[message.setting_report.name] = _with_error_code(message.setting_report)
                 self.woken.set()
             case "pong" if message.pong.number == self._pings and self._pong and not self._pong.done():
                 self._pong.set_result(None)

@@ -148,7 +148,7 @@ class Caches:
     def upgrade_task_on(self, host: Host) -> HostTask | None:
         """Find the task by which an upgrade is changing the host's node now."""
         tasks = self.tasks_of_host(host.name)
-        return next((task for task in tasks if task.is_upgrading_node and tenancy.may_deliver(task, host)), None)
+        return next((task for task in tasks if task.is_upgrading_node and tenancy.is_task_of_machine(task, host)), None)
 
     def capabilities_of(self, cluster: Key) -> Collection[ClusterCapability]:
         return self.capabilities.lookup(_CAPABILITIES_BY_CLUSTER, cluster)

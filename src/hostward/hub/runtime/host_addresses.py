@@ -3,7 +3,8 @@
 import ipaddress
 
 from hostward.api.core import Node
-from hostward.api.hosts import Facts, Host
+from hostward.api.host_facts import Facts
+from hostward.api.hosts import Host
 from hostward.api.machines import Address
 
 _MOST = 32

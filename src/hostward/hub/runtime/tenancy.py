@@ -10,7 +10,7 @@ from hostward.api.meta import Resource
 from hostward.api.names import SYSTEM_NAMESPACE, id_of, is_moving, is_paused
 from hostward.api.network_definitions import NetworkDefinition, User
 from hostward.api.pools import HostGrant, HostPool
-from hostward.api.tasks import Action, HostTask
+from hostward.api.tasks import HostTask
 
 
 def holder(resource: Resource) -> Holder:
@@ -119,11 +119,23 @@ def needs_cleaning(host: Host, machine: HostwardMachine | None) -> bool:
     return machine is not None and has_claimed(machine, host) and is_releasing_host(machine)
 
 
-def may_deliver(task: HostTask, host: Host) -> bool:
-    if not (
-        host.trusted and host.spec.dirty and (task.spec.host, task.spec.claim_id) == (host.name, host.spec.claim_id)
-    ):
-        return False
-    if task.spec.action in (Action.CLEAN_UP, Action.STOP):
-        return task.namespace == SYSTEM_NAMESPACE
-    return host.spec.machine is not None and host.spec.machine.key == (task.namespace, task.spec.machine)
+def is_task_of_machine(task: HostTask, host: Host) -> bool:
+    """Whether the task is for the machine that holds the host now, in that machine's namespace and under its claim."""
+    machine = host.spec.machine
+    is_for_holder = machine is not None and machine.key == (task.namespace, task.spec.machine)
+    return is_for_holder and _is_under_latest_claim(task, host)
+
+
+def is_hub_task_of_claim(task: HostTask, host: Host) -> bool:
+    """Whether the hub itself made the task for the host's latest claim. No team can write in the hub's namespace."""
+    return task.namespace == SYSTEM_NAMESPACE and _is_under_latest_claim(task, host)
+
+
+def is_hub_task(task: HostTask, host: Host) -> bool:
+    """Whether the hub itself made the task, for a host that runs Hostward's agent. It needs no claim."""
+    return task.namespace == SYSTEM_NAMESPACE and task.spec.host == host.name and host.trusted and not host.southbound
+
+
+def _is_under_latest_claim(task: HostTask, host: Host) -> bool:
+    is_same_claim = bool(task.spec.claim_id) and task.spec.claim_id == host.spec.claim_id
+    return is_same_claim and task.spec.host == host.name and host.trusted and host.spec.dirty

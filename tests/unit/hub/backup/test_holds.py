@@ -9,7 +9,8 @@ from hostward.api.agents import AgentMove, AgentMoveSpec, AgentUpgrade, AgentUpg
 from hostward.api.capabilities import ClusterCapability, ClusterCapabilitySpec, Uninstall
 from hostward.api.clusters import HostwardClusterSpec, KubeadmCluster
 from hostward.api.holds import HELD, RESTORED, Expected, HoldReason, hold_of, new_hold, unheard
-from hostward.api.hosts import AccessStatus, Facts
+from hostward.api.host_facts import Facts
+from hostward.api.hosts import AccessStatus
 from hostward.api.machines import POD_RANGE
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import RELEASE, REVOKE, is_paused

@@ -9,18 +9,21 @@ from msgspec.structs import replace
 
 from hostward.api.agents import AgentMoveSpec, AgentUpgrade, AgentUpgradeSpec
 from hostward.api.agents import AgentUpgradePhase as Phase
-from hostward.api.hosts import Facts, Holder, HostStatus
-from hostward.api.meta import ObjectMeta
+from hostward.api.host_facts import Facts
+from hostward.api.hosts import Holder, HostStatus
+from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import PAUSED
 from hostward.api.tasks import Action, HostTaskStatus, TaskPhase
 from hostward.api.tasks import new_task as claim_task
+from hostward.base.clock import now
 from hostward.base.errors import HostwardError
-from hostward.hub.features.agents import progress
+from hostward.hub.features.agents import decide, move_progress
 from hostward.hub.features.agents.bundles import AgentBundles
-from hostward.hub.features.agents.decide import new_task, next_step
-from hostward.hub.features.agents.recipe import upgrade_steps
-from hostward.hub.features.agents.upgrade_state import State, standing
-from hostward.hub.gateway.task_order import in_turn
+from hostward.hub.features.agents.decide import new_task
+from hostward.hub.features.agents.steps import upgrade_steps
+from hostward.hub.features.agents.upgrade_state import AgentState, observe_agent
+from hostward.hub.gateway.task_types import TaskType, TaskTypes
+from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.status import Cause
 from hostward.wire import hub_move
 from hostward.wire import link_pb2 as pb
@@ -29,6 +32,16 @@ from tests.support.waiting import eventually
 
 BUILD = "b" * 16
 NEW = f"0.1.0+{BUILD}"
+
+
+TYPES = TaskTypes(
+    TaskType(Action.UPGRADE_AGENT, "Upgrade", None, may_deliver=tenancy.is_hub_task, exclusive=True),
+    TaskType(Action.CLEAN_UP, "Clean-up", None, may_deliver=tenancy.is_hub_task_of_claim),
+)
+
+
+def next_step(upgrade, agents, lacking):
+    return decide.next_step(upgrade, agents, lacking, now())
 
 
 def rollout(**spec):
@@ -51,49 +64,53 @@ def clean_up(phase=None):
 @pytest.mark.parametrize(
     ("seen", "tasks", "state", "words"),
     [
-        (host(), [], State.BEHIND, ""),
-        (host(version=f"0.1.0+{'a' * 16}"), [], State.BEHIND, ""),
-        (host(version=NEW, online=False), [], State.CURRENT, ""),
-        (host(version=NEW), [task(TaskPhase.RUNNING)], State.UPGRADING, ""),
-        (host(version=NEW), [task(TaskPhase.FAILED)], State.CURRENT, ""),
-        (host(online=False), [task(TaskPhase.RUNNING)], State.UPGRADING, "went offline"),
-        (host(online=False), [task(None)], State.OFFLINE, ""),
-        (host(online=False), [task(TaskPhase.TIMED_OUT)], State.FAILED, ""),
-        (host(), [task(TaskPhase.FAILED), task(None, attempt=2)], State.BEHIND, ""),
-        (host(), [task(TaskPhase.SUCCEEDED)], State.SKIPPED, "gone back"),
-        (host(), [clean_up()], State.BEHIND, "busy with the task hostward-system/cleanup-h"),
-        (host(claim_id="later"), [clean_up()], State.BEHIND, ""),
-        (host(approved=False), [], State.SKIPPED, "not approved"),
-        (host(annotations={PAUSED: ""}), [task(TaskPhase.RUNNING)], State.SKIPPED, "paused"),
-        (host(version="0.1.0+local"), [], State.SKIPPED, "by hand"),
-        (host(architecture="riscv64"), [], State.SKIPPED, "no bundle for riscv64"),
+        (host(), [], AgentState.BEHIND, ""),
+        (host(version=f"0.1.0+{'a' * 16}"), [], AgentState.BEHIND, ""),
+        (host(version=NEW, online=False), [], AgentState.CURRENT, ""),
+        (host(version=NEW), [task(TaskPhase.RUNNING)], AgentState.UPGRADING, ""),
+        (host(version=NEW), [task(TaskPhase.FAILED)], AgentState.CURRENT, ""),
+        (host(online=False), [task(TaskPhase.RUNNING)], AgentState.UPGRADING, "went offline"),
+        (host(online=False), [task(None)], AgentState.OFFLINE, ""),
+        (host(online=False), [task(TaskPhase.TIMED_OUT)], AgentState.FAILED, ""),
+        (host(), [task(TaskPhase.FAILED), task(None, attempt=2)], AgentState.BEHIND, ""),
+        (host(), [task(TaskPhase.SUCCEEDED)], AgentState.SKIPPED, "gone back"),
+        (host(), [clean_up()], AgentState.BEHIND, "busy with the task hostward-system/cleanup-h"),
+        (host(claim_id="later"), [clean_up()], AgentState.BEHIND, ""),
+        (host(approved=False), [], AgentState.SKIPPED, "not approved"),
+        (host(annotations={PAUSED: ""}), [task(TaskPhase.RUNNING)], AgentState.SKIPPED, "paused"),
+        (host(version="0.1.0+local"), [], AgentState.SKIPPED, "by hand"),
+        (host(architecture="riscv64"), [], AgentState.SKIPPED, "no bundle for riscv64"),
     ],
 )
-def test_where_a_host_stands(seen, tasks, state, words):
-    found = standing(seen, tasks, BUILD)
+def test_the_state_of_a_hosts_agent(seen, tasks, state, words):
+    found = observe_agent(seen, tasks, BUILD)
     assert (found.state, words in found.note, bool(found.note)) == (state, True, bool(words))
 
 
 def test_a_failure_is_forgiven_only_by_a_later_attempt_or_another_build():
     failed = [task(TaskPhase.FAILED, attempt=2)]
-    assert [standing(host(), failed, BUILD, n).state for n in (1, 2, 3)] == [State.FAILED, State.FAILED, State.BEHIND]
-    assert standing(host(), failed, "c" * 16).state is State.BEHIND
+    assert [observe_agent(host(), failed, BUILD, n).state for n in (1, 2, 3)] == [
+        AgentState.FAILED,
+        AgentState.FAILED,
+        AgentState.BEHIND,
+    ]
+    assert observe_agent(host(), failed, "c" * 16).state is AgentState.BEHIND
 
 
 def test_hosts_with_no_node_go_first_and_a_missing_bundle_holds_up_only_its_own():
     node = Holder(namespace="t", name="m", id="i")
     hosts = [
-        standing(each, [], BUILD) for each in (host("a", architecture="arm64"), host("b", machine=node), host("c"))
+        observe_agent(each, [], BUILD) for each in (host("a", architecture="arm64"), host("b", machine=node), host("c"))
     ]
     lacking = {"arm64": Cause("NoBundle", "No network.")}
-    assert [each.host.name for each in next_step(rollout(), hosts, lacking).turns] == ["c"]
+    assert [each.host.name for each in next_step(rollout(), hosts, lacking).start] == ["c"]
     assert next_step(rollout(), hosts[:1], lacking).why == ("NoBundle", f"Build {BUILD} is on 0 of 1 host. No network.")
 
 
 def test_a_host_that_fell_silent_keeps_its_place():
-    hosts = [standing(host(online=False), [task(TaskPhase.RUNNING)], BUILD), standing(host("b"), [], BUILD)]
+    hosts = [observe_agent(host(online=False), [task(TaskPhase.RUNNING)], BUILD), observe_agent(host("b"), [], BUILD)]
     decision = next_step(rollout(), hosts, {})
-    assert (decision.why.reason, list(decision.turns)) == ("HostsSilent", [])
+    assert (decision.why.reason, list(decision.start)) == ("HostsSilent", [])
 
 
 @given(st.lists(st.booleans(), max_size=25), st.integers(1, 6), st.integers(0, 2), st.randoms(use_true_random=False))
@@ -102,10 +119,10 @@ def test_any_rollout_keeps_to_its_limits_tries_each_host_once_and_ends(works, pa
     hosts = {f"h{n}": host(f"h{n}", online=random.random() < 0.7) for n in range(len(works))}
     tasks = {}
     while True:
-        seen = [standing(each, [tasks[name]] if name in tasks else [], BUILD) for name, each in hosts.items()]
+        seen = [observe_agent(each, [tasks[name]] if name in tasks else [], BUILD) for name, each in hosts.items()]
         decision, tally = next_step(upgrade, seen, {}), Counter(each.status.phase for each in tasks.values())
         assert decision.counts["total"] * 2 == sum(decision.counts.values())
-        for each in decision.turns:
+        for each in decision.start:
             assert each.host.name not in tasks
             assert each.host.status.link
             assert tally[TaskPhase.FAILED] <= tolerated
@@ -135,15 +152,15 @@ def test_any_rollout_keeps_to_its_limits_tries_each_host_once_and_ends(works, pa
         (TaskPhase.FAILED, None, ["CleanUp"]),
     ],
 )
-def test_an_upgrade_and_other_work_take_turns(upgrade, other, offered):
-    assert [each.spec.action for each in in_turn([task(upgrade), clean_up(other)], host())] == offered
+def test_an_upgrade_and_other_work_never_overlap(upgrade, other, offered):
+    assert [each.spec.action for each in TYPES.to_offer([task(upgrade), clean_up(other)], host())] == offered
 
 
 def test_an_upgrade_needs_no_claim_but_a_trusted_host_and_the_hubs_namespace():
     own = task(None)
-    assert in_turn([own], host(dirty=False, claim_id="")) == [own]
-    assert in_turn([own], host(revoked=True)) == in_turn([own], host("other")) == []
-    assert in_turn([replace(own, metadata=replace(own.metadata, namespace="team"))], host()) == []
+    assert TYPES.to_offer([own], host(dirty=False, claim_id="")) == [own]
+    assert TYPES.to_offer([own], host(revoked=True)) == TYPES.to_offer([own], host("other")) == []
+    assert TYPES.to_offer([replace(own, metadata=replace(own.metadata, namespace="team"))], host()) == []
 
 
 def test_the_steps_are_of_the_oldest_sort_leave_no_record_and_parse():
@@ -154,22 +171,27 @@ def test_the_steps_are_of_the_oldest_sort_leave_no_record_and_parse():
 
 def test_what_an_agent_said_of_one_address_does_not_count_for_another():
     first, report = AgentMoveSpec(host="a.invalid"), pb.SettingReport(state=msgspec.json.encode(hub_move.State(True)))
-    seen = replace(host(), status=HostStatus(conditions=(progress.reported(first, report),)))
-    assert progress.of(seen, first).reason == "Moved"
-    for other in (replace(first, host="b.invalid"), replace(first, link_port=744), replace(first, web_port=1)):
-        assert progress.of(seen, other).reason == "NotTold"
+    moved, answer = move_progress.status_from_report(first, report)
+    as_first_release_stored_it = Condition(type="Moved", status="True", reason="Moved", message=f"{first}: There.")
+    for status in (HostStatus(conditions=(moved,), move=answer), HostStatus(conditions=(as_first_release_stored_it,))):
+        seen = replace(host(), status=status)
+        assert move_progress.progress_of(seen, first).reason == "Moved"
+        for other in (replace(first, host="b.invalid"), replace(first, link_port=744), replace(first, web_port=1)):
+            assert move_progress.progress_of(seen, other).reason == "NotTold"
 
 
 @given(st.binary(max_size=40), st.text(max_size=20))
 def test_an_answer_that_is_an_error_or_noise_is_never_taken_for_a_move(state, error):
-    found = progress.reported(AgentMoveSpec(host="a.invalid"), pb.SettingReport(state=state, error=error))
+    found, _ = move_progress.status_from_report(
+        AgentMoveSpec(host="a.invalid"), pb.SettingReport(state=state, error=error)
+    )
     assert found.status == "False"
     assert "\n" not in found.message
 
 
 def test_a_move_is_ready_once_no_agent_would_be_stranded():
     tallies = [Counter(Moved=1, NotTold=1), Counter(Moved=1, Told=1), Counter(Moved=2)]
-    found = [progress.ready(AgentMoveSpec(host="a.invalid"), tally) for tally in tallies]
+    found = [move_progress.ready_condition(AgentMoveSpec(host="a.invalid"), tally) for tally in tallies]
     assert [(each.status, each.reason) for each in found] == [("False", "NotTold"), ("True", "Told"), ("True", "Moved")]
 
 
@@ -177,7 +199,7 @@ async def test_a_bundle_that_is_still_being_made_has_not_failed():
     async def bundle_for(_):
         raise HostwardError("No network.")
 
-    supply = AgentBundles(None, BUILD, bundle_for)
-    assert ("getting the agent" in supply.lack("arm64"), supply.has_failed("arm64")) == (True, False)
-    await eventually(lambda: supply.has_failed("arm64"))
-    assert supply.lack("arm64").endswith("No network.")
+    bundles = AgentBundles(None, BUILD, bundle_for)
+    assert ("getting the agent" in bundles.why_missing("arm64"), bundles.has_failed("arm64")) == (True, False)
+    await eventually(lambda: bundles.has_failed("arm64"))
+    assert bundles.why_missing("arm64").endswith("No network.")

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hostward.api.hosts import Clone, Facts, Smbios
+from hostward.api.host_facts import Facts, Smbios
+from hostward.api.hosts import Clone
 from hostward.api.machines import MachinePhase
 from hostward.api.schema import DNS_LABEL
 from hostward.api.tasks import TaskPhase

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from hostward.api.clusters import HostwardClusterSpec, KubeadmCluster
 from hostward.api.founding import FOUNDING
-from hostward.api.hosts import Facts, Nic
+from hostward.api.host_facts import Facts, Nic
 from hostward.api.names import ALLOW_DELETION, FORCE_DELETE, PAUSED
 from hostward.api.tasks import StepStatus, TaskPhase
 from hostward.hub.features.machines.decide import Act, held_by_protection, next_step, next_step_in_deletion

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from hostward.agent.dhcp import config
 from hostward.api import ipv4
 from hostward.api.address_plan import AddressPlan, fault_in
-from hostward.api.hosts import Facts, Nic
+from hostward.api.host_facts import Facts, Nic
 from hostward.api.meta import ObjectMeta
 from hostward.api.network_bindings import Bindings
 from hostward.api.network_definitions import (

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from hostward.api.clusters import HostwardClusterSpec, KubeadmCluster
 from hostward.api.core import NodeAddress
-from hostward.api.hosts import Facts, Nic, UsedNetwork
+from hostward.api.host_facts import Facts, Nic, UsedNetwork
 from hostward.hub.features.machines.drift import drift_of, node_address_of
 from hostward.hub.runtime import subnets
 from tests.support import objects

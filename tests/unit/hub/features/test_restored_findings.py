@@ -3,7 +3,8 @@
 import pytest
 
 from hostward.api.holds import Expected, HoldReason, unheard
-from hostward.api.hosts import Facts, Findings, Host, HostSpec, HostStatus, Kept
+from hostward.api.host_facts import Facts, Findings
+from hostward.api.hosts import Host, HostSpec, HostStatus, Kept
 from hostward.api.meta import ObjectMeta
 from hostward.hub.features.enrolment.restored import verdict
 from hostward.wire import link_pb2 as pb

@@ -1,6 +1,6 @@
 import pytest
 
-from hostward.api.hosts import DelayFile, Facts, Logind
+from hostward.api.host_facts import DelayFile, Facts, Logind
 from hostward.api.machines import SHUTDOWN_SECONDS, Bootstrap
 from hostward.base.errors import HostwardError
 from hostward.bootstrap.shutdown import Shutdown

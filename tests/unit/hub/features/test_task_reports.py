@@ -1,6 +1,34 @@
-from hostward.api.tasks import TaskPhase
+import msgspec
+import pytest
+
+from hostward.api.tasks import Action, StepStatus, TaskPhase
 from hostward.hub.gateway import task_reports
+from hostward.hub.gateway.task_types import TaskType
 from hostward.wire import link_pb2 as pb
+
+INSTALL = TaskType(Action.INSTALL, "Install", None)
+
+
+@pytest.mark.parametrize(
+    ("report", "number", "name"),
+    [
+        (pb.TaskReport(steps=[pb.StepReport(number=2, name="fetch", state="RUNNING")], waiting_for="room"), 2, "fetch"),
+        (pb.TaskReport(steps=[pb.StepReport(number=2, state="SUCCEEDED")], waiting_for="room"), 3, ""),
+        (pb.TaskReport(waiting_for="room"), 0, ""),
+        # As agents of release 0.1.0 report it:
+        (pb.TaskReport(steps=[pb.StepReport(number=2, name="fetch, waiting: room", state="RUNNING")]), 2, "fetch"),
+        (pb.TaskReport(steps=[pb.StepReport(name="waiting: room", state="RUNNING")]), 0, ""),
+    ],
+)
+def test_a_wait_is_a_field_of_the_last_step(report, number, name):
+    steps = task_reports.steps_of(report)
+    assert (steps[-1].number, steps[-1].name, steps[-1].waiting_for) == (number, name, "room")
+    assert "waiting: room" in task_reports.ready(INSTALL, TaskPhase.RUNNING, 5, steps).message
+
+
+def test_a_wait_that_the_first_release_stored_in_a_name_is_read():
+    step = msgspec.json.decode(b'{"number": 1, "name": "fetch, waiting: room", "phase": "Running"}', type=StepStatus)
+    assert (step.name, step.waiting_for) == ("fetch", "room")
 
 
 def steps_of(*outputs):
@@ -10,7 +38,7 @@ def steps_of(*outputs):
 
 def test_a_failure_names_the_step_its_exit_code_and_the_end_of_its_output():
     steps = steps_of("".join(f"line {number}\n\n" for number in range(9)))
-    message = task_reports.ready("Install", TaskPhase.FAILED, 5, steps).message
+    message = task_reports.ready(INSTALL, TaskPhase.FAILED, 5, steps).message
     assert message.splitlines() == [
         "Install failed at step 4 of 5 (kubeadm join), exit 1:",
         "  ...",

@@ -35,7 +35,7 @@ from hostward.kube.codec import to_json
 from hostward.kube.errors import Conflict
 from hostward.wire import link_pb2 as pb
 from hostward.wire.access import ACCOUNTS_LIMIT, MESSAGE_LIMIT
-from hostward.wire.protocol import ACCESS_SETTING, UNKNOWN_SETTING
+from hostward.wire.protocol import ACCESS_SETTING
 
 REPORT_LIMIT = 2**21
 _Accounts = Annotated[tuple[Account, ...], Meta(max_length=2 * ACCOUNTS_LIMIT)]
@@ -141,7 +141,7 @@ class _Channel:
 
     def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
         self._in_use, self._error = True, printable(shortened(report.error, MESSAGE_LIMIT))
-        if report.error == UNKNOWN_SETTING:
+        if report.error_code == pb.SettingReport.UNKNOWN_SETTING:
             self._error = "Its agent is too old to keep users. Paste a line from `hostward token create` on it."
             self._offered = NOBODY
         elif report.state:

@@ -1,14 +1,14 @@
-"""The hub's own build of the agent: its bundle for each architecture, and the steps that install it."""
+"""Builds the hub's own agent into a bundle for each architecture, and gives the steps that install one."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
 from hostward.api.hosts import Host
-from hostward.api.tasks import HostTask, TaskPhase
+from hostward.api.tasks import HostTask, TaskPhase, TaskReason
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, describe
-from hostward.hub.features.agents.recipe import upgrade_steps
+from hostward.hub.features.agents.steps import upgrade_steps
 from hostward.hub.runtime.status import condition, save_status
 from hostward.install.bundle import Bundle
 from hostward.kube.client import Client
@@ -18,6 +18,8 @@ _RETRY_SECONDS = 60
 
 
 class AgentBundles:
+    """The bundles of the hub's build. Each is made in the background when it is first needed."""
+
     def __init__(self, client: Client, build: str, bundle_for: Callable[[str], Awaitable[Bundle]]) -> None:
         self.build = build
         self._client = client
@@ -26,12 +28,12 @@ class AgentBundles:
         self._making: dict[str, asyncio.Task[None]] = {}
         self._failures: dict[str, tuple[float, str]] = {}
 
-    def lack(self, architecture: str) -> str:
-        """Why there is no bundle, or nothing. A first one takes a while, so it is made in the background."""
+    def why_missing(self, architecture: str) -> str:
+        """Say why there is no bundle for an architecture, and start making it. Empty if there is one."""
         if architecture in self._bundles:
             return ""
-        again, failure = self._failures.get(architecture, (0.0, ""))
-        if architecture not in self._making and time.monotonic() >= again:
+        retry_at, failure = self._failures.get(architecture, (0.0, ""))
+        if architecture not in self._making and time.monotonic() >= retry_at:
             self._making[architecture] = asyncio.create_task(self._make(architecture))
         return failure or f"The hub is getting the agent for {architecture} ready."
 
@@ -52,15 +54,16 @@ class AgentBundles:
             del self._making[architecture]
 
     async def steps(self, task: HostTask, host: Host) -> pb.Task | None:
+        """Work out the steps of a task that upgrades an agent."""
         architecture = host.status.facts.architecture
         if task.spec.build != self.build:
             message = f"The hub has build {self.build} of the agent now, and not {task.spec.build}."
             if task.status.phase is not TaskPhase.RUNNING:  # another replica may have it, or the controller drops it
                 raise HostwardError(message)
-            lost = condition("Ready", False, TaskPhase.CANCELLED, f"The host never got this task. {message}")
+            lost = condition("Ready", False, TaskReason.CANCELLED, f"The host never got this task. {message}")
             await save_status(self._client, task, [lost], phase=TaskPhase.CANCELLED)
             return None
-        if lack := self.lack(architecture):
-            raise HostwardError(lack)
+        if missing := self.why_missing(architecture):
+            raise HostwardError(missing)
         seconds = int(parse_duration(task.spec.connect_timeout).total_seconds())
         return upgrade_steps(task.journal_id, architecture, self._bundles[architecture].sha256, seconds)

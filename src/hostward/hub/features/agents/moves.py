@@ -1,4 +1,4 @@
-"""The setting that tells agents the hub's new address, and the count of who has it."""
+"""Sends agents the hub's new address as a setting, and counts the agents that have it."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -7,15 +7,14 @@ from typing import Generic
 import msgspec
 from msgspec.structs import replace
 
-from hostward.api.agents import MOVE_NAME, MOVED, AgentMove, AgentMoveSpec
-from hostward.api.meta import Condition, Key, find_condition
+from hostward.api.agents import MOVE_NAME, MOVED, AgentMove, AgentMoveSpec, MoveReason
+from hostward.api.meta import find_condition
 from hostward.api.names import is_paused
-from hostward.hub.features.agents import progress
+from hostward.hub.features.agents import move_progress
 from hostward.hub.gateway.session import R
 from hostward.hub.gateway.settings import revision_of
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.status import save_status
-from hostward.kube.controller import Controller
 from hostward.kube.informer import Informer
 from hostward.wire import hub_move
 from hostward.wire import link_pb2 as pb
@@ -23,7 +22,7 @@ from hostward.wire.protocol import MOVE_SETTING
 
 
 class MoveSource(Generic[R]):
-    """For hosts, or for clusters."""
+    """The source of the setting, for the agents of either hosts or clusters."""
 
     name = MOVE_SETTING
 
@@ -33,9 +32,10 @@ class MoveSource(Generic[R]):
 
     def on_change(self, wake: Callable[[str], None]) -> None:
         def changed(old: AgentMove | None, new: AgentMove | None) -> None:
-            if not (old and new and (old.spec, is_paused(old)) == (new.spec, is_paused(new))):
-                for subject in self._subjects.all():
-                    wake(str(subject.key))
+            if old and new and old.spec == new.spec and is_paused(old) == is_paused(new):
+                return
+            for subject in self._subjects.all():
+                wake(str(subject.key))
 
         self._context.caches.agent_moves.subscribe(changed)
 
@@ -44,6 +44,8 @@ class MoveSource(Generic[R]):
 
 
 class _Channel(Generic[R]):
+    """The setting on one agent's connection."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._in_use = False
@@ -52,52 +54,55 @@ class _Channel(Generic[R]):
 
     def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
         self._in_use = True
-        self._report = report if latest or report.error else self._report
+        if latest or report.error:
+            self._report = report
 
     def document(self, subject: R) -> bytes | None:
-        """An agent that has never heard of a move is sent nothing. One that has must hear that it is off."""
+        """Give the setting.
+
+        An agent that has never heard of a move gets none; one that has must hear that it is off.
+        """
         move = self._context.caches.agent_moves.get(MOVE_NAME)
-        self._target = to = move.spec if move else None
-        self._in_use = self._in_use or to is not None
-        place = hub_move.Place(to.host, to.link_port, to.web_port) if to else None
+        target = move.spec if move else None
+        self._target = target
+        self._in_use = self._in_use or target is not None
+        place = hub_move.Place(target.host, target.link_port, target.web_port) if target else None
         document = msgspec.json.encode(hub_move.Document(hub_move.VERSION, place))
-        if move and is_paused(move):  # as after a restore: no one is told, but those who were still show their arrival
-            self._target = to if self._report and self._report.revision == revision_of(document) else None
+        if move and is_paused(move):  # as after a restore: no agent is told, but those that were still report
+            was_told = self._report is not None and self._report.revision == revision_of(document)
+            self._target = target if was_told else None
             return None
         return document if self._in_use else None
 
     async def before_sending(self, subject: R) -> None:
-        """Once it may have another address, nothing may go on saying that it has the last."""
+        """Clear the agent's last answer, which may be about another address."""
         self._report = None
-        await self._show(subject, None)
+        await self._clear_answer(subject)
 
     async def record(self, subject: R) -> None:
         if not self._context.caches.agent_moves.get(MOVE_NAME):
-            await self._show(subject, None)
+            await self._clear_answer(subject)
         elif self._report and self._target:
-            await self._show(subject, progress.reported(self._target, self._report))
+            moved, answer = move_progress.status_from_report(self._target, self._report)
+            await save_status(self._context.client, subject, [moved], move=answer)
 
-    async def _show(self, subject: R, wanted: Condition | None) -> None:
-        if wanted:
-            await save_status(self._context.client, subject, [wanted])
-        elif find_condition(subject.status.conditions, MOVED):
+    async def _clear_answer(self, subject: R) -> None:
+        if find_condition(subject.status.conditions, MOVED):
             others = tuple(each for each in subject.status.conditions if each.type != MOVED)
-            await self._context.client.replace_status(subject, replace(subject.status, conditions=others))
+            await self._context.client.replace_status(subject, replace(subject.status, conditions=others, move=None))
 
 
-def move_controller(context: Context) -> Controller:
-    caches, the_move = context.caches, [Key("", MOVE_NAME)]
-
-    async def reconcile(key: Key) -> None:
-        move = caches.agent_moves.get(key.name)
-        if move and not is_paused(move):
-            agents = progress.with_agents(caches.hosts.all(), caches.clusters.all())
-            tally = Counter(progress.of(each, move.spec).reason for each in agents)
-            counts = {"moved": tally[progress.MOVED], "told": tally[progress.TOLD], "untold": tally[progress.UNTOLD]}
-            await save_status(context.client, move, [progress.ready(move.spec, tally)], total=len(agents), **counts)
-
-    controller = Controller("agent move", reconcile, workers=1, rest=0.5)
-    controller.watch(caches.agent_moves)
-    controller.watch(caches.hosts, lambda _: the_move, aspect=lambda host: (host.spec, host.status.conditions))
-    controller.watch(caches.clusters, lambda _: the_move, aspect=lambda each: (each.spec, each.status.conditions))
-    return controller
+async def reconcile_move(context: Context, move: AgentMove) -> None:
+    """Count the agents that have moved, have been told, or have not, in the AgentMove's status."""
+    caches = context.caches
+    agents = move_progress.with_agents(caches.hosts.all(), caches.clusters.all())
+    counts = Counter(move_progress.progress_of(agent, move.spec).reason for agent in agents)
+    await save_status(
+        context.client,
+        move,
+        [move_progress.ready_condition(move.spec, counts)],
+        total=len(agents),
+        moved=counts[MoveReason.MOVED],
+        told=counts[MoveReason.TOLD],
+        untold=counts[MoveReason.NOT_TOLD],
+    )

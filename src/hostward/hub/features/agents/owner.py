@@ -22,19 +22,25 @@ from hostward.kube.lease import Election, LeadershipLost
 log = logging.getLogger(__name__)
 
 LEASE = "hub-agent-upgrades"
-_LOOK_EVERY = 1.0
+_POLL_SECONDS = 1.0
 
 
 def is_for_another_hub(upgrades: Iterable[AgentUpgrade], own_build: str, other_builds: Collection[str]) -> bool:
+    """Whether the newest upgrade asks for a build that only another live hub has."""
     wanted = newest_build(upgrades)
     return wanted != own_build and wanted in other_builds
 
 
 class AgentUpgradeOwner:
+    """Holds the lease that lets one hub run the AgentUpgrades."""
+
     def __init__(
         self, lease_client: Client, upgrades: Informer[AgentUpgrade], replicas: Replicas, scope: Scope, build: str
     ) -> None:
-        self._upgrades, self._replicas, self._scope, self.build = upgrades, replicas, scope, build
+        self._upgrades = upgrades
+        self._replicas = replicas
+        self._scope = scope
+        self.build = build
         identity = f"{scope.lease}/{secrets.token_hex(4)}"
         self._election = Election(
             lease_client, SYSTEM_NAMESPACE, LEASE, identity, duration=30, renew_deadline=20, retry=5
@@ -58,9 +64,9 @@ class AgentUpgradeOwner:
                 log.warning("%s", lost)
 
     def _was_of_this_scope(self, holder: str) -> bool:
-        """Such a holder has lost the scope's own lease to us, so its lease need not be waited out."""
+        """Whether the holder is of this scope. It has then lost the scope's lease, and need not be waited for."""
         return holder.partition("/")[0] == self._scope.lease
 
     async def _until(self, *, for_another: bool) -> None:
         while self.is_for_another_hub() != for_another:
-            await asyncio.sleep(_LOOK_EVERY)
+            await asyncio.sleep(_POLL_SECONDS)

@@ -1,6 +1,6 @@
-"""Where one host's agent stands against a build."""
+"""Works out how far one host's agent is from running a build."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -8,12 +8,13 @@ from hostward.api.hosts import Host
 from hostward.api.meta import ready_message
 from hostward.api.names import is_paused
 from hostward.api.tasks import HostTask
-from hostward.hub.gateway import task_order
 from hostward.install.bundle import ARCHITECTURES
 from hostward.wire import builds
 
 
-class State(StrEnum):
+class AgentState(StrEnum):
+    """Where a host's agent is in an upgrade, as `hostward agents list` shows it."""
+
     CURRENT = "Current"
     UPGRADING = "Upgrading"
     BEHIND = "Behind"
@@ -22,40 +23,60 @@ class State(StrEnum):
     SKIPPED = "Skipped"
 
 
-class Standing(NamedTuple):
+class ObservedAgent(NamedTuple):
+    """One host's agent, compared with a build."""
+
     host: Host
-    state: State
+    state: AgentState
     note: str = ""
     """For a host that is behind: why it cannot begin now."""
     task: HostTask | None = None
     """Its latest try at this build."""
 
 
-def standing(host: Host, tasks: Collection[HostTask], build: str, attempt: int = 1) -> Standing:
-    """`tasks` are all of the host's. A try from before `attempt` is forgiven."""
-    tries = (task for task in tasks if task_order.upgrades_agent(task) and task.spec.build == build)
+def _is_open_under_latest_claim(task: HostTask, host: Host) -> bool:
+    return not task.ended and not is_paused(task) and host.spec.dirty and task.spec.claim_id == host.spec.claim_id
+
+
+def observe_agent(
+    host: Host,
+    tasks: Collection[HostTask],
+    build: str,
+    attempt: int = 1,
+    is_due: Callable[[HostTask, Host], bool] = _is_open_under_latest_claim,
+) -> ObservedAgent:
+    """Work out the state of a host's agent from all of the host's tasks. A failure from before `attempt` is ignored.
+
+    `is_due` says whether another task keeps the host busy. The hub passes its own delivery rules; the default is close
+    enough for a listing.
+    """
+    tries = (task for task in tasks if task.upgrades_agent and task.spec.build == build)
     task = max(tries, key=lambda each: (not each.ended, each.spec.attempt), default=None)
-    obstacle, online = _obstacle(host), host.status.link is not None
+    obstacle = _why_skipped(host)
+    online = host.status.link is not None
     # A new agent on trial reports its build already, and may yet be put back.
-    if task and task_order.is_under_way(task) and not obstacle:
-        silent = "It went offline during the upgrade."
-        return Standing(host, State.UPGRADING, ready_message(task.status.conditions) if online else silent, task)
+    if task and task.running and not obstacle:
+        note = ready_message(task.status.conditions) if online else "It went offline during the upgrade."
+        return ObservedAgent(host, AgentState.UPGRADING, note, task)
     if builds.build_of(host.status.facts.agent_version) == build:
-        return Standing(host, State.CURRENT, task=task)
+        return ObservedAgent(host, AgentState.CURRENT, task=task)
     if obstacle:
-        return Standing(host, State.SKIPPED, obstacle, task)
+        return ObservedAgent(host, AgentState.SKIPPED, obstacle, task)
     if task and task.ended and task.spec.attempt >= attempt:
         if task.succeeded:
-            return Standing(host, State.SKIPPED, "It was upgraded, and has gone back to another build since.", task)
-        return Standing(host, State.FAILED, ready_message(task.status.conditions), task)
+            return ObservedAgent(
+                host, AgentState.SKIPPED, "It was upgraded, and has gone back to another build since.", task
+            )
+        return ObservedAgent(host, AgentState.FAILED, ready_message(task.status.conditions), task)
     if not online:
-        return Standing(host, State.OFFLINE, task=task)
-    if other := next((each for each in tasks if each is not task and task_order.is_due(each, host)), None):
-        return Standing(host, State.BEHIND, f"It is busy with the task {other.key}.", task)
-    return Standing(host, State.BEHIND, task=task)
+        return ObservedAgent(host, AgentState.OFFLINE, task=task)
+    if other := next((each for each in tasks if each is not task and is_due(each, host)), None):
+        return ObservedAgent(host, AgentState.BEHIND, f"It is busy with the task {other.key}.", task)
+    return ObservedAgent(host, AgentState.BEHIND, task=task)
 
 
-def _obstacle(host: Host) -> str:
+def _why_skipped(host: Host) -> str:
+    """Say why the hub cannot upgrade this host's agent, or give an empty string."""
     facts = host.status.facts
     if not host.trusted:
         return "Its key is revoked." if host.spec.revoked else "It is not approved."

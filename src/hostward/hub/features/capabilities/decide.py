@@ -13,7 +13,6 @@ from hostward.base.text import quoted
 from hostward.hub.features.capabilities.uninstall import Agent, is_removing
 from hostward.hub.runtime.status import Cause, condition
 from hostward.wire.capabilities import Description
-from hostward.wire.protocol import UNKNOWN_SETTING
 
 
 def described(known: Sequence[Description], name: str) -> Description:
@@ -63,7 +62,7 @@ class Seen:
             (all(each.name != capability.spec.capability for each in self.known), "the hub has no such capability."),
             (away and away.reason == "ClusterMissing", "the cluster is gone."),
             (away and away.reason == "NoAgent", "the cluster has none."),
-            (sync and sync.error == UNKNOWN_SETTING, "it is too old to have this capability."),
+            (sync and sync.agent_too_old, "it is too old to have this capability."),
             (FORCE_DELETE in capability.metadata.annotations, "the uninstall was forced."),
         )
         return Agent(
@@ -86,7 +85,7 @@ def readiness(seen: Seen, uninstall: UninstallStatus | None) -> Condition:
         return _not(why)
     if sync is None:
         return _not(Cause("Syncing", "The cluster agent has yet to confirm it."))
-    if sync.error == UNKNOWN_SETTING:
+    if sync.agent_too_old:
         return _not(
             Cause("AgentTooOld", "The cluster agent is too old to have this capability. Give it a newer image.")
         )
@@ -115,7 +114,7 @@ def warning(found: ClusterCapability | None) -> str:
         return "An uninstall is under way, and installing cancels it."
     if found and is_paused(found):
         return "It is paused, so the change has no effect until that ends."
-    if found and found.status.sync and found.status.sync.error == UNKNOWN_SETTING:
+    if found and found.status.sync and found.status.sync.agent_too_old:
         return "The cluster agent is too old to have this capability."
     return ""
 

@@ -80,6 +80,7 @@ class _Channel:
             error = error or "The agent's report cannot be read."
         generation, stored = found.metadata.generation, found.status.conditions
         sync = Sync(
+            agent_too_old=report.error_code == pb.SettingReport.UNKNOWN_SETTING,
             at=self._heard_at,
             enabled=state.running,
             revision=report.revision,

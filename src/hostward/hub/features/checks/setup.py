@@ -3,7 +3,7 @@
 from hostward.api.tasks import Action
 from hostward.hub.features.checks.controller import Checks
 from hostward.hub.features.checks.tasks import check_steps
-from hostward.hub.gateway.task_dispatcher import TaskType
+from hostward.hub.gateway.task_types import TaskType
 from hostward.hub.manager import Manager
 
 

@@ -21,7 +21,7 @@ from hostward.kube.errors import KubeError
 from hostward.wire import link_pb2 as pb
 from hostward.wire import network_policy as wire
 from hostward.wire.network_policy import Reason
-from hostward.wire.protocol import NETWORK_POLICY_SETTING, UNKNOWN_SETTING
+from hostward.wire.protocol import NETWORK_POLICY_SETTING
 
 _REMOVAL = wire.Document(wire.VERSION)
 _LEFT_TO_CLEAN_UP = wire.Document(wire.VERSION, left_to_clean_up=True)
@@ -143,7 +143,7 @@ class _Channel:
 
 def state_in(report: pb.SettingReport) -> wire.State | None:
     """None if the host runs no enforcer, and has not been asked to."""
-    if report.error == UNKNOWN_SETTING:
+    if report.error_code == pb.SettingReport.UNKNOWN_SETTING:
         return wire.State(wire.Status(Reason.AGENT_TOO_OLD, "Its agent is too old to enforce network policies."))
     if report.error:
         return wire.State(wire.Status(Reason.FAILED, report.error))

@@ -9,7 +9,8 @@ import msgspec
 
 from hostward.api.holds import HELD, Cause, Expected, Hold, HoldReason, cause_of, hold_for, hold_of
 from hostward.api.host_access import digest_of
-from hostward.api.hosts import Findings, Host
+from hostward.api.host_facts import Findings
+from hostward.api.hosts import Host
 from hostward.api.rosters import AccessRosterSpec, Account, roster_of
 from hostward.base.json_text import decode_json
 from hostward.hub.gateway.facts import facts_of, footprint_claim_of

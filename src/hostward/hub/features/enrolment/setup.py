@@ -8,8 +8,9 @@ from hostward.hub.features.enrolment.newcomers import first_status
 from hostward.hub.features.enrolment.registry import HostRegistry
 from hostward.hub.features.enrolment.retirement import retirement_controller, stop_steps
 from hostward.hub.features.enrolment.tokens import TokenReconciler
-from hostward.hub.gateway.task_dispatcher import TaskType
+from hostward.hub.gateway.task_types import TaskType
 from hostward.hub.manager import Enrolment, Manager
+from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.reconcilers import Reconciler
 
 
@@ -18,7 +19,15 @@ def setup(manager: Manager) -> None:
     parts = manager.parts
     manager.enrolment = Enrolment(HostRegistry(parts.replica), ClusterAgentRegistry(parts.replica), first_status)
     manager.add_host_setting(HostInfoSource(parts.replica.events))
-    manager.add_task_types(TaskType(Action.STOP, "Stopping the install", stop_steps))
+    manager.add_task_types(
+        TaskType(
+            Action.STOP,
+            "Stopping the install",
+            stop_steps,
+            may_deliver=tenancy.is_hub_task_of_claim,
+            runs_while_retiring=True,
+        )
+    )
 
     tokens = TokenReconciler(parts.leader)
     manager.add_reconciler(

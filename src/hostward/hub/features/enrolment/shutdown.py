@@ -8,7 +8,8 @@ import re
 from dataclasses import dataclass
 from posixpath import basename
 
-from hostward.api.hosts import Host, Logind
+from hostward.api.host_facts import Logind
+from hostward.api.hosts import Host
 from hostward.api.machines import SHUTDOWN_SECONDS, HostwardMachine
 from hostward.hub.runtime import tenancy
 

@@ -9,7 +9,8 @@ import yaml
 from hostward.api.clusters import REACHABLE, HostwardCluster
 from hostward.api.core import ConfigMap
 from hostward.api.founding import founds
-from hostward.api.hosts import Facts, Host, HostWipe
+from hostward.api.host_facts import Facts
+from hostward.api.hosts import Host, HostWipe
 from hostward.api.machines import POD_RANGE, HostwardMachine, Role
 from hostward.api.meta import is_condition_true
 from hostward.api.names import attempt_of, is_moving

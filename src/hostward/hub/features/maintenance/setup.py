@@ -4,7 +4,7 @@ from hostward.api.tasks import Action
 from hostward.hub.features.maintenance.controller import Maintenances
 from hostward.hub.features.maintenance.reboots import RebootSteps
 from hostward.hub.features.maintenance.sweep import sweep_controller
-from hostward.hub.gateway.task_dispatcher import TaskType
+from hostward.hub.gateway.task_types import TaskType
 from hostward.hub.manager import Manager
 from hostward.hub.slots.controller import slot_controller
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from hostward.api.hosts import Host, HostPhase, Nic
+from hostward.api.host_facts import Nic
+from hostward.api.hosts import Host, HostPhase
 from hostward.api.names import DECLARED_MAC
 from hostward.wire.broker import Member, NicChoice, Refused, Standing
 from hostward.wire.patterns import INTERFACE, MAC

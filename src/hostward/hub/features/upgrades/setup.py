@@ -3,7 +3,7 @@
 from hostward.api.tasks import Action
 from hostward.hub.features.upgrades.controller import Upgrades
 from hostward.hub.features.upgrades.steps import UpgradeSteps
-from hostward.hub.gateway.task_dispatcher import TaskType
+from hostward.hub.gateway.task_types import TaskType
 from hostward.hub.manager import Manager
 
 
