@@ -8,7 +8,7 @@ import msgspec
 import yaml
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from hostward.agent.access.wishes import wish_for
+from hostward.agent.access.desired import desired_account
 from hostward.api.meta import ObjectMeta
 from hostward.api.pools import HostPool
 from hostward.api.users import HostUser, HostUserSpec
@@ -83,7 +83,7 @@ def _account():
 
 
 def setting_states():
-    held, problem = wish_for(_account()).held, access.Problem("Conflict", "Why.", "team/dana")
+    held, problem = desired_account(_account()).held, access.Problem("Conflict", "Why.", "team/dana")
     state = access.State((held,), (held,), (problem,), access.Repair(1, "a"))
     return [msgspec.json.encode(each) for each in (state, hub_move.State(arrived=True, problem="a"))]
 

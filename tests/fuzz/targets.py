@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from google.protobuf.message import DecodeError
 
-from hostward.agent.access import wishes
+from hostward.agent.access import desired
 from hostward.api.agents import AgentMoveSpec
 from hostward.api.selectors import parse_selector
 from hostward.api.tasks import Action
@@ -121,7 +121,7 @@ def setting_state(data):
 
 
 def users_setting(data):
-    for wish in wishes.read(data).accounts.values():
+    for wish in desired.parse_document(data).accounts.values():
         assert all(key.line.splitlines() == [key.line] for key in wish.keys)
 
 

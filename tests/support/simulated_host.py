@@ -12,7 +12,7 @@ import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec.structs import replace
 
-from hostward.agent.access import wishes
+from hostward.agent.access import desired
 from hostward.agent.tunnel import Tunnel
 from hostward.base.errors import HostwardError
 from hostward.base.supervise import cancel
@@ -23,7 +23,7 @@ from hostward.wire.token import SERVER_NAME
 from tests.support.waiting import eventually
 
 State = pb.TaskReport
-_read_wishes = functools.lru_cache(8)(wishes.read)  # a whole fleet gets the same
+_read_wishes = functools.lru_cache(8)(desired.parse_document)  # a whole fleet gets the same
 
 
 class SimulatedHost:

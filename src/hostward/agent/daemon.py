@@ -3,31 +3,31 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from hostward.agent.access.keeper import Access
-from hostward.agent.access.places import LEDGER
-from hostward.agent.dhcp.keeper import Dhcp
+from hostward.agent.access.applier import AccessApplier
+from hostward.agent.access.paths import LEDGER
+from hostward.agent.dhcp.applier import DhcpApplier
+from hostward.agent.enrolment import Enrolment
 from hostward.agent.examination import findings
 from hostward.agent.examination.containers import RUNTIMES, ContainerWatcher
 from hostward.agent.examination.volumes import VolumeNotes
-from hostward.agent.host_info import HostFile
-from hostward.agent.hub_move import MoveKeeper
-from hostward.agent.joining import Joining
+from hostward.agent.host_info import HostInfoApplier
+from hostward.agent.hub_move import MoveApplier
 from hostward.agent.journal import Journal
 from hostward.agent.outbox import Outbox
-from hostward.agent.pod_network.enforcer_keeper import EnforcerKeeper
-from hostward.agent.pod_network.keeper import PodNetwork
+from hostward.agent.pod_network.applier import PodNetworkApplier
+from hostward.agent.pod_network.enforcer_applier import EnforcerApplier
 from hostward.agent.record import Record
 from hostward.agent.runner import Runner
-from hostward.agent.settings import Keeper, Settings
+from hostward.agent.settings import SettingApplier, Settings
 from hostward.agent.shell import Shell
 from hostward.agent.state import StateDir
-from hostward.agent.steps import Steps
+from hostward.agent.steps import StepExecutor
 from hostward.agent.tunnel import Tunnel
 from hostward.agent.uplink import Uplink
 from hostward.base.files import locked
 from hostward.base.supervise import stop_signal, until_first
 from hostward.link.connection import Refused
-from hostward.link.moving import Move
+from hostward.link.move import HubMove
 from hostward.wire import link_pb2 as pb
 from hostward.wire import protocol
 from hostward.wire.examination import VOLUME_NOTES
@@ -41,22 +41,25 @@ async def run_agent(state: StateDir, token_file: Path | None, name: str, environ
     with locked(state.lock, refusal=f"Another agent is running on {state.path}."):
         state.status_file.unlink(missing_ok=True)  # after a crash it speaks of a connection that is gone
         state.repair_hub_file()
-        joining = Joining(state, name)
+        joining = Enrolment(state, name)
         if token_file:
             joining.take(token_file)
-        Joining(state, name).next_attempt()  # says at once if there is no hub to dial
+        Enrolment(state, name).next_attempt()  # says at once if there is no hub to dial
 
         shell, record, outbox = Shell(state.scratch, environ), Record(state.record), Outbox()
         await shell.end_leftover()
-        access = Access(LEDGER)
-        runner = Runner(Journal(state.tasks), Steps(record, shell, access), outbox.task_report)
-        keepers: dict[str, Keeper] = {protocol.HOST_SETTING: HostFile(state.host_file), protocol.ACCESS_SETTING: access}
-        keepers[protocol.DHCP_SETTING] = Dhcp()
-        keepers[protocol.NETWORK_POLICY_SETTING] = enforcer = EnforcerKeeper()
-        keepers[protocol.POD_NETWORK_SETTING] = PodNetwork(enforcer)
+        access = AccessApplier(LEDGER)
+        runner = Runner(Journal(state.tasks), StepExecutor(record, shell, access), outbox.task_report)
+        keepers: dict[str, SettingApplier] = {
+            protocol.HOST_SETTING: HostInfoApplier(state.host_file),
+            protocol.ACCESS_SETTING: access,
+        }
+        keepers[protocol.DHCP_SETTING] = DhcpApplier()
+        keepers[protocol.NETWORK_POLICY_SETTING] = enforcer = EnforcerApplier()
+        keepers[protocol.POD_NETWORK_SETTING] = PodNetworkApplier(enforcer)
         keepers[protocol.TUNNEL_SETTING] = tunnel = Tunnel()
-        move = Move(environ)
-        keepers[protocol.MOVE_SETTING] = MoveKeeper(move, state)
+        move = HubMove(environ)
+        keepers[protocol.MOVE_SETTING] = MoveApplier(move, state)
         settings = Settings(state.settings, keepers, outbox.setting_report)
         await settings.apply_all()
 

@@ -30,7 +30,7 @@ def marked_in(*folders: Path) -> list[Path]:
     return sorted(path for folder in folders for path in folder.glob(f"*{SUFFIX}"))
 
 
-def read_with_spare(path: Path, read: Callable[[Path], T]) -> T:
+def read_with_backup(path: Path, read: Callable[[Path], T]) -> T:
     """Read a file without which the agent cannot connect. Keep a copy of it, and put that back if it is damaged.
 
     A file that is missing is not put back, because that is how a person asks for a new one.

@@ -29,7 +29,7 @@ def version() -> str:
 def gather() -> pb.Facts:
     system = os.uname()
     dmi = Path("/sys/class/dmi/id")
-    interfaces = list(nics.described())
+    interfaces = list(nics.gather())
     return pb.Facts(
         agent_version=version(),
         hostname=system.nodename,
@@ -44,7 +44,7 @@ def gather() -> pb.Facts:
         free_mib=_free_mib(),
         disks=_disks(),
         nics=interfaces,
-        used_networks=used_networks.described(interfaces),
+        used_networks=used_networks.gather(interfaces),
         link_address=used_networks.link_address(),
         cgroup_version=2 if Path("/sys/fs/cgroup/cgroup.controllers").exists() else 1,
         smbios=pb.Smbios(

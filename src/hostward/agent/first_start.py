@@ -86,6 +86,6 @@ def wait_for_outcome(unit: str, status_file: Path, hub: str) -> str:
 
 def _state_of(unit: str) -> tuple[str, int]:
     """Give systemd's ActiveState and NRestarts. On a host too busy to answer, the service counts as starting."""
-    answer = programs.attempt("systemctl", "show", "--property=ActiveState,NRestarts", unit).stdout
+    answer = programs.try_run("systemctl", "show", "--property=ActiveState,NRestarts", unit).stdout
     properties = dict(line.split("=", 1) for line in answer.splitlines() if "=" in line)
     return properties.get("ActiveState", "activating"), int(properties.get("NRestarts") or 0)

@@ -7,7 +7,7 @@ from hostward.base.json_text import decode_json
 from hostward.wire.host_info import HostInfo
 
 
-class HostFile:
+class HostInfoApplier:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._document = b""

@@ -1,11 +1,11 @@
 """The `hub-move` setting. The link follows it; this keeps the hub told of how that goes."""
 
 from hostward.agent.state import StateDir
-from hostward.link.moving import Move
+from hostward.link.move import HubMove
 
 
-class MoveKeeper:
-    def __init__(self, move: Move, state: StateDir) -> None:
+class MoveApplier:
+    def __init__(self, move: HubMove, state: StateDir) -> None:
         self._move = move
         self._state = state
         self._told: bytes | None = None

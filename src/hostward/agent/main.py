@@ -92,7 +92,7 @@ def _uninstall(arguments: argparse.Namespace) -> None:
 
 def _status(arguments: argparse.Namespace) -> None:
     from hostward.agent.access.ledger import logins_in
-    from hostward.agent.access.places import LEDGER
+    from hostward.agent.access.paths import LEDGER
     from hostward.agent.status_file import StatusFile
 
     state, users = StateDir(arguments.state_dir), logins_in(LEDGER)

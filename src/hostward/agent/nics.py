@@ -20,7 +20,7 @@ _OWNERS_BRIDGE_OR_TAP = re.compile(r"tap|br-(?![0-9a-f]{12}$)")
 """With an address, such an interface may be the hosts' private network. Docker names its bridges by their ids."""
 
 
-def described() -> Iterator[pb.Nic]:
+def gather() -> Iterator[pb.Nic]:
     routed = _with_default_route()
     for name, found in _by_name().items():
         if name in routed or not name.startswith(_PASSING_NICS) or (found and _OWNERS_BRIDGE_OR_TAP.match(name)):

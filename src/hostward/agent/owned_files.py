@@ -9,7 +9,7 @@ from hostward.agent import selinux
 from hostward.base.files import naming, sync_directory, write_atomic
 
 
-def holds(path: Path, text: str, mode: int) -> bool:
+def matches(path: Path, text: str, mode: int) -> bool:
     """A file that cannot be read raises, and is never taken for an empty one."""
     try:
         found = path.lstat()
@@ -41,7 +41,7 @@ def remove(path: Path) -> bool:
     return True
 
 
-def keep_folder(path: Path) -> bool:
+def ensure_folder(path: Path) -> bool:
     """Make it a folder that sshd will trust. Whether one that was there had to be changed."""
     if not (there := os.path.lexists(path)):
         path.mkdir()

@@ -9,7 +9,7 @@ PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _SECONDS = 60
 
 
-class Trouble(HostwardError):
+class ReasonedError(HostwardError):
     """A cause that programs can tell by its reason."""
 
     def __init__(self, reason: str, message: str) -> None:
@@ -21,9 +21,9 @@ def find(program: str) -> str | None:
     return shutil.which(program, path=PATH)
 
 
-def attempt(program: str, *arguments: str, given: str = "") -> subprocess.CompletedProcess[str]:
+def try_run(program: str, *arguments: str, given: str = "") -> subprocess.CompletedProcess[str]:
     if not (path := find(program)):
-        raise Trouble("ToolMissing", f"The host has no {program}.")
+        raise ReasonedError("ToolMissing", f"The host has no {program}.")
     # Python's own time limit polls with a sleep, which a false clock can make endless.
     command = ["timeout", "-s", "KILL", str(_SECONDS), path, *arguments]
     environ = {"PATH": PATH, "LC_ALL": "C"}
@@ -31,18 +31,18 @@ def attempt(program: str, *arguments: str, given: str = "") -> subprocess.Comple
 
 
 def run(program: str, *arguments: str, reason: str = "Failed") -> str:
-    done = attempt(program, *arguments)
+    done = try_run(program, *arguments)
     if done.returncode:
-        raise Trouble(reason, f"{program} failed: {said(done)}")
+        raise ReasonedError(reason, f"{program} failed: {error_text(done)}")
     return done.stdout
 
 
-def give(program: str, arguments: list[str], text: str) -> None:
+def run_with_input(program: str, arguments: list[str], text: str) -> None:
     """Run a program that reads its commands from standard input."""
-    if (done := attempt(program, *arguments, given=text)).returncode:
-        raise HostwardError(f"{program} failed: {said(done)}")
+    if (done := try_run(program, *arguments, given=text)).returncode:
+        raise HostwardError(f"{program} failed: {error_text(done)}")
 
 
-def said(done: subprocess.CompletedProcess[str]) -> str:
+def error_text(done: subprocess.CompletedProcess[str]) -> str:
     lines = [line for line in (done.stderr or done.stdout).splitlines() if "warning:" not in line]
     return " ".join(" ".join(lines).split()) or f"exit {done.returncode}"

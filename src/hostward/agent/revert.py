@@ -9,9 +9,9 @@ import stat
 from pathlib import Path
 
 from hostward.agent import selinux, trees
+from hostward.agent.disk_space import write_when_space
 from hostward.agent.output import Output
 from hostward.agent.record import Appended, Created, Entry, MadeFolder, Record, Replaced, Script, WatchedFolder
-from hostward.agent.room import with_room
 from hostward.agent.shell import Shell
 from hostward.agent.threads import in_thread
 from hostward.base.errors import HostwardError
@@ -35,10 +35,10 @@ async def revert(record: Record, shell: Shell, output: Output) -> None:
             case WatchedFolder():
                 await _empty_folder(entry, shell, output)
             case _:
-                await with_room(output, _undo_file, entry, record)
+                await write_when_space(output, _undo_file, entry, record)
         if number > first_script and (isinstance(entry, Replaced) or _is_on_volume(entry)):
             await _check(entry, record)
-            await with_room(output, record.note_undone, number)
+            await write_when_space(output, record.note_undone, number)
             settled.add(number)
     # Only a path's first entry knows how it stood at the start.
     numbered = reversed(list(enumerate(record.entries)))

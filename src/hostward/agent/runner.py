@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from hostward.agent import room
+from hostward.agent import disk_space
 from hostward.agent.facts import boot_id
 from hostward.agent.journal import Journal, StepEntry, TaskEntry
 from hostward.agent.output import Output
-from hostward.agent.steps import Steps
+from hostward.agent.steps import StepExecutor
 from hostward.agent.time_limit import TimeLimit
 from hostward.base.clock import format_duration
 from hostward.base.errors import HostwardError, describe
@@ -25,7 +25,7 @@ DEFAULT_TIMEOUT = 600
 
 
 class Runner:
-    def __init__(self, journal: Journal, steps: Steps, on_change: Callable[[pb.TaskReport], None]) -> None:
+    def __init__(self, journal: Journal, steps: StepExecutor, on_change: Callable[[pb.TaskReport], None]) -> None:
         self._journal = journal
         self._steps = steps
         self._on_change = on_change
@@ -128,7 +128,7 @@ class Runner:
                     with contextlib.suppress(OSError):
                         self._journal.save(at_least)
                 self._note_wait(entry.id, f"{self._journal.folder}: {error.strerror or describe(error)}")
-            await asyncio.sleep(room.LOOK_SECONDS)
+            await asyncio.sleep(disk_space.RETRY_SECONDS)
         self._waits_for = ""
         self._on_change(entry.report())
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from hostward.agent import first_start, selinux
 from hostward.agent.access.ledger import logins_in
-from hostward.agent.access.places import LEDGER
-from hostward.agent.dhcp import places
-from hostward.agent.joining import read_token
+from hostward.agent.access.paths import LEDGER
+from hostward.agent.dhcp import paths
+from hostward.agent.enrolment import read_token
 from hostward.agent.record import Record
 from hostward.agent.state import DEFAULT_PATH, StateDir
 from hostward.base.errors import HostwardError, InputError, describe
@@ -163,7 +163,7 @@ def _what_stays(state: StateDir, force: bool) -> list[str]:
             f"Hostward keeps SSH accounts here ({', '.join(logins[:5])}{', ...' if logins[5:] else ''}), and with no "
             "agent no one could revoke them. First take them off this host, or add --force to leave them working."
         )
-    dhcp = [f"{places.UNIT}, which goes on serving what it last heard"] if places.UNIT_FILE.exists() else []
+    dhcp = [f"{paths.UNIT}, which goes on serving what it last heard"] if paths.UNIT_FILE.exists() else []
     if dhcp and not force:
         raise HostwardError(
             "This host serves DHCP for a network. First give that another DHCP host, or add --force to leave it on."

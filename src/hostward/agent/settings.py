@@ -22,7 +22,7 @@ _FORESEEN = (HostwardError, OSError, msgspec.MsgspecError)
 _LOOK_SECONDS = 2.0
 
 
-class Keeper(Protocol):
+class SettingApplier(Protocol):
     def take(self, document: bytes) -> None:
         """From now on, keep this document true. If it cannot be used, raise and go on with the one before."""
 
@@ -42,7 +42,9 @@ class _Kept(msgspec.Struct, frozen=True):
 
 
 class _Setting:
-    def __init__(self, name: str, path: Path, keeper: Keeper, on_change: Callable[[pb.SettingReport], None]) -> None:
+    def __init__(
+        self, name: str, path: Path, keeper: SettingApplier, on_change: Callable[[pb.SettingReport], None]
+    ) -> None:
         self._name = name
         self._path = path
         self._keeper = keeper
@@ -112,7 +114,7 @@ class Settings:
     def __init__(
         self,
         folder: Path,
-        keepers: Mapping[str, Keeper],
+        keepers: Mapping[str, SettingApplier],
         on_change: Callable[[pb.SettingReport], None],
         interval: float = 60.0,
     ) -> None:

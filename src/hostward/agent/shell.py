@@ -9,10 +9,10 @@ from pathlib import Path
 
 import msgspec
 
+from hostward.agent.disk_space import write_when_space
 from hostward.agent.facts import boot_id
 from hostward.agent.output import Output
 from hostward.agent.programs import PATH
-from hostward.agent.room import with_room
 from hostward.agent.state import read_json, write_json
 from hostward.base.errors import HostwardError
 from hostward.base.files import write_atomic
@@ -42,7 +42,7 @@ class Shell:
 
     async def run(self, script: str, output: Output) -> int:
         """Run a script and give its exit code. If cancelled, it ends the script and all in its process group."""
-        await with_room(output, write_atomic, self._script, script)
+        await write_when_space(output, write_atomic, self._script, script)
         reader, writer = os.pipe()
         os.set_blocking(reader, False)
         asyncio.get_running_loop().add_reader(reader, _drain, reader, output)
@@ -60,7 +60,7 @@ class Shell:
             os.close(writer)
         try:
             running = _Running(process.pid, _start_time(process.pid), boot_id())
-            await with_room(output, write_json, self._marker, running)
+            await write_when_space(output, write_json, self._marker, running)
             await process.communicate(b"go\n")
             code = await process.wait()
         except BaseException:

@@ -69,7 +69,7 @@ class StateDir:
     def repair_hub_file(self) -> None:
         """Put the hub's address back from its copy if it is damaged, and otherwise bring that copy up to date."""
         with contextlib.suppress(HostwardError):  # `hub` then says what to do
-            damage.read_with_spare(self.hub_file, lambda path: read_json(path, HubAddress))
+            damage.read_with_backup(self.hub_file, lambda path: read_json(path, HubAddress))
 
     def host(self) -> HostInfo | None:
         try:

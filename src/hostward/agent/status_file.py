@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from hostward.agent.room import LOOK_SECONDS
+from hostward.agent.disk_space import RETRY_SECONDS
 from hostward.agent.state import read_json, write_json
 from hostward.base.errors import HostwardError, describe
 
@@ -49,7 +49,7 @@ class StatusFile:
 
     async def catch_up(self) -> None:
         while True:
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(RETRY_SECONDS)
             if self._is_behind and self._status:
                 self._write(self._status)
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import msgspec
 
 from hostward.agent import selinux
-from hostward.agent.access.keeper import Access
+from hostward.agent.access.applier import AccessApplier
+from hostward.agent.disk_space import retry_while_full, write_when_space
 from hostward.agent.output import Output
 from hostward.agent.record import Record
 from hostward.agent.revert import revert
-from hostward.agent.room import until_it_fits, with_room
 from hostward.agent.shell import Shell
 from hostward.base.errors import HostwardError
 from hostward.base.files import sha256_of, write_atomic
@@ -24,8 +24,8 @@ from hostward.base.text import counted
 from hostward.wire import link_pb2 as pb
 
 
-class Steps:
-    def __init__(self, record: Record, shell: Shell, access: Access) -> None:
+class StepExecutor:
+    def __init__(self, record: Record, shell: Shell, access: AccessApplier) -> None:
         self._access = access
         self._record = record
         self._shell = shell
@@ -34,8 +34,8 @@ class Steps:
         """Give the exit code of a step that runs a program. Any other step raises if it fails."""
         self._record.reload_if_damaged()
         if step.undo or step.HasField("write_file") or step.HasField("download"):
-            await with_room(output, self._record.open_as, record_name)
-            await with_room(output, self._note_undo, step)
+            await write_when_space(output, self._record.open_as, record_name)
+            await write_when_space(output, self._note_undo, step)
         if step.unless and not await self._shell.run(step.unless, output):
             output.say("The host has this already.")
             return None
@@ -45,10 +45,10 @@ class Steps:
             case "run":
                 return await self._shell.run(step.run.script, output)
             case "write_file":
-                write = await with_room(output, self._prepare_write, step.write_file)
-                await with_room(output, write)
+                write = await write_when_space(output, self._prepare_write, step.write_file)
+                await write_when_space(output, write)
             case "download":
-                if script := await with_room(output, self._prepare_download, step.download):
+                if script := await write_when_space(output, self._prepare_download, step.download):
                     return await self._shell.run(script, output)
             case "revert" if self._record.name not in (None, record_name):
                 output.say("Nothing to undo. What is on the record is from another install, and stays.")
@@ -63,7 +63,7 @@ class Steps:
         return None
 
     async def _remove_accounts(self, claim: str, output: Output) -> None:
-        if count := await until_it_fits(output, lambda: self._access.clean_up(claim)):
+        if count := await retry_while_full(output, lambda: self._access.clean_up(claim)):
             output.say(f"Removed and checked {counted(count, 'SSH account')}.")
 
     def _note_undo(self, step: pb.Step) -> None:

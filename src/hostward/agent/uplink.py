@@ -6,8 +6,8 @@ import secrets
 from collections.abc import Callable, Mapping
 
 from hostward.agent import damage
+from hostward.agent.enrolment import Enrolment
 from hostward.agent.fact_reports import FactReports
-from hostward.agent.joining import Joining
 from hostward.agent.outbox import Outbox
 from hostward.agent.record import Record
 from hostward.agent.runner import Runner
@@ -21,7 +21,7 @@ from hostward.base.errors import describe
 from hostward.base.supervise import until_first
 from hostward.link import redial
 from hostward.link.connection import Connection, Refused, connect
-from hostward.link.moving import Move
+from hostward.link.move import HubMove
 from hostward.link.proxy import proxy_for
 from hostward.wire import link_pb2 as pb
 from hostward.wire.token import HubAddress
@@ -31,14 +31,14 @@ class Uplink:
     def __init__(
         self,
         state: StateDir,
-        joining: Joining,
+        joining: Enrolment,
         environ: Mapping[str, str],
         record: Record,
         runner: Runner,
         settings: Settings,
         outbox: Outbox,
         tunnel: Tunnel,
-        move: Move,
+        move: HubMove,
         gives_up: Callable[[Refused], bool],
     ) -> None:
         """`gives_up` says which refusals end the agent. After any other, it dials again."""
@@ -52,7 +52,7 @@ class Uplink:
         self._runner = runner
         self._settings = settings
         self._outbox = outbox
-        self._key = damage.read_with_spare(state.key, keys.load_or_create)
+        self._key = damage.read_with_backup(state.key, keys.load_or_create)
         self._instance = secrets.token_hex(8)
         self._status = StatusFile(state.status_file)
         self._attempts = redial.Attempts()

@@ -31,7 +31,7 @@ _ROUTING_DAEMONS = (11, 12, 186)
 _RESOLVER_FILES = ("/etc/resolv.conf", "/run/systemd/resolve/resolv.conf")
 
 
-def described(nics: Iterable[pb.Nic]) -> list[pb.UsedNetwork]:
+def gather(nics: Iterable[pb.Nic]) -> list[pb.UsedNetwork]:
     """List them, without any that lies in the network of one of `nics`."""
     interfaces = (ip_interface(address) for nic in nics for address in nic.addresses)
     connected = [each.network for each in interfaces if isinstance(each.network, IPv4Network)]

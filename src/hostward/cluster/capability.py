@@ -6,7 +6,7 @@ from typing import Any
 
 from hostward.cluster.feed import Feed
 from hostward.kube.access import Access
-from hostward.wire.capabilities import Description, Word
+from hostward.wire.capabilities import Description, ReportedCondition
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Surroundings:
     """The address to listen on. Empty: every one."""
     feed: Feed
     """What it puts here reaches the hub."""
-    report: Callable[[list[Word]], None]
+    report: Callable[[list[ReportedCondition]], None]
     """Says that it runs, and how well. Saying the same again costs nothing."""
 
 

@@ -78,7 +78,7 @@ async def connect(
         yield connection, admission
 
 
-async def knock(hub: HubAddress, proxy: str | None = None) -> None:
+async def probe(hub: HubAddress, proxy: str | None = None) -> None:
     """Raise unless this hub answers there. No key is shown, so it is no rival to a connection that the agent has."""
     async with _channel(hub, proxy) as channel, _in_time(hub):
         await _challenge(Connection(channel, hub))

@@ -9,7 +9,7 @@ from typing import Protocol
 from hostward.base.backoff import Backoff
 from hostward.base.errors import HostwardError
 from hostward.link.connection import Refused
-from hostward.link.moving import Move
+from hostward.link.move import HubMove
 from hostward.wire import link_pb2 as pb
 from hostward.wire.token import HubAddress
 
@@ -57,7 +57,7 @@ class Attempts:
         return delay_after(error, self.failures)
 
 
-async def stay_connected(dialer: Dialer, move: Move, attempts: Attempts) -> None:
+async def stay_connected(dialer: Dialer, move: HubMove, attempts: Attempts) -> None:
     """Dial the hub for ever. During a move, attempts alternate between the new address and the current one."""
     while True:
         new_address = None

@@ -74,7 +74,7 @@ class Document(_Part, frozen=True):
     ended once, and the account stays."""
 
 
-class Held(_Part, frozen=True):
+class ObservedAccount(_Part, frozen=True):
     """An account as it is on a host, or as it would be."""
 
     user: str
@@ -103,8 +103,8 @@ class Repair(_Part, frozen=True):
 
 
 class State(_Part, frozen=True):
-    accounts: tuple[Held, ...] = ()
-    coming: tuple[Held, ...] = ()
+    accounts: tuple[ObservedAccount, ...] = ()
+    coming: tuple[ObservedAccount, ...] = ()
     """What the agent is still trying to put in place, and so may at any time, with or without a hub."""
     problems: tuple[Problem, ...] = ()
     repair: Repair | None = None
@@ -113,14 +113,16 @@ class State(_Part, frozen=True):
     """Those of the document's `end_old_logins` that are done."""
 
 
-def held(account: Account, keys: Sequence[PublicKey]) -> Held:
+def held(account: Account, keys: Sequence[PublicKey]) -> ObservedAccount:
     """What a host reports of an account that is wholly in place."""
     fingerprints = tuple(dict.fromkeys(key.fingerprint for key in keys))
     lines = tuple(dict.fromkeys(key.line_digest for key in keys))
     granted = (fingerprints, account.sudo, account.groups, account.expires)
-    return Held(account.user, account.login, account.uid, *granted, account.revision, key_lines=lines, ends_logins=True)
+    return ObservedAccount(
+        account.user, account.login, account.uid, *granted, account.revision, key_lines=lines, ends_logins=True
+    )
 
 
-def tenure_of(claim: str) -> str:
+def base_claim_id(claim: str) -> str:
     """A restore renames an idle host's claim by a suffix. The team's accounts and homes still go with it."""
     return claim[:10]

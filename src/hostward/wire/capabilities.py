@@ -65,7 +65,7 @@ class Document(msgspec.Struct, frozen=True):
     config: dict[str, Any] = {}
 
 
-class Word(msgspec.Struct, frozen=True):
+class ReportedCondition(msgspec.Struct, frozen=True):
     """A condition, as the agent reports it."""
 
     type: Annotated[str, Meta(pattern=r"^[A-Z][A-Za-z]{0,39}\Z")]
@@ -76,7 +76,7 @@ class Word(msgspec.Struct, frozen=True):
 
 class State(msgspec.Struct, frozen=True):
     running: bool = False
-    conditions: Annotated[tuple[Word, ...], Meta(max_length=8)] = ()
+    conditions: Annotated[tuple[ReportedCondition, ...], Meta(max_length=8)] = ()
 
 
 class Batch(msgspec.Struct, omit_defaults=True):

@@ -12,7 +12,7 @@ from hostward.base.net import clean_host
 VERSION = 1
 
 
-class Place(msgspec.Struct, frozen=True):
+class Destination(msgspec.Struct, frozen=True):
     host: str
     link_port: int
     web_port: int
@@ -20,7 +20,7 @@ class Place(msgspec.Struct, frozen=True):
 
 class Document(msgspec.Struct, frozen=True):
     version: int
-    to: Place | None = None
+    to: Destination | None = None
     """None: the move is off, and the agent stays where it is."""
 
 

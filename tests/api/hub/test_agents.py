@@ -250,7 +250,7 @@ async def test_a_move_says_who_lacks_it_reaches_them_later_and_can_be_called_off
 
     await away.connect()
     await site.reaches(Host, away.name, "Told", MOVED)
-    assert place(away) == hub_move.Place("127.0.0.2", 9, site.hub.web_port)
+    assert place(away) == hub_move.Destination("127.0.0.2", 9, site.hub.web_port)
 
     await site.pause(AgentMove, "hub")
     await site.flush(away)

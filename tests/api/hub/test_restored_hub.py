@@ -281,7 +281,7 @@ async def test_a_network_lends_again_once_its_dhcp_host_shows_that_nothing_was_l
 async def test_a_uid_that_a_host_shows_for_a_user_whom_the_store_lacks_is_not_given_again(site):
     simulated, uid = await site.enrol(), free_uid(meta.Key(site.team, "dana"), lambda _: False)
     simulated.confirms = False
-    state = msgspec.json.encode(access.State((access.Held(f"{site.team}/later", "later", uid),)))
+    state = msgspec.json.encode(access.State((access.ObservedAccount(f"{site.team}/later", "later", uid),)))
     await simulated.send(setting_report=pb.SettingReport(name="access", state=state))
     await site.until(Host, simulated.name, lambda host: host.status.access and host.status.access.confirmed)
     await site.flush(simulated)

@@ -150,7 +150,7 @@ async def test_a_rotated_key_is_pending_on_an_offline_host_and_found_under_anoth
 
 async def test_a_store_that_lacks_a_user_takes_nothing_from_a_host_until_it_is_revoked(site):
     simulated = await site.enrol()
-    stranger = access.Held(f"{SYSTEM_NAMESPACE}/{site.team}", "erin", 71234, (Key().fingerprint,))
+    stranger = access.ObservedAccount(f"{SYSTEM_NAMESPACE}/{site.team}", "erin", 71234, (Key().fingerprint,))
     simulated.accounts = {stranger.uid: stranger}
     simulated.settings["access"] = pb.Setting(name="access", revision="lost", document=b'{"version":1,"accounts":[]}')
     await simulated.connect()

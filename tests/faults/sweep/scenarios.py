@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from hostward.agent.access.places import key_file
+from hostward.agent.access.paths import key_file
 from hostward.api.names import DECLARED_MAC, HOST_NAME_LABEL
 from hostward.base.clock import now
 from hostward.hub.runtime.addresses import LINK_PORT, WEB_PORT

@@ -2,13 +2,13 @@
 
 import pytest
 
-from hostward.agent.access.keeper import Access
+from hostward.agent.access.applier import AccessApplier
 from hostward.agent.journal import Journal
 from hostward.agent.record import Record
 from hostward.agent.runner import Runner
 from hostward.agent.shell import Shell
 from hostward.agent.state import StateDir
-from hostward.agent.steps import Steps
+from hostward.agent.steps import StepExecutor
 from hostward.base.supervise import running
 from hostward.wire import link_pb2 as pb
 from tests.support.small_disk import small_disk
@@ -25,7 +25,9 @@ class Bench:
 
     def runner(self, on_change=lambda report: None):
         """What a newly started agent would have."""
-        steps = Steps(Record(self.state.record), Shell(self.state.scratch, {}), Access(self.root / "no ledger"))
+        steps = StepExecutor(
+            Record(self.state.record), Shell(self.state.scratch, {}), AccessApplier(self.root / "no ledger")
+        )
         return Runner(Journal(self.state.tasks), steps, on_change)
 
     async def finish(self, runner, task_id):
@@ -71,7 +73,7 @@ def disk(tmp_path):
 @pytest.fixture
 def cramped(tmp_path, disk, monkeypatch):
     """A bench whose state folder is on `disk`."""
-    monkeypatch.setattr("hostward.agent.room.LOOK_SECONDS", 0.02)
+    monkeypatch.setattr("hostward.agent.disk_space.RETRY_SECONDS", 0.02)
     return Bench(tmp_path, disk.path / "state")
 
 

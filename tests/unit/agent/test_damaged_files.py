@@ -65,7 +65,7 @@ async def test_a_damaged_record_fails_changes_and_the_clean_up_until_it_is_resto
 
 def test_the_key_and_the_hubs_address_come_back_from_their_copies(bench):
     state, hub = bench.state, HubAddress("hub.example", 7443, 7444, "ca")
-    key = damage.read_with_spare(state.key, keys.load_or_create).private_bytes_raw()
+    key = damage.read_with_backup(state.key, keys.load_or_create).private_bytes_raw()
     write_json(state.hub_file, hub)
     state.repair_hub_file()
     cut_short(state.key)
@@ -74,11 +74,11 @@ def test_the_key_and_the_hubs_address_come_back_from_their_copies(bench):
 
     state.prepare()
     state.repair_hub_file()
-    assert (damage.read_with_spare(state.key, keys.load_or_create).private_bytes_raw(), state.hub()) == (key, hub)
+    assert (damage.read_with_backup(state.key, keys.load_or_create).private_bytes_raw(), state.hub()) == (key, hub)
     assert [path.name for path in state.damaged_files()] == ["format.damaged", "hub.json.damaged", "key.damaged"]
 
     state.key.unlink()
-    assert damage.read_with_spare(state.key, keys.load_or_create).private_bytes_raw() != key
+    assert damage.read_with_backup(state.key, keys.load_or_create).private_bytes_raw() != key
 
 
 def test_a_damaged_address_with_no_copy_names_the_way_out(bench):

@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from hostward.agent import programs
-from hostward.agent.pod_network import keeper, overlay
-from hostward.agent.pod_network.enforcer_keeper import EnforcerKeeper
+from hostward.agent.pod_network import applier, overlay
+from hostward.agent.pod_network.enforcer_applier import EnforcerApplier
 from hostward.base.errors import HostwardError
 from hostward.wire import network_policy, pod_network
 
@@ -14,11 +14,11 @@ async def test_a_host_without_nft_says_so_and_starts_no_pod_unless_enforcement_i
     kept = []
     monkeypatch.setattr(programs, "find", lambda program: None)
     monkeypatch.setattr(overlay, "CNI_FILE", tmp_path / "absent")
-    monkeypatch.setattr(overlay, "keep", kept.append)
-    monkeypatch.setattr(keeper, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(overlay, "apply", kept.append)
+    monkeypatch.setattr(applier, "_RETRY_SECONDS", 0)
     network = pod_network.Network("10.244.0.0/16", pod_network.Member("10.244.0.0/24", "10.0.0.1"), ())
-    enforcer = EnforcerKeeper()
-    pods = keeper.PodNetwork(enforcer)
+    enforcer = EnforcerApplier()
+    pods = applier.PodNetworkApplier(enforcer)
     enforcer.take(msgspec.json.encode(network_policy.Document(1, network_policy.Enforcement(network.own.range))))
     pods.take(msgspec.json.encode(pod_network.Document(1, network)))
 

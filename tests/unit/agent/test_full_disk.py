@@ -121,7 +121,7 @@ async def test_whichever_write_finds_no_room_each_step_happens_once(cramped, dis
 
 
 async def test_a_write_waits_for_room_past_its_time_limit_and_appends_once(bench, disk, monkeypatch):
-    monkeypatch.setattr("hostward.agent.room.LOOK_SECONDS", 0.02)
+    monkeypatch.setattr("hostward.agent.disk_space.RETRY_SECONDS", 0.02)
     (path := disk.path / "file").write_text("old ")
     step, runner = bench.write(path, append=True), bench.runner()
     step.timeout_seconds = 2
@@ -137,7 +137,7 @@ async def test_a_write_waits_for_room_past_its_time_limit_and_appends_once(bench
 
 
 async def test_a_status_that_cannot_be_written_is_not_left_untrue(disk, monkeypatch):
-    monkeypatch.setattr("hostward.agent.status_file.LOOK_SECONDS", 0.01)
+    monkeypatch.setattr("hostward.agent.status_file.RETRY_SECONDS", 0.01)
     status, away = StatusFile(disk.path / "status.json"), LinkStatus("connecting", "It is away.")
     status.show(LinkStatus("connected", "All is well.", "host"))
     disk.fill()

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from hostward.agent.host_info import HostFile
+from hostward.agent.host_info import HostInfoApplier
 from hostward.agent.settings import Settings
 from hostward.agent.state import StateDir
 from hostward.base.errors import HostwardError
@@ -15,7 +15,7 @@ DOCUMENT = b'{"name":"h","labels":{}}'
 
 
 def settings_of(state, reports):
-    return Settings(state.settings, {"host": HostFile(state.host_file)}, reports.append, 0.02)
+    return Settings(state.settings, {"host": HostInfoApplier(state.host_file)}, reports.append, 0.02)
 
 
 async def test_a_setting_is_kept_true_from_disk_with_no_hub(bench):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hostward.agent.joining import read_token
+from hostward.agent.enrolment import read_token
 from hostward.agent.state import StateDir, write_json
 from hostward.base.certs import new_authority
 from hostward.base.errors import InputError

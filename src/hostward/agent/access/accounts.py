@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from hostward.agent import programs
 from hostward.agent.access.ledger import Entry, Ledger
-from hostward.agent.access.places import GROUP, GROUPS, PASSWD, SHADOW
-from hostward.agent.programs import Trouble
+from hostward.agent.access.paths import GROUP, GROUPS, PASSWD, SHADOW
+from hostward.agent.programs import ReasonedError
 from hostward.wire.access import Account
 
 K = TypeVar("K")
@@ -49,16 +49,20 @@ class Accounts:
         """Raise if the name or the number is anyone else's, also in a directory such as LDAP."""
         login, uid, earlier = account.login, account.uid, self._ledger.entries.get(account.uid)
         if _look_up(pwd.getpwnam, login):
-            raise Trouble("Conflict", f"The host has an account {login} that Hostward did not make. It is left alone.")
+            raise ReasonedError(
+                "Conflict", f"The host has an account {login} that Hostward did not make. It is left alone."
+            )
         if other := _look_up(pwd.getpwuid, uid):
-            raise Trouble("Conflict", f"The UID {uid} is that of the host's account {other.pw_name}.")
+            raise ReasonedError("Conflict", f"The UID {uid} is that of the host's account {other.pw_name}.")
         if earlier and earlier.account.user != account.user:
-            raise Trouble("Conflict", f"The UID {uid} was another user's on this host. Revoke and add the user again.")
+            raise ReasonedError(
+                "Conflict", f"The UID {uid} was another user's on this host. Revoke and add the user again."
+            )
         if login in self._ledger.common.groups and login in self._groups:
-            raise Trouble("Conflict", f"The group {login} was made for other users. Choose another login.")
+            raise ReasonedError("Conflict", f"The group {login} was made for other users. Choose another login.")
         for group in filter(None, (_look_up(grp.getgrnam, login), _look_up(grp.getgrgid, uid))):
             if not (earlier and (group.gr_name, group.gr_gid) == (login, uid)):
-                raise Trouble("Conflict", f"The host's group {group.gr_name} has this account's name or number.")
+                raise ReasonedError("Conflict", f"The host's group {group.gr_name} has this account's name or number.")
 
     def create(self, entry: Entry) -> None:
         account, uid = entry.account, str(entry.account.uid)
@@ -89,9 +93,9 @@ class Accounts:
             self._change("usermod", "--expiredate", _LONG_AGO, "--groups", groups, account.login)
             # What would start new processes for it, or for the next account of its name.
             if Path("/var/lib/systemd/linger", account.login).exists():
-                programs.attempt("loginctl", "disable-linger", account.login)
+                programs.try_run("loginctl", "disable-linger", account.login)
             if programs.find("crontab"):
-                programs.attempt("crontab", "-r", "-u", account.login)
+                programs.try_run("crontab", "-r", "-u", account.login)
 
     def remove(self, account: Account) -> None:
         if self.exists(account):
@@ -102,10 +106,12 @@ class Accounts:
 
     def need_group(self, name: str) -> None:
         if name == GROUP and name in self._groups and name not in self._ledger.common.groups:
-            raise Trouble("Conflict", f"The host has a group {GROUP} that Hostward did not make. Rename it.")
+            raise ReasonedError("Conflict", f"The host has a group {GROUP} that Hostward did not make. Rename it.")
         if name not in self._groups:
             if _look_up(grp.getgrnam, name):
-                raise Trouble("Conflict", f"The group {name} is in a directory, whose members Hostward cannot change.")
+                raise ReasonedError(
+                    "Conflict", f"The group {name} is in a directory, whose members Hostward cannot change."
+                )
             self._ledger.note(groups=tuple({*self._ledger.common.groups, name}))
             self._change("groupadd", "--system", name)
 

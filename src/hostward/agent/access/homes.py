@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from hostward.agent import programs, selinux, trees
 from hostward.agent.access.ledger import Entry, Ledger
-from hostward.agent.programs import Trouble
+from hostward.agent.programs import ReasonedError
 from hostward.wire.access import Account
 
 _LOCAL = ("ext2/ext3", "xfs", "btrfs", "zfs", "f2fs", "overlayfs", "tmpfs", "bcachefs")
 
 
-def make_room(account: Account, ledger: Ledger) -> tuple[Path, bool]:
+def prepare(account: Account, ledger: Ledger) -> tuple[Path, bool]:
     """Where a new account's home will be, and whether it has yet to be made."""
     base = re.search(r"^HOME=(/.*)$", programs.run("useradd", "-D"), re.MULTILINE)
     home = Path(base[1] if base else "/home") / account.login
@@ -26,7 +26,9 @@ def make_room(account: Account, ledger: Ledger) -> tuple[Path, bool]:
         return home, False
     earlier = ledger.entries.get(owner)
     if not (earlier and earlier.stage == "gone" and earlier.account.login == account.login and _is_local(home)):
-        raise Trouble("Conflict", f"{home} is there and is someone else's. Move it away, or choose another login.")
+        raise ReasonedError(
+            "Conflict", f"{home} is there and is someone else's. Move it away, or choose another login."
+        )
     aside = home.with_name(f"{account.login}.{owner}")
     ledger.put(replace(earlier, home=str(aside)))
     home.rename(aside)
@@ -48,7 +50,9 @@ def remove(entry: Entry) -> None:
         return
     if _is_local(home):
         if mounts := trees.new_mounts(home.resolve(), ()):
-            raise Trouble("Failed", f"{mounts[0]} is mounted in a home. Unmount it; nothing there has been removed.")
+            raise ReasonedError(
+                "Failed", f"{mounts[0]} is mounted in a home. Unmount it; nothing there has been removed."
+            )
         shutil.rmtree(home)
 
 

@@ -9,16 +9,16 @@ import os
 from msgspec.structs import replace
 
 from hostward.agent.access import processes
+from hostward.agent.access.desired import DesiredAccounts
 from hostward.agent.access.ledger import Entry
-from hostward.agent.access.places import GROUP, key_file, sudo_file
-from hostward.agent.access.scene import Scene
-from hostward.agent.access.wishes import Wishes
-from hostward.agent.programs import Trouble
+from hostward.agent.access.paths import GROUP, key_file, sudo_file
+from hostward.agent.access.sync_context import SyncContext
+from hostward.agent.programs import ReasonedError
 from hostward.wire.access import Account
 from hostward.wire.ssh_keys import fingerprints_in
 
 
-def must_end(before: Entry, account: Account, wishes: Wishes) -> bool:
+def must_end(before: Entry, account: Account, wishes: DesiredAccounts) -> bool:
     """Whether the account's processes may have rights that it is losing now, or lost in a round that was cut off."""
     if account.uid in wishes.keep_logins:
         return False
@@ -30,7 +30,7 @@ def must_end(before: Entry, account: Account, wishes: Wishes) -> bool:
     return loses_key or loses_group or (old.sudo and not account.sudo)
 
 
-def note_old_logins(scene: Scene) -> None:
+def note_old_logins(scene: SyncContext) -> None:
     """Have the round end the logins that an earlier agent left open. Only once, or it would end later logins too."""
     for entry in _with_old_logins(scene):
         if not entry.old_logins_noted:
@@ -38,18 +38,18 @@ def note_old_logins(scene: Scene) -> None:
                 scene.ledger.put(replace(entry, old_logins_noted=True, logins_to_end=True))
 
 
-def ended_old_logins(scene: Scene) -> tuple[int, ...]:
+def ended_old_logins(scene: SyncContext) -> tuple[int, ...]:
     return tuple(
         each.account.uid for each in _with_old_logins(scene) if each.old_logins_noted and not each.logins_to_end
     )
 
 
-def _with_old_logins(scene: Scene) -> list[Entry]:
+def _with_old_logins(scene: SyncContext) -> list[Entry]:
     uids = scene.wishes.end_old_logins & scene.wanted.keys() & scene.ledger.entries.keys()
     return [scene.ledger.entries[uid] for uid in sorted(uids)]
 
 
-def end_after_loss(scene: Scene, entry: Entry) -> Entry:
+def end_after_loss(scene: SyncContext, entry: Entry) -> Entry:
     """End the account's processes, once a new login would no longer get what the account has lost."""
     account = entry.account
     keys = set(fingerprints_in(key_file(account.login).read_text(errors="replace")))
@@ -62,29 +62,29 @@ def end_after_loss(scene: Scene, entry: Entry) -> Entry:
     return scene.ledger.put(replace(entry, logins_to_end=False))
 
 
-def end_expired(scene: Scene, now: float) -> None:
+def end_expired(scene: SyncContext, now: float) -> None:
     """End the processes of each account whose time is up."""
     expired = [account for account in _expiring(scene) if account.expires <= now and scene.accounts.exists(account)]
-    running = processes.of([account.uid for account in expired])
+    running = processes.running_as([account.uid for account in expired])
     for account in expired:
         if running[account.uid]:
             with scene.noting(account):
                 _end(account)
 
 
-def next_expiry(scene: Scene, now: float) -> float:
+def next_expiry(scene: SyncContext, now: float) -> float:
     """Give the Unix time at which `end_expired` next has work, or infinity."""
     return min((account.expires for account in _expiring(scene) if account.expires > now), default=float("inf"))
 
 
-def _expiring(scene: Scene) -> list[Account]:
+def _expiring(scene: SyncContext) -> list[Account]:
     accounts = (wish.account for uid, wish in scene.wanted.items() if uid not in scene.wishes.keep_logins)
     return [account for account in accounts if account.expires]
 
 
 def _end(account: Account) -> None:
-    if processes.of([account.uid])[account.uid] and (left := processes.end(account.uid)):
-        raise Trouble(
+    if processes.running_as([account.uid])[account.uid] and (left := processes.end(account.uid)):
+        raise ReasonedError(
             "LoginsNotEnded", f"The account's process {left[0].pid} did not end, and may keep its old rights."
         )
 

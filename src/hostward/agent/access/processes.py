@@ -26,7 +26,7 @@ class Process:
     """Part of the user's own systemd, which stays for a while after their last login."""
 
 
-def of(uids: Collection[int]) -> dict[int, list[Process]]:
+def running_as(uids: Collection[int]) -> dict[int, list[Process]]:
     """With what they started through sudo. A container may use the same number for a user of its own."""
     found: dict[int, list[Process]] = {uid: [] for uid in uids}
     children: defaultdict[int, list[int]] = defaultdict(list)
@@ -62,12 +62,12 @@ def _with_descendants(own: list[Process], children: Mapping[int, list[int]]) -> 
 def end(uid: int) -> list[Process]:
     """Give what is left, which only a process stuck in the kernel should be."""
     if programs.find("loginctl"):
-        programs.attempt("loginctl", "terminate-user", str(uid))
+        programs.try_run("loginctl", "terminate-user", str(uid))
     for attempt in range(50):
-        if not (left := of([uid])[uid]):
+        if not (left := running_as([uid])[uid]):
             break
         for process in left if attempt >= 5 else ():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(process.pid, signal.SIGKILL)
-        programs.attempt("sleep", "0.1")
+        programs.try_run("sleep", "0.1")
     return left

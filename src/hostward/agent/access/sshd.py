@@ -9,9 +9,9 @@ from pathlib import Path
 from hostward.agent import owned_files, programs
 from hostward.agent.access import sshd_files, sshd_policy
 from hostward.agent.access.ledger import Ledger
-from hostward.agent.access.places import DROP_IN, GROUP, KEYS, SSHD_CONFIG, VENDOR_SSHD_CONFIG
+from hostward.agent.access.paths import DROP_IN, GROUP, KEYS, SSHD_CONFIG, VENDOR_SSHD_CONFIG
 from hostward.agent.access.sshd_policy import Effective
-from hostward.agent.programs import Trouble
+from hostward.agent.programs import ReasonedError
 from hostward.base.files import read_or_empty
 from hostward.wire.access import Account
 from hostward.wire.ssh_keys import PublicKey
@@ -39,9 +39,9 @@ class Sshd:
     def wire_in(self, ledger: Ledger) -> bool:
         """Put the drop-in in place. Whether it had been there, and was changed by someone else."""
         if not programs.find("sshd"):
-            raise Trouble("NoSshd", "The host has no sshd. Install OpenSSH's server.")
+            raise ReasonedError("NoSshd", "The host has no sshd. Install OpenSSH's server.")
         edited = False
-        if not owned_files.holds(DROP_IN, _TEXT, 0o644):
+        if not owned_files.matches(DROP_IN, _TEXT, 0o644):
             edited = ledger.common.sshd_has_read == _TEXT
             DROP_IN.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
             _try_out()
@@ -54,13 +54,13 @@ class Sshd:
         exposed = tuple(sorted(account.uid for account in accounts if self.exposure(account)))
         is_stale = ledger.common.sshd_has_read != _TEXT or set(ledger.common.exposed) - set(exposed)
         if is_stale and not _reload():
-            raise Trouble("SshdNotRunning", f"Neither {' nor '.join(_SERVICES)} runs, nor a socket of theirs.")
+            raise ReasonedError("SshdNotRunning", f"Neither {' nor '.join(_SERVICES)} runs, nor a socket of theirs.")
         ledger.note(sshd_has_read=_TEXT, exposed=exposed)
 
     def wire_out(self, ledger: Ledger) -> None:
         if owned_files.remove(DROP_IN) or ledger.common.sshd_has_read:
             ledger.note(sshd_has_read="", exposed=())
-            with contextlib.suppress(Trouble):  # the block that it has loaded concerns no one now
+            with contextlib.suppress(ReasonedError):  # the block that it has loaded concerns no one now
                 _reload()
 
     def forget_answers(self) -> None:
@@ -75,7 +75,7 @@ class Sshd:
             self._main, self._flags, self._files, self._answers = main, flags, files, {}
             self._has_other_match = any(sshd_files.has_match(text) for path, text in files.items() if path != DROP_IN)
             # Older ones know no -V, and give their version with the usage.
-            version = re.search(r"OpenSSH_(\d+)\.(\d+)", programs.attempt("sshd", "-V").stderr)
+            version = re.search(r"OpenSSH_(\d+)\.(\d+)", programs.try_run("sshd", "-V").stderr)
             self._reads_utc = not version or (int(version[1]), int(version[2])) >= (9, 1)
 
     def expiry_option(self, expires: int) -> str:
@@ -86,17 +86,17 @@ class Sshd:
         """It includes the drop-in and has no other Match block, so its answer is the same for every account."""
         return DROP_IN in self._files and not self._has_other_match
 
-    def exposure(self, account: Account) -> Trouble | None:
+    def exposure(self, account: Account) -> ReasonedError | None:
         """Why keys that Hostward does not know may open this account, which must exist."""
         if DROP_IN not in self._files:
-            return Trouble("SshdIgnoresDropIn", include_advice(self._main))
+            return ReasonedError("SshdIgnoresDropIn", include_advice(self._main))
         effective = self._effective(account)
         name = next((key for key, value in _SETTINGS.items() if effective.get(key.lower(), ["none"]) != [value]), "")
         if not (name or self.is_plain):
             who = account.login, _groups_of(account)
             name = sshd_files.set_for_some_callers(self._files, self._main, DROP_IN, _SETTINGS, *who)
         if name:
-            return Trouble("SshdOverridden", f"A Match block before {DROP_IN} sets {name} for this account.")
+            return ReasonedError("SshdOverridden", f"A Match block before {DROP_IN} sets {name} for this account.")
         return None
 
     def check(self, account: Account, keys: Sequence[PublicKey]) -> None:
@@ -134,7 +134,7 @@ def include_advice(main: Path) -> str:
 
 def _how_started() -> tuple[Path, tuple[str, ...]]:
     """Give sshd's main file, and those flags of the running service that change its settings."""
-    pids = programs.attempt("systemctl", "show", "--value", "--property=MainPID", *_SERVICES).stdout.split()
+    pids = programs.try_run("systemctl", "show", "--value", "--property=MainPID", *_SERVICES).stdout.split()
     pid = next((each for each in pids if each != "0"), None)
     title = read_or_empty(f"/proc/{pid}/cmdline").replace("\0", " ") if pid else ""
     file, settings = sshd_files.command_line_settings(title)
@@ -157,7 +157,7 @@ def _try_out() -> None:
     try:
         owned_files.write(draft, _TEXT, 0o600)
         owned_files.write(trial, f"Include {draft}\nInclude {main}\n", 0o600)
-        if DROP_IN.exists() and programs.attempt("sshd", *flags, "-t").returncode:
+        if DROP_IN.exists() and programs.try_run("sshd", *flags, "-t").returncode:
             owned_files.write(DROP_IN, _TEXT, 0o644)  # what was put in it may be the very thing that sshd refuses
         _sshd(*flags, "-t", "-f", str(trial))  # of two -f, the last counts
     finally:
@@ -166,18 +166,20 @@ def _try_out() -> None:
 
 
 def _sshd(*arguments: str) -> str:
-    done = programs.attempt("sshd", *arguments)
+    done = programs.try_run("sshd", *arguments)
     if done.returncode and "directory: /run/sshd" in done.stderr:  # Debian makes it only when sshd starts
         Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)
-        done = programs.attempt("sshd", *arguments)
+        done = programs.try_run("sshd", *arguments)
     if done.returncode:
-        raise Trouble("SshdConfigBad", f"sshd does not accept the host's configuration: {programs.said(done)}")
+        raise ReasonedError(
+            "SshdConfigBad", f"sshd does not accept the host's configuration: {programs.error_text(done)}"
+        )
     return done.stdout
 
 
 def _reload() -> bool:
     """Whether there is an sshd to take logins. One that a socket starts reads its files then."""
-    states = programs.attempt("systemctl", "is-active", *_SERVICES, *_SOCKETS).stdout.split()
+    states = programs.try_run("systemctl", "is-active", *_SERVICES, *_SOCKETS).stdout.split()
     active = [unit for unit, state in zip((*_SERVICES, *_SOCKETS), states, strict=False) if state == "active"]
     if active and active[0] in _SERVICES:
         _, flags = _how_started()

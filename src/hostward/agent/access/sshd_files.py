@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from hostward.agent.access.places import SSHD_CONFIG, VENDOR_SSHD_CONFIG
+from hostward.agent.access.paths import SSHD_CONFIG, VENDOR_SSHD_CONFIG
 
 _LINE = re.compile(r"^[ \t]*([A-Za-z]+)[ \t=]+(.*?)[ \t\r]*$", re.MULTILINE)
 _BY_CONNECTION = {"address", "host", "localaddress", "localport", "rdomain", "version"}

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from hostward.agent import programs
-from hostward.agent.access.places import GROUP
-from hostward.agent.programs import Trouble
+from hostward.agent.access.paths import GROUP
+from hostward.agent.programs import ReasonedError
 from hostward.wire.ssh_keys import PublicKey
 
 Effective = dict[str, list[str]]
@@ -25,7 +25,7 @@ def parse_effective(output: str) -> Effective:
     return effective
 
 
-def obstacle_in(effective: Mapping[str, list[str]], login: str, groups: Iterable[str]) -> Trouble | None:
+def obstacle_in(effective: Mapping[str, list[str]], login: str, groups: Iterable[str]) -> ReasonedError | None:
     """Say what keeps this account out, whichever key it shows."""
 
     def names(setting: str, candidates: Iterable[str], *, from_anywhere: bool = False) -> bool:
@@ -47,7 +47,7 @@ def obstacle_in(effective: Mapping[str, list[str]], login: str, groups: Iterable
     return _refusal("; ".join(causes)) if causes else None
 
 
-def key_obstacle_in(effective: Mapping[str, list[str]], keys: Sequence[PublicKey]) -> Trouble | None:
+def key_obstacle_in(effective: Mapping[str, list[str]], keys: Sequence[PublicKey]) -> ReasonedError | None:
     """Say which of an account's keys sshd would not take, or that keys alone are not enough for it."""
     refused = {key.fingerprint: cause for key in keys if (cause := _why_refused(effective, key))}
     usable = len({key.fingerprint for key in keys} - refused.keys())
@@ -55,7 +55,7 @@ def key_obstacle_in(effective: Mapping[str, list[str]], keys: Sequence[PublicKey
         fingerprint, cause = next(iter(refused.items()))
         more = f" and {len(refused) - 1} more" if len(refused) > 1 else ""
         rest = "It takes the user's other keys." if usable else "Add a key that it takes."
-        return Trouble("SshdRefusesKey", f"The host's sshd refuses the key {fingerprint}{more}: {cause}. {rest}")
+        return ReasonedError("SshdRefusesKey", f"The host's sshd refuses the key {fingerprint}{more}: {cause}. {rest}")
 
     methods = _first(effective, "authenticationmethods") or "any"
     sequences = [sequence.split(",") for sequence in methods.split()]
@@ -70,7 +70,7 @@ def key_obstacle_in(effective: Mapping[str, list[str]], keys: Sequence[PublicKey
     )
 
 
-def folder_obstacle(effective: Mapping[str, list[str]], keys_folder: Path) -> Trouble | None:
+def folder_obstacle(effective: Mapping[str, list[str]], keys_folder: Path) -> ReasonedError | None:
     """Say which folder above the key files makes sshd pass them over. It reads them with the account's own rights."""
     for folder in keys_folder.resolve().parents:
         found = folder.stat()
@@ -87,7 +87,7 @@ def is_revoked(key: PublicKey, path: Path) -> bool:
     content = path.read_bytes()
     if content.startswith(_KRL_MAGIC):
         # It also fails for a damaged list, with which sshd takes no key either.
-        return programs.attempt("ssh-keygen", "-Q", "-f", str(path), "/dev/stdin", given=key.bare).returncode != 0
+        return programs.try_run("ssh-keygen", "-Q", "-f", str(path), "/dev/stdin", given=key.bare).returncode != 0
     lines = content.decode(errors="replace").splitlines()
     return any(line.split()[:2] == key.bare.split() for line in lines)
 
@@ -126,6 +126,6 @@ def _first(effective: Mapping[str, list[str]], setting: str) -> str:
     return effective.get(setting, [""])[0]
 
 
-def _refusal(cause: str) -> Trouble:
+def _refusal(cause: str) -> ReasonedError:
     end = "" if "Run: " in cause else "."
-    return Trouble("SshdRefuses", f"The host's sshd refuses this account: {cause}{end}")
+    return ReasonedError("SshdRefuses", f"The host's sshd refuses this account: {cause}{end}")

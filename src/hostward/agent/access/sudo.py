@@ -8,8 +8,8 @@ from pathlib import Path
 
 from hostward.agent import owned_files, programs
 from hostward.agent.access import sudo_expiry
-from hostward.agent.access.places import SUDOERS, SUDOERS_FOLDER, SUDOERS_OF_SUDO_RS, VENDOR_SUDOERS, sudo_file
-from hostward.agent.programs import Trouble
+from hostward.agent.access.paths import SUDOERS, SUDOERS_FOLDER, SUDOERS_OF_SUDO_RS, VENDOR_SUDOERS, sudo_file
+from hostward.agent.programs import ReasonedError
 from hostward.wire.access import Account
 
 _MODE = 0o440
@@ -31,7 +31,7 @@ def rule(account: Account, *, by_timer: bool = False) -> str:
     return f"{heading}#{account.uid} ALL=(ALL:ALL) {limit}NOPASSWD: ALL\n"
 
 
-def keep(account: Account) -> bool:
+def ensure_rule(account: Account) -> bool:
     """Make the account's rule as it is declared, and say whether anything had to be changed."""
     path = sudo_file(account.uid)
     if not account.sudo:
@@ -41,15 +41,15 @@ def keep(account: Account) -> bool:
         owned_files.remove(path)  # the timer does the same, so this is no repair
         return False
     text = rule(account, by_timer=by_timer)
-    if owned_files.holds(path, text, _MODE):
+    if owned_files.matches(path, text, _MODE):
         return False
     if not programs.find("visudo"):
-        raise Trouble("NoSudo", "The host has no sudo.")
+        raise ReasonedError("NoSudo", "The host has no sudo.")
     try:
         _try_out(text)
         if by_timer:
-            sudo_expiry.keep(also=account.expires)  # first, so that the rule is never there without its timer
-    except Trouble:
+            sudo_expiry.ensure_timer(also=account.expires)  # first, so that the rule is never there without its timer
+    except ReasonedError:
         owned_files.remove(path)  # it may lack the expiry that is now wanted
         raise
     owned_files.write(path, text, _MODE)
@@ -67,7 +67,7 @@ def check() -> None:
             f"{main} does not include {SUDOERS_FOLDER}. Copy it to {SUDOERS}, which sudo then reads in its place, "
             f"and add `@includedir {SUDOERS_FOLDER}` to the copy, with visudo."
         )
-    raise Trouble("SudoIgnoresFolder", advice)
+    raise ReasonedError("SudoIgnoresFolder", advice)
 
 
 def main_file(of_sudo_rs: bool) -> Path:
@@ -104,7 +104,7 @@ def is_sudo_rs() -> bool:
 @functools.lru_cache(maxsize=1)
 def _is_sudo_rs(program: str, changed: int) -> bool:
     """The arguments are only the cache's key, so that each sudo is asked once."""
-    done = programs.attempt("sudo", "--version")
+    done = programs.try_run("sudo", "--version")
     return "sudo-rs" in (done.stdout or done.stderr).partition("\n")[0]
 
 
@@ -116,8 +116,8 @@ def _try_out(text: str) -> None:
     SUDOERS_FOLDER.mkdir(mode=0o750, exist_ok=True)
     try:
         owned_files.write(_DRAFT, text, _MODE)
-        checked = programs.attempt("visudo", "-c", "-f", str(_DRAFT))
+        checked = programs.try_run("visudo", "-c", "-f", str(_DRAFT))
     finally:
         _DRAFT.unlink(missing_ok=True)
     if checked.returncode:
-        raise Trouble("SudoRefused", f"visudo does not accept the rule: {programs.said(checked)}")
+        raise ReasonedError("SudoRefused", f"visudo does not accept the rule: {programs.error_text(checked)}")

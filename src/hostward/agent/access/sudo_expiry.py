@@ -10,7 +10,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from hostward.agent import owned_files, programs
-from hostward.agent.access.places import SUDOERS_FOLDER, sudo_files
+from hostward.agent.access.paths import SUDOERS_FOLDER, sudo_files
 from hostward.base.files import read_or_empty, sync_directory
 
 TIMER = Path("/etc/systemd/system/hostward-sudo-expiry.timer")
@@ -66,7 +66,7 @@ WantedBy=timers.target
 """
 
 
-def keep(also: int | None = None) -> None:
+def ensure_timer(also: int | None = None) -> None:
     """Make the timer run for the rules on disk, and `also` for one that is about to be written."""
     times = _times_on_disk()
     if also:
@@ -75,7 +75,7 @@ def keep(also: int | None = None) -> None:
         _remove()
         return
     units = {SERVICE: service_text(), TIMER: timer_text(times)}
-    outdated = {path: text for path, text in units.items() if not owned_files.holds(path, text, 0o644)}
+    outdated = {path: text for path, text in units.items() if not owned_files.matches(path, text, 0o644)}
     if not outdated and _is_running():
         return
     for path, text in outdated.items():
@@ -103,7 +103,7 @@ def _is_running() -> bool:
 def _remove() -> None:
     if not (TIMER.exists() or SERVICE.exists()):
         return
-    programs.attempt("systemctl", "stop", TIMER.name)
+    programs.try_run("systemctl", "stop", TIMER.name)
     for path in (_enabling_link(), TIMER, SERVICE):
         owned_files.remove(path)
     programs.run("systemctl", "daemon-reload")

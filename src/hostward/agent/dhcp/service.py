@@ -4,12 +4,12 @@ import contextlib
 
 from hostward.agent import owned_files, programs
 from hostward.agent.dhcp import config
-from hostward.agent.dhcp.places import CONFIG, RUNNING, UNIT, UNIT_FILE
+from hostward.agent.dhcp.paths import CONFIG, RUNNING, UNIT, UNIT_FILE
 from hostward.base.errors import HostwardError
 from hostward.wire.dhcp import Document, State
 
 
-def keep(document: Document, interfaces: dict[str, list[str]]) -> State:
+def apply(document: Document, interfaces: dict[str, list[str]]) -> State:
     if text := config.text_of(document.networks, interfaces):
         _run(text)
     elif not document.networks:
@@ -36,11 +36,11 @@ def _relays_only(text: str) -> bool:
 def _run(text: str) -> None:
     if not (program := programs.find("dnsmasq")):
         raise HostwardError("The host has no dnsmasq. Install dnsmasq-base on Debian or Ubuntu, and dnsmasq elsewhere.")
-    if not owned_files.holds(CONFIG, text, 0o644):
-        if (checked := programs.attempt("dnsmasq", "--test", "--conf-file=-", given=text)).returncode:
-            raise HostwardError(f"dnsmasq does not accept its configuration: {programs.said(checked)}")
+    if not owned_files.matches(CONFIG, text, 0o644):
+        if (checked := programs.try_run("dnsmasq", "--test", "--conf-file=-", given=text)).returncode:
+            raise HostwardError(f"dnsmasq does not accept its configuration: {programs.error_text(checked)}")
         owned_files.write(CONFIG, text, 0o644)
-    is_new = not owned_files.holds(UNIT_FILE, unit := _unit(program), 0o644)
+    is_new = not owned_files.matches(UNIT_FILE, unit := _unit(program), 0o644)
     if is_new:
         owned_files.write(UNIT_FILE, unit, 0o644)
     if is_new or not (UNIT_FILE.parent / "multi-user.target.wants" / UNIT).exists():
@@ -49,11 +49,11 @@ def _run(text: str) -> None:
         if (
             not is_new
             and RUNNING.read_text() == text
-            and not programs.attempt("systemctl", "is-active", UNIT).returncode
+            and not programs.try_run("systemctl", "is-active", UNIT).returncode
         ):
             return
-    if programs.attempt("systemctl", "restart", UNIT).returncode:
-        said = programs.attempt("journalctl", f"--unit={UNIT}", "--output=cat", "--lines=20").stdout.splitlines()
+    if programs.try_run("systemctl", "restart", UNIT).returncode:
+        said = programs.try_run("journalctl", f"--unit={UNIT}", "--output=cat", "--lines=20").stdout.splitlines()
         cause = next((line for line in reversed(said) if line.startswith("dnsmasq:")), f"See: journalctl -u {UNIT}")
         raise HostwardError(f"dnsmasq does not start. {cause}")
 

@@ -6,7 +6,7 @@ import logging
 import os
 import re
 
-from hostward.agent.access.places import KEYS, LEDGER
+from hostward.agent.access.paths import KEYS, LEDGER
 from hostward.agent.examination.volumes import VolumeNotes, volume_at
 from hostward.agent.mounts import mount_of, read_mounts
 from hostward.base.errors import HostwardError, describe

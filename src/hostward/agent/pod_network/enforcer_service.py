@@ -18,25 +18,25 @@ _ENABLED = UNIT_FILE.parent / "multi-user.target.wants" / UNIT
 STATUS = RUNTIME_FOLDER / wire.STATUS_FILE
 
 
-def keep(enforcement: Enforcement) -> State:
+def apply(enforcement: Enforcement) -> State:
     """When this returns on a host with no pods, the first rules are loaded, unless the state says otherwise."""
     if not programs.find("nft"):
         return State(Status(Reason.TOOL_MISSING, "Its host has no nft. Install the package nftables there."))
     FOLDER.mkdir(mode=0o700, exist_ok=True)
     public_key = _public_key()
     certificate = FOLDER / wire.CERTIFICATE_FILE
-    if enforcement.certificate and not owned_files.holds(certificate, enforcement.certificate, 0o600):
+    if enforcement.certificate and not owned_files.matches(certificate, enforcement.certificate, 0o600):
         owned_files.write(certificate, enforcement.certificate, 0o600)
     unit = unit_text(sys.executable, enforcement.range)
-    if not (owned_files.holds(UNIT_FILE, unit, 0o644) and _ENABLED.exists()):
+    if not (owned_files.matches(UNIT_FILE, unit, 0o644) and _ENABLED.exists()):
         # Disabled first and enabled last, so that an agent that is stopped in between does all of this again.
         owned_files.remove(_ENABLED)
         owned_files.write(UNIT_FILE, unit, 0o644)
         programs.run("systemctl", "daemon-reload")
-        programs.attempt("systemctl", "restart", UNIT)
+        programs.try_run("systemctl", "restart", UNIT)
         programs.run("systemctl", "enable", "--no-reload", UNIT)
     elif not STATUS.exists():
-        programs.attempt("systemctl", "start", UNIT)
+        programs.try_run("systemctl", "start", UNIT)
     return State(_status(), public_key)
 
 
@@ -52,9 +52,9 @@ def remove() -> None:
         programs.run("systemctl", "disable", "--now", "--no-reload", UNIT)
         owned_files.remove(UNIT_FILE)
         programs.run("systemctl", "daemon-reload")
-        programs.attempt("systemctl", "reset-failed", UNIT)
+        programs.try_run("systemctl", "reset-failed", UNIT)
     if programs.find("nft"):
-        programs.give("nft", ["-f", "-"], wire.REMOVAL)
+        programs.run_with_input("nft", ["-f", "-"], wire.REMOVAL)
     for folder in RUNTIME_FOLDER, FOLDER:
         if folder.exists():
             shutil.rmtree(folder)

@@ -21,11 +21,11 @@ CNI_FILE = Path("/etc/cni/net.d/05-hostward.conflist")
 _HEADER = 50
 
 
-def keep(network: Network | None) -> None:
+def apply(network: Network | None) -> None:
     if network is None:
         return _remove()
     try:
-        packet_filter.keep(network)  # first, so that the link never takes a stranger's packets
+        packet_filter.apply(network)  # first, so that the link never takes a stranger's packets
         mtu = _link(network.own)
         _routes(network.others)
     except HostwardError:
@@ -46,7 +46,7 @@ def lets_pods_start() -> bool:
 def _remove() -> None:
     """The CNI file stays for the host's clean-up to remove, since the runtime cannot stop a pod without it."""
     if Path("/sys/class/net", LINK).exists() or CNI_FILE.exists():
-        programs.attempt("ip", "link", "delete", LINK)
+        programs.try_run("ip", "link", "delete", LINK)
         packet_filter.remove()
 
 
@@ -103,4 +103,4 @@ def _read(program: str, *arguments: str) -> list[dict[str, Any]]:
 
 
 def _batch(program: str, lines: list[str]) -> None:
-    programs.give(program, ["-batch", "-"], "".join(f"{line}\n" for line in lines))
+    programs.run_with_input(program, ["-batch", "-"], "".join(f"{line}\n" for line in lines))

@@ -27,9 +27,9 @@ _IPTABLES_CHAINS = (
 _ENDS_THE_CHAIN = re.compile(r"-A FORWARD (-m comment --comment (\S+|\".*\") )?-j (DROP|REJECT)\b")
 
 
-def keep(network: Network) -> None:
+def apply(network: Network) -> None:
     if programs.find("nft"):
-        programs.give("nft", ["-f", "-"], _own_table(network))
+        programs.run_with_input("nft", ["-f", "-"], _own_table(network))
         _open_nftables_chains(network.subnet)
     elif programs.find("iptables"):
         _keep_by_iptables(network)
@@ -41,16 +41,16 @@ def keep(network: Network) -> None:
 
 def remove() -> None:
     if programs.find("nft"):
-        programs.attempt("nft", f"delete table {_TABLE}")
+        programs.try_run("nft", f"delete table {_TABLE}")
         for chain in _forward_chains():
             for rule in _rules_in(chain):
                 if rule.get("comment") == _MARK:
-                    programs.attempt("nft", f"delete rule {_name_of(chain)} handle {rule['handle']}")
+                    programs.try_run("nft", f"delete rule {_name_of(chain)} handle {rule['handle']}")
     for tool in _iptables_tools():
         for table, parent, name in _IPTABLES_CHAINS:
-            if not programs.attempt(tool, "-w", "-t", table, "-S", name).returncode:
+            if not programs.try_run(tool, "-w", "-t", table, "-S", name).returncode:
                 for words in (f"-D {parent} -j {name}", f"-F {name}", f"-X {name}"):
-                    programs.attempt(tool, "-w", "-t", table, *words.split())
+                    programs.try_run(tool, "-w", "-t", table, *words.split())
 
 
 def _own_table(network: Network) -> str:
@@ -90,7 +90,7 @@ def _keep_by_iptables(network: Network) -> None:
         ("nat", "-A POSTROUTING", _NAT_CHAIN, translation),
         ("filter", "-I INPUT", _INPUT_CHAIN, ["! -p udp -j RETURN", *filtering]),
     ):
-        is_there = not programs.attempt("iptables", "-w", "-t", table, "-C", jump.split()[1], "-j", chain).returncode
+        is_there = not programs.try_run("iptables", "-w", "-t", table, "-C", jump.split()[1], "-j", chain).returncode
         _replace_chain("iptables", table, chain, rules, "" if is_there else jump)
 
 
@@ -98,7 +98,7 @@ def _replace_chain(tool: str, table: str, chain: str, rules: list[str], jump: st
     """`jump` begins the rule that leads to the chain, if that has yet to be added."""
     lines = [f"*{table}", f":{chain} - [0:0]", *(f"-A {chain} {rule}" for rule in rules)]
     lines += [f"{jump} -j {chain}"] if jump else []
-    programs.give(f"{tool}-restore", ["-w", "--noflush"], "\n".join([*lines, "COMMIT", ""]))
+    programs.run_with_input(f"{tool}-restore", ["-w", "--noflush"], "\n".join([*lines, "COMMIT", ""]))
 
 
 def _iptables_tools() -> Iterator[str]:
@@ -112,7 +112,7 @@ def _iptables_tools() -> Iterator[str]:
 
 def _open_iptables_chain(tool: str, subnet: str) -> None:
     """Accept the pods' traffic just before FORWARD would drop it, so that the rules of kube-proxy still come first."""
-    lines = programs.attempt(tool, "-w", "-S", "FORWARD").stdout.splitlines()
+    lines = programs.try_run(tool, "-w", "-S", "FORWARD").stdout.splitlines()
     rules = [line for line in lines if line.startswith("-A ")]
     end = next((index for index, rule in enumerate(rules) if _ENDS_THE_CHAIN.match(rule)), len(rules))
     drops = end < len(rules) or "-P FORWARD DROP" in lines
@@ -155,6 +155,6 @@ def _drops_everything(rule: dict[str, Any]) -> bool:
 
 
 def _listed(kind: str, what: str) -> list[dict[str, Any]]:
-    done = programs.attempt("nft", "-j", f"list {what}")
+    done = programs.try_run("nft", "-j", f"list {what}")
     items = json.loads(done.stdout)["nftables"] if done.stdout.startswith("{") and not done.returncode else []
     return [item[kind] for item in items if kind in item]

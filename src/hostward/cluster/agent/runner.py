@@ -86,7 +86,9 @@ class Runner:
                 log.warning(
                     "%s failed: %s", self.description.name, error, exc_info=not isinstance(error, HostwardError)
                 )
-                self._say(wire.State(False, (wire.Word("Started", False, "StartFailed", describe(error)),)))
+                self._say(
+                    wire.State(False, (wire.ReportedCondition("Started", False, "StartFailed", describe(error)),))
+                )
             finally:
                 self.feed.clear()
             failures += 1

@@ -16,7 +16,7 @@ from hostward.cluster.agent.runner import Runner
 from hostward.kube.errors import KubeError
 from hostward.link import redial
 from hostward.link.connection import Connection, connect, unknown_setting_report
-from hostward.link.moving import Move
+from hostward.link.move import HubMove
 from hostward.link.proxy import proxy_for
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import MOVE_SETTING
@@ -38,7 +38,7 @@ class Uplink:
         self._taken = asyncio.Event()
         self._said = ""
         self._home: HubAddress | None = None
-        self._move = Move(environ, changed.set)
+        self._move = HubMove(environ, changed.set)
         self._move_held: Held | None = None
         self._move_stored: Held | None = None
         self._move_refusal = ""

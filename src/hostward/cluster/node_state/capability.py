@@ -14,7 +14,7 @@ from hostward.cluster.node_state.server import Server
 from hostward.cluster.node_state.signals import Meaning, Signal
 from hostward.cluster.node_state.state import MOST_WAITING, PORT
 from hostward.cluster.node_state.watcher import NodeWatcher
-from hostward.wire.capabilities import CURRENT, Description, Word
+from hostward.wire.capabilities import CURRENT, Description, ReportedCondition
 
 
 class Config(msgspec.Struct, frozen=True, rename="camel"):
@@ -38,10 +38,12 @@ async def _run(config: Config, around: Surroundings) -> None:
     server.follow(watcher)
     async with server.listening(around.bind, config.port) as port, running(watcher.run()):
         aside = "" if port == PORT else f" The Service of the agent's manifest leads to port {PORT}, and not there."
-        serving = Word("Serving", True, "Listening", f"It answers on {host_port(around.bind or '*', port)}.{aside}")
+        serving = ReportedCondition(
+            "Serving", True, "Listening", f"It answers on {host_port(around.bind or '*', port)}.{aside}"
+        )
         while True:
             reason = "Watching" if not watcher.problem else "NotWatching" if watcher.has_tried else "Starting"
-            around.report([serving, Word(CURRENT, not watcher.problem, reason, watcher.problem)])
+            around.report([serving, ReportedCondition(CURRENT, not watcher.problem, reason, watcher.problem)])
             await asyncio.sleep(1 if watcher.has_tried else 0.05)
 
 

@@ -18,7 +18,7 @@ from hostward.kube.client import Client
 from hostward.kube.errors import Forbidden, KubeError, NotFound
 from hostward.kube.informer import Informer
 from hostward.wire import topology
-from hostward.wire.capabilities import CURRENT, DATA_LIMIT, MOST_ITEMS, Description, Word
+from hostward.wire.capabilities import CURRENT, DATA_LIMIT, MOST_ITEMS, Description, ReportedCondition
 
 _PAGE_SIZE = 250  # every kind is listed at once, and their pages are what sets the peak of memory
 _GAP_SECONDS = 5
@@ -54,7 +54,7 @@ async def _run(config: Config, around: Surroundings) -> None:
         watches = list(_watches(client, config, around.feed))
         async with running(*(each.informer.run() for each in watches)):
             while not all(each.informer.synced or each.informer.failure for each in watches):
-                around.report([Word(CURRENT, False, "Starting", "The cluster is being listed.")])
+                around.report([ReportedCondition(CURRENT, False, "Starting", "The cluster is being listed.")])
                 await asyncio.sleep(0.05)
             while True:
                 current = _currency(watches, around.feed)
@@ -101,18 +101,22 @@ def _changed(kind: str, config: Config, feed: Feed, old: _Kept | None, new: _Kep
         feed.put(topology.id_of(kind, obj.namespace, obj.name), new.item if new else None)
 
 
-def _currency(watches: Sequence[_Watch], feed: Feed) -> Word:
+def _currency(watches: Sequence[_Watch], feed: Feed) -> ReportedCondition:
     if feed.too_large:
         limits = f"{MOST_ITEMS:,} objects or {DATA_LIMIT >> 20} MiB"
-        return Word(CURRENT, False, "TooLarge", f"The cluster is over the limit of {limits}. Leave namespaces out.")
+        return ReportedCondition(
+            CURRENT, False, "TooLarge", f"The cluster is over the limit of {limits}. Leave namespaces out."
+        )
     open_to_it = [each.informer for each in watches if not (each.is_missing or each.is_forbidden)]
     for informer in open_to_it:
         if informer.error or informer.unwatched_seconds > _GAP_SECONDS:
             cause = informer.error or "The API server has not opened a watch."
-            return Word(CURRENT, False, "NotWatching", f"The agent cannot watch its cluster: {cause}")
+            return ReportedCondition(CURRENT, False, "NotWatching", f"The agent cannot watch its cluster: {cause}")
     if not open_to_it:
-        return Word(CURRENT, False, "KindForbidden", "The agent may read none of the kinds. Apply its manifest again.")
-    return Word(CURRENT, True, "Watching")
+        return ReportedCondition(
+            CURRENT, False, "KindForbidden", "The agent may read none of the kinds. Apply its manifest again."
+        )
+    return ReportedCondition(CURRENT, True, "Watching")
 
 
 def _scope(watches: Sequence[_Watch], config: Config) -> topology.Item:
@@ -122,15 +126,17 @@ def _scope(watches: Sequence[_Watch], config: Config) -> topology.Item:
     return topology.Item("Scope", "collection", details=gaps)
 
 
-def _completeness(watches: Sequence[_Watch], config: Config) -> Word:
+def _completeness(watches: Sequence[_Watch], config: Config) -> ReportedCondition:
     forbidden = ", ".join(dict.fromkeys(each.source.kind.plural for each in watches if each.is_forbidden))
     missing = ", ".join(dict.fromkeys(each.source.kind.plural for each in watches if each.is_missing))
     if not (forbidden or missing):
-        return Word("Complete", True, "AllKinds" if config == Config() else "AsConfigured")
+        return ReportedCondition("Complete", True, "AllKinds" if config == Config() else "AsConfigured")
     said = [f"The agent may not read {forbidden}; what was last seen of them is kept."] if forbidden else []
     said += [f"The cluster does not serve {missing}."] if missing else []
     advice = "Give it the right, or put them in excludeKinds." if forbidden else "Put them in excludeKinds."
-    return Word("Complete", False, "KindForbidden" if forbidden else "KindMissing", " ".join([*said, advice]))
+    return ReportedCondition(
+        "Complete", False, "KindForbidden" if forbidden else "KindMissing", " ".join([*said, advice])
+    )
 
 
 TOPOLOGY = Capability(

@@ -18,7 +18,7 @@ from hostward.hub.backup.contents import OWN_KINDS, Body, Item
 from hostward.hub.backup.holds import Holds
 from hostward.hub.runtime.user_rights import grants_of
 from hostward.kube.codec import manifest_of, to_json
-from hostward.wire.access import tenure_of
+from hostward.wire.access import base_claim_id
 
 _OF_THE_OLD_STORE = ("link", "clone", "tally")
 """Fields of a status that speak of its connections and resource versions."""
@@ -106,7 +106,7 @@ class Rewriter:
         if self.stale and host.idle and not host.southbound:
             # A machine may have come and gone under this claim. The agent would take the next one's tasks for those.
             suffix = hashlib.sha256(self.restored_at.isoformat().encode()).hexdigest()[:6]
-            changes["claimID"] = tenure_of(host.spec.claim_id) + suffix
+            changes["claimID"] = base_claim_id(host.spec.claim_id) + suffix
         return changes
 
     def _for_token(self, token: JoinToken, spec: Body, uids: Mapping[str, str]) -> dict[str, Any]:

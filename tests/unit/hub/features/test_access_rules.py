@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hostward.agent.access import logins, wishes
+from hostward.agent.access import desired, logins
 from hostward.agent.access.ledger import Entry
-from hostward.agent.access.scene import choose
+from hostward.agent.access.sync_context import choose_accounts
 from hostward.api.meta import Key as Name
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import PAUSED, REVOKE, SYSTEM_NAMESPACE
@@ -101,9 +101,9 @@ def test_a_paused_host_or_user_loses_what_is_taken_away_and_gains_nothing(now, s
 def test_logins_end_when_an_account_loses_something_also_if_the_agent_stopped_half_way(change, ends):
     rights = {"sudo": True, "groups": ("adm",)}
     before, account = Entry(wanted(**rights).account, "in place"), wanted(**rights | change).account
-    assert logins.must_end(before, account, wishes.Wishes()) is ends
-    assert logins.must_end(Entry(account, "changing", logins_to_end=ends), account, wishes.Wishes()) is ends
-    assert not logins.must_end(before, account, wishes.Wishes(keep_logins=frozenset([UID])))
+    assert logins.must_end(before, account, desired.DesiredAccounts()) is ends
+    assert logins.must_end(Entry(account, "changing", logins_to_end=ends), account, desired.DesiredAccounts()) is ends
+    assert not logins.must_end(before, account, desired.DesiredAccounts(keep_logins=frozenset([UID])))
 
 
 def test_of_two_users_with_one_login_the_hosts_own_stays_and_else_the_hubs_wins():
@@ -150,7 +150,7 @@ def test_a_uid_follows_from_the_name_and_is_never_one_that_was_given():
 
 def test_the_agent_reads_what_the_hub_plans_and_reports_what_the_hub_expects():
     dana = wanted(sudo=True, groups=("video", "adm"))
-    read = wishes.read(plan_for([dana], (), (), None, "shop").document("c1"))
+    read = desired.parse_document(plan_for([dana], (), (), None, "shop").document("c1"))
     assert msgspec.json.encode(read.accounts[UID].held) == msgspec.json.encode(dana.listed)
 
 
@@ -160,18 +160,18 @@ def test_the_agent_reads_what_the_hub_plans_and_reports_what_the_hub_expects():
 )
 def test_the_agent_takes_no_line_from_a_hub_on_trust_and_goes_on_with_the_other_users(change):
     accounts = [msgspec.to_builtins(wanted().account) | change, wanted("bob", uid=UID + 1).account]
-    read = wishes.read(msgspec.json.encode({"version": 1, "accounts": accounts}))
+    read = desired.parse_document(msgspec.json.encode({"version": 1, "accounts": accounts}))
     assert (list(read.accounts), read.keep) == ([UID + 1], {accounts[0]["uid"]})
     assert [(each.reason, each.user) for each in read.problems] == [("NotUnderstood", "shop/dana")]
 
 
 def test_a_document_from_before_a_clean_up_brings_none_of_the_teams_accounts_back():
     teams, hubs = wanted(), wanted("admin", SYSTEM_NAMESPACE, UID + 1)
-    read = wishes.read(plan_for([teams, hubs], (), (), None, "shop").document("c1"))
-    assert list(choose(read, [], ("c0",))[0]) == [UID, UID + 1]
-    assert list(choose(read, [], ("c1",))[0]) == [UID + 1]
+    read = desired.parse_document(plan_for([teams, hubs], (), (), None, "shop").document("c1"))
+    assert list(choose_accounts(read, [], ("c0",))[0]) == [UID, UID + 1]
+    assert list(choose_accounts(read, [], ("c1",))[0]) == [UID + 1]
     present = [Entry(teams.account, "in place", "c1"), Entry(hubs.account, "in place")]
-    assert list(choose(wishes.Wishes(), present, ("c1",))[0]) == [UID + 1]
+    assert list(choose_accounts(desired.DesiredAccounts(), present, ("c1",))[0]) == [UID + 1]
 
 
 def test_a_new_host_has_the_users_counted_ten_a_second_and_a_changed_user_does_not_queue():

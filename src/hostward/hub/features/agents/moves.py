@@ -66,7 +66,7 @@ class _Channel(Generic[R]):
         target = move.spec if move else None
         self._target = target
         self._in_use = self._in_use or target is not None
-        place = hub_move.Place(target.host, target.link_port, target.web_port) if target else None
+        place = hub_move.Destination(target.host, target.link_port, target.web_port) if target else None
         document = msgspec.json.encode(hub_move.Document(hub_move.VERSION, place))
         if move and is_paused(move):  # as after a restore: no agent is told, but those that were still report
             was_told = self._report is not None and self._report.revision == revision_of(document)

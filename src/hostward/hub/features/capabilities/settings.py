@@ -98,5 +98,5 @@ class _Channel:
             await self._context.client.replace_status(found, replace(found.status, sync=sync, conditions=in_order))
 
 
-def _condition(word: wire.Word) -> Condition:
+def _condition(word: wire.ReportedCondition) -> Condition:
     return condition(word.type, word.holds, word.reason[:64], printable(shortened(word.message, 1000)))

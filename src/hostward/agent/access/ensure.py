@@ -7,22 +7,22 @@ from msgspec.structs import replace
 
 from hostward.agent import owned_files
 from hostward.agent.access import homes, logins, sudo
+from hostward.agent.access.desired import DesiredAccount
 from hostward.agent.access.ledger import Entry
-from hostward.agent.access.places import DROP_IN, GROUP, KEYS, key_file, sudo_file
-from hostward.agent.access.scene import Scene
-from hostward.agent.access.wishes import Wish
-from hostward.agent.programs import Trouble
+from hostward.agent.access.paths import DROP_IN, GROUP, KEYS, key_file, sudo_file
+from hostward.agent.access.sync_context import SyncContext
+from hostward.agent.programs import ReasonedError
 from hostward.wire.access import Account
 
 
-def wire_in(scene: Scene) -> bool:
+def set_up_sshd(scene: SyncContext) -> bool:
     """Set sshd up. Whether new accounts may be made."""
     wired = False
     with scene.noting():
         scene.accounts.need_group(GROUP)
         if scene.sshd.wire_in(scene.ledger):
             scene.repairs.append(f"restored {DROP_IN}")
-        if owned_files.keep_folder(KEYS):
+        if owned_files.ensure_folder(KEYS):
             scene.repairs.append(f"restored the mode of {KEYS}")
         wired = True
     with scene.noting():
@@ -39,7 +39,7 @@ def wire_in(scene: Scene) -> bool:
     return wired
 
 
-def keep(scene: Scene, wish: Wish) -> None:
+def ensure_account(scene: SyncContext, wish: DesiredAccount) -> None:
     account, ledger = wish.account, scene.ledger
     before = ledger.entries.get(account.uid)
     was_right = before is not None and (before.stage, before.account) == ("in place", account)
@@ -51,7 +51,7 @@ def keep(scene: Scene, wish: Wish) -> None:
         entry = _create(scene, account, claim, before)
         changed.append("the account")
     elif before.account.user != account.user:
-        raise Trouble("Conflict", f"The UID {account.uid} is another user's here. Revoke and add the user again.")
+        raise ReasonedError("Conflict", f"The UID {account.uid} is another user's here. Revoke and add the user again.")
     else:
         entry = replace(before, account=account, claim=claim, stage="in place" if was_right else "changing")
         entry = ledger.put(replace(entry, logins_to_end=logins.must_end(before, account, scene.wishes)))
@@ -85,47 +85,47 @@ def keep(scene: Scene, wish: Wish) -> None:
             sudo.check()
 
 
-def _create(scene: Scene, account: Account, claim: str, before: Entry | None) -> Entry:
+def _create(scene: SyncContext, account: Account, claim: str, before: Entry | None) -> Entry:
     for other in (entry.account for entry in scene.ledger.present()):
         if other.login == account.login and other.uid != account.uid:
-            raise Trouble("LoginInUse", f"An earlier account {account.login} stays until what it runs has ended.")
+            raise ReasonedError("LoginInUse", f"An earlier account {account.login} stays until what it runs has ended.")
     scene.accounts.check_free(account)
-    home, is_new = homes.make_room(account, scene.ledger)
+    home, is_new = homes.prepare(account, scene.ledger)
     made_home, shut = is_new or bool(before and before.made_home), not (scene.sshd.is_plain and scene.sshd_is_current)
     entry = scene.ledger.put(Entry(account, "changing", claim, str(home), made_home, shut))
     scene.accounts.create(entry)
     return entry
 
 
-def _keys(scene: Scene, wish: Wish) -> bool:
+def _keys(scene: SyncContext, wish: DesiredAccount) -> bool:
     """Of two expiry times on one key, sshd takes the earlier."""
     account, path = wish.account, key_file(wish.account.login)
     expiry = (scene.sshd.expiry_option(account.expires),) if account.expires else ()
     lines = [dataclasses.replace(key, options=(*expiry, *key.options)).line for key in wish.keys]
     text = "".join(f"{line}\n" for line in (f"# Kept by Hostward, from the HostUser {account.user}.", *lines))
-    if owned_files.holds(path, text, 0o644):  # sshd reads it as the user
+    if owned_files.matches(path, text, 0o644):  # sshd reads it as the user
         return False
     owned_files.write(path, text, 0o644)
     return True
 
 
-def _sudo(scene: Scene, wish: Wish) -> bool:
+def _sudo(scene: SyncContext, wish: DesiredAccount) -> bool:
     account = wish.account
     if account.sudo and not os.path.lexists(sudo_file(account.uid)) and (trouble := scene.sshd.exposure(account)):
         raise trouble
-    return sudo.keep(account)
+    return sudo.ensure_rule(account)
 
 
-def _account(scene: Scene, wish: Wish) -> bool:
+def _account(scene: SyncContext, wish: DesiredAccount) -> bool:
     """It gets the groups that it can have, and then the first that it cannot is reported."""
     account, groups, refusal = wish.account, {GROUP}, None
     for name in sorted(set(account.groups) - {GROUP, account.login}):
         try:
             if name in scene.logins and not scene.accounts.is_shared_group(name):
-                raise Trouble("Conflict", f"The group {name} is another user's own.")
+                raise ReasonedError("Conflict", f"The group {name} is another user's own.")
             scene.accounts.need_group(name)
             groups.add(name)
-        except Trouble as trouble:
+        except ReasonedError as trouble:
             refusal = refusal or trouble
     changed = scene.accounts.keep(account, groups)
     if changed:

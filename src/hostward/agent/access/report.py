@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from hostward.agent.access.ledger import Entry
 from hostward.agent.access.logins import ended_old_logins
-from hostward.agent.access.places import GROUP, key_file, sudo_file
-from hostward.agent.access.scene import Scene
-from hostward.wire.access import GROUPS_LIMIT, MESSAGE_LIMIT, UNKNOWN_KEYS, Account, Held, State
+from hostward.agent.access.paths import GROUP, key_file, sudo_file
+from hostward.agent.access.sync_context import SyncContext
+from hostward.wire.access import GROUPS_LIMIT, MESSAGE_LIMIT, UNKNOWN_KEYS, Account, ObservedAccount, State
 from hostward.wire.ssh_keys import KEYS_LIMIT, fingerprints_in
 
 
-def state_of(scene: Scene) -> State:
-    accounts = [_held(scene, entry) for entry in scene.ledger.present() if is_there(scene, entry.account)]
+def state_of(scene: SyncContext) -> State:
+    accounts = [_held(scene, entry) for entry in scene.ledger.present() if has_remains(scene, entry.account)]
     accounts += [_unrecorded(scene, login, uid) for login, uid in scene.accounts.unrecorded().items()]
     coming = [wish.held for uid, wish in scene.wanted.items() if uid not in scene.in_place]
     problems = dict.fromkeys(replace(each, message=short(each.message)) for each in scene.problems)
@@ -23,7 +23,7 @@ def state_of(scene: Scene) -> State:
     )
 
 
-def is_there(scene: Scene, account: Account) -> bool:
+def has_remains(scene: SyncContext, account: Account) -> bool:
     """Whether anything is left of it but its home."""
     if scene.accounts.exists(account) or scene.running.get(account.uid) or os.path.lexists(sudo_file(account.uid)):
         return True
@@ -35,11 +35,11 @@ def short(text: str) -> str:
     return text if len(text) <= MESSAGE_LIMIT else f"{text[: MESSAGE_LIMIT - 3]}..."
 
 
-def _by_uid(accounts: list[Held]) -> tuple[Held, ...]:
+def _by_uid(accounts: list[ObservedAccount]) -> tuple[ObservedAccount, ...]:
     return tuple(sorted(accounts, key=lambda held: held.uid))
 
 
-def _unrecorded(scene: Scene, login: str, uid: int) -> Held:
+def _unrecorded(scene: SyncContext, login: str, uid: int) -> ObservedAccount:
     """Its key file names the user."""
     try:
         named = re.search(r"from the HostUser (\S+/\S+)[.]$", key_file(login).read_text(errors="replace"), re.MULTILINE)
@@ -48,7 +48,7 @@ def _unrecorded(scene: Scene, login: str, uid: int) -> Held:
     return _held(scene, Entry(Account(named[1] if named else f"unknown/{uid}", login, uid), "changing"))
 
 
-def _held(scene: Scene, entry: Entry) -> Held:
+def _held(scene: SyncContext, entry: Entry) -> ObservedAccount:
     account, uid = entry.account, entry.account.uid
     if uid in scene.in_place:
         return scene.wanted[uid].held
@@ -62,7 +62,7 @@ def _held(scene: Scene, entry: Entry) -> Held:
     expiry = scene.sshd.expiry_option(account.expires)
     expires = text and all(line.startswith(("#", expiry)) for line in text.splitlines())
     running = [process for process in scene.running.get(uid, ()) if not process.is_manager]
-    return Held(
+    return ObservedAccount(
         user=account.user,
         login=account.login,
         uid=uid,

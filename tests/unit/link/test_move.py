@@ -10,20 +10,20 @@ from hypothesis import strategies as st
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.net import host_port
 from hostward.cli.agents.moving import parse_place
-from hostward.link.moving import Move
-from hostward.wire.hub_move import Document, Place
+from hostward.link.move import HubMove
+from hostward.wire.hub_move import Destination, Document
 from hostward.wire.token import HubAddress
 
 HOME = HubAddress("old.invalid", 1, 2, "the CA")
 
 
 def document(host, version=1):
-    return msgspec.json.encode(Document(version, Place(host, 1, 2) if host else None))
+    return msgspec.json.encode(Document(version, Destination(host, 1, 2) if host else None))
 
 
 @given(st.lists(st.sampled_from(["a.invalid", "b.invalid", "old.invalid", None, "attempt", "attempt"])))
 def test_whatever_it_is_told_the_old_address_gets_every_other_attempt_and_the_ca_stays(events):
-    move, told, last = Move({}), None, None
+    move, told, last = HubMove({}), None, None
     for event in events:
         if event != "attempt":
             move.take(document(told := event))
@@ -40,7 +40,7 @@ def test_whatever_it_is_told_the_old_address_gets_every_other_attempt_and_the_ca
 
 @pytest.mark.parametrize("bad", [document("b.invalid", version=2), document("b invalid"), b"{"])
 def test_a_document_that_cannot_be_used_leaves_the_one_before(bad):
-    move = Move({})
+    move = HubMove({})
     move.take(document("a.invalid"))
     with pytest.raises((HostwardError, msgspec.MsgspecError)):
         move.take(bad)

@@ -18,7 +18,7 @@ _RETRY_SECONDS = 10
 """How often the agent tries again to start an enforcer that does not run."""
 
 
-class EnforcerKeeper:
+class EnforcerApplier:
     def __init__(self) -> None:
         self._document: Document | None = None
         self._lock = asyncio.Lock()
@@ -43,7 +43,7 @@ class EnforcerKeeper:
                 await in_thread(enforcer_service.remove)
                 return None
             self._status_text, self._applied_at = read_or_empty(enforcer_service.STATUS), time.monotonic()
-            return msgspec.json.encode(await in_thread(enforcer_service.keep, self._document.enforcement))
+            return msgspec.json.encode(await in_thread(enforcer_service.apply, self._document.enforcement))
 
     async def load_first_rules(self) -> None:
         """Return once a new pod would be subject to policies, if this host is to enforce them."""
@@ -52,7 +52,7 @@ class EnforcerKeeper:
         from hostward.agent.pod_network import enforcer_service
 
         async with self._lock:
-            state = await in_thread(enforcer_service.keep, self._document.enforcement)
+            state = await in_thread(enforcer_service.apply, self._document.enforcement)
             if not enforcer_service.has_rules():
                 raise HostwardError(f"Pods would start without their network policies. {state.status.message}")
 

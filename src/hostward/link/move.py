@@ -12,7 +12,7 @@ from hostward.base.backoff import Backoff
 from hostward.base.errors import HostwardError, describe
 from hostward.base.json_text import decode_json
 from hostward.base.supervise import until_first, wait_for_event
-from hostward.link.connection import knock
+from hostward.link.connection import probe
 from hostward.link.proxy import proxy_for
 from hostward.wire import hub_move
 from hostward.wire.token import HubAddress
@@ -22,11 +22,11 @@ _KNOCKS = Backoff(first=1, cap=60, jitter=0.5)
 _AFTER_REFUSAL = Backoff(first=15, cap=900, jitter=0.5)
 
 
-class Move:
+class HubMove:
     def __init__(self, environ: Mapping[str, str], on_change: Callable[[], None] = lambda: None) -> None:
         self._environ = environ
         self._on_change = on_change
-        self._to: hub_move.Place | None = None
+        self._to: hub_move.Destination | None = None
         self._problem = ""
         self._is_next = False
         self._answered = False
@@ -80,7 +80,7 @@ class Move:
         await asyncio.sleep(_AFTER_REFUSAL.delay(self._refusals) if self._refusals else _KNOCKS.delay(1))
         while not self._answered:
             try:
-                await knock(there, proxy_for(there.host, self._environ))
+                await probe(there, proxy_for(there.host, self._environ))
                 self._answered = True
             except HostwardError as error:
                 failures += 1

@@ -24,7 +24,7 @@ def read_token(path: Path, state: StateDir) -> Token:
     return token
 
 
-class Joining:
+class Enrolment:
     def __init__(self, state: StateDir, wanted_name: str) -> None:
         self._state = state
         self._wanted_name = wanted_name

@@ -6,23 +6,23 @@ import msgspec
 
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.json_text import decode_json
-from hostward.wire.access import Account, Document, Held, Problem, held
+from hostward.wire.access import Account, Document, ObservedAccount, Problem, held
 from hostward.wire.ssh_keys import PublicKey, split_line
 
 VERSION = 1
 
 
 @dataclass(frozen=True)
-class Wish:
+class DesiredAccount:
     account: Account
     keys: tuple[PublicKey, ...]
-    held: Held
+    held: ObservedAccount
     """What is reported once it is in place."""
 
 
 @dataclass(frozen=True)
-class Wishes:
-    accounts: dict[int, Wish] = field(default_factory=dict)
+class DesiredAccounts:
+    accounts: dict[int, DesiredAccount] = field(default_factory=dict)
     claim: str = ""
     keep: frozenset[int] | None = None
     """None keeps every account: there is no document."""
@@ -37,12 +37,12 @@ class _Whose(msgspec.Struct):
     uid: int
 
 
-def wish_for(account: Account) -> Wish:
+def desired_account(account: Account) -> DesiredAccount:
     keys = tuple(map(split_line, account.keys))
-    return Wish(account, keys, held(account, keys))
+    return DesiredAccount(account, keys, held(account, keys))
 
 
-def read(document: bytes) -> Wishes:
+def parse_document(document: bytes) -> DesiredAccounts:
     try:
         found = decode_json(document, type=Document)
         owners = [decode_json(raw, type=_Whose) for raw in found.accounts]
@@ -53,10 +53,12 @@ def read(document: bytes) -> Wishes:
     accounts, keep, problems = {}, set(found.keep), list(found.left_out)
     for raw, owner in zip(found.accounts, owners, strict=True):
         try:
-            accounts[owner.uid] = wish_for(decode_json(raw, type=Account))
+            accounts[owner.uid] = desired_account(decode_json(raw, type=Account))
         except (msgspec.MsgspecError, InputError) as error:
             keep.add(owner.uid)
             problems.append(Problem("NotUnderstood", f"The agent cannot use this user: {describe(error)}", owner.user))
     end_logins, keep_logins = frozenset(found.end_logins), frozenset(found.keep_logins)
     end_old_logins = frozenset(found.end_old_logins)
-    return Wishes(accounts, found.claim, frozenset(keep), end_logins, tuple(problems), keep_logins, end_old_logins)
+    return DesiredAccounts(
+        accounts, found.claim, frozenset(keep), end_logins, tuple(problems), keep_logins, end_old_logins
+    )

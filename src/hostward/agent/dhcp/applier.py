@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from hostward.agent import nics
-from hostward.agent.dhcp.places import RUNNING
+from hostward.agent.dhcp.paths import RUNNING
 from hostward.agent.threads import in_thread
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from hostward.wire.dhcp import Document
 
 
-class Dhcp:
+class DhcpApplier:
     def __init__(self) -> None:
         self._document: Document | None = None
         self._seen: object = None
@@ -34,7 +34,7 @@ class Dhcp:
 
         addresses = nics.addresses_by_name()
         try:
-            return msgspec.json.encode(await in_thread(service.keep, self._document, addresses))
+            return msgspec.json.encode(await in_thread(service.apply, self._document, addresses))
         finally:
             self._seen = self._look(addresses)
 

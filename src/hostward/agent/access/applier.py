@@ -9,23 +9,23 @@ import msgspec
 from hostward.agent.threads import in_thread
 
 if TYPE_CHECKING:
-    from hostward.agent.access.rounds import Rounds
-    from hostward.agent.access.wishes import Wishes
+    from hostward.agent.access.desired import DesiredAccounts
+    from hostward.agent.access.sync import AccountSync
 
 
-class Access:
+class AccessApplier:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._turn = asyncio.Lock()
-        self._rounds: Rounds | None = None
-        self._wishes: Wishes | None = None
-        self._saved: Wishes | None = None
+        self._rounds: AccountSync | None = None
+        self._wishes: DesiredAccounts | None = None
+        self._saved: DesiredAccounts | None = None
         self._interrupted = False
 
     def take(self, document: bytes) -> None:
-        from hostward.agent.access.wishes import read
+        from hostward.agent.access.desired import parse_document
 
-        self._wishes, self._interrupted = read(document), True
+        self._wishes, self._interrupted = parse_document(document), True
 
     def is_due(self) -> bool:
         return self._rounds is not None and not self._turn.locked() and self._rounds.is_due()
@@ -57,9 +57,9 @@ class Access:
     def _is_in_use(self) -> bool:
         return self._wishes is not None or self._folder.exists()
 
-    def _load(self) -> "tuple[Rounds, Wishes, Wishes]":
-        from hostward.agent.access.rounds import Rounds
-        from hostward.agent.access.wishes import Wishes
+    def _load(self) -> "tuple[AccountSync, DesiredAccounts, DesiredAccounts]":
+        from hostward.agent.access.desired import DesiredAccounts
+        from hostward.agent.access.sync import AccountSync
 
-        self._rounds = self._rounds or Rounds(self._folder)
-        return self._rounds, self._wishes or Wishes(), self._saved or Wishes()
+        self._rounds = self._rounds or AccountSync(self._folder)
+        return self._rounds, self._wishes or DesiredAccounts(), self._saved or DesiredAccounts()

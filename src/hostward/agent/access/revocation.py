@@ -6,13 +6,13 @@ from pathlib import Path
 
 from hostward.agent import owned_files
 from hostward.agent.access import processes
-from hostward.agent.access.places import key_file, sudo_file
-from hostward.agent.access.scene import Scene
+from hostward.agent.access.paths import key_file, sudo_file
+from hostward.agent.access.sync_context import SyncContext
 from hostward.base.files import naming
 from hostward.wire.ssh_keys import fingerprints_in
 
 
-def withdraw(scene: Scene) -> None:
+def revoke_lost_access(scene: SyncContext) -> None:
     """Remove the keys and sudo that the accounts which are not in place have lost, and end their logins."""
     for uid, wish in scene.wanted.items():
         account, entry = wish.account, scene.ledger.entries.get(uid)

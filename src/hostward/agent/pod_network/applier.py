@@ -3,7 +3,7 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from hostward.agent.pod_network.enforcer_keeper import EnforcerKeeper
+from hostward.agent.pod_network.enforcer_applier import EnforcerApplier
 from hostward.agent.threads import in_thread
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 _RETRY_SECONDS = 2
 
 
-class PodNetwork:
-    def __init__(self, enforcer: EnforcerKeeper) -> None:
+class PodNetworkApplier:
+    def __init__(self, enforcer: EnforcerApplier) -> None:
         self._enforcer = enforcer
         self._document: Document | None = None
         self._failed = False
@@ -35,7 +35,7 @@ class PodNetwork:
             self._failed = True
             if self._document.network and not overlay.lets_pods_start():
                 await self._wait_for_enforcer()
-            await in_thread(overlay.keep, self._document.network)
+            await in_thread(overlay.apply, self._document.network)
             self._failed = False
 
     async def _wait_for_enforcer(self) -> None:

@@ -4,21 +4,21 @@ import contextlib
 from collections.abc import Iterator
 
 from hostward.agent.access.accounts import Accounts
+from hostward.agent.access.desired import DesiredAccount, DesiredAccounts, desired_account
 from hostward.agent.access.ledger import Entry, Ledger
 from hostward.agent.access.processes import Process
 from hostward.agent.access.sshd import Sshd
-from hostward.agent.access.wishes import Wish, Wishes, wish_for
 from hostward.base.errors import HostwardError, describe
 from hostward.wire.access import Account, Problem
 
 
-class Scene:
-    def __init__(self, ledger: Ledger, sshd: Sshd, wishes: Wishes) -> None:
+class SyncContext:
+    def __init__(self, ledger: Ledger, sshd: Sshd, wishes: DesiredAccounts) -> None:
         self.ledger = ledger
         self.sshd = sshd
         self.wishes = wishes
         self.accounts = Accounts(ledger)
-        self.wanted, refused = choose(wishes, ledger.present(), ledger.common.ended_claims)
+        self.wanted, refused = choose_accounts(wishes, ledger.present(), ledger.common.ended_claims)
         self.logins = {wish.account.login for wish in self.wanted.values()}
         self.logins |= {entry.account.login for entry in ledger.present()}
         self.problems = [*wishes.problems, *refused]
@@ -47,7 +47,9 @@ class Scene:
             self.problems.append(Problem(getattr(error, "reason", "Failed"), describe(error), *whose))
 
 
-def choose(wishes: Wishes, present: list[Entry], ended: tuple[str, ...]) -> tuple[dict[int, Wish], list[Problem]]:
+def choose_accounts(
+    wishes: DesiredAccounts, present: list[Entry], ended: tuple[str, ...]
+) -> tuple[dict[int, DesiredAccount], list[Problem]]:
     """The accounts that are to be there. A claim that has been cleaned up brings none back, whatever is on disk."""
     wanted, refused = {}, []
     for uid, wish in wishes.accounts.items():
@@ -59,5 +61,5 @@ def choose(wishes: Wishes, present: list[Entry], ended: tuple[str, ...]) -> tupl
     for entry in present:
         account, kept = entry.account, wishes.keep is None or entry.account.uid in wishes.keep
         if kept and entry.wanted and account.login not in logins and entry.claim not in ended:
-            wanted.setdefault(account.uid, wish_for(account))
+            wanted.setdefault(account.uid, desired_account(account))
     return wanted, refused

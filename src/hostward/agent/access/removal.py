@@ -7,14 +7,14 @@ from msgspec.structs import replace
 from hostward.agent import owned_files
 from hostward.agent.access import homes, processes, sudo_expiry
 from hostward.agent.access.ledger import Entry
-from hostward.agent.access.places import GROUP, KEYS, key_file, sudo_file, sudo_files
-from hostward.agent.access.reporting import is_there
-from hostward.agent.access.scene import Scene
+from hostward.agent.access.paths import GROUP, KEYS, key_file, sudo_file, sudo_files
+from hostward.agent.access.report import has_remains
+from hostward.agent.access.sync_context import SyncContext
 from hostward.base.errors import HostwardError
-from hostward.wire.access import tenure_of
+from hostward.wire.access import base_claim_id
 
 
-def shut_out(scene: Scene, leaving: list[Entry]) -> None:
+def remove_keys_and_sudo(scene: SyncContext, leaving: list[Entry]) -> None:
     """Take keys and sudo away. This needs no free space."""
     for account in (entry.account for entry in leaving):
         with scene.noting(account):
@@ -24,9 +24,9 @@ def shut_out(scene: Scene, leaving: list[Entry]) -> None:
             owned_files.remove(sudo_file(account.uid))
 
 
-def see_off(scene: Scene, leaving: list[Entry], ending: Collection[int]) -> None:
+def remove_accounts(scene: SyncContext, leaving: list[Entry], ending: Collection[int]) -> None:
     """An account with anything running is only locked, or its processes would belong to no one."""
-    running = scene.running = processes.of([entry.account.uid for entry in leaving])
+    running = scene.running = processes.running_as([entry.account.uid for entry in leaving])
     for entry in leaving:
         account, uid = entry.account, entry.account.uid
         with scene.noting(account):
@@ -38,11 +38,11 @@ def see_off(scene: Scene, leaving: list[Entry], ending: Collection[int]) -> None
                 running[uid] = processes.end(uid)
             if not running[uid]:
                 scene.accounts.remove(account)
-                if not is_there(scene, account):
+                if not has_remains(scene, account):
                     scene.ledger.put(replace(entry, stage="gone", account=replace(account, keys=())))
 
 
-def sweep(scene: Scene) -> None:
+def remove_stray_files(scene: SyncContext) -> None:
     """Remove the files of no account: those put there by hand, or of an account whose UID or name was changed."""
     ours = [entry.account for entry in scene.ledger.present() if scene.accounts.exists(entry.account)]
     known = {path for account in ours for path in (key_file(account.login), sudo_file(account.uid))}
@@ -52,7 +52,7 @@ def sweep(scene: Scene) -> None:
             scene.repairs.append(f"removed {path}")
 
 
-def tidy(scene: Scene) -> None:
+def tear_down_sshd(scene: SyncContext) -> None:
     """With the last account go the drop-in and its group."""
     if GROUP in scene.ledger.common.groups and not (
         scene.wanted or scene.ledger.present() or scene.accounts.unrecorded()
@@ -62,7 +62,7 @@ def tidy(scene: Scene) -> None:
         scene.accounts.remove_group(GROUP)
 
 
-def clean_up(scene: Scene, claim: str) -> int:
+def clean_up(scene: SyncContext, claim: str) -> int:
     """Remove a team's accounts with all that they run, and then their homes. Give how many there were, or raise."""
     ledger, scene.problems = scene.ledger, []
     if damaged := scene.accounts.unrecorded():
@@ -71,20 +71,20 @@ def clean_up(scene: Scene, claim: str) -> int:
     leaving = [entry for entry in ledger.present() if entry.account.of_team and entry.account.uid not in of_later_claim]
     uids = {entry.account.uid for entry in leaving}
     scene.wanted = {uid: wish for uid, wish in scene.wanted.items() if uid not in uids}
-    shut_out(scene, leaving)
-    see_off(scene, leaving, uids)
+    remove_keys_and_sudo(scene, leaving)
+    remove_accounts(scene, leaving, uids)
     if scene.problems:
         raise HostwardError(f"Could not remove the user {scene.problems[0].user}: {scene.problems[0].message}")
-    scene.running = processes.of(uids)
-    if left := next((entry.account for entry in leaving if is_there(scene, entry.account)), None):
+    scene.running = processes.running_as(uids)
+    if left := next((entry.account for entry in leaving if has_remains(scene, entry.account)), None):
         raise HostwardError(f"The check failed: the account {left.login}, or a process of it, is left.")
     for entry in list(ledger.entries.values()):
-        if tenure_of(entry.claim) == tenure_of(claim) and entry.stage == "gone":
+        if base_claim_id(entry.claim) == base_claim_id(claim) and entry.stage == "gone":
             homes.remove(entry)
             ledger.put(replace(entry, claim="", made_home=False))
     needed = {group for wish in scene.wanted.values() for group in wish.account.groups}
     for group in set(ledger.common.groups) - needed - {GROUP}:
         scene.accounts.remove_group(group)
-    sudo_expiry.keep()
-    tidy(scene)
+    sudo_expiry.ensure_timer()
+    tear_down_sshd(scene)
     return len(leaving)

@@ -12,15 +12,15 @@ from hostward.base.files import is_disk_full
 R = TypeVar("R")
 Args = TypeVarTuple("Args")
 
-LOOK_SECONDS = 5.0
+RETRY_SECONDS = 5.0
 
 
-async def with_room(output: Output, write: Callable[[*Args], R], *args: *Args) -> R:
+async def write_when_space(output: Output, write: Callable[[*Args], R], *args: *Args) -> R:
     """For work that blocks."""
-    return await until_it_fits(output, lambda: in_thread(write, *args))
+    return await retry_while_full(output, lambda: in_thread(write, *args))
 
 
-async def until_it_fits(output: Output, attempt: Callable[[], Awaitable[R]]) -> R:
+async def retry_while_full(output: Output, attempt: Callable[[], Awaitable[R]]) -> R:
     try:
         while True:
             try:
@@ -29,6 +29,6 @@ async def until_it_fits(output: Output, attempt: Callable[[], Awaitable[R]]) -> 
                 if not is_disk_full(error):
                     raise
                 output.waits(describe(error))
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(RETRY_SECONDS)
     finally:
         output.waits("")

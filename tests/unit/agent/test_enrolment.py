@@ -1,6 +1,6 @@
 import pytest
 
-from hostward.agent.joining import Joining
+from hostward.agent.enrolment import Enrolment
 from hostward.agent.state import write_json
 from hostward.base.certs import new_authority
 from hostward.base.errors import InputError
@@ -13,7 +13,7 @@ OLD, NEW = (HubAddress(host, 1, 2, CA) for host in ("old.example.com", "new.exam
 def test_a_new_address_is_tried_in_turn_with_the_old_until_one_admits_the_host(bench):
     write_json(bench.state.hub_file, OLD)
     bench.state.token.write_text(Token(NEW, "name", "secret").encode())
-    joining = Joining(bench.state, "")
+    joining = Enrolment(bench.state, "")
     assert [joining.next_attempt()[0] for _ in range(3)] == [NEW, OLD, NEW]
     joining.admitted(NEW)
     assert (joining.next_attempt(), bench.state.token.exists()) == ((NEW, None), False)
@@ -21,4 +21,4 @@ def test_a_new_address_is_tried_in_turn_with_the_old_until_one_admits_the_host(b
 
 def test_a_host_with_neither_hub_nor_token_is_told_how_to_enrol(bench):
     with pytest.raises(InputError, match="hostward token create"):
-        Joining(bench.state, "").next_attempt()
+        Enrolment(bench.state, "").next_attempt()
