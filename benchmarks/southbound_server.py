@@ -16,7 +16,7 @@ import uvloop
 from hostward.base.supervise import running
 from hostward.hub.features.southbound.certificate import Certificate
 from hostward.hub.features.southbound.oidc import Issuer
-from hostward.hub.features.southbound.server import SERVICE, Southbound, SouthboundOptions
+from hostward.hub.features.southbound.server import SERVICE, SouthboundOptions, SouthboundServer
 from hostward.hub.gateway.heartbeats import Heartbeats
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.task_dispatcher import TaskDispatcher
@@ -54,7 +54,7 @@ async def service(port, certificate, key, kubeconfig, issuer):
         context, replicas = Context(client, Caches(client), Recorder(client, "bench"), str), Replicas(client, "bench")
         heartbeats, informers = Heartbeats(context, replicas, GRACE), context.caches.informers
         listener = SouthboundOptions(port, Certificate(certificate, key), Issuer(issuer, tls_context(b"")))
-        southbound = Southbound(context, TaskDispatcher(context), heartbeats, listener)
+        southbound = SouthboundServer(context, TaskDispatcher(context), heartbeats, listener)
         async with running(replicas.run(), heartbeats.controller.run(), *(each.run() for each in informers)):
             await asyncio.gather(*(each.wait_synced() for each in informers))
             async with southbound.listening("127.0.0.1"):

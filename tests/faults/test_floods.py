@@ -16,7 +16,7 @@ from hostward.api.hosts import Host
 from hostward.api.names import HOST_NAME_LABEL, REVOKE
 from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.supervise import running
-from hostward.hub.gateway import gate
+from hostward.hub.gateway import handshake_limiter
 from hostward.hub.gateway.sync_loop import PASSES_A_SECOND, PASSES_IN_A_BURST
 from hostward.hub.web import downloads, server
 from hostward.link.connection import connect
@@ -129,7 +129,7 @@ async def flood(site, port, addresses, count, tls=None, act=lambda stranger: Non
             assert next(calls) < MOST_CALLS, "the flood ran dry"
 
 
-PAST_THE_GATE, PAST_THE_PORT = gate.AT_ONCE + 64, server.CONNECTION_LIMIT + 64
+PAST_THE_GATE, PAST_THE_PORT = handshake_limiter.AT_ONCE + 64, server.CONNECTION_LIMIT + 64
 FLOODS = {
     "link-idle-tcp": ("link", 2000, None, lambda each: None, None),
     "link-half-tls": ("link", 2000, None, lambda each: each.say(HALF_A_TLS_HELLO), None),

@@ -27,7 +27,7 @@ from hostward.cli.user import key_files
 from hostward.hub.backup import file, restoring
 from hostward.hub.features.access import channel
 from hostward.hub.features.agents import move_progress
-from hostward.hub.features.enrolment.restored import accounts_in
+from hostward.hub.features.enrolment.restore_check import accounts_in
 from hostward.hub.features.upgrades.window import flaw_of, next_opening
 from hostward.hub.gateway import facts, task_reports
 from hostward.hub.gateway.task_types import TaskType

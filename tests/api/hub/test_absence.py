@@ -2,7 +2,7 @@
 
 from hostward.api.hosts import Host
 from hostward.base.supervise import running
-from hostward.hub.features.enrolment.newcomers import first_status
+from hostward.hub.features.enrolment.first_status import first_status
 from hostward.hub.gateway import links
 from hostward.hub.gateway.presence import HostPresence
 from hostward.hub.gateway.replicas import Replicas

@@ -6,11 +6,11 @@ import pytest
 
 from hostward.api.hosts import Host
 from hostward.base.supervise import running
-from hostward.hub.features.enrolment.newcomers import first_status
+from hostward.hub.features.enrolment.first_status import first_status
 from hostward.hub.gateway import isolation as isolation_module
 from hostward.hub.gateway.isolation import Isolation
 from hostward.hub.gateway.presence import HostPresence
-from hostward.hub.gateway.protocols import Refuse
+from hostward.hub.gateway.protocols import AgentRefused
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.session import HostSession
 from hostward.hub.runtime.caches import Caches, Context
@@ -52,9 +52,9 @@ async def test_it_admits_agents_unless_another_replica_has_the_store_while_it_ha
             presence.check_open()
 
             answer = PeerAnswer.HAS_THE_STORE
-            with pytest.raises(Refuse, match="cannot reach its store"):
+            with pytest.raises(AgentRefused, match="cannot reach its store"):
                 await asyncio.wait_for(session.until_cut(), 30)
-            with pytest.raises(Refuse, match="cannot reach its store"):
+            with pytest.raises(AgentRefused, match="cannot reach its store"):
                 presence.check_open()
 
             answer = PeerAnswer.LACKS_THE_STORE

@@ -19,7 +19,7 @@ from hostward.api.pools import HostGrant
 from hostward.api.tokens import JoinToken
 from hostward.base.keys import fingerprint
 from hostward.hub.features.enrolment.decide import candidate_names
-from hostward.hub.gateway import gate
+from hostward.hub.gateway import handshake_limiter
 from hostward.hub.runtime.peers import PEER_HEADER, PeerAnswer, Peers
 from hostward.hub.runtime.store_setup import load_authority
 from hostward.kube.lease import Lease
@@ -174,7 +174,7 @@ async def test_handshakes_from_one_address_are_bounded_and_admitted_hosts_are_no
         links = [await stack.enter_async_context(bare_link(site.address())) for _ in range(130)]
         results = await asyncio.gather(*map(challenge, links), return_exceptions=True)
         refusals = [result for result in results if isinstance(result, Exception)]
-        assert len(refusals) == 130 - gate.AT_ONCE_FROM_ONE_ADDRESS
+        assert len(refusals) == 130 - handshake_limiter.AT_ONCE_FROM_ONE_ADDRESS
         assert all("128 from one address" in str(refusal) for refusal in refusals), refusals
         await site.flush(admitted)
     await site.enrol()
@@ -191,7 +191,7 @@ async def test_an_address_that_keeps_failing_is_slowed_down_and_then_let_in(site
         return any("failures a second" in text for text in await asyncio.gather(*(fail() for _ in range(50))))
 
     await eventually(slowed, 60, 0)
-    assert pair[1].metric("hostward_refusals_total", reason="PROTOCOL") >= gate.BURST
+    assert pair[1].metric("hostward_refusals_total", reason="PROTOCOL") >= handshake_limiter.BURST
     await site.enrol(hub=pair[1])
 
 

@@ -8,17 +8,17 @@ import pytest
 from hostward.api.hosts import Host, HostSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.tokens import JoinToken
-from hostward.hub.features.enrolment.spending import Applicant, Spending
-from hostward.hub.gateway.protocols import Refuse
+from hostward.hub.features.enrolment.token_uses import EnrolmentRequest, TokenUseCounter
+from hostward.hub.gateway.protocols import AgentRefused
 from hostward.wire import link_pb2 as pb
 
 
 def applicant(site, secret):
-    return Applicant(site.simulate().stored_key, secrets.token_hex(16), [f"h{secrets.token_hex(6)}"], secret)
+    return EnrolmentRequest(site.simulate().stored_key, secrets.token_hex(16), [f"h{secrets.token_hex(6)}"], secret)
 
 
 async def test_they_share_writes_though_the_first_leaves_and_one_has_a_wrong_secret(site):
-    token, spending = await site.token(uses=38), Spending(site.client, lambda _: False)
+    token, spending = await site.token(uses=38), TokenUseCounter(site.client, lambda _: False)
     applicants = [applicant(site, "guess" if number == 1 else token.secret) for number in range(42)]
     first, *rest = (asyncio.create_task(spending.count(token.name, each)) for each in applicants)
     await asyncio.sleep(0)
@@ -34,7 +34,7 @@ async def test_they_share_writes_though_the_first_leaves_and_one_has_a_wrong_sec
 
 
 async def test_a_key_that_asks_again_as_its_reservation_ends_gets_its_host_and_nothing_once_that_is_gone(site):
-    token, spending = await site.token(), Spending(site.client, lambda _: False)
+    token, spending = await site.token(), TokenUseCounter(site.client, lambda _: False)
     asking = applicant(site, token.secret)
     await spending.count(token.name, asking)
     host = await site.client.create(
@@ -47,5 +47,5 @@ async def test_a_key_that_asks_again_as_its_reservation_ends_gets_its_host_and_n
 
     await site.client.delete(host)
     await site.gone(Host, host.name)
-    with pytest.raises(Refuse, match="is spent"):
+    with pytest.raises(AgentRefused, match="is spent"):
         await spending.count(token.name, asking)

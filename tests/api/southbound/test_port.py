@@ -12,7 +12,7 @@ from hostward.api.hosts import Host
 from hostward.api.links import Link
 from hostward.api.meta import find_condition
 from hostward.base.supervise import running
-from hostward.hub.gateway import gate
+from hostward.hub.gateway import handshake_limiter
 from hostward.hub.gateway.heartbeats import Heartbeats
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.runtime.caches import Caches, Context
@@ -54,7 +54,9 @@ async def test_calls_without_a_token_are_bounded_and_hold_up_no_agent(site, port
     agent = await site.add_host()
     async with port.channel() as one, port.channel() as another:
         request = health_pb2.HealthCheckRequest(service=SERVICE)
-        watches = [health_pb2_grpc.HealthStub(one).Watch(request) for _ in range(gate.AT_ONCE_FROM_ONE_ADDRESS)]
+        watches = [
+            health_pb2_grpc.HealthStub(one).Watch(request) for _ in range(handshake_limiter.AT_ONCE_FROM_ONE_ADDRESS)
+        ]
         for watch in watches:
             assert (await watch.read()).status == health_pb2.HealthCheckResponse.SERVING
         health = health_pb2_grpc.HealthStub(another)

@@ -10,7 +10,7 @@ from hostward.base.backoff import Backoff
 from hostward.base.supervise import cancel
 from hostward.cluster.capabilities import DESCRIPTIONS
 from hostward.hub import main
-from hostward.hub.gateway.links import Links
+from hostward.hub.gateway.links import LinkTracker
 from hostward.hub.runtime import store_setup
 from hostward.hub.runtime.addresses import LINK_PORT, ListenOptions
 from hostward.hub.runtime.caches import Caches
@@ -48,7 +48,7 @@ def patch_hub():
     store_setup.install_kinds = store_setup.publish_address = store_setup.install_policies_if_allowed = done_already
     remembered(Controller, "controllers")
     remembered(Caches, "caches")
-    remembered(Links, "links")
+    remembered(LinkTracker, "links")
     for name, value in SHORTER_WAITS.items():
         module, _, constant = f"hostward.{name}".rpartition(".")
         assert hasattr(importlib.import_module(module), constant), name

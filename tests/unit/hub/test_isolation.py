@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hostward.hub.gateway.isolation import LOOK_SECONDS, Contact, Standing
+from hostward.hub.gateway.isolation import CHECK_SECONDS, IsolationState, StoreContact
 from hostward.hub.gateway.replicas import INTERVAL, MISSED_RENEWALS
 from hostward.hub.runtime.peers import PeerAnswer
 
@@ -15,12 +15,12 @@ WELL = [True, False] * 10
 
 
 def states(looks):
-    return list(itertools.accumulate(looks, lambda state, heard: state.after_look(heard=heard), initial=Contact()))
+    return list(itertools.accumulate(looks, lambda state, heard: state.after_look(heard=heard), initial=StoreContact()))
 
 
 def test_a_replica_gives_up_long_before_the_others_take_it_for_dead():
     lost = [state.is_lost for state in states([True, *[False] * 20])[1:]]
-    assert lost.index(True) * LOOK_SECONDS == 45 == INTERVAL * MISSED_RENEWALS / 2
+    assert lost.index(True) * CHECK_SECONDS == 45 == INTERVAL * MISSED_RENEWALS / 2
 
 
 def test_one_renewal_ends_the_loss_and_one_that_is_missed_is_no_break():
@@ -56,5 +56,5 @@ def test_a_replica_is_alone_while_another_has_the_store_or_keeps_silent(rounds, 
         "none": PeerAnswer.NONE,
     }
     answers = [[meaning[word] for word in each.split()] for each in rounds]
-    _, *standings = itertools.accumulate(answers, Standing.after_asking, initial=Standing())
+    _, *standings = itertools.accumulate(answers, IsolationState.after_asking, initial=IsolationState())
     assert "".join("A" if each.is_alone else "-" for each in standings) == alone

@@ -1,12 +1,12 @@
 """`hostward agents`."""
 
-from hostward.cli.agents import listing, moving, upgrading
+from hostward.cli.agents import list_agents, move, upgrade
 from hostward.cli.store import group
 
 app = group(
     {
-        "list": listing.list_agents,
-        "upgrade": upgrading.upgrade,
-        "move": moving.move,
+        "list": list_agents.list_agents,
+        "upgrade": upgrade.upgrade,
+        "move": move.move,
     }
 )

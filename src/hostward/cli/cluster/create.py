@@ -47,7 +47,7 @@ from hostward.cli.shared.installs import (
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.hub.features.clusters import decide
-from hostward.hub.features.pools import choosing
+from hostward.hub.features.pools import selection
 from hostward.hub.runtime import subnets
 from hostward.hub.runtime.neighbours import MOST_NEIGHBOURS
 from hostward.hub.runtime.node_addresses import Neighbours, choose_node_address
@@ -239,8 +239,8 @@ async def _missing(store: Store, cluster: HostwardCluster, machines: dict[str, H
         with contextlib.suppress(Forbidden):  # then the machine says why it gets no host
             host = await store.require(Host, name, "host")
             is_teams = host.spec.pool is not None and host.spec.pool.key == (store.namespace, machine.spec.pool)
-            why = choosing.idle_obstacle(host) if is_teams else choosing.obstacle(host)
-            if why := why or choosing.findings_obstacle(host, store.namespace, installs=True):
+            why = selection.idle_obstacle(host) if is_teams else selection.obstacle(host)
+            if why := why or selection.findings_obstacle(host, store.namespace, installs=True):
                 raise InputError(f"Host {name} is {why}. See: hostward host show {name}")
             hosts.append(host)
         missing.append(machine)

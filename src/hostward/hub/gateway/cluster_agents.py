@@ -28,13 +28,13 @@ class ClusterAgents:
         return ClusterSession(cluster, proof, address, send, {source.name for source in self.settings})
 
     @contextlib.contextmanager
-    def serving(self, session: ClusterSession) -> Iterator["Served"]:
+    def serving(self, session: ClusterSession) -> Iterator["ClusterAgentConnection"]:
         with contextlib.closing(self.sink.open(session.subject, session.woken.set)) as channel:
-            yield Served(self, session, channel)
+            yield ClusterAgentConnection(self, session, channel)
 
 
 @dataclass(frozen=True)
-class Served:
+class ClusterAgentConnection:
     agents: ClusterAgents
     session: ClusterSession
     channel: DataChannel

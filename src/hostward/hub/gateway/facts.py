@@ -26,53 +26,63 @@ _LIST_BYTES = 32 * 1024
 
 def facts_of(said: pb.Facts) -> Facts:
     disks = (
-        Disk(name=text(d.name), size_bytes=min(d.size_bytes, _LARGEST), rotational=d.rotational, model=text(d.model))
+        Disk(
+            name=clean_text(d.name),
+            size_bytes=min(d.size_bytes, _LARGEST),
+            rotational=d.rotational,
+            model=clean_text(d.model),
+        )
         for d in said.disks[:_ITEMS]
     )
     nics = (
         Nic(
-            name=text(nic.name),
-            mac=text(nic.mac),
-            addresses=tuple(address[:64] for address in map(text, nic.addresses[:_ADDRESSES])),
-            dynamic=tuple(address[:64] for address in map(text, nic.dynamic[:_ADDRESSES])),
+            name=clean_text(nic.name),
+            mac=clean_text(nic.mac),
+            addresses=tuple(address[:64] for address in map(clean_text, nic.addresses[:_ADDRESSES])),
+            dynamic=tuple(address[:64] for address in map(clean_text, nic.dynamic[:_ADDRESSES])),
             default_route=nic.default_route,
-            lower=tuple(name[:16] for name in map(text, nic.lower[:_ADDRESSES])),
+            lower=tuple(name[:16] for name in map(clean_text, nic.lower[:_ADDRESSES])),
         )
         for nic in said.nics[:_ITEMS]
     )
     used_networks = (
-        UsedNetwork(cidr=text(each.cidr)[:18], use=text(each.use)[:16], interface=text(each.interface)[:16])
+        UsedNetwork(
+            cidr=clean_text(each.cidr)[:18], use=clean_text(each.use)[:16], interface=clean_text(each.interface)[:16]
+        )
         for each in said.used_networks[:_ITEMS]
     )
     board = said.smbios
     return Facts(
-        agent_version=text(said.agent_version),
-        hostname=text(said.hostname),
-        architecture=text(said.architecture),
-        os=text(said.os),
-        kernel=text(said.kernel),
-        machine_id=text(said.machine_id),
+        agent_version=clean_text(said.agent_version),
+        hostname=clean_text(said.hostname),
+        architecture=clean_text(said.architecture),
+        os=clean_text(said.os),
+        kernel=clean_text(said.kernel),
+        machine_id=clean_text(said.machine_id),
         cpus=said.cpus,
-        cpu_model=text(said.cpu_model),
+        cpu_model=clean_text(said.cpu_model),
         memory_bytes=min(said.memory_bytes, _LARGEST),
         free_mib=said.free_mib if said.HasField("free_mib") else None,
         disks=_fitting(disks),
         nics=_fitting(nics),
         used_networks=tuple(used_networks),
-        link_address=text(said.link_address)[:15],
+        link_address=clean_text(said.link_address)[:15],
         cgroup_version=said.cgroup_version if said.cgroup_version in (1, 2) else 0,
         findings=_findings_of(said.findings) if said.HasField("findings") else None,
-        volumes_claim_id=text(said.findings.claim)[:32],
-        damaged_files=tuple(map(text, said.damaged_files[:LISTED_LIMIT])),
+        volumes_claim_id=clean_text(said.findings.claim)[:32],
+        damaged_files=tuple(map(clean_text, said.damaged_files[:LISTED_LIMIT])),
         smbios=Smbios(
-            uuid=text(board.uuid), serial=text(board.serial), vendor=text(board.vendor), product=text(board.product)
+            uuid=clean_text(board.uuid),
+            serial=clean_text(board.serial),
+            vendor=clean_text(board.vendor),
+            product=clean_text(board.product),
         ),
         logind=_logind_of(said.logind) if said.HasField("logind") else None,
     )
 
 
 def footprint_of(said: pb.Facts) -> tuple[str, ...]:
-    return _fitting(map(text, said.footprint[:FOOTPRINT_LIMIT]))
+    return _fitting(map(clean_text, said.footprint[:FOOTPRINT_LIMIT]))
 
 
 def footprint_claim_of(said: pb.Facts) -> str:
@@ -90,13 +100,13 @@ def clock_skew(host_time: int, hub_time: float, stored: int) -> int:
     return stored if stored and abs(skew - stored) <= SKEW_LIMIT else skew
 
 
-def text(said: str) -> str:
+def clean_text(said: str) -> str:
     return " ".join(printable(said[:255]).split())
 
 
 def _findings_of(said: pb.Findings) -> Findings:
     node, volumes, accounts = (
-        tuple(map(text, each[:LISTED_LIMIT])) for each in (said.node, said.volumes, said.accounts)
+        tuple(map(clean_text, each[:LISTED_LIMIT])) for each in (said.node, said.volumes, said.accounts)
     )
     return Findings(node=node, volumes=volumes, more_volumes=min(said.more_volumes, 10**9), accounts=accounts)
 
@@ -105,8 +115,10 @@ def _logind_of(said: pb.Logind) -> Logind:
     return Logind(
         missing=said.missing,
         max_delay_seconds=said.max_delay_seconds,
-        files=tuple(DelayFile(path=text(file.path), seconds=file.seconds) for file in said.files[-_LOGIND_ITEMS:]),
-        delayed_by=tuple(text(name)[:64] for name in said.delayed_by[:_LOGIND_ITEMS]),
+        files=tuple(
+            DelayFile(path=clean_text(file.path), seconds=file.seconds) for file in said.files[-_LOGIND_ITEMS:]
+        ),
+        delayed_by=tuple(clean_text(name)[:64] for name in said.delayed_by[:_LOGIND_ITEMS]),
     )
 
 

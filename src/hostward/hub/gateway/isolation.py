@@ -11,13 +11,13 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hostward.hub.gateway.links import Links
+from hostward.hub.gateway.links import LinkTracker
 from hostward.hub.gateway.replicas import INTERVAL, Replicas
 from hostward.hub.runtime.peers import PeerAnswer
 
 log = logging.getLogger(__name__)
 
-LOOK_SECONDS = INTERVAL / 2
+CHECK_SECONDS = INTERVAL / 2
 _BREAK = 4
 """Looks in a row with no renewal that are more than chance."""
 _PATIENCE = 9
@@ -27,15 +27,15 @@ _UNANSWERED = 2
 
 
 @dataclass(frozen=True)
-class Contact:
+class StoreContact:
     """With the store. It is counted in looks, so a process that was frozen does not wake to think itself cut off."""
 
     silent_for: int = 0
     unbroken_for: int = 0
 
-    def after_look(self, *, heard: bool) -> "Contact":
+    def after_look(self, *, heard: bool) -> "StoreContact":
         silent_for = 0 if heard else self.silent_for + 1
-        return Contact(silent_for, 0 if silent_for >= _BREAK else self.unbroken_for + 1)
+        return StoreContact(silent_for, 0 if silent_for >= _BREAK else self.unbroken_for + 1)
 
     @property
     def is_lost(self) -> bool:
@@ -52,43 +52,46 @@ class Contact:
 
 
 @dataclass(frozen=True)
-class Standing:
+class IsolationState:
     """Of a replica that has lost the store, among the others."""
 
     is_alone: bool = False
     unanswered: int = 0
 
-    def after_asking(self, answers: Collection[PeerAnswer]) -> "Standing":
+    def after_asking(self, answers: Collection[PeerAnswer]) -> "IsolationState":
         """Silence counts even where the rest lack the store too: they may be on this side of the same cut."""
         if PeerAnswer.HAS_THE_STORE in answers:
-            return Standing(is_alone=True)
+            return IsolationState(is_alone=True)
         if PeerAnswer.NONE in answers:
-            return Standing(self.is_alone or self.unanswered + 1 >= _UNANSWERED, self.unanswered + 1)
-        return Standing(self.is_alone and PeerAnswer.CANNOT_SAY in answers)
+            return IsolationState(self.is_alone or self.unanswered + 1 >= _UNANSWERED, self.unanswered + 1)
+        return IsolationState(self.is_alone and PeerAnswer.CANNOT_SAY in answers)
 
 
 class Isolation:
     def __init__(
-        self, replicas: Replicas, links: Sequence[Links[Any, Any]], ask: Callable[[str, str], Awaitable[PeerAnswer]]
+        self,
+        replicas: Replicas,
+        links: Sequence[LinkTracker[Any, Any]],
+        ask: Callable[[str, str], Awaitable[PeerAnswer]],
     ) -> None:
         """`ask` is given a replica's name and address."""
         self.own = replicas.own
         self._replicas = replicas
         self._links = links
         self._ask = ask
-        self.contact = Contact()
+        self.contact = StoreContact()
         self.problem = ""
 
     async def run(self) -> None:
-        standing = Standing()
+        standing = IsolationState()
         while True:
             renewals = self._replicas.renewals
-            standing = standing.after_asking(await self._ask_the_others()) if self.contact.is_lost else Standing()
+            standing = standing.after_asking(await self._ask_the_others()) if self.contact.is_lost else IsolationState()
             if self.problem and not standing.is_alone:
                 self._take_agents_again()
             elif not self.problem and standing.is_alone and self._replicas.renewals == renewals:
                 self._send_agents_away()
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(CHECK_SECONDS)
             self.contact = self.contact.after_look(heard=self._replicas.renewals != renewals)
 
     async def _ask_the_others(self) -> list[PeerAnswer]:

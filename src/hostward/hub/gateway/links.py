@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from hostward.api.links import Link
 from hostward.api.meta import Key, Model
-from hostward.hub.gateway.protocols import Refuse
+from hostward.hub.gateway.protocols import AgentRefused
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.session import PING_TIMEOUT, R, Session
 from hostward.kube.client import Client, retry_on_conflict
@@ -33,7 +33,7 @@ START_GRACE = 90.0
 """The same from when this replica begins to admit agents. It outlasts an agent's longest wait between attempts."""
 
 
-class Links(abc.ABC, Generic[R, S]):
+class LinkTracker(abc.ABC, Generic[R, S]):
     def __init__(self, name: str, client: Client, subjects: Informer[R], replicas: Replicas) -> None:
         self._client = client
         self._subjects: Informer[R] = subjects
@@ -49,7 +49,7 @@ class Links(abc.ABC, Generic[R, S]):
         replicas.on_death(self._replica_died)
 
     @abc.abstractmethod
-    def _objection(self, session: S, subject: R, *, gone: bool) -> Refuse | None:
+    def _objection(self, session: S, subject: R, *, gone: bool) -> AgentRefused | None:
         """Why the session may no longer speak for it."""
 
     @abc.abstractmethod
@@ -61,7 +61,7 @@ class Links(abc.ABC, Generic[R, S]):
         """The fields of the status, beside the link, that the connection gives."""
 
     @abc.abstractmethod
-    async def _refuse_copy(self, session: S) -> Refuse: ...
+    async def _refuse_copy(self, session: S) -> AgentRefused: ...
 
     def _link_of(self, subject: R) -> Link | None:
         return subject.status.link
@@ -131,7 +131,7 @@ class Links(abc.ABC, Generic[R, S]):
         assert live is not None
         link = live.status.link
         if link and link.replica != self._replicas.own and not (taking_over and _may_replace(session, link)):
-            raise Refuse(pb.Refusal.BUSY, "This agent has connected to another replica since.")
+            raise AgentRefused(pb.Refusal.BUSY, "This agent has connected to another replica since.")
         saved = await self._client.replace_status(live, self._status_with(live, session))
         if taking_over:  # later the cache keeps it current, and may be ahead of this answer
             session.subject, session.written_over = saved, live.metadata.resource_version
@@ -209,8 +209,10 @@ class Links(abc.ABC, Generic[R, S]):
         return (self._open_since + START_GRACE if left_at is None else left_at + GRACE) - time.monotonic()
 
 
-def _closed() -> Refuse:
-    return Refuse(pb.Refusal.BUSY, "This replica of the hub cannot reach its store, so another must serve this agent.")
+def _closed() -> AgentRefused:
+    return AgentRefused(
+        pb.Refusal.BUSY, "This replica of the hub cannot reach its store, so another must serve this agent."
+    )
 
 
 def _may_replace(session: Session[Any], link: Link) -> bool:

@@ -10,15 +10,15 @@ from hostward.api.hosts import Clone, Host, HostStatus
 from hostward.api.links import Link
 from hostward.api.meta import Model
 from hostward.base.clock import now
-from hostward.hub.gateway.links import Links
-from hostward.hub.gateway.protocols import Refuse, revoked, unknown_cluster_agent, unknown_key
+from hostward.hub.gateway.links import LinkTracker
+from hostward.hub.gateway.protocols import AgentRefused, revoked, unknown_cluster_agent, unknown_key
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.session import ClusterSession, HostSession
 from hostward.hub.runtime.caches import Context
 from hostward.wire import link_pb2 as pb
 
 
-class HostPresence(Links[Host, HostSession]):
+class HostPresence(LinkTracker[Host, HostSession]):
     def __init__(self, context: Context, replicas: Replicas, first_status: Callable[[Host], HostStatus]) -> None:
         """`first_status` may add to the first write of a Host that has no phase."""
         super().__init__("links", context.client, context.caches.hosts, replicas)
@@ -28,7 +28,7 @@ class HostPresence(Links[Host, HostSession]):
         status = super()._status_with(subject, session)
         return status if subject.status.phase else self._first_status(replace(subject, status=status))
 
-    def _objection(self, session: HostSession, subject: Host, *, gone: bool) -> Refuse | None:
+    def _objection(self, session: HostSession, subject: Host, *, gone: bool) -> AgentRefused | None:
         return revoked(subject) if subject.spec.revoked else unknown_key() if gone else None
 
     def _is_withdrawn(self, subject: Host) -> bool:
@@ -43,23 +43,23 @@ class HostPresence(Links[Host, HostSession]):
         footprint = {"footprint": session.footprint, "footprint_claim_id": session.footprint_claim_id}
         return {"facts": session.facts, "clock_skew_seconds": session.skew, **footprint}
 
-    async def _refuse_copy(self, session: HostSession) -> Refuse:
+    async def _refuse_copy(self, session: HostSession) -> AgentRefused:
         host, seen = session.subject, session.subject.status.clone
         if not seen or now() - seen.seen_at > timedelta(minutes=1):
             clone = Clone(seen_at=now(), address=session.address)
             await self._client.patch(host, {"status": {"clone": clone}}, status=True, checked=False)
-        return Refuse(
+        return AgentRefused(
             pb.Refusal.CLONE,
             f"Host {host.name} is connected already with this key, so this is a copy of its disk. "
             "Run `hostward agent uninstall --force` here, and enrol it as a host of its own.",
         )
 
 
-class ClusterPresence(Links[HostwardCluster, ClusterSession]):
+class ClusterPresence(LinkTracker[HostwardCluster, ClusterSession]):
     def __init__(self, context: Context, replicas: Replicas) -> None:
         super().__init__("cluster links", context.client, context.caches.clusters, replicas)
 
-    def _objection(self, session: ClusterSession, subject: HostwardCluster, *, gone: bool) -> Refuse | None:
+    def _objection(self, session: ClusterSession, subject: HostwardCluster, *, gone: bool) -> AgentRefused | None:
         return unknown_cluster_agent() if gone or subject.spec.agent_key != session.key else None
 
     def _is_withdrawn(self, subject: HostwardCluster) -> bool:
@@ -68,6 +68,6 @@ class ClusterPresence(Links[HostwardCluster, ClusterSession]):
     def _reported(self, session: ClusterSession) -> dict[str, object]:
         return {"agent_version": session.version}
 
-    async def _refuse_copy(self, session: ClusterSession) -> Refuse:
+    async def _refuse_copy(self, session: ClusterSession) -> AgentRefused:
         message = f"Cluster {session.subject.key} has an agent with this key connected already. Run only one."
-        return Refuse(pb.Refusal.CLONE, message)
+        return AgentRefused(pb.Refusal.CLONE, message)

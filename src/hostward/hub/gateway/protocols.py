@@ -12,7 +12,7 @@ Subject = TypeVar("Subject", contravariant=True)
 """What an agent speaks for: a Host or a HostwardCluster."""
 
 
-class Refuse(HostwardError):
+class AgentRefused(HostwardError):
     """Ends a connection, and tells the agent why."""
 
     def __init__(self, reason: pb.Refusal.Reason, message: str) -> None:
@@ -20,23 +20,23 @@ class Refuse(HostwardError):
         self.refusal = pb.Refusal(reason=reason, message=message)
 
 
-class NotYet(Exception):
+class SettingDeferred(Exception):
     """A setting has to wait for its turn, and its source will wake the connection then. It is no failure."""
 
 
-def revoked(host: Host) -> Refuse:
-    return Refuse(pb.Refusal.REVOKED, f"The key of host {host.name} is revoked. Ask the hub's administrator.")
+def revoked(host: Host) -> AgentRefused:
+    return AgentRefused(pb.Refusal.REVOKED, f"The key of host {host.name} is revoked. Ask the hub's administrator.")
 
 
-def unknown_key() -> Refuse:
-    return Refuse(
+def unknown_key() -> AgentRefused:
+    return AgentRefused(
         pb.Refusal.UNKNOWN_KEY,
         "The hub does not know this host, which may have been retired. Paste a line from: hostward token create",
     )
 
 
-def unknown_cluster_agent() -> Refuse:
-    return Refuse(
+def unknown_cluster_agent() -> AgentRefused:
+    return AgentRefused(
         pb.Refusal.UNKNOWN_KEY,
         "The hub does not know this agent: its cluster was deleted, or its key was revoked or replaced. "
         "Apply a new manifest from: hostward capability manifest --cluster NAME",

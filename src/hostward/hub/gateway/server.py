@@ -16,10 +16,10 @@ from hostward.base.errors import HostwardError, describe
 from hostward.base.supervise import Job
 from hostward.hub.gateway.cluster_agents import ClusterAgents
 from hostward.hub.gateway.delivery import Delivery
-from hostward.hub.gateway.gate import Gate, address_of
+from hostward.hub.gateway.handshake_limiter import HandshakeLimiter, address_of
 from hostward.hub.gateway.options import PROOF_TIMEOUT, SERVER_OPTIONS
 from hostward.hub.gateway.presence import HostPresence
-from hostward.hub.gateway.protocols import Refuse, Registry
+from hostward.hub.gateway.protocols import AgentRefused, Registry
 from hostward.hub.gateway.session import HostSession, Session
 from hostward.hub.gateway.sync_loop import SyncLoop
 from hostward.kube.errors import Conflict
@@ -78,7 +78,7 @@ class Gateway:
         self._presence = presence
         self._delivery = delivery
         self._clusters = clusters
-        self._gate = Gate()
+        self._gate = HandshakeLimiter()
         self._passes = SyncLoop()
         self.refusals: Counter[str] = Counter()
         delivery.on_change(presence.wake)
@@ -109,9 +109,9 @@ class Gateway:
         except (HostwardError, TimeoutError) as error:
             # What went wrong in the hub is for its log: the caller may be anyone.
             busy = pb.Refusal(reason=pb.Refusal.BUSY, message="The hub cannot admit this agent just now.")
-            refusal = error.refusal if isinstance(error, Refuse) else busy
+            refusal = error.refusal if isinstance(error, AgentRefused) else busy
             self.refusals[pb.Refusal.Reason.Name(refusal.reason)] += 1
-            quiet = isinstance(error, Refuse | Conflict) and refusal.reason == pb.Refusal.BUSY
+            quiet = isinstance(error, AgentRefused | Conflict) and refusal.reason == pb.Refusal.BUSY
             log.log(logging.DEBUG if quiet else logging.WARNING, "Refused %s: %s", stream.address, describe(error))
             with contextlib.suppress(ConnectionError, TimeoutError):
                 await asyncio.wait_for(stream.refuse(refusal), 2)
@@ -158,12 +158,12 @@ class Gateway:
                 version = (await stream.receive()).hello.protocol
                 if version != protocol.VERSION:
                     spoken = f"This agent speaks link protocol {version}, and the hub speaks {protocol.VERSION}."
-                    raise Refuse(pb.Refusal.PROTOCOL, f"{spoken} Install the agent from this hub.")
+                    raise AgentRefused(pb.Refusal.PROTOCOL, f"{spoken} Install the agent from this hub.")
                 await stream.send(pb.HubMessage(challenge=pb.Challenge(nonce=nonce)))
                 proof = (await stream.receive()).proof
         except TimeoutError:
-            raise Refuse(pb.Refusal.BUSY, f"No proof came within the limit of {PROOF_TIMEOUT:.0f}s.") from None
+            raise AgentRefused(pb.Refusal.BUSY, f"No proof came within the limit of {PROOF_TIMEOUT:.0f}s.") from None
         statement = protocol.statement(self._ca_fingerprint, nonce, proof.public_key)
         if not (proof.instance and keys.verifies(proof.public_key, proof.signature, statement)):
-            raise Refuse(pb.Refusal.BAD_PROOF, "The proof is not a signature by the key that was shown.")
+            raise AgentRefused(pb.Refusal.BAD_PROOF, "The proof is not a signature by the key that was shown.")
         return proof

@@ -35,7 +35,7 @@ class Session(Generic[R]):
         self.written_over: str | None = None
         """The version of the subject that its admission replaced. The cache may still show that."""
         self.address = address
-        self.instance = facts.text(proof.instance)
+        self.instance = facts.clean_text(proof.instance)
         self.boot_id = ""
         self.send = send
         self.woken = asyncio.Event()
@@ -115,7 +115,7 @@ class HostSession(Session[Host]):
         self.facts = facts.facts_of(said)
         self.footprint = facts.footprint_of(said)
         self.footprint_claim_id = facts.footprint_claim_of(said)
-        self.boot_id = facts.text(said.boot_id)
+        self.boot_id = facts.clean_text(said.boot_id)
         self.skew = facts.clock_skew(said.unix_time, time.time(), self.skew)
 
 
@@ -125,4 +125,4 @@ class ClusterSession(Session[HostwardCluster]):
     ) -> None:
         super().__init__(cluster, proof, address, send, settings)
         self.key = base64.b64encode(proof.public_key).decode()
-        self.version = facts.text(proof.cluster_agent.version)
+        self.version = facts.clean_text(proof.cluster_agent.version)

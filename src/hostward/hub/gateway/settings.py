@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 
 from hostward.base.errors import HostwardError
-from hostward.hub.gateway.protocols import NotYet, SettingSource
+from hostward.hub.gateway.protocols import SettingDeferred, SettingSource
 from hostward.hub.gateway.session import R, Session
 from hostward.wire import link_pb2 as pb
 
@@ -18,7 +18,7 @@ async def deliver_settings(session: Session[R], sources: Sequence[SettingSource[
         for step in (_deliver, _record):
             try:
                 await step(session, source.name)
-            except NotYet:
+            except SettingDeferred:
                 break
             except HostwardError as error:
                 failures.append(error)

@@ -10,7 +10,7 @@ from hostward.base.backoff import Backoff
 from hostward.base.errors import HostwardError, describe
 from hostward.base.limiters import TokenBucket
 from hostward.base.supervise import Job, wait_for_event
-from hostward.hub.gateway.protocols import Refuse
+from hostward.hub.gateway.protocols import AgentRefused
 from hostward.hub.gateway.session import Session
 from hostward.kube.errors import Conflict
 
@@ -35,7 +35,7 @@ class SyncLoop:
             try:
                 await one_pass()
                 failures = 0
-            except Refuse:
+            except AgentRefused:
                 raise
             except HostwardError as error:
                 failures += 1

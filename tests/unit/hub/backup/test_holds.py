@@ -20,7 +20,7 @@ from hostward.hub.backup import restoring
 from hostward.hub.backup.rewriting import Rewriter
 from hostward.hub.features.access import decide, witnesses
 from hostward.hub.features.access.wanted import wanted_of
-from hostward.hub.features.enrolment.restored import verdict
+from hostward.hub.features.enrolment.restore_check import updated_hold
 from hostward.hub.gateway.settings import revision_of
 from hostward.wire import link_pb2 as pb
 from tests.support import objects
@@ -115,7 +115,7 @@ def test_a_status_speaks_of_the_new_generation_only_if_it_spoke_of_the_last(obse
 
 
 def judged(hold, *settings, is_dhcp_host=False):
-    found = verdict(objects.host(), hold, pb.Proof(settings=settings), is_dhcp_host=is_dhcp_host)
+    found = updated_hold(objects.host(), hold, pb.Proof(settings=settings), is_dhcp_host=is_dhcp_host)
     return found and found.reason
 
 
@@ -142,7 +142,7 @@ def test_no_cause_of_a_hold_hides_another():
     assert judged(unheard(Expected()), users, serving) == "Several"
     for reason in HoldReason.UNDER_WAY, HoldReason.HELD_ON_REQUEST:
         earlier = replace(new_hold(objects.host(), reason, "It was in doubt."), expected=Expected())
-        found = verdict(objects.host(), earlier, pb.Proof(settings=[users]), is_dhcp_host=False)
+        found = updated_hold(objects.host(), earlier, pb.Proof(settings=[users]), is_dhcp_host=False)
         assert (judged(earlier), found.reason) == (reason, "Several")
         assert found.message.startswith("It was in doubt. Its SSH accounts are not")
 

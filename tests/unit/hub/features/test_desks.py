@@ -3,13 +3,13 @@ import contextlib
 import pytest
 
 from hostward.hub.features.access.desks import Desks
-from hostward.hub.gateway.protocols import NotYet
+from hostward.hub.gateway.protocols import SettingDeferred
 from tests.support.waiting import eventually
 
 
 def queue_up(desks, *hosts):
     for host in hosts:
-        with pytest.raises(NotYet), desks.taken_by(host):
+        with pytest.raises(SettingDeferred), desks.taken_by(host):
             pass
 
 

@@ -98,7 +98,7 @@ def test_a_host_is_named_after_its_host_name(wanted, hostname, first):
     ],
 )
 def test_the_phase_follows_from_the_facts(box, holder, clean_up, expected):
-    where = phases.standing(box, holder, clean_up)
+    where = phases.decide_phase(box, holder, clean_up)
     assert (where.phase, where.reason) == expected
 
 
@@ -106,7 +106,7 @@ def test_a_refused_copy_is_shown_for_a_while():
     box = host(status={"clone": Clone(seen_at=NOW, address="10.0.0.9")})
 
     def cloned(minutes):
-        found = phases.conditions(box, phases.standing(box, None, None), "", NOW + timedelta(minutes=minutes))
+        found = phases.conditions(box, phases.decide_phase(box, None, None), "", NOW + timedelta(minutes=minutes))
         return next(condition.status for condition in found if condition.type == "Cloned")
 
     assert (cloned(14), cloned(16)) == ("True", "False")

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from hostward.api.hosts import HostPhase
 from hostward.api.meta import is_condition_true
 from hostward.api.names import ID, PAUSED
-from hostward.hub.features.enrolment import newcomers
+from hostward.hub.features.enrolment import first_status
 from tests.support.objects import NOW, host
 
 
@@ -17,7 +17,7 @@ def enrolled(generation=1, annotations=None, **options):
 
 @pytest.mark.parametrize(("approved", "phase"), [(True, HostPhase.AVAILABLE), (False, HostPhase.PENDING)])
 def test_the_first_write_has_the_phase_and_conditions(approved, phase):
-    status = newcomers.first_status(enrolled(approved=approved))
+    status = first_status.first_status(enrolled(approved=approved))
     assert (status.phase, status.observed_generation) == (phase, 1)
     assert (is_condition_true(status.conditions, "Ready"), is_condition_true(status.conditions, "Connected")) == (
         approved,
@@ -37,14 +37,14 @@ def test_the_first_write_has_the_phase_and_conditions(approved, phase):
     ids=["wrong clock", "left-over install", "paused", "made by hand", "changed since"],
 )
 def test_any_other_host_is_left_to_the_controller(odd):
-    assert newcomers.first_status(odd) == odd.status
+    assert first_status.first_status(odd) == odd.status
 
 
 @pytest.mark.parametrize(("age", "wait"), [(0, 10), (4, 6), (10, None), (3600, None), (-3600, None)])
 def test_the_controller_waits_only_a_short_time_for_a_link(age, wait):
-    assert newcomers.time_to_link(enrolled(online=False), NOW + timedelta(seconds=age)) == wait
+    assert first_status.time_to_link(enrolled(online=False), NOW + timedelta(seconds=age)) == wait
 
 
 def test_it_does_not_wait_for_a_host_that_is_linked_or_was_made_by_hand():
-    assert newcomers.time_to_link(enrolled(), NOW) is None
-    assert newcomers.time_to_link(enrolled(online=False, annotations={}), NOW) is None
+    assert first_status.time_to_link(enrolled(), NOW) is None
+    assert first_status.time_to_link(enrolled(online=False, annotations={}), NOW) is None

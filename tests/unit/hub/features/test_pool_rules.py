@@ -11,7 +11,7 @@ from hostward.api.pools import HostGrant, HostGrantSpec, HostGrantStatus, HostPo
 from hostward.api.selectors import parse_selector
 from hostward.base.errors import InputError
 from hostward.base.sizes import format_size, parse_size
-from hostward.hub.features.pools import choosing, limits
+from hostward.hub.features.pools import limits, selection
 from tests.support.objects import CLAIMED, NOW, POOL, host
 
 racks = st.lists(st.sampled_from("abcd"), max_size=20)
@@ -33,7 +33,7 @@ def at(box, version, generation):
 @given(racks, racks)
 def test_each_host_comes_from_a_rack_that_has_the_fewest_of_those_with_stock(free, had):
     counts, left = Counter(had), Counter(free)
-    for chosen in choosing.best_first([host("unlabelled"), *fleet(free)], "rack", fleet(had)):
+    for chosen in selection.best_first([host("unlabelled"), *fleet(free)], "rack", fleet(had)):
         if chosen.name == "unlabelled":
             assert not +left
         else:
@@ -48,7 +48,7 @@ def test_each_host_comes_from_a_rack_that_has_the_fewest_of_those_with_stock(fre
 def test_only_idle_hosts_go_back_the_useless_first_and_then_from_the_fullest_rack(idle, busy, count):
     held = [*fleet(idle, pool=POOL), *(host(f"b{n}", labels={"rack": rack}, **CLAIMED) for n, rack in enumerate(busy))]
     offline = host("offline", online=False, pool=POOL, labels={"rack": "z"})
-    going = choosing.surplus([*held, offline], HostPoolSpec(spread_by="rack"), count)
+    going = selection.surplus([*held, offline], HostPoolSpec(spread_by="rack"), count)
     assert (len(going), going[:1]) == (max(0, min(count, len(idle) + 1)), [offline] * (count > 0))
     counts, left = Counter(idle + busy), Counter(idle)
     for rack in (each.labels["rack"] for each in going[1:]):
@@ -92,7 +92,7 @@ def test_a_quota_holds_whatever_hubs_with_stale_caches_do_in_whatever_order(move
         elif move == "die":
             under_way[hub] = []
         elif move == "tidy":
-            quota = grant(2, version=version, tally=limits.settled(quota, cache.get, NOW))
+            quota = grant(2, version=version, tally=limits.pruned_tally(quota, cache.get, NOW))
         elif move == "give back" and store[name].spec.pool:
             changed = host(name)
         if changed:
@@ -105,7 +105,7 @@ def test_a_reservation_lapses_and_a_restored_tally_is_not_waited_for():
     box = at(host(), 1, 1)
     reserved = grant(1, tally=limits.limit_of(grant(1), [], {}.get, NOW).tally_with([box], NOW))
     assert limits.limit_of(reserved, [], {"h": box}.get, NOW + timedelta(minutes=2)).counted == {"h"}
-    assert limits.limit_of(reserved, [], {"h": box}.get, NOW + limits.LAPSE).counted == set()
+    assert limits.limit_of(reserved, [], {"h": box}.get, NOW + limits.RESERVATION_LIFETIME).counted == set()
     assert limits.version_needed(grant(1, version=5, tally=Tally(hosts_version="900"))) == "0"
 
 

@@ -4,7 +4,7 @@ from hostward.api.host_facts import DelayFile, Facts, Logind
 from hostward.api.machines import SHUTDOWN_SECONDS, Bootstrap
 from hostward.base.errors import HostwardError
 from hostward.bootstrap.shutdown import Shutdown
-from hostward.hub.features.enrolment.shutdown import PATIENCE, Patience, trouble_of
+from hostward.hub.features.enrolment.shutdown import DEBOUNCE_SECONDS, Debouncer, find_problem
 from hostward.hub.features.machines.shutdown import choose
 from tests.support.objects import CLAIMED, host, machine
 
@@ -57,7 +57,7 @@ def logind(allows, files=(), locked=False):
 
 
 def trouble(facts, noted="120", **spec):
-    return trouble_of(
+    return find_problem(
         host(**CLAIMED, status={"facts": Facts(logind=facts)}), machine(annotations={SHUTDOWN_SECONDS: noted}, **spec)
     )
 
@@ -100,7 +100,7 @@ def test_under_bootstrap_data_the_kubelets_own_drop_in_says_what_it_wants():
 
 
 def test_a_doubt_must_last_without_a_break():
-    patience = Patience()
-    assert [patience.wait("h", True, at) for at in (0, 100, 999)] == [PATIENCE, PATIENCE - 100, 0]
+    patience = Debouncer()
+    assert [patience.wait("h", True, at) for at in (0, 100, 999)] == [DEBOUNCE_SECONDS, DEBOUNCE_SECONDS - 100, 0]
     assert patience.wait("h", False, 1000) is None
-    assert patience.wait("h", True, 1001) == PATIENCE
+    assert patience.wait("h", True, 1001) == DEBOUNCE_SECONDS

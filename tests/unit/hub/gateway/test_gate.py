@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from hostward.base.fair_limiter import FairLimiter
 from hostward.base.supervise import cancel, running
-from hostward.hub.gateway import gate
-from hostward.hub.gateway.protocols import Refuse
+from hostward.hub.gateway import handshake_limiter
+from hostward.hub.gateway.protocols import AgentRefused
 from hostward.hub.gateway.sync_loop import PASSES_A_SECOND, PASSES_IN_A_BURST, SyncLoop
 from tests.support.waiting import eventually
 
@@ -41,7 +41,7 @@ async def filled(door, addresses):
         async with door.entered(address):
             await asyncio.Event().wait()
 
-    stays = [asyncio.create_task(stay(f"address {number % addresses}")) for number in range(gate.AT_ONCE)]
+    stays = [asyncio.create_task(stay(f"address {number % addresses}")) for number in range(handshake_limiter.AT_ONCE)]
     await asyncio.sleep(0)
     try:
         yield stays
@@ -50,18 +50,18 @@ async def filled(door, addresses):
 
 
 async def test_handshakes_from_all_addresses_are_bounded():
-    door = gate.Gate()
-    async with filled(door, gate.AT_ONCE):
-        with pytest.raises(Refuse, match="limit of handshakes at once: 512"):
+    door = handshake_limiter.HandshakeLimiter()
+    async with filled(door, handshake_limiter.AT_ONCE):
+        with pytest.raises(AgentRefused, match="limit of handshakes at once: 512"):
             await door.entered("one more").__aenter__()
     async with door.entered("one more"):
         pass
 
 
 async def test_a_few_addresses_cannot_keep_every_place():
-    door = gate.Gate()
+    door = handshake_limiter.HandshakeLimiter()
     async with filled(door, 8) as stays:
-        with pytest.raises(Refuse):
+        with pytest.raises(AgentRefused):
             await door.entered("address 1").__aenter__()
         async with door.entered("a host"):
             (ended,) = await eventually(lambda: [each for each in stays if each.done()])

@@ -29,7 +29,7 @@ from hostward.hub.features.access.desks import Desks
 from hostward.hub.features.access.plans import Plans
 from hostward.hub.features.access.rosters import NOBODY, Listed, Shelf
 from hostward.hub.features.access.shared import SharedRequests
-from hostward.hub.gateway.protocols import NotYet
+from hostward.hub.gateway.protocols import SettingDeferred
 from hostward.hub.runtime.caches import Context
 from hostward.kube.codec import to_json
 from hostward.kube.errors import Conflict
@@ -176,7 +176,7 @@ class _Channel:
             # comes after the read finds the write.
             await self._store(host, checked=True)
             await self._source.shared.check(new)
-        except (HostwardError, NotYet):
+        except (HostwardError, SettingDeferred):
             self._offered = before
             raise
 

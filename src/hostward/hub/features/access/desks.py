@@ -9,7 +9,7 @@ import contextlib
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 
-from hostward.hub.gateway.protocols import NotYet
+from hostward.hub.gateway.protocols import SettingDeferred
 
 DESKS = 64
 """Twice the requests that a client makes at once, so that it always has the next."""
@@ -32,7 +32,7 @@ class Desks:
         if not self._free:
             self._waiting.setdefault(host)
             self._look_later()
-            raise NotYet
+            raise SettingDeferred
         self._waiting.pop(host, None)
         self._free -= 1
         try:

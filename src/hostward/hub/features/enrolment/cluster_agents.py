@@ -10,7 +10,7 @@ from hostward.api.tokens import JoinToken
 from hostward.base.clock import now
 from hostward.base.keys import fingerprint
 from hostward.hub.features.enrolment import decide
-from hostward.hub.gateway.protocols import Refuse, unknown_cluster_agent
+from hostward.hub.gateway.protocols import AgentRefused, unknown_cluster_agent
 from hostward.hub.runtime.caches import Context
 from hostward.kube.client import retry_on_conflict
 from hostward.kube.errors import KubeError
@@ -30,7 +30,7 @@ class ClusterAgentRegistry:
         if proof.HasField("enrolment"):
             try:
                 cluster = await retry_on_conflict(lambda: self._enrol(key, proof))
-            except Refuse as error:
+            except AgentRefused as error:
                 refusal = error
         namespace, _, name = proof.cluster_agent.cluster[:400].partition("/")
         if cluster is None and namespace and name:
@@ -50,12 +50,12 @@ class ClusterAgentRegistry:
         """A new key replaces the cluster's old one: whoever can make a token could also have written it."""
         asked = proof.enrolment
         found = await self._client.get(JoinToken, asked.token_name[:253])
-        token = decide.checked(found, asked.token_secret, for_cluster=True)
+        token = decide.require_valid_token(found, asked.token_secret, for_cluster=True)
         named = token.spec.cluster
         assert named is not None
         cluster = await self._client.get(HostwardCluster, named.name, named.namespace)
         if cluster is None or cluster.deleting or named.uid not in ("", cluster.metadata.uid):
-            raise Refuse(pb.Refusal.BAD_TOKEN, f"This join token is for the cluster {named.key}, which is gone.")
+            raise AgentRefused(pb.Refusal.BAD_TOKEN, f"This join token is for the cluster {named.key}, which is gone.")
         if cluster.spec.agent_key != key:
             spec = decide.spend(token.spec, fingerprint(proof.public_key), now())
             token = await self._client.patch(token, {"spec": {"used": spec.used, "reserved": spec.reserved}})

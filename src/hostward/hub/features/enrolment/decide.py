@@ -10,19 +10,19 @@ from msgspec.structs import replace
 from hostward.api.meta import Condition
 from hostward.api.tokens import JoinToken, JoinTokenSpec
 from hostward.base.text import counted
-from hostward.hub.gateway.protocols import Refuse
+from hostward.hub.gateway.protocols import AgentRefused
 from hostward.hub.runtime.status import condition
 from hostward.wire import link_pb2 as pb
 from hostward.wire.token import secret_hash
 
 
-def checked(token: JoinToken | None, secret: str, *, for_cluster: bool = False) -> JoinToken:
+def require_valid_token(token: JoinToken | None, secret: str, *, for_cluster: bool = False) -> JoinToken:
     """One answer serves a wrong name and a wrong secret, so that it gives neither away."""
     if token is None or token.deleting or not hmac.compare_digest(token.spec.secret_hash, secret_hash(secret)):
-        raise Refuse(pb.Refusal.BAD_TOKEN, f"The hub does not know this join token. {_next(for_cluster)}")
+        raise AgentRefused(pb.Refusal.BAD_TOKEN, f"The hub does not know this join token. {_next(for_cluster)}")
     if for_cluster != (token.spec.cluster is not None):
         whose = "hosts" if for_cluster else "a cluster's agent"
-        raise Refuse(pb.Refusal.BAD_TOKEN, f"This join token is for {whose}. {_next(for_cluster)}")
+        raise AgentRefused(pb.Refusal.BAD_TOKEN, f"This join token is for {whose}. {_next(for_cluster)}")
     return token
 
 
@@ -36,22 +36,22 @@ def spend(spec: JoinTokenSpec, fingerprint: str, now: datetime) -> JoinTokenSpec
         return spec
     advice, whom = _next(spec.cluster is not None), counted(spec.uses, "agent" if spec.cluster else "host")
     if now >= spec.expires_at:
-        raise Refuse(pb.Refusal.TOKEN_EXPIRED, f"This join token expired at {spec.expires_at:%F %T %Z}. {advice}")
+        raise AgentRefused(pb.Refusal.TOKEN_EXPIRED, f"This join token expired at {spec.expires_at:%F %T %Z}. {advice}")
     if spec.used >= spec.uses:
-        raise Refuse(pb.Refusal.TOKEN_SPENT, f"This join token was for {whom} and is spent. {advice}")
+        raise AgentRefused(pb.Refusal.TOKEN_SPENT, f"This join token was for {whom} and is spent. {advice}")
     return replace(spec, used=spec.used + 1, reserved=(*spec.reserved, fingerprint))
 
 
 def spend_on_all(
     spec: JoinTokenSpec, fingerprints: Sequence[str], is_enrolled: Callable[[str], bool], now: datetime
-) -> tuple[JoinTokenSpec, dict[str, Refuse]]:
+) -> tuple[JoinTokenSpec, dict[str, AgentRefused]]:
     """Count keys in order, and give the refusals. Enrolled keys leave `reserved`, unless they would count twice."""
     asking, refusals = set(fingerprints), {}
     spec = replace(spec, reserved=tuple(key for key in spec.reserved if key in asking or not is_enrolled(key)))
     for fingerprint in fingerprints:
         try:
             spec = spend(spec, fingerprint, now)
-        except Refuse as refusal:
+        except AgentRefused as refusal:
             refusals[fingerprint] = refusal
     return spec, refusals
 

@@ -25,27 +25,27 @@ _PLACEHOLDER = re.compile(
 
 
 @dataclass(frozen=True)
-class Standing:
+class PhaseDecision:
     phase: HostPhase
     reason: str
     message: str
     well: bool = True
 
 
-def standing(
+def decide_phase(
     host: Host, machine: HostwardMachine | None, clean_up: HostTask | None, pool: HostPool | None = None
-) -> Standing:
+) -> PhaseDecision:
     """A host that is merely not heard of since a restore keeps its phase."""
     where, hold = _standing(host, machine, clean_up, pool), hold_of(host)
     if hold is None or not host.trusted:
         return where
     phase = where.phase if hold.reason == HoldReason.UNHEARD else HostPhase.QUARANTINED
-    return Standing(phase, hold.reason, hold.message, False)
+    return PhaseDecision(phase, hold.reason, hold.message, False)
 
 
 def _standing(
     host: Host, machine: HostwardMachine | None, clean_up: HostTask | None, pool: HostPool | None
-) -> Standing:
+) -> PhaseDecision:
     """The first row that fits gives the phase."""
     name, spec = host.name, host.spec
     holder = f"machine {spec.machine.key}" if spec.machine else f"pool {spec.pool.key}" if spec.pool else ""
@@ -53,56 +53,58 @@ def _standing(
         phase = HostPhase.QUARANTINED if spec.dirty else HostPhase.PENDING
         if spec.revoked:
             message = f"Its {host.credential} is revoked. To remove it: hostward host retire {name}"
-            return Standing(phase, "Revoked", message, False)
-        return Standing(phase, "NotApproved", f"It waits for: hostward host approve {name}", False)
+            return PhaseDecision(phase, "Revoked", message, False)
+        return PhaseDecision(phase, "NotApproved", f"It waits for: hostward host approve {name}", False)
     if spec.retiring:
         message = f"Its retirement was begun, and its install is stopped. To finish it: hostward host retire {name}"
-        return Standing(HostPhase.QUARANTINED, "Retiring", message, False)
+        return PhaseDecision(HostPhase.QUARANTINED, "Retiring", message, False)
     if tenancy.is_orphaned(host, machine) or tenancy.has_lost_its_pool(host, pool):
         message = (
             f"It is held by {holder}, which does not exist. Restore that, or: hostward host release {name} --clean"
         )
-        return Standing(HostPhase.QUARANTINED, "ClaimOrphaned", message, False)
+        return PhaseDecision(HostPhase.QUARANTINED, "ClaimOrphaned", message, False)
     if host.southbound and spec.dirty and not spec.pool:
-        return Standing(HostPhase.QUARANTINED, "Unchecked", _unchecked(host), False)
+        return PhaseDecision(HostPhase.QUARANTINED, "Unchecked", _unchecked(host), False)
     if host.southbound and machine and tenancy.is_releasing_host(machine):
-        return Standing(HostPhase.CLEANING, "Cleaning", "Its agent is told to uninstall when it next calls.", False)
+        return PhaseDecision(
+            HostPhase.CLEANING, "Cleaning", "Its agent is told to uninstall when it next calls.", False
+        )
     if tenancy.needs_cleaning(host, machine):
         if clean_up and clean_up.failed:
             message = f"{ready_message(clean_up.status.conditions)}\nAfter mending that: hostward host retry {name}"
-            return Standing(HostPhase.QUARANTINED, "CleanUpFailed", message, False)
+            return PhaseDecision(HostPhase.QUARANTINED, "CleanUpFailed", message, False)
         if not host.status.link:
-            return Standing(
+            return PhaseDecision(
                 HostPhase.QUARANTINED, "Unreachable", "It is offline, and will be cleaned on return.", False
             )
-        return Standing(HostPhase.CLEANING, "Cleaning", "It is being cleaned.", False)
+        return PhaseDecision(HostPhase.CLEANING, "Cleaning", "It is being cleaned.", False)
     if machine and machine.status.phase is MachinePhase.DRAINING:
-        return Standing(HostPhase.RUNNING, "Draining", f"Its node is being drained, because {holder} was deleted.")
+        return PhaseDecision(HostPhase.RUNNING, "Draining", f"Its node is being drained, because {holder} was deleted.")
     if machine and machine.deleting and machine.status.phase is MachinePhase.RUNNING:
-        return Standing(HostPhase.RUNNING, "Running", f"It runs {holder}, whose deletion has not begun.")
+        return PhaseDecision(HostPhase.RUNNING, "Running", f"It runs {holder}, whose deletion has not begun.")
     if machine and machine.deleting:
-        return Standing(HostPhase.CLEANING, "Releasing", f"It waits for {holder} to go.", False)
+        return PhaseDecision(HostPhase.CLEANING, "Releasing", f"It waits for {holder} to go.", False)
     if tenancy.is_left_over(host):
         message = f"An earlier install is still on it. To remove that: hostward host release {name} --clean"
         if spec.owner_unknown and not host.status.footprint_claim_id:
             message = f"It may have another team's data. To have it examined: hostward host release {name} --clean"
-        return Standing(HostPhase.QUARANTINED, "LeftOver", message, False)
+        return PhaseDecision(HostPhase.QUARANTINED, "LeftOver", message, False)
     if machine and machine.spec.provider_id:
-        return Standing(HostPhase.RUNNING, "Running", f"It runs {holder}.")
+        return PhaseDecision(HostPhase.RUNNING, "Running", f"It runs {holder}.")
     if machine and machine.status.phase is MachinePhase.FAILED:
-        return Standing(HostPhase.INSTALLING, "InstallFailed", ready_message(machine.status.conditions), False)
+        return PhaseDecision(HostPhase.INSTALLING, "InstallFailed", ready_message(machine.status.conditions), False)
     if machine and machine.status.phase is MachinePhase.INSTALLING:
-        return Standing(HostPhase.INSTALLING, "Installing", f"It is being installed for {holder}.")
+        return PhaseDecision(HostPhase.INSTALLING, "Installing", f"It is being installed for {holder}.")
     if spec.pool:
-        return Standing(HostPhase.CLAIMED, "Claimed", f"It is held by {holder}.")
+        return PhaseDecision(HostPhase.CLAIMED, "Claimed", f"It is held by {holder}.")
     if host.is_kept:
         return _kept(host)
     if host.needs_examination and host.status.link:
-        return Standing(HostPhase.CLEANING, "Cleaning", "It is examined before a team may take it.", False)
-    return Standing(HostPhase.AVAILABLE, "Available", "It is free to be taken.")
+        return PhaseDecision(HostPhase.CLEANING, "Cleaning", "It is examined before a team may take it.", False)
+    return PhaseDecision(HostPhase.AVAILABLE, "Available", "It is free to be taken.")
 
 
-def _kept(host: Host) -> Standing:
+def _kept(host: Host) -> PhaseDecision:
     findings, team = host.findings, host.kept_for
     sorts = (
         ("a node", findings.node, 0),
@@ -121,8 +123,8 @@ def _kept(host: Host) -> Standing:
     lines.append(f"To pass the host on as it is: hostward host release {host.name}")
     message = "\n".join(lines)
     if findings.node:
-        return Standing(HostPhase.QUARANTINED, "NodeFound", message, False)
-    return Standing(HostPhase.QUARANTINED, "AccountsFound" if findings.accounts else "DataFound", message, False)
+        return PhaseDecision(HostPhase.QUARANTINED, "NodeFound", message, False)
+    return PhaseDecision(HostPhase.QUARANTINED, "AccountsFound" if findings.accounts else "DataFound", message, False)
 
 
 def _unchecked(host: Host) -> str:
@@ -138,7 +140,7 @@ def _unchecked(host: Host) -> str:
     )
 
 
-def conditions(host: Host, where: Standing, twin: str, now: datetime) -> Iterator[Condition]:
+def conditions(host: Host, where: PhaseDecision, twin: str, now: datetime) -> Iterator[Condition]:
     status, online = host.status, host.status.link is not None
     clock = f"Its clock is {describe_skew(status.clock_skew_seconds)} the hub's. Installs wait until it is set."
     if where.well and not online:

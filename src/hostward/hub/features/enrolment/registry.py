@@ -11,8 +11,8 @@ from hostward.api.names import HOST_NAME_LABEL, ID
 from hostward.api.tokens import JoinToken
 from hostward.base.errors import HostwardError
 from hostward.base.keys import fingerprint
-from hostward.hub.features.enrolment import decide, restored
-from hostward.hub.features.enrolment.spending import Applicant, Spending
+from hostward.hub.features.enrolment import decide, restore_check
+from hostward.hub.features.enrolment.token_uses import EnrolmentRequest, TokenUseCounter
 from hostward.hub.gateway.protocols import revoked, unknown_key
 from hostward.hub.runtime.caches import Caches, Context
 from hostward.kube.errors import AlreadyExists
@@ -43,7 +43,7 @@ class HostRegistry:
     def __init__(self, context: Context) -> None:
         self._client = context.client
         self._caches = context.caches
-        self._spending = Spending(context.client, Fingerprints(context.caches).is_enrolled)
+        self._spending = TokenUseCounter(context.client, Fingerprints(context.caches).is_enrolled)
 
     async def identify(self, proof: pb.Proof) -> Host:
         key = base64.b64encode(proof.public_key).decode()
@@ -56,13 +56,17 @@ class HostRegistry:
             raise unknown_key()
         if host.spec.revoked:
             raise revoked(host)
-        return await restored.compare(self._client, self._caches, host, proof) if is_unheard(host) else host
+        return (
+            await restore_check.compare_with_backup(self._client, self._caches, host, proof)
+            if is_unheard(host)
+            else host
+        )
 
     async def _enrol(self, key: str, proof: pb.Proof) -> Host:
         asked, short = proof.enrolment, fingerprint(proof.public_key)
         names = decide.candidate_names(asked.wanted_name, proof.facts.hostname, short)
         token_name = asked.token_name[:253]
-        found = await self._spending.count(token_name, Applicant(key, short, names, asked.token_secret))
+        found = await self._spending.count(token_name, EnrolmentRequest(key, short, names, asked.token_secret))
         host = found if isinstance(found, Host) else await self._create(key, names, found)
         await self._spending.end_reservation(token_name, short)
         return host

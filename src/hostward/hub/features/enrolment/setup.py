@@ -2,9 +2,9 @@
 
 from hostward.api.tasks import Action
 from hostward.hub.features.enrolment.cluster_agents import ClusterAgentRegistry
+from hostward.hub.features.enrolment.first_status import first_status
 from hostward.hub.features.enrolment.host_info import HostInfoSource
-from hostward.hub.features.enrolment.hosts import HostStatuses
-from hostward.hub.features.enrolment.newcomers import first_status
+from hostward.hub.features.enrolment.host_status import HostStatusReconciler
 from hostward.hub.features.enrolment.registry import HostRegistry
 from hostward.hub.features.enrolment.retirement import retirement_controller, stop_steps
 from hostward.hub.features.enrolment.tokens import TokenReconciler
@@ -33,5 +33,5 @@ def setup(manager: Manager) -> None:
     manager.add_reconciler(
         "tokens", manager.caches.tokens, Reconciler(tokens.reconcile, forget=tokens.forget), workers=1
     )
-    manager.add_controller(HostStatuses(parts.leader).controller)
+    manager.add_controller(HostStatusReconciler(parts.leader).controller)
     manager.add_controller(retirement_controller(parts.leader))

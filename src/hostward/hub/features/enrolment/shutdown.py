@@ -13,7 +13,7 @@ from hostward.api.hosts import Host
 from hostward.api.machines import SHUTDOWN_SECONDS, HostwardMachine
 from hostward.hub.runtime import tenancy
 
-PATIENCE = 150.0
+DEBOUNCE_SECONDS = 150.0
 """Seconds for which a trouble that may pass must last. It outlasts two of the agent's reports."""
 
 _FOLDER = "/etc/systemd/logind.conf.d"
@@ -22,14 +22,14 @@ _RELOAD = "systemctl kill -s HUP systemd-logind"
 
 
 @dataclass(frozen=True)
-class Trouble:
+class ShutdownProblem:
     reason: str
     message: str
     may_pass: bool = False
     """A kubelet that is only starting looks the same."""
 
 
-def trouble_of(host: Host, machine: HostwardMachine | None) -> Trouble | None:
+def find_problem(host: Host, machine: HostwardMachine | None) -> ShutdownProblem | None:
     logind = host.status.facts.logind
     if logind is None or machine is None or machine.deleting or not tenancy.has_claimed(machine, host):
         return None
@@ -41,13 +41,13 @@ def trouble_of(host: Host, machine: HostwardMachine | None) -> Trouble | None:
     return _judge(logind, written, asked_for_sure=False) if machine.spec.provider_id else None
 
 
-def _judge(logind: Logind, wanted: int, *, asked_for_sure: bool) -> Trouble | None:
+def _judge(logind: Logind, wanted: int, *, asked_for_sure: bool) -> ShutdownProblem | None:
     if not wanted:
         return None
     off, restart = f"Graceful shutdown is off: the kubelet wants {wanted}s", "restart the kubelet"
     if logind.missing:
         advice = f"Install or unmask them, and {restart}."
-        return Trouble("NoLogind", f"{off}, and the host has no systemd-logind or no D-Bus. {advice}")
+        return ShutdownProblem("NoLogind", f"{off}, and the host has no systemd-logind or no D-Bus. {advice}")
     # k3s and RKE2 hold the lock under this name too.
     locked, allowed, last = "kubelet" in logind.delayed_by, logind.max_delay_seconds, logind.files[-1:]
     capped = f"Graceful shutdown is capped: the kubelet wants {wanted}s"
@@ -60,17 +60,17 @@ def _judge(logind: Logind, wanted: int, *, asked_for_sure: bool) -> Trouble | No
         if allowed >= wanted and locked:
             opening = f"Graceful shutdown will be capped or off once logind reloads: the kubelet wants {wanted}s"
         advice = f"Set {setting} in {'that file' if own == path else own}, {then}."
-        return Trouble(reason, f"{opening}, and {path} limits logind to {seconds}s. {advice}")
+        return ShutdownProblem(reason, f"{opening}, and {path} limits logind to {seconds}s. {advice}")
     if allowed < wanted and last and last[0].seconds >= wanted:
         message = f"{opening}, and logind still allows {allowed}s. To have it read {last[0].path}, {then}."
-        return Trouble(reason, message, may_pass=True)
+        return ShutdownProblem(reason, message, may_pass=True)
     if allowed < wanted:
         source = f"by {last[0].path}" if last else "by default"
         advice = f"Set {setting} in {_FOLDER}/{_KUBELETS}, {then}."
-        return Trouble(reason, f"{opening}, and logind allows {allowed}s {source}. {advice}", may_pass=True)
+        return ShutdownProblem(reason, f"{opening}, and logind allows {allowed}s {source}. {advice}", may_pass=True)
     if asked_for_sure and not locked:
         advice = "Restart the kubelet. If that does not help, look for `shutdown manager` in its log."
-        return Trouble("Off", f"{off}, which logind allows, but it holds no lock. {advice}", may_pass=True)
+        return ShutdownProblem("Off", f"{off}, which logind allows, but it holds no lock. {advice}", may_pass=True)
     return None
 
 
@@ -78,7 +78,7 @@ def _beats_kubelets(path: str) -> bool:
     return ".conf.d/" in path and basename(path) > _KUBELETS
 
 
-class Patience:
+class Debouncer:
     """Holds back a trouble that may pass until it has lasted. A new leader only starts the wait again."""
 
     def __init__(self) -> None:
@@ -89,4 +89,4 @@ class Patience:
         if not doubted:
             self._since.pop(name, None)
             return None
-        return max(0.0, self._since.setdefault(name, now) + PATIENCE - now)
+        return max(0.0, self._since.setdefault(name, now) + DEBOUNCE_SECONDS - now)

@@ -7,7 +7,7 @@ from hostward.api.adoptions import Answer, Evidence, Match, Question
 from hostward.api.machines import HostwardMachine
 from hostward.base.json_text import decode_json
 from hostward.base.text import shortened
-from hostward.hub.features.pools import choosing
+from hostward.hub.features.pools import selection
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Caches
 from hostward.hub.web.callers import Callers, refusal
@@ -25,8 +25,8 @@ def adoption_routes(caches: Caches, callers: Callers) -> list[web.RouteDef]:
         if len(found) != 1:
             return None
         host, pool = found[0], found[0].spec.pool
-        obstacle = choosing.idle_obstacle(host) if pool else choosing.obstacle(host)
-        obstacle = obstacle or choosing.findings_obstacle(host, team, installs=False, owns_node=True)
+        obstacle = selection.idle_obstacle(host) if pool else selection.obstacle(host)
+        obstacle = obstacle or selection.findings_obstacle(host, team, installs=False, owns_node=True)
         return Match(node=shown.node, host=host.name, pool=pool.name if pool else "", obstacle=obstacle)
 
     async def answer(request: web.Request) -> web.Response:

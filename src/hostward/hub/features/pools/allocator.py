@@ -12,12 +12,12 @@ from hostward.api.hosts import Host, HostWipe
 from hostward.api.pools import HostPool
 from hostward.api.selectors import Selector
 from hostward.base.clock import now
-from hostward.hub.features.pools import choosing, limits
-from hostward.hub.features.pools.decide import Search
+from hostward.hub.features.pools import limits, selection
+from hostward.hub.features.pools.decide import HostSearch
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context
 
-RECOUNT = 15.0
+RECOUNT_SECONDS = 15.0
 """Seconds until a shortage is explained again. What could end it brings a pass at once."""
 
 
@@ -46,16 +46,16 @@ class HostAllocator:
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._spoken_for: dict[str, str] = {}
         """Hosts that a claim from here has gone to, by the version that it replaces: the cache may still show it."""
-        caches.hosts.add_index("free", lambda host: [] if choosing.obstacle(host) else [host.kept_for])
+        caches.hosts.add_index("free", lambda host: [] if selection.obstacle(host) else [host.kept_for])
         caches.hosts.add_index("idle", lambda host: [str(host.spec.pool.key)] if host.spec.pool and host.idle else [])
 
-    def search(self, pool: HostPool, selector: Selector | None = None) -> Search:
+    def search(self, pool: HostPool, selector: Selector | None = None) -> HostSearch:
         caches = self._caches
         held = caches.hosts_of_pool(pool.key)
         if not all(tenancy.belongs_to(host, pool) for host in self.idle(pool)):
             held = [host for host in held if tenancy.belongs_to(host, pool)]
         grants, networks = caches.grants_of_team(pool.namespace), caches.networks_of_pool(pool.key)
-        return Search(pool, grants, held, networks, selector or Selector(), caches.served_by)
+        return HostSearch(pool, grants, held, networks, selector or Selector(), caches.served_by)
 
     def free(self, team: str) -> Iterable[Host]:
         """Those that are kept for the team come first, since no other can use them."""

@@ -16,8 +16,8 @@ from hostward.api.meta import Key
 from hostward.api.names import CHOSEN_HOST, CLAIM, CLAIM_FINALIZER, NODE_FINALIZER, is_moving
 from hostward.api.pools import HostPool
 from hostward.api.selectors import Selector
-from hostward.hub.features.pools import choosing, decide, limits
-from hostward.hub.features.pools.allocator import RECOUNT, HostAllocator, new_claim, no_claim
+from hostward.hub.features.pools import decide, limits, selection
+from hostward.hub.features.pools.allocator import RECOUNT_SECONDS, HostAllocator, new_claim, no_claim
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context, machine_of, metadata_only, pool_of
 from hostward.hub.runtime.ids import id_patch, with_id
@@ -34,7 +34,7 @@ def _boot_id_if_unowned(host: Host) -> list[str]:
     return [host.status.link.boot_id] if is_unowned and host.status.link and host.status.link.boot_id else []
 
 
-class Claims:
+class ClaimReconciler:
     def __init__(
         self, context: Context, stock: HostAllocator, owners: Owners, scope: Scope, workloads: Workloads
     ) -> None:
@@ -74,7 +74,7 @@ class Claims:
     def _concerned(self, host: Host) -> list[Key]:
         if host.idle:
             return self._waiting_in_team_of(host)
-        return machine_of(host) if choosing.obstacle(host) else self._waiting()
+        return machine_of(host) if selection.obstacle(host) else self._waiting()
 
     async def _reconcile(self, key: Key) -> float | None:
         machine = self._caches.machines.get(key.name, key.namespace)
@@ -117,18 +117,18 @@ class Claims:
 
     async def _claim(self, machine: HostwardMachine, wishes: Selector) -> float | None:
         pool = self._caches.pools.get(machine.spec.pool, machine.namespace)
-        why = decide.pool_is_closed(machine, pool)
+        why = decide.why_pool_unusable(machine, pool)
         if pool and not why:
             why = await self._take(machine, await with_id(self._client, pool, CLAIM_FINALIZER), wishes)
         if why is None:
             return None
         await save_status(self._client, machine, [condition(HOST_CLAIMED, False, *why)])
-        return RECOUNT
+        return RECOUNT_SECONDS
 
     async def _record(self, machine: HostwardMachine, host: Host) -> None:
         await with_id(self._client, machine, CLAIM_FINALIZER, **{CHOSEN_HOST: host.name, CLAIM: host.spec.claim_id})
 
-    def _search_for(self, machine: HostwardMachine, pool: HostPool, wishes: Selector) -> decide.Search:
+    def _search_for(self, machine: HostwardMachine, pool: HostPool, wishes: Selector) -> decide.HostSearch:
         """A claim gives the team root, so a node is shown to be the team's before its host is claimed."""
         search = self._stock.search(pool, wishes)
         if machine.spec.adopt is None:

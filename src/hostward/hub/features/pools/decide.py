@@ -16,14 +16,14 @@ from hostward.api.pools import WITHIN_GRANTS, HostGrant, HostPool, Requirements
 from hostward.api.selectors import Requirement, Selector
 from hostward.base.sizes import format_size
 from hostward.base.text import counted
-from hostward.hub.features.pools import choosing
+from hostward.hub.features.pools import selection
 from hostward.hub.features.pools.limits import Limit
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.status import Cause, condition
 
 
 @dataclass(frozen=True)
-class Search:
+class HostSearch:
     """One pool's look for hosts, for itself or for a machine. Its answers count hosts and never name one."""
 
     pool: HostPool
@@ -40,11 +40,11 @@ class Search:
 
     def from_stock(self, free: Iterable[Host]) -> Iterator[Host]:
         suitable = (host for host in free if self._is_wanted(host) and self._suits(host) and not self._obstacle(host))
-        return choosing.best_first(suitable, self.pool.spec.spread_by, self.held)
+        return selection.best_first(suitable, self.pool.spec.spread_by, self.held)
 
     def from_pool(self, idle: Iterable[Host]) -> Iterator[Host]:
         suitable = (host for host in idle if self._is_own(host) and not self._idle_obstacle(host))
-        return choosing.best_first(suitable, self.pool.spec.spread_by, (h for h in self.held if h.spec.machine))
+        return selection.best_first(suitable, self.pool.spec.spread_by, (h for h in self.held if h.spec.machine))
 
     def stock_is_closed(self) -> Cause | None:
         if POOL_DISABLED in self.pool.metadata.annotations:
@@ -74,10 +74,10 @@ class Search:
             advice = unfit or "Enrol one: hostward token create"
             return Cause("NoMatch", f"{other} host that this team may take matches {whose}. {advice}")
         counts = Counter(self._obstacle(host) or "being taken" for host in others)
-        if self.installs and counts.keys() <= {choosing.QUARANTINED, choosing.RUNS_NODE}:
+        if self.installs and counts.keys() <= {selection.QUARANTINED, selection.RUNS_NODE}:
             cause = "Each is a node already, or holds another team's data. For details: hostward status"
             return Cause("HostsKept", f"No matching host{self._asked} is free: {_listed(counts)}. {cause}")
-        waits = choosing.NOT_CLEAN in counts and self.pool.spec.replicas is not None
+        waits = selection.NOT_CLEAN in counts and self.pool.spec.replicas is not None
         reason = "WaitingForCleanUp" if waits else "NoFreeHost"
         return Cause(reason, f"No matching host{self._asked} is free: {_listed(counts)}.")
 
@@ -105,22 +105,22 @@ class Search:
         return wanted and tenancy.is_granted(host, self.grants)
 
     def _suits(self, host: Host) -> bool:
-        return not choosing.lack(host, self.pool.spec.requirements)
+        return not selection.unmet_requirement(host, self.pool.spec.requirements)
 
     def _is_own(self, host: Host) -> bool:
         """Grants are not asked again: they bound what a team takes, and not what it does with what it holds."""
         own = tenancy.belongs_to(host, self.pool)
-        return own and self.selector.matches(host.labels) and choosing.fits(host, self.pool.spec)
+        return own and self.selector.matches(host.labels) and selection.fits(host, self.pool.spec)
 
     def _obstacle(self, host: Host) -> str:
         kept = tenancy.is_dhcp_host_of_others(self.pool.namespace, self.served_by(host.name))
-        return choosing.obstacle(host) or self._findings_obstacle(host) or ("kept for DHCP" if kept else "")
+        return selection.obstacle(host) or self._findings_obstacle(host) or ("kept for DHCP" if kept else "")
 
     def _findings_obstacle(self, host: Host) -> str:
         if not host.is_kept:
             return ""
         team, owns_node = self.pool.namespace, self.owns_node(host)
-        if why := choosing.findings_obstacle(host, team, installs=self.installs, owns_node=owns_node):
+        if why := selection.findings_obstacle(host, team, installs=self.installs, owns_node=owns_node):
             return why
         # Nobody has asked for the data that is there already to be deleted.
         would_wipe = self.pool.spec.wipe_volumes and host.spec.pool is None and not host.findings.node
@@ -129,11 +129,13 @@ class Search:
     def _idle_obstacle(self, host: Host) -> str:
         addressed = all(network.address_of(host) for network in self.networks)
         return (
-            choosing.idle_obstacle(host) or self._findings_obstacle(host) or ("" if addressed else "without an address")
+            selection.idle_obstacle(host)
+            or self._findings_obstacle(host)
+            or ("" if addressed else "without an address")
         )
 
 
-def pool_is_closed(machine: HostwardMachine, pool: HostPool | None) -> Cause | None:
+def why_pool_unusable(machine: HostwardMachine, pool: HostPool | None) -> Cause | None:
     name = machine.spec.pool
     if pool is None or pool.deleting:
         create = f"hostward pool create {name} -n {machine.namespace}"
@@ -156,7 +158,7 @@ def wanted_by(pool: HostPool) -> int:
     return 0 if pool.deleting else pool.spec.replicas or 0
 
 
-def readiness(search: Search, shortage: Cause | None) -> Condition:
+def readiness(search: HostSearch, shortage: Cause | None) -> Condition:
     """`shortage`: why a pool with `replicas` has too few. The first row that fits decides."""
     pool, held = search.pool, len(search.held)
     if pool.deleting:
@@ -173,12 +175,12 @@ def readiness(search: Search, shortage: Cause | None) -> Condition:
     if why := search.unbound():
         return condition("Ready", False, *why)
     # A restore drops the facts, and a host that has not reported them again is not known to be unfit.
-    if unfit := sum(bool(h.idle and h.status.link) and not choosing.fits(h, pool.spec) for h in search.held):
+    if unfit := sum(bool(h.idle and h.status.link) and not selection.fits(h, pool.spec) for h in search.held):
         holds += f" {unfit:,} no longer match it, and go to no machine. Scale down and up again to swap them."
     return condition("Ready", True, "Full", holds)
 
 
-def standing_with_grants(search: Search, limits: Collection[Limit]) -> Condition:
+def within_grants_condition(search: HostSearch, limits: Collection[Limit]) -> Condition:
     stays = "None is taken away."
     if outside := sum(not tenancy.is_granted(host, search.grants) for host in search.held):
         message = f"No grant covers {outside:,} of its hosts. {stays}"
@@ -207,13 +209,13 @@ def _listed(counts: Counter[str]) -> str:
 def _unfit(hosts: list[Host], wanted: Requirements | None) -> str:
     """With the most that any of them has, since a host reports less memory than is fitted."""
     causes = []
-    for name, count in sorted(Counter(choosing.lack(host, wanted) for host in hosts).items()):
-        short = [host for host in hosts if choosing.lack(host, wanted) == name]
+    for name, count in sorted(Counter(selection.unmet_requirement(host, wanted) for host in hosts).items()):
+        short = [host for host in hosts if selection.unmet_requirement(host, wanted) == name]
         words = {
             "architecture": "another architecture",
             "cpus": f"too few CPUs (at most {max(host.status.facts.cpus for host in short)})",
             "memory": f"too little memory (at most {format_size(max(h.status.facts.memory_bytes for h in short))})",
-            "disk": f"too small a disk (at most {format_size(max(map(choosing.largest_disk, short)))})",
+            "disk": f"too small a disk (at most {format_size(max(map(selection.largest_disk, short)))})",
         }
         causes.append(f"{count:,} {'has' if count == 1 else 'have'} {words[name]}")
     return f"Of those with its labels, {', '.join(causes)}." if causes else ""

@@ -5,7 +5,7 @@ from hostward.api.meta import Key
 from hostward.api.names import is_moving, is_paused
 from hostward.base.clock import now
 from hostward.hub.features.pools import decide, limits
-from hostward.hub.features.pools.allocator import RECOUNT, HostAllocator
+from hostward.hub.features.pools.allocator import RECOUNT_SECONDS, HostAllocator
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.status import save_status
 from hostward.kube.controller import Controller
@@ -22,10 +22,10 @@ def grant_controller(context: Context, stock: HostAllocator) -> Controller:
             if grant is None or is_paused(grant) or is_moving(grant):
                 return None
             held = limits.covered(grant.spec.selector, caches.hosts_of_team(grant.spec.namespace))
-            ready, tally = decide.grant_readiness(grant, held), limits.settled(grant, caches.hosts.get, now())
+            ready, tally = decide.grant_readiness(grant, held), limits.pruned_tally(grant, caches.hosts.get, now())
             grant = await save_status(context.client, grant, [ready], hosts=len(held), tally=tally)
             await caches.grants.catch_up(grant.metadata.resource_version)
-        return RECOUNT if tally and tally.reserved else None
+        return RECOUNT_SECONDS if tally and tally.reserved else None
 
     def of_team(host: Host) -> list[Key]:
         return [grant.key for grant in caches.grants_of_team(host.spec.pool.namespace)] if host.spec.pool else []

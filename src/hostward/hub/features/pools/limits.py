@@ -14,7 +14,7 @@ from hostward.api.hosts import Host
 from hostward.api.pools import HostGrant, HostPool, Reservation, Tally
 from hostward.api.selectors import Selector
 
-LAPSE = timedelta(minutes=3)
+RESERVATION_LIFETIME = timedelta(minutes=3)
 """A reservation whose hub died ends after this. It outlasts any request, and the host can be taken meanwhile."""
 
 HostNamed = Callable[[str], Host | None]
@@ -26,7 +26,7 @@ def version_needed(owner: HostGrant | HostPool) -> str:
     return version if version.isdecimal() and int(version) <= int(owner.metadata.resource_version) else "0"
 
 
-def settled(owner: HostGrant | HostPool, host_named: HostNamed, now: datetime) -> Tally | None:
+def pruned_tally(owner: HostGrant | HostPool, host_named: HostNamed, now: datetime) -> Tally | None:
     """Its tally without the reservations that have ended."""
     if owner.status.tally is None:
         return None
@@ -35,7 +35,7 @@ def settled(owner: HostGrant | HostPool, host_named: HostNamed, now: datetime) -
         host = host_named(reservation.host)
         if host and host.metadata.generation > reservation.generation:
             version = max(version, int(host.metadata.resource_version))
-        elif now < reservation.at + LAPSE:
+        elif now < reservation.at + RESERVATION_LIFETIME:
             kept.append(reservation)
     return Tally(reserved=tuple(kept), hosts_version=str(version))
 
@@ -73,7 +73,7 @@ def limit_of(owner: HostGrant | HostPool, held: Collection[Host], host_named: Ho
     is_grant = isinstance(owner, HostGrant)
     if (most := owner.spec.max_hosts if isinstance(owner, HostGrant) else owner.spec.replicas) is None:
         return None
-    selector, tally = owner.spec.selector if is_grant else Selector(), settled(owner, host_named, now) or Tally()
+    selector, tally = owner.spec.selector if is_grant else Selector(), pruned_tally(owner, host_named, now) or Tally()
     counted = {host.name for host in covered(selector, held)} | {each.host for each in tally.reserved}
     return Limit(owner, most, selector, tally, counted)
 

@@ -11,8 +11,8 @@ from hostward.api.pools import HostGrantSpec, HostPool
 from hostward.base.clock import now
 from hostward.base.supervise import for_each_concurrently
 from hostward.base.text import counted
-from hostward.hub.features.pools import choosing, decide, limits
-from hostward.hub.features.pools.allocator import RECOUNT, HostAllocator, new_claim, no_claim
+from hostward.hub.features.pools import decide, limits, selection
+from hostward.hub.features.pools.allocator import RECOUNT_SECONDS, HostAllocator, new_claim, no_claim
 from hostward.hub.runtime.caches import Context, metadata_only, pool_of, pools_on
 from hostward.hub.runtime.ids import with_id
 from hostward.hub.runtime.scope import Scope
@@ -26,7 +26,7 @@ _BATCH = 100
 _PASS_SECONDS = 10.0
 
 
-class Pools:
+class PoolReconciler:
     def __init__(self, context: Context, stock: HostAllocator, scope: Scope) -> None:
         self._client = context.client
         self._events = context.events
@@ -62,7 +62,7 @@ class Pools:
         await self._shrink(pool)
         pool, more = await self._fill(pool)
         quotas = await self._stock.quotas(pool.namespace)
-        search, tally = self._stock.search(pool), limits.settled(pool, self._caches.hosts.get, now())
+        search, tally = self._stock.search(pool), limits.pruned_tally(pool, self._caches.hosts.get, now())
         if pool.deleting and not (search.held or (tally and tally.reserved)):
             await remove_finalizer(self._client, pool, CLAIM_FINALIZER)
             return None
@@ -71,16 +71,16 @@ class Pools:
             shortage = Cause("Filling", "It is taking more.")
         elif len(search.held) < decide.wanted_by(pool):
             shortage = search.stock_is_closed() or search.why_none_in_stock(self._caches.hosts.all(), quotas)
-        conditions = [decide.readiness(search, shortage), decide.standing_with_grants(search, quotas)]
+        conditions = [decide.readiness(search, shortage), decide.within_grants_condition(search, quotas)]
         idle = sum(host.idle for host in search.held)
         await save_status(self._client, pool, conditions, replicas=len(search.held), idle=idle, tally=tally)
-        return 0 if more else RECOUNT if shortage or (tally and tally.reserved) else None
+        return 0 if more else RECOUNT_SECONDS if shortage or (tally and tally.reserved) else None
 
     async def _shrink(self, pool: HostPool) -> None:
         held = self._stock.search(pool).held
         if len(held) <= decide.wanted_by(pool) or not self._stock.idle(pool):
             return
-        going = choosing.surplus(list(held), pool.spec, len(held) - decide.wanted_by(pool))
+        going = selection.surplus(list(held), pool.spec, len(held) - decide.wanted_by(pool))
         if gone := await self._write(going[: 10 * _BATCH], pool, taking=False):
             self._events.normal(pool, "GaveBack", f"Gave back {_named(gone)}.")
 

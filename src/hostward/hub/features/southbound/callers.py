@@ -37,7 +37,7 @@ def may_speak_for(team: str, host: Host) -> bool:
     return host.spec.dirty and host.offered_by == team
 
 
-class Callers:
+class Authenticator:
     def __init__(self, context: Context, verifier: Verifier | None) -> None:
         self._client = context.client
         self._hosts = hosts = context.caches.hosts

@@ -27,7 +27,7 @@ AGENT_STATUSES: dict[int, str] = {
 _MOMENT = timedelta(seconds=5)
 
 
-class Seen(NamedTuple):
+class Observed(NamedTuple):
     host: Host
     machine: HostwardMachine | None = None
     """Only if it holds the host."""
@@ -35,7 +35,7 @@ class Seen(NamedTuple):
     """The install of the machine's current attempt."""
 
 
-class Standing(Enum):
+class InstallState(Enum):
     HELD = auto()
     """Paused, not approved, or with a machine that a restore has lost: it may be a working node."""
     FREE = auto()
@@ -61,66 +61,66 @@ class Decision(NamedTuple):
 NOTHING = Decision()
 
 # The agent empties a volume group after each uninstall, so DEREGISTER is never used just to reset its state.
-_ACTIONS: dict[tuple[int, Standing], Answer.ActionRequest] = {
-    (Report.INACTIVE, Standing.DUE): Answer.REGISTER,
-    (Report.INACTIVE, Standing.INSTALLED): Answer.REGISTER,
-    (Report.INACTIVE, Standing.TO_CLEAN): Answer.DEREGISTER,
-    (Report.ACTIVE, Standing.LEAVING): Answer.DEREGISTER,
-    (Report.ACTIVE, Standing.ABANDONED): Answer.DEREGISTER,
-    (Report.ACTIVE, Standing.TO_CLEAN): Answer.DEREGISTER,
+_ACTIONS: dict[tuple[int, InstallState], Answer.ActionRequest] = {
+    (Report.INACTIVE, InstallState.DUE): Answer.REGISTER,
+    (Report.INACTIVE, InstallState.INSTALLED): Answer.REGISTER,
+    (Report.INACTIVE, InstallState.TO_CLEAN): Answer.DEREGISTER,
+    (Report.ACTIVE, InstallState.LEAVING): Answer.DEREGISTER,
+    (Report.ACTIVE, InstallState.ABANDONED): Answer.DEREGISTER,
+    (Report.ACTIVE, InstallState.TO_CLEAN): Answer.DEREGISTER,
 }
 
 
-def standing(seen: Seen) -> Standing:
+def install_state(seen: Observed) -> InstallState:
     """The first row that fits decides."""
     host, machine, task = seen
     if not host.trusted or is_paused(host):
-        return Standing.HELD
+        return InstallState.HELD
     if machine is None:
         if host.spec.machine:
-            return Standing.HELD
+            return InstallState.HELD
         if host.idle or not (host.spec.dirty and host.spec.claim_id):
-            return Standing.FREE
+            return InstallState.FREE
         wanted = host.metadata.annotations.get(UNINSTALL_WANTED) == host.spec.claim_id
-        return Standing.TO_CLEAN if wanted else Standing.ABANDONED
+        return InstallState.TO_CLEAN if wanted else InstallState.ABANDONED
     if tenancy.is_machine_paused(machine):
-        return Standing.HELD
+        return InstallState.HELD
     if machine.deleting:
-        return Standing.LEAVING if tenancy.is_releasing_host(machine) else Standing.WAITING
+        return InstallState.LEAVING if tenancy.is_releasing_host(machine) else InstallState.WAITING
     if machine.spec.provider_id or (task and task.succeeded):
-        return Standing.INSTALLED
-    return Standing.DUE if task and not (task.ended or is_paused(task)) else Standing.WAITING
+        return InstallState.INSTALLED
+    return InstallState.DUE if task and not (task.ended or is_paused(task)) else InstallState.WAITING
 
 
-def has_joined(seen: Seen) -> bool:
+def has_joined(seen: Observed) -> bool:
     """The install has been run, and its machine has a Node."""
     return bool(seen.machine and seen.machine.status.node and seen.task and seen.task.status.steps)
 
 
-def footprint(code: int, where: Standing, host: Host) -> str:
+def footprint(code: int, where: InstallState, host: Host) -> str:
     """What the Host should say is on it. ACTIVE on a free host speaks of an install that the hub does not know."""
-    if code == Report.ACTIVE and where is Standing.FREE:
+    if code == Report.ACTIVE and where is InstallState.FREE:
         waived = host.spec.claim_id and host.spec.waived_claim_id == host.spec.claim_id
         return host.status.footprint_claim_id if waived else "unknown"
-    return "" if code == Report.INACTIVE and where is not Standing.HELD else host.status.footprint_claim_id
+    return "" if code == Report.INACTIVE and where is not InstallState.HELD else host.status.footprint_claim_id
 
 
-def is_settling(seen: Seen, now: datetime) -> bool:
+def is_settling(seen: Observed, now: datetime) -> bool:
     """Its machine was made or deleted a moment ago, and the controller has yet to say what follows."""
     machine = seen.machine
-    if machine is None or standing(seen) is not Standing.WAITING or (seen.task and not machine.deleting):
+    if machine is None or install_state(seen) is not InstallState.WAITING or (seen.task and not machine.deleting):
         return False
     since = machine.metadata.deletion_timestamp or machine.metadata.creation_timestamp
     return since is not None and abs(now - since) < _MOMENT
 
 
-def decide(code: int, where: Standing, machine: HostwardMachine | None) -> Decision:
+def decide(code: int, where: InstallState, machine: HostwardMachine | None) -> Decision:
     action = _ACTIONS.get((code, where), Answer.NONE)
-    if machine is None or where is Standing.HELD:
+    if machine is None or where is InstallState.HELD:
         return Decision(action)
     status, metadata = AGENT_STATUSES[code], machine.metadata
     return Decision(
         action,
         "" if metadata.annotations.get(AGENT_STATUS) == status else status,
-        where is Standing.LEAVING and code == Report.INACTIVE and HOST_CLEANUP_FINALIZER in metadata.finalizers,
+        where is InstallState.LEAVING and code == Report.INACTIVE and HOST_CLEANUP_FINALIZER in metadata.finalizers,
     )

@@ -9,10 +9,10 @@ from hostward.api.meta import ready_message
 from hostward.api.tasks import HostTask
 from hostward.base.errors import HostwardError, describe
 from hostward.bootstrap import standalone
-from hostward.hub.features.southbound import commands, observing, runs
+from hostward.hub.features.southbound import commands, observe, runs
+from hostward.hub.features.southbound.call_state import CallState, CallStates
 from hostward.hub.features.southbound.callers import note_offer
-from hostward.hub.features.southbound.decide import Report, Seen, Standing, has_joined, standing
-from hostward.hub.features.southbound.memory import Memories, Memory
+from hostward.hub.features.southbound.decide import InstallState, Observed, Report, has_joined, install_state
 from hostward.hub.features.southbound.refusal import Refusal
 from hostward.hub.gateway.protocols import TaskSource
 from hostward.kube.client import Client, retry_on_conflict
@@ -20,11 +20,11 @@ from hostward.kube.errors import KubeError
 
 _LAST_TRY = 3.0
 """Seconds. The agent waits five for an answer."""
-_NEEDS_NO_INSTALL = (Standing.INSTALLED, Standing.LEAVING, Standing.ABANDONED, Standing.TO_CLEAN)
+_NEEDS_NO_INSTALL = (InstallState.INSTALLED, InstallState.LEAVING, InstallState.ABANDONED, InstallState.TO_CLEAN)
 
 
-class Registrations:
-    def __init__(self, client: Client, tasks: TaskSource, memories: Memories) -> None:
+class RegistrationHandler:
+    def __init__(self, client: Client, tasks: TaskSource, memories: CallStates) -> None:
         self._client = client
         self._tasks = tasks
         self._memories = memories
@@ -46,10 +46,10 @@ class Registrations:
             # It keeps an uninstall command until one fails, and asks again only if it has none.
             return command, command if stuck_in == Report.DEREGISTERING else ""
 
-    async def _commands(self, host: Host, memory: Memory) -> tuple[str, str]:
-        seen = await observing.live(self._client, host)
-        where, record = standing(seen), seen.host.spec.claim_id
-        if where is Standing.DUE and seen.task:
+    async def _commands(self, host: Host, memory: CallState) -> tuple[str, str]:
+        seen = await observe.live(self._client, host)
+        where, record = install_state(seen), seen.host.spec.claim_id
+        if where is InstallState.DUE and seen.task:
             host = await note_offer(self._client, seen.host, seen.task.namespace)
             if has_joined(seen):  # a further run would begin by undoing a node
                 install = commands.as_root(standalone.confirm_script(record))
@@ -60,7 +60,7 @@ class Registrations:
             install = commands.as_root(standalone.confirm_script(record))
         else:
             raise _no_commands(seen, where)
-        memory.served(confirmation=where is Standing.INSTALLED)
+        memory.served(confirmation=where is InstallState.INSTALLED)
         return install, commands.as_root(standalone.uninstall_script(record))
 
     async def _hand_out(self, host: Host, task: HostTask) -> str:
@@ -82,10 +82,10 @@ class Registrations:
         return command
 
 
-def _no_commands(seen: Seen, where: Standing) -> Refusal:
-    if where is Standing.FREE:
+def _no_commands(seen: Observed, where: InstallState) -> Refusal:
+    if where is InstallState.FREE:
         return Refusal(StatusCode.NOT_FOUND, f"No machine holds host {seen.host.name}.")
-    if where is Standing.HELD or seen.machine is None:
+    if where is InstallState.HELD or seen.machine is None:
         return Refusal(StatusCode.FAILED_PRECONDITION, "The host is not approved, or it or its machine is on hold.")
     why = ready_message((seen.task or seen.machine).status.conditions)
     return Refusal(StatusCode.FAILED_PRECONDITION, f"Machine {seen.machine.name} has no install to run. {why}".strip())

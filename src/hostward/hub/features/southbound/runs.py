@@ -18,32 +18,34 @@ SEE_LOG = "The agent sends no reason. On the host, see: journalctl -u cluster-ag
 
 
 @dataclass(frozen=True)
-class Progress:
+class InstallProgress:
     phase: TaskPhase
     message: str
     runs: tuple[StepStatus, ...]
     blocked: bool = False
 
 
-async def save(client: Client, task: HostTask, progress: Progress) -> HostTask:
+async def save(client: Client, task: HostTask, progress: InstallProgress) -> HostTask:
     phase, runs = progress.phase, progress.runs
     ready = condition("Ready", phase is TaskPhase.SUCCEEDED, "Blocked" if progress.blocked else phase, progress.message)
     return await save_status(client, task, [ready], phase=phase, steps=runs, step_count=len(runs))
 
 
-def handed_out(task: HostTask) -> Progress:
+def handed_out(task: HostTask) -> InstallProgress:
     """Asking again, as after a lost answer, opens no further run."""
     runs = task.status.steps
     if not _is_open(runs):
         runs = (*runs, StepStatus(number=len(runs) + 1, name="install command", phase=TaskPhase.RUNNING))
-    return Progress(TaskPhase.RUNNING, f"The agent has the install command, for run {len(runs)} of {RUN_LIMIT}.", runs)
+    return InstallProgress(
+        TaskPhase.RUNNING, f"The agent has the install command, for run {len(runs)} of {RUN_LIMIT}.", runs
+    )
 
 
-def refused(task: HostTask, why: str) -> Progress:
-    return Progress(TaskPhase.FAILED, f"Install was refused. {why}", task.status.steps)
+def refused(task: HostTask, why: str) -> InstallProgress:
+    return InstallProgress(TaskPhase.FAILED, f"Install was refused. {why}", task.status.steps)
 
 
-def reported(task: HostTask, code: int, *, joined: bool = False) -> Progress | None:
+def reported(task: HostTask, code: int, *, joined: bool = False) -> InstallProgress | None:
     runs = task.status.steps
     if not _is_open(runs):
         if code != Report.ACTIVE:
@@ -52,19 +54,19 @@ def reported(task: HostTask, code: int, *, joined: bool = False) -> Progress | N
             "The agent says ACTIVE, but has not fetched this install, and takes none in that state. "
             "On the host, run: systemctl restart cluster-agent"
         )
-        return Progress(TaskPhase.RUNNING if runs else TaskPhase.PENDING, message, runs, blocked=True)
+        return InstallProgress(TaskPhase.RUNNING if runs else TaskPhase.PENDING, message, runs, blocked=True)
     if code == Report.ACTIVE:
-        return Progress(TaskPhase.SUCCEEDED, "Install succeeded.", _closed(runs, TaskPhase.SUCCEEDED))
+        return InstallProgress(TaskPhase.SUCCEEDED, "Install succeeded.", _closed(runs, TaskPhase.SUCCEEDED))
     if code not in (Report.INACTIVE, Report.ERROR):
         return None
     runs = _closed(runs, TaskPhase.FAILED)
     if joined and len(runs) > 1:  # the second run only looked whether the first had got to its end
         message = "Install failed, or was cut off, after its Node had joined. A retry undoes that node first."
-        return Progress(TaskPhase.FAILED, f"{message} {SEE_LOG}", runs)
+        return InstallProgress(TaskPhase.FAILED, f"{message} {SEE_LOG}", runs)
     if len(runs) >= RUN_LIMIT:
-        return Progress(TaskPhase.FAILED, f"Install failed, or was cut off, {len(runs)} times. {SEE_LOG}", runs)
+        return InstallProgress(TaskPhase.FAILED, f"Install failed, or was cut off, {len(runs)} times. {SEE_LOG}", runs)
     message = f"Run {len(runs)} of {RUN_LIMIT} of the install failed, or was cut off. {SEE_LOG}"
-    return Progress(TaskPhase.RUNNING, message, runs)
+    return InstallProgress(TaskPhase.RUNNING, message, runs)
 
 
 def _is_open(runs: tuple[StepStatus, ...]) -> bool:

@@ -14,19 +14,19 @@ from grpc import StatusCode
 from hostward.base.errors import HostwardError, describe
 from hostward.base.net import host_port
 from hostward.base.supervise import running
-from hostward.hub.features.southbound.callers import Caller, Callers
+from hostward.hub.features.southbound.call_state import CallStates
+from hostward.hub.features.southbound.callers import Authenticator, Caller
 from hostward.hub.features.southbound.certificate import Certificate
 from hostward.hub.features.southbound.decide import AGENT_STATUSES, Answer
-from hostward.hub.features.southbound.memory import Memories
+from hostward.hub.features.southbound.health_services import health_services
 from hostward.hub.features.southbound.oidc import Issuer, Verifier
-from hostward.hub.features.southbound.open_services import open_services
 from hostward.hub.features.southbound.refusal import Refusal
-from hostward.hub.features.southbound.registrations import Registrations
-from hostward.hub.features.southbound.reports import Reports
-from hostward.hub.features.southbound.templates import Templates
-from hostward.hub.gateway.gate import Gate, address_of
+from hostward.hub.features.southbound.registrations import RegistrationHandler
+from hostward.hub.features.southbound.reports import HeartbeatHandler
+from hostward.hub.features.southbound.templates import TemplateCounter
+from hostward.hub.gateway.handshake_limiter import HandshakeLimiter, address_of
 from hostward.hub.gateway.heartbeats import GRACE, Heartbeats
-from hostward.hub.gateway.protocols import Refuse, TaskSource
+from hostward.hub.gateway.protocols import AgentRefused, TaskSource
 from hostward.hub.runtime.caches import Context
 from hostward.wire import southbound_pb2 as pb
 
@@ -60,19 +60,19 @@ class SouthboundOptions:
     grace: float = GRACE
 
 
-class Southbound:
+class SouthboundServer:
     def __init__(
         self, context: Context, tasks: TaskSource, heartbeats: Heartbeats, listener: SouthboundOptions
     ) -> None:
         self._listener = listener
         self._verifier = Verifier(listener.issuer) if listener.issuer else None
-        self._callers = Callers(context, self._verifier)
+        self._callers = Authenticator(context, self._verifier)
         self._heartbeats = heartbeats
-        memories = Memories(context.caches)
-        self._reports = Reports(context, memories, pause=2 * listener.grace)
-        self._registrations = Registrations(context.client, tasks, memories)
-        self._templates = Templates(context.caches)
-        self._gate = Gate("token checks")
+        memories = CallStates(context.caches)
+        self._reports = HeartbeatHandler(context, memories, pause=2 * listener.grace)
+        self._registrations = RegistrationHandler(context.client, tasks, memories)
+        self._templates = TemplateCounter(context.caches)
+        self._gate = HandshakeLimiter("token checks")
         self.calls: Counter[tuple[str, str]] = Counter()
         """By method and status code."""
 
@@ -84,7 +84,7 @@ class Southbound:
             "GetClusterNumByTemplateIdentifier": self._count,
         }
         handlers = {name: self._handler(name, serve) for name, serve in methods.items()}
-        services = [grpc.method_handlers_generic_handler(SERVICE, handlers), *await open_services(SERVICE)]
+        services = [grpc.method_handlers_generic_handler(SERVICE, handlers), *await health_services(SERVICE)]
         server = grpc.aio.server(handlers=services, options=OPTIONS)
         address = host_port(bind, self._listener.port)
         try:
@@ -165,7 +165,7 @@ def _refusal_for(method: str, error: Exception) -> Refusal:
         return error
     if isinstance(error, DecodeError):
         return Refusal(StatusCode.INVALID_ARGUMENT, f"That is not a {method}Request.")
-    if isinstance(error, Refuse):
+    if isinstance(error, AgentRefused):
         return Refusal(StatusCode.RESOURCE_EXHAUSTED, str(error))
     log.warning("%s failed: %s", method, describe(error))  # what went wrong in the hub is for its log
     return Refusal(StatusCode.UNAVAILABLE, "The hub cannot answer just now. Call again.")

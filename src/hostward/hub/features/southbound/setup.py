@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from prometheus_client.core import CounterMetricFamily, Metric
 
-from hostward.hub.features.southbound.server import Southbound, SouthboundOptions
+from hostward.hub.features.southbound.server import SouthboundOptions, SouthboundServer
 from hostward.hub.gateway.heartbeats import GRACE, Heartbeats
 from hostward.hub.manager import Manager
 
@@ -20,12 +20,12 @@ def setup(manager: Manager) -> None:
     if options is None:
         manager.add_metrics(lambda: _call_counts(None))
         return
-    server = Southbound(parts.replica, manager.tasks, heartbeats, options)
+    server = SouthboundServer(parts.replica, manager.tasks, heartbeats, options)
     manager.add_listener(lambda: server.listening(parts.bind_address))
     manager.add_metrics(lambda: _call_counts(server))
 
 
-def _call_counts(server: Southbound | None) -> Iterator[Metric]:
+def _call_counts(server: SouthboundServer | None) -> Iterator[Metric]:
     calls = CounterMetricFamily("hostward_southbound_calls", "Southbound calls.", labels=["method", "code"])
     if server:
         for labels, count in server.calls.items():

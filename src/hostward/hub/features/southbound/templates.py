@@ -7,7 +7,7 @@ TEMPLATE = "edge-orchestrator.intel.com/template"
 """A label on a cluster. Intel's cluster manager sets an annotation of this name, so that counts too."""
 
 
-class Templates:
+class TemplateCounter:
     def __init__(self, caches: Caches) -> None:
         self._caches = caches
         caches.clusters.add_index("template", _templates_of)

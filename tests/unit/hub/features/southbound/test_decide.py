@@ -15,7 +15,15 @@ from hostward.api.names import AGENT_STATUS, HOST_CLEANUP_FINALIZER, PAUSED
 from hostward.api.tasks import TaskPhase
 from hostward.hub.features.southbound import runs
 from hostward.hub.features.southbound.callers import may_speak_for
-from hostward.hub.features.southbound.decide import NOTHING, Answer, Report, Seen, decide, is_settling, standing
+from hostward.hub.features.southbound.decide import (
+    NOTHING,
+    Answer,
+    Observed,
+    Report,
+    decide,
+    install_state,
+    is_settling,
+)
 from tests.support import objects
 from tests.support.objects import CLAIMED, NOW
 
@@ -29,21 +37,23 @@ def machine(**options):
 
 
 def answer(code, seen):
-    return decide(code, standing(seen), seen.machine)
+    return decide(code, install_state(seen), seen.machine)
 
 
 HOST = objects.host(**CLAIMED)
 STATES = {
-    "absent": Seen(objects.host()),
-    "waiting": Seen(HOST, machine()),
-    "due": Seen(HOST, machine(), objects.task()),
-    "failed": Seen(HOST, machine(), objects.task(TaskPhase.FAILED)),
-    "done": Seen(HOST, machine(), objects.task(TaskPhase.SUCCEEDED)),
-    "node": Seen(HOST, machine(provider_id="p")),
-    "deleting": Seen(HOST, machine(provider_id="p", deleting=True, status={"phase": MachinePhase.DELETING})),
-    "forced": Seen(objects.host(dirty=True, claim_id="c1")),
-    "to clean": Seen(objects.host(dirty=True, claim_id="c1", annotations={UNINSTALL_WANTED: "c1"})),
-    "cleaned for an earlier claim": Seen(objects.host(dirty=True, claim_id="c1", annotations={UNINSTALL_WANTED: "c0"})),
+    "absent": Observed(objects.host()),
+    "waiting": Observed(HOST, machine()),
+    "due": Observed(HOST, machine(), objects.task()),
+    "failed": Observed(HOST, machine(), objects.task(TaskPhase.FAILED)),
+    "done": Observed(HOST, machine(), objects.task(TaskPhase.SUCCEEDED)),
+    "node": Observed(HOST, machine(provider_id="p")),
+    "deleting": Observed(HOST, machine(provider_id="p", deleting=True, status={"phase": MachinePhase.DELETING})),
+    "forced": Observed(objects.host(dirty=True, claim_id="c1")),
+    "to clean": Observed(objects.host(dirty=True, claim_id="c1", annotations={UNINSTALL_WANTED: "c1"})),
+    "cleaned for an earlier claim": Observed(
+        objects.host(dirty=True, claim_id="c1", annotations={UNINSTALL_WANTED: "c0"})
+    ),
 }
 
 
@@ -68,10 +78,14 @@ def test_the_table(code, status, actions):
 
 def test_an_answer_waits_only_just_after_a_change_that_the_controller_has_not_seen():
     new = replace(machine(), metadata=replace(machine().metadata, creation_timestamp=NOW))
-    for seen in (Seen(HOST, new), Seen(HOST, machine(deleting=True), objects.task())):
+    for seen in (Observed(HOST, new), Observed(HOST, machine(deleting=True), objects.task())):
         assert is_settling(seen, NOW)
         assert not is_settling(seen, NOW + timedelta(minutes=1))
-    settled = [Seen(HOST, new, objects.task()), Seen(HOST, new, objects.task(TaskPhase.FAILED)), STATES["deleting"]]
+    settled = [
+        Observed(HOST, new, objects.task()),
+        Observed(HOST, new, objects.task(TaskPhase.FAILED)),
+        STATES["deleting"],
+    ]
     assert not any(is_settling(seen, NOW) for seen in settled)
 
 
@@ -89,7 +103,7 @@ def situations(draw):
         **claim,
     )
     if not (held and draw(st.integers(0, 5))):
-        return Seen(host)
+        return Observed(host)
     marks = notes(**{AGENT_STATUS: ["active", "inactive"]}) | notes(**{PAUSED: [""], DELETE_FOR_MOVE: [""]})
     status = {"phase": draw(st.sampled_from(MachinePhase)), "conditions": draw(st.sampled_from([(), CLUSTER_PAUSED]))}
     found = machine(
@@ -98,7 +112,7 @@ def situations(draw):
         annotations=draw(marks),
         status=status,
     )
-    return Seen(host, found, draw(st.none() | st.sampled_from(TaskPhase).map(objects.task)))
+    return Observed(host, found, draw(st.none() | st.sampled_from(TaskPhase).map(objects.task)))
 
 
 @given(situations())

@@ -16,11 +16,11 @@ from hostward.hub.runtime.caches import Caches
 CALLS_A_SECOND = 10
 """Of one host's calls that reach the store. Further ones wait."""
 BURST = 100
-REST = 600.0
+CONFIRM_BACKOFF_SECONDS = 600.0
 """Seconds for which an installed host that keeps failing to confirm its install is not asked again."""
 
 
-class Memory:
+class CallState:
     def __init__(self) -> None:
         self.code: int | None = None
         """The last report that was answered."""
@@ -65,7 +65,7 @@ class Memory:
         failed, self._confirming = self._confirming, False
         self._failed_confirmations += failed
         if failed and self._failed_confirmations >= RUN_LIMIT:
-            self._rests_until = now + REST
+            self._rests_until = now + CONFIRM_BACKOFF_SECONDS
             return True
         return False
 
@@ -73,7 +73,7 @@ class Memory:
         return now < self._rests_until
 
 
-class Memories(dict[str, Memory]):
+class CallStates(dict[str, CallState]):
     """By host name. No report stays routine once its host, machine or task has changed."""
 
     def __init__(self, caches: Caches) -> None:
@@ -82,8 +82,8 @@ class Memories(dict[str, Memory]):
         caches.machines.subscribe(self._machine_changed)
         caches.tasks.subscribe(self._task_changed)
 
-    def __missing__(self, name: str) -> Memory:
-        return self.setdefault(name, Memory())
+    def __missing__(self, name: str) -> CallState:
+        return self.setdefault(name, CallState())
 
     def _host_changed(self, old: Host | None, new: Host | None) -> None:
         if old:

@@ -8,15 +8,15 @@ import grpc
 from grpc_health.v1 import health, health_pb2
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
-from hostward.hub.gateway.gate import Gate, address_of
-from hostward.hub.gateway.protocols import Refuse
+from hostward.hub.gateway.handshake_limiter import HandshakeLimiter, address_of
+from hostward.hub.gateway.protocols import AgentRefused
 
 CALL_LIMIT = 60.0
 """Seconds."""
 
 
-async def open_services(service: str) -> list[grpc.GenericRpcHandler]:
-    gate = Gate("calls without a token")
+async def health_services(service: str) -> list[grpc.GenericRpcHandler]:
+    gate = HandshakeLimiter("calls without a token")
     vitals: Any = health.aio.HealthServicer()
     await vitals.set(service, health_pb2.HealthCheckResponse.SERVING)
     mirror: Any = reflection.aio.ReflectionServicer([service, health.SERVICE_NAME, reflection.SERVICE_NAME])
@@ -40,7 +40,7 @@ async def open_services(service: str) -> list[grpc.GenericRpcHandler]:
             try:
                 async with gate.entered(address_of(context.peer())), asyncio.timeout(CALL_LIMIT):
                     await serve(requests, context)
-            except Refuse as busy:
+            except AgentRefused as busy:
                 await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, str(busy))
             except TimeoutError:
                 await context.abort(grpc.StatusCode.UNAVAILABLE, f"The limit of a call is {CALL_LIMIT:.0f}s.")

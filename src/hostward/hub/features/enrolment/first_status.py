@@ -9,7 +9,7 @@ from hostward.base.clock import now
 from hostward.hub.features.enrolment import phases
 from hostward.hub.runtime.status import condition, status_with
 
-PATIENCE = 10.0
+LINK_WAIT_SECONDS = 10.0
 """Seconds for which the controller leaves the first write to the gateway."""
 
 
@@ -24,15 +24,15 @@ def time_to_link(host: Host, now: datetime) -> float | None:
     made = host.metadata.creation_timestamp
     if made is None or host.status.link or not _is_new(host):
         return None
-    left = PATIENCE - (now - made).total_seconds()
-    return left if 0 < left < 2 * PATIENCE else None
+    left = LINK_WAIT_SECONDS - (now - made).total_seconds()
+    return left if 0 < left < 2 * LINK_WAIT_SECONDS else None
 
 
 def first_status(host: Host) -> HostStatus:
     """Whatever calls for a warning is left to the controller, which also announces it."""
     if not _is_new(host) or host.status.clock_skew_seconds or host.status.clone or host.status.facts.damaged_files:
         return host.status
-    where = phases.standing(host, None, None)
+    where = phases.decide_phase(host, None, None)
     if where.phase not in (HostPhase.AVAILABLE, HostPhase.PENDING):
         return host.status
     conditions = [*phases.conditions(host, where, "", now()), condition(SHUTDOWN_LIMITED, False, "NotSeen")]

@@ -10,7 +10,7 @@ from hostward.api.meta import Condition, Key, find_condition, is_condition_true
 from hostward.api.names import id_of, is_paused_on_request
 from hostward.api.tasks import clean_up_key
 from hostward.base.clock import now
-from hostward.hub.features.enrolment import newcomers, phases, shutdown
+from hostward.hub.features.enrolment import first_status, phases, shutdown
 from hostward.hub.runtime.caches import Context, host_of
 from hostward.hub.runtime.status import condition, save_status
 from hostward.kube.controller import Controller
@@ -18,10 +18,10 @@ from hostward.kube.controller import Controller
 log = logging.getLogger(__name__)
 
 
-class HostStatuses:
+class HostStatusReconciler:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._patience = shutdown.Patience()
+        self._patience = shutdown.Debouncer()
         self._hosts = hosts = context.caches.hosts
         hosts.add_index("hardware", phases.hardware_ids)
         hosts.add_index("twin", lambda host: filter(None, [host.status.same_hardware_as]))
@@ -54,10 +54,12 @@ class HostStatuses:
         if host is None or is_paused_on_request(host):
             self._patience.wait(key.name, False, time.monotonic())
             return None
-        if wait := newcomers.time_to_link(host, now()):
+        if wait := first_status.time_to_link(host, now()):
             return wait
         task, machine = clean_up_key(host), caches.machine_named_by(host)
-        where = phases.standing(host, machine, caches.tasks.get(task.name, task.namespace), caches.pool_named_by(host))
+        where = phases.decide_phase(
+            host, machine, caches.tasks.get(task.name, task.namespace), caches.pool_named_by(host)
+        )
         twin = self._twin(host)
         limited, again = self._shutdown_warning(host, machine)
         conditions = [*phases.conditions(host, where, twin, now()), limited]
@@ -67,7 +69,7 @@ class HostStatuses:
 
     def _shutdown_warning(self, host: Host, machine: HostwardMachine | None) -> tuple[Condition, float | None]:
         """And when to look again. A warning that is up stays until all is well, through each step of the mending."""
-        trouble = shutdown.trouble_of(host, machine)
+        trouble = shutdown.find_problem(host, machine)
         in_doubt = bool(trouble and trouble.may_pass) and not is_condition_true(
             host.status.conditions, SHUTDOWN_LIMITED
         )
@@ -77,7 +79,7 @@ class HostStatuses:
             return condition(SHUTDOWN_LIMITED, False, "NotSeen"), wait
         return condition(SHUTDOWN_LIMITED, True, trouble.reason, trouble.message), None
 
-    def _announce(self, before: Host, after: Host, where: phases.Standing) -> None:
+    def _announce(self, before: Host, after: Host, where: phases.PhaseDecision) -> None:
         events = self._context.events
         if before.status.phase != where.phase:
             log.info("Host %s is %s", after.name, where.phase)

@@ -6,22 +6,22 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import attempt_of
 from hostward.api.tasks import Action, HostTask, task_name
-from hostward.hub.features.southbound.decide import Seen
+from hostward.hub.features.southbound.decide import Observed
 from hostward.hub.features.southbound.refusal import Refusal
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Caches
 from hostward.kube.client import Client
 
 
-def cached(caches: Caches, host: Host) -> Seen:
+def cached(caches: Caches, host: Host) -> Observed:
     machine = caches.machine_named_by(host)
     if machine is None or not tenancy.has_claimed(machine, host):
-        return Seen(host)
+        return Observed(host)
     name = _install_name(host, machine)
-    return Seen(host, machine, caches.tasks.get(name, machine.namespace) if name else None)
+    return Observed(host, machine, caches.tasks.get(name, machine.namespace) if name else None)
 
 
-async def live(client: Client, checked: Host) -> Seen:
+async def live(client: Client, checked: Host) -> Observed:
     """`checked` is the cached Host on which the caller's right was checked. The live one must be on the same terms."""
     host = await client.get(Host, checked.name)
     if host is None or _terms(host) != _terms(checked):
@@ -29,9 +29,9 @@ async def live(client: Client, checked: Host) -> Seen:
     holder = host.spec.machine
     machine = await client.get(HostwardMachine, holder.name, holder.namespace) if holder else None
     if machine is None or not tenancy.has_claimed(machine, host):
-        return Seen(host)
+        return Observed(host)
     name = _install_name(host, machine)
-    return Seen(host, machine, await client.get(HostTask, name, machine.namespace) if name else None)
+    return Observed(host, machine, await client.get(HostTask, name, machine.namespace) if name else None)
 
 
 def _terms(host: Host) -> tuple[object, ...]:

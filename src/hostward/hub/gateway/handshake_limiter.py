@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from hostward.base.fair_limiter import FairLimiter
 from hostward.base.limiters import TokenBucket
-from hostward.hub.gateway.protocols import Refuse
+from hostward.hub.gateway.protocols import AgentRefused
 from hostward.wire import link_pb2 as pb
 
 AT_ONCE = 512
@@ -24,7 +24,7 @@ def address_of(peer: str) -> str:
     return unquote(peer).partition(":")[2].rpartition(":")[0].strip("[]")
 
 
-class Gate:
+class HandshakeLimiter:
     def __init__(self, counted: str = "handshakes") -> None:
         self._counted = counted
         self._places = FairLimiter(AT_ONCE)
@@ -38,7 +38,9 @@ class Gate:
         Leaving by an exception counts against the address.
         """
         if time.monotonic() < self._shut_until.get(address, 0):
-            raise Refuse(pb.Refusal.BUSY, f"This address is over the limit of {ATTEMPTS_A_SECOND} failures a second.")
+            raise AgentRefused(
+                pb.Refusal.BUSY, f"This address is over the limit of {ATTEMPTS_A_SECOND} failures a second."
+            )
         stay = asyncio.timeout(None)
 
         def give_way() -> None:
@@ -57,9 +59,9 @@ class Gate:
         finally:
             self._places.leave(address, give_way)
 
-    def _full(self) -> Refuse:
+    def _full(self) -> AgentRefused:
         limits = f"{AT_ONCE}, and {AT_ONCE_FROM_ONE_ADDRESS} from one address"
-        return Refuse(pb.Refusal.BUSY, f"The hub is at its limit of {self._counted} at once: {limits}.")
+        return AgentRefused(pb.Refusal.BUSY, f"The hub is at its limit of {self._counted} at once: {limits}.")
 
     def _count_failure(self, address: str) -> None:
         if len(self._failures) >= _REMEMBERED_ADDRESSES:

@@ -13,7 +13,7 @@ from hostward.api.tokens import JoinToken
 from hostward.base.clock import now
 from hostward.base.supervise import for_each_concurrently
 from hostward.hub.features.enrolment import decide
-from hostward.hub.gateway.protocols import Refuse
+from hostward.hub.gateway.protocols import AgentRefused
 from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.errors import KubeError
 
@@ -22,7 +22,7 @@ BATCH = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Applicant:
+class EnrolmentRequest:
     key: str
     fingerprint: str
     names: list[str]
@@ -30,7 +30,7 @@ class Applicant:
     secret: str = field(repr=False)
 
 
-_Answer = JoinToken | Host | Refuse
+_Answer = JoinToken | Host | AgentRefused
 
 
 @dataclass
@@ -38,24 +38,24 @@ class _Queue:
     """At one token. Whoever gets the turn writes for all, so one that leaves takes nobody's work with it."""
 
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    applicants: dict[Applicant, _Answer | None] = field(default_factory=dict)
+    applicants: dict[EnrolmentRequest, _Answer | None] = field(default_factory=dict)
     finished: set[str] = field(default_factory=set)
     """Fingerprints whose Host exists."""
 
-    def waiting(self) -> list[Applicant]:
+    def waiting(self) -> list[EnrolmentRequest]:
         return [each for each, answer in self.applicants.items() if answer is None]
 
-    def answer(self, answers: dict[Applicant, _Answer]) -> None:
+    def answer(self, answers: dict[EnrolmentRequest, _Answer]) -> None:
         self.applicants |= {each: answer for each, answer in answers.items() if each in self.applicants}
 
 
-class Spending:
+class TokenUseCounter:
     def __init__(self, client: Client, is_enrolled: Callable[[str], bool]) -> None:
         self._client = client
         self._is_enrolled = is_enrolled
         self._queues: weakref.WeakValueDictionary[str, _Queue] = weakref.WeakValueDictionary()
 
-    async def count(self, token_name: str, applicant: Applicant) -> JoinToken | Host:
+    async def count(self, token_name: str, applicant: EnrolmentRequest) -> JoinToken | Host:
         """The token that has counted it, or the Host that it has already. Raises Refuse."""
         queue = self._queues.setdefault(token_name, _Queue())
         queue.applicants[applicant] = None
@@ -65,7 +65,7 @@ class Spending:
                     await retry_on_conflict(lambda: self._write(token_name, queue, applicant))
         finally:
             del queue.applicants[applicant]
-        if isinstance(answer, Refuse):
+        if isinstance(answer, AgentRefused):
             raise answer
         return answer
 
@@ -81,13 +81,13 @@ class Spending:
         finally:
             queue.finished.discard(fingerprint)
 
-    async def _write(self, token_name: str, queue: _Queue, writer: Applicant | None = None) -> None:
+    async def _write(self, token_name: str, queue: _Queue, writer: EnrolmentRequest | None = None) -> None:
         waiting, finished = queue.waiting(), set(queue.finished)
         token = await self._client.get(JoinToken, token_name)
         for applicant in waiting:
             try:
-                decide.checked(token, applicant.secret)
-            except Refuse as refusal:
+                decide.require_valid_token(token, applicant.secret)
+            except AgentRefused as refusal:
                 queue.answer({applicant: refusal})
         if writer and queue.applicants[writer] is not None:  # what follows could tell it that the name was right
             return
@@ -96,10 +96,12 @@ class Spending:
             queue.answer(await self._spend(token, [each for each in waiting if each in still][:BATCH], finished))
         queue.finished -= finished
 
-    async def _spend(self, token: JoinToken, batch: list[Applicant], finished: set[str]) -> dict[Applicant, _Answer]:
-        answers: dict[Applicant, _Answer] = {}
+    async def _spend(
+        self, token: JoinToken, batch: list[EnrolmentRequest], finished: set[str]
+    ) -> dict[EnrolmentRequest, _Answer]:
+        answers: dict[EnrolmentRequest, _Answer] = {}
 
-        async def look(applicant: Applicant) -> None:
+        async def look(applicant: EnrolmentRequest) -> None:
             # Read after the token: a key that has left `reserved` has a Host, even if this cache lacks it.
             for host in await asyncio.gather(*(self._client.get(Host, name) for name in applicant.names)):
                 if host and host.spec.public_key == applicant.key:

@@ -11,7 +11,7 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Key
 from hostward.api.names import ATTEMPT, RELEASE, attempt_of, is_paused
 from hostward.api.pools import HostPool
-from hostward.hub.features.pools import choosing
+from hostward.hub.features.pools import selection
 from hostward.hub.features.pools.allocator import new_claim_id
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context
@@ -49,7 +49,7 @@ def _waiver_has_lapsed(host: Host) -> bool:
 
 
 def _awaits_examination(host: Host) -> bool:
-    return host.needs_examination and choosing.obstacle(host) == choosing.NOT_EXAMINED
+    return host.needs_examination and selection.obstacle(host) == selection.NOT_EXAMINED
 
 
 def _needs_pass(host: Host) -> bool:

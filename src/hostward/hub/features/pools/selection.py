@@ -56,7 +56,7 @@ def largest_disk(host: Host) -> int:
     return max((disk.size_bytes for disk in host.status.facts.disks), default=0)
 
 
-def lack(host: Host, wanted: Requirements | None) -> str:
+def unmet_requirement(host: Host, wanted: Requirements | None) -> str:
     """The first requirement that the host does not meet, or nothing."""
     if wanted is None:
         return ""
@@ -71,7 +71,7 @@ def lack(host: Host, wanted: Requirements | None) -> str:
 
 
 def fits(host: Host, pool: HostPoolSpec) -> bool:
-    return pool.selector.matches(host.labels) and not lack(host, pool.requirements)
+    return pool.selector.matches(host.labels) and not unmet_requirement(host, pool.requirements)
 
 
 def best_first(candidates: Iterable[Host], spread_by: str | None, chosen: Iterable[Host]) -> Iterator[Host]:

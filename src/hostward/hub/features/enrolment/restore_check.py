@@ -45,7 +45,7 @@ def accounts_in(proof: pb.Proof) -> tuple[Account, ...] | None:
     return accounts if len(accounts) <= 2 * ACCOUNTS_LIMIT else None
 
 
-def verdict(host: Host, hold: Hold, proof: pb.Proof, *, is_dhcp_host: bool) -> Hold | None:
+def updated_hold(host: Host, hold: Hold, proof: pb.Proof, *, is_dhcp_host: bool) -> Hold | None:
     """What is found adds to what the host was held for already."""
     assert hold.expected is not None
     found = list(_differences(hold.expected, proof, is_dhcp_host))
@@ -110,7 +110,7 @@ def _differences(expected: Expected, proof: pb.Proof, is_dhcp_host: bool) -> Ite
         )
 
 
-async def compare(client: Client, caches: Caches, known: Host, proof: pb.Proof) -> Host:
+async def compare_with_backup(client: Client, caches: Caches, known: Host, proof: pb.Proof) -> Host:
     async def attempt() -> Host:
         host = await client.get(Host, known.name)
         hold = hold_of(host) if host and host.metadata.uid == known.metadata.uid else None
@@ -119,7 +119,7 @@ async def compare(client: Client, caches: Caches, known: Host, proof: pb.Proof) 
         accounts = accounts_in(proof)
         if accounts is not None and digest_of(accounts) != hold.expected.accounts:
             host = await _show_accounts(client, host, accounts)  # first, since users go by it once the host is heard
-        found = verdict(host, hold, proof, is_dhcp_host=bool(caches.served_by(host.name)))
+        found = updated_hold(host, hold, proof, is_dhcp_host=bool(caches.served_by(host.name)))
         if found and found.reason != hold.reason:
             log.warning("Host %s is ahead of the backup: %s", host.name, found.message)
         notes = {HELD: found.encode() if found else None}
