@@ -1,4 +1,4 @@
-"""`hostward demo`: the life of three hosts, played on a lab."""
+"""Defines `hostward demo`, which shows the life of three hosts on a lab."""
 
 import os
 import shutil
@@ -44,7 +44,7 @@ def demo(
 
 
 def _why_no_lab(*, yes: bool) -> str | None:
-    """Find out whether a lab can run, and get leave for what it needs."""
+    """Return why no lab can run here, or None. Ask the user before installing packages or using sudo."""
     from hostward.lab import prerequisites
 
     ask = sys.stdin.isatty() and not yes
@@ -69,7 +69,7 @@ def _why_no_lab(*, yes: bool) -> str | None:
 
 
 def _fetch_for_hub() -> None:
-    """Here, where the progress is seen, and not in the hub's log."""
+    """Download the store's programs before the hub starts, so that the user sees the progress."""
     import asyncio
 
     from hostward.install import programs

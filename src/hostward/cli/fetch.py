@@ -1,4 +1,4 @@
-"""`hostward fetch`."""
+"""Defines `hostward fetch`, which fills a folder for a site that has no internet access."""
 
 import asyncio
 import os
@@ -55,7 +55,8 @@ def fetch(
     given = {"containerd": containerd, "runc": runc, "cni_plugins": cni_plugins}
     numbers = {name: version_number(name, text) for name, text in given.items()}
     runtime = RuntimeSource(runtime_from_url, **numbers)
-    hosts, hub = sorted({each.value for each in arch or Architecture}), str(hub_arch or this_architecture())
+    hosts = sorted({each.value for each in arch or Architecture})
+    hub = str(hub_arch or this_architecture())
     if hub not in list(Architecture):
         raise InputError(f"No hub runs on {hub}. Say where yours will, with --hub-arch.")
     target = OfflineFolder(folder)
@@ -69,7 +70,9 @@ def fetch(
             mirror.require_kubeadm(each, this_machine)
     if dry_run:
         say(f"Would fetch into {target.path}: the store's programs for {hub}, the agent for {' and '.join(hosts)}.")
-        for url in dict.fromkeys(artifact.url for each in releases for artifact in _for(each, hosts).spec.artifacts):
+        for url in dict.fromkeys(
+            artifact.url for each in releases for artifact in _only_architectures(each, hosts).spec.artifacts
+        ):
             say(f"  {url}")
         return
 
@@ -99,15 +102,16 @@ async def _find(version: str, base: str | None, runtime: RuntimeSource | None, h
     is_kubeadm = distribution_in(version) == "kubeadm"
     found = await find_release(version, base, images=not is_kubeadm, runtime=runtime or ())
     present = sorted({artifact.arch for artifact in found.spec.artifacts})
-    if lacking := [each for each in hosts if each not in present]:
-        raise InputError(f"The source has no {version} for {lacking[0]}. To do without, give: --arch {present[0]}")
-    for each in hosts if is_kubeadm and runtime else ():
-        if not found.artifact("containerd", each):
-            warn(no_runtime_for(each))
+    if missing := [each for each in hosts if each not in present]:
+        raise InputError(f"The source has no {version} for {missing[0]}. To do without, give: --arch {present[0]}")
+    if is_kubeadm and runtime:
+        for architecture in hosts:
+            if not found.artifact("containerd", architecture):
+                warn(no_runtime_for(architecture))
     return found
 
 
-def _for(release: KubernetesRelease, hosts: list[str]) -> KubernetesRelease:
+def _only_architectures(release: KubernetesRelease, hosts: list[str]) -> KubernetesRelease:
     artifacts = tuple(each for each in release.spec.artifacts if each.arch in hosts)
     return replace(release, spec=replace(release.spec, artifacts=artifacts))
 
@@ -119,7 +123,7 @@ async def _fill(
     target.begin()
     for each in releases:
         say(f"Kubernetes {each.spec.version}")
-        await mirror.copy_release(_for(each, hosts), runtime, target.mirror, say)
+        await mirror.copy_release(_only_architectures(each, hosts), runtime, target.mirror, say)
         if each.spec.distribution == "kubeadm":
             images += await mirror.images_of(each, target.mirror, this_architecture())
     say(f"The store's programs, for {hub}")

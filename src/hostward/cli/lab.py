@@ -1,4 +1,4 @@
-"""`hostward lab`: real test hosts, a hub and a workload cluster on this machine."""
+"""Defines `hostward lab`, which runs real test hosts, a hub and a workload cluster on this machine."""
 
 import contextlib
 import shlex
@@ -124,9 +124,9 @@ def down(directory: Dir, yes: Yes = False, dry_run: DryRun = False) -> None:
 def status(directory: Dir, output: Output = Format.TEXT) -> None:
     """Show what is running."""
     from hostward.cli.output import document, table
-    from hostward.lab.status import status as look
+    from hostward.lab.status import status as read_status
 
-    found = look(_folder(directory))
+    found = read_status(_folder(directory))
     if output is not Format.TEXT:
         document(found, output)
         return
@@ -219,7 +219,7 @@ def exec_(
 
 @app.command()
 def reboot(directory: Dir, host: HostName, dry_run: DryRun = False) -> None:
-    """Shut a host down in good order, and wait until it has booted again."""
+    """Shut a host down cleanly, and wait until it has booted again."""
     found = _host(directory, host, dry_run=dry_run)
     if dry_run:
         if not found.is_on():  # only root can tell whether a host that is on is between two boots
@@ -232,7 +232,7 @@ def reboot(directory: Dir, host: HostName, dry_run: DryRun = False) -> None:
 
 @app.command("power-cut")
 def power_cut(directory: Dir, host: HostName, dry_run: DryRun = False) -> None:
-    """Stop a host dead. Its peers are told nothing, and a virtual machine loses its unsynced writes."""
+    """Cut a host's power. Its peers are told nothing, and a virtual machine loses its unsynced writes."""
     found = _host(directory, host, dry_run=dry_run)
     if dry_run:
         _check_has_disk(found)

@@ -1,7 +1,7 @@
-"""Tying a program's life to the hub's, so that not even `kill -9` leaves an orphan.
+"""Makes the kernel kill a program when the hub dies, so that not even `kill -9` leaves an orphan.
 
-The tie cannot be made between fork and exec, where running Python is unsafe beside gRPC's threads. So this file is also
-a script, which makes the tie and then becomes the program. It imports nothing but the standard library.
+The parent-death signal cannot be set between fork and exec, where running Python is unsafe beside gRPC's threads. So
+this file is also a script, which sets the signal and then execs the program. It imports only the standard library.
 """
 
 import ctypes
@@ -13,7 +13,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 GO_TUNING = ("GOGC", "GOMAXPROCS", "GOMEMLIMIT")
-"""Always passed on: they trade memory for CPU, and change nothing else."""
+"""Variables that are always passed on. They trade memory for CPU, and change nothing else."""
 
 _PR_SET_PDEATHSIG = 1
 
@@ -30,13 +30,13 @@ def with_parent_death_signal(
     Its environment is `variables`, on top of this process's if `inherit`. It holds a shared lock on the file `lock`
     for as long as it lives. Start it with `subprocess.Popen`: uvloop's own spawn forks the whole interpreter.
     """
-    terms = json.dumps([os.getpid(), dict(variables), inherit, lock])
-    return [sys.executable, "-I", "-S", __file__, terms, *command]
+    settings = json.dumps([os.getpid(), dict(variables), inherit, lock])
+    return [sys.executable, "-I", "-S", __file__, settings, *command]
 
 
-def _become(terms: str, *command: str) -> None:
-    parent, variables, inherit, lock = json.loads(terms)
-    # SIGKILL, because nobody is left to follow up a polite signal. etcd has synced all that it acknowledged.
+def _exec_with_signal(settings: str, *command: str) -> None:
+    parent, variables, inherit, lock = json.loads(settings)
+    # SIGKILL, because nobody is left to follow up a SIGTERM. etcd has synced all that it acknowledged.
     if ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL)) != 0:
         sys.exit("prctl(PR_SET_PDEATHSIG) was refused")
     os.umask(0o077)
@@ -53,4 +53,4 @@ def _become(terms: str, *command: str) -> None:
 
 
 if __name__ == "__main__":
-    _become(*sys.argv[1:])
+    _exec_with_signal(*sys.argv[1:])

@@ -1,1 +1,1 @@
-"""Real test hosts and clusters on one machine, and the demo."""
+"""Runs real test hosts, a hub and a cluster on one machine, for the tests and the demo."""

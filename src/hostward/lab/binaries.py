@@ -1,4 +1,4 @@
-"""The programs that a lab runs and serves. They are fetched once into the user's cache."""
+"""Downloads the programs that a lab runs and serves, once, into the user's cache."""
 
 import asyncio
 import re
@@ -25,6 +25,8 @@ _FROM_UNSTABLE = ("containerd", "containernetworking-plugins", "etcd-server", "e
 
 @dataclass(frozen=True)
 class Binaries:
+    """The paths and versions of the downloaded programs."""
+
     releases: dict[str, Path]
     """For each version of Kubernetes, the folder with its control plane, kube-proxy, kubelet and kubeadm."""
     kubectl: Path
@@ -35,7 +37,7 @@ class Binaries:
     coredns: Path
     registry: Path
     versions: Mapping[str, str]
-    """The makers' version of each program that is not part of Kubernetes, such as `2.1.9` for `containerd`."""
+    """The upstream version of each program that is not part of Kubernetes, such as `2.1.9` for `containerd`."""
 
     @property
     def control_plane(self) -> Path:
@@ -53,7 +55,7 @@ def fetch(cache: Path) -> Binaries:
 
 
 def upstream_version(debian_version: str) -> str:
-    """Strip Debian's epoch, repacking mark and revision: `1:2.1.9+ds1-5` is the makers' `2.1.9`."""
+    """Strip Debian's epoch, repacking mark and revision: `1:2.1.9+ds1-5` is the upstream `2.1.9`."""
     return re.split(r"[^0-9.]", debian_version.rpartition(":")[2])[0].rstrip(".")
 
 

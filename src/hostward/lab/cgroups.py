@@ -1,6 +1,7 @@
-"""Cgroups, v1 and v2. They give each host its own tree, and they are how the lab knows its processes.
+"""Creates, inspects and destroys the lab's cgroups, on cgroup v1 and v2.
 
-No process id is ever stored: ids are used again, and a cgroup also holds the children that nobody was told of.
+Each host gets a cgroup tree of its own, and the lab finds its processes by their cgroup. It never stores a process id,
+because ids are reused and a cgroup also holds children that the lab did not start itself.
 """
 
 import contextlib
@@ -26,7 +27,7 @@ def is_unified() -> bool:
 
 
 def plan(name: str) -> list[str]:
-    """Where a new lab's cgroup goes in each hierarchy."""
+    """Return the path that a new lab's cgroup will have in each hierarchy."""
     if is_unified():
         # Not below our own: on v2 a cgroup that holds processes cannot hand controllers down.
         return [str(ROOT / name)]
@@ -35,7 +36,10 @@ def plan(name: str) -> list[str]:
 
 
 def own_v1_cgroups(mountinfo: str, membership: str) -> list[Path]:
-    """A process's cgroup in each mounted hierarchy, `pids` first. Below these, the lab stays within its limits."""
+    """Return a process's cgroup in each mounted v1 hierarchy, with `pids` first.
+
+    The lab's cgroups go below these, so that the lab stays within the limits of the process that started it.
+    """
     member = dict(line.split(":", 2)[1:] for line in membership.splitlines())
     found: dict[str, Path] = {}
     for line in mountinfo.splitlines():
@@ -56,7 +60,7 @@ def own_v1_cgroups(mountinfo: str, membership: str) -> list[Path]:
 
 @dataclass(frozen=True)
 class Cgroup:
-    """The same cgroup in every hierarchy."""
+    """One cgroup, which has a path in each hierarchy."""
 
     paths: Sequence[Path]
 
@@ -64,8 +68,11 @@ class Cgroup:
         return Cgroup([path / name for path in self.paths])
 
     @property
-    def light(self) -> "Cgroup":
-        """Only in the first hierarchy. That is enough to find a process again, and each move costs milliseconds."""
+    def tracking_only(self) -> "Cgroup":
+        """This cgroup in the first hierarchy only.
+
+        That is enough to find a process again, and moving a process costs milliseconds for each hierarchy.
+        """
         return Cgroup(self.paths[:1])
 
     def create(self) -> None:
@@ -73,7 +80,7 @@ class Cgroup:
             if path.exists() and not (path / "cpuset.mems").exists():
                 continue
             if is_unified():
-                _hand_down_controllers(path.parent)
+                _enable_controllers(path.parent)
             path.mkdir(exist_ok=True)
             for name in ("cpuset.cpus", "cpuset.mems"):  # on v1 they start empty, and no process can join
                 if not is_unified() and (path / name).exists() and not (path / name).read_text().strip():
@@ -90,11 +97,12 @@ class Cgroup:
         rules[0].write_text("b *:* rw")
 
     def wrap(self, command: Sequence[str | Path]) -> list[str]:
-        """A command that joins this cgroup before it does anything, and does nothing if the cgroup is gone."""
+        """Return a command that joins this cgroup and then runs `command`. It fails if the cgroup is gone."""
         joins = [f"echo 0 > {shlex.quote(str(path / 'cgroup.procs'))}" for path in self.paths]
         return ["/bin/sh", "-c", " && ".join([*joins, 'exec "$@"']), "sh", *map(str, command)]
 
     def pids(self) -> set[int]:
+        """Return the processes in this cgroup and in those below it."""
         found: set[int] = set()
         for folder, _, _ in os.walk(self.paths[0]):
             with contextlib.suppress(OSError):  # removed while we looked
@@ -102,7 +110,10 @@ class Cgroup:
         return found - {0}  # 0 stands for a process outside our PID namespace
 
     def signal(self, number: int, only: set[int] | None = None) -> None:
-        """Signal the members. Each is pinned before its membership is confirmed, so a reused id is never hit."""
+        """Send a signal to the members, or to those of `only` that are members.
+
+        A pidfd is opened for each process before its membership is confirmed, so a reused id is never signalled.
+        """
         waiting = sorted(self.pids() if only is None else only)
         for start in range(0, len(waiting), 256):
             with contextlib.ExitStack() as stack:
@@ -129,7 +140,7 @@ class Cgroup:
             time.sleep(0.02)
 
     def _thaw(self) -> None:
-        """On v1 a frozen process outlives SIGKILL, and runc freezes containers while it changes them."""
+        """Thaw frozen processes. On v1 they survive SIGKILL, and runc freezes containers while it changes them."""
         for path in self.paths:
             if (path / "freezer.state").exists():
                 for state in path.rglob("freezer.state"):
@@ -137,7 +148,7 @@ class Cgroup:
                         state.write_text("THAWED")
 
 
-def _hand_down_controllers(parent: Path) -> None:
+def _enable_controllers(parent: Path) -> None:
     control = parent / "cgroup.subtree_control"
     offered, enabled = (parent / "cgroup.controllers").read_text().split(), control.read_text().split()
     if missing := [name for name in CONTROLLERS if name in offered and name not in enabled]:

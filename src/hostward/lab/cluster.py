@@ -1,4 +1,4 @@
-"""The workload cluster `lab`: a bare control plane on the bridge, set up so that `kubeadm join` accepts it."""
+"""Runs the workload cluster `lab`: a control plane with no nodes, set up so that `kubeadm join` accepts it."""
 
 import base64
 import ssl
@@ -22,7 +22,7 @@ from hostward.lab.service import Service, is_http_ok, no_proxy_prefix, tools_cgr
 NAME = "lab"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 KUBELET_SETTINGS: dict[str, object] = {
-    # A host's disk is the machine's. However full that is, pods and images stay.
+    # Hosts share this machine's disk. The kubelet must not evict pods or delete images, however full that is.
     "imageGCHighThresholdPercent": 100,
     "evictionHard": {"memory.available": "100Mi", "nodefs.available": "0%", "imagefs.available": "0%"},
 }
@@ -33,7 +33,10 @@ def url(record: Record) -> str:
 
 
 def start(folder: Folder, lab_binaries: Binaries) -> list[Daemon]:
-    """Return when the API is ready and kubeadm's objects are there. The controllers may still be starting."""
+    """Start the control plane's programs that are not running, and return those that were started.
+
+    When this returns, the API is ready and has kubeadm's objects. The controllers may still be starting.
+    """
     record, data = folder.load(), DataFolder(folder.path / "cluster")
     for path in (data.path, data.etcd, data.pki, data.run):
         path.mkdir(0o700, exist_ok=True)
@@ -42,13 +45,18 @@ def start(folder: Folder, lab_binaries: Binaries) -> list[Daemon]:
 
     def launch(name: str, flags: Mapping[str, object]) -> list[Daemon]:
         words = [f"--{flag}={value}" for flag, value in flags.items()]
-        return Service(folder, name).start([*_alone(), lab_binaries.control_plane / name, *words], cwd=data.run)
+        return Service(folder, name).start(
+            [*_clean_environment_prefix(), lab_binaries.control_plane / name, *words], cwd=data.run
+        )
 
-    etcd, started = commands.etcd(lab_binaries.etcd, data), []
+    etcd = commands.etcd(lab_binaries.etcd, data)
+    started: list[Daemon] = []
     if not Service(folder, "etcd").pid():
         for socket in etcd.sockets:
             socket.unlink(missing_ok=True)
-        started += Service(folder, "etcd").start([*_alone(), etcd.program, *etcd.arguments], data.run)
+        started += Service(folder, "etcd").start(
+            [*_clean_environment_prefix(), etcd.program, *etcd.arguments], data.run
+        )
     started += launch("kube-apiserver", _api_server_flags(record, etcd.sockets[0].name))
     wait_for(lambda: is_ready(folder), f"the cluster is not ready. See {folder.log('kube-apiserver')}.", *started)
 
@@ -63,8 +71,8 @@ def start(folder: Folder, lab_binaries: Binaries) -> list[Daemon]:
     return started
 
 
-def _alone() -> list[str]:
-    """The start of a command that gets no variables, but for those that tune Go."""
+def _clean_environment_prefix() -> list[str]:
+    """Return a command prefix that clears the environment, except for the variables that tune Go."""
     kept = " ".join(f'${{{name}:+"{name}=${name}"}}' for name in GO_TUNING)
     return ["sh", "-c", f'exec env -i {kept} "$@"', "sh"]
 
@@ -77,7 +85,7 @@ def is_ready(folder: Folder) -> bool:
 
 
 def wait_for_controllers(folder: Folder, started: list[Daemon]) -> None:
-    """No pod can be made until its namespace has a service account."""
+    """Wait until the default service account exists, since no pod can be created before that."""
     record = folder.load()
     get = [
         *no_proxy_prefix(record),

@@ -1,4 +1,4 @@
-"""The agent of the lab's cluster: a process beside it or, from the hub's manifest, a real pod."""
+"""Runs the cluster agent of the lab's cluster, as a process on this machine or as a real pod."""
 
 import sys
 from typing import Any
@@ -12,17 +12,21 @@ from hostward.lab.service import Service, no_proxy_prefix
 
 SERVICE = "cluster-agent"
 _SECRET = "default/lab-cluster-agent"
-"""Not the manifest's, so that a pod can be tried beside it."""
+"""Differs from the Secret in the manifest, so that the agent's pod can run beside this process."""
 
 
 def start(hub: Hub) -> None:
-    """It is given one token in its life, so what a user has done since, such as revoking it, is left alone."""
+    """Start the agent as a process, unless it is running.
+
+    The agent gets a token only at its first start, so a revocation by the user is not undone.
+    """
     folder, token = hub.folder, hub.folder.path / "state/cluster-agent.token"
     is_new = not token.exists()
     if is_new:
         write_atomic(token, hub.run("capability", "manifest", "--cluster", cluster.NAME, "--token-only"))
     flags = {"kubeconfig": folder.cluster_kubeconfig, "token-file": token, "secret": _SECRET}
-    flags["bind"] = (record := folder.load()).address
+    record = folder.load()
+    flags["bind"] = record.address
     command = [*no_proxy_prefix(record), sys.executable, "-m", "hostward", "cluster-agent"]
     service = Service(folder, SERVICE)
     started = service.start([*command, *(f"--{name}={value}" for name, value in flags.items())])
@@ -32,7 +36,10 @@ def start(hub: Hub) -> None:
 
 
 def as_pod(manifest: str, host: Host) -> str:
-    """What `capability manifest` printed, for `host`. That needs `own_image.publish`, and a Node of the same name."""
+    """Adapt the output of `capability manifest` so that its pod runs on `host`.
+
+    The image must have been published by `hostward_image.publish`, and the Node must have the host's name.
+    """
 
     def adapt(spec: dict[str, Any]) -> None:
         spec["template"]["spec"]["nodeSelector"]["kubernetes.io/hostname"] = host.name

@@ -1,4 +1,4 @@
-"""What the lab does to a host that is a container: starting it, seeing it boot, and running commands in it."""
+"""Starts a lab host that is a container, watches it boot, and runs commands in it."""
 
 import contextlib
 import os
@@ -23,6 +23,8 @@ _SYSTEMD_REBOOT = signal.SIGRTMIN + 5
 
 @dataclass(frozen=True)
 class Container:
+    """The backend of a `Host` that systemd-nspawn runs."""
+
     folder: Folder
     name: str
 
@@ -34,14 +36,14 @@ class Container:
         return host_cgroup(self.folder.load(), self.name)
 
     def prepare_start(self) -> list[str]:
-        """Give the command that runs the host until it is off."""
+        """Return the command that runs the host until it is off."""
         self._cgroup.create()
         self._cgroup.deny_disks()
         private = ["unshare", "--mount", "--propagation=private"]
         return [*private, sys.executable, "-m", container_supervisor.__name__, str(self.folder.path), self.name]
 
     def current_boot(self) -> int | None:
-        """Give the host's PID 1, as this machine numbers it, or None between two boots."""
+        """Return the host's PID 1, as this machine numbers it, or None between two boots."""
         depth = len(_namespace_pids("self"))
         for pid in sorted((self._cgroup / "boot").pids()):
             with contextlib.suppress(OSError):
@@ -54,7 +56,10 @@ class Container:
         return self.current_boot() is not None
 
     def has_booted(self) -> bool:
-        """Look only at what the lab puts on a host. What was installed later may be broken on purpose."""
+        """Return whether the units that the lab installs have started.
+
+        Other units are ignored, since a test may have broken them on purpose.
+        """
         if not (pid := self.current_boot()):
             return False
         units = ["lab-prepare", "containerd", "ssh", "dbus", "systemd-logind"]
@@ -62,8 +67,8 @@ class Container:
         if len(states) != len(units) or states[-2] != "active" or "activating" in states:
             return False
         if states[0] == "failed":
-            said = _output([*_enter(pid), "journalctl", "--boot", "--output=cat", "--unit=lab-prepare"])
-            raise HostwardError(f"{self.name} booted, but cannot be a node on this machine: {said[-500:]}")
+            journal = _output([*_enter(pid), "journalctl", "--boot", "--output=cat", "--unit=lab-prepare"])
+            raise HostwardError(f"{self.name} booted, but cannot be a node on this machine: {journal[-500:]}")
         queued = _output([*_enter(pid), "systemctl", "list-jobs", "--no-legend", *(f"{u}.service" for u in units)])
         return not queued.strip()
 

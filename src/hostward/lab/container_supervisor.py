@@ -24,6 +24,7 @@ _NAMESPACE = "host"
 
 
 def supervise(folder: Folder, name: str) -> int:
+    """Mount the host's disk and boot it until it powers off. Return systemd-nspawn's exit code."""
     os.umask(0o022)
     os.chdir(folder.host(name))  # paths stay relative from here on: mount options cannot hold every character
     # A private /run also takes the locks and folders that `ip netns` and systemd-nspawn would leave on the machine.
@@ -67,13 +68,13 @@ def _boot(folder: Folder, name: str) -> int:
 
 
 def _connect(folder: Folder, name: str) -> Record:
-    """Give the host a new network namespace with an address, and no route but to the lab."""
+    """Create the host's network namespace, with an address and a route to the lab only."""
     with locked_folder(folder.path / "hosts"):  # or an unplug at this moment could be lost
         record = folder.load()
-        host, cable = record.host(name), record.host_link(name)
+        host, link = record.host(name), record.host_link(name)
         inner = f"eth0 address {record.mac(host.number)} netns {_NAMESPACE}"
-        run(["ip", "-batch", "-"], stdin=f"netns add {_NAMESPACE}\nlink add {cable} type veth peer name {inner}\n")
-        network.isolate_link(cable)
+        run(["ip", "-batch", "-"], stdin=f"netns add {_NAMESPACE}\nlink add {link} type veth peer name {inner}\n")
+        network.isolate_link(link)
         network.attach(record, name, plugged=host.plugged)
     inside = f"link set lo up\naddress add {record.host_address(name)}/24 dev eth0\nlink set eth0 up\n"
     run(["ip", "-netns", _NAMESPACE, "-batch", "-"], stdin=inside)

@@ -1,4 +1,7 @@
-"""Cgroup v2 has no `devices.deny`: the rule is a BPF program. This one refuses to open any block device."""
+"""Denies a cgroup v2 access to every block device, so that lab hosts cannot open this machine's disks.
+
+Cgroup v2 has no `devices.deny` file. The rule has to be a BPF program.
+"""
 
 import ctypes
 import os

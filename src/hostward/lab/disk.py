@@ -1,4 +1,4 @@
-"""A host's own disk: what it has on top of the shared Debian root."""
+"""Creates a container host's disk: the files that it has on top of the shared Debian root."""
 
 import fnmatch
 import json
@@ -14,7 +14,7 @@ from hostward.lab import images, registry, rootfs, site_services
 from hostward.lab.record import Folder
 
 GO_TUNING = ("GOGC=300", "GOMAXPROCS=1")
-"""For kubelets and containerd. All hosts share the machine's cores, so memory is the cheaper."""
+"""Variables for kubelets and containerd that trade memory for CPU, since all hosts share this machine's cores."""
 CNI_FILE = "etc/cni/net.d/10-lab.conflist"
 BOUND = ("containerd", "kubelet")
 """Folders of /var/lib that are plain folders bound in, since an overlay cannot be stacked on an overlay."""
@@ -59,7 +59,7 @@ def use_runtime(lab: Folder, layer: Path) -> None:
 
 
 def lower_layers(folder: Path) -> str:
-    """Give the `lowerdir` of a host's overlay, relative to the host's folder."""
+    """Return the `lowerdir` of a host's overlay, relative to the host's folder."""
     return ":".join(name for name in _LAYERS if (folder / name).is_symlink())
 
 
@@ -70,9 +70,9 @@ def create(lab: Folder, name: str, hostname: str, *, bare: bool = False) -> None
     draft = new_draft(folder, layers)
     upper = draft / "upper"
     for target, source in _GUEST_FILES.items():
-        _put(upper, target, _guest_file(source))
+        _write_file(upper, target, _guest_file(source))
     for target, content in site_services.host_files(lab, lower).items():
-        _put(upper, target, content)
+        _write_file(upper, target, content)
     (upper / "usr/lib/modules").mkdir()  # any real host has it, and kube-proxy's pod mounts it
     wanted = upper / "usr/lib/systemd/system/sysinit.target.wants"
     wanted.mkdir()
@@ -81,14 +81,14 @@ def create(lab: Folder, name: str, hostname: str, *, bare: bool = False) -> None
         _hide_runtime(upper, lower)
     else:
         pause = f"{registry.address(record)}/{images.PAUSE}"
-        _put(upper, "etc/containerd/config.toml", _CONTAINERD.format(pause=pause))
+        _write_file(upper, "etc/containerd/config.toml", _CONTAINERD.format(pause=pause))
         drop_in = _guest_file("containerd-in-container.conf")
-        _put(upper, "usr/lib/systemd/system/containerd.service.d/lab.conf", drop_in)
-    _put(upper, "etc/machine-id", f"{uuid.uuid4().hex}\n")
+        _write_file(upper, "usr/lib/systemd/system/containerd.service.d/lab.conf", drop_in)
+    _write_file(upper, "etc/machine-id", f"{uuid.uuid4().hex}\n")
     # kubeadm's preflight fails if it can find the kernel's configuration neither here nor in /proc.
     kernel_config = Path(f"/boot/config-{os.uname().release}")
     if kernel_config.exists():
-        _put(upper, f"boot/{kernel_config.name}", kernel_config.read_bytes())
+        _write_file(upper, f"boot/{kernel_config.name}", kernel_config.read_bytes())
     write_hostname(upper, hostname)
     write_pod_network(upper, record.host(name).number)
     for made, _, _ in os.walk(upper):
@@ -101,6 +101,7 @@ def _guest_file(name: str) -> bytes:
 
 
 def new_draft(folder: Path, layers: dict[str, Path]) -> Path:
+    """Create the empty folders of a disk beside `folder`. The caller renames the result once it is complete."""
     draft = folder.with_name(f".{folder.name}")
     shutil.rmtree(draft, ignore_errors=True)
     for name in ("upper", "work", *BOUND):
@@ -111,8 +112,8 @@ def new_draft(folder: Path, layers: dict[str, Path]) -> Path:
 
 
 def _hide_runtime(upper: Path, lower: Path) -> None:
-    """To an overlay, a device with the number 0 is a file that has been deleted."""
-    _put(upper, "usr/lib/lab/bare", "")
+    """Hide Debian's container runtime with overlay whiteouts, which are character devices with the number 0."""
+    _write_file(upper, "usr/lib/lab/bare", "")
     for pattern in _RUNTIME:
         parent, _, name = pattern.rpartition("/")
         (upper / parent).mkdir(parents=True, exist_ok=True)
@@ -121,17 +122,17 @@ def _hide_runtime(upper: Path, lower: Path) -> None:
 
 
 def write_hostname(upper: Path, hostname: str) -> None:
-    _put(upper, "etc/hostname", f"{hostname}\n")
-    _put(upper, "etc/hosts", f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {hostname}\n")
+    _write_file(upper, "etc/hostname", f"{hostname}\n")
+    _write_file(upper, "etc/hosts", f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {hostname}\n")
 
 
 def write_pod_network(upper: Path, number: int) -> None:
-    """Give the host a pod network of its own, for clusters that bring none. prepare.sh routes between the hosts."""
-    _put(upper, CNI_FILE, cni_config(number))
+    """Write a CNI configuration, for clusters that bring none. prepare.sh routes between the hosts."""
+    _write_file(upper, CNI_FILE, cni_config(number))
 
 
 def pod_range(number: int) -> str:
-    """Give the range of the lab's pod network that belongs to the host with this number."""
+    """Return the range of the lab's pod network that belongs to the host with this number."""
     return f"10.245.{number}.0/24"
 
 
@@ -145,7 +146,7 @@ def cni_config(number: int) -> str:
     return json.dumps({"cniVersion": "1.0.0", "name": "lab", "plugins": [bridge]})
 
 
-def _put(upper: Path, name: str, content: str | bytes) -> None:
+def _write_file(upper: Path, name: str, content: str | bytes) -> None:
     file = upper / name
     # In a clone, a link that the host made would lead to the machine's own files.
     if file.parent.resolve() != upper.resolve() / Path(name).parent:

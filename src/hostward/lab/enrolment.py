@@ -1,4 +1,4 @@
-"""Telling the lab's hub of the hosts, the cluster and the releases."""
+"""Registers the lab's hosts, cluster and releases with its hub."""
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
@@ -10,7 +10,7 @@ from hostward.lab.hub import Hub
 
 
 def enrol(hub: Hub, hosts: list[Host], pool: Executor) -> None:
-    """Enrol and approve each host once. What a user has done to it since, such as revoking it, is left alone."""
+    """Enrol and approve the hosts that have never been enrolled, so that a revocation by the user is not undone."""
     record = hub.folder.load()
     new = [host for host in hosts if not record.host(host.name).enrolled]
     if not new:
@@ -24,11 +24,14 @@ def enrol(hub: Hub, hosts: list[Host], pool: Executor) -> None:
 
 
 def paste(host: Host, line: str) -> str:
-    """Feed the line to the host's shell. It holds a token, so it is on no command line of this machine."""
+    """Run an enrolment line on a host, and return its output.
+
+    The line holds a token, so it goes to the shell's standard input and appears on no command line of this machine.
+    """
     done = host.run(["sh"], input=line + "\n", capture_output=True, text=True, timeout=300 * host.slowness)
     if done.returncode:
-        said = " ".join((done.stderr or done.stdout).split())[-500:]
-        raise HostwardError(f"The enrolment line failed on {host.name} with exit code {done.returncode}: {said}")
+        output = " ".join((done.stderr or done.stdout).split())[-500:]
+        raise HostwardError(f"The enrolment line failed on {host.name} with exit code {done.returncode}: {output}")
     return str(done.stdout + done.stderr)
 
 

@@ -1,4 +1,4 @@
-"""One lab host, be it a container or a virtual machine: its power, its cable, and commands run in it."""
+"""Controls one lab host: its power, its network link, and the commands that run in it."""
 
 import subprocess
 from collections.abc import Sequence
@@ -13,12 +13,14 @@ from hostward.lab.cgroups import Cgroup
 from hostward.lab.container import Container
 from hostward.lab.processes import Daemon, wait_for
 from hostward.lab.record import Folder
-from hostward.lab.service import host_cgroup
+from hostward.lab.service import SUPERVISOR_CGROUP, host_cgroup
 from hostward.lab.vm.machine import VirtualMachine
 
 
 @dataclass(frozen=True)
 class Host:
+    """A lab host, which is a container or a virtual machine."""
+
     folder: Folder
     name: str
 
@@ -42,20 +44,20 @@ class Host:
         return host_cgroup(self.folder.load(), self.name)
 
     def is_on(self) -> bool:
-        return bool((self._cgroup / "keeper").pids())
+        return bool((self._cgroup / SUPERVISOR_CGROUP).pids())
 
     def current_boot(self) -> int | str | None:
-        """Give a value that differs from one boot to the next, or None while no boot is running."""
+        """Return a value that differs from one boot to the next, or None while no boot is running."""
         return self._backend.current_boot()
 
     def power_on(self) -> None:
-        """Return when the host has booted."""
+        """Start the host if it is off, and wait until it has booted."""
         started = []
         with locked_folder(self.disk_folder()):
             if not self.is_on():
-                self._remove_remains()
+                self._tear_down()
                 command = self._backend.prepare_start()
-                cgroup = (self._cgroup / "keeper").light
+                cgroup = (self._cgroup / SUPERVISOR_CGROUP).tracking_only
                 cgroup.create()
                 log = self.folder.log(f"console-{self.name}")
                 started.append(Daemon(self.name, command, cgroup, log, Path("/")))
@@ -63,12 +65,12 @@ class Host:
         self.wait_until_booted(*started)
 
     def power_cut(self) -> None:
-        """Stop the host dead, and return when it is gone. A virtual machine loses what it has not synced."""
+        """Kill the host, and wait until its processes are gone. A virtual machine loses what it has not synced."""
         with locked_folder(self.disk_folder()):
-            self._remove_remains()
+            self._tear_down()
 
     def reboot(self) -> None:
-        """Shut down in good order, and return when the host has booted again."""
+        """Shut the host down cleanly, and wait until it has booted again."""
         self.check_running()
         before = self.current_boot()
         self._backend.begin_reboot()
@@ -81,7 +83,7 @@ class Host:
         self.wait_until_booted()
 
     def set_plugged(self, plugged: bool) -> None:
-        """Unplugged, the host's packets are dropped without a word to either side. It stays so over reboots."""
+        """Plug the host in or unplug it, also across reboots. An unplugged host's packets are dropped silently."""
         with self.folder.editing() as record:
             record.host(self.name).plugged = plugged
             network.attach(record, self.name, plugged=plugged)
@@ -112,9 +114,9 @@ class Host:
         if not self._backend.takes_commands():
             raise HostwardError(f"{self.name} is between two boots. Try again in a moment.")
 
-    def _remove_remains(self) -> None:
-        # The keeper goes first, or it might boot the host again; then the cable, or the dying host's kernel would
-        # close its connections politely.
-        (self._cgroup / "keeper").destroy()
+    def _tear_down(self) -> None:
+        # The supervisor goes first, or it might boot the host again. The link goes next, or the dying host's
+        # kernel would close its connections cleanly, which a real power cut does not.
+        (self._cgroup / SUPERVISOR_CGROUP).destroy()
         network.remove(self.folder.load().host_link(self.name))
         self._cgroup.destroy()

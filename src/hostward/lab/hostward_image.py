@@ -1,6 +1,6 @@
-"""An image with `hostward node-state`, `cluster-agent` and a shell, packed from the running Python and code.
+"""Packs an image with `hostward node-state`, `hostward cluster-agent` and a shell, from the running Python and code.
 
-It stands in for the one from the Dockerfile, which needs a base image and a builder.
+It stands in for the image of the Dockerfile, which needs a base image and a builder.
 """
 
 import contextlib
@@ -69,12 +69,16 @@ def adapt_manifest(manifest: str, variables: dict[str, str], adapt: Callable[[di
 
 
 def api_variables(host: Host) -> dict[str, str]:
+    """Return the variables that lead a pod to the API server, since the cluster `lab` has no kube-proxy."""
     record = host.folder.load()
     return {"KUBERNETES_SERVICE_HOST": record.address, "KUBERNETES_SERVICE_PORT": str(record.ports.api)}
 
 
 def python_files(libraries: Iterable[str]) -> dict[str, Path]:
-    """The running Python in python/, Hostward and those libraries in packages/, and what all link to in lib/."""
+    """List the files of a Python that can run Hostward, by their paths in an image.
+
+    The running Python goes in python/, Hostward and the libraries in packages/, and shared libraries in lib/.
+    """
     standard, own = Path(sysconfig.get_path("stdlib")), Path(hostward.__file__).parent
     paths = {"python/bin/python3": Path(sys.executable)}
     for top in standard.iterdir():
@@ -118,14 +122,14 @@ def _with_requirements(names: Iterable[str]) -> Iterable[metadata.Distribution]:
 
 
 def _linked(paths: Iterable[Path]) -> set[Path]:
-    """The shared libraries that Python and its extensions need, and their loader."""
+    """Return the shared libraries that Python and its extensions need, and their loader."""
     programs = [Path(sys.executable).resolve(), *(path for path in paths if path.suffix == ".so")]
     listing = subprocess.run(["ldd", *programs], capture_output=True, text=True, check=False).stdout
     return {Path(path) for path in re.findall(r"^\t(?:.* => )?(/.*) \(0x", listing, re.MULTILINE)}
 
 
 def _bytecode(path: Path, source: bytes) -> bytes:
-    """Stamped with the time 0 that files have in the image. Without it, each start of a pod compiles everything."""
+    """Return a module's bytecode, stamped with the time 0 of files in the image, so that pods need not compile it."""
 
     def header(modified: int) -> bytes:
         return importlib.util.MAGIC_NUMBER + struct.pack("<III", 0, modified, len(source))

@@ -1,4 +1,4 @@
-"""The container images in the lab's registry, described as layers of real programs.
+"""Describes the container images in the lab's registry, as layers of real programs.
 
 They have the names and tags that kubeadm asks for. Like the real ones, only busybox has a shell on its path.
 """
@@ -31,6 +31,8 @@ _PAUSE_BUSYBOX = "lib/pause/busybox"
 
 @dataclass(frozen=True)
 class Image:
+    """The description of one container image."""
+
     names: Sequence[str]
     """Each is a repository and a tag, as in `pause:3.10`."""
     layers: Sequence[Layer]
@@ -42,13 +44,13 @@ class Image:
 
 
 def architecture() -> str:
-    """This machine's, as Kubernetes names it."""
+    """Return this machine's architecture, as Kubernetes names it."""
     machine = os.uname().machine
     return {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
 
 
 def etcd_tag(versions: Mapping[str, str]) -> str:
-    """Give the tag of the lab's etcd. It is the real version, since kubeadm and upgrade checks go by the tag."""
+    """Return the tag of the lab's etcd. It is the real version, since kubeadm and upgrade checks go by the tag."""
     return f"{versions['etcd']}-0"
 
 
@@ -73,7 +75,7 @@ def of_release(lab_binaries: Binaries, version: str, root: Path) -> list[Image]:
 
 
 def shell(root: Path) -> list[Layer]:
-    """Give the layers with busybox's commands in /bin, and with /pause."""
+    """Return the layers with busybox's commands in /bin, and with /pause."""
     listed = subprocess.run([root / "bin/busybox", "--list"], capture_output=True, text=True, check=True).stdout
     commands = {f"bin/{name}": f"/{_PAUSE_BUSYBOX}" for name in ("busybox", *listed.split())}
     return [_pause(root), Layer({"etc/passwd": b"root:x:0:0::/:/bin/sh\n"}, commands, {"tmp": 0o1777})]
@@ -101,7 +103,7 @@ def _c_library(root: Path) -> Layer:
 
 
 def _firewall_tools(root: Path) -> Layer:
-    """Give iptables for kube-proxy's default mode, and nft for its nftables mode. Both are the hosts' own."""
+    """Return iptables for kube-proxy's default mode, and nft for its nftables mode. Both are the hosts' own."""
     patterns = [f"lib{name}.so.{digits}" for name in _FIREWALL_LIBRARIES for digits in ("?", "??")]
     files = _libraries(root, patterns)
     for path in (root / "usr/sbin/xtables-nft-multi", root / "usr/sbin/nft", *root.glob("usr/lib/*/xtables/*.so")):

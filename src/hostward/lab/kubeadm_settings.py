@@ -1,4 +1,4 @@
-"""The kubeadm settings that a cluster needs on lab hosts. Everything else is left at what users get."""
+"""Writes the kubeadm settings that a cluster needs on lab hosts. All other settings keep their defaults."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ KUBE_PROXY_SETTINGS: dict[str, object] = {"conntrack": {"maxPerCore": 0}}
 
 
 def cluster_settings(record: Record) -> dict[str, Any]:
-    """Give the fields of a ClusterConfiguration that name the lab's registry, and the one etcd that it has."""
+    """Return the fields of a ClusterConfiguration that name the lab's registry, and the one etcd that it has."""
     if not record.versions:
         raise HostwardError("This lab has no registry yet. Run `hostward lab up` on its folder, then try again.")
     etcd = {"local": {"imageTag": images.etcd_tag(record.versions)}}
@@ -22,7 +22,7 @@ def cluster_settings(record: Record) -> dict[str, Any]:
 
 
 def write_settings(folder: Folder) -> list[str]:
-    """Write kubeadm's configuration and an empty folder for patches. Give the flags of `cluster create` for them."""
+    """Write kubeadm's configuration and an empty folder for patches. Return the `cluster create` flags for them."""
     home = folder.path / "kubeadm"
     for each in home, home / "patches":
         each.mkdir(0o755, exist_ok=True)

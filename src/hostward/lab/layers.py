@@ -19,7 +19,7 @@ _FORMAT = "1"
 
 @dataclass(frozen=True)
 class Layer:
-    """A tree of files. All belong to root, may be run by anyone, and have the time 0."""
+    """A tree of files. Every file belongs to root, is executable by anyone, and has the modification time 0."""
 
     files: Mapping[str, Path | bytes]
     """For each path in the tree, the file to copy or the content itself."""
@@ -29,7 +29,7 @@ class Layer:
     """The mode of each folder that is empty, or whose mode is not 755."""
 
     def fingerprint(self) -> str:
-        """Give a hash that changes with the content, without reading the files."""
+        """Return a hash that changes with the content, without reading the files."""
         parts = [_FORMAT, repr(sorted(self.links.items())), repr(sorted(self.folders.items()))]
         for name, source in sorted(self.files.items()):
             if isinstance(source, bytes):
@@ -59,17 +59,19 @@ class Layer:
 
 @dataclass(frozen=True)
 class Packed:
+    """A file in the cache, with its checksum."""
+
     path: Path
     sha256: str
 
 
 def pack(layer: Layer, cache: Path | None = None) -> Packed:
-    """Give the layer's archive from the cache, and pack it first if it is not there."""
+    """Return the layer's archive from the cache, and pack it first if it is not there."""
     return cached(f"{layer.fingerprint()}.tar", layer.write, cache)
 
 
 def cached(name: str, write: Callable[[BinaryIO], None], cache: Path | None = None) -> Packed:
-    """Give the file `name` of the cache, and have `write` make it if it is not there.
+    """Return the file `name` of the cache, and have `write` make it if it is not there.
 
     Without `cache`, this is the one that all labs share, which needs root.
     """

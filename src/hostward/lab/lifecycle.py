@@ -1,4 +1,4 @@
-"""Bringing a lab up and taking it down. Both can be run again, from wherever the last run stopped."""
+"""Brings a lab up and takes it down. Either can be run again, and continues from where the last run stopped."""
 
 import contextlib
 import os
@@ -31,7 +31,7 @@ from hostward.lab.service import lab_cgroup, tools_cgroup
 from hostward.lab.vm import disks as vm_disks
 
 Say = Callable[[str], None]
-_AT_ONCE = 8
+_PARALLEL_BOOTS = 8
 
 
 def up(
@@ -61,7 +61,7 @@ def up(
             record.versions = dict(tools.versions)
             for name, vm in names.items():
                 record.add_host(name, vm)
-        with _pool(5) as services, _pool(_AT_ONCE) as machines:
+        with _pool(5) as services, _pool(_PARALLEL_BOOTS) as machines:
             hub_ready = services.submit(hub.start)
             cluster_ready = services.submit(cluster.start, folder, tools)
             mirror_ready = services.submit(mirror.start, folder, tools)
@@ -70,7 +70,7 @@ def up(
             booted = list(machines.map(lambda name: add_host(folder, name, bare=bare), names))
             for ready in mirror_ready, registry_ready, names_ready:
                 ready.result()
-            _check_reach(booted[:1], mirror.url(record))
+            _check_hosts_reach_machine(booted[:1], mirror.url(record))
             hub_ready.result()
             if enrol:
                 say("Enrolling the hosts, and registering the cluster and its releases")
@@ -101,7 +101,7 @@ def check_up(folder: Folder, hosts: int, vms: Sequence[VmRecord]) -> None:
 def check_not_busy(folder: Folder) -> None:
     """Raise if another `up` or `down` is running on the folder."""
     if folder.path.is_dir() and os.access(folder.path, os.R_OK):
-        with locked_folder(folder.path, _busy(folder)):
+        with locked_folder(folder.path, _busy_message(folder)):
             pass
 
 
@@ -139,12 +139,12 @@ def add_host(folder: Folder, name: str, *, bare: bool = False, vm: VmRecord | No
 
 
 def down(folder: Folder) -> bool:
-    """Remove a lab, and say whether there was one. Files that the user put in its folder stay. Needs root."""
+    """Remove a lab, and return whether there was one. Files that the user put in its folder stay. This needs root."""
     if folder.is_vacant():
         draft_of(folder.record_file).unlink(missing_ok=True)
         return False
     folder.load()
-    with locked_folder(folder.path, _busy(folder)):
+    with locked_folder(folder.path, _busy_message(folder)):
         record = folder.load()
         lab_cgroup(record).destroy()
         for link in (*map(record.host_link, record.hosts), record.bridge, record.unplugged_bridge):
@@ -176,20 +176,20 @@ def check_folder(folder: Folder) -> None:
 
 @contextlib.contextmanager
 def locked_lab(folder: Folder, owner: tuple[int, int]) -> Iterator[None]:
-    """Make sure of the lab's record, cgroup and network, and keep any other `up` or `down` out."""
+    """Create the lab's record, cgroup and network if they are missing, and lock out any other `up` or `down`."""
     check_folder(folder)
     if not folder.path.exists():
         folder.path.mkdir(parents=True, exist_ok=True)
         folder.path.chmod(0o755)
-    with locked_folder(folder.path, _busy(folder)):
+    with locked_folder(folder.path, _busy_message(folder)):
         if not folder.record_file.exists():
             lab_id = secrets.token_hex(4)
             folder.save(Record(format=FORMAT, id=lab_id, cgroups=cgroups.plan(cgroup_name(lab_id)), owner=owner))
-        _lay_out(folder)
+        _create_folders_and_network(folder)
         yield
 
 
-def _lay_out(folder: Folder) -> None:
+def _create_folders_and_network(folder: Folder) -> None:
     for name, mode in {"hosts": 0o700, "logs": 0o755, "bin": 0o755, "state": 0o700}.items():
         (folder.path / name).mkdir(mode, exist_ok=True)
         (folder.path / name).chmod(mode)
@@ -209,11 +209,11 @@ def _lay_out(folder: Folder) -> None:
     with folder.editing() as record:
         if not record.ports.api:
             record.ports = network.free_ports(record.address)
-        elif not record.ports.registry:  # a lab from before labs had a registry
+        elif not record.ports.registry:  # the labs of 0.1.0 had no registry
             record.ports.registry = network.free_ports(record.address).registry
 
 
-def _check_reach(hosts: list[Host], url: str) -> None:
+def _check_hosts_reach_machine(hosts: list[Host], url: str) -> None:
     for host in hosts:
         record = host.folder.load()
         if record.host(host.name).plugged:
@@ -227,7 +227,10 @@ def _check_reach(hosts: list[Host], url: str) -> None:
 
 @contextlib.contextmanager
 def _pool(size: int) -> Iterator[ThreadPoolExecutor]:
-    """Waits for work under way even on Ctrl-C, so that nothing is made behind the back of a `down` that follows."""
+    """Provide a thread pool that waits for running work even on Ctrl-C.
+
+    Otherwise a thread could create something after the `down` that follows has removed the rest.
+    """
     pool = ThreadPoolExecutor(size)
     try:
         yield pool
@@ -235,5 +238,5 @@ def _pool(size: int) -> Iterator[ThreadPoolExecutor]:
         pool.shutdown(cancel_futures=True)
 
 
-def _busy(folder: Folder) -> str:
+def _busy_message(folder: Folder) -> str:
     return f"Another `lab up` or `lab down` is at work on {folder.path}. Let it end, or stop it."

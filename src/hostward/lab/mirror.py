@@ -1,4 +1,4 @@
-"""A mirror of Kubernetes releases in the official layout, served to the hub and the hosts."""
+"""Serves Kubernetes releases to the hub and the hosts, in the layout of the official download site."""
 
 import shutil
 import sys
@@ -39,6 +39,7 @@ def url(record: Record) -> str:
 
 
 def start(folder: Folder, lab_binaries: Binaries) -> None:
+    """Fill the mirror's folder, and start its HTTP server unless that is running."""
     for version, programs in lab_binaries.releases.items():
         target = folder.mirror / f"v{version}/bin/linux/{images.architecture()}"
         target.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The lab's network: one bridge with a private /24, which leads nowhere but to this machine."""
+"""Creates the lab's network: one bridge with a private /24, which leads only to this machine."""
 
 import contextlib
 import ipaddress
@@ -20,7 +20,7 @@ _CANDIDATES = ("10.213.0.0/16", "172.29.0.0/16", "192.168.128.0/17")
 
 
 def routed_networks() -> list[str]:
-    """Every IPv4 network that this machine has a route to or an address in, in any table, up or down."""
+    """List every IPv4 network that this machine has a route to or an address in, in any table."""
     routes = json.loads(run(["ip", "-json", "-4", "route", "show", "table", "all"]) or "[]")
     links = json.loads(run(["ip", "-json", "-4", "address"]) or "[]")
     addresses = [f"{each['local']}/{each['prefixlen']}" for link in links for each in link.get("addr_info", [])]
@@ -28,6 +28,7 @@ def routed_networks() -> list[str]:
 
 
 def is_free(subnet: str, taken: Iterable[str]) -> bool:
+    """Return whether a subnet overlaps none of the networks that are taken."""
     networks = (ipaddress.ip_network(each, strict=False) for each in taken)
     # Routes wider than any private block, such as a VPN's 0.0.0.0/1, are default routes by another name.
     return not any(other.prefixlen >= 8 and other.overlaps(ipaddress.ip_network(subnet)) for other in networks)
@@ -44,7 +45,7 @@ def free_subnet(taken: list[str]) -> str:
 
 
 def free_ports(address: str) -> Ports:
-    """Ports below the range for outgoing connections, so that none is taken while its owner restarts."""
+    """Choose free ports below the ephemeral range, so that no outgoing connection takes one during a restart."""
     found: list[int] = []
     for port in random.sample(range(20000, 32000), 200):
         with contextlib.suppress(OSError):
@@ -65,6 +66,7 @@ def exists(link: str) -> bool:
 
 
 def create(record: Record, inside: Cgroup) -> None:
+    """Create the lab's two bridges, and give this machine its address on the first."""
     for bridge in (record.bridge, record.unplugged_bridge):
         if not exists(bridge):
             run(["ip", "link", "add", bridge, "address", record.mac(0), "type", "bridge"], inside=inside)
@@ -74,19 +76,19 @@ def create(record: Record, inside: Cgroup) -> None:
 
 
 def isolate_link(link: str) -> None:
-    """Settings of the lab's own link: the machine forwards nothing from it, and hears no IPv6 router on it."""
+    """Stop this machine from forwarding packets from a link of the lab, and turn IPv6 off on it."""
     Path(f"/proc/sys/net/ipv4/conf/{link}/forwarding").write_text("0")
     with contextlib.suppress(FileNotFoundError):
         Path(f"/proc/sys/net/ipv6/conf/{link}/disable_ipv6").write_text("1")
 
 
 def attach(record: Record, host: str, *, plugged: bool) -> None:
-    """Move a host's cable. The host keeps its carrier either way, so it is told nothing."""
-    cable = record.host_link(host)
+    """Attach a host's link to the lab's bridge or to the unplugged one. The host keeps its carrier either way."""
+    link = record.host_link(host)
     try:
-        run(["ip", "link", "set", cable, "master", record.bridge if plugged else record.unplugged_bridge, "up"])
+        run(["ip", "link", "set", link, "master", record.bridge if plugged else record.unplugged_bridge, "up"])
     except HostwardError:
-        if exists(cable):  # a host that is off has no cable
+        if exists(link):  # a host that is off has no link
             raise
 
 

@@ -1,4 +1,4 @@
-"""The node-state server, and pods that ask it, as real pods in a lab."""
+"""Adapts the manifests of the node-state server and of its example client, so that they run as pods in a lab."""
 
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,15 @@ EXAMPLE = Path(__file__).parent / "manifests/checkpoint.yaml"
 
 
 def url(host: Host) -> str:
-    """Of the server on that host, for this machine and for the pods of `client_manifest`."""
+    """Return the URL of the server on that host, which this machine and the example's pods can reach."""
     return f"http://{host.address}:{PORT}"
 
 
 def server_manifest(host: Host) -> str:
-    """The shipped manifest, with one replica, on `host`. That needs `own_image.publish`, and a Node of its name."""
+    """Return the shipped manifest, with one replica on `host`.
+
+    The image must have been published by `hostward_image.publish`, and the Node must have the host's name.
+    """
 
     def adapt(spec: dict[str, Any]) -> None:
         spec["replicas"] = 1
@@ -27,10 +30,10 @@ def server_manifest(host: Host) -> str:
     return hostward_image.adapt_manifest(SERVER.read_text(), hostward_image.api_variables(host), adapt)
 
 
-def client_manifest(host: Host, server: Host, path: Path = EXAMPLE) -> str:
-    """The example, with its pod on `host` alone and asking the server on `server`. That needs `own_image.publish`."""
+def client_manifest(host: Host, server: Host) -> str:
+    """Return the example's manifest, with its pod on `host` only, asking the node-state server on `server`."""
 
     def adapt(spec: dict[str, Any]) -> None:
         spec["template"]["spec"]["nodeSelector"] = {"kubernetes.io/hostname": host.name}
 
-    return hostward_image.adapt_manifest(path.read_text(), {"HOSTWARD_NODE_STATE_URL": url(server)}, adapt)
+    return hostward_image.adapt_manifest(EXAMPLE.read_text(), {"HOSTWARD_NODE_STATE_URL": url(server)}, adapt)

@@ -1,4 +1,4 @@
-"""What a lab needs of the machine, and getting it."""
+"""Checks that this machine can run a lab, and installs the packages that it lacks."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ _TO_RUN_VMS |= {"mke2fs": "e2fsprogs"}
 
 
 def missing_packages(*, vms: bool = False) -> list[str]:
-    """Give Debian's names for what is not installed. What only virtual machines need counts only with `vms`."""
+    """Return Debian's names for what is not installed. What only virtual machines need counts only with `vms`."""
     must_build = not rootfs.is_built() or (vms and not base_image.is_built())
     programs = dict(_TO_RUN)
     if vms:
@@ -42,7 +42,7 @@ def check_vms_possible() -> None:
 
 
 def obstacle() -> str | None:
-    """Why root cannot run hosts here, as in most containers; or None. Run it as root."""
+    """Return why root cannot run hosts here, as in most containers, or None if it can. Call this as root."""
     if os.uname().sysname != "Linux":
         return "lab hosts need Linux"
     if not shutil.which("unshare"):
@@ -75,8 +75,8 @@ def install(packages: list[str], say: Callable[[str], None]) -> None:
     updated = _run([*apt, "update"])
     installed = _run([*apt, "install", "--yes", "--no-install-recommends", *packages])
     if installed.returncode:
-        said = installed.stderr.strip().splitlines()[-2:] + updated.stderr.strip().splitlines()[-1:]
-        raise HostwardError(f"apt-get could not install {names}: {' '.join(said)}")
+        output = installed.stderr.strip().splitlines()[-2:] + updated.stderr.strip().splitlines()[-1:]
+        raise HostwardError(f"apt-get could not install {names}: {' '.join(output)}")
 
 
 def _run(command: list[str]) -> subprocess.CompletedProcess[str]:

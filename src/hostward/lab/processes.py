@@ -1,4 +1,4 @@
-"""Starting programs, and waiting for what they do."""
+"""Runs programs in the foreground or the background, and polls for their effects."""
 
 import os
 import subprocess
@@ -18,7 +18,7 @@ Command = Sequence[str | Path]
 def run(
     command: Command, *, inside: Cgroup | None = None, stdin: str = "", timeout: float = 120, what: str = ""
 ) -> str:
-    """Run a program to its end and give its output. `inside` a cgroup, it cannot outlive the lab."""
+    """Run a program and return its output, or raise if it fails. In the cgroup `inside`, it cannot outlive the lab."""
     what = what or " ".join([Path(command[0]).name, *map(str, command[1:4])])
     line = inside.wrap(command) if inside else list(map(str, command))
     try:
@@ -46,9 +46,12 @@ class Daemon:
         threading.Thread(target=process.wait, daemon=True).start()  # or a long-lived caller collects zombies
 
     def check(self) -> None:
+        """Raise if the program has ended."""
         if self._process.returncode is not None:
-            said = last_lines(self._log.read_bytes()[-4096:].decode(errors="replace"))
-            raise HostwardError(f"{self._name} ended with exit code {self._process.returncode}: {said} ({self._log})")
+            output_end = last_lines(self._log.read_bytes()[-4096:].decode(errors="replace"))
+            raise HostwardError(
+                f"{self._name} ended with exit code {self._process.returncode}: {output_end} ({self._log})"
+            )
 
 
 def wait_for(check: Callable[[], T | None], failure: str, *watched: Daemon, timeout: float = 120) -> T:
@@ -65,4 +68,5 @@ def wait_for(check: Callable[[], T | None], failure: str, *watched: Daemon, time
 
 
 def last_lines(output: str) -> str:
+    """Return the end of a program's output as one short line, for an error message."""
     return " ".join(" ".join(output.strip().splitlines()[-3:]).split())[-500:] or "it said nothing"

@@ -1,6 +1,6 @@
-"""A lab's folder, and the record in it of everything the lab makes.
+"""Defines a lab's folder, and the record in it of everything that the lab creates.
 
-A thing is written down before it is made, so the record is all that `lab down` needs after any crash.
+Each resource is recorded before it is created, so `lab down` needs only the record, even after a crash.
 """
 
 import contextlib
@@ -23,7 +23,7 @@ _HOST_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 
 class VmRecord(msgspec.Struct, frozen=True):
-    """How a virtual machine was asked for. It does not change once the machine is made."""
+    """The settings of a virtual machine. They do not change once it has been created."""
 
     cpus: int = 2
     """kubeadm wants two for a control plane. One costs the machine less."""
@@ -34,6 +34,8 @@ class VmRecord(msgspec.Struct, frozen=True):
 
 
 class HostRecord(msgspec.Struct, rename="camel"):
+    """What the lab remembers about one host."""
+
     number: int
     plugged: bool = True
     enrolled: bool = False
@@ -43,6 +45,8 @@ class HostRecord(msgspec.Struct, rename="camel"):
 
 
 class Ports(msgspec.Struct):
+    """The ports of the lab's services on this machine. A port is 0 until it has been chosen."""
+
     link: int = 0
     web: int = 0
     health: int = 0
@@ -52,9 +56,11 @@ class Ports(msgspec.Struct):
 
 
 class Record(msgspec.Struct, rename="camel", kw_only=True):
+    """The content of a lab's `lab.json`."""
+
     format: str
     id: str
-    """Random. It is in the name of every link and cgroup, so that none can be taken for another's."""
+    """A random id. It is in the name of every link and cgroup, so that labs cannot confuse each other's."""
     cgroups: list[str]
     """The lab's cgroup in each hierarchy. The first holds every process of the lab."""
     owner: tuple[int, int]
@@ -85,7 +91,7 @@ class Record(msgspec.Struct, rename="camel", kw_only=True):
         return self.hosts[name]
 
     def add_host(self, name: str, vm: VmRecord | None = None) -> None:
-        """Record a host unless it is recorded. One that is keeps its number and its kind."""
+        """Add a host to the record. A host that is already there keeps its number and its kind."""
         if not _HOST_NAME.fullmatch(name):
             raise InputError(f"{name[:80]!r} cannot name a lab host. Use lower-case letters, digits and hyphens.")
         if name not in self.hosts:
@@ -95,23 +101,25 @@ class Record(msgspec.Struct, rename="camel", kw_only=True):
             self.hosts[name] = HostRecord(min(free), vm=vm)
 
     def host_link(self, name: str) -> str:
-        """The machine's end of a container's veth pair, or a virtual machine's tap device."""
+        """Return the name of this machine's end of a container's veth pair, or of a virtual machine's tap device."""
         return f"hw{self.id}h{self.host(name).number}"
 
     def host_address(self, name: str) -> str:
         return self.address_of(self.host(name).number)
 
     def address_of(self, number: int) -> str:
-        """Give the address that the host with this number has, or would have."""
+        """Return the address that the host with this number has, or would have."""
         return str(ipaddress.ip_network(self.subnet)[_FIRST_HOST + number])
 
     def mac(self, number: int) -> str:
-        """A locally administered address that stays the same over reboots. Number 0 is the bridge's."""
+        """Return a locally administered MAC address that stays the same across reboots. Number 0 is the bridge's."""
         return bytes([2, *bytes.fromhex(self.id), number]).hex(":")
 
 
 @dataclass(frozen=True)
 class Folder:
+    """The paths in a lab's folder, and access to its record."""
+
     path: Path
 
     CONTENTS = (
@@ -147,10 +155,11 @@ class Folder:
         return self.path / "logs" / f"{name}.log"
 
     def is_vacant(self) -> bool:
-        """Missing, empty, or left by a crash before the first record was whole."""
+        """Return whether the folder is missing, is empty, or holds only an incomplete first record."""
         return not self.path.exists() or set(self.path.iterdir()) <= {draft_of(self.record_file)}
 
     def load(self) -> Record:
+        """Read the record, and raise if the folder is not a lab's or the record is damaged."""
         try:
             document = decode_json(self.record_file.read_bytes())
             found = document.get("format") if isinstance(document, dict) else None

@@ -1,4 +1,4 @@
-"""The lab's container registry: Debian's docker-registry, over TLS, with a certificate from the lab's own authority.
+"""Runs the lab's container registry: Debian's docker-registry, with a certificate from the lab's own CA.
 
 Pushing a gigabyte of images would slow every `lab up`. So the lab writes the registry's storage folder itself, with
 links to layers that were packed once for all labs. Other images can be pushed in the usual way.
@@ -27,12 +27,12 @@ _OCI = "application/vnd.oci.image"
 
 
 def address(record: Record) -> str:
-    """Give the registry's host and port, which is also the `imageRepository` of the lab's clusters."""
+    """Return the registry's host and port, which is also the `imageRepository` of the lab's clusters."""
     return f"{record.address}:{record.ports.registry}"
 
 
 def authority_file(folder: Folder) -> Path:
-    """Give the certificate of the authority that signed the registry's. The first call makes the keys."""
+    """Return the certificate of the authority that signed the registry's. The first call makes the keys."""
     home = _home(folder)
     authority = home / "ca.crt"
     if not authority.exists():
@@ -98,9 +98,9 @@ def publish_packed(folder: Folder, image: Image, packed: Sequence[Packed]) -> No
             repository, _, tag = name.partition(":")
             top = storage / "repositories" / repository
             for sha256 in (config_sha256, *(layer.sha256 for layer in packed)):
-                _refer(top / "_layers/sha256" / sha256, sha256)
-            _refer(top / "_manifests/revisions/sha256" / manifest_sha256, manifest_sha256)
-            _refer(top / "_manifests/tags" / tag / "current", manifest_sha256)
+                _write_link(top / "_layers/sha256" / sha256, sha256)
+            _write_link(top / "_manifests/revisions/sha256" / manifest_sha256, manifest_sha256)
+            _write_link(top / "_manifests/tags" / tag / "current", manifest_sha256)
 
 
 def _home(folder: Folder) -> Path:
@@ -108,6 +108,7 @@ def _home(folder: Folder) -> Path:
 
 
 def storage_folder(folder: Folder) -> Path:
+    """Return the folder in which the registry keeps its blobs and repositories."""
     return _home(folder) / "storage/docker/registry/v2"
 
 
@@ -132,7 +133,7 @@ def _json_blob(storage: Path, media_type: str, document: object) -> tuple[str, d
     return sha256, {"mediaType": media_type, "digest": f"sha256:{sha256}", "size": len(content)}
 
 
-def _refer(place: Path, sha256: str) -> None:
+def _write_link(place: Path, sha256: str) -> None:
     place.mkdir(parents=True, exist_ok=True)
     _write(place / "link", f"sha256:{sha256}".encode())
 

@@ -1,4 +1,4 @@
-"""The Debian root that all hosts of all labs share as their lower layer. Built once, and never written again."""
+"""Builds the Debian root that all container hosts of all labs share as their read-only lower layer."""
 
 import hashlib
 import os
@@ -12,7 +12,7 @@ from hostward.install.downloads import debian_packages
 from hostward.lab.processes import run
 
 CACHE = Path("/var/cache/hostward-lab")
-"""Not in the user's cache: the files belong to root, and the user could not remove them."""
+"""The cache that all labs share. It is not the user's, because the user could not remove root's files from that."""
 _MIRROR, _KEYRING = CACHE / "debian-mirror", CACHE / "debian-keyring.gpg"
 
 SUITE = "bookworm"
@@ -58,13 +58,13 @@ def is_built() -> bool:
 
 
 def debian_mirror() -> debian_packages.Mirror | None:
-    """Give the mirror that the root was built from. It serves a machine that is not Debian, such as Ubuntu."""
+    """Return the mirror that the root was built from. It serves a machine that is not Debian, such as Ubuntu."""
     if not _MIRROR.exists():
         return None
     return debian_packages.Mirror(_MIRROR.read_text(), _KEYRING)
 
 
-def _note_mirror(root: Path) -> None:
+def _save_mirror(root: Path) -> None:
     """Copy the address and the keys to where the user, who cannot enter the root, can read them."""
     address = re.search(r"^deb (?:\[.*?\] )?(\S+)", (root / "etc/apt/sources.list").read_text(), re.MULTILINE)
     if address:
@@ -73,7 +73,7 @@ def _note_mirror(root: Path) -> None:
 
 
 def build(say: Callable[[str], None]) -> None:
-    """Needs root."""
+    """Build the root unless it exists. This needs root."""
     CACHE.mkdir(mode=0o755, parents=True, exist_ok=True)
     with locked(CACHE / "build.lock"):
         if is_built():
@@ -88,8 +88,8 @@ def build(say: Callable[[str], None]) -> None:
         contained = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
         options = ["--variant=apt", "--mode=root", f"--include={','.join(PACKAGES)}", *skipped]
         run([*contained, "mmdebstrap", *options, SUITE, root], timeout=3600, what="mmdebstrap")
-        _note_mirror(root)
-        _make_anonymous(root)
+        _save_mirror(root)
+        _remove_identity(root)
         for unit in _MASKED:
             (root / "etc/systemd/system" / unit).unlink(missing_ok=True)
             (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
@@ -110,7 +110,7 @@ def _set_cloud_init_aside(root: Path) -> None:
         found.unlink(missing_ok=True)
 
 
-def _make_anonymous(root: Path) -> None:
+def _remove_identity(root: Path) -> None:
     """Take out what must differ from host to host, and what was copied from this machine."""
     for name in ("etc/machine-id", "etc/hostname", "etc/resolv.conf"):
         (root / name).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""The container runtime of lab hosts: containerd 2, runc and the CNI plugins.
+"""Provides the container runtime of lab hosts: containerd 2, runc and the CNI plugins.
 
 A host either has them from its first boot, as a layer of its disk, or is bare and gets them from Hostward's install.
 For that, the mirror serves the same programs, packed and laid out as their makers publish theirs.
@@ -25,12 +25,12 @@ _PLUGINS = ("bridge", "host-local", "loopback", "portmap", "ptp", "bandwidth")
 
 
 def release_flags(record: Record) -> list[str]:
-    """Give the flags that name the mirror's runtime to `hostward release add`."""
+    """Return the flags that name the mirror's runtime to `hostward release add`."""
     return [word for name in ("containerd", "runc", "cni-plugins") for word in (f"--{name}", record.versions[name])]
 
 
 def disk_layer(lab_binaries: Binaries) -> Path:
-    """Give a folder that replaces Debian 12's runtime when it is laid over the hosts' root. This needs root."""
+    """Return a folder that replaces Debian 12's runtime when it is laid over the hosts' root. This needs root."""
     files = {f"usr/bin/{name}": lab_binaries.unstable / "usr/bin" / name for name in _CONTAINERD}
     files |= {f"usr/lib/cni/{name}": lab_binaries.unstable / "usr/lib/cni" / name for name in _PLUGINS}
     files["usr/sbin/runc"] = lab_binaries.runc / "bin/runc"
@@ -52,7 +52,7 @@ def disk_layer(lab_binaries: Binaries) -> Path:
 
 
 def downloads(lab_binaries: Binaries) -> dict[str, Packed]:
-    """Give the file that Hostward's install downloads for each program. This needs root."""
+    """Return the file that Hostward's install downloads for each program. This needs root."""
     runc = lab_binaries.runc / "bin/runc"
 
     def copy_runc(target: BinaryIO) -> None:
@@ -66,6 +66,7 @@ def downloads(lab_binaries: Binaries) -> dict[str, Packed]:
 
 
 def publish(mirror: Path, lab_binaries: Binaries) -> None:
+    """Put the runtime's downloads and their checksums into the mirror's folder."""
     versions = lab_binaries.versions
     source = RuntimeSource(
         containerd=versions["containerd"], runc=versions["runc"], cni_plugins=versions["cni-plugins"]

@@ -1,4 +1,4 @@
-"""A small web shop for the lab's cluster, with one part that a single host would take with it."""
+"""Builds the manifest of a small web shop for the demo. Its database has one replica, on a single node."""
 
 from typing import Any
 

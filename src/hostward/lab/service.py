@@ -1,4 +1,4 @@
-"""A program of the lab that runs on the machine itself, such as the hub."""
+"""Runs the lab's long-lived programs on this machine, such as the hub, each in a cgroup of its own."""
 
 import contextlib
 import http.client
@@ -13,23 +13,28 @@ from hostward.lab.cgroups import Cgroup
 from hostward.lab.processes import Command, Daemon, wait_for
 from hostward.lab.record import Folder, Record
 
+SUPERVISOR_CGROUP = "keeper"
+"""Holds the process that starts a host. Labs that are already running have a cgroup of this name."""
+
 
 def lab_cgroup(record: Record) -> Cgroup:
     return Cgroup([Path(path) for path in record.cgroups])
 
 
 def host_cgroup(record: Record, name: str) -> Cgroup:
-    """Give a host's cgroup. It holds `keeper`, with the process that starts the host, and `boot`, with the host."""
+    """Return a host's cgroup. Below it are `SUPERVISOR_CGROUP`, and `boot` with the host's own processes."""
     return lab_cgroup(record) / f"host{record.host(name).number}"
 
 
 def tools_cgroup(record: Record) -> Cgroup:
-    """For short commands, so that `lab down` also finds those of an `up` that was killed."""
-    return lab_cgroup(record).light / "tools"
+    """Return the cgroup for short commands, so that `lab down` also finds those of an `up` that was killed."""
+    return lab_cgroup(record).tracking_only / "tools"
 
 
 @dataclass(frozen=True)
 class Service:
+    """A long-lived program of the lab, known by its name."""
+
     folder: Folder
     name: str
 
@@ -39,10 +44,13 @@ class Service:
 
     @property
     def _cgroup(self) -> Cgroup:
-        return lab_cgroup(self.folder.load()).light / self.name
+        return lab_cgroup(self.folder.load()).tracking_only / self.name
 
     def pid(self) -> int | None:
-        """The program itself: the one member whose parent is no member, and which leads the session made for it."""
+        """Return the program's process id, or None if it is not running.
+
+        The program is the member of the cgroup that leads its session, and whose parent is outside the cgroup.
+        """
         members = self._cgroup.pids()
         for pid in sorted(members):
             with contextlib.suppress(OSError):
@@ -52,7 +60,7 @@ class Service:
         return None
 
     def start(self, command: Command, cwd: Path = Path("/")) -> list[Daemon]:
-        """Start it unless it runs. Gives what was started, to be watched while it gets ready."""
+        """Start the program unless it is running. Return what was started, for `wait_for` to watch."""
         if self.pid():
             return []
         self._cgroup.create()
@@ -60,7 +68,7 @@ class Service:
 
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:
-        """Stop the program in its tracks for the block. What it has started goes on, until that fills a pipe to it."""
+        """Suspend the program for the length of a block. Its children keep running until they fill a pipe to it."""
         program = {pid} if (pid := self.pid()) else set()
         self._cgroup.signal(signal.SIGSTOP, only=program)
         try:
@@ -80,7 +88,7 @@ class Service:
 
 
 def is_http_ok(address: str, port: int, path: str, tls: ssl.SSLContext | None = None) -> bool:
-    """Whether a GET gives 200. It goes through no proxy."""
+    """Return whether a GET is answered with status 200. The request goes through no proxy."""
     connection = (
         http.client.HTTPSConnection(address, port, timeout=5, context=tls)
         if tls
@@ -96,5 +104,5 @@ def is_http_ok(address: str, port: int, path: str, tls: ssl.SSLContext | None = 
 
 
 def no_proxy_prefix(record: Record) -> list[str]:
-    """The start of a command whose traffic to the lab must not go to the user's proxy."""
+    """Return a command prefix that keeps traffic to the lab away from the user's proxy."""
     return ["env", *(f"{name}={record.address},127.0.0.1,localhost" for name in ("no_proxy", "NO_PROXY"))]

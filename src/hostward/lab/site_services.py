@@ -1,4 +1,4 @@
-"""What a site gives its hosts: a name server, trust in its registry, and a mirror of Docker Hub."""
+"""Provides what a real site gives its hosts: a name server, trust in its registry, and a mirror of Docker Hub."""
 
 import socket
 from pathlib import Path

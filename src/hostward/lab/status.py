@@ -1,4 +1,4 @@
-"""What is running of a lab."""
+"""Reports which of a lab's programs and hosts are running."""
 
 import msgspec
 
@@ -11,6 +11,8 @@ _PROGRAMS = ("hub", *cluster.PROGRAMS, "mirror", registry.SERVICE, site_services
 
 
 class HostStatus(msgspec.Struct, omit_defaults=True):
+    """One host in the output of `lab status`."""
+
     name: str
     address: str
     power: str
@@ -20,6 +22,8 @@ class HostStatus(msgspec.Struct, omit_defaults=True):
 
 
 class Status(msgspec.Struct, rename="camel"):
+    """The output of `lab status`."""
+
     dir: str
     subnet: str
     bridge: str
@@ -29,9 +33,9 @@ class Status(msgspec.Struct, rename="camel"):
     mirror: str
     registry: str
     versions: dict[str, str]
-    """Of the programs that the lab serves beside Kubernetes."""
+    """The version of each program that the lab serves beside Kubernetes."""
     programs: dict[str, bool]
-    """Whether each of them runs."""
+    """Whether each of the lab's services is running, by name."""
     hosts: list[HostStatus]
     cluster_api_stand_in: bool = msgspec.field(name="clusterAPIStandIn", default=False)
     """Whether the stand-in for Cluster API's controllers runs."""
@@ -40,7 +44,7 @@ class Status(msgspec.Struct, rename="camel"):
 
 
 def status(folder: Folder) -> Status:
-    """Needs no root."""
+    """Return a lab's status. This needs no root."""
     record = folder.load()
     hosts = []
     for name, host in record.hosts.items():

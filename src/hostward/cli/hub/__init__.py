@@ -1,4 +1,4 @@
-"""`hostward hub`."""
+"""Defines `hostward hub`, which runs a hub, and its subcommands `install` and `uninstall`."""
 
 from hostward.cli.hub import serve, service
 from hostward.cli.main import new_app

@@ -1,4 +1,4 @@
-"""The flags that `hostward hub` and `hostward hub install` share."""
+"""Defines and checks the flags that `hostward hub` and `hostward hub install` share."""
 
 import re
 from pathlib import Path
@@ -41,6 +41,7 @@ Log = Annotated[LogFormat, Option(help="The form of the log, on standard error."
 def listen_options(
     advertise: str | None, bind: str | None, ports: tuple[int | None, int | None, int | None], peer: str | None = None
 ) -> ListenOptions:
+    """Check the address flags. `ports` are the link, web and health ports."""
     if advertise and clean_host(advertise) in ("0.0.0.0", "::"):
         raise InputError("--advertise is the address that hosts dial. To listen everywhere, add --bind 0.0.0.0.")
     advertise, bind, peer = (each and clean_host(each) for each in (advertise, bind, peer))

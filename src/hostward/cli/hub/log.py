@@ -1,4 +1,7 @@
-"""The hub's log. As JSON, all that the process prints is JSON: a log collector takes both of its outputs."""
+"""Sets up the hub's log.
+
+With the JSON format everything that the process prints is JSON, because a log collector reads both of its outputs.
+"""
 
 import contextlib
 import json
@@ -19,12 +22,14 @@ log = logging.getLogger(__name__)
 
 
 class LogFormat(StrEnum):
+    """The values of `--log-format`."""
+
     TEXT = "text"
     JSON = "json"
 
 
 def announce(form: LogFormat, text: str) -> None:
-    """On standard output, for the person or script that started the hub."""
+    """Print a line on standard output, for the person or script that started the hub."""
     stamp = datetime.now(UTC).isoformat().replace("+00:00", "Z")
     print(json.dumps({"event": text, "level": "info", "timestamp": stamp}) if form is LogFormat.JSON else text)
     sys.stdout.flush()
@@ -32,6 +37,7 @@ def announce(form: LogFormat, text: str) -> None:
 
 @contextlib.contextmanager
 def logging_as(form: LogFormat) -> Iterator[None]:
+    """Set logging up. With the JSON format, an error that ends the block is also logged as JSON."""
     _set_up(form)
     try:
         yield
@@ -64,7 +70,7 @@ def _set_up(form: LogFormat) -> None:
 
 
 def _escape_fields(_logger: object, _level: str, fields: MutableMapping[str, Any]) -> dict[str, Any]:
-    """Hosts and clusters choose some of this text, and the log may go to a terminal."""
+    """Escape control characters, since hosts and clusters choose some of the text and it may reach a terminal."""
     return {name: escaped(value) if isinstance(value, str) else value for name, value in fields.items()}
 
 

@@ -1,4 +1,4 @@
-"""`hostward hub`, with no command after it."""
+"""Runs a hub in the foreground, which is what `hostward hub` does with no subcommand."""
 
 import contextlib
 import gc
@@ -86,14 +86,18 @@ def hub(
         raise InputError("--context needs --kubeconfig.")
     if ca_secret is not None and not (kubeconfig or in_cluster):
         raise InputError("--ca-secret needs --kubeconfig or --in-cluster. An embedded hub makes its own CA.")
-    for part in () if ca_secret is None else ca_secret.split("."):
-        checked_name(part, "Secret")
+    if ca_secret is not None:
+        for part in ca_secret.split("."):
+            checked_name(part, "Secret")
     if watch_filter:
         parse_labels([f"{WATCH_FILTER_LABEL}={watch_filter}"])
-    scope = Scope(namespace and checked_name(namespace, "namespace"), watch_filter.strip())
-    wishes = flags.listen_options(advertise, bind, (link_port, web_port, health_port), peer_address)
+    if namespace:
+        namespace = checked_name(namespace, "namespace")
+    scope = Scope(namespace, watch_filter.strip())
+    listen = flags.listen_options(advertise, bind, (link_port, web_port, health_port), peer_address)
     flags.check_mirror(release_mirror)
-    replica = replica and clean_host(replica)
+    if replica:
+        replica = clean_host(replica)
 
     prepare_for_grpc()
     with logging_as(log_format):
@@ -114,7 +118,7 @@ def hub(
         issuer = southbound.issuer(southbound_oidc_issuer, southbound_oidc_audience, southbound_oidc_ca)
         listener = southbound.listener(southbound_port, southbound_cert, southbound_key, issuer, southbound_grace)
         cache = fetched.cache if fetched else paths.cache_dir()
-        options = HubOptions(store, wishes, cache, replica, scope, listener, DESCRIPTIONS, release_mirror)
+        options = HubOptions(store, listen, cache, replica, scope, listener, DESCRIPTIONS, release_mirror)
         _serve(options, ca_secret, log_format)
 
 
@@ -136,7 +140,7 @@ def _serve(options: "HubOptions", ca_secret: str | None, form: LogFormat) -> Non
         if address.host == LOOPBACK:
             lines.append("No other machine can reach that. To enrol real hosts, restart it with: --advertise ADDRESS")
         if isinstance(store, Embedded):
-            stack.enter_context(_findable(store.data_dir))
+            stack.enter_context(_linked_as_last_hub(store.data_dir))
             lines.append(f"For kubectl: export KUBECONFIG={store.data_dir / 'kubeconfig'}")
         for line in (*lines, "Next, in another terminal: hostward token create"):
             announce(form, line)
@@ -152,8 +156,8 @@ def _serve(options: "HubOptions", ca_secret: str | None, form: LogFormat) -> Non
 
 
 @contextlib.contextmanager
-def _findable(data_dir: Path) -> Iterator[None]:
-    """Let this user's commands find the hub. A home that cannot be written to is no reason to stop."""
+def _linked_as_last_hub(data_dir: Path) -> Iterator[None]:
+    """Leave a link by which this user's commands find the hub. A read-only home folder is ignored."""
     link = paths.last_hub_link()
     with contextlib.suppress(OSError):
         link.parent.mkdir(parents=True, exist_ok=True)

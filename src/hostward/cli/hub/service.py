@@ -1,4 +1,4 @@
-"""`hostward hub install` and `hostward hub uninstall`."""
+"""Defines `hostward hub install` and `hostward hub uninstall`, which manage the hub's systemd service."""
 
 import os
 from pathlib import Path
@@ -48,7 +48,7 @@ def install(
     from hostward.install.store import etcd_versions
 
     wait = parse_duration(timeout).total_seconds()
-    wishes = flags.listen_options(advertise, bind, (link_port, web_port, health_port))
+    listen = flags.listen_options(advertise, bind, (link_port, web_port, health_port))
     flags.check_mirror(release_mirror)
     issuer = southbound.issuer(southbound_oidc_issuer, southbound_oidc_audience, southbound_oidc_ca)
     southbound.listener(southbound_port, southbound_cert, southbound_key, issuer, southbound_grace)
@@ -61,9 +61,9 @@ def install(
     data_dir = (data_dir or installer.installed_data_dir() or unit.DATA_DIR).resolve()
     paths = {"bin-dir": bin_dir, "offline": offline, "southbound-oidc-ca": southbound_oidc_ca}
     paths |= {"southbound-cert": southbound_cert, "southbound-key": southbound_key}
-    reads = {name: path.absolute() for name, path in paths.items() if path}
-    given: dict[str, object] = {"data-dir": data_dir, "advertise": wishes.advertise, "bind": wishes.bind}
-    given |= {"link-port": link_port, "web-port": web_port, "health-port": health_port, **reads}
+    needed_files = {name: path.absolute() for name, path in paths.items() if path}
+    given: dict[str, object] = {"data-dir": data_dir, "advertise": listen.advertise, "bind": listen.bind}
+    given |= {"link-port": link_port, "web-port": web_port, "health-port": health_port, **needed_files}
     given |= {"release-mirror": release_mirror, "log-format": log_format, "southbound-port": southbound_port}
     given |= {"southbound-oidc-issuer": southbound_oidc_issuer, "southbound-oidc-audience": southbound_oidc_audience}
     given |= {"southbound-grace": southbound_grace}
@@ -74,15 +74,16 @@ def install(
         print(f"# Would write {unit.UNIT_FILE}, and start it as the user {user}.\n{text}", end="")
     installer.require_machine()
     if dry_run:
-        installer.check_install(user, data_dir, [*reads.values()])
+        installer.check_install(user, data_dir, [*needed_files.values()])
         return
     if not no_wait:
         print(f"Starting {unit.UNIT}, as the user {user}, on {data_dir}.", flush=True)
     environment = environment_text(os.environ)
     if store_mirror:
         environment += f'{programs.MIRROR_VARIABLE}="{store_mirror}"\n'
-    installer.install(text, user, data_dir, environment, [*reads.values()], None if no_wait else wait)
-    print(status := f"{unit.UNIT} is starting." if no_wait else installer.status())
+    installer.install(text, user, data_dir, environment, [*needed_files.values()], None if no_wait else wait)
+    status = f"{unit.UNIT} is starting." if no_wait else installer.status()
+    print(status)
     if f" {LOOPBACK}:" in status:
         print("No other machine can reach that. To enrol real hosts, run this again with: --advertise ADDRESS")
     print(f"Its log: {installer.LOG}\nNext, as root: hostward token create")

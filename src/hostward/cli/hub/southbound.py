@@ -1,4 +1,4 @@
-"""The southbound flags of `hostward hub`. The hub's own modules are slow to load, so they are imported when used."""
+"""Defines and checks the southbound flags of `hostward hub`. Slow imports happen only when needed."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -27,6 +27,7 @@ Grace = Annotated[str | None, _option("The silence after which a host is offline
 
 
 def issuer(url: str | None, audience: str | None, ca: Path | None) -> "Issuer | None":
+    """Build the OIDC issuer that the flags name, or return None if they name none."""
     from hostward.hub.features.southbound.certificate import read_pem
     from hostward.hub.features.southbound.oidc import Issuer
     from hostward.kube.tls import tls_context
@@ -44,6 +45,7 @@ def issuer(url: str | None, audience: str | None, ca: Path | None) -> "Issuer | 
 def listener(
     port: int | None, certificate: Path | None, key: Path | None, issuer: "Issuer | None", grace: str | None
 ) -> "SouthboundOptions | None":
+    """Build the southbound service's options, or return None if no flag turns the service on."""
     from hostward.hub.features.southbound.certificate import Certificate
     from hostward.hub.features.southbound.server import SouthboundOptions
     from hostward.hub.gateway.heartbeats import GRACE

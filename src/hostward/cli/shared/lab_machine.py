@@ -1,4 +1,4 @@
-"""Getting this machine ready for a lab, and becoming root on it."""
+"""Prepares this machine for a lab, and becomes root through sudo."""
 
 import os
 import shlex
@@ -15,8 +15,8 @@ from hostward.cli.paths import cache_dir
 if TYPE_CHECKING:
     from hostward.lab.record import Folder
 
-_SECOND_RUN = "HOSTWARD_SUDO"
-"""Set in the run under sudo, which leaves the user's cache to the run that started it."""
+_UNDER_SUDO = "HOSTWARD_SUDO"
+"""Set in the process that sudo starts. That process leaves the user's cache to the one that started it."""
 _KEPT_BY_SUDO = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "HOSTWARD_DEBUG")
 
 
@@ -25,6 +25,7 @@ def say(text: str) -> None:
 
 
 def example_commands(folder: "Folder", host: str = "host-1") -> str:
+    """Return commands with which a user can explore a running lab."""
     path, hub, lab = (shlex.quote(str(each)) for each in (folder.path, folder.kubeconfig, folder.cluster_kubeconfig))
     programs = shlex.quote(f"{folder.kubectl.parent}:{Path(sys.executable).parent}")
     return (
@@ -38,7 +39,7 @@ def example_commands(folder: "Folder", host: str = "host-1") -> str:
 
 
 def pending_root_setup(*, vms: bool = False) -> str:
-    """What must still be done to this machine, or nothing."""
+    """Describe what root still has to install or build for a lab, or return an empty string."""
     from hostward.lab import prerequisites, rootfs
     from hostward.lab.vm import base_image
 
@@ -46,7 +47,8 @@ def pending_root_setup(*, vms: bool = False) -> str:
         prerequisites.check_vms_possible()
     packages = prerequisites.missing_packages(vms=vms)
     wanted = [f"install the Debian packages {', '.join(packages)}"] if packages else []
-    wanted += [] if rootfs.is_built() else [f"build a Debian root for the hosts in {rootfs.CACHE} (400 MB)"]
+    if not rootfs.is_built():
+        wanted.append(f"build a Debian root for the hosts in {rootfs.CACHE} (400 MB)")
     if vms and not base_image.is_built():
         wanted.append(f"build a Debian image for virtual machines in {rootfs.CACHE} ({base_image.SIZE})")
     return " and ".join(wanted)
@@ -77,7 +79,7 @@ def check_can_become_root() -> None:
 
 
 def prepare_machine(*, yes: bool, vms: bool = False) -> None:
-    """Do what is missing. The user's cache is filled as the user, and only the rest as root."""
+    """Install and download what a lab lacks. The user's cache is filled as the user, and the rest as root."""
     import asyncio
 
     from hostward.install import programs
@@ -88,7 +90,7 @@ def prepare_machine(*, yes: bool, vms: bool = False) -> None:
     if wanted := pending_root_setup(vms=vms):
         prepare = ["lab", "prepare", *(["--vms"] if vms else [])]
         if os.geteuid() == 0:
-            _settle_as_root()
+            _set_root_environment()
             require_lab_support()
             print(f"The lab will {wanted}.", file=sys.stderr)
             confirm("Go on?", yes)
@@ -101,36 +103,36 @@ def prepare_machine(*, yes: bool, vms: bool = False) -> None:
             raise HostwardError(
                 f"The lab's packages were not installed. Run `hostward {' '.join(prepare)}` to try again."
             )
-    if os.geteuid() != 0 or _SECOND_RUN not in os.environ:
+    if os.geteuid() != 0 or _UNDER_SUDO not in os.environ:
         binaries.fetch(cache_dir())
         asyncio.run(programs.control_plane(cache_dir()))
         asyncio.run(agent_bundle(cache_dir(), images.architecture()))
 
 
 def invoker() -> tuple[int, int]:
-    """The user and group who asked, also from behind sudo."""
+    """Return the user and group who ran the command, also through sudo."""
     if os.geteuid() == 0 and {"SUDO_UID", "SUDO_GID"} <= os.environ.keys():
         return int(os.environ["SUDO_UID"]), int(os.environ["SUDO_GID"])
     return os.geteuid(), os.getegid()
 
 
 def with_sudo(words: list[str], why: str | None = None) -> list[str]:
-    """The command line that runs `hostward WORDS` as root, on this user's cache."""
+    """Return the command line that runs `hostward WORDS` as root, with this user's cache."""
     check_can_become_root()
     if why:
         print(f"Using sudo {why}.", file=sys.stderr, flush=True)
     kept = [f"--preserve-env={name}" for name in _KEPT_BY_SUDO if name in os.environ]
     # With no bytecode, root leaves no files of its own in the user's environment.
-    settings = [f"XDG_CACHE_HOME={cache_dir().absolute().parent}", "PYTHONDONTWRITEBYTECODE=1", f"{_SECOND_RUN}=1"]
+    settings = [f"XDG_CACHE_HOME={cache_dir().absolute().parent}", "PYTHONDONTWRITEBYTECODE=1", f"{_UNDER_SUDO}=1"]
     return ["sudo", *kept, "--", "env", *settings, sys.executable, "-m", "hostward", *words]
 
 
 def become_root(*, announced: bool = False) -> None:
-    """Return as root, or start this same command again under sudo."""
+    """Return if this process is root. Otherwise replace it with the same command under sudo."""
     if os.geteuid() != 0:
         tell = sys.stderr.isatty() and not announced
         _exec(with_sudo(sys.argv[1:], "for the lab's namespaces and cgroups" if tell else None))
-    _settle_as_root()
+    _set_root_environment()
 
 
 def _exec(command: list[str]) -> NoReturn:
@@ -138,7 +140,7 @@ def _exec(command: list[str]) -> NoReturn:
     os.execvp(command[0], command)
 
 
-def _settle_as_root() -> None:
+def _set_root_environment() -> None:
     from hostward.lab.prerequisites import SYSTEM_PATH
 
     os.umask(0o022)  # sudo passes on a stricter one, and `lab status` must be able to read the lab's cgroups
@@ -146,6 +148,7 @@ def _settle_as_root() -> None:
 
 
 def require_lab_support() -> None:
+    """Raise if the kernel does not let root run lab hosts."""
     from hostward.lab import prerequisites
 
     if reason := prerequisites.obstacle():

@@ -1,6 +1,6 @@
-"""`hostward hub --ca-secret`: the hub's CA from a Secret that someone else keeps.
+"""Copies the hub's CA from a Secret that someone else manages, for `hostward hub --ca-secret`.
 
-It is copied once. Agents know the hub by that very certificate, and cert-manager replaces the one in its Secret.
+The CA is copied only once. Agents trust that exact certificate, and cert-manager replaces the one in its Secret.
 """
 
 import contextlib
@@ -25,22 +25,23 @@ _SHORT_LIFE = timedelta(days=5 * 365)
 
 
 async def import_authority(access: Access, name: str) -> None:
+    """Copy the CA from the named Secret unless the hub has it already, and warn if it expires within five years."""
     async with Client(access) as client:
-        authority = await _taken(client, name)
+        authority = await _copy_once(client, name)
     if (end := certs.expiry(authority)) < now() + _SHORT_LIFE:
         log.warning("The hub's CA ends on %s. From then on no agent connects, until its host enrols again.", end.date())
 
 
-async def _taken(client: Client, name: str) -> certs.KeyPair:
+async def _copy_once(client: Client, name: str) -> certs.KeyPair:
     published = await read_address(client)  # first, or another replica could make it and the CA between the reads
     has_agents = await has_enrolled_agents(client)
     own = await client.get(Secret, CA_SECRET, SYSTEM_NAMESPACE)
     given = await client.get(Secret, name, SYSTEM_NAMESPACE)
     if own and own.metadata.annotations.get(COPIED_FROM) == name:
-        kept = _pair(own)
-        if given is None or kept.certificate.strip() not in given.data.get("tls.crt", b""):
+        copied = _pair(own)
+        if given is None or copied.certificate.strip() not in given.data.get("tls.crt", b""):
             log.info("The Secret %s has changed. The hub keeps its copy, %s, which its hosts trust.", name, CA_SECRET)
-        return kept
+        return copied
     if given is None:
         raise HostwardError(f"There is no Secret {SYSTEM_NAMESPACE}/{name} for the hub's CA. Make it, and start again.")
     try:
@@ -49,7 +50,11 @@ async def _taken(client: Client, name: str) -> certs.KeyPair:
         raise InputError(f"The Secret {given.key} cannot be the hub's CA: {error}.") from None
     if has_agents and not (own or published):  # whoever keeps the given Secret may have made it anew
         await stored_authority(client)
-    trusted = _pair(own).certificate if own else published.ca.encode() if published else pair.certificate
+    trusted = pair.certificate
+    if own:
+        trusted = _pair(own).certificate
+    elif published:
+        trusted = published.ca.encode()
     if trusted.split() != pair.certificate.split():
         raise InputError(
             f"This hub has another CA than the one in {given.key}, and enrolled hosts trust no other. Leave out "

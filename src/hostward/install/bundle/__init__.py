@@ -1,4 +1,4 @@
-"""What a host downloads from the hub: the install script, and the agent with a Python of its own."""
+"""Builds what a host downloads from the hub: the install script, and the agent with a Python of its own."""
 
 from hostward.install.bundle.build import Bundle, agent_build, agent_bundle
 from hostward.install.bundle.contents import ARCHITECTURES, install_script

@@ -1,6 +1,6 @@
-"""Building the agent's bundle once, and keeping it in the cache.
+"""Builds the agent's bundle once, and keeps it in the cache.
 
-It has two layers: the runtime, which takes a while and seldom changes, and Hostward's own code.
+The bundle has two layers: the Python runtime, which is slow to build and seldom changes, and Hostward's own code.
 """
 
 import asyncio
@@ -30,15 +30,17 @@ log = logging.getLogger(__name__)
 
 _HERE = Path(__file__).parent
 _HOME_ON_HOST = "/opt/hostward/current"
-"""Written into the programs in place of the cache's path. OpenSSL loads its configuration from there, as root."""
+"""The prefix that is written into the programs. OpenSSL loads its configuration from there, as root."""
 
-_KEPT = 3
-_KEPT_SECONDS = 3600
-"""Another hub that shares the cache may be serving an older bundle, so one that was asked for lately is spared."""
+_BUNDLES_KEPT = 3
+_KEEP_RECENT_SECONDS = 3600
+"""A bundle that was requested this recently is kept, since another hub on the same cache may be serving it."""
 
 
 @dataclass(frozen=True)
 class Bundle:
+    """A finished bundle in the cache. `build` is the id that its agent reports."""
+
     path: Path
     sha256: str
     build: str = ""
@@ -54,7 +56,7 @@ class _Plan:
 
 
 def agent_build() -> str:
-    """Names the agent that this code makes, on any architecture, without building it."""
+    """Return the build id of the agent that this code makes, on any architecture, without building it."""
     return _build_of(_plan(Path(), "").bundle)
 
 
@@ -79,13 +81,13 @@ async def agent_bundle(cache: Path, architecture: str) -> Bundle:
 def _plan(folder: Path, architecture: str) -> _Plan:
     pins, own_files = contents.wheel_pins(), contents.own_files()
     recipe = [path.read_bytes() for path in sorted(_HERE.glob("*.py"))]
-    runtime = _key([recipe, pins])
-    bundle = _key([runtime, sorted(own_files.items())])
+    runtime = _short_hash([recipe, pins])
+    bundle = _short_hash([runtime, sorted(own_files.items())])
     own_files = {**own_files, builds.FILE: bundle.encode()}
     return _Plan(architecture, pins, own_files, folder / f"runtime-{runtime}.gz", folder / f"agent-{bundle}.tar.gz")
 
 
-def _key(value: object) -> str:
+def _short_hash(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
@@ -119,10 +121,12 @@ async def _build(cache: Path, plan: _Plan) -> Bundle:
             prefix = await fetch(cache, *contents.PACKAGES, platform=platform, destined_for=_HOME_ON_HOST)
             await _install_wheels(tools, plan, scratch)
             files = await asyncio.to_thread(contents.runtime_files, prefix, scratch / "wheels")
-            await asyncio.to_thread(_join, [await _pack(tools, files, scratch, "first")], plan.runtime)
+            await asyncio.to_thread(_concatenate, [await _pack(tools, files, scratch, "first")], plan.runtime)
         os.utime(plan.runtime)
         files = await asyncio.to_thread(_write_out, plan.own_files, scratch)
-        digest = await asyncio.to_thread(_join, [plan.runtime, await _pack(tools, files, scratch, "last")], plan.bundle)
+        digest = await asyncio.to_thread(
+            _concatenate, [plan.runtime, await _pack(tools, files, scratch, "last")], plan.bundle
+        )
         await asyncio.to_thread(write_atomic, _digest_file(plan.bundle), digest, 0o644)
     finally:
         await asyncio.to_thread(_prune, folder)
@@ -145,7 +149,7 @@ async def _install_wheels(tools: Path, plan: _Plan, scratch: Path) -> None:
 
 
 def _write_out(files: Mapping[str, bytes], scratch: Path) -> dict[str, Path]:
-    """Pack the very bytes that were hashed, even if the sources have changed since."""
+    """Write out the bytes that were hashed, so that they are packed even if the sources have changed since."""
     paths = {name: scratch / "own" / name for name in files}
     for name, path in paths.items():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -161,7 +165,7 @@ async def _pack(tools: Path, files: Mapping[str, Path], scratch: Path, position:
     return layer
 
 
-def _join(layers: list[Path], target: Path) -> str:
+def _concatenate(layers: list[Path], target: Path) -> str:
     digest = hashlib.sha256()
     with replacing(target, 0o644) as output:
         for layer in layers:
@@ -198,7 +202,7 @@ def _prune(folder: Path) -> None:
     for draft in folder.glob(".*"):
         draft.unlink(missing_ok=True)
     for pattern in ("agent-*.tar.gz", "runtime-*.gz"):
-        for path in sorted(folder.glob(pattern), key=os.path.getmtime)[:-_KEPT]:
-            if time.time() - path.stat().st_mtime > _KEPT_SECONDS:
+        for path in sorted(folder.glob(pattern), key=os.path.getmtime)[:-_BUNDLES_KEPT]:
+            if time.time() - path.stat().st_mtime > _KEEP_RECENT_SECONDS:
                 _digest_file(path).unlink(missing_ok=True)
                 path.unlink()

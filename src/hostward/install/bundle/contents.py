@@ -1,4 +1,4 @@
-"""What goes into the agent's bundle, and under which name."""
+"""Lists the files of the agent's bundle, by their names in the archive."""
 
 import contextlib
 import fnmatch
@@ -9,7 +9,7 @@ from pathlib import Path
 import hostward
 
 ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
-"""Kubernetes' name for each, and the kernel's."""
+"""Maps Kubernetes' name for each architecture to the kernel's."""
 
 PACKAGES = ("python==3.12.13", "libstdcxx==15.2.0")
 PYTHON = "bin/python3.12"
@@ -18,7 +18,7 @@ SITE_PACKAGES = f"{STANDARD_LIBRARY}/site-packages"
 
 _HERE = Path(__file__).parent
 _OWN_PACKAGES = ("base", "wire", "link", "agent", "enforcer")
-_HUBS_ALONE = ("southbound*",)
+_HUB_ONLY_FILES = ("southbound*",)
 _WHEELS = ("grpcio", "protobuf", "cryptography", "msgspec")
 _NEEDED_BY_WHEELS = ("cffi", "pycparser", "typing-extensions")
 _LIBRARIES = ("bz2", "crypto", "expat", "ffi", "gcc_s", "lzma", "ssl", "stdc++", "uuid", "z")
@@ -30,12 +30,12 @@ _UNUSED_EXTENSIONS = ("_crypt.*", "_curses*", "_sqlite3.*", "*_test*", "_tkinter
 
 
 def install_script() -> str:
-    """The POSIX shell script that the pasted line downloads and runs."""
+    """Return the POSIX shell script that the pasted enrolment line downloads and runs."""
     return (_HERE / "install.sh").read_text()
 
 
 def wheel_pins() -> list[str]:
-    """The versions that the hub itself runs, so that both ends of the link agree."""
+    """Pin the agent's libraries to the versions that the hub runs, so that both ends of the link agree."""
     pins = [f"{name}=={metadata.version(name)}" for name in _WHEELS]
     for name in _NEEDED_BY_WHEELS:
         with contextlib.suppress(metadata.PackageNotFoundError):
@@ -44,10 +44,10 @@ def wheel_pins() -> list[str]:
 
 
 def own_files() -> dict[str, bytes]:
-    """Hostward's part of the bundle."""
+    """Return Hostward's own files in the bundle."""
     root = Path(hostward.__file__).parent
     sources = [root / "__init__.py", *(path for package in _OWN_PACKAGES for path in _files(root / package))]
-    sources = [path for path in sources if not _matches(path.name, _HUBS_ALONE)]
+    sources = [path for path in sources if not _matches(path.name, _HUB_ONLY_FILES)]
     files = {f"{SITE_PACKAGES}/hostward/{path.relative_to(root)}": path.read_bytes() for path in sources}
     files["bin/hostward"] = (_HERE / "launcher.sh").read_bytes()
     files["libexec/hostward"] = b"from hostward.agent.main import main\n\nraise SystemExit(main())\n"
@@ -55,15 +55,14 @@ def own_files() -> dict[str, bytes]:
 
 
 def runtime_files(prefix: Path, wheels: Path) -> dict[str, Path]:
-    """The rest of the bundle: what the agent needs of a conda prefix, and of a folder that pip filled."""
+    """Return the rest of the bundle: what the agent needs from a conda prefix and from pip's target folder."""
     chosen = [prefix / PYTHON]
     for library in _LIBRARIES:
         chosen += [path for path in prefix.glob(f"lib/lib{library}.so.*") if path.suffix != ".py"]
     for path in _files(prefix / STANDARD_LIBRARY):
         top = path.relative_to(prefix / STANDARD_LIBRARY).parts[0]
-        if not _matches(top, _UNUSED_FOLDERS) and not (
-            top == "lib-dynload" and _matches(path.name, _UNUSED_EXTENSIONS)
-        ):
+        is_unused_extension = top == "lib-dynload" and _matches(path.name, _UNUSED_EXTENSIONS)
+        if not _matches(top, _UNUSED_FOLDERS) and not is_unused_extension:
             chosen.append(path)
     files = {str(path.relative_to(prefix)): path for path in chosen}
     for path in _files(wheels):

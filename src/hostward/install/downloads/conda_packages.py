@@ -1,4 +1,4 @@
-"""Packages from conda-forge, fetched once into the user's cache. Each is checked against the channel's sha256."""
+"""Fetches packages from conda-forge into the user's cache, once. Each is checked against the channel's sha256."""
 
 import hashlib
 import re
@@ -10,7 +10,7 @@ from hostward.base.text import shortened
 from hostward.install.downloads import download_cache
 
 OLDEST_GLIBC = "2.28"
-"""Packages are chosen to run on this, whatever the machine has: some are passed on to hosts."""
+"""Packages must run on this glibc, whatever this machine has, because some are passed on to hosts."""
 PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 """Conda's name for each architecture."""
 
@@ -66,7 +66,7 @@ async def _install(
                 client=client,
                 alternative_target_prefix=destined_for,
                 show_progress=False,
-                reporter=_Downloads(sum(record.size or 0 for record in records), show),  # type: ignore[arg-type]
+                reporter=_ProgressReporter(sum(record.size or 0 for record in records), show),  # type: ignore[arg-type]
             )
         except SolverError as error:
             raise HostwardError(
@@ -79,8 +79,8 @@ async def _install(
             ) from error
 
 
-class _Downloads:
-    """Adds up rattler's reports on each download."""
+class _ProgressReporter:
+    """Adds up the progress that rattler reports for each download. rattler calls these methods by name."""
 
     def __init__(self, total: int, show: Callable[[int, int], None]) -> None:
         self._total = total

@@ -1,4 +1,4 @@
-"""Debian's packages, unpacked into the user's cache without root and without installing them.
+"""Unpacks Debian packages into the user's cache, without root and without installing them.
 
 They come from the Debian mirror that the machine's own package sources name, through the machine's own apt, so its
 proxy and credentials apply. apt checks the suite's signature against Debian's keyring, and each package against the
@@ -44,6 +44,8 @@ Acquire::Retries "3";
 
 @dataclass(frozen=True)
 class Unpacked:
+    """A set of packages in the cache."""
+
     root: Path
     """The packages' files lie below this as they would below `/`."""
     versions: Mapping[str, str]
@@ -52,6 +54,8 @@ class Unpacked:
 
 @dataclass(frozen=True)
 class Mirror:
+    """A Debian mirror, and the keyring that its signatures are checked against."""
+
     address: str
     keyring: Path
 
@@ -170,7 +174,7 @@ async def _unpack(packages: Sequence[Path], root: Path) -> dict[str, str]:
 
 
 async def _run(*command: str, cwd: Path | None = None) -> str:
-    """Run a program and give its output. If it fails, raise what it said, without any password."""
+    """Run a program and return its output. If it fails, raise its error message with any password removed."""
     process = await asyncio.create_subprocess_exec(
         *command,
         cwd=cwd,
@@ -187,6 +191,6 @@ async def _run(*command: str, cwd: Path | None = None) -> str:
         await process.wait()
         raise
     if process.returncode:
-        said = " ".join(_CREDENTIALS.sub("", errors.decode(errors="replace")).split())
-        raise HostwardError(f"{command[0]} said: {shortened(said.rstrip('.'), 400)}")
+        message = " ".join(_CREDENTIALS.sub("", errors.decode(errors="replace")).split())
+        raise HostwardError(f"{command[0]} said: {shortened(message.rstrip('.'), 400)}")
     return output.decode()

@@ -1,4 +1,4 @@
-"""What all downloads into the user's cache share: a lock, an entry that is whole or absent, and a progress bar."""
+"""Fills entries of the user's cache atomically, under a lock, and shows the progress of downloads."""
 
 import asyncio
 import contextlib
@@ -41,7 +41,7 @@ def is_complete(entry: Path) -> bool:
 
 
 def note_of(entry: Path) -> str:
-    """Read what `fill_once` was told about a complete entry."""
+    """Return the note that `fill_once` stored with a complete entry."""
     return (entry / _COMPLETE).read_text()
 
 
@@ -104,7 +104,10 @@ def announce(line: str) -> None:
 
 @contextlib.contextmanager
 def progress(what: str, source: str) -> Iterator[Callable[[int, int], None]]:
-    """Show a download: as a bar in a terminal, else as one line. Call the result with the bytes done and in all."""
+    """Show a download's progress: as a bar in a terminal, and otherwise as one line.
+
+    The block gets a function to call with the bytes received and the total.
+    """
     title = f"Fetching {what}"
     if not sys.stderr.isatty():
         announce(f"{title} from {source}; this happens once.")

@@ -1,7 +1,7 @@
-"""The store's programs as etcd and Kubernetes publish them: static, and for amd64 and arm64.
+"""Downloads the store's programs as etcd and Kubernetes publish them: statically linked, for amd64 and arm64.
 
-Each file is checked against the sha256 that is published beside it. A mirror has the layout of `release add
---from-url`: it stands for both of the makers' sites.
+Each file is checked against the sha256 that is published beside it. A mirror replaces both upstream sites, and has the
+layout of `release add --from-url`.
 """
 
 import asyncio
@@ -18,23 +18,23 @@ from hostward.install.downloads import download_cache, verified_download
 
 _GITHUB = "https://github.com"
 _KUBERNETES = "https://dl.k8s.io/release"
-_LONGEST_LIST = 2**16
+_MAX_CHECKSUM_FILE_BYTES = 2**16
 
 
 def etcd_urls(version: str, architecture: str, mirror: str | None = None) -> tuple[str, str]:
-    """Give the address of etcd's archive, and of the file that has its checksum."""
+    """Return the address of etcd's archive, and of the file that has its checksum."""
     folder = f"{mirror or _GITHUB}/etcd-io/etcd/releases/download/v{version}"
     return f"{folder}/etcd-v{version}-linux-{architecture}.tar.gz", f"{folder}/SHA256SUMS"
 
 
 def kubernetes_urls(program: str, version: str, architecture: str, mirror: str | None = None) -> tuple[str, str]:
-    """Give the address of one of Kubernetes' programs, and of the file that has its checksum."""
+    """Return the address of one of Kubernetes' programs, and of the file that has its checksum."""
     url = f"{mirror or _KUBERNETES}/v{version}/bin/linux/{architecture}/{program}"
     return url, f"{url}.sha256"
 
 
 async def etcd(cache: Path, version: str, architecture: str, mirror: str | None) -> Path:
-    """Fetch etcd unless the cache has it, and give its path."""
+    """Fetch etcd unless the cache has it, and return its path."""
     entry = _entry(cache, "etcd", version, architecture)
     url, checksum_url = etcd_urls(version, architecture, mirror)
 
@@ -53,7 +53,7 @@ async def etcd(cache: Path, version: str, architecture: str, mirror: str | None)
 
 
 async def kubernetes(cache: Path, program: str, version: str, architecture: str, mirror: str | None) -> Path:
-    """Fetch one of Kubernetes' programs unless the cache has it, and give its path."""
+    """Fetch one of Kubernetes' programs unless the cache has it, and return its path."""
     entry = _entry(cache, program, version, architecture)
     url, checksum_url = kubernetes_urls(program, version, architecture, mirror)
 
@@ -95,7 +95,7 @@ async def _read_start(session: aiohttp.ClientSession, url: str) -> bytes:
     try:
         async with session.get(url) as response:
             verified_download.check_status(url, response)
-            return await response.content.readexactly(_LONGEST_LIST)
+            return await response.content.readexactly(_MAX_CHECKSUM_FILE_BYTES)
     except asyncio.IncompleteReadError as whole:
         return whole.partial
     except (aiohttp.ClientError, TimeoutError) as error:

@@ -1,4 +1,4 @@
-"""Finding a release's files and their checksums, in the layout in which its makers publish them."""
+"""Finds the files of a Kubernetes release and their checksums, in the layout in which upstream publishes them."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,7 @@ _INSTALLERS = {
 }
 _GITHUB = "https://github.com"
 _ARCHITECTURES = ("amd64", "arm64")
-_LARGEST = 2**20
+_MAX_FILE_BYTES = 2**20
 _RUNTIME_URL = r"(?P<base>.+)/[^/]+/[^/]+/releases/download/v(?P<version>[^/]+)/[^/]+"
 
 
@@ -49,6 +49,7 @@ def _clean_base(base: str) -> str:
 
 
 def folder_url(base: str, version: str) -> str:
+    """Return the URL of a version's folder. `base` may already end in that version."""
     base = _clean_base(base)
     return f"{base.removesuffix('/' + version).removesuffix('/' + quote(version))}/{quote(version)}"
 
@@ -64,8 +65,10 @@ def installer_url(base: str, version: str) -> str:
 
 @dataclass(frozen=True)
 class RuntimeSource:
+    """Where to find a container runtime, and the versions of its three programs."""
+
     base: str | None = None
-    """What stands for GitHub. Left out: the mirror of Kubernetes, if there is one."""
+    """The mirror that replaces GitHub. If it is None, the mirror of Kubernetes is used, if there is one."""
     containerd: str = "2.3.5"
     runc: str = "1.4.3"
     cni_plugins: str = "1.9.1"
@@ -79,7 +82,7 @@ class RuntimeMissing(InputError):
     """A source lacks a file of the container runtime that it was expected to have."""
 
 
-class _Refused(HostwardError):
+class _Forbidden(HostwardError):
     """A server answered 403. An object store says that of a missing file, and GitHub of too many requests."""
 
 
@@ -91,7 +94,9 @@ async def find_release(
     base = OFFICIAL[distribution] if mirror is None else mirror
     artifacts = await find_artifacts(distribution, base, version, images)
     if distribution == "kubeadm":
-        runtime, architectures = RuntimeSource() if runtime is None else runtime, {each.arch for each in artifacts}
+        architectures = {each.arch for each in artifacts}
+        if runtime is None:
+            runtime = RuntimeSource()
         if isinstance(runtime, RuntimeSource):
             beside = _GITHUB if base == OFFICIAL[distribution] else folder_url(base, version).rpartition("/")[0]
             runtime = await find_runtime(runtime, beside, architectures)
@@ -115,18 +120,19 @@ async def stable_version(base: str, architecture: str) -> str | None:
 
 
 def name_of(version: str) -> str:
+    """Return the name of the KubernetesRelease for a version."""
     return version.replace("+", "-")
 
 
 def base_of(release: KubernetesRelease) -> str:
-    """The source that it came from, if it is in the makers' layout."""
+    """Return the base URL that a release came from, or an empty string if it is not in the upstream layout."""
     version = clean_version(release.spec.version)
     base, found, _ = release.spec.artifacts[0].url.rpartition(f"/{quote(version)}/")
     return base if found else ""
 
 
 def runtime_urls(source: RuntimeSource, base: str, architecture: str) -> dict[str, list[tuple[str, str]]]:
-    """For each program the files that would do, best first, each with the file that has its checksum."""
+    """List the candidate URLs of each runtime program, best first, each with the URL of its checksum."""
 
     def folder(project: str, version: str) -> str:
         return f"{base}/{project}/releases/download/v{version}"
@@ -144,11 +150,12 @@ def runtime_urls(source: RuntimeSource, base: str, architecture: str) -> dict[st
 
 
 def runtime_of(release: KubernetesRelease) -> list[Artifact]:
+    """Return the artifacts of a release that belong to the container runtime."""
     return [each for each in release.spec.artifacts if each.name in RUNTIME_PROGRAMS]
 
 
 def runtime_source_of(artifacts: Sequence[Artifact]) -> RuntimeSource | None:
-    """Work out a runtime's source and versions from its files' addresses, if those are in the makers' layout."""
+    """Work out a runtime's source and versions from its files' addresses, if those are in the upstream layout."""
     places = {each.name: re.fullmatch(_RUNTIME_URL, each.url) for each in artifacts}
     containerd, runc, plugins = (places.get(name) for name in ("containerd", "runc", "cni-plugins"))
     if not (containerd and runc and plugins):
@@ -164,7 +171,7 @@ async def find_runtime(source: RuntimeSource, otherwise: str, architectures: set
     """
     base = _clean_base(source.base or otherwise)
     found: list[Artifact] = []
-    lacking: list[str] = []
+    missing: list[str] = []
     refused: list[str] = []
     answered: list[str] = []
 
@@ -173,22 +180,22 @@ async def find_runtime(source: RuntimeSource, otherwise: str, architectures: set
         for url, list_url in choices:
             try:
                 listing = await _read(session, list_url)
-            except _Refused:
+            except _Forbidden:
                 refusals.append(list_url)
                 continue
             if checksum := _checksums(listing or b"").get(url.rpartition("/")[2]):
                 answered.append(list_url)
                 return Artifact(name=name, arch=architecture, url=url, sha256=checksum)
-        lacking.append(choices[-1][1])
+        missing.append(choices[-1][1])
         refused.extend(refusals)
         return None
 
     async with _session() as session:
         for architecture in sorted(architectures):
             wanted = runtime_urls(source, base, architecture)
-            three = await asyncio.gather(*(find(name, architecture, choices) for name, choices in wanted.items()))
-            if all(three):
-                found += filter(None, three)
+            artifacts = await asyncio.gather(*(find(name, architecture, choices) for name, choices in wanted.items()))
+            if all(artifacts):
+                found += filter(None, artifacts)
         # If a file that was served a moment ago is served again, the server is not turning every request away.
         if refused and not (found and await _fetch(session, answered[0])):
             raise RuntimeMissing(
@@ -198,7 +205,7 @@ async def find_runtime(source: RuntimeSource, otherwise: str, architectures: set
     is_expected = source != RuntimeSource() or base == _GITHUB or bool(answered)
     if is_expected and not found:
         raise RuntimeMissing(
-            f"There is no checksum in {min(lacking)}. Check --runtime-from-url, and the versions in --containerd, "
+            f"There is no checksum in {min(missing)}. Check --runtime-from-url, and the versions in --containerd, "
             "--runc and --cni-plugins. If the hosts have their own runtime, give --no-runtime."
         )
     return found
@@ -214,7 +221,7 @@ def _checksums(listing: bytes) -> dict[str, str]:
 
 
 async def find_artifacts(distribution: Distribution, base: str, version: str, images: bool) -> tuple[Artifact, ...]:
-    """An architecture counts only if the source has all that the distribution needs for it."""
+    """Find a version's files, for each architecture for which the source has everything that is needed."""
     found: list[Artifact] = []
     async with _session() as session:
         for architecture in _ARCHITECTURES:
@@ -247,12 +254,12 @@ async def _kubeadm(session: aiohttp.ClientSession, base: str, version: str, arch
 async def _rancher(
     session: aiohttp.ClientSession, distribution: str, base: str, version: str, architecture: str, images: bool
 ) -> list[Artifact]:
-    """One file lists the checksums of all the others."""
+    """Find the files of k3s or RKE2, whose checksums are all listed in one file."""
     folder = folder_url(base, version)
     list_url = f"{folder}/sha256sum-{architecture}.txt"
     if (listing := await _fetch(session, list_url)) is None:
         return []
-    if len(listing) > _LARGEST:
+    if len(listing) > _MAX_FILE_BYTES:
         raise InputError(f"{list_url} is larger than the limit of 1 MiB. Check --from-url.")
     if not (checksums := _checksums(listing)):
         raise InputError(f"{list_url} does not hold a sha256 checksum. Check --from-url.")
@@ -267,9 +274,11 @@ async def _rancher(
         return Artifact(name=name, arch=architecture, url=url, sha256=hashlib.sha256(data).hexdigest())
 
     if distribution == "k3s":
-        program, archive = "k3s" if architecture == "amd64" else f"k3s-{architecture}", "k3s-airgap-images"
+        program = "k3s" if architecture == "amd64" else f"k3s-{architecture}"
+        archive = "k3s-airgap-images"
     else:
-        program, archive = f"rke2.linux-{architecture}.tar.gz", "rke2-images.linux"
+        program = f"rke2.linux-{architecture}.tar.gz"
+        archive = "rke2-images.linux"
     if not (found := listed(distribution, program)):
         return []
     if distribution == "rke2":
@@ -280,7 +289,7 @@ async def _rancher(
         found += archives
     url = installer_url(base, version)
     if (installer := await _fetch(session, url)) is not None:
-        if not installer.startswith(b"#!") or len(installer) > _LARGEST:
+        if not installer.startswith(b"#!") or len(installer) > _MAX_FILE_BYTES:
             raise InputError(f"{url} is not a shell script of at most 1 MiB. Check --from-url.")
         found.append(read("installer", url, installer))
     return found
@@ -290,7 +299,7 @@ async def _fetch(session: aiohttp.ClientSession, url: str) -> bytes | None:
     """Read a small file, or give None if it is not there. Object stores answer 403 for such a file."""
     try:
         return await _read(session, url)
-    except _Refused:
+    except _Forbidden:
         return None
 
 
@@ -299,13 +308,13 @@ async def _read(session: aiohttp.ClientSession, url: str) -> bytes | None:
     try:
         async with session.get(url) as response:
             if response.status == 403:
-                raise _Refused(url)
+                raise _Forbidden(url)
             if response.status == 404:
                 return None
             if not response.ok:
                 raise HostwardError(f"Cannot read {url}: HTTP {response.status}. Try again, or check --from-url.")
             try:
-                return await response.content.readexactly(_LARGEST + 1)
+                return await response.content.readexactly(_MAX_FILE_BYTES + 1)
             except asyncio.IncompleteReadError as whole:
                 return whole.partial
     except (aiohttp.ClientError, TimeoutError) as error:

@@ -1,4 +1,4 @@
-"""Downloading one file, which is kept only if it matches its checksum."""
+"""Downloads one file, and keeps it only if it matches its checksum."""
 
 import hashlib
 from collections.abc import Callable
@@ -32,7 +32,7 @@ async def save(
     target: Path,
     show: Callable[[int, int], None] = lambda done, total: None,
 ) -> None:
-    """Write `target` whole or not at all. `show` is told the bytes that have come, and how many there will be."""
+    """Download `url` to `target` atomically. `show` is called with the bytes received and the total."""
     digest = hashlib.sha256()
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -55,7 +55,7 @@ def check_status(url: str, response: aiohttp.ClientResponse) -> None:
 
 
 def unreachable(url: str, error: Exception) -> HostwardError:
-    """Describe a failed request. aiohttp's own words for a proxy's refusal would show the proxy's password."""
+    """Describe a failed request. aiohttp's own message for a proxy's refusal would show the proxy's password."""
     if isinstance(error, aiohttp.ClientHttpProxyError):
         cause = f"the proxy answered HTTP {error.status}"
     elif isinstance(error, aiohttp.ClientResponseError):

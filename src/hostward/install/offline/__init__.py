@@ -1,1 +1,1 @@
-"""What a site with no internet needs, in a folder that can be carried there."""
+"""Collects what a site with no internet access needs, in a folder that can be carried there."""

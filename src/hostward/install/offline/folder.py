@@ -1,4 +1,4 @@
-"""The folder that `hostward fetch` fills. Nothing in it names its own path, and a hub only reads it."""
+"""Fills and reads the folder of `hostward fetch`. The folder can be moved, and a hub never writes to it."""
 
 import contextlib
 import os
@@ -21,23 +21,30 @@ _FORMAT = 1
 
 
 class Contents(msgspec.Struct, frozen=True):
+    """The content of `hostward-offline.json`, which says what filled the folder."""
+
     format: int
     version: str = ""
     build: str = ""
-    """The agent's. Empty until a fetch has ended."""
+    """The agent's build id. It is empty until a fetch has finished."""
 
 
 class OfflineFolder:
+    """A folder with the store's programs, the agent's bundles, and a mirror of releases."""
+
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.cache = self.path / "agent"
-        """Stands for the hub's cache, of which it has only the finished bundles."""
+        """Replaces the hub's cache. It holds only the finished bundles."""
         self.mirror = self.path / "mirror"
         self.images = self.path / "images.txt"
         self._contents = self.path / "hostward-offline.json"
 
     def checked(self) -> Self:
-        """A hub serves the agent of its own code and libraries, and would go to the network for any other."""
+        """Return the folder if it is complete and has this Hostward's agent, and raise otherwise.
+
+        A hub serves only the agent of its own code and libraries, and would need the network to build that.
+        """
         found = self._read()
         if found is None or not found.build:
             raise InputError(f"{self.path} is not a folder that `hostward fetch` has filled. Run that to its end.")
@@ -51,6 +58,7 @@ class OfflineFolder:
         return self
 
     def store_programs(self) -> Path:
+        """Return the folder of the store's programs for this machine, and raise if one cannot be run."""
         folder = self.path / "bin" / (architecture := this_architecture())
         for program in (folder / name for name in programs.STORE_PROGRAMS):
             if not program.is_file():
@@ -79,10 +87,12 @@ class OfflineFolder:
         return self.path.is_dir() and all(each.name in allowed for each in self.path.iterdir())
 
     def begin(self) -> None:
+        """Mark the folder as a fetch's, so that a fetch which is interrupted can be run again."""
         if self._read() is None:
             write_atomic(self._contents, msgspec.json.encode(Contents(_FORMAT)), 0o644)
 
     def finish(self) -> None:
+        """Mark the folder as complete."""
         write_atomic(self._contents, msgspec.json.encode(Contents(_FORMAT, __version__, agent_build())), 0o644)
 
     async def add_store_programs(self, cache: Path, architecture: str) -> None:
@@ -98,6 +108,7 @@ class OfflineFolder:
             _copy(file, target / file.name, 0o644)
 
     def add_images(self, names: Iterable[str]) -> list[str]:
+        """Add names to `images.txt`, and return all that it lists."""
         listed = sorted({*names, *(self.images.read_text().split() if self.images.exists() else ())})
         write_atomic(self.images, "".join(f"{name}\n" for name in listed), 0o644)
         return listed

@@ -1,4 +1,4 @@
-"""Copying a release into a mirror, in the layout that `release add --from-url` reads."""
+"""Copies a release into a mirror, in the layout that `release add --from-url` reads."""
 
 import asyncio
 import hashlib
@@ -18,7 +18,7 @@ from hostward.install.downloads.release_sources import RuntimeSource, runtime_ur
 
 
 def mirror_paths(release: KubernetesRelease, artifact: Artifact, runtime: RuntimeSource) -> tuple[str, str]:
-    """Its path in a mirror, and that of the file which has its checksum, if one does."""
+    """Return an artifact's path in a mirror, and the path of its checksum file, which is empty if it has none."""
     version, name = release.spec.version, artifact.url.rpartition("/")[2]
     if release.spec.distribution != "kubeadm":
         # RKE2's list is itself a file that hosts take, so it is copied as it is.
@@ -34,7 +34,10 @@ def mirror_paths(release: KubernetesRelease, artifact: Artifact, runtime: Runtim
 async def copy_release(
     release: KubernetesRelease, runtime: RuntimeSource, mirror: Path, say: Callable[[str], None]
 ) -> None:
-    """A checksum is written only after its file, so a mirror that was cut short offers nothing that it lacks."""
+    """Download the files of a release that the mirror lacks.
+
+    A checksum is written only after its file, so an interrupted copy never offers a file that it lacks.
+    """
     async with verified_download.new_session() as session:
         for artifact in sorted(release.spec.artifacts, key=lambda each: each.name in ("checksums", "k3s")):
             path, listing = mirror_paths(release, artifact, runtime)
@@ -42,7 +45,7 @@ async def copy_release(
                 say(f"  {path}")
                 await _download(session, artifact, mirror / path)
             if listing:
-                _note_checksum(mirror / listing, Path(path).name, artifact.sha256)
+                _write_checksum(mirror / listing, Path(path).name, artifact.sha256)
 
 
 def require_kubeadm(release: KubernetesRelease, architecture: str) -> Artifact:
@@ -56,7 +59,10 @@ def require_kubeadm(release: KubernetesRelease, architecture: str) -> Artifact:
 
 
 async def images_of(release: KubernetesRelease, mirror: Path, architecture: str) -> list[str]:
-    """Only a version's own kubeadm knows them. It is run from a copy, as the mirror's disk may allow no programs."""
+    """List the images that a release needs, by running its own kubeadm.
+
+    kubeadm runs from a temporary copy, because the mirror's disk may be mounted noexec.
+    """
     version = release.spec.version
     kubeadm = require_kubeadm(release, architecture)
     with tempfile.TemporaryDirectory() as scratch:
@@ -93,9 +99,8 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _note_checksum(listing: Path, name: str, checksum: str) -> None:
-    """One list may serve several files, of this fetch and of earlier ones."""
-    others = (
-        [line for line in listing.read_text().splitlines() if not line.endswith(f" {name}")] if listing.exists() else []
-    )
+def _write_checksum(listing: Path, name: str, checksum: str) -> None:
+    """Add or replace one file's line in a checksum list, which may also cover files of earlier fetches."""
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    others = [line for line in lines if not line.endswith(f" {name}")]
     write_atomic(listing, "".join(f"{line}\n" for line in [*others, f"{checksum}  {name}"]), 0o644)

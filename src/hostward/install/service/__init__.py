@@ -1,1 +1,1 @@
-"""The embedded hub as a systemd service."""
+"""Runs the embedded hub as a systemd service."""

@@ -1,4 +1,4 @@
-"""Putting the service on this machine, and taking it off. The hub's data is removed only on request."""
+"""Installs and removes the hub's systemd service. The hub's data is removed only on request."""
 
 import contextlib
 import os
@@ -17,10 +17,11 @@ from hostward.install.service.unit import DATA_LINK, NAME, UNIT, UNIT_FILE
 
 PROGRAM = (sys.executable, "-I", "-m", "hostward")
 LOG = f"journalctl -u {NAME}"
-_IS_A_HUBS = "hostward-format"
+_FORMAT_FILE = "hostward-format"
 
 
 def require_machine() -> None:
+    """Raise unless this is root on a machine with systemd, and any existing unit file is Hostward's."""
     if os.geteuid() != 0:
         raise InputError("This needs root. Run it with sudo.")
     if not Path("/run/systemd/system").is_dir():
@@ -30,6 +31,7 @@ def require_machine() -> None:
 
 
 def installed_text() -> str:
+    """Return the content of the installed unit file, or an empty string."""
     return UNIT_FILE.read_text(errors="replace") if UNIT_FILE.exists() else ""
 
 
@@ -38,43 +40,50 @@ def installed_data_dir() -> Path | None:
 
 
 def user_for(data_dir: Path) -> str:
-    """A hub that someone has run by hand goes on as theirs. In the service's own folder, root only filled it."""
+    """Choose the user that the service runs as by default.
+
+    A hub that someone has run by hand keeps running as that user. If root owns the service's own folder, as after a
+    restore, the service gets its own user.
+    """
     with contextlib.suppress(OSError, KeyError):
-        if (owner := (data_dir / _IS_A_HUBS).stat().st_uid) or data_dir != unit.DATA_DIR:
+        if (owner := (data_dir / _FORMAT_FILE).stat().st_uid) or data_dir != unit.DATA_DIR:
             return pwd.getpwuid(owner).pw_name
     return NAME
 
 
-def check_install(user: str, data_dir: Path, reads: Sequence[Path]) -> None:
+def check_install(user: str, data_dir: Path, needed_files: Sequence[Path]) -> None:
     """For a dry run, raise the error that `install` would meet before it changes anything."""
     _check_folder(data_dir)
     if account := _existing_account(user):
-        _check_readable(account, _needed_paths(data_dir, reads))
+        _check_readable(account, _needed_paths(data_dir, needed_files))
 
 
-def install(text: str, user: str, data_dir: Path, environment: str, reads: Sequence[Path], wait: float | None) -> None:
-    """Start the service anew, so that it runs the Hostward that is installed now. If it fails, undo that.
+def install(
+    text: str, user: str, data_dir: Path, environment: str, needed_files: Sequence[Path], wait: float | None
+) -> None:
+    """Write the unit and restart the service, so that it runs the Hostward that is installed now.
 
-    `reads` are the files that its flags name. With `wait`, return once the hub is ready.
+    If the hub does not start, the previous unit is restored. `needed_files` are the files that the hub's flags name.
+    With `wait`, this returns once the hub is ready.
     """
     _check_folder(data_dir)
     account = _existing_account(user) or _create_account()
-    _check_readable(account, _needed_paths(data_dir, reads))
+    _check_readable(account, _needed_paths(data_dir, needed_files))
     before, data_before = installed_text(), installed_data_dir()
-    _hand_over(data_dir, account, is_served=bool(before) and data_dir == data_before)
+    _change_owner(data_dir, account, is_in_service=bool(before) and data_dir == data_before)
     unit.SETTINGS.mkdir(exist_ok=True)
     unit.SETTINGS.chmod(0o755)
     if environment and not unit.ENVIRONMENT_FILE.exists():
         write_atomic(unit.ENVIRONMENT_FILE, environment.encode(errors="surrogateescape"))
-    _put(text, data_dir)
+    _write_unit(text, data_dir)
     try:
         _systemctl("restart", *(["--no-block"] if wait is None else []), UNIT, timeout=wait)
     except subprocess.TimeoutExpired:
         raise HostwardError(f"The hub is still starting. See: {LOG} -f") from None
     except HostwardError:
-        cause = _last_words()
+        cause = _last_log_line()
         if before and data_before:
-            _put(before, data_before)
+            _write_unit(before, data_before)
             _systemctl("restart", "--no-block", UNIT)
         else:
             uninstall()
@@ -94,13 +103,19 @@ def uninstall() -> None:
 
 
 def purge(data_dir: Path) -> None:
-    """The data goes first: until then, the link still says where it is."""
+    """Remove the service with its data, its cache and its own user.
+
+    The data is deleted first, while the link that says where it is still exists.
+    """
     if UNIT_FILE.exists():
         _systemctl("stop", UNIT)
-    if (data_dir / _IS_A_HUBS).exists():
-        with _unused(data_dir):
-            for path in sorted(data_dir.iterdir(), key=lambda path: path.name == _IS_A_HUBS):
-                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+    if (data_dir / _FORMAT_FILE).exists():
+        with _data_lock(data_dir):
+            for path in sorted(data_dir.iterdir(), key=lambda path: path.name == _FORMAT_FILE):
+                if path.is_dir() and not path.is_symlink():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
     with contextlib.suppress(OSError):  # a mount point stays
         data_dir.rmdir()
     uninstall()
@@ -111,14 +126,14 @@ def purge(data_dir: Path) -> None:
 
 
 def _check_folder(data_dir: Path) -> None:
-    """It is about to be given to the service's user."""
-    if data_dir.exists() and not (data_dir / _IS_A_HUBS).exists():  # noqa: SIM102
+    """Refuse a folder that holds other files, because the service's user is about to become its owner."""
+    if data_dir.exists() and not (data_dir / _FORMAT_FILE).exists():  # noqa: SIM102
         if not data_dir.is_dir() or {path.name for path in data_dir.iterdir()} - {"lost+found", "hostward.lock"}:
             raise InputError(f"{data_dir} holds files that are not a hub's. Give --data-dir an empty or new folder.")
 
 
-def _needed_paths(data_dir: Path, reads: Sequence[Path]) -> list[Path]:
-    return [*reads, data_dir.parent] if data_dir.parent.exists() else list(reads)
+def _needed_paths(data_dir: Path, needed_files: Sequence[Path]) -> list[Path]:
+    return [*needed_files, data_dir.parent] if data_dir.parent.exists() else list(needed_files)
 
 
 def _existing_account(user: str) -> pwd.struct_passwd | None:
@@ -154,25 +169,25 @@ def _check_readable(account: pwd.struct_passwd, paths: Sequence[Path]) -> None:
             raise InputError(f"The user {account.pw_name} cannot read {path}. Move it, or change its mode. {advice}")
 
 
-def _hand_over(data_dir: Path, account: pwd.struct_passwd, *, is_served: bool) -> None:
+def _change_owner(data_dir: Path, account: pwd.struct_passwd, *, is_in_service: bool) -> None:
     previous = os.umask(0o022)  # the user must get through any new folder above it
     try:
         data_dir.mkdir(0o700, parents=True, exist_ok=True)
     finally:
         os.umask(previous)
-    if is_served and data_dir.stat().st_uid == account.pw_uid:
+    if is_in_service and data_dir.stat().st_uid == account.pw_uid:
         return
-    if is_served:
+    if is_in_service:
         _systemctl("stop", UNIT)
-    with _unused(data_dir):
+    with _data_lock(data_dir):
         _run("chown", "-hR", f"{account.pw_uid}:{account.pw_gid}", str(data_dir))
 
 
-def _unused(data_dir: Path) -> contextlib.AbstractContextManager[None]:
+def _data_lock(data_dir: Path) -> contextlib.AbstractContextManager[None]:
     return locked(data_dir / "hostward.lock", refusal=f"Another hub is running on {data_dir}. Stop it first.")
 
 
-def _put(text: str, data_dir: Path) -> None:
+def _write_unit(text: str, data_dir: Path) -> None:
     DATA_LINK.unlink(missing_ok=True)
     DATA_LINK.symlink_to(data_dir)
     write_atomic(UNIT_FILE, text, 0o644)
@@ -180,7 +195,7 @@ def _put(text: str, data_dir: Path) -> None:
     _systemctl("enable", UNIT)
 
 
-def _last_words() -> str:
+def _last_log_line() -> str:
     subprocess.run(["journalctl", "--sync"], capture_output=True)
     started = _run("systemctl", "show", "--property=InvocationID", "--value", UNIT).strip()
     found = subprocess.run(
@@ -204,5 +219,5 @@ def _run(*command: str, timeout: float | None = None) -> str:
 
 
 def status() -> str:
-    """What the hub told systemd when it was ready."""
+    """Return the status text that the hub sent to systemd when it became ready."""
     return _run("systemctl", "show", "--property=StatusText", "--value", UNIT).strip()

@@ -1,11 +1,14 @@
-"""Telling systemd that the hub is ready, so that `systemctl start` waits for that."""
+"""Tells systemd that the hub is ready, so that `systemctl start` waits for that."""
 
 import contextlib
 import socket
 
 
 def notify_ready(address: str, status: str) -> None:
-    """`address` is $NOTIFY_SOCKET. One that was inherited from some other service is no reason to stop."""
+    """Send READY=1 to `address`, which is $NOTIFY_SOCKET.
+
+    Errors are ignored, since the variable may have been inherited from another service.
+    """
     if address:
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
             channel.setblocking(False)

@@ -1,4 +1,4 @@
-"""The service's unit file, and where its things are. Pure."""
+"""Renders the unit file of the hub's service, and names the service's paths. It does no I/O."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from hostward.base.errors import InputError
 from hostward.base.text import quoted
 
 NAME = "hostward-hub"
-"""Of the service, and of the user that it runs as unless another is named. The host agent has `hostward` itself."""
+"""The name of the service and of its default user. The host agent uses the plain name `hostward`."""
 UNIT = f"{NAME}.service"
 UNIT_FILE = Path("/etc/systemd/system") / UNIT
 SETTINGS = Path("/etc") / NAME
@@ -24,7 +24,7 @@ def unit_text(command: Sequence[str], user: str, data_dir: Path) -> str:
         raise InputError(f"{quoted(user)} cannot be a service's user. Name another with --user.")
     program, *arguments = command
     # systemd expands variables in the arguments, but not in the program's own path.
-    words = [_word(program), *(_word(each).replace("$", "$$") for each in arguments)]
+    words = [_quote(program), *(_quote(each).replace("$", "$$") for each in arguments)]
     return f"""\
 {MARK}
 [Unit]
@@ -32,7 +32,7 @@ Description=Hostward hub
 Wants=network-online.target
 After=network-online.target
 # On the empty mount point of its disk, the hub would start as a new one.
-RequiresMountsFor={_word(str(data_dir))}
+RequiresMountsFor={_quote(str(data_dir))}
 StartLimitIntervalSec=0
 
 [Service]
@@ -51,7 +51,7 @@ KillMode=mixed
 LimitNOFILE=524288
 UMask=0077
 CacheDirectory={NAME}
-ReadWritePaths={_word(str(data_dir))}
+ReadWritePaths={_quote(str(data_dir))}
 ProtectSystem=full
 NoNewPrivileges=yes
 AmbientCapabilities=CAP_NET_BIND_SERVICE
@@ -61,8 +61,8 @@ WantedBy=multi-user.target
 """
 
 
-def _word(text: str) -> str:
-    """One word that systemd reads back as it is."""
+def _quote(text: str) -> str:
+    """Quote text so that systemd reads it back unchanged, as one word."""
     if not text.isprintable():
         raise InputError(f"{quoted(text)} has a character that cannot go into a unit file.")
     if re.fullmatch(r"[-A-Za-z0-9_./:=]+", text):

@@ -1,4 +1,4 @@
-"""The embedded store: a real etcd and kube-apiserver that the hub runs for itself."""
+"""Runs the embedded store: a real etcd and kube-apiserver that the hub starts for itself."""
 
 from hostward.install.store.embedded import EmbeddedStore, embedded_store
 

@@ -1,4 +1,4 @@
-"""Reading one small value from a bbolt file, the database in which etcd keeps its keys, and checking its length.
+"""Reads one small value from a bbolt file, the database in which etcd keeps its keys, and checks the file's length.
 
 etcd has no command that tells which version wrote its data, and starting one on that data would already change it.
 
@@ -18,12 +18,12 @@ _HEADER = struct.Struct("<IIIIQQQQQQ")  # magic, version, page size, flags, root
 _BRANCH_ENTRY = struct.Struct("<IIQ")  # offset of the key, its length, the child page
 _LEAF_ENTRY = struct.Struct("<IIII")  # flags, offset of the key, its length, the length of the value after it
 _BUCKET = struct.Struct("<QQ")  # the root page, or 0 if that follows; a counter
-_DEEPEST = 32
-_LARGEST_PAGE = 2**20
+_MAX_DEPTH = 32
+_MAX_PAGE_BYTES = 2**20
 
 
 def read_value(path: Path, bucket: bytes, key: bytes) -> bytes | None:
-    """Give None if there is no such file, bucket or key, or if the file is damaged."""
+    """Return a key's value, or None if the file, the bucket or the key is missing, or the file is damaged."""
     try:
         with path.open("rb") as file:
             tree = _Tree(file)
@@ -37,7 +37,7 @@ def read_value(path: Path, bucket: bytes, key: bytes) -> bytes | None:
 
 
 def is_cut_short(path: Path) -> bool:
-    """Whether the file ends before the last page that its header counts. etcd meets such a file with SIGBUS."""
+    """Return whether the file ends before the last page that its header counts. Such a file kills etcd with SIGBUS."""
     try:
         with path.open("rb") as file:
             needed = _Tree(file).length
@@ -58,10 +58,10 @@ class _Tree:
     def page(self, number: int) -> bytes:
         start = number * self._page_size
         further = _PAGE.unpack(self._read(start, _PAGE.size))[3]
-        return self._read(start, min((1 + further) * self._page_size, _LARGEST_PAGE))
+        return self._read(start, min((1 + further) * self._page_size, _MAX_PAGE_BYTES))
 
     def find(self, page: bytes, key: bytes) -> bytes | None:
-        for _ in range(_DEEPEST):
+        for _ in range(_MAX_DEPTH):
             _, kind, count, _ = _PAGE.unpack_from(page)
             entries = range(_PAGE.size, _PAGE.size + count * _LEAF_ENTRY.size, _LEAF_ENTRY.size)
             if kind == _LEAF:
@@ -72,7 +72,7 @@ class _Tree:
         raise ValueError("the tree is damaged")
 
     def _header_at(self, start: int) -> tuple[int, int, int, int] | None:
-        """Give the transaction, the page size, the root and the number of pages of a header that is whole."""
+        """Return the transaction, the page size, the root and the number of pages of a header that is whole."""
         data = self._read(start + _PAGE.size, _HEADER.size)
         magic, _, page_size, _, root, _, _, pages, transaction, checksum = _HEADER.unpack(data)
         if magic != _MAGIC or checksum != _fnv1a(data[:-8]):

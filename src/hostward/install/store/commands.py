@@ -1,4 +1,4 @@
-"""How each program of the store is configured. All of them run inside the folder's `run` directory."""
+"""Builds the command line of each program of the store. All of them run in the data folder's `run` directory."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,7 +29,9 @@ def etcd(bin_dir: Path, folder: DataFolder, data_dir: Path | None = None) -> Com
         "quota-backend-bytes": 8 * 2**30,
         "snapshot-count": 10000,
     }
-    return Command(bin_dir / "etcd", _words(flags), sockets=[folder.run / CLIENT_SOCKET, folder.run / _PEER_SOCKET])
+    return Command(
+        bin_dir / "etcd", _as_arguments(flags), sockets=[folder.run / CLIENT_SOCKET, folder.run / _PEER_SOCKET]
+    )
 
 
 def api_server(bin_dir: Path, folder: DataFolder, pki: Pki, port: int) -> Command:
@@ -56,7 +58,7 @@ def api_server(bin_dir: Path, folder: DataFolder, pki: Pki, port: int) -> Comman
         "shutdown-watch-termination-grace-period": "1s",
         "profiling": "false",
     }
-    return Command(bin_dir / "kube-apiserver", _words(flags))
+    return Command(bin_dir / "kube-apiserver", _as_arguments(flags))
 
 
 def controller_manager(bin_dir: Path, folder: DataFolder, pki: Pki) -> Command:
@@ -68,20 +70,23 @@ def controller_manager(bin_dir: Path, folder: DataFolder, pki: Pki) -> Command:
         "leader-elect": "false",
         "secure-port": 0,
     }
-    return Command(bin_dir / "kube-controller-manager", _words(flags))
+    return Command(bin_dir / "kube-controller-manager", _as_arguments(flags))
 
 
 def audit_policy() -> str:
-    """Record who changed what, but not the bodies, which may hold secrets, nor the store's and the hub's own work."""
-    questions = [{"group": "authorization.k8s.io"}, {"group": "authentication.k8s.io"}]
+    """Return an audit policy that records who changed what.
+
+    It leaves out request bodies, which may hold secrets, and the requests of the hub and of the store itself.
+    """
+    access_reviews = [{"group": "authorization.k8s.io"}, {"group": "authentication.k8s.io"}]
     rules = [
         {"level": "None", "users": [HUB_USER, CONTROLLERS_USER, "system:apiserver"]},
-        {"level": "None", "resources": questions},
+        {"level": "None", "resources": access_reviews},
         {"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]},
     ]
     policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules}
     return yaml.safe_dump(policy)
 
 
-def _words(flags: Mapping[str, object]) -> list[str]:
+def _as_arguments(flags: Mapping[str, object]) -> list[str]:
     return [f"--{name}={value}" for name, value in flags.items()]

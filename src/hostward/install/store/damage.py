@@ -36,7 +36,10 @@ def find(folder: DataFolder, *, must_have_data: bool) -> str:
 
 
 def find_while_running(folder: DataFolder) -> str:
-    """etcd goes on writing to files that have been deleted, and all of that is lost when it ends."""
+    """Name what is lost or damaged while etcd runs, or return an empty string.
+
+    etcd keeps writing to files that have been deleted, and all of that is lost when it ends.
+    """
     database = _member(folder) / "snap/db"
     found = find(folder, must_have_data=True)
     if not found and not database.exists():
@@ -50,6 +53,7 @@ def raise_if_damaged(folder: DataFolder, *, must_have_data: bool) -> None:
 
 
 def recovery_advice(folder: DataFolder) -> str:
+    """Tell the operator how to get a working hub back."""
     return (
         f"If {folder.etcd} is a disk that is not mounted, mount it. Otherwise move what is left in it elsewhere, and "
         f"run: hostward restore FILE --data-dir {shlex.quote(str(folder.path))}. With no backup, give --data-dir a "
@@ -58,6 +62,9 @@ def recovery_advice(folder: DataFolder) -> str:
 
 
 def _member(folder: DataFolder) -> Path:
-    """A migration that was killed between its two renames has left the data under another name."""
+    """Return the folder that holds etcd's data.
+
+    A migration that was killed between its two renames has left the data under another name.
+    """
     member, migrated = folder.etcd / "member", folder.etcd / "member.new"
     return migrated if migrated.exists() and not member.exists() else member

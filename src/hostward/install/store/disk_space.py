@@ -1,4 +1,4 @@
-"""Free space under the data folder."""
+"""Watches the free space on the disk of the data folder."""
 
 import asyncio
 import contextlib
@@ -12,8 +12,8 @@ from hostward.install.store.program_log import ProgramLog
 log = logging.getLogger(__name__)
 
 NEEDED_MIB = 128
-"""etcd takes room 64 MB at a time, for its write-ahead log and for the file that will follow that."""
-_LOOK_SECONDS = 5.0
+"""etcd allocates 64 MB at a time, for its write-ahead log and for the next log file."""
+_POLL_SECONDS = 5.0
 
 
 def free_and_needed(path: Path) -> str:
@@ -21,7 +21,7 @@ def free_and_needed(path: Path) -> str:
 
 
 def shortage(path: Path) -> str:
-    """A sentence for the operator, or nothing if there is room or no way to tell."""
+    """Return a warning for the operator if the disk is nearly full, and otherwise an empty string."""
     with contextlib.suppress(OSError):
         if _free_mib(path) < NEEDED_MIB:
             return f"The disk of {path} is nearly full: {free_and_needed(path)}. Make room."
@@ -33,7 +33,7 @@ def free_bytes(path: Path) -> int:
 
 
 async def watch(path: Path, logs: Iterable[ProgramLog]) -> None:
-    """Warn before the store stops, and write what the logs have had to keep in memory."""
+    """Warn when the disk is nearly full, and keep retrying to write the output that the logs hold in memory."""
     is_short = False
     while True:
         if is_short:
@@ -44,7 +44,7 @@ async def watch(path: Path, logs: Iterable[ProgramLog]) -> None:
             is_short = True
         for each in logs:
             each.flush()
-        await asyncio.sleep(_LOOK_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 def _free_mib(path: Path) -> int:

@@ -1,4 +1,4 @@
-"""Starting the embedded store, and stopping it in order."""
+"""Starts the embedded store's programs, supervises them, and stops them in order."""
 
 import asyncio
 import contextlib
@@ -25,17 +25,22 @@ _START_SECONDS = 180
 _LEFTOVER_SECONDS = 30
 _POLL_SECONDS = 0.025
 _CONTROLLERS_DELAY = 2.0
-"""Leaves the processor to the hub's own start. It also lets the hub add its kinds first: the garbage collector looks
-for new ones only every 30 seconds."""
+"""How long the controller manager waits before it starts, in seconds.
+
+The delay leaves the CPU to the hub's own start, and lets the hub install its CRDs first: the garbage collector looks
+for new kinds only every 30 seconds.
+"""
 
 
 @dataclass(frozen=True)
 class EmbeddedStore:
+    """A running store: how to reach it, and how healthy it is."""
+
     url: str
     kubeconfig: Path
-    """For the administrator. It needs no other file, and is rewritten when its certificate is renewed."""
+    """The administrator's kubeconfig. It needs no other file, and is rewritten when its certificate is renewed."""
     hub_kubeconfig: Path
-    """For the hub. It names the file of its certificate, which is replaced when renewed."""
+    """The hub's kubeconfig. It names a certificate file, which is replaced on renewal."""
     folder: DataFolder
     _monitor: EtcdMonitor
 
@@ -93,8 +98,8 @@ async def embedded_store(
             raise HostwardError(f"Cannot prepare {folder.path} ({describe(error)}). Check its disk.") from error
 
         def check_data() -> None:
-            """Started again on nothing, etcd would put an empty store under the running API server."""
-            damage.raise_if_damaged(folder, must_have_data=etcd.proven)
+            """Refuse to restart etcd without its data, which would put an empty store under the API server."""
+            damage.raise_if_damaged(folder, must_have_data=etcd.has_served)
 
         etcd = Program(commands.etcd(bin_dir, folder), folder, before_start=check_data)
         monitor = EtcdMonitor(folder)
@@ -107,7 +112,7 @@ async def embedded_store(
         async with running(etcd.supervise(), api_server.supervise(), pki.keep_fresh(), watching, monitor.run()):
             if not await _becomes_ready(url, pki):
                 raise api_server.failure(f"was not ready after {_START_SECONDS} s")
-            etcd.proven = api_server.proven = controllers.proven = True
+            etcd.has_served = api_server.has_served = controllers.has_served = True
             migration.discard_original()
             await monitor.store_is_ready()
             async with running(controllers.supervise(delay=_CONTROLLERS_DELAY)):
@@ -115,7 +120,7 @@ async def embedded_store(
 
 
 async def _wait_for_leftovers(folder: DataFolder) -> None:
-    """The programs of a hub that was killed just now may still hold the port and etcd's files."""
+    """Wait for the programs of a hub that has just been killed, which may still hold the port and etcd's files."""
     try:
         async with asyncio.timeout(_LEFTOVER_SECONDS), cache_lock(folder.programs_lock):
             pass

@@ -1,4 +1,4 @@
-"""The maintenance calls of the store's own etcd, by its JSON gateway on the socket in the data folder."""
+"""Calls the maintenance API of the store's etcd, through its JSON gateway on the socket in the data folder."""
 
 import contextlib
 import os
@@ -14,8 +14,8 @@ from hostward.install.store.commands import CLIENT_SOCKET
 from hostward.install.store.folder import DataFolder
 
 _QUOTA_METRIC = "etcd_server_quota_backend_bytes"
-_QUESTION = aiohttp.ClientTimeout(total=10)
-_WORK = aiohttp.ClientTimeout(total=1800)
+_QUERY_TIMEOUT = aiohttp.ClientTimeout(total=10)
+_MAINTENANCE_TIMEOUT = aiohttp.ClientTimeout(total=1800)
 
 
 class EtcdError(HostwardError):
@@ -24,8 +24,10 @@ class EtcdError(HostwardError):
 
 @dataclass(frozen=True)
 class Usage:
+    """How large etcd's database is, compared with its quota."""
+
     size: int
-    """Of the database's file, in bytes. This is what counts against the quota."""
+    """The size of the database file in bytes, which is what counts against the quota."""
     in_use: int
     """What the file would shrink to if it were defragmented."""
     quota: int
@@ -35,12 +37,14 @@ class Usage:
 
 
 class EtcdApi:
+    """A client for etcd's status, compaction, defragmentation and alarms."""
+
     def __init__(self, session: aiohttp.ClientSession) -> None:
         self._session = session
         self._quota, self._term = 0, ""
 
     async def usage(self) -> Usage:
-        """This writes nothing. Listing the alarms would go through etcd's log, so they are read from the status."""
+        """Return the database's size. Alarms are read from the status, because listing them writes to etcd's log."""
         status = await self._call("maintenance/status")
         if status.get("raftTerm") != self._term or not self._quota:  # each start of etcd begins a new term
             self._quota, self._term = await self._read_quota(), status.get("raftTerm", "")
@@ -56,13 +60,13 @@ class EtcdApi:
     async def compact(self, revision: int) -> None:
         """Drop the history before a revision, and return once its pages are free."""
         try:
-            await self._call("kv/compaction", _WORK, revision=revision, physical=True)
+            await self._call("kv/compaction", _MAINTENANCE_TIMEOUT, revision=revision, physical=True)
         except EtcdError as error:
             if "has been compacted" not in str(error):
                 raise
 
     async def defragment(self) -> None:
-        await self._call("maintenance/defragment", _WORK)
+        await self._call("maintenance/defragment", _MAINTENANCE_TIMEOUT)
 
     async def disarm(self) -> None:
         """Lift the alarm of the quota, and no other."""
@@ -71,8 +75,8 @@ class EtcdApi:
                 await self._call("maintenance/alarm", action="DEACTIVATE", **alarm)
 
     async def _read_quota(self) -> int:
-        """etcd is asked, since a program in --bin-dir may run it with another quota than the hub gave."""
-        async with self._request("GET", "metrics", _QUESTION) as response:
+        """Read the quota from etcd's metrics, since a wrapper in --bin-dir may have changed the hub's flag."""
+        async with self._request("GET", "metrics", _QUERY_TIMEOUT) as response:
             lines = [line for line in (await response.text()).splitlines() if line.startswith(_QUOTA_METRIC)]
         for family in text_string_to_metric_families("\n".join(lines)):
             for sample in family.samples:
@@ -80,7 +84,7 @@ class EtcdApi:
                     return int(sample.value)
         raise EtcdError("etcd does not tell its quota.")
 
-    async def _call(self, path: str, timeout: aiohttp.ClientTimeout = _QUESTION, **body: object) -> dict[str, Any]:
+    async def _call(self, path: str, timeout: aiohttp.ClientTimeout = _QUERY_TIMEOUT, **body: object) -> dict[str, Any]:
         async with self._request("POST", f"v3/{path}", timeout, body) as response:
             answer: dict[str, Any] = await response.json()
             return answer
@@ -100,7 +104,10 @@ class EtcdApi:
 
 @contextlib.asynccontextmanager
 async def etcd_api(folder: DataFolder) -> AsyncIterator[EtcdApi]:
-    """The socket is reached through an open folder, since its full path may be over the limit of 107 bytes."""
+    """Provide a client for the etcd of a data folder.
+
+    The socket is reached through a descriptor of its folder, since its full path may exceed the limit of 107 bytes.
+    """
     run = os.open(folder.run, os.O_PATH | os.O_DIRECTORY)
     try:
         connector = aiohttp.UnixConnector(f"/proc/self/fd/{run}/{CLIENT_SOCKET}", force_close=True)

@@ -16,45 +16,47 @@ from hostward.install.store.quota import LastRun, Step
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 2.0
-_REST = 4
-"""After making room it rests this many times as long as that took, so that etcd mostly serves."""
-_DELETE = "Delete objects that you do not need, such as large Secrets or Events. The hub then frees their room."
+_POLL_SECONDS = 2.0
+_PAUSE_FACTOR = 4
+"""After a defragmentation, the next waits this many times as long as it took, so that etcd mostly serves."""
+_DELETE_ADVICE = "Delete objects that you do not need, such as large Secrets or Events. The hub then frees their room."
 
 
 class EtcdMonitor:
+    """Polls etcd, shrinks its database when needed, and says what the operator should know."""
+
     def __init__(self, folder: DataFolder) -> None:
         self.usage: Usage | None = None
         self.problem = ""
         """Why writes fail, or will be lost."""
         self.warning = ""
-        """Why they soon may."""
+        """Why writes may soon fail."""
         self._folder = folder
-        self._left: Usage | None = None
-        self._ended_at = self._compacted_at = self._rest_until = 0.0
+        self._usage_after_shrink: Usage | None = None
+        self._ended_at = self._compacted_at = self._pause_until = 0.0
         self._obstacle = ""
         self._is_ready = False
-        self._wake, self._has_looked = asyncio.Event(), asyncio.Event()
+        self._wake, self._has_checked = asyncio.Event(), asyncio.Event()
 
     async def run(self) -> None:
         async with etcd_api(self._folder) as etcd:
             while True:
                 was_ready = self._is_ready
                 try:
-                    await self._look(etcd)
+                    await self._check(etcd)
                 except (EtcdError, OSError) as error:  # etcd is starting, or its supervisor reports why it is down
                     log.debug("Cannot look after etcd: %s", describe(error))
                 if was_ready:
-                    self._has_looked.set()
-                await wait_for_event(self._wake, _LOOK_SECONDS)
+                    self._has_checked.set()
+                await wait_for_event(self._wake, _POLL_SECONDS)
 
     async def store_is_ready(self) -> None:
         """Look at etcd once more, so that the first writes of the store's user do not meet an old alarm."""
         self._is_ready = True
         self._wake.set()
-        await self._has_looked.wait()
+        await self._has_checked.wait()
 
-    async def _look(self, etcd: EtcdApi) -> None:
+    async def _check(self, etcd: EtcdApi) -> None:
         if self._is_ready and (lost := damage.find_while_running(self._folder)):
             self._report(
                 problem=f"The hub's store is damaged: {lost}. What it still serves is lost when it stops, so run "
@@ -63,17 +65,21 @@ class EtcdMonitor:
             return
         self.usage = usage = await etcd.usage()
         now = time.monotonic()
-        last = LastRun(self._left, now - self._ended_at, defragmented=not self._obstacle) if self._left else None
+        last = (
+            LastRun(self._usage_after_shrink, now - self._ended_at, defragmented=not self._obstacle)
+            if self._usage_after_shrink
+            else None
+        )
         step = quota.next_step(usage, last, now - self._compacted_at)
         if step is Step.COMPACT:
             await self._compact(etcd, usage)
-        elif step is not Step.NOTHING and now >= self._rest_until:
+        elif step is not Step.NOTHING and now >= self._pause_until:
             if usage.alarmed and not self.problem:
                 self._report(problem=f"The hub's store is full, at {quota.describe_size(usage)}. It is making room.")
-            await self._carry_out(etcd, step, usage)
+            await self._run_step(etcd, step, usage)
         self._report_size(self.usage)
 
-    async def _carry_out(self, etcd: EtcdApi, step: Step, before: Usage) -> None:
+    async def _run_step(self, etcd: EtcdApi, step: Step, before: Usage) -> None:
         started = time.monotonic()
         try:
             await self._shrink(etcd, step, before)
@@ -81,9 +87,9 @@ class EtcdMonitor:
             self._obstacle = f"It cannot be defragmented ({describe(error)}). See {self._folder.logs / 'etcd.log'}."
             log.warning("Cannot defragment the store: %s", describe(error))
         finally:
-            self._left, self._ended_at = before, time.monotonic()
-            self._rest_until = self._ended_at + _REST * (self._ended_at - started)
-        self.usage = self._left = await etcd.usage()
+            self._usage_after_shrink, self._ended_at = before, time.monotonic()
+            self._pause_until = self._ended_at + _PAUSE_FACTOR * (self._ended_at - started)
+        self.usage = self._usage_after_shrink = await etcd.usage()
 
     async def _shrink(self, etcd: EtcdApi, step: Step, before: Usage) -> None:
         if step is Step.MAKE_ROOM:
@@ -102,14 +108,17 @@ class EtcdMonitor:
         await etcd.compact(usage.revision)
 
     def _lack_of_disk(self, usage: Usage) -> str:
-        """A defragmentation writes a copy of the data, and some releases of etcd crash if that finds no room."""
+        """Return why the disk is too full for a defragmentation, or an empty string.
+
+        A defragmentation writes a copy of the data, and some releases of etcd crash if that does not fit.
+        """
         needed_mib = (usage.in_use >> 20) + disk_space.NEEDED_MIB
         if disk_space.free_bytes(self._folder.etcd) >> 20 >= needed_mib:
             return ""
         return f"To defragment it, the hub needs {needed_mib} MiB free on the disk of {self._folder.etcd}. Make room."
 
     def _report_size(self, usage: Usage) -> None:
-        size, advice = quota.describe_size(usage), self._obstacle or _DELETE
+        size, advice = quota.describe_size(usage), self._obstacle or _DELETE_ADVICE
         if usage.alarmed:
             self._report(problem=f"The hub's store is full, at {size}, and refuses writes. {advice}")
         elif quota.is_nearly_full(usage):

@@ -1,4 +1,4 @@
-"""Which etcd a program is, and which etcd last wrote a member's data."""
+"""Finds the version of an etcd program, and the version that last wrote a member's data."""
 
 import re
 import subprocess
@@ -40,8 +40,8 @@ def checked_version(etcd: Path) -> Series:
         raise HostwardError(f"Cannot run the store's etcd ({describe(error)}).") from None
     found = re.search(r"^etcd Version: ([0-9]+)\.([0-9]+)\.([0-9]+)", done.stdout, re.MULTILINE)
     if not found:
-        said = " ".join((done.stderr or done.stdout).split())[:300]
-        raise HostwardError(f"{etcd} does not tell its version ({said or f'exit code {done.returncode}'}).")
+        output = " ".join((done.stderr or done.stdout).split())[:300]
+        raise HostwardError(f"{etcd} does not tell its version ({output or f'exit code {done.returncode}'}).")
     major, minor, patch = map(int, found.groups())
     if (major, minor, patch) < _OLDEST:
         raise InputError(
@@ -52,7 +52,7 @@ def checked_version(etcd: Path) -> Series:
 
 
 def series_of_data(member: Path) -> Series | None:
-    """Read the cluster version from a member's database. Give None if there is none, or it cannot be read."""
+    """Read the cluster version from a member's database. Return None if there is none, or it cannot be read."""
     stored = bbolt.read_value(member / "snap/db", b"cluster", b"clusterVersion")
     found = re.fullmatch(rb"([0-9]{1,4})\.([0-9]{1,4})\.[0-9]+", stored or b"")
     if not found:

@@ -1,4 +1,4 @@
-"""The data folder: what lies where, whose it is, and the port that it remembers."""
+"""Defines the layout of the hub's data folder, and checks its format, owner and lock."""
 
 import contextlib
 import os
@@ -19,10 +19,12 @@ LOOPBACK = "127.0.0.1"
 _FORMAT = 2
 """A folder of format 1 may hold the data of etcd 3.4. See `migration`."""
 _PORTS = range(20000, 30000)
-"""Below those that the kernel lends to outgoing connections, so that a kept port is seldom found taken."""
+"""The API server's port is below the ephemeral range, so that the remembered port is seldom found taken."""
 
 
 class DataFolder:
+    """The paths in an embedded hub's data folder."""
+
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.etcd = self.path / "etcd"
@@ -41,7 +43,7 @@ class DataFolder:
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
-        """Make the folder if need be, and keep other hubs out of it. One that is refused is left as it was."""
+        """Create the folder if needed, and lock other hubs out of it. A folder that is refused is left unchanged."""
         refusal = f"Another hub is running on {self.path}. Stop it, or choose another folder with --data-dir."
         with contextlib.ExitStack() as held:
             try:
@@ -87,14 +89,16 @@ class DataFolder:
             yield copy.path
 
     def is_a_hubs(self) -> bool:
+        """Return whether a hub has ever used this folder."""
         return os.path.exists(self._format)
 
     def has_held_a_hub(self) -> bool:
-        """Whether a hub has had its CA in this folder's store. The note is outside `etcd/`, so it outlasts that."""
+        """Return whether this folder's store has had a hub's CA. The marker is outside `etcd/`, so it outlasts that."""
         # A folder of format 1 has no note.
         return self._identity.exists() or (self.is_outdated() and self.kubeconfig.exists())
 
     def note_identity(self) -> None:
+        """Write the marker that `has_held_a_hub` looks for."""
         if not self._identity.exists():
             write_atomic(self._identity, "A hub has had its CA in etcd/. While this file exists, it makes no other.\n")
 
@@ -118,7 +122,7 @@ class DataFolder:
         return not self.path.exists() or (self.path.is_dir() and not any(self.path.iterdir()))
 
     def choose_port(self, wanted: int | None) -> int:
-        """The API server's port. It stays the same while it can, so that copies of the kubeconfig keep working."""
+        """Choose the API server's port. The last one is reused if free, so that copied kubeconfigs keep working."""
         if wanted is not None and not _is_free(wanted):
             raise HostwardError(f"The store cannot listen on {LOOPBACK}:{wanted}. Free that port or choose another.")
         candidates = random.sample(_PORTS, 100)

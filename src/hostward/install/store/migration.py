@@ -1,4 +1,4 @@
-"""Migrating a data folder whose data an older etcd wrote.
+"""Migrates a data folder whose data an older etcd wrote.
 
 etcd upgrades its data in place, and the older etcd cannot read it afterwards. So the new one works on a copy, and the
 original is deleted only when the store has served from that copy. The steps, all inside `etcd/`:
@@ -36,6 +36,8 @@ _POLL_SECONDS = 0.05
 
 
 class Migration:
+    """The steps above, for one data folder."""
+
     def __init__(self, folder: DataFolder) -> None:
         self._folder = folder
         self._member = folder.etcd / "member"
@@ -51,7 +53,7 @@ class Migration:
         self._swap()
 
         data = series_of_data(self._member)
-        self._check_route(data, etcd)
+        self._check_upgrade_path(data, etcd)
         is_older = data is not None and data < etcd
         may_be_older = data is None and self._folder.is_outdated() and self._member.exists()
         if is_older or may_be_older:
@@ -72,7 +74,7 @@ class Migration:
             log.warning("Cannot delete the data from before the migration: %s", describe(error))
         log.info("Migrated %s.", self._folder.path)
 
-    def _check_route(self, data: Series | None, etcd: Series) -> None:
+    def _check_upgrade_path(self, data: Series | None, etcd: Series) -> None:
         if data is None or etcd in (data, data.next):
             return
         if data > etcd:
@@ -85,7 +87,7 @@ class Migration:
         copy = self._draft / "member"
         try:
             self._check_can_be_renamed()
-            self._check_room()
+            self._check_free_space()
             self._draft.mkdir(0o700)
             shutil.copytree(self._member, copy, ignore=shutil.ignore_patterns("*.tmp"))  # those are only spare room
             await self._run_etcd_on_the_draft(bin_dir, etcd)
@@ -108,7 +110,7 @@ class Migration:
                 f"link or mount {self._folder.etcd} instead."
             )
 
-    def _check_room(self) -> None:
+    def _check_free_space(self) -> None:
         size = sum(path.stat().st_size for path in self._member.rglob("*") if path.is_file())
         needed_mib = (size >> 20) + disk_space.NEEDED_MIB
         free_mib = disk_space.free_bytes(self._folder.etcd) >> 20
@@ -116,14 +118,17 @@ class Migration:
             raise HostwardError(f"A copy needs {needed_mib} MiB, and {free_mib} are free. Make room, and start again.")
 
     async def _run_etcd_on_the_draft(self, bin_dir: Path, etcd: Series) -> None:
-        """etcd notes its own series by an entry in its log, so by then it has applied all the entries before that."""
+        """Run the new etcd on the copy until the copy has its version.
+
+        etcd records its version by an entry in its log, so by then it has applied all earlier entries.
+        """
         copy = self._draft / "member"
         program = Program(commands.etcd(bin_dir, self._folder, data_dir=self._draft), self._folder)
         try:
             async with asyncio.timeout(_UPGRADE_SECONDS), running(program.supervise()):
                 while series_of_data(copy) != etcd:
                     await asyncio.sleep(_POLL_SECONDS)
-            program.proven = True  # which gives it the time to close its files
+            program.has_served = True  # which gives it the time to close its files
         except TimeoutError:
             raise program.failure(f"had not upgraded the data after {_UPGRADE_SECONDS} s") from None
         finally:

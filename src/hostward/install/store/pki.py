@@ -1,4 +1,4 @@
-"""The store's certificates and kubeconfigs.
+"""Issues and renews the store's certificates and kubeconfigs.
 
 Each certificate shares one file with its key, so that a renewal replaces both at once.
 """
@@ -29,10 +29,12 @@ CONTROLLERS_USER = "system:kube-controller-manager"
 
 _BACKDATED = timedelta(hours=1)
 _LONGEST_SLEEP = 60.0
-"""Certificates age by the wall clock, which may jump, and which runs on while the machine is suspended."""
+"""Sleeps are short because certificates age by the wall clock, which may jump or run on during a suspend."""
 
 
 class Pki:
+    """The CA, certificates and kubeconfigs in one data folder."""
+
     def __init__(self, folder: DataFolder, url: str, lifetime: timedelta) -> None:
         self._folder = folder
         self._url = url
@@ -45,22 +47,22 @@ class Pki:
     def refresh(self) -> None:
         """Make what is missing, and renew what is past half its life."""
         authority = self._authority()
-        _keep(self.ca, authority.certificate)
+        _write_if_changed(self.ca, authority.certificate)
         if not self.service_account_key.exists():
             write_atomic(self.service_account_key, certs.key_pem(certs.new_key()))
-        self._current(self.server, authority, "kube-apiserver", hosts=[LOOPBACK, "localhost"])
+        self._valid_key_pair(self.server, authority, "kube-apiserver", hosts=[LOOPBACK, "localhost"])
 
-        admin = self._current(self._folder.pki / "admin.pem", authority, ADMIN_USER)
+        admin = self._valid_key_pair(self._folder.pki / "admin.pem", authority, ADMIN_USER)
         embedded = {"client-certificate-data": _base64(admin.certificate), "client-key-data": _base64(admin.key)}
-        _keep(self._folder.kubeconfig, self._kubeconfig(authority, ADMIN_USER, embedded))
+        _write_if_changed(self._folder.kubeconfig, self._kubeconfig(authority, ADMIN_USER, embedded))
 
         for user, pair, kubeconfig in [
             (HUB_USER, self._hub, self._folder.hub_kubeconfig),
             (CONTROLLERS_USER, self._folder.pki / "controllers.pem", self._folder.controllers_kubeconfig),
         ]:
-            self._current(pair, authority, user)
+            self._valid_key_pair(pair, authority, user)
             by_file = {"client-certificate": str(pair), "client-key": str(pair)}
-            _keep(kubeconfig, self._kubeconfig(authority, user, by_file))
+            _write_if_changed(kubeconfig, self._kubeconfig(authority, user, by_file))
 
     async def keep_fresh(self) -> None:
         """Renew for as long as the store runs. The API server and its clients notice the new files."""
@@ -87,7 +89,9 @@ class Pki:
                 f"{path} is damaged. Restore it, or delete it for a new one, which ends all copies of the kubeconfig."
             ) from None
 
-    def _current(self, path: Path, authority: certs.KeyPair, name: str, hosts: Sequence[str] = ()) -> certs.KeyPair:
+    def _valid_key_pair(
+        self, path: Path, authority: certs.KeyPair, name: str, hosts: Sequence[str] = ()
+    ) -> certs.KeyPair:
         now = clock.now()
         try:
             pair = _load(path)
@@ -127,7 +131,7 @@ def _save(path: Path, pair: certs.KeyPair) -> None:
     write_atomic(path, pair.certificate + pair.key)
 
 
-def _keep(path: Path, data: bytes) -> None:
+def _write_if_changed(path: Path, data: bytes) -> None:
     if not path.exists() or path.read_bytes() != data:
         write_atomic(path, data)
 

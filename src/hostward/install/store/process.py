@@ -1,6 +1,6 @@
-"""One program of the store, kept running.
+"""Runs one program of the store, and restarts it when it ends.
 
-It is started again when it ends, gets no signal from the terminal, and dies with the hub however the hub dies.
+The program gets no signal from the terminal, and dies with the hub however the hub dies.
 """
 
 import asyncio
@@ -30,24 +30,28 @@ _STEADY_SECONDS = 10.0
 _ATTEMPTS_AT_START = 3
 _ATTEMPTS_LATER = 20
 _GRACE_SECONDS = 10.0
-_ROOM_SECONDS = 5.0
-_NO_ROOM = re.compile("no space left on device|disk quota exceeded", re.IGNORECASE)
+_FULL_DISK_RETRY_SECONDS = 5.0
+_DISK_FULL = re.compile("no space left on device|disk quota exceeded", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Command:
+    """How to start one program."""
+
     program: Path
     arguments: Sequence[str]
     sockets: Sequence[Path] = ()
-    """What a killed run leaves behind, and the next would trip over."""
+    """Sockets that a killed run leaves behind. They are deleted before each start."""
 
 
 class Program:
+    """One supervised program of the store."""
+
     def __init__(self, command: Command, folder: DataFolder, before_start: Callable[[], None] = lambda: None) -> None:
-        """`before_start` is called before each run, and keeps it from beginning by raising."""
+        """`before_start` is called before each run, and can prevent the run by raising."""
         self._before_start = before_start
         self.name = command.program.name
-        self.proven = False
+        self.has_served = False
         """Set once the store has been ready. From then on the program is given more time, to recover and to stop."""
         self._command = command
         self._folder = folder
@@ -58,9 +62,9 @@ class Program:
     async def supervise(self, *, delay: float = 0.0) -> None:
         """Run the program until cancelled, or until it keeps failing. Cancelling leaves it running, for `stop`.
 
-        Once it is `proven`, a full disk is waited out for as long as it takes.
+        Once it is `has_served`, a full disk is waited out for as long as it takes.
         """
-        failures, lacked_room = 0, False
+        failures, disk_was_full = 0, False
         while True:
             await asyncio.sleep(delay)
             self._before_start()
@@ -71,15 +75,18 @@ class Program:
                 raise HostwardError(f"Cannot start the store's {self.name}: {describe(error)}.") from error
             await self._ended.wait()
             was_steady = time.monotonic() - started > _STEADY_SECONDS
-            if self.proven and self._lacks_room():
-                if was_steady or not lacked_room:
-                    log.error("The store's %s %s It carries on once there is room.", self.name, self._no_room())
-                failures, lacked_room, delay = 0, True, _ROOM_SECONDS
+            if self.has_served and self._disk_is_full():
+                if was_steady or not disk_was_full:
+                    log.error(
+                        "The store's %s %s It carries on once there is room.", self.name, self._full_disk_message()
+                    )
+                failures, disk_was_full, delay = 0, True, _FULL_DISK_RETRY_SECONDS
                 continue
-            failures, lacked_room = 1 if was_steady else failures + 1, False
+            failures = 1 if was_steady else failures + 1
+            disk_was_full = False
             code = process.returncode
             how = f"exit code {code}" if code >= 0 else f"signal {-code}"
-            if failures >= (_ATTEMPTS_LATER if self.proven else _ATTEMPTS_AT_START):
+            if failures >= (_ATTEMPTS_LATER if self.has_served else _ATTEMPTS_AT_START):
                 raise self.failure(f"failed {failures} times in a row, last with {how}")
             log.warning("%s ended with %s and is started again; see %s", self.name, how, self.log.path)
             delay = _BACKOFF.delay(failures)
@@ -90,24 +97,25 @@ class Program:
         try:
             self._process.terminate()
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._ended.wait(), _GRACE_SECONDS if self.proven else 0.5)
+                await asyncio.wait_for(self._ended.wait(), _GRACE_SECONDS if self.has_served else 0.5)
         finally:
             self._process.kill()
             await self._ended.wait()
 
     def failure(self, what: str) -> HostwardError:
-        if self._lacks_room():
-            return HostwardError(f"The store's {self.name} {self._no_room()} Make room, and start again.")
+        """Build the error for a program that has failed, with the end of its log."""
+        if self._disk_is_full():
+            return HostwardError(f"The store's {self.name} {self._full_disk_message()} Make room, and start again.")
         end = "".join(f"\n  {shortened(line, 400)}" for line in self.log.end_of_run()[-8:])
         message = f"The store's {self.name} {what}. The end of {self.log.path}:{end or ' (empty)'}"
         if any(map(damage.LOG_PATTERN.search, self.log.end_of_run())):
             message += f"\nIts data is damaged. {damage.recovery_advice(self._folder)}"
         return HostwardError(message)
 
-    def _lacks_room(self) -> bool:
-        return any(map(_NO_ROOM.search, self.log.end_of_run()[-20:]))
+    def _disk_is_full(self) -> bool:
+        return any(map(_DISK_FULL.search, self.log.end_of_run()[-20:]))
 
-    def _no_room(self) -> str:
+    def _full_disk_message(self) -> str:
         return f"has no room on the disk of {self._folder.path}: {disk_space.free_and_needed(self._folder.path)}."
 
     def _start(self) -> subprocess.Popen[bytes]:
@@ -127,10 +135,12 @@ class Program:
         )
         self._ended = asyncio.Event()
         arguments = (process, asyncio.get_running_loop(), self._ended)
-        threading.Thread(target=self._follow, args=arguments, name=self.name, daemon=True).start()
+        threading.Thread(target=self._copy_output, args=arguments, name=self.name, daemon=True).start()
         return process
 
-    def _follow(self, process: subprocess.Popen[bytes], loop: asyncio.AbstractEventLoop, ended: asyncio.Event) -> None:
+    def _copy_output(
+        self, process: subprocess.Popen[bytes], loop: asyncio.AbstractEventLoop, ended: asyncio.Event
+    ) -> None:
         assert process.stdout
         with process:
             while output := os.read(process.stdout.fileno(), 65536):

@@ -1,4 +1,4 @@
-"""What one program of the store prints: in a file of bounded size, or in memory while that cannot be written."""
+"""Keeps the output of one program of the store: in a rotated file, or in memory while that cannot be written."""
 
 import contextlib
 import re
@@ -14,6 +14,8 @@ _GO_STACK = re.compile(r"^(goroutine [0-9]+ .*|.*\n\t\S+:[0-9]+( .*)?)$", re.MUL
 
 
 class ProgramLog:
+    """The log of one program. A reader thread adds to it while the event loop reads it."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.Lock()
@@ -24,7 +26,7 @@ class ProgramLog:
         self._end = b""
 
     def add(self, output: bytes) -> None:
-        """It never raises, since a full disk must not block the program on its pipe."""
+        """Append output. This never raises, since a full disk must not block the program on its pipe."""
         self._end = (self._end + output)[-_END_BYTES:]
         with self._lock:
             self._unwritten += output[: LOG_LIMIT - len(self._unwritten)]  # the cause comes first, so that is kept
@@ -39,5 +41,6 @@ class ProgramLog:
                     del self._unwritten[: file.write(self._unwritten)]
 
     def end_of_run(self) -> list[str]:
+        """Return the last lines of the latest run, without Go's stack traces."""
         text = _GO_STACK.sub("", self._end.decode(errors="replace"))
         return [line for line in text.splitlines() if line.strip()]

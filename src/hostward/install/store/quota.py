@@ -1,4 +1,4 @@
-"""Decides when the embedded etcd is compacted and defragmented, and what to say about its size. Pure."""
+"""Decides when the embedded etcd is compacted and defragmented, and describes its size. It does no I/O."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -17,9 +17,11 @@ _COMPACT_SECONDS = 20
 
 
 class Step(Enum):
+    """What to do to etcd's database next."""
+
     NOTHING = auto()
     DEFRAGMENT = auto()
-    """Give back the pages that the API server's own compaction has freed."""
+    """Return back the pages that the API server's own compaction has freed."""
     COMPACT = auto()
     """Drop all history, which shows what deletions have freed. Watches that are behind then have to list again."""
     MAKE_ROOM = auto()
@@ -28,15 +30,20 @@ class Step(Enum):
 
 @dataclass(frozen=True)
 class LastRun:
+    """The outcome of the latest attempt to shrink the database."""
+
     left: Usage
-    """What it left behind."""
+    """The usage after the attempt."""
     seconds_ago: float
     defragmented: bool = True
     """False if the disk had no room for that, or etcd failed."""
 
 
 def next_step(usage: Usage, last: LastRun | None, compacted_seconds_ago: float) -> Step:
-    """A defragmentation stops all requests while it copies the data, so none is repeated that cannot help."""
+    """Choose what to do to the database now.
+
+    A defragmentation blocks all requests while it copies the data, so it is repeated only if it can help.
+    """
     if usage.alarmed or is_nearly_full(usage):
         if last is None or _may_help(usage, last):
             return Step.MAKE_ROOM

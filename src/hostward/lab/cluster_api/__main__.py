@@ -1,4 +1,4 @@
-"""The stand-in as a program of the lab. Its one argument is the store's kubeconfig."""
+"""Runs the stand-in for Cluster API as a process. Its one argument is the store's kubeconfig."""
 
 import asyncio
 import logging

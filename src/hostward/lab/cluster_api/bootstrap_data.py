@@ -1,7 +1,7 @@
-"""Cloud-config in the shape that the kubeadm bootstrap provider writes, from a KubeadmConfig's `spec`.
+"""Renders a KubeadmConfig's `spec` as cloud-config, in the shape that the kubeadm bootstrap provider writes.
 
-Of the spec it knows `files` with their content inline, the commands before and after kubeadm, and the three kubeadm
-configurations, whose fields it passes on as they are.
+It supports `files` with inline content, the commands before and after kubeadm, and the three kubeadm configurations,
+whose fields it passes on unchanged.
 """
 
 import json
@@ -20,6 +20,7 @@ _SENTINEL = "/run/cluster-api/bootstrap-success.complete"
 
 
 def for_init(spec: Json, cluster: Json, version: str, keys: Mapping[str, KeyPair]) -> bytes:
+    """Return the cloud-config of the first control-plane Machine, which runs `kubeadm init`."""
     network = value_at(cluster, "spec.clusterNetwork", {})
     subnets = {
         "podSubnet": value_at(network, "pods.cidrBlocks"),
@@ -37,6 +38,7 @@ def for_init(spec: Json, cluster: Json, version: str, keys: Mapping[str, KeyPair
 
 
 def for_join(spec: Json, cluster: Json, token: str, keys: Mapping[str, KeyPair], *, control_plane: bool) -> bytes:
+    """Return the cloud-config of a Machine that runs `kubeadm join`."""
     discovery = {"apiServerEndpoint": endpoint_of(cluster), "caCertHashes": [ca_cert_hash(keys["ca"])], "token": token}
     join = {**spec.get("joinConfiguration", {}), "discovery": {"bootstrapToken": discovery}}
     if control_plane:
@@ -67,7 +69,8 @@ def _cloud_config(spec: Json, keys: list[Json], verb: str, path: str, documents:
     for file in [*keys, *spec.get("files", []), config, _file("/run/cluster-api/placeholder", "Makes the folder.\n")]:
         lines.append(f"-   path: {file['path']}")
         lines += [f"    {key}: '{file[key]}'" for key in ("encoding", "owner", "permissions") if key in file]
-        lines += ["    append: true"] * bool(file.get("append"))
+        if file.get("append"):
+            lines.append("    append: true")
         # The provider indents with a text template, which leaves a last line of bare spaces.
         lines += ["    content: |", textwrap.indent(file["content"], " " * 6, lambda _: True) + " " * 6]
     kubeadm = f"kubeadm {verb} --config {path} && echo success > {_SENTINEL}"

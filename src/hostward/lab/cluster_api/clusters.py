@@ -1,4 +1,4 @@
-"""The stand-in's loop, and what it does for a Cluster."""
+"""Polls the store, and reconciles each Cluster as Cluster API's core controller does."""
 
 import asyncio
 import contextlib
@@ -31,18 +31,18 @@ _log = logging.getLogger(__name__)
 
 
 async def run(client: Client) -> None:
-    """Play Cluster API's part for every Cluster in the store, until cancelled."""
+    """Reconcile every Cluster in the store, over and over, until cancelled."""
     while True:
-        with _carrying_on("the store"):
+        with _logging_errors("the store"):
             await step(client)
         await asyncio.sleep(_INTERVAL)
 
 
 async def step(client: Client) -> None:
-    """Look at each Cluster and Machine once. Nothing is remembered from one look to the next."""
+    """Reconcile each Cluster and Machine once. No state is kept between calls."""
     for cluster in await Objects(client).all(CLUSTER):
         if not value_at(cluster, "spec.paused"):
-            with _carrying_on(name_of(cluster)):
+            with _logging_errors(name_of(cluster)):
                 await _reconcile(Objects(client, cluster["metadata"]["namespace"]), cluster)
 
 
@@ -50,22 +50,22 @@ async def _reconcile(store: Objects, cluster: Json) -> None:
     machines = [each for each in await store.all(MACHINE) if value_at(each, "spec.clusterName") == name_of(cluster)]
     infrastructure = await store.get(INFRA_CLUSTER, value_at(cluster, "spec.infrastructureRef.name"))
     if is_deleting(cluster):
-        await _take_apart(store, cluster, infrastructure, machines)
+        await _reconcile_deletion(store, cluster, infrastructure, machines)
     else:
         await store.set_finalizer(CLUSTER, cluster, _FINALIZER, present=True)
         if infrastructure:
-            await _follow(store, cluster, infrastructure, machines)
+            await _sync_status(store, cluster, infrastructure, machines)
     async with contextlib.AsyncExitStack() as stack:
         workload = None
         if kubeconfig := await store.get(SECRET, f"{name_of(cluster)}-kubeconfig"):
             access = parse_untrusted_kubeconfig(decoded(kubeconfig)["value"])
             workload = Objects(await stack.enter_async_context(Client(access, timeout=_WORKLOAD_TIMEOUT)))
         for machine in machines:
-            with _carrying_on(name_of(machine)):
+            with _logging_errors(name_of(machine)):
                 await MachineReconciler(store, cluster, machines, workload).reconcile(machine)
 
 
-async def _follow(store: Objects, cluster: Json, infrastructure: Json, machines: list[Json]) -> None:
+async def _sync_status(store: Objects, cluster: Json, infrastructure: Json, machines: list[Json]) -> None:
     await store.adopt(INFRA_CLUSTER, infrastructure, cluster, name_of(cluster))
     status: Json = {"phase": "Provisioning"}
     if value_at(infrastructure, "status.initialization.provisioned"):
@@ -80,8 +80,8 @@ async def _follow(store: Objects, cluster: Json, infrastructure: Json, machines:
     await store.ensure(CLUSTER, cluster, {"status": status}, status=True)
 
 
-async def _take_apart(store: Objects, cluster: Json, infrastructure: Json | None, machines: list[Json]) -> None:
-    """Workers go first, then the control plane, then the infrastructure. The Secrets go with their owner."""
+async def _reconcile_deletion(store: Objects, cluster: Json, infrastructure: Json | None, machines: list[Json]) -> None:
+    """Delete the workers, then the control plane, then the infrastructure. The Secrets go with their owner."""
     await store.ensure(CLUSTER, cluster, {"status": {"phase": "Deleting"}}, status=True)
     if machines:
         for machine in [each for each in machines if not is_control_plane(each)] or machines:
@@ -93,11 +93,11 @@ async def _take_apart(store: Objects, cluster: Json, infrastructure: Json | None
 
 
 @contextlib.contextmanager
-def _carrying_on(about: str) -> Iterator[None]:
+def _logging_errors(about: str) -> Iterator[None]:
     try:
         yield
     except (Conflict, NotFound):
-        pass  # it has changed since this look began
+        pass  # the object has changed since it was read, and the next pass will see that
     except Exception as error:  # CRDs that check nothing let in objects of any shape
         _warn_once(f"{about}: {type(error).__name__}: {error}")
 

@@ -1,4 +1,4 @@
-"""A workload cluster's keys, kubeconfig and join tokens, under the names that Cluster API gives them."""
+"""Creates a workload cluster's keys, kubeconfig and join tokens, under the names that Cluster API gives them."""
 
 import hashlib
 import secrets
@@ -26,17 +26,18 @@ KEY_FILES = {
     "proxy": ("front-proxy-ca.crt", "front-proxy-ca.key"),
     "sa": ("sa.pub", "sa.key"),
 }
-"""By the end of the Secret's name: where its two halves go, below /etc/kubernetes/pki."""
+"""For each suffix of a Secret's name, the paths of its certificate and key below /etc/kubernetes/pki."""
 TOKEN_LIFE = timedelta(minutes=15)
 
 
 def secret(name: str, data: dict[str, bytes], cluster: str, owner: Json) -> Json:
+    """Return the manifest of a Secret that belongs to a cluster."""
     metadata = {"name": name, "labels": {CLUSTER_NAME: cluster}, "ownerReferences": [reference_to(owner)]}
     return {"metadata": metadata, "type": "cluster.x-k8s.io/secret", "data": encoded(data)}
 
 
 async def cluster_keys(store: Objects, cluster: Json) -> dict[str, certs.KeyPair]:
-    """Make those that are missing, and the Secret `<cluster>-kubeconfig`."""
+    """Return the cluster's key pairs. Create the Secrets that are missing, and `<cluster>-kubeconfig` too."""
     name, keys = name_of(cluster), {}
     for purpose in KEY_FILES:
         if not (stored := await store.get(SECRET, f"{name}-{purpose}")):
@@ -55,11 +56,13 @@ def endpoint_of(cluster: Json) -> str:
 
 
 def ca_cert_hash(authority: certs.KeyPair) -> str:
+    """Return the hash of a CA's public key, as kubeadm's `caCertHashes` takes it."""
     key = x509.load_pem_x509_certificate(authority.certificate).public_key()
     return f"sha256:{hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).hexdigest()}"
 
 
 async def new_token(workload: Objects) -> str:
+    """Create a bootstrap token in the workload cluster, and return it."""
     token_id, token_secret = secrets.token_hex(3), secrets.token_hex(8)
     fields = {
         "token-id": token_id,

@@ -1,4 +1,4 @@
-"""The CRDs of Cluster API's kinds: its own if there is a folder of them, or else ones that check nothing."""
+"""Installs the CRDs of Cluster API's kinds: the real ones if the user has them, or else ones with no schema."""
 
 import asyncio
 from pathlib import Path
@@ -13,10 +13,11 @@ from hostward.lab.cluster_api.objects import CLUSTER, CRD, KUBEADM_CONFIG, MACHI
 
 KINDS = (CLUSTER, MACHINE, KUBEADM_CONFIG)
 _CLUSTERCTL = {"clusterctl.cluster.x-k8s.io": ""}
-_PATIENCE = 60
+_TIMEOUT_SECONDS = 60
 
 
 def definitions(folder: Path | None) -> list[Json]:
+    """Read Cluster API's CRDs from the YAML files in a folder. With no folder, return minimal ones."""
     if folder is None:
         return [_minimal(kind) for kind in KINDS]
     found: list[Json] = []
@@ -33,19 +34,21 @@ def definitions(folder: Path | None) -> list[Json]:
 
 
 async def install(client: Client, crds: list[Json]) -> None:
-    """Return once the store serves them. They get the label that `clusterctl init` would add."""
+    """Apply the CRDs, with the label that `clusterctl init` would add, and wait until the store serves them."""
     for definition in crds:
         labels = value_at(definition, "metadata.labels", {}) | _CLUSTERCTL
         await client.apply(
             {"metadata": {"name": name_of(definition), "labels": labels}, "spec": definition["spec"]}, CRD
         )
     try:
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             for kind in KINDS:
                 while not await _is_served(client, kind):
                     await asyncio.sleep(0.05)
     except TimeoutError:
-        raise HostwardError(f"After {_PATIENCE} s, the store does not serve Cluster API's v1beta2 kinds.") from None
+        raise HostwardError(
+            f"After {_TIMEOUT_SECONDS} s, the store does not serve Cluster API's v1beta2 kinds."
+        ) from None
 
 
 async def _is_served(client: Client, kind: Kind) -> bool:
@@ -62,8 +65,11 @@ def _minimal(kind: Kind) -> Json:
         "type": "object",
         "properties": {"spec": anything, "status": anything},
     }
-    shown = {"Node": ".status.nodeRef.name", "ProviderID": ".spec.providerID"} if kind is MACHINE else {}
-    shown |= {} if kind is KUBEADM_CONFIG else {"Phase": ".status.phase"}
+    shown: dict[str, str] = {}
+    if kind is MACHINE:
+        shown |= {"Node": ".status.nodeRef.name", "ProviderID": ".spec.providerID"}
+    if kind is not KUBEADM_CONFIG:
+        shown["Phase"] = ".status.phase"
     version = {
         "name": kind.version,
         "served": True,

@@ -1,4 +1,4 @@
-"""Starting the stand-in in a lab."""
+"""Starts the stand-in for Cluster API in a lab, and writes an example manifest for it."""
 
 import asyncio
 import sys
@@ -26,7 +26,7 @@ def check_hub_runs(folder: Folder) -> None:
 
 
 def start(folder: Folder, crds: list[Json]) -> None:
-    """Install the CRDs, and start the stand-in unless it runs. Needs root."""
+    """Install the CRDs, and start the stand-in unless it runs. This needs root."""
 
     async def install() -> None:
         async with Client(load_kubeconfig([folder.kubeconfig])) as client:
@@ -37,7 +37,10 @@ def start(folder: Folder, crds: list[Json]) -> None:
 
 
 def write_example(folder: Folder) -> Path | None:
-    """A cluster with its control plane on the lab's first host and, if there is another, one worker."""
+    """Write the manifest of a cluster, and return its path. Return None if the lab has no hosts.
+
+    The control plane is on the lab's first host. If there is another host, the cluster has one worker.
+    """
     record = folder.load()
     if not record.hosts:
         return None
@@ -46,7 +49,8 @@ def write_example(folder: Folder) -> Path | None:
     objects += manifests.machine(
         EXAMPLE, f"{EXAMPLE}-control-plane", manifests.control_plane(record, first), host=first
     )
-    objects += manifests.machine(EXAMPLE, f"{EXAMPLE}-worker", manifests.worker()) if others else []
+    if others:
+        objects += manifests.machine(EXAMPLE, f"{EXAMPLE}-worker", manifests.worker())
     path = folder.path / "cluster-api" / f"{EXAMPLE}.yaml"
     path.parent.mkdir(0o755, exist_ok=True)
     write_atomic(path, yaml.safe_dump_all(objects, sort_keys=False), 0o644)

@@ -1,4 +1,4 @@
-"""What the stand-in does for a Machine, as the core controller and as the kubeadm bootstrap provider."""
+"""Reconciles a Machine as Cluster API's core controller and its kubeadm bootstrap provider do."""
 
 import re
 from dataclasses import dataclass
@@ -27,17 +27,17 @@ _TOKEN = re.compile(rb"token: (\w{6})\.\w{16}")
 
 @dataclass(frozen=True)
 class MachineReconciler:
-    """Those of one cluster."""
+    """Reconciles the Machines of one Cluster. `workload` is None until the cluster has a kubeconfig."""
 
     store: Objects
     cluster: Json
-    all: list[Json]
+    machines: list[Json]
     workload: Objects | None
 
     async def reconcile(self, machine: Json) -> None:
         infrastructure = await self.store.get(INFRA_MACHINE, value_at(machine, "spec.infrastructureRef.name"))
         if is_deleting(machine):
-            await self._take_apart(machine, infrastructure)
+            await self._reconcile_deletion(machine, infrastructure)
             return
         if is_deleting(self.cluster):
             return
@@ -49,7 +49,7 @@ class MachineReconciler:
             await self.store.adopt(INFRA_MACHINE, infrastructure, machine, name_of(self.cluster))
         if not value_at(machine, "status.nodeRef"):
             await self._bootstrap(machine)
-            await self._follow(machine, infrastructure)
+            await self._sync_status(machine, infrastructure)
 
     async def _bootstrap(self, machine: Json) -> None:
         name = value_at(machine, "spec.bootstrap.configRef.name")
@@ -61,21 +61,25 @@ class MachineReconciler:
             return
         stored = await self.store.get(SECRET, name)
         if stored is None or (not value_at(machine, "spec.providerID") and await self._token_is_gone(stored)):
-            if not (value := await self._data(machine, config.get("spec", {}))):
+            if not (value := await self._bootstrap_data(machine, config.get("spec", {}))):
                 return
             made = credentials.secret(name, {"value": value, "format": b"cloud-config"}, name_of(self.cluster), config)
-            await (self.store.ensure(SECRET, stored, made) if stored else self.store.create(SECRET, made))
+            if stored:
+                await self.store.ensure(SECRET, stored, made)
+            else:
+                await self.store.create(SECRET, made)
         await self.store.ensure(MACHINE, machine, {"spec": {"bootstrap": {"dataSecretName": name}}})
 
-    async def _data(self, machine: Json, spec: Json) -> bytes | None:
-        """The oldest control-plane Machine makes the cluster. The others get nothing until that one has its Node."""
+    async def _bootstrap_data(self, machine: Json, spec: Json) -> bytes | None:
+        """Return a Machine's cloud-config, or None if it has to wait.
+
+        The oldest control-plane Machine initializes the cluster. The others wait until that one has its Node.
+        """
         if value_at(self.cluster, "status.initialization.controlPlaneInitialized") and self.workload:
-            keys, token = (
-                await credentials.cluster_keys(self.store, self.cluster),
-                await credentials.new_token(self.workload),
-            )
+            keys = await credentials.cluster_keys(self.store, self.cluster)
+            token = await credentials.new_token(self.workload)
             return bootstrap_data.for_join(spec, self.cluster, token, keys, control_plane=is_control_plane(machine))
-        by_age = sorted(self.all, key=lambda each: (each["metadata"]["creationTimestamp"], name_of(each)))
+        by_age = sorted(self.machines, key=lambda each: (each["metadata"]["creationTimestamp"], name_of(each)))
         if machine is next(filter(is_control_plane, by_age), None):
             keys = await credentials.cluster_keys(self.store, self.cluster)
             return bootstrap_data.for_init(spec, self.cluster, value_at(machine, "spec.version"), keys)
@@ -87,19 +91,19 @@ class MachineReconciler:
         system = Objects(self.workload.client, "kube-system")
         return not await system.get(SECRET, credentials.token_secret_name(token[1].decode()))
 
-    async def _follow(self, machine: Json, infrastructure: Json | None) -> None:
+    async def _sync_status(self, machine: Json, infrastructure: Json | None) -> None:
         status: Json = {"phase": "Provisioning" if value_at(machine, "spec.bootstrap.dataSecretName") else "Pending"}
         if value_at(infrastructure, "status.initialization.provisioned"):
             provider_id = value_at(infrastructure, "spec.providerID")
             await self.store.ensure(MACHINE, machine, {"spec": {"providerID": provider_id}})
             status = {"phase": "Provisioned", "initialization": {"infrastructureProvisioned": True}}
             status |= {name: value_at(infrastructure, f"status.{name}") for name in ("addresses", "failureDomain")}
-            if node := await self._take_node(provider_id):
+            if node := await self._initialize_node(provider_id):
                 status |= {"phase": "Running", "nodeRef": {"name": node}}
         await self.store.ensure(MACHINE, machine, {"status": status}, status=True)
 
-    async def _take_node(self, provider_id: str | None) -> str | None:
-        """A Node is found by its provider id alone. Its taint is lifted, so that pods may come."""
+    async def _initialize_node(self, provider_id: str | None) -> str | None:
+        """Find the Node with this provider id, remove its `uninitialized` taint, and return its name."""
         if not (self.workload and provider_id):
             return None
         for node in await self.workload.all(NODE):
@@ -109,8 +113,8 @@ class MachineReconciler:
                 return name_of(node)
         return None
 
-    async def _take_apart(self, machine: Json, infrastructure: Json | None) -> None:
-        """The infrastructure goes first, then the bootstrap config, then the Node if the cluster is to stay."""
+    async def _reconcile_deletion(self, machine: Json, infrastructure: Json | None) -> None:
+        """Delete the infrastructure, then the bootstrap config, then the Node if the cluster remains."""
         await self.store.ensure(MACHINE, machine, {"status": {"phase": "Deleting"}}, status=True)
         if infrastructure:
             await self.store.delete(INFRA_MACHINE, infrastructure)
@@ -118,8 +122,10 @@ class MachineReconciler:
         name = value_at(machine, "spec.bootstrap.configRef.name")
         if name and (config := await self.store.get(KUBEADM_CONFIG, name)):
             await self.store.delete(KUBEADM_CONFIG, config)
-        stays = not is_deleting(self.cluster) and any(is_control_plane(m) and not is_deleting(m) for m in self.all)
+        cluster_remains = not is_deleting(self.cluster) and any(
+            is_control_plane(m) and not is_deleting(m) for m in self.machines
+        )
         name = value_at(machine, "status.nodeRef.name")
-        if stays and name and self.workload and (node := await self.workload.get(NODE, name)):
+        if cluster_remains and name and self.workload and (node := await self.workload.get(NODE, name)):
             await self.workload.delete(NODE, node)
         await self.store.set_finalizer(MACHINE, machine, _FINALIZER, present=False)

@@ -1,4 +1,4 @@
-"""The objects that a user of Cluster API, or its KubeadmControlPlane, would create for a cluster on lab hosts."""
+"""Builds the objects that a user of Cluster API, or its KubeadmControlPlane, creates for a cluster on lab hosts."""
 
 import yaml
 
@@ -25,6 +25,7 @@ _NAME = "{{ ds.meta_data.local_hostname }}"
 
 
 def cluster(name: str, address: str) -> list[Json]:
+    """Return a Cluster and its HostwardCluster, with the control-plane endpoint at `address`."""
     ranges = {"pods": {"cidrBlocks": [network.POD_RANGE]}, "services": {"cidrBlocks": [network.SERVICE_RANGE]}}
     return [
         _object(CLUSTER, name, {"clusterNetwork": ranges, "infrastructureRef": _reference(INFRA_CLUSTER, name)}),
@@ -33,26 +34,33 @@ def cluster(name: str, address: str) -> list[Json]:
 
 
 def machine(cluster: str, name: str, config: Json, *, host: str = "", version: str = NEWEST) -> list[Json]:
-    """`config` is a KubeadmConfig's spec. One that can make a cluster makes this a control-plane Machine."""
+    """Return a Machine with its HostwardMachine and KubeadmConfig.
+
+    `config` is the KubeadmConfig's spec. If it has a `clusterConfiguration`, the Machine is a control plane.
+    """
     spec = {
         "clusterName": cluster,
         "version": f"v{version}",
         "bootstrap": {"configRef": _reference(KUBEADM_CONFIG, name)},
         "infrastructureRef": _reference(INFRA_MACHINE, name),
     }
-    wish = _object(MACHINE, name, spec)
+    capi_machine = _object(MACHINE, name, spec)
     if "clusterConfiguration" in config:
-        wish["metadata"]["labels"] = {CONTROL_PLANE: ""}
-    placed = {"hostSelector": {"matchLabels": {HOST_NAME_LABEL: host}}} if host else {}
-    return [_object(INFRA_MACHINE, name, placed), _object(KUBEADM_CONFIG, name, config), wish]
+        capi_machine["metadata"]["labels"] = {CONTROL_PLANE: ""}
+    placement = {"hostSelector": {"matchLabels": {HOST_NAME_LABEL: host}}} if host else {}
+    return [_object(INFRA_MACHINE, name, placement), _object(KUBEADM_CONFIG, name, config), capi_machine]
 
 
 def worker() -> Json:
+    """Return a KubeadmConfig's spec for a worker."""
     return {"joinConfiguration": {"nodeRegistration": {"name": _NAME}}}
 
 
 def control_plane(record: Record, host: str) -> Json:
-    """Give a KubeadmConfig's spec for a control-plane host. The host has no default route to take its address from."""
+    """Return a KubeadmConfig's spec for a control-plane host.
+
+    The spec names the host's address, because a lab host has no default route from which kubeadm could take it.
+    """
     endpoint = {"localAPIEndpoint": {"advertiseAddress": record.host_address(host)}}
     # A KubeadmConfig has no field for these two, so they are appended to the file that `kubeadm init` reads.
     components = {

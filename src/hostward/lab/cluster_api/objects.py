@@ -1,4 +1,4 @@
-"""An API server's objects as plain JSON."""
+"""Reads and writes an API server's objects as plain JSON."""
 
 import base64
 import json
@@ -26,7 +26,7 @@ CONTROL_PLANE = "cluster.x-k8s.io/control-plane"
 
 
 class Objects:
-    """Those of one namespace or, with none, of all."""
+    """A JSON client for the objects of one namespace, or of all namespaces if none is given."""
 
     def __init__(self, client: Client, namespace: str = "") -> None:
         self.client, self.namespace = client, namespace
@@ -46,10 +46,11 @@ class Objects:
         return await self._request("POST", kind.path(obj["metadata"].get("namespace", self.namespace)), body)
 
     async def ensure(self, kind: Kind, obj: Json, changes: Json, *, status: bool = False) -> None:
-        """Merge `changes` in unless they are there, and bring `obj` up to date. Raises Conflict if it was not."""
+        """Merge-patch `obj` unless it already has `changes`, and update it in place. Raises Conflict if it is stale."""
         if not _has(obj, changes):
             pinned = changes.get("metadata", {}) | {"resourceVersion": obj["metadata"]["resourceVersion"]}
-            path, body = _path(kind, obj) + "/status" * status, changes | {"metadata": pinned}
+            path = f"{_path(kind, obj)}/status" if status else _path(kind, obj)
+            body = changes | {"metadata": pinned}
             obj.update(await self._request("PATCH", path, body, "application/merge-patch+json"))
 
     async def delete(self, kind: Kind, obj: Json) -> None:
@@ -63,6 +64,7 @@ class Objects:
             await self.ensure(kind, obj, {"metadata": {"finalizers": wanted}})
 
     async def adopt(self, kind: Kind, obj: Json, owner: Json, cluster: str) -> None:
+        """Make `owner` the controller of `obj`, and label `obj` with its cluster."""
         others = [
             each for each in value_at(obj, "metadata.ownerReferences", []) if each["uid"] != owner["metadata"]["uid"]
         ]
@@ -74,7 +76,7 @@ class Objects:
 
 
 def value_at(obj: Json | None, path: str, default: Any = None) -> Any:
-    """The value at a dotted path."""
+    """Return the value at a dotted path, or `default` if there is none."""
     found: Any = obj
     for part in path.split("."):
         found = found.get(part) if isinstance(found, dict) else None

@@ -1,1 +1,1 @@
-"""The demo: chapters that drive a lab with the commands a user would type."""
+"""The demo, whose chapters drive a lab with the commands that a user would type."""

@@ -1,4 +1,4 @@
-"""The two forms of the demo: with a lab, and with a hub alone. Each removes all that it made."""
+"""Runs the demo, with a lab or with only a hub, and afterwards removes everything that it made."""
 
 import contextlib
 import shlex
@@ -23,9 +23,12 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run_with_lab(cache: Path, owner: tuple[int, int], explore: Callable[[Folder], str] | None) -> None:
-    """Play every chapter. With `explore`, which words the hints, the lab then stays up until Enter. Needs root."""
+    """Run every chapter. This needs root.
+
+    With `explore`, which returns example commands, the lab stays up afterwards until the user presses Enter.
+    """
     narrator = Narrator()
-    with _stoppable() as finishing:
+    with _stoppable() as ignore_stop_signals:
         folder = Folder(Path(tempfile.mkdtemp(prefix="hostward-demo-", dir="/var/tmp")).resolve())
         try:
             folder.path.chmod(0o755)
@@ -36,16 +39,16 @@ def run_with_lab(cache: Path, owner: tuple[int, int], explore: Callable[[Folder]
                 folder, cache, HOSTS, owner, lambda text: print(f"{text}...", flush=True), enrol=False, bare=True
             )
             narrator.command(f"cd {folder.path} && export KUBECONFIG=$PWD/kubeconfig PATH=$PWD/bin:$PATH")
-            stage = DemoSession(Hub(folder, cache))
+            demo = DemoSession(Hub(folder, cache))
             for number, chapter in enumerate(CHAPTERS, 1):
-                stage.heading(f"{number}. {chapter.title}")
-                chapter.play(stage)
+                demo.heading(f"{number}. {chapter.title}")
+                chapter.run(demo)
             if explore:
                 narrator.heading("Look around")
                 print(f"\nThe lab is still up. In another terminal:\n\n{explore(folder)}")
                 _wait_for_enter("take the lab down")
         finally:
-            finishing()
+            ignore_stop_signals()
             lifecycle.down(folder)
             with contextlib.suppress(OSError):
                 folder.path.rmdir()
@@ -57,7 +60,7 @@ def run_hub_only(reason: str, address: str, *, stay: bool) -> None:
     narrator = Narrator()
     narrator.heading("The hub alone")
     narrator.say(f"No node can be shown here: {reason}. The hub needs no root, so it runs by itself.")
-    with _stoppable() as finishing, tempfile.TemporaryDirectory(prefix="hostward-demo-") as scratch:
+    with _stoppable() as ignore_stop_signals, tempfile.TemporaryDirectory(prefix="hostward-demo-") as scratch:
         data, log = Path(scratch, "hub"), Path(scratch, "hub.log")
         ports = network.free_ports(LOOPBACK)
         start = ["hub", "--data-dir", str(data), "--advertise", address]
@@ -84,7 +87,7 @@ def run_hub_only(reason: str, address: str, *, stay: bool) -> None:
                 print(f"\nThen, in another terminal:\n\n  {shlex.join([*hostward[2:], 'host', 'list', *kubeconfig])}")
                 _wait_for_enter("stop the hub")
         finally:
-            finishing()
+            ignore_stop_signals()
             hub.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 hub.wait(60)
@@ -100,7 +103,10 @@ def _wait_for_enter(action: str) -> None:
 
 @contextlib.contextmanager
 def _stoppable() -> Iterator[Callable[[], None]]:
-    """The first stop signal raises KeyboardInterrupt. None does after that, or after a call of what is yielded."""
+    """Turn the first stop signal into KeyboardInterrupt, and ignore later ones so that the clean-up can finish.
+
+    The block gets a function that starts ignoring the signals at once.
+    """
 
     def handle(action: Callable[[int, object], None] | signal.Handlers) -> None:
         for number in _STOP_SIGNALS:

@@ -1,4 +1,4 @@
-"""What a chapter works with: it says what comes next, shows the command, and runs it."""
+"""Lets a chapter of the demo explain a step, show its command, and run it."""
 
 import contextlib
 import shlex
@@ -26,6 +26,8 @@ _STEP_SECONDS = 600
 
 
 class Narrator:
+    """Prints the demo's headings, explanations and commands."""
+
     def __init__(self) -> None:
         self._console = Console(file=unescaped(sys.stdout), markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -40,7 +42,10 @@ class Narrator:
 
 
 class DemoSession(Narrator):
-    """Commands are shown as they work in the lab's folder, with its `bin` on PATH and its hub as KUBECONFIG."""
+    """Shows commands and runs them against a lab.
+
+    Commands are shown as a user would type them in the lab's folder, with its `bin` on PATH and its hub as KUBECONFIG.
+    """
 
     def __init__(self, hub: Hub) -> None:
         super().__init__()
@@ -49,32 +54,34 @@ class DemoSession(Narrator):
         self.hosts = list(hub.folder.load().hosts)
 
     def hostward(self, *words: str, exits: int = 0) -> None:
+        """Show and run a `hostward` command against the lab's hub. It must end with the exit code `exits`."""
         self.command(shlex.join(["hostward", *words]))
         # With the variable set, the commands that it suggests are shown without the lab's --kubeconfig.
         self._run(["env", f"KUBECONFIG={self.folder.kubeconfig}", *self.hub.command(*words)], exits=exits)
 
     def hostward_json(self, *words: str) -> Any:
-        """Show the command, and give what it prints to the chapter instead of the screen."""
+        """Show and run a `hostward` command, and return its JSON output in place of printing it."""
         self.command(shlex.join(["hostward", *words, "-o", "json"]))
         return self.hub.read(*words)
 
     def hostward_into(self, file: str, *words: str) -> None:
+        """Show and run a `hostward` command, and save its output in a file."""
         self.command(f"{shlex.join(['hostward', *words])} > manifests/{file}")
         self.save(file, self.hub.run(*words), 0o644)
 
     def save(self, file: str, text: str, mode: int = 0o600) -> str:
-        """Keep a file where `lab down` removes it, and give its path from the lab's folder."""
+        """Write a file where `lab down` will remove it, and return its path relative to the lab's folder."""
         path = self.folder.path / "manifests" / file
         path.parent.mkdir(exist_ok=True)
         write_atomic(path, text, mode, self.folder.load().owner)
         return f"manifests/{file}"
 
-    def look(self, *words: str) -> Any:
-        """What a command that reads would print. Nothing is shown."""
+    def read(self, *words: str) -> Any:
+        """Run a `hostward` command without showing it, and return its JSON output."""
         return self.hub.read(*words)
 
-    def look_in_store(self, *words: str) -> str:
-        """What kubectl would print of the hub's store. Nothing is shown."""
+    def read_store(self, *words: str) -> str:
+        """Run kubectl against the hub's store without showing it, and return its output."""
         line = [*self._kubectl(self.folder.kubeconfig), *words]
         return run(line, inside=tools_cgroup(self.folder.load()), what=shlex.join(["kubectl", *words[:2]]))
 
@@ -85,7 +92,7 @@ class DemoSession(Narrator):
 
     @contextlib.contextmanager
     def watching(self, resource: str, path: str) -> Iterator[list[str]]:
-        """After the block, the list has every value that the JSONPath has had in the workload cluster."""
+        """Watch a JSONPath in the workload cluster. After the block, the list holds every value that it had."""
         values: list[str] = []
         words = ["get", resource, "--watch", "-o", f'jsonpath={path}{{"\\n"}}']
         line = tools_cgroup(self.folder.load()).wrap([*self._kubectl(self.folder.cluster_kubeconfig), *words])
@@ -100,8 +107,8 @@ class DemoSession(Narrator):
         """Save a manifest in the lab's folder, and apply it to the workload cluster."""
         self.kubectl("apply", "-f", self.save(file, manifest))
 
-    def greet(self, pod: str, node: str) -> None:
-        """Run a pod on the node, and show what it says."""
+    def run_hello_pod(self, pod: str, node: str) -> None:
+        """Run a pod on the node, and show its log."""
         placed, script = f'--overrides={{"spec":{{"nodeName":"{node}"}}}}', "echo Hello from pod $HOSTNAME; exec /pause"
         self.kubectl("run", pod, f"--image={images.BUSYBOX}", placed, "--", "sh", "-c", script)
         self.kubectl("wait", "--for=condition=Ready", f"pod/{pod}", "--timeout=3m")
@@ -109,6 +116,7 @@ class DemoSession(Narrator):
         self.kubectl("logs", pod)
 
     def hub_kubectl(self, *words: str, exits: int = 0) -> None:
+        """Run kubectl against the hub's store."""
         self.command(shlex.join(["kubectl", *words]))
         self._run([*self._kubectl(self.folder.kubeconfig), *words], exits=exits)
 
@@ -116,14 +124,15 @@ class DemoSession(Narrator):
         """Put the `value` of a Secret in the hub's store into a file, which only the lab's owner can read."""
         words = ["get", "secret", name, "-o", "go-template={{.data.value | base64decode}}"]
         self.command(f"{shlex.join(['kubectl', *words])} > {file}")
-        write_atomic(self.folder.path / file, self.look_in_store(*words), owner=self.folder.load().owner)
+        write_atomic(self.folder.path / file, self.read_store(*words), owner=self.folder.load().owner)
 
     def on_host(self, host: str, *command: str, stdin: str = "", stdin_shown: str = "", exits: int = 0) -> None:
-        self.hubless(
+        """Run a command on a lab host. `stdin_shown` is the command that is shown as the source of `stdin`."""
+        self.without_hub(
             "lab", "exec", "--dir", ".", host, "--", *command, stdin=stdin, stdin_shown=stdin_shown, exits=exits
         )
 
-    def hubless(self, *words: str, stdin: str = "", stdin_shown: str = "", exits: int = 0) -> None:
+    def without_hub(self, *words: str, stdin: str = "", stdin_shown: str = "", exits: int = 0) -> None:
         """Run a `hostward` command that takes no kubeconfig."""
         self.command((f"{stdin_shown} | " if stdin_shown else "") + shlex.join(["hostward", *words]))
         self._run([sys.executable, "-m", "hostward", *words], stdin, exits)

@@ -1,1 +1,1 @@
-"""Lab hosts that are QEMU virtual machines, with a kernel, a disk and a firewall of their own."""
+"""Runs lab hosts as QEMU virtual machines, each with a kernel, a disk and a firewall of its own."""

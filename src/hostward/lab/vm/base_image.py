@@ -1,4 +1,4 @@
-"""The Debian 13 disk image, kernel and initramfs that all virtual machines of all labs start from.
+"""Builds the Debian 13 disk image, kernel and initramfs that all virtual machines of all labs start from.
 
 They are built once, when the first virtual machine is asked for, and are never written again.
 """

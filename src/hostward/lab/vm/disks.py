@@ -1,4 +1,4 @@
-"""A virtual machine's own files: its two disks, the key of `lab exec`, and the seed that its first boot unpacks."""
+"""Creates a virtual machine's two disks, its key for `lab exec`, and the seed that its first boot unpacks."""
 
 import io
 import os

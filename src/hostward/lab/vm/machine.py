@@ -1,4 +1,4 @@
-"""What the lab does to a host that is a virtual machine: starting it, seeing it boot, and running commands in it."""
+"""Starts a lab host that is a virtual machine, watches it boot, and runs commands in it."""
 
 import contextlib
 import os
@@ -17,6 +17,8 @@ from hostward.lab.vm import ssh, supervisor
 
 @dataclass(frozen=True)
 class VirtualMachine:
+    """The backend of a `Host` that QEMU runs."""
+
     folder: Folder
     name: str
 
@@ -24,24 +26,24 @@ class VirtualMachine:
     """The factor by which waits for this host are lengthened, since its processor is emulated."""
 
     def prepare_start(self) -> list[str]:
-        """Give the command that runs the host until it is off."""
-        host_cgroup(self.folder.load(), self.name).light.create()
+        """Return the command that runs the host until it is off."""
+        host_cgroup(self.folder.load(), self.name).tracking_only.create()
         (self.folder.host(self.name) / ssh.CONTROL_SOCKET).unlink(missing_ok=True)  # left by a power cut
         return [sys.executable, "-m", supervisor.__name__, str(self.folder.path), self.name]
 
     def current_boot(self) -> str | None:
-        """Give the kernel's id of the running boot, or None if the host does not answer."""
-        return self._ask("cat /proc/sys/kernel/random/boot_id") or None
+        """Return the kernel's id of the running boot, or None if the host does not answer."""
+        return self._script_output("cat /proc/sys/kernel/random/boot_id") or None
 
     def takes_commands(self) -> bool:
         return (self.folder.host(self.name) / ssh.CONTROL_SOCKET).exists()
 
     def has_booted(self) -> bool:
-        """The guest opens the port of `lab exec` last, so any answer shows that the boot is done."""
+        """Return whether the guest answers. It opens the port of `lab exec` as the last step of its boot."""
         return self.current_boot() is not None
 
     def begin_reboot(self) -> None:
-        self._ask("systemctl reboot --no-block")
+        self._script_output("systemctl reboot --no-block")
 
     def run(self, command: Sequence[str], *, terminal: bool, **options: Any) -> subprocess.CompletedProcess[Any]:
         """Run a command as root. If the host goes down meanwhile, the exit code is 255."""
@@ -53,11 +55,11 @@ class VirtualMachine:
         try:
             return subprocess.run(session, cwd=self.folder.host(self.name), **options)
         except (subprocess.TimeoutExpired, KeyboardInterrupt):
-            self._ask(f'pkill -KILL --session "$(pgrep --oldest --full ^{shell_name})"')
+            self._script_output(f'pkill -KILL --session "$(pgrep --oldest --full ^{shell_name})"')
             raise
 
-    def _ask(self, script: str) -> str:
-        """Give what a short script prints, or nothing if the host does not answer."""
+    def _script_output(self, script: str) -> str:
+        """Return what a short script prints, or nothing if the host does not answer."""
         if self.takes_commands():
             with contextlib.suppress(subprocess.TimeoutExpired):
                 done = subprocess.run(

@@ -1,4 +1,4 @@
-"""The command line of a virtual machine's QEMU.
+"""Builds the command line of a virtual machine's QEMU.
 
 Its paths are relative to the host's folder: QEMU's options cannot hold every character, nor a socket a long path.
 """
@@ -24,7 +24,10 @@ _SELINUX_OPTIONS = ("security=selinux", "enforcing=1")
 
 
 def command(record: Record, name: str, vm: VmRecord) -> list[str]:
-    """QEMU speaks its machine protocol (QMP) on standard input and output, and prints the console to standard error."""
+    """Return the command that runs the virtual machine.
+
+    QEMU speaks its machine protocol (QMP) on standard input and output, and prints the console to standard error.
+    """
     kernel_options = [*_KERNEL_OPTIONS, *(_SELINUX_OPTIONS if vm.selinux else ())]
     mac = record.mac(record.host(name).number)
     return [

@@ -1,4 +1,4 @@
-"""The SSH commands with which the lab runs programs in a virtual machine.
+"""Builds the SSH commands with which the lab runs programs in a virtual machine.
 
 The connection goes over a serial port, so it works while the host is unplugged and whatever its firewall says. The port
 carries one connection. The supervisor holds it open, and each command is a further session in it, with input, an exit
@@ -8,14 +8,14 @@ code and a terminal of its own. All of these commands must run in the host's fol
 from hostward.lab.vm import disks, qemu
 
 CONTROL_SOCKET = "exec.sock"
-"""It exists while the connection is open."""
+"""OpenSSH's control socket, which exists while the connection is open."""
 
 _SSH = ("ssh", "-F", "none", "-S", CONTROL_SOCKET, "-e", "none", "-o", "BatchMode=yes")
 _TARGET = "root@lab-host.invalid"
 
 
 def connection() -> list[str]:
-    """Give the command that opens the connection and holds it."""
+    """Return the command that opens the connection and holds it."""
     options = {
         "ProxyCommand": f"socat - UNIX-CONNECT:{qemu.EXEC_SOCKET}",
         "IdentityFile": disks.KEY,

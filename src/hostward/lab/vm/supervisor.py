@@ -25,14 +25,14 @@ _START = b'{"execute": "qmp_capabilities"}\n{"execute": "cont"}\n'
 
 
 def supervise(folder: Folder, name: str) -> int:
-    """Run the virtual machine until it is off, and give QEMU's exit code."""
+    """Run the virtual machine until it is off, and return QEMU's exit code."""
     os.chdir(folder.host(name))
     if not os.path.exists(disks.BASE):
         raise HostwardError("The Debian image of this virtual machine was deleted. Run `lab down`, then `lab up`.")
     record = _connect(folder, name)
     vm = record.host(name).vm
     assert vm is not None
-    cgroup = (host_cgroup(record, name) / "boot").light
+    cgroup = (host_cgroup(record, name) / "boot").tracking_only
     cgroup.create()
     command = cgroup.wrap([*qemu.command(record, name, vm), "-S"])
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
@@ -50,7 +50,7 @@ def supervise(folder: Folder, name: str) -> int:
 
 
 def _connect(folder: Folder, name: str) -> Record:
-    """Make the tap device that is the host's cable."""
+    """Create the tap device that links the host to the lab's bridge."""
     with locked_folder(folder.path / "hosts"):  # or an unplug at this moment could be lost
         record = folder.load()
         run(["ip", "tuntap", "add", "dev", record.host_link(name), "mode", "tap"])

@@ -54,10 +54,10 @@ async def test_a_full_disk_is_named_though_no_log_can_be_written(full):
 @pytest.mark.integration
 async def test_a_program_that_has_run_waits_for_room_and_its_log_is_written_then(full, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(process, "_ATTEMPTS_LATER", 2)
-    monkeypatch.setattr(process, "_ROOM_SECONDS", 0.01)
-    monkeypatch.setattr(disk_space, "_LOOK_SECONDS", 0.01)
+    monkeypatch.setattr(process, "_FULL_DISK_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(disk_space, "_POLL_SECONDS", 0.01)
     disk, program = full
-    program.proven = True
+    program.has_served = True
     try:
         async with running(program.supervise(), disk_space.watch(disk.path, [program.log])):
             await eventually(lambda: (tmp_path / "starts").exists() and (tmp_path / "starts").stat().st_size > 3)
