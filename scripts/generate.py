@@ -24,12 +24,14 @@ def stubs() -> dict[Path, str]:
 
 
 def described() -> dict[Path, str]:
-    import reference  # only now, since these import the stubs
+    import conditions  # only now, since these import the stubs
+    import reference
 
     from hostward.hub.features.capabilities import routes as capabilities
     from hostward.hub.features.networks import routes as broker
 
     files = {REFERENCE / "commands.md": reference.commands(), REFERENCE / "resources.md": reference.resources()}
+    files[ROOT / "docs/conditions.md"] = conditions.page()
     for definition in map(crds.definition, crds.KINDS):
         text = yaml.safe_dump(definition, sort_keys=False, width=120)
         files[CRDS / f"{definition['metadata']['name']}.yaml"] = f"# Made by `make generate`. Do not edit.\n{text}"

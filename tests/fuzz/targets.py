@@ -24,7 +24,7 @@ from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config
 from hostward.bootstrap.cluster_settings import check_config, read_manifest
 from hostward.cli.upgrade.request import parse_window
 from hostward.cli.user import key_files
-from hostward.hub.backup import file, restoring
+from hostward.hub.backup import file, restore
 from hostward.hub.features.access import channel
 from hostward.hub.features.agents import move_progress
 from hostward.hub.features.enrolment.restore_check import accounts_in
@@ -37,6 +37,7 @@ from hostward.wire import link_pb2 as pb
 from hostward.wire.token import parse_token
 from tests.fuzz import samples
 from tests.support.objects import NOW
+from tests.support.policies import RESTORE_POLICIES
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ def backup(data):
         packed = gzip.compress(data, 1)
         data = f"hostward-backup 1\nsha256:{hashlib.sha256(packed).hexdigest()} {len(packed)}\n".encode() + packed
     found = file.decode(data, "It")
-    plan = restoring.plan(found, restoring.Terms())
+    plan = restore.plan(found, RESTORE_POLICIES, restore.RestoreOptions())
     for item in found.items:
         plan.status(item, 1)
 

@@ -115,6 +115,7 @@ class AgentUpgrade(OwnResource):
     """Gives hosts the hub's build of the agent, a few at a time. Deleting it lets those that have begun finish."""
 
     KIND = own_kind("AgentUpgrade", namespaced=False)
+    NOUN = "agent-upgrade"
     REASONS = AgentUpgradeReason
     COLUMNS = (
         Column("Build", ".spec.build"),
@@ -176,6 +177,7 @@ class AgentMove(OwnResource):
     """Tells every agent the hub's new address. Each keeps the old one until this hub admits it at the new one."""
 
     KIND = own_kind("AgentMove", namespaced=False)
+    NOUN = "agent-move"
     REASONS = MoveReason
     RULES = (Rule(f"self.metadata.name == '{MOVE_NAME}'", f"a hub has one address, so the name must be {MOVE_NAME}"),)
     COLUMNS = (

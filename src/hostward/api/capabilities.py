@@ -149,6 +149,7 @@ class ClusterCapability(OwnResource):
     """Turns an add-on on in a cluster. Deleting it is an uninstall."""
 
     KIND = own_kind("ClusterCapability", namespaced=True, plural="clustercapabilities")
+    NOUN = "capability"
     WRITER = Writer.TEAM
     FOLLOWS_A_MOVE = True
     REASONS = ClusterCapabilityReason

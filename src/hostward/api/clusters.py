@@ -8,9 +8,10 @@ from msgspec import Meta, field
 from hostward.api import cluster_api
 from hostward.api.cluster_reasons import ClusterReason
 from hostward.api.links import Link, MoveAnswer
-from hostward.api.meta import Model
+from hostward.api.meta import Condition, Model, find_condition
 from hostward.api.names import command_line
-from hostward.api.network_policy import PolicyMode
+from hostward.api.network_policy import POLICY_ENFORCED, PolicyMode
+from hostward.api.reasons import Health
 from hostward.api.schema import (
     INFRASTRUCTURE_GROUP,
     READY_COLUMNS,
@@ -165,6 +166,8 @@ class HostwardCluster(OwnResource):
     """A workload cluster that machines join."""
 
     KIND = own_kind("HostwardCluster", namespaced=True, group=INFRASTRUCTURE_GROUP)
+    NOUN = "cluster"
+    STATE_IF_UNKNOWN = "unreachable"
     WRITER = Writer.TEAM
     REASONS = ClusterReason
     COLUMNS = (Column("Version", ".status.version"), *READY_COLUMNS)
@@ -229,3 +232,19 @@ class HostwardCluster(OwnResource):
     def command(self, verb: str, *flags: str) -> str:
         """What to type, for a message."""
         return command_line(self.namespace, "cluster", verb, self.name, *flags)
+
+    def deciding_condition(self) -> Condition | None:
+        """A cluster that the hub is still making cannot be reached, so `Provisioned` decides before the others."""
+        if self.has_changed and not self.deleting:  # whatever else is wrong follows from this
+            return next(each for each in self.conditions if each.reason == ClusterReason.CLUSTER_CHANGED)
+        for type_ in (PROVISIONED, "Ready", REACHABLE):
+            found = find_condition(self.conditions, type_)
+            if found and found.status != "True":
+                return found
+        return find_condition(self.conditions, "Ready")
+
+    def health_despite_ready(self, ready: Condition) -> Health | None:
+        enforced = find_condition(self.conditions, POLICY_ENFORCED)
+        if enforced and enforced.status == "False" and enforced.reason != ClusterReason.DISABLED:
+            return self.health_when_not_ready(enforced)
+        return None

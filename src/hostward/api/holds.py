@@ -3,12 +3,13 @@
 A team can edit the holds on its own resources. That frees only its own: Hosts and networks are not its to write.
 """
 
-from enum import StrEnum
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from hostward.api.meta import Model, Resource, Time
+from hostward.api.reasons import Reason, ReasonDetails, needs_you, offline
+from hostward.api.schema import OwnResource
 from hostward.base.json_text import decode_json
 
 HELD = "hostward.dev/held"
@@ -17,40 +18,44 @@ RESTORED = "hostward.dev/restored"
 """Annotation: a `Hold` under which the object goes on working, but gives out nothing new. On users, network
 definitions and clusters."""
 
-NOUNS = {
-    "Host": "host",
-    "HostwardMachine": "machine",
-    "HostwardCluster": "cluster",
-    "HostPool": "pool",
-    "HostGrant": "grant",
-    "HostTask": "task",
-    "HostUser": "user",
-    "NodeMaintenance": "maintenance",
-    "ClusterUpgrade": "upgrade",
-    "ClusterCapability": "capability",
-    "NetworkDefinition": "definition",
-    "AgentUpgrade": "agent-upgrade",
-    "AgentMove": "agent-move",
-}
+
+def _held(text: str, meaning: str) -> ReasonDetails:
+    return needs_you(text, meaning, state="held")
 
 
-class HoldReason(StrEnum):
-    UNHEARD = "Unheard"
-    INSTALLED_SINCE = "InstalledSince"
-    CLEANED_SINCE = "CleanedSince"
-    USERS_CHANGED = "UsersChanged"
-    NODES_CHANGED = "NodesChanged"
-    LENT_SINCE = "LentSince"
-    DRAINED_SINCE = "DrainedSince"
-    UNDER_WAY = "UnderWay"
-    BEING_DELETED = "BeingDeleted"
-    UNCONFIRMED = "Unconfirmed"
-    MAYBE_REVOKED = "MaybeRevoked"
-    UNCHECKABLE = "Uncheckable"
-    HELD_ON_REQUEST = "HeldOnRequest"
-    OLD_AGENT = "OldAgent"
-    SEVERAL = "Several"
-    FIELD_LEFT_OUT = "FieldLeftOut"
+class HoldReason(Reason):
+    """Why a restore holds a resource."""
+
+    UNHEARD = offline(
+        "Unheard",
+        "The host has not connected since the restore. The hold ends by itself if it is then as the backup has it.",
+    )
+    INSTALLED_SINCE = _held("InstalledSince", "The host has an install, a node or data that the backup does not know.")
+    CLEANED_SINCE = _held("CleanedSince", "The install that the backup has on the host was removed since.")
+    USERS_CHANGED = _held("UsersChanged", "The host's SSH accounts are not as the backup has them.")
+    NODES_CHANGED = _held("NodesChanged", "The host's pod network has other nodes than the backup has.")
+    LENT_SINCE = _held("LentSince", "The host serves DHCP for a network that the backup lacks.")
+    DRAINED_SINCE = _held("DrainedSince", "A node of the cluster was taken out of service after the backup.")
+    UNDER_WAY = _held(
+        "UnderWay", "Work was under way when the backup was taken, and may have ended or been called off."
+    )
+    BEING_DELETED = _held("BeingDeleted", "The resource was being deleted when the backup was taken.")
+    UNCONFIRMED = _held(
+        "Unconfirmed",
+        "The user may have been revoked, or the network may have lent addresses, since the backup. "
+        "The hold ends by itself if the hosts confirm the backup.",
+    )
+    MAYBE_REVOKED = _held("MaybeRevoked", "A host does not have the user as the backup does.")
+    UNCHECKABLE = _held(
+        "Uncheckable", "The host's agent cannot be compared with the backup, or the hub cannot read the hold."
+    )
+    HELD_ON_REQUEST = _held("HeldOnRequest", "The restore was run with `--hold-all`.")
+    OLD_AGENT = _held(
+        "OldAgent",
+        "The host's agent was too old to clean up after its team. Only a restore by Hostward 0.1.0 made this hold.",
+    )
+    SEVERAL = _held("Several", "The hold has more than one cause. The message gives them all.")
+    FIELD_LEFT_OUT = _held("FieldLeftOut", "A field in the backup could not be read, and was left out.")
 
 
 class Cause(NamedTuple):
@@ -83,13 +88,14 @@ class Hold(Model):
         return msgspec.json.encode(self).decode()
 
 
-def noun_of(kind: str) -> str:
-    return NOUNS.get(kind, kind.lower())
+def noun_of(resource: Resource) -> str:
+    """Give the word that commands use for a resource's kind."""
+    return resource.noun() if isinstance(resource, OwnResource) else resource.KIND.name.lower()
 
 
 def resume_command(resource: Resource) -> str:
     team = f" -n {resource.namespace}" if resource.namespace not in ("", "default") else ""
-    return f"hostward restore resume {noun_of(resource.KIND.name)} {resource.name}{team}"
+    return f"hostward restore resume {noun_of(resource)} {resource.name}{team}"
 
 
 def new_hold(resource: Resource, reason: HoldReason, cause: str, to: str = "To go on") -> Hold:

@@ -9,8 +9,9 @@ from msgspec import Meta, field
 from hostward.api.host_facts import Facts, Findings
 from hostward.api.host_reasons import HostReason
 from hostward.api.links import Link, MoveAnswer
-from hostward.api.meta import Key, Model, Time
+from hostward.api.meta import Condition, Key, Model, Time
 from hostward.api.names import ARCHITECTURE_LABEL, HOST_NAME_LABEL
+from hostward.api.reasons import Health, Severity
 from hostward.api.schema import (
     DNS_LABEL,
     READY_COLUMNS,
@@ -228,6 +229,7 @@ class Host(OwnResource):
     """One box, known by its agent's key or GUID."""
 
     KIND = own_kind("Host", namespaced=False)
+    STATE_IF_UNKNOWN = "held"
     FOLLOWS_A_MOVE = True
     REASONS = HostReason
     RULES = (
@@ -309,3 +311,15 @@ class Host(OwnResource):
         """What selectors see: its labels, with its name and architecture always among them."""
         architecture = "amd64" if self.southbound else self.status.facts.architecture
         return {ARCHITECTURE_LABEL: architecture, **self.metadata.labels, HOST_NAME_LABEL: self.name}
+
+    @property
+    def visible_to_teams(self) -> tuple[str, ...]:
+        return (self.spec.pool.namespace,) if self.spec.pool else ()
+
+    def health_despite_ready(self, ready: Condition) -> Health | None:
+        for each in self.conditions:
+            if each.type in WARNINGS and each.status == "True":
+                return Health(Severity.NEEDS_YOU, "warning", each.type, each.message)
+        if ready.reason in (HostReason.INSTALLING, HostReason.DRAINING):
+            return self.health_when_not_ready(ready)
+        return None

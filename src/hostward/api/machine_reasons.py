@@ -236,3 +236,13 @@ class MachineReason(Reason):
         conditions=("Paused=True",),
     )
     NOT_PAUSED = healthy("NotPaused", "Neither the machine nor its Cluster is paused.", conditions=("Paused=False",))
+
+    @classmethod
+    def caused_by_host(cls) -> tuple["MachineReason", ...]:
+        """Give the reasons under which a machine waits for its host."""
+        return cls.HOST_OFFLINE, cls.HOST_PAUSED, cls.HOST_QUARANTINED, cls.CLEANING, cls.WAITING_FOR_AGENT
+
+    @classmethod
+    def caused_by_cluster(cls) -> tuple["MachineReason", ...]:
+        """Give the reasons under which a machine waits for its cluster."""
+        return cls.CLUSTER_NOT_READY, cls.KUBECONFIG_MISSING, cls.WAITING_FOR_CONTROL_PLANE

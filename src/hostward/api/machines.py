@@ -201,6 +201,7 @@ class HostwardMachine(OwnResource):
     """The wish for one node. Deleting it drains the node, cleans its host, deletes the Node and gives the host back."""
 
     KIND = own_kind("HostwardMachine", namespaced=True, group=INFRASTRUCTURE_GROUP)
+    NOUN = "machine"
     WRITER = Writer.TEAM
     REASONS = MachineReason
     COLUMNS = (

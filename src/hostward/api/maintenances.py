@@ -1,13 +1,15 @@
 """NodeMaintenance: a node out of service."""
 
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Annotated
 
 from msgspec import Meta, field
 
 from hostward.api.maintenance_reasons import MaintenanceReason
-from hostward.api.meta import Model, Time
+from hostward.api.meta import Condition, Model, Time, find_condition
 from hostward.api.names import attempt_of
+from hostward.api.reasons import CommonReason, Health, Severity
 from hostward.api.schema import (
     READY_COLUMNS,
     Column,
@@ -115,6 +117,7 @@ class NodeMaintenance(OwnResource):
     """Takes a node out of service: warns its workloads, cordons it and drains it. Deleting it puts the node back."""
 
     KIND = own_kind("NodeMaintenance", namespaced=True)
+    NOUN = "maintenance"
     WRITER = Writer.TEAM
     REASONS = MaintenanceReason
     COLUMNS = (
@@ -146,3 +149,22 @@ class NodeMaintenance(OwnResource):
     def has_failed(self) -> bool:
         """A changed spec, or a raised attempt, starts it again."""
         return self.is_observed and self.status.phase is MaintenancePhase.FAILED
+
+    def health_when_not_ready(self, failing: Condition) -> Health:
+        if failing.reason == MaintenanceReason.QUORUM_AT_RISK and self.status.waits_for:  # those operations will end
+            return Health(Severity.UNDER_WAY, "waiting", failing.reason, failing.message)
+        return super().health_when_not_ready(failing)
+
+    def health_despite_ready(self, ready: Condition) -> Health | None:
+        if self.status.phase is MaintenancePhase.DRAINED:
+            return Health(Severity.UNDER_WAY, "drained", ready.reason, ready.message)
+        return None
+
+    def overdue_health(self, now: datetime) -> Health | None:
+        """A maintenance waits for ever for a node that it has rebooted, so a person is told after half an hour."""
+        drained = find_condition(self.conditions, DRAINED)
+        since = drained.last_transition_time if drained else None
+        if self.status.phase is not MaintenancePhase.REBOOTING or not since or now - since <= timedelta(minutes=30):
+            return None
+        message = f"Its node has not come back from a reboot since {since:%Y-%m-%d %H:%M} UTC. Look at its console."
+        return CommonReason.OVERDUE.health(message, summary="its node has not come back from a reboot")

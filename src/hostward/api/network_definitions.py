@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from hostward.api.ipv4 import Address, Cidr, Mac, cel_number, cel_within
-from hostward.api.meta import Model, Time
+from hostward.api.meta import Condition, Model, Time
 from hostward.api.network_reasons import NetworkDefinitionReason
 from hostward.api.networks import DEFAULT_BINDING
+from hostward.api.reasons import Health
 from hostward.api.schema import (
     READY_COLUMNS,
     Column,
@@ -178,6 +179,7 @@ class NetworkDefinition(OwnResource):
     """A network that this hub lends out. Hostward does not configure switches: the cables are yours."""
 
     KIND = own_kind("NetworkDefinition", namespaced=False)
+    NOUN = "definition"
     FOLLOWS_A_MOVE = True
     REASONS = NetworkDefinitionReason
     RULES = (
@@ -193,6 +195,13 @@ class NetworkDefinition(OwnResource):
     )
     spec: NetworkDefinitionSpec
     status: NetworkDefinitionStatus = field(default_factory=NetworkDefinitionStatus)
+
+    @property
+    def visible_to_teams(self) -> tuple[str, ...]:
+        return tuple(self.spec.teams)
+
+    def health_despite_ready(self, ready: Condition) -> Health | None:
+        return self.health_when_not_ready(ready) if ready.reason == NetworkDefinitionReason.EXHAUSTED else None
 
 
 class LeaseHolder(Model):

@@ -6,7 +6,7 @@ from msgspec import Meta, field
 
 from hostward.api.hosts import Host, LeasedAddress
 from hostward.api.ipv4 import Address
-from hostward.api.meta import Model
+from hostward.api.meta import Key, Model
 from hostward.api.names import NETWORK_PAUSED, is_paused
 from hostward.api.network_reasons import NetworkReason
 from hostward.api.schema import (
@@ -101,6 +101,10 @@ class Network(OwnResource):
         wanted = (self.spec.broker or "", self.spec.definition, self.namespace, host.spec.pool and host.spec.pool.name)
         current = (each for each in host.status.addresses if not each.detached)
         return next((a for a in current if (a.broker, a.definition, a.team, a.pool) == wanted), None)
+
+    def names_pool(self, pool: Key) -> bool:
+        """Whether the spec puts this pool on the network."""
+        return self.namespace == pool.namespace and any(each.pool_name == pool.name for each in self.spec.pools)
 
 
 class NetworkBrokerSpec(Model):

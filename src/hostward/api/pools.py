@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from hostward.api.meta import Model, Time
+from hostward.api.meta import Condition, Model, Time, find_condition
 from hostward.api.names import SYSTEM_NAMESPACE
-from hostward.api.reasons import NextCommand, Reason, healthy, needs_you, under_way
+from hostward.api.reasons import Health, NextCommand, Reason, healthy, needs_you, under_way
 from hostward.api.schema import READY_COLUMNS, Column, Label, OwnResource, Rule, Status, Writer, own_kind
 from hostward.api.selectors import LabelKey, Selector
 from hostward.base.sizes import SIZE
@@ -75,6 +75,8 @@ class HostGrant(OwnResource):
     """Lets a team take hosts. Changing or deleting it takes no host away."""
 
     KIND = own_kind("HostGrant", namespaced=False)
+    NOUN = "grant"
+    STATE_IF_UNKNOWN = "warning"
     FOLLOWS_A_MOVE = True
     REASONS = GrantReason
     COLUMNS = (
@@ -85,6 +87,10 @@ class HostGrant(OwnResource):
     )
     spec: HostGrantSpec
     status: HostGrantStatus = field(default_factory=HostGrantStatus)
+
+    @property
+    def visible_to_teams(self) -> tuple[str, ...]:
+        return (self.spec.namespace,)
 
 
 class Requirements(Model):
@@ -206,6 +212,8 @@ class HostPool(OwnResource):
     """The hosts that a team holds."""
 
     KIND = own_kind("HostPool", namespaced=True)
+    NOUN = "pool"
+    STATE_IF_UNKNOWN = "short"
     WRITER = Writer.TEAM
     FOLLOWS_A_MOVE = True
     REASONS = PoolReason
@@ -218,3 +226,7 @@ class HostPool(OwnResource):
     )
     spec: HostPoolSpec = field(default_factory=HostPoolSpec)
     status: HostPoolStatus = field(default_factory=HostPoolStatus)
+
+    def health_despite_ready(self, ready: Condition) -> Health | None:
+        within_grants = find_condition(self.conditions, WITHIN_GRANTS)
+        return self.health_when_not_ready(within_grants) if within_grants and within_grants.status == "False" else None

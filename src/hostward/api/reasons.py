@@ -7,7 +7,7 @@ none of them has a table of its own.
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 
 class Severity(StrEnum):
@@ -27,6 +27,18 @@ class Severity(StrEnum):
 _RANKS = {severity: rank for rank, severity in enumerate(Severity)}
 
 
+class Health(NamedTuple):
+    """The verdict on one resource."""
+
+    severity: Severity
+    state: str
+    """The word in the first column of `hostward status`."""
+    reason: str
+    message: str
+    summary: str = ""
+    """What `hostward status` shows, if that is not the first sentence of the message."""
+
+
 @dataclass(frozen=True)
 class NextCommand:
     """A command that `why` suggests, and what it achieves."""
@@ -36,6 +48,10 @@ class NextCommand:
     """What follows `hostward`. It may hold {name}, {team}, {host}, {pool}, {cluster}, {node} and {capability}."""
     for_administrator: bool = False
     """Whether a team's member lacks the right to run it."""
+
+    def runs(self, command: str) -> bool:
+        """Whether this is the given command, such as `host retry`, with any arguments."""
+        return f"{self.words} ".startswith(f"{command} ")
 
 
 @dataclass(frozen=True)
@@ -73,6 +89,10 @@ class Reason(StrEnum):
         member = cls._value2member_map_.get(text)
         return member if isinstance(member, cls) else None
 
+    def health(self, message: str, summary: str = "") -> Health:
+        """Give the verdict on a resource that has this reason."""
+        return Health(self.details.severity, self.details.state, self.value, message, summary)
+
 
 _NOT_READY = ("Ready=False",)
 
@@ -106,3 +126,22 @@ def healthy(
 ) -> ReasonDetails:
     """Declare a reason that needs no attention."""
     return ReasonDetails(text, meaning, Severity.HEALTHY, state, conditions, (), "")
+
+
+class CommonReason(Reason):
+    """The reasons that `status` and `why` can give for any kind. They are worked out, and are in no condition."""
+
+    UNSEEN = under_way("Unseen", "The hub has not looked at the resource yet.", conditions=())
+    PAUSED = under_way("Paused", "The resource has a pause annotation.", state="paused", conditions=())
+    UNREADABLE = needs_you(
+        "Unreadable",
+        "The store has a value in the resource that Hostward cannot read.",
+        state="unreadable",
+        conditions=(),
+    )
+    OVERDUE = needs_you(
+        "Overdue",
+        "Work that has no time limit, such as a reboot, has taken far too long.",
+        state="overdue",
+        conditions=(),
+    )

@@ -1,13 +1,14 @@
 """What a model declares for its CRD: CEL rules, printer columns, and who may write it."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum, auto
 from typing import Annotated, ClassVar
 
 from msgspec import Meta, field
 
-from hostward.api.meta import Condition, Kind, Model, Resource
-from hostward.api.reasons import Reason
+from hostward.api.meta import Condition, Kind, Model, Resource, find_condition
+from hostward.api.reasons import CommonReason, Health, Reason, Severity
 from hostward.api.saved_annotations import SAVED
 
 GROUP = "hostward.dev"
@@ -95,6 +96,10 @@ class OwnResource(Resource):
     """Whether every replica of the hub keeps a cache of this kind."""
     REASONS: ClassVar[type[Reason] | None] = None
     """The reasons of its conditions."""
+    NOUN: ClassVar[str] = ""
+    """What commands call the kind, as in `hostward why machine/NAME`. The default is its name in lower case."""
+    STATE_IF_UNKNOWN: ClassVar[str] = "blocked"
+    """The word that `hostward status` shows for a reason that `REASONS` lacks. Such a reason needs a person."""
     SCALES: ClassVar[bool] = False
     """Whether `kubectl scale` sets its `spec.replicas`."""
 
@@ -104,6 +109,56 @@ class OwnResource(Resource):
         if SAVED not in notes and isinstance(status := getattr(self, "status", None), Status):
             for name, value in status.saved_annotations.items():
                 notes.setdefault(name, value)
+
+    @classmethod
+    def noun(cls) -> str:
+        """Give the word that commands use for this kind."""
+        return cls.NOUN or cls.KIND.name.lower()
+
+    @classmethod
+    def known_reason(cls, text: str) -> Reason | None:
+        """Give the member of this kind's `REASONS` that has this text."""
+        return cls.REASONS.from_text(text) if cls.REASONS else None
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        """The conditions in its status. A kind without a status has none."""
+        return getattr(getattr(self, "status", None), "conditions", ())
+
+    @property
+    def visible_to_teams(self) -> tuple[str, ...]:
+        """The teams that own the resource, or that it is meant for."""
+        return (self.namespace,) if self.namespace else ()
+
+    def deciding_condition(self) -> Condition | None:
+        """Give the condition that says most about the resource's health."""
+        return find_condition(self.conditions, "Ready")
+
+    def status_health(self) -> Health:
+        """Judge the resource by its own status alone."""
+        deciding = self.deciding_condition()
+        if deciding is None:
+            return CommonReason.UNSEEN.health("The hub has not looked at it yet.")
+        if deciding.status != "True":
+            return self.health_when_not_ready(deciding)
+        return self.health_despite_ready(deciding) or Health(
+            Severity.HEALTHY, "healthy", deciding.reason, deciding.message
+        )
+
+    def health_when_not_ready(self, failing: Condition) -> Health:
+        """Judge the resource by a condition that is False, as that condition's reason declares."""
+        reason = self.known_reason(failing.reason)
+        if reason is None or reason.details.state == "healthy":  # such a reason cannot explain a False condition
+            return Health(Severity.NEEDS_YOU, self.STATE_IF_UNKNOWN, failing.reason, failing.message)
+        return reason.health(failing.message)
+
+    def health_despite_ready(self, ready: Condition) -> Health | None:
+        """Give the verdict on a resource that is Ready and yet is busy or has a warning. Most kinds have none."""
+        return None
+
+    def overdue_health(self, now: datetime) -> Health | None:
+        """Give the verdict on a resource whose work has been under way for too long. Most kinds have none."""
+        return None
 
 
 class Status(Model):

@@ -204,6 +204,8 @@ class HostTask(OwnResource):
     """One job that runs once on a host. Only the hub writes these."""
 
     KIND = own_kind("HostTask", namespaced=True)
+    NOUN = "task"
+    STATE_IF_UNKNOWN = "failed"
     WRITER = Writer.HUB
     REASONS = TaskReason
     COLUMNS = (

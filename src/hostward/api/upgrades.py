@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from hostward.api.meta import Model, Time
+from hostward.api.meta import Condition, Model, Time
 from hostward.api.names import attempt_of, command_line
+from hostward.api.reasons import Health, Severity
 from hostward.api.releases import Version
 from hostward.api.schema import READY_COLUMNS, Column, Duration, Name, OwnResource, Rule, Status, Writer, own_kind
 from hostward.api.selectors import Selector
@@ -274,6 +275,7 @@ class ClusterUpgrade(OwnResource):
     """Upgrades Kubernetes, or runs a script, on one node after another. Deleting it aborts it."""
 
     KIND = own_kind("ClusterUpgrade", namespaced=True)
+    NOUN = "upgrade"
     WRITER = Writer.TEAM
     REASONS = UpgradeReason
     COLUMNS = (
@@ -304,3 +306,8 @@ class ClusterUpgrade(OwnResource):
     def command(self, verb: str, *words: str) -> str:
         """What to type, for a message."""
         return command_line(self.namespace, "upgrade", verb, self.name, *words)
+
+    def health_when_not_ready(self, failing: Condition) -> Health:
+        if self.status.phase is UpgradePhase.HALTED:
+            return Health(Severity.NEEDS_YOU, "halted", failing.reason, failing.message)
+        return super().health_when_not_ready(failing)

@@ -126,6 +126,8 @@ class HostUser(OwnResource):
     """A person's SSH access. Deleting it revokes that; `hostward user audit` shows where the keys still work."""
 
     KIND = own_kind("HostUser", namespaced=True)
+    NOUN = "user"
+    STATE_IF_UNKNOWN = "failed"
     WRITER = Writer.TEAM
     FOLLOWS_A_MOVE = True
     REASONS = HostUserReason

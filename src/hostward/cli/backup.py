@@ -15,7 +15,9 @@ from hostward.cli.shared.backup_stores import BinDir, Context, opened, refuse_tw
 from hostward.cli.store import find_access
 from hostward.hub.backup import file
 from hostward.hub.backup.contents import Backup
-from hostward.hub.backup.taking import take_backup
+from hostward.hub.backup.snapshot import take_backup
+from hostward.hub.features import FEATURES
+from hostward.hub.policies import load_policies
 from hostward.install.store.folder import DataFolder
 from hostward.kube.config import Access
 
@@ -42,7 +44,7 @@ def backup(
 
     async def take(store: Path | Access) -> Backup:
         async with opened(store, bin_dir) as client:
-            return await take_backup(client)
+            return await take_backup(client, load_policies(FEATURES).restore)
 
     logging.disable(logging.WARNING)
     if folder and not folder.is_in_use():

@@ -121,8 +121,8 @@ def _is_being_made(cluster: HostwardCluster) -> bool:
 
 
 def _named(resources: Sequence[Resource]) -> str:
-    return f"{noun_of(resources[0].KIND.name)} {first_few([each.name for each in resources], _NAMED)}"
+    return f"{noun_of(resources[0])} {first_few([each.name for each in resources], _NAMED)}"
 
 
 def _why(resource: Resource) -> str:
-    return command_line(resource.namespace, "why", f"{noun_of(resource.KIND.name)}/{resource.name}")
+    return command_line(resource.namespace, "why", f"{noun_of(resource)}/{resource.name}")

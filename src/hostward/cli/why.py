@@ -8,20 +8,20 @@ import typer
 from msgspec.structs import replace
 from typer import Argument
 
-from hostward.api.meta import Resource
 from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.reasons import Severity
+from hostward.api.schema import OwnResource
 from hostward.api.tasks import HostTask
 from hostward.cli import output
 from hostward.cli.arguments import Names
 from hostward.cli.main import new_app
 from hostward.cli.options import Format, Output
-from hostward.cli.shared.fleet import read_fleet, team_asked_for
+from hostward.cli.shared.fleet import LISTED_KINDS, read_fleet, team_asked_for
 from hostward.cli.store import Store, command
 from hostward.cli.suggestions import completed
 from hostward.hub.diagnosis.causes import chain_from, task_behind
-from hostward.hub.diagnosis.explain import ASKED_ABOUT, Explanation, Hop, explain, subjects
-from hostward.hub.diagnosis.fleet import Fleet, Listed, Shelf
+from hostward.hub.diagnosis.explain import Explanation, Hop, explain, find_subjects
+from hostward.hub.diagnosis.fleet import Fleet, Lister, StaticLister
 from hostward.kube.errors import Forbidden
 
 app = new_app()
@@ -29,8 +29,8 @@ app = new_app()
 MOST_EXPLAINED = 10
 _Subject = Annotated[
     str,
-    Argument(metavar="[KIND/]NAME", help=f"The kinds are {', '.join(ASKED_ABOUT)} and node."),
-    Names(tuple(cls.KIND.name for cls in ASKED_ABOUT.values())),
+    Argument(metavar="[KIND/]NAME", help=f"The kinds are {', '.join(LISTED_KINDS)} and node."),
+    Names(tuple(cls.KIND.name for cls in LISTED_KINDS.values())),
 ]
 
 
@@ -40,7 +40,7 @@ async def why(store: Store, ctx: typer.Context, name: _Subject, form: Output = F
     if team_asked_for(store, ctx):
         await store.require_team()
     fleet, warnings = await read_fleet(store, "")  # a team's trouble may be a host that it does not hold
-    found = subjects(name, fleet, team_asked_for(store, ctx))
+    found = find_subjects(name, fleet, team_asked_for(store, ctx))
     fleet = await _with_tasks(store, fleet, found[:MOST_EXPLAINED])
     answers: list[Explanation] = []
     for answer in (explain(each, fleet) for each in found[:MOST_EXPLAINED]):
@@ -81,12 +81,18 @@ def _named(hop: Hop) -> str:
     return f"{hop.kind} {hop.name if hop.namespace in ('', 'default') else f'{hop.namespace}/{hop.name}'}"
 
 
-async def _with_tasks(store: Store, fleet: Fleet, asked: list[Resource]) -> Fleet:
+async def _with_tasks(store: Store, fleet: Fleet, asked: list[OwnResource]) -> Fleet:
     """Tasks are large, so only those that a chain leads to are read."""
     keys = {task_behind(each, fleet) for resource in asked for each in chain_from(resource, fleet)}
     tasks = []
     for key in filter(None, keys):
         with contextlib.suppress(Forbidden):
             tasks.append(await store.client.get(HostTask, key.name, key.namespace))
-    shelves: dict[type[Resource], Shelf] = {**fleet.shelves, HostTask: Listed(filter(None, tasks))}
-    return Fleet(shelves, administers=fleet.administers, home=fleet.home, revocations=lambda: fleet.revocations)
+    listers: dict[type[OwnResource], Lister] = {**fleet.listers, HostTask: StaticLister(filter(None, tasks))}
+    return Fleet(
+        fleet.policies,
+        listers,
+        administers=fleet.administers,
+        default_team=fleet.default_team,
+        find_alerts=lambda _: fleet.alerts,
+    )

@@ -163,6 +163,7 @@ class _Replica:
             manager.provide(self._options.southbound)
         for name in FEATURES:
             importlib.import_module(f"hostward.hub.features.{name}.setup").setup(manager)
+        manager.policies.check_complete()
 
         clusters = ClusterPresence(parts.replica, parts.replicas)
         isolation = Isolation(parts.replicas, (hosts, clusters), self._peers.ask_about_store)

@@ -16,10 +16,12 @@ from prometheus_client.core import Metric
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host, HostStatus
 from hostward.api.meta import Resource
+from hostward.hub.diagnosis.fleet import AlertSource
 from hostward.hub.gateway.protocols import ClusterRegistry, DataSink, Registry, SettingSource
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.task_dispatcher import TaskDispatcher
 from hostward.hub.gateway.task_types import TaskType
+from hostward.hub.policies import KindPolicy, Policies
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.ownership import Owners
 from hostward.hub.runtime.reconcilers import Reconciler, reconcile_object
@@ -95,6 +97,8 @@ class Manager(ControllerManager):
         self.tasks = TaskDispatcher(parts.replica)
         self.host_settings: list[SettingSource[Host]] = []
         self.cluster_settings: list[SettingSource[HostwardCluster]] = []
+        self.policies = Policies()
+        self.alert_sources: list[AlertSource] = []
         self.routes: list[web.RouteDef] = []
         self.metrics: list[Callable[[], Iterable[Metric]]] = []
         self.when_synced: list[Callable[[], None]] = []
@@ -131,6 +135,14 @@ class Manager(ControllerManager):
         """Keep each index on the cache of its kind."""
         for index in indexes:
             self.caches.of(index.kind).register_index(index)
+
+    def add_policies(self, *policies: KindPolicy[Any]) -> None:
+        """Say how each of the feature's kinds is diagnosed and restored. The hub does not start if a kind has none."""
+        self.policies.add(*policies)
+
+    def add_alert_source(self, source: AlertSource) -> None:
+        """Show on the dashboard the problems on hosts that the feature finds and that no status shows."""
+        self.alert_sources.append(source)
 
     def add_task_types(self, *task_types: TaskType) -> None:
         """Deliver the HostTasks of each type."""

@@ -10,7 +10,6 @@ from hostward.base.certs import KeyPair
 from hostward.base.supervise import running
 from hostward.hub.dashboard.errors import error_pages
 from hostward.hub.dashboard.routes import dashboard_routes
-from hostward.hub.features.capabilities.topology.queries import Topologies
 from hostward.hub.manager import Manager
 from hostward.hub.web.server import serving
 from hostward.hub.web.teams import team_routes
@@ -31,10 +30,8 @@ async def web_port(manager: Manager, port: int, authority: KeyPair, certificate:
             await asyncio.sleep(300 if tls.verify_mode == ssl.CERT_OPTIONAL else 5)
             await callers.trust_client_certificates(tls)
 
-    topologies = manager.provided(Topologies)
-    assert topologies is not None
     routes = [*downloads.routes(), *team_routes(manager.caches, callers), *manager.routes]
-    routes += dashboard_routes(parts.replica, callers, topologies, authority)
+    routes += dashboard_routes(manager, authority)
     likeliest = "arm64" if platform.machine() == "aarch64" else "amd64"
     async with serving(routes, parts.bind_address, port, "--web-port", tls, [error_pages()]):  # noqa: SIM117
         async with running(follow_client_authority(), downloads.warm_up(likeliest)):

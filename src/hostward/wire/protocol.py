@@ -1,5 +1,7 @@
 """What both ends of the link must agree on, beside the messages."""
 
+import hashlib
+
 VERSION = 1
 SERVICE = "hostward.link.v1.Link"
 METHOD = "Connect"
@@ -39,3 +41,8 @@ _PURPOSE = b"hostward link v1 connect\0"
 def statement(ca_fingerprint: bytes, nonce: bytes, public_key: bytes) -> bytes:
     """What an agent signs. With the CA in it, one hub cannot pass a proof on to another."""
     return _PURPOSE + ca_fingerprint + public_key + nonce
+
+
+def revision_of(document: bytes) -> str:
+    """Give the revision that names a setting's document."""
+    return hashlib.sha256(document).hexdigest()[:16]

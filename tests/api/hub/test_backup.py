@@ -22,9 +22,9 @@ from hostward.api.tasks import HostTask
 from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.errors import HostwardError
 from hostward.base.supervise import running
-from hostward.hub.backup import file, restoring
-from hostward.hub.backup.taking import take_backup
-from hostward.hub.backup.writing import Outcome, Writer
+from hostward.hub.backup import file, restore
+from hostward.hub.backup.snapshot import take_backup
+from hostward.hub.backup.writer import Outcome, Writer
 from hostward.hub.runtime import store_setup
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
@@ -34,6 +34,7 @@ from hostward.lab.cluster_api.objects import CLUSTER, Objects
 from tests.support.hub import Hub, hostward
 from tests.support.hub_site import site_on
 from tests.support.networks import TeamMember
+from tests.support.policies import RESTORE_POLICIES
 from tests.support.restore_scenario import RestoreScenario, backup_of, stored_objects
 from tests.support.simulated_cluster_api import SimulatedClusterApi
 from tests.support.store import start_store
@@ -54,7 +55,7 @@ async def test_a_backup_is_of_one_moment_and_has_only_the_secrets_that_are_neede
 
     async with running(count()):
         await site.until(HostPool, "default", lambda pool: "n" in pool.metadata.labels)
-        backup = await take_backup(site.client)
+        backup = await take_backup(site.client, RESTORE_POLICIES)
     own = {(i.kind.name, i.meta.name): i.meta for i in backup.items if site.team in i.key}
     assert int(own["HostGrant", site.team].labels["n"]) - int(own["HostPool", "default"].labels["n"]) in (0, 1)
     assert set(own) == {
@@ -111,14 +112,14 @@ async def cut_off_again_and_again(access, backup, terms, monkeypatch):
 
         async with Client(access, before_write=count) as client:
             try:
-                return await restoring.restore(client, backup, terms)
+                return await restore.restore_backup(client, backup, RESTORE_POLICIES, terms)
             except HostwardError as error:
                 said = str(error)
             assert "The line is cut" in said
             with pytest.raises(HostwardError, match="restore into this store is not finished"):
                 await store_setup.load_authority(client)
             with pytest.raises(HostwardError, match="another file or other flags"):
-                await restoring.restore(client, backup, restoring.Terms())
+                await restore.restore_backup(client, backup, RESTORE_POLICIES, restore.RestoreOptions())
     return None
 
 
@@ -150,7 +151,9 @@ async def test_an_embedded_hub_grows_into_a_cluster_though_the_restore_is_cut_of
             await kinds.install(target, kinds.definitions(None))
             await target.request("POST", "/api/v1/namespaces", {"metadata": {"name": own.team}})
             await Objects(target, own.team).create(CLUSTER, {"metadata": {"name": "shop"}, "spec": {"paused": True}})
-            outcome = await cut_off_again_and_again(target.access, backup, restoring.Terms(stale=False), monkeypatch)
+            outcome = await cut_off_again_and_again(
+                target.access, backup, restore.RestoreOptions(stale=False), monkeypatch
+            )
             assert list(map(repr, outcome.ownerless)) == [f"HostwardMachine {own.team}/c"]
 
             restored = await stored_objects(target)
@@ -199,7 +202,7 @@ async def test_no_object_of_a_teams_keeps_the_rest_from_being_restored(site):
     full = HostUser(metadata=site.meta("full", uid="1", annotations={"a": "a" * 262_100}), spec=HostUserSpec(login="a"))
     owned = HostUser(metadata=site.meta("owned", uid="2", owner_references=owners), spec=HostUserSpec(login="b"))
     backup = backup_of(full, owned)
-    outcome = Outcome(restoring.plan(backup, restoring.Terms()))
+    outcome = Outcome(restore.plan(backup, RESTORE_POLICIES, restore.RestoreOptions()))
     backup = dataclasses.replace(backup, items=[each for each in backup.items if each.meta.namespace == site.team])
     await Writer(site.client, backup, outcome).write_all()
     assert [("/full is left out" in words, "Too long" in words) for words in outcome.refused] == [(True, True)]
@@ -211,7 +214,7 @@ async def test_an_agent_upgrade_that_had_ended_comes_back_only_if_nothing_has_ru
     spec = AgentUpgradeSpec(selector=parse_selector(site.selector))
     status = AgentUpgradeStatus(phase=AgentUpgradePhase.SUCCEEDED)
     backup = backup_of(AgentUpgrade(metadata=ObjectMeta(name=site.team, uid="1"), spec=spec, status=status))
-    outcome = Outcome(restoring.plan(backup, restoring.Terms(stale=stale)))
+    outcome = Outcome(restore.plan(backup, RESTORE_POLICIES, restore.RestoreOptions(stale=stale)))
     await Writer(site.client, dataclasses.replace(backup, items=backup.items[-1:]), outcome).write_all()
     if restored := await site.get(AgentUpgrade, site.team):
         await site.client.delete(restored)

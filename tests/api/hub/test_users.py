@@ -15,7 +15,7 @@ from hostward.api.rosters import AccessRoster
 from hostward.api.selectors import parse_selector
 from hostward.api.users import HostUser, HostUserID, HostUserSpec
 from hostward.base.supervise import running
-from hostward.hub.diagnosis.revocation_cache import RevocationCache
+from hostward.hub.features.access.revocation_cache import RevocationCache
 from hostward.hub.runtime.caches import Caches
 from hostward.kube.errors import Invalid
 from hostward.wire import access

@@ -1,5 +1,6 @@
 """What `status` and `why` say of a fleet."""
 
+import dataclasses
 import shlex
 from datetime import timedelta
 
@@ -27,16 +28,16 @@ from hostward.api.users import HostUser
 from hostward.base.clock import now
 from hostward.base.errors import InputError
 from hostward.cli.status import lines_of
-from hostward.hub.diagnosis import advice, causes, health
-from hostward.hub.diagnosis.explain import explain, subjects
-from hostward.hub.diagnosis.fleet import Fleet, Listed
-from hostward.hub.diagnosis.health import NOUNS
+from hostward.hub.diagnosis.explain import explain, find_subjects
+from hostward.hub.diagnosis.fleet import Fleet, StaticLister
 from hostward.hub.diagnosis.leader_status import leaderless
 from hostward.hub.diagnosis.summary import summarise
 from hostward.kube.lease import Lease, LeaseSpec
 from tests.support.commands import parses
 from tests.support.objects import NOW
+from tests.support.policies import POLICIES
 
+KINDS = POLICIES.diagnosis
 SPECS = {
     HostwardMachine: {"cluster": "edge"},
     HostGrant: {"namespace": "team"},
@@ -52,9 +53,9 @@ SPECS = {
 BUDGET = {"pod": "mes/db-0", "reason": "DisruptionBudget", "budgets": ["db"]}
 
 
-def make(cls, name, reason, message="", *, well=False, spec=(), meta=(), ago=0, **status):
+def make(cls, name, reason, message="", *, ready=False, spec=(), meta=(), ago=0, **status):
     at = NOW - timedelta(minutes=ago)
-    conditions = [{"type": "Ready", "status": str(well), "reason": reason, "message": message}]
+    conditions = [{"type": "Ready", "status": str(ready), "reason": reason, "message": message}]
     conditions += [{"type": "Connected", "status": str(reason != "Offline"), "lastTransitionTime": at}] * (cls is Host)
     metadata = {"name": name, "namespace": "team" * cls.KIND.namespaced, "creationTimestamp": NOW, **dict(meta)}
     given = {
@@ -70,36 +71,35 @@ def node(name="h", host="Running", machine="NodeReady", message="", **more):
     status = {"host": name, "node": name, "task": "t", "controlPlane": more.pop("plane", False)}
     notes = {"annotations": {ID: "1"}}
     return [
-        make(Host, name, host, well=host == "Running", spec={"pool": holder, "machine": holder}, **more),
-        make(HostwardMachine, f"m-{name}", machine, message, well=machine == "NodeReady", meta=notes, **status),
+        make(Host, name, host, ready=host == "Running", spec={"pool": holder, "machine": holder}, **more),
+        make(HostwardMachine, f"m-{name}", machine, message, ready=machine == "NodeReady", meta=notes, **status),
     ]
 
 
 def fleet_of(*resources, administers=True, home="default"):
-    return Fleet(
-        {cls: Listed(r for r in resources if type(r) is cls) for cls in NOUNS}, administers=administers, home=home
-    )
+    listers = {cls: StaticLister(r for r in resources if type(r) is cls) for cls in KINDS}
+    return Fleet(KINDS, listers, administers=administers, default_team=home)
 
 
 def chain(name, *resources):
     fleet = fleet_of(*resources)
-    return [f"{hop.kind}/{hop.name}" for hop in explain(subjects(name, fleet)[0], fleet).chain]
+    return [f"{hop.kind}/{hop.name}" for hop in explain(find_subjects(name, fleet)[0], fleet).chain]
 
 
 def lines(*resources):
     return [" ".join(line.split()) for line in lines_of(summarise(fleet_of(*resources), NOW), None)]
 
 
-def box(name, reason="Available", ago=0, **labels):
-    return make(Host, name, reason, well=reason == "Available", ago=ago, meta={"labels": {"env": "prod", **labels}})
+def host_with(name, reason="Available", ago=0, **labels):
+    return make(Host, name, reason, ready=reason == "Available", ago=ago, meta={"labels": {"env": "prod", **labels}})
 
 
 def test_the_fleet_is_grouped_by_cause_and_each_line_has_its_command():
-    leeds = [box(f"leeds-{n}", "Offline", 48 - n % 3, site="leeds") for n in range(36)]
-    york = [box(f"york-{n}", site="york") for n in range(100)]
-    apart = [box("shop-0412", "Offline", 3 * 1440), box("shop-0977", "Offline", 41 * 1440)]
+    leeds = [host_with(f"leeds-{n}", "Offline", 48 - n % 3, site="leeds") for n in range(36)]
+    york = [host_with(f"york-{n}", site="york") for n in range(100)]
+    apart = [host_with("shop-0412", "Offline", 3 * 1440), host_with("shop-0977", "Offline", 41 * 1440)]
     blocked = [*node("fac2-n07"), make(NodeMaintenance, "x", "Blocked", spec={"node": "fac2-n07"}, blockers=[BUDGET])]
-    assert lines(*leeds, *york, *apart, *blocked, box("rack4-n11", "CleanUpFailed")) == [
+    assert lines(*leeds, *york, *apart, *blocked, host_with("rack4-n11", "CleanUpFailed")) == [
         "140 hosts: 100 healthy, 38 offline, 2 need you",
         "blocked 1 fac2-n07: budget mes/db allows no disruption hostward why fac2-n07",
         "dirty 1 rack4-n11: clean-up failed hostward why rack4-n11",
@@ -113,8 +113,12 @@ def test_an_offline_host_is_counted_as_offline_whatever_else_is_wrong_with_it():
         ready, connected = host.status.conditions
         return replace(host, status=replace(host.status, conditions=(ready, replace(connected, status="False"))))
 
-    hosts = [unplugged(box("new", "NotApproved")), unplugged(box("leaving", "Releasing")), box("away", "Offline")]
-    assert lines(*hosts, box("dirty", "CleanUpFailed"), box("well")) == [
+    hosts = [
+        unplugged(host_with("new", "NotApproved")),
+        unplugged(host_with("leaving", "Releasing")),
+        host_with("away", "Offline"),
+    ]
+    assert lines(*hosts, host_with("dirty", "CleanUpFailed"), host_with("ready")) == [
         "5 hosts: 1 healthy, 3 offline, 2 need you (1 also counted as offline)",
         "dirty 1 dirty: clean-up failed hostward why dirty",
         "new 1 new: waits to be approved hostward host approve new",
@@ -124,7 +128,7 @@ def test_an_offline_host_is_counted_as_offline_whatever_else_is_wrong_with_it():
 
 def test_a_host_that_waits_for_an_offline_host_is_not_called_offline():
     network = [make(Network, "lan", "BrokerRefused"), make(NetworkDefinition, "lan", "DhcpHostOffline")]
-    summary = summarise(fleet_of(*node("a", machine="NetworkNotBound"), *network, box("h", "Offline")), NOW)
+    summary = summarise(fleet_of(*node("a", machine="NetworkNotBound"), *network, host_with("h", "Offline")), NOW)
     states = {each.name: group.state for group in summary.groups for each in group.subjects}
     assert (summary.offline, states["a"], states["h"]) == (1, "blocked", "offline")
 
@@ -154,8 +158,9 @@ def test_what_only_follows_from_another_line_gets_none():
     ],
 )
 def test_a_control_planes_trouble_is_not_its_workers_and_is_looked_for_once(plane, expected, monkeypatch):
-    looks, find = [], causes._FINDERS[HostwardCluster]
-    monkeypatch.setitem(causes._FINDERS, HostwardCluster, lambda *given: looks.append(1) or find(*given))
+    looks, policy = [], KINDS[HostwardCluster]
+    counting = dataclasses.replace(policy, find_cause=lambda *given: looks.append(1) or policy.find_cause(*given))
+    monkeypatch.setitem(KINDS, HostwardCluster, counting)
     workers = [each for n in range(5) for each in node(f"h{n}", machine="ClusterNotReady")]
     said = lines(*workers, *node("cp", plane=True, **plane), make(HostwardCluster, "edge", "Unreachable"))
     assert (said[0], "h0" in str(said), len(looks)) == (expected, False, 1)
@@ -194,7 +199,7 @@ def test_a_leader_that_has_gone_or_stopped_is_warned_of():
 
 def test_a_reason_that_is_not_known_needs_a_person_and_what_has_ended_does_not():
     ended = [make(ClusterUpgrade, "u", "Aborted"), make(ClusterCapability, "c", "Uninstalled")]
-    assert lines(box("a"), *ended) == ["1 host: 1 healthy", "Nothing needs you."]
+    assert lines(host_with("a"), *ended) == ["1 host: 1 healthy", "Nothing needs you."]
     assert lines(make(Host, "a", "FromANewerHub", "It is odd. To go on: hostward host mend a")) == [
         "1 host: 0 healthy, 1 needs you",
         "held 1 a: It is odd hostward why a",
@@ -267,7 +272,7 @@ ACTIVE = [{"node": "h", "machine": "m-h", "state": "Draining"}]
                 make(HostPool, "default", "NetworkNotBound"),
                 make(Network, "lan", "Exhausted"),
                 make(NetworkDefinition, "lan", "DhcpHostOffline"),
-                box("h", "Offline"),
+                host_with("h", "Offline"),
             ],
             "machine/w pool/default network/lan definition/lan host/h",
         ),
@@ -285,13 +290,13 @@ def test_a_machine_that_only_says_that_it_has_a_host_leads_to_none():
 
 def test_names_are_read_as_people_type_them():
     fleet = fleet_of(*node("rack4-n11"), make(HostPool, "rack4-n11", "NoGrant"))
-    assert [type(each) for each in subjects(" Rack4-N11 ", fleet)] == [HostPool, Host]
-    assert [type(each) for each in subjects("hosts/rack4-n11", fleet)] == [Host]
-    assert [each.name for each in subjects("node/rack4-n11", fleet)] == ["m-rack4-n11"]
+    assert [type(each) for each in find_subjects(" Rack4-N11 ", fleet)] == [HostPool, Host]
+    assert [type(each) for each in find_subjects("hosts/rack4-n11", fleet)] == [Host]
+    assert [each.name for each in find_subjects("node/rack4-n11", fleet)] == ["m-rack4-n11"]
     with pytest.raises(InputError, match="Did you mean host/rack4-n11"):
-        subjects("host/rack4-n1", fleet)
+        find_subjects("host/rack4-n1", fleet)
     with pytest.raises(InputError, match="not a kind"):
-        subjects("pod/x", fleet)
+        find_subjects("pod/x", fleet)
 
 
 def test_no_command_is_taken_from_what_a_host_or_a_cluster_wrote():
@@ -306,21 +311,20 @@ def test_no_command_is_taken_from_what_a_host_or_a_cluster_wrote():
 
 
 def test_a_team_is_told_which_commands_are_an_administrators():
-    host = box("h", "CleanUpFailed")
+    host = host_with("h", "CleanUpFailed")
     assert explain(host, fleet_of(host, administers=False)).next[0].purpose.endswith("an administrator runs")
-    paused = make(HostPool, "p", "Full", well=True, meta={"annotations": {PAUSED: ""}})
+    paused = make(HostPool, "p", "Full", ready=True, meta={"annotations": {PAUSED: ""}})
     (step,) = explain(paused, fleet_of(paused)).next
     assert step.command == "kubectl annotate hostpools.hostward.dev p hostward.dev/paused- -n team"
 
 
 def reasons_of(cls):
-    advised = {reason for reasons, _, _ in advice._ROWS[cls] for reason in reasons.split()}
-    return sorted({*health._TABLE[cls], *advised, "ClusterNotReady", "HostOffline", "DhcpHostOffline"} - {"", "*"})
+    return [*map(str, cls.REASONS), "FromANewerHub"]
 
 
 def test_every_command_that_is_offered_is_one_that_exists():
     fleet = fleet_of(*node())
-    each = (make(cls, "h", reason, host="h") for cls in NOUNS for reason in reasons_of(cls))
+    each = (make(cls, "h", reason, host="h") for cls in KINDS for reason in reasons_of(cls))
     offered = {step.command for resource in (*each, *node(host="Offline")) for step in explain(resource, fleet).next}
     assert len(offered) > 25
     assert [line for line in offered if line.startswith("hostward") and not parses(line)] == []
@@ -328,14 +332,14 @@ def test_every_command_that_is_offered_is_one_that_exists():
 
 @st.composite
 def fleets(draw):
-    def reason(cls, well):
-        return draw(st.sampled_from([well, *reasons_of(cls)]))
+    def reason(cls, ready):
+        return draw(st.sampled_from([ready, *reasons_of(cls)]))
 
     found = []
     for name in "hab":
         found += node(name, reason(Host, "Running"), reason(HostwardMachine, "NodeReady"), plane=draw(st.booleans()))
     names = {HostwardCluster: "edge", HostPool: "default", HostTask: "t", ClusterUpgrade: "u"}
-    others = (cls for cls in NOUNS if cls not in (Host, HostwardMachine) and draw(st.booleans()))
+    others = (cls for cls in KINDS if cls not in (Host, HostwardMachine) and draw(st.booleans()))
     return [*found, *(make(cls, names.get(cls, "lan"), reason(cls, "Other"), nodes=ACTIVE) for cls in others)]
 
 

@@ -10,8 +10,8 @@ from hostward.api.names import REVOKE
 from hostward.api.rosters import AccessRosterSpec, Problem
 from hostward.api.selectors import parse_selector
 from hostward.hub.dashboard.pages.access import Login, rows_of
-from hostward.hub.diagnosis.access_reports import HostGroup
-from hostward.hub.diagnosis.revocations import Excess, Loss, next_expiry, pending_revocations
+from hostward.hub.features.access.host_groups import HostGroup
+from hostward.hub.features.access.revocations import Excess, Loss, next_expiry, pending_revocations
 from tests.support.objects import NOW
 from tests.unit.hub.features.test_access_losses import edited, on_host
 from tests.unit.hub.features.test_access_rules import KEY, OTHER, UID, user, wanted

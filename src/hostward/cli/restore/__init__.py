@@ -23,7 +23,7 @@ app = new_app(
     help="Put a backup into an empty store: hostward restore FILE [--data-dir D | --kubeconfig K]",
     epilog="For all of its flags: hostward restore from --help",
 )
-app.command("from")(putting.restore)
+app.command("from")(putting.restore_from)
 app.command("identity")(identity.restore_identity)
 command(app, "held")(holds.list_held)
 command(app, "resume")(holds.resume)

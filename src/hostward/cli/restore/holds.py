@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hostward.api import crds
-from hostward.api.holds import Hold, HoldReason, cause_of, hold_of, noun_of, resume_command
+from hostward.api.holds import Hold, HoldReason, cause_of, hold_of, resume_command
 from hostward.api.meta import Resource
 from hostward.api.schema import OwnResource
 from hostward.base.errors import InputError
@@ -19,14 +19,14 @@ from hostward.cli.store import Store
 from hostward.kube.codec import decode_object
 from hostward.kube.errors import Forbidden, KubeError
 
-_MODELS = {noun_of(model.KIND.name): model for model in crds.KINDS if "status" in model.__struct_fields__}
+_MODELS = {model.noun(): model for model in crds.KINDS if "status" in model.__struct_fields__}
 _SHOWN = 10
 
 
 async def list_held(store: Store, form: Output = Format.TEXT) -> None:
     """List what a restore keeps the hub from acting on, and why."""
     rows = [
-        {"kind": noun_of(each.KIND.name), "namespace": each.namespace, "name": each.name}
+        {"kind": each.noun(), "namespace": each.namespace, "name": each.name}
         | {"reason": hold.reason, "message": _message(each, hold)}
         for each in await _held(store, list(_MODELS.values()))
         if (hold := hold_of(each))
@@ -78,7 +78,7 @@ async def resume(
     for batch in (await _owned_by(store, due), due):
         await for_each_concurrently(lambda each: end_hold(store, each), batch)
         for each in batch:
-            output.say(f"{noun_of(each.KIND.name)} {each.key} {'would be' if dry_run else 'is'} resumed")
+            output.say(f"{each.noun()} {each.key} {'would be' if dry_run else 'is'} resumed")
 
 
 def _message(resource: Resource, hold: Hold) -> str:

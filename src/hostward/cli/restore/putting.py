@@ -11,17 +11,17 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hostward.api.agents import AgentMove
-from hostward.api.holds import HoldReason, noun_of
-from hostward.api.network_definitions import NetworkDefinition
+from hostward.api.holds import HoldReason
 from hostward.base.errors import InputError, PartialError
 from hostward.base.text import counted, first_few
 from hostward.cli import output, paths
 from hostward.cli.options import DryRun, Format, Output
 from hostward.cli.shared.backup_stores import BinDir, Context, opened, refuse_two_stores, summary
-from hostward.hub.backup import file, restoring
+from hostward.hub.backup import file, restore
 from hostward.hub.backup.contents import Backup
-from hostward.hub.backup.writing import Outcome
+from hostward.hub.backup.writer import Outcome
+from hostward.hub.features import FEATURES
+from hostward.hub.policies import Policies, load_policies
 from hostward.install.store.folder import DataFolder
 from hostward.kube.config import Access, load_kubeconfig
 
@@ -31,7 +31,7 @@ _ENDS = {
 }
 
 
-def restore(
+def restore_from(
     path: Annotated[Path, Argument(metavar="FILE", help="What `hostward backup` wrote.")],
     data_dir: Annotated[
         Path | None, Option(help="Make an embedded store in this new folder. Default: ~/.local/share/hostward")
@@ -68,14 +68,19 @@ def restore(
             f"A host that was revoked or retired after {backup.taken_at:%F %T %Z} would be trusted again. Name each "
             "with --revoke-host, or give --none-revoked; or, if you do not know, --hold-all."
         )
-    terms = restoring.Terms(stale=not no_holds, hold_every_host=hold_all, revoked=tuple(sorted({*(revoke_host or ())})))
-    outcome = Outcome(restoring.plan(backup, terms))  # bad flags are refused before any store is touched
+    terms = restore.RestoreOptions(
+        stale=not no_holds, hold_every_host=hold_all, revoked=tuple(sorted({*(revoke_host or ())}))
+    )
+    policies = load_policies(FEATURES)
+    outcome = Outcome(
+        restore.plan(backup, policies.restore, terms)
+    )  # bad flags are refused before any store is touched
     folder = DataFolder(data_dir or paths.default_data_dir())
     store: Path | Access = load_kubeconfig([kubeconfig], context, os.environ) if kubeconfig else folder.path
 
     async def put(target: Path | Access) -> Outcome:
         async with opened(target, bin_dir, may_be_empty=True) as client:
-            return await restoring.restore(client, backup, terms, dry_run=dry_run)
+            return await restore.restore_backup(client, backup, policies.restore, terms, dry_run=dry_run)
 
     logging.disable(logging.WARNING)
     if dry_run and not kubeconfig and folder.is_outdated() and not folder.is_in_use():
@@ -84,8 +89,9 @@ def restore(
     elif kubeconfig or not dry_run or not folder.is_empty():
         outcome = asyncio.run(put(store))
     start = _start_command(backup, folder.path, kubeconfig, context, bin_dir)
-    holds = Counter((noun_of(kind.name), h.reason) for (kind, _), (_, h) in outcome.rewriter.holds.items() if h.reason)
-    notes = list(_notes(backup, outcome, external=kubeconfig is not None))
+    nouns = {kind.KIND: kind.noun() for kind in policies.by_kind}
+    holds = Counter((nouns[kind], h.reason) for (kind, _), (_, h) in outcome.rewriter.holds.items() if h.reason)
+    notes = list(_notes(backup, policies, outcome, external=kubeconfig is not None))
     if form is not Format.TEXT:
         held = [{"kind": noun, "reason": reason, "count": count} for (noun, reason), count in sorted(holds.items())]
         facts = {"restored": not (dry_run or outcome.done_before), "takenAt": backup.taken_at}
@@ -113,8 +119,8 @@ def _unless_whole(outcome: Outcome) -> None:
         raise PartialError(f"{refused} Make them by hand, or mend the cause and restore into an empty store.")
 
 
-def _notes(backup: Backup, outcome: Outcome, *, external: bool) -> Iterator[str]:
-    if outcome.rewriter.stale:
+def _notes(backup: Backup, policies: Policies, outcome: Outcome, *, external: bool) -> Iterator[str]:
+    if outcome.rewriter.facts.stale:
         yield (
             "The hub cannot know of a cluster agent or a role binding that was revoked after the backup: "
             "revoke those again. Join tokens have expired, and hosts that enrolled after it must enrol again."
@@ -127,10 +133,9 @@ def _notes(backup: Backup, outcome: Outcome, *, external: bool) -> Iterator[str]
         yield f"Left as the store had them, and not as in the backup: {_some(outcome.kept)}."
     if outcome.ownerless:
         yield f"Restored without an owner that the store lacks, such as Cluster API's: {_some(outcome.ownerless)}."
-    if lent := [each.name for each in backup.all(NetworkDefinition) if each.spec.signers]:
-        yield f"The store's own tokens are new, so run `hostward network lend` again for: {', '.join(lent)}."
-    for move in backup.all(AgentMove):
-        yield f"Agents were told to move to {move.spec}. If this is that place, start the hub with that address."
+    for kind, policy in policies.by_kind.items():
+        if policy.restore.notes:
+            yield from policy.restore.notes(backup.all(kind))
     if external:
         yield "Unless the Helm chart is to bring the roles for people, apply deploy/roles.yaml."
 

@@ -9,25 +9,29 @@ import typer
 
 from hostward.api.host_access import AccessOverview, host_access
 from hostward.api.hosts import Host
-from hostward.api.meta import Resource
 from hostward.api.names import EMBEDDED_REPLICA, SYSTEM_NAMESPACE
 from hostward.api.rosters import AccessRoster, AccessRosterSpec
+from hostward.api.schema import OwnResource
 from hostward.api.users import HostUser
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError
 from hostward.cli.hub_port import ask_hub
 from hostward.cli.shared.hosts import visible_hosts
 from hostward.cli.store import Store
-from hostward.hub.diagnosis.access_reports import groups_in_overview
-from hostward.hub.diagnosis.explain import ASKED_ABOUT
-from hostward.hub.diagnosis.fleet import Fleet, Listed, teams_of
+from hostward.hub.diagnosis.fleet import Fleet, StaticLister, listed_kinds
 from hostward.hub.diagnosis.leader_status import leaderless, store_warnings
-from hostward.hub.diagnosis.revocations import PendingRevocation, pending_revocations
+from hostward.hub.features import FEATURES
+from hostward.hub.features.access.host_groups import groups_in_overview
+from hostward.hub.features.access.policy import revocation_alerts
+from hostward.hub.features.access.revocations import PendingRevocation, pending_revocations
+from hostward.hub.policies import load_policies
 from hostward.hub.runtime.scope import Scope
 from hostward.kube.codec import decode_object
 from hostward.kube.errors import Forbidden
 from hostward.kube.lease import Lease
 
+POLICIES = load_policies(FEATURES).diagnosis
+LISTED_KINDS = listed_kinds(POLICIES)
 _PAGE = 2000
 
 
@@ -46,7 +50,7 @@ async def read_fleet(store: Store, team: str) -> Reading:
     if team:
         await store.require_team()
     reported = await _read_access(store)  # before the users, so that it has no account of a later user
-    kinds = list(ASKED_ABOUT.values())
+    kinds = list(LISTED_KINDS.values())
     found = dict(zip(kinds, await asyncio.gather(*(_readable(store, cls, team) for cls in kinds)), strict=True))
     administers = found[Host] is not None
     unread = [cls.KIND.plural for cls, items in found.items() if items is None and (administers or cls.KIND.namespaced)]
@@ -61,9 +65,15 @@ async def read_fleet(store: Store, team: str) -> Reading:
     elif found[HostUser] is not None:
         warnings.append("The hosts' accessrosters cannot be read, so it is not known where a revoked key still works.")
     if administers and team:
-        found = {cls: [each for each in items or () if team in teams_of(each)] for cls, items in found.items()}
-    shelves = {cls: Listed(items or ()) for cls, items in found.items()}
-    return Reading(Fleet(shelves, administers=administers, home=store.namespace, revocations=revocations), warnings)
+        found = {cls: [each for each in items or () if team in each.visible_to_teams] for cls, items in found.items()}
+    fleet = Fleet(
+        POLICIES,
+        {cls: StaticLister(items or ()) for cls, items in found.items()},
+        administers=administers,
+        default_team=store.namespace,
+        find_alerts=lambda fleet: revocation_alerts(revocations(), fleet),
+    )
+    return Reading(fleet, warnings)
 
 
 async def _read_access(store: Store) -> AccessOverview | dict[str, AccessRosterSpec] | None:
@@ -108,7 +118,7 @@ async def _store_warnings(store: Store) -> list[str]:
     return []
 
 
-async def _readable(store: Store, cls: type[Resource], team: str) -> Sequence[Any] | None:
+async def _readable(store: Store, cls: type[OwnResource], team: str) -> Sequence[Any] | None:
     """Of the team; with none, of all or else of the user's own. None if the user may read none."""
     for namespace in [team] if team or not cls.KIND.namespaced else ["", store.namespace]:
         try:

@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from hostward.api.core import ConfigMap, Namespace, Secret, ServiceAccount
 from hostward.api.hub_address import PublishedAddress
 from hostward.api.meta import Key, Kind, ObjectMeta, Resource
 from hostward.api.names import ADDRESS_CONFIG_MAP, CA_SECRET, SYSTEM_NAMESPACE
+from hostward.api.schema import OwnResource
 from hostward.base.errors import HostwardError
 from hostward.kube.salvage import salvage
 
@@ -55,10 +57,14 @@ class Item:
             return salvage(self.body, cls) if cls.SALVAGED else None
 
     @functools.cached_property
-    def salvaged(self) -> Resource | None:
-        """What can be read of it, if it is of one of Hostward's kinds and not all of it can."""
-        found = self.read(_MODELS[self.kind]) if self.kind in _MODELS else None
-        return found if found and found.metadata.unreadable else None
+    def resource(self) -> OwnResource | None:
+        """The object as its model, if it is of one of Hostward's kinds."""
+        return self.read(_MODELS[self.kind]) if self.kind in _MODELS else None
+
+    @property
+    def salvaged(self) -> OwnResource | None:
+        """The readable part of an object of one of Hostward's kinds, if the object has a field that is not readable."""
+        return self.resource if self.resource and self.resource.metadata.unreadable else None
 
     def __repr__(self) -> str:
         return f"{self.kind.name} {self.key}"
@@ -74,19 +80,40 @@ class Backup:
     def all(self, cls: type[T]) -> list[T]:
         return [found for item in self.items if (found := item.read(cls))]
 
+    def get(self, cls: type[T], name: str, namespace: str = "") -> T | None:
+        """Give one object by its name."""
+        item = self._by_key.get((cls.KIND, Key(namespace, name)))
+        return item.read(cls) if item else None
+
     def counts(self) -> dict[str, int]:
         return dict(sorted(Counter(item.kind.name for item in self.items).items()))
 
     @property
     def authority(self) -> Secret:
-        return self._the(Secret, AUTHORITY)
+        return self._require(Secret, AUTHORITY)
 
     @property
     def address(self) -> PublishedAddress:
-        return PublishedAddress.from_data(self._the(ConfigMap, ADDRESS).data)
+        return PublishedAddress.from_data(self._require(ConfigMap, ADDRESS).data)
 
-    def _the(self, cls: type[T], key: Key) -> T:
-        for item in self.items:
-            if item.key == key and (found := item.read(cls)):
-                return found
-        raise HostwardError(f"The hub's {cls.KIND.name} {key} is missing.")
+    @functools.cached_property
+    def _by_key(self) -> dict[tuple[Kind, Key], Item]:
+        return {(item.kind, item.key): item for item in self.items}
+
+    def _require(self, cls: type[T], key: Key) -> T:
+        found = self.get(cls, key.name, key.namespace)
+        if found is None:
+            raise HostwardError(f"The hub's {cls.KIND.name} {key} is missing.")
+        return found
+
+
+def secret_names_in(value: Any) -> Iterator[str]:
+    """Find the Secrets that a spec names. This goes by the names of fields, so that a new field is not forgotten."""
+    if isinstance(value, dict):
+        for field, inner in value.items():
+            if isinstance(inner, str) and field.lower().endswith(("secret", "secretname")):
+                yield inner
+            yield from secret_names_in(inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from secret_names_in(inner)

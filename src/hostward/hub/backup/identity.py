@@ -7,9 +7,8 @@ from hostward.api.core import ConfigMap, Namespace, Secret
 from hostward.api.hosts import Host
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import ALLOW_DELETION, SYSTEM_NAMESPACE
-from hostward.api.networks import NetworkBroker
 from hostward.base.errors import InputError
-from hostward.hub.backup.contents import ADDRESS, AUTHORITY, Backup
+from hostward.hub.backup.contents import ADDRESS, AUTHORITY, OWN_KINDS, Backup, secret_names_in
 from hostward.hub.runtime import store_setup
 from hostward.kube.client import Client
 from hostward.kube.codec import decode
@@ -65,8 +64,9 @@ async def _host_keys(client: Client) -> set[str | None]:
 
 
 def _lasting_secrets(backup: Backup) -> list[Secret]:
-    """Give the CA and the brokers' tokens. A dashboard's link or session may have ended since the backup."""
-    names = {AUTHORITY.name, *(broker.spec.credentials_secret for broker in backup.all(NetworkBroker))}
+    """Give the CA and the Secrets that cluster-wide resources name. Others, such as sessions, may have ended since."""
+    cluster_wide = (item for item in backup.items if item.kind in OWN_KINDS and not item.kind.namespaced)
+    names = {AUTHORITY.name, *(name for item in cluster_wide for name in secret_names_in(item.body.get("spec")))}
     return [each for each in backup.all(Secret) if each.namespace == SYSTEM_NAMESPACE and each.name in names]
 
 

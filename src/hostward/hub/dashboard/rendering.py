@@ -12,12 +12,13 @@ from aiohttp import web
 from hostward import __version__
 from hostward.api.hosts import Host
 from hostward.api.names import HOST_NAME_LABEL
+from hostward.api.reasons import Health
 from hostward.base.clock import format_duration, now
 from hostward.base.sizes import format_size
 from hostward.base.text import counted, printable
 from hostward.hub.dashboard.visit import ROOT, Page
 from hostward.hub.diagnosis.advice import why_command
-from hostward.hub.diagnosis.health import NOUNS, Health, current_health
+from hostward.hub.diagnosis.health import current_health
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; "
@@ -45,7 +46,7 @@ class Renderer:
             finalize=_plain,
         )
         self._templates.filters |= {"ago": _ago, "size": format_size, "counted": counted, "number": "{:,}".format}
-        self._templates.filters |= {"standing": current_health, "noun": lambda each: NOUNS[type(each)]}
+        self._templates.filters |= {"health": current_health, "noun": lambda each: each.noun()}
         self._templates.filters |= {"why": why_command, "labels": _labels, "tone": _tone, "both_ends": _both_ends}
         self._templates.globals |= {"root": ROOT, "version": __version__, "file": _address_of}
 
@@ -82,9 +83,9 @@ def _plain(value: object) -> object:
     return printable(value) if type(value) is str else "" if value is None else value
 
 
-def _tone(standing: Health) -> str:
+def _tone(health: Health) -> str:
     """Give the class that colours a state. What was aborted or has expired needs nobody, but is no success."""
-    return "Plain" if standing.word == "ended" else standing.level
+    return "Plain" if health.state == "ended" else health.severity
 
 
 def _both_ends(name: str, longest: int) -> str:

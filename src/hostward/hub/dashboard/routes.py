@@ -18,8 +18,9 @@ from hostward.hub.dashboard.sessions import Cookies, Session
 from hostward.hub.dashboard.signing_in import Door, to_overview
 from hostward.hub.dashboard.viewers import Viewers
 from hostward.hub.dashboard.visit import ROOT, NotShown, Page, Sources, Visit
+from hostward.hub.features.access.revocation_cache import RevocationCache
 from hostward.hub.features.capabilities.topology.queries import Topologies
-from hostward.hub.runtime.caches import Context
+from hostward.hub.manager import Manager
 from hostward.hub.web.callers import Callers
 
 View = Callable[[Visit], Awaitable[Page]]
@@ -50,11 +51,11 @@ _PAGES: dict[str, View] = {
 
 
 class _Dashboard:
-    def __init__(self, context: Context, callers: Callers, topologies: Topologies, authority: KeyPair) -> None:
-        self._viewers, self._renderer = Viewers(callers), Renderer()
-        self._sources = Sources(context, topologies, self._viewers.recent)
+    def __init__(self, sources: Sources, callers: Callers, authority: KeyPair) -> None:
+        self._viewers, self._renderer = Viewers(callers, sources.recent), Renderer()
+        self._sources = sources
         self._streams: dict[asyncio.BaseTransport, str] = {}
-        self.door = Door(callers, Cookies(authority), context.client, self._renderer)
+        self.door = Door(callers, Cookies(authority), sources.context.client, self._renderer)
 
     def serve(self, view: View) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
         async def answer(request: web.Request) -> web.StreamResponse:
@@ -85,7 +86,7 @@ class _Dashboard:
         team = query.pop("team", "")
         if not re.fullmatch(DNS_LABEL, team) or len(team) > 63:
             team = "" if await viewer.sees_all_teams() else next(iter(await viewer.teams(caches)), session.team)
-        fleet, kinds = await fleet_for(viewer, caches, self._sources.revocations, team)
+        fleet, kinds = await fleet_for(viewer, self._sources, team)
         return Visit(self._sources, viewer, team, fleet, kinds, request.path, request.match_info, query)
 
     async def _stream(self, request: web.Request, session: Session, view: View, user: str) -> web.StreamResponse:
@@ -143,10 +144,13 @@ async def _page(view: View, visit: Visit) -> Page:
         return Page("message", "That cannot be shown", {"message": str(error)}, 400)
 
 
-def dashboard_routes(
-    context: Context, callers: Callers, topologies: Topologies, authority: KeyPair
-) -> list[web.RouteDef]:
-    dashboard = _Dashboard(context, callers, topologies, authority)
+def dashboard_routes(manager: Manager, authority: KeyPair) -> list[web.RouteDef]:
+    """Give the dashboard's routes. Call this once every feature has been set up."""
+    topologies, revocations = manager.provided(Topologies), manager.provided(RevocationCache)
+    assert topologies is not None
+    assert revocations is not None
+    sources = Sources(manager.parts.replica, topologies, revocations, manager.policies.diagnosis, manager.alert_sources)
+    dashboard = _Dashboard(sources, manager.parts.callers, authority)
     pages = [web.get(f"{ROOT}{path}", dashboard.serve(view), allow_head=False) for path, view in _PAGES.items()]
     files = web.get(f"{ROOT}/static/{{name}}", static_file)
     return [web.get("/", to_overview), web.get(ROOT, to_overview), files, *dashboard.door.routes(), *pages]

@@ -11,6 +11,7 @@ import msgspec
 from hostward.api.hosts import Host
 from hostward.api.meta import Resource
 from hostward.api.pools import HostPool
+from hostward.api.schema import OwnResource
 from hostward.base.supervise import for_each_concurrently
 from hostward.hub.dashboard.sessions import Session
 from hostward.hub.runtime.caches import GRANTS_BY_TEAM, Caches
@@ -55,7 +56,7 @@ class Viewer:
         key = self._key(cls, team, verb)
         return await self._recent.get(key, lambda: self._caller.may(verb, cls.KIND, key[2]))
 
-    async def listable(self, kinds: list[type[Resource]], team: str) -> list[type[Resource]]:
+    async def listable(self, kinds: list[type[OwnResource]], team: str) -> list[type[OwnResource]]:
         await asyncio.gather(*(self.may(cls, team) for cls in kinds if not self._recent.has(self._key(cls, team))))
         return [cls for cls in kinds if await self.may(cls, team)]
 
@@ -80,9 +81,9 @@ class Viewer:
 
 
 class Viewers:
-    def __init__(self, callers: Callers) -> None:
+    def __init__(self, callers: Callers, recent: Recent) -> None:
         self._callers = callers
-        self.recent = Recent()
+        self.recent = recent
 
     async def of(self, session: Session) -> Viewer:
         """Raises the HTTP error if the store no longer takes the session's token."""

@@ -9,9 +9,9 @@ from urllib.parse import quote, urlencode
 from hostward.api.meta import Resource
 from hostward.hub.dashboard.directory import Directory
 from hostward.hub.dashboard.viewers import Recent, Viewer
-from hostward.hub.diagnosis.advice import typed
-from hostward.hub.diagnosis.fleet import Fleet
-from hostward.hub.diagnosis.revocation_cache import RevocationCache
+from hostward.hub.diagnosis.advice import command_line
+from hostward.hub.diagnosis.fleet import AlertSource, DiagnosisPolicies, Fleet
+from hostward.hub.features.access.revocation_cache import RevocationCache
 from hostward.hub.features.capabilities.topology.queries import Topologies
 from hostward.hub.runtime.caches import Context
 
@@ -27,15 +27,14 @@ class Sources:
 
     context: Context
     topologies: Topologies
-    recent: Recent
+    revocations: RevocationCache
+    policies: DiagnosisPolicies
+    alert_sources: Sequence[AlertSource]
+    recent: Recent = field(default_factory=Recent)
 
     @cached_property
     def directory(self) -> Directory:
         return Directory(self.context.caches.hosts)
-
-    @cached_property
-    def revocations(self) -> RevocationCache:
-        return RevocationCache(self.context.caches)
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ class Visit:
         return self.link("why", kind, namespace, name)
 
     def command(self, *words: str, team: str | None = None) -> str:
-        return typed(self.fleet, *words, team=self.team if team is None else team)
+        return command_line(self.fleet, *words, team=self.team if team is None else team)
 
     def paged(self, items: Sequence[Any], parameter: str = "page") -> Paged:
         """A page with a second list gives that another `parameter` for its page number."""

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from hostward.api.hosts import Host
-from hostward.hub.diagnosis.explain import offline_since
+from hostward.hub.diagnosis.health import offline_since
 
 TOGETHER = timedelta(minutes=5)
 """Hosts that went no further apart than this went together."""
@@ -23,7 +23,7 @@ class Outage(NamedTuple):
     """Only if they went together."""
 
 
-def outages(offline: Iterable[Host], count_labelled: Callable[[str], int]) -> list[Outage]:
+def find_outages(offline: Iterable[Host], count_labelled: Callable[[str], int]) -> list[Outage]:
     """The largest first, and last those that have nothing in common."""
     found: list[Outage] = []
     apart: list[Host] = []

@@ -1,12 +1,12 @@
 """Brings one agent's settings up to date."""
 
-import hashlib
 from collections.abc import Sequence
 
 from hostward.base.errors import HostwardError
 from hostward.hub.gateway.protocols import SettingDeferred, SettingSource
 from hostward.hub.gateway.session import R, Session
 from hostward.wire import link_pb2 as pb
+from hostward.wire.protocol import revision_of
 
 
 async def deliver_settings(session: Session[R], sources: Sequence[SettingSource[R]]) -> list[HostwardError]:
@@ -32,10 +32,6 @@ def raise_first(failures: list[HostwardError]) -> None:
             raise failures[0]
     finally:
         failures.clear()
-
-
-def revision_of(document: bytes) -> str:
-    return hashlib.sha256(document).hexdigest()[:16]
 
 
 async def _deliver(session: Session[R], name: str) -> None:

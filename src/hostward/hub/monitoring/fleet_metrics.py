@@ -1,9 +1,8 @@
 """What an operator alerts on, counted from the caches at each scrape.
 
-Labels have fixed sets of values, and name no object. The one exception is the bounded list of pending revocations.
+Labels have fixed sets of values, and name no object.
 """
 
-import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
@@ -17,14 +16,12 @@ from hostward.api.meta import Resource, find_condition
 from hostward.api.network_definitions import NetworkDefinitionStatus
 from hostward.api.tasks import TaskPhase
 from hostward.api.upgrades import UpgradePhase
-from hostward.hub.diagnosis.revocations import PendingRevocation
 from hostward.hub.runtime.caches import Caches
 
 NEARLY_FULL = 0.9
-MOST_NAMED = 100
 
 
-def fleet_metrics(caches: Caches, revocations: list[PendingRevocation]) -> Iterator[Metric]:
+def fleet_metrics(caches: Caches) -> Iterator[Metric]:
     hosts = caches.hosts.all()
     offline = (host for host in hosts if not host.status.link and host.trusted)
     yield _by_phase("hosts", "Hosts", HostPhase, hosts)
@@ -43,8 +40,6 @@ def fleet_metrics(caches: Caches, revocations: list[PendingRevocation]) -> Itera
     nearly = sum(use >= NEARLY_FULL for use in uses)
     yield _gauge("networks_nearly_full", f"Networks that have lent {NEARLY_FULL:.0%} of their addresses.", nearly)
     yield _gauge("networks_full", "Networks with no address left.", uses.count(1))
-
-    yield from _revocation_metrics(revocations)
 
     unreadable = sum(bool(each.metadata.unreadable) for informer in caches.informers for each in informer.all())
     yield _gauge("unreadable_resources", "Resources with a value that the hub cannot read.", unreadable)
@@ -78,16 +73,3 @@ def _is_false(resource: Resource, type_: str) -> bool:
 
 def _use_of(status: NetworkDefinitionStatus) -> float:
     return status.leased / (status.leased + status.free) if status.leased and status.free is not None else 0
-
-
-def _revocation_metrics(pending: list[PendingRevocation]) -> Iterator[Metric]:
-    users, hosts = {each.user for each in pending}, {host for each in pending for host in each.hosts}
-    yield _gauge("revocations_pending", "Users to whom some host still gives access that was taken away.", len(users))
-    yield _gauge("hosts_with_revoked_keys", "The hosts that do.", len(hosts))
-
-    text = f"Each such host and key, for the first {MOST_NAMED}."
-    named = GaugeMetricFamily("hostward_revocation_pending_info", text, labels=["host", "key"])
-    rows = ((host, key) for it in pending for host in it.hosts for key in it.excess.keys or ("",))
-    for labels in dict.fromkeys(itertools.islice(rows, MOST_NAMED)):
-        named.add_metric(labels, 1)
-    yield named

@@ -5,7 +5,6 @@ import contextlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, ProcessCollector, generate_latest
@@ -13,7 +12,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoM
 from prometheus_client.registry import Collector
 
 from hostward import __version__
-from hostward.hub.diagnosis.revocation_cache import RevocationCache
 from hostward.hub.gateway.isolation import Isolation
 from hostward.hub.monitoring.fleet_metrics import fleet_metrics
 from hostward.hub.runtime.caches import Caches
@@ -33,10 +31,6 @@ class MetricsCollector(Collector):
     isolation: Isolation
     write_failure: Callable[[], str]
     store: EmbeddedStore | None
-
-    @cached_property
-    def _revocations(self) -> RevocationCache:
-        return RevocationCache(self.caches)
 
     def problem(self) -> str:
         """Say why this replica is not ready, with the root cause first. Ready means that it can read and write."""
@@ -60,7 +54,7 @@ class MetricsCollector(Collector):
         yield InfoMetricFamily("hostward_build", "The version of this replica.", {"version": __version__})
         if self.store:
             yield from _store_metrics(self.store)
-        yield from fleet_metrics(self.caches, self._revocations.pending())
+        yield from fleet_metrics(self.caches)
         refusals = CounterMetricFamily("hostward_refusals", "Connections refused.", labels=["reason"])
         for reason, count in self.refusals.items():
             refusals.add_metric([reason], count)

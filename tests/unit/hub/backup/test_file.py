@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from hostward.base.certs import KeyPair, new_authority
 from hostward.base.errors import HostwardError, InputError
-from hostward.hub.backup import file, restoring
-from hostward.hub.backup.writing import waves
+from hostward.hub.backup import file, restore
+from hostward.hub.backup.writer import waves
 from tests.support import objects
+from tests.support.policies import RESTORE_POLICIES
 from tests.support.restore_scenario import backup_of
 
 BACKUP = backup_of(objects.host(public_key="A" * 43 + "=", **objects.CLAIMED), objects.machine(), objects.task())
@@ -80,8 +81,8 @@ def test_whatever_is_in_a_file_it_is_refused_or_can_be_restored_from(data):
         backup = file.decode(sealed(gzip.compress(json.dumps(document).encode())), "F")
     except InputError:
         return
-    rewriter = restoring.plan(backup, restoring.Terms())
-    for item in (item for wave in waves(list(backup.items)) for item in wave):
+    rewriter = restore.plan(backup, RESTORE_POLICIES, restore.RestoreOptions())
+    for item in (item for wave in waves(list(backup.items), rewriter.is_written_last) for item in wave):
         assert rewriter.manifest(item, {})["metadata"]["name"] == item.meta.name
         assert "link" not in rewriter.status(item, 1)
 

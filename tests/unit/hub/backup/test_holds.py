@@ -16,15 +16,17 @@ from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import RELEASE, REVOKE, is_paused
 from hostward.api.pools import HostPool, HostPoolStatus, Tally
 from hostward.api.users import Grants, HostUser, HostUserSpec, HostUserStatus
-from hostward.hub.backup import restoring
-from hostward.hub.backup.rewriting import Rewriter
+from hostward.hub.backup import restore
+from hostward.hub.backup.policy import RestoreFacts
+from hostward.hub.backup.rewriter import Rewriter
 from hostward.hub.features.access import decide, witnesses
 from hostward.hub.features.access.wanted import wanted_of
 from hostward.hub.features.enrolment.restore_check import updated_hold
-from hostward.hub.gateway.settings import revision_of
 from hostward.wire import link_pb2 as pb
+from hostward.wire.protocol import revision_of
 from tests.support import objects
 from tests.support.objects import NOW
+from tests.support.policies import RESTORE_POLICIES
 from tests.support.restore_scenario import backup_of
 from tests.support.ssh_keys import Key
 
@@ -33,7 +35,7 @@ FIRST, SECOND = Key().line, Key().line
 
 
 def holds_of(*resources, **terms):
-    holds = restoring.plan(backup_of(*resources), restoring.Terms(**terms)).holds
+    holds = restore.plan(backup_of(*resources), RESTORE_POLICIES, restore.RestoreOptions(**terms)).holds
     return [holds.get((each.KIND, each.key), (None, None))[1] for each in resources]
 
 
@@ -58,7 +60,6 @@ def capability(**spec):
     ("resource", "reason"),
     [
         (objects.host(**objects.CLAIMED), "Unheard"),
-        (idle("0.1.0"), "OldAgent"),
         (idle("0.1.0+0123456789abcdef"), "Unheard"),
         (objects.host(dirty=True, claim_id="c1"), "UnderWay"),
         (objects.host(annotations={RELEASE: "clean"}), "UnderWay"),
@@ -109,7 +110,7 @@ def test_a_status_speaks_of_the_new_generation_only_if_it_spoke_of_the_last(obse
         observed_generation=observed, conditions=(ready,), replicas=3, tally=Tally(hosts_version="9")
     )
     backup = backup_of(HostPool(metadata=replace(META, generation=7), status=status))
-    written = restoring.plan(backup, restoring.Terms()).status(backup.items[-1], 2)
+    written = restore.plan(backup, RESTORE_POLICIES, restore.RestoreOptions()).status(backup.items[-1], 2)
     assert [part.get("observedGeneration") for part in (written, *written["conditions"])] == [now_observed] * 2
     assert (written["replicas"], "tally" in written) == (3, False)
 
@@ -194,4 +195,6 @@ def test_a_user_is_confirmed_only_by_all_of_its_hosts(hosts, reason):
 def test_what_a_user_lost_before_the_backup_is_forgotten_if_it_may_have_been_given_back(stale):
     demoted = replace(user(), status=HostUserStatus(ever_granted=Grants(sudo=True)))
     (item,) = (each for each in backup_of(demoted).items if each.kind == HostUser.KIND)
-    assert ("sudo" in Rewriter(NOW, NOW, stale).status(item, 1)["everGranted"]) is not stale
+    assert (
+        "sudo" in Rewriter(RESTORE_POLICIES, RestoreFacts(NOW, NOW, stale)).status(item, 1)["everGranted"]
+    ) is not stale

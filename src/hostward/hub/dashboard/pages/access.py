@@ -14,9 +14,9 @@ from hostward.api.rosters import Account
 from hostward.api.users import HostUser
 from hostward.base.clock import now
 from hostward.hub.dashboard.visit import Page, Visit
-from hostward.hub.diagnosis.access_reports import HostGroup, groups_in_caches, groups_in_overview
-from hostward.hub.diagnosis.advice import audit_command
-from hostward.hub.diagnosis.revocations import PendingRevocation
+from hostward.hub.features.access.host_groups import HostGroup, groups_in_caches, groups_in_overview
+from hostward.hub.features.access.policy import audit_command
+from hostward.hub.features.access.revocations import PendingRevocation
 from hostward.hub.web.teams import access_of_team
 
 _KEEP_OUT = ("NoSshd", "SshdNotRunning", "SshdRefuses")
@@ -76,7 +76,7 @@ async def listing(visit: Visit) -> Page:
     rows = rows_of(groups, now())
     for user in fleet.all(HostUser):
         rows.setdefault(user.key, Row(user.key, user.spec.login)).user = user
-    for pending in fleet.revocations:
+    for pending in visit.sources.revocations.pending(visit.team):
         rows.setdefault(pending.user, Row(pending.user, pending.user.name)).pending.append(pending)
     for row in rows.values():
         row.command = audit_command(row.key, fleet) if row.user or row.pending else ""

@@ -12,10 +12,12 @@ from hostward.base.clock import now
 from hostward.base.errors import InputError
 from hostward.hub.dashboard.pages.access import rows_of
 from hostward.hub.dashboard.visit import Page, Visit
-from hostward.hub.diagnosis.access_reports import groups_in_caches
-from hostward.hub.diagnosis.fleet import Fleet, is_offline
+from hostward.hub.diagnosis.fleet import Fleet
+from hostward.hub.diagnosis.health import is_offline
 from hostward.hub.diagnosis.summary import finding_on, host_findings
+from hostward.hub.features.access.host_groups import groups_in_caches
 from hostward.hub.runtime.caches import Caches
+from hostward.kube.cache import Index
 
 _STATES = {
     Severity.NEEDS_YOU: "Needs you",
@@ -23,6 +25,7 @@ _STATES = {
     Severity.UNDER_WAY: "Under way",
     Severity.HEALTHY: "Healthy",
 }
+_HOSTS_BY_PHASE: Index[Host, str] = Index(Host, lambda host: [host.status.phase or ""])
 _FILTERS = ("q", "state", "phase", "selector", "pool", "user")
 
 
@@ -45,7 +48,7 @@ async def listing(visit: Visit) -> Page:
 
 
 def _names(visit: Visit, asked: dict[str, str]) -> list[str]:
-    if not len(visit.fleet.shelves[Host]):
+    if not len(visit.fleet.listers[Host]):
         return []
     among = [{host.name for host in hosts} for hosts in _narrowings(visit, asked)]
     state = asked["state"]
@@ -55,16 +58,16 @@ def _names(visit: Visit, asked: dict[str, str]) -> list[str]:
         among.append(_names_in_state(visit.fleet, Severity(state)))
     names = visit.sources.directory.find(asked["q"], *among, as_team=not visit.fleet.administers)
     if state == Severity.HEALTHY:
-        unwell = {each.about.name for each in host_findings(visit.fleet) if each.level is not Severity.HEALTHY}
-        return [name for name in names if name not in unwell]
+        unhealthy = {each.about.name for each in host_findings(visit.fleet) if each.severity is not Severity.HEALTHY}
+        return [name for name in names if name not in unhealthy]
     return names
 
 
 def _names_in_state(fleet: Fleet, state: Severity) -> set[str]:
     """As the overview counts them: a host that needs you may be offline too."""
     if state is Severity.OFFLINE:
-        return {host.name for host in fleet.unwell(Host) if is_offline(host)}
-    return {each.about.name for each in host_findings(fleet) if each.level is state}
+        return {host.name for host in fleet.unhealthy(Host) if is_offline(host)}
+    return {each.about.name for each in host_findings(fleet) if each.severity is state}
 
 
 def _narrowings(visit: Visit, asked: dict[str, str]) -> Iterator[Collection[Host]]:
@@ -72,8 +75,8 @@ def _narrowings(visit: Visit, asked: dict[str, str]) -> Iterator[Collection[Host
     if visit.team:
         yield caches.hosts_of_team(visit.team)
     if asked["phase"]:
-        caches.hosts.add_index("phase", lambda host: [host.status.phase or ""])
-        yield caches.hosts.by_index("phase", asked["phase"])
+        caches.hosts.register_index(_HOSTS_BY_PHASE)
+        yield caches.hosts.lookup(_HOSTS_BY_PHASE, asked["phase"])
     if asked["selector"]:
         yield caches.hosts_matching(parse_selector(asked["selector"]), visit.team)
     if asked["pool"]:

@@ -10,8 +10,8 @@ from hostward.api.pools import HostPool
 from hostward.api.reasons import Severity
 from hostward.base.clock import now
 from hostward.hub.dashboard.visit import NotShown, Page, Sources, Visit
-from hostward.hub.diagnosis.explain import ASKED_ABOUT, explain
-from hostward.hub.diagnosis.health import NOUNS
+from hostward.hub.diagnosis.explain import explain
+from hostward.hub.diagnosis.fleet import listed_kinds
 from hostward.hub.diagnosis.leader_status import leaderless, store_warnings
 from hostward.hub.diagnosis.summary import Subject, summarise
 from hostward.kube.errors import KubeError
@@ -31,7 +31,7 @@ async def attention(visit: Visit) -> Page:
         if (groups := [each for each in summary.groups if each.level is level])
     ]
     totals = {
-        NOUNS[cls]: len(visit.fleet.shelves[cls])
+        cls.noun(): len(visit.fleet.listers[cls])
         for cls in (Host, HostwardMachine, HostwardCluster)
         if cls in visit.kinds
     }
@@ -55,7 +55,7 @@ async def line(visit: Visit) -> Page:
     """
     visit.require(HostPool, Host)
     subject = Subject(visit.parts["name"], visit.parts.get("namespace", ""))
-    for group in summarise(visit.fleet, now(), named=None).groups:
+    for group in summarise(visit.fleet, now(), max_subjects=None).groups:
         is_of_the_kind = (group.level, group.kind) == (visit.parts["level"], visit.parts["kind"])
         if is_of_the_kind and group.cause.startswith(visit.query.get("cause", "")) and subject in group.subjects:
             return Page("line", _HEADINGS[group.level], {"group": group, "paged": visit.paged(group.subjects)})
@@ -64,7 +64,9 @@ async def line(visit: Visit) -> Page:
 
 def _unlisted_kinds(visit: Visit) -> list[str]:
     """As `status` warns, so that what the viewer cannot see is not taken for healthy."""
-    expected = (cls for cls in ASKED_ABOUT.values() if visit.fleet.administers or cls.KIND.namespaced)
+    expected = (
+        cls for cls in listed_kinds(visit.fleet.policies).values() if visit.fleet.administers or cls.KIND.namespaced
+    )
     unlisted = [cls.KIND.plural for cls in expected if cls not in visit.kinds]
     return [f"You may not list {', '.join(unlisted)}, so nothing is known of those."] if unlisted else []
 
@@ -78,7 +80,7 @@ async def _warnings(sources: Sources) -> list[str]:
 
 
 async def why(visit: Visit) -> Page:
-    cls = visit.found(ASKED_ABOUT.get(visit.parts["kind"]), "kind")
+    cls = visit.found(listed_kinds(visit.fleet.policies).get(visit.parts["kind"]), "kind")
     found = visit.fleet.get(cls, visit.parts["name"], visit.parts.get("namespace", ""))
     resource = visit.found(found, visit.parts["kind"])
     return Page("why", resource.name, {"resource": resource, "answer": explain(resource, visit.fleet)})

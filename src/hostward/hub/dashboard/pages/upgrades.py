@@ -6,14 +6,14 @@ from typing import NamedTuple
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key
-from hostward.api.reasons import Severity
+from hostward.api.reasons import Health, Severity
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.base.clock import format_duration, now
 from hostward.hub.dashboard.upgrade_tiles import Tile, grouped, tiles_of
 from hostward.hub.dashboard.visit import Page, Visit
 from hostward.hub.diagnosis.explain import explain
 from hostward.hub.diagnosis.fleet import Fleet, age_order
-from hostward.hub.diagnosis.health import Health, health_of
+from hostward.hub.diagnosis.health import health_of
 from hostward.hub.diagnosis.summary import finding_on
 
 MOST_TILES = 300
@@ -32,10 +32,10 @@ class Bar(NamedTuple):
 async def listing(visit: Visit) -> Page:
     visit.require(ClusterUpgrade)
     paged = visit.paged(sorted(visit.fleet.all(ClusterUpgrade), key=age_order, reverse=True))
-    maintenances = sorted(visit.fleet.unwell(NodeMaintenance), key=age_order, reverse=True)
+    maintenances = sorted(visit.fleet.unhealthy(NodeMaintenance), key=age_order, reverse=True)
     values = {
         "paged": paged,
-        "rows": [(each, _standing(each, visit.fleet)) for each in paged.items],
+        "rows": [(each, _health_with_cause(each, visit.fleet)) for each in paged.items],
         "maintenances": visit.paged(maintenances, "maintenances"),
     }
     return Page("upgrades", "Upgrades", values)
@@ -51,7 +51,7 @@ async def detail(visit: Visit) -> Page:
     bars, span = _bars(tiles, upgrade.status.ended_at or now())
     values = {
         "upgrade": upgrade,
-        "standing": _standing(upgrade, visit.fleet),
+        "health": _health_with_cause(upgrade, visit.fleet),
         "answer": explain(upgrade, visit.fleet),
         "groups": [(heading, members[:MOST_TILES]) for heading, members in groups],
         "not_shown": upgrade.status.total - sum(min(len(members), MOST_TILES) for _, members in groups),
@@ -62,13 +62,13 @@ async def detail(visit: Visit) -> Page:
     return Page("upgrade", upgrade.name, values)
 
 
-def _standing(upgrade: ClusterUpgrade, fleet: Fleet) -> Health:
+def _health_with_cause(upgrade: ClusterUpgrade, fleet: Fleet) -> Health:
     """As the overview has it, so that an upgrade whose drain is blocked is not called upgrading here."""
     own = health_of(upgrade)
-    if own.level is Severity.HEALTHY:
+    if own.severity is Severity.HEALTHY:
         return own
     finding = finding_on(upgrade, fleet)
-    return own._replace(level=finding.level, word=finding.word)
+    return own._replace(severity=finding.severity, state=finding.state)
 
 
 def _bars(tiles: list[Tile], end: datetime) -> tuple[list[Bar], str]:

@@ -12,13 +12,12 @@ from hostward.api.meta import find_condition
 from hostward.api.names import is_paused
 from hostward.hub.features.agents import move_progress
 from hostward.hub.gateway.session import R
-from hostward.hub.gateway.settings import revision_of
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.status import save_status
 from hostward.kube.informer import Informer
 from hostward.wire import hub_move
 from hostward.wire import link_pb2 as pb
-from hostward.wire.protocol import MOVE_SETTING
+from hostward.wire.protocol import MOVE_SETTING, revision_of
 
 
 class MoveSource(Generic[R]):

@@ -11,6 +11,7 @@ from hostward.hub.features.agents.bundles import AgentBundles
 from hostward.hub.features.agents.move_progress import Subject
 from hostward.hub.features.agents.moves import MoveSource, reconcile_move
 from hostward.hub.features.agents.owner import AgentUpgradeOwner
+from hostward.hub.features.agents.policy import POLICIES
 from hostward.hub.features.agents.upgrades import ALL_UPGRADES, UNSENT_TASKS, AgentUpgradeReconciler
 from hostward.hub.gateway.task_types import TaskType
 from hostward.hub.manager import Manager
@@ -21,6 +22,7 @@ from hostward.kube.controller import Controller
 
 def setup(manager: Manager) -> None:
     """Add this feature to a hub."""
+    manager.add_policies(*POLICIES)
     _setup_moves(manager)
     _setup_upgrades(manager)
 

@@ -4,6 +4,7 @@ from prometheus_client.core import CounterMetricFamily
 
 from hostward.hub.features.capabilities.data_store import CapabilityDataStore
 from hostward.hub.features.capabilities.lifecycle import Lifecycle
+from hostward.hub.features.capabilities.policy import POLICIES
 from hostward.hub.features.capabilities.routes import Capabilities, capability_routes
 from hostward.hub.features.capabilities.settings import CapabilitySource
 from hostward.hub.features.capabilities.topology.queries import Topologies
@@ -12,6 +13,7 @@ from hostward.hub.manager import Manager
 
 def setup(manager: Manager) -> None:
     """Add this feature to a hub."""
+    manager.add_policies(*POLICIES)
     parts = manager.parts
     for capability in parts.capabilities:
         manager.add_cluster_setting(CapabilitySource(parts.replica, capability))

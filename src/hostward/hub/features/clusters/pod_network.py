@@ -1,7 +1,7 @@
 """The `pod-network` setting: for each host on a default pod network, its own range and those of the others."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from ipaddress import IPv4Address, IPv4Network
 
 import msgspec
@@ -28,6 +28,25 @@ def member_of(machine: HostwardMachine, cluster: HostwardCluster) -> wire.Member
         ) and found.prefixlen < 31:
             return wire.Member(str(found), str(IPv4Address(address)))
     return None
+
+
+def members_of(machines: Iterable[HostwardMachine], cluster: HostwardCluster) -> list[wire.Member]:
+    """Give the members of a cluster's default pod network, in order."""
+    return sorted(filter(None, (member_of(each, cluster) for each in machines)))
+
+
+def network_for(machine: HostwardMachine, cluster: HostwardCluster, members: list[wire.Member]) -> wire.Network | None:
+    """Give the pod network as one machine's host must set it up, or None if the machine is not a member."""
+    own = member_of(machine, cluster)
+    if not (cluster.spec.kubeadm and own):
+        return None
+    others = tuple(each for each in members if each.range != own.range)
+    return wire.Network(str(IPv4Network(cluster.spec.kubeadm.pod_subnet)), own, others)
+
+
+def document_of(network: wire.Network | None) -> bytes:
+    """Encode the setting. A restore compares each host's revision with this document's."""
+    return msgspec.json.encode(wire.Document(wire.VERSION, network))
 
 
 def _is_going(machine: HostwardMachine) -> bool:
@@ -62,13 +81,11 @@ class PodNetworkSource:
         return _Channel(self)
 
     def network_of(self, machine: HostwardMachine, cluster: HostwardCluster) -> wire.Network | None:
-        if not (cluster.spec.kubeadm and (own := member_of(machine, cluster))):
+        if not member_of(machine, cluster):
             return None
         if (key := str(cluster.key)) not in self._members:
-            found = (member_of(each, cluster) for each in self.context.caches.machines_in(cluster.key))
-            self._members[key] = sorted(filter(None, found))
-        others = tuple(each for each in self._members[key] if each.range != own.range)
-        return wire.Network(str(IPv4Network(cluster.spec.kubeadm.pod_subnet)), own, others)
+            self._members[key] = members_of(self.context.caches.machines_in(cluster.key), cluster)
+        return network_for(machine, cluster, self._members[key])
 
 
 class _Channel:
@@ -91,7 +108,7 @@ class _Channel:
             if not (network := self._source.network_of(machine, cluster) if cluster else None):
                 return None
         self._in_use = self._in_use or network is not None
-        return msgspec.json.encode(wire.Document(wire.VERSION, network)) if self._in_use else None
+        return document_of(network) if self._in_use else None
 
     async def before_sending(self, host: Host) -> None:
         return None

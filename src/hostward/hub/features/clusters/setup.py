@@ -2,6 +2,7 @@
 
 from hostward.hub.features.clusters.lifecycle import ClusterLifecycle
 from hostward.hub.features.clusters.pod_network import PodNetworkSource
+from hostward.hub.features.clusters.policy import POLICIES
 from hostward.hub.features.clusters.policy_controller import PolicyEnforcement
 from hostward.hub.features.clusters.policy_setting import NetworkPolicySource
 from hostward.hub.features.clusters.reachability import reach_controller
@@ -11,6 +12,7 @@ from hostward.hub.manager import Manager
 
 def setup(manager: Manager) -> None:
     """Add this feature to a hub."""
+    manager.add_policies(*POLICIES)
     parts = manager.parts
     manager.add_host_setting(NetworkPolicySource(parts.replica))  # first, so that no pod starts without its policies
     manager.add_host_setting(PodNetworkSource(parts.replica))

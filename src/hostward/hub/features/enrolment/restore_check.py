@@ -14,14 +14,13 @@ from hostward.api.hosts import Host
 from hostward.api.rosters import AccessRosterSpec, Account, roster_of
 from hostward.base.json_text import decode_json
 from hostward.hub.gateway.facts import facts_of, footprint_claim_of
-from hostward.hub.gateway.settings import revision_of
 from hostward.hub.runtime.caches import Caches
 from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.errors import AlreadyExists
 from hostward.wire import dhcp
 from hostward.wire import link_pb2 as pb
 from hostward.wire.access import ACCOUNTS_LIMIT
-from hostward.wire.protocol import ACCESS_SETTING, DHCP_SETTING, POD_NETWORK_SETTING
+from hostward.wire.protocol import ACCESS_SETTING, DHCP_SETTING, POD_NETWORK_SETTING, revision_of
 
 log = logging.getLogger(__name__)
 

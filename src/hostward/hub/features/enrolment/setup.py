@@ -5,6 +5,7 @@ from hostward.hub.features.enrolment.cluster_agents import ClusterAgentRegistry
 from hostward.hub.features.enrolment.first_status import first_status
 from hostward.hub.features.enrolment.host_info import HostInfoSource
 from hostward.hub.features.enrolment.host_status import HostStatusReconciler
+from hostward.hub.features.enrolment.policy import POLICIES
 from hostward.hub.features.enrolment.registry import HostRegistry
 from hostward.hub.features.enrolment.retirement import retirement_controller, stop_steps
 from hostward.hub.features.enrolment.tokens import TokenReconciler
@@ -16,6 +17,7 @@ from hostward.hub.runtime.reconcilers import Reconciler
 
 def setup(manager: Manager) -> None:
     """Add this feature to a hub."""
+    manager.add_policies(*POLICIES)
     parts = manager.parts
     manager.enrolment = Enrolment(HostRegistry(parts.replica), ClusterAgentRegistry(parts.replica), first_status)
     manager.add_host_setting(HostInfoSource(parts.replica.events))

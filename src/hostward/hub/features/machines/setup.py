@@ -5,6 +5,7 @@ from hostward.bootstrap import preflight
 from hostward.hub.features.machines.clean_ups import clean_up_controller
 from hostward.hub.features.machines.controller import Machines
 from hostward.hub.features.machines.host_checks import HostCheckSteps, host_check_controller
+from hostward.hub.features.machines.policy import POLICIES
 from hostward.hub.features.machines.steps import MachineSteps
 from hostward.hub.features.machines.templates import template_controller
 from hostward.hub.gateway.task_types import TaskType
@@ -14,6 +15,7 @@ from hostward.hub.runtime import tenancy
 
 def setup(manager: Manager) -> None:
     """Add this feature to a hub."""
+    manager.add_policies(*POLICIES)
     parts = manager.parts
     steps = MachineSteps(parts.replica)
     manager.add_task_types(

@@ -16,8 +16,8 @@ from hostward.api.names import FORCE_DELETE, MAINTENANCE_FINALIZER, attempt_of, 
 from hostward.api.tasks import HostTask
 from hostward.base.errors import describe
 from hostward.hub.features.maintenance import drain, marks, slots
-from hostward.hub.features.maintenance.decide import Decision, Seen, has_ended, next_step, with_refusals
-from hostward.hub.features.maintenance.reboots import new_reboot, reboot_name, upgrade_on
+from hostward.hub.features.maintenance.decide import Decision, Seen, has_ended, next_step, reboot_name, with_refusals
+from hostward.hub.features.maintenance.reboots import new_reboot, upgrade_on
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.ids import with_id

@@ -66,6 +66,11 @@ class Decision:
     waits_for: tuple[str, ...] = ()
 
 
+def reboot_name(maintenance: NodeMaintenance) -> str:
+    """One for each maintenance, so that whatever is restarted or restored, the host reboots once."""
+    return f"reboot-{id_of(maintenance)}"
+
+
 def has_ended(maintenance: NodeMaintenance) -> bool:
     return maintenance.has_failed or maintenance.status.phase in (Phase.SUCCEEDED, Phase.WITHDRAWING)
 

@@ -13,7 +13,7 @@ from hostward.api.tasks import Action, HostTask, HostTaskSpec
 from hostward.api.upgrade_marks import lock_of, mark_of, progress_of, run_of
 from hostward.api.upgrades import NodeState
 from hostward.base.errors import HostwardError
-from hostward.hub.features.maintenance.decide import Seen, next_step
+from hostward.hub.features.maintenance.decide import Seen, next_step, reboot_name
 from hostward.hub.features.maintenance.slots import needs_slot, risk_for
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Caches, Context
@@ -23,11 +23,6 @@ from hostward.wire import link_pb2 as pb
 
 _TIMEOUT = 30 * 60
 """Servers can take long to shut down."""
-
-
-def reboot_name(maintenance: NodeMaintenance) -> str:
-    """One for each maintenance, so that whatever is restarted or restored, the host reboots once."""
-    return f"reboot-{id_of(maintenance)}"
 
 
 def new_reboot(maintenance: NodeMaintenance, host: Host) -> HostTask:

@@ -2,6 +2,7 @@
 
 from hostward.api.tasks import Action
 from hostward.hub.features.maintenance.controller import Maintenances
+from hostward.hub.features.maintenance.policy import POLICIES
 from hostward.hub.features.maintenance.reboots import RebootSteps
 from hostward.hub.features.maintenance.sweep import sweep_controller
 from hostward.hub.gateway.task_types import TaskType
@@ -11,6 +12,7 @@ from hostward.hub.slots.controller import slot_controller
 
 def setup(manager: Manager) -> None:
     """Add this feature to a hub."""
+    manager.add_policies(*POLICIES)
     parts = manager.parts
     manager.add_task_types(TaskType(Action.REBOOT, "Reboot", RebootSteps(parts.replica)))
 

@@ -16,14 +16,13 @@ from hostward.base.json_text import decode_json
 from hostward.base.text import counted, printable, shortened
 from hostward.hub.features.networks import allocation, lending
 from hostward.hub.features.networks.leases import Leases
-from hostward.hub.gateway.settings import revision_of
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.status import condition, save_status
 from hostward.kube.errors import Conflict, NotFound
 from hostward.wire import dhcp
 from hostward.wire import link_pb2 as pb
 from hostward.wire.broker import Standing
-from hostward.wire.protocol import DHCP_SETTING
+from hostward.wire.protocol import DHCP_SETTING, revision_of
 
 _GATHER_SECONDS = 0.1
 """Each document restarts dnsmasq, and a pool's leases come by the hundred."""

@@ -4,6 +4,7 @@ from hostward.hub.features.pools.adoption_routes import adoption_routes
 from hostward.hub.features.pools.allocator import HostAllocator
 from hostward.hub.features.pools.claims import ClaimReconciler
 from hostward.hub.features.pools.grants import grant_controller
+from hostward.hub.features.pools.policy import POLICIES
 from hostward.hub.features.pools.pools import PoolReconciler
 from hostward.hub.features.pools.release_requests import release_controller
 from hostward.hub.manager import Manager
@@ -11,6 +12,7 @@ from hostward.hub.manager import Manager
 
 def setup(manager: Manager) -> None:
     """Add this feature to a hub."""
+    manager.add_policies(*POLICIES)
     parts = manager.parts
     leader, allocator = parts.leader, HostAllocator(parts.leader)
     manager.add_controller(ClaimReconciler(leader, allocator, parts.owners, parts.scope, parts.workloads).controller)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from prometheus_client.core import CounterMetricFamily, Metric
 
+from hostward.hub.features.southbound.policy import POLICIES
 from hostward.hub.features.southbound.server import SouthboundOptions, SouthboundServer
 from hostward.hub.gateway.heartbeats import GRACE, Heartbeats
 from hostward.hub.manager import Manager
@@ -11,6 +12,7 @@ from hostward.hub.manager import Manager
 
 def setup(manager: Manager) -> None:
     """Add this feature to a hub."""
+    manager.add_policies(*POLICIES)
     parts = manager.parts
     options = manager.provided(SouthboundOptions)
     # These run with no southbound port too, or a hub that once had one would leave its hosts online for ever.

@@ -2,6 +2,7 @@
 
 from hostward.api.tasks import Action
 from hostward.hub.features.upgrades.controller import Upgrades
+from hostward.hub.features.upgrades.policy import POLICIES
 from hostward.hub.features.upgrades.steps import UpgradeSteps
 from hostward.hub.gateway.task_types import TaskType
 from hostward.hub.manager import Manager
@@ -9,6 +10,7 @@ from hostward.hub.manager import Manager
 
 def setup(manager: Manager) -> None:
     """Add this feature to a hub."""
+    manager.add_policies(*POLICIES)
     parts = manager.parts
     steps = UpgradeSteps(parts.replica)
     manager.add_task_types(

@@ -20,9 +20,10 @@ from hostward.base.clock import now
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.json_text import decode_json
 from hostward.hub.backup.contents import ADDRESS, AUTHORITY, OWN_KINDS, Backup
-from hostward.hub.backup.holds import holds_for
-from hostward.hub.backup.rewriting import Rewriter
-from hostward.hub.backup.writing import Outcome, Writer
+from hostward.hub.backup.hold_planner import plan_holds
+from hostward.hub.backup.policy import RestoreFacts, RestorePolicies
+from hostward.hub.backup.rewriter import Rewriter
+from hostward.hub.backup.writer import Outcome, Writer
 from hostward.hub.runtime import store_setup
 from hostward.kube.client import Client
 from hostward.kube.codec import Page, decode
@@ -31,7 +32,7 @@ from hostward.kube.errors import AlreadyExists, NotFound
 _MARK = "hostward.dev/restore"
 
 
-class Terms(Model):
+class RestoreOptions(Model):
     """What the operator has said."""
 
     stale: bool = True
@@ -42,25 +43,27 @@ class Terms(Model):
 class _Mark(Model):
     format: Literal[1]
     backup: str
-    terms: Terms
+    terms: RestoreOptions
     at: Time
     refused_count: int = 0
     refused: tuple[str, ...] = ()
     """Kept so that a second run does not call a restore whole that was not."""
 
 
-def plan(backup: Backup, terms: Terms, at: Time | None = None) -> Rewriter:
+def plan(backup: Backup, policies: RestorePolicies, terms: RestoreOptions, at: Time | None = None) -> Rewriter:
     if strangers := set(terms.revoked) - {host.name for host in backup.all(Host)}:
         raise InputError(f"The backup has no host {min(strangers)}. One that enrolled after it is refused anyway.")
-    at = at or now()
-    holds = holds_for(backup, at, every_host=terms.hold_every_host) if terms.stale else {}
-    return Rewriter(backup.taken_at, at, terms.stale, holds, frozenset(terms.revoked))
+    facts = RestoreFacts(backup.taken_at, at or now(), terms.stale, frozenset(terms.revoked))
+    holds = plan_holds(backup, policies, facts, every_host=terms.hold_every_host) if terms.stale else {}
+    return Rewriter(policies, facts, holds)
 
 
-async def restore(client: Client, backup: Backup, terms: Terms, *, dry_run: bool = False) -> Outcome:
+async def restore_backup(
+    client: Client, backup: Backup, policies: RestorePolicies, terms: RestoreOptions, *, dry_run: bool = False
+) -> Outcome:
     wanted = _Mark(format=1, backup=_identity(backup), terms=terms, at=now())
     earlier, finished = await _earlier_run(client, backup, wanted)
-    outcome = Outcome(plan(backup, terms, (earlier or wanted).at), done_before=finished)
+    outcome = Outcome(plan(backup, policies, terms, (earlier or wanted).at), done_before=finished)
     if earlier is None:
         there = {each.name for each in await client.list(Namespace)} - {SYSTEM_NAMESPACE, "default"}
         outcome.shared_namespaces = sorted(there & {each.name for each in backup.all(Namespace)})

@@ -9,6 +9,7 @@ from hostward.api.host_access import AccessOverview, HostAccess, Reach, host_acc
 from hostward.api.hosts import Host
 from hostward.api.rosters import AccessRosterSpec
 from hostward.hub.runtime.caches import Caches
+from hostward.kube.cache import Index
 
 _EMPTY = AccessRosterSpec()
 
@@ -29,8 +30,8 @@ class _GroupKey(NamedTuple):
     confirmed: str
     offered: str
     team: str
-    reach: str
-    clock_skew_seconds: str
+    reach: Reach
+    clock_skew_seconds: int
 
 
 def groups_in_overview(overview: AccessOverview) -> list[HostGroup]:
@@ -48,17 +49,18 @@ def groups_in_caches(caches: Caches) -> list[HostGroup]:
         found = caches.rosters.get(name)
         return found.spec if found else None
 
-    caches.hosts.add_index("access group", group_names)
-    return [
-        _group(_GroupKey(*value.split("/")), caches.hosts.by_index("access group", value), roster)
-        for value in caches.hosts.index_values("access group")
-    ]
+    hosts = caches.hosts
+    hosts.register_index(HOSTS_BY_GROUP)  # at the first use, so that a hub that nobody asks pays nothing
+    return [_group(key, hosts.lookup(HOSTS_BY_GROUP, key), roster) for key in hosts.values_in(HOSTS_BY_GROUP)]
 
 
-def group_names(host: Host) -> Iterator[str]:
-    """Give the name of the host's group, if it has or was sent any account."""
+def _group_keys(host: Host) -> Iterator[_GroupKey]:
     if rosters_of(host.status.access) and (key := _key_of(host_access(host))):
-        yield "/".join(part.replace("/", "") for part in key)
+        yield key
+
+
+HOSTS_BY_GROUP = Index(Host, _group_keys)
+"""A host is in a group if it has or was sent any account."""
 
 
 def _key_of(host: HostAccess) -> _GroupKey | None:
@@ -67,7 +69,7 @@ def _key_of(host: HostAccess) -> _GroupKey | None:
     reach = host.reach
     if reach is Reach.PAUSED:
         reach = Reach.ONLINE if host.connected else Reach.OFFLINE
-    return _GroupKey(host.access.confirmed, host.access.offered, host.team, reach, str(host.clock_skew_seconds))
+    return _GroupKey(host.access.confirmed, host.access.offered, host.team, reach, host.clock_skew_seconds)
 
 
 def _group(
@@ -76,4 +78,4 @@ def _group(
     roster: Callable[[str], AccessRosterSpec | None],
 ) -> HostGroup:
     confirmed, offered = roster(key.confirmed) or _EMPTY, roster(key.offered) or _EMPTY
-    return HostGroup(confirmed, offered, key.team, Reach(key.reach), int(key.clock_skew_seconds), hosts)
+    return HostGroup(confirmed, offered, key.team, key.reach, key.clock_skew_seconds, hosts)

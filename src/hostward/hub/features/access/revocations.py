@@ -18,7 +18,7 @@ from hostward.api.rosters import Account
 from hostward.api.selectors import Selector
 from hostward.api.users import HostUser
 from hostward.base.text import first_few
-from hostward.hub.diagnosis.access_reports import HostGroup
+from hostward.hub.features.access.host_groups import HostGroup
 from hostward.hub.runtime.user_rights import keys_with_old_options
 from hostward.wire.access import UNKNOWN_KEYS
 from hostward.wire.ssh_keys import fingerprints_in

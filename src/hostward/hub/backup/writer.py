@@ -2,21 +2,19 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from hostward.api.agents import AgentUpgrade
 from hostward.api.cluster_api import DELETE_FOR_MOVE
-from hostward.api.core import ConfigMap, Namespace, Secret
+from hostward.api.core import Namespace, Secret
 from hostward.api.meta import OwnerReference
 from hostward.api.names import SYSTEM_NAMESPACE
-from hostward.api.tokens import JoinToken
 from hostward.base.errors import HostwardError, describe
 from hostward.base.supervise import for_each_concurrently
 from hostward.base.text import shortened
-from hostward.hub.backup.contents import ADDRESS, AUTHORITY, OWN_KINDS, Backup, Body, Item
-from hostward.hub.backup.rewriting import Rewriter, own_finalizers
+from hostward.hub.backup.contents import AUTHORITY, OWN_KINDS, Backup, Body, Item
+from hostward.hub.backup.rewriter import Rewriter
 from hostward.kube.client import Client
 from hostward.kube.codec import decode
 from hostward.kube.errors import AlreadyExists, ApiError, Invalid, KubeError
@@ -49,13 +47,13 @@ class Writer:
         self._client = client
         self._outcome = outcome
         self._rewriter = outcome.rewriter
-        self._items = [item for item in backup.items if _comes_back(item, stale=self._rewriter.stale)]
+        self._items = [item for item in backup.items if self._rewriter.is_restored(item)]
         self._own_uids = {item.meta.uid for item in backup.items}
         self._uids: dict[str, str] = {}
         self._plurals: dict[str, dict[str, str]] = {}
 
     async def write_all(self) -> None:
-        for wave in waves(self._items):
+        for wave in waves(self._items, self._rewriter.is_written_last):
             await for_each_concurrently(self._write, wave)
 
     async def _write(self, item: Item) -> None:
@@ -131,10 +129,10 @@ class Writer:
         return next((str(each["uid"]) for each in found if "deletionTimestamp" not in each), "")
 
 
-def waves(items: list[Item]) -> Iterator[list[Item]]:
+def waves(items: list[Item], is_last: Callable[[Item], bool]) -> Iterator[list[Item]]:
     """Each wave needs only those before it: namespaces, then owners, then what they own. Tokens name clusters."""
     yield [item for item in items if item.kind == Namespace.KIND]
-    left = [item for item in items if item.kind not in (Namespace.KIND, JoinToken.KIND)]
+    left = [item for item in items if item.kind != Namespace.KIND and not is_last(item)]
     while left:
         waiting = {item.meta.uid for item in left}
         blocked = [any(owner.uid in waiting for owner in item.meta.owner_references) for item in left]
@@ -142,16 +140,7 @@ def waves(items: list[Item]) -> Iterator[list[Item]]:
             blocked[0] = False
         yield [item for item, waits in zip(left, blocked, strict=True) if not waits]
         left = [item for item, waits in zip(left, blocked, strict=True) if waits]
-    yield [item for item in items if item.kind == JoinToken.KIND]
-
-
-def _comes_back(item: Item, *, stale: bool) -> bool:
-    """Not what was being deleted and that the hub had finished with."""
-    if (item.kind, item.key) == (ConfigMap.KIND, ADDRESS):
-        return False
-    if stale and (upgrade := item.read(AgentUpgrade)) and upgrade.has_ended:  # it would act on hosts that are ahead
-        return False
-    return not item.meta.deletion_timestamp or item.kind == Namespace.KIND or bool(own_finalizers(item))
+    yield [item for item in items if is_last(item)]
 
 
 def _path(item: Item) -> str:

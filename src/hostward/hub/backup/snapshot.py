@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from hostward import __version__
 from hostward.api import roles
@@ -10,14 +9,23 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.core import ConfigMap, Namespace, Secret, ServiceAccount
 from hostward.api.meta import Key, Kind
 from hostward.api.names import MANAGED_BY, SYSTEM_NAMESPACE
-from hostward.api.pools import HostGrant
 from hostward.api.schema import GROUP, VERSION
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
 from hostward.base.supervise import for_each_concurrently
 from hostward.hub.backup import file
-from hostward.hub.backup.contents import ADDRESS, AUTHORITY, CLUSTER_ROLE_BINDING, OWN_KINDS, ROLE_BINDING, Backup, Item
+from hostward.hub.backup.contents import (
+    ADDRESS,
+    AUTHORITY,
+    CLUSTER_ROLE_BINDING,
+    OWN_KINDS,
+    ROLE_BINDING,
+    Backup,
+    Item,
+    secret_names_in,
+)
+from hostward.hub.backup.policy import RestorePolicies
 from hostward.hub.runtime import store_setup
 from hostward.kube.client import PAGE_SIZE, Client
 from hostward.kube.codec import Page, body_of, decode
@@ -27,14 +35,14 @@ _TRIES = 3
 _ROLES = {role["metadata"]["name"] for role in roles.manifests()}
 
 
-async def take_backup(client: Client) -> Backup:
+async def take_backup(client: Client, policies: RestorePolicies) -> Backup:
     if await store_setup.read_address(client) is None:
         raise HostwardError(f"No hub has run on the store at {client.access.server}. Name its store with --kubeconfig.")
     await _refuse_unknown_kinds(client)
     for _ in range(_TRIES):
         with contextlib.suppress(Gone):  # etcd has compacted that moment away
             taken_at = now()
-            backup = Backup(taken_at, __version__, tuple(await _gather(await _View.of(client))))
+            backup = Backup(taken_at, __version__, tuple(await _gather(await _View.of(client), policies)))
             file.check(backup)
             return backup
     raise HostwardError("The store forgets its past faster than it can be read. Try again when it is less busy.")
@@ -72,7 +80,7 @@ async def _refuse_unknown_kinds(client: Client) -> None:
         raise HostwardError(f"The hub is newer than this command, and has the kind {min(unknown)}. Upgrade Hostward.")
 
 
-async def _gather(view: _View) -> list[Item]:
+async def _gather(view: _View, policies: RestorePolicies) -> list[Item]:
     own: list[Item] = []
     for kind in OWN_KINDS:
         with contextlib.suppress(NotFound):  # an older hub lacks it
@@ -80,7 +88,10 @@ async def _gather(view: _View) -> list[Item]:
     bindings = [*await view.items(ROLE_BINDING), *await view.items(CLUSTER_ROLE_BINDING)]
     bindings = [each for each in bindings if _gives_our_role(each)]
     teams = {SYSTEM_NAMESPACE, *(item.meta.namespace for item in (*own, *bindings))} - {""}
-    teams |= {grant.spec.namespace for item in own if (grant := item.read(HostGrant))}
+    for item in own:
+        namespaces_of = policies[item.kind].namespaces
+        if namespaces_of and item.resource:
+            teams.update(namespaces_of(item.resource))
     namespaces = [each for each in await view.items(Namespace.KIND) if each.meta.name in teams]
 
     owners = {item.meta.uid for item in own}
@@ -117,19 +128,7 @@ def _accounts_of(bindings: Iterable[Item]) -> Iterator[Key]:
 def _secrets_of(own: Iterable[Item]) -> Iterator[Key]:
     """A resource with no namespace names Secrets in the hub's."""
     for item in own:
-        names = list(_secret_names_in(item.body.get("spec")))
+        names = list(secret_names_in(item.body.get("spec")))
         if cluster := item.read(HostwardCluster):
             names += [cluster.secret_name, cluster.authority_name]
         yield from (Key(item.meta.namespace or SYSTEM_NAMESPACE, name) for name in names)
-
-
-def _secret_names_in(value: Any) -> Iterator[str]:
-    """By the names of fields, so that a new one is not forgotten."""
-    if isinstance(value, dict):
-        for field, inner in value.items():
-            if isinstance(inner, str) and field.lower().endswith(("secret", "secretname")):
-                yield inner
-            yield from _secret_names_in(inner)
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _secret_names_in(inner)

@@ -1,24 +1,19 @@
 """From an object in a backup to what a new store is given. Pure, so a restore that is run again writes the same."""
 
 import copy
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
-from hostward.api.core import Namespace, ServiceAccount
+from hostward.api.core import ConfigMap, Namespace, ServiceAccount
 from hostward.api.holds import HELD, RESTORED
 from hostward.api.hosts import Host
 from hostward.api.meta import Condition
 from hostward.api.saved_annotations import SAVED, marked_as_saved, worth_saving
-from hostward.api.tokens import JoinToken
-from hostward.api.users import HostUser, HostUserID
-from hostward.hub.backup.contents import OWN_KINDS, Body, Item
-from hostward.hub.backup.holds import Holds
-from hostward.hub.runtime.user_rights import grants_of
+from hostward.hub.backup.contents import ADDRESS, OWN_KINDS, Body, Item
+from hostward.hub.backup.hold_planner import Holds
+from hostward.hub.backup.policy import RESTORED_AS_IS, RestoreFacts, RestorePolicies, RestorePolicy
 from hostward.kube.codec import manifest_of, to_json
-from hostward.wire.access import base_claim_id
 
 _OF_THE_OLD_STORE = ("link", "clone", "tally")
 """Fields of a status that speak of its connections and resource versions."""
@@ -26,13 +21,24 @@ _OF_THE_OLD_STORE = ("link", "clone", "tally")
 
 @dataclass(frozen=True)
 class Rewriter:
-    taken_at: datetime
-    restored_at: datetime
-    stale: bool
-    """Whether the hub may have run on after the backup."""
+    """Gives the manifest and the status that a restore writes for each object."""
+
+    policies: RestorePolicies
+    facts: RestoreFacts
     holds: Holds = field(default_factory=dict)
-    revoked: frozenset[str] = frozenset()
-    """Hosts that the operator knows to have been revoked since."""
+
+    def is_restored(self, item: Item) -> bool:
+        """Whether an object is put into the new store. One whose deletion the hub had finished is not."""
+        if (item.kind, item.key) == (ConfigMap.KIND, ADDRESS):  # a restore writes the address last
+            return False
+        is_restored = self._policy_of(item).is_restored
+        if is_restored and item.resource and not is_restored(item.resource, self.facts):
+            return False
+        return not item.meta.deletion_timestamp or item.kind == Namespace.KIND or bool(_own_finalizers(item))
+
+    def is_written_last(self, item: Item) -> bool:
+        """Whether an object must wait until all the others have their new UIDs."""
+        return self._policy_of(item).written_last
 
     def manifest(self, item: Item, uids: Mapping[str, str]) -> Body:
         """`uids`: the new UID for each old one. An owner with none is dropped, or the garbage collector would act."""
@@ -42,21 +48,16 @@ class Rewriter:
             "namespace": item.meta.namespace,
             "labels": item.meta.labels,
             "annotations": self._annotations(item),
-            "finalizers": own_finalizers(item),
+            "finalizers": _own_finalizers(item),
             "ownerReferences": [
                 each | {"uid": uids[each["uid"]]} for each in old.get("ownerReferences", ()) if each["uid"] in uids
             ],
         }
         left_out = ("status", *{Namespace.KIND: ["spec"], ServiceAccount.KIND: ["secrets"]}.get(item.kind, ()))
         body = copy.deepcopy({name: part for name, part in _readable(item).items() if name not in left_out})
-        if host := item.read(Host):
-            body["spec"] = _without_nulls(body["spec"] | self._for_host(host))
-        elif token := item.read(JoinToken):
-            body["spec"] = _without_nulls(body["spec"] | self._for_token(token, body["spec"], uids))
-        elif self.stale and (record := item.read(HostUserID)) and record.spec.revoked:
-            body["spec"]["fromBackup"] = True
-        elif isinstance(item.salvaged, HostUser):  # without its unreadable expiry, it would never expire
-            body["spec"]["expiresAt"] = to_json(self.taken_at)
+        spec_changes = self._policy_of(item).spec_changes
+        if spec_changes and item.resource:
+            body["spec"] = _without_nulls(body.get("spec", {}) | spec_changes(item.resource, self.facts, uids))
         return body | {"metadata": {name: value for name, value in metadata.items() if value}}
 
     def status(self, item: Item, generation: int) -> Body:
@@ -69,8 +70,9 @@ class Rewriter:
         for part, name in (*counters, (status.get("sync", {}), "generation")):
             if part.pop(name, None) == item.meta.generation:
                 part[name] = generation
-        if self.stale and (user := item.read(HostUser)):  # what it lost before the backup, it may have got back since
-            status["everGranted"] = to_json(grants_of(user.spec))
+        status_changes = self._policy_of(item).status_changes
+        if status_changes and item.resource:
+            status |= status_changes(item.resource, self.facts)
         if SAVED in (notes := self._annotations(item)):  # or a replace before the hub's start would end the hold
             status["savedAnnotations"] = worth_saving(notes)
         # The controller of what is paused says nothing, so this is the only word on it.
@@ -81,7 +83,7 @@ class Rewriter:
                 status="False",
                 reason=hold.reason,
                 message=hold.message,
-                last_transition_time=self.restored_at,
+                last_transition_time=self.facts.restored_at,
                 observed_generation=generation,
             )
             status["conditions"] = [to_json(ready), *(c for c in status.get("conditions", ()) if c["type"] != "Ready")]
@@ -99,26 +101,11 @@ class Rewriter:
                 notes |= marked_as_saved(notes)
         return notes
 
-    def _for_host(self, host: Host) -> dict[str, Any]:
-        changes: dict[str, Any] = {}
-        if host.name in self.revoked:
-            changes |= {"revoked": True, "southboundTokenHash": None, "southboundOldTokenHash": None}
-        if self.stale and host.idle and not host.southbound:
-            # A machine may have come and gone under this claim. The agent would take the next one's tasks for those.
-            suffix = hashlib.sha256(self.restored_at.isoformat().encode()).hexdigest()[:6]
-            changes["claimID"] = base_claim_id(host.spec.claim_id) + suffix
-        return changes
-
-    def _for_token(self, token: JoinToken, spec: Body, uids: Mapping[str, str]) -> dict[str, Any]:
-        changes: dict[str, Any] = {}
-        if (cluster := token.spec.cluster) and cluster.uid in uids:
-            changes["cluster"] = spec["cluster"] | {"uid": uids[cluster.uid]}
-        if self.stale:  # it may have been spent or withdrawn since
-            changes |= {"expiresAt": to_json(min(token.spec.expires_at, self.taken_at)), "reserved": None}
-        return changes
+    def _policy_of(self, item: Item) -> RestorePolicy[Any]:
+        return self.policies[item.kind] if item.kind in OWN_KINDS else RESTORED_AS_IS
 
 
-def own_finalizers(item: Item) -> list[str]:
+def _own_finalizers(item: Item) -> list[str]:
     """The new store may have no controller for another's."""
     return [name for name in item.meta.finalizers if name.startswith("hostward.dev/")]
 
