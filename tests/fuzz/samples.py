@@ -83,7 +83,7 @@ def _account():
 
 
 def setting_states():
-    held, problem = desired_account(_account()).held, access.Problem("Conflict", "Why.", "team/dana")
+    held, problem = desired_account(_account()).observed, access.Problem("Conflict", "Why.", "team/dana")
     state = access.State((held,), (held,), (problem,), access.Repair(1, "a"))
     return [msgspec.json.encode(each) for each in (state, hub_move.State(arrived=True, problem="a"))]
 

@@ -171,7 +171,7 @@ class SimulatedHost:
                 if setting.name == "access":
                     wished = _read_wishes(setting.document)
                     kept = {uid: held for uid, held in self.accounts.items() if uid in wished.keep}
-                    self.accounts = kept | {uid: wish.held for uid, wish in wished.accounts.items()}
+                    self.accounts = kept | {uid: wish.observed for uid, wish in wished.accounts.items()}
                 elif setting.name == "tunnel":
                     self.tunnel.take(setting.document)
                 if self.confirms:

@@ -1,1 +1,1 @@
-"""The host agent: the only code that touches a host."""
+"""The host agent. It connects to a hub, runs tasks and applies settings, and is the only code that changes a host."""

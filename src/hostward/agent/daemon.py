@@ -1,4 +1,4 @@
-"""Wires the running agent together."""
+"""Builds the agent's parts and runs them."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,41 +32,44 @@ from hostward.wire import link_pb2 as pb
 from hostward.wire import protocol
 from hostward.wire.examination import VOLUME_NOTES
 
-_DEAD_TOKEN = (pb.Refusal.BAD_TOKEN, pb.Refusal.TOKEN_SPENT, pb.Refusal.TOKEN_EXPIRED)
+_TOKEN_REFUSALS = (pb.Refusal.BAD_TOKEN, pb.Refusal.TOKEN_SPENT, pb.Refusal.TOKEN_EXPIRED)
 
 
 async def run_agent(state: StateDir, token_file: Path | None, name: str, environ: Mapping[str, str]) -> None:
-    """Run until a signal. A token given by flag ends the run if it is refused; a service waits for a better one."""
+    """Run the agent until it gets a signal.
+
+    If the hub refuses a token from `token_file`, the run ends. Without that flag, the agent waits for a better token.
+    """
     state.prepare()
     with locked(state.lock, refusal=f"Another agent is running on {state.path}."):
-        state.status_file.unlink(missing_ok=True)  # after a crash it speaks of a connection that is gone
+        state.status_file.unlink(missing_ok=True)  # after a crash, it describes a connection that is gone
         state.repair_hub_file()
-        joining = Enrolment(state, name)
+        enrolment = Enrolment(state, name)
         if token_file:
-            joining.take(token_file)
-        Enrolment(state, name).next_attempt()  # says at once if there is no hub to dial
+            enrolment.store_token(token_file)
+        Enrolment(state, name).next_attempt()  # raises at once if there is no hub to dial
 
         shell, record, outbox = Shell(state.scratch, environ), Record(state.record), Outbox()
         await shell.end_leftover()
         access = AccessApplier(LEDGER)
         runner = Runner(Journal(state.tasks), StepExecutor(record, shell, access), outbox.task_report)
-        keepers: dict[str, SettingApplier] = {
+        appliers: dict[str, SettingApplier] = {
             protocol.HOST_SETTING: HostInfoApplier(state.host_file),
             protocol.ACCESS_SETTING: access,
         }
-        keepers[protocol.DHCP_SETTING] = DhcpApplier()
-        keepers[protocol.NETWORK_POLICY_SETTING] = enforcer = EnforcerApplier()
-        keepers[protocol.POD_NETWORK_SETTING] = PodNetworkApplier(enforcer)
-        keepers[protocol.TUNNEL_SETTING] = tunnel = Tunnel()
+        appliers[protocol.DHCP_SETTING] = DhcpApplier()
+        appliers[protocol.NETWORK_POLICY_SETTING] = enforcer = EnforcerApplier()
+        appliers[protocol.POD_NETWORK_SETTING] = PodNetworkApplier(enforcer)
+        appliers[protocol.TUNNEL_SETTING] = tunnel = Tunnel()
         move = HubMove(environ)
-        keepers[protocol.MOVE_SETTING] = MoveApplier(move, state)
-        settings = Settings(state.settings, keepers, outbox.setting_report)
+        appliers[protocol.MOVE_SETTING] = MoveApplier(move, state)
+        settings = Settings(state.settings, appliers, outbox.setting_report)
         await settings.apply_all()
 
         def gives_up(refused: Refused) -> bool:
-            return token_file is not None and refused.reason in _DEAD_TOKEN
+            return token_file is not None and refused.reason in _TOKEN_REFUSALS
 
-        uplink = Uplink(state, joining, environ, record, runner, settings, outbox, tunnel, move, gives_up)
+        uplink = Uplink(state, enrolment, environ, record, runner, settings, outbox, tunnel, move, gives_up)
         containers = ContainerWatcher(VolumeNotes(Path(VOLUME_NOTES)), RUNTIMES, lambda: bool(findings.node_keys()))
         try:
             await until_first(

@@ -1,4 +1,4 @@
-"""Damaged files of the agent's. Each is renamed, and reported to the hub until a person removes it."""
+"""Sets aside the agent's damaged files. Each is renamed, and reported to the hub until a person removes it."""
 
 import contextlib
 import logging
@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 
 def marked(path: Path) -> Path:
+    """Return the name that a damaged file gets."""
     return path.with_name(path.name + SUFFIX)
 
 
@@ -27,6 +28,7 @@ def mark(path: Path) -> None:
 
 
 def marked_in(*folders: Path) -> list[Path]:
+    """Return the damaged files in these folders."""
     return sorted(path for folder in folders for path in folder.glob(f"*{SUFFIX}"))
 
 
@@ -35,24 +37,24 @@ def read_with_backup(path: Path, read: Callable[[Path], T]) -> T:
 
     A file that is missing is not put back, because that is how a person asks for a new one.
     """
-    spare = path.with_name(f"{path.name}.spare")
+    backup = path.with_name(f"{path.name}.spare")
     try:
         value = read(path)
     except HostwardError as error:
-        if not spare.exists():
+        if not backup.exists():
             raise
         try:
-            value = read(spare)
+            value = read(backup)
         except HostwardError:
             raise error from None
         with contextlib.suppress(OSError):  # on a full disk the copy serves until there is room
             write_atomic(marked(path), path.read_bytes())
-            write_atomic(path, spare.read_bytes())
+            write_atomic(path, backup.read_bytes())
             log.error("%s was damaged, and is put back from its copy", path)
         return value
     with contextlib.suppress(OSError):
         if not path.exists():
-            spare.unlink(missing_ok=True)
-        elif not spare.exists() or spare.read_bytes() != path.read_bytes():
-            write_atomic(spare, path.read_bytes())
+            backup.unlink(missing_ok=True)
+        elif not backup.exists() or backup.read_bytes() != path.read_bytes():
+            write_atomic(backup, path.read_bytes())
     return value

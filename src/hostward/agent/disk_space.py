@@ -1,4 +1,4 @@
-"""A step's own writes wait for room on a full disk. They are whole or not made, so trying again repeats nothing."""
+"""Retries a step's own writes while the disk is full. Those writes are atomic, so a retry repeats nothing."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -16,11 +16,12 @@ RETRY_SECONDS = 5.0
 
 
 async def write_when_space(output: Output, write: Callable[[*Args], R], *args: *Args) -> R:
-    """For work that blocks."""
+    """Run a blocking write in a thread, and retry it while the disk is full."""
     return await retry_while_full(output, lambda: in_thread(write, *args))
 
 
 async def retry_while_full(output: Output, attempt: Callable[[], Awaitable[R]]) -> R:
+    """Retry `attempt` while the disk is full, and report the wait in the step's output."""
     try:
         while True:
             try:
@@ -28,7 +29,7 @@ async def retry_while_full(output: Output, attempt: Callable[[], Awaitable[R]]) 
             except OSError as error:
                 if not is_disk_full(error):
                     raise
-                output.waits(describe(error))
+                output.set_wait(describe(error))
             await asyncio.sleep(RETRY_SECONDS)
     finally:
-        output.waits("")
+        output.set_wait("")

@@ -1,4 +1,7 @@
-"""Which hub to dial, and with what token. The token is kept only until the hub has admitted the key."""
+"""Chooses which hub address to dial, and with which join token.
+
+A token is deleted once the hub has admitted the key.
+"""
 
 import asyncio
 import logging
@@ -25,20 +28,24 @@ def read_token(path: Path, state: StateDir) -> Token:
 
 
 class Enrolment:
+    """The host's join token and stored hub address."""
+
     def __init__(self, state: StateDir, wanted_name: str) -> None:
         self._state = state
         self._wanted_name = wanted_name
         self._tried: tuple[int, int] | None = None
         self._retries = 0
 
-    def take(self, token_file: Path) -> None:
-        """Use the token in a file of the user's, which an enrolled host may have lost since."""
+    def store_token(self, token_file: Path) -> None:
+        """Copy the token from a file that the user named. An enrolled host may no longer have that file."""
         if token_file.exists() or not self._state.hub():
             write_atomic(self._state.token, read_token(token_file, self._state).encode())
 
     def next_attempt(self) -> tuple[HubAddress, pb.Enrolment | None]:
+        """Return the address to dial next, and the token's fields if there is a token."""
         stamp = self._token_stamp()
-        self._tried, self._retries = stamp, self._retries + 1 if stamp == self._tried else 0
+        self._retries = self._retries + 1 if stamp == self._tried else 0
+        self._tried = stamp
         known = self._state.hub()
         if self._tried:
             try:
@@ -48,7 +55,8 @@ class Enrolment:
                     raise
                 log.warning("Ignoring the token in %s: %s", self._state.token, error)
             else:
-                # A new address that does not work must not strand the host, so the old one gets every other try.
+                # A token with a wrong address must not strand the host, so every other attempt goes to the stored
+                # address.
                 hub = known if known and self._retries % 2 else token.hub
                 wanted = self._wanted_name
                 return hub, pb.Enrolment(token_name=token.name, token_secret=token.secret, wanted_name=wanted)
@@ -57,13 +65,14 @@ class Enrolment:
         return known, None
 
     def admitted(self, hub: HubAddress) -> None:
+        """Store the address that admitted the host, and delete the token that was used."""
         if hub != self._state.hub():
             write_json(self._state.hub_file, hub)
             self._state.repair_hub_file()
         if self._token_stamp() == self._tried:
             self._state.token.unlink(missing_ok=True)
 
-    async def new_token(self) -> None:
+    async def wait_for_new_token(self) -> None:
         """Return when there is a token that has not been tried."""
         while self._token_stamp() in (None, self._tried):
             await asyncio.sleep(1)

@@ -1,4 +1,4 @@
-"""When the hub is told the host's facts, and its clock."""
+"""Sends the host's facts and its clock to the hub, at connection and when they change."""
 
 import asyncio
 import time
@@ -21,6 +21,8 @@ _CLOCK_JUMP = 10.0
 
 
 class FactReports:
+    """Gathers the host's facts, and remembers what was last sent."""
+
     def __init__(self, state: StateDir, record: Record, host_changed: asyncio.Event) -> None:
         self.skewed = False
         self._state = state
@@ -32,14 +34,17 @@ class FactReports:
         self._sent_clock = 0.0
         self._had_node = False
 
-    def first(self, *, enrols: bool) -> pb.Facts:
-        """For a connection's proof."""
+    def for_proof(self, *, enrols: bool) -> pb.Facts:
+        """Return the facts for a new connection's proof."""
         findings.note_older_data(self._notes, enrols=enrols)
         return self._stamp(self._facts())
 
-    async def keep_fresh(self, connection: Connection) -> None:
-        """Send facts when they change or the clock is set; and regularly while the clocks differ, in case the hub's
-        is the one that gets mended."""
+    async def send_updates(self, connection: Connection) -> None:
+        """Send the facts whenever they change or the clock is set.
+
+        While the host's clock differs from the hub's, they are also sent every minute, in case the hub's clock gets
+        corrected.
+        """
         while True:
             await until_first(wait_for_event(self._host_changed, _FACTS_INTERVAL), self._until_outdated())
             fresh = self._facts()
@@ -51,7 +56,10 @@ class FactReports:
             await asyncio.sleep(2)
 
     def _node_came_or_went(self) -> bool:
-        """The hub must hear at once of a node that someone makes by hand. It knows of those that it installs."""
+        """Return whether a node that Hostward did not install has appeared or gone.
+
+        The hub must hear of that at once.
+        """
         if self._record.entries:
             return False
         return not findings.node_signs() if self._had_node else bool(findings.node_keys())
@@ -72,7 +80,7 @@ class FactReports:
         return found
 
     def _stamp(self, found: pb.Facts) -> pb.Facts:
-        """Remember facts as sent, and give a copy with the time on it."""
+        """Remember the facts as sent, and return a copy with the current time."""
         self._sent_facts, self._sent_clock = found, time.time() - time.monotonic()
         stamped = pb.Facts(unix_time=int(time.time()))
         stamped.MergeFrom(found)

@@ -1,4 +1,4 @@
-"""What this host is, read from /proc and /sys with no other program."""
+"""Reads the host's hardware, operating system and network facts from /proc and /sys, without running other programs."""
 
 import functools
 import os
@@ -14,7 +14,7 @@ from hostward.wire import builds
 from hostward.wire import link_pb2 as pb
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
-_PASSING_DISKS = ("dm-", "loop", "nbd", "ram", "rbd", "sr", "zram")
+_VIRTUAL_DISKS = ("dm-", "loop", "nbd", "ram", "rbd", "sr", "zram")
 
 
 def boot_id() -> str:
@@ -23,6 +23,7 @@ def boot_id() -> str:
 
 @functools.cache
 def version() -> str:
+    """Return the agent's version, with its build after a `+`."""
     return f"{__version__}+{read_or_empty(Path(sys.prefix) / builds.FILE) or builds.UNBUNDLED}"
 
 
@@ -69,7 +70,10 @@ def _os_name() -> str:
 
 
 def _free_mib() -> int | None:
-    """Each change costs the hub a write, so a host with plenty always says the same."""
+    """Return the free space in steps of 128 MiB, up to 1 GiB.
+
+    It is coarse because each change costs the hub a write.
+    """
     try:
         free = min(found.f_bavail * found.f_frsize for found in map(os.statvfs, ("/usr/local/bin", "/var/lib")))
     except OSError:
@@ -80,7 +84,7 @@ def _free_mib() -> int | None:
 def _disks() -> Iterator[pb.Disk]:
     for disk in sorted(Path("/sys/block").glob("*")):
         sectors = int(read_or_empty(disk / "size") or 0)
-        if sectors and not disk.name.startswith(_PASSING_DISKS):
+        if sectors and not disk.name.startswith(_VIRTUAL_DISKS):
             rotational = read_or_empty(disk / "queue/rotational") == "1"
             yield pb.Disk(
                 name=disk.name,

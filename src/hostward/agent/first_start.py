@@ -1,4 +1,4 @@
-"""Waiting for a newly installed agent to say how it fares, so that the pasted line can report it.
+"""Waits for a newly installed agent to connect or fail, so that the install command can report the result.
 
 A slow host may take minutes to start the agent. So the wait goes by what systemd says of the service, and the time is
 only its last limit.
@@ -19,12 +19,12 @@ DIAL_SECONDS = 30
 """How long the agent may go on failing to reach the hub, after its first failure."""
 _QUIET_SECONDS = 10
 _RESTARTS = 2
-"""An agent that has ended once may have been unlucky."""
+"""The number of restarts that counts as a failure. A single exit may be chance."""
 
 
 @dataclass(frozen=True)
 class Progress:
-    """What has been seen since the service was started."""
+    """What has been observed since the service was started."""
 
     seconds: float = 0
     status: LinkStatus | None = None
@@ -38,7 +38,7 @@ class Progress:
 
 
 def outcome(progress: Progress, unit: str, hub: str) -> str | None:
-    """Give the message of success, raise that of a failure, or give None to wait on."""
+    """Return the success message, raise for a failure, or return None to keep waiting."""
     status = progress.status
     if status and status.state == "refused":
         raise HostwardError(status.message)
@@ -61,16 +61,17 @@ def outcome(progress: Progress, unit: str, hub: str) -> str | None:
 
 
 def wait_for_outcome(unit: str, status_file: Path, hub: str) -> str:
+    """Poll the agent's status file and systemd until `outcome` decides."""
     began = time.monotonic()
     status: LinkStatus | None = None
     first_status_at: float | None = None
     active_state, restarts_before = _state_of(unit)
-    restarts, next_question, has_spoken = restarts_before, 1.0, False
+    restarts, next_poll, has_printed = restarts_before, 1.0, False
     while True:
         seconds = time.monotonic() - began
-        if seconds >= next_question:  # less often than the file, since each question starts a program
+        if seconds >= next_poll:  # less often than the file, since each question starts a program
             active_state, restarts = _state_of(unit)
-            next_question = seconds + 1
+            next_poll = seconds + 1
         status = StatusFile(status_file).read() or status
         if status and first_status_at is None:
             first_status_at = seconds
@@ -78,14 +79,14 @@ def wait_for_outcome(unit: str, status_file: Path, hub: str) -> str:
         progress = Progress(seconds, status, with_status, active_state, restarts - restarts_before)
         if message := outcome(progress, unit, hub):
             return message
-        if seconds > _QUIET_SECONDS and not (status or has_spoken):
+        if seconds > _QUIET_SECONDS and not (status or has_printed):
             print("The agent runs, and has not reached the hub yet. A slow host may take minutes.", file=sys.stderr)
-            has_spoken = True
+            has_printed = True
         time.sleep(0.05)
 
 
 def _state_of(unit: str) -> tuple[str, int]:
-    """Give systemd's ActiveState and NRestarts. On a host too busy to answer, the service counts as starting."""
+    """Return systemd's ActiveState and NRestarts. On a host too busy to answer, the service counts as starting."""
     answer = programs.try_run("systemctl", "show", "--property=ActiveState,NRestarts", unit).stdout
     properties = dict(line.split("=", 1) for line in answer.splitlines() if "=" in line)
     return properties.get("ActiveState", "activating"), int(properties.get("NRestarts") or 0)

@@ -1,4 +1,4 @@
-"""The `host` setting: a file that tells people and scripts on a host who holds it."""
+"""Applies the `host` setting: a file that tells people and scripts on a host which team and machine have it."""
 
 from pathlib import Path
 
@@ -8,6 +8,8 @@ from hostward.wire.host_info import HostInfo
 
 
 class HostInfoApplier:
+    """The `SettingApplier` that writes the hub's document to `host.json`."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._document = b""

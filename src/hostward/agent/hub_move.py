@@ -1,14 +1,16 @@
-"""The `hub-move` setting. The link follows it; this keeps the hub told of how that goes."""
+"""Applies the `hub-move` setting, and reports the move's progress to the hub."""
 
 from hostward.agent.state import StateDir
 from hostward.link.move import HubMove
 
 
 class MoveApplier:
+    """The `SettingApplier` for a move. It hands the document to `HubMove`, which the redial loop follows."""
+
     def __init__(self, move: HubMove, state: StateDir) -> None:
         self._move = move
         self._state = state
-        self._told: bytes | None = None
+        self._reported: bytes | None = None
         self._in_use = False
 
     def take(self, document: bytes) -> None:
@@ -16,11 +18,11 @@ class MoveApplier:
         self._in_use = True
 
     async def apply(self, unsaved: str) -> bytes | None:
-        self._told = self._now()
-        return self._told
+        self._reported = self._current_state()
+        return self._reported
 
     def is_due(self) -> bool:
-        return self._now() != self._told
+        return self._current_state() != self._reported
 
-    def _now(self) -> bytes | None:
+    def _current_state(self) -> bytes | None:
         return self._move.state(self._state.hub()) if self._in_use else None

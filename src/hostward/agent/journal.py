@@ -1,4 +1,4 @@
-"""What has happened to each task, on disk. A task's steps, which may hold secrets, are kept only until it ends."""
+"""Records each task's progress on disk. A task's steps may contain secrets, so they are deleted when the task ends."""
 
 import copy
 import hashlib
@@ -20,13 +20,17 @@ KEPT_TASKS = 200
 _RESULT_BYTES = 6 * OUTPUT_LIMIT + 1024
 """The most that a step's end adds to its entry. JSON takes six bytes for a control character."""
 _HEADROOM_BYTES = 256 * 1024
-"""Free when a step begins, for its script and its record. A step that waited for those would be uncertain after a
-restart; one that has not begun is not."""
+"""The space that must be free before a step begins, for its script and its undo record.
+
+If the step began and then waited for space, a restart would make it uncertain.
+"""
 
 State = Literal["RUNNING", "SUCCEEDED", "FAILED", "TIMED_OUT", "UNCERTAIN", "CANCELLED"]
 
 
 class StepEntry(msgspec.Struct):
+    """The stored state of one step that has begun."""
+
     number: int
     name: str
     boot_id: str
@@ -36,6 +40,8 @@ class StepEntry(msgspec.Struct):
 
 
 class TaskEntry(msgspec.Struct):
+    """The stored state of one task."""
+
     id: str
     sequence: int
     step_count: int
@@ -43,7 +49,7 @@ class TaskEntry(msgspec.Struct):
     state: State = "RUNNING"
     steps: list[StepEntry] = msgspec.field(default_factory=list)
     size: int | None = None
-    """The length of the file with its steps. Older agents left it out."""
+    """The length of the file with the task's steps. Agents of release 0.1.0 leave it out."""
 
     def report(self) -> pb.TaskReport:
         steps = (
@@ -54,17 +60,20 @@ class TaskEntry(msgspec.Struct):
 
 
 class Journal:
-    """It gives out copies of what was last saved, so that nothing is reported that a restart would take back."""
+    """The folder of task entries.
+
+    It returns copies of what was last saved, so the agent never reports progress that a restart would lose.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         entries = filter(None, map(self._load, list(folder.glob("*.json"))))
         self._entries = {entry.id: entry for entry in sorted(entries, key=lambda entry: entry.sequence)}
         self._unwritten: dict[str, pb.Task] = {}
-        self._tidy()
+        self._prune()
 
     def find(self, task_id: str) -> TaskEntry | None:
-        """A task whose file is damaged counts as uncertain. It is still known, so it is never run again."""
+        """Return a task's entry, or None. A task whose file is damaged is uncertain, so that it never runs again."""
         if task_id in self._entries:
             return copy.deepcopy(self._entries[task_id])
         damaged = damage.marked(self._file(task_id, ".json"))
@@ -75,11 +84,11 @@ class Journal:
         return TaskEntry(task_id, 0, 1, False, "UNCERTAIN", [step])
 
     def unfinished(self) -> list[TaskEntry]:
-        """Oldest first."""
+        """Return the entries of the tasks that have not ended, oldest first."""
         return [copy.deepcopy(entry) for entry in self._entries.values() if entry.state == "RUNNING"]
 
     def add(self, task: pb.Task) -> TaskEntry:
-        """On a full disk the task is held in memory until a `save` succeeds."""
+        """Add a new task. On a full disk, the task stays in memory until a `save` succeeds."""
         sequence = 1 + max((entry.sequence for entry in self._entries.values()), default=0)
         entry = TaskEntry(task.id, sequence, len(task.steps), task.preempts, size=task.ByteSize())
         self._unwritten[task.id] = task
@@ -93,7 +102,7 @@ class Journal:
         return entry
 
     def task(self, entry: TaskEntry) -> pb.Task | None:
-        """Give the steps of an unfinished task, or None if their file is lost or damaged."""
+        """Return the steps of an unfinished task, or None if their file is lost or damaged."""
         if entry.id in self._unwritten:
             return self._unwritten[entry.id]
         try:
@@ -105,23 +114,27 @@ class Journal:
         return task if is_whole else None
 
     def save(self, entry: TaskEntry) -> None:
-        """A step begins only with room set aside for its result, which can so be saved on a disk that has filled."""
+        """Write an entry to disk.
+
+        When a step begins, this reserves space for the step's result, so that the result can be saved even if the disk
+        fills.
+        """
         path, spare, data = self._file(entry.id, ".json"), self._file(entry.id, ".spare"), msgspec.json.encode(entry)
         if entry.id in self._unwritten and entry.state == "RUNNING":
             write_atomic(self._file(entry.id, ".steps"), self._unwritten[entry.id].SerializeToString())
         begins = bool(entry.steps) and entry.steps[-1].state == "RUNNING"
         if begins:
-            _set_aside(spare, len(data) + _RESULT_BYTES)
+            _reserve(spare, len(data) + _RESULT_BYTES)
         try:
             write_atomic(path, data)
         except OSError as error:
             if begins or not (is_disk_full(error) and spare.exists()):
                 raise
-            _write_through(spare, path, data)
+            _write_via_spare(spare, path, data)
         self._unwritten.pop(entry.id, None)
         self._entries[entry.id] = copy.deepcopy(entry)
         if entry.state != "RUNNING":
-            self._tidy()
+            self._prune()
 
     def _load(self, path: Path) -> TaskEntry | None:
         try:
@@ -133,7 +146,7 @@ class Journal:
             return None
         return entry
 
-    def _tidy(self) -> None:
+    def _prune(self) -> None:
         for entry in [entry for entry in self._entries.values() if entry.state != "RUNNING"][:-KEPT_TASKS]:
             del self._entries[entry.id]
         wanted = {self._file(task_id, ".json") for task_id in self._entries}
@@ -147,7 +160,7 @@ class Journal:
         return self.folder / (hashlib.sha256(task_id.encode()).hexdigest()[:32] + suffix)
 
 
-def _set_aside(spare: Path, size: int) -> None:
+def _reserve(spare: Path, size: int) -> None:
     # For reading too: where a file system cannot allocate, glibc does it by reading and writing each block.
     with naming(spare), open(os.open(spare, os.O_RDWR | os.O_CREAT, 0o600), "wb") as file:
         kept = os.fstat(file.fileno()).st_size
@@ -158,8 +171,8 @@ def _set_aside(spare: Path, size: int) -> None:
             file.truncate(kept)
 
 
-def _write_through(spare: Path, path: Path, data: bytes) -> None:
-    """Replace a file whole, in blocks that are had already."""
+def _write_via_spare(spare: Path, path: Path, data: bytes) -> None:
+    """Replace a file atomically, using the blocks that the spare file has reserved."""
     with naming(path):
         with spare.open("r+b") as file:
             file.write(data)

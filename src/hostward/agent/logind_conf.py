@@ -1,4 +1,4 @@
-"""InhibitDelayMaxSec, read from logind's configuration files by systemd's rules.
+"""Reads InhibitDelayMaxSec from logind's configuration files, by systemd's rules.
 
 As in systemd, names are case-sensitive, a comment takes a whole line, and a value that cannot be read is passed over.
 """
@@ -12,7 +12,7 @@ DEFAULT_SECONDS = 5
 FOREVER = 2**32 - 1
 
 FOLDERS = ("etc/systemd", "run/systemd", "usr/local/lib/systemd", "usr/lib/systemd", "lib/systemd")
-"""A file in an earlier one hides those of its name in the later."""
+"""A file in an earlier folder hides the files of the same name in later folders."""
 
 _FILE_LIMIT = 1024 * 1024
 _BLANKS = " \t"
@@ -35,12 +35,16 @@ _PART = re.compile(r"(?:\+?([0-9]{1,18}+)|(?=\.))(?:\.([0-9]{1,18}+))?+(?:[ \t]*
 
 
 def delays(root: Path) -> list[tuple[str, int]]:
-    """Each file that sets the delay, with its seconds, in the order that logind reads them. The last one decides."""
+    """Return each file that sets the delay, with its seconds, in the order that logind reads them.
+
+    The last one wins.
+    """
     found = ((f"/{path.relative_to(root)}", delay_in(read_text(path))) for path in _files(root))
     return [(path, seconds) for path, seconds in found if seconds is not None]
 
 
 def delay_in(text: str) -> int | None:
+    """Return the delay that one file's text sets, or None."""
     section, delay = "", None
     for line in _lines(text):
         if line.startswith("["):
@@ -55,7 +59,7 @@ def delay_in(text: str) -> int | None:
 
 
 def seconds_in(span: str) -> int | None:
-    """The whole seconds in a time span such as `90`, `1min 30s` or `infinity`."""
+    """Return the whole seconds in a time span such as `90`, `1min 30s` or `infinity`, or None if it is invalid."""
     span, total, at = span.strip(_BLANKS), 0, 0
     if span == "infinity":
         return FOREVER
@@ -69,7 +73,7 @@ def seconds_in(span: str) -> int | None:
 
 
 def read_text(path: Path) -> str:
-    """Nothing for what is no regular file: a link to /dev/null, which masks, or a pipe, which would block."""
+    """Return a regular file's text, or "". A link to /dev/null masks a file, and reading a pipe would block."""
     try:
         if path.is_file():
             with path.open("rb") as file:
@@ -87,7 +91,10 @@ def names_in(folder: Path) -> list[str]:
 
 
 def _files(root: Path) -> list[Path]:
-    """Only since systemd 256 may the main file be outside /etc, and older ones come with none there."""
+    """Return the main file and the drop-ins, in reading order.
+
+    The main file may be outside /etc only since systemd 256, and older versions ship none there.
+    """
     mains = [path for folder in FOLDERS if os.path.lexists(path := root / folder / "logind.conf")]
     drop_ins: dict[bytes, Path] = {}
     for folder in (root / each / "logind.conf.d" for each in FOLDERS):
@@ -98,7 +105,7 @@ def _files(root: Path) -> list[Path]:
 
 
 def _lines(text: str) -> Iterator[str]:
-    """Without comments, and with each line that ends in a backslash joined to the next."""
+    """Yield the lines without comments. A line that ends in a backslash is joined to the next."""
     begun = ""
     for line in re.split("\r\n|[\r\n\0]", text):
         if line.lstrip(_BLANKS).startswith(("#", ";")):

@@ -1,4 +1,4 @@
-"""`hostward agent ...`. It uses argparse, since the bundle on a host carries none of the full CLI's libraries."""
+"""The `hostward agent` commands. They use argparse, because the bundle on a host lacks the full CLI's libraries."""
 
 import argparse
 import asyncio

@@ -1,4 +1,4 @@
-"""The host's mount table. Nothing here touches a mounted file system, so a dead server cannot block it."""
+"""Reads the host's mount table. Nothing here touches a mounted file system, so a dead file server cannot block it."""
 
 import os
 import re
@@ -8,17 +8,19 @@ from typing import NamedTuple
 
 
 class Mount(NamedTuple):
+    """One line of /proc/self/mountinfo."""
+
     device: str
-    """Its major and minor number."""
+    """The device's major and minor number."""
     root: str
-    """The folder of its file system that it shows."""
+    """The folder within the file system that is mounted."""
     point: str
     file_system: str
     source: str
 
 
 def read_mounts() -> list[Mount]:
-    """Give every mount, in the order made."""
+    """Return every mount, in the order made."""
     return parse_mounts(Path("/proc/self/mountinfo").read_bytes())
 
 
@@ -32,7 +34,7 @@ def parse_mounts(table: bytes) -> list[Mount]:
 
 
 def mount_of(path: str, mounts: Sequence[Mount]) -> Mount | None:
-    """Give the mount that a path is on."""
+    """Return the mount that a path is on."""
     above = [mount for mount in reversed(mounts) if PurePosixPath(path).is_relative_to(mount.point)]
     return max(above, key=lambda mount: len(mount.point), default=None)
 

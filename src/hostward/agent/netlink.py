@@ -10,7 +10,7 @@ _ERROR, _DONE = 2, 3
 
 
 def dump(request: int, family: int = socket.AF_UNSPEC) -> Iterator[bytes]:
-    """Give the body of each message with which the kernel answers a request for a whole table."""
+    """Return the body of each message with which the kernel answers a request for a whole table."""
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as link:
         link.send(struct.pack("=IHHIIB11x", 28, request, _DUMP_REQUEST, 1, 0, family))
         while True:

@@ -1,4 +1,4 @@
-"""The host's network interfaces and their addresses, from the kernel."""
+"""Reads the host's network interfaces and their addresses from the kernel."""
 
 import ipaddress
 import re
@@ -15,18 +15,19 @@ from hostward.wire import link_pb2 as pb
 POD_INTERFACES = ("cali", "cilium", "cni", "flannel", "kube-", "lxc", "nodelocaldns", "tunl", "veth", "vxlan", "weave")
 """How the names of a pod network's interfaces begin."""
 # These come and go with pods and other guests. Reporting them would cost the hub a write each time.
-_PASSING_NICS = (*POD_INTERFACES, "br-", "docker", "ifb", "tap", "virbr")
+_TRANSIENT_NICS = (*POD_INTERFACES, "br-", "docker", "ifb", "tap", "virbr")
 _OWNERS_BRIDGE_OR_TAP = re.compile(r"tap|br-(?![0-9a-f]{12}$)")
 """With an address, such an interface may be the hosts' private network. Docker names its bridges by their ids."""
 
 
 def gather() -> Iterator[pb.Nic]:
+    """Yield the interfaces to report to the hub."""
     routed = _with_default_route()
     for name, found in _by_name().items():
-        if name in routed or not name.startswith(_PASSING_NICS) or (found and _OWNERS_BRIDGE_OR_TAP.match(name)):
+        if name in routed or not name.startswith(_TRANSIENT_NICS) or (found and _OWNERS_BRIDGE_OR_TAP.match(name)):
             mac = read_or_empty(f"/sys/class/net/{name}/address")
             under = sorted(link.name.removeprefix("lower_") for link in Path("/sys/class/net", name).glob("lower_*"))
-            lower = [other for other in under if not other.startswith(_PASSING_NICS)]
+            lower = [other for other in under if not other.startswith(_TRANSIENT_NICS)]
             nic = pb.Nic(name=name, mac=mac, addresses=found, default_route=name in routed, lower=lower)
             nic.dynamic.extend(address for address, permanent in found.items() if not permanent)
             yield nic
@@ -48,7 +49,10 @@ def _by_name() -> dict[str, dict[str, bool]]:
 
 
 def _addresses() -> defaultdict[int, dict[str, bool]]:
-    """Each interface's lasting global addresses, and whether each is permanent."""
+    """Return each interface's global addresses by index, with whether each is permanent.
+
+    Temporary IPv6 addresses are left out.
+    """
     temporary, permanent, peer, local = 0x01, 0x80, 1, 2
     found: defaultdict[int, dict[str, bool]] = defaultdict(dict)
     for body in netlink.dump(netlink.GET_ADDRESS):

@@ -1,4 +1,4 @@
-"""What waits to go up to the hub."""
+"""Queues the reports that are waiting to be sent to the hub."""
 
 import asyncio
 
@@ -9,7 +9,7 @@ from hostward.wire.protocol import DHCP_SETTING
 
 
 class Outbox:
-    """Only the newest word on each subject is kept, so it stays small while the hub is away."""
+    """Keeps only the newest report on each task and setting, so it stays small while the hub is unreachable."""
 
     def __init__(self) -> None:
         self._waiting: dict[tuple[str, str], pb.AgentMessage] = {}
@@ -30,7 +30,8 @@ class Outbox:
         self._waiting[subject] = message
         self._filled.set()
 
-    async def pour_into(self, connection: Connection) -> None:
+    async def send_to(self, connection: Connection) -> None:
+        """Send the queued reports, and each later one, until cancelled."""
         while True:
             while self._waiting:
                 await connection.send(self._waiting.pop(next(iter(self._waiting))))

@@ -1,4 +1,4 @@
-"""Files that are wholly Hostward's, and root's."""
+"""Writes, compares and removes files that belong wholly to Hostward and are owned by root."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ from hostward.base.files import naming, sync_directory, write_atomic
 
 
 def matches(path: Path, text: str, mode: int) -> bool:
-    """A file that cannot be read raises, and is never taken for an empty one."""
+    """Return whether the file has this text and mode, and belongs to root. An unreadable file raises."""
     try:
         found = path.lstat()
     except FileNotFoundError:
@@ -30,7 +30,7 @@ def write(path: Path, text: str, mode: int) -> None:
 
 
 def remove(path: Path) -> bool:
-    """Whether there was anything. It needs no free space."""
+    """Remove a file or a folder, and return whether it existed. This works on a full disk."""
     if not os.path.lexists(path):
         return False
     if path.is_dir() and not path.is_symlink():
@@ -42,7 +42,7 @@ def remove(path: Path) -> bool:
 
 
 def ensure_folder(path: Path) -> bool:
-    """Make it a folder that sshd will trust. Whether one that was there had to be changed."""
+    """Create a folder with the owner and mode that sshd requires. Return whether an existing one had to be repaired."""
     if not (there := os.path.lexists(path)):
         path.mkdir()
         selinux.relabel(path)

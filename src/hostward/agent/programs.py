@@ -1,4 +1,4 @@
-"""Running the host's own tools, and saying what went wrong."""
+"""Runs the host's own programs, with a time limit and a fixed environment."""
 
 import shutil
 import subprocess
@@ -10,7 +10,7 @@ _SECONDS = 60
 
 
 class ReasonedError(HostwardError):
-    """A cause that programs can tell by its reason."""
+    """A failure with a machine-readable reason, which the agent reports to the hub."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
@@ -22,6 +22,7 @@ def find(program: str) -> str | None:
 
 
 def try_run(program: str, *arguments: str, given: str = "") -> subprocess.CompletedProcess[str]:
+    """Run a program with `given` as its input, and return the result whatever its exit code."""
     if not (path := find(program)):
         raise ReasonedError("ToolMissing", f"The host has no {program}.")
     # Python's own time limit polls with a sleep, which a false clock can make endless.
@@ -31,6 +32,7 @@ def try_run(program: str, *arguments: str, given: str = "") -> subprocess.Comple
 
 
 def run(program: str, *arguments: str, reason: str = "Failed") -> str:
+    """Run a program and return its output. If it fails, raise with this reason."""
     done = try_run(program, *arguments)
     if done.returncode:
         raise ReasonedError(reason, f"{program} failed: {error_text(done)}")
@@ -44,5 +46,6 @@ def run_with_input(program: str, arguments: list[str], text: str) -> None:
 
 
 def error_text(done: subprocess.CompletedProcess[str]) -> str:
+    """Return a failed program's message on one line, without its warnings."""
     lines = [line for line in (done.stderr or done.stdout).splitlines() if "warning:" not in line]
     return " ".join(" ".join(lines).split()) or f"exit {done.returncode}"

@@ -1,6 +1,7 @@
-"""The host's own record of what was done to it, from which clean-up works with nothing from the hub.
+"""The undo record: the host's own list of what tasks have changed, from which a clean-up works without the hub.
 
-An entry is on disk before the change that it describes is made, so every entry may describe a change that never came.
+An entry is written to disk before its change is made, so any entry may describe a change that never happened. The names
+of the entry classes are stored on disk as tags.
 """
 
 import os
@@ -21,13 +22,13 @@ class _Entry(msgspec.Struct, frozen=True, tag=True):
 
 
 class Created(_Entry, frozen=True):
-    """A file that was not there."""
+    """A file that did not exist before."""
 
     path: str
 
 
 class Replaced(_Entry, frozen=True):
-    """A file of which the record keeps the original."""
+    """A file that was overwritten. The record keeps the original in `copy`."""
 
     path: str
     copy: str
@@ -38,7 +39,10 @@ class Replaced(_Entry, frozen=True):
 
 
 class Appended(_Entry, frozen=True):
-    """A file that got the text in `copy`, which it held `before` times already. Later edits by others are kept."""
+    """A file to which the text in `copy` was appended.
+
+    `before` is how often the file already contained that text. Undoing the entry keeps later edits by others.
+    """
 
     path: str
     copy: str
@@ -47,13 +51,13 @@ class Appended(_Entry, frozen=True):
 
 
 class MadeFolder(_Entry, frozen=True):
-    """A parent folder that was missing. It goes only if it is empty."""
+    """A parent folder that had to be created. A clean-up removes it only if it is empty."""
 
     path: str
 
 
 class WatchedFolder(_Entry, frozen=True):
-    """A folder from which everything goes but `kept`."""
+    """A folder from which a clean-up removes everything except the paths in `kept`."""
 
     path: str
     kept: tuple[bytes, ...]
@@ -61,6 +65,8 @@ class WatchedFolder(_Entry, frozen=True):
 
 
 class Script(_Entry, frozen=True):
+    """A script that undoes a step, and a script that checks the result."""
+
     name: str
     run: str
     check: str
@@ -70,6 +76,8 @@ Entry = Created | Replaced | Appended | MadeFolder | WatchedFolder | Script
 
 
 class Record:
+    """The undo record's folder, with its entries in memory."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._log = folder / "entries.jsonl"
@@ -95,12 +103,12 @@ class Record:
         self._covered = {_subject(entry) for entry in self.entries}
 
     def reload_if_damaged(self) -> None:
-        """A person may have restored or removed the damaged file. Call this only between two steps' changes."""
+        """Read a damaged record again, in case a person has repaired it. Call this only between two steps."""
         if self.damaged_files:
             self._load()
 
     def require_whole(self) -> None:
-        """Nothing is added to a damaged record, and none of it is undone: its entries depend on each other."""
+        """Raise if the record is damaged. Its entries depend on each other, so none can be added or undone then."""
         if self.damaged_files:
             raise HostwardError(
                 f"{self.damaged_files[0]} is damaged, so the agent cannot tell what it has done to this host. "
@@ -108,7 +116,7 @@ class Record:
             )
 
     def footprint(self) -> list[str]:
-        """What clean-up would remove or put back, for a person."""
+        """Describe for a person what a clean-up would remove or restore."""
         if self._log in self.damaged_files:
             return [f"whatever the damaged file {self._log} listed"]
         entries = [entry for entry in self.entries if not isinstance(entry, MadeFolder)]
@@ -118,14 +126,17 @@ class Record:
         return self._folder / entry.copy
 
     def note_undone(self, number: int) -> None:
-        """For a clean-up that fails further on, and is run again."""
+        """Mark an entry as undone, for the retry of a clean-up that fails later."""
         write_atomic(self._folder / f"undone-{number}", b"")
 
     def was_undone(self, number: int) -> bool:
         return (self._folder / f"undone-{number}").exists()
 
     def open_as(self, name: str) -> None:
-        """Call before any change. What was done under another name is forgotten: it is the host's own from now on."""
+        """Start or continue the record of this name.
+
+        Call this before any change. A record of another name is discarded, and its changes stay on the host for good.
+        """
         if self.name in (None, name):
             self.require_whole()
         if name != self.name:
@@ -137,12 +148,13 @@ class Record:
         self._add(Script(name, run, check))
 
     def watch_folder(self, path: Path, only_if_empty: bool) -> None:
+        """Record a folder's present contents, so that a clean-up removes only what is added later."""
         path = path.resolve()
         if ("folder", str(path)) not in self._covered and not (only_if_empty and trees.holds_anything(path)):
             self._add(WatchedFolder(str(path), tuple(map(os.fsencode, trees.snapshot(path))), trees.is_own_mount(path)))
 
     def before_write(self, path: Path, appending: bytes | None = None) -> None:
-        """Keep what is needed to take back a write to this resolved path, and make its parent folders."""
+        """Save what is needed to undo a write to this resolved path, and create its parent folders."""
         for parent in reversed(path.parents):
             if not parent.exists():
                 self._add(MadeFolder(str(parent)))
@@ -199,7 +211,7 @@ def _attributes_of(path: Path) -> dict[str, bytes]:
 
 
 def _subject(entry: Entry) -> object:
-    """Of two entries with one subject only the first is kept: it knows how things stood at the start."""
+    """Return what an entry is about. Only the first entry about a subject is kept, since it has the original state."""
     match entry:
         case Created() | Replaced():
             return ("file", entry.path)

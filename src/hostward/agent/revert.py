@@ -1,4 +1,4 @@
-"""Undoing the record, last entry first, and checking each before going on."""
+"""Undoes the undo record, last entry first, and checks the result."""
 
 import contextlib
 import errno
@@ -19,14 +19,17 @@ from hostward.base.files import draft_of, replacing, sha256_of, sync_directory, 
 
 
 async def revert(record: Record, shell: Shell, output: Output) -> None:
-    """Safe to repeat. It stops at the first failure, which keeps the tools that a second try will need."""
+    """Undo and check every entry, and then clear the record.
+
+    This is safe to repeat. It stops at the first failure, so the programs that a retry needs are still there.
+    """
     record.require_whole()
-    # An undo script may take away what later entries stand on: a user's home, or a volume.
+    # An undo script may remove the home or the volume that contains the paths of later entries.
     scripts = (number for number, entry in enumerate(record.entries) if isinstance(entry, Script) and entry.run)
     first_script = next(scripts, len(record.entries))
     settled = set()
     for number, entry in reversed(list(enumerate(record.entries))):
-        if record.was_undone(number) and _has_lost_its_ground(entry):
+        if record.was_undone(number) and _was_removed_by_script(entry):
             settled.add(number)
             continue
         match entry:
@@ -40,14 +43,14 @@ async def revert(record: Record, shell: Shell, output: Output) -> None:
             await _check(entry, record)
             await write_when_space(output, record.note_undone, number)
             settled.add(number)
-    # Only a path's first entry knows how it stood at the start.
+    # Only a path's first entry has its original state.
     numbered = reversed(list(enumerate(record.entries)))
     first = {entry.path: number for number, entry in numbered if not isinstance(entry, Script | MadeFolder)}
     for number in first.values():
         if number not in settled:
             await _check(record.entries[number], record)
     await in_thread(_flush, record)
-    output.say(f"Undid and checked {len(record.footprint())} changes.")
+    output.write_line(f"Undid and checked {len(record.footprint())} changes.")
     record.clear()
 
 
@@ -55,14 +58,14 @@ def _is_on_volume(entry: Entry) -> bool:
     return isinstance(entry, WatchedFolder) and entry.own_mount
 
 
-def _has_lost_its_ground(entry: Entry) -> bool:
+def _was_removed_by_script(entry: Entry) -> bool:
     if isinstance(entry, WatchedFolder):
         return entry.own_mount and not trees.is_own_mount(Path(entry.path))
     return isinstance(entry, Replaced) and not os.path.lexists(entry.path)
 
 
 async def _check(entry: Entry, record: Record) -> None:
-    if not isinstance(entry, Script | MadeFolder) and (left := await in_thread(_still_there, entry, record)):
+    if not isinstance(entry, Script | MadeFolder) and (left := await in_thread(_what_remains, entry, record)):
         raise HostwardError(f"The check failed: {left}.")
 
 
@@ -92,7 +95,7 @@ def _undo_file(entry: Created | Replaced | Appended | MadeFolder, record: Record
         return
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         draft_of(path).unlink()
-    if not _still_there(entry, record):
+    if not _what_remains(entry, record):
         return
     match entry:
         case Created():
@@ -116,7 +119,10 @@ def _undo_file(entry: Created | Replaced | Appended | MadeFolder, record: Record
 
 
 def _flush(record: Record) -> None:
-    """Or a power cut could bring back files that the emptied record no longer knows."""
+    """Sync the changed folders.
+
+    Otherwise a power cut could bring back files that the cleared record no longer lists.
+    """
     paths = {Path(entry.path) for entry in record.entries if not isinstance(entry, Script)}
     for folder in filter(Path.is_dir, paths | {path.parent for path in paths}):
         sync_directory(folder)
@@ -130,8 +136,8 @@ def _remove_if_empty(path: Path) -> None:
             raise
 
 
-def _still_there(entry: Created | Replaced | Appended | WatchedFolder, record: Record) -> str:
-    """What remains of the change, or nothing."""
+def _what_remains(entry: Created | Replaced | Appended | WatchedFolder, record: Record) -> str:
+    """Describe what remains of an entry's change, or return ""."""
     path = Path(entry.path)
     match entry:
         case Created():

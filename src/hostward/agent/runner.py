@@ -1,4 +1,4 @@
-"""Runs tasks in the order they came, with or without a hub, and never repeats a finished step."""
+"""Runs tasks in order of arrival, with or without a hub, and never repeats a finished step."""
 
 import asyncio
 import contextlib
@@ -25,23 +25,26 @@ DEFAULT_TIMEOUT = 600
 
 
 class Runner:
+    """Runs the journal's unfinished tasks, one at a time. `on_change` gets a report after each change."""
+
     def __init__(self, journal: Journal, steps: StepExecutor, on_change: Callable[[pb.TaskReport], None]) -> None:
         self._journal = journal
         self._steps = steps
         self._on_change = on_change
         self._arrived = asyncio.Event()
-        self._waits_for = ""
+        self._waiting_for = ""
 
     def report(self, task_id: str) -> pb.TaskReport:
+        """Return a task's state, which is UNKNOWN if the agent has never received it."""
         if not (entry := self._journal.find(task_id)):
             return pb.TaskReport(id=task_id, state="UNKNOWN")
         report = entry.report()
         if entry.state == "RUNNING":
-            report.waiting_for = self._waits_for
+            report.waiting_for = self._waiting_for
         return report
 
     def accept(self, task: pb.Task) -> pb.TaskReport:
-        """Take a task on, unless its id is known."""
+        """Add a task to the journal, unless its id is already known. Return its report."""
         if not self._journal.find(task.id):
             try:
                 self._journal.add(task)
@@ -57,7 +60,7 @@ class Runner:
                 await self._next_arrival()
             entry = unfinished[0]
             if not self._preempted(entry):
-                await until_first(self._work_through(entry), self._until_preempted(entry))
+                await until_first(self._run_task(entry), self._until_preempted(entry))
             if entry.state == "RUNNING":
                 entry.state = "CANCELLED"
                 if entry.steps and entry.steps[-1].state == "RUNNING":
@@ -76,13 +79,13 @@ class Runner:
         while not self._preempted(entry):
             await self._next_arrival()
 
-    async def _work_through(self, entry: TaskEntry) -> None:
+    async def _run_task(self, entry: TaskEntry) -> None:
         task = self._journal.task(entry)
         if task is None:
-            _give_up(entry)
+            _end_as_unreadable(entry)
             return
         if entry.steps and entry.steps[-1].state == "RUNNING":
-            _settle_cut_off(entry.steps[-1], task.steps[entry.steps[-1].number - 1])
+            _resolve_interrupted(entry.steps[-1], task.steps[entry.steps[-1].number - 1])
         while (number := _next_number(entry)) is not None:
             step = task.steps[number - 1]
             progress = StepEntry(number, step.name, boot_id())
@@ -101,7 +104,7 @@ class Runner:
         def on_wait(cause: str) -> None:
             if limit.is_running:  # a daemon that the step has left may print long after
                 limit.set_waiting(bool(cause))
-                self._note_wait(task.id, cause)
+                self._report_wait(task.id, cause)
 
         output = Output(task.secrets, on_wait)
         try:
@@ -110,15 +113,18 @@ class Runner:
             progress.state = "FAILED" if progress.exit_code else "SUCCEEDED"
         except Exception as error:
             progress.state = "TIMED_OUT" if limit.expired else "FAILED"
-            output.say(f"Stopped after {format_duration(seconds)}." if limit.expired else describe(error))
+            output.write_line(f"Stopped after {format_duration(seconds)}." if limit.expired else describe(error))
             if not isinstance(error, HostwardError | OSError):
                 log.exception("Step %s failed in a way that is not foreseen", step.name)
         finally:
-            self._waits_for = ""
+            self._waiting_for = ""
         progress.output = output.text()
 
     async def _save(self, entry: TaskEntry, at_least: TaskEntry | None = None) -> None:
-        """With a full disk the task waits: going on unrecorded could repeat a step later."""
+        """Save an entry, waiting while the disk is full, because an unrecorded step could be repeated later.
+
+        While it waits, it tries to save the smaller entry `at_least`.
+        """
         while True:
             try:
                 self._journal.save(entry)
@@ -127,20 +133,20 @@ class Runner:
                 if at_least and at_least != self._journal.find(entry.id):
                     with contextlib.suppress(OSError):
                         self._journal.save(at_least)
-                self._note_wait(entry.id, f"{self._journal.folder}: {error.strerror or describe(error)}")
+                self._report_wait(entry.id, f"{self._journal.folder}: {error.strerror or describe(error)}")
             await asyncio.sleep(disk_space.RETRY_SECONDS)
-        self._waits_for = ""
+        self._waiting_for = ""
         self._on_change(entry.report())
 
-    def _note_wait(self, task_id: str, cause: str) -> None:
-        if cause != self._waits_for:
-            self._waits_for = cause
+    def _report_wait(self, task_id: str, cause: str) -> None:
+        if cause != self._waiting_for:
+            self._waiting_for = cause
             if cause:
                 log.warning("Task %s waits: %s", task_id, cause)
             self._on_change(self.report(task_id))
 
 
-def _give_up(entry: TaskEntry) -> None:
+def _end_as_unreadable(entry: TaskEntry) -> None:
     """End a task whose steps cannot be read any more."""
     number = _next_number(entry)
     if number is None:  # only its end had yet to be written
@@ -148,14 +154,13 @@ def _give_up(entry: TaskEntry) -> None:
         return
     output = "The agent's file with this task's steps is lost or damaged, so the task stops here. It may be half done."
     done = [step for step in entry.steps if step.number < number]
-    entry.steps = [*done, StepEntry(number, "read the journal", boot_id(), "UNCERTAIN", output=output)][
-        -REPORTED_STEPS:
-    ]
+    failure = StepEntry(number, "read the journal", boot_id(), "UNCERTAIN", output=output)
+    entry.steps = [*done, failure][-REPORTED_STEPS:]
     entry.state = "UNCERTAIN"
 
 
-def _settle_cut_off(progress: StepEntry, step: pb.Step) -> None:
-    """Decide about the step during which the last agent stopped. One that is left running is run again."""
+def _resolve_interrupted(progress: StepEntry, step: pb.Step) -> None:
+    """Decide the state of the step during which the last agent stopped. A step that stays RUNNING is run again."""
     if step.HasField("reboot"):
         if progress.boot_id != boot_id():
             progress.state = "SUCCEEDED"

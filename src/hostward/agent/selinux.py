@@ -1,4 +1,4 @@
-"""Giving files the labels that the host's SELinux policy has for their paths."""
+"""Gives files the labels that the host's SELinux policy specifies for their paths."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The agent as a systemd service: setting it up, and taking it away."""
+"""Installs and uninstalls the agent as a systemd service."""
 
 import contextlib
 import hashlib
@@ -32,7 +32,7 @@ _LINKS = (Path("/usr/local/bin/hostward"), Path("/opt/bin/hostward"))
 """The install script makes the second where /usr is read-only."""
 _UNIT_FILE = Path("/etc/systemd/system") / UNIT
 _TRIAL_UNIT_FILE = _UNIT_FILE.with_name("hostward-agent-trial.service")
-"""There while an upgrade from the hub tries a new agent. It would start the agent again."""
+"""This unit exists while an upgrade from the hub tests a new agent. It would start a stopped agent again."""
 _ENVIRONMENT_FILE = Path("/etc/hostward-agent.env")
 _PROXY_VARIABLES = ("https_proxy", "http_proxy", "all_proxy", "no_proxy")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
@@ -73,11 +73,11 @@ def install(token_file: Path, name: str | None, environ: Mapping[str, str]) -> N
 def check_uninstall(force: bool) -> None:
     """Raise what `uninstall` would raise before it changes anything."""
     _require_root()
-    _what_stays(StateDir(DEFAULT_PATH), force)
+    _left_behind(StateDir(DEFAULT_PATH), force)
 
 
 def uninstall(force: bool) -> None:
-    """Remove the service, the program and the host's key. Whatever is gone already is passed over."""
+    """Remove the service, the program and the host's key. Anything that is already gone is skipped."""
     check_uninstall(force)
     state = StateDir(DEFAULT_PATH)
     if _TRIAL_UNIT_FILE.exists():
@@ -85,7 +85,7 @@ def uninstall(force: bool) -> None:
     if _UNIT_FILE.exists():
         _systemctl("stop", UNIT)
     try:
-        stays = _what_stays(state, force)  # again, as a task may have begun in between
+        stays = _left_behind(state, force)  # again, as a task may have begun in between
     except HostwardError:
         for file in filter(Path.exists, (_UNIT_FILE, _TRIAL_UNIT_FILE)):
             _systemctl("start", file.name)
@@ -110,6 +110,7 @@ def uninstall(force: bool) -> None:
 
 
 def unit_text(name: str | None) -> str:
+    """Return the agent's systemd unit. `name` is the host name to ask for at enrolment."""
     if name and not _NAME.fullmatch(name):
         raise InputError(f"{quoted(name)} cannot be a host's name. Use up to 63 letters, digits, dots and hyphens.")
     return f"""\
@@ -132,7 +133,7 @@ WantedBy=multi-user.target
 
 
 def environment_text(environ: Mapping[str, str]) -> str:
-    """The host's proxy settings, as systemd reads an EnvironmentFile."""
+    """Return the host's proxy variables in the format of a systemd EnvironmentFile."""
     lines = []
     for name in (*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES)):
         if value := " ".join(environ.get(name, "").split()):
@@ -146,7 +147,8 @@ def _name_in_use() -> str | None:
     return found[1] if found else None
 
 
-def _what_stays(state: StateDir, force: bool) -> list[str]:
+def _left_behind(state: StateDir, force: bool) -> list[str]:
+    """Return what an uninstall would leave on the host. Without `force`, raise if that includes anything important."""
     try:
         footprint, logins = Record(state.record).footprint(), logins_in(LEDGER)
     except HostwardError as error:
@@ -186,7 +188,7 @@ def _read(path: Path) -> str | None:
 
 
 def _remove_folder(path: Path) -> None:
-    """The folder itself may be a mount point or a link to another disk: that is the owner's, and is only emptied."""
+    """Empty a folder and remove it. If the folder is a mount point or a link to another disk, it is only emptied."""
     for entry in path.iterdir() if path.is_dir() else ():
         if entry.is_dir() and not entry.is_symlink():
             shutil.rmtree(entry)

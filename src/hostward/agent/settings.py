@@ -1,4 +1,4 @@
-"""Keeps each setting true, from the last document on disk, whether or not the hub is there."""
+"""Applies each setting from its last document on disk, whether or not the hub is reachable."""
 
 import asyncio
 import contextlib
@@ -18,69 +18,76 @@ from hostward.wire import link_pb2 as pb
 
 log = logging.getLogger(__name__)
 
-_FORESEEN = (HostwardError, OSError, msgspec.MsgspecError)
-_LOOK_SECONDS = 2.0
+_EXPECTED_ERRORS = (HostwardError, OSError, msgspec.MsgspecError)
+_POLL_SECONDS = 2.0
 
 
 class SettingApplier(Protocol):
+    """Makes the host match the documents of one setting."""
+
     def take(self, document: bytes) -> None:
-        """From now on, keep this document true. If it cannot be used, raise and go on with the one before."""
+        """Parse a document and use it from now on. If it is invalid, raise and keep the previous one."""
 
     async def apply(self, unsaved: str) -> bytes | None:
-        """Make the host agree, and change nothing if it does already. Give what the hub should know of the result.
+        """Make the host match the document, and return the state to report to the hub.
 
-        `unsaved` says why the document is not on disk, if it is not.
+        This changes nothing if the host already matches. `unsaved` says why the document is not on disk, if it is not.
         """
 
     def is_due(self) -> bool:
-        """Whether a quick look shows that the host may no longer agree."""
+        """Return whether a cheap check shows that the host may no longer match."""
 
 
-class _Kept(msgspec.Struct, frozen=True):
+class _Stored(msgspec.Struct, frozen=True):
     revision: str
     document: bytes
 
 
 class _Setting:
+    """Stores one setting's document, runs its applier, and keeps its latest report."""
+
     def __init__(
-        self, name: str, path: Path, keeper: SettingApplier, on_change: Callable[[pb.SettingReport], None]
+        self, name: str, path: Path, applier: SettingApplier, on_change: Callable[[pb.SettingReport], None]
     ) -> None:
         self._name = name
         self._path = path
-        self._keeper = keeper
+        self._applier = applier
         self._on_change = on_change
         self._revision = ""
-        self._to_save: _Kept | None = None
+        self._to_save: _Stored | None = None
         self._refusal = ""
         self._arrived = asyncio.Event()
         self.report: pb.SettingReport | None = None
         try:
-            if kept := read_json(path, _Kept):
-                keeper.take(kept.document)
-                self._revision = kept.revision
-        except _FORESEEN as error:  # with no revision to show, it gets the document again
+            if stored := read_json(path, _Stored):
+                applier.take(stored.document)
+                self._revision = stored.revision
+        except _EXPECTED_ERRORS as error:  # with no revision in its report, the agent is sent the document again
             log.error("The stored setting %s cannot be used: %s", name, describe(error))
 
     def accept(self, revision: str, document: bytes) -> None:
         try:
-            self._keeper.take(document)
-        except _FORESEEN as error:
+            self._applier.take(document)
+        except _EXPECTED_ERRORS as error:
             self._refusal = describe(error)
         else:
-            self._revision, self._refusal, self._to_save = revision, "", _Kept(revision, document)
+            self._revision = revision
+            self._refusal = ""
+            self._to_save = _Stored(revision, document)
             self._save()
-        if self.report:  # until the next one, it speaks for no revision
+        if self.report:  # until the next apply, the report is about no revision
             self.report = pb.SettingReport(name=self._name, error=self.report.error, state=self.report.state)
         self._arrived.set()
 
     async def apply(self) -> None:
         self._arrived.clear()
-        report, unsaved = pb.SettingReport(name=self._name, revision=self._revision), self._save()
+        report = pb.SettingReport(name=self._name, revision=self._revision)
+        unsaved = self._save()
         try:
-            report.state = await self._keeper.apply(unsaved) or b""
+            report.state = await self._applier.apply(unsaved) or b""
         except Exception as error:
             report.error = describe(error)
-            if not isinstance(error, _FORESEEN):
+            if not isinstance(error, _EXPECTED_ERRORS):
                 log.exception("Setting %s failed in a way that is not foreseen", self._name)
         report.error = report.error or unsaved or self._refusal
         if self._arrived.is_set():  # a later document came meanwhile
@@ -94,13 +101,13 @@ class _Setting:
     async def run(self, interval: float) -> None:
         while True:
             due = time.monotonic() + interval
-            while not (self._arrived.is_set() or time.monotonic() >= due or self._keeper.is_due()):
+            while not (self._arrived.is_set() or time.monotonic() >= due or self._applier.is_due()):
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._arrived.wait(), min(interval, _LOOK_SECONDS))
+                    await asyncio.wait_for(self._arrived.wait(), min(interval, _POLL_SECONDS))
             await self.apply()
 
     def _save(self) -> str:
-        """Why the document is not on disk, or nothing."""
+        """Save the document if it is new. Return why that failed, or ""."""
         try:
             if self._to_save:
                 write_json(self._path, self._to_save)
@@ -111,17 +118,19 @@ class _Setting:
 
 
 class Settings:
+    """All of the agent's settings. Each is applied when its document arrives, when it is due, and at each interval."""
+
     def __init__(
         self,
         folder: Path,
-        keepers: Mapping[str, SettingApplier],
+        appliers: Mapping[str, SettingApplier],
         on_change: Callable[[pb.SettingReport], None],
         interval: float = 60.0,
     ) -> None:
         self._on_change = on_change
         self._interval = interval
         self._settings = {
-            name: _Setting(name, folder / f"{name}.json", each, on_change) for name, each in keepers.items()
+            name: _Setting(name, folder / f"{name}.json", each, on_change) for name, each in appliers.items()
         }
 
     def reports(self) -> list[pb.SettingReport]:

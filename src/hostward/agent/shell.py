@@ -1,4 +1,4 @@
-"""Running one script at a time, so that none outlives its step or a crash of the agent."""
+"""Runs one shell script at a time, and makes sure that no script outlives its step or a crash of the agent."""
 
 import asyncio
 import contextlib
@@ -19,7 +19,7 @@ from hostward.base.files import write_atomic
 
 _GRACE = 5.0
 # The script starts only when told to, which is after its process id is on disk.
-_GATE = 'read -r go && umask 022 && exec /bin/sh "$0" </dev/null'
+_WAIT_FOR_GO = 'read -r go && umask 022 && exec /bin/sh "$0" </dev/null'
 
 
 class _Running(msgspec.Struct):
@@ -29,6 +29,8 @@ class _Running(msgspec.Struct):
 
 
 class Shell:
+    """Runs scripts from a file, each in a process group of its own."""
+
     def __init__(self, scratch: Path, environ: Mapping[str, str]) -> None:
         self._script = scratch / "script"
         self._marker = scratch / "process.json"
@@ -41,14 +43,14 @@ class Shell:
         }
 
     async def run(self, script: str, output: Output) -> int:
-        """Run a script and give its exit code. If cancelled, it ends the script and all in its process group."""
+        """Run a script and return its exit code. If cancelled, it ends the script and all in its process group."""
         await write_when_space(output, write_atomic, self._script, script)
         reader, writer = os.pipe()
         os.set_blocking(reader, False)
         asyncio.get_running_loop().add_reader(reader, _drain, reader, output)
         try:
             process = await asyncio.create_subprocess_exec(
-                *("/bin/sh", "-c", _GATE, self._script.absolute()),
+                *("/bin/sh", "-c", _WAIT_FOR_GO, self._script.absolute()),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=writer,
                 stderr=writer,
@@ -87,7 +89,10 @@ class Shell:
 
 
 def _drain(reader: int, output: Output) -> None:
-    """Runs until the pipe's last writer has gone, which may be a daemon that the script left on purpose."""
+    """Read what is in the pipe.
+
+    This is called until the last writer has gone, which may be a daemon that the script left.
+    """
     with contextlib.suppress(BlockingIOError):
         if data := os.read(reader, 1 << 20):
             output.write(data)

@@ -1,4 +1,4 @@
-"""The agent's folder: its key, its hub, its journal and its record."""
+"""The agent's state folder, with its key, its hub's address, its task journal and its undo record."""
 
 import contextlib
 from pathlib import Path
@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 
 class StateDir:
+    """The paths in the state folder."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.lock = path / "lock"
@@ -60,7 +62,7 @@ class StateDir:
             folder.mkdir(mode=0o700, exist_ok=True)
 
     def hub(self) -> HubAddress | None:
-        """The hub that has admitted this host's key, if one has."""
+        """Return the address of the hub that has admitted this host's key, or None."""
         try:
             return read_json(self.hub_file, HubAddress)
         except HostwardError as error:
@@ -72,6 +74,7 @@ class StateDir:
             damage.read_with_backup(self.hub_file, lambda path: read_json(path, HubAddress))
 
     def host(self) -> HostInfo | None:
+        """Return the last `host` setting, or None if it is missing or damaged."""
         try:
             return read_json(self.host_file, HostInfo)
         except HostwardError:  # the running agent writes it anew within a minute
@@ -82,6 +85,7 @@ class StateDir:
 
 
 def read_json(path: Path, shape: type[T]) -> T | None:
+    """Return a JSON file's value, or None if there is no such file. Raise if it is damaged."""
     try:
         return decode_json(path.read_bytes(), type=shape)
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""How the link stands, for the host's log and for `hostward agent status`."""
+"""Publishes the state of the link to the host's log and to a file that `hostward agent status` reads."""
 
 import asyncio
 import contextlib
@@ -16,13 +16,18 @@ log = logging.getLogger(__name__)
 
 
 class LinkStatus(msgspec.Struct, frozen=True):
+    """The state of the agent's connection, with a message for people."""
+
     state: Literal["connecting", "pending", "connected", "refused", "unknown"]
     message: str
     host: str = ""
 
 
 class StatusFile:
-    """One that cannot be written is left empty: that needs no room, and what it said before may be untrue by now."""
+    """The status file.
+
+    If it cannot be written it is emptied, which needs no space, because its old text may be wrong.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -30,6 +35,7 @@ class StatusFile:
         self._is_behind = False
 
     def read(self) -> LinkStatus | None:
+        """Return the last status, or None if no agent is running."""
         with contextlib.suppress(FileNotFoundError):
             if not self._path.stat().st_size:
                 cause = f"The agent runs, and cannot write in {self._path.parent}. Is the disk full?"
@@ -40,14 +46,15 @@ class StatusFile:
             return LinkStatus("unknown", f"{error} To have it written anew: systemctl restart hostward-agent")
 
     def show(self, status: LinkStatus) -> None:
-        """It never raises, since a full disk must not cut the link."""
+        """Log and write a status. This never raises, because a full disk must not end the connection."""
         if status != self._status:
             log.log(logging.INFO if status.host else logging.WARNING, "%s", status.message)
         if status != self._status or self._is_behind or not self._path.exists():
             self._write(status)
         self._status = status
 
-    async def catch_up(self) -> None:
+    async def retry_writes(self) -> None:
+        """Keep retrying a write that has failed, until cancelled."""
         while True:
             await asyncio.sleep(RETRY_SECONDS)
             if self._is_behind and self._status:

@@ -1,4 +1,4 @@
-"""Carrying out one step of a task."""
+"""Carries out one step of a task."""
 
 import asyncio
 import grp
@@ -25,19 +25,21 @@ from hostward.wire import link_pb2 as pb
 
 
 class StepExecutor:
+    """Performs steps, and adds to the undo record before each change."""
+
     def __init__(self, record: Record, shell: Shell, access: AccessApplier) -> None:
         self._access = access
         self._record = record
         self._shell = shell
 
     async def perform(self, step: pb.Step, record_name: str, output: Output) -> int | None:
-        """Give the exit code of a step that runs a program. Any other step raises if it fails."""
+        """Perform a step, and return its exit code if it ran a program. Any other step raises if it fails."""
         self._record.reload_if_damaged()
         if step.undo or step.HasField("write_file") or step.HasField("download"):
             await write_when_space(output, self._record.open_as, record_name)
             await write_when_space(output, self._note_undo, step)
         if step.unless and not await self._shell.run(step.unless, output):
-            output.say("The host has this already.")
+            output.write_line("The host has this already.")
             return None
         if step.revert.ends_claim:
             await self._remove_accounts(record_name, output)
@@ -51,7 +53,7 @@ class StepExecutor:
                 if script := await write_when_space(output, self._prepare_download, step.download):
                     return await self._shell.run(script, output)
             case "revert" if self._record.name not in (None, record_name):
-                output.say("Nothing to undo. What is on the record is from another install, and stays.")
+                output.write_line("Nothing to undo. What is on the record is from another install, and stays.")
             case "revert":
                 await revert(self._record, self._shell, output)
             case "reboot":
@@ -64,7 +66,7 @@ class StepExecutor:
 
     async def _remove_accounts(self, claim: str, output: Output) -> None:
         if count := await retry_while_full(output, lambda: self._access.clean_up(claim)):
-            output.say(f"Removed and checked {counted(count, 'SSH account')}.")
+            output.write_line(f"Removed and checked {counted(count, 'SSH account')}.")
 
     def _note_undo(self, step: pb.Step) -> None:
         for undo in step.undo:
@@ -78,8 +80,12 @@ class StepExecutor:
                 raise HostwardError("This agent is too old to know how to undo this step.")
 
     def _prepare_write(self, action: pb.WriteFile) -> Callable[[], None]:
-        """The write itself, which appends only once however often it is tried."""
-        path, owner, mode, content = _resolved(action.path), _ids(action.owner), action.mode, action.content
+        """Record the write, and return a function that makes it.
+
+        The function appends only once, however often it is retried.
+        """
+        path = _resolved(action.path)
+        owner, mode, content = _ids(action.owner), action.mode, action.content
         self._record.before_write(path, content if action.append else None)
         if action.append and path.exists():
             found = path.stat()  # the file is someone else's, and stays so
@@ -93,7 +99,7 @@ class StepExecutor:
         return write
 
     def _prepare_download(self, action: pb.Download) -> str:
-        """The script that fetches the file, or nothing if it is there already."""
+        """Record the download, and return the script that makes it, or "" if the file is already there."""
         path = _resolved(action.path)
         if path.is_file() and stat.S_IMODE(path.stat().st_mode) == action.mode and sha256_of(path) == action.sha256:
             return ""
@@ -111,11 +117,18 @@ def _resolved(path: str) -> Path:
     return Path(path).resolve()
 
 
+def _id_of(name: str, look_up: Callable[[str], int]) -> int:
+    """Return the number of a user or a group. For an empty name it is -1, which leaves a file's id unchanged."""
+    if not name:
+        return -1
+    return int(name) if name.isdecimal() else look_up(name)
+
+
 def _ids(owner: str) -> tuple[int, int] | None:
     user, _, group = owner.partition(":")
     try:
-        uid = -1 if not user else int(user) if user.isdecimal() else pwd.getpwnam(user).pw_uid
-        gid = -1 if not group else int(group) if group.isdecimal() else grp.getgrnam(group).gr_gid
+        uid = _id_of(user, lambda name: pwd.getpwnam(name).pw_uid)
+        gid = _id_of(group, lambda name: grp.getgrnam(name).gr_gid)
     except KeyError:
         raise HostwardError(f"This host has no user or group for the owner {owner!r}.") from None
     return (uid, gid) if owner else None

@@ -1,4 +1,4 @@
-"""Slow file work, kept off the event loop so that the link still answers."""
+"""Runs blocking work in a thread, so that the event loop can still answer the hub."""
 
 import asyncio
 from collections.abc import Callable
@@ -10,7 +10,7 @@ Args = TypeVarTuple("Args")
 
 
 async def in_thread(work: Callable[[*Args], R], *args: *Args) -> R:
-    """If cancelled, wait for the thread, so that no write of one step lands during the next."""
+    """Run `work` in a new thread. If cancelled, wait for it, so that no write of one step lands during the next."""
     thread = ThreadPoolExecutor(1)  # not a shared pool, whose idle threads would keep their memory
     future = asyncio.get_running_loop().run_in_executor(thread, work, *args)
     thread.shutdown(wait=False)

@@ -1,14 +1,16 @@
-"""A step's time limit, which does not count the time in which it waits for room or for the network."""
+"""A step's time limit, which pauses while the step waits for disk space or for the network."""
 
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-_WAIT_LASTS = 60.0
-"""A wait that is not told of again within so many seconds is over, so a step that hangs in one still ends."""
+_WAIT_EXPIRES_AFTER = 60.0
+"""A wait that is not reported again within this many seconds is over, so a step that hangs in a wait still ends."""
 
 
 class TimeLimit:
+    """An `asyncio.timeout` that can be paused."""
+
     def __init__(self, seconds: float) -> None:
         self._timeout = asyncio.timeout(seconds)
         self._applies = False
@@ -32,7 +34,8 @@ class TimeLimit:
                 self._applies = False
 
     def set_waiting(self, waiting: bool) -> None:
+        """Pause the limit, extend the pause, or resume the limit."""
         now = asyncio.get_running_loop().time()
         left = (self._timeout.when() or now) - now if self._left is None else self._left
-        self._timeout.reschedule(now + left + (_WAIT_LASTS if waiting else 0))
+        self._timeout.reschedule(now + left + (_WAIT_EXPIRES_AFTER if waiting else 0))
         self._left = left if waiting else None

@@ -1,4 +1,4 @@
-"""Listing and emptying folders without ever reaching through a link or a mount, where someone's data may be."""
+"""Lists and empties folders without following a link or entering a mount, where someone else's data may be."""
 
 import itertools
 import os
@@ -12,12 +12,12 @@ SNAPSHOT_LIMIT = 50_000
 
 
 def mount_points() -> list[str]:
-    """Every mount, in the order made. A path that has several stacked on it comes several times."""
+    """Return every mount point, oldest first. A path with stacked mounts appears several times."""
     return [mount.point for mount in read_mounts()]
 
 
 def is_own_mount(root: Path) -> bool:
-    """Whether `root` shows other files than its parent holds there. A kubelet may bind its folder onto itself."""
+    """Return whether a separate volume is mounted on `root`. A folder that is bound onto itself does not count."""
     return any(
         not (str(root).endswith(mount.root) and root.stat().st_dev == root.parent.stat().st_dev)
         for mount in read_mounts()
@@ -30,7 +30,7 @@ def holds_anything(root: Path) -> bool:
 
 
 def snapshot(root: Path) -> list[str]:
-    """Every path from `root` down, itself included."""
+    """Return `root` and every path below it."""
     paths = list(itertools.islice(_walk(str(root), set(mount_points())), SNAPSHOT_LIMIT + 2))
     if len(paths) - 1 > SNAPSHOT_LIMIT:
         raise HostwardError(f"{root} holds more than {SNAPSHOT_LIMIT} files, too many to keep apart from new ones.")
@@ -38,12 +38,12 @@ def snapshot(root: Path) -> list[str]:
 
 
 def new_mounts(root: Path, kept: Collection[str]) -> list[str]:
-    """The mounts on paths from `root` down that were not there before, last made first."""
+    """Return the mount points at or below `root` that are not in `kept`, newest first."""
     return [point for point in reversed(mount_points()) if f"{point}/".startswith(f"{root}/") and point not in kept]
 
 
 def additions(root: Path, kept: Collection[str]) -> list[str]:
-    """The paths from `root` down that were not there before, parents first."""
+    """Return the paths at or below `root` that are not in `kept`, parents first."""
     return [path for path in _walk(str(root), set(mount_points())) if path not in kept]
 
 

@@ -1,4 +1,4 @@
-"""The agent's end of the tunnel. It leads to the one port that the setting names, on this host, and nowhere else."""
+"""The agent's end of the tunnel. It connects only to the one loopback port that the `tunnel` setting names."""
 
 import asyncio
 import os
@@ -12,6 +12,8 @@ from hostward.wire import tunnel
 
 
 class Tunnel:
+    """The `SettingApplier` for the tunnel, which also relays the hub's streams."""
+
     def __init__(self) -> None:
         self._port = 0
         self._streams: Streams | None = None
@@ -32,6 +34,7 @@ class Tunnel:
         return False
 
     def open_on(self, connection: Connection) -> Streams:
+        """Start serving streams on a new connection. The caller closes the result when the connection ends."""
         self._streams = Streams(lambda frame: connection.send(pb.AgentMessage(frame=frame)))
         return self._streams
 

@@ -1,4 +1,4 @@
-"""The agent's side of the conversation with its hub, from dialling to redialling."""
+"""Runs the host agent's connection to its hub, and routes the hub's messages to the agent's parts."""
 
 import asyncio
 import contextlib
@@ -28,10 +28,12 @@ from hostward.wire.token import HubAddress
 
 
 class Uplink:
+    """The host agent's `redial.Dialer`."""
+
     def __init__(
         self,
         state: StateDir,
-        joining: Enrolment,
+        enrolment_state: Enrolment,
         environ: Mapping[str, str],
         record: Record,
         runner: Runner,
@@ -46,7 +48,7 @@ class Uplink:
         self._move = move
         self._tunnel = tunnel
         self._state = state
-        self._joining = joining
+        self._enrolment = enrolment_state
         self._environ = environ
         self._facts = FactReports(state, record, outbox.host_changed)
         self._runner = runner
@@ -70,27 +72,27 @@ class Uplink:
         if isinstance(error, Refused) and self._gives_up(error):
             raise error
         self._status.show(LinkStatus("refused" if redial.is_final(error) else "connecting", describe(error)))
-        await until_first(asyncio.sleep(seconds), self._joining.new_token())
+        await until_first(asyncio.sleep(seconds), self._enrolment.wait_for_new_token())
 
     async def run_connection(self, new_address: HubAddress | None) -> None:
         """Serve one connection. Return when a new token arrives, or when the hub answers at a new address."""
-        hub, enrolment = (new_address, None) if new_address else self._joining.next_attempt()
+        hub, enrolment = (new_address, None) if new_address else self._enrolment.next_attempt()
 
         def introduce() -> pb.Proof:
-            held, facts = self._settings.reports(), self._facts.first(enrols=enrolment is not None)
-            return pb.Proof(instance=self._instance, enrolment=enrolment, facts=facts, settings=held)
+            reports, facts = self._settings.reports(), self._facts.for_proof(enrols=enrolment is not None)
+            return pb.Proof(instance=self._instance, enrolment=enrolment, facts=facts, settings=reports)
 
         async with connect(hub, self._key, introduce, proxy_for(hub.host, self._environ)) as (connection, admission):
             self._attempts.admitted()
-            self._joining.admitted(hub)
+            self._enrolment.admitted(hub)
             self._admitted(admission)
             with contextlib.closing(self._tunnel.open_on(connection)):
                 await until_first(
                     self._listen(connection),
-                    self._outbox.pour_into(connection),
-                    self._facts.keep_fresh(connection),
-                    self._status.catch_up(),
-                    self._joining.new_token(),
+                    self._outbox.send_to(connection),
+                    self._facts.send_updates(connection),
+                    self._status.retry_writes(),
+                    self._enrolment.wait_for_new_token(),
                     self._move.until_reachable(hub),
                 )
 

@@ -1,4 +1,4 @@
-"""The IPv4 networks and addresses that the host depends on, besides those of the interfaces that it reports.
+"""Finds the IPv4 networks and addresses that the host depends on, besides those of its reported interfaces.
 
 The hub compares them with a cluster's pod and Service ranges, which would otherwise take their traffic away.
 """
@@ -19,7 +19,7 @@ from hostward.base.files import read_or_empty
 from hostward.wire import link_pb2 as pb
 
 _MOST_ROUTES_READ = 2000
-"""A router can have a million."""
+"""A router can have a million routes."""
 _MOST_REPORTED = 64
 _WIDE = 16
 _UNICAST = 1
@@ -32,7 +32,7 @@ _RESOLVER_FILES = ("/etc/resolv.conf", "/run/systemd/resolve/resolv.conf")
 
 
 def gather(nics: Iterable[pb.Nic]) -> list[pb.UsedNetwork]:
-    """List them, without any that lies in the network of one of `nics`."""
+    """Return the networks in use, except those inside the network of one of `nics`."""
     interfaces = (ip_interface(address) for nic in nics for address in nic.addresses)
     connected = [each.network for each in interfaces if isinstance(each.network, IPv4Network)]
     found: dict[IPv4Network, pb.UsedNetwork] = {}
@@ -54,7 +54,7 @@ def _merged(routes: Iterable[tuple[IPv4Network, str, str]]) -> Iterator[tuple[IP
 
 
 def _routes() -> Iterator[tuple[IPv4Network, str, str]]:
-    """The routes of all tables. Of a default route, only its gateway counts."""
+    """Yield the routes of all tables. For a default route, only its gateway is yielded."""
     names = dict(socket.if_nameindex())
     for body in itertools.islice(netlink.dump(netlink.GET_ROUTE, socket.AF_INET), _MOST_ROUTES_READ):
         length, protocol, kind = struct.unpack_from("=xB3xBxB", body)
@@ -77,7 +77,7 @@ def _resolvers() -> Iterator[tuple[IPv4Network, str, str]]:
 
 
 def link_address() -> str:
-    """The host's own address on its connection to the hub, or to the proxy before that."""
+    """Return the host's own address on its connection to the hub or to its proxy."""
     return next((str(own) for own, _ in _connections()), "")
 
 
@@ -86,7 +86,7 @@ def _link_peers() -> Iterator[tuple[IPv4Network, str, str]]:
 
 
 def _connections() -> Iterator[tuple[IPv4Address, IPv4Address]]:
-    """The two ends of each of the agent's connections to another machine. gRPC does not tell them."""
+    """Yield both ends of each of the agent's connections to another machine. gRPC does not expose them."""
     for name in os.listdir("/proc/self/fd"):
         with contextlib.suppress(OSError, ValueError):  # it was closed meanwhile, is not connected, or is IPv6
             if not os.readlink(f"/proc/self/fd/{name}").startswith("socket:"):

@@ -20,7 +20,10 @@ from hostward.enforcer.kernel import Kernel
 from hostward.wire.network_policy import DENY_ALL_FILE, FOLDER, RULES_FILE, RUNTIME_FOLDER, STATUS_FILE
 
 _PAUSE_SECONDS = 0.05
-"""Between two passes. A pass with nothing new reads one folder, and a burst of changes shares one transaction."""
+"""The pause between two passes.
+
+A pass with nothing new reads one folder, and a burst of changes shares one transaction.
+"""
 _WATCHDOG_SECONDS = 10
 
 

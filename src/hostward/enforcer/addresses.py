@@ -12,7 +12,7 @@ EVERYWHERE: Addresses = ((0, 2**32 - 1),)
 
 
 def number_of(address: str) -> int | None:
-    """None for anything but an IPv4 address."""
+    """Return an IPv4 address as an integer, or None for any other text."""
     try:
         return int.from_bytes(socket.inet_pton(socket.AF_INET, address))
     except (OSError, ValueError):
@@ -24,6 +24,7 @@ def text_of(number: int) -> str:
 
 
 def merged(ranges: Iterable[tuple[int, int]]) -> Addresses:
+    """Sort the ranges, and join those that overlap or touch."""
     found: list[tuple[int, int]] = []
     for first, last in sorted(ranges):
         if found and first <= found[-1][1] + 1:
@@ -39,7 +40,7 @@ def contains(ranges: Addresses, number: int) -> bool:
 
 
 def block(cidr: str, excepted: Iterable[str] = ()) -> Addresses:
-    """The addresses of an `ipBlock`. It has none if it is IPv6, or if any part cannot be read."""
+    """Return the addresses of an `ipBlock`. It has none if it is IPv6, or if any part is invalid."""
     try:
         (first, last), holes = _range_of(cidr), merged(map(_range_of, excepted))
     except ValueError:
@@ -53,7 +54,7 @@ def block(cidr: str, excepted: Iterable[str] = ()) -> Addresses:
 
 
 def _range_of(cidr: str) -> tuple[int, int]:
-    """Kubernetes takes `010.0.0.1/8` for `10.0.0.0/8`."""
+    """Return a CIDR's first and last address. As in Kubernetes, `010.0.0.1/8` means `10.0.0.0/8`."""
     address, _, length = cidr.partition("/")
     decimal = ".".join(str(int(part)) for part in address.split("."))
     network = ip_network(f"{decimal}/{int(length)}", strict=False)

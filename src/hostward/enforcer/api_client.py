@@ -26,6 +26,8 @@ _DEAD_PEER = {socket.TCP_KEEPIDLE: 5, socket.TCP_KEEPINTVL: 2, socket.TCP_KEEPCN
 
 
 class ApiFailure(HostwardError):
+    """A request has failed, for a reason that the enforcer reports."""
+
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
         self.reason = reason
@@ -37,18 +39,27 @@ class _ListMetadata(msgspec.Struct, rename="camel"):
 
 
 class Page(msgspec.Struct):
+    """One page of a list."""
+
     metadata: _ListMetadata
     items: list[msgspec.Raw] | None = None
 
 
 class Event(msgspec.Struct):
+    """One event of a watch."""
+
     type: str
     object: msgspec.Raw
 
 
 class ApiClient:
+    """A client for one round of lists and watches. Several threads may use it at once."""
+
     def __init__(self, login_folder: Path, kubernetes_folder: Path) -> None:
-        """Of the kubelet's files it takes only the server's address and the cluster's CA."""
+        """Load the enforcer's login.
+
+        From the kubelet's files it takes only the server's address and the cluster's CA.
+        """
         if not (login_folder / CERTIFICATE_FILE).exists():
             raise ApiFailure(Reason.STARTING, "The enforcer waits for the hub to sign its login.")
         found = re.search(

@@ -48,7 +48,7 @@ def bridge_ports() -> frozenset[str]:
 
 
 def parse(data: bytes) -> Attachment | None:
-    """None if the file is not whole yet, or is not about a pod on the bridge."""
+    """Parse a CNI result. Return None if the file is incomplete, or is not about a pod on the bridge."""
     try:
         record = decode_json(data, type=_Record)
     except ValueError:
@@ -62,7 +62,7 @@ def parse(data: bytes) -> Attachment | None:
 
 
 class Attachments:
-    """Reads each result file once."""
+    """Maps the bridge's ports to pods, and reads each result file only once."""
 
     def __init__(self, folders: Sequence[Path] = RESULT_FOLDERS) -> None:
         self._folders = folders
@@ -70,7 +70,7 @@ class Attachments:
         self._by_port: dict[str, Attachment] = {}
 
     def behind(self, ports: frozenset[str]) -> list[Attachment]:
-        """A port whose pod is not on record yet is left out."""
+        """Return the pods behind these ports. A port that has no result file yet is left out."""
         if not ports <= self._by_port.keys():
             self._read_new_files(ports)
         return [self._by_port[port] for port in sorted(ports) if port in self._by_port]

@@ -1,6 +1,6 @@
 """A copy of the cluster's pods, namespaces and policies, kept current by list and watch.
 
-The three kinds stand or fall together. If one watch fails, all stop, and the copy stays as it is until all three have
+The three kinds are kept consistent. If one watch fails, all stop, and the copy stays as it is until all three have
 been listed again. So a new pod is never judged by policies from before an outage.
 """
 
@@ -26,7 +26,7 @@ _PATHS: dict[type[Pod | Namespace | Policy], str] = {
     Policy: "/apis/networking.k8s.io/v1/networkpolicies",  # listed last, so that it is no older than the pods
 }
 _RETRY = Backoff(0.1, 3, jitter=0.3)
-_FORGIVEN_AFTER = 30
+_RESET_BACKOFF_AFTER = 30
 _WATCH_SECONDS = (240, 360)
 
 
@@ -39,10 +39,12 @@ class _Versioned(msgspec.Struct):
 
 
 class _HistoryLost(Exception):
-    """The server cannot go on with a watch. That is no fault: a new list follows."""
+    """The server cannot continue a watch. This is normal, and a new list follows."""
 
 
 class ClusterCache:
+    """The copy of the cluster. One thread calls `run`, and another takes snapshots."""
+
     def __init__(self, connect: Callable[[], ApiClient]) -> None:
         self.changed = threading.Event()
         """Set after each change of a field that matters. The reader clears it."""
@@ -53,7 +55,7 @@ class ClusterCache:
         self._objects: dict[type, dict[tuple[str, str], Any]] = {}
 
     def snapshot(self) -> Cluster | None:
-        """None until the first lists are in."""
+        """Return the cluster as it is now, or None until the first lists have arrived."""
         with self._lock:
             if not self._objects:
                 return None
@@ -73,7 +75,7 @@ class ClusterCache:
             except (OSError, ValueError) as error:
                 self.problem = Status(Reason.FAILED, f"The enforcer cannot read the cluster: {describe(error)}.")
             awaits_login = self.problem is not None and self.problem.reason is Reason.STARTING
-            failures = 1 if awaits_login or time.monotonic() - began > _FORGIVEN_AFTER else failures + 1
+            failures = 1 if awaits_login or time.monotonic() - began > _RESET_BACKOFF_AFTER else failures + 1
             time.sleep(_RETRY.delay(failures))
 
     def _list_and_watch(self, client: ApiClient) -> None:

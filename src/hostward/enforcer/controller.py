@@ -1,4 +1,4 @@
-"""Brings the kernel's rules up to date with the cluster and the node's pods, and says how that stands."""
+"""Brings the kernel's rules up to date with the cluster and the node's pods, and works out the enforcer's status."""
 
 import time
 
@@ -11,12 +11,14 @@ from hostward.enforcer.objects import Attachment
 from hostward.wire.network_policy import Reason, Status
 
 _BLOCKED_SECONDS = 60
-"""How long a port of the bridge may be blocked before that is reported. A pod that starts or stops briefly is."""
-_API_PATIENCE = 10
+"""How long a bridge port may be blocked before that is reported. Every pod is blocked briefly as it starts or stops."""
+_API_GRACE_SECONDS = 10
 """How long a failure to read the cluster goes unreported. A new login may come just before its rights."""
 
 
 class Controller:
+    """Compiles new rules whenever the cluster or the node's pods change."""
+
     def __init__(self, own_range: str, cache: ClusterCache, attachments: Attachments, kernel: Kernel) -> None:
         self._own_range = own_range
         self._cache = cache
@@ -29,12 +31,13 @@ class Controller:
         self._last_current = time.monotonic()
 
     def reconcile(self) -> Status:
+        """Run one pass, and return the enforcer's status."""
         ports = bridge_ports()
         attached = self._attachments.behind(ports)
         rules = self._kernel.rules
         if not (rules or ports):  # at boot, and on a new node: no pod gets traffic until the cluster has been read
             rules = ruleset.render([], self._own_range)
-        # Where pods run and there have never been rules, a pod that is not on record would be cut off by the first.
+        # When enforcement is switched on, the first rules would cut off a running pod that has no CNI result.
         may_compile = bool(rules) or len(attached) == len(ports)
         if may_compile and (self._cache.changed.is_set() or attached != self._attached or self._admitted is None):
             self._cache.changed.clear()
@@ -43,7 +46,7 @@ class Controller:
                 rules = ruleset.render(pods, self._own_range)
                 self._admitted = {pod.interface for pod in pods}
         self._attached = attached
-        self._kernel.keep(rules)
+        self._kernel.ensure_loaded(rules)
         now = time.monotonic()
         through = self._admitted if may_compile else {each.interface for each in attached}
         self._blocked_since = {port: self._blocked_since.get(port, now) for port in ports - (through or set())}
@@ -56,7 +59,7 @@ class Controller:
         problem = self._cache.problem
         if problem is None or problem.reason is Reason.STARTING:
             self._last_current = now
-        elif now - self._last_current >= _API_PATIENCE:
+        elif now - self._last_current >= _API_GRACE_SECONDS:
             return problem
         blocked = [port for port, since in self._blocked_since.items() if now - since >= _BLOCKED_SECONDS]
         if blocked and problem is None:

@@ -13,7 +13,7 @@ PROTOCOLS = ("TCP", "UDP", "SCTP")
 
 
 class Allowance(NamedTuple):
-    """Connections with these peers are allowed, to these ports of whichever end is the server."""
+    """Allows connections with these peers, to these ports of whichever end is the server."""
 
     peers: Addresses
     protocol: str = ""
@@ -23,6 +23,8 @@ class Allowance(NamedTuple):
 
 
 class LocalPod(NamedTuple):
+    """A pod on this node, with what it may receive and send."""
+
     interface: str
     address: int
     ingress: tuple[Allowance, ...] | None
@@ -31,7 +33,7 @@ class LocalPod(NamedTuple):
 
 
 def local_pods(cluster: Cluster, attachments: Sequence[Attachment], own_range: str) -> list[LocalPod]:
-    """Give the pods that may use the network. An attachment that is left out gets no traffic at all."""
+    """Return the pods that may use the network. An attachment that is left out gets no traffic at all."""
     listed = [(number, pod) for pod in cluster.pods if (number := addresses.number_of(pod.address)) is not None]
     admitted = _admitted(cluster, attachments, listed)
     # The API may lag behind the runtime, so only attachments say who has an address of this node.
@@ -120,7 +122,7 @@ class _Policies:
                     yield Allowance(peers, port.protocol, number, number)
 
     def _to_peers_named_port(self, port: Port, peers: Addresses) -> Iterator[Allowance]:
-        """Each pod may give the name to another number."""
+        """Yield the allowances for a named port of the peers. Each pod may use the name for a different number."""
         by_number = defaultdict(list)
         for pods in self._pods.values():
             for address, pod in pods:

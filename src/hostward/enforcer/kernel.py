@@ -24,7 +24,7 @@ _BRIDGE_SYSCTL = "/proc/sys/net/bridge/bridge-nf-call-iptables"
 
 
 class Kernel:
-    """The enforcer's rules in the kernel. The main thread calls `keep`, and another thread runs `watch_tables`."""
+    """The enforcer's rules in the kernel. The main thread calls `ensure_loaded`, and another runs `watch_tables`."""
 
     def __init__(self, saved_rules: Path, *, deny_all: str) -> None:
         """`saved_rules` is a file that survives a restart of this process, but not a reboot."""
@@ -39,7 +39,7 @@ class Kernel:
         self._lock = threading.Lock()
         self._next_check = self._next_reload = 0.0
 
-    def keep(self, rules: str) -> None:
+    def ensure_loaded(self, rules: str) -> None:
         """Load the rules if they are new or have gone. If nft rejects them, the earlier ones stay in force."""
         now = time.monotonic()
         if not rules or (rules == self.rules and now < self._next_check):
@@ -71,7 +71,7 @@ class Kernel:
                 with self._lock:
                     self._restore_tables()
                 time.sleep(_WATCH_SECONDS)
-            except (OSError, subprocess.SubprocessError):  # `keep` meets the same failure, and reports it
+            except (OSError, subprocess.SubprocessError):  # `ensure_loaded` meets the same failure, and reports it
                 time.sleep(_CHECK_SECONDS)
 
     def _restore_tables(self) -> None:

@@ -11,10 +11,12 @@ from msgspec import field
 
 
 class _Model(msgspec.Struct, frozen=True, rename="camel", gc=False):
-    pass
+    """The base of the objects, whose fields are in camel case on the wire."""
 
 
 class Requirement(_Model, frozen=True):
+    """One of a label selector's `matchExpressions`."""
+
     key: str
     operator: str
     values: tuple[str, ...] = ()
@@ -33,6 +35,8 @@ class Requirement(_Model, frozen=True):
 
 
 class Selector(_Model, frozen=True):
+    """A label selector."""
+
     match_labels: dict[str, str] = {}
     match_expressions: tuple[Requirement, ...] = ()
 
@@ -48,6 +52,8 @@ class _Annotations(_Model, frozen=True):
 
 
 class Metadata(_Model, frozen=True):
+    """An object's `metadata`."""
+
     name: str = ""
     namespace: str = ""
     uid: str = ""
@@ -56,35 +62,47 @@ class Metadata(_Model, frozen=True):
 
 
 class ContainerPort(_Model, frozen=True):
+    """A port that a container declares."""
+
     container_port: int = 0
     name: str = ""
     protocol: str = "TCP"
 
 
 class Container(_Model, frozen=True):
+    """A container, or an init container, of a pod."""
+
     ports: tuple[ContainerPort, ...] = ()
     restart_policy: str = ""
 
 
 class PodSpec(_Model, frozen=True):
+    """A pod's `spec`."""
+
     host_network: bool = False
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
 
 
 class PodStatus(_Model, frozen=True):
+    """A pod's `status`."""
+
     phase: str = ""
     pod_ip: str = field(name="podIP", default="")
 
 
 class Pod(_Model, frozen=True):
+    """A Kubernetes Pod."""
+
     metadata: Metadata
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
 
     @property
     def address(self) -> str:
-        """Its address on the pod network. A pod that has ended still shows one, which another may have by now."""
+        """The pod's address on the pod network, or "". A pod that has ended still shows an address, which may be
+        reused.
+        """
         has_ended = self.status.phase in ("Succeeded", "Failed")
         return "" if self.spec.host_network or has_ended else self.status.pod_ip
 
@@ -95,33 +113,45 @@ class Pod(_Model, frozen=True):
 
 
 class Namespace(_Model, frozen=True):
+    """A Kubernetes Namespace."""
+
     metadata: Metadata
 
 
 class IPBlock(_Model, frozen=True):
+    """A peer that is given as a range of addresses."""
+
     cidr: str
     excepted: tuple[str, ...] = field(name="except", default=())
 
 
 class Peer(_Model, frozen=True):
+    """One entry of a rule's `from` or `to`."""
+
     pod_selector: Selector | None = None
     namespace_selector: Selector | None = None
     ip_block: IPBlock | None = None
 
 
 class Port(_Model, frozen=True):
+    """One entry of a rule's `ports`."""
+
     protocol: str = "TCP"
     port: int | str | None = None
     end_port: int | None = None
 
 
 class Rule(_Model, frozen=True):
+    """One ingress or egress rule."""
+
     ports: tuple[Port, ...] = ()
     sources: tuple[Peer, ...] = field(name="from", default=())
     destinations: tuple[Peer, ...] = field(name="to", default=())
 
 
 class PolicySpec(_Model, frozen=True):
+    """A NetworkPolicy's `spec`."""
+
     pod_selector: Selector = Selector()
     policy_types: tuple[str, ...] = ()
     """The API server fills it in."""
@@ -130,6 +160,8 @@ class PolicySpec(_Model, frozen=True):
 
 
 class Policy(_Model, frozen=True):
+    """A Kubernetes NetworkPolicy."""
+
     metadata: Metadata
     spec: PolicySpec = PolicySpec()
 

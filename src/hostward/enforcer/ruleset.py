@@ -48,7 +48,7 @@ _PACKET_HEADERS = _Fields("ip daddr", "meta l4proto", "th dport")
 
 
 def render(pods: Sequence[LocalPod], own_range: str) -> str:
-    """With no pods, the rules close the whole range."""
+    """Return the transaction that replaces both tables. With no pods, the rules deny all traffic in the range."""
     lines = []
     for table, body in zip(TABLES, (_ip_table(pods, own_range), _bridge_table(pods, own_range)), strict=True):
         lines += [f"add table {table}", f"delete table {table}", f"table {table} {{", *body, "}"]
@@ -56,7 +56,10 @@ def render(pods: Sequence[LocalPod], own_range: str) -> str:
 
 
 def _bridge_table(pods: Sequence[LocalPod], own_range: str) -> list[str]:
-    """The host may have other bridges, so each rule that drops names a pod's interface or the pods' range."""
+    """Return the bridge table's body.
+
+    The host may have other bridges, so each drop names a pod's interface or range.
+    """
     from_pods = [
         # IPv6 link-local traffic and frames with a VLAN tag would pass by the ip table.
         "iifname @known ether type != { ip, arp } drop",
@@ -138,7 +141,7 @@ class _SharedObjects:
         self._chains: dict[tuple[str, ...], str] = {}
 
     def verdicts(self, allowed: Mapping[int, Sequence[Allowance] | None], fields: _Fields) -> dict[int, str]:
-        """Give each pod's verdict, by its address.
+        """Return each pod's verdict, by its address.
 
         Allowances that the same pods have share one chain. So the text grows with the policies, and not with the
         policies times the pods.

@@ -1,1 +1,1 @@
-"""The dialling side of the connection to a hub."""
+"""The agents' side of the connection to a hub, shared by the host agent and the cluster agent."""

@@ -1,4 +1,4 @@
-"""One connection to a hub: TLS to the token's CA, then a proof of the agent's key."""
+"""Opens one connection to a hub: TLS with the token's CA, followed by a proof of the agent's key."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ class LinkDown(HostwardError):
 
 
 class Refused(HostwardError):
-    """The hub was reached and said no."""
+    """The hub was reached, and refused the agent."""
 
     def __init__(self, refusal: pb.Refusal) -> None:
         super().__init__(refusal.message)
@@ -32,6 +32,8 @@ class Refused(HostwardError):
 
 
 class Connection:
+    """The gRPC stream of one connection."""
+
     def __init__(self, channel: grpc.aio.Channel, hub: HubAddress) -> None:
         self._hub = hub
         self._writing = asyncio.Lock()
@@ -40,13 +42,13 @@ class Connection:
         )()
 
     async def send(self, message: pb.AgentMessage) -> None:
-        """Send if the stream is open. Why it is not is for `receive` to say: a refusal may be waiting there."""
+        """Send a message if the stream is open. Errors are left to `receive`, which may have a refusal to report."""
         async with self._writing:
             with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):
                 await self._call.write(message)
 
     async def receive(self) -> pb.HubMessage:
-        """The next message. Pings are answered here, and a refusal is raised."""
+        """Return the next message. This answers pings, and raises a refusal."""
         while True:
             try:
                 message: pb.HubMessage = await self._call.read()
@@ -65,7 +67,10 @@ class Connection:
 async def connect(
     hub: HubAddress, key: Ed25519PrivateKey, introduce: Callable[[], pb.Proof], proxy: str | None = None
 ) -> AsyncIterator[tuple[Connection, pb.Admission]]:
-    """Connect and be admitted. `introduce` gives all of the proof but the key and the signature."""
+    """Connect, and yield the connection with its admission.
+
+    `introduce` returns the proof, without the key and the signature.
+    """
     async with _channel(hub, proxy) as channel:
         connection = Connection(channel, hub)
         async with _in_time(hub):
@@ -79,7 +84,10 @@ async def connect(
 
 
 async def probe(hub: HubAddress, proxy: str | None = None) -> None:
-    """Raise unless this hub answers there. No key is shown, so it is no rival to a connection that the agent has."""
+    """Raise unless the hub answers at this address.
+
+    No key is sent, so the agent's existing connection is not replaced.
+    """
     async with _channel(hub, proxy) as channel, _in_time(hub):
         await _challenge(Connection(channel, hub))
 

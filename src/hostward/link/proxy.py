@@ -1,7 +1,7 @@
-"""Which HTTP proxy, if any, leads to a server, and how to sign in to it.
+"""Chooses the HTTP proxy for a server, and builds the credentials for that proxy.
 
 gRPC, urllib and curl each read the proxy variables differently. The agent follows curl everywhere, so that it takes
-the same way as the line that installed it. No message here quotes a proxy's URL, which may hold a password.
+the same route as the line that installed it. No message here quotes a proxy's URL, which may hold a password.
 """
 
 import base64
@@ -15,7 +15,7 @@ _CURLS_DEFAULT_PORT = 1080
 
 
 def proxy_for(host: str, environ: Mapping[str, str], scheme: str = "https") -> str | None:
-    """Give the URL of the proxy for a server that speaks `scheme`, or None if the server is to be dialled directly."""
+    """Return the URL of the proxy for a server that speaks `scheme`, or None to dial the server directly."""
     names = (f"{scheme}_proxy", f"{scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
     variable = next((name for name in names if environ.get(name, "").strip()), None)
     exceptions = (environ.get("no_proxy") or environ.get("NO_PROXY", "")).replace(",", " ").split()
@@ -40,12 +40,12 @@ def proxy_for(host: str, environ: Mapping[str, str], scheme: str = "https") -> s
 
 
 def address_of(proxy: str) -> str:
-    """Give the host and port of a URL from `proxy_for`."""
+    """Return the host and port of a URL from `proxy_for`."""
     return urlsplit(proxy).netloc.rpartition("@")[2]
 
 
 def authorization_for(proxy: str) -> str | None:
-    """Give the value of the header Proxy-Authorization, if a URL from `proxy_for` has a user's name in it."""
+    """Return the value of the header Proxy-Authorization, if a URL from `proxy_for` has a user's name in it."""
     url = urlsplit(proxy)
     if url.username is None:
         return None
@@ -54,7 +54,7 @@ def authorization_for(proxy: str) -> str | None:
 
 
 def channel_options(proxy: str | None) -> list[tuple[str, str | int]]:
-    """Give the options that lead a gRPC channel through this proxy, or through none.
+    """Return the options that lead a gRPC channel through this proxy, or through none.
 
     The password goes in a header. Given in the URL, one with an @ makes gRPC drop the proxy and dial directly.
     """

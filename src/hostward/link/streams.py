@@ -1,7 +1,7 @@
-"""Streams of bytes that share a link with tasks and settings, and cannot hold those up.
+"""Multiplexes byte streams over the link, without delaying its tasks and settings.
 
-One frame at a time waits for the link, and the streams take turns. Each may have one window on its way, so a stream
-that nobody reads stops only itself.
+The streams take turns to send one frame at a time. Each may have one window of data in flight, so a stream that nobody
+reads blocks only itself.
 """
 
 import asyncio
@@ -20,12 +20,14 @@ MOST_STREAMS = 128
 
 
 class StreamClosed(HostwardError):
-    pass
+    """The stream has ended, or could not be opened."""
 
 
 class Pipe(Protocol):
+    """A two-way stream of bytes."""
+
     async def read(self) -> bytes:
-        """Empty at the end."""
+        """Return the next bytes, or b"" at the end."""
 
     async def write(self, data: bytes) -> None: ...
 
@@ -33,6 +35,8 @@ class Pipe(Protocol):
 
 
 class Socket:
+    """A `Pipe` over an asyncio connection."""
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer
@@ -58,7 +62,7 @@ async def splice(one: Pipe, other: Pipe) -> None:
             while data := await source.read():
                 await target.write(data)
             return
-        # What the target had said before it went may still be on its way back.
+        # The target's last bytes may still be on their way back.
         await asyncio.sleep(1)
 
     with contextlib.closing(one), contextlib.closing(other):
@@ -66,19 +70,22 @@ async def splice(one: Pipe, other: Pipe) -> None:
 
 
 class Stream:
+    """A `Pipe` over the link, with credit-based flow control."""
+
     def __init__(self, streams: "Streams", number: int, credit: int) -> None:
         self.number = number
         self.ended: str | None = None
-        """Once it is closed: why, or nothing."""
+        """None while the stream is open. After that, the reason why it closed, which may be empty."""
         self._streams = streams
         self._credit = credit
         self._credited = asyncio.Event()
         self._arrived = asyncio.Event()
         self._unread = bytearray()
-        self._owed = 0
-        """Read, and not yet given back as credit."""
+        self._credit_owed = 0
+        """The bytes that have been read and not yet returned to the sender as credit."""
 
     async def accepted(self) -> None:
+        """Wait until the other side has given credit. Raise if the stream closes first."""
         while self.ended is None and not self._credit:
             await wait_for_event(self._credited, None)
         if not self._credit:
@@ -92,10 +99,10 @@ class Stream:
             await wait_for_event(self._arrived, None)
         data = bytes(self._unread[:PIECE])
         del self._unread[:PIECE]
-        self._owed += len(data)
-        if self._owed >= WINDOW // 2 and self.ended is None:
-            self._streams.put(pb.Frame(stream=self.number, credit=self._owed))
-            self._owed = 0
+        self._credit_owed += len(data)
+        if self._credit_owed >= WINDOW // 2 and self.ended is None:
+            self._streams.put(pb.Frame(stream=self.number, credit=self._credit_owed))
+            self._credit_owed = 0
         return data
 
     async def write(self, data: bytes) -> None:
@@ -106,7 +113,7 @@ class Stream:
                 raise StreamClosed(self.ended)
             piece = data[start : start + min(PIECE, self._credit)]
             start, self._credit = start + len(piece), self._credit - len(piece)
-            await self._streams.pass_on(pb.Frame(stream=self.number, data=piece))
+            await self._streams.send_and_wait(pb.Frame(stream=self.number, data=piece))
 
     def close(self, why: str = "") -> None:
         if self.ended is None:
@@ -114,6 +121,7 @@ class Stream:
             self.end(why)
 
     def end(self, why: str) -> None:
+        """Mark the stream as closed, without telling the other side."""
         self.ended = why
         self._streams.open.pop(self.number, None)
         self._arrived.set()
@@ -121,7 +129,7 @@ class Stream:
 
     def receive(self, frame: pb.Frame) -> None:
         match frame.WhichOneof("body"):
-            case "data" if len(self._unread) + self._owed + len(frame.data) > WINDOW:
+            case "data" if len(self._unread) + self._credit_owed + len(frame.data) > WINDOW:
                 self.close("More was sent than there was credit for.")
             case "data":
                 self._unread += frame.data
@@ -134,7 +142,10 @@ class Stream:
 
 
 class Streams:
-    """Those of one connection. A task of its own sends, since gRPC does not survive a write that is cancelled."""
+    """The streams of one connection.
+
+    A separate task sends their frames, because gRPC does not survive a cancelled write.
+    """
 
     def __init__(self, send: Callable[[pb.Frame], Awaitable[None]]) -> None:
         self.open: dict[int, Stream] = {}
@@ -145,13 +156,13 @@ class Streams:
         self._down = False
 
     def begin(self, port: int) -> Stream:
-        """The hub's side. It is open once it is accepted."""
+        """Open a stream to a port, from the hub's side. It is usable once the agent has accepted it."""
         stream = self._add(next(self._numbers), 0)
         self.put(pb.Frame(stream=stream.number, open=port))
         return stream
 
     def answer(self, number: int) -> Stream:
-        """The agent's side."""
+        """Add the stream that the hub has opened, on the agent's side."""
         return self._add(number, WINDOW)
 
     def receive(self, frame: pb.Frame) -> None:
@@ -159,13 +170,14 @@ class Streams:
             stream.receive(frame)
 
     def put(self, frame: pb.Frame, sent: asyncio.Event | None = None) -> None:
+        """Queue a frame. `sent` is set when the frame leaves the queue."""
         self._waiting.append((frame, sent))
         if self._down:
-            self._next()
+            self._pop_frame()
         elif self._pumping is None or self._pumping.done():
             self._pumping = asyncio.create_task(self._pump())
 
-    async def pass_on(self, frame: pb.Frame) -> None:
+    async def send_and_wait(self, frame: pb.Frame) -> None:
         self.put(frame, sent := asyncio.Event())
         await sent.wait()
 
@@ -174,13 +186,13 @@ class Streams:
             stream.close(why)
 
     def close(self) -> None:
-        """The connection has ended."""
+        """End all streams, because the connection has ended."""
         self._down = True
         while self._waiting:
-            self._next()
+            self._pop_frame()
         self.close_all("The host's link went down.")
 
-    def _next(self) -> pb.Frame:
+    def _pop_frame(self) -> pb.Frame:
         frame, sent = self._waiting.pop(0)
         if sent:
             sent.set()
@@ -189,7 +201,7 @@ class Streams:
     async def _pump(self) -> None:
         try:
             while self._waiting:
-                await self._send(self._next())
+                await self._send(self._pop_frame())
         except ConnectionError:
             self.close()
 

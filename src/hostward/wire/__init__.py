@@ -1,1 +1,1 @@
-"""What two of our programs both read: the link protocol, join tokens and settings."""
+"""The formats that two of Hostward's programs both read: the link protocol, join tokens and settings."""

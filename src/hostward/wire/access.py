@@ -1,4 +1,4 @@
-"""The setting that says who may log in to a host, and what the host says back."""
+"""The `access` setting, which says who may log in to a host, and the host's report on it."""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,10 +15,10 @@ GROUPS_LIMIT = 16
 ACCOUNTS_LIMIT = 1000
 HOST_KEYS_LIMIT = 5000
 BYTES_LIMIT = 3 * 2**20
-"""The last three are of one host."""
+"""This limit and the two before it apply to each host."""
 MESSAGE_LIMIT = 300
 UNKNOWN_KEYS = "unknown"
-"""Stands among the fingerprints of a key file that could not be read."""
+"""This takes the place of the fingerprints of a key file that could not be read."""
 
 _Name = Annotated[str, Meta(pattern=r"\A[a-z_][-a-z0-9_.]{0,31}\Z")]
 _Group = Annotated[str, Meta(pattern=r"\A[A-Za-z_][-A-Za-z0-9_.]{0,31}\Z")]
@@ -30,6 +30,8 @@ class _Part(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
 
 
 class Account(_Part, frozen=True):
+    """An SSH account that should exist on a host."""
+
     user: _User
     """The HostUser, as `namespace/name`."""
     login: _Name
@@ -40,7 +42,7 @@ class Account(_Part, frozen=True):
     expires: Annotated[int, Meta(ge=0, lt=2**33)] = 0
     """Unix time, or 0 for never."""
     of_team: bool = False
-    """It is the team's, and goes with the claim."""
+    """Whether the account belongs to the team that has the host, and is removed when the claim ends."""
 
     @property
     def revision(self) -> str:
@@ -48,17 +50,24 @@ class Account(_Part, frozen=True):
 
 
 class Problem(_Part, frozen=True):
+    """A reason why an account is not in place."""
+
     reason: str
     message: str
     user: str = ""
-    """Empty if it concerns all."""
+    """The HostUser, or "" if the problem affects all users."""
     revision: str = ""
 
 
 class Document(_Part, frozen=True):
+    """The setting that the hub sends."""
+
     version: int
     accounts: tuple[msgspec.Raw, ...]
-    """Each is read by itself, so that a bad one holds up no other. Any account that is not here, nor kept, goes."""
+    """Each `Account` is parsed separately, so that a bad one blocks no other.
+
+    An account that is neither here nor in `keep` is removed.
+    """
     claim: str = ""
     keep: tuple[int, ...] = ()
     """The UIDs of accounts that are to stay as they are, because the hub cannot say whether they are wanted."""
@@ -75,22 +84,22 @@ class Document(_Part, frozen=True):
 
 
 class ObservedAccount(_Part, frozen=True):
-    """An account as it is on a host, or as it would be."""
+    """An account as it is on a host, or as it will be once it is in place."""
 
     user: str
     login: str
     uid: int
     keys: tuple[str, ...] = ()
-    """Fingerprints."""
+    """The keys' fingerprints."""
     sudo: bool = False
     groups: tuple[str, ...] = ()
     expires: int = 0
     revision: str = ""
-    """That of the Account which is wholly in place, if one is."""
+    """The `Account.revision` that is fully in place, or ""."""
     locked: bool = False
     logins: int = 0
     running: bool = False
-    """The last two are looked for only once it is revoked."""
+    """The agent fills in this field and `logins` only for a revoked account."""
     key_lines: tuple[str, ...] = ()
     """Each key's `line_digest`, if the account is wholly in place."""
     ends_logins: bool = False
@@ -98,14 +107,18 @@ class ObservedAccount(_Part, frozen=True):
 
 
 class Repair(_Part, frozen=True):
+    """The agent's repair of someone else's change, with its Unix time."""
+
     at: int
     what: str
 
 
 class State(_Part, frozen=True):
+    """The host's report."""
+
     accounts: tuple[ObservedAccount, ...] = ()
     coming: tuple[ObservedAccount, ...] = ()
-    """What the agent is still trying to put in place, and so may at any time, with or without a hub."""
+    """The accounts that the agent is still trying to put in place. It may succeed at any time, even without a hub."""
     problems: tuple[Problem, ...] = ()
     repair: Repair | None = None
     """The last time that a change by someone else was put right."""
@@ -114,7 +127,7 @@ class State(_Part, frozen=True):
 
 
 def held(account: Account, keys: Sequence[PublicKey]) -> ObservedAccount:
-    """What a host reports of an account that is wholly in place."""
+    """Return what a host reports of an account that is fully in place."""
     fingerprints = tuple(dict.fromkeys(key.fingerprint for key in keys))
     lines = tuple(dict.fromkeys(key.line_digest for key in keys))
     granted = (fingerprints, account.sudo, account.groups, account.expires)
@@ -124,5 +137,5 @@ def held(account: Account, keys: Sequence[PublicKey]) -> ObservedAccount:
 
 
 def base_claim_id(claim: str) -> str:
-    """A restore renames an idle host's claim by a suffix. The team's accounts and homes still go with it."""
+    """Return a claim's id without the suffix that a restore adds. The team's accounts and homes belong to this id."""
     return claim[:10]

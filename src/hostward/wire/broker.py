@@ -26,6 +26,8 @@ Token = Annotated[str, Meta(max_length=4096)]
 
 
 class Pool(NamedTuple):
+    """The full name of a pool: its hub, its namespace and its name."""
+
     hub: str
     namespace: str
     name: str
@@ -52,6 +54,8 @@ class Code(IntEnum):
 
 
 class Refusal(HostwardError):
+    """The broker has refused a request, or has not answered."""
+
     def __init__(self, status: int, message: str, code: Code = Code.OTHER_ERROR) -> None:
         """`status` is HTTP's, or 0 if the broker gave no answer."""
         super().__init__(message)

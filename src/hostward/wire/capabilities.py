@@ -1,4 +1,4 @@
-"""What the hub and a cluster agent agree on about capabilities: their settings, reports and data."""
+"""The settings, reports and data of capabilities, as the hub and a cluster agent exchange them."""
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,7 +16,7 @@ VERSION = 1
 CONFIG_LIMIT = 16 * 1024
 MOST_ITEMS = 250_000
 DATA_LIMIT = 64 * 2**20
-"""Of all of one capability's items in one cluster, with their ids."""
+"""The most bytes in all of one capability's items in one cluster, including their ids."""
 ITEM_LIMIT = 512 * 1024
 _BATCH_SIZE = 2**20
 _BATCH_LIMIT = 4 * 2**20
@@ -32,12 +32,12 @@ class Description:
     name: str
     summary: str
     config: type[msgspec.Struct]
-    """Its `__post_init__` may raise ValueError or InputError."""
+    """The model of the capability's configuration. Its `__post_init__` may raise ValueError or InputError."""
     reads: tuple[tuple[str, str], ...]
     """The group and plural of each kind that it lists and watches."""
     ports: tuple[int, ...] = ()
     check_item: Callable[[bytes], object] | None = None
-    """Raises msgspec's errors. Only a capability that collects data has it."""
+    """Validates one item, and raises msgspec's errors. Only a capability that collects data has it."""
 
     @property
     def setting(self) -> str:
@@ -60,6 +60,8 @@ class Description:
 
 
 class Document(msgspec.Struct, frozen=True):
+    """The setting for one capability."""
+
     version: int
     enabled: bool
     config: dict[str, Any] = {}
@@ -75,21 +77,28 @@ class ReportedCondition(msgspec.Struct, frozen=True):
 
 
 class State(msgspec.Struct, frozen=True):
+    """A cluster agent's report on one capability."""
+
     running: bool = False
     conditions: Annotated[tuple[ReportedCondition, ...], Meta(max_length=8)] = ()
 
 
 class Batch(msgspec.Struct, omit_defaults=True):
+    """Changes to a capability's items."""
+
     put: dict[str, msgspec.Raw] = {}
     gone: list[str] = []
     unread: Annotated[list[str], Meta(max_length=1024)] = []
-    """In a snapshot: items whose ids begin so could not be collected, and the hub keeps those that it has."""
+    """In a snapshot, the id prefixes of items that could not be collected.
+
+    The hub keeps the items that it has for them.
+    """
     stale: bool = False
-    """The items no longer follow the cluster. That holds until a batch comes without it."""
+    """The items no longer follow the cluster. This lasts until a batch arrives without it."""
 
 
 def batches(items: Iterable[tuple[str, bytes | None]], unread: Iterable[str] = ()) -> Iterator[Batch]:
-    """At least one. None is an item that has gone."""
+    """Split items into batches of about 1 MiB, and yield at least one. An item of None has been deleted."""
     batch, size = Batch(unread=list(unread)), 0
     for id_, item in items:
         if size >= _BATCH_SIZE:
@@ -108,6 +117,7 @@ def pack(batch: Batch) -> bytes:
 
 
 def unpack(data: bytes, limit: int = _BATCH_LIMIT) -> Batch:
+    """Decompress and parse a batch. Raise if it is damaged, or larger than `limit`."""
     unpacker = zlib.decompressobj()
     try:
         text = unpacker.decompress(data, limit + 1)

@@ -1,4 +1,4 @@
-"""The setting that says what a DHCP host serves, and what the host says back."""
+"""The `dhcp` setting, which says what a DHCP host serves, and the host's report on it."""
 
 from typing import Annotated
 
@@ -17,6 +17,8 @@ class _Part(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
 
 
 class Served(_Part, frozen=True):
+    """One network that the host serves or relays."""
+
     network: Annotated[str, Meta(pattern=whole(LABEL))]
     interface: Annotated[str, Meta(pattern=whole(INTERFACE))]
     cidr: Annotated[str, Meta(pattern=whole(f"{IPV4}/([12]?[0-9]|30)"))]
@@ -29,11 +31,15 @@ class Served(_Part, frozen=True):
 
 
 class Document(_Part, frozen=True):
+    """The setting that the hub sends."""
+
     version: int
     networks: tuple[Served, ...] = ()
 
 
 class State(_Part, frozen=True):
+    """The host's report."""
+
     problems: dict[str, str] = {}
     """By network, why it is not served."""
     addresses: dict[str, str] = {}

@@ -1,6 +1,6 @@
-"""What counts as a node or as volume data on a host. The agent and the script that ends a clean-up both go by this.
+"""Defines what counts as a node or as volume data on a host. The agent and the clean-up's scripts both use these lists.
 
-The patterns mean the same to Python's `glob` and `fnmatch` as to the shell.
+The patterns mean the same to Python's `glob` and `fnmatch` as to the shell, and a test compares the two.
 """
 
 from fnmatch import fnmatchcase
@@ -74,6 +74,7 @@ LOCAL_FILE_SYSTEMS = (
 
 
 def is_system_path(path: str) -> bool:
+    """Return whether a path belongs to the operating system or to the node, and so holds no team's data."""
     if any(f"{path}/".startswith(f"{folder}/") for folder in PROVISIONER_FOLDERS):
         return False
     return any(fnmatchcase(path, pattern) for pattern in SYSTEM_PATHS)

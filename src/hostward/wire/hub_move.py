@@ -13,25 +13,31 @@ VERSION = 1
 
 
 class Destination(msgspec.Struct, frozen=True):
+    """The hub's new address."""
+
     host: str
     link_port: int
     web_port: int
 
 
 class Document(msgspec.Struct, frozen=True):
+    """The setting that the hub sends."""
+
     version: int
     to: Destination | None = None
-    """None: the move is off, and the agent stays where it is."""
+    """None cancels the move, and the agent stays where it is."""
 
 
 class State(msgspec.Struct, frozen=True):
+    """An agent's report on the move."""
+
     arrived: bool = False
     problem: str = ""
     """Why the new address has not worked."""
 
 
 def checked_host(text: str) -> str:
-    """The plain form of an address at which a hub could be."""
+    """Return a host name or address in its plain form. Raise if no hub could be reached there."""
     host = clean_host(text)
     try:
         address = ipaddress.ip_address(host)

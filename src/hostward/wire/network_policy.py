@@ -28,7 +28,7 @@ STATUS_FILE, RULES_FILE = "status.json", "rules.nft"
 
 
 class Reason(StrEnum):
-    """How a node's enforcement stands."""
+    """The state of policy enforcement on a node."""
 
     ENFORCING = "Enforcing"
     STARTING = "Starting"
@@ -43,6 +43,8 @@ class Reason(StrEnum):
 
 
 class Enforcement(msgspec.Struct, frozen=True):
+    """What a host needs to run the enforcer."""
+
     range: Annotated[str, Meta(pattern=whole(f"{IPV4}/([12]?[0-9]|30)"))]
     """The addresses of this host's pods."""
     certificate: str = ""
@@ -50,6 +52,8 @@ class Enforcement(msgspec.Struct, frozen=True):
 
 
 class Document(msgspec.Struct, frozen=True):
+    """The setting that the hub sends."""
+
     version: int
     enforcement: Enforcement | None = None
     """None removes the enforcer, its key and its rules."""
@@ -58,6 +62,8 @@ class Document(msgspec.Struct, frozen=True):
 
 
 class Status(msgspec.Struct, frozen=True):
+    """The enforcer's status, as it writes it to `STATUS_FILE`."""
+
     reason: Reason
     message: str = ""
 

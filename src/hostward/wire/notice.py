@@ -22,6 +22,8 @@ class _AnyNotice(msgspec.Struct):
 
 
 class Notice(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    """The announcement that a node will be drained or shut down."""
+
     format: int = FORMAT
     reason: str = ""
     since: _Time
@@ -29,13 +31,13 @@ class Notice(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     """When evictions begin."""
     will_return: bool | None = None
     boot_id: str = msgspec.field(name="bootID", default="")
-    """It speaks of this boot of the node alone. Empty: of any."""
+    """The boot of the node to which the notice applies. If empty, it applies to any boot."""
     maintenance: str = ""
     """The NodeMaintenance, as NAMESPACE/NAME."""
     id: str = ""
-    """Its hostward.dev/id, which tells it from an earlier one of that name."""
+    """The NodeMaintenance's hostward.dev/id, which distinguishes it from an earlier one of the same name."""
     hub: str = ""
-    """The start of the fingerprint of its hub's CA. A hub sweeps up only its own notices."""
+    """The start of the fingerprint of the hub's CA. A hub removes only its own stale notices."""
     cordoned_at: _Time | None = None
     """Since when this maintenance needs the node cordoned."""
 
@@ -44,12 +46,12 @@ class Notice(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 def read_notices(annotations: Mapping[str, str]) -> dict[str, Notice | None]:
-    """By annotation name. None stands for one that is malformed, or of a format that this release does not know."""
+    """Return a Node's notices by annotation name. A malformed notice, or one of an unknown format, is None."""
     return {name: _decode(text) for name, text in annotations.items() if name.startswith(PREFIX)}
 
 
 def is_newer(text: str) -> bool:
-    """Whether it is a notice in a later release's format."""
+    """Return whether the text is a notice in a later release's format."""
     try:
         return len(text) <= _LONGEST and decode_json(text, type=_AnyNotice).format > FORMAT
     except ValueError:

@@ -7,7 +7,7 @@ from hostward.wire.token import Token
 
 
 def paste_line(token: Token) -> str:
-    """A line that means the same in sh, bash and zsh.
+    """Return the install command for a token. It means the same in sh, bash and zsh.
 
     The shell's built-in `echo` hands over the token, which so stays off every command line. The rest runs in a shell
     of its own, out of reach of the user's aliases and options, and cannot end theirs.

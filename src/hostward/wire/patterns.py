@@ -8,5 +8,5 @@ INTERFACE = "[A-Za-z0-9_][-A-Za-z0-9_.]{0,14}"
 
 
 def whole(pattern: str) -> str:
-    """Python's `$` alone would let a last newline pass."""
+    """Anchor a pattern at both ends. Python's `$` alone would accept a final newline."""
     return f"^({pattern})$(?!\\n)"

@@ -14,17 +14,23 @@ _Range = Annotated[str, Meta(pattern=whole(f"{IPV4}/([12]?[0-9]|30)"))]
 
 
 class Member(msgspec.Struct, frozen=True, array_like=True, order=True):
+    """One host of the pod network, with the range of its pods."""
+
     range: _Range
     address: Annotated[str, Meta(pattern=whole(IPV4))]
-    """The host's own."""
+    """The host's own address."""
 
 
 class Network(msgspec.Struct, frozen=True):
+    """The pod network as one host sees it."""
+
     subnet: _Range
     own: Member
     others: tuple[Member, ...]
 
 
 class Document(msgspec.Struct, frozen=True):
+    """The setting that the hub sends. With no network, the host removes its overlay."""
+
     version: int
     network: Network | None = None

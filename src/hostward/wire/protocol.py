@@ -1,4 +1,4 @@
-"""What both ends of the link must agree on, beside the messages."""
+"""The constants that both ends of the link share, besides the messages in link.proto."""
 
 import hashlib
 
@@ -39,10 +39,10 @@ _PURPOSE = b"hostward link v1 connect\0"
 
 
 def statement(ca_fingerprint: bytes, nonce: bytes, public_key: bytes) -> bytes:
-    """What an agent signs. With the CA in it, one hub cannot pass a proof on to another."""
+    """Return the bytes that an agent signs. They include the CA, so one hub cannot replay a proof to another."""
     return _PURPOSE + ca_fingerprint + public_key + nonce
 
 
 def revision_of(document: bytes) -> str:
-    """Give the revision that names a setting's document."""
+    """Return the revision that names a setting's document."""
     return hashlib.sha256(document).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""One line of an `authorized_keys` file, read as sshd reads it but more strictly.
+"""Parses one line of an `authorized_keys` file, as sshd does but more strictly.
 
 No message here quotes the line: it may be a secret that was given by mistake.
 """
@@ -15,7 +15,7 @@ from hostward.base.errors import InputError
 
 LINE_LIMIT = 8192
 KEYS_LIMIT = 64
-"""Of one user."""
+"""The most keys that one user may have."""
 RSA_BITS = range(2048, 16385)
 
 _TYPES = (
@@ -48,6 +48,8 @@ _PRIVATE = re.compile(r"PRIVATE KEY|PuTTY-User-Key-File|Private-Lines:|b3BlbnNza
 
 @dataclass(frozen=True)
 class PublicKey:
+    """An SSH public key, with the options and the comment of its line."""
+
     type: str
     blob: bytes
     options: tuple[str, ...] = ()
@@ -109,7 +111,7 @@ def read_key(line: str) -> PublicKey:
 
 
 def split_line(line: str) -> PublicKey:
-    """Check the line's form alone. What it gives can be written as one line, which means what this one did."""
+    """Parse a line, and check only its form. The result can be written back as one line with the same meaning."""
     line = line.strip()
     if looks_private(line):
         raise InputError("It is a private key.")
@@ -139,10 +141,12 @@ def type_in(blob: bytes) -> str:
 
 
 def fingerprints_in(text: str) -> list[str]:
-    """Of whatever may be a key in a file that anyone may have edited."""
+    """Return the fingerprint of everything that looks like a key, in a file that anyone may have edited."""
     found = []
     for line in text.split("\n"):
-        for data in () if line.lstrip().startswith("#") else _ANY_KEY.findall(line):
+        if line.lstrip().startswith("#"):
+            continue
+        for data in _ANY_KEY.findall(line):
             try:
                 found.append(_fingerprint(base64.b64decode(data)))
             except binascii.Error:

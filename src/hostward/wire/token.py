@@ -22,6 +22,8 @@ _DAMAGED = "The join token is damaged or cut short. Copy it again, or make a new
 
 
 class HubAddress(msgspec.Struct, frozen=True):
+    """Where a hub listens, and the CA by which agents recognise it."""
+
     host: str
     link_port: int
     web_port: int
@@ -43,13 +45,18 @@ class HubAddress(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Token:
+    """A join token, parsed."""
+
     hub: HubAddress
     name: str
     """The name of its JoinToken resource."""
     secret: str = field(repr=False)
 
     def encode(self) -> str:
-        """`hw1.BODY.CA`. The last part is the certificate's plain base64, so that a shell can cut it out."""
+        """Return the token as `hw1.BODY.CA`.
+
+        The last part is the certificate in plain base64, so that a shell can cut it out.
+        """
         body = msgspec.json.encode([self.hub.host, self.hub.link_port, self.hub.web_port, self.name, self.secret])
         ca = ssl.PEM_cert_to_DER_cert(self.hub.ca)
         return ".".join([_FORMAT, base64.b64encode(body).decode(), base64.b64encode(ca).decode()])
@@ -73,5 +80,8 @@ def parse_token(text: str) -> Token:
 
 
 def secret_hash(secret: str) -> str:
-    """What the store keeps in place of a secret. Secrets are long and random, so a fast hash is enough."""
+    """Return the hash that the store keeps in place of a secret.
+
+    Secrets are long and random, so a fast hash is enough.
+    """
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -14,6 +14,8 @@ FORBIDDEN, LEFT_OUT = "forbidden", "left out"
 
 
 class Health(StrEnum):
+    """How well an object is working."""
+
     HEALTHY = "healthy"
     DEGRADED = "degraded"
     UNHEALTHY = "unhealthy"
@@ -26,12 +28,16 @@ class _Part(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=
 
 
 class Owner(NamedTuple):
+    """An object's owner reference."""
+
     kind: str
     """With its group after a dot, unless it is one of Kubernetes' own."""
     name: str
 
 
 class Container(_Part, frozen=True):
+    """One container of a pod."""
+
     name: str
     image: str
     health: Health
@@ -41,7 +47,7 @@ class Container(_Part, frozen=True):
 
 
 class Endpoint(_Part, frozen=True):
-    """It has a pod, or else an address."""
+    """One endpoint of a Service. It has a pod, or else an address."""
 
     pod: str = ""
     address: str = ""
@@ -50,12 +56,16 @@ class Endpoint(_Part, frozen=True):
 
 
 class LabelTest(NamedTuple):
+    """One requirement of a label selector."""
+
     key: str
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: tuple[str, ...]
 
 
 class Item(_Part, frozen=True):
+    """The summary of one Kubernetes object."""
+
     kind: str
     name: str
     namespace: str = ""

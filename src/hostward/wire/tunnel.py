@@ -8,6 +8,8 @@ VERSION = 1
 
 
 class Document(msgspec.Struct, frozen=True):
+    """The setting that the hub sends."""
+
     version: int
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 0
-    """On the host's loopback. With 0 there is no tunnel."""
+    """The port on the host's loopback address. With 0 there is no tunnel."""

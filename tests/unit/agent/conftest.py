@@ -15,7 +15,7 @@ from tests.support.small_disk import small_disk
 from tests.support.waiting import eventually
 
 
-class Bench:
+class AgentHarness:
     def __init__(self, folder, state=None):
         self.root = folder / "root"
         self.root.mkdir(parents=True)
@@ -60,8 +60,8 @@ class Bench:
 
 
 @pytest.fixture
-def bench(tmp_path):
-    return Bench(tmp_path)
+def harness(tmp_path):
+    return AgentHarness(tmp_path)
 
 
 @pytest.fixture
@@ -71,12 +71,12 @@ def disk(tmp_path):
 
 
 @pytest.fixture
-def cramped(tmp_path, disk, monkeypatch):
-    """A bench whose state folder is on `disk`."""
+def small_disk_harness(tmp_path, disk, monkeypatch):
+    """A harness whose state folder is on `disk`."""
     monkeypatch.setattr("hostward.agent.disk_space.RETRY_SECONDS", 0.02)
-    return Bench(tmp_path, disk.path / "state")
+    return AgentHarness(tmp_path, disk.path / "state")
 
 
 @pytest.fixture
-def new_bench(tmp_path_factory):
-    return lambda: Bench(tmp_path_factory.mktemp("bench"))
+def new_harness(tmp_path_factory):
+    return lambda: AgentHarness(tmp_path_factory.mktemp("bench"))

@@ -11,8 +11,8 @@ from hostward.wire import link_pb2 as pb
 
 
 class Agent:
-    def __init__(self, bench):
-        self._bench = bench
+    def __init__(self, harness):
+        self._bench = harness
 
     async def install(self, *steps, record="claim"):
         return (await self._bench.run(*steps, record=record)).state == pb.TaskReport.SUCCEEDED
@@ -22,8 +22,8 @@ class Agent:
 
 
 class Script:
-    def __init__(self, bench):
-        self._home = str(bench.root.with_name("home"))
+    def __init__(self, harness):
+        self._home = str(harness.root.with_name("home"))
 
     async def install(self, *steps, record="claim"):
         try:
@@ -41,21 +41,21 @@ class Script:
 
 
 @pytest.fixture(params=[Agent, Script])
-def executor(request, bench):
+def executor(request, harness):
     for name in ("old", "folder/old"):
-        (bench.root / name).parent.mkdir(exist_ok=True)
-        (bench.root / name).write_text("before\n")
-    (bench.root / "old").chmod(0o640)
-    (bench.root / "link").symlink_to("old")
-    return request.param(bench)
+        (harness.root / name).parent.mkdir(exist_ok=True)
+        (harness.root / name).write_text("before\n")
+    (harness.root / "old").chmod(0o640)
+    (harness.root / "link").symlink_to("old")
+    return request.param(harness)
 
 
-def texts(bench):
-    return {name: content.decode() for name, (_, content) in bench.listing().items() if content is not False}
+def texts(harness):
+    return {name: content.decode() for name, (_, content) in harness.listing().items() if content is not False}
 
 
-def on_undo(bench, run="", check=""):
-    scripts = {name: text and f"cd {bench.root}\n{text}" for name, text in (("run", run), ("check", check))}
+def on_undo(harness, run="", check=""):
+    scripts = {name: text and f"cd {harness.root}\n{text}" for name, text in (("run", run), ("check", check))}
     return pb.Undo(script=pb.UndoScript(name="it", **scripts))
 
 
@@ -91,55 +91,57 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-async def test_steps_change_the_same_files_and_are_undone_whole(bench, executor, case):
+async def test_steps_change_the_same_files_and_are_undone_whole(harness, executor, case):
     steps_on, succeeds, changes = CASES[case]
-    before, expected = bench.listing(), texts(bench) | changes
-    assert await executor.install(*steps_on(bench)) is succeeds
-    assert texts(bench) == expected | {"link": expected["old"]}
+    before, expected = harness.listing(), texts(harness) | changes
+    assert await executor.install(*steps_on(harness)) is succeeds
+    assert texts(harness) == expected | {"link": expected["old"]}
     for _ in range(2):
         assert await executor.undo()
-        assert bench.listing() == before
+        assert harness.listing() == before
 
 
-async def test_a_folder_that_was_in_use_is_left_alone_if_it_had_to_be_empty(bench, executor):
-    assert await executor.install(bench.script(": >folder/new", undo=[bench.watch("folder", only_if_empty=True)]))
+async def test_a_folder_that_was_in_use_is_left_alone_if_it_had_to_be_empty(harness, executor):
+    assert await executor.install(harness.script(": >folder/new", undo=[harness.watch("folder", only_if_empty=True)]))
     assert await executor.undo()
-    assert (bench.root / "folder/new").exists()
+    assert (harness.root / "folder/new").exists()
 
 
-async def test_what_others_have_appended_since_is_kept(bench, executor):
-    assert await executor.install(bench.write("old", b"ours\n", append=True))
-    (bench.root / "old").write_text("first\nbefore\nours\ntheirs\n")
+async def test_what_others_have_appended_since_is_kept(harness, executor):
+    assert await executor.install(harness.write("old", b"ours\n", append=True))
+    (harness.root / "old").write_text("first\nbefore\nours\ntheirs\n")
     assert await executor.undo()
-    assert texts(bench)["old"] == "first\nbefore\ntheirs\n"
+    assert texts(harness)["old"] == "first\nbefore\ntheirs\n"
 
 
-async def test_a_failed_check_stops_the_undoing_and_a_second_try_ends_it(bench, executor):
-    assert await executor.install(bench.write("tool"), bench.script(": >left", undo=[on_undo(bench, "", "! ls left")]))
+async def test_a_failed_check_stops_the_undoing_and_a_second_try_ends_it(harness, executor):
+    assert await executor.install(
+        harness.write("tool"), harness.script(": >left", undo=[on_undo(harness, "", "! ls left")])
+    )
     assert not await executor.undo()
-    assert (bench.root / "tool").exists()
-    (bench.root / "left").unlink()
+    assert (harness.root / "tool").exists()
+    (harness.root / "left").unlink()
     assert await executor.undo()
-    assert not (bench.root / "tool").exists()
+    assert not (harness.root / "tool").exists()
 
 
-async def test_the_install_of_another_claim_is_not_undone(bench, executor):
-    assert await executor.install(bench.write("new"))
+async def test_the_install_of_another_claim_is_not_undone(harness, executor):
+    assert await executor.install(harness.write("new"))
     assert await executor.undo("another")
-    assert (bench.root / "new").exists()
+    assert (harness.root / "new").exists()
 
 
 @pytest.mark.parametrize("undo", [pb.Undo(), pb.Undo(directory=pb.Directory())], ids=["no known sort", "no path"])
-async def test_both_refuse_an_undo_that_names_nothing(bench, undo):
+async def test_both_refuse_an_undo_that_names_nothing(harness, undo):
     """The script is only made here, never run: if it were made, its undoing would unmount everything."""
-    step = bench.script(": >new", undo=[undo])
-    assert not await Agent(bench).install(step)
-    assert bench.listing() == {}
+    step = harness.script(": >new", undo=[undo])
+    assert not await Agent(harness).install(step)
+    assert harness.listing() == {}
     with pytest.raises(HostwardError):
         standalone.install_script(pb.Task(steps=[step]))
 
 
-def test_an_undo_that_only_the_agent_knows_is_refused_for_a_script(bench):
-    task = pb.Task(steps=[bench.script("true", undo=[pb.Undo(file=str(bench.root / "file"))])])
+def test_an_undo_that_only_the_agent_knows_is_refused_for_a_script(harness):
+    task = pb.Task(steps=[harness.script("true", undo=[pb.Undo(file=str(harness.root / "file"))])])
     with pytest.raises(HostwardError, match="needs Hostward's agent"):
         standalone.install_script(task)

@@ -31,36 +31,36 @@ async def mirror():
         yield str(server.make_url("")), asked
 
 
-def step(bench, url, sha256=SHA256):
+def step(harness, url, sha256=SHA256):
     return pb.Step(
-        name="get", download=pb.Download(path=str(bench.root / "bin/it's"), url=url, sha256=sha256, mode=0o755)
+        name="get", download=pb.Download(path=str(harness.root / "bin/it's"), url=url, sha256=sha256, mode=0o755)
     )
 
 
-async def test_a_download_is_tried_again_and_not_repeated_once_it_is_there(bench, mirror):
+async def test_a_download_is_tried_again_and_not_repeated_once_it_is_there(harness, mirror):
     url, asked = mirror
-    report = await bench.run(step(bench, f"{url}/flaky"), step(bench, f"{url}/flaky"))
+    report = await harness.run(step(harness, f"{url}/flaky"), step(harness, f"{url}/flaky"))
     assert (report.state, asked) == (pb.TaskReport.SUCCEEDED, ["/flaky"] * 2)
-    assert bench.listing()["bin/it's"] == (0o100755, BODY)
+    assert harness.listing()["bin/it's"] == (0o100755, BODY)
 
 
-async def test_a_wrong_checksum_leaves_the_old_file_as_it_was(bench, mirror):
-    await bench.run(bench.script('mkdir bin; echo old >"bin/it\'s"'))
-    before = bench.listing()
-    report = await bench.run(step(bench, f"{mirror[0]}/good", "0" * 64))
+async def test_a_wrong_checksum_leaves_the_old_file_as_it_was(harness, mirror):
+    await harness.run(harness.script('mkdir bin; echo old >"bin/it\'s"'))
+    before = harness.listing()
+    report = await harness.run(step(harness, f"{mirror[0]}/good", "0" * 64))
     assert report.steps[0].output == f"{mirror[0]}/good has the sha256 {SHA256}, not {'0' * 64}.\n"
-    assert (report.state, bench.listing()) == (pb.TaskReport.FAILED, before)
+    assert (report.state, harness.listing()) == (pb.TaskReport.FAILED, before)
 
 
-async def test_a_missing_file_fails_at_once_without_showing_the_query(bench, mirror):
+async def test_a_missing_file_fails_at_once_without_showing_the_query(harness, mirror):
     url, asked = mirror
-    report = await bench.run(step(bench, f"{url}/missing?signature=hush"))
+    report = await harness.run(step(harness, f"{url}/missing?signature=hush"))
     assert report.steps[0].output == f"Could not download {url}/missing: HTTP Error 404: Not Found.\n"
     assert asked == ["/missing"]
 
 
-async def test_a_url_cannot_name_a_local_file(bench):
-    report = await bench.run(step(bench, f"file://{bench.state.path}/format"))
+async def test_a_url_cannot_name_a_local_file(harness):
+    report = await harness.run(step(harness, f"file://{harness.state.path}/format"))
     assert report.steps[0].output == "Only http and https URLs can be downloaded.\n"
 
 
@@ -93,7 +93,7 @@ def test_silence_is_waited_out_and_told_of(fetch, monkeypatch, capsys):
 
 
 def test_a_download_that_gets_no_further_is_given_up(fetch, monkeypatch, tmp_path):
-    monkeypatch.setattr(downloading, "_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(downloading, "_GIVE_UP_SECONDS", 0.2)
     with flaky_mirror(BODY, [1000] * 1000, resumes=False) as (url, _), pytest.raises(HostwardError, match="early"):
         fetch(url)
     assert list(tmp_path.iterdir()) == []

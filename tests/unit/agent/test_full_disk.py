@@ -27,84 +27,91 @@ async def ends(runner, task_id="t"):
     return runner.report(task_id)
 
 
-def filling(bench, disk, then=""):
+def filling(harness, disk, then=""):
     """A step that takes all the room. The links keep that which its own files would give back."""
-    fill = f"ln {bench.state.scratch}/* {disk.path}; cat /dev/zero >{disk.path}/filler"
-    return bench.script(f"echo x >>log; {then}\n{fill}; true")
+    fill = f"ln {harness.state.scratch}/* {disk.path}; cat /dev/zero >{disk.path}/filler"
+    return harness.script(f"echo x >>log; {then}\n{fill}; true")
 
 
-async def test_a_task_that_comes_to_a_full_disk_says_so_and_runs_once_there_is_room(cramped, disk):
+async def test_a_task_that_comes_to_a_full_disk_says_so_and_runs_once_there_is_room(small_disk_harness, disk):
     told = []
-    runner, task = cramped.runner(told.append), pb.Task(id="t", steps=[cramped.script("echo x >>log")])
+    runner, task = (
+        small_disk_harness.runner(told.append),
+        pb.Task(id="t", steps=[small_disk_harness.script("echo x >>log")]),
+    )
     disk.fill()
     async with running(runner.run()):
         runner.accept(task)
         report = await waits(runner)
-        assert (list(report.steps), report.waiting_for) == ([], f"{cramped.state.tasks}: {NO_SPACE}")
-        assert (told, cramped.listing()) == ([runner.accept(task)], {})
+        assert (list(report.steps), report.waiting_for) == ([], f"{small_disk_harness.state.tasks}: {NO_SPACE}")
+        assert (told, small_disk_harness.listing()) == ([runner.accept(task)], {})
         disk.make_room()
         assert [(step.name, step.state) for step in (await ends(runner)).steps] == [("script", Report.SUCCEEDED)]
-    assert (cramped.root / "log").read_text() == "x\n"
+    assert (small_disk_harness.root / "log").read_text() == "x\n"
 
 
-async def test_a_task_that_waits_for_room_can_be_preempted(cramped, disk):
-    runner = cramped.runner()
+async def test_a_task_that_waits_for_room_can_be_preempted(small_disk_harness, disk):
+    runner = small_disk_harness.runner()
     disk.fill()
     async with running(runner.run()):
-        runner.accept(pb.Task(id="t", steps=[cramped.write("never")]))
+        runner.accept(pb.Task(id="t", steps=[small_disk_harness.write("never")]))
         await waits(runner)
-        runner.accept(pb.Task(id="clean", steps=[cramped.script("true")], preempts=True))
+        runner.accept(pb.Task(id="clean", steps=[small_disk_harness.script("true")], preempts=True))
         await waits(runner, "clean")
         await asyncio.sleep(0.1)
         disk.make_room()
         assert (await ends(runner, "clean")).state == Report.SUCCEEDED
-    assert (cramped.runner().report("t").state, cramped.listing()) == (Report.CANCELLED, {})
+    assert (small_disk_harness.runner().report("t").state, small_disk_harness.listing()) == (Report.CANCELLED, {})
 
 
-async def test_the_result_of_a_step_that_filled_the_disk_outlives_the_agent(cramped, disk):
-    runner, loud = cramped.runner(), "head -c 20000 /dev/zero | tr '\\0' '\\1'"
-    runner.accept(pb.Task(id="t", steps=[filling(cramped, disk, loud), cramped.script("echo y >>log")]))
+async def test_the_result_of_a_step_that_filled_the_disk_outlives_the_agent(small_disk_harness, disk):
+    runner, loud = small_disk_harness.runner(), "head -c 20000 /dev/zero | tr '\\0' '\\1'"
+    runner.accept(
+        pb.Task(id="t", steps=[filling(small_disk_harness, disk, loud), small_disk_harness.script("echo y >>log")])
+    )
     async with running(runner.run()):
         await waits(runner)
     disk.make_room()
-    report = await cramped.finish(cramped.runner(), "t")
-    assert (report.state, (cramped.root / "log").read_text()) == (Report.SUCCEEDED, "x\ny\n")
+    report = await small_disk_harness.finish(small_disk_harness.runner(), "t")
+    assert (report.state, (small_disk_harness.root / "log").read_text()) == (Report.SUCCEEDED, "x\ny\n")
     assert report.steps[0].output.count("\1") > 16000
-    assert [path.suffix for path in cramped.state.tasks.iterdir()] == [".json"]
+    assert [path.suffix for path in small_disk_harness.state.tasks.iterdir()] == [".json"]
 
 
-async def test_a_step_does_not_begin_without_room_for_its_own_files(cramped, disk):
-    runner, large = cramped.runner(), cramped.script(f"#{'.' * 20_000}\necho y >>log")
-    runner.accept(pb.Task(id="t", steps=[cramped.script(f"cat /dev/zero >{disk.path}/filler; true"), large]))
+async def test_a_step_does_not_begin_without_room_for_its_own_files(small_disk_harness, disk):
+    runner, large = small_disk_harness.runner(), small_disk_harness.script(f"#{'.' * 20_000}\necho y >>log")
+    runner.accept(pb.Task(id="t", steps=[small_disk_harness.script(f"cat /dev/zero >{disk.path}/filler; true"), large]))
     async with running(runner.run()):
         await waits(runner)
     disk.make_room()
-    assert (await cramped.finish(cramped.runner(), "t")).state == Report.SUCCEEDED
+    assert (await small_disk_harness.finish(small_disk_harness.runner(), "t")).state == Report.SUCCEEDED
 
 
-async def test_a_task_ends_on_a_full_disk(cramped, disk):
-    assert (await cramped.run(filling(cramped, disk))).state == Report.SUCCEEDED
-    assert cramped.runner().report("task-1").state == Report.SUCCEEDED
+async def test_a_task_ends_on_a_full_disk(small_disk_harness, disk):
+    assert (await small_disk_harness.run(filling(small_disk_harness, disk))).state == Report.SUCCEEDED
+    assert small_disk_harness.runner().report("task-1").state == Report.SUCCEEDED
 
 
-async def test_an_end_that_is_not_on_disk_is_not_reported(cramped, disk):
+async def test_an_end_that_is_not_on_disk_is_not_reported(small_disk_harness, disk):
     """As on a file system that cannot set room aside."""
-    runner = cramped.runner()
-    runner.accept(pb.Task(id="t", steps=[filling(cramped, disk, f"rm {cramped.state.tasks}/*.spare")]))
+    runner = small_disk_harness.runner()
+    runner.accept(
+        pb.Task(id="t", steps=[filling(small_disk_harness, disk, f"rm {small_disk_harness.state.tasks}/*.spare")])
+    )
     async with running(runner.run()):
         assert (await waits(runner)).state == Report.RUNNING
         disk.make_room()
         assert (await ends(runner)).state == Report.SUCCEEDED
-    assert (cramped.root / "log").read_text() == "x\n"
+    assert (small_disk_harness.root / "log").read_text() == "x\n"
 
 
-async def test_whichever_write_finds_no_room_each_step_happens_once(cramped, disk):
-    (cramped.root / "old").write_text("old" * 150_000)
-    before, runner, filler = cramped.listing(), cramped.runner(), disk.path / "filler"
+async def test_whichever_write_finds_no_room_each_step_happens_once(small_disk_harness, disk):
+    (small_disk_harness.root / "old").write_text("old" * 150_000)
+    before, runner, filler = small_disk_harness.listing(), small_disk_harness.runner(), disk.path / "filler"
     steps = [
-        cramped.write("old"),
-        cramped.write("log", b"a", append=True),
-        cramped.script(f"#{'.' * 400_000}\necho b >>log"),
+        small_disk_harness.write("old"),
+        small_disk_harness.write("log", b"a", append=True),
+        small_disk_harness.script(f"#{'.' * 400_000}\necho b >>log"),
     ]
     disk.fill()
     async with running(runner.run()):
@@ -114,16 +121,16 @@ async def test_whichever_write_finds_no_room_each_step_happens_once(cramped, dis
                 with filler.open("ab") as file:
                     file.truncate(file.tell() - 2**16)
             await asyncio.sleep(0.03)
-    assert (report.state, (cramped.root / "log").read_text()) == (Report.SUCCEEDED, "ab\n")
+    assert (report.state, (small_disk_harness.root / "log").read_text()) == (Report.SUCCEEDED, "ab\n")
     disk.make_room()
-    await cramped.revert()
-    assert cramped.listing()["old"] == before["old"]
+    await small_disk_harness.revert()
+    assert small_disk_harness.listing()["old"] == before["old"]
 
 
-async def test_a_write_waits_for_room_past_its_time_limit_and_appends_once(bench, disk, monkeypatch):
+async def test_a_write_waits_for_room_past_its_time_limit_and_appends_once(harness, disk, monkeypatch):
     monkeypatch.setattr("hostward.agent.disk_space.RETRY_SECONDS", 0.02)
     (path := disk.path / "file").write_text("old ")
-    step, runner = bench.write(path, append=True), bench.runner()
+    step, runner = harness.write(path, append=True), harness.runner()
     step.timeout_seconds = 2
     disk.fill()
     async with running(runner.run()):
@@ -144,7 +151,7 @@ async def test_a_status_that_cannot_be_written_is_not_left_untrue(disk, monkeypa
     status.show(away)
     assert (status.read().state, "Is the disk full?" in status.read().message) == ("unknown", True)
     disk.make_room()
-    async with running(status.catch_up()):
+    async with running(status.retry_writes()):
         await eventually(lambda: status.read() == away)
 
 

@@ -18,8 +18,8 @@ def settings_of(state, reports):
     return Settings(state.settings, {"host": HostInfoApplier(state.host_file)}, reports.append, 0.02)
 
 
-async def test_a_setting_is_kept_true_from_disk_with_no_hub(bench):
-    state, reports = bench.state, []
+async def test_a_setting_is_kept_true_from_disk_with_no_hub(harness):
+    state, reports = harness.state, []
     settings_of(state, reports).accept(pb.Setting(name="host", revision="1", document=DOCUMENT))
     restarted = settings_of(state, reports)
     async with running(restarted.run()):
@@ -30,28 +30,28 @@ async def test_a_setting_is_kept_true_from_disk_with_no_hub(bench):
     assert reports == restarted.reports() == [pb.SettingReport(name="host", revision="1")]
 
 
-async def test_a_bad_document_is_reported_and_changes_nothing(bench):
+async def test_a_bad_document_is_reported_and_changes_nothing(harness):
     reports = []
-    settings = settings_of(bench.state, reports)
+    settings = settings_of(harness.state, reports)
     for revision, document in (("1", DOCUMENT), ("2", DOCUMENT[:-3])):
         settings.accept(pb.Setting(name="host", revision=revision, document=document))
         await settings.apply_all()
     assert [(report.revision, bool(report.error)) for report in reports] == [("1", False), ("1", True)]
-    assert base64.b64decode(json.loads((bench.state.settings / "host.json").read_bytes())["document"]) == DOCUMENT
-    assert bench.state.host_file.read_bytes() == DOCUMENT
+    assert base64.b64decode(json.loads((harness.state.settings / "host.json").read_bytes())["document"]) == DOCUMENT
+    assert harness.state.host_file.read_bytes() == DOCUMENT
 
 
-def test_an_unknown_setting_is_reported_and_not_stored(bench):
+def test_an_unknown_setting_is_reported_and_not_stored(harness):
     reports = []
-    settings_of(bench.state, reports).accept(pb.Setting(name="../key", revision="1", document=b"x"))
+    settings_of(harness.state, reports).accept(pb.Setting(name="../key", revision="1", document=b"x"))
     assert [report.error_code for report in reports] == [pb.SettingReport.UNKNOWN_SETTING]
-    assert not list(bench.state.path.rglob("*key*"))
+    assert not list(harness.state.path.rglob("*key*"))
 
 
-def test_a_state_folder_of_a_newer_agent_is_refused(bench):
-    (bench.state.path / "format").write_text("2\n")
+def test_a_state_folder_of_a_newer_agent_is_refused(harness):
+    (harness.state.path / "format").write_text("2\n")
     with pytest.raises(HostwardError, match="has format 2"):
-        bench.state.prepare()
+        harness.state.prepare()
 
 
 def test_a_folder_with_other_peoples_files_is_not_taken_for_a_state_folder(tmp_path):

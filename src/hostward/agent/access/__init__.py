@@ -1,1 +1,1 @@
-"""The `access` setting: people's SSH accounts on this host."""
+"""Applies the `access` setting: creates, updates and removes people's SSH accounts on this host."""

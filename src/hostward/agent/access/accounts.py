@@ -1,4 +1,4 @@
-"""The host's accounts and groups: read from its files, and changed only through its own tools."""
+"""Reads the host's accounts and groups from /etc, and changes them only with the host's own tools, such as useradd."""
 
 import grp
 import os
@@ -17,28 +17,33 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 _NO_PASSWORD = "*"
-"""Not useradd's `!`, which an sshd without PAM takes for a lock on key logins too."""
+"""This is not useradd's `!`, because an sshd without PAM takes `!` as a lock on key logins too."""
 _DAY = 86400
 _LONG_AGO = "1"
 
 
 class Accounts:
+    """A view of /etc/passwd, /etc/shadow and /etc/group, which is read again after each change."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._read()
 
     def exists(self, account: Account) -> bool:
-        """Both must agree: an account of that name with another UID is someone else's."""
+        """Return whether the login exists with this UID. The same name with another UID is someone else's account."""
         return self.uid_of(account.login) == account.uid
 
-    def is_wired(self, account: Account) -> bool:
+    def is_set_up(self, account: Account) -> bool:
+        """Return whether the account exists and is in the group that sshd's drop-in matches."""
         return self.exists(account) and GROUP in self.groups_of(account.login)
 
     def uid_of(self, login: str) -> int:
+        """Return the login's UID, or -1 if there is no such account."""
         number = self._users.get(login, [""] * 3)[2]
         return int(number) if number.isdecimal() else -1
 
     def is_shared_group(self, name: str) -> bool:
+        """Return whether the group exists and is not the private group of an account that Hostward made."""
         gid = self._groups.get(name, [""] * 3)[2]
         return gid.isdecimal() and int(gid) not in self._ledger.entries
 
@@ -46,7 +51,7 @@ class Accounts:
         return self._memberships.get(login, set())
 
     def check_free(self, account: Account) -> None:
-        """Raise if the name or the number is anyone else's, also in a directory such as LDAP."""
+        """Raise if the login or the UID belongs to anyone else, including users in a directory such as LDAP."""
         login, uid, earlier = account.login, account.uid, self._ledger.entries.get(account.uid)
         if _look_up(pwd.getpwnam, login):
             raise ReasonedError(
@@ -75,8 +80,8 @@ class Accounts:
         wanted = [word for pair in settings.items() for word in pair]
         self._change("useradd", "--uid", uid, "--no-log-init", *defaults, *home, *wanted, account.login)
 
-    def keep(self, account: Account, groups: set[str]) -> bool:
-        """Whether anything had to be changed."""
+    def update(self, account: Account, groups: set[str]) -> bool:
+        """Set the account's groups, shell, password and expiry. Return whether anything had to be changed."""
         user, shadow = self._users[account.login], self._shadow.get(account.login, [""] * 8)
         found = {"--gid": user[3], "--shell": user[6], "--password": shadow[1], "--expiredate": shadow[7]}
         found["--groups"] = ",".join(sorted(self.groups_of(account.login)))
@@ -86,12 +91,16 @@ class Accounts:
         return bool(wrong)
 
     def lock(self, account: Account) -> None:
-        """Expiring stops every way in, which locking the password does not. It stays in the group that sshd knows."""
+        """Expire the account, and remove its extra groups.
+
+        Expiry blocks key logins too, which a locked password does not. The account stays in the group that sshd's
+        drop-in matches.
+        """
         expired = self._shadow.get(account.login, [""] * 8)[7] == _LONG_AGO
         if not expired or self.groups_of(account.login) - {GROUP}:
             groups = GROUP if GROUP in self._groups else ""
             self._change("usermod", "--expiredate", _LONG_AGO, "--groups", groups, account.login)
-            # What would start new processes for it, or for the next account of its name.
+            # Lingering and cron jobs would start new processes, also for a later account of this name.
             if Path("/var/lib/systemd/linger", account.login).exists():
                 programs.try_run("loginctl", "disable-linger", account.login)
             if programs.find("crontab"):
@@ -104,7 +113,8 @@ class Accounts:
         if self._groups.get(account.login, [""] * 3)[2] == gid and not self._is_primary(gid):
             self._change("groupdel", account.login)
 
-    def need_group(self, name: str) -> None:
+    def ensure_group(self, name: str) -> None:
+        """Create a system group if it is missing, after recording it in the ledger."""
         if name == GROUP and name in self._groups and name not in self._ledger.common.groups:
             raise ReasonedError("Conflict", f"The host has a group {GROUP} that Hostward did not make. Rename it.")
         if name not in self._groups:
@@ -115,20 +125,22 @@ class Accounts:
             self._ledger.note(groups=tuple({*self._ledger.common.groups, name}))
             self._change("groupadd", "--system", name)
 
-    def strangers_in_group(self) -> list[str]:
+    def foreign_group_members(self) -> list[str]:
+        """Return the members of Hostward's SSH group whose accounts Hostward did not make."""
         ours = {entry.account.login for entry in self._ledger.present()} | self.unrecorded().keys()
         return [login for login, groups in self._memberships.items() if GROUP in groups and login not in ours]
 
     def unrecorded(self) -> dict[str, int]:
-        """The accounts whose entries in the ledger are damaged, by login."""
-        users = self._users if self._ledger.damaged else ()
-        return {login: uid for login in users if (uid := self.uid_of(login)) in self._ledger.damaged}
+        """Return the UID of each account whose ledger entry is damaged, by login."""
+        if not self._ledger.damaged:
+            return {}
+        return {login: self.uid_of(login) for login in self._users if self.uid_of(login) in self._ledger.damaged}
 
-    def dismiss(self, login: str) -> None:
+    def remove_from_group(self, login: str) -> None:
         self._change("gpasswd", "--delete", login, GROUP)
 
     def remove_group(self, name: str) -> None:
-        """One that Hostward made, unless the host's own accounts have come to use it."""
+        """Remove a group that Hostward made, unless the host's own accounts now use it."""
         ours = {entry.account.login for entry in self._ledger.present()}
         if group := self._groups.get(name):
             members = set(filter(None, group[3].split(",")))
@@ -146,7 +158,7 @@ class Accounts:
             "--groups": ",".join(sorted(groups)),
             "--shell": "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh",
             "--password": _NO_PASSWORD,
-            # Accounts expire by the day. The key files and the sudo rule have the very second.
+            # An account expires by the day. The key file and the sudo rule carry the exact second.
             "--expiredate": str(account.expires // _DAY + 1) if account.expires else "",
         }
 
@@ -165,7 +177,7 @@ class Accounts:
 
 
 def _table(path: Path, columns: int) -> dict[str, list[str]]:
-    """Of two rows with one name the first counts, as it does for the host."""
+    """Read a colon-separated file into rows by name. Of two rows with one name the first counts, as in libc."""
     rows = (line.split(":") for line in path.read_text(errors="replace").split("\n"))
     return {row[0]: row for row in reversed(list(rows)) if len(row) == columns}
 

@@ -1,4 +1,4 @@
-"""A document from the hub, read and checked. Nothing in it reaches a file unless it has passed through here."""
+"""Parses and checks the hub's `access` document. No value reaches a file on the host without passing through here."""
 
 from dataclasses import dataclass, field
 
@@ -14,25 +14,29 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class DesiredAccount:
+    """One account that should exist, with its keys parsed."""
+
     account: Account
     keys: tuple[PublicKey, ...]
-    held: ObservedAccount
-    """What is reported once it is in place."""
+    observed: ObservedAccount
+    """What the agent reports once the account is in place."""
 
 
 @dataclass(frozen=True)
 class DesiredAccounts:
+    """The checked form of `wire.access.Document`, which describes the fields."""
+
     accounts: dict[int, DesiredAccount] = field(default_factory=dict)
     claim: str = ""
     keep: frozenset[int] | None = None
-    """None keeps every account: there is no document."""
+    """The UIDs to leave as they are. None means all, because there is no document yet."""
     end_logins: frozenset[int] = frozenset()
     problems: tuple[Problem, ...] = ()
     keep_logins: frozenset[int] = frozenset()
     end_old_logins: frozenset[int] = frozenset()
 
 
-class _Whose(msgspec.Struct):
+class _AccountOwner(msgspec.Struct):
     user: str
     uid: int
 
@@ -43,9 +47,10 @@ def desired_account(account: Account) -> DesiredAccount:
 
 
 def parse_document(document: bytes) -> DesiredAccounts:
+    """Parse a document. An account that cannot be parsed is left as it is on the host, and becomes a problem."""
     try:
         found = decode_json(document, type=Document)
-        owners = [decode_json(raw, type=_Whose) for raw in found.accounts]
+        owners = [decode_json(raw, type=_AccountOwner) for raw in found.accounts]
     except msgspec.MsgspecError as error:
         raise HostwardError(f"The hub's list of users is damaged, and was not used: {error}") from None
     if found.version > VERSION:

@@ -1,4 +1,4 @@
-"""Homes. One outlives its account, and is never handed to another person."""
+"""Prepares and removes home folders. A home outlives its account, and is never given to another person."""
 
 import os
 import re
@@ -16,13 +16,16 @@ _LOCAL = ("ext2/ext3", "xfs", "btrfs", "zfs", "f2fs", "overlayfs", "tmpfs", "bca
 
 
 def prepare(account: Account, ledger: Ledger) -> tuple[Path, bool]:
-    """Where a new account's home will be, and whether it has yet to be made."""
+    """Return the path of a new account's home, and whether the home has yet to be created.
+
+    A home that an earlier account of the same login left behind is renamed.
+    """
     base = re.search(r"^HOME=(/.*)$", programs.run("useradd", "-D"), re.MULTILINE)
     home = Path(base[1] if base else "/home") / account.login
     if not os.path.lexists(home):
         return home, True
     owner = home.lstat().st_uid
-    if owner == account.uid:  # theirs from before, or shared between hosts
+    if owner == account.uid:  # the same user had it before, or it is shared between hosts
         return home, False
     earlier = ledger.entries.get(owner)
     if not (earlier and earlier.stage == "gone" and earlier.account.login == account.login and _is_local(home)):
@@ -36,7 +39,7 @@ def prepare(account: Account, ledger: Ledger) -> tuple[Path, bool]:
 
 
 def finish(entry: Entry) -> None:
-    """useradd makes the account first, and may have got no further."""
+    """Create the home if it is missing. useradd creates the account first, and may have been interrupted."""
     if not os.path.lexists(entry.home):
         uid = str(entry.account.uid)
         programs.run("install", "--directory", "--mode=700", "--owner", uid, "--group", uid, entry.home)
@@ -44,7 +47,7 @@ def finish(entry: Entry) -> None:
 
 
 def remove(entry: Entry) -> None:
-    """Only one that was made here for this account, on a disk of this host: a shared one serves other hosts too."""
+    """Delete a home that Hostward made for this account on a local disk. A home on shared storage stays."""
     home = Path(entry.home)
     if not (entry.made_home and home.is_dir() and not home.is_symlink() and home.stat().st_uid == entry.account.uid):
         return

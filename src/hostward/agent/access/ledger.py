@@ -1,5 +1,7 @@
-"""Which accounts and groups Hostward has made here. Each is written down before it is made, and nothing that is not
-written down is ever changed."""
+"""Records on disk which accounts and groups Hostward has created on this host.
+
+Each is recorded before it is created, and Hostward never changes an account or a group that is not recorded.
+"""
 
 from pathlib import Path
 from typing import Literal
@@ -15,19 +17,19 @@ FORMAT = 1
 
 
 class Entry(msgspec.Struct, frozen=True):
-    """It stays when its account has gone, to say whose the UID and the home were."""
+    """The ledger's record of one account. It outlives the account, to say who owned the UID and the home."""
 
     account: Account
-    """As it was last wanted."""
+    """The account as it was last desired."""
     stage: Literal["changing", "in place", "leaving", "gone"]
     claim: str = ""
-    """The claim with which a team's account came."""
+    """The claim under which a team's account was created."""
     home: str = ""
     made_home: bool = False
     shut: bool = False
-    """It is new, and stays expired until it is sure that only its own keys would open it."""
+    """The account is new, and stays expired until sshd is known to accept only its own keys for it."""
     logins_to_end: bool = False
-    """It has lost a key, a group or sudo, and what it had running then has yet to be ended."""
+    """The account has lost a key, a group or sudo, and its processes from before then have yet to be ended."""
     old_logins_noted: bool = False
     """The hub has asked to end the logins that an earlier agent left open, and `logins_to_end` was set for that."""
 
@@ -37,17 +39,21 @@ class Entry(msgspec.Struct, frozen=True):
 
 
 class Common(msgspec.Struct, frozen=True):
+    """The part of the ledger that belongs to no single account."""
+
     groups: tuple[str, ...] = ()
-    """Those that were made, apart from the accounts' own."""
+    """The groups that Hostward created, apart from the accounts' private groups."""
     sshd_has_read: str = ""
     """The drop-in as it was when sshd was last reloaded."""
     exposed: tuple[int, ...] = ()
-    """The UIDs for which sshd's configuration has since been seen to pass the drop-in over."""
+    """The UIDs for which sshd's configuration overrides the drop-in."""
     ended_claims: tuple[str, ...] = ()
     repair: Repair | None = None
 
 
 class Ledger:
+    """The ledger's folder, read into memory. Each change is written to disk before it takes effect here."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         if (found := read_json(folder / "format", int)) and found > FORMAT:
@@ -56,7 +62,7 @@ class Ledger:
         self.exists = found is not None
         self.entries: dict[int, Entry] = {}
         self.damaged: dict[int, str] = {}
-        """Why an entry cannot be read. Its account is left as it is, and holds up no other."""
+        """Why each unreadable entry cannot be read, by UID. Such an account is left alone, and blocks no other."""
         for path in sorted(paths):
             try:
                 if entry := read_json(path, Entry):
@@ -66,15 +72,18 @@ class Ledger:
         self.common = read_json(folder / "common.json", Common) or Common()
 
     def present(self) -> list[Entry]:
+        """Return the entries of the accounts that have not been deleted."""
         return [entry for entry in self.entries.values() if entry.stage != "gone"]
 
     def put(self, entry: Entry) -> Entry:
+        """Save an entry, and return it."""
         if self.entries.get(entry.account.uid) != entry:
             self._write(f"{entry.account.uid}.json", entry)
             self.entries[entry.account.uid] = entry
         return entry
 
     def note(self, **changes: object) -> None:
+        """Change fields of `common`, and save it."""
         if (common := msgspec.structs.replace(self.common, **changes)) != self.common:
             self._write("common.json", common)
             self.common = common
@@ -87,6 +96,7 @@ class Ledger:
 
 
 def logins_in(folder: Path) -> list[str]:
+    """Return the logins that Hostward manages on this host. Raise if an entry is damaged."""
     ledger = Ledger(folder)
     if ledger.damaged:
         raise HostwardError(next(iter(ledger.damaged.values())))

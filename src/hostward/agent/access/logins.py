@@ -18,9 +18,9 @@ from hostward.wire.access import Account
 from hostward.wire.ssh_keys import fingerprints_in
 
 
-def must_end(before: Entry, account: Account, wishes: DesiredAccounts) -> bool:
-    """Whether the account's processes may have rights that it is losing now, or lost in a round that was cut off."""
-    if account.uid in wishes.keep_logins:
+def must_end(before: Entry, account: Account, desired: DesiredAccounts) -> bool:
+    """Return whether the account's processes may have rights that it loses now, or lost in an interrupted sync."""
+    if account.uid in desired.keep_logins:
         return False
     if before.logins_to_end or before.account == account:
         return before.logins_to_end
@@ -30,55 +30,59 @@ def must_end(before: Entry, account: Account, wishes: DesiredAccounts) -> bool:
     return loses_key or loses_group or (old.sudo and not account.sudo)
 
 
-def note_old_logins(scene: SyncContext) -> None:
-    """Have the round end the logins that an earlier agent left open. Only once, or it would end later logins too."""
-    for entry in _with_old_logins(scene):
+def mark_old_logins(context: SyncContext) -> None:
+    """Mark the accounts whose logins an earlier agent left open, so that this sync ends them.
+
+    Each account is marked only once, or its later logins would be ended too.
+    """
+    for entry in _with_old_logins(context):
         if not entry.old_logins_noted:
-            with scene.noting(entry.account):
-                scene.ledger.put(replace(entry, old_logins_noted=True, logins_to_end=True))
+            with context.collecting_problems(entry.account):
+                context.ledger.put(replace(entry, old_logins_noted=True, logins_to_end=True))
 
 
-def ended_old_logins(scene: SyncContext) -> tuple[int, ...]:
+def ended_old_logins(context: SyncContext) -> tuple[int, ...]:
+    """Return the UIDs that `mark_old_logins` marked and whose logins have been ended."""
     return tuple(
-        each.account.uid for each in _with_old_logins(scene) if each.old_logins_noted and not each.logins_to_end
+        each.account.uid for each in _with_old_logins(context) if each.old_logins_noted and not each.logins_to_end
     )
 
 
-def _with_old_logins(scene: SyncContext) -> list[Entry]:
-    uids = scene.wishes.end_old_logins & scene.wanted.keys() & scene.ledger.entries.keys()
-    return [scene.ledger.entries[uid] for uid in sorted(uids)]
+def _with_old_logins(context: SyncContext) -> list[Entry]:
+    uids = context.desired.end_old_logins & context.wanted.keys() & context.ledger.entries.keys()
+    return [context.ledger.entries[uid] for uid in sorted(uids)]
 
 
-def end_after_loss(scene: SyncContext, entry: Entry) -> Entry:
+def end_after_loss(context: SyncContext, entry: Entry) -> Entry:
     """End the account's processes, once a new login would no longer get what the account has lost."""
     account = entry.account
     keys = set(fingerprints_in(key_file(account.login).read_text(errors="replace")))
     has_old_key = not keys <= _fingerprints(account)
-    has_old_group = not scene.accounts.groups_of(account.login) <= {GROUP, *account.groups}
+    has_old_group = not context.accounts.groups_of(account.login) <= {GROUP, *account.groups}
     has_old_sudo = not account.sudo and os.path.lexists(sudo_file(account.uid))
-    if has_old_key or has_old_group or has_old_sudo:  # the cause is among the round's problems
+    if has_old_key or has_old_group or has_old_sudo:  # the cause is among the sync's problems
         return entry
     _end(account)
-    return scene.ledger.put(replace(entry, logins_to_end=False))
+    return context.ledger.put(replace(entry, logins_to_end=False))
 
 
-def end_expired(scene: SyncContext, now: float) -> None:
+def end_expired(context: SyncContext, now: float) -> None:
     """End the processes of each account whose time is up."""
-    expired = [account for account in _expiring(scene) if account.expires <= now and scene.accounts.exists(account)]
+    expired = [account for account in _expiring(context) if account.expires <= now and context.accounts.exists(account)]
     running = processes.running_as([account.uid for account in expired])
     for account in expired:
         if running[account.uid]:
-            with scene.noting(account):
+            with context.collecting_problems(account):
                 _end(account)
 
 
-def next_expiry(scene: SyncContext, now: float) -> float:
-    """Give the Unix time at which `end_expired` next has work, or infinity."""
-    return min((account.expires for account in _expiring(scene) if account.expires > now), default=float("inf"))
+def next_expiry(context: SyncContext, now: float) -> float:
+    """Return the Unix time at which the next account expires, or infinity."""
+    return min((account.expires for account in _expiring(context) if account.expires > now), default=float("inf"))
 
 
-def _expiring(scene: SyncContext) -> list[Account]:
-    accounts = (wish.account for uid, wish in scene.wanted.items() if uid not in scene.wishes.keep_logins)
+def _expiring(context: SyncContext) -> list[Account]:
+    accounts = (target.account for uid, target in context.wanted.items() if uid not in context.desired.keep_logins)
     return [account for account in accounts if account.expires]
 
 

@@ -1,16 +1,16 @@
-"""Where the accounts' files are."""
+"""The paths and the group name that SSH accounts use on a host."""
 
 from pathlib import Path
 
 LEDGER = Path("/var/lib/hostward-access")
-"""Not in the agent's own folder: accounts may outlive an agent, and the next one has to know them for Hostward's."""
+"""This is outside the agent's folder, because accounts may outlive an agent and the next agent must recognise them."""
 
 GROUP = "hostward-ssh"
 SSHD_CONFIG = Path("/etc/ssh/sshd_config")
 VENDOR_SSHD_CONFIG = Path("/usr/etc/ssh/sshd_config")
 """SUSE ships its files under /usr/etc. Each counts only while /etc has no file of that name."""
 SSHD_PID = Path("/run/sshd.pid")
-"""It changes when sshd is started again, perhaps with other flags."""
+"""This file changes when sshd is restarted, perhaps with other flags."""
 DROP_IN = Path("/etc/ssh/sshd_config.d/00-hostward.conf")
 KEYS = Path("/etc/ssh/hostward-keys")
 SUDOERS = Path("/etc/sudoers")
@@ -25,7 +25,10 @@ def key_file(login: str) -> Path:
 
 
 def sudo_file(uid: int) -> Path:
-    """Not named by the login: sudo passes over a file with a dot in its name."""
+    """Return the path of an account's sudo rule.
+
+    It is named by UID, because sudo ignores a file with a dot in its name.
+    """
     return SUDOERS_FOLDER / f"hostward-{uid}"
 
 

@@ -1,4 +1,4 @@
-"""What an account has running."""
+"""Finds and ends an account's processes."""
 
 import contextlib
 import os
@@ -20,17 +20,24 @@ _SERVERS = ("sshd", "sshd-session")
 
 @dataclass(frozen=True)
 class Process:
+    """One process of an account."""
+
     pid: int
     is_login: bool
     is_manager: bool
-    """Part of the user's own systemd, which stays for a while after their last login."""
+    """Whether it is part of the user's own systemd, which stays for a while after their last login."""
 
 
 def running_as(uids: Collection[int]) -> dict[int, list[Process]]:
-    """With what they started through sudo. A container may use the same number for a user of its own."""
+    """Return the processes of each UID, including those that it started through sudo.
+
+    Processes in containers are left out, because a container may use the same UID for a user of its own.
+    """
     found: dict[int, list[Process]] = {uid: [] for uid in uids}
     children: defaultdict[int, list[int]] = defaultdict(list)
-    for folder in Path("/proc").glob("[0-9]*") if uids else ():
+    if not uids:
+        return found
+    for folder in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             status, cgroup = ((folder / name).read_text(errors="replace") for name in ("status", "cgroup"))
             if "\nState:\tZ" in status or int(folder.name) == os.getpid() or not (ids := _UID.search(status)):
@@ -48,7 +55,10 @@ def running_as(uids: Collection[int]) -> dict[int, list[Process]]:
 
 
 def _with_descendants(own: list[Process], children: Mapping[int, list[int]]) -> list[Process]:
-    """Where sshd does not use PAM, a login has no slice of its own, and a root shell is known only by its parents."""
+    """Add all descendants of these processes.
+
+    Without PAM a login has no systemd slice, so a root shell can be recognised only by its ancestors.
+    """
     found = {process.pid: process for process in own}
     waiting = list(found)
     while waiting:
@@ -60,14 +70,15 @@ def _with_descendants(own: list[Process], children: Mapping[int, list[int]]) -> 
 
 
 def end(uid: int) -> list[Process]:
-    """Give what is left, which only a process stuck in the kernel should be."""
+    """End all of a UID's processes, and return those that survive. Only a process stuck in the kernel should."""
     if programs.find("loginctl"):
         programs.try_run("loginctl", "terminate-user", str(uid))
     for attempt in range(50):
         if not (left := running_as([uid])[uid]):
             break
-        for process in left if attempt >= 5 else ():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(process.pid, signal.SIGKILL)
+        if attempt >= 5:  # logind has had half a second to end them gently
+            for process in left:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(process.pid, signal.SIGKILL)
         programs.try_run("sleep", "0.1")
     return left

@@ -1,4 +1,4 @@
-"""Taking accounts away."""
+"""Removes accounts that are no longer desired, and all of a team's accounts at a clean-up."""
 
 from collections.abc import Collection
 
@@ -14,77 +14,85 @@ from hostward.base.errors import HostwardError
 from hostward.wire.access import base_claim_id
 
 
-def remove_keys_and_sudo(scene: SyncContext, leaving: list[Entry]) -> None:
-    """Take keys and sudo away. This needs no free space."""
+def remove_keys_and_sudo(context: SyncContext, leaving: list[Entry]) -> None:
+    """Delete the accounts' key files and sudo rules. This works on a full disk."""
     for account in (entry.account for entry in leaving):
-        with scene.noting(account):
-            if not scene.has_passed_on(account):
+        with context.collecting_problems(account):
+            if not context.is_login_reused(account):
                 owned_files.remove(key_file(account.login))
-        with scene.noting(account):
+        with context.collecting_problems(account):
             owned_files.remove(sudo_file(account.uid))
 
 
-def remove_accounts(scene: SyncContext, leaving: list[Entry], ending: Collection[int]) -> None:
-    """An account with anything running is only locked, or its processes would belong to no one."""
-    running = scene.running = processes.running_as([entry.account.uid for entry in leaving])
+def remove_accounts(context: SyncContext, leaving: list[Entry], ending: Collection[int]) -> None:
+    """Lock the accounts, end the processes of the UIDs in `ending`, and delete each account that runs nothing.
+
+    An account with processes stays locked, because deleting it would leave them without an owner.
+    """
+    running = context.running = processes.running_as([entry.account.uid for entry in leaving])
     for entry in leaving:
         account, uid = entry.account, entry.account.uid
-        with scene.noting(account):
-            entry = scene.ledger.put(replace(entry, stage="leaving"))
-            if scene.accounts.exists(account):
-                scene.accounts.lock(account)
-        with scene.noting(account):
+        with context.collecting_problems(account):
+            entry = context.ledger.put(replace(entry, stage="leaving"))
+            if context.accounts.exists(account):
+                context.accounts.lock(account)
+        with context.collecting_problems(account):
             if running[uid] and (uid in ending or all(process.is_manager for process in running[uid])):
                 running[uid] = processes.end(uid)
             if not running[uid]:
-                scene.accounts.remove(account)
-                if not has_remains(scene, account):
-                    scene.ledger.put(replace(entry, stage="gone", account=replace(account, keys=())))
+                context.accounts.remove(account)
+                if not has_remains(context, account):
+                    context.ledger.put(replace(entry, stage="gone", account=replace(account, keys=())))
 
 
-def remove_stray_files(scene: SyncContext) -> None:
-    """Remove the files of no account: those put there by hand, or of an account whose UID or name was changed."""
-    ours = [entry.account for entry in scene.ledger.present() if scene.accounts.exists(entry.account)]
+def remove_stray_files(context: SyncContext) -> None:
+    """Remove key files and sudo rules that belong to no account.
+
+    Someone added those by hand, or changed an account's UID or name.
+    """
+    ours = [entry.account for entry in context.ledger.present() if context.accounts.exists(entry.account)]
     known = {path for account in ours for path in (key_file(account.login), sudo_file(account.uid))}
-    known |= {path for login, uid in scene.accounts.unrecorded().items() for path in (key_file(login), sudo_file(uid))}
+    known |= {
+        path for login, uid in context.accounts.unrecorded().items() for path in (key_file(login), sudo_file(uid))
+    }
     for path in (*(KEYS.iterdir() if KEYS.is_dir() else ()), *sudo_files()):
         if path not in known and owned_files.remove(path) and not path.name.startswith("."):
-            scene.repairs.append(f"removed {path}")
+            context.repairs.append(f"removed {path}")
 
 
-def tear_down_sshd(scene: SyncContext) -> None:
-    """With the last account go the drop-in and its group."""
-    if GROUP in scene.ledger.common.groups and not (
-        scene.wanted or scene.ledger.present() or scene.accounts.unrecorded()
-    ):
-        scene.sshd.wire_out(scene.ledger)
+def tear_down_sshd(context: SyncContext) -> None:
+    """Remove sshd's drop-in, the key folder and the group, if no account is left."""
+    has_accounts = context.wanted or context.ledger.present() or context.accounts.unrecorded()
+    if GROUP in context.ledger.common.groups and not has_accounts:
+        context.sshd.remove_drop_in(context.ledger)
         owned_files.remove(KEYS)
-        scene.accounts.remove_group(GROUP)
+        context.accounts.remove_group(GROUP)
 
 
-def clean_up(scene: SyncContext, claim: str) -> int:
-    """Remove a team's accounts with all that they run, and then their homes. Give how many there were, or raise."""
-    ledger, scene.problems = scene.ledger, []
-    if damaged := scene.accounts.unrecorded():
+def clean_up(context: SyncContext, claim: str) -> int:
+    """Remove a team's accounts, their processes and then their homes. Return how many accounts there were."""
+    ledger = context.ledger
+    context.problems = []
+    if damaged := context.accounts.unrecorded():
         raise HostwardError(f"Cannot tell if an account is the team's. {ledger.damaged[next(iter(damaged.values()))]}")
-    of_later_claim = {uid for uid in scene.wanted if uid in scene.wishes.accounts}
+    of_later_claim = {uid for uid in context.wanted if uid in context.desired.accounts}
     leaving = [entry for entry in ledger.present() if entry.account.of_team and entry.account.uid not in of_later_claim]
     uids = {entry.account.uid for entry in leaving}
-    scene.wanted = {uid: wish for uid, wish in scene.wanted.items() if uid not in uids}
-    remove_keys_and_sudo(scene, leaving)
-    remove_accounts(scene, leaving, uids)
-    if scene.problems:
-        raise HostwardError(f"Could not remove the user {scene.problems[0].user}: {scene.problems[0].message}")
-    scene.running = processes.running_as(uids)
-    if left := next((entry.account for entry in leaving if has_remains(scene, entry.account)), None):
+    context.wanted = {uid: target for uid, target in context.wanted.items() if uid not in uids}
+    remove_keys_and_sudo(context, leaving)
+    remove_accounts(context, leaving, uids)
+    if context.problems:
+        raise HostwardError(f"Could not remove the user {context.problems[0].user}: {context.problems[0].message}")
+    context.running = processes.running_as(uids)
+    if left := next((entry.account for entry in leaving if has_remains(context, entry.account)), None):
         raise HostwardError(f"The check failed: the account {left.login}, or a process of it, is left.")
     for entry in list(ledger.entries.values()):
         if base_claim_id(entry.claim) == base_claim_id(claim) and entry.stage == "gone":
             homes.remove(entry)
             ledger.put(replace(entry, claim="", made_home=False))
-    needed = {group for wish in scene.wanted.values() for group in wish.account.groups}
+    needed = {group for target in context.wanted.values() for group in target.account.groups}
     for group in set(ledger.common.groups) - needed - {GROUP}:
-        scene.accounts.remove_group(group)
+        context.accounts.remove_group(group)
     sudo_expiry.ensure_timer()
-    tear_down_sshd(scene)
+    tear_down_sshd(context)
     return len(leaving)

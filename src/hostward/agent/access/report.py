@@ -1,4 +1,7 @@
-"""What a round tells the hub. An account that is not as wished is described from the disk, and never from the wish."""
+"""Builds the report that a sync sends to the hub.
+
+An account that is not fully in place is described from what is on disk, never from what was desired.
+"""
 
 import os
 import re
@@ -13,45 +16,46 @@ from hostward.wire.access import GROUPS_LIMIT, MESSAGE_LIMIT, UNKNOWN_KEYS, Acco
 from hostward.wire.ssh_keys import KEYS_LIMIT, fingerprints_in
 
 
-def state_of(scene: SyncContext) -> State:
-    accounts = [_held(scene, entry) for entry in scene.ledger.present() if has_remains(scene, entry.account)]
-    accounts += [_unrecorded(scene, login, uid) for login, uid in scene.accounts.unrecorded().items()]
-    coming = [wish.held for uid, wish in scene.wanted.items() if uid not in scene.in_place]
-    problems = dict.fromkeys(replace(each, message=short(each.message)) for each in scene.problems)
+def state_of(context: SyncContext) -> State:
+    """Return the host's accounts and the sync's problems, as the hub reads them."""
+    accounts = [_observe(context, entry) for entry in context.ledger.present() if has_remains(context, entry.account)]
+    accounts += [_unrecorded(context, login, uid) for login, uid in context.accounts.unrecorded().items()]
+    coming = [target.observed for uid, target in context.wanted.items() if uid not in context.in_place]
+    problems = dict.fromkeys(replace(each, message=truncated(each.message)) for each in context.problems)
     return State(
-        _by_uid(accounts), _by_uid(coming), tuple(problems), scene.ledger.common.repair, ended_old_logins(scene)
+        _by_uid(accounts), _by_uid(coming), tuple(problems), context.ledger.common.repair, ended_old_logins(context)
     )
 
 
-def has_remains(scene: SyncContext, account: Account) -> bool:
-    """Whether anything is left of it but its home."""
-    if scene.accounts.exists(account) or scene.running.get(account.uid) or os.path.lexists(sudo_file(account.uid)):
+def has_remains(context: SyncContext, account: Account) -> bool:
+    """Return whether anything is left of an account, apart from its home."""
+    if context.accounts.exists(account) or context.running.get(account.uid) or os.path.lexists(sudo_file(account.uid)):
         return True
-    return os.path.lexists(key_file(account.login)) and not scene.has_passed_on(account)
+    return os.path.lexists(key_file(account.login)) and not context.is_login_reused(account)
 
 
-def short(text: str) -> str:
+def truncated(text: str) -> str:
     text = text.encode(errors="replace").decode()
     return text if len(text) <= MESSAGE_LIMIT else f"{text[: MESSAGE_LIMIT - 3]}..."
 
 
 def _by_uid(accounts: list[ObservedAccount]) -> tuple[ObservedAccount, ...]:
-    return tuple(sorted(accounts, key=lambda held: held.uid))
+    return tuple(sorted(accounts, key=lambda account: account.uid))
 
 
-def _unrecorded(scene: SyncContext, login: str, uid: int) -> ObservedAccount:
-    """Its key file names the user."""
+def _unrecorded(context: SyncContext, login: str, uid: int) -> ObservedAccount:
+    """Describe an account whose ledger entry is damaged. The comment in its key file names the user."""
     try:
         named = re.search(r"from the HostUser (\S+/\S+)[.]$", key_file(login).read_text(errors="replace"), re.MULTILINE)
     except OSError:
         named = None
-    return _held(scene, Entry(Account(named[1] if named else f"unknown/{uid}", login, uid), "changing"))
+    return _observe(context, Entry(Account(named[1] if named else f"unknown/{uid}", login, uid), "changing"))
 
 
-def _held(scene: SyncContext, entry: Entry) -> ObservedAccount:
+def _observe(context: SyncContext, entry: Entry) -> ObservedAccount:
     account, uid = entry.account, entry.account.uid
-    if uid in scene.in_place:
-        return scene.wanted[uid].held
+    if uid in context.in_place:
+        return context.wanted[uid].observed
     try:
         text = key_file(account.login).read_text(errors="replace")
         keys = fingerprints_in(text)
@@ -59,16 +63,18 @@ def _held(scene: SyncContext, entry: Entry) -> ObservedAccount:
         text, keys = "", []
     except OSError:
         text, keys = "", [UNKNOWN_KEYS]
-    expiry = scene.sshd.expiry_option(account.expires)
+    expiry = context.sshd.expiry_option(account.expires)
     expires = text and all(line.startswith(("#", expiry)) for line in text.splitlines())
-    running = [process for process in scene.running.get(uid, ()) if not process.is_manager]
+    running = [process for process in context.running.get(uid, ()) if not process.is_manager]
     return ObservedAccount(
         user=account.user,
         login=account.login,
         uid=uid,
         keys=tuple(keys if len(keys) <= KEYS_LIMIT else (*keys[:KEYS_LIMIT], UNKNOWN_KEYS)),
         sudo=os.path.lexists(sudo_file(uid)),
-        groups=tuple(sorted(group[:32] for group in scene.accounts.groups_of(account.login) - {GROUP}))[:GROUPS_LIMIT],
+        groups=tuple(sorted(group[:32] for group in context.accounts.groups_of(account.login) - {GROUP}))[
+            :GROUPS_LIMIT
+        ],
         expires=account.expires if expires else 0,
         locked=not entry.wanted,
         logins=sum(process.is_login for process in running),

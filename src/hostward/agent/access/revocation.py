@@ -1,4 +1,4 @@
-"""Takes keys and sudo from an account that a round could not put right, as on a full disk. It needs no free space."""
+"""Revokes keys and sudo from accounts that a sync could not update. This works on a full disk."""
 
 import os
 from collections.abc import Collection
@@ -12,25 +12,25 @@ from hostward.base.files import naming
 from hostward.wire.ssh_keys import fingerprints_in
 
 
-def revoke_lost_access(scene: SyncContext) -> None:
+def revoke_lost_access(context: SyncContext) -> None:
     """Remove the keys and sudo that the accounts which are not in place have lost, and end their logins."""
-    for uid, wish in scene.wanted.items():
-        account, entry = wish.account, scene.ledger.entries.get(uid)
-        is_ours = entry is not None and entry.account.user == account.user and scene.accounts.exists(account)
-        if uid in scene.in_place or not is_ours:
+    for uid, target in context.wanted.items():
+        account, entry = target.account, context.ledger.entries.get(uid)
+        is_ours = entry is not None and entry.account.user == account.user and context.accounts.exists(account)
+        if uid in context.in_place or not is_ours:
             continue
         lost_sudo = lost_key = False
-        with scene.noting(account):
+        with context.collecting_problems(account):
             lost_sudo = not account.sudo and owned_files.remove(sudo_file(uid))
-        with scene.noting(account):
+        with context.collecting_problems(account):
             lost_key = blank_other_keys(key_file(account.login), fingerprints_in("\n".join(account.keys)))
-        if (lost_sudo or lost_key) and uid not in scene.wishes.keep_logins:
-            with scene.noting(account):
+        if (lost_sudo or lost_key) and uid not in context.desired.keep_logins:
+            with context.collecting_problems(account):
                 processes.end(uid)
 
 
 def blank_other_keys(path: Path, kept: Collection[str]) -> bool:
-    """Overwrite each line that has another key with a comment of the same length. Whether there was such a line."""
+    """Overwrite each line whose key is not in `kept` with a comment of the same length. Return whether any was."""
     if path.is_symlink() or not path.is_file():
         return False
     with naming(path):

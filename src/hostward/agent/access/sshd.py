@@ -1,4 +1,4 @@
-"""The drop-in that points sshd at Hostward's key files, and finding out whether sshd heeds it."""
+"""Installs the drop-in that points sshd at Hostward's key files, and checks that sshd obeys it."""
 
 import contextlib
 import re
@@ -26,55 +26,56 @@ _SOCKETS = ("ssh.socket", "sshd.socket")
 
 
 class Sshd:
-    """It remembers sshd's answers for as long as its configuration stays the same."""
+    """The host's sshd. The output of `sshd -T` is cached for as long as the configuration stays the same."""
 
     def __init__(self) -> None:
         self._main = SSHD_CONFIG
         self._flags: tuple[str, ...] = ()
         self._files: dict[Path, str] = {}
-        self._answers: dict[tuple[str, ...], Effective] = {}
+        self._effective_cache: dict[tuple[str, ...], Effective] = {}
         self._has_other_match = False
         self._reads_utc = True
 
-    def wire_in(self, ledger: Ledger) -> bool:
-        """Put the drop-in in place. Whether it had been there, and was changed by someone else."""
+    def install_drop_in(self, ledger: Ledger) -> bool:
+        """Write the drop-in. Return whether this repaired someone else's change to it."""
         if not programs.find("sshd"):
             raise ReasonedError("NoSshd", "The host has no sshd. Install OpenSSH's server.")
         edited = False
         if not owned_files.matches(DROP_IN, _TEXT, 0o644):
             edited = ledger.common.sshd_has_read == _TEXT
             DROP_IN.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
-            _try_out()
+            _validate()
             ledger.note(sshd_has_read="")
             owned_files.write(DROP_IN, _TEXT, 0o644)
         return edited
 
-    def take_effect(self, ledger: Ledger, accounts: Iterable[Account]) -> None:
-        """Reload sshd for a new drop-in, and once what stood in the drop-in's way has been mended."""
+    def reload_if_needed(self, ledger: Ledger, accounts: Iterable[Account]) -> None:
+        """Reload sshd if the drop-in is new, or if a setting that overrode the drop-in has been removed."""
         exposed = tuple(sorted(account.uid for account in accounts if self.exposure(account)))
         is_stale = ledger.common.sshd_has_read != _TEXT or set(ledger.common.exposed) - set(exposed)
         if is_stale and not _reload():
             raise ReasonedError("SshdNotRunning", f"Neither {' nor '.join(_SERVICES)} runs, nor a socket of theirs.")
         ledger.note(sshd_has_read=_TEXT, exposed=exposed)
 
-    def wire_out(self, ledger: Ledger) -> None:
+    def remove_drop_in(self, ledger: Ledger) -> None:
         if owned_files.remove(DROP_IN) or ledger.common.sshd_has_read:
             ledger.note(sshd_has_read="", exposed=())
-            with contextlib.suppress(ReasonedError):  # the block that it has loaded concerns no one now
+            with contextlib.suppress(ReasonedError):  # the Match block that sshd has loaded now matches no account
                 _reload()
 
-    def forget_answers(self) -> None:
-        """An account's groups have changed, and another Match block may apply to it now."""
+    def clear_cache(self) -> None:
+        """Forget the cached settings. Call this when an account's groups change, since other Match blocks may apply."""
         if not self.is_plain:
-            self._answers = {}
+            self._effective_cache = {}
 
-    def look_again(self) -> None:
+    def reread_config(self) -> None:
+        """Read sshd's files and flags again, and clear the cache if they have changed."""
         main, flags = _how_started()
         files = sshd_files.read(main)
         if (files, flags) != (self._files, self._flags) and programs.find("sshd"):
-            self._main, self._flags, self._files, self._answers = main, flags, files, {}
+            self._main, self._flags, self._files, self._effective_cache = main, flags, files, {}
             self._has_other_match = any(sshd_files.has_match(text) for path, text in files.items() if path != DROP_IN)
-            # Older ones know no -V, and give their version with the usage.
+            # Older versions have no -V, and print their version with the usage text.
             version = re.search(r"OpenSSH_(\d+)\.(\d+)", programs.try_run("sshd", "-V").stderr)
             self._reads_utc = not version or (int(version[1]), int(version[2])) >= (9, 1)
 
@@ -83,11 +84,11 @@ class Sshd:
 
     @property
     def is_plain(self) -> bool:
-        """It includes the drop-in and has no other Match block, so its answer is the same for every account."""
+        """Whether sshd includes the drop-in and has no other Match block, so all accounts get the same settings."""
         return DROP_IN in self._files and not self._has_other_match
 
     def exposure(self, account: Account) -> ReasonedError | None:
-        """Why keys that Hostward does not know may open this account, which must exist."""
+        """Return why keys that Hostward does not manage could open this existing account, or None."""
         if DROP_IN not in self._files:
             return ReasonedError("SshdIgnoresDropIn", include_advice(self._main))
         effective = self._effective(account)
@@ -101,23 +102,23 @@ class Sshd:
 
     def check(self, account: Account, keys: Sequence[PublicKey]) -> None:
         """Raise unless sshd's configuration lets this account in by each of these keys, and by no others."""
-        if trouble := self.exposure(account):
-            raise trouble
+        if error := self.exposure(account):
+            raise error
         effective = self._effective(account)
-        trouble = (
+        error = (
             sshd_policy.obstacle_in(effective, account.login, _groups_of(account))
             or sshd_policy.folder_obstacle(effective, KEYS)
             or sshd_policy.key_obstacle_in(effective, keys)
         )
-        if trouble:
-            raise trouble
+        if error:
+            raise error
 
     def _effective(self, account: Account) -> Effective:
         question = () if self.is_plain else _groups_of(account)
-        if question not in self._answers:
+        if question not in self._effective_cache:
             caller = f"user={account.login},host=localhost,addr=127.0.0.1"
-            self._answers[question] = sshd_policy.parse_effective(_sshd(*self._flags, "-T", "-C", caller))
-        return self._answers[question]
+            self._effective_cache[question] = sshd_policy.parse_effective(_sshd(*self._flags, "-T", "-C", caller))
+        return self._effective_cache[question]
 
 
 def _groups_of(account: Account) -> tuple[str, ...]:
@@ -133,7 +134,7 @@ def include_advice(main: Path) -> str:
 
 
 def _how_started() -> tuple[Path, tuple[str, ...]]:
-    """Give sshd's main file, and those flags of the running service that change its settings."""
+    """Return sshd's main file, and those flags of the running service that change its settings."""
     pids = programs.try_run("systemctl", "show", "--value", "--property=MainPID", *_SERVICES).stdout.split()
     pid = next((each for each in pids if each != "0"), None)
     title = read_or_empty(f"/proc/{pid}/cmdline").replace("\0", " ") if pid else ""
@@ -145,12 +146,16 @@ def _how_started() -> tuple[Path, tuple[str, ...]]:
 
 
 def expiry_option(expires: int, seconds_west: int | None) -> str:
-    """sshd before 9.1 reads only local time, and takes it for standard time all year."""
+    """Return the key option that makes a key expire. sshd before 9.1 reads only local standard time, for which
+    `seconds_west` is the host's offset.
+
+    None gives UTC.
+    """
     stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime(expires - (seconds_west or 0)))
     return f'expiry-time="{stamp}{"Z" if seconds_west is None else ""}"'
 
 
-def _try_out() -> None:
+def _validate() -> None:
     """Have sshd check the drop-in together with the host's configuration, before either can be loaded with it."""
     main, flags = _how_started()
     draft, trial = (SSHD_CONFIG.with_name(f".hostward-{name}") for name in ("draft", "trial"))
@@ -158,7 +163,7 @@ def _try_out() -> None:
         owned_files.write(draft, _TEXT, 0o600)
         owned_files.write(trial, f"Include {draft}\nInclude {main}\n", 0o600)
         if DROP_IN.exists() and programs.try_run("sshd", *flags, "-t").returncode:
-            owned_files.write(DROP_IN, _TEXT, 0o644)  # what was put in it may be the very thing that sshd refuses
+            owned_files.write(DROP_IN, _TEXT, 0o644)  # someone's edit of the drop-in may be what sshd refuses
         _sshd(*flags, "-t", "-f", str(trial))  # of two -f, the last counts
     finally:
         draft.unlink(missing_ok=True)
@@ -178,7 +183,7 @@ def _sshd(*arguments: str) -> str:
 
 
 def _reload() -> bool:
-    """Whether there is an sshd to take logins. One that a socket starts reads its files then."""
+    """Reload sshd, and return whether there is an sshd to accept logins. A socket-activated sshd needs no reload."""
     states = programs.try_run("systemctl", "is-active", *_SERVICES, *_SOCKETS).stdout.split()
     active = [unit for unit, state in zip((*_SERVICES, *_SOCKETS), states, strict=False) if state == "active"]
     if active and active[0] in _SERVICES:

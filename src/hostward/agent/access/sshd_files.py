@@ -1,4 +1,4 @@
-"""sshd's configuration as files: for what `sshd -T`, which answers for one address, cannot say."""
+"""Parses sshd's configuration files, for what `sshd -T` cannot answer because it assumes one client address."""
 
 import fnmatch
 import glob
@@ -13,14 +13,14 @@ _BY_CONNECTION = {"address", "host", "localaddress", "localport", "rdomain", "ve
 
 
 def main_file() -> Path:
-    """Give the file that sshd reads when its command line names none."""
+    """Return the file that sshd reads when its command line names none."""
     if VENDOR_SSHD_CONFIG.exists() and not SSHD_CONFIG.exists():
         return VENDOR_SSHD_CONFIG
     return SSHD_CONFIG
 
 
 def command_line_settings(title: str) -> tuple[Path | None, tuple[str, ...]]:
-    """Give the file (-f) and the settings (-o) that a running sshd was started with.
+    """Return the file (-f) and the settings (-o) that a running sshd was started with.
 
     sshd replaces its command line by a title with the words joined by spaces, so only a setting of the form Name=value
     can be told from what follows it.
@@ -31,7 +31,7 @@ def command_line_settings(title: str) -> tuple[Path | None, tuple[str, ...]]:
 
 
 def read(top: Path) -> dict[Path, str]:
-    """That file, and all that it includes."""
+    """Return the text of a configuration file and of every file that it includes, by path."""
     files: dict[Path, str] = {}
     waiting = [top]
     while waiting:
@@ -49,7 +49,7 @@ def has_match(text: str) -> bool:
 def set_for_some_callers(
     files: Mapping[Path, str], top: Path, before: Path, settings: Collection[str], login: str, groups: Collection[str]
 ) -> str:
-    """Which of these settings, if any, an earlier Match block sets for this account, depending on who calls."""
+    """Return a setting that a Match block ahead of `before` sets for this account on some connections, or ""."""
     names = {setting.lower(): setting for setting in settings}
     for path, matches, name in _lines(files, top, ()):
         if path == before:
@@ -57,7 +57,11 @@ def set_for_some_callers(
         criteria = [pair for words in matches for pair in zip(words[::2], words[1::2], strict=False)]
         if name in names and any(kind.lower() in _BY_CONNECTION for kind, _ in criteria):
             subjects = {"user": [login], "group": groups}
-            if all(_names(patterns, subjects[kind.lower()]) for kind, patterns in criteria if kind.lower() in subjects):
+            if all(
+                _matches_patterns(patterns, subjects[kind.lower()])
+                for kind, patterns in criteria
+                if kind.lower() in subjects
+            ):
                 return names[name]
     return ""
 
@@ -65,7 +69,7 @@ def set_for_some_callers(
 def _lines(
     files: Mapping[Path, str], path: Path, outer: tuple[list[str], ...], above: tuple[Path, ...] = ()
 ) -> Iterator[tuple[Path, tuple[list[str], ...], str]]:
-    """Each keyword in sshd's order, with the Match lines that it stands under. A block ends with its file."""
+    """Yield each keyword in sshd's order, with the Match lines that it is under. A Match block ends with its file."""
     matches = outer
     for name, value in _LINE.findall("" if path in above else files.get(path, "")):
         if name.lower() == "match":
@@ -77,11 +81,11 @@ def _lines(
 
 
 def _included(value: str) -> list[Path]:
-    """Give the files that an Include names. A relative name is in /etc/ssh, wherever the file that has it is."""
+    """Return the files that an Include names. A relative name is in /etc/ssh, wherever the file that has it is."""
     patterns = (str(SSHD_CONFIG.parent / word.strip("\"'")) for word in value.split())
     return [Path(found) for pattern in patterns for found in sorted(glob.glob(pattern))]
 
 
-def _names(patterns: str, subjects: Collection[str]) -> bool:
+def _matches_patterns(patterns: str, subjects: Collection[str]) -> bool:
     hits = [each for each in patterns.split(",") if any(fnmatch.fnmatchcase(s, each.lstrip("!")) for s in subjects)]
     return bool(hits) and not any(each.startswith("!") for each in hits)

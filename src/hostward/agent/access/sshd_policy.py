@@ -1,4 +1,4 @@
-"""Whether sshd's settings, as `sshd -T` prints them, let an account log in, and with which of its keys."""
+"""Decides from the output of `sshd -T` whether an account can log in, and with which of its keys."""
 
 import fnmatch
 import stat
@@ -26,7 +26,7 @@ def parse_effective(output: str) -> Effective:
 
 
 def obstacle_in(effective: Mapping[str, list[str]], login: str, groups: Iterable[str]) -> ReasonedError | None:
-    """Say what keeps this account out, whichever key it shows."""
+    """Return the reason why sshd refuses this account with any key, or None."""
 
     def names(setting: str, candidates: Iterable[str], *, from_anywhere: bool = False) -> bool:
         patterns = [each.partition("@") for each in effective.get(setting, ())]
@@ -48,7 +48,7 @@ def obstacle_in(effective: Mapping[str, list[str]], login: str, groups: Iterable
 
 
 def key_obstacle_in(effective: Mapping[str, list[str]], keys: Sequence[PublicKey]) -> ReasonedError | None:
-    """Say which of an account's keys sshd would not take, or that keys alone are not enough for it."""
+    """Return which of an account's keys sshd would not take, or that keys alone are not enough for it."""
     refused = {key.fingerprint: cause for key in keys if (cause := _why_refused(effective, key))}
     usable = len({key.fingerprint for key in keys} - refused.keys())
     if refused:
@@ -71,7 +71,9 @@ def key_obstacle_in(effective: Mapping[str, list[str]], keys: Sequence[PublicKey
 
 
 def folder_obstacle(effective: Mapping[str, list[str]], keys_folder: Path) -> ReasonedError | None:
-    """Say which folder above the key files makes sshd pass them over. It reads them with the account's own rights."""
+    """Return which folder above the key files makes sshd ignore them, or None. sshd reads the key files with the
+    account's own rights.
+    """
     for folder in keys_folder.resolve().parents:
         found = folder.stat()
         if not found.st_mode & stat.S_IXOTH:
@@ -93,7 +95,7 @@ def is_revoked(key: PublicKey, path: Path) -> bool:
 
 
 def rsa_bits(blob: bytes) -> int:
-    """Give the size of an RSA key, whose fields are its type, exponent and modulus, each after its length."""
+    """Return the size of an RSA key, whose fields are its type, exponent and modulus, each after its length."""
     field = b""
     for _ in range(3):
         length = int.from_bytes(blob[:4])

@@ -1,4 +1,4 @@
-"""An account's sudo rule, for the original sudo and for sudo-rs."""
+"""Writes and checks an account's sudo rule, for the original sudo and for sudo-rs."""
 
 import functools
 import os
@@ -14,12 +14,12 @@ from hostward.wire.access import Account
 
 _MODE = 0o440
 _DRAFT = SUDOERS_FOLDER / ".hostward-draft"
-"""sudo passes over a file with a dot in its name."""
+"""sudo ignores a file with a dot in its name."""
 _INCLUDE = re.compile(r'^[ \t]*[#@]include(dir)?[ \t]+"?([^"\n]*?)"?[ \t]*$', re.MULTILINE)
 
 
 def rule(account: Account, *, by_timer: bool = False) -> str:
-    """Give the text of the rule. It names the UID, which no later account of the same name will have.
+    """Return the text of the rule. It names the UID, which no later account of the same name will have.
 
     The rule has its own time limit, unless `by_timer` asks for the mark by which a timer removes the file.
     """
@@ -32,7 +32,7 @@ def rule(account: Account, *, by_timer: bool = False) -> str:
 
 
 def ensure_rule(account: Account) -> bool:
-    """Make the account's rule as it is declared, and say whether anything had to be changed."""
+    """Write or remove the account's rule, and return whether anything had to be changed."""
     path = sudo_file(account.uid)
     if not account.sudo:
         return owned_files.remove(path)
@@ -46,7 +46,7 @@ def ensure_rule(account: Account) -> bool:
     if not programs.find("visudo"):
         raise ReasonedError("NoSudo", "The host has no sudo.")
     try:
-        _try_out(text)
+        _validate(text)
         if by_timer:
             sudo_expiry.ensure_timer(also=account.expires)  # first, so that the rule is never there without its timer
     except ReasonedError:
@@ -71,7 +71,7 @@ def check() -> None:
 
 
 def main_file(of_sudo_rs: bool) -> Path:
-    """Give the file that sudo reads first. Of its candidates it reads only the first that exists."""
+    """Return the file that sudo reads first. Of its candidates it reads only the first that exists."""
     candidates = (SUDOERS_OF_SUDO_RS, SUDOERS) if of_sudo_rs else (SUDOERS, VENDOR_SUDOERS)
     return next(filter(Path.exists, candidates), SUDOERS)
 
@@ -108,7 +108,7 @@ def _is_sudo_rs(program: str, changed: int) -> bool:
     return "sudo-rs" in (done.stdout or done.stderr).partition("\n")[0]
 
 
-def _try_out(text: str) -> None:
+def _validate(text: str) -> None:
     """Have visudo check a rule, since one bad rule would take sudo from everyone on the host.
 
     It is given a file, because the visudo of sudo-rs reads standard input only from version 0.2.11.

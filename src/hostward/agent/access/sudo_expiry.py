@@ -21,12 +21,12 @@ _MARKED = re.compile(rf"^{_MARK}([0-9]{{1,10}})$", re.MULTILINE)
 
 
 def mark(expires: int) -> str:
-    """Give the line by which the service knows when to remove a rule's file."""
+    """Return the line by which the service knows when to remove a rule's file."""
     return f"{_MARK}{expires}\n"
 
 
 def removal_script(folder: Path) -> str:
-    """Give the shell script that removes each rule whose time has come, or whose mark is not a number."""
+    """Return the shell script that removes each rule whose time has come, or whose mark is not a number."""
     return (
         f"now=$(date +%s); for rule in {folder}/hostward-*; do "
         f'at=$(sed -n "s/^{_MARK}//p" "$rule" 2>/dev/null); '
@@ -50,7 +50,7 @@ ExecStart=/bin/sh -c '{script}'
 
 
 def timer_text(times: Collection[int]) -> str:
-    """Give the timer's unit. It also fires whenever it is started, for a time that passed while the host was off."""
+    """Return the timer's unit. It also fires whenever it is started, for a time that passed while the host was off."""
     moments = (time.strftime("OnCalendar=%Y-%m-%d %H:%M:%S UTC\n", time.gmtime(each)) for each in sorted(times))
     return f"""\
 # Kept by Hostward.

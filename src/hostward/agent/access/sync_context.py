@@ -1,4 +1,4 @@
-"""What the parts of one round share: the host as it is, who is wanted on it, and what the round has found."""
+"""The state that the parts of one account sync share."""
 
 import contextlib
 from collections.abc import Iterator
@@ -13,33 +13,36 @@ from hostward.wire.access import Account, Problem
 
 
 class SyncContext:
-    def __init__(self, ledger: Ledger, sshd: Sshd, wishes: DesiredAccounts) -> None:
+    """The host's accounts, the desired accounts, and the problems and repairs that one sync has found so far."""
+
+    def __init__(self, ledger: Ledger, sshd: Sshd, desired: DesiredAccounts) -> None:
         self.ledger = ledger
         self.sshd = sshd
-        self.wishes = wishes
+        self.desired = desired
         self.accounts = Accounts(ledger)
-        self.wanted, refused = choose_accounts(wishes, ledger.present(), ledger.common.ended_claims)
-        self.logins = {wish.account.login for wish in self.wanted.values()}
+        self.wanted, refused = choose_accounts(desired, ledger.present(), ledger.common.ended_claims)
+        self.logins = {target.account.login for target in self.wanted.values()}
         self.logins |= {entry.account.login for entry in ledger.present()}
-        self.problems = [*wishes.problems, *refused]
+        self.problems = [*desired.problems, *refused]
         self.problems += [Problem("Failed", f"Its account is left as it is. {why}") for why in ledger.damaged.values()]
         self.sshd_is_current = False
         self.repairs: list[str] = []
         self.in_place: set[int] = set()
         self.running: dict[int, list[Process]] = {}
-        """Of the accounts that are leaving."""
+        """The processes of the accounts that are being removed, by UID."""
 
     def unwanted(self) -> list[Entry]:
+        """Return the ledger entries of the accounts that have to be removed."""
         return [entry for entry in self.ledger.present() if entry.account.uid not in self.wanted]
 
-    def has_passed_on(self, account: Account) -> bool:
-        """Whether its login, and so its key file, is a later account's now."""
+    def is_login_reused(self, account: Account) -> bool:
+        """Return whether the account's login, and so its key file, now belongs to a later account."""
         later = self.ledger.entries.get(self.accounts.uid_of(account.login))
         return later is not None and later.account.uid != account.uid and later.account.login == account.login
 
     @contextlib.contextmanager
-    def noting(self, account: Account | None = None) -> Iterator[None]:
-        """Turn a failure into a problem of that account, or of all, and go on."""
+    def collecting_problems(self, account: Account | None = None) -> Iterator[None]:
+        """Record a failure as a problem of this account, or of all accounts, and continue."""
         try:
             yield
         except (HostwardError, OSError) as error:
@@ -48,18 +51,22 @@ class SyncContext:
 
 
 def choose_accounts(
-    wishes: DesiredAccounts, present: list[Entry], ended: tuple[str, ...]
+    desired: DesiredAccounts, present: list[Entry], ended: tuple[str, ...]
 ) -> tuple[dict[int, DesiredAccount], list[Problem]]:
-    """The accounts that are to be there. A claim that has been cleaned up brings none back, whatever is on disk."""
+    """Return the accounts that should exist, and a problem for each that is refused.
+
+    A claim that has been cleaned up gets no accounts, even if the saved document still lists them.
+    """
     wanted, refused = {}, []
-    for uid, wish in wishes.accounts.items():
-        if wish.account.of_team and wishes.claim in ended:
-            refused.append(Problem("Cleaning", "The host is being taken back.", wish.account.user))
+    for uid, target in desired.accounts.items():
+        if target.account.of_team and desired.claim in ended:
+            refused.append(Problem("Cleaning", "The host is being taken back.", target.account.user))
         else:
-            wanted[uid] = wish
-    logins = {wish.account.login for wish in wanted.values()}
+            wanted[uid] = target
+    logins = {target.account.login for target in wanted.values()}
     for entry in present:
-        account, kept = entry.account, wishes.keep is None or entry.account.uid in wishes.keep
+        account = entry.account
+        kept = desired.keep is None or account.uid in desired.keep
         if kept and entry.wanted and account.login not in logins and entry.claim not in ended:
             wanted.setdefault(account.uid, desired_account(account))
     return wanted, refused

@@ -1,1 +1,1 @@
-"""The `dhcp` setting: a dnsmasq under systemd, which goes on without the agent and the hub."""
+"""Applies the `dhcp` setting. dnsmasq runs under systemd, so it keeps serving without the agent and the hub."""

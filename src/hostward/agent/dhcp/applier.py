@@ -1,4 +1,4 @@
-"""A host that has never served DHCP does not even load the rest."""
+"""Applies the `dhcp` setting. The rest of the package is imported on first use, to save memory on other hosts."""
 
 from typing import TYPE_CHECKING
 
@@ -15,9 +15,11 @@ if TYPE_CHECKING:
 
 
 class DhcpApplier:
+    """The `SettingApplier` for DHCP. It is due when dnsmasq stops, or when a served interface's addresses change."""
+
     def __init__(self) -> None:
         self._document: Document | None = None
-        self._seen: object = None
+        self._observed: object = None
 
     def take(self, document: bytes) -> None:
         from hostward.wire import dhcp
@@ -36,11 +38,13 @@ class DhcpApplier:
         try:
             return msgspec.json.encode(await in_thread(service.apply, self._document, addresses))
         finally:
-            self._seen = self._look(addresses)
+            self._observed = self._observe(addresses)
 
     def is_due(self) -> bool:
-        return bool(self._document and self._document.networks) and self._seen != self._look(nics.addresses_by_name())
+        return bool(self._document and self._document.networks) and self._observed != self._observe(
+            nics.addresses_by_name()
+        )
 
-    def _look(self, addresses: dict[str, list[str]]) -> object:
+    def _observe(self, addresses: dict[str, list[str]]) -> object:
         networks = self._document.networks if self._document else ()
         return RUNNING.exists(), [addresses.get(each.interface) for each in networks]

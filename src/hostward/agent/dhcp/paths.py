@@ -1,4 +1,4 @@
-"""Where its files are."""
+"""The paths of the DHCP service's files."""
 
 from pathlib import Path
 

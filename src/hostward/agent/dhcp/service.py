@@ -1,4 +1,4 @@
-"""Starting, restarting and removing the unit that runs dnsmasq."""
+"""Starts, restarts and removes the systemd unit that runs dnsmasq."""
 
 import contextlib
 
@@ -10,12 +10,13 @@ from hostward.wire.dhcp import Document, State
 
 
 def apply(document: Document, interfaces: dict[str, list[str]]) -> State:
+    """Make dnsmasq serve the document's networks, and return the state to report."""
     if text := config.text_of(document.networks, interfaces):
         _run(text)
     elif not document.networks:
         remove()
     elif RUNNING.exists() and not _relays_only(RUNNING.read_text(errors="replace")):
-        remove()  # it is to relay and cannot, and must not go on answering
+        remove()  # the host should only relay now, so dnsmasq must stop answering even though it cannot relay
     problems = {each.network: config.problem_with(each, interfaces) for each in document.networks}
     own = {each.network: config.own_address(each, interfaces) for each in document.networks}
     return State({network: problem for network, problem in problems.items() if problem}, own)
@@ -46,20 +47,17 @@ def _run(text: str) -> None:
     if is_new or not (UNIT_FILE.parent / "multi-user.target.wants" / UNIT).exists():
         programs.run("systemctl", "enable", UNIT)  # which also has systemd read the file
     with contextlib.suppress(OSError):
-        if (
-            not is_new
-            and RUNNING.read_text() == text
-            and not programs.try_run("systemctl", "is-active", UNIT).returncode
-        ):
+        is_current = not is_new and RUNNING.read_text() == text
+        if is_current and not programs.try_run("systemctl", "is-active", UNIT).returncode:
             return
     if programs.try_run("systemctl", "restart", UNIT).returncode:
-        said = programs.try_run("journalctl", f"--unit={UNIT}", "--output=cat", "--lines=20").stdout.splitlines()
-        cause = next((line for line in reversed(said) if line.startswith("dnsmasq:")), f"See: journalctl -u {UNIT}")
+        journal = programs.try_run("journalctl", f"--unit={UNIT}", "--output=cat", "--lines=20").stdout.splitlines()
+        cause = next((line for line in reversed(journal) if line.startswith("dnsmasq:")), f"See: journalctl -u {UNIT}")
         raise HostwardError(f"dnsmasq does not start. {cause}")
 
 
 def _unit(program: str) -> str:
-    """Give the unit. dnsmasq neither reads nor writes in its folder in /run, which SELinux would not allow it."""
+    """Return the unit. dnsmasq neither reads nor writes in its folder in /run, which SELinux would not allow it."""
     return f"""\
 # Kept by Hostward.
 [Unit]

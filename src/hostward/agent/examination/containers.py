@@ -1,7 +1,7 @@
-"""Notes the volumes of each container as it starts.
+"""Records the volumes of each container as it starts.
 
-By the time of a clean-up the pods have gone, and nothing on the host says any more where they wrote. A container may
-live for only a moment, so the kernel is asked for notice of each.
+By the time of a clean-up the pods have gone, and nothing else on the host says where they wrote. A container may live
+for only a moment, so this uses inotify.
 """
 
 import asyncio
@@ -23,17 +23,19 @@ RUNTIMES = {
     Path("/run/k3s/containerd/io.containerd.runtime.v2.task/k8s.io"): "config.json",
     Path("/run/containers/storage/overlay-containers"): "userdata/config.json",
 }
-"""For containerd, that of k3s and RKE2, and CRI-O: the folder with a folder for each container, and its file there."""
+"""For containerd, the containerd of k3s and RKE2, and CRI-O: the folder of containers, and each one's OCI config."""
 
-_LOOK_SECONDS = 1.0
+_SCAN_SECONDS = 1.0
 _RETRY_SECONDS = 0.01
-_PATIENCE_SECONDS = 2.0
-"""A container's folder comes before its file. For this long the file is looked for at short intervals."""
+_FAST_RETRY_FOR_SECONDS = 2.0
+"""A container's folder appears before its config. For this long, the config is polled at short intervals."""
 _IDLE_SECONDS = 60.0
 _CLOCK_MARGIN_SECONDS = 2.0
 
 
 class ContainerWatcher:
+    """Watches the container runtimes' folders, and adds each new container's volumes to the notes."""
+
     def __init__(self, notes: VolumeNotes, runtimes: Mapping[Path, str], is_node: Callable[[], bool]) -> None:
         self._notes = notes
         self._runtimes = runtimes
@@ -44,7 +46,7 @@ class ContainerWatcher:
 
     async def run(self) -> None:
         while not (self._is_node() or any(folder.is_dir() for folder in self._runtimes)):
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_SCAN_SECONDS)
         from hostward.agent.examination.inotify import Inotify  # ctypes would cost an idle host memory
 
         try:
@@ -52,34 +54,34 @@ class ContainerWatcher:
         except OSError as error:
             log.warning("Containers that live under a second may go unnoticed: inotify: %s", describe(error))
             while True:
-                await asyncio.sleep(min(self.look(), _LOOK_SECONDS))
+                await asyncio.sleep(min(self.scan(), _SCAN_SECONDS))
         appeared, loop = asyncio.Event(), asyncio.get_running_loop()
 
-        def on_notice() -> None:
+        def on_event() -> None:
             with contextlib.suppress(BlockingIOError):
                 inotify.drain()
             appeared.set()
 
-        loop.add_reader(inotify.descriptor, on_notice)
+        loop.add_reader(inotify.descriptor, on_event)
         try:
             while True:
                 watched = [inotify.watch(folder) for folder in self._runtimes]
-                pause = self.look()
-                await wait_for_event(appeared, pause if all(watched) else min(pause, _LOOK_SECONDS))
+                pause = self.scan()
+                await wait_for_event(appeared, pause if all(watched) else min(pause, _SCAN_SECONDS))
         finally:
             loop.remove_reader(inotify.descriptor)
             inotify.close()
 
-    def look(self) -> float:
-        """Note the volumes of new containers, and give the seconds after which to look again."""
+    def scan(self) -> float:
+        """Record the volumes of new containers, and return the seconds until the next scan."""
         configs = {each / name for folder, name in self._runtimes.items() for each in _children(folder)}
         self._noted &= configs
         self._noted |= {config for config in configs - self._noted if self._note(config)}
         now = time.monotonic()
         self._waiting_since = {config: self._waiting_since.get(config, now) for config in configs - self._noted}
-        if any(now - since < _PATIENCE_SECONDS for since in self._waiting_since.values()):
+        if any(now - since < _FAST_RETRY_FOR_SECONDS for since in self._waiting_since.values()):
             return _RETRY_SECONDS
-        return _LOOK_SECONDS if self._waiting_since else _IDLE_SECONDS
+        return _SCAN_SECONDS if self._waiting_since else _IDLE_SECONDS
 
     def _note(self, config: Path) -> bool:
         try:

@@ -1,4 +1,7 @@
-"""What the agent reports of its own examination. The hub goes by it while no team holds the host."""
+"""Gathers the signs of a node, of volume data and of accounts on this host.
+
+The hub uses them while no team has the host.
+"""
 
 import contextlib
 import glob
@@ -21,12 +24,15 @@ _LISTENING = re.compile(rf"^ *\d+: [0-9A-F]+:{examination.KUBELET_PORT:04X} [0-9
 
 
 def node_keys() -> list[str]:
-    """This is cheap enough to call every second."""
+    """Return the node credentials on this host. This is cheap enough to call every second."""
     return sorted(path for pattern in examination.NODE_KEYS for path in glob.glob(pattern) if os.path.isfile(path))
 
 
 def node_signs() -> list[str]:
-    """One key is named for all, so that the report stays the same when a kubelet renews its certificate."""
+    """Return one node key, or else a running kubelet.
+
+    Only one key is named, so that the report stays the same when a kubelet renews its certificate.
+    """
     return [_plain(key) for key in node_keys()[:1]] or _running_kubelet()
 
 
@@ -87,5 +93,5 @@ def _unrecorded_logins() -> list[str]:
 
 
 def _plain(name: str) -> str:
-    """A file's name need not be UTF-8, and the link carries nothing else."""
+    """Return a file's name as valid UTF-8, which the link requires."""
     return os.fsencode(name).decode(errors="replace")

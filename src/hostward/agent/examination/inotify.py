@@ -1,4 +1,4 @@
-"""Notice of new files in folders, from the kernel."""
+"""A minimal wrapper of inotify, for new files in folders."""
 
 import ctypes
 import os
@@ -8,7 +8,7 @@ _IN_MOVED_TO, _IN_CREATE = 0x80, 0x100
 
 
 class Inotify:
-    """It says only that something has appeared. The caller then looks."""
+    """An inotify descriptor. It signals only that something has appeared, and the caller then scans the folders."""
 
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None, use_errno=True)
@@ -17,7 +17,7 @@ class Inotify:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
     def watch(self, folder: Path) -> bool:
-        """Watch a folder or, while it is missing, the nearest one above it. Give whether that worked."""
+        """Watch a folder or, while it is missing, the nearest one above it. Return whether that worked."""
         nearest = next(each for each in (folder, *folder.parents) if each.is_dir())
         return bool(self._libc.inotify_add_watch(self.descriptor, bytes(nearest), _IN_CREATE | _IN_MOVED_TO) >= 0)
 

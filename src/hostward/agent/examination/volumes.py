@@ -15,15 +15,17 @@ from hostward.base.files import read_or_empty, replacing, write_atomic
 from hostward.base.json_text import decode_json
 from hostward.wire import examination
 
-_OF_A_POD = re.compile(r"/pods/[-0-9a-f]{32,36}/|/plugins/kubernetes\.io/|/io\.containerd\.|/overlay-containers/")
-"""Matches what the kubelet or the runtime keeps for one pod, wherever their folders are. That goes with the pod."""
+_POD_OWNED_PATH = re.compile(r"/pods/[-0-9a-f]{32,36}/|/plugins/kubernetes\.io/|/io\.containerd\.|/overlay-containers/")
+"""Matches the paths that the kubelet or the runtime keeps for one pod. They are deleted with the pod."""
 _LOCAL_VOLUME = "/volumes/kubernetes.io~local-volume/"
 
 
 class Volume(NamedTuple):
+    """A host path that a pod can write to."""
+
     path: str
     disk: str = ""
-    """The mount point of the disk that it is on, unless that is the root."""
+    """The mount point of the path's disk, or "" for the root file system."""
 
 
 class _OciMount(msgspec.Struct):
@@ -36,19 +38,19 @@ class _OciConfig(msgspec.Struct):
 
 
 def volumes_of(config: bytes, mounts: Sequence[Mount]) -> Iterator[Volume]:
-    """Give the volumes in a container's OCI configuration. Raises ValueError if the file is not whole yet."""
+    """Return the volumes in a container's OCI configuration. Raises ValueError if the file is not whole yet."""
     for each in decode_json(config, type=_OciConfig).mounts:
         options = set(each.options)
         if not each.source.startswith("/") or not options & {"bind", "rbind"} or options & {"ro", "rro"}:
             continue
         source = "/" + os.path.normpath(each.source).lstrip("/")
-        volume = _behind(source, mounts) if _OF_A_POD.search(source) else volume_at(source, mounts)
+        volume = _volume_behind_mount(source, mounts) if _POD_OWNED_PATH.search(source) else volume_at(source, mounts)
         if volume:
             yield volume
 
 
 def volume_at(path: str, mounts: Sequence[Mount]) -> Volume | None:
-    """Give None for a path that cannot hold a team's data on this host. The volume's path has no link in it."""
+    """Return the volume at a path, with links resolved, or None if the path cannot hold a team's data on this host."""
     if not _may_hold_data(path, mounts):  # first, so that a dead server is never asked
         return None
     mount = mount_of(path, mounts)
@@ -67,7 +69,7 @@ def _may_hold_data(path: str, mounts: Sequence[Mount]) -> bool:
     return not (examination.is_system_path(path) or (mount and examination.is_network_file_system(mount.file_system)))
 
 
-def _behind(source: str, mounts: Sequence[Mount]) -> Volume | None:
+def _volume_behind_mount(source: str, mounts: Sequence[Mount]) -> Volume | None:
     """Follow a local volume or a subPath, which the kubelet mounts in the pod's folder, back to where the data is."""
     bound = mount_of(source, mounts)
     if bound is None or bound.point != source:
@@ -76,11 +78,13 @@ def _behind(source: str, mounts: Sequence[Mount]) -> Volume | None:
     origins = [
         mount
         for mount in mounts
-        if mount.device == bound.device and shown.is_relative_to(mount.root) and not _OF_A_POD.search(f"{mount.point}/")
+        if mount.device == bound.device
+        and shown.is_relative_to(mount.root)
+        and not _POD_OWNED_PATH.search(f"{mount.point}/")
     ]
     origins.sort(key=lambda mount: len(mount.root), reverse=True)
     paths = [str(origin.point / shown.relative_to(origin.root)) for origin in origins]
-    if any(_OF_A_POD.search(f"{path}/") or examination.is_system_path(path) for path in paths):
+    if any(_POD_OWNED_PATH.search(f"{path}/") or examination.is_system_path(path) for path in paths):
         return None  # each is a name for the same folder
     for path in paths:
         if volume := volume_at(path, mounts):
@@ -97,7 +101,7 @@ class VolumeNotes:
         self._folder = folder
 
     def add(self, volume: Volume, since: float) -> bool:
-        """Give whether the note is new."""
+        """Record a volume that pods could write to from the Unix time `since`. Return whether the note is new."""
         path = os.fsencode(volume.path)
         note = self._folder / f"{hashlib.sha256(path).hexdigest()[:32]}.note"
         if note.exists():
@@ -112,10 +116,11 @@ class VolumeNotes:
         return True
 
     def claim(self) -> str:
+        """Return the latest claim under which the volumes may have been written."""
         return read_or_empty(str(self._folder / "claim"))
 
     def paths(self) -> list[str]:
-        """Give the noted paths, but for those that are in another."""
+        """Return the recorded paths, except those inside another recorded path."""
         found = set()
         for note in self._folder.glob("*.note"):
             try:

@@ -1,4 +1,4 @@
-"""A host that has never been on such a network does not even load the rest."""
+"""Applies the `pod-network` setting. The rest is imported on first use, to save memory on other hosts."""
 
 import asyncio
 from typing import TYPE_CHECKING
@@ -15,6 +15,8 @@ _RETRY_SECONDS = 2
 
 
 class PodNetworkApplier:
+    """The `SettingApplier` for the default pod network. A new node gets its network only after its policy rules."""
+
     def __init__(self, enforcer: EnforcerApplier) -> None:
         self._enforcer = enforcer
         self._document: Document | None = None
@@ -46,5 +48,5 @@ class PodNetworkApplier:
             raise
 
     def is_due(self) -> bool:
-        """At boot the host's address may come after the agent."""
+        """Return whether the last apply failed. At boot, the host may get its address after the agent has started."""
         return self._failed

@@ -1,4 +1,4 @@
-"""Keeps the `network-policy` setting. A host that has never had it does not even load the rest."""
+"""Applies the `network-policy` setting. The rest is imported on first use, to save memory on other hosts."""
 
 import asyncio
 import time
@@ -19,6 +19,8 @@ _RETRY_SECONDS = 10
 
 
 class EnforcerApplier:
+    """The `SettingApplier` that keeps the enforcer's service running, and reports its status."""
+
     def __init__(self) -> None:
         self._document: Document | None = None
         self._lock = asyncio.Lock()

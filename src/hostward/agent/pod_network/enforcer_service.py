@@ -19,7 +19,10 @@ STATUS = RUNTIME_FOLDER / wire.STATUS_FILE
 
 
 def apply(enforcement: Enforcement) -> State:
-    """When this returns on a host with no pods, the first rules are loaded, unless the state says otherwise."""
+    """Install and start the enforcer, and return its state.
+
+    On a host with no pods, the first rules are loaded when this returns, unless the state says otherwise.
+    """
     if not programs.find("nft"):
         return State(Status(Reason.TOOL_MISSING, "Its host has no nft. Install the package nftables there."))
     FOLDER.mkdir(mode=0o700, exist_ok=True)
@@ -46,6 +49,7 @@ def has_rules() -> bool:
 
 
 def remove() -> None:
+    """Remove the enforcer's service, rules and key."""
     if not (UNIT_FILE.exists() or FOLDER.exists()):
         return
     if UNIT_FILE.exists():
@@ -79,7 +83,7 @@ def fail_closed_script(folder: Path = FOLDER, runtime_folder: Path = RUNTIME_FOL
 
 
 def unit_text(python: str, own_range: str) -> str:
-    """It names the Python of this very agent, so an upgrade of the agent changes it, and restarts the enforcer."""
+    """Return the enforcer's unit. It names this agent's own Python, so an agent upgrade restarts the enforcer."""
     return f"""\
 # Kept by Hostward.
 [Unit]
@@ -111,7 +115,7 @@ WantedBy=multi-user.target
 
 
 def _public_key() -> str:
-    """Give the public half of the enforcer's key, which is made if it is missing or damaged."""
+    """Return the public half of the enforcer's key, which is made if it is missing or damaged."""
     pem, path = serialization.Encoding.PEM, FOLDER / wire.KEY_FILE
     try:
         key = serialization.load_pem_private_key(path.read_bytes(), None)

@@ -1,7 +1,7 @@
-"""Makes the link, the routes, the packet filter and the CNI file agree with the setting.
+"""Makes the VXLAN link, the routes, the packet filter and the CNI file match the setting.
 
-A host's end of the overlay has the first address of its range, and a MAC made from that. So nothing is learnt, and
-nothing is flooded.
+A host's overlay address is the first address of its range, and its MAC is derived from that address. The overlay
+therefore needs neither MAC learning nor flooding.
 """
 
 import json
@@ -22,16 +22,17 @@ _HEADER = 50
 
 
 def apply(network: Network | None) -> None:
+    """Set up this pod network on the host, or remove it if `network` is None."""
     if network is None:
         return _remove()
     try:
-        packet_filter.apply(network)  # first, so that the link never takes a stranger's packets
-        mtu = _link(network.own)
-        _routes(network.others)
+        packet_filter.apply(network)  # first, so that the link never accepts packets from outside the cluster
+        mtu = _ensure_link(network.own)
+        _ensure_routes(network.others)
     except HostwardError:
         time.sleep(2)  # it is tried again as soon as it returns
         raise
-    text = json.dumps(_cni(network, mtu), indent=1).encode()
+    text = json.dumps(_cni_config(network, mtu), indent=1).encode()
     if not CNI_FILE.exists() or CNI_FILE.read_bytes() != text:  # last, since it makes the node Ready
         CNI_FILE.parent.mkdir(parents=True, exist_ok=True)
         write_atomic(CNI_FILE, text, 0o644)
@@ -39,18 +40,19 @@ def apply(network: Network | None) -> None:
 
 
 def lets_pods_start() -> bool:
-    """An install may have left the CNI file empty."""
+    """Return whether the CNI file has been written. An install may have left it empty."""
     return CNI_FILE.exists() and CNI_FILE.stat().st_size > 0
 
 
 def _remove() -> None:
-    """The CNI file stays for the host's clean-up to remove, since the runtime cannot stop a pod without it."""
+    """Remove the link and the rules. The CNI file stays until the clean-up, since the runtime needs it to stop pods."""
     if Path("/sys/class/net", LINK).exists() or CNI_FILE.exists():
         programs.try_run("ip", "link", "delete", LINK)
         packet_filter.remove()
 
 
-def _link(own: Member) -> int:
+def _ensure_link(own: Member) -> int:
+    """Create or update the VXLAN link, and return its MTU."""
     links = {each["ifname"]: each for each in _read("ip", "-details", "address")}
     under = next((each for each in links.values() if own.address in _addresses(each)), None)
     if under is None:
@@ -61,11 +63,11 @@ def _link(own: Member) -> int:
         lines += [f"link delete {LINK}"] if found else []
         kind = f"type vxlan id {VXLAN_ID} local {own.address} dstport {VXLAN_PORT} nolearning"
         lines.append(f"link add {LINK} address {_mac(own)} {kind}")
-    _batch("ip", [*lines, f"address replace {_end(own)}/32 dev {LINK}", f"link set {LINK} mtu {mtu} up"])
+    _batch("ip", [*lines, f"address replace {_overlay_address(own)}/32 dev {LINK}", f"link set {LINK} mtu {mtu} up"])
     return mtu
 
 
-def _routes(others: tuple[Member, ...]) -> None:
+def _ensure_routes(others: tuple[Member, ...]) -> None:
     ranges, macs = {each.range for each in others}, set(map(_mac, others))
     routes = [each["dst"] for each in _read("ip", "route", "show", "dev", LINK) if each["dst"] not in ranges]
     entries = [each["mac"] for each in _read("bridge", "fdb", "show", "dev", LINK) if each["mac"] not in macs]
@@ -73,12 +75,12 @@ def _routes(others: tuple[Member, ...]) -> None:
     _batch("bridge", [*(f"fdb delete {mac} dev {LINK} self" for mac in entries), *added])
     lines = [f"route delete {route} dev {LINK}" for route in routes]
     for each in others:
-        lines.append(f"neighbour replace {_end(each)} lladdr {_mac(each)} dev {LINK} nud permanent")
-        lines.append(f"route replace {each.range} via {_end(each)} dev {LINK} onlink")
+        lines.append(f"neighbour replace {_overlay_address(each)} lladdr {_mac(each)} dev {LINK} nud permanent")
+        lines.append(f"route replace {each.range} via {_overlay_address(each)} dev {LINK} onlink")
     _batch("ip", lines)
 
 
-def _cni(network: Network, mtu: int) -> dict[str, Any]:
+def _cni_config(network: Network, mtu: int) -> dict[str, Any]:
     routes = [{"dst": "0.0.0.0/0"}]
     addresses = {"type": "host-local", "ranges": [[{"subnet": network.own.range}]], "routes": routes}
     bridge = {"type": "bridge", "bridge": "cni0", "isGateway": True, "hairpinMode": True, "mtu": mtu, "ipam": addresses}
@@ -86,7 +88,7 @@ def _cni(network: Network, mtu: int) -> dict[str, Any]:
     return {"cniVersion": "0.4.0", "name": "hostward", "plugins": [bridge, ports]}
 
 
-def _end(member: Member) -> str:
+def _overlay_address(member: Member) -> str:
     return member.range.partition("/")[0]
 
 

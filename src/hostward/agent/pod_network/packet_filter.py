@@ -1,4 +1,4 @@
-"""The packet filter's rules for the default pod network, by nft or, on a host that has none, by iptables.
+"""Installs the default pod network's packet filter rules, with nft or else with iptables.
 
 They translate the addresses of pods, take VXLAN packets only from the cluster's members, and let the pods' traffic
 through a forward chain that would drop it. firewalld and ufw keep their own rules, and the install opens those.
@@ -32,7 +32,7 @@ def apply(network: Network) -> None:
         programs.run_with_input("nft", ["-f", "-"], _own_table(network))
         _open_nftables_chains(network.subnet)
     elif programs.find("iptables"):
-        _keep_by_iptables(network)
+        _apply_with_iptables(network)
     else:
         raise HostwardError("The host has neither nft nor iptables. Install one.")
     for tool in _iptables_tools():
@@ -54,9 +54,10 @@ def remove() -> None:
 
 
 def _own_table(network: Network) -> str:
-    """Pods keep their addresses among themselves, and take the host's towards anything else.
+    """Return the nftables table for the pod network.
 
-    So a pod's own VXLAN packets would pass for its host's, and could carry any source address past the policies.
+    Pods keep their addresses among themselves, and are masqueraded towards anything else. A pod's own VXLAN packets
+    would then look like its host's, and could carry any source address past the policies, so the table drops them.
     """
     own, members = network.own, ", ".join(sorted({each.address for each in (network.own, *network.others)}))
     is_ours = f"udp dport {VXLAN_PORT} @th,96,24 {VXLAN_ID}"  # other programs may use the port, with other ids
@@ -81,7 +82,7 @@ table {_TABLE} {{
 """
 
 
-def _keep_by_iptables(network: Network) -> None:
+def _apply_with_iptables(network: Network) -> None:
     own = network.own
     translation = [f"-s {own.range} ! -d {network.subnet} -j MASQUERADE"]
     members = [f"-s {each.address} -d {own.address} -j RETURN" for each in network.others]
@@ -95,14 +96,14 @@ def _keep_by_iptables(network: Network) -> None:
 
 
 def _replace_chain(tool: str, table: str, chain: str, rules: list[str], jump: str) -> None:
-    """`jump` begins the rule that leads to the chain, if that has yet to be added."""
+    """Replace a chain's rules. `jump` is the start of the rule that leads to the chain, if that has yet to be added."""
     lines = [f"*{table}", f":{chain} - [0:0]", *(f"-A {chain} {rule}" for rule in rules)]
     lines += [f"{jump} -j {chain}"] if jump else []
     programs.run_with_input(f"{tool}-restore", ["-w", "--noflush"], "\n".join([*lines, "COMMIT", ""]))
 
 
 def _iptables_tools() -> Iterator[str]:
-    """The kernel obeys the legacy tables as well, whichever sort the host's `iptables` is."""
+    """Yield the iptables programs to use. The kernel also obeys the legacy tables, whichever variant `iptables` is."""
     if programs.find("iptables"):
         yield "iptables"
     legacy_tables = Path("/proc/net/ip_tables_names")
@@ -122,7 +123,10 @@ def _open_iptables_chain(tool: str, subnet: str) -> None:
 
 
 def _open_nftables_chains(subnet: str) -> None:
-    """An accept in our own table cannot undo a drop in another, so the rules go into each dropping chain."""
+    """Accept the pods' traffic in each forward chain that drops.
+
+    An accept in Hostward's table cannot override a drop.
+    """
     for chain in _forward_chains():
         rules = _rules_in(chain)
         drops = chain.get("policy") == "drop" or any(map(_drops_everything, rules))
@@ -133,7 +137,7 @@ def _open_nftables_chains(subnet: str) -> None:
 
 
 def _forward_chains() -> list[dict[str, Any]]:
-    """Those of nftables itself. The one that iptables keeps there is left to iptables, if the host has that."""
+    """Return nftables' forward chains, except firewalld's and the one that the host's iptables manages."""
     chains = [each for each in _listed("chain", "chains") if each.get("hook") == "forward"]
     chains = [each for each in chains if each["family"] in ("ip", "inet") and each["table"] != "firewalld"]
     if programs.find("iptables"):

@@ -151,7 +151,7 @@ def test_a_uid_follows_from_the_name_and_is_never_one_that_was_given():
 def test_the_agent_reads_what_the_hub_plans_and_reports_what_the_hub_expects():
     dana = wanted(sudo=True, groups=("video", "adm"))
     read = desired.parse_document(plan_for([dana], (), (), None, "shop").document("c1"))
-    assert msgspec.json.encode(read.accounts[UID].held) == msgspec.json.encode(dana.listed)
+    assert msgspec.json.encode(read.accounts[UID].observed) == msgspec.json.encode(dana.listed)
 
 
 @pytest.mark.parametrize(
