@@ -32,6 +32,11 @@ def test_the_demo_plays_every_chapter_and_takes_its_lab_down(can_run_hosts):
     assert shown.splitlines().count("/usr/local/bin/kubelet") == 1  # found before the clean-up, and not after
     assert re.search(r"^host-2\nuid=\d+\(dana\).*\nroot$", shown, re.MULTILINE)
     assert re.search(r"STILL ACCEPT.*\n  host-3 ", shown)
+    assert len(re.findall(r"^\d+ sleep 3600$", shown, re.MULTILINE)) == 1  # before the revocation, and not after
+    assert re.search(r"^42 orders\n(.*\n)+host-1 +Quarantined(.*\n)+host-1 +Available", shown, re.MULTILINE)
+    assert "/srv/orders/today" not in shown.splitlines()
+    outcomes = re.findall(r"^\w+: (?:allowed|blocked)$", shown, re.MULTILINE)
+    assert outcomes == ["other: allowed", "frontend: allowed", "other: blocked"]
     killed = re.search(r"The install is at step \d+ of (\d+)\..*Each of the \1 steps ran once", shown, re.DOTALL)
     assert re.findall(r", step (\d+) of", killed[0]) == [str(number + 1) for number in range(int(killed[1]))]
     assert re.findall(r"^hub-leader +([a-z]+)-", shown, re.MULTILINE) == ["embedded", "second", "embedded"]

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import yaml
+
 from hostward.base.errors import HostwardError
 from hostward.lab import cluster, cluster_agent, hostward_image, images, node_state, sample_shop
 from hostward.lab.binaries import RELEASES
-from hostward.lab.demo import faults, operations
+from hostward.lab.demo import faults, network_policy, operations
 from hostward.lab.demo.session import JOIN, DemoSession
 from hostward.lab.hosts import Host
 from hostward.lab.processes import wait_for
@@ -14,6 +16,9 @@ from hostward.lab.processes import wait_for
 HOSTS = 3
 _OLD, _NEW = RELEASES
 _TEAMS = ("red", "blue")
+_LONG_COMMAND = "sleep 3600"
+_FIND_LONG_COMMAND = ("pgrep", "--list-full", "--full", "--exact", _LONG_COMMAND)
+_VOLUME = "/srv/orders"
 _ASK_FOR_LEASE = ("udhcpc", "-i", "eth0", "-s", "/bin/true", "-f", "-n", "-q", "-T", "1")
 
 
@@ -104,9 +109,20 @@ def ssh_access(demo: DemoSession) -> None:
     demo.hostward("user", "add", "dana", "--key", key_file, "--sudo", "--expires", "14d")
     ssh = ("ssh", "-i", "dana", "-oBatchMode=yes", "-oStrictHostKeyChecking=accept-new", f"dana@{first.address}")
     demo.on_host(laptop.name, *ssh, "hostname; id; sudo whoami")
+    demo.say(f"She stays logged in to {first.name}, with a command running.")
+    demo.on_host(laptop.name, "systemd-run", "--unit=dana-login", "--same-dir", *ssh, _LONG_COMMAND)
+
+    def is_logged_in() -> bool:
+        return first.run(_FIND_LONG_COMMAND, capture_output=True, input=b"").returncode == 0
+
+    wait_for(is_logged_in, f"Dana is not logged in to {first.name}.")
+    demo.on_host(first.name, *_FIND_LONG_COMMAND)
     demo.say(f"She leaves while {second.name} is unplugged. The revocation says where her key still works.")
     demo.without_hub("lab", "unplug", "--dir", ".", second.name)
     demo.hostward("user", "revoke", "dana", "--yes", "--timeout", "3s", exits=3)
+    wait_for(lambda: not is_logged_in(), f"Dana is still logged in to {first.name}.")
+    demo.say(f"On {first.name} her open login has ended, with its command, and a new login is refused.")
+    demo.on_host(first.name, *_FIND_LONG_COMMAND, exits=1)
     demo.on_host(laptop.name, *ssh, "hostname", exits=255)
     demo.say("Her HostUser is gone. The audit shows what the hosts have confirmed, so it still lists her.")
     demo.hostward("user", "audit")
@@ -120,12 +136,35 @@ def take_back(demo: DemoSession) -> None:
     host = demo.hosts[0]
     demo.say(f"As a node, {host} holds a kubelet and the cluster's keys.")
     demo.on_host(host, "find", "/usr/local/bin", "/etc", "-path", "*/kube*", "-type", "f")
-    demo.say("Deleting its machine drains it, undoes the install, checks the result, and only then frees the host.")
+    demo.say("A pod has also written to a volume on the host's disk.")
+    demo.apply("writer.yaml", _writer_pod(host))
+    demo.kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "pod/writer", "--timeout=3m")
+    demo.kubectl("delete", "pod", "writer")
+    demo.say("Deleting the machine drains the node, undoes the install, and checks the result.")
     demo.hostward("machine", "delete", "first", "--yes")
-    demo.say("The same search now finds nothing, the node is gone, and the host is Available.")
+    demo.say("The same search now finds nothing, and the node is gone.")
     demo.on_host(host, "find", "/usr/local/bin", "/etc", "-path", "*/kube*", "-type", "f")
     demo.kubectl("get", "nodes")
+    demo.say("Hostward never deletes volume data unasked. The host is kept for its team, and no other team can get it.")
+    demo.on_host(host, "cat", f"{_VOLUME}/today")
     demo.hostward("host", "list")
+    demo.say("An administrator wipes the data. Only then is the host Available to every team.")
+    demo.hostward("host", "wipe", host, "--yes")
+    demo.on_host(host, "find", "/srv", "-type", "f")
+    demo.hostward("host", "list")
+
+
+def _writer_pod(node: str) -> str:
+    """Return the manifest of a pod that writes one file to a hostPath volume on the node, and ends."""
+    container = {
+        "name": "writer",
+        "image": images.BUSYBOX,
+        "command": ["sh", "-c", "echo 42 orders > /data/today"],
+        "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+    }
+    volume = {"name": "data", "hostPath": {"path": _VOLUME, "type": "DirectoryOrCreate"}}
+    spec = {"nodeName": node, "restartPolicy": "Never", "containers": [container], "volumes": [volume]}
+    return yaml.safe_dump({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "writer"}, "spec": spec})
 
 
 def upgrade(demo: DemoSession) -> None:
@@ -210,7 +249,8 @@ def own_cluster(demo: DemoSession) -> None:
     demo.hostward("cluster", "create", "corner", "--hosts", f"{first},{second}", "--tunnel", "--protect", *settings)
     demo.say("The command waited until test traffic passed on each node. You can run the same tests at any time.")
     demo.hostward("cluster", "check", "corner")
-    demo.say("Its pod network enforces network policies from the start. An older cluster is switched on like this.")
+    network_policy.enforce_a_policy(demo, "corner")
+    demo.say("For a cluster that an earlier Hostward made, this command turns enforcement on.")
     demo.hostward("cluster", "enforce-policies", "corner")
     demo.hostward("machine", "list")
     demo.say("Not even kubectl can delete a protected cluster. Its last control plane cannot be deleted alone either.")
@@ -244,7 +284,7 @@ CHAPTERS = [
     Chapter("Join the hosts to a cluster", join),
     Chapter("Run a pod", run_a_pod),
     Chapter("Let a person log in, and revoke her", ssh_access),
-    Chapter("Take a host back", take_back),
+    Chapter("Take a host back, and wipe its volume data", take_back),
     Chapter("Use it again, and kill the hub in the middle of the install", faults.kill_the_hub),
     Chapter("Upgrade the nodes in place", upgrade),
     Chapter("Find out what is wrong", operations.find_a_fault),
@@ -253,7 +293,7 @@ CHAPTERS = [
     Chapter("Run a second hub, and freeze the leader", faults.freeze_the_leader),
     Chapter("Warn a node's workloads, drain it and reboot it", warn_and_reboot),
     Chapter("See what runs where, and what a host would take with it", topology),
-    Chapter("Make a cluster of bare hosts, behind NAT", own_cluster),
+    Chapter("Make a cluster of bare hosts behind NAT, and enforce a network policy", own_cluster),
     Chapter("Make a cluster through Cluster API", cluster_api),
     Chapter("Check bootstrap data", check_bootstrap_data),
 ]

@@ -82,13 +82,18 @@ class DemoSession(Narrator):
 
     def read_store(self, *words: str) -> str:
         """Run kubectl against the hub's store without showing it, and return its output."""
-        line = [*self._kubectl(self.folder.kubeconfig), *words]
+        return self.read_cluster(self.folder.kubeconfig.name, *words)
+
+    def read_cluster(self, kubeconfig: str, *words: str) -> str:
+        """Run kubectl with a kubeconfig of the lab's folder without showing it, and return its output."""
+        line = [*self._kubectl(self.folder.path / kubeconfig), *words]
         return run(line, inside=tools_cgroup(self.folder.load()), what=shlex.join(["kubectl", *words[:2]]))
 
-    def kubectl(self, *words: str) -> None:
-        """Run kubectl against the workload cluster."""
-        self.command(shlex.join(["kubectl", "--kubeconfig", self.folder.cluster_kubeconfig.name, *words]))
-        self._run([*self._kubectl(self.folder.cluster_kubeconfig), *words])
+    def kubectl(self, *words: str, kubeconfig: str = "") -> None:
+        """Run kubectl against the cluster `lab`, or with another kubeconfig of the lab's folder."""
+        kubeconfig = kubeconfig or self.folder.cluster_kubeconfig.name
+        self.command(shlex.join(["kubectl", "--kubeconfig", kubeconfig, *words]))
+        self._run([*self._kubectl(self.folder.path / kubeconfig), *words])
 
     @contextlib.contextmanager
     def watching(self, resource: str, path: str) -> Iterator[list[str]]:
