@@ -1,1 +1,1 @@
-"""Speed and memory, each beside a baseline taken in the same run. `make bench` runs them."""
+"""Measures speed and memory, each beside a baseline from the same run. `make bench` runs the benchmarks."""

@@ -1,4 +1,4 @@
-"""What a person would type, for the baselines."""
+"""Provides the shell commands that a person would type without Hostward, for the baselines."""
 
 import yaml
 

@@ -1,4 +1,4 @@
-"""`cluster create` and `cluster check` beside scripts, and a list of Nodes through the tunnel beside a direct one."""
+"""Compares `cluster create` and `cluster check` with scripts, and a tunnelled list of Nodes with a direct one."""
 
 import asyncio
 import statistics
@@ -27,7 +27,10 @@ VERSION, ROUNDS, NODES = "1.34.3", 3, 200
 
 
 def creation():
-    """The hosts have a runtime and a CNI file, so the script needs no pod network. It ends when DNS is available."""
+    """Time `cluster create` against a script that ends when DNS is available.
+
+    The hosts have a runtime and a CNI file, so the script installs no pod network.
+    """
     with running_lab(hosts=3) as lab:
         shop = OwnCluster(lab)
         figure, baseline = medians(ROUNDS, lambda: _by_hostward(shop), lambda: _by_script(shop))
@@ -44,7 +47,7 @@ def check():
 
 
 def _pods(shop):
-    """The time to start one pod on each node. Deleting them is not counted."""
+    """Return the time to start one pod on each node. Deleting the pods is not counted."""
     seconds = timed(start_pods, shop.kubectl, [host.name for host in shop.lab.hosts])
     delete_pods(shop.kubectl)
     return seconds
@@ -93,11 +96,11 @@ def _by_script(shop):
 
 
 async def _lists(lab):
-    """The way is a person's, which has one hop more than the hub's own."""
+    """Time lists by the route that a person's kubectl takes, which has one hop more than the hub's own."""
     async with Client(load_kubeconfig([lab.kubeconfig])) as store:
         cluster = await store.get(HostwardCluster, OwnCluster.name, "default")
-        way = ClusterConnection(await read_kubeconfig(store, cluster))
-        async with way.client() as direct, reaching(Store(store, "default"), cluster) as tunnelled:
+        connection = ClusterConnection(await read_kubeconfig(store, cluster))
+        async with connection.client() as direct, reaching(Store(store, "default"), cluster) as tunnelled:
             one = await _compare("a list of 1 Node", tunnelled, direct)
             real = await direct.request("GET", "/api/v1/nodes/host-1")
             await for_each_concurrently(lambda number: _copy(direct, real, number), range(NODES - 1), 4)

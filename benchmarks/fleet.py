@@ -1,4 +1,4 @@
-"""One hub with 100, 1,000 and 10,000 hosts, beside a link server that does nothing."""
+"""Measures one hub with 100, 1,000 and 10,000 hosts, beside a link server that does nothing."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.fleet_hosts import (
-    PATIENCE,
+    TIMEOUT,
     Fleet,
     loop_for_hosts,
     restart_seconds,
@@ -43,14 +43,14 @@ from tests.support.waiting import eventually
 
 SIZES = tuple(map(int, os.environ.get("FLEET_SIZES", "100,1000,10000").split(",")))
 USERS = 5
-REST = 30
-"""One round of keepalives."""
+IDLE_SECONDS = 30
+"""How long idle CPU is measured for: one round of keepalives."""
 OF_HOSTS, _ACCEPTED = 'resource="hosts"', 'code="2'
 
 
 @dataclass
 class Figures:
-    """What is measured of both servers."""
+    """The figures that are measured for both servers."""
 
     megabytes: float = 0
     core_at_rest: float = 0
@@ -60,6 +60,8 @@ class Figures:
 
 @dataclass
 class HubFigures(Figures):
+    """The further figures that only a hub has."""
+
     megabytes_empty: float = 0
     write: float = 0
     enrolment_cpu: float = 0
@@ -86,11 +88,18 @@ def at_size():
 
 
 def _results(size, hub, bare):
-    """The targets are for the largest fleet. The smaller ones show the slope."""
+    """Build the rows for one size. Only the largest fleet has targets; the smaller ones show the slope."""
 
     def result(name, figure, baseline, target, unit, rule):
-        held = size == SIZES[-1]
-        return Result(f"{size:,} hosts: {name}", figure, baseline, target if held else None, unit, rule if held else "")
+        has_target = size == SIZES[-1]
+        return Result(
+            f"{size:,} hosts: {name}",
+            figure,
+            baseline,
+            target if has_target else None,
+            unit,
+            rule if has_target else "",
+        )
 
     write, bare_write = hub.write * 1000, hub.bare_write * 1000
     return [
@@ -109,8 +118,8 @@ def _results(size, hub, bare):
 def _measure(runner, size):
     async def both(hub):
         async with site_on(hub) as site:
-            figures, document = await _of_hub(site, size)
-            return figures, await _of_nothing(site, size, document)
+            figures, document = await _measure_hub(site, size)
+            return figures, await _measure_baseline(site, size, document)
 
     with (
         tempfile.TemporaryDirectory(dir="/var/tmp") as home,
@@ -120,8 +129,8 @@ def _measure(runner, size):
         return runner.run(both(hub.start()))
 
 
-async def _of_hub(site, size):
-    """And the list of users that it sent last."""
+async def _measure_hub(site, size):
+    """Return the hub's figures, and the last list of users that it sent."""
     hub, client, figures = site.hub, site.client, HubFigures()
     fleet = Fleet(site.address(), size, await site.token(uses=size))
     await until_idle(hub)
@@ -141,9 +150,9 @@ async def _of_hub(site, size):
         await until_no_writes(site.client)
         assert not any(users[0].name in host.logins for host in fleet.hosts)
 
-        await eventually(lambda: _has_one_roster(client), PATIENCE, 1)
+        await eventually(lambda: _has_one_roster(client), TIMEOUT, 1)
         writes = await store_writes(client)
-        figures.core_at_rest = await _rest(hub.process.pid)
+        figures.core_at_rest = await _idle_cpu(hub.process.pid)
         figures.writes_at_rest = await store_writes(client) - writes
         figures.megabytes = peak_megabytes(hub.process.pid)
         figures.leases_lost = hub.log.count("Lost the lease")
@@ -163,7 +172,7 @@ async def _of_hub(site, size):
 
 
 async def _add_users(site, size):
-    """Of every host. They get their UIDs first and their hosts together, or each would go to every host by itself."""
+    """Add users to every host. They get UIDs first and hosts together, so that each host gets one update."""
     users = []
     for number in range(USERS):
         metadata = ObjectMeta(name=f"u{number}", namespace=SYSTEM_NAMESPACE)
@@ -177,12 +186,12 @@ async def _add_users(site, size):
     async def confirmed():
         return all(user.status.confirmed == size for user in await site.client.list(HostUser))
 
-    await eventually(confirmed, PATIENCE, 1)
+    await eventually(confirmed, TIMEOUT, 1)
     await until_no_writes(site.client)
     return users
 
 
-async def _of_nothing(site, size, document):
+async def _measure_baseline(site, size, document):
     figures, fleet = Figures(), Fleet(site.address(), size)
     for host in fleet.hosts:
         host.confirms = False  # the push is bare
@@ -192,7 +201,7 @@ async def _of_nothing(site, size, document):
             await asyncio.sleep(2)
             figures.push = await _push(fleet, lambda: server.send(document))
             await asyncio.sleep(5)
-            figures.core_at_rest = await _rest(server.process.pid)
+            figures.core_at_rest = await _idle_cpu(server.process.pid)
             figures.megabytes = peak_megabytes(server.process.pid)
             figures.restart = await restart_seconds(fleet, lambda: (server.close(), server.start()))
             figures.megabytes = max(figures.megabytes, peak_megabytes(server.process.pid))
@@ -200,15 +209,15 @@ async def _of_nothing(site, size, document):
 
 
 async def do_nothing_server(site):
-    """In the place of the site's hub, which must have ended."""
+    """Start the baseline server on the port of the site's hub, which must have stopped."""
     pair = issue(await load_authority(site.client), SERVER_NAME, ALWAYS, hosts=[SERVER_NAME])
     files = Path(site.hub.home, "cert"), Path(site.hub.home, "key")
     for file, content in zip(files, (pair.certificate, pair.key), strict=True):
         file.write_bytes(content)
-    return _Nothing(site.hub.link_port, *files)
+    return _BaselineServer(site.hub.link_port, *files)
 
 
-class _Nothing:
+class _BaselineServer:
     def __init__(self, *arguments):
         self._command = [sys.executable, "-m", "benchmarks.fleet_baseline", *map(str, arguments)]
         self.start()
@@ -226,7 +235,7 @@ class _Nothing:
 
 
 async def _has_one_roster(client):
-    """Those that no host names any more are deleted a little later."""
+    """Return whether the hub has deleted the rosters that no host refers to any more."""
     return len(await client.list(AccessRoster)) == 1
 
 
@@ -234,11 +243,11 @@ async def _push(fleet, cause):
     fleet.users_received.clear()
     began = time.perf_counter()
     await cause()
-    await eventually(lambda: len(fleet.users_received) >= fleet.size, PATIENCE, 0.1)
+    await eventually(lambda: len(fleet.users_received) >= fleet.size, TIMEOUT, 0.1)
     return list(fleet.users_received.values())[math.ceil(0.99 * fleet.size) - 1] - began
 
 
-async def _rest(pid):
+async def _idle_cpu(pid):
     before = cpu_seconds(pid)
-    await asyncio.sleep(REST)
-    return (cpu_seconds(pid) - before) / REST
+    await asyncio.sleep(IDLE_SECONDS)
+    return (cpu_seconds(pid) - before) / IDLE_SECONDS

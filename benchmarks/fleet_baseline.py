@@ -1,4 +1,4 @@
-"""A link server that does nothing: PORT CERT KEY. It admits any caller unchecked, and keeps the stream open.
+"""Runs a link server that admits any caller unchecked and keeps the stream open: fleet_baseline.py PORT CERT KEY
 
 Each line of input is a list of users, which it sends to all. It ends with its input.
 """

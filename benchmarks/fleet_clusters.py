@@ -1,4 +1,4 @@
-"""What 500 workload clusters cost a hub, and whether those that never answer delay the others."""
+"""Measures what 500 workload clusters cost a hub, and whether those that never answer delay the others."""
 
 import asyncio
 import itertools
@@ -19,9 +19,9 @@ from tests.support.waiting import eventually
 
 CLUSTERS, ROUNDS, DRAINS = 500, 60, 15
 SILENT = (200, 2000)
-"""The second is more than the hub has workers."""
+"""The numbers of clusters that never answer. The second is more than the hub has workers."""
 SPAN = 75
-"""Seconds. In these the hub checks each cluster again, be it well or silent."""
+"""The seconds within which the hub checks every cluster again, whether it answers or not."""
 _CLOSELY = {"timeout": 600, "interval": 0.01}
 _NUMBERS = itertools.count()
 
@@ -32,7 +32,7 @@ def at_size():
 
 
 async def _at_size(hub):
-    """The store's own API server stands for every cluster that answers."""
+    """Run the benchmark. The store's own API server stands in for every cluster that answers."""
     pid, answering = hub.process.pid, hub.kubeconfig.read_text()
     async with site_on(hub) as site:
         await _first_contact(site, answering)
@@ -45,8 +45,8 @@ async def _at_size(hub):
         nodes = SimulatedCluster(site)
         await nodes.add_node()
         alone = await _delays(site, answering, nodes)
-        with socket.create_server(("127.0.0.1", 0), backlog=4096) as mute:
-            silent = re.sub(r"https://[^\s\"]+", f"https://127.0.0.1:{mute.getsockname()[1]}", answering)
+        with socket.create_server(("127.0.0.1", 0), backlog=4096) as silent_server:
+            silent = re.sub(r"https://[^\s\"]+", f"https://127.0.0.1:{silent_server.getsockname()[1]}", answering)
             for count in SILENT:
                 await _fill(site, silent, count, "Unreachable")
                 for what, samples in (await _delays(site, answering, nodes)).items():
@@ -69,15 +69,15 @@ async def _add(site, kubeconfig):
 
 
 async def _fill(site, kubeconfig, count, reason):
-    """Until so many clusters have the reason."""
+    """Add clusters until `count` of them have the reason."""
 
-    async def lacking():
+    async def missing():
         return count - sum(reason_of(each) == reason for each in await site.client.list(HostwardCluster))
 
     async def done():
-        return await lacking() <= 0
+        return await missing() <= 0
 
-    await for_each_concurrently(lambda _: _add(site, kubeconfig), range(await lacking()))
+    await for_each_concurrently(lambda _: _add(site, kubeconfig), range(await missing()))
     await eventually(done, 600, 2)
 
 
@@ -91,7 +91,7 @@ async def _first_contact(site, kubeconfig):
 
 
 async def _drain(site, nodes):
-    """Of an empty node, in a cluster that the hub has long known. All that share its server see the Node change."""
+    """Time the drain of an empty node in a known cluster. All clusters that share its server see the change."""
     began = time.perf_counter()
     maintenance = await nodes.maintenance(cluster="c1")
     await site.reaches(NodeMaintenance, maintenance.name, "Drained", DRAINED, **_CLOSELY)
@@ -101,7 +101,7 @@ async def _drain(site, nodes):
 
 
 async def _delays(site, kubeconfig, nodes):
-    """Milliseconds. The first contacts are spread over a whole round of checks."""
+    """Return the delays in milliseconds. The first contacts are spread over a whole round of checks."""
     delays = {"first contact": [], "a drain": []}
     for _ in range(ROUNDS):
         delays["first contact"].append(await _first_contact(site, kubeconfig) * 1000)

@@ -1,4 +1,4 @@
-"""Whether a host costs more CPU to enrol in a large fleet than in a small one."""
+"""Measures whether a host costs more CPU to enrol in a large fleet than in a small one."""
 
 import asyncio
 import contextlib
@@ -13,12 +13,12 @@ from tests.support.store import start_store
 
 SMALL, LARGE = 1000, 10_000
 WARM_UP = 20
-"""Hosts that each hub gets first, or the small side would pay for its first uses ten times."""
+"""Hosts that each hub enrols first. Otherwise the small fleets would pay the hub's first-use costs ten times."""
 
 
 def at_size():
     with loop_for_hosts() as runner:
-        large, small = runner.run(_in_turns())
+        large, small = runner.run(_alternate())
     each, baseline = (sum(seconds) / (len(seconds) * SMALL) * 1000 for seconds in (large, small))
     return [
         Result(
@@ -32,7 +32,7 @@ def at_size():
     ]
 
 
-async def _in_turns():
+async def _alternate():
     """One hub gets the large fleet in parts. Beside each part, a new hub gets a small fleet of the same size."""
     large, small = [], []
     async with _new_hub() as growing:
@@ -50,7 +50,7 @@ class _Enrolling:
         self.hosts = 0
 
     async def enrol(self, count):
-        """Gives the hub's seconds of CPU. The hosts stay connected."""
+        """Enrol more hosts, and return the hub's CPU seconds for that. The hosts stay connected."""
         site, pid = self._site, self._site.hub.process.pid
         fleet = Fleet(site.address(), count, await site.token(uses=count), first=self.hosts)
         self.hosts += count
@@ -63,7 +63,7 @@ class _Enrolling:
 
 @contextlib.asynccontextmanager
 async def _new_hub():
-    """Its start and end are in a thread, since the other hub's hosts share this loop."""
+    """Provide a new hub. It starts and stops in a thread, since the other hub's hosts share this event loop."""
     plain = contextlib.ExitStack()
     try:
         home = plain.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp"))

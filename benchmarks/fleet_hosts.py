@@ -1,4 +1,4 @@
-"""Simulated hosts. Each has a key and a connection of its own, and dials again when an agent would."""
+"""Simulates a fleet. Each host has a key and a connection of its own, and reconnects when an agent would."""
 
 import asyncio
 import gc
@@ -15,13 +15,13 @@ from hostward.wire.protocol import ACCESS_SETTING
 from tests.support.reconnecting_host import ReconnectingHost
 from tests.support.waiting import eventually
 
-PATIENCE = 900
-AT_ONCE = 100
-"""Handshakes. A real host has its own processor. With thousands at once, this process would answer none in time."""
+TIMEOUT = 900
+PARALLEL_HANDSHAKES = 100
+"""Real hosts have their own CPUs. With thousands of handshakes at once, this process would finish none in time."""
 
 
 def _facts(number):
-    """As many as a small server has."""
+    """Return as many facts as a small server has."""
     address = f"10.{number >> 16}.{number >> 8 & 255}.{number & 255}/8"
     return {
         "hostname": f"host-{number}",
@@ -41,9 +41,11 @@ def _facts(number):
     }
 
 
-class SimulatedHost(ReconnectingHost):
+class FleetHost(ReconnectingHost):
+    """A simulated host that reports to its `Fleet`."""
+
     def __init__(self, fleet, number, token):
-        super().__init__([fleet.address], token, fleet.turns, **_facts(number))
+        super().__init__([fleet.address], token, fleet.handshake_limit, **_facts(number))
         self._fleet = fleet
 
     def link_changed(self, online):
@@ -55,37 +57,39 @@ class SimulatedHost(ReconnectingHost):
 
 
 class Fleet:
+    """Many simulated hosts, with a count of those that are online."""
+
     def __init__(self, address, size, token=None, first=0):
         self.address, self.size = address, size
-        self.turns = asyncio.Semaphore(AT_ONCE)
+        self.handshake_limit = asyncio.Semaphore(PARALLEL_HANDSHAKES)
         self.online = 0
         self.users_received = {}
         """When each host first got a list of users, since this was cleared."""
-        self.hosts = [SimulatedHost(self, number, token) for number in range(first, first + size)]
+        self.hosts = [FleetHost(self, number, token) for number in range(first, first + size)]
 
-    def unbind(self):
-        """From now on, all may shake hands at once."""
+    def lift_handshake_limit(self):
+        """Let all hosts do their handshakes at once from now on."""
         for _ in self.hosts:
-            self.turns.release()
+            self.handshake_limit.release()
 
     async def run(self):
         await asyncio.gather(*(host.run() for host in self.hosts))
 
 
 def loop_for_hosts():
-    """Use one for a whole benchmark: gRPC may call back on a closed channel's loop."""
+    """Return an asyncio runner. Use one for a whole benchmark, since gRPC may call back on a closed channel's loop."""
     allow_many_connections()
     gc.set_threshold(10_000)
     return asyncio.Runner(loop_factory=uvloop.new_event_loop)
 
 
 async def until_idle(hub):
-    await eventually(lambda: not hub.children(), PATIENCE, 1)  # it builds the agent's bundle once
+    await eventually(lambda: not hub.children(), TIMEOUT, 1)  # it builds the agent's bundle once
     await until_quiet(hub.process.pid)
 
 
 async def until_online(fleet):
-    await eventually(lambda: fleet.online == fleet.size, PATIENCE, 0.02)
+    await eventually(lambda: fleet.online == fleet.size, TIMEOUT, 0.02)
 
 
 async def until_available(fleet, hub, total):
@@ -93,14 +97,14 @@ async def until_available(fleet, hub, total):
         return hub.metric("hostward_hosts", phase="Available") == total
 
     await until_online(fleet)
-    await eventually(lambda: asyncio.to_thread(all_counted), PATIENCE, 0.2)  # the hosts share this loop
+    await eventually(lambda: asyncio.to_thread(all_counted), TIMEOUT, 0.2)  # the hosts share this loop
 
 
 async def restart_seconds(fleet, restart):
-    """From the request to stop until every host is admitted again."""
+    """Return the time from the request to stop until every host is admitted again."""
     began = time.perf_counter()
     restarting = asyncio.create_task(asyncio.to_thread(restart))
-    await eventually(lambda: fleet.online < fleet.size, PATIENCE, 0.005)
+    await eventually(lambda: fleet.online < fleet.size, TIMEOUT, 0.005)
     await restarting
     await until_online(fleet)
     return time.perf_counter() - began

@@ -1,9 +1,9 @@
-"""A restart in which the hosts do not take turns.
+"""Measures a restart of the hub after which all hosts reconnect at once.
 
-Two cores cannot play 10,000 hosts that all shake hands at once. So a tenth of them meet a server that gets a tenth of a
-core: it has as many seconds of work, against the same time-outs and the same waits between attempts. The hub's
-places for handshakes are cut to a tenth too. The hosts share one address, whose own limits are not cut. Nor is the
-kernel's queue of connections, and a start is at full speed.
+Two cores cannot simulate 10,000 simultaneous handshakes. So a tenth of the hosts meet a server that gets a tenth of a
+core: it has as many seconds of work, against the same time-outs and back-offs. The hub's limit of concurrent handshakes
+is cut to a tenth too. The limits for one address and the kernel's queue of connections are not cut, and the hub starts
+at full speed.
 """
 
 import asyncio
@@ -28,7 +28,7 @@ from tests.support.store import start_store
 
 HOSTS, SHARE = 1000, 0.1
 COMMANDS = ("host list", "dashboard")
-"""One asks the store, and the other the hub itself."""
+"""The commands that are timed during a restart. The first asks the store, and the second the hub itself."""
 _WITH_LOWER_LIMITS = f"""
 from hostward.cli.shared.server_process import prepare_for_grpc
 prepare_for_grpc()
@@ -40,6 +40,8 @@ import hostward.__main__
 
 @dataclass
 class Restart:
+    """The figures of one restart."""
+
     seconds: float = 0
     start_seconds: float = 0
     cpu: float = 0
@@ -93,15 +95,15 @@ async def _at_size(hub):
 
 
 async def _slow_restart(fleet, server, stop, commands=()):
-    """The commands are run over and over, from the server's start until all hosts are back."""
+    """Restart a throttled server. The commands run over and over, from its start until all hosts are back."""
     await asyncio.sleep(15)  # or an agent would count the lost link as one more failure
-    fleet.unbind()
+    fleet.lift_handshake_limit()
     found, started, loop = Restart(), asyncio.Event(), asyncio.get_running_loop()
 
     def restart():
         found.start_seconds = timed(lambda: (stop(), server.start()))
         found.cpu = -cpu_seconds(server.process.pid)
-        stack.enter_context(_slowed(server.process))
+        stack.enter_context(_throttled(server.process))
         loop.call_soon_threadsafe(started.set)
 
     async def operate():
@@ -126,7 +128,7 @@ async def _command_seconds(hub, words):
 
 
 @contextlib.contextmanager
-def _slowed(process):
+def _throttled(process):
     """Stop the process whenever it is ahead of its share. It saves up no more than a twentieth of a second."""
     done = threading.Event()
 

@@ -1,4 +1,4 @@
-"""What every benchmark shares."""
+"""Provides what every benchmark shares: results, timers, and readings of CPU, memory and store writes."""
 
 import asyncio
 import os
@@ -18,6 +18,8 @@ _WRITES = re.compile(
 
 @dataclass(frozen=True)
 class Result:
+    """One measured figure, with its baseline and target."""
+
     name: str
     figure: float
     baseline: float
@@ -38,7 +40,7 @@ def timed(work, *arguments):
 
 
 def medians(rounds, *contenders):
-    """Take turns, so that the machine's moods fall on all alike. The first round warms up and is not counted."""
+    """Return each contender's median. They alternate, so that noise hits all alike, after one warm-up round."""
     samples = [[contender() for contender in contenders] for _ in range(rounds + 1)][1:]
     return [statistics.median(column) for column in zip(*samples, strict=True)]
 
@@ -61,20 +63,21 @@ def peak_megabytes(pid):
 
 
 async def store_writes(client, having=""):
-    """As the API server counts them, with those that it refused, and without the leases that tick anyway."""
+    """Return the API server's count of writes, including refused ones and excluding lease renewals."""
     found = _WRITES.findall((await client.request("GET", "/metrics")).decode())
     return sum(float(count) for labels, count in found if having in labels and 'resource="leases"' not in labels)
 
 
 async def until_no_writes(client):
-    """Until five seconds pass with none."""
-    writes = None
-    while writes != (writes := await store_writes(client)):
+    """Wait until five seconds pass with no write."""
+    before, now = None, await store_writes(client)
+    while now != before:
         await asyncio.sleep(5)
+        before, now = now, await store_writes(client)
 
 
 async def bare_patch_seconds(client, hosts):
-    """The time of a patch of these Hosts, sixteen at a time. Stop the hub in its tracks first."""
+    """Return the time of one patch of these Hosts, sixteen at a time. Suspend the hub first."""
     change, merge = {"metadata": {"annotations": {"round": str(time.time())}}}, "application/merge-patch+json"
     paths = [f"{Host.KIND.path()}/{name}" for name in hosts[:500]]
     began = time.perf_counter()

@@ -1,4 +1,4 @@
-"""The network policy enforcer with 100 policies and 1,000 pods: its memory, its delay, and what it costs a connection.
+"""Measures the policy enforcer with 100 policies and 1,000 pods: its memory, its delay, and its cost to a connection.
 
 It runs from the agent's bundle with the real nft, on a node made of network namespaces, against a real API server.
 """
@@ -92,7 +92,7 @@ async def _populate(enforcer):
 
 
 async def _delays(enforcer, sender, receiver):
-    """From sending a policy to the API server until a datagram first passes, or is first dropped."""
+    """Time from sending a policy to the API server until a datagram first passes, or is first dropped."""
     informer, event = Informer(enforcer.client, NetworkPolicy), asyncio.Event()
     informer.subscribe(lambda old, new: event.set())
     figures, baselines = [], []
@@ -120,7 +120,7 @@ async def _delays(enforcer, sender, receiver):
 
 
 def _memory(enforcer, python):
-    """The enforcer's peak, and on top of it that of the nft which it starts."""
+    """Measure the enforcer's peak memory, plus that of the nft which it starts."""
     load = [*enforcer.node.host.enter, python, "-IS", "-c", _PEAK_OF_CHILD, "nft", "-f", "-"]
     with (enforcer.folder / RULES_FILE).open() as rules:
         of_nft = int(subprocess.run(load, stdin=rules, capture_output=True, check=True).stdout) / 1024
@@ -134,7 +134,7 @@ def _memory(enforcer, python):
 
 
 def _throughput(enforcer, sender, receiver):
-    """One TCP connection between two isolated pods of the node, so both directions' rules judge each packet.
+    """Time one TCP connection between two isolated pods, so that the rules of both directions see each packet.
 
     Both ends share a processor, so that all the time which the rules take shows in the figure.
     """

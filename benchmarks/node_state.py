@@ -1,4 +1,4 @@
-"""The node-state server as a real process on a real API server: its delay, its memory and its rate."""
+"""Measures the node-state server as a real process on a real API server: its delay, its memory and its rate."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ CONNECTIONS = 32
 ROUNDS = 7
 ROUND_SECONDS = 0.5
 
-_NOTHING = """
+_BASELINE_SERVER = """
 import asyncio, sys, uvloop
 from aiohttp import web
 
@@ -49,7 +49,7 @@ uvloop.run(main())
 
 
 def delay():
-    """From sending a change of a Node, to a waiting client's answer; and to a raw watch's event for the same change."""
+    """Time from a change of a Node to a waiting client's answer, against a raw watch's event for the same change."""
 
     async def measure(client, kubeconfig):
         path, merge = "/api/v1/nodes/node-0/status", "application/merge-patch+json"
@@ -88,7 +88,7 @@ def delay():
 
 
 def memory():
-    """The most that is ever resident, listing included. The baseline is the same server with no Nodes."""
+    """Measure the peak resident memory, including the first list. The baseline is the same server with no Nodes."""
 
     async def measure(client, kubeconfig):
         async def peak(count):
@@ -109,12 +109,12 @@ def memory():
 
 
 def rate():
-    """The time that a GET takes at saturation, for a node that is going. The baseline's answer is empty."""
+    """Time a GET at saturation, for a node that is shutting down. The baseline's answer is empty."""
 
     async def measure(client, kubeconfig):
         node = _node(0) | {"spec": {"taints": [{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]}}
         await client.request("POST", "/api/v1/nodes", node)
-        async with _server(kubeconfig) as (_, port), _listening(sys.executable, "-c", _NOTHING) as (_, plain):
+        async with _server(kubeconfig) as (_, port), _listening(sys.executable, "-c", _BASELINE_SERVER) as (_, plain):
             samples = [[await _microseconds_a_get(each) for each in (port, plain)] for _ in range(ROUNDS + 1)][1:]
         return [statistics.median(column) for column in zip(*samples, strict=True)]
 
@@ -122,8 +122,8 @@ def rate():
     return [Result("node-state: one GET", figure, baseline, baseline / 0.7, "µs", "70% of baseline's rate")]
 
 
-class _Asker(asyncio.Protocol):
-    """Far cheaper than either server, so that it is not what is measured. An answer comes in one piece."""
+class _LoadClient(asyncio.Protocol):
+    """An HTTP client that is far cheaper than either server. It assumes that an answer arrives in one piece."""
 
     answers = 0
 
@@ -141,7 +141,7 @@ class _Asker(asyncio.Protocol):
 
 async def _microseconds_a_get(port):
     loop = asyncio.get_running_loop()
-    connections = [await loop.create_connection(_Asker, "127.0.0.1", port) for _ in range(CONNECTIONS)]
+    connections = [await loop.create_connection(_LoadClient, "127.0.0.1", port) for _ in range(CONNECTIONS)]
     began = time.perf_counter()
     for _, asker in connections:
         asker.ask()
@@ -172,7 +172,7 @@ def _session(port):
 
 @contextlib.asynccontextmanager
 async def _listening(*command):
-    """Run a command, with a free port as its last word. Gives its process id and the port, once it is ready."""
+    """Run a command, with a free port as its last word. Returns its process id and the port, once it is ready."""
     port = free_port()
     with subprocess.Popen([*command, str(port)], stderr=subprocess.DEVNULL) as process:
         try:
@@ -189,7 +189,7 @@ async def _listening(*command):
 
 
 def _node(number):
-    """About 14 KB as the API server gives it: a kubelet's labels and conditions, and its limit of 50 images."""
+    """Return a Node of about 14 KB, with a kubelet's labels and conditions and its limit of 50 images."""
     name, when = f"node-{number}", "2030-01-01T12:00:00Z"
     digests = [hashlib.sha256(f"{number} {each}".encode()).hexdigest() for each in range(50)]
     labels = {f"{prefix}kubernetes.io/{key}": "linux" for prefix in ("", "beta.") for key in ("os", "arch")}

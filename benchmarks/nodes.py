@@ -1,4 +1,4 @@
-"""From `machine create` to a checked node, and the agent's memory, on a lab host."""
+"""Measures the time from `machine create` to a checked node, and the agent's memory, on a lab host."""
 
 import base64
 import json

@@ -1,4 +1,4 @@
-"""What `status` and the dashboard cost with 10,000 hosts."""
+"""Measures what `status` and the dashboard cost with 10,000 hosts."""
 
 import asyncio
 import base64
@@ -51,7 +51,7 @@ async def _at_size():
 
 
 async def _fill(site, count):
-    """The hosts have no agents. Their links name a replica that is only a Lease, so the hub takes them for online."""
+    """Create Hosts with no agents. Their links name a replica that is only a Lease, so they count as online."""
 
     async def add(number):
         metadata = ObjectMeta(name=f"h{number:05}", labels={"site": f"s{number // 50}", "env": "prod"})
@@ -68,7 +68,7 @@ async def _fill(site, count):
 
 
 async def _page(name, path, viewers):
-    """Each is asked for just after a host has changed, so that nothing can have been kept from the time before."""
+    """Time a page just after a host has changed, so that the hub cannot serve it from a cache."""
     times = [[] for _ in viewers]
     for turn in range(ROUNDS + 1):
         for (site, viewer), kept in zip(viewers, times, strict=True):

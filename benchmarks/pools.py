@@ -1,4 +1,4 @@
-"""What filling a pool costs the store and the hub, and what a network's size costs in memory."""
+"""Measures what filling a pool costs the store and the hub, and what a network's size costs in memory."""
 
 import asyncio
 import contextlib
@@ -27,7 +27,7 @@ def filling():
 
 
 def network_size():
-    """Each on a hub of its own, with the same hosts."""
+    """Compare the memory of two hubs with the same hosts, one with a /24 and one with a /8."""
     small, large = (
         statistics.median(_memory_with(cidr) for _ in range(ROUNDS)) for cidr in ("10.0.0.0/24", "10.0.0.0/8")
     )
@@ -65,7 +65,7 @@ async def _register(site, number):
 
 @contextlib.asynccontextmanager
 async def _all_in(site, phase, count):
-    """The block ends when so many hosts have the phase. It goes by a watch, since lists would load the store."""
+    """Wait after the block until `count` hosts have the phase. This watches, since lists would load the store."""
     hosts = Informer(site.client, Host)
     hosts.add_index("phase", lambda host: [host.status.phase or ""])
     async with running(hosts.run()):
@@ -75,7 +75,7 @@ async def _all_in(site, phase, count):
 
 
 async def _fill(site, count):
-    """Seconds until every host shows as claimed, and all the writes until the hub is quiet again."""
+    """Return the seconds until every host shows as claimed, and the writes until the hub is quiet again."""
     await site.change(HostPool, "default", spec={"replicas": 0})
     await site.until(HostPool, "default", lambda seen: not seen.status.replicas, 600)
     async with _all_in(site, HostPhase.AVAILABLE, LARGE):

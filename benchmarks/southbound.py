@@ -1,4 +1,4 @@
-"""The server's CPU time for one southbound heartbeat.
+"""Measures the server's CPU time for one southbound heartbeat.
 
 Three servers take turns under one client: a handler that does nothing, and the service on real stores of 100 and of
 10,000 machines. Each machine's agent has an OIDC token of its own, and calls in its turn.
@@ -104,14 +104,14 @@ class _Server:
         self._calls = itertools.cycle(calls)
 
     async def warm_up(self, hosts):
-        """A host's first call has its token verified and brings it online. The second is the first that is routine."""
+        """Call twice for each host. The first call verifies its token and brings it online, so it is not routine."""
         await self.cost(hosts)
         while (await self._ask())[1] < hosts:
             await asyncio.sleep(1)
         await self.cost(hosts)
 
     async def cost(self, count):
-        """Microseconds a call, in all of the process's threads."""
+        """Return the microseconds of CPU for one call, in all of the process's threads."""
         calls = itertools.islice(self._calls, count)
 
         async def work(method):

@@ -1,4 +1,4 @@
-"""How quickly the CLI and a warm hub start."""
+"""Measures how quickly the CLI and a warm hub start."""
 
 import asyncio
 import contextlib
@@ -44,7 +44,7 @@ def _hub(folder):
 
 
 def _bare_api_server(folder, programs):
-    """The same programs, on warm data of their own, with the hub's keys and its quick etcd election."""
+    """Time the store's programs alone, on warm data of their own, with the hub's keys and its quick etcd election."""
     client, peer, port = (free_port() for _ in range(3))
     pki = folder / "hub/pki"
     etcd = [

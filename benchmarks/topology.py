@@ -1,4 +1,4 @@
-"""What a topology of 10,000 pods costs, with a real agent process, hub and API server."""
+"""Measures what a topology of 10,000 pods costs, with a real agent process, hub and API server."""
 
 import asyncio
 import contextlib
@@ -80,7 +80,7 @@ async def _workload(objects, number):
 
 @contextlib.asynccontextmanager
 async def _process(site, agent):
-    """It starts with no capability, and the hub with no checkpoint."""
+    """Run an agent that starts with no capability, against a hub that has no checkpoint."""
     before = (await site.get(HostwardCluster, "edge")).status.link
     command = [sys.executable, "-m", "hostward", "cluster-agent", f"--kubeconfig={agent.kubeconfig}"]
     with subprocess.Popen([*command, f"--secret={agent.secret}"], stderr=subprocess.DEVNULL) as process:
@@ -93,7 +93,7 @@ async def _process(site, agent):
 
 
 async def _start(site, agent, member, pid, size):
-    """CPU of agent and hub until the graph is saved; the time for a folded graph; and the snapshot's bytes."""
+    """Return the CPU of agent and hub until the graph is saved, a folded graph's time, and the snapshot's size."""
     pids = (pid, site.hub.process.pid)
     cpu, received = sum(map(cpu_seconds, pids)), _received(site.hub)
     done = await agent.cli("install", "topology", "--set", f"namespaces={'space-0' if size == SMALL else ''}")
@@ -109,7 +109,7 @@ async def _start(site, agent, member, pid, size):
 
 
 async def _change(site, member, objects, number):
-    """Seconds to a raw watch's event, to the hub having it, and to an answer that shows it; and its bytes."""
+    """Return the seconds until a raw watch, the hub and an answer have a change, and the change's bytes."""
     name, before = _pod_name(f"app-{number}-7d9f8b6c5d", 0), _received(site.hub)
     only = f"metadata.name={name}"
     version = (await site.client.snapshot(KINDS["Pod"], objects.namespace, fields=only)).version

@@ -1,4 +1,4 @@
-"""An upgrade of three lab workers, and the cost of a plan as the cluster grows."""
+"""Measures an upgrade of three lab workers, and the cost of a plan as the cluster grows."""
 
 import time
 
@@ -36,7 +36,7 @@ def planning():
 
 
 def _round(lab, upgrade):
-    """On new nodes, with a pod each."""
+    """Time one upgrade of three new nodes, which run three pods."""
     lab.hostward("machine", "create", "--cluster", "lab", "--count", "3", "--version", OLD)
     lab.kubectl("create", "deployment", "web", f"--image={images.BUSYBOX}", "--replicas=3", "--", "/pause")
     lab.kubectl("rollout", "status", "deployment/web", "--timeout=2m")

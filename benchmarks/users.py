@@ -1,4 +1,4 @@
-"""How soon a revocation bites on a lab host, and what one changed user among 500 costs the host and the hub."""
+"""Measures how soon a revocation takes effect on a lab host, and what one changed user among 500 costs."""
 
 import asyncio
 import statistics
@@ -49,17 +49,17 @@ async def _settled(client, count):
 
 async def _on_a_host(lab):
     host = lab.host("host-1")
-    door = SshAccess(lab, host)
-    key = door.new_key()
+    ssh = SshAccess(lab, host)
+    key = ssh.new_key()
     async with Client(load_kubeconfig([lab.kubeconfig])) as client:
         for number in range(USERS - 1):
             last = await client.create(_user(f"u{number}", Key().line))
-        samples = [await _revocation(client, door, key) for _ in range(6)][1:]
+        samples = [await _revocation(client, ssh, key) for _ in range(6)][1:]
         await client.create(_user("dana", key.line))
         await _settled(client, USERS)
         before = set(host.sh(_FILES).splitlines())
         await client.patch(last, {"spec": {"keys": [key.line]}}, checked=False)
-        await eventually(lambda: door.opens(key, last.name))
+        await eventually(lambda: ssh.opens(key, last.name))
         await asyncio.sleep(3)
         touched = {line.split()[0] for line in set(host.sh(_FILES).splitlines()) ^ before}
         files = [path for path in touched if host.sh('test -d "$(cat)" || echo file', stdin=path)]
@@ -70,22 +70,22 @@ async def _on_a_host(lab):
     ]
 
 
-async def _revocation(client, door, key):
-    """Seconds until a login has been refused, with one try after another; and what a refused try takes alone."""
+async def _revocation(client, ssh, key):
+    """Return the seconds until repeated logins are first refused, and the time of one refused login."""
     user = await client.create(_user("dana", key.line))
     await _settled(client, USERS)
     await asyncio.sleep(3)
     began = time.perf_counter()
     await client.delete(user)
-    while door.opens(key, "dana", while_revoking=True):
+    while ssh.opens(key, "dana", while_revoking=True):
         assert time.perf_counter() - began < 60
     seconds = time.perf_counter() - began
     await _settled(client, USERS - 1)
-    return seconds, timed(door.opens, key, "dana")
+    return seconds, timed(ssh.opens, key, "dana")
 
 
 async def _on_hubs(small, large):
-    """The hub's own CPU for a change of a user who has ten hosts. Every host has the other 499 users."""
+    """Measure the hub's CPU for a change of a user who has ten hosts. Every host has the other 499 users."""
     async with site_on(small) as alone, site_on(large) as crowded:
         fleets = [await _fleet(alone, 0), await _fleet(crowded, OTHERS)]
         samples = [[await _cost(*fleet) for fleet in fleets] for _ in range(6)][1:]

@@ -1,3 +1,5 @@
+"""Tests the embedded store with its real programs."""
+
 import asyncio
 import base64
 import contextlib

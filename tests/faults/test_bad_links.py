@@ -1,4 +1,4 @@
-"""A lab host loses a tenth of its packets all through, and is cut off at chosen moments."""
+"""Installs and upgrades on a lab host that loses a tenth of its packets, and is cut off at chosen moments."""
 
 import re
 import time
@@ -28,8 +28,10 @@ PAST_FOUR_STALLED_TRIES = 140
 
 
 class Cuts(BadLink):
+    """Cuts a host off from its peers for a while."""
+
     def hold(self, seconds, *peers):
-        """Cut these off for so long, and see that it was felt. The caller mends."""
+        """Cut these peers off for some seconds, and assert that packets were dropped. The caller restores the link."""
         before, end = [self.dropped(peer) for peer in peers], time.monotonic() + seconds
         self.cut(*peers)
         if "hub" in peers:
@@ -55,13 +57,13 @@ def has_succeeded(host):
 
 
 def answers(site, version, name):
-    """The mirror's status for each request of a file."""
+    """Return the mirror's HTTP status for each request of a file."""
     log = (site.lab.path / "logs/mirror.log").read_text()
     return re.findall(rf'^{site.lab.host("host-1").address} .*"GET /{version}/\S+/{name} \S+ (\d+)', log, re.MULTILINE)
 
 
 def assert_resumed(site, version):
-    """Loss alone may stall a download too, so any may have more than one request."""
+    """Assert that a download was resumed. Packet loss alone may also cause more than one request."""
     both = [answers(site, version, name) for name in ("kubeadm", "kubelet")]
     assert [each.count("200") for each in both] == [1, 1]
     assert any("206" in each for each in both)

@@ -1,4 +1,4 @@
-"""While strangers flood a hub's ports, or one agent stalls, the other hosts are served. All of it is on loopback."""
+"""While clients flood a hub's ports, or one agent stalls, the other hosts are still served, all on loopback."""
 
 import asyncio
 import contextlib
@@ -69,12 +69,12 @@ async def team_host(site, simulated=None):
     return simulated
 
 
-class Bystanders:
-    """What must go on working. Each method fails if it does not."""
+class OtherHosts:
+    """The work that must continue during a flood. Each method fails if it does not."""
 
     @staticmethod
     async def at(site):
-        self = Bystanders()
+        self = OtherHosts()
         self.site, self.member = site, await TeamMember.of(site)
         self.node, self.idle = await team_host(site), await site.enrol()
         await site.client.create(
@@ -105,8 +105,8 @@ class Bystanders:
 
 
 @contextlib.asynccontextmanager
-async def flood(site, port, addresses, count, tls=None, act=lambda stranger: None, stay=None):
-    """`count` strangers at a time. Each calls again once the hub has hung up or refused it, or after `stay` seconds."""
+async def flood(site, port, addresses, count, tls=None, act=lambda raw_client: None, stay=None):
+    """Keep `count` raw clients connected. Each reconnects when the hub ends its call, or after `stay` seconds."""
     calls, begun, dialling = itertools.count(), set(), asyncio.Semaphore(8)
 
     async def keep_calling(number):
@@ -114,15 +114,15 @@ async def flood(site, port, addresses, count, tls=None, act=lambda stranger: Non
             with contextlib.suppress(OSError):
                 async with dialling:
                     begun.add(number)
-                    stranger = await strangers.call(port, addresses[number % len(addresses)], tls)
-                act(stranger)
+                    raw_client = await raw_clients.call(port, addresses[number % len(addresses)], tls)
+                act(raw_client)
                 until = time.monotonic() + (stay or LONGEST_FLOOD)
-                while time.monotonic() < until and not (stranger.ended.is_set() or b"limit" in stranger.heard):
+                while time.monotonic() < until and not (raw_client.ended.is_set() or b"limit" in raw_client.heard):
                     await asyncio.sleep(min(stay or 0.5, 0.5))
-                strangers.hang_up(stranger)
+                raw_clients.hang_up(raw_client)
             await asyncio.sleep(0.5)
 
-    with RawClients(site.ca) as strangers:
+    with RawClients(site.ca) as raw_clients:
         async with asyncio.timeout(LONGEST_FLOOD), running(*map(keep_calling, range(count))):
             await eventually(lambda: len(begun) == count, 60)
             yield
@@ -149,7 +149,7 @@ FLOODS = {
 @pytest.mark.parametrize("kind", FLOODS)
 async def test_a_flood_starves_no_host(site, hub, kind, addresses):
     port, *how = FLOODS[kind]
-    bystanders, growth = await Bystanders.at(site), watch_growth(hub.process.pid)
+    bystanders, growth = await OtherHosts.at(site), watch_growth(hub.process.pid)
     async with flood(site, getattr(hub, f"{port}_port"), sources(addresses), *how):
         await bystanders.are_served()
     assert growth() < GROWTH
@@ -157,22 +157,22 @@ async def test_a_flood_starves_no_host(site, hub, kind, addresses):
 
 @pytest.mark.parametrize("addresses", [1, 4])
 async def test_downloads_that_are_never_read_keep_no_new_host_from_its_agent(site, hub, addresses):
-    def ask_and_stall(stranger):
-        stranger.say(b"GET /agent/amd64.tar.gz HTTP/1.1\r\nHost: a\r\n\r\n").read_once()
+    def ask_and_stall(raw_client):
+        raw_client.say(b"GET /agent/amd64.tar.gz HTTP/1.1\r\nHost: a\r\n\r\n").read_once()
 
-    bystanders = await Bystanders.at(site)
-    with RawClients(site.ca) as strangers:
-        await strangers.crowd(2 * downloads.AT_ONCE, hub.web_port, sources(addresses), "web", ask_and_stall)
+    bystanders = await OtherHosts.at(site)
+    with RawClients(site.ca) as raw_clients:
+        await raw_clients.crowd(2 * downloads.AT_ONCE, hub.web_port, sources(addresses), "web", ask_and_stall)
         await bystanders.are_served()
 
 
-def deaf(simulated):
-    """Its connection, on which nothing is read after the admission. gRPC goes on answering the hub's keepalives."""
+def connect_without_reading(simulated):
+    """Open a link on which nothing is read after the admission. gRPC still answers the hub's keepalives."""
     return connect(simulated.hub, simulated.key, simulated.introduction)
 
 
 async def give_many_keys(site, users):
-    """Each user adds half a MiB to the setting of every host of the team."""
+    """Add users, each of whom adds half a MiB to the access setting of every host of the team."""
     for _ in range(users):
         name, keys = f"u{secrets.token_hex(4)}", tuple(Key("x" * 8000).line for _ in range(64))
         await site.client.create(HostUser(metadata=site.meta(name), spec=HostUserSpec(login=name, keys=keys)))
@@ -180,9 +180,9 @@ async def give_many_keys(site, users):
 
 
 async def test_nothing_queues_for_an_agent_that_does_not_read_and_it_holds_up_no_other(site, hub):
-    bystanders, stalled, changes = await Bystanders.at(site), await team_host(site), 40
+    bystanders, stalled, changes = await OtherHosts.at(site), await team_host(site), 40
     await stalled.disconnect()
-    async with deaf(stalled) as (link, _):
+    async with connect_without_reading(stalled) as (link, _):
         name, growth = await give_many_keys(site, 3), watch_growth(hub.process.pid)
         for group in (f"group-{number}" for number in range(1, changes + 1)):
             await site.change(HostUser, name, spec={"groups": [group]})
@@ -199,7 +199,7 @@ async def test_nothing_queues_for_an_agent_that_does_not_read_and_it_holds_up_no
 async def test_an_agent_that_does_not_read_is_still_revoked(site):
     stalled = await team_host(site)
     await stalled.disconnect()
-    async with deaf(stalled):
+    async with connect_without_reading(stalled):
         name = await give_many_keys(site, 5)
         for number in range(10):
             await site.change(HostUser, name, spec={"groups": [f"group-{number}"]})
@@ -209,7 +209,7 @@ async def test_an_agent_that_does_not_read_is_still_revoked(site):
 
 
 async def test_an_agent_that_asks_for_a_large_task_again_and_again_and_never_reads_it_holds_up_no_other(site, hub):
-    bystanders, stalled = await Bystanders.at(site), await site.enrol()
+    bystanders, stalled = await OtherHosts.at(site), await site.enrol()
     stalled.install_ends = None
     await site.client.delete(await site.get(Secret, "cloud-config"))
     await site.secret("cloud-config", f"#cloud-config\nwrite_files:\n- {{path: /a, content: {'a' * 1_000_000}}}\n")
@@ -217,14 +217,17 @@ async def test_an_agent_that_asks_for_a_large_task_again_and_again_and_never_rea
     (task, *_) = await eventually(lambda: stalled.got("task"))
     await stalled.disconnect()
     growth = watch_growth(hub.process.pid)
-    async with deaf(stalled) as (link, _), babbling(link, lambda _: pb.AgentMessage(task_report={"id": task.id})):
+    async with (
+        connect_without_reading(stalled) as (link, _),
+        sending_without_pause(link, lambda _: pb.AgentMessage(task_report={"id": task.id})),
+    ):
         await bystanders.are_served()
     assert growth() < 80 * MIB
 
 
 @contextlib.asynccontextmanager
-async def babbling(link, message_at):
-    """Sends as fast as the hub takes it, for the block and for at least ten seconds."""
+async def sending_without_pause(link, message_at):
+    """Send as fast as the hub accepts, for the length of the block and for at least ten seconds."""
     sent = 0
 
     async def babble():
@@ -251,7 +254,7 @@ REPORTS = {
 
 @pytest.mark.parametrize("kind", REPORTS)
 async def test_an_agent_that_reports_without_end_holds_up_no_other_and_cannot_fill_the_store(site, hub, kind):
-    bystanders, noisy = await Bystanders.at(site), await site.enrol()
+    bystanders, noisy = await OtherHosts.at(site), await site.enrol()
     await noisy.disconnect()
     growth, began, writes = watch_growth(hub.process.pid), time.monotonic(), []
 
@@ -260,7 +263,11 @@ async def test_an_agent_that_reports_without_end_holds_up_no_other_and_cannot_fi
         async for event in site.client.watch(Host.KIND, version, LONGEST_FLOOD, fields=only):
             writes.append(event and event.type)
 
-    async with running(count_writes()), deaf(noisy) as (link, _), babbling(link, REPORTS[kind]):
+    async with (
+        running(count_writes()),
+        connect_without_reading(noisy) as (link, _),
+        sending_without_pause(link, REPORTS[kind]),
+    ):
         await bystanders.are_served()
     assert growth() < 80 * MIB
     assert writes.count("MODIFIED") < PASSES_IN_A_BURST + 10 + PASSES_A_SECOND * (time.monotonic() - began)
@@ -279,7 +286,7 @@ def capability_report(number):
 
 @pytest.mark.parametrize("message_at", [pods, capability_report])
 async def test_a_cluster_agent_that_never_reads_and_sends_without_end_holds_up_no_other(site, hub, message_at):
-    bystanders = await Bystanders.at(site)
+    bystanders = await OtherHosts.at(site)
     await site.client.create(HostwardCluster(metadata=site.meta("noisy")))
     token = parse_token((await site.cli("capability", "manifest", "--cluster", "noisy", "--token-only")).out)
     enrolment = pb.Enrolment(token_name=token.name, token_secret=token.secret)
@@ -291,7 +298,7 @@ async def test_a_cluster_agent_that_never_reads_and_sends_without_end_holds_up_n
         await (await agent.start()).collect()
         assert (await site.cli("capability", "install", "topology", "--cluster", "noisy", "--no-wait")).code == 0
         growth = watch_growth(hub.process.pid)
-        async with babbling(link, message_at):
+        async with sending_without_pause(link, message_at):
             await bystanders.are_served()
             await Objects(site.client, site.team).pod("late")
             await agent.shows("Pod", "late")

@@ -1,4 +1,4 @@
-"""Real file systems, really filled: under an embedded hub, under a backup, and on a lab host."""
+"""Fills real file systems: under an embedded hub, under a backup, and on a lab host."""
 
 import asyncio
 import contextlib
@@ -66,7 +66,7 @@ def hub(tmp_path, disk):
 
 
 class Writer:
-    """Remembers what the store has acknowledged."""
+    """Writes to the store, and remembers which writes it has acknowledged."""
 
     def __init__(self, hub):
         self._hub, self._numbers, self.acknowledged = hub, itertools.count(), {}
@@ -112,7 +112,7 @@ def identity(hub):
 
 
 async def fails_to_start(hub):
-    """Gives the first line of its error."""
+    """Assert that the hub does not start, and return the first line of its error."""
     hub.launch()
     await eventually(lambda: hub.process.poll() is not None, 200)
     assert (hub.process.returncode, "Traceback" in hub.log) == (1, False), hub.log

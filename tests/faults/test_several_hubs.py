@@ -64,19 +64,19 @@ async def pause_the_leader_past_its_lease(world):
         await asyncio.sleep(5)  # so that it wakes to a store that the other has changed
 
 
-async def until_all_have_moved(world):
+async def wait_until_all_have_moved(world):
     await eventually(lambda: world.other.metric("hostward_agents") == 2 * HOSTS, 85, 1)
 
 
 async def pause_the_leader_until_its_agents_have_moved(world):
     with world.leader.frozen():
-        await until_all_have_moved(world)
+        await wait_until_all_have_moved(world)
         await asyncio.sleep(15)  # by now it has missed enough renewals to think itself cut off, if it went by the clock
 
 
 async def cut_the_leader_off_from_the_store(world):
     world.leaders_cable.muted = True
-    await until_all_have_moved(world)
+    await wait_until_all_have_moved(world)
     assert world.leader.health("/readyz") == (503, f"{SENT_AWAY}, and leaves its agents to the others.\n")
     await asyncio.sleep(60)  # until the other has taken it for dead
     world.leaders_cable.muted = False

@@ -1,4 +1,4 @@
-"""The embedded etcd at its quota, which a wrapper in --bin-dir cuts to a few MiB."""
+"""Drives the embedded etcd to its quota, which a wrapper in --bin-dir lowers to a few MiB."""
 
 import asyncio
 import itertools

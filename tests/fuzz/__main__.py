@@ -12,18 +12,18 @@ _BOUNDS = ("-max_len=16384", "-timeout=20", "-rss_limit_mb=1024", "-print_final_
 
 
 def fuzz(name, seconds):
-    """Whether it ended with nothing found."""
+    """Fuzz one parser, and return whether nothing was found."""
     folder = Path("build/fuzz") / name
     command = [sys.executable, "-m", "tests.fuzz.one", name, folder, f"-max_total_time={seconds}", *_BOUNDS]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=seconds + 600)
-    said = done.stdout + done.stderr
-    runs = re.search(r"number_of_executed_units: (\d+)", said)
+    output = done.stdout + done.stderr
+    runs = re.search(r"number_of_executed_units: (\d+)", output)
     if done.returncode == 0 and runs:
         print(f"{name:<18}{int(runs[1]):>12,} inputs, nothing found", flush=True)
         return True
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "log").write_text(said)
-    cause = re.search(r"Uncaught Python exception: ===\n(.{,200})|ERROR: (libFuzzer.*)", said)
+    (folder / "log").write_text(output)
+    cause = re.search(r"Uncaught Python exception: ===\n(.{,200})|ERROR: (libFuzzer.*)", output)
     print(f"{name:<18}FAILED, see {folder}/log: {cause and (cause[1] or cause[2])}", flush=True)
     return False
 

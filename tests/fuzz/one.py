@@ -21,7 +21,7 @@ _ODD_VALUES = (
 
 
 def mutate(data, most, seed):
-    """JSON and YAML are read in C, where the fuzzer sees nothing. So every other change swaps a whole value."""
+    """Mutate an input. Half of the time swap a whole value, since JSON and YAML are parsed in C, with no coverage."""
     chance = random.Random(seed)
     if chance.random() < 0.5 and (values := list(_VALUE.finditer(data))):
         old = chance.choice(values)

@@ -1,4 +1,4 @@
-"""Good inputs for each parser, with as many of its branches in them as will fit."""
+"""Provides valid inputs for each parser, which cover as many of its branches as possible."""
 
 import base64
 import gzip

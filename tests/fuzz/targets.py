@@ -42,6 +42,8 @@ from tests.support.policies import RESTORE_POLICIES
 
 @dataclass(frozen=True)
 class Target:
+    """A parser to fuzz, and the errors with which it may refuse an input."""
+
     read: Callable[[bytes], object]
     samples: Callable[[], list[bytes]]
     """Good inputs, from which the fuzzer starts."""
@@ -49,7 +51,7 @@ class Target:
 
 
 def _argument(data):
-    """As Python gives a command's argument that is not UTF-8."""
+    """Decode bytes as Python decodes a command-line argument that is not UTF-8."""
     return data.decode(errors="surrogateescape")
 
 
@@ -60,7 +62,7 @@ def cloud_config(data):
 
 
 def token(data):
-    """A last line, if there is a second, is the token's body before base64."""
+    """Parse a join token. A second line, if there is one, is the token's body before base64."""
     text, _, body = data.partition(b"\n")
     found = parse_token(_argument(text.replace(b"BODY", base64.b64encode(body))))
     assert parse_token(found.encode()) == found
@@ -95,12 +97,12 @@ def keys(data):
 
 
 def link_message(data):
-    """What a hub makes of an agent's message, up to the write to its store."""
+    """Handle an agent's message as a hub does, up to the write to its store."""
     message = pb.AgentMessage.FromString(data)
-    for said in message.facts, message.proof.facts:
-        stored = facts.facts_of(said), facts.footprint_of(said), facts.footprint_claim_of(said)
+    for reported in message.facts, message.proof.facts:
+        stored = facts.facts_of(reported), facts.footprint_of(reported), facts.footprint_claim_of(reported)
         assert len(msgspec.json.encode(stored)) < 2**17
-        assert abs(facts.clock_skew(said.unix_time, NOW.timestamp(), 0)) <= 2**53
+        assert abs(facts.clock_skew(reported.unix_time, NOW.timestamp(), 0)) <= 2**53
     report = message.task_report
     steps = task_reports.steps_of(report)
     msgspec.json.encode(
@@ -115,7 +117,7 @@ def link_message(data):
 
 
 def setting_state(data):
-    """The part of a report that each setting reads for itself."""
+    """Parse the part of a report that each setting reads for itself."""
     move_progress.status_from_report(AgentMoveSpec(host="a.invalid"), pb.SettingReport(state=data))
     accounts_in(pb.Proof(settings=[pb.SettingReport(name="access", state=data)]))
     channel.read_state(data)
@@ -138,7 +140,7 @@ def notices(data):
 
 
 def backup(data):
-    """JSON is given a right checksum, which no fuzzer would find. Anything else is the whole file."""
+    """Read a backup. JSON is first given a correct checksum, which no fuzzer would find."""
     if data.startswith(b"{"):
         packed = gzip.compress(data, 1)
         data = f"hostward-backup 1\nsha256:{hashlib.sha256(packed).hexdigest()} {len(packed)}\n".encode() + packed

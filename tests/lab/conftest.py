@@ -1,3 +1,5 @@
+"""Fixtures that start labs, and that restore the shared lab after each test."""
+
 import contextlib
 import json
 import os
@@ -38,8 +40,8 @@ def own_lab(can_run_hosts, request):
 
 
 @pytest.fixture(autouse=True)
-def _mend_shared_lab(request):
-    """After each test the hub and the cluster run, the hosts are on and plugged in, and its spares are retired."""
+def _restore_shared_lab(request):
+    """After each test, start the hub and the cluster, switch the hosts on and retire the test's spare hosts."""
     if "lab" not in request.fixturenames:
         yield
         return
@@ -52,7 +54,8 @@ def _mend_shared_lab(request):
     addresses = [f'"{host.address}/' for host in spares]
     for host in spares:
         host.remove()
-    for known in (shared.hub_get("hosts") or {}).get("items", []) if spares else []:
+    listing = shared.hub_get("hosts") if spares else None
+    for known in (listing or {}).get("items", []):
         name = known["metadata"]["name"]
         if name not in before and any(address in json.dumps(known) for address in addresses):
             shared.hostward("host", "retire", name, "--yes", check=False)

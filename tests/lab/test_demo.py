@@ -1,3 +1,5 @@
+"""Runs `hostward demo`, with and without a lab."""
+
 import os
 import pty
 import re

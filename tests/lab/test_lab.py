@@ -1,3 +1,5 @@
+"""Tests the lab itself: its hosts, their isolation, and `lab up` and `lab down`."""
+
 import contextlib
 import json
 import os

@@ -1,11 +1,14 @@
-"""Asking a store whether its admission policies refuse a deletion."""
+"""Asks a store whether its admission policies refuse a deletion."""
 
 from hostward.kube.errors import Invalid
 from tests.support.waiting import eventually
 
 
 async def refused_deletion(client, kind, name, namespace=""):
-    """Give the refusal of a dry run. It waits, since the policies see a change a moment after the store has it."""
+    """Wait until a dry-run deletion is refused, and return the message.
+
+    The admission policies see a change a moment after the store has it.
+    """
 
     async def refusal():
         try:

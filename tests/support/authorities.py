@@ -1,4 +1,4 @@
-"""CAs as other programs make them."""
+"""Makes certificate authorities that look like those of other programs."""
 
 import hashlib
 from datetime import UTC, datetime, timedelta
@@ -11,7 +11,7 @@ from hostward.base.certs import KeyPair
 
 
 def cert_manager_style_ca(key=None, *, name="ca", days=90, ca=True, signs=True, signer=None, more=()):
-    """Its key identifier is a cut SHA-256, as Go has made them since 1.25, and not the usual SHA-1."""
+    """Return a CA whose key identifier is a truncated SHA-256, as Go 1.25 makes it, and not the usual SHA-1."""
     key, now = key or ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)] if name else [])
     public = key.public_key().public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)

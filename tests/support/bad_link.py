@@ -1,4 +1,4 @@
-"""Packets that a lab host loses, by nftables in its own network namespace. Neither end is told."""
+"""Drops a lab host's packets with nftables in its own network namespace. Neither end is told."""
 
 import json
 
@@ -6,7 +6,7 @@ _TABLE = "inet bad_link"
 
 
 class BadLink:
-    """The hub, the mirror and the cluster have one address, and are told apart by their ports."""
+    """Drops one host's packets, at random or by peer. The hub, mirror and cluster are told apart by port."""
 
     def __init__(self, lab, host):
         self._host = host
@@ -23,10 +23,11 @@ class BadLink:
         )
 
     def lose(self, percent):
-        """At random, in each direction."""
+        """Drop this percentage of packets at random, in each direction."""
         self._nft(f"add rule {_TABLE} loss numgen random mod 100 < {percent} counter name loss drop")
 
     def cut(self, *peers):
+        """Drop all packets to and from these peers: "hub", "mirror" or "cluster"."""
         for peer in peers:
             rules = (f"tcp {end} {self._ports[peer]} counter name {peer} drop" for end in ("sport", "dport"))
             self._nft(*(f"add rule {_TABLE} {peer} {rule}" for rule in rules))
@@ -36,10 +37,11 @@ class BadLink:
         self._nft(f"reset counter {_TABLE} mirror", f"add rule {_TABLE} mirror {rule}")
 
     def mend(self, *peers):
+        """Stop dropping the packets of these peers."""
         self._nft(*(f"flush chain {_TABLE} {peer}" for peer in peers))
 
     def dropped(self, name):
-        """Packets so far, of "loss" or of a peer."""
+        """Return how many packets have been dropped so far, for "loss" or for a peer."""
         listed = json.loads(self._host.sh(f"nft --json list counter {_TABLE} {name}"))
         return listed["nftables"][-1]["counter"]["packets"]
 

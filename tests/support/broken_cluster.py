@@ -1,4 +1,4 @@
-"""Ways to break a cluster that the hub has made, each for the length of a block, and `cluster check` to look at it."""
+"""Breaks a cluster that the hub has made, for the length of a block, and runs `cluster check` on it."""
 
 import contextlib
 import json
@@ -9,7 +9,7 @@ from tests.support.lab_site import until
 
 @contextlib.contextmanager
 def dropping(host, match):
-    """The host's firewall drops what matches, as it comes in."""
+    """Make the host's firewall drop incoming packets that match an nftables expression."""
     host.run("nft", f"table ip broken {{ chain in {{ type filter hook input priority -20; {match} drop; }}; }}")
     try:
         yield
@@ -29,7 +29,7 @@ def dead_dns(shop):
 
 
 def check(shop, *flags):
-    """The exit code of `cluster check`, and each of its results that is no pass, by node and test."""
+    """Run `cluster check`. Return its exit code, and the results that did not pass, by node and test."""
     done = shop.lab.hostward("cluster", "check", shop.name, "-o", "json", *flags, check=False, timeout=600)
     results = json.loads(done.stdout)["status"]["results"]
     assert len(results) % len({each["test"] for each in results}) == 0
@@ -37,7 +37,7 @@ def check(shop, *flags):
 
 
 def remains_of_checks(shop):
-    """What checks have made that is still there, in the cluster and in the hub's store."""
+    """List the objects that checks have left behind, in the cluster and in the hub's store."""
     found = shop.kubectl("get", "pods,services,networkpolicies", "-A", "-l", CHECK_LABEL, "-o", "name").stdout.split()
     stored = shop.lab.hub_kubectl("get", "clusterchecks,hosttasks", "-A", "-o", "name").stdout.split()
     return found + [name for name in stored if name.startswith("clustercheck") or "/check-" in name]

@@ -1,4 +1,4 @@
-"""Real Chromium, which can reach nothing but loopback."""
+"""Drives a real Chromium, which can reach nothing but loopback."""
 
 import asyncio
 import contextlib
@@ -38,12 +38,17 @@ def chromium(*flags):
 
 
 async def drive(script, *arguments):
-    """Simulated hosts go on answering while the browser is driven. `wait` runs a coroutine from its thread."""
+    """Run `script` in a thread, so that simulated hosts keep answering while it drives the browser.
+
+    The script's first argument is a function that runs a coroutine on the test's event loop.
+    """
     loop = asyncio.get_running_loop()
     await asyncio.to_thread(script, lambda work: asyncio.run_coroutine_threadsafe(work, loop).result(), *arguments)
 
 
 class Browser:
+    """A Selenium driver, with helpers that wait for the page."""
+
     def __init__(self, driver):
         self.driver = driver
 
@@ -75,7 +80,7 @@ class Browser:
         self.until(lambda: self.one(selector).click() or True)
 
     def cut_off(self):
-        """The commands that cannot be copied without scrolling sideways, and the page itself if it is too wide."""
+        """List the commands that need sideways scrolling to copy, and the page itself if it is too wide."""
         script = """
             const page = document.documentElement;
             const isCut = (each) => each.getBoundingClientRect().right >
@@ -94,5 +99,5 @@ class Browser:
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
 
     def complaints(self):
-        """What the console has said since it was last asked, which takes in what the content policy stopped."""
+        """Return the console's errors since the last call, which include violations of the content policy."""
         return [entry["message"] for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"]

@@ -1,4 +1,4 @@
-"""The Helm chart, rendered by real Helm."""
+"""Renders the Helm chart with real Helm."""
 
 import concurrent.futures
 import functools
@@ -20,6 +20,6 @@ def render(*flags, **values):
 
 @functools.cache
 def hubs_rights():
-    """The hub's account, and all that says what it may do."""
+    """Return the hub's service account, with the roles, bindings and policies that apply to it."""
     own = (each for each in render(roles={"enabled": False}) if each["kind"].removesuffix("Binding") in _RIGHTS)
     return [each for each in own if not each["metadata"]["name"].startswith("hostward-protected")]

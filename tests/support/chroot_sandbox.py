@@ -1,4 +1,4 @@
-"""A throw-away root for scripts: the lab's Debian under an overlay, with plain folders for /proc and /sys.
+"""Runs scripts in a temporary root: the lab's Debian under an overlay, with plain folders for /proc and /sys.
 
 A test lays out the files of another distribution or kernel there, and puts stand-ins before the real programs.
 """
@@ -31,6 +31,8 @@ _ENTER = """
 
 
 class ChrootSandbox:
+    """One temporary root, which starts out as a healthy host. Without root, the test is skipped."""
+
     def __init__(self, folder):
         if os.geteuid() != 0 or not rootfs.is_built():
             pytest.skip("it needs root, and `hostward lab prepare`")
@@ -49,7 +51,7 @@ class ChrootSandbox:
         return self._folder / "upper" / name.lstrip("/")
 
     def write(self, files):
-        """A content of None removes a file that was written before."""
+        """Write files into the root. A content of None removes a file that was written before."""
         for name, content in files.items():
             self.path(name).parent.mkdir(parents=True, exist_ok=True)
             if content is None:
@@ -58,6 +60,7 @@ class ChrootSandbox:
                 self.path(name).write_text(content)
 
     def program(self, name, script):
+        """Put a shell script on the PATH, in front of any real program of this name."""
         self.write({f"/stand-ins/{name}": f"#!/bin/sh\n{script}\n"})
         self.path(f"/stand-ins/{name}").chmod(0o755)
 
@@ -66,7 +69,7 @@ class ChrootSandbox:
         os.mknod(self.path(name), 0o600 | stat.S_IFSOCK)
 
     def run(self, script, *, read_only="", variables=""):
-        """Give the exit code and the output. The script has a network namespace of its own, with nothing in it."""
+        """Return the exit code and the output. The script has a network namespace of its own, with nothing in it."""
         self.write({"/script": script})
         command = ["unshare", "--mount", "--net", "sh", "-ec", _ENTER, "sh", rootfs.path(), read_only, variables]
         done = subprocess.run(command, cwd=self._folder, input="", capture_output=True, text=True, timeout=60)

@@ -6,7 +6,7 @@ from hostward.bootstrap.cloud_config import HostVariables, compile_cloud_config
 
 
 class AppliedCloudConfig:
-    """Takes the keys of the cloud-config. It stops at the first step that fails, as an agent does."""
+    """Runs a cloud-config, given as keyword arguments. Like an agent, it stops at the first step that fails."""
 
     def __init__(self, host, instance_id="i-1", **document):
         data = "#cloud-config\n" + json.dumps(document)
@@ -16,18 +16,21 @@ class AppliedCloudConfig:
         for step in self.steps:
             self._undo += [undo.script.run for undo in step.undo]
             if step.HasField("run"):
-                self.code, said = self._run(step.run.script)
-                self.output += said
+                self.code, output = self._run(step.run.script)
+                self.output += output
             if self.code:
                 break
 
     def undo(self):
-        """The output of the first undo script that fails, or nothing. Each runs twice, which it must bear."""
+        """Run the undo scripts, and return the output of the first that fails, or an empty string.
+
+        Each script runs twice, because it must be idempotent.
+        """
         for script in reversed(self._undo):
             for _ in range(2):
-                code, said = self._run(script)
+                code, output = self._run(script)
                 if code:
-                    return said or f"exit {code}"
+                    return output or f"exit {code}"
         return ""
 
     def _run(self, script):

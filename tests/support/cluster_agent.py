@@ -1,4 +1,4 @@
-"""The real cluster agent, with the rights of its manifest, for a cluster whose API server is the store's."""
+"""Runs the real cluster agent, with the rights of its manifest, against the store's own API server."""
 
 import asyncio
 import contextlib
@@ -33,6 +33,8 @@ def kind_of(document):
 
 
 class Agent:
+    """A cluster agent in the test's process, which reaches the hub through a relay."""
+
     def __init__(self, site, cable, cluster, client=None, admin_kubeconfig=None):
         self.site, self.cable, self.cluster = site, cable, cluster
         self.client, self._admin_kubeconfig = client or site.client, admin_kubeconfig
@@ -41,7 +43,7 @@ class Agent:
         self._task = None
 
     async def apply_manifest(self):
-        """All of it but what would run a pod, under names of this test's own."""
+        """Apply the agent's manifest without its Deployment and Service, under names that are unique to the test."""
         made = (await self.site.cli("capability", "manifest", "--cluster", self.cluster, "-o", "json")).json()
         token = parse_token(made["token"])
         self.token = dataclasses.replace(token, hub=msgspec.structs.replace(token.hub, link_port=self.cable.port))
@@ -113,7 +115,7 @@ class Agent:
 
 @contextlib.asynccontextmanager
 async def agent_for(site, cluster="edge", hub=None, store=None):
-    """Its manifest is applied, and it is not started. A `store` gives the cluster an API server of its own."""
+    """Provide an agent that is set up and not yet started. With `store`, the cluster has its own API server."""
     with contextlib.suppress(AlreadyExists):
         await site.client.create(HostwardCluster(metadata=site.meta(cluster)))
     kubeconfig = (store or site.hub).kubeconfig
@@ -129,7 +131,7 @@ async def agent_for(site, cluster="edge", hub=None, store=None):
 
 
 class Objects:
-    """Workloads in one namespace of a store, where no controller or kubelet acts on them."""
+    """Creates workloads in one namespace of a store, where no controller or kubelet acts on them."""
 
     def __init__(self, client, namespace):
         self.client, self.namespace = client, namespace
@@ -172,7 +174,7 @@ class Objects:
         return await self.put("Pod", name, status, owner, labels, spec=spec | more.pop("spec", {}), **more)
 
     async def service(self, name, pods=(), **spec):
-        """`pods`: (name, node) of each ready endpoint."""
+        """Create a Service and its EndpointSlice. `pods` holds the name and node of each ready endpoint."""
         await self.put("Service", name, spec={"ports": [{"port": 80}], **spec})
         endpoints = [
             {
@@ -194,7 +196,7 @@ def pod_status(ready, message=""):
 
 
 async def create_web_shop(objects, near, far):
-    """A web shop on two nodes, whose database is on `near` alone."""
+    """Create a web shop on two nodes, whose database runs only on `near`."""
     web = await objects.workload("ReplicaSet", "web-1", 3, owner=await objects.workload("Deployment", "web", 3))
     placed = [("web-1-a", near), ("web-1-b", far), ("web-1-c", far)]
     for name, node in placed:
@@ -213,7 +215,7 @@ async def create_web_shop(objects, near, far):
 
 
 async def create_apps(objects, count, nodes):
-    """Deployments app-00 and so on, each with a ready pod on each of the nodes."""
+    """Create the Deployments app-00, app-01 and so on, each with a ready pod on each node."""
 
     async def make(name):
         owner = await objects.workload("Deployment", name, len(nodes))

@@ -1,4 +1,4 @@
-"""The files for clusterctl, with their variables filled in as it would."""
+"""Reads the files for clusterctl, and substitutes their variables as clusterctl does."""
 
 import re
 from pathlib import Path
@@ -16,7 +16,7 @@ FOR_GENERATE = {
 
 
 def filled(name, variables):
-    """Its objects. A variable that has no value is a KeyError, and `$$` is refused, since clusterctl would halve it."""
+    """Return a file's objects. A variable with no value is a KeyError. `$$` is refused, as clusterctl halves it."""
 
     def value(found):
         return variables[found[1]] if found[2] is None else variables.get(found[1], found[2])

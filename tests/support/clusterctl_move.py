@@ -1,4 +1,4 @@
-"""A stand-in for `clusterctl move`: the same choice of objects, and the same requests in the same order."""
+"""Stands in for `clusterctl move`: it chooses the same objects, and makes the same requests in the same order."""
 
 import contextlib
 import json
@@ -17,7 +17,7 @@ Found = tuple[Kind, Json]
 
 
 async def move(source: Client, target: Client, namespace: str, provider_namespace: str) -> list[Found]:
-    """Give what was copied. Objects with no namespace are copied and also stay."""
+    """Move a namespace's clusters, and return what was copied. Cluster-scoped objects are copied and not deleted."""
     await _pause(source, namespace, True)
     chosen = _owners_first(await _discover(source, namespace, provider_namespace))
     uids: dict[str, str] = {}
@@ -37,7 +37,7 @@ async def _pause(client: Client, namespace: str, paused: bool) -> None:
 
 
 async def _discover(client: Client, namespace: str, provider_namespace: str) -> list[Found]:
-    """Clusters and what they own, and whatever is labelled to be moved, by itself or by its CRD."""
+    """Find the Clusters, what they own, and whatever is labelled to be moved, itself or through its CRD."""
     kinds: list[tuple[Kind, Json]] = [(SECRET, {}), (_CONFIG_MAP, {})]
     for crd in await Objects(client).all(CRD):
         if _CLUSTERCTL in (labels := value_at(crd, "metadata.labels", {})):
@@ -75,7 +75,7 @@ def _owners(obj: Json) -> set[str]:
 
 
 async def _copy(client: Client, kind: Kind, obj: Json, uids: dict[str, str]) -> str:
-    """Give its new UID. The store drops the status of what it creates."""
+    """Copy one object, and return its new UID. The store drops the status of an object that it creates."""
     metadata = {key: value for key, value in obj["metadata"].items() if key not in _SET_BY_THE_STORE}
     owners = metadata.get("ownerReferences", [])
     metadata["ownerReferences"] = [each | {"uid": uids[each["uid"]]} for each in owners if each["uid"] in uids]

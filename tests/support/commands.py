@@ -1,4 +1,4 @@
-"""The command line's own description of itself."""
+"""Inspects the CLI's commands and flags without running them."""
 
 import functools
 import shlex
@@ -9,7 +9,7 @@ from hostward.cli.main import NOUNS, command_of
 
 @functools.cache
 def commands():
-    """By their words, without the agent's, which has a parser of its own."""
+    """Return every command by its words. The agent's are left out, because it has a parser of its own."""
     found = {}
     for noun in NOUNS.keys() - {"agent"}:
         command = command_of(noun)
@@ -20,7 +20,7 @@ def commands():
 
 
 def parses(line):
-    """Whether there is such a command, with such flags. Nothing is run, and values are not looked at."""
+    """Return whether a line names a real command and real flags. Values are not checked."""
     _, *words = shlex.split(line, comments=True)
     if words[0] == "agent":
         return f"{words[1]} " in agent._parser()._subparsers._group_actions[0].choices["agent"].format_help()

@@ -1,4 +1,4 @@
-"""A script: `hostward hub` as the chart's service account. confined_hub.py RIGHTS.json REFUSALS hub FLAGS...
+"""Runs `hostward hub` as the chart's service account: confined_hub.py RIGHTS.json REFUSALS hub FLAGS...
 
 An administrator does what `helm install` would, and what only an embedded hub does. All else is done with the account's
 token, and each request that the store refuses it is added to the file REFUSALS.
@@ -45,6 +45,7 @@ async def install(client, objects):
 
 
 def confine(objects, refusals):
+    """Patch the hub so that it uses the account's token, and appends each refused request to the file `refusals`."""
     open_store, administrator = hub._store, []
 
     @contextlib.asynccontextmanager

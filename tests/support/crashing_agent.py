@@ -1,4 +1,4 @@
-"""Run on a lab host in place of the agent's own launcher: the real agent, killed at the worst moments.
+"""Runs the real agent on a lab host, in place of its launcher, and kills it at the worst moments.
 
 It dies once just before each write of a task's journal, when a step has been carried out and is not yet recorded; and
 once half way through removing the node's programs.

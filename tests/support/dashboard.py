@@ -1,4 +1,4 @@
-"""Asking the dashboard for pages and streams, with no browser."""
+"""Requests the dashboard's pages and event streams without a browser."""
 
 import contextlib
 import html
@@ -20,6 +20,8 @@ async def visitor(site, token=None, hub=None):
 
 
 class Visitor:
+    """An HTTP client with a cookie jar, like one browser."""
+
     def __init__(self, session, base, tls):
         self.session, self.base = session, base
         self._options = {"ssl": tls, "server_hostname": SERVER_NAME, "allow_redirects": False}
@@ -41,7 +43,7 @@ class Visitor:
 
     @contextlib.asynccontextmanager
     async def stream(self, path):
-        """Gives a function for the next page that is sent, which gives None once the stream has ended."""
+        """Open a page's event stream. The block gets a function that returns the next page, or None at the end."""
         async with self.request("GET", path, headers={"Accept": "text/event-stream"}) as response:
 
             async def next_page():

@@ -1,4 +1,4 @@
-"""Hostward 0.1.0 itself, taken from git's history, for the tests of what must go on working after an upgrade."""
+"""Runs Hostward 0.1.0 from git's history, for the tests of what must keep working after an upgrade."""
 
 import io
 import subprocess
@@ -13,7 +13,7 @@ from tests.support.store import CACHE
 
 COMMIT = "414ff0b"
 ETCD = "etcd==3.4.16"
-"""What that release's store ran on, as conda-forge names it."""
+"""The etcd that the store of that release ran on, as conda-forge names it."""
 
 _REPOSITORY = Path(__file__).parents[2]
 _FETCH = """
@@ -24,7 +24,7 @@ print(asyncio.run(control_plane(pathlib.Path(sys.argv[1]))))
 
 
 class EarlierRelease:
-    """Its own source, run by today's Python with today's libraries."""
+    """The source of 0.1.0, run by today's Python with today's libraries."""
 
     def __init__(self, folder):
         self.home = folder / "home"

@@ -1,4 +1,4 @@
-"""A store whose API server keeps its data in three etcd members on loopback, each of which can be killed."""
+"""Runs a store whose API server keeps its data in three etcd members on loopback, each of which can be killed."""
 
 import asyncio
 import contextlib
@@ -18,13 +18,15 @@ MEMBERS = range(3)
 
 
 class EtcdCluster:
+    """Three etcd members, numbered 0 to 2."""
+
     def __init__(self, folder):
         self._folder, self._bin = folder, asyncio.run(control_plane(CACHE))
         self.urls, self._peers = ([f"http://127.0.0.1:{free_port()}" for _ in MEMBERS] for _ in range(2))
         self._running = {}
 
     def start(self):
-        """Each member that is not running."""
+        """Start each member that is not running."""
         for number in set(MEMBERS) - set(self._running):
             flags = {
                 "name": f"m{number}",
@@ -40,7 +42,7 @@ class EtcdCluster:
                 )
 
     def kill(self, *numbers):
-        """With no number, all."""
+        """Kill these members, or all of them if none is named."""
         for number in numbers or list(self._running):
             member = self._running.pop(number)
             member.kill()
@@ -60,17 +62,17 @@ class EtcdCluster:
 
 @contextlib.contextmanager
 def store_on_etcd_cluster(folder):
-    """Gives the store and its members. The embedded store's own etcd stands idle."""
-    trio, usual = EtcdCluster(folder), commands.api_server
+    """Provide the store and its `EtcdCluster`. The embedded store's own etcd runs, and is not used."""
+    members, usual = EtcdCluster(folder), commands.api_server
 
     def api_server(*arguments):
         command = usual(*arguments)
         words = [word for word in command.arguments if not word.startswith("--etcd-servers=")]
-        return dataclasses.replace(command, arguments=[*words, f"--etcd-servers={','.join(trio.urls)}"])
+        return dataclasses.replace(command, arguments=[*words, f"--etcd-servers={','.join(members.urls)}"])
 
-    trio.start()
+    members.start()
     try:
         with mock.patch.object(commands, "api_server", api_server), start_store(folder / "store") as store:
-            yield store, trio
+            yield store, members
     finally:
-        trio.kill()
+        members.kill()

@@ -1,4 +1,4 @@
-"""`kubectl get` without kubectl, whose start costs a tenth of a second. The lab tests look thousands of times."""
+"""Does `kubectl get` in this process. kubectl takes 0.1 s to start, and the lab tests poll thousands of times."""
 
 import base64
 import contextlib
@@ -15,11 +15,11 @@ _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryLi
 
 
 class NeedsKubectl(Exception):
-    """The words are not understood, or the server gave no plain answer."""
+    """The arguments are not supported here, or the server's answer is unusual. The caller runs real kubectl."""
 
 
 def get(kubeconfig, *words):
-    """What `kubectl get WORDS --ignore-not-found -o json` prints, parsed. For one kind, and one name or none."""
+    """Return the parsed output of `kubectl get WORDS --ignore-not-found -o json`, for one kind and at most one name."""
     try:
         return _server(kubeconfig.read_bytes()).get(*_parse(map(str, words)))
     except (OSError, http.client.HTTPException) as error:
@@ -70,7 +70,7 @@ class _Server:
         return found if name else {"apiVersion": "v1", "kind": "List", "items": items} if items else None
 
     def _discover(self):
-        """As in kubectl, of two kinds with one name the first counts."""
+        """Read the API's kinds. As in kubectl, the first of two kinds with the same name wins."""
         for group in (each for path in ("/api", "/apis") for each in self._ask(path, _DISCOVERY)["items"]):
             version = group["versions"][0]
             api_version = "/".join(filter(None, (group["metadata"].get("name"), version["version"])))
@@ -79,10 +79,12 @@ class _Server:
                     self._kinds.setdefault(word, (api_version, each))
 
     def _ask(self, path, accept="application/json"):
-        """None if there is no such object."""
-        with contextlib.closing(http.client.HTTPSConnection(self._address, context=self._tls, timeout=60)) as line:
-            line.request("GET", path, headers={"Accept": accept})
-            answer = line.getresponse()
+        """Return the parsed answer to a GET, or None if there is no such object."""
+        with contextlib.closing(
+            http.client.HTTPSConnection(self._address, context=self._tls, timeout=60)
+        ) as connection:
+            connection.request("GET", path, headers={"Accept": accept})
+            answer = connection.getresponse()
             body = answer.read()
         if answer.status == 200:
             return json.loads(body)

@@ -1,4 +1,4 @@
-"""An HTTP server of one file, whose first answers break off."""
+"""Serves one file over HTTP, and breaks off the first responses."""
 
 import contextlib
 import http.server
@@ -7,7 +7,10 @@ import threading
 
 @contextlib.contextmanager
 def flaky_mirror(body, breaks, *, resumes=True):
-    """Each break is the bytes that one answer gets to, or None for silence. Gives the URL, and where each began."""
+    """Serve `body`, and provide its URL and a list of the offset at which each request began.
+
+    Each item of `breaks` is the number of bytes that one response sends before it ends, or None for no response.
+    """
     starts, to_come = [], iter(breaks)
 
     class Handler(http.server.BaseHTTPRequestHandler):

@@ -1,4 +1,4 @@
-"""A store for real Helm to install the chart in. It has no kubelet, so the hub's pod is simulated by a process."""
+"""Installs the chart in a store with real Helm. The store has no kubelet, so a process stands in for the hub's pod."""
 
 import asyncio
 import base64
@@ -22,6 +22,8 @@ VALUES = {
 
 
 class Cluster:
+    """A store, with Helm and kubectl pointed at it."""
+
     def __init__(self, home, kubeconfig):
         self.home, self.kubeconfig, self.ca = home, kubeconfig, cert_manager_style_ca()
         self._helm = asyncio.run(helm.program(CACHE))
@@ -41,7 +43,7 @@ class Cluster:
         self.kubectl("apply", *SYSTEM, "-f", "-", given=[secret])
 
     def replica(self, home):
-        """A hub that has only the account's token, and the flags of its pod but for those of addresses."""
+        """Return a hub that has only the service account's token, and its pod's flags except for the addresses."""
         hub, config = Hub(home, home / "kubeconfig", confined=False), yaml.safe_load(self.kubeconfig.read_text())
         config["users"][0]["user"] = {"token": self.kubectl("create", "token", "hostward-hub", *SYSTEM).strip()}
         hub.kubeconfig.write_text(yaml.safe_dump(config))

@@ -1,4 +1,4 @@
-"""Real `hostward hub` processes on loopback, and the `hostward` command."""
+"""Runs real `hostward hub` processes on loopback, and the `hostward` command in the test's process."""
 
 import asyncio
 import contextlib
@@ -41,7 +41,7 @@ def free_port():
 
 
 def environment(home):
-    """That of a user who has nothing but the shared cache."""
+    """Return the environment of a user with an empty home folder and the shared cache."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "KUBE", "HOSTWARD_", "GRPC_"))}
     kept["HOSTWARD_RELEASE_MIRROR"] = "none"  # no hub of a test may look for a release on the internet
     kept["HOSTWARD_STORE_MIRROR"] = os.environ.get("HOSTWARD_STORE_MIRROR", "none")
@@ -49,7 +49,7 @@ def environment(home):
 
 
 def with_defaults(words, defaults):
-    """The words, and each of the default options that they lack. A command refuses an option that is given twice."""
+    """Add each default option that `words` lacks. A command would refuse an option that is given twice."""
     given = {str(word).partition("=")[0] for word in words}
     return [*words, *(word for flag, value in defaults.items() if flag not in given for word in (flag, value))]
 
@@ -62,9 +62,10 @@ def _record(line):
 
 
 class Hub:
-    """With no `kubeconfig` it is embedded. It can be stopped and started again, and dies with the test run.
+    """A hub process, which can be stopped and started again, and which dies with the test run.
 
-    In a test it is `confined` to the chart's service account, and fails the test if the store refuses it anything.
+    With no `kubeconfig` it runs an embedded store. In a test it is `confined` to the chart's service account, and fails
+    the test if the store refuses it anything.
     """
 
     def __init__(self, home, kubeconfig=None, confined="PYTEST_VERSION" in os.environ):
@@ -129,7 +130,7 @@ class Hub:
 
     @contextlib.contextmanager
     def frozen(self):
-        """An embedded hub's store goes on."""
+        """Suspend the hub for the length of a block. An embedded hub's store keeps running."""
         self.process.send_signal(signal.SIGSTOP)
         try:
             yield
@@ -142,7 +143,7 @@ class Hub:
 
     @property
     def log(self):
-        """With the error that ended the hub, if one did, as the line that a person would get."""
+        """The hub's log. If an error ended the hub, the last line is that error as plain text."""
         *lines, rest = ((self.home / "log").read_text() if self.process else "").split("\n")
         if lines and (last := _record(lines[-1])).get("level") == "critical":
             lines[-1] = "\n".join(filter(None, (last.get("exception"), last["event"])))
@@ -167,6 +168,8 @@ class Hub:
 
 @dataclass(frozen=True)
 class Result:
+    """The exit code and output of a command."""
+
     code: int
     out: str
     err: str
@@ -176,7 +179,7 @@ class Result:
         return json.loads(self.out)
 
     def error(self, code):
-        """The one line with which the command failed."""
+        """Assert that the command failed with this code and one line of error, and return that line."""
         assert self.code == code, self
         assert self.err.startswith("Error: "), self
         assert self.err.count("\n") == 1, self

@@ -1,4 +1,4 @@
-"""One test's share of a hub: a team, the hosts that only it may take, and ways to look at the store."""
+"""Gives one test its own part of a shared hub: a team, hosts that only that team may take, and store helpers."""
 
 import asyncio
 import base64
@@ -50,6 +50,8 @@ async def site_on(hub, host="127.0.0.1"):
 
 
 class Site:
+    """One test's team on a hub, with helpers that create its objects and wait for them."""
+
     def __init__(self, hub, host, client, ca):
         self.hub, self.host, self.client, self.ca = hub, host, client, ca
         self.team = f"t{secrets.token_hex(4)}"
@@ -91,7 +93,7 @@ class Site:
         return simulated
 
     async def go_offline(self, simulated):
-        """Without waiting for the hub's grace period."""
+        """Disconnect a host and mark it offline at once, without waiting for the hub's grace period."""
         await simulated.disconnect()
         host = await self.get(Host, simulated.name)
         await self.client.patch(host, {"status": {"link": None}}, status=True, checked=False)
@@ -106,12 +108,12 @@ class Site:
         return await self.client.create(HostGrant(metadata=ObjectMeta(name=self.team), spec=spec))
 
     async def open_pool(self, selector=""):
-        """A grant, and the pool `default`."""
+        """Create a grant for the team, and the pool `default`."""
         await self.grant(selector)
         await self.client.create(HostPool(metadata=self.meta("default")))
 
     async def open_for_machines(self, selector=""):
-        """A grant, the pool `default`, and the cluster `edge`, whose API server is the store's."""
+        """Create a grant, the pool `default`, and the cluster `edge`, whose API server is the store's."""
         await self.open_pool(selector)
         await self.add_cluster()
 
@@ -130,7 +132,7 @@ class Site:
         return await self.client.create(HostwardMachine(metadata=metadata, spec=spec))
 
     async def install_on(self, simulated, name="m"):
-        """A machine for this very host, once its install has ended."""
+        """Create a machine for this host, and return it once its install has ended."""
         await self.machine(name, f"{HOST_NAME_LABEL}={simulated.name}")
         return await self.reaches(HostwardMachine, name, "WaitingForNode")
 
@@ -174,7 +176,7 @@ class Site:
         return await self.change(cls, name, metadata={"annotations": {PAUSED: "" if paused else None}})
 
     async def flush(self, simulated):
-        """Return once the hub has dealt with all that the host has said, and the host has the answers."""
+        """Wait until the hub has handled everything that the host has sent, and the host has the answers."""
         for _ in range(2):  # the first may be served by a pass that was under way
             mark = simulated.facts.kernel = secrets.token_hex(4)
             await simulated.send_facts()
@@ -198,7 +200,7 @@ class Site:
         return msgspec.json.decode(answer)["status"]["token"]
 
     def kubeconfig_with(self, user, path=None):
-        """The store's kubeconfig, or the one at `path`, as text with other credentials."""
+        """Return the text of the store's kubeconfig, or of the one at `path`, with other credentials."""
         document = yaml.safe_load((path or self.hub.kubeconfig).read_text())
         document["users"][0]["user"] = {
             name: base64.b64encode(value).decode() if isinstance(value, bytes) else value

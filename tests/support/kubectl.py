@@ -1,4 +1,4 @@
-"""Real kubectl, against a test's own store."""
+"""Runs real kubectl against a test's own store."""
 
 import asyncio
 import functools
@@ -20,7 +20,7 @@ def _program():
 
 
 def run_against(kubeconfig, home, command, given, check=True):
-    """What a program that takes `--kubeconfig` prints."""
+    """Run a program that takes `--kubeconfig`, and return its output."""
     program, *words = command
     options = {"text": True, "capture_output": True, "env": environment(home), "timeout": 120}
     done = subprocess.run([program, "--kubeconfig", kubeconfig, *words], input=given, **options)
@@ -30,7 +30,7 @@ def run_against(kubeconfig, home, command, given, check=True):
 
 def kubectl_for(kubeconfig, home):
     def kubectl(*words, given="", check=True):
-        """`given` is its input: text, or a list of objects."""
+        """Run kubectl. `given` is its standard input: text, or a list of objects."""
         text = given if isinstance(given, str) else yaml.safe_dump_all(given)
         return run_against(kubeconfig, home, [_program(), *words], text, check)
 

@@ -1,4 +1,4 @@
-"""A running lab, for tests. Every call blocks until it is done; wait for what follows with `eventually`."""
+"""Drives a running lab from a test. Every call blocks until it is done; use `eventually` to wait for its effects."""
 
 import asyncio
 import contextlib
@@ -28,7 +28,7 @@ _TIMEOUT = 200
 
 
 def run(command, *, stdin="", check=True, timeout=_TIMEOUT, runner=subprocess.run, **options):
-    """Give the CompletedProcess, with text. Unless `check` is off, a failure is an AssertionError with the output."""
+    """Run a command, and return the CompletedProcess with text. With `check`, a failure is an AssertionError."""
     words = [str(word) for word in command]
     done = runner(words, input=stdin, capture_output=True, text=True, errors="replace", timeout=timeout, **options)
     assert not (check and done.returncode), f"{words} gave exit code {done.returncode}\n{done.stdout}{done.stderr}"
@@ -36,7 +36,7 @@ def run(command, *, stdin="", check=True, timeout=_TIMEOUT, runner=subprocess.ru
 
 
 class LabHost:
-    """`name` is the lab's name for it. The hub and Kubernetes go by its host name, the same unless one was given."""
+    """A host of the lab. `name` is also its host name in the hub and in Kubernetes, unless another was given."""
 
     def __init__(self, lab, name):
         self.name = name
@@ -56,7 +56,7 @@ class LabHost:
         return run(command, stdin=stdin, check=check, timeout=timeout, runner=self._host.run)
 
     def sh(self, script, **options):
-        """Run a shell script, and give what it printed, stripped."""
+        """Run a shell script, and return its stripped output."""
         return self.run("sh", "-ec", script, **options).stdout.strip()
 
     def read_bytes(self, path):
@@ -82,7 +82,7 @@ class LabHost:
         return self.read("/proc/sys/kernel/random/boot_id").strip()
 
     def journal(self, unit="hostward*", lines=200):
-        """The end of a unit's journal, over all boots. Left out: the agent's."""
+        """Return the end of a unit's journal, over all boots. The default is the agent's."""
         return self.run("journalctl", "--no-pager", f"--unit={unit}", f"--lines={lines}", check=False).stdout
 
     def is_on(self):
@@ -105,7 +105,7 @@ class LabHost:
 
     @contextlib.contextmanager
     def rebooting(self):
-        """For a block that makes the host reboot by itself. It ends when the host is back."""
+        """Wrap a block that makes the host reboot by itself, and wait at its end until the host is back."""
         before = self._host.current_boot()
         yield
         self._host.wait_for_reboot(before)
@@ -115,7 +115,7 @@ class LabHost:
         return self.run("sh", stdin=line + "\n", check=check)
 
     def enrol(self, *, approve=True):
-        """Enrol with a new token. Gives the output of the pasted line."""
+        """Enrol with a new token. Returns the output of the pasted line."""
         return enrolment.paste(self._host, self._lab.token(*(["--auto-approve"] if approve else []))["command"])
 
     def remove(self):
@@ -124,6 +124,8 @@ class LabHost:
 
 
 class LabHub:
+    """The lab's hub process."""
+
     def __init__(self, folder):
         self._hub = Hub(folder, cache_dir())
         self.data_dir = folder.path / "hub"
@@ -135,26 +137,28 @@ class LabHub:
         return self._hub.service.pid()
 
     def start(self):
-        """Return when it is ready. It keeps its address, ports and data."""
+        """Start the hub with its earlier address, ports and data, and wait until it is ready."""
         self._hub.start()
 
     def stop(self):
-        """SIGTERM. Fails if the hub or a program of its store stays."""
+        """Send SIGTERM, and fail if the hub or a program of its store keeps running."""
         self._hub.service.stop(signal.SIGTERM)
 
     def kill(self):
-        """SIGKILL, to the hub alone. Fails if a program of its store stays."""
+        """Send SIGKILL to the hub only, and fail if a program of its store keeps running."""
         self._hub.service.stop(signal.SIGKILL)
 
     def log(self):
         return self._hub.service.log.read_text(errors="replace")
 
     def command(self, *words):
-        """The command line of `hostward WORDS` against this hub, for a test that needs its own Popen."""
+        """Return the command line of `hostward WORDS` against this hub, for a test that needs its own Popen."""
         return self._hub.command(*map(str, words))
 
 
 class Lab:
+    """A lab that is up: its hub, its cluster and its hosts."""
+
     def __init__(self, path, runner=subprocess.run):
         self._runner = runner
         self.folder = Folder(Path(path))
@@ -220,7 +224,7 @@ class Lab:
         return next(name for number in self._spares if (name := f"spare-{number}") not in taken)
 
     def _give_agent(self, root):
-        """The runtime is linked to one copy. Hostward's own files are each host's own, since tests write to them."""
+        """Unpack the agent on a disk. The runtime is hard-linked; Hostward's files are copied, as tests edit them."""
         with ThreadPoolExecutor(1) as pool:  # the test may have an event loop running
             bundle = pool.submit(asyncio.run, agent_bundle(cache_dir(), images.architecture())).result()
         shared = self.path / "state" / f"agent-{bundle.sha256[:16]}"
@@ -242,23 +246,23 @@ class Lab:
         return json.loads(self.hostward(*words, "-o", "json").stdout)
 
     def token(self, *flags):
-        """{"token", "command"} from `hostward token create FLAGS`."""
+        """Run `hostward token create FLAGS`, and return its "token" and "command"."""
         return self.hostward_json("token", "create", *flags)
 
     def kubectl(self, *words, **options):
-        """kubectl against the workload cluster."""
+        """Run kubectl against the workload cluster."""
         return self._kubectl(self.cluster_kubeconfig, words, options)
 
     def hub_kubectl(self, *words, **options):
-        """kubectl against the hub's store."""
+        """Run kubectl against the hub's store."""
         return self._kubectl(self.kubeconfig, words, options)
 
     def get(self, *words):
-        """`kubectl get WORDS` in the workload cluster, parsed. None if it is not there."""
+        """Return the parsed output of `kubectl get WORDS` in the workload cluster, or None if there is none."""
         return self._get(self.cluster_kubeconfig, words)
 
     def hub_get(self, *words):
-        """`kubectl get WORDS` in the hub's store, parsed. None if it is not there."""
+        """Return the parsed output of `kubectl get WORDS` in the hub's store, or None if there is none."""
         return self._get(self.kubeconfig, words)
 
     def _get(self, kubeconfig, words):
@@ -273,7 +277,7 @@ class Lab:
         return run([*no_proxy_prefix(self.folder.load()), *cluster.kubectl(self.folder, kubeconfig), *words], **options)
 
     def renew_cluster_agent(self):
-        """Give the cluster `lab` a new agent. The hub forgets the old agent's key when the cluster is deleted."""
+        """Start a new agent for the cluster `lab`. The hub forgets an agent's key when its cluster is deleted."""
         service = Service(self.folder, cluster_agent.SERVICE)
         service.stop()
         self.kubectl("delete", "secret", "lab-cluster-agent", "--ignore-not-found")
@@ -288,7 +292,7 @@ class Lab:
         cluster.start(self.folder, binaries.fetch(cache_dir()))
 
     def logs(self):
-        """The ends of the hub's log and of each agent's journal, by title."""
+        """Return the end of the hub's log and of each agent's journal, by title."""
         found = {"hub log": "\n".join(self.hub.log().splitlines()[-80:])}
         for host in self.hosts:
             try:
@@ -299,7 +303,7 @@ class Lab:
 
 
 def leftovers(record, path):
-    """What the machine still has of a lab, looked for without the lab's own code."""
+    """List the links, cgroups, processes and mounts of a lab that remain, without using the lab's own code."""
     marks = (record.id, str(path))
     found = [str(each) for each in Path("/sys/class/net").glob(f"*{record.id}*")]
     found += [folder for folder, _, _ in os.walk("/sys/fs/cgroup") if folder.endswith(record.id)]
@@ -314,7 +318,7 @@ def leftovers(record, path):
 
 
 def new_lab_dir():
-    """Not below /tmp, which may be memory, nor pytest's own folder, which is swept with no regard to a lab."""
+    """Create a folder for a lab. /tmp may be in memory, and pytest would delete its own folder under a live lab."""
     return Path(tempfile.mkdtemp(prefix="hostward-test-", dir="/var/tmp"))
 
 

@@ -1,4 +1,4 @@
-"""A Cluster API cluster on lab hosts. The lab's stand-in plays Cluster API's controllers."""
+"""Makes a Cluster API cluster on lab hosts, with the lab's stand-in for Cluster API's controllers."""
 
 import base64
 import json
@@ -25,7 +25,7 @@ def stop_stand_in(lab):
 
 
 def worker(**kubelet_flags):
-    """A KubeadmConfig's spec."""
+    """Return a KubeadmConfig's spec for a worker."""
     config = manifests.worker()
     if flags := [{"name": name.replace("_", "-"), "value": value} for name, value in kubelet_flags.items()]:
         config["joinConfiguration"]["nodeRegistration"]["kubeletExtraArgs"] = flags
@@ -52,11 +52,11 @@ class ClusterApiCluster:
         return bool(self.lab.hub_get("clusters", "shop"))
 
     def add(self, name, config=None, **options):
-        """Takes `host` and `version`."""
+        """Create a Machine. The options are `host` and `version`."""
         self.apply(manifests.machine("shop", name, config or worker(), **options))
 
     def add_control_plane(self, name, host, **options):
-        """Takes `version`."""
+        """Create a control-plane Machine on a host. The one option is `version`."""
         config = manifests.control_plane(self.lab.folder.load(), host)
         for file, text in self._patches.items():
             config["files"].append({"path": f"{PATCHES}/{file}", "content": text})
@@ -90,7 +90,7 @@ class ClusterApiCluster:
         return until(check)
 
     def node_of(self, name):
-        """Wait until Cluster API would call the Machine Running, and give its Node."""
+        """Wait until Cluster API would call the Machine Running, and return its Node."""
 
         def node_name():
             infrastructure = self.infrastructure(name)
@@ -112,7 +112,7 @@ class ClusterApiCluster:
         return json.loads(self.kubectl("get", *words, "--ignore-not-found", "-o", "json").stdout or "null")
 
     def phases(self):
-        """Of the hosts, by name."""
+        """Return the phase of each host, by name."""
         return {each["metadata"]["name"]: each["status"]["phase"] for each in self.lab.hub_get("hosts")["items"]}
 
 

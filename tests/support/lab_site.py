@@ -1,4 +1,4 @@
-"""The shared lab as its operator sees it, and the fixtures that put it back as it was.
+"""Drives the shared lab as its operator would, and provides the fixtures that restore it after a test.
 
 A test module loads it with `pytest_plugins`. Changes go through the CLI; reads go to the store and to the hosts.
 
@@ -29,7 +29,7 @@ _NOT_LISTED = (
 
 
 def until(check, timeout=120):
-    """Each look starts a program, so it looks less often than `eventually` does."""
+    """Poll as `eventually` does, but synchronously and less often, since each check starts a program."""
     return asyncio.run(eventually(check, timeout, interval=0.25, longest=1.5))
 
 
@@ -43,7 +43,7 @@ def output_of(done):
 
 
 def disk(host):
-    """Every path with its type, mode and owner; each file's size; and the content of what may be configuration."""
+    """List every path with its type, mode and owner, each file's size, and checksums of /etc and /usr/local."""
     pruned = " -o ".join(f"-path {path}" for path in _NOT_LISTED)
     listing = f"""
         find / /var/lib/kubelet -xdev \\( {pruned} \\) -prune \\
@@ -54,7 +54,7 @@ def disk(host):
 
 
 def node_remains(host):
-    """What still runs, or is mounted or set up, of a node."""
+    """List the processes, mounts, units and links of a node that are still on the host."""
     return host.sh("""
         pgrep -l -x 'kubelet|kubeadm|containerd-shim' || :
         findmnt -rn -o TARGET | grep ^/var/lib/kubelet/ || :
@@ -64,7 +64,7 @@ def node_remains(host):
 
 
 def assert_as_before(host, before, *, but=()):
-    """`but` has the starts of paths that may differ."""
+    """Assert that the disk equals `before` and that no node remains. `but` lists path prefixes that may differ."""
     changed, remains = sorted(line for line in disk(host) ^ before if not line.startswith(but)), node_remains(host)
     assert not changed, f"the disk differs: {changed[:40]}"
     assert not remains, f"still there: {remains}"
@@ -75,7 +75,7 @@ def main_pid(host, unit=AGENT):
 
 
 def link_of(host):
-    """The agent's own word on its link."""
+    """Return the state of the link, as the agent reports it."""
     return json.loads(host.sh("hostward agent status -o json"))["link"] or {"state": "", "message": ""}
 
 
@@ -84,12 +84,12 @@ def is_connected(host):
 
 
 def runs(host):
-    """How often a `gate` has been reached."""
+    """Return how often the commands of `gate` have started."""
     return len(host.sh(f"cat {RUNS} 2>/dev/null || :").split())
 
 
 def gate():
-    """Entries for `runcmd` that count their runs, and then wait for `open_gate`."""
+    """Return entries for `runcmd` that count their runs, and then wait for `open_gate`."""
     return [f"echo $$ >> {RUNS}", f"flock {SCRATCH}/waiting sh -c 'until [ -e {SCRATCH}/open ]; do sleep 0.1; done'"]
 
 
@@ -111,6 +111,8 @@ def _names(listing):
 
 
 class Site:
+    """Commands and queries for one test on a lab. `afterwards` collects what must be undone at the end."""
+
     def __init__(self, lab, folder):
         self.lab = lab
         self.hostward = lab.hostward
@@ -127,7 +129,7 @@ class Site:
         return self.lab.hub_get("hostwardmachines", name, "-n", team)
 
     def tasks(self, host, action):
-        """Those of the host's latest claim, oldest first."""
+        """Return the tasks of the host's latest claim that have this action, oldest first."""
         claim = self.host(host.name)["spec"].get("claimID")
         every = self.lab.hub_get("hosttasks", "-A") or {"items": []}
         found = [
@@ -146,7 +148,7 @@ class Site:
         return _names(self.lab.get("nodes"))
 
     def bootstrap_tokens(self):
-        """The ones that the hub made."""
+        """Return the descriptions of the bootstrap tokens that the hub has made."""
         only = "--field-selector=type=bootstrap.kubernetes.io/token"
         template = "{{range .items}}{{with .data.description}}{{. | base64decode}}\n{{end}}{{end}}"
         found = self.lab.kubectl("get", "secrets", "-n", "kube-system", only, "-o", f"go-template={template}")
@@ -158,14 +160,14 @@ class Site:
         return host
 
     def new_host(self, *, approve=True):
-        """An enrolled host that the test may ruin."""
+        """Add and enrol a host that the test may ruin."""
         host = self.lab.add_host(unpacked=True)
         host.enrol(approve=approve)
         host.run("mkdir", SCRATCH)
         return host
 
     def new_team(self):
-        """A namespace that may take any host, with the lab's cluster. Teams are slow to go, so each name is new."""
+        """Create a team that may take any host, with the lab's cluster. Its name is new, as namespaces go slowly."""
         team = f"team-{secrets.token_hex(3)}"
         self.lab.hub_kubectl("create", "namespace", team)
         self.afterwards.callback(
@@ -189,13 +191,13 @@ class Site:
         return self.hostward("machine", "delete", name, *flags, **options)
 
     def cloud_config(self, *runcmd, files=()):
-        """The flags that make a machine run this."""
+        """Write a cloud-config, and return the flags that make a machine run it."""
         path = self._folder / f"{secrets.token_hex(4)}.yaml"
         path.write_text("#cloud-config\n" + json.dumps({"write_files": list(files), "runcmd": list(runcmd)}))
         return "--bootstrap", path
 
     def join_file(self, node_name, **registration):
-        """The entry of `write_files` that `JOIN` reads, with a new token such as `kubeadm token create` makes."""
+        """Return the `write_files` entry that `JOIN` reads, with a new bootstrap token."""
         token_id, secret = secrets.token_hex(3), secrets.token_hex(8)
         fields = {"token-id": token_id, "token-secret": secret, "usage-bootstrap-authentication": "true"}
         fields |= {"usage-bootstrap-signing": "true"}
@@ -214,7 +216,7 @@ class Site:
         return {"path": JOIN[-1], "permissions": "0600", "content": json.dumps(config, indent=1)}
 
     def run_pod(self, node):
-        """Give the name of a pod that runs there."""
+        """Run a pod on the node, and return its name."""
         name, placed = f"pod-{secrets.token_hex(3)}", json.dumps({"spec": {"nodeName": node}})
         command = ["sh", "-c", "echo alive; exec /pause"]
         self.lab.kubectl("run", name, f"--image={images.BUSYBOX}", f"--overrides={placed}", "--", *command)
@@ -223,6 +225,7 @@ class Site:
         return name
 
     def put_back(self, shared):
+        """Restore the lab: retire the test's own hosts, delete its machines, and free the shared hosts."""
         self.lab.hub.start()
         self.lab.start_cluster_api()
         for host in self.lab.hosts:
@@ -239,7 +242,7 @@ class Site:
         until(lambda: all(self._is_free_or_wiped(name) for name in shared))
 
     def _is_free_or_wiped(self, name):
-        """A test's pod may have left data in a hostPath volume."""
+        """Return whether a host is Available. Wipe it first if a test's pod has left data in a volume."""
         host = self.host(name)
         if condition(host)["reason"] == "DataFound":
             self.hostward("host", "wipe", name)

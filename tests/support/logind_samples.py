@@ -1,4 +1,4 @@
-"""Configuration files, and the delay that each gives. Both the agent's reader and a real logind are held to them."""
+"""Pairs logind configuration files with the delay that each sets. The agent's parser and a real logind must agree."""
 
 _KEY = b"[Login]\nInhibitDelayMaxSec="
 

@@ -1,4 +1,4 @@
-"""Measuring and capping the memory of a process that a test has started."""
+"""Measures and caps the memory of a process that a test has started."""
 
 import re
 import resource
@@ -12,13 +12,13 @@ def memory_of(pid, field="VmRSS"):
 
 
 def cap_memory(pid, room):
-    """From now on the kernel refuses it more than `room` bytes beyond what it has."""
+    """Make the kernel refuse a process more than `room` bytes beyond what it has now."""
     _, hard = resource.prlimit(pid, resource.RLIMIT_DATA)
     resource.prlimit(pid, resource.RLIMIT_DATA, (memory_of(pid, "VmData") + room, hard))
 
 
 def watch_growth(pid):
-    """Gives a function for the most by which its resident memory has grown since."""
+    """Return a function that tells by how many bytes a process's resident memory has peaked above its present size."""
     Path(f"/proc/{pid}/clear_refs").write_text("5")  # starts the high-water mark anew
     before = memory_of(pid)
     return lambda: memory_of(pid, "VmHWM") - before

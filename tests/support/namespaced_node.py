@@ -1,4 +1,4 @@
-"""A node's bridge with pods on it, made of throw-away network namespaces, with the lab's real nft.
+"""Builds a node's bridge and its pods from temporary network namespaces, with the lab's real nft.
 
 The test's own process stays where it is. It gets sockets that belong to those namespaces.
 """
@@ -24,7 +24,7 @@ def is_possible():
 
 
 class Namespace:
-    """It lasts as long as the process that holds it, which ends when its input is closed."""
+    """A network namespace. It lasts as long as the process that holds it, which ends when its input is closed."""
 
     def __init__(self, path):
         hold = "mount -t sysfs sysfs /sys && ip link set lo up && echo && exec cat"
@@ -57,6 +57,8 @@ class Namespace:
 
 
 class NamespacedNode(contextlib.ExitStack):
+    """A node (`host`), the network beyond it (`outside`), and its pods."""
+
     def __init__(self, folder):
         super().__init__()
         self.results = folder / "results"
@@ -82,12 +84,12 @@ class NamespacedNode(contextlib.ExitStack):
         return self.enter_context(contextlib.closing(Namespace(self._path)))
 
     def add_outside(self, *addresses):
-        """Stand for pods of other nodes, or for anything else beyond the node."""
+        """Add addresses beyond the node, such as those of other nodes' pods, and return their namespace."""
         self.outside.sh("; ".join(f"ip address add {address}/32 dev lo" for address in addresses))
         return self.outside
 
     def add_pod(self, address):
-        """Give its namespace, whose `interface` is the host's end of its link."""
+        """Attach a pod to the bridge, and return its namespace, whose `interface` is the host's end of its link."""
         pod = self._namespace()
         pod.interface, pod.address = f"veth{next(self._numbers)}", address
         self.host.sh(f"""

@@ -1,4 +1,4 @@
-"""Pools, networks and calls to the broker, for tests on a real store."""
+"""Creates pools and networks, and calls the network broker, for tests on a real store."""
 
 import asyncio
 import secrets
@@ -29,7 +29,7 @@ async def enrol_wired(site, mac=None, **options):
 
 
 async def add_southbound_hosts(site, count):
-    """Hosts that can be taken with no connection, which southbound ones can."""
+    """Create southbound Hosts, which a pool can take although no agent is connected."""
 
     async def add():
         name, notes = f"s{secrets.token_hex(5)}", {DECLARED_MAC: new_mac()}
@@ -51,7 +51,7 @@ async def hosts_in_pool(site, name="default"):
 
 
 async def define(site, *others, cidr="10.20.0.0/24", users=(), **spec):
-    """A network named after the team, at a site of its own."""
+    """Create a NetworkDefinition that is named after the team, at a site of its own."""
     teams = (User(kind="Team", name=each.team) for each in (site, *others))
     spec = NetworkDefinitionSpec(cidr=cidr, site=site.team, users=(*teams, *users), **spec)
     return await site.client.create(NetworkDefinition(metadata=ObjectMeta(name=site.team), spec=spec))
@@ -80,7 +80,7 @@ async def poolname(site, name="default"):
 
 
 class TeamMember:
-    """Someone with the role hostward-team in the site's namespace, and nothing else."""
+    """A service account with the role hostward-team in the site's namespace, and no other rights."""
 
     @staticmethod
     async def of(site):
@@ -108,7 +108,7 @@ class TeamMember:
         return await hostward(self.site.hub.home, "--kubeconfig", self.kubeconfig, "-n", team or self.site.team, *words)
 
     async def call(self, method, path, body=None, hub=None):
-        """The status and the answer."""
+        """Call the hub's HTTP API, and return the status and the parsed answer."""
         url, headers = f"https://{self.site.address(hub).web}/v1/{path}", {"Authorization": f"Bearer {self.token}"}
         options = {"ssl": tls_context(self.site.ca.encode()), "server_hostname": SERVER_NAME, "headers": headers}
         async with aiohttp.ClientSession() as session, session.request(method, url, json=body, **options) as response:

@@ -1,4 +1,4 @@
-"""Keep a program from hearing of the machine's network changes.
+"""Keeps a program from being told of this machine's network changes, by denying it netlink sockets.
 
 Chromium drops every request in flight, on loopback too, when any address of the machine comes or goes. Labs make and
 remove bridges while browser tests run. It has no flag against that, but does without netlink if it is refused one.
@@ -18,7 +18,7 @@ _SET_SECCOMP, _FILTER, _NO_NEW_PRIVILEGES = 22, 2, 38
 
 
 def without_netlink():
-    """A function to call between fork and exec."""
+    """Return a function that installs the seccomp filter, to be called between fork and exec."""
     lines = (
         (_LOAD, 0, 0, _CALL_NUMBER),
         (_IF_EQUAL, 0, 3, _SOCKET_CALL[platform.machine()]),

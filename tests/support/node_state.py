@@ -1,4 +1,4 @@
-"""Real `hostward node-state` processes on loopback, and Nodes for them to look at."""
+"""Runs real `hostward node-state` processes on loopback, and creates Nodes for them to watch."""
 
 import asyncio
 import contextlib
@@ -28,7 +28,7 @@ def condition(type_, status="True", reason="", message=""):
 
 
 def notices(**by_id):
-    """Each is the fields of a notice, or its whole text."""
+    """Return a patch that adds notices to a Node. Each value is a notice's fields, or its raw text."""
     texts = {
         PREFIX + name: json.dumps({"since": NOON} | each) if isinstance(each, dict) else each
         for name, each in by_id.items()
@@ -41,6 +41,8 @@ READY = condition("Ready", "True", "KubeletReady")
 
 
 class Nodes:
+    """Creates, patches and deletes Nodes in a store."""
+
     def __init__(self, client):
         self._client = client
 
@@ -67,6 +69,8 @@ def launch(home, *words, variables=None, **options):
 
 
 class Replica:
+    """One node-state server process."""
+
     def __init__(self, home, kubeconfig, *flags):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -91,7 +95,7 @@ class Replica:
         return self._log.read_text()
 
     async def ask(self, path, method="GET", port=None):
-        """The status, headers and text. `path` is sent as it is."""
+        """Send a request with `path` unescaped, and return the status, headers and body."""
         reader, writer = await asyncio.open_connection("127.0.0.1", port or self.port)
         with contextlib.closing(writer):
             writer.write(f"{method} {path} HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n".encode("latin-1"))

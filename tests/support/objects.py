@@ -1,4 +1,4 @@
-"""Resources as values, for tests of pure decisions."""
+"""Builds resources as plain values, for tests of pure decisions."""
 
 from datetime import UTC, datetime
 
@@ -59,7 +59,7 @@ def task(phase=None, message="", *, namespace="team", **spec):
 
 
 def release(version, name=None):
-    """Of kubeadm, for amd64. Nothing listens where its files are said to be."""
+    """Return a kubeadm release for amd64. Nothing listens at the URLs of its files."""
     files = tuple(
         Artifact(name=program, arch="amd64", url=f"http://127.0.0.1:1/{program}", sha256="0" * 64)
         for program in ("kubelet", "kubeadm")

@@ -1,4 +1,4 @@
-"""Giving a lab host the programs or the layout of another distribution, and upgrading its agent there."""
+"""Gives a lab host the programs or the file layout of another distribution, and upgrades its agent there."""
 
 import asyncio
 import subprocess

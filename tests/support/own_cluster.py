@@ -1,4 +1,4 @@
-"""A cluster that the hub makes of a lab's hosts."""
+"""Has the hub make a cluster of a lab's hosts."""
 
 import contextlib
 import json
@@ -15,17 +15,19 @@ FAST_RESTART_PATCHES = {
     "etcd-hurry+strategic.json": _STOP_SOON,
     "kubeletconfiguration-hurry+merge.json": json.dumps({"fileCheckFrequency": "3s"}),
 }
-"""Patches for kubeadm. Left alone, an API server that has watches open takes all of 30 s to stop, at each change."""
+"""Patches for kubeadm. Without them, an API server with open watches takes a full 30 s to stop at each change."""
 
 
 def behind_nat(lab):
-    """Hosts may dial out, and reach each other. Nothing that this machine begins gets in."""
+    """Block connections from this machine to the hosts. The hosts can still dial out and reach each other."""
     rule = f"ip saddr {lab.hub.address} ct state new drop;"
     for host in lab.hosts:
         host.run("nft", f"table ip outside {{ chain in {{ type filter hook input priority -10; {rule} }}; }}")
 
 
 class OwnCluster:
+    """The cluster `shop`, made by `hostward cluster create`."""
+
     name = "shop"
 
     def __init__(self, lab):

@@ -1,4 +1,4 @@
-"""Real pods on two nodes under network policies, and which of them reach which."""
+"""Runs real pods on two nodes under network policies, and finds out which can reach which."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -11,9 +11,9 @@ PORTS = (80, 8080, 8085, 9000)
 LISTEN = f"for port in {' '.join(map(str, PORTS))}; do httpd -p 0.0.0.0:$port -h /; done"
 _HOST_PORT, _WEB_NODE_PORT, _AUDITOR_NODE_PORT = 7070, 30070, 30071
 _TO_WEB_1 = {"service", "node port", "host port"}
-"""The ways to web-1 that its own node translates."""
+"""The addresses of web-1 that its own node translates."""
 _TO_AUDITOR = {"remote node port"}
-"""The other node passes it on."""
+"""The address of the auditor that the other node translates and forwards."""
 _TRY = "for to in %s; do (nc -w 1 ${to%%:*} ${to#*:} -e true 2>/dev/null && echo $to) & done; wait"
 
 
@@ -30,7 +30,7 @@ def pod(namespace, name, node, script="", *, web_port=80, host_network=False, pr
 
 
 def policy(namespace, name, selected=None, **rules):
-    """It isolates the pods in each direction that is given, as `ingress` or `egress`."""
+    """Return a NetworkPolicy that isolates the selected pods in each direction given, `ingress` or `egress`."""
     spec = {"podSelector": {"matchLabels": selected or {}}, "policyTypes": [each.title() for each in rules], **rules}
     metadata = {"namespace": namespace, "name": name}
     return {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec}
@@ -55,7 +55,7 @@ def namespaces_with(**labels):
 
 
 def apply(shop, *objects):
-    """It is tried again, since a new namespace takes no pod until it has its service account."""
+    """Apply objects, with retries, since a new namespace accepts no pod until it has its service account."""
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
     until(lambda: shop.kubectl("apply", "-f", "-", stdin=listed), 60)
 
@@ -67,7 +67,7 @@ def addresses_once_ready(shop, namespace, *names):
 
 
 def reached_from(shop, namespace, name, targets):
-    """Give those of the targets, each `ADDRESS:PORT`, to which the pod can open a connection."""
+    """Return those of the targets, each `ADDRESS:PORT`, to which the pod can open a connection."""
     return set(shop.kubectl("exec", "-n", namespace, name, "--", "sh", "-c", _TRY % " ".join(targets)).stdout.split())
 
 
@@ -113,7 +113,7 @@ class Matrix:
         self.targets |= {f"{host.address}:10250": host.name for host in shop.lab.hosts}
 
     def observe(self):
-        """For each pod, the names of what it reaches, itself left out."""
+        """Return, for each pod, the names of the targets that it reaches, other than itself."""
 
         def row(name):
             found = {self.targets[each] for each in reached_from(self.shop, self.namespaces[name], name, self.targets)}
@@ -132,7 +132,7 @@ class Matrix:
             first.sh(f"ip route delete {route}")
 
     def assert_is(self, expected):
-        """Under any policy, the first node also reaches its own pods at each translated address."""
+        """Assert what each pod reaches, and that the first node reaches its own pods at each translated address."""
 
         def matches():
             assert self.observe() == expected
@@ -148,7 +148,7 @@ class Matrix:
         return closed | {"till-copy": all_ports("auditor") | nodes, "auditor": all_ports("till-copy") | nodes}
 
     def allow_some(self):
-        """Apply a rule of each sort, and give what each pod should then reach."""
+        """Apply a rule of each sort, and return what each pod should then reach."""
         first, second = self.shop.lab.hosts
         from_till = {"from": [pods_with(app="till")], "ports": [{"port": "web"}]}
         from_auditor = {"from": [namespaces_with(team="audit") | pods_with(app="auditor")]}

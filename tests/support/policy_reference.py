@@ -1,4 +1,4 @@
-"""Seeded random clusters, and a plain reading of Kubernetes' rules for NetworkPolicy that shares no code with ours.
+"""Generates random clusters, and evaluates NetworkPolicy by Kubernetes' rules with no code shared with the enforcer.
 
 Objects are dictionaries, as the API gives them.
 """
@@ -21,7 +21,7 @@ _BLOCKS = [
 
 
 def random_cluster(random):
-    """Give pods, namespaces and policies."""
+    """Return pods, namespaces and policies."""
 
     def some(make, most):
         return [make() for _ in range(random.randint(0, most))]

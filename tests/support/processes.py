@@ -1,4 +1,4 @@
-"""What /proc says of a process that a test has started."""
+"""Reads from /proc about processes that a test has started."""
 
 import contextlib
 import socket

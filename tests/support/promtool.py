@@ -1,4 +1,4 @@
-"""promtool: the one on PATH, or else the distribution's, unpacked into the cache. conda-forge's Prometheus has none."""
+"""Finds promtool on PATH, or unpacks Debian's into the cache. conda-forge's Prometheus has none."""
 
 import shutil
 import subprocess
@@ -26,7 +26,7 @@ def program():
 
 
 def _unpack(scratch):
-    """With lists of its own, apt needs no root and changes nothing. Installing the package would start a server."""
+    """Download and unpack the package with private apt lists. Installing it would need root and start a server."""
     (scratch / "lists/partial").mkdir(parents=True)
     apt = ["apt-get", "-qq", f"-oDir::State::lists={scratch / 'lists'}", f"-oDir::Cache={scratch}"]
     subprocess.run([*apt, "update"], check=True, timeout=600)

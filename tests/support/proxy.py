@@ -1,4 +1,4 @@
-"""An HTTP CONNECT proxy that leads only to the targets it is given."""
+"""Runs an HTTP CONNECT proxy that connects only to the targets that it is given."""
 
 import base64
 import contextlib
@@ -10,7 +10,7 @@ import threading
 
 @contextlib.contextmanager
 def connect_proxy(address, targets, credentials=None):
-    """Gives its URL, and the list of the `host:port` targets that it has connected to.
+    """Run the proxy, and provide its URL and a list of the `host:port` targets that it has connected to.
 
     With `credentials`, as `user:password`, it serves only a client that signs in with them.
     """

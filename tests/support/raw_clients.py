@@ -1,6 +1,7 @@
-"""Callers of a test's own hub that do not behave. Each comes from a loopback address of the test's choosing.
+"""Connects to a test's own hub with raw sockets, as a client that misbehaves would.
 
-gRPC's client can choose no address, and always reads. So its few frames are written out here.
+Each client comes from a loopback address that the test chooses. gRPC's client cannot choose its address and always
+reads, so the few HTTP/2 frames that are needed are written out here.
 """
 
 import asyncio
@@ -18,11 +19,13 @@ _DATA, _HEADERS, _RESET, _SETTINGS = 0, 1, 3, 4
 
 
 def sources(count, first=10):
-    """Simulated hosts come from 127.0.0.1, which is not among them."""
+    """Return distinct loopback addresses other than 127.0.0.1, which the simulated hosts use."""
     return [f"127.0.0.{first + number}" for number in range(count)]
 
 
 class RawClient(asyncio.Protocol):
+    """One connection. `heard` holds the bytes received, and `say` sends bytes."""
+
     def __init__(self):
         self.heard = bytearray()
         self.ended = asyncio.Event()
@@ -82,7 +85,7 @@ class RawClient(asyncio.Protocol):
 
 
 class RawClients:
-    """Hangs up on all of them at the end of its block."""
+    """Opens raw connections, and closes all of them at the end of its block."""
 
     def __init__(self, ca=""):
         self._all = set()
@@ -94,23 +97,23 @@ class RawClients:
         return self
 
     def __exit__(self, *_):
-        for stranger in list(self._all):
-            self.hang_up(stranger)
+        for raw_client in list(self._all):
+            self.hang_up(raw_client)
 
-    def hang_up(self, stranger):
-        self._all.discard(stranger)
-        stranger.transport.abort()
+    def hang_up(self, raw_client):
+        self._all.discard(raw_client)
+        raw_client.transport.abort()
 
     async def call(self, port, source="127.0.0.10", tls=None):
-        """`tls` is `web` or `link`. Raises OSError if the other end hangs up during that."""
+        """Open a connection, with `tls` as "web" or "link". Raises OSError if the hub hangs up in the handshake."""
         secure = {"ssl": self._tls[tls], "server_hostname": SERVER_NAME} if tls else {}
         dial = asyncio.get_running_loop().create_connection
-        _, stranger = await dial(RawClient, "127.0.0.1", port, local_addr=(source, 0), **secure)
-        self._all.add(stranger)
-        return stranger
+        _, raw_client = await dial(RawClient, "127.0.0.1", port, local_addr=(source, 0), **secure)
+        self._all.add(raw_client)
+        return raw_client
 
-    async def crowd(self, count, port, addresses, tls=None, then=lambda stranger: None):
-        """Those of `count` that got through, spread evenly over the addresses."""
+    async def crowd(self, count, port, addresses, tls=None, then=lambda raw_client: None):
+        """Open `count` connections, spread evenly over the addresses, and return those that succeeded."""
         found = []
         for number in range(count):
             with contextlib.suppress(OSError):

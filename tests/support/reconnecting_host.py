@@ -1,4 +1,4 @@
-"""A simulated host that dials again by itself, as an agent does."""
+"""A simulated host that reconnects by itself, as an agent does."""
 
 import asyncio
 import contextlib
@@ -11,11 +11,13 @@ from tests.support.simulated_host import SimulatedHost
 
 
 class ReconnectingHost(SimulatedHost):
-    def __init__(self, hubs, token=None, turns=None, **options):
-        """It tries the addresses in turn, as if behind a load balancer. `turns` is held during each handshake."""
+    """A `SimulatedHost` with the agent's own back-off between connections."""
+
+    def __init__(self, hubs, token=None, handshake_limit=None, **options):
+        """The host tries `hubs` in turn, as if behind a load balancer. It holds `handshake_limit` in each handshake."""
         super().__init__(hubs[0], token, **options)
         self._hubs = itertools.cycle(hubs)
-        self._turns = turns or asyncio.Lock()
+        self._handshake_limit = handshake_limit or asyncio.Lock()
         self.online = False
 
     def link_changed(self, online):
@@ -29,18 +31,18 @@ class ReconnectingHost(SimulatedHost):
         while True:
             try:
                 async with contextlib.AsyncExitStack() as stack:
-                    async with self._turns:
+                    async with self._handshake_limit:
                         self.hub = next(self._hubs)
                         dialling = connect(self.hub, self.key, self.introduction)
                         self._connection, admission = await stack.enter_async_context(dialling)
                     attempts.admitted()
                     self.name, self.token = admission.host, None
-                    await self._converse()
+                    await self._serve_connection()
             except HostwardError as error:
                 delay = attempts.failed(error)
             await asyncio.sleep(delay)
 
-    async def _converse(self):
+    async def _serve_connection(self):
         self.link_changed(True)
         try:
             while True:

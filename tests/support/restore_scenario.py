@@ -1,4 +1,4 @@
-"""A hub that is backed up, goes on, is lost and comes back, with simulated hosts that outlive it."""
+"""Backs a hub up, loses it and restores it, with simulated hosts that outlive it."""
 
 import contextlib
 import json
@@ -28,7 +28,7 @@ from tests.support.ssh_keys import Key
 
 
 class RestoreScenario:
-    """`site` is on the hub that is lost. `cluster` is on another, whose store plays the workload cluster."""
+    """The steps of a restore. `site` is on the hub that is lost; the store of `cluster` is the workload cluster."""
 
     def __init__(self, site, cluster):
         self.site, self.cluster, self.hub = site, cluster, site.hub
@@ -41,7 +41,7 @@ class RestoreScenario:
         return self
 
     async def node(self, name, simulated=None, labels=None):
-        """A host that runs the machine of this name, and says so as an agent does."""
+        """Return a host that runs the machine of this name, and reports the install as an agent does."""
         site = self.site
         simulated = simulated or await site.enrol(labels=labels)
         machine = await site.install_on(simulated, name)
@@ -84,7 +84,7 @@ class RestoreScenario:
         shutil.rmtree(self.hub.home / "lost", ignore_errors=True)
 
     async def follow(self, hub):
-        """From now on the site is on this hub, which has the first one's ports."""
+        """Point the site at this hub, which has the first hub's ports."""
         self.site.hub = hub
         self.site.client = await self.clients.enter_async_context(Client(load_kubeconfig([hub.kubeconfig])))
 
@@ -99,7 +99,7 @@ class RestoreScenario:
 
 
 async def stored_objects(client):
-    """Each object of a kind that a backup can hold, by kind, namespace and name."""
+    """Return each object of a kind that a backup can hold, by kind, namespace and name."""
     found = {}
     for kind in KINDS:
         with contextlib.suppress(NotFound):
@@ -109,7 +109,7 @@ async def stored_objects(client):
 
 
 def backup_of(*resources, authority=None):
-    """Of a hub that has only these."""
+    """Return the backup of a hub that has only these resources."""
     authority = authority or new_authority("hostward")
     address = PublishedAddress(host="127.0.0.1", link_port=1, web_port=2, ca=authority.certificate.decode())
     own = (

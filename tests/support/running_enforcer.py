@@ -1,4 +1,4 @@
-"""The real enforcer on a `NamespacedNode`, with its own login to a real API server."""
+"""Runs the real enforcer on a `NamespacedNode`, with its own credentials for a real API server."""
 
 import asyncio
 import contextlib
@@ -28,7 +28,7 @@ MERGE = "application/merge-patch+json"
 _UDP = socket.AF_INET, socket.SOCK_DGRAM
 
 
-class _CableFromNode(TcpRelay):
+class _RelayFromNode(TcpRelay):
     def __init__(self, node, port):
         super().__init__(port)
         self._listener = node.host.socket()
@@ -41,18 +41,18 @@ class _CableFromNode(TcpRelay):
 
 
 class RunningEnforcer(contextlib.AsyncExitStack):
-    """`client` is an administrator of the store whose folder is `pki`. The enforcer reaches that through `cable`."""
+    """An enforcer process. `client` is an administrator of the store whose keys are in the folder `pki`."""
 
     def __init__(self, node, client, pki, folder):
         super().__init__()
         self.node, self.client, self.folder, self._pki = node, client, folder, pki
         self.name = f"n{secrets.token_hex(4)}"
-        """Of its Node, its user, and a namespace."""
+        """The name of the enforcer's Node, of its user, and of a namespace."""
         self.process = None
 
     async def __aenter__(self):
         port = urlsplit(self.client.access.server).port
-        self.cable = await self.enter_async_context(_CableFromNode(self.node, port))
+        self.cable = await self.enter_async_context(_RelayFromNode(self.node, port))
         (self.folder / "pki").mkdir(parents=True)
         (self.folder / "pki/ca.crt").write_bytes((self._pki / "ca.crt").read_bytes())
         (self.folder / "kubelet.conf").write_text(f"- cluster:\n    server: https://127.0.0.1:{self.cable.port}\n")
@@ -96,7 +96,7 @@ class RunningEnforcer(contextlib.AsyncExitStack):
         return made
 
     async def add_pod(self, name, address="", namespace="", **labels):
-        """Store a Pod, with the address as its kubelet would report it. Give its UID."""
+        """Store a Pod, with the address as its kubelet would report it. Return its UID."""
         path = f"/api/v1/namespaces/{namespace or self.name}/pods"
         spec = {"containers": [{"name": "main", "image": "none", "ports": [{"name": "web", "containerPort": 80}]}]}
         made = await self.client.request("POST", path, {"metadata": {"name": name, "labels": labels}, "spec": spec})
@@ -106,7 +106,7 @@ class RunningEnforcer(contextlib.AsyncExitStack):
         return msgspec.json.decode(made)["metadata"]["uid"]
 
     async def run_pod(self, name, address, **labels):
-        """Also attach it to the node, as its runtime would, before the API shows its address."""
+        """Store a Pod and attach it to the node, as its runtime would, before the API shows its address."""
         uid, attached = await self.add_pod(name, **labels), self.node.add_pod(address)
         self.node.record(attached, self.name, name, uid)
         return attached

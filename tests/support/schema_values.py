@@ -1,4 +1,4 @@
-"""Values for each field of a CRD's schema: those that it means to allow, and those on the edge of what it allows."""
+"""Generates values for each field of a CRD's schema: usual ones, and ones on the edge of what it allows."""
 
 import functools
 
@@ -21,7 +21,7 @@ OTHER_TYPES = [None, "", "1", 1, True, [], {}]
 
 
 def usual(schema, random):
-    """A value of the sort that the schema is meant for."""
+    """Return a value of the sort that the schema is meant for."""
     if "enum" in schema:
         return random.choice(schema["enum"])
     if form := {"date-time": "2030-01-31T18:00:00Z", "byte": "YQ=="}.get(schema.get("format")):
@@ -38,7 +38,7 @@ def usual(schema, random):
 
 
 def edges(schema, random):
-    """Values that the API server may or may not take."""
+    """Return values that the API server may or may not accept."""
     if schema.get("format") == "date-time":
         return [*TIMES, *OTHER_TYPES]
     if schema.get("format") == "byte":
@@ -58,7 +58,7 @@ def edges(schema, random):
 
 
 def build(schema, leaf, path=""):
-    """An object with every field. `leaf(path, schema)` gives each value; paths are as the API server names them."""
+    """Build an object with every field. `leaf(path, schema)` returns each value, by the API server's path."""
     if "properties" in schema:
         return {name: build(part, leaf, f"{path}.{name}".lstrip(".")) for name, part in schema["properties"].items()}
     if "items" in schema:
@@ -74,7 +74,7 @@ def _longest(schema):
 
 @functools.cache
 def _matching(pattern):
-    """Hypothesis reads patterns as Python does, and Python does not know Go's class of spaces."""
+    """Return strings that match a pattern. Go's class of spaces is removed first, since Python does not know it."""
     found = []
 
     @seed(0)

@@ -1,4 +1,4 @@
-"""Pictures of every page of the dashboard, of a real hub whose hosts are simulated.
+"""Takes a screenshot of every page of the dashboard, on a real hub with simulated hosts.
 
 python -m tests.support.screenshots FOLDER
 """
@@ -40,7 +40,7 @@ async def enrol(site, name, number, approve=True, **labels):
     return await site.enrol(approve, labels, hostname=name, agent_version="0.1.0", disks=disks, **facts)
 
 
-async def set_the_scene(site):
+async def populate(site):
     fleet = await SimulatedFleet(site).start(16)
     fleet.hosts.sort(key=lambda simulated: simulated.name)  # the order of their turns
     names = [simulated.name for simulated in fleet.hosts]
@@ -86,7 +86,7 @@ async def main(folder):
         async with site_on(hub.start()) as site:
             site.team, site.selector = "shop", "site=shop"
             await site.client.create(Namespace(metadata=ObjectMeta(name=site.team)))
-            names = await set_the_scene(site)
+            names = await populate(site)
             async with agent_for(site) as agent:
                 await (await agent.start()).collect()
                 for words in ["status"], ["why", "fac2-n05"], ["why", "patch-may"], ["host", "logs", "fac2-n05"]:
@@ -101,10 +101,10 @@ async def main(folder):
                     "why": "why/machine/shop/edge-7",
                 }
                 pages |= {"offline": "hosts?state=Offline", "line": "overview/NeedsYou/host/shop-0970"}
-                await asyncio.to_thread(photograph, link, pages, folder)
+                await asyncio.to_thread(take_screenshots, link, pages, folder)
 
 
-def photograph(link, pages, folder):
+def take_screenshots(link, pages, folder):
     root = link.partition("enter")[0]
     with chromium() as browser:
         browser.resize(*LAPTOP)

@@ -1,4 +1,4 @@
-"""Nodes, pods and budgets in the store's own API server, which runs no kubelet and no budget controller."""
+"""Creates Nodes, pods and disruption budgets in the store's API server, which has no kubelet or budget controller."""
 
 import secrets
 
@@ -12,6 +12,8 @@ from tests.support.waiting import eventually
 
 
 class SimulatedCluster:
+    """A workload cluster with one current node, for tests of drains."""
+
     def __init__(self, site):
         self.site, self.client = site, site.client
         self.node = None
@@ -23,7 +25,7 @@ class SimulatedCluster:
         return self.node
 
     async def pod(self, name, owner="ReplicaSet", asks=None, volumes=(), grace=0):
-        """With no grace period, an evicted pod goes at once."""
+        """Create a running pod on the node. With no grace period, it is gone as soon as it is evicted."""
         # An owner of a version that is not served is one that the garbage collector cannot find missing.
         reference = {"apiVersion": "test.hostward.dev/v0", "kind": owner, "name": "o", "uid": "u", "controller": True}
         metadata = {"name": name, "labels": {"app": name}, "ownerReferences": [reference] if owner else []}
@@ -45,7 +47,7 @@ class SimulatedCluster:
         await self.client.patch(await self.site.get(Pod, name), {"status": status}, status=True)
 
     async def budget(self, name, app):
-        """One that allows no disruption."""
+        """Create a PodDisruptionBudget that allows no disruption."""
         spec = {"minAvailable": 1, "selector": {"matchLabels": {"app": app}}}
         await self.client.request("POST", Budget.KIND.path(self.site.team), {"metadata": {"name": name}, "spec": spec})
         status = {"observedGeneration": 1, "currentHealthy": 1, "desiredHealthy": 1, "expectedPods": 1}
@@ -63,6 +65,6 @@ class SimulatedCluster:
         await self.site.gone(NodeMaintenance, name)
 
     async def state(self):
-        """Whether the node is cordoned, and its notices."""
+        """Return whether the node is cordoned, and its notices."""
         node = await self.site.get(Node, self.node)
         return node.spec.unschedulable, list(read_notices(node.metadata.annotations).values())

@@ -1,4 +1,4 @@
-"""Cluster API's part, simulated one write at a time, so that a test can stop between any two."""
+"""Makes Cluster API's writes one at a time, so that a test can stop between any two."""
 
 from hostward.api import cluster_api as capi
 from hostward.api.clusters import HostwardCluster
@@ -12,7 +12,7 @@ ENDPOINT = {"host": "192.0.2.10", "port": 6443}
 
 
 class SimulatedClusterApi:
-    """The Cluster `shop`, whose HostwardCluster has another name, as under a ClusterClass."""
+    """Manages the Cluster `shop`, whose HostwardCluster has another name, as under a ClusterClass."""
 
     def __init__(self, site):
         self.site, self.objects = site, Objects(site.client, site.team)
@@ -39,7 +39,7 @@ class SimulatedClusterApi:
         await self.site.client.patch(cluster, {"status": {"initialization": initialization}}, status=True)
 
     async def running_cluster(self, **options):
-        """Its API server is the store's."""
+        """Create a Cluster that is initialized, and whose API server is the store's."""
         await self.site.secret("shop-kubeconfig", self.site.hub.kubeconfig.read_text())
         await self.add_cluster(controlPlaneEndpoint=ENDPOINT, **options)
         await self.own(HostwardCluster, "shop-x", capi.Cluster, "shop")

@@ -1,4 +1,4 @@
-"""Simulated hosts that are Nodes in the store's own API server, and that act out an upgrade."""
+"""Joins simulated hosts as Nodes in the store's own API server, and has them act out an upgrade."""
 
 import asyncio
 import secrets
@@ -16,6 +16,8 @@ SCRIPT = {"type": "script", "script": {"secretName": "patch", "reboot": True}}
 
 
 class SimulatedFleet:
+    """A cluster of simulated hosts, whose tasks end when the test says so."""
+
     def __init__(self, site):
         self.site, self.client = site, site.client
         self.hosts = []
@@ -38,7 +40,7 @@ class SimulatedFleet:
         simulated.received.clear()
 
     async def report_node(self, simulated, ready=True):
-        """As its kubelet would after a new boot."""
+        """Update a Node's status as its kubelet would after a reboot."""
         info = {"bootID": secrets.token_hex(4), "kubeletVersion": "v1.33.4"}
         status = {"nodeInfo": info, "conditions": [{"type": "Ready", "status": str(ready)}]}
         await self.client.patch(
@@ -53,7 +55,7 @@ class SimulatedFleet:
         )
 
     async def task_of(self, simulated):
-        """The one that it has been sent and has not answered."""
+        """Wait for a task that the host has been sent and has not answered, and return it."""
         return await eventually(
             lambda: next((t for t in simulated.got("task") if t.id not in simulated.journal), None), 30
         )

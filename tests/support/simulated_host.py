@@ -1,4 +1,4 @@
-"""A host that speaks the real link protocol, and only says that it has run its tasks."""
+"""A host that speaks the real link protocol, and reports on tasks without running them."""
 
 import asyncio
 import base64
@@ -27,6 +27,8 @@ _read_wishes = functools.lru_cache(8)(desired.parse_document)  # a whole fleet g
 
 
 class SimulatedHost:
+    """The host's end of a link. A test sets its attributes to choose how it answers."""
+
     def __init__(self, hub, token=None, wanted_name="", key=None, **facts):
         self.hub, self.token, self.wanted_name = hub, token, wanted_name
         self.key = key or Ed25519PrivateKey.generate()
@@ -38,23 +40,23 @@ class SimulatedHost:
         self.journal = {}
         self.settings = {}
         self.accounts = {}
-        """Its SSH accounts by UID, as it reports them."""
+        """The host's SSH accounts by UID, as it reports them."""
         self.is_of_first_release = False
         """Whether it reports its accounts as an agent of 0.1.0 does, which ends no login of an account that stays."""
         self.confirms = True
-        """Whether it reports on a setting that it has taken."""
+        """Whether the host reports on a setting that it has received."""
         self.install_ends = self.clean_up_ends = State.SUCCEEDED
-        """How it says that each kind of task ends. With None, it loses the steps."""
+        """The state that the host reports for an install or a clean-up. With None, it does not answer."""
         self.output = ""
-        """What its tasks print."""
+        """The output that the host reports for its tasks."""
         self.move = hub_move.State()
-        """What it says of a move. With None, it is too old to know of them."""
+        """What the host reports about a move to another hub. With None, it does not know that setting."""
         self.tunnel = Tunnel()
-        """The agent's own, which leads to this machine's loopback."""
+        """The agent's real tunnel, which leads to this machine's loopback."""
         self.received = []
-        """What came on the latest connection, from the admission on."""
+        """The messages of the latest connection, starting with the admission."""
         self.ended = None
-        """What ended the latest connection."""
+        """The error that ended the latest connection."""
         self._open = contextlib.AsyncExitStack()
 
     @property
@@ -98,7 +100,7 @@ class SimulatedHost:
         return proof
 
     async def connect(self):
-        """Like an agent, it tries again while the hub is busy."""
+        """Connect to the hub. Like an agent, try again while the hub is busy."""
 
         async def attempt():
             try:
@@ -180,7 +182,7 @@ class SimulatedHost:
 
 @contextlib.asynccontextmanager
 async def bare_link(hub):
-    """A stream on which nothing has been said."""
+    """Open a stream to the hub on which nothing has been sent yet."""
     options = [
         ("grpc.ssl_target_name_override", SERVER_NAME),
         ("grpc.use_local_subchannel_pool", 1),

@@ -1,4 +1,4 @@
-"""A lab of one host, for tests that ill-treat it. A test module loads it with `pytest_plugins`.
+"""Provides a lab of one host, for tests that may ruin it. A test module loads this with `pytest_plugins`.
 
 PYTEST_DONT_REWRITE, since those modules have imported it by the time pytest loads it.
 """
@@ -21,7 +21,7 @@ READY_TIMEOUT = 600
 
 @pytest.fixture
 def alone(tmp_path):
-    """The site and its host."""
+    """Start a lab, and provide its `Site` and its host."""
     if reason := prerequisites.obstacle() if os.geteuid() == 0 else "lab hosts need root":
         pytest.skip(reason)
     with running_lab(hosts=1, runner=run_forked) as lab:
@@ -47,7 +47,7 @@ def becomes_ready(site, kind, name):
 
 
 def assert_each_step_ran_once(site, host, *actions):
-    """The hub has one task for each action, and the host's log shows each of its steps begun once."""
+    """Assert that the hub has one task for each action, and that the host began each of their steps once."""
     begun = collections.defaultdict(list)
     for task, number in re.findall(r"Task \S+/(\S+)/\S+, step (\d+) of", host.journal(lines=5000)):
         begun[task].append(int(number))

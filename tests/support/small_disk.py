@@ -1,4 +1,4 @@
-"""A real file system that is small enough to fill."""
+"""Mounts a real file system that is small enough to fill."""
 
 import contextlib
 import errno
@@ -9,12 +9,14 @@ import pytest
 
 
 class SmallDisk:
+    """A mounted file system that a test can fill and free again."""
+
     def __init__(self, path):
         self.path = path
         self._filler = path / "filler"
 
     def fill(self, leaving=0):
-        """Take all the room there is, but for so many bytes."""
+        """Use up all free space except for `leaving` bytes."""
         with self._filler.open("ab", buffering=0) as filler:
             for size in (2**20, 2**10):
                 try:
@@ -32,7 +34,7 @@ class SmallDisk:
 
 @contextlib.contextmanager
 def small_disk(path, mib, kind="tmpfs"):
-    """Mounted on a new folder. The test is skipped where that is not allowed."""
+    """Mount a small file system on a new folder. The test is skipped where mounting is not allowed."""
     path.mkdir()
     image = path.with_suffix(".image")
     source = ["-t", kind, "-o", f"size={mib}m", "small"]
@@ -49,7 +51,7 @@ def small_disk(path, mib, kind="tmpfs"):
 
 
 class HostDisk:
-    """A tmpfs that takes the place of a lab host's folder, with what that held."""
+    """A tmpfs that is mounted over a lab host's folder, with a copy of that folder's content."""
 
     def __init__(self, host, path, mib):
         self._host, self.path = host, path

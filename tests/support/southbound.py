@@ -1,4 +1,4 @@
-"""The other ends of the southbound service: its clients, a stand-in for Intel's agent, and an OIDC issuer."""
+"""Provides the southbound service's peers: gRPC clients, a stand-in for Intel's agent, and an OIDC issuer."""
 
 import asyncio
 import contextlib
@@ -38,7 +38,7 @@ class Port:
         self.renew()
 
     def renew(self):
-        """From another CA."""
+        """Replace the certificate with one from a new CA."""
         authority = new_authority("southbound")
         self.pair = issue(authority, "hub", ALWAYS, hosts=["127.0.0.1"])
         self.ca.write_bytes(authority.certificate)
@@ -51,6 +51,8 @@ class Port:
 
 
 class Caller:
+    """A gRPC client with one host's token and GUID."""
+
     def __init__(self, channel, token, guid):
         self.channel, self.token, self.guid = channel, token, guid
 
@@ -63,7 +65,7 @@ class Caller:
         return getattr(pb, f"{method}Response").FromString(answer)
 
     async def beat(self, code):
-        """The name of the action."""
+        """Send a heartbeat, and return the name of the action that the hub asks for."""
         answer = await self._ask("UpdateClusterStatus", code=code, node_guid=self.guid)
         return answer.ActionRequest.Name(answer.action_request)
 
@@ -77,7 +79,7 @@ class Caller:
 
 
 async def outcome(call):
-    """`CODE: message` of a call that is refused, and `OK` of any other."""
+    """Await a call, and return `CODE: message` if it is refused, or else `OK`."""
     try:
         await call
     except grpc.aio.AioRpcError as error:
@@ -130,7 +132,7 @@ class StockAgent:
             self.state = "INACTIVE"
 
     async def _fetch(self):
-        """When its patience ends it goes on with empty commands."""
+        """Fetch the commands. Like Intel's agent, continue with empty commands after the time-out."""
         self._install = self._uninstall = ""
         deadline = time.monotonic() + self._patience
         while time.monotonic() < deadline:
@@ -146,7 +148,7 @@ class StockAgent:
 
 
 class OidcIssuer:
-    """Publishes its keys on loopback as Keycloak does, over TLS if given a key pair."""
+    """An OIDC issuer that publishes its keys on loopback as Keycloak does, over TLS if given a key pair."""
 
     def __init__(self, tls=None):
         self.keys, self.reads, self.down = {}, 0, False

@@ -1,4 +1,4 @@
-"""One test's share of a hub that has a southbound port. Its team is named by a UUID, as a project is."""
+"""Gives one test its own part of a hub that has a southbound port."""
 
 import contextlib
 import secrets
@@ -28,7 +28,7 @@ async def project_on(hub, port, *, opened=True):
 
 
 async def wait_for_outcome(expected, call):
-    """Wait until a call ends so, since a change reaches the hub through its caches."""
+    """Repeat a call until its outcome starts with `expected`, since changes reach the hub through its caches."""
 
     async def check():
         found = await outcome(call())
@@ -47,6 +47,8 @@ async def wait_for_action(agent, code, action):
 
 
 class Project(Site):
+    """A `Site` whose team is named by a UUID, as a project of Intel's is."""
+
     def __init__(self, hub, client, ca, channel):
         super().__init__(hub, "127.0.0.1", client, ca)
         self.team = new_guid()
@@ -54,7 +56,7 @@ class Project(Site):
         self.channel = channel
 
     async def add_host(self, *flags):
-        """Its agent's end, with the Host's name as `name`."""
+        """Add a southbound Host, and return its agent's `Caller`, with the Host's name as `name`."""
         name, guid = f"h{secrets.token_hex(4)}", new_guid()
         added = await self.cli("host", "add", name, "--guid", guid, "--label", self.selector, "-o", "json", *flags)
         agent = Caller(self.channel, added.json()["token"], guid)

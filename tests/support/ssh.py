@@ -1,4 +1,4 @@
-"""Real `ssh` logins to a lab host's own sshd, from that host."""
+"""Makes real `ssh` logins to a lab host's own sshd, from that host."""
 
 import json
 import secrets
@@ -11,6 +11,8 @@ KEYS = "/etc/ssh/hostward-keys"
 
 
 class SshAccess:
+    """Manages the users of one lab host, and tries their logins."""
+
     def __init__(self, lab, host):
         self.lab, self.host = lab, host
         self.selector = f"hostward.dev/name={host.name}"
@@ -33,7 +35,7 @@ class SshAccess:
         return self.host.run(*self.command(key, login, script)).stdout.strip()
 
     def opens(self, key, login, *, while_revoking=False):
-        """A login that gets in must run its command, unless a revocation may end its session first."""
+        """Return whether a key can log in. The login must also run its command, unless `while_revoking`."""
         _, *words = self.command(key, login, "true")
         done = self.host.run("ssh", "-oLogLevel=VERBOSE", *words, check=False)
         if done.returncode and ("Permission denied" in done.stderr or "expired" in done.stderr):
@@ -48,7 +50,7 @@ class SshAccess:
         return self.user("add", name, "--key", key.line, *with_defaults(flags, {"-l": self.selector}), **options)
 
     def audit(self):
-        """By login. Of an account that the host has and is to change, what it has."""
+        """Return the audit's rows by login. For an account that is about to change, the row shows its present state."""
         rows = json.loads(self.user("audit", "--host", self.host.name, "-o", "json").stdout)
         return {row["login"]: row for row in reversed(rows)}
 

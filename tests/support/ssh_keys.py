@@ -1,4 +1,4 @@
-"""SSH keys, made when they are needed so that none is kept in the repository."""
+"""Generates SSH keys when they are needed, so that none is kept in the repository."""
 
 import base64
 import hashlib
@@ -9,6 +9,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 
 class Key:
+    """An SSH key pair, in the formats that users hand in."""
+
     def __init__(self, comment="dana@laptop", private=None):
         self._private = private or Ed25519PrivateKey.generate()
         self.comment = comment

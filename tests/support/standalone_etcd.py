@@ -1,4 +1,4 @@
-"""The store's etcd with no API server, started as the hub starts it, and spoken to over a port of its own."""
+"""Runs the store's etcd as the hub starts it, but with no API server and with a TCP port for the test."""
 
 import base64
 import contextlib
@@ -15,6 +15,8 @@ _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class StandaloneEtcd:
+    """A client for the JSON gateway of a running etcd."""
+
     def __init__(self, process, url):
         self.process, self._url = process, url
 
@@ -29,7 +31,7 @@ class StandaloneEtcd:
         self.call("kv/deleterange", key=_base64(key))
 
     def everything(self):
-        """Each key with its value, revisions and lease."""
+        """Return each key with its value, revisions and lease."""
         found = self.call("kv/range", key=_base64("\0"), range_end=_base64("\0")).get("kvs", [])
         return {base64.b64decode(each["key"]).decode(): each for each in found}
 

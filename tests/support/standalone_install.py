@@ -1,4 +1,4 @@
-"""Installing on a lab host by the standalone scripts, with neither hub nor agent."""
+"""Installs on a lab host with the standalone scripts, with neither hub nor agent."""
 
 import json
 
@@ -17,7 +17,7 @@ CLAIM = "0123456789"
 
 
 def install_script(lab, host, version, *, only_if_missing=True, **document):
-    """For the lab's release of that version, and cloud-config with these keys."""
+    """Return the install script for the lab's release of that version, and a cloud-config with these keys."""
     release = msgspec.convert(lab.hub_get("kubernetesreleases", version.replace("+", "-")), KubernetesRelease)
     binaries = binaries_of(release, images.architecture())
     config = compile_cloud_config(
@@ -30,13 +30,13 @@ def install_script(lab, host, version, *, only_if_missing=True, **document):
 
 
 def run(host, script, check=True):
-    """Gives what the script said."""
+    """Run a script on the host, and return its standard error. Without `check`, the script must fail."""
     done = host.run("sh", stdin=script, check=check)
     assert check or done.returncode, "it should have failed"
     return done.stderr
 
 
 def uninstall(host, check=True):
-    said = run(host, standalone.uninstall_script(CLAIM), check)
+    output = run(host, standalone.uninstall_script(CLAIM), check)
     host.run("rm", "-rf", VOLUME_NOTES)  # of the lab host's agent, which a host with these scripts would not have
-    return said
+    return output

@@ -1,4 +1,4 @@
-"""The static pods that the real kubeadm writes, and edits that people make to them."""
+"""Provides the static pods that the real kubeadm writes, and edits that people make to them."""
 
 import asyncio
 import functools
@@ -45,7 +45,7 @@ EDITS = {
     "a mount": ("mountPath: /var/log/a", "mountPath: /var/log/b", "removes the mount /var/log/b", "Path: /var/log/b"),
     "a probe": ("failureThreshold: 8", "failureThreshold: 3", None, "livenessProbe.failureThreshold: 3"),
 }
-"""What is replaced in the API server's manifest, by what; and what the plan and the host then say."""
+"""For each edit of the API server's manifest: the old text, the new text, and the plan's and host's messages."""
 
 
 def kubeadm_of(version):
@@ -58,7 +58,7 @@ def written_by(version):
 
 
 def written_for(configuration, version):
-    """Give the manifests of that version's kubeadm, by component. The dry run writes only into a new folder."""
+    """Return the manifests of that version's kubeadm, by component. The dry run writes only into a new folder."""
     kubeadm = kubeadm_of(version)
     with tempfile.TemporaryDirectory() as folder:
         place = Path(folder)

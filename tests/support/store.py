@@ -1,4 +1,4 @@
-"""A real embedded store for tests that are not themselves about the store."""
+"""Runs a real embedded store, for tests that are not themselves about the store."""
 
 import asyncio
 import concurrent.futures
@@ -29,6 +29,8 @@ def program_pid(store, name):
 
 
 class RunningStore:
+    """A store that runs in a background thread."""
+
     def __init__(self, store):
         self._store = store
         self.url = store.url

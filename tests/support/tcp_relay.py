@@ -1,4 +1,4 @@
-"""Connections that a test can cut."""
+"""Relays TCP connections on loopback, so that a test can cut or stall them."""
 
 import asyncio
 import contextlib
@@ -11,12 +11,12 @@ from hostward.kube.client import Client
 
 
 class TcpRelay:
-    """A TCP relay on loopback that can be cut, and that counts what goes towards the hub."""
+    """A TCP relay that can be cut, and that counts the bytes sent towards the server."""
 
     def __init__(self, port):
         self.leads_to, self.plugged, self.carried = port, True, 0
         self.muted = False
-        """Nothing passes, and neither end is told."""
+        """While this is true nothing passes, and neither end is told."""
         self._open = set()
 
     async def __aenter__(self):
@@ -33,7 +33,7 @@ class TcpRelay:
             writer.transport.abort()
 
     async def _relay(self, reader, writer):
-        async def pour(source, target, counts):
+        async def pump(source, target, counts):
             while data := await source.read(1 << 16):
                 while self.muted:
                     await asyncio.sleep(0.05)
@@ -47,29 +47,29 @@ class TcpRelay:
                 far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.leads_to)
                 self._open.add(far_writer)
                 with contextlib.closing(far_writer):
-                    await until_first(pour(reader, far_writer, True), pour(far_reader, writer, False))
+                    await until_first(pump(reader, far_writer, True), pump(far_reader, writer, False))
 
 
 @contextlib.contextmanager
 def relay_in_thread(port):
-    """For a program that is started and stopped outside any event loop."""
-    loop, cable = asyncio.new_event_loop(), TcpRelay(port)
-    loop.run_until_complete(cable.__aenter__())
+    """Run a relay in a thread of its own, for a program that is started and stopped outside any event loop."""
+    loop, relay = asyncio.new_event_loop(), TcpRelay(port)
+    loop.run_until_complete(relay.__aenter__())
     (thread := threading.Thread(target=loop.run_forever)).start()
     try:
-        yield cable
+        yield relay
     finally:
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
-        cable.muted = False
-        loop.run_until_complete(cable.__aexit__())
+        relay.muted = False
+        loop.run_until_complete(relay.__aexit__())
         if relays := asyncio.all_tasks(loop):
             loop.run_until_complete(asyncio.wait(relays))
         loop.close()
 
 
 class ApiServerRelay(TcpRelay):
-    """`client` reaches an API server through a cable that stays cut until `mend`."""
+    """A relay to an API server, with a `client` that uses it. After `cut`, it refuses connections until `mend`."""
 
     def __init__(self, access):
         super().__init__(urlsplit(access.server).port)

@@ -1,4 +1,4 @@
-"""Debian's tinyproxy, as the only way out of a lab's site."""
+"""Runs Debian's tinyproxy as the only route out of a lab's site."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,7 @@ PASSWORD = "s3cret-of-the-site"
 def egress_proxy(lab, folder):
     """Start a proxy that wants a password, and let the lab's hosts dial nothing else on this machine.
 
-    Gives the proxy's URL and its log. The proxy leads only to this machine's address in the lab.
+    Returns the proxy's URL and its log. The proxy leads only to this machine's address in the lab.
     """
     unpacked = asyncio.run(debian_packages.fetch(cache_dir(), "bookworm", "tinyproxy-bin"))
     address, log = lab.hub.address, folder / "tinyproxy.log"

@@ -1,4 +1,4 @@
-"""The store's own API server as a cluster behind NAT."""
+"""Presents the store's own API server as a cluster behind NAT."""
 
 from urllib.parse import urlsplit
 
@@ -16,7 +16,7 @@ from tests.support.waiting import eventually
 
 
 async def behind_nat(site, port=None):
-    """Its kubeconfig names a port on which nothing listens."""
+    """Create a tunnelled cluster. Its kubeconfig names a port on which nothing listens, so only the tunnel works."""
     document = yaml.safe_load(site.hub.kubeconfig.read_text())
     place = document["clusters"][0]["cluster"]
     port = port or urlsplit(place["server"]).port
@@ -37,5 +37,6 @@ async def control_plane(site, role=Role.CONTROL_PLANE, **options):
 
 
 async def is_reachable(site, cluster):
+    """Return whether a request through the tunnel reaches the store."""
     async with reaching(Store(site.client, site.team), cluster) as workload:
         return (await workload.get(Namespace, site.team)).name == site.team

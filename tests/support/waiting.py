@@ -1,3 +1,5 @@
+"""Polls for a condition, so that no test has to sleep for a fixed time."""
+
 import asyncio
 import inspect
 import time

@@ -1,4 +1,4 @@
-"""Pods in the lab's cluster, and what a drain leaves on their nodes."""
+"""Runs pods in the lab's cluster, and reads what a drain leaves on their nodes."""
 
 import json
 import secrets
@@ -7,7 +7,7 @@ from hostward.lab import images
 
 
 def deploy(site, replicas=1, budget=None):
-    """A Deployment whose pods stop at once, and its name."""
+    """Create a Deployment whose pods stop at once, and return its name."""
     name = f"web-{secrets.token_hex(3)}"
     site.lab.kubectl(
         "create", "deployment", name, f"--image={images.BUSYBOX}", f"--replicas={replicas}", "--", "/pause"
@@ -25,7 +25,7 @@ def pods(site, app):
 
 
 def marks(site, node):
-    """Whether it is cordoned, and its notices."""
+    """Return whether a node is cordoned, and its notices."""
     found = site.lab.get("node", node)
     notes = found["metadata"].get("annotations", {})
     notices = [json.loads(text) for name, text in notes.items() if name.startswith("notice.hostward.dev/")]

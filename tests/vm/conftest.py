@@ -1,3 +1,5 @@
+"""Skips the tests on virtual machines where those cannot run."""
+
 import os
 
 import pytest

@@ -1,4 +1,4 @@
-"""What a virtual machine is like, in a form that can be saved and compared, and what SELinux has refused on it."""
+"""Records a virtual machine's state in a form that can be saved and compared, and reads its SELinux denials."""
 
 import re
 
@@ -56,7 +56,7 @@ def read(host):
 
 
 def differences(before, after):
-    """Give a line "ASPECT: - FACT" for each fact that has gone, and "ASPECT: + FACT" for each that is new."""
+    """Return a line "ASPECT: - FACT" for each fact that has gone, and "ASPECT: + FACT" for each that is new."""
     found = []
     for aspect in before:
         old, new = set(before[aspect]), set(after[aspect])
@@ -69,7 +69,7 @@ def differences(before, after):
 
 
 def denials(host):
-    """Give one of the journal's lines for each kind of SELinux denial, by "SOURCE TARGET:CLASS PERMISSIONS"."""
+    """Return one of the journal's lines for each kind of SELinux denial, by "SOURCE TARGET:CLASS PERMISSIONS"."""
     journal = host.run("journalctl", "--output=cat", "_TRANSPORT=audit").stdout
     found = {}
     for line in journal.splitlines():
@@ -80,7 +80,7 @@ def denials(host):
 
 
 def _with_headings(lines):
-    """Put before each indented line the lines that it is below, such as its zone, or its table and chain."""
+    """Prefix each indented line with the lines that it is nested in, such as its zone, or its table and chain."""
     above, result = {}, []
     for line in filter(str.strip, lines):
         depth = len(line) - len(line.lstrip())

@@ -2,7 +2,7 @@
 
 The control plane is a container, because two cores cannot emulate one beside the workers.
 
-The tests are the stages of one story, and run in order. With `HOSTWARD_VM_LAB=FOLDER` the lab is made in that folder
+The tests are the stages of one scenario, and run in order. With `HOSTWARD_VM_LAB=FOLDER` the lab is made in that folder
 and stays up afterwards, and a later run skips the stages that have passed there.
 """
 
@@ -24,7 +24,9 @@ pytestmark = [pytest.mark.vm, pytest.mark.timeout(3600)]
 
 OLD, NEW = "1.33.4", "1.34.3"
 CONTROL_PLANE, ENFORCING, PLAIN = "host-1", "vm-1", "vm-2"
-WHO_ASKS = "mkdir -p /w/cgi-bin; printf '#!/bin/sh\\necho; echo $REMOTE_ADDR' >/w/cgi-bin/who; chmod +x /w/cgi-bin/who"
+ECHO_CLIENT_ADDRESS = (
+    "mkdir -p /w/cgi-bin; printf '#!/bin/sh\\necho; echo $REMOTE_ADDR' >/w/cgi-bin/who; chmod +x /w/cgi-bin/who"
+)
 
 MAY_DIFFER = {
     r"sysctls: . kernel/ns_last_pid ": "It is the id of the newest process.",
@@ -48,7 +50,7 @@ def lab(can_run_vms):
         lab = Lab(path)
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda name: lab.add_vm(name, firewalld=True, selinux=name == ENFORCING), (ENFORCING, PLAIN)))
-        notes(lab).mkdir(exist_ok=True)
+        state_folder(lab).mkdir(exist_ok=True)
         yield lab
     finally:
         if not kept:
@@ -60,8 +62,8 @@ def shop(lab):
     return OwnCluster(lab)
 
 
-def notes(lab):
-    """Give the folder for what one stage leaves to the next. `lab down` deletes it."""
+def state_folder(lab):
+    """Return the folder for what one stage leaves to the next. `lab down` deletes it."""
     return lab.path / "state/test-vm"
 
 
@@ -74,18 +76,18 @@ def stage(test):
     STAGES.append(test.__name__)
 
     def staged(lab, shop):
-        if (notes(lab) / test.__name__).exists():
+        if (state_folder(lab) / test.__name__).exists():
             pytest.skip(f"it has passed in {lab.path}")
-        if not all((notes(lab) / name).exists() for name in earlier):
+        if not all((state_folder(lab) / name).exists() for name in earlier):
             pytest.skip("the stage before it has not passed")
         test(lab, shop)
-        (notes(lab) / test.__name__).touch()
+        (state_folder(lab) / test.__name__).touch()
 
     return staged
 
 
 def on_both_guests(lab, action):
-    """Give what `action(host)` gives, by the host's name."""
+    """Return what `action(host)` gives, by the host's name."""
     with ThreadPoolExecutor() as pool:
         results = pool.map(action, (lab.host(ENFORCING), lab.host(PLAIN)))
         return dict(zip((ENFORCING, PLAIN), results, strict=True))
@@ -105,10 +107,10 @@ def has_joined(lab, name):
     return "Succeeded" in phases
 
 
-def assert_pods_meet_by_name(shop):
+def assert_pods_reach_each_other(shop):
     """A pod on each guest asks for the other by its Service's name, and is seen under its own address."""
     shop.kubectl("delete", "pods,services", "--selector=run", "--timeout=3m")
-    script = f"{WHO_ASKS}; httpd -p 0.0.0.0:80 -h /w; exec /pause"
+    script = f"{ECHO_CLIENT_ADDRESS}; httpd -p 0.0.0.0:80 -h /w; exec /pause"
     addresses = {name: shop.run_pod(name, name, script, minutes=10) for name in (ENFORCING, PLAIN)}
     for name in addresses:
         shop.kubectl("expose", "pod", name, "--port=80")
@@ -121,11 +123,11 @@ def assert_pods_meet_by_name(shop):
 def test_the_hosts_enrol(lab, shop):
     assert_protections_are_on(lab)
     # Debian's policy refuses a few things to Debian's own services at each boot. Those are not Hostward's.
-    (notes(lab) / "denials.json").write_text(json.dumps(host_state.denials(lab.host(ENFORCING))))
+    (state_folder(lab) / "denials.json").write_text(json.dumps(host_state.denials(lab.host(ENFORCING))))
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda host: host.enrol(), lab.hosts))
     until(lambda: [each["status"]["phase"] for each in lab.hub_get("hosts")["items"]] == ["Available"] * 3, 300)
-    (notes(lab) / "before.json").write_text(json.dumps(on_both_guests(lab, host_state.read)))
+    (state_folder(lab) / "before.json").write_text(json.dumps(on_both_guests(lab, host_state.read)))
     on_both_guests(lab, lambda host: host.run("sync"))  # a real host was not installed a minute before its power cut
 
 
@@ -151,7 +153,7 @@ def test_a_cluster_is_made_although_a_worker_loses_its_power_just_after_it_has_j
 
 @stage
 def test_pods_reach_a_service_on_the_other_guest_by_its_name(lab, shop):
-    assert_pods_meet_by_name(shop)
+    assert_pods_reach_each_other(shop)
     assert_protections_are_on(lab)
 
 
@@ -160,7 +162,7 @@ def test_the_cluster_is_upgraded(lab, shop):
     flags = ("--cluster", shop.name, "--notice-period", "0s", "--evict-unmanaged-pods")
     lab.hostward("upgrade", "start", NEW, *flags, "--timeout", "45m", timeout=2800)
     assert [node["status"]["nodeInfo"]["kubeletVersion"] for node in shop.nodes().values()] == [f"v{NEW}"] * 3
-    assert_pods_meet_by_name(shop)
+    assert_pods_reach_each_other(shop)
 
 
 @stage
@@ -171,7 +173,7 @@ def test_the_cluster_is_deleted_while_its_pods_run(lab, shop):
 
 @stage
 def test_each_guest_is_as_it_was_before_the_cluster(lab, shop):
-    before = json.loads((notes(lab) / "before.json").read_text())
+    before = json.loads((state_folder(lab) / "before.json").read_text())
     after = on_both_guests(lab, host_state.read)
     unexplained = [
         f"{name} {line}"
@@ -184,7 +186,7 @@ def test_each_guest_is_as_it_was_before_the_cluster(lab, shop):
 
 @stage
 def test_selinux_has_refused_nothing_to_hostward_or_the_cluster(lab, shop):
-    debians_own = json.loads((notes(lab) / "denials.json").read_text())
+    debians_own = json.loads((state_folder(lab) / "denials.json").read_text())
     assert debians_own, "no denial was found at all, so the journal may not be getting them"
     debians_own["iptables_t urandom_device_t:chr_file read"] = "The policy refuses this to nft, whoever runs it."
     ours = [line for kind, line in host_state.denials(lab.host(ENFORCING)).items() if kind not in debians_own]

@@ -1,4 +1,4 @@
-"""Limits on what agents tell a running hub, and on what it keeps of that."""
+"""Cases for the limits on what agents send to a running hub, and on what the hub keeps of that."""
 
 import contextlib
 import hashlib
@@ -30,7 +30,7 @@ from hostward.wire import link_pb2 as pb
 from hostward.wire.token import SERVER_NAME, parse_token
 from hostward.wire.topology import Item
 from tests.faults.limits import bombs
-from tests.faults.limits.cases import Said, Table, command, names
+from tests.faults.limits.cases import Refusal, Table, command, names
 from tests.support.dashboard import text_of, visitor
 from tests.support.memory import MIB, watch_growth
 from tests.support.networks import TeamMember
@@ -47,15 +47,15 @@ CASES = Table()
 
 @CASES.refuses("A link message", "4 MiB", "larger than max .*4194304")
 async def message(site, size):
-    """From a client that has no limit of its own."""
+    """Send a message of this size, from a client that has no limit of its own."""
     simulated, hub = site.simulate(await site.token()), site.address()
     options = [("grpc.ssl_target_name_override", SERVER_NAME), ("grpc.enable_http_proxy", 0)]
     async with grpc.aio.secure_channel(hub.link, grpc.ssl_channel_credentials(hub.ca.encode()), options) as channel:
         link = Connection(channel, hub)
-        said = pb.AgentMessage(proof=simulated.proof(await challenge(link)))
-        said.proof.facts.os = "a" * (size - 1000)
-        said.proof.facts.os += "a" * (size - said.ByteSize())
-        await link.send(said)
+        sent = pb.AgentMessage(proof=simulated.proof(await challenge(link)))
+        sent.proof.facts.os = "a" * (size - 1000)
+        sent.proof.facts.os += "a" * (size - sent.ByteSize())
+        await link.send(sent)
         assert (await link.receive()).admission.host
 
 
@@ -70,11 +70,11 @@ async def message_far_too_large(site, _):
 @CASES.checks("A link message", "4 MiB", room=768 * MIB)
 async def compressed_message(site, _):
     growth = watch_growth(site.hub.process.pid)
-    with RawClients(site.ca) as strangers:
-        stranger = await strangers.call(site.hub.link_port, tls="link")
-        stranger.open_stream(encoding="gzip")
-        await eventually(lambda: stranger.heard)
-        await eventually(stranger.send_packed(bombs.gzipped(300 * MIB)).stream_has_ended, 60)
+    with RawClients(site.ca) as raw_clients:
+        raw_client = await raw_clients.call(site.hub.link_port, tls="link")
+        raw_client.open_stream(encoding="gzip")
+        await eventually(lambda: raw_client.heard)
+        await eventually(raw_client.send_packed(bombs.gzipped(300 * MIB)).stream_has_ended, 60)
     assert growth() < 32 * MIB, f"the hub grew by {growth() // MIB} MiB"
 
 
@@ -96,9 +96,9 @@ def nics(count, **fields):
     return {"nics": [pb.Nic(**fields)] * count}
 
 
-def facts(row, figure, name, said, kept):
+def facts(row, figure, name, sent, kept):
     async def count(site, size):
-        return len(kept((await site.get(Host, (await site.enrol(**said(size))).name)).status))
+        return len(kept((await site.get(Host, (await site.enrol(**sent(size))).name)).status))
 
     CASES.keeps(row, figure, name)(count)
 
@@ -120,9 +120,9 @@ facts(
 )
 
 
-def bytes_of(row, name, said, kept):
+def bytes_of(row, name, sent, kept):
     async def check(site, size):
-        items = kept((await site.get(Host, (await site.enrol(**said)).name)).status)
+        items = kept((await site.get(Host, (await site.enrol(**sent)).name)).status)
         sizes = [len(msgspec.json.encode(item)) for item in items]
         assert sum(sizes) <= size < sum(sizes) + sizes[0]
 
@@ -175,7 +175,7 @@ async def addresses(site, count):
 
 
 async def add_hosts(site, count):
-    """Each in a zone of its own."""
+    """Create Hosts, each in a zone of its own."""
 
     def add(name):
         metadata = ObjectMeta(name=name, labels={"site": site.team, "topology.kubernetes.io/zone": name})
@@ -203,7 +203,7 @@ async def blockers(site, count):
 
 @CASES.checks("A tunnel's connections", "128", also=("64",))
 async def tunnel(site, most):
-    """The hub's own are opened as another replica opens them."""
+    """Open connections as a user does, and then as another replica does, until each limit is reached."""
 
     async def fill(limit, end, headers):
         url = f"https://{site.address().web}{path_of(Key(site.team, 'edge'))}{end}"
@@ -248,7 +248,7 @@ async def packed_batch(site, _):
 
 @contextlib.asynccontextmanager
 async def graph_with(site, count):
-    """The cluster itself is one of them."""
+    """Send a topology of `count` objects, of which the cluster itself is one."""
     items = (Item("Namespace", name) for name in names(count - 1))
     (batch,) = wire.batches((item.id, msgspec.json.encode(item)) for item in items)
 
@@ -269,4 +269,4 @@ async def svg(site, count):
 @CASES.refuses("Objects in a drawn", "1,500", "over 1,500 objects", edge=False)
 async def drawn(site, count):
     async with graph_with(site, count), visitor(site, (await TeamMember.of(site)).token) as browser:
-        raise Said(text_of((await browser.get(f"/ui/clusters/{site.team}/edge"))[1]))
+        raise Refusal(text_of((await browser.get(f"/ui/clusters/{site.team}/edge"))[1]))

@@ -1,4 +1,4 @@
-"""Compressed zeros. One block is repeated, so that a GiB costs no time to make."""
+"""Makes compressed streams of zeros. One block is repeated, so that even a GiB takes no time."""
 
 import struct
 import zlib

@@ -1,4 +1,4 @@
-"""What runs in the process that tries the cases. It caps its own memory anew for each."""
+"""Runs cases in a separate process, whose memory is capped anew for each run."""
 
 import asyncio
 import functools
@@ -18,7 +18,7 @@ _runner = functools.cache(asyncio.Runner)
 
 
 def run(numbers, room, hub, **servers):
-    """Side by side. Gives for each case why it failed, or nothing."""
+    """Run these cases concurrently. Return the traceback of each that failed, and None for each that passed."""
 
     async def attempt(case):
         try:

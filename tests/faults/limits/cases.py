@@ -1,4 +1,4 @@
-"""A case names a row of docs/reference/limits.md and a figure as the row writes it, and takes its size from that."""
+"""Defines test cases for the limits. Each names a row and a figure of docs/reference/limits.md, and uses that size."""
 
 import asyncio
 import contextlib
@@ -15,22 +15,24 @@ from tests.support.memory import MIB
 _UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "minutes": 60, "h": 3600, "hours": 3600, "d": 86400}
 
 
-class Said(HostwardError):
-    """A refusal that came as text."""
+class Refusal(HostwardError):
+    """A refusal that arrived as output or as an HTTP answer, raised so that `Table.refuses` can match it."""
 
 
 @dataclass(frozen=True)
 class Case:
+    """One check of one documented limit."""
+
     row: str
-    """How the row's first cell begins."""
+    """The beginning of the row's first cell."""
     figure: str
     name: str
     check: Callable
-    """Gets a Site and the figure as a number."""
+    """Is called with a Site and the figure as a number."""
     room: int = 256 * MIB
     """How much more memory each process may take."""
     also: tuple[str, ...] = ()
-    """Other figures of the row that it tries."""
+    """Other figures of the row that the case also covers."""
     only_waits: bool = False
 
 
@@ -45,7 +47,7 @@ async def outcome(function, *arguments):
 
 
 class Table(list):
-    """Each method gives a decorator for a function of a Site and a size."""
+    """A list of cases. Each method returns a decorator that adds a function of a Site and a size."""
 
     def checks(self, row, figure, name="", **more):
         def add(check):
@@ -55,7 +57,10 @@ class Table(list):
         return add
 
     def refuses(self, row, figure, says, name="", *, edge=True, then=None, step=1, **more):
-        """One `step` past the edge is refused in these words. The edge is taken, or meets the later refusal `then`."""
+        """Check that one `step` past the limit is refused with a message that matches `says`.
+
+        With `edge`, the limit itself must be accepted, or be refused by a later check whose message matches `then`.
+        """
 
         def add(attempt):
             async def check(site, most):
@@ -71,7 +76,7 @@ class Table(list):
         return add
 
     def keeps(self, row, figure, name="", **more):
-        """Given one too many, the function says how many were kept."""
+        """Check that of one item too many, only the limit is kept. The function returns how many were kept."""
 
         def add(count):
             async def check(site, most):
@@ -84,7 +89,7 @@ class Table(list):
         return add
 
     def ends(self, row, figure, name="", late=15):
-        """The function returns once the other end has lost patience."""
+        """Check a time-out. The function returns once the other end has given up."""
 
         def add(wait):
             async def check(site, seconds):
@@ -101,7 +106,7 @@ class Table(list):
 async def command(site, *words, **options):
     done = await site.cli(*words, **options)
     if done.code:
-        raise Said(done.error(done.code))
+        raise Refusal(done.error(done.code))
     return done.out
 
 
@@ -112,7 +117,7 @@ def file_with(site, data, name="input"):
 
 
 def padded(text, size):
-    """To that many bytes, with comments."""
+    """Pad YAML or shell text to `size` bytes with comments."""
     room = size - len(text)
     return text + (("#" * 79 + "\n") * (room // 80 + 1))[:room]
 

@@ -1,4 +1,4 @@
-"""The dashboard's limits."""
+"""Cases for the dashboard's limits."""
 
 import contextlib
 import re
@@ -27,7 +27,7 @@ RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
 
 async def bind(site, role, namespace=""):
-    """For all of the team's service accounts. Gives the binding's path."""
+    """Bind a role to all of the team's service accounts, and return the binding's path."""
     path = f"{RBAC}/namespaces/{namespace}/rolebindings" if namespace else f"{RBAC}/clusterrolebindings"
     subjects = [{"kind": "Group", "name": f"system:serviceaccounts:{site.team}"}]
     binding = {"metadata": {"name": site.team}, "subjects": subjects, "roleRef": {"kind": "ClusterRole", "name": role}}
@@ -48,7 +48,7 @@ async def page_for_an_administrator(site, path, is_whole):
 
 @CASES.checks("A link; a session", "2 minutes")
 async def link(site, seconds):
-    """Each is stored as the hub stores it, with an earlier time."""
+    """Store sign-in links as the hub does, but backdated, and try them."""
     cookies = Cookies(await load_authority(site.client))
 
     async def status_at(age):
@@ -65,7 +65,7 @@ async def link(site, seconds):
 
 @CASES.checks("A link; a session", "8 hours")
 async def session(site, seconds):
-    """The hub's own cookie is opened, made that much older, and sealed again."""
+    """Backdate the hub's own session cookie, and try it."""
     cookies, began = Cookies(await load_authority(site.client)), time.time()
     async with visitor(site) as browser:
         signed_in = await browser.post("/ui/sign-in", token=await site.service_account_token("a"))

@@ -1,4 +1,4 @@
-"""Limits on what a command reads: its files and its flags."""
+"""Cases for the limits on what a command reads: its files and its flags."""
 
 import base64
 import gzip
@@ -12,7 +12,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config
 from hostward.kube.config import parse_untrusted_kubeconfig
 from tests.faults.limits import bombs
-from tests.faults.limits.cases import Said, Table, command, file_with, names, padded
+from tests.faults.limits.cases import Refusal, Table, command, file_with, names, padded
 from tests.support.hub import hostward
 from tests.support.memory import MIB
 from tests.support.ssh_keys import Key
@@ -23,9 +23,9 @@ START = "#cloud-config\nruncmd: [a]\n"
 
 
 async def offline(site, *words):
-    """A command that needs no store."""
+    """Run a command that needs no store."""
     if (done := await hostward(site.folder, *words)).code:
-        raise Said(done.error(2))
+        raise Refusal(done.error(2))
 
 
 def check(site, data):
@@ -50,7 +50,7 @@ def aliases(levels, leaf):
 
 
 def steps_of_size(size):
-    """Each quote grows when it is quoted for the shell, and a file makes up the rest."""
+    """Return a cloud-config whose steps take `size` bytes. Quotes grow when escaped, and a file adds the rest."""
 
     def data(quotes, rest):
         return config(runcmd=[["a", "'" * quotes]], write_files=[{"path": "/a", "content": "a" * rest}])

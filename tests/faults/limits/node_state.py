@@ -1,6 +1,6 @@
-"""The node-state server's limits."""
+"""Cases for the node-state server's limits."""
 
-from tests.faults.limits.cases import Said, Table, names
+from tests.faults.limits.cases import Refusal, Table, names
 from tests.faults.limits.ports import silence, with_words
 from tests.support.node_state import Nodes, notices
 from tests.support.raw_clients import RawClients, sources
@@ -18,22 +18,22 @@ def get(path):
 async def wait(site, seconds):
     status, _, text = await site.node_state.ask(f"/v1/nodes/none?wait={seconds}s&until=unknown")
     if status != 200:
-        raise Said(text)
+        raise Refusal(text)
 
 
 @CASES.checks("Requests that a replica", "5,000", also=("2,048",))
 async def held(site, most):
     port, request = site.node_state.port, get("/v1/nodes/none?wait=5m")
-    with RawClients() as strangers:
-        crowd = await strangers.crowd(most + 1, port, sources(1), then=lambda each: each.say(request))
+    with RawClients() as raw_clients:
+        crowd = await raw_clients.crowd(most + 1, port, sources(1), then=lambda each: each.say(request))
         await site.node_state.shows("waiting_clients", most)
         await eventually(lambda: with_words(crowd, f"Hostward-Limit: {most} waiting"))
         (refused,) = (each for each in crowd if each.heard)
-        strangers.hang_up(refused)
+        raw_clients.hang_up(refused)
         await site.node_state.ready()
-        others = await strangers.crowd(2048, port, sources(1), then=lambda each: each.say(get("/healthz")))
+        others = await raw_clients.crowd(2048, port, sources(1), then=lambda each: each.say(get("/healthz")))
         await eventually(lambda: all(each.heard for each in others), 60)
-        last = (await strangers.call(port)).say(get("/healthz"))
+        last = (await raw_clients.call(port)).say(get("/healthz"))
         await eventually(last.ended.is_set)
         assert not last.heard
 

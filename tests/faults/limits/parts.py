@@ -1,4 +1,4 @@
-"""Limits that are tried on the part that holds to them, since a whole hub or host would take a fleet to get there.
+"""Cases that try a limit on the component that enforces it, since reaching it through a hub would take a whole fleet.
 
 The agent's parts touch only the case's own folder.
 """
@@ -53,7 +53,7 @@ from hostward.wire.access import UIDS
 from hostward.wire.token import SERVER_NAME
 from hostward.wire.topology import Item, read_item
 from tests.faults.limits import bombs
-from tests.faults.limits.cases import Said, Table, names
+from tests.faults.limits.cases import Refusal, Table, names
 from tests.support.memory import MIB
 from tests.support.objects import NOW
 from tests.support.southbound import OidcIssuer, new_guid
@@ -72,7 +72,7 @@ def wanted(keys_of_each):
 def plan(users):
     if left_out := plan_for(users, (), (), lambda account: Fate.REMOVE, "a").left_out:
         assert len(left_out) == 1
-        raise Said(left_out[0].message)
+        raise Refusal(left_out[0].message)
 
 
 @CASES.refuses("Users on one host", "1,000", "limit of 1,000 users")
@@ -113,7 +113,7 @@ def leases(_, count):
     placed = allocator.place_all(broker.Member(f"h{n}", f"02:00:00:00:00:{n:02x}") for n in range(200))
     if refused := [each for each in placed if isinstance(each, broker.Refused)]:
         assert len(refused) == 1
-        raise Said(refused[0].message)
+        raise Refusal(refused[0].message)
 
 
 @contextlib.asynccontextmanager
@@ -291,8 +291,8 @@ def commands_that_failed(site, count):
     data = f"#cloud-config\n{json.dumps({'runcmd': ['false'] * (2 * count + 1)})}".encode()
     (step,) = compile_cloud_config(data, ANY_HOST).steps
     environ = {"PATH": os.defpath, "TMPDIR": str(site.folder)}
-    said = subprocess.run(["sh", "-c", step.run.script], env=environ, capture_output=True, text=True).stderr
-    named = [int(each.split()[2]) for each in failed_commands(said)]
+    output = subprocess.run(["sh", "-c", step.run.script], env=environ, capture_output=True, text=True).stderr
+    named = [int(each.split()[2]) for each in failed_commands(output)]
     assert named == [*range(1, count + 1), *range(count + 2, 2 * count + 2)]
 
 
@@ -319,7 +319,7 @@ def uninstall_log(_, most):
 
 @CASES.checks("Verified OIDC", "65,536")
 async def oidc_tokens(_, most):
-    """All but two are put there, as signing them would take minutes."""
+    """Fill the cache directly except for two tokens, since signing them all would take minutes."""
     with OidcIssuer() as issuer:
         verifier = oidc.Verifier(oidc.Issuer(issuer.url, ssl.create_default_context()))
         verifier._passed.update(dict.fromkeys(names(most - 1), ("a", math.inf)))

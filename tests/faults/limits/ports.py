@@ -1,4 +1,4 @@
-"""Limits on callers of the link, web, health and southbound ports."""
+"""Cases for the limits on callers of the link, web, health and southbound ports."""
 
 import asyncio
 import contextlib
@@ -12,7 +12,7 @@ from hostward.api.network_bindings import Attachment, Bindings
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.wire import southbound_pb2
 from tests.faults.limits import bombs
-from tests.faults.limits.cases import Said, Table, command, names
+from tests.faults.limits.cases import Refusal, Table, command, names
 from tests.support import southbound
 from tests.support.memory import MIB
 from tests.support.networks import TeamMember, define, pool, poolname
@@ -33,9 +33,9 @@ def form(path, body, *headers, **more):
 
 
 async def answer_to(site, request):
-    with RawClients(site.ca) as strangers:
-        stranger = (await strangers.call(site.hub.web_port, tls="web")).say(request)
-        return (await eventually(lambda: stranger.heard.partition(b"\r\n\r\n")[2] and stranger.heard)).decode()
+    with RawClients(site.ca) as raw_clients:
+        raw_client = (await raw_clients.call(site.hub.web_port, tls="web")).say(request)
+        return (await eventually(lambda: raw_client.heard.partition(b"\r\n\r\n")[2] and raw_client.heard)).decode()
 
 
 def with_words(crowd, words):
@@ -43,9 +43,9 @@ def with_words(crowd, words):
 
 
 async def handshakes(site, count, addresses):
-    """Gives how many got a challenge. Their TLS comes first, since a challenge waits only 10 s."""
-    with RawClients(site.ca) as strangers:
-        crowd = await strangers.crowd(count, site.hub.link_port, addresses, "link")
+    """Return how many connections got a challenge. All do TLS first, since a challenge lasts only 10 s."""
+    with RawClients(site.ca) as raw_clients:
+        crowd = await raw_clients.crowd(count, site.hub.link_port, addresses, "link")
         for each in crowd:
             each.open_stream(HELLO)
         await eventually(lambda: all(each.has_message() for each in crowd))
@@ -57,7 +57,7 @@ CASES.keeps("Link handshakes", "512", "from_all")(lambda site, n: handshakes(sit
 
 
 async def holds_to_rate(wave, rate, burst, size):
-    """`wave` makes `size` tries at once, and gives how many of them were refused for their rate."""
+    """Assert a rate limit. `wave` makes `size` attempts at once, and returns how many were refused."""
     began, passed = time.monotonic(), 0
     for _ in range(50):
         passed += size - (refused := await wave())
@@ -70,30 +70,30 @@ async def holds_to_rate(wave, rate, burst, size):
 @CASES.checks("Failed handshakes", "20", also=("200",))
 async def wrong_proofs(site, rate):
     async def wave():
-        crowd = await strangers.crowd(60, site.hub.link_port, sources(1, 40), "link")
+        crowd = await raw_clients.crowd(60, site.hub.link_port, sources(1, 40), "link")
         for each in crowd:
             each.open_stream(HELLO, WRONG_PROOF)
         await eventually(lambda: all(each.stream_has_ended() for each in crowd))
         for each in crowd:
-            strangers.hang_up(each)
+            raw_clients.hang_up(each)
         return with_words(crowd, f"limit of {rate} failures a second")
 
-    with RawClients(site.ca) as strangers:
+    with RawClients(site.ca) as raw_clients:
         await holds_to_rate(wave, rate, 200, 60)
 
 
 async def requests_hold_to_rate(site, request, rate, says):
     async def wave():
-        crowd = await strangers.crowd(3 * rate, site.hub.web_port, sources(1), "web")
+        crowd = await raw_clients.crowd(3 * rate, site.hub.web_port, sources(1), "web")
         for each in crowd:
             each.say(request)
         await eventually(lambda: all(each.heard.partition(b"\r\n\r\n")[2] for each in crowd), 60)
         for each in crowd:
-            strangers.hang_up(each)
+            raw_clients.hang_up(each)
         return with_words(crowd, says)
 
     await asyncio.sleep(2)  # the burst is whole again
-    with RawClients(site.ca) as strangers:
+    with RawClients(site.ca) as raw_clients:
         await holds_to_rate(wave, rate, 2 * rate, 3 * rate)
 
 
@@ -116,9 +116,9 @@ def links_tried(site, rate):
 
 
 async def connections_kept(port, count):
-    """The port has no others. It hangs up on a silent one after 10 s, so they must all come before that."""
-    with RawClients() as strangers:
-        began, crowd = time.monotonic(), await strangers.crowd(count, port, sources(1))
+    """Return how many connections a port keeps. All must open within 10 s, after which silent ones are closed."""
+    with RawClients() as raw_clients:
+        began, crowd = time.monotonic(), await raw_clients.crowd(count, port, sources(1))
         assert (seconds := time.monotonic() - began) < 9, f"too busy a machine to tell: they took {seconds:.0f} s"
         await asyncio.wait_for(crowd[-1].ended.wait(), 9)
         return sum(not each.ended.is_set() for each in crowd)
@@ -129,23 +129,23 @@ CASES.keeps("Connections", "4,096", "web", room=2048 * MIB)(lambda site, n: conn
 CASES.keeps("Connections", "4,096", "health")(lambda site, n: connections_kept(site.hub.health_port, n))
 
 
-async def stalled_download(strangers, site, address):
-    stranger = (await strangers.call(site.hub.web_port, address, "web")).say(DOWNLOAD).read_once()
-    await eventually(lambda: stranger.heard, 120, interval=0.005)
-    return stranger
+async def stalled_download(raw_clients, site, address):
+    raw_client = (await raw_clients.call(site.hub.web_port, address, "web")).say(DOWNLOAD).read_once()
+    await eventually(lambda: raw_client.heard, 120, interval=0.005)
+    return raw_client
 
 
 @CASES.checks("Agent downloads", "64", also=("32",))
 async def downloads(site, most):
     async def fill(address):
         for count in range(most + 1):
-            if b" 200 " not in (last := await stalled_download(strangers, site, address)).heard[:20]:
+            if b" 200 " not in (last := await stalled_download(raw_clients, site, address)).heard[:20]:
                 last.transport.resume_reading()
                 await eventually(lambda last=last: b"limit of downloads at once: 64, and 32 from one" in last.heard)
                 return count
         return None
 
-    with RawClients(site.ca) as strangers:
+    with RawClients(site.ca) as raw_clients:
         counts = [await fill(address) for address in sources(8)]
     assert (counts[0], sum(counts), counts[-1]) == (32, most, 0), counts
 
@@ -153,22 +153,22 @@ async def downloads(site, most):
 @CASES.checks("Agent downloads", "60 s", only_waits=True)
 async def stall(site, seconds):
     async def is_whole_after(pause):
-        stranger = await stalled_download(strangers, site, "127.0.0.50")
+        raw_client = await stalled_download(raw_clients, site, "127.0.0.50")
         await asyncio.sleep(pause)
-        stranger.transport.resume_reading()
-        await eventually(stranger.ended.is_set, 60)
-        head, _, body = stranger.heard.partition(b"\r\n\r\n")
+        raw_client.transport.resume_reading()
+        await eventually(raw_client.ended.is_set, 60)
+        head, _, body = raw_client.heard.partition(b"\r\n\r\n")
         return f"Content-Length: {len(body)}\r\n".encode() in head
 
-    with RawClients(site.ca) as strangers:
+    with RawClients(site.ca) as raw_clients:
         assert await asyncio.gather(is_whole_after(seconds - 10), is_whole_after(seconds + 10)) == [True, False]
 
 
-def silence(cases, row, figure, name, port, tls=None, act=lambda stranger: None, late=15):
+def silence(cases, row, figure, name, port, tls=None, act=lambda raw_client: None, late=15):
     async def wait(site, _):
-        with RawClients(site.ca) as strangers:
-            act(stranger := await strangers.call(port(site), "127.0.0.60", tls))
-            await stranger.ended.wait()
+        with RawClients(site.ca) as raw_clients:
+            act(raw_client := await raw_clients.call(port(site), "127.0.0.60", tls))
+            await raw_client.ended.wait()
 
     cases.ends(row, figure, name, late)(wait)
 
@@ -199,14 +199,14 @@ silence(CASES, "Time to send an HTTP", "10 s", "health", lambda site: site.hub.h
 
 @CASES.ends("Time to give a proof", "10 s")
 async def no_proof(site, seconds):
-    with RawClients(site.ca) as strangers:
-        stranger = (await strangers.call(site.hub.link_port, "127.0.0.60", "link")).open_stream(HELLO)
-        await eventually(lambda: f"within the limit of {seconds}s".encode() in stranger.heard, 60)
+    with RawClients(site.ca) as raw_clients:
+        raw_client = (await raw_clients.call(site.hub.link_port, "127.0.0.60", "link")).open_stream(HELLO)
+        await eventually(lambda: f"within the limit of {seconds}s".encode() in raw_client.heard, 60)
 
 
 async def send_body(site, path, body, *headers):
     token = await site.service_account_token(f"a{len(body)}")
-    raise Said(await answer_to(site, form(path, body, f"Authorization: Bearer {token}", *headers)))
+    raise Refusal(await answer_to(site, form(path, body, f"Authorization: Bearer {token}", *headers)))
 
 
 @CASES.refuses("An HTTP body", "1 MiB", "(?s) 413 .*limit of 1 MiB", then="^HTTP/1.1 40[034]")
@@ -241,14 +241,14 @@ async def pools_of_a_network(site, count):
     await site.change(NetworkDefinition, site.team, **Bindings(format=1, pools=others).as_patch())
     status, answer = await member.bind(site.team, await member.sign(await member.challenge(site.team)))
     if status != 200:
-        raise Said(answer["message"])
+        raise Refusal(answer["message"])
 
 
 @CASES.refuses("Pools of one Network", "200", "length <= 200", then="^(?!.*length)")
 async def members_in_a_request(site, count):
     members = [{"host": name, "mac": "02:00:00:00:00:01"} for name in names(count)]
     path, body = f"networks/{site.team}/pools/{await poolname(site)}/members", {"gone": [], "signature": "a"}
-    raise Said((await (await borrower(site)).call("PATCH", path, body | {"members": members}))[1]["message"])
+    raise Refusal((await (await borrower(site)).call("PATCH", path, body | {"members": members}))[1]["message"])
 
 
 @contextlib.asynccontextmanager
@@ -267,7 +267,7 @@ def health_check(channel, timeout=30):
 
 @CASES.checks("The southbound port", "128")
 async def calls_on_a_connection(site, most):
-    """The next one waits in the client. On another connection it meets the limit of calls from one address."""
+    """Check that one more call waits in the client, and that on another connection it meets the address's limit."""
     async with watching(site, most) as (channel, _), site.southbound.channel() as other:
         assert (await health_check(channel, timeout=2)).startswith("DEADLINE_EXCEEDED")
         assert "limit of calls without a token at once: 512, and 128 from one" in await health_check(other)
@@ -282,8 +282,8 @@ async def call_without_a_token(site, seconds):
 @CASES.checks("Failed handshakes", "20", also=("200",))
 async def wrong_southbound_tokens(site, rate):
     async def wave():
-        said = await asyncio.gather(*(southbound.outcome(caller.beat("INACTIVE")) for _ in range(60)))
-        return sum(f"limit of {rate} failures a second" in each for each in said)
+        answer = await asyncio.gather(*(southbound.outcome(caller.beat("INACTIVE")) for _ in range(60)))
+        return sum(f"limit of {rate} failures a second" in each for each in answer)
 
     async with site.southbound.channel() as channel:
         caller = southbound.Caller(channel, "wrong", southbound.new_guid())
@@ -300,11 +300,11 @@ async def call_southbound(site, size=100, metadata=0, **options):
         pairs = [("authorization", f"Bearer {token}"), ("more", "a" * metadata)]
 
         async def known():
-            said = await southbound.outcome(method(request.SerializeToString(), metadata=pairs, **options))
-            return None if "does not know" in said or "failures" in said else said
+            answer = await southbound.outcome(method(request.SerializeToString(), metadata=pairs, **options))
+            return None if "does not know" in answer or "failures" in answer else answer
 
-        if (said := await eventually(known)) != "OK":
-            raise Said(said)
+        if (answer := await eventually(known)) != "OK":
+            raise Refusal(answer)
 
 
 CASES.refuses("The southbound port", "4 KiB", "4096", "request")(call_southbound)

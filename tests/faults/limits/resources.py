@@ -1,4 +1,4 @@
-"""Limits that the store enforces, by the CRDs."""
+"""Cases for the limits that the store enforces through the CRDs."""
 
 import base64
 

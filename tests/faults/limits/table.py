@@ -1,4 +1,4 @@
-"""Every case, and every figure that has none."""
+"""Collects every case, and lists the documented figures that have none."""
 
 from tests.faults.limits import agents, dashboard, files, node_state, parts, ports, resources
 

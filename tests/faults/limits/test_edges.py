@@ -1,4 +1,4 @@
-"""Each limit of docs/reference/limits.md, just past its edge. The kernel caps the memory of each process involved."""
+"""Tries each limit of docs/reference/limits.md just past its edge, with the memory of each process capped."""
 
 import asyncio
 import copy
@@ -27,8 +27,8 @@ def numbered(only_waits):
     return {number: f"{case.row}: {case.figure}: {case.name}" for number, case in chosen}
 
 
-def seen_from_outside(server):
-    """A copy that can be sent to another process."""
+def picklable_copy(server):
+    """Return a copy of a server's handle that can be sent to another process."""
     light = copy.copy(server)
     light.process = SimpleNamespace(pid=server.process.pid, poll=functools.partial(next, iter(()), None))
     return light
@@ -54,8 +54,8 @@ def run(worker, tmp_path_factory):
             room, logged = max(CASES[number].room for number in numbers), len(hub.log)
             for server in hub, replica:
                 cap_memory(server.process.pid, room)
-            servers = {"southbound": southbound, "node_state": seen_from_outside(replica)}
-            failures = worker.submit(capped.run, numbers, room, seen_from_outside(hub), **servers).result()
+            servers = {"southbound": southbound, "node_state": picklable_copy(replica)}
+            failures = worker.submit(capped.run, numbers, room, picklable_copy(hub), **servers).result()
             assert hub.process.poll() is replica.process.poll() is None
             assert "Traceback" not in hub.log[logged:]
             return dict(zip(numbers, failures, strict=True))
@@ -63,7 +63,7 @@ def run(worker, tmp_path_factory):
         yield run
 
 
-def test_the_cap_bites(worker):
+def test_the_memory_cap_is_enforced(worker):
     assert worker.submit(capped.take, 32 * MIB, 64 * MIB).result()
     with pytest.raises(MemoryError):
         worker.submit(capped.take, 96 * MIB, 64 * MIB).result()

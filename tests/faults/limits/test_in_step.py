@@ -1,4 +1,4 @@
-"""docs/reference/limits.md and the cases of test_edges.py must change together."""
+"""Checks that docs/reference/limits.md and the cases of test_edges.py cover the same figures."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Limits that were once off at their edge, small enough for every run."""
+"""Tries the limits that are easy to get wrong by one, at sizes small enough for every test run."""
 
 import hashlib
 import tracemalloc

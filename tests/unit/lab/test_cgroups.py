@@ -1,3 +1,5 @@
+"""Tests where the lab puts its cgroups."""
+
 from pathlib import Path
 
 import pytest

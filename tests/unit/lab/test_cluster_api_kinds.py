@@ -1,3 +1,5 @@
+"""Tests the reading of Cluster API's CRDs from a folder."""
+
 import pytest
 import yaml
 

@@ -1,3 +1,5 @@
+"""Tests the lab's record, and that `up` and `down` touch no folder or cgroup that is not the lab's."""
+
 import json
 
 import pytest

@@ -18,7 +18,7 @@ from hostward.lab.layers import Layer
     ("debian", "makers"),
     [("2.1.9+ds1-5", "2.1.9"), ("3.5.30-2", "3.5.30"), ("1:1.6.20~ds1-1+b1", "1.6.20"), ("1.2.3.dfsg-1", "1.2.3")],
 )
-def test_the_makers_version_is_read_from_debians(debian, makers):
+def test_the_upstream_version_is_read_from_debians(debian, makers):
     assert upstream_version(debian) == makers
 
 

@@ -1,3 +1,5 @@
+"""Tests the choice of the lab's subnet."""
+
 import ipaddress
 
 import pytest

@@ -1,3 +1,5 @@
+"""Tests when the embedded etcd is compacted and defragmented."""
+
 import pytest
 
 from hostward.install.store.etcd_api import Usage

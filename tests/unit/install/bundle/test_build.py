@@ -1,3 +1,5 @@
+"""Tests the agent's bundle, which is built here from real packages."""
+
 import asyncio
 import hashlib
 import json

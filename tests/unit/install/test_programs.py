@@ -1,3 +1,5 @@
+"""Tests the cache of the store's programs, with real downloads."""
+
 import asyncio
 import os
 import socket

@@ -1,3 +1,5 @@
+"""Tests the renewal and repair of the store's certificates."""
+
 from datetime import timedelta
 
 import pytest

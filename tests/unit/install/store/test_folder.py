@@ -1,3 +1,5 @@
+"""Tests which folders the embedded store accepts as its data folder."""
+
 import os
 import signal
 import socket

@@ -1,3 +1,5 @@
+"""Tests the supervision of a store's program, with shell scripts in its place."""
+
 from pathlib import Path
 
 import pytest

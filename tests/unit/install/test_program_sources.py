@@ -1,4 +1,4 @@
-"""Where the store's programs come from. The makers' sites are stood in for by a server on loopback, in their layout."""
+"""Tests where the store's programs come from. A server on loopback stands in for the upstream sites."""
 
 import hashlib
 import io
@@ -27,7 +27,7 @@ def sha256(data):
     return hashlib.sha256(data).hexdigest()
 
 
-def script_that_says(words):
+def script_that_prints(words):
     return f"#!/bin/sh\necho '{words}'\n".encode()
 
 
@@ -39,18 +39,18 @@ def kubernetes_urls(program, architecture):
     return official_releases.kubernetes_urls(program, KUBERNETES_VERSION, architecture, "/mirror")
 
 
-class Makers:
+class UpstreamSites:
     def __init__(self):
         self.files, self.asked = {}, []
         for architecture in (HERE, OTHER):
             self.publish_etcd(architecture, f"etcd-v{OFFICIAL_ETCD_VERSION}-linux-{architecture}/etcd")
             for program in programs.STORE_PROGRAMS[1:]:
                 path, checksum_path = kubernetes_urls(program, architecture)
-                self.files[path] = script_that_says(f"{program} for {architecture}")
+                self.files[path] = script_that_prints(f"{program} for {architecture}")
                 self.files[checksum_path] = sha256(self.files[path]).encode()
 
     def publish_etcd(self, architecture, member):
-        program = script_that_says(f"etcd Version: {OFFICIAL_ETCD_VERSION}\nGo OS/Arch: linux/{architecture}")
+        program = script_that_prints(f"etcd Version: {OFFICIAL_ETCD_VERSION}\nGo OS/Arch: linux/{architecture}")
         with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w:gz") as tar:
             entry = tarfile.TarInfo(member)
             entry.size = len(program)
@@ -67,9 +67,9 @@ class Makers:
 
 
 @pytest.fixture
-async def makers(monkeypatch):
-    """With no mirror named, and the makers' addresses pointing at the stand-in."""
-    served, app = Makers(), web.Application()
+async def upstream(monkeypatch):
+    """Serve the upstream sites' layout on loopback, with no mirror named."""
+    served, app = UpstreamSites(), web.Application()
     app.router.add_get("/{path:.*}", served.serve)
     async with TestServer(app, host="127.0.0.1") as server:
         served.url = str(server.make_url("/mirror"))
@@ -82,14 +82,14 @@ async def makers(monkeypatch):
 
 @pytest.fixture
 def package_sources(monkeypatch, tmp_path):
-    """What Debian's etcd prints, or None for a machine that is not Debian. conda-forge cannot be reached."""
+    """Fake Debian's and conda-forge's packages. conda-forge cannot be reached, and Debian's etcd can be set."""
     state = {"etcd": "etcd Version: 3.5.16"}
 
     async def from_debian(cache, suite, name, architecture):
         if state["etcd"] is None:
             raise HostwardError("This machine's package sources name no Debian mirror.")
         (program := tmp_path / "debian/usr/bin/etcd").parent.mkdir(parents=True, exist_ok=True)
-        program.write_bytes(script_that_says(state["etcd"]))
+        program.write_bytes(script_that_prints(state["etcd"]))
         program.chmod(0o755)
         return debian_packages.Unpacked(tmp_path / "debian", {})
 
@@ -105,7 +105,7 @@ def output_of(program):
     return subprocess.run([program], capture_output=True, text=True, check=True).stdout
 
 
-def test_the_default_addresses_are_the_makers():
+def test_the_default_addresses_are_upstream():
     assert official_releases.etcd_urls("3.5.33", "arm64") == (
         "https://github.com/etcd-io/etcd/releases/download/v3.5.33/etcd-v3.5.33-linux-arm64.tar.gz",
         "https://github.com/etcd-io/etcd/releases/download/v3.5.33/SHA256SUMS",
@@ -117,15 +117,15 @@ def test_the_default_addresses_are_the_makers():
 
 
 @pytest.mark.parametrize("architecture", [HERE, OTHER])
-async def test_a_machine_with_no_package_source_gets_all_from_the_makers_once(
-    makers, package_sources, tmp_path, architecture
+async def test_a_machine_with_no_package_source_gets_all_from_upstream_once(
+    upstream, package_sources, tmp_path, architecture
 ):
     package_sources["etcd"] = None
     folder = await control_plane(tmp_path, architecture)
     for program in programs.STORE_PROGRAMS:
         assert architecture in output_of(folder / program)
-    makers.asked.clear()
-    assert (await control_plane(tmp_path, architecture), makers.asked) == (folder, [])
+    upstream.asked.clear()
+    assert (await control_plane(tmp_path, architecture), upstream.asked) == (folder, [])
 
 
 @pytest.mark.parametrize(
@@ -138,23 +138,23 @@ async def test_a_machine_with_no_package_source_gets_all_from_the_makers_once(
     ],
 )
 async def test_debians_etcd_comes_first_if_it_runs_and_is_to_stay_here(
-    makers, package_sources, tmp_path, debians, portable, chosen
+    upstream, package_sources, tmp_path, debians, portable, chosen
 ):
     package_sources["etcd"] = debians
     assert chosen in output_of(await control_plane(tmp_path, portable=portable) / "etcd")
 
 
-async def test_a_mirror_is_the_only_source_and_none_leaves_the_makers_out(
-    makers, package_sources, tmp_path, monkeypatch
+async def test_a_mirror_is_the_only_source_and_none_leaves_upstream_out(
+    upstream, package_sources, tmp_path, monkeypatch
 ):
     monkeypatch.setenv(MIRROR_VARIABLE, "none")
     with pytest.raises(HostwardError, match=f"for arm64. The makers' release was not tried, because {MIRROR_VARIABLE}"):
         await control_plane(tmp_path, "arm64")
-    assert makers.asked == []
+    assert upstream.asked == []
 
     for site in ("_GITHUB", "_KUBERNETES"):
         monkeypatch.setattr(official_releases, site, f"http://127.0.0.1:{free_port()}")
-    monkeypatch.setenv(MIRROR_VARIABLE, f"{makers.url}/")
+    monkeypatch.setenv(MIRROR_VARIABLE, f"{upstream.url}/")
     assert OFFICIAL_ETCD_VERSION in output_of(await control_plane(tmp_path) / "etcd")
 
 
@@ -178,21 +178,21 @@ def test_a_bad_mirror_is_refused_and_not_shown(mirror):
     ids=["etcd changed", "no etcd", "no list", "a page for a list", "Kubernetes changed", "no checksum"],
 )
 async def test_a_file_that_is_not_verified_is_never_kept_and_each_source_is_named(
-    makers, package_sources, tmp_path, path, content, words
+    upstream, package_sources, tmp_path, path, content, words
 ):
     package_sources["etcd"] = None
-    good, makers.files[path] = makers.files[path], content
+    good, upstream.files[path] = upstream.files[path], content
     with pytest.raises(HostwardError, match=f"{words}.* --bin-dir") as failure:
         await control_plane(tmp_path)
     assert ("no Debian mirror" if "etcd-io" in path else "No source gave the store's Kubernetes") in str(failure.value)
     kept = [each for each in tmp_path.rglob("*") if each.is_file()]
     assert not [each for each in kept if each.name == "etcd" or each.read_bytes() == content]
-    makers.files[path] = good
+    upstream.files[path] = good
     assert os.access(await control_plane(tmp_path) / "etcd", os.X_OK)
 
 
-async def test_an_archive_that_lacks_etcd_is_refused_and_nothing_of_it_is_unpacked(makers, tmp_path):
-    makers.publish_etcd(HERE, "../../escaped")
+async def test_an_archive_that_lacks_etcd_is_refused_and_nothing_of_it_is_unpacked(upstream, tmp_path):
+    upstream.publish_etcd(HERE, "../../escaped")
     with pytest.raises(HostwardError, match="is not an archive of etcd"):
         await official_releases.etcd(tmp_path / "cache", OFFICIAL_ETCD_VERSION, HERE, None)
     assert not list(tmp_path.rglob("escaped"))
