@@ -18,6 +18,7 @@ from hostward.hub.features.southbound.certificate import Certificate
 from hostward.hub.features.southbound.oidc import Issuer
 from hostward.hub.features.southbound.server import SERVICE, SouthboundOptions, SouthboundServer
 from hostward.hub.gateway.heartbeats import Heartbeats
+from hostward.hub.gateway.links import HOSTS_BY_REPLICA
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.task_dispatcher import TaskDispatcher
 from hostward.hub.runtime.caches import Caches, Context
@@ -58,7 +59,7 @@ async def service(port, certificate, key, kubeconfig, issuer):
         async with running(replicas.run(), heartbeats.controller.run(), *(each.run() for each in informers)):
             await asyncio.gather(*(each.wait_synced() for each in informers))
             async with southbound.listening("127.0.0.1"):
-                yield context.caches.hosts.by_index("replica", "bench")
+                yield context.caches.hosts.lookup(HOSTS_BY_REPLICA, "bench")
 
 
 async def main(port, certificate, key, *store_and_issuer):

@@ -1035,7 +1035,8 @@ spec:
                 format: int64
                 description: How many hosts the team holds that match the selector.
               tally:
-                description: The hub's own notes, by which a limit holds while several claims are under way.
+                description: The hub's record of claims that are under way, by which a limit holds while several are made
+                  at once.
                 type: object
                 properties:
                   reserved:
@@ -1318,7 +1319,7 @@ spec:
                 maxLength: 317
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 description: A label, such as a rack's. Hosts are taken, and given to machines, as evenly over its values
-                  as stock allows.
+                  as possible.
               wipeVolumes:
                 type: boolean
                 description: Whether each clean-up of its hosts deletes the files that the team made in hostPath and local
@@ -1391,7 +1392,8 @@ spec:
                 format: int64
                 description: How many of those run no machine.
               tally:
-                description: The hub's own notes, by which a limit holds while several claims are under way.
+                description: The hub's record of claims that are under way, by which a limit holds while several are made
+                  at once.
                 type: object
                 properties:
                   reserved:
@@ -6092,8 +6094,8 @@ spec:
                 - Halted
                 - Succeeded
                 - Superseded
-                description: 'Where it stands. Waiting: only offline hosts are left. Superseded: the hub has another build
-                  now.'
+                description: 'Where it is in its life. Waiting: only offline hosts are left. Superseded: the hub has another
+                  build now.'
               total:
                 type: integer
                 format: int64
@@ -6109,11 +6111,11 @@ spec:
               waiting:
                 type: integer
                 format: int64
-                description: How many are online, and have not had their turn.
+                description: How many are online, and have not begun.
               offline:
                 type: integer
                 format: int64
-                description: How many get their turn when they are back.
+                description: How many are offline, and are upgraded when they are back.
               failed:
                 type: integer
                 format: int64

@@ -209,8 +209,8 @@ spec:
                 - Halted
                 - Succeeded
                 - Superseded
-                description: 'Where it stands. Waiting: only offline hosts are left. Superseded: the hub has another build
-                  now.'
+                description: 'Where it is in its life. Waiting: only offline hosts are left. Superseded: the hub has another
+                  build now.'
               total:
                 type: integer
                 format: int64
@@ -226,11 +226,11 @@ spec:
               waiting:
                 type: integer
                 format: int64
-                description: How many are online, and have not had their turn.
+                description: How many are online, and have not begun.
               offline:
                 type: integer
                 format: int64
-                description: How many get their turn when they are back.
+                description: How many are offline, and are upgraded when they are back.
               failed:
                 type: integer
                 format: int64

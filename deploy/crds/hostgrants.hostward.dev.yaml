@@ -192,7 +192,8 @@ spec:
                 format: int64
                 description: How many hosts the team holds that match the selector.
               tally:
-                description: The hub's own notes, by which a limit holds while several claims are under way.
+                description: The hub's record of claims that are under way, by which a limit holds while several are made
+                  at once.
                 type: object
                 properties:
                   reserved:

@@ -150,7 +150,7 @@ spec:
                 maxLength: 317
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 description: A label, such as a rack's. Hosts are taken, and given to machines, as evenly over its values
-                  as stock allows.
+                  as possible.
               wipeVolumes:
                 type: boolean
                 description: Whether each clean-up of its hosts deletes the files that the team made in hostPath and local
@@ -223,7 +223,8 @@ spec:
                 format: int64
                 description: How many of those run no machine.
               tally:
-                description: The hub's own notes, by which a limit holds while several claims are under way.
+                description: The hub's record of claims that are under way, by which a limit holds while several are made
+                  at once.
                 type: object
                 properties:
                   reserved:

@@ -10,16 +10,22 @@ MOST_NODES = 2000
 
 
 class Evidence(Model):
+    """What a Node reports of the host that it runs on."""
+
     node: str
     boot_id: str = field(name="bootID")
     machine_id: str = field(name="machineID", default="")
 
 
 class Question(Model):
+    """The body of the request."""
+
     nodes: Annotated[tuple[Evidence, ...], Meta(max_length=MOST_NODES)]
 
 
 class Match(Model):
+    """The host that one Node runs on."""
+
     node: str
     host: str
     pool: str = ""
@@ -29,4 +35,6 @@ class Match(Model):
 
 
 class Answer(Model):
+    """The body of the response. A Node that matches no single host is left out."""
+
     matches: tuple[Match, ...] = ()

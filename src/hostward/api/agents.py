@@ -20,6 +20,8 @@ MOVED = "Moved"
 
 
 class AgentUpgradePhase(StrEnum):
+    """Where an AgentUpgrade is in its life."""
+
     RUNNING = "Running"
     WAITING = "Waiting"
     HALTED = "Halted"
@@ -53,7 +55,7 @@ class AgentUpgradeStatus(Status):
     """What the hub has observed. Each host's progress is in its HostTask."""
 
     phase: AgentUpgradePhase | None = None
-    """Where it stands. Waiting: only offline hosts are left. Superseded: the hub has another build now."""
+    """Where it is in its life. Waiting: only offline hosts are left. Superseded: the hub has another build now."""
     total: int = 0
     """How many hosts it selects."""
     current: int = 0
@@ -61,9 +63,9 @@ class AgentUpgradeStatus(Status):
     active: int = 0
     """How many are upgrading."""
     waiting: int = 0
-    """How many are online, and have not had their turn."""
+    """How many are online, and have not begun."""
     offline: int = 0
-    """How many get their turn when they are back."""
+    """How many are offline, and are upgraded when they are back."""
     failed: int = 0
     """How many have failed, and kept their old agent."""
     skipped: int = 0

@@ -88,6 +88,14 @@ class HostWipe(StrEnum):
     NODE_AND_VOLUMES = "NodeAndVolumes"
 
 
+class ReleaseRequest(StrEnum):
+    """What an administrator asks for in a Host's annotation hostward.dev/release."""
+
+    CLEAN = "clean"
+    WIPE = "wipe"
+    UNCHECKED = "unchecked"
+
+
 class HostSpec(Model):
     """Who the host is, whether it is trusted, and who holds it."""
 

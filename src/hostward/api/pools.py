@@ -31,7 +31,7 @@ class Reservation(Model):
 
 
 class Tally(Model):
-    """The hub's own notes, by which a limit holds while several claims are under way."""
+    """The hub's record of claims that are under way, by which a limit holds while several are made at once."""
 
     reserved: tuple[Reservation, ...] = ()
     """Claims that may not show on their Hosts yet."""
@@ -115,7 +115,7 @@ class HostPoolSpec(Model):
     """Narrows the hosts that the team's grants allow. Left out: any of them."""
     requirements: Requirements | None = None
     spread_by: LabelKey | None = None
-    """A label, such as a rack's. Hosts are taken, and given to machines, as evenly over its values as stock allows."""
+    """A label, such as a rack's. Hosts are taken, and given to machines, as evenly over its values as possible."""
     wipe_volumes: bool = False
     """Whether each clean-up of its hosts deletes the files that the team made in hostPath and local volumes.
     Otherwise a host with such data is kept for the team."""

@@ -14,8 +14,10 @@ WELL = [True, False] * 10
 """A renewal at every other look."""
 
 
-def states(looks):
-    return list(itertools.accumulate(looks, lambda state, heard: state.after_look(heard=heard), initial=StoreContact()))
+def states(checks):
+    return list(
+        itertools.accumulate(checks, lambda state, heard: state.after_check(heard=heard), initial=StoreContact())
+    )
 
 
 def test_a_replica_gives_up_long_before_the_others_take_it_for_dead():
@@ -56,5 +58,5 @@ def test_a_replica_is_alone_while_another_has_the_store_or_keeps_silent(rounds, 
         "none": PeerAnswer.NONE,
     }
     answers = [[meaning[word] for word in each.split()] for each in rounds]
-    _, *standings = itertools.accumulate(answers, IsolationState.after_asking, initial=IsolationState())
-    assert "".join("A" if each.is_alone else "-" for each in standings) == alone
+    _, *states = itertools.accumulate(answers, IsolationState.after_asking, initial=IsolationState())
+    assert "".join("A" if each.is_alone else "-" for each in states) == alone

@@ -14,6 +14,8 @@ from hostward.wire import link_pb2 as pb
 
 @dataclass(frozen=True)
 class ClusterAgents:
+    """The parts that serve the agents of all clusters."""
+
     registry: ClusterRegistry
     presence: ClusterPresence
     settings: Sequence[SettingSource[HostwardCluster]]
@@ -24,17 +26,21 @@ class ClusterAgents:
             source.on_change(self.presence.wake)
 
     async def admit(self, proof: pb.Proof, address: str, send: Send) -> ClusterSession:
+        """Find the cluster of a proved key, and make its session."""
         cluster = await self.registry.identify(proof)
         return ClusterSession(cluster, proof, address, send, {source.name for source in self.settings})
 
     @contextlib.contextmanager
     def serving(self, session: ClusterSession) -> Iterator["ClusterAgentConnection"]:
+        """Keep the session's data channel open."""
         with contextlib.closing(self.sink.open(session.subject, session.woken.set)) as channel:
             yield ClusterAgentConnection(self, session, channel)
 
 
 @dataclass(frozen=True)
 class ClusterAgentConnection:
+    """Receives from one cluster agent, and brings it up to date."""
+
     agents: ClusterAgents
     session: ClusterSession
     channel: DataChannel

@@ -1,4 +1,4 @@
-"""Brings a host up to date with its tasks and settings. Each pass starts from how things stand, not from events."""
+"""Brings a host up to date with its tasks and settings. Each pass starts from the present state, not from events."""
 
 from collections.abc import Callable, Sequence
 
@@ -12,6 +12,8 @@ from hostward.wire.protocol import ACCESS_SETTING
 
 
 class Delivery:
+    """Sends a host's agent its admission, its settings and its tasks."""
+
     def __init__(self, tasks: TaskSource, reports: ReportSink, settings: Sequence[SettingSource[Host]]) -> None:
         self._tasks = tasks
         self._reports = reports
@@ -25,6 +27,7 @@ class Delivery:
             source.on_change(wake)
 
     async def bring_up_to_date(self, session: HostSession) -> None:
+        """Run one pass. An untrusted host gets only its admission, and a paused host only its SSH accounts."""
         host = session.subject
         await session.admit(pb.Admission(host=host.name, approved=host.trusted, clock_skew_seconds=session.skew))
         if host.trusted and is_paused(host):
@@ -41,7 +44,7 @@ class Delivery:
             if task_id not in session.offered:
                 session.offered.add(task_id)
                 await session.send(pb.HubMessage(task_offer=pb.TaskOffer(id=task_id)))
-        # Each is taken from the front and put at the back first, so one that keeps failing holds up no other.
+        # Each report first moves to the back, so that a report which keeps failing holds up no other.
         for task_id in list(session.task_reports):
             report = session.task_reports[task_id] = session.task_reports.pop(task_id)
             if task_id in session.offered:
@@ -50,6 +53,7 @@ class Delivery:
                 del session.task_reports[task_id]
 
     async def _answer(self, session: HostSession, report: pb.TaskReport) -> None:
+        """Store a report, or send the task's steps if the agent says that it lacks them."""
         if report.state != pb.TaskReport.UNKNOWN:
             await self._reports.record(session.subject, report)
         elif task := await self._tasks.prepare(session.subject, report.id):

@@ -1,4 +1,4 @@
-"""What a host says of itself, cut to bounds and to plain text before anything is stored."""
+"""Converts what a host reports of itself into facts, cut to size limits and to plain text before they are stored."""
 
 import re
 from collections.abc import Iterable
@@ -24,7 +24,8 @@ _LIST_BYTES = 32 * 1024
 """The store may write one byte as six (`<` is `\\u003c`), and takes no object over 1.5 MiB."""
 
 
-def facts_of(said: pb.Facts) -> Facts:
+def facts_of(reported: pb.Facts) -> Facts:
+    """Convert an agent's report into the Host's facts."""
     disks = (
         Disk(
             name=clean_text(d.name),
@@ -32,7 +33,7 @@ def facts_of(said: pb.Facts) -> Facts:
             rotational=d.rotational,
             model=clean_text(d.model),
         )
-        for d in said.disks[:_ITEMS]
+        for d in reported.disks[:_ITEMS]
     )
     nics = (
         Nic(
@@ -43,86 +44,92 @@ def facts_of(said: pb.Facts) -> Facts:
             default_route=nic.default_route,
             lower=tuple(name[:16] for name in map(clean_text, nic.lower[:_ADDRESSES])),
         )
-        for nic in said.nics[:_ITEMS]
+        for nic in reported.nics[:_ITEMS]
     )
     used_networks = (
         UsedNetwork(
             cidr=clean_text(each.cidr)[:18], use=clean_text(each.use)[:16], interface=clean_text(each.interface)[:16]
         )
-        for each in said.used_networks[:_ITEMS]
+        for each in reported.used_networks[:_ITEMS]
     )
-    board = said.smbios
+    board = reported.smbios
     return Facts(
-        agent_version=clean_text(said.agent_version),
-        hostname=clean_text(said.hostname),
-        architecture=clean_text(said.architecture),
-        os=clean_text(said.os),
-        kernel=clean_text(said.kernel),
-        machine_id=clean_text(said.machine_id),
-        cpus=said.cpus,
-        cpu_model=clean_text(said.cpu_model),
-        memory_bytes=min(said.memory_bytes, _LARGEST),
-        free_mib=said.free_mib if said.HasField("free_mib") else None,
+        agent_version=clean_text(reported.agent_version),
+        hostname=clean_text(reported.hostname),
+        architecture=clean_text(reported.architecture),
+        os=clean_text(reported.os),
+        kernel=clean_text(reported.kernel),
+        machine_id=clean_text(reported.machine_id),
+        cpus=reported.cpus,
+        cpu_model=clean_text(reported.cpu_model),
+        memory_bytes=min(reported.memory_bytes, _LARGEST),
+        free_mib=reported.free_mib if reported.HasField("free_mib") else None,
         disks=_fitting(disks),
         nics=_fitting(nics),
         used_networks=tuple(used_networks),
-        link_address=clean_text(said.link_address)[:15],
-        cgroup_version=said.cgroup_version if said.cgroup_version in (1, 2) else 0,
-        findings=_findings_of(said.findings) if said.HasField("findings") else None,
-        volumes_claim_id=clean_text(said.findings.claim)[:32],
-        damaged_files=tuple(map(clean_text, said.damaged_files[:LISTED_LIMIT])),
+        link_address=clean_text(reported.link_address)[:15],
+        cgroup_version=reported.cgroup_version if reported.cgroup_version in (1, 2) else 0,
+        findings=_findings_of(reported.findings) if reported.HasField("findings") else None,
+        volumes_claim_id=clean_text(reported.findings.claim)[:32],
+        damaged_files=tuple(map(clean_text, reported.damaged_files[:LISTED_LIMIT])),
         smbios=Smbios(
             uuid=clean_text(board.uuid),
             serial=clean_text(board.serial),
             vendor=clean_text(board.vendor),
             product=clean_text(board.product),
         ),
-        logind=_logind_of(said.logind) if said.HasField("logind") else None,
+        logind=_logind_of(reported.logind) if reported.HasField("logind") else None,
     )
 
 
-def footprint_of(said: pb.Facts) -> tuple[str, ...]:
-    return _fitting(map(clean_text, said.footprint[:FOOTPRINT_LIMIT]))
+def footprint_of(reported: pb.Facts) -> tuple[str, ...]:
+    """Give what the host says that a clean-up would remove."""
+    return _fitting(map(clean_text, reported.footprint[:FOOTPRINT_LIMIT]))
 
 
-def footprint_claim_of(said: pb.Facts) -> str:
-    """It may come to name a task, so it must look like one of the hub's own."""
-    if not said.footprint:
+def footprint_claim_of(reported: pb.Facts) -> str:
+    """Give the claim whose install is on the host. It may come to name a task, so its form is checked."""
+    if not reported.footprint:
         return ""
-    return said.record if re.fullmatch("[0-9a-z]{1,32}", said.record) else "unknown"
+    return reported.record if re.fullmatch("[0-9a-z]{1,32}", reported.record) else "unknown"
 
 
 def clock_skew(host_time: int, hub_time: float, stored: int) -> int:
-    """Zero while the clocks agree well enough. A known skew is kept until it really moves, which saves writes."""
+    """Give the host's clock less the hub's, or 0 while they agree well enough.
+
+    A stored skew is kept until it really moves, which saves writes.
+    """
     skew = max(-_LARGEST, min(_LARGEST, round(host_time - hub_time)))
     if abs(skew) <= SKEW_LIMIT:
         return 0
     return stored if stored and abs(skew - stored) <= SKEW_LIMIT else skew
 
 
-def clean_text(said: str) -> str:
-    return " ".join(printable(said[:255]).split())
+def clean_text(reported: str) -> str:
+    """Make a reported string one short printable line."""
+    return " ".join(printable(reported[:255]).split())
 
 
-def _findings_of(said: pb.Findings) -> Findings:
+def _findings_of(reported: pb.Findings) -> Findings:
     node, volumes, accounts = (
-        tuple(map(clean_text, each[:LISTED_LIMIT])) for each in (said.node, said.volumes, said.accounts)
+        tuple(map(clean_text, each[:LISTED_LIMIT])) for each in (reported.node, reported.volumes, reported.accounts)
     )
-    return Findings(node=node, volumes=volumes, more_volumes=min(said.more_volumes, 10**9), accounts=accounts)
+    return Findings(node=node, volumes=volumes, more_volumes=min(reported.more_volumes, 10**9), accounts=accounts)
 
 
-def _logind_of(said: pb.Logind) -> Logind:
+def _logind_of(reported: pb.Logind) -> Logind:
     return Logind(
-        missing=said.missing,
-        max_delay_seconds=said.max_delay_seconds,
+        missing=reported.missing,
+        max_delay_seconds=reported.max_delay_seconds,
         files=tuple(
-            DelayFile(path=clean_text(file.path), seconds=file.seconds) for file in said.files[-_LOGIND_ITEMS:]
+            DelayFile(path=clean_text(file.path), seconds=file.seconds) for file in reported.files[-_LOGIND_ITEMS:]
         ),
-        delayed_by=tuple(clean_text(name)[:64] for name in said.delayed_by[:_LOGIND_ITEMS]),
+        delayed_by=tuple(clean_text(name)[:64] for name in reported.delayed_by[:_LOGIND_ITEMS]),
     )
 
 
 def _fitting(items: Iterable[T]) -> tuple[T, ...]:
+    """Give the first items whose JSON fits the size limit of a list."""
     kept, room = [], _LIST_BYTES
     for item in items:
         room -= len(msgspec.json.encode(item))

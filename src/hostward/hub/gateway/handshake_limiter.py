@@ -1,4 +1,4 @@
-"""Bounds on callers that have not yet been admitted, so that a flood of them cannot starve the rest."""
+"""Limits callers that have not yet been admitted, so that a flood of them cannot starve the rest."""
 
 import asyncio
 import contextlib
@@ -20,52 +20,56 @@ _REMEMBERED_ADDRESSES = 4096
 
 
 def address_of(peer: str) -> str:
-    """The IP address in gRPC's name for a caller."""
+    """Give the IP address in gRPC's name for a caller."""
     return unquote(peer).partition(":")[2].rpartition(":")[0].strip("[]")
 
 
 class HandshakeLimiter:
-    def __init__(self, counted: str = "handshakes") -> None:
-        self._counted = counted
-        self._places = FairLimiter(AT_ONCE)
+    """Limits the handshakes under way, in all and from one address, and each address's failures a second."""
+
+    def __init__(self, noun: str = "handshakes") -> None:
+        self._noun = noun
+        self._slots = FairLimiter(AT_ONCE)
         self._failures: dict[str, TokenBucket] = {}
-        self._shut_until: dict[str, float] = {}
+        self._blocked_until: dict[str, float] = {}
 
     @contextlib.asynccontextmanager
     async def entered(self, address: str) -> AsyncIterator[None]:
-        """Hold a place during a handshake, which is refused half way if it must give that to another address.
+        """Take a slot for the length of a handshake, or raise AgentRefused.
 
-        Leaving by an exception counts against the address.
+        The handshake is refused half way if another address needs the slot. Leaving by an exception counts as a failure
+        of the address.
         """
-        if time.monotonic() < self._shut_until.get(address, 0):
+        if time.monotonic() < self._blocked_until.get(address, 0):
             raise AgentRefused(
                 pb.Refusal.BUSY, f"This address is over the limit of {ATTEMPTS_A_SECOND} failures a second."
             )
-        stay = asyncio.timeout(None)
+        deadline = asyncio.timeout(None)
 
-        def give_way() -> None:
-            stay.reschedule(0)
+        def evict() -> None:
+            deadline.reschedule(0)
 
-        if self._places.held_by(address) >= AT_ONCE_FROM_ONE_ADDRESS or not self._places.take(address, give_way):
-            raise self._full()
+        if self._slots.held_by(address) >= AT_ONCE_FROM_ONE_ADDRESS or not self._slots.take(address, evict):
+            raise self._at_limit()
         try:
-            async with stay:
+            async with deadline:
                 yield
         except BaseException as error:
             self._count_failure(address)
-            if isinstance(error, TimeoutError) and stay.expired():
-                raise self._full() from None
+            if isinstance(error, TimeoutError) and deadline.expired():
+                raise self._at_limit() from None
             raise
         finally:
-            self._places.leave(address, give_way)
+            self._slots.leave(address, evict)
 
-    def _full(self) -> AgentRefused:
+    def _at_limit(self) -> AgentRefused:
         limits = f"{AT_ONCE}, and {AT_ONCE_FROM_ONE_ADDRESS} from one address"
-        return AgentRefused(pb.Refusal.BUSY, f"The hub is at its limit of {self._counted} at once: {limits}.")
+        return AgentRefused(pb.Refusal.BUSY, f"The hub is at its limit of {self._noun} at once: {limits}.")
 
     def _count_failure(self, address: str) -> None:
         if len(self._failures) >= _REMEMBERED_ADDRESSES:
             self._failures.clear()
-            self._shut_until.clear()
-        now, failures = time.monotonic(), self._failures.setdefault(address, TokenBucket(ATTEMPTS_A_SECOND, BURST))
-        self._shut_until[address] = now + failures.reserve(now)
+            self._blocked_until.clear()
+        now = time.monotonic()
+        failures = self._failures.setdefault(address, TokenBucket(ATTEMPTS_A_SECOND, BURST))
+        self._blocked_until[address] = now + failures.reserve(now)

@@ -1,6 +1,7 @@
-"""Which connection speaks for each host or cluster, across replicas.
+"""Tracks which connection speaks for each host or cluster, across the hub's replicas.
 
-`status.link` is the exclusive fact, won by compare-and-swap. Nothing is written while nothing changes.
+A replica wins `status.link` by compare-and-swap, so only one connection counts. Nothing is written while nothing
+changes.
 """
 
 import abc
@@ -13,11 +14,14 @@ from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
+from hostward.api.clusters import HostwardCluster
+from hostward.api.hosts import Host
 from hostward.api.links import Link
 from hostward.api.meta import Key, Model
 from hostward.hub.gateway.protocols import AgentRefused
 from hostward.hub.gateway.replicas import Replicas
 from hostward.hub.gateway.session import PING_TIMEOUT, R, Session
+from hostward.kube.cache import Index
 from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.controller import Controller
 from hostward.kube.errors import Conflict, NotFound
@@ -30,70 +34,86 @@ S = TypeVar("S", bound=Session[Any])
 GRACE = 15.0
 """Seconds from the end of a connection until its subject counts as offline."""
 START_GRACE = 90.0
-"""The same from when this replica begins to admit agents. It outlasts an agent's longest wait between attempts."""
+"""The same from when this replica begins to admit agents. It outlasts an agent's longest wait between two tries."""
+
+
+def _replica_of(subject: Host | HostwardCluster) -> list[str]:
+    return [subject.status.link.replica] if subject.status.link else []
+
+
+HOSTS_BY_REPLICA = Index(Host, _replica_of)
+CLUSTERS_BY_REPLICA = Index(HostwardCluster, _replica_of)
 
 
 class LinkTracker(abc.ABC, Generic[R, S]):
-    def __init__(self, name: str, client: Client, subjects: Informer[R], replicas: Replicas) -> None:
+    """Keeps `status.link` true for one kind of subject: hosts or clusters."""
+
+    def __init__(
+        self, name: str, client: Client, subjects: Informer[R], by_replica: Index[R, str], replicas: Replicas
+    ) -> None:
+        self._by_replica: Index[R, str] = by_replica
         self._client = client
         self._subjects: Informer[R] = subjects
         self._replicas = replicas
         self._open_since: float | None = None
         self._left_at: dict[Key, float] = {}
-        self._turns: weakref.WeakValueDictionary[Key, asyncio.Lock] = weakref.WeakValueDictionary()
+        self._locks: weakref.WeakValueDictionary[Key, asyncio.Lock] = weakref.WeakValueDictionary()
         self.sessions: dict[str, S] = {}
         self.controller = Controller(name, self._reconcile, workers=16)
         self.controller.watch(subjects, lambda each: [each.key] if each.status.link else [])
-        subjects.add_index("replica", lambda each: [each.status.link.replica] if each.status.link else [])
-        subjects.subscribe(self._changed)
+        subjects.register_index(by_replica)
+        subjects.subscribe(self._on_subject_change)
         replicas.on_death(self._replica_died)
 
     @abc.abstractmethod
-    def _objection(self, session: S, subject: R, *, gone: bool) -> AgentRefused | None:
-        """Why the session may no longer speak for it."""
+    def _refusal_for(self, session: S, subject: R, *, gone: bool) -> AgentRefused | None:
+        """Give the refusal that ends the session, if it may no longer speak for the subject."""
 
     @abc.abstractmethod
     def _is_withdrawn(self, subject: R) -> bool:
-        """Whether no agent could connect for it, so that there is no use in waiting for one."""
+        """Whether no agent could connect for the subject, so that there is no use in waiting for one."""
 
     @abc.abstractmethod
-    def _reported(self, session: S) -> dict[str, object]:
-        """The fields of the status, beside the link, that the connection gives."""
+    def _reported_fields(self, session: S) -> dict[str, object]:
+        """Give the fields of the status, other than the link, that come from the connection."""
 
     @abc.abstractmethod
-    async def _refuse_copy(self, session: S) -> AgentRefused: ...
+    async def _refuse_clone(self, session: S) -> AgentRefused:
+        """Give the refusal for a session whose key is in use by another live connection."""
 
     def _link_of(self, subject: R) -> Link | None:
         return subject.status.link
 
     def open(self) -> None:
-        """Agents can connect from now on, so from now on their absence counts."""
+        """Begin to admit agents. An agent's absence counts only from now on."""
         self._open_since = time.monotonic()
         self._left_at.clear()
 
     def close(self) -> None:
-        """Send every agent away to dial again. None is called offline for that."""
+        """Disconnect every agent, so that it dials another replica. No agent is marked offline for that."""
         self._open_since = None
         for session in self.sessions.values():
-            session.cut(_closed())
+            session.cut(_replica_closed())
 
     def check_open(self) -> None:
+        """Raise unless this replica admits agents."""
         if self._open_since is None:
-            raise _closed()
+            raise _replica_closed()
 
     async def enter(self, session: S) -> None:
-        """Make this its subject's connection, unless another that has its key still answers."""
+        """Make a session its subject's connection, unless another connection with its key still answers."""
         key = session.subject.key
-        async with self._turn(key):
+        async with self._lock(key):
             if await self._answers_here(key) or await self._answers_elsewhere(session):
-                raise await self._refuse_copy(session)
+                raise await self._refuse_clone(session)
             await self._take_over(session)
             self.check_open()
             self.sessions[str(key)] = session
         if cached := self._subjects.get(key.name, key.namespace):  # it may have been revoked meanwhile
-            self._changed(None, cached)
+            self._on_subject_change(None, cached)
 
     def leave(self, session: S) -> None:
+        """End a session. Its subject is marked offline after the grace period."""
         key = session.subject.key
         session.cut(ConnectionError())
         if self.sessions.get(str(key), session) is session:
@@ -102,6 +122,7 @@ class LinkTracker(abc.ABC, Generic[R, S]):
             self.controller.enqueue(key)
 
     def wake(self, name: str) -> None:
+        """Have the session of the subject with this key brought up to date, if this replica has it."""
         if session := self.sessions.get(name):
             session.woken.set()
 
@@ -110,9 +131,8 @@ class LinkTracker(abc.ABC, Generic[R, S]):
 
         async def attempt() -> None:
             known = session.subject
-            await self._save(
-                session, await self._client.get(self._subjects.cls, known.name, known.namespace), taking_over
-            )
+            live = await self._client.get(self._subjects.cls, known.name, known.namespace)
+            await self._save(session, live, taking_over)
 
         if session.subject.status != self._status_with(session.subject, session):
             await retry_on_conflict(attempt)
@@ -126,7 +146,8 @@ class LinkTracker(abc.ABC, Generic[R, S]):
     async def _save(self, session: S, live: R | None, taking_over: bool) -> None:
         known = session.subject
         gone = live is None or live.metadata.uid != known.metadata.uid
-        if refusal := self._objection(session, known if gone else live or known, gone=gone):
+        current = known if gone or live is None else live
+        if refusal := self._refusal_for(session, current, gone=gone):
             raise refusal
         assert live is not None
         link = live.status.link
@@ -141,24 +162,24 @@ class LinkTracker(abc.ABC, Generic[R, S]):
         stored = subject.status
         if stored.link and replace(stored.link, contender="") == link:
             link = stored.link
-        return replace(stored, link=link, **self._reported(session))
+        return replace(stored, link=link, **self._reported_fields(session))
 
-    def _changed(self, old: R | None, new: R | None) -> None:
+    def _on_subject_change(self, old: R | None, new: R | None) -> None:
         subject = new or old
         session = self.sessions.get(str(subject.key)) if subject else None
         if not (subject and session and subject.metadata.uid == session.subject.metadata.uid):
             return
-        if refusal := self._objection(session, subject, gone=new is None or new.deleting):
+        if refusal := self._refusal_for(session, subject, gone=new is None or new.deleting):
             session.cut(refusal)
         elif subject.metadata.resource_version != session.written_over:
             session.subject = subject
             session.woken.set()
 
-    def _turn(self, key: Key) -> asyncio.Lock:
-        return self._turns.setdefault(key, asyncio.Lock())
+    def _lock(self, key: Key) -> asyncio.Lock:
+        return self._locks.setdefault(key, asyncio.Lock())
 
     async def _answers_here(self, key: Key) -> bool:
-        """Ping its connection to this replica, and drop that if it is dead."""
+        """Ping the subject's connection to this replica, and drop the connection if it is dead."""
         session = self.sessions.get(str(key))
         if session and not await session.answers():
             self.leave(session)
@@ -179,7 +200,7 @@ class LinkTracker(abc.ABC, Generic[R, S]):
         return False
 
     def _replica_died(self, replica: str) -> None:
-        for subject in self._subjects.by_index("replica", replica):
+        for subject in self._subjects.lookup(self._by_replica, replica):
             self.controller.enqueue(subject.key)
 
     async def _reconcile(self, key: Key) -> float | None:
@@ -191,7 +212,7 @@ class LinkTracker(abc.ABC, Generic[R, S]):
             if subject and link and self._replicas.is_dead(link.replica):
                 await self._client.patch(subject, {"status": {"link": None}}, status=True)
             return None
-        async with self._turn(key):
+        async with self._lock(key):
             if link.contender:
                 answer = {"contender": None} if await self._answers_here(key) else None
                 await self._client.patch(subject, {"status": {"link": answer}}, status=True)
@@ -206,17 +227,21 @@ class LinkTracker(abc.ABC, Generic[R, S]):
         if self._open_since is None:
             return START_GRACE
         left_at = self._left_at.get(key)
-        return (self._open_since + START_GRACE if left_at is None else left_at + GRACE) - time.monotonic()
+        deadline = self._open_since + START_GRACE if left_at is None else left_at + GRACE
+        return deadline - time.monotonic()
 
 
-def _closed() -> AgentRefused:
+def _replica_closed() -> AgentRefused:
     return AgentRefused(
         pb.Refusal.BUSY, "This replica of the hub cannot reach its store, so another must serve this agent."
     )
 
 
 def _may_replace(session: Session[Any], link: Link) -> bool:
-    """Its own process's link, or the one that was asked and did not answer. One made since has not been asked."""
+    """Whether the session may take a stored link over.
+
+    The link must be of the same agent process, or be the link that was asked and did not answer.
+    """
     asked = session.subject.status.link
     return link.instance == session.instance or (
         asked is not None and (asked.replica, asked.instance) == (link.replica, link.instance)

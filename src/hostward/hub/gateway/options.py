@@ -1,4 +1,4 @@
-"""How gRPC is set up for the link port."""
+"""The gRPC options and limits of the link port."""
 
 from hostward.wire import protocol
 

@@ -1,4 +1,4 @@
-"""What the gateway needs from features."""
+"""The interfaces that features implement for the gateway, and the refusals that they share."""
 
 from collections.abc import Callable
 from typing import Protocol, TypeVar
@@ -21,14 +21,16 @@ class AgentRefused(HostwardError):
 
 
 class SettingDeferred(Exception):
-    """A setting has to wait for its turn, and its source will wake the connection then. It is no failure."""
+    """Raised when a setting must wait. Its source will wake the connection later, so it is not a failure."""
 
 
 def revoked(host: Host) -> AgentRefused:
+    """Make the refusal for a host whose key is revoked."""
     return AgentRefused(pb.Refusal.REVOKED, f"The key of host {host.name} is revoked. Ask the hub's administrator.")
 
 
 def unknown_key() -> AgentRefused:
+    """Make the refusal for a key that no Host has."""
     return AgentRefused(
         pb.Refusal.UNKNOWN_KEY,
         "The hub does not know this host, which may have been retired. Paste a line from: hostward token create",
@@ -36,6 +38,7 @@ def unknown_key() -> AgentRefused:
 
 
 def unknown_cluster_agent() -> AgentRefused:
+    """Make the refusal for a key that no cluster has."""
     return AgentRefused(
         pb.Refusal.UNKNOWN_KEY,
         "The hub does not know this agent: its cluster was deleted, or its key was revoked or replaced. "
@@ -44,40 +47,51 @@ def unknown_cluster_agent() -> AgentRefused:
 
 
 class Registry(Protocol):
+    """Finds the Host of an agent."""
+
     async def identify(self, proof: pb.Proof) -> Host:
-        """The Host of a key that has been proved, enrolled now if need be. Raises Refuse."""
+        """Give the Host of a key that has been proved, and enrol it if need be. Raises AgentRefused."""
 
 
 class ClusterRegistry(Protocol):
+    """Finds the cluster of a cluster agent."""
+
     async def identify(self, proof: pb.Proof) -> HostwardCluster:
-        """The same for a cluster's agent."""
+        """Give the cluster of a key that has been proved. Raises AgentRefused."""
 
 
 class Source(Protocol):
+    """Something that the gateway sends to agents, and that says when it has changed."""
+
     def on_change(self, wake: Callable[[str], None]) -> None:
         """Call `wake` with a subject's key when there may be something new for it. Its own changes need no call."""
 
 
 class TaskSource(Source, Protocol):
+    """Gives the gateway each host's tasks."""
+
     def pending(self, host: Host) -> list[str]:
-        """The ids of the host's tasks that have not ended."""
+        """Give the ids of the tasks to offer the host now."""
 
     async def prepare(self, host: Host, task_id: str) -> pb.Task | None:
-        """The steps of a task that the host does not know, or None if it must not have them. Raising means: later."""
+        """Give the steps of a task that the host lacks, or None if it must not have them. Raises if it must wait."""
 
 
 class ReportSink(Protocol):
-    async def record(self, host: Host, report: pb.TaskReport) -> None: ...
+    async def record(self, host: Host, report: pb.TaskReport) -> None:
+        """Store the agent's last report, if that is not done yet."""
+
+    """Stores what hosts report of their tasks."""
 
 
 class SettingChannel(Protocol[Subject]):
     """One setting, on one connection. A method that raises is called again later."""
 
     def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
-        """`latest`: the report is of the last document that the agent was sent, so no other is on its way."""
+        """Take the agent's report. `latest` says that it is about the last document sent, so no other is on its way."""
 
     def document(self, subject: Subject, /) -> bytes | None:
-        """None: there is nothing to send."""
+        """Give the document that the agent should have, or None to send nothing."""
 
     async def before_sending(self, subject: Subject, /) -> None:
         """Called straight after `document`, if the agent lacks that."""
@@ -87,21 +101,25 @@ class SettingChannel(Protocol[Subject]):
 
 
 class SettingSource(Source, Protocol[Subject]):
+    """One setting, for all agents. It opens a channel for each connection."""
+
     name: str
 
     def open(self, subject: Subject, /) -> SettingChannel[Subject]: ...
 
 
 class DataChannel(Protocol):
-    """What one cluster agent's capabilities collect, on one connection."""
+    """Takes what one cluster agent's capabilities collect, on one connection."""
 
     async def take(self, data: pb.Data) -> None: ...
 
     def snapshots_wanted(self) -> list[str]:
-        """The capabilities to ask for one now."""
+        """Name the capabilities to ask for a full snapshot now."""
 
     def close(self) -> None: ...
 
 
 class DataSink(Protocol):
+    """Opens a DataChannel for each connection of a cluster agent."""
+
     def open(self, cluster: HostwardCluster, wake: Callable[[], None]) -> DataChannel: ...

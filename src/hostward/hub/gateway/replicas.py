@@ -1,4 +1,7 @@
-"""Which hub replicas are alive. Each renews one Lease, in place of a heartbeat from each of its hosts."""
+"""Tracks which of the hub's replicas are alive.
+
+Each renews one Lease, in place of a heartbeat for each of its hosts.
+"""
 
 import asyncio
 import logging
@@ -25,7 +28,10 @@ _RECONNECT = Backoff(0.5, 4, jitter=0.5)
 
 
 class Replicas:
-    """Time is counted in this replica's own renewals, so an outage of the store makes nobody look dead."""
+    """Renews this replica's Lease, and watches the others'.
+
+    Time is counted in this replica's own renewals, so an outage of the store makes no replica look dead.
+    """
 
     def __init__(
         self,
@@ -43,7 +49,7 @@ class Replicas:
         """
         self._address = address
         self._warning = warning
-        self._about = {_SCOPE: scope, _BUILD: build} if build else {}
+        self._fixed_annotations = {_SCOPE: scope, _BUILD: build} if build else {}
         self.write_failure = ""
         """Why the latest renewal failed. A hub at rest writes nothing else, so this tells whether it can write."""
         self.has_tried_to_write = asyncio.Event()
@@ -51,10 +57,10 @@ class Replicas:
         self._client = client
         self._interval = interval
         self.renewals = 0
-        """Those of its own that the watch has brought back."""
+        """How many renewals of this replica's own Lease the watch has shown."""
         self._heard_at: dict[str, int] = {}
         self.seen_to_renew: set[str] = set()
-        """The Lease of any other may be long abandoned."""
+        """The replicas that have renewed since this one started. The Lease of any other may be long abandoned."""
         self._is_listed = False
         self._handlers: list[Callable[[str], None]] = []
         self._leases = Informer(
@@ -63,24 +69,25 @@ class Replicas:
         self._leases.subscribe(self._lease_changed)
 
     def on_death(self, handler: Callable[[str], None]) -> None:
+        """Call `handler` with the name of each replica that stops renewing."""
         self._handlers.append(handler)
 
     def is_dead(self, replica: str) -> bool:
         return self.renewals - self._heard_at.setdefault(replica, self.renewals) >= MISSED_RENEWALS
 
     def others_alive(self) -> dict[str, str]:
-        """Their addresses, as of when this replica last heard from the store."""
+        """Give the addresses of the other live replicas, by name, as of this one's last contact with the store."""
         alive = (replica for replica in self._heard_at if not self.is_dead(replica))
         return {replica: address for replica in alive if (address := self.address_of(replica))}
 
     def builds_outside(self, scope: str) -> set[str]:
-        """The builds of the agent that the live hubs of other scopes have."""
+        """Give the builds of the agent that the live hubs of other scopes have."""
         alive = (each for each in self._leases.all() if not self.is_dead(each.name.removeprefix("replica-")))
-        notes = (each.metadata.annotations for each in alive if each.name != f"replica-{self.own}")
-        return {each[_BUILD] for each in notes if _BUILD in each and each.get(_SCOPE) != scope}
+        annotations = (each.metadata.annotations for each in alive if each.name != f"replica-{self.own}")
+        return {each[_BUILD] for each in annotations if _BUILD in each and each.get(_SCOPE) != scope}
 
     def address_of(self, replica: str) -> str:
-        """Of its HTTPS port, for other replicas."""
+        """Give the address at which other replicas reach a replica's HTTPS port."""
         lease = self._leases.get(f"replica-{replica}", SYSTEM_NAMESPACE)
         return lease.metadata.annotations.get(_ADDRESS, "") if lease else ""
 
@@ -96,7 +103,7 @@ class Replicas:
 
     def _annotations(self) -> dict[str, str]:
         annotations = {_ADDRESS: self._address, STORE_WARNING: self._warning() if self._warning else ""}
-        return {name: value for name, value in (self._about | annotations).items() if value}
+        return {name: value for name, value in (self._fixed_annotations | annotations).items() if value}
 
     def _note_attempt(self, failure: str) -> None:
         self.write_failure = failure
@@ -109,7 +116,7 @@ class Replicas:
         if replica != self.own:
             self._heard_at[replica] = self.renewals
             if self._is_listed and replica not in self.seen_to_renew:
-                self._meet(replica)
+                self._note_live_peer(replica)
             return
         self.renewals += 1
         for other, heard_at in self._heard_at.items():
@@ -117,7 +124,7 @@ class Replicas:
                 for handler in self._handlers:
                     handler(other)
 
-    def _meet(self, replica: str) -> None:
+    def _note_live_peer(self, replica: str) -> None:
         self.seen_to_renew.add(replica)
         if (address := self.address_of(replica)) and address == self._address:
             log.warning(

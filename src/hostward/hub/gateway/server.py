@@ -1,4 +1,4 @@
-"""The link port: gRPC over TLS, with one stream for each agent."""
+"""Serves the link port: gRPC over TLS, with one stream for each agent."""
 
 import asyncio
 import contextlib
@@ -31,10 +31,12 @@ log = logging.getLogger(__name__)
 logging.getLogger("grpc._cython.cygrpc").addFilter(lambda record: not str(record.msg).startswith("ExecuteBatchError"))
 
 _Entered = tuple[Session[Any], Callable[[], Job], Callable[[], Job]]
-"""A session, what listens to it, and what brings it up to date."""
+"""A session, the job that receives its messages, and the job that brings it up to date."""
 
 
 class _Stream:
+    """One agent's gRPC stream. Every failure of the transport is raised as ConnectionError."""
+
     def __init__(self, context: Any) -> None:
         self._context = context
         self._writing = asyncio.Lock()
@@ -65,6 +67,8 @@ class _Stream:
 
 
 class Gateway:
+    """Has each agent prove its key, and then keeps it up to date for as long as it stays connected."""
+
     def __init__(
         self,
         ca_fingerprint: bytes,
@@ -78,13 +82,14 @@ class Gateway:
         self._presence = presence
         self._delivery = delivery
         self._clusters = clusters
-        self._gate = HandshakeLimiter()
-        self._passes = SyncLoop()
+        self._handshakes = HandshakeLimiter()
+        self._sync_loop = SyncLoop()
         self.refusals: Counter[str] = Counter()
         delivery.on_change(presence.wake)
 
     @contextlib.asynccontextmanager
     async def listening(self, address: str, tls: KeyPair) -> AsyncIterator[None]:
+        """Keep the link port open."""
         handler: Any = grpc.stream_stream_rpc_method_handler(
             self._serve, pb.AgentMessage.FromString, pb.HubMessage.SerializeToString
         )
@@ -103,7 +108,7 @@ class Gateway:
     async def _serve(self, _: Any, context: Any) -> None:
         stream = _Stream(context)
         try:
-            await self._converse(stream)
+            await self._serve_agent(stream)
         except ConnectionError:
             return
         except (HostwardError, TimeoutError) as error:
@@ -116,16 +121,16 @@ class Gateway:
             with contextlib.suppress(ConnectionError, TimeoutError):
                 await asyncio.wait_for(stream.refuse(refusal), 2)
 
-    async def _converse(self, stream: _Stream) -> None:
-        self._presence.check_open()  # before the gate, for which a refusal is the address's failure
+    async def _serve_agent(self, stream: _Stream) -> None:
+        self._presence.check_open()  # first, since the limiter would count this refusal against the address
         with contextlib.ExitStack() as stack:
-            async with self._gate.entered(stream.address):
-                proof = await self._proved(stream)
+            async with self._handshakes.entered(stream.address):
+                proof = await self._receive_proof(stream)
                 enter = self._enter_cluster if proof.HasField("cluster_agent") else self._enter_host
                 session, listen, one_pass = await enter(stream, proof, stack)
             del proof
             log.info("%s connected from %s", session, stream.address)
-            await session.until_cut(listen(), self._passes.keep_making(session, one_pass))
+            await session.until_cut(listen(), self._sync_loop.run(session, one_pass))
 
     async def _enter_host(self, stream: _Stream, proof: pb.Proof, stack: contextlib.ExitStack) -> _Entered:
         host = await self._registry.identify(proof)
@@ -151,7 +156,8 @@ class Gateway:
         served = stack.enter_context(self._clusters.serving(session))
         return session, lambda: served.listen(stream.receive), served.bring_up_to_date
 
-    async def _proved(self, stream: _Stream) -> pb.Proof:
+    async def _receive_proof(self, stream: _Stream) -> pb.Proof:
+        """Challenge the agent, and give its proof once the signature is checked."""
         nonce = secrets.token_bytes(32)
         try:
             async with asyncio.timeout(PROOF_TIMEOUT):

@@ -1,4 +1,7 @@
-"""One agent's connection, after it has proved its key. It keeps only the newest word on each subject."""
+"""Holds the state of one agent's connection, after the agent has proved its key.
+
+Of each setting and each task it keeps only the newest report, so a talkative agent cannot fill the hub's memory.
+"""
 
 import asyncio
 import base64
@@ -30,6 +33,8 @@ def _with_error_code(report: pb.SettingReport) -> pb.SettingReport:
 
 
 class Session(Generic[R]):
+    """The connection of an agent. Its `subject` is the Host or cluster that the agent speaks for."""
+
     def __init__(self, subject: R, proof: pb.Proof, address: str, send: Send, settings: Collection[str]) -> None:
         self.subject: R = subject
         self.written_over: str | None = None
@@ -56,7 +61,7 @@ class Session(Generic[R]):
         return f"{self.subject.KIND.name} {self.subject.key}"
 
     def receive(self, message: pb.AgentMessage) -> None:
-        """Whose message it is follows from the connection."""
+        """Take a message from the agent. The connection, and never the message, says who sent it."""
         match message.WhichOneof("body"):
             case "setting_report" if message.setting_report.name in self._settings:
                 self.setting_reports[message.setting_report.name] = _with_error_code(message.setting_report)
@@ -65,12 +70,13 @@ class Session(Generic[R]):
                 self._pong.set_result(None)
 
     async def admit(self, admission: pb.Admission) -> None:
+        """Tell the agent its name and whether it is approved, unless it knows that already."""
         if admission != self.admission:
             await self.send(pb.HubMessage(admission=admission))
             self.admission = admission
 
     async def answers(self) -> bool:
-        """Whether the agent is there now. One caller at a time."""
+        """Ping the agent, and say whether it answered in time. Only one caller at a time may do this."""
         self._pings += 1
         self._pong = pong = asyncio.get_running_loop().create_future()
         with contextlib.suppress(TimeoutError, ConnectionError):
@@ -80,6 +86,7 @@ class Session(Generic[R]):
         return pong.done()
 
     def cut(self, reason: Exception) -> None:
+        """End the connection. `until_cut` raises the reason."""
         if not self._end.done():
             self._end.set_result(reason)
 
@@ -90,6 +97,8 @@ class Session(Generic[R]):
 
 
 class HostSession(Session[Host]):
+    """The connection of a host's agent, with the host's facts, task reports and tunnel streams."""
+
     def __init__(self, host: Host, proof: pb.Proof, address: str, send: Send, settings: Collection[str]) -> None:
         super().__init__(host, proof, address, send, settings)
         self.skew = host.status.clock_skew_seconds
@@ -99,7 +108,7 @@ class HostSession(Session[Host]):
         self._observe(proof.facts)
 
     def receive(self, message: pb.AgentMessage) -> None:
-        """Reports on what was never offered here are dropped."""
+        """Take a message from the agent. A report on a task that was not offered here is dropped."""
         match message.WhichOneof("body"):
             case "frame":
                 return self.streams.receive(message.frame)
@@ -111,15 +120,17 @@ class HostSession(Session[Host]):
                 return super().receive(message)
         return self.woken.set()
 
-    def _observe(self, said: pb.Facts) -> None:
-        self.facts = facts.facts_of(said)
-        self.footprint = facts.footprint_of(said)
-        self.footprint_claim_id = facts.footprint_claim_of(said)
-        self.boot_id = facts.clean_text(said.boot_id)
-        self.skew = facts.clock_skew(said.unix_time, time.time(), self.skew)
+    def _observe(self, reported: pb.Facts) -> None:
+        self.facts = facts.facts_of(reported)
+        self.footprint = facts.footprint_of(reported)
+        self.footprint_claim_id = facts.footprint_claim_of(reported)
+        self.boot_id = facts.clean_text(reported.boot_id)
+        self.skew = facts.clock_skew(reported.unix_time, time.time(), self.skew)
 
 
 class ClusterSession(Session[HostwardCluster]):
+    """The connection of a cluster's agent."""
+
     def __init__(
         self, cluster: HostwardCluster, proof: pb.Proof, address: str, send: Send, settings: Collection[str]
     ) -> None:

@@ -10,7 +10,7 @@ from hostward.wire.protocol import revision_of
 
 
 async def deliver_settings(session: Session[R], sources: Sequence[SettingSource[R]]) -> list[HostwardError]:
-    """One that fails holds up no other. Gives the failures."""
+    """Send each setting that the agent lacks, and give the failures. A failure holds up no other setting."""
     failures = []
     for source in sources:
         if source.name not in session.channels:
@@ -26,7 +26,10 @@ async def deliver_settings(session: Session[R], sources: Sequence[SettingSource[
 
 
 def raise_first(failures: list[HostwardError]) -> None:
-    """It empties the list. The failures' frames hold that and whole documents, and a hub seldom collects cycles."""
+    """Raise the first failure, if there is one, and empty the list.
+
+    The failures' frames refer to the list and to whole documents, and a hub seldom collects reference cycles.
+    """
     try:
         if failures:
             raise failures[0]

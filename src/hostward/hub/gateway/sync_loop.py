@@ -1,4 +1,4 @@
-"""When each connection is brought up to date: whenever it is woken, but never so as to crowd the others out."""
+"""Runs a pass for a connection whenever it is woken, at a rate that cannot crowd the other connections out."""
 
 import asyncio
 import logging
@@ -19,18 +19,25 @@ log = logging.getLogger(__name__)
 PASSES_A_SECOND = 5
 PASSES_IN_A_BURST = 50
 """For one agent. A pass may write what it has reported, and without a bound one agent could fill the store."""
-_PASSES_IN_ONE_TURN = 100
-"""Of the event loop. One changed user wakes every connection. Were all served in one turn, nothing else would run for
-seconds, and a lease takes many turns to renew."""
+_PASSES_PER_ITERATION = 100
+"""In one iteration of the event loop. One changed user wakes every connection. If all were served in one iteration,
+nothing else would run for seconds, and the leader's lease could not be renewed."""
 _RETRY = Backoff(first=0.1, cap=10, jitter=0.5)
 
 
 class SyncLoop:
-    def __init__(self) -> None:
-        self._turnstile = asyncio.Semaphore(_PASSES_IN_ONE_TURN)
+    """Runs the passes of all connections of one replica."""
 
-    async def keep_making(self, session: Session[Any], one_pass: Callable[[], Job]) -> None:
-        failures, pace = 0, TokenBucket(PASSES_A_SECOND, PASSES_IN_A_BURST)
+    def __init__(self) -> None:
+        self._per_iteration = asyncio.Semaphore(_PASSES_PER_ITERATION)
+
+    async def run(self, session: Session[Any], one_pass: Callable[[], Job]) -> None:
+        """Call `one_pass` now and after each wake-up.
+
+        Failures are retried with a back-off, and only a refusal ends it.
+        """
+        failures = 0
+        pace = TokenBucket(PASSES_A_SECOND, PASSES_IN_A_BURST)
         while True:
             try:
                 await one_pass()
@@ -44,5 +51,5 @@ class SyncLoop:
             await wait_for_event(session.woken, _RETRY.delay(failures) if failures else None)
             if wait := pace.reserve(time.monotonic()):
                 await asyncio.sleep(wait)
-            async with self._turnstile:
+            async with self._per_iteration:
                 await asyncio.sleep(0)

@@ -100,7 +100,7 @@ def test_under_bootstrap_data_the_kubelets_own_drop_in_says_what_it_wants():
 
 
 def test_a_doubt_must_last_without_a_break():
-    patience = Debouncer()
-    assert [patience.wait("h", True, at) for at in (0, 100, 999)] == [DEBOUNCE_SECONDS, DEBOUNCE_SECONDS - 100, 0]
-    assert patience.wait("h", False, 1000) is None
-    assert patience.wait("h", True, 1001) == DEBOUNCE_SECONDS
+    debouncer = Debouncer()
+    assert [debouncer.wait("h", True, at) for at in (0, 100, 999)] == [DEBOUNCE_SECONDS, DEBOUNCE_SECONDS - 100, 0]
+    assert debouncer.wait("h", False, 1000) is None
+    assert debouncer.wait("h", True, 1001) == DEBOUNCE_SECONDS

@@ -36,9 +36,9 @@ def test_places_are_never_too_many_and_an_address_that_has_none_is_refused_only_
 
 
 @contextlib.asynccontextmanager
-async def filled(door, addresses):
+async def filled(limiter, addresses):
     async def stay(address):
-        async with door.entered(address):
+        async with limiter.entered(address):
             await asyncio.Event().wait()
 
     stays = [asyncio.create_task(stay(f"address {number % addresses}")) for number in range(handshake_limiter.AT_ONCE)]
@@ -50,20 +50,20 @@ async def filled(door, addresses):
 
 
 async def test_handshakes_from_all_addresses_are_bounded():
-    door = handshake_limiter.HandshakeLimiter()
-    async with filled(door, handshake_limiter.AT_ONCE):
+    limiter = handshake_limiter.HandshakeLimiter()
+    async with filled(limiter, handshake_limiter.AT_ONCE):
         with pytest.raises(AgentRefused, match="limit of handshakes at once: 512"):
-            await door.entered("one more").__aenter__()
-    async with door.entered("one more"):
+            await limiter.entered("one more").__aenter__()
+    async with limiter.entered("one more"):
         pass
 
 
 async def test_a_few_addresses_cannot_keep_every_place():
-    door = handshake_limiter.HandshakeLimiter()
-    async with filled(door, 8) as stays:
+    limiter = handshake_limiter.HandshakeLimiter()
+    async with filled(limiter, 8) as stays:
         with pytest.raises(AgentRefused):
-            await door.entered("address 1").__aenter__()
-        async with door.entered("a host"):
+            await limiter.entered("address 1").__aenter__()
+        async with limiter.entered("a host"):
             (ended,) = await eventually(lambda: [each for each in stays if each.done()])
         assert ended in stays[-8:]
         assert "limit of handshakes at once: 512" in str(ended.exception())
@@ -76,6 +76,6 @@ async def test_an_agent_that_always_has_news_gets_a_bounded_number_of_passes():
         passes.append(None)
         session.woken.set()
 
-    async with running(SyncLoop().keep_making(session, one_pass)):
+    async with running(SyncLoop().run(session, one_pass)):
         await eventually(lambda: len(passes) > PASSES_IN_A_BURST + 3)
     assert len(passes) <= PASSES_IN_A_BURST + 2 + PASSES_A_SECOND * (time.monotonic() - began)

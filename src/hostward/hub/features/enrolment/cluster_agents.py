@@ -20,13 +20,20 @@ log = logging.getLogger(__name__)
 
 
 class ClusterAgentRegistry:
+    """Finds the cluster of each cluster agent that connects, and stores a new agent's key."""
+
     def __init__(self, context: Context) -> None:
         self._client = context.client
         self._clusters = context.caches.clusters
 
     async def identify(self, proof: pb.Proof) -> HostwardCluster:
-        """A good token decides. A dead one, as in a manifest that was applied again, does not lock a known key out."""
-        key, refusal, cluster = base64.b64encode(proof.public_key).decode(), unknown_cluster_agent(), None
+        """Give the cluster of a proved key. Raises AgentRefused.
+
+        A valid token decides. A spent token, as in a manifest that was applied again, does not lock a known key out.
+        """
+        key = base64.b64encode(proof.public_key).decode()
+        refusal = unknown_cluster_agent()
+        cluster = None
         if proof.HasField("enrolment"):
             try:
                 cluster = await retry_on_conflict(lambda: self._enrol(key, proof))
@@ -47,7 +54,7 @@ class ClusterAgentRegistry:
         return cluster if cluster and cluster.spec.agent_key == key and not cluster.deleting else None
 
     async def _enrol(self, key: str, proof: pb.Proof) -> HostwardCluster:
-        """A new key replaces the cluster's old one: whoever can make a token could also have written it."""
+        """Spend the token, and replace the cluster's key. Whoever can make a token could also have written the key."""
         asked = proof.enrolment
         found = await self._client.get(JoinToken, asked.token_name[:253])
         token = decide.require_valid_token(found, asked.token_secret, for_cluster=True)

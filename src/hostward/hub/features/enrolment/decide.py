@@ -1,4 +1,4 @@
-"""The rules of enrolment: what a token allows, and what a host is called."""
+"""Decides what a join token allows, and what a new host is called."""
 
 import hmac
 import re
@@ -8,7 +8,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from hostward.api.meta import Condition
-from hostward.api.tokens import JoinToken, JoinTokenSpec
+from hostward.api.tokens import JoinToken, JoinTokenSpec, TokenReason
 from hostward.base.text import counted
 from hostward.hub.gateway.protocols import AgentRefused
 from hostward.hub.runtime.status import condition
@@ -17,16 +17,21 @@ from hostward.wire.token import secret_hash
 
 
 def require_valid_token(token: JoinToken | None, secret: str, *, for_cluster: bool = False) -> JoinToken:
-    """One answer serves a wrong name and a wrong secret, so that it gives neither away."""
+    """Give the token if the secret is right, or raise AgentRefused.
+
+    A wrong name and a wrong secret get the same answer, so that the answer gives neither away.
+    """
     if token is None or token.deleting or not hmac.compare_digest(token.spec.secret_hash, secret_hash(secret)):
-        raise AgentRefused(pb.Refusal.BAD_TOKEN, f"The hub does not know this join token. {_next(for_cluster)}")
+        raise AgentRefused(
+            pb.Refusal.BAD_TOKEN, f"The hub does not know this join token. {_new_token_advice(for_cluster)}"
+        )
     if for_cluster != (token.spec.cluster is not None):
         whose = "hosts" if for_cluster else "a cluster's agent"
-        raise AgentRefused(pb.Refusal.BAD_TOKEN, f"This join token is for {whose}. {_next(for_cluster)}")
+        raise AgentRefused(pb.Refusal.BAD_TOKEN, f"This join token is for {whose}. {_new_token_advice(for_cluster)}")
     return token
 
 
-def _next(for_cluster: bool) -> str:
+def _new_token_advice(for_cluster: bool) -> str:
     return f"Make a new one with: hostward {'capability manifest --cluster NAME' if for_cluster else 'token create'}"
 
 
@@ -34,7 +39,8 @@ def spend(spec: JoinTokenSpec, fingerprint: str, now: datetime) -> JoinTokenSpec
     """Count one key, once. A key stays in `reserved` from when it is counted until its Host exists."""
     if fingerprint in spec.reserved:
         return spec
-    advice, whom = _next(spec.cluster is not None), counted(spec.uses, "agent" if spec.cluster else "host")
+    advice = _new_token_advice(spec.cluster is not None)
+    whom = counted(spec.uses, "agent" if spec.cluster else "host")
     if now >= spec.expires_at:
         raise AgentRefused(pb.Refusal.TOKEN_EXPIRED, f"This join token expired at {spec.expires_at:%F %T %Z}. {advice}")
     if spec.used >= spec.uses:
@@ -46,7 +52,8 @@ def spend_on_all(
     spec: JoinTokenSpec, fingerprints: Sequence[str], is_enrolled: Callable[[str], bool], now: datetime
 ) -> tuple[JoinTokenSpec, dict[str, AgentRefused]]:
     """Count keys in order, and give the refusals. Enrolled keys leave `reserved`, unless they would count twice."""
-    asking, refusals = set(fingerprints), {}
+    asking = set(fingerprints)
+    refusals = {}
     spec = replace(spec, reserved=tuple(key for key in spec.reserved if key in asking or not is_enrolled(key)))
     for fingerprint in fingerprints:
         try:
@@ -57,15 +64,18 @@ def spend_on_all(
 
 
 def token_condition(spec: JoinTokenSpec, now: datetime) -> Condition:
+    """Make a token's Ready condition."""
     if spec.used >= spec.uses:
-        return condition("Ready", False, "Spent", "As many agents have enrolled as it allows.")
+        return condition("Ready", False, TokenReason.SPENT, "As many agents have enrolled as it allows.")
     if now >= spec.expires_at:
-        return condition("Ready", False, "Expired", "Its time has passed.")
-    return condition("Ready", True, "Usable", f"{'One cluster agent' if spec.cluster else 'Hosts'} can enrol with it.")
+        return condition("Ready", False, TokenReason.EXPIRED, "Its time has passed.")
+    return condition(
+        "Ready", True, TokenReason.USABLE, f"{'One cluster agent' if spec.cluster else 'Hosts'} can enrol with it."
+    )
 
 
 def candidate_names(wanted: str, hostname: str, fingerprint: str) -> list[str]:
-    """Names for a new host, best first. They depend on its key alone, so a second attempt finds the first's Host."""
+    """Give names for a new host, best first. None is random, so a second attempt finds the first one's Host."""
     base = re.sub(r"[^a-z0-9]+", "-", (wanted or hostname.partition(".")[0])[:255].lower()).strip("-")
     plain = [base] if 0 < len(base) <= 63 and base != "localhost" else []
     stem = base if base and base != "localhost" else "host"

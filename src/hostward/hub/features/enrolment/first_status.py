@@ -1,8 +1,9 @@
-"""A Host that has just enrolled gets its phase in the write that records its link, which saves the store a write."""
+"""Gives a newly enrolled Host its phase in the same write that records its link, which saves the store a write."""
 
 from datetime import datetime
 
 from hostward.api.holds import hold_of
+from hostward.api.host_reasons import HostReason
 from hostward.api.hosts import SHUTDOWN_LIMITED, Host, HostPhase, HostStatus
 from hostward.api.names import id_of, is_paused
 from hostward.base.clock import now
@@ -14,27 +15,33 @@ LINK_WAIT_SECONDS = 10.0
 
 
 def _is_new(host: Host) -> bool:
-    """As the registry made it."""
+    """Whether the Host is still as enrolment made it."""
     untouched = host.metadata.generation == 1 and not (host.status.phase or host.spec.pool or host.spec.machine)
     return untouched and bool(id_of(host)) and not (host.southbound or hold_of(host) or is_paused(host))
 
 
 def time_to_link(host: Host, now: datetime) -> float | None:
-    """How much longer its link is expected. A store whose clock is far ahead causes no wait."""
-    made = host.metadata.creation_timestamp
-    if made is None or host.status.link or not _is_new(host):
+    """Give the seconds for which a new host's link is still expected, or None.
+
+    A store whose clock is far ahead causes no wait.
+    """
+    created = host.metadata.creation_timestamp
+    if created is None or host.status.link or not _is_new(host):
         return None
-    left = LINK_WAIT_SECONDS - (now - made).total_seconds()
+    left = LINK_WAIT_SECONDS - (now - created).total_seconds()
     return left if 0 < left < 2 * LINK_WAIT_SECONDS else None
 
 
 def first_status(host: Host) -> HostStatus:
-    """Whatever calls for a warning is left to the controller, which also announces it."""
+    """Give a new host's whole status. A host that needs a warning is left to the controller, which logs it."""
     if not _is_new(host) or host.status.clock_skew_seconds or host.status.clone or host.status.facts.damaged_files:
         return host.status
-    where = phases.decide_phase(host, None, None)
-    if where.phase not in (HostPhase.AVAILABLE, HostPhase.PENDING):
+    decision = phases.decide_phase(host, None, None)
+    if decision.phase not in (HostPhase.AVAILABLE, HostPhase.PENDING):
         return host.status
-    conditions = [*phases.conditions(host, where, "", now()), condition(SHUTDOWN_LIMITED, False, "NotSeen")]
-    status: HostStatus = status_with(host, conditions, phase=where.phase)
+    conditions = [
+        *phases.conditions(host, decision, "", now()),
+        condition(SHUTDOWN_LIMITED, False, HostReason.NOT_SEEN),
+    ]
+    status: HostStatus = status_with(host, conditions, phase=decision.phase)
     return status

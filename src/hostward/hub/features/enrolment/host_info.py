@@ -1,4 +1,4 @@
-"""The `host` setting: what the hub holds about a host, for people and scripts on it."""
+"""Sends the `host` setting: a host's name, labels, team, pool and machine, for people and scripts on the host."""
 
 from collections.abc import Callable
 
@@ -13,13 +13,15 @@ from hostward.wire.protocol import HOST_SETTING
 
 
 class HostInfoSource:
+    """The source of the `host` setting."""
+
     name = HOST_SETTING
 
     def __init__(self, events: Recorder) -> None:
         self._events = events
 
     def on_change(self, wake: Callable[[str], None]) -> None:
-        """It follows from the Host alone."""
+        """Do nothing. The setting follows from the Host alone, whose changes wake the connection anyway."""
 
     def open(self, host: Host) -> "_Channel":
         return _Channel(self._events)
@@ -45,7 +47,7 @@ class _Channel:
         return msgspec.json.encode(info, order="deterministic")
 
     async def before_sending(self, host: Host) -> None:
-        """It holds nothing that the host may not know."""
+        """Do nothing. The setting holds nothing that the host may not know."""
 
     async def record(self, host: Host) -> None:
         if self._error:

@@ -33,7 +33,7 @@ class _Accounts(msgspec.Struct):
 
 
 def accounts_in(proof: pb.Proof) -> tuple[Account, ...] | None:
-    """None if the host cannot say."""
+    """Give the SSH accounts that the host reports, or None if its report cannot be read."""
     report = next((each for each in proof.settings if each.name == ACCESS_SETTING), None)
     if report is None or not (report.state or report.error):
         return ()
@@ -45,12 +45,12 @@ def accounts_in(proof: pb.Proof) -> tuple[Account, ...] | None:
 
 
 def updated_hold(host: Host, hold: Hold, proof: pb.Proof, *, is_dhcp_host: bool) -> Hold | None:
-    """What is found adds to what the host was held for already."""
+    """Give the host's hold after the comparison, or None to end it. New causes add to those that it had."""
     assert hold.expected is not None
     found = list(_differences(hold.expected, proof, is_dhcp_host))
     if not found and _has_new_findings(host, proof):
-        words = "It has a node or data that the backup does not know, perhaps another team's, and is left as it is."
-        found = [Cause(HoldReason.INSTALLED_SINCE, words)]
+        message = "It has a node or data that the backup does not know, perhaps another team's, and is left as it is."
+        found = [Cause(HoldReason.INSTALLED_SINCE, message)]
     if hold.reason == HoldReason.UNHEARD:
         return hold_for(host, found)
     if found:
@@ -59,19 +59,28 @@ def updated_hold(host: Host, hold: Hold, proof: pb.Proof, *, is_dhcp_host: bool)
 
 
 def _has_new_findings(host: Host, proof: pb.Proof) -> bool:
-    """The backup lets one team have this host with whatever is on it, and another may have had it since."""
+    """Whether the host has a node or data that the backup does not know.
+
+    The backup lets one team have this host with whatever is on it, and another team may have had the host since.
+    """
     if not (host.idle or (host.spec.pool is None and (host.kept_for or host.spec.findings_waived))):
         return False
-    known, shown = host.status.facts.findings, facts_of(proof.facts).findings
+    known, reported = host.status.facts.findings, facts_of(proof.facts).findings
     if _has_data_of_unknown_claim(host, proof):
         return True
-    if known is None or shown is None:
+    if known is None or reported is None:
         return False
-    return bool(shown.node and not known.node) or not set(shown.volumes) <= {*known.volumes, *host.findings.volumes}
+    return bool(reported.node and not known.node) or not set(reported.volumes) <= {
+        *known.volumes,
+        *host.findings.volumes,
+    }
 
 
 def _has_data_of_unknown_claim(host: Host, proof: pb.Proof) -> bool:
-    """Paths alone do not show this, since the next team's provisioner uses the same folder."""
+    """Whether the host's volumes were written under a claim that the backup lacks.
+
+    Paths alone do not show this, since the next team's provisioner uses the same folder.
+    """
     facts = facts_of(proof.facts)
     known_claims = (host.status.facts.volumes_claim_id, host.spec.claim_id)
     return bool((facts.findings or Findings()).volumes) and facts.volumes_claim_id not in known_claims
@@ -92,17 +101,17 @@ def ownership_changes(host: Host, proof: pb.Proof) -> dict[str, Any]:
 def _differences(expected: Expected, proof: pb.Proof, is_dhcp_host: bool) -> Iterator[Cause]:
     claim, accounts = footprint_claim_of(proof.facts), accounts_in(proof)
     if claim and claim != expected.claim:
-        words = "It was installed after the backup, perhaps for another team, and is left as it is."
-        yield Cause(HoldReason.INSTALLED_SINCE, words)
+        message = "It was installed after the backup, perhaps for another team, and is left as it is."
+        yield Cause(HoldReason.INSTALLED_SINCE, message)
     elif claim != expected.claim:
         yield Cause(HoldReason.CLEANED_SINCE, "The install that the backup has on it was removed since.")
     revisions = {each.name: each.revision for each in proof.settings}
     if expected.pod_network and revisions.get(POD_NETWORK_SETTING, "") not in ("", expected.pod_network):
-        words = "Its pod network has other nodes than the backup has, and is left as it is."
-        yield Cause(HoldReason.NODES_CHANGED, words, "To cut off those that the hub lacks")
+        message = "Its pod network has other nodes than the backup has, and is left as it is."
+        yield Cause(HoldReason.NODES_CHANGED, message, "To cut off those that the hub lacks")
     if not is_dhcp_host and revisions.get(DHCP_SETTING, "") not in ("", _NO_DHCP):
-        words = "It serves DHCP for a network that the backup lacks."
-        yield Cause(HoldReason.LENT_SINCE, words, "Define that again or, to stop it")
+        message = "It serves DHCP for a network that the backup lacks."
+        yield Cause(HoldReason.LENT_SINCE, message, "Define that again or, to stop it")
     if accounts is None or digest_of(accounts) != expected.accounts:
         yield Cause(
             HoldReason.USERS_CHANGED, "Its SSH accounts are not as the backup has them, and are left as they are."
@@ -110,6 +119,8 @@ def _differences(expected: Expected, proof: pb.Proof, is_dhcp_host: bool) -> Ite
 
 
 async def compare_with_backup(client: Client, caches: Caches, known: Host, proof: pb.Proof) -> Host:
+    """Compare what a host reports with what its hold expects, store the result, and give the Host."""
+
     async def attempt() -> Host:
         host = await client.get(Host, known.name)
         hold = hold_of(host) if host and host.metadata.uid == known.metadata.uid else None
@@ -121,8 +132,10 @@ async def compare_with_backup(client: Client, caches: Caches, known: Host, proof
         found = updated_hold(host, hold, proof, is_dhcp_host=bool(caches.served_by(host.name)))
         if found and found.reason != hold.reason:
             log.warning("Host %s is ahead of the backup: %s", host.name, found.message)
-        notes = {HELD: found.encode() if found else None}
-        return await client.patch(host, {"metadata": {"annotations": notes}, "spec": ownership_changes(host, proof)})
+        annotations = {HELD: found.encode() if found else None}
+        return await client.patch(
+            host, {"metadata": {"annotations": annotations}, "spec": ownership_changes(host, proof)}
+        )
 
     host = await retry_on_conflict(attempt)
     await caches.hosts.catch_up(host.metadata.resource_version)
@@ -130,7 +143,7 @@ async def compare_with_backup(client: Client, caches: Caches, known: Host, proof
 
 
 async def _show_accounts(client: Client, host: Host, accounts: tuple[Account, ...]) -> Host:
-    """A held host's reports are not listened to, and `user audit` must show the operator what it has."""
+    """Store the accounts that a held host has, for `user audit`. The hub ignores a held host's later reports."""
     roster = roster_of(AccessRosterSpec(accounts=accounts))
     if accounts:
         with contextlib.suppress(AlreadyExists):

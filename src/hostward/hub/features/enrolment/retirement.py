@@ -1,29 +1,21 @@
 """Stops the install of a host that is being retired, while the hub can still reach it."""
 
 from hostward.api.hosts import Host
-from hostward.api.meta import Key
 from hostward.api.tasks import Action, HostTask, new_task, stop_key
 from hostward.bootstrap import tasks
 from hostward.hub.runtime.caches import Context
-from hostward.kube.controller import Controller
 from hostward.wire import link_pb2 as pb
 
 
-def retirement_controller(context: Context) -> Controller:
-    caches = context.caches
-
-    async def reconcile(key: Key) -> None:
-        host = caches.hosts.get(key.name)
-        if host is None or not (host.spec.retiring and host.trusted and host.spec.claim_id):
-            return
-        wanted = stop_key(host)
-        if caches.tasks.get(wanted.name, wanted.namespace) is None:
-            await context.client.create(new_task(Action.STOP, host, host))
-
-    controller = Controller("retirements", reconcile, workers=1)
-    controller.watch(caches.hosts, lambda host: [host.key] if host.spec.retiring else [])
-    return controller
+async def reconcile_retirement(context: Context, host: Host) -> None:
+    """Make the task that stops the install, once `host retire` has begun."""
+    if not (host.spec.retiring and host.trusted and host.spec.claim_id):
+        return
+    wanted = stop_key(host)
+    if context.caches.tasks.get(wanted.name, wanted.namespace) is None:
+        await context.client.create(new_task(Action.STOP, host, host))
 
 
 async def stop_steps(task: HostTask, host: Host) -> pb.Task | None:
+    """Give the steps that stop an install, or None if the host is no longer being retired."""
     return tasks.stop() if host.spec.retiring else None

@@ -1,4 +1,7 @@
-"""Counts hosts against their tokens. Those that come while a token is being written share its next write."""
+"""Counts enrolling hosts against their tokens.
+
+Hosts that arrive while a token is being written share its next write.
+"""
 
 import asyncio
 import contextlib
@@ -18,15 +21,17 @@ from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.errors import KubeError
 
 BATCH = 32
-"""A larger one would take so long between reading the token and writing it that another replica would always win."""
+"""The most requests in one write. More would take so long that another replica's write would always come first."""
 
 
 @dataclass(frozen=True, eq=False)
 class EnrolmentRequest:
+    """One new agent's request to enrol with a token."""
+
     key: str
     fingerprint: str
     names: list[str]
-    """Those that its Host may have."""
+    """The names that its Host may have."""
     secret: str = field(repr=False)
 
 
@@ -35,46 +40,51 @@ _Answer = JoinToken | Host | AgentRefused
 
 @dataclass
 class _Queue:
-    """At one token. Whoever gets the turn writes for all, so one that leaves takes nobody's work with it."""
+    """The requests at one token. The holder of the lock writes for all, so a caller that leaves delays no other."""
 
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    applicants: dict[EnrolmentRequest, _Answer | None] = field(default_factory=dict)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    requests: dict[EnrolmentRequest, _Answer | None] = field(default_factory=dict)
     finished: set[str] = field(default_factory=set)
     """Fingerprints whose Host exists."""
 
     def waiting(self) -> list[EnrolmentRequest]:
-        return [each for each, answer in self.applicants.items() if answer is None]
+        return [each for each, answer in self.requests.items() if answer is None]
 
     def answer(self, answers: dict[EnrolmentRequest, _Answer]) -> None:
-        self.applicants |= {each: answer for each, answer in answers.items() if each in self.applicants}
+        self.requests |= {each: answer for each, answer in answers.items() if each in self.requests}
 
 
 class TokenUseCounter:
+    """Spends the uses of join tokens, in batches."""
+
     def __init__(self, client: Client, is_enrolled: Callable[[str], bool]) -> None:
         self._client = client
         self._is_enrolled = is_enrolled
         self._queues: weakref.WeakValueDictionary[str, _Queue] = weakref.WeakValueDictionary()
 
-    async def count(self, token_name: str, applicant: EnrolmentRequest) -> JoinToken | Host:
-        """The token that has counted it, or the Host that it has already. Raises Refuse."""
+    async def count(self, token_name: str, request: EnrolmentRequest) -> JoinToken | Host:
+        """Count a request against a token.
+
+        Gives the token, or the Host that the key has already. Raises AgentRefused.
+        """
         queue = self._queues.setdefault(token_name, _Queue())
-        queue.applicants[applicant] = None
+        queue.requests[request] = None
         try:
-            async with queue.turn:
-                while (answer := queue.applicants[applicant]) is None:
-                    await retry_on_conflict(lambda: self._write(token_name, queue, applicant))
+            async with queue.lock:
+                while (answer := queue.requests[request]) is None:
+                    await retry_on_conflict(lambda: self._write(token_name, queue, request))
         finally:
-            del queue.applicants[applicant]
+            del queue.requests[request]
         if isinstance(answer, AgentRefused):
             raise answer
         return answer
 
     async def end_reservation(self, token_name: str, fingerprint: str) -> None:
-        """While a key is reserved the token lets it in, also after its Host has been retired."""
+        """Remove a key from the token's `reserved`. Until then the token lets it in, even after `host retire`."""
         queue = self._queues.setdefault(token_name, _Queue())
         queue.finished.add(fingerprint)
         try:
-            async with queue.turn:
+            async with queue.lock:
                 if fingerprint in queue.finished:
                     with contextlib.suppress(KubeError):  # then the token's controller does it
                         await retry_on_conflict(lambda: self._write(token_name, queue))
@@ -82,18 +92,19 @@ class TokenUseCounter:
             queue.finished.discard(fingerprint)
 
     async def _write(self, token_name: str, queue: _Queue, writer: EnrolmentRequest | None = None) -> None:
+        """Check the secrets of the waiting requests, and write one batch of them to the token."""
         waiting, finished = queue.waiting(), set(queue.finished)
         token = await self._client.get(JoinToken, token_name)
-        for applicant in waiting:
+        for request in waiting:
             try:
-                decide.require_valid_token(token, applicant.secret)
+                decide.require_valid_token(token, request.secret)
             except AgentRefused as refusal:
-                queue.answer({applicant: refusal})
-        if writer and queue.applicants[writer] is not None:  # what follows could tell it that the name was right
+                queue.answer({request: refusal})
+        if writer and queue.requests[writer] is not None:  # or its timing could reveal a valid name
             return
         if token:
-            still = set(queue.waiting())
-            queue.answer(await self._spend(token, [each for each in waiting if each in still][:BATCH], finished))
+            unanswered = set(queue.waiting())
+            queue.answer(await self._spend(token, [each for each in waiting if each in unanswered][:BATCH], finished))
         queue.finished -= finished
 
     async def _spend(
@@ -101,13 +112,13 @@ class TokenUseCounter:
     ) -> dict[EnrolmentRequest, _Answer]:
         answers: dict[EnrolmentRequest, _Answer] = {}
 
-        async def look(applicant: EnrolmentRequest) -> None:
+        async def find_host(request: EnrolmentRequest) -> None:
             # Read after the token: a key that has left `reserved` has a Host, even if this cache lacks it.
-            for host in await asyncio.gather(*(self._client.get(Host, name) for name in applicant.names)):
-                if host and host.spec.public_key == applicant.key:
-                    answers[applicant] = host
+            for host in await asyncio.gather(*(self._client.get(Host, name) for name in request.names)):
+                if host and host.spec.public_key == request.key:
+                    answers[request] = host
 
-        await for_each_concurrently(look, batch)
+        await for_each_concurrently(find_host, batch)
         new = [each for each in batch if each not in answers]
         spec = replace(token.spec, reserved=tuple(key for key in token.spec.reserved if key not in finished))
         spec, refusals = decide.spend_on_all(spec, [each.fingerprint for each in new], self._is_enrolled, now())

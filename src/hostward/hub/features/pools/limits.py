@@ -1,4 +1,4 @@
-"""Counting hosts against a limit, a grant's `maxHosts` or a pool's `replicas`, while claims are under way.
+"""Counts hosts against a limit, a grant's `maxHosts` or a pool's `replicas`, while claims are under way.
 
 The count is worked out from the Hosts. A cache may not show the latest claims, so each is first reserved in the tally
 of what limits it, by compare-and-swap. A claim raises its Host's generation and can only succeed on the generation that
@@ -21,16 +21,21 @@ HostNamed = Callable[[str], Host | None]
 
 
 def version_needed(owner: HostGrant | HostPool) -> str:
-    """A version that is newer than its own object came with a restored status, and is of another store."""
+    """Give the version of Hosts that a cache must have reached before it counts for this limit.
+
+    A version that is newer than the grant or pool itself came with a restored status. It is another store's, and is
+    ignored.
+    """
     version = owner.status.tally.hosts_version if owner.status.tally else ""
     return version if version.isdecimal() and int(version) <= int(owner.metadata.resource_version) else "0"
 
 
 def pruned_tally(owner: HostGrant | HostPool, host_named: HostNamed, now: datetime) -> Tally | None:
-    """Its tally without the reservations that have ended."""
+    """Give the tally of a grant or pool, without the reservations that have ended."""
     if owner.status.tally is None:
         return None
-    version, kept = int(version_needed(owner)), []
+    version = int(version_needed(owner))
+    kept = []
     for reservation in owner.status.tally.reserved:
         host = host_named(reservation.host)
         if host and host.metadata.generation > reservation.generation:
@@ -41,11 +46,14 @@ def pruned_tally(owner: HostGrant | HostPool, host_named: HostNamed, now: dateti
 
 
 def covered(selector: Selector, hosts: Collection[Host]) -> Collection[Host]:
+    """Give the hosts that a selector matches."""
     return hosts if selector == Selector() else [host for host in hosts if selector.matches(host.labels)]
 
 
 @dataclass
 class Limit:
+    """A grant's `maxHosts` or a pool's `replicas`, with the hosts that count against it now."""
+
     owner: HostGrant | HostPool
     most: int
     selector: Selector
@@ -56,10 +64,11 @@ class Limit:
         return self.selector.matches(host.labels)
 
     def bars(self, host: Host) -> bool:
+        """Whether taking the host would exceed the limit."""
         return len(self.counted) >= self.most and host.name not in self.counted and self.covers(host)
 
     def tally_with(self, hosts: Iterable[Host], now: datetime) -> Tally | None:
-        """None if it covers none of them."""
+        """Give the tally with a reservation for each host that the limit covers, or None if it covers none."""
         at = now.replace(microsecond=0)
         new = {
             h.name: Reservation(host=h.name, generation=h.metadata.generation, at=at) for h in hosts if self.covers(h)
@@ -69,23 +78,29 @@ class Limit:
 
 
 def limit_of(owner: HostGrant | HostPool, held: Collection[Host], host_named: HostNamed, now: datetime) -> Limit | None:
-    """`held`: the team's hosts for a grant, and a pool's own for a pool."""
-    is_grant = isinstance(owner, HostGrant)
-    if (most := owner.spec.max_hosts if isinstance(owner, HostGrant) else owner.spec.replicas) is None:
+    """Give the limit of a grant or pool, if it has one. `held` is the team's hosts, or the pool's own."""
+    if isinstance(owner, HostGrant):
+        most, selector = owner.spec.max_hosts, owner.spec.selector
+    else:
+        most, selector = owner.spec.replicas, Selector()
+    if most is None:
         return None
-    selector, tally = owner.spec.selector if is_grant else Selector(), pruned_tally(owner, host_named, now) or Tally()
+    tally = pruned_tally(owner, host_named, now) or Tally()
     counted = {host.name for host in covered(selector, held)} | {each.host for each in tally.reserved}
     return Limit(owner, most, selector, tally, counted)
 
 
 def admit(candidates: Iterable[Host], limits: Collection[Limit], most: int) -> list[Host]:
-    """The first that every limit has room for. They are counted in the limits from now on."""
+    """Give the first candidates that every limit has room for, and count them in the limits."""
     admitted: list[Host] = []
-    for host in candidates if most > 0 else ():
+    if most <= 0:
+        return admitted
+    for host in candidates:
         if not any(limit.bars(host) for limit in limits):
             admitted.append(host)
             for limit in limits:
-                limit.counted.update([host.name] if limit.covers(host) else [])
+                if limit.covers(host):
+                    limit.counted.add(host.name)
             if len(admitted) == most:
                 break
     return admitted

@@ -1,4 +1,4 @@
-"""Which hosts can be taken, in what order, and which go back first."""
+"""Decides which hosts can be taken, in what order, and which are given back first."""
 
 import heapq
 from collections import Counter, defaultdict, deque
@@ -15,21 +15,21 @@ NOT_EXAMINED = "not yet examined"
 
 
 def obstacle(host: Host) -> str:
-    """What keeps a host from being taken from the stock now, or nothing."""
+    """Say what keeps a pool from taking a host now. Empty if nothing does."""
     if host.spec.pool:
         return IN_USE
     if host.spec.dirty:
         return NOT_CLEAN
-    return _trouble(host) or (NOT_EXAMINED if host.needs_examination else "")
+    return _state_obstacle(host) or (NOT_EXAMINED if host.needs_examination else "")
 
 
 def idle_obstacle(host: Host) -> str:
-    """What keeps a pool's host from going to a machine now, or nothing."""
-    return IN_USE if host.spec.machine else _trouble(host)
+    """Say what keeps a pool's host from going to a machine now. Empty if nothing does."""
+    return IN_USE if host.spec.machine else _state_obstacle(host)
 
 
 def findings_obstacle(host: Host, team: str, *, installs: bool, owns_node: bool = False) -> str:
-    """What keeps a host from a team because of what was found on it, or nothing.
+    """Say which finding on a host keeps it from a team. Empty if none does.
 
     `installs` is for a machine that would install a node. `owns_node` says that the team's cluster has the host's node.
     """
@@ -39,9 +39,9 @@ def findings_obstacle(host: Host, team: str, *, installs: bool, owns_node: bool 
     return RUNS_NODE if installs and host.findings.node else ""
 
 
-def _trouble(host: Host) -> str:
-    """A southbound agent may first call when it is needed."""
-    rows = (
+def _state_obstacle(host: Host) -> str:
+    """Say what in the host's own state is in the way. A southbound host may be offline until it is needed."""
+    checks = (
         (tenancy.is_left_over(host), NOT_CLEAN),
         (host.spec.revoked, "revoked"),
         (not host.trusted, "not approved"),
@@ -49,7 +49,7 @@ def _trouble(host: Host) -> str:
         (host.spec.retiring, "being retired"),
         (host.status.link is None and not host.southbound, "offline"),
     )
-    return next((words for applies, words in rows if applies), "")
+    return next((description for applies, description in checks if applies), "")
 
 
 def largest_disk(host: Host) -> int:
@@ -57,26 +57,30 @@ def largest_disk(host: Host) -> int:
 
 
 def unmet_requirement(host: Host, wanted: Requirements | None) -> str:
-    """The first requirement that the host does not meet, or nothing."""
+    """Name the first requirement that the host does not meet. Empty if it meets all."""
     if wanted is None:
         return ""
     facts = host.status.facts
-    rows = (
+    checks = (
         (wanted.architecture not in (None, host.labels[ARCHITECTURE_LABEL]), "architecture"),
         (facts.cpus < (wanted.cpus or 0), "cpus"),
         (facts.memory_bytes < parse_size(wanted.memory or "0"), "memory"),
         (largest_disk(host) < parse_size(wanted.disk or "0"), "disk"),
     )
-    return next((name for applies, name in rows if applies), "")
+    return next((name for applies, name in checks if applies), "")
 
 
 def fits(host: Host, pool: HostPoolSpec) -> bool:
+    """Whether the host matches a pool's selector and requirements."""
     return pool.selector.matches(host.labels) and not unmet_requirement(host, pool.requirements)
 
 
 def best_first(candidates: Iterable[Host], spread_by: str | None, chosen: Iterable[Host]) -> Iterator[Host]:
-    """Each from the value of the label that has the fewest so far. With no label, it looks no further than it must."""
-    ordered = _sound_first(candidates)
+    """Order candidates so that each comes from the value of the label `spread_by` that has the fewest hosts.
+
+    `chosen` are the hosts that count already. With no label, the candidates are read no further than the caller reads.
+    """
+    ordered = _healthy_first(candidates)
     if not spread_by:
         yield from ordered
         return
@@ -85,17 +89,17 @@ def best_first(candidates: Iterable[Host], spread_by: str | None, chosen: Iterab
         queues[host.labels.get(spread_by)].append(host)
     unlabelled = queues.pop(None, ())
     counts = Counter(host.labels.get(spread_by) for host in chosen)
-    turns = sorted((counts[value], value or "") for value in queues)
-    while turns:
-        count, value = heapq.heappop(turns)
+    heap = sorted((counts[value], value or "") for value in queues)
+    while heap:
+        count, value = heapq.heappop(heap)
         yield queues[value].popleft()
         if queues[value]:
-            heapq.heappush(turns, (count + 1, value))
+            heapq.heappush(heap, (count + 1, value))
     yield from unlabelled
 
 
-def _sound_first(hosts: Iterable[Host]) -> Iterator[Host]:
-    """A silent one, or one with a wrong clock, is a last resort: its install would wait. So is one with a node."""
+def _healthy_first(hosts: Iterable[Host]) -> Iterator[Host]:
+    """Put last the hosts that are offline, have a wrong clock or run a node, since an install would wait."""
     last_resort = []
     for host in hosts:
         if host.status.link and not host.status.clock_skew_seconds and not host.findings.node:
@@ -106,7 +110,10 @@ def _sound_first(hosts: Iterable[Host]) -> Iterator[Host]:
 
 
 def surplus(held: list[Host], pool: HostPoolSpec, count: int) -> list[Host]:
-    """Up to `count` idle hosts to give back: first those that no machine could use, then from the fullest values."""
+    """Choose up to `count` idle hosts to give back.
+
+    Those that no machine could use go first, and then those from the values of `spreadBy` that have the most hosts.
+    """
     idle = sorted((host for host in held if host.idle and not is_paused(host)), key=lambda h: h.name, reverse=True)
     going = [host for host in idle if idle_obstacle(host) or not fits(host, pool)][: max(count, 0)]
     names, label = {host.name for host in going}, pool.spread_by or ""
@@ -115,10 +122,10 @@ def surplus(held: list[Host], pool: HostPoolSpec, count: int) -> list[Host]:
         if host.name not in names:
             queues[host.labels.get(label, "")].append(host)
     counts = Counter(host.labels.get(label, "") for host in held if host.name not in names)
-    turns = sorted((value != "", -counts[value], value) for value in queues)
-    while turns and len(going) < count:
-        labelled, rank, value = heapq.heappop(turns)
+    heap = sorted((value != "", -counts[value], value) for value in queues)
+    while heap and len(going) < count:
+        labelled, rank, value = heapq.heappop(heap)
         going.append(queues[value].popleft())
         if queues[value]:
-            heapq.heappush(turns, (labelled, rank + 1, value))
+            heapq.heappush(heap, (labelled, rank + 1, value))
     return going

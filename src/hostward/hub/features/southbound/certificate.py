@@ -1,4 +1,4 @@
-"""The operator's certificate, which is read again when its files change."""
+"""Loads the southbound port's certificate, and loads it again when its files change."""
 
 import contextlib
 import logging
@@ -20,7 +20,7 @@ _FILE_LIMIT = 2**20
 
 
 def read_key_pair(certificate_file: Path, key_file: Path) -> KeyPair:
-    """gRPC says nothing of a pair that it cannot use, so each cause is looked for here."""
+    """Read and check a certificate and its key. gRPC says nothing of a pair that it cannot use."""
     try:
         chain = x509.load_pem_x509_certificates(read_pem(certificate_file))
     except ValueError:
@@ -41,6 +41,7 @@ def read_key_pair(certificate_file: Path, key_file: Path) -> KeyPair:
 
 
 def read_pem(path: Path) -> bytes:
+    """Read a PEM file, up to a size limit."""
     try:
         with path.open("rb") as file:
             return file.read(_FILE_LIMIT)
@@ -49,6 +50,8 @@ def read_pem(path: Path) -> bytes:
 
 
 class Certificate:
+    """The operator's certificate and key, as gRPC credentials that follow the files."""
+
     def __init__(self, certificate_file: Path, key_file: Path) -> None:
         self._files = (certificate_file, key_file)
         self._stamp = self._stamp_now()
@@ -58,7 +61,7 @@ class Certificate:
         return grpc.dynamic_ssl_server_credentials(_configuration(self._first), self._renewed)  # type: ignore[arg-type]
 
     def _renewed(self) -> grpc.ServerCertificateConfiguration | None:
-        """gRPC asks before each handshake. None keeps what it has."""
+        """Give the new certificate if its files have changed, or None. gRPC calls this before each handshake."""
         if (stamp := self._stamp_now()) == self._stamp:
             return None
         self._stamp = stamp

@@ -1,4 +1,4 @@
-"""Scripts for root, as commands for the agent's `bash -o pipefail -c`, whose user may run `sudo sh` and little else."""
+"""Turns root's scripts into commands for the agent's `bash -o pipefail -c`, whose user may run little but `sudo sh`."""
 
 import base64
 import gzip
@@ -15,7 +15,10 @@ _LOADER = 'hostward_script=$(base64 -d | gzip -d) && eval "$hostward_script" </d
 
 
 def as_root(script: str) -> str:
-    """bash sees only base64, and runs only a builtin and sudo: the agent's AppArmor profile allows it little else."""
+    """Make a command that runs a script as root.
+
+    bash sees only base64, and runs only a builtin and sudo, because the agent's AppArmor profile allows it little else.
+    """
     packed = base64.b64encode(gzip.compress(script.encode(errors="surrogateescape"), mtime=0)).decode()
     command = f"printf %s '{packed}' | sudo sh -c {shlex.quote(_LOADER)}"
     if len(command) >= ARGUMENT_LIMIT:
@@ -27,6 +30,6 @@ def as_root(script: str) -> str:
 
 
 def failing(why: str) -> str:
-    """A command that puts a reason in the agent's log, and fails."""
+    """Make a command that puts a reason in the agent's log, and fails."""
     line = f"hostward: {why}".replace("\0", "")
     return f"printf '%s\\n' {shlex.quote(line)} >&2; exit 1"

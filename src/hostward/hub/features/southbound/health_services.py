@@ -1,4 +1,4 @@
-"""Health and reflection. They need no token, so their calls are bounded in number and time."""
+"""Serves gRPC's health and reflection services. They need no token, so their calls are limited in number and time."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -16,29 +16,32 @@ CALL_LIMIT = 60.0
 
 
 async def health_services(service: str) -> list[grpc.GenericRpcHandler]:
-    gate = HandshakeLimiter("calls without a token")
-    vitals: Any = health.aio.HealthServicer()
-    await vitals.set(service, health_pb2.HealthCheckResponse.SERVING)
-    mirror: Any = reflection.aio.ReflectionServicer([service, health.SERVICE_NAME, reflection.SERVICE_NAME])
+    """Make the handlers of both services."""
+    limiter = HandshakeLimiter("calls without a token")
+    health_servicer: Any = health.aio.HealthServicer()
+    await health_servicer.set(service, health_pb2.HealthCheckResponse.SERVING)
+    reflection_servicer: Any = reflection.aio.ReflectionServicer(
+        [service, health.SERVICE_NAME, reflection.SERVICE_NAME]
+    )
 
     async def check(requests: Any, context: Any) -> None:
         async for request in requests:
-            await context.write(await vitals.Check(request, context))
+            await context.write(await health_servicer.Check(request, context))
             break
 
     async def watch(requests: Any, context: Any) -> None:
         async for request in requests:
-            await vitals.Watch(request, context)
+            await health_servicer.Watch(request, context)
 
     async def reflect(requests: Any, context: Any) -> None:
-        async for answer in mirror.ServerReflectionInfo(requests, context):
+        async for answer in reflection_servicer.ServerReflectionInfo(requests, context):
             await context.write(answer)
 
     def bounded(serve: Callable[[Any, Any], Awaitable[None]], request_type: Any) -> Any:
         # As a stream, which is the same on the wire, a call is counted before its request has come.
         async def handler(requests: Any, context: Any) -> None:
             try:
-                async with gate.entered(address_of(context.peer())), asyncio.timeout(CALL_LIMIT):
+                async with limiter.entered(address_of(context.peer())), asyncio.timeout(CALL_LIMIT):
                     await serve(requests, context)
             except AgentRefused as busy:
                 await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, str(busy))

@@ -1,4 +1,4 @@
-"""Gathers what a decision about one host rests on."""
+"""Gathers the objects that a decision about one host rests on, from the caches or from the store."""
 
 from grpc import StatusCode
 
@@ -14,6 +14,7 @@ from hostward.kube.client import Client
 
 
 def cached(caches: Caches, host: Host) -> Observed:
+    """Gather them from the caches."""
     machine = caches.machine_named_by(host)
     if machine is None or not tenancy.has_claimed(machine, host):
         return Observed(host)
@@ -22,9 +23,13 @@ def cached(caches: Caches, host: Host) -> Observed:
 
 
 async def live(client: Client, checked: Host) -> Observed:
-    """`checked` is the cached Host on which the caller's right was checked. The live one must be on the same terms."""
+    """Read them from the store.
+
+    `checked` is the cached Host on which the caller's right was checked. The call is refused if the live Host has been
+    replaced, revoked or claimed anew since.
+    """
     host = await client.get(Host, checked.name)
-    if host is None or _terms(host) != _terms(checked):
+    if host is None or _authorisation_basis(host) != _authorisation_basis(checked):
         raise Refusal(StatusCode.ABORTED, "The host has just changed. Call again.")
     holder = host.spec.machine
     machine = await client.get(HostwardMachine, holder.name, holder.namespace) if holder else None
@@ -34,12 +39,12 @@ async def live(client: Client, checked: Host) -> Observed:
     return Observed(host, machine, await client.get(HostTask, name, machine.namespace) if name else None)
 
 
-def _terms(host: Host) -> tuple[object, ...]:
+def _authorisation_basis(host: Host) -> tuple[object, ...]:
     return host.metadata.uid, host.spec.revoked, host.spec.claim_id
 
 
 def _install_name(host: Host, machine: HostwardMachine) -> str:
-    """Empty once the task no longer matters."""
+    """Name the task of the machine's install. Empty once the machine has its Node."""
     if machine.spec.provider_id:
         return ""
     return task_name(Action.INSTALL, host.name, host.spec.claim_id, attempt_of(machine))

@@ -41,6 +41,8 @@ _ROLE = re.compile(r"([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})_en-a
 
 @dataclass(frozen=True)
 class Issuer:
+    """The OIDC issuer whose tokens the port accepts."""
+
     url: str
     trust: ssl.SSLContext
     audience: str | None = None
@@ -66,7 +68,7 @@ class _KeySet(msgspec.Struct):
 
 
 def project_of(claims: dict[str, Any]) -> str:
-    """The one project whose agent role the token has."""
+    """Give the one project whose agent role the token has. Raises Refusal."""
     access = claims.get("realm_access")
     roles = access.get("roles") if isinstance(access, dict) else None
     matches = (_ROLE.fullmatch(role) for role in roles if isinstance(role, str)) if isinstance(roles, list) else ()
@@ -78,6 +80,8 @@ def project_of(claims: dict[str, Any]) -> str:
 
 
 class Verifier:
+    """Verifies the tokens of one issuer."""
+
     def __init__(self, issuer: Issuer, remembered: int = REMEMBERED_TOKENS) -> None:
         self._issuer = issuer
         self._limit = remembered
@@ -85,7 +89,7 @@ class Verifier:
         self._published: list[dict[str, Any]] = []
         self._keys: list[_Key] = []
         self._name = ""
-        self._trouble = ""
+        self._read_error = ""
         self._reading = asyncio.Lock()
         self._read_at = -math.inf
 
@@ -93,14 +97,15 @@ class Verifier:
         """Keep the keys current, so that one that is withdrawn stops working. In an outage the last ones stay."""
         while True:
             await self._refresh()
-            await asyncio.sleep(6 * SOONEST_REFRESH if self._trouble else REFRESH)
+            await asyncio.sleep(6 * SOONEST_REFRESH if self._read_error else REFRESH)
 
     def remembered(self, digest: str) -> str | None:
-        """The project of a token that has passed and not expired."""
+        """Give the project of a token that has passed before and has not expired."""
         found = self._passed.get(digest)
         return found[0] if found and time.time() < found[1] else None
 
     async def verify(self, token: str, digest: str) -> str:
+        """Check a token, and give its project. Raises Refusal."""
         try:
             claims = await self._claims(token)
             expires = float(claims["exp"])
@@ -121,7 +126,7 @@ class Verifier:
         if not self._key_for(header):
             await self._refresh()
         if not (key := self._key_for(header)):
-            if self._trouble:
+            if self._read_error:
                 raise Refusal(StatusCode.UNAVAILABLE, "The hub cannot read the OIDC issuer's keys just now.")
             raise jwt.InvalidKeyError("it is signed with no key of the issuer's")
         audience = self._issuer.audience
@@ -147,17 +152,20 @@ class Verifier:
             try:
                 name, published = await self._read()
             except (aiohttp.ClientError, TimeoutError, ValueError, msgspec.MsgspecError, HostwardError) as error:
-                if describe(error) != self._trouble:
+                if describe(error) != self._read_error:
                     log.warning("Cannot read the keys of %s: %s", public_url(self._issuer.url), describe(error))
-                self._trouble = describe(error)
+                self._read_error = describe(error)
                 return
             if any(old not in published for old in self._published):
                 self._passed.clear()
-            self._name, self._published, self._trouble = name, published, ""
+            self._name, self._published, self._read_error = name, published, ""
             self._keys = list(filter(None, map(_signing_key, published)))
 
     async def _read(self) -> tuple[str, list[dict[str, Any]]]:
-        """The issuer's own name may differ from the URL by which the hub reaches it."""
+        """Fetch the issuer's own name and its keys.
+
+        The name may differ from the URL by which the hub reaches the issuer.
+        """
         url = self._issuer.url.rstrip("/")
         async with asyncio.timeout(4), aiohttp.ClientSession(trust_env=not _is_local(url)) as session:
             found = decode_json(await self._get(session, f"{url}/.well-known/openid-configuration"), type=_Discovery)
@@ -177,7 +185,7 @@ class Verifier:
 
 
 def _signing_key(published: dict[str, Any]) -> _Key | None:
-    """The key says which algorithms it is for. A token never does, and a shared secret is never taken."""
+    """Convert a published key. The key, never a token, says which algorithms it is for. No shared secret counts."""
     with contextlib.suppress(jwt.PyJWTError, KeyError, TypeError, ValueError):
         algorithms = tuple(name for name in _ALGORITHMS[published["kty"]] if published.get("alg", name) == name)
         if algorithms and published.get("use", "sig") == "sig":

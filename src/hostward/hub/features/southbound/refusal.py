@@ -1,4 +1,4 @@
-"""How a call is refused."""
+"""The error by which a southbound call is refused."""
 
 from grpc import StatusCode
 

@@ -1,4 +1,4 @@
-"""Hands out a host's commands. Only an install that is due holds secrets."""
+"""Answers RegisterCluster with a host's install and uninstall commands. Only an install that is due holds secrets."""
 
 import asyncio
 
@@ -20,50 +20,53 @@ from hostward.kube.errors import KubeError
 
 _LAST_TRY = 3.0
 """Seconds. The agent waits five for an answer."""
-_NEEDS_NO_INSTALL = (InstallState.INSTALLED, InstallState.LEAVING, InstallState.ABANDONED, InstallState.TO_CLEAN)
+_NEEDS_NO_INSTALL = (InstallState.INSTALLED, InstallState.DELETING, InstallState.ABANDONED, InstallState.TO_CLEAN)
 
 
 class RegistrationHandler:
-    def __init__(self, client: Client, tasks: TaskSource, memories: CallStates) -> None:
+    """Builds the commands that an agent asks for."""
+
+    def __init__(self, client: Client, tasks: TaskSource, call_states: CallStates) -> None:
         self._client = client
         self._tasks = tasks
-        self._memories = memories
+        self._call_states = call_states
 
     async def commands(self, host: Host) -> tuple[str, str]:
-        """The install command and the uninstall command."""
-        memory = self._memories[host.name]
-        stuck_in = memory.stuck_in
-        memory.asked()
+        """Give the install command and the uninstall command. Raises Refusal."""
+        calls = self._call_states[host.name]
+        stuck_in = calls.stuck_in
+        calls.asked()
         try:
-            async with asyncio.timeout(None if stuck_in is None else _LAST_TRY), memory.turn():
-                return await retry_on_conflict(lambda: self._commands(host, memory))
+            async with asyncio.timeout(None if stuck_in is None else _LAST_TRY), calls.serialised():
+                return await retry_on_conflict(lambda: self._commands(host, calls))
         except (HostwardError, TimeoutError) as error:
             if stuck_in is None:
                 raise
-            # Refused for long enough, it would run an empty command and stay ACTIVE. This leaves it INACTIVE.
-            memory.served(confirmation=False)
+            # After many refusals the agent runs an empty command and is ACTIVE. A failing command leaves it INACTIVE.
+            calls.served(confirmation=False)
             command = commands.failing(str(error) if isinstance(error, Refusal) else "The hub has no commands yet.")
-            # It keeps an uninstall command until one fails, and asks again only if it has none.
+            # The agent keeps an uninstall command until one fails, and asks again only if it has none.
             return command, command if stuck_in == Report.DEREGISTERING else ""
 
-    async def _commands(self, host: Host, memory: CallState) -> tuple[str, str]:
-        seen = await observe.live(self._client, host)
-        where, record = install_state(seen), seen.host.spec.claim_id
-        if where is InstallState.DUE and seen.task:
-            host = await note_offer(self._client, seen.host, seen.task.namespace)
-            if has_joined(seen):  # a further run would begin by undoing a node
+    async def _commands(self, host: Host, calls: CallState) -> tuple[str, str]:
+        observed = await observe.live(self._client, host)
+        state, record = install_state(observed), observed.host.spec.claim_id
+        if state is InstallState.DUE and observed.task:
+            host = await note_offer(self._client, observed.host, observed.task.namespace)
+            if has_joined(observed):  # a further run would begin by undoing a node
                 install = commands.as_root(standalone.confirm_script(record))
-                await runs.save(self._client, seen.task, runs.handed_out(seen.task))
+                await runs.save(self._client, observed.task, runs.handed_out(observed.task))
             else:
-                install = await self._hand_out(host, seen.task)
-        elif where in _NEEDS_NO_INSTALL:
+                install = await self._hand_out(host, observed.task)
+        elif state in _NEEDS_NO_INSTALL:
             install = commands.as_root(standalone.confirm_script(record))
         else:
-            raise _no_commands(seen, where)
-        memory.served(confirmation=where is InstallState.INSTALLED)
+            raise _no_commands(observed, state)
+        calls.served(confirmation=state is InstallState.INSTALLED)
         return install, commands.as_root(standalone.uninstall_script(record))
 
     async def _hand_out(self, host: Host, task: HostTask) -> str:
+        """Build the install command from the task's steps, and record the run."""
         try:
             steps = await self._tasks.prepare(host, task.journal_id)
         except KubeError:
@@ -82,10 +85,12 @@ class RegistrationHandler:
         return command
 
 
-def _no_commands(seen: Observed, where: InstallState) -> Refusal:
-    if where is InstallState.FREE:
-        return Refusal(StatusCode.NOT_FOUND, f"No machine holds host {seen.host.name}.")
-    if where is InstallState.HELD or seen.machine is None:
+def _no_commands(observed: Observed, state: InstallState) -> Refusal:
+    if state is InstallState.FREE:
+        return Refusal(StatusCode.NOT_FOUND, f"No machine holds host {observed.host.name}.")
+    if state is InstallState.FROZEN or observed.machine is None:
         return Refusal(StatusCode.FAILED_PRECONDITION, "The host is not approved, or it or its machine is on hold.")
-    why = ready_message((seen.task or seen.machine).status.conditions)
-    return Refusal(StatusCode.FAILED_PRECONDITION, f"Machine {seen.machine.name} has no install to run. {why}".strip())
+    why = ready_message((observed.task or observed.machine).status.conditions)
+    return Refusal(
+        StatusCode.FAILED_PRECONDITION, f"Machine {observed.machine.name} has no install to run. {why}".strip()
+    )

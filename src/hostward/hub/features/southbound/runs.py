@@ -1,4 +1,4 @@
-"""An install task's status, from what can be told of it. Each of its steps is one run of the install command.
+"""Infers an install task's status from the agent's heartbeats. Each step is one run of the install command.
 
 The agent reports no result. It is ACTIVE after a command that exited 0, and also after it gave up asking for one. It is
 INACTIVE after a command that failed, and also after a restart. So a report counts only while a run is open.
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from hostward.api.tasks import HostTask, StepStatus, TaskPhase
+from hostward.api.tasks import HostTask, StepStatus, TaskPhase, TaskReason
 from hostward.hub.features.southbound.decide import Report
 from hostward.hub.runtime.status import condition, save_status
 from hostward.kube.client import Client
@@ -19,6 +19,8 @@ SEE_LOG = "The agent sends no reason. On the host, see: journalctl -u cluster-ag
 
 @dataclass(frozen=True)
 class InstallProgress:
+    """The next status of an install task."""
+
     phase: TaskPhase
     message: str
     runs: tuple[StepStatus, ...]
@@ -26,13 +28,15 @@ class InstallProgress:
 
 
 async def save(client: Client, task: HostTask, progress: InstallProgress) -> HostTask:
+    """Write the progress into the task's status."""
     phase, runs = progress.phase, progress.runs
-    ready = condition("Ready", phase is TaskPhase.SUCCEEDED, "Blocked" if progress.blocked else phase, progress.message)
+    reason = TaskReason.BLOCKED if progress.blocked else phase
+    ready = condition("Ready", phase is TaskPhase.SUCCEEDED, reason, progress.message)
     return await save_status(client, task, [ready], phase=phase, steps=runs, step_count=len(runs))
 
 
 def handed_out(task: HostTask) -> InstallProgress:
-    """Asking again, as after a lost answer, opens no further run."""
+    """Open a run, now that the agent has the command. Asking again, as after a lost answer, opens no further run."""
     runs = task.status.steps
     if not _is_open(runs):
         runs = (*runs, StepStatus(number=len(runs) + 1, name="install command", phase=TaskPhase.RUNNING))
@@ -42,10 +46,12 @@ def handed_out(task: HostTask) -> InstallProgress:
 
 
 def refused(task: HostTask, why: str) -> InstallProgress:
+    """Fail the install, because it cannot be made into a command."""
     return InstallProgress(TaskPhase.FAILED, f"Install was refused. {why}", task.status.steps)
 
 
 def reported(task: HostTask, code: int, *, joined: bool = False) -> InstallProgress | None:
+    """Give the progress after a heartbeat with the status `code`, or None if that changes nothing."""
     runs = task.status.steps
     if not _is_open(runs):
         if code != Report.ACTIVE:

@@ -1,4 +1,4 @@
-"""The southbound port: gRPC over TLS, with three unary methods."""
+"""Serves the southbound port: gRPC over TLS, with three unary methods."""
 
 import contextlib
 import logging
@@ -52,7 +52,7 @@ _NONE = Answer(action_request=Answer.NONE).SerializeToString()
 
 @dataclass(frozen=True)
 class SouthboundOptions:
-    """What the flags said."""
+    """The options of the southbound port, from the hub's flags."""
 
     port: int
     certificate: Certificate
@@ -61,23 +61,24 @@ class SouthboundOptions:
 
 
 class SouthboundServer:
-    def __init__(
-        self, context: Context, tasks: TaskSource, heartbeats: Heartbeats, listener: SouthboundOptions
-    ) -> None:
-        self._listener = listener
-        self._verifier = Verifier(listener.issuer) if listener.issuer else None
-        self._callers = Authenticator(context, self._verifier)
+    """Authenticates each call of Intel's cluster agent, and passes it to its handler."""
+
+    def __init__(self, context: Context, tasks: TaskSource, heartbeats: Heartbeats, options: SouthboundOptions) -> None:
+        self._options = options
+        self._verifier = Verifier(options.issuer) if options.issuer else None
+        self._authenticator = Authenticator(context, self._verifier)
         self._heartbeats = heartbeats
-        memories = CallStates(context.caches)
-        self._reports = HeartbeatHandler(context, memories, pause=2 * listener.grace)
-        self._registrations = RegistrationHandler(context.client, tasks, memories)
+        call_states = CallStates(context.caches)
+        self._heartbeat_handler = HeartbeatHandler(context, call_states, pause=2 * options.grace)
+        self._registration_handler = RegistrationHandler(context.client, tasks, call_states)
         self._templates = TemplateCounter(context.caches)
-        self._gate = HandshakeLimiter("token checks")
+        self._handshakes = HandshakeLimiter("token checks")
         self.calls: Counter[tuple[str, str]] = Counter()
         """By method and status code."""
 
     @contextlib.asynccontextmanager
     async def listening(self, bind: str) -> AsyncIterator[None]:
+        """Keep the port open."""
         methods = {
             "RegisterCluster": self._register,
             "UpdateClusterStatus": self._heartbeat,
@@ -86,9 +87,9 @@ class SouthboundServer:
         handlers = {name: self._handler(name, serve) for name, serve in methods.items()}
         services = [grpc.method_handlers_generic_handler(SERVICE, handlers), *await health_services(SERVICE)]
         server = grpc.aio.server(handlers=services, options=OPTIONS)
-        address = host_port(bind, self._listener.port)
+        address = host_port(bind, self._options.port)
         try:
-            server.add_secure_port(address, self._listener.certificate.credentials())
+            server.add_secure_port(address, self._options.certificate.credentials())
         except RuntimeError:
             advice = "Is it in use? Choose another --southbound-port."
             raise HostwardError(f"Cannot listen on {address}. {advice}") from None
@@ -100,16 +101,20 @@ class SouthboundServer:
             await server.stop(None)
 
     def _handler(self, method: str, serve: Callable[[Caller, bytes], Awaitable[bytes]]) -> Any:
-        """It is declared as a stream, which is the same on the wire, so that a stranger is turned away unread."""
+        """Wrap a method with authentication and the counting of calls.
+
+        It is declared as a stream, which is the same on the wire, so that an unknown caller is refused before its
+        request is read.
+        """
         succeeded = (method, StatusCode.OK.name)
 
         async def handler(_: Any, context: Any) -> bytes:
             try:
                 token = _bearer(context.invocation_metadata())
-                caller = self._callers.recognise(token)
+                caller = self._authenticator.recognise(token)
                 if caller is None:
-                    async with self._gate.entered(address_of(context.peer())):
-                        caller = await self._callers.check(token)
+                    async with self._handshakes.entered(address_of(context.peer())):
+                        caller = await self._authenticator.check(token)
                 request = await context.read()
                 if not isinstance(request, bytes):
                     raise DecodeError
@@ -128,19 +133,19 @@ class SouthboundServer:
         code = request.code
         if code not in AGENT_STATUSES:
             raise Refusal(StatusCode.INVALID_ARGUMENT, f"{code} is not a status code.")
-        host = self._callers.host_of(caller, request.node_guid)
+        host = self._authenticator.host_of(caller, request.node_guid)
         if host is None:
             return _NONE
         self._heartbeats.heard(host)
-        if self._reports.is_routine(host, code):
+        if self._heartbeat_handler.is_routine(host, code):
             return _NONE
-        return Answer(action_request=await self._reports.answer(host, code)).SerializeToString()
+        return Answer(action_request=await self._heartbeat_handler.answer(host, code)).SerializeToString()
 
     async def _register(self, caller: Caller, data: bytes) -> bytes:
-        host = self._callers.host_of(caller, pb.RegisterClusterRequest.FromString(data).node_guid)
+        host = self._authenticator.host_of(caller, pb.RegisterClusterRequest.FromString(data).node_guid)
         if host is None:
             raise Refusal(StatusCode.NOT_FOUND, "This project holds no host with that GUID.")
-        commands = await self._registrations.commands(host)
+        commands = await self._registration_handler.commands(host)
         install, uninstall = (pb.ShellScriptCommand(command=text) for text in commands)
         return pb.RegisterClusterResponse(install_cmd=install, uninstall_cmd=uninstall).SerializeToString()
 
