@@ -140,6 +140,7 @@ rules:
   - hostward.dev
   resources:
   - hosttasks
+  - networkbindingtables
   verbs:
   - get
   - list

@@ -22,6 +22,7 @@ _VERBS = {
     **dict.fromkeys(["HostTask", "AccessRoster"], (*_READ, "create", "delete")),
     **dict.fromkeys(["HostUser", "HostwardMachine"], (*_USUAL, "delete")),
     **dict.fromkeys(["JoinToken", "NodeMaintenance", "ClusterCheck", "AddressLease"], (*_USUAL, "create", "delete")),
+    "NetworkBindingTable": (*_USUAL, "create", "delete"),
     "CapabilityCheckpoint": ["get", "list", "create", "patch", "deletecollection"],
 }
 

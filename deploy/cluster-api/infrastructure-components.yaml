@@ -4765,7 +4765,8 @@ spec:
                 type: string
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                description: Where it is. The ranges of one site's definitions may not overlap; those of two sites may.
+                description: Where the network is. The ranges of one site's definitions may not overlap; those of two sites
+                  may.
               range:
                 description: 'The addresses that are lent. Left out: all of the network''s.'
                 type: object
@@ -4781,7 +4782,7 @@ spec:
                       message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
                     - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
                       message: write an IPv4 address, such as 10.20.0.5
-                    description: The first.
+                    description: The first address.
                   end:
                     type: string
                     maxLength: 64
@@ -4790,7 +4791,7 @@ spec:
                       message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
                     - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
                       message: write an IPv4 address, such as 10.20.0.5
-                    description: The last.
+                    description: The last address.
                 x-kubernetes-validations:
                 - rule: (int(self.start.split('.')[0]) * 16777216 + int(self.start.split('.')[1]) * 65536 + int(self.start.split('.')[2])
                     * 256 + int(self.start.split('.')[3]) * 1) <= (int(self.end.split('.')[0]) * 16777216 + int(self.end.split('.')[1])
@@ -4844,7 +4845,7 @@ spec:
                       type: string
                       maxLength: 17
                       pattern: ^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){5}$
-                      description: 'The one NIC that may have it. Left out: no host is ever offered it.'
+                      description: 'The MAC of the one NIC that may have the address. Left out: no host is ever offered it.'
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - address
@@ -4853,8 +4854,8 @@ spec:
                 type: array
                 maxItems: 32
                 items:
-                  description: A way to pick a host's NIC. Of those that match, one with the default route is taken, or else
-                    the first.
+                  description: "A rule that picks a host's NIC.\n\n    Of the NICs that match, one with the default route\
+                    \ is taken, or else the first.\n    "
                   type: object
                   required:
                   - name
@@ -4863,7 +4864,7 @@ spec:
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                      description: What a Network calls it.
+                      description: The name by which a Network refers to this binding.
                     interface:
                       type: string
                       maxLength: 32
@@ -4873,11 +4874,12 @@ spec:
                       type: string
                       maxLength: 17
                       pattern: ^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){0,5}$
-                      description: 'How its MAC begins. Left out: any.'
+                      description: 'The prefix of the NIC''s MAC. Left out: any.'
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - name
-                description: 'The ways in which a pool may be attached. Left out: one, named default, that matches any NIC.'
+                description: 'The rules by which a pool''s hosts'' NICs may be picked. Left out: one, named default, that
+                  matches any NIC.'
               users:
                 type: array
                 maxItems: 128
@@ -4901,12 +4903,12 @@ spec:
                       minLength: 1
                       maxLength: 253
                       description: The name.
-                description: Who may attach pools. Taking one out detaches nothing.
+                description: Who may attach pools. Removing a user detaches nothing.
               signers:
                 type: array
                 maxItems: 128
                 items:
-                  description: Another hub, whose word on its own pools is trusted. `hostward network identity` prints both
+                  description: Another hub that is trusted to sign for its own pools. `hostward network identity` prints both
                     values there.
                   type: object
                   required:
@@ -4917,12 +4919,12 @@ spec:
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                      description: Its name, with which its pools' names begin.
+                      description: The hub's name, with which its pools' names begin.
                     publicKey:
                       type: string
                       maxLength: 44
                       pattern: ^[A-Za-z0-9+/]{43}=$
-                      description: Its Ed25519 key, in base64.
+                      description: The hub's Ed25519 key, in base64.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - hub
@@ -4943,13 +4945,12 @@ spec:
                     type: string
                     maxLength: 15
                     pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]{0,14}$
-                    description: Its NIC on the network.
+                    description: That host's NIC on the network.
                   leaseTime:
                     type: string
                     maxLength: 64
                     pattern: ^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$
-                    description: 'How long a host may go without asking again, and so how long a freed address rests. Left
-                      out: 1h.'
+                    description: 'The DHCP lease time. A released address is not reused for this long. Left out: 1h.'
                 x-kubernetes-validations:
                 - rule: '!has(self.leaseTime) || (duration(self.leaseTime) >= duration(''2m'') && duration(self.leaseTime)
                     <= duration(''720h''))'
@@ -5077,11 +5078,11 @@ spec:
               leased:
                 type: integer
                 format: int64
-                description: How many addresses are held, or rest.
+                description: How many addresses are leased, or released and not yet reusable.
               free:
                 type: integer
                 format: int64
-                description: How many can still be lent to any host.
+                description: How many addresses can still be leased to any host.
               pools:
                 type: array
                 items:
@@ -5090,6 +5091,118 @@ spec:
         x-kubernetes-validations:
         - rule: size(self.metadata.name) <= 63 && !self.metadata.name.contains('.')
           message: the name must be a DNS label
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: networkbindingtables.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+    clusterctl.cluster.x-k8s.io/move: ''
+spec:
+  group: hostward.dev
+  scope: Cluster
+  names:
+    kind: NetworkBindingTable
+    listKind: NetworkBindingTableList
+    plural: networkbindingtables
+    singular: networkbindingtable
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Relay
+      type: string
+      jsonPath: .spec.bindings.relay.server
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: The pools that are bound to the NetworkDefinition of the same name. Only the hub writes these.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The record, and the definition that it belongs to.
+            type: object
+            required:
+            - definitionID
+            properties:
+              definitionID:
+                type: string
+                minLength: 1
+                maxLength: 253
+                description: The NetworkDefinition's annotation `hostward.dev/id`. A later definition of the same name ignores
+                  this table.
+              bindings:
+                description: What the broker has recorded about one network.
+                type: object
+                properties:
+                  pools:
+                    type: object
+                    additionalProperties:
+                      description: One pool's entry in the table.
+                      type: object
+                      required:
+                      - user
+                      properties:
+                        user:
+                          type: string
+                          description: Who bound the pool, as `Team:NAME` or `User:NAME`.
+                        binding:
+                          type: string
+                          description: 'The binding''s name. Left out: the pool is unbound, and addresses are still kept for
+                            its hosts.'
+                        key:
+                          type: string
+                          description: The signer's key when the pool was bound. With it, a hub that is no longer listed can
+                            still release addresses.
+                    description: The pools, each by its name as `hub.team.pool`.
+                  relay:
+                    description: The team's DHCP server to which the network's requests are relayed.
+                    type: object
+                    required:
+                    - team
+                    - server
+                    properties:
+                      team:
+                        type: string
+                        description: The team, as `hub.namespace`.
+                      server:
+                        type: string
+                        description: The server's address.
+                  spent:
+                    type: object
+                    additionalProperties:
+                      type: array
+                      items:
+                        type: integer
+                        format: int64
+                    description: By pool, the serial numbers of its latest challenges that were used and have not expired.
+                  leaseSeconds:
+                    type: integer
+                    format: int64
+                    description: The DHCP lease time that was last seen in the definition.
+                  longerUntil:
+                    type: string
+                    format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                    description: When the last DHCP lease expires that was offered before the lease time was lowered, or DHCP
+                      was turned off.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -5148,12 +5261,12 @@ spec:
                 type: string
                 maxLength: 300
                 pattern: ^https://[-.:A-Za-z0-9\[\]]+/?$
-                description: Its HTTPS port, such as https://hub.example.com:7444.
+                description: The other hub's HTTPS port, such as https://hub.example.com:7444.
               certificate:
                 type: string
                 minLength: 1
                 maxLength: 16384
-                description: Its CA certificate, in PEM. No other is trusted.
+                description: The other hub's CA certificate, in PEM. No other is trusted.
               credentialsSecret:
                 type: string
                 maxLength: 253
@@ -5253,9 +5366,9 @@ spec:
                 type: string
                 maxLength: 17
                 pattern: ^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){5}$
-                description: The NIC that has it.
+                description: The MAC of the NIC that has the address.
               holder:
-                description: Whose it is, or last was.
+                description: The host that has the address, or last had it.
                 type: object
                 required:
                 - pool
@@ -5285,8 +5398,8 @@ spec:
                 pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
                 not:
                   pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
-                description: Set once it is given up. It is no longer offered, and rests until the last DHCP lease of it has
-                  run out.
+                description: Set once the address is released. It is no longer offered, and may be reused from this time,
+                  when its last DHCP lease has expired.
             x-kubernetes-validations:
             - rule: self.definition == oldSelf.definition && self.address == oldSelf.address
               message: definition and address cannot be changed
@@ -5464,7 +5577,7 @@ spec:
               bound:
                 type: array
                 items:
-                  description: How one pool stands.
+                  description: The state of one pool on the network.
                   type: object
                   required:
                   - poolName
@@ -6379,6 +6492,7 @@ rules:
   - addressleases
   - clusterchecks
   - jointokens
+  - networkbindingtables
   - nodemaintenances
   verbs:
   - get
@@ -6475,6 +6589,7 @@ rules:
   - hostwardmachinetemplates.infrastructure.cluster.x-k8s.io
   - jointokens.hostward.dev
   - kubernetesreleases.hostward.dev
+  - networkbindingtables.hostward.dev
   - networkbrokers.hostward.dev
   - networkdefinitions.hostward.dev
   - networks.hostward.dev
@@ -6676,6 +6791,7 @@ rules:
   - hostward.dev
   resources:
   - hosttasks
+  - networkbindingtables
   verbs:
   - get
   - list

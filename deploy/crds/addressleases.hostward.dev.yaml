@@ -84,9 +84,9 @@ spec:
                 type: string
                 maxLength: 17
                 pattern: ^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){5}$
-                description: The NIC that has it.
+                description: The MAC of the NIC that has the address.
               holder:
-                description: Whose it is, or last was.
+                description: The host that has the address, or last had it.
                 type: object
                 required:
                 - pool
@@ -116,8 +116,8 @@ spec:
                 pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
                 not:
                   pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
-                description: Set once it is given up. It is no longer offered, and rests until the last DHCP lease of it has
-                  run out.
+                description: Set once the address is released. It is no longer offered, and may be reused from this time,
+                  when its last DHCP lease has expired.
             x-kubernetes-validations:
             - rule: self.definition == oldSelf.definition && self.address == oldSelf.address
               message: definition and address cannot be changed

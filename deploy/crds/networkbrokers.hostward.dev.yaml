@@ -56,12 +56,12 @@ spec:
                 type: string
                 maxLength: 300
                 pattern: ^https://[-.:A-Za-z0-9\[\]]+/?$
-                description: Its HTTPS port, such as https://hub.example.com:7444.
+                description: The other hub's HTTPS port, such as https://hub.example.com:7444.
               certificate:
                 type: string
                 minLength: 1
                 maxLength: 16384
-                description: Its CA certificate, in PEM. No other is trusted.
+                description: The other hub's CA certificate, in PEM. No other is trusted.
               credentialsSecret:
                 type: string
                 maxLength: 253

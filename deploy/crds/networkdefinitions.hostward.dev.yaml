@@ -84,7 +84,8 @@ spec:
                 type: string
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                description: Where it is. The ranges of one site's definitions may not overlap; those of two sites may.
+                description: Where the network is. The ranges of one site's definitions may not overlap; those of two sites
+                  may.
               range:
                 description: 'The addresses that are lent. Left out: all of the network''s.'
                 type: object
@@ -100,7 +101,7 @@ spec:
                       message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
                     - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
                       message: write an IPv4 address, such as 10.20.0.5
-                    description: The first.
+                    description: The first address.
                   end:
                     type: string
                     maxLength: 64
@@ -109,7 +110,7 @@ spec:
                       message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
                     - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
                       message: write an IPv4 address, such as 10.20.0.5
-                    description: The last.
+                    description: The last address.
                 x-kubernetes-validations:
                 - rule: (int(self.start.split('.')[0]) * 16777216 + int(self.start.split('.')[1]) * 65536 + int(self.start.split('.')[2])
                     * 256 + int(self.start.split('.')[3]) * 1) <= (int(self.end.split('.')[0]) * 16777216 + int(self.end.split('.')[1])
@@ -163,7 +164,7 @@ spec:
                       type: string
                       maxLength: 17
                       pattern: ^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){5}$
-                      description: 'The one NIC that may have it. Left out: no host is ever offered it.'
+                      description: 'The MAC of the one NIC that may have the address. Left out: no host is ever offered it.'
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - address
@@ -172,8 +173,8 @@ spec:
                 type: array
                 maxItems: 32
                 items:
-                  description: A way to pick a host's NIC. Of those that match, one with the default route is taken, or else
-                    the first.
+                  description: "A rule that picks a host's NIC.\n\n    Of the NICs that match, one with the default route\
+                    \ is taken, or else the first.\n    "
                   type: object
                   required:
                   - name
@@ -182,7 +183,7 @@ spec:
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                      description: What a Network calls it.
+                      description: The name by which a Network refers to this binding.
                     interface:
                       type: string
                       maxLength: 32
@@ -192,11 +193,12 @@ spec:
                       type: string
                       maxLength: 17
                       pattern: ^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){0,5}$
-                      description: 'How its MAC begins. Left out: any.'
+                      description: 'The prefix of the NIC''s MAC. Left out: any.'
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - name
-                description: 'The ways in which a pool may be attached. Left out: one, named default, that matches any NIC.'
+                description: 'The rules by which a pool''s hosts'' NICs may be picked. Left out: one, named default, that
+                  matches any NIC.'
               users:
                 type: array
                 maxItems: 128
@@ -220,12 +222,12 @@ spec:
                       minLength: 1
                       maxLength: 253
                       description: The name.
-                description: Who may attach pools. Taking one out detaches nothing.
+                description: Who may attach pools. Removing a user detaches nothing.
               signers:
                 type: array
                 maxItems: 128
                 items:
-                  description: Another hub, whose word on its own pools is trusted. `hostward network identity` prints both
+                  description: Another hub that is trusted to sign for its own pools. `hostward network identity` prints both
                     values there.
                   type: object
                   required:
@@ -236,12 +238,12 @@ spec:
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                      description: Its name, with which its pools' names begin.
+                      description: The hub's name, with which its pools' names begin.
                     publicKey:
                       type: string
                       maxLength: 44
                       pattern: ^[A-Za-z0-9+/]{43}=$
-                      description: Its Ed25519 key, in base64.
+                      description: The hub's Ed25519 key, in base64.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - hub
@@ -262,13 +264,12 @@ spec:
                     type: string
                     maxLength: 15
                     pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]{0,14}$
-                    description: Its NIC on the network.
+                    description: That host's NIC on the network.
                   leaseTime:
                     type: string
                     maxLength: 64
                     pattern: ^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$
-                    description: 'How long a host may go without asking again, and so how long a freed address rests. Left
-                      out: 1h.'
+                    description: 'The DHCP lease time. A released address is not reused for this long. Left out: 1h.'
                 x-kubernetes-validations:
                 - rule: '!has(self.leaseTime) || (duration(self.leaseTime) >= duration(''2m'') && duration(self.leaseTime)
                     <= duration(''720h''))'
@@ -396,11 +397,11 @@ spec:
               leased:
                 type: integer
                 format: int64
-                description: How many addresses are held, or rest.
+                description: How many addresses are leased, or released and not yet reusable.
               free:
                 type: integer
                 format: int64
-                description: How many can still be lent to any host.
+                description: How many addresses can still be leased to any host.
               pools:
                 type: array
                 items:

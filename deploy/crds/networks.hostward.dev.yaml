@@ -169,7 +169,7 @@ spec:
               bound:
                 type: array
                 items:
-                  description: How one pool stands.
+                  description: The state of one pool on the network.
                   type: object
                   required:
                   - poolName

@@ -70,6 +70,7 @@
   - addressleases
   - clusterchecks
   - jointokens
+  - networkbindingtables
   - nodemaintenances
   verbs:
   - get
@@ -168,6 +169,7 @@
   - hostwardmachinetemplates.infrastructure.cluster.x-k8s.io
   - jointokens.hostward.dev
   - kubernetesreleases.hostward.dev
+  - networkbindingtables.hostward.dev
   - networkbrokers.hostward.dev
   - networkdefinitions.hostward.dev
   - networks.hostward.dev

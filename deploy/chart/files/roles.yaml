@@ -139,6 +139,7 @@
     - hostward.dev
     resources:
     - hosttasks
+    - networkbindingtables
     verbs:
     - get
     - list

@@ -20,6 +20,7 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Condition, ObjectMeta
+from hostward.api.network_bindings import NetworkBindingTable
 from hostward.api.network_definitions import AddressLease, NetworkDefinition
 from hostward.api.networks import Network, NetworkBroker
 from hostward.api.pools import HostGrant, HostPool
@@ -44,7 +45,7 @@ _TIME = {
 _BEYOND_PYTHONS_YEARS = "^(0000|9999-12-31.23:59:59[.]999999[5-9])"
 _PYTHONS_SPACES = r"\s\v\x1c-\x1f\x85\p{Z}"
 
-_NETWORK_KINDS = (NetworkDefinition, NetworkBroker, AddressLease, Network)
+_NETWORK_KINDS = (NetworkDefinition, NetworkBindingTable, NetworkBroker, AddressLease, Network)
 KINDS: tuple[type[OwnResource], ...] = (
     *(JoinToken, Host, HostGrant, KubernetesRelease),
     *(HostPool, HostwardCluster, HostwardMachine, HostTask, NodeMaintenance, ClusterUpgrade, ClusterCheck),

@@ -1,5 +1,6 @@
 """The namespace, annotations, labels and finalizers that mean something to the hub."""
 
+import hashlib
 import shlex
 
 from hostward.api import cluster_api
@@ -56,7 +57,7 @@ DECLARED_MAC = "hostward.dev/mac"
 STORE_WARNING = "hostward.dev/store-warning"
 """Annotation on an embedded hub's Lease: a sentence for people about its store, such as that it is nearly full."""
 BINDINGS = "hostward.dev/bindings"
-"""Annotation on a network definition: the broker's record of the pools that are bound to it."""
+"""Annotation on a network definition: where Hostward 0.1.0 kept what is now in the NetworkBindingTable."""
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 HOST_NAME_LABEL = "hostward.dev/name"
@@ -76,6 +77,14 @@ HOST_CLEANUP_FINALIZER = "hostward.dev/host-cleanup"
 
 def id_of(resource: Resource) -> str:
     return resource.metadata.annotations.get(ID, "")
+
+
+def intended_id(resource: Resource) -> str:
+    """Give the object's id, or the id that the hub will give it.
+
+    A new id comes from the UID, so it comes out the same if the annotation is dropped before the status has a copy.
+    """
+    return id_of(resource) or hashlib.sha256(resource.metadata.uid.encode()).hexdigest()[:16]
 
 
 def is_paused(resource: Resource) -> bool:

@@ -1,4 +1,4 @@
-"""NetworkDefinition: a network that this hub lends out. AddressLease: one address of it."""
+"""NetworkDefinition describes a network whose addresses this hub leases out. AddressLease records one such address."""
 
 from typing import Annotated, Literal
 
@@ -27,8 +27,8 @@ from hostward.base.clock import parse_duration
 DHCP_SERVING = "DhcpServing"
 """The condition of a definition that says what its DHCP host last reported."""
 DEFAULT_LEASE_TIME = "1h"
-MOST_RESERVED = 256
-MOST_LEASES = 20_000
+MAX_RESERVED = 256
+MAX_LEASES = 20_000
 INTERFACE = r"^[A-Za-z0-9_][-A-Za-z0-9_.]{0,14}$"
 
 
@@ -37,9 +37,9 @@ class AddressRange(Model):
 
     RULES = (Rule(f"{cel_number('self.start')} <= {cel_number('self.end')}", "start must not come after end"),)
     start: Address
-    """The first."""
+    """The first address."""
     end: Address
-    """The last."""
+    """The last address."""
 
 
 class Reserved(Model):
@@ -50,18 +50,26 @@ class Reserved(Model):
     name: Label | None = None
     """What it is for, such as a control plane's virtual address."""
     mac: Mac | None = None
-    """The one NIC that may have it. Left out: no host is ever offered it."""
+    """The MAC of the one NIC that may have the address. Left out: no host is ever offered it."""
+
+    @property
+    def description(self) -> str:
+        """The reservation in a few words, for a message."""
+        return f"reserved for {self.name}" if self.name else "reserved"
 
 
 class Binding(Model):
-    """A way to pick a host's NIC. Of those that match, one with the default route is taken, or else the first."""
+    """A rule that picks a host's NIC.
+
+    Of the NICs that match, one with the default route is taken, or else the first.
+    """
 
     name: Label
-    """What a Network calls it."""
+    """The name by which a Network refers to this binding."""
     interface: Annotated[str, Meta(pattern=r"^[-A-Za-z0-9_.*?]+$", max_length=32)] | None = None
     """The NIC's name, in which * and ? are wildcards. Left out: any."""
     mac_prefix: Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){0,5}$", max_length=17)] | None = None
-    """How its MAC begins. Left out: any."""
+    """The prefix of the NIC's MAC. Left out: any."""
 
 
 class User(Model):
@@ -74,12 +82,12 @@ class User(Model):
 
 
 class Signer(Model):
-    """Another hub, whose word on its own pools is trusted. `hostward network identity` prints both values there."""
+    """Another hub that is trusted to sign for its own pools. `hostward network identity` prints both values there."""
 
     hub: Label
-    """Its name, with which its pools' names begin."""
+    """The hub's name, with which its pools' names begin."""
     public_key: PublicKey
-    """Its Ed25519 key, in base64."""
+    """The hub's Ed25519 key, in base64."""
 
 
 class Dhcp(Model):
@@ -95,9 +103,9 @@ class Dhcp(Model):
     host: Label
     """An enrolled host that has dnsmasq, and an address of its own on the network."""
     interface: Annotated[str, Meta(pattern=INTERFACE, max_length=15)]
-    """Its NIC on the network."""
+    """That host's NIC on the network."""
     lease_time: Duration = ""
-    """How long a host may go without asking again, and so how long a freed address rests. Left out: 1h."""
+    """The DHCP lease time. A released address is not reused for this long. Left out: 1h."""
 
     @property
     def lease_seconds(self) -> int:
@@ -139,18 +147,18 @@ class NetworkDefinitionSpec(Model):
     cidr: Cidr
     """The network, such as 10.20.0.0/24."""
     site: Label | None = None
-    """Where it is. The ranges of one site's definitions may not overlap; those of two sites may."""
+    """Where the network is. The ranges of one site's definitions may not overlap; those of two sites may."""
     range: AddressRange | None = None
     gateway: Address | None = None
     """The default route that hosts are told. It is never lent."""
     dns: Annotated[tuple[Address, ...], Meta(max_length=8)] = ()
     """The name servers that hosts are told. They are never lent."""
-    reserved: Annotated[tuple[Reserved, ...], keyed_by("address", most=MOST_RESERVED)] = ()
+    reserved: Annotated[tuple[Reserved, ...], keyed_by("address", most=MAX_RESERVED)] = ()
     """Addresses in the range that are kept back."""
     bindings: Annotated[tuple[Binding, ...], keyed_by("name", most=32)] = ()
-    """The ways in which a pool may be attached. Left out: one, named default, that matches any NIC."""
+    """The rules by which a pool's hosts' NICs may be picked. Left out: one, named default, that matches any NIC."""
     users: Annotated[tuple[User, ...], Meta(max_length=128)] = ()
-    """Who may attach pools. Taking one out detaches nothing."""
+    """Who may attach pools. Removing a user detaches nothing."""
     signers: Annotated[tuple[Signer, ...], keyed_by("hub", most=128)] = ()
     """The other hubs whose pools may be attached."""
     dhcp: Dhcp | None = None
@@ -168,9 +176,9 @@ class NetworkDefinitionStatus(Status):
     """What the hub has observed."""
 
     leased: int | None = None
-    """How many addresses are held, or rest."""
+    """How many addresses are leased, or released and not yet reusable."""
     free: int | None = None
-    """How many can still be lent to any host."""
+    """How many addresses can still be leased to any host."""
     pools: tuple[str, ...] = ()
     """The pools that are bound, as hub.team.pool."""
 
@@ -205,7 +213,7 @@ class NetworkDefinition(OwnResource):
 
 
 class LeaseHolder(Model):
-    """Whose it is, or last was."""
+    """The host that has the address, or last had it."""
 
     pool: Annotated[str, Meta(max_length=381)]
     """The pool, as hub.team.pool."""
@@ -227,13 +235,16 @@ class AddressLeaseSpec(Model):
     address: Address
     """The address."""
     mac: Mac
-    """The NIC that has it."""
+    """The MAC of the NIC that has the address."""
     holder: LeaseHolder
     standing: Literal["Bound", "Quarantined", "Detached"] = "Bound"
     """Quarantined: kept, even if its pool is unbound, until the host is clean. Detached: its pool is unbound, and it
     is not offered by DHCP, but it is kept until the machine that may still use it has gone."""
     free_at: Time | None = None
-    """Set once it is given up. It is no longer offered, and rests until the last DHCP lease of it has run out."""
+    """Set once the address is released.
+
+    It is no longer offered, and may be reused from this time, when its last DHCP lease has expired.
+    """
 
 
 class AddressLease(OwnResource):
@@ -259,4 +270,5 @@ class AddressLease(OwnResource):
 
 
 def lease_name(definition: str, address: str) -> str:
+    """Give the name of the AddressLease of an address."""
     return f"{definition}-{address.replace('.', '-')}"

@@ -1,4 +1,4 @@
-"""Network: a team's pools, attached to a network. NetworkBroker: another hub that lends networks."""
+"""Network attaches a team's pools to a network. NetworkBroker names another hub that lends networks."""
 
 from typing import Annotated
 
@@ -60,7 +60,7 @@ class NetworkSpec(Model):
 
 
 class PoolState(Model):
-    """How one pool stands."""
+    """The state of one pool on the network."""
 
     pool_name: str
     """The pool."""
@@ -93,14 +93,19 @@ class Network(OwnResource):
         return is_paused(self) or NETWORK_PAUSED in self.metadata.annotations
 
     def has_bound(self, pool: str) -> bool:
+        """Say whether the broker has bound the pool with the binding that the spec asks for."""
         wanted = {(each.pool_name, each.binding) for each in self.spec.pools if each.pool_name == pool}
         return any((each.pool_name, each.binding_name) in wanted for each in self.status.bound)
 
     def address_of(self, host: Host) -> LeasedAddress | None:
-        """What the host has from this network, for the pool that holds it now."""
-        wanted = (self.spec.broker or "", self.spec.definition, self.namespace, host.spec.pool and host.spec.pool.name)
-        current = (each for each in host.status.addresses if not each.detached)
-        return next((a for a in current if (a.broker, a.definition, a.team, a.pool) == wanted), None)
+        """Give the address that the host has from this network, for the pool that it is in now."""
+        if host.spec.pool is None:
+            return None
+        wanted = (self.spec.broker or "", self.spec.definition, self.namespace, host.spec.pool.name)
+        for address in host.status.addresses:
+            if not address.detached and (address.broker, address.definition, address.team, address.pool) == wanted:
+                return address
+        return None
 
     def names_pool(self, pool: Key) -> bool:
         """Whether the spec puts this pool on the network."""
@@ -111,9 +116,9 @@ class NetworkBrokerSpec(Model):
     """Where the other hub is, how to trust it, and who may borrow from it."""
 
     url: Annotated[str, Meta(pattern=r"^https://[-.:A-Za-z0-9\[\]]+/?$", max_length=300)]
-    """Its HTTPS port, such as https://hub.example.com:7444."""
+    """The other hub's HTTPS port, such as https://hub.example.com:7444."""
     certificate: Annotated[str, Meta(min_length=1, max_length=16384)]
-    """Its CA certificate, in PEM. No other is trusted."""
+    """The other hub's CA certificate, in PEM. No other is trusted."""
     credentials_secret: Name
     """A Secret in hostward-system, whose key `token` holds a token of the other hub's store."""
     namespaces: Annotated[tuple[Label, ...], Meta(max_length=1024)] = ()

@@ -11,7 +11,8 @@ from hostward.api.core import Secret
 from hostward.api.hosts import Host
 from hostward.api.machines import HOST_CLAIMED, HostwardMachine
 from hostward.api.meta import ObjectMeta
-from hostward.api.names import BINDINGS, NETWORK_PAUSED
+from hostward.api.names import NETWORK_PAUSED
+from hostward.api.network_bindings import NetworkBindingTable
 from hostward.api.network_definitions import (
     AddressLease,
     AddressRange,
@@ -57,7 +58,7 @@ async def addresses_of(site, simulated, wanted):
 
 
 def standing(lease):
-    return lease.holder.host, "resting" if lease.free_at else lease.standing
+    return lease.holder.host, "released" if lease.free_at else lease.standing
 
 
 async def offers(server, wanted):
@@ -121,7 +122,7 @@ async def test_drift_is_repaired_with_the_same_addresses_unless_the_network_is_p
     await site.reaches(Network, "lan", "Bound")
     await site.change(Network, "lan", metadata={"annotations": {NETWORK_PAUSED: ""}})
     await site.flush(first)
-    await site.change(NetworkDefinition, site.team, metadata={"annotations": {BINDINGS: None}})
+    await site.client.delete(await site.get(NetworkBindingTable, site.team))
     for address in ("10.20.0.1", "10.20.0.2"):
         await site.client.delete(await site.get(AddressLease, lease_name(site.team, address)))
     await site.change(NetworkDefinition, site.team, spec={"reserved": [{"address": "10.20.0.1"}]})
@@ -132,7 +133,7 @@ async def test_drift_is_repaired_with_the_same_addresses_unless_the_network_is_p
     await leases_become(site, [(first.name, "10.20.0.3"), (second.name, "10.20.0.2")])
 
 
-async def test_on_unbinding_an_address_rests_or_is_kept_for_as_long_as_its_host_may_use_it(site):
+async def test_on_unbinding_an_address_is_released_or_kept_for_as_long_as_its_host_may_use_it(site):
     server = await other_host(site)
     fleet = await wired_pool(site, 3)
     await define(site, dhcp=Dhcp(host=server.name, interface="eth0"))
@@ -146,7 +147,7 @@ async def test_on_unbinding_an_address_rests_or_is_kept_for_as_long_as_its_host_
     assert dead.name not in await hosts_in_pool(site)
 
     assert (await site.cli("network", "delete", "lan")).code == 0
-    kept = [(idle.name, "resting"), (running.name, "Detached"), (dead.name, "Quarantined")]
+    kept = [(idle.name, "released"), (running.name, "Detached"), (dead.name, "Quarantined")]
     await leases_become(site, kept, standing)
     await offers(server, ["10.20.0.4"])
     assert "2 leases" in (await site.cli("network", "undefine", site.team)).err
@@ -280,7 +281,7 @@ async def test_only_a_team_that_is_alone_on_a_network_gets_a_relay_and_none_gets
     assert "1 kept for DHCP" in (await site.cli("pool", "scale", "default", "2")).err
 
 
-async def test_a_second_network_for_the_same_definition_is_set_aside(site):
+async def test_a_second_network_for_the_same_definition_is_a_duplicate(site):
     (simulated,) = await wired_pool(site)
     await asyncio.gather(define(site), attach(site))
     await addresses_of(site, simulated, ["10.20.0.1"])
@@ -291,7 +292,7 @@ async def test_a_second_network_for_the_same_definition_is_set_aside(site):
     assert len(await leases(site)) == 1
 
 
-async def test_a_paused_network_lets_go_of_a_host_that_its_team_has_given_back(site):
+async def test_a_paused_network_releases_the_address_of_a_host_that_its_team_has_given_back(site):
     first, second = await wired_pool(site, 2)
     await asyncio.gather(define(site), attach(site))
     await site.reaches(Network, "lan", "Bound")

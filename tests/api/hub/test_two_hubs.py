@@ -9,7 +9,7 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.networks import Network, NetworkBroker
 from hostward.base.certs import new_authority
-from hostward.hub.features.networks.remote import RemoteDesk
+from hostward.hub.features.networks.remote import RemoteBrokerSession
 from hostward.wire.broker import Code, Refusal
 from tests.support.hub import Hub
 from tests.support.hub_site import message_of, site_on
@@ -54,7 +54,7 @@ async def test_a_hub_borrows_a_network_and_gives_it_back(site, other_site, tmp_p
             )
             await site.reaches(Network, "lan", "CertificateRefused")
             with pytest.raises(Refusal) as refused:
-                async with RemoteDesk(wrong, token, lender.team) as desk:
+                async with RemoteBrokerSession(wrong, token, lender.team) as desk:
                     await desk.pools()
             assert refused.value.code is Code.CHECK_CERTIFICATE_ERROR
             assert (await site.get(Network, "lan")).has_bound("default")

@@ -39,8 +39,8 @@ from hostward.hub.features.capabilities import uninstall
 from hostward.hub.features.capabilities.copies import Copy
 from hostward.hub.features.capabilities.topology.graph import graph_of
 from hostward.hub.features.capabilities.topology.inventory import Inventory
-from hostward.hub.features.networks.allocation import Allocator, Book
-from hostward.hub.features.networks.remote import RemoteDesk
+from hostward.hub.features.networks.allocation import Allocator, LeaseLookup
+from hostward.hub.features.networks.remote import RemoteBrokerSession
 from hostward.hub.features.southbound import commands, oidc
 from hostward.hub.web.callers import Callers
 from hostward.kube.client import Client
@@ -107,7 +107,7 @@ def uids(_, count):
 
 @CASES.refuses("A network's", "20,000", "limit of 20,000 addresses")
 def leases(_, count):
-    book = Book(lambda host: (), lambda mac: (), lambda address: False)
+    book = LeaseLookup(lambda host: (), lambda mac: (), lambda address: False)
     addresses = AddressPlan(NetworkDefinitionSpec(cidr="10.0.0.0/16"), set())
     allocator = Allocator(addresses, book, broker.Pool.of("a.b.c"), leased=count - 200)
     placed = allocator.place_all(broker.Member(f"h{n}", f"02:00:00:00:00:{n:02x}") for n in range(200))
@@ -167,7 +167,7 @@ async def ask_a_broker(_, size):
     load_key_pair(tls, pair.certificate, pair.key)
     async with answering(json_of(size, '{"challenge":"a"}'), tls) as url:
         spec = {"url": url, "certificate": authority.certificate.decode(), "credentialsSecret": "a"}
-        async with RemoteDesk(
+        async with RemoteBrokerSession(
             msgspec.convert({"metadata": {"name": "a"}, "spec": spec}, NetworkBroker), "a", "a"
         ) as desk:
             await desk.challenge(broker.GetChallengeRequest("a.b.c"))

@@ -10,6 +10,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from hostward.api.network_bindings import Attachment, Bindings
 from hostward.api.network_definitions import NetworkDefinition
+from hostward.hub.features.networks.binding_tables import read_state, save_bindings
 from hostward.wire import southbound_pb2
 from tests.faults.limits import bombs
 from tests.faults.limits.cases import Refusal, Table, command, names
@@ -238,7 +239,8 @@ async def pools_of_a_network(site, count):
         await borrower(site),
         dict.fromkeys(names(count - 1, "other.a.p"), Attachment(user="a", binding="default")),
     )
-    await site.change(NetworkDefinition, site.team, **Bindings(format=1, pools=others).as_patch())
+    await site.until(NetworkDefinition, site.team, lambda definition: definition.status.conditions)
+    await save_bindings(site.client, await read_state(site.client, site.team), Bindings(pools=others))
     status, answer = await member.bind(site.team, await member.sign(await member.challenge(site.team)))
     if status != 200:
         raise Refusal(answer["message"])

@@ -13,13 +13,13 @@ _CHANCE = [
     (r"([0-9a-f]{2}:){5}[0-9a-f]{2}", "MAC"),
     (r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40,}=+|[A-Za-z0-9+/]{80,}", "BASE64"),
     (r"(?<![0-9a-z])[0-9a-f]{8,}(?![0-9a-z])", "ID"),
-    (r"\[ID(,ID)*\]", "[ID]"),  # a network's spent challenges: each attempt uses one
     (r"checked \d+ change", "checked N change"),  # a clean-up that is run again finds less to undo
     (r"10([.-])20[.-]0[.-]\d+", "ADDRESS"),
 ]
 _PASSING_FIELDS = {
     *("resourceVersion", "generation", "observedGeneration", "hostsVersion"),
     *("facts", "replica", "instance"),  # free space; and which process has the link
+    "spent",  # a network's challenges: each attempt uses one
     "size",  # of a task's steps, in the agent's journal
     *("logs", "transitions"),  # an uninstall's account of how it went
 }

@@ -6,9 +6,9 @@ import msgspec
 from msgspec.structs import replace
 from typer import Argument, Option
 
-from hostward.api.address_plan import AddressPlan, fault_in, number
-from hostward.api.network_bindings import bindings_of
-from hostward.api.network_definitions import MOST_RESERVED, AddressLease, NetworkDefinition, Reserved, lease_name
+from hostward.api.address_plan import AddressPlan, address_to_int, validation_error
+from hostward.api.network_bindings import NetworkBindingTable, bindings_of
+from hostward.api.network_definitions import MAX_RESERVED, AddressLease, NetworkDefinition, Reserved, lease_name
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.json_text import decode_json
 from hostward.cli import changes, output
@@ -26,7 +26,9 @@ async def leases_of(store: Store, name: str) -> list[tuple[AddressLease, msgspec
     every = (
         (decode_object(item, AddressLease), item) for item in (await store.client.snapshot(AddressLease.KIND)).items
     )
-    return sorted((pair for pair in every if pair[0].spec.definition == name), key=lambda p: number(p[0].spec.address))
+    return sorted(
+        (pair for pair in every if pair[0].spec.definition == name), key=lambda p: address_to_int(p[0].spec.address)
+    )
 
 
 async def list_leases(store: Store, name: DefinitionName, form: Output = Format.TEXT) -> None:
@@ -43,7 +45,9 @@ async def list_leases(store: Store, name: DefinitionName, form: Output = Format.
         rows[spec.address] = [spec.address, spec.mac, spec.holder.host, spec.holder.pool, state]
     if not rows:
         return output.say(f"No address of {name} is lent or reserved.")
-    return output.table(["ADDRESS", "MAC", "HOST", "POOL", "STATE"], (rows[each] for each in sorted(rows, key=number)))
+    return output.table(
+        ["ADDRESS", "MAC", "HOST", "POOL", "STATE"], (rows[each] for each in sorted(rows, key=address_to_int))
+    )
 
 
 async def reserve(
@@ -116,7 +120,8 @@ async def unbind(
     yes: Yes = False,
 ) -> None:
     """Unbind a pool whose hub cannot. A hub that still may, and wants to, binds it again."""
-    if poolname not in (bound := bindings_of(await values.require_definition(store, name)).bound):
+    definition = await values.require_definition(store, name)
+    if poolname not in (bound := bindings_of(definition, await store.client.get(NetworkBindingTable, name)).bound):
         return output.say(f"That pool is not bound to {name}. These are: {', '.join(bound) or 'none'}.")
     if dry_run:
         return output.say(f"Would unbind {poolname} from {name}.")
@@ -131,13 +136,15 @@ def _placed(definition: NetworkDefinition, wish: Reserved, leases: dict[str, Add
         if (old.name, old.mac) == (wish.name, wish.mac) and wish.address in ("", old.address):
             return old
         if old.address == wish.address:
-            raise InputError(f"{old.address} is already {plan.kept[old.address]}{f', for {old.mac}' * bool(old.mac)}.")
-    if len(spec.reserved) >= MOST_RESERVED:
-        raise InputError(f"The network is at its limit of {MOST_RESERVED} reservations. Narrow its range instead.")
+            raise InputError(
+                f"{old.address} is already {plan.excluded[old.address]}{f', for {old.mac}' * bool(old.mac)}."
+            )
+    if len(spec.reserved) >= MAX_RESERVED:
+        raise InputError(f"The network is at its limit of {MAX_RESERVED} reservations. Narrow its range instead.")
     if not (address := wish.address or next(plan.free(leases.__contains__, from_end=True), "")):
         raise HostwardError(f"The range {plan} is exhausted.")
     wanted = replace(wish, address=address)
-    if fault := fault_in(replace(spec, reserved=(*spec.reserved, wanted))):
+    if fault := validation_error(replace(spec, reserved=(*spec.reserved, wanted))):
         raise InputError(fault)
     if (lease := leases.get(address)) and lease.spec.mac.lower() != wish.mac:
         raise InputError(f"{address} is lent to host {lease.spec.holder.host}. Choose another, or leave it out.")

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from msgspec.structs import replace
 from typer import Option
 
-from hostward.api.address_plan import AddressPlan, fault_in
+from hostward.api.address_plan import AddressPlan, validation_error
 from hostward.api.hosts import Host
 from hostward.api.meta import ObjectMeta, find_condition, ready_message
-from hostward.api.network_bindings import bindings_of
+from hostward.api.network_bindings import NetworkBindingTable, bindings_of
 from hostward.api.network_definitions import (
     DHCP_SERVING,
     INTERFACE,
@@ -118,7 +118,7 @@ async def undefine(
     seconds, found = parse_duration(timeout).total_seconds(), await store.find(NetworkDefinition, name)
     if found is None:
         return output.say(f"There is no network definition {name}.")
-    if not force and (pools := list(bindings_of(found).bound)):
+    if not force and (pools := list(bindings_of(found, await store.client.get(NetworkBindingTable, name)).bound)):
         named = ", ".join(pools[:3]) + (", ..." if pools[3:] else "")
         raise InputError(f"Pools are bound to {name}: {named}. Have their teams detach them, or add --force.")
     if dry_run:
@@ -159,7 +159,7 @@ async def _dhcp(store: Store, old: Dhcp | None, place: str | None, lease_time: s
 
 
 async def _check(store: Store, name: str, spec: NetworkDefinitionSpec) -> None:
-    if fault := fault_in(spec):
+    if fault := validation_error(spec):
         raise InputError(fault)
     plan = AddressPlan(spec)
     for other in await store.client.list(NetworkDefinition):

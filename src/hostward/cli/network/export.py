@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from typer import Argument, Option
 
-from hostward.api.address_plan import number
+from hostward.api.address_plan import address_to_int
 from hostward.api.hosts import Host
 from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.networks import Network
@@ -42,7 +42,7 @@ async def export(
     form: Annotated[ExportFormat, Option("--output", "-o", help="The form of the output.")] = ExportFormat.DNSMASQ,
 ) -> None:
     """Print which MAC is to get which address, for a DHCP server of your own. A team gets its own hosts."""
-    rows = sorted(await _rows(store, name), key=lambda row: number(row.address))
+    rows = sorted(await _rows(store, name), key=lambda row: address_to_int(row.address))
     if team:
         own = f"{(await store.hub()).name}.{team}."
         rows = [row for row in rows if row.pool.startswith(own)]

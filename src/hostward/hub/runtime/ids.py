@@ -3,11 +3,10 @@
 The id is written together with a finalizer, to save a write.
 """
 
-import hashlib
 from typing import TypeVar
 
 from hostward.api.meta import Resource
-from hostward.api.names import ID, id_of
+from hostward.api.names import ID, id_of, intended_id
 from hostward.api.saved_annotations import marked_as_saved
 from hostward.kube.client import Client
 
@@ -24,7 +23,5 @@ async def with_id(client: Client, obj: T, finalizer: str, **annotations: str) ->
 def id_patch(obj: Resource, finalizer: str, annotations: dict[str, str]) -> dict[str, object]:
     """Make the patch that `with_id` sends."""
     finalizers = list(dict.fromkeys([*obj.metadata.finalizers, finalizer]))
-    # The id is made from the UID, so that it comes out the same if a replace drops it before it is saved.
-    id_ = id_of(obj) or hashlib.sha256(obj.metadata.uid.encode()).hexdigest()[:16]
-    notes = marked_as_saved(obj.metadata.annotations) | {ID: id_} | annotations
+    notes = marked_as_saved(obj.metadata.annotations) | {ID: intended_id(obj)} | annotations
     return {"metadata": {"annotations": notes, "finalizers": finalizers}}

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from hostward.agent.dhcp import config
 from hostward.api import ipv4
-from hostward.api.address_plan import AddressPlan, fault_in
+from hostward.api.address_plan import AddressPlan, validation_error
 from hostward.api.host_facts import Facts, Nic
 from hostward.api.meta import ObjectMeta
 from hostward.api.network_bindings import Bindings
@@ -23,8 +23,8 @@ from hostward.api.network_definitions import (
     Reserved,
     lease_name,
 )
-from hostward.hub.features.networks import lending, members
-from hostward.hub.features.networks.allocation import Allocator, Book, Grant, doubles, is_held
+from hostward.hub.features.networks import definition_decide, members
+from hostward.hub.features.networks.allocation import Allocation, Allocator, LeaseLookup, duplicates, is_active
 from hostward.hub.runtime import signing
 from hostward.wire import dhcp, patterns
 from hostward.wire.broker import Member, NicChoice, Pool, Refusal, Standing
@@ -44,7 +44,7 @@ def book_of(leases):
     def having(part):
         return lambda value: [each for each in leases.values() if part(each.spec) == value]
 
-    return Book(having(lambda spec: spec.holder.host), having(lambda spec: spec.mac), leases.__contains__)
+    return LeaseLookup(having(lambda spec: spec.holder.host), having(lambda spec: spec.mac), leases.__contains__)
 
 
 _members = st.builds(
@@ -63,15 +63,17 @@ _requests = st.tuples(
 def test_no_address_host_or_mac_is_held_twice_and_a_host_keeps_what_it_has(requests):
     leases = {}
     for pool, wanted, leaving in requests:
-        before = {each.spec.holder.host: address for address, each in leases.items() if is_held(each)}
+        before = {each.spec.holder.host: address for address, each in leases.items() if is_active(each)}
         outcomes = Allocator(AddressPlan(SPEC), book_of(leases), Pool("hub", "team", pool)).place_all(wanted)
-        grants = [each for each in outcomes if isinstance(each, Grant)]
+        grants = [each for each in outcomes if isinstance(each, Allocation)]
         assert (len(outcomes), len({each.address for each in grants})) == (len(wanted), len(grants))
         for each in grants:
             member, old = each.member, leases.get(each.address)
             assert old == each.lease
             assert (
-                old is None or member.host == old.spec.holder.host or (member.mac == old.spec.mac and not is_held(old))
+                old is None
+                or member.host == old.spec.holder.host
+                or (member.mac == old.spec.mac and not is_active(old))
             )
             assert before.get(member.host, each.address) == each.address
             assert (
@@ -81,7 +83,7 @@ def test_no_address_host_or_mac_is_held_twice_and_a_host_keeps_what_it_has(reque
             )
             leases[each.address] = lease(each.address, member.host, member.mac, f"hub.team.{pool}")
         assert not leases.keys() & {"10.0.0.0", "10.0.0.1", "10.0.0.2", "10.0.0.7", "10.0.0.8"}
-        assert doubles(leases.values()) == []
+        assert duplicates(leases.values()) == []
         for address, each in leases.items():
             if each.spec.holder.host == leaving:
                 leases[address] = replace(each, spec=replace(each.spec, free_at=NOW))
@@ -91,7 +93,7 @@ def test_of_two_leases_for_one_host_or_mac_the_younger_goes():
     later = NOW + timedelta(seconds=1)
     younger = [lease("10.0.0.1", "p", B, made=later), lease("10.0.0.2", "q", A, made=later)]
     assert (
-        doubles([*younger, lease("10.0.0.9", "p", A), lease("10.0.0.3", "p", "02:00:00:00:00:0c", "other.team.a")])
+        duplicates([*younger, lease("10.0.0.9", "p", A), lease("10.0.0.3", "p", "02:00:00:00:00:0c", "other.team.a")])
         == younger
     )
 
@@ -119,7 +121,7 @@ def test_a_slash_8_is_never_listed():
     ],
 )
 def test_what_the_store_lets_pass_is_still_found(changes, words):
-    fault = fault_in(replace(SPEC, **changes))
+    fault = validation_error(replace(SPEC, **changes))
     assert (words in fault, bool(fault)) == (True, bool(words))
 
 
@@ -200,16 +202,13 @@ def test_resources_and_documents_agree_on_what_an_address_is():
 
 
 @pytest.mark.parametrize("lowered", [Dhcp(host="gw", interface="eth0", lease_time="2m"), None])
-def test_an_address_rests_for_as_long_as_a_lease_from_before_the_time_was_lowered(lowered):
+def test_a_released_address_is_kept_for_as_long_as_a_lease_from_before_the_time_was_lowered(lowered):
     began = datetime(2026, 1, 1, tzinfo=UTC)
-
-    def definition_with(dhcp, record):
-        metadata = ObjectMeta(name="lan", **record.as_patch()["metadata"])
-        return NetworkDefinition(metadata=metadata, spec=NetworkDefinitionSpec(cidr="10.0.0.0/24", dhcp=dhcp))
-
-    hourly = Bindings(format=1, lease_seconds=3600)
-    assert lending.end_of_rest(definition_with(lowered, hourly), began) == began + timedelta(hours=1)
-    noted = definition_with(lowered, lending.with_lease_time(hourly, definition_with(lowered, hourly), began))
-    assert lending.end_of_rest(noted, began + timedelta(minutes=30)) == began + timedelta(hours=1)
+    spec = NetworkDefinitionSpec(cidr="10.0.0.0/24", dhcp=lowered)
+    definition = NetworkDefinition(metadata=ObjectMeta(name="lan"), spec=spec)
+    hourly = Bindings(lease_seconds=3600)
+    assert definition_decide.reusable_at(definition, hourly, began) == began + timedelta(hours=1)
+    noted = definition_decide.with_lease_time(hourly, definition, began)
+    assert definition_decide.reusable_at(definition, noted, began + timedelta(minutes=30)) == began + timedelta(hours=1)
     later = began + timedelta(hours=2)
-    assert lending.end_of_rest(noted, later) == later + timedelta(minutes=2 if lowered else 0)
+    assert definition_decide.reusable_at(definition, noted, later) == later + timedelta(minutes=2 if lowered else 0)

@@ -1,1 +1,1 @@
-"""Lending networks: the broker and its DHCP on one side, and the teams' Networks on the other."""
+"""Networks: the broker and DHCP on the lending side, and teams' Networks on the borrowing side."""

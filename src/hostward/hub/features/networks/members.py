@@ -1,4 +1,4 @@
-"""What a pool's hub tells the broker of its hosts, and writes on them in return. Pure."""
+"""Works out what a pool's hub must tell the broker about its hosts. This module does no I/O."""
 
 import fnmatch
 import re
@@ -10,32 +10,42 @@ from msgspec.structs import replace
 from hostward.api.host_facts import Nic
 from hostward.api.hosts import Host, HostPhase
 from hostward.api.names import DECLARED_MAC
+from hostward.api.network_reasons import NetworkReason
 from hostward.wire.broker import Member, NicChoice, Refused, Standing
 from hostward.wire.patterns import INTERFACE, MAC
 
 
 @dataclass
 class Changes:
+    """How a pool's hosts differ from the broker's list of its members."""
+
     members: list[Member] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)
     refused: list[Refused] = field(default_factory=list)
 
 
 def nics_of(host: Host) -> list[Nic]:
-    """Those that could have an address, best first. A host's own words must look like a MAC and a name."""
+    """Give the NICs that could have an address, best first. What a host reports must look like a MAC and a name."""
     declared = [Nic(mac=host.metadata.annotations.get(DECLARED_MAC, "").strip())] if host.southbound else []
     nics = [
         replace(nic, mac=nic.mac.lower(), name=nic.name if re.fullmatch(INTERFACE, nic.name) else "")
         for nic in (*host.status.facts.nics, *declared)
     ]
-    usable = (
-        nic for nic in nics if re.fullmatch(MAC, nic.mac) and nic.mac.strip("0:") and not int(nic.mac[:2], 16) & 1
-    )
+    usable = (nic for nic in nics if _is_unicast_mac(nic.mac))
     return sorted(usable, key=lambda nic: (not nic.default_route, not nic.addresses))
 
 
+def _is_unicast_mac(mac: str) -> bool:
+    if not re.fullmatch(MAC, mac) or mac == "00:00:00:00:00:00":
+        return False
+    return not int(mac[:2], 16) & 1
+
+
 def choose_mac(host: Host, wanted: NicChoice, current: str = "") -> str | Refused:
-    """The one that it has stays while it matches: a lease may well move the default route."""
+    """Choose the MAC that gets the address.
+
+    The current MAC stays while it matches, since a lease may move the default route.
+    """
     nics = nics_of(host)
     macs = [
         nic.mac
@@ -45,16 +55,21 @@ def choose_mac(host: Host, wanted: NicChoice, current: str = "") -> str | Refuse
     ]
     if not macs:
         declare = f"Its agent reports no NICs. Give it the annotation {DECLARED_MAC}."
-        return Refused(host.name, "NoNic", declare if host.southbound else "None of its NICs matches the binding.")
+        return Refused(
+            host.name, NetworkReason.NO_NIC, declare if host.southbound else "None of its NICs matches the binding."
+        )
     mac = current if current in macs else macs[0]
-    twins = [nic.name for nic in nics if nic.mac == mac]
-    if apart := sorted(set(twins) - _joined_to(twins[0], host.status.facts.nics)):
-        message = f"{twins[0]} and {apart[0]} both have the MAC {mac}, and are not parts of one bond, bridge or VLAN."
-        return Refused(host.name, "MacConflict", message)
+    with_this_mac = [nic.name for nic in nics if nic.mac == mac]
+    if apart := sorted(set(with_this_mac) - _linked_nics(with_this_mac[0], host.status.facts.nics)):
+        message = (
+            f"{with_this_mac[0]} and {apart[0]} both have the MAC {mac}, and are not parts of one bond, bridge or VLAN."
+        )
+        return Refused(host.name, NetworkReason.MAC_CONFLICT, message)
     return mac
 
 
-def _joined_to(name: str, nics: Collection[Nic]) -> set[str]:
+def _linked_nics(name: str, nics: Collection[Nic]) -> set[str]:
+    """Give the names of the NICs that are in one bond, bridge or VLAN with this NIC."""
     joined, size = {name}, 0
     while len(joined) > size:
         size = len(joined)
@@ -64,36 +79,44 @@ def _joined_to(name: str, nics: Collection[Nic]) -> set[str]:
     return joined
 
 
-def standing_of(host: Host, bound: bool) -> Standing | None:
-    """Of a host that the pool holds, or gave back dirty. None: it is to have no address."""
+def desired_standing(host: Host, bound: bool) -> Standing | None:
+    """Decide the state of the lease of a host that the pool has, or returned unclean. None means no lease."""
     if host.spec.pool is None or host.status.phase is HostPhase.QUARANTINED:
         return Standing.QUARANTINED
-    return Standing.BOUND if bound else Standing.DETACHED if host.spec.machine else None
+    if bound:
+        return Standing.BOUND
+    return Standing.DETACHED if host.spec.machine else None
 
 
 def changes_for(
     hosts: Iterable[Host],
     known: Mapping[str, Member],
     nic: NicChoice | None,
-    had: Callable[[Host], str],
+    previous_address: Callable[[Host], str],
     exists: Callable[[str], bool],
 ) -> Changes:
-    """`nic` is None if the pool is not to be bound. `had` gives the address that a host is known to have had.
+    """Compare a pool's hosts with the members that the broker knows. `nic` is None if the pool is not to be bound.
 
     A host that the store lacks, as after `host retire` or during a restore, was never seen clean and keeps its address.
     """
-    changes, others = Changes(), dict(known)
+    changes = Changes()
+    others = dict(known)
     for host in hosts:
-        standing, old = standing_of(host, nic is not None), others.pop(host.name, None)
+        standing = desired_standing(host, nic is not None)
+        old = others.pop(host.name, None)
         if standing is None:
-            changes.gone += [host.name] if old else []
+            if old:
+                changes.gone.append(host.name)
             continue
-        mac = choose_mac(host, nic, old.mac if old else "") if nic and (standing is Standing.BOUND or not old) else None
-        if old:  # whatever has become of its NIC, the address is still its own
+        mac = None
+        if nic and (standing is Standing.BOUND or not old):
+            mac = choose_mac(host, nic, old.mac if old else "")
+        if old:  # the host keeps its address, whatever has become of its NIC
             new = replace(old, standing=standing, mac=mac if isinstance(mac, str) else old.mac)
-            changes.members += [new] if new != old else []
-        elif isinstance(mac, str) and (standing is Standing.BOUND or had(host)):
-            changes.members.append(Member(host.name, mac, standing, had(host)))
+            if new != old:
+                changes.members.append(new)
+        elif isinstance(mac, str) and (standing is Standing.BOUND or previous_address(host)):
+            changes.members.append(Member(host.name, mac, standing, previous_address(host)))
         elif isinstance(mac, Refused) and standing is Standing.BOUND:
             changes.refused.append(mac)
     for name, old in others.items():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hostward.api.holds import Hold, HoldReason, new_hold
 from hostward.api.hosts import Host
+from hostward.api.network_bindings import NetworkBindingTable
 from hostward.api.network_definitions import AddressLease, NetworkDefinition
 from hostward.api.network_reasons import NetworkDefinitionReason, NetworkReason
 from hostward.api.networks import Network, NetworkBroker
@@ -58,6 +59,7 @@ POLICIES = (
             default_commands=(NextCommand("To see who has each address", "network leases {name}"),),
         ),
     ),
+    KindPolicy(NetworkBindingTable, RESTORED_AS_IS),
     KindPolicy(NetworkBroker, RESTORED_AS_IS),
     KindPolicy(AddressLease, RESTORED_AS_IS),
 )

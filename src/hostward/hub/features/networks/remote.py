@@ -1,4 +1,4 @@
-"""The same requests as a `Desk` takes, sent to another hub."""
+"""A client of another hub's network broker."""
 
 import ssl
 from typing import Self, TypeVar
@@ -19,10 +19,12 @@ from hostward.wire.token import SERVER_NAME
 T = TypeVar("T")
 
 ANSWER_LIMIT = 16 * 2**20
-_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
-class RemoteDesk:
+class RemoteBrokerSession:
+    """Sends the requests of a `BrokerSession` to another hub over HTTPS."""
+
     def __init__(self, broker: NetworkBroker, token: str, network: str) -> None:
         self._name = broker.name
         self._url = broker.spec.url.rstrip("/")
@@ -34,7 +36,7 @@ class RemoteDesk:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=tls, socket_factory=guarded_socket),
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
-            timeout=aiohttp.ClientTimeout(total=_SECONDS, connect=5),
+            timeout=aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS, connect=5),
         )
 
     async def __aenter__(self) -> Self:
@@ -68,8 +70,10 @@ class RemoteDesk:
         return await self._call("PUT", f"teams/{team}/dhcp-server", ErrorResponseNetdef, request)
 
     async def _call(self, method: str, path: str, shape: type[T], body: object = None) -> T:
-        url, data = f"{self._url}/v1/networks/{self._network}/{path}", body and msgspec.json.encode(body)
-        answer, who = bytearray(), f"The broker {self._name} at {self._url}"
+        url = f"{self._url}/v1/networks/{self._network}/{path}"
+        data = None if body is None else msgspec.json.encode(body)
+        who = f"The broker {self._name} at {self._url}"
+        answer = bytearray()
         try:
             sent = self._session.request(method, url, data=data, server_hostname=SERVER_NAME, allow_redirects=False)
             async with sent as response:
