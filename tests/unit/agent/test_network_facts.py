@@ -12,8 +12,8 @@ pytestmark = [pytest.mark.integration, pytest.mark.skipif(os.geteuid() != 0, rea
 REPORT = """
 import json
 from hostward.agent import nics, used_networks
-found = list(nics.described())
-used = {each.cidr: each.use for each in used_networks.described(found) if each.use != "Resolver"}
+found = list(nics.gather())
+used = {each.cidr: each.use for each in used_networks.gather(found) if each.use != "Resolver"}
 print(json.dumps([[each.name for each in found], used]))
 """
 

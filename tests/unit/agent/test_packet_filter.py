@@ -23,7 +23,7 @@ def shell(script):
 
 shell(owners_rules)
 seen = []
-keep = lambda: packet_filter.keep(network)
+keep = lambda: packet_filter.apply(network)
 for change in (lambda: None), keep, keep, packet_filter.remove:
     change()
     seen.append(shell("nft --stateless list ruleset | grep -vE '^\\\\s*(table|chain|type .*accept;|}|$)' || :"))
