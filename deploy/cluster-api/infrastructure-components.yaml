@@ -4176,7 +4176,7 @@ spec:
                   type: string
                   maxLength: 32
                   pattern: ^[A-Za-z_][-A-Za-z0-9_.]{0,31}$
-                description: Further groups. One that a host lacks is made.
+                description: Supplementary groups. A group that a host lacks is created.
               hostSelector:
                 description: 'Narrows the hosts: those that the team holds or, in hostward-system, all. Left out: all of those.'
                 type: object
@@ -4321,7 +4321,7 @@ spec:
                 description: The account's UID on every host.
               revision:
                 type: string
-                description: Names the account as it is wanted. Hosts report the revision that they have.
+                description: A hash of the desired account. Hosts report the revision that they have.
               hosts:
                 type: integer
                 format: int64
@@ -4337,7 +4337,7 @@ spec:
               problems:
                 type: array
                 items:
-                  description: What keeps the user from being right on some hosts.
+                  description: A problem that keeps the user from being in effect on some hosts.
                   type: object
                   required:
                   - reason
@@ -4356,7 +4356,7 @@ spec:
                     hosts:
                       type: integer
                       format: int64
-                      description: How many have it.
+                      description: How many hosts have the problem.
                 description: The first ten kinds of problem that hosts report.
               everGranted:
                 description: All that the user has had since it was made or restored. A host that a restore holds loses only
@@ -4587,17 +4587,17 @@ spec:
                     user:
                       type: string
                       pattern: ^([-a-z0-9]{1,63}/[-.a-z0-9]{1,253})?$
-                      description: Its HostUser, as namespace/name.
+                      description: The account's HostUser, as namespace/name.
                     login:
                       type: string
                       maxLength: 32
-                      description: Its name.
+                      description: The account's name.
                     uid:
                       type: integer
                       format: int64
                       minimum: 0
                       maximum: 8589934592
-                      description: Its UID.
+                      description: The account's UID.
                     keys:
                       type: array
                       items:
@@ -4646,7 +4646,7 @@ spec:
                       description: 'A digest of each key together with its options. Left out: the host has not said.'
                     endsLogins:
                       type: boolean
-                      description: Whether the agent ends its logins when it expires or loses a key, a group or sudo. That
+                      description: Whether the agent ends the account's logins when it expires or loses access. The agent
                         of 0.1.0 does not.
                     oldLogins:
                       type: boolean
@@ -4677,7 +4677,7 @@ spec:
                     revision:
                       type: string
                       maxLength: 16
-                      description: The HostUser's revision that met it.
+                      description: The HostUser's revision with which the problem occurred.
                 description: What the hosts could not do.
 ---
 apiVersion: apiextensions.k8s.io/v1

@@ -55,17 +55,17 @@ spec:
                     user:
                       type: string
                       pattern: ^([-a-z0-9]{1,63}/[-.a-z0-9]{1,253})?$
-                      description: Its HostUser, as namespace/name.
+                      description: The account's HostUser, as namespace/name.
                     login:
                       type: string
                       maxLength: 32
-                      description: Its name.
+                      description: The account's name.
                     uid:
                       type: integer
                       format: int64
                       minimum: 0
                       maximum: 8589934592
-                      description: Its UID.
+                      description: The account's UID.
                     keys:
                       type: array
                       items:
@@ -114,7 +114,7 @@ spec:
                       description: 'A digest of each key together with its options. Left out: the host has not said.'
                     endsLogins:
                       type: boolean
-                      description: Whether the agent ends its logins when it expires or loses a key, a group or sudo. That
+                      description: Whether the agent ends the account's logins when it expires or loses access. The agent
                         of 0.1.0 does not.
                     oldLogins:
                       type: boolean
@@ -145,5 +145,5 @@ spec:
                     revision:
                       type: string
                       maxLength: 16
-                      description: The HostUser's revision that met it.
+                      description: The HostUser's revision with which the problem occurred.
                 description: What the hosts could not do.

@@ -92,7 +92,7 @@ spec:
                   type: string
                   maxLength: 32
                   pattern: ^[A-Za-z_][-A-Za-z0-9_.]{0,31}$
-                description: Further groups. One that a host lacks is made.
+                description: Supplementary groups. A group that a host lacks is created.
               hostSelector:
                 description: 'Narrows the hosts: those that the team holds or, in hostward-system, all. Left out: all of those.'
                 type: object
@@ -237,7 +237,7 @@ spec:
                 description: The account's UID on every host.
               revision:
                 type: string
-                description: Names the account as it is wanted. Hosts report the revision that they have.
+                description: A hash of the desired account. Hosts report the revision that they have.
               hosts:
                 type: integer
                 format: int64
@@ -253,7 +253,7 @@ spec:
               problems:
                 type: array
                 items:
-                  description: What keeps the user from being right on some hosts.
+                  description: A problem that keeps the user from being in effect on some hosts.
                   type: object
                   required:
                   - reason
@@ -272,7 +272,7 @@ spec:
                     hosts:
                       type: integer
                       format: int64
-                      description: How many have it.
+                      description: How many hosts have the problem.
                 description: The first ten kinds of problem that hosts report.
               everGranted:
                 description: All that the user has had since it was made or restored. A host that a restore holds loses only

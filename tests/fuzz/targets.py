@@ -25,7 +25,7 @@ from hostward.bootstrap.cluster_settings import check_config, read_manifest
 from hostward.cli.upgrade.request import parse_window
 from hostward.cli.user import key_files
 from hostward.hub.backup import file, restore
-from hostward.hub.features.access import channel
+from hostward.hub.features.access import setting
 from hostward.hub.features.agents import move_progress
 from hostward.hub.features.enrolment.restore_check import accounts_in
 from hostward.hub.features.upgrades.window import flaw_of, next_opening
@@ -120,7 +120,7 @@ def setting_state(data):
     """Parse the part of a report that each setting reads for itself."""
     move_progress.status_from_report(AgentMoveSpec(host="a.invalid"), pb.SettingReport(state=data))
     accounts_in(pb.Proof(settings=[pb.SettingReport(name="access", state=data)]))
-    channel.read_state(data)
+    setting.read_state(data)
 
 
 def users_setting(data):

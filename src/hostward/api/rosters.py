@@ -1,5 +1,7 @@
-"""AccessRoster: the SSH accounts that hosts have. Hosts with the same accounts name one roster, so a Host stays small
-however many people can log in to it."""
+"""AccessRoster lists the SSH accounts that hosts have.
+
+Hosts with the same accounts refer to one roster, so a Host stays small however many people can log in to it.
+"""
 
 import hashlib
 from typing import Annotated
@@ -19,11 +21,11 @@ class Account(Model):
     """One account."""
 
     user: _User
-    """Its HostUser, as namespace/name."""
+    """The account's HostUser, as namespace/name."""
     login: Annotated[str, Meta(max_length=32)]
-    """Its name."""
+    """The account's name."""
     uid: _Count
-    """Its UID."""
+    """The account's UID."""
     keys: tuple[Annotated[str, Meta(max_length=50)], ...] = ()
     """The fingerprints of the keys that open it; `unknown` if the host could not read them."""
     sudo: bool = False
@@ -43,7 +45,7 @@ class Account(Model):
     key_lines: tuple[LineDigest, ...] = ()
     """A digest of each key together with its options. Left out: the host has not said."""
     ends_logins: bool = False
-    """Whether the agent ends its logins when it expires or loses a key, a group or sudo. That of 0.1.0 does not."""
+    """Whether the agent ends the account's logins when it expires or loses access. The agent of 0.1.0 does not."""
     old_logins: bool = False
     """Whether it lost a key, a group or sudo under an agent that left its logins open. An upgraded agent ends them."""
 
@@ -54,7 +56,7 @@ class Account(Model):
 
     @property
     def opens(self) -> bool:
-        """Whether it gives access, leaving expiry aside."""
+        """Whether the account grants any access, leaving expiry aside."""
         return bool(self.keys or self.sudo)
 
 
@@ -68,7 +70,7 @@ class Problem(Model):
     user: _User = ""
     """The HostUser, as namespace/name. Left out: all of them."""
     revision: Annotated[str, Meta(max_length=16)] = ""
-    """The HostUser's revision that met it."""
+    """The HostUser's revision with which the problem occurred."""
 
 
 class AccessRosterSpec(Model):
@@ -88,4 +90,5 @@ class AccessRoster(OwnResource):
 
 
 def roster_of(spec: AccessRosterSpec) -> AccessRoster:
+    """Make a roster, which is named after a hash of its content."""
     return AccessRoster(metadata=ObjectMeta(name=hashlib.sha256(msgspec.json.encode(spec)).hexdigest()[:24]), spec=spec)

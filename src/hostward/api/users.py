@@ -1,4 +1,4 @@
-"""HostUser and HostUserID: a person's SSH access, and the UID that was given to them."""
+"""HostUser declares a person's SSH access. HostUserID records the UID that was allocated to them."""
 
 from typing import Annotated
 
@@ -61,7 +61,7 @@ class HostUserSpec(Model):
     sudo: bool = False
     """Whether they may run anything as root, with no password."""
     groups: Groups = ()
-    """Further groups. One that a host lacks is made."""
+    """Supplementary groups. A group that a host lacks is created."""
     host_selector: Selector = field(default_factory=Selector)
     """Narrows the hosts: those that the team holds or, in hostward-system, all. Left out: all of those."""
     expires_at: Time | None = None
@@ -75,7 +75,7 @@ class HostUserSpec(Model):
 
 
 class HostProblem(Model):
-    """What keeps the user from being right on some hosts."""
+    """A problem that keeps the user from being in effect on some hosts."""
 
     reason: str
     """The cause, in one word for programs."""
@@ -84,7 +84,7 @@ class HostProblem(Model):
     host: str
     """One of the hosts."""
     hosts: int = 1
-    """How many have it."""
+    """How many hosts have the problem."""
 
 
 class Grants(Model):
@@ -108,7 +108,7 @@ class HostUserStatus(Status):
     uid: int = 0
     """The account's UID on every host."""
     revision: str = ""
-    """Names the account as it is wanted. Hosts report the revision that they have."""
+    """A hash of the desired account. Hosts report the revision that they have."""
     hosts: int = 0
     """How many hosts it applies to."""
     confirmed: int = 0
@@ -143,17 +143,19 @@ class HostUser(OwnResource):
 
     @property
     def revoked(self) -> bool:
+        """Whether the user is marked as revoked, or is being deleted other than by a move to another store."""
         return REVOKE in self.metadata.annotations or (self.deleting and not is_moving(self))
 
     @property
     def ends_logins(self) -> bool:
+        """Whether a loss of access ends the user's logins and processes."""
         asked = self.metadata.annotations.get(REVOKE)
         if asked in (END_LOGINS, KEEP_LOGINS):
             return asked == END_LOGINS
         return not self.spec.keep_logins
 
     def selects(self, team: str, labels: dict[str, str]) -> bool:
-        """Whether it applies to a host that this team, or none, holds."""
+        """Say whether the user applies to a host with these labels, which this team has. `team` may be empty."""
         return self.namespace in (SYSTEM_NAMESPACE, team) and self.spec.host_selector.matches(labels)
 
 

@@ -32,9 +32,9 @@ from hostward.base.errors import InputError
 from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config, failed_commands
 from hostward.cluster.feed import Feed
 from hostward.hub.dashboard.sessions import Cookies, Session
-from hostward.hub.features.access.decide import Fate, plan_for
+from hostward.hub.features.access.decide import Disposition, plan_for
+from hostward.hub.features.access.desired import desired_account
 from hostward.hub.features.access.ids import free_uid
-from hostward.hub.features.access.wanted import wanted_of
 from hostward.hub.features.capabilities import uninstall
 from hostward.hub.features.capabilities.copies import Copy
 from hostward.hub.features.capabilities.topology.graph import graph_of
@@ -66,11 +66,11 @@ CASES = Table()
 def wanted(keys_of_each):
     specs = (HostUserSpec(login=f"u{number:04}", keys=tuple(keys)) for number, keys in enumerate(keys_of_each))
     users = (HostUser(metadata=ObjectMeta(name=spec.login, namespace="a"), spec=spec) for spec in specs)
-    return [wanted_of(user, uid) for user, uid in zip(users, UIDS, strict=False)]
+    return [desired_account(user, uid) for user, uid in zip(users, UIDS, strict=False)]
 
 
 def plan(users):
-    if left_out := plan_for(users, (), (), lambda account: Fate.REMOVE, "a").left_out:
+    if left_out := plan_for(users, (), (), lambda account: Disposition.REMOVE, "a").left_out:
         assert len(left_out) == 1
         raise Refusal(left_out[0].message)
 

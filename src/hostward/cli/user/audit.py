@@ -1,4 +1,4 @@
-"""`hostward user audit`."""
+"""`hostward user audit`, which lists the accounts that hosts have."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,16 +19,19 @@ from hostward.base.text import counted
 from hostward.cli import output
 from hostward.cli.options import Format, HostSelector
 from hostward.cli.store import Store
-from hostward.cli.user import findings, key_files
+from hostward.cli.user import key_files
 from hostward.cli.user.overview import read_overview
+from hostward.hub.features.access import findings
 from hostward.kube.errors import Forbidden
 from hostward.wire.access import UNKNOWN_KEYS
 
 Declared = Mapping[str, Mapping[str, HostUser]]
-"""By namespace and name. A namespace is left out if the caller may not see its users."""
+"""The users in the store, by namespace and name. A namespace is left out if the caller may not see its users."""
 
 
 class AuditFormat(StrEnum):
+    """The output formats of `user audit`."""
+
     TEXT = "text"
     JSON = "json"
     YAML = "yaml"
@@ -36,6 +39,8 @@ class AuditFormat(StrEnum):
 
 
 class Row(msgspec.Struct, frozen=True, rename="camel"):
+    """One account on one host. Its fields are the keys of `-o json`."""
+
     host: str
     reach: str
     state: str
@@ -62,7 +67,9 @@ async def audit(
     keys, labels = key_files.read_fingerprints(key or ()), parse_selector(selector)
     overview = await read_overview(store)
     if missing := {*(host or ())} - {each.name for each in overview.hosts}:
-        raise InputError(f"There is no host {findings.named(missing)} with Hostward's agent. See: hostward host list")
+        raise InputError(
+            f"There is no host {findings.name_some(missing)} with Hostward's agent. See: hostward host list"
+        )
     hosts = tuple(each for each in overview.hosts if (not host or each.name in host) and labels.matches(each.labels))
 
     def wanted(account: Account) -> bool:
@@ -70,7 +77,7 @@ async def audit(
         return is_named and (not keys or any(each in keys or each == UNKNOWN_KEYS for each in account.keys))
 
     overview = msgspec.structs.replace(overview, hosts=hosts)
-    found = list(findings.findings(overview, wanted))
+    found = list(findings.accounts_where(overview, wanted))
     rows = audit_rows(overview, found, await _declared(store, {each.account.key.namespace for each in found}), now())
     if form is AuditFormat.CSV:
         output.csv_of(Row, rows)
@@ -81,11 +88,12 @@ async def audit(
 
 
 def audit_rows(
-    overview: AccessOverview, found: Iterable[findings.Finding], declared: Declared, at: datetime
+    overview: AccessOverview, found: Iterable[findings.HostAccount], declared: Declared, at: datetime
 ) -> Iterator[Row]:
+    """Yield a row for each account, and one for each host whose accounts are not known."""
     for each in found:
         account, problems = each.account, findings.problems(overview, each.host, each.account.user)
-        notes = [_beside_the_wish(each, declared), *(problem.message for problem in problems)]
+        notes = [_difference_from_declared(each, declared), *(problem.message for problem in problems)]
         yield Row(
             host=each.host.name,
             reach=each.host.reach.value,
@@ -106,26 +114,20 @@ def audit_rows(
         )
 
 
-def _state(found: findings.Finding, has_problem: bool, at: datetime) -> str:
-    """The first row that fits."""
-    rows = (
-        (not found.confirmed and has_problem and found.host.reach is Reach.ONLINE, "failed"),
-        (not found.confirmed, "unconfirmed"),
-        (found.account.locked and not found.account.keys, "locked"),
-        (not found.account.keys, "no keys"),
-        (found.has_expired(at), "expired"),
-    )
-    return next((state for applies, state in rows if applies), "active")
+def _state(found: findings.HostAccount, has_problem: bool, at: datetime) -> str:
+    if not found.confirmed:
+        return "failed" if has_problem and found.host.reach is Reach.ONLINE else "unconfirmed"
+    if not found.account.keys:
+        return "locked" if found.account.locked else "no keys"
+    return "expired" if found.has_expired(at) else "active"
 
 
-def _beside_the_wish(found: findings.Finding, declared: Declared) -> str:
+def _difference_from_declared(found: findings.HostAccount, declared: Declared) -> str:
     account, key, host = found.account, found.account.key, found.host
+    if account.locked and account.logins:
+        return f"{counted(account.logins, 'open login')}."
     if account.locked:
-        return (
-            f"{counted(account.logins, 'open login')}."
-            if account.logins
-            else "It still runs something." * account.running
-        )
+        return "It still runs something." if account.running else ""
     if key.namespace not in declared:
         return ""
     user = declared[key.namespace].get(key.name)
@@ -147,19 +149,19 @@ async def _declared(store: Store, namespaces: set[str]) -> Declared:
 
 
 def _write_table(rows: Iterable[Row], hosts: int) -> None:
-    """Hosts that say the same of an account share a line."""
-    alike: dict[Row, list[str]] = {}
+    """Print the rows. Hosts that report the same of an account share a line."""
+    hosts_by_row: dict[Row, list[str]] = {}
     for row in rows:
-        alike.setdefault(msgspec.structs.replace(row, host=""), []).append(row.host)
-    if not alike:
+        hosts_by_row.setdefault(msgspec.structs.replace(row, host=""), []).append(row.host)
+    if not hosts_by_row:
         return output.say(f"No such account is on any of {counted(hosts, 'host')}.")
     lines = [
         (
             *(row.user, row.login, row.state, "yes" if row.sudo else "no", ",".join(row.groups)),
-            findings.named([key[:15] for key in row.keys], 2),
-            findings.named(names) + ("" if row.reach == Reach.ONLINE else f" ({row.reach})"),
+            findings.name_some([key[:15] for key in row.keys], 2),
+            findings.name_some(names) + ("" if row.reach == Reach.ONLINE else f" ({row.reach})"),
             " ".join(filter(None, (f"Until {row.expires_at:%Y-%m-%d %H:%M %Z}." if row.expires_at else "", row.note))),
         )
-        for row, names in sorted(alike.items(), key=lambda item: (item[0].login, item[0].user, item[1]))
+        for row, names in sorted(hosts_by_row.items(), key=lambda item: (item[0].login, item[0].user, item[1]))
     ]
     return output.table(("USER", "LOGIN", "STATE", "SUDO", "GROUPS", "KEYS", "HOSTS", "NOTE"), lines)

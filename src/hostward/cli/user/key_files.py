@@ -1,4 +1,4 @@
-"""Public keys, from whatever people have them in."""
+"""Reads SSH public keys from files, standard input and arguments, in OpenSSH's form or PuTTY's."""
 
 import base64
 import os
@@ -20,16 +20,17 @@ _FINGERPRINT = re.compile(r"(?:SHA256:)?([A-Za-z0-9+/]{43})=?", re.IGNORECASE)
 
 
 def read_all(sources: Iterable[str]) -> list[PublicKey]:
-    """Each source is a file, `-` for standard input, or a key itself."""
+    """Read the keys of each source, which is a file, `-` for standard input, or a key itself."""
     return distinct(key for source in sources for key in _read(source))
 
 
 def read_input_if_any() -> list[PublicKey]:
+    """Read the keys on standard input, which may be empty."""
     return parse(text, "Standard input") if (text := _standard_input()).strip() else []
 
 
 def read_fingerprints(sources: Iterable[str]) -> set[str]:
-    """Each source may also be a fingerprint."""
+    """Give the fingerprints of the keys of each source. A source may also be a fingerprint."""
     found: set[str] = set()
     for source in sources:
         if (printed := _FINGERPRINT.fullmatch(source.strip())) and not os.path.exists(source):
@@ -42,7 +43,7 @@ def read_fingerprints(sources: Iterable[str]) -> set[str]:
 
 
 def distinct(keys: Iterable[PublicKey]) -> list[PublicKey]:
-    """sshd tries each line, so one key with two sets of options is two."""
+    """Drop repeated keys. sshd tries each line, so one key with two sets of options counts as two."""
     found: dict[tuple[bytes, tuple[str, ...]], PublicKey] = {}
     for key in keys:
         found.setdefault((key.blob, key.options), key)
@@ -52,6 +53,7 @@ def distinct(keys: Iterable[PublicKey]) -> list[PublicKey]:
 
 
 def parse(text: str, what: str) -> list[PublicKey]:
+    """Parse the keys in a text. `what` names the text in errors."""
     if looks_private(text):
         raise InputError(
             f"{what} holds a private key, which was not used and must stay secret. Give the public one: the file that "

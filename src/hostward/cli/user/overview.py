@@ -1,4 +1,6 @@
-"""Getting what hosts have reported: from the store or, for a team that may not list Hosts, from the hub."""
+"""Reads what hosts have reported of their accounts: from the store or, for a team that may not list Hosts, from the
+hub.
+"""
 
 import asyncio
 import contextlib
@@ -14,44 +16,48 @@ from hostward.cli.hub_port import ask_hub
 from hostward.cli.store import Store
 from hostward.kube.informer import Informer
 
-Look = Callable[[], Awaitable[AccessOverview]]
+ReadOverview = Callable[[], Awaitable[AccessOverview]]
 
-_FIRST_LIST = 120.0
+_FIRST_LIST_SECONDS = 120.0
 _HUB_LAG = 1.0
 """The hub answers from its cache, which gets this long to show what was written before a wait began."""
 
 
 async def read_overview(store: Store) -> AccessOverview:
-    async with _looking(store, 0) as look:
-        return await look()
+    """Read the accounts of all hosts that the caller may see."""
+    async with _overview_reader(store, 0) as read:
+        return await read()
 
 
 async def until(store: Store, seconds: float, is_over: Callable[[AccessOverview], Awaitable[bool]]) -> AccessOverview:
-    """The first overview that `is_over` accepts, or the one when the time is up. Each is newer than this call."""
+    """Poll until `is_over` accepts an overview or the time is up, and give the last one.
+
+    Each is newer than this call.
+    """
     deadline = time.monotonic() + seconds
-    async with _looking(store, _HUB_LAG) as look:
+    async with _overview_reader(store, _HUB_LAG) as read:
         while True:
             began = time.monotonic()
-            if await is_over(overview := await look()) or began >= deadline:
+            if await is_over(overview := await read()) or began >= deadline:
                 return overview
             await asyncio.sleep(min(max(0.05, 4 * (time.monotonic() - began)), 1))
 
 
 @contextlib.asynccontextmanager
-async def _looking(store: Store, lag: float) -> AsyncIterator[Look]:
+async def _overview_reader(store: Store, lag: float) -> AsyncIterator[ReadOverview]:
     if not (await store.may_list(Host) and await store.may_list(AccessRoster)):
         await asyncio.sleep(lag)
         yield lambda: ask_hub(store, "access", AccessOverview)
         return
     hosts, rosters = Informer(store.client, Host), Informer(store.client, AccessRoster)
 
-    async def look() -> AccessOverview:
+    async def read() -> AccessOverview:
         views = tuple(host_access(host) for host in hosts.all() if not host.southbound)
         return AccessOverview(hosts=views, rosters={roster.name: roster.spec for roster in rosters.all()})
 
     async with running(hosts.run(), rosters.run()):
         try:
-            await asyncio.wait_for(asyncio.gather(hosts.wait_synced(), rosters.wait_synced()), _FIRST_LIST)
+            await asyncio.wait_for(asyncio.gather(hosts.wait_synced(), rosters.wait_synced()), _FIRST_LIST_SECONDS)
         except TimeoutError:
             raise HostwardError(f"Cannot list the hosts. {hosts.error or rosters.error}") from None
-        yield look
+        yield read

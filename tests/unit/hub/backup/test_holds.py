@@ -19,8 +19,8 @@ from hostward.api.users import Grants, HostUser, HostUserSpec, HostUserStatus
 from hostward.hub.backup import restore
 from hostward.hub.backup.policy import RestoreFacts
 from hostward.hub.backup.rewriter import Rewriter
-from hostward.hub.features.access import decide, witnesses
-from hostward.hub.features.access.wanted import wanted_of
+from hostward.hub.features.access import decide, restore_check
+from hostward.hub.features.access.desired import desired_account
 from hostward.hub.features.enrolment.restore_check import updated_hold
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import revision_of
@@ -164,9 +164,9 @@ def test_no_cause_of_a_hold_hides_another():
     ],
 )
 def test_a_user_in_doubt_can_lose_access_and_gains_none(has, wanted, sent):
-    held, in_doubt = [wanted_of(has, 70000).listed] if has else [], replace(doubted(), spec=wanted.spec)
-    plan = decide.plan_for([wanted_of(in_doubt, 70000)], held, [], lambda _: decide.Fate.REMOVE, "team")
-    assert [each.account for each in plan.accounts] == ([wanted_of(sent, 70000).account] if sent else [])
+    held, in_doubt = [desired_account(has, 70000).listed] if has else [], replace(doubted(), spec=wanted.spec)
+    plan = decide.plan_for([desired_account(in_doubt, 70000)], held, [], lambda _: decide.Disposition.REMOVE, "team")
+    assert [each.account for each in plan.accounts] == ([desired_account(sent, 70000).account] if sent else [])
     assert plan.keep == ((70000,) if has and not sent else ())
     assert [problem.reason for problem in plan.left_out] == ([] if sent else ["Held"])
 
@@ -182,12 +182,12 @@ def test_a_user_in_doubt_can_lose_access_and_gains_none(has, wanted, sent):
     ],
 )
 def test_a_user_is_confirmed_only_by_all_of_its_hosts(hosts, reason):
-    wanted = wanted_of(doubted(), 70000)
+    wanted = desired_account(doubted(), 70000)
     having = rosters.AccessRosterSpec(accounts=(wanted.listed,))
     known = {"has": having, "unheard": having, "lacks": rosters.AccessRosterSpec()}
     notes = {"unheard": {HELD: unheard(Expected()).encode()}}
     seen = [objects.host(h, annotations=notes.get(h), status={"access": AccessStatus(confirmed=h)}) for h in hosts]
-    hold = witnesses.hold_after(doubted(), wanted, seen, known.get)
+    hold = restore_check.hold_after(doubted(), wanted, seen, known.get)
     assert (hold and hold.reason) == reason
 
 

@@ -6,9 +6,9 @@ import pytest
 from msgspec.structs import replace
 
 from hostward.api.selectors import parse_selector
-from hostward.hub.features.access.decide import Fate, after_restore, plan_while_paused
+from hostward.hub.features.access.decide import Disposition, after_restore, plan_while_paused
+from hostward.hub.features.access.desired import desired_account
 from hostward.hub.features.access.old_logins import with_old_logins
-from hostward.hub.features.access.wanted import wanted_of
 from hostward.hub.runtime.user_rights import ever_granted, is_deselected
 from tests.support.objects import NOW
 from tests.unit.hub.features.test_access_rules import KEY, OTHER, UID, user, wanted
@@ -24,12 +24,14 @@ def edited(before, **changes):
 
 
 def on_host(declared, reports_lines=True):
-    listed = wanted_of(declared, UID).listed
+    listed = desired_account(declared, UID).listed
     return listed if reports_lines else replace(listed, key_lines=(), ends_logins=False)
 
 
 def paused_plan(declared, account):
-    return plan_while_paused([wanted_of(declared, UID)], [account], lambda _: Fate.KEEP, "shop", lambda _: None)
+    return plan_while_paused(
+        [desired_account(declared, UID)], [account], lambda _: Disposition.KEEP, "shop", lambda _: None
+    )
 
 
 @pytest.mark.parametrize(
@@ -39,7 +41,7 @@ def paused_plan(declared, account):
 def test_an_edit_that_takes_nothing_from_a_held_hosts_account_leaves_its_newer_key_and_rights(changes):
     newer = wanted(keys=(OTHER.line,), sudo=True, groups=("adm",)).listed
     restored = user(keys=(FORCED,), expires_at=SOON)
-    assert after_restore(newer, edited(restored, **changes), ()) is Fate.KEEP
+    assert after_restore(newer, edited(restored, **changes), ()) is Disposition.KEEP
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,7 @@ def test_a_held_host_loses_what_the_user_has_lost_since_the_restore_and_keeps_ne
 def test_what_is_given_and_taken_away_again_after_a_restore_is_lost_too():
     newer = wanted(keys=(KEY.line, OTHER.line), sudo=True).listed
     given = edited(user(), keys=(KEY.line, OTHER.line), sudo=True)
-    assert after_restore(newer, given, ()) is Fate.KEEP
+    assert after_restore(newer, given, ()) is Disposition.KEEP
     sent = after_restore(newer, edited(given, sudo=False), ()).account
     assert (sent.keys, sent.sudo) == ((KEY.line, OTHER.line), False)
 
@@ -70,7 +72,7 @@ def test_a_held_host_loses_the_account_only_to_a_selector_that_has_stopped_fitti
     narrower = edited(user(host_selector=parse_selector("os=a")), host_selector=parse_selector("os=a,town=leeds"))
     hosts = ({"os": "a", "town": "leeds"}, {"os": "a", "town": "york"}, {"os": "b"})
     assert [is_deselected(narrower, labels) for labels in hosts] == [False, True, False]
-    assert after_restore(wanted().listed, narrower, (), is_deselected=True) is Fate.REMOVE_AND_END
+    assert after_restore(wanted().listed, narrower, (), is_deselected=True) is Disposition.REMOVE_AND_END
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ from hostward.api.meta import Key as Name
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import PAUSED, REVOKE, SYSTEM_NAMESPACE
 from hostward.api.users import HostUser, HostUserID, HostUserIDSpec, HostUserSpec, HostUserStatus
-from hostward.hub.features.access.decide import Fate, fate_of, merged, plan_for, plan_while_paused
+from hostward.hub.features.access.controller import RecountSchedule
+from hostward.hub.features.access.decide import Disposition, disposition_of, merged, plan_for, plan_while_paused
+from hostward.hub.features.access.desired import desired_account
 from hostward.hub.features.access.ids import free_uid
-from hostward.hub.features.access.pace import Pace
-from hostward.hub.features.access.wanted import wanted_of
 from hostward.wire.access import UIDS
 from tests.support.ssh_keys import Key
 
@@ -28,7 +28,7 @@ def user(name="dana", team="shop", uid=UID, notes=None, **spec):
 
 
 def wanted(name="dana", team="shop", uid=UID, **spec):
-    return wanted_of(user(name, team, **spec), uid)
+    return desired_account(user(name, team, **spec), uid)
 
 
 def record(uid=UID, **spec):
@@ -38,34 +38,34 @@ def record(uid=UID, **spec):
 @pytest.mark.parametrize(
     ("declared", "records", "fate"),
     [
-        (None, [], Fate.KEEP),  # an empty store
-        (None, [record()], Fate.KEEP),  # half way through a restore
-        (user(uid=0), [], Fate.KEEP),
-        (user(uid=0), [record()], Fate.KEEP),  # restored without its status
-        (None, [record(UID + 1, revoked=True), record()], Fate.KEEP),
-        (user(), [record()], Fate.REMOVE_AND_END),  # it no longer selects the host
-        (user(notes={PAUSED: ""}), [record()], Fate.REMOVE_AND_END),
-        (user(keep_logins=True), [record()], Fate.REMOVE),
-        (user(uid=UID + 1), [record(UID + 1)], Fate.REMOVE),
-        (user(uid=0), [record(revoked=True)], Fate.REMOVE),
-        (user(notes={PAUSED: "", REVOKE: "yes"}), [record()], Fate.REMOVE_AND_END),
-        (user(notes={REVOKE: "keep-logins"}), [record()], Fate.REMOVE),
-        (user(notes={REVOKE: "end-logins"}, keep_logins=True), [record()], Fate.REMOVE_AND_END),
-        (None, [record(UID + 1, revoked=True)], Fate.REMOVE),
-        (None, [record(UID + 1, revoked=True, from_backup=True)], Fate.KEEP),  # added again after the backup
-        (None, [record(revoked=True, from_backup=True)], Fate.REMOVE),
-        (user(notes={REVOKE: "end-logins"}), [], Fate.REMOVE_AND_END),
-        (None, [record(revoked=True, end_logins=True)], Fate.REMOVE_AND_END),
+        (None, [], Disposition.KEEP),  # an empty store
+        (None, [record()], Disposition.KEEP),  # half way through a restore
+        (user(uid=0), [], Disposition.KEEP),
+        (user(uid=0), [record()], Disposition.KEEP),  # restored without its status
+        (None, [record(UID + 1, revoked=True), record()], Disposition.KEEP),
+        (user(), [record()], Disposition.REMOVE_AND_END),  # it no longer selects the host
+        (user(notes={PAUSED: ""}), [record()], Disposition.REMOVE_AND_END),
+        (user(keep_logins=True), [record()], Disposition.REMOVE),
+        (user(uid=UID + 1), [record(UID + 1)], Disposition.REMOVE),
+        (user(uid=0), [record(revoked=True)], Disposition.REMOVE),
+        (user(notes={PAUSED: "", REVOKE: "yes"}), [record()], Disposition.REMOVE_AND_END),
+        (user(notes={REVOKE: "keep-logins"}), [record()], Disposition.REMOVE),
+        (user(notes={REVOKE: "end-logins"}, keep_logins=True), [record()], Disposition.REMOVE_AND_END),
+        (None, [record(UID + 1, revoked=True)], Disposition.REMOVE),
+        (None, [record(UID + 1, revoked=True, from_backup=True)], Disposition.KEEP),  # added again after the backup
+        (None, [record(revoked=True, from_backup=True)], Disposition.REMOVE),
+        (user(notes={REVOKE: "end-logins"}), [], Disposition.REMOVE_AND_END),
+        (None, [record(revoked=True, end_logins=True)], Disposition.REMOVE_AND_END),
     ],
 )
 def test_only_a_decision_takes_an_account_away(declared, records, fate):
-    assert fate_of(UID, declared, records) is fate
+    assert disposition_of(UID, declared, records) is fate
 
 
 @pytest.mark.parametrize(("team", "kept"), [(None, 2), ("shop", 2), ("", 1), ("factory", 1)])
 def test_an_unknown_account_of_a_team_is_not_kept_on_a_host_that_has_moved_on(team, kept):
     held = [wanted("admin", SYSTEM_NAMESPACE).listed, wanted(uid=UID + 1).listed]
-    assert plan_for([], held, (), lambda account: Fate.KEEP, team).keep == (UID, UID + 1)[:kept]
+    assert plan_for([], held, (), lambda account: Disposition.KEEP, team).keep == (UID, UID + 1)[:kept]
 
 
 @pytest.mark.parametrize(
@@ -78,9 +78,11 @@ def test_an_unknown_account_of_a_team_is_not_kept_on_a_host_that_has_moved_on(te
 )
 def test_a_paused_host_or_user_loses_what_is_taken_away_and_gains_nothing(now, sent):
     held, new = [wanted(sudo=True).listed], wanted("erin", uid=UID + 1)
-    of_host = plan_while_paused([wanted(**now), new], held, lambda _: Fate.REMOVE_AND_END, "shop", lambda _: None)
-    paused_user = wanted_of(user(notes={PAUSED: ""}, **now), UID)
-    of_user = plan_for([paused_user], held, (), lambda _: Fate.REMOVE_AND_END, "shop")
+    of_host = plan_while_paused(
+        [wanted(**now), new], held, lambda _: Disposition.REMOVE_AND_END, "shop", lambda _: None
+    )
+    paused_user = desired_account(user(notes={PAUSED: ""}, **now), UID)
+    of_user = plan_for([paused_user], held, (), lambda _: Disposition.REMOVE_AND_END, "shop")
     if sent is None:
         assert (of_host, of_user.accounts, of_user.keep, of_user.end_logins) == (None, (), (UID,), ())
         return
@@ -109,14 +111,14 @@ def test_logins_end_when_an_account_loses_something_also_if_the_agent_stopped_ha
 def test_of_two_users_with_one_login_the_hosts_own_stays_and_else_the_hubs_wins():
     teams, hubs = wanted(), wanted(team=SYSTEM_NAMESPACE, uid=UID + 1)
     for held, winner, loser in (((), hubs, teams), ([teams.listed], teams, hubs)):
-        plan = plan_for([teams, hubs], held, (), lambda account: Fate.REMOVE, "shop")
+        plan = plan_for([teams, hubs], held, (), lambda account: Disposition.REMOVE, "shop")
         assert plan.accounts == (winner,)
         assert [(each.reason, each.user) for each in plan.left_out] == [("Conflict", loser.account.user)]
 
 
 def test_past_a_hosts_limit_new_users_are_left_out_and_those_that_it_has_stay():
     users = [wanted(f"u{number:04}", uid=UID + number) for number in range(1001)]
-    plan = plan_for(users, [users[-1].listed], (), lambda account: Fate.REMOVE, "shop")
+    plan = plan_for(users, [users[-1].listed], (), lambda account: Disposition.REMOVE, "shop")
     assert plan.accounts == (*users[:999], users[1000])
     assert [(each.user, each.message) for each in plan.left_out] == [
         ("shop/u0999", "The host is at its limit of 1,000 users.")
@@ -175,9 +177,9 @@ def test_a_document_from_before_a_clean_up_brings_none_of_the_teams_accounts_bac
 
 
 def test_a_new_host_has_the_users_counted_ten_a_second_and_a_changed_user_does_not_queue():
-    pace, names = Pace(), [Name("shop", f"u{number}") for number in range(500)]
-    waits = [pace.wait(name, 100.0) for name in names]
+    schedule, names = RecountSchedule(), [Name("shop", f"u{number}") for number in range(500)]
+    waits = [schedule.wait(name, 100.0) for name in names]
     assert (waits.count(0), max(waits)) == (50, pytest.approx(45))
-    assert pace.wait(names[-1], 101.0) == pytest.approx(44)
-    pace.changed(names[-1], 101.0)
-    assert (pace.wait(names[-1], 101.0), pace.wait(names[-1], 101.5)) == (0.5, 0)
+    assert schedule.wait(names[-1], 101.0) == pytest.approx(44)
+    schedule.changed(names[-1], 101.0)
+    assert (schedule.wait(names[-1], 101.0), schedule.wait(names[-1], 101.5)) == (0.5, 0)

@@ -1,4 +1,4 @@
-"""Marks the accounts whose logins outlived a loss of access, because the host's agent could not end them. Pure.
+"""Marks the accounts whose logins outlived a loss of access, because the host's agent could not end them.
 
 The mark stays in the host's roster until an upgraded agent reports that it has ended those logins.
 """
@@ -18,7 +18,8 @@ def with_old_logins(
 
     `before` is the host's last report. `offered` is what it was sent since, and may have had for a while.
     """
-    last, sent = ({each.uid: each for each in accounts} for accounts in (before, offered))
+    last = {account.uid: account for account in before}
+    sent = {account.uid: account for account in offered}
     found = []
     for account in reported:
         earlier = [last[account.uid]] if account.uid in last else []
@@ -32,6 +33,7 @@ def with_old_logins(
 
 
 def marked(accounts: Iterable[Account], uids: Collection[int]) -> list[Account]:
+    """Set `old_logins` on the accounts with these UIDs, and clear it on the others."""
     return [replace(each, old_logins=each.uid in uids) for each in accounts]
 
 

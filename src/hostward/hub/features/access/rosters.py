@@ -1,21 +1,19 @@
-"""Rosters in memory, and deleting the stored ones that no Host names."""
+"""Shares rosters in memory, and deletes the stored AccessRosters that no Host refers to."""
 
 import time
 import weakref
 from collections.abc import Iterable
 
-from hostward.api.host_access import rosters_of
 from hostward.api.meta import Key
 from hostward.api.rosters import AccessRoster, AccessRosterSpec, Account, Problem, roster_of
 from hostward.hub.runtime.caches import Context
-from hostward.kube.controller import Controller
 
 GRACE = 10.0
-"""Seconds that a roster may stand unnamed. It is made before the Host that names it is written."""
+"""The seconds for which no Host may refer to a roster. A roster is created before its Host is written."""
 
 
-class Listed:
-    """A roster that compares by identity, so that it is a cheap key. `Shelf` keeps one for each content."""
+class InternedRoster:
+    """A roster that compares by identity, so that it is a cheap key. `RosterInterner` keeps one for each content."""
 
     def __init__(self, roster: AccessRoster) -> None:
         self.roster = roster
@@ -24,42 +22,44 @@ class Listed:
         self.revisions = frozenset(account.revision for account in self.accounts)
 
 
-NOBODY = Listed(roster_of(AccessRosterSpec()))
+EMPTY_ROSTER = InternedRoster(roster_of(AccessRosterSpec()))
 
 
-class Shelf:
-    """The rosters that connections hold."""
+class RosterInterner:
+    """Keeps one object for each distinct roster, for as long as any connection uses it."""
 
     def __init__(self) -> None:
-        self._by_name = weakref.WeakValueDictionary({NOBODY.roster.name: NOBODY})
+        self._by_name = weakref.WeakValueDictionary({EMPTY_ROSTER.roster.name: EMPTY_ROSTER})
 
-    def of(self, accounts: Iterable[Account], problems: Iterable[Problem] = ()) -> Listed:
-        return self.shared(roster_of(AccessRosterSpec(accounts=tuple(accounts), problems=tuple(problems))))
+    def of(self, accounts: Iterable[Account], problems: Iterable[Problem] = ()) -> InternedRoster:
+        """Give the roster that has these accounts and problems."""
+        return self.intern(roster_of(AccessRosterSpec(accounts=tuple(accounts), problems=tuple(problems))))
 
-    def shared(self, roster: AccessRoster) -> Listed:
-        return self._by_name.get(roster.name) or self._by_name.setdefault(roster.name, Listed(roster))
+    def intern(self, roster: AccessRoster) -> InternedRoster:
+        """Give the shared object for this roster."""
+        return self._by_name.get(roster.name) or self._by_name.setdefault(roster.name, InternedRoster(roster))
 
 
-def roster_controller(context: Context) -> Controller:
-    """If one is deleted just as a Host comes to name it, that host's connection makes it again."""
-    caches = context.caches
-    unnamed_since: dict[str, float] = {}
+class RosterCollector:
+    """Deletes unused rosters.
 
-    async def reconcile(key: Key) -> float | None:
-        roster = caches.rosters.get(key.name)
-        if roster is None or caches.hosts_with_roster(key.name):
-            unnamed_since.pop(key.name, None)
+    If a roster is deleted just as a Host comes to need it, that host's connection creates it again.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._unused_since: dict[Key, float] = {}
+
+    def forget(self, key: Key) -> None:
+        if self._context.caches.rosters.get(key.name) is None:  # an unreadable roster counts as paused, and must go too
+            self._unused_since.pop(key, None)
+
+    async def reconcile(self, roster: AccessRoster) -> float | None:
+        if self._context.caches.hosts_with_roster(roster.name):
+            self._unused_since.pop(roster.key, None)
             return None
-        if (wait := unnamed_since.setdefault(key.name, time.monotonic()) + GRACE - time.monotonic()) > 0:
+        wait = self._unused_since.setdefault(roster.key, time.monotonic()) + GRACE - time.monotonic()
+        if wait > 0:
             return wait
-        await context.client.delete(roster)
+        await self._context.client.delete(roster)
         return None
-
-    controller = Controller("rosters", reconcile, workers=2)
-    controller.watch(caches.rosters)
-    controller.watch(
-        caches.hosts,
-        lambda host: [Key("", name) for name in rosters_of(host.status.access)],
-        aspect=lambda host: host.status.access,
-    )
-    return controller
