@@ -65,7 +65,7 @@ test-vm: install
 	$(BIN)/hostward lab prepare --vms --yes
 	$(BIN)/pytest -v --durations=0 --durations-min=5 -m vm tests/vm
 
-# docs/guides/production.md explains these variables.
+# docs/reference/deployment.md explains these variables.
 image: install
 	$(BIN)/python scripts/image.py $(if $(IMAGE),--image '$(IMAGE)') $(if $(BUILDER),--builder '$(BUILDER)') \
 		$(if $(BASE),--base '$(BASE)') $(if $(ARCHIVE),--archive '$(ARCHIVE)')

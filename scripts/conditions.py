@@ -36,7 +36,7 @@ you. The next commands are those that `hostward why` suggests, where they suit t
 | Healthy | It needs no attention. |
 """
 _HOLDS = (
-    "After a restore, any kind's `Ready` can be `False` with the reason of a [hold](guides/backup.md#holds). "
+    "After a restore, any kind's `Ready` can be `False` with the reason of a [hold](reference/backup.md#holds). "
     "To end a hold, run `hostward restore resume KIND NAME`."
 )
 _COMMON = "`hostward status` and `hostward why` can give these reasons for any kind. They are in no condition."
