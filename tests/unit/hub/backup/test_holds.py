@@ -164,7 +164,7 @@ def test_no_cause_of_a_hold_hides_another():
     ],
 )
 def test_a_user_in_doubt_can_lose_access_and_gains_none(has, wanted, sent):
-    held, in_doubt = [desired_account(has, 70000).listed] if has else [], replace(doubted(), spec=wanted.spec)
+    held, in_doubt = [desired_account(has, 70000).roster_entry] if has else [], replace(doubted(), spec=wanted.spec)
     plan = decide.plan_for([desired_account(in_doubt, 70000)], held, [], lambda _: decide.Disposition.REMOVE, "team")
     assert [each.account for each in plan.accounts] == ([desired_account(sent, 70000).account] if sent else [])
     assert plan.keep == ((70000,) if has and not sent else ())
@@ -183,7 +183,7 @@ def test_a_user_in_doubt_can_lose_access_and_gains_none(has, wanted, sent):
 )
 def test_a_user_is_confirmed_only_by_all_of_its_hosts(hosts, reason):
     wanted = desired_account(doubted(), 70000)
-    having = rosters.AccessRosterSpec(accounts=(wanted.listed,))
+    having = rosters.AccessRosterSpec(accounts=(wanted.roster_entry,))
     known = {"has": having, "unheard": having, "lacks": rosters.AccessRosterSpec()}
     notes = {"unheard": {HELD: unheard(Expected()).encode()}}
     seen = [objects.host(h, annotations=notes.get(h), status={"access": AccessStatus(confirmed=h)}) for h in hosts]

@@ -64,7 +64,7 @@ def test_only_a_decision_takes_an_account_away(declared, records, fate):
 
 @pytest.mark.parametrize(("team", "kept"), [(None, 2), ("shop", 2), ("", 1), ("factory", 1)])
 def test_an_unknown_account_of_a_team_is_not_kept_on_a_host_that_has_moved_on(team, kept):
-    held = [wanted("admin", SYSTEM_NAMESPACE).listed, wanted(uid=UID + 1).listed]
+    held = [wanted("admin", SYSTEM_NAMESPACE).roster_entry, wanted(uid=UID + 1).roster_entry]
     assert plan_for([], held, (), lambda account: Disposition.KEEP, team).keep == (UID, UID + 1)[:kept]
 
 
@@ -77,7 +77,7 @@ def test_an_unknown_account_of_a_team_is_not_kept_on_a_host_that_has_moved_on(te
     ],
 )
 def test_a_paused_host_or_user_loses_what_is_taken_away_and_gains_nothing(now, sent):
-    held, new = [wanted(sudo=True).listed], wanted("erin", uid=UID + 1)
+    held, new = [wanted(sudo=True).roster_entry], wanted("erin", uid=UID + 1)
     of_host = plan_while_paused(
         [wanted(**now), new], held, lambda _: Disposition.REMOVE_AND_END, "shop", lambda _: None
     )
@@ -87,7 +87,9 @@ def test_a_paused_host_or_user_loses_what_is_taken_away_and_gains_nothing(now, s
         assert (of_host, of_user.accounts, of_user.keep, of_user.end_logins) == (None, (), (UID,), ())
         return
     for plan in (of_host, of_user):
-        assert [(each.listed.keys, each.listed.sudo, each.listed.groups) for each in plan.accounts] == [sent]
+        assert [
+            (each.roster_entry.keys, each.roster_entry.sudo, each.roster_entry.groups) for each in plan.accounts
+        ] == [sent]
 
 
 @pytest.mark.parametrize(
@@ -110,7 +112,7 @@ def test_logins_end_when_an_account_loses_something_also_if_the_agent_stopped_ha
 
 def test_of_two_users_with_one_login_the_hosts_own_stays_and_else_the_hubs_wins():
     teams, hubs = wanted(), wanted(team=SYSTEM_NAMESPACE, uid=UID + 1)
-    for held, winner, loser in (((), hubs, teams), ([teams.listed], teams, hubs)):
+    for held, winner, loser in (((), hubs, teams), ([teams.roster_entry], teams, hubs)):
         plan = plan_for([teams, hubs], held, (), lambda account: Disposition.REMOVE, "shop")
         assert plan.accounts == (winner,)
         assert [(each.reason, each.user) for each in plan.left_out] == [("Conflict", loser.account.user)]
@@ -118,7 +120,7 @@ def test_of_two_users_with_one_login_the_hosts_own_stays_and_else_the_hubs_wins(
 
 def test_past_a_hosts_limit_new_users_are_left_out_and_those_that_it_has_stay():
     users = [wanted(f"u{number:04}", uid=UID + number) for number in range(1001)]
-    plan = plan_for(users, [users[-1].listed], (), lambda account: Disposition.REMOVE, "shop")
+    plan = plan_for(users, [users[-1].roster_entry], (), lambda account: Disposition.REMOVE, "shop")
     assert plan.accounts == (*users[:999], users[1000])
     assert [(each.user, each.message) for each in plan.left_out] == [
         ("shop/u0999", "The host is at its limit of 1,000 users.")
@@ -127,13 +129,13 @@ def test_past_a_hosts_limit_new_users_are_left_out_and_those_that_it_has_stay():
 
 def test_a_bad_key_is_left_out_and_named_and_the_others_work():
     found = wanted(keys=(KEY.bare[:-4], f"{OTHER.line}\n"))
-    assert (found.account.keys, found.listed.keys) == ((OTHER.line,), (OTHER.fingerprint,))
+    assert (found.account.keys, found.roster_entry.keys) == ((OTHER.line,), (OTHER.fingerprint,))
     assert [message[:40] for message in found.bad_keys] == ["keys[0] is left out. The key is damaged:"]
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.sets(st.sampled_from([KEY, OTHER])), st.booleans()), max_size=6))
 def test_merging_offers_forgets_nothing_that_any_of_them_gave(offers):
-    listed = [wanted(uid=UID + n, keys=tuple(k.line for k in keys), sudo=sudo).listed for n, keys, sudo in offers]
+    listed = [wanted(uid=UID + n, keys=tuple(k.line for k in keys), sudo=sudo).roster_entry for n, keys, sudo in offers]
     by_uid = {account.uid: account for account in merged(listed)}
     for account in listed:
         assert {*account.keys} <= {*by_uid[account.uid].keys}
@@ -153,7 +155,7 @@ def test_a_uid_follows_from_the_name_and_is_never_one_that_was_given():
 def test_the_agent_reads_what_the_hub_plans_and_reports_what_the_hub_expects():
     dana = wanted(sudo=True, groups=("video", "adm"))
     read = desired.parse_document(plan_for([dana], (), (), None, "shop").document("c1"))
-    assert msgspec.json.encode(read.accounts[UID].observed) == msgspec.json.encode(dana.listed)
+    assert msgspec.json.encode(read.accounts[UID].observed) == msgspec.json.encode(dana.roster_entry)
 
 
 @pytest.mark.parametrize(
