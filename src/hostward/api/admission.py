@@ -44,7 +44,7 @@ _OVERRIDE = f"If you mean it, first give it the annotation {ALLOW_DELETION}"
 
 
 def manifests() -> list[Manifest]:
-    """Each policy is followed by its binding."""
+    """List every policy, each followed by its binding."""
     return [
         *_protected_objects(),
         *_machines_of_protected_clusters(),
@@ -91,13 +91,13 @@ def _machines_of_protected_clusters() -> list[Manifest]:
 
 
 def _namespaces_of_protected_clusters() -> list[Manifest]:
-    """The cluster itself would outlast its namespace, but its pool, its users and its kubeconfig would not."""
+    """Refuse to delete a protected cluster's namespace, with which its pool, users and kubeconfig would go."""
     checks = {f"!{_is_protected('params')}": "it holds a protected HostwardCluster; delete or unprotect that first"}
     return _for_each_cluster(_policy("hostward-protected-namespace", [_rule("", "namespaces")], checks))
 
 
 def _hosts_with_machines() -> list[Manifest]:
-    """The Host has the agent's key and the claim. Without it the node runs on, and the hub can never clean it.
+    """Refuse to delete a Host that a machine holds. Its node would run on, and the hub could never clean it.
 
     `host retire` revokes the key first, which is what lets its own deletion through.
     """
@@ -111,7 +111,7 @@ def _hosts_with_machines() -> list[Manifest]:
 
 
 def _cluster_keys() -> list[Manifest]:
-    """The hub keeps its finalizer on a cluster's CA and login for as long as that cluster exists."""
+    """Protect a cluster's CA and login, on which the hub keeps its finalizer for as long as the cluster exists."""
     released = f"!('{CLUSTER_FINALIZER}' in oldObject.metadata.?finalizers.orValue([]))"
     is_login = "!('tls.key' in oldObject.?data.orValue({}))"
     checks = {
@@ -127,7 +127,7 @@ def _cluster_keys() -> list[Manifest]:
 
 
 def _cluster_settings() -> list[Manifest]:
-    """This Secret is the team's, so the hub may not put a finalizer on it."""
+    """Protect the Secret with a cluster's settings. It is the team's, so the hub may not put a finalizer on it."""
     is_another = "oldObject.metadata.name != params.spec.?kubeadm.?settingsSecret.orValue('')"
     is_ending = f"(has(params.metadata.deletionTimestamp) && !{_is_protected('params')})"
     message = f"it holds the settings of a cluster that exists, which its new nodes and upgrades need. {_OVERRIDE}"
@@ -136,9 +136,10 @@ def _cluster_settings() -> list[Manifest]:
 
 
 def _hub_identity() -> list[Manifest]:
-    """It does not ask whether there are hosts, since the API server would then keep a second copy of every Host.
+    """Protect the hub's namespace, CA and address.
 
-    Names are compared in CEL, because the request that deletes a whole collection has none.
+    The policy does not ask whether there are hosts, since the API server would then keep a second copy of every Host.
+    Names are compared in CEL, because a request that deletes a whole collection names nothing.
     """
 
     def is_other_than(resource: str, name: str) -> str:
@@ -171,7 +172,7 @@ def _hub_kinds() -> list[Manifest]:
 
 
 def _deletions_under_way() -> list[Manifest]:
-    """A replace drops the finalizers with the annotations, so the object would go before the hub put them back."""
+    """Refuse to replace an object that is being deleted. That would drop its finalizers, and it would go at once."""
     is_replaced = f"{_annotated('oldObject', SAVED)} && !{_annotated('object', SAVED)}"
     message = "it is being deleted, and a replace would end that before the hub has cleaned up after it"
     checks = {f"!(has(oldObject.metadata.deletionTimestamp) && {is_replaced})": message}
@@ -189,7 +190,7 @@ def _rule(group: str, *plurals: str, operations: tuple[str, ...] = ("DELETE",)) 
 
 
 def _policy(name: str, rules: list[Manifest], checks: dict[str, str], **selectors: Manifest) -> list[Manifest]:
-    """`checks` has each expression that must hold, with the message of its refusal. The first that fails is shown."""
+    """Make a policy and its binding. `checks` maps each expression that must be true to the message of its refusal."""
     policy = {
         "matchConstraints": {"resourceRules": rules, **selectors},
         "validations": [{"expression": expression, "message": message} for expression, message in checks.items()],

@@ -6,19 +6,27 @@ from hostward.api.meta import Condition, Kind, Model, Resource
 
 
 class Namespace(Resource):
+    """A core/v1 Namespace."""
+
     KIND = Kind("", "v1", "Namespace", "namespaces", namespaced=False)
 
 
 class ServiceAccount(Resource):
+    """A core/v1 ServiceAccount."""
+
     KIND = Kind("", "v1", "ServiceAccount", "serviceaccounts", namespaced=True)
 
 
 class ConfigMap(Resource):
+    """A core/v1 ConfigMap."""
+
     KIND = Kind("", "v1", "ConfigMap", "configmaps", namespaced=True)
     data: dict[str, str] = field(default_factory=dict)
 
 
 class Secret(Resource):
+    """A core/v1 Secret. Its `repr` shows none of its data."""
+
     KIND = Kind("", "v1", "Secret", "secrets", namespaced=True)
     type: str = ""
     data: dict[str, bytes] = field(default_factory=dict)
@@ -28,12 +36,16 @@ class Secret(Resource):
 
 
 class NodeSpec(Model):
+    """A Node's `spec`."""
+
     provider_id: str = field(name="providerID", default="")
     pod_cidr: str = field(name="podCIDR", default="")
     unschedulable: bool = False
 
 
 class NodeInfo(Model):
+    """What the kubelet reports of its host and of itself."""
+
     boot_id: str = field(name="bootID", default="")
     machine_id: str = field(name="machineID", default="")
     system_uuid: str = field(name="systemUUID", default="")
@@ -43,19 +55,27 @@ class NodeInfo(Model):
 
 
 class NodeAddress(Model):
+    """One of a Node's addresses."""
+
     type: str = ""
     address: str = ""
 
 
 class KubeletEndpoint(Model):
+    """The port on which a kubelet listens."""
+
     port: int = field(name="Port", default=0)
 
 
 class DaemonEndpoints(Model):
+    """The ports of a Node's daemons."""
+
     kubelet_endpoint: KubeletEndpoint = field(default_factory=KubeletEndpoint)
 
 
 class NodeStatus(Model):
+    """A Node's `status`."""
+
     daemon_endpoints: DaemonEndpoints = field(default_factory=DaemonEndpoints)
     conditions: tuple[Condition, ...] = ()
     addresses: tuple[NodeAddress, ...] = ()
@@ -63,24 +83,26 @@ class NodeStatus(Model):
 
 
 class Node(Resource):
+    """A core/v1 Node."""
+
     KIND = Kind("", "v1", "Node", "nodes", namespaced=False)
     spec: NodeSpec = field(default_factory=NodeSpec)
     status: NodeStatus = field(default_factory=NodeStatus)
 
     @property
     def adopted_id(self) -> str:
-        """Stands for its provider id on a machine that adopts it. A real one could never be taken off it again."""
+        """The provider id of a machine that adopts this Node. A real id on the Node could never be removed again."""
         return f"hostward-adopted://{self.name}/{self.status.node_info.machine_id[:64]}"
 
     @property
     def internal_ipv4(self) -> str:
-        """The IPv4 address at which other nodes reach it, or nothing."""
+        """The IPv4 address at which other nodes reach this one, or an empty string."""
         addresses = (each.address for each in self.status.addresses if each.type == "InternalIP")
         return next((address[:15] for address in addresses if ":" not in address), "")
 
     @property
     def ids(self) -> tuple[str, ...]:
-        """What its machine may have as `providerID`."""
+        """The values that this Node's machine may have as `providerID`."""
         return (self.spec.provider_id, self.adopted_id) if self.spec.provider_id else (self.adopted_id,)
 
     def has_role(self, *roles: str) -> bool:

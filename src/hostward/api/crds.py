@@ -1,4 +1,4 @@
-"""CustomResourceDefinitions, made from the models. A field's description is the string that follows it."""
+"""Makes the CustomResourceDefinitions from the models. A field's description is the string that follows it."""
 
 import ast
 import functools
@@ -100,7 +100,10 @@ def _labels(model: type[OwnResource]) -> dict[str, str]:
 
 
 def _schema(info: types.Type) -> Schema:
-    """The API server takes a list for a string that has a format. A `not` with a pattern refuses that too."""
+    """Make the schema of one type.
+
+    The API server accepts a list for a string that has a format. A `not` with a pattern refuses that too.
+    """
     match info:
         case types.Metadata():
             return _schema(info.type) | (info.extra_json_schema or {}) | _rules((info.extra or {}).get("rules", ()))

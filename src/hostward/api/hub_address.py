@@ -14,12 +14,14 @@ Port = Annotated[int, msgspec.Meta(ge=1, le=65535)]
 
 
 class PublishedAddress(Model):
+    """Where a hub is, and how to recognise it."""
+
     host: str
     link_port: Port
     web_port: Port
     ca: str
     name: str = ""
-    """With which its pools' names begin, at a network broker."""
+    """The hub's name. At a network broker, the names of its pools begin with that."""
     signer_key: str = ""
 
     def to_data(self) -> dict[str, str]:

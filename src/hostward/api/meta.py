@@ -12,7 +12,7 @@ Time = Annotated[datetime, Meta(tz=True)]
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
 class _KeywordsOnly(msgspec.StructMeta):
-    """msgspec does not hand `kw_only` down to subclasses."""
+    """Makes every subclass keyword-only, since msgspec does not hand `kw_only` down."""
 
     def __new__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, object], **options: object) -> type:
         return super().__new__(cls, name, bases, namespace, kw_only=True, **options)  # type: ignore[arg-type]
@@ -34,6 +34,8 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True)
 class Kind:
+    """Identifies a kind of object, and where the API server serves it."""
+
     group: str
     version: str
     name: str
@@ -52,6 +54,8 @@ class Kind:
 
 
 class OwnerReference(Model):
+    """Names an object's owner."""
+
     api_version: str
     kind: str
     name: str
@@ -60,6 +64,8 @@ class OwnerReference(Model):
 
 
 class ObjectMeta(Model):
+    """An object's `metadata`."""
+
     name: str = ""
     namespace: str = ""
     uid: str = ""
@@ -76,6 +82,8 @@ class ObjectMeta(Model):
 
 
 class Resource(Model):
+    """An object of any kind. Each subclass sets `KIND`."""
+
     KIND: ClassVar[Kind]
     SALVAGED: ClassVar[bool] = False
     """Whether an object with an unreadable field is given without that field and marked, in place of an error."""
@@ -99,7 +107,7 @@ class Resource(Model):
 
     @property
     def why_unreadable(self) -> str:
-        """A sentence, or nothing if all of it was read."""
+        """A sentence that names the unreadable fields, or an empty string if there are none."""
         fields = self.metadata.unreadable
         return f"The store has a value in {' and '.join(fields)} that Hostward cannot read." if fields else ""
 

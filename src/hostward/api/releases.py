@@ -39,9 +39,11 @@ def number_in(text: str) -> Number | None:
 
 
 def distribution_in(version: str) -> Distribution:
-    """k3s and RKE2 put their name into their versions, as in `v1.34.3+k3s1` and `v1.34.3+rke2r1`."""
+    """Tell the distribution from a version. k3s and RKE2 put their names there, as in `v1.34.3+k3s1`."""
     build = version.partition("+")[2]
-    return "k3s" if build.startswith("k3s") else "rke2" if build.startswith("rke2") else "kubeadm"
+    if build.startswith("k3s"):
+        return "k3s"
+    return "rke2" if build.startswith("rke2") else "kubeadm"
 
 
 class Artifact(Model):

@@ -85,7 +85,9 @@ def parse_selector(text: str) -> Selector:
     """Read kubectl's form: `site=leeds,tier!=db,rack in (4,5),gpu,!broken`."""
     labels: dict[str, str] = {}
     requirements = []
-    for term in re.split(r",(?![^()]*\))", text) if text.strip() else ():
+    if not text.strip():
+        return Selector()
+    for term in re.split(r",(?![^()]*\))", text):
         requirement = _parse_term(term.strip())
         _check(requirement.key, requirement.values)
         if requirement.operator == "In" and "=" in term and requirement.key not in labels:

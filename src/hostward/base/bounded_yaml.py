@@ -1,6 +1,7 @@
-"""YAML from anyone: bounded in depth and in what its aliases expand to, with errors that quote none of it.
+"""Reads YAML from anyone, with bounds on its depth and on what its aliases expand to.
 
-Values are read as PyYAML's safe loader reads them, except that keys and dates stay text and a repeated key is refused.
+An error never quotes the text, which may hold secrets. Values are read as PyYAML's safe loader reads them, except that
+keys and dates stay text and a repeated key is refused.
 """
 
 import re
@@ -28,7 +29,7 @@ class Map(dict[str, Any]):
         self.octal: set[str] = set()
         """The keys whose values were written as octal numbers."""
         self.spelling: dict[str, str] = {}
-        """How each value that was read as a number or a truth was written."""
+        """How each value that was read as a number or a boolean was written."""
 
 
 def load_yaml(text: str, what: str, limit: int, line_of: Callable[[int], int] = int) -> Any:
@@ -89,22 +90,22 @@ class _Reader:
             anchored = self._anchors.get(event.anchor or "")
             if anchored is None:
                 raise self._refusal(event, "has an alias with no finished anchor before it")
-            self._spend(event, anchored.values, anchored.characters, depth + anchored.height)
+            self._count(event, anchored.values, anchored.characters, depth + anchored.height)
             return anchored.value
         values, characters, deepest = self._values, self._characters, self._deepest
         self._deepest = depth
         if isinstance(event, yaml.ScalarEvent):
-            self._spend(event, 1, len(event.value), depth)
+            self._count(event, 1, len(event.value), depth)
             value = self._scalar(event)
         else:
-            self._spend(event, 1, 0, depth + 1)
+            self._count(event, 1, 0, depth + 1)
             if event.tag not in (None, "!", f"{_TAG}map", f"{_TAG}seq"):
                 raise self._refusal(event, "has a YAML tag that is not supported")
             is_map = isinstance(event, yaml.MappingStartEvent)
             value = self._map(event, depth + 1) if is_map else self._list(depth + 1)
         if event.anchor:
-            spent = (self._values - values, self._characters - characters, self._deepest - depth)
-            self._anchors[event.anchor] = _Anchored(value, *spent, self._is_octal(event))
+            size = (self._values - values, self._characters - characters, self._deepest - depth)
+            self._anchors[event.anchor] = _Anchored(value, *size, self._is_octal(event))
         self._deepest = max(self._deepest, deepest)
         return value
 
@@ -120,7 +121,7 @@ class _Reader:
         while not isinstance(event := self._loader.get_event(), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._refusal(event, "has a key that is not plain text")
-            self._spend(event, 1, len(event.value), depth)
+            self._count(event, 1, len(event.value), depth)
             written = self._loader.get_event()
             value = self._value(written, depth)
             if event.value == "<<" and event.implicit[0]:
@@ -165,7 +166,7 @@ class _Reader:
         except (yaml.YAMLError, ValueError, LookupError):
             raise self._refusal(event, f"has a value that is not a valid {kind}") from None
 
-    def _spend(self, event: Any, values: int, characters: int, depth: int) -> None:
+    def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
         self._values += values
         self._characters += characters
         self._deepest = max(self._deepest, depth)

@@ -20,12 +20,16 @@ _READERS: dict[str | None, Callable[[str], object]] = {"DURATION": parse_duratio
 
 
 class CheckedCommand(TyperCommand):
+    """A command that checks its words before the parser reads them."""
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _check_words(self, ctx, args)
         return super().parse_args(ctx, args)
 
 
 class CheckedGroup(TyperGroup):
+    """A group of commands that checks its own options in the same way."""
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _check_words(self, ctx, args)
         return super().parse_args(ctx, args)
@@ -92,10 +96,10 @@ def _is_option(param: Any) -> bool:
 
 
 def _is_path(param: Any) -> bool:
-    """A file's name is bytes, which need not be text."""
+    """Whether a parameter names a file. A file's name is bytes, which need not be UTF-8."""
     return param.type_descriptor.annotation is Path
 
 
 def _is_another_program(param: Any) -> bool:
-    """The words after `--` are passed on as they are."""
+    """Whether a parameter takes the words after `--`, which are passed on unchecked."""
     return "-- " in (param.metavar or "")

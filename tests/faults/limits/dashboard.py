@@ -46,7 +46,7 @@ async def page_for_an_administrator(site, path, is_whole):
         return await eventually(read, 60, interval=0.5)
 
 
-@CASES.checks("A link; a session", "2 minutes")
+@CASES.checks("Signing in", "2 minutes")
 async def link(site, seconds):
     """Store sign-in links as the hub does, but backdated, and try them."""
     cookies = Cookies(await load_authority(site.client))
@@ -63,7 +63,7 @@ async def link(site, seconds):
     assert [await status_at(seconds - 20), await status_at(seconds + 1)] == [303, 401]
 
 
-@CASES.checks("A link; a session", "8 hours")
+@CASES.checks("Signing in", "8 hours")
 async def session(site, seconds):
     """Backdate the hub's own session cookie, and try it."""
     cookies, began = Cookies(await load_authority(site.client)), time.time()
@@ -89,7 +89,7 @@ async def sessions(site, count):
     return sum(are_open)
 
 
-@CASES.ends("A link; a session", "10 s")
+@CASES.ends("Signing in", "10 s")
 async def right_taken_away(site, _):
     async def status_is(wanted):
         return (await browser.get(f"/ui/pools?team={site.team}"))[0] == wanted
@@ -136,14 +136,14 @@ async def teams(site, most):
         assert (await browser.get(f"/ui/pools?team={beyond}"))[0] == 200
 
 
-@CASES.keeps("Rows a page", "50")
+@CASES.keeps("Rows on a page", "50")
 async def rows(site, count):
     await add_hosts(site, count)
     page = await page_for_an_administrator(site, f"/ui/hosts?selector={site.selector}", lambda page: "page=2" in page)
     return sum(f"/hosts/{site.team}-" in link for link in links_in(page))
 
 
-@CASES.keeps("Rows a page", "50")
+@CASES.keeps("Rows on a page", "50")
 async def lines(site, count):
     await for_each_concurrently(lambda name: site.machine(name, pool=name), names(count))
     page = await page_for_an_administrator(site, f"/ui/?team={site.team}", lambda page: "And 1 more." in page)
@@ -153,7 +153,7 @@ async def lines(site, count):
     return len(re.findall(r"<li>\s+<", page))
 
 
-@CASES.keeps("Rows a page", "20")
+@CASES.keeps("Rows on a page", "20")
 async def tasks(site, count):
     await add_hosts(site, 1)
     spec = HostTaskSpec(host=f"{site.team}-0", action=Action.REBOOT, claim_id="a")

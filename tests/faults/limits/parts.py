@@ -186,12 +186,12 @@ def most_at_once(world, counts):
     return sum(map(counts, world.members()))
 
 
-@CASES.keeps("Nodes in their turn", "100")
+@CASES.keeps("Nodes that an upgrade", "100")
 def turns(_, count):
     return most_at_once(World(count, maxUnavailable="100%", **SCRIPT), lambda member: member.in_turn)
 
 
-@CASES.keeps("Nodes in their turn", "20")
+@CASES.keeps("Nodes that an upgrade", "20")
 def downloads(_, count):
     return most_at_once(World(count), lambda member: member.progress.state is NodeState.PREPARING)
 

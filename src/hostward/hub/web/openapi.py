@@ -1,4 +1,4 @@
-"""An OpenAPI 3.1 description of routes whose messages are msgspec types."""
+"""Describes routes whose messages are msgspec types, as an OpenAPI 3.1 document."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ _REFUSALS = {
 
 @dataclass(frozen=True)
 class Route:
+    """One route, with the types of its request, its response and its errors."""
+
     name: str
     method: str
     path: str
@@ -41,29 +43,13 @@ def document(title: str, about: str, routes: Collection[Route], parameters: Mapp
     content = {shape: {"application/json": {"schema": schema}} for shape, schema in zip(shapes, schemas, strict=True)}
     paths: dict[str, dict[str, Any]] = {}
     for route in routes:
-        names = filter(None, (name for _, name, _, _ in Formatter().parse(route.path)))
+        operation: dict[str, Any] = {"operationId": route.name, "summary": route.summary}
+        operation["parameters"] = _parameters(route, parameters)
+        if route.request:
+            operation["requestBody"] = {"required": route.needs_body, "content": content[route.request]}
         refusals = {str(code): {"description": why, "content": content[route.error]} for code, why in _REFUSALS.items()}
-        asked = msgspec.structs.fields(route.query) if route.query else ()
-        paths.setdefault(route.path, {})[route.method.lower()] = {
-            "operationId": route.name,
-            "summary": route.summary,
-            "parameters": [
-                *(
-                    {"name": n, "in": "path", "required": True, "schema": msgspec.json.schema(parameters[n])}
-                    for n in names
-                ),
-                *(
-                    {"name": each.encode_name, "in": "query", "schema": msgspec.json.schema(each.type)}
-                    for each in asked
-                ),
-            ],
-            **(
-                {"requestBody": {"required": route.needs_body, "content": content[route.request]}}
-                if route.request
-                else {}
-            ),
-            "responses": {"200": {"description": "Done.", "content": content[route.response]}, **refusals},
-        }
+        operation["responses"] = {"200": {"description": "Done.", "content": content[route.response]}, **refusals}
+        paths.setdefault(route.path, {})[route.method.lower()] = operation
     return {
         "openapi": "3.1.0",
         "info": {"title": title, "description": about, "version": "1"},
@@ -71,3 +57,15 @@ def document(title: str, about: str, routes: Collection[Route], parameters: Mapp
         "paths": paths,
         "components": {"schemas": components, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
     }
+
+
+def _parameters(route: Route, types: Mapping[str, Any]) -> list[dict[str, Any]]:
+    found = [
+        {"name": name, "in": "path", "required": True, "schema": msgspec.json.schema(types[name])}
+        for _, name, _, _ in Formatter().parse(route.path)
+        if name
+    ]
+    if route.query:
+        for each in msgspec.structs.fields(route.query):
+            found.append({"name": each.encode_name, "in": "query", "schema": msgspec.json.schema(each.type)})
+    return found

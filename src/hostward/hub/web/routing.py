@@ -26,6 +26,8 @@ Handler = Callable[[T, Caller, Mapping[str, str], Any], Awaitable[object]]
 
 @dataclass(frozen=True)
 class Table(Generic[T]):
+    """The routes of one service, each with its handler."""
+
     handlers: Mapping[Route, Handler[T]]
     parameters: Mapping[str, Any]
     """The type of each parameter in a path."""
@@ -49,9 +51,9 @@ class Table(Generic[T]):
                 log.warning("Cannot answer %s: %s", route.name, describe(error))
                 busy = "The hub's store is busy or out of reach. Try again."
                 refusal = Refusal(503, busy if isinstance(error, KubeError) else describe(error))
-            said = ErrorResponse(str(refusal))
-            coded = ErrorResponseNetdef(refusal.code, said.message)
-            return as_json(said if route.error is ErrorResponse else coded, refusal.status)
+            plain = ErrorResponse(str(refusal))
+            coded = ErrorResponseNetdef(refusal.code, plain.message)
+            return as_json(plain if route.error is ErrorResponse else coded, refusal.status)
 
         return answer
 
@@ -65,7 +67,7 @@ class Table(Generic[T]):
 
 
 def published(path: str, document: Callable[[], object]) -> web.RouteDef:
-    """For anyone to read."""
+    """Make a route that serves a document to anyone, with no authentication."""
 
     async def answer(_: web.Request) -> web.Response:
         return as_json(document())
