@@ -5,7 +5,7 @@ real run, and meets the same refusals.
 """
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -14,13 +14,14 @@ from hostward.api.clusters import SECRET_KEY
 from hostward.api.core import Secret
 from hostward.api.meta import ObjectMeta, Resource
 from hostward.api.names import ALLOW_DELETION, FORCE_DELETE, MANAGED_BY
-from hostward.base.errors import HostwardError, InputError
+from hostward.base.errors import InputError
 from hostward.base.json_text import decode_json
 from hostward.base.supervise import for_each_concurrently
 from hostward.cli import output
 from hostward.cli.options import Format, confirm
 from hostward.cli.store import Store
-from hostward.kube.client import retry_on_conflict
+from hostward.kube import edits
+from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.codec import merge_patch, to_json
 from hostward.kube.errors import Forbidden, NotFound
 
@@ -91,20 +92,38 @@ async def put_spec(store: Store, wanted: Any, found: Any, noun: str, dry_run: bo
 
 
 async def patch_as_read(store: Store, read: T, changes: Mapping[str, Any], *relied_on: str) -> T:
-    """Patch what was decided on. The hub may have written its status since, but for the fields that were relied on."""
+    """Patch an object unless it has changed since it was read."""
+    return await edits.patch_as_read(store.client, read, changes, *relied_on)
 
-    def gist(each: Any) -> object:
-        return replace(each.metadata, resource_version="", finalizers=()), [
-            getattr(each.status, name) for name in relied_on
-        ]
 
-    async def attempt() -> T:
-        live = await store.client.get(type(read), read.name, read.namespace)
-        if live is None or gist(live) != gist(read):
-            raise HostwardError(f"{read.KIND.name} {read.key} has changed meanwhile. Run the command again.")
-        return await store.client.patch(live, changes)
+def report_stored(store: Store, wanted: T, stored: edits.Stored[T], noun: str, form: Format, detail: str) -> None:
+    """Print what `edits.set_spec` did, or in a dry run what it would do."""
+    if store.client.dry_run:
+        preview([wanted], form, f"set {noun} {wanted.name}: {detail}")
+    elif form is Format.TEXT:
+        output.say(f"{stored.effect} {noun} {wanted.name}: {detail}.")
+    else:
+        output.manifests([stored.obj], form)
 
-    return await retry_on_conflict(attempt)
+
+async def confirm_and_delete(
+    store: Store,
+    cls: type[T],
+    name: str,
+    noun: str,
+    effect: str,
+    yes: bool,
+    action: Callable[[Client, T], Awaitable[None]],
+) -> None:
+    """Find an object, ask the user, and delete it with a feature's action."""
+    found = await store.find(cls, name)
+    if found is None:
+        output.say(f"There is no {noun} {name}.")
+        return
+    dry_run = store.client.dry_run
+    confirm(f"Delete {noun} {name}? {effect}", yes or dry_run)
+    await action(store.client, found)
+    output.say(f"{'Would delete' if dry_run else 'Deleted'} {noun} {name}. {effect}")
 
 
 async def delete(

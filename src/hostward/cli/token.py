@@ -1,24 +1,21 @@
-"""`hostward token`."""
+"""`hostward token`, which makes, lists and deletes join tokens."""
 
-import secrets
 import sys
 from typing import Annotated
 
 from typer import Option
 
-from hostward.api.meta import ObjectMeta
 from hostward.api.selectors import parse_labels
-from hostward.api.tokens import JoinToken, JoinTokenSpec
+from hostward.api.tokens import JoinToken
 from hostward.base.clock import format_duration, now, parse_duration
-from hostward.base.errors import InputError
 from hostward.base.text import counted
 from hostward.cli import changes, output
 from hostward.cli.arguments import TokenName
 from hostward.cli.main import new_app
 from hostward.cli.options import DryRun, Format, Output, Yes
 from hostward.cli.store import Store, command
+from hostward.hub.features.enrolment.actions import tokens
 from hostward.wire.paste import paste_line
-from hostward.wire.token import HubAddress, Token, secret_hash
 
 app = new_app(no_args_is_help=True)
 
@@ -34,27 +31,22 @@ async def create(
     form: Output = Format.TEXT,
 ) -> None:
     """Make a join token, and print the line to paste on a host."""
-    lifetime = parse_duration(ttl)
-    if lifetime.total_seconds() < 1:
-        raise InputError("--ttl must be at least 1s.")
-    name, secret = secrets.token_hex(4), secrets.token_urlsafe(24)
-    spec = JoinTokenSpec(
-        secret_hash=secret_hash(secret),
-        expires_at=(now() + lifetime).replace(microsecond=0),
-        uses=uses,
-        labels=parse_labels(label or ()),
-        auto_approve=auto_approve,
+    lifetime, labels = parse_duration(ttl), parse_labels(label or ())
+    resource, token = await tokens.create_token(
+        store.client, await store.hub(), uses=uses, lifetime=lifetime, labels=labels, auto_approve=auto_approve
     )
-    resource, hub = JoinToken(metadata=ObjectMeta(name=name), spec=spec), await store.hub()
     terms = f"{counted(uses, 'host')}, for {format_duration(lifetime.total_seconds())}"
-    if await changes.previewed(store, [resource], form, f"make a token for {terms}"):
+    if dry_run:
+        changes.preview([resource], form, f"make a token for {terms}")
         return
-    await store.client.create(resource)
-    token = Token(HubAddress(hub.host, hub.link_port, hub.web_port, hub.ca), name, secret)
     if form is not Format.TEXT:
         output.document({"token": token.encode(), "command": paste_line(token)}, form)
         return
-    print(f"Token {name} enrols {terms}. Paste this on the host; it is not shown again:\n", file=sys.stderr, flush=True)
+    print(
+        f"Token {resource.name} enrols {terms}. Paste this on the host; it is not shown again:\n",
+        file=sys.stderr,
+        flush=True,
+    )
     print(paste_line(token), flush=True)
     if not auto_approve:
         output.note("\nThen: hostward host approve NAME")
@@ -81,4 +73,6 @@ async def list_tokens(store: Store, form: Output = Format.TEXT) -> None:
 @command(app, "delete")
 async def delete(store: Store, name: TokenName, dry_run: DryRun = False, yes: Yes = False) -> None:
     """Withdraw a join token."""
-    await changes.delete(store, JoinToken, name, "token", "Hosts that enrolled with it stay.", dry_run, yes)
+    await changes.confirm_and_delete(
+        store, JoinToken, name, "token", "Hosts that enrolled with it stay.", yes, tokens.delete_token
+    )

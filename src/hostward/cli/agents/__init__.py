@@ -1,4 +1,4 @@
-"""`hostward agents`."""
+"""`hostward agents`, which lists, upgrades and moves the agents themselves."""
 
 from hostward.cli.agents import list_agents, move, upgrade
 from hostward.cli.store import group

@@ -1,4 +1,4 @@
-"""`hostward agents list`."""
+"""`hostward agents list`, which shows the agents of hosts and of clusters."""
 
 from typing import Annotated
 
@@ -11,15 +11,17 @@ from hostward.api.meta import ready_message
 from hostward.api.selectors import parse_selector
 from hostward.base.text import counted
 from hostward.cli import output
-from hostward.cli.agents.fleet import Fleet, hub_build, tally, upgrades_of
+from hostward.cli.agents.builds import format_counts, hub_build
 from hostward.cli.options import Format, HostSelector, Output
 from hostward.cli.store import Store
-from hostward.hub.features.agents import move_progress
+from hostward.hub.features.agents import actions, move_progress
 from hostward.hub.features.agents.upgrade_state import AgentState, ObservedAgent
 from hostward.wire.builds import build_of
 
 
 class Row(msgspec.Struct, kw_only=True, rename="camel"):
+    """One agent, as `-o json` shows it."""
+
     kind: str
     name: str
     online: bool
@@ -42,17 +44,19 @@ async def list_agents(
     ] = False,
     form: Output = Format.TEXT,
 ) -> None:
-    """Show each agent's build, and how its upgrade or its move stands."""
+    """Show each agent's build, and the progress of its upgrade or its move."""
     chosen = parse_selector(selector)
-    upgrades, hub = await upgrades_of(store), await hub_build(store)
+    upgrades = await actions.list_upgrades(store.client)
+    hub = await hub_build(store)
     move = await store.client.get(AgentMove, MOVE_NAME)
-    hosts = (await Fleet.read(store, chosen)).standings(hub.build, upgrades)
-    rows = [_moving(_host_row(each), each.host, move) for each in hosts]
-    for cluster in [] if selector else await store.client.list(HostwardCluster):
+    hosts = (await actions.read_inventory(store.client, chosen)).agents(hub.build, upgrades)
+    rows = [_with_move(_host_row(each), each.host, move) for each in hosts]
+    clusters = [] if selector else await store.client.list(HostwardCluster)
+    for cluster in clusters:
         if cluster.spec.agent_key:
             status = cluster.status
             row = Row(kind="Cluster", name=str(cluster.key), online=bool(status.link), version=status.agent_version)
-            rows.append(_moving(row, cluster, move))
+            rows.append(_with_move(row, cluster, move))
     shown = [
         row
         for row in rows
@@ -66,9 +70,9 @@ async def list_agents(
         )
     if shown:
         headings = ["NAME", "ONLINE", "ARCH", "VERSION", "BUILD", "STATE", *(["MOVE"] if move else []), "NOTE"]
-        output.table(headings, (_cells(row, moving=bool(move)) for row in shown))
+        output.table(headings, (_cells(row, with_move=bool(move)) for row in shown))
         output.say("")
-    parts = tally(hosts)
+    parts = format_counts(hosts)
     output.say(f"The hub has {hub.version}, build {hub.build}. {counted(len(hosts), 'host')}: {parts or 'none'}.")
     for upgrade in (each for each in upgrades if each.spec.build == hub.build):
         output.say(
@@ -94,14 +98,14 @@ def _host_row(each: ObservedAgent) -> Row:
     )
 
 
-def _moving(row: Row, subject: move_progress.Subject, move: AgentMove | None) -> Row:
+def _with_move(row: Row, subject: move_progress.Subject, move: AgentMove | None) -> Row:
     if move:
         row.move, row.move_message, _ = move_progress.progress_of(subject, move.spec)
     return row
 
 
-def _cells(row: Row, *, moving: bool) -> list[str]:
+def _cells(row: Row, *, with_move: bool) -> list[str]:
     name = row.name if row.kind == "Host" else f"cluster {row.name}"
     notes = dict.fromkeys([row.message, row.move_message if row.move != MoveReason.MOVED else ""])
     cells = [name, "yes" if row.online else "no", row.architecture, row.version, row.build, row.state]
-    return [*cells, *([row.move] if moving else []), " ".join(notes)]
+    return [*cells, *([row.move] if with_move else []), " ".join(notes)]

@@ -1,29 +1,25 @@
-"""`hostward agents move`."""
+"""`hostward agents move`, which tells every agent the hub's new address."""
 
 import asyncio
 import contextlib
-import ipaddress
 import re
 from typing import Annotated
 
 from typer import Option
 
-from hostward.api.agents import MOVE_NAME, AgentMove, AgentMoveSpec, MoveReason
+from hostward.api.agents import AgentMoveSpec, MoveReason
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.meta import ObjectMeta
 from hostward.api.names import is_paused, pause_of
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError
 from hostward.base.supervise import running
 from hostward.base.text import counted, quoted
 from hostward.cli import changes, output
-from hostward.cli.agents.fleet import put, upgrades_of
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout
 from hostward.cli.store import Store
-from hostward.hub.features.agents import move_progress
+from hostward.hub.features.agents import actions, move_progress
 from hostward.hub.features.agents.move_progress import MoveProgress
-from hostward.kube.client import retry_on_conflict
 from hostward.kube.informer import Informer
 from hostward.wire.hub_move import checked_host
 
@@ -47,61 +43,48 @@ async def move(
     """Tell every agent the hub's new address. Each keeps the old one until this hub admits it at the new one."""
     if (to is not None) == cancel:
         raise InputError("Give either --to HOST[:PORT] or --cancel.")
-    place, seconds = None if to is None else parse_place(to), parse_duration(timeout).total_seconds()
-    await upgrades_of(store)
+    place = None if to is None else parse_place(to)
+    seconds = parse_duration(timeout).total_seconds()
+    await actions.list_upgrades(store.client)  # only to check the user's role
     if place is None:
         return await _cancel(store, dry_run)
-    hub = await store.hub()
-    spec = AgentMoveSpec(host=place[0], link_port=place[1] or hub.link_port, web_port=web_port or hub.web_port)
-    if spec.link_port == spec.web_port:
-        raise InputError(f"{spec.link_port} is the HTTPS port. Give the link port, or another --web-port.")
-    if _is_loopback(spec.host) and not _is_loopback(hub.host):
-        raise InputError(f"To a host, {spec.host} is the host itself. Give the address by which hosts reach the hub.")
-    wanted = AgentMove(metadata=ObjectMeta(name=MOVE_NAME), spec=spec)
-    if await changes.previewed(store, [wanted], form, f"tell every agent to move to {spec}"):
-        return None
-    stored = await retry_on_conflict(lambda: put(store, wanted))
+    wanted = actions.new_move(await store.hub(), *place, web_port)
+    spec = wanted.spec
+    stored = await actions.start_move(store.client, wanted)
+    if dry_run:
+        return changes.preview([wanted], form, f"tell every agent to move to {spec}")
     if form is Format.TEXT:
         output.say(f"Telling every agent to move to {spec}.")
     else:
         output.manifests([stored], form)
     if is_paused(stored):
         raise HostwardError(f"The move is paused, so no agent is told. {pause_of(stored)}")
-    return None if no_wait else _sum_up(await _answers(store, spec, seconds), quiet=form is not Format.TEXT)
+    return None if no_wait else _report(await _wait_for_answers(store, spec, seconds), quiet=form is not Format.TEXT)
 
 
 async def _cancel(store: Store, dry_run: bool) -> None:
-    if not (found := await store.client.get(AgentMove, MOVE_NAME)):
+    found = await actions.cancel_move(store.client)
+    if found is None:
         return output.say("There is no move.")
-    await store.client.delete(found)
     verb = "Would cancel" if dry_run else "Cancelled"
     return output.say(f"{verb} the move to {found.spec}. Agents that have moved stay there.")
 
 
 def parse_place(text: str) -> tuple[str, int | None]:
-    """`name`, `name:port`, an IPv6 address, or one in brackets with a port."""
+    """Parse `HOST` or `HOST:PORT`. An IPv6 address needs brackets if it has a port."""
     found = re.fullmatch(r"(\[[^\]]*\]|[^:]*):([^:]*)", text.strip())
     if "/" in text or (found and not (re.fullmatch("[0-9]{1,5}", found[2]) and 0 < int(found[2]) < 2**16)):
         raise InputError(f"{quoted(text)} is not HOST or HOST:PORT. Write it as hub.example.com or 10.0.0.5:7443.")
     return (checked_host(found[1]), int(found[2])) if found else (checked_host(text), None)
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-async def _answers(store: Store, spec: AgentMoveSpec, seconds: float) -> dict[str, MoveProgress]:
-    """Wait for the agents that are online, until each has moved or has said why not."""
+async def _wait_for_answers(store: Store, spec: AgentMoveSpec, seconds: float) -> dict[str, MoveProgress]:
+    """Wait for the agents that are online, until each has moved or has said progress not."""
     hosts, clusters = Informer(store.client, Host), Informer(store.client, HostwardCluster)
 
-    def look() -> dict[str, MoveProgress]:
+    def progress_by_agent() -> dict[str, MoveProgress]:
         agents = move_progress.with_agents(hosts.all(), clusters.all())
-        return {
-            f"{'' if isinstance(a, Host) else 'cluster '}{a.key}": move_progress.progress_of(a, spec) for a in agents
-        }
+        return {_display_name(agent): move_progress.progress_of(agent, spec) for agent in agents}
 
     async with running(hosts.run(), clusters.run()):
         with contextlib.suppress(TimeoutError):
@@ -112,19 +95,24 @@ async def _answers(store: Store, spec: AgentMoveSpec, seconds: float) -> dict[st
             raise HostwardError(f"Cannot see who has the address: {hosts.error or clusters.error or 'timed out'}")
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while any(progress.is_pending for progress in look().values()):
+                while any(progress.is_pending for progress in progress_by_agent().values()):
                     await asyncio.sleep(0.25)
-        return look()
+        return progress_by_agent()
 
 
-def _sum_up(answers: dict[str, MoveProgress], *, quiet: bool) -> None:
+def _display_name(subject: move_progress.Subject) -> str:
+    return subject.name if isinstance(subject, Host) else f"cluster {subject.key}"
+
+
+def _report(answers: dict[str, MoveProgress], *, quiet: bool) -> None:
+    """Print how many agents have moved, and raise if some do not have the new address."""
     moved, told, untold = (
-        {name: why.message for name, why in sorted(answers.items()) if why.reason == reason}
+        {name: progress.message for name, progress in sorted(answers.items()) if progress.reason == reason}
         for reason in (MoveReason.MOVED, MoveReason.TOLD, MoveReason.NOT_TOLD)
     )
     if not quiet:
-        tally = f"{len(moved):,} moved, {len(told):,} told and waiting for it to work, {len(untold):,} not told"
-        output.say(f"{counted(len(answers), 'agent')}: {tally}.")
+        counts = f"{len(moved):,} moved, {len(told):,} told and waiting for it to work, {len(untold):,} not told"
+        output.say(f"{counted(len(answers), 'agent')}: {counts}.")
     if told and not quiet:
         name, message = next(iter(told.items()))
         output.say(f"Such as {name}: {message}")

@@ -1,4 +1,4 @@
-"""`hostward host`."""
+"""`hostward host`, which shows hosts and lets an administrator manage them."""
 
 from hostward.cli.host import check, findings, logs, repair, retirement, show, southbound, trust
 from hostward.cli.store import group

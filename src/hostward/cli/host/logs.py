@@ -1,4 +1,4 @@
-"""`hostward host logs`."""
+"""`hostward host logs`, which shows the steps of a host's tasks."""
 
 import contextlib
 from typing import Annotated
@@ -41,7 +41,9 @@ async def logs(
     tasks = await _tasks_of(store, checked_name(name, "host"))
     if not tasks and all(header_of(item).name != name for item in await visible_hosts(store, name)):
         raise InputError(f"There is no host {name}. See: hostward host list")
-    chosen = [each for each in tasks if each.name == task] if task else tasks if every else tasks[-1:]
+    chosen = tasks if every else tasks[-1:]
+    if task:
+        chosen = [each for each in tasks if each.name == task]
     if task and not chosen:
         raise InputError(f"Host {name} has no task {task[:253]}. See: hostward host logs {name} --all")
     if form is not Format.TEXT:
@@ -53,46 +55,47 @@ async def logs(
         if following:
             return await _follow(Store(store.client, each.namespace), each, seconds)
         show_steps(each)
-        output.say(_verdict(each))
+        output.say(_headline(each))
     if not (every or task) and len(tasks) > 1:
         output.say(f"It has {counted(len(tasks) - 1, 'earlier task')}. To see all, add --all.")
     return None
 
 
-def _verdict(task: HostTask) -> str:
-    said = ready_message(task.status.conditions).partition("\n")[0]
-    return f"{said.rstrip(':.')}." if said else "The host has not begun it."
+def _headline(task: HostTask) -> str:
+    line = ready_message(task.status.conditions).partition("\n")[0]
+    return f"{line.rstrip(':.')}." if line else "The host has not begun it."
 
 
 async def _tasks_of(store: Store, host: str) -> list[HostTask]:
-    """Oldest first. A host's tasks are its team's and the hub's, so all namespaces are read if the user may."""
+    """Give a host's tasks, oldest first. They are its team's and the hub's, so every namespace is read if allowed."""
 
-    def if_its(item: msgspec.Raw) -> HostTask | None:
+    def decode_if_for_host(item: msgspec.Raw) -> HostTask | None:
         task = decode_object(item, HostTask)
         return task if task.spec.host == host else None
 
     found = None
     with contextlib.suppress(Forbidden):
-        found = await store.client.digest(HostTask.KIND, if_its)
-    found = found or await store.client.digest(HostTask.KIND, if_its, store.namespace)
+        found = await store.client.digest(HostTask.KIND, decode_if_for_host)
+    found = found or await store.client.digest(HostTask.KIND, decode_if_for_host, store.namespace)
     return sorted(filter(None, found.items), key=age_order)
 
 
 async def _follow(store: Store, task: HostTask, seconds: float) -> None:
     shown: set[int] = set()
-    latest = [task]
+    latest = task
 
-    def judge(_: str, seen: HostTask | None) -> Verdict:
-        if seen is None:
+    def judge(_: str, current: HostTask | None) -> Verdict:
+        nonlocal latest
+        if current is None:
             raise HostwardError(f"Task {task.key} was deleted.")
-        latest[0] = seen
-        for step in seen.status.steps:
-            if step.number not in shown and (seen.ended or step.phase is not TaskPhase.RUNNING):
+        latest = current
+        for step in current.status.steps:
+            if step.number not in shown and (current.ended or step.phase is not TaskPhase.RUNNING):
                 shown.add(step.number)
                 show_step(step)
-        return Done() if seen.ended else Waiting()
+        return Done() if current.ended else Waiting()
 
     await follow(store, HostTask, [task.name], judge, seconds)
-    if latest[0].failed:
-        raise HostwardError(_verdict(latest[0]))
-    output.say(_verdict(latest[0]))
+    if latest.failed:
+        raise HostwardError(_headline(latest))
+    output.say(_headline(latest))

@@ -1,4 +1,4 @@
-"""`hostward host retry` and `release`."""
+"""`hostward host retry` and `release`, for a host whose install or clean-up has failed, or that is quarantined."""
 
 import dataclasses
 from typing import Annotated
@@ -7,24 +7,23 @@ from typer import Option
 
 from hostward.api.hosts import Host
 from hostward.api.meta import ready_message
-from hostward.api.names import ATTEMPT, RELEASE, SYSTEM_NAMESPACE, attempt_of, is_paused
+from hostward.api.names import RELEASE, SYSTEM_NAMESPACE
 from hostward.api.tasks import HostTask, clean_up_key
 from hostward.base.clock import parse_duration
-from hostward.base.errors import InputError
-from hostward.cli import changes, output
+from hostward.cli import output
 from hostward.cli.arguments import HostName
-from hostward.cli.changes import patch_as_read
-from hostward.cli.host.records import audit, described, is_left_over, machine_on, refuse_held
+from hostward.cli.host.consent import confirm_and_apply
 from hostward.cli.options import (
     DryRun,
     NoWait,
     Timeout,
     Yes,
-    confirm,
 )
 from hostward.cli.shared.installs import retry_install
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
+from hostward.hub.features.enrolment.actions import quarantine
+from hostward.hub.features.enrolment.actions.changes import machine_on
 
 
 async def retry(
@@ -33,18 +32,16 @@ async def retry(
     """Run a host's failed install, or its failed clean-up, again."""
     seconds = None if no_wait else parse_duration(timeout).total_seconds()
     host = await store.require(Host, name, "host")
-    machine = await machine_on(store, host)
+    machine = await machine_on(store.client, host)
     if machine and not machine.deleting:
         return await retry_install(dataclasses.replace(store, namespace=machine.namespace), machine, seconds, dry_run)
-    task = await store.client.get(HostTask, clean_up_key(host).name, SYSTEM_NAMESPACE) if host.spec.dirty else None
-    if not (task and task.failed):
+    change = await quarantine.plan_clean_up_retry(store.client, host)
+    if change is None:
         return output.say(f"Nothing has failed on {name}. {ready_message(host.status.conditions)}")
-    if dry_run:
-        await changes.require_right(store, "patch", host)
-        return output.say(f"Would run the clean-up of {name} again.")
-    host = await patch_as_read(store, host, {"metadata": {"annotations": {ATTEMPT: str(attempt_of(host) + 1)}}})
-    output.say(f"Trying the clean-up of {name} again.")
-    return await _follow_clean_up(store, host, seconds)
+    if changed := await confirm_and_apply(store, change, yes=True):
+        output.say(f"Trying the clean-up of {name} again.")
+        await _follow_clean_up(store, changed, seconds)
+    return None
 
 
 async def release(
@@ -58,43 +55,30 @@ async def release(
     yes: Yes = False,
 ) -> None:
     """Free a quarantined host on your word that it is clean. Nothing is removed or checked."""
-    seconds, host = parse_duration(timeout).total_seconds(), await store.require(Host, name, "host")
-    await refuse_held(store, host)
-    cleaned_anyway = clean and host.spec.claim_id and not host.southbound
-    is_kept = host.is_kept and not host.spec.dirty
-    if not (host.spec.pool or is_left_over(host) or is_kept or (host.spec.dirty and not cleaned_anyway)):
+    seconds = parse_duration(timeout).total_seconds()
+    host = await store.require(Host, name, "host")
+    change = await quarantine.plan_release(store.client, host, clean=clean)
+    if change is None:
         return output.say(f"There is nothing to release on {name}. {ready_message(host.status.conditions)}")
-    if is_paused(host):
-        raise InputError(f"Host {name} is paused. Remove its annotation hostward.dev/paused first.")
-    if clean and host.southbound and not (host.spec.southbound_token_hash or host.offered_by):
-        add = f"hostward host add {name} --guid {host.spec.southbound_guid}"
-        raise InputError(f"No token speaks for {name}, so its agent cannot be told to uninstall. Make one: {add}")
-    what, done = f"let any team take {name}, with no clean-up", f"host {name} is released"
-    if found := described(host.findings):
-        what += f". Its next team gets {found}"
-    if clean and host.southbound:
-        what = f"have the agent of {name} run its uninstall command"
-        done = f"host {name} is told to uninstall. Look at it afterwards, and then release it without --clean"
-    elif clean:
-        what = f"undo what is installed on {name}, and then free it unless a node, data or accounts are found"
-        done += ", and is free once it has been cleaned and nothing is found on it"
-    if dry_run:
-        await changes.require_right(store, "patch", host)
-        return output.say(f"Would {what}.")
-    confirm(f"This will {what}. Go on?", yes)
-    await patch_as_read(
-        store, host, {"metadata": {"annotations": {RELEASE: "clean" if clean else "unchecked"}}}, "footprint_claim_id"
-    )
-    await audit(store, host, "Released", "It was released for cleaning" if clean else "It was released unchecked")
+    if not await confirm_and_apply(store, change, yes):
+        return None
 
-    def judge(_: str, seen: Host | None) -> Verdict:
-        if seen and RELEASE in seen.metadata.annotations:
+    def judge(_: str, latest: Host | None) -> Verdict:
+        if latest and RELEASE in latest.metadata.annotations:
             return Waiting()
-        if seen and seen.spec.machine and seen.spec.claim_id == host.spec.claim_id:
+        if latest and latest.spec.machine and latest.spec.claim_id == host.spec.claim_id:
             return Failed("A machine holds it again.")
-        return Done(done)
+        return Done(_released_message(host, clean=clean))
 
     return await follow(store, Host, [name], judge, seconds)
+
+
+def _released_message(host: Host, *, clean: bool) -> str:
+    if not clean:
+        return f"host {host.name} is released"
+    if host.southbound:
+        return f"host {host.name} is told to uninstall. Look at it afterwards, and then release it without --clean"
+    return f"host {host.name} is released, and is free once it has been cleaned and nothing is found on it"
 
 
 async def _follow_clean_up(store: Store, host: Host, seconds: float | None) -> None:
@@ -102,7 +86,7 @@ async def _follow_clean_up(store: Store, host: Host, seconds: float | None) -> N
 
     def judge(_: str, task: HostTask | None) -> Verdict:
         if task and task.succeeded:
-            if found := described(findings_of(task)):
+            if found := quarantine.describe_findings(findings_of(task)):
                 return Done(f"host {host.name} is kept from other teams, since its clean-up found {found}")
             return Done(f"host {host.name} is clean")
         message = ready_message(task.status.conditions) if task else ""

@@ -1,4 +1,4 @@
-"""`hostward host list` and `show`."""
+"""`hostward host list` and `show`, which print hosts' states and facts."""
 
 from collections.abc import Iterator
 
@@ -46,7 +46,7 @@ def _row(host: Host) -> dict[str, object]:
         "ONLINE": "yes" if status.link else "no",
         "ADDRESS": next((address.partition("/")[0] for nic in facts.nics for address in nic.addresses), ""),
         "CPUS": "" if host.southbound else facts.cpus,
-        "MEMORY": "" if host.southbound else _size(facts.memory_bytes),
+        "MEMORY": "" if host.southbound else _format_bytes(facts.memory_bytes),
         "MACHINE": host.spec.machine.key if host.spec.machine else "",
         "POOL": host.spec.pool.key if host.spec.pool else "",
         "NOTE": ",".join(dict.fromkeys(notes)),
@@ -58,6 +58,7 @@ def _describe(host: Host) -> None:
 
 
 def _lines(host: Host) -> Iterator[tuple[str, str]]:
+    """Give the label and text of each line of `host show`. A line with no text is left out."""
     status, facts, board = host.status, host.status.facts, host.status.facts.smbios
     ready, connected = (find_condition(status.conditions, type_) for type_ in ("Ready", "Connected"))
     since = f", for {output.age(connected.last_transition_time)}" if connected else ""
@@ -82,11 +83,14 @@ def _lines(host: Host) -> Iterator[tuple[str, str]]:
         return
     yield "Key", host.spec.public_key
     yield "System", f"{facts.os}, kernel {facts.kernel}, {facts.architecture}; calls itself {facts.hostname}"
-    yield "Hardware", f"{facts.cpus} CPUs ({facts.cpu_model or 'unknown model'}), {_size(facts.memory_bytes)}"
+    yield "Hardware", f"{facts.cpus} CPUs ({facts.cpu_model or 'unknown model'}), {_format_bytes(facts.memory_bytes)}"
     yield "Board", " ".join(filter(None, (board.vendor, board.product, board.serial, board.uuid)))
-    yield "Disks", "\n".join(f"{disk.name}  {_size(disk.size_bytes)}  {disk.model}".strip() for disk in facts.disks)
+    yield (
+        "Disks",
+        "\n".join(f"{disk.name}  {_format_bytes(disk.size_bytes)}  {disk.model}".strip() for disk in facts.disks),
+    )
     yield "NICs", "\n".join(f"{nic.name}  {nic.mac}  {' '.join(nic.addresses)}".strip() for nic in facts.nics)
-    yield "Shutdown", _delay(facts.logind) if facts.logind else ""
+    yield "Shutdown", _describe_logind(facts.logind) if facts.logind else ""
     yield "Boot id", status.link.boot_id if status.link else ""
     if status.access and (repair := status.access.repair):
         yield "SSH repair", f"{repair.what}, at {repair.at:%Y-%m-%d %H:%M %Z}"
@@ -96,7 +100,7 @@ def _lines(host: Host) -> Iterator[tuple[str, str]]:
     yield "Installed", "\n".join(status.footprint)
 
 
-def _delay(logind: Logind) -> str:
+def _describe_logind(logind: Logind) -> str:
     if logind.missing:
         return "cannot be delayed: there is no systemd-logind or no D-Bus"
     limit = f"logind allows a delay of {logind.max_delay_seconds}s"
@@ -106,5 +110,5 @@ def _delay(logind: Logind) -> str:
     return limit + (f"; used by {', '.join(logind.delayed_by)}" if logind.delayed_by else "")
 
 
-def _size(count: int) -> str:
+def _format_bytes(count: int) -> str:
     return f"{count / 2**40:.1f} TiB" if count >= 2**40 else f"{count / 2**30:.1f} GiB"

@@ -1,4 +1,4 @@
-"""`hostward host approve` and `revoke`."""
+"""`hostward host approve` and `revoke`, which decide whether the hub trusts a host."""
 
 from typing import Annotated
 
@@ -7,11 +7,12 @@ from typer import Option
 from hostward.api.hosts import Host
 from hostward.api.selectors import parse_selector
 from hostward.base.errors import InputError
-from hostward.cli import changes, output
+from hostward.cli import output
 from hostward.cli.arguments import HostName, HostNames
-from hostward.cli.host.records import audit
-from hostward.cli.options import DryRun, HostSelector, Yes, confirm
+from hostward.cli.host.consent import confirm_and_apply
+from hostward.cli.options import DryRun, HostSelector, Yes
 from hostward.cli.store import Store
+from hostward.hub.features.enrolment.actions import trust
 
 
 async def approve(
@@ -24,35 +25,24 @@ async def approve(
     """Let hosts be given work."""
     if bool(names) == bool(selector.strip()):
         raise InputError("Name the hosts to approve, or give --selector.")
-    hosts = [await store.require(Host, name, "host") for name in names or ()]
-    if not names:
-        wanted = parse_selector(selector)
-        hosts = [
-            h for h in await store.client.list(Host) if wanted.matches(h.labels) and (unrevoke or not h.spec.revoked)
-        ]
-    if not hosts:
-        raise InputError("No host has those labels. See: hostward host list")
-    if not unrevoke and (revoked := [host.name for host in hosts if host.spec.revoked]):
-        raise InputError(f"The key of {', '.join(revoked)} is revoked. To trust it again, add --unrevoke.")
+    if names:
+        hosts = [await store.require(Host, name, "host") for name in names]
+    else:
+        hosts = await trust.hosts_to_approve(store.client, parse_selector(selector), unrevoke=unrevoke)
+    if not unrevoke:
+        trust.refuse_revoked(hosts)
     for host in hosts:
-        if not host.trusted:
-            change = {"approved": True, **({"revoked": False} if unrevoke else {})}
-            await store.client.patch(host, {"spec": change}, checked=False)
+        await trust.approve(store.client, host, unrevoke=unrevoke)
         output.say(f"host {host.name} {'would be' if dry_run and not host.trusted else 'is'} approved")
 
 
 async def revoke(store: Store, name: HostName, dry_run: DryRun = False, yes: Yes = False) -> None:
     """Refuse a host's key or token, and cut its connection. What runs on it goes on running."""
     host = await store.require(Host, name, "host")
-    if dry_run:
-        await changes.require_right(store, "patch", host)
-        output.say(f"Would revoke the {host.credential} of {name}.")
+    question = f"Revoke the {host.credential} of {name}? The hub can then neither change nor clean it."
+    change = trust.plan_revocation(host)
+    if change and not await confirm_and_apply(store, change, yes, question):
         return
-    if not host.spec.revoked:
-        confirm(f"Revoke the {host.credential} of {name}? The hub can then neither change nor clean it.", yes)
-        tokens = {"southboundTokenHash": None, "southboundOldTokenHash": None}  # or --unrevoke would bring them back
-        await store.client.patch(host, {"spec": {"revoked": True, **tokens}}, checked=False)
-        await audit(store, host, "Revoked", f"Its {host.credential} was revoked")
     output.say(f"host {name} is revoked")
     if host.spec.machine:
         output.say(f"Its kubelet still has access to its cluster. To delete its Node too: hostward host retire {name}")

@@ -1,4 +1,4 @@
-"""Reading hosts, also for a team that may not list them all."""
+"""Reads hosts for any command, also for a team that may not list them all."""
 
 import asyncio
 import contextlib
@@ -19,7 +19,7 @@ class _Answer(msgspec.Struct):
 
 
 async def visible_hosts(store: Store, name: str = "") -> list[msgspec.Raw]:
-    """Every host, or the one of that name if the store lets the user read Hosts; else all those of the team."""
+    """Give every host, or the one named. A user who may not read Hosts gets all of the team's, from the hub."""
     try:
         return (await store.client.snapshot(Host.KIND, fields=f"metadata.name={name}" if name else "")).items
     except Forbidden as error:
@@ -29,7 +29,7 @@ async def visible_hosts(store: Store, name: str = "") -> list[msgspec.Raw]:
 
 
 async def shutdown_warnings(store: Store, names: Collection[str]) -> list[str]:
-    """Those of these hosts, if they can be had quickly: a team may not reach the hub's web port."""
+    """Give these hosts' ShutdownLimited warnings, or none if they cannot be had within a few seconds."""
     with contextlib.suppress(HostwardError, TimeoutError):
         async with asyncio.timeout(3):
             items = await visible_hosts(store, next(iter(names)) if len(names) == 1 else "")
