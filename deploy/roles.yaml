@@ -50,7 +50,9 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - clusterinitlocks
   - hosttasks
+  - nodepodranges
   verbs:
   - get
   - list
@@ -92,6 +94,7 @@ rules:
   - clustercapabilities
   - clusterchecks
   - clusterupgrades
+  - hostchecks
   - hostgrants
   - hostpools
   - hosts
@@ -139,8 +142,10 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - clusterinitlocks
   - hosttasks
   - networkbindingtables
+  - nodepodranges
   verbs:
   - get
   - list

@@ -23,6 +23,8 @@ _VERBS = {
     **dict.fromkeys(["HostUser", "HostwardMachine"], (*_USUAL, "delete")),
     **dict.fromkeys(["JoinToken", "NodeMaintenance", "ClusterCheck", "AddressLease"], (*_USUAL, "create", "delete")),
     "NetworkBindingTable": (*_USUAL, "create", "delete"),
+    **dict.fromkeys(["ClusterInitLock", "NodePodRange"], (*_USUAL, "create", "delete")),
+    "HostCheck": [*_READ, "delete"],
     "CapabilityCheckpoint": ["get", "list", "create", "patch", "deletecollection"],
 }
 

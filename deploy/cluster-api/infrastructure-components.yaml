@@ -2221,6 +2221,10 @@ spec:
                     type: string
                     maxLength: 4096
                     description: The enforcer's client certificate, as PEM. Its key is on the host alone.
+              queuedToJoin:
+                type: boolean
+                description: Whether it is a control plane whose install waits only for other control planes, or is about
+                  to be sent.
               nodeStays:
                 type: boolean
                 description: Whether its clean-up began as a letting go. It is then too late for `spec.wipe`.
@@ -2505,6 +2509,10 @@ spec:
                 type: integer
                 format: int64
                 description: How many steps it has.
+              nodeStartStep:
+                type: integer
+                format: int64
+                description: 'For an install that runs bootstrap data: the number of the first step that may start a node.'
               steps:
                 type: array
                 items:
@@ -4082,6 +4090,243 @@ spec:
                   operatingSystem:
                     type: string
                     description: Always linux.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterinitlocks.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  group: hostward.dev
+  scope: Namespaced
+  names:
+    kind: ClusterInitLock
+    listKind: ClusterInitLockList
+    plural: clusterinitlocks
+    singular: clusterinitlock
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Machine
+      type: string
+      jsonPath: .spec.machine
+    - name: Initialized
+      type: boolean
+      jsonPath: .spec.initialized
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: Says which machine runs `kubeadm init` for the HostwardCluster of the same name. Only the hub writes
+          these.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The machine that was chosen, and whether it has succeeded.
+            type: object
+            properties:
+              machine:
+                type: string
+                description: The HostwardMachine that runs `kubeadm init`.
+              claim:
+                type: string
+                description: That machine's claim on its host. A later machine of the same name has another.
+              chosenEndpoint:
+                type: string
+                description: The address of the cluster's endpoint, if the hub took it from that machine's host.
+              initialized:
+                type: boolean
+                description: Whether a node has joined. After that, no machine runs `kubeadm init`.
+                default: false
+            x-kubernetes-validations:
+            - rule: '!oldSelf.?initialized.orValue(false) || self.?initialized.orValue(false)'
+              message: a cluster that was initialized stays so
+            default: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodepodranges.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+    clusterctl.cluster.x-k8s.io/move: ''
+spec:
+  group: hostward.dev
+  scope: Namespaced
+  names:
+    kind: NodePodRange
+    listKind: NodePodRangeList
+    plural: nodepodranges
+    singular: nodepodrange
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Cluster
+      type: string
+      jsonPath: .spec.cluster
+    - name: Node
+      type: string
+      jsonPath: .spec.node
+    - name: CIDR
+      type: string
+      jsonPath: .spec.cidr
+    - name: Address
+      type: string
+      jsonPath: .spec.nodeAddress
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: The pod addresses of one node on the default pod network. Only the hub writes these.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which addresses belong to the node's pods, and where traffic for them is sent.
+            type: object
+            required:
+            - cluster
+            - machine
+            - cidr
+            - nodeAddress
+            properties:
+              cluster:
+                type: string
+                description: The HostwardCluster.
+              machine:
+                type: string
+                description: The HostwardMachine.
+              cidr:
+                type: string
+                maxLength: 18
+                description: The Node's `spec.podCIDR`.
+              nodeAddress:
+                type: string
+                maxLength: 15
+                description: The Node's internal IPv4 address.
+              node:
+                type: string
+                description: The Node.
+              adopted:
+                type: boolean
+                description: Whether the machine adopted the node. Such a node can outlive its machine, and then keeps its
+                  range.
+                default: false
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hostchecks.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  group: hostward.dev
+  scope: Cluster
+  names:
+    kind: HostCheck
+    listKind: HostCheckList
+    plural: hostchecks
+    singular: hostcheck
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Host
+      type: string
+      jsonPath: .spec.host
+    - name: Role
+      type: string
+      jsonPath: .spec.role
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: Runs an install's preflight on a host, as a HostTask. `hostward host check` creates and deletes these.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which host to check, and for what.
+            type: object
+            required:
+            - host
+            - id
+            properties:
+              host:
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                description: The host.
+              id:
+                type: string
+                maxLength: 10
+                pattern: ^[0-9a-f]{10}$
+                description: Ten random hex digits. They name the check's HostTask, in the host's journal too.
+              role:
+                type: string
+                enum:
+                - Worker
+                - ControlPlane
+                description: What the host would be.
+                default: Worker
+              cluster:
+                description: 'The cluster that the host would join. Left out: a new one, with the default settings.'
+                type: object
+                required:
+                - namespace
+                - name
+                properties:
+                  namespace:
+                    type: string
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    description: Its team.
+                  name:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    description: The HostwardCluster.
+            x-kubernetes-validations:
+            - rule: self == oldSelf
+              message: a check cannot be changed; delete it and make another
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -6463,6 +6708,15 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - hostchecks
+  verbs:
+  - get
+  - list
+  - watch
+  - delete
+- apiGroups:
+  - hostward.dev
+  resources:
   - agentmoves
   - agentupgrades
   - clusterupgrades
@@ -6491,9 +6745,11 @@ rules:
   resources:
   - addressleases
   - clusterchecks
+  - clusterinitlocks
   - jointokens
   - networkbindingtables
   - nodemaintenances
+  - nodepodranges
   verbs:
   - get
   - list
@@ -6576,7 +6832,9 @@ rules:
   - capabilitycheckpoints.hostward.dev
   - clustercapabilities.hostward.dev
   - clusterchecks.hostward.dev
+  - clusterinitlocks.hostward.dev
   - clusterupgrades.hostward.dev
+  - hostchecks.hostward.dev
   - hostgrants.hostward.dev
   - hostpools.hostward.dev
   - hosts.hostward.dev
@@ -6594,6 +6852,7 @@ rules:
   - networkdefinitions.hostward.dev
   - networks.hostward.dev
   - nodemaintenances.hostward.dev
+  - nodepodranges.hostward.dev
   resources:
   - customresourcedefinitions
   verbs:
@@ -6699,7 +6958,9 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - clusterinitlocks
   - hosttasks
+  - nodepodranges
   verbs:
   - get
   - list
@@ -6743,6 +7004,7 @@ rules:
   - clustercapabilities
   - clusterchecks
   - clusterupgrades
+  - hostchecks
   - hostgrants
   - hostpools
   - hosts
@@ -6790,8 +7052,10 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - clusterinitlocks
   - hosttasks
   - networkbindingtables
+  - nodepodranges
   verbs:
   - get
   - list

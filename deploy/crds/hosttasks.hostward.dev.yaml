@@ -279,6 +279,10 @@ spec:
                 type: integer
                 format: int64
                 description: How many steps it has.
+              nodeStartStep:
+                type: integer
+                format: int64
+                description: 'For an install that runs bootstrap data: the number of the first step that may start a node.'
               steps:
                 type: array
                 items:

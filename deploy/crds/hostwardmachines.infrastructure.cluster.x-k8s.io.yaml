@@ -394,6 +394,10 @@ spec:
                     type: string
                     maxLength: 4096
                     description: The enforcer's client certificate, as PEM. Its key is on the host alone.
+              queuedToJoin:
+                type: boolean
+                description: Whether it is a control plane whose install waits only for other control planes, or is about
+                  to be sent.
               nodeStays:
                 type: boolean
                 description: Whether its clean-up began as a letting go. It is then too late for `spec.wipe`.

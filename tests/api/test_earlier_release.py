@@ -13,6 +13,7 @@ import pytest
 
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
+from hostward.api.init_locks import LEGACY_LOCK, ClusterInitLock
 from hostward.api.machines import HostwardMachine
 from hostward.api.users import HostUser
 from hostward.base.files import locked
@@ -154,6 +155,7 @@ async def assert_whole(client, stored, *, same_uids):
         kept["metadata"] = {
             name: body["metadata"][name] for name in ("labels", "annotations") if name in body["metadata"]
         }
+        kept["metadata"].get("annotations", {}).pop(LEGACY_LOCK, None)  # it moves to a ClusterInitLock
         if same_uids:
             kept["metadata"]["uid"] = body["metadata"]["uid"]
         assert only_what_is_in(kept, found[key]) == kept, key
@@ -189,7 +191,8 @@ async def assert_the_fleet_goes_on(site, fleet):
             assert (await simulated.connect()).name == name
             await site.flush(simulated)
         await site.reaches(HostwardMachine, "m", "WaitingForNode")
-        assert (await site.get(Host, fleet.founder.name)).spec.machine is not None
+        holder = (await site.get(Host, fleet.founder.name)).spec.machine
+        assert (await site.until(ClusterInitLock, "shop", bool)).spec.machine == holder.name
         assert ([simulated.got("task") for simulated in hosts], fleet.node.logins) == ([[], [], []], {"dana"})
     finally:
         await asyncio.gather(*(simulated.disconnect() for simulated in hosts))

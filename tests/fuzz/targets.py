@@ -28,7 +28,7 @@ from hostward.hub.backup import file, restore
 from hostward.hub.features.access import setting
 from hostward.hub.features.agents import move_progress
 from hostward.hub.features.enrolment.restore_check import accounts_in
-from hostward.hub.features.upgrades.window import flaw_of, next_opening
+from hostward.hub.features.upgrades.window import built_in_install_problem, next_opening
 from hostward.hub.gateway import facts, task_reports
 from hostward.hub.gateway.task_types import TaskType
 from hostward.kube.config import parse_untrusted_kubeconfig
@@ -71,7 +71,7 @@ def token(data):
 
 def window(data):
     found = parse_window(_argument(data))
-    assert not flaw_of(found)
+    assert not built_in_install_problem(found)
     opening = next_opening(found, NOW)
     assert opening.opens < opening.closes <= NOW + timedelta(days=9)
 

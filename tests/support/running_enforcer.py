@@ -13,12 +13,12 @@ from cryptography.hazmat.primitives import serialization
 
 from hostward.api.core import Namespace, Node, Secret, ServiceAccount
 from hostward.api.meta import ObjectMeta
+from hostward.api.network_policy import NETWORK_POLICIES
 from hostward.base import certs
 from hostward.base.clock import now
 from hostward.base.files import read_or_empty
 from hostward.hub.features.checks.objects import Pod
 from hostward.hub.features.clusters import policy_login
-from hostward.hub.features.clusters.policy_controller import POLICIES
 from hostward.kube.errors import AlreadyExists
 from hostward.wire.network_policy import CERTIFICATE_FILE, KEY_FILE, STATUS_FILE, Status
 from tests.support.namespaced_node import RANGE
@@ -68,7 +68,7 @@ class RunningEnforcer(contextlib.AsyncExitStack):
         await self.client.apply(policy_login.ROLE, policy_login.ROLE_KIND)
         await self.client.apply(policy_login.binding_of(self.node_object, self.name), policy_login.BINDING_KIND)
         self.push_async_callback(self.client.delete, await self.add_namespace(self.name))
-        for kind in Pod.KIND, POLICIES:  # at once, since a namespace takes seconds to go
+        for kind in Pod.KIND, NETWORK_POLICIES:  # at once, since a namespace takes seconds to go
             self.push_async_callback(self.client.request, "DELETE", kind.path(self.name))
         self.callback(self.stop)
         return self
@@ -112,7 +112,7 @@ class RunningEnforcer(contextlib.AsyncExitStack):
         return attached
 
     async def apply(self, policy):
-        await self.client.apply(policy, POLICIES)
+        await self.client.apply(policy, NETWORK_POLICIES)
 
 
 def delivers(sender, source, receiver, destination, wait=0.1):

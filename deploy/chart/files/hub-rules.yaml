@@ -41,6 +41,15 @@
 - apiGroups:
   - hostward.dev
   resources:
+  - hostchecks
+  verbs:
+  - get
+  - list
+  - watch
+  - delete
+- apiGroups:
+  - hostward.dev
+  resources:
   - agentmoves
   - agentupgrades
   - clusterupgrades
@@ -69,9 +78,11 @@
   resources:
   - addressleases
   - clusterchecks
+  - clusterinitlocks
   - jointokens
   - networkbindingtables
   - nodemaintenances
+  - nodepodranges
   verbs:
   - get
   - list
@@ -156,7 +167,9 @@
   - capabilitycheckpoints.hostward.dev
   - clustercapabilities.hostward.dev
   - clusterchecks.hostward.dev
+  - clusterinitlocks.hostward.dev
   - clusterupgrades.hostward.dev
+  - hostchecks.hostward.dev
   - hostgrants.hostward.dev
   - hostpools.hostward.dev
   - hosts.hostward.dev
@@ -174,6 +187,7 @@
   - networkdefinitions.hostward.dev
   - networks.hostward.dev
   - nodemaintenances.hostward.dev
+  - nodepodranges.hostward.dev
   verbs:
   - create
   - patch

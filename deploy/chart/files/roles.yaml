@@ -50,7 +50,9 @@
   - apiGroups:
     - hostward.dev
     resources:
+    - clusterinitlocks
     - hosttasks
+    - nodepodranges
     verbs:
     - get
     - list
@@ -91,6 +93,7 @@
     - clustercapabilities
     - clusterchecks
     - clusterupgrades
+    - hostchecks
     - hostgrants
     - hostpools
     - hosts
@@ -138,8 +141,10 @@
   - apiGroups:
     - hostward.dev
     resources:
+    - clusterinitlocks
     - hosttasks
     - networkbindingtables
+    - nodepodranges
     verbs:
     - get
     - list

@@ -1,5 +1,7 @@
 """The reasons of a HostwardCluster's conditions."""
 
+from enum import StrEnum
+
 from hostward.api.reasons import NextCommand, Reason, healthy, needs_you, under_way
 
 _NOT_REACHED = ("Ready=False", "Reachable=False")
@@ -175,3 +177,10 @@ class ClusterReason(Reason):
     NOT_PAUSED = healthy(
         "NotPaused", "Neither the cluster nor its Cluster API Cluster is paused.", conditions=("Paused=False",)
     )
+
+
+class ClusterEvent(StrEnum):
+    """The reasons of a cluster's Events, other than those of its conditions."""
+
+    NODE_DELETED = "NodeDeleted"
+    CHECK_PODS_LEFT = "CheckPodsLeft"

@@ -211,7 +211,7 @@ class HostwardCluster(OwnResource):
     def is_protected(self) -> bool:
         """On request, or by default because the hub makes it."""
         if self.spec.protected is None:
-            return self.spec.kubeadm is not None
+            return self.is_provisioned_by_hub
         return self.spec.protected
 
     @property
@@ -227,7 +227,7 @@ class HostwardCluster(OwnResource):
     @property
     def is_ending(self) -> bool:
         """The hub made it, and now takes all of it down."""
-        return self.deleting and self.spec.kubeadm is not None and not self.is_protected
+        return self.deleting and self.is_provisioned_by_hub and not self.is_protected
 
     def command(self, verb: str, *flags: str) -> str:
         """What to type, for a message."""

@@ -16,13 +16,16 @@ from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
 from hostward.api.checks import ClusterCheck
 from hostward.api.clusters import HostwardCluster
+from hostward.api.host_checks import HostCheck
 from hostward.api.hosts import Host
+from hostward.api.init_locks import ClusterInitLock
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.network_bindings import NetworkBindingTable
 from hostward.api.network_definitions import AddressLease, NetworkDefinition
 from hostward.api.networks import Network, NetworkBroker
+from hostward.api.pod_ranges import NodePodRange
 from hostward.api.pools import HostGrant, HostPool
 from hostward.api.releases import KubernetesRelease
 from hostward.api.rosters import AccessRoster
@@ -50,6 +53,7 @@ KINDS: tuple[type[OwnResource], ...] = (
     *(JoinToken, Host, HostGrant, KubernetesRelease),
     *(HostPool, HostwardCluster, HostwardMachine, HostTask, NodeMaintenance, ClusterUpgrade, ClusterCheck),
     *(HostwardClusterTemplate, HostwardMachineTemplate),
+    *(ClusterInitLock, NodePodRange, HostCheck),
     *(HostUser, HostUserID, AccessRoster),
     *_NETWORK_KINDS,
     *(ClusterCapability, CapabilityCheckpoint),

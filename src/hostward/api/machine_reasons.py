@@ -1,5 +1,7 @@
 """The reasons of a HostwardMachine's conditions."""
 
+from enum import StrEnum
+
 from hostward.api.reasons import NextCommand, Reason, healthy, needs_you, under_way
 
 _UNCLAIMED = ("Ready=False", "HostClaimed=False")
@@ -246,3 +248,11 @@ class MachineReason(Reason):
     def caused_by_cluster(cls) -> tuple["MachineReason", ...]:
         """Give the reasons under which a machine waits for its cluster."""
         return cls.CLUSTER_NOT_READY, cls.KUBECONFIG_MISSING, cls.WAITING_FOR_CONTROL_PLANE
+
+
+class MachineEvent(StrEnum):
+    """The reasons of Events about a machine or its host, other than those of its conditions."""
+
+    VERSION_CHOSEN = "VersionChosen"
+    POD_NETWORK_FAILED = "PodNetworkFailed"
+    CLEANED = "Cleaned"

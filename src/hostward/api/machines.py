@@ -33,8 +33,6 @@ NODE_LEFT = "NodeLeft"
 """The reason of the Event, on the Host, that says that a deleted machine's Node could not be deleted."""
 SHUTDOWN_SECONDS = "hostward.dev/shutdown-seconds"
 """Annotation on a machine: the shutdown grace period that the built-in join left its kubelet with. Set by the hub."""
-POD_RANGE = "hostward.dev/pod-range"
-"""Annotation on a machine on the default pod network: its range and address, as `CIDR via IP`. Set by the hub."""
 
 Folder = Annotated[str, Meta(pattern=r"^(/[^/\x00-\x1f]+)+$", max_length=1024)]
 
@@ -193,6 +191,8 @@ class HostwardMachineStatus(Status):
     """Whether its Node was last seen to be a control plane."""
     adopted: Adopted | None = None
     enforcer: EnforcerStatus | None = None
+    queued_to_join: bool = False
+    """Whether it is a control plane whose install waits only for other control planes, or is about to be sent."""
     node_stays: bool = False
     """Whether its clean-up began as a letting go. It is then too late for `spec.wipe`."""
 

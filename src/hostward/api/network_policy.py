@@ -5,8 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from hostward.api.meta import Model
+from hostward.api.meta import Kind, Model
 
+NETWORK_POLICIES = Kind("networking.k8s.io", "v1", "NetworkPolicy", "networkpolicies", namespaced=True)
 POLICY_ENFORCED = "NetworkPolicyEnforced"
 """The condition by which a cluster on the default pod network says whether all of its nodes enforce policies."""
 

@@ -30,7 +30,7 @@ def lifted(protected: HostwardMachine | HostwardCluster) -> dict[str, Any]:
     if isinstance(protected, HostwardMachine):
         return {"metadata": {"annotations": {ALLOW_DELETION: "true"}}, "spec": {"protected": None}}
     # With the mark, the hub does not take this value for the one that 0.1.0 wrote.
-    mark = {PROTECTION_FORMAT: "2"} if protected.spec.kubeadm else {}
+    mark = {PROTECTION_FORMAT: "2"} if protected.is_provisioned_by_hub else {}
     return {"metadata": {"annotations": mark}, "spec": {"protected": False}}
 
 

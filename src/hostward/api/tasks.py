@@ -176,6 +176,8 @@ class HostTaskStatus(Status):
     """Where it is in its life. Uncertain: the agent stopped during a step that is not safe to repeat."""
     step_count: int = 0
     """How many steps it has."""
+    node_start_step: int = 0
+    """For an install that runs bootstrap data: the number of the first step that may start a node."""
     steps: tuple[StepStatus, ...] = ()
     """The last 50 steps that have begun."""
 

@@ -9,23 +9,22 @@ from cryptography.hazmat.primitives import serialization
 
 from hostward.api.clusters import Endpoint, HostwardCluster, HostwardClusterSpec, KubeadmCluster, PodNetwork
 from hostward.api.core import Node, NodeSpec, Secret
-from hostward.api.founding import FOUNDING
+from hostward.api.init_locks import INITIALIZED, LEGACY_LOCK, ClusterInitLock
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta, find_condition
 from hostward.api.names import REFRESH
-from hostward.api.network_policy import POLICY_ENFORCED, PolicyMode
+from hostward.api.network_policy import NETWORK_POLICIES, POLICY_ENFORCED, PolicyMode
 from hostward.api.provider_ids import provider_id_of
 from hostward.base import certs
 from hostward.base.clock import now
-from hostward.base.supervise import running
 from hostward.hub.features.checks.objects import NetworkPolicy
 from hostward.hub.features.clusters import policy_login
-from hostward.hub.features.clusters.policy_controller import POLICIES, PolicyEnforcement
+from hostward.hub.features.clusters.policy_controller import PolicyEnforcement
 from hostward.hub.runtime.caches import Caches, Context
-from hostward.hub.runtime.scope import Scope
 from hostward.hub.workloads import authority
 from hostward.hub.workloads.connect import ClusterConnection
 from hostward.hub.workloads.nodes import Reachability, Workloads
+from hostward.kube.client import retry_on_conflict
 from hostward.kube.errors import Invalid
 from hostward.kube.events import Recorder
 from hostward.wire import link_pb2 as pb
@@ -48,7 +47,7 @@ async def running_cluster(site):
     await site.client.create(Secret(metadata=site.meta("edge-ca"), data=authority.new_keys(now()) | keys))
     endpoint = Endpoint(host="127.0.0.1", port=int(site.client.access.server.rpartition(":")[2]))
     spec = HostwardClusterSpec(kubeadm=KubeadmCluster(), control_plane_endpoint=endpoint, protected=False)
-    metadata = site.meta("edge", annotations={FOUNDING: '{"done": true}'})
+    metadata = site.meta("edge", annotations={LEGACY_LOCK: '{"done": true}'})
     await site.client.create(HostwardCluster(metadata=metadata, spec=spec))
     await site.until(Secret, "edge-kubeconfig", bool)
     await site.change(HostwardCluster, "edge", metadata={"annotations": {REFRESH: "1"}})  # rather than in five seconds
@@ -96,13 +95,13 @@ async def lines_of_status(site):
 
 
 async def test_a_running_cluster_with_policies_waits_for_the_command_and_is_enforced_once_its_nodes_say_so(site):
-    await site.client.apply(policy(site.team, "deny-all", ingress=[]), POLICIES)
+    await site.client.apply(policy(site.team, "deny-all", ingress=[]), NETWORK_POLICIES)
     simulated = await running_cluster(site)
     assert "hostward cluster enforce-policies edge" in await reaches(site, "NotSwitchedOn")
     assert await lines_of_status(site) == [("NeedsYou", "unenforced")]
     assert "cluster enforce-policies edge" in (await site.cli("why", "cluster/edge")).out
     assert f"{site.team}/deny-all" in (await site.cli("cluster", "enforce-policies", "edge", "--dry-run")).out
-    await site.client.request("DELETE", f"{POLICIES.path(site.team)}/deny-all")
+    await site.client.request("DELETE", f"{NETWORK_POLICIES.path(site.team)}/deny-all")
     assert NETWORK_POLICY_SETTING not in simulated.settings
 
     assert (await site.cli("cluster", "enforce-policies", "edge", "--no-wait")).code == 0
@@ -128,11 +127,11 @@ async def test_a_running_cluster_with_policies_waits_for_the_command_and_is_enfo
     assert (await lines_of_status(site), document_of(simulated).enforcement.certificate) == ([], pem)
 
     # A manifest that lacks the field, and a backup that lacks the status, switch nothing off.
-    await site.client.apply(policy(site.team, "deny-all", ingress=[]), POLICIES)
+    await site.client.apply(policy(site.team, "deny-all", ingress=[]), NETWORK_POLICIES)
     cluster = await site.change(HostwardCluster, "edge", spec={"networkPolicy": None})
     await site.client.patch(cluster, {"status": {"networkPolicy": None}}, status=True, checked=False)
     assert (await site.until(HostwardCluster, "edge", lambda each: each.policy_mode)).policy_mode is PolicyMode.ENFORCED
-    await site.client.request("DELETE", f"{POLICIES.path(site.team)}/deny-all")
+    await site.client.request("DELETE", f"{NETWORK_POLICIES.path(site.team)}/deny-all")
 
     await site.cli("cluster", "enforce-policies", "edge", "--off", "--no-wait")
     await eventually(lambda: document_of(simulated) == wire.Document(wire.VERSION))
@@ -167,20 +166,20 @@ async def test_policies_that_come_while_the_agents_are_too_old_are_not_switched_
     simulated = await cluster_without_policies(site)
     await report(simulated, error=UNKNOWN_SETTING)
     await reaches(site, "AgentTooOld")
-    await site.client.apply(policy(site.team, "deny-all", ingress=[]), POLICIES)
+    await site.client.apply(policy(site.team, "deny-all", ingress=[]), NETWORK_POLICIES)
     assert document_of(simulated).enforcement is None  # this is what the upgraded agent gets
     await report(simulated)
     await reaches(site, "NotSwitchedOn")
     await site.flush(simulated)
     assert document_of(simulated).enforcement is None
-    await site.client.request("DELETE", f"{POLICIES.path(site.team)}/deny-all")
+    await site.client.request("DELETE", f"{NETWORK_POLICIES.path(site.team)}/deny-all")
 
 
 async def test_switching_off_is_not_undone_by_a_manifest_without_the_field_and_a_host_that_has_not_answered(site):
     simulated = await cluster_without_policies(site)
     await report(simulated, wire.Reason.ENFORCING)
     await reaches(site, "Enforced")
-    await site.client.apply(policy(site.team, "deny-all", ingress=[]), POLICIES)
+    await site.client.apply(policy(site.team, "deny-all", ingress=[]), NETWORK_POLICIES)
     await site.cli("cluster", "enforce-policies", "edge", "--off", "--no-wait")
     await reaches(site, "EnforcerStopping")
     generation = (await site.change(HostwardCluster, "edge", spec={"networkPolicy": None})).metadata.generation
@@ -192,33 +191,37 @@ async def test_switching_off_is_not_undone_by_a_manifest_without_the_field_and_a
     await eventually(lambda: document_of(simulated) == wire.Document(wire.VERSION))
     await report(simulated)
     await reaches(site, "NotSwitchedOn")
-    await site.client.request("DELETE", f"{POLICIES.path(site.team)}/deny-all")
+    await site.client.request("DELETE", f"{NETWORK_POLICIES.path(site.team)}/deny-all")
 
 
 async def test_a_cluster_is_neither_asked_nor_polled_until_it_can_be_reached(site):
     """The site's hub has no way to the cluster. A second controller has one that would answer if it were asked."""
     spec = HostwardClusterSpec(kubeadm=KubeadmCluster(), protected=False)
-    metadata = site.meta("edge", annotations={FOUNDING: '{"done": true}'})
+    metadata = site.meta("edge", annotations={LEGACY_LOCK: '{"done": true}'})
     cluster = await site.client.create(HostwardCluster(metadata=metadata, spec=spec))
     await reaches(site, "PoliciesUnread")
-    context = Context(site.client, caches := Caches(site.client), Recorder(site.client, "test"), str)
+    context = Context(site.client, Caches(site.client), Recorder(site.client, "test"), str)
     async with contextlib.aclosing(Workloads(lambda: None)) as workloads:
         await workloads.open(cluster.key, ClusterConnection(site.hub.kubeconfig.read_bytes()))
         workloads.record(cluster, Reachability(False, "Unreachable", "It does not answer."))
-        enforcement = PolicyEnforcement(context, workloads, Scope(site.team))
-        async with running(caches.clusters.run(), caches.machines.run(), enforcement.controller.run()):
-            await eventually(lambda: enforcement.controller.reconciles)
-            assert await enforcement._reconcile(cluster.key) is None
-            assert (await site.get(HostwardCluster, "edge")).policy_mode is None
-            workloads.record(cluster, Reachability(True, "Reachable", ""))
-            await site.until(HostwardCluster, "edge", lambda each: each.policy_mode)
+        enforcement = PolicyEnforcement(context, workloads)
+
+        async def reconcile():
+            return await enforcement.reconcile(await site.get(HostwardCluster, "edge"))
+
+        assert await retry_on_conflict(reconcile) is None
+        assert (await site.get(HostwardCluster, "edge")).policy_mode is None
+        workloads.record(cluster, Reachability(True, "Reachable", ""))
+        await retry_on_conflict(reconcile)
+        assert (await site.get(HostwardCluster, "edge")).policy_mode
 
 
 async def test_the_hosts_of_a_new_cluster_get_the_enforcer_without_waiting_for_its_status(site):
     simulated = await cluster_without_policies(site)
     assert document_of(simulated).enforcement is None
     await site.pause(HostwardCluster, "edge")
-    cluster = await site.change(HostwardCluster, "edge", metadata={"annotations": {FOUNDING: "{}"}})
+    cluster = await site.change(HostwardCluster, "edge", metadata={"annotations": {INITIALIZED: None}})
+    await site.client.delete(await site.get(ClusterInitLock, "edge"))
     await site.client.patch(cluster, {"status": {"networkPolicy": None}}, status=True, checked=False)
     await eventually(lambda: document_of(simulated).enforcement)
     assert (await site.get(HostwardCluster, "edge")).policy_mode is None

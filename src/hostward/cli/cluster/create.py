@@ -255,7 +255,7 @@ async def _endpoint_risks(store: Store, cluster: HostwardCluster, names: list[st
         hosts = [await store.require(Host, name, "host") for name in names[:MOST_NEIGHBOURS]]
     except Forbidden:  # a team cannot read a host that it has yet to take
         return [_ONE_HOSTS_ADDRESS] if control_planes > 1 and not cluster.spec.control_plane_endpoint else []
-    return list(decide.foreseen_risks(cluster, hosts, control_planes).values())
+    return decide.predict_endpoint_risks(cluster, hosts, control_planes)
 
 
 def _refusals_of_network(own: KubeadmCluster, hosts: list[Host]) -> list[str]:

@@ -6,7 +6,7 @@ from typer import Option
 
 from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import find_condition
-from hostward.api.network_policy import POLICY_ENFORCED, PolicyMode, PolicyReason
+from hostward.api.network_policy import NETWORK_POLICIES, POLICY_ENFORCED, PolicyMode, PolicyReason
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.base.text import counted, first_few
@@ -17,7 +17,6 @@ from hostward.cli.options import DryRun, NoWait, Timeout, Yes, confirm
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.cli.workload import reaching
-from hostward.hub.features.clusters.policy_controller import POLICIES
 from hostward.kube.codec import header_of
 
 
@@ -58,7 +57,7 @@ async def enforce_policies(
 
 async def _policies_of(store: Store, cluster: HostwardCluster) -> str:
     async with reaching(store, cluster) as client:
-        headers = (await client.digest(POLICIES, header_of)).items
+        headers = (await client.digest(NETWORK_POLICIES, header_of)).items
     names = sorted(f"{each.namespace}/{each.name}" for each in headers)
     return counted(len(names), "network policy") + (f" ({first_few(names, 10)})" if names else "")
 

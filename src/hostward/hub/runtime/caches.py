@@ -16,6 +16,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.host_access import rosters_of
 from hostward.api.hosts import Host
+from hostward.api.init_locks import ClusterInitLock, InitState, init_state_of
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key, Resource
@@ -97,6 +98,10 @@ class Caches:
 
     def machines_in(self, cluster: Key) -> Collection[HostwardMachine]:
         return self.machines.lookup(_MACHINES_BY_CLUSTER, cluster)
+
+    def init_state_of(self, cluster: HostwardCluster) -> InitState:
+        """Give how far a cluster is with `kubeadm init`."""
+        return init_state_of(cluster, self.of(ClusterInitLock).get(cluster.name, cluster.namespace))
 
     def host_held_by(self, machine: HostwardMachine) -> Host | None:
         """Find the host whose own spec says that this machine has claimed it."""

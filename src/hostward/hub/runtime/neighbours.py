@@ -3,8 +3,8 @@
 import itertools
 
 from hostward.api.clusters import HostwardCluster
-from hostward.api.founding import founding_of
 from hostward.api.hosts import Host
+from hostward.api.init_locks import InitState
 from hostward.hub.runtime.caches import Caches
 from hostward.hub.runtime.node_addresses import Neighbours
 
@@ -12,7 +12,7 @@ MOST_NEIGHBOURS = 50
 """This many hosts show which network a cluster is on. Looking at all would slow each further install."""
 
 
-def neighbours_in(caches: Caches, cluster: HostwardCluster, host: Host) -> Neighbours:
+def neighbours_in(caches: Caches, cluster: HostwardCluster, host: Host, init: InitState) -> Neighbours:
     hosts, node_addresses = [], list[str]()
     for machine in itertools.islice(caches.machines_in(cluster.key), MOST_NEIGHBOURS):
         other = caches.host_held_by(machine)
@@ -21,6 +21,6 @@ def neighbours_in(caches: Caches, cluster: HostwardCluster, host: Host) -> Neigh
             node_addresses += filter(None, [machine.status.node_address])
     own, endpoint = cluster.spec.kubeadm, cluster.spec.control_plane_endpoint
     given = endpoint.host if endpoint else ""
-    if own and given == founding_of(cluster).chosen_endpoint:
+    if own and given == init.lock.chosen_endpoint:
         given = ""
     return Neighbours(hosts, node_addresses, given, (own and own.node_network) or "")

@@ -58,9 +58,12 @@ async def client_for(cluster: HostwardCluster, context: Context) -> Client:
 async def read_kubeconfig(store: Client, cluster: HostwardCluster) -> bytes:
     secret = await store.get(Secret, cluster.secret_name, cluster.namespace)
     if secret is None or SECRET_KEY not in secret.data:
-        add = f"Run: {cluster.command('add', '--cluster-kubeconfig', 'FILE')}"
-        advice = "The control-plane provider makes it." if cluster.owner_name else add
-        advice = "The hub makes it once the cluster has an endpoint." if cluster.spec.kubeadm else advice
+        if cluster.is_provisioned_by_hub:
+            advice = "The hub makes it once the cluster has an endpoint."
+        elif cluster.owner_name:
+            advice = "The control-plane provider makes it."
+        else:
+            advice = f"Run: {cluster.command('add', '--cluster-kubeconfig', 'FILE')}"
         raise KubeconfigMissing(f"There is no Secret {cluster.secret_name} with the key `{SECRET_KEY}`. {advice}")
     return secret.data[SECRET_KEY]
 

@@ -5,23 +5,28 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hostward.api.clusters import CLUSTER_CHANGED, HostwardCluster
+from hostward.api.cluster_reasons import ClusterReason
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.meta import Key
 from hostward.api.names import REFRESH
 from hostward.base.supervise import cancel
 from hostward.hub.workloads.connect import ClusterConnection
+from hostward.kube.cache import Index
 from hostward.kube.informer import Informer
 
 NodeHandler = Callable[[Key, Node], None]
 
-KUBECONFIG_MISSING = "KubeconfigMissing"
+KUBECONFIG_MISSING = ClusterReason.KUBECONFIG_MISSING
+_BY_PROVIDER_ID = Index(Node, lambda node: node.ids)
+_BY_BOOT_ID = Index(Node, lambda node: [node.status.node_info.boot_id])
+_BY_UUID = Index(Node, lambda node: [node.status.node_info.system_uuid.lower()])
 
 
 @dataclass(frozen=True)
 class Reachability:
     ok: bool
-    reason: str
+    reason: ClusterReason
     message: str
     version: str = ""
     cluster_uid: str | None = None
@@ -29,35 +34,34 @@ class Reachability:
 
     def describe_failure(self, cluster: str) -> str:
         """Word a failed attempt for the status of something that waits for the cluster."""
-        trouble = "has changed" if self.reason == CLUSTER_CHANGED else "cannot be reached"
-        return f"Cluster {cluster} {trouble}. {self.message}"
+        problem = "has changed" if self.reason == ClusterReason.CLUSTER_CHANGED else "cannot be reached"
+        return f"Cluster {cluster} {problem}. {self.message}"
 
 
 class Workload:
     def __init__(
-        self, way: ClusterConnection, on_node: Callable[[Node], None], before_write: Callable[[], None]
+        self, connection: ClusterConnection, on_node: Callable[[Node], None], before_write: Callable[[], None]
     ) -> None:
         def changed(old: Node | None, new: Node | None) -> None:
             for node in filter(None, (old, new)):
                 on_node(node)
 
-        self.way = way
-        self.client = way.client(before_write)
+        self.connection = connection
+        self.client = connection.client(before_write)
         self.nodes = Informer(self.client, Node)
-        self.nodes.add_index("provider", lambda node: node.ids)
-        self.nodes.add_index("boot", lambda node: [node.status.node_info.boot_id])
-        self.nodes.add_index("uuid", lambda node: [node.status.node_info.system_uuid.lower()])
+        for index in _BY_PROVIDER_ID, _BY_BOOT_ID, _BY_UUID:
+            self.nodes.register_index(index)
         self.nodes.subscribe(changed)
         self._watching = asyncio.create_task(self.nodes.run())
 
     def with_provider_id(self, provider_id: str) -> Node | None:
-        return next(iter(self.nodes.by_index("provider", provider_id)), None) if provider_id else None
+        return next(iter(self.nodes.lookup(_BY_PROVIDER_ID, provider_id)), None) if provider_id else None
 
     def with_boot_id(self, boot_id: str) -> list[Node]:
-        return list(self.nodes.by_index("boot", boot_id)) if boot_id else []
+        return list(self.nodes.lookup(_BY_BOOT_ID, boot_id)) if boot_id else []
 
     def with_uuid(self, uuid: str) -> list[Node]:
-        return list(self.nodes.by_index("uuid", uuid)) if uuid else []
+        return list(self.nodes.lookup(_BY_UUID, uuid)) if uuid else []
 
     async def close(self) -> None:
         async with self.client:
@@ -69,44 +73,44 @@ class Workloads:
         self._before_write = before_write
         self._open: dict[Key, Workload] = {}
         self._handlers: list[NodeHandler] = []
-        self._reach: dict[Key, tuple[object, Reachability]] = {}
-        self._reach_handlers: list[Callable[[Key], None]] = []
+        self._reachability: dict[Key, tuple[object, Reachability]] = {}
+        self._reachability_handlers: list[Callable[[Key], None]] = []
 
     def subscribe(self, handler: NodeHandler) -> None:
         self._handlers.append(handler)
 
     def subscribe_to_reachability(self, handler: Callable[[Key], None]) -> None:
-        self._reach_handlers.append(handler)
+        self._reachability_handlers.append(handler)
 
     def reachability(self, cluster: HostwardCluster) -> Reachability | None:
         """None until the cluster, as it now stands, has been tried."""
-        asked, reach = self._reach.get(cluster.key, (None, None))
-        return reach if asked == probe_inputs(cluster) else None
+        inputs, reachability = self._reachability.get(cluster.key, (None, None))
+        return reachability if inputs == probe_inputs(cluster) else None
 
-    def record(self, cluster: HostwardCluster, reach: Reachability) -> None:
-        if self.reachability(cluster) != reach:
-            self._reach[cluster.key] = probe_inputs(cluster), reach
-            for handler in self._reach_handlers:
+    def record(self, cluster: HostwardCluster, reachability: Reachability) -> None:
+        if self.reachability(cluster) != reachability:
+            self._reachability[cluster.key] = probe_inputs(cluster), reachability
+            for handler in self._reachability_handlers:
                 handler(cluster.key)
 
     async def forget(self, cluster: Key) -> None:
-        self._reach.pop(cluster, None)
+        self._reachability.pop(cluster, None)
         await self.drop(cluster)
 
     def get(self, cluster: Key) -> Workload | None:
         return self._open.get(cluster)
 
-    async def open(self, cluster: Key, way: ClusterConnection) -> Workload:
+    async def open(self, cluster: Key, connection: ClusterConnection) -> Workload:
         """Watch a cluster, starting anew if the way to it has changed."""
 
         def on_node(node: Node) -> None:
             for handler in self._handlers:
                 handler(cluster, node)
 
-        if cluster not in self._open or self._open[cluster].way != way:
+        if cluster not in self._open or self._open[cluster].connection != connection:
             await self.drop(cluster)
-            self._open[cluster] = Workload(way, on_node, self._before_write)
-        self._open[cluster].client.expected_uid = way.cluster_uid
+            self._open[cluster] = Workload(connection, on_node, self._before_write)
+        self._open[cluster].client.expected_uid = connection.cluster_uid
         return self._open[cluster]
 
     async def drop(self, cluster: Key) -> None:
@@ -114,7 +118,7 @@ class Workloads:
             await workload.close()
 
     async def aclose(self) -> None:
-        self._reach.clear()
+        self._reachability.clear()
         async with contextlib.AsyncExitStack() as stack:
             for cluster in self._open:
                 stack.push_async_callback(self.drop, cluster)
@@ -122,5 +126,5 @@ class Workloads:
 
 def probe_inputs(cluster: HostwardCluster) -> object:
     """When this changes, what was found out about the cluster no longer counts."""
-    way = cluster.secret_name, cluster.spec.access, cluster.spec.tunnel_port
-    return cluster.metadata.uid, way, cluster.metadata.annotations.get(REFRESH, "")
+    route = cluster.secret_name, cluster.spec.access, cluster.spec.tunnel_port
+    return cluster.metadata.uid, route, cluster.metadata.annotations.get(REFRESH, "")

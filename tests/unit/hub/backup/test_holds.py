@@ -11,9 +11,9 @@ from hostward.api.clusters import HostwardClusterSpec, KubeadmCluster
 from hostward.api.holds import HELD, RESTORED, Expected, HoldReason, hold_of, new_hold, unheard
 from hostward.api.host_facts import Facts
 from hostward.api.hosts import AccessStatus
-from hostward.api.machines import POD_RANGE
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import RELEASE, REVOKE, is_paused
+from hostward.api.pod_ranges import LEGACY_POD_RANGE
 from hostward.api.pools import HostPool, HostPoolStatus, Tally
 from hostward.api.users import Grants, HostUser, HostUserSpec, HostUserStatus
 from hostward.hub.backup import restore
@@ -131,7 +131,7 @@ def test_a_host_whose_settings_are_ahead_or_cannot_be_read_is_held():
 
 def test_a_node_keeps_the_peers_that_joined_its_pod_network_after_the_backup():
     cluster = replace(objects.cluster(), spec=HostwardClusterSpec(kubeadm=KubeadmCluster()))
-    machine = objects.machine(provider_id="p", annotations={POD_RANGE: "10.244.0.0/24 via 10.0.0.1"})
+    machine = objects.machine(provider_id="p", annotations={LEGACY_POD_RANGE: "10.244.0.0/24 via 10.0.0.1"})
     hold, _, _ = holds_of(objects.host(**objects.CLAIMED), machine, cluster)
     document = b'{"version":1,"network":{"subnet":"10.244.0.0/16","own":["10.244.0.0/24","10.0.0.1"],"others":[%s]}}'
     reports = (revision_of(document % others) for others in (b"", b'["10.244.1.0/24","10.0.0.2"]'))

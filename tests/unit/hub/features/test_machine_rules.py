@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from hostward.api.clusters import HostwardClusterSpec, KubeadmCluster
-from hostward.api.founding import FOUNDING
 from hostward.api.host_facts import Facts, Nic
+from hostward.api.init_locks import LEGACY_LOCK, InitState, init_state_of
+from hostward.api.machines import Role
 from hostward.api.names import ALLOW_DELETION, FORCE_DELETE, PAUSED
 from hostward.api.tasks import StepStatus, TaskPhase
 from hostward.hub.features.machines.decide import Act, held_by_protection, next_step, next_step_in_deletion
@@ -22,7 +23,7 @@ FORCED = {FORCE_DELETE: "true"}
 
 
 @pytest.mark.parametrize(
-    ("seen", "expected"),
+    ("observed", "expected"),
     [
         (world(machine(claimed=False)), ("Pending", "WaitingForHost", Act.WAIT)),
         (world(machine()), ("Failed", "HostLost", Act.WAIT)),
@@ -33,7 +34,7 @@ FORCED = {FORCE_DELETE: "true"}
         (world(machine(), BOX, cluster(), task(TaskPhase.TIMED_OUT)), ("Failed", "InstallTimedOut", Act.WAIT)),
         (world(machine(), BOX, cluster(), task(TaskPhase.FAILED), node()), ("Failed", "InstallFailed", Act.WAIT)),
         (world(machine(), BOX, cluster(), DONE), ("Installing", "WaitingForNode", Act.WAIT)),
-        (world(machine(), BOX, cluster(), DONE, node("")), ("Installing", "Installing", Act.MARK_NODE)),
+        (world(machine(), BOX, cluster(), DONE, node("")), ("Installing", "Installing", Act.SET_PROVIDER_ID)),
         (world(machine(), BOX, cluster(), DONE, node()), ("Installing", "Installing", Act.RECORD_NODE)),
         (world(machine(provider_id="x"), BOX, cluster(), None, node()), ("Running", "NodeReady", Act.WAIT)),
         (world(machine(provider_id="x"), BOX, cluster()), ("Running", "NodeMissing", Act.WAIT)),
@@ -43,20 +44,20 @@ FORCED = {FORCE_DELETE: "true"}
         ),
     ],
 )
-def test_a_live_machine(seen, expected):
-    decision = next_step(seen, NOW)
+def test_a_live_machine(observed, expected):
+    decision = next_step(observed, NOW)
     assert (decision.phase, decision.reason, decision.act) == expected
 
 
 def test_a_deletion_says_when_it_waits_for_a_paused_host():
-    seen = world(machine(), host(**CLAIMED, annotations={PAUSED: ""}), cluster())
-    assert next_step_in_deletion(seen).reason == "HostPaused"
+    observed = world(machine(), host(**CLAIMED, annotations={PAUSED: ""}), cluster())
+    assert next_step_in_deletion(observed).reason == "HostPaused"
 
 
 def test_an_install_that_makes_no_node_fails_in_the_end():
-    seen = world(machine(), BOX, cluster(), DONE)
-    assert next_step(seen, NOW + timedelta(minutes=4)).again == 60
-    assert next_step(seen, NOW + timedelta(minutes=5)).reason == "NodeNeverJoined"
+    observed = world(machine(), BOX, cluster(), DONE)
+    assert next_step(observed, NOW + timedelta(minutes=4)).again == 60
+    assert next_step(observed, NOW + timedelta(minutes=5)).reason == "NodeNeverJoined"
 
 
 def test_a_script_that_succeeded_past_a_failed_command_names_it_and_is_not_waited_for_long():
@@ -70,7 +71,7 @@ def test_a_script_that_succeeded_past_a_failed_command_names_it_and_is_not_waite
 
 
 @pytest.mark.parametrize(
-    ("seen", "act"),
+    ("observed", "act"),
     [
         (world(machine(claimed=False)), Act.FINISH),
         (world(machine(provider_id="x"), BOX, cluster()), Act.WAIT),
@@ -83,8 +84,8 @@ def test_a_script_that_succeeded_past_a_failed_command_names_it_and_is_not_waite
         (world(machine(provider_id="x", annotations=FORCED), BOX, cluster(False)), Act.LEAVE_NODE),
     ],
 )
-def test_a_machine_in_deletion(seen, act):
-    assert next_step_in_deletion(seen).act is act
+def test_a_machine_in_deletion(observed, act):
+    assert next_step_in_deletion(observed).act is act
 
 
 @pytest.mark.parametrize(
@@ -104,18 +105,34 @@ def test_a_deletion_that_the_store_should_have_refused_is_held(kubeadm, protecte
     assert (decision and decision.reason) == ("Protected" if held else None)
 
 
-@pytest.mark.parametrize(("founding", "says"), [("{", "is damaged. Remove it."), ('{"format":2}', "A newer hub")])
-def test_a_founding_that_cannot_be_read_holds_up_new_installs_and_nothing_else(founding, says):
-    metadata = replace(cluster().metadata, annotations={FOUNDING: founding})
+@pytest.mark.parametrize(("annotation", "says"), [("{", "is damaged. Remove it."), ('{"format":2}', "A newer hub")])
+def test_an_old_init_lock_that_cannot_be_read_holds_up_new_installs_and_nothing_else(annotation, says):
+    metadata = replace(cluster().metadata, annotations={LEGACY_LOCK: annotation})
     own = replace(cluster(), metadata=metadata, spec=HostwardClusterSpec(kubeadm=KubeadmCluster()))
-    waiting = next_step(world(machine(), BOX, own, other_machine_wait=wait_for_others(machine(), own, [])), NOW)
+    init = init_state_of(own, None)
+    waiting = next_step(world(machine(), BOX, own, other_machine_wait=wait_for_others(machine(), own, init, [])), NOW)
     assert (waiting.act, waiting.reason, says in waiting.message) == (Act.WAIT, "FoundingUnreadable", True)
-    assert next_step(world(machine(), BOX, own, DONE), NOW).reason == "WaitingForNode"
+    assert next_step(world(machine(), BOX, own, DONE, init=init), NOW).reason == "WaitingForNode"
     for provider_id in "x", None:
-        assert next_step_in_deletion(world(machine(provider_id=provider_id), CLEANED, own, DONE)).act is Act.DELETE_NODE
+        assert (
+            next_step_in_deletion(world(machine(provider_id=provider_id), CLEANED, own, DONE, init=init)).act
+            is Act.DELETE_NODE
+        )
     silent = replace(own, status=cluster(False, "Unreachable").status)
-    stuck = next_step_in_deletion(world(machine(), CLEANED, silent, DONE))
+    stuck = next_step_in_deletion(world(machine(), CLEANED, silent, DONE, init=init))
     assert (stuck.act, says in stuck.message, "--force" in stuck.message) == (Act.WAIT, True, True)
+
+
+def test_control_planes_join_etcd_one_at_a_time_and_a_blocked_one_holds_up_no_other():
+    provisioned = replace(cluster(), spec=HostwardClusterSpec(kubeadm=KubeadmCluster()))
+
+    def waits_for(name, **status):
+        other = machine(role=Role.CONTROL_PLANE, status=status)
+        other = replace(other, metadata=replace(other.metadata, name=name))
+        return wait_for_others(machine(role=Role.CONTROL_PLANE), provisioned, InitState(), [other]) is not None
+
+    assert (waits_for("a", queued_to_join=True), waits_for("z", task="install")) == (True, True)
+    assert (waits_for("z", queued_to_join=True), waits_for("a")) == (False, False)
 
 
 worlds = st.builds(
@@ -134,14 +151,14 @@ worlds = st.builds(
 
 
 @given(worlds)
-def test_whatever_is_seen_nothing_installs_twice_and_no_dirty_host_is_let_go_unforced(seen):
-    live, going = next_step(seen, NOW), next_step_in_deletion(seen)
-    forced = FORCE_DELETE in seen.machine.metadata.annotations
+def test_whatever_is_observed_nothing_installs_twice_and_no_dirty_host_is_let_go_unforced(observed):
+    live, going = next_step(observed, NOW), next_step_in_deletion(observed)
+    forced = FORCE_DELETE in observed.machine.metadata.annotations
     if live.act is Act.START_INSTALL:
-        assert (seen.task, seen.machine.spec.provider_id, seen.host.trusted) == (None, None, True)
+        assert (observed.task, observed.machine.spec.provider_id, observed.host.trusted) == (None, None, True)
     if live.act is Act.RECORD_NODE:
-        assert seen.task.succeeded
-    assert going.act is Act.WAIT or forced or not (seen.host and seen.host.spec.dirty)
+        assert observed.task.succeeded
+    assert going.act is Act.WAIT or forced or not (observed.host and observed.host.spec.dirty)
     assert not (forced and going.act is Act.WAIT)
     assert live.message
     assert going.message

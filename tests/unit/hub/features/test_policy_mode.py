@@ -3,7 +3,7 @@
 import pytest
 
 from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, HostwardClusterStatus, KubeadmCluster
-from hostward.api.founding import FOUNDING
+from hostward.api.init_locks import InitState
 from hostward.api.machines import HostwardMachine, HostwardMachineStatus
 from hostward.api.meta import ObjectMeta
 from hostward.api.network_policy import EnforcerStatus, PolicyMode
@@ -34,7 +34,7 @@ ENFORCING = EnforcerStatus(reason="Enforcing", certificate="PEM")
 )
 def test_the_mode_of_a_running_cluster(decided, enforcers, with_policies, with_none, unread):
     cluster = HostwardCluster(
-        metadata=ObjectMeta(name="edge", annotations={FOUNDING: '{"done": true}'}),
+        metadata=ObjectMeta(name="edge"),
         spec=HostwardClusterSpec(kubeadm=KubeadmCluster()),
         status=HostwardClusterStatus(network_policy=decided),
     )
@@ -42,7 +42,7 @@ def test_the_mode_of_a_running_cluster(decided, enforcers, with_policies, with_n
         HostwardMachine(metadata=ObjectMeta(name="m"), status=HostwardMachineStatus(enforcer=each))
         for each in enforcers
     ]
-    known = policy_decide.known_mode(cluster, machines)
+    known = policy_decide.known_mode(cluster, InitState(), machines)
     assert (known or policy_decide.mode_by_policies(machines, True)) is with_policies
     assert (known or policy_decide.mode_by_policies(machines, False)) is with_none
     assert (known or policy_decide.mode_while_unread(cluster)) is unread

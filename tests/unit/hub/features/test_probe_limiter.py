@@ -5,43 +5,46 @@ from hostward.api.clusters import HostwardCluster, HostwardClusterSpec, KubeadmC
 from hostward.api.machines import MachinePhase
 from hostward.api.meta import Key, ObjectMeta
 from hostward.api.names import REFRESH
-from hostward.hub.features.clusters.probe_limiter import Lane, Lanes, is_being_made, lane_of
+from hostward.hub.features.clusters.probe_limiter import ProbeClass, ProbeLimiter, has_live_install, probe_class_of
 from hostward.hub.workloads.nodes import Reachability
 from tests.support.objects import cluster, host, machine
 
-WELL, SILENT = cluster(True, "Reachable"), cluster(False, "Unreachable")
+ANSWERING, SILENT = cluster(True, "Reachable"), cluster(False, "Unreachable")
 NEW = HostwardCluster(metadata=ObjectMeta(name="edge", namespace="team"))
 
 
-def with_metadata(known, **changes):
-    return replace(known, metadata=replace(known.metadata, **changes))
+def with_metadata(stored, **changes):
+    return replace(stored, metadata=replace(stored.metadata, **changes))
 
 
 @pytest.mark.parametrize(
-    ("known", "lane"),
+    ("stored", "probe_class"),
     [
-        (NEW, Lane.AWAITED),
-        (WELL, Lane.WELL),
-        (SILENT, Lane.UNWELL),
-        (cluster(False, "KubeconfigRefused"), Lane.UNWELL),
-        (cluster(False, "KubeconfigMissing"), Lane.UNWELL),
-        (cluster(True, "Provisioned"), Lane.AWAITED),
-        (with_metadata(SILENT, annotations={REFRESH: "1"}), Lane.AWAITED),
-        (with_metadata(SILENT, generation=2), Lane.AWAITED),
+        (NEW, ProbeClass.AWAITED),
+        (ANSWERING, ProbeClass.REACHABLE),
+        (SILENT, ProbeClass.UNREACHABLE),
+        (cluster(False, "KubeconfigRefused"), ProbeClass.UNREACHABLE),
+        (cluster(False, "KubeconfigMissing"), ProbeClass.UNREACHABLE),
+        (cluster(True, "Provisioned"), ProbeClass.AWAITED),
+        (with_metadata(SILENT, annotations={REFRESH: "1"}), ProbeClass.AWAITED),
+        (with_metadata(SILENT, generation=2), ProbeClass.AWAITED),
     ],
 )
-def test_with_no_attempt_of_its_own_a_leader_goes_by_a_status_that_still_counts(known, lane):
-    assert lane_of(known, None) is lane
+def test_with_no_attempt_of_its_own_a_leader_goes_by_a_status_that_still_counts(stored, probe_class):
+    assert probe_class_of(stored, None) is probe_class
 
 
-@pytest.mark.parametrize("known", [NEW, WELL, SILENT])
-def test_the_last_attempt_counts_though_its_status_is_not_written(known):
-    assert lane_of(known, Reachability(True, "Reachable", "")) is Lane.WELL
-    assert lane_of(known, Reachability(False, "Unreachable", "")) is Lane.UNWELL
+@pytest.mark.parametrize("stored", [NEW, ANSWERING, SILENT])
+def test_the_last_attempt_counts_though_its_status_is_not_written(stored):
+    assert probe_class_of(stored, Reachability(True, "Reachable", "")) is ProbeClass.REACHABLE
+    assert probe_class_of(stored, Reachability(False, "Unreachable", "")) is ProbeClass.UNREACHABLE
 
 
 def test_a_silent_cluster_is_awaited_while_the_hub_makes_it():
-    assert (lane_of(SILENT, None), lane_of(SILENT, None, being_made=True)) == (Lane.UNWELL, Lane.AWAITED)
+    assert (probe_class_of(SILENT, None), probe_class_of(SILENT, None, is_installing=True)) == (
+        ProbeClass.UNREACHABLE,
+        ProbeClass.AWAITED,
+    )
 
 
 @pytest.mark.parametrize(
@@ -54,44 +57,50 @@ def test_a_silent_cluster_is_awaited_while_the_hub_makes_it():
         (None, MachinePhase.INSTALLING, host(), False),
     ],
 )
-def test_a_cluster_is_being_made_only_by_the_hub_and_on_a_host_that_is_online(kubeadm, phase, box, expected):
-    known = replace(SILENT, spec=HostwardClusterSpec(kubeadm=kubeadm))
-    assert is_being_made(known, [machine(status={"phase": phase})], lambda _: box) is expected
+def test_a_cluster_has_a_live_install_only_if_the_hub_provisions_it_on_a_host_that_is_online(
+    kubeadm, phase, box, expected
+):
+    stored = replace(SILENT, spec=HostwardClusterSpec(kubeadm=kubeadm))
+    assert has_live_install(stored, [machine(status={"phase": phase})], lambda _: box) is expected
 
 
-def crowded(lane):
-    """The last of them has its turn at 10 s."""
-    lanes = Lanes()
-    assert [lanes.wait(Key("crowd", str(number)), lane, 0) for number in range(532)][-1] == 10
-    return lanes
+def crowded(probe_class):
+    """Queue 532 clusters, of which the last is due at 10 s."""
+    limiter = ProbeLimiter()
+    assert [limiter.wait(Key("crowd", str(number)), probe_class, 0) for number in range(532)][-1] == 10
+    return limiter
 
 
 LAST = Key("crowd", "531")
 
 
-@pytest.mark.parametrize("full", Lane)
-def test_a_crowd_in_one_lane_holds_up_no_other(full):
-    lanes = crowded(full)
-    assert [lanes.wait(Key("team", lane.name), lane, 0) for lane in Lane if lane is not full] == [0, 0]
+@pytest.mark.parametrize("full", ProbeClass)
+def test_a_crowd_in_one_class_holds_up_no_other(full):
+    limiter = crowded(full)
+    assert [
+        limiter.wait(Key("team", probe_class.name), probe_class, 0)
+        for probe_class in ProbeClass
+        if probe_class is not full
+    ] == [0, 0]
 
 
-def test_a_cluster_keeps_its_place_however_often_it_asks_and_has_its_turn_once():
-    lanes = crowded(Lane.UNWELL)
-    assert [lanes.wait(LAST, Lane.UNWELL, now) for now in (0, 4, 4, 9.999)] == [10, 6, 6, 0]
-    assert lanes.wait(LAST, Lane.UNWELL, 10) == pytest.approx(0.02)
+def test_a_cluster_keeps_its_place_however_often_it_asks_and_is_let_through_once():
+    limiter = crowded(ProbeClass.UNREACHABLE)
+    assert [limiter.wait(LAST, ProbeClass.UNREACHABLE, now) for now in (0, 4, 4, 9.999)] == [10, 6, 6, 0]
+    assert limiter.wait(LAST, ProbeClass.UNREACHABLE, 10) == pytest.approx(0.02)
 
 
 def test_a_waiting_cluster_that_is_changed_leaves_the_crowd():
-    assert crowded(Lane.UNWELL).wait(LAST, Lane.AWAITED, 1) == 0
+    assert crowded(ProbeClass.UNREACHABLE).wait(LAST, ProbeClass.AWAITED, 1) == 0
 
 
 def test_a_namesake_of_a_deleted_cluster_does_not_get_its_place():
-    lanes = crowded(Lane.AWAITED)
-    lanes.forget(Key("crowd", "100"))
-    assert lanes.wait(Key("crowd", "100"), Lane.AWAITED, 0) == pytest.approx(10.02)
+    limiter = crowded(ProbeClass.AWAITED)
+    limiter.forget(Key("crowd", "100"))
+    assert limiter.wait(Key("crowd", "100"), ProbeClass.AWAITED, 0) == pytest.approx(10.02)
 
 
-def test_turns_that_were_long_missed_are_paced_again():
-    lanes = crowded(Lane.WELL)
-    waits = [lanes.wait(Key("crowd", str(number)), Lane.WELL, 60) for number in range(32, 532)]
+def test_reservations_that_were_long_missed_are_paced_again():
+    limiter = crowded(ProbeClass.REACHABLE)
+    waits = [limiter.wait(Key("crowd", str(number)), ProbeClass.REACHABLE, 60) for number in range(32, 532)]
     assert (waits.count(0), waits[-1]) == (32, pytest.approx(9.36))

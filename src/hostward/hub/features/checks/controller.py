@@ -7,7 +7,8 @@ next one knows that there is something to remove.
 import contextlib
 from datetime import UTC, datetime, timedelta
 
-from hostward.api.checks import CHECK_FINALIZER, CheckPhase, ClusterCheck
+from hostward.api.checks import CHECK_FINALIZER, CheckPhase, CheckReason, ClusterCheck
+from hostward.api.cluster_reasons import ClusterEvent, ClusterReason
 from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Key
 from hostward.api.names import is_paused, pause_of
@@ -19,13 +20,11 @@ from hostward.hub.features.checks.decide import Decision, next_step
 from hostward.hub.features.checks.objects import Place, Pod, Service
 from hostward.hub.features.checks.observed import Observed, Refusal
 from hostward.hub.features.checks.observer import AT_ONCE, Observer
-from hostward.hub.features.checks.tasks import run_id
+from hostward.hub.features.checks.tasks import TASKS_BY_CHECK, run_id
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.ownership import Owners
-from hostward.hub.runtime.scope import Scope
 from hostward.hub.runtime.status import Cause, condition, save_status
-from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Workload, Workloads
-from hostward.kube.controller import Controller
+from hostward.hub.workloads.nodes import Workload, Workloads
 from hostward.kube.errors import AlreadyExists, Conflict, KubeError
 from hostward.kube.finalizers import add_finalizer, remove_finalizer
 
@@ -33,41 +32,45 @@ RUNS_IN_A_CLUSTER = 20
 """How many of the hub's own checks run at a time in one cluster. Repeats of failed ones get half of these places."""
 CLEAN_UP_LIMIT = timedelta(minutes=10)
 """How long a deleted check waits for a cluster that is out of reach."""
-_WHILE_BLOCKED = 2.0
+_RECHECK_WHILE_BLOCKED = 2.0
 _POLLS_A_SECOND = 40
 """Of all checks together. Pods are polled, since a watch of them would cost every cluster a connection."""
 
 
-class Checks:
-    def __init__(self, context: Context, workloads: Workloads, owners: Owners, scope: Scope) -> None:
-        self._store, self._events = context.client, context.events
-        self._caches = caches = context.caches
-        self._workloads, self._owners, self._scope = workloads, owners, scope
+class CheckReconciler:
+    """Runs each check's tests, and removes what the check made in its cluster."""
+
+    def __init__(self, context: Context, workloads: Workloads, owners: Owners) -> None:
+        self._store = context.client
+        self._events = context.events
+        self._caches = context.caches
+        self._workloads = workloads
+        self._owners = owners
         self._running: dict[Key, tuple[Key, Observer]] = {}
         """By check: its cluster, and the observer of its run."""
-        caches.tasks.add_index("check", lambda task: map(str, _check_above(task)))
-        self.controller = Controller("checks", self._reconcile, workers=32, timeout=120)
-        self.controller.watch(caches.checks, aspect=_what_is_asked)
-        self.controller.watch(caches.tasks, _check_above, aspect=lambda task: task.ended)
 
-    async def _reconcile(self, key: Key) -> float | None:
+    def forget(self, key: Key) -> None:
+        self._running.pop(key, None)
+
+    def cluster_of(self, check: ClusterCheck) -> HostwardCluster | None:
+        return self._caches.clusters.get(check.spec.cluster, check.namespace)
+
+    async def reconcile(self, check: ClusterCheck) -> float | None:
         try:
-            again = await self._step(key)
+            again = await self._step(check)
         except BaseException as error:
             if not isinstance(error, Conflict):  # any other interrupts the run, whose time limits begin anew
-                self._running.pop(key, None)
+                self.forget(check.key)
             raise
         if again is None:
-            self._running.pop(key, None)
+            self.forget(check.key)
         return again
 
-    async def _step(self, key: Key) -> float | None:
-        known = self._caches.checks.get(key.name, key.namespace)
-        cluster = self._caches.clusters.get(known.spec.cluster, key.namespace) if known else None
-        if known is None or not (self._scope.covers(cluster) if cluster else self._scope.covers_team(key.namespace)):
-            return None
-        if self._is_queued(known):
-            return _WHILE_BLOCKED
+    async def _step(self, cached: ClusterCheck) -> float | None:
+        key = cached.key
+        cluster = self.cluster_of(cached)
+        if self._is_queued(cached):
+            return _RECHECK_WHILE_BLOCKED
         # The cache may not show yet that the check has ended, and pods that were made then would stay.
         check = await self._store.get(ClusterCheck, key.name, key.namespace)
         if check is None or is_paused(check):
@@ -77,7 +80,7 @@ class Checks:
             if again is not None:
                 return again
         self._running.pop(key, None)
-        return await self._rest(check, cluster)
+        return await self._clean_up(check, cluster)
 
     def _is_queued(self, check: ClusterCheck) -> bool:
         """A check that a person asked for has no owner, and never waits."""
@@ -89,15 +92,16 @@ class Checks:
     def _connection(self, check: ClusterCheck, cluster: HostwardCluster | None) -> Workload | Cause:
         name = check.spec.cluster
         if cluster is None:
-            return Cause("ClusterMissing", f"There is no cluster {name}.")
-        if why := pause_of(cluster, self._owners.cluster(cluster.owner_name, cluster.namespace)):
-            return Cause("ClusterPaused", f"Nothing is done while cluster {name} is paused. {why}")
-        reach, target = self._workloads.reachability(cluster), self._workloads.get(cluster.key)
-        if reach and not reach.ok:
-            return Cause("ClusterNotReady", f"Cluster {name} cannot be reached. {reach.message}")
-        if reach and target and target.nodes.synced:
+            return Cause(CheckReason.CLUSTER_MISSING, f"There is no cluster {name}.")
+        if cause := pause_of(cluster, self._owners.cluster(cluster.owner_name, cluster.namespace)):
+            return Cause(CheckReason.CLUSTER_PAUSED, f"Nothing is done while cluster {name} is paused. {cause}")
+        reachability = self._workloads.reachability(cluster)
+        target = self._workloads.get(cluster.key)
+        if reachability and not reachability.ok:
+            return Cause(CheckReason.CLUSTER_NOT_READY, f"Cluster {name} cannot be reached. {reachability.message}")
+        if reachability and target and target.nodes.synced:
             return target
-        return Cause("Running", f"The Nodes of cluster {name} are being listed.")
+        return Cause(CheckReason.RUNNING, f"The Nodes of cluster {name} are being listed.")
 
     async def _run(self, check: ClusterCheck, cluster: HostwardCluster | None) -> tuple[ClusterCheck, float | None]:
         """Take one step of a run. Also gives the seconds until the next, or None once the run has ended."""
@@ -109,35 +113,39 @@ class Checks:
             self._running[check.key] = cluster.key, Observer(self._caches, check, _now())
         observer = self._running[check.key][1]
         try:
-            seen = await observer.observe(check, cluster, target, _now())
-            decision = next_step(seen, _now())
+            observed = await observer.observe(check, cluster, target, _now())
+            decision = next_step(observed, _now())
             if decision.wants_clues:
                 await observer.read_clues(check, target, _now())
         except KubeError as error:
-            why = Cause("ClusterNotReady", f"Cluster {cluster.name} does not answer. {describe(error)}")
-            return await self._wait(check, why)
+            cause = Cause(CheckReason.CLUSTER_NOT_READY, f"Cluster {cluster.name} does not answer. {describe(error)}")
+            return await self._wait(check, cause)
         if decision.ended:
             return await self._end(check, decision), None
         if decision.makes_anything:
             check = await add_finalizer(self._store, check, CHECK_FINALIZER)
-            await self._make(seen, decision, target, observer)
-        message = summary.progress(decision.results, seen.clues.starting if seen.clues else "")
-        check = await self._report(check, CheckPhase.RUNNING, Cause("Running", message))
-        return check, max(0.1, len(self._running) / _POLLS_A_SECOND, len(seen.nodes) / 200)
+            await self._create_objects(observed, decision, target, observer)
+        message = summary.progress(decision.results, observed.clues.starting if observed.clues else "")
+        check = await self._report(check, CheckPhase.RUNNING, Cause(CheckReason.RUNNING, message))
+        return check, max(0.1, len(self._running) / _POLLS_A_SECOND, len(observed.nodes) / 200)
 
-    async def _make(self, seen: Observed, decision: Decision, target: Workload, observer: Observer) -> None:
+    async def _create_objects(
+        self, observed: Observed, decision: Decision, target: Workload, observer: Observer
+    ) -> None:
         async def make_task(task: HostTask) -> None:
             with contextlib.suppress(AlreadyExists):
                 await self._store.create(task)
 
         async def make_pod(place: Place) -> None:
-            node, is_backend = seen.nodes[place.node].node, place in seen.plan.backends
+            node, is_backend = observed.nodes[place.node].node, place in observed.plan.backends
             if node:
-                manifest = objects.pod_manifest(seen.check, place, node, decision.pods[place], is_backend=is_backend)
+                manifest = objects.pod_manifest(
+                    observed.check, place, node, decision.pods[place], is_backend=is_backend
+                )
                 refusals.append(await workload.create(target.client, Pod.KIND, manifest))
 
-        if seen.enforces_policies and (seen.pods or decision.pods) and not observer.has_made_policy:
-            manifest = objects.policy_manifest(seen.check)
+        if observed.enforces_policies and (observed.pods or decision.pods) and not observer.has_made_policy:
+            manifest = objects.policy_manifest(observed.check)
             observer.policy_refusal = await workload.create(target.client, objects.NetworkPolicy.KIND, manifest)
             observer.has_made_policy = observer.policy_refusal is None
         refusals: list[Refusal | None] = []
@@ -146,18 +154,22 @@ class Checks:
         if refusals:
             observer.pod_refusal = next(filter(None, refusals), None)
         if decision.makes_service and not (observer.pod_refusal and observer.pod_refusal.lasting):
-            manifest = objects.service_manifest(seen.check)
+            manifest = objects.service_manifest(observed.check)
             observer.service_refusal = await workload.create(target.client, Service.KIND, manifest)
 
-    async def _wait(self, check: ClusterCheck, why: Cause) -> tuple[ClusterCheck, float]:
+    async def _wait(self, check: ClusterCheck, cause: Cause) -> tuple[ClusterCheck, float]:
         self._running.pop(check.key, None)
-        return await self._report(check, CheckPhase.PENDING, why), 0.5 if why.reason == "Running" else _WHILE_BLOCKED
+        return await self._report(
+            check, CheckPhase.PENDING, cause
+        ), 0.5 if cause.reason == CheckReason.RUNNING else _RECHECK_WHILE_BLOCKED
 
-    async def _report(self, check: ClusterCheck, phase: CheckPhase, why: Cause) -> ClusterCheck:
+    async def _report(self, check: ClusterCheck, phase: CheckPhase, cause: Cause) -> ClusterCheck:
         """A check that is being repeated keeps its last result until it has the next."""
         if check.has_ended:
             return check
-        return await save_status(self._store, check, [condition("Ready", False, why.reason, why.message)], phase=phase)
+        return await save_status(
+            self._store, check, [condition("Ready", False, cause.reason, cause.message)], phase=phase
+        )
 
     async def _end(self, check: ClusterCheck, decision: Decision) -> ClusterCheck:
         results = decision.results
@@ -172,12 +184,12 @@ class Checks:
             results=summary.shown(results),
         )
 
-    async def _rest(self, check: ClusterCheck, cluster: HostwardCluster | None) -> float | None:
+    async def _clean_up(self, check: ClusterCheck, cluster: HostwardCluster | None) -> float | None:
         """Remove all that was made for a check that has ended or was deleted, and say when it is next due."""
-        await for_each_concurrently(self._store.delete, list(self._caches.tasks.by_index("check", str(check.key))))
+        await for_each_concurrently(self._store.delete, list(self._caches.tasks.lookup(TASKS_BY_CHECK, check.key)))
         if CHECK_FINALIZER in check.metadata.finalizers:
             if not await self._clean_cluster(check, cluster):
-                return _WHILE_BLOCKED
+                return _RECHECK_WHILE_BLOCKED
             await remove_finalizer(self._store, check, CHECK_FINALIZER)
         expires_at = summary.expires_at(check)
         if expires_at and expires_at <= _now():
@@ -192,20 +204,21 @@ class Checks:
             return True
         target = self._connection(check, cluster)
         if isinstance(target, Cause):
-            trouble = target.message
+            problem = target.message
         else:
             try:
                 await workload.remove_objects(target.client, check, _now(), with_policy=cluster.has_default_network)
             except KubeError as error:
-                trouble = describe(error)
+                problem = describe(error)
             else:
                 return True
-        reach, deleted_at = self._workloads.reachability(cluster), check.metadata.deletion_timestamp
-        is_hopeless = reach is not None and reach.reason == KUBECONFIG_MISSING
-        if not (deleted_at and (is_hopeless or _now() - deleted_at > CLEAN_UP_LIMIT)):
+        reachability = self._workloads.reachability(cluster)
+        deleted_at = check.metadata.deletion_timestamp
+        has_no_kubeconfig = reachability is not None and reachability.reason == ClusterReason.KUBECONFIG_MISSING
+        if not (deleted_at and (has_no_kubeconfig or _now() - deleted_at > CLEAN_UP_LIMIT)):
             return False
-        message = f"The pods of check {check.name} stay until a later check removes them. {trouble}"
-        self._events.warning(cluster, "CheckPodsLeft", message)
+        message = f"The pods of check {check.name} stay until a later check removes them. {problem}"
+        self._events.warning(cluster, ClusterEvent.CHECK_PODS_LEFT, message)
         return True
 
 
@@ -217,12 +230,3 @@ def _is_due(check: ClusterCheck) -> bool:
     """Whether it has a run to begin or to go on with."""
     next_run_at = summary.next_run_at(check)
     return not check.deleting and (not check.has_ended or (next_run_at is not None and next_run_at <= _now()))
-
-
-def _check_above(task: HostTask) -> list[Key]:
-    return [Key(task.namespace, task.spec.check)] if task.spec.check else []
-
-
-def _what_is_asked(check: ClusterCheck) -> object:
-    """All that others may change. A pass that writes the status or the finalizer says itself when to look again."""
-    return check.metadata.uid, check.metadata.annotations, check.deleting, check.has_ended

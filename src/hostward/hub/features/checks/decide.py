@@ -48,11 +48,11 @@ class Decision:
         return bool(self.pods or self.tasks or self.makes_service)
 
 
-def next_step(seen: Observed, now: datetime) -> Decision:
-    run = _Run(seen, now)
-    for name in seen.plan.tested:
-        findings = run.findings_of(seen.nodes[name])
-        for test in seen.tests:
+def next_step(observed: Observed, now: datetime) -> Decision:
+    run = _Run(observed, now)
+    for name in observed.plan.tested:
+        findings = run.findings_of(observed.nodes[name])
+        for test in observed.tests:
             run.record(name, test, findings[test])
     decision = run.decision
     return Decision(results=decision.results) if decision.ended else decision
@@ -72,13 +72,13 @@ def obstacle_of(view: NodeView) -> Finding | None:
 class _Run:
     """Works through the nodes once, and gathers what has to be made for them in `decision`."""
 
-    def __init__(self, seen: Observed, now: datetime) -> None:
-        self.seen, self.decision = seen, Decision()
-        self._patience = parse_duration(seen.check.spec.patience)
-        self._age = now - seen.since
-        self._is_out_of_patience = now - seen.settled_since >= self._patience
+    def __init__(self, observed: Observed, now: datetime) -> None:
+        self.observed, self.decision = observed, Decision()
+        self._patience = parse_duration(observed.check.spec.patience)
+        self._age = now - observed.since
+        self._is_out_of_patience = now - observed.settled_since >= self._patience
         self._starts: dict[Place, Finding | None] = {}
-        self._any_image = next(filter(None, map(_own_image, seen.nodes.values())), "")
+        self._any_image = next(filter(None, map(_own_image, observed.nodes.values())), "")
 
     def record(self, node: str, test: NodeTest, finding: Finding | None) -> None:
         if finding is None:
@@ -86,7 +86,7 @@ class _Run:
             return
         if finding.outcome is Outcome.FAILED:
             self.decision.wants_clues = True
-            if self.seen.clues is None or not self._is_out_of_patience:
+            if self.observed.clues is None or not self._is_out_of_patience:
                 self.decision.ended = False
         message = shortened(" ".join(printable(finding.message).split()), _MESSAGE_LIMIT)
         result = Result(node=node, test=test, outcome=finding.outcome, reason=finding.reason, message=message)
@@ -96,11 +96,11 @@ class _Run:
         if obstacle := obstacle_of(view):
             return dict.fromkeys(NodeTest, obstacle)
         findings: Findings = {NodeTest.KUBELET: view.kubelet}
-        if self.seen.tests == [NodeTest.KUBELET]:
+        if self.observed.tests == [NodeTest.KUBELET]:
             return findings
         start = self._unfit_for_pods(view) or self._start(Place(view.name))
         findings[NodeTest.POD_START] = start
-        if any(test in self.seen.tests for test in traffic.TESTS):
+        if any(test in self.observed.tests for test in traffic.TESTS):
             findings |= self._traffic(view, start)
         return findings
 
@@ -110,19 +110,19 @@ class _Run:
             return not_checked("NotLinux", f"Node {view.name} does not run Linux.")
         if is_condition_true(view.node.status.conditions, "Ready"):
             return None
-        if waits_for_pod_network(view.node) and not self.seen.has_pod_network:
+        if waits_for_pod_network(view.node) and not self.observed.has_pod_network:
             return not_checked("NoPodNetwork", "The cluster has no pod network yet.")
         return failed("NodeNotReady", f"Node {view.name} is not Ready. {ready_message(view.node.status.conditions)}")
 
     def _start(self, place: Place) -> Finding | None:
         """Whether a pod has started there. Asking has it made."""
         if place not in self._starts:
-            pod = self.seen.pods.get(place)
+            pod = self.observed.pods.get(place)
             self._starts[place] = self._judge_pod(place.node, pod) if pod else self._make_pod(place)
         return self._starts[place]
 
     def _make_pod(self, place: Place) -> Finding | None:
-        view, refusal = self.seen.nodes[place.node], self.seen.pod_refusal
+        view, refusal = self.observed.nodes[place.node], self.observed.pod_refusal
         if refusal and (refusal.lasting or self._age >= self._patience):
             return not_checked("PodRefused", f"The cluster does not let the hub run a test pod. {refusal.message}")
         if self._age >= STARTUP_LIMIT + self._patience + PEER_LIMIT:
@@ -132,7 +132,8 @@ class _Run:
             return None
         if not (image or self._any_image):
             if any(
-                self._is_asked_for_image(self.seen.nodes[peer.node]) for peer in self.seen.plan.peers.get(view.name, ())
+                self._is_asked_for_image(self.observed.nodes[peer.node])
+                for peer in self.observed.plan.peers.get(view.name, ())
             ):
                 return None
             return not_checked("NoImage", f"Node {view.name} lists no pause image, and no agent could name one.")
@@ -144,7 +145,7 @@ class _Run:
         if view.host is None or _lack_of_agent(view) or self._age >= STARTUP_LIMIT:
             return False
         asked = next((task for task in view.tasks if not task.spec.probe), None)
-        wanted = new_task(self.seen.check, view.host, None)
+        wanted = new_task(self.observed.check, view.host, None)
         if asked is None and wanted not in self.decision.tasks:
             self.decision.tasks.append(wanted)
         return asked is None or not asked.ended
@@ -160,7 +161,7 @@ class _Run:
         if pod.cannot_pull:  # its sandbox runs, so the runtime has its own pause image and this is another
             return not_checked("NoImage", f"Node {node} is made to pull the test pod's image, and cannot.")
         self.decision.wants_clues |= self._age >= timedelta(seconds=5)
-        warning = self.seen.clues.warnings.get(pod.metadata.uid) if self.seen.clues else None
+        warning = self.observed.clues.warnings.get(pod.metadata.uid) if self.observed.clues else None
         if warning:
             return failed("PodNotStarted", f"Node {node} cannot start a pod. Its kubelet says: {warning}")
         if self._age >= STARTUP_LIMIT:
@@ -169,11 +170,11 @@ class _Run:
         return None
 
     def _traffic(self, view: NodeView, start: Finding | None) -> Findings:
-        pod = self.seen.pods.get(Place(view.name))
-        has_address = pod is not None and _is_address(pod.address) and view.name in self.seen.plan.peers
+        pod = self.observed.pods.get(Place(view.name))
+        has_address = pod is not None and _is_address(pod.address) and view.name in self.observed.plan.peers
         if start and not has_address:
             no_pod = not_checked("NoPod", f"No pod has started on {view.name} to send traffic from.")
-            if start.outcome is Outcome.FAILED and NodeTest.POD_START not in self.seen.tests:
+            if start.outcome is Outcome.FAILED and NodeTest.POD_START not in self.observed.tests:
                 no_pod = start
             return dict.fromkeys(traffic.TESTS, no_pod if start.outcome is Outcome.FAILED else start)
         if lack := _lack_of_agent(view):
@@ -186,8 +187,8 @@ class _Run:
     def _peers(self, node: str) -> list[Peer] | None:
         """The pods to talk to, or None while more are to be waited for. A neighbour's trouble is not this node's."""
         peers, pending = [], False
-        for place in self.seen.plan.peers.get(node, ()):
-            start, pod = self._start(place), self.seen.pods.get(place)
+        for place in self.observed.plan.peers.get(node, ()):
+            start, pod = self._start(place), self.observed.pods.get(place)
             if pod and _is_address(pod.address):
                 peers.append(Peer(node=place.node, address=pod.address))
             elif start is None or (start.outcome is Outcome.FAILED and not self._is_out_of_patience):
@@ -196,35 +197,35 @@ class _Run:
 
     def _service(self) -> str | None:
         """The address of the check's own Service. It is empty if there will be none, and None until that is known."""
-        seen, refusal = self.seen, self.seen.service_refusal
-        if NodeTest.SERVICE not in seen.tests or seen.addons.api_service is None:
+        observed, refusal = self.observed, self.observed.service_refusal
+        if NodeTest.SERVICE not in observed.tests or observed.addons.api_service is None:
             return ""
-        if seen.service:
-            return seen.service.spec.cluster_ip if _is_address(seen.service.spec.cluster_ip) else ""
+        if observed.service:
+            return observed.service.spec.cluster_ip if _is_address(observed.service.spec.cluster_ip) else ""
         if refusal and (refusal.lasting or self._age >= self._patience):
             return ""
         if self._age >= STARTUP_LIMIT + self._patience + PEER_LIMIT:  # something keeps deleting it
             return ""
-        self.decision.makes_service = bool(seen.pods or self.decision.pods)
+        self.decision.makes_service = bool(observed.pods or self.decision.pods)
         return None
 
     def _probe_from(self, view: NodeView, pod: Pod, peers: list[Peer], service: str) -> Probe:
-        seen, api = self.seen, self.seen.addons.api_service
-        has_backend = any(each.is_backend and each.address for each in seen.pods.values())
-        has_proxy = seen.addons.has_kube_proxy or _has_built_in_proxy(view)
-        tests_services = NodeTest.SERVICE in seen.tests or NodeTest.DNS in seen.tests
+        observed, api = self.observed, self.observed.addons.api_service
+        has_backend = any(each.is_backend and each.address for each in observed.pods.values())
+        has_proxy = observed.addons.has_kube_proxy or _has_built_in_proxy(view)
+        tests_services = NodeTest.SERVICE in observed.tests or NodeTest.DNS in observed.tests
         if not (api and api.spec.ports and _is_address(api.spec.cluster_ip) and tests_services):
             api = None
         return Probe(
             pod_uid=pod.metadata.uid,
             address=pod.address,
-            peers=tuple(peers) if NodeTest.POD_TO_POD in seen.tests else (),
+            peers=tuple(peers) if NodeTest.POD_TO_POD in observed.tests else (),
             service=service if has_backend else "",
             api_service=api.spec.cluster_ip if api else "",
             api_port=api.spec.ports[0].port if api else 0,
-            expects_proxy=has_proxy or bool(seen.check.spec.passed_before),
-            dns=seen.addons.has_dns and NodeTest.DNS in seen.tests,
-            gateway=enforcement.gateway_to_try(seen, view),
+            expects_proxy=has_proxy or bool(observed.check.spec.passed_before),
+            dns=observed.addons.has_dns and NodeTest.DNS in observed.tests,
+            gateway=enforcement.gateway_to_try(observed, view),
         )
 
     def _probe(self, view: NodeView, probe: Probe) -> Findings:
@@ -239,8 +240,8 @@ class _Run:
         findings: Findings = dict.fromkeys(traffic.TESTS)
         if ended and (sent := ended[-1].spec.probe):
             report = report_of(ended[-1])
-            findings |= traffic.judge_traffic(self.seen, view.name, sent, report)
-            tested = [findings[test] for test in traffic.TESTS if test in self.seen.tests]
+            findings |= traffic.judge_traffic(self.observed, view.name, sent, report)
+            tested = [findings[test] for test in traffic.TESTS if test in self.observed.tests]
             has_failed = any(each and each.outcome is Outcome.FAILED for each in tested)
             if not has_failed and not (report.error and len(ended) < 2):  # a pod may have been replaced under it
                 return findings
@@ -249,7 +250,7 @@ class _Run:
         self.decision.ended = False
         if not is_sending:
             attempt = rounds[-1].spec.attempt + 1 if rounds else 1
-            self.decision.tasks.append(new_task(self.seen.check, view.host, probe, attempt))
+            self.decision.tasks.append(new_task(self.observed.check, view.host, probe, attempt))
         return findings
 
 

@@ -14,32 +14,32 @@ _NO_FAULT = (Reason.ENFORCING, Reason.STARTING, Reason.AGENT_TOO_OLD)
 _BLOCKS_NEW_PODS = (Reason.API_UNREACHABLE, Reason.LOGIN_REFUSED, Reason.RULES_REJECTED, Reason.FAILED)
 
 
-def gateway_to_try(seen: Observed, view: NodeView) -> str:
+def gateway_to_try(observed: Observed, view: NodeView) -> str:
     """Give the address of the node's bridge, or nothing if the test is not to be made there."""
-    if NodeTest.NETWORK_POLICY in seen.tests and view.node and not _has_old_agent(view):
+    if NodeTest.NETWORK_POLICY in observed.tests and view.node and not _has_old_agent(view):
         with contextlib.suppress(ValueError):
             return str(IPv4Network(view.node.spec.pod_cidr).network_address + 1)
     return ""
 
 
-def judge(seen: Observed, node: str, probe: Probe, report: Report) -> Finding:
-    view = seen.nodes[node]
+def judge(observed: Observed, node: str, probe: Probe, report: Report) -> Finding:
+    view = observed.nodes[node]
     if _has_old_agent(view):
         cause = f"Node {node} enforces no network policy, because its agent is too old."
         return not_checked("AgentTooOld", f"{cause} Run: hostward agents upgrade --all")
     if view.enforcer and view.enforcer.reason not in _NO_FAULT:
         return failed("PolicyNotEnforced", f"Node {node} does not fully enforce policies. {view.enforcer.message}")
-    if seen.policy_refusal:
-        cause = f"The cluster does not let the hub make a test policy. {seen.policy_refusal.message}"
+    if observed.policy_refusal:
+        cause = f"The cluster does not let the hub make a test policy. {observed.policy_refusal.message}"
         return not_checked("PolicyRefused", cause)
     if report.policy == answers.OK:
         return passed("A policy denies its pod one port of its node, and allows another.")
     if report.policy != answers.NOT_DENIED:
         cause = f"The pod on {node} gets no answer from its node at a port that is allowed, so a denial would not show."
         return not_checked("NoGateway", cause)
-    if seen.clues and seen.clues.policy_on_own_pods:
+    if observed.clues and observed.clues.policy_on_own_pods:
         return not_checked(
-            "AllowedByPolicy", f"The test traffic passes, and {seen.clues.policy_on_own_pods} may allow it."
+            "AllowedByPolicy", f"The test traffic passes, and {observed.clues.policy_on_own_pods} may allow it."
         )
     return failed(
         "PolicyNotEnforced",
@@ -48,11 +48,11 @@ def judge(seen: Observed, node: str, probe: Probe, report: Report) -> Finding:
     )
 
 
-def explained(seen: Observed, node: str, probe: Probe, finding: Finding) -> Finding:
+def explained(observed: Observed, node: str, probe: Probe, finding: Finding) -> Finding:
     """An enforcer that cannot follow the cluster gives new pods no traffic, which looks like a broken network."""
-    if seen.enforces_policies and finding.reason in ("PodUnreachable", "ServiceUnreachable", "DNSUnreachable"):
+    if observed.enforces_policies and finding.reason in ("PodUnreachable", "ServiceUnreachable", "DNSUnreachable"):
         for name in (node, *(peer.node for peer in probe.peers)):
-            enforcer = seen.nodes[name].enforcer if name in seen.nodes else None
+            enforcer = observed.nodes[name].enforcer if name in observed.nodes else None
             if enforcer and enforcer.reason in _BLOCKS_NEW_PODS:
                 cause = f"New pods on {name} get no traffic until its network policy enforcer works."
                 return failed("EnforcerFailing", f"{cause} {enforcer.message}")

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from hostward.api.checks import SHOWN_RESULTS, CheckPhase, ClusterCheck, NodeTest, Outcome, Result, Tally
+from hostward.api.checks import SHOWN_RESULTS, CheckPhase, CheckReason, ClusterCheck, NodeTest, Outcome, Result, Tally
 from hostward.api.meta import Condition
 from hostward.base.clock import parse_duration
 from hostward.base.text import counted
@@ -43,13 +43,15 @@ def verdict(results: Sequence[Result]) -> Condition:
     """The Ready condition of a check that has ended: a line for each cause, with the failures first."""
     phase = phase_of(results)
     if not results:
-        return condition("Ready", True, "NotChecked", "NotChecked: the cluster has no Nodes.")
+        return condition("Ready", True, CheckReason.NOT_CHECKED, "NotChecked: the cluster has no Nodes.")
     lines = _causes(results, Outcome.FAILED) + _causes(results, Outcome.NOT_CHECKED)
     if phase is CheckPhase.FAILED:
-        return condition("Ready", False, "Failed", "\n".join(lines))
+        return condition("Ready", False, CheckReason.FAILED, "\n".join(lines))
     if passes := [each.test for each in tallies(results) if each.passed and not each.not_checked]:
         lines.insert(0, f"Passed: {', '.join(passes)}.")
-    return condition("Ready", True, "Passed" if phase is CheckPhase.PASSED else "NotChecked", "\n".join(lines))
+    return condition(
+        "Ready", True, CheckReason.PASSED if phase is CheckPhase.PASSED else CheckReason.NOT_CHECKED, "\n".join(lines)
+    )
 
 
 def progress(results: Sequence[Result], starting: str) -> str:

@@ -10,12 +10,13 @@ from msgspec import Meta, field
 
 from hostward.api.checks import ClusterCheck
 from hostward.api.hosts import Host
-from hostward.api.meta import Model, ObjectMeta, ready_message
+from hostward.api.meta import Key, Model, ObjectMeta, ready_message
 from hostward.api.names import ID
 from hostward.api.tasks import Action, HostTask, HostTaskSpec, Probe, task_name
 from hostward.base.json_text import decode_json
 from hostward.base.text import shortened
 from hostward.bootstrap import steps
+from hostward.kube.cache import Index
 from hostward.wire import link_pb2 as pb
 
 _Short = Annotated[str, Meta(max_length=300)]
@@ -88,3 +89,11 @@ def report_of(task: HostTask) -> Report:
         return decode_json(output.strip().rpartition("\n")[2], type=Report)
     except ValueError:
         return Report(error="Its task's report cannot be read.")
+
+
+def check_of(task: HostTask) -> list[Key]:
+    """Give the key of the check that the task is part of, if there is one."""
+    return [Key(task.namespace, task.spec.check)] if task.spec.check else []
+
+
+TASKS_BY_CHECK = Index(HostTask, check_of)

@@ -26,37 +26,39 @@ _SYMPTOMS = {
 }
 
 
-def judge_traffic(seen: Observed, node: str, probe: Probe, report: Report) -> dict[NodeTest, Finding]:
+def judge_traffic(observed: Observed, node: str, probe: Probe, report: Report) -> dict[NodeTest, Finding]:
     if report.error:
         cause = f"The host of node {node} cannot send test traffic. {report.error}"
         return dict.fromkeys(TESTS, not_checked("ProbeFailed", cause))
-    pods = _pod_to_pod(seen, node, probe, report)
-    service = _service(seen, node, probe, report, pods)
-    dns = _dns(seen, node, probe, report, pods, service)
-    found = [_unless_denied(seen, enforcement.explained(seen, node, probe, each)) for each in (pods, service, dns)]
-    return dict(zip(TESTS, (*found, enforcement.judge(seen, node, probe, report)), strict=True))
+    pods = _pod_to_pod(observed, node, probe, report)
+    service = _service(observed, node, probe, report, pods)
+    dns = _dns(observed, node, probe, report, pods, service)
+    found = [
+        _unless_denied(observed, enforcement.explained(observed, node, probe, each)) for each in (pods, service, dns)
+    ]
+    return dict(zip(TESTS, (*found, enforcement.judge(observed, node, probe, report)), strict=True))
 
 
-def _unless_denied(seen: Observed, finding: Finding) -> Finding:
+def _unless_denied(observed: Observed, finding: Finding) -> Finding:
     """From inside a pod, a policy that denies traffic looks just like a network that is broken."""
-    policy = seen.clues.policy if seen.clues else ""
+    policy = observed.clues.policy if observed.clues else ""
     may_be_denied = finding.reason in ("PodUnreachable", "ServiceUnreachable", "DNSUnreachable")
-    if seen.default_network:
+    if observed.default_network:
         # The check's own policy allows all that its pods send and receive. It cannot open the DNS pods to them.
-        is_beyond_own_policy = finding.reason == "DNSUnreachable" or seen.policy_refusal is not None
-        may_be_denied = may_be_denied and seen.enforces_policies and is_beyond_own_policy
-    if not (policy and may_be_denied) or seen.check.spec.passed_before:  # no policy kept a test from passing before
+        is_beyond_own_policy = finding.reason == "DNSUnreachable" or observed.policy_refusal is not None
+        may_be_denied = may_be_denied and observed.enforces_policies and is_beyond_own_policy
+    if not (policy and may_be_denied) or observed.check.spec.passed_before:  # no policy kept a test from passing before
         return finding
     return not_checked("DeniedByPolicy", f"The test traffic does not pass, and {policy} may be denying it.")
 
 
-def _pod_to_pod(seen: Observed, node: str, probe: Probe, report: Report) -> Finding:
+def _pod_to_pod(observed: Observed, node: str, probe: Probe, report: Report) -> Finding:
     if not probe.peers:
         return not_checked("NoPeer", f"No second pod has started, so the pod on {node} has none to talk to.")
     reached = [peer for peer in probe.peers if report.peers.get(peer.address) in _REACHED]
     missed = [peer for peer in probe.peers if peer not in reached]
     # After an upgrade the neighbours may be others than before, and one of those that is broken is not to count.
-    if reached and (seen.check.spec.passed_before or all(_is_cut_off(seen, peer.node) for peer in missed)):
+    if reached and (observed.check.spec.passed_before or all(_is_cut_off(observed, peer.node) for peer in missed)):
         where = "a second pod on the same node" if reached[0].node == node else f"pods on {_names(reached)}"
         if any(report.peers[peer.address] == answers.TCP_ONLY for peer in reached):
             return passed(f"It reaches {where} by TCP. Pings are filtered, so no full-sized packet was sent.")
@@ -72,29 +74,31 @@ def _pod_to_pod(seen: Observed, node: str, probe: Probe, report: Report) -> Find
     return failed(
         "PodUnreachable",
         f"Pods on {node} cannot reach pods on {_names(missed)}: {_symptom(answer)}.{others} "
-        f"{_mend_for_pair(seen, node, missed[0].node)}",
+        f"{_mend_for_pair(observed, node, missed[0].node)}",
     )
 
 
-def _is_cut_off(seen: Observed, node: str) -> bool:
+def _is_cut_off(observed: Observed, node: str) -> bool:
     """Whether that node's own pod has reached none of several others. The failure is then reported there alone."""
-    tasks = seen.nodes[node].tasks if node in seen.nodes else ()
+    tasks = observed.nodes[node].tasks if node in observed.nodes else ()
     reports = [report_of(task) for task in tasks if task.spec.probe and task.ended]
     latest = reports[-1].peers if reports else {}
     return len(latest) > 1 and not any(answer in _REACHED for answer in latest.values())
 
 
-def _mend_for_pair(seen: Observed, node: str, peer: str) -> str:
+def _mend_for_pair(observed: Observed, node: str, peer: str) -> str:
     if peer == node:
         return "Check that the host's firewall lets it forward packets."
-    ends = " and ".join(address_of(seen.nodes[name].node) if name in seen.nodes else name for name in (node, peer))
-    if seen.default_network:
+    ends = " and ".join(
+        address_of(observed.nodes[name].node) if name in observed.nodes else name for name in (node, peer)
+    )
+    if observed.default_network:
         return f"Open UDP port {VXLAN_PORT} (VXLAN) both ways between {ends}, and let both hosts forward packets."
     usual = "often UDP 4789 or 8472 for VXLAN, or TCP 179 for BGP"
     return f"Open the pod network's port ({usual}) between {ends}, and let both hosts forward packets."
 
 
-def _service(seen: Observed, node: str, probe: Probe, report: Report, pods: Finding) -> Finding:
+def _service(observed: Observed, node: str, probe: Probe, report: Report, pods: Finding) -> Finding:
     if not probe.api_service:
         return not_checked("Forbidden", "The hub's kubeconfig may not read Services.")
     if report.api != answers.OK and not probe.expects_proxy:
@@ -120,7 +124,7 @@ def _service(seen: Observed, node: str, probe: Probe, report: Report, pods: Find
     )
 
 
-def _dns(seen: Observed, node: str, probe: Probe, report: Report, pods: Finding, service: Finding) -> Finding:
+def _dns(observed: Observed, node: str, probe: Probe, report: Report, pods: Finding, service: Finding) -> Finding:
     if probe.api_service and not probe.dns:
         return not_checked("NoDNS", f"The cluster has no DNS: no Service in {NAMESPACE} has the label {DNS_SELECTOR}.")
     if report.dns == answers.OK:
@@ -129,7 +133,7 @@ def _dns(seen: Observed, node: str, probe: Probe, report: Report, pods: Finding,
         return service
     if report.dns == answers.NO_SERVER:
         return not_checked("NoDNS", f"The kubelet of {node} gives pods no cluster DNS server.")
-    if trouble := _trouble_of_dns_pods(seen, node):
+    if trouble := _trouble_of_dns_pods(observed, node):
         return trouble
     mend = f"Look at the DNS pods' log: kubectl logs {_OF_DNS}"
     if Outcome.FAILED in (pods.outcome, service.outcome):
@@ -141,14 +145,14 @@ def _dns(seen: Observed, node: str, probe: Probe, report: Report, pods: Finding,
     )
 
 
-def _trouble_of_dns_pods(seen: Observed, node: str) -> Finding | None:
-    listed = (seen.clues or Clues()).dns_pods
+def _trouble_of_dns_pods(observed: Observed, node: str) -> Finding | None:
+    listed = (observed.clues or Clues()).dns_pods
     if listed is None:
         return None
     pods = [pod for pod in listed if not pod.deleting]
     if any(is_condition_true(pod.status.conditions, "Ready") for pod in pods):
         return None
-    tested = seen.nodes[node].node
+    tested = observed.nodes[node].node
     # A drain may have taken away the only node that they fit on. They can come back only after the check.
     if pods and tested and tested.spec.unschedulable and not any(pod.spec.node_name for pod in pods):
         return not_checked("DNSDrained", f"The cluster's DNS pods have no node to run on while {node} is cordoned.")

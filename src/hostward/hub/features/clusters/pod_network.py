@@ -8,40 +8,60 @@ import msgspec
 
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.machines import POD_RANGE, HostwardMachine, MachinePhase
+from hostward.api.machine_reasons import MachineEvent
+from hostward.api.machines import HostwardMachine, MachinePhase
+from hostward.api.meta import Key
+from hostward.api.pod_ranges import NodePodRange, NodePodRangeSpec, pod_range_name, pod_range_of
 from hostward.base.text import printable, shortened
+from hostward.hub.features.clusters.pod_ranges import RANGES_BY_CLUSTER, cached_range_of
 from hostward.hub.runtime import tenancy
-from hostward.hub.runtime.caches import Context, cluster_of
+from hostward.hub.runtime.caches import Caches, Context
 from hostward.wire import link_pb2 as pb
 from hostward.wire import pod_network as wire
 from hostward.wire.protocol import POD_NETWORK_SETTING
 
 
-def member_of(machine: HostwardMachine, cluster: HostwardCluster) -> wire.Member | None:
-    """A team can write the annotation, so it counts only within the cluster's own subnet."""
-    if not (cluster.spec.kubeadm and cluster.has_default_network) or _is_going(machine):
+class Overlay:
+    """The nodes on one cluster's default pod network."""
+
+    def __init__(
+        self, cluster: HostwardCluster, machines: Iterable[HostwardMachine], ranges: Iterable[NodePodRange]
+    ) -> None:
+        """`machines` and `ranges` are all those of the cluster."""
+        self._cluster = cluster
+        self._by_machine: dict[str, wire.Member] = {}
+        unclaimed = {each.name: each for each in ranges}
+        for machine in machines:
+            pod_range = pod_range_of(machine, unclaimed.pop(pod_range_name(machine), None))
+            if member := member_of(machine, cluster, pod_range):
+                self._by_machine[machine.name] = member
+        # An adopted node whose machine has let go of it still runs pods, so the other hosts keep their routes to it.
+        in_use = {member.range for member in self._by_machine.values()}
+        without_machine = {_valid_member(each.spec, cluster) for each in unclaimed.values() if each.spec.adopted}
+        others = [member for member in without_machine if member and member.range not in in_use]
+        self._members = sorted([*self._by_machine.values(), *others])
+
+    def network_of(self, machine: HostwardMachine) -> wire.Network | None:
+        """Give the network as the machine's host is to have it, or None if the machine is not on it."""
+        own, settings = self._by_machine.get(machine.name), self._cluster.spec.kubeadm
+        if own is None or settings is None:
+            return None
+        others = tuple(each for each in self._members if each.range != own.range)
+        return wire.Network(str(IPv4Network(settings.pod_subnet)), own, others)
+
+
+def member_of(
+    machine: HostwardMachine, cluster: HostwardCluster, pod_range: NodePodRangeSpec | None
+) -> wire.Member | None:
+    """Give the machine's place on the pod network, unless it has none or its node is being removed."""
+    if pod_range is None or _is_node_being_removed(machine):
         return None
-    text, _, address = machine.metadata.annotations.get(POD_RANGE, "").partition(" via ")
-    with contextlib.suppress(ValueError):
-        if (found := IPv4Network(text)).subnet_of(
-            IPv4Network(cluster.spec.kubeadm.pod_subnet)
-        ) and found.prefixlen < 31:
-            return wire.Member(str(found), str(IPv4Address(address)))
-    return None
+    return _valid_member(pod_range, cluster)
 
 
-def members_of(machines: Iterable[HostwardMachine], cluster: HostwardCluster) -> list[wire.Member]:
-    """Give the members of a cluster's default pod network, in order."""
-    return sorted(filter(None, (member_of(each, cluster) for each in machines)))
-
-
-def network_for(machine: HostwardMachine, cluster: HostwardCluster, members: list[wire.Member]) -> wire.Network | None:
-    """Give the pod network as one machine's host must set it up, or None if the machine is not a member."""
-    own = member_of(machine, cluster)
-    if not (cluster.spec.kubeadm and own):
-        return None
-    others = tuple(each for each in members if each.range != own.range)
-    return wire.Network(str(IPv4Network(cluster.spec.kubeadm.pod_subnet)), own, others)
+def cached_member_of(caches: Caches, machine: HostwardMachine, cluster: HostwardCluster) -> wire.Member | None:
+    """Give `member_of` with the range that is in the cache."""
+    return member_of(machine, cluster, cached_range_of(caches, machine)) if cluster.has_default_network else None
 
 
 def document_of(network: wire.Network | None) -> bytes:
@@ -49,63 +69,101 @@ def document_of(network: wire.Network | None) -> bytes:
     return msgspec.json.encode(wire.Document(wire.VERSION, network))
 
 
-def _is_going(machine: HostwardMachine) -> bool:
-    return machine.deleting and machine.status.phase is MachinePhase.DELETING
+def _valid_member(pod_range: NodePodRangeSpec, cluster: HostwardCluster) -> wire.Member | None:
+    """Accept a range only within the cluster's pod subnet, since the team controls the Node that it came from."""
+    if cluster.spec.kubeadm is None or not cluster.has_default_network:
+        return None
+    with contextlib.suppress(ValueError):
+        cidr = IPv4Network(pod_range.cidr)
+        if cidr.subnet_of(IPv4Network(cluster.spec.kubeadm.pod_subnet)) and cidr.prefixlen < 31:
+            return wire.Member(str(cidr), str(IPv4Address(pod_range.node_address)))
+    return None
+
+
+def _is_node_being_removed(machine: HostwardMachine) -> bool:
+    return machine.deleting and machine.status.phase is MachinePhase.DELETING and not machine.lets_go
 
 
 class PodNetworkSource:
+    """Gives each host its `pod-network` setting. It runs on every replica."""
+
     name = POD_NETWORK_SETTING
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self._members: dict[str, list[wire.Member]] = {}
+        self._overlays: dict[Key, Overlay] = {}
 
     def on_change(self, wake: Callable[[str], None]) -> None:
         caches = self.context.caches
 
-        def place(machine: HostwardMachine | None) -> object:
-            noted = machine.metadata.annotations.get(POD_RANGE) if machine else None
-            return (noted, _is_going(machine)) if machine and noted else None
+        def overlay_changed(cluster: Key) -> None:
+            self._overlays.pop(cluster, None)
+            for machine in caches.machines_in(cluster):
+                for host in caches.hosts_of_machine(machine):
+                    wake(host.name)
 
-        def changed(old: HostwardMachine | None, new: HostwardMachine | None) -> None:
-            if (machine := new or old) and place(old) != place(new):
-                (cluster,) = cluster_of(machine)
-                self._members.pop(str(cluster), None)
-                for each in (machine, *caches.machines_in(cluster)):
-                    for host in caches.hosts_of_machine(each):
-                        wake(host.name)
+        def place_of(machine: HostwardMachine | None) -> object:
+            if machine is None or (pod_range := cached_range_of(caches, machine)) is None:
+                return None
+            return pod_range.cidr, pod_range.node_address, _is_node_being_removed(machine)
 
-        caches.machines.subscribe(changed)
+        def machine_changed(old: HostwardMachine | None, new: HostwardMachine | None) -> None:
+            machine = new or old
+            if machine and place_of(old) != place_of(new):
+                overlay_changed(Key(machine.namespace, machine.cluster_name))
+                for host in caches.hosts_of_machine(machine):  # a machine that is gone is no longer in its cluster
+                    wake(host.name)
+
+        def range_changed(old: NodePodRange | None, new: NodePodRange | None) -> None:
+            if pod_range := new or old:
+                overlay_changed(Key(pod_range.namespace, pod_range.spec.cluster))
+
+        def cluster_changed(old: HostwardCluster | None, new: HostwardCluster | None) -> None:
+            if old and (new is None or new.metadata.uid != old.metadata.uid):
+                self._overlays.pop(old.key, None)
+
+        caches.machines.subscribe(machine_changed)
+        caches.of(NodePodRange).subscribe(range_changed)
+        caches.clusters.subscribe(cluster_changed)
 
     def open(self, host: Host) -> "_Channel":
         return _Channel(self)
 
-    def network_of(self, machine: HostwardMachine, cluster: HostwardCluster) -> wire.Network | None:
-        if not member_of(machine, cluster):
+    def network_of(self, machine: HostwardMachine) -> wire.Network | None:
+        """Give the network as the machine's host is to have it, or None if the machine is not on a default one."""
+        caches = self.context.caches
+        cluster = caches.clusters.get(machine.cluster_name, machine.namespace)
+        if cluster is None or not cluster.has_default_network:
             return None
-        if (key := str(cluster.key)) not in self._members:
-            self._members[key] = members_of(self.context.caches.machines_in(cluster.key), cluster)
-        return network_for(machine, cluster, self._members[key])
+        if cluster.key not in self._overlays:
+            ranges = caches.of(NodePodRange).lookup(RANGES_BY_CLUSTER, cluster.key)
+            self._overlays[cluster.key] = Overlay(cluster, caches.machines_in(cluster.key), ranges)
+        return self._overlays[cluster.key].network_of(machine)
 
 
 class _Channel:
     def __init__(self, source: PodNetworkSource) -> None:
         self._source = source
         self._in_use = False
-        self._error = self._told = ""
+        self._error = self._reported_error = ""
 
     def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
         self._in_use, self._error = True, printable(shortened(report.error, 500))
 
     def document(self, host: Host) -> bytes | None:
-        """A node keeps its network until it is taken off its host, whatever becomes of its resources before."""
-        caches = self._source.context.caches
-        machine, network = caches.machine_named_by(host), None
+        """Give the setting, or None to leave the host as it is.
+
+        A node keeps its network until it is taken off its host, whatever becomes of its resources before that.
+        """
+        machine = self._source.context.caches.machine_named_by(host)
         if tenancy.is_left_over(host) or tenancy.is_orphaned(host, machine):
             return None
-        if machine and not _is_going(machine):
-            cluster = caches.clusters.get(machine.cluster_name, machine.namespace)
-            if not (network := self._source.network_of(machine, cluster) if cluster else None):
+        if machine is None and host.findings.node:  # such as an adopted node that its machine has let go of
+            return None
+        network = None
+        if machine and not _is_node_being_removed(machine):
+            network = self._source.network_of(machine)
+            if network is None:
                 return None
         self._in_use = self._in_use or network is not None
         return document_of(network) if self._in_use else None
@@ -115,7 +173,9 @@ class _Channel:
 
     async def record(self, host: Host) -> None:
         context = self._source.context
-        if self._error not in ("", self._told):
+        if self._error not in ("", self._reported_error):
             about = context.caches.machine_named_by(host) or host
-            context.events.warning(about, "PodNetworkFailed", f"{host.name} has no pod network: {self._error}")
-        self._told = self._error
+            context.events.warning(
+                about, MachineEvent.POD_NETWORK_FAILED, f"{host.name} has no pod network: {self._error}"
+            )
+        self._reported_error = self._error

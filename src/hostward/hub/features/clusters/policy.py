@@ -6,10 +6,12 @@ from hostward.api.cluster_reasons import ClusterReason
 from hostward.api.clusters import HostwardCluster
 from hostward.api.holds import Expected, Hold
 from hostward.api.hosts import Host
+from hostward.api.init_locks import ClusterInitLock
 from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Key
 from hostward.api.network_policy import POLICY_ENFORCED
+from hostward.api.pod_ranges import NodePodRange
 from hostward.api.reasons import NextCommand
 from hostward.api.schema import OwnResource
 from hostward.api.templates import HostwardClusterTemplate
@@ -45,7 +47,7 @@ def _find_cause(cluster: HostwardCluster, reason: str, fleet: Fleet) -> OwnResou
 
 def _command_applies(cluster: HostwardCluster, command: NextCommand, fleet: Fleet) -> bool:
     if command.runs("cluster add"):  # only a cluster that was added has a kubeconfig from a person
-        return not (cluster.spec.kubeadm or cluster.owner_name)
+        return not (cluster.is_provisioned_by_hub or cluster.owner_name)
     return True
 
 
@@ -59,11 +61,14 @@ def _expected_pod_networks(backup: Backup) -> dict[str, Expected]:
     machines: defaultdict[Key, list[HostwardMachine]] = defaultdict(list)
     for machine in backup.all(HostwardMachine):
         machines[Key(machine.namespace, machine.cluster_name)].append(machine)
+    ranges: defaultdict[Key, list[NodePodRange]] = defaultdict(list)
+    for pod_range in backup.all(NodePodRange):
+        ranges[Key(pod_range.namespace, pod_range.spec.cluster)].append(pod_range)
     revisions: dict[Key, str] = {}
     for cluster in backup.all(HostwardCluster):
-        members = pod_network.members_of(machines[cluster.key], cluster)
+        overlay = pod_network.Overlay(cluster, machines[cluster.key], ranges[cluster.key])
         for machine in machines[cluster.key]:
-            if network := pod_network.network_for(machine, cluster, members):
+            if network := overlay.network_of(machine):
                 revisions[machine.key] = revision_of(pod_network.document_of(network))
     claimed = ((host.name, host.spec.machine.key) for host in backup.all(Host) if host.spec.machine)
     return {name: Expected(pod_network=revisions[machine]) for name, machine in claimed if machine in revisions}
@@ -78,4 +83,6 @@ POLICIES = (
         ),
     ),
     KindPolicy(HostwardClusterTemplate, RESTORED_AS_IS),
+    KindPolicy(ClusterInitLock, RESTORED_AS_IS),
+    KindPolicy(NodePodRange, RESTORED_AS_IS),
 )

@@ -5,55 +5,45 @@ from collections.abc import Sequence
 
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.machines import POD_RANGE, HostwardMachine
-from hostward.api.meta import Key, Kind
-from hostward.api.names import is_moving, is_paused
-from hostward.api.network_policy import PolicyMode
+from hostward.api.machines import HostwardMachine
+from hostward.api.meta import Key
+from hostward.api.names import is_moving
+from hostward.api.network_policy import NETWORK_POLICIES, PolicyMode
 from hostward.hub.features.clusters import policy_decide, policy_login
-from hostward.hub.features.clusters.pod_network import member_of
-from hostward.hub.runtime.caches import Context, cluster_of
-from hostward.hub.runtime.scope import Scope
+from hostward.hub.features.clusters.pod_network import cached_member_of
+from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.status import save_status
 from hostward.hub.workloads.nodes import Workload, Workloads
 from hostward.kube.codec import Page, decode
-from hostward.kube.controller import Controller
 from hostward.kube.errors import KubeError
 from hostward.wire.network_policy import Reason
 
-POLICIES = Kind("networking.k8s.io", "v1", "NetworkPolicy", "networkpolicies", namespaced=True)
 _WHILE_UNSETTLED = 5.0
 _GRANT_AGAIN_SECONDS = 10.0
 """How soon the rights of an enforcer that is refused are applied again."""
 
 
 class PolicyEnforcement:
-    def __init__(self, context: Context, workloads: Workloads, scope: Scope) -> None:
+    def __init__(self, context: Context, workloads: Workloads) -> None:
         self._client = context.client
-        self._caches = caches = context.caches
+        self._caches = context.caches
         self._workloads = workloads
-        self._scope = scope
         self._granted: dict[Key, dict[tuple[str, str], float]] = {}
         """By cluster, and then by a Node's UID and its user: when this process last applied those rights."""
-        self.controller = Controller("network policies", self._reconcile, workers=4)
-        self.controller.watch(
-            caches.clusters, aspect=lambda each: (each.spec, each.status.network_policy, each.metadata.annotations)
-        )
-        self.controller.watch(caches.machines, cluster_of, aspect=_what_enforcement_depends_on)
-        workloads.subscribe_to_reachability(self.controller.enqueue)
 
-    async def _reconcile(self, key: Key) -> float | None:
-        cluster = self._caches.clusters.get(key.name, key.namespace)
-        if cluster is None or not (cluster.has_default_network and self._scope.covers(cluster)):
-            self._granted.pop(key, None)
-            return None
-        if is_paused(cluster) or is_moving(cluster) or cluster.is_ending:
+    def forget(self, key: Key) -> None:
+        self._granted.pop(key, None)
+
+    async def reconcile(self, cluster: HostwardCluster) -> float | None:
+        key = cluster.key
+        if not cluster.has_default_network or is_moving(cluster) or cluster.is_ending:
             return None
         machines = [each for each in self._caches.machines_in(key) if self._is_on_network(each, cluster)]
         # A request to a cluster that does not answer would hold a worker. A change of its reach brings it back here.
         reach = self._workloads.reachability(cluster)
         is_reachable = reach is not None and reach.ok
         workload = self._workloads.get(key) if is_reachable else None
-        mode = policy_decide.known_mode(cluster, machines)
+        mode = policy_decide.known_mode(cluster, self._caches.init_state_of(cluster), machines)
         if mode is None:
             if workload is None:
                 await self._save_undecided(cluster, machines)
@@ -75,7 +65,7 @@ class PolicyEnforcement:
 
     def _is_on_network(self, machine: HostwardMachine, cluster: HostwardCluster) -> bool:
         host = self._caches.host_held_by(machine)
-        return member_of(machine, cluster) is not None and not (host and host.southbound)
+        return cached_member_of(self._caches, machine, cluster) is not None and not (host and host.southbound)
 
     async def _grant_rights(self, key: Key, workload: Workload | None, machines: Sequence[HostwardMachine]) -> bool:
         """Give whether every enforcer has its rights, as far as is known."""
@@ -104,10 +94,5 @@ class PolicyEnforcement:
 
 
 async def _holds_policies(workload: Workload) -> bool:
-    page = decode(await workload.client.request("GET", POLICIES.path(), params={"limit": "1"}), Page)
+    page = decode(await workload.client.request("GET", NETWORK_POLICIES.path(), params={"limit": "1"}), Page)
     return bool(page.items)
-
-
-def _what_enforcement_depends_on(machine: HostwardMachine) -> object:
-    status = machine.status
-    return machine.spec.provider_id, machine.metadata.annotations.get(POD_RANGE), status.phase, status.enforcer

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from hostward.api.clusters import HostwardCluster
-from hostward.api.founding import is_unfounded, why_unreadable
+from hostward.api.init_locks import InitState
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Condition
 from hostward.api.network_policy import POLICY_ENFORCED, PolicyMode, PolicyReason
@@ -15,12 +15,12 @@ from hostward.wire.network_policy import Reason
 _MOST_CAUSES = 4
 
 
-def known_mode(cluster: HostwardCluster, machines: Sequence[HostwardMachine]) -> PolicyMode | None:
+def known_mode(cluster: HostwardCluster, init: InitState, machines: Sequence[HostwardMachine]) -> PolicyMode | None:
     """None: it depends on whether the cluster holds policies, which are not enforced now and could cut it off."""
     if cluster.spec.network_policy:
         return PolicyMode(cluster.spec.network_policy)
     decided = cluster.status.network_policy
-    if is_new(cluster):
+    if is_new(cluster, init):
         return PolicyMode.ENFORCED
     if decided is None:
         # A restore from another tool's backup drops the status, and the nodes then show what had been decided.
@@ -37,10 +37,10 @@ def known_mode(cluster: HostwardCluster, machines: Sequence[HostwardMachine]) ->
     return None
 
 
-def is_new(cluster: HostwardCluster) -> bool:
+def is_new(cluster: HostwardCluster, init: InitState) -> bool:
     """Whether no node has joined it yet, so that it has no workload to cut off."""
     has_held_policies = cluster.status.network_policy is PolicyMode.NOT_SWITCHED_ON
-    return not has_held_policies and not why_unreadable(cluster) and is_unfounded(cluster)
+    return not has_held_policies and init.awaits_init
 
 
 def mode_by_policies(machines: Sequence[HostwardMachine], holds_policies: bool) -> PolicyMode:

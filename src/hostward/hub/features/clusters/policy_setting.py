@@ -6,6 +6,7 @@ import msgspec
 
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
+from hostward.api.init_locks import ClusterInitLock
 from hostward.api.machines import HostwardMachine
 from hostward.api.network_policy import EnforcerStatus, PolicyMode
 from hostward.base.clock import now
@@ -13,7 +14,7 @@ from hostward.base.errors import HostwardError, describe
 from hostward.base.json_text import decode_json
 from hostward.base.text import printable, shortened
 from hostward.hub.features.clusters import policy_decide, policy_login
-from hostward.hub.features.clusters.pod_network import member_of
+from hostward.hub.features.clusters.pod_network import cached_member_of
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context
 from hostward.hub.workloads.authority import read_keys
@@ -55,6 +56,12 @@ class NetworkPolicySource:
                 for machine in caches.machines_in(new.key):
                     wake_host_of(machine)
 
+        def lock_changed(old: ClusterInitLock | None, new: ClusterInitLock | None) -> None:
+            if lock := new or old:
+                for machine in caches.machines_in(lock.key):
+                    wake_host_of(machine)
+
+        caches.of(ClusterInitLock).subscribe(lock_changed)
         caches.machines.subscribe(machine_changed)
         caches.clusters.subscribe(cluster_changed)
 
@@ -92,11 +99,12 @@ class _Channel:
             return None
         if not cluster.has_default_network or cluster.policy_mode is PolicyMode.DISABLED:
             return _REMOVAL
-        member = member_of(machine, cluster)
+        member = cached_member_of(self._context.caches, machine, cluster)
         if member is None:
             return None
         # A new cluster's pod network does not wait for the status, so its enforcer must not either.
-        mode = PolicyMode.ENFORCED if policy_decide.is_new(cluster) else cluster.policy_mode
+        is_new = policy_decide.is_new(cluster, self._context.caches.init_state_of(cluster))
+        mode = PolicyMode.ENFORCED if is_new else cluster.policy_mode
         if mode is not PolicyMode.ENFORCED:
             return _NO_CHANGE if mode is PolicyMode.WAITING_FOR_AGENT else None
         certificate = machine.status.enforcer.certificate if machine.status.enforcer else ""
@@ -109,7 +117,12 @@ class _Channel:
         if not self._is_heard:
             return
         machine, cluster = self._machine_and_cluster(host)
-        if not (machine and cluster and tenancy.has_claimed(machine, host) and member_of(machine, cluster)):
+        if not (
+            machine
+            and cluster
+            and tenancy.has_claimed(machine, host)
+            and cached_member_of(self._context.caches, machine, cluster)
+        ):
             return
         status = await self._status_of(machine, cluster)
         if status != machine.status.enforcer:

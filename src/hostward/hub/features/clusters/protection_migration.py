@@ -15,7 +15,7 @@ from hostward.kube.codec import decode
 from hostward.kube.errors import NotFound
 
 
-async def take_on(client: Client, cluster: HostwardCluster) -> HostwardCluster:
+async def add_finalizer_and_migrate(client: Client, cluster: HostwardCluster) -> HostwardCluster:
     """Give a cluster that the hub makes its finalizer and today's format.
 
     Both go in one write. So a cluster that has the finalizer alone was last served by 0.1.0, here or before a restore.

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from hostward.api.core import Node
 from hostward.api.hosts import Host
+from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import Adopted, MachinePhase
 from hostward.api.meta import is_condition_true, ready_message
 from hostward.api.tasks import HostTask
@@ -31,30 +32,44 @@ def adopted_by(task: HostTask | None) -> Adopted | None:
     return found_in(task.status.steps[-1].output) if task and task.succeeded and task.status.steps else None
 
 
-def next_step_in_adoption(seen: Observed, holder: str) -> Decision | None:
+def next_step_in_adoption(observed: Observed, holder: str) -> Decision | None:
     """None where it is as any other machine. `holder` is another machine that has the Node."""
-    machine, host, task, node, phase = seen.machine, seen.host, seen.task, seen.node, MachinePhase.PENDING
+    machine, host, task, node, phase = (
+        observed.machine,
+        observed.host,
+        observed.task,
+        observed.node,
+        MachinePhase.PENDING,
+    )
     if machine.spec.adopt is None or host is None:
         return None
-    looking = Decision(phase, "Adopting", f"Host {host.name} is being looked at.")
+    inspecting = Decision(phase, MachineReason.ADOPTING, f"Host {host.name} is being looked at.")
     if machine.spec.provider_id:
         forgotten = not (task or machine.status.adopted)  # as after a restore
-        return Decision(MachinePhase.RUNNING, looking.reason, looking.message, Act.LOOK) if forgotten else None
+        return (
+            Decision(MachinePhase.RUNNING, inspecting.reason, inspecting.message, Act.INSPECT_HOST)
+            if forgotten
+            else None
+        )
     if host.southbound:
         message = f"Host {host.name} runs Intel's agent, which cannot look at a node. Run: {machine.delete_command}"
-        return Decision(MachinePhase.FAILED, "AdoptionFailed", message)
+        return Decision(MachinePhase.FAILED, MachineReason.ADOPTION_FAILED, message)
     if task and (task.failed or (task.succeeded and not adopted_by(task))):
         message = f"{ready_message(task.status.conditions)}\nAfter mending that: {machine.command('retry')}"
-        return Decision(MachinePhase.FAILED, "AdoptionFailed", message)
+        return Decision(MachinePhase.FAILED, MachineReason.ADOPTION_FAILED, message)
     if not host.status.link:
-        return Decision(phase, "HostOffline", f"Host {host.name} is offline. The adoption goes on when it is back.")
-    if trouble := cluster_problem(seen, phase):
-        return trouble
+        return Decision(
+            phase, MachineReason.HOST_OFFLINE, f"Host {host.name} is offline. The adoption goes on when it is back."
+        )
+    if problem := cluster_problem(observed, phase):
+        return problem
     if node is None:
         which = f"Node {machine.spec.adopt.node} does not report" if machine.spec.adopt.node else "No one Node reports"
-        return Decision(phase, "NoMatchingNode", f"{which} the boot id and machine id of host {host.name}.")
+        return Decision(
+            phase, MachineReason.NO_MATCHING_NODE, f"{which} the boot id and machine id of host {host.name}."
+        )
     if holder:
-        return Decision(phase, "NodeTaken", f"Node {node.name} has the machine {holder}.", again=5)
+        return Decision(phase, MachineReason.NODE_TAKEN, f"Node {node.name} has the machine {holder}.", again=5)
     if task is None:
-        return Decision(phase, looking.reason, looking.message, Act.LOOK)
-    return Decision(phase, looking.reason, looking.message, Act.RECORD_NODE) if task.succeeded else looking
+        return Decision(phase, inspecting.reason, inspecting.message, Act.INSPECT_HOST)
+    return Decision(phase, inspecting.reason, inspecting.message, Act.RECORD_NODE) if task.succeeded else inspecting

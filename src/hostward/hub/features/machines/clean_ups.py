@@ -8,14 +8,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from hostward.api.hosts import Host, Kept
-from hostward.api.meta import Key
-from hostward.api.names import SYSTEM_NAMESPACE, is_paused
+from hostward.api.machine_reasons import MachineEvent
+from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.tasks import Action, HostTask, clean_up_key, new_task
 from hostward.bootstrap.examination import findings_of
 from hostward.hub.runtime import tenancy
-from hostward.hub.runtime.caches import Context, host_of
+from hostward.hub.runtime.caches import Context
 from hostward.kube.codec import merge_patch, to_json
-from hostward.kube.controller import Controller
 
 
 def after_clean_up(host: Host, task: HostTask) -> dict[str, Any]:
@@ -31,27 +30,26 @@ def after_clean_up(host: Host, task: HostTask) -> dict[str, Any]:
     return merge_patch(to_json(host.spec), to_json(spec))
 
 
-def clean_up_controller(context: Context) -> Controller:
-    client, caches = context.client, context.caches
+class CleanUpReconciler:
+    """Creates a dirty host's clean-up task, and marks the host clean once that has succeeded."""
 
-    async def reconcile(key: Key) -> None:
-        host = caches.hosts.get(key.name)
-        if host is None or is_paused(host) or not tenancy.needs_cleaning(host, caches.machine_named_by(host)):
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    async def reconcile(self, host: Host) -> None:
+        client, caches = self._context.client, self._context.caches
+        if not tenancy.needs_cleaning(host, caches.machine_named_by(host)):
             return
-        wanted = clean_up_key(host)
-        task = caches.tasks.get(wanted.name, wanted.namespace)
+        key = clean_up_key(host)
+        task = caches.tasks.get(key.name, key.namespace)
         if task is None:
             await client.create(new_task(Action.CLEAN_UP, host, host))
-        elif task.succeeded and host.status.footprint_claim_id != host.spec.claim_id:
-            for other in list(caches.tasks_of_host(host.name)):
-                if other.namespace == SYSTEM_NAMESPACE and other.spec.action is Action.CLEAN_UP and other is not task:
-                    await client.delete(other)
-            host = await client.patch(host, {"spec": after_clean_up(host, task)})
-            outcome = "It is kept from other teams for what was found on it." if host.spec.kept else ""
-            context.events.normal(host, "Cleaned", f"Its clean-up was checked. {outcome}".strip())
-
-    controller = Controller("clean-ups", reconcile, workers=8)
-    controller.watch(caches.hosts, lambda host: [host.key] if host.spec.dirty else [])
-    controller.watch(caches.machines, caches.hosts_of_machine)
-    controller.watch(caches.tasks, host_of)
-    return controller
+            return
+        if not task.succeeded or host.status.footprint_claim_id == host.spec.claim_id:
+            return
+        for other in list(caches.tasks_of_host(host.name)):
+            if other.namespace == SYSTEM_NAMESPACE and other.spec.action is Action.CLEAN_UP and other is not task:
+                await client.delete(other)
+        host = await client.patch(host, {"spec": after_clean_up(host, task)})
+        outcome = "It is kept from other teams for what was found on it." if host.spec.kept else ""
+        self._context.events.normal(host, MachineEvent.CLEANED, f"Its clean-up was checked. {outcome}".strip())

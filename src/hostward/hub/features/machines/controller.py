@@ -1,13 +1,9 @@
 """Carries out the decisions about each HostwardMachine."""
 
-from hostward.api.checks import CHECK_DUE, ClusterCheck
-from hostward.api.clusters import HostwardCluster
+from hostward.api.checks import CHECK_DUE
 from hostward.api.core import Node
-from hostward.api.founding import founds
-from hostward.api.hosts import Host, canonical_guid
-from hostward.api.machines import POD_RANGE, HostwardMachine, MachinePhase, Role
-from hostward.api.maintenances import NodeMaintenance
-from hostward.api.meta import Key
+from hostward.api.machine_reasons import MachineEvent, MachineReason
+from hostward.api.machines import HostwardMachine, MachinePhase, Role
 from hostward.api.names import (
     ARCHITECTURE_LABEL,
     DEFAULT_VERSION,
@@ -33,194 +29,166 @@ from hostward.hub.features.machines.install_check import end_check, start_check
 from hostward.hub.features.machines.kubeadm_join import withdraw_token
 from hostward.hub.features.machines.observe import observe
 from hostward.hub.features.machines.plan import Blocked, make_plan, version_for
-from hostward.hub.features.machines.stale_nodes import in_the_way
+from hostward.hub.features.machines.stale_nodes import find_stale_nodes
 from hostward.hub.features.machines.status import save_decision
-from hostward.hub.runtime.caches import Context, but_for_upgrades, cluster_of, machine_of
+from hostward.hub.runtime.caches import Context, cluster_of
 from hostward.hub.runtime.ownership import EffectiveSpec, Owners, pause_conditions, read_effective_spec
 from hostward.hub.runtime.registrar import Registrar
-from hostward.hub.runtime.scope import Scope
 from hostward.hub.runtime.status import save_status
 from hostward.hub.workloads.nodes import Workload, Workloads
-from hostward.kube.controller import Controller
 from hostward.kube.errors import KubeError
 from hostward.kube.finalizers import add_finalizer
 
-_WHILE_BLOCKED = 5.0
+_RECHECK_WHILE_BLOCKED = 5.0
+_RECHECK_WHILE_LISTING_NODES = 0.5
 
 
-class Machines:
-    def __init__(
-        self, context: Context, workloads: Workloads, owners: Owners, scope: Scope, registrar: Registrar
-    ) -> None:
+class MachineReconciler:
+    """Observes a machine, asks `decide` what comes next, and does it.
+
+    It handles pause and finalizers itself. A machine is also paused by its Cluster API Cluster and reports that in a
+    condition, and it gets no finalizer until it has an owner.
+    """
+
+    def __init__(self, context: Context, workloads: Workloads, owners: Owners, registrar: Registrar) -> None:
         self._registrar = registrar
         self._deletions = Deletions(context, workloads)
         self._context = context
         self._client = context.client
-        self._caches = caches = context.caches
+        self._caches = context.caches
         self._workloads = workloads
         self._owners = owners
-        self._scope = scope
-        caches.machines.add_index("provider", lambda machine: filter(None, [provider_id_of(machine)]))
-        caches.machines.add_index("failed", lambda m: ["yes"] if m.status.phase is MachinePhase.FAILED else [])
-        caches.hosts.add_index("node", _signs_of_node)
-        self.controller = Controller("machines", self._reconcile, workers=16)
-        self.controller.watch(caches.machines)
-        self.controller.watch(caches.hosts, machine_of)
-        self.controller.watch(caches.tasks, lambda t: [Key(t.namespace, t.spec.machine)] if t.spec.machine else [])
-        self.controller.watch(caches.clusters, lambda cluster: owners.machines_in(cluster.key), aspect=but_for_upgrades)
-        self.controller.watch(caches.clusters, self._deleted_in, aspect=lambda cluster: cluster.status.slots)
-        self.controller.watch(caches.releases, lambda _: [m.key for m in caches.machines.by_index("failed", "yes")])
-        self.controller.watch(caches.maintenances, _machine_above)
-        self.controller.watch(caches.checks, _machine_above)
-        owners.wake_machines(self.controller)
-        workloads.subscribe(self._node_changed)
-        workloads.subscribe_to_reachability(self._reach_changed)
 
-    def _deleted_in(self, cluster: HostwardCluster) -> list[Key]:
-        return [machine.key for machine in self._caches.machines_in(cluster.key) if machine.deleting]
-
-    def _node_changed(self, _: Key, node: Node) -> None:
-        for machine in (each for id_ in node.ids for each in self._caches.machines.by_index("provider", id_)):
-            self.controller.enqueue(machine.key)
-        for sign in node.name, node.status.node_info.boot_id, node.status.node_info.system_uuid.lower():
-            for host in self._caches.hosts.by_index("node", sign):
-                for key in machine_of(host):
-                    self.controller.enqueue(key)
-
-    def _reach_changed(self, cluster: Key) -> None:
-        for key in self._owners.machines_in(cluster):
-            self.controller.enqueue(key)
-
-    async def _reconcile(self, key: Key) -> float | None:
-        machine = self._caches.machines.get(key.name, key.namespace)
-        if machine is None or not self._scope.covers(machine):
-            return None
+    async def reconcile(self, machine: HostwardMachine) -> float | None:
         if is_moving(machine):
             if machine.deleting:
                 await self._deletions.let_go(machine)
             return None
-        orders = self._owners.effective_spec(machine)
-        if machine.deleting and not orders.paused and machine.status.phase is not MachinePhase.DELETING:
-            orders = await read_effective_spec(self._client, machine)  # the cache may not show a pause yet
-        if orders.paused:
-            await save_status(self._client, machine, pause_conditions(machine, orders.owner_cluster))
-            return _WHILE_BLOCKED if machine.deleting else None
+        effective = self._owners.effective_spec(machine)
+        if machine.deleting and not effective.paused and machine.status.phase is not MachinePhase.DELETING:
+            effective = await read_effective_spec(self._client, machine)  # the cache may not show a pause yet
+        if effective.paused:
+            await save_status(self._client, machine, pause_conditions(machine, effective.owner_cluster))
+            return _RECHECK_WHILE_BLOCKED if machine.deleting else None
         if machine.deleting:
-            return await self._deletions.reconcile(orders)
-        if NODE_FINALIZER not in machine.metadata.finalizers and (orders.owner_cluster or not orders.wait):
+            return await self._deletions.reconcile(effective)
+        if NODE_FINALIZER not in machine.metadata.finalizers and (effective.owner_cluster or not effective.wait):
             await add_finalizer(self._client, machine, NODE_FINALIZER)  # its watch event brings the next pass
             return None
-        return await self._live(orders)
+        return await self._reconcile_live(effective)
 
-    async def _live(self, orders: EffectiveSpec) -> float | None:
-        machine = orders.machine
-        seen, workload = await observe(self._context, self._workloads, orders)
-        if seen.cluster and not (seen.reachability or orders.wait):
+    async def _reconcile_live(self, effective: EffectiveSpec) -> float | None:
+        machine = effective.machine
+        observed, workload = await observe(self._context, self._workloads, effective)
+        if observed.cluster and not (observed.reachability or effective.wait):
             return None  # the hub has just started, and what the status says is better than "not checked yet"
-        if seen.reachability and seen.reachability.ok and not workload:
-            return 0.5  # its Nodes are being listed; until then nothing can be said
-        decision = next_step_in_adoption(seen, self._other_holder(seen)) or next_step(seen, now())
-        if seen.host and _needs_default_version(seen, decision):
-            chosen = await self._registrar.default_version(seen.host.labels[ARCHITECTURE_LABEL])
+        if observed.reachability and observed.reachability.ok and not workload:
+            return _RECHECK_WHILE_LISTING_NODES
+        decision = next_step_in_adoption(observed, self._other_machine_of_node(observed)) or next_step(observed, now())
+        if observed.host and _needs_default_version(observed, decision):
+            chosen = await self._registrar.default_version(observed.host.labels[ARCHITECTURE_LABEL])
             if chosen.version:
                 await self._client.patch(machine, {"metadata": {"annotations": {DEFAULT_VERSION: chosen.version}}})
-                self._context.events.normal(machine, "VersionChosen", chosen.why)
+                self._context.events.normal(machine, MachineEvent.VERSION_CHOSEN, chosen.why)
                 return None
-            decision = Decision(MachinePhase.PENDING, "ReleaseMissing", chosen.why, again=_WHILE_BLOCKED)
+            decision = _blocked(MachineReason.RELEASE_MISSING, chosen.why)
         if decision.act is Act.START_INSTALL:
-            decision = await self._check_install(seen, workload, decision)
-        installs = decision.act is Act.START_INSTALL or seen.task or machine.spec.provider_id
-        if (
-            seen.host
-            and seen.host.southbound
-            and installs
-            and HOST_CLEANUP_FINALIZER not in machine.metadata.finalizers
-        ):
+            decision = await self._check_install(observed, workload) or decision
+        if _needs_clean_up_finalizer(observed, decision):
             await add_finalizer(self._client, machine, HOST_CLEANUP_FINALIZER)
             return None
-        if decision.act is Act.START_INSTALL and seen.host:
-            await self._client.create(new_task(Action.INSTALL, seen.host, machine))
-        elif decision.act is Act.LOOK and seen.host:
-            await self._client.create(new_task(Action.ADOPT, seen.host, machine))
-        elif decision.act is Act.MARK_NODE and workload and seen.node:
-            await workload.client.patch(seen.node, {"spec": {"providerID": provider_id_of(machine)}})
-        elif decision.act is Act.RECORD_NODE and seen.node:
-            await withdraw_token(seen, workload)
-            identity = seen.node.spec.provider_id if machine.spec.adopt is None else seen.node.adopted_id
-            due = {CHECK_DUE: "true"} if machine.spec.adopt is None else {}  # an adoption has changed nothing
-            await self._client.patch(machine, {"metadata": {"annotations": due}, "spec": {"providerID": identity}})
-            return None
-        elif (place := _pod_range(seen)) and place != machine.metadata.annotations.get(POD_RANGE):
-            await self._client.patch(machine, {"metadata": {"annotations": {POD_RANGE: place}}})
+        return await self._carry_out(observed, workload, decision)
+
+    async def _carry_out(self, observed: Observed, workload: Workload | None, decision: Decision) -> float | None:
+        """Act, and save the decision. An act that writes the machine itself leaves the status to the next pass."""
+        machine = observed.machine
+        if decision.act is Act.START_INSTALL and observed.host:
+            await self._client.create(new_task(Action.INSTALL, observed.host, machine))
+        elif decision.act is Act.INSPECT_HOST and observed.host:
+            await self._client.create(new_task(Action.ADOPT, observed.host, machine))
+        elif decision.act is Act.SET_PROVIDER_ID and workload and observed.node:
+            await workload.client.patch(observed.node, {"spec": {"providerID": provider_id_of(machine)}})
+        elif decision.act is Act.RECORD_NODE and observed.node:
+            await withdraw_token(observed, workload)
+            await self._record_node(machine, observed.node)
             return None
         elif decision.act is Act.START_CHECK:
-            await start_check(self._context, seen)
+            await start_check(self._context, observed)
         elif decision.act is Act.END_CHECK:
-            await end_check(self._context, seen)
+            await end_check(self._context, observed)
             return None
-        elif seen.check and CHECK_DUE not in machine.metadata.annotations:
-            await self._client.delete(seen.check)
+        elif observed.check and CHECK_DUE not in machine.metadata.annotations:
+            await self._client.delete(observed.check)
         elif decision.phase is MachinePhase.FAILED and machine.status.phase is not MachinePhase.FAILED:
-            await withdraw_token(seen, workload)
-        await save_decision(self._context, seen, decision)
+            await withdraw_token(observed, workload)
+        await save_decision(self._context, observed, decision)
         return decision.again
 
-    async def _check_install(self, seen: Observed, workload: Workload | None, decision: Decision) -> Decision:
-        assert seen.host is not None
-        assert seen.cluster is not None
-        version = version_for(seen.machine, seen.cluster)
-        unregistered = await self._registrar.ensure_release(version) if version else ""
+    async def _record_node(self, machine: HostwardMachine, node: Node) -> None:
+        if machine.spec.adopt is not None:  # an adoption has changed nothing, so there is nothing to check
+            await self._client.patch(machine, {"spec": {"providerID": node.adopted_id}})
+            return
+        changes = {"metadata": {"annotations": {CHECK_DUE: "true"}}, "spec": {"providerID": node.spec.provider_id}}
+        await self._client.patch(machine, changes)
+
+    async def _check_install(self, observed: Observed, workload: Workload | None) -> Decision | None:
+        """Make the checks that need I/O before an install. Give the decision to wait, or None if it may begin."""
+        assert observed.host is not None
+        assert observed.cluster is not None
+        version = version_for(observed.machine, observed.cluster, observed.init)
+        why_unregistered = await self._registrar.ensure_release(version) if version else ""
         try:
-            await make_plan(self._context, seen.effective, seen.host, seen.cluster)
-            if workload and seen.reachability and seen.reachability.ok:
-                await in_the_way(workload.client, seen.machine, seen.host)
-                if _joins_etcd_again(seen):
-                    await leave_before_retry(workload.client, seen.host.name)
+            await make_plan(self._context, observed.effective, observed.host, observed.cluster, observed.init)
+            if workload and observed.reachability and observed.reachability.ok:
+                await find_stale_nodes(workload.client, observed.machine, observed.host)
+                if _joins_etcd_again(observed):
+                    await leave_before_retry(workload.client, observed.host.name)
         except Blocked as blocked:
-            message = f"{blocked}\n{unregistered}".strip() if blocked.reason == "ReleaseMissing" else str(blocked)
-            return Decision(MachinePhase.PENDING, blocked.reason, message, again=_WHILE_BLOCKED)
+            if blocked.reason == MachineReason.RELEASE_MISSING:
+                return _blocked(blocked.reason, f"{blocked}\n{why_unregistered}".strip())
+            return _blocked(blocked.reason, str(blocked))
         except KubeError as error:
-            message = f"The install cannot begin yet. {describe(error)}"
-            return Decision(MachinePhase.PENDING, "ClusterNotReady", message, again=_WHILE_BLOCKED)
-        return decision
+            return _blocked(MachineReason.CLUSTER_NOT_READY, f"The install cannot begin yet. {describe(error)}")
+        return None
 
-    def _other_holder(self, seen: Observed) -> str:
-        own = seen.machine
-        holders = self._caches.machines_of_node(seen.node) if seen.node and own.spec.adopt is not None else ()
-        return next(
-            (each.name for each in holders if cluster_of(each) == cluster_of(own) and each.name != own.name), ""
-        )
+    def _other_machine_of_node(self, observed: Observed) -> str:
+        """Name another machine that has the Node which this one is to adopt."""
+        machine = observed.machine
+        if observed.node is None or machine.spec.adopt is None:
+            return ""
+        for other in self._caches.machines_of_node(observed.node):
+            if cluster_of(other) == cluster_of(machine) and other.name != machine.name:
+                return other.name
+        return ""
 
 
-def _needs_default_version(seen: Observed, decision: Decision) -> bool:
-    """Whether this machine is about to start a cluster, and nothing says yet which version that is to run."""
-    machine, cluster = seen.machine, seen.cluster
-    if cluster is None or not founds(machine, cluster) or version_for(machine, cluster):
+def _blocked(reason: str, message: str) -> Decision:
+    return Decision(MachinePhase.PENDING, reason, message, again=_RECHECK_WHILE_BLOCKED)
+
+
+def _needs_default_version(observed: Observed, decision: Decision) -> bool:
+    """Tell whether this machine is about to start a cluster, and nothing says yet which version that is to run."""
+    if (
+        observed.cluster is None
+        or not observed.runs_init
+        or version_for(observed.machine, observed.cluster, observed.init)
+    ):
         return False
-    is_undelivered = seen.task is not None and not (seen.task.ended or seen.task.status.steps)
+    is_undelivered = observed.task is not None and not (observed.task.ended or observed.task.status.steps)
     return decision.act is Act.START_INSTALL or is_undelivered
 
 
-def _joins_etcd_again(seen: Observed) -> bool:
-    machine = seen.machine
-    built_in = machine.spec.role is Role.CONTROL_PLANE and not (machine.spec.bootstrap or seen.effective.managed)
-    return built_in and attempt_of(machine) > 1 and not founds(machine, seen.cluster)
+def _needs_clean_up_finalizer(observed: Observed, decision: Decision) -> bool:
+    """Tell whether a southbound host is about to be changed, or has been, and nothing waits for its uninstall yet."""
+    machine = observed.machine
+    if observed.host is None or not observed.host.southbound or HOST_CLEANUP_FINALIZER in machine.metadata.finalizers:
+        return False
+    return decision.act is Act.START_INSTALL or observed.task is not None or bool(machine.spec.provider_id)
 
 
-def _machine_above(owned: NodeMaintenance | ClusterCheck) -> list[Key]:
-    owners = owned.metadata.owner_references
-    return [Key(owned.namespace, owner.name) for owner in owners if owner.kind == HostwardMachine.KIND.name]
-
-
-def _signs_of_node(host: Host) -> list[str]:
-    """What its Node can be known by, before that has a provider id."""
-    if host.southbound:
-        return [host.name, canonical_guid(host.spec.southbound_guid)]
-    return [host.status.link.boot_id] if host.status.link and host.status.link.boot_id else []
-
-
-def _pod_range(seen: Observed) -> str:
-    node = seen.node
-    if not (node and node.spec.pod_cidr and seen.cluster and seen.cluster.has_default_network):
-        return ""
-    return f"{node.spec.pod_cidr[:18]} via {node.internal_ipv4}" if node.internal_ipv4 else ""
+def _joins_etcd_again(observed: Observed) -> bool:
+    machine = observed.machine
+    is_built_in = not (machine.spec.bootstrap or observed.effective.managed)
+    return (
+        is_built_in and machine.spec.role is Role.CONTROL_PLANE and attempt_of(machine) > 1 and not observed.runs_init
+    )

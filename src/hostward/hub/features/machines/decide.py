@@ -1,16 +1,18 @@
 """What a machine does next. In each function the first row that fits decides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 
 from hostward.api import protection
 from hostward.api.checks import CHECK_DUE, ClusterCheck, waits_for_pod_network
-from hostward.api.clusters import CLUSTER_CHANGED, HostwardCluster
+from hostward.api.cluster_reasons import ClusterReason
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.founding import founds, why_unreadable
 from hostward.api.holds import hold_of
-from hostward.api.hosts import Host
+from hostward.api.hosts import Host, HostPhase
+from hostward.api.init_locks import InitState
+from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HOST_CLAIMED, HostwardMachine, MachinePhase
 from hostward.api.meta import find_condition, is_condition_true, ready_message
 from hostward.api.names import (
@@ -31,257 +33,325 @@ from hostward.hub.features.machines.drift import drift_of
 from hostward.hub.features.machines.plan import can_do_without_cluster
 from hostward.hub.runtime.ownership import EffectiveSpec
 from hostward.hub.runtime.status import Cause
-from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Reachability
+from hostward.hub.workloads.nodes import Reachability
 
 NODE_WAIT = timedelta(minutes=5)
 NODE_WAIT_AFTER_A_FAILURE = timedelta(minutes=1)
 """A command failed although the script succeeded, so a Node is unlikely."""
 _POD_NETWORK_POLL = 10.0
+_MAX_FAILED_COMMANDS = 20
+_INSTALL_FAILURES: dict[TaskPhase | None, MachineReason] = {
+    TaskPhase.FAILED: MachineReason.INSTALL_FAILED,
+    TaskPhase.TIMED_OUT: MachineReason.INSTALL_TIMED_OUT,
+    TaskPhase.UNCERTAIN: MachineReason.INSTALL_UNCERTAIN,
+    TaskPhase.CANCELLED: MachineReason.INSTALL_CANCELLED,
+}
 
 
 class Act(Enum):
+    """What the controller does to carry a decision out, besides saving the status."""
+
     WAIT = auto()
     START_INSTALL = auto()
-    LOOK = auto()
-    MARK_NODE = auto()
+    INSPECT_HOST = auto()
+    SET_PROVIDER_ID = auto()
+    """Give the Node the machine's provider id."""
     RECORD_NODE = auto()
+    """Copy the Node's provider id to the machine, which ends the install or the adoption."""
     START_CHECK = auto()
     END_CHECK = auto()
     DRAIN = auto()
     DELETE_NODE = auto()
     LEAVE_NODE = auto()
+    """Let the machine go, and warn that its Node is still in the cluster."""
     FINISH = auto()
+
+
+class FinishReason(StrEnum):
+    """Why a deleted machine may go at once. No condition ever shows these."""
+
+    NODE_STAYS = "NodeStays"
+    NEVER_INSTALLED = "NeverInstalled"
+    NEVER_STARTED = "NeverStarted"
 
 
 @dataclass(frozen=True)
 class Observed:
+    """All that a decision about one machine rests on."""
+
     effective: EffectiveSpec
     host: Host | None = None
-    """Only if its claim names the machine."""
+    """Its host, but only if the host's claim names the machine."""
     cluster: HostwardCluster | None = None
     task: HostTask | None = None
-    """The install of the current attempt."""
+    """The install or adoption of the current attempt."""
     node: Node | None = None
     reachability: Reachability | None = None
     lacks_release: bool = False
     """No release has its version for its host, so the host had to bring its own binaries."""
     other_machine_wait: Cause | None = None
-    """For another machine of its cluster."""
+    """Why its install has to wait for its cluster's other machines."""
     cluster_is_ending: bool = False
-    """All of its cluster is being taken down."""
+    """Its whole cluster is being deleted."""
     check: ClusterCheck | None = None
     """The check that follows its install."""
     lacks_pod_network: bool = False
     """Someone else is to give its cluster a pod network, and has not yet."""
+    init: InitState = field(default_factory=InitState)
 
     @property
     def machine(self) -> HostwardMachine:
         return self.effective.machine
 
+    @property
+    def runs_init(self) -> bool:
+        """Whether this machine runs `kubeadm init` for its cluster."""
+        return self.init.is_run_by(self.machine)
+
 
 @dataclass(frozen=True)
 class Decision:
+    """A machine's next phase and condition `Ready`, and what to do now."""
+
     phase: MachinePhase
     reason: str
+    """A MachineReason, unless it is a FinishReason or was copied from a condition that a newer hub wrote."""
     message: str
     act: Act = Act.WAIT
     ready: bool = False
     again: float | None = None
+    """The seconds until the next pass, if no watch event is sure to bring one."""
 
 
-def next_step(seen: Observed, now: datetime) -> Decision:
-    machine, host, task, node = seen.machine, seen.host, seen.task, seen.node
-    if (wait := seen.effective.wait) and not (task or machine.spec.provider_id):
-        return Decision(MachinePhase.PENDING, wait.reason, wait.message)
+def next_step(observed: Observed, now: datetime) -> Decision:
+    """Decide what a machine that is not being deleted does next."""
+    machine, host, task, node = observed.machine, observed.host, observed.task, observed.node
+    owner_wait = observed.effective.wait
+    if owner_wait and not (task or machine.spec.provider_id):
+        return Decision(MachinePhase.PENDING, owner_wait.reason, owner_wait.message)
     if not (CLAIM in machine.metadata.annotations or machine.spec.provider_id):
         claim = find_condition(machine.status.conditions, HOST_CLAIMED)
         if claim and claim.status == "False":
             return Decision(MachinePhase.PENDING, claim.reason, claim.message)
-        return Decision(MachinePhase.PENDING, "WaitingForHost", "Its pool is looking for a host.")
+        return Decision(MachinePhase.PENDING, MachineReason.WAITING_FOR_HOST, "Its pool is looking for a host.")
     if host is None:
         name = machine.metadata.annotations.get(CHOSEN_HOST, "its host")
         message = f"It no longer holds {name}, and never takes another. Run: {machine.delete_command}"
-        return Decision(MachinePhase.FAILED, "HostLost", message)
+        return Decision(MachinePhase.FAILED, MachineReason.HOST_LOST, message)
     if machine.spec.provider_id:
-        return _running(seen)
-    if node and not node.spec.provider_id and (task is None or task.ended):  # until then the data may set its own
-        return Decision(MachinePhase.INSTALLING, "Installing", f"Node {node.name} gets its provider id.", Act.MARK_NODE)
-    retry = _how_to_retry(seen)
-    if task and task.failed:
-        return Decision(
-            MachinePhase.FAILED, f"Install{task.status.phase}", f"{ready_message(task.status.conditions)}\n{retry}"
-        )
-    if task and task.succeeded and node:
-        return Decision(MachinePhase.INSTALLING, "Installing", f"Node {node.name} has joined.", Act.RECORD_NODE)
-    begun = task is not None and task.status.phase not in (None, TaskPhase.PENDING)
-    phase = MachinePhase.INSTALLING if begun else MachinePhase.PENDING
-    if task and task.succeeded:
-        # A first node that never came up shows only as a cluster that cannot be reached.
-        is_first = seen.effective.cluster_may_be_down or _is_known_founder(seen)
-        trouble = None if is_first else cluster_problem(seen, phase)
-        return trouble or _waiting_for_node(seen, task, now)
-    if not (host.trusted and (host.status.link or (host.southbound and not task))):
+        return _running(observed)
+    # While the install runs, its bootstrap data may still give the Node a provider id of its own.
+    if node and not node.spec.provider_id and (task is None or task.ended):
+        message = f"Node {node.name} gets its provider id."
+        return Decision(MachinePhase.INSTALLING, MachineReason.INSTALLING, message, Act.SET_PROVIDER_ID)
+    if task and task.ended:
+        return _after_install(observed, task, now)
+    return _before_install_ends(observed, host)
+
+
+def _before_install_ends(observed: Observed, host: Host) -> Decision:
+    task = observed.task
+    has_begun = task is not None and task.status.phase is TaskPhase.RUNNING
+    phase = MachinePhase.INSTALLING if has_begun else MachinePhase.PENDING
+    # A southbound agent polls, so its task is created without waiting for it to be online.
+    can_go_on = host.status.link is not None or (host.southbound and task is None)
+    if not (host.trusted and can_go_on):
         state = "offline" if host.trusted else "revoked or not approved"
-        return Decision(phase, "HostOffline", f"Host {host.name} is {state}. The install goes on when it is back.")
+        return Decision(
+            phase, MachineReason.HOST_OFFLINE, f"Host {host.name} is {state}. The install goes on when it is back."
+        )
+    on_its_way = f"The install is on its way to {host.name}."
     if task:
-        message = ready_message(task.status.conditions) or f"The install is on its way to {host.name}."
-        return Decision(phase, "Installing" if begun else "WaitingForDelivery", message)
-    if seen.other_machine_wait:
-        return Decision(phase, *seen.other_machine_wait, again=1 if machine.is_control_plane else None)
-    starting = Decision(phase, "WaitingForDelivery", f"The install is on its way to {host.name}.", Act.START_INSTALL)
-    has_changed = seen.reachability is not None and seen.reachability.reason == CLUSTER_CHANGED
-    if seen.cluster and not has_changed and can_do_without_cluster(seen.effective, host, seen.cluster):
-        return starting
-    return cluster_problem(seen, phase) or starting
+        reason = MachineReason.INSTALLING if has_begun else MachineReason.WAITING_FOR_DELIVERY
+        return Decision(phase, reason, ready_message(task.status.conditions) or on_its_way)
+    if observed.other_machine_wait:
+        return Decision(phase, *observed.other_machine_wait, again=1 if observed.machine.is_control_plane else None)
+    start = Decision(phase, MachineReason.WAITING_FOR_DELIVERY, on_its_way, Act.START_INSTALL)
+    has_changed = observed.reachability is not None and observed.reachability.reason == ClusterReason.CLUSTER_CHANGED
+    if observed.cluster and not has_changed and can_do_without_cluster(observed.effective, host, observed.init):
+        return start
+    return cluster_problem(observed, phase) or start
 
 
-def held_by_protection(seen: Observed) -> Decision | None:
-    machine = seen.machine
-    by = protection.protector(machine, seen.cluster)
-    if by is None and protection.is_protected_by_default(machine, seen.cluster):
-        by = machine
-    if by is None or machine.status.phase is MachinePhase.DELETING:
+def _after_install(observed: Observed, task: HostTask, now: datetime) -> Decision:
+    if task.status.phase in _INSTALL_FAILURES:
+        message = f"{ready_message(task.status.conditions)}\n{_how_to_retry(observed)}"
+        return Decision(MachinePhase.FAILED, _INSTALL_FAILURES[task.status.phase], message)
+    if observed.node:
+        return Decision(
+            MachinePhase.INSTALLING, MachineReason.INSTALLING, f"Node {observed.node.name} has joined.", Act.RECORD_NODE
+        )
+    # A first node that never came up shows only as a cluster that cannot be reached, so that is no reason to wait on.
+    is_first_node = observed.effective.cluster_may_be_down or observed.runs_init
+    if not is_first_node and (problem := cluster_problem(observed, MachinePhase.INSTALLING)):
+        return problem
+    return _waiting_for_node(observed, task, now)
+
+
+def held_by_protection(observed: Observed) -> Decision | None:
+    machine = observed.machine
+    protected = protection.protector(machine, observed.cluster)
+    if protected is None and protection.is_protected_by_default(machine, observed.cluster):
+        protected = machine
+    if protected is None or machine.status.phase is MachinePhase.DELETING:
         return None
     phase = MachinePhase.RUNNING if machine.spec.provider_id else machine.status.phase or MachinePhase.PENDING
-    return Decision(phase, "Protected", f"It was deleted, and nothing is done about that. {protection.refusal(by)}")
+    return Decision(
+        phase,
+        MachineReason.PROTECTED,
+        f"It was deleted, and nothing is done about that. {protection.refusal(protected)}",
+    )
 
 
-def next_step_in_deletion(seen: Observed) -> Decision:
-    machine, host, phase = seen.machine, seen.host, MachinePhase.DELETING
+def next_step_in_deletion(observed: Observed) -> Decision:
+    machine, host = observed.machine, observed.host
+    phase = MachinePhase.DELETING
     forced = FORCE_DELETE in machine.metadata.annotations
-    force = f"To stop waiting: {machine.command('delete', '--force')}"
+    how_to_force = f"To stop waiting: {machine.command('delete', '--force')}"
     if machine.awaits_wipe and host and host.trusted and host.spec.dirty and not host.southbound:
         # Only the machine knows what to wipe, so without it the host would pass for clean.
-        forced, force = False, f"It has yet to be wiped. To give the host up: hostward host retire {host.name}"
+        forced = False
+        how_to_force = f"It has yet to be wiped. To give the host up: hostward host retire {host.name}"
     if host and host.southbound:
         if HOST_CLEANUP_FINALIZER in machine.metadata.finalizers and not forced:
             doing = "has yet to run the uninstall command" if host.status.link else "is offline"
-            return Decision(phase, "WaitingForAgent", f"The agent of host {host.name} {doing}.\n{force}")
+            return Decision(
+                phase, MachineReason.WAITING_FOR_AGENT, f"The agent of host {host.name} {doing}.\n{how_to_force}"
+            )
     elif host and host.spec.dirty and not forced:
         ready = find_condition(host.status.conditions, "Ready")
         if is_paused(host):
             message = f"Host {host.name} is not cleaned while it has the annotation {PAUSED}."
             if hold := hold_of(host):
                 message = f"Host {host.name} is not cleaned while it is held. {hold.message}"
-            return Decision(phase, "HostPaused", f"{message}\n{force}")
-        if ready and host.status.phase == "Quarantined":
-            return Decision(phase, "HostQuarantined", f"Host {host.name} is quarantined. {ready.message}\n{force}")
-        return Decision(phase, "Cleaning", f"Host {host.name} is being cleaned.")
-    if machine.lets_go or seen.cluster_is_ending:
-        return Decision(phase, "NodeStays", "Its Node is left as it is.", Act.FINISH)
-    if not (machine.spec.provider_id or machine.status.task or seen.task):
-        return Decision(phase, "NeverInstalled", "It has no Node.", Act.FINISH)
-    if _is_known_founder(seen) and not machine.spec.provider_id:
-        return Decision(phase, "NeverStarted", "The cluster that it was to start went with it.", Act.FINISH)
-    if trouble := cluster_problem(seen, phase):
-        if seen.effective.managed:
-            return Decision(phase, trouble.reason, trouble.message, giving_up_on_node(seen))
-        if (
-            forced
-            or ALLOW_OUTAGE in machine.metadata.annotations
-            or trouble.reason in ("ClusterMissing", KUBECONFIG_MISSING)
-        ):
-            return Decision(phase, trouble.reason, trouble.message, Act.LEAVE_NODE)
-        causes = (trouble.message, why_unreadable(seen.cluster), force)
-        return Decision(phase, trouble.reason, "Its Node cannot be deleted yet. " + "\n".join(filter(None, causes)))
-    return Decision(phase, "DeletingNode", "Its Node is being deleted.", Act.DELETE_NODE)
+            return Decision(phase, MachineReason.HOST_PAUSED, f"{message}\n{how_to_force}")
+        if ready and host.status.phase is HostPhase.QUARANTINED:
+            return Decision(
+                phase,
+                MachineReason.HOST_QUARANTINED,
+                f"Host {host.name} is quarantined. {ready.message}\n{how_to_force}",
+            )
+        return Decision(phase, MachineReason.CLEANING, f"Host {host.name} is being cleaned.")
+    if machine.lets_go or observed.cluster_is_ending:
+        return Decision(phase, FinishReason.NODE_STAYS, "Its Node is left as it is.", Act.FINISH)
+    if not (machine.spec.provider_id or machine.status.task or observed.task):
+        return Decision(phase, FinishReason.NEVER_INSTALLED, "It has no Node.", Act.FINISH)
+    if observed.runs_init and not machine.spec.provider_id:
+        return Decision(phase, FinishReason.NEVER_STARTED, "The cluster that it was to start went with it.", Act.FINISH)
+    if problem := cluster_problem(observed, phase):
+        if observed.effective.managed:
+            return Decision(phase, problem.reason, problem.message, giving_up_on_node(observed))
+        is_cluster_gone = problem.reason in (MachineReason.CLUSTER_MISSING, MachineReason.KUBECONFIG_MISSING)
+        if forced or is_cluster_gone or ALLOW_OUTAGE in machine.metadata.annotations:
+            return Decision(phase, problem.reason, problem.message, Act.LEAVE_NODE)
+        causes = (problem.message, observed.init.problem, how_to_force)
+        return Decision(phase, problem.reason, "Its Node cannot be deleted yet. " + "\n".join(filter(None, causes)))
+    return Decision(phase, MachineReason.DELETING_NODE, "Its Node is being deleted.", Act.DELETE_NODE)
 
 
-def giving_up_on_node(seen: Observed) -> Act:
+def giving_up_on_node(observed: Observed) -> Act:
     """What to do when the Node cannot be deleted. The last control-plane node takes its cluster with it, so Cluster
     API's machines never wait; and Cluster API deletes a Node whose provider id it was told."""
-    if seen.effective.managed:
-        return Act.FINISH if seen.machine.spec.provider_id else Act.LEAVE_NODE
-    return Act.LEAVE_NODE if {FORCE_DELETE, ALLOW_OUTAGE} & seen.machine.metadata.annotations.keys() else Act.WAIT
+    if observed.effective.managed:
+        return Act.FINISH if observed.machine.spec.provider_id else Act.LEAVE_NODE
+    annotations = observed.machine.metadata.annotations
+    return Act.LEAVE_NODE if FORCE_DELETE in annotations or ALLOW_OUTAGE in annotations else Act.WAIT
 
 
-def _is_known_founder(seen: Observed) -> bool:
-    return not why_unreadable(seen.cluster) and founds(seen.machine, seen.cluster)
-
-
-def _running(seen: Observed) -> Decision:
-    phase, node = MachinePhase.RUNNING, seen.node
+def _running(observed: Observed) -> Decision:
+    phase = MachinePhase.RUNNING
+    node = observed.node
     # This comes first, since a control plane that has lost its address also puts its cluster out of reach.
-    if seen.host and (drift := drift_of(seen.machine, seen.host, node, seen.cluster)):
+    if observed.host and (drift := drift_of(observed.machine, observed.host, node, observed.cluster)):
         return Decision(phase, *drift)
-    if trouble := cluster_problem(seen, phase):
-        return trouble
+    if problem := cluster_problem(observed, phase):
+        return problem
     if node is None:
-        return Decision(phase, "NodeMissing", "Its Node was deleted. Restart the kubelet, or delete the machine.")
+        return Decision(
+            phase, MachineReason.NODE_MISSING, "Its Node was deleted. Restart the kubelet, or delete the machine."
+        )
     if not is_condition_true(node.status.conditions, "Ready"):
         why = shortened(ready_message(node.status.conditions), 500)
         why = "" if "CSINode" in why else why  # every kubelet says this for its first moment
         # No event marks the moment from which its cluster is taken to have no pod network.
-        is_undecided = CHECK_DUE in seen.machine.metadata.annotations and not seen.lacks_pod_network
+        is_undecided = CHECK_DUE in observed.machine.metadata.annotations and not observed.lacks_pod_network
         again = _POD_NETWORK_POLL if is_undecided and waits_for_pod_network(node) else None
         message = f"Node {node.name} has joined and is not Ready. {why}".strip()
-        return Decision(phase, "NodeNotReady", message, again=again)
-    if CHECK_DUE in seen.machine.metadata.annotations:
-        return _checking(seen.check, node)
-    remarks = _other_version(seen, node) + _failures(seen.task)
-    return Decision(phase, "NodeReady", f"Node {node.name} is Ready.{remarks}", ready=True)
+        return Decision(phase, MachineReason.NODE_NOT_READY, message, again=again)
+    if CHECK_DUE in observed.machine.metadata.annotations:
+        return _checking(observed.check, node)
+    remarks = _describe_other_version(observed, node) + _describe_failed_commands(observed.task)
+    return Decision(phase, MachineReason.NODE_READY, f"Node {node.name} is Ready.{remarks}", ready=True)
 
 
 def _checking(check: ClusterCheck | None, node: Node) -> Decision:
     """A failed check undoes nothing. It is repeated by itself, and the machine becomes Ready once it passes."""
-    phase, message = MachinePhase.RUNNING, f"Node {node.name} is being checked."
+    phase = MachinePhase.RUNNING
+    message = f"Node {node.name} is being checked."
     if check is None:
-        return Decision(phase, "Checking", message, Act.START_CHECK)
+        return Decision(phase, MachineReason.CHECKING, message, Act.START_CHECK)
     if check.has_failed:
-        return Decision(phase, "CheckFailed", ready_message(check.status.conditions))
+        return Decision(phase, MachineReason.CHECK_FAILED, ready_message(check.status.conditions))
     if check.has_ended:
-        return Decision(phase, "Checking", message, Act.END_CHECK)
-    return Decision(phase, "Checking", ready_message(check.status.conditions) or message)
+        return Decision(phase, MachineReason.CHECKING, message, Act.END_CHECK)
+    return Decision(phase, MachineReason.CHECKING, ready_message(check.status.conditions) or message)
 
 
-def _waiting_for_node(seen: Observed, task: HostTask, now: datetime) -> Decision:
-    done, failures = find_condition(task.status.conditions, "Ready"), _failures(task)
+def _waiting_for_node(observed: Observed, task: HostTask, now: datetime) -> Decision:
+    done = find_condition(task.status.conditions, "Ready")
+    failures = _describe_failed_commands(task)
     patience = NODE_WAIT_AFTER_A_FAILURE if failures else NODE_WAIT
-    left = ((done and done.last_transition_time) or now) + patience - now
-    trouble = cluster_problem(seen, MachinePhase.INSTALLING)
-    clues = failures + (f"\n{trouble.message}" if trouble else "")
+    ended_at = done.last_transition_time if done and done.last_transition_time else now
+    left = ended_at + patience - now
+    problem = cluster_problem(observed, MachinePhase.INSTALLING)
+    clues = failures + (f"\n{problem.message}" if problem else "")
     if left > timedelta():
         message = f"The install has ended, and the Node has not appeared yet.{clues}"
-        return Decision(MachinePhase.INSTALLING, "WaitingForNode", message, again=left.total_seconds())
+        return Decision(MachinePhase.INSTALLING, MachineReason.WAITING_FOR_NODE, message, again=left.total_seconds())
     message = f"The install ended, but no Node appeared within {format_duration(patience.total_seconds())}.{clues}"
-    return Decision(MachinePhase.FAILED, "NodeNeverJoined", f"{message}\n{_how_to_retry(seen)}")
+    return Decision(MachinePhase.FAILED, MachineReason.NODE_NEVER_JOINED, f"{message}\n{_how_to_retry(observed)}")
 
 
-def _failures(task: HostTask | None) -> str:
+def _describe_failed_commands(task: HostTask | None) -> str:
     names = [name for step in (task.status.steps if task else ()) for name in failed_commands(step.output)]
-    shown = [*names[:20], CUT] if names[20:] else names
+    shown = [*names[:_MAX_FAILED_COMMANDS], CUT] if len(names) > _MAX_FAILED_COMMANDS else names
     return f"\nCommands that failed on the way: {'; '.join(shown)}" if names else ""
 
 
-def _how_to_retry(seen: Observed) -> str:
-    machine, number = seen.machine, (seen.machine.spec.version or "").removeprefix("v")
+def _how_to_retry(observed: Observed) -> str:
+    machine = observed.machine
+    number = (observed.machine.spec.version or "").removeprefix("v")
     hint = f"No release has {number} for this host. If it lacks those binaries: hostward release add {number}\n"
-    if machine.has_etcd_to_lose and (seen.node or machine.status.node):
+    if machine.has_etcd_to_lose and (observed.node or machine.status.node):
         return (
             f"Its control plane had started, and a retry would erase its etcd. To replace it: {machine.delete_command}"
         )
-    return f"{hint if seen.lacks_release else ''}After mending that: {machine.command('retry')}"
+    return f"{hint if observed.lacks_release else ''}After mending that: {machine.command('retry')}"
 
 
-def _other_version(seen: Observed, node: Node) -> str:
-    wanted, found = (seen.machine.spec.version or "").removeprefix("v"), node.status.node_info.kubelet_version
-    if not (seen.effective.managed and wanted and found) or found.removeprefix("v") == wanted:
+def _describe_other_version(observed: Observed, node: Node) -> str:
+    wanted = (observed.machine.spec.version or "").removeprefix("v")
+    found = node.status.node_info.kubelet_version
+    if not (observed.effective.managed and wanted and found) or found.removeprefix("v") == wanted:
         return ""
-    hint = f" No release has that for this host: hostward release add {wanted}" if seen.lacks_release else ""
+    hint = f" No release has that for this host: hostward release add {wanted}" if observed.lacks_release else ""
     return f"\nIts kubelet is {found}, and its Machine asks for v{wanted}.{hint}"
 
 
-def cluster_problem(seen: Observed, phase: MachinePhase) -> Decision | None:
-    name, reach = seen.machine.spec.cluster, seen.reachability
-    if seen.cluster is None:
-        command = command_line(seen.machine.namespace, "cluster", "add", str(name), "--cluster-kubeconfig", "FILE")
+def cluster_problem(observed: Observed, phase: MachinePhase) -> Decision | None:
+    name, reachability = observed.machine.spec.cluster, observed.reachability
+    if observed.cluster is None:
+        command = command_line(observed.machine.namespace, "cluster", "add", str(name), "--cluster-kubeconfig", "FILE")
         add = f"There is no cluster {name}. Add it with: {command}"
         return Decision(
-            phase, "ClusterMissing", f"There is no HostwardCluster {name}." if seen.effective.managed else add
+            phase,
+            MachineReason.CLUSTER_MISSING,
+            f"There is no HostwardCluster {name}." if observed.effective.managed else add,
         )
-    if reach is None:
-        return Decision(phase, "ClusterNotReady", f"Cluster {name} has not been checked yet.")
-    if not reach.ok:
-        reason = reach.reason if reach.reason == KUBECONFIG_MISSING else "ClusterNotReady"
-        return Decision(phase, reason, reach.describe_failure(seen.cluster.name))
+    if reachability is None:
+        return Decision(phase, MachineReason.CLUSTER_NOT_READY, f"Cluster {name} has not been checked yet.")
+    if not reachability.ok:
+        is_missing = reachability.reason == ClusterReason.KUBECONFIG_MISSING
+        reason = MachineReason.KUBECONFIG_MISSING if is_missing else MachineReason.CLUSTER_NOT_READY
+        return Decision(phase, reason, reachability.describe_failure(observed.cluster.name))
     return None

@@ -5,6 +5,7 @@ from ipaddress import IPv4Address
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.hosts import Host
+from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HostwardMachine
 from hostward.base.text import first_few
 from hostward.hub.runtime import subnets
@@ -26,13 +27,17 @@ def drift_of(machine: HostwardMachine, host: Host, node: Node | None, cluster: H
         return None
     if address not in now:
         message = f"Its node has the address {address}, and host {host.name} now has {first_few(now, 5)}."
-        return Cause("AddressChanged", f"{message}\nGive the host its old address again, or replace the machine.")
+        return Cause(
+            MachineReason.ADDRESS_CHANGED, f"{message}\nGive the host its old address again, or replace the machine."
+        )
     if cluster and cluster.spec.kubeadm and cluster.has_default_network:
         own = cluster.spec.kubeadm
         for overlap in subnets.overlaps(host, own.pod_subnet, own.service_subnet):
             # The node's own network is not new: the cluster has lived with it since the install.
             if overlap.use in ("Address", "Interface") and IPv4Address(address) not in overlap.used:
-                return Cause("SubnetInUse", f"{overlap.sentence}\nRenumber that network, or replace the machine.")
+                return Cause(
+                    MachineReason.SUBNET_IN_USE, f"{overlap.sentence}\nRenumber that network, or replace the machine."
+                )
     return None
 
 

@@ -5,9 +5,9 @@ from datetime import timedelta
 from urllib.parse import urlsplit
 
 from hostward.api.clusters import HostwardCluster, KubeadmCluster
-from hostward.api.founding import is_unfounded
-from hostward.api.host_checks import HostCheck, checks_asked_of
+from hostward.api.host_checks import HostCheck
 from hostward.api.hosts import Host
+from hostward.api.machines import Role
 from hostward.api.meta import Key, ObjectMeta
 from hostward.api.names import ARCHITECTURE_LABEL, ID
 from hostward.api.tasks import Action, HostTask, HostTaskSpec
@@ -19,50 +19,43 @@ from hostward.bootstrap.kubeadm import registration_in
 from hostward.bootstrap.node_network import NodeNetwork
 from hostward.hub.features.machines import node_networks
 from hostward.hub.features.machines.kubeadm_join import cluster_configuration, describe_join
-from hostward.hub.features.machines.plan import flaws_of_host
-from hostward.hub.features.machines.provisioned_clusters import settings_of
+from hostward.hub.features.machines.plan import problems_of_host
+from hostward.hub.features.machines.provisioned_clusters import read_init_state, settings_of
 from hostward.hub.runtime import subnets
-from hostward.hub.runtime.caches import Context, host_of
+from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.node_addresses import Neighbours, choose_node_address
 from hostward.hub.runtime.registrar import Registrar
 from hostward.hub.workloads.connect import client_for
-from hostward.kube.controller import Controller
 from hostward.wire import link_pb2 as pb
 
 _LIFETIME = timedelta(minutes=15)
-"""After this, a request is removed for an asker who has gone."""
+"""After this the hub deletes a check, in case the command that created it was killed."""
 
 
-def host_check_controller(context: Context) -> Controller:
-    """Make the controller that keeps one task for each request on a Host, and none without one."""
-    client, caches = context.client, context.caches
+class HostCheckReconciler:
+    """Gives each HostCheck its task. The task is owned by the check, and goes with it."""
 
-    async def reconcile(key: Key) -> float | None:
-        host = caches.hosts.get(key.name)
-        asked = checks_asked_of(host) if host else {}
-        tasks = {t.spec.claim_id: t for t in caches.tasks_of_host(key.name) if t.spec.action is Action.PREFLIGHT}
-        for id_, task in tasks.items():
-            if id_ not in asked:
-                await client.delete(task)
-            elif host and now() - (task.metadata.creation_timestamp or now()) > _LIFETIME:
-                host = await client.patch(host, {"metadata": {"annotations": {asked[id_].annotation: None}}})
-        for id_, check in asked.items():
-            if host and id_ not in tasks:
-                await client.create(_task_for(check, host))
-        return 60.0 if asked else None
+    def __init__(self, context: Context) -> None:
+        self._client = context.client
+        self._caches = context.caches
 
-    controller = Controller("host checks", reconcile)
-    controller.watch(caches.hosts, lambda host: [host.key] if checks_asked_of(host) else [])
-    controller.watch(caches.tasks, lambda task: host_of(task) if task.spec.action is Action.PREFLIGHT else [])
-    return controller
+    async def reconcile(self, check: HostCheck) -> float | None:
+        time_left = (check.metadata.creation_timestamp or now()) + _LIFETIME - now()
+        if time_left <= timedelta():
+            await self._client.delete(check)
+            return None
+        key = check.task_key
+        if not check.deleting and self._caches.tasks.get(key.name, key.namespace) is None:
+            await self._client.create(_task_for(check))
+        return time_left.total_seconds()
 
 
-def _task_for(check: HostCheck, host: Host) -> HostTask:
-    key = check.task_on(host.name)
+def _task_for(check: HostCheck) -> HostTask:
+    key, spec = check.task_key, check.spec
     metadata = ObjectMeta(
-        name=key.name, namespace=key.namespace, annotations={ID: check.id}, owner_references=(host.as_owner(),)
+        name=key.name, namespace=key.namespace, annotations={ID: spec.id}, owner_references=(check.as_owner(),)
     )
-    return HostTask(metadata=metadata, spec=HostTaskSpec(host=host.name, action=Action.PREFLIGHT, claim_id=check.id))
+    return HostTask(metadata=metadata, spec=HostTaskSpec(host=spec.host, action=Action.PREFLIGHT, claim_id=spec.id))
 
 
 class HostCheckSteps:
@@ -73,16 +66,21 @@ class HostCheckSteps:
         self._registrar = registrar
 
     async def __call__(self, task: HostTask, host: Host) -> pb.Task | None:
-        check = checks_asked_of(host).get(task.spec.claim_id)
-        if check is None:
+        owner = next(iter(task.metadata.owner_references), None)
+        check = await self._context.client.get(HostCheck, owner.name) if owner else None
+        if check is None or check.task_key != task.key:
             return None
+        is_control_plane = check.spec.role is Role.CONTROL_PLANE
         needs = preflight.Needs(
-            binaries=kubelet.BIN, prepares=True, control_plane=check.control_plane, local_etcd=check.control_plane
+            binaries=kubelet.BIN, prepares=True, control_plane=is_control_plane, local_etcd=is_control_plane
         )
-        needs = await self._in_cluster(needs, host, check.cluster) if check.cluster else _in_new_cluster(needs, host)
+        if check.spec.cluster:
+            needs = await self._in_cluster(needs, host, Key(check.spec.cluster.namespace, check.spec.cluster.name))
+        else:
+            needs = _in_new_cluster(needs, host)
         if not needs.version:
             needs = replace(needs, version=await self._registrar.likely_version(host.labels[ARCHITECTURE_LABEL]))
-        causes = [*(flaw.message for flaw in flaws_of_host(host)), *needs.known_causes]
+        causes = [*(problem.message for problem in problems_of_host(host)), *needs.known_causes]
         needs = replace(needs, known_causes=causes, brings_runtime=self._would_bring_runtime(needs.version, host))
         return pb.Task(steps=[preflight.step(needs, with_notes=True)])
 
@@ -91,8 +89,11 @@ class HostCheckSteps:
         if (cluster := await store.get(HostwardCluster, key.name, key.namespace)) is None:
             raise HostwardError(f"There is no cluster {key.name}.")
         settings = await settings_of(store, cluster)
-        placement = node_networks.in_own_cluster(caches, host, cluster, settings) if cluster.spec.kubeadm else None
-        if placement and is_unfounded(cluster):
+        init = await read_init_state(store, cluster)
+        placement = None
+        if cluster.is_provisioned_by_hub:
+            placement = node_networks.in_provisioned_cluster(caches, host, cluster, init, settings)
+        if placement and init.awaits_init:
             needs = replace(needs, kubelet=settings.config.get("KubeletConfiguration", {}))
             kubeadm = settings.config.get("ClusterConfiguration", {})
         else:
@@ -116,7 +117,8 @@ class HostCheckSteps:
 
 
 def _in_new_cluster(needs: preflight.Needs, host: Host) -> preflight.Needs:
-    default, address = KubeadmCluster(), choose_node_address(host.status.facts, Neighbours())
+    default = KubeadmCluster()
+    address = choose_node_address(host.status.facts, Neighbours())
     causes = subnets.refusals_of_new_cluster([host], default.pod_subnet, default.service_subnet)
     if not address:
         causes.append(subnets.why_no_address(host, Neighbours()))

@@ -18,6 +18,7 @@ from hostward.api.checks import (
 )
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
+from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Condition, ObjectMeta, is_condition_true, ready_message
 from hostward.hub.features.machines.decide import Observed
@@ -42,45 +43,47 @@ def lacks_pod_network(cluster: HostwardCluster, node: Node, nodes: Collection[No
         return False
     if any(is_condition_true(each.status.conditions, "Ready") for each in nodes):
         return False
-    if cluster.spec.kubeadm or cluster.owner_name:
+    if cluster.is_provisioned_by_hub or cluster.owner_name:
         return True
     # An added cluster may have a pod network whose pods are only now starting, on the first node that it has.
     joined = (each.metadata.creation_timestamp or now for each in nodes if waits_for_pod_network(each))
     return now - min(joined, default=now) >= POD_NETWORK_WAIT
 
 
-async def start_check(context: Context, seen: Observed) -> None:
+async def start_check(context: Context, observed: Observed) -> None:
     """If another check has the name, that is deleted first, and its going brings the next pass."""
-    machine, name = seen.machine, install_check_name(seen.machine.name)
-    assert seen.cluster is not None
-    assert seen.node is not None
-    if in_the_way := context.caches.checks.get(name, machine.namespace):
-        if not in_the_way.deleting:
-            await context.client.delete(in_the_way)
+    machine, name = observed.machine, install_check_name(observed.machine.name)
+    assert observed.cluster is not None
+    assert observed.node is not None
+    if namesake := context.caches.checks.get(name, machine.namespace):
+        if not namesake.deleting:
+            await context.client.delete(namesake)
         return
     metadata = ObjectMeta(name=name, namespace=machine.namespace, owner_references=(machine.as_owner(),))
-    spec = ClusterCheckSpec(cluster=seen.cluster.name, nodes=(seen.node.name,), patience="1m", until_passed=True)
+    spec = ClusterCheckSpec(
+        cluster=observed.cluster.name, nodes=(observed.node.name,), patience="1m", until_passed=True
+    )
     await context.client.create(ClusterCheck(metadata=metadata, spec=spec))
 
 
-async def end_check(context: Context, seen: Observed) -> None:
+async def end_check(context: Context, observed: Observed) -> None:
     """Keep the result on the machine, and then mark the check as done. The next pass deletes it."""
-    machine = await save_status(context.client, seen.machine, checked_conditions(seen))
+    machine = await save_status(context.client, observed.machine, checked_conditions(observed))
     await context.client.patch(machine, {"metadata": {"annotations": {CHECK_DUE: None}}})
 
 
-def checked_conditions(seen: Observed) -> list[Condition]:
+def checked_conditions(observed: Observed) -> list[Condition]:
     """The machine's condition `Checked`. Once the check is done, the condition stays as it is."""
-    check = seen.check
-    if CHECK_DUE not in seen.machine.metadata.annotations:
+    check = observed.check
+    if CHECK_DUE not in observed.machine.metadata.annotations:
         return []
     if check and check.has_failed:
-        return [condition(CHECKED, False, "CheckFailed", ready_message(check.status.conditions))]
+        return [condition(CHECKED, False, MachineReason.CHECK_FAILED, ready_message(check.status.conditions))]
     if check and check.has_ended:
         has_passed = check.status.phase is CheckPhase.PASSED
-        reason = "Passed" if has_passed else "NotChecked"
+        reason = MachineReason.PASSED if has_passed else MachineReason.NOT_CHECKED
         return [condition(CHECKED, has_passed, reason, ready_message(check.status.conditions))]
-    if seen.lacks_pod_network:
+    if observed.lacks_pod_network:
         message = "NotChecked: the cluster has no pod network yet. The node becomes Ready, and is checked, once it has."
-        return [condition(CHECKED, False, "NotChecked", message)]
-    return [condition(CHECKED, False, "Checking", "Its node is checked as soon as it is Ready.")]
+        return [condition(CHECKED, False, MachineReason.NOT_CHECKED, message)]
+    return [condition(CHECKED, False, MachineReason.CHECKING, "Its node is checked as soon as it is Ready.")]

@@ -71,14 +71,14 @@ async def _configuration_in(workload: Client, config_map: str, key: str) -> Json
     return {}
 
 
-async def withdraw_token(seen: Observed, workload: Workload | None) -> None:
+async def withdraw_token(observed: Observed, workload: Workload | None) -> None:
     """If this fails the token still expires."""
-    task = seen.task
+    task = observed.task
     if (
         workload
         and task
         and task.spec.action is Action.INSTALL
-        and not (seen.machine.spec.bootstrap or seen.effective.managed)
+        and not (observed.machine.spec.bootstrap or observed.effective.managed)
     ):
         with contextlib.suppress(HostwardError):
             await workload.client.delete(Secret(metadata=_token_metadata(task)))

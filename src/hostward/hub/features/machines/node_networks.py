@@ -9,8 +9,8 @@ import msgspec
 
 from hostward.api.clusters import HostwardCluster, PodNetwork
 from hostward.api.core import Node
-from hostward.api.founding import is_unfounded
 from hostward.api.hosts import Host
+from hostward.api.init_locks import InitState
 from hostward.api.network_policy import PolicyMode
 from hostward.base.json_text import decode_json
 from hostward.bootstrap.cloud_config import CloudConfig
@@ -36,12 +36,18 @@ class _Nodes(msgspec.Struct):
     items: list[Node]
 
 
-def without_asking(
-    caches: Caches, host: Host, cluster: HostwardCluster, endpoint: str, data: CloudConfig | None, settings: Settings
+def without_contacting_cluster(
+    caches: Caches,
+    host: Host,
+    cluster: HostwardCluster,
+    init: InitState,
+    endpoint: str,
+    data: CloudConfig | None,
+    settings: Settings,
 ) -> Placement:
     """Place a host as far as that can be done without asking its cluster. `data` is the machine's bootstrap data."""
-    if cluster.spec.kubeadm and not data:
-        return in_own_cluster(caches, host, cluster, settings)
+    if cluster.is_provisioned_by_hub and not data:
+        return in_provisioned_cluster(caches, host, cluster, init, settings)
     text = text_of(data) if data else ""
     network = NodeNetwork(
         address=next((each for each in own_addresses(host.status.facts, endpoint) if ":" not in each), ""),
@@ -53,13 +59,15 @@ def without_asking(
     return Placement(network)
 
 
-def in_own_cluster(caches: Caches, host: Host, cluster: HostwardCluster, settings: Settings | None = None) -> Placement:
+def in_provisioned_cluster(
+    caches: Caches, host: Host, cluster: HostwardCluster, init: InitState, settings: Settings | None = None
+) -> Placement:
     """Place a host in a cluster that the hub makes."""
     own, endpoint = cluster.spec.kubeadm, cluster.spec.control_plane_endpoint
     assert own is not None
-    neighbours = neighbours_in(caches, cluster, host)
+    neighbours = neighbours_in(caches, cluster, host, init)
     address = choose_node_address(host.status.facts, neighbours)
-    if is_unfounded(cluster):
+    if init.awaits_init:
         refusals = subnets.refusals_of_new_cluster([host], own.pod_subnet, own.service_subnet)
     else:
         refusals = subnets.refusals_of_new_node(host, own.pod_subnet, own.service_subnet, neighbours.node_addresses)
@@ -85,7 +93,7 @@ async def in_added_cluster(
     caches: Caches, host: Host, cluster: HostwardCluster, workload: Client, endpoint: str, kubeadm: Mapping[str, Any]
 ) -> Placement:
     """Place a host in a cluster that somebody else made. `kubeadm` is that cluster's ClusterConfiguration."""
-    neighbours = neighbours_in(caches, cluster, host)
+    neighbours = neighbours_in(caches, cluster, host, InitState())
     addresses = [*neighbours.node_addresses, *await _node_addresses(workload, but_for=host.name)]
     neighbours = replace(neighbours, node_addresses=addresses, endpoint=endpoint)
     network = with_ranges_of(NodeNetwork(endpoint=endpoint), kubeadm)

@@ -1,5 +1,7 @@
 """Gathers what a decision about one machine rests on."""
 
+from dataclasses import replace
+
 from hostward.api.checks import CHECK_DUE
 from hostward.api.core import Node
 from hostward.api.hosts import Host, canonical_guid
@@ -9,65 +11,93 @@ from hostward.api.provider_ids import is_generated_by_hub, provider_id_of
 from hostward.api.tasks import Action, HostTask, task_name
 from hostward.base.clock import now
 from hostward.bootstrap.distributions import binaries_of, releases_of
-from hostward.bootstrap.tasks import may_start_node
 from hostward.hub.features.machines.adoption import node_on
 from hostward.hub.features.machines.decide import Observed
 from hostward.hub.features.machines.install_check import lacks_pod_network, own_check
 from hostward.hub.features.machines.provisioned_clusters import wait_for_others
 from hostward.hub.runtime import tenancy
-from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.caches import Caches, Context
 from hostward.hub.runtime.ownership import EffectiveSpec
 from hostward.hub.workloads.nodes import Workload, Workloads
 
 
-async def observe(context: Context, workloads: Workloads, orders: EffectiveSpec) -> tuple[Observed, Workload | None]:
-    """Also gives its cluster, if the Nodes of that have been listed."""
-    caches, machine = context.caches, orders.machine
-    name, claim_id = (machine.metadata.annotations.get(note, "") for note in (CHOSEN_HOST, CLAIM))
-    host = caches.hosts.get(name)
-    if claim_id and not tenancy.has_claimed(machine, host):  # absence from the cache proves nothing
-        host = await context.client.get(Host, name)
-    host = host if tenancy.has_claimed(machine, host) else None
+async def observe(context: Context, workloads: Workloads, effective: EffectiveSpec) -> tuple[Observed, Workload | None]:
+    """Observe a machine. Also give the connection to its cluster, if the cluster's Nodes have been listed."""
+    caches, machine = context.caches, effective.machine
+    host_name = machine.metadata.annotations.get(CHOSEN_HOST, "")
+    claim_id = machine.metadata.annotations.get(CLAIM, "")
+    host = caches.hosts.get(host_name)
+    if claim_id and not tenancy.has_claimed(machine, host):  # the cache may not show the claim yet
+        host = await context.client.get(Host, host_name)
+    if not tenancy.has_claimed(machine, host):
+        host = None
     action = Action.INSTALL if machine.spec.adopt is None else Action.ADOPT
-    task = caches.tasks.get(task_name(action, name, claim_id, attempt_of(machine)), machine.namespace)
+    task = caches.tasks.get(task_name(action, host_name, claim_id, attempt_of(machine)), machine.namespace)
+    observed = Observed(
+        effective,
+        host,
+        task=task,
+        lacks_release=_lacks_release(caches, effective, host),
+        check=own_check(caches, machine),
+    )
     cluster = caches.clusters.get(machine.spec.cluster or "", machine.namespace)
-    workload = workloads.get(cluster.key) if cluster else None
-    workload = workload if workload and workload.nodes.synced else None
+    if cluster is None:
+        return observed, None
+
+    workload = workloads.get(cluster.key)
+    if workload and not workload.nodes.synced:
+        workload = None
     node = _node_of(machine, host, task, workload) if workload else None
-    lacks_release = False
-    if orders.managed and machine.spec.version and host:
-        releases = releases_of(machine.spec.version, caches.releases.all())
-        lacks_release = not any(binaries_of(release, host.labels[ARCHITECTURE_LABEL]) for release in releases)
-    reach = workloads.reachability(cluster) if cluster else None
-    others = caches.machines_in(cluster.key) if cluster else ()
-    ending = bool(cluster and cluster.is_ending) and not any(each.spec.protected for each in others)
-    waits = wait_for_others(machine, cluster, others) if cluster and not (task or machine.spec.provider_id) else None
-    check = own_check(caches, machine)
-    is_due = CHECK_DUE in machine.metadata.annotations
-    networkless = False
-    if is_due and cluster and node and workload:
-        networkless = lacks_pod_network(cluster, node, workload.nodes.all(), now())
-    return Observed(
-        orders, host, cluster, task, node, reach, lacks_release, waits, ending, check, networkless
-    ), workload
+    init = caches.init_state_of(cluster)
+    machines = caches.machines_in(cluster.key)
+    has_begun = task is not None or bool(machine.spec.provider_id)
+    has_no_pod_network = False
+    if node and workload and CHECK_DUE in machine.metadata.annotations:
+        has_no_pod_network = lacks_pod_network(cluster, node, workload.nodes.all(), now())
+    observed = replace(
+        observed,
+        cluster=cluster,
+        node=node,
+        reachability=workloads.reachability(cluster),
+        other_machine_wait=None if has_begun else wait_for_others(machine, cluster, init, machines),
+        cluster_is_ending=cluster.is_ending and not any(each.spec.protected for each in machines),
+        lacks_pod_network=has_no_pod_network,
+        init=init,
+    )
+    return observed, workload
+
+
+def _lacks_release(caches: Caches, effective: EffectiveSpec, host: Host | None) -> bool:
+    version = effective.machine.spec.version
+    if not (effective.managed and version and host):
+        return False
+    releases = releases_of(version, caches.releases.all())
+    return not any(binaries_of(release, host.labels[ARCHITECTURE_LABEL]) for release in releases)
 
 
 def _node_of(machine: HostwardMachine, host: Host | None, task: HostTask | None, workload: Workload) -> Node | None:
-    """Cloud-config may name its Node, and give it a provider id, as it likes. So what the host is finds it."""
-    node = workload.with_provider_id(provider_id_of(machine))
+    """Find the machine's Node. Cloud-config may give it any name and provider id, so the host's ids are tried too."""
+    boot_id = host.status.link.boot_id if host and host.status.link else ""
     if machine.spec.adopt is not None and not machine.spec.provider_id:
-        boot_id = host.status.link.boot_id if host and host.status.link else ""
         return node_on(host, workload.with_boot_id(boot_id), machine.spec.adopt.node) if host else None
-    if node or machine.spec.provider_id or not (host and task):
+    node = workload.with_provider_id(provider_id_of(machine))
+    if node or machine.spec.provider_id or host is None:
         return node
-    # A Node that was there before the install could start one is someone else's.
-    if not (task.succeeded or any(may_start_node(step.name) for step in task.status.steps)):
+    if task is None or not _may_have_started_node(machine, task):  # then a Node on the host is someone else's
         return None
     if host.southbound:
-        named = workload.nodes.get(host.name)
-        found = workload.with_uuid(canonical_guid(host.spec.southbound_guid)) + ([named] if named else [])
+        candidates = workload.with_uuid(canonical_guid(host.spec.southbound_guid))
+        if namesake := workload.nodes.get(host.name):
+            candidates.append(namesake)
     else:
-        found = workload.with_boot_id(host.status.link.boot_id if host.status.link else "")
-    return next(
-        (each for each in found if not is_generated_by_hub(each.spec.provider_id)), None
-    )  # not an earlier install's
+        candidates = workload.with_boot_id(boot_id)
+    # A Node with a provider id of the hub's, and not this machine's, is left from an earlier install.
+    return next((each for each in candidates if not is_generated_by_hub(each.spec.provider_id)), None)
+
+
+def _may_have_started_node(machine: HostwardMachine, task: HostTask) -> bool:
+    if task.succeeded:
+        return True
+    if task.status.node_start_step:
+        return any(step.number >= task.status.node_start_step for step in task.status.steps)
+    return task.ended and bool(machine.status.node)  # 0.1.0 delivered the task, and saw its Node

@@ -7,8 +7,9 @@ from ipaddress import IPv4Interface
 
 from hostward.api.clusters import SECRET_KEY, HostwardCluster
 from hostward.api.core import Secret
-from hostward.api.founding import founds
 from hostward.api.hosts import Host, canonical_guid
+from hostward.api.init_locks import InitState
+from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import is_condition_true, ready_message
 from hostward.api.names import ARCHITECTURE_LABEL, DEFAULT_VERSION, command_line
@@ -23,8 +24,8 @@ from hostward.bootstrap.cloud_config import CloudConfig, HostVariables, Lease, c
 from hostward.bootstrap.cluster_settings import CONFIG_KEY, check_config
 from hostward.bootstrap.distributions import distribution_of, find_binaries, releases_of
 from hostward.bootstrap.kubelet import OLDEST_KUBELET
-from hostward.hub.features.machines.node_networks import in_own_cluster
-from hostward.hub.features.machines.provisioned_clusters import flaw_of
+from hostward.hub.features.machines.node_networks import in_provisioned_cluster
+from hostward.hub.features.machines.provisioned_clusters import built_in_install_problem
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.host_addresses import own_addresses
@@ -50,73 +51,82 @@ class Plan:
     """None if the host is not to be prepared."""
 
 
-def endpoint_of(orders: EffectiveSpec, cluster: HostwardCluster | None) -> str:
+def endpoint_of(effective: EffectiveSpec, cluster: HostwardCluster | None) -> str:
     """The address of the cluster's API, if a resource gives it."""
-    given = (cluster and cluster.spec.control_plane_endpoint) or (
-        orders.owner_cluster and orders.owner_cluster.spec.control_plane_endpoint
-    )
-    return given.host if given else ""
+    if cluster and cluster.spec.control_plane_endpoint:
+        return cluster.spec.control_plane_endpoint.host
+    return effective.owner_cluster.spec.control_plane_endpoint.host if effective.owner_cluster else ""
 
 
-def can_do_without_cluster(orders: EffectiveSpec, host: Host, cluster: HostwardCluster) -> bool:
+def can_do_without_cluster(effective: EffectiveSpec, host: Host, init: InitState) -> bool:
     """Whether the install may begin while the cluster cannot be reached. The southbound contract has no such wait."""
-    is_first = orders.cluster_may_be_down or founds(orders.machine, cluster)
-    return is_first or (host.southbound and orders.machine.spec.bootstrap is not None)
+    is_first = effective.cluster_may_be_down or init.is_run_by(effective.machine)
+    return is_first or (host.southbound and effective.machine.spec.bootstrap is not None)
 
 
-async def make_plan(context: Context, orders: EffectiveSpec, host: Host, cluster: HostwardCluster) -> Plan:
+async def make_plan(
+    context: Context, effective: EffectiveSpec, host: Host, cluster: HostwardCluster, init: InitState
+) -> Plan:
     store, releases = context.client, context.caches.releases.all()
-    spec, architecture = orders.machine.spec, host.labels[ARCHITECTURE_LABEL]
-    if orders.wait:
-        raise Blocked(orders.wait.reason, orders.wait.message)
-    flaws = flaws_of_host(host)
-    if cluster.spec.kubeadm and not spec.bootstrap:
-        flaws += [Cause("SubnetsRefused", each) for each in in_own_cluster(context.caches, host, cluster).refusals]
-    if flaws:
-        messages = [flaw.message for flaw in flaws]
+    spec = effective.machine.spec
+    architecture = host.labels[ARCHITECTURE_LABEL]
+    if effective.wait:
+        raise Blocked(effective.wait.reason, effective.wait.message)
+    if init.problem:
+        raise Blocked(MachineReason.FOUNDING_UNREADABLE, init.problem)
+    problems = problems_of_host(host)
+    if cluster.is_provisioned_by_hub and not spec.bootstrap:
+        problems += [
+            Cause(MachineReason.SUBNETS_REFUSED, each)
+            for each in in_provisioned_cluster(context.caches, host, cluster, init).refusals
+        ]
+    if problems:
+        messages = [problem.message for problem in problems]
         if not (spec.bootstrap or host.southbound):
             check = command_line(cluster.namespace, "host", "check", host.name, "--cluster", cluster.name)
             messages.append(f"To see all that the host lacks: {check}")
-        raise Blocked(flaws[0].reason, "\n".join(messages))
-    version = version_for(orders.machine, cluster)
+        raise Blocked(problems[0].reason, "\n".join(messages))
+    version = version_for(effective.machine, cluster, init)
     if not (version or spec.bootstrap):
-        raise Blocked("ClusterNotReady", f"The version of cluster {cluster.name} is not known yet.")
+        raise Blocked(MachineReason.CLUSTER_NOT_READY, f"The version of cluster {cluster.name} is not known yet.")
     networks = context.caches.networks_of_pool(host.spec.pool.key) if host.spec.pool else ()
-    config = await _cloud_config(store, orders, host, cluster, dict(_lease(host, each) for each in networks))
+    config = await _cloud_config(store, effective, host, cluster, dict(_lease(host, each) for each in networks))
     distribution = distribution_of(config) if config else "kubeadm"
     if not version:
         return Plan("", (), config)
-    if not config and (flaw := flaw_of(orders.machine, cluster, version)):
-        raise Blocked(*flaw)
-    if founds(orders.machine, cluster):
+    if not config and (problem := built_in_install_problem(effective.machine, cluster, version)):
+        raise Blocked(*problem)
+    if init.is_run_by(effective.machine):
         await _check_kubeadm_file(store, cluster, version)
-    lacking = runtime.artifacts_of(releases_of(version, releases), architecture)
-    by_default = not config or (bool(lacking) and not runtime.is_brought_by(config))
-    prepare = distribution == "kubeadm" and (by_default if spec.prepare_host is None else spec.prepare_host)
-    if orders.managed:
+    runtime_artifacts = runtime.artifacts_of(releases_of(version, releases), architecture)
+    wants_preparation = spec.prepare_host
+    if wants_preparation is None:
+        wants_preparation = not config or (bool(runtime_artifacts) and not runtime.is_brought_by(config))
+    prepare = distribution == "kubeadm" and wants_preparation
+    if effective.managed:
         # Skew is Cluster API's to judge: a new control plane is newer than its cluster. And the host may have binaries.
         binaries = find_binaries(version, architecture, releases, distribution)
     else:
         binaries = binaries_for(version, architecture, cluster, releases, distribution)
-    return Plan(version, binaries, config, lacking if prepare else None)
+    return Plan(version, binaries, config, runtime_artifacts if prepare else None)
 
 
-def flaws_of_host(host: Host) -> list[Cause]:
+def problems_of_host(host: Host) -> list[Cause]:
     """Give what the hub itself knows against installing anything on the host."""
-    flaws = []
+    problems = []
     if skew := host.status.clock_skew_seconds:
         message = f"The clock of {host.name} is {describe_skew(skew)} the hub's. The install waits until it is set."
-        flaws.append(Cause("ClockSkew", f"{message} Run: timedatectl set-ntp true"))
+        problems.append(Cause(MachineReason.CLOCK_SKEW, f"{message} Run: timedatectl set-ntp true"))
     if tenancy.is_left_over(host):
         message = f"An earlier install is still on {host.name}. Delete this machine, and make another."
-        flaws.append(Cause("HostNotClean", message))
-    return flaws
+        problems.append(Cause(MachineReason.HOST_NOT_CLEAN, message))
+    return problems
 
 
-def version_for(machine: HostwardMachine, cluster: HostwardCluster) -> str:
+def version_for(machine: HostwardMachine, cluster: HostwardCluster, init: InitState) -> str:
     if machine.spec.version or machine.spec.bootstrap:
         return machine.spec.version or ""
-    if cluster.status.version or not founds(machine, cluster):
+    if cluster.status.version or not init.is_run_by(machine):
         return cluster.status.version
     try:
         return clean_version(machine.metadata.annotations.get(DEFAULT_VERSION, ""))
@@ -131,17 +141,19 @@ def binaries_for(
     releases: Iterable[KubernetesRelease],
     distribution: str = "kubeadm",
 ) -> tuple[Artifact, ...]:
-    number, found = version.removeprefix("v"), releases_of(version, releases)
+    number = version.removeprefix("v")
+    found = releases_of(version, releases)
     if not 0 <= minor_of(cluster.status.version or version) - minor_of(version) <= OLDEST_KUBELET:
         rule = f"A kubelet may be up to {OLDEST_KUBELET} minor versions older than its cluster, and never newer."
         raise Blocked(
-            "VersionSkew", f"{number} cannot join {cluster.name}, which runs {cluster.status.version}. {rule}"
+            MachineReason.VERSION_SKEW,
+            f"{number} cannot join {cluster.name}, which runs {cluster.status.version}. {rule}",
         )
     if binaries := find_binaries(version, architecture, found, distribution):
         return binaries
     needed = "kubeadm and kubelet" if distribution == "kubeadm" else distribution
     lack = f"Release {number} has no {needed} for {architecture}" if found else f"There is no release {number}"
-    raise Blocked("ReleaseMissing", f"{lack}. Add it with: hostward release add {number}")
+    raise Blocked(MachineReason.RELEASE_MISSING, f"{lack}. Add it with: hostward release add {number}")
 
 
 async def _check_kubeadm_file(store: Client, cluster: HostwardCluster, version: str) -> None:
@@ -152,45 +164,45 @@ async def _check_kubeadm_file(store: Client, cluster: HostwardCluster, version: 
         try:
             await asyncio.to_thread(check_config, secret.data[CONFIG_KEY], f"Secret {name}, key {CONFIG_KEY},", version)
         except InputError as error:
-            raise Blocked("BootstrapRefused", str(error)) from None
+            raise Blocked(MachineReason.BOOTSTRAP_REFUSED, str(error)) from None
 
 
 def _lease(host: Host, network: Network) -> tuple[str, Lease]:
     if not (lent := network.address_of(host)):
-        cause = (
-            ready_message(network.status.conditions)
-            if not is_condition_true(network.status.conditions, "Ready")
-            else ""
-        )
+        conditions = network.status.conditions
+        cause = "" if is_condition_true(conditions, "Ready") else ready_message(conditions)
         raise Blocked(
-            "WaitingForAddress", f"{host.name} has no address on the network {network.name} yet. {cause}".strip()
+            MachineReason.WAITING_FOR_ADDRESS,
+            f"{host.name} has no address on the network {network.name} yet. {cause}".strip(),
         )
     place = IPv4Interface((lent.address, lent.prefix_length))
     return network.name, Lease(place, lent.gateway, lent.dns, lent.mac, lent.interface)
 
 
 async def _cloud_config(
-    store: Client, orders: EffectiveSpec, host: Host, cluster: HostwardCluster, networks: dict[str, Lease]
+    store: Client, effective: EffectiveSpec, host: Host, cluster: HostwardCluster, networks: dict[str, Lease]
 ) -> CloudConfig | None:
-    machine = orders.machine
+    machine = effective.machine
     if not machine.spec.bootstrap:
         return None
     name = machine.spec.bootstrap.data_secret_name
     secret = await store.get(Secret, name, machine.namespace)
     if secret is None or SECRET_KEY not in secret.data:
-        raise Blocked("BootstrapMissing", f"There is no Secret {name} with the key `{SECRET_KEY}`.")
+        raise Blocked(MachineReason.BOOTSTRAP_MISSING, f"There is no Secret {name} with the key `{SECRET_KEY}`.")
     if (form := secret.data.get("format", b"").strip().lower()) not in (b"", b"cloud-config"):
         named = "Ignition" if form == b"ignition" else repr(printable(form[:20].decode(errors="replace")))
-        raise Blocked("BootstrapRefused", f"Secret {name}: its format is {named}. Only cloud-config can be run.")
+        raise Blocked(
+            MachineReason.BOOTSTRAP_REFUSED, f"Secret {name}: its format is {named}. Only cloud-config can be run."
+        )
     variables = HostVariables(
         hostname=host.name,
         instance_id=host.spec.claim_id,
         provider_id=provider_id(host.name, host.spec.claim_id),
-        addresses=own_addresses(host.status.facts, endpoint_of(orders, cluster)),
+        addresses=own_addresses(host.status.facts, endpoint_of(effective, cluster)),
         uuid=canonical_guid(host.spec.southbound_guid or host.status.facts.smbios.uuid),
         networks=networks,
     )
     try:
         return await asyncio.to_thread(compile_cloud_config, secret.data[SECRET_KEY], variables)
     except InputError as error:
-        raise Blocked("BootstrapRefused", f"Secret {name}: {error}") from None
+        raise Blocked(MachineReason.BOOTSTRAP_REFUSED, f"Secret {name}: {error}") from None

@@ -1,6 +1,7 @@
 """How machines, their templates and Kubernetes releases are diagnosed and restored."""
 
 from hostward.api.clusters import HostwardCluster
+from hostward.api.host_checks import HostCheck
 from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Key
@@ -88,4 +89,5 @@ POLICIES = (
     ),
     KindPolicy(HostwardMachineTemplate, RESTORED_AS_IS),
     KindPolicy(KubernetesRelease, RESTORED_AS_IS),
+    KindPolicy(HostCheck, RESTORED_AS_IS),  # it changes nothing, and the hub deletes it after a while
 )

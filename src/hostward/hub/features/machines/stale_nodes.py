@@ -2,6 +2,7 @@
 
 from hostward.api.core import Node
 from hostward.api.hosts import Host
+from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import is_condition_true
 from hostward.api.provider_ids import provider_id
@@ -9,7 +10,7 @@ from hostward.hub.features.machines.plan import Blocked
 from hostward.kube.client import Client
 
 
-async def in_the_way(workload: Client, machine: HostwardMachine, host: Host) -> list[Node]:
+async def find_stale_nodes(workload: Client, machine: HostwardMachine, host: Host) -> list[Node]:
     """The Nodes that earlier installs of this host left, which must go first. Raises if another has the host's name."""
     found = []
     if node := await workload.get(Node, host.name):
@@ -47,6 +48,9 @@ def _refuse_anothers(node: Node, host: Host) -> None:
     delete = f"kubectl delete node {host.name}"
     if same_boot and alive:
         advice = f"To install it anew, drain it, run `kubeadm reset` on it, and then: {delete}"
-        raise Blocked("NodeExists", f"Host {host.name} is a node already, which this machine did not install. {advice}")
+        raise Blocked(
+            MachineReason.NODE_EXISTS,
+            f"Host {host.name} is a node already, which this machine did not install. {advice}",
+        )
     message = f"The cluster has a Node {host.name} that this machine did not make. If it is stale: {delete}"
-    raise Blocked("NodeExists", message)
+    raise Blocked(MachineReason.NODE_EXISTS, message)

@@ -4,16 +4,17 @@ import contextlib
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+import msgspec
 import yaml
 
 from hostward.api.clusters import REACHABLE, HostwardCluster
 from hostward.api.core import ConfigMap
-from hostward.api.founding import founds
 from hostward.api.host_facts import Facts
 from hostward.api.hosts import Host, HostWipe
-from hostward.api.machines import POD_RANGE, HostwardMachine, Role
+from hostward.api.machines import HostwardMachine, Role
 from hostward.api.meta import is_condition_true
 from hostward.api.names import attempt_of, is_moving
+from hostward.api.pod_ranges import NodePodRange, pod_range_name, pod_range_of
 from hostward.api.pools import HostPool
 from hostward.api.provider_ids import provider_id
 from hostward.api.tasks import HostTask, TaskPhase
@@ -31,9 +32,9 @@ from hostward.hub.features.machines import node_networks
 from hostward.hub.features.machines.kubeadm_join import cluster_configuration, kubelet_configuration, prepare_join
 from hostward.hub.features.machines.node_networks import Placement
 from hostward.hub.features.machines.plan import Plan, can_do_without_cluster, endpoint_of, make_plan
-from hostward.hub.features.machines.provisioned_clusters import control_plane_at, settings_of
+from hostward.hub.features.machines.provisioned_clusters import control_plane_at, read_init_state, settings_of
 from hostward.hub.features.machines.shutdown import settle_shutdown
-from hostward.hub.features.machines.stale_nodes import in_the_way
+from hostward.hub.features.machines.stale_nodes import find_stale_nodes
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.host_addresses import node_address
@@ -52,7 +53,7 @@ class MachineSteps:
         self._context = context
 
     async def clean_up(self, task: HostTask, host: Host) -> pb.Task | None:
-        machine = await self._machine_live(host)
+        machine = await self._read_machine(host)
         if not tenancy.needs_cleaning(host, machine) or (
             machine and (await read_effective_spec(self._store, machine)).paused
         ):
@@ -69,7 +70,8 @@ class MachineSteps:
         if machine.spec.adopt is not None and machine.status.adopted is None:
             raise HostwardError(f"What runs on {host.name} is not known any more, so it cannot be wiped.")
         folders = machine.spec.wipe.folders if machine.spec.provider_id or machine.status.task else ()
-        on_default_network = POD_RANGE in machine.metadata.annotations and machine.spec.adopt is None
+        stored_range = await self._store.get(NodePodRange, pod_range_name(machine), machine.namespace)
+        on_default_network = pod_range_of(machine, stored_range) is not None and machine.spec.adopt is None
         pool = await self._store.get(HostPool, machine.spec.pool, machine.namespace)
         wipe = HostWipe.VOLUMES if pool and pool.spec.wipe_volumes and tenancy.belongs_to(host, pool) else None
         # If the machine never had a node, any that is found is someone else's. That does not hold up the deletion.
@@ -86,32 +88,37 @@ class MachineSteps:
         )
 
     async def install(self, task: HostTask, host: Host) -> pb.Task | None:
-        machine = await self._machine_live(host)
+        machine = await self._read_machine(host)
         if machine is None or machine.deleting or machine.spec.provider_id or attempt_of(machine) > task.spec.attempt:
             return None
-        orders = await read_effective_spec(self._store, machine)
-        if orders.paused or is_moving(machine):
+        effective = await read_effective_spec(self._store, machine)
+        if effective.paused or is_moving(machine):
             raise HostwardError("The machine is paused.")
-        cluster = await self._store.get(HostwardCluster, orders.machine.spec.cluster or "", machine.namespace)
+        cluster = await self._store.get(HostwardCluster, effective.machine.spec.cluster or "", machine.namespace)
         if cluster is None:
-            raise HostwardError(
-                orders.wait.message if orders.wait else f"There is no cluster {orders.machine.spec.cluster}."
-            )
-        plan = await make_plan(self._context, orders, host, cluster)
+            missing = f"There is no cluster {effective.machine.spec.cluster}."
+            raise HostwardError(effective.wait.message if effective.wait else missing)
+        init = await read_init_state(self._store, cluster)
+        plan = await make_plan(self._context, effective, host, cluster, init)
         source: CloudConfig | Join | Init | None = plan.cloud_config
-        caches, endpoint = self._context.caches, endpoint_of(orders, cluster)
+        caches = self._context.caches
+        endpoint = endpoint_of(effective, cluster)
         settings = Settings() if plan.cloud_config else await settings_of(self._store, cluster)
-        placement = node_networks.without_asking(caches, host, cluster, endpoint, plan.cloud_config, settings)
-        repository, alone = repository_in(source), source and can_do_without_cluster(orders, host, cluster)
+        placement = node_networks.without_contacting_cluster(
+            caches, host, cluster, init, endpoint, plan.cloud_config, settings
+        )
+        repository = repository_in(source)
+        needs_cluster = source is None or not can_do_without_cluster(effective, host, init)
+        is_reachable = is_condition_true(cluster.status.conditions, REACHABLE if cluster.owner_name else "Ready")
         kubelet_config = None
-        if founds(machine, cluster):
-            source = await self._first(machine, placement.network.address, cluster, plan.version, settings)
+        if init.is_run_by(machine):
+            source = await self._init(machine, placement.network.address, cluster, plan.version, settings)
             repository = repository_in(source.configuration)
-        elif not alone or is_condition_true(cluster.status.conditions, REACHABLE if cluster.owner_name else "Ready"):
+        elif needs_cluster or is_reachable:
             async with await client_for(cluster, self._context) as workload:
                 # A southbound agent asks again for a task that it has begun, whose Node may have joined.
                 if task.status.phase is not TaskPhase.RUNNING:
-                    for node in await in_the_way(workload, machine, host):
+                    for node in await find_stale_nodes(workload, machine, host):
                         await workload.delete(node)
                 kubeadm = await cluster_configuration(workload)
                 repository = repository or repository_in(kubeadm)
@@ -120,7 +127,7 @@ class MachineSteps:
                     network = replace(placement.network, endpoint=endpoint)
                     placement = Placement(node_networks.with_ranges_of(network, kubeadm))
                     kubelet_config = await kubelet_configuration(workload)
-                elif not cluster.spec.kubeadm:
+                elif not cluster.is_provisioned_by_hub:
                     placement = await node_networks.in_added_cluster(caches, host, cluster, workload, endpoint, kubeadm)
                 if source is None:
                     join = await self._join(workload, machine, placement.network.address, cluster, plan, task)
@@ -128,11 +135,11 @@ class MachineSteps:
         assert source is not None
         prepare = None if plan.runtime is None else Runtime(plan.runtime, repository)
         identity = provider_id(host.name, host.spec.claim_id)
-        address = _address_to_tell(host.status.facts, placement.network, source)
-        kubelet = Kubelet(host.name, plan.version, plan.binaries, identity, address, only_if_missing=orders.managed)
+        address = _node_ip(host.status.facts, placement.network, source)
+        kubelet = Kubelet(host.name, plan.version, plan.binaries, identity, address, only_if_missing=effective.managed)
         limit = machine.spec.step_timeout
         timeout = max(1, round(parse_duration(limit).total_seconds())) if limit else None
-        return tasks.install(
+        compiled = tasks.install(
             kubelet,
             source,
             again=task.spec.attempt > 1,
@@ -143,9 +150,18 @@ class MachineSteps:
             kubelet_config=kubelet_config,
             claim=None if host.southbound else Claim(host.spec.claim_id, machine.namespace),
         )
+        if plan.cloud_config:  # the Node of a built-in install is known by its provider id
+            await self._record_node_start(task, compiled)
+        return compiled
+
+    async def _record_node_start(self, task: HostTask, compiled: pb.Task) -> None:
+        """Store from which step on a Node that appears on the host belongs to this install."""
+        numbers = (number for number, step in enumerate(compiled.steps, 1) if tasks.may_start_node(step.name))
+        status = msgspec.structs.replace(task.status, node_start_step=next(numbers, 0))
+        await self._store.replace_status(task, status, checked=False)
 
     async def adopt(self, task: HostTask, host: Host) -> pb.Task | None:
-        machine = await self._machine_live(host)
+        machine = await self._read_machine(host)
         if machine is None or machine.deleting:
             return None
         if (cluster := await self._store.get(HostwardCluster, machine.cluster_name, machine.namespace)) is None:
@@ -157,10 +173,12 @@ class MachineSteps:
                 authorities += published.data.values() if published else ()
         return adoption.look(authorities)
 
-    async def _first(
+    async def _init(
         self, machine: HostwardMachine, address: str, cluster: HostwardCluster, version: str, settings: Settings
     ) -> Init:
         assert cluster.spec.kubeadm is not None
+        if cluster.spec.control_plane_endpoint is None:
+            raise HostwardError(f"Cluster {cluster.name} has no endpoint yet.")
         plane = await control_plane_at(self._store, address, cluster)
         kubelets = yaml.safe_dump(settings.config.get("KubeletConfiguration", {}))
         shutdown = await settle_shutdown(self._store, kubelets, machine, version)
@@ -179,19 +197,19 @@ class MachineSteps:
         found = await workload.get(ConfigMap, "kubelet-config", "kube-system")
         kubelets = found.data.get("kubelet", "") if found else ""
         shutdown = await settle_shutdown(self._store, kubelets, machine, plan.version)
-        plane = (
-            await control_plane_at(self._store, address, cluster) if machine.spec.role is Role.CONTROL_PLANE else None
-        )
+        plane = None
+        if machine.spec.role is Role.CONTROL_PLANE:
+            plane = await control_plane_at(self._store, address, cluster)
         join = await prepare_join(workload, cluster, task)
         return replace(join, shutdown=shutdown, control_plane=plane)
 
-    async def _machine_live(self, host: Host) -> HostwardMachine | None:
+    async def _read_machine(self, host: Host) -> HostwardMachine | None:
         holder = host.spec.machine
         machine = await self._store.get(HostwardMachine, holder.name, holder.namespace) if holder else None
         return machine if tenancy.has_claimed(machine, host) else None
 
 
-def _address_to_tell(facts: Facts, network: NodeNetwork, source: CloudConfig | Join | Init) -> str:
+def _node_ip(facts: Facts, network: NodeNetwork, source: CloudConfig | Join | Init) -> str:
     """Give the kubelet's `--node-ip`, or nothing if it is better left to find its address."""
     if isinstance(source, CloudConfig) or not network.address:
         return node_address(facts, network.endpoint)

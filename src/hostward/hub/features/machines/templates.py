@@ -4,25 +4,23 @@ from collections.abc import Sequence
 from typing import Any, get_args
 
 from hostward.api.hosts import Host
-from hostward.api.meta import Key
-from hostward.api.names import ARCHITECTURE_LABEL, is_moving, is_paused
-from hostward.api.templates import Architecture, HostwardMachineTemplateStatus, NodeKind
+from hostward.api.names import ARCHITECTURE_LABEL, is_moving
+from hostward.api.templates import Architecture, HostwardMachineTemplate, HostwardMachineTemplateStatus, NodeKind
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.caches import Context
-from hostward.hub.runtime.scope import Scope
-from hostward.kube.controller import Controller
 
-# Each look reads every host, and hardware changes seldom, so hosts are not watched.
-_WHILE_KNOWN = 300.0
-_WHILE_UNKNOWN = 15.0
+# Each pass reads every host, and hardware changes seldom, so hosts are not watched.
+_RECHECK_WHEN_KNOWN = 300.0
+_RECHECK_WHILE_UNKNOWN = 15.0
 
 
-def offer_of(hosts: Sequence[Host]) -> HostwardMachineTemplateStatus:
+def least_capacity_of(hosts: Sequence[Host]) -> HostwardMachineTemplateStatus:
     """The least that any of them has: an autoscaler that counts on more would add nodes that its pods do not fit."""
     if not hosts:
         return HostwardMachineTemplateStatus()
     known = [host.status.facts for host in hosts if host.status.facts.cpus and host.status.facts.memory_bytes]
-    cpus, memory = min((f.cpus for f in known), default=0), min((f.memory_bytes for f in known), default=0)
+    cpus = min((facts.cpus for facts in known), default=0)
+    memory = min((facts.memory_bytes for facts in known), default=0)
     architectures = {host.labels[ARCHITECTURE_LABEL] for host in hosts}
     only: Any = architectures.pop() if len(architectures) == 1 else None
     return HostwardMachineTemplateStatus(
@@ -31,21 +29,18 @@ def offer_of(hosts: Sequence[Host]) -> HostwardMachineTemplateStatus:
     )
 
 
-def template_controller(context: Context, scope: Scope) -> Controller:
-    caches = context.caches
-
-    async def reconcile(key: Key) -> float | None:
-        template = caches.machine_templates.get(key.name, key.namespace)
-        if template is None or not scope.covers(template) or is_paused(template) or is_moving(template):
-            return None
-        choice, grants = template.spec.template.spec, caches.grants_of_team(key.namespace)
-        pool = caches.pools.get(choice.pool, key.namespace)
-        ours = (host for host in caches.hosts.all() if tenancy.is_held_or_granted(host, key.namespace, grants))
-        wanted = (host for host in ours if choice.host_selector.matches(host.labels))
-        status = offer_of([host for host in wanted if pool.spec.selector.matches(host.labels)] if pool else [])
-        await context.client.replace_status(template, status)
-        return _WHILE_KNOWN if status.capacity else _WHILE_UNKNOWN
-
-    controller = Controller("templates", reconcile, workers=1)
-    controller.watch(caches.machine_templates)
-    return controller
+async def reconcile_template(context: Context, template: HostwardMachineTemplate) -> float | None:
+    """Write the capacity of the hosts that a machine made from the template could get."""
+    if is_moving(template):
+        return None
+    caches, team = context.caches, template.namespace
+    choice = template.spec.template.spec
+    grants = caches.grants_of_team(team)
+    hosts = []
+    if pool := caches.pools.get(choice.pool, team):
+        available = (host for host in caches.hosts.all() if tenancy.is_held_or_granted(host, team, grants))
+        matching = (host for host in available if choice.host_selector.matches(host.labels))
+        hosts = [host for host in matching if pool.spec.selector.matches(host.labels)]
+    status = least_capacity_of(hosts)
+    await context.client.replace_status(template, status)
+    return _RECHECK_WHEN_KNOWN if status.capacity else _RECHECK_WHILE_UNKNOWN

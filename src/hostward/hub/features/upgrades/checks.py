@@ -18,7 +18,7 @@ from hostward.hub.features.upgrades.fleet import Member, named
 from hostward.hub.features.upgrades.requirements import requirement_findings
 from hostward.hub.features.upgrades.skew import skew_findings
 from hostward.hub.features.upgrades.static_pods import StaticPod
-from hostward.hub.features.upgrades.window import flaw_of
+from hostward.hub.features.upgrades.window import built_in_install_problem
 from hostward.hub.workloads.pods import Budget, Pod
 
 UNKNOWN_NODES = "UnknownNodes"
@@ -81,7 +81,7 @@ def standing_findings(
         return
     if unknown := sorted({*spec.skip_nodes} - {*skips_found(upgrade, members)}):
         yield stop(UNKNOWN_NODES, _about_unknown_skips(upgrade, unknown, members))
-    if flaw := flaw_of(spec.window):
+    if flaw := built_in_install_problem(spec.window):
         yield stop("BadWindow", flaw)
     if spec.target_version:
         known = [release.spec.version for release in releases or ()]

@@ -14,7 +14,7 @@ from hostward.hub.features.upgrades.checks import standing_findings
 from hostward.hub.features.upgrades.fleet import Member, named
 from hostward.hub.features.upgrades.turns import Turn, Work
 from hostward.hub.features.upgrades.waves import failed_canary, soak_of, waves_of
-from hostward.hub.features.upgrades.window import flaw_of, next_opening, on_the_wall
+from hostward.hub.features.upgrades.window import built_in_install_problem, next_opening, on_the_wall
 
 DOWNLOADS_AT_ONCE = 20
 _NO_WORK = Work()
@@ -89,7 +89,11 @@ def turn_of(seen: Seen, member: Member, now: datetime, hold: Verdict | None = No
         others = [other for other in seen.members if other.control_plane and other is not member]
         why = why or (_unhealthy(others) if seen.seen_since or not others else "The cluster's API does not answer.")
         turn = replace(turn, applies=not any(other.at_target for other in others))
-    return replace(turn, hold=why, closes=next_opening(window, now).closes if window and not flaw_of(window) else None)
+    return replace(
+        turn,
+        hold=why,
+        closes=next_opening(window, now).closes if window and not built_in_install_problem(window) else None,
+    )
 
 
 def _brake(seen: Seen, chosen: Sequence[Member], lost: Sequence[str]) -> Verdict | None:
@@ -129,7 +133,7 @@ def _asked_to_stop(upgrade: ClusterUpgrade) -> Verdict | None:
 
 def _shut(upgrade: ClusterUpgrade, now: datetime) -> Verdict | None:
     window = upgrade.spec.window
-    if flaw := flaw_of(window):
+    if flaw := built_in_install_problem(window):
         return Verdict(Phase.HALTED, "BadWindow", flaw)
     if window and now < (opens := next_opening(window, now).opens):
         return Verdict(Phase.RUNNING, "OutsideWindow", f"The window opens at {on_the_wall(opens, window)}.")

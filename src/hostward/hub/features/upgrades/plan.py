@@ -12,7 +12,7 @@ from hostward.hub.features.upgrades.checks import Survey, all_findings, runs_kub
 from hostward.hub.features.upgrades.decide import order_of
 from hostward.hub.features.upgrades.fleet import Member
 from hostward.hub.features.upgrades.static_pods import Change
-from hostward.hub.features.upgrades.window import flaw_of, next_opening, on_the_wall
+from hostward.hub.features.upgrades.window import built_in_install_problem, next_opening, on_the_wall
 
 
 class PlannedTurn(msgspec.Struct, frozen=True):
@@ -51,7 +51,7 @@ def make_plan(
         group = f"wave {number + 1}, soak {spec.waves[number].soak}" if number < len(spec.waves) else "workers"
         order += [PlannedTurn(m.name, group, m.version, _job(spec, applies=False)) for m in wave if m.waits]
     pace = f"At most {min(amount_of(spec.max_unavailable, len(chosen)), MOST_AT_ONCE)} at a time."
-    if spec.window and not flaw_of(spec.window):
+    if spec.window and not built_in_install_problem(spec.window):
         opens, closes = (on_the_wall(moment, spec.window) for moment in next_opening(spec.window, now))
         pace += f" The first window is from {opens} to {closes}."
     done, skipped = ([m.name for m in chosen if m.state is state] for state in (NodeState.SUCCEEDED, NodeState.SKIPPED))

@@ -18,7 +18,7 @@ class Opening(NamedTuple):
     closes: datetime
 
 
-def flaw_of(window: Window | None) -> str:
+def built_in_install_problem(window: Window | None) -> str:
     """The API server checks the zone by its own list, which may be newer. The functions below need a known one."""
     try:
         _ = window and ZoneInfo(window.time_zone)

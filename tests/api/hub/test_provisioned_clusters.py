@@ -11,10 +11,11 @@ import yaml
 
 from hostward.api.clusters import ENDPOINT_AT_RISK, PROVISIONED, HostwardCluster, HostwardClusterSpec, KubeadmCluster
 from hostward.api.core import Namespace, Secret
-from hostward.api.founding import FOUNDING, founding_of
+from hostward.api.host_checks import HostCheck
 from hostward.api.hosts import Host
+from hostward.api.init_locks import LEGACY_LOCK, ClusterInitLock
 from hostward.api.machines import HostwardMachine
-from hostward.api.names import CLUSTER_FINALIZER, SYSTEM_NAMESPACE
+from hostward.api.names import CLAIM, CLUSTER_FINALIZER, PAUSED, SYSTEM_NAMESPACE
 from hostward.api.tasks import HostTask
 from hostward.base.clock import now
 from hostward.hub.workloads import authority
@@ -99,7 +100,7 @@ async def test_another_host_starts_it_if_the_first_is_deleted_and_a_lost_ca_is_n
     flags = ("--cluster", "shop", "--host", boxes[1].name, "--control-plane", "--version", VERSION, "--no-wait")
     assert (await site.cli("machine", "create", *flags)).code == 0
     assert f"{boxes[1].address}:6443".encode() in (await files_for(boxes[1]))["/etc/kubernetes/hostward-join.yaml"]
-    assert founding_of(await site.get(HostwardCluster, "shop")).chosen_endpoint == boxes[1].address
+    assert (await site.get(ClusterInitLock, "shop")).spec.chosen_endpoint == boxes[1].address
 
     async def lose_the_ca():
         """The hub may put its finalizer back at any moment."""
@@ -113,16 +114,16 @@ async def test_another_host_starts_it_if_the_first_is_deleted_and_a_lost_ca_is_n
     assert await site.get(Secret, "shop-ca") is None
 
 
-async def test_a_replace_with_the_first_manifest_keeps_the_founder_and_the_chosen_endpoint(site, boxes, kubectl):
+async def test_a_replace_with_the_first_manifest_keeps_the_init_lock_and_the_chosen_endpoint(site, boxes, kubectl):
     manifests = yaml.safe_load_all((await create(site, boxes, "--dry-run", "-o", "yaml")).out)
     objects = [each for manifest in manifests for each in manifest.get("items", [manifest])]
     await create(site, boxes)
     await files_for(boxes[0])
-    before = await site.get(HostwardCluster, "shop")
+    before, lock = await site.get(HostwardCluster, "shop"), await site.get(ClusterInitLock, "shop")
     with site.hub.frozen():
         await kubectl("replace", "-f", "-", given=objects)
-    after = await site.until(HostwardCluster, "shop", lambda found: found.spec == before.spec)
-    assert founding_of(after) == founding_of(before)
+    await site.until(HostwardCluster, "shop", lambda found: found.spec == before.spec)
+    assert await site.get(ClusterInitLock, "shop") == lock
     for box in boxes:
         await site.flush(box)
         assert (await site.get(HostwardMachine, f"shop-{box.name}")).status.host == box.name
@@ -142,6 +143,7 @@ async def test_the_hubs_login_renews_itself_and_deleting_the_resource_takes_all_
 
     await site.client.delete(await site.change(HostwardCluster, "shop", spec={"protected": False}))
     await site.gone(HostwardCluster, "shop")
+    assert await site.get(ClusterInitLock, "shop") is None
     assert await site.client.list(Secret, site.team) == await site.client.list(HostwardMachine, site.team) == []
     for box in boxes:
         await site.reaches(Host, box.name, "Available")
@@ -256,16 +258,57 @@ async def test_a_dry_run_prints_resources_that_the_store_takes(site, boxes, kube
     assert await site.get(HostwardCluster, "shop") is None
 
 
-@pytest.mark.parametrize(("founding", "says"), [("{", "is damaged. Remove it."), ('{"format":2}', "A newer hub")])
-async def test_a_founding_that_cannot_be_read_is_named_and_the_cluster_is_still_tried(site, founding, says):
+@pytest.mark.parametrize(("annotation", "says"), [("{", "is damaged. Remove it."), ('{"format":2}', "A newer hub")])
+async def test_an_old_init_lock_that_cannot_be_read_is_named_and_the_cluster_is_still_tried(site, annotation, says):
     await site.secret("shop-kubeconfig", answering := site.hub.kubeconfig.read_text())
-    metadata = site.meta("shop", annotations={FOUNDING: founding})
+    metadata = site.meta("shop", annotations={LEGACY_LOCK: annotation})
     await site.client.create(HostwardCluster(metadata=metadata, spec=HostwardClusterSpec(kubeadm=KubeadmCluster())))
     assert says in message_of(await site.reaches(HostwardCluster, "shop", "Blocked", PROVISIONED), PROVISIONED)
     await site.reaches(HostwardCluster, "shop", "Reachable")
     await site.client.delete(await site.get(Secret, "shop-kubeconfig"))
     await site.secret("shop-kubeconfig", re.sub(r"(https://127.0.0.1):\d+", rf"\1:{free_port()}", answering))
     await site.reaches(HostwardCluster, "shop", "Unreachable")
+
+
+async def test_the_lock_of_the_earlier_release_is_migrated_and_an_old_manifest_cannot_bring_it_back(site, boxes):
+    await create(site, boxes, "--control-planes", "3")
+    await files_for(boxes[0])
+    lock = await site.get(ClusterInitLock, "shop")
+    old = {"format": 1, "machine": lock.spec.machine, "claim": lock.spec.claim, "chosenEndpoint": boxes[0].address}
+
+    async def annotate(value):
+        await site.change(HostwardCluster, "shop", metadata={"annotations": {LEGACY_LOCK: json.dumps(value)}})
+
+    async def migrated():
+        await site.until(HostwardCluster, "shop", lambda cluster: LEGACY_LOCK not in cluster.metadata.annotations)
+        return (await site.get(ClusterInitLock, "shop")).spec
+
+    await site.pause(HostwardCluster, "shop")
+    await annotate(old)
+    await site.client.delete(lock)
+    await site.change(HostwardCluster, "shop", metadata={"annotations": {PAUSED: None}})
+    assert await migrated() == lock.spec
+
+    other = await site.get(HostwardMachine, f"shop-{boxes[1].name}")
+    for replayed in {"machine": other.name, "claim": other.metadata.annotations[CLAIM]}, {"done": True}:
+        await annotate(replayed)
+        assert await migrated() == lock.spec
+    for box in boxes:
+        await site.flush(box)
+    assert [len(box.got("task")) for box in boxes] == [1, 0, 0]
+
+
+async def test_a_running_cluster_stays_initialized_through_the_migration_and_the_loss_of_its_lock(site):
+    await site.client.create(Secret(metadata=site.meta("shop-ca"), data=authority.new_keys(now())))
+    metadata = site.meta("shop", annotations={LEGACY_LOCK: '{"done": true}'})
+    await site.client.create(HostwardCluster(metadata=metadata, spec=HostwardClusterSpec(kubeadm=KubeadmCluster())))
+    await site.until(HostwardCluster, "shop", lambda cluster: LEGACY_LOCK not in cluster.metadata.annotations)
+    first = await site.get(ClusterInitLock, "shop")
+    with pytest.raises(Invalid, match="stays so"):
+        await site.change(ClusterInitLock, "shop", spec={"initialized": None})
+    await site.client.delete(first)
+    second = await site.until(ClusterInitLock, "shop", lambda lock: lock and lock.metadata.uid != first.metadata.uid)
+    assert (first.spec.initialized, second.spec.initialized) == (True, True)
 
 
 async def test_nodes_take_the_network_that_the_hosts_share_or_the_one_that_is_named(site, boxes):
@@ -309,8 +352,8 @@ async def test_a_host_is_checked_without_being_taken_and_nothing_is_left_of_the_
     box.install_ends, box.output = State.SUCCEEDED, ""
     assert "can be a worker of a new cluster" in (await site.cli("host", "check", box.name)).out
     assert "There is no cluster nowhere" in (await site.cli("host", "check", box.name, "--cluster", "nowhere")).error(2)
-    host = await site.reaches(Host, box.name, "Available")
-    assert not any(name.startswith("check.") for name in host.metadata.annotations)
+    await site.reaches(Host, box.name, "Available")
+    assert not any(each.spec.host == box.name for each in await site.client.list(HostCheck))
 
     async def no_task_is_left():
         return not any(task.spec.host == box.name for task in await site.client.list(HostTask, SYSTEM_NAMESPACE))

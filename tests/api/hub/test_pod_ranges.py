@@ -1,0 +1,53 @@
+"""Each node's range on the default pod network. The store's API server also plays the cluster's."""
+
+import msgspec
+
+from hostward.api.core import Node
+from hostward.api.machines import HostwardMachine
+from hostward.api.meta import ObjectMeta
+from hostward.api.names import PAUSED
+from hostward.api.pod_ranges import LEGACY_POD_RANGE, NodePodRange
+from hostward.wire import pod_network as wire
+from hostward.wire.protocol import POD_NETWORK_SETTING
+from tests.api.hub.test_network_policy import running_cluster
+from tests.support.waiting import eventually
+
+
+def network_of(simulated):
+    return msgspec.json.decode(simulated.settings[POD_NETWORK_SETTING].document, type=wire.Document).network
+
+
+async def test_a_range_is_migrated_from_the_earlier_release_and_an_old_manifest_cannot_replace_it(site):
+    simulated = await running_cluster(site)
+    (recorded,) = await site.client.list(NodePodRange, site.team)
+    assert (recorded.spec.cidr, recorded.spec.node_address) == ("10.244.3.0/24", "127.0.8.1")
+    name = recorded.spec.machine
+
+    # As the earlier release left it. The Node is gone too, so that only the annotation has the range.
+    await site.pause(HostwardMachine, name)
+    await site.client.delete(Node(metadata=ObjectMeta(name=simulated.name)))
+    await site.change(
+        HostwardMachine, name, metadata={"annotations": {LEGACY_POD_RANGE: "10.244.7.0/24 via 127.0.8.1"}}
+    )
+    await site.client.delete(recorded)
+    await eventually(lambda: network_of(simulated).own.range == "10.244.7.0/24")
+    await site.change(HostwardMachine, name, metadata={"annotations": {PAUSED: None}})
+    assert (await site.until(NodePodRange, recorded.name, bool)).spec.cidr == "10.244.7.0/24"
+
+    await site.change(
+        HostwardMachine, name, metadata={"annotations": {LEGACY_POD_RANGE: "10.244.9.0/24 via 127.0.8.9"}}
+    )
+
+    async def is_annotation_removed():
+        return LEGACY_POD_RANGE not in (await site.get(HostwardMachine, name)).metadata.annotations
+
+    await eventually(is_annotation_removed, 60)
+    assert (await site.get(NodePodRange, recorded.name)).spec.cidr == network_of(simulated).own.range == "10.244.7.0/24"
+
+
+async def test_a_range_goes_with_its_machine_and_the_host_loses_its_network(site):
+    simulated = await running_cluster(site)
+    (recorded,) = await site.client.list(NodePodRange, site.team)
+    assert (await site.cli("machine", "delete", recorded.spec.machine, "--no-drain", "--timeout", "1m")).code == 0
+    await site.gone(NodePodRange, recorded.name)
+    await eventually(lambda: network_of(simulated) is None)

@@ -1,0 +1,84 @@
+"""Which machine runs `kubeadm init`, and at which endpoint."""
+
+from datetime import timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from hostward.api.clusters import Endpoint, HostwardCluster, HostwardClusterSpec, KubeadmCluster
+from hostward.api.host_facts import Facts, Nic
+from hostward.api.init_locks import INITIALIZED, LEGACY_LOCK, ClusterInitLock, ClusterInitLockSpec, init_state_of
+from hostward.api.machines import HOST_CLAIMED, Adopt, Bootstrap, Role
+from hostward.api.meta import ObjectMeta
+from hostward.hub.features.clusters.decide import MachineHost, next_init_lock
+from hostward.hub.runtime.status import condition
+from tests.support.objects import NOW, host, machine
+
+FREE = ClusterInitLockSpec()
+
+
+def cluster(endpoint=None, uid="u1", annotations=None):
+    given = Endpoint(host=endpoint, port=6443) if endpoint else None
+    spec = HostwardClusterSpec(kubeadm=KubeadmCluster(), control_plane_endpoint=given)
+    return HostwardCluster(metadata=ObjectMeta(name="edge", uid=uid, annotations=annotations or {}), spec=spec)
+
+
+def member(number, *, has_host=True, role=Role.CONTROL_PLANE, **options):
+    """Make machine mN, created at second N, on a host with the address 10.0.0.N."""
+    made = machine(claimed=has_host, role=role, **options)
+    metadata = replace(made.metadata, name=f"m{number}", creation_timestamp=NOW + timedelta(seconds=number))
+    facts = Facts(nics=(Nic(addresses=(f"10.0.0.{number}/24",), default_route=True),))
+    box = host(f"h{number}", status={"facts": facts}) if has_host else None
+    return MachineHost(replace(made, metadata=metadata), box)
+
+
+def held_by(number, endpoint=""):
+    return ClusterInitLockSpec(machine=f"m{number}", claim="c1", chosen_endpoint=endpoint)
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"), [(None, held_by(1, "10.0.0.1")), ("10.0.0.2", held_by(2)), ("api.example", held_by(1))]
+)
+def test_the_host_with_the_endpoint_is_chosen_and_otherwise_the_oldest_machine(given, expected):
+    assert next_init_lock(cluster(given), FREE, [member(3), member(2), member(1)]) == expected
+
+
+@pytest.mark.parametrize(
+    "unfit",
+    [{"role": Role.WORKER}, {"deleting": True}, {"adopt": Adopt()}, {"bootstrap": Bootstrap(data_secret_name="s")}],
+)
+def test_only_a_control_plane_with_the_built_in_install_is_chosen(unfit):
+    assert next_init_lock(cluster(), FREE, [member(1, **unfit)]) == FREE
+    assert next_init_lock(cluster(), FREE, [member(1, **unfit), member(2)]) == held_by(2, "10.0.0.2")
+
+
+def test_the_choice_waits_for_every_machine_that_can_get_a_host():
+    refused = {"conditions": (condition(HOST_CLAIMED, False, "NoFreeHost"),)}
+    for other, expected in [
+        (member(2, has_host=False, status=refused), FREE),
+        (member(2, has_host=False, role=Role.WORKER), FREE),
+        (member(2, has_host=False, role=Role.WORKER, status=refused), held_by(1, "10.0.0.1")),
+    ]:
+        assert next_init_lock(cluster(), FREE, [member(1), other]) == expected
+
+
+def test_the_holder_keeps_the_lock_until_it_is_gone_and_its_endpoint_goes_with_it():
+    lock, started = held_by(2, "10.0.0.2"), cluster("10.0.0.2")
+    assert next_init_lock(started, lock, [member(1), member(2, deleting=True)]) == lock
+    assert next_init_lock(started, lock, [member(1)]) == held_by(1, "10.0.0.1")
+    assert next_init_lock(started, replace(lock, claim="earlier"), [member(1), member(2)]) == held_by(1, "10.0.0.1")
+
+
+def test_once_a_node_has_joined_no_machine_is_ever_chosen_again():
+    initialized = next_init_lock(cluster(), held_by(1), [member(1, provider_id="p")])
+    assert initialized == replace(held_by(1), initialized=True)
+    assert next_init_lock(cluster(), initialized, [member(2)]) == initialized
+
+
+def test_the_annotations_count_only_without_a_lock_of_this_very_cluster():
+    old = cluster(annotations={LEGACY_LOCK: '{"machine": "m1", "claim": "c1", "chosenEndpoint": "10.0.0.1"}'})
+    lock = ClusterInitLock(metadata=ObjectMeta(name="edge", owner_references=(old.as_owner(),)), spec=held_by(2))
+    assert init_state_of(old, None).lock == held_by(1, "10.0.0.1")
+    assert init_state_of(old, lock).lock == held_by(2)
+    assert init_state_of(cluster(uid="u2"), lock).lock == FREE
+    assert init_state_of(cluster(annotations={INITIALIZED: "true"}), None).is_initialized
