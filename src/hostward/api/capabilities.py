@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
+from msgspec.structs import force_setattr
 
 from hostward.api.capability_reasons import ClusterCapabilityReason
 from hostward.api.meta import Key, Model, Time
@@ -136,6 +137,11 @@ class Sync(Model):
     """Why the agent could not take the configuration."""
     agent_too_old: bool = False
     """Whether that is because the agent does not have this capability."""
+
+    def __post_init__(self) -> None:
+        """Set the field for a status that release 0.1.0 stored, which has only the agent's message."""
+        if self.error == "This agent is too old to know this setting.":
+            force_setattr(self, "agent_too_old", True)
 
 
 class ClusterCapabilityStatus(Status):

@@ -1,4 +1,6 @@
-"""The reasons of a Host's conditions."""
+"""The reasons of a Host's conditions and Events."""
+
+from enum import StrEnum
 
 from hostward.api.reasons import NextCommand, Reason, ReasonDetails, healthy, needs_you, offline, under_way
 
@@ -174,3 +176,22 @@ class HostReason(Reason):
     NOT_TOLD = healthy(
         "NotTold", "The agent could not take the AgentMove's address. It may be too old.", conditions=("Moved=False",)
     )
+
+
+class HostEvent(StrEnum):
+    """The reasons of Events about a host. A quarantine or a warning has an Event with its own reason too."""
+
+    CLAIMED = "Claimed"
+    GIVEN_BACK = "GivenBack"
+    RELEASE_REFUSED = "ReleaseRefused"
+    SETTING_FAILED = "SettingFailed"
+    UNINSTALL_ASKED = "UninstallAsked"
+    INSTALL_MISSING = "InstallMissing"
+    """This one is recorded on the host's machine."""
+
+    # These record who has changed the host.
+    REVOKED = "Revoked"
+    RELEASED = "Released"
+    WIPED = "Wiped"
+    KEPT = "Kept"
+    RETIRED = "Retired"

@@ -1,5 +1,6 @@
 """HostGrant and HostPool: which hosts a team may take, and those that it holds."""
 
+from enum import StrEnum
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
@@ -206,6 +207,13 @@ class PoolReason(Reason):
         state="warning",
         conditions=_OUTSIDE_GRANTS,
     )
+
+
+class PoolEvent(StrEnum):
+    """The reasons of a pool's Events."""
+
+    TOOK = "Took"
+    GAVE_BACK = "GaveBack"
 
 
 class HostPool(OwnResource):

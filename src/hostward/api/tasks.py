@@ -244,10 +244,13 @@ class HostTask(OwnResource):
 
     def owner_keys(self, kind: type[Resource]) -> list[Key]:
         """Give the key of the task's owner if that is of this kind. A controller watches its tasks with this."""
-        owner = self.spec.owner
-        if owner is None or owner.kind != kind.KIND.name:
-            return []
-        return [Key(self.namespace if kind.KIND.namespaced else "", owner.name)]
+        spec = self.spec
+        if spec.owner:
+            names: dict[str, str | None] = {spec.owner.kind: spec.owner.name}
+        else:  # release 0.1.0 had one field for each kind
+            names = {"NodeMaintenance": spec.maintenance, "ClusterUpgrade": spec.upgrade, "ClusterCheck": spec.check}
+        name = names.get(kind.KIND.name)
+        return [Key(self.namespace if kind.KIND.namespaced else "", name)] if name else []
 
     @property
     def is_upgrading_node(self) -> bool:

@@ -14,6 +14,7 @@ import yaml
 
 from hostward.api.capabilities import ClusterCapability
 from hostward.api.clusters import HostwardCluster
+from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.pools import HostPool
@@ -28,9 +29,12 @@ from tests.support.waiting import eventually
 
 # These write only in a state that would take long to set up, or write by way of the hub's HTTPS port or to a file.
 NOT_TRIED = (
-    *("cluster accept", "cluster enforce-policies", "host keep", "host wipe"),
-    *("agents upgrade", "backup", "capability cancel", "capability manifest", "capability revoke-agent"),
-    *("host release", "host retry", "machine adopt", "machine retry", "restore resume", "upgrade retry"),
+    *(
+        "cluster accept",
+        "cluster enforce-policies",
+    ),
+    *("backup", "capability cancel", "capability manifest", "capability revoke-agent"),
+    *("host retry", "machine adopt", "machine retry", "restore resume", "upgrade retry"),
     *(
         "network add-broker",
         "network delete-broker",
@@ -81,6 +85,8 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
     await site.install_on(used)
     await site.register_node()
     free, new = await site.enrol(), await site.enrol(approve=False)
+    kept = await site.enrol(findings=pb.Findings(volumes=["/srv"]))
+    await site.reaches(Host, kept.name, "DataFound")
     await networks.define(site)
     await networks.attach(site)
     cluster = SimulatedCluster(site)
@@ -104,6 +110,8 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
         *("token create", f"token delete {(await site.token()).name}", "grant create g", f"grant delete {site.team}"),
         *("pool create p", "pool scale default 1", "pool delete default", f"release delete {stored_version}"),
         *(f"host approve {new.name}", f"host revoke {free.name}", f"host retire {free.name}"),
+        *(f"host wipe {kept.name}", f"host release {kept.name}", f"host keep {kept.name} --team {site.team}"),
+        f"agents upgrade {free.name}",
         "host add h --guid 11111111-2222-3333-4444-555555555555",
         *(f"cluster add c --cluster-kubeconfig {hub.kubeconfig}", "cluster check edge", "cluster delete edge"),
         *(f"cluster create c --hosts {free.name}", "cluster protect edge", "cluster unprotect edge"),

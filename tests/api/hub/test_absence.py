@@ -1,4 +1,4 @@
-"""When a replica may hold a host's absence against it."""
+"""When a replica may mark a host that is not connected as offline."""
 
 from hostward.api.hosts import Host
 from hostward.base.supervise import running

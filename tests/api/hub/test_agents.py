@@ -69,7 +69,7 @@ async def upgrade(site, *words):
     return await site.cli("agents", "upgrade", "-l", site.selector, *words)
 
 
-async def stands(site, **counts):
+async def has_counts(site, **counts):
     async def check():
         (found,) = await site.client.list(AgentUpgrade)
         assert {name: getattr(found.status, name) for name in counts} == counts
@@ -90,18 +90,18 @@ async def test_a_rollout_begins_with_one_host_halts_at_a_failure_and_retries_onl
     assert await site.client.list(AgentUpgrade) == []
     assert (await upgrade(site, "--no-wait")).code == 0
     await eventually(lambda: upgrades(first), 120)
-    await stands(site, active=1, waiting=3)
+    await has_counts(site, active=1, waiting=3)
     (sent,) = first.got("task")
     assert (await agent_bundle(CACHE, "amd64")).sha256 in sent.steps[1].run.script
     assert upgrades(second) + upgrades(third) + upgrades(fourth) == []
 
     await succeed(first)
-    await stands(site, current=1, active=2, waiting=1)
+    await has_counts(site, current=1, active=2, waiting=1)
     await eventually(lambda: upgrades(second))
     await second.report(upgrades(second)[0], State.FAILED, "The new agent kept ending")
-    await stands(site, phase="Halted")
+    await has_counts(site, phase="Halted")
     await succeed(third)
-    await stands(site, phase="Halted", current=2, active=0, failed=1, waiting=1)
+    await has_counts(site, phase="Halted", current=2, active=0, failed=1, waiting=1)
     again = await upgrade(site)
     assert again.code == 3
     assert "The new agent kept ending" in again.err
@@ -122,7 +122,7 @@ async def test_an_offline_host_is_upgraded_when_it_returns(site):
     assert f"upgraded on their return: {host.name}" in (await upgrade(site)).error(3)
     await host.connect()
     await succeed(host)
-    await stands(site, phase="Succeeded")
+    await has_counts(site, phase="Succeeded")
 
 
 async def test_an_upgrade_waits_for_an_install_and_a_clean_up_waits_for_the_upgrade(site):
@@ -168,7 +168,7 @@ async def test_a_finished_upgrade_does_not_take_a_host_back_from_a_build_that_wa
     (host,) = await old_hosts(site, 1)
     await upgrade(site, "--no-wait")
     await succeed(host)
-    await stands(site, phase="Succeeded")
+    await has_counts(site, phase="Succeeded")
     spec = AgentUpgradeSpec(selector=parse_selector(site.selector), build="0" * 16)
     await site.client.create(AgentUpgrade(metadata=ObjectMeta(name="z-later"), spec=spec))
     await site.reaches(AgentUpgrade, "z-later", "Superseded")
@@ -180,6 +180,15 @@ async def test_a_finished_upgrade_does_not_take_a_host_back_from_a_build_that_wa
         {},
         {"Succeeded", "Superseded"},
     )
+
+
+async def test_an_upgrade_to_an_earlier_build_is_replaced_but_not_by_a_dry_run(site):
+    await old_hosts(site, 1)
+    await site.client.create(AgentUpgrade(metadata=ObjectMeta(name="all"), spec=AgentUpgradeSpec(build="0" * 16)))
+    assert (await site.cli("agents", "upgrade", "--all", "--dry-run")).code == 0
+    assert (await site.get(AgentUpgrade, "all")).spec.build == "0" * 16
+    await upgrade(site, "--no-wait")
+    assert [each.spec.build for each in await site.client.list(AgentUpgrade)] == [BUILD]
 
 
 async def test_a_build_that_is_not_the_hubs_goes_to_no_host(site):
@@ -272,10 +281,11 @@ async def test_a_cluster_agent_outlives_a_typo_and_finds_a_hub_that_moves_while_
     async def move_to(port, words):
         await site.cli("agents", "move", "--to", f"127.0.0.1:{port}", "--no-wait")
 
-        def has_said(cluster):
-            return reason_of(cluster, MOVED) and all(w in message_of(cluster, MOVED) for w in (str(port), words))
+        def has_answered(cluster):
+            answer = cluster.status.move
+            return answer and f":{port} " in answer.address and words in message_of(cluster, MOVED)
 
-        await site.until(HostwardCluster, "edge", has_said)
+        await site.until(HostwardCluster, "edge", has_answered)
 
     async with agent_for(site) as agent, TcpRelay(site.hub.link_port) as later, TcpRelay(site.hub.link_port) as beside:
         await agent.start()

@@ -1,3 +1,5 @@
+"""How tasks and settings reach a simulated host, and how its reports are stored."""
+
 import json
 
 import pytest

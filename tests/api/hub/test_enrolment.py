@@ -1,3 +1,5 @@
+"""Enrolment with join tokens, the proof of a key, and what the hub stores of a host."""
+
 import asyncio
 import dataclasses
 import re

@@ -29,7 +29,7 @@ async def abandon_a_lease(site, name):
         await eventually(lambda: gone.address_of(name))
 
 
-async def test_it_admits_agents_unless_another_replica_has_the_store_while_it_has_not(site, monkeypatch):
+async def test_a_replica_admits_agents_unless_another_replica_has_the_store_while_it_has_not(site, monkeypatch):
     monkeypatch.setattr(isolation_module, "LOOK_SECONDS", INTERVAL / 2)
     asked, answer = [], PeerAnswer.LACKS_THE_STORE
 

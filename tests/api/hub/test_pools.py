@@ -1,6 +1,9 @@
+"""How machines claim hosts and give them back, and how a quarantined host is released."""
+
 import asyncio
 import secrets
 
+from hostward.api.cluster_api import DELETE_FOR_MOVE
 from hostward.api.core import Node
 from hostward.api.hosts import Host, HostPhase
 from hostward.api.machines import HOST_CLAIMED, HostwardMachine
@@ -8,6 +11,7 @@ from hostward.api.names import CHOSEN_HOST, CLAIM, ID, RELEASE, SYSTEM_NAMESPACE
 from hostward.api.pools import HostPool, HostPoolSpec
 from hostward.api.selectors import parse_selector
 from hostward.api.tasks import HostTask
+from tests.support.admission import refused_deletion
 from tests.support.hub_site import message_of, reason_of
 from tests.support.simulated_host import State
 from tests.support.waiting import eventually
@@ -123,7 +127,7 @@ async def test_a_dirty_host_is_taken_only_after_a_clean_up_has_passed(site, othe
     assert (await installed(other_site)).status.host == simulated.name
 
 
-async def test_an_orphaned_claim_is_held_until_it_is_released_for_cleaning(site):
+async def test_an_orphaned_claim_is_quarantined_until_it_is_released_for_cleaning(site):
     simulated = await orphan(site)
     await site.machine()  # of the same name, and not the same machine
     await waits(site, "m", "1 in use")
@@ -135,7 +139,7 @@ async def test_an_orphaned_claim_is_held_until_it_is_released_for_cleaning(site)
     assert [task.steps[1].HasField("revert") for task in simulated.got("task")] == [False, True, False]
 
 
-async def test_a_host_that_enrols_with_an_install_on_it_is_held_until_it_is_released_for_cleaning(site):
+async def test_a_host_that_enrols_with_an_install_on_it_is_quarantined_until_it_is_released_for_cleaning(site):
     await site.open_for_machines()
     simulated = await site.enrol(footprint=["the kubelet and its pods"], record="0ld")
     await site.reaches(Host, simulated.name, "LeftOver")
@@ -174,6 +178,22 @@ async def test_a_host_that_a_machine_holds_cannot_be_released(site):
     await site.change(Host, simulated.name, metadata={"annotations": {RELEASE: "unchecked"}})
     host = await site.until(Host, simulated.name, lambda seen: RELEASE not in seen.metadata.annotations)
     assert (host.spec.dirty, host.spec.machine.name) == (True, "m")
+
+
+async def test_the_store_refuses_to_delete_a_host_with_a_machine_and_retiring_it_works(site):
+    await site.open_for_machines()
+    simulated = await site.enrol()
+    await site.install_on(simulated)
+    assert "hostward host retire" in await refused_deletion(site.client, Host.KIND, simulated.name)
+
+    await site.change(Host, simulated.name, metadata={"annotations": {DELETE_FOR_MOVE: ""}})
+    await site.client.request("DELETE", f"{Host.KIND.path()}/{simulated.name}", params={"dryRun": "All"})
+    await site.change(Host, simulated.name, metadata={"annotations": {DELETE_FOR_MOVE: None}})
+
+    assert (await site.cli("host", "retire", simulated.name, "--dry-run")).code == 0
+    assert not (await site.get(Host, simulated.name)).spec.revoked
+    assert (await site.cli("host", "retire", simulated.name)).code == 0
+    await site.gone(Host, simulated.name)
 
 
 async def test_a_restored_machine_takes_up_its_claim_again(site):

@@ -1,3 +1,5 @@
+"""A node's graceful shutdown, and the warning when logind limits it."""
+
 import pytest
 import yaml
 

@@ -159,7 +159,7 @@ async def test_a_disabled_pool_takes_no_host_and_its_idle_ones_still_go_to_machi
     await holds(site, 2)
 
 
-async def test_an_idle_host_whose_pool_is_lost_is_held_until_the_pool_is_restored(site):
+async def test_an_idle_host_whose_pool_is_lost_is_quarantined_until_the_pool_is_restored(site):
     await site.grant()
     simulated, _ = await site.enrol(), await pool(site, 1)
     identity = (await holds(site, 1)).metadata.annotations[ID]

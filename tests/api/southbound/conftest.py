@@ -1,3 +1,5 @@
+"""A hub with a southbound port and an OIDC issuer, shared by the tests of this package."""
+
 import contextlib
 
 import pytest

@@ -1,4 +1,4 @@
-"""The two ways in, and what each may ask."""
+"""Hostward's tokens and OIDC tokens, and what the holder of each may ask."""
 
 import pytest
 

@@ -138,7 +138,7 @@ async def test_no_further_run_undoes_a_node_that_has_joined(site):
     assert "its Node had joined" in message_of(await site.reaches(HostwardMachine, "m", "InstallFailed"))
 
 
-async def test_a_free_host_is_held_while_it_says_active_and_freed_if_it_was_offered_nothing(site):
+async def test_a_free_host_is_quarantined_while_it_says_active_and_freed_if_it_was_offered_nothing(site):
     agent = await site.add_host()
     assert await agent.beat("ACTIVE") == "NONE"
     await site.reaches(Host, agent.name, "LeftOver")

@@ -1,4 +1,4 @@
-"""When a replica holds that it has lost the store, and when it tells another that it has not."""
+"""When a replica concludes that it has lost the store, and when it tells a peer that it has not."""
 
 import itertools
 
@@ -11,7 +11,7 @@ from hostward.hub.gateway.replicas import INTERVAL, MISSED_RENEWALS
 from hostward.hub.runtime.peers import PeerAnswer
 
 WELL = [True, False] * 10
-"""A renewal at every other look."""
+"""A renewal at every other check."""
 
 
 def states(checks):

@@ -1,6 +1,7 @@
 import pytest
 
 from hostward.api import cluster_api
+from hostward.api.checks import ClusterCheck
 from hostward.api.hosts import Host
 from hostward.api.machines import MachinePhase
 from hostward.api.meta import ObjectMeta
@@ -52,6 +53,7 @@ def test_any_kind_can_own_a_task_and_two_owners_get_two():
     first, second = (HostPool(metadata=ObjectMeta(name=n, namespace=team, annotations={ID: n})) for n in "ab")
     job = new_task(Action.REBOOT, box, first)
     assert (job.owner_keys(HostPool), job.owner_keys(Host)) == ([first.key], [])
+    assert task(check="c").owner_keys(ClusterCheck) == [(task().namespace, "c")]  # as release 0.1.0 stored it
     assert tenancy.is_task_of_machine(job, box)
     assert job == new_task(Action.REBOOT, box, first)
     assert job.name != new_task(Action.REBOOT, box, second).name

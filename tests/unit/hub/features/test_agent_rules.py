@@ -1,3 +1,5 @@
+"""The decisions of agent upgrades and moves."""
+
 import subprocess
 from collections import Counter
 

@@ -1,3 +1,5 @@
+"""The decisions about tokens, hosts' names and hosts' phases."""
+
 import re
 from datetime import timedelta
 
@@ -115,7 +117,7 @@ def test_a_refused_copy_is_shown_for_a_while():
 @pytest.mark.parametrize(
     "filler", ["", "To Be Filled By O.E.M.", "00000000-0000-0000-0000-000000000000", "Not Specified"]
 )
-def test_what_vendors_leave_in_empty_fields_makes_no_twins(filler):
+def test_what_vendors_leave_in_empty_fields_makes_no_duplicates(filler):
     facts = Facts(smbios=Smbios(uuid=filler, serial=filler), machine_id="AB12")
     assert phases.hardware_ids(host(status={"facts": facts})) == ["machine-id=ab12"]
 

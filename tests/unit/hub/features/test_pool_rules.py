@@ -1,3 +1,5 @@
+"""Which hosts a pool takes and gives back, and how quotas are counted."""
+
 from collections import Counter
 from datetime import timedelta
 
@@ -31,7 +33,7 @@ def at(box, version, generation):
 
 
 @given(racks, racks)
-def test_each_host_comes_from_a_rack_that_has_the_fewest_of_those_with_stock(free, had):
+def test_each_host_comes_from_a_rack_that_has_the_fewest_of_those_with_free_hosts(free, had):
     counts, left = Counter(had), Counter(free)
     for chosen in selection.best_first([host("unlabelled"), *fleet(free)], "rack", fleet(had)):
         if chosen.name == "unlabelled":

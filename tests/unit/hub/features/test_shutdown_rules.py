@@ -1,3 +1,5 @@
+"""The period that a kubelet gets for a graceful shutdown, and the problems that logind can cause."""
+
 import pytest
 
 from hostward.api.host_facts import DelayFile, Facts, Logind
@@ -56,7 +58,7 @@ def logind(allows, files=(), locked=False):
     return Logind(max_delay_seconds=allows, files=files, delayed_by=("kubelet",) if locked else ("other",))
 
 
-def trouble(facts, noted="120", **spec):
+def problem(facts, noted="120", **spec):
     return find_problem(
         host(**CLAIMED, status={"facts": Facts(logind=facts)}), machine(annotations={SHUTDOWN_SECONDS: noted}, **spec)
     )
@@ -79,27 +81,27 @@ CAPPED = logind(30, {KUBELETS: 120, PACKAGED: 30})
         (Logind(missing=True), "NoLogind", False, "no systemd-logind"),
     ],
 )
-def test_each_trouble_is_told_apart(facts, reason, may_pass, words):
-    found = trouble(facts)
+def test_each_problem_is_told_apart(facts, reason, may_pass, words):
+    found = problem(facts)
     assert (found.reason, found.may_pass) == (reason, may_pass)
     assert words in found.message
 
 
 def test_there_is_no_warning_without_cause():
-    assert trouble(logind(30, {PACKAGED: 30}, locked=True), noted="30") is None
-    assert trouble(CAPPED, noted="0") is None
-    assert trouble(CAPPED, deleting=True) is None
-    assert trouble(None) is None
-    assert trouble(logind(5), noted="many") is None
+    assert problem(logind(30, {PACKAGED: 30}, locked=True), noted="30") is None
+    assert problem(CAPPED, noted="0") is None
+    assert problem(CAPPED, deleting=True) is None
+    assert problem(None) is None
+    assert problem(logind(5), noted="many") is None
 
 
 def test_under_bootstrap_data_the_kubelets_own_drop_in_says_what_it_wants():
     spec = {"bootstrap": Bootstrap(data_secret_name="s"), "provider_id": "p"}
-    assert "wants 120s" in trouble(CAPPED, noted="", **spec).message
-    assert trouble(logind(30, {PACKAGED: 30}), **spec) is None
+    assert "wants 120s" in problem(CAPPED, noted="", **spec).message
+    assert problem(logind(30, {PACKAGED: 30}), **spec) is None
 
 
-def test_a_doubt_must_last_without_a_break():
+def test_a_problem_that_may_pass_must_last_without_a_break():
     debouncer = Debouncer()
     assert [debouncer.wait("h", True, at) for at in (0, 100, 999)] == [DEBOUNCE_SECONDS, DEBOUNCE_SECONDS - 100, 0]
     assert debouncer.wait("h", False, 1000) is None

@@ -1,3 +1,5 @@
+"""The memory that a setting takes while it waits to be sent."""
+
 import gc
 import weakref
 from types import SimpleNamespace

@@ -10,7 +10,7 @@ from hostward.api.agents import AgentUpgradeReason as Reason
 from hostward.api.hosts import Host
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import ID, SYSTEM_NAMESPACE, id_of
-from hostward.api.tasks import Action, HostTask, HostTaskSpec, task_name
+from hostward.api.tasks import Action, HostTask, HostTaskSpec, TaskOwner, task_name
 from hostward.base.text import counted, first_few
 from hostward.hub.features.agents.upgrade_state import AgentState, ObservedAgent
 from hostward.hub.runtime.status import Cause
@@ -143,6 +143,11 @@ def new_task(upgrade: AgentUpgrade, host: Host, attempt: int) -> HostTask:
         owner_references=(host.as_owner(),),
     )
     spec = HostTaskSpec(
-        host=host.name, action=action, attempt=attempt, build=build, connect_timeout=upgrade.spec.connect_timeout
+        host=host.name,
+        action=action,
+        attempt=attempt,
+        owner=TaskOwner(kind=Host.KIND.name, name=host.name),
+        build=build,
+        connect_timeout=upgrade.spec.connect_timeout,
     )
     return HostTask(metadata=metadata, spec=spec)

@@ -12,7 +12,7 @@ from hostward.api.checks import ClusterCheck
 from hostward.api.hosts import Host
 from hostward.api.meta import Key, Model, ObjectMeta, ready_message
 from hostward.api.names import ID
-from hostward.api.tasks import Action, HostTask, HostTaskSpec, Probe, task_name
+from hostward.api.tasks import Action, HostTask, HostTaskSpec, Probe, TaskOwner, task_name
 from hostward.base.json_text import decode_json
 from hostward.base.text import shortened
 from hostward.bootstrap import steps
@@ -60,6 +60,7 @@ def new_task(check: ClusterCheck, host: Host, probe: Probe | None, attempt: int 
         claim_id=host.spec.claim_id,
         attempt=attempt,
         machine=host.spec.machine.name,
+        owner=TaskOwner(kind=ClusterCheck.KIND.name, name=check.name),
         check=check.name,
         probe=probe,
     )
@@ -93,7 +94,7 @@ def report_of(task: HostTask) -> Report:
 
 def check_of(task: HostTask) -> list[Key]:
     """Give the key of the check that the task is part of, if there is one."""
-    return [Key(task.namespace, task.spec.check)] if task.spec.check else []
+    return task.owner_keys(ClusterCheck)
 
 
 TASKS_BY_CHECK = Index(HostTask, check_of)

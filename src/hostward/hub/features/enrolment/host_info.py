@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from hostward.api.host_reasons import HostEvent
 from hostward.api.hosts import Host
 from hostward.base.text import printable, shortened
 from hostward.kube.events import Recorder
@@ -51,5 +52,5 @@ class _Channel:
 
     async def record(self, host: Host) -> None:
         if self._error:
-            self._events.warning(host, "SettingFailed", f"{HOST_SETTING}: {self._error}")
+            self._events.warning(host, HostEvent.SETTING_FAILED, f"{HOST_SETTING}: {self._error}")
             self._error = ""

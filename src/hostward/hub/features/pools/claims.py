@@ -10,6 +10,7 @@ import dataclasses
 
 from hostward.api.clusters import HostwardClusterSpec
 from hostward.api.core import Node
+from hostward.api.host_reasons import HostEvent
 from hostward.api.hosts import Host
 from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HOST_CLAIMED, HostwardMachine
@@ -184,7 +185,7 @@ class ClaimReconciler:
                     if key != machine.key:
                         self.controller.enqueue(key)
                 raise
-        self._events.normal(host, "Claimed", f"Taken by machine {machine.key}.")
+        self._events.normal(host, HostEvent.CLAIMED, f"Taken by machine {machine.key}.")
         await self._record_claim(machine, host)
         return None
 
@@ -200,5 +201,5 @@ class ClaimReconciler:
             if pool and may_stay and 0 < len(self._allocator.search(pool).held) <= decide.wanted_by(pool):
                 claim |= new_claim(await with_id(self._client, pool, CLAIM_FINALIZER))
             host = await self._client.patch(host, {"spec": claim})
-            self._events.normal(host, "GivenBack", f"Machine {machine.key} no longer holds it.")
+            self._events.normal(host, HostEvent.GIVEN_BACK, f"Machine {machine.key} no longer holds it.")
         await remove_finalizer(self._client, machine, CLAIM_FINALIZER)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from hostward.api.hosts import Host
 from hostward.api.meta import Key
 from hostward.api.names import is_moving
-from hostward.api.pools import HostPool, PoolReason
+from hostward.api.pools import HostPool, PoolEvent, PoolReason
 from hostward.base.clock import now
 from hostward.base.supervise import for_each_concurrently
 from hostward.base.text import counted
@@ -88,7 +88,7 @@ class PoolReconciler:
             return
         going = selection.surplus(list(held), pool.spec, len(held) - decide.wanted_by(pool))
         if gone := await self._write(going[: 10 * _BATCH], pool, taking=False):
-            self._events.normal(pool, "GaveBack", f"Gave back {_named(gone)}.")
+            self._events.normal(pool, PoolEvent.GAVE_BACK, f"Gave back {_named(gone)}.")
 
     async def _fill(self, pool: HostPool) -> tuple[HostPool, bool]:
         """Take hosts for a limited time. Gives the pool as it is now, and whether there may be more to take at once."""
@@ -108,7 +108,7 @@ class PoolReconciler:
             if len(won) < len(batch):  # the next pass sees the lost hosts as they are now
                 break
         if taken:
-            self._events.normal(pool, "Took", f"Took {_named(taken)}.")
+            self._events.normal(pool, PoolEvent.TOOK, f"Took {_named(taken)}.")
         return pool, stopped_early and len(allocator.search(pool).held) < decide.wanted_by(pool)
 
     async def _take_batch(self, pool: HostPool, candidates: Iterator[Host]) -> tuple[HostPool, list[Host], list[Host]]:

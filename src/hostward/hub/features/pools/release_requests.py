@@ -6,6 +6,7 @@ It also starts the examination of a free host whose agent is too old to report f
 import logging
 from typing import Any
 
+from hostward.api.host_reasons import HostEvent
 from hostward.api.hosts import INSTALLED_FOR, UNINSTALL_WANTED, Host, HostWipe, ReleaseRequest
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import ATTEMPT, RELEASE, attempt_of
@@ -92,7 +93,7 @@ async def _carry_out(context: Context, host: Host, request: str) -> None:
         log.warning("Host %s was released by an administrator (%s)", host.name, request)
     else:
         message = f"{RELEASE} must be clean, wipe or unchecked, on a host that no machine or pool holds."
-        context.events.warning(host, "ReleaseRefused", message)
+        context.events.warning(host, HostEvent.RELEASE_REFUSED, message)
 
 
 async def _is_in_use(client: Client, host: Host) -> bool:

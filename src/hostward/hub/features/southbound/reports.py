@@ -5,6 +5,7 @@ import logging
 import time
 from typing import Any
 
+from hostward.api.host_reasons import HostEvent
 from hostward.api.hosts import UNINSTALL_ASKED, UNINSTALL_WANTED, Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import AGENT_STATUS, HOST_CLEANUP_FINALIZER
@@ -89,11 +90,11 @@ class HeartbeatHandler:
             annotations = {UNINSTALL_WANTED: None, UNINSTALL_ASKED: observed.host.spec.claim_id}
             await self._client.patch(observed.host, {"metadata": {"annotations": annotations}})
             log.info("Host %s is told to uninstall", host.name)
-            self._events.normal(host, "UninstallAsked", "Its agent was told to run the uninstall command.")
+            self._events.normal(host, HostEvent.UNINSTALL_ASKED, "Its agent was told to run the uninstall command.")
         if decision.action == Answer.REGISTER and state is InstallState.INSTALLED and observed.machine:
             if calls.gives_up_confirming(time.monotonic()):
                 message = f"Host {host.name} does not confirm its install. If it was wiped, delete this machine."
-                self._events.warning(observed.machine, "InstallMissing", f"{message} {runs.SEE_LOG}")
+                self._events.warning(observed.machine, HostEvent.INSTALL_MISSING, f"{message} {runs.SEE_LOG}")
             if calls.is_backing_off(time.monotonic()):
                 return Answer.NONE
         last_run = state is InstallState.DUE and task and len(task.status.steps) == runs.RUN_LIMIT - 1

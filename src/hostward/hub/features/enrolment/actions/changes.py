@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any, NamedTuple
 
+from hostward.api.host_reasons import HostEvent
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import id_of
@@ -16,20 +16,10 @@ from hostward.kube.errors import KubeError
 from hostward.kube.events import record_now
 
 
-class AuditReason(StrEnum):
-    """The reason of the Event that records an administrator's change to a Host."""
-
-    REVOKED = "Revoked"
-    RELEASED = "Released"
-    WIPED = "Wiped"
-    KEPT = "Kept"
-    RETIRED = "Retired"
-
-
 class Audit(NamedTuple):
     """The Event to record for a change. The user's name is added to its message."""
 
-    reason: AuditReason
+    reason: HostEvent
     message: str
 
 

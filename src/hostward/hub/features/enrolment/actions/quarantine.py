@@ -2,14 +2,14 @@
 
 from hostward.api.holds import hold_of
 from hostward.api.host_facts import Findings
-from hostward.api.host_reasons import HostReason
+from hostward.api.host_reasons import HostEvent, HostReason
 from hostward.api.hosts import Host, ReleaseRequest
 from hostward.api.meta import find_condition, ready_message
 from hostward.api.names import ATTEMPT, RELEASE, attempt_of, id_of, is_paused
 from hostward.api.pools import HostGrant, HostPool
 from hostward.api.tasks import HostTask, clean_up_key
 from hostward.base.errors import InputError
-from hostward.hub.features.enrolment.actions.changes import Audit, AuditReason, HostChange, machine_on
+from hostward.hub.features.enrolment.actions.changes import Audit, HostChange, machine_on
 from hostward.kube.client import Client
 
 
@@ -37,7 +37,7 @@ async def plan_release(client: Client, host: Host, *, clean: bool) -> HostChange
         if found := describe_findings(host.findings):
             description += f". Its next team gets {found}"
         return _request(
-            host, ReleaseRequest.UNCHECKED, description, Audit(AuditReason.RELEASED, "It was released unchecked")
+            host, ReleaseRequest.UNCHECKED, description, Audit(HostEvent.RELEASED, "It was released unchecked")
         )
 
     if not host.southbound:
@@ -47,9 +47,7 @@ async def plan_release(client: Client, host: Host, *, clean: bool) -> HostChange
     else:
         add = f"hostward host add {name} --guid {host.spec.southbound_guid}"
         raise InputError(f"No token speaks for {name}, so its agent cannot be told to uninstall. Make one: {add}")
-    return _request(
-        host, ReleaseRequest.CLEAN, description, Audit(AuditReason.RELEASED, "It was released for cleaning")
-    )
+    return _request(host, ReleaseRequest.CLEAN, description, Audit(HostEvent.RELEASED, "It was released for cleaning"))
 
 
 async def plan_wipe(client: Client, host: Host) -> HostChange | None:
@@ -68,7 +66,7 @@ async def plan_wipe(client: Client, host: Host) -> HostChange | None:
     description += "and empty each hostPath and local volume that holds data, of older files too"
     if found := describe_findings(host.findings):
         description += f". Found so far: {found}"
-    return _request(host, ReleaseRequest.WIPE, description, Audit(AuditReason.WIPED, "Its wipe was asked for"))
+    return _request(host, ReleaseRequest.WIPE, description, Audit(HostEvent.WIPED, "Its wipe was asked for"))
 
 
 async def plan_keep(client: Client, host: Host, team: str) -> HostChange | None:
@@ -85,7 +83,7 @@ async def plan_keep(client: Client, host: Host, team: str) -> HostChange | None:
         host,
         f"let the team {team} take {host.name}, with {describe_findings(host.findings) or 'all that is on it'}",
         {"spec": {"kept": {"team": team}}},
-        Audit(AuditReason.KEPT, f"It was kept for the team {team}"),
+        Audit(HostEvent.KEPT, f"It was kept for the team {team}"),
     )
 
 

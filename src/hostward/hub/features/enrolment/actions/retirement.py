@@ -5,12 +5,13 @@ goes last, so that a retirement that is cut off can be run again.
 """
 
 from hostward.api.host_access import rosters_of
+from hostward.api.host_reasons import HostEvent
 from hostward.api.hosts import Host
 from hostward.api.machines import NODE_LEFT, HostwardMachine, MachinePhase
 from hostward.api.names import PAUSED, is_paused
 from hostward.api.rosters import AccessRoster
 from hostward.api.tasks import HostTask, TaskPhase
-from hostward.hub.features.enrolment.actions.changes import Applied, Audit, AuditReason, HostChange, apply_change
+from hostward.hub.features.enrolment.actions.changes import Applied, Audit, HostChange, apply_change
 from hostward.kube.client import Client
 from hostward.kube.events import Event
 
@@ -29,7 +30,7 @@ async def stop_install(client: Client, host: Host) -> Host:
 
 async def revoke_for_retirement(client: Client, host: Host) -> Applied:
     """Revoke the host's key, and record who has retired the host."""
-    audit = Audit(AuditReason.RETIRED, f"It was retired from the phase {host.status.phase}")
+    audit = Audit(HostEvent.RETIRED, f"It was retired from the phase {host.status.phase}")
     change = HostChange(host, f"retire {host.name}", {"spec": {"revoked": True}}, audit, unconditional=True)
     return await apply_change(client, change)
 

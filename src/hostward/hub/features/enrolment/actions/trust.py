@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from hostward.api.host_reasons import HostEvent
 from hostward.api.hosts import Host
 from hostward.api.selectors import Selector
 from hostward.base.errors import InputError
-from hostward.hub.features.enrolment.actions.changes import Audit, AuditReason, HostChange
+from hostward.hub.features.enrolment.actions.changes import Audit, HostChange
 from hostward.kube.client import Client
 
 
@@ -42,6 +43,6 @@ def plan_revocation(host: Host) -> HostChange | None:
         host,
         f"revoke the {host.credential} of {host.name}",
         {"spec": spec},
-        Audit(AuditReason.REVOKED, f"Its {host.credential} was revoked"),
+        Audit(HostEvent.REVOKED, f"Its {host.credential} was revoked"),
         unconditional=True,
     )

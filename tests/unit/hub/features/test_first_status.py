@@ -1,3 +1,5 @@
+"""The status that a new host gets in the write that records its link."""
+
 from datetime import timedelta
 
 import pytest
@@ -45,6 +47,6 @@ def test_the_controller_waits_only_a_short_time_for_a_link(age, wait):
     assert first_status.time_to_link(enrolled(online=False), NOW + timedelta(seconds=age)) == wait
 
 
-def test_it_does_not_wait_for_a_host_that_is_linked_or_was_made_by_hand():
+def test_the_controller_does_not_wait_for_a_host_that_is_linked_or_was_made_by_hand():
     assert first_status.time_to_link(enrolled(), NOW) is None
     assert first_status.time_to_link(enrolled(online=False, annotations={}), NOW) is None

@@ -1,4 +1,4 @@
-"""Many applicants at one token, with no gateway in between."""
+"""Many enrolment requests at one token, with no gateway in between."""
 
 import asyncio
 import secrets
@@ -13,14 +13,14 @@ from hostward.hub.gateway.protocols import AgentRefused
 from hostward.wire import link_pb2 as pb
 
 
-def applicant(site, secret):
+def enrolment_request(site, secret):
     return EnrolmentRequest(site.simulate().stored_key, secrets.token_hex(16), [f"h{secrets.token_hex(6)}"], secret)
 
 
-async def test_they_share_writes_though_the_first_leaves_and_one_has_a_wrong_secret(site):
-    token, spending = await site.token(uses=38), TokenUseCounter(site.client, lambda _: False)
-    applicants = [applicant(site, "guess" if number == 1 else token.secret) for number in range(42)]
-    first, *rest = (asyncio.create_task(spending.count(token.name, each)) for each in applicants)
+async def test_requests_share_writes_though_the_first_leaves_and_one_has_a_wrong_secret(site):
+    token, counter = await site.token(uses=38), TokenUseCounter(site.client, lambda _: False)
+    applicants = [enrolment_request(site, "guess" if number == 1 else token.secret) for number in range(42)]
+    first, *rest = (asyncio.create_task(counter.count(token.name, each)) for each in applicants)
     await asyncio.sleep(0)
     first.cancel()
     wrong, *counted, late, later = await asyncio.gather(*rest, return_exceptions=True)
@@ -34,18 +34,18 @@ async def test_they_share_writes_though_the_first_leaves_and_one_has_a_wrong_sec
 
 
 async def test_a_key_that_asks_again_as_its_reservation_ends_gets_its_host_and_nothing_once_that_is_gone(site):
-    token, spending = await site.token(), TokenUseCounter(site.client, lambda _: False)
-    asking = applicant(site, token.secret)
-    await spending.count(token.name, asking)
+    token, counter = await site.token(), TokenUseCounter(site.client, lambda _: False)
+    asking = enrolment_request(site, token.secret)
+    await counter.count(token.name, asking)
     host = await site.client.create(
         Host(metadata=ObjectMeta(name=asking.names[0]), spec=HostSpec(public_key=asking.key))
     )
     _, found = await asyncio.gather(
-        spending.end_reservation(token.name, asking.fingerprint), spending.count(token.name, asking)
+        counter.end_reservation(token.name, asking.fingerprint), counter.count(token.name, asking)
     )
     assert found.metadata.uid == host.metadata.uid
 
     await site.client.delete(host)
     await site.gone(Host, host.name)
     with pytest.raises(AgentRefused, match="is spent"):
-        await spending.count(token.name, asking)
+        await counter.count(token.name, asking)

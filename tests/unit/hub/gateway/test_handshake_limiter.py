@@ -1,3 +1,5 @@
+"""The limits on handshakes, and on the passes of one connection."""
+
 import asyncio
 import contextlib
 import time
@@ -16,7 +18,7 @@ from tests.support.waiting import eventually
 
 
 @given(st.lists(st.tuples(st.sampled_from("aaaabbcd"), st.booleans()), max_size=60))
-def test_places_are_never_too_many_and_an_address_that_has_none_is_refused_only_if_none_has_two(steps):
+def test_slots_are_never_too_many_and_an_address_that_has_none_is_refused_only_if_none_has_two(steps):
     places, inside = FairLimiter(3), []
     for address, comes in steps:
         if comes:
@@ -58,7 +60,7 @@ async def test_handshakes_from_all_addresses_are_bounded():
         pass
 
 
-async def test_a_few_addresses_cannot_keep_every_place():
+async def test_a_few_addresses_cannot_keep_every_slot():
     limiter = handshake_limiter.HandshakeLimiter()
     async with filled(limiter, 8) as stays:
         with pytest.raises(AgentRefused):

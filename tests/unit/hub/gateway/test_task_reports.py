@@ -1,3 +1,5 @@
+"""How a host's report becomes a task's status."""
+
 import msgspec
 import pytest
 
