@@ -152,7 +152,7 @@ def test_an_adoption_finds_the_folder_of_a_k3s_that_has_blanked_its_arguments(si
     setting, flags = (f"--setenv={told}", "") if told.startswith("K3S") else ("", told)
     host.sh(f"systemd-run --unit=k3s-simulated {setting} {SCRATCH}/program server {flags}".format(data))
     site.afterwards.callback(host.sh, "systemctl stop k3s-simulated")
-    script = steps.script("adopted/look.sh", authorities=body)
+    script = steps.script("adopted/inspect.sh", authorities=body)
     assert adoption.found_in(until(lambda: host.sh(script))).paths["data"] == data
 
 

@@ -1,1 +1,1 @@
-"""Turns cloud-config and distribution recipes into task steps. Does no I/O."""
+"""Builds the steps of the tasks that install, upgrade and remove nodes. It only reads its own script files."""

@@ -1,4 +1,6 @@
-"""What a user adds to a cluster that the hub makes: kubeadm's configuration and patches, and a pod network."""
+"""Reads and checks what a user adds to a cluster that the hub creates: kubeadm's configuration, patches and a pod
+network.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,20 +26,20 @@ KINDS = {
     "KubeletConfiguration": "kubelet.config.k8s.io/v1beta1",
     "KubeProxyConfiguration": "kubeproxy.config.k8s.io/v1alpha1",
 }
-_BY_ITSELF = "Leave it out."
+_LEAVE_OUT = "Leave it out."
 _FOR_PATCHES = "Leave it out, and give --kubeadm-patches."
-_OURS = {
+_MANAGED_FIELDS = {
     "ClusterConfiguration": {
         "kubernetesVersion": "Leave it out, and give --version.",
         "controlPlaneEndpoint": "Leave it out, and give --endpoint.",
         "networking.podSubnet": "Leave it out, and give --pod-subnet.",
         "networking.serviceSubnet": "Leave it out, and give --service-subnet.",
-        "certificatesDir": _BY_ITSELF,
-        "etcd.external": _BY_ITSELF,
+        "certificatesDir": _LEAVE_OUT,
+        "etcd.external": _LEAVE_OUT,
     },
-    "InitConfiguration": {"nodeRegistration.name": _BY_ITSELF, "localAPIEndpoint": _BY_ITSELF, "patches": _FOR_PATCHES},
+    "InitConfiguration": {"nodeRegistration.name": _LEAVE_OUT, "localAPIEndpoint": _LEAVE_OUT, "patches": _FOR_PATCHES},
     "JoinConfiguration": {
-        **dict.fromkeys(("nodeRegistration.name", "discovery", "controlPlane"), _BY_ITSELF),
+        **dict.fromkeys(("nodeRegistration.name", "discovery", "controlPlane"), _LEAVE_OUT),
         "patches": _FOR_PATCHES,
     },
 }
@@ -52,13 +54,16 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Settings:
+    """A cluster's own kubeadm configuration and patches."""
+
     config: Mapping[str, Json] = field(default_factory=dict, repr=False)
-    """By kind."""
+    """The configuration's documents, by kind."""
     patches: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """By the file's name."""
+    """The text of each patch, by file name."""
 
 
 def read_settings(data: Mapping[str, bytes], what: str) -> Settings:
+    """Read the settings from a Secret's data. `what` names the Secret in errors."""
     patches = {}
     for key, content in data.items():
         if key.startswith(PATCH_PREFIX):
@@ -68,7 +73,7 @@ def read_settings(data: Mapping[str, bytes], what: str) -> Settings:
 
 
 def patch_key(name: str) -> str:
-    """A Secret's key cannot hold a plus sign."""
+    """Return the Secret key for a patch file. A key cannot contain a plus sign, so a dot replaces it."""
     if not _PATCH.fullmatch(name):
         raise InputError(f"kubeadm would pass over the patch {quoted(name)}. Name it as in etcd+strategic.yaml.")
     return PATCH_PREFIX + name.replace("+", ".")
@@ -91,7 +96,9 @@ def check_config(data: bytes, what: str, version: str | None = None) -> None:
     if not (documents or problems):
         raise InputError(f"{what} holds no configuration. Put kubeadm's settings into it, or leave the file out.")
     for kind, document in documents:
-        problems += field_problems(document, kind, minor_of(version) if version else None, _OURS.get(kind, ()))
+        problems += field_problems(
+            document, kind, minor_of(version) if version else None, _MANAGED_FIELDS.get(kind, ())
+        )
     _refuse(problems, what)
 
 
@@ -124,7 +131,7 @@ _KubeadmDumper.add_implicit_resolver(
 
 
 def _read_kinds(data: bytes, what: str) -> tuple[list[tuple[str, Map]], list[Problem]]:
-    """Give the documents that are of a known kind and version, and what is wrong with the file's frame."""
+    """Return the documents that are of a known kind and version, and the problems with the file's structure."""
     documents: list[tuple[str, Map]] = []
     problems: list[Problem] = []
     for line, document in _parsed(data, what, subject="the document that begins here"):
@@ -144,18 +151,18 @@ def _read_kinds(data: bytes, what: str) -> tuple[list[tuple[str, Map]], list[Pro
             problems.append(Problem(document.lines["apiVersion"], message))
         else:
             documents.append((kind, document))
-            problems += _fields_of_ours(document, kind)
+            problems += _managed_field_problems(document, kind)
     return documents, problems
 
 
-def _fields_of_ours(document: Map, kind: str) -> Iterator[Problem]:
-    for path, advice in _OURS.get(kind, {}).items():
+def _managed_field_problems(document: Map, kind: str) -> Iterator[Problem]:
+    for path, advice in _MANAGED_FIELDS.get(kind, {}).items():
         outer, _, name = path.rpartition(".")
-        holder = document.get(outer) if outer else document
-        if not isinstance(holder, Map | None):
+        parent = document.get(outer) if outer else document
+        if not isinstance(parent, Map | None):
             yield Problem(document.lines[outer], f"{outer} must be a mapping.")
-        elif holder and holder.get(name) is not None:
-            yield Problem(holder.lines[name], f"Hostward sets {path} of the {kind} itself. {advice}")
+        elif parent and parent.get(name) is not None:
+            yield Problem(parent.lines[name], f"Hostward sets {path} of the {kind} itself. {advice}")
 
 
 def _refuse(problems: Iterable[Problem], what: str) -> None:
@@ -175,12 +182,13 @@ def _without_nulls(value: Any) -> Any:
 
 
 def read_manifest(data: bytes, what: str) -> list[Json]:
+    """Parse a YAML manifest into Kubernetes objects, and unpack any `List`."""
     documents = _documents(data, what)
     objects = [item for each in documents for item in (_items(each) if each.get("kind") == "List" else [each])]
     for number, each in enumerate(objects, 1):
         metadata = each.get("metadata") if isinstance(each, dict) else None
-        names = (each.get("apiVersion"), each.get("kind"), metadata.get("name")) if isinstance(metadata, dict) else (0,)
-        if not all(name and isinstance(name, str) for name in names):
+        names = [each.get("apiVersion"), each.get("kind"), metadata.get("name")] if isinstance(metadata, dict) else []
+        if not (names and all(name and isinstance(name, str) for name in names)):
             raise InputError(f"{what}: object {number} lacks its apiVersion, kind or metadata.name.")
     if not objects:
         raise InputError(f"{what} holds no Kubernetes object.")
@@ -188,7 +196,7 @@ def read_manifest(data: bytes, what: str) -> list[Json]:
 
 
 def merged(below: Json, above: Json) -> Json:
-    """Lists of flags and of names are joined. Anything else that is in both is `above`'s."""
+    """Merge two configurations. Lists are joined, except for taints. For any other field in both, `above` wins."""
     result = dict(below)
     for key, value in above.items():
         old = result.get(key)
@@ -218,18 +226,18 @@ def _documents(data: bytes, what: str) -> list[Json]:
 
 
 def _parsed(data: bytes, what: str, subject: str = "") -> Iterator[tuple[int, Any]]:
-    """Give each document with its first line. One that is not valid YAML is given as its error, about `subject`."""
+    """Return each document with its first line. One that is not valid YAML is given as its error, about `subject`."""
     if len(data) > LIMIT:
         raise InputError(f"{what} is larger than the limit of {LIMIT:,} bytes.")
-    lines, room, errors = 0, 2 * LIMIT, 0
+    lines, bytes_left, errors = 0, 2 * LIMIT, 0
     for text in _SEPARATOR.split(decode_text(data, what)):
         try:
-            document = load_yaml(text, subject or what, room, lines.__add__)
-            room -= len(msgspec.json.encode(document)) if document else 0
+            document = load_yaml(text, subject or what, bytes_left, lines.__add__)
+            bytes_left -= len(msgspec.json.encode(document)) if document else 0
         except InputError as error:
             document, errors = error, errors + 1
         yield lines + 1, document
-        if errors > len(KINDS):  # a document that breaks a limit has spent no room, so their number is bounded too
+        if errors > len(KINDS):  # a document that breaks a limit has used up no bytes, so their number is bounded too
             return
         lines += text.count("\n")
 

@@ -1,4 +1,4 @@
-"""Telling kubeadm, k3s and RKE2 apart, and which files of a release each needs."""
+"""Recognises whether bootstrap data is for kubeadm, k3s or RKE2, and selects the files of a release that each needs."""
 
 import re
 from collections.abc import Iterable
@@ -24,11 +24,15 @@ _CONTROL_PLANE = re.compile(r"""^(controlPlane:|kind: *["']?InitConfiguration)|\
 
 
 def distribution_of(config: CloudConfig) -> str:
+    """Return the data's distribution. Data that names none counts as kubeadm."""
     return recognise(config) or KUBEADM
 
 
 def recognise(config: CloudConfig) -> str | None:
-    """Each bootstrap provider writes its configuration to a known place. Other data is judged by its commands."""
+    """Return the data's distribution, or None.
+
+    Each bootstrap provider writes its configuration to a known path. Other data is recognised by its commands.
+    """
     paths = [file.path for file in config.files]
     for name, start in _CONFIGURATION.items():
         if any(path.startswith(start) for path in paths):
@@ -40,7 +44,7 @@ def recognise(config: CloudConfig) -> str | None:
 
 
 def binaries_of(release: KubernetesRelease, architecture: str) -> tuple[Artifact, ...]:
-    """Empty if the release lacks something that its distribution needs on this architecture."""
+    """Return a release's files for an architecture, or none at all if a required file is missing."""
     distribution = release.spec.distribution
     needed = [release.artifact(name, architecture) for name in NEEDED[distribution]]
     optional = [release.artifact(name, architecture) for name in OPTIONAL[distribution]]
@@ -65,12 +69,12 @@ def is_kubeadm_control_plane(config: CloudConfig) -> bool:
 
 
 def names_provider_id(config: CloudConfig) -> bool:
-    """As the kubelet's flag, or as its setting."""
+    """Return whether the data sets a provider id, as a kubelet flag or in the kubelet's configuration."""
     text = text_of(config)
     return "provider-id" in text or "providerID" in text
 
 
 def text_of(config: CloudConfig) -> str:
-    """All of its commands and files, less the lines that are comments."""
+    """Return the text of all the data's commands and files, without comment lines."""
     texts = [config.commands, *(file.content.decode(errors="replace") for file in config.files)]
     return without_comments("\n".join(texts))

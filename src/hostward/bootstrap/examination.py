@@ -1,4 +1,4 @@
-"""The examination that ends a clean-up, the wipe before it, and the notes that both go by."""
+"""Builds the steps that examine and wipe a host at a clean-up, and that record what those steps need to know."""
 
 import re
 from shlex import quote
@@ -20,12 +20,14 @@ _SCAN_SECONDS = 30
 
 
 class Claim(NamedTuple):
+    """The claim under which a host is installed, and its team."""
+
     id: str = ""
     team: str = ""
 
 
 def note_start(claim: Claim, *, may_run_etcd: bool) -> str:
-    """Give shell that notes the start of an install, by which a clean-up tells the team's files from older ones."""
+    """Return shell that notes the start of an install, by which a clean-up tells the team's files from older ones."""
     script = _script(
         "volumes.sh",
         "note-start.sh",
@@ -44,7 +46,7 @@ def note_images() -> str:
 
 
 def remove_images() -> pb.Step:
-    """Make the step that removes the images which containerd has gained since the install.
+    """Build the step that removes the images which containerd has gained since the install.
 
     This is not on the install's undo record, because a retry must keep the images that someone has loaded for it.
     """
@@ -53,11 +55,12 @@ def remove_images() -> pb.Step:
 
 
 def note_disks() -> pb.Step:
+    """Build the step that records which disks the volumes are on, before the clean-up unmounts any."""
     return steps.run("note the volumes' disks", _script("volumes.sh", "note-disks.sh"), timeout=600, repeatable=True)
 
 
 def examine(*, claim_id: str = "", advice_if_node: str = "") -> pb.Step:
-    """Make the step that prints what it finds. With `advice_if_node`, a node fails the step, which then prints that."""
+    """Build the step that prints what it finds. With `advice_if_node`, a node fails the step with that advice."""
     script = _script(
         "volumes.sh",
         "report.sh",
@@ -97,7 +100,7 @@ def wipe_volumes(*, team: str = "", named: Findings | None = None) -> pb.Step:
 
 
 def wipe_any_node() -> pb.Step:
-    """Make the step that removes whichever node the host has from its distribution's usual folders."""
+    """Build the step that removes whichever node the host has from its distribution's usual folders."""
     script = _script() + "case $(distribution_of_node) in\n"
     nodes = (
         Adopted(distribution="kubeadm"),
@@ -112,7 +115,7 @@ def wipe_any_node() -> pb.Step:
 
 
 def _with_own_mounts(script: str) -> str:
-    """A disk that the script mounts again is then seen by nothing else, and cannot stay mounted."""
+    """Run a script in its own mount namespace, so that a disk which it mounts is hidden and cannot stay mounted."""
     return (
         f"script={quote(script)}\n"
         'if unshare --mount true 2>/dev/null; then exec env may_mount=yes unshare --mount sh -c "$script"; fi\n'

@@ -1,4 +1,4 @@
-"""Making a kubeadm cluster, and joining one."""
+"""Builds the steps that run `kubeadm init` and `kubeadm join`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,8 +19,11 @@ PATCHES = "/etc/kubernetes/patches"
 FIRST_V1BETA4 = 31
 _DISCOVERY = "/etc/kubernetes/hostward-discovery.conf"
 _CONFIG = "/etc/kubernetes/hostward-join.yaml"
-_CERTIFICATES_LAST = "87600h"
-"""kubeadm's one year ends clusters that nobody upgrades. Each of these keys lies beside the CA's own anyway."""
+_CERTIFICATE_VALIDITY = "87600h"
+"""kubeadm's default of one year breaks clusters that nobody upgrades.
+
+These keys are stored beside the CA's key anyway.
+"""
 _DNS_PATCH_NAME = "corednsdeployment-hostward+strategic.yaml"
 _DNS_PATCH = """\
 spec:
@@ -36,6 +39,8 @@ A pod that stops answering still gets 30 seconds."""
 
 @dataclass(frozen=True)
 class ControlPlane:
+    """What a control-plane node needs beyond a worker."""
+
     keys: Mapping[str, str] = field(repr=False)
     """The files that all control planes share, by their path in kubeadm's folder of certificates."""
     address: str
@@ -45,9 +50,11 @@ class ControlPlane:
 
 @dataclass(frozen=True)
 class Join:
+    """Everything that a node needs to join an existing cluster."""
+
     server: str
     ca: str
-    """In base64, as a kubeconfig has it."""
+    """The cluster's CA in base64, as a kubeconfig has it."""
     token: str = field(repr=False)
     kubelet: Json = field(default_factory=dict)
     """The cluster's KubeletConfiguration."""
@@ -64,6 +71,8 @@ class Join:
 
 @dataclass(frozen=True)
 class Init:
+    """Everything that the first control plane needs to create a cluster."""
+
     name: str
     endpoint: str
     cluster: KubeadmCluster
@@ -81,7 +90,10 @@ class Init:
 
 
 def join(kubelet: Kubelet, cluster: Join) -> list[pb.Step]:
-    """Discovery is by file, so the join neither waits for a signature on cluster-info nor needs anonymous access."""
+    """Build the steps of `kubeadm join`.
+
+    Discovery uses a file, so the join neither waits for a signature on cluster-info nor needs anonymous access.
+    """
     authority = {"server": cluster.server, "certificate-authority-data": cluster.ca}
     discovery = {
         "apiVersion": "v1",
@@ -91,40 +103,45 @@ def join(kubelet: Kubelet, cluster: Join) -> list[pb.Step]:
         "contexts": [{"name": "join", "context": {"cluster": "cluster", "user": "bootstrap"}}],
         "current-context": "join",
     }
-    config = _of_node(kubelet, cluster)
+    config = _node_config(kubelet, cluster)
     config["discovery"] = {"file": {"kubeConfigPath": _DISCOVERY}, "tlsBootstrapToken": cluster.token}
     if cluster.control_plane:
-        config["controlPlane"] = _listening(cluster.control_plane)
+        config["controlPlane"] = _local_endpoint(cluster.control_plane)
     found = [steps.write(_DISCOVERY, yaml.safe_dump(discovery), 0o600)]
-    return found + _run(kubelet, cluster, JOIN_STEP, {"JoinConfiguration": config})
+    return found + _kubeadm_steps(kubelet, cluster, JOIN_STEP, {"JoinConfiguration": config})
 
 
 def init(kubelet: Kubelet, first: Init) -> list[pb.Step]:
-    whole = {
+    """Build the steps of `kubeadm init`."""
+    cluster_config = {
         "clusterName": first.name,
         "kubernetesVersion": f"v{kubelet.version.removeprefix('v')}",
         "controlPlaneEndpoint": first.endpoint,
         "networking": {"podSubnet": first.cluster.pod_subnet, "serviceSubnet": first.cluster.service_subnet},
-        "certificateValidityPeriod": _CERTIFICATES_LAST,
+        "certificateValidityPeriod": _CERTIFICATE_VALIDITY,
     }
-    node = _of_node(kubelet, first) | _listening(first.control_plane)
+    node = _node_config(kubelet, first) | _local_endpoint(first.control_plane)
     node["bootstrapTokens"] = [{"ttl": "1m"}]  # kubeadm insists on one, and each join brings its own
-    theirs: dict[str, Json] = {kind: {} for kind in first.settings.config if kind.startswith("Kube")}
-    return _run(kubelet, first, INIT_STEP, {"InitConfiguration": node, "ClusterConfiguration": whole, **theirs})
+    user_kinds: dict[str, Json] = {kind: {} for kind in first.settings.config if kind.startswith("Kube")}
+    return _kubeadm_steps(
+        kubelet, first, INIT_STEP, {"InitConfiguration": node, "ClusterConfiguration": cluster_config, **user_kinds}
+    )
 
 
 def registration_in(source: Join | Init) -> Json:
-    """Give the `nodeRegistration` that the user's own configuration has for this node."""
+    """Return the `nodeRegistration` that the user's own configuration has for this node."""
     kind = "InitConfiguration" if isinstance(source, Init) else "JoinConfiguration"
     found = source.settings.config.get(kind, {}).get("nodeRegistration")
     return found if isinstance(found, dict) else {}
 
 
-def _of_node(kubelet: Kubelet, source: Join | Init) -> Json:
+def _node_config(kubelet: Kubelet, source: Join | Init) -> Json:
     registration: Json = {"name": kubelet.node_name}
     if source.shutdown.own:
         name, value = "config-dir", shutdown.CONFIG_DIR
-        registration["kubeletExtraArgs"] = [{"name": name, "value": value}] if _is_new(kubelet) else {name: value}
+        registration["kubeletExtraArgs"] = (
+            [{"name": name, "value": value}] if _reads_v1beta4(kubelet) else {name: value}
+        )
     if source.control_plane and not source.control_plane.dedicated:
         registration["taints"] = []
     return {
@@ -134,7 +151,7 @@ def _of_node(kubelet: Kubelet, source: Join | Init) -> Json:
 
 
 def _patches(source: Join | Init) -> Mapping[str, str]:
-    """Give the node's patch files by name. Any control plane may be the one on which kubeadm upgrades CoreDNS."""
+    """Return the node's patch files by name. Any control plane may be the one on which kubeadm upgrades CoreDNS."""
     patches = source.settings.patches
     user_patches_dns = any(name.startswith("corednsdeployment") for name in patches)
     if source.control_plane and not user_patches_dns:
@@ -142,16 +159,16 @@ def _patches(source: Join | Init) -> Mapping[str, str]:
     return patches
 
 
-def _listening(plane: ControlPlane) -> Json:
+def _local_endpoint(plane: ControlPlane) -> Json:
     return {"localAPIEndpoint": {"advertiseAddress": plane.address, "bindPort": plane.port}}
 
 
-def _is_new(kubelet: Kubelet) -> bool:
+def _reads_v1beta4(kubelet: Kubelet) -> bool:
     return minor_of(kubelet.version) >= FIRST_V1BETA4
 
 
-def _run(kubelet: Kubelet, source: Join | Init, command: str, config: Mapping[str, Json]) -> list[pb.Step]:
-    versions = KINDS if _is_new(kubelet) else dict.fromkeys(KINDS, KUBEADM_API.replace("beta4", "beta3"))
+def _kubeadm_steps(kubelet: Kubelet, source: Join | Init, command: str, config: Mapping[str, Json]) -> list[pb.Step]:
+    versions = KINDS if _reads_v1beta4(kubelet) else dict.fromkeys(KINDS, KUBEADM_API.replace("beta4", "beta3"))
     documents = [
         merged(ours, source.settings.config.get(kind, {})) | {"apiVersion": versions[kind], "kind": kind}
         for kind, ours in config.items()
@@ -163,9 +180,9 @@ def _run(kubelet: Kubelet, source: Join | Init, command: str, config: Mapping[st
     program = command if kubelet.only_if_missing else f"{BIN}/{command}"
     names_socket = "yes" if registration_in(source).get("criSocket") else ""
     given = {"config": _CONFIG, "discovery": _DISCOVERY, "names_socket": names_socket}
-    script = steps.script("runtime/has.sh", "run-kubeadm.sh", **given)
+    script = steps.script("runtime/detect.sh", "run-kubeadm.sh", **given)
     script += f"{shutdown.script(source.shutdown)}{program} --config {_CONFIG}"
     script += " --skip-token-print\n" if command == INIT_STEP else "\n"
-    script = f"(\n{script})\n"  # so that its trap leaves that of the step alone
+    script = f"(\n{script})\n"  # a subshell, so that its trap does not replace the step's
     written = [steps.write(path, text, 0o644 if path.endswith(".crt") else 0o600) for path, text in files.items()]
     return [*written, steps.run(command, script, timeout=1200 if source.control_plane else 600, repeatable=False)]

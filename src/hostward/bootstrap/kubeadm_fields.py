@@ -33,17 +33,19 @@ _LONGEST_MATCHED = 4096
 
 
 class Problem(NamedTuple):
+    """One mistake in a kubeadm file, with its line number."""
+
     line: int
     message: str
 
 
-def field_problems(document: Map, kind: str, minor: int | None, judged: Collection[str]) -> list[Problem]:
+def field_problems(document: Map, kind: str, minor: int | None, skipped: Collection[str]) -> list[Problem]:
     """Check a document for Kubernetes 1.`minor`, or for any checked version if that is None.
 
-    `judged` are the paths of fields that the caller has dealt with.
+    `skipped` are the paths of fields that the caller has dealt with.
     """
     return list(
-        _Checker(kind, minor, {"apiVersion", "kind", *judged}).check(document, SCHEMAS[kind], "", document.line)
+        _Checker(kind, minor, {"apiVersion", "kind", *skipped}).check(document, SCHEMAS[kind], "", document.line)
     )
 
 
@@ -51,7 +53,7 @@ def field_problems(document: Map, kind: str, minor: int | None, judged: Collecti
 class _Checker:
     kind: str
     minor: int | None
-    judged: Collection[str]
+    skipped: Collection[str]
 
     def check(self, value: Any, shape: Shape, path: str, line: int) -> Iterator[Problem]:
         if value is None:  # kubeadm reads null as a field that is left out
@@ -79,7 +81,7 @@ class _Checker:
         prefix = f"{path}." if path else ""
         may_be_newer = self.minor is not None and self.minor > NEWEST_CHECKED_MINOR
         for name, item in value.items():
-            if prefix + name in self.judged:
+            if prefix + name in self.skipped:
                 continue
             if name in shapes:
                 yield from self.check(item, shapes[name], prefix + name, value.lines[name])

@@ -17,27 +17,37 @@ class Text:
 
 @dataclass(frozen=True)
 class Integer:
+    """A signed integer of so many bits."""
+
     bits: int
 
 
 @dataclass(frozen=True)
 class ListOf:
+    """A list whose items all have one shape."""
+
     item: "Shape"
 
 
 @dataclass(frozen=True)
 class MapOf:
+    """A mapping with any keys, whose values all have one shape."""
+
     value: "Shape"
 
 
 @dataclass(frozen=True)
 class Either:
+    """A value of one of two shapes."""
+
     first: "Shape"
     second: "Shape"
 
 
 @dataclass(frozen=True)
 class Required:
+    """A field that must be present."""
+
     shape: "Shape"
 
 

@@ -1,4 +1,4 @@
-"""Putting a release's kubelet and kubeadm on a host, and taking a node off it again."""
+"""Builds the steps that install a release's kubelet and kubeadm, and the undo entries that remove the node."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -32,8 +32,8 @@ RestartSec=5
 [Install]
 WantedBy=multi-user.target
 """
-# It has the name of the one in kubeadm's packages, which it so hides. Later flags win, so kubeadm's and the
-# operator's come after ours.
+# The drop-in has the same name as the one in kubeadm's packages, and so hides it. Later flags win, so kubeadm's and the
+# operator's flags come after Hostward's.
 _DROP_IN = """\
 [Service]
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
@@ -47,7 +47,7 @@ ExecStart={kubelet} --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kube
 _NO_RESOLVER = "192.0.2.53"
 """An address that is reserved for examples, so that nothing answers there."""
 _SET_RESOLVER = "/etc/kubernetes/hostward-resolver.sh"
-# A packaged kubelet that was enabled before stays so. The mark goes with its folder.
+# The mark says that Hostward enabled the kubelet. A packaged kubelet that was already enabled stays enabled.
 _MARK = "/etc/kubernetes/.enabled-by-hostward"
 _ENABLE = f"""\
 mkdir -p /etc/kubernetes/manifests
@@ -60,24 +60,30 @@ _DISABLE = f"[ ! -e {_MARK} ] || systemctl disable --no-reload kubelet.service 2
 
 @dataclass(frozen=True)
 class Kubelet:
+    """The kubelet to install, and the identity of its node."""
+
     node_name: str
     version: str
     binaries: tuple[Artifact, ...]
-    """Empty if the host, or its cloud-config, brings its own."""
+    """The files to download. There are none if the host or its cloud-config supplies the programs."""
     provider_id: str
     address: str
-    """The address that it is told to take. Empty if it finds the right one by itself."""
+    """The value of `--node-ip`. It is empty if the kubelet finds the right address by itself."""
     only_if_missing: bool = False
     """A host that has this version's programs already keeps them and uses them."""
 
 
 def install(kubelet: Kubelet, *, set_provider_id: bool, host_address: str) -> list[pb.Step]:
-    """A flag would win over a provider id in the kubelet's configuration."""
+    """Build the steps that install and enable the kubelet.
+
+    Without `set_provider_id`, the flag is left out, because it would override a provider id in the kubelet's
+    configuration.
+    """
     if not kubelet.binaries:
         return []
-    flags = (f"--provider-id={kubelet.provider_id}" if set_provider_id else "") + (
-        f" --node-ip={kubelet.address}" if kubelet.address else ""
-    )
+    flags = f"--provider-id={kubelet.provider_id}" if set_provider_id else ""
+    if kubelet.address:
+        flags += f" --node-ip={kubelet.address}"
     program = "kubelet" if kubelet.only_if_missing else f"{BIN}/kubelet"  # systemd looks for a bare name, in BIN first
     unit = steps.write("/etc/systemd/system/kubelet.service", _UNIT.format(kubelet=program))
     if kubelet.only_if_missing:
@@ -102,13 +108,16 @@ def install(kubelet: Kubelet, *, set_provider_id: bool, host_address: str) -> li
 
 
 def watch(folders: Iterable[str]) -> list[pb.Undo]:
-    """For where a node keeps its keys, configuration and logs. They are never emptied under a node that runs."""
+    """Build the undo entries that empty a node's folders.
+
+    A check keeps them from being emptied under a running node.
+    """
     watched = [pb.Undo(directory=pb.Directory(path=path, only_if_empty=path == ETCD)) for path in folders]
     return [*watched, pb.Undo(script=pb.UndoScript(check=steps.script("check-no-node-runs.sh")))] if watched else []
 
 
 def note_state() -> pb.Step:
-    """Make the step that notes the kernel's settings, which a node changes. Clean-up puts them back."""
+    """Build the step that notes the kernel's settings, which a node changes. Clean-up puts them back."""
     notes = "/var/lib/hostward-node-state"
     restore = steps.script("host/pod-networks.sh", "host/restore-state.sh", notes=notes)
     undo = pb.Undo(script=pb.UndoScript(name="the node's kernel settings and packet filter rules", run=restore))
@@ -117,19 +126,21 @@ def note_state() -> pb.Step:
 
 
 def removal(*, control_plane: bool) -> pb.Undo:
-    parts = ("runtime/has.sh", "end-pods.sh", "remove-node.sh")
+    """Build the undo entry that stops the kubelet and removes its pods."""
+    parts = ("runtime/detect.sh", "end-pods.sh", "remove-node.sh")
     run = steps.script(*(("leave-etcd.sh", *parts, "remove-control-plane.sh") if control_plane else parts))
     check = steps.script("check-no-node-runs.sh", "check-node-gone.sh")
     return pb.Undo(script=pb.UndoScript(name="the kubelet and its pods", run=run, check=check))
 
 
 def download(artifact: Artifact, path: str, mode: int) -> pb.Step:
+    """Build the step that downloads one file of a release."""
     action = pb.Download(path=path, url=artifact.url, sha256=artifact.sha256, mode=mode)
     return pb.Step(name=f"download {artifact.name}", repeatable=True, timeout_seconds=DOWNLOAD_TIMEOUT, download=action)
 
 
 def _downloads(kubelet: Kubelet) -> Iterator[pb.Step]:
-    """kubectl comes only along with one of the others, so it is first: after them it could not tell."""
+    """Yield the downloads. kubectl is first, because it is fetched only if kubeadm or the kubelet is still missing."""
     has = {"kubeadm": "has_version kubeadm version -o short", "kubelet": "has_version kubelet --version"}
     for artifact in sorted(kubelet.binaries, key=lambda artifact: artifact.name in has):
         step = download(artifact, f"{BIN}/{artifact.name}", 0o755)

@@ -1,4 +1,4 @@
-"""What a node needs of its host's network, and the steps that open the firewall for it."""
+"""Describes what a node needs of its host's network, and builds the step that opens the firewall for it."""
 
 import contextlib
 import re
@@ -16,7 +16,7 @@ _ETCD_PORTS = "2379/tcp", "2380/tcp"
 
 @dataclass(frozen=True)
 class NodeNetwork:
-    """Where a node stands in the network. A field is empty if the hub does not know it."""
+    """A node's addresses and its cluster's ranges. A field is empty if the hub does not know it."""
 
     address: str = ""
     """The address at which other nodes reach it."""
@@ -34,6 +34,7 @@ class NodeNetwork:
     """Whether kube-proxy is known to run in a mode that needs the kernel's iptables modules."""
 
     def ports(self, *, control_plane: bool) -> str:
+        """Return the ports that the node listens on, separated by spaces."""
         found = [f"{_KUBELET_PORT}/tcp"]
         if control_plane:
             found += [f"{API_PORT}/tcp", *_ETCD_PORTS]
@@ -48,7 +49,7 @@ class NodeNetwork:
 
 
 def ipv4_range_in(value: object) -> str:
-    """Give the IPv4 range from one of kubeadm's subnet fields, which may name one of each family."""
+    """Return the IPv4 range from one of kubeadm's subnet fields, which may name one of each family."""
     for text in value.split(",") if isinstance(value, str) else ():
         with contextlib.suppress(ValueError):
             return str(IPv4Network(text.strip(), strict=False))
@@ -56,13 +57,13 @@ def ipv4_range_in(value: object) -> str:
 
 
 def range_named_in(text: str, field: str) -> str:
-    """Give the IPv4 range of `podSubnet` or `serviceSubnet` from bootstrap data that writes kubeadm's configuration."""
+    """Return the IPv4 `podSubnet` or `serviceSubnet` in bootstrap data that writes kubeadm's configuration."""
     found = re.search(rf"""^[ \t]*+{field}:[ \t]*+["']?([0-9a-fA-F:./,]{{1,100}})""", text, re.MULTILINE)
     return ipv4_range_in(found[1]) if found else ""
 
 
 def open_firewall(network: NodeNetwork, *, control_plane: bool) -> pb.Step:
-    """Make the step that opens firewalld or ufw, if one is on. Clean-up closes what it has opened."""
+    """Build the step that opens firewalld or ufw, if one is on. Clean-up closes what it has opened."""
     script = steps.script(
         "host/firewall.sh",
         "host/open-firewall.sh",

@@ -1,4 +1,4 @@
-"""Steps as lines of POSIX sh, which call the functions in `scripts/standalone`."""
+"""Renders steps as lines of POSIX shell, which call the functions in `scripts/standalone`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,33 +15,39 @@ _ESCAPED = re.compile(rb"[^\n -&(-\[\]-~]")
 
 
 def library(*names: str) -> str:
+    """Return the text of these files from `scripts/standalone`."""
     folder = resources.files("hostward.bootstrap").joinpath("scripts", "standalone")
     return "".join(folder.joinpath(name).read_text() + "\n" for name in names)
 
 
 def compact_library(*names: str) -> str:
-    """Without comments and indentation."""
+    """Return the same as `library`, without comments and indentation."""
     lines = (line.strip() for line in library(*names).splitlines())
     return "".join(f"{line}\n" for line in lines if line and not line.startswith("#"))
 
 
-def whole(text: str) -> str:
-    """The shell reads a group to its end before it runs any of it, so a script that is cut short does nothing."""
+def as_one_group(text: str) -> str:
+    """Wrap a script in braces.
+
+    The shell reads a whole group before it runs any of it, so a script that is cut short does nothing.
+    """
     return f"{{\n{text}exit 0\n}}\n"
 
 
 def call(*words: str | int) -> str:
+    """Return one command line, with each word quoted."""
     return " ".join(quote(str(word)) for word in words) + "\n"
 
 
 def lines_of(steps: Sequence[pb.Step], *, recorded: bool) -> Iterator[str]:
+    """Yield the shell for these steps. With `recorded`, the script also keeps an undo record."""
     yield f"steps={len(steps)}\n"
     for number, step in enumerate(steps, 1):
         yield "\n" + call("step", number, step.name, step.timeout_seconds or DEFAULT_TIMEOUT)
         if recorded:
             yield from (_undo(step, undo) for undo in step.undo)
         action = _action(step, recorded)
-        yield f"{_data(step.unless.encode())}if ! holds; then\n{action}fi\n" if step.unless else action
+        yield f"{_data(step.unless.encode())}if ! unless_passes; then\n{action}fi\n" if step.unless else action
 
 
 def _action(step: pb.Step, recorded: bool) -> str:
@@ -82,7 +88,10 @@ def _absolute(path: str) -> str:
 
 
 def _data(content: bytes) -> str:
-    """Text stays readable."""
+    """Return the command that sets the next action's content.
+
+    Plain text stays readable, and anything else is escaped.
+    """
     text = content.decode(errors="replace")
     if text.encode() == content and not _CONTROL.search(text):
         return call("text", text)

@@ -1,4 +1,4 @@
-"""The preflight: the step that names all that keeps a host from being a node, and changes nothing."""
+"""Builds the preflight step, which lists everything that keeps a host from being a node, and changes nothing."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,14 +13,14 @@ from hostward.wire import link_pb2 as pb
 
 STEP = "preflight"
 NOTE = "Note: "
-"""Begins a line of its output that is no reason to refuse the host."""
+"""The prefix of an output line that is information, and not a reason to refuse the host."""
 
 _LAST_MINOR_TO_NEED = {"conntrack": 31, "iptables": 32}
 _FIRST_MINOR_TO_ASK_FOR_THE_DRIVER = 31
 _FIRST_MINOR_WITHOUT_CGROUP_V1 = 35
 _USUAL_RESOLVER_FILES = (None, "/etc/resolv.conf", "/run/systemd/resolve/resolv.conf")
 _SCRIPTS = (
-    *("runtime/has.sh", "host/resolver.sh", "host/pod-networks.sh", "host/firewall.sh"),
+    *("runtime/detect.sh", "host/resolver.sh", "host/pod-networks.sh", "host/firewall.sh"),
     *(f"preflight/{name}.sh" for name in ("begin", "node", "kernel", "runtime", "network", "cluster")),
 )
 
@@ -59,7 +59,11 @@ class Needs:
 
 
 def step(needs: Needs, *, with_notes: bool = False) -> pb.Step:
-    """`with_notes` is for a check on its own: it also says what an install would change, and never waits."""
+    """Build the preflight step.
+
+    `with_notes` is for a check without an install. The step then also says what an install would change, and never
+    waits.
+    """
     minor = minor_of(needs.version) if needs.version else 0
     waived = needs.registration.get("ignorePreflightErrors")
     flags = {

@@ -1,4 +1,7 @@
-"""k3s and RKE2. Their own installers do the work: this brings files, names the node, and sees to the removal."""
+"""Builds the steps around a k3s or RKE2 install.
+
+Their own installers do the work. These steps download the files, set the node's identity, and arrange the removal.
+"""
 
 import posixpath
 from shlex import quote
@@ -19,12 +22,12 @@ RKE2_ARTIFACTS = "/opt/rke2-artifacts"
 
 
 def install(node: Kubelet, distribution: str, config: CloudConfig) -> list[pb.Step]:
-    """A provider id or an address that the data gives wins."""
+    """Build the steps that come before the installer. A provider id or an address in the data takes precedence."""
     restore = pb.UndoScript(
         name=f"the copy of the host's own {distribution} files",
-        run=steps.script("rancher-kept.sh", "rancher-restore.sh", distribution=distribution),
+        run=steps.script("rancher-paths.sh", "rancher-restore.sh", distribution=distribution),
     )
-    keep = steps.script("rancher-kept.sh", "rancher-keep.sh", distribution=distribution)
+    save = steps.script("rancher-paths.sh", "rancher-save.sh", distribution=distribution)
     settings: dict[str, object] = {}
     if node.provider_id and not names_provider_id(config):
         settings["kubelet-arg+"] = [f"provider-id={node.provider_id}"]
@@ -34,7 +37,7 @@ def install(node: Kubelet, distribution: str, config: CloudConfig) -> list[pb.St
     return [
         steps.run(
             f"keep the host's own {distribution} files",
-            keep,
+            save,
             timeout=600,
             repeatable=True,
             undo=[pb.Undo(script=restore)],
@@ -45,17 +48,18 @@ def install(node: Kubelet, distribution: str, config: CloudConfig) -> list[pb.St
 
 
 def removal(distribution: str) -> pb.Undo:
+    """Build the undo entry that removes k3s or RKE2."""
     run = steps.script("end-pods.sh", "rancher-remove.sh", distribution=distribution)
     check = steps.script("check-no-node-runs.sh", "rancher-check-gone.sh", distribution=distribution)
     return pb.Undo(script=pb.UndoScript(name=f"{distribution} and its pods", run=run, check=check))
 
 
 def _download(node: Kubelet, distribution: str, artifact: Artifact) -> pb.Step:
-    path = _place(distribution, artifact)
+    path = _download_path(distribution, artifact)
     step = download(artifact, path, 0o755 if artifact.name in ("k3s", "installer") else 0o644)
     if not node.only_if_missing:
         return step
-    if artifact.name == "installer":  # one serves every version
+    if artifact.name == "installer":  # one installer serves every version
         step.unless = f"[ -f {path} ]"
     elif distribution == K3S:
         step.unless = steps.script(version=node.version) + "has_version k3s --version"
@@ -64,8 +68,8 @@ def _download(node: Kubelet, distribution: str, artifact: Artifact) -> pb.Step:
     return step
 
 
-def _place(distribution: str, artifact: Artifact) -> str:
-    """Where the air-gapped installs of the Cluster API bootstrap providers look."""
+def _download_path(distribution: str, artifact: Artifact) -> str:
+    """Return the path at which the Cluster API bootstrap providers' air-gapped installs expect a file."""
     name = posixpath.basename(urlsplit(artifact.url).path)
     packing = next((end for end in (".tar.gz", ".tar") if name.endswith(end)), ".tar.zst")
     if artifact.name == "installer":

@@ -1,4 +1,4 @@
-"""The kubelet's graceful shutdown: turning it on, and taking back what it does to logind.
+"""Builds the shell that turns on the kubelet's graceful shutdown, and that undoes its change to logind.
 
 The setting is a drop-in of the kubelet's, because `kubeadm upgrade node` writes config.yaml anew from the cluster's.
 """
@@ -12,7 +12,7 @@ from hostward.bootstrap import steps
 from hostward.wire import link_pb2 as pb
 
 FIRST_MINOR = 30
-"""The first kubelet that reads a folder of drop-ins with no more ado."""
+"""The first minor version whose kubelet reads a folder of drop-ins without being switched on."""
 CONFIG_DIR = "/var/lib/kubelet/hostward.conf.d"
 GATE = "GracefulNodeShutdown"
 _MOST_FOR_CRITICAL_PODS = 30
@@ -20,16 +20,21 @@ _MOST_FOR_CRITICAL_PODS = 30
 
 @dataclass(frozen=True)
 class Shutdown:
+    """A node's settings for graceful shutdown."""
+
     seconds: int = 0
-    """How long the kubelet will hold a shutdown back, for all pods together."""
+    """How long the kubelet delays a shutdown, for all pods together."""
     own: bool = False
-    """Whether that overrides the cluster's kubelet configuration."""
+    """Whether `seconds` overrides the cluster's kubelet configuration."""
     opens_gate: bool = False
-    """The cluster turns the feature gate off, and a kubelet refuses to start with a period and no gate."""
+    """Whether to turn on the feature gate, which the cluster has off.
+
+    A kubelet with a period and no gate does not start.
+    """
 
 
 def script(shutdown: Shutdown) -> str:
-    """Shell for before the kubelet's first start."""
+    """Return the shell to run before the kubelet's first start."""
     text = ""
     if shutdown.own:
         text += f"mkdir -p {CONFIG_DIR} && printf %s {quote(_drop_in(shutdown))} >{CONFIG_DIR}/shutdown.conf || exit\n"
@@ -39,9 +44,13 @@ def script(shutdown: Shutdown) -> str:
 
 
 def guard_logind(starter: pb.Step) -> None:
-    """Any kubelet may write a drop-in for logind. Call this before its removal is added, which is so undone first."""
+    """Build the step that starts the node save logind's drop-in first, since any kubelet may write it.
+
+    Call this before the node's removal is added to the step, so that the node is removed before the drop-in is
+    restored.
+    """
     if starter.HasField("run"):
-        starter.run.script = f"(\n{steps.script('logind-paths.sh', 'logind-keep.sh')}) || exit\n{starter.run.script}"
+        starter.run.script = f"(\n{steps.script('logind-paths.sh', 'logind-save.sh')}) || exit\n{starter.run.script}"
         restore = steps.script("logind-paths.sh", "logind-restore.sh")
         starter.undo.add(script=pb.UndoScript(name="the kubelet's setting for logind", run=restore))
 

@@ -1,4 +1,4 @@
-"""Scripts that do a task's steps on a host that has no agent of ours."""
+"""Builds shell scripts that carry out a task's steps on a host without Hostward's agent."""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,18 +9,21 @@ from hostward.bootstrap.steps import script
 from hostward.wire import link_pb2 as pb
 
 HOME = "/var/lib/hostward-standalone"
-"""Holds the record, and `uninstall.sh`, with which an operator can undo it by hand."""
+"""The folder with the undo record and `uninstall.sh`, with which an operator can undo an install by hand."""
 
 
 def plain_script(steps: Sequence[pb.Step]) -> str:
-    """Only the steps: no record, no time limits, and no need of anything that they do not need themselves."""
+    """Return a script that only runs the steps.
+
+    It has no undo record and no time limits, and needs no extra programs.
+    """
     body = posix.library("files.sh", "plain.sh", "actions.sh") + "".join(posix.lines_of(steps, recorded=False))
     note = "# Made by `hostward bootstrap render`. Run it as root, once. It holds the secrets of the data.\n"
-    return f"#!/bin/sh\n{note}{posix.whole(body)}"
+    return f"#!/bin/sh\n{note}{posix.as_one_group(body)}"
 
 
 def install_script(task: pb.Task, home: str = HOME) -> str:
-    """Does nothing once it has succeeded, and first undoes an attempt that did not.
+    """Return the script for an install. It does nothing once it has succeeded, and first undoes a failed attempt.
 
     The text holds the task's secrets, so give it to the shell on standard input or in a private file.
     """
@@ -28,28 +31,28 @@ def install_script(task: pb.Task, home: str = HOME) -> str:
     secrets = "".join(f"{line}\n" for line in sorted(lines, key=lambda line: (-len(line), line)))
     parts = [
         script(),
-        f'uninstaller={quote(_undoing(task.record, home))}\neval "$uninstaller"\n',
+        f'uninstaller={quote(_undo_library(task.record, home))}\neval "$uninstaller"\n',
         posix.compact_library("actions.sh", "install.sh"),
         posix.call("start", secrets, task.id, *(["retry"] if task.preempts else [])),
         *posix.lines_of(task.steps, recorded=True),
         "finish\n",
     ]
-    return "#!/bin/sh\n" + posix.whole("".join(parts))
+    return "#!/bin/sh\n" + posix.as_one_group("".join(parts))
 
 
 def uninstall_script(record: str, home: str = HOME) -> str:
-    """Undoes and checks what the host has on record under this name. Any other install is left alone."""
-    return "#!/bin/sh\n" + posix.whole(_undoing(record, home) + "uninstall\n")
+    """Return the script that undoes and checks the install of this name. It leaves any other install alone."""
+    return "#!/bin/sh\n" + posix.as_one_group(_undo_library(record, home) + "uninstall\n")
 
 
 def confirm_script(record: str, home: str = HOME) -> str:
-    """Exits 0 only if the host has on record that the install of this name succeeded. It changes nothing."""
+    """Return a script that changes nothing, and exits 0 only if the install of this name has succeeded on the host."""
     folder = quote(f"{home}/record")
     done = f'[ -e {folder}/done ] && [ "$(cat {folder}/name)" = {quote(record)} ]'
     return f"#!/bin/sh\n{done} || {{ echo 'hostward: the install is not on this host.' >&2; exit 1; }}\n"
 
 
-def _undoing(record: str, home: str) -> str:
+def _undo_library(record: str, home: str) -> str:
     tag = hashlib.sha256(record.encode()).hexdigest()[:12]  # the same each time, so a draft that was cut off is found
     return f"home={quote(home)} claim={quote(record)} tag={tag}\n" + posix.compact_library(
         "files.sh", "session.sh", "undo.sh"

@@ -1,4 +1,4 @@
-"""Whole tasks: an install from either source, and the clean-up that serves for both."""
+"""Builds whole tasks: the install, from kubeadm settings or from cloud-config, and the clean-up for both."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -48,17 +48,21 @@ def install(
     kubelet_config: Json | None = None,
     claim: examination.Claim | None = None,
 ) -> pb.Task:
-    """A further attempt first undoes the one before, so it starts from the same host as the first did.
+    """Build the task that installs a node. With `again`, it first undoes the previous attempt.
 
     With `known_causes` against the host, the preflight fails, and names them along with all that it finds itself.
     `kubelet_config` is that of the cluster which a cloud-config joins, if it could be read.
     `claim` is given for a host whose clean-up will examine it.
     """
     if isinstance(source, CloudConfig):
-        config, built_in, distribution = source, None, distributions.distribution_of(source)
+        config = source
+        built_in = None
+        distribution = distributions.distribution_of(source)
         control_plane = distribution == KUBEADM and distributions.is_kubeadm_control_plane(config)
     else:
-        config, built_in, distribution = _compiled(node, source), source, KUBEADM
+        config = _compiled(node, source)
+        built_in = source
+        distribution = KUBEADM
         control_plane = source.control_plane is not None
     folders = [*kubelet.FOLDERS, *([kubelet.ETCD] if control_plane or not built_in else [])]
     if distribution == KUBEADM:
@@ -70,7 +74,8 @@ def install(
             preparation.append(node_network.open_firewall(network, control_plane=control_plane))
         removal = kubelet.removal(control_plane=control_plane)
     else:
-        preparation, removal = rancher.install(node, distribution, config), rancher.removal(distribution)
+        preparation = rancher.install(node, distribution, config)
+        removal = rancher.removal(distribution)
         folders = [*kubelet.FOLDERS, *rancher.FOLDERS]
     preparation.insert(0, kubelet.note_state())
     if claim:
@@ -95,19 +100,19 @@ def install(
     task = pb.Task(steps=[*first, *before, *config.steps[start:]], secrets=config.secrets, preempts=again)
 
     if config.steps:
-        starter = task.steps[len(first) + len(before)]
+        start_step = task.steps[len(first) + len(before)]
         inner = [volume for volume in volumes if volume not in folders and _is_within(volume, folders)]
-        starter.undo.extend(kubelet.watch([*on_volumes, *inner]))
-        if distribution == KUBEADM and not built_in and starter.HasField("run"):
-            starter.run.script = _without_proxy_for_kubeadm(config) + starter.run.script
-        shutdown.guard_logind(starter)
-        starter.undo.append(removal)
-        starter.timeout_seconds = timeout or starter.timeout_seconds
+        start_step.undo.extend(kubelet.watch([*on_volumes, *inner]))
+        if distribution == KUBEADM and not built_in and start_step.HasField("run"):
+            start_step.run.script = _without_proxy_for_kubeadm(config) + start_step.run.script
+        shutdown.guard_logind(start_step)
+        start_step.undo.append(removal)
+        start_step.timeout_seconds = timeout or start_step.timeout_seconds
     # Nothing is on the record until the preflight has passed, so clean-up never harms a node that was there before.
     if changes := task.steps[len(first) :]:
         for index, undo in enumerate(kubelet.watch(folder for folder in folders if folder not in on_volumes)):
             changes[0].undo.insert(index, undo)
-    for step in changes[1:]:  # the first writes its own notes to disk
+    for step in changes[1:]:  # the first step syncs its own notes
         if step.HasField("run"):
             step.run.script = _WRITE_TO_DISK + step.run.script
     return task
@@ -128,24 +133,24 @@ def clean_up(
     `adopted` is a node to remove that is on no record. Data goes after the node, when nothing writes to it any more.
     With `advice_if_node`, a node that is still there fails the task. `named` is what was found before.
     """
-    found = [*(adoption.wipe(adopted) if adopted else ()), _revert("undo the install", ends_claim=True)]
+    middle = [*(adoption.wipe(adopted) if adopted else ()), _revert("undo the install", ends_claim=True)]
     if wipe is HostWipe.NODE_AND_VOLUMES:
-        found.insert(0, examination.wipe_any_node())
+        middle.insert(0, examination.wipe_any_node())
     if on_default_network:
-        script = steps.script("spare-pod-network.sh")
-        found.insert(0, steps.run("let the pods be stopped", script, timeout=60, repeatable=True))
+        script = steps.script("fallback-pod-network.sh")
+        middle.insert(0, steps.run("let the pods be stopped", script, timeout=60, repeatable=True))
     if on_default_network or adopted or wipe is HostWipe.NODE_AND_VOLUMES:
-        found.append(_remove_enforcer())
-    found.append(examination.remove_images())
+        middle.append(_remove_enforcer())
+    middle.append(examination.remove_images())
     if folders:
         script = steps.script("empty-folders.sh", folders="\n".join(folders))
-        found.append(steps.run("empty the folders that were named", script, timeout=3600, repeatable=True))
+        middle.append(steps.run("empty the folders that were named", script, timeout=3600, repeatable=True))
     if wipe is HostWipe.NODE_AND_VOLUMES:
-        found.append(examination.wipe_volumes(named=named))
+        middle.append(examination.wipe_volumes(named=named))
     elif wipe and claim.team:
-        found.append(examination.wipe_volumes(team=claim.team))
+        middle.append(examination.wipe_volumes(team=claim.team))
     examine = examination.examine(claim_id=claim.id, advice_if_node=advice_if_node)
-    return pb.Task(steps=[examination.note_disks(), *found, examine], preempts=True)
+    return pb.Task(steps=[examination.note_disks(), *middle, examine], preempts=True)
 
 
 def stop() -> pb.Task:
@@ -165,6 +170,7 @@ def _remove_enforcer() -> pb.Step:
 
 
 def may_start_node(step_name: str) -> bool:
+    """Return whether a step of this name may start the node. Stored tasks have these names, so they must not change."""
     return step_name in (kubeadm.JOIN_STEP, kubeadm.INIT_STEP, "runcmd")
 
 
@@ -175,7 +181,7 @@ def _compiled(node: kubelet.Kubelet, source: kubeadm.Join | kubeadm.Init) -> Clo
 
 
 def _mentions_swap(config: CloudConfig) -> bool:
-    """Such data knows what it wants."""
+    """Return whether the data deals with swap itself, in which case the install leaves swap alone."""
     return "swap" in distributions.text_of(config).lower()
 
 
@@ -188,7 +194,7 @@ def _is_within(path: str, folders: Iterable[str]) -> bool:
 
 
 def _without_proxy_for_kubeadm(config: CloudConfig) -> str:
-    """Give shell for before the data's commands. If they call kubeadm by its path, none of them gets the proxy."""
+    """Return shell for before the data's commands. If they call kubeadm by its path, none of them gets the proxy."""
     if _KUBEADM_BY_PATH.search(distributions.text_of(config)):
         return steps.script() + "forget_proxy\n"
     return steps.script("host/hide-proxy.sh", common=steps.script()) + "unset common\n"

@@ -1,4 +1,4 @@
-"""Upgrading a node in place, by kubeadm or by a script of the user's own."""
+"""Builds the tasks that upgrade a node in place, with kubeadm or with a script of the user's own."""
 
 import codecs
 import hashlib
@@ -19,7 +19,7 @@ from hostward.wire.examination import ETCD_SNAPSHOTS
 Binaries = tuple[Artifact, ...]
 
 HOME = "/usr/local/lib/hostward-upgrade"
-"""Beside the programs that it replaces, since /var may forbid running them."""
+"""The folder for staged files. It is beside the programs that they replace, because /var may be mounted noexec."""
 SNAPSHOTS = ETCD_SNAPSHOTS
 NEEDED_MIB = 512
 SCRIPT_LIMIT = 1_000_000
@@ -30,7 +30,7 @@ FIRST_TO_NEED_CONTAINERD_2 = 38
 FAILS_WITH_NO_KUBELET_FLAGS = "v1.35.0"
 _LAST_TO_REMOVE_PAUSE_FLAG = 35
 _RUNTIME_MIB = 256
-_RUNTIME_PARTS = ("place", "runtime", "runtime-restore")
+_RUNTIME_PARTS = ("replace-file", "runtime", "runtime-restore")
 _OWNS = {"containerd": "owns_containerd", "runc": "owns_runc", "cni-plugins": "owns_plugins"}
 """For each artifact of a runtime, the shell function that says whether Hostward installed it on this host."""
 _KUBEADM_SECONDS = 30 * 60
@@ -39,6 +39,8 @@ _KUBELET_SECONDS = 120
 
 @dataclass(frozen=True)
 class Job:
+    """One node's part in an upgrade."""
+
     upgrade: str
     mark: str
     turn: int
@@ -48,7 +50,7 @@ class Job:
     control_plane: bool = False
     applies: bool = False
     start_before: int | None = None
-    """In Unix time, by the host's clock."""
+    """The end of the maintenance window, in Unix time by the host's clock."""
     adopted_in: str = ""
     """For an adopted node, the folder of its kubelet."""
 
@@ -69,7 +71,7 @@ class Cluster:
     """Whether its kubelets' configuration has `failCgroupV1: false`."""
 
     def setting(self, *path: str) -> object:
-        """Give a field of the configuration, or None."""
+        """Return a field of the configuration, or None."""
         value: object = self.configuration
         for name in path:
             value = value.get(name) if isinstance(value, Mapping) else None
@@ -83,7 +85,7 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that an upgrade by kubeadm takes on one node."""
+    """Everything that an upgrade with kubeadm needs on one node."""
 
     binaries: Binaries
     runtime: Binaries = ()
@@ -93,12 +95,18 @@ class Recipe:
 
     @property
     def runtime_id(self) -> str:
-        """Tells this runtime from another that a host may have staged. It is empty if there is none."""
+        """An id that distinguishes this runtime from another that a host has staged.
+
+        It is empty if there is no runtime.
+        """
         return "".join(artifact.sha256[:16] for artifact in self.runtime)
 
 
 def prepare(job: Job, recipe: Recipe) -> pb.Task:
-    """Fetch and check all that the node's turn will need. It changes nothing that the node runs."""
+    """Build the task that fetches and checks all that the node's upgrade needs.
+
+    It changes nothing that the node runs.
+    """
     minor, cluster = minor_of(job.version), recipe.cluster
     needs = {
         "refuses_cgroup_v1": minor >= FIRST_TO_REFUSE_CGROUP_V1 and not cluster.keeps_cgroup_v1(recipe.options),
@@ -110,18 +118,25 @@ def prepare(job: Job, recipe: Recipe) -> pb.Task:
     images = _with_config(job, recipe, "images", needed="|".join(("pause", *cluster.addons)))
     return pb.Task(
         steps=[
-            *_staging(job, recipe),
+            *_staging_steps(job, recipe),
             _step("check what the new version needs", requirements),
-            _edits(job, recipe),
+            _compare_static_pods(job, recipe),
             steps.run("fetch the images", images, timeout=_KUBEADM_SECONDS, repeatable=True),
         ]
     )
 
 
 def run_kubeadm(job: Job, recipe: Recipe) -> pb.Task:
-    """The files and the static pods are checked again, since the node may have waited for days."""
+    """Build the task that upgrades the node.
+
+    It checks the files and the static pods again, since the node may have waited for days.
+    """
     binaries, options = recipe.binaries, recipe.options
-    kept = [_edits(job, recipe)] if job.control_plane else [_step("keep the old binaries", _script(job, "keep"))]
+    kept = (
+        [_compare_static_pods(job, recipe)]
+        if job.control_plane
+        else [_step("keep the old binaries", _script(job, "save-binaries"))]
+    )
     if job.applies:
         snapshot = _step("save a snapshot of etcd", _script(job, "snapshot", snapshots=SNAPSHOTS))
         snapshot.undo.add(directory=pb.Directory(path=SNAPSHOTS))
@@ -135,14 +150,14 @@ def run_kubeadm(job: Job, recipe: Recipe) -> pb.Task:
     # On a control plane that was cut off half way, a person should look before it is run again.
     kubeadm = steps.run(f"kubeadm upgrade {verb}", script, timeout=_KUBEADM_SECONDS, repeatable=not job.control_plane)
     names = " ".join(artifact.name for artifact in binaries)
-    switch = _step("start the new kubelet", _script(job, "place", "kubelet", "switch", programs=names))
+    switch = _step("start the new kubelet", _script(job, "replace-file", "kubelet", "switch", programs=names))
     if not job.adopted_in:  # letting go of that node must not downgrade it
         switch.undo.extend(pb.Undo(file=f"{kubelet.BIN}/{artifact.name}") for artifact in binaries)
-    return pb.Task(steps=[_window(job), *_staging(job, recipe), *kept, runtime, kubeadm, switch])
+    return pb.Task(steps=[_check_window(job), *_staging_steps(job, recipe), *kept, runtime, kubeadm, switch])
 
 
 def _ignored_checks(job: Job, options: Kubeadm) -> tuple[str, ...]:
-    """Give the preflight checks of kubeadm's that are only to warn.
+    """Return the preflight checks of kubeadm's that are only to warn.
 
     CreateJob gives a pod 15 seconds on some worker, just as the drain has sent the workers new pods to start. The hub
     has made a patient test of its own by then.
@@ -154,10 +169,12 @@ def _ignored_checks(job: Job, options: Kubeadm) -> tuple[str, ...]:
 
 
 def roll_back(job: Job) -> pb.Task:
+    """Build the task that restores the node's previous binaries and runtime."""
     return pb.Task(steps=[_step("put the old binaries back", _script(job, *_RUNTIME_PARTS, "kubelet", "roll-back"))])
 
 
 def run_script(job: Job, script: bytes, *, reboot: bool) -> pb.Task:
+    """Build the task that runs the user's upgrade script, and then reboots the host if asked to."""
     path = f"{HOME}/scripts/{job.upgrade[:100]}-{job.mark}-{job.turn}"
     name = f"keep the script (sha256 {hashlib.sha256(script).hexdigest()[:12]})"
     keep = pb.Step(name=name, repeatable=True, write_file=pb.WriteFile(path=path, content=script, mode=0o700))
@@ -165,18 +182,24 @@ def run_script(job: Job, script: bytes, *, reboot: bool) -> pb.Task:
     variables["CONTROL_PLANE"] = str(job.control_plane).lower()
     text = "".join(f"export HOSTWARD_{name}={quote(value)}\n" for name, value in variables.items())
     text += f"exec {'' if script.startswith(b'#!') else '/bin/sh '}{quote(path)}\n"
-    task = pb.Task(steps=[_window(job), keep, steps.run("run the script", text, timeout=job.seconds, repeatable=False)])
+    task = pb.Task(
+        steps=[_check_window(job), keep, steps.run("run the script", text, timeout=job.seconds, repeatable=False)]
+    )
     if reboot:
         task.steps.add(name="reboot", timeout_seconds=_KUBEADM_SECONDS, reboot=pb.Reboot())
     return task
 
 
 def declined(why: str) -> pb.Task:
+    """Build a task that changes nothing and fails with this message."""
     return pb.Task(steps=[_step(DECLINE_STEP, f"echo {quote(why)}; exit 1")])
 
 
 def clean_script(data: bytes, what: str) -> bytes:
-    """A mark or a carriage return would break its first line. One that has neither is left alone: it may carry data."""
+    """Check a user's script, and remove a byte order mark or carriage returns that would break its first line.
+
+    A script with neither is left alone, because it may carry binary data.
+    """
     if len(data) > SCRIPT_LIMIT:
         raise InputError(f"{what} is larger than the limit of {SCRIPT_LIMIT:,} bytes.")
     marked = data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -189,17 +212,17 @@ def clean_script(data: bytes, what: str) -> bytes:
     return data.lstrip() if data.lstrip().startswith(b"#!") else data
 
 
-def _window(job: Job) -> pb.Step:
+def _check_window(job: Job) -> pb.Step:
     late = f'[ "$(date +%s)" -lt {job.start_before} ] || {{ echo "The window had closed."; exit 1; }}'
     return _step(DECLINE_STEP, ":" if job.start_before is None else late)
 
 
-def _staging(job: Job, recipe: Recipe) -> list[pb.Step]:
+def _staging_steps(job: Job, recipe: Recipe) -> list[pb.Step]:
     needs = {"needed": str(NEEDED_MIB), "runtime_needs": str(_RUNTIME_MIB if recipe.runtime else 0)}
-    room = _step("check the host", _script(job, "runtime", "room", **needs))
-    room.undo.add(directory=pb.Directory(path=HOME))
-    found = [room, *(kubelet.download(each, f"{job.stage}/{each.name}", 0o755) for each in recipe.binaries)]
-    found.append(_step("try the new binaries", _script(job, "try")))
+    check_host = _step("check the host", _script(job, "runtime", "check-host", **needs))
+    check_host.undo.add(directory=pb.Directory(path=HOME))
+    found = [check_host, *(kubelet.download(each, f"{job.stage}/{each.name}", 0o755) for each in recipe.binaries)]
+    found.append(_step("try the new binaries", _script(job, "test-binaries")))
     ownership = _script(job, "runtime", runtime_id=recipe.runtime_id)
     for artifact in recipe.runtime:
         download = kubelet.download(artifact, f"{job.stage}/runtime/{artifact.name}.download", 0o755)
@@ -211,7 +234,7 @@ def _staging(job: Job, recipe: Recipe) -> list[pb.Step]:
     return found
 
 
-def _edits(job: Job, recipe: Recipe) -> pb.Step:
+def _compare_static_pods(job: Job, recipe: Recipe) -> pb.Step:
     discards = "yes" if recipe.discards_edits else ""
     return _step("compare the static pods", _with_config(job, recipe, "edits", discards=discards))
 

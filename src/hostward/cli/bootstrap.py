@@ -1,4 +1,4 @@
-"""`hostward bootstrap`. It needs no hub, and so imports nothing of the store."""
+"""The `hostward bootstrap` commands, which check and render cloud-config. They need no hub, and import no client."""
 
 import ipaddress
 import json
@@ -18,7 +18,7 @@ from hostward.base.text import counted, printable, quoted
 from hostward.bootstrap import distributions, standalone
 from hostward.bootstrap.cloud_config import ANY_HOST, HostVariables, Lease, compile_cloud_config
 from hostward.bootstrap.cloud_config.failures import program_of
-from hostward.bootstrap.cloud_config.reading import LIMIT
+from hostward.bootstrap.cloud_config.limits import LIMIT
 from hostward.bootstrap.cloud_config.shell import scan
 from hostward.cli.main import new_app
 from hostward.cli.options import Format, Output
@@ -62,7 +62,7 @@ def check(
     distribution, secrets = distributions.recognise(config), set(config.secrets)
     # Secrets are found by the names beside them, so `key: etcd` makes one. In a path such a word gives nothing away.
     hidden = {secret for secret in secrets if not (secret.isalpha() and secret.islower())}
-    steps = [_described(step, hidden) for step in config.steps]
+    steps = [_describe_step(step, hidden) for step in config.steps]
     called = filter(None, map(program_of, scan(config.commands)[1]))
     programs = [program for program in dict.fromkeys(called) if program not in secrets][:_NAMED_PROGRAMS]
     if form is not Format.TEXT:
@@ -74,7 +74,7 @@ def check(
     makes = f"It is data for {distribution}" if distribution else "It names none of kubeadm, k3s and RKE2"
     print(f"The bootstrap data is good. {makes}, and takes {counted(len(steps), 'step')}{':' if steps else '.'}")
     for number, step in enumerate(steps, 1):
-        print(printable(f"{number:>4}  {_line(step)}"))
+        print(printable(f"{number:>4}  {_step_line(step)}"))
     if programs:
         print(f"Among the programs that its commands call: {', '.join(programs)}.")
 
@@ -104,10 +104,13 @@ def _read(file: Path) -> bytes:
 def _variables(
     hostname: str, provider_id: str, instance_id: str, addresses: list[str], host_uuid: str
 ) -> HostVariables:
-    """A template puts these into YAML and into commands, so they may hold nothing that either acts on."""
-    hostname = _word("--hostname", hostname, "._-", 253)
-    instance_id = _word("--instance-id", instance_id or hostname, "._:-", 253)
-    provider_id = _word("--provider-id", provider_id or f"hostward://{hostname}/{instance_id}", "._:/@+=-", 512)
+    """Check the host's variables.
+
+    A template puts them into YAML and into commands, so they may have no special characters.
+    """
+    hostname = _checked_name("--hostname", hostname, "._-", 253)
+    instance_id = _checked_name("--instance-id", instance_id or hostname, "._:-", 253)
+    provider_id = _checked_name("--provider-id", provider_id or f"hostward://{hostname}/{instance_id}", "._:/@+=-", 512)
     try:
         known = uuid.UUID(host_uuid.strip()) if host_uuid else uuid.uuid5(uuid.NAMESPACE_DNS, hostname)
     except ValueError:
@@ -124,9 +127,11 @@ def _lease(text: str) -> tuple[str, Lease]:
         raise InputError("Write --network as lan=10.20.0.5/24 or lan=10.20.0.5/24,10.20.0.1, with IPv4.") from None
 
 
-def _word(flag: str, value: str, signs: str, longest: int) -> str:
-    if not re.fullmatch(f"[A-Za-z0-9][A-Za-z0-9{re.escape(signs)}]{{0,{longest - 1}}}", value.strip()):
-        raise InputError(f"{flag} must be up to {longest} letters, digits and {signs}, with a letter or digit first.")
+def _checked_name(flag: str, value: str, punctuation: str, longest: int) -> str:
+    if not re.fullmatch(f"[A-Za-z0-9][A-Za-z0-9{re.escape(punctuation)}]{{0,{longest - 1}}}", value.strip()):
+        raise InputError(
+            f"{flag} must be up to {longest} letters, digits and {punctuation}, with a letter or digit first."
+        )
     return value.strip()
 
 
@@ -138,13 +143,13 @@ def _address(text: str) -> str:
 
 
 def _redacted(text: str, secrets: set[str]) -> str:
-    """Only whole words, so that the time does not grow with the number of secrets."""
+    """Redact secrets that are whole words. Matching words keeps the time independent of the number of secrets."""
     for word in _WORDS:
         text = word.sub(lambda found: "[redacted]" if found[0] in secrets else found[0], text)
     return text
 
 
-def _described(step: Step, secrets: set[str]) -> dict[str, Any]:
+def _describe_step(step: Step, secrets: set[str]) -> dict[str, Any]:
     name, file = _redacted(step.name, secrets), step.write_file
     if not step.HasField("write_file"):
         return {"name": name, "action": "run", "timeoutSeconds": step.timeout_seconds}
@@ -158,7 +163,7 @@ def _described(step: Step, secrets: set[str]) -> dict[str, Any]:
     }
 
 
-def _line(step: dict[str, Any]) -> str:
+def _step_line(step: dict[str, Any]) -> str:
     if step["action"] == "run":
         return f"run {step['name']}" if step["name"] in ("bootcmd", "runcmd") else str(step["name"])
     if step["action"] == "append":  # a file that is there keeps its mode and owner

@@ -81,7 +81,7 @@ def test_the_key_and_the_hubs_address_come_back_from_their_copies(harness):
     assert damage.read_with_backup(state.key, keys.load_or_create).private_bytes_raw() != key
 
 
-def test_a_damaged_address_with_no_copy_names_the_way_out(harness):
+def test_a_damaged_address_with_no_copy_names_the_remedy(harness):
     harness.state.hub_file.write_text("{")
     harness.state.repair_hub_file()
     with pytest.raises(HostwardError, match="hostward token create"):

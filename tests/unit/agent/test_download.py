@@ -84,7 +84,7 @@ def test_a_download_that_keeps_breaking_off_gets_there(fetch, resumes):
     assert starts == ([0, 1000, 2000, 3000, 4000, 5000, 6000] if resumes else [0] * 7)
 
 
-def test_silence_is_waited_out_and_told_of(fetch, monkeypatch, capsys):
+def test_a_timeout_is_retried_and_reported(fetch, monkeypatch, capsys):
     monkeypatch.setattr(downloading, "_STALL_SECONDS", 0.1)
     with flaky_mirror(BODY, [None] * 5) as (url, _):
         assert fetch(f"{url}?signature=hush") == BODY
@@ -107,7 +107,7 @@ def test_a_server_that_refuses_is_not_waited_for(fetch):
 
 
 @pytest.mark.integration
-def test_a_download_waits_for_room_and_takes_none_meanwhile(fetch, disk, monkeypatch, capsys):
+def test_a_download_waits_for_disk_space_and_takes_none_meanwhile(fetch, disk, monkeypatch, capsys):
     def pause(_):
         assert [path.name for path in disk.path.iterdir()] == ["filler"]
         disk.make_room()

@@ -10,7 +10,7 @@ CA = new_authority("hostward").certificate.decode()
 OLD, NEW = (HubAddress(host, 1, 2, CA) for host in ("old.example.com", "new.example.com"))
 
 
-def test_a_new_address_is_tried_in_turn_with_the_old_until_one_admits_the_host(harness):
+def test_a_new_address_alternates_with_the_old_until_one_admits_the_host(harness):
     write_json(harness.state.hub_file, OLD)
     harness.state.token.write_text(Token(NEW, "name", "secret").encode())
     enrolment = Enrolment(harness.state, "")

@@ -33,7 +33,7 @@ def test_an_agent_that_connects_late_is_a_success():
         (Progress(seconds=31, status=DIALLING, seconds_with_status=30), "has not reached hub:1. No connection.", 3),
     ],
 )
-def test_failing_is_told_from_being_slow(progress, words, code):
+def test_a_failure_is_distinguished_from_a_slow_start(progress, words, code):
     with pytest.raises(HostwardError, match=words) as failure:
         outcome(progress, "unit", "hub:1")
     assert failure.value.exit_code == code

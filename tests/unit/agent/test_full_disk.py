@@ -33,7 +33,7 @@ def filling(harness, disk, then=""):
     return harness.script(f"echo x >>log; {then}\n{fill}; true")
 
 
-async def test_a_task_that_comes_to_a_full_disk_says_so_and_runs_once_there_is_room(small_disk_harness, disk):
+async def test_a_task_that_comes_to_a_full_disk_says_so_and_runs_once_there_is_space(small_disk_harness, disk):
     told = []
     runner, task = (
         small_disk_harness.runner(told.append),
@@ -50,7 +50,7 @@ async def test_a_task_that_comes_to_a_full_disk_says_so_and_runs_once_there_is_r
     assert (small_disk_harness.root / "log").read_text() == "x\n"
 
 
-async def test_a_task_that_waits_for_room_can_be_preempted(small_disk_harness, disk):
+async def test_a_task_that_waits_for_disk_space_can_be_preempted(small_disk_harness, disk):
     runner = small_disk_harness.runner()
     disk.fill()
     async with running(runner.run()):
@@ -78,7 +78,7 @@ async def test_the_result_of_a_step_that_filled_the_disk_outlives_the_agent(smal
     assert [path.suffix for path in small_disk_harness.state.tasks.iterdir()] == [".json"]
 
 
-async def test_a_step_does_not_begin_without_room_for_its_own_files(small_disk_harness, disk):
+async def test_a_step_does_not_begin_without_space_for_its_own_files(small_disk_harness, disk):
     runner, large = small_disk_harness.runner(), small_disk_harness.script(f"#{'.' * 20_000}\necho y >>log")
     runner.accept(pb.Task(id="t", steps=[small_disk_harness.script(f"cat /dev/zero >{disk.path}/filler; true"), large]))
     async with running(runner.run()):
@@ -105,7 +105,7 @@ async def test_an_end_that_is_not_on_disk_is_not_reported(small_disk_harness, di
     assert (small_disk_harness.root / "log").read_text() == "x\n"
 
 
-async def test_whichever_write_finds_no_room_each_step_happens_once(small_disk_harness, disk):
+async def test_whichever_write_finds_no_space_each_step_happens_once(small_disk_harness, disk):
     (small_disk_harness.root / "old").write_text("old" * 150_000)
     before, runner, filler = small_disk_harness.listing(), small_disk_harness.runner(), disk.path / "filler"
     steps = [
@@ -127,7 +127,7 @@ async def test_whichever_write_finds_no_room_each_step_happens_once(small_disk_h
     assert small_disk_harness.listing()["old"] == before["old"]
 
 
-async def test_a_write_waits_for_room_past_its_time_limit_and_appends_once(harness, disk, monkeypatch):
+async def test_a_write_waits_for_disk_space_past_its_time_limit_and_appends_once(harness, disk, monkeypatch):
     monkeypatch.setattr("hostward.agent.disk_space.RETRY_SECONDS", 0.02)
     (path := disk.path / "file").write_text("old ")
     step, runner = harness.write(path, append=True), harness.runner()
@@ -143,7 +143,7 @@ async def test_a_write_waits_for_room_past_its_time_limit_and_appends_once(harne
     assert path.read_text() == "old new"
 
 
-async def test_a_status_that_cannot_be_written_is_not_left_untrue(disk, monkeypatch):
+async def test_a_status_that_cannot_be_written_is_emptied(disk, monkeypatch):
     monkeypatch.setattr("hostward.agent.status_file.RETRY_SECONDS", 0.01)
     status, away = StatusFile(disk.path / "status.json"), LinkStatus("connecting", "It is away.")
     status.show(LinkStatus("connected", "All is well.", "host"))
@@ -155,7 +155,7 @@ async def test_a_status_that_cannot_be_written_is_not_left_untrue(disk, monkeypa
         await eventually(lambda: status.read() == away)
 
 
-def test_room_is_set_aside_for_each_step_where_the_file_system_cannot_allocate(tmp_path):
+def test_space_is_reserved_for_each_step_where_the_file_system_cannot_allocate(tmp_path):
     with small_disk(tmp_path / "disk", 2, "ramfs") as disk:
         journal = Journal(disk.path)
         entry = journal.add(pb.Task(id="t"))

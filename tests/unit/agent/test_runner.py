@@ -79,7 +79,7 @@ async def test_no_secret_stays_on_disk_or_in_the_output_of_an_ended_task(harness
 
 
 @given(st.integers(0, 40), st.integers(1, 5000))
-def test_a_secret_is_blanked_wherever_the_output_is_cut(offset, piece):
+def test_a_secret_is_redacted_wherever_the_output_is_cut(offset, piece):
     secret = "SECRETSECRETSECRETXY"
     data = b"." * 40000 + secret.encode() + b"." * (OUTPUT_LIMIT - offset)
     output = Output([secret])

@@ -18,7 +18,7 @@ def settings_of(state, reports):
     return Settings(state.settings, {"host": HostInfoApplier(state.host_file)}, reports.append, 0.02)
 
 
-async def test_a_setting_is_kept_true_from_disk_with_no_hub(harness):
+async def test_a_setting_is_applied_from_disk_with_no_hub(harness):
     state, reports = harness.state, []
     settings_of(state, reports).accept(pb.Setting(name="host", revision="1", document=DOCUMENT))
     restarted = settings_of(state, reports)

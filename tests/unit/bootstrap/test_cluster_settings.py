@@ -45,7 +45,7 @@ def test_a_patch_keeps_its_name_through_a_secret(name):
 
 
 @pytest.mark.parametrize("name", ["..", "etcd.yml", "etcd/../x.yaml", "notes.yaml"])
-def test_a_patch_that_kubeadm_would_pass_over_is_refused(name):
+def test_a_patch_that_kubeadm_would_ignore_is_refused(name):
     with pytest.raises(InputError, match="would pass over"):
         settings.read_settings({f"patch.{name}": b"{}"}, "It")
 

@@ -34,7 +34,7 @@ def install(source, *names, version="v1.34.3", only_if_missing=False):
         (config(), None),
     ],
 )
-def test_the_distribution_is_told_from_files_and_commands(source, expected):
+def test_the_distribution_is_recognised_from_files_and_commands(source, expected):
     assert distributions.recognise(source) == expected
     assert distributions.distribution_of(source) == (expected or "kubeadm")
 
@@ -43,7 +43,7 @@ def test_the_distribution_is_told_from_files_and_commands(source, expected):
     ("version", "expected"),
     [("1.34.3", "kubeadm"), ("1.34.3+own.1", "kubeadm"), ("V1.34.3+K3S1", "k3s"), ("1.35.0-rc1+rke2r1", "rke2")],
 )
-def test_the_distribution_is_told_from_a_version(version, expected):
+def test_the_distribution_is_recognised_from_a_version(version, expected):
     assert distribution_in(clean_version(version)) == expected
 
 
@@ -56,7 +56,7 @@ def test_the_distribution_is_told_from_a_version(version, expected):
         (config("kubeadm join --config /c", **{"/c": "controlPlaneEndpoint: a\nkind: JoinConfiguration"}), False),
     ],
 )
-def test_a_control_plane_is_told_from_a_worker(source, expected):
+def test_a_control_plane_is_distinguished_from_a_worker(source, expected):
     assert distributions.is_kubeadm_control_plane(source) == expected
 
 

@@ -15,7 +15,7 @@ REFUSED = 7, "* connect to 10.0.0.1 port 6443 failed: Connection refused\ncurl: 
     ("failure", "lacks", "waits"),
     [(SILENT, "", True), (NO_ROUTE, "", True), (REFUSED, "", False), (SILENT, "x", False)],
 )
-def test_silence_is_waited_out_unless_the_install_cannot_go_on_anyway(tmp_path, failure, lacks, waits):
+def test_a_timeout_is_retried_unless_the_install_cannot_go_on_anyway(tmp_path, failure, lacks, waits):
     script = steps.script("preflight/cluster.sh")
     given = f"""
         server=there lacks={lacks}

@@ -81,7 +81,7 @@ def test_a_block_is_read_as_kubernetes_reads_it_and_is_empty_if_it_cannot_be():
 
 
 @pytest.mark.parametrize("interface", ['a" }; flush ruleset', "", "x" * 16])
-def test_a_record_whose_interface_could_not_be_written_into_a_rule_is_passed_over(interface):
+def test_a_record_whose_interface_could_not_be_written_into_a_rule_is_ignored(interface):
     def record(name):
         return json.dumps({"result": {"interfaces": [{"name": name}], "ips": [{"address": f"{HERE}/24"}]}}).encode()
 

@@ -1,4 +1,7 @@
-"""Compiles cloud-config to steps. It does what cloud-init would do, or refuses: nothing is skipped in silence."""
+"""Compiles cloud-config to steps.
+
+It does what cloud-init would do, or refuses the data: nothing is silently skipped.
+"""
 
 from hostward.bootstrap.cloud_config.compiler import CloudConfig, compile_cloud_config
 from hostward.bootstrap.cloud_config.failures import failed_commands

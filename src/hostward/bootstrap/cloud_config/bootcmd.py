@@ -1,4 +1,4 @@
-"""The `bootcmd` module: commands that run before all else, and again at each boot."""
+"""Compiles the `bootcmd` module: commands that run before all other modules, and again at each boot."""
 
 from collections.abc import Iterator
 

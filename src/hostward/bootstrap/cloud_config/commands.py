@@ -1,4 +1,4 @@
-"""`runcmd` or `bootcmd` as one script that goes on after errors and ends with its last command's code.
+"""Turns `runcmd` or `bootcmd` into one script that continues after errors and exits with its last command's code.
 
 A line between entries reports each failure. Entries are only lines of one script, so a here-document, an `if` or a
 pipeline may span several. Those are reported together, since a line between them would change what they do.
@@ -10,24 +10,24 @@ from itertools import accumulate
 from hostward.base.bounded_yaml import Map
 from hostward.bootstrap.cloud_config.failures import name_of_entries, program_of
 from hostward.bootstrap.cloud_config.host_scripts import assignments, source
-from hostward.bootstrap.cloud_config.reading import entries_of, refusal
+from hostward.bootstrap.cloud_config.limits import entries_of, refusal
 from hostward.bootstrap.cloud_config.shell import Command, scan
 
 TIMEOUT_SECONDS = 15 * 60
 
-# A shell that is piped nothing exits 0, so a failed download would go unseen.
+# A shell with empty input exits 0, so the failure of `curl ... | sh` would go unnoticed.
 _DOWNLOADERS = ("curl", "wget")
 
 
 def entries(document: Map, key: str) -> list[str]:
-    """Each as the lines that it adds to the script."""
+    """Return each entry of `runcmd` or `bootcmd` as the lines that it adds to the script."""
     found = entries_of(document, key) if key in document else []
     return [_lines(entry, f"entry {number} of `{key}`", document.lines[key]) for number, entry in enumerate(found, 1)]
 
 
 def script(key: str, lines: list[str], *, sentinel: str = "", exported: str = "") -> str:
-    """`sentinel` is a file that the commands must write. `exported` holds assignments for their environment."""
-    variables = assignments(_hostward_sentinel=sentinel, _hostward_commands=_reporting(key, lines))
+    """Return the script. `sentinel` is a file that the commands must write, and `exported` sets their environment."""
+    variables = assignments(_hostward_sentinel=sentinel, _hostward_commands=_with_failure_reports(key, lines))
     return "#!/bin/sh\n" + (f"export {exported}" if exported else "") + variables + source("commands")
 
 
@@ -45,7 +45,7 @@ def _lines(entry: object, what: str, line: int) -> str:
     return entry + "\n"
 
 
-def _reporting(key: str, lines: list[str]) -> str:
+def _with_failure_reports(key: str, lines: list[str]) -> str:
     text = "".join(lines)
     ends, commands = scan(text)
     starts = [command.start for command in commands]

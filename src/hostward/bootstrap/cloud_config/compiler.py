@@ -1,4 +1,4 @@
-"""From bytes to steps: unpack, tell the format, render, parse, and run each module's compiler."""
+"""Compiles bootstrap data to steps: it unpacks, renders and parses the data, and runs each module's compiler."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -20,7 +20,7 @@ from hostward.bootstrap.cloud_config import (
     users,
     write_files,
 )
-from hostward.bootstrap.cloud_config.reading import LIMIT, WHAT, check_keys, check_size, gunzip, refusal
+from hostward.bootstrap.cloud_config.limits import LIMIT, WHAT, check_keys, check_size, gunzip, refusal
 from hostward.bootstrap.cloud_config.secrets import find_secrets
 from hostward.bootstrap.cloud_config.source_lines import SourceLines
 from hostward.bootstrap.cloud_config.template import render
@@ -59,6 +59,8 @@ _RKE2_CHECKSUM = re.compile(r"^ {0,2}- \[\[ \$\(sha256sum /opt/rke2-artifacts/",
 
 @dataclass(frozen=True)
 class CloudConfig:
+    """Compiled bootstrap data."""
+
     steps: list[Step] = field(repr=False)
     secrets: list[str] = field(repr=False)
     """Text to blank out of the steps' output, longest first."""
@@ -67,11 +69,11 @@ class CloudConfig:
     commands: str = field(default="", repr=False)
     """The lines of `bootcmd` and `runcmd` as the data has them. The steps hold them quoted, among scripts of ours."""
     files: tuple[WriteFile, ...] = field(default=(), repr=False)
-    """Those of `write_files`."""
+    """The files of `write_files`."""
 
 
 def compile_cloud_config(data: bytes, variables: HostVariables) -> CloudConfig:
-    """Raises InputError, which names a key and a line and never quotes content."""
+    """Compile bootstrap data for one host. An InputError names a key and a line, and never quotes content."""
     document = _document(data, variables)
     if document is None:
         return CloudConfig([], [])
@@ -90,8 +92,8 @@ def compile_cloud_config(data: bytes, variables: HostVariables) -> CloudConfig:
         *deferred,
         *runcmd.compile_runcmd(document, files),
     ]
-    if noting := [number for number, step in enumerate(steps) if host_scripts.needs_notes(step)]:
-        steps.insert(noting[0], host_scripts.start_notes(variables.instance_id))
+    if with_notes := [number for number, step in enumerate(steps) if host_scripts.needs_notes(step)]:
+        steps.insert(with_notes[0], host_scripts.start_notes(variables.instance_id))
     if sum(step.ByteSize() for step in steps) > MAX_STEPS_SIZE:
         raise InputError(f"{WHAT} makes more than the limit of 3 MiB of steps. Have a command do the rest.")
     lines = "".join(commands.entries(document, "bootcmd") + commands.entries(document, "runcmd"))
@@ -104,7 +106,7 @@ def _steps(modules: _Modules, document: Map) -> list[Step]:
 
 
 def _accounts(document: Map) -> tuple[set[str], set[str]]:
-    """The users and the groups that the data makes, on a host that lacks them."""
+    """Return the users and the groups that the data creates on a host that lacks them."""
     names, their_groups = users.accounts(document)
     return names - {"root"}, (their_groups | groups.names(document)) - {"root"}
 
@@ -149,13 +151,14 @@ def _cloud_config_text(data: bytes, variables: HostVariables, origins: SourceLin
     if not header:
         raise InputError(f"{WHAT} is empty.")
     formats = (name for start, name in _OTHER_FORMATS.items() if header.startswith(start))
-    if other := "Ignition" if _IGNITION.match(text) else next(formats, None):
+    other = "Ignition" if _IGNITION.match(text) else next(formats, None)
+    if other:
         raise refusal(line, f"this is {other}, and only cloud-config is supported.")
     raise refusal(line, "cloud-config must begin with the line #cloud-config.")
 
 
 def _split_header(text: str) -> tuple[int, str, str]:
-    """Give the first line that is not blank, with its number, and the text without it, numbered as before."""
+    """Return the first line that is not blank, with its number, and the text without it, numbered as before."""
     rest = text.lstrip()
     line = text.count("\n", 0, len(text) - len(rest)) + 1
     header, _, body = rest.partition("\n")

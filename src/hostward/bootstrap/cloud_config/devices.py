@@ -1,4 +1,4 @@
-"""cloud-init's short names for devices: `sdb` for /dev/sdb, and `sdb.1` or `/dev/sdb.1` for its first partition."""
+"""Expands cloud-init's short device names: `sdb` is /dev/sdb, and `sdb.1` or `/dev/sdb.1` is its first partition."""
 
 import re
 
@@ -9,7 +9,7 @@ _KERNEL_NAME = re.compile(
 
 
 def split_device(name: str) -> tuple[str, str]:
-    """The device, and the number of a partition if the name gives one after a dot."""
+    """Return the device's path, and the partition number if the name has one after a dot."""
     match = _KERNEL_NAME.fullmatch(name)
     return (f"/dev/{match[1]}", match[2] or "") if match else (name, "")
 

@@ -1,4 +1,4 @@
-"""The `disk_setup` module: partition tables. Clean-up never takes one back."""
+"""Compiles the `disk_setup` module, which writes partition tables. A clean-up never undoes those."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from hostward.base.bounded_yaml import Map
 from hostward.bootstrap.cloud_config.devices import split_device
 from hostward.bootstrap.cloud_config.fields import Fields
 from hostward.bootstrap.cloud_config.host_scripts import script
-from hostward.bootstrap.cloud_config.reading import MAX_SUBJECTS, check_count, refusal
+from hostward.bootstrap.cloud_config.limits import MAX_SUBJECTS, check_count, refusal
 from hostward.wire.link_pb2 import Run, Step
 
 DEVICE = r"/[\w/.:@+=,#\\-]{1,255}"
@@ -73,7 +73,7 @@ def _disk(device: str, disk: Fields) -> Iterator[Step]:
 
 
 def _partition(disk: Fields, table: str, part: object) -> tuple[int, str]:
-    """Its share in hundredths of a percent, and its type if one is given."""
+    """Return a partition's share in hundredths of a percent, and its type or ""."""
     percent, code = part if isinstance(part, list) and len(part) == 2 else (part, None)
     if isinstance(percent, bool) or not isinstance(percent, int | float) or not 0.01 <= percent <= 100:
         raise disk.refusal("layout", "must list percentages, each alone or as [percentage, type]")
@@ -84,7 +84,10 @@ def _partition(disk: Fields, table: str, part: object) -> tuple[int, str]:
 
 
 def _type(table: str, code: str) -> str:
-    """As sfdisk writes it, from an MBR code, sgdisk's longer form of one, or a GUID. Empty if it is none of those."""
+    """Return a partition type as sfdisk writes it, or "" if it is unknown.
+
+    `code` is an MBR code, sgdisk's longer form of one, or a GUID.
+    """
     code = code.strip().upper()
     short = code.removesuffix("00") if len(code) == 4 else code.zfill(2)
     if table == "gpt":

@@ -22,7 +22,7 @@ _REPORT = re.compile(r"Failed( on the way)?: (.*)")
 
 
 def failed_commands(output: str) -> list[str]:
-    """From the output of the step `runcmd` or `bootcmd`, in order: `runcmd entry 3 (systemctl start), exit 5`.
+    """Return the failures in the output of `runcmd` or `bootcmd`, such as `runcmd entry 3 (systemctl start), exit 5`.
 
     A name holds the entry's number and its programs, and none of their arguments.
     """
@@ -33,14 +33,18 @@ def failed_commands(output: str) -> list[str]:
 
 
 def name_of_entries(key: str, first: int, last: int, commands: Iterable[Command]) -> str:
+    """Return a name for the entries `first` to `last`, with their programs and without any arguments."""
     programs = list(dict.fromkeys(filter(None, map(program_of, commands))))
-    telling = [program for program in programs if program != "echo"] or programs
+    informative = [program for program in programs if program != "echo"] or programs
     numbers = f"entry {last}" if first == last else f"entries {first} to {last}"
-    return f"{key} {numbers}" + (f" ({', '.join(telling[:_NAMED_PROGRAMS])})" if telling else "")
+    return f"{key} {numbers}" + (f" ({', '.join(informative[:_NAMED_PROGRAMS])})" if informative else "")
 
 
 def program_of(command: Command) -> str:
-    """With its verb, where that is a known one. Empty if the first word is anything but a plain name or path."""
+    """Return a command's program, with its verb if that is a known one.
+
+    Return "" if the program is not a plain name or path.
+    """
     words = [word for word in command.words if not _ASSIGNMENT.match(word) and word.strip("'") not in _WRAPPERS]
     if not words or not (program := _PROGRAM.fullmatch(words[0])) or not looks_like_name(program[1]):
         return ""

@@ -1,4 +1,4 @@
-"""Typed reading of one mapping of the data. A refusal names the key and its line, and never the value."""
+"""Reads typed values from one mapping of the data. An error names the key and its line, and never the value."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -6,13 +6,15 @@ from typing import Any
 
 from hostward.base.bounded_yaml import Map
 from hostward.base.errors import InputError
-from hostward.bootstrap.cloud_config.reading import MAX_ENTRIES, check_count, check_keys, entries_of, refusal
+from hostward.bootstrap.cloud_config.limits import MAX_ENTRIES, check_count, check_keys, entries_of, refusal
 
 _TRUE = ("true", "yes", "on", "1")
 _FALSE = ("false", "no", "off", "0", "none", "")
 
 
 class Fields:
+    """One mapping of the data, whose keys have been checked against the supported ones."""
+
     def __init__(self, mapping: Map, supported: Collection[str], where: str) -> None:
         check_keys(mapping, supported, where)
         self.line = mapping.line
@@ -42,13 +44,15 @@ class Fields:
         return value or ""
 
     def word(self, key: str, pattern: str = ".*", meaning: str = "one line of text") -> str:
-        """Text or a whole number that fits the pattern. It is empty if left out, where the pattern allows that."""
+        """Return a text or an integer that matches the pattern. A missing key gives "", if the pattern allows that."""
         return self._checked(key, self.get(key), pattern, meaning)
 
     def words(self, key: str, pattern: str = ".*", meaning: str = "lines of text", separator: str = "\n") -> list[str]:
-        """A list, or one text with separators. Empty items, which templates leave, are dropped."""
+        """Return a list, or one text split at the separator. Empty items, which templates leave, are dropped."""
         value = self.get(key)
-        items = value if isinstance(value, list) else value.split(separator) if isinstance(value, str) else [value]
+        if isinstance(value, str):
+            value = value.split(separator)
+        items = value if isinstance(value, list) else [value]
         check_count(len(items), key, self._mapping.lines.get(key, self.line), MAX_ENTRIES)
         given = (item for item in items if item is not None and str(item).strip())
         return [self._checked(key, item, pattern, meaning) for item in given]
@@ -61,12 +65,17 @@ class Fields:
 
 
 def word_of(value: object) -> str | None:
-    """A plain value as one printable line, or None if it is not that."""
-    word = "" if value is None else str(value).strip() if type(value) in (str, int) else None
-    return word if word is not None and word.replace("\t", " ").isprintable() else None
+    """Return a text or an integer as one printable line, or None for any other value."""
+    if value is None:
+        return ""
+    if type(value) not in (str, int):
+        return None
+    word = str(value).strip()
+    return word if word.replace("\t", " ").isprintable() else None
 
 
 def mappings_of(document: Map, key: str, supported: Collection[str], limit: int = MAX_ENTRIES) -> Iterator[Fields]:
+    """Yield each entry of a module that is a list of mappings."""
     for number, entry in enumerate(entries_of(document, key, limit), 1):
         if not isinstance(entry, Map):
             raise refusal(document.lines[key], f"entry {number} of `{key}` must be a mapping.")

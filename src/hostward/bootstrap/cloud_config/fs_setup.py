@@ -1,4 +1,4 @@
-"""The `fs_setup` module. cloud-init can format over data of another kind unasked; this never does."""
+"""Compiles the `fs_setup` module. Unlike cloud-init, it never formats over other data unless it is asked to."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from hostward.bootstrap.cloud_config.devices import split_device
 from hostward.bootstrap.cloud_config.disk_setup import DEVICE, DEVICE_MEANING
 from hostward.bootstrap.cloud_config.fields import Fields, mappings_of
 from hostward.bootstrap.cloud_config.host_scripts import script
-from hostward.bootstrap.cloud_config.reading import MAX_SUBJECTS
+from hostward.bootstrap.cloud_config.limits import MAX_SUBJECTS
 from hostward.wire.link_pb2 import Run, Step
 
 TIMEOUT_SECONDS = 30 * 60
@@ -24,7 +24,7 @@ def compile_filesystems(document: Map) -> Iterator[Step]:
 
 
 def _step(entry: Fields) -> Step:
-    device, partition = _place(entry)
+    device, partition = _device_and_partition(entry)
     kind = entry.word("filesystem", r"\w{1,20}", "the type of a file system, such as ext4").lower()
     label, overwrite = entry.word("label"), entry.flag("overwrite")
     if len(label.encode()) > (longest := _LONGEST_LABEL.get(kind, 255)):
@@ -43,7 +43,11 @@ def _step(entry: Fields) -> Step:
         overwrite=overwrite,
     )
     place = f"partition {partition} of {device}" if partition.isdecimal() else device
-    when = ", over any data" if overwrite else f" if it is empty or holds {replace}" if replace else " if it is empty"
+    when = " if it is empty"
+    if overwrite:
+        when = ", over any data"
+    elif replace:
+        when += f" or holds {replace}"
     if overwrite and partition in ("auto", "any"):
         kept = kind if partition == "any" else f"{kind} with that label"
         when = f", over other data if it has no partitions, unless it holds {kept}"
@@ -51,7 +55,7 @@ def _step(entry: Fields) -> Step:
     return Step(name=f"format {place} as {kind}{when}", timeout_seconds=TIMEOUT_SECONDS, run=Run(script=run))
 
 
-def _place(entry: Fields) -> tuple[str, str]:
+def _device_and_partition(entry: Fields) -> tuple[str, str]:
     device, number = split_device(entry.word("device", meaning=DEVICE_MEANING))
     if not re.fullmatch(DEVICE, device, re.ASCII):
         raise entry.refusal("device", f"must be {DEVICE_MEANING}")

@@ -1,4 +1,4 @@
-"""The `mounts` module: a line in /etc/fstab for each entry, and the mount itself."""
+"""Compiles the `mounts` module: each entry gets a line in /etc/fstab, and is mounted."""
 
 import posixpath
 import re
@@ -8,8 +8,8 @@ from typing import NamedTuple
 from hostward.base.bounded_yaml import Map
 from hostward.bootstrap.cloud_config.devices import device_path
 from hostward.bootstrap.cloud_config.fields import word_of
-from hostward.bootstrap.cloud_config.host_scripts import noting, undoable
-from hostward.bootstrap.cloud_config.reading import MAX_SUBJECTS, entries_of, refusal
+from hostward.bootstrap.cloud_config.host_scripts import script_with_notes, undoable
+from hostward.bootstrap.cloud_config.limits import MAX_SUBJECTS, entries_of, refusal
 from hostward.wire.link_pb2 import Step
 
 _CLOUD_DEVICE = re.compile(r"(ami|root|swap|ephemeral\d*|ebs\d*)(\.\d+)?")
@@ -48,7 +48,7 @@ def _mounts(document: Map) -> dict[int, _Mount]:
     mounts: dict[int, _Mount] = {}
     for number, entry in enumerate(entries_of(document, "mounts", MAX_SUBJECTS), 1):
         mount = _read(entry, number, line)
-        if not mount.target:  # this takes back the entries before it for the device
+        if not mount.target:  # an entry with no mount point cancels the earlier entries for its device
             mounts = {key: other for key, other in mounts.items() if other.source != mount.source}
         elif mount.type != "swap" and any(other.target == mount.target for other in mounts.values()):
             raise refusal(line, f"entry {number} of `mounts` has the mount point of an earlier one.")
@@ -58,7 +58,7 @@ def _mounts(document: Map) -> dict[int, _Mount]:
 
 
 def texts(document: Map) -> list[str]:
-    """The fields of an accepted `mounts`, and each option by itself: a network share's may hold a password."""
+    """Return the fields and options of a valid `mounts`, which may contain a network share's password."""
     return [part for entry in document.get("mounts") or [] for field in entry for part in str(field).split(",")]
 
 
@@ -83,7 +83,7 @@ def _read(entry: object, number: int, line: int) -> _Mount:
 
 
 def _step(number: int, mount: _Mount) -> Step:
-    run = noting(
+    run = script_with_notes(
         f"mount-{number}",
         *("add-lines", "mounting", "mount"),
         source=mount.source,
@@ -97,7 +97,7 @@ def _step(number: int, mount: _Mount) -> Step:
         dump=mount.dump or "0",
         order=mount.order or "2",
     )
-    undo = noting(f"mount-{number}", "remove-lines", "mounting", "unmount")
+    undo = script_with_notes(f"mount-{number}", "remove-lines", "mounting", "unmount")
     if mount.type == "swap":
         return undoable(f"turn on the swap space of mounts entry {number}", run, "the new swap space", undo)
     # A device can hold a password, as in a URL, so only the mount point is named.

@@ -1,11 +1,11 @@
-"""The `ntp` module. It points the host's own time service at the servers, and installs none."""
+"""Compiles the `ntp` module. It points the host's own time service at the servers, and installs no service."""
 
 from collections.abc import Iterator
 
 from hostward.base.bounded_yaml import Map
 from hostward.bootstrap.cloud_config.fields import Fields
-from hostward.bootstrap.cloud_config.host_scripts import noting, undoable
-from hostward.bootstrap.cloud_config.reading import refusal
+from hostward.bootstrap.cloud_config.host_scripts import script_with_notes, undoable
+from hostward.bootstrap.cloud_config.limits import refusal
 from hostward.wire.link_pb2 import Step
 
 _KEYS = ("enabled", "servers", "pools", "ntp_client")
@@ -25,6 +25,10 @@ def compile_ntp(document: Map) -> Iterator[Step]:
     required = client if client in _CLIENTS else ""
     if ntp.get("enabled") is None or ntp.flag("enabled"):
         units = _CLIENTS.get(required) or " ".join(_CLIENTS.values())
-        run = noting("ntp", "add-lines", "set-ntp", servers=servers, pools=pools, units=units, required=required)
+        run = script_with_notes(
+            "ntp", "add-lines", "set-ntp", servers=servers, pools=pools, units=units, required=required
+        )
         name = "set the time servers" if servers or pools else "start the time service"
-        yield undoable(name, run, "the changes to the time service", noting("ntp", "remove-lines", "restore-ntp"))
+        yield undoable(
+            name, run, "the changes to the time service", script_with_notes("ntp", "remove-lines", "restore-ntp")
+        )

@@ -1,4 +1,4 @@
-"""The `runcmd` module, and Cluster API's sentinel: the file by which the data says that it worked."""
+"""Compiles the `runcmd` module, and checks Cluster API's sentinel: the file by which the data reports success."""
 
 import posixpath
 import re
@@ -25,7 +25,10 @@ def compile_runcmd(document: Map, files: Iterable[WriteFile]) -> Iterator[Step]:
 
 
 def _writes_sentinel(script: str, files: Iterable[WriteFile]) -> bool:
-    """Whether the commands do, or a script of the data's that they name. A unit that they start may do it later."""
+    """Return whether the commands, or a script that they name, write the sentinel.
+
+    A unit that they start does not count, because it may write the file later.
+    """
     script = without_comments(script)
     words = set(_WORD.findall(script))
     named = (file for file in files if posixpath.basename(file.path) in words and not file.path.endswith(".service"))

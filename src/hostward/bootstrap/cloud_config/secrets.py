@@ -24,7 +24,7 @@ _KEY_LINE = re.compile(r"[A-Za-z0-9+/=]{8,}")
 
 
 def find_secrets(files: Iterable[WriteFile], scripts: Iterable[str], known: Iterable[str]) -> list[str]:
-    """Longest first, so that blanking one never leaves part of another."""
+    """Return the secrets, longest first, so that redacting one never leaves part of another."""
     found = {secret for secret in known if len(secret) >= _SHORTEST}
     texts = [(file.path, file.content.decode(errors="replace")) for file in files] + [("", text) for text in scripts]
     for path, text in texts:

@@ -1,6 +1,6 @@
-"""Just enough of the shell's grammar to tell where a line can be put into a script without changing what it does.
+"""Parses just enough shell to find where a line can be inserted into a script without changing what the script does.
 
-It errs one way only: from the first thing that it is unsure of, it finds no more such places.
+The parser is conservative: after the first construct that it is unsure of, it finds no more such places.
 """
 
 import contextlib
@@ -28,22 +28,22 @@ class _Unsure(Exception):
 
 @dataclass
 class Command:
-    """A command that is inside no other."""
+    """A top-level command of a script."""
 
     start: int
     words: list[str]
-    """As written, up to the first operator."""
+    """The words as written, up to the first operator."""
     pipe: int = 0
     """The offset of the `|` that takes its output, if the text up to there can stand in braces by itself."""
 
 
 def without_comments(script: str) -> str:
-    """Only those that have a line to themselves."""
+    """Remove the comments that are on lines of their own."""
     return _COMMENT_LINE.sub("", script)
 
 
 def scan(script: str) -> tuple[set[int], list[Command]]:
-    """The offsets, each just after a newline, at which nothing is left open; and the commands, in order."""
+    """Return the offsets at which a line can be inserted, and the top-level commands in order."""
     scanner = _Scanner(script)
     with contextlib.suppress(_Unsure):
         scanner.commands(0)
@@ -86,7 +86,9 @@ class _Scanner:
             at_command = operator[0] not in "<>"
             if command and operator == "|" and not documents:
                 command.pipe = match.start()
-            command, redirected = None if at_command else command, True
+            redirected = True
+            if at_command:
+                command = None
             if operator == "\n":
                 while documents:
                     self._skip_document(*documents.pop(0))

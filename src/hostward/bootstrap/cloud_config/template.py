@@ -14,7 +14,7 @@ from jinja2.visitor import NodeTransformer
 
 from hostward.base.bounded_yaml import name_of
 from hostward.base.errors import InputError
-from hostward.bootstrap.cloud_config.reading import WHAT, check_size, refusal
+from hostward.bootstrap.cloud_config.limits import WHAT, check_size, refusal
 from hostward.bootstrap.cloud_config.source_lines import Origin, SourceLines
 from hostward.bootstrap.cloud_config.variables import SUMMARY, HostVariables, instance_data
 
@@ -37,7 +37,7 @@ _WRITTEN_AS = {"AssignBlock": "set ... endset", "CallBlock": "call", "FilterBloc
 
 
 def render(source: str, variables: HostVariables, origins: SourceLines | None = None) -> str:
-    """`origins` is told where each piece of the result came from."""
+    """Render a template for one host, and record in `origins` where each piece of the result came from."""
     origins = origins or SourceLines()
     template = _compile(source, origins)
     pieces, size = [], 0
@@ -82,7 +82,7 @@ def _compile(source: str, origins: SourceLines) -> jinja2.Template:
 
 
 def _check_tokens(sandbox: jinja2.Environment, source: str) -> None:
-    """Before the parser converts them, which for a long number takes long."""
+    """Limit the tokens before the parser converts them, which is slow for a long number."""
     for count, (line, kind, text) in enumerate(sandbox.lex(source), 1):
         if count > MAX_TOKENS:
             raise InputError(f"{WHAT} has more than the limit of {MAX_TOKENS:,} jinja tokens.")
@@ -122,7 +122,7 @@ def _unsupported(node: nodes.Node) -> str:
 
 
 class _Refused(jinja2.TemplateRuntimeError):
-    """Its message is ours, and so safe to show."""
+    """An error whose message Hostward wrote, and which is therefore safe to show."""
 
 
 class _Undefined(jinja2.StrictUndefined):

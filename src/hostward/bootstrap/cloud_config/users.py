@@ -1,4 +1,7 @@
-"""The `users` module. As in cloud-init, a user that exists gets only its password, lock, sudo rules and keys set."""
+"""Compiles the `users` module.
+
+As in cloud-init, an existing user gets only its password, lock, sudo rules and keys set.
+"""
 
 import posixpath
 from collections.abc import Iterator
@@ -6,8 +9,8 @@ from collections.abc import Iterator
 from hostward.base.bounded_yaml import Map
 from hostward.bootstrap.cloud_config.fields import Fields
 from hostward.bootstrap.cloud_config.groups import NAME, NAMES
-from hostward.bootstrap.cloud_config.host_scripts import noting, undoable
-from hostward.bootstrap.cloud_config.reading import MAX_SUBJECTS, check_count, entries_of, mapping_of, refusal
+from hostward.bootstrap.cloud_config.host_scripts import script_with_notes, undoable
+from hostward.bootstrap.cloud_config.limits import MAX_SUBJECTS, check_count, entries_of, mapping_of, refusal
 from hostward.wire.link_pb2 import Step, WriteFile
 
 SUDOERS = "/etc/sudoers.d/90-cloud-init-users"
@@ -32,11 +35,12 @@ _SSH_KEY = r"(?:[^#].*[ \t])?(?:ssh|ecdsa|sk)-[\w@.-]{1,64}[ \t]++AAAA[A-Za-z0-9
 
 
 def compile_accounts(document: Map) -> Iterator[Step]:
+    """Yield the steps that create the users."""
     return (_account(name, user) for name, user in _users(document).items())
 
 
 def compile_access(document: Map) -> Iterator[Step]:
-    """SSH keys and sudo rules."""
+    """Yield the steps that add the users' SSH keys and sudo rules."""
     users = _users(document)
     for name, user in users.items():
         yield from _keys(name, user)
@@ -44,7 +48,7 @@ def compile_access(document: Map) -> Iterator[Step]:
 
 
 def accounts(document: Map) -> tuple[set[str], set[str]]:
-    """The names of the users, and of the groups that can be made with them."""
+    """Return the names of the users, and of the groups that may be created with them."""
     users = _users(document) if "users" in document else {}
     groups = {group for user in users.values() for group in (*_groups(user), user.word("primary_group")) if group}
     return set(users), groups | set(users)
@@ -81,7 +85,7 @@ def _users(document: Map) -> dict[str, Fields]:
 
 
 def _with_underscores(entry: Map) -> Map:
-    """cloud-init reads `lock-passwd` as `lock_passwd`."""
+    """Replace hyphens in known keys, because cloud-init reads `lock-passwd` as `lock_passwd`."""
     plain = Map(entry.line)
     for key, value in entry.items():
         known = key.replace("-", "_") if key.replace("-", "_") in _KEYS else key
@@ -102,7 +106,7 @@ def _account(name: str, user: Fields) -> Step:
     if not isinstance(user.get("inactive"), bool) and (days := user.word("inactive", r"-1|\d*", "a number of days")):
         options += [f"--inactive={days}"]
     made = [group for group in (*groups, values["primary_group"]) if group and not group.isdecimal()]
-    run = noting(
+    run = script_with_notes(
         f"user-{name}",
         *("make-group", "add-user"),
         arguments=options,
@@ -115,7 +119,7 @@ def _account(name: str, user: Fields) -> Step:
         plain=_password(user, "plain_text_passwd"),
         lock=user.flag("lock_passwd", True),
     )
-    undo = noting(f"user-{name}", "remove-user", "remove-groups", user=name)
+    undo = script_with_notes(f"user-{name}", "remove-user", "remove-groups", user=name)
     return undoable(f"add the user {name}", run, f"the user {name} or the changes to it", undo)
 
 
@@ -139,8 +143,8 @@ def _keys(name: str, user: Fields) -> Iterator[Step]:
         raise user.refusal("ssh_authorized_keys", f"has more than the limit of {MAX_KEYS} keys")
     if not _has_home(user):
         raise user.refusal("ssh_authorized_keys", "needs a home, so it cannot go with `system` or `no_create_home`")
-    run = noting(f"keys-{name}", "add-lines", "authorize-keys", arguments=keys, user=name)
-    undo = noting(f"keys-{name}", "remove-lines") + "remove_lines\n"
+    run = script_with_notes(f"keys-{name}", "add-lines", "authorize-keys", arguments=keys, user=name)
+    undo = script_with_notes(f"keys-{name}", "remove-lines") + "remove_lines\n"
     count = "1 SSH key" if len(keys) == 1 else f"{len(keys)} SSH keys"
     yield undoable(f"authorize {count} for {name}", run, f"the new SSH keys of {name}", undo)
 
@@ -154,8 +158,10 @@ def _sudo_rules(name: str, user: Fields) -> str:
 def _sudo(rules: dict[str, str]) -> Iterator[Step]:
     if not rules:
         return
-    run = noting("sudo", "add-lines", "check-sudo", arguments=[word for pair in rules.items() for word in pair])
-    undo = noting("sudo", "remove-lines") + "remove_lines\n"
+    run = script_with_notes(
+        "sudo", "add-lines", "check-sudo", arguments=[word for pair in rules.items() for word in pair]
+    )
+    undo = script_with_notes("sudo", "remove-lines") + "remove_lines\n"
     yield undoable(f"check the sudo rules of {', '.join(rules)}", run, "any new line in /etc/sudoers", undo)
     content = "".join(f"\n# User rules for {name}\n{lines}" for name, lines in rules.items())
     file = WriteFile(path=SUDOERS, content=content.encode(), mode=0o440, append=True)

@@ -1,4 +1,4 @@
-"""What a template may know of its host, under the names that cloud-init gives such things."""
+"""The variables that a template can read about its host, under cloud-init's names."""
 
 import contextlib
 import ipaddress
@@ -15,7 +15,7 @@ SUMMARY = (
 
 @dataclass(frozen=True)
 class Lease:
-    """A host's place on one network."""
+    """A host's address on one Network."""
 
     address: ipaddress.IPv4Interface
     gateway: str = ""
@@ -26,13 +26,15 @@ class Lease:
 
 class _AnyNetwork(dict[str, object]):
     def __missing__(self, name: str) -> object:
-        return _described(
+        return _network_variables(
             Lease(ipaddress.IPv4Interface("192.0.2.1/24"), "192.0.2.254", ("192.0.2.53",), "02:00:00:00:00:01", "eth0")
         )
 
 
 @dataclass(frozen=True)
 class HostVariables:
+    """The facts about one host from which a template's variables are made."""
+
     hostname: str
     instance_id: str
     provider_id: str
@@ -41,17 +43,20 @@ class HostVariables:
     uuid: str = ""
     """The host's SMBIOS UUID, or its GUID."""
     networks: Mapping[str, Lease] | None = None
-    """By the Network's name. None: it has whichever is asked for."""
+    """The host's leases, by Network name. With None, every Network that a template asks for exists."""
 
 
 ANY_HOST = HostVariables(
     "host", "instance", "hostward://host/claim", ("192.0.2.1", "2001:db8::1"), "00000000-0000-4000-8000-000000000000"
 )
-"""Has every variable, for checking data before a host is chosen."""
+"""A host that has every variable, for checking data before a real host is chosen."""
 
 
 def instance_data(host: HostVariables) -> dict[str, object]:
-    """A host reports its own addresses and UUID, so anything else in their place is kept out of the text."""
+    """Return a template's variables.
+
+    The addresses and the UUID come from the host itself, so invalid values are left out.
+    """
     addresses = []
     for text in host.addresses:
         with contextlib.suppress(ValueError):
@@ -65,12 +70,14 @@ def instance_data(host: HostVariables) -> dict[str, object]:
     listed = {"addresses": [str(address) for address in addresses]}
     v1 = {**_with_hyphens(common | cloud), **listed}
     meta_data: dict[str, object] = {**_with_hyphens(common | {"hostname": host.hostname, "uuid": uuid}), **listed}
-    networks = _AnyNetwork() if host.networks is None else {n: _described(each) for n, each in host.networks.items()}
+    networks = (
+        _AnyNetwork() if host.networks is None else {n: _network_variables(each) for n, each in host.networks.items()}
+    )
     meta_data["networks"] = networks
     return {**_with_hyphens(top | cloud), "v1": v1, "ds": {"meta_data": meta_data}}
 
 
-def _described(lease: Lease) -> dict[str, object]:
+def _network_variables(lease: Lease) -> dict[str, object]:
     address = lease.address
     place = {"address": str(address.ip), "prefix_length": address.network.prefixlen, "netmask": str(address.netmask)}
     return place | {"gateway": lease.gateway, "dns": list(lease.dns), "mac": lease.mac, "interface": lease.interface}

@@ -1,4 +1,4 @@
-"""The `write_files` module. Where cloud-init would warn and fall back to a default, this refuses."""
+"""Compiles the `write_files` module. Where cloud-init would warn and use a default, this refuses the data."""
 
 import base64
 import contextlib
@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from hostward.base.bounded_yaml import Map
 from hostward.bootstrap.cloud_config.fields import Fields, mappings_of
-from hostward.bootstrap.cloud_config.host_scripts import noting, undoable
-from hostward.bootstrap.cloud_config.reading import check_size, gunzip, refusal
+from hostward.bootstrap.cloud_config.host_scripts import script_with_notes, undoable
+from hostward.bootstrap.cloud_config.limits import check_size, gunzip, refusal
 from hostward.wire.link_pb2 import Step, WriteFile
 
 _KEYS = ("path", "content", "encoding", "owner", "permissions", "append", "defer")
@@ -24,13 +24,15 @@ _MEANT_AS_OCTAL = (400, 440, 444, 500)
 
 
 def compile_files(document: Map, users: set[str], groups: set[str]) -> tuple[list[Step], list[Step], list[Step]]:
-    """The steps that come early, those that wait for one of these users or groups, and the deferred ones."""
+    """Return the steps of early files, of files that wait for one of these users or groups, and of deferred files."""
     early: list[Step] = []
     owned: list[Step] = []
     waiting: set[str] = set()
     deferred: list[Step] = []
     size = 0
-    for number, entry in enumerate(mappings_of(document, "write_files", _KEYS) if "write_files" in document else ()):
+    if "write_files" not in document:
+        return early, owned, deferred
+    for number, entry in enumerate(mappings_of(document, "write_files", _KEYS)):
         steps = list(_steps(entry, number))
         size += len(steps[0].write_file.content)  # all else is bounded by the size of the text
         check_size(size)
@@ -53,8 +55,10 @@ def _steps(entry: Fields, number: int) -> Iterator[Step]:
     yield Step(name=f"write {path}", repeatable=not append, write_file=file)
     # Appending leaves a file its mode and owner, which is right unless the entry states them.
     if append and (mode is not None or owner):
-        run = noting(f"mode-{number}", "set-mode", path=path, mode="" if mode is None else f"{mode:o}", owner=owner)
-        undo = noting(f"mode-{number}", "restore-mode", path=path)
+        run = script_with_notes(
+            f"mode-{number}", "set-mode", path=path, mode="" if mode is None else f"{mode:o}", owner=owner
+        )
+        undo = script_with_notes(f"mode-{number}", "restore-mode", path=path)
         yield undoable(f"set the mode and owner of {path}", run, f"changes to {path}", undo)
 
 
@@ -85,7 +89,10 @@ def _content(entry: Fields) -> bytes:
 
 
 def _mode(entry: Fields) -> int | None:
-    """Text is octal. A number is taken as YAML read it, so 0644 and 420 are the same, and 644 is a slip."""
+    """Return an entry's mode, or None.
+
+    Text is octal. A number is taken as YAML read it, so 0644 and 420 are the same, and 644 is refused as a mistake.
+    """
     value = entry.get("permissions")
     if value is None:
         return None

@@ -1,3 +1,4 @@
+# Checks that no node runs on the host, and prints what is left of one.
 left=
 left() { echo "$1"; left=yes; }
 

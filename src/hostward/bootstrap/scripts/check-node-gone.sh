@@ -1,4 +1,4 @@
-# Follows check-no-node-runs.sh, in the same shell.
+# Checks that no container and no kubelet key is left. Follows check-no-node-runs.sh, in the same shell.
 
 # A stopped container still holds what its pod wrote.
 if command -v kubeadm >/dev/null && command -v ctr >/dev/null && [ -d /run/containerd/io.containerd.grpc.v1.cri/sandboxes ]; then

@@ -1,3 +1,4 @@
+# Functions that are put at the start of every script.
 port_in_use() { grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") [0-9A-F:]+ 0A " /proc/net/tcp /proc/net/tcp6; }
 has_version() { "$@" 2>/dev/null | tr ' ' '\n' | grep -qxF "v${version#v}"; }
 # kubeadm copies each variable named *_proxy into the static pods and kube-proxy, with any password in it.
@@ -7,5 +8,6 @@ without_proxy() (forget_proxy && "$@")
 relabel() { [ ! -e /sys/fs/selinux/enforce ] || restorecon -RiF "$@" </dev/null; }
 # Writes the named files and folders to disk. Without -d, the sync of uutils would write every file system.
 flush() { case $(sync --version 2>&1) in *uutils*) sync -d "$@" ;; *) sync "$@" ;; esac; }
-# The words that keep a command in the caller's SELinux domain. In its own domain, mount may not cover a node's folders.
+# Prints the prefix that runs a command in the caller's SELinux domain. In mount's own domain, SELinux does not let it
+# mount over a node's folders.
 in_own_domain() { [ ! -e /sys/fs/selinux/enforce ] || echo "runcon $(id -Z)"; }

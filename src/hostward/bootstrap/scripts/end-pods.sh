@@ -1,5 +1,6 @@
-# Removing a pod kills it outright. One that holds a control plane's virtual address, as kube-vip does, gives that up
-# only when it is asked to end.
+# Functions that end the processes of pods.
+# Removing a pod kills it outright. A pod with a control plane's virtual address, such as kube-vip, releases the address
+# only on SIGTERM, so end_pods sends that first.
 pod_processes() { grep -ls kubepods /proc/[0-9]*/cgroup | cut -d/ -f3; }
 end_pods() {
     kill $(pod_processes) 2>/dev/null

@@ -1,5 +1,5 @@
-# Has logind allow $seconds. The kubelet would write the same file, but some versions then ask logind before it has
-# read that, and give up. A host on which this fails still joins, and its Host says why.
+# Makes logind allow a shutdown delay of $seconds. The kubelet would write the same file, but some versions then query
+# logind before it has read the file, and give up. If this fails the host still joins, and its Host says why.
 if allowed=$(busctl --timeout=5 get-property org.freedesktop.login1 /org/freedesktop/login1 \
     org.freedesktop.login1.Manager InhibitDelayMaxUSec 2>/dev/null) &&
     [ "${allowed#t }" -lt "${seconds}000000" ] 2>/dev/null; then

@@ -1,4 +1,4 @@
-# Only the kubelet's own drop-in is put back. Any other that has come since is the host's.
+# Restores the kubelet's logind drop-in. Any other drop-in that was added since belongs to the host, and stays.
 [ -d $kept ] || exit 0
 if [ -e $kept/drop-in ] || [ -L $kept/drop-in ]; then
     if ! cmp -s $kept/drop-in $drop_in; then

@@ -12,7 +12,7 @@ findmnt -ln -o TARGET | grep -E "^$storage(/|\$)" | sort -r | while read -r plac
     echo "The disk on $place is unmounted, with its volumes."
 done || exit
 if [ -n "$(ls -A "$storage/" 2>/dev/null)" ] && [ ! -L "$storage" ]; then
-    # They are moved within their disk, since no other need have room for them.
+    # The volumes are moved within their disk, because no other disk may have space for them.
     for kept in /var/lib/kept-volumes /var/lib/rancher/kept-volumes ""; do
         [ -z "$kept" ] || [ "$(findmnt -n -o ID -T "${kept%/*}")" != "$(findmnt -n -o ID -T "$storage")" ] || break
     done
@@ -28,13 +28,14 @@ folders="/usr/local/bin /opt/bin /usr/bin /opt/$distribution/bin /var/lib/ranche
 for pattern in "$distribution-killall.sh" "$distribution*-uninstall.sh"; do
     for folder in $folders; do
         for script in "$folder"/$pattern; do
-            # They trace every command, which would push the reason for a failure out of the output.
+            # The scripts trace every command, which would push the reason for a failure out of the output.
             [ ! -x "$script" ] || "$script" 2>&1 | grep -v '^+' | tail -n 20
         done
     done
 done
 
-# They leave a unit that was masked, as the other role's is, and an installer that was cut short may leave no script.
+# The uninstall scripts leave masked units, such as the other role's. An interrupted installer may leave no script at
+# all.
 for unit in $units; do
     rm -f "/etc/systemd/system/$unit" "/etc/systemd/system/$unit.env"
     systemctl reset-failed "$unit" 2>/dev/null

@@ -1,9 +1,9 @@
-# Puts back what rancher-keep.sh kept and is now missing. Given: $distribution.
+# Restores each file that rancher-save.sh saved and that is now missing. Given: $distribution.
 set -e
 restore() {
     if [ ! -e "$1" ] && [ ! -L "$1" ]; then
         mkdir -p "${1%/*}/"
-        # By way of a draft, so that a copy which is cut short is not taken for the file.
+        # The copy is made under another name first, so that an interrupted copy is not mistaken for the file.
         rm -rf "$1.hostward-new"
         cp -al "$kept/files$1" "$1.hostward-new" 2>/dev/null ||
             { rm -rf "$1.hostward-new" && cp -a "$kept/files$1" "$1.hostward-new"; }

@@ -1,6 +1,7 @@
-# Follows leave-etcd.sh and remove-node.sh, in the same shell, and removes what a control plane keeps outside the watched folders.
+# Removes what a control plane keeps outside the watched folders. Follows leave-etcd.sh and remove-node.sh, in the same
+# shell.
 
-# The data often copies the administrator's key to where kubectl looks.
+# Bootstrap data often copies the administrator's kubeconfig to where kubectl looks for it.
 for copy in /.kube/config /root/.kube/config /home/*/.kube/config; do
     if [ -f "$copy" ] && cmp -s /etc/kubernetes/admin.conf "$copy"; then
         rm -f "$copy"
@@ -8,7 +9,8 @@ for copy in /.kube/config /root/.kube/config /home/*/.kube/config; do
     fi
 done
 
-# The cluster's configuration may put etcd's data anywhere. The preflight saw to it that its manifest is ours.
+# The cluster's configuration may put etcd's data anywhere. The preflight made sure that this install wrote the
+# manifest.
 case $data in
 /*) grep -qs kubepods /proc/[0-9]*/cgroup || rm -rf "$data/member" || exit ;;
 esac

@@ -2,8 +2,8 @@
 # the check that follows decides.
 systemctl stop kubelet.service 2>/dev/null
 [ -z "$(ls /etc/kubernetes/manifests 2>/dev/null)" ] || end_pods
-# kubeadm is wanted only for removing pods from whichever runtime there is. It would also unmount and delete what
-# the host's owner has in these folders, so it is shown empty ones. The host's record clears the real ones.
+# kubeadm is used only to remove the pods from whichever runtime there is. It would also unmount and delete the owner's
+# files in these folders, so it is shown empty folders. The undo record clears the real ones.
 remove_pods() {
     without_proxy env as_caller="$(in_own_domain)" unshare --mount sh -ec '
         for folder in /etc/kubernetes /var/lib; do

@@ -1,4 +1,5 @@
-# Runs `kubeadm init` or `kubeadm join`, whose words follow this file. Given: $config, $discovery, $names_socket.
+# Prepares for `kubeadm init` or `kubeadm join`, whose command line is appended to this file.
+# Given: $config, $discovery, $names_socket.
 forget_proxy
 trap 'rm -f $discovery $config' EXIT
 # kubeadm refuses to choose between runtimes.

@@ -1,3 +1,4 @@
+# Creates $group, and adds those of $members that exist.
 make_group "$group"
 for member in $members; do
   if ! getent passwd "$member" >/dev/null; then

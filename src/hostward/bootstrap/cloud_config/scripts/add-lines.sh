@@ -1,3 +1,4 @@
+# Functions that create folders and add lines to a file, and note both for the clean-up.
 make_folder() { # PATH MODE OWNER, for it and each missing parent
   [ ! -d "$1" ] || return 0
   make_folder "$(dirname "$1")" "$2" "$3"

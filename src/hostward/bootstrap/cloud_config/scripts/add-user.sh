@@ -1,3 +1,4 @@
+# Creates $user unless it exists, and sets its password and lock.
 need useradd "the package passwd or shadow-utils"
 if ! getent passwd "$user" >/dev/null; then
   for group in $groups; do make_group "$group"; done

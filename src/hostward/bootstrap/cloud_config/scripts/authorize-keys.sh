@@ -1,3 +1,4 @@
+# Adds the SSH keys in the arguments to the key file of $user.
 account=$(getent passwd "$user")
 home=$(say "$account" | cut -d: -f6)
 owner=$(say "$account" | cut -d: -f3,4)

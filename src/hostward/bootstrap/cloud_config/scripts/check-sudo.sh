@@ -1,5 +1,6 @@
-# One bad rule would take sudo from everyone on the host. visudo's own message would quote it.
-# It is given a file, because the visudo of sudo-rs reads standard input only from version 0.2.11.
+# Checks the new sudo rules, since one bad rule would take sudo from everyone on the host. visudo's own message is
+# hidden, because it quotes the rule. visudo is given a file, because that of sudo-rs reads standard input only from
+# version 0.2.11.
 if has visudo; then
   while [ $# -gt 0 ]; do
     rules=$(mktemp) && say "$2" >"$rules" || fail "Cannot write a temporary file."

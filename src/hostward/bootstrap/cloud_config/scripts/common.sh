@@ -1,3 +1,4 @@
+# Settings and functions that are put at the start of each module's script.
 set -eu
 umask 022
 export LC_ALL=C

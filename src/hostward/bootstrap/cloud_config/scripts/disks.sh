@@ -1,9 +1,10 @@
+# Functions that inspect and erase disks.
 need wipefs util-linux
 need sfdisk "the package fdisk or util-linux"
 settle() { ! has udevadm || udevadm settle --timeout=60 || :; }
-# A line for each partition: its device and its type.
+# Prints a line for each partition, with its device and its type.
 partitions() { sfdisk --dump "$1" 2>/dev/null | sed -n 's/^\(.*[^ ]\) *: start=.* type=\([0-9A-Fa-f-]*\).*/\1 \2/p'; }
-# What a device holds, by any signature that is known. An empty partition table is nothing.
+# Prints what a device contains, by any known signature. An empty partition table counts as nothing.
 contents() {
   signatures=$(wipefs --noheadings --output TYPE "$1") || fail "Cannot read $1."
   if [ -n "$(partitions "$1")" ]; then

@@ -1,3 +1,4 @@
+# Creates a file system for one entry of fs_setup.
 if [ "$filesystem" = swap ]; then program=mkswap; else program=mkfs.$filesystem; fi
 is_wanted() {
   [ "$held" = "$signature" ] || return 1

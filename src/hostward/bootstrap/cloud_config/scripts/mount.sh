@@ -1,3 +1,4 @@
+# Adds one line to /etc/fstab, and mounts the volume or turns on the swap space.
 use_first_partition
 line=$(printf '%s\t%s\t%s\t%s,comment=hostward\t%s\t%s' "$spec" "$place" "$type" "$options" "$dump" "$order")
 

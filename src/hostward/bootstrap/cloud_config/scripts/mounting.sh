@@ -1,3 +1,4 @@
+# Functions that mount.sh and unmount.sh share.
 mounted_on() { findmnt -ln -o TARGET | grep -cxF -e "$1" || :; }
 is_within() { case $1/ in "${2%/}"/*) ;; *) return 1 ;; esac; }
 is_disk() { [ -b "$1" ] && [ "$(lsblk -dnro TYPE "$1")" != part ]; }

@@ -1,4 +1,5 @@
-# A note is on disk before the change that it describes. The first of a name stays: it knows how things stood.
+# Functions for a step's notes. A note is written before the change that it describes. The first note of a name is kept,
+# because it has the original state.
 noted() { [ -e "$notes/$1" ]; }
 recall() { ! noted "$1" || cat "$notes/$1"; }
 note() { noted "$1" || also_note "$@"; }

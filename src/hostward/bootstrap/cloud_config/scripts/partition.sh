@@ -1,3 +1,4 @@
+# Writes a partition table to $device. With no arguments, it erases the disk's partitions.
 [ ! -b "$device" ] || [ "$(lsblk -dnro TYPE "$device")" != part ] || fail "$device is a partition, not a disk."
 if [ $# = 0 ]; then
   erase "$device"

@@ -1,4 +1,4 @@
-# Only what was added goes, so later edits by others stay.
+# Removes only the lines that the step added, so that later edits by others stay.
 remove_lines() {
   file=$(recall file)
   if noted lines && [ -f "$file" ]; then

@@ -1,4 +1,4 @@
-# A container may use the same number for a user of its own.
+# Lists the user's processes outside containers. A container may use the same UID for a user of its own.
 processes() {
   for process in $(grep -ls "^Uid:[[:space:]]*$1[[:space:]]" /proc/[0-9]*/status | cut -d/ -f3); do
     if [ "$(readlink "/proc/$process/ns/pid")" = "$(readlink /proc/self/ns/pid)" ]; then say "$process"; fi

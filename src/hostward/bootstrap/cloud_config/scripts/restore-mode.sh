@@ -1,3 +1,4 @@
+# Undoes set-mode.sh.
 if noted before && [ -e "$path" ]; then
   before=$(recall before)
   chown "${before% *}" "$path"

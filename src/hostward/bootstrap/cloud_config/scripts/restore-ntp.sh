@@ -1,3 +1,4 @@
+# Undoes set-ntp.sh.
 if noted config; then
   file=$(recall config)
   rm -f "$file.hostward-new"

@@ -1,3 +1,4 @@
+# Sets the mode and the owner of $path, after noting the old ones.
 note before "$(stat -L -c '%u:%g %a' "$path")"
 before=$(recall before)
 [ -z "$owner" ] || chown "$owner" "$path"

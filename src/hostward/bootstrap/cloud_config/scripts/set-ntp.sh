@@ -1,3 +1,4 @@
+# Points the host's time service at $servers and $pools, and starts it.
 first_file() { for path; do if [ -f "$path" ]; then say "$path" && return; fi; done; }
 runs() { systemctl is-active --quiet "$1.service" 2>/dev/null; }
 is_installed() { for top in /etc /usr/lib /lib; do [ ! -f "$top/systemd/system/$1.service" ] || return 0; done; false; }

@@ -1,4 +1,4 @@
-# Notes of another install are void: what they describe was left on the host, and is its own now.
+# Creates the folder of notes. Another install's notes are discarded, and its changes stay on the host for good.
 if [ "$(cat "$folder/owner" 2>/dev/null)" != "$owner" ]; then
   rm -rf "$folder"
   mkdir -m 700 "$folder"

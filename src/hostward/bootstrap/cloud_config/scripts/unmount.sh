@@ -1,3 +1,4 @@
+# Undoes mount.sh.
 if noted swap && swap_is_on "$(recall swap)"; then swapoff "$(recall swap)"; fi
 
 target=$(recall target)

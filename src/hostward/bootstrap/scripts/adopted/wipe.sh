@@ -1,4 +1,4 @@
-# Follows the scripts that remove a node, in the same shell. Given: $folders, one to a line.
+# Empties an adopted node's folders, after the node has been removed. Given: $folders, one to a line.
 if grep -qs kubepods /proc/[0-9]*/cgroup; then echo "Pods are still running."; exit 1; fi
 echo "$folders" | while read -r folder; do
     [ -d "$folder" ] || continue

@@ -10,7 +10,7 @@ if [ -e "$etcd_member" ] || [ -z "$may_run_etcd" ]; then echo yes; else echo no;
 : >start
 if [ "$(cat team 2>/dev/null)" != "$team" ]; then echo "$team" >team; fi
 
-# A clock that was ahead has left files that would later pass for the team's.
+# Lists the files that are dated in the future, which would otherwise later count as the team's.
 set -f --
 for tree in $system_trees; do set -- "$@" -path "$tree" -prune -o; done
 for type in $(mount_table '{ print type }' | sort -u); do

@@ -1,6 +1,7 @@
-# Goes through the paths that may hold volume data. wire/examination.py describes the notes and the lists.
-# Follows mounts.sh, in the same shell. Given: $notes, $notes_format, $provisioner_folders, $system_paths, $shared_folders,
-# $local_file_systems, $network_file_systems, $etcd_member, $etcd_snapshots, and $may_mount in a mount namespace of its own.
+# Functions that visit each path which may hold volume data. wire/examination.py describes the notes and the lists.
+# Follows mounts.sh, in the same shell. Given: $notes, $notes_format, $provisioner_folders, $system_paths,
+# $shared_folders, $local_file_systems, $network_file_systems, $etcd_member, $etcd_snapshots, and $may_mount in a mount
+# namespace of its own.
 if [ "$(cat "$notes/format" 2>/dev/null)" -gt "$notes_format" ] 2>/dev/null; then
     echo "$notes is from a newer agent. Upgrade the hub."
     exit 1
@@ -14,7 +15,7 @@ matches() (
     done
     exit 1
 )
-# A pod chooses its paths, so none may pass for a line of the report.
+# Makes a path safe to print. A pod chooses its paths, and must not be able to forge a line of the report.
 one_line() { printf %s "$1" | tr '\000-\037' '?' | cut -c 1-255; }
 key_of() { printf %s "$1" | sha256sum | cut -c 1-32; }
 start_file() { [ -z "$note" ] || echo "$note.start"; }

@@ -1,4 +1,4 @@
-# What opening and closing the firewall share. $opened lists each rule before it is added, and only if it was not there.
+# Functions for opening and closing the firewall. $opened lists each new rule, and is written before the rule is added.
 opened=/var/lib/hostward-firewall
 running_firewall() {
     if command -v firewall-cmd >/dev/null && systemctl is-active --quiet firewalld.service; then

@@ -1,5 +1,5 @@
-# The data's commands keep the host's proxy, for their downloads. Their kubeadm must not see it, so a program of that name
-# comes first on the PATH, and calls the real one without it.
+# Hides the host's proxy from kubeadm, by a wrapper of that name that comes first on the PATH. The bootstrap data's
+# other commands keep the proxy, for their downloads.
 if env | grep -qi '^[a-z0-9_]*_proxy='; then
     mkdir -p /etc/kubernetes/hostward-bin || exit
     printf '#!/bin/sh\n%s\nforget_proxy\nPATH=$(echo "$PATH" | sed "s,/etc/kubernetes/hostward-bin:,,g") exec kubeadm "$@"\n' \

@@ -1,5 +1,5 @@
-# What pod networks and kube-proxy leave in the kernel. It is all gone after a reboot, and breaks a new node before one.
-# A host may also run one of these networks as a service of its own, and then nothing of it is a leftover.
+# Functions that find and remove what pod networks and kube-proxy leave in the kernel. Until a reboot, those leftovers
+# would break a new node. If the host runs such a network as a service of its own, its state is not a leftover.
 runs_own_pod_network() { grep -qsxE 'flanneld|weaver|calico-felix|calico-node|cilium-agent|kube-router' /proc/[0-9]*/comm; }
 pod_network_links() {
     ! runs_own_pod_network || return 0
@@ -34,7 +34,7 @@ remove_chains() {
     done
     :
 }
-# Call it only while no node runs.
+# Call this function only while no node runs.
 remove_pod_network_state() {
     for link in $(pod_network_links); do
         [ -n "$(ls /sys/class/net/$link/brif 2>/dev/null)" ] || ip link delete $link 2>/dev/null

@@ -1,4 +1,4 @@
-# Finds the file that names the resolvers which pods can reach. One on the host's loopback is not among them.
+# Finds the file that names resolvers which pods can reach. Pods cannot reach a resolver on the host's loopback.
 nameservers() { sed -n 's/^nameserver[[:space:]]\{1,\}\([^[:space:]]*\).*/\1/p' "$1" 2>/dev/null; }
 # After the first come the files in which systemd-resolved, NetworkManager and dnsmasq list the resolvers behind them.
 resolver_file() {

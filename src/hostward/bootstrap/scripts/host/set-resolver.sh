@@ -8,7 +8,7 @@ case ${current:=/etc/resolv.conf} in
 *) exit 0 ;;
 esac
 file=$(resolver_file)
-# After a power cut the kubelet may start before DHCP has answered. The resolvers of the last start then serve.
+# After a power cut the kubelet may start before DHCP has answered. The resolvers from its last start are then used.
 reachable=$(nameservers "${file:-/dev/null}" | grep -vE '^(127\.|::1$)')
 if [ -z "$reachable" ]; then
     reachable=$(cat $last_known 2>/dev/null)
@@ -16,7 +16,8 @@ elif [ "$reachable" != "$(cat $last_known 2>/dev/null)" ]; then
     echo "$reachable" >$last_known && flush $last_known
 fi
 if [ -z "$file" ] || nameservers $file | grep -qE '^(127\.|::1$)'; then
-    # CoreDNS stops if it has no resolver, or one on loopback. The host's own address refuses at once, which will do.
+    # CoreDNS stops if it has no resolver, or one on loopback. The host's own address refuses queries at once, which is
+    # enough.
     { grep -sv '^nameserver' /etc/resolv.conf; printf 'nameserver %s\n' ${reachable:-$address}; } >$own
     file=$own
 fi

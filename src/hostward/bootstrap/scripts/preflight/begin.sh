@@ -3,10 +3,10 @@
 lacks=$known_causes
 lack() { lacks="$lacks$*
 "; }
-# What is no reason to refuse the host is said only to a person who has asked for a check.
+# Prints information that is not a reason to refuse the host. Only `hostward host check` shows it.
 note() { [ -z "$with_notes" ] || echo "Note: $*"; }
 has() { command -v "$1" >/dev/null; }
-# The command that installs a package, given its name in Debian, in RHEL and in SUSE.
+# Prints the command that installs a package, given the package's name in Debian, in RHEL and in SUSE.
 install_command() {
     case " $(. /etc/os-release 2>/dev/null && echo "$ID $ID_LIKE") " in
     *" rhel "* | *" fedora "*) echo "dnf install ${2:-$1}" ;;

@@ -1,5 +1,5 @@
-# Asks only whether anything answers at the cluster's address: kubeadm checks who it is. No proxy is used, since the
-# kubelet uses none. Silence may be a cut that passes, so an install that could otherwise go on waits for five minutes.
+# Checks that something answers at the cluster's address. kubeadm checks its identity later. No proxy is used, since the
+# kubelet uses none. A timeout may be a brief outage, so an install with no other problem waits for up to five minutes.
 reaches_cluster() {
     end=$(($(date +%s) + 300))
     until said=$(LC_ALL=C curl -q -vsSgk --noproxy '*' -m 10 -o /dev/null --url "$server/livez" 2>&1); do

@@ -1,4 +1,4 @@
-# What a node needs of the kernel: cgroup controllers, modules, forwarding, and no swap.
+# Checks what a node needs of the kernel: cgroup controllers, modules, forwarding, and no swap.
 missing_controllers() {
     if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
         enabled=$(cat /sys/fs/cgroup/cgroup.controllers)

@@ -1,4 +1,4 @@
-# What a node needs of the host's network: tools, a resolver, a firewall that lets it work, and no other pod network.
+# Checks what a node needs of the host's network: tools, a resolver, a firewall that lets it work, and no other pod network.
 if [ "$pod_network" = Default ]; then
     needs_program ip "for the pod network" iproute2 iproute iproute2
     if [ -n "$enforces_policies" ]; then

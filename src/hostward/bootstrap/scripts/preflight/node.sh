@@ -1,4 +1,4 @@
-# What every install needs: no other node on the host, its ports, and a place for its programs.
+# Checks what every install needs: no other node on the host, its ports, and a place for its programs.
 first_of() {
     for found; do [ ! -e "$found" ] || return 0; done
     return 1

@@ -1,4 +1,4 @@
-# What a node needs of the container runtime that the host has, or needs in order to be given one.
+# Checks what a node needs of the container runtime that the host has, or needs in order to be given one.
 if [ -n "$has_artifacts" ] && ! { has_runtime && has_plugins; }; then
     for tool in tar gzip; do needs_program $tool "to unpack a container runtime"; done
 fi

@@ -1,4 +1,5 @@
-# Each path is listed before it is made, and nothing that is there is written over.
+# Functions that create files and folders. Each path is listed for the clean-up first, and no existing file is
+# overwritten.
 set -e
 mkdir -p $home
 note() { echo "$1" >>$home/brought && flush $home/brought; }
@@ -11,7 +12,7 @@ make_folder() {
     mkdir -m 755 "$1"
     relabel "$1"
 }
-# Standard input becomes the file.
+# put PATH MODE: writes standard input to the file.
 put() {
     ! taken "$1" || { cat >/dev/null; return; }
     make_folder "${1%/*}"

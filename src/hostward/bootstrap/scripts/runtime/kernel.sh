@@ -1,5 +1,6 @@
-# Follows files.sh, in the same shell. What is right now may be so only until the next boot, so the files are always
-# written. Of the running kernel, only what is not right yet is changed. Given: $allows_swap.
+# Sets up the kernel's modules, sysctls and swap. The files are always written, since a setting that is right now may
+# not survive a reboot. In the running kernel, only wrong settings are changed.
+# Follows files.sh, in the same shell. Given: $allows_swap.
 printf '%s\n' overlay br_netfilter | put /etc/modules-load.d/hostward.conf 644
 grep -qw overlay /proc/filesystems || modprobe overlay
 [ -d /proc/sys/net/bridge ] || modprobe br_netfilter

@@ -1,15 +1,15 @@
-# The steps. Given: `before_write KIND`, and `execute FILE`, which runs a script.
+# One function for each kind of step. Given: `before_write KIND`, and `execute FILE`, which runs a script.
 
 # write PATH MODE OWNER
 write() {
-    aim "$1"
+    resolve_target "$1"
     before_write file
     place "$scratch/data" "$2" "$3"
 }
 
 # append PATH MODE OWNER. The last two are for a file that is not there yet.
 append() {
-    aim "$1"
+    resolve_target "$1"
     before_write appended
     if [ -e "$path" ]; then
         cat "$path" "$scratch/data" >"$scratch/whole" || fail "cannot read $path."
@@ -19,5 +19,5 @@ append() {
     fi
 }
 
-holds() { execute "$scratch/data"; }
+unless_passes() { execute "$scratch/data"; }
 run() { execute "$scratch/data" || fail "exit code $?."; }

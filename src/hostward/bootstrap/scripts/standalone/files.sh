@@ -1,6 +1,7 @@
-# What every script that stands in for the agent needs. Content is handled only by built-in commands and private files,
-# so it shows on no command line. Given: $scratch, a private folder; $tag, which keeps drafts apart from the
-# data's files; `new_scratch`; and `flush FILE...`.
+# File functions for the scripts that stand in for the agent. Content is handled only by built-in commands and private
+# files, so it shows on no command line.
+# Given: $scratch, a private folder; $tag, which keeps temporary files apart from the data's files; `new_scratch`; and
+# `flush FILE...`.
 umask 077
 cd / || exit 1
 doing='the start'
@@ -23,7 +24,7 @@ text() { printf %s "$1" >"$scratch/data" || fail "cannot write in $scratch."; }
 bytes() { printf %b "$1" >"$scratch/data" || fail "cannot write in $scratch."; }
 
 # Sets $path, $parent and $draft. A link is followed, and stays a link.
-aim() {
+resolve_target() {
     path=$1
     if [ -L "$path" ]; then
         path=$(readlink -m "$1" 2>/dev/null || readlink -f "$1" && echo .) || fail "cannot follow the link $1."
@@ -39,16 +40,17 @@ make_parent() {
     (umask 022 && mkdir -p "$parent") || fail "cannot make $parent."
 }
 
-# dress FILE MODE OWNER. The mode comes last, because chown clears the setuid and setgid bits.
-dress() { { [ -z "$3" ] || chown "$3" "$1"; } && chmod "$2" "$1"; }
+# set_mode_and_owner FILE MODE OWNER. The mode comes last, because chown clears the setuid and setgid bits.
+set_mode_and_owner() { { [ -z "$3" ] || chown "$3" "$1"; } && chmod "$2" "$1"; }
 
-# place SOURCE MODE OWNER: whole or not at all, except for a file that is mounted, as a container's /etc/hosts is.
+# place SOURCE MODE OWNER: replaces $path atomically. A mounted file, like a container's /etc/hosts, is written in
+# place.
 place() {
     rm -f "$draft"
-    if (set -C && cat "$1" >"$draft") && dress "$draft" "$2" "$3" && flush "$draft"; then
+    if (set -C && cat "$1" >"$draft") && set_mode_and_owner "$draft" "$2" "$3" && flush "$draft"; then
         mv -f "$draft" "$path" 2>/dev/null && flush "$parent" && return
         rm -f "$draft"
-        [ -f "$path" ] && dress "$path" "$2" "$3" && cat "$1" >"$path" && return
+        [ -f "$path" ] && set_mode_and_owner "$path" "$2" "$3" && cat "$1" >"$path" && return
     fi
     rm -f "$draft"
     fail "cannot write $path."

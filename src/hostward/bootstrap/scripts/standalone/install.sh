@@ -1,4 +1,4 @@
-# Keeping the record that undo.sh describes. Given: $uninstaller, the text of a script that undoes it.
+# Functions that write the undo record which undo.sh describes. Given: $uninstaller, the text of the uninstall script.
 entries=0
 
 # start SECRETS TASK [retry]. A retry is asked for because the task before it did not make a node, whatever it said.
@@ -27,7 +27,7 @@ refuse_if_node() {
     done
 }
 
-# What was done under another name is forgotten: it is the host's own from now on.
+# Starts the record. A record of another name is discarded, and its changes stay on the host for good.
 open_record() {
     ! is_ours || return 0
     [ ! -d "$record" ] || forget
@@ -50,8 +50,8 @@ commit() {
         fail "cannot write in $home."
 }
 
-# Commands go on after a failure, so the last may succeed although the node's service never started. No agent of ours
-# would tell the hub, and so it is settled here.
+# Fails unless the node's service has started. Commands continue after a failure, so the last one may succeed
+# regardless, and this host has no Hostward agent that would tell the hub.
 require_kubelet() {
     doing='the install' tries=$((seconds < 15 ? seconds : 15))
     until port_in_use 10250; do
@@ -79,7 +79,7 @@ on_undo() {
 }
 
 mirror() {
-    if is_open "$1"; then
+    if may_descend "$1"; then
         mkdir -p "$entry/kept$1" || return
         for each in "$1"/* "$1"/.[!.]* "$1"/..?*; do
             if [ -e "$each" ] || [ -L "$each" ]; then mirror "$each" || return; fi
@@ -89,7 +89,7 @@ mirror() {
     fi
 }
 
-# watch FOLDER [if-empty]: whatever appears there from now on goes again.
+# watch FOLDER [if-empty]: the uninstall removes whatever appears in the folder from now on.
 watch() {
     root=$(readlink -f "$1") || root=$1
     [ $# = 1 ] || [ -z "$(ls -A "$root" 2>/dev/null | grep -vx lost+found)" ] || return 0
@@ -126,7 +126,7 @@ has_checksum() { [ "$(sha256sum <"$1")" = "$2  -" ]; }
 # download PATH MODE URL SHA256. The address may hold a secret, so it too goes by a file.
 # Silence (curl's 28), and any break once bytes have come, are waited out for five minutes. 33: the server cannot resume.
 download() {
-    aim "$1"
+    resolve_target "$1"
     if [ -f "$path" ] && [ "$(stat -c %a "$path")" = "$2" ] && has_checksum "$path" "$4"; then return; fi
     before_write file
     rm -f "$draft"

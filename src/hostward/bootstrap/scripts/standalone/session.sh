@@ -1,4 +1,4 @@
-# One script at a time, with time limits, and output without secrets. Given: $home, the folder of the record.
+# Runs one script at a time, with time limits, and redacts secrets from its output. Given: $home, the record's folder.
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LANG=C.UTF-8
 record=$home/record scratch=$home/scratch child= stumbled= seconds=600
 
@@ -9,7 +9,7 @@ begin() {
     for tool in awk flock sha256sum timeout; do
         command -v $tool >/dev/null || fail "this host lacks the program $tool."
     done
-    # The last to leave an empty folder removes it, so the lock that was waited for may be gone.
+    # The last script to finish removes the folder if it is empty, so the lock file that was waited for may be gone.
     until [ /proc/self/fd/9 -ef "$home/lock" ]; do
         mkdir -p "$home" && [ -O "$home" ] || fail "$home cannot be used. Run this as root."
         command exec 9>>"$home/lock" || { [ ! -d "$home" ] && continue; } || fail "cannot write in $home."

@@ -1,4 +1,4 @@
-# Undoing the record, last entry first. It is safe to repeat, and stops at the first failure.
+# Undoes the record, last entry first. It is safe to repeat, and stops at the first failure.
 #
 # Format 1: $record holds `format`, `name`, `done` with the id of the task that succeeded, and the folders 1, 2, 3 and so on.
 # Each of those is on disk before its change is made, and holds `kind`, `subject` and what that kind needs.
@@ -14,7 +14,7 @@ revert() {
         entry=$record/$number number=$((number - 1))
         load "$entry/subject"
         "undo_$(cat "$entry/kind")" "$value" || fail "cannot undo $entry."
-        # An earlier entry's script may take away what this one stood on: a user's home, or a volume.
+        # An earlier entry's script may remove the home or the volume that contains this entry's path.
         if [ -e "$entry/original" ] || [ -e "$entry/volume" ]; then true >"$entry/undone" && flush "$entry"; fi
     done
     forget
@@ -54,7 +54,7 @@ occurrences() {
 
 # What others have changed in the file since is kept.
 undo_appended() {
-    aim "$1"
+    resolve_target "$1"
     rm -f "$draft"
     [ -f "$path" ] || return 0
     from=$(wc -c <"$entry/before") size=$(wc -c <"$entry/added")
@@ -93,21 +93,21 @@ is_volume() {
     return 1
 }
 
-# Whether to look into this path: never through a link or a mount, where someone's data may be.
-is_open() {
+# Succeeds for a folder that may be entered: never a link or a mount, where someone else's data may be.
+may_descend() {
     [ -d "$1" ] && [ ! -L "$1" ] || return
     [ "$1" = "$root" ] || case "$newline$mounted$newline" in *"$newline$1$newline"*) false ;; esac
 }
 newline='
 '
 
-# `kept` mirrors the names that were there before.
-sweep() {
+# Removes what is new at or below a path. The entry's folder `kept` mirrors the names that were there before.
+remove_additions() {
     if [ ! -e "$entry/kept$1" ]; then
         rm -rf "$1" || fail "$1 is still there."
-    elif is_open "$1"; then
+    elif may_descend "$1"; then
         for each in "$1"/* "$1"/.[!.]* "$1"/..?*; do
-            if [ -e "$each" ] || [ -L "$each" ]; then sweep "$each"; fi
+            if [ -e "$each" ] || [ -L "$each" ]; then remove_additions "$each"; fi
         done
     fi
 }
@@ -126,7 +126,7 @@ undo_folder() {
     left=$(new_mounts)
     [ -z "$left" ] || fail "$(printf %b "${left%%"$newline"*}") is still mounted."
     mounted=$(printf %b "$(mounts)")
-    sweep "$root"
+    remove_additions "$root"
     if [ -d "$root" ]; then flush "$root"; elif [ -d "${root%/*}/" ]; then flush "${root%/*}/"; fi
 }
 

@@ -1,4 +1,4 @@
-# kubeadm writes the static pods and kube-proxy anew, so this also removes proxy variables that they had been given.
+# Runs `kubeadm upgrade`. kubeadm rewrites the static pods and kube-proxy, so any proxy variables in them are removed.
 forget_proxy
 set -- upgrade "$verb"
 [ "$verb" = node ] || set -- "$@" "$version" --yes

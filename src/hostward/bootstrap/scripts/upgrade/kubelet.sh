@@ -1,3 +1,4 @@
+# Functions that restart the kubelet and wait until it is healthy.
 unit() { systemctl show --value -p "$1" kubelet.service; }
 is_healthy() {
     port=$(sed -n 's/^healthzPort: //p' /var/lib/kubelet/config.yaml)

@@ -1,3 +1,4 @@
+# Restores the binaries, the settings and the runtime from before the upgrade.
 [ -d "$stage/old" ] || { echo "Nothing had been changed."; exit 0; }
 restore_runtime || { echo "The old containerd did not come up."; exit 1; }
 for name in kubeadm kubelet kubectl; do

@@ -1,4 +1,4 @@
-# Follows place.sh and runtime.sh. Restarting containerd leaves its containers running.
+# Follows replace-file.sh and runtime.sh. Restarting containerd leaves its containers running.
 kept=$staged/old
 restart_containerd() {
     owns_containerd || return 0

@@ -1,8 +1,8 @@
-# Hosts seldom have etcdctl. etcd's image does, and it needs no library.
+# Saves a snapshot of etcd. Hosts seldom have etcdctl, so this runs the static one in etcd's image.
 data=$(sed -n 's/^ *- --data-dir=//p' /etc/kubernetes/manifests/etcd.yaml 2>/dev/null)
 [ -n "$data" ] || { echo "etcd does not run on this node, so no snapshot was taken."; exit 0; }
 first=$snapshots/etcd-$mark.db file=$snapshots/etcd-$mark.db
-# Only the first is from before any change, so a later try leaves it alone.
+# Only the first snapshot is from before any change, so a retry does not overwrite it.
 [ ! -s "$first" ] || file=$snapshots/etcd-$mark-retry.db
 flag() { sed -n "s/^ *- --$1=//p" /etc/kubernetes/manifests/etcd.yaml; }
 fail() {

@@ -171,7 +171,7 @@ class MachineSteps:
             with contextlib.suppress(Forbidden):  # the kubeconfig's may be that of a proxy
                 published = await workload.get(ConfigMap, "kube-root-ca.crt", "kube-public")
                 authorities += published.data.values() if published else ()
-        return adoption.look(authorities)
+        return adoption.inspect_node(authorities)
 
     async def _init(
         self, machine: HostwardMachine, address: str, cluster: HostwardCluster, version: str, settings: Settings

@@ -18,7 +18,7 @@ if [ $distribution = kubeadm ]; then
     given=$(tr '\0' '\n' </proc/$pid/cmdline | flag --kubeconfig) && kubeconfig=${given:-$kubeconfig}
     given=$(tr '\0' '\n' </proc/$pid/cmdline | flag --root-dir) && data=${given:-$data}
 else
-    # Both blank their own arguments, which may hold a token. The unit still has them.
+    # k3s and RKE2 blank their own arguments, which may contain a token. The unit still has the arguments.
     given=$(systemctl show --value -p ExecStart "$unit" | tr ' ' '\n' | flag '--data-dir|-d')
     [ -n "$given" ] || given=$(tr '\0' '\n' </proc/$pid/environ | flag 'K3S_DATA_DIR|RKE2_DATA_DIR')
     config=/etc/rancher/$distribution/config.yaml

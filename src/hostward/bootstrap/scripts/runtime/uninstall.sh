@@ -1,4 +1,4 @@
-# The node and its pods have gone by now.
+# Removes the runtime that Hostward installed, and restores the host's CNI files and swap. The node is gone by now.
 if [ -e $home/own-runtime ]; then
     systemctl disable --now containerd.service 2>/dev/null
     if grep -qsx 'containerd\|containerd-shim' /proc/[0-9]*/comm; then

@@ -1,4 +1,5 @@
-# Made once, and whole or not at all, so that a second try cannot keep the first one's changes as "old".
+# Saves the node's current binaries and settings for a rollback. The copy is made once and atomically, so that a retry
+# cannot save the first attempt's changes as the old state.
 [ ! -d "$stage/old" ] || exit 0
 set -e
 rm -rf "$stage/keeping"

@@ -1,4 +1,4 @@
-# Notes how the kubelet's drop-in stands before a kubelet can write it. The note goes with its folder.
+# Saves the kubelet's logind drop-in before a kubelet can write it. The clean-up removes the saved copy with its folder.
 if [ ! -d $kept ]; then
     rm -rf $kept.new
     mkdir -p $kept.new || exit

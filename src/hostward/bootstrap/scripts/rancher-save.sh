@@ -1,5 +1,5 @@
-# The uninstall scripts of k3s and RKE2 also delete what came with the host's image: programs, image archives, settings
-# and CNI plugins. Hard links keep those at no cost. Given: $distribution.
+# Saves the host's own k3s or RKE2 files, as hard links. Their uninstall scripts also delete what came with the host's
+# image: programs, image archives, settings and CNI plugins. Given: $distribution.
 set -e
 [ ! -d $kept ] || exit 0
 rm -rf $kept.new
@@ -18,7 +18,7 @@ for path in /etc/rancher /var/lib/rancher/"$distribution" /etc/cni /opt/cni/bin 
     esac || { rm -rf "$copy" && cp -ax "$path" "$copy"; }
     echo "$path" >>$kept.new/list
 done
-# They also leave these behind, empty.
+# The uninstall scripts also leave these folders behind, empty.
 for path in /usr/local/lib/systemd/system /usr/local/lib/systemd /etc/cni/net.d /etc/cni /opt/cni; do
     [ -e $path ] || echo $path
 done >$kept.new/absent

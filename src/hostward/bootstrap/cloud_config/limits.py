@@ -1,4 +1,4 @@
-"""What the modules share: the limits, and refusals that give a line and quote no content."""
+"""The limits on bootstrap data, and the checks that all modules share. Errors give a line, and quote no content."""
 
 import gzip
 import io
@@ -14,10 +14,11 @@ WHAT = "The bootstrap data"
 LIMIT = 2**20
 MAX_ENTRIES = 5000
 MAX_SUBJECTS = 100
-"""Of users, groups, mounts, disks and file systems, each of which takes a script."""
+"""The most users, groups, mounts, disks or file systems, each of which takes a script."""
 
 
 def refusal(line: int, problem: str) -> InputError:
+    """Return the error for a problem at this line of the data."""
     return InputError(f"{WHAT}, line {line}: {problem}")
 
 
@@ -39,7 +40,7 @@ def check_count(count: int, key: str, line: int, limit: int) -> None:
 
 
 def mapping_of(line: int, **values: object) -> Map:
-    """For a short form in the data: the mapping that it stands for."""
+    """Return the mapping that a short form in the data stands for."""
     mapping = Map(line)
     mapping.update(values)
     mapping.lines = dict.fromkeys(values, line)
@@ -47,6 +48,7 @@ def mapping_of(line: int, **values: object) -> Map:
 
 
 def entries_of(document: Map, key: str, limit: int = MAX_ENTRIES) -> list[Any]:
+    """Return the entries of a module that is a list."""
     entries = document[key]
     if entries is None:
         return []
@@ -57,7 +59,7 @@ def entries_of(document: Map, key: str, limit: int = MAX_ENTRIES) -> list[Any]:
 
 
 def gunzip(data: bytes) -> bytes | None:
-    """Unpack, stopping at the limit. Gives None if the data is not whole gzip."""
+    """Decompress up to the size limit. Return None if the data is not complete gzip."""
     try:
         unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(LIMIT + 1)
     except (OSError, EOFError, zlib.error):

@@ -1,6 +1,6 @@
-# $home lists what Hostward has brought, so that clean-up removes that and no more.
+# Functions that detect the host's container runtime. $home lists what Hostward has installed, for the clean-up.
 home=/var/lib/hostward-runtime
-# Of several runtimes the first is meant: Docker and others bring a containerd, but nobody has the other two by chance.
+# Prints the runtimes' sockets, preferred first. containerd is last, because Docker and other programs install it too.
 cri_sockets() {
     for socket in /run/crio/crio.sock /run/cri-dockerd.sock /run/containerd/containerd.sock; do
         [ ! -S $socket ] || echo unix://$socket

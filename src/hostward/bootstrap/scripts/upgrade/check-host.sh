@@ -1,4 +1,4 @@
-# Whether this host can be upgraded by kubeadm. It also drops what earlier upgrades had staged.
+# Checks that kubeadm can upgrade this host, and removes what earlier upgrades had staged.
 [ -f /etc/kubernetes/kubelet.conf ] || { echo "kubeadm did not make this node. Upgrade it with a script."; exit 1; }
 runs=$(systemctl show --value -p ExecStart kubelet.service | sed -n 's/^{ path=\([^ ]*\) .*/\1/p')
 case $runs in

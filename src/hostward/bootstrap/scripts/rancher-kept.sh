@@ -1,1 +1,0 @@
-kept=/var/lib/hostward-kept
