@@ -53,6 +53,7 @@ rules:
   - clusterinitlocks
   - hosttasks
   - nodepodranges
+  - restoreholds
   verbs:
   - get
   - list
@@ -146,6 +147,8 @@ rules:
   - hosttasks
   - networkbindingtables
   - nodepodranges
+  - restoreholds
+  - restoreruns
   verbs:
   - get
   - list

@@ -25,6 +25,8 @@ _VERBS = {
     "NetworkBindingTable": (*_USUAL, "create", "delete"),
     **dict.fromkeys(["ClusterInitLock", "NodePodRange"], (*_USUAL, "create", "delete")),
     "HostCheck": [*_READ, "delete"],
+    "RestoreHold": (*_USUAL, "create", "delete"),
+    "RestoreRun": [*_READ, "create"],
     "CapabilityCheckpoint": ["get", "list", "create", "patch", "deletecollection"],
 }
 

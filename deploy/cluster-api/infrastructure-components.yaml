@@ -199,6 +199,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -488,6 +498,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               phase:
                 type: string
                 enum:
@@ -1030,6 +1050,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               hosts:
                 type: integer
                 format: int64
@@ -1383,6 +1413,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               replicas:
                 type: integer
                 format: int64
@@ -1698,6 +1738,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               version:
                 type: string
                 description: The version of its API server.
@@ -2122,6 +2172,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               phase:
                 type: string
                 enum:
@@ -2494,6 +2554,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               phase:
                 type: string
                 enum:
@@ -2744,6 +2814,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               phase:
                 type: string
                 enum:
@@ -3275,6 +3355,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               phase:
                 type: string
                 enum:
@@ -3604,6 +3694,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               phase:
                 type: string
                 enum:
@@ -4560,6 +4660,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               uid:
                 type: integer
                 format: int64
@@ -5320,6 +5430,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               leased:
                 type: integer
                 format: int64
@@ -5819,6 +5939,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               bound:
                 type: array
                 items:
@@ -6006,6 +6136,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               sync:
                 description: What the cluster agent last said of the capability.
                 type: object
@@ -6444,6 +6584,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               phase:
                 type: string
                 enum:
@@ -6631,6 +6781,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               total:
                 type: integer
                 format: int64
@@ -6650,6 +6810,196 @@ spec:
         x-kubernetes-validations:
         - rule: self.metadata.name == 'hub'
           message: a hub has one address, so the name must be hub
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: restoreholds.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  group: hostward.dev
+  scope: Namespaced
+  names:
+    kind: RestoreHold
+    listKind: RestoreHoldList
+    plural: restoreholds
+    singular: restorehold
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Kind
+      type: string
+      jsonPath: .spec.kind
+    - name: Object
+      type: string
+      jsonPath: .spec.name
+    - name: Reason
+      type: string
+      jsonPath: .spec.hold.reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: The details of a restore's hold on one object. The object's annotation is what holds it, with or without
+          this.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: One object's hold.
+            type: object
+            required:
+            - kind
+            - name
+            - hold
+            properties:
+              kind:
+                type: string
+                maxLength: 63
+                description: The kind of the held object.
+              name:
+                type: string
+                maxLength: 253
+                description: The name of the held object. If its kind has namespaces, it is in the namespace of this RestoreHold.
+              hold:
+                description: Why the object is held.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs. It is empty on a cluster in which nothing has been found.
+                  causes:
+                    type: array
+                    items:
+                      type: string
+                    description: Each cause, for a person.
+                  purpose:
+                    type: string
+                    description: The words that lead up to the command that ends the hold.
+                  expected:
+                    description: What a host is compared with when it first connects.
+                    type: object
+                    properties:
+                      claim:
+                        type: string
+                        description: The id of the claim whose install is on the host.
+                      accounts:
+                        type: string
+                        description: A digest of the host's SSH accounts.
+                      podNetwork:
+                        type: string
+                        description: The revision of the host's `pod-network` setting, if it is on a default pod network.
+                  restoredAt:
+                    type: string
+                    format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                    description: On a cluster, the time of the restore. A node that was drained before then may have lost
+                      its maintenance.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: restoreruns.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  group: hostward.dev
+  scope: Cluster
+  names:
+    kind: RestoreRun
+    listKind: RestoreRunList
+    plural: restoreruns
+    singular: restorerun
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Started
+      type: date
+      jsonPath: .spec.startedAt
+    - name: Refused
+      type: integer
+      jsonPath: .spec.refusedCount
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: The record of the restore that filled this store, so that the same command can finish it or repeat its
+          result.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: One restore of a backup into this store.
+            type: object
+            required:
+            - backup
+            - options
+            - startedAt
+            properties:
+              backup:
+                type: string
+                description: A digest that tells the backup from any other.
+              options:
+                description: The restore's flags.
+                type: object
+                properties:
+                  stale:
+                    type: boolean
+                    description: Whether the old hub may have run on after the backup. It is false with --no-holds.
+                  holdEveryHost:
+                    type: boolean
+                    description: Whether --hold-all was given.
+                  revoked:
+                    type: array
+                    items:
+                      type: string
+                    description: The hosts that --revoke-host named.
+              startedAt:
+                type: string
+                format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                description: When the restore was first run.
+              refusedCount:
+                type: integer
+                format: int64
+                description: How many objects the store refused.
+                default: 0
+              refused:
+                type: array
+                items:
+                  type: string
+                description: Which objects those were, and why, for the first 50.
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -6689,6 +7039,7 @@ rules:
   - hostward.dev
   resources:
   - kubernetesreleases
+  - restoreruns
   verbs:
   - get
   - list
@@ -6750,6 +7101,7 @@ rules:
   - networkbindingtables
   - nodemaintenances
   - nodepodranges
+  - restoreholds
   verbs:
   - get
   - list
@@ -6853,6 +7205,8 @@ rules:
   - networks.hostward.dev
   - nodemaintenances.hostward.dev
   - nodepodranges.hostward.dev
+  - restoreholds.hostward.dev
+  - restoreruns.hostward.dev
   resources:
   - customresourcedefinitions
   verbs:
@@ -6961,6 +7315,7 @@ rules:
   - clusterinitlocks
   - hosttasks
   - nodepodranges
+  - restoreholds
   verbs:
   - get
   - list
@@ -7056,6 +7411,8 @@ rules:
   - hosttasks
   - networkbindingtables
   - nodepodranges
+  - restoreholds
+  - restoreruns
   verbs:
   - get
   - list

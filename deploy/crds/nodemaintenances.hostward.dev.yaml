@@ -189,6 +189,16 @@ spec:
                   type: string
                 description: A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl
                   replace`.
+              hold:
+                description: Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`.
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one word for programs.
+                  message:
+                    type: string
+                    description: The cause, for a person, and the command that ends the hold.
               phase:
                 type: string
                 enum:

@@ -131,7 +131,7 @@ def assert_the_way_back_stays_open(earlier, data_dir, backup, scratch):
     with locked(DataFolder(data_dir).programs_lock):  # which waits for the killed hub's programs to end
         before = listing()
     assert today("backup", scratch / "todays.backup", "-o", "json").json()["objects"]["Host"] == 3
-    assert "already" in today("restore", backup, "--dry-run").error(2)
+    assert "already" in today("restore", backup, "--hold-all", "--dry-run").error(2)
     assert "is etcd 3.4.16" in today("hub", "--bin-dir", earlier.bin_dir).error(2)
     assert "is etcd 3.4.16" in today("hub", "install", "--dry-run", "--bin-dir", earlier.bin_dir).error(2)
     assert (listing(), (data_dir / "hostward-format").read_text()) == (before, "1\n")

@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 
 from hostward.agent.access import desired
 from hostward.api.agents import AgentMoveSpec
+from hostward.api.restores import RestoreOptions
 from hostward.api.selectors import parse_selector
 from hostward.api.tasks import Action
 from hostward.base.clock import go_duration, parse_duration
@@ -145,7 +146,7 @@ def backup(data):
         packed = gzip.compress(data, 1)
         data = f"hostward-backup 1\nsha256:{hashlib.sha256(packed).hexdigest()} {len(packed)}\n".encode() + packed
     found = file.decode(data, "It")
-    plan = restore.plan(found, RESTORE_POLICIES, restore.RestoreOptions())
+    plan = restore.plan(found, RESTORE_POLICIES, RestoreOptions())
     for item in found.items:
         plan.status(item, 1)
 

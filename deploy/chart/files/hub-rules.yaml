@@ -22,6 +22,7 @@
   - hostward.dev
   resources:
   - kubernetesreleases
+  - restoreruns
   verbs:
   - get
   - list
@@ -83,6 +84,7 @@
   - networkbindingtables
   - nodemaintenances
   - nodepodranges
+  - restoreholds
   verbs:
   - get
   - list
@@ -188,6 +190,8 @@
   - networks.hostward.dev
   - nodemaintenances.hostward.dev
   - nodepodranges.hostward.dev
+  - restoreholds.hostward.dev
+  - restoreruns.hostward.dev
   verbs:
   - create
   - patch

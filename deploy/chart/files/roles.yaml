@@ -53,6 +53,7 @@
     - clusterinitlocks
     - hosttasks
     - nodepodranges
+    - restoreholds
     verbs:
     - get
     - list
@@ -145,6 +146,8 @@
     - hosttasks
     - networkbindingtables
     - nodepodranges
+    - restoreholds
+    - restoreruns
     verbs:
     - get
     - list

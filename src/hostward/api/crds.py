@@ -28,6 +28,7 @@ from hostward.api.networks import Network, NetworkBroker
 from hostward.api.pod_ranges import NodePodRange
 from hostward.api.pools import HostGrant, HostPool
 from hostward.api.releases import KubernetesRelease
+from hostward.api.restores import RestoreHold, RestoreRun
 from hostward.api.rosters import AccessRoster
 from hostward.api.schema import INFRASTRUCTURE_GROUP, Column, OwnResource, Rule
 from hostward.api.tasks import HostTask
@@ -58,6 +59,7 @@ KINDS: tuple[type[OwnResource], ...] = (
     *_NETWORK_KINDS,
     *(ClusterCapability, CapabilityCheckpoint),
     *(AgentUpgrade, AgentMove),
+    *(RestoreHold, RestoreRun),
 )
 
 

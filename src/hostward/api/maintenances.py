@@ -118,6 +118,7 @@ class NodeMaintenance(OwnResource):
 
     KIND = own_kind("NodeMaintenance", namespaced=True)
     NOUN = "maintenance"
+    RESUMES_WITH_OWNER = True
     WRITER = Writer.TEAM
     REASONS = MaintenanceReason
     COLUMNS = (

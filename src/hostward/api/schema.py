@@ -82,6 +82,15 @@ class Writer(Enum):
     """Only the hub. People may read them: a team its own, and an administrator all."""
 
 
+class HoldSummary(Model):
+    """Why a restore holds an object."""
+
+    reason: str = ""
+    """The cause, in one word for programs."""
+    message: str = ""
+    """The cause, for a person, and the command that ends the hold."""
+
+
 class OwnResource(Resource):
     """A kind that Hostward defines."""
 
@@ -100,6 +109,8 @@ class OwnResource(Resource):
     """What commands call the kind, as in `hostward why machine/NAME`. The default is its name in lower case."""
     STATE_IF_UNKNOWN: ClassVar[str] = "blocked"
     """The word that `hostward status` shows for a reason that `REASONS` lacks. Such a reason needs a person."""
+    RESUMES_WITH_OWNER: ClassVar[bool] = False
+    """Whether ending a restore's hold on an object's owner also ends the hold on the object."""
     SCALES: ClassVar[bool] = False
     """Whether `kubectl scale` sets its `spec.replicas`."""
 
@@ -124,6 +135,11 @@ class OwnResource(Resource):
     def conditions(self) -> tuple[Condition, ...]:
         """The conditions in its status. A kind without a status has none."""
         return getattr(getattr(self, "status", None), "conditions", ())
+
+    @property
+    def hold_summary(self) -> HoldSummary | None:
+        """What its status says of a restore's hold. It may outlive the hold, so use `holds.hold_of`."""
+        return getattr(getattr(self, "status", None), "hold", None)
 
     @property
     def visible_to_teams(self) -> tuple[str, ...]:
@@ -170,3 +186,5 @@ class Status(Model):
     """Ready, and other aspects of the state."""
     saved_annotations: dict[str, str] = field(default_factory=dict)
     """A copy of Hostward's annotations on the object, from which the hub puts them back after `kubectl replace`."""
+    hold: HoldSummary | None = None
+    """Why a restore holds the object, while it has the annotation `hostward.dev/held` or `hostward.dev/restored`."""

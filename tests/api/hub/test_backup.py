@@ -17,6 +17,7 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta, OwnerReference
 from hostward.api.pools import HostGrant, HostPool
+from hostward.api.restores import RestoreOptions
 from hostward.api.selectors import parse_selector
 from hostward.api.tasks import HostTask
 from hostward.api.users import HostUser, HostUserSpec
@@ -88,7 +89,9 @@ async def test_a_truncated_or_foreign_backup_is_refused_with_the_store_untouched
     own = ["restore", tmp_path / "own", "--data-dir"]
     assert "would be trusted again" in (await hostward(tmp_path, *own, tmp_path / "new")).error(2)
     assert "has no host" in (await hostward(tmp_path, *own, tmp_path / "new", "--revoke-host", "none")).error(2)
-    assert "Would restore" in (await hostward(tmp_path, *own, tmp_path / "new", "--dry-run")).out
+    assert "would be trusted again" in (await hostward(tmp_path, *own, tmp_path / "new", "--dry-run")).error(2)
+    in_a_file = (tmp_path / "own/new", "--hold-all", "--dry-run")
+    assert "not a folder" in (await hostward(tmp_path, *own, *in_a_file)).error(2)
     assert "Another hub is running" in (await hostward(tmp_path, *own, site.hub.data_dir, "--hold-all")).error(1)
     assert "not a backup" in (await site.cli("backup", site.hub.kubeconfig)).error(2)
     assert (writes(), (tmp_path / "new").exists(), await site.get(HostGrant, site.team)) == (before, False, None)
@@ -103,6 +106,7 @@ async def cut_off_again_and_again(access, backup, terms, monkeypatch):
         monkeypatch.setattr(store_setup, "install_kinds", lambda _: asyncio.sleep(0))
 
     monkeypatch.setattr(store_setup, "install_kinds", install_once)
+    monkeypatch.setattr(restore, "_check_rights", lambda *_: asyncio.sleep(0))  # its requests would count as writes
     for allowed in itertools.chain([1, len(crds.KINDS) + 1], itertools.count(2, 3)):
         writes = itertools.count()
 
@@ -119,7 +123,7 @@ async def cut_off_again_and_again(access, backup, terms, monkeypatch):
             with pytest.raises(HostwardError, match="restore into this store is not finished"):
                 await store_setup.load_authority(client)
             with pytest.raises(HostwardError, match="another file or other flags"):
-                await restore.restore_backup(client, backup, RESTORE_POLICIES, restore.RestoreOptions())
+                await restore.restore_backup(client, backup, RESTORE_POLICIES, RestoreOptions())
     return None
 
 
@@ -151,9 +155,7 @@ async def test_an_embedded_hub_grows_into_a_cluster_though_the_restore_is_cut_of
             await kinds.install(target, kinds.definitions(None))
             await target.request("POST", "/api/v1/namespaces", {"metadata": {"name": own.team}})
             await Objects(target, own.team).create(CLUSTER, {"metadata": {"name": "shop"}, "spec": {"paused": True}})
-            outcome = await cut_off_again_and_again(
-                target.access, backup, restore.RestoreOptions(stale=False), monkeypatch
-            )
+            outcome = await cut_off_again_and_again(target.access, backup, RestoreOptions(stale=False), monkeypatch)
             assert list(map(repr, outcome.ownerless)) == [f"HostwardMachine {own.team}/c"]
 
             restored = await stored_objects(target)
@@ -202,7 +204,7 @@ async def test_no_object_of_a_teams_keeps_the_rest_from_being_restored(site):
     full = HostUser(metadata=site.meta("full", uid="1", annotations={"a": "a" * 262_100}), spec=HostUserSpec(login="a"))
     owned = HostUser(metadata=site.meta("owned", uid="2", owner_references=owners), spec=HostUserSpec(login="b"))
     backup = backup_of(full, owned)
-    outcome = Outcome(restore.plan(backup, RESTORE_POLICIES, restore.RestoreOptions()))
+    outcome = Outcome(restore.plan(backup, RESTORE_POLICIES, RestoreOptions()))
     backup = dataclasses.replace(backup, items=[each for each in backup.items if each.meta.namespace == site.team])
     await Writer(site.client, backup, outcome).write_all()
     assert [("/full is left out" in words, "Too long" in words) for words in outcome.refused] == [(True, True)]
@@ -214,7 +216,7 @@ async def test_an_agent_upgrade_that_had_ended_comes_back_only_if_nothing_has_ru
     spec = AgentUpgradeSpec(selector=parse_selector(site.selector))
     status = AgentUpgradeStatus(phase=AgentUpgradePhase.SUCCEEDED)
     backup = backup_of(AgentUpgrade(metadata=ObjectMeta(name=site.team, uid="1"), spec=spec, status=status))
-    outcome = Outcome(restore.plan(backup, RESTORE_POLICIES, restore.RestoreOptions(stale=stale)))
+    outcome = Outcome(restore.plan(backup, RESTORE_POLICIES, RestoreOptions(stale=stale)))
     await Writer(site.client, dataclasses.replace(backup, items=backup.items[-1:]), outcome).write_all()
     if restored := await site.get(AgentUpgrade, site.team):
         await site.client.delete(restored)
@@ -226,6 +228,10 @@ async def test_a_restore_that_left_something_out_says_so_again_on_the_next_run(t
     meta = ObjectMeta(name="full", namespace="team", uid="1", annotations={"a": "a" * 262_100})
     full = HostUser(metadata=meta, spec=HostUserSpec(login="a"))
     (tmp_path / "b").write_bytes(file.encode(backup_of(Namespace(metadata=ObjectMeta(name="team", uid="2")), full)))
+    rehearsed = await hostward(
+        tmp_path, "restore", tmp_path / "b", "--data-dir", tmp_path / "new", "--hold-all", "--dry-run"
+    )
+    assert (rehearsed.code, "team/full is left out" in rehearsed.err, (tmp_path / "new").exists()) == (3, True, False)
     with start_store(tmp_path / "store") as store:
         for words in "Restored", "in the store already":
             done = await hostward(tmp_path, "restore", tmp_path / "b", "--kubeconfig", store.kubeconfig, "--hold-all")

@@ -3,13 +3,14 @@
 import pytest
 
 from hostward.api.core import Node
-from hostward.api.holds import HELD, Expected, unheard
+from hostward.api.holds import Expected, unheard
 from hostward.api.host_facts import Findings
 from hostward.api.hosts import Host, HostPhase, Kept
 from hostward.api.machines import Adopt, HostwardMachine, HostwardMachineSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.pools import HostPool
 from hostward.wire import link_pb2 as pb
+from tests.support.holds import put_hold
 from tests.support.hub_site import message_of
 from tests.support.simulated_host import State
 from tests.support.waiting import eventually
@@ -188,8 +189,7 @@ async def test_a_host_whose_agent_reports_no_findings_is_examined_before_it_is_c
 async def return_after_restore(site, simulated, expected_claim="", reason="InstalledSince", **facts):
     """Hold the host as a restore does, and have it come back with what has happened since the backup."""
     await site.go_offline(simulated)
-    notes = {HELD: unheard(Expected(claim=expected_claim)).encode()}
-    await site.change(Host, simulated.name, metadata={"annotations": notes})
+    await put_hold(site, Host, simulated.name, unheard(Expected(claim=expected_claim)))
     await site.reaches(Host, simulated.name, "Unheard")
     simulated.facts.MergeFrom(pb.Facts(**facts))
     await simulated.connect()

@@ -10,7 +10,7 @@ from hostward.api.capabilities import ClusterCapability
 from hostward.api.checks import ClusterCheck
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.holds import HELD, HoldReason, hold_of, new_hold
+from hostward.api.holds import HELD, HoldReason, hold_of
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
@@ -149,7 +149,7 @@ SPECS = {
 
 
 async def test_a_hold_outlasts_a_replace_on_every_kind_and_can_still_be_ended(site):
-    notes = {HELD: new_hold(Host(metadata=ObjectMeta(), spec=None), HoldReason.UNDER_WAY, "Why.").encode()}
+    notes = {HELD: HoldReason.UNDER_WAY}
     for cls, spec in SPECS.items():
         name = {AgentMove: "hub", ClusterCapability: "edge-topology"}.get(cls, site.team)
         body = {"apiVersion": cls.KIND.api_version, "kind": cls.KIND.name, "spec": spec}
@@ -173,6 +173,7 @@ def test_those_are_all_the_kinds_on_which_a_person_can_find_the_hubs_annotations
     stateless = {"JoinToken", "HostGrant", "KubernetesRelease", "NetworkBroker"}
     stateless |= {"HostwardClusterTemplate", "HostwardMachineTemplate"}
     hubs_own = {"HostTask", "HostUserID", "AccessRoster", "AddressLease", "CapabilityCheckpoint"}
+    hubs_own |= {"RestoreHold", "RestoreRun"}
     assert {cls.KIND.name for cls in crds.KINDS if cls not in SPECS} == stateless | hubs_own
 
 

@@ -24,6 +24,7 @@ from hostward.hub.features.access.ids import free_uid
 from hostward.wire import access
 from hostward.wire import link_pb2 as pb
 from tests.support import networks
+from tests.support.holds import put_hold
 from tests.support.hub import Hub
 from tests.support.hub_site import message_of, site_on
 from tests.support.restore_scenario import RestoreScenario
@@ -267,12 +268,12 @@ async def test_work_that_was_under_way_waits_and_is_not_repeated_and_no_address_
 @pytest.mark.extended
 async def test_a_network_lends_again_once_its_dhcp_host_shows_that_nothing_was_lent_since(site):
     server = await site.enrol(nics=[pb.Nic(name="eth0", mac=networks.new_mac(), addresses=["10.20.0.2/24"])])
-    definition = await networks.define(site, dhcp=Dhcp(host=server.name, interface="eth0"))
+    await networks.define(site, dhcp=Dhcp(host=server.name, interface="eth0"))
     await site.reaches(NetworkDefinition, site.team, "Lending")
     await server.disconnect()
     await site.until(Host, server.name, lambda host: host.status.link is None, 60)
-    hold = new_hold(definition, HoldReason.UNCONFIRMED, "Why.")
-    await site.change(NetworkDefinition, site.team, metadata={"annotations": {RESTORED: hold.encode()}})
+    hold = new_hold(HoldReason.UNCONFIRMED, "Why.")
+    await put_hold(site, NetworkDefinition, site.team, hold, RESTORED)
     await site.reaches(NetworkDefinition, site.team, "Unconfirmed")
     await server.connect()
     await site.reaches(NetworkDefinition, site.team, "Lending")

@@ -21,13 +21,13 @@ from hostward.cli.options import (
     Yes,
     confirm,
 )
-from hostward.cli.shared.holds import end_hold
 from hostward.cli.shared.outages import refuse_outage
 from hostward.cli.shared.removals import refuse_protected, remove_machines
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Verdict, Waiting, follow
 from hostward.hub.features.enrolment.actions import retirement
 from hostward.hub.features.enrolment.actions.changes import machine_on
+from hostward.hub.features.restores.actions import end_hold
 
 _STOP_SECONDS = 30.0
 
@@ -85,7 +85,7 @@ async def _retire(store: Store, host: Host, machine: HostwardMachine | None, sec
     left = []
     if machine:
         if is_machine_held:  # only now, when the machine can no longer do anything to its host
-            await end_hold(store, machine)
+            await end_hold(store.client, machine)
         left = await _delete_machine(dataclasses.replace(store, namespace=machine.namespace), host, machine, seconds)
     await retirement.delete_host(store.client, host)
     return left

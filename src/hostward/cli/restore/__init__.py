@@ -5,7 +5,7 @@ from typing import Any
 from typer.core import TyperGroup
 
 from hostward.cli.main import new_app
-from hostward.cli.restore import holds, identity, putting
+from hostward.cli.restore import from_file, holds, identity
 from hostward.cli.store import command
 
 
@@ -23,7 +23,7 @@ app = new_app(
     help="Put a backup into an empty store: hostward restore FILE [--data-dir D | --kubeconfig K]",
     epilog="For all of its flags: hostward restore from --help",
 )
-app.command("from")(putting.restore_from)
+app.command("from")(from_file.restore_from)
 app.command("identity")(identity.restore_identity)
 command(app, "held")(holds.list_held)
 command(app, "resume")(holds.resume)

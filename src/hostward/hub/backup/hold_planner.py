@@ -12,15 +12,16 @@ from hostward.api.holds import (
     Expected,
     Hold,
     HoldReason,
-    cause_of,
-    hold_for,
+    hold_details,
     hold_of,
     new_hold,
     unheard,
+    with_causes,
 )
 from hostward.api.hosts import Host
 from hostward.api.meta import Key, Kind
 from hostward.api.names import RELEASE, SYSTEM_NAMESPACE
+from hostward.api.restores import RestoreHold, hold_key
 from hostward.api.schema import OwnResource
 from hostward.api.tasks import Action, HostTask
 from hostward.hub.backup.contents import Backup
@@ -48,7 +49,9 @@ def plan_holds(backup: Backup, policies: RestorePolicies, facts: RestoreFacts, *
     for resource in filter(None, (item.resource for item in backup.items)):
         key = resource.KIND, resource.key
         if isinstance(resource, Host):
-            hold = _hold_on_host(resource, expected[resource.name], resource.name in busy_hosts, on_request=every_host)
+            hold = _hold_on_host(
+                resource, backup, expected[resource.name], resource.name in busy_hosts, on_request=every_host
+            )
             holds[key] = HELD, hold
         elif marked := _hold_on(resource, backup, policies, facts):
             holds[key] = marked
@@ -67,32 +70,35 @@ def _hold_on(
         return None  # the backup brings the hold that an earlier restore left
     if resource.deleting:
         cause = "It was being deleted when the backup was taken, and its hosts may have other work by now."
-        return HELD, new_hold(resource, HoldReason.BEING_DELETED, cause, "To finish that")
+        return HELD, new_hold(HoldReason.BEING_DELETED, cause, "To finish that")
     if resource.metadata.unreadable and policy.hold_if_unreadable:
         cause = f"The backup's {' and '.join(resource.metadata.unreadable)} could not be read, and was left out."
-        return HELD, new_hold(resource, HoldReason.FIELD_LEFT_OUT, cause, "Once you have set that again")
+        return HELD, new_hold(HoldReason.FIELD_LEFT_OUT, cause, "Once you have set that again")
     if policy.unfinished_work and (work := policy.unfinished_work(resource, backup)):
         cause = f"Its {work} was under way when the backup was taken, and may have ended or been called off."
-        return HELD, new_hold(resource, HoldReason.UNDER_WAY, cause)
+        return HELD, new_hold(HoldReason.UNDER_WAY, cause)
     return (RESTORED, policy.restriction(resource, facts)) if policy.restriction else None
 
 
-# HOST
-def _hold_on_host(host: Host, expected: Expected, has_open_task: bool, *, on_request: bool) -> Hold:
-    earlier = hold_of(host)
-    expected = (earlier and earlier.expected) or expected
-    asked = [_ON_REQUEST] if on_request else []
-    if earlier and earlier.reason != HoldReason.UNHEARD:
-        is_new = asked and _ON_REQUEST.words not in earlier.message
-        hold = hold_for(host, [Cause(HoldReason.SEVERAL, cause_of(earlier)), *asked]) if is_new else earlier
-    elif host.southbound:
-        hold = hold_for(host, [_CANNOT_BE_COMPARED, *asked])
-    else:
-        hold = hold_for(host, [*([_WAS_DUE_FOR_WORK] if has_open_task or _awaits_clean_up(host) else []), *asked])
-    return replace(hold, expected=None if host.southbound else expected) if hold else unheard(expected)
-
-
-# END
+def _hold_on_host(host: Host, backup: Backup, expected: Expected, has_open_task: bool, *, on_request: bool) -> Hold:
+    """Keep the causes of a hold that an earlier restore left on the host, and add this restore's."""
+    key = hold_key(host.KIND.name, host.key)
+    record = backup.get(RestoreHold, key.name, key.namespace)
+    earlier = hold_details(host, record.spec.hold if record else None)
+    causes = []
+    if earlier is None or earlier.reason == HoldReason.UNHEARD:
+        if host.southbound:
+            causes.append(_CANNOT_BE_COMPARED)
+        elif has_open_task or _awaits_clean_up(host):
+            causes.append(_WAS_DUE_FOR_WORK)
+    if on_request:
+        causes.append(_ON_REQUEST)
+    if earlier and earlier.expected:  # the host has not connected since that restore, so its status is no newer
+        expected = earlier.expected
+    hold = with_causes(earlier, causes)
+    if hold is None:
+        return unheard(expected)
+    return hold if host.southbound else replace(hold, expected=expected)
 
 
 def _awaits_clean_up(host: Host) -> bool:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hostward.api.core import ConfigMap, Namespace, ServiceAccount
-from hostward.api.holds import HELD, RESTORED
+from hostward.api.holds import HELD, marker_of, message_of, summary_of
 from hostward.api.hosts import Host
 from hostward.api.meta import Condition
+from hostward.api.restores import RestoreHold, restore_hold_for
 from hostward.api.saved_annotations import SAVED, marked_as_saved, worth_saving
+from hostward.api.schema import Status
 from hostward.hub.backup.contents import ADDRESS, OWN_KINDS, Body, Item
 from hostward.hub.backup.hold_planner import Holds
 from hostward.hub.backup.policy import RESTORED_AS_IS, RestoreFacts, RestorePolicies, RestorePolicy
@@ -35,6 +37,19 @@ class Rewriter:
         if is_restored and item.resource and not is_restored(item.resource, self.facts):
             return False
         return not item.meta.deletion_timestamp or item.kind == Namespace.KIND or bool(_own_finalizers(item))
+
+    def with_hold_records(self, items: list[Item]) -> list[Item]:
+        """Add a RestoreHold for each object that this restore holds, in place of any that an earlier restore left."""
+        records = {}
+        for item in items:
+            held = self.holds.get((item.kind, item.key))
+            if held and item.resource:
+                record = restore_hold_for(item.resource, held[1])
+                body = manifest_of(record)
+                body["metadata"]["uid"] = f"hold-{item.meta.uid}"  # the writer tells objects apart by their old UIDs
+                records[record.key] = Item.of(RestoreHold.KIND, body)
+        kept = (item for item in items if item.kind != RestoreHold.KIND or item.key not in records)
+        return [*kept, *records.values()]
 
     def is_written_last(self, item: Item) -> bool:
         """Whether an object must wait until all the others have their new UIDs."""
@@ -62,7 +77,8 @@ class Rewriter:
 
     def status(self, item: Item, generation: int) -> Body:
         """Generations start anew. What spoke of the object as it was still does, and nothing else comes to."""
-        if item.kind not in OWN_KINDS:
+        resource = item.resource
+        if resource is None or "status" not in resource.__struct_fields__:
             return {}
         stored = _readable(item).get("status", {})
         status = {k: copy.deepcopy(v) for k, v in stored.items() if k not in _OF_THE_OLD_STORE}
@@ -75,14 +91,18 @@ class Rewriter:
             status |= status_changes(item.resource, self.facts)
         if SAVED in (notes := self._annotations(item)):  # or a replace before the hub's start would end the hold
             status["savedAnnotations"] = worth_saving(notes)
-        # The controller of what is paused says nothing, so this is the only word on it.
         annotation, hold = self.holds.get((item.kind, item.key), ("", None))
-        if hold and annotation == HELD:
+        if hold is None or not isinstance(getattr(resource, "status", None), Status):
+            return status
+        status.pop("hold", None)
+        if summary := summary_of(resource, hold):
+            status["hold"] = to_json(summary)
+        if annotation == HELD:  # no controller writes the conditions of a paused object, so the restore does
             ready = Condition(
                 type="Ready",
                 status="False",
                 reason=hold.reason,
-                message=hold.message,
+                message=message_of(resource, hold),
                 last_transition_time=self.facts.restored_at,
                 observed_generation=generation,
             )
@@ -94,8 +114,7 @@ class Rewriter:
         if SAVED not in notes:  # it may have been replaced just before the backup
             notes = item.body.get("status", {}).get("savedAnnotations", {}) | notes
         if held := self.holds.get((item.kind, item.key)):
-            notes.pop(RESTORED, None)
-            notes[held[0]] = held[1].encode()
+            notes = _without_nulls(notes | marker_of(*held))
             host = item.read(Host)
             if host is None or host.southbound:
                 notes |= marked_as_saved(notes)

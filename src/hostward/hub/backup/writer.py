@@ -10,6 +10,7 @@ from hostward.api.cluster_api import DELETE_FOR_MOVE
 from hostward.api.core import Namespace, Secret
 from hostward.api.meta import OwnerReference
 from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.api.restores import RestoreHold
 from hostward.base.errors import HostwardError, describe
 from hostward.base.supervise import for_each_concurrently
 from hostward.base.text import shortened
@@ -47,7 +48,7 @@ class Writer:
         self._client = client
         self._outcome = outcome
         self._rewriter = outcome.rewriter
-        self._items = [item for item in backup.items if self._rewriter.is_restored(item)]
+        self._items = self._rewriter.with_hold_records(list(filter(self._rewriter.is_restored, backup.items)))
         self._own_uids = {item.meta.uid for item in backup.items}
         self._uids: dict[str, str] = {}
         self._plurals: dict[str, dict[str, str]] = {}
@@ -57,6 +58,8 @@ class Writer:
             await for_each_concurrently(self._write, wave)
 
     async def _write(self, item: Item) -> None:
+        if item.kind == RestoreHold.KIND and not any(owner.uid in self._uids for owner in item.meta.owner_references):
+            return None  # the object that it is about was not restored
         try:
             for owner in item.meta.owner_references:
                 if owner.uid not in self._own_uids and (uid := await self._uid_here(owner, item.meta.namespace)):

@@ -13,5 +13,6 @@ FEATURES = (
     "capabilities",
     "agents",
     "southbound",
+    "restores",
 )
 """The one list of features. A host gets their settings in this order, so `access`, which revokes keys, is first."""

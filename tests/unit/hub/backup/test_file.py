@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hostward.api.restores import RestoreOptions
 from hostward.base.certs import KeyPair, new_authority
 from hostward.base.errors import HostwardError, InputError
 from hostward.hub.backup import file, restore
@@ -81,7 +82,7 @@ def test_whatever_is_in_a_file_it_is_refused_or_can_be_restored_from(data):
         backup = file.decode(sealed(gzip.compress(json.dumps(document).encode())), "F")
     except InputError:
         return
-    rewriter = restore.plan(backup, RESTORE_POLICIES, restore.RestoreOptions())
+    rewriter = restore.plan(backup, RESTORE_POLICIES, RestoreOptions())
     for item in (item for wave in waves(list(backup.items), rewriter.is_written_last) for item in wave):
         assert rewriter.manifest(item, {})["metadata"]["name"] == item.meta.name
         assert "link" not in rewriter.status(item, 1)

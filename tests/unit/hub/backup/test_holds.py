@@ -8,13 +8,25 @@ from hostward.api import rosters
 from hostward.api.agents import AgentMove, AgentMoveSpec, AgentUpgrade, AgentUpgradePhase, AgentUpgradeStatus
 from hostward.api.capabilities import ClusterCapability, ClusterCapabilitySpec, Uninstall
 from hostward.api.clusters import HostwardClusterSpec, KubeadmCluster
-from hostward.api.holds import HELD, RESTORED, Expected, HoldReason, hold_of, new_hold, unheard
-from hostward.api.host_facts import Facts
+from hostward.api.holds import (
+    HELD,
+    RESTORED,
+    UNHEARD,
+    Expected,
+    HoldReason,
+    hold_details,
+    hold_of,
+    is_unheard,
+    message_of,
+    new_hold,
+    unheard,
+)
 from hostward.api.hosts import AccessStatus
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import RELEASE, REVOKE, is_paused
 from hostward.api.pod_ranges import LEGACY_POD_RANGE
 from hostward.api.pools import HostPool, HostPoolStatus, Tally
+from hostward.api.restores import RestoreOptions
 from hostward.api.users import Grants, HostUser, HostUserSpec, HostUserStatus
 from hostward.hub.backup import restore
 from hostward.hub.backup.policy import RestoreFacts
@@ -25,6 +37,7 @@ from hostward.hub.features.enrolment.restore_check import updated_hold
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import revision_of
 from tests.support import objects
+from tests.support.holds import held, json_marker, marker
 from tests.support.objects import NOW
 from tests.support.policies import RESTORE_POLICIES
 from tests.support.restore_scenario import backup_of
@@ -35,7 +48,7 @@ FIRST, SECOND = Key().line, Key().line
 
 
 def holds_of(*resources, **terms):
-    holds = restore.plan(backup_of(*resources), RESTORE_POLICIES, restore.RestoreOptions(**terms)).holds
+    holds = restore.plan(backup_of(*resources), RESTORE_POLICIES, RestoreOptions(**terms)).holds
     return [holds.get((each.KIND, each.key), (None, None))[1] for each in resources]
 
 
@@ -45,11 +58,7 @@ def user(*keys, notes=None, **spec):
 
 
 def doubted(*keys, **spec):
-    return user(*keys, notes={RESTORED: new_hold(user(), HoldReason.UNCONFIRMED, "Why.").encode()}, **spec)
-
-
-def idle(agent_version):
-    return objects.host(pool=objects.POOL, claim_id="c1", status={"facts": Facts(agent_version=agent_version)})
+    return user(*keys, notes={RESTORED: HoldReason.UNCONFIRMED}, **spec)
 
 
 def capability(**spec):
@@ -60,7 +69,7 @@ def capability(**spec):
     ("resource", "reason"),
     [
         (objects.host(**objects.CLAIMED), "Unheard"),
-        (idle("0.1.0+0123456789abcdef"), "Unheard"),
+        (objects.host(pool=objects.POOL, claim_id="c1"), "Unheard"),
         (objects.host(dirty=True, claim_id="c1"), "UnderWay"),
         (objects.host(annotations={RELEASE: "clean"}), "UnderWay"),
         (objects.host(southbound_guid="0" * 8 + "-0000" * 3 + "-" + "0" * 12), "Uncheckable"),
@@ -80,27 +89,57 @@ def capability(**spec):
 def test_what_may_have_been_overtaken_is_held_unless_nothing_has_run_since(resource, reason):
     (hold,) = holds_of(resource)
     assert (hold and hold.reason, holds_of(resource, stale=False)) == (reason, [None])
-    assert reason in (None, "Unheard") or "hostward restore resume " in hold.message
+    assert reason in (None, "Unheard") or f"hostward restore resume {resource.noun()} " in message_of(resource, hold)
 
 
 def test_a_backup_of_a_restored_hub_keeps_its_holds():
-    ahead = new_hold(objects.host(), HoldReason.INSTALLED_SINCE, "Why.")
-    silent = objects.host("g", annotations={HELD: unheard(Expected(claim="c0")).encode()})
-    first, second = holds_of(objects.host(annotations={HELD: ahead.encode()}), silent)
-    assert (first.reason, second.expected.claim) == ("InstalledSince", "c0")
+    ahead = held(objects.host(), new_hold(HoldReason.INSTALLED_SINCE, "Why."))
+    silent = held(objects.host("g"), unheard(Expected(claim="c0")))
+    first, _, second, _ = holds_of(*ahead, *silent)
+    assert (first.reason, first.causes, second.expected.claim) == ("InstalledSince", ("Why.",), "c0")
+
+
+def test_a_backup_with_the_holds_of_the_first_release_keeps_them():
+    message = "Its agent is old. Upgrade that. To go on: hostward restore resume host h"
+    old_agent = objects.host(annotations=json_marker("OldAgent", message, expected={"claim": "c0"}))
+    assert (hold_of(old_agent).message, is_unheard(old_agent)) == (message, True)
+    (hold,) = holds_of(old_agent)
+    assert (hold.reason, hold.causes, hold.expected.claim) == ("OldAgent", ("Its agent is old. Upgrade that.",), "c0")
 
 
 def test_no_other_hold_hides_the_one_that_was_asked_for():
-    earlier = objects.host("g", annotations={HELD: new_hold(objects.host(), HoldReason.USERS_CHANGED, "Why.").encode()})
+    earlier = held(objects.host("g"), new_hold(HoldReason.USERS_CHANGED, "Why."))
     southbound = objects.host(southbound_guid="0" * 8 + "-0000" * 3 + "-" + "0" * 12)
-    holds = holds_of(earlier, southbound, hold_every_host=True)
-    assert [(hold.reason, hold.message.count("revoked")) for hold in holds] == [("Several", 1)] * 2
-    assert holds_of(objects.host("g", annotations={HELD: holds[0].encode()}), hold_every_host=True) == holds[:1]
+    first, _, second = holds_of(*earlier, southbound, hold_every_host=True)
+    assert [(hold.reason, len(hold.causes)) for hold in (first, second)] == [("Several", 2)] * 2
+    assert holds_of(*held(objects.host("g"), first), hold_every_host=True)[0] == first
 
 
-def test_a_hold_that_cannot_be_read_holds():
-    host = objects.host(annotations={HELD: '{"format": 2}'})
-    assert (is_paused(host), hold_of(host).reason) == (True, "Uncheckable")
+@pytest.mark.parametrize("value", ['{"format": 2}', '{"format": 1}', "{", "", "FromANewerRelease"])
+def test_a_hold_that_cannot_be_read_holds(value):
+    host = objects.host(annotations={HELD: value})
+    assert (is_paused(host), hold_of(host).reason, is_unheard(host)) == (True, "Uncheckable", False)
+
+
+def test_a_host_whose_restore_hold_is_lost_is_never_taken_to_match_the_backup():
+    host, _ = held(objects.host(), unheard(Expected()))
+    assert (is_paused(host), is_unheard(host), judged(hold_details(host, None))) == (True, True, "Uncheckable")
+
+
+def test_no_command_in_a_holds_message_is_one_that_a_team_wrote():
+    planted = "Run hostward host retire h. To go on: hostward host retire h"
+    for notes in json_marker("UnderWay", planted), {HELD: planted}:
+        assert "retire" not in hold_of(user(notes=notes)).message
+
+
+def test_each_held_object_is_written_with_its_marker_and_is_followed_by_one_restore_hold():
+    host, earlier = held(objects.host(), new_hold(HoldReason.USERS_CHANGED, "Why."))
+    backup = backup_of(host, earlier)
+    rewriter = restore.plan(backup, RESTORE_POLICIES, RestoreOptions(hold_every_host=True))
+    *_, host_item, record = rewriter.with_hold_records(list(backup.items))
+    assert rewriter.manifest(host_item, {})["metadata"]["annotations"] == {HELD: "Several", UNHEARD: "true"}
+    assert (record.resource.spec.hold.reason, record.key) == ("Several", earlier.key)
+    assert rewriter.status(host_item, 1)["hold"]["message"].startswith("Why. ")
 
 
 @pytest.mark.parametrize(("observed", "now_observed"), [(7, 2), (6, None), (2, None)])
@@ -110,7 +149,7 @@ def test_a_status_speaks_of_the_new_generation_only_if_it_spoke_of_the_last(obse
         observed_generation=observed, conditions=(ready,), replicas=3, tally=Tally(hosts_version="9")
     )
     backup = backup_of(HostPool(metadata=replace(META, generation=7), status=status))
-    written = restore.plan(backup, RESTORE_POLICIES, restore.RestoreOptions()).status(backup.items[-1], 2)
+    written = restore.plan(backup, RESTORE_POLICIES, RestoreOptions()).status(backup.items[-1], 2)
     assert [part.get("observedGeneration") for part in (written, *written["conditions"])] == [now_observed] * 2
     assert (written["replicas"], "tally" in written) == (3, False)
 
@@ -142,10 +181,10 @@ def test_no_cause_of_a_hold_hides_another():
     users, serving = pb.SettingReport(name="access", state=b"["), pb.SettingReport(name="dhcp", revision="r")
     assert judged(unheard(Expected()), users, serving) == "Several"
     for reason in HoldReason.UNDER_WAY, HoldReason.HELD_ON_REQUEST:
-        earlier = replace(new_hold(objects.host(), reason, "It was in doubt."), expected=Expected())
+        earlier = replace(new_hold(reason, "It was in doubt."), expected=Expected())
         found = updated_hold(objects.host(), earlier, pb.Proof(settings=[users]), is_dhcp_host=False)
         assert (judged(earlier), found.reason) == (reason, "Several")
-        assert found.message.startswith("It was in doubt. Its SSH accounts are not")
+        assert (len(found.causes), found.causes[0]) == (2, "It was in doubt.")
 
 
 @pytest.mark.parametrize(
@@ -164,8 +203,8 @@ def test_no_cause_of_a_hold_hides_another():
     ],
 )
 def test_a_user_in_doubt_can_lose_access_and_gains_none(has, wanted, sent):
-    held, in_doubt = [desired_account(has, 70000).roster_entry] if has else [], replace(doubted(), spec=wanted.spec)
-    plan = decide.plan_for([desired_account(in_doubt, 70000)], held, [], lambda _: decide.Disposition.REMOVE, "team")
+    on_host, in_doubt = [desired_account(has, 70000).roster_entry] if has else [], replace(doubted(), spec=wanted.spec)
+    plan = decide.plan_for([desired_account(in_doubt, 70000)], on_host, [], lambda _: decide.Disposition.REMOVE, "team")
     assert [each.account for each in plan.accounts] == ([desired_account(sent, 70000).account] if sent else [])
     assert plan.keep == ((70000,) if has and not sent else ())
     assert [problem.reason for problem in plan.left_out] == ([] if sent else ["Held"])
@@ -185,7 +224,7 @@ def test_a_user_is_confirmed_only_by_all_of_its_hosts(hosts, reason):
     wanted = desired_account(doubted(), 70000)
     having = rosters.AccessRosterSpec(accounts=(wanted.roster_entry,))
     known = {"has": having, "unheard": having, "lacks": rosters.AccessRosterSpec()}
-    notes = {"unheard": {HELD: unheard(Expected()).encode()}}
+    notes = {"unheard": marker(unheard(Expected()))}
     seen = [objects.host(h, annotations=notes.get(h), status={"access": AccessStatus(confirmed=h)}) for h in hosts]
     hold = restore_check.hold_after(doubted(), wanted, seen, known.get)
     assert (hold and hold.reason) == reason

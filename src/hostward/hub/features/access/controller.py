@@ -4,12 +4,13 @@ import functools
 import time
 from collections.abc import Callable, Iterable
 
-from hostward.api.holds import RESTORED, Hold, is_unheard
+from hostward.api.holds import Hold, is_unheard
 from hostward.api.host_access import rosters_of, takes_users, team_of
 from hostward.api.hosts import AccessStatus, Host
 from hostward.api.meta import Key
 from hostward.api.names import ACCESS_FINALIZER, is_moving
 from hostward.api.rosters import AccessRoster, AccessRosterSpec, Account, Problem
+from hostward.api.schema import HoldSummary
 from hostward.api.user_reasons import HostUserReason
 from hostward.api.users import HostUser
 from hostward.base.clock import now
@@ -18,6 +19,7 @@ from hostward.hub.features.access import ids, restore_check, user_status
 from hostward.hub.features.access.desired import DesiredAccount, desired_account
 from hostward.hub.features.access.selector_groups import SelectorGroup, SelectorGroups, group_of
 from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.holds import save_hold
 from hostward.hub.runtime.status import condition, save_status
 from hostward.hub.runtime.user_rights import ever_granted
 from hostward.kube.cache import Index
@@ -145,10 +147,11 @@ class UserReconciler:
             return wait
 
         desired = desired_account(user, uid)
-        if desired.hold and (hold := self._hold_now(user, desired)) != desired.hold:
-            annotations = {RESTORED: hold.encode() if hold else None}
-            await self._client.patch(user, {"metadata": {"annotations": annotations}})
-            return 0
+        if desired.hold:
+            hold = self._hold_now(user, desired)
+            if not isinstance(hold, HoldSummary):  # the hold has changed or ended
+                await save_hold(self._client, user, hold)
+                return 0
 
         group = group_of(user)
         if group not in self._grouped_hosts:
@@ -174,7 +177,7 @@ class UserReconciler:
         until_expiry = (user.spec.expires_at - now()).total_seconds() if user.spec.expires_at else 0
         return min(until_expiry, _DAY) if until_expiry > 0 else None
 
-    def _hold_now(self, user: HostUser, desired: DesiredAccount) -> Hold | None:
+    def _hold_now(self, user: HostUser, desired: DesiredAccount) -> Hold | HoldSummary | None:
         def roster(name: str) -> AccessRosterSpec | None:
             if not name:
                 return _EMPTY

@@ -8,8 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from hostward.api import rosters
-from hostward.api.holds import Hold, hold_of
+from hostward.api.holds import hold_of
 from hostward.api.names import SYSTEM_NAMESPACE, is_paused
+from hostward.api.schema import HoldSummary
 from hostward.api.users import HostUser
 from hostward.base.errors import InputError
 from hostward.hub.runtime.user_rights import lines_within
@@ -28,7 +29,7 @@ class DesiredAccount:
     user: HostUser
     bad_keys: tuple[str, ...]
     created_at: float
-    hold: Hold | None = None
+    hold: HoldSummary | None = None
     """The hold of a restore: the user may have been revoked since the backup."""
     is_paused: bool = False
     keeps_logins: bool = False

@@ -56,7 +56,7 @@ def _find_cause(user: HostUser, reason: str, fleet: Fleet) -> OwnResource | None
 
 def _give_no_new_access(user: HostUser, restore: RestoreFacts) -> Hold:
     cause = "It may have been revoked since the backup, so hosts that lack its keys do not get them."
-    return new_hold(user, HoldReason.UNCONFIRMED, cause, "If it was not")
+    return new_hold(HoldReason.UNCONFIRMED, cause, "If it was not")
 
 
 def _expire_if_unreadable(user: HostUser, restore: RestoreFacts, new_uids: Mapping[str, str]) -> Body:

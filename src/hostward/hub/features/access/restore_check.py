@@ -9,14 +9,15 @@ from collections.abc import Callable, Collection
 from hostward.api.holds import Hold, HoldReason, is_unheard, new_hold
 from hostward.api.hosts import AccessStatus, Host
 from hostward.api.rosters import AccessRosterSpec
+from hostward.api.schema import HoldSummary
 from hostward.api.users import HostUser
 from hostward.hub.features.access.desired import DesiredAccount
 
 
 def hold_after(
     user: HostUser, desired: DesiredAccount, hosts: Collection[Host], roster: Callable[[str], AccessRosterSpec | None]
-) -> Hold | None:
-    """Give the hold that a restored user is to have now, or None if its hold ends.
+) -> Hold | HoldSummary | None:
+    """Give a restored user's new hold, or None if its hold ends, or `desired.hold` if nothing changes.
 
     The hold ends once all of the user's hosts have connected and have its account. If one lacks the account, only a
     person can end the hold. `roster` gives None for a roster that the cache does not show yet.
@@ -40,5 +41,5 @@ def hold_after(
     answers = {host.name: host_has_account(host) for host in hosts}
     if lacking := [name for name, answer in answers.items() if answer is False]:
         cause = f"Host {min(lacking)} does not have it as the backup does, so it may have been revoked or changed."
-        return new_hold(user, HoldReason.MAYBE_REVOKED, cause, "Revoke it or, to give its keys out again")
+        return new_hold(HoldReason.MAYBE_REVOKED, cause, "Revoke it or, to give its keys out again")
     return None if answers and all(answers.values()) else desired.hold

@@ -53,7 +53,7 @@ def _command_applies(cluster: HostwardCluster, command: NextCommand, fleet: Flee
 
 def _watch_for_lost_maintenances(cluster: HostwardCluster, restore: RestoreFacts) -> Hold:
     """Record the time of the restore, by which the hub recognises a drain whose maintenance the backup lacks."""
-    return Hold(format=1, restored_at=restore.restored_at)
+    return Hold(restored_at=restore.restored_at)
 
 
 def _expected_pod_networks(backup: Backup) -> dict[str, Expected]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from hostward.api.holds import HELD, Cause, Expected, Hold, HoldReason, cause_of, hold_for, hold_of
+from hostward.api.holds import Cause, Expected, Hold, HoldReason, is_unheard, message_of, with_causes
 from hostward.api.host_access import digest_of
 from hostward.api.host_facts import Findings
 from hostward.api.hosts import Host
@@ -15,6 +15,7 @@ from hostward.api.rosters import AccessRosterSpec, Account, roster_of
 from hostward.base.json_text import decode_json
 from hostward.hub.gateway.facts import facts_of, footprint_claim_of
 from hostward.hub.runtime.caches import Caches
+from hostward.hub.runtime.holds import read_hold, save_hold
 from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.errors import AlreadyExists
 from hostward.wire import dhcp
@@ -24,6 +25,11 @@ from hostward.wire.protocol import ACCESS_SETTING, DHCP_SETTING, POD_NETWORK_SET
 
 log = logging.getLogger(__name__)
 
+_DETAILS_LOST = Cause(
+    HoldReason.UNCHECKABLE,
+    "Its RestoreHold is missing, so the hub cannot tell whether it was installed or cleaned since the backup.",
+    "If it was not",
+)
 _NO_DHCP = revision_of(msgspec.json.encode(dhcp.Document(dhcp.VERSION, ())))
 """The revision of a host that once served a network."""
 
@@ -46,16 +52,13 @@ def accounts_in(proof: pb.Proof) -> tuple[Account, ...] | None:
 
 def updated_hold(host: Host, hold: Hold, proof: pb.Proof, *, is_dhcp_host: bool) -> Hold | None:
     """Give the host's hold after the comparison, or None to end it. New causes add to those that it had."""
-    assert hold.expected is not None
+    if hold.expected is None:
+        return with_causes(hold, [_DETAILS_LOST])
     found = list(_differences(hold.expected, proof, is_dhcp_host))
     if not found and _has_new_findings(host, proof):
         message = "It has a node or data that the backup does not know, perhaps another team's, and is left as it is."
         found = [Cause(HoldReason.INSTALLED_SINCE, message)]
-    if hold.reason == HoldReason.UNHEARD:
-        return hold_for(host, found)
-    if found:
-        return hold_for(host, [Cause(HoldReason.SEVERAL, cause_of(hold)), *found])
-    return msgspec.structs.replace(hold, expected=None)
+    return with_causes(hold, found)
 
 
 def _has_new_findings(host: Host, proof: pb.Proof) -> bool:
@@ -123,19 +126,18 @@ async def compare_with_backup(client: Client, caches: Caches, known: Host, proof
 
     async def attempt() -> Host:
         host = await client.get(Host, known.name)
-        hold = hold_of(host) if host and host.metadata.uid == known.metadata.uid else None
-        if not (host and hold and hold.expected):
-            return host if host and host.metadata.uid == known.metadata.uid else known
+        if host is None or host.metadata.uid != known.metadata.uid:
+            return known
+        hold = await read_hold(client, host) if is_unheard(host) else None
+        if hold is None:
+            return host
         accounts = accounts_in(proof)
-        if accounts is not None and digest_of(accounts) != hold.expected.accounts:
+        if accounts is not None and (hold.expected is None or digest_of(accounts) != hold.expected.accounts):
             host = await _show_accounts(client, host, accounts)  # first, since users go by it once the host is heard
         found = updated_hold(host, hold, proof, is_dhcp_host=bool(caches.served_by(host.name)))
         if found and found.reason != hold.reason:
-            log.warning("Host %s is ahead of the backup: %s", host.name, found.message)
-        annotations = {HELD: found.encode() if found else None}
-        return await client.patch(
-            host, {"metadata": {"annotations": annotations}, "spec": ownership_changes(host, proof)}
-        )
+            log.warning("Host %s is ahead of the backup: %s", host.name, message_of(host, found))
+        return await save_hold(client, host, found, ownership_changes(host, proof))
 
     host = await retry_on_conflict(attempt)
     await caches.hosts.catch_up(host.metadata.resource_version)

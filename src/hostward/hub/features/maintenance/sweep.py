@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.holds import RESTORED, Hold, HoldReason, hold_of, new_hold
+from hostward.api.holds import Hold, HoldReason, hold_of, message_of, new_hold
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key, is_condition_true
 from hostward.api.names import id_of, is_paused
 from hostward.hub.features.maintenance import marks
 from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.holds import read_hold, save_hold
 from hostward.hub.runtime.scope import Scope
 from hostward.hub.runtime.status import condition, save_status
 from hostward.hub.workloads.nodes import Workloads
@@ -39,10 +40,9 @@ def sweep_controller(context: Context, workloads: Workloads, scope: Scope, hub: 
     async def hold_for(cluster: HostwardCluster, hold: Hold, node: str) -> None:
         if not hold.reason:
             cause = f"Node {node} was taken out of service after the backup, and stays so, as does any other."
-            found = new_hold(cluster, HoldReason.DRAINED_SINCE, cause, "To put them back")
-            notes = {RESTORED: replace(found, restored_at=hold.restored_at).encode()}
-            await context.client.patch(cluster, {"metadata": {"annotations": notes}})
-            context.events.warning(cluster, found.reason, found.message)
+            found = replace(new_hold(HoldReason.DRAINED_SINCE, cause, "To put them back"), restored_at=hold.restored_at)
+            await save_hold(context.client, cluster, found)
+            context.events.warning(cluster, found.reason, message_of(cluster, found))
 
     async def show_hold(cluster: HostwardCluster) -> None:
         if (hold := hold_of(cluster)) and hold.reason:
@@ -67,7 +67,10 @@ def sweep_controller(context: Context, workloads: Workloads, scope: Scope, hub: 
                 found = await context.client.get(NodeMaintenance, owner.name, owner.namespace)
             if found and id_of(found) == notice.id:
                 continue
-            if (hold := hold_of(cluster)) and hold.restored_at and notice.since <= hold.restored_at:
+            hold = await read_hold(context.client, cluster)
+            # If the hold's details are lost, the time at which this store got the cluster stands in for the restore's.
+            restored_at = (hold.restored_at or cluster.metadata.creation_timestamp) if hold else None
+            if hold and restored_at and notice.since <= restored_at:
                 await hold_for(cluster, hold, node_name)
             else:
                 node = await workload.client.patch(node, marks.changes_for(node, owner, None))

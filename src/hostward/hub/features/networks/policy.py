@@ -41,7 +41,7 @@ def _cause_of_definition(definition: NetworkDefinition, reason: str, fleet: Flee
 
 def _lend_no_more(definition: NetworkDefinition, restore: RestoreFacts) -> Hold:
     cause = "It may have lent addresses since the backup, so it lends no more."
-    return new_hold(definition, HoldReason.UNCONFIRMED, cause, "Once those are reserved")
+    return new_hold(HoldReason.UNCONFIRMED, cause, "Once those are reserved")
 
 
 def _notes(definitions: list[NetworkDefinition]) -> Iterator[str]:

@@ -4,14 +4,16 @@ import asyncio
 import logging
 import os
 import shlex
+import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from hostward.api.holds import HoldReason
+from hostward.api.restores import RestoreOptions
 from hostward.base.errors import InputError, PartialError
 from hostward.base.text import counted, first_few
 from hostward.cli import output, paths
@@ -63,59 +65,95 @@ def restore_from(
     if none_revoked and revoke_host:
         raise InputError("Give only one of --none-revoked and --revoke-host.")
     backup = file.read(path)
-    if not (none_revoked or revoke_host or hold_all or no_holds or dry_run):
+    if not (none_revoked or revoke_host or hold_all or no_holds):
         raise InputError(
             f"A host that was revoked or retired after {backup.taken_at:%F %T %Z} would be trusted again. Name each "
             "with --revoke-host, or give --none-revoked; or, if you do not know, --hold-all."
         )
-    terms = restore.RestoreOptions(
+    options = RestoreOptions(
         stale=not no_holds, hold_every_host=hold_all, revoked=tuple(sorted({*(revoke_host or ())}))
     )
     policies = load_policies(FEATURES)
-    outcome = Outcome(
-        restore.plan(backup, policies.restore, terms)
-    )  # bad flags are refused before any store is touched
+    restore.plan(backup, policies.restore, options)  # refuses bad flags before any store is touched
     folder = DataFolder(data_dir or paths.default_data_dir())
-    store: Path | Access = load_kubeconfig([kubeconfig], context, os.environ) if kubeconfig else folder.path
 
-    async def put(target: Path | Access) -> Outcome:
-        async with opened(target, bin_dir, may_be_empty=True) as client:
-            return await restore.restore_backup(client, backup, policies.restore, terms, dry_run=dry_run)
+    def run_on(store: Path | Access, *, dry_run: bool) -> Outcome:
+        async def run() -> Outcome:
+            async with opened(store, bin_dir, may_be_empty=True) as client:
+                return await restore.restore_backup(client, backup, policies.restore, options, dry_run=dry_run)
+
+        return asyncio.run(run())
 
     logging.disable(logging.WARNING)
-    if dry_run and not kubeconfig and folder.is_outdated() and not folder.is_in_use():
-        with folder.for_reading() as copy:  # a store on the folder itself would migrate it
-            outcome = asyncio.run(put(copy))
-    elif kubeconfig or not dry_run or not folder.is_empty():
-        outcome = asyncio.run(put(store))
+    if kubeconfig:
+        outcome = run_on(load_kubeconfig([kubeconfig], context, os.environ), dry_run=dry_run)
+    elif dry_run:
+        outcome = _rehearse(folder, run_on)
+    else:
+        outcome = run_on(folder.path, dry_run=False)
+
     start = _start_command(backup, folder.path, kubeconfig, context, bin_dir)
-    nouns = {kind.KIND: kind.noun() for kind in policies.by_kind}
-    holds = Counter((nouns[kind], h.reason) for (kind, _), (_, h) in outcome.rewriter.holds.items() if h.reason)
+    holds = _count_holds(outcome, policies)
     notes = list(_notes(backup, policies, outcome, external=kubeconfig is not None))
+    if dry_run and kubeconfig:
+        notes.append(
+            "The cluster lacks Hostward's kinds until the real run, so only that run has it validate each object."
+        )
     if form is not Format.TEXT:
-        held = [{"kind": noun, "reason": reason, "count": count} for (noun, reason), count in sorted(holds.items())]
+        held = [{"kind": noun, "reason": reason, "count": count} for (noun, reason), count in holds]
         facts = {"restored": not (dry_run or outcome.done_before), "takenAt": backup.taken_at}
         output.document(facts | {"objects": backup.counts(), "holds": held, "notes": notes, "next": start}, form)
-        return _unless_whole(outcome)
-    if outcome.done_before:
+    elif outcome.done_before:
         output.say(f"This backup is in the store already, and nothing was changed. To start its hub: {start}")
-        return _unless_whole(outcome)
-    when = f"{backup.taken_at:%F %T %Z}, {output.age(backup.taken_at)} ago"
-    output.say(f"{'Would restore' if dry_run else 'Restored'} {summary(backup)}, as of {when}.")
-    if holds:
-        output.say("Held, in case things have moved on. Once the hub runs, see: hostward restore held")
-    for (noun, reason), count in sorted(holds.items()):
-        ends = _ENDS.get(reason, "until you resume them")
-        output.say(f"  {counted(count, noun):<16}{reason:<15}{ends}")
-    output.say("\n".join([*notes, f"Next, with the old hub stopped for good: {start}"]))
-    return _unless_whole(outcome)
+    else:
+        when = f"{backup.taken_at:%F %T %Z}, {output.age(backup.taken_at)} ago"
+        output.say(f"{'Would restore' if dry_run else 'Restored'} {summary(backup)}, as of {when}.")
+        if holds:
+            output.say("Held, in case things have moved on. Once the hub runs, see: hostward restore held")
+        for (noun, reason), count in holds:
+            output.say(f"  {counted(count, noun):<16}{reason:<15}{_ENDS.get(reason, 'until you resume them')}")
+        output.say("\n".join([*notes, f"Next, with the old hub stopped for good: {start}"]))
+    _raise_if_any_refused(outcome, dry_run=dry_run)
 
 
-def _unless_whole(outcome: Outcome) -> None:
-    for words in outcome.refused:
-        output.warn(words)
+def _rehearse(folder: DataFolder, run_on: Callable[..., Outcome]) -> Outcome:
+    """Check an embedded store's folder without changing it, and then restore into a store that is thrown away."""
+    checked = None
+    if folder.is_empty():
+        _check_writable(folder.path)
+    elif folder.is_outdated() and not folder.is_in_use():
+        with folder.for_reading() as copy:  # a store on the folder itself would migrate it
+            checked = run_on(copy, dry_run=True)
+    else:
+        checked = run_on(folder.path, dry_run=True)
+    if checked and checked.done_before:
+        return checked
+    with tempfile.TemporaryDirectory(prefix="hostward-dry-run-") as scratch:
+        outcome = run_on(Path(scratch) / "store", dry_run=False)
+    outcome.shared_namespaces = checked.shared_namespaces if checked else []
+    return outcome
+
+
+def _check_writable(path: Path) -> None:
+    """Raise if a folder cannot be made at `path`, or written to."""
+    nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise InputError(f"Cannot make a store in {path}: {nearest} is not a folder that you may write to.")
+
+
+def _count_holds(outcome: Outcome, policies: Policies) -> list[tuple[tuple[str, str], int]]:
+    """Count the holds by the kind's noun and the reason, in that order."""
+    nouns = {kind.KIND: kind.noun() for kind in policies.by_kind}
+    holds = outcome.rewriter.holds.items()
+    return sorted(Counter((nouns[kind], hold.reason) for (kind, _), (_, hold) in holds if hold.reason).items())
+
+
+def _raise_if_any_refused(outcome: Outcome, *, dry_run: bool) -> None:
+    for refusal in outcome.refused:
+        output.warn(refusal)
     if outcome.refused_count:
-        refused = f"The store refused {counted(outcome.refused_count, 'object')}, and has the rest."
+        objects = counted(outcome.refused_count, "object")
+        refused = f"The store would refuse {objects}." if dry_run else f"The store refused {objects}, and has the rest."
         raise PartialError(f"{refused} Make them by hand, or mend the cause and restore into an empty store.")
 
 

@@ -1,0 +1,1 @@
+"""Looks after the holds that a restore has left, and lets people end them."""
