@@ -4,9 +4,9 @@ import time
 
 from benchmarks.by_hand import delete_pods, start_pods
 from benchmarks.measuring import Result, medians, timed
-from hostward.hub.features.upgrades.checks import Survey
-from hostward.hub.features.upgrades.fleet import muster
+from hostward.hub.features.upgrades.members import list_members
 from hostward.hub.features.upgrades.plan import make_plan
+from hostward.hub.features.upgrades.preflight import Survey
 from hostward.lab import images
 from tests.support.lab import running_lab
 from tests.support.upgrade_world import NEW, OLD, World
@@ -76,7 +76,7 @@ def _planner(count):
 
     def plan():
         began = time.process_time()
-        made = make_plan(world.upgrade, muster(*resources), world.api, world.releases, Survey(), world.now)
+        made = make_plan(world.upgrade, list_members(*resources), world.api, world.releases, Survey(), world.now)
         assert len(made.order) == count
         return time.process_time() - began
 

@@ -51,9 +51,12 @@ rules:
   - hostward.dev
   resources:
   - clusterinitlocks
+  - clusterlocks
   - hosttasks
+  - nodeoperations
   - nodepodranges
   - restoreholds
+  - upgraderuns
   verbs:
   - get
   - list
@@ -144,11 +147,14 @@ rules:
   - hostward.dev
   resources:
   - clusterinitlocks
+  - clusterlocks
   - hosttasks
   - networkbindingtables
+  - nodeoperations
   - nodepodranges
   - restoreholds
   - restoreruns
+  - upgraderuns
   verbs:
   - get
   - list

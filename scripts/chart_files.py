@@ -24,6 +24,7 @@ _VERBS = {
     **dict.fromkeys(["JoinToken", "NodeMaintenance", "ClusterCheck", "AddressLease"], (*_USUAL, "create", "delete")),
     "NetworkBindingTable": (*_USUAL, "create", "delete"),
     **dict.fromkeys(["ClusterInitLock", "NodePodRange"], (*_USUAL, "create", "delete")),
+    **dict.fromkeys(["NodeOperation", "ClusterLock", "UpgradeRun"], (*_USUAL, "create", "delete")),
     "HostCheck": [*_READ, "delete"],
     "RestoreHold": (*_USUAL, "create", "delete"),
     "RestoreRun": [*_READ, "create"],

@@ -1819,53 +1819,6 @@ spec:
               agentVersion:
                 type: string
                 description: The version of its cluster agent, when that last connected.
-              slots:
-                type: array
-                items:
-                  description: One operation's right to take one control plane down.
-                  type: object
-                  required:
-                  - node
-                  - holder
-                  - state
-                  properties:
-                    node:
-                      type: string
-                      description: The control plane's Node.
-                    holder:
-                      description: The operation, which is in the cluster's namespace.
-                      type: object
-                      required:
-                      - kind
-                      - name
-                      properties:
-                        kind:
-                          type: string
-                          description: NodeMaintenance, also for an upgrade's turn; or HostwardMachine, for its deletion.
-                        name:
-                          type: string
-                          description: Its name.
-                        id:
-                          type: string
-                          description: Its hostward.dev/id, which tells it from an earlier one of that name.
-                    state:
-                      type: string
-                      enum:
-                      - Reserved
-                      - Active
-                      description: 'Active: the node may be down at any moment. Reserved: the holder asks once more before
-                        it takes the node down.'
-                    bootID:
-                      type: string
-                      description: 'If the holder was ended after it had asked for a reboot: the boot that the node was in.'
-                    keptUntil:
-                      type: string
-                      format: date-time
-                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
-                      not:
-                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
-                      description: The slot then outlasts its holder until this time, or until the node is in another boot.
-                description: The operations that have a control plane down, or are about to.
               networkPolicy:
                 type: string
                 enum:
@@ -3489,6 +3442,9 @@ spec:
                     items:
                       type: string
                     description: The first 100 that are left out.
+              queuedBehind:
+                type: string
+                description: 'With the reason Queued: the upgrade that runs in the cluster now.'
               findings:
                 type: array
                 items:
@@ -3793,6 +3749,490 @@ spec:
                       type: string
                       description: What was seen, for a person.
                 description: Up to 250 of its results. Failures come first, and passes last.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodeoperations.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  group: hostward.dev
+  scope: Namespaced
+  names:
+    kind: NodeOperation
+    listKind: NodeOperationList
+    plural: nodeoperations
+    singular: nodeoperation
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Cluster
+      type: string
+      jsonPath: .spec.cluster
+    - name: Node
+      type: string
+      jsonPath: .spec.node
+    - name: Job
+      type: string
+      jsonPath: .spec.job
+    - name: Requester
+      type: string
+      jsonPath: .spec.requester.name
+    - name: State
+      type: string
+      jsonPath: .spec.progress.state
+    - name: Reason
+      type: string
+      jsonPath: .spec.progress.reason
+    - name: Ended
+      type: date
+      jsonPath: .spec.progress.endedAt
+    - name: Message
+      type: string
+      jsonPath: .spec.progress.message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: "One disruption of one node. Only the hub writes these.\n\n    An upgrade's operations are deleted with\
+          \ the upgrade. Any other is deleted with its cluster, or when it ended\n    30 days ago and its requester has gone.\n\
+          \    "
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which job, on which node, and how far it has come.
+            type: object
+            required:
+            - cluster
+            - node
+            - job
+            - requester
+            - run
+            - progress
+            properties:
+              cluster:
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                description: The HostwardCluster.
+              node:
+                type: string
+                description: The Node's name in that cluster.
+              job:
+                type: string
+                enum:
+                - Upgrade
+                - Reboot
+                - Removal
+                description: What is done to the node.
+              requester:
+                description: The object, in the same namespace, that asked for a disruption.
+                type: object
+                required:
+                - kind
+                - name
+                properties:
+                  kind:
+                    type: string
+                    description: ClusterUpgrade, NodeMaintenance, or HostwardMachine for a machine's deletion.
+                  name:
+                    type: string
+                    description: Its name.
+                  id:
+                    type: string
+                    description: Its hostward.dev/id, which tells it from an earlier object of that name.
+              run:
+                type: string
+                description: Identifies the run. All operations of one upgrade have the same value.
+              progress:
+                description: How far an operation has come.
+                type: object
+                required:
+                - state
+                properties:
+                  state:
+                    type: string
+                    enum:
+                    - Pending
+                    - Preparing
+                    - Prepared
+                    - Checking
+                    - Draining
+                    - Running
+                    - Verifying
+                    - RollingBack
+                    - Recovering
+                    - Returning
+                    - Succeeded
+                    - Failed
+                    - Skipped
+                    description: The current state.
+                  since:
+                    type: string
+                    format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                    description: When the operation entered that state.
+                  tryNumber:
+                    type: integer
+                    format: int64
+                    minimum: 1
+                    maximum: 1000000000
+                    description: 'Counts the tries, and so names their tasks. Left out: 1.'
+                  failedInAttempt:
+                    type: integer
+                    format: int64
+                    description: The requester's hostward.dev/attempt when the operation failed. Left out if it has not failed.
+                  reason:
+                    type: string
+                    description: The cause of a failure or a delay, in one word for programs.
+                  message:
+                    type: string
+                    description: The same cause, for a person.
+                  task:
+                    type: string
+                    description: The HostTask that ended last, with its exit codes and output.
+                  startedAt:
+                    type: string
+                    format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                    description: When the disruption began.
+                  endedAt:
+                    type: string
+                    format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                    description: When the operation ended.
+                  wave:
+                    type: integer
+                    format: int64
+                    description: The node's wave in a rollout, counted from 0.
+                  controlPlane:
+                    type: boolean
+                    description: Whether the node was a control plane when the disruption began.
+                  firstControlPlane:
+                    type: boolean
+                    description: Whether this node does the cluster-wide part of the job, such as `kubeadm upgrade apply`.
+                  startBefore:
+                    type: string
+                    format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                    description: The host declines the task after this time, at which the window closes.
+                  deadline:
+                    type: string
+                    format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                    description: When the operation counts as failed, if the node is not back.
+                  bootID:
+                    type: string
+                    description: The Node's boot id when the task was created.
+                  heartbeat:
+                    type: string
+                    description: The renewal time of the Node's Lease when this state began. A later renewal proves that the
+                      kubelet is alive.
+                  healthySince:
+                    type: string
+                    format: date-time
+                    pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    not:
+                      pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                    description: Since when the node has looked healthy while it is being verified.
+                  nextState:
+                    type: string
+                    enum:
+                    - Pending
+                    - Preparing
+                    - Prepared
+                    - Checking
+                    - Draining
+                    - Running
+                    - Verifying
+                    - RollingBack
+                    - Recovering
+                    - Returning
+                    - Succeeded
+                    - Failed
+                    - Skipped
+                    description: The state that follows Returning.
+                  passedTests:
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - PodStart
+                      - PodToPod
+                      - Service
+                      - DNS
+                      - Kubelet
+                      - NetworkPolicy
+                    description: The tests that the node passed before its drain. Only these can fail the operation.
+                  checkNotes:
+                    type: string
+                    description: What the check before the drain said of the other tests.
+              machine:
+                type: string
+                description: The node's HostwardMachine.
+              machineID:
+                type: string
+                description: That machine's hostward.dev/id.
+            x-kubernetes-validations:
+            - rule: '!has(oldSelf.cluster) || (has(self.cluster) && self.cluster == oldSelf.cluster)'
+              message: cluster cannot be changed
+            - rule: '!has(oldSelf.job) || (has(self.job) && self.job == oldSelf.job)'
+              message: job cannot be changed
+            - rule: '!has(oldSelf.requester) || (has(self.requester) && self.requester == oldSelf.requester)'
+              message: requester cannot be changed
+            - rule: '!has(oldSelf.run) || (has(self.run) && self.run == oldSelf.run)'
+              message: run cannot be changed
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterlocks.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  group: hostward.dev
+  scope: Namespaced
+  names:
+    kind: ClusterLock
+    listKind: ClusterLockList
+    plural: clusterlocks
+    singular: clusterlock
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Upgrade
+      type: string
+      jsonPath: .spec.upgrade.name
+    - name: First slot
+      type: string
+      jsonPath: .spec.slots[0].node
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: Who may disrupt the nodes of the HostwardCluster that has the same name. Only the hub writes these.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Who may disrupt which nodes now.
+            type: object
+            properties:
+              slots:
+                type: array
+                items:
+                  description: The right to disrupt one node.
+                  type: object
+                  required:
+                  - node
+                  - holder
+                  - state
+                  properties:
+                    node:
+                      type: string
+                      description: The Node.
+                    holder:
+                      description: The object, in the same namespace, that asked for a disruption.
+                      type: object
+                      required:
+                      - kind
+                      - name
+                      properties:
+                        kind:
+                          type: string
+                          description: ClusterUpgrade, NodeMaintenance, or HostwardMachine for a machine's deletion.
+                        name:
+                          type: string
+                          description: Its name.
+                        id:
+                          type: string
+                          description: Its hostward.dev/id, which tells it from an earlier object of that name.
+                    state:
+                      type: string
+                      enum:
+                      - Admitted
+                      - Reserved
+                      - Active
+                      - Joining
+                      description: 'Admitted: the node is within its rollout''s budget, and a control plane has yet to pass
+                        the quorum check. Reserved: a control plane has passed that check, and is checked again before it
+                        goes down. Active: a control plane may be down at any moment. Joining: a new control plane is being
+                        added to etcd.'
+                    operation:
+                      type: string
+                      description: The NodeOperation. A plain maintenance and a join have none.
+                    maintenance:
+                      type: string
+                      description: The NodeMaintenance that drains the node for an upgrade, and so makes the quorum check
+                        for this slot.
+                    bootID:
+                      type: string
+                      description: 'If the holder was ended after it had asked for a reboot: the boot that the node was in.'
+                    keptUntil:
+                      type: string
+                      format: date-time
+                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      not:
+                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                      description: The slot then outlasts its holder until this time, or until the node is in another boot.
+                description: One for each node of an upgrade that is under way, and one for each other disruption of a control
+                  plane.
+              upgrade:
+                description: The upgrade that runs in the cluster, or that ran last. Another may begin once this one has ended.
+                type: object
+                required:
+                - name
+                - run
+                properties:
+                  name:
+                    type: string
+                    description: The ClusterUpgrade.
+                  run:
+                    type: string
+                    description: The id of its run.
+                  atRisk:
+                    type: array
+                    items:
+                      type: string
+                    description: The machines whose nodes the upgrade may have broken. If one of these is deleted, the upgrade
+                      halts.
+                  attempt:
+                    type: integer
+                    format: int64
+                    description: The upgrade's hostward.dev/attempt when that list was written. A retry forgets the deleted
+                      machines.
+            default: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: upgraderuns.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  group: hostward.dev
+  scope: Namespaced
+  names:
+    kind: UpgradeRun
+    listKind: UpgradeRunList
+    plural: upgraderuns
+    singular: upgraderun
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Upgrade
+      type: string
+      jsonPath: .spec.upgrade
+    - name: Outcome
+      type: string
+      jsonPath: .spec.outcome
+    - name: Reason
+      type: string
+      jsonPath: .spec.reason
+    - name: Ended
+      type: date
+      jsonPath: .spec.endedAt
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: The record that a ClusterUpgrade has begun, and of how it ended. Only the hub writes these.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: When an upgrade began, and how it ended.
+            type: object
+            required:
+            - upgrade
+            properties:
+              upgrade:
+                type: string
+                description: The ClusterUpgrade.
+              startedAt:
+                type: string
+                format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                description: When its checks had passed.
+              endedAt:
+                type: string
+                format: date-time
+                pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                not:
+                  pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
+                description: When it ended.
+              outcome:
+                type: string
+                enum:
+                - Pending
+                - Running
+                - Halted
+                - Succeeded
+                - Failed
+                description: Succeeded or Failed. Left out until it has ended.
+              reason:
+                type: string
+                description: Why it ended, in one word for programs.
+              message:
+                type: string
+                description: Why it ended, for a person.
+              attempt:
+                type: integer
+                format: int64
+                description: The upgrade's hostward.dev/attempt when it ended. A higher one retries a failed upgrade.
+                default: 0
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -7097,11 +7537,14 @@ rules:
   - addressleases
   - clusterchecks
   - clusterinitlocks
+  - clusterlocks
   - jointokens
   - networkbindingtables
   - nodemaintenances
+  - nodeoperations
   - nodepodranges
   - restoreholds
+  - upgraderuns
   verbs:
   - get
   - list
@@ -7185,6 +7628,7 @@ rules:
   - clustercapabilities.hostward.dev
   - clusterchecks.hostward.dev
   - clusterinitlocks.hostward.dev
+  - clusterlocks.hostward.dev
   - clusterupgrades.hostward.dev
   - hostchecks.hostward.dev
   - hostgrants.hostward.dev
@@ -7204,9 +7648,11 @@ rules:
   - networkdefinitions.hostward.dev
   - networks.hostward.dev
   - nodemaintenances.hostward.dev
+  - nodeoperations.hostward.dev
   - nodepodranges.hostward.dev
   - restoreholds.hostward.dev
   - restoreruns.hostward.dev
+  - upgraderuns.hostward.dev
   resources:
   - customresourcedefinitions
   verbs:
@@ -7313,9 +7759,12 @@ rules:
   - hostward.dev
   resources:
   - clusterinitlocks
+  - clusterlocks
   - hosttasks
+  - nodeoperations
   - nodepodranges
   - restoreholds
+  - upgraderuns
   verbs:
   - get
   - list
@@ -7408,11 +7857,14 @@ rules:
   - hostward.dev
   resources:
   - clusterinitlocks
+  - clusterlocks
   - hosttasks
   - networkbindingtables
+  - nodeoperations
   - nodepodranges
   - restoreholds
   - restoreruns
+  - upgraderuns
   verbs:
   - get
   - list

@@ -585,6 +585,9 @@ spec:
                     items:
                       type: string
                     description: The first 100 that are left out.
+              queuedBehind:
+                type: string
+                description: 'With the reason Queued: the upgrade that runs in the cluster now.'
               findings:
                 type: array
                 items:

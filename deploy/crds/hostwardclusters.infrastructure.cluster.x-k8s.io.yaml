@@ -353,53 +353,6 @@ spec:
               agentVersion:
                 type: string
                 description: The version of its cluster agent, when that last connected.
-              slots:
-                type: array
-                items:
-                  description: One operation's right to take one control plane down.
-                  type: object
-                  required:
-                  - node
-                  - holder
-                  - state
-                  properties:
-                    node:
-                      type: string
-                      description: The control plane's Node.
-                    holder:
-                      description: The operation, which is in the cluster's namespace.
-                      type: object
-                      required:
-                      - kind
-                      - name
-                      properties:
-                        kind:
-                          type: string
-                          description: NodeMaintenance, also for an upgrade's turn; or HostwardMachine, for its deletion.
-                        name:
-                          type: string
-                          description: Its name.
-                        id:
-                          type: string
-                          description: Its hostward.dev/id, which tells it from an earlier one of that name.
-                    state:
-                      type: string
-                      enum:
-                      - Reserved
-                      - Active
-                      description: 'Active: the node may be down at any moment. Reserved: the holder asks once more before
-                        it takes the node down.'
-                    bootID:
-                      type: string
-                      description: 'If the holder was ended after it had asked for a reboot: the boot that the node was in.'
-                    keptUntil:
-                      type: string
-                      format: date-time
-                      pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
-                      not:
-                        pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
-                      description: The slot then outlasts its holder until this time, or until the node is in another boot.
-                description: The operations that have a control plane down, or are about to.
               networkPolicy:
                 type: string
                 enum:

@@ -29,10 +29,10 @@ from hostward.hub.backup import file, restore
 from hostward.hub.features.access import setting
 from hostward.hub.features.agents import move_progress
 from hostward.hub.features.enrolment.restore_check import accounts_in
-from hostward.hub.features.upgrades.window import built_in_install_problem, next_opening
 from hostward.hub.gateway import facts, task_reports
 from hostward.hub.gateway.task_types import TaskType
 from hostward.kube.config import parse_untrusted_kubeconfig
+from hostward.rollout.window import has_known_zone, next_opening
 from hostward.wire import capabilities, notice, ssh_keys, topology
 from hostward.wire import link_pb2 as pb
 from hostward.wire.token import parse_token
@@ -72,7 +72,7 @@ def token(data):
 
 def window(data):
     found = parse_window(_argument(data))
-    assert not built_in_install_problem(found)
+    assert has_known_zone(found)
     opening = next_opening(found, NOW)
     assert opening.opens < opening.closes <= NOW + timedelta(days=9)
 

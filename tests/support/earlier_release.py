@@ -18,7 +18,7 @@ ETCD = "etcd==3.4.16"
 _REPOSITORY = Path(__file__).parents[2]
 _FETCH = """
 import asyncio, pathlib, sys
-from hostward.install.programs import control_plane
+from hostward.hub.programs import control_plane
 print(asyncio.run(control_plane(pathlib.Path(sys.argv[1]))))
 """
 

@@ -62,7 +62,7 @@ class SimulatedFleet:
 
     async def finish(self, simulated, state=State.SUCCEEDED, output=""):
         task = await self.task_of(simulated)
-        await simulated.report(task.id, state, output)
+        await simulated.report(task.id, state, output, step_number=len(task.steps))
         await self.report_node(simulated)
         return task
 

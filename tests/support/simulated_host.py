@@ -137,10 +137,10 @@ class SimulatedHost:
     async def send_facts(self):
         await self.send(facts=self._stamped_facts())
 
-    async def report(self, task_id, state, output=""):
+    async def report(self, task_id, state, output="", step_number=1):
         code = {State.SUCCEEDED: 0, State.FAILED: 1}.get(state)
-        step = pb.StepReport(number=1, name="work", state=state, exit_code=code, output=output)
-        self.journal[task_id] = pb.TaskReport(id=task_id, state=state, step_count=1, steps=[step])
+        step = pb.StepReport(number=step_number, name="work", state=state, exit_code=code, output=output)
+        self.journal[task_id] = pb.TaskReport(id=task_id, state=state, step_count=step_number, steps=[step])
         await self.send(task_report=self.journal[task_id])
 
     def _stamped_facts(self):

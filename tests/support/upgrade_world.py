@@ -1,29 +1,36 @@
-"""A cluster as plain values, for the pure upgrade planner: it plays the hosts, the drains and the hub's writes."""
+"""A simulated cluster for the pure parts of an upgrade. It plays the hosts, the drains, the checks and the store.
 
+The decisions, and the writes and their order, are the controller's own.
+"""
+
+import itertools
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 import msgspec
 
-from hostward.api.checks import NodeTest, Outcome, Result
+from hostward.api.checks import ClusterCheck, NodeTest, Outcome, Result
+from hostward.api.cluster_locks import ClusterLock, UpgradeLock
 from hostward.api.core import Node, NodeInfo, NodeSpec, NodeStatus
 from hostward.api.host_facts import Facts
 from hostward.api.hosts import Holder
 from hostward.api.machines import HostwardMachine, HostwardMachineSpec
-from hostward.api.maintenances import DRAINED, MaintenancePhase, NodeMaintenanceStatus
+from hostward.api.maintenances import DRAINED, MaintenancePhase, NodeMaintenance, NodeMaintenanceStatus
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.names import ATTEMPT, CHOSEN_HOST, ID, attempt_of
-from hostward.api.tasks import Action, HostTaskStatus, StepStatus, TaskPhase
-from hostward.api.upgrade_marks import OUT_OF_SERVICE, PROGRESS, Lock
+from hostward.api.operations import NodeOperation
+from hostward.api.tasks import Action, HostTask, HostTaskStatus, StepStatus, TaskPhase
+from hostward.api.upgrade_runs import run_id_of
 from hostward.api.upgrades import RETRY_NODES, ClusterUpgrade, ClusterUpgradeSpec, UpgradePhase
-from hostward.bootstrap.upgrade import DECLINE_STEP, Cluster
+from hostward.bootstrap.upgrade import PRECONDITION_STEP, Cluster
 from hostward.hub.features.checks import summary
-from hostward.hub.features.upgrades.checks import Survey
-from hostward.hub.features.upgrades.decide import Seen, next_step
-from hostward.hub.features.upgrades.errands import check_for, maintenance_for, maintenance_name, task_for
-from hostward.hub.features.upgrades.fleet import muster
+from hostward.hub.features.upgrades.decide import Observed, next_step
+from hostward.hub.features.upgrades.members import list_members
+from hostward.hub.features.upgrades.observe import find_children
 from hostward.hub.features.upgrades.plan import make_plan
-from hostward.hub.features.upgrades.turns import Work
+from hostward.hub.features.upgrades.preflight import Survey
+from hostward.hub.features.upgrades.writes import writes_of
+from hostward.hub.operations.writes import OperationWrites, Put
 from hostward.hub.workloads.pods import Container, Pod, PodSpec, PodStatus
 from tests.support import objects
 from tests.support.objects import NOW, release
@@ -57,7 +64,6 @@ class Box:
     breaks: set = field(default_factory=set)
     """The tests that it fails from its upgrade on, until that is rolled back."""
     boots: int = 0
-    mark: str = ""
     pods: dict = field(default_factory=dict)
     """By component, where one is not as its node: missing, ill, or a version."""
 
@@ -74,9 +80,11 @@ class World:
         self.change(**{"targetVersion": NEW} | spec)
         self.api = OLD if planes else NEW
         self.releases = [release(NEW)]
-        self.now = self.seen_since = NOW
-        self.tasks, self.maintenances, self.checks, self.slots = {}, {}, {}, frozenset()
-        self.verdict, self.lock = None, Lock(format=1, upgrade="u", id="id")
+        self.now = self.reachable_since = NOW
+        self.tasks, self.maintenances, self.checks, self.operations = {}, {}, {}, {}
+        self.verdict = None
+        lock = ClusterLock(metadata=ObjectMeta(name="edge", namespace="team", uid="lock"))
+        self.locks = {"edge": lock.with_upgrade(UpgradeLock(name="u", run=run_id_of(self.upgrade)))}
         self.others = []
         """Maintenances that are not the upgrade's."""
         self.ran = []
@@ -84,6 +92,10 @@ class World:
 
     def __getitem__(self, name):
         return self.boxes[name]
+
+    @property
+    def slots(self):
+        return {slot.node for slot in self.locks["edge"].spec.slots}
 
     def change(self, **spec):
         merged = msgspec.to_builtins(self.upgrade.spec) | spec
@@ -98,15 +110,16 @@ class World:
         self.upgrade = replace(self.upgrade, metadata=replace(self.upgrade.metadata, annotations=notes))
 
     def resources(self):
-        """The arguments of `muster`."""
+        """The arguments of `list_members`."""
         boxes = self.boxes.values()
         hosts = {box.name: _host(box) for box in boxes}
         machines, pods = [_machine(box) for box in boxes if box.managed], [p for box in boxes for p in _pods(box)]
         nodes = [_node(box) for box in boxes]
-        return self.upgrade, nodes, machines, hosts.get, pods, [*self.maintenances.values(), *self.others]
+        maintenances = [*self.maintenances.values(), *self.others]
+        return self.upgrade, nodes, machines, hosts.get, pods, maintenances, self.operations.values()
 
     def members(self):
-        return muster(*self.resources())
+        return list_members(*self.resources())
 
     def plan(self, **survey):
         return make_plan(
@@ -122,18 +135,29 @@ class World:
     def upgraded(self):
         return [name for action, name in self.ran if action is Action.UPGRADE]
 
-    def seen(self):
+    def observe(self):
         members = self.members()
-        work = {member.name: self._work(member) for member in members if member.host}
-        return Seen(self.upgrade, members, work, self.seen_since, "No answer.", self.api, self.releases, self.lock)
+        heartbeats = {box.name: str(self.now if box.ready else box.ready_since) for box in self.boxes.values()}
+        return Observed(
+            self.upgrade,
+            members,
+            self.locks["edge"],
+            find_children(self.upgrade, members, lambda kind, name: self._stored(kind).get(name)),
+            heartbeats if self.reachable_since else {},
+            owned=[*self.maintenances.values(), *self.checks.values()],
+            reachable_since=self.reachable_since,
+            unreachable_message="No answer.",
+            api_version=self.api,
+            releases=self.releases,
+        )
 
-    def decide(self, writes=None):
-        """One pass of the hub, which dies after that many writes."""
-        seen = self.seen()
-        decision = next_step(seen, self.now)
+    def decide(self, writes=None, random=None):
+        """Run one pass of the hub, which dies after that many writes. `random` interleaves the concurrent ones."""
+        observed = self.observe()
+        decision = next_step(observed, self.now)
         self.verdict = decision.verdict
-        for _ in zip(range(10**9 if writes is None else writes), self._write(seen, decision), strict=False):
-            pass
+        for write in itertools.islice(_in_some_order(writes_of(observed, decision), random), writes):
+            self._apply(write)
         return decision
 
     def work(self, name):
@@ -161,43 +185,24 @@ class World:
             self.now += timedelta(seconds=every)
         return self.verdict.reason
 
-    def _work(self, member):
-        task = task_for(self.upgrade, member.host, member.progress)
-        box = self[member.name]
-        beat = str(self.now if box.ready else box.ready_since) if self.seen_since else None
-        maintenance = self.maintenances.get(maintenance_name(member.host, member.progress))
-        check = check_for(self.upgrade, member.host, member.name, member.progress)
-        return Work(task and self.tasks.get(task.name), maintenance, beat, check and self.checks.get(check.name))
+    def _stored(self, kind):
+        kinds = {HostTask: self.tasks, NodeMaintenance: self.maintenances, ClusterCheck: self.checks}
+        return (kinds | {NodeOperation: self.operations, ClusterLock: self.locks})[kind]
 
-    def _write(self, seen, decision):
-        self.slots = decision.slots
-        self.lock = replace(self.lock, in_doubt=decision.in_doubt, attempt=attempt_of(self.upgrade))
-        yield
-        wanted = set()
-        for member in (member for member in seen.members if member.host):
-            progress = decision.changes.get(member.name, member.progress)
-            if member.name in decision.changes:
-                self[member.name].mark = progress.encode()
-                yield
-            if progress.state in OUT_OF_SERVICE:
-                wanted.add(name := maintenance_name(member.host, progress))
-                self.maintenances.setdefault(name, maintenance_for(self.upgrade, name, member.name, alone=False))
-                yield
-            if task := task_for(self.upgrade, member.host, progress):
-                self.tasks.setdefault(task.name, task)
-                yield
-            if check := check_for(self.upgrade, member.host, member.name, progress):
-                wanted.add(check.name)
-                self.checks.setdefault(check.name, check)
-                yield
-        self.checks = {name: check for name, check in self.checks.items() if name in wanted}
-        for name in sorted(set(self.maintenances) - wanted):
-            del self.maintenances[name]
-            yield
+    def _apply(self, write):
+        if not isinstance(write, Put):
+            del self._stored(type(write))[write.name]
+            return
+        wanted, stored = write.wanted, self._stored(type(write.wanted))
+        if write.found:
+            assert stored[wanted.name] == write.found
+            stored[wanted.name] = replace(write.found, spec=wanted.spec)
+        else:
+            stored.setdefault(wanted.name, replace(wanted, metadata=replace(wanted.metadata, uid=wanted.name)))
 
     def _carry_out(self, box, action):
         if action is Action.UPGRADE and box.fate == "declines":
-            return _task_status(False, DECLINE_STEP)
+            return _task_status(False, PRECONDITION_STEP)
         self.ran.append((action, box.name))
         if action is Action.PREPARE:
             return _task_status(box.fate != "cannot-download")
@@ -215,6 +220,17 @@ class World:
         return _task_status(True)
 
 
+def _in_some_order(writes, random):
+    """Give single writes in an order in which the store could receive them."""
+    for stage in writes.stages():
+        queues = [list(each.puts) if isinstance(each, OperationWrites) else [each] for each in stage]
+        while queues:
+            place = random.randrange(len(queues)) if random else 0
+            yield queues[place].pop(0)
+            if not queues[place]:
+                del queues[place]
+
+
 def _checked(check, box):
     results = [
         Result(node=box.name, test=test, outcome=Outcome.FAILED, reason="Broken", message=f"{test} is broken.")
@@ -226,9 +242,9 @@ def _checked(check, box):
     return replace(check, status=replace(check.status, conditions=(summary.verdict(results),), **fields))
 
 
-def _task_status(succeeded, step="work"):
+def _task_status(succeeded, step=PRECONDITION_STEP + 1):
     phase = TaskPhase.SUCCEEDED if succeeded else TaskPhase.FAILED
-    steps = (StepStatus(number=1, name=step, phase=phase),)
+    steps = (StepStatus(number=step, name="work", phase=phase),)
     return HostTaskStatus(phase=phase, steps=steps, conditions=objects.ready(succeeded, message=f"It {phase}."))
 
 
@@ -254,7 +270,7 @@ def _node(box):
 
 
 def _machine(box):
-    notes = {ID: box.name, CHOSEN_HOST: box.name, PROGRESS: box.mark}
+    notes = {ID: box.name, CHOSEN_HOST: box.name}
     return HostwardMachine(
         metadata=ObjectMeta(name=box.name, namespace="team", annotations=notes),
         spec=HostwardMachineSpec(cluster=None if box.owned else "edge", provider_id=f"hostward://{box.name}/c"),

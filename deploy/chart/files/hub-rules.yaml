@@ -80,11 +80,14 @@
   - addressleases
   - clusterchecks
   - clusterinitlocks
+  - clusterlocks
   - jointokens
   - networkbindingtables
   - nodemaintenances
+  - nodeoperations
   - nodepodranges
   - restoreholds
+  - upgraderuns
   verbs:
   - get
   - list
@@ -170,6 +173,7 @@
   - clustercapabilities.hostward.dev
   - clusterchecks.hostward.dev
   - clusterinitlocks.hostward.dev
+  - clusterlocks.hostward.dev
   - clusterupgrades.hostward.dev
   - hostchecks.hostward.dev
   - hostgrants.hostward.dev
@@ -189,9 +193,11 @@
   - networkdefinitions.hostward.dev
   - networks.hostward.dev
   - nodemaintenances.hostward.dev
+  - nodeoperations.hostward.dev
   - nodepodranges.hostward.dev
   - restoreholds.hostward.dev
   - restoreruns.hostward.dev
+  - upgraderuns.hostward.dev
   verbs:
   - create
   - patch

@@ -51,9 +51,12 @@
     - hostward.dev
     resources:
     - clusterinitlocks
+    - clusterlocks
     - hosttasks
+    - nodeoperations
     - nodepodranges
     - restoreholds
+    - upgraderuns
     verbs:
     - get
     - list
@@ -143,11 +146,14 @@
     - hostward.dev
     resources:
     - clusterinitlocks
+    - clusterlocks
     - hosttasks
     - networkbindingtables
+    - nodeoperations
     - nodepodranges
     - restoreholds
     - restoreruns
+    - upgraderuns
     verbs:
     - get
     - list

@@ -24,7 +24,6 @@ from hostward.api.schema import (
     own_kind,
 )
 from hostward.api.selectors import LabelKey, Selector
-from hostward.api.slots import Slot
 
 SECRET_KEY = "value"
 """The key of a kubeconfig or of bootstrap data in its Secret, as in Cluster API."""
@@ -155,8 +154,6 @@ class HostwardClusterStatus(Status):
     move: MoveAnswer | None = None
     agent_version: str = ""
     """The version of its cluster agent, when that last connected."""
-    slots: tuple[Slot, ...] = ()
-    """The operations that have a control plane down, or are about to."""
     network_policy: PolicyMode | None = None
     """On the default pod network: what the hub asks of the nodes. NotSwitchedOn waits for `spec.networkPolicy`.
     WaitingForAgent: the hub decides once the agent of some node can enforce policies."""

@@ -15,6 +15,7 @@ from hostward.api import cluster_api
 from hostward.api.agents import AgentMove, AgentUpgrade
 from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
 from hostward.api.checks import ClusterCheck
+from hostward.api.cluster_locks import ClusterLock
 from hostward.api.clusters import HostwardCluster
 from hostward.api.host_checks import HostCheck
 from hostward.api.hosts import Host
@@ -25,6 +26,7 @@ from hostward.api.meta import Condition, ObjectMeta
 from hostward.api.network_bindings import NetworkBindingTable
 from hostward.api.network_definitions import AddressLease, NetworkDefinition
 from hostward.api.networks import Network, NetworkBroker
+from hostward.api.operations import NodeOperation
 from hostward.api.pod_ranges import NodePodRange
 from hostward.api.pools import HostGrant, HostPool
 from hostward.api.releases import KubernetesRelease
@@ -34,6 +36,7 @@ from hostward.api.schema import INFRASTRUCTURE_GROUP, Column, OwnResource, Rule
 from hostward.api.tasks import HostTask
 from hostward.api.templates import HostwardClusterTemplate, HostwardMachineTemplate
 from hostward.api.tokens import JoinToken
+from hostward.api.upgrade_runs import UpgradeRun
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser, HostUserID
 
@@ -53,6 +56,7 @@ _NETWORK_KINDS = (NetworkDefinition, NetworkBindingTable, NetworkBroker, Address
 KINDS: tuple[type[OwnResource], ...] = (
     *(JoinToken, Host, HostGrant, KubernetesRelease),
     *(HostPool, HostwardCluster, HostwardMachine, HostTask, NodeMaintenance, ClusterUpgrade, ClusterCheck),
+    *(NodeOperation, ClusterLock, UpgradeRun),
     *(HostwardClusterTemplate, HostwardMachineTemplate),
     *(ClusterInitLock, NodePodRange, HostCheck),
     *(HostUser, HostUserID, AccessRoster),

@@ -69,6 +69,13 @@ class MaintenanceReason(Reason):
         state="failed",
         conditions=_NOT_DRAINED,
     )
+    RECORD_MISSING = needs_you(
+        "RecordMissing",
+        "The reboot was requested before, and its NodeOperation is missing, as after a partial restore. The host is "
+        "not rebooted again.",
+        _END,
+        conditions=_NOT_DRAINED,
+    )
     REBOOTING = under_way("Rebooting", "The host is rebooting.", _END, state="rebooting")
     WAITING_FOR_NODE = under_way(
         "WaitingForNode", "The host has rebooted, and its node is not Ready yet.", _END, state="rebooting"

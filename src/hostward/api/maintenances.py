@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta, field
 
 from hostward.api.maintenance_reasons import MaintenanceReason
-from hostward.api.meta import Condition, Model, Time, find_condition
+from hostward.api.meta import Condition, Model, Time, find_condition, is_condition_true
 from hostward.api.names import attempt_of
 from hostward.api.reasons import CommonReason, Health, Severity
 from hostward.api.schema import (
@@ -30,8 +30,6 @@ NOTICE_PERIOD = "hostward.dev/notice-period"
 """Annotation on a pod: how long before evictions it wants to be told, such as 10m."""
 MACHINE_DELETED = "MachineDeleted"
 """The reason of the maintenance that drains a deleted machine's node."""
-BOOT_BEFORE = "hostward.dev/boot-before"
-"""Annotation on a maintenance: the node's boot id when its reboot was asked for."""
 
 
 class NodeMaintenanceSpec(Model):
@@ -112,6 +110,10 @@ class NodeMaintenanceStatus(Status):
     attempt: int = 0
     """The value of hostward.dev/attempt that this status speaks of."""
 
+    @property
+    def is_drained(self) -> bool:
+        return is_condition_true(self.conditions, DRAINED)
+
 
 class NodeMaintenance(OwnResource):
     """Takes a node out of service: warns its workloads, cordons it and drains it. Deleting it puts the node back."""
@@ -142,9 +144,14 @@ class NodeMaintenance(OwnResource):
         return self.status.phase is MaintenancePhase.PENDING and bool(self.status.waits_for)
 
     @property
-    def is_rebooting(self) -> bool:
-        """Whether it has asked for its reboot, and has not seen the node come back."""
-        return BOOT_BEFORE in self.metadata.annotations and self.status.phase is MaintenancePhase.REBOOTING
+    def is_drained(self) -> bool:
+        """Whether the node is drained as the present spec asks, and the maintenance is not being ended."""
+        return self.is_observed and self.status.is_drained and not self.deleting
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the node is back in service, or is being put back."""
+        return self.has_failed or self.status.phase in (MaintenancePhase.SUCCEEDED, MaintenancePhase.WITHDRAWING)
 
     @property
     def has_failed(self) -> bool:

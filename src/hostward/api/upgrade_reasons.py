@@ -104,6 +104,11 @@ class UpgradeReason(Reason):
         "A canary stopped being Ready during its soak time, or failed with no other worker to take its place.",
         _STATUS,
     )
+    RECORD_MISSING = needs_you(
+        "RecordMissing",
+        "The upgrade has run before, and its UpgradeRun is missing, as after a partial restore. Nothing is run again.",
+        _STATUS,
+    )
     # Outcomes
     SUCCEEDED = healthy("Succeeded", "Every node is upgraded or skipped.")
     NODES_FAILED = needs_you("NodesFailed", "The upgrade has ended, and some nodes failed.", _STATUS, state="failed")

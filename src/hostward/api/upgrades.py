@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from hostward.api.meta import Condition, Model, Time
+from hostward.api.meta import Condition, Key, Model, Time
 from hostward.api.names import attempt_of, command_line
+from hostward.api.operations import OperationState
 from hostward.api.reasons import Health, Severity
 from hostward.api.releases import Version
 from hostward.api.schema import READY_COLUMNS, Column, Duration, Name, OwnResource, Rule, Status, Writer, own_kind
@@ -173,6 +174,8 @@ class UpgradePhase(StrEnum):
 
 
 class NodeState(StrEnum):
+    """The state of a node's NodeOperation, as an upgrade shows it. Upgrading is the operation's Running."""
+
     PENDING = "Pending"
     PREPARING = "Preparing"
     PREPARED = "Prepared"
@@ -186,6 +189,17 @@ class NodeState(StrEnum):
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
     SKIPPED = "Skipped"
+
+    @staticmethod
+    def of(state: OperationState) -> "NodeState":
+        return _NODE_STATES[state]
+
+    @property
+    def in_operation(self) -> OperationState:
+        return OperationState.RUNNING if self is NodeState.UPGRADING else OperationState(self)
+
+
+_NODE_STATES = {state.in_operation: state for state in NodeState}
 
 
 class NodeReport(Model):
@@ -261,6 +275,8 @@ class ClusterUpgradeStatus(Status):
     nodes: tuple[NodeReport, ...] = ()
     """The first 50 that are active or have failed."""
     node_names: NodeNames = field(default_factory=NodeNames)
+    queued_behind: str = ""
+    """With the reason Queued: the upgrade that runs in the cluster now."""
     findings: tuple[Finding, ...] = ()
     """What the checks found, while they keep it from beginning."""
     started_at: Time | None = None
@@ -289,6 +305,10 @@ class ClusterUpgrade(OwnResource):
     )
     spec: ClusterUpgradeSpec
     status: ClusterUpgradeStatus = field(default_factory=ClusterUpgradeStatus)
+
+    @property
+    def cluster_key(self) -> Key:
+        return Key(self.namespace, self.spec.cluster)
 
     @property
     def is_observed(self) -> bool:

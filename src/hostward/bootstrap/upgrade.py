@@ -23,8 +23,9 @@ HOME = "/usr/local/lib/hostward-upgrade"
 SNAPSHOTS = ETCD_SNAPSHOTS
 NEEDED_MIB = 512
 SCRIPT_LIMIT = 1_000_000
-DECLINE_STEP = "check that its turn still stands"
-"""A task that fails at this step has done nothing."""
+PRECONDITION_STEP = 1
+"""The number of the step in which a host may decline an upgrade's task. A task that ends there has changed nothing."""
+_PRECONDITION_NAME = "check that the upgrade may begin"
 FIRST_TO_REFUSE_CGROUP_V1 = 35
 FIRST_TO_NEED_CONTAINERD_2 = 38
 FAILS_WITH_NO_KUBELET_FLAGS = "v1.35.0"
@@ -42,8 +43,8 @@ class Job:
     """One node's part in an upgrade."""
 
     upgrade: str
-    mark: str
-    turn: int
+    run_id: str
+    try_number: int
     node: str
     version: str
     seconds: int
@@ -56,7 +57,7 @@ class Job:
 
     @property
     def stage(self) -> str:
-        return f"{HOME}/binaries/{self.mark}"
+        return f"{HOME}/binaries/{self.run_id}"
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,7 @@ def roll_back(job: Job) -> pb.Task:
 
 def run_script(job: Job, script: bytes, *, reboot: bool) -> pb.Task:
     """Build the task that runs the user's upgrade script, and then reboots the host if asked to."""
-    path = f"{HOME}/scripts/{job.upgrade[:100]}-{job.mark}-{job.turn}"
+    path = f"{HOME}/scripts/{job.upgrade[:100]}-{job.run_id}-{job.try_number}"
     name = f"keep the script (sha256 {hashlib.sha256(script).hexdigest()[:12]})"
     keep = pb.Step(name=name, repeatable=True, write_file=pb.WriteFile(path=path, content=script, mode=0o700))
     variables = {"UPGRADE": job.upgrade, "NODE": job.node, "TARGET_VERSION": job.version}
@@ -192,7 +193,7 @@ def run_script(job: Job, script: bytes, *, reboot: bool) -> pb.Task:
 
 def declined(why: str) -> pb.Task:
     """Build a task that changes nothing and fails with this message."""
-    return pb.Task(steps=[_step(DECLINE_STEP, f"echo {quote(why)}; exit 1")])
+    return pb.Task(steps=[_step(_PRECONDITION_NAME, f"echo {quote(why)}; exit 1")])
 
 
 def clean_script(data: bytes, what: str) -> bytes:
@@ -214,7 +215,7 @@ def clean_script(data: bytes, what: str) -> bytes:
 
 def _check_window(job: Job) -> pb.Step:
     late = f'[ "$(date +%s)" -lt {job.start_before} ] || {{ echo "The window had closed."; exit 1; }}'
-    return _step(DECLINE_STEP, ":" if job.start_before is None else late)
+    return _step(_PRECONDITION_NAME, ":" if job.start_before is None else late)
 
 
 def _staging_steps(job: Job, recipe: Recipe) -> list[pb.Step]:
@@ -261,6 +262,6 @@ def _step(name: str, script: str) -> pb.Step:
 
 def _script(job: Job, *names: str, **more: str) -> str:
     wait = str(max(5, min(_KUBELET_SECONDS, job.seconds // 2)))
-    given = {"version": job.version, "stage": job.stage, "mark": job.mark, "wait": wait}
+    given = {"version": job.version, "stage": job.stage, "mark": job.run_id, "wait": wait}
     given["bin"] = job.adopted_in or kubelet.BIN
     return steps.script(*(f"upgrade/{name}.sh" for name in names), **given, **more)

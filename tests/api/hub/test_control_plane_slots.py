@@ -4,12 +4,13 @@ import contextlib
 
 import pytest
 
+from hostward.api.cluster_locks import ClusterLock, Slot, SlotState
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance, NodeMaintenanceSpec
 from hostward.api.names import ALLOW_OUTAGE, ID, PAUSED
-from hostward.api.slots import Slot, SlotHolder, SlotState
+from hostward.api.operations import NodeOperation, Requester
 from hostward.api.upgrades import ClusterUpgrade
 from tests.support.hub_site import message_of, reason_of
 from tests.support.simulated_cluster import SimulatedCluster
@@ -72,7 +73,13 @@ async def test_of_three_reboots_asked_at_once_one_runs_at_a_time(site, planes):
         assert await planes.cordoned() == [going.name]
         await planes.finish(going)
         await planes.reaches(going, "Rebooted")
-    await site.until(HostwardCluster, "edge", lambda cluster: not cluster.status.slots)
+    await site.until(ClusterLock, "edge", lambda lock: not lock.spec.slots)
+    for simulated in planes.hosts:
+        await planes.end(simulated)
+    history = [each.spec for each in await site.client.list(NodeOperation, site.team)]
+    assert sorted((each.node, each.machine, each.job, each.progress.state) for each in history) == [
+        (simulated.name, simulated.name, "Reboot", "Succeeded") for simulated in planes.hosts
+    ]
 
 
 async def test_a_lone_control_plane_can_be_rebooted(site):
@@ -83,12 +90,12 @@ async def test_a_lone_control_plane_can_be_rebooted(site):
         await planes.reaches(only, "Rebooted")
 
 
-async def test_a_deletion_and_a_maintenance_wait_for_each_other_even_when_every_status_is_lost(site, planes):
+async def test_a_deletion_and_a_maintenance_wait_for_each_other_even_when_the_lock_is_lost(site, planes):
     first, second, third = planes.hosts
     await planes.maintain(first)
     await planes.reaches(first, "Drained")
     await site.pause(NodeMaintenance, first.name)
-    await site.client.patch(await site.get(HostwardCluster, "edge"), {"status": None}, status=True, checked=False)
+    await site.client.delete(await site.get(ClusterLock, "edge"))
     assert "quorum" in (await site.cli("machine", "delete", second.name)).error(1)
     second.clean_up_ends = None
     await site.client.delete(await site.change(HostwardMachine, second.name, spec={"drain": {"skip": True}}))
@@ -96,7 +103,7 @@ async def test_a_deletion_and_a_maintenance_wait_for_each_other_even_when_every_
     assert second.got("task") == []
 
     await site.pause(NodeMaintenance, first.name, paused=False)
-    await site.until(HostwardCluster, "edge", lambda cluster: cluster.status.slots)
+    await site.until(ClusterLock, "edge", lambda lock: lock.spec.slots)
     await planes.end(first)
     await planes.task_of(second)
     await planes.maintain(third, reboot=True)
@@ -143,9 +150,7 @@ async def test_two_drained_reboots_that_have_no_slots_do_not_wait_for_each_other
     for simulated in pair:
         await planes.reaches(simulated, "ClusterPaused")
     await planes.report_node(planes.hosts[2])
-    await site.client.patch(
-        await site.get(HostwardCluster, "edge"), {"status": {"slots": None}}, status=True, checked=False
-    )
+    await site.client.delete(await site.get(ClusterLock, "edge"))
     await site.pause(HostwardCluster, "edge", paused=False)
     (going,) = await eventually(lambda: [simulated for simulated in pair if simulated.got("task")], 30)
     (waiting,) = (simulated for simulated in pair if simulated is not going)
@@ -169,9 +174,9 @@ async def test_a_slot_counts_before_its_notice_is_written_and_is_freed_after_a_h
     metadata = site.meta(first.name, annotations={PAUSED: "", ID: "first"})
     spec = NodeMaintenanceSpec(cluster="edge", node=first.name)
     holder = await site.client.create(NodeMaintenance(metadata=metadata, spec=spec))
-    slot = Slot(node=first.name, holder=SlotHolder.of(holder), state=SlotState.ACTIVE)
+    slot = Slot(node=first.name, holder=Requester.of(holder), state=SlotState.ACTIVE)
     cluster = await site.get(HostwardCluster, "edge")
-    await site.client.patch(cluster, {"status": {"slots": [slot]}}, status=True, checked=False)
+    await site.client.create(ClusterLock.empty(cluster).with_slots(slot))
     await planes.maintain(second)
     await planes.reaches(second, "QuorumAtRisk")
     await site.client.delete(holder)
@@ -186,6 +191,8 @@ async def test_an_upgrades_turn_keeps_reboots_and_deletions_of_other_control_pla
     await site.client.delete(await site.get(HostwardMachine, third.name))
     assert (await planes.reaches(second, "QuorumAtRisk")).status.waits_for == (first.name,)
     await site.reaches(HostwardMachine, third.name, "QuorumAtRisk")
+    (slot,) = (await site.get(ClusterLock, "edge")).spec.slots
+    assert (slot.node, slot.holder.name, slot.state) == (first.name, "u", SlotState.ACTIVE)
     assert (second.got("task"), third.got("task"), await planes.cordoned()) == ([], [], [first.name])
 
 

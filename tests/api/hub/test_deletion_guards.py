@@ -66,7 +66,7 @@ async def test_a_team_adopts_only_hosts_that_it_may_take_and_that_the_node_reall
     assert [step.name for task in ours.got("task") for step in task.steps] == ["look at the node"]
 
     assert (await site.cli("machine", "delete", f"edge-{ours.name}")).code == 0
-    assert [step.HasField("revert") for step in ours.got("task")[-1].steps] == [False, True, False]
+    assert [step.HasField("revert") for step in ours.got("task")[-1].steps] == [False, True, False, False]
     assert not (await site.get(Node, f"n-{ours.name}")).spec.unschedulable
     await site.reaches(Host, ours.name, "Available")
 

@@ -20,11 +20,12 @@ from hostward.api.network_definitions import NetworkDefinition
 from hostward.api.networks import Network
 from hostward.api.pools import HostPool
 from hostward.api.saved_annotations import SAVED
+from hostward.api.schema import Writer
 from hostward.api.tokens import JoinToken
-from hostward.api.upgrade_marks import RUN, Run
 from hostward.api.upgrades import ClusterUpgrade, ClusterUpgradeSpec, ClusterUpgradeStatus, UpgradePhase
 from hostward.api.users import HostUser
-from hostward.hub.features.upgrades.queue import has_ended
+from hostward.hub.features.upgrades.legacy import RUN
+from hostward.hub.features.upgrades.runs import UpgradeWithRun
 from hostward.kube.client import retry_on_conflict
 from hostward.kube.errors import Invalid
 from tests.support.hub import Hub
@@ -86,14 +87,16 @@ async def test_a_finished_upgrade_does_not_run_again(site, kubectl):
 
 def test_an_upgrade_that_ended_and_was_replaced_before_there_was_a_copy_stays_ended():
     spec, status = ClusterUpgradeSpec(cluster="edge"), ClusterUpgradeStatus(phase=UpgradePhase.SUCCEEDED)
-    assert has_ended(ClusterUpgrade(metadata=ObjectMeta(name="jan"), spec=spec, status=status), None)
+    assert UpgradeWithRun(ClusterUpgrade(metadata=ObjectMeta(name="jan"), spec=spec, status=status), None).has_ended(
+        None
+    )
 
 
 @pytest.mark.parametrize(("attempt", "ended"), [("1", True), ("2", False)])
 def test_an_export_from_while_an_upgrade_ran_does_not_reopen_it_but_a_retry_does(attempt, ended):
-    metadata = ObjectMeta(name="jan", annotations={SAVED: "true", RUN: Run(format=1).encode(), ATTEMPT: attempt})
+    metadata = ObjectMeta(name="jan", annotations={SAVED: "true", RUN: '{"format":1}', ATTEMPT: attempt})
     spec, status = ClusterUpgradeSpec(cluster="edge"), ClusterUpgradeStatus(phase=UpgradePhase.FAILED, attempt=1)
-    assert has_ended(ClusterUpgrade(metadata=metadata, spec=spec, status=status), None) is ended
+    assert UpgradeWithRun(ClusterUpgrade(metadata=metadata, spec=spec, status=status), None).has_ended(None) is ended
 
 
 async def test_an_upgrade_under_way_goes_on_and_runs_each_script_once(site):
@@ -173,7 +176,7 @@ def test_those_are_all_the_kinds_on_which_a_person_can_find_the_hubs_annotations
     stateless = {"JoinToken", "HostGrant", "KubernetesRelease", "NetworkBroker"}
     stateless |= {"HostwardClusterTemplate", "HostwardMachineTemplate"}
     hubs_own = {"HostTask", "HostUserID", "AccessRoster", "AddressLease", "CapabilityCheckpoint"}
-    hubs_own |= {"RestoreHold", "RestoreRun"}
+    hubs_own |= {cls.KIND.name for cls in crds.KINDS if cls.WRITER is Writer.HUB} | {"HostCheck"}
     assert {cls.KIND.name for cls in crds.KINDS if cls not in SPECS} == stateless | hubs_own
 
 

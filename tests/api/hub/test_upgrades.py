@@ -2,14 +2,13 @@ import signal
 
 import pytest
 
-from hostward.api.clusters import HostwardCluster
+from hostward.api.cluster_locks import ClusterLock
 from hostward.api.core import Secret
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
+from hostward.api.operations import NodeOperation
 from hostward.api.tasks import HostTask
-from hostward.api.upgrade_marks import lock_of
 from hostward.api.upgrades import ClusterUpgrade, NodeState, UpgradePhase
-from hostward.bootstrap.upgrade import DECLINE_STEP
 from hostward.kube.errors import Invalid
 from tests.support.hub import Hub
 from tests.support.hub_site import message_of, site_on
@@ -56,14 +55,14 @@ async def test_a_bad_field_is_refused_on_apply_and_named(site):
     await site.reaches(ClusterUpgrade, "u", "ClusterMissing")
 
 
-async def test_a_host_gets_its_script_only_on_its_turn_and_the_next_upgrade_waits(site, fleet):
+async def test_a_host_gets_its_script_only_when_its_node_is_drained_and_the_next_upgrade_waits(site, fleet):
     first, second = fleet.hosts
     await fleet.apply()
     await fleet.task_of(first)
     await fleet.apply("next", skipNodes=[first.name])
-    assert "upgrade u" in message_of(await site.reaches(ClusterUpgrade, "next", "Queued"))
+    assert (await site.reaches(ClusterUpgrade, "next", "Queued")).status.queued_behind == "u"
     assert (await fleet.cordoned(), second.got("task")) == ([first.name], [])
-    assert lock_of(await site.get(HostwardCluster, "edge")).slots == (first.name,)
+    assert [slot.node for slot in (await site.get(ClusterLock, "edge")).spec.slots] == [first.name]
 
     task = await fleet.finish(first, output="patched")
     assert b"echo patched" in task.steps[1].write_file.content
@@ -76,9 +75,13 @@ async def test_a_host_gets_its_script_only_on_its_turn_and_the_next_upgrade_wait
     assert "exit 0\n      patched" in (await site.cli("upgrade", "logs", "u", first.name)).out
     assert (await site.cli("upgrade", "logs", "u", second.name)).code == 0
     nodes = (await site.cli("upgrade", "status", "u", "-o", "json")).json()["nodes"]
-    kept, replaced = nodes  # the next upgrade has written over the second's progress, and only its state is left
-    assert replaced == {"node": second.name, "state": "Succeeded"}
-    assert (kept["node"], kept["state"], kept["startedAt"] <= kept["endedAt"]) == (first.name, "Succeeded", True)
+    assert [(each["node"], each["state"], each["startedAt"] <= each["endedAt"]) for each in nodes] == [
+        (first.name, "Succeeded", True),
+        (second.name, "Succeeded", True),
+    ]
+    history = await site.client.list(NodeOperation, site.team)
+    assert sorted(each.spec.requester.name for each in history) == ["next", "u", "u"]
+    assert (await site.until(ClusterLock, "edge", lambda lock: not lock.spec.slots)).spec.upgrade.name == "next"
 
 
 async def test_a_failure_halts_it_and_a_retry_takes_a_mended_script(site, fleet, tmp_path):
@@ -151,7 +154,12 @@ async def test_a_host_that_comes_for_its_task_after_a_pause_is_told_to_decline_i
     await first.disconnect()
     await site.change(ClusterUpgrade, "u", spec={"paused": True})
     await first.connect()
-    assert [step.name for step in (await fleet.task_of(first)).steps] == [DECLINE_STEP]
+    task = await fleet.task_of(first)
+    assert len(task.steps) == 1
+    await first.report(task.id, State.FAILED, "It is paused.")
+    (operation,) = await site.client.list(NodeOperation, site.team)
+    declined = await site.until(NodeOperation, operation.name, lambda each: each.progress.reason)
+    assert (declined.progress.reason, declined.progress.failed) == ("Declined", False)
 
 
 @pytest.mark.extended

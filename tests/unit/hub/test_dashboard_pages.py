@@ -3,9 +3,10 @@
 from msgspec import convert
 
 from hostward.api.machines import HostwardMachine
-from hostward.api.upgrade_marks import PROGRESS, Progress, mark_of
+from hostward.api.operations import Progress
 from hostward.api.upgrades import ClusterUpgrade, NodeState
 from hostward.hub.dashboard.upgrade_tiles import grouped, tiles_of
+from hostward.hub.features.upgrades.job import new_operation
 
 
 def upgrade_with(skipped=(), **status):
@@ -14,13 +15,15 @@ def upgrade_with(skipped=(), **status):
 
 
 def machine(upgrade, node, state, **more):
-    progress = Progress(format=1, id=mark_of(upgrade), state=state, **more)
-    metadata = {"name": node, "annotations": {PROGRESS: progress.encode()}}
-    return convert({"metadata": metadata, "spec": {"cluster": "edge"}, "status": {"node": node}}, HostwardMachine)
+    found = convert(
+        {"metadata": {"name": node}, "spec": {"cluster": "edge"}, "status": {"node": node}}, HostwardMachine
+    )
+    return found, new_operation(upgrade, found, node).with_progress(Progress(state=state.in_operation, **more))
 
 
-def shown(upgrade, *machines):
-    groups = grouped(upgrade, tiles_of(upgrade, machines))
+def shown(upgrade, *nodes):
+    machines, operations = [each for each, _ in nodes], [each for _, each in nodes]
+    groups = grouped(upgrade, tiles_of(upgrade, machines, operations))
     return {heading: [(tile.node, tile.look, tile.state) for tile in tiles] for heading, tiles in groups}
 
 
@@ -29,8 +32,8 @@ def test_a_tile_follows_its_machine_where_the_status_lags_and_a_skip_where_the_m
     assert shown(
         upgrade,
         machine(upgrade, "begun", NodeState.DRAINING, wave=0),
-        machine(upgrade, "no-download", NodeState.FAILED, failed_in=1),
-        machine(upgrade, "given-up", NodeState.FAILED, failed_in=1, wave=0),
+        machine(upgrade, "no-download", NodeState.FAILED, failed_in_attempt=1),
+        machine(upgrade, "given-up", NodeState.FAILED, failed_in_attempt=1, wave=0),
         machine(upgrade, "current", NodeState.PREPARED),
     ) == {
         "Workers": [("begun", "active", "Draining")],

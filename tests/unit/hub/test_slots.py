@@ -2,15 +2,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hostward.api.slots import Slot, SlotHolder, SlotState
+from hostward.api.cluster_locks import Slot, SlotState
+from hostward.api.operations import Requester
 from hostward.hub.features.machines.quorum import objection
-from hostward.hub.slots.decide import risk_of_downtime
+from hostward.hub.operations.quorum import risk_of_downtime
 from hostward.hub.workloads.etcd import Member
 from tests.unit.hub.features.test_quorum import node
 
 
 def slot(name, kind="NodeMaintenance", state=SlotState.ACTIVE):
-    return Slot(node=name, holder=SlotHolder(kind=kind, name=name), state=state)
+    return Slot(node=name, holder=Requester(kind=kind, name=name), state=state)
 
 
 def cluster(planes):

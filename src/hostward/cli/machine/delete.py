@@ -9,7 +9,6 @@ from typer import Option
 
 from hostward.api.machines import Drain, HostwardMachine, Wipe
 from hostward.api.tasks import HostTask
-from hostward.api.upgrade_marks import PROGRESS
 from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import InputError
 from hostward.base.text import quoted
@@ -92,7 +91,7 @@ async def _named(store: Store, names: list[str], force: bool) -> list[HostwardMa
 
 async def _upgrade_tasks(store: Store, machines: Sequence[HostwardMachine]) -> list[HostTask]:
     """Find the tasks by which upgrades are changing these machines' nodes now."""
-    names = {machine.name for machine in machines if PROGRESS in machine.metadata.annotations}
+    names = {machine.name for machine in machines if machine.spec.provider_id}
     tasks = await store.client.list(HostTask, store.namespace) if names else []
     return [task for task in tasks if task.is_upgrading_node and task.spec.machine in names]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from hostward.api.cluster_locks import ClusterLock
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine, MachinePhase
@@ -38,7 +39,8 @@ async def refuse_outage(store: Store, machines: Sequence[HostwardMachine], *, hu
                 raise _unchecked(name, describe(error)) from None
             output.warn(f"Only the hub can check that cluster {name} outlives this. {describe(error)}")
             continue
-        why = quorum.objection(going, gone, nodes, members, endpoints, cluster.status.slots)
+        lock = await store.find(ClusterLock, name)
+        why = quorum.objection(going, gone, nodes, members, endpoints, lock.spec.slots if lock else ())
         if why and why.reason != quorum.OTHER_DELETION:
             whole = f"To end the cluster: {cluster.command('delete')}. " if cluster.spec.kubeadm else ""
             raise HostwardError(f"{why.message} Nothing was deleted. {whole}To go on all the same: --allow-outage")

@@ -8,7 +8,6 @@ from typer import Argument, Option
 from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import ready_message
 from hostward.api.names import ATTEMPT, attempt_of
-from hostward.api.upgrade_marks import lock_of, run_of
 from hostward.api.upgrades import RETRY_NODES, ClusterUpgrade, UpgradePhase
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
@@ -19,7 +18,7 @@ from hostward.cli.upgrade import view
 from hostward.cli.upgrade.request import LONG, Latest, Name, choose, node_names, read_script_file, secret_for
 from hostward.cli.upgrade.view import follow_up
 from hostward.cli.waiting import Done, Waiting, follow
-from hostward.hub.features.upgrades import queue
+from hostward.hub.features.upgrades import runs
 
 
 async def pause(store: Store, name: Latest = None, dry_run: DryRun = False) -> None:
@@ -100,7 +99,7 @@ async def abort(
 ) -> None:
     """End an upgrade for good. Nodes that are done stay so, and a host that is being upgraded is finished."""
     seconds, upgrade = parse_duration(timeout).total_seconds(), await choose(store, name)
-    if run_of(upgrade).phase:
+    if await runs.read_outcome(store.client, upgrade):
         return output.say(f"Upgrade {upgrade.name} has ended.")
     confirm(f"Abort upgrade {upgrade.name}? It cannot be resumed.", yes or dry_run)
     if await _patch(store, upgrade, {"spec": {"abort": True}}, "abort", dry_run) and not no_wait:
@@ -135,10 +134,10 @@ def _held(upgrade: ClusterUpgrade) -> str:
 async def _patch(
     store: Store, upgrade: ClusterUpgrade, patch: dict[str, Any], verb: str, dry_run: bool, *, reopens: bool = False
 ) -> ClusterUpgrade | None:
-    if run_of(upgrade).phase:
-        cluster = await store.find(HostwardCluster, upgrade.spec.cluster)
-        is_last = cluster and queue.has_lock(upgrade, lock_of(cluster))
-        if not (reopens and is_last and run_of(upgrade).phase is UpgradePhase.FAILED and not upgrade.is_stopping):
+    entry = await runs.read_run(store.client, upgrade)
+    if entry.run.outcome:
+        lock = await runs.read_upgrade_lock(store.client, await store.find(HostwardCluster, upgrade.spec.cluster))
+        if not (reopens and entry.may_be_retried(lock)):
             raise InputError(f"Upgrade {upgrade.name} has ended. Start another, with --name.")
     stored = await store.client.patch(upgrade, patch, checked=False)
     if dry_run:

@@ -10,7 +10,6 @@ from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.releases import KubernetesRelease
-from hostward.api.upgrade_marks import lock_of
 from hostward.api.upgrades import ClusterUpgrade, Finding, UpgradeType
 from hostward.base.clock import now
 from hostward.base.text import counted, first_few
@@ -19,8 +18,8 @@ from hostward.cli import output
 from hostward.cli.shared.hosts import visible_hosts
 from hostward.cli.store import Store
 from hostward.cli.workload import reaching
-from hostward.hub.features.upgrades import queue
-from hostward.hub.features.upgrades.fleet import Member, muster
+from hostward.hub.features.upgrades import runs
+from hostward.hub.features.upgrades.members import Member, list_members
 from hostward.hub.features.upgrades.plan import Plan, make_plan
 from hostward.hub.features.upgrades.survey import control_plane_pods, patched_components, take_survey
 from hostward.hub.workloads.connect import probe
@@ -41,7 +40,9 @@ async def plan_for(store: Store, upgrade: ClusterUpgrade, cluster: HostwardClust
         )
     target = upgrade.spec.target_version if upgrade.spec.type is UpgradeType.KUBERNETES else None
     unregistered = bool(target and releases is not None and not releases_of(target, releases))
-    running = queue.holder(await store.client.list(ClusterUpgrade, store.namespace), lock_of(cluster))
+    lock = await runs.read_upgrade_lock(store.client, cluster)
+    entry = runs.running_upgrade(await runs.read_runs(store.client, store.namespace), lock)
+    running = entry.upgrade if entry else None
     if running and running.name != upgrade.name:
         found.append(Finding(reason="Queued", message=f"It would wait for upgrade {running.name}.", stops=False))
     async with reaching(store, cluster) as workload:
@@ -64,8 +65,14 @@ async def members_of(store: Store, upgrade: ClusterUpgrade, workload: Client) ->
     hosts = {host.name: host for host in (decode_object(item, Host) for item in await visible_hosts(store))}
     machines = [each for each in await client.list(HostwardMachine, store.namespace) if each.cluster_name == name]
     maintenances = [each for each in await client.list(NodeMaintenance, store.namespace) if each.spec.cluster == name]
-    return muster(
-        upgrade, await workload.list(Node), machines, hosts.get, await control_plane_pods(workload), maintenances
+    return list_members(
+        upgrade,
+        await workload.list(Node),
+        machines,
+        hosts.get,
+        await control_plane_pods(workload),
+        maintenances,
+        await runs.read_operations(client, upgrade),
     )
 
 

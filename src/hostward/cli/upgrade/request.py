@@ -18,7 +18,6 @@ from hostward.api.core import Secret
 from hostward.api.meta import ObjectMeta
 from hostward.api.releases import clean_version
 from hostward.api.selectors import parse_selector
-from hostward.api.upgrade_marks import run_of
 from hostward.api.upgrades import ClusterUpgrade, ClusterUpgradeSpec, Window
 from hostward.base.clock import go_duration
 from hostward.base.errors import InputError
@@ -30,9 +29,9 @@ from hostward.cli.arguments import Names
 from hostward.cli.options import DrainTimeout, NoticePeriod, checked_name
 from hostward.cli.shared.nodes import Cluster, NodeSelector, choose_cluster
 from hostward.cli.store import Body, Store
-from hostward.hub.features.upgrades import queue
-from hostward.hub.features.upgrades.window import DAYS
+from hostward.hub.features.upgrades import runs
 from hostward.kube.codec import to_json
+from hostward.rollout.window import DAYS
 
 Name = Annotated[str, Argument(metavar="NAME", help="The upgrade."), Names(("ClusterUpgrade",))]
 Latest = Annotated[str | None, Argument(metavar="[NAME]", help="Default: the team's one that has not ended.")]
@@ -221,8 +220,9 @@ def _name(cluster: str, given: dict[str, Any], script: bytes | None, reboot: boo
 async def choose(store: Store, name: str | None) -> ClusterUpgrade:
     if name:
         return await store.require(ClusterUpgrade, name, "upgrade")
-    every = queue.in_order(await store.client.list(ClusterUpgrade, store.namespace))
-    found = [each for each in every if not run_of(each).phase] or every[-1:]
+    every = await runs.read_runs(store.client, store.namespace)
+    unfinished = [entry for entry in every if not entry.run.outcome]
+    found = [entry.upgrade for entry in unfinished or every[-1:]]
     if len(found) != 1:
         raise InputError(
             f"Name one of: {first_few([each.name for each in found], 20)}" if found else "There is no upgrade."

@@ -1,7 +1,6 @@
 """`hostward upgrade plan` and `start`."""
 
 from hostward.api.core import Secret
-from hostward.api.upgrade_marks import run_of
 from hostward.api.upgrades import ClusterUpgrade, UpgradePhase
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError, InputError, describe
@@ -13,7 +12,7 @@ from hostward.cli.store import Store
 from hostward.cli.upgrade import planning
 from hostward.cli.upgrade.request import LONG, Flags, Request, read_request, secret_for, with_flags
 from hostward.cli.upgrade.view import follow_up
-from hostward.hub.features.upgrades.checks import UNKNOWN_NODES
+from hostward.hub.features.upgrades import runs
 from hostward.hub.features.upgrades.plan import Plan
 
 _FIXED = ("cluster", "type", "target_version", "node_selector", "script")
@@ -52,7 +51,7 @@ async def start(
             stored = await _change(store, found, request)
         else:
             await _check(store, request, secret)
-    if dry_run and found and _is_over(found) and form is Format.TEXT:
+    if dry_run and found and await _is_over(store, found) and form is Format.TEXT:
         return
     if await changes.previewed(
         store, resources, form, f"start upgrade {wanted.name} of cluster {request.cluster.name}"
@@ -82,7 +81,7 @@ async def _check(store: Store, request: Request, secret: Secret | None) -> None:
 
 def _refuse_unknown_skips(plan: Plan) -> None:
     for finding in plan.stops:
-        if finding.reason == UNKNOWN_NODES:
+        if finding.reason == "UnknownNodes":
             raise InputError(f"{finding.message} Nothing was changed.")
 
 
@@ -95,8 +94,8 @@ async def _create(store: Store, wanted: ClusterUpgrade, secret: Secret | None) -
     return stored
 
 
-def _is_over(upgrade: ClusterUpgrade) -> bool:
-    return bool(run_of(upgrade).phase) or upgrade.deleting
+async def _is_over(store: Store, upgrade: ClusterUpgrade) -> bool:
+    return upgrade.deleting or await runs.read_outcome(store.client, upgrade) is not None
 
 
 async def _change(store: Store, found: ClusterUpgrade, request: Request) -> ClusterUpgrade:
@@ -108,7 +107,7 @@ async def _change(store: Store, found: ClusterUpgrade, request: Request) -> Clus
             raise InputError(
                 f"Upgrade {found.name} has another script. See: {found.command('retry', '--script', 'FILE')}"
             )
-    if _is_over(found):
+    if await _is_over(store, found):
         again = f"To do it anew, give --name, or first run: {found.command('delete')}"
         if found.spec.target_version and found.status.phase is UpgradePhase.SUCCEEDED:
             order = (await planning.plan_for(store, request.upgrade, request.cluster)).order

@@ -4,9 +4,7 @@ import contextlib
 from collections.abc import Iterable
 
 from hostward.api.clusters import HostwardCluster
-from hostward.api.machines import HostwardMachine
 from hostward.api.meta import find_condition, ready_message
-from hostward.api.upgrade_marks import lock_of, mark_of, progress_of, run_of
 from hostward.api.upgrades import ClusterUpgrade, NodeReport, NodeState, UpgradePhase
 from hostward.base.clock import format_duration
 from hostward.base.errors import HostwardError, PartialError
@@ -17,11 +15,10 @@ from hostward.cli.store import Store
 from hostward.cli.upgrade.planning import members_of
 from hostward.cli.waiting import Done, Verdict, Waiting, follow
 from hostward.cli.workload import reaching
-from hostward.hub.features.upgrades import queue
-from hostward.hub.features.upgrades.reports import report_on
+from hostward.hub.features.upgrades import runs
+from hostward.hub.features.upgrades.reports import report_on, report_on_operation
 
 _ENDS = (UpgradePhase.SUCCEEDED, UpgradePhase.FAILED, UpgradePhase.HALTED)
-_FROM_PROGRESS = set(NodeReport.__struct_fields__) - {"node", "machine"}
 
 
 def summary(upgrade: ClusterUpgrade) -> str:
@@ -51,14 +48,14 @@ async def every_node(store: Store, upgrade: ClusterUpgrade) -> list[NodeReport]:
     members = []
     with contextlib.suppress(HostwardError):
         cluster = await store.require(HostwardCluster, upgrade.spec.cluster, "cluster")
-        if queue.has_lock(upgrade, lock_of(cluster)) or not run_of(upgrade).started_at:
+        entry = await runs.read_run(store.client, upgrade)
+        if entry.has_lock(await runs.read_upgrade_lock(store.client, cluster)) or not entry.run.started_at:
             async with reaching(store, cluster) as workload:
-                members = [member for member in await members_of(store, upgrade, workload) if member.chosen]
+                members = [member for member in await members_of(store, upgrade, workload) if member.selected]
     found = {member.name: report_on(member) for member in members}
-    for machine in () if members else await store.client.list(HostwardMachine, store.namespace):
-        if progress := progress_of(machine, mark_of(upgrade)):
-            shared = {name: getattr(progress, name) for name in _FROM_PROGRESS}
-            found[machine.status.node] = NodeReport(node=machine.status.node, machine=machine.name, **shared)
+    if not members:
+        operations = await runs.read_operations(store.client, upgrade)
+        found = {operation.spec.node: report_on_operation(operation) for operation in operations}
     for name, state in upgrade.status.node_names.states().items():
         found.setdefault(name, NodeReport(node=name, state=state))
     return list((found | {node.node: node for node in upgrade.status.nodes}).values())

@@ -1,6 +1,6 @@
 """Sorts an upgrade's nodes into the groups of its page. Pure.
 
-A machine's progress is the freshest word on its node. The upgrade's status names the nodes that have none.
+A node's NodeOperation is the newest report on it. The upgrade's status names the nodes that have none.
 """
 
 from collections import defaultdict
@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from hostward.api.machines import HostwardMachine
-from hostward.api.upgrade_marks import IN_TURN, Progress, mark_of, progress_of
+from hostward.api.operations import ACTIVE, NodeOperation, Progress
 from hostward.api.upgrades import ClusterUpgrade, NodeState
 
 _LOOKS = ("failed", "active", "done", "skipped", "waiting")
@@ -23,16 +23,18 @@ class Tile(NamedTuple):
     progress: Progress | None
 
 
-def tiles_of(upgrade: ClusterUpgrade, machines: Collection[HostwardMachine]) -> list[Tile]:
-    mark, skipped = mark_of(upgrade), {*upgrade.spec.skip_nodes, *upgrade.status.node_names.skipped}
+def tiles_of(
+    upgrade: ClusterUpgrade, machines: Collection[HostwardMachine], operations: Collection[NodeOperation]
+) -> list[Tile]:
+    skipped = {*upgrade.spec.skip_nodes, *upgrade.status.node_names.skipped}
     by_node = {each.status.node or each.name: each for each in machines if not each.deleting}
-    progress = {node: found for node, each in by_node.items() if (found := progress_of(each, mark))}
+    progress = {each.spec.node: each.progress for each in operations if each.spec.node in by_node}
     states = {node: (state, False) for node, state in upgrade.status.node_names.states().items()}
     states |= {each.node: (each.state, each.failed) for each in upgrade.status.nodes}
     for node, each in progress.items():
         had_the_version = node in upgrade.status.node_names.succeeded and not each.started_at
         if not had_the_version:
-            states[node] = each.state, each.failed
+            states[node] = NodeState.of(each.state), each.failed
     tiles = []
     for node, (state, has_failed) in states.items():
         look = _look_of(state, has_failed, node in skipped)
@@ -52,7 +54,7 @@ def _look_of(state: NodeState, has_failed: bool, is_skipped: bool) -> str:
     """By the rules of the status's counts, so that the tiles and the counts agree."""
     if has_failed and not is_skipped:
         return "failed"
-    if state in IN_TURN:
+    if state.in_operation in ACTIVE:
         return "active"
     if state is NodeState.SUCCEEDED:
         return "done"

@@ -7,6 +7,7 @@ FEATURES = (
     "networks",
     "clusters",
     "machines",
+    "operations",
     "maintenance",
     "upgrades",
     "checks",

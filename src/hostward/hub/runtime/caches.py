@@ -29,7 +29,6 @@ from hostward.api.selectors import Selector
 from hostward.api.tasks import HostTask
 from hostward.api.templates import HostwardMachineTemplate
 from hostward.api.tokens import JoinToken
-from hostward.api.upgrade_marks import LOCK
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser, HostUserID
 from hostward.hub.runtime import tenancy
@@ -184,11 +183,9 @@ def metadata_only(resource: Resource) -> object:
     return replace(resource.metadata, resource_version="")
 
 
-def but_for_upgrades(cluster: HostwardCluster) -> object:
-    """An aspect. The lock changes twice for each node that is upgraded, and that must not wake every machine."""
-    notes = {name: value for name, value in cluster.metadata.annotations.items() if name != LOCK}
-    metadata = replace(cluster.metadata, annotations=notes, resource_version="")
-    return metadata, cluster.spec, replace(cluster.status, saved_annotations={}, slots=())
+def but_for_saved_annotations(cluster: HostwardCluster) -> object:
+    """An aspect that leaves out the status's copy of the annotations, so that saving it wakes no machine."""
+    return replace(cluster.metadata, resource_version=""), cluster.spec, replace(cluster.status, saved_annotations={})
 
 
 def host_of(task: HostTask) -> list[Key]:

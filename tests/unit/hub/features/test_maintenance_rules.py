@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import NodeSpec
+from hostward.api.hosts import Holder
 from hostward.api.maintenances import (
-    BOOT_BEFORE,
     NOTICE_PERIOD,
     Blocker,
     NodeMaintenance,
@@ -17,13 +18,17 @@ from hostward.api.maintenances import (
 from hostward.api.maintenances import MaintenancePhase as Phase
 from hostward.api.meta import Key, ObjectMeta, OwnerReference
 from hostward.api.names import ID
+from hostward.api.operations import RECORDED
 from hostward.api.selectors import Selector
-from hostward.hub.features.maintenance import drain, marks
-from hostward.hub.features.maintenance.decide import Seen, next_step
+from hostward.api.tasks import HostTaskStatus, StepStatus, TaskPhase
+from hostward.hub.features.maintenance import drain, notices
+from hostward.hub.features.maintenance.decide import Observed, next_step
+from hostward.hub.features.maintenance.reboot_job import LEGACY_BOOT_ID, Reboot, RebootJob, new_operation, next_writes
 from hostward.hub.workloads.pods import Budget, BudgetSpec, EmptyDir, Pod, PodSpec, PodStatus, Volume
 from hostward.wire.notice import PREFIX, Notice, read_notices
-from tests.support.objects import NOW, node, ready
+from tests.support.objects import NOW, host, node, ready
 
+CLUSTER = HostwardCluster(metadata=ObjectMeta(name="edge", namespace="team"))
 SECOND = timedelta(seconds=1)
 SCRATCH = (Volume(empty_dir=EmptyDir()),)
 
@@ -122,10 +127,10 @@ def test_in_any_order_maintenances_keep_a_cordon_while_one_needs_it_and_leave_th
     needing = set()
     for name, step in [*steps, *((name, "end") for name in "abc")]:
         notice = None if step == "end" else Notice(since=NOW, cordoned_at=NOW if step == "cordon" else None)
-        target = patched(target, marks.changes_for(target, Key("team", name), notice))
+        target = patched(target, notices.changes_for(target, Key("team", name), notice))
         needing = needing | {name} if step == "cordon" else needing - {name}
         assert target.spec.unschedulable == (by_hand or bool(needing))
-        assert marks.changes_for(target, Key("team", name), notice) == {}
+        assert notices.changes_for(target, Key("team", name), notice) == {}
     assert target == found
 
 
@@ -134,7 +139,7 @@ EVENTS = st.sampled_from(["pass", "pass", "pass", "crash", "wait", "long wait", 
 
 @given(st.lists(EVENTS, max_size=40), st.booleans())
 def test_through_crashes_no_pod_is_evicted_before_its_notice_ends_and_every_end_is_true(events, blocked):
-    wish, target, now = maintenance(notice_period="10s", drain_timeout="30s"), node(), NOW
+    wanted, target, now = maintenance(notice_period="10s", drain_timeout="30s"), node(), NOW
     pods = [pod("a", asks="20s"), pod("b"), pod("logs", owner="DaemonSet")]
     told = None
     for event in [*events, *["wait", "pass"] * 15]:
@@ -143,11 +148,11 @@ def test_through_crashes_no_pod_is_evicted_before_its_notice_ends_and_every_end_
         if event == "uncordon":
             target = replace(target, spec=NodeSpec())
         if event == "restore":
-            wish = replace(wish, status=NodeMaintenanceStatus())
+            wanted = replace(wanted, status=NodeMaintenanceStatus())
         if event not in ("pass", "crash"):
             continue
-        decision = next_step(Seen(wish, target, pods), now)
-        target = patched(target, marks.changes_for(target, wish.key, decision.notice))
+        decision = next_step(Observed(wanted, target, pods), now)
+        target = patched(target, notices.changes_for(target, wanted.key, decision.notice))
         told = (told or now) if decision.notice else None
         if decision.evict:
             assert target.spec.unschedulable
@@ -161,57 +166,85 @@ def test_through_crashes_no_pod_is_evicted_before_its_notice_ends_and_every_end_
             conditions = ready(False, decision.reason, decision.message)
             fields = {"newest_pod": decision.newest_pod, "blockers": decision.blockers, "attempt": 1}
             fields["draining_since"] = decision.draining_since
-            wish = replace(wish, status=NodeMaintenanceStatus(phase=decision.phase, conditions=conditions, **fields))
-    assert wish.status.phase in (Phase.DRAINED, Phase.FAILED)
+            wanted = replace(
+                wanted, status=NodeMaintenanceStatus(phase=decision.phase, conditions=conditions, **fields)
+            )
+    assert wanted.status.phase in (Phase.DRAINED, Phase.FAILED)
 
 
-def cordoned(wish, at=NOW, target=None):
+def cordoned(wanted, at=NOW, target=None):
     target = target or node()
-    return patched(target, marks.changes_for(target, wish.key, Notice(since=NOW, cordoned_at=at)))
+    return patched(target, notices.changes_for(target, wanted.key, Notice(since=NOW, cordoned_at=at)))
 
 
-def standing(wish, phase, **fields):
-    return replace(wish, status=NodeMaintenanceStatus(phase=phase, attempt=1, **fields))
+def standing(wanted, phase, **fields):
+    return replace(wanted, status=NodeMaintenanceStatus(phase=phase, attempt=1, **fields))
 
 
 def test_after_a_gap_a_drain_gets_some_time_and_then_names_only_what_still_blocks_it():
     blockers = (Blocker(pod="shop/p", reason="Unmanaged"),)
-    wish, later = standing(maintenance(), Phase.DRAINING, draining_since=NOW, blockers=blockers), NOW + 3600 * SECOND
-    seen = Seen(wish, cordoned(wish), [pod()], watched_since=later)
-    assert next_step(seen, later + 29 * SECOND).evict
-    given_up = next_step(seen, later + 30 * SECOND)
+    wanted, later = standing(maintenance(), Phase.DRAINING, draining_since=NOW, blockers=blockers), NOW + 3600 * SECOND
+    observed = Observed(wanted, cordoned(wanted), [pod()], watched_since=later)
+    assert next_step(observed, later + 29 * SECOND).evict
+    given_up = next_step(observed, later + 30 * SECOND)
     assert (given_up.reason, given_up.blockers[0].reason) == ("DrainTimedOut", "Terminating")
 
 
 def test_a_pod_that_was_made_before_the_cordon_and_bound_after_it_is_evicted():
-    wish, late = standing(maintenance(), Phase.DRAINED, newest_pod=NOW), pod(made=NOW + 5 * SECOND)
-    assert next_step(Seen(wish, cordoned(wish, NOW + 9 * SECOND), [late]), NOW + 10 * SECOND).evict == (late,)
+    wanted, late = standing(maintenance(), Phase.DRAINED, newest_pod=NOW), pod(made=NOW + 5 * SECOND)
+    assert next_step(Observed(wanted, cordoned(wanted, NOW + 9 * SECOND), [late]), NOW + 10 * SECOND).evict == (late,)
 
 
 def test_it_is_no_longer_drained_if_a_pod_came_before_another_maintenance_cordoned_again():
-    wish, late = standing(maintenance(), Phase.DRAINED, newest_pod=NOW), pod(made=NOW + 5 * SECOND)
-    target = cordoned(wish)
-    assert next_step(Seen(wish, target, [late]), NOW + 10 * SECOND).phase is Phase.DRAINED
+    wanted, late = standing(maintenance(), Phase.DRAINED, newest_pod=NOW), pod(made=NOW + 5 * SECOND)
+    target = cordoned(wanted)
+    assert next_step(Observed(wanted, target, [late]), NOW + 10 * SECOND).phase is Phase.DRAINED
     target = cordoned(maintenance("other"), NOW + 9 * SECOND, replace(target, spec=NodeSpec()))
-    assert next_step(Seen(wish, target, [late]), NOW + 10 * SECOND).phase is Phase.DRAINING
+    assert next_step(Observed(wanted, target, [late]), NOW + 10 * SECOND).phase is Phase.DRAINING
 
 
 def test_the_notice_of_an_earlier_namesake_is_not_taken_for_its_own():
-    wish = maintenance(notice_period="1h")
-    wish = replace(wish, metadata=replace(wish.metadata, annotations={ID: "second"}))
-    decision = next_step(Seen(wish, cordoned(wish), [pod()]), NOW + 7200 * SECOND)
+    wanted = maintenance(notice_period="1h")
+    wanted = replace(wanted, metadata=replace(wanted.metadata, annotations={ID: "second"}))
+    decision = next_step(Observed(wanted, cordoned(wanted), [pod()]), NOW + 7200 * SECOND)
     assert (decision.phase, decision.notice.deadline) == (Phase.NOTIFYING, NOW + 10800 * SECOND)
 
 
 def test_a_finished_reboot_that_lost_its_status_in_a_restore_disturbs_nothing():
-    wish = maintenance(reboot=True)
-    wish = replace(wish, metadata=replace(wish.metadata, annotations={BOOT_BEFORE: "earlier"}))
-    decision = next_step(Seen(wish, node(), [pod()]), NOW)
+    wanted = maintenance(reboot=True)
+    wanted = replace(wanted, metadata=replace(wanted.metadata, annotations={LEGACY_BOOT_ID: "earlier"}))
+    operation = next_writes(wanted, Reboot(new_operation(wanted, CLUSTER)), node(), NOW).operation
+    decision = next_step(Observed(wanted, node(), [pod()], Reboot(operation)), NOW)
     assert (decision.reason, decision.notice, decision.reboot) == ("Rebooted", None, False)
 
 
 @pytest.mark.parametrize(("other", "stays"), [("oops", False), ('{"format": 2}', True)])
 def test_only_a_later_releases_notice_holds_the_cordon_unread(other, stays):
-    wish = maintenance()
-    target = patched(cordoned(wish), {"metadata": {"annotations": {f"{PREFIX}other": other}}})
-    assert patched(target, marks.changes_for(target, wish.key, None)).spec.unschedulable is stays
+    wanted = maintenance()
+    target = patched(cordoned(wanted), {"metadata": {"annotations": {f"{PREFIX}other": other}}})
+    assert patched(target, notices.changes_for(target, wanted.key, None)).spec.unschedulable is stays
+
+
+def test_a_reboot_whose_operation_was_not_restored_is_not_begun_again():
+    wanted = maintenance(reboot=True)
+    wanted = replace(wanted, metadata=replace(wanted.metadata, annotations={ID: "id", RECORDED: "id"}))
+    decision = next_step(Observed(wanted, node(), [pod()], Reboot(new_operation(wanted, CLUSTER))), NOW)
+    assert (decision.reason, decision.notice, decision.reboot) == ("RecordMissing", None, False)
+
+
+def test_a_failed_reboot_keeps_its_cordon_and_is_not_repeated_and_a_later_boot_ends_it():
+    target, wanted = node(), maintenance(reboot=True)
+    wanted = replace(
+        wanted, metadata=replace(wanted.metadata, annotations={LEGACY_BOOT_ID: target.status.node_info.boot_id})
+    )
+    operation, box = new_operation(wanted, CLUSTER), host(machine=Holder(namespace="team", name="m", id="m"))
+    status = HostTaskStatus(
+        phase=TaskPhase.FAILED, steps=(StepStatus(number=1, name="reboot", phase=TaskPhase.FAILED),)
+    )
+    task = replace(RebootJob(wanted, box).task(operation.progress), status=status)
+    rebooted = replace(target.status, node_info=replace(target.status.node_info, boot_id="later"))
+    reasons = []
+    for now_there in target, target, replace(target, status=rebooted):
+        operation = next_writes(wanted, Reboot(operation, task, box), now_there, NOW, may_start_task=True).operation
+        reasons.append(next_step(Observed(wanted, now_there, [], Reboot(operation, task, box)), NOW).reason)
+    assert reasons == ["RebootFailed", "RebootFailed", "Rebooted"]

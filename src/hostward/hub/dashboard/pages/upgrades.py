@@ -6,7 +6,9 @@ from typing import NamedTuple
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key
+from hostward.api.operations import NodeOperation
 from hostward.api.reasons import Health, Severity
+from hostward.api.upgrade_runs import run_id_of
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.base.clock import format_duration, now
 from hostward.hub.dashboard.upgrade_tiles import Tile, grouped, tiles_of
@@ -15,6 +17,7 @@ from hostward.hub.diagnosis.explain import explain
 from hostward.hub.diagnosis.fleet import Fleet, age_order
 from hostward.hub.diagnosis.health import health_of
 from hostward.hub.diagnosis.summary import finding_on
+from hostward.hub.operations.indexes import OPERATIONS_BY_RUN
 
 MOST_TILES = 300
 """In each group. Those that are active or have failed come first."""
@@ -46,7 +49,8 @@ async def detail(visit: Visit) -> Page:
     upgrade = visit.found(visit.fleet.get(ClusterUpgrade, visit.parts["name"], visit.parts["namespace"]), "upgrade")
     cluster = Key(upgrade.namespace, upgrade.spec.cluster)
     machines = visit.sources.context.caches.machines_in(cluster) if HostwardMachine in visit.kinds else ()
-    tiles = tiles_of(upgrade, machines)
+    run = Key(upgrade.namespace, run_id_of(upgrade))
+    tiles = tiles_of(upgrade, machines, visit.sources.context.caches.of(NodeOperation).lookup(OPERATIONS_BY_RUN, run))
     groups = grouped(upgrade, tiles)
     bars, span = _bars(tiles, upgrade.status.ended_at or now())
     values = {

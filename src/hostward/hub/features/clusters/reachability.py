@@ -12,7 +12,6 @@ from hostward.api.clusters import CLUSTER_UID, HostwardCluster
 from hostward.api.meta import Key
 from hostward.api.names import is_moving, is_paused_on_request, pause_of
 from hostward.api.saved_annotations import SAVED, marked_as_saved
-from hostward.api.upgrade_marks import LOCK
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.hub.features.clusters.abandoned_nodes import is_abandoned
 from hostward.hub.features.clusters.probe_limiter import (
@@ -143,7 +142,7 @@ class ClusterProber:
 
 
 def reachability_inputs(cluster: HostwardCluster) -> object:
-    return probe_inputs(cluster), cluster.expected_uid, cluster.metadata.annotations.keys() - {LOCK, SAVED}
+    return probe_inputs(cluster), cluster.expected_uid, cluster.metadata.annotations.keys() - {SAVED}
 
 
 def _advice_if_changed(cluster: HostwardCluster) -> str:

@@ -23,8 +23,8 @@ from hostward.hub.features.machines.decide import (
     Observed,
     next_step,
 )
-from hostward.hub.features.machines.deleting import Deletions
-from hostward.hub.features.machines.etcd_membership import leave_before_retry
+from hostward.hub.features.machines.deletion import Deletions
+from hostward.hub.features.machines.etcd_membership import leave_before_retry, take_join_slot
 from hostward.hub.features.machines.install_check import end_check, start_check
 from hostward.hub.features.machines.kubeadm_join import withdraw_token
 from hostward.hub.features.machines.observe import observe
@@ -94,6 +94,10 @@ class MachineReconciler:
             decision = _blocked(MachineReason.RELEASE_MISSING, chosen.why)
         if decision.act is Act.START_INSTALL:
             decision = await self._check_install(observed, workload) or decision
+        if decision.act is Act.START_INSTALL and (joining := await take_join_slot(self._client, observed)):
+            decision = _blocked(
+                MachineReason.WAITING_FOR_CONTROL_PLANE, f"It waits for machine {joining} to join etcd."
+            )
         if _needs_clean_up_finalizer(observed, decision):
             await add_finalizer(self._client, machine, HOST_CLEANUP_FINALIZER)
             return None

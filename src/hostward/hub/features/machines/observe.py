@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from hostward.api.checks import CHECK_DUE
+from hostward.api.cluster_locks import ClusterLock
 from hostward.api.core import Node
 from hostward.api.hosts import Host, canonical_guid
 from hostward.api.machines import HostwardMachine
@@ -51,6 +52,8 @@ async def observe(context: Context, workloads: Workloads, effective: EffectiveSp
     init = caches.init_state_of(cluster)
     machines = caches.machines_in(cluster.key)
     has_begun = task is not None or bool(machine.spec.provider_id)
+    lock = caches.of(ClusterLock).get(cluster.name, cluster.namespace)
+    queue = () if lock and lock.slot_of(machine) else machines  # the others wait for the machine that has the slot
     has_no_pod_network = False
     if node and workload and CHECK_DUE in machine.metadata.annotations:
         has_no_pod_network = lacks_pod_network(cluster, node, workload.nodes.all(), now())
@@ -59,7 +62,7 @@ async def observe(context: Context, workloads: Workloads, effective: EffectiveSp
         cluster=cluster,
         node=node,
         reachability=workloads.reachability(cluster),
-        other_machine_wait=None if has_begun else wait_for_others(machine, cluster, init, machines),
+        other_machine_wait=None if has_begun else wait_for_others(machine, cluster, init, queue),
         cluster_is_ending=cluster.is_ending and not any(each.spec.protected for each in machines),
         lacks_pod_network=has_no_pod_network,
         init=init,

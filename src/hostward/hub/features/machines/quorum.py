@@ -1,16 +1,17 @@
-"""Whether a cluster outlives the loss of some of its nodes. `machine delete` and the controller ask the same."""
+"""Decides whether a cluster outlives the deletion of some nodes, for `machine delete` and the controller. Pure."""
 
 from collections.abc import Collection, Iterable, Mapping
 
+from hostward.api.cluster_locks import Slot
 from hostward.api.core import Node
+from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import is_condition_true
-from hostward.api.slots import Slot
+from hostward.hub.operations.quorum import described, is_deletion, members_by_nodes, slots_against_deletion
 from hostward.hub.runtime.status import Cause
-from hostward.hub.slots.decide import described, is_deletion, members_by_nodes, slots_against_deletion
 from hostward.hub.workloads.etcd import Member
 
-OTHER_DELETION = "WaitingForControlPlane"
+OTHER_DELETION = MachineReason.WAITING_FOR_CONTROL_PLANE
 """The reason of a deletion that has only another deletion in its way. That ends by itself, so no command refuses it."""
 
 
@@ -23,10 +24,10 @@ def objection(
     slots: Collection[Slot] = (),
 ) -> Cause | None:
     """Say why the nodes `going` may not go. `gone` are being wiped already, and `slots` are the cluster's."""
-    return _objection(going, gone, nodes, members, endpoints) or _wait(going, gone, nodes, members, slots)
+    return _objection(going, gone, nodes, members, endpoints) or _objection_by_slots(going, gone, nodes, members, slots)
 
 
-def _wait(
+def _objection_by_slots(
     going: Collection[str],
     gone: Collection[str],
     nodes: Collection[Node],
@@ -45,7 +46,9 @@ def _wait(
     names, waits = ", ".join(sorted(going)), f"First {described(others)} must end."
     if all(map(is_deletion, others)):
         return Cause(OTHER_DELETION, f"Control planes leave etcd one at a time. {waits}")
-    return Cause("QuorumAtRisk", f"Without {names}, too few control planes would be up for etcd's quorum. {waits}")
+    return Cause(
+        MachineReason.QUORUM_AT_RISK, f"Without {names}, too few control planes would be up for etcd's quorum. {waits}"
+    )
 
 
 def _objection(
@@ -55,32 +58,40 @@ def _objection(
     members: Collection[Member],
     endpoints: Mapping[str, Collection[str]],
 ) -> Cause | None:
-    """The first row that fits decides."""
+    """Judge the deletion by itself. The first rule that applies decides."""
     gone = {*gone, *(member.node for member in members if member.leaving and member.node not in going)}
     servers = [node for node in nodes if node.has_role("control-plane", "master") and node.name not in gone]
-    leaving, staying = [n for n in servers if n.name in going], [n for n in servers if n.name not in going]
+    leaving = [node for node in servers if node.name in going]
+    staying = [node for node in servers if node.name not in going]
     voters = [member for member in members if member.votes]
     left = [member for member in voters if member.node not in going]
     names = ", ".join(sorted(going))
     if (leaving and not staying) or (voters and not left):
-        return Cause("LastControlPlane", f"Without {names} the cluster would have no control plane.")
+        return Cause(MachineReason.LAST_CONTROL_PLANE, f"Without {names} the cluster would have no control plane.")
     if leaving and not any(is_condition_true(node.status.conditions, "Ready") for node in staying):
-        return Cause("LastControlPlane", f"Without {names} the cluster would have no control plane that is Ready.")
-    well = [member for member in left if member.healthy and member.node not in gone]
-    if len(left) < len(voters) and len(well) <= len(left) // 2:
-        ill = ", ".join(member.node or "one that never started" for member in left if member not in well)
-        counts = f"{len(well)} of {len(left)} members would be healthy"
         return Cause(
-            "QuorumAtRisk", f"Without {names} etcd would lose its quorum: {counts}. First mend or delete: {ill}."
+            MachineReason.LAST_CONTROL_PLANE, f"Without {names} the cluster would have no control plane that is Ready."
+        )
+    healthy = [member for member in left if member.healthy and member.node not in gone]
+    if len(left) < len(voters) and len(healthy) <= len(left) // 2:
+        unhealthy = ", ".join(member.node or "one that never started" for member in left if member not in healthy)
+        counts = f"{len(healthy)} of {len(left)} members would be healthy"
+        return Cause(
+            MachineReason.QUORUM_AT_RISK,
+            f"Without {names} etcd would lose its quorum: {counts}. First mend or delete: {unhealthy}.",
         )
     holders = {each.address: node.name for node in leaving for each in node.status.addresses}
     for name, addresses in endpoints.items():
         if name in holders or (addresses and all(each in holders for each in addresses)):
             holder = holders.get(name) or holders[min(addresses)]
-            return Cause("HoldsEndpoint", f"The cluster's API is reached at {name}, which is {holder}'s own address.")
+            return Cause(
+                MachineReason.HOLDS_ENDPOINT,
+                f"The cluster's API is reached at {name}, which is {holder}'s own address.",
+            )
     return None
 
 
 def being_wiped(machines: Iterable[HostwardMachine]) -> set[str]:
+    """Name the nodes whose deletion is past its drain, and that therefore count as gone."""
     going = (each for each in machines if each.deleting and each.status.phase is MachinePhase.DELETING)
     return {machine.status.node for machine in going if not machine.lets_go}

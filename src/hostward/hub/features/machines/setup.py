@@ -2,7 +2,7 @@
 
 import functools
 
-from hostward.api.clusters import HostwardCluster
+from hostward.api.cluster_locks import ClusterLock
 from hostward.api.core import Node
 from hostward.api.host_checks import HostCheck
 from hostward.api.hosts import Host, canonical_guid
@@ -22,7 +22,7 @@ from hostward.hub.features.machines.templates import reconcile_template
 from hostward.hub.gateway.task_types import TaskType
 from hostward.hub.manager import Manager
 from hostward.hub.runtime import tenancy
-from hostward.hub.runtime.caches import but_for_upgrades, host_of, machine_of
+from hostward.hub.runtime.caches import but_for_saved_annotations, host_of, machine_of
 from hostward.hub.runtime.reconcilers import Reconciler
 from hostward.kube.cache import Index
 
@@ -87,8 +87,8 @@ def _add_machines(manager: Manager) -> None:
     def machines_in(cluster: Resource) -> list[Key]:
         return parts.owners.machines_in(cluster.key)
 
-    def deleted_machines_in(cluster: HostwardCluster) -> list[Key]:
-        return [machine.key for machine in caches.machines_in(cluster.key) if machine.deleting]
+    def waiting_for_slots(lock: ClusterLock) -> list[Key]:
+        return [each.key for each in caches.machines_in(lock.key) if each.deleting or each.status.queued_to_join]
 
     def failed_machines(_: KubernetesRelease) -> list[Key]:
         return [machine.key for machine in caches.machines.lookup(_MACHINES_BY_PHASE, MachinePhase.FAILED)]
@@ -108,8 +108,8 @@ def _add_machines(manager: Manager) -> None:
 
     controller.watch(caches.hosts, machine_of)
     controller.watch(caches.tasks, lambda task: [Key(task.namespace, task.spec.machine)] if task.spec.machine else [])
-    controller.watch(caches.clusters, machines_in, aspect=but_for_upgrades)
-    controller.watch(caches.clusters, deleted_machines_in, aspect=lambda cluster: cluster.status.slots)
+    controller.watch(caches.clusters, machines_in, aspect=but_for_saved_annotations)
+    controller.watch(caches.of(ClusterLock), waiting_for_slots, aspect=lambda lock: lock.control_plane_slots)
     controller.watch(caches.of(ClusterInitLock), machines_in)
     controller.watch(caches.releases, failed_machines)
     controller.watch(caches.maintenances, _owning_machine)

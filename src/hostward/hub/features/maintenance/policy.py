@@ -13,7 +13,7 @@ from hostward.hub.backup.contents import Backup
 from hostward.hub.backup.policy import RestorePolicy
 from hostward.hub.diagnosis.fleet import DiagnosisPolicy, Fleet, NodeRef, Step
 from hostward.hub.diagnosis.health import if_unhealthy
-from hostward.hub.features.maintenance.decide import has_ended, reboot_name
+from hostward.hub.features.maintenance.reboot_job import reboot_name
 from hostward.hub.policies import KindPolicy
 
 _CAUSED_BY_CLUSTER = (MaintenanceReason.CLUSTER_NOT_READY, MaintenanceReason.CLUSTER_PAUSED)
@@ -72,7 +72,7 @@ def _short_cause(maintenance: NodeMaintenance, health: Health) -> str:
 
 
 def _unfinished_work(maintenance: NodeMaintenance, backup: Backup) -> str:
-    if has_ended(maintenance):
+    if maintenance.has_ended:
         return ""
     return "reboot" if maintenance.spec.reboot else "drain"
 

@@ -1,22 +1,79 @@
 """Registers node maintenance: notices, drains and reboots."""
 
-from hostward.api.tasks import Action
-from hostward.hub.features.maintenance.controller import Maintenances
+from collections.abc import Iterable
+
+from hostward.api.cluster_locks import ClusterLock
+from hostward.api.core import Node
+from hostward.api.hosts import Host
+from hostward.api.maintenances import NodeMaintenance
+from hostward.api.meta import Key
+from hostward.api.names import MAINTENANCE_FINALIZER, is_paused
+from hostward.api.tasks import Action, HostTask
+from hostward.hub.features.maintenance.controller import MaintenanceReconciler
 from hostward.hub.features.maintenance.policy import POLICIES
 from hostward.hub.features.maintenance.reboots import RebootSteps
-from hostward.hub.features.maintenance.sweep import sweep_controller
+from hostward.hub.features.maintenance.stale_notices import stale_notice_controller
 from hostward.hub.gateway.task_types import TaskType
 from hostward.hub.manager import Manager
-from hostward.hub.slots.controller import slot_controller
+from hostward.hub.runtime.reconcilers import Finalizer, Reconciler
+from hostward.kube.cache import Index
+
+_BY_CLUSTER = Index(NodeMaintenance, lambda each: [Key(each.namespace, each.spec.cluster)])
+_BY_NODE = Index(NodeMaintenance, lambda each: [(Key(each.namespace, each.spec.cluster), each.spec.node)])
 
 
 def setup(manager: Manager) -> None:
     """Add this feature to a hub."""
+    parts, caches = manager.parts, manager.caches
     manager.add_policies(*POLICIES)
-    parts = manager.parts
+    manager.add_indexes(_BY_CLUSTER, _BY_NODE)
     manager.add_task_types(TaskType(Action.REBOOT, "Reboot", RebootSteps(parts.replica)))
+    manager.add_controller(stale_notice_controller(parts.leader, parts.workloads, parts.scope, parts.hub_id))
 
-    leader, workloads, scope = parts.leader, parts.workloads, parts.scope
-    manager.add_controller(Maintenances(leader, workloads, parts.owners, scope, parts.hub_id).controller)
-    manager.add_controller(sweep_controller(leader, workloads, scope, parts.hub_id))
-    manager.add_controller(slot_controller(leader, workloads, scope))
+    maintenances = MaintenanceReconciler(parts)
+    reconciler = Reconciler(
+        maintenances.reconcile,
+        finalizer=Finalizer(MAINTENANCE_FINALIZER, maintenances.clean_up, recheck=2),
+        scoped_by=maintenances.cluster_of,
+        reads_live=True,
+        forget=maintenances.forget,
+    )
+    controller = manager.add_reconciler(
+        "maintenances", caches.maintenances, reconciler, aspect=_all_but_status, workers=32
+    )
+
+    def in_cluster(cluster: Key) -> list[Key]:
+        return [each.key for each in caches.maintenances.lookup(_BY_CLUSTER, cluster)]
+
+    def on_node(cluster: Key, node: str) -> list[Key]:
+        return [each.key for each in caches.maintenances.lookup(_BY_NODE, (cluster, node))]
+
+    def on_host(host: Host) -> list[Key]:
+        machine = caches.machine_named_by(host)
+        return on_node(Key(machine.namespace, machine.cluster_name), machine.status.node) if machine else []
+
+    def enqueue(keys: Iterable[Key]) -> None:
+        for key in keys:
+            controller.enqueue(key)
+
+    def node_changed(cluster: Key, node: Node) -> None:
+        enqueue(on_node(cluster, node.name))
+
+    controller.watch(caches.clusters, lambda cluster: in_cluster(cluster.key), aspect=is_paused)
+    controller.watch(
+        caches.of(ClusterLock), lambda lock: in_cluster(lock.key), aspect=lambda lock: lock.control_plane_slots
+    )
+    controller.watch(caches.hosts, on_host, aspect=lambda host: (host.spec, host.status.link))
+    controller.watch(caches.tasks, _maintenance_of_task)
+    parts.workloads.subscribe(node_changed)
+    parts.workloads.subscribe_to_reachability(lambda cluster: enqueue(in_cluster(cluster)))
+
+
+def _maintenance_of_task(task: HostTask) -> list[Key]:
+    return [Key(task.namespace, task.spec.maintenance)] if task.spec.maintenance else []
+
+
+def _all_but_status(maintenance: NodeMaintenance) -> object:
+    """A pass that writes the status says itself when to look again."""
+    metadata = maintenance.metadata
+    return metadata.uid, metadata.generation, metadata.annotations, metadata.finalizers, maintenance.deleting

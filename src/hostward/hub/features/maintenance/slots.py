@@ -2,6 +2,7 @@
 
 A reboot reserves its slot before the notice, and asks again once the node is drained, since a member of etcd may have
 died in between. Any other maintenance hands its node to someone else, so its slot is active from the start.
+An upgrade's maintenance takes no slot of its own: it makes the upgrade's slot for that node active.
 """
 
 from dataclasses import replace
@@ -9,17 +10,20 @@ from datetime import timedelta
 
 from msgspec import structs
 
+from hostward.api.cluster_locks import ClusterLock, Slot, SlotState
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine
-from hostward.api.maintenances import BOOT_BEFORE, NodeMaintenance
+from hostward.api.maintenance_reasons import MaintenanceReason as Reason
 from hostward.api.maintenances import MaintenancePhase as Phase
+from hostward.api.maintenances import NodeMaintenance
 from hostward.api.names import ALLOW_OUTAGE, command_line
-from hostward.api.slots import Slot, SlotHolder, SlotState
+from hostward.api.operations import Requester
 from hostward.base.clock import now
-from hostward.hub.features.maintenance.decide import Decision, Seen, has_ended
-from hostward.hub.slots.decide import QUORUM_AT_RISK, Risk
-from hostward.hub.slots.store import assess, free_slot, put_slot, read_live, slot_of
+from hostward.hub.features.maintenance.decide import Decision, Observed
+from hostward.hub.features.maintenance.reboot_job import Reboot
+from hostward.hub.operations.quorum import Risk
+from hostward.hub.operations.slots import assess, free_slots, put_slot, read_lock
 from hostward.kube.client import Client
 
 _WHILE_AT_RISK = 5.0
@@ -28,60 +32,74 @@ _REBOOT_SHOWS_WITHIN = timedelta(minutes=5)
 
 
 async def with_slot(
-    store: Client, workload: Client, cluster: HostwardCluster, seen: Seen, decision: Decision
+    store: Client, workload: Client, cluster: HostwardCluster, observed: Observed, decision: Decision
 ) -> Decision:
     """Get the slot that `decision` needs. If it cannot be had, give a decision to wait instead."""
-    maintenance, node = seen.maintenance, seen.node
-    if not (node and decision.notice and needs_slot(maintenance, node)) or has_ended(maintenance):
+    maintenance, node = observed.maintenance, observed.node
+    if not (node and decision.notice and needs_slot(maintenance, node)) or maintenance.has_ended:
         return decision
-    is_asked_for = decision.reboot or BOOT_BEFORE in maintenance.metadata.annotations
-    state = SlotState.ACTIVE if is_asked_for or not maintenance.spec.reboot else SlotState.RESERVED
-    wanted = Slot(node=node.name, holder=SlotHolder.of(maintenance), state=state)
-    cluster = await read_live(store, cluster)
-    held = slot_of(maintenance, cluster)
-    if held and (held.is_active or not wanted.is_active):
+    reboot, has_notice = observed.reboot, observed.notice is not None
+    is_requested = reboot is not None and reboot.is_requested
+    state = SlotState.RESERVED if reboot and not (decision.reboot or is_requested) else SlotState.ACTIVE
+    lock = await read_lock(store, cluster)
+    held = _slot_of(maintenance, lock)
+    if held and held.state in (SlotState.ACTIVE, state):
         return decision
-    if held is None and seen.notice and decision.reboot and BOOT_BEFORE not in maintenance.metadata.annotations:
+    operation = reboot.operation.name if reboot else ""
+    slot = held or Slot(node=node.name, holder=Requester.of(maintenance), state=SlotState.RESERVED, operation=operation)
+    if held is None and has_notice and decision.reboot and not is_requested:
         # Others take a notice with no slot for a node that is down, so two such reboots would wait for each other.
-        await put_slot(store, cluster, structs.replace(wanted, state=SlotState.RESERVED))
-        cluster = await read_live(store, cluster)
-    # One that has its notice and no slot was begun before a restore lost that. It is recorded, and not judged again.
-    if seen.notice is None or decision.reboot:
-        risk = await risk_for(maintenance, cluster, workload, only_active=seen.notice is not None)
+        await put_slot(store, lock, slot)
+        lock = await read_lock(store, cluster)
+    # A maintenance that has its notice and no slot began before the slot was lost. It is recorded, and not judged
+    # again.
+    if not has_notice or decision.reboot:
+        risk = await risk_for(maintenance, lock, workload, only_active=has_notice)
         if risk:
-            return _waiting(maintenance, decision, risk, has_begun=seen.notice is not None)
-    await put_slot(store, cluster, wanted)
+            return _waiting(maintenance, decision, risk, has_begun=has_notice)
+    await put_slot(store, lock, structs.replace(slot, state=state))
     return decision
 
 
+def _slot_of(maintenance: NodeMaintenance, lock: ClusterLock) -> Slot | None:
+    of_upgrade = (slot for slot in lock.spec.slots if slot.maintenance == maintenance.name)
+    return lock.slot_of(maintenance) or next(of_upgrade, None)
+
+
 def needs_slot(maintenance: NodeMaintenance, node: Node) -> bool:
-    """A deletion's drain needs none: the deletion takes its own slot afterwards, by a rule of its own."""
+    """Whether the node is a control plane. A deletion's drain needs no slot: the deletion takes one later."""
     owners = {owner.kind for owner in maintenance.metadata.owner_references}
     return node.is_control_plane and (maintenance.spec.reboot or HostwardMachine.KIND.name not in owners)
 
 
 async def risk_for(
-    maintenance: NodeMaintenance, cluster: HostwardCluster, workload: Client, *, only_active: bool
+    maintenance: NodeMaintenance, lock: ClusterLock, workload: Client, *, only_active: bool
 ) -> Risk | None:
+    """Say why the maintenance's node may not go down now, unless its owner has accepted an outage."""
     if ALLOW_OUTAGE in maintenance.metadata.annotations:
         return None
-    return await assess(workload, cluster, maintenance.spec.node, only_active=only_active)
+    return await assess(workload, lock, maintenance.spec.node, only_active=only_active)
 
 
-async def free_if_done(store: Client, cluster: HostwardCluster, seen: Seen, decision: Decision) -> None:
-    """Free the slot once the node is as it was found. `cluster` is from the cache, whose changes bring another pass."""
-    if decision.notice is None and has_ended(seen.maintenance) and slot_of(seen.maintenance, cluster):
-        await free_slot(store, await read_live(store, cluster), seen.maintenance)
+async def free_if_done(
+    store: Client, lock: ClusterLock | None, maintenance: NodeMaintenance, decision: Decision
+) -> None:
+    """Free the slot once the node is as it was found. `lock` may be cached, since its changes bring a pass."""
+    if lock and decision.notice is None and maintenance.has_ended:
+        await free_slots(store, lock, maintenance)
 
 
-async def keep_for_reboot(store: Client, cluster: HostwardCluster, maintenance: NodeMaintenance) -> None:
-    """Have the slot outlast a maintenance that is being ended, since that does not call its reboot back."""
-    boot_id = maintenance.metadata.annotations.get(BOOT_BEFORE)
-    if boot_id is None or has_ended(maintenance):
+async def keep_for_reboot(
+    store: Client, cluster: HostwardCluster, maintenance: NodeMaintenance, reboot: Reboot
+) -> None:
+    """Make the slot outlast a maintenance that is being ended, since that does not call its reboot back."""
+    boot_id = reboot.operation.progress.boot_id
+    if boot_id is None or maintenance.has_ended:
         return
-    cluster = await read_live(store, cluster)
-    if (held := slot_of(maintenance, cluster)) and not held.kept_until:
-        await put_slot(store, cluster, structs.replace(held, boot_id=boot_id, kept_until=now() + _REBOOT_SHOWS_WITHIN))
+    lock = await read_lock(store, cluster)
+    held = lock.slot_of(maintenance)
+    if held and not held.kept_until:
+        await put_slot(store, lock, structs.replace(held, boot_id=boot_id, kept_until=now() + _REBOOT_SHOWS_WITHIN))
 
 
 def _waiting(maintenance: NodeMaintenance, decision: Decision, risk: Risk, *, has_begun: bool) -> Decision:
@@ -90,5 +108,7 @@ def _waiting(maintenance: NodeMaintenance, decision: Decision, risk: Risk, *, ha
     if spec.reboot:
         words.append("--reboot")
     message = f"{risk.message}\nTo go on all the same: {command_line(maintenance.namespace, *words)}"
-    waiting = replace(decision, reboot=False) if has_begun else Decision(Phase.PENDING, QUORUM_AT_RISK, message)
-    return replace(waiting, reason=QUORUM_AT_RISK, message=message, waits_for=risk.waits_for, again=_WHILE_AT_RISK)
+    waiting = replace(decision, reboot=False) if has_begun else Decision(Phase.PENDING, Reason.QUORUM_AT_RISK, message)
+    return replace(
+        waiting, reason=Reason.QUORUM_AT_RISK, message=message, waits_for=risk.waits_for, again=_WHILE_AT_RISK
+    )

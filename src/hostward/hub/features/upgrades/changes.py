@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from hostward.api.releases import KubernetesRelease, number_in
+from hostward.api.upgrade_reasons import UpgradeReason as Reason
+from hostward.api.upgrade_reasons import WarningReason
 from hostward.api.upgrades import ClusterUpgradeSpec, Finding
 from hostward.base.text import first_few
 from hostward.bootstrap.upgrade import Cluster
 from hostward.hub.features.upgrades.findings import stop, warn
-from hostward.hub.features.upgrades.fleet import Member
+from hostward.hub.features.upgrades.members import Member
 from hostward.hub.features.upgrades.requirements import containerd_of, etcd_after, runtime_after
 from hostward.hub.features.upgrades.static_pods import Change, StaticPod, changes_to
 
@@ -56,26 +58,29 @@ def edit_findings(
     """Stop for edits that would be lost. Where a patch may bring one back, only the host can tell."""
     if not cluster.configuration and any(member.control_plane for member in waiting):
         message = "The ConfigMap kubeadm-config cannot be read, so the static pods were not compared with it."
-        yield warn("NotChecked", f"{message} kubeadm will undo any edit that was made to them by hand.")
+        yield warn(WarningReason.NOT_CHECKED, f"{message} kubeadm will undo any edit that was made to them by hand.")
     if proxies := [each for each in changes if each.change.startswith("removes") and not each.undoes_edit]:
         nodes = first_few(list(dict.fromkeys(each.node for each in proxies)), 5)
         message = f"Proxy variables will be removed from kube-proxy, and from the static pods on {nodes}."
-        yield warn("ProxyRemoved", f"{message} If a component needs one, add it to its extraEnvs in kubeadm-config.")
+        yield warn(
+            WarningReason.PROXY_REMOVED,
+            f"{message} If a component needs one, add it to its extraEnvs in kubeadm-config.",
+        )
     edits = [each for each in changes if each.undoes_edit]
     if lost := [each for each in edits if each.component not in patched]:
         message = f"kubeadm would undo edits to the static pods: {_listed(lost)}."
         if spec.discard_edits:
-            yield warn("StaticPodEdited", message)
+            yield warn(Reason.STATIC_POD_EDITED, message)
         else:
             yield stop(
-                "StaticPodEdited",
+                Reason.STATIC_POD_EDITED,
                 f"{message} To keep them, give --patches, or add them to extraArgs, extraEnvs or extraVolumes with "
                 "`kubectl -n kube-system edit configmap kubeadm-config`. To lose them: --discard-edits",
             )
     if unsure := [each for each in edits if each.component in patched]:
         message = f"Unless a patch brings it back, kubeadm would undo this in the static pods: {_listed(unsure)}."
         halts = " Each host finds out before any drain, and halts the upgrade if an edit would be lost."
-        yield warn("StaticPodEdited", message + ("" if spec.discard_edits else halts))
+        yield warn(Reason.STATIC_POD_EDITED, message + ("" if spec.discard_edits else halts))
 
 
 def _listed(changes: Sequence[Change]) -> str:

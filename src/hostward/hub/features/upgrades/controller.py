@@ -1,204 +1,258 @@
-"""Takes each cluster's upgrades from their checks to their end. The key is the cluster's, so they never race."""
+"""Takes each cluster's upgrades from their preflight checks to their end.
 
+The controller's key is the cluster's, so the upgrades of one cluster never race.
+"""
+
+import asyncio
 import logging
 import time
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import Any
 
 from msgspec.structs import replace
 
-from hostward.api.checks import ClusterCheck
+from hostward.api.cluster_locks import ClusterLock, UpgradeLock
 from hostward.api.clusters import HostwardCluster
-from hostward.api.machines import HostwardMachine
-from hostward.api.meta import Key, find_condition
+from hostward.api.meta import Key, Resource, find_condition
 from hostward.api.names import FORCE_DELETE, UPGRADE_FINALIZER, attempt_of, is_paused, pause_of
-from hostward.api.tasks import HostTask
-from hostward.api.upgrade_marks import LOCK, PROGRESS, RUN, Lock, Run, lock_of, mark_of, run_of
+from hostward.api.operations import NodeOperation, OperationState
+from hostward.api.upgrade_reasons import UpgradeReason as Reason
+from hostward.api.upgrade_runs import UpgradeRun, UpgradeRunSpec, run_id_of, run_name_of
 from hostward.api.upgrades import ClusterUpgrade, Finding, UpgradeType
 from hostward.api.upgrades import UpgradePhase as Phase
 from hostward.base.clock import now
 from hostward.base.errors import describe
+from hostward.base.supervise import for_each_concurrently
 from hostward.base.text import shortened
-from hostward.hub.features.upgrades import queue
-from hostward.hub.features.upgrades.checks import all_findings
-from hostward.hub.features.upgrades.decide import Verdict
-from hostward.hub.features.upgrades.fleet import upgrade_above
-from hostward.hub.features.upgrades.observing import Observer
+from hostward.hub.features.upgrades import runs
+from hostward.hub.features.upgrades.decide import Decision, Observed, Verdict, next_step
+from hostward.hub.features.upgrades.migration import migrate, save_run
+from hostward.hub.features.upgrades.observe import Observer
+from hostward.hub.features.upgrades.preflight import all_findings
 from hostward.hub.features.upgrades.proxy_revisions import delete_proxy_revisions
 from hostward.hub.features.upgrades.reports import status_fields
-from hostward.hub.features.upgrades.rollout import Rollout
+from hostward.hub.features.upgrades.runs import UpgradeWithRun
 from hostward.hub.features.upgrades.survey import patched_components, script_findings, take_survey
-from hostward.hub.runtime.caches import Context
+from hostward.hub.features.upgrades.writes import writes_of
+from hostward.hub.manager import HubParts
+from hostward.hub.operations import writer
+from hostward.hub.operations.indexes import OPERATIONS_BY_RUN
+from hostward.hub.operations.slots import free_slots, read_lock
 from hostward.hub.runtime.ids import with_id
-from hostward.hub.runtime.ownership import Owners
-from hostward.hub.runtime.registrar import Registrar
-from hostward.hub.runtime.scope import Scope
 from hostward.hub.runtime.status import condition, save_status
-from hostward.hub.workloads.nodes import Workloads
-from hostward.kube.controller import Controller
+from hostward.kube.cache import Index
 from hostward.kube.errors import KubeError
 from hostward.kube.finalizers import remove_finalizer
 
 log = logging.getLogger(__name__)
 
-_IN_A_TURN = 1.0
-_OTHERWISE = 5.0
-_REPORT_EVERY = 3.0
-_REST_FOR_WORK = 20
-"""Checks list every pod, so the next ones wait this many times as long as the last took."""
-_LONGEST_REST = 120.0
+UPGRADES_BY_CLUSTER = Index(ClusterUpgrade, lambda upgrade: [upgrade.cluster_key])
+
+_POLL_WHILE_ACTIVE = 1.0
+_POLL_WHILE_WAITING = 5.0
+_STATUS_INTERVAL = 3.0
+_PREFLIGHT_BACKOFF_FACTOR = 20
+"""The preflight checks list every pod, so they are repeated only after this many times the time that they took."""
+_LONGEST_PREFLIGHT_BACKOFF = 120.0
 
 
-class Upgrades:
-    def __init__(
-        self, context: Context, workloads: Workloads, owners: Owners, scope: Scope, registrar: Registrar
-    ) -> None:
-        self._registrar = registrar
-        self._store, self._events, self._caches = context.client, context.events, context.caches
-        self._workloads, self._owners, self._scope = workloads, owners, scope
-        self._observer, self._rollout = Observer(context, workloads), Rollout(context)
-        self._in_turn: dict[Key, set[str]] = {}
-        self._reported: dict[Key, float] = {}
-        self._checks_due: dict[Key, dict[tuple[str, int], float]] = {}
-        caches = context.caches
-        caches.upgrades.add_index("cluster", lambda upgrade: [str(_cluster_of(upgrade))])
-        self.controller = Controller("upgrades", self._reconcile, workers=8, timeout=300)
-        self.controller.watch(caches.upgrades, lambda upgrade: [_cluster_of(upgrade)], aspect=_what_is_asked)
-        self.controller.watch(caches.machines, _cluster_above, aspect=lambda m: m.metadata.annotations.get(PROGRESS))
-        self.controller.watch(caches.maintenances, lambda each: [Key(each.namespace, each.spec.cluster)])
-        self.controller.watch(caches.checks, _cluster_of_check, aspect=lambda check: check.status.phase)
-        self.controller.watch(caches.tasks, self._cluster_of_task)
-        workloads.subscribe(lambda key, node: self._wake(key, node.name))
+class NodeEvent(StrEnum):
+    """The reasons of an upgrade's Events about single nodes."""
 
-    def _wake(self, cluster: Key, node: str) -> None:
-        """All other nodes, and all hosts, are looked at every few seconds: thousands of them change all the time."""
-        if node in self._in_turn.get(cluster, ()):
-            self.controller.enqueue(cluster)
+    STARTED = "NodeStarted"
+    SUCCEEDED = "NodeSucceeded"
+    FAILED = "NodeFailed"
 
-    def _cluster_of_task(self, task: HostTask) -> list[Key]:
-        upgrade = self._caches.upgrades.get(task.spec.upgrade, task.namespace) if task.spec.upgrade else None
-        return [_cluster_of(upgrade)] if upgrade else []
 
-    async def _reconcile(self, key: Key) -> float | None:
-        known, upgrades = self._caches.clusters.get(key.name, key.namespace), []
-        if self._scope.covers(known) if known else self._scope.covers_team(key.namespace):
-            upgrades = queue.in_order(self._caches.upgrades.by_index("cluster", str(key)))
-        cluster = await self._store.get(HostwardCluster, key.name, key.namespace) if upgrades else None
-        lock = lock_of(cluster) if cluster else None
-        upgrades = [each for known_one in upgrades if (each := await self._current(known_one, lock))]
-        running, again = queue.holder(upgrades, lock), None
-        for upgrade in upgrades:
-            if is_paused(upgrade):
-                continue
-            if queue.has_ended(upgrade, lock) or (upgrade.deleting and _may_go(upgrade, cluster)):
-                await self._rest(upgrade)
-            elif upgrade is not running and upgrade.is_stopping:
-                await self._end(upgrade, Verdict(Phase.FAILED, "Aborted", "It was aborted."))
-            elif wait := self._outside_obstacle(upgrade, cluster):
-                again = again or _OTHERWISE
-                await self._save(upgrade, wait)
-            elif cluster and upgrade is running:
-                again = await self._run(upgrade, cluster)
-            elif lock and run_of(upgrade).started_at:
-                await self._end(upgrade, Verdict(Phase.FAILED, "Superseded", f"Upgrade {lock.upgrade} took its place."))
-            elif running:
-                again = again or _OTHERWISE
-                await self._save(upgrade, Verdict(Phase.PENDING, "Queued", f"It waits for upgrade {running.name}."))
-            elif cluster and await self._begin(upgrade, cluster):
-                return 0
-            else:
-                again = _OTHERWISE
+class UpgradeReconciler:
+    """Reconciles all upgrades of one cluster in each pass."""
+
+    def __init__(self, parts: HubParts) -> None:
+        self._parts = parts
+        self._store, self._events, self._caches = parts.leader.client, parts.leader.events, parts.leader.caches
+        self._observer = Observer(parts.leader, parts.workloads)
+        self._active_nodes: dict[Key, set[str]] = {}
+        self._status_saved_at: dict[Key, float] = {}
+        self._preflight_due_at: dict[Key, dict[tuple[str, int], float]] = {}
+
+    def is_active_node(self, cluster: Key, node: str) -> bool:
+        """Whether a change of this Node should start a pass. The other Nodes, and all hosts, are polled."""
+        return node in self._active_nodes.get(cluster, ())
+
+    async def reconcile(self, key: Key) -> float | None:
+        cached = self._caches.clusters.get(key.name, key.namespace)
+        scope = self._parts.scope
+        is_in_scope = scope.covers(cached) if cached else scope.covers_team(key.namespace)
+        upgrades = runs.in_order(self._caches.upgrades.lookup(UPGRADES_BY_CLUSTER, key))
+        again = await self._reconcile_upgrades(key, upgrades) if upgrades and is_in_scope else None
         if again is None:
             self._observer.forget(key)
-            self._in_turn.pop(key, None)
-            self._checks_due.pop(key, None)
-            self._reported.pop(key, None)
+            self._active_nodes.pop(key, None)
+            self._preflight_due_at.pop(key, None)
+            self._status_saved_at.pop(key, None)
         return again
 
-    async def _current(self, known: ClusterUpgrade, lock: Lock | None) -> ClusterUpgrade | None:
-        """Read live if anything may be done for it, and with its id and finalizer."""
-        if queue.has_ended(known, lock) and not known.deleting:
-            return known
-        upgrade = await self._store.get(ClusterUpgrade, known.name, known.namespace)
-        if upgrade is None or upgrade.deleting or is_paused(upgrade):
-            return upgrade
-        return await with_id(self._store, upgrade, UPGRADE_FINALIZER)
+    async def _reconcile_upgrades(self, key: Key, upgrades: Sequence[ClusterUpgrade]) -> float | None:
+        cluster = await self._store.get(HostwardCluster, key.name, key.namespace)
+        lock = await read_lock(self._store, cluster) if cluster else None
+        upgrade_lock = runs.upgrade_lock_of(cluster, lock)
+        entries = [entry for cached in upgrades if (entry := await self._read(cached, upgrade_lock))]
+        if not self._pause_of(cluster) and await migrate(self._parts.leader, entries, cluster, lock):
+            return 0
 
-    def _outside_obstacle(self, upgrade: ClusterUpgrade, cluster: HostwardCluster | None) -> Verdict | None:
-        phase, name = Phase.RUNNING if run_of(upgrade).started_at else Phase.PENDING, upgrade.spec.cluster
-        if cluster is None:
-            return Verdict(phase, "ClusterMissing", f"There is no cluster {name}.")
-        why = pause_of(cluster, self._owners.cluster(cluster.owner_name, cluster.namespace))
-        return (
-            Verdict(phase, "ClusterPaused", f"Nothing is done while cluster {name} is paused. {why}") if why else None
+        running, again = runs.running_upgrade(entries, upgrade_lock), None
+        for entry in entries:
+            upgrade = entry.upgrade
+            if is_paused(upgrade):
+                continue
+            if entry.has_ended(upgrade_lock) or _may_go_at_once(entry, cluster):
+                await self._clean_up(entry, lock)
+            elif entry is not running and upgrade.is_stopping:
+                await self._end(entry, Verdict(Phase.FAILED, Reason.ABORTED, "It was aborted."))
+            elif blocker := self._outside_blocker(entry, cluster):
+                again = again or _POLL_WHILE_WAITING
+                await self._save_status(entry, blocker)
+            elif cluster and lock and entry is running:
+                again = await self._run(entry, cluster, lock)
+            elif upgrade_lock and entry.run.started_at:
+                message = f"Upgrade {upgrade_lock.name} took its place."
+                await self._end(entry, Verdict(Phase.FAILED, Reason.SUPERSEDED, message))
+            elif running:
+                again = again or _POLL_WHILE_WAITING
+                message = f"It waits for upgrade {running.upgrade.name}."
+                await self._save_status(
+                    entry, Verdict(Phase.PENDING, Reason.QUEUED, message), queued_behind=running.upgrade.name
+                )
+            elif cluster and lock and await self._take_lock(entry, cluster, lock):
+                return 0
+            else:
+                again = _POLL_WHILE_WAITING
+        return again
+
+    async def _read(self, cached: ClusterUpgrade, lock: UpgradeLock | None) -> UpgradeWithRun | None:
+        """Read an upgrade live, and give it its id and finalizer, unless the caches show that it has ended."""
+        entry = UpgradeWithRun(cached, self._caches.of(UpgradeRun).get(run_name_of(cached), cached.namespace))
+        if entry.record and entry.has_ended(lock) and not cached.deleting:
+            return entry
+        upgrade, record = await asyncio.gather(
+            self._store.get(ClusterUpgrade, cached.name, cached.namespace),
+            self._store.get(UpgradeRun, run_name_of(cached), cached.namespace),
         )
+        if upgrade is None:
+            return None
+        if not (upgrade.deleting or is_paused(upgrade)):
+            upgrade = await with_id(self._store, upgrade, UPGRADE_FINALIZER)
+        if run_name_of(upgrade) != run_name_of(cached):
+            return await runs.read_run(self._store, upgrade)
+        return UpgradeWithRun(upgrade, record)
 
-    async def _begin(self, upgrade: ClusterUpgrade, cluster: HostwardCluster) -> bool:
-        """One that is paused, or that its checks stop, takes no lock, and so holds up no other."""
+    def _pause_of(self, cluster: HostwardCluster | None) -> str:
+        return pause_of(cluster, self._parts.owners.cluster(cluster.owner_name, cluster.namespace)) if cluster else ""
+
+    def _outside_blocker(self, entry: UpgradeWithRun, cluster: HostwardCluster | None) -> Verdict | None:
+        upgrade, name = entry.upgrade, entry.upgrade.spec.cluster
+        phase = Phase.RUNNING if entry.run.started_at else Phase.PENDING
+        if cluster is None:
+            return Verdict(phase, Reason.CLUSTER_MISSING, f"There is no cluster {name}.")
+        if why := self._pause_of(cluster):
+            return Verdict(phase, Reason.CLUSTER_PAUSED, f"Nothing is done while cluster {name} is paused. {why}")
+        if entry.is_record_missing:
+            message = (
+                f"It has run before, and its UpgradeRun {run_name_of(upgrade)} is missing, so nothing is done. Restore "
+                f"that and its NodeOperations.\nOr: {upgrade.command('delete')}"
+            )
+            return Verdict(Phase.HALTED, Reason.RECORD_MISSING, message)
+        return None
+
+    async def _take_lock(self, entry: UpgradeWithRun, cluster: HostwardCluster, lock: ClusterLock) -> bool:
+        """Begin an upgrade if its checks pass. A paused or stopped one takes no lock, and so delays no other."""
+        upgrade = entry.upgrade
         if upgrade.spec.paused:
-            await self._save(upgrade, Verdict(Phase.PENDING, "Paused", f"To begin: {upgrade.command('resume')}"))
+            message = f"To begin: {upgrade.command('resume')}"
+            await self._save_status(entry, Verdict(Phase.PENDING, Reason.PAUSED, message))
             return False
-        due, asked = self._checks_due.setdefault(cluster.key, {}), (upgrade.metadata.uid, upgrade.metadata.generation)
+        due_at = self._preflight_due_at.setdefault(cluster.key, {})
+        version = (upgrade.metadata.uid, upgrade.metadata.generation)
         began = time.monotonic()
-        if began < due.get(asked, 0) and upgrade.status.findings and upgrade.is_observed:
+        if began < due_at.get(version, 0) and upgrade.status.findings and upgrade.is_observed:
             return False
         try:
-            findings, fields = await self._check(upgrade, cluster)
+            findings, fields = await self._run_preflight(upgrade, cluster, lock)
         except KubeError as error:
-            await self._save(upgrade, Verdict(Phase.PENDING, "ClusterNotReady", describe(error)))
+            await self._save_status(entry, Verdict(Phase.PENDING, Reason.CLUSTER_NOT_READY, describe(error)))
             return False
         if stops := [finding for finding in findings if finding.stops]:
-            due[asked] = began + min(_LONGEST_REST, _REST_FOR_WORK * (time.monotonic() - began))
+            backoff = _PREFLIGHT_BACKOFF_FACTOR * (time.monotonic() - began)
+            due_at[version] = began + min(_LONGEST_PREFLIGHT_BACKOFF, backoff)
             verdict = Verdict(Phase.PENDING, stops[0].reason, "\n".join(finding.message for finding in stops))
-            await self._save(upgrade, verdict, findings=tuple(findings), **fields)
+            await self._save_status(entry, verdict, findings=tuple(findings), **fields)
             return False
-        lock = Lock(format=1, upgrade=upgrade.name, id=mark_of(upgrade))
-        await self._store.patch(cluster, {"metadata": {"annotations": {LOCK: lock.encode()}}})
+        taken = lock.with_upgrade(UpgradeLock(name=upgrade.name, run=run_id_of(upgrade)))
+        await writer.save_lock(self._store, lock, taken)
         for finding in findings:
             self._events.warning(upgrade, finding.reason, finding.message)
         return True
 
-    async def _check(
-        self, upgrade: ClusterUpgrade, cluster: HostwardCluster
+    async def _run_preflight(
+        self, upgrade: ClusterUpgrade, cluster: HostwardCluster, lock: ClusterLock
     ) -> tuple[Sequence[Finding], dict[str, Any]]:
+        """Give the findings of the checks, and the fields for the upgrade's status."""
         version = upgrade.spec.target_version if upgrade.spec.type is UpgradeType.KUBERNETES else None
-        unregistered = await self._registrar.ensure_release(version) if version else ""
-        seen, workload = await self._observer.observe(upgrade, cluster), self._workloads.get(cluster.key)
-        if seen.trouble or workload is None:
-            raise KubeError(seen.trouble)
+        why_unregistered = await self._parts.registrar.ensure_release(version) if version else ""
+        observed = await self._observer.observe(upgrade, cluster, lock)
+        workload = self._parts.workloads.get(cluster.key)
+        if observed.unreachable_message or workload is None:
+            raise KubeError(observed.unreachable_message)
         patched = await patched_components(self._store, upgrade, cluster)
         survey = await take_survey(workload.client, await script_findings(self._store, upgrade), patched)
-        findings = [
-            replace(each, message=f"{each.message}\n{unregistered}".strip())
-            if each.reason == "ReleaseMissing"
-            else each
-            for each in all_findings(upgrade, seen.members, seen.api, seen.releases, survey, now())
-        ]
-        return findings, status_fields(seen, now())
+        findings = all_findings(upgrade, observed.members, observed.api_version, observed.releases, survey, now())
+        for place, finding in enumerate(findings):
+            if finding.reason == Reason.RELEASE_MISSING:
+                findings[place] = replace(finding, message=f"{finding.message}\n{why_unregistered}".strip())
+        return findings, status_fields(observed, now())
 
-    async def _run(self, upgrade: ClusterUpgrade, cluster: HostwardCluster) -> float:
-        if (run := run_of(upgrade)).phase or not run.started_at:
-            upgrade = await self._mark(upgrade, Run(format=1, started_at=run.started_at or now()))
-        seen = await self._observer.observe(upgrade, cluster)
-        self._in_turn[cluster.key] = {member.name for member in seen.members if member.in_turn}
-        decision = await self._rollout.step(seen, cluster, now())
+    async def _run(self, entry: UpgradeWithRun, cluster: HostwardCluster, lock: ClusterLock) -> float:
+        if entry.run.outcome or not entry.run.started_at:  # it begins, or a retry has reopened it
+            run = UpgradeRunSpec(upgrade=entry.upgrade.name, started_at=entry.run.started_at or now())
+            entry = await save_run(self._store, entry, run)
+        upgrade = entry.upgrade
+        observed = await self._observer.observe(upgrade, cluster, lock)
+        self._active_nodes[cluster.key] = {member.name for member in observed.members if member.is_active}
+        decision = next_step(observed, now())
+        await writer.send(self._store, writes_of(observed, decision))
+        self._record_node_events(observed, decision)
         if decision.changes and not self._is_status_due(upgrade, cluster.key):
-            return _IN_A_TURN  # their events bring the next pass, which has more to say
-        self._reported[cluster.key] = time.monotonic()
-        fields = status_fields(seen, now())
-        if not seen.seen_since and upgrade.status.total:  # with no Nodes to look at, the counts would be wrong
+            return _POLL_WHILE_ACTIVE  # the writes bring the next pass, which has more to say
+
+        self._status_saved_at[cluster.key] = time.monotonic()
+        fields, verdict = status_fields(observed, now()), decision.verdict
+        if not observed.reachable_since and upgrade.status.total:  # with no Nodes to look at, the counts would be wrong
             fields = {name: fields[name] for name in ("nodes", "active", "failed")}
-        if decision.verdict.phase is Phase.SUCCEEDED and upgrade.spec.type is UpgradeType.KUBERNETES:
+        if verdict.phase is Phase.SUCCEEDED and upgrade.spec.type is UpgradeType.KUBERNETES:
             await self._delete_proxy_revisions(cluster)
-        if decision.verdict.phase in (Phase.SUCCEEDED, Phase.FAILED):
-            await self._end(upgrade, decision.verdict, **fields)
-            return _IN_A_TURN
-        await self._save(upgrade, decision.verdict, **fields)
-        return _IN_A_TURN if any(m.in_turn and not m.failed for m in seen.members) else _OTHERWISE
+        if verdict.phase in (Phase.SUCCEEDED, Phase.FAILED):
+            await self._end(entry, verdict, **fields)
+            return _POLL_WHILE_ACTIVE
+        await self._save_status(entry, verdict, **fields)
+        is_busy = any(member.is_active and not member.failed for member in observed.members)
+        return _POLL_WHILE_ACTIVE if is_busy else _POLL_WHILE_WAITING
+
+    def _record_node_events(self, observed: Observed, decision: Decision) -> None:
+        upgrade = observed.upgrade
+        for member in observed.members:
+            if (change := decision.changes.get(member.name)) is None:
+                continue
+            if change.failed and not member.progress.failed:
+                self._events.warning(upgrade, NodeEvent.FAILED, f"{member.name}: {change.message}")
+            elif change.state is OperationState.CHECKING:
+                self._events.normal(upgrade, NodeEvent.STARTED, f"The upgrade of {member.name} has begun.")
+            elif change.state is OperationState.SUCCEEDED:
+                self._events.normal(upgrade, NodeEvent.SUCCEEDED, f"{member.name} is upgraded, and back in service.")
 
     async def _delete_proxy_revisions(self, cluster: HostwardCluster) -> None:
-        """A failure does not hold the upgrade back, since its nodes are done."""
-        workload = self._workloads.get(cluster.key)
+        """A failure here does not delay the end of the upgrade, since its nodes are done."""
+        workload = self._parts.workloads.get(cluster.key)
         try:
             if workload:
                 await delete_proxy_revisions(workload.client)
@@ -206,58 +260,64 @@ class Upgrades:
             log.info("The history of kube-proxy in cluster %s was left as it is: %s", cluster.key, describe(error))
 
     def _is_status_due(self, upgrade: ClusterUpgrade, cluster: Key) -> bool:
-        """In a large cluster every pass changes something. A halt is lifted only by a pass that does not."""
+        """In a large cluster every pass changes something. Only a pass that changes nothing may lift a halt."""
         stays_halted = upgrade.status.phase is Phase.HALTED and upgrade.is_observed
-        return not stays_halted and time.monotonic() - self._reported.get(cluster, 0) > _REPORT_EVERY
+        return not stays_halted and time.monotonic() - self._status_saved_at.get(cluster, 0) > _STATUS_INTERVAL
 
-    async def _end(self, upgrade: ClusterUpgrade, verdict: Verdict, **fields: Any) -> None:
-        """The counts first: once it is marked as ended, they are never worked out again."""
+    async def _end(self, entry: UpgradeWithRun, verdict: Verdict, **fields: Any) -> None:
+        """Save the counts first, because they are never worked out again once the run has an outcome."""
         if fields:
-            upgrade = await save_status(self._store, upgrade, [], **fields)
-        ending = {"phase": verdict.phase, "reason": verdict.reason, "message": verdict.message}
-        run = replace(run_of(upgrade), ended_at=now(), attempt=attempt_of(upgrade), **ending)
-        await self._save(await self._mark(upgrade, run), verdict)
+            entry = UpgradeWithRun(await save_status(self._store, entry.upgrade, [], **fields), entry.record)
+        run = replace(
+            entry.run,
+            ended_at=now(),
+            attempt=attempt_of(entry.upgrade),
+            outcome=verdict.phase,
+            reason=verdict.reason,
+            message=verdict.message,
+        )
+        await self._save_status(await save_run(self._store, entry, run), verdict)
 
-    async def _rest(self, upgrade: ClusterUpgrade) -> None:
-        run = run_of(upgrade)
-        await self._rollout.delete_owned(upgrade, but=set())
+    async def _clean_up(self, entry: UpgradeWithRun, lock: ClusterLock | None) -> None:
+        """Return the nodes of an upgrade that has ended or may go, and keep its status true."""
+        upgrade, run = entry.upgrade, entry.run
+        unwanted = [each for each in self._observer.owned_by(upgrade) if not each.deleting]
+        if upgrade.deleting:
+            unwanted += self._records_without_owner(entry)
+        await for_each_concurrently(self._store.delete, unwanted)
+        if lock:
+            await free_slots(self._store, lock, upgrade)
         if upgrade.deleting:
             await remove_finalizer(self._store, upgrade, UPGRADE_FINALIZER)
-        elif run.phase:
-            await self._save(upgrade, Verdict(run.phase, run.reason, run.message))
+        elif run.outcome:
+            await self._save_status(entry, Verdict(run.outcome, run.reason, run.message))
 
-    async def _mark(self, upgrade: ClusterUpgrade, run: Run) -> ClusterUpgrade:
-        return await self._store.patch(upgrade, {"metadata": {"annotations": {RUN: run.encode()}}})
+    def _records_without_owner(self, entry: UpgradeWithRun) -> list[Resource]:
+        """Some restore tools drop owner references, and the garbage collector then leaves the records."""
+        run_key = Key(entry.upgrade.namespace, run_id_of(entry.upgrade))
+        records = [*self._caches.of(NodeOperation).lookup(OPERATIONS_BY_RUN, run_key), entry.record]
+        return [record for record in records if record and not record.metadata.owner_references]
 
-    async def _save(self, upgrade: ClusterUpgrade, verdict: Verdict, **fields: Any) -> None:
-        run, before = run_of(upgrade), find_condition(upgrade.status.conditions, "Ready")
+    async def _save_status(self, entry: UpgradeWithRun, verdict: Verdict, **fields: Any) -> None:
+        upgrade = entry.upgrade
         ready = condition("Ready", verdict.phase is Phase.SUCCEEDED, verdict.reason, shortened(verdict.message, 16_000))
-        times = {"started_at": run.started_at, "ended_at": run.ended_at, "findings": ()}
-        await save_status(
-            self._store, upgrade, [ready], phase=verdict.phase, attempt=attempt_of(upgrade), **times | fields
-        )
-        if verdict.phase != upgrade.status.phase or (before and before.reason != verdict.reason != "Progressing"):
+        fields = {
+            "started_at": entry.run.started_at,
+            "ended_at": entry.run.ended_at,
+            "findings": (),
+            "queued_behind": "",
+        } | fields
+        await save_status(self._store, upgrade, [ready], phase=verdict.phase, attempt=attempt_of(upgrade), **fields)
+
+        before = find_condition(upgrade.status.conditions, "Ready")
+        has_new_reason = before is not None and verdict.reason not in (before.reason, Reason.PROGRESSING)
+        if verdict.phase != upgrade.status.phase or has_new_reason:
             log.info("Upgrade %s is %s: %s", upgrade.key, verdict.phase, verdict.reason)
-            announce = self._events.warning if verdict.phase in (Phase.HALTED, Phase.FAILED) else self._events.normal
-            announce(upgrade, verdict.reason, verdict.message)
+            record = self._events.warning if verdict.phase in (Phase.HALTED, Phase.FAILED) else self._events.normal
+            record(upgrade, verdict.reason, verdict.message)
 
 
-def _may_go(upgrade: ClusterUpgrade, cluster: HostwardCluster | None) -> bool:
-    return cluster is None or FORCE_DELETE in upgrade.metadata.annotations
-
-
-def _cluster_of(upgrade: ClusterUpgrade) -> Key:
-    return Key(upgrade.namespace, upgrade.spec.cluster)
-
-
-def _cluster_of_check(check: ClusterCheck) -> list[Key]:
-    return [Key(check.namespace, check.spec.cluster)] if upgrade_above(check) else []
-
-
-def _cluster_above(machine: HostwardMachine) -> list[Key]:
-    return [Key(machine.namespace, machine.cluster_name)] if PROGRESS in machine.metadata.annotations else []
-
-
-def _what_is_asked(upgrade: ClusterUpgrade) -> object:
-    metadata = upgrade.metadata
-    return metadata.uid, metadata.generation, metadata.annotations, upgrade.deleting
+def _may_go_at_once(entry: UpgradeWithRun, cluster: HostwardCluster | None) -> bool:
+    """Whether a deleted upgrade goes without waiting for its nodes."""
+    is_forced = FORCE_DELETE in entry.upgrade.metadata.annotations
+    return entry.upgrade.deleting and (cluster is None or is_forced or entry.is_record_missing)

@@ -1,42 +1,68 @@
-"""What a running upgrade does next. In each function the first row that fits decides."""
+"""Decides what a running upgrade does next. Pure.
+
+The state machine advances each node's operation, and the rollout engine chooses the nodes that start. This module feeds
+both, adds the rules that only upgrades have, and words the result. In each function the first rule that applies
+decides.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 
+from hostward.api.cluster_locks import ClusterLock
+from hostward.api.meta import Resource, find_condition
+from hostward.api.names import attempt_of
+from hostward.api.operations import OperationReason, OperationState, Progress
 from hostward.api.releases import KubernetesRelease
-from hostward.api.upgrade_marks import Lock, Progress
-from hostward.api.upgrades import MOST_AT_ONCE, ClusterUpgrade, NodeState, UpgradeType, amount_of
+from hostward.api.upgrade_reasons import UpgradeReason as Reason
+from hostward.api.upgrades import MOST_AT_ONCE, RETRY_NODES, ClusterUpgrade, ClusterUpgradeSpec, NodeState, UpgradeType
 from hostward.api.upgrades import UpgradePhase as Phase
 from hostward.base.text import counted
-from hostward.hub.features.upgrades import losses, turns
-from hostward.hub.features.upgrades.checks import standing_findings
-from hostward.hub.features.upgrades.fleet import Member, named
-from hostward.hub.features.upgrades.turns import Turn, Work
-from hostward.hub.features.upgrades.waves import failed_canary, soak_of, waves_of
-from hostward.hub.features.upgrades.window import built_in_install_problem, next_opening, on_the_wall
+from hostward.hub.features.upgrades.deleted_machines import deleted_while_at_risk, machines_at_risk
+from hostward.hub.features.upgrades.job import UpgradeJob
+from hostward.hub.features.upgrades.members import Member, named
+from hostward.hub.features.upgrades.preflight import BAD_WINDOW_MESSAGE, recurring_findings
+from hostward.hub.operations import state_machine
+from hostward.hub.operations.state_machine import Children, Controls, NodeHealth
+from hostward.rollout import engine
+from hostward.rollout.model import Outcome, Policy, Step, Target, TargetState
+from hostward.rollout.window import format_local, has_known_zone, next_opening
 
 DOWNLOADS_AT_ONCE = 20
-_NO_WORK = Work()
+_NO_CHILDREN = Children()
+_WITHOUT_TRANSITION = frozenset((OperationState.PENDING, OperationState.PREPARED, OperationState.SUCCEEDED))
 
 
 @dataclass(frozen=True)
-class Seen:
+class Observed:
+    """All that one decision about an upgrade rests on."""
+
     upgrade: ClusterUpgrade
     members: Sequence[Member]
-    work: Mapping[str, Work] = field(default_factory=dict)
-    """By node, for those that are preparing or in their turn."""
-    seen_since: datetime | None = None
-    """Since when the cluster has answered with no gap. None while it does not."""
-    trouble: str = ""
-    """Why it does not."""
-    api: str = ""
+    lock: ClusterLock
+    children: Mapping[str, Children] = field(default_factory=dict)
+    """By node, for the operations that are preparing or active."""
+    heartbeats: Mapping[str, str | None] = field(default_factory=dict)
+    """By node, for the operations that are verifying or recovering. See `NodeHealth.heartbeat`."""
+    owned: Sequence[Resource] = ()
+    """All of the upgrade's maintenances and checks."""
+    reachable_since: datetime | None = None
+    """Since when the cluster's API has answered with no gap. None while it does not."""
+    unreachable_message: str = ""
+    api_version: str = ""
     releases: Sequence[KubernetesRelease] | None = None
-    lock: Lock | None = None
+
+    def job_for(self, member: Member) -> UpgradeJob:
+        return UpgradeJob(self.upgrade, member, len(self.members) == 1 and self.upgrade.spec.allow_downtime)
+
+    def children_of(self, member: Member) -> Children:
+        return self.children.get(member.name, _NO_CHILDREN)
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """What the upgrade's status should say."""
+
     phase: Phase
     reason: str
     message: str
@@ -44,251 +70,331 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Decision:
+    """What an upgrade does next. `writes.py` turns it into writes."""
+
     verdict: Verdict
     changes: Mapping[str, Progress] = field(default_factory=dict)
-    """By node. None is written until the cluster has `slots`."""
-    slots: frozenset[str] = frozenset()
-    """The machines that are in their turn, before the changes or after."""
-    in_doubt: tuple[str, ...] = ()
+    """The new progress of each operation that changes, by node."""
+    at_risk: tuple[str, ...] = ()
+    """See `UpgradeLock.at_risk`."""
 
 
-def next_step(seen: Seen, now: datetime) -> Decision:
-    chosen = [member for member in seen.members if member.chosen]
-    lost = losses.lost(seen.upgrade, seen.members, seen.lock)
-    brake = _brake(seen, chosen, lost)
-    hold = brake or _shut(seen.upgrade, now)
+def next_step(observed: Observed, now: datetime) -> Decision:
+    """Advance the operations that are under way, and choose the nodes that prepare or start."""
+    upgrade = observed.upgrade
+    selected = [member for member in observed.members if member.selected]
+    targets = targets_of(upgrade, observed.members, now)
+    deleted = deleted_while_at_risk(upgrade, observed.members, observed.lock.spec.upgrade)
+    stop = _reason_to_stop(observed, targets, deleted)
+    suspension = stop or _reason_to_wait_for_window(upgrade, now)
+
     changes: dict[str, Progress] = {}
-    for member in chosen:
-        if member.progress.state not in (NodeState.PENDING, NodeState.PREPARED, NodeState.SUCCEEDED):
-            progress = turns.advance(turn_of(seen, member, now, hold))
-            changes |= {member.name: progress} if progress != member.progress else {}
-    if any(progress.failed for progress in changes.values()):  # nothing goes on until that has been counted
-        changes = {name: progress for name, progress in changes.items() if progress.failed}
-        verdict = hold or _busy(chosen)
+    for member in selected:
+        if member.progress.state not in _WITHOUT_TRANSITION:
+            progress = state_machine.advance(observe_operation(observed, member, now, suspension))
+            if progress != member.progress:
+                changes[member.name] = progress
+
+    if failures := {name: progress for name, progress in changes.items() if progress.failed}:
+        changes = failures  # nothing else goes on until the next pass has counted these
+        verdict = suspension or _progressing(selected)
     else:
-        verdict, starting = _choose(seen, chosen, now, brake, hold)
+        verdict, starting = _choose_nodes(observed, selected, targets, stop, now)
         changes |= starting
-        if not brake and seen.seen_since:
-            changes |= {m.name: turns.begin_preparing(turn_of(seen, m, now)) for m in _to_prepare(seen.upgrade, chosen)}
-    if changes and verdict.phase is not Phase.RUNNING:  # such as a retry: the next pass will know
-        verdict = Verdict(Phase.RUNNING, "Progressing", "")
-    begun = {name for name, progress in changes.items() if progress.state is NodeState.CHECKING}
-    slots = frozenset(m.machine.name for m in chosen if m.machine and (m.in_turn or m.name in begun))
-    return Decision(verdict, changes, slots, losses.in_doubt(lost, chosen, changes))
+        if not stop and observed.reachable_since:
+            for member in _next_to_prepare(upgrade, selected, targets):
+                changes[member.name] = state_machine.prepare(member.progress, now)
+    if changes and verdict.phase is not Phase.RUNNING:  # as after a retry: the next pass will know more
+        verdict = Verdict(Phase.RUNNING, Reason.PROGRESSING, "")
+    return Decision(verdict, changes, machines_at_risk(deleted, selected, changes))
 
 
-def turn_of(seen: Seen, member: Member, now: datetime, hold: Verdict | None = None) -> Turn:
-    turn = Turn(seen.upgrade, member, seen.work.get(member.name, _NO_WORK), now, seen.seen_since)
-    if not member.in_turn:
-        return turn
-    # What its own failure has brought about must not keep a node from being tried again.
-    if member.failed and hold and hold.reason in ("ControlPlaneFailed", "FailureBudget"):
-        hold = _asked_to_stop(seen.upgrade) or _shut(seen.upgrade, now)
-    why, window = hold.message.partition("\n")[0] if hold else "", seen.upgrade.spec.window
-    if member.control_plane:
-        others = [other for other in seen.members if other.control_plane and other is not member]
-        why = why or (_unhealthy(others) if seen.seen_since or not others else "The cluster's API does not answer.")
-        turn = replace(turn, applies=not any(other.at_target for other in others))
-    return replace(
-        turn,
-        hold=why,
-        closes=next_opening(window, now).closes if window and not built_in_install_problem(window) else None,
+def policy_of(spec: ClusterUpgradeSpec) -> Policy:
+    """Give an upgrade's limits in the rollout engine's terms."""
+    return Policy(
+        max_parallel=MOST_AT_ONCE,
+        max_failed=spec.max_failed,
+        max_unavailable=spec.max_unavailable,
+        waves=spec.waves,
+        window=spec.window,
+        paused=spec.paused,
     )
 
 
-def _brake(seen: Seen, chosen: Sequence[Member], lost: Sequence[str]) -> Verdict | None:
-    """What stops both turns and downloads."""
-    upgrade, failed = seen.upgrade, [member for member in chosen if member.failed]
+def targets_of(upgrade: ClusterUpgrade, members: Sequence[Member], now: datetime) -> list[Target]:
+    """Give the selected nodes and all control planes in the rollout engine's terms."""
+    return [_as_target(upgrade.spec, member, now) for member in members if member.selected or member.control_plane]
+
+
+def observe_operation(
+    observed: Observed, member: Member, now: datetime, suspension: Verdict | None = None
+) -> state_machine.Observed:
+    """Give what the state machine needs to know of one node. `suspension` says why no task may be begun."""
+    connected = find_condition(member.host.status.conditions, "Connected") if member.host else None
+    health = NodeHealth(
+        node=member.node,
+        reachable_since=observed.reachable_since,
+        unhealthy_reason=member.unhealthy_reason,
+        heartbeat=observed.heartbeats.get(member.name),
+        host_blocker=member.host_blocker,
+        host_online=member.online,
+        host_connected_at=connected.last_transition_time if connected else None,
+    )
+    controls = _controls_for(observed, member, now, suspension)
+    job = observed.job_for(member)
+    return state_machine.Observed(job, member.progress, health, now, observed.children_of(member), controls)
+
+
+def _controls_for(observed: Observed, member: Member, now: datetime, suspension: Verdict | None) -> Controls:
+    upgrade, window = observed.upgrade, observed.upgrade.spec.window
+    retry = _is_retry_asked_for(upgrade, member)
+    if not member.is_active:
+        return Controls(attempt_of(upgrade), member.skipped, retry)
+    # A halt that the node's own failure has caused must not keep the node from being tried again.
+    if member.failed and suspension and suspension.reason in (Reason.CONTROL_PLANE_FAILED, Reason.FAILURE_BUDGET):
+        suspension = _requested_stop(upgrade) or _reason_to_wait_for_window(upgrade, now)
+    stop_reason = suspension.message.partition("\n")[0] if suspension else ""
+    peers = []
+    if member.control_plane:
+        peers = [other for other in observed.members if other.control_plane and other is not member]
+    if peers and not stop_reason:
+        stop_reason = _first_unavailable(peers) if observed.reachable_since else "The cluster's API does not answer."
+    conflict = member.conflicting_maintenance
+    return Controls(
+        attempt=attempt_of(upgrade),
+        skipped=member.skipped,
+        retry=retry,
+        stop_reason=stop_reason,
+        conflict=f"It is in maintenance {conflict.name}." if conflict else "",
+        start_before=next_opening(window, now).closes if window and has_known_zone(window) else None,
+        first_control_plane=member.control_plane and not any(other.at_target for other in peers),
+    )
+
+
+def _is_retry_asked_for(upgrade: ClusterUpgrade, member: Member) -> bool:
+    if not member.failed or attempt_of(upgrade) <= member.progress.failed_in_attempt or upgrade.is_stopping:
+        return False
+    only = upgrade.metadata.annotations.get(RETRY_NODES, "").replace(",", " ").split()
+    return not only or member.name in only
+
+
+def _as_target(spec: ClusterUpgradeSpec, member: Member, now: datetime) -> Target:
+    progress, state = member.progress, _target_state(member)
+    started = progress.started_at is not None
+    may_be_down = spec.allow_offline and not (started or member.other_maintenances)
+    soaks_from = None
+    if spec.waves and progress.state is OperationState.SUCCEEDED:
+        soaks_from = max(filter(None, (progress.ended_at, member.ready_since)), default=None)
+    return Target(
+        name=member.name,
+        state=state,
+        critical=member.control_plane,
+        started=started,
+        keeps_slot=member.selected and member.is_active,
+        blocked=state is TargetState.WAITING and bool(_start_blocker(member, now)),
+        prepared=progress.state is OperationState.PREPARED or spec.type is UpgradeType.SCRIPT,
+        healthy=not member.unavailable_reason if member.control_plane else member.ready,
+        down=(bool(member.other_maintenances) or not member.ready) and not may_be_down,
+        wave=progress.wave,
+        soaks_from=soaks_from,
+        labels=member.node.metadata.labels if member.node else None,
+    )
+
+
+def _target_state(member: Member) -> TargetState:
+    if not member.selected:
+        return TargetState.UNSELECTED
+    if member.skipped:
+        return TargetState.SKIPPED
+    if member.failed:
+        return TargetState.FAILED
+    if member.is_waiting:
+        return TargetState.WAITING
+    return TargetState.RUNNING if member.is_active else TargetState.SUCCEEDED
+
+
+def _start_blocker(member: Member, now: datetime) -> str:
+    progress = member.progress
+    if progress.reason == OperationReason.DECLINED and progress.since and now - progress.since < state_machine.GRACE:
+        return "has just declined its task"
+    return member.start_blocker
+
+
+def _reason_to_stop(observed: Observed, targets: Sequence[Target], deleted: Sequence[str]) -> Verdict | None:
+    """Say why the upgrade begins neither drains nor downloads."""
+    upgrade = observed.upgrade
     if upgrade.is_stopping:
-        return _asked_to_stop(upgrade)
-    if lost:
-        message = f"Machine {lost[0]} was deleted while its node was being upgraded, or was unwell after that."
-        return Verdict(Phase.HALTED, "MachineDeleted", f"{message}\nTo go on all the same: {upgrade.command('retry')}")
-    if failed:
-        first = failed[0]
-        cause = f"\n{first.name}: {first.progress.message}{_ways_out(upgrade, first)}"
-        if first.control_plane:
-            return Verdict(Phase.HALTED, "ControlPlaneFailed", f"Control-plane node {first.name} has failed.{cause}")
-        if len(failed) > upgrade.spec.max_failed:
-            message = f"{counted(len(failed), 'node')} failed; the limit is {upgrade.spec.max_failed}.{cause}"
-            return Verdict(Phase.HALTED, "FailureBudget", message)
-    if seen.seen_since and (found := next(standing_findings(upgrade, seen.members, seen.api, seen.releases), None)):
-        return Verdict(Phase.HALTED, found.reason, found.message)
-    return _asked_to_stop(upgrade)
+        return _requested_stop(upgrade)
+    if deleted:
+        message = f"Machine {deleted[0]} was deleted while its node was being upgraded, or was unhealthy after that."
+        message += f"\nTo go on all the same: {upgrade.command('retry')}"
+        return Verdict(Phase.HALTED, Reason.MACHINE_DELETED, message)
+    if halt := engine.check_failures(policy_of(upgrade.spec), targets):
+        return _halt_verdict(upgrade, halt, _members_among(observed, halt.targets))
+    if observed.reachable_since:
+        for finding in recurring_findings(upgrade, observed.members, observed.api_version, observed.releases):
+            return Verdict(Phase.HALTED, finding.reason, finding.message)
+    return _requested_stop(upgrade)
 
 
-def _ways_out(upgrade: ClusterUpgrade, failed: Member) -> str:
-    """A control-plane node that is left behind keeps the workers back too, so skipping it is no way out."""
-    is_needed = failed.control_plane and upgrade.spec.target_version and not failed.at_target
-    skip = "" if is_needed else f"\nOr: {upgrade.command('skip', failed.name)}"
-    return f"\nAfter mending that: {upgrade.command('retry')}{skip}"
-
-
-def _asked_to_stop(upgrade: ClusterUpgrade) -> Verdict | None:
+def _requested_stop(upgrade: ClusterUpgrade) -> Verdict | None:
     if upgrade.is_stopping:
-        return Verdict(Phase.RUNNING, "Aborting", "It is aborted.")
-    paused = Verdict(Phase.RUNNING, "Paused", f"It is paused.\nTo go on: {upgrade.command('resume')}")
-    return paused if upgrade.spec.paused else None
-
-
-def _shut(upgrade: ClusterUpgrade, now: datetime) -> Verdict | None:
-    window = upgrade.spec.window
-    if flaw := built_in_install_problem(window):
-        return Verdict(Phase.HALTED, "BadWindow", flaw)
-    if window and now < (opens := next_opening(window, now).opens):
-        return Verdict(Phase.RUNNING, "OutsideWindow", f"The window opens at {on_the_wall(opens, window)}.")
+        return Verdict(Phase.RUNNING, Reason.ABORTING, "It is aborted.")
+    if upgrade.spec.paused:
+        return Verdict(Phase.RUNNING, Reason.PAUSED, f"It is paused.\nTo go on: {upgrade.command('resume')}")
     return None
 
 
-def _choose(
-    seen: Seen, chosen: Sequence[Member], now: datetime, brake: Verdict | None, hold: Verdict | None
+def _reason_to_wait_for_window(upgrade: ClusterUpgrade, now: datetime) -> Verdict | None:
+    window = upgrade.spec.window
+    step = engine.check_schedule(Policy(max_parallel=MOST_AT_ONCE, window=window), now)
+    if step is None or window is None:
+        return None
+    if step.until is None:
+        return Verdict(Phase.HALTED, Reason.BAD_WINDOW, BAD_WINDOW_MESSAGE)
+    return Verdict(Phase.RUNNING, Reason.OUTSIDE_WINDOW, f"The window opens at {format_local(step.until, window)}.")
+
+
+def _choose_nodes(
+    observed: Observed, selected: Sequence[Member], targets: Sequence[Target], stop: Verdict | None, now: datetime
 ) -> tuple[Verdict, dict[str, Progress]]:
-    upgrade, active = seen.upgrade, [member for member in chosen if member.in_turn]
-    waiting = [member for member in chosen if member.waits]
+    """Give the verdict, and the new progress of the nodes that start now."""
+    upgrade = observed.upgrade
     if upgrade.is_stopping:
-        return _aborting(upgrade, chosen, active), {}
-    if brake and brake.phase is Phase.HALTED:
-        return brake, {}
-    if not seen.seen_since:
-        return Verdict(Phase.RUNNING, "ClusterNotReady", seen.trouble), {}
-    if not (waiting or active):
-        return _ending(chosen), {}
-    if active and all(member.failed for member in active) and not (waiting and _room(upgrade, chosen)):
-        message = f"Failed, and still out of service: {named(active)}. {active[0].progress.message}"
-        return Verdict(Phase.HALTED, "NodesOutOfService", message + _ways_out(upgrade, active[0])), {}
-    if hold and waiting:
-        return hold, {}
-    wave, group, wait = _next_group(upgrade, seen.members, now)
-    room = min(_room(upgrade, chosen), 1 if wave is None else MOST_AT_ONCE)
-    if group and not room and not active:
-        down = _unavailable(upgrade, chosen)
-        message = f"maxUnavailable is {upgrade.spec.max_unavailable}, and {named(down)} {down[0].absence}."
-        wait = Verdict(Phase.RUNNING, "NodesUnavailable", message)
-    if not wait and (unprepared := _unprepared(upgrade, chosen)):
-        wait = _waiting_for(seen, unprepared, now)
-    starting = [] if wait else _first_in_line(upgrade, group, room, now)
-    if not (wait or starting or active):
-        wait = _waiting_for(seen, group, now)
-    changes = {member.name: turns.begin_turn(turn_of(seen, member, now), wave) for member in starting}
-    return wait or _busy(chosen), changes
+        return _aborting(upgrade, selected), {}
+    if stop and stop.phase is Phase.HALTED:
+        return stop, {}
+    if not observed.reachable_since:
+        return Verdict(Phase.RUNNING, Reason.CLUSTER_NOT_READY, observed.unreachable_message), {}
+    step = engine.next_step(policy_of(upgrade.spec), targets, now)
+    if step.outcome in (Outcome.PROGRESSING, Outcome.WAITING_FOR_TARGETS):
+        unprepared = _unprepared_before_first_drain(upgrade, selected)
+        if unprepared or step.outcome is Outcome.WAITING_FOR_TARGETS:
+            return _waiting_for(observed, unprepared or _members_among(observed, step.targets), now), {}
+        starting = {
+            member.name: state_machine.start(
+                member.progress, now, control_plane=member.control_plane, wave=step.wave, checked=True
+            )
+            for member in _members_among(observed, step.start)
+        }
+        return _progressing(selected), starting
+    if step.outcome is Outcome.FINISHED:
+        return _final_verdict(selected), {}
+    if step.outcome in (Outcome.PAUSED, Outcome.OUTSIDE_WINDOW, Outcome.BAD_WINDOW):
+        return stop or _reason_to_wait_for_window(upgrade, now) or _progressing(selected), {}
+    word = _halt_verdict if step.outcome.is_halt else _wait_verdict
+    return word(upgrade, step, _members_among(observed, step.targets)), {}
 
 
-def _next_group(
-    upgrade: ClusterUpgrade, members: Sequence[Member], now: datetime
-) -> tuple[int | None, list[Member], Verdict | None]:
-    """The wave, or None for the control plane; its nodes that wait; and what they wait for."""
-    planes = [member for member in members if member.control_plane]
-    if any(member.chosen and member.in_turn for member in planes):
-        return None, [], None
-    if group := [member for member in planes if member.waits]:
-        why = _unhealthy(planes)
-        return None, group, Verdict(Phase.RUNNING, "ControlPlaneUnhealthy", why) if why else None
-    if why := _unhealthy([member for member in planes if member.progress.started_at and not member.skipped]):
-        return None, [], Verdict(Phase.RUNNING, "ControlPlaneUnhealthy", why)
-    waves = waves_of(upgrade.spec, members)
-    latest = max((number for number, wave in enumerate(waves) if any(m.progress.started_at for m in wave)), default=0)
-    for number, wave in enumerate(waves):
-        if (group := [member for member in wave if member.waits]) or any(m.in_turn and not m.failed for m in wave):
-            return number, group, None
-        if number >= latest and any(waves[number + 1 :]):
-            if not wave and (last := failed_canary(upgrade.spec.waves[number], members)):
-                message = f"{last.name} has failed, and no other worker fits wave {number + 1}."
-                return number, [], Verdict(Phase.HALTED, "CanaryUnhealthy", message + _ways_out(upgrade, last))
-            until, ailing = soak_of(wave, upgrade.spec.waves[number].soak)
-            if ailing:
-                message = f"{ailing.name}, of wave {number + 1}, {ailing.ailment} since its upgrade."
-                message += f"\nIt goes on when that is mended. Or: {upgrade.command('skip', ailing.name)}"
-                return number, [], Verdict(Phase.HALTED, "CanaryUnhealthy", message)
-            if until and now < until:
-                message = f"Wave {number + 1} soaks until {until:%a %H:%M:%S} UTC."
-                return number, [], Verdict(Phase.RUNNING, "Soaking", message)
-    return len(waves) - 1, [], None
+def _members_among(observed: Observed, targets: Sequence[Target]) -> list[Member]:
+    names = {target.name for target in targets}
+    return [member for member in observed.members if member.name in names] if names else []
 
 
-def _unhealthy(planes: Sequence[Member]) -> str:
-    return next((f"Control-plane node {member.name} {member.absence}." for member in planes if member.absence), "")
+def _halt_verdict(upgrade: ClusterUpgrade, step: Step, members: Sequence[Member]) -> Verdict:
+    first, wave = members[0], (step.wave or 0) + 1
+    cause, advice = f"\n{first.name}: {first.progress.message}", _advice_after_failure(upgrade, first)
+    match step.outcome:
+        case Outcome.CRITICAL_FAILED:
+            reason, message = Reason.CONTROL_PLANE_FAILED, f"Control-plane node {first.name} has failed.{cause}"
+        case Outcome.TOO_MANY_FAILED:
+            reason = Reason.FAILURE_BUDGET
+            message = f"{counted(len(members), 'node')} failed; the limit is {upgrade.spec.max_failed}.{cause}"
+        case Outcome.OUT_OF_SERVICE:
+            reason = Reason.NODES_OUT_OF_SERVICE
+            message = f"Failed, and still out of service: {named(members)}. {first.progress.message}"
+        case Outcome.CANARY_FAILED:
+            reason, message = Reason.CANARY_UNHEALTHY, f"{first.name} has failed, and no other worker fits wave {wave}."
+        case _:
+            reason = Reason.CANARY_UNHEALTHY
+            message = f"{first.name}, of wave {wave}, {first.unhealthy_reason} since its upgrade."
+            advice = f"\nIt goes on when that is mended. Or: {upgrade.command('skip', first.name)}"
+    return Verdict(Phase.HALTED, reason, message + advice)
 
 
-def _unavailable(upgrade: ClusterUpgrade, chosen: Sequence[Member]) -> list[Member]:
-    def is_excused(member: Member) -> bool:
-        return member.skipped or (upgrade.spec.allow_offline and not (member.progress.started_at or member.others))
-
-    return [m for m in chosen if m.in_turn or ((m.others or not m.ready) and not is_excused(m))]
-
-
-def _room(upgrade: ClusterUpgrade, chosen: Sequence[Member]) -> int:
-    limit = amount_of(upgrade.spec.max_unavailable, len(chosen))
-    return max(0, min(limit - len(_unavailable(upgrade, chosen)), MOST_AT_ONCE - sum(m.in_turn for m in chosen)))
+def _wait_verdict(upgrade: ClusterUpgrade, step: Step, members: Sequence[Member]) -> Verdict:
+    if step.outcome is Outcome.SOAKING:
+        message = f"Wave {(step.wave or 0) + 1} soaks until {step.until:%a %H:%M:%S} UTC."
+        return Verdict(Phase.RUNNING, Reason.SOAKING, message)
+    if step.outcome is Outcome.CRITICAL_UNHEALTHY:
+        return Verdict(Phase.RUNNING, Reason.CONTROL_PLANE_UNHEALTHY, _first_unavailable(members))
+    message = f"maxUnavailable is {upgrade.spec.max_unavailable}, and {named(members)} {members[0].unavailable_reason}."
+    return Verdict(Phase.RUNNING, Reason.NODES_UNAVAILABLE, message)
 
 
-def _first_in_line(upgrade: ClusterUpgrade, group: Sequence[Member], room: int, now: datetime) -> list[Member]:
-    """A node that cannot go is passed. One that is downloading keeps its place, so that the plan's order holds."""
-    able = (member for member in group if not _why_not(member, now))
-    first = [member for _, member in zip(range(room), able, strict=False)]
-    return [m for m in first if m.progress.state is NodeState.PREPARED or upgrade.spec.type is UpgradeType.SCRIPT]
+def _advice_after_failure(upgrade: ClusterUpgrade, failed: Member) -> str:
+    """A control-plane node that is left behind keeps the workers back too, so skipping it is not offered."""
+    advice = f"\nAfter mending that: {upgrade.command('retry')}"
+    if failed.control_plane and upgrade.spec.target_version and not failed.at_target:
+        return advice
+    return f"{advice}\nOr: {upgrade.command('skip', failed.name)}"
 
 
-def _why_not(member: Member, now: datetime) -> str:
-    progress = member.progress
-    if progress.reason == "Declined" and progress.since and now - progress.since < turns.GRACE:
-        return "has just declined its turn"
-    return member.obstacle
+def _first_unavailable(control_planes: Sequence[Member]) -> str:
+    for member in control_planes:
+        if member.unavailable_reason:
+            return f"Control-plane node {member.name} {member.unavailable_reason}."
+    return ""
 
 
-def _unprepared(upgrade: ClusterUpgrade, chosen: Sequence[Member]) -> list[Member]:
-    """The nodes that the first turn waits for, so that a failed download or pull comes before any drain."""
-    if upgrade.spec.type is not UpgradeType.KUBERNETES or any(member.progress.started_at for member in chosen):
+def _unprepared_before_first_drain(upgrade: ClusterUpgrade, selected: Sequence[Member]) -> list[Member]:
+    """List the nodes that the first drain waits for, so that a failed download comes before any disruption."""
+    if upgrade.spec.type is not UpgradeType.KUBERNETES or any(member.progress.started_at for member in selected):
         return []
-    return [m for m in chosen if m.waits and m.progress.state is not NodeState.PREPARED and not m.obstacle]
+    return [member for member in _lacking_downloads(selected) if not member.start_blocker]
 
 
-def _to_prepare(upgrade: ClusterUpgrade, chosen: Sequence[Member]) -> list[Member]:
+def _next_to_prepare(upgrade: ClusterUpgrade, selected: Sequence[Member], targets: Sequence[Target]) -> list[Member]:
     if upgrade.spec.type is not UpgradeType.KUBERNETES:
         return []
-    able = [m for m in chosen if m.waits and m.progress.state is not NodeState.PREPARED and not m.hindrance]
-    room = DOWNLOADS_AT_ONCE - sum(member.progress.state is NodeState.PREPARING for member in able)
-    pending = {member.name for member in able if member.progress.state is NodeState.PENDING}
+    able = [member for member in _lacking_downloads(selected) if not member.host_blocker]
+    room = DOWNLOADS_AT_ONCE - sum(member.progress.state is OperationState.PREPARING for member in able)
+    pending = {member.name: member for member in able if member.progress.state is OperationState.PENDING}
     if room <= 0 or not pending:
         return []
-    return [member for wave in order_of(upgrade, chosen) for member in wave if member.name in pending][:room]
+    in_order = (target for group in engine.planned_order(policy_of(upgrade.spec), targets) for target in group)
+    return [pending[target.name] for target in in_order if target.name in pending][:room]
 
 
-def order_of(upgrade: ClusterUpgrade, members: Sequence[Member]) -> list[list[Member]]:
-    """The control plane, and then each wave."""
-    return [[member for member in members if member.control_plane and member.waits], *waves_of(upgrade.spec, members)]
+def _lacking_downloads(selected: Sequence[Member]) -> list[Member]:
+    return [each for each in selected if each.is_waiting and each.progress.state is not OperationState.PREPARED]
 
 
-def _waiting_for(seen: Seen, group: Sequence[Member], now: datetime) -> Verdict:
-    upgrade = seen.upgrade
-    if not all(_why_not(member, now) for member in group) or not group:
-        tasks = ((member.name, seen.work.get(member.name, _NO_WORK).task) for member in group)
-        held_up = next(
-            (f"\n{name} is waiting: {task.waits_for}" for name, task in tasks if task and task.waits_for), ""
-        )
-        return Verdict(
-            Phase.RUNNING, "Preparing", f"Hosts are fetching and checking the new binaries and images.{held_up}"
-        )
-    message = f"Waiting for {named(group)}: {group[0].name} {_why_not(group[0], now)}."
-    return Verdict(Phase.RUNNING, "WaitingForNodes", f"{message}\nOr: {upgrade.command('skip', group[0].name)}")
+def _waiting_for(observed: Observed, members: Sequence[Member], now: datetime) -> Verdict:
+    if members and all(_start_blocker(member, now) for member in members):
+        first = members[0]
+        message = f"Waiting for {named(members)}: {first.name} {_start_blocker(first, now)}."
+        message += f"\nOr: {observed.upgrade.command('skip', first.name)}"
+        return Verdict(Phase.RUNNING, Reason.WAITING_FOR_NODES, message)
+    message = "Hosts are fetching and checking the new binaries and images."
+    for member in members:
+        task = observed.children_of(member).task
+        if task and task.waits_for:
+            message += f"\n{member.name} is waiting: {task.waits_for}"
+            break
+    return Verdict(Phase.RUNNING, Reason.PREPARING, message)
 
 
-def _busy(chosen: Sequence[Member]) -> Verdict:
-    done = sum(member.state is NodeState.SUCCEEDED for member in chosen)
-    return Verdict(Phase.RUNNING, "Progressing", f"{done:,} of {counted(len(chosen), 'node')} done.")
+def _progressing(selected: Sequence[Member]) -> Verdict:
+    done = sum(member.state is NodeState.SUCCEEDED for member in selected)
+    return Verdict(Phase.RUNNING, Reason.PROGRESSING, f"{done:,} of {counted(len(selected), 'node')} done.")
 
 
-def _aborting(upgrade: ClusterUpgrade, chosen: Sequence[Member], active: Sequence[Member]) -> Verdict:
+def _aborting(upgrade: ClusterUpgrade, selected: Sequence[Member]) -> Verdict:
+    active = [member for member in selected if member.is_active]
     if not active:
-        return Verdict(Phase.FAILED, "Aborted", f"It was aborted, with {_busy(chosen).message}")
-    stuck = all(member.failed for member in active)
-    way = f"\nTo give up on it, and lift its cordon: {upgrade.command('skip', active[0].name)}" if stuck else ""
-    message = f"It is aborted, and ends when {named(active)} is back in service.{way}"
-    return Verdict(Phase.HALTED if stuck else Phase.RUNNING, "Aborting", message)
+        return Verdict(Phase.FAILED, Reason.ABORTED, f"It was aborted, with {_progressing(selected).message}")
+    message = f"It is aborted, and ends when {named(active)} is back in service."
+    if not all(member.failed for member in active):
+        return Verdict(Phase.RUNNING, Reason.ABORTING, message)
+    message += f"\nTo give up on it, and lift its cordon: {upgrade.command('skip', active[0].name)}"
+    return Verdict(Phase.HALTED, Reason.ABORTING, message)
 
 
-def _ending(chosen: Sequence[Member]) -> Verdict:
-    skipped = [member for member in chosen if member.state is NodeState.SKIPPED]
-    message = _busy(chosen).message + (f" Skipped: {named(skipped)}." if skipped else "")
-    if failed := [member for member in chosen if member.failed]:
-        return Verdict(Phase.FAILED, "NodesFailed", f"{message} Failed: {named(failed)}.")
-    return Verdict(Phase.SUCCEEDED, "Succeeded", message)
+def _final_verdict(selected: Sequence[Member]) -> Verdict:
+    message = _progressing(selected).message
+    if skipped := [member for member in selected if member.state is NodeState.SKIPPED]:
+        message += f" Skipped: {named(skipped)}."
+    if failed := [member for member in selected if member.failed]:
+        return Verdict(Phase.FAILED, Reason.NODES_FAILED, f"{message} Failed: {named(failed)}.")
+    return Verdict(Phase.SUCCEEDED, Reason.SUCCEEDED, message)

@@ -1,18 +1,19 @@
 """How cluster upgrades are diagnosed and restored."""
 
+from hostward.api.cluster_locks import ClusterLock
 from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Key
 from hostward.api.reasons import NextCommand
 from hostward.api.schema import OwnResource
-from hostward.api.upgrade_marks import lock_of
 from hostward.api.upgrade_reasons import UpgradeReason
+from hostward.api.upgrade_runs import UpgradeRun, run_name_of
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.hub.backup.contents import Backup
-from hostward.hub.backup.policy import RestorePolicy
+from hostward.hub.backup.policy import RESTORED_AS_IS, RestorePolicy
 from hostward.hub.diagnosis.fleet import DiagnosisPolicy, Fleet
 from hostward.hub.diagnosis.health import first_offline, if_unhealthy, is_only_offline, most_severe, needs_a_person
-from hostward.hub.features.upgrades import queue
+from hostward.hub.features.upgrades.runs import UpgradeWithRun, upgrade_lock_of
 from hostward.hub.policies import KindPolicy
 
 _CAUSED_BY_CLUSTER = (UpgradeReason.CLUSTER_NOT_READY, UpgradeReason.CLUSTER_PAUSED)
@@ -36,8 +37,7 @@ def _find_cause(upgrade: ClusterUpgrade, reason: str, fleet: Fleet) -> OwnResour
     if reason in _CAUSED_BY_CLUSTER:
         return if_unhealthy(cluster)
     if reason == UpgradeReason.QUEUED:
-        lock = lock_of(cluster) if cluster else None
-        return fleet.get(ClusterUpgrade, lock.upgrade, team) if lock else None
+        return fleet.get(ClusterUpgrade, upgrade.status.queued_behind, team)
     if reason in _CAUSED_BY_UNHEALTHY_NODE:
         machines = fleet.unhealthy_machines(Key(team, upgrade.spec.cluster))
         return first_offline(map(fleet.host_of, machines)) or most_severe(machines)
@@ -61,10 +61,13 @@ def _task_behind(upgrade: ClusterUpgrade, reason: str) -> Key | None:
 
 def _unfinished_work(upgrade: ClusterUpgrade, backup: Backup) -> str:
     cluster = backup.get(HostwardCluster, upgrade.spec.cluster, upgrade.namespace)
-    return "" if queue.has_ended(upgrade, lock_of(cluster) if cluster else None) else "roll-out"
+    lock = upgrade_lock_of(cluster, backup.get(ClusterLock, upgrade.spec.cluster, upgrade.namespace))
+    record = backup.get(UpgradeRun, run_name_of(upgrade), upgrade.namespace)
+    return "" if UpgradeWithRun(upgrade, record).has_ended(lock) else "roll-out"
 
 
 POLICIES = (
+    KindPolicy(UpgradeRun, RESTORED_AS_IS),
     KindPolicy(
         ClusterUpgrade,
         RestorePolicy(unfinished_work=_unfinished_work),

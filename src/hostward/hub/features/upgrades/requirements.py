@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from hostward.api.names import ARCHITECTURE_LABEL
 from hostward.api.releases import NEWEST_CHECKED_MINOR, KubernetesRelease, Number, minor_of, number_in
+from hostward.api.upgrade_reasons import UpgradeReason as Reason
+from hostward.api.upgrade_reasons import WarningReason
 from hostward.api.upgrades import ClusterUpgradeSpec, Finding
 from hostward.bootstrap import runtime
 from hostward.bootstrap.distributions import releases_of
@@ -17,7 +19,7 @@ from hostward.bootstrap.upgrade import (
     Cluster,
 )
 from hostward.hub.features.upgrades.findings import stop, warn
-from hostward.hub.features.upgrades.fleet import Member, named
+from hostward.hub.features.upgrades.members import Member, named
 from hostward.install.downloads.release_sources import runtime_source_of
 
 _ETCD_FROM_MINOR = {37: 7, 34: 6, 0: 5}
@@ -37,7 +39,7 @@ def requirement_findings(
     target = f"v{(spec.target_version or '').removeprefix('v')}"
     if minor_of(target) > NEWEST_CHECKED_MINOR:
         message = f"Hostward has been checked only against Kubernetes up to 1.{NEWEST_CHECKED_MINOR}."
-        yield warn("VersionNotChecked", f"{message} Try {target} on a cluster that you can spare first.")
+        yield warn(WarningReason.VERSION_NOT_CHECKED, f"{message} Try {target} on a cluster that you can spare first.")
     yield from _of_etcd(target, waiting, cluster)
     yield from _of_cgroups(spec, target, waiting, cluster)
     yield from _of_runtimes(target, waiting, releases)
@@ -74,7 +76,9 @@ def _of_etcd(target: str, waiting: Sequence[Member], cluster: Cluster) -> Iterat
     goal = number_in(after.replace("x", "0"))
     running = {member.name: number for member in members if (number := number_in(member.etcd_version))}
     if members and (goal is None or len(running) < len(members)):
-        yield warn("NotChecked", "etcd's route was not checked, because the tag of its image names no version.")
+        yield warn(
+            WarningReason.NOT_CHECKED, "etcd's route was not checked, because the tag of its image names no version."
+        )
     if goal is None or not running:
         return
     oldest = min(running.values())
@@ -83,10 +87,10 @@ def _of_etcd(target: str, waiting: Sequence[Member], cluster: Cluster) -> Iterat
     by_hand = "change the image's tag in /etc/kubernetes/manifests/etcd.yaml, on one control plane at a time"
     if max(goal, oldest)[1] < 6 and minor_of(target) >= _FIRST_TO_NEED_ETCD_3_6:
         message = f"The cluster pins etcd {after}, and kubeadm {target} can start only 3.6 or newer."
-        yield stop("EtcdRoute", f"{message} Remove etcd.local.imageTag with: {_EDIT_CONFIG}")
+        yield stop(Reason.ETCD_ROUTE, f"{message} Remove etcd.local.imageTag with: {_EDIT_CONFIG}")
     elif goal[1] > oldest[1] + 1:
         message = f"{runs}, and kubeadm would install {after}. etcd may not skip a minor version."
-        yield stop("EtcdRoute", f"{message} First bring it to the last patch of 3.{oldest[1] + 1}: {by_hand}.")
+        yield stop(Reason.ETCD_ROUTE, f"{message} First bring it to the last patch of 3.{oldest[1] + 1}: {by_hand}.")
     elif goal[1] > oldest[1] and oldest[2] < _SAFE_TO_LEAVE.get(oldest[1], 0):
         safe = f"3.{oldest[1]}.{_SAFE_TO_LEAVE[oldest[1]]}"
         message = f"{runs}, and kubeadm would install {after}. That step is safe only from {safe}."
@@ -96,7 +100,7 @@ def _of_etcd(target: str, waiting: Sequence[Member], cluster: Cluster) -> Iterat
                 f" Or let this upgrade do that: set etcd.local.imageTag to {safe}-0 with `{_EDIT_CONFIG}`,"
                 " and remove it again before the next upgrade."
             )
-        yield stop("EtcdRoute", message)
+        yield stop(Reason.ETCD_ROUTE, message)
 
 
 def _of_cgroups(
@@ -107,14 +111,14 @@ def _of_cgroups(
     versions = [(member, member.host.status.facts.cgroup_version) for member in waiting if member.host]
     if old := [member for member, version in versions if version == 1]:
         yield stop(
-            "CgroupTooOld",
+            Reason.CGROUP_TOO_OLD,
             f"Kubernetes {target} refuses cgroup v1, which is in use on {named(old)}. Boot those hosts with "
             "systemd.unified_cgroup_hierarchy=1. To stay on v1, set failCgroupV1: false in the ConfigMap "
             "kubelet-config, and give --ignore-preflight-errors SystemVerification.",
         )
     if unknown := [member for member, version in versions if version == 0]:
         message = f"{target} needs cgroup v2, and the agent of {named(unknown)} does not report its version."
-        yield warn("NotChecked", f"{message} Each host checks that before any drain.")
+        yield warn(WarningReason.NOT_CHECKED, f"{message} Each host checks that before any drain.")
 
 
 def _of_runtimes(
@@ -126,7 +130,7 @@ def _of_runtimes(
     replaced = "The upgrade replaces a containerd that Hostward installed."
     if minor_of(target) < FIRST_TO_NEED_CONTAINERD_2:
         message = f"containerd 1 runs on {named(old)}, and its makers test only containerd 2 with {target}."
-        yield warn("RuntimeTooOld", f"{message} {replaced} Upgrade any other yourself.")
+        yield warn(Reason.RUNTIME_TOO_OLD, f"{message} {replaced} Upgrade any other yourself.")
         return
 
     def may_be_replaced(member: Member) -> bool:
@@ -136,10 +140,12 @@ def _of_runtimes(
 
     if stuck := [member for member in old if not may_be_replaced(member)]:
         message = f"{target} needs containerd 2, and containerd 1 runs on {named(stuck)}. Upgrade it there first."
-        yield stop("RuntimeTooOld", f"{message} If Hostward installed it, register the release with containerd 2.")
+        yield stop(
+            Reason.RUNTIME_TOO_OLD, f"{message} If Hostward installed it, register the release with containerd 2."
+        )
     else:
         message = f"{target} needs containerd 2, and containerd 1 runs on {named(old)}. {replaced}"
-        yield warn("RuntimeTooOld", f"{message} A host with one of its own halts the upgrade before any drain.")
+        yield warn(Reason.RUNTIME_TOO_OLD, f"{message} A host with one of its own halts the upgrade before any drain.")
 
 
 def _of_kubelet_flags(target: str, waiting: Sequence[Member]) -> Iterator[Finding]:
@@ -150,9 +156,11 @@ def _of_kubelet_flags(target: str, waiting: Sequence[Member]) -> Iterator[Findin
     fault = f"kubeadm {target} fails on a node whose /var/lib/kubelet/kubeadm-flags.env has no flags"
     way = f"Upgrade to 1.{minor}.1 or later instead."
     if emptied := [m for m in waiting if any(each.startswith(f"v1.{minor}.") for each in (m.version, m.api_version))]:
-        yield stop("KubeadmFault", f"{fault}, as it leaves the file on {named(emptied)}. {way}")
+        yield stop(Reason.KUBEADM_FAULT, f"{fault}, as it leaves the file on {named(emptied)}. {way}")
     else:
-        yield warn("KubeadmFault", f"{fault}, and it empties that file, so a failed node could not be retried. {way}")
+        yield warn(
+            Reason.KUBEADM_FAULT, f"{fault}, and it empties that file, so a failed node could not be retried. {way}"
+        )
 
 
 def _is_adopted(member: Member) -> bool:

@@ -12,14 +12,16 @@ from cryptography import x509
 
 from hostward.api.clusters import SECRET_KEY, HostwardCluster
 from hostward.api.core import ConfigMap, Secret
+from hostward.api.upgrade_reasons import UpgradeReason as Reason
+from hostward.api.upgrade_reasons import WarningReason
 from hostward.api.upgrades import ClusterUpgrade, Finding
 from hostward.base.bounded_yaml import load_yaml
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.bootstrap.cluster_settings import LIMIT, PATCH_PREFIX
 from hostward.bootstrap.upgrade import Cluster, clean_script
-from hostward.hub.features.upgrades.checks import Survey
 from hostward.hub.features.upgrades.findings import stop, warn
-from hostward.hub.features.upgrades.fleet import CONTROL_PLANE_PODS
+from hostward.hub.features.upgrades.members import CONTROL_PLANE_PODS
+from hostward.hub.features.upgrades.preflight import Survey
 from hostward.hub.features.upgrades.static_pods import COMPONENTS, StaticPod
 from hostward.hub.workloads.pods import Budget, Pod
 from hostward.kube.client import Client
@@ -48,7 +50,7 @@ async def script_findings(store: Client, upgrade: ClusterUpgrade) -> list[Findin
     except KubeError:
         raise
     except HostwardError as error:
-        return [stop("ScriptMissing", describe(error))]
+        return [stop(Reason.SCRIPT_MISSING, describe(error))]
     return []
 
 
@@ -89,7 +91,7 @@ async def take_survey(workload: Client, found: list[Finding], patched: Collectio
         raise
     except KubeError as error:  # no right to list them everywhere, or too many
         message = f"Pods and their disruption budgets were not checked. {describe(error)}"
-        return replace(survey, found=[*found, warn("NotChecked", message)])
+        return replace(survey, found=[*found, warn(WarningReason.NOT_CHECKED, message)])
 
 
 async def _config_map(workload: Client, name: str) -> ConfigMap | None:

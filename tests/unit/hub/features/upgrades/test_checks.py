@@ -151,7 +151,7 @@ def test_a_name_to_skip_that_was_never_a_nodes_stops_it_and_halts_it():
 
 def test_a_skipped_node_may_be_deleted_once_the_upgrade_has_seen_it():
     world = World(skipNodes=["w2"])
-    seen = status_fields(world.seen(), world.now)["skips_found"]
+    seen = status_fields(world.observe(), world.now)["skips_found"]
     world.upgrade = replace(world.upgrade, status=replace(world.upgrade.status, skips_found=seen))
     del world.boxes["w2"]
     assert stops(world) == {}

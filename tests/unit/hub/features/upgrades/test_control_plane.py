@@ -5,7 +5,7 @@ import pytest
 from hostward.api.tasks import Action
 from hostward.api.upgrades import NodeState as State
 from hostward.api.upgrades import UpgradePhase as Phase
-from hostward.hub.features.upgrades.turns import is_stale
+from hostward.hub.features.upgrades.steps import is_stale
 from tests.support.upgrade_world import OLD, World
 
 
@@ -18,7 +18,7 @@ def test_the_control_plane_goes_first_and_one_at_a_time_and_only_its_first_node_
 
     assert world.run(until=count) == "Succeeded"
     assert (world.upgraded(), most) == (["c1", "c2", "c3", "w1", "w2", "w3", "w4"], {"c": 1, "w": 3})
-    assert [member.name for member in world.members() if member.progress.applies] == ["c1"]
+    assert [member.name for member in world.members() if member.progress.first_control_plane] == ["c1"]
     assert (world.cordoned(), world.slots) == (set(), set())
 
 
@@ -68,19 +68,19 @@ def test_a_retry_waits_while_the_others_cannot_be_seen():
     world = World(planes=3)
     world["c2"].fate = "fails"
     assert world.run() == "ControlPlaneFailed"
-    world["c2"].fate, world.seen_since = "well", None
+    world["c2"].fate, world.reachable_since = "well", None
     world.retry()
     world.run()
     assert world.upgraded() == ["c1", "c2"]
-    world.seen_since = world.now
-    assert (world.run(), [m.name for m in world.members() if m.progress.applies]) == ("Succeeded", ["c1"])
+    world.reachable_since = world.now
+    assert (world.run(), [m.name for m in world.members() if m.progress.first_control_plane]) == ("Succeeded", ["c1"])
 
 
 def test_the_only_node_can_be_retried_while_its_api_is_down():
     world = World(planes=1)
     world["c1"].fate = "fails"
     world.run()
-    world["c1"].fate, world.seen_since = "well", None
+    world["c1"].fate, world.reachable_since = "well", None
     world.retry()
     world.run()
     assert world.upgraded() == ["c1", "c1"]

@@ -114,9 +114,9 @@ def test_a_worker_is_not_blamed_for_the_time_that_the_api_was_away():
     world = World(nodeTimeout="5m")
     world["w1"].fate = "stays-old"
     world.reach("w1", State.VERIFYING)
-    world.seen_since = None
+    world.reachable_since = None
     assert (world.run(**YEAR), world.cordoned()) == ("ClusterNotReady", {"w1"})
-    world.seen_since = world.now
+    world.reachable_since = world.now
     world.run(30)
     world["w1"].version, world["w1"].fate = NEW, "well"
     assert (world.run(), Action.ROLL_BACK in dict(world.ran)) == ("Succeeded", False)
@@ -148,7 +148,7 @@ def test_a_retry_can_be_for_one_node():
 def test_neither_the_status_nor_the_lock_grows_with_the_cluster():
     world = World(workers=5000, maxUnavailable="100%", **SCRIPT)
     world.decide()
-    fields = status_fields(world.seen(), world.now)
+    fields = status_fields(world.observe(), world.now)
     assert (len(world.slots), len(fields["nodes"]), fields["active"], fields["waiting"]) == (100, 50, 100, 4900)
     assert len(msgspec.json.encode(fields)) < 20_000
 

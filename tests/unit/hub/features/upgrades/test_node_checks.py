@@ -1,6 +1,6 @@
 """The checks before and after each node's turn."""
 
-import json
+from msgspec.structs import replace
 
 from hostward.api.checks import NodeTest
 from hostward.api.upgrades import NodeState as State
@@ -15,7 +15,7 @@ def test_a_node_is_checked_before_it_is_drained_and_again_before_it_returns():
     world = World()
     world.reach("w1", State.CHECKING)
     assert (world.cordoned(), [check.spec.passed_before for check in world.checks.values()]) == (set(), [()])
-    world.run(until=lambda: progress(world).well_since)
+    world.run(until=lambda: progress(world).healthy_since)
     assert world.cordoned() == {"w1"}
     assert [check.spec.passed_before for check in world.checks.values()] == [tuple(NodeTest)]
     assert (world.run(), world.checks, progress(world).message) == ("Succeeded", {}, "")
@@ -62,9 +62,8 @@ def test_a_retry_does_not_excuse_what_the_first_try_broke():
 def test_a_turn_that_was_begun_with_no_check_ends_with_none():
     world = World()
     world.reach("w1", State.DRAINING)
-    world["w1"].mark = json.dumps(
-        {key: value for key, value in json.loads(world["w1"].mark).items() if key != "passed"}
-    )
+    (operation,) = (each for each in world.operations.values() if each.spec.node == "w1")
+    world.operations[operation.name] = operation.with_progress(replace(operation.progress, passed_tests=()))
     world["w1"].breaks = set(NodeTest)
     assert world.run() == "Succeeded"
 
@@ -73,7 +72,7 @@ def test_a_control_plane_gets_longer_than_a_worker_to_pass_again():
     world, patience = World(workers=1, planes=1, allowDowntime=True), {}
     for name in ("c1", "w1"):
         world.reach(name, State.VERIFYING)
-        world.run(until=lambda name=name: progress(world, name).well_since)
+        world.run(until=lambda name=name: progress(world, name).healthy_since)
         (check,) = world.checks.values()
         patience[name] = check.spec.patience
     assert patience == {"c1": "5m", "w1": "1m"}

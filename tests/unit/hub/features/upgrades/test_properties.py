@@ -10,7 +10,7 @@ from hostward.api.upgrades import NodeState, amount_of
 from tests.support.upgrade_world import NEW, SCRIPT, World
 
 FATES = ["well"] * 6 + ["fails", "vanishes", "stays-old", "declines", "cannot-download", "cannot-drain"]
-MOVES = ["pass"] * 12 + ["work"] * 8 + ["die", "die", "wait", "ail", "mend", "api", "pause", "retry", "restore"]
+MOVES = ["pass"] * 12 + ["work"] * 8 + ["die", "die", "wait", "break", "repair", "api", "pause", "retry", "restore"]
 SPECS = st.fixed_dictionaries(
     {
         "workers": st.integers(2, 6),
@@ -24,22 +24,22 @@ SPECS = st.fixed_dictionaries(
 JOBS = st.sampled_from([{}, SCRIPT, SCRIPT | {"script": {"secretName": "s", "reboot": True}}])
 
 
-def watched_pass(world, writes=None):
+def watched_pass(world, writes=None, random=None):
     spec, boxes = world.upgrade.spec, world.boxes.values()
     before = world.members()
-    world.decide(writes)
+    world.decide(writes, random)
     limit, after = amount_of(spec.max_unavailable, len(boxes)), world.members()
-    turns = {member.name for member in after if member.in_turn}
+    active = {member.name for member in after if member.is_active}
 
-    assert world.cordoned() <= turns <= world.slots
-    assert len(turns) <= limit
-    assert len(turns) <= 1 or not any(world[name].control_plane for name in turns)
-    if begun := turns - {member.name for member in before if member.in_turn}:
+    assert world.cordoned() <= active <= world.slots
+    assert len(active) <= limit
+    assert len(active) <= 1 or not any(world[name].control_plane for name in active)
+    if begun := active - {member.name for member in before if member.is_active}:
         failed = [member for member in before if member.failed]
-        assert len(turns | {box.name for box in boxes if not box.ready}) <= limit
+        assert len(active | {box.name for box in boxes if not box.ready}) <= limit
         assert len(failed) <= spec.max_failed
         assert not spec.paused
-        assert world.seen_since
+        assert world.reachable_since
         assert not any(member.control_plane for member in failed)
         if not any(world[name].control_plane for name in begun):
             assert all(member.state is NodeState.SUCCEEDED for member in after if member.control_plane)
@@ -53,16 +53,16 @@ def play(world, move, random):
     box = random.choice(list(world.boxes.values()))
     world.now += timedelta(seconds=random.choice([100, 4000]) if move == "wait" else 3)
     if move in ("pass", "die"):
-        watched_pass(world, random.randrange(4) if move == "die" else None)
+        watched_pass(world, random.randrange(6) if move == "die" else None, random)
     elif move == "work":
         for name in random.sample(list(world.boxes), random.randint(1, len(world.boxes))):
             world.work(name)
-    elif move == "ail":
+    elif move == "break":
         box.set_ready(False, world.now)
-    elif move == "mend":
-        mend(world, box)
+    elif move == "repair":
+        repair(world, box)
     elif move == "api":
-        world.seen_since = None if world.seen_since else world.now
+        world.reachable_since = None if world.reachable_since else world.now
     elif move == "pause":
         world.change(paused=not world.upgrade.spec.paused)
     elif move == "retry":
@@ -71,7 +71,7 @@ def play(world, move, random):
         world.maintenances = {name: type(m)(metadata=m.metadata, spec=m.spec) for name, m in world.maintenances.items()}
 
 
-def mend(world, box):
+def repair(world, box):
     box.online, box.fate = True, "well"
     box.set_ready(True, world.now)
 
@@ -86,9 +86,9 @@ def test_no_faults_make_it_overspend_and_once_they_are_mended_it_ends_with_every
         play(world, move, random)
 
     world.change(paused=False)
-    world.seen_since = world.now
+    world.reachable_since = world.now
     for box in world.boxes.values():
-        mend(world, box)
+        repair(world, box)
     for _ in range(200):
         watched_pass(world)
         if world.verdict.reason == "Succeeded":

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hostward.api.upgrades import Window
-from hostward.hub.features.upgrades.window import DAYS, next_opening
+from hostward.rollout.window import DAYS, next_opening
 
 
 def utc(text):

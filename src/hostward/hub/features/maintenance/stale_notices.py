@@ -1,6 +1,6 @@
-"""Takes off a Node the notice, and the cordon, of a maintenance that went without doing so.
+"""Removes from a Node the notice and the cordon of a maintenance that was deleted without removing them.
 
-A maintenance that a restore has lost did not go: someone may be working on that node. So its notice stays.
+If a restore has lost the maintenance, someone may still be working on the node. The notice then stays, under a hold.
 """
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from hostward.api.holds import Hold, HoldReason, hold_of, message_of, new_hold
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key, is_condition_true
 from hostward.api.names import id_of, is_paused
-from hostward.hub.features.maintenance import marks
+from hostward.hub.features.maintenance import notices
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.holds import read_hold, save_hold
 from hostward.hub.runtime.scope import Scope
@@ -23,8 +23,8 @@ from hostward.wire.notice import PREFIX, read_notices
 _HELD = "Held"
 
 
-def sweep_controller(context: Context, workloads: Workloads, scope: Scope, hub: str) -> Controller:
-    """Its keys are a cluster's namespace, and the cluster's and the node's names."""
+def stale_notice_controller(context: Context, workloads: Workloads, scope: Scope, hub: str) -> Controller:
+    """Make the controller. Each key has a cluster's namespace, and the name `CLUSTER/NODE`."""
     caches = context.caches
 
     def node_changed(cluster: Key, node: Node) -> None:
@@ -32,7 +32,7 @@ def sweep_controller(context: Context, workloads: Workloads, scope: Scope, hub: 
             controller.enqueue(Key(cluster.namespace, f"{cluster.name}/{node.name}"))
 
     def nodes_of(cluster: HostwardCluster) -> list[Key]:
-        """And a key with no node, which stands for the cluster."""
+        """Give a key for each Node with a notice, and one with no node that stands for the cluster."""
         workload = workloads.get(cluster.key)
         marked = (node.name for node in (workload.nodes.all() if workload else ()) if _is_marked(node))
         return [Key(cluster.namespace, f"{cluster.name}/{name}") for name in ("", *marked)]
@@ -60,7 +60,7 @@ def sweep_controller(context: Context, workloads: Workloads, scope: Scope, hub: 
             return None
         for name, notice in read_notices(node.metadata.annotations).items():
             owner = Key(key.namespace, notice.maintenance.partition("/")[2] if notice else "")
-            if not (notice and notice.hub == hub and name == marks.annotation_of(owner)):
+            if not (notice and notice.hub == hub and name == notices.annotation_of(owner)):
                 continue
             found = caches.maintenances.get(owner.name, owner.namespace)
             if found is None or id_of(found) != notice.id:  # the cache may be behind
@@ -73,9 +73,9 @@ def sweep_controller(context: Context, workloads: Workloads, scope: Scope, hub: 
             if hold and restored_at and notice.since <= restored_at:
                 await hold_for(cluster, hold, node_name)
             else:
-                node = await workload.client.patch(node, marks.changes_for(node, owner, None))
+                node = await workload.client.patch(node, notices.changes_for(node, owner, None))
                 context.events.normal(cluster, "NoticeWithdrawn", f"Node {node_name} had outlived maintenance {owner}.")
-        if changes := marks.changes_for(node, Key("", ""), None):  # our mark, with no notice that needs the cordon
+        if changes := notices.changes_for(node, Key("", ""), None):  # our mark, with no notice that needs the cordon
             await workload.client.patch(node, changes)
         return None
 
@@ -91,4 +91,4 @@ def sweep_controller(context: Context, workloads: Workloads, scope: Scope, hub: 
 
 
 def _is_marked(node: Node) -> bool:
-    return any(name.startswith(PREFIX) or name == marks.OUR_CORDON for name in node.metadata.annotations)
+    return any(name.startswith(PREFIX) or name == notices.OUR_CORDON for name in node.metadata.annotations)

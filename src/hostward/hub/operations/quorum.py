@@ -1,33 +1,36 @@
-"""Whether a control plane may go down for a while, given the other operations on its cluster. Pure."""
+"""Decides whether a control plane may go down for a while, given the other operations on its cluster. Pure."""
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
+from hostward.api.cluster_locks import Slot, SlotState
 from hostward.api.core import Node
-from hostward.api.machines import HostwardMachine
+from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.maintenances import MACHINE_DELETED, NodeMaintenance
 from hostward.api.meta import is_condition_true
-from hostward.api.slots import Slot, SlotHolder, SlotState
+from hostward.api.names import attempt_of
+from hostward.api.operations import Requester
+from hostward.api.upgrades import ClusterUpgrade
 from hostward.hub.workloads.etcd import Member
 from hostward.wire.notice import read_notices
 
-QUORUM_AT_RISK = "QuorumAtRisk"
-
 
 class Risk(NamedTuple):
+    """Why a control plane may not go down now."""
+
     message: str
     waits_for: tuple[str, ...]
     """The nodes whose operations are all that is in the way. Empty if an unhealthy member has to be mended first."""
 
 
 def slots_in_force(stored: Iterable[Slot], nodes: Iterable[Node]) -> list[Slot]:
-    """Add to the stored slots one for each notice on a control plane whose maintenance has none.
+    """List the slots that count against the quorum, with one more for each control plane's notice that has none.
 
     So a node stays counted when a restore has lost the slot, or even the maintenance. A deletion's drain never has a
     stored slot, since the deletion asks for one afterwards.
     """
-    slots = list(stored)
+    slots = [slot for slot in stored if slot.counts_against_quorum]
     known = {(slot.node, slot.holder.id) for slot in slots}
     for node in nodes:
         if not node.is_control_plane:
@@ -35,14 +38,14 @@ def slots_in_force(stored: Iterable[Slot], nodes: Iterable[Node]) -> list[Slot]:
         for notice in read_notices(node.metadata.annotations).values():
             if notice is None or (node.name, notice.id) in known:
                 continue
-            holder = SlotHolder(kind=NodeMaintenance.KIND.name, name=notice.maintenance.partition("/")[2], id=notice.id)
+            holder = Requester(kind=NodeMaintenance.KIND.name, name=notice.maintenance.partition("/")[2], id=notice.id)
             state = SlotState.RESERVED if notice.reason == MACHINE_DELETED else SlotState.ACTIVE
             slots.append(Slot(node=node.name, holder=holder, state=state))
     return slots
 
 
 def slots_against_deletion(stored: Collection[Slot], nodes: Iterable[Node]) -> list[Slot]:
-    """Leave out the drains of deletions, or two deletions would each wait for the other."""
+    """List the slots that a deletion waits for. Other deletions' drains are left out, or each would wait for ever."""
     return [slot for slot in slots_in_force(stored, nodes) if slot in stored or slot.state is SlotState.ACTIVE]
 
 
@@ -99,16 +102,25 @@ def _risk_in(
 def described(slots: Iterable[Slot]) -> str:
     """Name the operations, for a message."""
 
-    def one(slot: Slot) -> str:
-        if slot.kept_until:
-            return f"the reboot of {slot.node}"
-        noun = "the deletion of machine" if is_deletion(slot) else "maintenance"
-        return f"{noun} {slot.holder.name[:253]} (node {slot.node})"
+    return ", and ".join(map(_describe, slots))
 
-    return ", and ".join(map(one, slots))
+
+def _describe(slot: Slot) -> str:
+    if slot.kept_until:
+        return f"the reboot of {slot.node}"
+    nouns = {HostwardMachine.KIND.name: "the deletion of machine", ClusterUpgrade.KIND.name: "upgrade"}
+    return f"{nouns.get(slot.holder.kind, 'maintenance')} {slot.holder.name[:253]} (node {slot.node})"
+
+
+def is_joining(machine: HostwardMachine) -> bool:
+    """Whether a control plane that has a slot to join etcd still needs it. A failed one that is retried does."""
+    status = machine.status
+    has_failed = status.phase is MachinePhase.FAILED and status.attempt >= attempt_of(machine)
+    return not (machine.spec.provider_id or machine.deleting or has_failed)
 
 
 def is_deletion(slot: Slot) -> bool:
+    """Whether a slot that counts against the quorum is that of a machine's deletion."""
     return slot.holder.kind == HostwardMachine.KIND.name
 
 

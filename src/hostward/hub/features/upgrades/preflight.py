@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 
 from hostward.api.names import ARCHITECTURE_LABEL
 from hostward.api.releases import KubernetesRelease, distribution_in
+from hostward.api.upgrade_reasons import UpgradeReason as Reason
+from hostward.api.upgrade_reasons import WarningReason
 from hostward.api.upgrades import ClusterUpgrade, Finding, UpgradeType
 from hostward.base.clock import format_duration
 from hostward.base.text import first_few
@@ -14,14 +16,14 @@ from hostward.bootstrap.distributions import KUBEADM, find_binaries
 from hostward.bootstrap.upgrade import NEEDED_MIB, Cluster
 from hostward.hub.features.upgrades.changes import edit_findings, pod_changes
 from hostward.hub.features.upgrades.findings import stop, warn
-from hostward.hub.features.upgrades.fleet import Member, named
+from hostward.hub.features.upgrades.members import Member, named
 from hostward.hub.features.upgrades.requirements import requirement_findings
 from hostward.hub.features.upgrades.skew import skew_findings
 from hostward.hub.features.upgrades.static_pods import StaticPod
-from hostward.hub.features.upgrades.window import built_in_install_problem
 from hostward.hub.workloads.pods import Budget, Pod
+from hostward.rollout.window import has_known_zone
 
-UNKNOWN_NODES = "UnknownNodes"
+BAD_WINDOW_MESSAGE = "window.timeZone is not a zone that Hostward knows. Give another with --window."
 _CERTIFICATE_STOPS = timedelta(days=7)
 _CERTIFICATE_WARNS = timedelta(days=30)
 _LISTED = 10
@@ -53,8 +55,8 @@ def all_findings(
     now: datetime,
 ) -> list[Finding]:
     """Those that stop it come first. `releases` is None for someone who may not read them."""
-    waiting = [member for member in members if member.waits]
-    found = [*standing_findings(upgrade, members, api, releases), *_of_nodes(upgrade, members, waiting)]
+    waiting = [member for member in members if member.is_waiting]
+    found = [*recurring_findings(upgrade, members, api, releases), *_of_nodes(upgrade, members, waiting)]
     if waiting:
         found += [*survey.found, *_of_certificates(survey.certificates, now)]
         found += _of_pods(upgrade, waiting, survey) if len(members) > 1 else ()
@@ -72,32 +74,32 @@ def runs_kubeadm(upgrade: ClusterUpgrade, waiting: Sequence[Member]) -> bool:
     return upgrade.spec.type is UpgradeType.KUBERNETES and bool(waiting) and is_kubeadms
 
 
-def standing_findings(
+def recurring_findings(
     upgrade: ClusterUpgrade, members: Sequence[Member], api: str, releases: Sequence[KubernetesRelease] | None
 ) -> Iterator[Finding]:
     """Those that are checked again before each turn."""
-    spec, waiting = upgrade.spec, [member for member in members if member.waits]
+    spec, waiting = upgrade.spec, [member for member in members if member.is_waiting]
     if not waiting:
         return
     if unknown := sorted({*spec.skip_nodes} - {*skips_found(upgrade, members)}):
-        yield stop(UNKNOWN_NODES, _about_unknown_skips(upgrade, unknown, members))
-    if flaw := built_in_install_problem(spec.window):
-        yield stop("BadWindow", flaw)
+        yield stop(Reason.UNKNOWN_NODES, _about_unknown_skips(upgrade, unknown, members))
+    if spec.window and not has_known_zone(spec.window):
+        yield stop(Reason.BAD_WINDOW, BAD_WINDOW_MESSAGE)
     if spec.target_version:
         known = [release.spec.version for release in releases or ()]
         yield from skew_findings(spec.target_version, members, api, known)
         if not spec.allow_drift and (owned := [m for m in waiting if m.host and m.machine and m.machine.managed]):
             yield stop(
-                "VersionOwned",
+                Reason.VERSION_OWNED,
                 f"Cluster API owns the version of {named(owned)}. It would not learn of the upgrade, and would "
                 "replace a node with one of the old version. To consent to that drift: --allow-drift",
             )
     if len(members) == 1 and not spec.allow_downtime:
         message = "The cluster has one node, so its pods have nowhere to go. To consent to downtime: --allow-downtime"
-        yield stop("OneNode", message)
+        yield stop(Reason.ONE_NODE, message)
     if unmanaged := [member for member in waiting if member.host is None]:
         message = f"Hostward does not manage {named(unmanaged)}, or not by its own agent."
-        yield stop("UnmanagedNodes", f"{message} To leave such nodes out: --skip-unmanaged")
+        yield stop(Reason.UNMANAGED_NODES, f"{message} To leave such nodes out: --skip-unmanaged")
     if spec.type is UpgradeType.KUBERNETES and spec.target_version:
         yield from _of_artifacts(spec.target_version, waiting, releases)
 
@@ -122,45 +124,54 @@ def _of_artifacts(
     others = [member for member in waiting if distribution_in(member.version) != KUBEADM]
     if others or distribution_in(target) != KUBEADM:
         what = f"{named(others)} runs {distribution_in(others[0].version)}" if others else f"{target} is not kubeadm's"
-        yield stop("NotKubeadm", f"The type kubernetes runs kubeadm, and {what}. Give a script: --script FILE")
+        yield stop(Reason.NOT_KUBEADM, f"The type kubernetes runs kubeadm, and {what}. Give a script: --script FILE")
         return
     number = target.removeprefix("v")
     for arch in sorted({member.host.labels[ARCHITECTURE_LABEL] for member in waiting if member.host}):
         if releases is not None and not find_binaries(target, arch, releases, KUBEADM):
             message = f"No release {number} has kubeadm and kubelet for {arch}."
-            yield stop("ReleaseMissing", f"{message} Add it with: hostward release add {number}")
+            yield stop(Reason.RELEASE_MISSING, f"{message} Add it with: hostward release add {number}")
 
 
 def _of_nodes(upgrade: ClusterUpgrade, members: Sequence[Member], waiting: Sequence[Member]) -> Iterator[Finding]:
     spec, managed = upgrade.spec, [member for member in waiting if member.host]
-    if not any(member.chosen for member in members):
-        yield stop("NoNodes", f"No node has the labels {spec.node_selector}." if members else "There is no node.")
-    workers = [member.node for member in members if member.chosen and member.node and not member.control_plane]
+    if not any(member.selected for member in members):
+        yield stop(Reason.NO_NODES, f"No node has the labels {spec.node_selector}." if members else "There is no node.")
+    workers = [member.node for member in members if member.selected and member.node and not member.control_plane]
     for number, wave in enumerate(spec.waves if workers else (), 1):
         if not any(wave.node_selector.matches(node.metadata.labels) for node in workers):
-            yield stop("EmptyWave", f"Wave {number} would be empty: no worker has the labels {wave.node_selector}.")
+            yield stop(
+                Reason.EMPTY_WAVE, f"Wave {number} would be empty: no worker has the labels {wave.node_selector}."
+            )
     advice = "They are waited for." if spec.allow_offline else "Mend or --skip them, or begin anyway: --allow-offline"
-    if offline := [member for member in managed if member.hindrance]:
+    if offline := [member for member in managed if member.host_blocker]:
         message = f"Offline or paused: {named(offline)}. {advice}"
-        yield Finding(reason="HostsOffline", message=message, stops=not spec.allow_offline)
-    done = [member for member in members if member.chosen and member.at_target and not member.skipped]
-    if ailing := [member for member in (*managed, *done) if not (member.ready or (member.waits and member.hindrance))]:
+        yield Finding(reason=Reason.HOSTS_OFFLINE, message=message, stops=not spec.allow_offline)
+    done = [member for member in members if member.selected and member.at_target and not member.skipped]
+    if ailing := [
+        member for member in (*managed, *done) if not (member.ready or (member.is_waiting and member.host_blocker))
+    ]:
         message = f"Not Ready: {named(ailing)}. {advice}"
-        yield Finding(reason="NodesNotReady", message=message, stops=not spec.allow_offline)
+        yield Finding(reason=Reason.NODES_NOT_READY, message=message, stops=not spec.allow_offline)
     planes = [member for member in members if member.control_plane]
-    if any(member.waits for member in planes):
-        if ill := next((member for member in planes if member.ailment and not member.in_turn), None):
-            yield stop("ControlPlaneUnhealthy", f"Control-plane node {ill.name} {ill.ailment}. Mend it first.")
+    if any(member.is_waiting for member in planes):
+        if ill := next((member for member in planes if member.unhealthy_reason and not member.is_active), None):
+            yield stop(
+                Reason.CONTROL_PLANE_UNHEALTHY, f"Control-plane node {ill.name} {ill.unhealthy_reason}. Mend it first."
+            )
         if len(planes) < 3 and len(members) > 1:
-            yield warn("ApiDowntime", "With fewer than three control-plane nodes, the API will be down for a while.")
+            yield warn(
+                WarningReason.API_DOWNTIME,
+                "With fewer than three control-plane nodes, the API will be down for a while.",
+            )
     if spec.type is UpgradeType.KUBERNETES and (packaged := [m for m in managed if _is_packaged(m)]):
         message = (
             f"The kubelet and kubeadm of {named(packaged)} are replaced in /usr/bin, where a package may own them."
         )
-        yield warn("PackagedKubelet", f"{message} Hold those packages, or upgrade them by --script.")
+        yield warn(WarningReason.PACKAGED_KUBELET, f"{message} Hold those packages, or upgrade them by --script.")
     if spec.type is UpgradeType.KUBERNETES and (full := [m for m in managed if _free_mib(m) < NEEDED_MIB]):
         message = f"Too little disk on {named(full)}: {_free_mib(full[0])} MiB are free, and {NEEDED_MIB} are needed."
-        yield stop("DiskFull", message)
+        yield stop(Reason.DISK_FULL, message)
 
 
 def _is_packaged(member: Member) -> bool:
@@ -183,10 +194,10 @@ def _of_pods(upgrade: ClusterUpgrade, waiting: Sequence[Member], survey: Survey)
         found = [*found[: _LISTED - 1], stop(last.reason, more)]
     if not consent.evict_unmanaged_pods and (lone := [pod for pod in leaving if not pod.controller_kind]):
         message = f"No controller would replace {_pods(lone)}."
-        found.append(stop("UnmanagedPods", f"{message} To evict them all the same: --evict-unmanaged-pods"))
+        found.append(stop(Reason.UNMANAGED_PODS, f"{message} To evict them all the same: --evict-unmanaged-pods"))
     if not consent.delete_empty_dir_data and (holding := [pod for pod in leaving if pod.has_empty_dir]):
         message = f"The emptyDir data of {_pods(holding)} would be lost."
-        found.append(stop("EmptyDirData", f"{message} To evict them all the same: --delete-emptydir-data"))
+        found.append(stop(Reason.EMPTY_DIR_DATA, f"{message} To evict them all the same: --delete-emptydir-data"))
     return found
 
 
@@ -200,7 +211,7 @@ def _of_budgets(budgets: Sequence[Budget], leaving: Sequence[Pod]) -> Iterator[F
         if kept := next((pod for pod in by_namespace.get(budget.namespace, ()) if budget.covers(pod)), None):
             counts = f"it needs {budget.status.desired_healthy} healthy pods, and has {budget.status.current_healthy}"
             message = f"The disruption budget {budget.key} allows no disruption: {counts}."
-            yield stop("DisruptionBudget", f"{message} It keeps pod {kept.name} on {kept.spec.node_name}.")
+            yield stop(Reason.DISRUPTION_BUDGET, f"{message} It keeps pod {kept.name} on {kept.spec.node_name}.")
 
 
 def _of_certificates(certificates: Mapping[str, datetime], now: datetime) -> Iterator[Finding]:
@@ -209,7 +220,7 @@ def _of_certificates(certificates: Mapping[str, datetime], now: datetime) -> Ite
             message = f"{what} ends on {end:%Y-%m-%d}, in {format_duration(left.total_seconds())}."
             stops = left < _CERTIFICATE_STOPS
             advice = " It could end in mid-upgrade. Renew it first: see kubeadm certs renew" if stops else ""
-            yield Finding(reason="CertificateEnding", message=message + advice, stops=stops)
+            yield Finding(reason=Reason.CERTIFICATE_ENDING, message=message + advice, stops=stops)
 
 
 def _pods(pods: Sequence[Pod]) -> str:

@@ -1,0 +1,1 @@
+"""Looks after NodeOperations and ClusterLocks once their requesters have gone. `hub/operations` has the engine."""
