@@ -14,11 +14,11 @@ from tests.faults.sweep.faults import FAULTS
 ROOT = Path(__file__).parents[2]
 
 
-def test_each_stage_survives_a_fault_and_each_kind_of_fault_strikes(tmp_path):
+def test_each_stage_survives_a_fault_and_each_kind_of_fault_fires(tmp_path):
     if os.geteuid() != 0:
         pytest.skip("throw-away hosts need root")
     rootfs.build(print)
-    flags = ["--sample=1", "--at=#1$", "--surveys=1", "--lanes=1", "--no-plants"]
+    flags = ["--sample=1", "--at=#1$", "--clean-runs=1", "--workers=1", "--no-mutants"]
     command, environ = [sys.executable, "-m", "tests.faults.sweep", *flags], os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(command, cwd=tmp_path, env=environ, capture_output=True, text=True)
     traces = [file.read_text()[-20_000:] for file in tmp_path.glob("build/sweep/[0-9]*.txt")]

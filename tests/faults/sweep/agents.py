@@ -1,4 +1,4 @@
-"""The sweep's side of the agents: a throw-away host with a stand-in for its kubelet, and a cluster's agent."""
+"""Runs the sweep's agents: a sandboxed host with a stand-in for its kubelet, and a cluster agent."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ from tests.faults.sweep.relay import Relay
 
 JOINED = "/etc/kubernetes/kubelet.conf"
 SIDE_EFFECTS_FILE = "/deeds"
-"""A file on each host, with a line for each time that something was done which must happen only once."""
+"""A file on each host. Every action that must happen only once appends a line to it."""
 STATE = "/var/lib/hostward"
 
 _FORKS = multiprocessing.get_context("forkserver")
@@ -33,13 +33,15 @@ reboot) echo reboot >>{SIDE_EFFECTS_FILE}; kill -USR1 1; sleep 60 ;;
 is-active) echo active ;;
 esac
 """
-_PASSING = (f"{STATE}/scratch/", f"{STATE}/status.json")
+_VOLATILE_PATHS = (f"{STATE}/scratch/", f"{STATE}/status.json")
 
 
 class SandboxHost:
+    """A host whose real agent runs in `sandbox`, and asks the sweep before each change."""
+
     def __init__(self, world, name, token):
         self.world, self.name, self.relay = world, name, Relay(world)
-        self.folder = world.lane.folder / name
+        self.folder = world.worker.folder / name
         shutil.rmtree(self.folder, ignore_errors=True)
         for part in "lower/usr/local/bin", "lower/etc/ssh", f"upper{STATE}", "work", "root":
             (self.folder / part).mkdir(parents=True)
@@ -47,7 +49,7 @@ class SandboxHost:
         (self.folder / "boot").write_text(str(uuid.uuid4()))
         (self.folder / "lower/usr/local/bin/systemctl").write_text(_SYSTEMCTL)
         (self.folder / "lower/usr/local/bin/systemctl").chmod(0o755)
-        shutil.copy(world.lane.host_key, self.folder / "lower/etc/ssh/ssh_host_ed25519_key")
+        shutil.copy(world.worker.host_key, self.folder / "lower/etc/ssh/ssh_host_ed25519_key")
 
     async def run(self):
         from tests.faults.sweep import sandbox
@@ -82,27 +84,31 @@ class SandboxHost:
         return ""
 
     def files(self):
-        """All that differs from a fresh root."""
+        """Yield the path, mode and text of every file that differs from a fresh root."""
         top = f"{self.folder}/upper"
         for place, folders, names in os.walk(top):
             for path in (f"{place}/{name}" for name in folders + names):
                 with contextlib.suppress(FileNotFoundError):
                     mode = os.lstat(path).st_mode
                     text = Path(path).read_text(errors="replace") if stat.S_ISREG(mode) else ""
-                    if not path.removeprefix(top).startswith(_PASSING):
+                    if not path.removeprefix(top).startswith(_VOLATILE_PATHS):
                         yield path.removeprefix(top), stat.filemode(mode), text
 
     async def _answer(self, channel):
         loop = asyncio.get_running_loop()
         while asked := await loop.sock_recv(channel, 10_000):
             agent, verb, what = json.loads(asked)
-            is_told = verb == "write" and what.startswith((f"{STATE}/tasks/", f"{STATE}/settings/", f"{STATE}/hub"))
-            dies = not what.startswith(_PASSING) and await self.world.effect(self, verb, what, is_told=is_told)
+            is_visible_to_hub = verb == "write" and what.startswith(
+                (f"{STATE}/tasks/", f"{STATE}/settings/", f"{STATE}/hub")
+            )
+            dies = not what.startswith(_VOLATILE_PATHS) and await self.world.effect(
+                self, verb, what, is_visible_to_hub=is_visible_to_hub
+            )
             channel.send(json.dumps([agent, dies]).encode())
         raise AssertionError(f"{self.name} has stopped: {self.log[-2000:]}")
 
     async def _kubelet(self):
-        """It registers once for each install, and reports each boot."""
+        """Stand in for the kubelet: register the Node once for each install, and report each boot."""
         reported = None
         while True:
             boot = self.boot
@@ -120,7 +126,7 @@ class SandboxHost:
 
 
 class ClusterAgent:
-    """Its effects are its writes to its Secret."""
+    """A real cluster agent in this process. Its effects are its writes to its Secret."""
 
     name = "edge"
     log = ""
@@ -147,7 +153,7 @@ class ClusterAgent:
         return ()
 
     async def exchange(self, transport, request):
-        if request.method != "GET" and await self.world.effect(self, "write", "its Secret", is_told=True):
+        if request.method != "GET" and await self.world.effect(self, "write", "its Secret", is_visible_to_hub=True):
             self._died.set()
         if self._died.is_set():
             await asyncio.sleep(60)

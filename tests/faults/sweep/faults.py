@@ -1,4 +1,4 @@
-"""The six faults. Each strikes at one write of a hub, or just before one effect of an agent."""
+"""Defines the six faults. Each fires at one write of a hub, or just before one effect of an agent."""
 
 import asyncio
 import contextlib
@@ -10,34 +10,38 @@ from tests.faults.sweep import interceptor, states
 from tests.faults.sweep.hubs import WatchDelay
 from tests.faults.sweep.recorder import at, key_of
 
-RIVAL = "sweep.hostward.dev/rival"
+OTHER_CONTROLLER = "sweep.hostward.dev/rival"
 
 
 class Fault:
+    """A fault that is armed for one point of one stage."""
+
     def __init__(self, world):
         self.world = world
         self.fired = False
 
     async def at_write(self, hub, request, send):
-        """Give the answer that the hub gets. If the write is refused before the fault has fired, the next is tried."""
+        """Return the answer that the hub gets. If the store refuses the write first, the next write is tried."""
         raise NotImplementedError
 
     async def at_effect(self, agent):
-        """Whether the agent dies."""
+        """Return whether the agent dies in place of the effect."""
         raise NotImplementedError
 
     async def after_the_stage(self):
         pass
 
-    def spare_deeds(self):
-        """What may be done beyond the clean run's deeds."""
+    def allowed_extra_changes(self):
+        """Return the changes that are allowed on top of the clean run's."""
 
 
 class Crash(Fault):
+    """The hub dies just after its write, or the agent just before its effect."""
+
     async def at_write(self, hub, request, send):
         answer = await send()
         self.fired = hub.dead = True
-        self.world.meanwhile(self.world.replace_hub())
+        self.world.run_during_stage(self.world.replace_hub())
         return answer
 
     async def at_effect(self, agent):
@@ -46,6 +50,8 @@ class Crash(Fault):
 
 
 class LostReply(Fault):
+    """The write or the effect happens, and its sender never learns that."""
+
     async def at_write(self, hub, request, send):
         await send()
         self.fired = True
@@ -56,13 +62,13 @@ class LostReply(Fault):
             await self.world.quiet(0.3)
             agent.relay.cut()
 
-        self.fired = agent.relay.swallows = True
-        self.world.meanwhile(cut())
+        self.fired = agent.relay.drops_upstream = True
+        self.world.run_during_stage(cut())
         return False
 
 
 class Conflict(Fault):
-    """Another controller adds its finalizer and annotation, which must survive. Or a twin creates the object first."""
+    """Another controller adds a finalizer and an annotation, which must survive, or creates the object first."""
 
     async def at_write(self, hub, request, send):
         if request.method == "POST":
@@ -71,7 +77,7 @@ class Conflict(Fault):
         elif obj := self.world.object_of(request):
             self.fired = True
             # The writer may be cancelled meanwhile, and the edit must still be taken back.
-            await asyncio.shield(self.world.meanwhile(self._edit(obj, holds=request.method != "DELETE")))
+            await asyncio.shield(self.world.run_during_stage(self._edit(obj, holds=request.method != "DELETE")))
         return await send()
 
     async def at_effect(self, agent):
@@ -83,71 +89,76 @@ class Conflict(Fault):
     async def _edit(self, obj, *, holds):
         def add(live):
             finalizers = at(live, "metadata/finalizers", [])
-            more = [RIVAL] if holds and not at(live, "metadata/deletionTimestamp") else []
-            return {"annotations": {RIVAL: "yes"}, "finalizers": [*finalizers, *more]}
+            more = [OTHER_CONTROLLER] if holds and not at(live, "metadata/deletionTimestamp") else []
+            return {"annotations": {OTHER_CONTROLLER: "yes"}, "finalizers": [*finalizers, *more]}
 
-        async def take_back():
+        async def undo_edit():
             def remove(live):
                 if live["metadata"]["uid"] == edited["metadata"]["uid"] and marks_of(live) != marks_of(edited):
-                    self.world.complain(f"Another's edit of {key_of(live)} was written over.")
-                rest = [name for name in at(live, "metadata/finalizers", []) if name != RIVAL]
-                return {"annotations": {RIVAL: None}, "finalizers": rest}
+                    self.world.report_problem(f"Another's edit of {key_of(live)} was written over.")
+                rest = [name for name in at(live, "metadata/finalizers", []) if name != OTHER_CONTROLLER]
+                return {"annotations": {OTHER_CONTROLLER: None}, "finalizers": rest}
 
             await self.world.quiet(0.3)
-            if not await self.world.edit(obj, remove) and RIVAL in at(edited, "metadata/finalizers", []):
-                self.world.complain(f"Another's finalizer on {key_of(obj)} was written over.")
+            if not await self.world.edit(obj, remove) and OTHER_CONTROLLER in at(edited, "metadata/finalizers", []):
+                self.world.report_problem(f"Another's finalizer on {key_of(obj)} was written over.")
 
         def marks_of(each):
-            return RIVAL in at(each, "metadata/finalizers", []), RIVAL in at(each, "metadata/annotations", {})
+            return OTHER_CONTROLLER in at(each, "metadata/finalizers", []), OTHER_CONTROLLER in at(
+                each, "metadata/annotations", {}
+            )
 
         if edited := await self.world.edit(obj, add):
-            self.world.meanwhile(take_back())
+            self.world.run_during_stage(undo_edit())
 
 
 class StaleView(Fault):
-    """The hub hears nothing of the kind until all has come to rest, and has been reconciled again with the old view."""
+    """The hub's watch of a kind is delayed until the hub is idle and has reconciled again from its old cache."""
 
     loses = False
 
     async def at_write(self, hub, request, send):
         plural, obj = interceptor.target_of(request)[0], self.world.object_of(request)
-        self._hold(plural if plural in hub.watched else "", [obj] if obj else [])
+        self._delay_watch(plural if plural in hub.watched else "", [obj] if obj else [])
         return await send()
 
     async def at_effect(self, agent):
-        self._hold("", self.world.objects_of(agent))
+        self._delay_watch("", self.world.objects_of(agent))
         return False
 
-    def _hold(self, plural, objects):
+    def _delay_watch(self, plural, objects):
         async def release():
             await self.world.quiet(0.3)
-            await self.while_held(objects)
+            await self.during_delay(objects)
             hub.reconcile_everything()
             await self.world.quiet(0.3)
-            hold.over.set()
+            delay.over.set()
 
         self.fired, hub = True, self.world.hub
-        hub.hold = hold = WatchDelay(plural, loses=self.loses)
-        self.world.meanwhile(release())
+        hub.watch_delay = delay = WatchDelay(plural, loses=self.loses)
+        self.world.run_during_stage(release())
 
-    async def while_held(self, objects):
+    async def during_delay(self, objects):
         pass
 
 
 class MissedState(StaleView):
-    """The same, but the objects are also paused and let go again, and all that was held is lost."""
+    """Like `StaleView`, but the objects are paused and resumed meanwhile, and the delayed events are lost."""
 
     loses = True
 
-    async def while_held(self, objects):
+    async def during_delay(self, objects):
         for obj in objects:
             for value in "", None:
                 await self.world.edit(obj, lambda _, value=value: {"annotations": {PAUSED: value}})
 
 
 class TwoLeaders(Fault):
-    """The leader freezes with its write on the way. Another ends the stage. Then the write arrives, and for a second
-    the first goes on from its old caches, as one whose clock stood still would, in the belief that it leads."""
+    """The leader freezes with a write in flight, and another hub finishes the stage.
+
+    Then the write arrives, and for a second the old hub carries on from its stale caches, believing that it still
+    leads.
+    """
 
     _late = None
 
@@ -164,10 +175,10 @@ class TwoLeaders(Fault):
     def _freeze(self):
         self.fired, self._old = True, self.world.hub
         self._old.pause()
-        self.world.meanwhile(self.world.add_hub())
+        self.world.run_during_stage(self.world.add_hub())
 
-    def spare_deeds(self):
-        """Kubernetes has no precondition for a create. A late task or maintenance must have no effect, and go again."""
+    def allowed_extra_changes(self):
+        """Allow a late create, which Kubernetes cannot refuse. The object must have no effect, and be deleted."""
         made = (json.loads(each.body) for each in (self._old.written if self.fired else ()) if each.method == "POST")
         spare = (each for each in made if each["kind"] in ("HostTask", "NodeMaintenance"))
         return states.count_changes((deed, each) for each in spare for deed in ("ADDED", "DELETED"))
@@ -179,11 +190,11 @@ class TwoLeaders(Fault):
             with contextlib.suppress(ApiError):
                 await interceptor.send(world.client.transport, late)
                 old.written.append(late)
-        old.hold = WatchDelay("", loses=False)
+        old.watch_delay = WatchDelay("", loses=False)
         old.awake.set()
         old.reconcile_everything()
         await world.quiet(0.4)
-        old.hold.over.set()
+        old.watch_delay.over.set()
         await world.quiet(0.4)
         await old.stop()
 

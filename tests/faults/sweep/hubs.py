@@ -1,4 +1,4 @@
-"""Real hubs inside the sweep's process, whose way to the store can be shut, paused, or held for one kind."""
+"""Runs real hubs in the sweep's process, whose access to the store can be cut, paused, or delayed for one kind."""
 
 import asyncio
 import functools
@@ -26,11 +26,12 @@ SHORTER_WAITS = {
     "hub.features.pools.limits.LAPSE": timedelta(seconds=3),
     **{f"hub.features.pools.{module}.RECOUNT": 1.0 for module in ("claims", "grants", "pools")},
 }
+"""Constants of the hub that the sweep shortens, by their dotted names below `hostward`."""
 _NOT_SWEPT = ("leases", "events")
 
 
 def patch_hub():
-    """Once the store is set up. Doing that at each start would take most of the sweep's time."""
+    """Patch the hub to skip the store's set-up, which is already done, and to expose its controllers and caches."""
 
     async def done_already(*_):
         pass
@@ -56,7 +57,7 @@ def patch_hub():
 
 
 class WatchDelay:
-    """Keeps the news of one kind from a hub, or with no `plural` of all."""
+    """Delays a hub's watch events of one kind, or of all kinds if `plural` is empty. With `loses`, they are lost."""
 
     def __init__(self, plural, *, loses):
         self.plural, self.loses = plural, loses
@@ -64,17 +65,19 @@ class WatchDelay:
 
 
 class Hub:
+    """One hub, all of whose requests to the store pass through `exchange`."""
+
     def __init__(self, world, replica, address):
         self.world, self.replica, self.link = world, replica, (address, LINK_PORT)
         self.controllers, self.caches, self.links, self.watched = [], [], [], set()
-        self.hold, self.dead = None, False
+        self.watch_delay, self.dead = None, False
         self.written = []
         """The requests that the store has accepted."""
         self.awake, self.may_renew, self.ready = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.awake.set()
         self.may_renew.set()
         options = main.HubOptions(
-            world.lane.hubs_access,
+            world.worker.hub_access,
             ListenOptions(bind=address),
             CACHE,
             replica,
@@ -83,7 +86,7 @@ class Hub:
         )
         self.task = interceptor.start_as(self, main.run_hub(options, lambda _: self.ready.set()))
         self.task.add_done_callback(
-            lambda task: task.cancelled() or world.complain(f"A hub ended: {task.exception()!r}")
+            lambda task: task.cancelled() or world.report_problem(f"A hub ended: {task.exception()!r}")
         )
 
     def pause(self):
@@ -91,12 +94,12 @@ class Hub:
         self.may_renew.clear()
 
     async def stop(self):
-        """The way to the store is shut first, so nothing that runs on the way out can write."""
+        """Stop the hub as a crash would: cut off the store first, so that its shutdown cannot write."""
         self.dead = True
         self.awake.set()
         self.may_renew.set()
-        if self.hold:
-            self.hold.over.set()
+        if self.watch_delay:
+            self.watch_delay.over.set()
         await cancel(self.task)
 
     def reconcile_everything(self):
@@ -107,18 +110,18 @@ class Hub:
                 links.wake(name)
 
     def is_idle(self):
-        """It leads, and no key waits or is being worked on."""
+        """Return whether the hub leads, and no controller has a key queued or in progress."""
         return all(each._subscriptions and not (each.depth or each._queue._processing) for each in self.controllers)
 
     async def exchange(self, transport, request):
         plural = interceptor.target_of(request)[0]
-        await self._may_talk(plural)
+        await self._wait_until_allowed(plural)
         try:
             if request.watch_seconds:
                 async with interceptor.pieces(transport, request) as pieces:
                     async for piece in pieces:
                         self.watched.add(plural)
-                        await self._may_hear(plural)
+                        await self._wait_out_delay(plural)
                         yield piece
                 return
             if request.method == "GET" or plural in _NOT_SWEPT:
@@ -128,21 +131,21 @@ class Hub:
                 answer = await self.world.write(self, transport, request)
                 self.written.append(request)
         except Forbidden as error:
-            self.world.complain(f"The chart's role lacks a right: {error}")
+            self.world.report_problem(f"The chart's role lacks a right: {error}")
             raise
-        await self._may_talk(plural)
+        await self._wait_until_allowed(plural)
         yield b""
         yield answer
 
-    async def _may_talk(self, plural):
+    async def _wait_until_allowed(self, plural):
         await (self.may_renew if plural == "leases" else self.awake).wait()
         if self.dead:
             raise Unreachable("This hub is dead.")
 
-    async def _may_hear(self, plural):
-        if (hold := self.hold) and hold.plural in ("", plural) and not hold.over.is_set():
+    async def _wait_out_delay(self, plural):
+        if (delay := self.watch_delay) and delay.plural in ("", plural) and not delay.over.is_set():
             self.world.last_write = time.monotonic()
-            await hold.over.wait()
-            if hold.loses:
+            await delay.over.wait()
+            if delay.loses:
                 raise Gone(410, "Expired", "too old resource version")
-        await self._may_talk("")
+        await self._wait_until_allowed("")

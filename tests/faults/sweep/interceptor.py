@@ -1,4 +1,4 @@
-"""Stands between a program and the store. Requests of the sweep's own go straight through."""
+"""Intercepts the requests that a hub or agent makes to the store. The sweep's own requests pass straight through."""
 
 import asyncio
 import contextlib
@@ -7,12 +7,14 @@ import contextvars
 from hostward.kube.transport import Transport
 
 OWNER = contextvars.ContextVar("owner", default=None)
-"""The program on whose behalf this task runs. All that it starts inherits it."""
+"""The hub or agent that the current task belongs to. Tasks that it starts inherit the value."""
 
 _init, _exchange = Transport.__init__, Transport.exchange
 
 
 def install():
+    """Patch `Transport`, so that each request goes to the `exchange` method of its owner."""
+
     def init(transport, *arguments):
         _init(transport, *arguments)
         transport.owner = OWNER.get()
@@ -34,12 +36,13 @@ async def send(transport, request):
 
 
 def start_as(owner, job):
+    """Start a task whose requests belong to `owner`."""
     context = contextvars.copy_context()
     context.run(OWNER.set, owner)
     return asyncio.create_task(job, context=context)
 
 
 def target_of(request):
-    """The plural, the name (if the path has one) and the subresource."""
+    """Return a request's plural, its name and its subresource. Each is empty if the path has none."""
     parts = request.path.split("/")[3 if request.path.startswith("/api/") else 4 :]
     return (*parts[2 if parts[:1] == ["namespaces"] and parts[2:] else 0 :], "", "", "")[:3]

@@ -1,4 +1,4 @@
-"""What must hold after every single write."""
+"""Checks the invariants that must hold after every single write."""
 
 import collections
 
@@ -8,19 +8,19 @@ from tests.faults.sweep.recorder import at, key_of
 
 
 def violations(history):
-    """Each rule that is broken at some point, once."""
+    """Replay the store's history, and return each invariant that was ever violated, once."""
     store, found = collections.defaultdict(dict), {}
     for type_, obj in history:
         kind, _, name = key_of(obj)
         old = store[kind].pop(name, None)
         if type_ != "DELETED":
             store[kind][name] = obj
-        for problem in (*_in_change(store, old, obj), *_in_state(store)):
+        for problem in (*_violations_in_change(store, old, obj), *_violations_in_state(store)):
             found.setdefault(problem, f"{problem} (at the write to {kind} {name})")
     return list(found.values())
 
 
-def _in_change(store, old, new):
+def _violations_in_change(store, old, new):
     kind, _, name = key_of(new)
     if kind == "Host" and old:
         for claim in "spec/machine/id", "spec/pool/id":
@@ -50,7 +50,7 @@ def _in_change(store, old, new):
         yield "A token's use was forgotten"
 
 
-def _in_state(store):
+def _violations_in_state(store):
     hosts = store["Host"].values()
     for field, kind in ("machine", "HostwardMachine"), ("pool", "HostPool"):
         for holder in filter(None, (at(host, f"spec/{field}") for host in hosts)):
@@ -58,11 +58,11 @@ def _in_state(store):
             is_it = at(found, "metadata/annotations", {}).get(names.ID) == holder["id"]
             if not (is_it and names.CLAIM_FINALIZER in at(found, "metadata/finalizers", ())):
                 yield f"A host is held by a {field} that is gone, or that has no finalizer"
-    if _has_twice(at(host, "spec/machine/id") for host in hosts):
+    if _has_duplicates(at(host, "spec/machine/id") for host in hosts):
         yield "A machine holds two hosts"
-    if _has_twice(at(host, "spec/publicKey") for host in hosts):
+    if _has_duplicates(at(host, "spec/publicKey") for host in hosts):
         yield "One key has two Hosts"
-    if _has_twice(each["address"] for host in hosts for each in at(host, "status/addresses", ())):
+    if _has_duplicates(each["address"] for host in hosts for each in at(host, "status/addresses", ())):
         yield "Two hosts have one address"
     for grant in store["HostGrant"].values():
         if sum(bool(at(host, "spec/pool")) for host in hosts) > at(grant, "spec/maxHosts", len(hosts)):
@@ -70,10 +70,10 @@ def _in_state(store):
     if sum(at(node, "spec/unschedulable", False) for node in store["Node"].values()) > 1:
         yield "Two nodes are out of service at once"
     guarded = any(at(each, "metadata/finalizers") for each in store["NodeMaintenance"].values())
-    for node in () if guarded else store["Node"].values():
-        if any(name.startswith(PREFIX) for name in at(node, "metadata/annotations", ())):
+    for node in store["Node"].values():
+        if not guarded and any(name.startswith(PREFIX) for name in at(node, "metadata/annotations", ())):
             yield "A node has a notice that no finalizer guards"
 
 
-def _has_twice(values):
+def _has_duplicates(values):
     return any(count > 1 for count in collections.Counter(filter(None, values)).values())

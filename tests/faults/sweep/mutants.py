@@ -1,4 +1,4 @@
-"""Defects that the sweep must catch, each with the stage and the fault that are to show it."""
+"""Defines deliberate defects that the sweep must catch, each with the stage and the fault that expose it."""
 
 from dataclasses import dataclass
 from unittest import mock
@@ -31,7 +31,7 @@ def no_delete_on_relist():
 
 
 def late_finalizer():
-    """A machine gets it only when its host has been claimed."""
+    """Give a machine its finalizer only after its host has been claimed."""
 
     def without_it(obj, finalizer, notes):
         return {"metadata": {"annotations": ids.id_patch(obj, finalizer, notes)["metadata"]["annotations"]}}
@@ -48,12 +48,14 @@ def no_version_check():
 
 @dataclass(frozen=True)
 class Mutant:
+    """A defect, the injection that exposes it, and text that the resulting problem must contain."""
+
     patch: object
     stage: str
     fault: str
     at: str
-    """What the points' names begin with."""
-    shows_as: str
+    """The beginning of the names of the points to try."""
+    expected_problem: str
 
 
 MUTANTS = {

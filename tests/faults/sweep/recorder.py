@@ -1,4 +1,4 @@
-"""All that happens in a store, as plain JSON. It uses no informer, since those are under test."""
+"""Records every change in a store, as plain JSON. It uses no informer, since informers are under test."""
 
 import asyncio
 import contextlib
@@ -24,12 +24,15 @@ def path_of(kind, namespace, name):
 
 
 def at(obj, path, default=None):
+    """Return the value at a path with slashes, or `default` if there is none."""
     for part in path.split("/"):
         obj = obj.get(part) if isinstance(obj, dict) else None
     return default if obj is None else obj
 
 
 class StoreRecorder:
+    """Watches all kinds, and keeps the current objects and their history."""
+
     def __init__(self, client):
         self.client = client
         self.objects = {}
@@ -37,7 +40,7 @@ class StoreRecorder:
         self._events = []
 
     async def run(self):
-        """The store must have nothing of these kinds yet."""
+        """Watch until cancelled. The store must not yet have objects of these kinds."""
         places = [(kind, TEAM if kind.name == "Secret" else "") for kind in KINDS.values()]
         versions = [(await self.client.snapshot(*place)).version for place in places]
         self.begun.set()
@@ -64,7 +67,7 @@ class StoreRecorder:
         return next((obj for obj in self.all(kind) if obj["metadata"]["name"] == name), None)
 
     def orphans(self):
-        """What Kubernetes' garbage collector has yet to delete. Soon after its start, it can take half a minute."""
+        """List the objects that the garbage collector has yet to delete."""
         uids = {obj["metadata"]["uid"] for obj in self.objects.values()}
 
         def is_orphan(obj):
@@ -74,7 +77,7 @@ class StoreRecorder:
         return [key for key, obj in self.objects.items() if is_orphan(obj)]
 
     def history(self):
-        """One etcd numbers the writes to all kinds, so this is the order in which they truly happened."""
+        """Return all events in their true order, which the revisions of a single etcd give across kinds."""
         return sorted(self._events, key=lambda event: int(event[1]["metadata"]["resourceVersion"]))
 
     async def wipe(self):

@@ -1,4 +1,4 @@
-"""An agent's way to whichever hub is in service, as through a load balancer."""
+"""Relays an agent's connection to whichever hub is in service, as a load balancer would."""
 
 import asyncio
 import contextlib
@@ -7,17 +7,19 @@ from hostward.base.supervise import until_first
 
 
 class Relay:
+    """One agent's relay, which can be cut."""
+
     def __init__(self, world):
         self._world = world
         self._open = []
-        self.swallows = False
-        """Whether what the agent says is lost."""
+        self.drops_upstream = False
+        """Whether the bytes that the agent sends are dropped."""
 
     async def listen(self, listener):
         self._server = await asyncio.start_server(self._carry, sock=listener)
 
     def cut(self):
-        self.swallows = False
+        self.drops_upstream = False
         for near, _ in self._open:
             near.transport.abort()
 
@@ -26,10 +28,10 @@ class Relay:
         self.cut()
 
     async def _carry(self, reader, writer):
-        async def pour(source, target, upwards):
+        async def pump(source, target, upwards):
             with contextlib.suppress(OSError, RuntimeError):  # the second is how uvloop says that it is closed
                 while data := await source.read(1 << 16):
-                    if not (upwards and self.swallows):
+                    if not (upwards and self.drops_upstream):
                         await hub.awake.wait()
                         target.write(data)
 
@@ -39,5 +41,5 @@ class Relay:
             far_reader, far_writer = await asyncio.open_connection(*hub.link)
             self._open.append((writer, far_writer))
             with contextlib.closing(far_writer):
-                await until_first(pour(reader, far_writer, True), pour(far_reader, writer, False))
+                await until_first(pump(reader, far_writer, True), pump(far_reader, writer, False))
                 await hub.awake.wait()  # a paused hub does not hear that its agent has left

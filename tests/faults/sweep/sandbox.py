@@ -1,6 +1,6 @@
-"""The inside of a throw-away host: namespaces of its own, an overlay on the lab's Debian, and the real agent.
+"""Runs the real agent in a temporary host: namespaces of its own, and an overlay on the lab's Debian.
 
-The agent asks the sweep before each change that it makes. Its first process stands in for systemd.
+The agent asks the sweep before each change that it makes. The sandbox's first process stands in for systemd.
 """
 
 import asyncio
@@ -122,15 +122,15 @@ def _supervise(channel):
     signal.signal(signal.SIGUSR1, reboot)
     while True:
         if not (agent := os.fork()):
-            _be_the_agent(channel)
+            _run_agent(channel)
         while (ended := os.wait())[0] != agent:
             pass
         assert os.waitstatus_to_exitcode(ended[1]) == -signal.SIGKILL, "the agent ended by itself"
         end_all()
 
 
-def _be_the_agent(channel):
-    own, turn = os.getpid(), threading.Lock()
+def _run_agent(channel):
+    own, channel_lock = os.getpid(), threading.Lock()
 
     def ask(event, arguments):
         if event == "subprocess.Popen":
@@ -147,7 +147,7 @@ def _be_the_agent(channel):
             effect = _VERBS[event], path
         else:
             return
-        with turn:
+        with channel_lock:
             channel.send(json.dumps([own, *effect]).encode())
             while (answer := json.loads(channel.recv(1000)))[0] != own:
                 pass  # for an agent that a reboot ended

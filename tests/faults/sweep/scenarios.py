@@ -1,4 +1,4 @@
-"""What people do. A story is a row of stages, each of which starts from what the one before has left."""
+"""Defines the scenarios. Each is a list of stages, and each stage starts from the state that the one before left."""
 
 import base64
 import hashlib
@@ -30,7 +30,7 @@ AT_ONCE = {"noticePeriod": "0s"}
 
 
 async def _token(world, port=LINK_PORT, **spec):
-    token = Token(HubAddress("127.0.0.1", port, WEB_PORT, world.lane.ca), "join", secrets.token_urlsafe(24))
+    token = Token(HubAddress("127.0.0.1", port, WEB_PORT, world.worker.ca), "join", secrets.token_urlsafe(24))
     expiry = f"{now() + timedelta(hours=1):%FT%TZ}"
     await world.create("JoinToken", "join", spec={"secretHash": secret_hash(token.secret), "expiresAt": expiry, **spec})
     world.secrets += [token.secret, token.encode().split(".")[1], PASSWORD]
@@ -46,7 +46,7 @@ async def _open_for_machines(world):
     await world.create("HostGrant", "team", spec={"namespace": TEAM, "maxHosts": 2})
     await world.create("HostPool", "default")
     await _secret(world, "cloud-config", CLOUD_CONFIG)
-    await _secret(world, "edge-kubeconfig", world.lane.kubeconfig)
+    await _secret(world, "edge-kubeconfig", world.worker.kubeconfig)
     await world.create("HostwardCluster", "edge")
 
 
@@ -80,25 +80,27 @@ async def second_node(world):
 
 
 async def maintenance(world):
-    """The pod's replacement has the same name, as a StatefulSet's has."""
+    """Drain and reboot a node. The pod's replacement has the same name, as in a StatefulSet."""
     await _pod(world, "web", "h1")
     await world.create("NodeMaintenance", "x", spec={"cluster": "edge", "node": "h1", "reboot": True, **AT_ONCE})
-    await world.until("the reboot", lambda: at(world.ledger.get("NodeMaintenance", "x"), "status/phase") == "Succeeded")
     await world.until(
-        "its agent", lambda: at(world.ledger.get("Host", "h1"), "status/link/bootID") == world.agents[0].boot
+        "the reboot", lambda: at(world.recorder.get("NodeMaintenance", "x"), "status/phase") == "Succeeded"
+    )
+    await world.until(
+        "its agent", lambda: at(world.recorder.get("Host", "h1"), "status/link/bootID") == world.agents[0].boot
     )
     await world.delete("NodeMaintenance", "x")
     await _pod(world, "web", "h1")
 
 
 async def upgrade_first(world):
-    """It ends with the second node waiting for a pod to stop."""
+    """Start an upgrade, and stop when the second node is waiting for a pod to end."""
     await _pod(world, "slow", "h2", grace=3600)
     await _secret(world, "patch", f"#!/bin/sh\necho upgrade >>{SIDE_EFFECTS_FILE}\n")
     script = {"secretName": "patch", "reboot": True}
     spec = {"cluster": "edge", "type": "script", "script": script, "drain": AT_ONCE, "maxUnavailable": 1}
     await world.create("ClusterUpgrade", "u", spec=spec)
-    await world.until("an eviction", lambda: at(world.ledger.get("Pod", "slow"), "metadata/deletionTimestamp"))
+    await world.until("an eviction", lambda: at(world.recorder.get("Pod", "slow"), "metadata/deletionTimestamp"))
 
 
 async def upgrade_last(world):
@@ -107,10 +109,10 @@ async def upgrade_last(world):
 
 
 async def take_back(world):
-    """Then the names are used again, for a machine that finds no host and for somebody else's node."""
+    """Delete a machine. Then reuse its names, for a machine that finds no host and for somebody else's Node."""
     await _pod(world, "web", "h1")
     await world.delete("HostwardMachine", "m1")
-    await world.until("the Node to go", lambda: not world.ledger.get("Node", "h1"))
+    await world.until("the Node to go", lambda: not world.recorder.get("Node", "h1"))
     await world.create("Node", "h1")
     await _machine(world, "m1", "none")
     await world.reaches("Host", "h1", "Available")
@@ -125,30 +127,30 @@ async def two_users(world):
     await world.until("the keys", lambda: _keys_on(world.agents[0]) == {LEAVER, LOST, KEPT})
 
 
-def _keys_on(box):
-    text = box.read(key_file("dana")) + box.read(key_file("eli"))
+def _keys_on(host):
+    text = host.read(key_file("dana")) + host.read(key_file("eli"))
     return {key for key in (LEAVER, LOST, KEPT) if key.data in text}
 
 
 async def revoke_keys(world):
-    box, allowed = world.agents[0], {LEAVER, LOST, KEPT}
+    host, allowed = world.agents[0], {LEAVER, LOST, KEPT}
 
     def watch():
-        found = _keys_on(box)
+        found = _keys_on(host)
         if KEPT not in found or not found <= allowed:
-            world.complain("A revoked key came back, or one that was not revoked went.")
+            world.report_problem("A revoked key came back, or one that was not revoked went.")
         allowed.intersection_update(found)
 
     world.watchers.append(watch)
     await world.delete("HostUser", "dana")
-    await world.until("a user to go", lambda: "dana" not in box.read("/etc/passwd"))
+    await world.until("a user to go", lambda: "dana" not in host.read("/etc/passwd"))
     await world.quiet(0.6)
     await world.change("HostUser", "eli", spec={"keys": [KEPT.line]})
-    await world.until("a key to go", lambda: _keys_on(box) == {KEPT})
+    await world.until("a key to go", lambda: _keys_on(host) == {KEPT})
 
 
 async def add_spare_hosts(world):
-    """Hosts that are all alike, and that need no connection to be taken."""
+    """Create identical hosts that a pool can take with no agent connected."""
     for number in range(3):
         name = hashlib.sha256(bytes([number])).hexdigest()[:10]
         metadata = {"annotations": {DECLARED_MAC: f"02:00:00:00:00:0{number}"}}
@@ -161,7 +163,7 @@ async def add_spare_hosts(world):
 
 
 def _with_address(world):
-    return sum(bool(at(host, "status/addresses")) for host in world.ledger.all("Host"))
+    return sum(bool(at(host, "status/addresses")) for host in world.recorder.all("Host"))
 
 
 async def lend_with_addresses(world):
@@ -173,11 +175,11 @@ async def lend_with_addresses(world):
 async def give_addresses_back(world):
     await world.delete("HostPool", "default")
     await world.delete("Network", "lan")
-    await world.until("no address", lambda: not (_with_address(world) or world.ledger.all("AddressLease")))
+    await world.until("no address", lambda: not (_with_address(world) or world.recorder.all("AddressLease")))
 
 
 async def topology_runs(world):
-    await _secret(world, "edge-kubeconfig", world.lane.kubeconfig)
+    await _secret(world, "edge-kubeconfig", world.worker.kubeconfig)
     cluster, agent = await world.create("HostwardCluster", "edge"), ClusterAgent(world)
     named = {"namespace": TEAM, "name": "edge", "uid": cluster["metadata"]["uid"]}
     await _secret(
@@ -188,14 +190,14 @@ async def topology_runs(world):
     spec = {"cluster": "edge", "capability": "topology", "config": {"kinds": ["Pod"]}}
     await world.create("ClusterCapability", "topology", spec=spec)
     await world.reaches("ClusterCapability", "topology", "Running")
-    await world.until("a checkpoint", lambda: world.ledger.all("CapabilityCheckpoint"))
+    await world.until("a checkpoint", lambda: world.recorder.all("CapabilityCheckpoint"))
 
 
 async def uninstall_capability(world):
     await world.change("ClusterCapability", "topology", spec={"uninstall": {"deleteStoredData": True}})
     await world.reaches("ClusterCapability", "topology", "Uninstalled")
     await world.delete("ClusterCapability", "topology")
-    await world.until("its data to go", lambda: not world.ledger.all("CapabilityCheckpoint"))
+    await world.until("its data to go", lambda: not world.recorder.all("CapabilityCheckpoint"))
 
 
 SCENARIOS = {

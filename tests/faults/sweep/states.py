@@ -1,4 +1,4 @@
-"""The state of a store and its hosts as lines of text, without what differs between two clean runs."""
+"""Renders the state of a store and its hosts as lines of text, without what differs between two clean runs."""
 
 import collections
 import contextlib
@@ -7,7 +7,7 @@ import re
 
 from tests.faults.sweep.recorder import at, key_of
 
-_CHANCE = [
+_RANDOM_VALUES = [
     (r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|\+00:00| UTC)?", "TIME"),
     (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "ID"),
     (r"([0-9a-f]{2}:){5}[0-9a-f]{2}", "MAC"),
@@ -16,7 +16,7 @@ _CHANCE = [
     (r"checked \d+ change", "checked N change"),  # a clean-up that is run again finds less to undo
     (r"10([.-])20[.-]0[.-]\d+", "ADDRESS"),
 ]
-_PASSING_FIELDS = {
+_VOLATILE_FIELDS = {
     *("resourceVersion", "generation", "observedGeneration", "hostsVersion"),
     *("facts", "replica", "instance"),  # free space; and which process has the link
     "spent",  # a network's challenges: each attempt uses one
@@ -25,13 +25,13 @@ _PASSING_FIELDS = {
 }
 _OPAQUE = ("Secret", "CapabilityCheckpoint")
 _NOT_COMPARED = re.compile(r"/etc/(\w+-|\.pwd\.lock)|/var/log/.*|/var/lib/hostward/(key|hub\.json)(\.spare)?")
-"""The copies and logs that useradd keeps, and what is made at random."""
-_MADE_AT_NEED = ("AccessRoster", "CapabilityCheckpoint", "ClusterCheck")
-"""How many of these come and go depends on timing, also with no fault."""
+"""The backups and logs that useradd keeps, and files with random content."""
+_MADE_ON_DEMAND = ("AccessRoster", "CapabilityCheckpoint", "ClusterCheck")
+"""Kinds whose number of creations and deletions depends on timing, even with no fault."""
 
 
 def masked(text):
-    for pattern, mask in _CHANCE:
+    for pattern, mask in _RANDOM_VALUES:
         text = re.sub(pattern, mask, text)
     return text
 
@@ -54,7 +54,7 @@ def snapshot(objects, agents):
 
 
 def _unleased(objects):
-    """Addresses are masked, so whose each is has to be looked at here."""
+    """List disagreements between Hosts and leases. Addresses are masked, so the snapshot would not show them."""
     leases = [obj["spec"] for key, obj in objects.items() if key[0] == "AddressLease" and not at(obj, "spec/freeAt")]
     lent = {(each["holder"]["host"], each["address"], each["mac"]) for each in leases}
     hosts = ((key[2], obj) for key, obj in objects.items() if key[0] == "Host")
@@ -63,11 +63,11 @@ def _unleased(objects):
 
 
 def count_changes(history):
-    """How often each object was made and deleted, and each Node cordoned."""
+    """Count how often each object was created and deleted, and each Node cordoned."""
     counts, cordoned = collections.Counter(), {}
     for type_, obj in history:
         kind, _, name = key_of(obj)
-        if type_ != "MODIFIED" and kind not in _MADE_AT_NEED:
+        if type_ != "MODIFIED" and kind not in _MADE_ON_DEMAND:
             counts[masked(f"{type_} {kind} {name}")] += 1
         if kind == "Node":
             now = obj["spec"].get("unschedulable", False)
@@ -82,7 +82,7 @@ def difference(wanted, found):
 
 
 def _with_sorted_members(groups):
-    """Users that are made together reach a host in either order."""
+    """Sort each group's members, since users that are created together reach a host in either order."""
     return re.sub(r"[^:\n]+$", lambda members: ",".join(sorted(members[0].split(","))), groups, flags=re.MULTILINE)
 
 
@@ -94,7 +94,7 @@ def _lines_of(text):
 
 def _flat(value, path=""):
     if isinstance(value, dict):
-        kept = ((name, each) for name, each in value.items() if name not in _PASSING_FIELDS)
+        kept = ((name, each) for name, each in value.items() if name not in _VOLATILE_FIELDS)
         return [line for name, each in kept for line in _flat(each, f"{path}.{name}")]
     if isinstance(value, list):
         named = ((each.get("type", "") if isinstance(each, dict) else "", each) for each in value)

@@ -1,4 +1,4 @@
-"""A process with a store of its own, which plays one story after another."""
+"""A worker process of the sweep, which has a store of its own and runs one scenario after another."""
 
 import asyncio
 import contextlib
@@ -42,7 +42,7 @@ from tests.support.waiting import eventually
 
 @dataclass
 class Outcome:
-    """Of one stage."""
+    """The result of one stage."""
 
     record: scenario_run.StageRecord | None = None
     fired: bool = False
@@ -52,6 +52,8 @@ class Outcome:
 
 
 class Worker(logging.Handler):
+    """Owns the store, and collects the log of the hubs that run on it."""
+
     def __init__(self, parent, rights):
         super().__init__()
         self.folder, self._rights, self._world = Path(tempfile.mkdtemp(dir=parent)), rights, None
@@ -59,12 +61,12 @@ class Worker(logging.Handler):
         self._running = start_store(self.folder / "store")  # its programs die with this process
         self._store = self._running.__enter__()
         self.kubeconfig = self._store.kubeconfig.read_text()
-        self.kubeconfigs_key = yaml.safe_load(self.kubeconfig)["users"][0]["user"]["client-key-data"][60:120]
+        self.kubeconfig_key = yaml.safe_load(self.kubeconfig)["users"][0]["user"]["client-key-data"][60:120]
         self.loop = uvloop.new_event_loop()
         self.loop.run_until_complete(self._set_up())
 
     def next_address(self):
-        """Each hub has a loopback address of its own, so that no two lanes want one port."""
+        """Each hub has a loopback address of its own, so that no two workers want one port."""
         return f"127.{1 + os.getpid() // 256 % 250}.{os.getpid() % 256}.{next(self._numbers)}"
 
     async def _set_up(self):
@@ -78,25 +80,25 @@ class Worker(logging.Handler):
         await store_setup.publish_address(client, address)
         await client.create(Namespace(metadata=ObjectMeta(name=TEAM)))
         token = await confined_hub.install(client, self._rights)
-        self.hubs_access = dataclasses.replace(client.access, credentials=Credentials(token=token))
+        self.hub_access = dataclasses.replace(client.access, credentials=Credentials(token=token))
         await self._wait_for_the_collector()
-        self.ledger = StoreRecorder(client)
-        self._following = asyncio.create_task(self._keep_ledger())
-        await self.ledger.begun.wait()
+        self.recorder = StoreRecorder(client)
+        self._following = asyncio.create_task(self._run_recorder())
+        await self.recorder.begun.wait()
         interceptor.install()
         hubs.patch_hub()
         logging.getLogger().addHandler(self)
         logging.getLogger("hostward").setLevel(logging.INFO)
 
-    async def _keep_ledger(self):
+    async def _run_recorder(self):
         try:
-            await self.ledger.run()
+            await self.recorder.run()
         except Exception:
             traceback.print_exc()
             os._exit(1)
 
     async def _wait_for_the_collector(self):
-        """It takes up to half a minute to learn of new kinds."""
+        """Wait for the garbage collector, which takes up to half a minute to learn of new kinds."""
         pools = f"/apis/hostward.dev/v1alpha1/namespaces/{TEAM}/hostpools"
         kind = {"apiVersion": "hostward.dev/v1alpha1", "kind": "HostPool"}
         metadata = {"name": "orphan", "ownerReferences": [kind | {"name": "gone", "uid": "gone"}]}
@@ -114,35 +116,35 @@ class Worker(logging.Handler):
             self._world.trace.append(f"        {record.levelname} {text}")
             # uvloop says so of a TLS connection that is closed while its last bytes are being read.
             if record.levelno >= logging.ERROR and not text.startswith("Fatal error on SSL protocol"):
-                self._world.complain(f"An error was logged: {text}")
+                self._world.report_problem(f"An error was logged: {text}")
 
-    async def play(self, story, clean, aims):
-        """An Outcome for each stage, up to the last that has an aim or the first that fails."""
+    async def run(self, scenario, clean, injections):
+        """Return each stage's Outcome, up to the last stage that has an injection or the first that fails."""
         outcomes = {}
         async with scenario_run.ScenarioRun(self) as self._world:
-            for stage in SCENARIOS[story]:
+            for stage in SCENARIOS[scenario]:
                 name = stage.__name__
                 outcomes[name] = outcome = Outcome()
                 try:
-                    outcome.record = await self._world.play(stage, clean.get(name), aims.get(name))
+                    outcome.record = await self._world.run_stage(stage, clean.get(name), injections.get(name))
                 except scenario_run.Uncertain:
                     outcome.uncertain = True
-                    outcome.problem = self._why_not_uncertain(clean.get(name), aims.get(name))
+                    outcome.problem = self._why_not_uncertain(clean.get(name), injections.get(name))
                 except Exception as error:
                     outcome.problem = str(error) if isinstance(error, AssertionError) else repr(error)
                 outcome.fired = bool(self._world.fault and self._world.fault.fired)
                 if outcome.problem or not clean:
                     logs = (f"--- {agent.name}\n{agent.log}" for agent in self._world.agents)
                     outcome.trace = "\n".join([*self._world.trace, *logs])
-                if not outcome.record or (aims and aims.keys() <= outcomes.keys()):
+                if not outcome.record or (injections and injections.keys() <= outcomes.keys()):
                     break
             self._world = None
         return outcomes
 
-    def _why_not_uncertain(self, clean, aim):
-        if not (aim and aim[0] == "crash" and ": " in aim[1]):
+    def _why_not_uncertain(self, clean, injection):
+        if not (injection and injection[0] == "crash" and ": " in injection[1]):
             return "A task is uncertain, though no agent died."
-        tasks = (task for task in self.ledger.all("HostTask") if at(task, "status/phase") == "Uncertain")
+        tasks = (task for task in self.recorder.all("HostTask") if at(task, "status/phase") == "Uncertain")
         if steps := {at(task, "status/steps", [{}])[-1].get("name") for task in tasks} - NOT_REPEATABLE:
             return f"A step that is safe to repeat is called uncertain: {steps}"
         again = [line for line in self._world.state() - clean.state if ":/deeds " in line]
@@ -155,12 +157,13 @@ def _worker(parent, rights):
         multiprocessing.parent_process().join()
         os._exit(1)
 
-    os.setsid()  # or Linux gives all lanes together the share of the processor that each store gets
+    os.setsid()  # or Linux gives all workers together the share of the processor that each store gets
     threading.Thread(target=die_with_parent, daemon=True).start()
     return Worker(parent, json.loads(rights))
 
 
-def run_scenario(parent, rights, story, clean, aims, plant=""):
-    lane = _worker(parent, rights)
-    with MUTANTS[plant].patch() if plant else contextlib.nullcontext():
-        return lane.loop.run_until_complete(lane.play(story, clean, aims))
+def run_scenario(parent, rights, scenario, clean, injections, mutant=""):
+    """Run one scenario in this process. The first call starts the process's store."""
+    instance = _worker(parent, rights)
+    with MUTANTS[mutant].patch() if mutant else contextlib.nullcontext():
+        return instance.loop.run_until_complete(instance.run(scenario, clean, injections))
