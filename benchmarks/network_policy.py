@@ -73,7 +73,7 @@ async def _measure(folder, store, node):
 
 
 async def _populate(enforcer):
-    """Half of the policies select every pod, and the others one pod each. Every policy has peers of its own."""
+    """Create the pods and policies. Half of the policies select every pod, and each has peers of its own."""
 
     def labels(number):
         return {"app": f"a{number % POLICIES}", "tier": f"t{number % 7}"}

@@ -120,7 +120,7 @@ async def fails_to_start(hub):
 
 
 async def keep_full(disk):
-    """An etcd that starts on a full disk may give up the room that it had set aside for its log, and then run on it."""
+    """Keep refilling the disk, since an etcd that restarts may free the space that it had set aside for its log."""
     while True:
         await asyncio.to_thread(disk.fill)
         await asyncio.sleep(0.5)
@@ -274,40 +274,40 @@ def test_an_upgrade_waits_for_room_for_its_download(alone):
 
 def test_with_etc_full_no_key_is_lost_and_no_revocation_is_claimed_that_did_not_happen(alone):
     site, host = alone
-    disk, door = HostDisk(host, "/etc", 16), SshAccess(site.lab, host)
-    kept, going, bobs, carols = (door.new_key() for _ in range(4))
-    door.add("dana", kept, "--key", going.line, "--sudo")
-    door.add("bob", bobs)
+    disk, ssh = HostDisk(host, "/etc", 16), SshAccess(site.lab, host)
+    kept, going, bobs, carols = (ssh.new_key() for _ in range(4))
+    ssh.add("dana", kept, "--key", going.line, "--sudo")
+    ssh.add("bob", bobs)
     others = "grep -hEv 'bob|carol' /etc/passwd /etc/shadow /etc/group /etc/gshadow | grep -v ^hostward-ssh"
     accounts = host.sh(others)
 
     def revoke(*words):
-        return door.user("revoke", *words, "--yes", "--timeout", "2s", check=False)
+        return ssh.user("revoke", *words, "--yes", "--timeout", "2s", check=False)
 
     disk.fill()
     until(lambda: revoke("dana", "--key", going.fingerprint).returncode == 0)
-    assert f"{KEYS}/dana: {NO_SPACE}" in door.audit()["dana"]["note"]
-    assert (door.opens(going, "dana"), door.audit()["dana"]["keys"]) == (False, [kept.fingerprint])
-    assert door.add("carol", carols, "--sudo", "--timeout", "5s", check=False).returncode != 0
+    assert f"{KEYS}/dana: {NO_SPACE}" in ssh.audit()["dana"]["note"]
+    assert (ssh.opens(going, "dana"), ssh.audit()["dana"]["keys"]) == (False, [kept.fingerprint])
+    assert ssh.add("carol", carols, "--sudo", "--timeout", "5s", check=False).returncode != 0
 
     revoke("bob")
-    until(lambda: not door.opens(bobs, "bob", while_revoking=True))
+    until(lambda: not ssh.opens(bobs, "bob", while_revoking=True))
 
     # A page at a time, so that the host's own tools run out at each of their writes in turn.
     for _ in range(12):
         disk.free_a_page()
         host.sh("touch /etc/ssh/sshd_config")  # the agent looks again
         revoked = revoke("dana", "--key", going.fingerprint).returncode == 0
-        assert not (revoked and door.opens(going, "dana"))
-        assert door.run(kept, "dana", "sudo -n whoami") == "root"
+        assert not (revoked and ssh.opens(going, "dana"))
+        assert ssh.run(kept, "dana", "sudo -n whoami") == "root"
         assert host.sh(others) == accounts
 
     disk.make_room()
-    door.add("carol", carols, "--sudo", "--timeout", "3m")
-    until(lambda: door.audit().keys() == {"dana", "carol"})
+    ssh.add("carol", carols, "--sudo", "--timeout", "3m")
+    until(lambda: ssh.audit().keys() == {"dana", "carol"})
     assert revoke("dana", "--key", going.fingerprint).returncode == 0
-    assert door.run(carols, "carol", "sudo -n whoami") == "root"
-    assert [door.opens(*pair) for pair in ((kept, "dana"), (going, "dana"), (bobs, "bob"))] == [True, False, False]
+    assert ssh.run(carols, "carol", "sudo -n whoami") == "root"
+    assert [ssh.opens(*pair) for pair in ((kept, "dana"), (going, "dana"), (bobs, "bob"))] == [True, False, False]
     assert host.sh("grep -l bob /etc/passwd /etc/shadow /etc/group /etc/gshadow || :") == ""
     host.sh("grpck --read-only; visudo --check; grep -q ^carol: /etc/shadow")
 

@@ -41,16 +41,16 @@ SENT_AWAY = "This replica has lost the store"
 def world(tmp_path):
     with (
         store_on_etcd_cluster(tmp_path) as (store, etcd),
-        relay_in_thread(urlsplit(load_kubeconfig([store.kubeconfig]).server).port) as cable,
+        relay_in_thread(urlsplit(load_kubeconfig([store.kubeconfig]).server).port) as relay,
         Hub(tmp_path / "a", store.kubeconfig) as a,
         Hub(tmp_path / "b", store.kubeconfig) as b,
     ):
-        by_cable = tmp_path / "by-cable"
-        by_cable.write_text(store.kubeconfig.read_text().replace(f":{cable.leads_to}", f":{cable.port}"))
-        a.store_flags = ["--kubeconfig", by_cable]
+        relayed_kubeconfig = tmp_path / "by-cable"
+        relayed_kubeconfig.write_text(store.kubeconfig.read_text().replace(f":{relay.leads_to}", f":{relay.port}"))
+        a.store_flags = ["--kubeconfig", relayed_kubeconfig]
         a.start()
         asyncio.run(eventually(lambda: a.metric("hostward_leader"), 60))
-        yield SimpleNamespace(etcd=etcd, leaders_cable=cable, leader=a, other=b.start())
+        yield SimpleNamespace(etcd=etcd, leaders_relay=relay, leader=a, other=b.start())
         assert not any("Traceback" in hub.log for hub in (a, b))
 
 
@@ -75,11 +75,11 @@ async def pause_the_leader_until_its_agents_have_moved(world):
 
 
 async def cut_the_leader_off_from_the_store(world):
-    world.leaders_cable.muted = True
+    world.leaders_relay.muted = True
     await wait_until_all_have_moved(world)
     assert world.leader.health("/readyz") == (503, f"{SENT_AWAY}, and leaves its agents to the others.\n")
     await asyncio.sleep(60)  # until the other has taken it for dead
-    world.leaders_cable.muted = False
+    world.leaders_relay.muted = False
 
 
 async def stop_the_store_for_a_minute(world):
@@ -178,10 +178,10 @@ async def test_a_revocation_reaches_the_hosts_of_a_replica_that_is_cut_off_and_i
         leaver = await site.client.create(user(site, "leaver"))
         async with running(moving.run(), stranded.run()):
             await eventually(lambda: moving.logins == stranded.logins == {"leaver"}, 60)
-            world.leaders_cable.muted = True
+            world.leaders_relay.muted = True
             await site.client.delete(leaver)
             await eventually(lambda: not moving.logins, 85, 1)
             assert (stranded.logins, stranded.online) == ({"leaver"}, False)
-            world.leaders_cable.muted = False
+            world.leaders_relay.muted = False
             await eventually(lambda: not stranded.logins, 120, 1)
             await eventually(lambda: world.leader.health("/readyz")[0] == 200, 60, 1)

@@ -125,8 +125,8 @@ def setting_state(data):
 
 
 def users_setting(data):
-    for wish in desired.parse_document(data).accounts.values():
-        assert all(key.line.splitlines() == [key.line] for key in wish.keys)
+    for account in desired.parse_document(data).accounts.values():
+        assert all(key.line.splitlines() == [key.line] for key in account.keys)
 
 
 def capability_data(data):

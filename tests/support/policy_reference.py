@@ -64,7 +64,7 @@ def random_cluster(random):
 
 
 def node_allows(cluster, client, server, protocol, port):
-    """Whether the node that has the addresses `LOCAL` must let the connection through."""
+    """Return whether the node that has the addresses `LOCAL` must let the connection through."""
     may_send = client not in LOCAL or _allows(cluster, "Egress", client, server, protocol, port)
     return may_send and (server not in LOCAL or _allows(cluster, "Ingress", client, server, protocol, port))
 

@@ -116,7 +116,7 @@ class RunningEnforcer(contextlib.AsyncExitStack):
 
 
 def delivers(sender, source, receiver, destination, wait=0.1):
-    """Whether a datagram from an address in one namespace arrives at an address in another."""
+    """Return whether a datagram from an address in one namespace arrives at an address in another."""
     with receiver.socket(*_UDP) as server, sender.socket(*_UDP) as client:
         server.bind((destination, 80))
         server.settimeout(wait)

@@ -23,7 +23,7 @@ from hostward.wire.token import SERVER_NAME
 from tests.support.waiting import eventually
 
 State = pb.TaskReport
-_read_wishes = functools.lru_cache(8)(desired.parse_document)  # a whole fleet gets the same
+_parse_access_document = functools.lru_cache(8)(desired.parse_document)  # a whole fleet gets the same
 
 
 class SimulatedHost:
@@ -77,11 +77,11 @@ class SimulatedHost:
     def report_on(self, name):
         report = pb.SettingReport(name=name, revision=self.settings[name].revision)
         if name == "access":
-            wished = _read_wishes(self.settings[name].document)
-            accounts, ended = tuple(self.accounts.values()), tuple(wished.end_old_logins)
+            document = _parse_access_document(self.settings[name].document)
+            accounts, ended = tuple(self.accounts.values()), tuple(document.end_old_logins)
             if self.is_of_first_release:
                 accounts, ended = tuple(replace(each, key_lines=(), ends_logins=False) for each in accounts), ()
-            report.state = msgspec.json.encode(access.State(accounts, problems=wished.problems, ended_old_logins=ended))
+            report.state = msgspec.json.encode(access.State(accounts, problems=document.problems, ended_old_logins=ended))
         elif name == protocol.MOVE_SETTING:
             report.state = msgspec.json.encode(self.move)
             report.error = "" if self.move else protocol.UNKNOWN_SETTING
@@ -171,9 +171,9 @@ class SimulatedHost:
             case "setting" if message.setting.HasField("document"):
                 setting = self.settings[message.setting.name] = message.setting
                 if setting.name == "access":
-                    wished = _read_wishes(setting.document)
-                    kept = {uid: held for uid, held in self.accounts.items() if uid in wished.keep}
-                    self.accounts = kept | {uid: wish.observed for uid, wish in wished.accounts.items()}
+                    document = _parse_access_document(setting.document)
+                    kept = {uid: held for uid, held in self.accounts.items() if uid in document.keep}
+                    self.accounts = kept | {uid: account.observed for uid, account in document.accounts.items()}
                 elif setting.name == "tunnel":
                     self.tunnel.take(setting.document)
                 if self.confirms:

@@ -70,7 +70,7 @@ def written_for(configuration, version):
 
 
 def with_no_edit(old, new):
-    """Give manifests with a leaked proxy, a joined etcd member, a newer tag, another layout, and one upgraded pod."""
+    """Return manifests with a leaked proxy, a joined etcd member, a newer tag, another layout and an upgraded pod."""
     manifests = written_by(old) | {"kube-controller-manager": written_by(new)["kube-controller-manager"]}
     manifests["kube-scheduler"] = manifests["kube-scheduler"].replace("    image: ", f"{PROXY}    image: ")
     joined = "    - --initial-cluster-state=existing\n    - --initial-cluster=c0=https://192.0.2.6:2380,"

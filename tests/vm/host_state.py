@@ -46,7 +46,7 @@ _DENIAL = re.compile(
 
 
 def read(host):
-    """Give the lines of each aspect, by the aspect's name."""
+    """Return the lines of each aspect of the host's state, by the aspect's name."""
     state = {}
     for aspect, command in _COMMANDS.items():
         lines = host.run("bash", "-o", "pipefail", "-ec", command).stdout.splitlines()

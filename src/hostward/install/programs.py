@@ -34,9 +34,9 @@ _Source = Callable[[], Awaitable[Sequence[Path]]]
 
 
 async def control_plane(cache: Path, architecture: str | None = None, *, portable: bool = False) -> Path:
-    """Give a folder that holds the store's programs, and fetch them if the cache lacks it.
+    """Return a folder that holds the store's programs, and fetch them if the cache lacks it.
 
-    Programs that will be carried to another machine are `portable`. For those the makers' etcd is tried first, as it
+    Programs that will be carried to another machine are `portable`. For those the upstream etcd is tried first, as it
     needs no C library.
     """
     sources = _Sources(cache, architecture or download_cache.supported_architecture(), mirror_in(os.environ))

@@ -99,7 +99,7 @@ def build(say: Callable[[str], None]) -> None:
 
 
 def _set_cloud_init_aside(root: Path) -> None:
-    """Hosts must show that the agent needs no Python of theirs, so cloud-init's is taken off the path."""
+    """Disable cloud-init and move its Python off the PATH, so that hosts show that the agent needs no Python."""
     for name, content in _FILES.items():
         (root / name).write_text(content)
     (root / "usr/lib/lab").mkdir()

@@ -1,7 +1,7 @@
 """Provides the container runtime of lab hosts: containerd 2, runc and the CNI plugins.
 
 A host either has them from its first boot, as a layer of its disk, or is bare and gets them from Hostward's install.
-For that, the mirror serves the same programs, packed and laid out as their makers publish theirs.
+For that, the mirror serves the same programs, packed and laid out as upstream publishes them.
 """
 
 import gzip

@@ -23,7 +23,7 @@ _COREFILE = """\
 
 
 def host_files(folder: Folder, root: Path) -> dict[str, bytes]:
-    """Give the files that a host needs in this lab, by their paths below `/`. `root` is the host's Debian root."""
+    """Return the files that a host needs in this lab, by their paths below `/`. `root` is its Debian root."""
     record = folder.load()
     authority = registry.authority_file(folder).read_bytes()
     return {

@@ -180,7 +180,7 @@ CASES.refuses("Another broker's", "16 MiB", "limit of 16 MiB", "gzip_bomb", edge
 
 
 def most_at_once(world, counts):
-    """No host answers, so the work only piles up."""
+    """Decide several times while no host answers, and return how many nodes `counts` is true for."""
     for _ in range(4):
         world.decide()
     return sum(map(counts, world.members()))
@@ -231,7 +231,7 @@ def graph(items):
 
 @CASES.refuses("A topology's edges", "1,000,000", "limit of 1,000,000 edges", edge=False, room=512 * MIB)
 def edges(_, count):
-    """With those from the namespace and the cluster, there are (ingresses + 1) * (services + 1)."""
+    """Build a graph of (ingresses + 1) * (services + 1) edges, counting those of the namespace and the cluster."""
     assert count % 101 == 0
     graph(Item("Ingress", name, "a", services=tuple(names(count // 101 - 1))) for name in names(100))
 

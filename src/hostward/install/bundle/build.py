@@ -61,7 +61,7 @@ def agent_build() -> str:
 
 
 async def agent_bundle(cache: Path, architecture: str) -> Bundle:
-    """Give the bundle for `amd64` or `arm64`, building it if need be.
+    """Return the bundle for `amd64` or `arm64`, and build it if the cache lacks it.
 
     Once built this takes milliseconds. Call it again rather than keep the path, since unused bundles are deleted.
     """

@@ -63,7 +63,7 @@ class DataFolder:
 
     @contextlib.contextmanager
     def for_reading(self) -> Iterator[Path]:
-        """Give a folder with this content, on which this user may run a store.
+        """Provide a folder with this one's content, on which this user may run a store.
 
         That is a copy if the folder is another user's, or if a store would migrate it. A backup that is taken before an
         upgrade must leave the way back open.

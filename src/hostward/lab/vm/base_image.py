@@ -55,7 +55,7 @@ def guest_file(name: str) -> bytes:
 
 
 def path() -> Path:
-    """Give the folder of the image. Its name changes with the recipe, so an older image stays for the labs on it."""
+    """Return the image's folder. Its name changes with the recipe, so an older image stays for the labs on it."""
     recipe = [_FORMAT, SUITE, _DISK_SIZE, _SMALL_INITRAMFS, *PACKAGES]
     recipe += [f"{target}\n{guest_file(source).decode()}" for target, source in _FILES.items()]
     digest = hashlib.sha256("\n".join(recipe).encode()).hexdigest()

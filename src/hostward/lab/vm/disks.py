@@ -51,7 +51,7 @@ def create(folder: Folder, name: str, *, bare: bool) -> None:
 
 
 def _own_files(record: Record, name: str) -> dict[str, bytes]:
-    """Give what this virtual machine has on top of the image, by path. Like a container, it gets no default route."""
+    """Return the virtual machine's files on top of the image, by path. It gets no default route."""
     host = record.host(name)
     network = _NETWORK.format(mac=record.mac(host.number), address=record.host_address(name))
     files = {
@@ -68,7 +68,7 @@ def _own_files(record: Record, name: str) -> dict[str, bytes]:
 
 
 def _pod_network(record: Record, name: str) -> dict[str, bytes]:
-    """Give the files of the lab's pod network, which a node of the cluster `lab` needs. Containers have the same."""
+    """Return the files of the lab's pod network, which a node of the cluster `lab` needs."""
     own_number = record.host(name).number
     sections = [_POD_RULE]
     for number in range(1, MAX_HOSTS + 1):

@@ -29,5 +29,5 @@ def connection() -> list[str]:
 
 
 def session(script: str, *, terminal: bool = False) -> list[str]:
-    """Give the command that runs a script in root's shell. With no connection open, it fails and dials nothing."""
+    """Return the command that runs a script in root's shell. It fails if no connection is open."""
     return [*_SSH, "-q", "-oProxyCommand=false", "-tt" if terminal else "-T", _TARGET, script]
