@@ -21,6 +21,7 @@ from benchmarks.fleet import OF_HOSTS, do_nothing_server
 from benchmarks.fleet_hosts import Fleet, loop_for_hosts, restart_seconds, until_available, until_idle, until_online
 from benchmarks.measuring import Result, cpu_seconds, store_writes, timed, until_quiet
 from hostward.base.supervise import running
+from hostward.hub.gateway import handshake_limiter
 from hostward.hub.gateway.links import START_GRACE
 from tests.support.hub import Hub, environment
 from tests.support.hub_site import site_on
@@ -32,8 +33,8 @@ COMMANDS = ("host list", "dashboard")
 _WITH_LOWER_LIMITS = f"""
 from hostward.cli.shared.server_process import prepare_for_grpc
 prepare_for_grpc()
-from hostward.hub.gateway import gate
-gate.AT_ONCE = round(gate.AT_ONCE * {SHARE})
+import {handshake_limiter.__name__} as limiter
+limiter.AT_ONCE = {round(handshake_limiter.AT_ONCE * SHARE)}
 import hostward.__main__
 """
 

@@ -12,6 +12,7 @@ from hostward.api.meta import ObjectMeta
 from hostward.api.networks import Network
 from hostward.api.pools import HostGrant, HostPool
 from hostward.base.supervise import for_each_concurrently, running
+from hostward.kube.cache import Index
 from hostward.kube.informer import Informer
 from tests.support.hub import Hub
 from tests.support.hub_site import site_on
@@ -19,6 +20,7 @@ from tests.support.networks import add_southbound_hosts, attach, define, pool
 from tests.support.waiting import eventually
 
 LARGE, SMALL, ROUNDS, ADDRESSED = 1000, 100, 3, 200
+HOSTS_BY_PHASE = Index(Host, lambda host: [host.status.phase])
 
 
 def filling():
@@ -67,11 +69,11 @@ async def _register(site, number):
 async def _all_in(site, phase, count):
     """Wait after the block until `count` hosts have the phase. This watches, since lists would load the store."""
     hosts = Informer(site.client, Host)
-    hosts.add_index("phase", lambda host: [host.status.phase or ""])
+    hosts.register_index(HOSTS_BY_PHASE)
     async with running(hosts.run()):
         await hosts.wait_synced()
         yield
-        await eventually(lambda: len(hosts.by_index("phase", phase)) == count, 600, 0.01)
+        await eventually(lambda: len(hosts.lookup(HOSTS_BY_PHASE, phase)) == count, 600, 0.01)
 
 
 async def _fill(site, count):

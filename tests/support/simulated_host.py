@@ -81,7 +81,9 @@ class SimulatedHost:
             accounts, ended = tuple(self.accounts.values()), tuple(document.end_old_logins)
             if self.is_of_first_release:
                 accounts, ended = tuple(replace(each, key_lines=(), ends_logins=False) for each in accounts), ()
-            report.state = msgspec.json.encode(access.State(accounts, problems=document.problems, ended_old_logins=ended))
+            report.state = msgspec.json.encode(
+                access.State(accounts, problems=document.problems, ended_old_logins=ended)
+            )
         elif name == protocol.MOVE_SETTING:
             report.state = msgspec.json.encode(self.move)
             report.error = "" if self.move else protocol.UNKNOWN_SETTING

@@ -20,6 +20,7 @@ from aiohttp.test_utils import TestServer
 
 from hostward.agent import download, shell, trees
 from hostward.agent.journal import Journal
+from hostward.api import meta
 from hostward.api.address_plan import AddressPlan
 from hostward.api.capabilities import Uninstall
 from hostward.api.meta import ObjectMeta
@@ -100,7 +101,7 @@ def bytes_of_keys(_, size):
 @CASES.keeps("UIDs ever given", "30,000")
 def uids(_, count):
     given = set(UIDS[3:])
-    while len(given) < count and (uid := free_uid("a/b", given.__contains__)):
+    while len(given) < count and (uid := free_uid(meta.Key("a", "b"), given.__contains__)):
         given.add(uid)
     return len(given)
 

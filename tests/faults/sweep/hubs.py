@@ -23,8 +23,8 @@ SHORTER_WAITS = {
     "kube.informer.RECONNECT": Backoff(0.05, 0.5),
     "hub.features.enrolment.tokens._SETTLE": 0.2,
     "hub.features.access.rosters.GRACE": 1.0,
-    "hub.features.pools.limits.LAPSE": timedelta(seconds=3),
-    **{f"hub.features.pools.{module}.RECOUNT": 1.0 for module in ("claims", "grants", "pools")},
+    "hub.features.pools.limits.RESERVATION_LIFETIME": timedelta(seconds=3),
+    **{f"hub.features.pools.{module}.RECOUNT_SECONDS": 1.0 for module in ("claims", "grants", "pools", "setup")},
 }
 """Constants of the hub that the sweep shortens, by their dotted names below `hostward`."""
 _NOT_SWEPT = ("leases", "events")
