@@ -81,6 +81,45 @@ class CheckReason(Reason):
     CLUSTER_PAUSED = under_way("ClusterPaused", "The check's cluster is paused.")
 
 
+class ResultReason(StrEnum):
+    """Why one test on one node failed, or could not be made."""
+
+    AGENT_TOO_OLD = "AgentTooOld"
+    ALLOWED_BY_POLICY = "AllowedByPolicy"
+    DNS_DOWN = "DNSDown"
+    DNS_DRAINED = "DNSDrained"
+    DNS_UNREACHABLE = "DNSUnreachable"
+    DNS_WRONG_ANSWER = "DNSWrongAnswer"
+    DENIED_BY_POLICY = "DeniedByPolicy"
+    ENFORCER_FAILING = "EnforcerFailing"
+    FORBIDDEN = "Forbidden"
+    KUBELET_REFUSES = "KubeletRefuses"
+    KUBELET_UNREACHABLE = "KubeletUnreachable"
+    LARGE_PACKETS_LOST = "LargePacketsLost"
+    NO_AGENT = "NoAgent"
+    NO_DNS = "NoDNS"
+    NO_GATEWAY = "NoGateway"
+    NO_IMAGE = "NoImage"
+    NO_KUBELET = "NoKubelet"
+    NO_PEER = "NoPeer"
+    NO_POD = "NoPod"
+    NO_POD_NETWORK = "NoPodNetwork"
+    NO_SERVICE_PROXY = "NoServiceProxy"
+    NODE_FULL = "NodeFull"
+    NODE_LEAVING = "NodeLeaving"
+    NODE_MISSING = "NodeMissing"
+    NODE_NOT_READY = "NodeNotReady"
+    NOT_LINUX = "NotLinux"
+    POD_NOT_STARTED = "PodNotStarted"
+    POD_REFUSED = "PodRefused"
+    POD_REMOVED = "PodRemoved"
+    POD_UNREACHABLE = "PodUnreachable"
+    POLICY_NOT_ENFORCED = "PolicyNotEnforced"
+    POLICY_REFUSED = "PolicyRefused"
+    PROBE_FAILED = "ProbeFailed"
+    SERVICE_UNREACHABLE = "ServiceUnreachable"
+
+
 class Result(Model):
     """What one test showed on one node."""
 

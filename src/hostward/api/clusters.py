@@ -37,6 +37,8 @@ CLUSTER_CHANGED = "ClusterChanged"
 """The reason for which a cluster is not used although its API server answers: it is not the same cluster."""
 CLUSTER_UID = "hostward.dev/cluster-uid"
 """Annotation on a cluster: the UID of its namespace kube-system. The hub sets it, and then uses no other cluster."""
+APPLIED_POD_NETWORK = "hostward.dev/pod-network"
+"""Annotation on a cluster: the digest of the pod network manifest that the hub has applied."""
 API_PORT = 6443
 
 _Cidr = Annotated[str, Meta(pattern=r"^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$", max_length=18)]

@@ -8,7 +8,7 @@ from msgspec import Meta, field
 from hostward.api import cluster_api
 from hostward.api.clusters import Initialization
 from hostward.api.machine_reasons import MachineReason
-from hostward.api.meta import Model
+from hostward.api.meta import Model, find_condition
 from hostward.api.names import command_line
 from hostward.api.network_policy import EnforcerStatus
 from hostward.api.releases import Distribution, Version
@@ -226,6 +226,12 @@ class HostwardMachine(OwnResource):
     @property
     def cluster_name(self) -> str:
         return (self.status.cluster if self.managed else self.spec.cluster) or ""
+
+    @property
+    def ready_reason(self) -> MachineReason | None:
+        """The reason of its condition `Ready`. None if it has none yet, or one that a newer hub wrote."""
+        ready = find_condition(self.status.conditions, "Ready")
+        return MachineReason.from_text(ready.reason) if ready else None
 
     @property
     def is_control_plane(self) -> bool:

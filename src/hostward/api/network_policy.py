@@ -19,19 +19,6 @@ class PolicyMode(StrEnum):
     WAITING_FOR_AGENT = "WaitingForAgent"
 
 
-class PolicyReason(StrEnum):
-    """The reasons of the condition."""
-
-    ENFORCED = "Enforced"
-    DISABLED = "Disabled"
-    NOT_SWITCHED_ON = "NotSwitchedOn"
-    UNDECIDED = "PoliciesUnread"
-    STARTING = "EnforcerStarting"
-    STOPPING = "EnforcerStopping"
-    AGENT_TOO_OLD = "AgentTooOld"
-    FAILING = "EnforcerFailing"
-
-
 class EnforcerStatus(Model):
     """The network policy enforcer on its host, as the agent last reported it."""
 

@@ -9,6 +9,7 @@ from typing import Any
 from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
 from hostward.api.names import ALLOW_DELETION, PROTECTION_FORMAT
+from hostward.base.errors import InputError
 
 
 def protector(machine: HostwardMachine, cluster: HostwardCluster | None) -> HostwardMachine | HostwardCluster | None:
@@ -32,6 +33,18 @@ def lifted(protected: HostwardMachine | HostwardCluster) -> dict[str, Any]:
     # With the mark, the hub does not take this value for the one that 0.1.0 wrote.
     mark = {PROTECTION_FORMAT: "2"} if protected.is_provisioned_by_hub else {}
     return {"metadata": {"annotations": mark}, "spec": {"protected": False}}
+
+
+def changed_to(resource: HostwardMachine | HostwardCluster, protected: bool) -> dict[str, Any]:
+    """Give the merge patch for `protect` or `unprotect`."""
+    if not protected:
+        return lifted(resource)
+    if resource.owner_name:
+        noun = "machine" if isinstance(resource, HostwardMachine) else "cluster"
+        raise InputError(
+            f"The {noun} {resource.name} is Cluster API's, which drains nodes before Hostward hears of it."
+        )
+    return {"metadata": {"annotations": {ALLOW_DELETION: None}}, "spec": {"protected": True}}
 
 
 def refusal(protected: HostwardMachine | HostwardCluster) -> str:

@@ -1,15 +1,13 @@
 """`hostward cluster accept`."""
 
-from hostward.api.clusters import CLUSTER_UID, HostwardCluster
+from hostward.api.clusters import HostwardCluster
 from hostward.base.clock import parse_duration
-from hostward.base.errors import HostwardError
 from hostward.cli import output
 from hostward.cli.arguments import ClusterName
-from hostward.cli.changes import require_right
 from hostward.cli.options import DryRun, NoWait, Timeout, Yes, confirm
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
-from hostward.hub.features.clusters.manifests import APPLIED
+from hostward.hub.features.clusters.actions import change as actions
 
 
 async def accept(
@@ -26,21 +24,15 @@ async def accept(
     if not cluster.has_changed:
         output.say(f"The hub has not found cluster {name} changed, so there is nothing to accept.")
         return
-    uid = cluster.status.cluster_uid
-    if not uid:
-        raise HostwardError(
-            f"What answers in place of cluster {name} has no namespace kube-system, so it cannot be accepted. "
-            "Restart its API servers, and run this again."
-        )
+    uid = actions.uid_to_accept(cluster)
     what = f"the cluster whose kube-system has the UID {uid} as cluster {name}"
     effect = "Its machines, maintenances and upgrades then go on there. Nothing that the old cluster held comes back."
     if dry_run:
-        await require_right(store, "patch", cluster)
+        await actions.accept(store.client, cluster)
         output.say(f"Would accept {what}. {effect}")
         return
     confirm(f"{effect} Accept {what}?", yes)
-    # The pod network's manifest is applied again, since it was the old cluster that got it.
-    await store.client.patch(cluster, {"metadata": {"annotations": {CLUSTER_UID: uid, APPLIED: None}}}, checked=False)
+    await actions.accept(store.client, cluster)
     done = f"Accepted {what}. To see which nodes it lacks: {cluster.command('check')}"
     if no_wait:
         output.say(done)

@@ -3,14 +3,12 @@
 import asyncio
 import contextlib
 import sys
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from hostward.api.clusters import HostwardCluster
-from hostward.api.core import Secret
 from hostward.base.clock import now, parse_duration
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import write_atomic
@@ -19,15 +17,13 @@ from hostward.cli import output
 from hostward.cli.arguments import ClusterName
 from hostward.cli.store import Store
 from hostward.cli.workload import dialler
+from hostward.hub.features.clusters.actions.login import issue_kubeconfig
 from hostward.hub.tunnels.proxy import on_loopback
-from hostward.hub.workloads import authority
-from hostward.hub.workloads.connect import ANY_API_SERVER, read_kubeconfig
-from hostward.kube.config import parse_untrusted_kubeconfig
+from hostward.hub.workloads.connect import ANY_API_SERVER
 from hostward.kube.errors import KubeError
 from hostward.link.streams import Socket, splice
 
 PROXY_PORT = 16443
-_LONGEST = timedelta(days=30)
 _Port = Annotated[int, Option(min=0, max=65535, help="The port of `cluster proxy` on 127.0.0.1.")]
 
 
@@ -41,19 +37,13 @@ async def kubeconfig(
     port: _Port = PROXY_PORT,
 ) -> None:
     """Give a short-lived kubeconfig, in your name, for a cluster whose CA the hub keeps."""
-    lasts, cluster = parse_duration(ttl), await store.require(HostwardCluster, name, "cluster")
-    if not timedelta(minutes=1) <= lasts <= _LONGEST:
-        raise InputError(f"--ttl must be from 1m to {_LONGEST.days}d.")
-    if not 0 < len(group.encode()) <= 64:
-        raise InputError("--group must have 1 to 64 characters.")
-    keys = await store.find(Secret, cluster.authority_name) if cluster.spec.kubeadm or cluster.owner_name else None
-    if keys is None:
-        raise InputError(f"The hub has no CA of cluster {name}, so it cannot sign a login. Use your own kubeconfig.")
+    lasts = parse_duration(ttl)
+    cluster = await store.require(HostwardCluster, name, "cluster")
     tunnelled = cluster.spec.access == "tunnel" and not direct
-    place = {"server": f"https://127.0.0.1:{port}", "tls-server-name": ANY_API_SERVER}
-    if not tunnelled:
-        place = {"server": parse_untrusted_kubeconfig(await read_kubeconfig(store.client, cluster)).server}
-    text = authority.kubeconfig(name, place, keys, await _login(store), group, now(), lasts)
+    user = "unknown"
+    with contextlib.suppress(KubeError):
+        user = await store.user()
+    text = await issue_kubeconfig(store.client, cluster, user, group, lasts, port if tunnelled else None)
     if file:
         write_atomic(file, text, 0o600)
         output.say(f"Wrote {file}. It works until {now() + lasts:%Y-%m-%d %H:%M} UTC.")
@@ -90,11 +80,3 @@ async def proxy(store: Store, name: ClusterName, port: _Port = PROXY_PORT) -> No
             f"With a kubeconfig of your own: kubectl -s https://127.0.0.1:{port} --tls-server-name {ANY_API_SERVER}"
         )
         await stop_signal()
-
-
-async def _login(store: Store) -> str:
-    """So that the cluster's audit log names the person. The prefix keeps it from being one of the cluster's own."""
-    user = "unknown"
-    with contextlib.suppress(KubeError):
-        user = await store.user()
-    return f"hostward:{user}".encode()[:64].decode(errors="ignore")

@@ -1,27 +1,22 @@
 """`hostward cluster add`."""
 
-import contextlib
-import secrets
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from hostward.api.clusters import API_PORT, HostwardCluster, HostwardClusterSpec
-from hostward.api.hosts import Host
-from hostward.api.machines import HostwardMachine, Role
-from hostward.api.meta import ObjectMeta, find_condition
+from hostward.api.cluster_reasons import ClusterReason
+from hostward.api.clusters import API_PORT, HostwardCluster
+from hostward.api.meta import Key, find_condition
 from hostward.api.names import REFRESH
 from hostward.base.clock import parse_duration
-from hostward.base.errors import InputError
 from hostward.cli import changes, output
 from hostward.cli.arguments import ClusterName
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, checked_name
-from hostward.cli.shared.installs import adopter, require_pool
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
+from hostward.hub.features.clusters.actions import add as actions
 from hostward.kube.config import parse_untrusted_kubeconfig, self_contained
-from hostward.kube.errors import Forbidden
 
 
 async def add(
@@ -40,49 +35,26 @@ async def add(
     form: Output = Format.TEXT,
 ) -> None:
     """Register a cluster that exists, or give a registered one a new kubeconfig."""
-    seconds, kubeconfig = parse_duration(timeout).total_seconds(), self_contained([cluster_kubeconfig], cluster_context)
+    seconds = parse_duration(timeout).total_seconds()
+    kubeconfig = self_contained([cluster_kubeconfig], cluster_context)
     server = parse_untrusted_kubeconfig(kubeconfig).server
-    spec = HostwardClusterSpec(access="tunnel", tunnel_port=tunnel_port) if tunnel_via else HostwardClusterSpec()
-    new = HostwardCluster(metadata=ObjectMeta(name=checked_name(name, "cluster"), namespace=store.namespace), spec=spec)
-    doors = [adopter(store, name, tunnel_via, pool, None, Role.CONTROL_PLANE)] if tunnel_via else []
-    old = await store.find(HostwardCluster, name)
-    secret = changes.data_secret(store, (old or new).secret_name, kubeconfig)
-    if old and old.owner_name:
-        raise InputError(f"Cluster {name} is Cluster API's, which keeps its kubeconfig. Give another name.")
-    if old and old.spec.kubeadm:
-        raise InputError(f"The hub made cluster {name}, and keeps its kubeconfig. Give another name.")
-    if tunnel_via:
-        await require_pool(store, pool)
-        with contextlib.suppress(Forbidden):
-            await store.require(Host, tunnel_via, "host")
-    await changes.check_secret(store, secret)
-    if await changes.previewed(store, [secret, new, *doors], form, f"add cluster {name}, at {server}"):
+    key = Key(store.namespace, checked_name(name, "cluster"))
+    tunnel = actions.Tunnel(checked_name(tunnel_via, "host"), tunnel_port, pool) if tunnel_via else None
+    await store.find(HostwardCluster, name)  # explains a missing hub or team
+    planned = await actions.plan(store.client, key, kubeconfig, tunnel)
+    if await changes.previewed(store, planned.resources, form, f"add cluster {name}, at {server}"):
         return
-    if tunnel_via:
-        with contextlib.suppress(Forbidden):  # a team's member needs an administrator's `host keep`
-            await _vouch_for_node(store, await store.require(Host, tunnel_via, "host"))
-    await changes.put_secret(store, secret)
-    refresh = secrets.token_hex(4)
-    if old:
-        way = {"access": "tunnel", "tunnelPort": tunnel_port} if tunnel_via else {}
-        stored = await store.client.patch(
-            old, {"metadata": {"annotations": {REFRESH: refresh}}, "spec": way}, checked=False
-        )
-    else:
-        stored = await store.client.create(new)
-    machines = await store.client.list(HostwardMachine, store.namespace) if doors else []
-    for door in doors:
-        if not any(each.name == door.name or each.status.host == tunnel_via for each in machines):
-            await store.client.create(door)
+    stored = await actions.add(store.client, planned)
+    refresh = stored.metadata.annotations.get(REFRESH, "")
 
     def judge(_: str, cluster: HostwardCluster | None) -> Verdict:
         ready = find_condition(cluster.status.conditions, "Ready") if cluster else None
-        if not (cluster and ready) or (old and cluster.status.refreshed != refresh):
+        if not (cluster and ready) or cluster.status.refreshed != refresh:
             return Waiting()
         if ready.status == "True":
-            verb = "adopt" if doors else "create"
+            verb = "adopt" if tunnel else "create"
             return Done(f"Cluster {name} runs {cluster.status.version}. Next: hostward machine {verb} --cluster {name}")
-        if doors and ready.reason == "Unreachable":  # until the host is claimed and has its setting
+        if tunnel and ready.reason == ClusterReason.UNREACHABLE:  # until the host is claimed and has its setting
             return Waiting(ready.message)
         return Failed(f"It is stored, but the hub cannot use it. {ready.message}\nMend that, and run this again.")
 
@@ -93,12 +65,3 @@ async def add(
             await follow(store, HostwardCluster, [name], judge, seconds)
     if form is not Format.TEXT:
         output.manifests([await store.find(HostwardCluster, name) or stored], form)
-
-
-async def _vouch_for_node(store: Store, host: Host) -> None:
-    """Keep the host for this team, on the word of the administrator who has named it.
-
-    The cluster cannot show that the node is its own, since the hub reaches it only once the team holds the host.
-    """
-    if host.findings.node and not (host.kept_for or host.spec.pool or host.spec.dirty):
-        await changes.patch_as_read(store, host, {"spec": {"kept": {"team": store.namespace}}})

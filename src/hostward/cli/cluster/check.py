@@ -1,15 +1,12 @@
 """`hostward cluster check`."""
 
-import contextlib
-import secrets
 from typing import Annotated
 
-import msgspec
 from typer import Option
 
-from hostward.api.checks import ClusterCheck, ClusterCheckSpec, NodeTest
+from hostward.api.checks import CheckReason, ClusterCheck, NodeTest, ResultReason
 from hostward.api.clusters import HostwardCluster
-from hostward.api.meta import ObjectMeta, find_condition, ready_message
+from hostward.api.meta import find_condition, ready_message
 from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.text import counted
@@ -19,9 +16,9 @@ from hostward.cli.options import DryRun, Format, NoWait, Output
 from hostward.cli.shared.nodes import choose_nodes
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
+from hostward.hub.features.checks import actions
 from hostward.kube.errors import KubeError
 
-_PATIENCE = ClusterCheckSpec(cluster="any").patience
 _NODES_IN_A_TABLE = 50
 _HEADINGS = {
     NodeTest.POD_START: "POD START",
@@ -41,7 +38,7 @@ async def check(
     ] = None,
     patience: Annotated[
         str, Option(metavar="DURATION", help="How long a test may keep failing before it counts as failed.")
-    ] = _PATIENCE,
+    ] = actions.DEFAULT_PATIENCE,
     no_wait: NoWait = False,
     timeout: Annotated[str, Option(metavar="DURATION", help="How long to wait. The check is then stopped.")] = "15m",
     dry_run: DryRun = False,
@@ -50,14 +47,14 @@ async def check(
     """Test that pods start on each node, and that pod, Service, DNS and kubelet traffic passes."""
     seconds = parse_duration(timeout).total_seconds()
     cluster = await store.require(HostwardCluster, name, "cluster")
-    wanted = new_check(cluster, nodes or [], go_duration(patience), kept_for="1h" if no_wait else "5m")
+    wanted = actions.new_check(cluster, nodes or [], go_duration(patience), kept_for="1h" if no_wait else "5m")
     if wanted.spec.nodes:
         await choose_nodes(store, cluster, list(wanted.spec.nodes), "")
     which = counted(len(wanted.spec.nodes), "node") if nodes else "every node"
     if await changes.previewed(store, [wanted], form, f"start a test pod on {which} of cluster {name}"):
         return
     if no_wait:
-        stored = await store.client.create(wanted)
+        stored = await actions.start(store.client, wanted)
         with output.aside_from(form):
             output.say(f"It has begun. See: kubectl get clusterchecks.hostward.dev {stored.name} -n {stored.namespace}")
         if form is not Format.TEXT:
@@ -65,7 +62,7 @@ async def check(
         return
     ended = await run_check(store, wanted, seconds)
     for result in ended.status.results:
-        if result.reason == "NodeMissing" and result.node in wanted.spec.nodes:
+        if result.reason == ResultReason.NODE_MISSING and result.node in wanted.spec.nodes:
             raise InputError(f"Cluster {name} has no node {result.node}. See: hostward machine list")
     if form is Format.TEXT:
         _show(ended)
@@ -73,22 +70,6 @@ async def check(
         output.manifests([ended], form)
     if ended.has_failed:
         raise HostwardError(f"Cluster {name} has failed its check. After mending that: {cluster.command('check')}")
-
-
-def new_check(
-    cluster: HostwardCluster, nodes: list[str], patience: str = _PATIENCE, kept_for: str = "5m"
-) -> ClusterCheck:
-    """The hub deletes it some time after its end, in case the command is killed and cannot."""
-    if parse_duration(patience) > parse_duration("10m"):
-        raise InputError("--patience must be at most 10m.")
-    names = sorted({name.strip().lower() for each in nodes for name in each.split(",")})
-    fields = {"cluster": cluster.name, "nodes": names, "patience": patience, "deleteAfter": kept_for}
-    try:
-        spec = msgspec.convert(fields, ClusterCheckSpec)
-    except msgspec.ValidationError:
-        raise InputError("--node needs the name of a node, and can be given at most 1,000 times.") from None
-    name = f"{cluster.name[:200].rstrip('.-')}-{secrets.token_hex(4)}"
-    return ClusterCheck(metadata=ObjectMeta(name=name, namespace=cluster.namespace), spec=spec)
 
 
 async def run_check(store: Store, wanted: ClusterCheck, seconds: float) -> ClusterCheck:
@@ -99,25 +80,23 @@ async def run_check(store: Store, wanted: ClusterCheck, seconds: float) -> Clust
         nonlocal latest
         if seen is None or seen.deleting:
             return Failed("It was deleted.")
-        latest, ready = seen, find_condition(seen.status.conditions, "Ready")
+        latest = seen
+        ready = find_condition(seen.status.conditions, "Ready")
         if seen.has_ended:
             return Waiting() if seen.metadata.finalizers else Done()
         if ready is None:
             return Waiting()
-        return Waiting(ready.message) if ready.reason == "Running" else Failed(ready.message)
+        return Waiting(ready.message) if ready.reason == CheckReason.RUNNING else Failed(ready.message)
 
     try:
-        await store.client.create(wanted)
-        await follow(store, ClusterCheck, [wanted.name], judge, seconds)
+        async with actions.running(store.client, wanted):
+            await follow(store, ClusterCheck, [wanted.name], judge, seconds)
     except KubeError:
         raise
     except HostwardError:
         if not latest.has_ended:
             cause = ready_message(latest.status.conditions) or "No hub has looked at it. See: hostward status"
             raise HostwardError(f"The check was stopped before it had ended. {cause}") from None
-    finally:
-        with contextlib.suppress(KubeError):
-            await store.client.delete(wanted)
     return latest
 
 

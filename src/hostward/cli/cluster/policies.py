@@ -4,20 +4,19 @@ from typing import Annotated
 
 from typer import Option
 
+from hostward.api.cluster_reasons import ClusterReason
 from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import find_condition
-from hostward.api.network_policy import NETWORK_POLICIES, POLICY_ENFORCED, PolicyMode, PolicyReason
+from hostward.api.network_policy import POLICY_ENFORCED, PolicyMode
 from hostward.base.clock import parse_duration
-from hostward.base.errors import InputError
 from hostward.base.text import counted, first_few
 from hostward.cli import output
 from hostward.cli.arguments import ClusterName
-from hostward.cli.changes import require_right
 from hostward.cli.options import DryRun, NoWait, Timeout, Yes, confirm
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.cli.workload import reaching
-from hostward.kube.codec import header_of
+from hostward.hub.features.clusters.actions import change as actions
 
 
 async def enforce_policies(
@@ -32,15 +31,14 @@ async def enforce_policies(
     """Have the default pod network enforce the cluster's NetworkPolicies. A new cluster does so from the start."""
     seconds = parse_duration(timeout).total_seconds()
     cluster = await store.require(HostwardCluster, name, "cluster")
-    if not cluster.has_default_network:
-        raise InputError(f"Cluster {name} does not have the default pod network, so its own must enforce policies.")
+    actions.require_default_network(cluster)
     mode = PolicyMode.DISABLED if off else PolicyMode.ENFORCED
     if dry_run:
-        await require_right(store, "patch", cluster)
+        await actions.set_policy_mode(store.client, cluster, mode)
     if cluster.policy_mode is not mode:
         change = f"stop enforcing the network policies of cluster {name}"
         if not off:
-            change = f"enforce {await _policies_of(store, cluster)} in cluster {name}"
+            change = f"enforce {await _describe_policies(store, cluster)} in cluster {name}"
         if dry_run:
             output.say(f"Would {change}.")
             return
@@ -48,17 +46,16 @@ async def enforce_policies(
     elif dry_run:
         output.say(f"The network policies of cluster {name} are already {mode.lower()}.")
         return
-    cluster = await store.client.patch(cluster, {"spec": {"networkPolicy": mode}}, checked=False)
+    cluster = await actions.set_policy_mode(store.client, cluster, mode)
     if no_wait:
         output.say(f"The nodes of cluster {name} are being told. See: hostward status")
         return
     await follow(store, HostwardCluster, [name], lambda _, seen: judge(seen, cluster.metadata.generation), seconds)
 
 
-async def _policies_of(store: Store, cluster: HostwardCluster) -> str:
+async def _describe_policies(store: Store, cluster: HostwardCluster) -> str:
     async with reaching(store, cluster) as client:
-        headers = (await client.digest(NETWORK_POLICIES, header_of)).items
-    names = sorted(f"{each.namespace}/{each.name}" for each in headers)
+        names = await actions.list_network_policies(client)
     return counted(len(names), "network policy") + (f" ({first_few(names, 10)})" if names else "")
 
 
@@ -68,6 +65,6 @@ def judge(cluster: HostwardCluster | None, generation: int) -> Verdict:
     found = find_condition(cluster.status.conditions, POLICY_ENFORCED)
     if found is None or found.observed_generation < generation:
         return Waiting()
-    if found.reason in (PolicyReason.ENFORCED, PolicyReason.DISABLED):
+    if found.reason in (ClusterReason.ENFORCED, ClusterReason.DISABLED):
         return Done(found.message)
-    return Failed(found.message) if found.reason == PolicyReason.AGENT_TOO_OLD else Waiting(found.message)
+    return Failed(found.message) if found.reason == ClusterReason.AGENT_TOO_OLD else Waiting(found.message)

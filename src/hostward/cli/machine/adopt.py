@@ -7,21 +7,19 @@ from typer import Argument, Option
 
 from hostward.api.adoptions import MOST_NODES, Answer, Evidence, Match, Question
 from hostward.api.core import Node
-from hostward.api.machines import HostwardMachine, Role
-from hostward.api.meta import is_condition_true
+from hostward.api.machines import HostwardMachine
 from hostward.api.selectors import parse_selector
 from hostward.base.clock import parse_duration
-from hostward.base.errors import HostwardError, InputError, PartialError
+from hostward.base.errors import HostwardError, PartialError
 from hostward.cli import changes, output
 from hostward.cli.hub_port import call_hub
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout
-from hostward.cli.shared.installs import adopter, judge_install, require_pool
+from hostward.cli.shared.installs import judge_install
 from hostward.cli.shared.nodes import Cluster, NodeSelector, choose_cluster
 from hostward.cli.store import Store
 from hostward.cli.waiting import follow
 from hostward.cli.workload import reaching
-
-_NO_HOST = "no online host that this team may take reports its boot id. Is the host enrolled and approved?"
+from hostward.hub.features.machines.actions import adopt as actions
 
 
 async def adopt(
@@ -36,31 +34,25 @@ async def adopt(
     form: Output = Format.TEXT,
 ) -> None:
     """Make machines of nodes that are running already on enrolled hosts. Nothing is installed or restarted."""
-    seconds, found = parse_duration(timeout).total_seconds(), await choose_cluster(store, cluster)
-    if found.owner_name:
-        raise InputError(f"Cluster {found.name} is Cluster API's, which makes its machines.")
-    async with reaching(store, found) as workload:
+    seconds = parse_duration(timeout).total_seconds()
+    target = await choose_cluster(store, cluster)
+    actions.check_cluster(target)
+    async with reaching(store, target) as workload:
         listed = await workload.list(Node, labels=str(parse_selector(selector)))
+    existing = await store.client.list(HostwardMachine, store.namespace)
     names = {name.strip().lower() for name in nodes or ()}
-    if missing := names - {node.name for node in listed}:
-        raise InputError(f"Cluster {found.name} has no node {', '.join(sorted(missing))}.")
-    team = await store.client.list(HostwardMachine, store.namespace)
-    own = [machine for machine in team if machine.cluster_name == found.name]
-    known = {machine.spec.provider_id for machine in own}
-    free = [node for node in listed if node.name in (names or {node.name}) and known.isdisjoint(node.ids)]
-    wanted, left = _sort_out(store, found.name, pool, free, await _matches(store, free), team)
-    for name in {machine.spec.pool for machine in wanted}:
-        await require_pool(store, name)
+    free = actions.nodes_without_machine(target, listed, names, existing)
+    planned = await actions.plan(store.client, target, pool, free, await _ask_hub_for_hosts(store, free), existing)
+    wanted, left_out = planned.machines, planned.left_out
     with output.aside_from(form):
-        for name, why in left.items():
+        for name, why in left_out.items():
             output.warn(f"Node {name} is left out: {why}")
-        if not (wanted or left):
-            output.say(f"Every such node of cluster {found.name} has a machine.")
-    pairs = ", ".join(f"{m.spec.adopt and m.spec.adopt.node} as {m.name}" for m in wanted)
+        if not (wanted or left_out):
+            output.say(f"Every such node of cluster {target.name} has a machine.")
+
+    pairs = ", ".join(f"{each.spec.adopt.node} as {each.name}" for each in wanted if each.spec.adopt is not None)
     if not (wanted and await changes.previewed(store, wanted, form, f"adopt {pairs}")):
-        for machine in wanted:
-            if machine.name not in {each.name for each in own}:
-                await store.client.create(machine)
+        await actions.adopt(store.client, planned)
         with output.aside_from(form):
             if wanted and no_wait:
                 output.say(f"Adopting {pairs}. See: hostward machine list")
@@ -68,40 +60,19 @@ async def adopt(
                 await follow(store, HostwardMachine, [machine.name for machine in wanted], judge_install, seconds)
         if form is not Format.TEXT:
             output.manifests([await store.find(HostwardMachine, each.name) or each for each in wanted], form)
-    if left:
-        raise (PartialError if wanted or own else HostwardError)(f"Not adopted: {', '.join(left)}.")
+    if left_out:
+        message = f"Not adopted: {', '.join(left_out)}."
+        if wanted or any(machine.cluster_name == target.name for machine in existing):
+            raise PartialError(message)
+        raise HostwardError(message)
 
 
-async def _matches(store: Store, nodes: Sequence[Node]) -> dict[str, Match]:
+async def _ask_hub_for_hosts(store: Store, nodes: Sequence[Node]) -> dict[str, Match]:
     found: dict[str, Match] = {}
     for start in range(0, len(nodes), MOST_NODES):
         infos = ((node.name, node.status.node_info) for node in nodes[start : start + MOST_NODES])
-        shown = tuple(Evidence(node=name, boot_id=info.boot_id, machine_id=info.machine_id) for name, info in infos)
+        evidence = tuple(Evidence(node=name, boot_id=info.boot_id, machine_id=info.machine_id) for name, info in infos)
         path = f"/v1/namespaces/{store.namespace}/adoptions"
-        found |= {
-            each.node: each for each in (await call_hub(store, "POST", path, Answer, Question(nodes=shown))).matches
-        }
+        answer = await call_hub(store, "POST", path, Answer, Question(nodes=evidence))
+        found |= {each.node: each for each in answer.matches}
     return found
-
-
-def _sort_out(
-    store: Store, cluster: str, pool: str, nodes: Sequence[Node], matches: dict[str, Match], team: list[HostwardMachine]
-) -> tuple[list[HostwardMachine], dict[str, str]]:
-    """The machines to make or to wait for, and why each other node gets none."""
-    wanted, left, existing = dict[str, HostwardMachine](), {}, {machine.name: machine for machine in team}
-    for node in sorted(nodes, key=lambda node: not is_condition_true(node.status.conditions, "Ready")):
-        if (match := matches.get(node.name)) is None:
-            left[node.name] = _NO_HOST
-            continue
-        role = Role.CONTROL_PLANE if node.has_role("control-plane", "master") else Role.WORKER
-        machine = adopter(store, cluster, match.host, match.pool or pool, node.name, role)
-        before = existing.get(machine.name)
-        if before and (before.deleting or before.spec.adopt is None or before.cluster_name != cluster):
-            left[node.name] = f"there is a machine {before.name} already."
-        elif machine.name in wanted:
-            left[node.name] = f"another Node reports the same host, {match.host}."
-        elif match.obstacle and not before:
-            left[node.name] = f"its host {match.host} is {match.obstacle}."
-        else:
-            wanted[machine.name] = machine
-    return list(wanted.values()), left

@@ -1,23 +1,21 @@
 """`hostward machine delete`. It refuses beforehand what the hub would hold, since a deletion cannot be taken back."""
 
-import posixpath
 from collections.abc import Sequence
 from typing import Annotated
 
-from msgspec.structs import replace
 from typer import Option
 
 from hostward.api.machines import Drain, HostwardMachine, Wipe
 from hostward.api.tasks import HostTask
 from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import InputError
-from hostward.base.text import quoted
-from hostward.cli import changes, output
+from hostward.cli import output
 from hostward.cli.arguments import MachineNames
 from hostward.cli.options import AllowOutage, DrainTimeout, DryRun, NoDrain, NoticePeriod, NoWait, Timeout, Yes, confirm
 from hostward.cli.shared.outages import refuse_outage
-from hostward.cli.shared.removals import refuse_protected, remove_machines, volume_wipes
+from hostward.cli.shared.removals import describe_volume_wipes, refuse_protected, remove_machines
 from hostward.cli.store import Store
+from hostward.hub.features.machines.actions import delete as actions
 
 
 async def delete(
@@ -44,43 +42,43 @@ async def delete(
     """Drain each machine's node, clean its host, delete the Node, and give the host back."""
     drain = Drain(
         skip=no_drain,
-        notice_period=notice_period and go_duration(notice_period),
-        timeout=drain_timeout and go_duration(drain_timeout),
+        notice_period=go_duration(notice_period) if notice_period else None,
+        timeout=go_duration(drain_timeout) if drain_timeout else None,
     )
-    seconds, asked = parse_duration(timeout).total_seconds(), Wipe(node=wipe, folders=_folders(wipe_folder or []))
+    seconds = parse_duration(timeout).total_seconds()
+    asked = Wipe(node=wipe, folders=actions.check_folders(wipe_folder or []))
     if force and asked != Wipe():
         raise InputError("--force does not wait for the host, so it cannot go with --wipe or --wipe-folder.")
-    machines = [_with(asked, each) for each in await _named(store, names, force)]
+    machines = [actions.with_wipe(each, asked) for each in await _find_machines(store, names)]
     if not machines:
         return
-    if force and (wiping := next((each for each in machines if each.awaits_wipe), None)):
-        raise InputError(
-            f"Machine {wiping.name} is to be wiped, which needs its host, so --force cannot be given. "
-            f"To give the host up: hostward host retire {wiping.status.host}"
-        )
+    for machine in machines:
+        actions.check_deletion(machine, force=force)
     await refuse_protected(store, machines)
     if not allow_outage:
         await refuse_outage(store, machines)
-    deeds = _deeds(machines, "stop the pods of" if force or no_drain else "drain") + await volume_wipes(store, machines)
+    effects = _describe_effects(
+        machines, "stop the pods of" if force or no_drain else "drain"
+    ) + await describe_volume_wipes(store, machines)
     for task in await _upgrade_tasks(store, machines):
         effect = "--force cuts that off half way" if force else "The deletion waits for that to end"
         output.warn(f"Upgrade {task.spec.upgrade} is at work on host {task.spec.host}. {effect}.")
     if dry_run:
-        await changes.require_right(store, "delete", *machines)
-        output.say(f"Would {deeds}.")
+        await remove_machines(store, machines, force=force, seconds=None, drain=drain, wipe=asked, outage=allow_outage)
+        output.say(f"Would {effects}.")
         return
-    confirm(f"{deeds[0].upper()}{deeds[1:]}?", yes)
+    confirm(f"{effects[0].upper()}{effects[1:]}?", yes)
     wait = None if no_wait else seconds
     await remove_machines(store, machines, force=force, seconds=wait, drain=drain, wipe=asked, outage=allow_outage)
     if no_wait:
         output.say(f"Deleting {_listed(machines)}. See: hostward machine list")
 
 
-async def _named(store: Store, names: list[str], force: bool) -> list[HostwardMachine]:
+async def _find_machines(store: Store, names: list[str]) -> list[HostwardMachine]:
     machines = []
     for name in dict.fromkeys(names):
         if machine := await store.find(HostwardMachine, name):
-            machines.append(_unless_owned(machine, force))
+            machines.append(machine)
             continue
         for other in await store.client.list(HostwardMachine, store.namespace):
             if other.status.host == name:
@@ -96,38 +94,15 @@ async def _upgrade_tasks(store: Store, machines: Sequence[HostwardMachine]) -> l
     return [task for task in tasks if task.is_upgrading_node and task.spec.machine in names]
 
 
-def _unless_owned(machine: HostwardMachine, force: bool) -> HostwardMachine:
-    """Deleted from below, its node would not be drained, nor taken out of etcd. A deletion under way may be forced."""
-    if machine.owner_name and not (machine.deleting or force):
-        raise InputError(f"Machine {machine.name} is Cluster API's, which drains first. Run: {machine.delete_command}")
-    return machine
-
-
-def _folders(given: list[str]) -> tuple[str, ...]:
-    folders = tuple(dict.fromkeys(posixpath.normpath(each) for each in given))
-    if odd := [each for each in folders if not (each.startswith("/") and each.strip("/") and each.isprintable())]:
-        raise InputError(f"--wipe-folder needs the whole path of a folder below /, and {quoted(odd[0])} is none.")
-    return folders
-
-
-def _with(asked: Wipe, machine: HostwardMachine) -> HostwardMachine:
-    """As it will be when it is deleted."""
-    own = machine.spec.wipe
-    wipe = Wipe(node=asked.node or own.node, folders=asked.folders or own.folders)
-    if asked.node and machine.status.node_stays:
-        raise InputError(f"Machine {machine.name} is letting go already. To wipe its node, adopt that again.")
-    machine = replace(machine, spec=replace(machine.spec, wipe=wipe))
-    if asked.folders and machine.lets_go:
-        raise InputError(f"The node of machine {machine.name} would go on running. With --wipe-folder, give --wipe.")
-    return machine
-
-
-def _deeds(machines: Sequence[HostwardMachine], verb: str) -> str:
-    kept, wiped = [m for m in machines if m.lets_go], [m for m in machines if not m.lets_go]
-    deeds = [f"{verb}, clean and delete: {_listed(wiped)}"] if wiped else []
+def _describe_effects(machines: Sequence[HostwardMachine], verb: str) -> str:
+    kept = [m for m in machines if m.lets_go]
+    wiped = [m for m in machines if not m.lets_go]
+    effects = [f"{verb}, clean and delete: {_listed(wiped)}"] if wiped else []
     if folders := dict.fromkeys(folder for machine in wiped for folder in machine.spec.wipe.folders):
-        deeds.append(f"delete everything in {', '.join(folders)} there")
-    return "; and ".join(deeds + ([f"let go of {_listed(kept)}, whose nodes go on running"] if kept else []))
+        effects.append(f"delete everything in {', '.join(folders)} there")
+    if kept:
+        effects.append(f"let go of {_listed(kept)}, whose nodes go on running")
+    return "; and ".join(effects)
 
 
 def _listed(machines: Sequence[HostwardMachine]) -> str:

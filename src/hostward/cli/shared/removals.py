@@ -1,44 +1,46 @@
 """Deleting machines and seeing their hosts come back, for `machine delete`, `cluster delete` and `host retire`."""
 
-import contextlib
 from collections.abc import Sequence
 
-from hostward.api import protection
 from hostward.api.cluster_api import PAUSED_CONDITION
-from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host, HostPhase
+from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import Drain, HostwardMachine, MachinePhase, Wipe
 from hostward.api.meta import find_condition, ready_message
-from hostward.api.names import ALLOW_DELETION, ALLOW_OUTAGE, ATTEMPT, FORCE_DELETE, attempt_of, pause_of
-from hostward.api.pools import HostPool
+from hostward.api.names import attempt_of, pause_of
+from hostward.api.reasons import Severity
 from hostward.base.errors import HostwardError
 from hostward.cli import output
+from hostward.cli.changes import require_right
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
-from hostward.kube.errors import Forbidden, NotFound
+from hostward.hub.features.machines.actions import delete as actions
+from hostward.kube.errors import Forbidden
 
-_NEEDS_A_PERSON = ("HostQuarantined", "HostPaused", "DrainFailed")
-_HELD = ("LastControlPlane", "QuorumAtRisk", "HoldsEndpoint", "EtcdUnchecked")
+_OVERRIDDEN_BY_ALLOW_OUTAGE = (
+    MachineReason.LAST_CONTROL_PLANE,
+    MachineReason.QUORUM_AT_RISK,
+    MachineReason.HOLDS_ENDPOINT,
+    MachineReason.ETCD_UNCHECKED,
+)
+_SHOWN_BEFORE_THE_DRAIN = (
+    MachineReason.UPGRADE_RUNNING,
+    MachineReason.HOST_OFFLINE,
+    MachineReason.WAITING_FOR_CONTROL_PLANE,
+    MachineReason.ETCD_SILENT,
+)
+"""The waits of a deletion that can come while the machine's phase does not show the deletion yet."""
 
 
 async def refuse_protected(store: Store, machines: Sequence[HostwardMachine]) -> None:
-    clusters = await _clusters_of(store, machines)
-    for machine in machines:
-        if by := protection.protector(machine, clusters.get(machine.cluster_name)):
-            raise HostwardError(protection.refusal(by))
+    """Raise if one of the machines, or its cluster, is protected."""
+    await actions.refuse_protected(store.client, machines)
 
 
-async def _clusters_of(store: Store, machines: Sequence[HostwardMachine]) -> dict[str, HostwardCluster | None]:
-    names = {machine.cluster_name for machine in machines if not machine.managed}
-    return {name: await store.client.get(HostwardCluster, name, machines[0].namespace) for name in names}
-
-
-async def volume_wipes(store: Store, machines: Sequence[HostwardMachine]) -> str:
+async def describe_volume_wipes(store: Store, machines: Sequence[HostwardMachine]) -> str:
     """Give the words to add to a deletion's question if the pool of one of these machines deletes volume data."""
-    names = sorted({machine.spec.pool for machine in machines if not machine.lets_go})
-    pools = [await store.find(HostPool, name) for name in names]
-    wiping = [pool.name for pool in pools if pool and pool.spec.wipe_volumes]
-    return f"; and delete the data of all volumes on the hosts of the pool {', '.join(wiping)}" if wiping else ""
+    pools = await actions.pools_that_wipe_volumes(store.client, machines)
+    return f"; and delete the data of all volumes on the hosts of the pool {', '.join(pools)}" if pools else ""
 
 
 async def remove_machines(
@@ -51,50 +53,44 @@ async def remove_machines(
     wipe: Wipe | None = None,
     outage: bool = False,
 ) -> None:
-    """With `seconds` None, do not wait. What `drain` and `wipe` set is laid over each machine's own settings."""
-    clusters = await _clusters_of(store, machines)
-    for machine in machines:
-        notes = {name: "true" for name, asked in ((FORCE_DELETE, force), (ALLOW_OUTAGE, outage)) if asked}
-        if (cluster := clusters.get(machine.cluster_name)) and cluster.spec.kubeadm:
-            notes[ALLOW_DELETION] = "true"  # the command has asked
-        if _reason(machine) == "DrainFailed":
-            notes[ATTEMPT] = str(attempt_of(machine) + 1)
-        spec = {name: part for name, part in (("drain", drain), ("wipe", wipe)) if part and part != type(part)()}
-        if notes or spec:
-            with contextlib.suppress(NotFound):
-                await store.client.patch(machine, {"metadata": {"annotations": notes}, "spec": spec}, checked=False)
-        await store.client.delete(machine)
-    if seconds is None or not machines:
+    """Delete machines, and follow them until their hosts are back. With `seconds` None, do not wait."""
+    if store.client.dry_run:
+        await require_right(store, "delete", *machines)
+    await actions.delete(store.client, machines, force=force, allow_outage=outage, drain=drain, wipe=wipe)
+    if seconds is None or store.client.dry_run or not machines:
         return
-    uids = {machine.name: machine.metadata.uid for machine in machines}
-    kept = {machine.name for machine in machines if machine.lets_go}
+    deleted = {machine.name: machine for machine in machines}
 
     def judge(name: str, machine: HostwardMachine | None) -> Verdict:
-        if machine is None or machine.metadata.uid != uids[name]:
-            return Done(f"machine {name} is deleted" + (", and its node is left as it was" if name in kept else ""))
-        if why := pause_of(machine):
-            return Failed(f"It is paused, and will go once that ends. {why}")
-        if (paused := find_condition(machine.status.conditions, PAUSED_CONDITION)) and paused.status == "True":
-            return Waiting(paused.message)
-        status, message = machine.status, ready_message(machine.status.conditions)
-        current = (status.observed_generation, status.attempt) == (machine.metadata.generation, attempt_of(machine))
-        if current and _reason(machine) in _HELD and not outage:
-            return Failed(message)
-        if current and _reason(machine) == "EtcdSilent" and not outage:
-            return Waiting(message)
-        if current and _reason(machine) in ("UpgradeRunning", "HostOffline", "WaitingForControlPlane"):
-            return Waiting(message)
-        if force or not current or status.phase not in (MachinePhase.DRAINING, MachinePhase.DELETING):
-            return Waiting()
-        return Failed(message) if _reason(machine) in _NEEDS_A_PERSON else Waiting(message)
+        if machine and machine.metadata.uid == deleted[name].metadata.uid:
+            return _judge_deletion(machine, force=force, outage=outage)
+        remark = ", and its node is left as it was" if deleted[name].lets_go else ""
+        return Done(f"machine {name} is deleted{remark}")
 
-    await follow(store, HostwardMachine, uids, judge, seconds)
-    await _report_hosts(store, [m.status.host for m in machines if m.status.host and m.name not in kept])
+    await follow(store, HostwardMachine, deleted, judge, seconds)
+    await _report_hosts(store, [each.status.host for each in machines if each.status.host and not each.lets_go])
 
 
-def _reason(machine: HostwardMachine) -> str:
-    ready = find_condition(machine.status.conditions, "Ready")
-    return ready.reason if ready else ""
+def _judge_deletion(machine: HostwardMachine, *, force: bool, outage: bool) -> Verdict:
+    if why := pause_of(machine):
+        return Failed(f"It is paused, and will go once that ends. {why}")
+    status = machine.status
+    paused = find_condition(status.conditions, PAUSED_CONDITION)
+    if paused and paused.status == "True":
+        return Waiting(paused.message)
+    if (status.observed_generation, status.attempt) != (machine.metadata.generation, attempt_of(machine)):
+        return Waiting()
+    reason, message = machine.ready_reason, ready_message(status.conditions)
+    if reason in _OVERRIDDEN_BY_ALLOW_OUTAGE:
+        return Waiting() if outage else Failed(message)
+    if reason in _SHOWN_BEFORE_THE_DRAIN:
+        return Waiting(message)
+    if force or status.phase not in (MachinePhase.DRAINING, MachinePhase.DELETING):
+        return Waiting()
+    # A cluster that cannot be reached may come back by itself, so the command waits for it.
+    if reason and reason.details.severity is Severity.NEEDS_YOU and reason not in MachineReason.caused_by_cluster():
+        return Failed(message)
+    return Waiting(message)
 
 
 async def _report_hosts(store: Store, names: list[str]) -> None:
@@ -106,16 +102,17 @@ async def _report_hosts(store: Store, names: list[str]) -> None:
         if host.spec.pool:
             return Done(f"host {name} is clean, and idle in the pool {host.spec.pool.key}")
         if (host.spec.dirty and host.southbound) or (host.spec.kept and not host.spec.dirty):
-            held = host.status.phase is HostPhase.QUARANTINED
-            return Done(f"host {name} is quarantined. {ready_message(host.status.conditions)}") if held else Waiting()
+            is_quarantined = host.status.phase is HostPhase.QUARANTINED
+            message = f"host {name} is quarantined. {ready_message(host.status.conditions)}"
+            return Done(message) if is_quarantined else Waiting()
         if host.spec.dirty:
             return Done(f"host {name} is not clean yet, and no one can take it until it is")
         cleaning = host.status.phase in (HostPhase.CLEANING, HostPhase.QUARANTINED)
         return Waiting() if cleaning else Done(f"host {name} is clean and {host.status.phase}")
 
     try:
-        for name in names[:1]:
-            await store.client.get(Host, name)
+        if names:
+            await store.client.get(Host, names[0])
     except Forbidden:  # a team cannot see a host that it has given back
         return
     try:

@@ -8,7 +8,7 @@ import ipaddress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from hostward.api.checks import NodeTest, Outcome, Result, waits_for_pod_network
+from hostward.api.checks import NodeTest, Outcome, Result, ResultReason, waits_for_pod_network
 from hostward.api.meta import is_condition_true, ready_message
 from hostward.api.names import is_paused
 from hostward.api.releases import distribution_in
@@ -61,11 +61,11 @@ def next_step(observed: Observed, now: datetime) -> Decision:
 def obstacle_of(view: NodeView) -> Finding | None:
     """Why no test at all can be made on a node."""
     if view.node is None:
-        return not_checked("NodeMissing", f"The cluster has no Node {view.name}.")
+        return not_checked(ResultReason.NODE_MISSING, f"The cluster has no Node {view.name}.")
     if view.leaving:
-        return not_checked("NodeLeaving", f"The machine of node {view.name} is being deleted.")
+        return not_checked(ResultReason.NODE_LEAVING, f"The machine of node {view.name} is being deleted.")
     if not has_kubelet(view.node):
-        return not_checked("NoKubelet", f"Node {view.name} reports no kubelet with a container runtime.")
+        return not_checked(ResultReason.NO_KUBELET, f"Node {view.name} reports no kubelet with a container runtime.")
     return None
 
 
@@ -89,7 +89,7 @@ class _Run:
             if self.observed.clues is None or not self._is_out_of_patience:
                 self.decision.ended = False
         message = shortened(" ".join(printable(finding.message).split()), _MESSAGE_LIMIT)
-        result = Result(node=node, test=test, outcome=finding.outcome, reason=finding.reason, message=message)
+        result = Result(node=node, test=test, outcome=finding.outcome, reason=finding.reason or "", message=message)
         self.decision.results.append(result)
 
     def findings_of(self, view: NodeView) -> Findings:
@@ -107,12 +107,14 @@ class _Run:
     def _unfit_for_pods(self, view: NodeView) -> Finding | None:
         assert view.node is not None
         if not is_linux(view.node):
-            return not_checked("NotLinux", f"Node {view.name} does not run Linux.")
+            return not_checked(ResultReason.NOT_LINUX, f"Node {view.name} does not run Linux.")
         if is_condition_true(view.node.status.conditions, "Ready"):
             return None
         if waits_for_pod_network(view.node) and not self.observed.has_pod_network:
-            return not_checked("NoPodNetwork", "The cluster has no pod network yet.")
-        return failed("NodeNotReady", f"Node {view.name} is not Ready. {ready_message(view.node.status.conditions)}")
+            return not_checked(ResultReason.NO_POD_NETWORK, "The cluster has no pod network yet.")
+        return failed(
+            ResultReason.NODE_NOT_READY, f"Node {view.name} is not Ready. {ready_message(view.node.status.conditions)}"
+        )
 
     def _start(self, place: Place) -> Finding | None:
         """Whether a pod has started there. Asking has it made."""
@@ -124,9 +126,11 @@ class _Run:
     def _make_pod(self, place: Place) -> Finding | None:
         view, refusal = self.observed.nodes[place.node], self.observed.pod_refusal
         if refusal and (refusal.lasting or self._age >= self._patience):
-            return not_checked("PodRefused", f"The cluster does not let the hub run a test pod. {refusal.message}")
+            return not_checked(
+                ResultReason.POD_REFUSED, f"The cluster does not let the hub run a test pod. {refusal.message}"
+            )
         if self._age >= STARTUP_LIMIT + self._patience + PEER_LIMIT:
-            return not_checked("PodRemoved", f"Something keeps deleting the test pod on {view.name}.")
+            return not_checked(ResultReason.POD_REMOVED, f"Something keeps deleting the test pod on {view.name}.")
         image = _own_image(view)
         if not image and self._is_asked_for_image(view):
             return None
@@ -136,7 +140,9 @@ class _Run:
                 for peer in self.observed.plan.peers.get(view.name, ())
             ):
                 return None
-            return not_checked("NoImage", f"Node {view.name} lists no pause image, and no agent could name one.")
+            return not_checked(
+                ResultReason.NO_IMAGE, f"Node {view.name} lists no pause image, and no agent could name one."
+            )
         self.decision.pods[place] = image or self._any_image
         return None
 
@@ -155,30 +161,32 @@ class _Run:
         if status.phase == "Running" and pod.address and not pod.waiting_reason:
             return passed(f"A pod started, with the address {pod.address}.")
         if status.phase == "Failed" and status.reason.startswith("OutOf"):
-            return not_checked("NodeFull", f"Node {node} has no room for a test pod. {status.message}")
+            return not_checked(ResultReason.NODE_FULL, f"Node {node} has no room for a test pod. {status.message}")
         if status.phase == "Failed":
-            return failed("PodNotStarted", f"Node {node} rejected or stopped a pod. {status.message}")
+            return failed(ResultReason.POD_NOT_STARTED, f"Node {node} rejected or stopped a pod. {status.message}")
         if pod.cannot_pull:  # its sandbox runs, so the runtime has its own pause image and this is another
-            return not_checked("NoImage", f"Node {node} is made to pull the test pod's image, and cannot.")
+            return not_checked(ResultReason.NO_IMAGE, f"Node {node} is made to pull the test pod's image, and cannot.")
         self.decision.wants_clues |= self._age >= timedelta(seconds=5)
         warning = self.observed.clues.warnings.get(pod.metadata.uid) if self.observed.clues else None
         if warning:
-            return failed("PodNotStarted", f"Node {node} cannot start a pod. Its kubelet says: {warning}")
+            return failed(ResultReason.POD_NOT_STARTED, f"Node {node} cannot start a pod. Its kubelet says: {warning}")
         if self._age >= STARTUP_LIMIT:
             limit, look = format_duration(STARTUP_LIMIT.total_seconds()), "journalctl -u kubelet"
-            return failed("PodNotStarted", f"Node {node} has not started a pod in {limit}. On its host, see: {look}")
+            return failed(
+                ResultReason.POD_NOT_STARTED, f"Node {node} has not started a pod in {limit}. On its host, see: {look}"
+            )
         return None
 
     def _traffic(self, view: NodeView, start: Finding | None) -> Findings:
         pod = self.observed.pods.get(Place(view.name))
         has_address = pod is not None and _is_address(pod.address) and view.name in self.observed.plan.peers
         if start and not has_address:
-            no_pod = not_checked("NoPod", f"No pod has started on {view.name} to send traffic from.")
+            no_pod = not_checked(ResultReason.NO_POD, f"No pod has started on {view.name} to send traffic from.")
             if start.outcome is Outcome.FAILED and NodeTest.POD_START not in self.observed.tests:
                 no_pod = start
             return dict.fromkeys(traffic.TESTS, no_pod if start.outcome is Outcome.FAILED else start)
         if lack := _lack_of_agent(view):
-            return dict.fromkeys(traffic.TESTS, not_checked("NoAgent", lack))
+            return dict.fromkeys(traffic.TESTS, not_checked(ResultReason.NO_AGENT, lack))
         peers, service = self._peers(view.name), self._service()
         if not (pod and has_address) or peers is None or service is None:
             return dict.fromkeys(traffic.TESTS)
@@ -236,7 +244,7 @@ class _Run:
         is_sending = len(ended) < len(rounds)
         if is_sending and self._age >= 2 * STARTUP_LIMIT + self._patience:
             cause = f"Host {view.host.name} has not run its task. See: hostward host logs {view.host.name}"
-            return dict.fromkeys(traffic.TESTS, not_checked("NoAgent", cause))
+            return dict.fromkeys(traffic.TESTS, not_checked(ResultReason.NO_AGENT, cause))
         findings: Findings = dict.fromkeys(traffic.TESTS)
         if ended and (sent := ended[-1].spec.probe):
             report = report_of(ended[-1])

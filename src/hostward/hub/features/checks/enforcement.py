@@ -3,7 +3,7 @@
 import contextlib
 from ipaddress import IPv4Network
 
-from hostward.api.checks import NodeTest
+from hostward.api.checks import NodeTest, ResultReason
 from hostward.api.tasks import Probe
 from hostward.hub.features.checks import probe as answers
 from hostward.hub.features.checks.observed import Finding, NodeView, Observed, failed, not_checked, passed
@@ -26,23 +26,26 @@ def judge(observed: Observed, node: str, probe: Probe, report: Report) -> Findin
     view = observed.nodes[node]
     if _has_old_agent(view):
         cause = f"Node {node} enforces no network policy, because its agent is too old."
-        return not_checked("AgentTooOld", f"{cause} Run: hostward agents upgrade --all")
+        return not_checked(ResultReason.AGENT_TOO_OLD, f"{cause} Run: hostward agents upgrade --all")
     if view.enforcer and view.enforcer.reason not in _NO_FAULT:
-        return failed("PolicyNotEnforced", f"Node {node} does not fully enforce policies. {view.enforcer.message}")
+        return failed(
+            ResultReason.POLICY_NOT_ENFORCED, f"Node {node} does not fully enforce policies. {view.enforcer.message}"
+        )
     if observed.policy_refusal:
         cause = f"The cluster does not let the hub make a test policy. {observed.policy_refusal.message}"
-        return not_checked("PolicyRefused", cause)
+        return not_checked(ResultReason.POLICY_REFUSED, cause)
     if report.policy == answers.OK:
         return passed("A policy denies its pod one port of its node, and allows another.")
     if report.policy != answers.NOT_DENIED:
         cause = f"The pod on {node} gets no answer from its node at a port that is allowed, so a denial would not show."
-        return not_checked("NoGateway", cause)
+        return not_checked(ResultReason.NO_GATEWAY, cause)
     if observed.clues and observed.clues.policy_on_own_pods:
         return not_checked(
-            "AllowedByPolicy", f"The test traffic passes, and {observed.clues.policy_on_own_pods} may allow it."
+            ResultReason.ALLOWED_BY_POLICY,
+            f"The test traffic passes, and {observed.clues.policy_on_own_pods} may allow it.",
         )
     return failed(
-        "PolicyNotEnforced",
+        ResultReason.POLICY_NOT_ENFORCED,
         f"A pod on {node} reaches {probe.gateway}:{answers.DENIED_PORT}, though a policy denies that. "
         f"On its host, see: journalctl -u {UNIT}",
     )
@@ -50,12 +53,16 @@ def judge(observed: Observed, node: str, probe: Probe, report: Report) -> Findin
 
 def explained(observed: Observed, node: str, probe: Probe, finding: Finding) -> Finding:
     """An enforcer that cannot follow the cluster gives new pods no traffic, which looks like a broken network."""
-    if observed.enforces_policies and finding.reason in ("PodUnreachable", "ServiceUnreachable", "DNSUnreachable"):
+    if observed.enforces_policies and finding.reason in (
+        ResultReason.POD_UNREACHABLE,
+        ResultReason.SERVICE_UNREACHABLE,
+        ResultReason.DNS_UNREACHABLE,
+    ):
         for name in (node, *(peer.node for peer in probe.peers)):
             enforcer = observed.nodes[name].enforcer if name in observed.nodes else None
             if enforcer and enforcer.reason in _BLOCKS_NEW_PODS:
                 cause = f"New pods on {name} get no traffic until its network policy enforcer works."
-                return failed("EnforcerFailing", f"{cause} {enforcer.message}")
+                return failed(ResultReason.ENFORCER_FAILING, f"{cause} {enforcer.message}")
     return finding
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from hostward.api.checks import ClusterCheck, NodeTest, Outcome
+from hostward.api.checks import ClusterCheck, NodeTest, Outcome, ResultReason
 from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.network_policy import EnforcerStatus
@@ -18,19 +18,19 @@ class Finding:
     """What one test has shown so far on one node."""
 
     outcome: Outcome
-    reason: str = ""
+    reason: ResultReason | None = None
     message: str = ""
 
 
 def passed(message: str) -> Finding:
-    return Finding(Outcome.PASSED, "", message)
+    return Finding(Outcome.PASSED, None, message)
 
 
-def failed(reason: str, message: str) -> Finding:
+def failed(reason: ResultReason, message: str) -> Finding:
     return Finding(Outcome.FAILED, reason, message)
 
 
-def not_checked(reason: str, message: str) -> Finding:
+def not_checked(reason: ResultReason, message: str) -> Finding:
     return Finding(Outcome.NOT_CHECKED, reason, message)
 
 

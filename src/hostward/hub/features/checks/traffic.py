@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hostward.api.checks import NodeTest, Outcome
+from hostward.api.checks import NodeTest, Outcome, ResultReason
 from hostward.api.core import Node
 from hostward.api.meta import is_condition_true
 from hostward.api.tasks import Peer, Probe
@@ -29,7 +29,7 @@ _SYMPTOMS = {
 def judge_traffic(observed: Observed, node: str, probe: Probe, report: Report) -> dict[NodeTest, Finding]:
     if report.error:
         cause = f"The host of node {node} cannot send test traffic. {report.error}"
-        return dict.fromkeys(TESTS, not_checked("ProbeFailed", cause))
+        return dict.fromkeys(TESTS, not_checked(ResultReason.PROBE_FAILED, cause))
     pods = _pod_to_pod(observed, node, probe, report)
     service = _service(observed, node, probe, report, pods)
     dns = _dns(observed, node, probe, report, pods, service)
@@ -42,19 +42,27 @@ def judge_traffic(observed: Observed, node: str, probe: Probe, report: Report) -
 def _unless_denied(observed: Observed, finding: Finding) -> Finding:
     """From inside a pod, a policy that denies traffic looks just like a network that is broken."""
     policy = observed.clues.policy if observed.clues else ""
-    may_be_denied = finding.reason in ("PodUnreachable", "ServiceUnreachable", "DNSUnreachable")
+    may_be_denied = finding.reason in (
+        ResultReason.POD_UNREACHABLE,
+        ResultReason.SERVICE_UNREACHABLE,
+        ResultReason.DNS_UNREACHABLE,
+    )
     if observed.default_network:
         # The check's own policy allows all that its pods send and receive. It cannot open the DNS pods to them.
-        is_beyond_own_policy = finding.reason == "DNSUnreachable" or observed.policy_refusal is not None
+        is_beyond_own_policy = finding.reason == ResultReason.DNS_UNREACHABLE or observed.policy_refusal is not None
         may_be_denied = may_be_denied and observed.enforces_policies and is_beyond_own_policy
     if not (policy and may_be_denied) or observed.check.spec.passed_before:  # no policy kept a test from passing before
         return finding
-    return not_checked("DeniedByPolicy", f"The test traffic does not pass, and {policy} may be denying it.")
+    return not_checked(
+        ResultReason.DENIED_BY_POLICY, f"The test traffic does not pass, and {policy} may be denying it."
+    )
 
 
 def _pod_to_pod(observed: Observed, node: str, probe: Probe, report: Report) -> Finding:
     if not probe.peers:
-        return not_checked("NoPeer", f"No second pod has started, so the pod on {node} has none to talk to.")
+        return not_checked(
+            ResultReason.NO_PEER, f"No second pod has started, so the pod on {node} has none to talk to."
+        )
     reached = [peer for peer in probe.peers if report.peers.get(peer.address) in _REACHED]
     missed = [peer for peer in probe.peers if peer not in reached]
     # After an upgrade the neighbours may be others than before, and one of those that is broken is not to count.
@@ -66,13 +74,13 @@ def _pod_to_pod(observed: Observed, node: str, probe: Probe, report: Report) -> 
     answer = report.peers.get(missed[0].address, "")
     if answer == answers.SMALL_ONLY:
         return failed(
-            "LargePacketsLost",
+            ResultReason.LARGE_PACKETS_LOST,
             f"Packets of {report.mtu} bytes are lost between pods on {node} and on {_names(missed)}, though small ones "
             "pass. Give the hosts' interfaces an MTU that the network between them can carry.",
         )
     others = f" They do reach pods on {_names(reached)}." if reached else ""
     return failed(
-        "PodUnreachable",
+        ResultReason.POD_UNREACHABLE,
         f"Pods on {node} cannot reach pods on {_names(missed)}: {_symptom(answer)}.{others} "
         f"{_mend_for_pair(observed, node, missed[0].node)}",
     )
@@ -100,13 +108,15 @@ def _mend_for_pair(observed: Observed, node: str, peer: str) -> str:
 
 def _service(observed: Observed, node: str, probe: Probe, report: Report, pods: Finding) -> Finding:
     if not probe.api_service:
-        return not_checked("Forbidden", "The hub's kubeconfig may not read Services.")
+        return not_checked(ResultReason.FORBIDDEN, "The hub's kubeconfig may not read Services.")
     if report.api != answers.OK and not probe.expects_proxy:
-        return not_checked("NoServiceProxy", "The cluster has no kube-proxy, and nothing else routes its Services.")
+        return not_checked(
+            ResultReason.NO_SERVICE_PROXY, "The cluster has no kube-proxy, and nothing else routes its Services."
+        )
     look = f"kubectl get pods -n {NAMESPACE} -o wide --field-selector spec.nodeName={node}"
     if report.api != answers.OK:
         return failed(
-            "ServiceUnreachable",
+            ResultReason.SERVICE_UNREACHABLE,
             f"Pods on {node} cannot reach the Service kubernetes at {probe.api_service}:{probe.api_port}: "
             f"{_symptom(report.api)}. Check that the control planes' firewalls let pods reach the API server's port, "
             f"and that kube-proxy runs there: {look}",
@@ -119,27 +129,29 @@ def _service(observed: Observed, node: str, probe: Probe, report: Report, pods: 
     if pods.outcome is Outcome.FAILED:
         mend = "Mend the traffic between pods first."
     return failed(
-        "ServiceUnreachable",
+        ResultReason.SERVICE_UNREACHABLE,
         f"Pods on {node} cannot reach a new Service at {probe.service}: {_symptom(report.service)}. {mend}",
     )
 
 
 def _dns(observed: Observed, node: str, probe: Probe, report: Report, pods: Finding, service: Finding) -> Finding:
     if probe.api_service and not probe.dns:
-        return not_checked("NoDNS", f"The cluster has no DNS: no Service in {NAMESPACE} has the label {DNS_SELECTOR}.")
+        return not_checked(
+            ResultReason.NO_DNS, f"The cluster has no DNS: no Service in {NAMESPACE} has the label {DNS_SELECTOR}."
+        )
     if report.dns == answers.OK:
         return passed(f"It resolves kubernetes.default.svc through {report.dns_server}.")
     if service.outcome is Outcome.NOT_CHECKED:
         return service
     if report.dns == answers.NO_SERVER:
-        return not_checked("NoDNS", f"The kubelet of {node} gives pods no cluster DNS server.")
+        return not_checked(ResultReason.NO_DNS, f"The kubelet of {node} gives pods no cluster DNS server.")
     if trouble := _trouble_of_dns_pods(observed, node):
         return trouble
     mend = f"Look at the DNS pods' log: kubectl logs {_OF_DNS}"
     if Outcome.FAILED in (pods.outcome, service.outcome):
         mend = "Mend the traffic to pods and Services first."
     return failed(
-        "DNSWrongAnswer" if report.dns == answers.WRONG_ANSWER else "DNSUnreachable",
+        ResultReason.DNS_WRONG_ANSWER if report.dns == answers.WRONG_ANSWER else ResultReason.DNS_UNREACHABLE,
         f"Pods on {node} cannot resolve kubernetes.default.svc through {report.dns_server}, UDP port 53: "
         f"{_symptom(report.dns)}. {mend}",
     )
@@ -155,11 +167,15 @@ def _trouble_of_dns_pods(observed: Observed, node: str) -> Finding | None:
     tested = observed.nodes[node].node
     # A drain may have taken away the only node that they fit on. They can come back only after the check.
     if pods and tested and tested.spec.unschedulable and not any(pod.spec.node_name for pod in pods):
-        return not_checked("DNSDrained", f"The cluster's DNS pods have no node to run on while {node} is cordoned.")
+        return not_checked(
+            ResultReason.DNS_DRAINED, f"The cluster's DNS pods have no node to run on while {node} is cordoned."
+        )
     state = "it has no pods"
     if pods:
         state = f"its pod {pods[0].name} is {pods[0].waiting_reason or pods[0].status.phase}, and none is Ready"
-    return failed("DNSDown", f"The cluster's DNS is down: {state}. See: kubectl describe deployments,pods {_OF_DNS}")
+    return failed(
+        ResultReason.DNS_DOWN, f"The cluster's DNS is down: {state}. See: kubectl describe deployments,pods {_OF_DNS}"
+    )
 
 
 def address_of(node: Node | None) -> str:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from hostward.api.checks import CHECK_LABEL, ClusterCheck
+from hostward.api.checks import CHECK_LABEL, ClusterCheck, ResultReason
 from hostward.api.core import Node
 from hostward.api.meta import Kind, Resource
 from hostward.base.errors import describe
@@ -34,19 +34,21 @@ async def ask_kubelet(cluster: Client, node: Node) -> Finding:
             await cluster.request("GET", f"{Node.KIND.path()}/{quote(node.name, safe='')}/proxy/healthz", patient=False)
     except Forbidden as error:
         if error.reason:  # the API server's own refusals have one; a kubelet's are plain text
-            return not_checked("Forbidden", "The hub's kubeconfig may not get nodes/proxy.")
+            return not_checked(ResultReason.FORBIDDEN, "The hub's kubeconfig may not get nodes/proxy.")
         cause = f"The kubelet of {node.name} refuses the API server's certificate (HTTP {error.code})."
-        return failed("KubeletRefuses", f"{cause} Give that certificate the role system:kubelet-api-admin.")
+        return failed(ResultReason.KUBELET_REFUSES, f"{cause} Give that certificate the role system:kubelet-api-admin.")
     except ApiError as error:
         symptom = shortened(describe(error).rstrip("."), 200)
         if "x509" in symptom:
-            return failed("KubeletRefuses", f"The API server does not trust the kubelet of {node.name}: {symptom}.")
+            return failed(
+                ResultReason.KUBELET_REFUSES, f"The API server does not trust the kubelet of {node.name}: {symptom}."
+            )
     except TimeoutError:
         symptom = "there is no answer"
     else:
         return passed(f"The API server reaches its kubelet at {address_of(node)}:{port}.")
     return failed(
-        "KubeletUnreachable",
+        ResultReason.KUBELET_UNREACHABLE,
         f"The API server cannot reach the kubelet of {node.name} at {address_of(node)}:{port}: {symptom}. "
         f"Open TCP port {port} on that host to the control planes.",
     )

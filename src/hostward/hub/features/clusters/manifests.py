@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from hostward.api.clusters import HostwardCluster, PodNetwork
+from hostward.api.clusters import APPLIED_POD_NETWORK, HostwardCluster, PodNetwork
 from hostward.api.core import Secret
 from hostward.api.meta import Kind
 from hostward.base.errors import HostwardError, describe
@@ -16,8 +16,6 @@ from hostward.hub.workloads.nodes import Workload
 from hostward.kube.client import Client
 from hostward.kube.errors import KubeError
 
-APPLIED = "hostward.dev/pod-network"
-"""Annotation on a cluster: the digest of the manifest that has been applied."""
 _FIRST = ("Namespace", "CustomResourceDefinition")
 
 
@@ -39,7 +37,7 @@ async def apply_pod_network(store: Client, cluster: HostwardCluster, workload: W
     if secret is None or MANIFEST_KEY not in secret.data:
         raise HostwardError(f"There is no Secret {own.settings_secret} with the key `{MANIFEST_KEY}`.")
     digest = hashlib.sha256(secret.data[MANIFEST_KEY]).hexdigest()[:16]
-    if cluster.metadata.annotations.get(APPLIED) == digest:
+    if cluster.metadata.annotations.get(APPLIED_POD_NETWORK) == digest:
         return cluster
     if workload is None:
         raise HostwardError("Its pod network is applied once the hub can reach it.")
@@ -51,7 +49,7 @@ async def apply_pod_network(store: Client, cluster: HostwardCluster, workload: W
         except (KubeError, msgspec.MsgspecError) as error:
             what = f"{each['kind'][:63]} {each['metadata']['name'][:253]}"
             raise HostwardError(f"The pod network's {what} cannot be applied. {describe(error)}") from None
-    return await store.patch(cluster, {"metadata": {"annotations": {APPLIED: digest}}}, checked=False)
+    return await store.patch(cluster, {"metadata": {"annotations": {APPLIED_POD_NETWORK: digest}}}, checked=False)
 
 
 async def _apply(workload: Client, manifest: Json, served: dict[str, list[_Served]]) -> None:

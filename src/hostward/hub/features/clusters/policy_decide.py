@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from hostward.api.cluster_reasons import ClusterReason
 from hostward.api.clusters import HostwardCluster
 from hostward.api.init_locks import InitState
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Condition
-from hostward.api.network_policy import POLICY_ENFORCED, PolicyMode, PolicyReason
+from hostward.api.network_policy import POLICY_ENFORCED, PolicyMode
 from hostward.base.text import counted, first_few
 from hostward.hub.runtime.status import condition
 from hostward.wire.network_policy import Reason
@@ -74,16 +75,16 @@ def enforcement_condition(
     """`machines` are those whose nodes are on the pod network. `mode` is None if the hub cannot decide now."""
     if mode is None:
         message = "The hub cannot read its network policies, so it has not switched their enforcement on."
-        return _not_enforced(PolicyReason.UNDECIDED, message)
+        return _not_enforced(ClusterReason.POLICIES_UNREAD, message)
     if mode is PolicyMode.DISABLED:
         if running := sorted(each.status.node or each.name for each in machines if each.status.enforcer):
             message = f"The network policy enforcer has not been removed from {first_few(running, 5)} yet."
-            return _not_enforced(PolicyReason.STOPPING, message)
-        return _not_enforced(PolicyReason.DISABLED, "Its network policies are not enforced, as its spec asks.")
+            return _not_enforced(ClusterReason.ENFORCER_STOPPING, message)
+        return _not_enforced(ClusterReason.DISABLED, "Its network policies are not enforced, as its spec asks.")
     if mode is PolicyMode.NOT_SWITCHED_ON:
         message = "Its network policies are not enforced. Review them, since they may cut off pods that work today"
         return _not_enforced(
-            PolicyReason.NOT_SWITCHED_ON, f"{message}. Then run: {cluster.command('enforce-policies')}"
+            ClusterReason.NOT_SWITCHED_ON, f"{message}. Then run: {cluster.command('enforce-policies')}"
         )
 
     starting, too_old, failing = [], [], defaultdict[str, list[str]](list)
@@ -102,13 +103,17 @@ def enforcement_condition(
     if too_old:
         lines.append(f"Network policies are not enforced on {first_few(too_old, 5)}, where the agent is too old.")
     if lines:
-        return _not_enforced(PolicyReason.FAILING if failing else PolicyReason.AGENT_TOO_OLD, "\n".join(lines))
+        return _not_enforced(
+            ClusterReason.ENFORCER_FAILING if failing else ClusterReason.AGENT_TOO_OLD, "\n".join(lines)
+        )
     if starting or not machines:
         where = first_few(starting, 5) or "any node"
-        return _not_enforced(PolicyReason.STARTING, f"The network policy enforcer has not started on {where} yet.")
+        return _not_enforced(
+            ClusterReason.ENFORCER_STARTING, f"The network policy enforcer has not started on {where} yet."
+        )
     message = f"Network policies are enforced on {counted(len(machines), 'node')}."
-    return condition(POLICY_ENFORCED, True, PolicyReason.ENFORCED, message)
+    return condition(POLICY_ENFORCED, True, ClusterReason.ENFORCED, message)
 
 
-def _not_enforced(reason: PolicyReason, message: str) -> Condition:
+def _not_enforced(reason: ClusterReason, message: str) -> Condition:
     return condition(POLICY_ENFORCED, False, reason, message)
