@@ -1756,7 +1756,7 @@ spec:
                 description: The UID of the namespace kube-system in the cluster that last answered at its address.
               refreshed:
                 type: string
-                description: The value of hostward.dev/refresh that this status speaks of.
+                description: The value of hostward.dev/refresh from which this status was worked out.
               initialization:
                 description: What Cluster API waits for.
                 type: object
@@ -1878,8 +1878,8 @@ spec:
       status: {}
     schema:
       openAPIV3Schema:
-        description: The wish for one node. Deleting it drains the node, cleans its host, deletes the Node and gives the host
-          back.
+        description: The request for one node. Deleting it drains the node, cleans its host, deletes the Node and frees the
+          host.
         type: object
         properties:
           apiVersion:
@@ -2160,7 +2160,7 @@ spec:
               attempt:
                 type: integer
                 format: int64
-                description: The value of hostward.dev/attempt that this status speaks of.
+                description: The value of hostward.dev/attempt from which this status was worked out.
               initialization:
                 description: What Cluster API waits for.
                 type: object
@@ -2240,7 +2240,7 @@ spec:
                   to be sent.
               nodeStays:
                 type: boolean
-                description: Whether its clean-up began as a letting go. It is then too late for `spec.wipe`.
+                description: Whether its clean-up began as one that leaves the node running. It is then too late for `spec.wipe`.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

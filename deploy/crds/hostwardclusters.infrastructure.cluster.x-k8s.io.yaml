@@ -290,7 +290,7 @@ spec:
                 description: The UID of the namespace kube-system in the cluster that last answered at its address.
               refreshed:
                 type: string
-                description: The value of hostward.dev/refresh that this status speaks of.
+                description: The value of hostward.dev/refresh from which this status was worked out.
               initialization:
                 description: What Cluster API waits for.
                 type: object

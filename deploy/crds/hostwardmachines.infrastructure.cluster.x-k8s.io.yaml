@@ -48,8 +48,8 @@ spec:
       status: {}
     schema:
       openAPIV3Schema:
-        description: The wish for one node. Deleting it drains the node, cleans its host, deletes the Node and gives the host
-          back.
+        description: The request for one node. Deleting it drains the node, cleans its host, deletes the Node and frees the
+          host.
         type: object
         properties:
           apiVersion:
@@ -330,7 +330,7 @@ spec:
               attempt:
                 type: integer
                 format: int64
-                description: The value of hostward.dev/attempt that this status speaks of.
+                description: The value of hostward.dev/attempt from which this status was worked out.
               initialization:
                 description: What Cluster API waits for.
                 type: object
@@ -410,4 +410,4 @@ spec:
                   to be sent.
               nodeStays:
                 type: boolean
-                description: Whether its clean-up began as a letting go. It is then too late for `spec.wipe`.
+                description: Whether its clean-up began as one that leaves the node running. It is then too late for `spec.wipe`.

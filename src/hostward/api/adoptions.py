@@ -10,7 +10,7 @@ MOST_NODES = 2000
 
 
 class Evidence(Model):
-    """What a Node reports of the host that it runs on."""
+    """The ids that a Node reports. They prove that the team can see the Node, and identify its host."""
 
     node: str
     boot_id: str = field(name="bootID")
@@ -18,7 +18,7 @@ class Evidence(Model):
 
 
 class Question(Model):
-    """The body of the request."""
+    """The Nodes whose hosts a team asks for."""
 
     nodes: Annotated[tuple[Evidence, ...], Meta(max_length=MOST_NODES)]
 
@@ -35,6 +35,6 @@ class Match(Model):
 
 
 class Answer(Model):
-    """The body of the response. A Node that matches no single host is left out."""
+    """The hosts that were found. A Node with no match is left out."""
 
     matches: tuple[Match, ...] = ()

@@ -22,6 +22,8 @@ SHOWN_RESULTS = 250
 
 
 class NodeTest(StrEnum):
+    """The tests that a check makes on each node."""
+
     POD_START = "PodStart"
     POD_TO_POD = "PodToPod"
     SERVICE = "Service"
@@ -31,7 +33,7 @@ class NodeTest(StrEnum):
 
 
 class Outcome(StrEnum):
-    """From the gravest down."""
+    """How one test ended on one node, from the most severe to the least."""
 
     FAILED = "Failed"
     NOT_CHECKED = "NotChecked"
@@ -60,6 +62,8 @@ class ClusterCheckSpec(Model):
 
 
 class CheckPhase(StrEnum):
+    """How far a check is, or how it has ended."""
+
     PENDING = "Pending"
     RUNNING = "Running"
     PASSED = "Passed"

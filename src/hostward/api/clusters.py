@@ -33,8 +33,6 @@ ENDPOINT_AT_RISK = "EndpointAtRisk"
 """The condition that warns that a cluster's endpoint is an address that may change, or that goes with one host."""
 PROVISIONED = "Provisioned"
 """The condition that says how far the hub is with making or ending a cluster."""
-CLUSTER_CHANGED = "ClusterChanged"
-"""The reason for which a cluster is not used although its API server answers: it is not the same cluster."""
 CLUSTER_UID = "hostward.dev/cluster-uid"
 """Annotation on a cluster: the UID of its namespace kube-system. The hub sets it, and then uses no other cluster."""
 APPLIED_POD_NETWORK = "hostward.dev/pod-network"
@@ -55,6 +53,8 @@ class Endpoint(Model):
 
 
 class PodNetwork(StrEnum):
+    """Who gives a cluster that the hub provisions its pod network."""
+
     DEFAULT = "Default"
     MANIFEST = "Manifest"
     NONE = "None"
@@ -148,7 +148,7 @@ class HostwardClusterStatus(Status):
     cluster_uid: str = field(name="clusterUID", default="")
     """The UID of the namespace kube-system in the cluster that last answered at its address."""
     refreshed: str = ""
-    """The value of hostward.dev/refresh that this status speaks of."""
+    """The value of hostward.dev/refresh from which this status was worked out."""
     initialization: Initialization = field(default_factory=Initialization)
     failure_domains: Annotated[tuple[FailureDomain, ...], Meta(max_length=100)] = ()
     """With Cluster API: those in which the team holds a host or could take one."""
@@ -180,6 +180,7 @@ class HostwardCluster(OwnResource):
 
     @property
     def secret_name(self) -> str:
+        """The name of the Secret with its kubeconfig."""
         return self.spec.kubeconfig_secret or f"{self.owner_name or self.name}-kubeconfig"
 
     @property
@@ -208,7 +209,7 @@ class HostwardCluster(OwnResource):
 
     @property
     def is_protected(self) -> bool:
-        """On request, or by default because the hub makes it."""
+        """Whether it is kept from deletion: on request, or by default because the hub provisions it."""
         if self.spec.protected is None:
             return self.is_provisioned_by_hub
         return self.spec.protected
@@ -221,15 +222,15 @@ class HostwardCluster(OwnResource):
     @property
     def has_changed(self) -> bool:
         """Whether the hub has found another cluster at its address."""
-        return any(each.reason == CLUSTER_CHANGED for each in self.status.conditions)
+        return any(each.reason == ClusterReason.CLUSTER_CHANGED for each in self.status.conditions)
 
     @property
     def is_ending(self) -> bool:
-        """The hub made it, and now takes all of it down."""
+        """Whether the hub provisioned it, and is now deleting all of it."""
         return self.deleting and self.is_provisioned_by_hub and not self.is_protected
 
     def command(self, verb: str, *flags: str) -> str:
-        """What to type, for a message."""
+        """Give a `hostward cluster` command about it, for a message."""
         return command_line(self.namespace, "cluster", verb, self.name, *flags)
 
     def deciding_condition(self) -> Condition | None:

@@ -1,4 +1,4 @@
-"""HostwardMachine: the wish for one node in a workload cluster."""
+"""HostwardMachine: the request for one node in a workload cluster."""
 
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -68,6 +68,8 @@ class Drain(Model):
 
 
 class Role(StrEnum):
+    """What a machine's node is in its cluster."""
+
     WORKER = "Worker"
     CONTROL_PLANE = "ControlPlane"
 
@@ -139,6 +141,8 @@ class HostwardMachineSpec(HostChoiceSpec):
 
 
 class MachinePhase(StrEnum):
+    """Where a machine is in its life."""
+
     PENDING = "Pending"
     INSTALLING = "Installing"
     RUNNING = "Running"
@@ -179,7 +183,7 @@ class HostwardMachineStatus(Status):
     task: str = ""
     """The HostTask of its latest install."""
     attempt: int = 0
-    """The value of hostward.dev/attempt that this status speaks of."""
+    """The value of hostward.dev/attempt from which this status was worked out."""
     initialization: Initialization = field(default_factory=Initialization)
     addresses: tuple[Address, ...] = ()
     """Its host's name and addresses."""
@@ -194,11 +198,11 @@ class HostwardMachineStatus(Status):
     queued_to_join: bool = False
     """Whether it is a control plane whose install waits only for other control planes, or is about to be sent."""
     node_stays: bool = False
-    """Whether its clean-up began as a letting go. It is then too late for `spec.wipe`."""
+    """Whether its clean-up began as one that leaves the node running. It is then too late for `spec.wipe`."""
 
 
 class HostwardMachine(OwnResource):
-    """The wish for one node. Deleting it drains the node, cleans its host, deletes the Node and gives the host back."""
+    """The request for one node. Deleting it drains the node, cleans its host, deletes the Node and frees the host."""
 
     KIND = own_kind("HostwardMachine", namespaced=True, group=INFRASTRUCTURE_GROUP)
     NOUN = "machine"
@@ -220,7 +224,7 @@ class HostwardMachine(OwnResource):
 
     @property
     def managed(self) -> bool:
-        """Whether it is Cluster API's. For its first seconds nothing shows that, but that it names no cluster."""
+        """Whether it is Cluster API's. Until its Machine owns it, the only sign is that it names no cluster."""
         return bool(self.owner_name) or self.spec.cluster is None
 
     @property
@@ -235,12 +239,12 @@ class HostwardMachine(OwnResource):
 
     @property
     def is_control_plane(self) -> bool:
-        meant = cluster_api.CONTROL_PLANE_LABEL in self.metadata.labels or self.spec.role is Role.CONTROL_PLANE
-        return meant or self.status.control_plane
+        is_meant_to_be = cluster_api.CONTROL_PLANE_LABEL in self.metadata.labels or self.spec.role is Role.CONTROL_PLANE
+        return is_meant_to_be or self.status.control_plane
 
     @property
     def has_etcd_to_lose(self) -> bool:
-        """Whether a retry could erase what counts. The built-in install has no data of its own until it has ended."""
+        """Whether a retry could erase etcd's data. The built-in install has none of its own until it has ended."""
         built_in = not (self.managed or self.spec.bootstrap)
         return self.is_control_plane and not built_in
 
@@ -258,10 +262,11 @@ class HostwardMachine(OwnResource):
 
     @property
     def delete_command(self) -> str:
+        """The command that deletes it properly, for a message."""
         if self.owner_name:
             return f"kubectl delete machines.cluster.x-k8s.io {self.owner_name} -n {self.namespace}"
         return self.command("delete")
 
     def command(self, verb: str, *flags: str) -> str:
-        """What to type, for a message."""
+        """Give a `hostward machine` command about it, for a message."""
         return command_line(self.namespace, "machine", verb, self.name, *flags)

@@ -48,5 +48,6 @@ def changed_to(resource: HostwardMachine | HostwardCluster, protected: bool) -> 
 
 
 def refusal(protected: HostwardMachine | HostwardCluster) -> str:
+    """Say that an object is protected, and how to allow its deletion."""
     noun = "Machine" if isinstance(protected, HostwardMachine) else "Cluster"
     return f"{noun} {protected.name} is protected. To allow its deletion: {protected.command('unprotect')}"

@@ -1,4 +1,4 @@
-"""Reaching a workload cluster from this machine: directly, or through the hub if the hub takes a tunnel."""
+"""Connects a command to a workload cluster: directly, or through the hub if the cluster has a tunnel."""
 
 import contextlib
 import functools
@@ -19,7 +19,7 @@ from hostward.link.streams import Pipe
 
 @contextlib.asynccontextmanager
 async def reaching(store: Store, cluster: HostwardCluster) -> AsyncIterator[Client]:
-    """A failure of the cluster's API server names the cluster, so that it is not taken for one of the hub's store."""
+    """Open a client for the cluster. Its errors name the cluster, so that they are not taken for the store's."""
     async with contextlib.AsyncExitStack() as stack:
         proxy = Proxy()
         if cluster.spec.access == "tunnel":
@@ -37,6 +37,8 @@ async def reaching(store: Store, cluster: HostwardCluster) -> AsyncIterator[Clie
 
 
 async def dialler(store: Store, cluster: HostwardCluster) -> Callable[[], Awaitable[Pipe]]:
+    """Give a function that opens a connection to the cluster's API through the hub."""
+
     async def dial(url: str, ca: str) -> Pipe:
         return await open_pipe(url, *await store.client.peer_credentials(ca))  # each time, since a token may be renewed
 

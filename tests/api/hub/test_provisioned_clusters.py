@@ -271,7 +271,7 @@ async def test_an_old_init_lock_that_cannot_be_read_is_named_and_the_cluster_is_
 
 
 async def test_the_lock_of_the_earlier_release_is_migrated_and_an_old_manifest_cannot_bring_it_back(site, boxes):
-    await create(site, boxes, "--control-planes", "3")
+    await create(site, boxes)
     await files_for(boxes[0])
     lock = await site.get(ClusterInitLock, "shop")
     old = {"format": 1, "machine": lock.spec.machine, "claim": lock.spec.claim, "chosenEndpoint": boxes[0].address}

@@ -1,4 +1,4 @@
-"""`hostward cluster kubeconfig` and `proxy`: a person's own way into a cluster."""
+"""`hostward cluster kubeconfig` and `proxy`, by which a person reaches a cluster."""
 
 import asyncio
 import contextlib

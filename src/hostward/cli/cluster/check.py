@@ -76,14 +76,14 @@ async def run_check(store: Store, wanted: ClusterCheck, seconds: float) -> Clust
     """Give the check with its results, once its pods are gone. It is deleted however this ends."""
     latest = wanted
 
-    def judge(_: str, seen: ClusterCheck | None) -> Verdict:
+    def judge(_: str, found: ClusterCheck | None) -> Verdict:
         nonlocal latest
-        if seen is None or seen.deleting:
+        if found is None or found.deleting:
             return Failed("It was deleted.")
-        latest = seen
-        ready = find_condition(seen.status.conditions, "Ready")
-        if seen.has_ended:
-            return Waiting() if seen.metadata.finalizers else Done()
+        latest = found
+        ready = find_condition(found.status.conditions, "Ready")
+        if found.has_ended:
+            return Waiting() if found.metadata.finalizers else Done()
         if ready is None:
             return Waiting()
         return Waiting(ready.message) if ready.reason == CheckReason.RUNNING else Failed(ready.message)
@@ -101,7 +101,7 @@ async def run_check(store: Store, wanted: ClusterCheck, seconds: float) -> Clust
 
 
 def _show(ended: ClusterCheck) -> None:
-    """A small cluster gets a row for each node, and a large one a row for each test."""
+    """Print the results: a row for each node of a small cluster, or for each test of a large one."""
     status = ended.status
     outcomes = {(each.node, each.test): each.outcome for each in status.results}
     nodes = sorted({each.node for each in status.results})

@@ -126,20 +126,23 @@ def _obstacle_of(host: Host, pool: Key) -> str | None:
 
 
 async def _follow(store: Store, cluster: HostwardCluster, machines: list[str], seconds: float, warned: str) -> None:
-    """The cluster is watched throughout, since what blocks it leaves its machines waiting."""
+    """Wait until the cluster works.
+
+    The cluster is watched throughout, since what blocks it leaves its machines waiting.
+    """
     assert cluster.spec.kubeadm is not None
     shown_warnings = {warned}
     has_no_pod_network = cluster.spec.kubeadm.pod_network is PodNetwork.NONE
     judge_machine = judge_without_network if has_no_pod_network else judge_install
 
-    def judge_cluster(_: str, seen: HostwardCluster | None) -> Verdict:
-        if seen is None or seen.deleting:
+    def judge_cluster(_: str, found: HostwardCluster | None) -> Verdict:
+        if found is None or found.deleting:
             return Failed("It was deleted.")
-        risk = find_condition(seen.status.conditions, ENDPOINT_AT_RISK)
+        risk = find_condition(found.status.conditions, ENDPOINT_AT_RISK)
         if risk and risk.status == "True" and risk.message not in shown_warnings:
             shown_warnings.add(risk.message)
             output.warn(risk.message)
-        provisioned = find_condition(seen.status.conditions, PROVISIONED)
+        provisioned = find_condition(found.status.conditions, PROVISIONED)
         if provisioned is None:
             return Waiting()
         if provisioned.status == "True":

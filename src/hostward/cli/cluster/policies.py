@@ -50,7 +50,7 @@ async def enforce_policies(
     if no_wait:
         output.say(f"The nodes of cluster {name} are being told. See: hostward status")
         return
-    await follow(store, HostwardCluster, [name], lambda _, seen: judge(seen, cluster.metadata.generation), seconds)
+    await follow(store, HostwardCluster, [name], lambda _, found: judge(found, cluster.metadata.generation), seconds)
 
 
 async def _describe_policies(store: Store, cluster: HostwardCluster) -> str:
@@ -60,6 +60,7 @@ async def _describe_policies(store: Store, cluster: HostwardCluster) -> str:
 
 
 def judge(cluster: HostwardCluster | None, generation: int) -> Verdict:
+    """Judge whether the nodes have followed the cluster's spec at this generation."""
     if cluster is None or cluster.deleting:
         return Failed("It was deleted.")
     found = find_condition(cluster.status.conditions, POLICY_ENFORCED)

@@ -1,4 +1,4 @@
-"""Making machines, following their installs, and running a failed one again."""
+"""Follows machines' installs, and runs a failed one again, for several commands."""
 
 from collections.abc import Sequence
 
@@ -36,6 +36,7 @@ _NOT_WORTH_WAITING_FOR = (
 
 
 def judge_install(_: str, machine: HostwardMachine | None) -> Verdict:
+    """Judge whether a machine's install or adoption has ended, and word the result."""
     if machine is None or machine.deleting:
         return Failed("It was deleted.")
     status = machine.status

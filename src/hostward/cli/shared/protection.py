@@ -11,6 +11,8 @@ from hostward.hub.features.machines.actions import delete as machine_actions
 
 
 def commands(cls: type[HostwardCluster] | type[HostwardMachine], noun: str) -> dict[str, Body]:
+    """Make the two commands for one kind."""
+
     async def change(store: Store, name: str, protected: bool, dry_run: bool) -> None:
         found = await store.require(cls, name, noun)
         if isinstance(found, HostwardCluster):

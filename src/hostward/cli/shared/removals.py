@@ -1,4 +1,4 @@
-"""Deleting machines and seeing their hosts come back, for `machine delete`, `cluster delete` and `host retire`."""
+"""Deletes machines and follows their hosts' return, for `machine delete`, `cluster delete` and `host retire`."""
 
 from collections.abc import Sequence
 

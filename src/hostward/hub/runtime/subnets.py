@@ -26,6 +26,8 @@ _USES = {
 
 @dataclass(frozen=True)
 class Overlap:
+    """A network of a host that overlaps the pod or service subnet."""
+
     which: str
     """`pod` or `service`."""
     used: IPv4Network
@@ -87,6 +89,7 @@ def refusals_of_new_node(host: Host, pods: str, services: str, node_addresses: S
 
 
 def why_no_address(host: Host, neighbours: Neighbours) -> str:
+    """Explain why a host has no address that it could use as a node, and how to give it one."""
     addresses = ", ".join(each for each in own_addresses(host.status.facts, "") if ":" not in each)
     if not addresses:
         return f"Host {host.name} has no IPv4 address. Give it one: ip address add ADDRESS/PREFIX dev INTERFACE"

@@ -1,1 +1,1 @@
-"""Clients for workload clusters."""
+"""Clients and Node caches for workload clusters, which several features share."""

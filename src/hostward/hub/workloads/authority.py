@@ -1,4 +1,4 @@
-"""The keys of a cluster that the hub makes, and the logins that it signs with them."""
+"""Creates the keys of a cluster that the hub provisions, and signs logins with them."""
 
 import base64
 import contextlib
@@ -31,18 +31,20 @@ _FILES |= {name: name for name in ("sa.key", "sa.pub")}
 
 
 def new_keys(now: datetime) -> dict[str, bytes]:
+    """Generate the three CAs and the service account key that kubeadm shares among control planes."""
     signer = certs.new_key()
     public = signer.public_key().public_bytes(
         serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
     )
     data = {"format": FORMAT, "sa.key": certs.key_pem(signer), "sa.pub": public}
     for stem, (_, name) in _AUTHORITIES.items():
-        made = certs.new_authority(name, (now - timedelta(days=1), now + timedelta(days=36500)))
-        data |= {f"{stem}.crt": made.certificate, f"{stem}.key": made.key}
+        authority = certs.new_authority(name, (now - timedelta(days=1), now + timedelta(days=36500)))
+        data |= {f"{stem}.crt": authority.certificate, f"{stem}.key": authority.key}
     return data
 
 
 async def read_keys(store: Client, cluster: HostwardCluster) -> Secret:
+    """Read the Secret with the cluster's CA, and raise if it is gone."""
     secret = await store.get(Secret, cluster.authority_name, cluster.namespace)
     if secret is None:
         raise HostwardError(f"The Secret {cluster.authority_name}, which holds the cluster's CA, is gone. Restore it.")
@@ -50,31 +52,33 @@ async def read_keys(store: Client, cluster: HostwardCluster) -> Secret:
 
 
 def shared_files(keys: Secret) -> dict[str, str]:
+    """Give the keys by their paths under a control plane's pki folder. Raise if the Secret is incomplete."""
     if keys.data.get("format") != FORMAT or not _FILES.keys() <= keys.data.keys():
         raise HostwardError(f"The Secret {keys.name} was not made by this hub, or by one as old. Delete it first.")
     return {file: keys.data[key].decode(errors="replace") for key, file in _FILES.items()}
 
 
 def server_of(cluster: HostwardCluster) -> str:
+    """Give the URL of the cluster's endpoint, or nothing while it has none."""
     endpoint = cluster.spec.control_plane_endpoint
     return f"https://{host_port(endpoint.host, endpoint.port)}" if endpoint else ""
 
 
 def kubeconfig(
-    name: str, place: dict[str, str], keys: Secret, user: str, group: str, now: datetime, lasts: timedelta
+    name: str, server: dict[str, str], keys: Secret, user: str, group: str, now: datetime, lasts: timedelta
 ) -> bytes:
-    """`place` has the server, as a kubeconfig's cluster has it."""
+    """Sign a client certificate, and put it in a kubeconfig. `server` has the fields of its cluster but the CA."""
     ca = certs.KeyPair(keys.data.get("tls.crt", b""), keys.data.get("tls.key", b""))
     try:
         login = certs.issue(ca, user, (now - _BACKDATED, now + lasts), groups=[group])
     except (ValueError, TypeError):
         raise HostwardError(f"The Secret {keys.name} holds no CA with its key, as tls.crt and tls.key.") from None
-    shown = {"client-certificate-data": _encoded(login.certificate), "client-key-data": _encoded(login.key)}
+    credentials = {"client-certificate-data": _encoded(login.certificate), "client-key-data": _encoded(login.key)}
     document = {
         "apiVersion": "v1",
         "kind": "Config",
-        "clusters": [{"name": name, "cluster": {**place, "certificate-authority-data": _encoded(ca.certificate)}}],
-        "users": [{"name": name, "user": shown}],
+        "clusters": [{"name": name, "cluster": {**server, "certificate-authority-data": _encoded(ca.certificate)}}],
+        "users": [{"name": name, "user": credentials}],
         "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
         "current-context": name,
     }
@@ -82,7 +86,7 @@ def kubeconfig(
 
 
 def hub_login(cluster: HostwardCluster, keys: Secret, stored: bytes, now: datetime) -> bytes:
-    """The one that is stored, unless it is due for renewal."""
+    """Give the hub's own kubeconfig for the cluster: the stored one, or a new one if that is due for renewal."""
     with contextlib.suppress(InputError, ValueError):
         access = parse_untrusted_kubeconfig(stored)
         pem = access.credentials.certificate
@@ -90,8 +94,8 @@ def hub_login(cluster: HostwardCluster, keys: Secret, stored: bytes, now: dateti
         same = (access.server, access.authority) == (server_of(cluster), keys.data.get("tls.crt"))
         if same and since <= now < since + HUB_LOGIN_RENEWED_AFTER:
             return stored
-    place = {"server": server_of(cluster)}
-    return kubeconfig(cluster.name, place, keys, "hostward-hub", "system:masters", now, HUB_LOGIN_LASTS)
+    server = {"server": server_of(cluster)}
+    return kubeconfig(cluster.name, server, keys, "hostward-hub", "system:masters", now, HUB_LOGIN_LASTS)
 
 
 def _encoded(data: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Reaching a workload cluster with the kubeconfig that its team supplied."""
+"""Connects to a workload cluster with its kubeconfig, directly or through a tunnel."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,7 @@ ANY_API_SERVER = "kubernetes"
 
 
 class KubeconfigMissing(HostwardError):
-    """There is no way to the cluster, and no sign that one will come."""
+    """The Secret with a cluster's kubeconfig does not exist."""
 
 
 class _Version(msgspec.Struct, rename="camel"):
@@ -30,7 +30,7 @@ class _Version(msgspec.Struct, rename="camel"):
 
 @dataclass(frozen=True)
 class ClusterConnection:
-    """To one cluster."""
+    """All that is needed to make a client for one workload cluster."""
 
     kubeconfig: bytes = field(repr=False)
     tunnel: str = field(default="", repr=False)
@@ -39,6 +39,7 @@ class ClusterConnection:
     """The only cluster that may answer there, if that is known."""
 
     def client(self, before_write: Callable[[], None] | None = None) -> ClusterClient:
+        """Make a client. A team supplied the kubeconfig, so it is parsed as untrusted."""
         access = parse_untrusted_kubeconfig(self.kubeconfig)
         if self.tunnel:
             access = replace(access, proxy_url=self.tunnel, tunnelled=True)
@@ -47,15 +48,18 @@ class ClusterConnection:
 
 
 async def connection_to(cluster: HostwardCluster, store: Client, tunnel_for: Callable[[Key], str]) -> ClusterConnection:
+    """Read the cluster's kubeconfig, and choose the tunnel if the cluster has one."""
     tunnel = tunnel_for(cluster.key) if cluster.spec.access == "tunnel" else ""
     return ClusterConnection(await read_kubeconfig(store, cluster), tunnel, cluster.expected_uid)
 
 
 async def client_for(cluster: HostwardCluster, context: Context) -> Client:
+    """Make a client for the cluster. The caller closes it."""
     return (await connection_to(cluster, context.client, context.tunnel_for)).client()
 
 
 async def read_kubeconfig(store: Client, cluster: HostwardCluster) -> bytes:
+    """Read the cluster's kubeconfig from its Secret, or raise KubeconfigMissing."""
     secret = await store.get(Secret, cluster.secret_name, cluster.namespace)
     if secret is None or SECRET_KEY not in secret.data:
         if cluster.is_provisioned_by_hub:

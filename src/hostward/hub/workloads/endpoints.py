@@ -1,4 +1,4 @@
-"""Where a cluster's API is reached, down to addresses."""
+"""Resolves the names at which a cluster's API is reached."""
 
 import asyncio
 import socket

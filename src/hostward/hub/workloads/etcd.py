@@ -1,4 +1,4 @@
-"""The members of a workload cluster's etcd, and taking one out."""
+"""Lists the members of a workload cluster's etcd, and removes one."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -21,13 +21,15 @@ T = TypeVar("T")
 
 _OUTPUT, _ERRORS, _STATUS = 1, 2, 3
 # A dead member makes a check of health take all of this, and one that is only slow must not be taken for dead.
-_ASKING = "6s"
+_QUERY_TIMEOUT = "6s"
 # etcd answers a removal once it has stopped dialling that member, and gives itself 7 s for any request.
-_REMOVING = "15s"
+_REMOVAL_TIMEOUT = "15s"
 
 
 @dataclass(frozen=True)
 class Member:
+    """One member of etcd."""
+
     node: str
     """Empty for one that has never started."""
     healthy: bool
@@ -54,7 +56,10 @@ class _Health(msgspec.Struct):
 
 
 class Etcd:
-    """kubeadm's is asked by etcdctl in one of its own pods. Of k3s's and RKE2's, the Nodes tell."""
+    """A cluster's etcd.
+
+    kubeadm's etcd is asked with etcdctl in one of its own pods. For k3s and RKE2, the Nodes show the members.
+    """
 
     def __init__(self, workload: Client, nodes: Collection[Node], leaving: Collection[str]) -> None:
         self._workload = workload
@@ -63,17 +68,23 @@ class Etcd:
         self._pod: Pod | None = None
 
     async def members(self) -> list[Member]:
-        """None at all if etcd runs outside the cluster."""
-        if own := [node for node in self._nodes.values() if node.has_role("etcd") and _is_rancher(node)]:
-            staying = (node for node in own if _mark(node, "removed-node-name") not in node.metadata.annotations)
+        """List the members with their health. The list is empty if etcd runs outside the cluster."""
+        etcd_nodes = [node for node in self._nodes.values() if node.has_role("etcd") and _is_rancher(node)]
+        if etcd_nodes:
+            staying = (
+                node
+                for node in etcd_nodes
+                if _etcd_annotation(node, "removed-node-name") not in node.metadata.annotations
+            )
             return [_member_on(node) for node in staying]
         listed = await self._workload.list(Pod, "kube-system", labels="component=etcd,tier=control-plane")
         pods = [pod for pod in listed if pod.is_mirror and pod.spec.node_name in self._nodes]
         pods.sort(key=lambda pod: (not pod.ready, pod.spec.node_name in self._leaving))
         failures = []
-        for self._pod in pods:
+        for pod in pods:
+            self._pod = pod
             try:
-                return await self._ask()
+                return await self._query_members()
             except KubeError as error:
                 failures.append(error)
         if failures:
@@ -81,25 +92,27 @@ class Etcd:
         return []
 
     async def remove(self, member: Member) -> bool:
-        """Whether it is out by now."""
+        """Remove a member, or ask it to leave. Give whether it is out by now. Call `members` first."""
         if self._pod is None:
             node = self._nodes[member.node]
             await self._workload.patch(
-                node, {"metadata": {"annotations": {_mark(node, "remove"): "true"}}}, checked=False
+                node, {"metadata": {"annotations": {_etcd_annotation(node, "remove"): "true"}}}, checked=False
             )
             return False
-        said = await self._etcdctl("member", "remove", f"{member.id:x}", patience=_REMOVING)
-        if b'"Success"' not in said.get(_STATUS, b""):
-            raise _failure(said)
+        streams = await self._etcdctl("member", "remove", f"{member.id:x}", timeout=_REMOVAL_TIMEOUT)
+        if b'"Success"' not in streams.get(_STATUS, b""):
+            raise _failure(streams)
         return True
 
-    async def _ask(self) -> list[Member]:
+    async def _query_members(self) -> list[Member]:
         listed = _decoded(await self._etcdctl("member", "list"), _List).members
         health = _decoded(await self._etcdctl("endpoint", "health", "--cluster"), list[_Health])
-        well = {each.endpoint for each in health if each.health}
-        return [Member(each.name, bool(well & {*each.client_urls}), each.id, not each.is_learner) for each in listed]
+        healthy_urls = {each.endpoint for each in health if each.health}
+        return [
+            Member(each.name, bool(healthy_urls & {*each.client_urls}), each.id, not each.is_learner) for each in listed
+        ]
 
-    async def _etcdctl(self, *words: str, patience: str = _ASKING) -> dict[int, bytes]:
+    async def _etcdctl(self, *words: str, timeout: str = _QUERY_TIMEOUT) -> dict[int, bytes]:
         assert self._pod is not None
         given = (word.partition("=") for container in self._pod.spec.containers[:1] for word in container.command)
         flags = {name: value for name, _, value in given}
@@ -108,7 +121,7 @@ class Etcd:
         command = ["etcdctl", f"--cacert={ca}", f"--cert={login}.crt", f"--key={login}.key", "--write-out=json"]
         command += [
             f"--endpoints={flags.get('--listen-client-urls', '').split(',')[0]}",
-            f"--command-timeout={patience}",
+            f"--command-timeout={timeout}",
             *words,
         ]
         query = [("container", "etcd"), ("stdout", "true"), ("stderr", "true"), *(("command", w) for w in command)]
@@ -121,21 +134,23 @@ def _is_rancher(node: Node) -> bool:
 
 
 def _member_on(node: Node) -> Member:
-    asked = node.metadata.annotations.get(_mark(node, "remove")) == "true"  # one that has joined again says "false"
-    return Member(node.name, is_condition_true(node.status.conditions, "Ready"), leaving=asked)
+    is_leaving = (
+        node.metadata.annotations.get(_etcd_annotation(node, "remove")) == "true"
+    )  # one that has joined again says "false"
+    return Member(node.name, is_condition_true(node.status.conditions, "Ready"), leaving=is_leaving)
 
 
-def _mark(node: Node, name: str) -> str:
+def _etcd_annotation(node: Node, name: str) -> str:
     return f"etcd.{distribution_in(node.status.node_info.kubelet_version)}.cattle.io/{name}"
 
 
-def _decoded(said: dict[int, bytes], shape: type[T]) -> T:
+def _decoded(streams: dict[int, bytes], shape: type[T]) -> T:
     try:
-        return decode_json(said.get(_OUTPUT, b""), type=shape)
+        return decode_json(streams.get(_OUTPUT, b""), type=shape)
     except msgspec.MsgspecError:
-        raise _failure(said) from None
+        raise _failure(streams) from None
 
 
-def _failure(said: dict[int, bytes]) -> KubeError:
-    lines = (said.get(_ERRORS) or said.get(_STATUS, b"")).decode(errors="replace").strip().splitlines()
+def _failure(streams: dict[int, bytes]) -> KubeError:
+    lines = (streams.get(_ERRORS) or streams.get(_STATUS, b"")).decode(errors="replace").strip().splitlines()
     return KubeError(f"etcdctl failed: {printable(shortened(lines[-1], 300)) if lines else 'it said nothing'}")

@@ -35,7 +35,7 @@ class ClusterChanged(KubeError):
 
 
 class ClusterClient(Client):
-    """Every request, and the start of every watch, raises ClusterChanged unless the expected cluster answers."""
+    """A client whose every request and new watch raises ClusterChanged unless the expected cluster answers."""
 
     def __init__(self, access: Access, expected_uid: str, **options: Any) -> None:
         """With no `expected_uid`, any cluster will do."""
@@ -68,9 +68,9 @@ class ClusterClient(Client):
     async def watch(
         self, kind: Kind, version: str, seconds: int, namespace: str = "", **selectors: str
     ) -> AsyncGenerator[WatchEvent | None, None]:
-        """Raises Gone if the cluster is at an older revision than `version`, as after a restore of its etcd.
+        """Watch a kind, but raise Gone if the cluster is at an older revision than `version`, as after an etcd restore.
 
-        The server would accept such a watch and stay silent, so that a cache kept what the restore has undone.
+        The server would accept such a watch and stay silent, and a cache would keep what the restore has undone.
         """
         page = decode(await self.request("GET", kind.path(namespace), params={"limit": "1"}), Page)
         if _revision(page.metadata.resource_version) < _revision(version):

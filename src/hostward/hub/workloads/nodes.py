@@ -1,4 +1,4 @@
-"""A cache of each workload cluster's Nodes, and what the last attempt to reach it showed."""
+"""Keeps a client and a Node cache for each workload cluster, and the result of its latest probe."""
 
 import asyncio
 import contextlib
@@ -25,6 +25,8 @@ _BY_UUID = Index(Node, lambda node: [node.status.node_info.system_uuid.lower()])
 
 @dataclass(frozen=True)
 class Reachability:
+    """The result of one probe of a cluster."""
+
     ok: bool
     reason: ClusterReason
     message: str
@@ -39,6 +41,8 @@ class Reachability:
 
 
 class Workload:
+    """An open client and a running Node cache for one workload cluster."""
+
     def __init__(
         self, connection: ClusterConnection, on_node: Callable[[Node], None], before_write: Callable[[], None]
     ) -> None:
@@ -69,6 +73,8 @@ class Workload:
 
 
 class Workloads:
+    """The open workload clusters of the leading replica. The prober opens them, and other features use them."""
+
     def __init__(self, before_write: Callable[[], None]) -> None:
         self._before_write = before_write
         self._open: dict[Key, Workload] = {}
@@ -77,23 +83,27 @@ class Workloads:
         self._reachability_handlers: list[Callable[[Key], None]] = []
 
     def subscribe(self, handler: NodeHandler) -> None:
+        """Call `handler` with the cluster and the Node whenever any Node changes."""
         self._handlers.append(handler)
 
     def subscribe_to_reachability(self, handler: Callable[[Key], None]) -> None:
+        """Call `handler` with a cluster whenever a probe of it has a new result."""
         self._reachability_handlers.append(handler)
 
     def reachability(self, cluster: HostwardCluster) -> Reachability | None:
-        """None until the cluster, as it now stands, has been tried."""
+        """Give the latest probe's result, or None until the cluster has been probed with its present settings."""
         inputs, reachability = self._reachability.get(cluster.key, (None, None))
         return reachability if inputs == probe_inputs(cluster) else None
 
     def record(self, cluster: HostwardCluster, reachability: Reachability) -> None:
+        """Keep a probe's result, and tell the subscribers if it is new."""
         if self.reachability(cluster) != reachability:
             self._reachability[cluster.key] = probe_inputs(cluster), reachability
             for handler in self._reachability_handlers:
                 handler(cluster.key)
 
     async def forget(self, cluster: Key) -> None:
+        """Close a cluster's connection, and drop its probe's result."""
         self._reachability.pop(cluster, None)
         await self.drop(cluster)
 
@@ -101,7 +111,7 @@ class Workloads:
         return self._open.get(cluster)
 
     async def open(self, cluster: Key, connection: ClusterConnection) -> Workload:
-        """Watch a cluster, starting anew if the way to it has changed."""
+        """Start watching a cluster's Nodes, or start again if its connection has changed."""
 
         def on_node(node: Node) -> None:
             for handler in self._handlers:
@@ -114,6 +124,7 @@ class Workloads:
         return self._open[cluster]
 
     async def drop(self, cluster: Key) -> None:
+        """Close a cluster's connection, and keep its probe's result."""
         if workload := self._open.pop(cluster, None):
             await workload.close()
 
@@ -125,6 +136,6 @@ class Workloads:
 
 
 def probe_inputs(cluster: HostwardCluster) -> object:
-    """When this changes, what was found out about the cluster no longer counts."""
+    """Give what a probe depends on. When this changes, the earlier result no longer counts."""
     route = cluster.secret_name, cluster.spec.access, cluster.spec.tunnel_port
     return cluster.metadata.uid, route, cluster.metadata.annotations.get(REFRESH, "")

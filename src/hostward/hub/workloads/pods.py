@@ -1,4 +1,4 @@
-"""A workload cluster's pods and disruption budgets. They are read when needed, and never cached."""
+"""Reads and evicts a workload cluster's pods, and models their disruption budgets. They are never cached."""
 
 from urllib.parse import quote
 
@@ -12,30 +12,40 @@ from hostward.kube.errors import Conflict, NotFound
 
 
 class EmptyDir(Model):
-    pass
+    """An emptyDir volume. Only its presence matters."""
 
 
 class Volume(Model):
+    """A pod's volume."""
+
     empty_dir: EmptyDir | None = None
 
 
 class Container(Model):
+    """A pod's container."""
+
     image: str = ""
     command: tuple[str, ...] = ()
 
 
 class PodSpec(Model):
+    """The fields of a pod's spec that Hostward reads."""
+
     node_name: str = ""
     containers: tuple[Container, ...] = ()
     volumes: tuple[Volume, ...] = ()
 
 
 class PodStatus(Model):
+    """The fields of a pod's status that Hostward reads."""
+
     phase: str = ""
     conditions: tuple[Condition, ...] = ()
 
 
 class Pod(Resource):
+    """A pod in a workload cluster."""
+
     KIND = Kind("", "v1", "Pod", "pods", namespaced=True)
     spec: PodSpec = field(default_factory=PodSpec)
     status: PodStatus = field(default_factory=PodStatus)
@@ -46,6 +56,7 @@ class Pod(Resource):
 
     @property
     def is_over(self) -> bool:
+        """Whether it has finished or is being deleted."""
         return self.finished or self.deleting
 
     @property
@@ -58,7 +69,7 @@ class Pod(Resource):
 
     @property
     def stays(self) -> bool:
-        """A drain leaves it alone."""
+        """Whether a drain leaves it alone."""
         return self.is_mirror or (self.controller_kind == "DaemonSet" and not self.finished)
 
     @property
@@ -71,33 +82,39 @@ class Pod(Resource):
 
 
 class BudgetSpec(Model):
+    """Which pods a PodDisruptionBudget covers."""
+
     selector: Selector | None = None
 
 
 class BudgetStatus(Model):
+    """How many disruptions a PodDisruptionBudget allows now."""
+
     current_healthy: int = 0
     desired_healthy: int = 0
     disruptions_allowed: int = 0
 
 
 class Budget(Resource):
+    """A PodDisruptionBudget."""
+
     KIND = Kind("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets", namespaced=True)
     spec: BudgetSpec = field(default_factory=BudgetSpec)
     status: BudgetStatus = field(default_factory=BudgetStatus)
 
     def covers(self, pod: Pod) -> bool:
-        """With no selector it covers nothing; with an empty one, its whole namespace."""
+        """Tell whether it applies to the pod. No selector covers nothing, and an empty one the whole namespace."""
         selector = self.spec.selector
         return self.namespace == pod.namespace and selector is not None and selector.matches(pod.metadata.labels)
 
 
 async def pods_on(workload: Client, node: str) -> list[Pod]:
-    """The pods of checks are left out: they do no work, and go by themselves within moments."""
+    """List a node's pods. The pods of checks are left out, because they do no work and go within moments."""
     return await workload.list(Pod, labels=f"!{CHECK_LABEL}", fields=f"spec.nodeName={node}")
 
 
 async def evict(workload: Client, pod: Pod) -> None:
-    """Ask once. Raises ApiError if the server refuses, with the code 429 for a budget."""
+    """Ask once for a pod's eviction. Raise ApiError if the server refuses, with the code 429 for a budget."""
     body = {
         "apiVersion": "policy/v1",
         "kind": "Eviction",

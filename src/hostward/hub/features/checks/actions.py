@@ -20,7 +20,7 @@ DEFAULT_PATIENCE = ClusterCheckSpec(cluster="any").patience
 def new_check(
     cluster: HostwardCluster, nodes: list[str], patience: str = DEFAULT_PATIENCE, kept_for: str = "5m"
 ) -> ClusterCheck:
-    """The hub deletes it some time after its end, in case the command is killed and cannot."""
+    """Make a check of the named nodes, or of all. The hub deletes it after `kept_for`, in case the caller is killed."""
     if parse_duration(patience) > parse_duration("10m"):
         raise InputError("--patience must be at most 10m.")
     names = sorted({name.strip().lower() for each in nodes for name in each.split(",")})

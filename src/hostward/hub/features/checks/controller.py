@@ -19,7 +19,7 @@ from hostward.hub.features.checks import objects, summary, workload
 from hostward.hub.features.checks.decide import Decision, next_step
 from hostward.hub.features.checks.objects import Place, Pod, Service
 from hostward.hub.features.checks.observed import Observed, Refusal
-from hostward.hub.features.checks.observer import AT_ONCE, Observer
+from hostward.hub.features.checks.observer import NODES_PER_PASS, Observer
 from hostward.hub.features.checks.tasks import TASKS_BY_CHECK, run_id
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.ownership import Owners
@@ -83,7 +83,10 @@ class CheckReconciler:
         return await self._clean_up(check, cluster)
 
     def _is_queued(self, check: ClusterCheck) -> bool:
-        """A check that a person asked for has no owner, and never waits."""
+        """Tell whether the cluster has too many runs for this check to begin.
+
+        A person's check has no owner, and never waits.
+        """
         if check.key in self._running or not (check.metadata.owner_references and _is_due(check)):
             return False
         busy = sum(cluster == (check.namespace, check.spec.cluster) for cluster, _ in self._running.values())
@@ -149,8 +152,8 @@ class CheckReconciler:
             observer.policy_refusal = await workload.create(target.client, objects.NetworkPolicy.KIND, manifest)
             observer.has_made_policy = observer.policy_refusal is None
         refusals: list[Refusal | None] = []
-        await for_each_concurrently(make_task, decision.tasks[: 10 * AT_ONCE])
-        await for_each_concurrently(make_pod, sorted(decision.pods)[: 10 * AT_ONCE])
+        await for_each_concurrently(make_task, decision.tasks[: 10 * NODES_PER_PASS])
+        await for_each_concurrently(make_pod, sorted(decision.pods)[: 10 * NODES_PER_PASS])
         if refusals:
             observer.pod_refusal = next(filter(None, refusals), None)
         if decision.makes_service and not (observer.pod_refusal and observer.pod_refusal.lasting):
@@ -164,7 +167,7 @@ class CheckReconciler:
         ), 0.5 if cause.reason == CheckReason.RUNNING else _RECHECK_WHILE_BLOCKED
 
     async def _report(self, check: ClusterCheck, phase: CheckPhase, cause: Cause) -> ClusterCheck:
-        """A check that is being repeated keeps its last result until it has the next."""
+        """Save a run's progress. A check that is being repeated keeps its last result until it has the next."""
         if check.has_ended:
             return check
         return await save_status(
@@ -199,7 +202,7 @@ class CheckReconciler:
         return max((next_time - _now()).total_seconds(), 0) if next_time and not check.deleting else None
 
     async def _clean_cluster(self, check: ClusterCheck, cluster: HostwardCluster | None) -> bool:
-        """Whether there is no more to wait for."""
+        """Delete the check's objects in its cluster. Give whether the check's finalizer may go."""
         if cluster is None or cluster.is_ending:
             return True
         target = self._connection(check, cluster)
@@ -227,6 +230,6 @@ def _now() -> datetime:
 
 
 def _is_due(check: ClusterCheck) -> bool:
-    """Whether it has a run to begin or to go on with."""
+    """Tell whether the check has a run to begin or to go on with."""
     next_run_at = summary.next_run_at(check)
     return not check.deleting and (not check.has_ended or (next_run_at is not None and next_run_at <= _now()))

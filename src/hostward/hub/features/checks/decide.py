@@ -34,6 +34,8 @@ Findings = dict[NodeTest, Finding | None]
 
 @dataclass
 class Decision:
+    """What to create for a running check, and its results so far."""
+
     pods: dict[Place, str] = field(default_factory=dict)
     """The pods to make, with the image of each."""
     tasks: list[HostTask] = field(default_factory=list)
@@ -49,6 +51,7 @@ class Decision:
 
 
 def next_step(observed: Observed, now: datetime) -> Decision:
+    """Judge every node of a run once. When all results are final, the decision creates nothing more."""
     run = _Run(observed, now)
     for name in observed.plan.tested:
         findings = run.findings_of(observed.nodes[name])
@@ -59,7 +62,7 @@ def next_step(observed: Observed, now: datetime) -> Decision:
 
 
 def obstacle_of(view: NodeView) -> Finding | None:
-    """Why no test at all can be made on a node."""
+    """Say why no test at all can be made on a node, if that is so."""
     if view.node is None:
         return not_checked(ResultReason.NODE_MISSING, f"The cluster has no Node {view.name}.")
     if view.leaving:
@@ -73,7 +76,8 @@ class _Run:
     """Works through the nodes once, and gathers what has to be made for them in `decision`."""
 
     def __init__(self, observed: Observed, now: datetime) -> None:
-        self.observed, self.decision = observed, Decision()
+        self.observed = observed
+        self.decision = Decision()
         self._patience = parse_duration(observed.check.spec.patience)
         self._age = now - observed.since
         self._is_out_of_patience = now - observed.settled_since >= self._patience
@@ -117,7 +121,7 @@ class _Run:
         )
 
     def _start(self, place: Place) -> Finding | None:
-        """Whether a pod has started there. Asking has it made."""
+        """Judge the start of the pod at this place, and have it created if it is missing. None means not yet known."""
         if place not in self._starts:
             pod = self.observed.pods.get(place)
             self._starts[place] = self._judge_pod(place.node, pod) if pod else self._make_pod(place)
@@ -147,8 +151,8 @@ class _Run:
         return None
 
     def _is_asked_for_image(self, view: NodeView) -> bool:
-        """Have its host asked, unless it has been. False once no answer is to be expected."""
-        if view.host is None or _lack_of_agent(view) or self._age >= STARTUP_LIMIT:
+        """Have the node's host asked for its pause image. Give False once no answer is to be expected."""
+        if view.host is None or _why_no_agent(view) or self._age >= STARTUP_LIMIT:
             return False
         asked = next((task for task in view.tasks if not task.spec.probe), None)
         wanted = new_task(self.observed.check, view.host, None)
@@ -171,9 +175,11 @@ class _Run:
         if warning:
             return failed(ResultReason.POD_NOT_STARTED, f"Node {node} cannot start a pod. Its kubelet says: {warning}")
         if self._age >= STARTUP_LIMIT:
-            limit, look = format_duration(STARTUP_LIMIT.total_seconds()), "journalctl -u kubelet"
+            limit = format_duration(STARTUP_LIMIT.total_seconds())
+            command = "journalctl -u kubelet"
             return failed(
-                ResultReason.POD_NOT_STARTED, f"Node {node} has not started a pod in {limit}. On its host, see: {look}"
+                ResultReason.POD_NOT_STARTED,
+                f"Node {node} has not started a pod in {limit}. On its host, see: {command}",
             )
         return None
 
@@ -185,26 +191,31 @@ class _Run:
             if start.outcome is Outcome.FAILED and NodeTest.POD_START not in self.observed.tests:
                 no_pod = start
             return dict.fromkeys(traffic.TESTS, no_pod if start.outcome is Outcome.FAILED else start)
-        if lack := _lack_of_agent(view):
-            return dict.fromkeys(traffic.TESTS, not_checked(ResultReason.NO_AGENT, lack))
+        if no_agent := _why_no_agent(view):
+            return dict.fromkeys(traffic.TESTS, not_checked(ResultReason.NO_AGENT, no_agent))
         peers, service = self._peers(view.name), self._service()
         if not (pod and has_address) or peers is None or service is None:
             return dict.fromkeys(traffic.TESTS)
         return self._probe(view, self._probe_from(view, pod, peers, service))
 
     def _peers(self, node: str) -> list[Peer] | None:
-        """The pods to talk to, or None while more are to be waited for. A neighbour's trouble is not this node's."""
-        peers, pending = [], False
+        """Give the pods to talk to, or None while more are awaited.
+
+        A neighbour's failure does not count against this node.
+        """
+        peers = []
+        pending = False
         for place in self.observed.plan.peers.get(node, ()):
             start, pod = self._start(place), self.observed.pods.get(place)
             if pod and _is_address(pod.address):
                 peers.append(Peer(node=place.node, address=pod.address))
             elif start is None or (start.outcome is Outcome.FAILED and not self._is_out_of_patience):
                 pending = True
-        return None if pending and not (peers and self._age >= PEER_LIMIT) else peers
+        has_waited_enough = bool(peers) and self._age >= PEER_LIMIT
+        return None if pending and not has_waited_enough else peers
 
     def _service(self) -> str | None:
-        """The address of the check's own Service. It is empty if there will be none, and None until that is known."""
+        """Give the address of the check's Service. It is empty if there will be none, and None until that is known."""
         observed, refusal = self.observed, self.observed.service_refusal
         if NodeTest.SERVICE not in observed.tests or observed.addons.api_service is None:
             return ""
@@ -278,7 +289,7 @@ def _has_built_in_proxy(view: NodeView) -> bool:
     return view.node is not None and distribution_in(view.node.status.node_info.kubelet_version) != "kubeadm"
 
 
-def _lack_of_agent(view: NodeView) -> str:
+def _why_no_agent(view: NodeView) -> str:
     host = view.host
     if host is None:
         return f"Node {view.name} has no Hostward agent to send test traffic."

@@ -1,4 +1,4 @@
-"""The test that a node of the default pod network enforces network policies."""
+"""Judges the test that a node of the default pod network enforces network policies."""
 
 import contextlib
 from ipaddress import IPv4Network
@@ -23,6 +23,7 @@ def gateway_to_try(observed: Observed, view: NodeView) -> str:
 
 
 def judge(observed: Observed, node: str, probe: Probe, report: Report) -> Finding:
+    """Judge the NetworkPolicy test from a host's report."""
     view = observed.nodes[node]
     if _has_old_agent(view):
         cause = f"Node {node} enforces no network policy, because its agent is too old."
@@ -52,7 +53,10 @@ def judge(observed: Observed, node: str, probe: Probe, report: Report) -> Findin
 
 
 def explained(observed: Observed, node: str, probe: Probe, finding: Finding) -> Finding:
-    """An enforcer that cannot follow the cluster gives new pods no traffic, which looks like a broken network."""
+    """Blame a failed test on a broken enforcer, if there is one.
+
+    An enforcer that cannot follow the cluster gives new pods no traffic, which looks like a broken network.
+    """
     if observed.enforces_policies and finding.reason in (
         ResultReason.POD_UNREACHABLE,
         ResultReason.SERVICE_UNREACHABLE,

@@ -37,10 +37,14 @@ class _ContainerStatus(Model):
 
 
 class PodSpec(Model):
+    """The fields of a pod's spec that a check reads."""
+
     node_name: str = ""
 
 
 class PodStatus(Model):
+    """The fields of a pod's status that a check reads."""
+
     phase: str = ""
     reason: str = ""
     message: str = ""
@@ -50,6 +54,8 @@ class PodStatus(Model):
 
 
 class Pod(Resource):
+    """A test pod, a DNS pod, or a system pod that is starting."""
+
     KIND = Kind("", "v1", "Pod", "pods", namespaced=True)
     spec: PodSpec = field(default_factory=PodSpec)
     status: PodStatus = field(default_factory=PodStatus)
@@ -78,16 +84,22 @@ class _ServicePort(Model):
 
 
 class ServiceSpec(Model):
+    """The fields of a Service's spec that a check reads."""
+
     cluster_ip: str = field(name="clusterIP", default="")
     ports: tuple[_ServicePort, ...] = ()
 
 
 class Service(Resource):
+    """The check's own Service, or one of the cluster's."""
+
     KIND = Kind("", "v1", "Service", "services", namespaced=True)
     spec: ServiceSpec = field(default_factory=ServiceSpec)
 
 
 class DaemonSet(Resource):
+    """A DaemonSet. Only its presence matters."""
+
     KIND = Kind("apps", "v1", "DaemonSet", "daemonsets", namespaced=True)
 
 
@@ -96,6 +108,8 @@ class _PolicySpec(Model):
 
 
 class NetworkPolicy(Resource):
+    """A NetworkPolicy. Only the pods that it selects matter."""
+
     KIND = Kind("networking.k8s.io", "v1", "NetworkPolicy", "networkpolicies", namespaced=True)
     spec: _PolicySpec = field(default_factory=_PolicySpec)
 
@@ -112,6 +126,8 @@ class _Involved(Model):
 
 
 class Event(Resource):
+    """An Event, from which a check learns why a pod does not start."""
+
     KIND = Kind("", "v1", "Event", "events", namespaced=True)
     involved_object: _Involved = field(default_factory=_Involved)
     reason: str = ""
@@ -153,7 +169,7 @@ class Place:
 
 
 def label_of(check: ClusterCheck) -> str:
-    """It comes from the check's name, so that a restored check still finds what it had made."""
+    """Give the value of the check's label. It comes from the check's name, so a restored check finds its objects."""
     return _digest(str(check.key))
 
 
@@ -170,7 +186,7 @@ def pod_name(check: ClusterCheck, place: Place) -> str:
 
 
 def pod_manifest(check: ClusterCheck, place: Place, node: Node, image: str, *, is_backend: bool) -> dict[str, Any]:
-    """A pod that meets the restricted Pod Security Standard, and that neither a taint nor a cordon keeps out."""
+    """Make a test pod. It meets the restricted Pod Security Standard, and no taint or cordon keeps it out."""
     labels = labels_of(check) | ({_BACKEND_LABEL: label_of(check)} if is_backend else {})
     # With a controller it holds up no drain, and it is deleted with its Node.
     metadata = {"name": pod_name(check, place), "labels": labels, "ownerReferences": [node.as_owner()]}
@@ -194,7 +210,7 @@ def pod_manifest(check: ClusterCheck, place: Place, node: Node, image: str, *, i
 
 
 def service_manifest(check: ClusterCheck) -> dict[str, Any]:
-    """A new Service shows that kube-proxy still works. An old one would go on working by rules that it left behind."""
+    """Make the check's Service. Only a new Service shows that kube-proxy works, since old rules outlive it."""
     spec = {
         "selector": {_BACKEND_LABEL: label_of(check)},
         "ports": [{"port": CLOSED_PORT}],
@@ -204,7 +220,7 @@ def service_manifest(check: ClusterCheck) -> dict[str, Any]:
 
 
 def policy_manifest(check: ClusterCheck) -> dict[str, Any]:
-    """Allow the test traffic, whatever other policies isolate the check's pods, and deny one port as a test."""
+    """Make a policy that allows the test traffic despite other policies, and denies one port as a test."""
     own = {"podSelector": {"matchLabels": {CHECK_LABEL: label_of(check)}}}
     tcp = [{"port": 1, "endPort": DENIED_PORT - 1}, {"port": DENIED_PORT + 1, "endPort": 65535}]
     spec = {**own, "ingress": [{"from": [own]}], "egress": [{"to": [own]}, {"ports": [*tcp, {"protocol": "UDP"}]}]}

@@ -36,6 +36,8 @@ def not_checked(reason: ResultReason, message: str) -> Finding:
 
 @dataclass(frozen=True)
 class NodeView:
+    """What a run knows of one node."""
+
     name: str
     node: Node | None
     host: Host | None = None
@@ -87,6 +89,8 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Observed:
+    """All that the next step of a run is decided from."""
+
     check: ClusterCheck
     plan: Plan
     nodes: Mapping[str, NodeView]

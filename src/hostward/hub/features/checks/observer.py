@@ -21,9 +21,9 @@ from hostward.hub.runtime.caches import Caches
 from hostward.hub.workloads.nodes import Workload
 from hostward.kube.errors import Forbidden
 
-AT_ONCE = 50
+NODES_PER_PASS = 50
 """How many nodes one pass asks about, so that a pass stays short in a large cluster."""
-_ASK_AGAIN = timedelta(seconds=3)
+_REREAD_CLUES_AFTER = timedelta(seconds=3)
 
 
 class Observer:
@@ -50,6 +50,7 @@ class Observer:
         self._clues: tuple[datetime, Clues] | None = None
 
     async def observe(self, check: ClusterCheck, cluster: HostwardCluster, target: Workload, now: datetime) -> Observed:
+        """Read what the cluster and the caches now show of the run."""
         plan = self._current_plan(check, cluster, target)
         places = plan.places
         views = {name: self._view(check, cluster, target, name) for name in self._planned_for}
@@ -76,13 +77,17 @@ class Observer:
         )
 
     async def read_clues(self, check: ClusterCheck, target: Workload, now: datetime) -> None:
-        if self._clues is None or now - self._clues[0] >= _ASK_AGAIN:
+        """Read what may explain a failure, unless that was read a moment ago."""
+        if self._clues is None or now - self._clues[0] >= _REREAD_CLUES_AFTER:
             self._clues = now, await workload.read_clues(target.client, check, now)
             if self._clues[1].starting and now - self._since < STARTUP_LIMIT:
                 self._settled_since = now
 
     def _current_plan(self, check: ClusterCheck, cluster: HostwardCluster, target: Workload) -> Plan:
-        """Planning reads every Node, and moves pods. So it is done again only when a planned node has changed."""
+        """Give the plan.
+
+        Planning reads every Node and moves pods, so it is repeated only if a planned node has changed.
+        """
 
         def is_usable(name: str) -> bool:
             node = target.nodes.get(name)
@@ -99,7 +104,7 @@ class Observer:
         return self._plan
 
     def _machine_of(self, node: Node | None, cluster: HostwardCluster) -> HostwardMachine | None:
-        """A team can give its Nodes any provider id, so only the cluster's own machines count."""
+        """Find a Node's machine in this cluster. A team can give its Nodes any provider id, so no other counts."""
         machines = self._caches.machines_of_node(node) if node else ()
         return next((each for each in machines if (each.namespace, each.cluster_name) == cluster.key), None)
 
@@ -129,7 +134,8 @@ class Observer:
             again_at, finding = self._kubelets.get(node.name, (now, None))
             if finding and finding.outcome is Outcome.FAILED and now >= again_at:
                 due.append(node)
-        due, began = due[:AT_ONCE], time.monotonic()
+        due = due[:NODES_PER_PASS]
+        began = time.monotonic()
         findings = await asyncio.gather(*(workload.ask_kubelet(target.client, node) for node in due))
         # A kubelet that does not answer holds the pass up, so the other tests get as much time before the next try.
         again_at = now + timedelta(seconds=1 + 2 * (time.monotonic() - began))
@@ -145,7 +151,8 @@ class Observer:
                 workload.refusal_to_remove(client, Service.KIND, check),
                 workload.read_addons(client),
             )
-        pods, services, own = {}, [], f"{CHECK_LABEL}={objects.label_of(check)}"
+        pods, services = {}, []
+        own = f"{CHECK_LABEL}={objects.label_of(check)}"
         if not (self.pod_refusal and self.pod_refusal.lasting):
             by_name = {pod.name: pod for pod in await client.list(Pod, NAMESPACE, labels=own)}
             names = {place: objects.pod_name(check, place) for place in places}
@@ -158,7 +165,7 @@ class Observer:
         unread = nodes - self._images.keys()
         found: list[NodeImages] = []
         with contextlib.suppress(Forbidden):  # the hosts are then asked for their images
-            if len(unread) > AT_ONCE:
+            if len(unread) > NODES_PER_PASS:
                 found = await target.client.list(NodeImages)
             else:
                 answers = await asyncio.gather(*(target.client.get(NodeImages, name) for name in unread))

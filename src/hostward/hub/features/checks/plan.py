@@ -18,6 +18,8 @@ MOST_BACKENDS = 3
 
 @dataclass(frozen=True)
 class Plan:
+    """Which nodes a run tests, and where its pods go."""
+
     tested: tuple[str, ...]
     """The nodes that get results."""
     peers: Mapping[str, tuple[Place, ...]]
@@ -31,7 +33,7 @@ class Plan:
 
 
 def has_kubelet(node: Node) -> bool:
-    """Every kubelet reports its port and its runtime. A Node that was made by hand, for one, has neither."""
+    """Tell whether a Node reports a kubelet's port and a runtime. A Node that was made by hand has neither."""
     return bool(node.status.daemon_endpoints.kubelet_endpoint.port and node.status.node_info.container_runtime_version)
 
 
@@ -64,5 +66,6 @@ def make_plan(wanted: Sequence[str], nodes: Collection[Node], leaving: Collectio
 def _neighbours(name: str, ring: Sequence[str]) -> list[str]:
     if not ring:
         return []
-    before, after = ring[bisect.bisect_left(ring, name) - 1], ring[bisect.bisect_right(ring, name) % len(ring)]
+    before = ring[bisect.bisect_left(ring, name) - 1]
+    after = ring[bisect.bisect_right(ring, name) % len(ring)]
     return sorted({before, after} - {name})

@@ -125,7 +125,7 @@ def probe(request: dict[str, Any]) -> dict[str, Any]:
     with ThreadPoolExecutor(8) as pool:  # its threads begin in this thread's namespace
         peers = {each["address"]: pool.submit(reach_pod, each["address"], mtu) for each in request.get("peers", ())}
         report: dict[str, Any] = {"mtu": mtu}
-        policy = pool.submit(meet_policy, request["gateway"]) if request.get("gateway") else None
+        policy = pool.submit(try_policy, request["gateway"]) if request.get("gateway") else None
         if api := request.get("apiService"):
             report |= _reach_services(pool, request, api, resolver)
         if policy:
@@ -210,7 +210,7 @@ def reach_pod(address: str, mtu: int) -> str:
     return OK if _until_ok(lambda wait: ping(address, mtu, wait), _SECONDS_TO_CONFIRM) == OK else SMALL_ONLY
 
 
-def meet_policy(gateway: str) -> str:
+def try_policy(gateway: str) -> str:
     """Give OK if the gateway answers at an allowed port and not at the denied one. Silence alone proves nothing."""
 
     def is_silent(_: float) -> str:
@@ -256,6 +256,7 @@ def _answer_of(attempt: Callable[[float], str], wait: float) -> str | CannotProb
 
 
 def connect(address: str, port: int, wait: float) -> str:
+    """Open a TCP connection, and raise OSError if that fails."""
     with socket.socket(_family(address)) as stream:
         stream.settimeout(wait)
         stream.connect((address, port))

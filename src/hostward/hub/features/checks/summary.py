@@ -1,4 +1,4 @@
-"""Sums a check's results up, as its status."""
+"""Turns a check's results into its status."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,10 +12,11 @@ from hostward.hub.runtime.status import condition
 
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=15), timedelta(minutes=5)
 _MOST_LINES = 8
-_GRAVITY = {outcome: rank for rank, outcome in enumerate(Outcome)}
+_SEVERITY_RANK = {outcome: rank for rank, outcome in enumerate(Outcome)}
 
 
 def phase_of(results: Sequence[Result]) -> CheckPhase:
+    """Give the phase of a check that has ended with these results."""
     outcomes = {each.outcome for each in results}
     if Outcome.FAILED in outcomes:
         return CheckPhase.FAILED
@@ -23,6 +24,7 @@ def phase_of(results: Sequence[Result]) -> CheckPhase:
 
 
 def tallies(results: Sequence[Result]) -> tuple[Tally, ...]:
+    """Count the outcomes of each test."""
     counts = Counter((each.test, each.outcome) for each in results)
     return tuple(
         Tally(
@@ -36,11 +38,12 @@ def tallies(results: Sequence[Result]) -> tuple[Tally, ...]:
 
 
 def shown(results: Sequence[Result]) -> tuple[Result, ...]:
-    return tuple(sorted(results, key=lambda each: _GRAVITY[each.outcome])[:SHOWN_RESULTS])
+    """Pick the results that the status has room for, with the failures first."""
+    return tuple(sorted(results, key=lambda each: _SEVERITY_RANK[each.outcome])[:SHOWN_RESULTS])
 
 
 def verdict(results: Sequence[Result]) -> Condition:
-    """The Ready condition of a check that has ended: a line for each cause, with the failures first."""
+    """Make the condition `Ready` of a check that has ended. It has a line for each cause, with the failures first."""
     phase = phase_of(results)
     if not results:
         return condition("Ready", True, CheckReason.NOT_CHECKED, "NotChecked: the cluster has no Nodes.")
@@ -55,7 +58,7 @@ def verdict(results: Sequence[Result]) -> Condition:
 
 
 def progress(results: Sequence[Result], starting: str) -> str:
-    """What a check that is still running says."""
+    """Give the message of a check that is still running. `starting` names a system pod that it waits for."""
     failures = _causes(results, Outcome.FAILED)
     if failures and starting:
         return f"The tests wait for the pod {starting}, which is starting."
@@ -81,7 +84,7 @@ def _causes(results: Sequence[Result], outcome: Outcome) -> list[str]:
 
 
 def next_run_at(check: ClusterCheck) -> datetime | None:
-    """When a check that has ended is run again, if it is."""
+    """Give the time at which a check that has ended is run again, if it is."""
     if not (check.has_failed and check.spec.until_passed and check.status.ended_at):
         return None
     pause: timedelta = FIRST_PAUSE * 2 ** min(max(check.status.runs - 1, 0), 10)
@@ -89,7 +92,7 @@ def next_run_at(check: ClusterCheck) -> datetime | None:
 
 
 def expires_at(check: ClusterCheck) -> datetime | None:
-    """When the hub deletes a check that has ended, if it does."""
+    """Give the time at which the hub deletes a check that has ended, if it does."""
     if not (check.spec.delete_after and check.status.ended_at) or next_run_at(check):
         return None
     return check.status.ended_at + parse_duration(check.spec.delete_after)

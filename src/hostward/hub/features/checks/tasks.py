@@ -1,4 +1,4 @@
-"""A check's HostTasks: how each is named, the step that it runs, and the report that it gives back."""
+"""Makes a check's HostTasks, compiles their step, and reads their reports."""
 
 import hashlib
 import shlex

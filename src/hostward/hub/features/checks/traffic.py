@@ -1,4 +1,4 @@
-"""Turns a host's report of its test traffic into findings, each with the broken pair or port and the likely mend."""
+"""Turns a host's report of its test traffic into findings, each with the broken pair or port and the likely remedy."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from hostward.hub.features.checks.tasks import Report, report_of
 
 TESTS = (NodeTest.POD_TO_POD, NodeTest.SERVICE, NodeTest.DNS, NodeTest.NETWORK_POLICY)
 VXLAN_PORT = 4789
-_OF_DNS = f"-n {NAMESPACE} -l {DNS_SELECTOR}"
+_DNS_POD_FLAGS = f"-n {NAMESPACE} -l {DNS_SELECTOR}"
 _REACHED = (answers.OK, answers.TCP_ONLY)
 _SYMPTOMS = {
     answers.SILENT: "there is no answer",
@@ -27,6 +27,7 @@ _SYMPTOMS = {
 
 
 def judge_traffic(observed: Observed, node: str, probe: Probe, report: Report) -> dict[NodeTest, Finding]:
+    """Judge the four tests that send traffic from a node's pod."""
     if report.error:
         cause = f"The host of node {node} cannot send test traffic. {report.error}"
         return dict.fromkeys(TESTS, not_checked(ResultReason.PROBE_FAILED, cause))
@@ -40,7 +41,7 @@ def judge_traffic(observed: Observed, node: str, probe: Probe, report: Report) -
 
 
 def _unless_denied(observed: Observed, finding: Finding) -> Finding:
-    """From inside a pod, a policy that denies traffic looks just like a network that is broken."""
+    """Turn a failure into NotChecked if a policy may explain it. From inside a pod the two look the same."""
     policy = observed.clues.policy if observed.clues else ""
     may_be_denied = finding.reason in (
         ResultReason.POD_UNREACHABLE,
@@ -82,7 +83,7 @@ def _pod_to_pod(observed: Observed, node: str, probe: Probe, report: Report) -> 
     return failed(
         ResultReason.POD_UNREACHABLE,
         f"Pods on {node} cannot reach pods on {_names(missed)}: {_symptom(answer)}.{others} "
-        f"{_mend_for_pair(observed, node, missed[0].node)}",
+        f"{_remedy_for_pair(observed, node, missed[0].node)}",
     )
 
 
@@ -94,7 +95,7 @@ def _is_cut_off(observed: Observed, node: str) -> bool:
     return len(latest) > 1 and not any(answer in _REACHED for answer in latest.values())
 
 
-def _mend_for_pair(observed: Observed, node: str, peer: str) -> str:
+def _remedy_for_pair(observed: Observed, node: str, peer: str) -> str:
     if peer == node:
         return "Check that the host's firewall lets it forward packets."
     ends = " and ".join(
@@ -113,24 +114,24 @@ def _service(observed: Observed, node: str, probe: Probe, report: Report, pods: 
         return not_checked(
             ResultReason.NO_SERVICE_PROXY, "The cluster has no kube-proxy, and nothing else routes its Services."
         )
-    look = f"kubectl get pods -n {NAMESPACE} -o wide --field-selector spec.nodeName={node}"
+    command = f"kubectl get pods -n {NAMESPACE} -o wide --field-selector spec.nodeName={node}"
     if report.api != answers.OK:
         return failed(
             ResultReason.SERVICE_UNREACHABLE,
             f"Pods on {node} cannot reach the Service kubernetes at {probe.api_service}:{probe.api_port}: "
             f"{_symptom(report.api)}. Check that the control planes' firewalls let pods reach the API server's port, "
-            f"and that kube-proxy runs there: {look}",
+            f"and that kube-proxy runs there: {command}",
         )
     if not probe.service:
         return passed("It reaches the Service kubernetes. No new Service could be tried.")
     if report.service == answers.OK:
         return passed("It reaches the Service kubernetes, and a pod behind a new Service.")
-    mend = f"Check that kube-proxy runs there, and that the host has the module br_netfilter loaded: {look}"
+    remedy = f"Check that kube-proxy runs there, and that the host has the module br_netfilter loaded: {command}"
     if pods.outcome is Outcome.FAILED:
-        mend = "Mend the traffic between pods first."
+        remedy = "Mend the traffic between pods first."
     return failed(
         ResultReason.SERVICE_UNREACHABLE,
-        f"Pods on {node} cannot reach a new Service at {probe.service}: {_symptom(report.service)}. {mend}",
+        f"Pods on {node} cannot reach a new Service at {probe.service}: {_symptom(report.service)}. {remedy}",
     )
 
 
@@ -145,19 +146,19 @@ def _dns(observed: Observed, node: str, probe: Probe, report: Report, pods: Find
         return service
     if report.dns == answers.NO_SERVER:
         return not_checked(ResultReason.NO_DNS, f"The kubelet of {node} gives pods no cluster DNS server.")
-    if trouble := _trouble_of_dns_pods(observed, node):
-        return trouble
-    mend = f"Look at the DNS pods' log: kubectl logs {_OF_DNS}"
+    if problem := _problem_of_dns_pods(observed, node):
+        return problem
+    remedy = f"Look at the DNS pods' log: kubectl logs {_DNS_POD_FLAGS}"
     if Outcome.FAILED in (pods.outcome, service.outcome):
-        mend = "Mend the traffic to pods and Services first."
+        remedy = "Mend the traffic to pods and Services first."
     return failed(
         ResultReason.DNS_WRONG_ANSWER if report.dns == answers.WRONG_ANSWER else ResultReason.DNS_UNREACHABLE,
         f"Pods on {node} cannot resolve kubernetes.default.svc through {report.dns_server}, UDP port 53: "
-        f"{_symptom(report.dns)}. {mend}",
+        f"{_symptom(report.dns)}. {remedy}",
     )
 
 
-def _trouble_of_dns_pods(observed: Observed, node: str) -> Finding | None:
+def _problem_of_dns_pods(observed: Observed, node: str) -> Finding | None:
     listed = (observed.clues or Clues()).dns_pods
     if listed is None:
         return None
@@ -174,7 +175,8 @@ def _trouble_of_dns_pods(observed: Observed, node: str) -> Finding | None:
     if pods:
         state = f"its pod {pods[0].name} is {pods[0].waiting_reason or pods[0].status.phase}, and none is Ready"
     return failed(
-        ResultReason.DNS_DOWN, f"The cluster's DNS is down: {state}. See: kubectl describe deployments,pods {_OF_DNS}"
+        ResultReason.DNS_DOWN,
+        f"The cluster's DNS is down: {state}. See: kubectl describe deployments,pods {_DNS_POD_FLAGS}",
     )
 
 

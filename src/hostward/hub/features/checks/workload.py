@@ -1,4 +1,4 @@
-"""A check's requests to a workload cluster. The kubeconfig may lack any right, so each says what a refusal means."""
+"""Makes a check's requests to a workload cluster. The kubeconfig may lack any right, so each handles a refusal."""
 
 import asyncio
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ async def ask_kubelet(cluster: Client, node: Node) -> Finding:
         return failed(ResultReason.KUBELET_REFUSES, f"{cause} Give that certificate the role system:kubelet-api-admin.")
     except ApiError as error:
         symptom = shortened(describe(error).rstrip("."), 200)
-        if "x509" in symptom:
+        if "x509" in symptom:  # the API server passes Go's error on as text, with no cause in its Status
             return failed(
                 ResultReason.KUBELET_REFUSES, f"The API server does not trust the kubelet of {node.name}: {symptom}."
             )
@@ -55,6 +55,7 @@ async def ask_kubelet(cluster: Client, node: Node) -> Finding:
 
 
 async def read_addons(cluster: Client) -> Addons:
+    """Find out whether the cluster has DNS and kube-proxy."""
     try:
         api = await cluster.get(Service, "kubernetes", "default")
         dns = await cluster.list(Service, NAMESPACE, labels=DNS_SELECTOR)
@@ -65,6 +66,7 @@ async def read_addons(cluster: Client) -> Addons:
 
 
 async def read_clues(cluster: Client, check: ClusterCheck, now: datetime) -> Clues:
+    """Read the policies, pods and Events that may explain a failed test."""
     dns_pods, pending, events = await asyncio.gather(
         _list_if_allowed(cluster, Pod, labels=DNS_SELECTOR),
         _list_if_allowed(cluster, Pod, labels=f"!{CHECK_LABEL}", fields="status.phase=Pending"),
@@ -144,13 +146,15 @@ async def refusal_to_remove(cluster: Client, kind: Kind, check: ClusterCheck) ->
 
 
 async def create(cluster: Client, kind: Kind, manifest: dict[str, Any]) -> Refusal | None:
+    """Create an object unless it exists. Give the server's refusal, if there is one."""
     try:
         await cluster.request("POST", kind.path(NAMESPACE), manifest)
     except AlreadyExists:
         pass
     except KubeError as error:
         is_denied = isinstance(error, ApiError) and error.code in (400, 403, 422)
-        is_too_early = "error looking up service account" in str(error)  # for a new cluster's first seconds
+        # A new cluster has no default ServiceAccount for its first seconds. The Status of that refusal has no cause.
+        is_too_early = "error looking up service account" in str(error)
         return Refusal(describe(error), lasting=is_denied and not is_too_early)
     return None
 

@@ -1,1 +1,1 @@
-"""Clusters that the hub makes: their CA, first control plane, pod network and end. And any cluster's protection."""
+"""Probes, provisions, protects and deletes clusters, and runs the default pod network with its network policies."""

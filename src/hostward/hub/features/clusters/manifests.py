@@ -1,4 +1,4 @@
-"""Applies the user's own pod network to a cluster that the hub has made: once, and again when its manifest changes."""
+"""Applies the user's pod network manifest to a provisioned cluster: once, and again when the manifest changes."""
 
 import hashlib
 import re
@@ -30,12 +30,13 @@ class _Discovery(msgspec.Struct):
 
 
 async def apply_pod_network(store: Client, cluster: HostwardCluster, workload: Workload | None) -> HostwardCluster:
-    own = cluster.spec.kubeadm
-    if own is None or own.pod_network is not PodNetwork.MANIFEST:
+    """Apply the manifest unless its digest is recorded on the cluster. Give the cluster as it then is."""
+    kubeadm = cluster.spec.kubeadm
+    if kubeadm is None or kubeadm.pod_network is not PodNetwork.MANIFEST:
         return cluster
-    secret = await store.get(Secret, own.settings_secret or "", cluster.namespace)
+    secret = await store.get(Secret, kubeadm.settings_secret or "", cluster.namespace)
     if secret is None or MANIFEST_KEY not in secret.data:
-        raise HostwardError(f"There is no Secret {own.settings_secret} with the key `{MANIFEST_KEY}`.")
+        raise HostwardError(f"There is no Secret {kubeadm.settings_secret} with the key `{MANIFEST_KEY}`.")
     digest = hashlib.sha256(secret.data[MANIFEST_KEY]).hexdigest()[:16]
     if cluster.metadata.annotations.get(APPLIED_POD_NETWORK) == digest:
         return cluster

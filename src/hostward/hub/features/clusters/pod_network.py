@@ -1,4 +1,4 @@
-"""The `pod-network` setting: for each host on a default pod network, its own range and those of the others."""
+"""Builds the `pod-network` setting, which gives each host its own pod range and the routes to the others."""
 
 import contextlib
 from collections.abc import Callable, Iterable
@@ -142,13 +142,16 @@ class PodNetworkSource:
 
 
 class _Channel:
+    """The setting on one host's link."""
+
     def __init__(self, source: PodNetworkSource) -> None:
         self._source = source
         self._in_use = False
         self._error = self._reported_error = ""
 
     def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
-        self._in_use, self._error = True, printable(shortened(report.error, 500))
+        self._in_use = True
+        self._error = printable(shortened(report.error, 500))
 
     def document(self, host: Host) -> bytes | None:
         """Give the setting, or None to leave the host as it is.

@@ -18,12 +18,14 @@ from hostward.kube.codec import Page, decode
 from hostward.kube.errors import KubeError
 from hostward.wire.network_policy import Reason
 
-_WHILE_UNSETTLED = 5.0
+_RECHECK_WHILE_UNSETTLED = 5.0
 _GRANT_AGAIN_SECONDS = 10.0
 """How soon the rights of an enforcer that is refused are applied again."""
 
 
 class PolicyEnforcement:
+    """Decides each cluster's policy mode, writes `NetworkPolicyEnforced`, and applies the enforcers' RBAC."""
+
     def __init__(self, context: Context, workloads: Workloads) -> None:
         self._client = context.client
         self._caches = context.caches
@@ -39,24 +41,24 @@ class PolicyEnforcement:
         if not cluster.has_default_network or is_moving(cluster) or cluster.is_ending:
             return None
         machines = [each for each in self._caches.machines_in(key) if self._is_on_network(each, cluster)]
-        # A request to a cluster that does not answer would hold a worker. A change of its reach brings it back here.
-        reach = self._workloads.reachability(cluster)
-        is_reachable = reach is not None and reach.ok
+        # A request to a cluster that does not answer would occupy a worker. A new probe result wakes this.
+        reachability = self._workloads.reachability(cluster)
+        is_reachable = reachability is not None and reachability.ok
         workload = self._workloads.get(key) if is_reachable else None
         mode = policy_decide.known_mode(cluster, self._caches.init_state_of(cluster), machines)
         if mode is None:
             if workload is None:
                 await self._save_undecided(cluster, machines)
-                return _WHILE_UNSETTLED if is_reachable else None  # its connection is being replaced
+                return _RECHECK_WHILE_UNSETTLED if is_reachable else None  # its connection is being replaced
             try:
-                mode = policy_decide.mode_by_policies(machines, await _holds_policies(workload))
+                mode = policy_decide.mode_by_policies(machines, await _has_policies(workload))
             except KubeError:
                 await self._save_undecided(cluster, machines)
                 raise
         summary = policy_decide.enforcement_condition(cluster, mode, machines)
         await save_status(self._client, cluster, [summary], network_policy=mode)
         if mode is PolicyMode.ENFORCED and is_reachable and not await self._grant_rights(key, workload, machines):
-            return _WHILE_UNSETTLED
+            return _RECHECK_WHILE_UNSETTLED
         return None
 
     async def _save_undecided(self, cluster: HostwardCluster, machines: Sequence[HostwardMachine]) -> None:
@@ -68,8 +70,9 @@ class PolicyEnforcement:
         return cached_member_of(self._caches, machine, cluster) is not None and not (host and host.southbound)
 
     async def _grant_rights(self, key: Key, workload: Workload | None, machines: Sequence[HostwardMachine]) -> bool:
-        """Give whether every enforcer has its rights, as far as is known."""
-        granted, now = self._granted.setdefault(key, {}), time.monotonic()
+        """Apply the rights that enforcers lack. Give whether all have them, as far as is known."""
+        granted = self._granted.setdefault(key, {})
+        now = time.monotonic()
         due: list[tuple[Node, str]] = []
         is_settled = True
         for machine in machines:
@@ -93,6 +96,6 @@ class PolicyEnforcement:
         return is_settled
 
 
-async def _holds_policies(workload: Workload) -> bool:
+async def _has_policies(workload: Workload) -> bool:
     page = decode(await workload.client.request("GET", NETWORK_POLICIES.path(), params={"limit": "1"}), Page)
     return bool(page.items)

@@ -17,7 +17,11 @@ _MOST_CAUSES = 4
 
 
 def known_mode(cluster: HostwardCluster, init: InitState, machines: Sequence[HostwardMachine]) -> PolicyMode | None:
-    """None: it depends on whether the cluster holds policies, which are not enforced now and could cut it off."""
+    """Give the cluster's policy mode, where that can be decided without reading its policies.
+
+    None means that it depends on whether the cluster holds policies. Those are not enforced now, and could cut pods
+    off.
+    """
     if cluster.spec.network_policy:
         return PolicyMode(cluster.spec.network_policy)
     decided = cluster.status.network_policy
@@ -39,24 +43,24 @@ def known_mode(cluster: HostwardCluster, init: InitState, machines: Sequence[Hos
 
 
 def is_new(cluster: HostwardCluster, init: InitState) -> bool:
-    """Whether no node has joined it yet, so that it has no workload to cut off."""
+    """Tell whether no node has joined the cluster yet, so that it has no workload to cut off."""
     has_held_policies = cluster.status.network_policy is PolicyMode.NOT_SWITCHED_ON
     return not has_held_policies and init.awaits_init
 
 
-def mode_by_policies(machines: Sequence[HostwardMachine], holds_policies: bool) -> PolicyMode:
-    """The mode where `known_mode` gives none.
+def mode_by_policies(machines: Sequence[HostwardMachine], has_policies: bool) -> PolicyMode:
+    """Decide the mode where `known_mode` gives none.
 
-    A cluster with no policy loses nothing by their enforcement. That answer counts only once some node can enforce,
-    because the cluster may get policies while it waits for an upgrade of its agents.
+    A cluster with no policy loses nothing by enforcement. That answer counts only once some node can enforce, because
+    the cluster may get policies while it waits for an upgrade of its agents.
     """
-    if holds_policies:
+    if has_policies:
         return PolicyMode.NOT_SWITCHED_ON
     return PolicyMode.ENFORCED if any(map(_can_enforce, machines)) else PolicyMode.WAITING_FOR_AGENT
 
 
 def mode_while_unread(cluster: HostwardCluster) -> PolicyMode | None:
-    """The mode where `known_mode` gives none and the policies cannot be read. It lets no node begin to enforce."""
+    """Give the mode while `known_mode` gives none and the policies cannot be read. No node begins to enforce."""
     decided = cluster.status.network_policy
     return PolicyMode.WAITING_FOR_AGENT if decided is PolicyMode.ENFORCED else decided
 
@@ -72,7 +76,10 @@ def _all_report(reason: Reason, machines: Sequence[HostwardMachine]) -> bool:
 def enforcement_condition(
     cluster: HostwardCluster, mode: PolicyMode | None, machines: Sequence[HostwardMachine]
 ) -> Condition:
-    """`machines` are those whose nodes are on the pod network. `mode` is None if the hub cannot decide now."""
+    """Make the condition `NetworkPolicyEnforced` from what the nodes report.
+
+    `machines` are those whose nodes are on the pod network. `mode` is None if the hub cannot decide now.
+    """
     if mode is None:
         message = "The hub cannot read its network policies, so it has not switched their enforcement on."
         return _not_enforced(ClusterReason.POLICIES_UNREAD, message)

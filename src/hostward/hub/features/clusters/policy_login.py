@@ -1,7 +1,7 @@
-"""The login of a node's network policy enforcer: its user, its certificate and its rights.
+"""Makes the user name, certificate and rights with which a node's network policy enforcer logs in.
 
-Each node has a user of its own, which may only list and watch pods, namespaces and policies. Its binding belongs to
-its Node. So the certificate can last for years without the hub, and is still of no use once the Node is deleted.
+Each node has a user of its own, which may only list and watch pods, namespaces and policies. The Node owns its binding.
+So the certificate can last for years without the hub, and is still of no use once the Node is deleted.
 """
 
 import hashlib
@@ -36,12 +36,13 @@ LASTS, RENEWED_BEFORE = timedelta(days=3650), timedelta(days=1825)
 
 
 def user_of(machine: HostwardMachine) -> str:
-    """It comes from the claim, so a later node of the same name is another user."""
+    """Name the enforcer's user. The name covers the claim, so a later node of the same name is another user."""
     claim = f"{machine.name}/{machine.metadata.annotations.get(CLAIM, '')}"
     return f"{ROLE_NAME}:{hashlib.sha256(claim.encode()).hexdigest()[:16]}"
 
 
 def binding_of(node: Node, user: str) -> dict[str, Any]:
+    """Make the ClusterRoleBinding of one node's enforcer."""
     return {
         "metadata": {"name": f"{ROLE_NAME}:{node.name}", "labels": _LABELS, "ownerReferences": [node.as_owner()]},
         "roleRef": {"apiGroup": _RBAC, "kind": ROLE_KIND.name, "name": ROLE_NAME},
@@ -60,7 +61,7 @@ def is_current(certificate: str, public_key: str, user: str, now: datetime) -> b
 
 
 def sign(keys: Secret, public_key: str, user: str, now: datetime) -> str:
-    """`keys` is the cluster's CA. The host chooses nothing but the key."""
+    """Sign the enforcer's key with the cluster's CA, which is in `keys`. The host chooses nothing but the key."""
     authority = certs.KeyPair(keys.data.get("tls.crt", b""), keys.data.get("tls.key", b""))
     try:
         return certs.certify(authority, _read_key(public_key), user, (now - timedelta(days=1), now + LASTS)).decode()

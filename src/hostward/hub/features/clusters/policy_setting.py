@@ -1,4 +1,4 @@
-"""The `network-policy` setting: it has each host of an enforcing cluster run the enforcer, and records the reports."""
+"""Builds the `network-policy` setting, which runs the enforcer on each host, and records the hosts' reports."""
 
 from collections.abc import Callable
 
@@ -32,7 +32,10 @@ _CAN_ENFORCE = EnforcerStatus(reason=Reason.STARTING.value, message="Its agent h
 
 
 class NetworkPolicySource:
-    """It must be delivered before the pod network, so that an agent knows of it before any pod can start."""
+    """Gives each host its `network-policy` setting.
+
+    Register it before the pod network's source, so that an agent has it before any pod can start.
+    """
 
     name = NETWORK_POLICY_SETTING
 
@@ -40,7 +43,7 @@ class NetworkPolicySource:
         self._context = context
 
     def on_change(self, wake: Callable[[str], None]) -> None:
-        """The pod network's source wakes a host whose machine gets or loses its range."""
+        """Wake the hosts whose setting may have changed. The pod network's source does that for a change of range."""
         caches = self._context.caches
 
         def wake_host_of(machine: HostwardMachine) -> None:
@@ -70,14 +73,16 @@ class NetworkPolicySource:
 
 
 class _Channel:
+    """The setting on one host's link."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._in_use = False
-        self._is_heard = False
+        self._has_reported = False
         self._state: wire.State | None = None
 
     def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
-        self._in_use = self._is_heard = True
+        self._in_use = self._has_reported = True
         self._state = state_in(report)
 
     def document(self, host: Host) -> bytes | None:
@@ -88,7 +93,10 @@ class _Channel:
         return msgspec.json.encode(wanted) if wanted and self._in_use else None
 
     def _wanted(self, host: Host) -> wire.Document | None:
-        """None leaves the host as it is. Nothing that the hub fails to know takes enforcement away."""
+        """Give the host's document, or None to leave the host as it is.
+
+        What the hub does not know never ends enforcement.
+        """
         machine, cluster = self._machine_and_cluster(host)
         if tenancy.is_left_over(host) or tenancy.is_orphaned(host, machine):
             return None
@@ -114,7 +122,7 @@ class _Channel:
         return None
 
     async def record(self, host: Host) -> None:
-        if not self._is_heard:
+        if not self._has_reported:
             return
         machine, cluster = self._machine_and_cluster(host)
         if not (
@@ -151,11 +159,13 @@ class _Channel:
     def _machine_and_cluster(self, host: Host) -> tuple[HostwardMachine | None, HostwardCluster | None]:
         caches = self._context.caches
         machine = caches.machine_named_by(host)
-        return machine, caches.clusters.get(machine.cluster_name, machine.namespace) if machine else None
+        if machine is None:
+            return None, None
+        return machine, caches.clusters.get(machine.cluster_name, machine.namespace)
 
 
 def state_in(report: pb.SettingReport) -> wire.State | None:
-    """None if the host runs no enforcer, and has not been asked to."""
+    """Read a host's report. Give None if the host runs no enforcer, and has not been asked to."""
     if report.error_code == pb.SettingReport.UNKNOWN_SETTING:
         return wire.State(wire.Status(Reason.AGENT_TOO_OLD, "Its agent is too old to enforce network policies."))
     if report.error:

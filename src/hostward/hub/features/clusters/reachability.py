@@ -1,7 +1,7 @@
-"""Keeps a watch open on each workload cluster, finds out whether it can be reached, and deletes its abandoned Nodes.
+"""Probes each workload cluster, keeps a watch on its Nodes open, and deletes its abandoned Nodes.
 
-Secrets are read when needed and not watched, so the hub holds no copy of those that are none of its business.
-An attempt can take as long as a time-out, so it holds up no status: the result is kept in `Workloads`.
+A probe can last as long as a time-out. So its result goes to `Workloads`, and other controllers write statuses from
+there. Secrets are read when needed and not watched, so that the hub keeps no copy of unrelated ones.
 """
 
 import functools
@@ -142,6 +142,7 @@ class ClusterProber:
 
 
 def reachability_inputs(cluster: HostwardCluster) -> object:
+    """Give the parts of a cluster whose change calls for a new probe."""
     return probe_inputs(cluster), cluster.expected_uid, cluster.metadata.annotations.keys() - {SAVED}
 
 

@@ -1,4 +1,4 @@
-"""Keeps each HostwardCluster's status true. Under Cluster API that is what its Cluster waits for."""
+"""Writes each HostwardCluster's status. Under Cluster API, the Cluster waits for that status."""
 
 from collections.abc import Iterable, Iterator
 
@@ -28,7 +28,7 @@ OWNED_CLUSTERS_BY_TEAM = Index(HostwardCluster, lambda each: [ANY_TEAM, each.nam
 
 
 def infrastructure_ready(cluster: HostwardCluster, owner: capi.Cluster | None) -> Condition:
-    """Hostward has nothing to build for a cluster, so all that can be missing is its address."""
+    """Make the condition `Ready` for Cluster API. Hostward builds nothing, so only an endpoint can be missing."""
     if cluster.deleting:
         return condition("Ready", False, ClusterReason.DELETING, "It is being deleted.")
     if owner is None:
@@ -43,7 +43,7 @@ def infrastructure_ready(cluster: HostwardCluster, owner: capi.Cluster | None) -
 
 
 def domain_of(host: Host | None, cluster: HostwardCluster, grants: Iterable[HostGrant]) -> FailureDomain | None:
-    """The failure domain that a host gives the cluster."""
+    """Give the failure domain that a host adds to the cluster, if the cluster's team may use the host."""
     name = host.labels.get(cluster.spec.failure_domain_label) if host else None
     if not (host and name and tenancy.is_held_or_granted(host, cluster.namespace, grants)):
         return None

@@ -1,1 +1,1 @@
-"""Installs hosts into clusters, and cleans them afterwards."""
+"""Installs hosts into clusters, adopts running nodes, and cleans hosts afterwards."""

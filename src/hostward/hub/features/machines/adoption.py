@@ -1,6 +1,7 @@
-"""Matching a host to a Node that it runs already, and what a machine that adopts it does next.
+"""Matches a host to the Node that it already runs, and decides what an adopting machine does next.
 
-The hub matches what each says of its boot. The host then checks that its kubelet trusts the cluster's CA.
+The hub compares the boot id and machine id that each reports. The host then checks that its kubelet trusts the
+cluster's CA.
 """
 
 from collections.abc import Iterable
@@ -17,7 +18,10 @@ from hostward.hub.runtime.tenancy import is_same_host
 
 
 def node_on(host: Host, nodes: Iterable[Node], wanted: str | None) -> Node | None:
-    """A kubelet that was given a new name leaves a Node behind, which is not Ready."""
+    """Find the one Node that runs on the host, and has the `wanted` name if that is given.
+
+    Ready Nodes are preferred, because a kubelet that was renamed leaves a Node behind that is not Ready.
+    """
     found = [
         node
         for node in nodes
@@ -29,18 +33,17 @@ def node_on(host: Host, nodes: Iterable[Node], wanted: str | None) -> Node | Non
 
 
 def adopted_by(task: HostTask | None) -> Adopted | None:
+    """Give what a successful adoption task found on the host."""
     return found_in(task.status.steps[-1].output) if task and task.succeeded and task.status.steps else None
 
 
 def next_step_in_adoption(observed: Observed, holder: str) -> Decision | None:
-    """None where it is as any other machine. `holder` is another machine that has the Node."""
-    machine, host, task, node, phase = (
-        observed.machine,
-        observed.host,
-        observed.task,
-        observed.node,
-        MachinePhase.PENDING,
-    )
+    """Decide what an adopting machine does next, or give None where it acts like any other machine.
+
+    `holder` names another machine that already has the Node.
+    """
+    machine, host, task, node = observed.machine, observed.host, observed.task, observed.node
+    phase = MachinePhase.PENDING
     if machine.spec.adopt is None or host is None:
         return None
     inspecting = Decision(phase, MachineReason.ADOPTING, f"Host {host.name} is being looked at.")

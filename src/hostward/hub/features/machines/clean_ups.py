@@ -1,4 +1,4 @@
-"""Has each dirty host cleaned once its machine is going or gone, and clears `dirty` when the host's check passed.
+"""Cleans each dirty host once its machine is being deleted or is gone, and then clears `spec.dirty`.
 
 The clean-up ends with an examination of the host. If that finds anything, the same write keeps the host for its team.
 """

@@ -1,4 +1,4 @@
-"""What a machine does next. In each function the first row that fits decides."""
+"""Decides what a machine does next. The functions are pure, and in each the first case that fits decides."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -189,6 +189,7 @@ def _after_install(observed: Observed, task: HostTask, now: datetime) -> Decisio
 
 
 def held_by_protection(observed: Observed) -> Decision | None:
+    """Give the decision that blocks the deletion of a protected machine, or None if nothing protects it."""
     machine = observed.machine
     protected = protection.protector(machine, observed.cluster)
     if protected is None and protection.is_protected_by_default(machine, observed.cluster):
@@ -204,6 +205,7 @@ def held_by_protection(observed: Observed) -> Decision | None:
 
 
 def next_step_in_deletion(observed: Observed) -> Decision:
+    """Decide what a deleted machine does once its node is drained and out of etcd."""
     machine, host = observed.machine, observed.host
     phase = MachinePhase.DELETING
     forced = FORCE_DELETE in machine.metadata.annotations
@@ -250,8 +252,11 @@ def next_step_in_deletion(observed: Observed) -> Decision:
 
 
 def giving_up_on_node(observed: Observed) -> Act:
-    """What to do when the Node cannot be deleted. The last control-plane node takes its cluster with it, so Cluster
-    API's machines never wait; and Cluster API deletes a Node whose provider id it was told."""
+    """Decide what a deleted machine does when its Node cannot be deleted.
+
+    Cluster API's machines never wait, because the last control plane takes its cluster with it. Cluster API itself
+    deletes a Node whose provider id it was told.
+    """
     if observed.effective.managed:
         return Act.FINISH if observed.machine.spec.provider_id else Act.LEAVE_NODE
     annotations = observed.machine.metadata.annotations
@@ -285,7 +290,10 @@ def _running(observed: Observed) -> Decision:
 
 
 def _checking(check: ClusterCheck | None, node: Node) -> Decision:
-    """A failed check undoes nothing. It is repeated by itself, and the machine becomes Ready once it passes."""
+    """Decide by the check that follows the install.
+
+    A failed check undoes nothing. It is repeated, and the machine becomes Ready once it passes.
+    """
     phase = MachinePhase.RUNNING
     message = f"Node {node.name} is being checked."
     if check is None:
@@ -339,6 +347,7 @@ def _describe_other_version(observed: Observed, node: Node) -> str:
 
 
 def cluster_problem(observed: Observed, phase: MachinePhase) -> Decision | None:
+    """Give the decision to wait for the machine's cluster, or None if the cluster can be used."""
     name, reachability = observed.machine.spec.cluster, observed.reachability
     if observed.cluster is None:
         command = command_line(observed.machine.namespace, "cluster", "add", str(name), "--cluster-kubeconfig", "FILE")

@@ -14,25 +14,29 @@ from hostward.hub.runtime.status import Cause
 
 
 def node_address_of(machine: HostwardMachine, host: Host | None, node: Node | None) -> str:
-    """Give the Node's address, as last seen on its host. It outlasts an outage, which the loss of it may cause."""
+    """Give the Node's address, as last seen on its host.
+
+    The stored value is kept while the cluster cannot be reached, because losing the address may be the cause of that.
+    """
     if host and node and node.internal_ipv4 in _addresses_of(host):
         return node.internal_ipv4
     return machine.status.node_address
 
 
 def drift_of(machine: HostwardMachine, host: Host, node: Node | None, cluster: HostwardCluster | None) -> Cause | None:
-    """Say what has changed on the host under its node, if anything has."""
-    address, now = node_address_of(machine, host, node), _addresses_of(host)
-    if not (address and now and host.status.link):
+    """Say how the host's network has changed in a way that breaks its node, if it has."""
+    address = node_address_of(machine, host, node)
+    current = _addresses_of(host)
+    if not (address and current and host.status.link):
         return None
-    if address not in now:
-        message = f"Its node has the address {address}, and host {host.name} now has {first_few(now, 5)}."
+    if address not in current:
+        message = f"Its node has the address {address}, and host {host.name} now has {first_few(current, 5)}."
         return Cause(
             MachineReason.ADDRESS_CHANGED, f"{message}\nGive the host its old address again, or replace the machine."
         )
     if cluster and cluster.spec.kubeadm and cluster.has_default_network:
-        own = cluster.spec.kubeadm
-        for overlap in subnets.overlaps(host, own.pod_subnet, own.service_subnet):
+        kubeadm = cluster.spec.kubeadm
+        for overlap in subnets.overlaps(host, kubeadm.pod_subnet, kubeadm.service_subnet):
             # The node's own network is not new: the cluster has lived with it since the install.
             if overlap.use in ("Address", "Interface") and IPv4Address(address) not in overlap.used:
                 return Cause(

@@ -1,4 +1,4 @@
-"""Runs the preflight alone on a host, for `hostward host check`."""
+"""Carries out HostChecks, which run an install's preflight alone on a host."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -110,7 +110,7 @@ class HostCheckSteps:
         return replace(needs, network=placement.network, known_causes=placement.refusals)
 
     def _would_bring_runtime(self, version: str, host: Host) -> bool:
-        """A release that is not registered yet will be, with a runtime."""
+        """Tell whether an install would bring a container runtime. A release that is registered later will have one."""
         releases = list(self._context.caches.releases.all())
         releases = releases_of(version, releases) if version else releases
         return not releases or bool(runtime.artifacts_of(releases, host.labels[ARCHITECTURE_LABEL]))

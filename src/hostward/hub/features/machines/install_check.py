@@ -1,7 +1,7 @@
-"""The ClusterCheck that follows a machine's install, and the condition that keeps its result.
+"""Starts the ClusterCheck that follows a machine's install, and keeps its result in the condition `Checked`.
 
-The annotation `CHECK_DUE` comes in one write with the provider id, and goes once the check has passed or could not be
-made. So a machine is checked once, and one that was installed without the annotation is left alone.
+The annotation `CHECK_DUE` is written together with the provider id, and is removed once the check has passed or could
+not be made. So a machine is checked once, and a machine that was installed without the annotation is left alone.
 """
 
 from collections.abc import Collection
@@ -30,7 +30,7 @@ POD_NETWORK_WAIT = timedelta(minutes=2)
 
 
 def own_check(caches: Caches, machine: HostwardMachine) -> ClusterCheck | None:
-    """An earlier machine of the same name may have left one, whose result says nothing about this node."""
+    """Give the machine's check. A check that an earlier machine of the same name left does not count."""
     check = caches.checks.get(install_check_name(machine.name), machine.namespace)
     if check is None or check.deleting:
         return None
@@ -51,7 +51,7 @@ def lacks_pod_network(cluster: HostwardCluster, node: Node, nodes: Collection[No
 
 
 async def start_check(context: Context, observed: Observed) -> None:
-    """If another check has the name, that is deleted first, and its going brings the next pass."""
+    """Create the machine's check. A check that has its name is deleted first, and that brings the next pass."""
     machine, name = observed.machine, install_check_name(observed.machine.name)
     assert observed.cluster is not None
     assert observed.node is not None
@@ -73,7 +73,7 @@ async def end_check(context: Context, observed: Observed) -> None:
 
 
 def checked_conditions(observed: Observed) -> list[Condition]:
-    """The machine's condition `Checked`. Once the check is done, the condition stays as it is."""
+    """Give the machine's condition `Checked`, or nothing once the check is done and the condition is final."""
     check = observed.check
     if CHECK_DUE not in observed.machine.metadata.annotations:
         return []

@@ -1,4 +1,4 @@
-"""What a kubeadm join needs from the workload cluster: its address, its CA, and a short-lived token."""
+"""Reads what `kubeadm join` needs from the workload cluster, and creates and deletes its bootstrap token."""
 
 import base64
 import contextlib
@@ -32,7 +32,8 @@ _NAMESPACE = "kube-system"
 
 
 async def prepare_join(workload: Client, cluster: HostwardCluster, task: HostTask) -> Join:
-    return replace(await describe_join(workload, cluster), token=await _mint_token(workload, task))
+    """Read all that a join needs, and create a bootstrap token for the task."""
+    return replace(await describe_join(workload, cluster), token=await _create_token(workload, task))
 
 
 async def describe_join(workload: Client, cluster: HostwardCluster) -> Join:
@@ -44,7 +45,7 @@ async def describe_join(workload: Client, cluster: HostwardCluster) -> Join:
             f"Cluster {cluster.name} was not made by kubeadm: it lacks the ConfigMap cluster-info or kubelet-config. "
             "Give the machine its own cloud-config with --bootstrap."
         )
-    public = _published(info.data["kubeconfig"])
+    public = _cluster_in(info.data["kubeconfig"])
     endpoint = cluster.spec.control_plane_endpoint
     return Join(
         server=f"https://{host_port(endpoint.host, endpoint.port)}" if endpoint else public.server,
@@ -72,14 +73,10 @@ async def _configuration_in(workload: Client, config_map: str, key: str) -> Json
 
 
 async def withdraw_token(observed: Observed, workload: Workload | None) -> None:
-    """If this fails the token still expires."""
+    """Delete the bootstrap token of a built-in install. A failure is ignored, since the token also expires."""
     task = observed.task
-    if (
-        workload
-        and task
-        and task.spec.action is Action.INSTALL
-        and not (observed.machine.spec.bootstrap or observed.effective.managed)
-    ):
+    is_built_in = not (observed.machine.spec.bootstrap or observed.effective.managed)
+    if workload and task and task.spec.action is Action.INSTALL and is_built_in:
         with contextlib.suppress(HostwardError):
             await workload.client.delete(Secret(metadata=_token_metadata(task)))
 
@@ -91,15 +88,15 @@ def _mapping_in(text: str) -> Json:
     return {}
 
 
-def _published(text: str) -> kubeconfig.Cluster:
+def _cluster_in(text: str) -> kubeconfig.Cluster:
     clusters = kubeconfig.parse(text.encode(), "The ConfigMap cluster-info", LIMIT).clusters
     if not (clusters and clusters[0].cluster.server.startswith("https://")):
         raise HostwardError("The cluster's ConfigMap cluster-info names no https:// server.")
     return clusters[0].cluster
 
 
-async def _mint_token(workload: Client, task: HostTask) -> str:
-    """A second delivery of one task gets the same token, which the host may have from the first."""
+async def _create_token(workload: Client, task: HostTask) -> str:
+    """Create the task's bootstrap token. A second delivery gets the same token, which the host may already have."""
     metadata = _token_metadata(task)
     expiry = {"expiration": f"{now() + TOKEN_LIFETIME:%Y-%m-%dT%H:%M:%SZ}".encode()}
     if secret := await workload.get(Secret, metadata.name, _NAMESPACE):

@@ -1,4 +1,4 @@
-"""Works out where a new node stands in its cluster's network, and what speaks against the host there."""
+"""Works out a new node's address and network settings, and finds conflicts with its host's networks."""
 
 import contextlib
 from collections.abc import Mapping, Sequence
@@ -27,6 +27,8 @@ from hostward.kube.client import Client
 
 @dataclass(frozen=True)
 class Placement:
+    """A host's network settings as a node of one cluster."""
+
     network: NodeNetwork
     refusals: Sequence[str] = ()
     """Why the host cannot be a node of the cluster, each with its remedy."""
@@ -63,14 +65,16 @@ def in_provisioned_cluster(
     caches: Caches, host: Host, cluster: HostwardCluster, init: InitState, settings: Settings | None = None
 ) -> Placement:
     """Place a host in a cluster that the hub makes."""
-    own, endpoint = cluster.spec.kubeadm, cluster.spec.control_plane_endpoint
-    assert own is not None
+    kubeadm, endpoint = cluster.spec.kubeadm, cluster.spec.control_plane_endpoint
+    assert kubeadm is not None
     neighbours = neighbours_in(caches, cluster, host, init)
     address = choose_node_address(host.status.facts, neighbours)
     if init.awaits_init:
-        refusals = subnets.refusals_of_new_cluster([host], own.pod_subnet, own.service_subnet)
+        refusals = subnets.refusals_of_new_cluster([host], kubeadm.pod_subnet, kubeadm.service_subnet)
     else:
-        refusals = subnets.refusals_of_new_node(host, own.pod_subnet, own.service_subnet, neighbours.node_addresses)
+        refusals = subnets.refusals_of_new_node(
+            host, kubeadm.pod_subnet, kubeadm.service_subnet, neighbours.node_addresses
+        )
     if not (address or host.southbound):  # that agent reports no addresses
         refusals.append(subnets.why_no_address(host, neighbours))
     api = endpoint.host if endpoint else ""
@@ -80,9 +84,9 @@ def in_provisioned_cluster(
         address=address,
         endpoint=api,
         api_address=api if api != address and api in own_addresses(host.status.facts, api) else "",
-        pod_subnet=own.pod_subnet,
-        service_subnet=own.service_subnet,
-        pod_network=own.pod_network,
+        pod_subnet=kubeadm.pod_subnet,
+        service_subnet=kubeadm.service_subnet,
+        pod_network=kubeadm.pod_network,
         enforces_policies=cluster.has_default_network and not is_switched_off,
         uses_iptables=proxy_mode != "nftables",
     )

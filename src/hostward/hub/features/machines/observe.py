@@ -1,4 +1,4 @@
-"""Gathers what a decision about one machine rests on."""
+"""Gathers from the caches all that a decision about one machine rests on."""
 
 from dataclasses import replace
 

@@ -1,4 +1,7 @@
-"""What an install needs before it can begin. The controller asks, to explain a wait; delivery asks for the steps."""
+"""Checks and gathers what an install needs.
+
+The controller calls it to explain why a machine waits. The task's delivery calls it again to compile the steps.
+"""
 
 import asyncio
 from collections.abc import Iterable
@@ -44,6 +47,8 @@ class Blocked(HostwardError):
 
 @dataclass(frozen=True)
 class Plan:
+    """The version, binaries and bootstrap data of one install."""
+
     version: str
     binaries: tuple[Artifact, ...]
     cloud_config: CloudConfig | None
@@ -52,14 +57,17 @@ class Plan:
 
 
 def endpoint_of(effective: EffectiveSpec, cluster: HostwardCluster | None) -> str:
-    """The address of the cluster's API, if a resource gives it."""
+    """Give the address of the cluster's API, if the HostwardCluster or its Cluster API Cluster names one."""
     if cluster and cluster.spec.control_plane_endpoint:
         return cluster.spec.control_plane_endpoint.host
     return effective.owner_cluster.spec.control_plane_endpoint.host if effective.owner_cluster else ""
 
 
 def can_do_without_cluster(effective: EffectiveSpec, host: Host, init: InitState) -> bool:
-    """Whether the install may begin while the cluster cannot be reached. The southbound contract has no such wait."""
+    """Tell whether the install may begin while the cluster cannot be reached.
+
+    A cluster's first node must, and the southbound protocol has no way to wait.
+    """
     is_first = effective.cluster_may_be_down or init.is_run_by(effective.machine)
     return is_first or (host.southbound and effective.machine.spec.bootstrap is not None)
 
@@ -67,6 +75,7 @@ def can_do_without_cluster(effective: EffectiveSpec, host: Host, init: InitState
 async def make_plan(
     context: Context, effective: EffectiveSpec, host: Host, cluster: HostwardCluster, init: InitState
 ) -> Plan:
+    """Plan an install, or raise Blocked with the reason why it cannot begin."""
     store, releases = context.client, context.caches.releases.all()
     spec = effective.machine.spec
     architecture = host.labels[ARCHITECTURE_LABEL]
@@ -112,7 +121,7 @@ async def make_plan(
 
 
 def problems_of_host(host: Host) -> list[Cause]:
-    """Give what the hub itself knows against installing anything on the host."""
+    """Give the reasons that the hub knows of against installing anything on the host."""
     problems = []
     if skew := host.status.clock_skew_seconds:
         message = f"The clock of {host.name} is {describe_skew(skew)} the hub's. The install waits until it is set."
@@ -124,6 +133,7 @@ def problems_of_host(host: Host) -> list[Cause]:
 
 
 def version_for(machine: HostwardMachine, cluster: HostwardCluster, init: InitState) -> str:
+    """Give the version to install. It is empty if that is not known yet, or if bootstrap data brings its own."""
     if machine.spec.version or machine.spec.bootstrap:
         return machine.spec.version or ""
     if cluster.status.version or not init.is_run_by(machine):
@@ -141,6 +151,7 @@ def binaries_for(
     releases: Iterable[KubernetesRelease],
     distribution: str = "kubeadm",
 ) -> tuple[Artifact, ...]:
+    """Find a version's binaries. Raise Blocked if there are none, or if the version does not fit the cluster."""
     number = version.removeprefix("v")
     found = releases_of(version, releases)
     if not 0 <= minor_of(cluster.status.version or version) - minor_of(version) <= OLDEST_KUBELET:

@@ -1,4 +1,4 @@
-"""What a machine needs, and waits for, in a cluster that the hub makes."""
+"""Works out what a machine needs, and waits for, in a cluster that the hub provisions."""
 
 from collections.abc import Collection
 
@@ -49,7 +49,7 @@ def wait_for_others(
 
 
 def built_in_install_problem(machine: HostwardMachine, cluster: HostwardCluster, version: str) -> Cause | None:
-    """For the built-in install."""
+    """Say why the built-in install cannot put this machine into the cluster, if it cannot."""
     if not cluster.is_provisioned_by_hub:
         message = f"The hub did not make cluster {cluster.name}, so a control plane needs bootstrap data."
         return Cause(MachineReason.BOOTSTRAP_REFUSED, message) if machine.spec.role is Role.CONTROL_PLANE else None
@@ -72,6 +72,7 @@ async def read_init_state(store: Client, cluster: HostwardCluster) -> InitState:
 
 
 async def settings_of(store: Client, cluster: HostwardCluster) -> Settings:
+    """Read the kubeadm configuration and patches from the cluster's settings Secret."""
     name = cluster.spec.kubeadm.settings_secret if cluster.spec.kubeadm else None
     if name is None:
         return Settings()
@@ -81,6 +82,7 @@ async def settings_of(store: Client, cluster: HostwardCluster) -> Settings:
 
 
 async def control_plane_at(store: Client, address: str, cluster: HostwardCluster) -> ControlPlane:
+    """Read the keys and settings that a control plane with this address needs."""
     assert cluster.spec.kubeadm is not None
     keys = shared_files(await read_keys(store, cluster))
     return ControlPlane(keys, address, API_PORT, cluster.spec.kubeadm.dedicated_control_planes)

@@ -1,4 +1,4 @@
-"""Nodes that are in an install's way, or that one left behind. Only a Node that Hostward made is ever deleted."""
+"""Finds the Nodes that earlier installs of a host have left. Only a Node that Hostward made is ever deleted."""
 
 from hostward.api.core import Node
 from hostward.api.hosts import Host
@@ -11,11 +11,11 @@ from hostward.kube.client import Client
 
 
 async def find_stale_nodes(workload: Client, machine: HostwardMachine, host: Host) -> list[Node]:
-    """The Nodes that earlier installs of this host left, which must go first. Raises if another has the host's name."""
+    """List the Nodes to delete before an install. Raise Blocked if someone else's Node has the host's name."""
     found = []
     if node := await workload.get(Node, host.name):
         if not _of_last_attempt(node, machine, host):
-            _refuse_anothers(node, host)
+            _require_left_over(node, host)
         found.append(node)
     if machine.status.node not in ("", host.name):  # cloud-config named it in the attempt before
         node = await workload.get(Node, machine.status.node)
@@ -24,7 +24,7 @@ async def find_stale_nodes(workload: Client, machine: HostwardMachine, host: Hos
 
 
 def _of_last_attempt(node: Node, machine: HostwardMachine, host: Host) -> bool:
-    """One that came with a provider id of its own, and was seen to come from this machine's install."""
+    """Tell whether the machine's previous attempt made this Node, although it has a provider id of its own."""
     return node.name == machine.status.node and (host.southbound or _same_boot(node, host))
 
 
@@ -37,16 +37,16 @@ def _of_latest_claim(node: Node, host: Host) -> bool:
     return node.spec.provider_id == provider_id(host.name, host.spec.claim_id)
 
 
-def _refuse_anothers(node: Node, host: Host) -> None:
+def _require_left_over(node: Node, host: Host) -> None:
     same_boot = _same_boot(node, host)
-    alive = is_condition_true(node.status.conditions, "Ready")
-    earlier = node.spec.provider_id.startswith(provider_id(host.name, ""))
-    undone = node.spec.provider_id != provider_id(host.name, host.status.footprint_claim_id)
-    left_over = earlier and undone and (same_boot or not alive)
-    if left_over or _of_latest_claim(node, host):
+    is_ready = is_condition_true(node.status.conditions, "Ready")
+    is_of_this_host = node.spec.provider_id.startswith(provider_id(host.name, ""))
+    was_undone = node.spec.provider_id != provider_id(host.name, host.status.footprint_claim_id)
+    is_left_over = is_of_this_host and was_undone and (same_boot or not is_ready)
+    if is_left_over or _of_latest_claim(node, host):
         return
     delete = f"kubectl delete node {host.name}"
-    if same_boot and alive:
+    if same_boot and is_ready:
         advice = f"To install it anew, drain it, run `kubeadm reset` on it, and then: {delete}"
         raise Blocked(
             MachineReason.NODE_EXISTS,

@@ -1,4 +1,4 @@
-"""A decision about a machine, as its status and its events."""
+"""Writes a decision about a machine to its status, and records the Events that go with it."""
 
 import logging
 from typing import Any
@@ -27,6 +27,7 @@ _QUEUED = (MachineReason.WAITING_FOR_CONTROL_PLANE, MachineReason.WAITING_FOR_DE
 
 
 async def save_decision(context: Context, observed: Observed, decision: Decision) -> None:
+    """Save the decision and what was observed. A change of phase and a failed check also get an Event."""
     machine = observed.machine
     ready = condition("Ready", decision.ready, decision.reason, decision.message)
     conditions = [ready, *checked_conditions(observed), *pause_conditions(machine, observed.effective.owner_cluster)]

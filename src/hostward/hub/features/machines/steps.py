@@ -1,4 +1,4 @@
-"""Works out the steps of an install, an adoption or a clean-up, when the host is there to take them."""
+"""Compiles the steps of an install, an adoption or a clean-up, at the moment the task is delivered."""
 
 import contextlib
 from dataclasses import replace
@@ -48,11 +48,14 @@ from hostward.wire import link_pb2 as pb
 
 
 class MachineSteps:
+    """The compilers of a machine's tasks. They read live objects, because steps cannot be called back."""
+
     def __init__(self, context: Context) -> None:
         self._store = context.client
         self._context = context
 
     async def clean_up(self, task: HostTask, host: Host) -> pb.Task | None:
+        """Compile the steps that undo an install, and wipe what was asked for."""
         machine = await self._read_machine(host)
         if not tenancy.needs_cleaning(host, machine) or (
             machine and (await read_effective_spec(self._store, machine)).paused
@@ -88,6 +91,7 @@ class MachineSteps:
         )
 
     async def install(self, task: HostTask, host: Host) -> pb.Task | None:
+        """Compile the steps that make the host a node, or give None if the machine no longer wants them."""
         machine = await self._read_machine(host)
         if machine is None or machine.deleting or machine.spec.provider_id or attempt_of(machine) > task.spec.attempt:
             return None
@@ -161,6 +165,7 @@ class MachineSteps:
         await self._store.replace_status(task, status, checked=False)
 
     async def adopt(self, task: HostTask, host: Host) -> pb.Task | None:
+        """Compile the step that inspects the host's node, and checks that it trusts the cluster's CA."""
         machine = await self._read_machine(host)
         if machine is None or machine.deleting:
             return None

@@ -1,4 +1,4 @@
-"""Says on each HostwardMachineTemplate what a node made from it would offer, for autoscalers that start from zero."""
+"""Writes on each HostwardMachineTemplate the capacity of its nodes, for autoscalers that scale from zero."""
 
 from collections.abc import Sequence
 from typing import Any, get_args
@@ -15,7 +15,7 @@ _RECHECK_WHILE_UNKNOWN = 15.0
 
 
 def least_capacity_of(hosts: Sequence[Host]) -> HostwardMachineTemplateStatus:
-    """The least that any of them has: an autoscaler that counts on more would add nodes that its pods do not fit."""
+    """Give the least capacity among the hosts. With more, an autoscaler would add nodes that are too small."""
     if not hosts:
         return HostwardMachineTemplateStatus()
     known = [host.status.facts for host in hosts if host.status.facts.cpus and host.status.facts.memory_bytes]

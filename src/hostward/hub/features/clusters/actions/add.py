@@ -71,7 +71,7 @@ async def plan(client: Client, key: Key, kubeconfig: bytes, tunnel: Tunnel | Non
 
 
 async def add(client: Client, planned: AdditionPlan) -> HostwardCluster:
-    """Store the cluster. Its status speaks of this kubeconfig once `status.refreshed` equals its annotation."""
+    """Store the cluster. Its status describes this kubeconfig once `status.refreshed` equals its annotation."""
     tunnel, team = planned.tunnel, planned.cluster.namespace
     if tunnel and (host := await read_host_if_allowed(client, tunnel.host)):
         with contextlib.suppress(Forbidden):  # a team's member needs an administrator's `host keep`

@@ -145,7 +145,10 @@ async def create(client: Client, planned: CreationPlan) -> None:
 
 
 def check_version(text: str | None) -> str | None:
-    """With none given, the hub chooses: only the hub knows its release source, and whether that can be reached."""
+    """Normalise a version, and raise unless the hub can provision it.
+
+    With none given the hub chooses, because only the hub knows its release source.
+    """
     if text is None:
         return None
     version = clean_version(text)
@@ -155,6 +158,7 @@ def check_version(text: str | None) -> str | None:
 
 
 def parse_endpoint(text: str | None) -> Endpoint | None:
+    """Read `HOST[:PORT]`."""
     if text is None:
         return None
     found = re.fullmatch(r"(?:https://)?([^:/\s]+)(?::([0-9]{1,5}))?/?", text.strip().lower())

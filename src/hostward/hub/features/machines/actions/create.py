@@ -97,6 +97,7 @@ async def create(client: Client, new: NewMachine) -> HostwardMachine:
 
 
 def check_grace_period(text: str) -> str:
+    """Give a shutdown grace period as the machine's spec stores it, or raise if it is out of range."""
     seconds = parse_duration(text).total_seconds()
     if seconds and not 1 <= seconds <= 24 * 3600:
         raise InputError("--shutdown-grace-period must be from 1s to 24h, or 0s to turn it off.")
@@ -104,7 +105,7 @@ def check_grace_period(text: str) -> str:
 
 
 def read_bootstrap(path: Path) -> bytes:
-    """Refuse here what the hub would refuse, before anything is stored."""
+    """Read a cloud-config file, and raise if the hub would refuse it."""
     from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config
 
     data = read_input(path, _BOOTSTRAP_LIMIT)
@@ -118,7 +119,7 @@ def read_bootstrap(path: Path) -> bytes:
 async def _with_registered_version(
     client: Client, spec: HostwardMachineSpec, cluster: HostwardCluster
 ) -> HostwardMachineSpec:
-    """Give a machine with bootstrap data its cluster's version, if a release has that. Without one it gets no binaries."""
+    """Set the cluster's version if a release has it. Bootstrap data with no version gets no binaries."""
     number = (spec.version or cluster.status.version).removeprefix("v")
     with contextlib.suppress(Forbidden):  # then the hub says what is missing
         if any(each.spec.version.removeprefix("v") == number for each in await client.list(KubernetesRelease)):

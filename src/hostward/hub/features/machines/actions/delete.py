@@ -19,6 +19,7 @@ from hostward.kube.errors import NotFound
 
 
 def check_folders(given: list[str]) -> tuple[str, ...]:
+    """Normalise the folders to wipe, and raise unless each is an absolute path below the root."""
     folders = tuple(dict.fromkeys(posixpath.normpath(each) for each in given))
     if odd := [each for each in folders if not (each.startswith("/") and each.strip("/") and each.isprintable())]:
         raise InputError(f"--wipe-folder needs the whole path of a folder below /, and {quoted(odd[0])} is none.")
@@ -26,7 +27,7 @@ def check_folders(given: list[str]) -> tuple[str, ...]:
 
 
 def with_wipe(machine: HostwardMachine, asked: Wipe) -> HostwardMachine:
-    """As it will be when it is deleted."""
+    """Give the machine as it will be once `asked` is laid over its `spec.wipe`. Raise if that cannot take effect."""
     own = machine.spec.wipe
     wipe = Wipe(node=asked.node or own.node, folders=asked.folders or own.folders)
     if asked.node and machine.status.node_stays:
