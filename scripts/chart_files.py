@@ -77,7 +77,7 @@ def _hub_rules() -> list[dict[str, list[str]]]:
 def _cluster_agent() -> str:
     """What `capability manifest` prints, with marks that are then replaced by the chart's values."""
     texts = []
-    for each in yaml.safe_load_all(installer.text_of(DESCRIPTIONS, "@token", "@image")):
+    for each in yaml.safe_load_all(installer.manifest_text(DESCRIPTIONS, "@token", "@image")):
         each["metadata"]["labels"] |= {"labels": "@labels"}
         if each["kind"] == "Secret":  # the agent keeps its key there, so it must outlast the token's removal
             each["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}

@@ -6492,7 +6492,7 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 description: The capability's own settings.
               uninstall:
-                description: Set it to stop the capability at once, and remove it later. Take it out to cancel that, or to
+                description: Set this to stop the capability at once, and remove it later. Unset it to cancel that, or to
                   install again.
                 type: object
                 properties:
@@ -6520,7 +6520,7 @@ spec:
             - rule: '!has(oldSelf.capability) || (has(self.capability) && self.capability == oldSelf.capability)'
               message: capability cannot be changed
           status:
-            description: What the hub has observed. Every condition but Ready is the agent's word.
+            description: What the hub has observed. Every condition but Ready is reported by the cluster agent.
             type: object
             properties:
               observedGeneration:
@@ -6587,7 +6587,7 @@ spec:
                     type: string
                     description: The cause, for a person, and the command that ends the hold.
               sync:
-                description: What the cluster agent last said of the capability.
+                description: What the cluster agent last reported about the capability.
                 type: object
                 required:
                 - at
@@ -6598,13 +6598,13 @@ spec:
                     pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
                     not:
                       pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
-                    description: When.
+                    description: When the report came.
                   enabled:
                     type: boolean
-                    description: Whether it runs.
+                    description: Whether the capability runs.
                   revision:
                     type: string
-                    description: That of the configuration which the agent has.
+                    description: The revision of the configuration that the agent has.
                   generation:
                     type: integer
                     format: int64
@@ -6632,7 +6632,7 @@ spec:
                     - Completed
                     - Failed
                     - Canceled
-                    description: Where it is. One that has Failed is tried again.
+                    description: The state. An uninstall that has Failed is tried again.
                   requestedAt:
                     type: string
                     format: date-time
@@ -6648,7 +6648,8 @@ spec:
                       pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
                     description: When its delay ends.
                   progress:
-                    description: 'Of the three steps: the agent stops, the delay ends, and the rest is removed.'
+                    description: 'How far an uninstall is. Its three steps are: the agent stops, the delay ends, and the rest
+                      is removed.'
                     type: object
                     required:
                     - current
@@ -6657,11 +6658,11 @@ spec:
                       current:
                         type: integer
                         format: int64
-                        description: How many are done.
+                        description: How many steps are done.
                       total:
                         type: integer
                         format: int64
-                        description: How many there are.
+                        description: How many steps there are.
                   deleteStoredData:
                     type: boolean
                     description: Whether it deletes the stored data.
@@ -6689,17 +6690,17 @@ spec:
                           pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
                           not:
                             pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
-                          description: When.
+                          description: When it happened.
                         level:
                           type: string
                           enum:
                           - error
                           - info
                           - warning
-                          description: How grave it is.
+                          description: How severe it is.
                         message:
                           type: string
-                          description: What.
+                          description: What happened.
                     description: What happened, with the newest last.
                   transitions:
                     type: array
@@ -6717,7 +6718,7 @@ spec:
                           pattern: ^[-0-9]{10}[Tt][:0-9]{8}([.][0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
                           not:
                             pattern: ^(0000|9999-12-31.23:59:59[.]999999[5-9])
-                          description: When.
+                          description: When the state changed.
                         state:
                           type: string
                           enum:

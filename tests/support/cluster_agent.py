@@ -15,7 +15,7 @@ from hostward.api.names import CLUSTER_AGENT
 from hostward.base.supervise import cancel, for_each_concurrently
 from hostward.cluster.agent import main
 from hostward.cluster.capabilities import CAPABILITIES
-from hostward.cluster.topology.reading import SOURCES
+from hostward.cluster.topology.items import SOURCES
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.kube.errors import AlreadyExists

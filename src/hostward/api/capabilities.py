@@ -1,4 +1,4 @@
-"""ClusterCapability: an add-on in a cluster. CapabilityCheckpoint: what one has collected."""
+"""ClusterCapability turns an add-on on in a cluster. CapabilityCheckpoint stores what an add-on has collected."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -25,12 +25,12 @@ from hostward.api.schema import (
 )
 from hostward.base.json_text import NESTING_LIMIT, is_nested_too_deeply
 
-MOST_ENTRIES = 50
-"""Of an uninstall's log, and of its transitions."""
+MAX_ENTRIES = 50
+"""The limit for an uninstall's log, and for its transitions."""
 
 
 class Uninstall(Model):
-    """Set it to stop the capability at once, and remove it later. Take it out to cancel that, or to install again."""
+    """Set this to stop the capability at once, and remove it later. Unset it to cancel that, or to install again."""
 
     RULES = (
         Rule(
@@ -64,6 +64,8 @@ class ClusterCapabilitySpec(Model):
 
 
 class UninstallState(StrEnum):
+    """The state of an uninstall."""
+
     PENDING = "Pending"
     RUNNING = "Running"
     COMPLETED = "Completed"
@@ -72,30 +74,30 @@ class UninstallState(StrEnum):
 
 
 class Progress(Model):
-    """Of the three steps: the agent stops, the delay ends, and the rest is removed."""
+    """How far an uninstall is. Its three steps are: the agent stops, the delay ends, and the rest is removed."""
 
     current: int
-    """How many are done."""
+    """How many steps are done."""
     total: int
-    """How many there are."""
+    """How many steps there are."""
 
 
 class LogEntry(Model):
     """One thing that happened."""
 
     timestamp: Time
-    """When."""
+    """When it happened."""
     level: Literal["info", "warning", "error"]
-    """How grave it is."""
+    """How severe it is."""
     message: str
-    """What."""
+    """What happened."""
 
 
 class Transition(Model):
     """One change of state."""
 
     timestamp: Time
-    """When."""
+    """When the state changed."""
     state: UninstallState
     """The new state."""
 
@@ -104,7 +106,7 @@ class UninstallStatus(Model):
     """The latest uninstall. It is kept after it has ended."""
 
     state: UninstallState
-    """Where it is. One that has Failed is tried again."""
+    """The state. An uninstall that has Failed is tried again."""
     requested_at: Time
     """When it was asked for."""
     due_at: Time
@@ -116,21 +118,21 @@ class UninstallStatus(Model):
     """Whether the agent has confirmed that the capability no longer runs, or there is no agent to wait for."""
     committed: bool = False
     """Whether removing has begun, so that it can no longer be cancelled."""
-    logs: Annotated[tuple[LogEntry, ...], Meta(max_length=MOST_ENTRIES)] = ()
+    logs: Annotated[tuple[LogEntry, ...], Meta(max_length=MAX_ENTRIES)] = ()
     """What happened, with the newest last."""
-    transitions: Annotated[tuple[Transition, ...], Meta(max_length=MOST_ENTRIES)] = ()
+    transitions: Annotated[tuple[Transition, ...], Meta(max_length=MAX_ENTRIES)] = ()
     """The states that it has had."""
 
 
 class Sync(Model):
-    """What the cluster agent last said of the capability."""
+    """What the cluster agent last reported about the capability."""
 
     at: Time
-    """When."""
+    """When the report came."""
     enabled: bool = False
-    """Whether it runs."""
+    """Whether the capability runs."""
     revision: str = ""
-    """That of the configuration which the agent has."""
+    """The revision of the configuration that the agent has."""
     generation: int = 0
     """The generation that this configuration is up to date with, if it is."""
     error: str = ""
@@ -145,7 +147,7 @@ class Sync(Model):
 
 
 class ClusterCapabilityStatus(Status):
-    """What the hub has observed. Every condition but Ready is the agent's word."""
+    """What the hub has observed. Every condition but Ready is reported by the cluster agent."""
 
     sync: Sync | None = None
     uninstall: UninstallStatus | None = None
@@ -186,6 +188,7 @@ class ClusterCapability(OwnResource):
 
     @property
     def wanted(self) -> bool:
+        """Whether the capability is to run: it is neither being deleted nor being uninstalled."""
         return not (self.deleting or self.spec.uninstall)
 
     @property
@@ -196,19 +199,21 @@ class ClusterCapability(OwnResource):
 
     @property
     def uninstalled(self) -> bool:
+        """Whether the uninstall that is asked for now is complete."""
         return self.uninstalling is not None and self.uninstalling.state is UninstallState.COMPLETED
 
     def command(self, verb: str, *flags: str) -> str:
-        """What to type, for a message."""
+        """Give a `hostward capability` command about this resource, for a message."""
         return command_for(self.cluster_key, verb, self.spec.capability, *flags)
 
 
 def command_for(cluster: Key, *words: str) -> str:
+    """Give a `hostward capability` command about this cluster, for a message."""
     return command_line(cluster.namespace, "capability", *words, "--cluster", cluster.name)
 
 
 def in_force(of_cluster: Iterable[ClusterCapability], capability: str) -> ClusterCapability | None:
-    """Should several resources name one capability, the oldest that has not been uninstalled counts."""
+    """Pick the resource that counts for a capability: the oldest of the cluster's that has not been uninstalled."""
     rivals = (each for each in of_cluster if each.spec.capability == capability)
     return min(rivals, key=lambda each: (each.uninstalled, each.metadata.creation_timestamp, each.name), default=None)
 

@@ -1,4 +1,4 @@
-"""`hostward cluster-agent`."""
+"""`hostward cluster-agent`, which runs in or beside a workload cluster."""
 
 import os
 import re
@@ -34,7 +34,7 @@ def run(
     debug: Debug = False,
 ) -> None:
     """Connect a cluster to its hub, and run the capabilities that are installed for it."""
-    if not (place := re.fullmatch(f"({LABEL})/(?P<name>{LABEL})", secret)):
+    if not (secret_name := re.fullmatch(f"({LABEL})/(?P<name>{LABEL})", secret)):
         raise InputError(f"Write --secret as NAMESPACE/NAME, such as {CLUSTER_AGENT}.")
     token = parse_token(decode_text(read_input(token_file, 64 * 1024), str(token_file))) if token_file else None
     as_pod = workload_access.runs_as_pod(kubeconfig, context)
@@ -47,7 +47,7 @@ def run(
 
     options = main.Options(
         access=workload_access.access_to(kubeconfig, context, as_pod),
-        secret=Key(place[1], place["name"]),
+        secret=Key(secret_name[1], secret_name["name"]),
         token=token,
         bind=workload_access.listening_address(bind, as_pod),
         linger=parse_duration(LINGER_IN_POD).total_seconds() if as_pod else 0,

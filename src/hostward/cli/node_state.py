@@ -1,4 +1,4 @@
-"""`hostward node-state`."""
+"""`hostward node-state`, which serves whether nodes are going away, and `node-state wait`, its client."""
 
 import logging
 import os
@@ -19,7 +19,7 @@ from hostward.cli.shared import workload_access
 from hostward.cli.shared.workload_access import LINGER_IN_POD, LOOPBACK, Bind, Debug, Kubeconfig, KubeContext
 from hostward.cluster.node_state.client import IN_CLUSTER_URL, NodeStateClient
 from hostward.cluster.node_state.hook import Hook, Stopped
-from hostward.cluster.node_state.state import MOST_WAITING, PORT, State
+from hostward.cluster.node_state.state import MAX_WAITING, PORT, State
 
 app = new_app()
 
@@ -49,7 +49,7 @@ def serve(
     events: Annotated[
         bool, Option("--events", envvar="HOSTWARD_NODE_STATE_EVENTS", help="Write an Event when a state changes.")
     ] = False,
-    max_waiting: Annotated[int, Option(min=1, help="The most requests to hold at once.")] = MOST_WAITING,
+    max_waiting: Annotated[int, Option(min=1, help="The most requests to hold at once.")] = MAX_WAITING,
     linger: Annotated[
         str | None,
         Option(metavar="DURATION", help=f"Go on for so long after SIGTERM. Default: {LINGER_IN_POD} in a pod."),
@@ -69,7 +69,8 @@ def serve(
 
     flags = {Meaning.IGNORE: ignore, Meaning.ADVISORY: advisory, Meaning.GOING: going}
     own = [signal_from_flag(text, means) for means, texts in flags.items() for text in texts or ()]
-    own += load_signals(signals) if signals else ()
+    if signals:
+        own += load_signals(signals)
     as_pod = workload_access.runs_as_pod(kubeconfig, context)
     options = main.Options(
         host=workload_access.listening_address(bind, as_pod),
@@ -77,7 +78,7 @@ def serve(
         health_ports={"--metrics-port": metrics_port, "--health-probes-port": health_probes_port},
         signals=tuple(own),
         events=events,
-        most_waiting=max_waiting,
+        max_waiting=max_waiting,
         linger=parse_duration(linger or (LINGER_IN_POD if as_pod else "0")).total_seconds(),
         access=workload_access.access_to(kubeconfig, context, as_pod),
     )

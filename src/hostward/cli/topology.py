@@ -1,4 +1,4 @@
-"""`hostward topology`."""
+"""`hostward topology`, which shows a cluster's graph and what the loss of hosts would break."""
 
 import asyncio
 import contextlib
@@ -29,11 +29,13 @@ from hostward.kube.errors import Forbidden
 
 app = new_app(no_args_is_help=True)
 
-MOST_DRAWN = 2000
+MAX_DRAWN = 2000
 _DRAW_SECONDS = 120
 
 
 class GraphFormat(StrEnum):
+    """The output formats of `topology show`."""
+
     TREE = "tree"
     JSON = "json"
     YAML = "yaml"
@@ -59,8 +61,9 @@ async def show(
     """Show a cluster, from its workloads down to their hosts. With -o json: {"nodes", "edges"}."""
     found = await choose_cluster(store, cluster)
     for_programs = form in (GraphFormat.JSON, GraphFormat.YAML)
+    folds = not for_programs if fold is None else fold
     query = [("namespace", name.strip()) for names in in_namespace or () for name in names.split(",") if name.strip()]
-    query += [("around", around), ("fold", str(not for_programs if fold is None else fold).lower())]
+    query += [("around", around), ("fold", str(folds).lower())]
     path = f"/v1/namespaces/{found.namespace}/clusters/{found.name}/topology"
     topology = await call_hub(store, "GET", path, Topology, query=query)
     if for_programs:
@@ -72,7 +75,7 @@ async def show(
         return output.say("\n".join([f"{next(lines)}  ({_age(topology)})", *lines]))
     text = dot_of(topology, f"Cluster {topology.cluster}, at {topology.as_of:%F %T %Z}").encode()
     if form is GraphFormat.SVG:
-        text = await asyncio.to_thread(_drawn, text, len(topology.nodes))
+        text = await asyncio.to_thread(_render_svg, text, len(topology.nodes))
     return print(text.decode(), end="")
 
 
@@ -88,21 +91,26 @@ async def impact(
     """Say what breaks if some hosts go: workloads, Services, and the budgets that would block a drain."""
     if bool(hosts) == bool(selector.strip()):
         raise InputError("Name the hosts, or select them with -l, such as -l rack=r4.")
-    team = "" if all_teams or (not cluster and await _reaches_beyond(store, hosts or [], selector)) else store.namespace
+    team = store.namespace
+    if all_teams or (not cluster and await _includes_other_teams(store, hosts or [], selector)):
+        team = ""
     query = [("team", team), ("cluster", cluster), ("selector", selector), *(("host", name) for name in hosts or ())]
     found = await call_hub(store, "GET", "/v1/impact", Impact, query=query)
     where = f" of the team {team}" if team else ""
     if found.unmatched:
-        raise InputError(f"There is no host{where}, and no node in a known topology, named {_some(found.unmatched)}.")
+        raise InputError(
+            f"There is no host{where}, and no node in a known topology, named {_name_some(found.unmatched)}."
+        )
     if form is not Format.TEXT:
         output.document(found, form)
     else:
-        parts = ["\n".join(_described(each)) for each in found.clusters]
-        parts += [f"In no cluster: {_some(found.idle)}."] if found.idle else []
+        parts = ["\n".join(_impact_lines(each)) for each in found.clusters]
+        if found.idle:
+            parts.append(f"In no cluster: {_name_some(found.idle)}.")
         if parts or not found.unknown:
             output.say("\n\n".join(parts) or f"No host or node{where} matches.")
     if found.unknown:
-        causes = [f"What runs on {_some(each.hosts)} is not known. {each.message}" for each in found.unknown[:5]]
+        causes = [f"What runs on {_name_some(each.hosts)} is not known. {each.message}" for each in found.unknown[:5]]
         if others := found.unknown[5:]:
             causes.append(f"The same goes for hosts in {counted(len(others), 'more cluster')}, which -o json lists.")
         raise (PartialError if found.clusters else HostwardError)(" ".join(causes))
@@ -111,8 +119,8 @@ async def impact(
             raise PartialError(f"More may break in the cluster {each.cluster}: {', '.join(unread)} is not being read.")
 
 
-async def _reaches_beyond(store: Store, names: list[str], selector: str) -> bool:
-    """A rack is not one team's. So whoever may see that the hosts are others' too is told of those as well."""
+async def _includes_other_teams(store: Store, names: list[str], selector: str) -> bool:
+    """Say whether the caller can see that some of these hosts are not the team's. A rack is seldom one team's alone."""
     wanted = parse_selector(selector)
     with contextlib.suppress(Forbidden):
         if names:
@@ -123,32 +131,33 @@ async def _reaches_beyond(store: Store, names: list[str], selector: str) -> bool
     return False
 
 
-def _described(lost: ClusterImpact) -> Iterator[str]:
+def _impact_lines(lost: ClusterImpact) -> Iterator[str]:
     name = lost.cluster if lost.team == "default" else f"{lost.team}/{lost.cluster}"
-    yield f"Cluster {name} ({_age(lost)}) loses {counted(len(lost.nodes), 'node')}: {_some(lost.nodes)}"
+    yield f"Cluster {name} ({_age(lost)}) loses {counted(len(lost.nodes), 'node')}: {_name_some(lost.nodes)}"
     yield from (f"  Warning: {warning}" for warning in lost.warnings)
     rows = [(each.effect, f"{each.kind} {each.namespace}/{each.name}", each.detail) for each in consequences(lost)]
     first, second = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
     yield from (f"  {effect:{first}}  {what:{second}}  {why}" for effect, what, why in rows)
-    yield from () if rows else ["  No pod is known to run there."]
+    if not rows:
+        yield "  No pod is known to run there."
 
 
 def _age(fresh: Freshness) -> str:
     if not fresh.live:
         return f"as it was {format_duration(fresh.age_seconds)} ago"
-    return f"live but for {_some(fresh.unread)}" if fresh.unread else "live"
+    return f"live but for {_name_some(fresh.unread)}" if fresh.unread else "live"
 
 
-def _some(names: tuple[str, ...]) -> str:
+def _name_some(names: tuple[str, ...]) -> str:
     return first_few(names, 8)
 
 
-def _drawn(dot: bytes, count: int) -> bytes:
+def _render_svg(dot: bytes, count: int) -> bytes:
     if not (program := shutil.which("dot")):
         raise HostwardError("SVG is drawn by Graphviz, and its `dot` is not on PATH. Install graphviz, or use -o dot.")
     narrow = "Narrow it with --in-namespace or --around, or use -o dot."
-    if count > MOST_DRAWN:
-        raise InputError(f"The graph has {count:,} nodes, over the limit of {MOST_DRAWN:,} for a picture. {narrow}")
+    if count > MAX_DRAWN:
+        raise InputError(f"The graph has {count:,} nodes, over the limit of {MAX_DRAWN:,} for a picture. {narrow}")
     try:
         done = subprocess.run([program, "-Tsvg"], input=dot, capture_output=True, timeout=_DRAW_SECONDS, check=False)
     except subprocess.TimeoutExpired:

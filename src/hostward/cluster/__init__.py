@@ -1,1 +1,1 @@
-"""What runs beside a workload cluster, and needs no hub."""
+"""What runs in or beside a workload cluster: the cluster agent, its capabilities, and the node-state server."""

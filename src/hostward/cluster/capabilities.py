@@ -1,4 +1,4 @@
-"""The capabilities that ship."""
+"""The list of the capabilities that Hostward ships."""
 
 from hostward.cluster.node_state.capability import NODE_STATE
 from hostward.cluster.topology.capability import TOPOLOGY

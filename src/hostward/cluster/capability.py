@@ -1,4 +1,4 @@
-"""What a capability is. A new one is a folder with one of these, and a line in `capabilities.py`."""
+"""The interface of a capability. A new capability is a folder that defines one, and a line in `capabilities.py`."""
 
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
@@ -10,18 +10,22 @@ from hostward.wire.capabilities import Description, ReportedCondition
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class CapabilityContext:
+    """What the cluster agent gives a running capability."""
+
     access: Access
     bind: str
-    """The address to listen on. Empty: every one."""
+    """The address to listen on. Empty means every address."""
     feed: Feed
-    """What it puts here reaches the hub."""
+    """Whatever the capability puts here reaches the hub."""
     report: Callable[[list[ReportedCondition]], None]
-    """Says that it runs, and how well. Saying the same again costs nothing."""
+    """Reports that the capability runs, with its conditions. Repeating a report costs nothing."""
 
 
 @dataclass(frozen=True)
 class Capability:
+    """An add-on that the cluster agent can run."""
+
     description: Description
-    run: Callable[[Any, Surroundings], Coroutine[Any, Any, None]]
+    run: Callable[[Any, CapabilityContext], Coroutine[Any, Any, None]]
     """Takes its configuration, and runs until cancelled. If it raises, that is reported and it is started again."""

@@ -13,8 +13,8 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node, NodeSpec
 from hostward.api.meta import ObjectMeta
 from hostward.base.clock import now
-from hostward.cluster.topology.reading import SOURCES
-from hostward.hub.features.capabilities.checkpoints import Checkpoints, packed
+from hostward.cluster.topology.items import SOURCES
+from hostward.hub.features.capabilities.checkpoints import Checkpoints, pack
 from hostward.hub.features.capabilities.topology.graph import graph_of
 from hostward.hub.features.capabilities.topology.inventory import Inventory
 from hostward.kube.codec import decode, to_json
@@ -215,17 +215,17 @@ async def test_after_churn_and_cut_links_the_hubs_graph_equals_a_fresh_listing(s
 async def test_a_large_checkpoint_is_in_parts_and_a_writer_that_dies_leaves_the_old_one(site, monkeypatch):
     cluster, store = await site.client.create(HostwardCluster(metadata=site.meta("edge"))), Checkpoints(site.client)
     first, second = ({f"item-{n}": json.dumps(secrets.token_hex(300_000)).encode() for n in range(4)} for _ in "ab")
-    await store.save(cluster, "topology", packed(first), now())
+    await store.save(cluster, "topology", pack(first), now())
     parts = await site.client.list(CapabilityCheckpoint, site.team)
     with monkeypatch.context() as patch:
         patch.setattr(site.client, "apply", None)
         with pytest.raises(TypeError):
-            await store.save(cluster, "topology", packed(second), now())
+            await store.save(cluster, "topology", pack(second), now())
     assert (len(parts), (await store.load(cluster.key, "topology")).items) == (3, first)
 
     await site.client.delete(parts[-1])
     assert "is damaged" in (await site.cli("topology", "show")).error(1)
-    await store.save(cluster, "topology", packed({}), now())
+    await store.save(cluster, "topology", pack({}), now())
     assert len(await site.client.list(CapabilityCheckpoint, site.team)) == 1
 
 

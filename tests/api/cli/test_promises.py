@@ -29,20 +29,10 @@ from tests.support.waiting import eventually
 
 # These write only in a state that would take long to set up, or write by way of the hub's HTTPS port or to a file.
 NOT_TRIED = (
-    *(
-        "cluster accept",
-        "cluster enforce-policies",
-    ),
-    *("backup", "capability cancel", "capability manifest", "capability revoke-agent"),
+    *("cluster accept", "cluster enforce-policies"),
+    *("backup", "capability cancel", "capability revoke-agent"),
     *("host retry", "machine adopt", "machine retry", "restore resume", "upgrade retry"),
-    *(
-        "network add-broker",
-        "network delete-broker",
-        "network free",
-        "network lend",
-        "network unbind",
-        "network unlend",
-    ),
+    "network unbind",  # see tests/api/hub/test_network_bindings.py
 )
 
 
@@ -99,7 +89,11 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
     await site.client.request("POST", ClusterUpgrade.KIND.path(site.team), stored | {"spec": spec})
     (key := tmp_path / "key").write_text(Key().line)
     release, stored_version = f"{mirror.publish()} --from-url {mirror.url}", mirror.version
+    other_hub, invitation = f"other:{'A' * 43}=", tmp_path / "invitation"
     for line in (
+        f"network reserve {site.team} 10.20.0.9",
+        f"network lend {site.team} {other_hub} --out {invitation}",
+        f"network add-broker b {invitation}",
         f"user add dana --key {key} --no-wait",
         "capability install topology --no-wait",
         f"release add {release}",
@@ -122,6 +116,9 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
         *("network define n --cidr 10.99.0.0/24", f"network undefine {site.team} --force", "network delete lan"),
         *("network attach n --pool default", "network detach lan --pool default"),
         *(f"network reserve {site.team} --for vip", "capability install node-state", "capability uninstall topology"),
+        *(f"network free {site.team} 10.20.0.9", f"network unlend {site.team} other", "network delete-broker b"),
+        *(f"network lend {site.team} {other_hub} --out {invitation}", f"network add-broker c {invitation}"),
+        "capability manifest --token-only",
         *("agents move --to 127.0.0.2", f"release add {mirror.publish()} --from-url {mirror.url}"),
     ]
     tried = {tuple(line.split()[:2]) for line in lines}

@@ -115,3 +115,13 @@ async def test_a_table_counts_only_for_a_definition_with_its_id(site, is_moved):
     member = await TeamMember.of(site)
     assert (await member.bind(site.team, await member.sign(await member.challenge(site.team))))[0] == 200
     await shows_pools(site, await poolname(site))
+
+
+async def test_a_dry_run_of_an_unbind_is_refused_when_the_real_run_is(site):
+    await define_with(site, {BINDINGS: old_annotation(), PAUSED: ""})
+    unbind = ("network", "unbind", site.team, OLD_POOL)
+    for flags in ((), ("--dry-run",)):
+        assert "is paused" in (await site.cli(*unbind, *flags)).error(1)
+    await site.change(NetworkDefinition, site.team, metadata={"annotations": {PAUSED: None}})
+    assert (await site.cli(*unbind, "--dry-run")).code == 0
+    assert (await read_state(site.client, site.team)).bindings.bound == {OLD_POOL: "default"}

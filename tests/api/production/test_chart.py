@@ -74,7 +74,7 @@ def test_with_every_option_the_store_takes_it_and_its_pods_are_restricted(cluste
 def test_a_workload_cluster_gets_its_agent_as_the_hub_would_give_it_and_nothing_of_a_hub():
     objects = render(hub={"enabled": False}, clusterAgent=VALUES["clusterAgent"])
     image = f"hostward:{hostward.__version__}"
-    wanted = list(yaml.safe_load_all(installer.text_of(DESCRIPTIONS, "hw1.body.ca", image)))
+    wanted = list(yaml.safe_load_all(installer.manifest_text(DESCRIPTIONS, "hw1.body.ca", image)))
     assert sorted(each["kind"] for each in objects) == sorted(each["kind"] for each in wanted)
     assert base64.b64decode(only("Secret", objects)["data"]["token"]) == b"hw1.body.ca"
     assert pods_of(objects)[0]["metadata"] == pods_of(wanted)[0]["metadata"]

@@ -37,7 +37,7 @@ from hostward.hub.features.access.decide import Disposition, plan_for
 from hostward.hub.features.access.desired import desired_account
 from hostward.hub.features.access.ids import free_uid
 from hostward.hub.features.capabilities import uninstall
-from hostward.hub.features.capabilities.copies import Copy
+from hostward.hub.features.capabilities.mirror import Mirror
 from hostward.hub.features.capabilities.topology.graph import graph_of
 from hostward.hub.features.capabilities.topology.inventory import Inventory
 from hostward.hub.features.networks.allocation import Allocator, LeaseLookup
@@ -198,7 +198,7 @@ def downloads(_, count):
 
 
 def snapshot(items):
-    copy, batches = Copy(read_item), list(wire.batches(items))
+    copy, batches = Mirror(read_item), list(wire.batches(items))
     for number, batch in enumerate(batches):
         more = number + 1 < len(batches)
         copy.take(pb.Data(sequence=number, begins_snapshot=not number, more=more, batch=wire.pack(batch)))
@@ -313,7 +313,7 @@ def uninstall_log(_, most):
     record, asked = None, Uninstall(requested_at=NOW, initial_delay="1h")
     for number in range(most + 1):
         moment = NOW + timedelta(seconds=number)
-        record = uninstall.advance(record, asked, uninstall.Agent(error="No." * (number % 2)), moment)
+        record = uninstall.advance(record, asked, uninstall.AgentState(error="No." * (number % 2)), moment)
     for entries in record.logs, record.transitions:
         assert (len(entries), entries[-1].timestamp) == (most, moment)
 

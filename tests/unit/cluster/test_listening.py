@@ -40,7 +40,7 @@ async def test_nor_does_one_that_has_every_held_request():
     def waits(caller):
         return caller.say(b"GET /n?wait=1m HTTP/1.1\r\nHost: a\r\n\r\n")
 
-    (greedy, other), server = sources(2), Server(most_waiting=4)
+    (greedy, other), server = sources(2), Server(max_waiting=4)
     async with server.listening(port=0) as port:
         with RawClients() as strangers:
             crowd = await strangers.crowd(5, port, [greedy], then=waits)

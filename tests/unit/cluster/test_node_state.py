@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from hostward.base.errors import InputError
 from hostward.cluster.node_state.client import NodeStateClient, Unavailable
 from hostward.cluster.node_state.configuration import load_signals, signal_from_flag
-from hostward.cluster.node_state.decide import MOST_CAUSES, Reader
+from hostward.cluster.node_state.decide import MAX_CAUSES, Reader
 from hostward.cluster.node_state.hook import variables
-from hostward.cluster.node_state.main import further_ports
+from hostward.cluster.node_state.main import extra_ports
 from hostward.cluster.node_state.nodes import MarkedNode
-from hostward.cluster.node_state.resolving import Resolver
+from hostward.cluster.node_state.resolver import Resolver
 from hostward.cluster.node_state.server import node_name
 from hostward.cluster.node_state.signals import BUILT_IN, Mark, Meaning, Signal
 from hostward.cluster.node_state.state import NodeState, State
@@ -94,7 +94,7 @@ def test_a_mark_with_no_time_takes_that_of_its_owners_write_or_else_the_present_
 def test_the_list_of_causes_is_bounded_though_all_count():
     many = {f"n{number}": {"reason": str(number), "deadline": ONE} for number in range(100)}
     state = read(notices(**many, last={"willReturn": False}))
-    assert (len(state.causes), state.will_return) == (MOST_CAUSES, False)
+    assert (len(state.causes), state.will_return) == (MAX_CAUSES, False)
 
 
 def keys(mark, *meanings):
@@ -225,7 +225,7 @@ def test_ones_own_signal_comes_before_a_built_in_one():
     [(9376, None, None, {8080, 8081}), (9377, None, None, set()), (9376, 0, 9376, set()), (1, 2, 2, {2})],
 )
 def test_criks_further_ports_go_only_with_criks_port(port, metrics, probes, opened):
-    assert further_ports(port, {"--metrics-port": metrics, "--health-probes-port": probes}).keys() == opened
+    assert extra_ports(port, {"--metrics-port": metrics, "--health-probes-port": probes}).keys() == opened
 
 
 @pytest.mark.parametrize("url", ["", "ftp://a", "http://a:b", "http://u:secret@a", "http://a?b", "http://[", "a b"])

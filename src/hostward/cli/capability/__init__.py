@@ -1,20 +1,20 @@
-"""`hostward capability`."""
+"""`hostward capability`, the commands for the add-ons that a cluster agent runs."""
 
-from hostward.cli.capability import agents, installing, looking, uninstalling
+from hostward.cli.capability import agents, install, status, uninstall
 from hostward.cli.store import group
 
 app = group(
     {
-        "info": looking.info,
+        "info": status.info,
         "manifest": agents.manifest,
-        "can-install": installing.can_install,
-        "install": installing.install,
-        "list": looking.list_installed,
-        "status": looking.status,
-        "uninstall": uninstalling.uninstall,
-        "uninstall-status": uninstalling.uninstall_status,
-        "cancel": uninstalling.cancel,
-        "backend-status": looking.backend_status,
+        "can-install": install.can_install,
+        "install": install.install,
+        "list": status.list_installed,
+        "status": status.status,
+        "uninstall": uninstall.uninstall,
+        "uninstall-status": uninstall.uninstall_status,
+        "cancel": uninstall.cancel,
+        "backend-status": status.backend_status,
         "revoke-agent": agents.revoke_agent,
     }
 )

@@ -1,18 +1,18 @@
-"""`hostward network`."""
+"""`hostward network`, the commands for lending networks and attaching pools to them."""
 
-from hostward.cli.network import addresses, attaching, defining, export, hubs
+from hostward.cli.network import addresses, definitions, export, hubs, networks
 from hostward.cli.store import group
 
 app = group(
     {
-        "attach": attaching.attach,
-        "detach": attaching.detach,
-        "list": attaching.list_networks,
-        "delete": attaching.delete,
+        "attach": networks.attach,
+        "detach": networks.detach,
+        "list": networks.list_networks,
+        "delete": networks.delete,
         "export": export.export,
-        "define": defining.define,
-        "definitions": defining.list_definitions,
-        "undefine": defining.undefine,
+        "define": definitions.define,
+        "definitions": definitions.list_definitions,
+        "undefine": definitions.undefine,
         "leases": addresses.list_leases,
         "reserve": addresses.reserve,
         "free": addresses.free,

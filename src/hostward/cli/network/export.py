@@ -1,4 +1,4 @@
-"""`hostward network export`."""
+"""`hostward network export`, which prints a network's MACs and addresses for someone else's DHCP server."""
 
 import contextlib
 from enum import StrEnum
@@ -22,6 +22,8 @@ from hostward.kube.errors import Forbidden
 
 
 class ExportFormat(StrEnum):
+    """The output formats of `network export`."""
+
     DNSMASQ = "dnsmasq"
     CSV = "csv"
     JSON = "json"
@@ -29,6 +31,8 @@ class ExportFormat(StrEnum):
 
 
 class Row(msgspec.Struct, frozen=True):
+    """One address. Its fields are the keys of `-o json`."""
+
     mac: str
     address: str
     host: str
@@ -56,6 +60,7 @@ async def export(
 
 
 async def _rows(store: Store, name: str) -> list[Row]:
+    """Read the addresses from the leases if the caller may, and else from the team's Hosts."""
     network = await store.find(Network, name)
     with contextlib.suppress(Forbidden):
         lent = network.spec.definition if network else name
@@ -65,7 +70,8 @@ async def _rows(store: Store, name: str) -> list[Row]:
             return [Row(spec.mac.lower(), spec.address, spec.holder.host, spec.holder.pool) for spec in offered]
     if network is None:
         raise InputError(f"There is no network {name}. See: hostward network list")
-    hub, target = (await store.hub()).name, (network.namespace, network.spec.broker or "", network.spec.definition)
+    hub = (await store.hub()).name
+    target = (network.namespace, network.spec.broker or "", network.spec.definition)
     return [
         Row(each.mac, each.address, host.name, f"{hub}.{each.team}.{each.pool}")
         for host in (decode_object(item, Host) for item in await visible_hosts(store))

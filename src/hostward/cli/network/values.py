@@ -1,20 +1,21 @@
-"""Addresses, ranges and MACs as people type them."""
+"""Parses addresses, ranges and MACs as people type them."""
 
 import ipaddress
 import re
 from collections.abc import Iterable
 
 from hostward.api.ipv4 import LONGEST_PREFIX, NO_IPV6, SHORTEST_PREFIX, is_ipv4
-from hostward.api.network_definitions import AddressRange, Binding, NetworkDefinition
+from hostward.api.network_definitions import INTERFACE, AddressRange, Binding, Dhcp
+from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
 from hostward.base.text import quoted
 from hostward.cli.options import checked_name
-from hostward.cli.store import Store
 
 NONE = ("", "none", "off")
 
 
 def address(text: str) -> str:
+    """Parse an IPv4 address."""
     if ":" in text:
         raise InputError(f"{quoted(text)} is not an IPv4 address. {NO_IPV6}.")
     if not is_ipv4(text.strip()):
@@ -23,15 +24,17 @@ def address(text: str) -> str:
 
 
 def address_or_none(text: str) -> str | None:
+    """Parse an IPv4 address, or a word that means none."""
     return None if text.strip().lower() in NONE else address(text)
 
 
 def listed(words: Iterable[str]) -> list[str]:
-    """From a flag that may be repeated, or hold commas. An empty one gives none."""
+    """Give the distinct values of a flag that may be repeated or hold commas. An empty flag gives none."""
     return list(dict.fromkeys(filter(None, (part.strip() for word in words for part in word.split(",")))))
 
 
 def cidr(text: str) -> str:
+    """Parse a network such as 10.20.0.0/24."""
     base, slash, length = text.strip().partition("/")
     base = address(base)
     if not (slash and re.fullmatch("[0-9]{1,2}", length) and SHORTEST_PREFIX <= int(length) <= LONGEST_PREFIX):
@@ -40,6 +43,7 @@ def cidr(text: str) -> str:
 
 
 def address_range(text: str) -> AddressRange | None:
+    """Parse a range such as 10.20.0.100-10.20.0.199, or a word that means none."""
     if text.strip().lower() in NONE:
         return None
     if len(ends := re.split("[-,]", text)) != 2:
@@ -48,7 +52,7 @@ def address_range(text: str) -> AddressRange | None:
 
 
 def mac(text: str) -> str:
-    """Also as Windows and switches print it."""
+    """Parse a MAC, also in the forms in which Windows and switches print it."""
     digits = re.sub("[-:.]", "", text.strip().lower())
     if not re.fullmatch("[0-9a-f]{12}", digits):
         raise InputError(f"{quoted(text)} is not a MAC. Write it as 52:54:00:12:34:56.")
@@ -56,6 +60,7 @@ def mac(text: str) -> str:
 
 
 def binding(text: str) -> Binding:
+    """Parse NAME=INTERFACE or NAME=MAC-PREFIX."""
     name, _, nic = (part.strip() for part in text.partition("="))
     checked_name(name, "binding")
     if re.fullmatch("[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){1,5}", nic):
@@ -65,7 +70,19 @@ def binding(text: str) -> Binding:
     return Binding(name=name, interface=nic or None)
 
 
-async def require_definition(store: Store, name: str) -> NetworkDefinition:
-    if found := await store.find(NetworkDefinition, name):
-        return found
-    raise InputError(f"There is no network definition {name}. See: hostward network definitions")
+def dhcp_host(text: str) -> Dhcp | None:
+    """Parse HOST:NIC, or a word that means none."""
+    if text.strip().lower() in NONE:
+        return None
+    host, _, interface = text.strip().partition(":")
+    if not re.fullmatch(INTERFACE, interface):
+        raise InputError("Write --dhcp as HOST:NIC, such as gw-1:eth1, or as off.")
+    return Dhcp(host=host, interface=interface)
+
+
+def lease_time(text: str) -> str:
+    """Parse a duration, and give it in hours and seconds, which the store accepts."""
+    hours, seconds = divmod(int(parse_duration(text).total_seconds()), 3600)
+    if not hours:
+        return f"{seconds}s"
+    return f"{hours}h{seconds}s" if seconds else f"{hours}h"

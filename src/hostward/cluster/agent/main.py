@@ -1,4 +1,4 @@
-"""Wires a cluster agent together."""
+"""Runs the cluster agent: its connection to the hub, and a runner for each capability."""
 
 import asyncio
 import logging
@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from hostward.api.meta import Key
 from hostward.base.clock import format_duration
 from hostward.base.supervise import Job, running, stop_signal, until_first
-from hostward.cluster.agent.keeping import Keeper
 from hostward.cluster.agent.runner import Runner
+from hostward.cluster.agent.state_secret import StateSecret
 from hostward.cluster.agent.uplink import Uplink
 from hostward.cluster.capability import Capability
 from hostward.kube.access import Access
@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Options:
+    """The options of `hostward cluster-agent`."""
+
     access: Access
     secret: Key
     token: Token | None
@@ -32,10 +34,11 @@ class Options:
 async def serve(
     options: Options, capabilities: Sequence[Capability], asked_to_stop: Callable[[], Job] = stop_signal
 ) -> None:
+    """Run until `asked_to_stop` ends."""
     changed = asyncio.Event()
     runners = [Runner(each, options.access, options.bind, changed.set) for each in capabilities]
     async with Client(options.access) as client:
-        uplink = Uplink(Keeper(client, options.secret, options.token), runners, changed, options.environ)
+        uplink = Uplink(StateSecret(client, options.secret, options.token), runners, changed, options.environ)
         async with running(*(runner.run() for runner in runners)):
             await until_first(uplink.run(), asked_to_stop())
             # If this pod's own node is going, its neighbours got SIGTERM with it, and are asking just now.

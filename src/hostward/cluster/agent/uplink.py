@@ -11,8 +11,8 @@ import msgspec
 from hostward import __version__
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.supervise import until_first, wait_for_event
-from hostward.cluster.agent.keeping import Held, Keeper, Kept
 from hostward.cluster.agent.runner import Runner
+from hostward.cluster.agent.state_secret import AgentState, StateSecret, StoredSetting
 from hostward.kube.errors import KubeError
 from hostward.link import redial
 from hostward.link.connection import Connection, connect, unknown_setting_report
@@ -27,10 +27,10 @@ log = logging.getLogger(__name__)
 
 class Uplink:
     def __init__(
-        self, keeper: Keeper, runners: Sequence[Runner], changed: asyncio.Event, environ: Mapping[str, str]
+        self, state_secret: StateSecret, runners: Sequence[Runner], changed: asyncio.Event, environ: Mapping[str, str]
     ) -> None:
         """`changed` is set by the runners."""
-        self._keeper = keeper
+        self._state_secret = state_secret
         self._runners = {each.description.setting: each for each in runners}
         self._changed = changed
         self._environ = environ
@@ -39,11 +39,11 @@ class Uplink:
         self._said = ""
         self._home: HubAddress | None = None
         self._move = HubMove(environ, changed.set)
-        self._move_held: Held | None = None
-        self._move_stored: Held | None = None
+        self._move_held: StoredSetting | None = None
+        self._move_stored: StoredSetting | None = None
         self._move_refusal = ""
         self._attempts = redial.Attempts()
-        self._secret: Kept
+        self._secret: AgentState
         self._has_dialled = False
 
     async def run(self) -> None:
@@ -56,10 +56,10 @@ class Uplink:
         self._secret = kept
         await until_first(redial.stay_connected(self, self._move, self._attempts), self._keep_settings(kept.settings))
 
-    async def _first_load(self) -> Kept:
+    async def _first_load(self) -> AgentState:
         while True:
             try:
-                return await self._keeper.load()
+                return await self._state_secret.load()
             except KubeError as error:
                 self._say(logging.WARNING, f"Cannot use the agent's Secret: {describe(error)}")
             await asyncio.sleep(2)
@@ -69,7 +69,7 @@ class Uplink:
         if self._has_dialled:
             with contextlib.suppress(KubeError, InputError, TimeoutError):
                 async with asyncio.timeout(5):
-                    self._secret = await self._keeper.load()
+                    self._secret = await self._state_secret.load()
         self._has_dialled = True
 
     def current_hub(self) -> HubAddress | None:
@@ -106,10 +106,12 @@ class Uplink:
             self._attempts.admitted()
             if (hub, admission.host, None) != (kept.hub, kept.cluster, token):
                 # A token for another address stays, to be tried again.
-                await self._keeper.admitted(hub, admission.host, token if token and token.hub == hub else None)
+                await self._state_secret.record_admission(
+                    hub, admission.host, token if token and token.hub == hub else None
+                )
             self._home = hub
             self._say(logging.INFO, f"Connected to the hub at {hub.link}, for the cluster {admission.host}.")
-            feeds = (runner.feed.pour_into(connection.send) for runner in self._runners.values())
+            feeds = (runner.feed.send_to(connection.send) for runner in self._runners.values())
             moved = self._move.until_reachable(hub)
             await until_first(self._listen(connection), self._report(connection, told), moved, *feeds)
 
@@ -124,7 +126,7 @@ class Uplink:
                 await self._take(connection, message.setting)
 
     async def _take(self, connection: Connection, setting: pb.Setting) -> None:
-        held = Held(setting.revision, setting.document.decode(errors="replace"))
+        held = StoredSetting(setting.revision, setting.document.decode(errors="replace"))
         if runner := self._runners.get(setting.name):
             runner.take(held)
             self._taken.set()
@@ -134,7 +136,7 @@ class Uplink:
         else:
             await connection.send(pb.AgentMessage(setting_report=unknown_setting_report(setting)))
 
-    def _take_move(self, held: Held) -> None:
+    def _take_move(self, held: StoredSetting) -> None:
         try:
             self._move.take(held.document.encode())
             self._move_refusal = ""
@@ -160,14 +162,14 @@ class Uplink:
                     await connection.send(pb.AgentMessage(setting_report=report))
             await wait_for_event(self._changed, None)
 
-    async def _keep_settings(self, stored: dict[str, Held]) -> None:
+    async def _keep_settings(self, stored: dict[str, StoredSetting]) -> None:
         """So that an agent which restarts while the hub is away runs what it ran."""
         while True:
-            held = {name: runner.held for name, runner in self._runners.items() if runner.held}
+            held = {name: runner.setting for name, runner in self._runners.items() if runner.setting}
             held |= {MOVE_SETTING: self._move_held} if self._move_held else {}
             try:
                 if held != stored:
-                    await self._keeper.keep(held)
+                    await self._state_secret.save_settings(held)
                     stored, self._move_stored = held, held.get(MOVE_SETTING)
                     self._changed.set()
             except HostwardError as error:

@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 from hostward.base.backoff import Backoff
 from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.json_text import decode_json
-from hostward.cluster.node_state.resolving import Resolver
+from hostward.cluster.node_state.resolver import Resolver
 from hostward.cluster.node_state.state import PORT, NodeState, State
 
 __all__ = ["IN_CLUSTER_URL", "NodeState", "NodeStateClient", "State", "Unavailable"]
@@ -19,9 +19,9 @@ __all__ = ["IN_CLUSTER_URL", "NodeState", "NodeStateClient", "State", "Unavailab
 log = logging.getLogger(__name__)
 
 IN_CLUSTER_URL = f"http://hostward-node-state.kube-system.svc:{PORT}"
-_HOLD_SECONDS = 15.0
-"""Also about how long a server whose machine has lost power goes unnoticed."""
-_LAST_CHANCE_SECONDS = 1.0
+_WAIT_PER_REQUEST = 15.0
+"""The seconds that one request waits. A server whose machine has lost power goes unnoticed for about this long."""
+_MIN_TIMEOUT = 1.0
 _ANSWER_LIMIT = 2**20
 _RETRY = Backoff(0.05, 1, jitter=0.5)
 
@@ -31,7 +31,7 @@ class Unavailable(HostwardError):
 
 
 class NodeStateClient:
-    """It keeps no connection, so threads may share it. It uses no proxy and follows no redirect."""
+    """Asks a node-state server. It keeps no connection, so threads may share it, and uses no proxy or redirect."""
 
     def __init__(self, url: str = IN_CLUSTER_URL, *, timeout: float = 3.0) -> None:
         """`timeout` is how long DNS and connecting may take, and the answer beyond the time that it is held."""
@@ -44,7 +44,9 @@ class NodeStateClient:
         except ValueError:
             raise InputError(f"The node-state server's URL is not one such as http://10.0.0.5:{PORT}.") from None
         self.url = parts.geturl().rstrip("/")
-        self._secure, self._address, self._host = parts.scheme == "https", parts.netloc, parts.hostname
+        self._secure = parts.scheme == "https"
+        self._address = parts.netloc
+        self._host = parts.hostname
         self._resolver = Resolver(parts.hostname, parts.port or (443 if self._secure else 80))
         self._root = parts.path.rstrip("/").removesuffix("/v1")  # as crik's users had to write it
         self._timeout = timeout
@@ -59,43 +61,45 @@ class NodeStateClient:
         Raises Unavailable only if the time is up and the last try failed.
         """
         end = math.inf if timeout is None else time.monotonic() + timeout
-        failures, complaint = 0, ""
+        failures, last_error = 0, ""
         while True:
             began = time.monotonic()
-            hold = min(max(end - began, 0), _HOLD_SECONDS)
-            patience = min(self._timeout, max(end - began - hold, _LAST_CHANCE_SECONDS))
+            wait_seconds = min(max(end - began, 0), _WAIT_PER_REQUEST)
+            io_timeout = min(self._timeout, max(end - began - wait_seconds, _MIN_TIMEOUT))
             try:
-                state = self._ask(node, f"?wait={math.ceil(hold * 1000)}ms&until={until}", hold, patience)
+                state = self._ask(
+                    node, f"?wait={math.ceil(wait_seconds * 1000)}ms&until={until}", wait_seconds, io_timeout
+                )
             except Unavailable as error:
                 if time.monotonic() >= end:
                     raise
-                if str(error) != complaint:
+                if str(error) != last_error:
                     log.warning("%s Trying again.", error)
-                complaint = str(error)
+                last_error = str(error)
             else:
-                complaint = ""
+                last_error = ""
                 if state.is_surely(until) or time.monotonic() >= end:
                     return state
             # An answer that came early is from a server that is stopping, is full, or does not know `wait`.
-            failures = failures + 1 if time.monotonic() - began < hold / 2 else 0
+            failures = failures + 1 if time.monotonic() - began < wait_seconds / 2 else 0
             if failures:
                 time.sleep(max(0, min(_RETRY.delay(failures), end - time.monotonic())))
 
-    def _connect(self, patience: float) -> http.client.HTTPConnection:
+    def _connect(self, io_timeout: float) -> http.client.HTTPConnection:
         connection = http.client.HTTPConnection(self._address)
-        connection.sock = self._resolver.connect(patience)
-        connection.sock.settimeout(patience)
+        connection.sock = self._resolver.connect(io_timeout)
+        connection.sock.settimeout(io_timeout)
         if self._secure:
             connection.sock = ssl.create_default_context().wrap_socket(connection.sock, server_hostname=self._host)
         return connection
 
-    def _ask(self, node: str, query: str, hold: float, patience: float) -> NodeState:
+    def _ask(self, node: str, query: str, wait_seconds: float, io_timeout: float) -> NodeState:
         if not node.strip("/"):
             raise InputError("The node's name is empty.")
         try:
-            with contextlib.closing(self._connect(patience)) as connection:
+            with contextlib.closing(self._connect(io_timeout)) as connection:
                 connection.request("GET", f"{self._root}/v1/nodes/{quote(node, safe='', errors='replace')}{query}")
-                connection.sock.settimeout(hold + patience)
+                connection.sock.settimeout(wait_seconds + io_timeout)
                 with connection.getresponse() as response:
                     status, body = response.status, response.read(_ANSWER_LIMIT)
         except (OSError, UnicodeError) as error:

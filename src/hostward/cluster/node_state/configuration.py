@@ -1,4 +1,4 @@
-"""The operator's own signals, from flags and from a file."""
+"""Reads the operator's own signals from flags and from a file."""
 
 import re
 from pathlib import Path
@@ -35,9 +35,9 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True, rename="camel"):
 _FIELDS = {field.encode_name.lower(): field.encode_name for field in msgspec.structs.fields(_Entry)}
 
 
-def signal_from_flag(text: str, means: Meaning, called: str = "") -> Signal:
-    """Read `taint:KEY`, `label:KEY=VALUE` and the like."""
-    where = f"{called or f'--{means}'} {quoted(text, 100)}"
+def signal_from_flag(text: str, means: Meaning, flag: str = "") -> Signal:
+    """Parse `taint:KEY`, `label:KEY=VALUE` and the like. `flag` names the source in errors, by default as `--MEANS`."""
+    where = f"{flag or f'--{means}'} {quoted(text, 100)}"
     mark, colon, rest = text.partition(":")
     mark = mark.strip().lower()
     if not colon or mark not in list(Mark):
@@ -62,8 +62,8 @@ def load_signals(path: Path) -> tuple[Signal, ...]:
 def _signal(fields: Any, where: str) -> Signal:
     if not isinstance(fields, dict):
         raise InputError(f"{where}: write it as fields, such as `taint: example.com/going`.")
-    if strange := [str(name) for name in fields if str(name).lower() not in _FIELDS]:
-        raise InputError(f"{where}: there is no field {quoted(strange[0])}. There are: {', '.join(_FIELDS.values())}.")
+    if unknown := [str(name) for name in fields if str(name).lower() not in _FIELDS]:
+        raise InputError(f"{where}: there is no field {quoted(unknown[0])}. There are: {', '.join(_FIELDS.values())}.")
     if isinstance(fields, Map):  # a label's `yes` or `010` is text, whatever YAML makes of it
         fields = fields | {name: text for name, text in fields.spelling.items() if name.lower() != "willreturn"}
     try:
@@ -73,7 +73,9 @@ def _signal(fields: Any, where: str) -> Signal:
     marks = [mark for mark in Mark if getattr(entry, mark) is not None]
     if len(marks) != 1:
         raise InputError(f"{where}: give exactly one of {', '.join(Mark)}.")
-    mark, key, means = marks[0], getattr(entry, marks[0]).strip(), entry.means.strip().lower()
+    (mark,) = marks
+    key = getattr(entry, mark).strip()
+    means = entry.means.strip().lower()
     value = entry.value
     if not _KEY.fullmatch(key):
         raise InputError(f"{where}: {quoted(key, 100)} is not a key that a {mark} can have, such as example.com/going.")

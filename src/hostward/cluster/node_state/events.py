@@ -1,4 +1,4 @@
-"""Events on a Node whose state changes.
+"""Records Events on a Node whose state changes.
 
 An Event is named after what it reports. So when every replica writes it, the API server keeps one, with no leader.
 """
@@ -22,17 +22,21 @@ log = logging.getLogger(__name__)
 COMPONENT = "hostward-node-state"
 
 
-class Announcer:
+class EventWriter:
+    """Queues Events, and writes them in the background."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._queue: asyncio.Queue[Event] = asyncio.Queue(QUEUE_SIZE)
-        self._complaint = ""
+        self._last_error_type = ""
 
     def going(self, node: Resource, state: NodeState) -> None:
+        """Record that a node is going away."""
         deadline = f" The deadline is {state.deadline.isoformat()}." if state.deadline else ""
         self._add(node, state, "ShuttingDown", f"The node is going away: {state.reason} ({state.source}).{deadline}")
 
     def cleared(self, node: Resource, was: NodeState) -> None:
+        """Record that a node is no longer going away."""
         self._add(node, was, "ShutdownCleared", f"The Node no longer has the signal {was.reason} ({was.source}).")
 
     async def run(self) -> None:
@@ -42,14 +46,14 @@ class Announcer:
                 try:
                     with contextlib.suppress(AlreadyExists):
                         await self._client.create(event)
-                    self._complaint = ""
+                    self._last_error_type = ""
                 except Unreachable:
                     await asyncio.sleep(RETRY_SECONDS)
                     continue
                 except HostwardError as error:
-                    if type(error).__name__ != self._complaint:
+                    if type(error).__name__ != self._last_error_type:
                         log.warning("Cannot write Events: %s", error)
-                    self._complaint = type(error).__name__
+                    self._last_error_type = type(error).__name__
                 break
 
     def _add(self, node: Resource, state: NodeState, reason: str, message: str) -> None:

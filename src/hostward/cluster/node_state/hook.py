@@ -1,4 +1,4 @@
-"""Waiting for a node to go, and then running a command, in a process that may get SIGTERM at any point of that."""
+"""Waits for a node to go and then runs a command, in a process that may get SIGTERM at any point of that."""
 
 import signal
 import subprocess
@@ -23,6 +23,8 @@ _VARIABLES = {
 
 
 class TimedOut(HostwardError):
+    """The node did not reach the state in time."""
+
     exit_code = 124  # as timeout(1), since the low codes are the command's
 
 
@@ -37,19 +39,22 @@ class _Interruption(BaseException):
 
 
 class Hook:
-    """Takes over SIGTERM, so make it in the main thread."""
+    """Waits and runs the command. It installs a handler of SIGTERM, so make it in the main thread."""
 
     def __init__(self) -> None:
-        self._terms = 0
+        self._sigterms = 0
         self._interruptible = False
         self._child: subprocess.Popen[bytes] | None = None
         signal.signal(signal.SIGTERM, self._on_term)
 
     def wait(self, client: NodeStateClient, node: str, until: State, timeout: float | None, grace: float) -> NodeState:
-        """After SIGTERM it goes on for `grace` seconds, because the kubelet stops pods while it still reports why."""
+        """Wait for a state.
+
+        After SIGTERM, wait `grace` seconds more: the kubelet stops pods before it has reported why.
+        """
         try:
             self._interruptible = True
-            if self._terms:
+            if self._sigterms:
                 raise _Interruption
             try:
                 state = client.wait(node, timeout, until=until)
@@ -59,13 +64,13 @@ class Hook:
             raise TimedOut(f"The time is up. {error}") from None
         except _Interruption:
             self._interruptible = False
-            return _last_look(client, node, until, grace)
+            return _wait_after_sigterm(client, node, until, grace)
         if not state.is_surely(until):
             raise TimedOut(f"The time is up, and the state of {node} is {state.state}{' (stale)' * state.stale}.")
         return state
 
     def run(self, command: Sequence[str], state: NodeState, environ: Mapping[str, str]) -> int:
-        """Give the command's exit code, as a shell would."""
+        """Run the command with the state in its environment, and give its exit code as a shell would."""
         try:
             self._child = subprocess.Popen(command, env={**environ, **variables(state)})
         except OSError as error:
@@ -74,16 +79,16 @@ class Hook:
         return code if code >= 0 else 128 - code
 
     def _on_term(self, *_: object) -> None:
-        self._terms += 1
+        self._sigterms += 1
         if self._interruptible:
             self._interruptible = False
             raise _Interruption
         # The first is the very shutdown that the command is there for, and must not cut it short.
-        if self._child and self._terms > 1:
+        if self._child and self._sigterms > 1:
             self._child.terminate()
 
 
-def _last_look(client: NodeStateClient, node: str, until: State, grace: float) -> NodeState:
+def _wait_after_sigterm(client: NodeStateClient, node: str, until: State, grace: float) -> NodeState:
     if until is State.SHUTTING_DOWN and grace:
         try:
             state = client.wait(node, grace)
@@ -96,7 +101,7 @@ def _last_look(client: NodeStateClient, node: str, until: State, grace: float) -
 
 
 def variables(state: NodeState) -> dict[str, str]:
-    """All are always set, so that none is inherited. What is not known is empty."""
+    """Give the NODE_STATE variables. All are always set, so that none is inherited; an unknown value is empty."""
     fields = {"stale": False} | msgspec.to_builtins(state)
     values = {name: fields.get(field, "") for name, field in _VARIABLES.items()}
     texts = {name: str(value).lower() if isinstance(value, bool) else value for name, value in values.items()}

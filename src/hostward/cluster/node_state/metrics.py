@@ -1,4 +1,4 @@
-"""What /metrics shows. No label holds a node's name or anything that a client sent."""
+"""Renders the node-state server's /metrics. No label holds a node's name or anything that a client sent."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,7 +14,9 @@ _PREFIX = "hostward_node_state_"
 
 
 @dataclass(frozen=True, eq=False)
-class Figures(Collector):
+class MetricsSnapshot(Collector):
+    """The server's figures at one scrape."""
+
     states: Iterable[NodeState]
     answers: Mapping[int, int]
     waiting: int

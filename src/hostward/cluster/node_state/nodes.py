@@ -20,12 +20,16 @@ _HTTP_DATE = re.compile(r"[0-9]{1,2} [A-Z][a-z]{2} [0-9]{4} [0-9]{2}:[0-9]{2}:[0
 
 
 class Taint(Model):
+    """One of a Node's taints."""
+
     key: str = ""
     value: str = ""
     time_added: str | None = None
 
 
 class NodeCondition(Model):
+    """One of a Node's conditions."""
+
     type: str = ""
     status: str = ""
     reason: str = ""
@@ -56,7 +60,10 @@ class _Status(Model):
 
 
 class MarkedNode(Model):
-    """It holds on to the bytes that it was read from, so do not keep it."""
+    """The parts of a Node that can carry a signal.
+
+    It refers to the bytes that it was decoded from, so do not keep it.
+    """
 
     metadata: _Metadata
     spec: _Spec = field(default_factory=_Spec)
@@ -69,9 +76,9 @@ class _Write(Model):
 
 
 def written_at(node: MarkedNode, mark: Mark, key: str) -> datetime | None:
-    """For a mark with no time of its own: the last write by whoever owns it, as the API server noted it.
+    """Give the time of the last write by a mark's field manager, for a mark that has no time of its own.
 
-    Unlike the moment at which a replica first saw the mark, this is the same for all of them.
+    Unlike the moment at which a replica first saw the mark, this is the same for all replicas.
     """
     path = {
         Mark.TAINT: ("f:spec", "f:taints"),
@@ -91,6 +98,7 @@ def _has(fields: object, path: tuple[str, ...]) -> bool:
 
 
 def kubernetes_time(text: str | None) -> datetime | None:
+    """Parse an RFC 3339 time, or give None."""
     with contextlib.suppress(ValueError):
         moment: datetime = msgspec.convert(text, Time)
         return moment
@@ -98,10 +106,12 @@ def kubernetes_time(text: str | None) -> datetime | None:
 
 
 def unix_time(text: str) -> datetime | None:
+    """Parse a number of seconds since 1970, or give None."""
     return datetime.fromtimestamp(int(text), UTC) if re.fullmatch(r"[0-9]{9,10}", text) else None
 
 
 def date_in(message: str) -> datetime | None:
+    """Find a date in a message, in the form that HTTP uses."""
     with contextlib.suppress(ValueError):
         if found := _HTTP_DATE.search(message):
             return parsedate_to_datetime(found[0])

@@ -15,6 +15,8 @@ class Mark(StrEnum):
 
 
 class Meaning(StrEnum):
+    """What a signal says about its node: that it is going, that it may go, or nothing."""
+
     GOING = "going"
     ADVISORY = "advisory"
     IGNORE = "ignore"
@@ -22,16 +24,19 @@ class Meaning(StrEnum):
 
 @dataclass(frozen=True)
 class Signal:
-    """Of the signals for one mark and key, the first that matches decides. Only the key's letter case matters."""
+    """A rule that gives a mark on a Node a meaning.
+
+    Of the signals for one mark and key, the first that matches decides. Letter case matters only in the key.
+    """
 
     mark: Mark
     key: str
     means: Meaning = Meaning.GOING
     source: str = "custom"
     reason: str = ""
-    """Empty: the key."""
+    """The reason to report. If it is empty, the key is reported."""
     value: str | None = None
-    """None: any value, or for a condition the status True."""
+    """The value to match. None matches any value or, for a condition, the status True."""
     condition_reason: str = ""
     message_contains: str = ""
     message_starts_with: str = ""
@@ -44,6 +49,7 @@ class Signal:
     """The message may hold a date as HTTP writes them."""
 
     def matches(self, value: str, reason: str = "", message: str = "") -> bool:
+        """Say whether a mark with this signal's key matches. Only a condition has a reason and a message."""
         wanted = "True" if self.value is None and self.mark is Mark.CONDITION else self.value
         return (
             (wanted is None or value.lower() == wanted.lower())

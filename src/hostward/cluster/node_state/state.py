@@ -1,4 +1,4 @@
-"""What is said of a node, and the interface of whatever wants to be told."""
+"""A node's state as the server reports it, and the interface of whatever is told of changes to it."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -7,10 +7,12 @@ from typing import Protocol
 import msgspec
 
 PORT = 9376
-MOST_WAITING = 5000
+MAX_WAITING = 5000
 
 
 class State(StrEnum):
+    """Whether a node is going away."""
+
     UNKNOWN = "unknown"
     """Nothing says that the node is going. That is no promise that it stays."""
     SHUTTING_DOWN = "shutting-down"
@@ -49,7 +51,10 @@ class NodeState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, r
         return self.state is State.SHUTTING_DOWN
 
     def is_surely(self, state: State) -> bool:
-        """A stale `unknown` does not count, since that server may just have missed the notice."""
+        """Say whether the node is in this state.
+
+        A stale `unknown` does not count: that server may have missed a notice.
+        """
         return self.state == state and (self.shutting_down or not self.stale)
 
 
@@ -64,7 +69,7 @@ class NodeStateWriter(Protocol):
 
 
 class NopNodeStateWriter:
-    """For a watcher that is wanted only for its Events."""
+    """A writer that does nothing, for a watcher that is wanted only for its Events."""
 
     def set_node_state(self, name: str, state: NodeState) -> None:
         pass

@@ -1,4 +1,4 @@
-"""Requests that are held until their node is in some state."""
+"""Keeps requests waiting until their node is in some state."""
 
 import asyncio
 import functools
@@ -6,53 +6,57 @@ import functools
 from hostward.base.fair_limiter import FairLimiter
 from hostward.cluster.node_state.state import NodeState, State
 
-_Held = asyncio.Future[NodeState | None]
+_Waiter = asyncio.Future[NodeState | None]
 
 
-class NoPlace(Exception):
-    """As many are being held as may be."""
+class TooManyWaiters(Exception):
+    """The limit of waiting requests has been reached."""
 
 
 class Waiters:
-    def __init__(self, most: int) -> None:
+    """The waiting requests. Their limit is shared out fairly among the callers' addresses."""
+
+    def __init__(self, limit: int) -> None:
         self.count = 0
-        self._places = FairLimiter(most)
-        self._held: dict[tuple[str, State], set[_Held]] = {}
+        self._limiter = FairLimiter(limit)
+        self._waiters: dict[tuple[str, State], set[_Waiter]] = {}
 
     async def wait(self, name: str, wanted: State, seconds: float, address: str) -> NodeState | None:
-        """Give the state that ended the wait, though it may have passed since; or None. Cancelling leaves nothing.
+        """Wait for a node to be in a state, and give that state, though it may have passed since.
 
-        It ends early if its place goes to another address.
+        Gives None when the time is up, or earlier if the request is evicted for that of another address.
         """
         loop = asyncio.get_running_loop()
-        held: _Held = loop.create_future()
-        give_way = functools.partial(_release, held, None)
-        if not self._places.take(address, give_way):
-            raise NoPlace
-        timer = loop.call_later(seconds, give_way)
-        alike = self._held.setdefault((name, wanted), set())
-        alike.add(held)
+        waiter: _Waiter = loop.create_future()
+        release = functools.partial(_release, waiter, None)
+        if not self._limiter.take(address, release):
+            raise TooManyWaiters
+        timer = loop.call_later(seconds, release)
+        waiters = self._waiters.setdefault((name, wanted), set())
+        waiters.add(waiter)
         self.count += 1
         try:
-            return await held
+            return await waiter
         finally:
             timer.cancel()
             self.count -= 1
-            self._places.leave(address, give_way)
-            alike.remove(held)
-            if not alike:
-                del self._held[name, wanted]
+            self._limiter.leave(address, release)
+            waiters.remove(waiter)
+            if not waiters:
+                del self._waiters[name, wanted]
 
-    def tell(self, state: NodeState) -> None:
-        for held in self._held.get((state.name, state.state), ()):
-            _release(held, state)
+    def notify(self, state: NodeState) -> None:
+        """End the waits for this state of this node."""
+        for waiter in self._waiters.get((state.name, state.state), ()):
+            _release(waiter, state)
 
     def release_all(self) -> None:
-        for alike in self._held.values():
-            for held in alike:
-                _release(held, None)
+        """End every wait, with no result."""
+        for waiters in self._waiters.values():
+            for waiter in waiters:
+                _release(waiter, None)
 
 
-def _release(held: _Held, state: NodeState | None) -> None:
-    if not held.done():
-        held.set_result(state)
+def _release(waiter: _Waiter, state: NodeState | None) -> None:
+    if not waiter.done():
+        waiter.set_result(state)

@@ -12,7 +12,7 @@ from hostward.base import clock
 from hostward.base.backoff import Backoff
 from hostward.base.supervise import until_first
 from hostward.cluster.node_state.decide import Reader
-from hostward.cluster.node_state.events import Announcer
+from hostward.cluster.node_state.events import EventWriter
 from hostward.cluster.node_state.nodes import MarkedNode
 from hostward.cluster.node_state.signals import BUILT_IN, Signal
 from hostward.cluster.node_state.state import NodeState, NodeStateWriter
@@ -35,7 +35,7 @@ _GAP_SECONDS = 2
 _PROBE_SECONDS = 5
 
 
-class _Kept(Resource):
+class _CachedNode(Resource):
     """All that stays in memory of a Node."""
 
     KIND = Node.KIND
@@ -44,6 +44,8 @@ class _Kept(Resource):
 
 
 class NodeWatcher:
+    """Watches Nodes, and tells a writer whenever the state of one changes."""
+
     def __init__(
         self, access: Access, writer: NodeStateWriter, *, signals: Iterable[Signal] = (), events: bool = False
     ) -> None:
@@ -51,11 +53,11 @@ class NodeWatcher:
         self._writer = writer
         self._reader = Reader([*signals, *BUILT_IN])
         self._client = Client(access)
-        self._announcer = Announcer(self._client) if events else None
+        self._events = EventWriter(self._client) if events else None
         self._nodes = Informer(
             self._client,
-            _Kept,
-            decode=self._keep,
+            _CachedNode,
+            decode=self._decode,
             page_size=_PAGE_SIZE,
             watch_seconds=_WATCH_SECONDS,
             reconnect=_RECONNECT,
@@ -95,10 +97,13 @@ class NodeWatcher:
     async def run(self) -> None:
         """Feed the writer until cancelled, through any failure of the API server. A watcher runs once."""
         async with self._client:
-            await until_first(self._nodes.run(), self._probe(), *([self._announcer.run()] if self._announcer else []))
+            jobs = [self._nodes.run(), self._probe()]
+            if self._events:
+                jobs.append(self._events.run())
+            await until_first(*jobs)
 
     async def _probe(self) -> None:
-        """An API server that has lost etcd goes on serving watches, from its cache and with nothing in them."""
+        """Check that the API server can read etcd. One that cannot goes on serving watches, with nothing in them."""
         query = {"fieldSelector": "metadata.name=hostward-probe", "limit": "1"}
         while True:
             await asyncio.sleep(_PROBE_SECONDS if self._storage_answers else 1)
@@ -109,15 +114,15 @@ class NodeWatcher:
             except (KubeError, TimeoutError):
                 self._storage_answers = False
 
-    def _keep(self, data: msgspec.Raw) -> _Kept:
+    def _decode(self, data: msgspec.Raw) -> _CachedNode:
         node = decode(data, MarkedNode)
         old = self._nodes.get(node.metadata.name)
         before = old.state if old and old.metadata.uid == node.metadata.uid else None
         state, malformed = self._reader.read(node, before, clock.now())
         meta = ObjectMeta(name=state.name, uid=node.metadata.uid, resource_version=node.metadata.resource_version)
-        return _Kept(metadata=meta, state=state, malformed_notices=malformed)
+        return _CachedNode(metadata=meta, state=state, malformed_notices=malformed)
 
-    def _changed(self, old: _Kept | None, new: _Kept | None) -> None:
+    def _changed(self, old: _CachedNode | None, new: _CachedNode | None) -> None:
         if new is None:
             assert old is not None
             self._writer.delete_node_state(old.name)
@@ -129,9 +134,9 @@ class NodeWatcher:
         self._writer.set_node_state(new.name, new.state)
         if new.state.shutting_down and not (old and old.state.shutting_down):
             log.info("Node %s is shutting down: %r, from %s", new.name, new.state.reason, new.state.source)
-            if self._announcer:
-                self._announcer.going(new, new.state)
+            if self._events:
+                self._events.going(new, new.state)
         elif old and old.state.shutting_down and not new.state.shutting_down:
             log.info("Node %s no longer says that it is shutting down", new.name)
-            if self._announcer:
-                self._announcer.cleared(new, old.state)
+            if self._events:
+                self._events.cleared(new, old.state)

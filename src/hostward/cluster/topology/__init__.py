@@ -1,1 +1,1 @@
-"""Collects what runs in a cluster, and how it hangs together."""
+"""The topology capability, which collects a cluster's objects and their relations for the hub."""

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import msgspec
 
+from hostward.api.capability_reasons import ClusterCapabilityReason
 from hostward.api.meta import ObjectMeta, Resource
 from hostward.base.json_text import decode_json
 from hostward.base.supervise import running
-from hostward.cluster.capability import Capability, Surroundings
+from hostward.cluster.capability import Capability, CapabilityContext
 from hostward.cluster.feed import Feed
 from hostward.cluster.topology.config import Config
-from hostward.cluster.topology.reading import SOURCES, Source
+from hostward.cluster.topology.items import SOURCES, Source
 from hostward.kube.client import Client
 from hostward.kube.errors import Forbidden, KubeError, NotFound
 from hostward.kube.informer import Informer
@@ -25,7 +26,7 @@ _GAP_SECONDS = 5
 _NO_KEYS: dict[str, str] = {}
 
 
-class _Kept(Resource):
+class _CachedItem(Resource):
     """All that stays in memory of an object."""
 
     item: bytes
@@ -34,7 +35,7 @@ class _Kept(Resource):
 class _Watch(NamedTuple):
     source: Source
     namespace: str
-    informer: Informer[_Kept]
+    informer: Informer[_CachedItem]
 
     @property
     def prefix(self) -> str:
@@ -49,36 +50,43 @@ class _Watch(NamedTuple):
         return isinstance(self.informer.failure, Forbidden) and self.informer.failure.code == 403
 
 
-async def _run(config: Config, around: Surroundings) -> None:
-    async with Client(around.access) as client:
-        watches = list(_watches(client, config, around.feed))
+async def _run(config: Config, context: CapabilityContext) -> None:
+    async with Client(context.access) as client:
+        watches = list(_watches(client, config, context.feed))
         async with running(*(each.informer.run() for each in watches)):
             while not all(each.informer.synced or each.informer.failure for each in watches):
-                around.report([ReportedCondition(CURRENT, False, "Starting", "The cluster is being listed.")])
+                context.report(
+                    [
+                        ReportedCondition(
+                            CURRENT, False, ClusterCapabilityReason.STARTING, "The cluster is being listed."
+                        )
+                    ]
+                )
                 await asyncio.sleep(0.05)
             while True:
-                current = _currency(watches, around.feed)
-                around.feed.set_stale(not current.holds)
-                around.feed.put(topology.SCOPE, msgspec.json.encode(_scope(watches, config)))
+                current = _current_condition(watches, context.feed)
+                context.feed.set_stale(not current.holds)
+                context.feed.put(topology.SCOPE, msgspec.json.encode(_scope(watches, config)))
                 if any(each.informer.synced for each in watches):
-                    around.feed.complete(e.prefix for e in watches if not (e.informer.synced or e.is_missing))
-                around.report([current, _completeness(watches, config)])
+                    context.feed.complete(e.prefix for e in watches if not (e.informer.synced or e.is_missing))
+                context.report([current, _complete_condition(watches, config)])
                 await asyncio.sleep(0.5)
 
 
 def _watches(client: Client, config: Config, feed: Feed) -> Iterator[_Watch]:
     others = ",".join(f"metadata.namespace!={name}" for name in config.exclude_namespaces)
     for source in config.sources():
-        cls = type(source.kind.name, (_Kept,), {"KIND": source.kind})
-        keep = functools.partial(_keep, source, cls)
-        for namespace in (source.kind.namespaced and config.chosen_namespaces()) or [""]:
+        cls = type(source.kind.name, (_CachedItem,), {"KIND": source.kind})
+        keep = functools.partial(_decode, source, cls)
+        namespaces = config.chosen_namespaces() if source.kind.namespaced else []
+        for namespace in namespaces or [""]:
             fields = others if source.kind.namespaced and not namespace else ""
             informer = Informer(client, cls, namespace=namespace, fields=fields, decode=keep, page_size=_PAGE_SIZE)
             informer.subscribe(functools.partial(_changed, source.kind.name, config, feed))
             yield _Watch(source, namespace, informer)
 
 
-def _keep(source: Source, cls: type[_Kept], data: msgspec.Raw) -> _Kept:
+def _decode(source: Source, cls: type[_CachedItem], data: msgspec.Raw) -> _CachedItem:
     try:
         obj = decode_json(data, type=source.shape)
         item = msgspec.json.encode(source.item_of(obj))
@@ -96,46 +104,65 @@ def _keep(source: Source, cls: type[_Kept], data: msgspec.Raw) -> _Kept:
     return cls(metadata=kept, item=item)
 
 
-def _changed(kind: str, config: Config, feed: Feed, old: _Kept | None, new: _Kept | None) -> None:
+def _changed(kind: str, config: Config, feed: Feed, old: _CachedItem | None, new: _CachedItem | None) -> None:
     if (obj := new or old) and (kind != "Namespace" or config.covers(obj.name)):
         feed.put(topology.id_of(kind, obj.namespace, obj.name), new.item if new else None)
 
 
-def _currency(watches: Sequence[_Watch], feed: Feed) -> ReportedCondition:
+def _current_condition(watches: Sequence[_Watch], feed: Feed) -> ReportedCondition:
     if feed.too_large:
         limits = f"{MOST_ITEMS:,} objects or {DATA_LIMIT >> 20} MiB"
         return ReportedCondition(
-            CURRENT, False, "TooLarge", f"The cluster is over the limit of {limits}. Leave namespaces out."
+            CURRENT,
+            False,
+            ClusterCapabilityReason.TOO_LARGE,
+            f"The cluster is over the limit of {limits}. Leave namespaces out.",
         )
-    open_to_it = [each.informer for each in watches if not (each.is_missing or each.is_forbidden)]
-    for informer in open_to_it:
+    readable = [each.informer for each in watches if not (each.is_missing or each.is_forbidden)]
+    for informer in readable:
         if informer.error or informer.unwatched_seconds > _GAP_SECONDS:
             cause = informer.error or "The API server has not opened a watch."
-            return ReportedCondition(CURRENT, False, "NotWatching", f"The agent cannot watch its cluster: {cause}")
-    if not open_to_it:
+            return ReportedCondition(
+                CURRENT, False, ClusterCapabilityReason.NOT_WATCHING, f"The agent cannot watch its cluster: {cause}"
+            )
+    if not readable:
         return ReportedCondition(
-            CURRENT, False, "KindForbidden", "The agent may read none of the kinds. Apply its manifest again."
+            CURRENT,
+            False,
+            ClusterCapabilityReason.KIND_FORBIDDEN,
+            "The agent may read none of the kinds. Apply its manifest again.",
         )
-    return ReportedCondition(CURRENT, True, "Watching")
+    return ReportedCondition(CURRENT, True, ClusterCapabilityReason.WATCHING)
 
 
 def _scope(watches: Sequence[_Watch], config: Config) -> topology.Item:
     gaps = {each.kind.name: topology.LEFT_OUT for each in SOURCES if each not in config.sources()}
     gaps |= {each.source.kind.name: topology.FORBIDDEN for each in watches if each.is_forbidden}
-    gaps |= {"Namespaces": topology.LEFT_OUT} if config.namespaces or config.exclude_namespaces else {}
+    if config.namespaces or config.exclude_namespaces:
+        gaps["Namespaces"] = topology.LEFT_OUT
     return topology.Item("Scope", "collection", details=gaps)
 
 
-def _completeness(watches: Sequence[_Watch], config: Config) -> ReportedCondition:
+def _complete_condition(watches: Sequence[_Watch], config: Config) -> ReportedCondition:
     forbidden = ", ".join(dict.fromkeys(each.source.kind.plural for each in watches if each.is_forbidden))
     missing = ", ".join(dict.fromkeys(each.source.kind.plural for each in watches if each.is_missing))
     if not (forbidden or missing):
-        return ReportedCondition("Complete", True, "AllKinds" if config == Config() else "AsConfigured")
-    said = [f"The agent may not read {forbidden}; what was last seen of them is kept."] if forbidden else []
-    said += [f"The cluster does not serve {missing}."] if missing else []
+        return ReportedCondition(
+            "Complete",
+            True,
+            ClusterCapabilityReason.ALL_KINDS if config == Config() else ClusterCapabilityReason.AS_CONFIGURED,
+        )
+    causes = []
+    if forbidden:
+        causes.append(f"The agent may not read {forbidden}; what was last seen of them is kept.")
+    if missing:
+        causes.append(f"The cluster does not serve {missing}.")
     advice = "Give it the right, or put them in excludeKinds." if forbidden else "Put them in excludeKinds."
     return ReportedCondition(
-        "Complete", False, "KindForbidden" if forbidden else "KindMissing", " ".join([*said, advice])
+        "Complete",
+        False,
+        ClusterCapabilityReason.KIND_FORBIDDEN if forbidden else ClusterCapabilityReason.KIND_MISSING,
+        " ".join([*causes, advice]),
     )
 
 

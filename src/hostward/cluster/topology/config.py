@@ -1,4 +1,4 @@
-"""Which namespaces and kinds are collected."""
+"""The topology capability's settings: which namespaces and kinds it collects."""
 
 from typing import Annotated
 
@@ -6,15 +6,17 @@ import msgspec
 from msgspec import Meta
 
 from hostward.base.text import quoted
-from hostward.cluster.topology.reading import SOURCES, Source
+from hostward.cluster.topology.items import SOURCES, Source
 from hostward.wire.patterns import LABEL, whole
 
 _Namespace = Annotated[str, Meta(pattern=whole(LABEL))]
 
 
 class Config(msgspec.Struct, frozen=True, rename="camel"):
+    """The namespaces and kinds to collect. An empty `namespaces` or `kinds` means all."""
+
     namespaces: Annotated[tuple[_Namespace, ...], Meta(max_length=32)] = ()
-    """Each has watches of its own, so the agent needs no rights in any other."""
+    """Each of these namespaces gets watches of its own, so the agent needs no rights in any other."""
     exclude_namespaces: Annotated[tuple[_Namespace, ...], Meta(max_length=64)] = ()
     kinds: tuple[str, ...] = ()
     exclude_kinds: tuple[str, ...] = ()
@@ -26,6 +28,7 @@ class Config(msgspec.Struct, frozen=True, rename="camel"):
             raise ValueError("it leaves no namespace to collect")
 
     def sources(self) -> list[Source]:
+        """Give the kinds to collect. Services bring their EndpointSlices."""
         wanted = {_source(name) for name in self.kinds} or set(SOURCES)
         if _source("Service") in wanted:
             wanted.add(_source("EndpointSlice"))
@@ -33,7 +36,7 @@ class Config(msgspec.Struct, frozen=True, rename="camel"):
         return [each for each in SOURCES if each in wanted]
 
     def chosen_namespaces(self) -> list[str]:
-        """Empty: all but the excluded."""
+        """Give the namespaces to watch one by one. An empty list means all but the excluded ones."""
         return sorted({*self.namespaces} - {*self.exclude_namespaces})
 
     def covers(self, namespace: str) -> bool:

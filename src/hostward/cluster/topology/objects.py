@@ -1,4 +1,8 @@
-"""The parts of Kubernetes objects that are read. What is not declared here is never decoded, so it cannot be sent."""
+"""The parts of Kubernetes objects that the topology capability reads.
+
+Each class mirrors the Kubernetes type of about the same name. What is not declared here is never decoded, so it cannot
+be sent to the hub.
+"""
 
 from msgspec import field
 

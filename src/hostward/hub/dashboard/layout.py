@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from hostward.hub.features.capabilities.topology.model import Graph, Relation, Vertex
-from hostward.hub.features.capabilities.topology.views import Walker
+from hostward.hub.features.capabilities.topology.views import GraphIndex
 
 WIDTH, HEIGHT = 172, 44
 _GAP, _ROW, _MARGIN, _TOP = 40, 54, 16, 40
@@ -43,7 +43,7 @@ class Drawing(NamedTuple):
 
 
 def drawing_of(graph: Graph) -> Drawing:
-    walker = Walker(graph)
+    walker = GraphIndex(graph)
     shown = {each.id: each for each in graph.nodes if each.kind not in _LEFT_OUT and not _is_between(each, walker)}
     column = {id_: _COLUMNS.get(each.kind, 1) for id_, each in shown.items()}
     lines = sorted({line for id_ in shown for line in _lines_from(id_, walker, shown) if column[line[1]] > column[id_]})
@@ -60,15 +60,15 @@ def drawing_of(graph: Graph) -> Drawing:
     return Drawing(*size, [(_HEADINGS[each], x[each]) for each in used], sorted(boxes, key=lambda b: b[1:]), curves)
 
 
-def _is_between(vertex: Vertex, walker: Walker) -> bool:
+def _is_between(vertex: Vertex, walker: GraphIndex) -> bool:
     """A ReplicaSet or a machine only joins two things that say more."""
     return vertex.kind == "Machine" or (vertex.kind not in _COLUMNS and bool(walker.starts(vertex.id, Relation.OWNS)))
 
 
-def _lines_from(start: str, walker: Walker, shown: Mapping[str, Vertex]) -> Iterator[tuple[str, str, str]]:
+def _lines_from(start: str, walker: GraphIndex, shown: Mapping[str, Vertex]) -> Iterator[tuple[str, str, str]]:
     waiting, seen = [start], {start}
     while waiting:
-        for edge in walker.leaving.get(waiting.pop(), ()):
+        for edge in walker.outgoing.get(waiting.pop(), ()):
             if edge.end in shown:
                 yield start, edge.end, edge.label
             elif edge.end not in seen and edge.label is not Relation.CONTAINS:

@@ -6,12 +6,18 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from hostward.api.capabilities import MOST_ENTRIES, Uninstall, UninstallState
+from hostward.api.capabilities import MAX_ENTRIES, Uninstall, UninstallState
 from hostward.hub.features.capabilities import uninstall
-from hostward.hub.features.capabilities.uninstall import Agent
+from hostward.hub.features.capabilities.uninstall import AgentState
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
-AGENTS = [Agent(), Agent(online=True), Agent(stopped=True, online=True), Agent(error="no"), Agent(excused="gone.")]
+AGENTS = [
+    AgentState(),
+    AgentState(online=True),
+    AgentState(stopped=True, online=True),
+    AgentState(error="no"),
+    AgentState(excused="gone."),
+]
 
 
 class Uninstalls(RuleBasedStateMachine):
@@ -64,13 +70,13 @@ class Uninstalls(RuleBasedStateMachine):
             assert states[-1] is self.record.state
             assert all(later in uninstall.NEXT[earlier] for earlier, later in itertools.pairwise(states))
             assert not {UninstallState.RUNNING, UninstallState.CANCELED} <= set(states)
-            assert 0 < len(self.record.logs) <= MOST_ENTRIES
+            assert 0 < len(self.record.logs) <= MAX_ENTRIES
 
 
 TestUninstalls = Uninstalls.TestCase
 
 
 def test_a_pending_uninstall_can_fail_and_still_be_cancelled():
-    failed = uninstall.advance(None, Uninstall(requested_at=NOON), Agent(error="It is stuck."), NOON)
+    failed = uninstall.advance(None, Uninstall(requested_at=NOON), AgentState(error="It is stuck."), NOON)
     assert (failed.state, failed.committed, "It is stuck" in failed.logs[-1].message) == ("Failed", False, True)
     assert uninstall.withdrawn(failed, NOON).state is UninstallState.CANCELED

@@ -10,7 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from hostward.base.errors import HostwardError
 from hostward.cluster.feed import Feed
-from hostward.hub.features.capabilities.copies import Broken, Copy
+from hostward.hub.features.capabilities.mirror import Mirror, NeedsSnapshot
 from hostward.wire import capabilities as wire
 from hostward.wire import link_pb2 as pb
 
@@ -26,7 +26,7 @@ class Streams(RuleBasedStateMachine):
         super().__init__()
         self.patch = pytest.MonkeyPatch()
         self.patch.setattr(wire, "_BATCH_SIZE", 4)
-        self.feed, self.copy, self.truth, self.past, self.wire = Feed("c"), Copy(number), {}, [None], []
+        self.feed, self.copy, self.truth, self.past, self.wire = Feed("c"), Mirror(number), {}, [None], []
         self.feed.complete()
 
     def teardown(self):
@@ -56,7 +56,7 @@ class Streams(RuleBasedStateMachine):
         try:
             if not lost:
                 self.copy.take(message)
-        except Broken:
+        except NeedsSnapshot:
             self.feed.resync()
 
     @rule()
@@ -90,7 +90,7 @@ def test_nothing_is_sent_at_rest_or_before_the_collection_is_complete():
 
 
 def test_the_copy_is_not_live_while_the_collector_is_blind_or_has_stopped():
-    feed, copy = Feed("c"), Copy(number)
+    feed, copy = Feed("c"), Mirror(number)
 
     def live_after(*changes):
         for change in changes:
@@ -105,16 +105,16 @@ def test_the_copy_is_not_live_while_the_collector_is_blind_or_has_stopped():
 
 
 def test_a_snapshot_keeps_only_what_it_says_it_could_not_read():
-    copy = Copy(number, {"Pod/a": b"1", "Node/a": b"1"})
+    copy = Mirror(number, {"Pod/a": b"1", "Node/a": b"1"})
     assert copy.take(snapshot({"Job/a": b"2"}, ["Pod/"]))
     assert copy.items == {"Pod/a": b"1", "Job/a": b"2"}
 
 
 @given(st.binary(max_size=40) | st.binary(max_size=40).filter(lambda text: b"}" not in text).map(zlib.compress))
 def test_rubbish_replaces_nothing(batch):
-    copy = Copy(number, {"a": b"1"})
+    copy = Mirror(number, {"a": b"1"})
     for data in (pb.Data(begins_snapshot=True, batch=batch), snapshot({"a": b'"text"'})):
-        with pytest.raises(Broken):
+        with pytest.raises(NeedsSnapshot):
             copy.take(data)
     assert (copy.items, copy.live) == ({"a": b"1"}, False)
 
@@ -123,12 +123,12 @@ def test_both_ends_hold_to_the_limits(monkeypatch):
     with pytest.raises(HostwardError, match="limit of 4 MiB"):
         wire.unpack(zlib.compress(b" " * 5 * 2**20))
     monkeypatch.setattr(wire, "MOST_ITEMS", 2)
-    feed, copy, items = Feed("c"), Copy(number, {}), dict.fromkeys("abc", b"1")
+    feed, copy, items = Feed("c"), Mirror(number, {}), dict.fromkeys("abc", b"1")
     for id_, item in items.items():
         feed.put(id_, item)
     feed.complete()
     assert (feed.too_large, list(feed.messages())) == (True, [])
-    with pytest.raises(Broken, match="limit of 2 items"):
+    with pytest.raises(NeedsSnapshot, match="limit of 2 items"):
         copy.take(snapshot(items))
     feed.put("c", None)
     assert [copy.take(each) for each in feed.messages()] == [True]

@@ -11,7 +11,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from hostward.base.errors import InputError
-from hostward.cluster.topology.reading import SOURCES
+from hostward.cluster.topology.items import SOURCES
 from hostward.hub.features.capabilities.topology import views
 from hostward.hub.features.capabilities.topology.dot import dot_of
 from hostward.hub.features.capabilities.topology.graph import graph_of
@@ -123,7 +123,7 @@ def test_folding_keeps_a_large_cluster_small_and_what_is_unwell_apart():
 def test_folding_keeps_a_lost_node_and_its_pods_apart_and_says_what_each_stack_holds():
     nodes = [Item("Node", f"node-{number:02}") for number in range(60)]
     pods = [pod(f"web-{number:02}", f"node-{number:02}") for number in range(60)]
-    folded, members = views.fold(graph(*nodes, *pods), lost_nodes=["node-07"], most_nodes=50)
+    folded, members = views.fold(graph(*nodes, *pods), lost_nodes=["node-07"], max_nodes=50)
     placed = {edge.start: edge.end for edge in folded.edges if edge.label == "runs on"}
     assert placed.pop("Pod/shop/web-07") == "Node/node-07"
     ((stack_of_pods, stack_of_nodes),) = placed.items()

@@ -1,1 +1,1 @@
-"""The life of capabilities: their settings, what they collect, and their uninstalls."""
+"""Capabilities, the add-ons that a cluster agent runs: their settings, the data that they collect, and uninstalls."""

@@ -1,4 +1,4 @@
-"""What a capability has collected, saved in the store in parts.
+"""Saves what a capability has collected to the store, in parts, and loads it again.
 
 Further parts are named after the digest of the whole, and the first is written last. So a reader finds the old
 checkpoint or the new one, and a writer that dies leaves the old one whole.
@@ -23,7 +23,7 @@ from hostward.wire import capabilities as wire
 
 FORMAT = 1
 PART_SIZE = 512 * 1024
-_OF, _DIGEST = "hostward.dev/checkpoint", "hostward.dev/digest"
+_OWNER_LABEL, _DIGEST_LABEL = "hostward.dev/checkpoint", "hostward.dev/digest"
 
 
 class Unreadable(HostwardError):
@@ -31,15 +31,17 @@ class Unreadable(HostwardError):
 
 
 @dataclass(frozen=True)
-class Saved:
+class Checkpoint:
+    """A loaded checkpoint: it was written `at` one time, and its items were up to date `as_of` another."""
+
     items: dict[str, bytes]
     at: datetime
     as_of: datetime
     digest: str
 
 
-def packed(items: Mapping[str, bytes]) -> bytes:
-    """The same items give the same bytes."""
+def pack(items: Mapping[str, bytes]) -> bytes:
+    """Encode items for a checkpoint. The same items always give the same bytes."""
     return wire.pack(wire.Batch({id_: msgspec.Raw(item) for id_, item in items.items()}))
 
 
@@ -48,10 +50,13 @@ def digest_of(data: bytes) -> str:
 
 
 class Checkpoints:
+    """Reads, writes and deletes CapabilityCheckpoints."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    async def load(self, cluster: Key, capability: str) -> Saved | None:
+    async def load(self, cluster: Key, capability: str) -> Checkpoint | None:
+        """Load a checkpoint, or give None if there is none. Raises Unreadable if it is damaged."""
         name = _name(cluster, capability)
         for _ in range(3):  # a writer may replace it between two reads
             if (first := await self._client.get(CapabilityCheckpoint, name, cluster.namespace)) is None:
@@ -61,20 +66,23 @@ class Checkpoints:
                 raise Unreadable(f"The checkpoint {first.key} was written by a newer Hostward. Upgrade this hub.")
             pieces = [spec.data]
             for number in range(1, spec.parts):
-                part = await self._client.get(CapabilityCheckpoint, _part(name, spec.digest, number), cluster.namespace)
+                part = await self._client.get(
+                    CapabilityCheckpoint, _part_name(name, spec.digest, number), cluster.namespace
+                )
                 pieces.append(part.spec.data if part else b"")
             if digest_of(data := b"".join(pieces)) == spec.digest:
                 with contextlib.suppress(HostwardError):
                     items = wire.unpack(data, 2 * wire.DATA_LIMIT).put
-                    return Saved(
+                    return Checkpoint(
                         {id_: bytes(item) for id_, item in items.items()}, spec.saved_at, spec.as_of, spec.digest
                     )
         raise Unreadable(f"The checkpoint {cluster.namespace}/{name} is damaged. The agent's next report replaces it.")
 
     async def save(self, cluster: HostwardCluster, capability: str, data: bytes, as_of: datetime) -> None:
+        """Replace a checkpoint with `data`, which comes from `pack`."""
         name, digest = _name(cluster.key, capability), digest_of(data)
         pieces = [data[start : start + PART_SIZE] for start in range(0, len(data), PART_SIZE)]
-        labels = {_OF: _mark(cluster.key, capability), _DIGEST: digest[:32]}
+        labels = {_OWNER_LABEL: _owner_hash(cluster.key, capability), _DIGEST_LABEL: digest[:32]}
 
         def resource(part_name: str, piece: bytes) -> CapabilityCheckpoint:
             metadata = ObjectMeta(
@@ -87,13 +95,16 @@ class Checkpoints:
 
         for number, piece in enumerate(pieces[1:], 1):
             with contextlib.suppress(AlreadyExists):
-                await self._client.create(resource(_part(name, digest, number), piece))
+                await self._client.create(resource(_part_name(name, digest, number), piece))
         first = resource(name, pieces[0])
         await self._client.apply({"metadata": first.metadata, "spec": first.spec}, first.KIND)
-        await self._delete(cluster.namespace, f"{_OF}={labels[_OF]},{_DIGEST}!={labels[_DIGEST]}")
+        await self._delete(
+            cluster.namespace, f"{_OWNER_LABEL}={labels[_OWNER_LABEL]},{_DIGEST_LABEL}!={labels[_DIGEST_LABEL]}"
+        )
 
     async def erase(self, cluster: Key, capability: str) -> None:
-        await self._delete(cluster.namespace, f"{_OF}={_mark(cluster, capability)}")
+        """Delete all parts of a checkpoint."""
+        await self._delete(cluster.namespace, f"{_OWNER_LABEL}={_owner_hash(cluster, capability)}")
 
     async def _delete(self, namespace: str, labels: str) -> None:
         await self._client.request(
@@ -101,13 +112,13 @@ class Checkpoints:
         )
 
 
-def _mark(cluster: Key, capability: str) -> str:
+def _owner_hash(cluster: Key, capability: str) -> str:
     return hashlib.sha256(f"{cluster.name}/{capability}".encode()).hexdigest()[:16]
 
 
 def _name(cluster: Key, capability: str) -> str:
-    return f"{cluster.name[:63].rstrip('-.')}-{capability}-{_mark(cluster, capability)}"
+    return f"{cluster.name[:63].rstrip('-.')}-{capability}-{_owner_hash(cluster, capability)}"
 
 
-def _part(name: str, digest: str, number: int) -> str:
+def _part_name(name: str, digest: str, number: int) -> str:
     return f"{name}-{digest[:16]}-{number}"

@@ -1,47 +1,63 @@
-"""How a capability stands, and whether one can be installed. Pure."""
+"""Decides a capability's Ready condition, and whether it can be installed. This module does no I/O."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hostward.api.capabilities import ClusterCapability, Sync, UninstallState, UninstallStatus, command_for
+from hostward.api.capability_reasons import ClusterCapabilityReason
 from hostward.api.clusters import HostwardCluster
 from hostward.api.meta import Condition, Key
 from hostward.api.names import FORCE_DELETE, command_line, is_paused
 from hostward.base.errors import InputError
 from hostward.base.text import quoted
-from hostward.hub.features.capabilities.uninstall import Agent, is_removing
+from hostward.hub.features.capabilities.uninstall import AgentState, is_removing
 from hostward.hub.runtime.status import Cause, condition
 from hostward.wire.capabilities import Description
 
 
-def described(known: Sequence[Description], name: str) -> Description:
+def find_description(known: Sequence[Description], name: str) -> Description:
+    """Give the capability of this name, or raise InputError."""
     if found := next((each for each in known if each.name == name), None):
         return found
     raise InputError(f"There is no capability {quoted(name)}. There are: {', '.join(each.name for each in known)}.")
 
 
-def fault_in(known: Sequence[Description], name: str, config: Mapping[str, Any]) -> Cause | None:
+def config_error(known: Sequence[Description], name: str, config: Mapping[str, Any]) -> Cause | None:
+    """Say why this capability cannot run with this configuration, or give None if it can."""
     try:
-        described(known, name).read_config(config)
+        description = find_description(known, name)
     except InputError as error:
-        return Cause("InvalidConfig" if any(each.name == name for each in known) else "UnknownCapability", str(error))
+        return Cause(ClusterCapabilityReason.UNKNOWN_CAPABILITY, str(error))
+    try:
+        description.read_config(config)
+    except InputError as error:
+        return Cause(ClusterCapabilityReason.INVALID_CONFIG, str(error))
     return None
 
 
-def absence(key: Key, cluster: HostwardCluster | None) -> Cause | None:
-    """Why no agent hears of a change now."""
+def why_agent_unavailable(key: Key, cluster: HostwardCluster | None) -> Cause | None:
+    """Say why no cluster agent would hear of a change now, or give None if one would."""
     if cluster is None or cluster.deleting:
         listing = command_line(key.namespace, "cluster", "list")
-        return Cause("ClusterMissing", f"There is no cluster {key.name} in {key.namespace}. See: {listing}")
+        return Cause(
+            ClusterCapabilityReason.CLUSTER_MISSING,
+            f"There is no cluster {key.name} in {key.namespace}. See: {listing}",
+        )
     if not cluster.spec.agent_key:
         apply = f"{command_for(key, 'manifest', '--image', 'IMAGE')} | kubectl --kubeconfig CLUSTER.conf apply -f -"
-        return Cause("NoAgent", f"Cluster {key.name} has no agent yet. To give it one: {apply}")
-    return None if cluster.status.link else Cause("AgentOffline", f"The agent of cluster {key.name} is offline.")
+        return Cause(ClusterCapabilityReason.NO_AGENT, f"Cluster {key.name} has no agent yet. To give it one: {apply}")
+    return (
+        None
+        if cluster.status.link
+        else Cause(ClusterCapabilityReason.AGENT_OFFLINE, f"The agent of cluster {key.name} is offline.")
+    )
 
 
 @dataclass(frozen=True)
-class Seen:
+class Observed:
+    """All that a capability's status is decided from."""
+
     capability: ClusterCapability
     cluster: HostwardCluster | None
     known: Sequence[Description]
@@ -50,57 +66,81 @@ class Seen:
 
     @property
     def sync(self) -> Sync | None:
-        """The agent's word, if that is on the resource as it is now."""
+        """The agent's report, if that is about the current generation of the resource."""
         sync = self.capability.status.sync
         return sync if sync and sync.generation == self.capability.metadata.generation else None
 
     @property
-    def agent(self) -> Agent:
-        capability, sync = self.capability, self.sync
-        away = absence(capability.cluster_key, self.cluster)
-        rows = (
-            (all(each.name != capability.spec.capability for each in self.known), "the hub has no such capability."),
-            (away and away.reason == "ClusterMissing", "the cluster is gone."),
-            (away and away.reason == "NoAgent", "the cluster has none."),
-            (sync and sync.agent_too_old, "it is too old to have this capability."),
-            (FORCE_DELETE in capability.metadata.annotations, "the uninstall was forced."),
-        )
-        return Agent(
+    def agent(self) -> AgentState:
+        """The state of the cluster agent, as far as an uninstall depends on it."""
+        sync = self.sync
+        unavailable = why_agent_unavailable(self.capability.cluster_key, self.cluster)
+        return AgentState(
             stopped=sync is not None and not (sync.enabled or sync.error),
-            excused=next((words for applies, words in rows if applies), ""),
+            excused=self._why_not_awaited(unavailable.reason if unavailable else ""),
             error=sync.error if sync else "",
-            online=away is None,
+            online=unavailable is None,
         )
 
+    def _why_not_awaited(self, unavailable_reason: str) -> str:
+        if all(each.name != self.capability.spec.capability for each in self.known):
+            return "the hub has no such capability."
+        if unavailable_reason == ClusterCapabilityReason.CLUSTER_MISSING:
+            return "the cluster is gone."
+        if unavailable_reason == ClusterCapabilityReason.NO_AGENT:
+            return "the cluster has none."
+        if self.sync and self.sync.agent_too_old:
+            return "it is too old to have this capability."
+        if FORCE_DELETE in self.capability.metadata.annotations:
+            return "the uninstall was forced."
+        return ""
 
-def readiness(seen: Seen, uninstall: UninstallStatus | None) -> Condition:
-    """The first row that fits decides."""
-    capability, spec, sync = seen.capability, seen.capability.spec, seen.sync
-    if seen.rival:
-        return _not(Cause("Duplicate", f"{seen.rival.name} is in force for {spec.capability} in this cluster."))
+
+def readiness(observed: Observed, uninstall: UninstallStatus | None) -> Condition:
+    """Decide the capability's Ready condition."""
+    capability, spec, sync = observed.capability, observed.capability.spec, observed.sync
+    if observed.rival:
+        return _not_ready(
+            Cause(
+                ClusterCapabilityReason.DUPLICATE,
+                f"{observed.rival.name} is in force for {spec.capability} in this cluster.",
+            )
+        )
     if uninstall and not capability.wanted:
-        reasons = {UninstallState.COMPLETED: "Uninstalled", UninstallState.FAILED: "UninstallFailed"}
-        return _not(Cause(reasons.get(uninstall.state, "Uninstalling"), uninstall.logs[-1].message))
-    if why := fault_in(seen.known, spec.capability, spec.config) or absence(capability.cluster_key, seen.cluster):
-        return _not(why)
+        reasons = {
+            UninstallState.COMPLETED: ClusterCapabilityReason.UNINSTALLED,
+            UninstallState.FAILED: ClusterCapabilityReason.UNINSTALL_FAILED,
+        }
+        return _not_ready(
+            Cause(reasons.get(uninstall.state, ClusterCapabilityReason.UNINSTALLING), uninstall.logs[-1].message)
+        )
+    if why := config_error(observed.known, spec.capability, spec.config) or why_agent_unavailable(
+        capability.cluster_key, observed.cluster
+    ):
+        return _not_ready(why)
     if sync is None:
-        return _not(Cause("Syncing", "The cluster agent has yet to confirm it."))
+        return _not_ready(Cause(ClusterCapabilityReason.SYNCING, "The cluster agent has yet to confirm it."))
     if sync.agent_too_old:
-        return _not(
-            Cause("AgentTooOld", "The cluster agent is too old to have this capability. Give it a newer image.")
+        return _not_ready(
+            Cause(
+                ClusterCapabilityReason.AGENT_TOO_OLD,
+                "The cluster agent is too old to have this capability. Give it a newer image.",
+            )
         )
     if sync.error:
-        return _not(Cause("AgentRefused", sync.error))
+        return _not_ready(Cause(ClusterCapabilityReason.AGENT_REFUSED, sync.error))
     for each in capability.status.conditions:
         if each.type != "Ready" and each.status != "True":
-            return _not(Cause(each.reason, each.message))
+            return _not_ready(Cause(each.reason, each.message))
     if not sync.enabled:
-        return _not(Cause("Syncing", "The cluster agent has yet to start it."))
-    return condition("Ready", True, "Running", f"{spec.capability} runs in the cluster {spec.cluster}.")
+        return _not_ready(Cause(ClusterCapabilityReason.SYNCING, "The cluster agent has yet to start it."))
+    return condition(
+        "Ready", True, ClusterCapabilityReason.RUNNING, f"{spec.capability} runs in the cluster {spec.cluster}."
+    )
 
 
-def obstacle(found: ClusterCapability | None) -> str:
-    """Why it cannot be installed now, whatever the caller says."""
+def install_blocker(found: ClusterCapability | None) -> str:
+    """Say why the capability cannot be installed now, even if warnings are ignored, or give ""."""
     if found and found.deleting:
         return f"It is being deleted, which cannot be called off. See: {found.command('uninstall-status')}"
     if found and found.uninstalling and is_removing(found.uninstalling):
@@ -108,8 +148,8 @@ def obstacle(found: ClusterCapability | None) -> str:
     return ""
 
 
-def warning(found: ClusterCapability | None) -> str:
-    """Why an install needs the caller's consent."""
+def install_warning(found: ClusterCapability | None) -> str:
+    """Say why an install needs the caller's consent, or give ""."""
     if found and found.spec.uninstall and not found.uninstalled:
         return "An uninstall is under way, and installing cancels it."
     if found and is_paused(found):
@@ -119,5 +159,5 @@ def warning(found: ClusterCapability | None) -> str:
     return ""
 
 
-def _not(why: Cause) -> Condition:
+def _not_ready(why: Cause) -> Condition:
     return condition("Ready", False, *why)

@@ -1,4 +1,4 @@
-"""The manifest that puts a cluster agent in a cluster, with a token that is good for that cluster alone."""
+"""Makes the manifest that installs a cluster agent, with a token that is valid for that cluster alone."""
 
 import hashlib
 import secrets
@@ -20,21 +20,22 @@ from hostward.kube.client import Client
 from hostward.wire.capabilities import Description
 from hostward.wire.token import HubAddress, Token, secret_hash
 
-LONGEST_TTL = timedelta(days=30)
+MAX_TTL = timedelta(days=30)
 _RBAC = "rbac.authorization.k8s.io"
 
 
 def lifetime_of(request: InstallerRequest) -> timedelta:
+    """Check and give the lifetime of the token that a request asks for."""
     lifetime = parse_duration(request.ttl)
-    if not timedelta(seconds=1) <= lifetime <= LONGEST_TTL:
-        raise InputError(f"The token's lifetime must be from 1s to {LONGEST_TTL.days}d.")
+    if not timedelta(seconds=1) <= lifetime <= MAX_TTL:
+        raise InputError(f"The token's lifetime must be from 1s to {MAX_TTL.days}d.")
     return lifetime
 
 
 async def installer_for(
     client: Client, known: Sequence[Description], cluster: HostwardCluster, request: InstallerRequest
 ) -> Installer:
-    """A cluster has one token at a time, so a new manifest ends the last one's."""
+    """Create a token and its manifest. A cluster has one token at a time, so this ends the previous one."""
     lifetime = lifetime_of(request)
     name = f"cluster-{hashlib.sha256(str(cluster.key).encode()).hexdigest()[:16]}"
     if (hub := await read_address(client)) is None:
@@ -48,14 +49,15 @@ async def installer_for(
     resource = JoinToken(metadata=ObjectMeta(name=name), spec=spec)
     await client.delete(resource)
     await client.create(resource)
-    text = text_of(known, token.encode(), request.image)
+    text = manifest_text(known, token.encode(), request.image)
     about = (
         f"# The Hostward agent of the cluster {cluster.key}. Its token works once, until {spec.expires_at:%F %T %Z}."
     )
     return Installer(f"{about}\n{text}", token.encode(), spec.expires_at)
 
 
-def text_of(known: Sequence[Description], token: str, image: str) -> str:
+def manifest_text(known: Sequence[Description], token: str, image: str) -> str:
+    """Give the manifest as YAML. With no image, it has the variable HOSTWARD_IMAGE in its place."""
     documents = _manifests(known, token, image or "${HOSTWARD_IMAGE}")
     return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=2**16)
 
@@ -66,7 +68,10 @@ class _Dumper(yaml.SafeDumper):
 
 
 def _manifests(known: Sequence[Description], token: str, image: str) -> list[dict[str, Any]]:
-    """It has the rights of every capability, so that turning one on needs nothing of the cluster."""
+    """Make the agent's objects.
+
+    It gets the rights of every capability, so that turning one on needs no new manifest.
+    """
     name, labels = CLUSTER_AGENT.name, {"app.kubernetes.io/name": CLUSTER_AGENT.name}
     groups: dict[str, set[str]] = {}
     for group, plural in (kind for each in known for kind in each.reads):

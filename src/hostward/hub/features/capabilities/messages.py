@@ -1,4 +1,4 @@
-"""What the operations on capabilities take and give, over HTTPS and as `-o json`."""
+"""The requests and responses of the verbs of capabilities, as HTTPS and `-o json` carry them."""
 
 from typing import Annotated, Any, Literal
 
@@ -17,6 +17,8 @@ class _Request(_Message, frozen=True, forbid_unknown_fields=True):
 
 
 class Details(_Message, frozen=True):
+    """What a capability does, and which settings it takes."""
+
     name: str
     summary: str
     source: str
@@ -26,6 +28,8 @@ class Details(_Message, frozen=True):
 
 
 class DetailsList(_Message, frozen=True):
+    """All capabilities that the hub can install."""
+
     items: tuple[Details, ...]
 
 
@@ -38,21 +42,21 @@ class BackendStatus(_Message, frozen=True):
 
 
 class InstallRequest(_Request, frozen=True):
-    """Without `config`, one that is installed keeps its own."""
+    """A request to install a capability. Without `config`, an installed capability keeps its configuration."""
 
     config: dict[str, Any] | None = None
     ignore_warnings: bool = False
 
 
 class InstallResponse(_Message, frozen=True):
-    """After an Error nothing has changed."""
+    """The answer to an install, or to the question whether one would work. After an Error nothing has changed."""
 
     status: Literal["Success", "Warning", "Error"]
     message: str
 
 
 class CapabilityStatus(_Message, frozen=True):
-    """`enabled`, `lastSync` and `lastRevision` are the agent's word. `upToDate`: it has the present settings."""
+    """What the cluster agent last reported. `upToDate` says that the agent has the current settings."""
 
     enabled: bool
     up_to_date: bool
@@ -73,18 +77,20 @@ class UninstallRequest(_Request, frozen=True):
 
 
 class Said(_Message, frozen=True):
+    """The answer to a request that has no other result."""
+
     message: str
 
 
 class InstallerRequest(_Request, frozen=True):
-    """With no image, the manifest has the variable HOSTWARD_IMAGE in its place."""
+    """A request for the cluster agent's manifest. With no image, the variable HOSTWARD_IMAGE stands in its place."""
 
     image: Annotated[str, Meta(pattern=r"^([A-Za-z0-9][-A-Za-z0-9_.:/@]{0,499})?$(?!\n)")] = ""
     ttl: Annotated[str, Meta(max_length=64)] = "24h"
 
 
 class Installer(_Message, frozen=True):
-    """The manifest holds the token."""
+    """The cluster agent's manifest, and the token that it contains."""
 
     manifest: str
     token: str

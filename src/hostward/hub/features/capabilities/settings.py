@@ -1,4 +1,4 @@
-"""A capability's setting: what the cluster agent is to run, and what it says that it does."""
+"""The setting of one capability, which tells a cluster agent what to run, and records what the agent reports."""
 
 import contextlib
 from collections.abc import Callable
@@ -23,6 +23,8 @@ from hostward.wire import link_pb2 as pb
 
 
 class CapabilitySource:
+    """Makes one capability's setting from the ClusterCapability that is in force in each cluster."""
+
     def __init__(self, context: Context, description: wire.Description) -> None:
         self.name = description.setting
         self._context = context
@@ -43,27 +45,35 @@ class _Channel:
     def __init__(self, context: Context, description: wire.Description) -> None:
         self._context = context
         self._description = description
-        self._source: ClusterCapability | None = None
+        self._resource: ClusterCapability | None = None
         """The resource on which reports are recorded."""
-        self._sent = False
-        """Whether the last document was made from it."""
+        self._is_sent_from_resource = False
+        """Whether the last document was made from that resource."""
         self._report: pb.SettingReport | None = None
-        """On the last document that was sent."""
+        """The agent's report on the last document that was sent."""
         self._heard_at = now()
 
     def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
-        self._report, self._heard_at = report if latest else None, now()
+        self._report = report if latest else None
+        self._heard_at = now()
 
     def document(self, cluster: HostwardCluster) -> bytes | None:
-        """While the resource is paused, or its configuration is wrong, the agent goes on as it is."""
-        name, self._source, self._sent = self._description.name, None, False
+        """Give the agent's document.
+
+        While the resource is paused or invalid, give None, so the agent goes on as it is.
+        """
+        name = self._description.name
+        self._resource = None
+        self._is_sent_from_resource = False
         found = in_force(self._context.caches.capabilities_of(cluster.key), name)
         if found and (is_paused(found) or is_moving(found)):
             return None
-        if found and found.wanted and decide.fault_in([self._description], name, found.spec.config):
-            self._source = found
+        if found and found.wanted and decide.config_error([self._description], name, found.spec.config):
+            self._resource = found
             return None
-        self._source, self._sent, enabled = found, True, bool(found and found.wanted)
+        self._resource = found
+        self._is_sent_from_resource = True
+        enabled = bool(found and found.wanted)
         config = found.spec.config if found and enabled else {}
         return msgspec.json.encode(wire.Document(wire.VERSION, enabled, config), order="deterministic")
 
@@ -71,7 +81,8 @@ class _Channel:
         self._report = None
 
     async def record(self, cluster: HostwardCluster) -> None:
-        if (found := self._source) is None or (report := self._report) is None:
+        found, report = self._resource, self._report
+        if found is None or report is None:
             return
         error, state = report.error, wire.State()
         try:
@@ -84,19 +95,20 @@ class _Channel:
             at=self._heard_at,
             enabled=state.running,
             revision=report.revision,
-            generation=generation if self._sent else 0,
+            generation=generation if self._is_sent_from_resource else 0,
             error=printable(shortened(error, 500)),
         )
-        said = merge_conditions(
+        reported_conditions = merge_conditions(
             stored, (_condition(w) for w in state.conditions if w.type != "Ready"), generation, now()
         )
-        conditions = {each.type: each for each in stored if each.type == "Ready"} | {each.type: each for each in said}
-        in_order = tuple(
-            conditions[type_] for type_ in {each.type: 0 for each in stored} | conditions if type_ in conditions
-        )
+        conditions = {each.type: each for each in stored if each.type == "Ready"} | {
+            each.type: each for each in reported_conditions
+        }
+        types = dict.fromkeys([*(each.type for each in stored), *conditions])  # the stored order stays
+        in_order = tuple(conditions[type_] for type_ in types if type_ in conditions)
         with contextlib.suppress(Conflict, NotFound):  # that change brings another pass
             await self._context.client.replace_status(found, replace(found.status, sync=sync, conditions=in_order))
 
 
-def _condition(word: wire.ReportedCondition) -> Condition:
-    return condition(word.type, word.holds, word.reason[:64], printable(shortened(word.message, 1000)))
+def _condition(reported: wire.ReportedCondition) -> Condition:
+    return condition(reported.type, reported.holds, reported.reason[:64], printable(shortened(reported.message, 1000)))

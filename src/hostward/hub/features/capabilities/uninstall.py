@@ -1,4 +1,4 @@
-"""An uninstall, as a state machine. Pure.
+"""The state machine of an uninstall. This module does no I/O.
 
 Pending -> Running -> Completed. Either of the first two can become Failed, which is tried again and goes back to where
 it came from. It can become Canceled only before it has been Running, which is what `committed` remembers.
@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from hostward.api.capabilities import MOST_ENTRIES, LogEntry, Progress, Transition, Uninstall, UninstallStatus
+from hostward.api.capabilities import MAX_ENTRIES, LogEntry, Progress, Transition, Uninstall, UninstallStatus
 from hostward.api.capabilities import UninstallState as State
 from hostward.base.clock import parse_duration
 from hostward.base.text import shortened
@@ -26,115 +26,117 @@ NEXT: dict[State, tuple[State, ...]] = {
 
 
 @dataclass(frozen=True)
-class Agent:
+class AgentState:
     """What is known of the cluster's agent."""
 
     stopped: bool = False
-    """It has confirmed that the capability no longer runs."""
+    """Whether the agent has confirmed that the capability no longer runs."""
     excused: str = ""
-    """Why it is not waited for."""
+    """Why the agent is not waited for, if it is not."""
     error: str = ""
     online: bool = False
 
 
-def advance(record: UninstallStatus | None, asked: Uninstall, agent: Agent, now: datetime) -> UninstallStatus:
-    """Up to the point at which things are removed. That must be stored before anything is."""
-    assert asked.requested_at is not None
-    due = asked.requested_at + parse_duration(asked.initial_delay or "0")
-    if record is None or record.requested_at != asked.requested_at or record.state is State.CANCELED:
-        record = _begun(asked, due, now, stopped=False)
-    elif record.state is State.COMPLETED and asked.delete_stored_data and not record.delete_stored_data:
-        record = _begun(asked, due, now, stopped=True)
+def advance(record: UninstallStatus | None, request: Uninstall, agent: AgentState, now: datetime) -> UninstallStatus:
+    """Advance an uninstall as far as the point at which it commits. That must be stored before anything is removed."""
+    assert request.requested_at is not None
+    due = request.requested_at + parse_duration(request.initial_delay or "0")
+    if record is None or record.requested_at != request.requested_at or record.state is State.CANCELED:
+        record = _new_record(request, due, now, stopped=False)
+    elif record.state is State.COMPLETED and request.delete_stored_data and not record.delete_stored_data:
+        record = _new_record(request, due, now, stopped=True)
     if record.committed:
         return record
-    record = replace(record, due_at=due, delete_stored_data=asked.delete_stored_data)
+    record = replace(record, due_at=due, delete_stored_data=request.delete_stored_data)
     if not record.stopped and (agent.stopped or agent.excused):
-        said = "The cluster agent has stopped it." if agent.stopped else f"No agent is waited for: {agent.excused}"
-        record = _noted(replace(record, stopped=True), said, now, "info" if agent.stopped else "warning")
+        message = "The cluster agent has stopped it." if agent.stopped else f"No agent is waited for: {agent.excused}"
+        record = _with_log(replace(record, stopped=True), message, now, "info" if agent.stopped else "warning")
     record = replace(record, progress=Progress(current=record.stopped + (now >= due), total=STEPS))
     if record.stopped and now >= due:
         what = "Deleting its stored data." if record.delete_stored_data else "Removing it. Its stored data stays."
-        return _moved(_noted(replace(record, committed=True), what, now), State.RUNNING, now)
+        return _with_state(_with_log(replace(record, committed=True), what, now), State.RUNNING, now)
     if not record.stopped and agent.error:
         return failed(record, f"The cluster agent cannot stop it: {agent.error}", now)
     if record.stopped:
-        record = _noted(record, f"Nothing is removed before {due:%F %T %Z}.", now)
+        record = _with_log(record, f"Nothing is removed before {due:%F %T %Z}.", now)
     elif not agent.online:
-        record = _noted(record, "The cluster agent is offline. This goes on when it is back.", now, "warning")
-    return _moved(record, State.PENDING, now)
+        record = _with_log(record, "The cluster agent is offline. This goes on when it is back.", now, "warning")
+    return _with_state(record, State.PENDING, now)
 
 
-def unseen(asked: Uninstall, now: datetime) -> UninstallStatus:
-    """How one stands that the hub has yet to see."""
-    begun = asked.requested_at or now
+def not_yet_observed(request: Uninstall, now: datetime) -> UninstallStatus:
+    """Describe an uninstall that the hub's controller has yet to see."""
+    begun = request.requested_at or now
     return UninstallStatus(
         state=State.PENDING,
         requested_at=begun,
-        due_at=begun + parse_duration(asked.initial_delay or "0"),
+        due_at=begun + parse_duration(request.initial_delay or "0"),
         progress=Progress(current=0, total=STEPS),
-        delete_stored_data=asked.delete_stored_data,
+        delete_stored_data=request.delete_stored_data,
     )
 
 
 def is_removing(record: UninstallStatus) -> bool:
+    """Say whether an uninstall has committed and is not complete."""
     return record.committed and record.state is not State.COMPLETED
 
 
-def completed(record: UninstallStatus, now: datetime, left: str = "") -> UninstallStatus:
-    """`left`: why the data is still there, after a forced uninstall."""
+def completed(record: UninstallStatus, now: datetime, data_error: str = "") -> UninstallStatus:
+    """Mark an uninstall as complete. `data_error` says why a forced one has left the stored data."""
     record = replace(record, progress=Progress(current=STEPS, total=STEPS))
-    if left:
-        record = _noted(record, f"It is uninstalled, but its stored data is left: {left}", now, "warning")
+    if data_error:
+        record = _with_log(record, f"It is uninstalled, but its stored data is left: {data_error}", now, "warning")
     else:
         data = "is deleted" if record.delete_stored_data else "is kept"
-        record = _noted(record, f"It is uninstalled, and its stored data {data}.", now)
-    return _moved(record, State.COMPLETED, now)
+        record = _with_log(record, f"It is uninstalled, and its stored data {data}.", now)
+    return _with_state(record, State.COMPLETED, now)
 
 
 def failed(record: UninstallStatus, why: str, now: datetime) -> UninstallStatus:
-    return _moved(
-        _noted(record, f"{shortened(why.rstrip('.'), 500)}. It is tried again.", now, "error"), State.FAILED, now
+    """Mark an uninstall as failed, to be tried again."""
+    return _with_state(
+        _with_log(record, f"{shortened(why.rstrip('.'), 500)}. It is tried again.", now, "error"), State.FAILED, now
     )
 
 
 def withdrawn(record: UninstallStatus | None, now: datetime) -> UninstallStatus | None:
-    """No uninstall is asked for any more."""
+    """Give the record once no uninstall is asked for any more. One that was under way becomes Canceled."""
     if record is None or not NEXT[record.state]:
         return record
     if record.committed:  # the store refuses that, unless the whole resource was put back as it was
         return None
-    return _moved(_noted(record, "It was cancelled, and the capability runs again.", now), State.CANCELED, now)
+    return _with_state(_with_log(record, "It was cancelled, and the capability runs again.", now), State.CANCELED, now)
 
 
-def _begun(asked: Uninstall, due: datetime, now: datetime, *, stopped: bool) -> UninstallStatus:
-    assert asked.requested_at is not None
+def _new_record(request: Uninstall, due: datetime, now: datetime, *, stopped: bool) -> UninstallStatus:
+    assert request.requested_at is not None
     record = UninstallStatus(
         state=State.PENDING,
-        requested_at=asked.requested_at,
+        requested_at=request.requested_at,
         due_at=due,
         progress=Progress(current=0, total=STEPS),
         stopped=stopped,
-        transitions=(Transition(timestamp=_whole(now), state=State.PENDING),),
+        transitions=(Transition(timestamp=_to_seconds(now), state=State.PENDING),),
     )
-    return _noted(record, "The uninstall has begun. The hub takes no more data from it.", now)
+    return _with_log(record, "The uninstall has begun. The hub takes no more data from it.", now)
 
 
-def _noted(
+def _with_log(
     record: UninstallStatus, message: str, now: datetime, level: Literal["info", "warning", "error"] = "info"
 ) -> UninstallStatus:
     if record.logs and record.logs[-1].message == message:
         return record
-    entry = LogEntry(timestamp=_whole(now), level=level, message=message)
-    return replace(record, logs=(*record.logs, entry)[-MOST_ENTRIES:])
+    entry = LogEntry(timestamp=_to_seconds(now), level=level, message=message)
+    return replace(record, logs=(*record.logs, entry)[-MAX_ENTRIES:])
 
 
-def _moved(record: UninstallStatus, state: State, now: datetime) -> UninstallStatus:
+def _with_state(record: UninstallStatus, state: State, now: datetime) -> UninstallStatus:
     if state is record.state:
         return record
     assert state in NEXT[record.state], (record.state, state)
-    transitions = (*record.transitions, Transition(timestamp=_whole(now), state=state))
-    return replace(record, state=state, transitions=transitions[-MOST_ENTRIES:])
+    transitions = (*record.transitions, Transition(timestamp=_to_seconds(now), state=state))
+    return replace(record, state=state, transitions=transitions[-MAX_ENTRIES:])
 
 
-def _whole(moment: datetime) -> datetime:
+def _to_seconds(moment: datetime) -> datetime:
     return moment.replace(microsecond=0)

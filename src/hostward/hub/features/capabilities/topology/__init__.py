@@ -1,1 +1,1 @@
-"""A cluster's topology: its graph, views of it, and what the loss of hosts would break. Pure."""
+"""A cluster's topology: its graph, views of the graph, and what the loss of hosts would break."""

@@ -1,4 +1,4 @@
-"""A graph in Graphviz's language."""
+"""Renders a graph in Graphviz's DOT language."""
 
 import hashlib
 from collections import defaultdict
@@ -19,20 +19,21 @@ _LINES = {
     Relation.PROTECTS: ", style=dotted",
     Relation.RUNS_ON: ", style=dashed",
 }
-_LONGEST = 64
+_MAX_LABEL_LENGTH = 64
 
 
 def dot_of(topology: Topology, caption: str) -> str:
+    """Give the DOT text of a topology."""
     return "".join(f"{line}\n" for line in _lines(topology, caption))
 
 
 def _lines(topology: Topology, caption: str) -> Iterator[str]:
-    """A namespace is a box around its objects, and a pod lists its containers."""
-    vertices, inner = {each.id: each for each in topology.nodes}, defaultdict(list)
+    """Yield the lines. A namespace is a box around its objects, and a pod lists its containers."""
+    vertices, containers_of = {each.id: each for each in topology.nodes}, defaultdict(list)
     for edge in topology.edges:
         if vertices[edge.end].kind in ("Container", "InitContainer") and edge.label is Relation.CONTAINS:
-            inner[edge.start].append(vertices[edge.end])
-    hidden = {each.id for containers in inner.values() for each in containers}
+            containers_of[edge.start].append(vertices[edge.end])
+    hidden = {each.id for containers in containers_of.values() for each in containers}
     hidden |= {each.id for each in topology.nodes if each.kind in ("Cluster", "Namespace") and not each.namespace}
     boxes = defaultdict(list)
     for vertex in topology.nodes:
@@ -40,19 +41,20 @@ def _lines(topology: Topology, caption: str) -> Iterator[str]:
             boxes[vertex.namespace].append(vertex)
     yield "digraph topology {"
     yield '  graph [rankdir=LR, ranksep=0.35, nodesep=0.15, fontname="Helvetica", labelloc=t]'
-    yield f"  graph [label={_text(caption, 200)}]"
+    yield f"  graph [label={_quoted(caption, 200)}]"
     yield '  node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=10]'
     yield '  edge [color="#80868b", fontcolor="#5f6368", fontname="Helvetica", fontsize=8, arrowsize=0.6]'
     for namespace, members in boxes.items():
         if namespace:
-            yield f"  subgraph cluster_{_name(namespace)} {{"
-            yield f'    graph [label={_text(f"namespace {namespace}")}, labeljust=l, fontsize=11, color="#bdc1c6"]'
-        yield from (f"    {_vertex(each, inner[each.id])}" for each in members)
+            yield f"  subgraph cluster_{_identifier(namespace)} {{"
+            yield f'    graph [label={_quoted(f"namespace {namespace}")}, labeljust=l, fontsize=11, color="#bdc1c6"]'
+        yield from (f"    {_vertex(each, containers_of[each.id])}" for each in members)
         if namespace:
             yield "  }"
     for edge in topology.edges:
         if hidden.isdisjoint((edge.start, edge.end)):
-            yield f"  {_name(edge.start)} -> {_name(edge.end)} [label={_text(edge.label)}{_LINES.get(edge.label, '')}]"
+            attributes = f"label={_quoted(edge.label)}{_LINES.get(edge.label, '')}"
+            yield f"  {_identifier(edge.start)} -> {_identifier(edge.end)} [{attributes}]"
     yield "}"
 
 
@@ -60,19 +62,21 @@ def _vertex(vertex: Vertex, containers: list[Vertex]) -> str:
     fill, line = _COLOURS[vertex.health]
     rows = [vertex.kind if vertex.count == 1 else f"{vertex.count} x {vertex.kind}", vertex.name, vertex.status]
     rows.append(f"({', '.join(each.name for each in containers)})" if containers else "")
-    label = "\\n".join(_text(row)[1:-1] for row in rows if row)
+    label = "\\n".join(_quoted(row)[1:-1] for row in rows if row)
     stack = ", peripheries=2" if vertex.count > 1 else ""
-    looks = f'fillcolor="{fill}", color="{line}"{stack}'
-    return f'{_name(vertex.id)} [label="{label}", tooltip={_text(f"{vertex.id}: {vertex.health}", 400)}, {looks}]'
+    style = f'fillcolor="{fill}", color="{line}"{stack}'
+    return (
+        f'{_identifier(vertex.id)} [label="{label}", tooltip={_quoted(f"{vertex.id}: {vertex.health}", 400)}, {style}]'
+    )
 
 
-def _name(id_: str) -> str:
-    """The same in every drawing, and never a keyword."""
+def _identifier(id_: str) -> str:
+    """Give a DOT identifier that is the same in every drawing, and never a keyword."""
     return f"n{hashlib.sha256(id_.encode()).hexdigest()[:16]}"
 
 
-def _text(text: str, longest: int = _LONGEST) -> str:
-    """Graphviz reads backslashes and HTML's entities in a string, and passes control characters on into its SVG."""
-    text = text if len(text) <= longest else f"{text[: longest - 3]}..."
+def _quoted(text: str, limit: int = _MAX_LABEL_LENGTH) -> str:
+    """Shorten, escape and quote a text. Graphviz reads backslashes and HTML entities, and copies control characters."""
+    text = text if len(text) <= limit else f"{text[: limit - 3]}..."
     shown = "".join(each if each.isprintable() else "?" for each in text)
     return '"' + shown.replace("&", "&amp;").replace("\\", "\\\\").replace('"', '\\"') + '"'

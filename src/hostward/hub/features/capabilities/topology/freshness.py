@@ -1,4 +1,4 @@
-"""How far a cluster's topology can be trusted."""
+"""Works out how current and complete a cluster's topology is."""
 
 from datetime import datetime
 
@@ -18,14 +18,18 @@ def freshness(
     as_of: datetime,
     now: datetime,
 ) -> Freshness:
-    """Whether it is live, and what it lacks, come with the data. The status, which can lag, only says why."""
+    """Describe the data's freshness.
+
+    The data says whether it is live and what it lacks; the status, which can lag, only says why.
+    """
     warnings = [] if live else [_why_not_live(cluster, capability)]
     gaps = dict(sorted(scope.details.items())[:32])
     if forbidden := [kind for kind, why in gaps.items() if why == FORBIDDEN]:
         warnings.append(f"The agent may not read {', '.join(forbidden)}. What is shown of that is old, or lacking.")
     if others := ["some namespaces" if kind == "Namespaces" else kind for kind in gaps if kind not in forbidden]:
         warnings.append(f"The configuration leaves out {', '.join(others)}.")
-    unread, age = tuple(kind for kind in gaps if kind != "Namespaces"), max(int((now - as_of).total_seconds()), 0)
+    unread = tuple(kind for kind in gaps if kind != "Namespaces")
+    age = max(int((now - as_of).total_seconds()), 0)
     return Freshness(cluster.name, cluster.namespace, live, as_of, age, unread, tuple(warnings))
 
 

@@ -1,4 +1,4 @@
-"""What a cluster loses if some of its nodes go."""
+"""Works out what a cluster loses if some of its nodes go."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -20,6 +20,8 @@ _NEEDED_KINDS = ("Pod", "Service", "EndpointSlice", "PodDisruptionBudget")
 
 
 class Effect(StrEnum):
+    """What the loss of nodes does to one object."""
+
     DOWN = "down"
     FEWER = "fewer"
     NOT_READY = "not ready"
@@ -38,11 +40,13 @@ class Consequence(NamedTuple):
 
 
 def losses(inventory: Inventory, nodes: Collection[str]) -> Losses:
+    """Work out what the loss of these nodes does to workloads, Services and budgets."""
     workloads = sorted(_workloads(inventory, nodes), key=lambda each: (each.left > 0, each.namespace, each.name))
     return Losses(tuple(workloads), tuple(_services(inventory, nodes)), tuple(_budgets(inventory, nodes)))
 
 
 def consequences(lost: ClusterImpact) -> Iterator[Consequence]:
+    """Describe each loss in one line."""
     for each in lost.workloads:
         remaining = f"{each.left} of {each.ready} ready stay" if each.ready else "it has no ready pod now"
         detail = f"loses {counted(each.pods, 'pod')}; {remaining}"
@@ -57,7 +61,7 @@ def consequences(lost: ClusterImpact) -> Iterator[Consequence]:
 
 
 def unread_kinds(lost: ClusterImpact) -> list[str]:
-    """The kinds that are not being read, and without which more may break than the impact says."""
+    """Name the kinds that are not being read, and without which more may break than the impact says."""
     return [kind for kind in lost.unread if kind in _NEEDED_KINDS]
 
 
@@ -67,14 +71,14 @@ def _effect_on(workload: WorkloadLoss) -> Effect:
     return Effect.FEWER if workload.left else Effect.DOWN
 
 
-def _is_over(pod: Item) -> bool:
+def _has_ended(pod: Item) -> bool:
     return pod.deleting or pod.phase in ("Succeeded", "Failed")
 
 
 def _workloads(inventory: Inventory, nodes: Collection[str]) -> Iterator[WorkloadLoss]:
     pods_of: defaultdict[str, list[Item]] = defaultdict(list)
     for pod in inventory.of_kind("Pod"):
-        if not _is_over(pod):
+        if not _has_ended(pod):
             pods_of[inventory.workload_of(pod)].append(pod)
     for id_, pods in pods_of.items():
         if going := sum(pod.node in nodes for pod in pods):
@@ -89,29 +93,29 @@ def _services(inventory: Inventory, nodes: Collection[str]) -> Iterator[ServiceL
         for name in ingress.services:
             ingresses[ingress.namespace, name].append(ingress.name)
     for service in inventory.of_kind("Service"):
-        places = []
+        endpoint_nodes = []
         for each in inventory.endpoints_of(service) or ():
             if each.ready:  # a slice that a person wrote need not name the node
                 pod = inventory.items.get(id_of("Pod", service.namespace, each.pod))
-                places.append(each.node or (pod.node if pod else ""))
-        if places and all(node in nodes for node in places):
+                endpoint_nodes.append(each.node or (pod.node if pod else ""))
+        if endpoint_nodes and all(node in nodes for node in endpoint_nodes):
             behind = tuple(ingresses[service.namespace, service.name])
-            yield ServiceLoss(service.namespace, service.name, len(places), behind)
+            yield ServiceLoss(service.namespace, service.name, len(endpoint_nodes), behind)
 
 
 def _budgets(inventory: Inventory, nodes: Collection[str]) -> Iterator[BudgetBlock]:
-    """By the rules of the eviction API, for the pods that a drain evicts."""
+    """Yield the budgets that would block a drain of these nodes, by the rules of the eviction API."""
     covered = [
-        (budget, [pod for pod in inventory.covered_by(budget) if pod.node in nodes and _needs_leave(pod)])
+        (budget, [pod for pod in inventory.covered_by(budget) if pod.node in nodes and _is_evicted_by_drain(pod)])
         for budget in inventory.of_kind("PodDisruptionBudget")
     ]
-    times = Counter(pod.id for _, pods in covered for pod in pods)
+    budget_counts = Counter(pod.id for _, pods in covered for pod in pods)
     for budget, pods in covered:
         ready = sum(pod.ready for pod in pods)
-        asking = ready if budget.frees_unready else len(pods)
-        if shared := next((pod for pod in pods if times[pod.id] > 1), None):
+        needing_budget = ready if budget.frees_unready else len(pods)
+        if shared := next((pod for pod in pods if budget_counts[pod.id] > 1), None):
             message = f"Another budget also covers the pod {shared.name}, and Kubernetes evicts no such pod."
-        elif asking <= budget.allowed:
+        elif needing_budget <= budget.allowed:
             continue
         elif budget.allowed <= 0:
             message = "It allows no disruption."
@@ -122,6 +126,6 @@ def _budgets(inventory: Inventory, nodes: Collection[str]) -> Iterator[BudgetBlo
         yield BudgetBlock(budget.namespace, budget.name, len(pods), budget.allowed, message)
 
 
-def _needs_leave(pod: Item) -> bool:
+def _is_evicted_by_drain(pod: Item) -> bool:
     stays = bool(pod.owners) and pod.owners[0].kind in ("DaemonSet", "Node")
-    return not (stays or _is_over(pod) or pod.phase == "Pending")
+    return not (stays or _has_ended(pod) or pod.phase == "Pending")

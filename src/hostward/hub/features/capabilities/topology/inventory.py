@@ -1,4 +1,4 @@
-"""A cluster's items, with the look-ups that both its graph and an impact need."""
+"""Decodes a cluster's items, and offers the look-ups that both its graph and an impact need."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -7,9 +7,9 @@ from functools import cached_property
 from hostward.base.errors import InputError
 from hostward.wire.topology import SCOPE, Endpoint, Item, LabelTest, id_of, read_item
 
-MOST_MATCHES = 4
-"""Of budgets with pods, for each pod. With more than one, Kubernetes cannot evict a pod anyway."""
-MOST_TESTS = 5_000_000
+MAX_MATCHES = 4
+"""How many budgets may match each pod, on average. With more than one, Kubernetes cannot evict a pod anyway."""
+MAX_TESTS = 5_000_000
 
 
 class TooLarge(InputError):
@@ -17,6 +17,8 @@ class TooLarge(InputError):
 
 
 class Inventory:
+    """A cluster's items, by id and by kind."""
+
     def __init__(self, encoded: Iterable[bytes]) -> None:
         self.items = {item.id: item for item in map(read_item, encoded)}
         self.scope = self.items.pop(SCOPE, Item("Scope", ""))
@@ -34,7 +36,10 @@ class Inventory:
         ]
 
     def workload_of(self, pod: Item) -> str:
-        """What its replicas are counted by. Not an operator above that, whose workloads can go down one by one."""
+        """Give the id of the workload by which a pod's replicas are counted.
+
+        That is never an operator above the workload, since an operator's workloads can go down one by one.
+        """
         if not pod.owners or pod.owners[0].kind == "Node":
             return pod.id
         id_ = self.owner_ids(pod)[0]
@@ -44,12 +49,12 @@ class Inventory:
         return self.owner_ids(owner)[0] if is_a_step else id_
 
     def endpoints_of(self, service: Item) -> list[Endpoint] | None:
-        """None if no slice is known. A pod with two address families counts once."""
+        """Give a Service's endpoints, or None if no slice is known. A pod with two address families counts once."""
         found = self._endpoints.get((service.namespace, service.name))
         return None if found is None else list(found.values())
 
     def covered_by(self, budget: Item) -> Iterator[Item]:
-        """With no selector it covers nothing; with an empty one, its whole namespace."""
+        """Yield the pods that a budget covers: none with no selector, and its whole namespace with an empty one."""
         if (tests := budget.selector) is None:
             return
         choices = [
@@ -67,8 +72,8 @@ class Inventory:
             yield from found
 
     def _check_cost(self) -> None:
-        if self._tests > MOST_TESTS or self._matches > MOST_MATCHES * len(self.of_kind("Pod")) + 10_000:
-            limit = f"the limit of {MOST_MATCHES} for each pod, or of {MOST_TESTS:,} tests of labels"
+        if self._tests > MAX_TESTS or self._matches > MAX_MATCHES * len(self.of_kind("Pod")) + 10_000:
+            limit = f"the limit of {MAX_MATCHES} for each pod, or of {MAX_TESTS:,} tests of labels"
             raise TooLarge(f"The cluster's disruption budgets are over {limit}. Put them in excludeKinds.")
 
     @cached_property
@@ -84,7 +89,7 @@ class Inventory:
 
     @cached_property
     def _pods(self) -> dict[tuple[str, str, str], list[Item]]:
-        """By namespace and label; and under an empty label, all of a namespace."""
+        """Index the pods by namespace, label key and value. The empty key and value give all pods of a namespace."""
         found = defaultdict(list)
         for pod in self.of_kind("Pod"):
             for key, value in (("", ""), *pod.labels.items()):

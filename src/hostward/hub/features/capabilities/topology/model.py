@@ -1,4 +1,4 @@
-"""The graph and an impact, as programs get them."""
+"""The topology graph and the impact of losing hosts, as the routes and `-o json` give them."""
 
 from enum import StrEnum
 
@@ -10,7 +10,7 @@ from hostward.wire.topology import Health
 
 
 class Relation(StrEnum):
-    """Each reads from the edge's start to its end."""
+    """The label of an edge. It reads from the edge's start to its end."""
 
     CONTAINS = "contains"
     OWNS = "owns"
@@ -29,7 +29,10 @@ class _Part(msgspec.Struct, frozen=True, rename="camel"):
 
 
 class Vertex(_Part, frozen=True, gc=False):
-    """Its id is KIND/NAMESPACE/NAME or KIND/NAME. One that stands for `count` folded ones has a * in it."""
+    """One object in the graph.
+
+    Its id is KIND/NAMESPACE/NAME or KIND/NAME, with a * if it stands for `count` objects.
+    """
 
     id: str
     kind: str
@@ -42,13 +45,18 @@ class Vertex(_Part, frozen=True, gc=False):
 
 
 class Edge(_Part, frozen=True, order=True, gc=False):
+    """A relation between two vertices, by their ids."""
+
     start: str = field(name="from")
     end: str = field(name="to")
     label: Relation
 
 
 class Freshness(_Part, frozen=True):
-    """`live`: it follows the cluster now. Otherwise it is as it was at `asOf`. Neither holds for `unread` kinds."""
+    """How current the data is.
+
+    If `live`, it follows the cluster now, and otherwise it is as it was at `asOf`. Neither is true of `unread` kinds.
+    """
 
     cluster: str
     team: str
@@ -60,17 +68,21 @@ class Freshness(_Part, frozen=True):
 
 
 class Graph(_Part, frozen=True):
+    """Vertices, and the edges between them."""
+
     nodes: list[Vertex]
     edges: list[Edge]
 
 
 class Topology(Freshness, frozen=True):
+    """A cluster's graph, and how current it is."""
+
     nodes: list[Vertex]
     edges: list[Edge]
 
 
 class WorkloadLoss(_Part, frozen=True):
-    """`pods` run on the nodes that go. Of its `ready` pods, `left` run elsewhere."""
+    """A workload that loses `pods` with the nodes. Of its `ready` pods, `left` run elsewhere."""
 
     kind: str
     namespace: str
@@ -81,7 +93,7 @@ class WorkloadLoss(_Part, frozen=True):
 
 
 class ServiceLoss(_Part, frozen=True):
-    """All its ready `endpoints` are on the nodes that go."""
+    """A Service all of whose ready `endpoints` are on the nodes that go."""
 
     namespace: str
     name: str
@@ -90,7 +102,7 @@ class ServiceLoss(_Part, frozen=True):
 
 
 class BudgetBlock(_Part, frozen=True):
-    """A drain must evict `pods` of it, and it allows `allowed` now."""
+    """A PodDisruptionBudget that would block a drain, which must evict `pods` while the budget allows `allowed`."""
 
     namespace: str
     name: str
@@ -100,12 +112,16 @@ class BudgetBlock(_Part, frozen=True):
 
 
 class Losses(_Part, frozen=True):
+    """What the loss of some nodes does to a cluster's workloads, Services and budgets."""
+
     workloads: tuple[WorkloadLoss, ...]
     services: tuple[ServiceLoss, ...]
     budgets: tuple[BudgetBlock, ...]
 
 
 class ClusterImpact(Freshness, frozen=True):
+    """The losses of one cluster, with the hosts and nodes that cause them."""
+
     hosts: tuple[str, ...]
     nodes: tuple[str, ...]
     workloads: tuple[WorkloadLoss, ...]
@@ -114,7 +130,7 @@ class ClusterImpact(Freshness, frozen=True):
 
 
 class Unseen(_Part, frozen=True):
-    """These hosts are in a cluster whose topology does not show them."""
+    """Hosts that are in a cluster whose topology does not show them."""
 
     cluster: str
     team: str
@@ -123,7 +139,7 @@ class Unseen(_Part, frozen=True):
 
 
 class Impact(_Part, frozen=True):
-    """`idle`: hosts that match, and are in no cluster. `unmatched`: names of no host and no node."""
+    """What breaks if some hosts go. `idle` are hosts in no cluster, and `unmatched` are names of no host or node."""
 
     clusters: tuple[ClusterImpact, ...]
     unknown: tuple[Unseen, ...]

@@ -1,15 +1,15 @@
-"""A graph as an indented tree: what holds what, with the other edges in words."""
+"""Renders a graph as an indented tree of what contains or owns what, with the other edges in words."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from hostward.base.text import counted, first_few
 from hostward.hub.features.capabilities.topology.model import Graph, Relation, Vertex
-from hostward.hub.features.capabilities.topology.views import Walker
+from hostward.hub.features.capabilities.topology.views import GraphIndex
 from hostward.wire.topology import Health
 
 _MARKS = {Health.DEGRADED: "  [degraded]", Health.UNHEALTHY: "  [UNHEALTHY]"}
-_BELOW = (Relation.CONTAINS, Relation.OWNS, Relation.MADE_BY, Relation.HOLDS)
+_TREE_EDGES = (Relation.CONTAINS, Relation.OWNS, Relation.MADE_BY, Relation.HOLDS)
 _ORDER = (
     "Namespace",
     "Ingress",
@@ -21,28 +21,29 @@ _ORDER = (
     "Job",
     "InitContainer",
 )
-_NAMED = 4
+_MAX_NAMED = 4
 
 
 def tree_of(graph: Graph) -> Iterator[str]:
-    walker, shown = Walker(graph), set[str]()
-    waiting = [(vertex, "", "") for vertex in graph.nodes if vertex.kind == "Cluster" and not vertex.namespace]
-    while waiting:
-        vertex, branch, indent = waiting.pop()
-        yield f"{branch}{' '.join(_line(walker, vertex).splitlines())}"
-        below = [walker.vertices[id_] for id_ in walker.ends(vertex.id, *_BELOW) if id_ not in shown]
-        shown.update(each.id for each in below)
-        below.sort(
+    """Yield the lines of the tree."""
+    index, shown = GraphIndex(graph), set[str]()
+    stack = [(vertex, "", "") for vertex in graph.nodes if vertex.kind == "Cluster" and not vertex.namespace]
+    while stack:
+        vertex, branch, indent = stack.pop()
+        yield f"{branch}{' '.join(_line(index, vertex).splitlines())}"
+        children = [index.vertices[id_] for id_ in index.ends(vertex.id, *_TREE_EDGES) if id_ not in shown]
+        shown.update(each.id for each in children)
+        children.sort(
             key=lambda v: (_ORDER.index(v.kind) if v.kind in _ORDER else len(_ORDER), v.kind, v.name), reverse=True
         )
-        for number, each in enumerate(below):
-            waiting.append((each, indent + ("├─ " if number else "└─ "), indent + ("│  " if number else "   ")))
+        for number, each in enumerate(children):
+            stack.append((each, indent + ("├─ " if number else "└─ "), indent + ("│  " if number else "   ")))
 
 
-def _line(walker: Walker, vertex: Vertex) -> str:
+def _line(index: GraphIndex, vertex: Vertex) -> str:
     words = [vertex.status, vertex.details.get("image", "")]
     for label in Relation:
-        if label not in _BELOW and (ends := [walker.vertices[id_] for id_ in walker.ends(vertex.id, label)]):
+        if label not in _TREE_EDGES and (ends := [index.vertices[id_] for id_ in index.ends(vertex.id, label)]):
             words.append(f"{label} {_listed(ends, label)}")
     times = f" x{vertex.count:,}" if vertex.count > 1 else ""
     head = f"{vertex.kind} {vertex.name}{times}{_MARKS.get(vertex.health, '')}"
@@ -54,4 +55,4 @@ def _listed(ends: list[Vertex], label: Relation) -> str:
         return counted(sum(each.count for each in ends), "pod")
     kinds = Counter(each.kind for each in ends)
     kind = "" if label in (Relation.RUNS_ON, Relation.MOUNTS) or len(kinds) > 1 else f"{ends[0].kind} "
-    return kind + first_few([each.name for each in ends], _NAMED)
+    return kind + first_few([each.name for each in ends], _MAX_NAMED)

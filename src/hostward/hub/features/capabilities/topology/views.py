@@ -1,4 +1,4 @@
-"""Parts of a graph, and a graph with its replicas folded."""
+"""Selects parts of a graph, and folds replicas that are alike into one vertex."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -12,65 +12,69 @@ from hostward.base.text import first_few, quoted
 from hostward.hub.features.capabilities.topology.model import Edge, Graph, Relation, Vertex
 from hostward.wire.topology import Health, id_of
 
-MOST_NODES_APART = 12
+MAX_UNFOLDED_NODES = 12
 _SHORT_KINDS = {"deploy": "deployment", "svc": "service", "sts": "statefulset", "ds": "daemonset", "ns": "namespace"}
 _SHORT_KINDS |= {"rs": "replicaset", "pvc": "persistentvolumeclaim", "pdb": "poddisruptionbudget", "po": "pod"}
 
 
-class Walker:
-    """A graph's edges by their ends."""
+class GraphIndex:
+    """Looks up a graph's vertices by id, and its edges by either end."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.vertices = {vertex.id: vertex for vertex in graph.nodes}
 
     @cached_property
-    def leaving(self) -> Mapping[str, list[Edge]]:
+    def outgoing(self) -> Mapping[str, list[Edge]]:
         found = defaultdict(list)
         for edge in self.graph.edges:
             found[edge.start].append(edge)
         return found
 
     @cached_property
-    def arriving(self) -> Mapping[str, list[Edge]]:
+    def incoming(self) -> Mapping[str, list[Edge]]:
         found = defaultdict(list)
         for edge in self.graph.edges:
             found[edge.end].append(edge)
         return found
 
     def ends(self, id_: str, *labels: Relation) -> list[str]:
-        return [edge.end for edge in self.leaving.get(id_, ()) if edge.label in labels]
+        """Give the vertices to which edges with these labels lead from this vertex."""
+        return [edge.end for edge in self.outgoing.get(id_, ()) if edge.label in labels]
 
     def starts(self, id_: str, *labels: Relation) -> list[str]:
-        return [edge.start for edge in self.arriving.get(id_, ()) if edge.label in labels]
+        """Give the vertices from which edges with these labels lead to this vertex."""
+        return [edge.start for edge in self.incoming.get(id_, ()) if edge.label in labels]
 
     def reach(self, ids: Iterable[str], *, forward: bool) -> set[str]:
+        """Give these vertices and all that can be reached from them, along the edges or against them."""
         found = set(ids)
-        waiting, edges = list(found), self.leaving if forward else self.arriving
-        while waiting:
-            for edge in edges.get(waiting.pop(), ()):
+        stack, edges = list(found), self.outgoing if forward else self.incoming
+        while stack:
+            for edge in edges.get(stack.pop(), ()):
                 if (other := edge.end if forward else edge.start) not in found:
                     found.add(other)
-                    waiting.append(other)
+                    stack.append(other)
         return found
 
     def only(self, ids: Collection[str]) -> Graph:
+        """Give the subgraph of these vertices."""
         edges = [edge for edge in self.graph.edges if edge.start in ids and edge.end in ids]
         return Graph([vertex for vertex in self.graph.nodes if vertex.id in ids], edges)
 
 
 def in_namespaces(graph: Graph, namespaces: Collection[str]) -> Graph:
-    """With the nodes and hosts that their pods run on."""
-    walker = Walker(graph)
+    """Give the subgraph of these namespaces, with the nodes and hosts that their pods run on."""
+    index = GraphIndex(graph)
     for name in namespaces:
-        if f"Namespace/{name}" not in walker.vertices:
+        if f"Namespace/{name}" not in index.vertices:
             raise InputError(f"The topology has no namespace {quoted(name)}.")
-    inside = walker.reach((f"Namespace/{name}" for name in namespaces), forward=True)
-    return walker.only(inside | {vertex.id for vertex in graph.nodes if vertex.kind == "Cluster"})
+    inside = index.reach((f"Namespace/{name}" for name in namespaces), forward=True)
+    return index.only(inside | {vertex.id for vertex in graph.nodes if vertex.kind == "Cluster"})
 
 
 def find(graph: Graph, text: str) -> str:
-    """The id for KIND/NAME or KIND/NAMESPACE/NAME."""
+    """Give the id of the vertex that KIND/NAME or KIND/NAMESPACE/NAME names."""
     kind, _, rest = text.strip().partition("/")
     if not rest:
         raise InputError("Name the object as KIND/NAME or KIND/NAMESPACE/NAME, such as deployment/shop/web.")
@@ -86,77 +90,82 @@ def find(graph: Graph, text: str) -> str:
 
 
 def around(graph: Graph, id_: str) -> Graph:
-    """All that it rests on, and all that rests on it or on its pods."""
-    walker = Walker(graph)
-    below = walker.reach([id_], forward=True)
-    above = walker.reach([id_, *(each for each in below if walker.vertices[each].kind == "Pod")], forward=False)
-    nodes = [each for each in above if walker.vertices[each].kind == "Node"]
-    return walker.only(below | above | walker.reach(nodes, forward=True))
+    """Give the subgraph of all that a vertex depends on, and all that depends on it or on its pods."""
+    index = GraphIndex(graph)
+    below = index.reach([id_], forward=True)
+    above = index.reach([id_, *(each for each in below if index.vertices[each].kind == "Pod")], forward=False)
+    nodes = [each for each in above if index.vertices[each].kind == "Node"]
+    return index.only(below | above | index.reach(nodes, forward=True))
 
 
 class Folded(NamedTuple):
+    """A folded graph, and what was folded."""
+
     graph: Graph
     members: Mapping[str, list[Vertex]]
     """What each folded vertex stands for, by its id."""
 
 
 def folded(graph: Graph, keep: str = "") -> Graph:
+    """Give just the graph of `fold`."""
     return fold(graph, keep).graph
 
 
-def fold(graph: Graph, keep: str = "", lost_nodes: Collection[str] = (), most_nodes: int = MOST_NODES_APART) -> Folded:
-    """Pods of one owner that are in one state become one vertex. Past `most_nodes`, so do a pool's nodes and hosts.
+def fold(graph: Graph, keep: str = "", lost_nodes: Collection[str] = (), max_nodes: int = MAX_UNFOLDED_NODES) -> Folded:
+    """Pods of one owner that are in one state become one vertex. Past `max_nodes`, so do a pool's nodes and hosts.
 
     The vertex `keep` stays by itself. So does each of `lost_nodes`, whose pods are not folded with those that stay.
     """
-    walker, lost = Walker(graph), {id_of("Node", "", name) for name in lost_nodes}
-    groups = _pod_groups(walker, keep, lost) | _node_groups(walker, {keep, *lost}, most_nodes)
-    spent = {
+    index, lost = GraphIndex(graph), {id_of("Node", "", name) for name in lost_nodes}
+    groups = _pod_groups(index, keep, lost) | _node_groups(index, {keep, *lost}, max_nodes)
+    scaled_down = {
         vertex.id
         for vertex in graph.nodes
         if (vertex.kind, vertex.status) == ("ReplicaSet", "0/0 ready")
         and vertex.id != keep
-        and walker.starts(vertex.id, Relation.OWNS)
-        and vertex.id not in walker.leaving
+        and index.starts(vertex.id, Relation.OWNS)
+        and vertex.id not in index.outgoing
     }
     members: defaultdict[str, list[Vertex]] = defaultdict(list)
     for vertex in graph.nodes:
-        if vertex.id not in spent:
+        if vertex.id not in scaled_down:
             members[groups.get(vertex.id, vertex.id)].append(vertex)
     renamed = {each.id: id_ if len(alike) > 1 else each.id for id_, alike in members.items() for each in alike}
     vertices = [_merged(id_, alike) if len(alike) > 1 else alike[0] for id_, alike in members.items()]
-    edges = {(renamed[e.start], renamed[e.end], e.label) for e in graph.edges if spent.isdisjoint((e.start, e.end))}
+    edges = {
+        (renamed[e.start], renamed[e.end], e.label) for e in graph.edges if scaled_down.isdisjoint((e.start, e.end))
+    }
     small = Graph(sorted(vertices, key=lambda each: each.id), [Edge(*each) for each in sorted(edges)])
     return Folded(small, {id_: alike for id_, alike in members.items() if len(alike) > 1})
 
 
-def _pod_groups(walker: Walker, keep: str, lost: set[str]) -> dict[str, str]:
+def _pod_groups(index: GraphIndex, keep: str, lost: set[str]) -> dict[str, str]:
     groups = {}
-    for pod in (vertex for vertex in walker.graph.nodes if vertex.kind == "Pod"):
-        owners = walker.starts(pod.id, Relation.OWNS)
-        inner = walker.ends(pod.id, Relation.CONTAINS)
-        claims = [c for c in walker.ends(pod.id, Relation.MOUNTS) if len(walker.starts(c, Relation.MOUNTS)) == 1]
+    for pod in (vertex for vertex in index.graph.nodes if vertex.kind == "Pod"):
+        owners = index.starts(pod.id, Relation.OWNS)
+        inner = index.ends(pod.id, Relation.CONTAINS)
+        claims = [c for c in index.ends(pod.id, Relation.MOUNTS) if len(index.starts(c, Relation.MOUNTS)) == 1]
         if owners and keep not in (pod.id, *inner, *claims):
             group = f"*/{owners[0]}/{pod.status}"
-            if lost.intersection(walker.ends(pod.id, Relation.RUNS_ON)):
+            if lost.intersection(index.ends(pod.id, Relation.RUNS_ON)):
                 group += "/lost"
             groups[pod.id] = f"Pod/{group}"
-            groups |= {id_: f"{walker.vertices[id_].kind}/{group}/{walker.vertices[id_].name}" for id_ in inner}
-            groups |= {id_: f"PersistentVolumeClaim/{group}/{walker.vertices[id_].health}" for id_ in claims}
+            groups |= {id_: f"{index.vertices[id_].kind}/{group}/{index.vertices[id_].name}" for id_ in inner}
+            groups |= {id_: f"PersistentVolumeClaim/{group}/{index.vertices[id_].health}" for id_ in claims}
     return groups
 
 
-def _node_groups(walker: Walker, apart: set[str], most: int) -> dict[str, str]:
-    nodes = [vertex.id for vertex in walker.graph.nodes if vertex.kind == "Node"]
+def _node_groups(index: GraphIndex, apart: set[str], limit: int) -> dict[str, str]:
+    nodes = [vertex.id for vertex in index.graph.nodes if vertex.kind == "Node"]
     groups: dict[str, str] = {}
-    if len(nodes) <= most:
+    if len(nodes) <= limit:
         return groups
     for node in nodes:
-        machines = walker.ends(node, Relation.MADE_BY)
-        hosts = [host for machine in machines for host in walker.ends(machine, Relation.HOLDS)]
-        chain = [walker.vertices[id_] for id_ in (node, *machines, *hosts)]
+        machines = index.ends(node, Relation.MADE_BY)
+        hosts = [host for machine in machines for host in index.ends(machine, Relation.HOLDS)]
+        chain = [index.vertices[id_] for id_ in (node, *machines, *hosts)]
         if all(each.health is Health.HEALTHY and each.id not in apart for each in chain):
-            pools = "".join(pool for host in hosts for pool in walker.ends(host, Relation.IN))
+            pools = "".join(pool for host in hosts for pool in index.ends(host, Relation.IN))
             groups |= {each.id: f"{each.kind}/*/{pools}" for each in chain}
     return groups
 

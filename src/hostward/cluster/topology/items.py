@@ -1,4 +1,4 @@
-"""From a Kubernetes object to its item, with its health. Pure."""
+"""Turns a Kubernetes object into its topology item, with its health. This module does no I/O."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ _SERVICE_LABEL = "kubernetes.io/service-name"
 
 @dataclass(frozen=True)
 class Source:
+    """One kind that is collected: the model that decodes it, and the function that gives its item's fields."""
+
     kind: Kind
     shape: type[k8s.Object]
     fields: Callable[[Any], Fields]
@@ -45,11 +47,14 @@ def _details(**values: str) -> dict[str, str]:
 
 def _node(node: k8s.Node) -> Fields:
     ready, info = _condition(node.status.conditions, "Ready").status == "True", node.status.node_info
-    pressed = [each.type for each in node.status.conditions if each.type.endswith("Pressure") and each.status == "True"]
-    words = ["Ready" if ready else "NotReady", *pressed, *(["cordoned"] if node.spec.unschedulable else [])]
+    pressures = [
+        each.type for each in node.status.conditions if each.type.endswith("Pressure") and each.status == "True"
+    ]
+    warnings = [*pressures, "cordoned"] if node.spec.unschedulable else pressures
+    health_if_ready = Health.DEGRADED if warnings else Health.HEALTHY
     return {
-        "health": Health.UNHEALTHY if not ready else Health.DEGRADED if words[1:] else Health.HEALTHY,
-        "status": ", ".join(words),
+        "health": health_if_ready if ready else Health.UNHEALTHY,
+        "status": ", ".join(["Ready" if ready else "NotReady", *warnings]),
         "labels": node.metadata.labels,
         "provider_id": node.spec.provider_id,
         "details": _details(kubelet=info.kubelet_version, architecture=info.architecture, os=info.os_image),
@@ -57,7 +62,9 @@ def _node(node: k8s.Node) -> Fields:
 
 
 def _counts(ready: int, wanted: int) -> Fields:
-    health = Health.HEALTHY if ready >= wanted else Health.DEGRADED if ready else Health.UNHEALTHY
+    health = Health.HEALTHY
+    if ready < wanted:
+        health = Health.DEGRADED if ready else Health.UNHEALTHY
     return {"health": health, "status": f"{ready}/{wanted} ready", "wanted": wanted}
 
 
@@ -65,7 +72,8 @@ def _replicated(workload: k8s.Workload) -> Fields:
     fields = _counts(workload.status.ready_replicas, workload.spec.replicas)
     if _condition(workload.status.conditions, "Progressing").status == "False":
         fields["status"] += ", rollout stalled"
-        fields["health"] = Health.DEGRADED if fields["health"] is Health.HEALTHY else fields["health"]
+        if fields["health"] is Health.HEALTHY:
+            fields["health"] = Health.DEGRADED
     return fields
 
 
@@ -94,8 +102,26 @@ def _container(spec: k8s.ContainerSpec, statuses: Iterable[k8s.ContainerStatus],
         words = state.terminated.reason or f"exit {state.terminated.exit_code}"
     else:
         reason = state.waiting.reason if state.waiting else ""
-        health, words = Health.DEGRADED if reason in _STARTING else Health.UNHEALTHY, reason or "Waiting"
+        health = Health.DEGRADED if reason in _STARTING else Health.UNHEALTHY
+        words = reason or "Waiting"
     return Container(spec.name, spec.image[:512], health, words[:100], status.restart_count, init)
+
+
+def _pod_health(status: k8s.PodStatus, containers: Iterable[Container], ready: bool) -> tuple[Health, str]:
+    if status.phase == "Succeeded":
+        return Health.DONE, "Completed"
+    if status.phase == "Failed":
+        return Health.UNHEALTHY, status.reason or "Failed"
+    if ready:
+        return Health.HEALTHY, "Running"
+    for container in containers:
+        if container.health is Health.UNHEALTHY:
+            return Health.UNHEALTHY, container.status
+    if _condition(status.conditions, "PodScheduled").reason == "Unschedulable":
+        return Health.UNHEALTHY, "Unschedulable"
+    if status.phase == "Running":
+        return Health.DEGRADED, "NotReady"
+    return Health.DEGRADED, status.phase or "Pending"
 
 
 def _pod(pod: k8s.Pod) -> Fields:
@@ -105,16 +131,7 @@ def _pod(pod: k8s.Pod) -> Fields:
         *(_container(each, status.container_statuses, init=False) for each in spec.containers or ()),
     )
     ready = _condition(status.conditions, "Ready").status == "True"
-    trouble = next((each.status for each in containers if each.health is Health.UNHEALTHY), "")
-    rows = (
-        (status.phase == "Succeeded", Health.DONE, "Completed"),
-        (status.phase == "Failed", Health.UNHEALTHY, status.reason or "Failed"),
-        (ready, Health.HEALTHY, "Running"),
-        (trouble, Health.UNHEALTHY, trouble),
-        (_condition(status.conditions, "PodScheduled").reason == "Unschedulable", Health.UNHEALTHY, "Unschedulable"),
-        (True, Health.DEGRADED, "NotReady" if status.phase == "Running" else status.phase or "Pending"),
-    )
-    health, words = next((health, words) for applies, health, words in rows if applies)
+    health, words = _pod_health(status, containers, ready)
     claims = [each.persistent_volume_claim.claim_name for each in spec.volumes if each.persistent_volume_claim]
     claims += [f"{pod.metadata.name}-{each.name}" for each in spec.volumes if each.ephemeral is not None]
     return {
@@ -130,20 +147,20 @@ def _pod(pod: k8s.Pod) -> Fields:
     }
 
 
-def _outside(status: k8s.BalancedStatus) -> str:
+def _external_addresses(status: k8s.BalancedStatus) -> str:
     return " ".join(each.ip or each.hostname for each in status.load_balancer.ingress)
 
 
 def _service(service: k8s.Service) -> Fields:
-    """Its health follows from its endpoints, so the hub works that out."""
-    spec, outside = service.spec, _outside(service.status)
+    """Give a Service's fields. Its health also follows from its endpoints, which the hub takes into account."""
+    spec, external = service.spec, _external_addresses(service.status)
     ports = " ".join(f"{p.port}{f':{p.node_port}' if p.node_port else ''}/{p.protocol}" for p in spec.ports)
     type_ = "Headless" if spec.cluster_ip == "None" else spec.type
     return {
-        "health": Health.DEGRADED if spec.type == "LoadBalancer" and not outside else Health.HEALTHY,
-        "status": f"{type_} with no address" if spec.type == "LoadBalancer" and not outside else type_,
+        "health": Health.DEGRADED if spec.type == "LoadBalancer" and not external else Health.HEALTHY,
+        "status": f"{type_} with no address" if spec.type == "LoadBalancer" and not external else type_,
         "external_name": spec.external_name if spec.type == "ExternalName" else "",
-        "details": _details(type=type_, clusterIP=spec.cluster_ip.replace("None", ""), ports=ports, address=outside),
+        "details": _details(type=type_, clusterIP=spec.cluster_ip.replace("None", ""), ports=ports, address=external),
     }
 
 
@@ -165,7 +182,9 @@ def _ingress(ingress: k8s.Ingress) -> Fields:
     return {
         "status": hosts[:100],
         "services": tuple(dict.fromkeys(each.service.name for each in backends if each.service)),
-        "details": _details(hosts=hosts, address=_outside(ingress.status), ingressClass=spec.ingress_class_name),
+        "details": _details(
+            hosts=hosts, address=_external_addresses(ingress.status), ingressClass=spec.ingress_class_name
+        ),
     }
 
 
@@ -184,14 +203,14 @@ def _budget(budget: k8s.Budget) -> Fields:
         rows: list[object] = [(key, "In", (value,)) for key, value in selector.match_labels.items()]
         rows += [(each.key, each.operator, each.values) for each in selector.match_expressions]
         tests = msgspec.convert(rows, tuple[LabelTest, ...])
-    whole = status.current_healthy >= status.desired_healthy
+    is_healthy = status.current_healthy >= status.desired_healthy
     return {
-        "health": Health.HEALTHY if whole else Health.DEGRADED,
+        "health": Health.HEALTHY if is_healthy else Health.DEGRADED,
         "status": f"allows {status.disruptions_allowed}",
         "selector": tests,
         "allowed": status.disruptions_allowed,
         "frees_unready": budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
-        or (whole and status.desired_healthy > 0),
+        or (is_healthy and status.desired_healthy > 0),
     }
 
 

@@ -1,4 +1,4 @@
-"""What can be installed, and how what is installed stands."""
+"""The commands that show which capabilities can be installed, and the state of those that are."""
 
 from typing import Annotated
 
@@ -6,7 +6,7 @@ from typer import Argument
 
 from hostward.api.capabilities import ClusterCapability
 from hostward.cli import output
-from hostward.cli.capability.naming import Capability, operations_on
+from hostward.cli.capability.arguments import Capability, actions_for
 from hostward.cli.hub_port import call_hub
 from hostward.cli.options import AllTeams, Format, Output, checked_name
 from hostward.cli.shared.nodes import Cluster
@@ -31,7 +31,7 @@ async def info(
 
 
 async def backend_status(store: Store, capability: Capability, form: Output = Format.TEXT) -> None:
-    """Say how the hub's side of a capability stands."""
+    """Show the state of the hub's side of a capability."""
     found = await call_hub(store, "GET", f"{_path(capability)}/status", BackendStatus)
     if form is not Format.TEXT:
         return output.document(found, form)
@@ -57,9 +57,9 @@ async def list_installed(store: Store, all_teams: AllTeams = False, form: Output
 
 
 async def status(store: Store, capability: Capability, cluster: Cluster = None, form: Output = Format.TEXT) -> None:
-    """Show what a cluster's agent last said of a capability."""
-    on = await operations_on(store, cluster, capability)
-    found = await on.status()
+    """Show what a cluster's agent last reported about a capability."""
+    actions = await actions_for(store, cluster, capability)
+    found = await actions.status()
     if form is not Format.TEXT:
         return output.document(found, form)
     if found.last_sync is None:
@@ -67,7 +67,7 @@ async def status(store: Store, capability: Capability, cluster: Cluster = None, 
     else:
         settings = "the present" if found.up_to_date else "earlier"
         runs = f"runs, with {settings} settings" if found.enabled else "does not run"
-        output.say(f"The agent's last word, {output.age(found.last_sync)} ago: it {runs}.")
+        output.say(f"The agent's last report, {output.age(found.last_sync)} ago: it {runs}.")
     rows = [(each.type, each.status, each.reason, each.message) for each in found.conditions]
     return output.table(["CONDITION", "STATUS", "REASON", "MESSAGE"], rows) if rows else None
 

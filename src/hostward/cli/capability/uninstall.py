@@ -1,4 +1,4 @@
-"""Uninstalling a capability, following that, and calling it off."""
+"""The commands that uninstall a capability, show that uninstall, and cancel it."""
 
 from typing import Annotated
 
@@ -7,9 +7,9 @@ from typer import Option
 from hostward.api.capabilities import ClusterCapability, UninstallState
 from hostward.api.clusters import HostwardCluster
 from hostward.base.clock import now, parse_duration
-from hostward.cli import changes, output
-from hostward.cli.capability.installing import until_it_runs
-from hostward.cli.capability.naming import Capability, operations_on
+from hostward.cli import output
+from hostward.cli.capability.arguments import Capability, actions_for
+from hostward.cli.capability.install import wait_until_running
 from hostward.cli.options import DryRun, Format, NoWait, Output, Timeout, Yes, confirm
 from hostward.cli.shared.nodes import Cluster
 from hostward.cli.store import Store
@@ -39,37 +39,39 @@ async def uninstall(
 ) -> None:
     """Stop a capability at once, and remove it. Run it again to change the options."""
     seconds = parse_duration(timeout).total_seconds()
-    on = await operations_on(store, cluster, capability)
-    found, what = await on.find(), f"{on.capability} from the cluster {on.cluster.name}"
+    actions = await actions_for(store, cluster, capability)
+    found = await actions.find()
+    what = f"{actions.capability} from the cluster {actions.cluster.name}"
     if found is None and not delete_stored_data:
-        return output.say(f"{on.capability} is not installed in the cluster {on.cluster.name}.")
+        return output.say(f"{actions.capability} is not installed in the cluster {actions.cluster.name}.")
     delay = f", after {delay_of(initial_delay)}" if initial_delay else ""
     data = ", and delete its stored data" if delete_stored_data else ""
+    confirm(f"Uninstall {what}{data}{delay}?", yes or dry_run)
+    response = await actions.uninstall(UninstallRequest(initial_delay, delete_stored_data, force))
     if dry_run:
-        await changes.require_right(store, "patch", found or on.resource({}))
         return output.say(f"Would uninstall {what}{data}{delay}.")
-    confirm(f"Uninstall {what}{data}{delay}?", yes)
-    said = await on.uninstall(UninstallRequest(initial_delay, delete_stored_data, force))
-    if no_wait or (found := await on.find()) is None:
-        return output.say(said.message)
-    seen_cluster = await store.find(HostwardCluster, on.cluster.name)
-    patience, began = _ANSWER_SECONDS if seen_cluster and seen_cluster.status.link else 0, now()
+    if no_wait or (found := await actions.find()) is None:
+        return output.say(response.message)
+    seen_cluster = await store.find(HostwardCluster, actions.cluster.name)
+    grace = _ANSWER_SECONDS if seen_cluster and seen_cluster.status.link else 0
+    began = now()
 
-    def judge(_: str, seen: ClusterCapability | None) -> Verdict:
-        if seen is None:
+    def judge(_: str, latest: ClusterCapability | None) -> Verdict:
+        if latest is None:
             return Done(f"Uninstalled {what}.")
-        if seen.wanted or seen.paused:
-            return Failed("It is paused, and goes on once that ends." if seen.paused else "It has been cancelled.")
-        if (record := seen.uninstalling) is None or seen.status.observed_generation != seen.metadata.generation:
+        if latest.wanted or latest.paused:
+            return Failed("It is paused, and goes on once that ends." if latest.paused else "It has been cancelled.")
+        if (record := latest.uninstalling) is None or latest.status.observed_generation != latest.metadata.generation:
             return Waiting()
         last, waited = record.logs[-1].message, (now() - began).total_seconds()
         if record.state is UninstallState.COMPLETED:
-            return Done(f"{on.capability}: {last}")
+            return Done(f"{actions.capability}: {last}")
         if record.state is UninstallState.FAILED:
             return Failed(last)
-        if record.state is UninstallState.PENDING and (record.stopped or waited >= patience):
-            last = last if record.stopped or not patience else "The cluster agent has yet to confirm."
-            return Done(f"The uninstall is pending. {last}\nTo call it off: {seen.command('cancel')}")
+        if record.state is UninstallState.PENDING and (record.stopped or waited >= grace):
+            if grace and not record.stopped:
+                last = "The cluster agent has yet to confirm."
+            return Done(f"The uninstall is pending. {last}\nTo call it off: {latest.command('cancel')}")
         return Waiting()
 
     return await follow(store, ClusterCapability, [found.name], judge, seconds)
@@ -79,7 +81,7 @@ async def uninstall_status(
     store: Store, capability: Capability, cluster: Cluster = None, form: Output = Format.TEXT
 ) -> None:
     """Show a capability's latest uninstall: its state, progress, log and transitions."""
-    record = await (await operations_on(store, cluster, capability)).uninstall_status()
+    record = await (await actions_for(store, cluster, capability)).uninstall_status()
     if form is not Format.TEXT:
         return output.document(record, form)
     output.say(f"{record.state}: {record.progress.current} of {record.progress.total} steps done.")
@@ -100,10 +102,10 @@ async def cancel(
 ) -> None:
     """Call an uninstall off. That works until it begins to remove things."""
     seconds = parse_duration(timeout).total_seconds()
-    on = await operations_on(store, cluster, capability)
+    actions = await actions_for(store, cluster, capability)
     if dry_run:
-        state = (await on.uninstall_status()).state
-        await on.cancel()  # the store checks the write, and keeps nothing
-        return output.say(f"Would cancel the uninstall of {on.capability}, which is {state}.")
-    output.say((await on.cancel()).message)
-    return None if no_wait else await until_it_runs(store, on, seconds, quiet=False)
+        state = (await actions.uninstall_status()).state
+        await actions.cancel()  # the store checks the write, and keeps nothing
+        return output.say(f"Would cancel the uninstall of {actions.capability}, which is {state}.")
+    output.say((await actions.cancel()).message)
+    return None if no_wait else await wait_until_running(store, actions, seconds, quiet=False)

@@ -1,4 +1,4 @@
-"""How a command is told which capability, in which cluster, with what configuration."""
+"""The arguments by which a command is told which capability, in which cluster, with what configuration."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,8 +16,8 @@ from hostward.base.text import quoted
 from hostward.cli.shared.nodes import choose_cluster
 from hostward.cli.store import Store
 from hostward.cluster.capabilities import DESCRIPTIONS
-from hostward.hub.features.capabilities.actions import Operations
-from hostward.hub.features.capabilities.decide import described
+from hostward.hub.features.capabilities.actions import CapabilityActions
+from hostward.hub.features.capabilities.decide import find_description
 
 Capability = Annotated[str, Argument(metavar="CAPABILITY", help="One that `capability info` lists.")]
 Settings = Annotated[
@@ -28,19 +28,20 @@ ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="All
 _FILE_LIMIT = 64 * 1024
 
 
-async def operations_on(store: Store, cluster: str | None, capability: str) -> Operations:
-    """A cluster that is named need not exist: its capabilities may have outlived it."""
-    name = described(DESCRIPTIONS, capability.strip().lower()).name
-    return Operations(
-        store.client, DESCRIPTIONS, Key(store.namespace, cluster or (await choose_cluster(store, None)).name), name
-    )
+async def actions_for(store: Store, cluster: str | None, capability: str) -> CapabilityActions:
+    """Give the verbs for a capability. A named cluster need not exist: its capabilities may have outlived it."""
+    name = find_description(DESCRIPTIONS, capability.strip().lower()).name
+    cluster = cluster or (await choose_cluster(store, None)).name
+    return CapabilityActions(store.client, DESCRIPTIONS, Key(store.namespace, cluster), name, "add --ignore-warnings")
 
 
-async def configuration(on: Operations, file: Path | None, settings: Sequence[str]) -> dict[str, Any] | None:
-    """A file replaces what there is, and --set changes single keys of that. None: nothing is to change."""
+async def configuration(
+    actions: CapabilityActions, file: Path | None, settings: Sequence[str]
+) -> dict[str, Any] | None:
+    """Give the new configuration, or None if it is to stay. A file replaces it, and --set changes single keys."""
     if not (file or settings):
         return None
-    description = described(DESCRIPTIONS, on.capability)
+    description = find_description(DESCRIPTIONS, actions.capability)
     info = types.type_info(description.config)
     assert isinstance(info, types.StructType)
     fields = {each.encode_name.lower(): each for each in info.fields}
@@ -48,9 +49,10 @@ async def configuration(on: Operations, file: Path | None, settings: Sequence[st
     def known_as(key: str) -> types.Field | None:
         return fields.get(key.strip().lower().replace("-", "").replace("_", ""))
 
-    found = None if file else await on.find()
+    found = None if file else await actions.find()
     config = dict(found.spec.config) if found else {}
-    for key, value in [*(_read(file).items() if file else ()), *map(_pair, settings)]:
+    from_file = _read(file) if file else {}
+    for key, value in [*from_file.items(), *map(_pair, settings)]:
         field = known_as(str(key))
         name = field.encode_name if field else str(key)
         config[name] = _typed(value, field) if field and isinstance(value, str) else value
