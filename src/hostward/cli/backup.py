@@ -1,4 +1,4 @@
-"""`hostward backup`."""
+"""`hostward backup` writes everything that a hub stores to one file."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from hostward.base.errors import InputError
 from hostward.cli import output
 from hostward.cli.main import new_app
 from hostward.cli.options import DryRun, Format, Output
-from hostward.cli.shared.backup_stores import BinDir, Context, opened, refuse_two_stores, summary
+from hostward.cli.shared.backup_stores import BinDir, Context, describe_contents, open_store, refuse_two_stores
 from hostward.cli.store import find_access
 from hostward.hub.backup import file
 from hostward.hub.backup.contents import Backup
@@ -43,7 +43,7 @@ def backup(
         raise InputError(f"No hub has run in {folder.path}. Check --data-dir.")
 
     async def take(store: Path | Access) -> Backup:
-        async with opened(store, bin_dir) as client:
+        async with open_store(store, bin_dir) as client:
             return await take_backup(client, load_policies(FEATURES).restore)
 
     logging.disable(logging.WARNING)
@@ -59,5 +59,5 @@ def backup(
     if form is not Format.TEXT:
         facts = {"file": str(path), "written": not dry_run, "format": file.FORMAT, "bytes": len(data)}
         return output.document(facts | {"takenAt": taken.taken_at, "objects": taken.counts()}, form)
-    output.say(f"{'Would write' if dry_run else 'Wrote'} {summary(taken)} to {path}, {len(data):,} bytes.")
+    output.say(f"{'Would write' if dry_run else 'Wrote'} {describe_contents(taken)} to {path}, {len(data):,} bytes.")
     return output.say("It holds the hub's key and every cluster's login, unencrypted. Keep it safe, off this machine.")

@@ -1,4 +1,4 @@
-"""`hostward dashboard`."""
+"""`hostward dashboard` prints a link that signs the caller in to the dashboard."""
 
 import sys
 import webbrowser

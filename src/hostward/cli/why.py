@@ -1,4 +1,4 @@
-"""`hostward why`."""
+"""`hostward why` prints the chain of causes behind one resource's state, and what to do."""
 
 import contextlib
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ from hostward.kube.errors import Forbidden
 
 app = new_app()
 
-MOST_EXPLAINED = 10
+MAX_EXPLAINED = 10
 _Subject = Annotated[
     str,
     Argument(metavar="[KIND/]NAME", help=f"The kinds are {', '.join(LISTED_KINDS)} and node."),
@@ -41,27 +41,31 @@ async def why(store: Store, ctx: typer.Context, name: _Subject, form: Output = F
         await store.require_team()
     fleet, warnings = await read_fleet(store, "")  # a team's trouble may be a host that it does not hold
     found = find_subjects(name, fleet, team_asked_for(store, ctx))
-    fleet = await _with_tasks(store, fleet, found[:MOST_EXPLAINED])
+    fleet = await _with_tasks(store, fleet, found[:MAX_EXPLAINED])
     answers: list[Explanation] = []
-    for answer in (explain(each, fleet) for each in found[:MOST_EXPLAINED]):
+    for answer in (explain(each, fleet) for each in found[:MAX_EXPLAINED]):
         if not any(answer.chain[0] in earlier.chain for earlier in answers):  # a machine may have its host's name
             answers.append(_with_whole_commands(answer, store.namespace))
     for warning in warnings:
         output.warn(warning)
-    if found[MOST_EXPLAINED:]:
+    if found[MAX_EXPLAINED:]:
         output.warn(f"{len(found):,} things have that name. Narrow it down with KIND/NAME, or with -n.")
     if form is not Format.TEXT:
         return output.document(answers, form)
     return output.say("\n\n".join("\n".join(lines_of(each)) for each in answers))
 
 
-def _with_whole_commands(answer: Explanation, home: str) -> Explanation:
+def _with_whole_commands(answer: Explanation, default_team: str) -> Explanation:
+    """Add to each suggested command the flags by which this command found its store."""
     team = answer.chain[-1].namespace
     steps = tuple(replace(step, command=completed(step.command)) for step in answer.next)
-    return replace(answer, cause=completed(answer.cause, "" if team in (home, SYSTEM_NAMESPACE) else team), next=steps)
+    return replace(
+        answer, cause=completed(answer.cause, "" if team in (default_team, SYSTEM_NAMESPACE) else team), next=steps
+    )
 
 
 def lines_of(answer: Explanation) -> Iterator[str]:
+    """Give the lines of an explanation. A command that the cause already ends with is not repeated."""
     first, *further = answer.chain
     if answer.level is Severity.HEALTHY:
         yield f"Nothing is wrong with {_named(first)}. {answer.cause}".strip()
@@ -71,9 +75,9 @@ def lines_of(answer: Explanation) -> Iterator[str]:
     yield from (f"{'  ' * depth}because of {_named(hop)}: {hop.state}" for depth, hop in enumerate(further, 1))
     yield answer.cause
     # Whole lines are compared, since "host release a" is also the start of "host release a --clean".
-    said = [line.rstrip(".") for line in answer.cause.splitlines() if not line.startswith(" ")]
+    cause_lines = [line.rstrip(".") for line in answer.cause.splitlines() if not line.startswith(" ")]
     for step in answer.next:
-        if not any(line.endswith(step.command) for line in said):
+        if not any(line.endswith(step.command) for line in cause_lines):
             yield f"{step.purpose}: {step.command}"
 
 
@@ -82,7 +86,7 @@ def _named(hop: Hop) -> str:
 
 
 async def _with_tasks(store: Store, fleet: Fleet, asked: list[OwnResource]) -> Fleet:
-    """Tasks are large, so only those that a chain leads to are read."""
+    """Add to the fleet the tasks that the chains lead to. Tasks are large, so no others are read."""
     keys = {task_behind(each, fleet) for resource in asked for each in chain_from(resource, fleet)}
     tasks = []
     for key in filter(None, keys):

@@ -6,7 +6,11 @@ import pytest
 
 from hostward.api.core import Secret, ServiceAccount
 from hostward.api.hosts import Host
+from hostward.api.meta import ObjectMeta
 from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.api.pools import HostGrant, HostGrantSpec
+from hostward.base.supervise import for_each_concurrently
+from hostward.hub.dashboard.viewers import MAX_TEAMS_TRIED
 from tests.support.dashboard import link_for, links_in, text_of, visitor
 from tests.support.networks import TeamMember
 from tests.support.waiting import eventually
@@ -117,3 +121,20 @@ async def test_an_open_page_loses_what_its_viewer_has_lost(site):
             return (await team.get("/ui/"))[0] == 401
 
         await eventually(is_signed_out)
+
+
+async def test_the_team_menu_says_when_it_could_not_ask_about_every_team(site):
+    member, notice = await TeamMember.of(site), "some of yours may be missing"
+    names = [f"{site.team}-{number}" for number in range(MAX_TEAMS_TRIED)]
+    grants = [HostGrant(metadata=ObjectMeta(name=name), spec=HostGrantSpec(namespace=name)) for name in names]
+    async with visitor(site, member.token) as team:
+
+        async def has_notice():
+            return notice in (await team.get("/ui/"))[1]
+
+        assert not await has_notice()
+        try:
+            await for_each_concurrently(site.client.create, grants)
+            await eventually(has_notice)
+        finally:
+            await for_each_concurrently(site.client.delete, grants)

@@ -8,9 +8,9 @@ from aiohttp import test_utils, web
 
 from hostward.api.core import Secret
 from hostward.api.names import SYSTEM_NAMESPACE
-from hostward.hub.dashboard.rendering import Renderer
+from hostward.hub.dashboard.login import LoginHandler
+from hostward.hub.dashboard.renderer import Renderer
 from hostward.hub.dashboard.sessions import Cookies, Session, new_session_id
-from hostward.hub.dashboard.signing_in import Door
 from hostward.hub.runtime.store_setup import load_authority
 from hostward.hub.web.callers import Callers
 from hostward.kube.client import Client
@@ -52,7 +52,7 @@ async def test_a_sign_out_that_the_store_has_not_taken_says_so_and_can_be_tried_
         access = dataclasses.replace(site.client.access, server=f"https://127.0.0.1:{not_listening.getsockname()[1]}")
         async with Client(access) as store:
             app = web.Application()
-            app.add_routes(Door(Callers(store), cookies, store, Renderer()).routes())
+            app.add_routes(LoginHandler(Callers(store), cookies, store, Renderer()).routes())
             async with test_utils.TestClient(test_utils.TestServer(app)) as client:
                 response = await client.post("/ui/sign-out", data={"": ""}, headers={"Cookie": cookie})
                 assert (response.status, "Set-Cookie" in response.headers) == (503, False)

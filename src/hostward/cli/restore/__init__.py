@@ -1,4 +1,4 @@
-"""`hostward restore`."""
+"""`hostward restore` puts a backup into a store, and manages the holds that this leaves."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from hostward.cli.store import command
 
 
 class _FileByDefault(TyperGroup):
-    """`restore FILE` is short for `restore from FILE`."""
+    """A command group in which `restore FILE` is short for `restore from FILE`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> Any:
         spelled_out = not args or args[0] in (*self.commands, *ctx.help_option_names)

@@ -1,4 +1,4 @@
-"""`hostward restore from`."""
+"""`hostward restore from` puts a backup into an empty store."""
 
 import asyncio
 import logging
@@ -18,7 +18,7 @@ from hostward.base.errors import InputError, PartialError
 from hostward.base.text import counted, first_few
 from hostward.cli import output, paths
 from hostward.cli.options import DryRun, Format, Output
-from hostward.cli.shared.backup_stores import BinDir, Context, opened, refuse_two_stores, summary
+from hostward.cli.shared.backup_stores import BinDir, Context, describe_contents, open_store, refuse_two_stores
 from hostward.hub.backup import file, restore
 from hostward.hub.backup.contents import Backup
 from hostward.hub.backup.writer import Outcome
@@ -27,7 +27,7 @@ from hostward.hub.policies import Policies, load_policies
 from hostward.install.store.folder import DataFolder
 from hostward.kube.config import Access, load_kubeconfig
 
-_ENDS = {
+_WHEN_A_HOLD_ENDS = {
     HoldReason.UNHEARD.value: "until they connect, and are as the backup has them",
     HoldReason.UNCONFIRMED.value: "until their hosts confirm them, or you resume them",
 }
@@ -79,7 +79,7 @@ def restore_from(
 
     def run_on(store: Path | Access, *, dry_run: bool) -> Outcome:
         async def run() -> Outcome:
-            async with opened(store, bin_dir, may_be_empty=True) as client:
+            async with open_store(store, bin_dir, may_be_empty=True) as client:
                 return await restore.restore_backup(client, backup, policies.restore, options, dry_run=dry_run)
 
         return asyncio.run(run())
@@ -107,11 +107,13 @@ def restore_from(
         output.say(f"This backup is in the store already, and nothing was changed. To start its hub: {start}")
     else:
         when = f"{backup.taken_at:%F %T %Z}, {output.age(backup.taken_at)} ago"
-        output.say(f"{'Would restore' if dry_run else 'Restored'} {summary(backup)}, as of {when}.")
+        output.say(f"{'Would restore' if dry_run else 'Restored'} {describe_contents(backup)}, as of {when}.")
         if holds:
             output.say("Held, in case things have moved on. Once the hub runs, see: hostward restore held")
         for (noun, reason), count in holds:
-            output.say(f"  {counted(count, noun):<16}{reason:<15}{_ENDS.get(reason, 'until you resume them')}")
+            output.say(
+                f"  {counted(count, noun):<16}{reason:<15}{_WHEN_A_HOLD_ENDS.get(reason, 'until you resume them')}"
+            )
         output.say("\n".join([*notes, f"Next, with the old hub stopped for good: {start}"]))
     _raise_if_any_refused(outcome, dry_run=dry_run)
 
@@ -158,6 +160,7 @@ def _raise_if_any_refused(outcome: Outcome, *, dry_run: bool) -> None:
 
 
 def _notes(backup: Backup, policies: Policies, outcome: Outcome, *, external: bool) -> Iterator[str]:
+    """Give what the operator must know or do after the restore."""
     if outcome.rewriter.facts.stale:
         yield (
             "The hub cannot know of a cluster agent or a role binding that was revoked after the backup: "
@@ -166,11 +169,11 @@ def _notes(backup: Backup, policies: Policies, outcome: Outcome, *, external: bo
     if shared := outcome.shared_namespaces:
         yield f"The store has these namespaces already, and their teams get every Secret there: {', '.join(shared)}."
     if unreadable := [item for item in backup.items if item.salvaged]:
-        yield f"These lose a value that cannot be read, and a user or token among them expires: {_some(unreadable)}."
+        yield f"These lose a value that cannot be read, and a user or token among them expires: {_names(unreadable)}."
     if outcome.kept:
-        yield f"Left as the store had them, and not as in the backup: {_some(outcome.kept)}."
+        yield f"Left as the store had them, and not as in the backup: {_names(outcome.kept)}."
     if outcome.ownerless:
-        yield f"Restored without an owner that the store lacks, such as Cluster API's: {_some(outcome.ownerless)}."
+        yield f"Restored without an owner that the store lacks, such as Cluster API's: {_names(outcome.ownerless)}."
     for kind, policy in policies.by_kind.items():
         if policy.restore.notes:
             yield from policy.restore.notes(backup.all(kind))
@@ -178,14 +181,14 @@ def _notes(backup: Backup, policies: Policies, outcome: Outcome, *, external: bo
         yield "Unless the Helm chart is to bring the roles for people, apply deploy/roles.yaml."
 
 
-def _some(items: list[Any]) -> str:
+def _names(items: list[Any]) -> str:
     return first_few(sorted(map(repr, items)), 3)
 
 
 def _start_command(
     backup: Backup, data_dir: Path, kubeconfig: Path | None, context: str | None, bin_dir: Path | None
 ) -> str:
-    """An embedded hub remembers its address, and one on a cluster must be told it."""
+    """Give the command that starts the restored hub. A hub on a cluster must be told its address again."""
     flags: dict[str, object] = {"data-dir": data_dir, "bin-dir": bin_dir}
     if kubeconfig:
         address = backup.address

@@ -1,4 +1,4 @@
-"""`hostward restore held` and `hostward restore resume`."""
+"""`hostward restore held` and `hostward restore resume` list and end the holds of a restore."""
 
 from typing import Annotated
 

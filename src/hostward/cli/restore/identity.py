@@ -1,4 +1,4 @@
-"""`hostward restore identity`."""
+"""`hostward restore identity` puts back only the hub's CA and address."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from typer import Argument, Option
 from hostward.base.errors import InputError
 from hostward.cli import output, paths
 from hostward.cli.options import DryRun
-from hostward.cli.shared.backup_stores import BinDir, Context, opened, refuse_two_stores
+from hostward.cli.shared.backup_stores import BinDir, Context, open_store, refuse_two_stores
 from hostward.hub.backup import file, identity
 from hostward.install.store.folder import DataFolder
 from hostward.kube.config import Access, load_kubeconfig
@@ -35,7 +35,7 @@ def restore_identity(
         raise InputError(f"No hub has run in {folder.path}. Name the hub's store with --data-dir or --kubeconfig.")
 
     async def put(store: Path | Access) -> list[str]:
-        async with opened(store, bin_dir) as client:
+        async with open_store(store, bin_dir) as client:
             return await identity.restore_identity(client, backup, dry_run=dry_run)
 
     logging.disable(logging.WARNING)

@@ -1,4 +1,4 @@
-"""The store that a backup is taken from, or is restored into, and how its contents are told."""
+"""Opens the store that a backup is taken from or restored into, and describes a backup's contents."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -24,13 +24,16 @@ BinDir = Annotated[Path | None, Option(help="With an embedded store: take its pr
 def refuse_two_stores(
     data_dir: Path | None, bin_dir: Path | None, kubeconfig: Path | None, context: str | None
 ) -> None:
+    """Raise if the flags name both an embedded store and a cluster."""
     if (data_dir or bin_dir) and (kubeconfig or context):
         raise InputError("Name one store: an embedded one with --data-dir, or a cluster with --kubeconfig.")
 
 
 @contextlib.asynccontextmanager
-async def opened(store: Path | Access, bin_dir: Path | None, *, may_be_empty: bool = False) -> AsyncIterator[Client]:
-    """An embedded store runs for the length of the block, with no hub on it."""
+async def open_store(
+    store: Path | Access, bin_dir: Path | None, *, may_be_empty: bool = False
+) -> AsyncIterator[Client]:
+    """Give a client of a store. An embedded store is run for the length of the block, with no hub on it."""
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(store, Path):
             bin_dir = bin_dir or await programs.control_plane(paths.cache_dir())
@@ -45,7 +48,8 @@ async def opened(store: Path | Access, bin_dir: Path | None, *, may_be_empty: bo
             raise HostwardError(f"{describe(error).rstrip('.')}. Use a cluster administrator's kubeconfig.") from None
 
 
-def summary(backup: Backup) -> str:
+def describe_contents(backup: Backup) -> str:
+    """Count a backup's objects, for a sentence."""
     counts = backup.counts()
     nouns = {"Host": "host", "HostwardCluster": "cluster", "HostwardMachine": "machine", "HostUser": "user"}
     parts = [counted(counts.get(kind, 0), noun) for kind, noun in (nouns | {"Secret": "Secret"}).items()]

@@ -1,4 +1,4 @@
-"""Reading all that a user may see, for `status` and `why`. Only a team's hosts need the hub to be running."""
+"""Reads all that a person may see, for `status` and `why`. Only a team's hosts need the hub to be running."""
 
 import asyncio
 import contextlib
@@ -32,33 +32,36 @@ from hostward.kube.lease import Lease
 
 POLICIES = load_policies(FEATURES).diagnosis
 LISTED_KINDS = listed_kinds(POLICIES)
-_PAGE = 2000
+_PAGE_SIZE = 2000
 
 
-class Reading(NamedTuple):
+class FleetWithWarnings(NamedTuple):
+    """A fleet as it was read."""
+
     fleet: Fleet
     warnings: list[str]
-    """Why it may not be the whole truth."""
+    """Why the fleet may be incomplete or out of date."""
 
 
 def team_asked_for(store: Store, context: typer.Context) -> str:
-    """With no -n, these commands speak of every team, if the user may see that."""
+    """Give the team that -n named, or "" for every team that the person may see."""
     return store.namespace if context.params.get("namespace") else ""
 
 
-async def read_fleet(store: Store, team: str) -> Reading:
+async def read_fleet(store: Store, team: str) -> FleetWithWarnings:
+    """Read one team's resources or, with no team, all that the person may list."""
     if team:
         await store.require_team()
-    reported = await _read_access(store)  # before the users, so that it has no account of a later user
+    reported = await _read_access(store)  # before the users, or a new user's account would look revoked
     kinds = list(LISTED_KINDS.values())
-    found = dict(zip(kinds, await asyncio.gather(*(_readable(store, cls, team) for cls in kinds)), strict=True))
+    found = dict(zip(kinds, await asyncio.gather(*(_list_if_allowed(store, cls, team) for cls in kinds)), strict=True))
     administers = found[Host] is not None
     unread = [cls.KIND.plural for cls, items in found.items() if items is None and (administers or cls.KIND.namespaced)]
     warnings = [f"You may not list {', '.join(unread)}, so nothing is known of those."] if unread else []
     if not administers:
         found[Host] = [decode_object(item, Host) for item in await visible_hosts(store)]
     else:  # for anyone else, the hub has just answered
-        warnings += await _staleness(store) + await _store_warnings(store)
+        warnings += await _leader_warnings(store) + await _store_warnings(store)
     revocations: Callable[[], list[PendingRevocation]] = list
     if reported is not None and found[HostUser] is not None:
         revocations = await _revocations(store, team, reported, found[Host] or (), found[HostUser] or ())
@@ -73,12 +76,12 @@ async def read_fleet(store: Store, team: str) -> Reading:
         default_team=store.namespace,
         find_alerts=lambda fleet: revocation_alerts(revocations(), fleet),
     )
-    return Reading(fleet, warnings)
+    return FleetWithWarnings(fleet, warnings)
 
 
 async def _read_access(store: Store) -> AccessOverview | dict[str, AccessRosterSpec] | None:
-    """The rosters by name or, for someone who may not list those and Hosts, the hub's overview."""
-    if await store.may_list(Host) and (rosters := await _readable(store, AccessRoster, "")) is not None:
+    """Read the rosters by name or, for someone who may not list those and Hosts, the hub's overview."""
+    if await store.may_list(Host) and (rosters := await _list_if_allowed(store, AccessRoster, "")) is not None:
         return {each.name: each.spec for each in rosters}
     if await store.may_list(HostUser, store.namespace):
         with contextlib.suppress(HostwardError):
@@ -95,15 +98,19 @@ async def _revocations(
 ) -> Callable[[], list[PendingRevocation]]:
     """Give a function that finds the pending revocations of the users that the person may see."""
     if isinstance(reported, AccessOverview):
-        overview, sees_all = reported, False
+        overview = reported
+        sees_all = False
     else:
         views = tuple(host_access(host) for host in hosts if host.status.access)
-        overview, sees_all = AccessOverview(hosts=views, rosters=reported), not team and await store.may_list(HostUser)
-    by_key, whose = {user.key: user for user in users}, "" if sees_all else store.namespace
-    return lambda: pending_revocations(groups_in_overview(overview), by_key.get, now(), whose)
+        overview = AccessOverview(hosts=views, rosters=reported)
+        sees_all = not team and await store.may_list(HostUser)
+    by_key = {user.key: user for user in users}
+    only_team = "" if sees_all else store.namespace
+    return lambda: pending_revocations(groups_in_overview(overview), by_key.get, now(), only_team)
 
 
-async def _staleness(store: Store) -> list[str]:
+async def _leader_warnings(store: Store) -> list[str]:
+    """Warn if no hub leads, or if that cannot be found out."""
     for fields in "", f"metadata.name={Scope().lease}":  # the role hostward-admin has only that one
         with contextlib.suppress(Forbidden):
             leases = await store.client.list(Lease, SYSTEM_NAMESPACE, fields=fields)
@@ -118,11 +125,15 @@ async def _store_warnings(store: Store) -> list[str]:
     return []
 
 
-async def _readable(store: Store, cls: type[OwnResource], team: str) -> Sequence[Any] | None:
-    """Of the team; with none, of all or else of the user's own. None if the user may read none."""
-    for namespace in [team] if team or not cls.KIND.namespaced else ["", store.namespace]:
+async def _list_if_allowed(store: Store, cls: type[OwnResource], team: str) -> Sequence[Any] | None:
+    """List a kind in a team or, with no team, in all teams or else in the person's own.
+
+    Gives None if the person may not list it.
+    """
+    namespaces = [team] if team or not cls.KIND.namespaced else ["", store.namespace]
+    for namespace in namespaces:
         try:
-            read = store.client.digest(cls.KIND, lambda item: decode_object(item, cls), namespace, page_size=_PAGE)
+            read = store.client.digest(cls.KIND, lambda item: decode_object(item, cls), namespace, page_size=_PAGE_SIZE)
             return (await read).items
         except Forbidden as error:
             if error.code != 403:

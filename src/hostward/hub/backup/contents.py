@@ -1,4 +1,4 @@
-"""What a backup holds. Objects stay as the store gave them, so no field is lost that a model does not declare."""
+"""Models a backup's contents. Objects stay as the store gave them, so no field is lost that a model lacks."""
 
 import functools
 from collections import Counter
@@ -36,12 +36,15 @@ ADDRESS = Key(SYSTEM_NAMESPACE, ADDRESS_CONFIG_MAP)
 
 @dataclass(frozen=True)
 class Item:
+    """One object of a backup, as JSON."""
+
     kind: Kind
     meta: ObjectMeta
     body: Body
 
     @staticmethod
     def of(kind: Kind, body: Body) -> "Item":
+        """Make an item from an object's JSON, which may lack its `kind`, as the items of a list do."""
         meta = msgspec.convert(body.get("metadata"), ObjectMeta)
         return Item(kind, meta, body | {"apiVersion": kind.api_version, "kind": kind.name})
 
@@ -50,7 +53,10 @@ class Item:
         return Key(self.meta.namespace, self.meta.name)
 
     def read(self, cls: type[T]) -> T | None:
-        """None if it is of another kind. Of one of Hostward's own that its model refuses, what can be read."""
+        """Decode the object as `cls`, or give None if it is of another kind.
+
+        If the model of one of Hostward's kinds refuses the object, this gives the part that can be read.
+        """
         try:
             return msgspec.convert(self.body, cls) if self.kind == cls.KIND else None
         except msgspec.ValidationError:
@@ -72,12 +78,15 @@ class Item:
 
 @dataclass(frozen=True)
 class Backup:
+    """The objects of one hub, as they were at one moment."""
+
     taken_at: datetime
     release: str
-    """The Hostward that wrote it."""
+    """The release of Hostward that wrote the backup."""
     items: tuple[Item, ...]
 
     def all(self, cls: type[T]) -> list[T]:
+        """Give all the objects of one kind."""
         return [found for item in self.items if (found := item.read(cls))]
 
     def get(self, cls: type[T], name: str, namespace: str = "") -> T | None:
@@ -86,14 +95,17 @@ class Backup:
         return item.read(cls) if item else None
 
     def counts(self) -> dict[str, int]:
+        """Count the objects of each kind."""
         return dict(sorted(Counter(item.kind.name for item in self.items).items()))
 
     @property
     def authority(self) -> Secret:
+        """The Secret with the hub's CA."""
         return self._require(Secret, AUTHORITY)
 
     @property
     def address(self) -> PublishedAddress:
+        """The address that the hub had published."""
         return PublishedAddress.from_data(self._require(ConfigMap, ADDRESS).data)
 
     @functools.cached_property

@@ -1,4 +1,7 @@
-"""The backup's file: a line with its format, a line with the checksum and length of the rest, and JSON in gzip."""
+"""Reads and writes a backup's file.
+
+The file has a line with its format, a line with the checksum and length of the rest, and then JSON in gzip.
+"""
 
 import contextlib
 import gzip
@@ -23,13 +26,13 @@ FORMAT = 1
 FILE_LIMIT = 256 * 2**20
 UNPACKED_LIMIT = 2**30
 
-_PIECE = 2**14
+_CHUNK_SIZE = 2**14
 _MAGIC = b"hostward-backup "
 _VERSION = re.compile(_MAGIC + rb"([1-9][0-9]{0,8})\n")
-_SEAL = re.compile(rb"sha256:([0-9a-f]{64}) ([1-9][0-9]{0,11})\n")
+_CHECKSUM_LINE = re.compile(rb"sha256:([0-9a-f]{64}) ([1-9][0-9]{0,11})\n")
 _is_name = re.compile(r"(?!\.\.?\Z)[^/%\x00-\x1f]{1,253}").fullmatch
 _KINDS = {(kind.api_version, kind.name): kind for kind in KINDS}
-_ANOTHER = "Use another copy."
+_USE_ANOTHER_COPY = "Use another copy."
 
 
 class _Document(Model):
@@ -44,13 +47,14 @@ class _Status(Model):
 
 
 class _Shape(Model):
-    """What a restore rewrites in any object. The rest is for the store to judge."""
+    """The parts of any object that a restore rewrites. The store validates the rest."""
 
     spec: Body = msgspec.field(default_factory=dict)
     status: _Status = msgspec.field(default_factory=_Status)
 
 
 def encode(backup: Backup) -> bytes:
+    """Give the bytes of a backup's file. Raises if the file would be too large to be read again."""
     document = _Document(taken_at=backup.taken_at, release=backup.release, objects=[i.body for i in backup.items])
     plain = msgspec.json.encode(document)
     packed = gzip.compress(plain, compresslevel=6, mtime=0)
@@ -62,7 +66,7 @@ def encode(backup: Backup) -> bytes:
 
 
 def decode(data: bytes, name: str) -> Backup:
-    """Give a backup that is whole, or raise InputError."""
+    """Decode a file's bytes, or raise InputError if they are not a whole backup. `name` is for the messages."""
     plain = _unpacked(_payload(data, name), name)
     try:
         document = decode_json(plain, type=_Document)
@@ -71,26 +75,29 @@ def decode(data: bytes, name: str) -> Backup:
     except InputError:
         raise
     except (HostwardError, ValueError, RecursionError) as error:
-        raise InputError(f"{name} is damaged: {printable(describe(error))[:200].rstrip('.')}. {_ANOTHER}") from None
+        raise InputError(
+            f"{name} is damaged: {printable(describe(error))[:200].rstrip('.')}. {_USE_ANOTHER_COPY}"
+        ) from None
     return backup
 
 
 def check(backup: Backup) -> None:
-    """Raise unless hosts would trust a hub that is made from it."""
+    """Raise unless hosts would trust a hub that is restored from this backup."""
     if len({(item.kind, item.key) for item in backup.items}) < len(backup.items):
         raise HostwardError("An object is there twice.")
     keys, address = backup.authority.data, backup.address
     try:
         certificate = x509.load_pem_x509_certificate(keys["tls.crt"])
-        fits = certificate.public_key() == load_pem_private_key(keys["tls.key"], None).public_key()
-        fits = fits and certificate == x509.load_pem_x509_certificate(address.ca.encode())
+        is_consistent = certificate.public_key() == load_pem_private_key(keys["tls.key"], None).public_key()
+        is_consistent = is_consistent and certificate == x509.load_pem_x509_certificate(address.ca.encode())
     except (KeyError, ValueError, TypeError, UnsupportedAlgorithm, x509.InvalidVersion):
-        fits = False
-    if not fits:
+        is_consistent = False
+    if not is_consistent:
         raise HostwardError("The hub's CA, its key and the CA in its address do not belong together.")
 
 
 def read(path: Path) -> Backup:
+    """Read a backup from a file, or raise InputError."""
     try:
         with path.open("rb") as file:
             start = file.read(len(_MAGIC))
@@ -103,7 +110,7 @@ def read(path: Path) -> Backup:
 
 
 def check_place(path: Path) -> None:
-    """Only an earlier backup, or an empty file, is written over."""
+    """Raise unless a backup may be written to `path`. Only an earlier backup or an empty file is written over."""
     try:
         if not path.parent.is_dir():
             raise InputError(f"There is no folder {path.parent}. Make it, or name another file.")
@@ -120,7 +127,7 @@ def check_same_hub(path: Path, backup: Backup) -> None:
     """
     try:
         earlier = read(path)
-    except HostwardError:  # there is none, or none that could be restored
+    except HostwardError:  # there is no earlier backup, or none that could be restored
         return
     if earlier.authority.data["tls.crt"] != backup.authority.data["tls.crt"]:
         raise InputError(
@@ -130,6 +137,7 @@ def check_same_hub(path: Path, backup: Backup) -> None:
 
 
 def write(path: Path, data: bytes) -> None:
+    """Write a backup's bytes atomically, so that a failure leaves an earlier backup as it was."""
     try:
         write_atomic(path.resolve(), data)
     except OSError as error:
@@ -147,27 +155,29 @@ def _payload(data: bytes, name: str) -> bytes:
     version = _VERSION.match(data)
     if version and int(version[1]) > FORMAT:
         raise InputError(f"{name} has format {int(version[1])}, and this Hostward reads {FORMAT}. Upgrade Hostward.")
-    if not (version and (seal := _SEAL.match(data, version.end()))):
-        raise InputError(f"{name} is cut off or damaged in its first lines. {_ANOTHER}")
-    packed, length = data[seal.end() :], int(seal[2])
+    checksum = _CHECKSUM_LINE.match(data, version.end()) if version else None
+    if checksum is None:
+        raise InputError(f"{name} is cut off or damaged in its first lines. {_USE_ANOTHER_COPY}")
+    packed, length = data[checksum.end() :], int(checksum[2])
     if len(packed) < length:
-        raise InputError(f"{name} is cut off: {length - len(packed):,} of its bytes are missing. {_ANOTHER}")
-    if len(packed) > length or hashlib.sha256(packed).hexdigest() != seal[1].decode():
-        raise InputError(f"{name} is damaged: its checksum is wrong. {_ANOTHER}")
+        raise InputError(f"{name} is cut off: {length - len(packed):,} of its bytes are missing. {_USE_ANOTHER_COPY}")
+    if len(packed) > length or hashlib.sha256(packed).hexdigest() != checksum[1].decode():
+        raise InputError(f"{name} is damaged: its checksum is wrong. {_USE_ANOTHER_COPY}")
     return packed
 
 
 def _unpacked(packed: bytes, name: str) -> bytes:
-    """It is measured first, in pieces, so that one that is too large takes no memory."""
+    """Decompress the payload. Its size is measured first, in chunks, so that an oversized one takes no memory."""
     stream, size = zlib.decompressobj(wbits=31), 0
     with contextlib.suppress(zlib.error):
-        for start in range(0, len(packed), _PIECE):
-            if (size := size + len(stream.decompress(packed[start : start + _PIECE]))) > UNPACKED_LIMIT:
+        for start in range(0, len(packed), _CHUNK_SIZE):
+            size += len(stream.decompress(packed[start : start + _CHUNK_SIZE]))
+            if size > UNPACKED_LIMIT:
                 raise InputError(f"{name} unpacks to more than the limit of {exact_size(UNPACKED_LIMIT)}.")
             if stream.unused_data:
                 break
     if not stream.eof or stream.unused_data:
-        raise InputError(f"{name} is damaged: it cannot be unpacked. {_ANOTHER}")
+        raise InputError(f"{name} is damaged: it cannot be unpacked. {_USE_ANOTHER_COPY}")
     return zlib.decompress(packed, wbits=31, bufsize=size + 1)
 
 
@@ -177,8 +187,8 @@ def _item(body: Body, name: str) -> Item:
         what = " ".join(printable(" ".join(named))[:100].split())
         raise InputError(f"{name} holds a {what}, which this Hostward does not know. Upgrade Hostward.")
     item = Item.of(kind, body)
-    placed = _is_name(item.meta.namespace) if kind.namespaced else not item.meta.namespace
-    if not (placed and _is_name(item.meta.name)):
+    has_valid_namespace = _is_name(item.meta.namespace) if kind.namespaced else not item.meta.namespace
+    if not (has_valid_namespace and _is_name(item.meta.name)):
         raise HostwardError(f"A {kind.name} has a name that none can have.")
     msgspec.convert(body, _Shape)
     return item

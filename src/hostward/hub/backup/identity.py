@@ -1,4 +1,4 @@
-"""Puts back only what a backup holds of the hub's own namespace, for a store that has lost that and kept the rest."""
+"""Restores only the hub's CA, address and Secrets, into a store that has lost its namespace and kept the rest."""
 
 import contextlib
 from typing import Any
@@ -16,7 +16,7 @@ from hostward.kube.errors import AlreadyExists, NotFound
 
 
 async def restore_identity(client: Client, backup: Backup, *, dry_run: bool) -> list[str]:
-    """Make what the store lacks, and give its names. Nothing is written over."""
+    """Create the objects that the store lacks, and give their names. Nothing is written over."""
     await _check(client, backup)
     secrets = _lasting_secrets(backup)
     missing = [each for each in secrets if not await client.get(Secret, each.name, SYSTEM_NAMESPACE)]
@@ -34,6 +34,7 @@ async def restore_identity(client: Client, backup: Backup, *, dry_run: bool) -> 
 
 
 async def _check(client: Client, backup: Backup) -> None:
+    """Raise unless the store belongs to the hub that the backup was taken from."""
     namespace = await client.get(Namespace, SYSTEM_NAMESPACE)
     if namespace and namespace.deleting:
         raise InputError(f"The namespace {SYSTEM_NAMESPACE} is being deleted. Run this again once it has gone.")

@@ -1,4 +1,4 @@
-"""From an object in a backup to what a new store is given. Pure, so a restore that is run again writes the same."""
+"""Turns each object of a backup into what the new store is given. Pure, so a repeated restore writes the same."""
 
 import copy
 from collections.abc import Mapping
@@ -17,8 +17,9 @@ from hostward.hub.backup.hold_planner import Holds
 from hostward.hub.backup.policy import RESTORED_AS_IS, RestoreFacts, RestorePolicies, RestorePolicy
 from hostward.kube.codec import manifest_of, to_json
 
-_OF_THE_OLD_STORE = ("link", "clone", "tally")
-"""Fields of a status that speak of its connections and resource versions."""
+_TRANSIENT_STATUS_FIELDS = ("link", "clone", "tally")
+"""Status fields that describe the old store's connections and resource versions, and so are not restored."""
+_FILLED_IN_BY_THE_STORE = {Namespace.KIND: "spec", ServiceAccount.KIND: "secrets"}
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,11 @@ class Rewriter:
         """Whether an object must wait until all the others have their new UIDs."""
         return self._policy_of(item).written_last
 
-    def manifest(self, item: Item, uids: Mapping[str, str]) -> Body:
-        """`uids`: the new UID for each old one. An owner with none is dropped, or the garbage collector would act."""
+    def manifest(self, item: Item, new_uids: Mapping[str, str]) -> Body:
+        """Give the manifest to create. `new_uids` has the new UID for each old UID.
+
+        A reference to an owner with no new UID is dropped, because the garbage collector would delete the object.
+        """
         old = item.body["metadata"]
         metadata = {
             "name": item.meta.name,
@@ -65,23 +69,28 @@ class Rewriter:
             "annotations": self._annotations(item),
             "finalizers": _own_finalizers(item),
             "ownerReferences": [
-                each | {"uid": uids[each["uid"]]} for each in old.get("ownerReferences", ()) if each["uid"] in uids
+                each | {"uid": new_uids[each["uid"]]}
+                for each in old.get("ownerReferences", ())
+                if each["uid"] in new_uids
             ],
         }
-        left_out = ("status", *{Namespace.KIND: ["spec"], ServiceAccount.KIND: ["secrets"]}.get(item.kind, ()))
+        left_out = ("status", _FILLED_IN_BY_THE_STORE.get(item.kind))
         body = copy.deepcopy({name: part for name, part in _readable(item).items() if name not in left_out})
         spec_changes = self._policy_of(item).spec_changes
         if spec_changes and item.resource:
-            body["spec"] = _without_nulls(body.get("spec", {}) | spec_changes(item.resource, self.facts, uids))
+            body["spec"] = _without_nulls(body.get("spec", {}) | spec_changes(item.resource, self.facts, new_uids))
         return body | {"metadata": {name: value for name, value in metadata.items() if value}}
 
     def status(self, item: Item, generation: int) -> Body:
-        """Generations start anew. What spoke of the object as it was still does, and nothing else comes to."""
+        """Give the status to write, for an object that now has this generation.
+
+        An observed generation that was current in the backup becomes the new generation. Any other is dropped.
+        """
         resource = item.resource
         if resource is None or "status" not in resource.__struct_fields__:
             return {}
         stored = _readable(item).get("status", {})
-        status = {k: copy.deepcopy(v) for k, v in stored.items() if k not in _OF_THE_OLD_STORE}
+        status = {k: copy.deepcopy(v) for k, v in stored.items() if k not in _TRANSIENT_STATUS_FIELDS}
         counters = [(part, "observedGeneration") for part in (status, *status.get("conditions", ()))]
         for part, name in (*counters, (status.get("sync", {}), "generation")):
             if part.pop(name, None) == item.meta.generation:
@@ -89,8 +98,8 @@ class Rewriter:
         status_changes = self._policy_of(item).status_changes
         if status_changes and item.resource:
             status |= status_changes(item.resource, self.facts)
-        if SAVED in (notes := self._annotations(item)):  # or a replace before the hub's start would end the hold
-            status["savedAnnotations"] = worth_saving(notes)
+        if SAVED in (annotations := self._annotations(item)):  # or a replace before the hub's start would end the hold
+            status["savedAnnotations"] = worth_saving(annotations)
         annotation, hold = self.holds.get((item.kind, item.key), ("", None))
         if hold is None or not isinstance(getattr(resource, "status", None), Status):
             return status
@@ -110,27 +119,27 @@ class Rewriter:
         return status
 
     def _annotations(self, item: Item) -> dict[str, str]:
-        notes = dict(item.meta.annotations)
-        if SAVED not in notes:  # it may have been replaced just before the backup
-            notes = item.body.get("status", {}).get("savedAnnotations", {}) | notes
+        annotations = dict(item.meta.annotations)
+        if SAVED not in annotations:  # `kubectl replace` may have dropped them just before the backup
+            annotations = item.body.get("status", {}).get("savedAnnotations", {}) | annotations
         if held := self.holds.get((item.kind, item.key)):
-            notes = _without_nulls(notes | marker_of(*held))
+            annotations = _without_nulls(annotations | marker_of(*held))
             host = item.read(Host)
             if host is None or host.southbound:
-                notes |= marked_as_saved(notes)
-        return notes
+                annotations |= marked_as_saved(annotations)
+        return annotations
 
     def _policy_of(self, item: Item) -> RestorePolicy[Any]:
         return self.policies[item.kind] if item.kind in OWN_KINDS else RESTORED_AS_IS
 
 
 def _own_finalizers(item: Item) -> list[str]:
-    """The new store may have no controller for another's."""
+    """Give Hostward's finalizers. The new store may have no controller that would remove the others."""
     return [name for name in item.meta.finalizers if name.startswith("hostward.dev/")]
 
 
 def _readable(item: Item) -> Body:
-    """Its body without what cannot be read, which an earlier release stored and today's store would refuse."""
+    """Give the object without its unreadable fields, which an earlier release stored and today's store would refuse."""
     return manifest_of(item.salvaged) if item.salvaged else item.body
 
 

@@ -1,1 +1,1 @@
-"""The dashboard: pages that only read, rendered from the caches for whoever the store says may see them."""
+"""The dashboard. Its pages only read, and are rendered from the caches with what the store lets the viewer see."""

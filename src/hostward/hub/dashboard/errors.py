@@ -1,10 +1,10 @@
-"""Error pages, so that a person in a browser never meets a bare status line."""
+"""Turns HTTP errors into pages, so that a person in a browser never meets a bare status line."""
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from hostward.hub.dashboard.rendering import Renderer
-from hostward.hub.dashboard.visit import ROOT, Page
+from hostward.hub.dashboard.page import ROOT, Page
+from hostward.hub.dashboard.renderer import Renderer
 
 _MESSAGES = {
     400: "The form cannot be read.",
@@ -16,7 +16,7 @@ _MESSAGES = {
 
 
 def error_pages() -> Middleware:
-    """Cover the dashboard's addresses, and any other that a browser asks for and that the port does not serve."""
+    """Make the middleware. It covers the dashboard's addresses, and unknown addresses that a browser asks for."""
     renderer = Renderer()
 
     @web.middleware
@@ -29,7 +29,7 @@ def error_pages() -> Middleware:
             if not (request.path.startswith(f"{ROOT}/") or (has_no_route and wants_a_page)):
                 raise
             values = {"message": _MESSAGES.get(error.status, "The hub cannot answer this request.")}
-            response = renderer.whole(Page("message", error.reason.capitalize(), values, error.status))
+            response = renderer.render_page(Page("message", error.reason.capitalize(), values, error.status))
             if "Allow" in error.headers:
                 response.headers["Allow"] = error.headers["Allow"]
             return response

@@ -1,6 +1,6 @@
-"""Places a topology in columns, from what takes traffic to what the hosts belong to. Pure.
+"""Lays a topology out in columns, from ingresses on the left to pools and networks on the right. Pure.
 
-The hub needs no Graphviz for it, and a small change to the graph moves little.
+The hub needs no Graphviz for this, and a small change to the graph moves few boxes.
 """
 
 import statistics
@@ -18,16 +18,20 @@ _COLUMNS = {"Ingress": 0, "Pod": 2, "Address": 2, "ExternalName": 2, "Node": 3, 
 _COLUMNS |= {"Host": 4, "Pool": 5, "Network": 5}
 _PODS, _NODES = 2, 3
 _FIRST_SCREEN = 600
-_LEFT_OUT = ("Cluster", "Namespace", "Container", "InitContainer")
+_NOT_DRAWN = ("Cluster", "Namespace", "Container", "InitContainer")
 
 
 class Box(NamedTuple):
+    """A vertex, and the position of its top left corner."""
+
     vertex: Vertex
     x: int
     y: int
 
 
 class Curve(NamedTuple):
+    """An edge between two boxes, with its SVG path."""
+
     start: str
     end: str
     label: str
@@ -35,6 +39,8 @@ class Curve(NamedTuple):
 
 
 class Drawing(NamedTuple):
+    """Everything that the template needs to draw a topology."""
+
     width: int
     height: int
     headings: list[tuple[str, int]]
@@ -43,10 +49,11 @@ class Drawing(NamedTuple):
 
 
 def drawing_of(graph: Graph) -> Drawing:
-    walker = GraphIndex(graph)
-    shown = {each.id: each for each in graph.nodes if each.kind not in _LEFT_OUT and not _is_between(each, walker)}
+    """Give the position of each box and the path of each edge."""
+    index = GraphIndex(graph)
+    shown = {each.id: each for each in graph.nodes if each.kind not in _NOT_DRAWN and not _is_intermediate(each, index)}
     column = {id_: _COLUMNS.get(each.kind, 1) for id_, each in shown.items()}
-    lines = sorted({line for id_ in shown for line in _lines_from(id_, walker, shown) if column[line[1]] > column[id_]})
+    lines = sorted({line for id_ in shown for line in _lines_from(id_, index, shown) if column[line[1]] > column[id_]})
     used = sorted(set(column.values()))
     x = {each: _MARGIN + place * (WIDTH + _GAP) for place, each in enumerate(used)}
     y = _heights(shown, column, lines)
@@ -60,15 +67,16 @@ def drawing_of(graph: Graph) -> Drawing:
     return Drawing(*size, [(_HEADINGS[each], x[each]) for each in used], sorted(boxes, key=lambda b: b[1:]), curves)
 
 
-def _is_between(vertex: Vertex, walker: GraphIndex) -> bool:
-    """A ReplicaSet or a machine only joins two things that say more."""
-    return vertex.kind == "Machine" or (vertex.kind not in _COLUMNS and bool(walker.starts(vertex.id, Relation.OWNS)))
+def _is_intermediate(vertex: Vertex, index: GraphIndex) -> bool:
+    """Whether a vertex, such as a ReplicaSet or a machine, only joins two more informative vertices."""
+    return vertex.kind == "Machine" or (vertex.kind not in _COLUMNS and bool(index.starts(vertex.id, Relation.OWNS)))
 
 
-def _lines_from(start: str, walker: GraphIndex, shown: Mapping[str, Vertex]) -> Iterator[tuple[str, str, str]]:
+def _lines_from(start: str, index: GraphIndex, shown: Mapping[str, Vertex]) -> Iterator[tuple[str, str, str]]:
+    """Give the edges from a vertex to the next vertices that are drawn, passing through those that are not."""
     waiting, seen = [start], {start}
     while waiting:
-        for edge in walker.outgoing.get(waiting.pop(), ()):
+        for edge in index.outgoing.get(waiting.pop(), ()):
             if edge.end in shown:
                 yield start, edge.end, edge.label
             elif edge.end not in seen and edge.label is not Relation.CONTAINS:
@@ -79,35 +87,36 @@ def _lines_from(start: str, walker: GraphIndex, shown: Mapping[str, Vertex]) -> 
 def _heights(
     shown: Mapping[str, Vertex], column: Mapping[str, int], lines: list[tuple[str, str, str]]
 ) -> dict[str, int]:
-    """Pods are in the order of their names. Each box is then put level with those that it touches, pods twice.
+    """Give each box's vertical position.
 
+    Pods start in the order of their names. Each other box is put level with its neighbours, and then the pods are too.
     In a picture that is taller than the first screen, the nodes begin at the top, so that it opens with hosts in view.
     """
-    touching = defaultdict(list)
+    neighbours = defaultdict(list)
     for start, end, _ in lines:
-        touching[start].append(end)
-        touching[end].append(start)
+        neighbours[start].append(end)
+        neighbours[end].append(start)
     y: dict[str, int] = {}
     for number in (_PODS, 1, _PODS, 0, _NODES, 4, 5):
-        wishes = []
+        targets = []
         for id_ in (each for each in shown if column[each] == number):
-            levels = [y[other] for other in touching[id_] if other in y]
-            wishes.append((not levels, statistics.fmean(levels or [0]), shown[id_].namespace, shown[id_].name, id_))
-        ordered = [(id_, wish) for _, wish, _, _, id_ in sorted(wishes)]
+            levels = [y[other] for other in neighbours[id_] if other in y]
+            targets.append((not levels, statistics.fmean(levels or [0]), shown[id_].namespace, shown[id_].name, id_))
+        ordered = [(id_, target) for _, target, _, _, id_ in sorted(targets)]
         if number == _NODES and max(y.values(), default=0) > _FIRST_SCREEN:
             nodes = sorted(id_ for id_, _ in ordered if shown[id_].kind == "Node")
-            volumes = [(id_, wish) for id_, wish in ordered if shown[id_].kind != "Node"]
+            volumes = [(id_, target) for id_, target in ordered if shown[id_].kind != "Node"]
             y |= _spread([(id_, _TOP) for id_ in nodes]) | _spread(volumes, _TOP + _ROW * len(nodes))
         else:
             y |= _spread(ordered)
     return y
 
 
-def _spread(wishes: list[tuple[str, float]], highest: int = _TOP) -> dict[str, int]:
-    """In this order and a row apart. Boxes that want one place share it, some above and some below."""
+def _spread(targets: list[tuple[str, float]], highest: int = _TOP) -> dict[str, int]:
+    """Place boxes in the given order, at least a row apart, and as near as possible to their target positions."""
     runs: list[tuple[list[str], float]] = []
-    for id_, wish in wishes:
-        ids, top = [id_], max(wish, highest)
+    for id_, target in targets:
+        ids, top = [id_], max(target, highest)
         while runs and runs[-1][1] + _ROW * len(runs[-1][0]) > top:
             above, start = runs.pop()
             shared = (start * len(above) + (top - _ROW * len(above)) * len(ids)) / (len(above) + len(ids))

@@ -11,8 +11,8 @@ from hostward.api.hosts import Host
 from hostward.api.meta import Key
 from hostward.api.pools import HostPool
 from hostward.api.schema import OwnResource
+from hostward.hub.dashboard.page import SharedState
 from hostward.hub.dashboard.viewers import Viewer
-from hostward.hub.dashboard.visit import Sources
 from hostward.hub.diagnosis.fleet import Fleet, HostAlert, Lister
 from hostward.hub.diagnosis.health import is_unhealthy
 from hostward.hub.runtime.caches import HOSTS_BY_LABEL
@@ -81,10 +81,12 @@ class _TeamHostLister(_CacheLister):
         return list(filter(is_unhealthy, map(for_team, super().unhealthy())))
 
 
-async def fleet_for(viewer: Viewer, sources: Sources, team: str) -> tuple[Fleet, Collection[type[OwnResource]]]:
+async def fleet_for(
+    viewer: Viewer, shared_state: SharedState, team: str
+) -> tuple[Fleet, Collection[type[OwnResource]]]:
     """Give a viewer's fleet, and the kinds in it. With no team, it has the kinds that the viewer may list in all."""
-    caches = sources.context.caches
-    allowed = await viewer.listable(list(sources.policies), team)
+    caches = shared_state.context.caches
+    allowed = await viewer.listable(list(shared_state.policies), team)
     administers = Host in allowed
     listers: dict[type[OwnResource], Lister] = {kind: _CacheLister(caches.of(kind), team) for kind in allowed}
     if team and not administers and HostPool in allowed:
@@ -93,6 +95,8 @@ async def fleet_for(viewer: Viewer, sources: Sources, team: str) -> tuple[Fleet,
     def find_alerts(fleet: Fleet) -> list[HostAlert]:
         if not (team or administers):  # the alerts of all teams name hosts that the viewer may not see
             return []
-        return [alert for each in sources.alert_sources if each.kind in allowed for alert in each.find(fleet, team)]
+        return [
+            alert for each in shared_state.alert_sources if each.kind in allowed for alert in each.find(fleet, team)
+        ]
 
-    return Fleet(sources.policies, listers, administers=administers, find_alerts=find_alerts), listers.keys()
+    return Fleet(shared_state.policies, listers, administers=administers, find_alerts=find_alerts), listers.keys()

@@ -1,4 +1,7 @@
-"""Every status is as the last hub left it, so a fleet with no hub looks as well as it did then."""
+"""Warns when no hub leads, or when an embedded hub reports trouble with its store.
+
+Every status stays as the last hub left it, so a fleet with no hub would otherwise look as healthy as it did then.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -8,7 +11,7 @@ from hostward.base.clock import format_duration
 from hostward.hub.runtime.scope import Scope
 from hostward.kube.lease import Lease
 
-_LEADERLESS = 60
+_MAX_SECONDS_WITHOUT_LEADER = 60
 
 
 def store_warnings(leases: Iterable[Lease]) -> list[str]:
@@ -17,12 +20,12 @@ def store_warnings(leases: Iterable[Lease]) -> list[str]:
 
 
 def leaderless(leases: Iterable[Lease], now: datetime) -> list[str]:
-    """A warning, or none."""
+    """Give a warning if no hub has led lately, and otherwise an empty list."""
     leaders = [each.spec for each in leases if each.name.startswith(Scope().lease)]
     if not leaders:  # as after a restore
         return ["No hub has led on this store yet, so all this may be out of date. Is the hub running?"]
     times = [each.renew_time for each in leaders if each.renew_time]
-    idle = (now - max(times, default=now)).total_seconds()
-    if idle > _LEADERLESS or (times and not any(each.holder_identity for each in leaders)):
-        return [f"No hub has led for {format_duration(idle)}, so all this may be out of date. Is the hub running?"]
+    unrenewed = (now - max(times, default=now)).total_seconds()
+    if unrenewed > _MAX_SECONDS_WITHOUT_LEADER or (times and not any(each.holder_identity for each in leaders)):
+        return [f"No hub has led for {format_duration(unrenewed)}, so all this may be out of date. Is the hub running?"]
     return []

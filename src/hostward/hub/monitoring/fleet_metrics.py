@@ -1,6 +1,6 @@
-"""What an operator alerts on, counted from the caches at each scrape.
+"""Counts what an operator alerts on, from the caches, at each scrape.
 
-Labels have fixed sets of values, and name no object.
+Labels have fixed sets of values and name no object, so the number of series does not grow with the fleet.
 """
 
 from collections import Counter
@@ -14,6 +14,7 @@ from hostward.api.machines import MachinePhase
 from hostward.api.maintenances import MaintenancePhase
 from hostward.api.meta import Resource, find_condition
 from hostward.api.network_definitions import NetworkDefinitionStatus
+from hostward.api.schema import OwnResource
 from hostward.api.tasks import TaskPhase
 from hostward.api.upgrades import UpgradePhase
 from hostward.hub.runtime.caches import Caches
@@ -22,6 +23,7 @@ NEARLY_FULL = 0.9
 
 
 def fleet_metrics(caches: Caches) -> Iterator[Metric]:
+    """Give the metrics of the whole fleet."""
     hosts = caches.hosts.all()
     offline = (host for host in hosts if not host.status.link and host.trusted)
     yield _by_phase("hosts", "Hosts", HostPhase, hosts)
@@ -32,24 +34,24 @@ def fleet_metrics(caches: Caches) -> Iterator[Metric]:
     yield _by_phase("tasks", "Hosts' tasks", TaskPhase, caches.tasks.all())
 
     pools = (pool for pool in caches.pools.all() if not pool.deleting)
-    lacks = [lack for pool in pools if (lack := (pool.spec.replicas or 0) - pool.status.replicas) > 0]
-    yield _gauge("pools_short", "Pools that hold fewer hosts than they ask for.", len(lacks))
-    yield _gauge("pool_hosts_missing", "How many hosts those lack.", sum(lacks))
+    shortfalls = ((pool.spec.replicas or 0) - pool.status.replicas for pool in pools)
+    missing = [count for count in shortfalls if count > 0]
+    yield _gauge("pools_short", "Pools that hold fewer hosts than they ask for.", len(missing))
+    yield _gauge("pool_hosts_missing", "How many hosts those lack.", sum(missing))
 
-    uses = [_use_of(definition.status) for definition in caches.definitions.all()]
-    nearly = sum(use >= NEARLY_FULL for use in uses)
+    shares = [_leased_share(definition.status) for definition in caches.definitions.all()]
+    nearly = sum(share >= NEARLY_FULL for share in shares)
     yield _gauge("networks_nearly_full", f"Networks that have lent {NEARLY_FULL:.0%} of their addresses.", nearly)
-    yield _gauge("networks_full", "Networks with no address left.", uses.count(1))
+    yield _gauge("networks_full", "Networks with no address left.", shares.count(1))
 
     unreadable = sum(bool(each.metadata.unreadable) for informer in caches.informers for each in informer.all())
     yield _gauge("unreadable_resources", "Resources with a value that the hub cannot read.", unreadable)
 
     not_ready = GaugeMetricFamily("hostward_not_ready", "Resources whose condition Ready is False.", labels=["kind"])
     for informer in caches.informers:
-        # A token that is spent or a task that runs is not "ready", and nobody need care. Hosts have their own.
-        if informer.cls.KIND.group.endswith(("hostward.dev", "infrastructure.cluster.x-k8s.io")) and (
-            "status" in informer.cls.__struct_fields__ and informer not in (caches.hosts, caches.tasks, caches.tokens)
-        ):
+        # A spent token or a running task is not Ready, which is no problem. Hosts have metrics of their own.
+        has_own_status = issubclass(informer.cls, OwnResource) and "status" in informer.cls.__struct_fields__
+        if has_own_status and informer not in (caches.hosts, caches.tasks, caches.tokens):
             not_ready.add_metric([informer.cls.KIND.name], sum(_is_false(each, "Ready") for each in informer.all()))
     yield not_ready
 
@@ -71,5 +73,5 @@ def _is_false(resource: Resource, type_: str) -> bool:
     return found is not None and found.status == "False"
 
 
-def _use_of(status: NetworkDefinitionStatus) -> float:
+def _leased_share(status: NetworkDefinitionStatus) -> float:
     return status.leased / (status.leased + status.free) if status.leased and status.free is not None else 0

@@ -1,4 +1,4 @@
-"""The health port: /healthz, /readyz and /metrics."""
+"""Serves the health port: /healthz, /readyz and /metrics."""
 
 import asyncio
 import contextlib
@@ -21,10 +21,12 @@ from hostward.kube.controller import Controller
 
 @dataclass(frozen=True, eq=False)
 class MetricsCollector(Collector):
+    """Collects a running replica's metrics, and knows whether the replica is ready."""
+
     caches: Caches
     controllers: Sequence[Controller]
     refusals: Mapping[str, int]
-    of_features: Sequence[Callable[[], Iterable[Metric]]]
+    feature_metrics: Sequence[Callable[[], Iterable[Metric]]]
     connections: Callable[[], int]
     cluster_connections: Callable[[], int]
     leading: Callable[[], bool]
@@ -58,7 +60,7 @@ class MetricsCollector(Collector):
         refusals = CounterMetricFamily("hostward_refusals", "Connections refused.", labels=["reason"])
         for reason, count in self.refusals.items():
             refusals.add_metric([reason], count)
-        for collect in self.of_features:
+        for collect in self.feature_metrics:
             yield from collect()
         passes = CounterMetricFamily("hostward_reconciles", "Passes of each controller.", labels=["controller"])
         failures = CounterMetricFamily("hostward_reconcile_failures", "Passes that failed.", labels=["controller"])
@@ -80,40 +82,55 @@ def _store_metrics(store: EmbeddedStore) -> Iterator[Metric]:
 
 
 class HealthPort:
-    """Up from the first moment, so that a slow start is seen as "not ready" and not as "dead"."""
+    """Answers the health port's routes.
+
+    The port is open from the first moment, so that a slow start is seen as "not ready" and not as "dead".
+    """
 
     def __init__(self) -> None:
-        self._vitals: MetricsCollector | None = None
+        self._collector: MetricsCollector | None = None
         self._metrics = CollectorRegistry()
-        self._page, self._made_at, self._rest_until = b"", 0.0, 0.0
-        self._making = asyncio.Lock()
+        self._page = b""
+        self._rendered_at = 0.0
+        self._not_before = 0.0
+        self._rendering = asyncio.Lock()
         ProcessCollector(registry=self._metrics)
         ready = Gauge("hostward_ready", "Whether /readyz says yes.", registry=self._metrics)
         ready.set_function(lambda: not self._problem())
 
-    def started(self, vitals: MetricsCollector) -> None:
-        self._vitals = vitals
-        self._metrics.register(vitals)
+    def started(self, collector: MetricsCollector) -> None:
+        """Report on the replica from now on. Until this is called, it is not ready."""
+        self._collector = collector
+        self._metrics.register(collector)
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.get("/healthz", self._alive), web.get("/readyz", self._ready), web.get("/metrics", self._report)]
+        return [
+            web.get("/healthz", self._alive),
+            web.get("/readyz", self._ready),
+            web.get("/metrics", self._serve_metrics),
+        ]
 
     async def _alive(self, _: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
     def _problem(self) -> str:
-        return self._vitals.problem() if self._vitals else "starting"
+        return self._collector.problem() if self._collector else "starting"
 
     async def _ready(self, _: web.Request) -> web.Response:
         problem = self._problem()
         return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
 
-    async def _report(self, _: web.Request) -> web.Response:
-        """A page reads every host. So all who wait share the next, and pages get a quarter of the time at most."""
+    async def _serve_metrics(self, _: web.Request) -> web.Response:
+        """Serve /metrics.
+
+        Rendering reads every host. So concurrent requests share one rendering, and renderings take at most a quarter
+        of the hub's time.
+        """
         asked_at = time.monotonic()
-        async with self._making:
-            if self._made_at <= asked_at:
-                await asyncio.sleep(self._rest_until - time.monotonic())
-                self._made_at, self._page = time.monotonic(), generate_latest(self._metrics)
-                self._rest_until = self._made_at + 4 * (time.monotonic() - self._made_at)
+        async with self._rendering:
+            if self._rendered_at <= asked_at:
+                await asyncio.sleep(self._not_before - time.monotonic())
+                self._rendered_at = time.monotonic()
+                self._page = generate_latest(self._metrics)
+                self._not_before = self._rendered_at + 4 * (time.monotonic() - self._rendered_at)
         return web.Response(body=self._page, headers={"Content-Type": CONTENT_TYPE_LATEST})

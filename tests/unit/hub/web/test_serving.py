@@ -130,8 +130,8 @@ async def test_one_address_cannot_keep_every_download(strangers, tmp_path):
 
 
 async def test_those_who_ask_for_metrics_together_share_a_page_that_is_newer_than_their_question(monkeypatch):
-    pages, vitals = iter(range(100)), health.HealthPort()
+    pages, port = iter(range(100)), health.HealthPort()
     monkeypatch.setattr(health, "generate_latest", lambda _: b"%d" % next(pages))
-    answers = await asyncio.gather(*(vitals._report(None) for _ in range(50)))
+    answers = await asyncio.gather(*(port._serve_metrics(None) for _ in range(50)))
     assert {answer.body for answer in answers} == {b"0"}
-    assert (await vitals._report(None)).body == b"1"
+    assert (await port._serve_metrics(None)).body == b"1"

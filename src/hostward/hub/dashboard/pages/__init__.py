@@ -1,1 +1,1 @@
-"""One module a page. Each takes a visit, and gives a template and its values."""
+"""The dashboard's pages. Each takes a `PageContext`, and gives a template's name and its values."""

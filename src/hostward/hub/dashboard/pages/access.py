@@ -1,4 +1,4 @@
-"""Who can log in where, from what hosts have reported and not from what was asked for."""
+"""The page that shows who can log in where. It goes by what hosts have reported, not by what was asked for."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -13,13 +13,13 @@ from hostward.api.meta import Key
 from hostward.api.rosters import Account
 from hostward.api.users import HostUser
 from hostward.base.clock import now
-from hostward.hub.dashboard.visit import Page, Visit
+from hostward.hub.dashboard.page import Page, PageContext
 from hostward.hub.features.access.host_groups import HostGroup, groups_in_caches, groups_in_overview
 from hostward.hub.features.access.policy import audit_command
 from hostward.hub.features.access.revocations import PendingRevocation
 from hostward.hub.web.teams import access_of_team
 
-_KEEP_OUT = ("NoSshd", "SshdNotRunning", "SshdRefuses")
+_LOGIN_BLOCKERS = ("NoSshd", "SshdNotRunning", "SshdRefuses")
 """The reasons under which no key opens an account that is there."""
 
 
@@ -35,6 +35,8 @@ class Login(StrEnum):
 
 
 class Rights(NamedTuple):
+    """What an account on a host gives its user."""
+
     sudo: bool
     groups: tuple[str, ...]
     keys: tuple[str, ...]
@@ -46,7 +48,9 @@ class Rights(NamedTuple):
 
 
 @dataclass
-class Row:
+class UserRow:
+    """One user's row on the page."""
+
     key: Key
     login: str
     user: HostUser | None = None
@@ -67,27 +71,29 @@ class Row:
         return [(each, self.logins[each]) for each in Login if each is not Login.WORKS and self.logins[each]]
 
 
-async def listing(visit: Visit) -> Page:
-    visit.require(HostUser)
-    if not visit.team:
-        visit.require(Host)
-    fleet, caches = visit.fleet, visit.sources.context.caches
-    groups = groups_in_overview(access_of_team(caches, visit.team)) if visit.team else groups_in_caches(caches)
+async def listing(ctx: PageContext) -> Page:
+    """Show each user's hosts and rights. Users with pending revocations come first."""
+    ctx.require(HostUser)
+    if not ctx.team:
+        ctx.require(Host)
+    fleet, caches = ctx.fleet, ctx.shared_state.context.caches
+    groups = groups_in_overview(access_of_team(caches, ctx.team)) if ctx.team else groups_in_caches(caches)
     rows = rows_of(groups, now())
     for user in fleet.all(HostUser):
-        rows.setdefault(user.key, Row(user.key, user.spec.login)).user = user
-    for pending in visit.sources.revocations.pending(visit.team):
-        rows.setdefault(pending.user, Row(pending.user, pending.user.name)).pending.append(pending)
+        rows.setdefault(user.key, UserRow(user.key, user.spec.login)).user = user
+    for pending in ctx.shared_state.revocations.pending(ctx.team):
+        rows.setdefault(pending.user, UserRow(pending.user, pending.user.name)).pending.append(pending)
     for row in rows.values():
         row.command = audit_command(row.key, fleet) if row.user or row.pending else ""
-    words = visit.query.get("q", "").lower().split()
+    words = ctx.query.get("q", "").lower().split()
     found = (row for row in rows.values() if all(word in f"{row.key} {row.login}".lower() for word in words))
     ordered = sorted(found, key=lambda row: (not row.pending, row.login, row.key))
-    return Page("access", "Access", {"paged": visit.paged(ordered), "q": visit.query.get("q", "")})
+    return Page("access", "Access", {"paged": ctx.paged(ordered), "q": ctx.query.get("q", "")})
 
 
-def rows_of(groups: Iterable[HostGroup], at: datetime) -> dict[Key, Row]:
-    rows: dict[Key, Row] = {}
+def rows_of(groups: Iterable[HostGroup], at: datetime) -> dict[Key, UserRow]:
+    """Count, for each user, the hosts by whether the user can log in there and with which rights."""
+    rows: dict[Key, UserRow] = {}
     for group in groups:
         count, reasons = len(group.hosts), defaultdict[str, set[str]](set)
         for problem in group.confirmed.problems:
@@ -98,8 +104,8 @@ def rows_of(groups: Iterable[HostGroup], at: datetime) -> dict[Key, Row]:
             for account in (each for each in roster.accounts if each.opens or not each.locked):
                 problems = reasons[""] | reasons[account.user]
                 has_expired = 0 < account.expires <= at.timestamp() + group.clock_skew_seconds
-                rows.setdefault(account.key, Row(account.key, account.login))
-                outcomes[account.key].add(_login_to(account, problems, is_confirmed, has_expired))
+                rows.setdefault(account.key, UserRow(account.key, account.login))
+                outcomes[account.key].add(_login_state(account, problems, is_confirmed, has_expired))
                 if not has_expired and (is_confirmed or not problems):
                     rights[account.key].add(Rights(account.sudo, account.groups, account.keys, account.expires))
         for key, found in outcomes.items():
@@ -109,15 +115,15 @@ def rows_of(groups: Iterable[HostGroup], at: datetime) -> dict[Key, Row]:
     return rows
 
 
-def _login_to(account: Account, problems: set[str], is_confirmed: bool, has_expired: bool) -> Login:
-    """The first row that fits."""
+def _login_state(account: Account, problems: set[str], is_confirmed: bool, has_expired: bool) -> Login:
+    """Decide whether an account lets its user in. The first rule that fits decides."""
     if has_expired:
         return Login.EXPIRED
     if not account.keys:
         return Login.NO_KEYS
     if not is_confirmed:
         return Login.REFUSED if problems else Login.UNCONFIRMED
-    if problems.intersection(_KEEP_OUT):
+    if problems.intersection(_LOGIN_BLOCKERS):
         return Login.REFUSED
     if "SshdRefusesKey" in problems:  # a host does not report whether it takes the other keys
         return Login.UNSURE if account.keys[1:] else Login.REFUSED

@@ -1,4 +1,4 @@
-"""Hosts, with search and filters."""
+"""The page that lists hosts, with a search and filters."""
 
 from collections.abc import Collection, Iterator
 
@@ -10,8 +10,8 @@ from hostward.api.selectors import parse_selector
 from hostward.api.users import HostUser
 from hostward.base.clock import now
 from hostward.base.errors import InputError
+from hostward.hub.dashboard.page import Page, PageContext
 from hostward.hub.dashboard.pages.access import rows_of
-from hostward.hub.dashboard.visit import Page, Visit
 from hostward.hub.diagnosis.fleet import Fleet
 from hostward.hub.diagnosis.health import is_offline
 from hostward.hub.diagnosis.summary import finding_on, host_findings
@@ -29,65 +29,66 @@ _HOSTS_BY_PHASE: Index[Host, str] = Index(Host, lambda host: [host.status.phase 
 _FILTERS = ("q", "state", "phase", "selector", "pool", "user")
 
 
-async def listing(visit: Visit) -> Page:
-    visit.require(HostPool, Host)
-    fleet, asked = visit.fleet, {name: visit.query.get(name, "").strip() for name in _FILTERS}
+async def listing(ctx: PageContext) -> Page:
+    """Show the hosts that match the query."""
+    ctx.require(HostPool, Host)
+    fleet, filters = ctx.fleet, {name: ctx.query.get(name, "").strip() for name in _FILTERS}
     try:
-        names, fault = _names(visit, asked), ""
+        names, filter_error = _matching_names(ctx, filters), ""
     except InputError as error:
-        names, fault = [], str(error)
-    paged = visit.paged(names)
+        names, filter_error = [], str(error)
+    paged = ctx.paged(names)
     shown = filter(None, (fleet.get(Host, name) for name in paged.items))
     values: dict[str, object] = {
         "paged": paged,
         "rows": [(host, finding_on(host, fleet), is_offline(host)) for host in shown],
-        "fault": fault,
+        "filter_error": filter_error,
     }
-    values |= {"asked": asked, "is_filtered": any(asked.values()), "states": _STATES, "phases": list(HostPhase)}
+    values |= {"filters": filters, "is_filtered": any(filters.values()), "states": _STATES, "phases": list(HostPhase)}
     return Page("hosts", "Hosts", values)
 
 
-def _names(visit: Visit, asked: dict[str, str]) -> list[str]:
-    if not len(visit.fleet.listers[Host]):
+def _matching_names(ctx: PageContext, filters: dict[str, str]) -> list[str]:
+    if not len(ctx.fleet.listers[Host]):
         return []
-    among = [{host.name for host in hosts} for hosts in _narrowings(visit, asked)]
-    state = asked["state"]
+    restrictions = [{host.name for host in hosts} for hosts in _matches_of_each_filter(ctx, filters)]
+    state = filters["state"]
     if state and state not in _STATES:
         raise InputError(f"There is no state {state!r}. Choose one from the menu.")
     if state not in ("", Severity.HEALTHY):
-        among.append(_names_in_state(visit.fleet, Severity(state)))
-    names = visit.sources.directory.find(asked["q"], *among, as_team=not visit.fleet.administers)
+        restrictions.append(_names_in_state(ctx.fleet, Severity(state)))
+    names = ctx.shared_state.host_search.find(filters["q"], *restrictions, as_team=not ctx.fleet.administers)
     if state == Severity.HEALTHY:
-        unhealthy = {each.about.name for each in host_findings(visit.fleet) if each.severity is not Severity.HEALTHY}
+        unhealthy = {each.about.name for each in host_findings(ctx.fleet) if each.severity is not Severity.HEALTHY}
         return [name for name in names if name not in unhealthy]
     return names
 
 
 def _names_in_state(fleet: Fleet, state: Severity) -> set[str]:
-    """As the overview counts them: a host that needs you may be offline too."""
+    """Name the hosts in a state, as the overview counts them: a host that needs you may be offline too."""
     if state is Severity.OFFLINE:
         return {host.name for host in fleet.unhealthy(Host) if is_offline(host)}
     return {each.about.name for each in host_findings(fleet) if each.severity is state}
 
 
-def _narrowings(visit: Visit, asked: dict[str, str]) -> Iterator[Collection[Host]]:
-    caches = visit.sources.context.caches
-    if visit.team:
-        yield caches.hosts_of_team(visit.team)
-    if asked["phase"]:
+def _matches_of_each_filter(ctx: PageContext, filters: dict[str, str]) -> Iterator[Collection[Host]]:
+    caches = ctx.shared_state.context.caches
+    if ctx.team:
+        yield caches.hosts_of_team(ctx.team)
+    if filters["phase"]:
         caches.hosts.register_index(_HOSTS_BY_PHASE)
-        yield caches.hosts.lookup(_HOSTS_BY_PHASE, asked["phase"])
-    if asked["selector"]:
-        yield caches.hosts_matching(parse_selector(asked["selector"]), visit.team)
-    if asked["pool"]:
-        yield caches.hosts_of_pool(Key(*asked["pool"].partition("/")[::2]))
-    if asked["user"]:
-        visit.require(HostUser)
-        yield _open_to(asked["user"], caches)
+        yield caches.hosts.lookup(_HOSTS_BY_PHASE, filters["phase"])
+    if filters["selector"]:
+        yield caches.hosts_matching(parse_selector(filters["selector"]), ctx.team)
+    if filters["pool"]:
+        yield caches.hosts_of_pool(Key(*filters["pool"].partition("/")[::2]))
+    if filters["user"]:
+        ctx.require(HostUser)
+        yield _hosts_open_to(filters["user"], caches)
 
 
-def _open_to(user: str, caches: Caches) -> list[Host]:
-    """The hosts that the page Access counts under "Can log in to"."""
+def _hosts_open_to(user: str, caches: Caches) -> list[Host]:
+    """Give the hosts that the Access page counts under "Can log in to" for this user."""
     names: list[str] = []
     for group in groups_in_caches(caches):
         if any(str(key) == user and row.hosts for key, row in rows_of([group], now()).items()):

@@ -1,4 +1,4 @@
-"""Clusters, and one cluster's topology with the impact of losing a host."""
+"""The pages that list clusters, and that draw one cluster's topology with the impact of losing a host."""
 
 from collections import Counter
 from typing import Any
@@ -8,16 +8,16 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
 from hostward.base.errors import HostwardError
 from hostward.hub.dashboard.layout import HEIGHT, WIDTH, drawing_of
-from hostward.hub.dashboard.visit import NotShown, Page, Visit
+from hostward.hub.dashboard.page import Page, PageContext, PageError
 from hostward.hub.features.capabilities.topology import views
 from hostward.hub.features.capabilities.topology.impact import Effect, consequences, unread_kinds
 from hostward.hub.features.capabilities.topology.model import ClusterImpact, Freshness, Graph, Relation
 from hostward.hub.features.capabilities.topology.queries import ImpactQuery, TopologyQuery
 from hostward.wire.topology import NAME, id_of
 
-MOST_DRAWN = 1500
-MOST_NODES_APART = 50
-"""More than the command's, because the picture scrolls, and its hosts are there to be chosen."""
+MAX_DRAWN = 1500
+MAX_UNFOLDED_NODES = 50
+"""Higher than the limit of `hostward topology`, because the picture scrolls and its hosts can be chosen."""
 _MARKS = {
     Effect.DOWN: "lost",
     Effect.UNREACHABLE: "lost",
@@ -25,47 +25,49 @@ _MARKS = {
     Effect.FEWER: "hit",
     Effect.NOT_READY: "Plain",
 }
-"""The class that colours an effect, in the list and in the picture alike. The gravest is first."""
+"""The class that colours an effect, in the list and in the picture alike. The most severe is first."""
 
 
-async def clusters(visit: Visit) -> Page:
-    visit.require(HostwardCluster)
-    caches, paged = (
-        visit.sources.context.caches,
-        visit.paged(sorted(visit.fleet.all(HostwardCluster), key=lambda c: c.key)),
-    )
+async def clusters(ctx: PageContext) -> Page:
+    """Show the clusters."""
+    ctx.require(HostwardCluster)
+    caches = ctx.shared_state.context.caches
+    paged = ctx.paged(sorted(ctx.fleet.all(HostwardCluster), key=lambda cluster: cluster.key))
     rows = [
         (
             each,
-            len(caches.machines_in(each.key)) if HostwardMachine in visit.kinds else None,
-            in_force(caches.capabilities_of(each.key), NAME) if ClusterCapability in visit.kinds else None,
+            len(caches.machines_in(each.key)) if HostwardMachine in ctx.kinds else None,
+            in_force(caches.capabilities_of(each.key), NAME) if ClusterCapability in ctx.kinds else None,
         )
         for each in paged.items
     ]
     return Page("clusters", "Clusters", {"paged": paged, "rows": rows})
 
 
-async def picture(visit: Visit) -> Page:
-    visit.require(HostwardCluster)
-    cluster = visit.found(visit.fleet.get(HostwardCluster, visit.parts["name"], visit.parts["namespace"]), "cluster")
-    if not await visit.viewer.may(ClusterCapability, cluster.namespace, "get"):
-        raise NotShown(403, "Not allowed", f"{visit.viewer.name} may not get {ClusterCapability.KIND.plural} there.")
-    asked = {name: visit.query.get(name, "").strip() for name in ("namespace", "around", "impact", "group")}
-    values: dict[str, Any] = {"cluster": cluster, "asked": asked, "box": (WIDTH, HEIGHT), "colours": _MARKS}
+async def picture(ctx: PageContext) -> Page:
+    """Draw one cluster's topology."""
+    ctx.require(HostwardCluster)
+    cluster = ctx.or_not_found(
+        ctx.fleet.get(HostwardCluster, ctx.path_params["name"], ctx.path_params["namespace"]), "cluster"
+    )
+    if not await ctx.viewer.may(ClusterCapability, cluster.namespace, "get"):
+        raise PageError(403, "Not allowed", f"{ctx.viewer.name} may not get {ClusterCapability.KIND.plural} there.")
+    filters = {name: ctx.query.get(name, "").strip() for name in ("namespace", "around", "impact", "group")}
+    values: dict[str, Any] = {"cluster": cluster, "filters": filters, "box": (WIDTH, HEIGHT), "colours": _MARKS}
     values |= dict.fromkeys(("impact", "unknown", "fresh", "drawing", "marks", "members", "trouble", "install"))
     try:
-        if asked["impact"]:
-            values |= await _impact(visit, cluster, asked["impact"].lower())
-        values |= await _drawing(visit, cluster, asked, values["impact"])
+        if filters["impact"]:
+            values |= await _impact(ctx, cluster, filters["impact"].lower())
+        values |= await _drawing(ctx, cluster, filters, values["impact"])
     except HostwardError as error:
-        capability = in_force(visit.sources.context.caches.capabilities_of(cluster.key), NAME)
+        capability = in_force(ctx.shared_state.context.caches.capabilities_of(cluster.key), NAME)
         values["trouble"] = str(error)
         values["install"] = "" if capability and capability.wanted else command_for(cluster.key, "install", NAME)
     return Page("topology", cluster.name, values)
 
 
-async def _impact(visit: Visit, cluster: HostwardCluster, host: str) -> dict[str, object]:
-    found = await visit.sources.topologies.impact(ImpactQuery(cluster.namespace, cluster.name, (host,)))
+async def _impact(ctx: PageContext, cluster: HostwardCluster, host: str) -> dict[str, object]:
+    found = await ctx.shared_state.topologies.impact(ImpactQuery(cluster.namespace, cluster.name, (host,)))
     if found.unknown:
         return {"unknown": f"What runs on it is not known. {found.unknown[0].message}"}
     if not found.clusters:
@@ -75,7 +77,7 @@ async def _impact(visit: Visit, cluster: HostwardCluster, host: str) -> dict[str
     return {
         "impact": impact,
         "fresh": impact,
-        "lines": visit.paged(lines),
+        "lines": ctx.paged(lines),
         "effects": Counter(each.effect for each in lines),
         "unread": unread_kinds(impact),
         # A team names its Nodes, and a name that began with a dash would be a flag in the commands offered.
@@ -84,26 +86,26 @@ async def _impact(visit: Visit, cluster: HostwardCluster, host: str) -> dict[str
 
 
 async def _drawing(
-    visit: Visit, cluster: HostwardCluster, asked: dict[str, str], impact: ClusterImpact | None
+    ctx: PageContext, cluster: HostwardCluster, filters: dict[str, str], impact: ClusterImpact | None
 ) -> dict[str, object]:
     def fold(fresh: Freshness, graph: Graph, centre: str) -> tuple[Freshness, views.Folded]:
-        return fresh, views.fold(graph, centre, impact.nodes if impact else (), MOST_NODES_APART)
+        return fresh, views.fold(graph, centre, impact.nodes if impact else (), MAX_UNFOLDED_NODES)
 
-    query = TopologyQuery(tuple(filter(None, [asked["namespace"]])), asked["around"])
-    fresh, (graph, members) = await visit.sources.topologies.with_graph(cluster, query, fold)
-    if len(graph.nodes) > MOST_DRAWN:
-        trouble = f"It has over {MOST_DRAWN:,} objects, which is too many to draw. Give a namespace."
+    query = TopologyQuery(tuple(filter(None, [filters["namespace"]])), filters["around"])
+    fresh, (graph, members) = await ctx.shared_state.topologies.with_graph(cluster, query, fold)
+    if len(graph.nodes) > MAX_DRAWN:
+        trouble = f"It has over {MAX_DRAWN:,} objects, which is too many to draw. Give a namespace."
         return {"fresh": fresh, "trouble": trouble}
     return {
         "fresh": fresh,
         "drawing": drawing_of(graph),
         "marks": _marks(impact, graph) if impact else None,
-        "members": visit.paged(members.get(asked["group"], []), "members"),
+        "members": ctx.paged(members.get(filters["group"], []), "members"),
     }
 
 
 def _marks(impact: ClusterImpact, graph: Graph) -> dict[str, str]:
-    """The class of each vertex that the loss touches, by its id."""
+    """Give the CSS class of each vertex that the loss affects, by the vertex's id."""
     lost = {id_of(kind, "", name) for kind, names in (("Host", impact.hosts), ("Node", impact.nodes)) for name in names}
     lost |= {edge.start for edge in graph.edges if edge.label is Relation.RUNS_ON and edge.end in lost}
     lost |= {id_of("Ingress", each.namespace, name) for each in impact.services for name in each.ingresses}

@@ -1,4 +1,4 @@
-"""Upgrades, and one upgrade's progress as a picture."""
+"""The pages that list upgrades, and that draw one upgrade's progress."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -11,54 +11,62 @@ from hostward.api.reasons import Health, Severity
 from hostward.api.upgrade_runs import run_id_of
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.base.clock import format_duration, now
+from hostward.hub.dashboard.page import Page, PageContext
 from hostward.hub.dashboard.upgrade_tiles import Tile, grouped, tiles_of
-from hostward.hub.dashboard.visit import Page, Visit
 from hostward.hub.diagnosis.explain import explain
 from hostward.hub.diagnosis.fleet import Fleet, age_order
 from hostward.hub.diagnosis.health import health_of
 from hostward.hub.diagnosis.summary import finding_on
 from hostward.hub.operations.indexes import OPERATIONS_BY_RUN
 
-MOST_TILES = 300
-"""In each group. Those that are active or have failed come first."""
-MOST_BARS = 30
+MAX_TILES = 300
+"""The limit for each group. Nodes that are active or have failed come first."""
+MAX_BARS = 30
 
 
 class Bar(NamedTuple):
+    """One node's bar in the timeline of an upgrade."""
+
     tile: Tile
     start: float
     width: float
-    """Both in hundredths of the time that the picture spans."""
+    """`start` and `width` are percentages of the time that the timeline spans."""
     took: str
 
 
-async def listing(visit: Visit) -> Page:
-    visit.require(ClusterUpgrade)
-    paged = visit.paged(sorted(visit.fleet.all(ClusterUpgrade), key=age_order, reverse=True))
-    maintenances = sorted(visit.fleet.unhealthy(NodeMaintenance), key=age_order, reverse=True)
+async def listing(ctx: PageContext) -> Page:
+    """Show the upgrades and the unfinished maintenances, the newest first."""
+    ctx.require(ClusterUpgrade)
+    paged = ctx.paged(sorted(ctx.fleet.all(ClusterUpgrade), key=age_order, reverse=True))
+    maintenances = sorted(ctx.fleet.unhealthy(NodeMaintenance), key=age_order, reverse=True)
     values = {
         "paged": paged,
-        "rows": [(each, _health_with_cause(each, visit.fleet)) for each in paged.items],
-        "maintenances": visit.paged(maintenances, "maintenances"),
+        "rows": [(each, _health_with_cause(each, ctx.fleet)) for each in paged.items],
+        "maintenances": ctx.paged(maintenances, "maintenances"),
     }
     return Page("upgrades", "Upgrades", values)
 
 
-async def detail(visit: Visit) -> Page:
-    visit.require(ClusterUpgrade)
-    upgrade = visit.found(visit.fleet.get(ClusterUpgrade, visit.parts["name"], visit.parts["namespace"]), "upgrade")
+async def detail(ctx: PageContext) -> Page:
+    """Show one upgrade, with a tile for each node and a timeline."""
+    ctx.require(ClusterUpgrade)
+    upgrade = ctx.or_not_found(
+        ctx.fleet.get(ClusterUpgrade, ctx.path_params["name"], ctx.path_params["namespace"]), "upgrade"
+    )
     cluster = Key(upgrade.namespace, upgrade.spec.cluster)
-    machines = visit.sources.context.caches.machines_in(cluster) if HostwardMachine in visit.kinds else ()
+    machines = ctx.shared_state.context.caches.machines_in(cluster) if HostwardMachine in ctx.kinds else ()
     run = Key(upgrade.namespace, run_id_of(upgrade))
-    tiles = tiles_of(upgrade, machines, visit.sources.context.caches.of(NodeOperation).lookup(OPERATIONS_BY_RUN, run))
+    tiles = tiles_of(
+        upgrade, machines, ctx.shared_state.context.caches.of(NodeOperation).lookup(OPERATIONS_BY_RUN, run)
+    )
     groups = grouped(upgrade, tiles)
     bars, span = _bars(tiles, upgrade.status.ended_at or now())
     values = {
         "upgrade": upgrade,
-        "health": _health_with_cause(upgrade, visit.fleet),
-        "answer": explain(upgrade, visit.fleet),
-        "groups": [(heading, members[:MOST_TILES]) for heading, members in groups],
-        "not_shown": upgrade.status.total - sum(min(len(members), MOST_TILES) for _, members in groups),
+        "health": _health_with_cause(upgrade, ctx.fleet),
+        "answer": explain(upgrade, ctx.fleet),
+        "groups": [(heading, members[:MAX_TILES]) for heading, members in groups],
+        "not_shown": upgrade.status.total - sum(min(len(members), MAX_TILES) for _, members in groups),
         "bars": bars,
         "span": span,
         "turns": sum(1 for tile in tiles if tile.progress and tile.progress.started_at),
@@ -67,7 +75,7 @@ async def detail(visit: Visit) -> Page:
 
 
 def _health_with_cause(upgrade: ClusterUpgrade, fleet: Fleet) -> Health:
-    """As the overview has it, so that an upgrade whose drain is blocked is not called upgrading here."""
+    """Judge an upgrade as the overview does, so that one whose drain is blocked is not called upgrading."""
     own = health_of(upgrade)
     if own.severity is Severity.HEALTHY:
         return own
@@ -77,7 +85,7 @@ def _health_with_cause(upgrade: ClusterUpgrade, fleet: Fleet) -> Health:
 
 def _bars(tiles: list[Tile], end: datetime) -> tuple[list[Bar], str]:
     turns = [(p.started_at, p.ended_at or end, tile) for tile in tiles if (p := tile.progress) and p.started_at]
-    turns = sorted(turns, key=lambda turn: turn[:2])[-MOST_BARS:]
+    turns = sorted(turns, key=lambda turn: turn[:2])[-MAX_BARS:]
     if not turns:
         return [], ""
     first = turns[0][0]

@@ -1,4 +1,4 @@
-// Every page works without this. It keeps the page live, copies commands, and moves the topology.
+// Keeps a page live, copies commands, and pans and zooms the topology. Every page also works without this script.
 "use strict";
 
 const root = document.documentElement;

@@ -1,4 +1,4 @@
-"""What hosts have reported of their SSH accounts. Hosts that report the same form a group, so a fleet has few."""
+"""Groups hosts by what they have reported of their SSH accounts. Most report the same, so a fleet has few groups."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
@@ -16,6 +16,8 @@ _EMPTY = AccessRosterSpec()
 
 @dataclass(frozen=True)
 class HostGroup:
+    """Hosts that have the same accounts, belong to the same team and are equally reachable."""
+
     confirmed: AccessRosterSpec
     offered: AccessRosterSpec
     """What the hosts were sent and have not confirmed. They may have it by now."""
@@ -35,6 +37,7 @@ class _GroupKey(NamedTuple):
 
 
 def groups_in_overview(overview: AccessOverview) -> list[HostGroup]:
+    """Group the hosts in an overview that the CLI has read."""
     alike: defaultdict[_GroupKey, list[HostAccess]] = defaultdict(list)
     for host in overview.hosts:
         if key := _key_of(host):
@@ -43,7 +46,7 @@ def groups_in_overview(overview: AccessOverview) -> list[HostGroup]:
 
 
 def groups_in_caches(caches: Caches) -> list[HostGroup]:
-    """The groups are an index, so this costs nothing for each host."""
+    """Group the hosts in the hub's caches. The groups are an index, so this takes no time for each host."""
 
     def roster(name: str) -> AccessRosterSpec | None:
         found = caches.rosters.get(name)

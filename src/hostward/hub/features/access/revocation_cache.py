@@ -1,4 +1,4 @@
-"""Keeps the fleet's pending revocations between scrapes and page views, which would each walk every roster."""
+"""Caches the fleet's pending revocations between scrapes and page views, each of which would read every roster."""
 
 import itertools
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _STALE = datetime.min.replace(tzinfo=UTC)
 
 
 class RevocationCache:
-    """It is worked out again once a user, a roster or a host's group or labels have changed, or an account expires."""
+    """The pending revocations, worked out again only after a change that affects them or when an account expires."""
 
     def __init__(self, caches: Caches) -> None:
         self._caches = caches
@@ -31,8 +31,9 @@ class RevocationCache:
         caches.rosters.subscribe(lambda old, new: self._invalidate())
 
     def pending(self, team: str = "") -> list[PendingRevocation]:
-        """Of one team's users, or of all."""
-        users, at = self._caches.users, now()
+        """Give the pending revocations of one team's users, or of all users."""
+        users = self._caches.users
+        at = now()
         if at >= self._valid_until:
             groups = groups_in_caches(self._caches)
             self._pending = pending_revocations(groups, lambda key: users.get(key.name, key.namespace), at)

@@ -1,4 +1,4 @@
-"""Finds where hosts still give access that was taken away, by comparing what they report with the users. Pure.
+"""Finds where hosts still give access that was taken reach_note, by comparing what they report with the users. Pure.
 
 `status`, `why`, the metrics and the dashboard all go by this. It needs no controller, so it is right with the hub down.
 """
@@ -46,7 +46,7 @@ class Excess(NamedTuple):
     groups: tuple[str, ...] = ()
 
 
-_OF_A_PART = (Loss.PART, Loss.OPTIONS, Loss.OLD_AGENT)
+_PARTIAL_LOSSES = (Loss.PART, Loss.OPTIONS, Loss.OLD_AGENT)
 """Losses after which the account stays, on the hosts that the user applies to."""
 
 
@@ -62,6 +62,8 @@ class _Compared(NamedTuple):
 
 @dataclass(frozen=True)
 class PendingRevocation:
+    """Access that was taken from a user, and that some hosts still give."""
+
     user: Key
     excess: Excess
     reach: Reach
@@ -70,23 +72,26 @@ class PendingRevocation:
 
     @property
     def cause(self) -> str:
-        """What each of the hosts does, as words that follow its name."""
+        """Say what each of the hosts does, in words that follow the host's name."""
         loss, keys, sudo, groups = self.excess
-        away = "" if self.reach is Reach.ONLINE else f" (the host is {self.reach})"
+        reach_note = "" if self.reach is Reach.ONLINE else f" (the host is {self.reach})"
         if loss is Loss.LOGINS:
-            return f"still runs logins or programs of {self.user}, {loss}{away}"
+            return f"still runs logins or programs of {self.user}, {loss}{reach_note}"
         if loss is Loss.OLD_AGENT:
-            return f"may still run logins of {self.user}, {loss}{away}"
+            return f"may still run logins of {self.user}, {loss}{reach_note}"
         given = [f"the {'keys' if keys[1:] else 'key'} {first_few(keys, 3)}"] if keys else []
         given += ["sudo"] if sudo else []
         given += [f"the {'groups' if groups[1:] else 'group'} {first_few(groups, 3)}"] if groups else []
-        return f"still accepts {' and '.join(given)} of {self.user}, {loss}{away}"
+        return f"still accepts {' and '.join(given)} of {self.user}, {loss}{reach_note}"
 
 
 def pending_revocations(
     groups: Iterable[HostGroup], find_user: Callable[[Key], HostUser | None], now: datetime, team: str = ""
 ) -> list[PendingRevocation]:
-    """Of one team's users, or of all. `find_user` must know every one of those: a missing user counts as revoked."""
+    """Find the pending revocations of one team's users, or of all users.
+
+    `find_user` must know every one of those users, because a missing user counts as revoked.
+    """
     found: defaultdict[tuple[Key, Excess, Reach], set[str]] = defaultdict(set)
 
     @functools.cache  # rosters differ in a few accounts, and share the rest
@@ -96,7 +101,7 @@ def pending_revocations(
             return None
         user = find_user(key)
         excess = excess_of(account, user, now)
-        if user is None or (excess and excess.loss not in _OF_A_PART):
+        if user is None or (excess and excess.loss not in _PARTIAL_LOSSES):
             return _Compared(key, excess, None, "")
         return _Compared(key, excess, user.spec.host_selector, str(user.spec.host_selector))
 
@@ -112,12 +117,12 @@ def excess_of(account: Account, user: HostUser | None, now: datetime) -> Excess 
     if account.locked and not account.opens:
         return Excess(Loss.LOGINS) if account.running else None
     if user is None or user.revoked or user.status.uid not in (0, account.uid):
-        return _all_of(account, Loss.USER)
+        return _whole_account(account, Loss.USER)
     if user.metadata.unreadable:
-        return _all_of(account, Loss.UNREADABLE)
+        return _whole_account(account, Loss.UNREADABLE)
     spec = user.spec
     if spec.expires_at and spec.expires_at <= now and not 0 < account.expires <= now.timestamp():
-        return _all_of(account, Loss.EXPIRY)
+        return _whole_account(account, Loss.EXPIRY)
     declared = _fingerprints(spec.keys)
     keys = tuple(key for key in account.keys if key not in declared)
     sudo = account.sudo and not spec.sudo
@@ -143,6 +148,7 @@ def next_expiry(groups: Iterable[HostGroup], users: Iterable[HostUser], now: dat
 def _in_group(
     group: HostGroup, compare: Callable[[Account], _Compared | None]
 ) -> Iterator[tuple[Key, Excess, list[str]]]:
+    """Give each user with an excess in a group, the excess, and the hosts that give it."""
     unselected: dict[str, list[str]] = {"": []}  # most users share a few selectors, and most selectors are empty
     teams = (SYSTEM_NAMESPACE, group.team)
     for account in (*group.confirmed.accounts, *group.offered.accounts):
@@ -157,7 +163,7 @@ def _in_group(
             outside = unselected[text]
         else:
             outside = unselected[text] = [host.name for host in group.hosts if not selector.matches(host.labels)]
-        if outside and (whole := _all_of(account, Loss.HOST)):
+        if outside and (whole := _whole_account(account, Loss.HOST)):
             yield key, whole, outside
         if excess:
             yield key, excess, list({host.name for host in group.hosts}.difference(outside))
@@ -165,9 +171,9 @@ def _in_group(
 
 @functools.lru_cache(2048)
 def _fingerprints(lines: tuple[str, ...]) -> frozenset[str]:
-    """With the mark of a key file that a host cannot read, which is a problem of its own."""
+    """Give the keys' fingerprints, and the mark of an unreadable key file, which is reported as another problem."""
     return frozenset((UNKNOWN_KEYS, *fingerprints_in("\n".join(lines))))
 
 
-def _all_of(account: Account, loss: Loss) -> Excess | None:
+def _whole_account(account: Account, loss: Loss) -> Excess | None:
     return Excess(loss, account.keys, account.sudo) if account.opens else None

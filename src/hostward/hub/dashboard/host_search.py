@@ -1,4 +1,4 @@
-"""Finding hosts by a piece of text, in the order of their names, with no pass over the Hosts themselves."""
+"""Finds hosts by pieces of text, without reading the Host objects at each search."""
 
 import bisect
 import re
@@ -14,18 +14,23 @@ _MAC_WITHOUT_COLONS = re.compile(rf"{_HEX}{{2}}(-{_HEX}{{2}}){{2,}}|{_HEX}{{4}}(
 """Three or more bytes with dashes, as Windows prints them; with dots, as switches do; or all six, as on a sticker."""
 
 
-class Directory:
+class HostSearchIndex:
+    """Keeps the searchable text of each host, and the hosts' names in order."""
+
     def __init__(self, hosts: Informer[Host]) -> None:
         self._texts: dict[str, str] = {}
         self._texts_for_teams: dict[str, str] = {}
-        """Without what a host's team may not see, which a search would otherwise tell it."""
+        """The same without what a host's team may not see, which a search would otherwise reveal."""
         for host in hosts.all():
             self._index(host)
         self._names = sorted(self._texts)
         hosts.subscribe(self._changed)
 
     def find(self, words: str, *among: set[str], as_team: bool) -> list[str]:
-        """The names of those that have every word, and are in each of `among`. Do not change the list."""
+        """Give the sorted names of the hosts that match every word and are in each set of `among`.
+
+        The caller must not change the list.
+        """
         texts = self._texts_for_teams if as_team else self._texts
         names = sorted(among[0].intersection(*among[1:])) if among else self._names
         for word in set(words.lower().split()):
