@@ -226,7 +226,10 @@ def _running(observed: Observed) -> Progress:
     if (task and task.succeeded) or job.is_done_without_task(progress, observed.health.node):
         # A retry that was asked for while the task was late must not repeat a task that has now succeeded.
         failed_in_attempt = observed.controls.attempt if progress.failed else 0
-        return _go_to(observed, State.VERIFYING, task=task.name if task else "", failed_in_attempt=failed_in_attempt)
+        wanted = task or job.task(progress)
+        return _go_to(
+            observed, State.VERIFYING, task=wanted.name if wanted else "", failed_in_attempt=failed_in_attempt
+        )
     if task and task.failed and job.was_declined(task):
         return _go_to(
             observed,
