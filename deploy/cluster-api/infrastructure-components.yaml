@@ -2638,7 +2638,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: Which node, and how.
+            description: Which node to take out of service, and how.
             type: object
             required:
             - cluster
@@ -2788,7 +2788,7 @@ spec:
                 - Withdrawing
                 - Succeeded
                 - Failed
-                description: Where it stands. In Succeeded and Failed the node is as it was found.
+                description: The phase. In Succeeded and Failed the node is as it was found.
               notifiedAt:
                 type: string
                 format: date-time
@@ -2854,7 +2854,7 @@ spec:
               attempt:
                 type: integer
                 format: int64
-                description: The value of hostward.dev/attempt that this status speaks of.
+                description: The value of hostward.dev/attempt that this status is about.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -2954,7 +2954,7 @@ spec:
                     type: string
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
-                    description: The Secret with the script, under the key `value`. It is read at each node's turn.
+                    description: The Secret with the script, under the key `value`. It is read when each node's task is sent.
                   reboot:
                     type: boolean
                     description: Whether to reboot the host once the script has succeeded.
@@ -3047,7 +3047,7 @@ spec:
                 - rule: 'type(self) == int ? self >= 1 && self <= 100000 : self.matches(''^([1-9][0-9]?|100)%$'')'
                   message: write a number of nodes from 1 up, or a share such as 10%
                 description: How many of the nodes may be out of service or not Ready, as a number or a share. At most 100
-                  take turns.
+                  run at once.
                 default: 1
               maxFailed:
                 type: integer
@@ -3128,7 +3128,7 @@ spec:
                           description: Tests that must all pass.
                 description: Canaries. The workers that are left make a last wave.
               window:
-                description: 'When a node''s turn may begin. One that has begun is finished. Left out: at any time.'
+                description: 'When a node''s upgrade may begin. A node that has begun is finished. Left out: at any time.'
                 type: object
                 required:
                 - start
@@ -3209,7 +3209,7 @@ spec:
               allowOffline:
                 type: boolean
                 description: Begin though some nodes are offline or not Ready. They are waited for, and spend no budget until
-                  their turn.
+                  they begin.
                 default: false
               discardEdits:
                 type: boolean
@@ -3222,7 +3222,7 @@ spec:
                 default: false
               paused:
                 type: boolean
-                description: No turn begins. A drain is given up, and a host that is being upgraded is finished.
+                description: No node begins. A drain is given up, and a host that is being upgraded is finished.
                 default: false
               abort:
                 type: boolean
@@ -3252,7 +3252,7 @@ spec:
             - rule: self.abort || !oldSelf.abort
               message: 'abort cannot be taken back: make another upgrade'
           status:
-            description: What the hub has observed. Each node's progress is on its machine.
+            description: What the hub has observed. Each node's progress is in its NodeOperation.
             type: object
             properties:
               observedGeneration:
@@ -3326,7 +3326,7 @@ spec:
                 - Halted
                 - Succeeded
                 - Failed
-                description: Where it stands. Halted waits for a person, or for a silent node to come back.
+                description: The phase. Halted waits for a person, or for a silent node to come back.
               total:
                 type: integer
                 format: int64
@@ -3334,11 +3334,11 @@ spec:
               waiting:
                 type: integer
                 format: int64
-                description: How many have not had their turn.
+                description: How many have not begun.
               active:
                 type: integer
                 format: int64
-                description: How many are having it.
+                description: How many have begun, and are not back in service.
               succeeded:
                 type: integer
                 format: int64
@@ -3359,7 +3359,7 @@ spec:
               nodes:
                 type: array
                 items:
-                  description: How one node stands.
+                  description: The state of one node.
                   type: object
                   required:
                   - node
@@ -3384,7 +3384,7 @@ spec:
                       - Succeeded
                       - Failed
                       - Skipped
-                      description: Where it is in its turn.
+                      description: How far its upgrade has come.
                     machine:
                       type: string
                       description: Its HostwardMachine.
@@ -3431,7 +3431,7 @@ spec:
                     type: array
                     items:
                       type: string
-                    description: The first 100 that have not had their turn.
+                    description: The first 100 that have not begun.
                   succeeded:
                     type: array
                     items:
@@ -3482,7 +3482,7 @@ spec:
               attempt:
                 type: integer
                 format: int64
-                description: The value of hostward.dev/attempt that this status speaks of.
+                description: The value of hostward.dev/attempt that this status is about.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -60,7 +60,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: Which node, and how.
+            description: Which node to take out of service, and how.
             type: object
             required:
             - cluster
@@ -210,7 +210,7 @@ spec:
                 - Withdrawing
                 - Succeeded
                 - Failed
-                description: Where it stands. In Succeeded and Failed the node is as it was found.
+                description: The phase. In Succeeded and Failed the node is as it was found.
               notifiedAt:
                 type: string
                 format: date-time
@@ -276,4 +276,4 @@ spec:
               attempt:
                 type: integer
                 format: int64
-                description: The value of hostward.dev/attempt that this status speaks of.
+                description: The value of hostward.dev/attempt that this status is about.

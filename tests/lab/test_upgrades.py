@@ -241,7 +241,7 @@ def test_a_script_that_its_agent_dies_in_is_not_run_again_unasked(site, join, tm
 
 
 @pytest.mark.extended
-def test_an_agent_declines_a_turn_that_reaches_it_after_the_window_has_closed(site, join, tmp_path):
+def test_an_agent_declines_a_task_that_reaches_it_after_the_window_has_closed(site, join, tmp_path):
     first, second = join(2)
     closes = (datetime.now(UTC) + timedelta(seconds=110)).replace(second=0, microsecond=0)
     window = f"{closes - timedelta(hours=1):%H:%M}-{closes:%H:%M} UTC"

@@ -42,7 +42,7 @@ replace = msgspec.structs.replace
 
 
 @dataclass
-class Box:
+class SimulatedNode:
     name: str
     control_plane: bool = False
     version: str = OLD
@@ -57,15 +57,15 @@ class Box:
     online: bool = True
     ready: bool = True
     ready_since: datetime = NOW
-    fate: str = "well"
-    """What its upgrade does: well, fails, vanishes, stays-old, declines, cannot-download, or cannot-drain."""
+    outcome: str = "succeeds"
+    """What its upgrade does: succeeds, fails, vanishes, stays-old, declines, cannot-download, or cannot-drain."""
     broken: set = field(default_factory=set)
     """The tests that it fails now."""
     breaks: set = field(default_factory=set)
     """The tests that it fails from its upgrade on, until that is rolled back."""
     boots: int = 0
     pods: dict = field(default_factory=dict)
-    """By component, where one is not as its node: missing, ill, or a version."""
+    """By component, where one is not as its node: missing, unready, or a version."""
 
     def set_ready(self, ready, now):
         self.ready, self.ready_since = ready, now if ready != self.ready else self.ready_since
@@ -73,8 +73,8 @@ class Box:
 
 class World:
     def __init__(self, workers=3, planes=0, **spec):
-        self.boxes = {f"c{n}": Box(f"c{n}", True) for n in range(1, planes + 1)}
-        self.boxes |= {f"w{n}": Box(f"w{n}") for n in range(1, workers + 1)}
+        self.boxes = {f"c{n}": SimulatedNode(f"c{n}", True) for n in range(1, planes + 1)}
+        self.boxes |= {f"w{n}": SimulatedNode(f"w{n}") for n in range(1, workers + 1)}
         metadata = ObjectMeta(name="u", namespace="team", uid="u", annotations={ID: "id"})
         self.upgrade = ClusterUpgrade(metadata=metadata, spec=ClusterUpgradeSpec(cluster="edge"))
         self.change(**{"targetVersion": NEW} | spec)
@@ -161,11 +161,11 @@ class World:
         return decision
 
     def work(self, name):
-        """The node's drain and its host's task end, as its fate has it."""
+        """The node's drain and its host's task end, as its outcome has it."""
         box = self[name]
         for key, each in self.maintenances.items():
             if each.spec.node == name and each.status.phase is None:
-                self.maintenances[key] = replace(each, status=_drain_status(box.fate != "cannot-drain"))
+                self.maintenances[key] = replace(each, status=_drain_status(box.outcome != "cannot-drain"))
         for key, check in self.checks.items():
             if check.spec.nodes == (name,) and (not check.has_ended or (check.has_failed and check.spec.until_passed)):
                 self.checks[key] = _checked(check, box)
@@ -201,19 +201,19 @@ class World:
             stored.setdefault(wanted.name, replace(wanted, metadata=replace(wanted.metadata, uid=wanted.name)))
 
     def _carry_out(self, box, action):
-        if action is Action.UPGRADE and box.fate == "declines":
+        if action is Action.UPGRADE and box.outcome == "declines":
             return _task_status(False, PRECONDITION_STEP)
         self.ran.append((action, box.name))
         if action is Action.PREPARE:
-            return _task_status(box.fate != "cannot-download")
+            return _task_status(box.outcome != "cannot-download")
         if action is Action.ROLL_BACK:
             box.version, box.broken = OLD, box.broken - box.breaks
             box.set_ready(True, self.now)
-        elif box.fate in ("fails", "vanishes"):
+        elif box.outcome in ("fails", "vanishes"):
             box.set_ready(False, self.now)
-            box.online = box.fate == "fails"
+            box.online = box.outcome == "fails"
             return _task_status(False) if box.online else HostTaskStatus(phase=TaskPhase.RUNNING)
-        elif box.fate != "stays-old":
+        elif box.outcome != "stays-old":
             box.version, box.boots = self.upgrade.spec.target_version or box.version, box.boots + 1
             box.broken |= box.breaks
             box.set_ready(True, self.now)
@@ -295,5 +295,5 @@ def _pods(box):
         yield Pod(
             metadata=ObjectMeta(name=f"{name}-{box.name}", labels={"component": name}, annotations=notes),
             spec=PodSpec(node_name=box.name, containers=(Container(image=f"localhost:5000/{name}:{version}"),)),
-            status=PodStatus(conditions=objects.ready(box.ready and state != "ill")),
+            status=PodStatus(conditions=objects.ready(box.ready and state != "unready")),
         )

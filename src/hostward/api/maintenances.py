@@ -33,7 +33,7 @@ MACHINE_DELETED = "MachineDeleted"
 
 
 class NodeMaintenanceSpec(Model):
-    """Which node, and how."""
+    """Which node to take out of service, and how."""
 
     RULES = (
         *map(immutable, ("cluster", "node", "reboot")),
@@ -65,6 +65,8 @@ class NodeMaintenanceSpec(Model):
 
 
 class MaintenancePhase(StrEnum):
+    """How far a maintenance has come."""
+
     PENDING = "Pending"
     NOTIFYING = "Notifying"
     DRAINING = "Draining"
@@ -92,7 +94,7 @@ class NodeMaintenanceStatus(Status):
     """What the hub has observed."""
 
     phase: MaintenancePhase | None = None
-    """Where it stands. In Succeeded and Failed the node is as it was found."""
+    """The phase. In Succeeded and Failed the node is as it was found."""
     notified_at: Time | None = None
     """When the notice was put on the Node."""
     deadline: Time | None = None
@@ -108,7 +110,7 @@ class NodeMaintenanceStatus(Status):
     waits_for: tuple[str, ...] = ()
     """With QuorumAtRisk: the control planes whose operations must end first. Empty if one has to be mended."""
     attempt: int = 0
-    """The value of hostward.dev/attempt that this status speaks of."""
+    """The value of hostward.dev/attempt that this status is about."""
 
     @property
     def is_drained(self) -> bool:
@@ -135,7 +137,7 @@ class NodeMaintenance(OwnResource):
 
     @property
     def is_observed(self) -> bool:
-        """Whether its status speaks of its present spec and attempt."""
+        """Whether its status is about its present spec and attempt."""
         return (self.status.observed_generation, self.status.attempt) == (self.metadata.generation, attempt_of(self))
 
     @property
@@ -155,7 +157,7 @@ class NodeMaintenance(OwnResource):
 
     @property
     def has_failed(self) -> bool:
-        """A changed spec, or a raised attempt, starts it again."""
+        """Whether it has failed. A changed spec, or a raised attempt, starts it again."""
         return self.is_observed and self.status.phase is MaintenancePhase.FAILED
 
     def health_when_not_ready(self, failing: Condition) -> Health:

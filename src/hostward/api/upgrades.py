@@ -38,7 +38,7 @@ _Zone = Annotated[
 
 
 def amount_of(amount: int | str, total: int) -> int:
-    """A share is rounded down, and is never less than one node."""
+    """Turn a number or a share of `total` into a number. A share is rounded down, and is never less than one node."""
     return amount if isinstance(amount, int) else max(1, total * int(amount.rstrip("%")) // 100)
 
 
@@ -48,6 +48,8 @@ def _fixed(name: str) -> Rule:
 
 
 class UpgradeType(StrEnum):
+    """What an upgrade runs on each host."""
+
     KUBERNETES = "kubernetes"
     SCRIPT = "script"
 
@@ -56,7 +58,7 @@ class Script(Model):
     """For the type script: what to run on each node's host, as root."""
 
     secret_name: Name
-    """The Secret with the script, under the key `value`. It is read at each node's turn."""
+    """The Secret with the script, under the key `value`. It is read when each node's task is sent."""
     reboot: bool = False
     """Whether to reboot the host once the script has succeeded."""
 
@@ -73,7 +75,7 @@ class Kubeadm(Model):
 
 
 class Window(Model):
-    """When a node's turn may begin. One that has begun is finished. Left out: at any time."""
+    """When a node's upgrade may begin. A node that has begun is finished. Left out: at any time."""
 
     RULES = (Rule("self.start != self.end", "start and end must differ"),)
     start: _ClockTime
@@ -142,7 +144,7 @@ class ClusterUpgradeSpec(Model):
     node_timeout: Duration = "30m"
     """How long a node has from the end of its drain to being Ready again."""
     max_unavailable: Amount = 1
-    """How many of the nodes may be out of service or not Ready, as a number or a share. At most 100 take turns."""
+    """How many of the nodes may be out of service or not Ready, as a number or a share. At most 100 run at once."""
     max_failed: Annotated[int, Meta(ge=0)] = 0
     """How many workers may fail. One more halts it."""
     waves: Annotated[tuple[Wave, ...], Meta(max_length=10)] = ()
@@ -154,18 +156,20 @@ class ClusterUpgradeSpec(Model):
     allow_drift: bool = False
     """Consent to upgrade machines whose version Cluster API owns."""
     allow_offline: bool = False
-    """Begin though some nodes are offline or not Ready. They are waited for, and spend no budget until their turn."""
+    """Begin though some nodes are offline or not Ready. They are waited for, and spend no budget until they begin."""
     discard_edits: bool = False
     """Consent to lose edits to the static pods that are in neither kubeadm's configuration nor its patches."""
     skip_unmanaged: bool = False
     """Leave out the nodes that are not on a host with Hostward's agent."""
     paused: bool = False
-    """No turn begins. A drain is given up, and a host that is being upgraded is finished."""
+    """No node begins. A drain is given up, and a host that is being upgraded is finished."""
     abort: bool = False
     """As paused, and then it ends for good."""
 
 
 class UpgradePhase(StrEnum):
+    """How far a whole upgrade has come."""
+
     PENDING = "Pending"
     RUNNING = "Running"
     HALTED = "Halted"
@@ -203,12 +207,12 @@ _NODE_STATES = {state.in_operation: state for state in NodeState}
 
 
 class NodeReport(Model):
-    """How one node stands."""
+    """The state of one node."""
 
     node: str
     """Its name."""
     state: NodeState
-    """Where it is in its turn."""
+    """How far its upgrade has come."""
     machine: str = ""
     """Its HostwardMachine."""
     failed: bool = False
@@ -231,13 +235,14 @@ class NodeNames(Model):
     """The names behind the counts of nodes that are neither active nor failed. Left out if 0.1.0 ended the upgrade."""
 
     waiting: tuple[str, ...] = ()
-    """The first 100 that have not had their turn."""
+    """The first 100 that have not begun."""
     succeeded: tuple[str, ...] = ()
     """The first 100 that are done, or had the version already."""
     skipped: tuple[str, ...] = ()
     """The first 100 that are left out."""
 
     def states(self) -> dict[str, NodeState]:
+        """Give the state of each named node."""
         lists = {NodeState.PENDING: self.waiting, NodeState.SUCCEEDED: self.succeeded, NodeState.SKIPPED: self.skipped}
         return {name: state for state, names in lists.items() for name in names}
 
@@ -254,16 +259,16 @@ class Finding(Model):
 
 
 class ClusterUpgradeStatus(Status):
-    """What the hub has observed. Each node's progress is on its machine."""
+    """What the hub has observed. Each node's progress is in its NodeOperation."""
 
     phase: UpgradePhase | None = None
-    """Where it stands. Halted waits for a person, or for a silent node to come back."""
+    """The phase. Halted waits for a person, or for a silent node to come back."""
     total: int = 0
     """How many nodes it is about."""
     waiting: int = 0
-    """How many have not had their turn."""
+    """How many have not begun."""
     active: int = 0
-    """How many are having it."""
+    """How many have begun, and are not back in service."""
     succeeded: int = 0
     """How many are done, or had the version already."""
     failed: int = 0
@@ -284,7 +289,7 @@ class ClusterUpgradeStatus(Status):
     ended_at: Time | None = None
     """When it ended."""
     attempt: int = 0
-    """The value of hostward.dev/attempt that this status speaks of."""
+    """The value of hostward.dev/attempt that this status is about."""
 
 
 class ClusterUpgrade(OwnResource):
@@ -312,19 +317,21 @@ class ClusterUpgrade(OwnResource):
 
     @property
     def is_observed(self) -> bool:
+        """Whether the status is about the present spec and attempt."""
         return (self.status.observed_generation, self.status.attempt) == (self.metadata.generation, attempt_of(self))
 
     @property
     def waiting_words(self) -> str:
-        """What to call the nodes that have not had their turn. Once the upgrade has ended, they wait for nothing."""
+        """What to call the nodes that have not begun. Once the upgrade has ended, they wait for nothing."""
         return "not upgraded" if self.status.phase in (UpgradePhase.SUCCEEDED, UpgradePhase.FAILED) else "waiting"
 
     @property
     def is_stopping(self) -> bool:
+        """Whether the upgrade is aborted or is being deleted."""
         return self.spec.abort or self.deleting
 
     def command(self, verb: str, *words: str) -> str:
-        """What to type, for a message."""
+        """Give a `hostward upgrade` command about this upgrade, for a message."""
         return command_line(self.namespace, "upgrade", verb, self.name, *words)
 
     def health_when_not_ready(self, failing: Condition) -> Health:

@@ -1,20 +1,19 @@
-"""`hostward maintenance`."""
+"""The commands of `hostward maintenance`."""
 
 import asyncio
 import contextlib
 import difflib
-from datetime import timedelta
 from typing import Annotated, Any
 
-import msgspec
 from typer import Argument, Option
 
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
-from hostward.api.maintenances import MaintenancePhase, NodeMaintenance, NodeMaintenanceSpec
-from hostward.api.meta import ObjectMeta, find_condition
-from hostward.api.names import ALLOW_OUTAGE, ATTEMPT, attempt_of, is_paused
-from hostward.base.clock import go_duration, now, parse_duration
+from hostward.api.maintenance_reasons import MaintenanceReason as Reason
+from hostward.api.maintenances import MaintenancePhase, NodeMaintenance
+from hostward.api.meta import find_condition
+from hostward.api.names import is_paused
+from hostward.base.clock import go_duration, parse_duration
 from hostward.base.errors import HostwardError, InputError, PartialError, describe
 from hostward.cli import changes, output
 from hostward.cli.main import new_app
@@ -32,15 +31,22 @@ from hostward.cli.options import (
     checked_name,
     confirm,
 )
-from hostward.cli.shared.nodes import Cluster, NodeSelector, choose_cluster, choose_nodes, name_for
+from hostward.cli.shared.nodes import Cluster, NodeSelector, choose_cluster, choose_nodes
 from hostward.cli.store import Store, command
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.cli.workload import reaching
+from hostward.hub.features.maintenance import actions
 
 app = new_app(no_args_is_help=True)
 
-_RESUMED_WITHIN = timedelta(days=1)
-_NEEDS_A_PERSON = ("NodeMissing", "ClusterMissing", "Forbidden", "RebootFailed")
+_NEEDS_A_PERSON = (
+    Reason.NODE_MISSING,
+    Reason.CLUSTER_MISSING,
+    Reason.FORBIDDEN,
+    Reason.REBOOT_FAILED,
+    Reason.RECORD_MISSING,
+)
+_CLUSTER_PROBLEMS = (Reason.CLUSTER_MISSING, Reason.CLUSTER_PAUSED, Reason.CLUSTER_NOT_READY, Reason.FORBIDDEN)
 
 
 @command(app, "start")
@@ -86,35 +92,31 @@ async def start(
         "deleteEmptyDirData": delete_emptydir_data or None,
     }
     given = {field: value for field, value in flags.items() if value is not None}
-    usual = {"reboot": True, "reason": "Reboot"} if reboot else {}
     target = await choose_cluster(store, cluster)
     chosen = await choose_nodes(store, target, nodes or [], selector)
     if name and chosen[1:]:
         raise InputError("--name names one maintenance, so it cannot go with several nodes.")
     if reboot and no_wait and len(chosen) > parallel:
         raise InputError("This command reboots one node after another, so it has to wait. Or raise --parallel.")
-    names = (
-        [checked_name(name, "maintenance")]
-        if name
-        else [name_for(target.name, node, "reboot" * reboot) for node in chosen]
-    )
-    notes = {ALLOW_OUTAGE: "true"} if allow_outage else {}
+    own_name = checked_name(name, "maintenance") if name else ""
     wanted = [
-        NodeMaintenance(
-            metadata=ObjectMeta(name=each, namespace=store.namespace, annotations=notes),
-            spec=_spec({"cluster": target.name, "node": node, **usual, **given}),
-        )
-        for each, node in zip(names, chosen, strict=True)
+        actions.new_maintenance(target, node, given, name=own_name, reboot=reboot, allow_outage=allow_outage)
+        for node in chosen
     ]
     what = f"warn, {'drain and reboot' if reboot else 'cordon and drain'} {', '.join(chosen)}"
     for each in wanted:  # all of them, before the first node is drained
-        _refuse_another_job(await store.find(NodeMaintenance, each.name), each)
-    if await changes.previewed(store, wanted, form, what):
+        await actions.find_earlier(store.client, each)
+    if dry_run:
+        for each in wanted:
+            await _start_one(store, each, given, resume=len(wanted) > 1)
+        changes.preview(wanted, form, what)
         return
     if reboot or selector:
         confirm(f"This will {what}. Go on?", yes)
     with output.aside_from(form):
-        stored = await _run(store, wanted, given, parallel if reboot else len(wanted), None if no_wait else seconds)
+        stored = await _start_in_batches(
+            store, wanted, given, parallel if reboot else len(wanted), None if no_wait else seconds
+        )
     if form is not Format.TEXT:
         output.manifests(stored, form)
 
@@ -158,25 +160,23 @@ async def end(
     known = [m for m in await store.client.list(NodeMaintenance, store.namespace) if cluster in (None, m.spec.cluster)]
     if not known:
         await (store.require(HostwardCluster, cluster, "cluster") if cluster else store.require_team())
-    meant = {word: _meant_by(word, known) for word in (name.strip().lower() for name in names)}
+    meant = {word: actions.find_by_word(word, known) for word in (name.strip().lower() for name in names)}
     ending = {found.name: found for found in meant.values() if found}
     for word in (word for word, found in meant.items() if found is None):
         await _refuse_typing_error(store, word, known)
         output.say(f"{word} is in no maintenance.")
     for maintenance in ending.values():
-        if force:
-            await changes.force_deletion(store, maintenance)
-        await store.client.delete(maintenance)
+        await actions.end(store.client, maintenance, force=force)
         if dry_run:
             output.say(f"Would end maintenance {maintenance.name}, of node {maintenance.spec.node}.")
 
     def judge(name: str, found: NodeMaintenance | None) -> Verdict:
         was = ending[name]
         if found and found.metadata.uid == was.metadata.uid:
-            return Failed("It is paused.") if is_paused(found) else Waiting(_cluster_trouble(found))
-        others = [m.name for m in known if _place(m) == _place(was) and m.name not in ending and _is_active(m)]
+            return Failed("It is paused.") if is_paused(found) else Waiting(_cluster_problem(found))
+        others = [m.name for m in known if actions.is_same_node(m, was) and m.name not in ending and _is_active(m)]
         more = f" It is still in maintenance {', '.join(others)}." if others else ""
-        if was.status.notified_at and (why := _cluster_trouble(was)):
+        if was.status.notified_at and (why := _cluster_problem(was)):
             more += f"\nThe node may keep its notice and its cordon until the hub reaches it. {why}"
         return Done(f"maintenance {name} of node {was.spec.node} has ended.{more}")
 
@@ -184,21 +184,17 @@ async def end(
         await follow(store, NodeMaintenance, ending, judge, seconds)
 
 
-def _spec(fields: dict[str, Any]) -> NodeMaintenanceSpec:
-    try:
-        return msgspec.convert(fields, NodeMaintenanceSpec)
-    except msgspec.ValidationError as error:
-        raise InputError(f"That maintenance is not valid: {error}") from None
-
-
-async def _run(
+async def _start_in_batches(
     store: Store, wanted: list[NodeMaintenance], given: dict[str, Any], at_once: int, seconds: float | None
 ) -> list[NodeMaintenance]:
-    """Nothing more is begun after a failure. Finished reboots are kept until all are done, so a repeat passes them."""
+    """Start maintenances a batch at a time, and begin no more after a failure.
+
+    Finished reboots are kept until all are done, so that a repeat of the command passes over them.
+    """
     results: list[NodeMaintenance] = []
     for first in range(0, len(wanted), at_once):
         batch, rest = wanted[first : first + at_once], wanted[first + at_once :]
-        stored = [await _store(store, each, given, resume=len(wanted) > 1) for each in batch]
+        stored = [await _start_one(store, each, given, resume=len(wanted) > 1) for each in batch]
         if seconds is None:
             output.say(f"Started {', '.join(each.name for each in stored)}. See: hostward maintenance list")
             return stored
@@ -214,39 +210,29 @@ async def _run(
         results += [await store.find(NodeMaintenance, each.name) or each for each in stored]
     for each in results:
         if each.spec.reboot:
-            await store.client.delete(each)
+            await actions.end(store.client, each)
     return results
 
 
-async def _store(store: Store, wanted: NodeMaintenance, given: dict[str, Any], *, resume: bool) -> NodeMaintenance:
-    """One that is under way takes the flags that were given, and one that has failed starts again."""
-    found = await store.find(NodeMaintenance, wanted.name)
-    _refuse_another_job(found, wanted)
-    if found and (found.deleting or found.status.phase is MaintenancePhase.SUCCEEDED):
-        began = found.metadata.creation_timestamp
-        if resume and not found.deleting and began and now() - began < _RESUMED_WITHIN:
-            output.say(
-                f"An earlier run, {output.age(began)} ago, rebooted {found.spec.node}. It is not rebooted again."
-            )
-            return found
-        await store.client.delete(found)
-        await follow(store, NodeMaintenance, [found.name], lambda _, left: Waiting() if left else Done(), 60)
-        found = None
-    if found is None:
-        return await store.client.create(wanted)
-    again = {ATTEMPT: str(attempt_of(found) + 1)} if found.has_failed else {}
-    notes = wanted.metadata.annotations | again
-    return await store.client.patch(found, {"metadata": {"annotations": notes}, "spec": given}, checked=False)
+async def _start_one(store: Store, wanted: NodeMaintenance, given: dict[str, Any], *, resume: bool) -> NodeMaintenance:
+    """Start one maintenance, after a finished one of the same name has gone."""
+    earlier = await actions.find_earlier(store.client, wanted)
+    if earlier and resume and actions.has_rebooted_recently(earlier):
+        if not store.client.dry_run:
+            age = output.age(earlier.metadata.creation_timestamp)
+            output.say(f"An earlier run, {age} ago, rebooted {earlier.spec.node}. It is not rebooted again.")
+        return earlier
+    if earlier and actions.is_finished(earlier):
+        await actions.end(store.client, earlier)
+        if not store.client.dry_run:
+            await follow(store, NodeMaintenance, [earlier.name], lambda _, left: Waiting() if left else Done(), 60)
+            earlier = None
+    return await actions.start(store.client, wanted, earlier, given)
 
 
-def _refuse_another_job(found: NodeMaintenance | None, wanted: NodeMaintenance) -> None:
-    if found and (_place(found), found.spec.reboot) != (_place(wanted), wanted.spec.reboot):
-        raise InputError(f"Maintenance {found.name} exists, for another job. Give another --name.")
-
-
-def _cluster_trouble(maintenance: NodeMaintenance) -> str:
+def _cluster_problem(maintenance: NodeMaintenance) -> str:
     ready = find_condition(maintenance.status.conditions, "Ready")
-    return ready.message if ready and ready.reason.startswith(("Cluster", "Forbidden")) else ""
+    return ready.message if ready and ready.reason in _CLUSTER_PROBLEMS else ""
 
 
 def _judge_start(_: str, maintenance: NodeMaintenance | None) -> Verdict:
@@ -262,22 +248,6 @@ def _judge_start(_: str, maintenance: NodeMaintenance | None) -> Verdict:
     return (
         Failed(ready.message) if maintenance.has_failed or ready.reason in _NEEDS_A_PERSON else Waiting(ready.message)
     )
-
-
-def _meant_by(word: str, known: list[NodeMaintenance]) -> NodeMaintenance | None:
-    """A node's name never stands for a maintenance that something else owns, such as a machine's deletion."""
-    if named := next((each for each in known if each.name == word), None):
-        return named
-    there = [each for each in known if each.spec.node == word]
-    ours = [each for each in there if not each.metadata.owner_references]
-    if ours[1:]:
-        raise InputError(
-            f"Node {word} is in several maintenances. Name those to end: {', '.join(m.name for m in ours)}"
-        )
-    if there and not ours:
-        owner = there[0].metadata.owner_references[0]
-        raise InputError(f"Node {word} is in maintenance {there[0].name}, which belongs to {owner.kind} {owner.name}.")
-    return next(iter(ours), None)
 
 
 async def _refuse_typing_error(store: Store, word: str, known: list[NodeMaintenance]) -> None:
@@ -298,10 +268,6 @@ async def _refuse_typing_error(store: Store, word: str, known: list[NodeMaintena
     raise InputError(
         f"No maintenance is named {word}, or is of such a node. Did you mean {close[0]}? Nothing was ended."
     )
-
-
-def _place(maintenance: NodeMaintenance) -> tuple[str, str]:
-    return maintenance.spec.cluster, maintenance.spec.node
 
 
 def _is_active(maintenance: NodeMaintenance) -> bool:

@@ -20,9 +20,9 @@ class TargetState(Enum):
     """The rollout does not change it. It is listed because it is critical, and so its health matters."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Target:
-    """One thing that a rollout changes, as it is observed now."""
+    """One thing that a rollout changes, as it is observed now. It is not frozen, which would make it slow to build."""
 
     name: str
     state: TargetState

@@ -31,7 +31,7 @@ from tests.support.waiting import eventually
 NOT_TRIED = (
     *("cluster accept", "cluster enforce-policies"),
     *("backup", "capability cancel", "capability revoke-agent"),
-    *("host retry", "machine adopt", "machine retry", "restore resume", "upgrade retry"),
+    *("host retry", "machine adopt", "machine retry", "restore resume"),
     "network unbind",  # see tests/api/hub/test_network_bindings.py
 )
 
@@ -85,7 +85,7 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
     (script := tmp_path / "script").write_text("true\n")
     upgrade = f"--script {script} -l {site.selector}"
     stored = {"apiVersion": "hostward.dev/v1alpha1", "kind": "ClusterUpgrade", "metadata": {"name": "u"}}
-    spec = {"cluster": "edge", "targetVersion": "v1.34.3", "paused": True}
+    spec = {"cluster": "edge", "targetVersion": "v1.34.3", "paused": True, "skipNodes": ["gone"]}
     await site.client.request("POST", ClusterUpgrade.KIND.path(site.team), stored | {"spec": spec})
     (key := tmp_path / "key").write_text(Key().line)
     release, stored_version = f"{mirror.publish()} --from-url {mirror.url}", mirror.version
@@ -112,7 +112,7 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
         *("machine create --cluster edge", "machine delete m", "machine protect m", "machine unprotect m"),
         *(f"maintenance start {node}", "maintenance end x", f"upgrade start {upgrade} --name v"),
         *(f"upgrade {verb} u" for verb in ("pause", "resume", "abort", "delete")),
-        *(f"upgrade skip u {used.name}", f"user add erin --key {key}", "user revoke dana"),
+        *(f"upgrade skip u {used.name}", "upgrade retry u gone", f"user add erin --key {key}", "user revoke dana"),
         *("network define n --cidr 10.99.0.0/24", f"network undefine {site.team} --force", "network delete lan"),
         *("network attach n --pool default", "network detach lan --pool default"),
         *(f"network reserve {site.team} --for vip", "capability install node-state", "capability uninstall topology"),

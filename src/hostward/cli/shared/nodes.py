@@ -1,6 +1,5 @@
-"""Finding the nodes that a command is about. Only their own cluster knows them, so it is asked directly."""
+"""Finds the cluster and the nodes that a command is about. Only a cluster knows its nodes, so it is asked."""
 
-import hashlib
 import re
 from typing import Annotated
 
@@ -23,6 +22,7 @@ _NODE_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
 
 
 async def choose_cluster(store: Store, name: str | None) -> HostwardCluster:
+    """Find the named cluster, or else the team's only one."""
     if name:
         return await store.require(HostwardCluster, name, "cluster")
     clusters = await store.client.list(HostwardCluster, store.namespace)
@@ -35,12 +35,13 @@ async def choose_cluster(store: Store, name: str | None) -> HostwardCluster:
 
 
 async def choose_nodes(store: Store, cluster: HostwardCluster, names: list[str], selector: str) -> list[str]:
-    """Names are checked if this machine can reach the cluster. If only the hub can, it will say what is missing."""
+    """List the named or selected nodes. If this machine cannot reach the cluster, the hub checks the names later."""
     if bool(names) == bool(selector.strip()):
         raise InputError("Name the nodes, or give --selector, but not both.")
-    wanted, names = parse_selector(selector), list(dict.fromkeys(name.strip().lower() for name in names))
-    if odd := [name for name in names if not _NODE_NAME.fullmatch(name)]:
-        raise InputError(f"{quoted(odd[0])} cannot be the name of a node.")
+    wanted = parse_selector(selector)
+    names = list(dict.fromkeys(name.strip().lower() for name in names))
+    if invalid := [name for name in names if not _NODE_NAME.fullmatch(name)]:
+        raise InputError(f"{quoted(invalid[0])} cannot be the name of a node.")
     try:
         async with reaching(store, cluster) as workload:
             missing = [name for name in names if await workload.get(Node, name) is None]
@@ -53,9 +54,3 @@ async def choose_nodes(store: Store, cluster: HostwardCluster, names: list[str],
     if missing or not found:
         raise InputError(f"Cluster {cluster.name} has no node {', '.join(missing) or f'with the labels {wanted}'}.")
     return found
-
-
-def name_for(*parts: str) -> str:
-    """The same for the same parts, and short enough to be any resource's name."""
-    name = "-".join(filter(None, parts))
-    return name if len(name) <= 253 else f"{name[:240].rstrip('.-')}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -1,4 +1,4 @@
-"""Refusing beforehand to take a control plane that its cluster cannot do without."""
+"""Refuses beforehand to delete a control plane that its cluster cannot do without."""
 
 from collections.abc import Sequence
 
@@ -17,17 +17,20 @@ from hostward.hub.workloads.etcd import Etcd
 
 
 async def refuse_outage(store: Store, machines: Sequence[HostwardMachine], *, hub_checks: bool = True) -> None:
-    """If this machine cannot reach a cluster, that is left to the hub, unless the hub will be told not to check."""
+    """Raise if a cluster would not outlive the deletion of these machines.
+
+    If this machine cannot reach a cluster, the check is left to the hub, unless the hub will be told to skip it.
+    """
     wiped = [
         each for each in machines if not (each.managed or each.lets_go or each.status.phase is MachinePhase.DELETING)
     ]
-    planes = [each for each in wiped if each.is_control_plane and each.status.node]
-    for name in sorted({each.cluster_name for each in planes}):
+    control_planes = [each for each in wiped if each.is_control_plane and each.status.node]
+    for name in sorted({each.cluster_name for each in control_planes}):
         if (cluster := await store.find(HostwardCluster, name)) is None:
             raise _unchecked(name, "There is no such cluster any more.")
         if cluster.is_ending:
             continue
-        going = {each.status.node for each in planes if each.cluster_name == name}
+        going = {each.status.node for each in control_planes if each.cluster_name == name}
         team = await store.client.list(HostwardMachine, store.namespace)
         gone = quorum.being_wiped(each for each in team if each.cluster_name == name)
         try:
@@ -40,10 +43,12 @@ async def refuse_outage(store: Store, machines: Sequence[HostwardMachine], *, hu
             output.warn(f"Only the hub can check that cluster {name} outlives this. {describe(error)}")
             continue
         lock = await store.find(ClusterLock, name)
-        why = quorum.objection(going, gone, nodes, members, endpoints, lock.spec.slots if lock else ())
-        if why and why.reason != quorum.OTHER_DELETION:
+        objection = quorum.objection(going, gone, nodes, members, endpoints, lock.spec.slots if lock else ())
+        if objection and objection.reason != quorum.OTHER_DELETION:
             whole = f"To end the cluster: {cluster.command('delete')}. " if cluster.spec.kubeadm else ""
-            raise HostwardError(f"{why.message} Nothing was deleted. {whole}To go on all the same: --allow-outage")
+            raise HostwardError(
+                f"{objection.message} Nothing was deleted. {whole}To go on all the same: --allow-outage"
+            )
 
 
 def _unchecked(cluster: str, cause: str) -> HostwardError:

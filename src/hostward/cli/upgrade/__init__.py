@@ -1,15 +1,15 @@
-"""`hostward upgrade`."""
+"""The commands of `hostward upgrade`."""
 
 from hostward.cli.store import group
-from hostward.cli.upgrade import controls, looking, starting
+from hostward.cli.upgrade import controls, start, status
 
 app = group(
     {
-        "plan": starting.plan,
-        "start": starting.start,
-        "list": looking.list_upgrades,
-        "status": looking.status,
-        "logs": looking.logs,
+        "plan": start.preview,
+        "start": start.start,
+        "list": status.list_upgrades,
+        "status": status.status,
+        "logs": status.logs,
         "pause": controls.pause,
         "resume": controls.resume,
         "retry": controls.retry,

@@ -1,10 +1,11 @@
-"""Showing an upgrade, once or as it goes."""
+"""Prints an upgrade's state, once or as it changes."""
 
 import contextlib
 from collections.abc import Iterable
 
 from hostward.api.clusters import HostwardCluster
-from hostward.api.meta import find_condition, ready_message
+from hostward.api.meta import ready_message
+from hostward.api.upgrade_reasons import UpgradeReason
 from hostward.api.upgrades import ClusterUpgrade, NodeReport, NodeState, UpgradePhase
 from hostward.base.clock import format_duration
 from hostward.base.errors import HostwardError, PartialError
@@ -12,31 +13,27 @@ from hostward.base.text import CUT
 from hostward.cli import output
 from hostward.cli.options import Format
 from hostward.cli.store import Store
-from hostward.cli.upgrade.planning import members_of
+from hostward.cli.upgrade.plan import viewing
 from hostward.cli.waiting import Done, Verdict, Waiting, follow
-from hostward.cli.workload import reaching
-from hostward.hub.features.upgrades import runs
-from hostward.hub.features.upgrades.reports import report_on, report_on_operation
+from hostward.hub.features.upgrades import actions
+from hostward.hub.features.upgrades.actions import reason_of
 
 _ENDS = (UpgradePhase.SUCCEEDED, UpgradePhase.FAILED, UpgradePhase.HALTED)
 
 
 def summary(upgrade: ClusterUpgrade) -> str:
+    """Count an upgrade's nodes by state, in one line."""
     status = upgrade.status
     counts = {"done": status.succeeded, "under way": status.active, "failed": status.failed}
     counts |= {"skipped": status.skipped, upgrade.waiting_words: status.waiting}
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count or what == "done")
 
 
-def reason_of(upgrade: ClusterUpgrade) -> str:
-    ready = find_condition(upgrade.status.conditions, "Ready")
-    return ready.reason if ready else ""
-
-
 def show(upgrade: ClusterUpgrade, nodes: Iterable[NodeReport]) -> None:
+    """Print an upgrade's state, and a table of these nodes."""
     job = upgrade.spec.target_version or "a script"
     output.say(f"{upgrade.name} ({upgrade.spec.cluster}, {job}) is {upgrade.status.phase or 'new'}: {summary(upgrade)}")
-    if reason_of(upgrade) != "Progressing":
+    if reason_of(upgrade) != UpgradeReason.PROGRESSING:
         output.say(ready_message(upgrade.status.conditions))
     if rows := [_row(node) for node in nodes]:
         output.say("")
@@ -44,26 +41,19 @@ def show(upgrade: ClusterUpgrade, nodes: Iterable[NodeReport]) -> None:
 
 
 async def every_node(store: Store, upgrade: ClusterUpgrade) -> list[NodeReport]:
-    """If the cluster does not answer, or a later upgrade has come to it, then those that this one has recorded."""
-    members = []
+    """Report on every node: live if the cluster answers and no later upgrade has begun, or else from the records."""
+    live: list[NodeReport] = []
     with contextlib.suppress(HostwardError):
         cluster = await store.require(HostwardCluster, upgrade.spec.cluster, "cluster")
-        entry = await runs.read_run(store.client, upgrade)
-        if entry.has_lock(await runs.read_upgrade_lock(store.client, cluster)) or not entry.run.started_at:
-            async with reaching(store, cluster) as workload:
-                members = [member for member in await members_of(store, upgrade, workload) if member.selected]
-    found = {member.name: report_on(member) for member in members}
-    if not members:
-        operations = await runs.read_operations(store.client, upgrade)
-        found = {operation.spec.node: report_on_operation(operation) for operation in operations}
-    for name, state in upgrade.status.node_names.states().items():
-        found.setdefault(name, NodeReport(node=name, state=state))
-    return list((found | {node.node: node for node in upgrade.status.nodes}).values())
+        if await actions.is_current(store.client, upgrade, cluster):
+            async with viewing(store, cluster) as view:
+                live = await actions.live_node_reports(store.client, upgrade, view)
+    return await actions.node_reports(store.client, upgrade, live)
 
 
 async def watch(store: Store, name: str, seconds: float) -> ClusterUpgrade:
-    """Print each change, until it has ended or needs a person."""
-    said: dict[str, str] = {}
+    """Print each change, until the upgrade has ended or needs a person."""
+    printed: dict[str, str] = {}
     last: list[ClusterUpgrade | None] = []
 
     def judge(_: str, upgrade: ClusterUpgrade | None) -> Verdict:
@@ -73,11 +63,13 @@ async def watch(store: Store, name: str, seconds: float) -> ClusterUpgrade:
         if upgrade.status.phase in _ENDS or upgrade.status.findings:
             return Done()
         lines = {node.node: f"{node.state}. {node.message}".strip() for node in upgrade.status.nodes}
-        detail = "" if reason_of(upgrade) == "Progressing" else f". {ready_message(upgrade.status.conditions)}"
+        detail = (
+            "" if reason_of(upgrade) == UpgradeReason.PROGRESSING else f". {ready_message(upgrade.status.conditions)}"
+        )
         for subject, line in {name: summary(upgrade) + detail, **lines}.items():
-            if said.get(subject) != line:
+            if printed.get(subject) != line:
                 output.note(f"{subject}: {line}")
-            said[subject] = line
+            printed[subject] = line
         return Waiting()
 
     await follow(store, ClusterUpgrade, [name], judge, seconds)
@@ -86,7 +78,8 @@ async def watch(store: Store, name: str, seconds: float) -> ClusterUpgrade:
     return last[0]
 
 
-def exit_as(upgrade: ClusterUpgrade) -> None:
+def raise_unless_succeeded(upgrade: ClusterUpgrade) -> None:
+    """Raise the error that gives the command its exit code, unless the upgrade has succeeded."""
     if upgrade.status.phase is not UpgradePhase.SUCCEEDED:
         state = {UpgradePhase.HALTED: "has halted", UpgradePhase.FAILED: "has failed"}
         what = state.get(upgrade.status.phase or UpgradePhase.PENDING, "waits until its checks pass")
@@ -95,14 +88,15 @@ def exit_as(upgrade: ClusterUpgrade) -> None:
 
 def _row(node: NodeReport) -> tuple[str, ...]:
     state = f"{node.state} (failed)" if node.failed and node.state is not NodeState.FAILED else node.state
-    took = (
-        format_duration((node.ended_at - node.started_at).total_seconds()) if node.ended_at and node.started_at else ""
-    )
+    took = ""
+    if node.started_at and node.ended_at:
+        took = format_duration((node.ended_at - node.started_at).total_seconds())
     detail, _, more = node.message.strip().partition("\n")
     return node.node, state, output.age(node.since), took, f"{detail} {CUT}" if more else detail
 
 
 async def follow_up(store: Store, upgrade: ClusterUpgrade, done: str, seconds: float | None, form: Format) -> None:
+    """Follow an upgrade for that many seconds, if any, and print it."""
     if seconds is not None:
         upgrade = await watch(store, upgrade.name, seconds)
     if form is not Format.TEXT:
@@ -112,4 +106,4 @@ async def follow_up(store: Store, upgrade: ClusterUpgrade, done: str, seconds: f
     else:
         show(upgrade, upgrade.status.nodes)
     if seconds is not None:
-        exit_as(upgrade)
+        raise_unless_succeeded(upgrade)

@@ -1,4 +1,4 @@
-"""Which pods get how much notice, and which must leave: the rules of `kubectl drain`."""
+"""Decides which pods get how much notice, and which must leave, by the rules of `kubectl drain`. Pure."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
@@ -13,17 +13,17 @@ USUAL_NOTICE = timedelta(seconds=30)
 
 
 def notice_period(spec: NodeMaintenanceSpec, pods: Sequence[Pod]) -> tuple[timedelta, Pod | None]:
-    """How long the wait is for the pods that still run, and the pod that asked for that, if one did."""
+    """Give the notice period for the pods that still run, and the pod that asked for that, if one did."""
     running = [pod for pod in pods if not pod.is_over]
     usual = USUAL_NOTICE if running else timedelta()
     least = usual if spec.notice_period is None else parse_duration(spec.notice_period)
-    keenest = max(running, key=_asked, default=None)
-    granted = min(_asked(keenest), parse_duration(spec.max_notice_period)) if keenest else least
-    return (granted, keenest) if granted > least else (least, None)
+    longest_asker = max(running, key=_asked, default=None)
+    granted = min(_asked(longest_asker), parse_duration(spec.max_notice_period)) if longest_asker else least
+    return (granted, longest_asker) if granted > least else (least, None)
 
 
 def must_leave(pod: Pod, newest: datetime | None, silent_at: datetime | None) -> bool:
-    """A pod made after `newest` came in spite of the cordon, and would come again.
+    """Whether a pod has to leave. One created after `newest` came in spite of the cordon, and would come again.
 
     `silent_at` is the time now, if the kubelet has fallen silent: it will never confirm that a pod has stopped.
     """
@@ -36,6 +36,7 @@ def must_leave(pod: Pod, newest: datetime | None, silent_at: datetime | None) ->
 
 
 def lacking_consent(pod: Pod, spec: NodeMaintenanceSpec) -> Blocker | None:
+    """Say why a pod may not be evicted without a further flag, if so."""
     if pod.is_over:
         return None
     if not (pod.controller_kind or spec.evict_unmanaged_pods):
@@ -48,7 +49,7 @@ def lacking_consent(pod: Pod, spec: NodeMaintenanceSpec) -> Blocker | None:
 
 
 def refused(pod: Pod, answer: str, budgets: Iterable[Budget]) -> Blocker:
-    """Why the server would not evict it. Its answer does not name the budget."""
+    """Explain why the server would not evict a pod. Its own answer does not name the budget."""
     covering = [budget for budget in budgets if budget.covers(pod)]
     if not covering or "disruption" not in answer.lower():
         return Blocker(pod=str(pod.key), reason="Refused", message=shortened(answer, 300))
@@ -61,6 +62,7 @@ def refused(pod: Pod, answer: str, budgets: Iterable[Budget]) -> Blocker:
 
 
 def terminating(pod: Pod) -> Blocker:
+    """Describe a pod that has been evicted, and has not stopped yet."""
     held = f" It has the finalizers {', '.join(pod.metadata.finalizers[:3])}." if pod.metadata.finalizers else ""
     return Blocker(pod=str(pod.key), reason="Terminating", message=f"It was told to stop, and is still there.{held}")
 

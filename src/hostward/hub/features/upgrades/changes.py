@@ -1,4 +1,4 @@
-"""What an upgrade by kubeadm would change on the nodes, and whether that would undo an edit."""
+"""Works out what an upgrade by kubeadm would change on the nodes, and whether that would undo an edit. Pure."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -33,7 +33,7 @@ def version_changes(
 
 
 def _image_change(tag: str, after: str) -> str:
-    """Only the new kubeadm knows the patch of its etcd, and it installs no older one than what runs."""
+    """Describe a change of tag. Only the new kubeadm knows its etcd's patch, and it never installs an older one."""
     if after.endswith(".x") and tag.lstrip("v").startswith(after.removesuffix("x")):
         return f"may change the image's tag from {tag} to a later patch"
     running, wanted = number_in(tag), number_in(after.replace(".x", ".0"))

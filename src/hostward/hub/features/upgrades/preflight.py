@@ -1,4 +1,4 @@
-"""All that would stop an upgrade. `upgrade plan`, `upgrade start` and the controller make the same checks."""
+"""Finds all that would stop an upgrade, for `upgrade plan`, `upgrade start` and the controller alike. Pure."""
 
 import difflib
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -35,11 +35,11 @@ class Survey:
 
     budgets: Sequence[Budget] = ()
     pods: Sequence[Pod] = ()
-    """At least those that could block a drain."""
+    """At least the pods that could block a drain."""
     certificates: Mapping[str, datetime] = field(default_factory=dict)
-    """When each ends, by what it is."""
+    """When each certificate expires, by its description."""
     found: Sequence[Finding] = ()
-    """What the fetching itself has shown."""
+    """The findings that came up while the rest was fetched."""
     cluster: Cluster = field(default_factory=Cluster)
     static_pods: Sequence[StaticPod] = ()
     patched: Collection[str] = ()
@@ -54,12 +54,13 @@ def all_findings(
     survey: Survey,
     now: datetime,
 ) -> list[Finding]:
-    """Those that stop it come first. `releases` is None for someone who may not read them."""
+    """Make every check. Findings that stop come first. `releases` is None for someone who may not read them."""
     waiting = [member for member in members if member.is_waiting]
-    found = [*recurring_findings(upgrade, members, api, releases), *_of_nodes(upgrade, members, waiting)]
+    found = [*recurring_findings(upgrade, members, api, releases), *_check_nodes(upgrade, members, waiting)]
     if waiting:
-        found += [*survey.found, *_of_certificates(survey.certificates, now)]
-        found += _of_pods(upgrade, waiting, survey) if len(members) > 1 else ()
+        found += [*survey.found, *_check_certificates(survey.certificates, now)]
+        if len(members) > 1:  # the pods of a cluster's only node are not evicted
+            found += _check_pods(upgrade, waiting, survey)
     if runs_kubeadm(upgrade, waiting):
         changes = pod_changes(waiting, survey.cluster, survey.static_pods)
         found += requirement_findings(upgrade.spec, waiting, survey.cluster, releases)
@@ -68,7 +69,7 @@ def all_findings(
 
 
 def runs_kubeadm(upgrade: ClusterUpgrade, waiting: Sequence[Member]) -> bool:
-    """Whether it would run kubeadm on some node, and on none of another distribution."""
+    """Whether the upgrade would run kubeadm on some node, and on none of another distribution."""
     versions = [upgrade.spec.target_version or "", *(member.version for member in waiting)]
     is_kubeadms = all(distribution_in(version) == KUBEADM for version in versions)
     return upgrade.spec.type is UpgradeType.KUBERNETES and bool(waiting) and is_kubeadms
@@ -77,7 +78,7 @@ def runs_kubeadm(upgrade: ClusterUpgrade, waiting: Sequence[Member]) -> bool:
 def recurring_findings(
     upgrade: ClusterUpgrade, members: Sequence[Member], api: str, releases: Sequence[KubernetesRelease] | None
 ) -> Iterator[Finding]:
-    """Those that are checked again before each turn."""
+    """Make the checks that are repeated while the upgrade runs."""
     spec, waiting = upgrade.spec, [member for member in members if member.is_waiting]
     if not waiting:
         return
@@ -88,7 +89,8 @@ def recurring_findings(
     if spec.target_version:
         known = [release.spec.version for release in releases or ()]
         yield from skew_findings(spec.target_version, members, api, known)
-        if not spec.allow_drift and (owned := [m for m in waiting if m.host and m.machine and m.machine.managed]):
+        owned = [member for member in waiting if member.host and member.machine and member.machine.managed]
+        if owned and not spec.allow_drift:
             yield stop(
                 Reason.VERSION_OWNED,
                 f"Cluster API owns the version of {named(owned)}. It would not learn of the upgrade, and would "
@@ -101,11 +103,11 @@ def recurring_findings(
         message = f"Hostward does not manage {named(unmanaged)}, or not by its own agent."
         yield stop(Reason.UNMANAGED_NODES, f"{message} To leave such nodes out: --skip-unmanaged")
     if spec.type is UpgradeType.KUBERNETES and spec.target_version:
-        yield from _of_artifacts(spec.target_version, waiting, releases)
+        yield from _check_artifacts(spec.target_version, waiting, releases)
 
 
 def skips_found(upgrade: ClusterUpgrade, members: Sequence[Member]) -> tuple[str, ...]:
-    """The names in `skipNodes` that are or were a node's. A node that is skipped because it is dead may be deleted."""
+    """List the names in `skipNodes` that are or were a node's. A dead node may be skipped, and then deleted."""
     known = {*upgrade.status.skips_found, *(member.name for member in members)}
     return tuple(name for name in upgrade.spec.skip_nodes if name in known)
 
@@ -118,7 +120,7 @@ def _about_unknown_skips(upgrade: ClusterUpgrade, unknown: Sequence[str], member
     return f"{message} Skip the right node first, and then take the name back: {upgrade.command('retry', *unknown)}"
 
 
-def _of_artifacts(
+def _check_artifacts(
     target: str, waiting: Sequence[Member], releases: Sequence[KubernetesRelease] | None
 ) -> Iterator[Finding]:
     others = [member for member in waiting if distribution_in(member.version) != KUBEADM]
@@ -133,13 +135,13 @@ def _of_artifacts(
             yield stop(Reason.RELEASE_MISSING, f"{message} Add it with: hostward release add {number}")
 
 
-def _of_nodes(upgrade: ClusterUpgrade, members: Sequence[Member], waiting: Sequence[Member]) -> Iterator[Finding]:
+def _check_nodes(upgrade: ClusterUpgrade, members: Sequence[Member], waiting: Sequence[Member]) -> Iterator[Finding]:
     spec, managed = upgrade.spec, [member for member in waiting if member.host]
     if not any(member.selected for member in members):
         yield stop(Reason.NO_NODES, f"No node has the labels {spec.node_selector}." if members else "There is no node.")
     workers = [member.node for member in members if member.selected and member.node and not member.control_plane]
-    for number, wave in enumerate(spec.waves if workers else (), 1):
-        if not any(wave.node_selector.matches(node.metadata.labels) for node in workers):
+    for number, wave in enumerate(spec.waves, 1):
+        if workers and not any(wave.node_selector.matches(node.metadata.labels) for node in workers):
             yield stop(
                 Reason.EMPTY_WAVE, f"Wave {number} would be empty: no worker has the labels {wave.node_selector}."
             )
@@ -148,28 +150,33 @@ def _of_nodes(upgrade: ClusterUpgrade, members: Sequence[Member], waiting: Seque
         message = f"Offline or paused: {named(offline)}. {advice}"
         yield Finding(reason=Reason.HOSTS_OFFLINE, message=message, stops=not spec.allow_offline)
     done = [member for member in members if member.selected and member.at_target and not member.skipped]
-    if ailing := [
+    if not_ready := [
         member for member in (*managed, *done) if not (member.ready or (member.is_waiting and member.host_blocker))
     ]:
-        message = f"Not Ready: {named(ailing)}. {advice}"
+        message = f"Not Ready: {named(not_ready)}. {advice}"
         yield Finding(reason=Reason.NODES_NOT_READY, message=message, stops=not spec.allow_offline)
-    planes = [member for member in members if member.control_plane]
-    if any(member.is_waiting for member in planes):
-        if ill := next((member for member in planes if member.unhealthy_reason and not member.is_active), None):
+    control_planes = [member for member in members if member.control_plane]
+    if any(member.is_waiting for member in control_planes):
+        if unhealthy := next(
+            (member for member in control_planes if member.unhealthy_reason and not member.is_active), None
+        ):
             yield stop(
-                Reason.CONTROL_PLANE_UNHEALTHY, f"Control-plane node {ill.name} {ill.unhealthy_reason}. Mend it first."
+                Reason.CONTROL_PLANE_UNHEALTHY,
+                f"Control-plane node {unhealthy.name} {unhealthy.unhealthy_reason}. Mend it first.",
             )
-        if len(planes) < 3 and len(members) > 1:
+        if len(control_planes) < 3 and len(members) > 1:
             yield warn(
                 WarningReason.API_DOWNTIME,
                 "With fewer than three control-plane nodes, the API will be down for a while.",
             )
-    if spec.type is UpgradeType.KUBERNETES and (packaged := [m for m in managed if _is_packaged(m)]):
+    if spec.type is not UpgradeType.KUBERNETES:
+        return
+    if packaged := [member for member in managed if _is_packaged(member)]:
         message = (
             f"The kubelet and kubeadm of {named(packaged)} are replaced in /usr/bin, where a package may own them."
         )
         yield warn(WarningReason.PACKAGED_KUBELET, f"{message} Hold those packages, or upgrade them by --script.")
-    if spec.type is UpgradeType.KUBERNETES and (full := [m for m in managed if _free_mib(m) < NEEDED_MIB]):
+    if full := [member for member in managed if _free_mib(member) < NEEDED_MIB]:
         message = f"Too little disk on {named(full)}: {_free_mib(full[0])} MiB are free, and {NEEDED_MIB} are needed."
         yield stop(Reason.DISK_FULL, message)
 
@@ -184,24 +191,24 @@ def _free_mib(member: Member) -> int:
     return NEEDED_MIB if free is None else free
 
 
-def _of_pods(upgrade: ClusterUpgrade, waiting: Sequence[Member], survey: Survey) -> list[Finding]:
+def _check_pods(upgrade: ClusterUpgrade, waiting: Sequence[Member], survey: Survey) -> list[Finding]:
     consent, nodes = upgrade.spec.drain, {member.name for member in waiting}
     leaving = [pod for pod in survey.pods if pod.spec.node_name in nodes and not (pod.stays or pod.is_over)]
-    found = list(_of_budgets(survey.budgets, leaving))
+    found = list(_check_budgets(survey.budgets, leaving))
     if len(found) > _LISTED:
         last = found[_LISTED - 1]
         more = f"{last.message} There are {len(found):,} such budgets, and only the first {_LISTED} are listed."
-        found = [*found[: _LISTED - 1], stop(last.reason, more)]
-    if not consent.evict_unmanaged_pods and (lone := [pod for pod in leaving if not pod.controller_kind]):
-        message = f"No controller would replace {_pods(lone)}."
+        found = [*found[: _LISTED - 1], stop(Reason.DISRUPTION_BUDGET, more)]
+    if not consent.evict_unmanaged_pods and (unowned := [pod for pod in leaving if not pod.controller_kind]):
+        message = f"No controller would replace {_pods(unowned)}."
         found.append(stop(Reason.UNMANAGED_PODS, f"{message} To evict them all the same: --evict-unmanaged-pods"))
-    if not consent.delete_empty_dir_data and (holding := [pod for pod in leaving if pod.has_empty_dir]):
-        message = f"The emptyDir data of {_pods(holding)} would be lost."
+    if not consent.delete_empty_dir_data and (with_data := [pod for pod in leaving if pod.has_empty_dir]):
+        message = f"The emptyDir data of {_pods(with_data)} would be lost."
         found.append(stop(Reason.EMPTY_DIR_DATA, f"{message} To evict them all the same: --delete-emptydir-data"))
     return found
 
 
-def _of_budgets(budgets: Sequence[Budget], leaving: Sequence[Pod]) -> Iterator[Finding]:
+def _check_budgets(budgets: Sequence[Budget], leaving: Sequence[Pod]) -> Iterator[Finding]:
     by_namespace: dict[str, list[Pod]] = {}
     for pod in leaving:
         by_namespace.setdefault(pod.namespace, []).append(pod)
@@ -214,7 +221,7 @@ def _of_budgets(budgets: Sequence[Budget], leaving: Sequence[Pod]) -> Iterator[F
             yield stop(Reason.DISRUPTION_BUDGET, f"{message} It keeps pod {kept.name} on {kept.spec.node_name}.")
 
 
-def _of_certificates(certificates: Mapping[str, datetime], now: datetime) -> Iterator[Finding]:
+def _check_certificates(certificates: Mapping[str, datetime], now: datetime) -> Iterator[Finding]:
     for what, end in certificates.items():
         if (left := end - now) < _CERTIFICATE_WARNS:
             message = f"{what} ends on {end:%Y-%m-%d}, in {format_duration(left.total_seconds())}."

@@ -16,6 +16,8 @@ _PROXY_VARIABLE = re.compile(rb'"name":"\w+_proxy"', re.IGNORECASE)
 
 
 class ControllerRevision(Resource):
+    """One revision of a DaemonSet."""
+
     KIND = Kind("apps", "v1", "ControllerRevision", "controllerrevisions", namespaced=True)
     revision: int = 0
     data: dict[str, Any] = field(default_factory=dict)
@@ -26,7 +28,7 @@ class ControllerRevision(Resource):
 
 
 async def delete_proxy_revisions(workload: Client) -> None:
-    """The newest revision always stays, since it is what the DaemonSet runs."""
+    """Delete the revisions that have proxy variables. The newest always stays, since it is what the DaemonSet runs."""
     revisions = await workload.list(ControllerRevision, "kube-system", labels="k8s-app=kube-proxy")
     for earlier in sorted(revisions, key=lambda each: each.revision)[:-1]:
         if earlier.has_proxy:

@@ -1,4 +1,4 @@
-"""What a version of Kubernetes needs of etcd, of the hosts' cgroups and of their container runtime.
+"""Checks what a version of Kubernetes needs of etcd, of the hosts' cgroups and of their container runtime.
 
 Each rule is judged by what runs on the nodes now. What only a host can see, it checks again before any drain.
 """
@@ -35,15 +35,15 @@ _EDIT_CONFIG = "kubectl -n kube-system edit configmap kubeadm-config"
 def requirement_findings(
     spec: ClusterUpgradeSpec, waiting: Sequence[Member], cluster: Cluster, releases: Sequence[KubernetesRelease] | None
 ) -> Iterator[Finding]:
-    """Judge an upgrade by kubeadm, for the nodes that have yet to take their turn."""
+    """Judge an upgrade by kubeadm, for the nodes that have yet to be upgraded."""
     target = f"v{(spec.target_version or '').removeprefix('v')}"
     if minor_of(target) > NEWEST_CHECKED_MINOR:
         message = f"Hostward has been checked only against Kubernetes up to 1.{NEWEST_CHECKED_MINOR}."
         yield warn(WarningReason.VERSION_NOT_CHECKED, f"{message} Try {target} on a cluster that you can spare first.")
-    yield from _of_etcd(target, waiting, cluster)
-    yield from _of_cgroups(spec, target, waiting, cluster)
-    yield from _of_runtimes(target, waiting, releases)
-    yield from _of_kubelet_flags(target, waiting)
+    yield from _check_etcd(target, waiting, cluster)
+    yield from _check_cgroups(spec, target, waiting, cluster)
+    yield from _check_runtimes(target, waiting, releases)
+    yield from _check_kubelet_flags(target, waiting)
 
 
 def etcd_after(target: str, cluster: Cluster) -> str:
@@ -60,6 +60,7 @@ def runtime_after(target: str, member: Member, releases: Sequence[KubernetesRele
 
 
 def containerd_of(member: Member) -> Number | None:
+    """Give the version of containerd that the Node reports."""
     reported = member.node.status.node_info.container_runtime_version if member.node else ""
     return number_in(reported.removeprefix("containerd://"))
 
@@ -69,8 +70,8 @@ def _pinned_etcd(cluster: Cluster) -> str:
     return tag if isinstance(tag, str) else ""
 
 
-def _of_etcd(target: str, waiting: Sequence[Member], cluster: Cluster) -> Iterator[Finding]:
-    """An external etcd has no pod, and kubeadm leaves it alone."""
+def _check_etcd(target: str, waiting: Sequence[Member], cluster: Cluster) -> Iterator[Finding]:
+    """Check that etcd can safely reach its new version. An external etcd has no pod, and kubeadm leaves it alone."""
     members = [member for member in waiting if member.etcd_version]
     after = etcd_after(target, cluster)
     goal = number_in(after.replace("x", "0"))
@@ -103,7 +104,7 @@ def _of_etcd(target: str, waiting: Sequence[Member], cluster: Cluster) -> Iterat
         yield stop(Reason.ETCD_ROUTE, message)
 
 
-def _of_cgroups(
+def _check_cgroups(
     spec: ClusterUpgradeSpec, target: str, waiting: Sequence[Member], cluster: Cluster
 ) -> Iterator[Finding]:
     if minor_of(target) < FIRST_TO_REFUSE_CGROUP_V1 or cluster.keeps_cgroup_v1(spec.kubeadm):
@@ -121,7 +122,7 @@ def _of_cgroups(
         yield warn(WarningReason.NOT_CHECKED, f"{message} Each host checks that before any drain.")
 
 
-def _of_runtimes(
+def _check_runtimes(
     target: str, waiting: Sequence[Member], releases: Sequence[KubernetesRelease] | None
 ) -> Iterator[Finding]:
     old = [member for member in waiting if (containerd_of(member) or (2,))[0] < 2]
@@ -148,18 +149,18 @@ def _of_runtimes(
         yield warn(Reason.RUNTIME_TOO_OLD, f"{message} A host with one of its own halts the upgrade before any drain.")
 
 
-def _of_kubelet_flags(target: str, waiting: Sequence[Member]) -> Iterator[Finding]:
-    """kubeadm 1.35 takes the last flag out of that file, so a node that it has already been at has none."""
+def _check_kubelet_flags(target: str, waiting: Sequence[Member]) -> Iterator[Finding]:
+    """Check for a bug of kubeadm 1.35.0: it fails on an empty kubeadm-flags.env, which 1.35 itself leaves behind."""
     if target != FAILS_WITH_NO_KUBELET_FLAGS:
         return
     minor = minor_of(target)
     fault = f"kubeadm {target} fails on a node whose /var/lib/kubelet/kubeadm-flags.env has no flags"
-    way = f"Upgrade to 1.{minor}.1 or later instead."
+    advice = f"Upgrade to 1.{minor}.1 or later instead."
     if emptied := [m for m in waiting if any(each.startswith(f"v1.{minor}.") for each in (m.version, m.api_version))]:
-        yield stop(Reason.KUBEADM_FAULT, f"{fault}, as it leaves the file on {named(emptied)}. {way}")
+        yield stop(Reason.KUBEADM_FAULT, f"{fault}, as it leaves the file on {named(emptied)}. {advice}")
     else:
         yield warn(
-            Reason.KUBEADM_FAULT, f"{fault}, and it empties that file, so a failed node could not be retried. {way}"
+            Reason.KUBEADM_FAULT, f"{fault}, and it empties that file, so a failed node could not be retried. {advice}"
         )
 
 

@@ -1,4 +1,4 @@
-"""Kubernetes' rules on versions, and the route that keeps to them."""
+"""Checks Kubernetes' version skew policy, and works out a route of versions that keeps to it. Pure."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,7 +11,7 @@ from hostward.hub.features.upgrades.members import Member, named
 
 
 def skew_findings(target: str, members: Sequence[Member], api: str, known: Iterable[str]) -> Iterator[Finding]:
-    """`api` is the version that the cluster's endpoint gives, and `known` are those of the releases."""
+    """Check a target version. `api` is the version that the cluster's endpoint gives, and `known` are the releases'."""
     goal = number_in(target)
     assert goal is not None
     numbered = [(member, number) for member in members if (number := number_in(member.version))]
@@ -54,8 +54,8 @@ def skew_findings(target: str, members: Sequence[Member], api: str, known: Itera
 
 def _route(start: Number, goal: Number, known: Iterable[str]) -> str:
     newest = {number[:2]: number for number in sorted(filter(None, map(number_in, known)))}
-    stops = [(goal[0], minor) for minor in range(start[1] + 1, min(goal[1], start[1] + 12))]
-    between = [_text(newest[stop]) if stop in newest else f"v{stop[0]}.{stop[1]}.x" for stop in stops]
+    minors = [(goal[0], minor) for minor in range(start[1] + 1, min(goal[1], start[1] + 12))]
+    between = [_text(newest[minor]) if minor in newest else "v{}.{}.x".format(*minor) for minor in minors]
     return " -> ".join([_text(start), *between, _text(goal)])
 
 

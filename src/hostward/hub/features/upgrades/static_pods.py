@@ -47,6 +47,8 @@ class StaticPod(Resource):
 
 
 class Change(msgspec.Struct, frozen=True):
+    """One thing that an upgrade would change in one component of one node."""
+
     node: str
     component: str
     change: str
@@ -107,7 +109,11 @@ def changes_to(pod: StaticPod, cluster: Cluster) -> list[Change]:
     own = next((each for each in pod.spec.containers if each.name == component), None)
     if component not in _SECTIONS or own is None:
         return []
-    found = [*_of_flags(own, cluster), *_of_environment(own, cluster), *_of_mounts(own, cluster)]
+    found = [
+        *_changes_to_flags(own, cluster),
+        *_changes_to_environment(own, cluster),
+        *_changes_to_mounts(own, cluster),
+    ]
     others = [each for each in (*pod.spec.init_containers, *pod.spec.containers) if each is not own]
     found += [(f"removes the container {each.name}", True) for each in others]
     return [Change(pod.spec.node_name, component, _shown(text), is_edit) for text, is_edit in found]
@@ -132,23 +138,23 @@ def _flags_in(words: Sequence[str]) -> dict[str, list[str]]:
     return flags
 
 
-def _of_flags(container: _Container, cluster: Cluster) -> Iterator[tuple[str, bool]]:
+def _changes_to_flags(container: _Container, cluster: Cluster) -> Iterator[tuple[str, bool]]:
     component, running = container.name, _flags_in([*container.command[1:], *container.args])
     configured: dict[str, list[str]] = {}
     for entry in _entries(cluster, component, "extraArgs"):
         configured.setdefault(str(entry.get("name")), []).append(str(entry.get("value") or ""))
     wanted = {name: [value] for name, value in _FIXED_FLAGS[component].items()} | configured
     for name, values in running.items():
-        now = f"--{name}={','.join(values)}"
+        flag = f"--{name}={','.join(values)}"
         if name in wanted and sorted(values) != sorted(wanted[name]):
-            yield f"changes {now} to {','.join(wanted[name])}", True
+            yield f"changes {flag} to {','.join(wanted[name])}", True
         elif name not in wanted and name not in _OTHER_FLAGS[component].split():
-            yield f"removes {now}", True
+            yield f"removes {flag}", True
     for name in sorted(wanted.keys() - running.keys()):
         yield f"adds --{name}={','.join(wanted[name])}", name not in configured
 
 
-def _of_environment(container: _Container, cluster: Cluster) -> Iterator[tuple[str, bool]]:
+def _changes_to_environment(container: _Container, cluster: Cluster) -> Iterator[tuple[str, bool]]:
     """kubeadm copies proxy variables from its own environment, so they are no edit. Values may be secret."""
     wanted = {str(entry.get("name")) for entry in _entries(cluster, container.name, "extraEnvs")}
     running = {each.name for each in container.env}
@@ -158,7 +164,7 @@ def _of_environment(container: _Container, cluster: Cluster) -> Iterator[tuple[s
         yield f"adds the variable {name}", False
 
 
-def _of_mounts(container: _Container, cluster: Cluster) -> Iterator[tuple[str, bool]]:
+def _changes_to_mounts(container: _Container, cluster: Cluster) -> Iterator[tuple[str, bool]]:
     wanted = {str(entry.get("mountPath")) for entry in _entries(cluster, container.name, "extraVolumes")}
     running = {each.mount_path for each in container.volume_mounts}
     certificates = str(cluster.setting("certificatesDir") or "/etc/kubernetes/pki")

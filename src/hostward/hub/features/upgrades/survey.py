@@ -1,4 +1,4 @@
-"""Fetches what the checks need, and changes nothing."""
+"""Fetches what an upgrade's preflight checks need, from the store and from the cluster. It changes nothing."""
 
 import asyncio
 import contextlib
@@ -32,10 +32,12 @@ _ADDONS = ("kube-proxy", "coredns")
 
 
 async def control_plane_pods(workload: Client) -> list[Pod]:
+    """List the mirror pods of kubeadm's control plane."""
     return await workload.list(Pod, "kube-system", labels=CONTROL_PLANE_PODS)
 
 
 async def read_script(store: Client, upgrade: ClusterUpgrade) -> bytes:
+    """Read an upgrade's script from its Secret."""
     assert upgrade.spec.script is not None
     name = upgrade.spec.script.secret_name
     secret = await store.get(Secret, name, upgrade.namespace)
@@ -45,8 +47,11 @@ async def read_script(store: Client, upgrade: ClusterUpgrade) -> bytes:
 
 
 async def script_findings(store: Client, upgrade: ClusterUpgrade) -> list[Finding]:
+    """Check that an upgrade's script, if it has one, can be read."""
+    if upgrade.spec.script is None:
+        return []
     try:
-        _ = upgrade.spec.script and await read_script(store, upgrade)
+        await read_script(store, upgrade)
     except KubeError:
         raise
     except HostwardError as error:
@@ -77,6 +82,7 @@ async def patched_components(store: Client, upgrade: ClusterUpgrade, cluster: Ho
 
 
 async def take_survey(workload: Client, found: list[Finding], patched: Collection[str]) -> Survey:
+    """Fetch the certificates, the configuration, the static pods, and whatever could block a drain."""
     survey = Survey(
         certificates=await _certificates(workload),
         found=found,
@@ -86,7 +92,7 @@ async def take_survey(workload: Client, found: list[Finding], patched: Collectio
     )
     try:
         budgets = [each for each in await workload.list(Budget) if each.status.disruptions_allowed <= 0]
-        return replace(survey, budgets=budgets, pods=await _awkward_pods(workload, budgets))
+        return replace(survey, budgets=budgets, pods=await _pods_that_may_block(workload, budgets))
     except Unreachable:
         raise
     except KubeError as error:  # no right to list them everywhere, or too many
@@ -109,7 +115,7 @@ def _mapping_in(found: ConfigMap | None, key: str) -> dict[str, Any]:
     return msgspec.to_builtins(document) if isinstance(document, dict) else {}
 
 
-async def _awkward_pods(workload: Client, budgets: list[Budget]) -> list[Pod]:
+async def _pods_that_may_block(workload: Client, budgets: list[Budget]) -> list[Pod]:
     guarded = {budget.namespace for budget in budgets}
 
     def keep(item: msgspec.Raw) -> Pod | None:
@@ -120,7 +126,7 @@ async def _awkward_pods(workload: Client, budgets: list[Budget]) -> list[Pod]:
 
 
 async def _certificates(workload: Client) -> dict[str, datetime]:
-    """kubeadm makes and renews a node's certificates together, so the API server's stands for them."""
+    """Give the expiry times. kubeadm renews a node's certificates together, so the API server's stands for all."""
     ends = {}
     with contextlib.suppress(ValueError):
         served = x509.load_der_x509_certificate(await workload.transport.server_certificate())

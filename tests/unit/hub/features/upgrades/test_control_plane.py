@@ -22,24 +22,24 @@ def test_the_control_plane_goes_first_and_one_at_a_time_and_only_its_first_node_
     assert (world.cordoned(), world.slots) == (set(), set())
 
 
-def test_a_control_plane_node_waits_while_another_is_ill():
+def test_a_control_plane_node_waits_while_another_is_unhealthy():
     world = World(planes=3, maxUnavailable=3)
     world.reach("c1", State.SUCCEEDED)
     world["c3"].ready = False
     assert (world.run(), world.upgraded(), world.cordoned()) == ("ControlPlaneUnhealthy", ["c1"], set())
 
 
-@pytest.mark.parametrize("fate", ["fails", "vanishes", "stays-old", "cannot-download", "cannot-drain"])
-def test_a_failed_control_plane_node_halts_it_whatever_the_limit_and_is_never_rolled_back(fate):
+@pytest.mark.parametrize("outcome", ["fails", "vanishes", "stays-old", "cannot-download", "cannot-drain"])
+def test_a_failed_control_plane_node_halts_it_whatever_the_limit_and_is_never_rolled_back(outcome):
     world = World(planes=3, maxFailed=100, maxUnavailable=3, nodeTimeout="1m")
-    world["c2"].fate = fate
+    world["c2"].outcome = outcome
     assert (world.run(), world.verdict.phase) == ("ControlPlaneFailed", Phase.HALTED)
     assert set(world.upgraded()) <= {"c1", "c2"}
     assert Action.ROLL_BACK not in dict(world.ran)
 
 
-@pytest.mark.parametrize("trouble", ["ill", "missing"])
-def test_another_nodes_etcd_stops_the_plan_and_calls_off_a_turn_that_is_drained(trouble):
+@pytest.mark.parametrize("trouble", ["unready", "missing"])
+def test_another_nodes_etcd_stops_the_plan_and_calls_off_a_node_that_is_drained(trouble):
     world = World(planes=3, maxUnavailable=3)
     world.reach("c1", State.DRAINING)
     world["c3"].pods["etcd"] = trouble
@@ -59,16 +59,16 @@ def test_a_node_whose_pods_fall_over_soon_after_its_upgrade_is_not_done():
     world = World(planes=3)
     world.reach("c1", State.VERIFYING)
     world.run(10)
-    world["c1"].pods["etcd"] = "ill"
+    world["c1"].pods["etcd"] = "unready"
     world.run(60)
     assert (world.states()["c1"], world.cordoned()) == (State.VERIFYING, {"c1"})
 
 
 def test_a_retry_waits_while_the_others_cannot_be_seen():
     world = World(planes=3)
-    world["c2"].fate = "fails"
+    world["c2"].outcome = "fails"
     assert world.run() == "ControlPlaneFailed"
-    world["c2"].fate, world.reachable_since = "well", None
+    world["c2"].outcome, world.reachable_since = "succeeds", None
     world.retry()
     world.run()
     assert world.upgraded() == ["c1", "c2"]
@@ -78,15 +78,15 @@ def test_a_retry_waits_while_the_others_cannot_be_seen():
 
 def test_the_only_node_can_be_retried_while_its_api_is_down():
     world = World(planes=1)
-    world["c1"].fate = "fails"
+    world["c1"].outcome = "fails"
     world.run()
-    world["c1"].fate, world.reachable_since = "well", None
+    world["c1"].outcome, world.reachable_since = "succeeds", None
     world.retry()
     world.run()
     assert world.upgraded() == ["c1", "c1"]
 
 
-def test_workers_wait_while_an_upgraded_control_plane_node_is_ill():
+def test_workers_wait_while_an_upgraded_control_plane_node_is_unhealthy():
     world = World(planes=3, maxUnavailable=3)
     world.reach("c3", State.RETURNING)
     world["c1"].ready = False

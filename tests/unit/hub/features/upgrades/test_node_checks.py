@@ -1,4 +1,4 @@
-"""The checks before and after each node's turn."""
+"""The checks before and after each node's upgrade."""
 
 from msgspec.structs import replace
 
@@ -59,7 +59,7 @@ def test_a_retry_does_not_excuse_what_the_first_try_broke():
     assert (world.run(), world.upgraded()) == ("FailureBudget", ["w1", "w1"])
 
 
-def test_a_turn_that_was_begun_with_no_check_ends_with_none():
+def test_a_node_that_was_begun_with_no_check_ends_with_none():
     world = World()
     world.reach("w1", State.DRAINING)
     (operation,) = (each for each in world.operations.values() if each.spec.node == "w1")

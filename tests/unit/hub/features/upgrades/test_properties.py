@@ -9,7 +9,7 @@ from hostward.api.tasks import Action
 from hostward.api.upgrades import NodeState, amount_of
 from tests.support.upgrade_world import NEW, SCRIPT, World
 
-FATES = ["well"] * 6 + ["fails", "vanishes", "stays-old", "declines", "cannot-download", "cannot-drain"]
+OUTCOMES = ["succeeds"] * 6 + ["fails", "vanishes", "stays-old", "declines", "cannot-download", "cannot-drain"]
 MOVES = ["pass"] * 12 + ["work"] * 8 + ["die", "die", "wait", "break", "repair", "api", "pause", "retry", "restore"]
 SPECS = st.fixed_dictionaries(
     {
@@ -72,7 +72,7 @@ def play(world, move, random):
 
 
 def repair(world, box):
-    box.online, box.fate = True, "well"
+    box.online, box.outcome = True, "succeeds"
     box.set_ready(True, world.now)
 
 
@@ -81,7 +81,7 @@ def repair(world, box):
 def test_no_faults_make_it_overspend_and_once_they_are_mended_it_ends_with_every_node_back(spec, job, random):
     world = World(**spec, **job)
     for box in world.boxes.values():
-        box.fate = random.choice(FATES)
+        box.outcome = random.choice(OUTCOMES)
     for move in random.choices(MOVES, k=150):
         play(world, move, random)
 

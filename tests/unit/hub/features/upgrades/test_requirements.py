@@ -119,7 +119,7 @@ def test_a_script_is_not_judged_by_kubeadms_rules():
 
 def test_no_node_is_drained_while_the_last_one_may_yet_fail_to_pull():
     world = World(workers=2, planes=1)
-    world["w2"].fate = "cannot-download"
+    world["w2"].outcome = "cannot-download"
     for _ in range(5):
         world.decide()
         for name in "c1", "w1":

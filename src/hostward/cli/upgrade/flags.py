@@ -14,7 +14,6 @@ import msgspec
 from typer import Argument, Option
 
 from hostward.api.clusters import HostwardCluster
-from hostward.api.core import Secret
 from hostward.api.meta import ObjectMeta
 from hostward.api.releases import clean_version
 from hostward.api.selectors import parse_selector
@@ -24,7 +23,6 @@ from hostward.base.errors import InputError
 from hostward.base.files import read_input
 from hostward.base.text import first_few, quoted
 from hostward.bootstrap.upgrade import SCRIPT_LIMIT, clean_script
-from hostward.cli import changes
 from hostward.cli.arguments import Names
 from hostward.cli.options import DrainTimeout, NoticePeriod, checked_name
 from hostward.cli.shared.nodes import Cluster, NodeSelector, choose_cluster
@@ -46,6 +44,8 @@ def _switch(name: str, help_: str) -> Any:
 
 @dataclass(frozen=True)
 class Flags:
+    """The options of `upgrade plan` and `upgrade start`."""
+
     version: Annotated[str | None, Argument(metavar="[VERSION]", help="The version to go to.", show_default=False)] = (
         None
     )
@@ -61,7 +61,7 @@ class Flags:
         Option(metavar="SIZE[:SOAK[:SELECTOR]]", help="Canaries, as 1:30m or 10%:1h. May be repeated."),
     ] = None
     window: Annotated[
-        str | None, Option(help="When turns may begin, as 'Mon-Fri 22:00-04:00 Europe/London', or 'none'.")
+        str | None, Option(help="When nodes may begin, as 'Mon-Fri 22:00-04:00 Europe/London', or 'none'.")
     ] = None
     node_timeout: Annotated[
         str | None, Option(metavar="DURATION", help="From a node's drain to its being Ready. Default: 30m")
@@ -81,6 +81,8 @@ class Flags:
 
 
 class Request(NamedTuple):
+    """The upgrade that the flags ask for."""
+
     upgrade: ClusterUpgrade
     cluster: HostwardCluster
     given: dict[str, Any]
@@ -102,13 +104,15 @@ def with_flags(body: Body) -> Body:
 
 
 async def read_request(store: Store, flags: Flags) -> Request:
+    """Check the flags, and build the upgrade that they ask for."""
     if flags.version is None and flags.script is None:
         raise InputError("Give the version to go to, as in 1.34.3, or --script FILE.")
     if flags.reboot and not flags.script:
         raise InputError("--reboot goes with --script.")
     if flags.script and (flags.patches or flags.ignore_preflight_errors):
         raise InputError("--patches and --ignore-preflight-errors are for kubeadm, and cannot go with --script.")
-    script, given = read_script_file(flags.script) if flags.script else None, _fields(flags)
+    script = read_script_file(flags.script) if flags.script else None
+    given = _fields(flags)
     cluster = await choose_cluster(store, flags.cluster)
     name = checked_name(flags.name, "upgrade") if flags.name else _name(cluster.name, given, script, flags.reboot)
     if script:
@@ -126,10 +130,12 @@ def read_script_file(path: Path) -> bytes:
 
 
 def node_names(words: list[str] | None) -> list[str]:
+    """Read names that are separated by commas or spaces, without repeats."""
     return list(dict.fromkeys(name for word in words or () for name in word.lower().replace(",", " ").split()))
 
 
 def parse_amount(text: str, flag: str) -> int | str:
+    """Read a number of nodes, or a share such as `10%`."""
     found = re.fullmatch(r"([1-9][0-9]{0,4})\s*(%?)", text.strip(), re.ASCII)
     if not found or (found[2] and int(found[1]) > 100):
         raise InputError(f"{flag} {quoted(text)}: write a number of nodes from 1 up, or a share such as 10%.")
@@ -137,6 +143,7 @@ def parse_amount(text: str, flag: str) -> int | str:
 
 
 def parse_window(text: str) -> Window:
+    """Read a window such as `Mon-Fri 22:00-04:00 Europe/London`."""
     found = _WINDOW.fullmatch(" ".join(text[:200].split()))
     if not found:
         raise InputError("Write --window as '22:00-04:00 Europe/London', with days such as Mon-Fri in front if wanted.")
@@ -170,8 +177,8 @@ def _wave(text: str) -> dict[str, Any]:
 
 def _fields(flags: Flags) -> dict[str, Any]:
     drain = {
-        "noticePeriod": flags.notice_period and go_duration(flags.notice_period),
-        "timeout": flags.drain_timeout and go_duration(flags.drain_timeout),
+        "noticePeriod": _duration(flags.notice_period),
+        "timeout": _duration(flags.drain_timeout),
         "evictUnmanagedPods": flags.evict_unmanaged_pods,
         "deleteEmptyDirData": flags.delete_emptydir_data,
     }
@@ -180,13 +187,11 @@ def _fields(flags: Flags) -> dict[str, Any]:
         "ignorePreflightErrors": flags.ignore_preflight_errors.replace(",", " ").split(),
     }
     fields = {
-        "targetVersion": flags.version is not None and clean_version(flags.version),
+        "targetVersion": None if flags.version is None else clean_version(flags.version),
         "nodeSelector": to_json(parse_selector(flags.selector)),
         "skipNodes": node_names(flags.skip),
-        "maxUnavailable": flags.max_unavailable is not None
-        and parse_amount(flags.max_unavailable, "--max-unavailable"),
         "waves": [_wave(text) for text in flags.wave or ()],
-        "nodeTimeout": flags.node_timeout and go_duration(flags.node_timeout),
+        "nodeTimeout": _duration(flags.node_timeout),
         "drain": {name: value for name, value in drain.items() if value},
         "kubeadm": {name: value for name, value in kubeadm.items() if value},
         "allowDowntime": flags.allow_downtime,
@@ -196,6 +201,8 @@ def _fields(flags: Flags) -> dict[str, Any]:
         "skipUnmanaged": flags.skip_unmanaged,
     }
     given: dict[str, Any] = {name: value for name, value in fields.items() if value}
+    if flags.max_unavailable is not None:
+        given["maxUnavailable"] = parse_amount(flags.max_unavailable, "--max-unavailable")
     if flags.max_failed is not None:
         given["maxFailed"] = flags.max_failed
     if flags.window is not None:
@@ -204,12 +211,16 @@ def _fields(flags: Flags) -> dict[str, Any]:
     return given
 
 
+def _duration(text: str | None) -> str | None:
+    return go_duration(text) if text else None
+
+
 def _without_none(fields: dict[str, Any]) -> dict[str, Any]:
     return {k: _without_none(v) if isinstance(v, dict) else v for k, v in fields.items() if v is not None}
 
 
 def _name(cluster: str, given: dict[str, Any], script: bytes | None, reboot: bool) -> str:
-    """The same for the same job, so that the command can be run twice."""
+    """Derive an upgrade's name from its job, so that the command can be run twice."""
     job = re.sub(r"[^a-z0-9]+", "-", given.get("targetVersion", "script").lower())[:24].strip("-")
     rest = msgspec.json.encode([script, reboot, given.get("nodeSelector"), cluster], order="sorted")
     is_plain = not (script or "nodeSelector" in given) and len(cluster) <= 30 and "." not in cluster
@@ -217,7 +228,8 @@ def _name(cluster: str, given: dict[str, Any], script: bytes | None, reboot: boo
     return f"{cluster[:30].replace('.', '-').rstrip('-')}-{job}{digest}"
 
 
-async def choose(store: Store, name: str | None) -> ClusterUpgrade:
+async def choose_upgrade(store: Store, name: str | None) -> ClusterUpgrade:
+    """Find the named upgrade. With no name, take the one that has not ended, or else the newest."""
     if name:
         return await store.require(ClusterUpgrade, name, "upgrade")
     every = await runs.read_runs(store.client, store.namespace)
@@ -228,9 +240,3 @@ async def choose(store: Store, name: str | None) -> ClusterUpgrade:
             f"Name one of: {first_few([each.name for each in found], 20)}" if found else "There is no upgrade."
         )
     return found[0]
-
-
-def secret_for(store: Store, upgrade: ClusterUpgrade, script: bytes | None) -> Secret | None:
-    return (
-        changes.data_secret(store, upgrade.spec.script.secret_name, script) if script and upgrade.spec.script else None
-    )

@@ -14,7 +14,8 @@ from hostward.cli.options import AllTeams, Format, Output, Timeout
 from hostward.cli.shared.tasks import show_steps
 from hostward.cli.store import Store
 from hostward.cli.upgrade import view
-from hostward.cli.upgrade.request import LONG, Latest, Name, choose
+from hostward.cli.upgrade.flags import LONG, Latest, Name, choose_upgrade
+from hostward.hub.features.upgrades import actions
 from hostward.kube.codec import manifest_of
 
 
@@ -23,7 +24,7 @@ async def list_upgrades(store: Store, all_teams: AllTeams = False, form: Output 
 
     def row(each: ClusterUpgrade) -> dict[str, object]:
         job = {"NAME": each.name, "CLUSTER": each.spec.cluster, "TARGET": each.spec.target_version or "script"}
-        state = {"PHASE": each.status.phase or "", "WHY": view.reason_of(each)}
+        state = {"PHASE": each.status.phase or "", "WHY": actions.reason_of(each)}
         return job | state | {"NODES": view.summary(each), "AGE": output.age(each.metadata.creation_timestamp)}
 
     await output.list_kind(store, ClusterUpgrade, form, row, "There is no upgrade.", all_teams)
@@ -36,8 +37,8 @@ async def status(
     timeout: Timeout = LONG,
     form: Output = Format.TEXT,
 ) -> None:
-    """Show how an upgrade stands, and each of its nodes."""
-    upgrade = await choose(store, name)
+    """Show the state of an upgrade, and of each of its nodes."""
+    upgrade = await choose_upgrade(store, name)
     if watch:
         upgrade = await view.watch(store, upgrade.name, parse_duration(timeout).total_seconds())
     nodes = await view.every_node(store, upgrade)
@@ -46,7 +47,7 @@ async def status(
     else:
         output.document({"upgrade": manifest_of(upgrade) | {"status": upgrade.status}, "nodes": nodes}, form)
     if watch:
-        view.exit_as(upgrade)
+        view.raise_unless_succeeded(upgrade)
 
 
 async def logs(
@@ -56,11 +57,8 @@ async def logs(
     await store.require(ClusterUpgrade, name, "upgrade")
     machines = await store.client.list(HostwardMachine, store.namespace)
     named = {machine.name for machine in machines if machine.status.node == node.strip().lower()}
-    tasks = [
-        t
-        for t in await store.client.list(HostTask, store.namespace)
-        if t.spec.upgrade == name and t.spec.machine in named
-    ]
+    every_task = await store.client.list(HostTask, store.namespace)
+    tasks = [task for task in every_task if task.spec.upgrade == name and task.spec.machine in named]
     if not tasks:
         raise InputError(f"Upgrade {name} has given no task to a node {node}.")
     tasks.sort(key=lambda task: (task.spec.attempt, list(Action).index(task.spec.action)))
