@@ -87,7 +87,7 @@ async def test_a_team_signs_in_by_token_watches_an_upgrade_and_explores_the_topo
         browser.shows(first.name, ".tile.done")
         wait(fleet.finish(second))
         wait(site.reaches(ClusterUpgrade, "u", "Succeeded", timeout=90))
-        browser.until(lambda: len(browser.all(".tile.done")) == len(browser.all(".turns rect")) == 2)
+        browser.until(lambda: len(browser.all(".tile.done")) == len(browser.all(".timeline rect")) == 2)
 
         driver.get(f"{root}clusters/{site.team}/edge")
         browser.shows("hostward capability install topology")

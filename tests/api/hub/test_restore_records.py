@@ -107,6 +107,8 @@ async def test_a_team_sees_and_ends_its_own_hold_and_cannot_write_the_details(si
             await client.patch(record, {"spec": {"hold": {"causes": ["Planted."]}}})
         with pytest.raises(HostwardError, match="You may not create"):
             await restore._check_rights(client, backup_of())
+    assert "would be resumed" in (await member.cli("restore", "resume", "pool", "default", "--dry-run")).out
+    assert hold_of(await site.get(HostPool, "default")) is not None
     assert (await member.cli("restore", "resume", "pool", "default")).code == 0
     await wait_until_record_is_gone(site, pool)
 

@@ -83,14 +83,17 @@ async def is_cordoned(world, simulated):
 
 async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world):
     site = world.site
-    steady, cleaned, reused, door, mended, stolen = await asyncio.gather(
-        *(world.node(name, labels={"is": name}) for name in ("steady", "cleaned", "reused", "door", "mended", "stolen"))
+    steady, cleaned, reused, bastion, mended, stolen = await asyncio.gather(
+        *(
+            world.node(name, labels={"is": name})
+            for name in ("steady", "cleaned", "reused", "bastion", "mended", "stolen")
+        )
     )
     free, token, kept, lost = await site.enrol(), await site.token(), Key(), Key()
     await asyncio.gather(
         world.user("sam", "is=steady"),
-        world.user("dana", "is=door"),
-        world.user("kim", "is=door", kept.line, lost.line),
+        world.user("dana", "is=bastion"),
+        world.user("kim", "is=bastion", kept.line, lost.line),
     )
     await drain(site, "ended-since", steady)
     reused.clean_up_ends = None
@@ -111,14 +114,14 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
     await site.gone(HostwardMachine, "reused")
     await world.node("anothers", reused)
     await site.gone(NodeMaintenance, "ended-since")
-    await eventually(lambda: [held.keys for held in door.accounts.values()] == [(kept.fingerprint,)])
+    await eventually(lambda: [held.keys for held in bastion.accounts.values()] == [(kept.fingerprint,)])
     stranger = await site.enrol()
 
     said = await come_back(world, "--revoke-host", stolen.name)
     assert "cannot know of a cluster agent" in said
     assert (await site.reaches(Host, steady.name, "Unheard")).status.phase is HostPhase.RUNNING
     assert (await site.get(Host, steady.name)).status.link is None
-    back = (steady, cleaned, reused, door, mended, free)
+    back = (steady, cleaned, reused, bastion, mended, free)
     await asyncio.gather(*(simulated.connect() for simulated in back))
     assert (await stolen.refusal()).reason == pb.Refusal.REVOKED
     assert (await stranger.refusal()).reason == pb.Refusal.UNKNOWN_KEY
@@ -127,7 +130,7 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
         ("host", cleaned.name): "CleanedSince",
         ("host", reused.name): "InstalledSince",
         ("host", free.name): "InstalledSince",
-        ("host", door.name): "UsersChanged",
+        ("host", bastion.name): "UsersChanged",
         ("host", stolen.name): "Unheard",
         ("machine", "reused"): "BeingDeleted",
         ("maintenance", "ended-since"): "UnderWay",
@@ -144,23 +147,23 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
     assert "restore resume host" in (await site.cli("host", "release", free.name, "--clean")).error(2)
     await site.reaches(Host, steady.name, "Running")
     await site.reaches(HostUser, "sam", "Confirmed")
-    audit = (await site.cli("user", "audit", "--host", door.name, "-o", "json")).json()
+    audit = (await site.cli("user", "audit", "--host", bastion.name, "-o", "json")).json()
     assert [(row["login"], row["keys"]) for row in audit] == [("kim", [kept.fingerprint])]
 
     # Neither a deletion that goes on, nor a host that is resumed, is enough to wipe or to bring a key back.
     await world.resume("machine", "reused")
     await site.reaches(HostwardMachine, "reused", "HostPaused")
     await world.resume("host", "--reason", "UsersChanged")
-    await site.flush(door)
+    await site.flush(bastion)
     await asyncio.gather(*(settle(site, simulated) for simulated in back))
-    assert [held.keys for held in door.accounts.values()] == [(kept.fingerprint,)]
+    assert [held.keys for held in bastion.accounts.values()] == [(kept.fingerprint,)]
     assert [simulated.got("task") for simulated in back] == [[]] * len(back)
     assert [simulated.got("setting") for simulated in (cleaned, reused, free)] == [[], [], []]
     assert (await is_cordoned(world, steady), await is_cordoned(world, mended)) == (False, True)
     assert all([await world.cluster.get(Node, simulated.name) for simulated in (reused, free)])
 
     await world.resume("user", "kim")
-    await eventually(lambda: [len(held.keys) for held in door.accounts.values()] == [2])
+    await eventually(lambda: [len(held.keys) for held in bastion.accounts.values()] == [2])
     await world.resume("cluster", "edge")
     await world.cluster.until(Node, mended.name, lambda node: not node.spec.unschedulable)
     await site.reaches(HostwardCluster, "edge", "Resumed", "Held")
@@ -174,12 +177,12 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
 @pytest.mark.slow
 async def test_a_held_host_keeps_what_is_newer_than_the_backup_until_it_is_revoked(world):
     site, old, newer = world.site, Key(), Key()
-    simulated = await world.node("door", labels={"is": "door"})
-    await asyncio.gather(*(world.user(name, "is=door", old.line) for name in ("dana", "kim", "sam", "eve")))
+    simulated = await world.node("bastion", labels={"is": "bastion"})
+    await asyncio.gather(*(world.user(name, "is=bastion", old.line) for name in ("dana", "kim", "sam", "eve")))
     await site.cli("user", "revoke", "eve")
     await site.gone(HostUser, "eve")
     await back_up(world)
-    await world.user("eve", "is=door", old.line)
+    await world.user("eve", "is=bastion", old.line)
     await asyncio.gather(
         *(site.change(HostUser, name, spec={"keys": [old.line, newer.line]}) for name in ("kim", "sam"))
     )

@@ -24,7 +24,7 @@ def machine(upgrade, node, state, **more):
 def shown(upgrade, *nodes):
     machines, operations = [each for each, _ in nodes], [each for _, each in nodes]
     groups = grouped(upgrade, tiles_of(upgrade, machines, operations))
-    return {heading: [(tile.node, tile.look, tile.state) for tile in tiles] for heading, tiles in groups}
+    return {heading: [(tile.node, tile.style, tile.state) for tile in tiles] for heading, tiles in groups}
 
 
 def test_a_tile_follows_its_machine_where_the_status_lags_and_a_skip_where_the_machine_does():

@@ -72,7 +72,7 @@ async def restore_backup(
     run = _run_of(RestoreRunSpec(backup=_digest_of(backup), options=options, started_at=now()))
     marked = await _check_store(client, backup, run)
     if marked:
-        run = _run_in_json_mark(marked) or await client.get(RestoreRun, run.name) or run
+        run = await client.get(RestoreRun, run.name) or _run_in_json_mark(marked) or run
     is_finished = marked is not None and marked.data != store_setup.RESTORING
     outcome = Outcome(plan(backup, policies, options, run.spec.started_at), done_before=is_finished)
     if is_finished:

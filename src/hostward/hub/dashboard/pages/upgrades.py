@@ -69,7 +69,7 @@ async def detail(ctx: PageContext) -> Page:
         "not_shown": upgrade.status.total - sum(min(len(members), MAX_TILES) for _, members in groups),
         "bars": bars,
         "span": span,
-        "turns": sum(1 for tile in tiles if tile.progress and tile.progress.started_at),
+        "started": sum(1 for tile in tiles if tile.progress and tile.progress.started_at),
     }
     return Page("upgrade", upgrade.name, values)
 
@@ -84,14 +84,17 @@ def _health_with_cause(upgrade: ClusterUpgrade, fleet: Fleet) -> Health:
 
 
 def _bars(tiles: list[Tile], end: datetime) -> tuple[list[Bar], str]:
-    turns = [(p.started_at, p.ended_at or end, tile) for tile in tiles if (p := tile.progress) and p.started_at]
-    turns = sorted(turns, key=lambda turn: turn[:2])[-MAX_BARS:]
-    if not turns:
+    periods = []
+    for tile in tiles:
+        if tile.progress and tile.progress.started_at:
+            periods.append((tile.progress.started_at, tile.progress.ended_at or end, tile))
+    periods = sorted(periods, key=lambda period: period[:2])[-MAX_BARS:]
+    if not periods:
         return [], ""
-    first = turns[0][0]
-    span = max((max(ended for _, ended, _ in turns) - first).total_seconds(), 1)
+    first = periods[0][0]
+    span = max((max(ended for _, ended, _ in periods) - first).total_seconds(), 1)
     bars = []
-    for began, ended, tile in turns:
+    for began, ended, tile in periods:
         start, took = (began - first).total_seconds(), max((ended - began).total_seconds(), 0)
         bars.append(
             Bar(tile, round(min(100 * start / span, 99), 1), round(max(100 * took / span, 1), 1), format_duration(took))
