@@ -17,7 +17,7 @@ from tests.unit.hub.features.test_access_losses import edited, on_host
 from tests.unit.hub.features.test_access_rules import KEY, OTHER, UID, user, wanted
 
 RIGHTS = {"keys": (KEY.line, OTHER.line), "sudo": True, "groups": ("docker",)}
-ACCOUNT = wanted(**RIGHTS).listed
+ACCOUNT = wanted(**RIGHTS).roster_entry
 BOTH = (KEY.fingerprint, OTHER.fingerprint)
 
 
