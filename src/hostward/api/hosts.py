@@ -35,7 +35,7 @@ UNINSTALL_WANTED = "hostward.dev/uninstall"
 SHUTDOWN_LIMITED = "ShutdownLimited"
 """The condition that warns that the graceful shutdown of a host's node is off or capped."""
 WARNINGS = ("Cloned", "DuplicateHardware", "ClockSkew", "FilesDamaged", SHUTDOWN_LIMITED)
-"""The conditions of which True means trouble."""
+"""The conditions of which True is a warning."""
 
 _GUID = r"^[{]?[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}[}]?$"
 _is_guid = re.compile(_GUID).fullmatch

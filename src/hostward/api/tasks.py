@@ -250,7 +250,8 @@ class HostTask(OwnResource):
         else:  # release 0.1.0 had one field for each kind
             names = {"NodeMaintenance": spec.maintenance, "ClusterUpgrade": spec.upgrade, "ClusterCheck": spec.check}
         name = names.get(kind.KIND.name)
-        return [Key(self.namespace if kind.KIND.namespaced else "", name)] if name else []
+        namespace = self.namespace if kind.KIND.namespaced else ""
+        return [Key(namespace, name)] if name else []
 
     @property
     def is_upgrading_node(self) -> bool:

@@ -81,8 +81,9 @@ async def test_a_node_that_has_another_provider_id_is_adopted_and_a_retry_gets_p
     await owners.running_cluster()
     await owners.machine()
     (sent,) = await eventually(lambda: simulated.got("task"))
-    step = pb.StepReport(number=1, name="runcmd", state=State.FAILED)
-    await simulated.send(task_report=pb.TaskReport(id=sent.id, state=State.FAILED, step_count=1, steps=[step]))
+    number = [step.name for step in sent.steps].index("runcmd") + 1
+    step = pb.StepReport(number=number, name="runcmd", state=State.FAILED)
+    await simulated.send(task_report=pb.TaskReport(id=sent.id, state=State.FAILED, step_count=number, steps=[step]))
     node = await boot_node(site, simulated, "metal://first")
     await site.until(HostwardMachine, "m", lambda seen: seen.status.node == node.name)
 

@@ -30,7 +30,7 @@ async def abandon_a_lease(site, name):
 
 
 async def test_a_replica_admits_agents_unless_another_replica_has_the_store_while_it_has_not(site, monkeypatch):
-    monkeypatch.setattr(isolation_module, "LOOK_SECONDS", INTERVAL / 2)
+    monkeypatch.setattr(isolation_module, "CHECK_SECONDS", INTERVAL / 2)
     asked, answer = [], PeerAnswer.LACKS_THE_STORE
 
     async def ask(*whom):

@@ -79,7 +79,7 @@ def parse_place(text: str) -> tuple[str, int | None]:
 
 
 async def _wait_for_answers(store: Store, spec: AgentMoveSpec, seconds: float) -> dict[str, MoveProgress]:
-    """Wait for the agents that are online, until each has moved or has said progress not."""
+    """Wait for the agents that are online, until each has moved or has said why not."""
     hosts, clusters = Informer(store.client, Host), Informer(store.client, HostwardCluster)
 
     def progress_by_agent() -> dict[str, MoveProgress]:

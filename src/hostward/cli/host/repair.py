@@ -54,7 +54,7 @@ async def release(
     dry_run: DryRun = False,
     yes: Yes = False,
 ) -> None:
-    """Free a quarantined host on your word that it is clean. Nothing is removed or checked."""
+    """Free a quarantined host that you know to be clean. Nothing is removed or checked."""
     seconds = parse_duration(timeout).total_seconds()
     host = await store.require(Host, name, "host")
     change = await quarantine.plan_release(store.client, host, clean=clean)

@@ -1,1 +1,1 @@
-"""Agents' connections. It knows no feature: they reach it through `protocols`."""
+"""Serves the connections of agents. It knows no feature: features reach it through `protocols` and `task_types`."""

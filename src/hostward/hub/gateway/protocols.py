@@ -78,10 +78,9 @@ class TaskSource(Source, Protocol):
 
 
 class ReportSink(Protocol):
-    async def record(self, host: Host, report: pb.TaskReport) -> None:
-        """Store the agent's last report, if that is not done yet."""
-
     """Stores what hosts report of their tasks."""
+
+    async def record(self, host: Host, report: pb.TaskReport) -> None: ...
 
 
 class SettingChannel(Protocol[Subject]):
@@ -97,7 +96,7 @@ class SettingChannel(Protocol[Subject]):
         """Called straight after `document`, if the agent lacks that."""
 
     async def record(self, subject: Subject, /) -> None:
-        """Store what has been heard, if that is not done yet."""
+        """Store the agent's last report, if that is not done yet."""
 
 
 class SettingSource(Source, Protocol[Subject]):

@@ -1,1 +1,1 @@
-"""Who a key is, how a host enrols, and what its status says."""
+"""Enrols agents with join tokens, keeps each Host's status true, and retires hosts."""

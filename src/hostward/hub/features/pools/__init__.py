@@ -1,1 +1,1 @@
-"""Which team and machine holds each host. Nothing else writes claims."""
+"""Decides which team and machine holds each host. No other feature writes claims."""

@@ -29,6 +29,7 @@ IDLE_HOSTS = Index(Host, lambda host: [host.spec.pool.key] if host.spec.pool and
 
 
 def new_claim_id() -> str:
+    """Draw the id of a new claim. It names the claim's tasks, and the record of installed files on the host."""
     return secrets.token_hex(5)
 
 
@@ -40,7 +41,7 @@ def new_claim(pool: HostPool) -> dict[str, Any]:
 def released_claim(host: Host, pool: HostPool | None) -> dict[str, Any]:
     """Give the change to a Host's spec by which it is given back.
 
-    A dirty host stays dirty, so no team can take it. The pool's wish for a wipe is copied to the Host, since the pool
+    A dirty host stays dirty, so no team can take it. The pool's `wipeVolumes` is copied to the Host, since the pool
     may be gone by the time of the clean-up.
     """
     if not host.spec.dirty:

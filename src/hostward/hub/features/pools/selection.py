@@ -53,6 +53,7 @@ def _state_obstacle(host: Host) -> str:
 
 
 def largest_disk(host: Host) -> int:
+    """Give the size of the host's largest disk, in bytes."""
     return max((disk.size_bytes for disk in host.status.facts.disks), default=0)
 
 

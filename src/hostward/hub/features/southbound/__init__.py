@@ -1,1 +1,1 @@
-"""The gRPC service for hosts that run Intel's cluster agent. It runs on every replica."""
+"""Serves hosts that run Intel's cluster agent, over that agent's gRPC protocol. It runs on every replica."""

@@ -1,4 +1,5 @@
-# The steps run under agents of every age, and the guard under none. So all of it is plain shell.
+# Shared by the steps and the guard. They are plain shell, since the steps must run under every released agent, and the
+# guard runs while no agent does.
 #
 # A trial is a folder with exactly one of the files `open`, `kept` and `failed`. Renaming `open` decides it: only one
 # of two rivals can do that, and it needs no free space.

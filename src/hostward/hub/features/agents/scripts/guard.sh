@@ -1,5 +1,5 @@
-# A service that switches to the new agent, and back unless that gets the trial kept in time. It needs neither agent
-# nor the hub, starts again at boot, and may be cut off at any line.
+# Switches to the new agent, and back to the old one unless the new agent keeps the trial in time. It is a service that
+# needs neither an agent nor the hub, starts again at boot, and may be cut off at any line.
 old=$(readlink "$trial/old")
 new=$(readlink "$trial/new")
 saved=$state/.before-upgrade

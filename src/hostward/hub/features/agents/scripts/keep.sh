@@ -1,4 +1,4 @@
-# A step of its own, since only an agent that is still alive can begin one.
+# Keeps the new agent. This is a step of its own, since only an agent that is still alive can begin a step.
 done_if_current
 [ "$running" != "$new" ] || mv "$trial/open" "$trial/kept" 2>/dev/null || true
 [ -e "$trial/kept" ] || report_failure
