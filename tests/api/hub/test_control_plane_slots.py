@@ -1,5 +1,6 @@
 """Operations on one cluster wait for each other. The hosts are simulated, and the store is their cluster."""
 
+import asyncio
 import contextlib
 
 import pytest
@@ -12,6 +13,8 @@ from hostward.api.maintenances import NodeMaintenance, NodeMaintenanceSpec
 from hostward.api.names import ALLOW_OUTAGE, ID, PAUSED
 from hostward.api.operations import NodeOperation, Requester
 from hostward.api.upgrades import ClusterUpgrade
+from hostward.hub.features.machines.etcd_membership import take_join_slot
+from hostward.kube.client import retry_on_conflict
 from tests.support.hub_site import message_of, reason_of
 from tests.support.simulated_cluster import SimulatedCluster
 from tests.support.simulated_fleet import SimulatedFleet
@@ -19,7 +22,7 @@ from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 
-class Planes(SimulatedFleet):
+class ControlPlaneFleet(SimulatedFleet):
     async def promote(self):
         for simulated in self.hosts:
             await self.site.change(
@@ -45,7 +48,7 @@ class Planes(SimulatedFleet):
 
 @contextlib.asynccontextmanager
 async def control_planes(site, count):
-    planes = await Planes(site).start(count)
+    planes = await ControlPlaneFleet(site).start(count)
     try:
         await planes.promote()
         yield planes
@@ -183,7 +186,7 @@ async def test_a_slot_counts_before_its_notice_is_written_and_is_freed_after_a_h
     await planes.reaches(second, "Drained")
 
 
-async def test_an_upgrades_turn_keeps_reboots_and_deletions_of_other_control_planes_waiting(site, planes):
+async def test_an_upgrade_of_a_control_plane_keeps_reboots_and_deletions_of_other_control_planes_waiting(site, planes):
     first, second, third = planes.hosts
     await planes.apply()
     await planes.task_of(first)
@@ -216,7 +219,7 @@ async def test_a_deletion_waits_for_the_script_that_runs_on_its_host(site):
 
 
 async def test_a_reboot_waits_for_the_script_that_runs_on_its_host(site):
-    fleet = await Planes(site).start(2)
+    fleet = await ControlPlaneFleet(site).start(2)
     simulated = fleet.hosts[0]
     await fleet.apply()
     script = await fleet.task_of(simulated)
@@ -227,3 +230,53 @@ async def test_a_reboot_waits_for_the_script_that_runs_on_its_host(site):
     await simulated.report(script.id, State.SUCCEEDED)
     await fleet.boot(simulated, simulated.facts.boot_id)
     assert [step.name for step in (await fleet.task_of(simulated)).steps] == ["reboot"]
+
+
+async def test_of_control_planes_that_ask_to_join_at_once_one_does_until_it_fails_or_is_deleted(site):
+    await site.add_cluster()
+    cluster = await site.get(HostwardCluster, "edge")
+    machines = {name: await site.machine(name, annotations={PAUSED: "", ID: name}) for name in "abc"}
+
+    async def winners():
+        def ask(machine):
+            return retry_on_conflict(lambda: take_join_slot(site.client, machine, cluster, machine.name))
+
+        answers = await asyncio.gather(*map(ask, machines.values()))
+        return [name for name, joining in zip(machines, answers, strict=True) if not joining]
+
+    (first,) = await winners()
+    assert await winners() == [first]
+    await site.client.delete(machines.pop(first))
+    (second,) = await eventually(winners)
+    failed = {"status": {"phase": "Failed", "attempt": 1}}
+    await site.client.patch(machines.pop(second), failed, status=True, checked=False)
+    assert await eventually(winners) == list(machines)
+
+
+async def test_the_removal_of_a_control_plane_is_an_operation_that_holds_a_slot_and_stays_as_history(site, planes):
+    going = planes.hosts[0]
+    going.clean_up_ends = None
+    await site.client.delete(await site.get(HostwardMachine, going.name))
+    clean_up = await planes.task_of(going)
+    (slot,) = (await site.get(ClusterLock, "edge")).spec.slots
+    operation = await site.get(NodeOperation, slot.operation)
+    assert (slot.state, operation.spec.job, operation.progress.state) == ("Active", "Removal", "Running")
+
+    await going.report(clean_up.id, State.SUCCEEDED)
+    await site.gone(HostwardMachine, going.name)
+    await site.until(ClusterLock, "edge", lambda lock: not lock.spec.slots)
+    progress = (await site.get(NodeOperation, slot.operation)).progress
+    assert (progress.state, progress.control_plane) == ("Succeeded", True)
+
+
+async def test_the_lock_goes_with_its_cluster_and_a_later_cluster_of_that_name_gets_a_new_one(site):
+    async with control_planes(site, 1) as planes:
+        (only,) = planes.hosts
+        await planes.maintain(only)
+        await planes.reaches(only, "Drained")
+        earlier = await site.get(ClusterLock, "edge")
+        await site.client.delete(await site.get(HostwardCluster, "edge"))
+        await site.gone(HostwardCluster, "edge")
+        await site.client.create(HostwardCluster(metadata=site.meta("edge")))
+        later = await site.until(ClusterLock, "edge", lambda lock: lock.metadata.uid != earlier.metadata.uid)
+        assert later.spec.slots == earlier.spec.slots

@@ -139,6 +139,7 @@ async def test_an_ended_upgrade_stays_ended_with_no_status_and_with_the_annotati
     await site.client.patch(upgrade, {"status": None}, status=True, checked=False)
     await annotate(site, ClusterUpgrade, "u", {RUN: {"startedAt": THEN}, RECORDED: None})
     await annotate(site, HostwardCluster, "edge", {LOCK: {"upgrade": "u", "id": run}})
+    await annotate(site, HostwardMachine, fleet.hosts[0].name, {PROGRESS: {"id": run, "state": "Upgrading"}})
     await site.pause(ClusterUpgrade, "u", paused=False)
     await no_old_annotation_is_left(site)
     await site.reaches(ClusterUpgrade, "u", "Succeeded")

@@ -24,7 +24,7 @@ from hostward.hub.features.machines.decide import (
     next_step,
 )
 from hostward.hub.features.machines.deletion import Deletions
-from hostward.hub.features.machines.etcd_membership import leave_before_retry, take_join_slot
+from hostward.hub.features.machines.etcd_membership import joins_etcd, leave_before_retry, take_join_slot
 from hostward.hub.features.machines.install_check import end_check, start_check
 from hostward.hub.features.machines.kubeadm_join import withdraw_token
 from hostward.hub.features.machines.observe import observe
@@ -94,10 +94,8 @@ class MachineReconciler:
             decision = _blocked(MachineReason.RELEASE_MISSING, chosen.why)
         if decision.act is Act.START_INSTALL:
             decision = await self._check_install(observed, workload) or decision
-        if decision.act is Act.START_INSTALL and (joining := await take_join_slot(self._client, observed)):
-            decision = _blocked(
-                MachineReason.WAITING_FOR_CONTROL_PLANE, f"It waits for machine {joining} to join etcd."
-            )
+        if decision.act is Act.START_INSTALL and joins_etcd(observed):
+            decision = await self._wait_for_join_slot(observed) or decision
         if _needs_clean_up_finalizer(observed, decision):
             await add_finalizer(self._client, machine, HOST_CLEANUP_FINALIZER)
             return None
@@ -134,6 +132,15 @@ class MachineReconciler:
             return
         changes = {"metadata": {"annotations": {CHECK_DUE: "true"}}, "spec": {"providerID": node.spec.provider_id}}
         await self._client.patch(machine, changes)
+
+    async def _wait_for_join_slot(self, observed: Observed) -> Decision | None:
+        """Take the slot to join etcd. Give the decision to wait if another machine has it."""
+        assert observed.host is not None
+        assert observed.cluster is not None
+        joining = await take_join_slot(self._client, observed.machine, observed.cluster, observed.host.name)
+        if not joining:
+            return None
+        return _blocked(MachineReason.WAITING_FOR_CONTROL_PLANE, f"It waits for machine {joining} to join etcd.")
 
     async def _check_install(self, observed: Observed, workload: Workload | None) -> Decision | None:
         """Make the checks that need I/O before an install. Give the decision to wait, or None if it may begin."""

@@ -1,6 +1,7 @@
 """Lets control planes join their cluster's etcd one at a time, and takes one out if the cluster can spare it."""
 
 from hostward.api.cluster_locks import Slot, SlotState
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HostwardMachine, MachinePhase, Role
@@ -31,21 +32,22 @@ def must_leave_etcd(observed: Observed) -> bool:
     return is_control_plane and bool(machine.spec.provider_id or observed.node)
 
 
-async def take_join_slot(store: Client, observed: Observed) -> str:
+def joins_etcd(observed: Observed) -> bool:
+    """Whether a machine's install adds a member to the etcd of a cluster that the hub made."""
+    is_hubs = observed.cluster is not None and observed.cluster.is_provisioned_by_hub
+    return is_hubs and observed.machine.spec.role is Role.CONTROL_PLANE and not observed.runs_init
+
+
+async def take_join_slot(store: Client, machine: HostwardMachine, cluster: HostwardCluster, node: str) -> str:
     """Take the slot that a control plane needs to join etcd, or else name the machine that is joining.
 
     etcd takes one new member at a time. The slot is freed once the machine has its Node, has failed or is deleted.
     """
-    machine, cluster = observed.machine, observed.cluster
-    if not (cluster and cluster.is_provisioned_by_hub and observed.host):
-        return ""
-    if machine.spec.role is not Role.CONTROL_PLANE or observed.runs_init:
-        return ""
     lock, holder = await read_lock(store, cluster), Requester.of(machine)
     for slot in lock.spec.slots:
         if slot.state is SlotState.JOINING and slot.holder != holder:
             return slot.holder.name
-    await put_slot(store, lock, Slot(node=observed.host.name, holder=holder, state=SlotState.JOINING))
+    await put_slot(store, lock, Slot(node=node, holder=holder, state=SlotState.JOINING))
     return ""
 
 

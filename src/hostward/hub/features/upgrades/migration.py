@@ -16,9 +16,8 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Key, ObjectMeta, Resource
 from hostward.api.names import is_paused
-from hostward.api.operations import RECORDED, NodeOperation
+from hostward.api.operations import ACTIVE, RECORDED, NodeOperation
 from hostward.api.upgrade_runs import UpgradeRun, UpgradeRunSpec, run_id_of, run_name_of
-from hostward.api.upgrades import ClusterUpgrade
 from hostward.base.supervise import for_each_concurrently
 from hostward.hub.features.upgrades import legacy
 from hostward.hub.features.upgrades.job import new_operation
@@ -47,7 +46,7 @@ async def migrate(
         if is_paused(entry.upgrade):
             continue
         if cluster and lock:
-            wrote |= await _migrate_machines(context, entry.upgrade)
+            wrote |= await _migrate_machines(context, entry)
             wrote |= await _migrate_lock(context.client, entry, cluster, lock)
         wrote |= await _migrate_run(context.client, entry)
     return wrote
@@ -88,8 +87,9 @@ async def _migrate_lock(store: Client, entry: UpgradeWithRun, cluster: HostwardC
     return True
 
 
-async def _migrate_machines(context: Context, upgrade: ClusterUpgrade) -> bool:
-    store, operations = context.client, context.caches.of(NodeOperation)
+async def _migrate_machines(context: Context, entry: UpgradeWithRun) -> bool:
+    store, upgrade = context.client, entry.upgrade
+    operations = context.caches.of(NodeOperation)
     wrote = False
 
     async def migrate_machine(machine: HostwardMachine) -> None:
@@ -97,12 +97,14 @@ async def _migrate_machines(context: Context, upgrade: ClusterUpgrade) -> bool:
         found = legacy.progress_on(machine)
         assert found is not None
         operation = new_operation(upgrade, machine, machine.status.node or machine.name).with_progress(found[1])
-        if operations.get(operation.name, operation.namespace) is None:
+        # An ended upgrade has no node out of service, so only an old export can say that it has.
+        is_outdated = entry.run.outcome is not None and operation.progress.state in ACTIVE
+        if not is_outdated and operations.get(operation.name, operation.namespace) is None:
             wrote = True
             with contextlib.suppress(AlreadyExists):
                 stored = await store.create(operation)
                 await operations.catch_up(stored.metadata.resource_version)  # or the next pass would miss a failure
-        if not is_paused(machine) and operations.get(operation.name, operation.namespace):
+        if not is_paused(machine) and (is_outdated or operations.get(operation.name, operation.namespace)):
             wrote = True
             await _remove_annotation(store, machine, legacy.PROGRESS)
 
