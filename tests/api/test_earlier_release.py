@@ -4,6 +4,7 @@ The hosts here are simulated. `tests/lab/test_earlier_release.py` has that relea
 """
 
 import asyncio
+import json
 import shutil
 import signal
 import subprocess
@@ -15,6 +16,8 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.init_locks import LEGACY_LOCK, ClusterInitLock
 from hostward.api.machines import HostwardMachine
+from hostward.api.names import BINDINGS
+from hostward.api.network_bindings import NetworkBindingTable
 from hostward.api.users import HostUser
 from hostward.base.files import locked
 from hostward.hub.backup.contents import OWN_KINDS
@@ -111,6 +114,8 @@ async def fill_with_the_earlier_commands(earlier, site, workload):
         ),
         run("cluster", "create", "shop", *cluster, "--no-wait"),
     )
+    await run("pool", "create", "wired", "--replicas", 0)
+    await run("network", "attach", "lan", "--pool", "wired")
     await site.reaches(HostwardMachine, "m", "WaitingForNode")
     await eventually(lambda: fleet.founder.got("task"))
     await run("user", "add", "dana", "--key", Key().line)
@@ -156,6 +161,8 @@ async def assert_whole(client, stored, *, same_uids):
             name: body["metadata"][name] for name in ("labels", "annotations") if name in body["metadata"]
         }
         kept["metadata"].get("annotations", {}).pop(LEGACY_LOCK, None)  # it moves to a ClusterInitLock
+        if key[0] == "NetworkDefinition":
+            kept["metadata"]["annotations"] = await without_the_bindings(client, key, body["metadata"]["annotations"])
         if same_uids:
             kept["metadata"]["uid"] = body["metadata"]["uid"]
         assert only_what_is_in(kept, found[key]) == kept, key
@@ -174,6 +181,15 @@ async def without_the_earlier_default(client, key, spec):
     await eventually(is_migrated, 60)
     assert spec["protected"] is False
     return {name: value for name, value in spec.items() if name != "protected"}
+
+
+async def without_the_bindings(client, key, annotations):
+    """0.1.0 kept a network's bindings in an annotation. Only a migration gives the table its spent challenges."""
+    earlier = json.loads(annotations[BINDINGS])
+    bindings = (await eventually(lambda: client.get(NetworkBindingTable, key[2]), 60)).spec.bindings
+    ((pool, spent),) = earlier["spent"].items()
+    assert (bindings.bound, set(spent) <= set(bindings.spent[pool])) == ({pool: "default"}, True)
+    return {name: value for name, value in annotations.items() if name != BINDINGS}
 
 
 def only_what_is_in(model, value):

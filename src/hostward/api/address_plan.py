@@ -9,10 +9,12 @@ from hostward.api.network_definitions import NetworkDefinitionSpec
 
 
 def address_to_int(address: str) -> int:
+    """Give an IPv4 address as a number."""
     return int.from_bytes(socket.inet_aton(address))
 
 
 def int_to_address(number: int) -> str:
+    """Give the IPv4 address that a number stands for."""
     return socket.inet_ntoa(number.to_bytes(4))
 
 
@@ -23,7 +25,8 @@ class AddressPlan:
         self.network = IPv4Network(spec.cidr, strict=False)
         first, last = int(self.network.network_address) + 1, int(self.network.broadcast_address) - 1
         if spec.range:
-            first, last = max(first, address_to_int(spec.range.start)), min(last, address_to_int(spec.range.end))
+            first = max(first, address_to_int(spec.range.start))
+            last = min(last, address_to_int(spec.range.end))
         self.span = range(first, last + 1)
         self.pinned = {each.mac.lower(): each.address for each in spec.reserved if each.mac}
         self.dhcp_host_addresses = frozenset(dhcp_host_addresses)
@@ -59,7 +62,8 @@ class AddressPlan:
 
 def validation_error(spec: NetworkDefinitionSpec) -> str:
     """Describe the first error in a definition's spec, or give "". The API server refuses most of them too."""
-    plan, network = AddressPlan(spec), IPv4Network(spec.cidr, strict=False)
+    plan = AddressPlan(spec)
+    network = IPv4Network(spec.cidr, strict=False)
     if str(network) != spec.cidr:
         return f"{spec.cidr} is an address in a network. The network is {network}."
     if network.is_loopback or network.is_link_local or network.is_multicast or int(network.network_address) < 2**24:

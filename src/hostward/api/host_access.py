@@ -84,7 +84,8 @@ def rosters_of(access: AccessStatus | None) -> list[str]:
 
 def host_access(host: Host) -> HostAccess:
     """Summarize a Host."""
-    status, connected = host.status, find_condition(host.status.conditions, "Connected")
+    status = host.status
+    connected = find_condition(host.status.conditions, "Connected")
     unheard = is_unheard(host)
     paused = is_paused_on_request(host) if unheard else is_paused(host)
     if not host.trusted:

@@ -1,4 +1,4 @@
-"""IPv4 addresses as fields of resources, and as CEL that needs no library of a newer API server."""
+"""Types for IPv4 addresses in resources, and CEL expressions on them that need no library of a newer API server."""
 
 import re
 from typing import Annotated
@@ -16,7 +16,7 @@ SHORTEST_PREFIX, LONGEST_PREFIX = 8, 30
 
 
 def _checked(pattern: str, example: str) -> Meta:
-    """By rules and not by a pattern, whose refusal would say nothing of IPv6."""
+    """Validate a field by CEL rules. A pattern's refusal would not say that IPv6 is unsupported."""
     rules = (
         Rule("!self.contains(':')", f"{NO_IPV6}: write {example}"),
         Rule(f"self.contains(':') || self.matches('^{pattern}$')", f"write {example}"),
@@ -32,14 +32,18 @@ Mac = Annotated[str, Meta(pattern=MAC, max_length=17)]
 
 
 def is_ipv4(text: str) -> bool:
+    """Say whether the text is an IPv4 address in dotted form."""
     return bool(re.fullmatch(ADDRESS, text))
 
 
 def cel_number(address: str) -> str:
+    """Give a CEL expression for an address as a number."""
     return "(" + " + ".join(f"int({address}.split('.')[{i}]) * {256 ** (3 - i)}" for i in range(4)) + ")"
 
 
 def cel_within(address: str, cidr: str) -> str:
+    """Give a CEL expression that says whether an address is in a network."""
     sizes = [2 ** (32 - length) for length in range(SHORTEST_PREFIX, LONGEST_PREFIX + 1)]
-    size, base = f"{sizes}[int({cidr}.split('/')[1]) - {SHORTEST_PREFIX}]", cel_number(f"{cidr}.split('/')[0]")
+    size = f"{sizes}[int({cidr}.split('/')[1]) - {SHORTEST_PREFIX}]"
+    base = cel_number(f"{cidr}.split('/')[0]")
     return f"({cel_number(address)} / {size} == {base} / {size})"

@@ -229,7 +229,7 @@ async def test_a_large_checkpoint_is_in_parts_and_a_writer_that_dies_leaves_the_
     assert len(await site.client.list(CapabilityCheckpoint, site.team)) == 1
 
 
-async def test_a_graph_is_not_live_while_the_agent_is_blind_whatever_its_resource_says(site, objects):
+async def test_a_graph_is_not_live_while_the_agent_cannot_watch_whatever_its_resource_says(site, objects):
     await objects.pod("seen")
     api_port = int(site.client.access.server.rpartition(":")[2])
     async with agent_for(site) as agent, TcpRelay(api_port) as to_api:

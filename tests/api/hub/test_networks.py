@@ -57,8 +57,8 @@ async def addresses_of(site, simulated, wanted):
     await site.until(Host, simulated.name, lambda host: [each.address for each in host.status.addresses] == wanted)
 
 
-def standing(lease):
-    return lease.holder.host, "released" if lease.free_at else lease.standing
+def lease_state(lease):
+    return lease.holder.host, "released" if lease.free_at else lease.lease_state
 
 
 async def offers(server, wanted):
@@ -148,7 +148,7 @@ async def test_on_unbinding_an_address_is_released_or_kept_for_as_long_as_its_ho
 
     assert (await site.cli("network", "delete", "lan")).code == 0
     kept = [(idle.name, "released"), (running.name, "Detached"), (dead.name, "Quarantined")]
-    await leases_become(site, kept, standing)
+    await leases_become(site, kept, lease_state)
     await offers(server, ["10.20.0.4"])
     assert "2 leases" in (await site.cli("network", "undefine", site.team)).err
 
@@ -175,13 +175,13 @@ async def test_a_quarantined_host_keeps_its_address_from_the_next_team_until_it_
     await site.reaches(Host, simulated.name, "CleanUpFailed")
     await attach(other_site, site.team)
     assert "is exhausted" in message_of(await other_site.reaches(Network, "lan", "Exhausted"))
-    await leases_become(site, [(simulated.name, "Quarantined")], standing)
+    await leases_become(site, [(simulated.name, "Quarantined")], lease_state)
 
     simulated.clean_up_ends = State.SUCCEEDED
     assert (await site.cli("host", "retry", simulated.name)).code == 0
     await addresses_of(other_site, theirs, ["10.20.0.7"])
     assert "network free" in (await other_site.cli("host", "retire", theirs.name)).out
-    await leases_become(site, [(theirs.name, "Quarantined")], standing)
+    await leases_become(site, [(theirs.name, "Quarantined")], lease_state)
 
 
 @pytest.mark.parametrize(
@@ -311,9 +311,9 @@ async def test_an_unbind_that_the_pools_hub_did_not_make_frees_no_address(site):
     await site.flush(host)
     member = await TeamMember.of(site)
     assert (await member.call("DELETE", f"networks/{site.team}/pools/{await poolname(site)}"))[0] == 200
-    assert [(each.standing, each.free_at) for each in await leases(site)] == [("Detached", None)]
+    assert [(each.lease_state, each.free_at) for each in await leases(site)] == [("Detached", None)]
     assert (await site.cli("network", "export", site.team, "--team", site.team)).out == ""
     await site.change(Network, "lan", metadata={"annotations": {NETWORK_PAUSED: None}})
-    await leases_become(site, [("10.20.0.1", "Bound")], lambda each: (each.address, each.standing))
+    await leases_become(site, [("10.20.0.1", "Bound")], lambda each: (each.address, each.lease_state))
     exported = [await site.cli("network", "export", site.team, "--team", team) for team in (site.team, "other")]
     assert ["10.20.0.1" in each.out for each in exported] == [True, False]

@@ -258,7 +258,7 @@ async def test_the_last_user_with_sudo_goes_only_with_consent(site):
     assert simulated.logins == set()
 
 
-async def test_one_bad_user_holds_up_no_other(site):
+async def test_one_bad_user_delays_no_other(site):
     simulated, good = await team_host(site), Key()
     await site.cli("user", "add", "dana", "--key", Key().line)
     await declare(site, "damaged", good.bare[:-4], good.line)
@@ -359,7 +359,7 @@ async def test_no_text_can_add_a_line_and_no_private_key_is_echoed(site):
     assert await site.get(HostUser, "dana") is None
 
 
-async def test_a_slip_is_no_revocation_and_a_piped_key_is_not_passed_over(site):
+async def test_a_mistyped_name_is_no_revocation_and_a_piped_key_is_not_ignored(site):
     simulated, first, second = await team_host(site), Key(), Key()
     await site.cli("user", "add", "dana", "--key", first.line)
     assert "never was" in (await site.cli("user", "revoke", "dnaa")).error(2)

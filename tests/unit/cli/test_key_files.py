@@ -1,3 +1,5 @@
+"""Reading SSH public keys and expiries as people give them."""
+
 import base64
 import codecs
 from datetime import UTC, datetime

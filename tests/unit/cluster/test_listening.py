@@ -1,3 +1,5 @@
+"""The node-state server shares its connections and waiting requests fairly among addresses."""
+
 from aiohttp import web
 
 from hostward.cluster.node_state.listening import listening
@@ -36,7 +38,7 @@ async def test_one_address_that_holds_every_connection_does_not_keep_another_out
     assert caplog.text == ""
 
 
-async def test_nor_does_one_that_has_every_held_request():
+async def test_one_address_that_has_every_waiting_request_does_not_keep_another_out():
     def waits(caller):
         return caller.say(b"GET /n?wait=1m HTTP/1.1\r\nHost: a\r\n\r\n")
 

@@ -1,3 +1,5 @@
+"""How a Node's signals become its state, how signals are configured, and the client's limits."""
+
 import codecs
 import json
 import socket
@@ -57,7 +59,7 @@ def test_a_notice_promises_neither_time_nor_return_beside_a_signal_that_names_no
     assert got["causes"][1]["deadline"] == ONE
 
 
-def test_a_rule_on_ready_hides_the_kubelets_word_only_if_it_names_the_message():
+def test_a_rule_on_ready_hides_the_kubelets_report_only_if_it_names_the_message():
     assert read(SHUTDOWN, signals=[signal_from_flag("condition:Ready=False", Meaning.ADVISORY)]).source == "kubelet"
     meant = Signal(Mark.CONDITION, "Ready", Meaning.IGNORE, value="False", message_contains="shutting down")
     assert not read(SHUTDOWN, signals=[meant]).shutting_down
@@ -138,7 +140,7 @@ def test_advisories_never_add_up_to_a_shutdown(taints):
 
 
 @given(TAINTS, NOTICES)
-def test_nothing_hides_the_kubelets_word(taints, notes):
+def test_nothing_hides_the_kubelets_report(taints, notes):
     assert read(marked(taints, SHUTDOWN["status"]["conditions"], notes)).shutting_down
 
 
@@ -224,7 +226,7 @@ def test_ones_own_signal_comes_before_a_built_in_one():
     ("port", "metrics", "probes", "opened"),
     [(9376, None, None, {8080, 8081}), (9377, None, None, set()), (9376, 0, 9376, set()), (1, 2, 2, {2})],
 )
-def test_criks_further_ports_go_only_with_criks_port(port, metrics, probes, opened):
+def test_criks_extra_ports_go_only_with_criks_port(port, metrics, probes, opened):
     assert extra_ports(port, {"--metrics-port": metrics, "--health-probes-port": probes}).keys() == opened
 
 

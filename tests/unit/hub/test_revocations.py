@@ -14,10 +14,10 @@ from hostward.hub.features.access.host_groups import HostGroup
 from hostward.hub.features.access.revocations import Excess, Loss, next_expiry, pending_revocations
 from tests.support.objects import NOW
 from tests.unit.hub.features.test_access_losses import edited, on_host
-from tests.unit.hub.features.test_access_rules import KEY, OTHER, UID, user, wanted
+from tests.unit.hub.features.test_access_rules import KEY, OTHER, UID, account_for, user
 
 RIGHTS = {"keys": (KEY.line, OTHER.line), "sudo": True, "groups": ("docker",)}
-ACCOUNT = wanted(**RIGHTS).roster_entry
+ACCOUNT = account_for(**RIGHTS).roster_entry
 BOTH = (KEY.fingerprint, OTHER.fingerprint)
 
 

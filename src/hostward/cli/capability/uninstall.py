@@ -63,7 +63,8 @@ async def uninstall(
             return Failed("It is paused, and goes on once that ends." if latest.paused else "It has been cancelled.")
         if (record := latest.uninstalling) is None or latest.status.observed_generation != latest.metadata.generation:
             return Waiting()
-        last, waited = record.logs[-1].message, (now() - began).total_seconds()
+        last = record.logs[-1].message
+        waited = (now() - began).total_seconds()
         if record.state is UninstallState.COMPLETED:
             return Done(f"{actions.capability}: {last}")
         if record.state is UninstallState.FAILED:

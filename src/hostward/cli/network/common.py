@@ -21,6 +21,6 @@ def report_saved(saved: Saved[Any], noun: str, detail: str, dry_run: bool, form:
     if dry_run:
         changes.preview([saved.desired], form, f"set {noun} {name}: {detail}")
     elif form is Format.TEXT:
-        output.say(f"{saved.change} {noun} {name}: {detail}.")
+        output.say(f"{saved.effect} {noun} {name}: {detail}.")
     else:
         output.manifests([saved.stored], form)

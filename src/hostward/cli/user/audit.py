@@ -64,7 +64,8 @@ async def audit(
     form: Annotated[AuditFormat, Option("--output", "-o", help="The form of the output.")] = AuditFormat.TEXT,
 ) -> None:
     """Say who can log in where, from what hosts have confirmed: on all hosts, or your team's if you may not see all."""
-    keys, labels = key_files.read_fingerprints(key or ()), parse_selector(selector)
+    keys = key_files.read_fingerprints(key or ())
+    labels = parse_selector(selector)
     overview = await read_overview(store)
     if missing := {*(host or ())} - {each.name for each in overview.hosts}:
         raise InputError(
@@ -92,7 +93,8 @@ def audit_rows(
 ) -> Iterator[Row]:
     """Yield a row for each account, and one for each host whose accounts are not known."""
     for each in found:
-        account, problems = each.account, findings.problems(overview, each.host, each.account.user)
+        account = each.account
+        problems = findings.problems(overview, each.host, each.account.user)
         notes = [_difference_from_declared(each, declared), *(problem.message for problem in problems)]
         yield Row(
             host=each.host.name,

@@ -49,7 +49,8 @@ async def _overview_reader(store: Store, lag: float) -> AsyncIterator[ReadOvervi
         await asyncio.sleep(lag)
         yield lambda: ask_hub(store, "access", AccessOverview)
         return
-    hosts, rosters = Informer(store.client, Host), Informer(store.client, AccessRoster)
+    hosts = Informer(store.client, Host)
+    rosters = Informer(store.client, AccessRoster)
 
     async def read() -> AccessOverview:
         views = tuple(host_access(host) for host in hosts.all() if not host.southbound)

@@ -150,5 +150,6 @@ def _raise_if_access_remains(remaining: RemainingAccess, ends_logins: bool) -> N
     if ends_logins and remaining.running:
         raise PartialError(f"The user still has something running on {counted(len(remaining.running), 'host')}.")
     if ends_logins and remaining.old_logins:
-        hosts, command = counted(len(remaining.old_logins), "host"), findings.upgrade_command(remaining.old_logins)
+        hosts = counted(len(remaining.old_logins), "host")
+        command = findings.upgrade_command(remaining.old_logins)
         raise PartialError(f"The user's logins were not ended on {hosts}. To end them: {command}")

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 
 class Uplink:
+    """Keeps the cluster agent connected, and passes settings, reports and data between the hub and the runners."""
+
     def __init__(
         self, state_secret: StateSecret, runners: Sequence[Runner], changed: asyncio.Event, environ: Mapping[str, str]
     ) -> None:
@@ -36,10 +38,10 @@ class Uplink:
         self._environ = environ
         self._instance = secrets.token_hex(8)
         self._taken = asyncio.Event()
-        self._said = ""
-        self._home: HubAddress | None = None
+        self._last_logged = ""
+        self._hub: HubAddress | None = None
         self._move = HubMove(environ, changed.set)
-        self._move_held: StoredSetting | None = None
+        self._move_setting: StoredSetting | None = None
         self._move_stored: StoredSetting | None = None
         self._move_refusal = ""
         self._attempts = redial.Attempts()
@@ -47,21 +49,22 @@ class Uplink:
         self._has_dialled = False
 
     async def run(self) -> None:
-        kept = await self._first_load()
-        for name in kept.settings.keys() & self._runners.keys():
-            self._runners[name].take(kept.settings[name])
-        self._home, self._move_stored = kept.hub, kept.settings.get(MOVE_SETTING)
+        secret = await self._first_load()
+        for name in secret.settings.keys() & self._runners.keys():
+            self._runners[name].take(secret.settings[name])
+        self._hub = secret.hub
+        self._move_stored = secret.settings.get(MOVE_SETTING)
         if self._move_stored:
             self._take_move(self._move_stored)
-        self._secret = kept
-        await until_first(redial.stay_connected(self, self._move, self._attempts), self._keep_settings(kept.settings))
+        self._secret = secret
+        await until_first(redial.stay_connected(self, self._move, self._attempts), self._keep_settings(secret.settings))
 
     async def _first_load(self) -> AgentState:
         while True:
             try:
                 return await self._state_secret.load()
             except KubeError as error:
-                self._say(logging.WARNING, f"Cannot use the agent's Secret: {describe(error)}")
+                self._log_once(logging.WARNING, f"Cannot use the agent's Secret: {describe(error)}")
             await asyncio.sleep(2)
 
     async def reload(self) -> None:
@@ -73,47 +76,50 @@ class Uplink:
         self._has_dialled = True
 
     def current_hub(self) -> HubAddress | None:
-        return self._home
+        return self._hub
 
     async def wait_to_redial(self, error: Exception, seconds: float) -> None:
-        self._say(logging.WARNING, describe(error))
+        self._log_once(logging.WARNING, describe(error))
         await asyncio.sleep(seconds)
 
     async def run_connection(self, new_address: HubAddress | None) -> None:
         """Serve one connection. Return when the hub answers at a new address."""
-        kept = self._secret
+        secret = self._secret
         # A token with a wrong address must not strand the agent, so every other attempt goes to the stored address.
         if new_address:
             hub: HubAddress | None = new_address
-        elif kept.token and not (kept.hub and self._attempts.failures % 2):
-            hub = kept.token.hub
+        elif secret.token and not (secret.hub and self._attempts.failures % 2):
+            hub = secret.token.hub
         else:
-            hub = kept.hub
+            hub = secret.hub
         assert hub is not None
-        token = kept.token if kept.token and kept.token.hub.ca == hub.ca else None
-        told: dict[str, pb.SettingReport] = {}
+        token = secret.token if secret.token and secret.token.hub.ca == hub.ca else None
+        reported: dict[str, pb.SettingReport] = {}
 
         def introduce() -> pb.Proof:
-            told.update(self._reports())
+            reported.update(self._reports())
             return pb.Proof(
                 instance=self._instance,
                 enrolment=pb.Enrolment(token_name=token.name, token_secret=token.secret) if token else None,
-                cluster_agent=pb.ClusterAgent(cluster=kept.cluster, version=__version__),
-                settings=told.values(),
+                cluster_agent=pb.ClusterAgent(cluster=secret.cluster, version=__version__),
+                settings=reported.values(),
             )
 
-        async with connect(hub, kept.key, introduce, proxy_for(hub.host, self._environ)) as (connection, admission):
+        async with connect(hub, secret.key, introduce, proxy_for(hub.host, self._environ)) as (
+            connection,
+            admission,
+        ):
             self._attempts.admitted()
-            if (hub, admission.host, None) != (kept.hub, kept.cluster, token):
+            if (hub, admission.host, None) != (secret.hub, secret.cluster, token):
                 # A token for another address stays, to be tried again.
                 await self._state_secret.record_admission(
                     hub, admission.host, token if token and token.hub == hub else None
                 )
-            self._home = hub
-            self._say(logging.INFO, f"Connected to the hub at {hub.link}, for the cluster {admission.host}.")
+            self._hub = hub
+            self._log_once(logging.INFO, f"Connected to the hub at {hub.link}, for the cluster {admission.host}.")
             feeds = (runner.feed.send_to(connection.send) for runner in self._runners.values())
             moved = self._move.until_reachable(hub)
-            await until_first(self._listen(connection), self._report(connection, told), moved, *feeds)
+            await until_first(self._listen(connection), self._report(connection, reported), moved, *feeds)
 
     async def _listen(self, connection: Connection) -> None:
         while True:
@@ -126,57 +132,60 @@ class Uplink:
                 await self._take(connection, message.setting)
 
     async def _take(self, connection: Connection, setting: pb.Setting) -> None:
-        held = StoredSetting(setting.revision, setting.document.decode(errors="replace"))
+        stored = StoredSetting(setting.revision, setting.document.decode(errors="replace"))
         if runner := self._runners.get(setting.name):
-            runner.take(held)
+            runner.take(stored)
             self._taken.set()
         elif setting.name == MOVE_SETTING:
-            self._take_move(held)
+            self._take_move(stored)
             self._taken.set()
         else:
             await connection.send(pb.AgentMessage(setting_report=unknown_setting_report(setting)))
 
-    def _take_move(self, held: StoredSetting) -> None:
+    def _take_move(self, accepted: StoredSetting) -> None:
         try:
-            self._move.take(held.document.encode())
+            self._move.take(accepted.document.encode())
             self._move_refusal = ""
         except (HostwardError, msgspec.MsgspecError) as error:
             self._move_refusal = describe(error)
-        self._move_held = held
+        self._move_setting = accepted
 
     def _reports(self) -> dict[str, pb.SettingReport]:
-        """A move is confirmed only once a restart would not lose it."""
+        """Give the report on each setting. A move is confirmed only once a restart would not lose it."""
         reports = {name: runner.report() for name, runner in self._runners.items()}
-        if held := self._move_held:
-            revision, state = held.revision if held == self._move_stored else "", self._move.state(self._home)
+        if accepted := self._move_setting:
+            revision = accepted.revision if accepted == self._move_stored else ""
+            state = self._move.state(self._hub)
             reports[MOVE_SETTING] = pb.SettingReport(
                 name=MOVE_SETTING, revision=revision, error=self._move_refusal, state=state
             )
         return reports
 
-    async def _report(self, connection: Connection, told: dict[str, pb.SettingReport]) -> None:
+    async def _report(self, connection: Connection, reported: dict[str, pb.SettingReport]) -> None:
         while True:
             for name, report in self._reports().items():
-                if report != told.get(name):
-                    told[name] = report
+                if report != reported.get(name):
+                    reported[name] = report
                     await connection.send(pb.AgentMessage(setting_report=report))
             await wait_for_event(self._changed, None)
 
     async def _keep_settings(self, stored: dict[str, StoredSetting]) -> None:
-        """So that an agent which restarts while the hub is away runs what it ran."""
+        """Store the accepted settings, so that an agent which restarts while the hub is away runs what it ran."""
         while True:
-            held = {name: runner.setting for name, runner in self._runners.items() if runner.setting}
-            held |= {MOVE_SETTING: self._move_held} if self._move_held else {}
+            accepted = {name: runner.setting for name, runner in self._runners.items() if runner.setting}
+            if self._move_setting:
+                accepted[MOVE_SETTING] = self._move_setting
             try:
-                if held != stored:
-                    await self._state_secret.save_settings(held)
-                    stored, self._move_stored = held, held.get(MOVE_SETTING)
+                if accepted != stored:
+                    await self._state_secret.save_settings(accepted)
+                    stored = accepted
+                    self._move_stored = accepted.get(MOVE_SETTING)
                     self._changed.set()
             except HostwardError as error:
                 log.warning("Cannot keep the settings in the agent's Secret: %s", describe(error))
-            await wait_for_event(self._taken, None if held == stored else 5)
+            await wait_for_event(self._taken, None if accepted == stored else 5)
 
-    def _say(self, level: int, text: str) -> None:
-        if text != self._said:
+    def _log_once(self, level: int, text: str) -> None:
+        if text != self._last_logged:
             log.log(level, "%s", text)
-        self._said = text
+        self._last_logged = text

@@ -101,7 +101,8 @@ class NodeStateClient:
                 connection.request("GET", f"{self._root}/v1/nodes/{quote(node, safe='', errors='replace')}{query}")
                 connection.sock.settimeout(wait_seconds + io_timeout)
                 with connection.getresponse() as response:
-                    status, body = response.status, response.read(_ANSWER_LIMIT)
+                    status = response.status
+                    body = response.read(_ANSWER_LIMIT)
         except (OSError, UnicodeError) as error:
             cause = getattr(error, "strerror", None) or describe(error)
             raise Unavailable(f"Cannot reach the node-state server at {self.url}: {cause.lower()}.") from None

@@ -129,7 +129,8 @@ class Server:
         if not self._source.ready:
             status = 503
         if status == 503 or self._source.problem:
-            state, headers = replace(state, stale=True), headers | {STALE_HEADER: "true"}
+            state = replace(state, stale=True)
+            headers = headers | {STALE_HEADER: "true"}
         if status != 200:
             headers = headers | {"Retry-After": "1"}
         self._answers[status] += 1

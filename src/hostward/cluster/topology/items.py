@@ -153,7 +153,8 @@ def _external_addresses(status: k8s.BalancedStatus) -> str:
 
 def _service(service: k8s.Service) -> Fields:
     """Give a Service's fields. Its health also follows from its endpoints, which the hub takes into account."""
-    spec, external = service.spec, _external_addresses(service.status)
+    spec = service.spec
+    external = _external_addresses(service.status)
     ports = " ".join(f"{p.port}{f':{p.node_port}' if p.node_port else ''}/{p.protocol}" for p in spec.ports)
     type_ = "Headless" if spec.cluster_ip == "None" else spec.type
     return {
@@ -189,7 +190,8 @@ def _ingress(ingress: k8s.Ingress) -> Fields:
 
 
 def _claim(claim: k8s.Claim) -> Fields:
-    phase, size = claim.status.phase, claim.status.capacity.get("storage", "")
+    phase = claim.status.phase
+    size = claim.status.capacity.get("storage", "")
     return {
         "health": {"Bound": Health.HEALTHY, "Lost": Health.UNHEALTHY}.get(phase, Health.DEGRADED),
         "status": f"{phase} {size}".strip(),

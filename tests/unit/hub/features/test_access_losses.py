@@ -11,7 +11,7 @@ from hostward.hub.features.access.desired import desired_account
 from hostward.hub.features.access.old_logins import with_old_logins
 from hostward.hub.runtime.user_rights import ever_granted, is_deselected
 from tests.support.objects import NOW
-from tests.unit.hub.features.test_access_rules import KEY, OTHER, UID, user, wanted
+from tests.unit.hub.features.test_access_rules import KEY, OTHER, UID, account_for, user
 
 FORCED, FORCED_ANEW = (f'command="{name}" {KEY.line}' for name in ("backup", "restore"))
 SOON = NOW + timedelta(days=1)
@@ -39,7 +39,7 @@ def paused_plan(declared, account):
     [{"groups": ("video",)}, {"keys": (FORCED, OTHER.line)}, {"keys": (OTHER.line,)}, {"keep_logins": True}],
 )
 def test_an_edit_that_takes_nothing_from_a_held_hosts_account_leaves_its_newer_key_and_rights(changes):
-    newer = wanted(keys=(OTHER.line,), sudo=True, groups=("adm",)).roster_entry
+    newer = account_for(keys=(OTHER.line,), sudo=True, groups=("adm",)).roster_entry
     restored = user(keys=(FORCED,), expires_at=SOON)
     assert after_restore(newer, edited(restored, **changes), ()) is Disposition.KEEP
 
@@ -55,13 +55,13 @@ def test_an_edit_that_takes_nothing_from_a_held_hosts_account_leaves_its_newer_k
     ],
 )
 def test_a_held_host_loses_what_the_user_has_lost_since_the_restore_and_keeps_newer_rights(changes, left):
-    newer = wanted(keys=(KEY.line, OTHER.line), sudo=True, groups=("adm", "video")).roster_entry
+    newer = account_for(keys=(KEY.line, OTHER.line), sudo=True, groups=("adm", "video")).roster_entry
     sent = after_restore(newer, edited(user(groups=("video",)), **changes), ()).account
     assert (sent.keys, sent.sudo, sent.groups, sent.expires) == left
 
 
 def test_what_is_given_and_taken_away_again_after_a_restore_is_lost_too():
-    newer = wanted(keys=(KEY.line, OTHER.line), sudo=True).roster_entry
+    newer = account_for(keys=(KEY.line, OTHER.line), sudo=True).roster_entry
     given = edited(user(), keys=(KEY.line, OTHER.line), sudo=True)
     assert after_restore(newer, given, ()) is Disposition.KEEP
     sent = after_restore(newer, edited(given, sudo=False), ()).account
@@ -72,7 +72,7 @@ def test_a_held_host_loses_the_account_only_to_a_selector_that_has_stopped_fitti
     narrower = edited(user(host_selector=parse_selector("os=a")), host_selector=parse_selector("os=a,town=leeds"))
     hosts = ({"os": "a", "town": "leeds"}, {"os": "a", "town": "york"}, {"os": "b"})
     assert [is_deselected(narrower, labels) for labels in hosts] == [False, True, False]
-    assert after_restore(wanted().roster_entry, narrower, (), is_deselected=True) is Disposition.REMOVE_AND_END
+    assert after_restore(account_for().roster_entry, narrower, (), is_deselected=True) is Disposition.REMOVE_AND_END
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_only_a_loss_under_an_old_agent_leaves_old_logins(changes, is_loss):
 
 
 def test_old_logins_stay_marked_until_the_agent_has_ended_them_and_a_paused_host_is_asked_to():
-    upgraded = wanted().roster_entry
+    upgraded = account_for().roster_entry
     marked = replace(upgraded, old_logins=True)
     assert with_old_logins([upgraded], [marked], (), ended=()) == [upgraded]
     assert with_old_logins([upgraded], [marked], (), ended=[UID]) == []

@@ -1,3 +1,5 @@
+"""The pure rules of SSH access: what the hub plans for a host, and what the agent makes of that."""
+
 import msgspec
 import pytest
 from hypothesis import given
@@ -27,7 +29,7 @@ def user(name="dana", team="shop", uid=UID, notes=None, **spec):
     return HostUser(metadata=metadata, spec=spec, status=HostUserStatus(uid=uid))
 
 
-def wanted(name="dana", team="shop", uid=UID, **spec):
+def account_for(name="dana", team="shop", uid=UID, **spec):
     return desired_account(user(name, team, **spec), uid)
 
 
@@ -64,7 +66,7 @@ def test_only_a_decision_takes_an_account_away(declared, records, fate):
 
 @pytest.mark.parametrize(("team", "kept"), [(None, 2), ("shop", 2), ("", 1), ("factory", 1)])
 def test_an_unknown_account_of_a_team_is_not_kept_on_a_host_that_has_moved_on(team, kept):
-    held = [wanted("admin", SYSTEM_NAMESPACE).roster_entry, wanted(uid=UID + 1).roster_entry]
+    held = [account_for("admin", SYSTEM_NAMESPACE).roster_entry, account_for(uid=UID + 1).roster_entry]
     assert plan_for([], held, (), lambda account: Disposition.KEEP, team).keep == (UID, UID + 1)[:kept]
 
 
@@ -77,9 +79,9 @@ def test_an_unknown_account_of_a_team_is_not_kept_on_a_host_that_has_moved_on(te
     ],
 )
 def test_a_paused_host_or_user_loses_what_is_taken_away_and_gains_nothing(now, sent):
-    held, new = [wanted(sudo=True).roster_entry], wanted("erin", uid=UID + 1)
+    held, new = [account_for(sudo=True).roster_entry], account_for("erin", uid=UID + 1)
     of_host = plan_while_paused(
-        [wanted(**now), new], held, lambda _: Disposition.REMOVE_AND_END, "shop", lambda _: None
+        [account_for(**now), new], held, lambda _: Disposition.REMOVE_AND_END, "shop", lambda _: None
     )
     paused_user = desired_account(user(notes={PAUSED: ""}, **now), UID)
     of_user = plan_for([paused_user], held, (), lambda _: Disposition.REMOVE_AND_END, "shop")
@@ -104,14 +106,14 @@ def test_a_paused_host_or_user_loses_what_is_taken_away_and_gains_nothing(now, s
 )
 def test_logins_end_when_an_account_loses_something_also_if_the_agent_stopped_half_way(change, ends):
     rights = {"sudo": True, "groups": ("adm",)}
-    before, account = Entry(wanted(**rights).account, "in place"), wanted(**rights | change).account
+    before, account = Entry(account_for(**rights).account, "in place"), account_for(**rights | change).account
     assert logins.must_end(before, account, desired.DesiredAccounts()) is ends
     assert logins.must_end(Entry(account, "changing", logins_to_end=ends), account, desired.DesiredAccounts()) is ends
     assert not logins.must_end(before, account, desired.DesiredAccounts(keep_logins=frozenset([UID])))
 
 
 def test_of_two_users_with_one_login_the_hosts_own_stays_and_else_the_hubs_wins():
-    teams, hubs = wanted(), wanted(team=SYSTEM_NAMESPACE, uid=UID + 1)
+    teams, hubs = account_for(), account_for(team=SYSTEM_NAMESPACE, uid=UID + 1)
     for held, winner, loser in (((), hubs, teams), ([teams.roster_entry], teams, hubs)):
         plan = plan_for([teams, hubs], held, (), lambda account: Disposition.REMOVE, "shop")
         assert plan.accounts == (winner,)
@@ -119,7 +121,7 @@ def test_of_two_users_with_one_login_the_hosts_own_stays_and_else_the_hubs_wins(
 
 
 def test_past_a_hosts_limit_new_users_are_left_out_and_those_that_it_has_stay():
-    users = [wanted(f"u{number:04}", uid=UID + number) for number in range(1001)]
+    users = [account_for(f"u{number:04}", uid=UID + number) for number in range(1001)]
     plan = plan_for(users, [users[-1].roster_entry], (), lambda account: Disposition.REMOVE, "shop")
     assert plan.accounts == (*users[:999], users[1000])
     assert [(each.user, each.message) for each in plan.left_out] == [
@@ -128,14 +130,16 @@ def test_past_a_hosts_limit_new_users_are_left_out_and_those_that_it_has_stay():
 
 
 def test_a_bad_key_is_left_out_and_named_and_the_others_work():
-    found = wanted(keys=(KEY.bare[:-4], f"{OTHER.line}\n"))
+    found = account_for(keys=(KEY.bare[:-4], f"{OTHER.line}\n"))
     assert (found.account.keys, found.roster_entry.keys) == ((OTHER.line,), (OTHER.fingerprint,))
     assert [message[:40] for message in found.bad_keys] == ["keys[0] is left out. The key is damaged:"]
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.sets(st.sampled_from([KEY, OTHER])), st.booleans()), max_size=6))
 def test_merging_offers_forgets_nothing_that_any_of_them_gave(offers):
-    listed = [wanted(uid=UID + n, keys=tuple(k.line for k in keys), sudo=sudo).roster_entry for n, keys, sudo in offers]
+    listed = [
+        account_for(uid=UID + n, keys=tuple(k.line for k in keys), sudo=sudo).roster_entry for n, keys, sudo in offers
+    ]
     by_uid = {account.uid: account for account in merged(listed)}
     for account in listed:
         assert {*account.keys} <= {*by_uid[account.uid].keys}
@@ -153,7 +157,7 @@ def test_a_uid_follows_from_the_name_and_is_never_one_that_was_given():
 
 
 def test_the_agent_reads_what_the_hub_plans_and_reports_what_the_hub_expects():
-    dana = wanted(sudo=True, groups=("video", "adm"))
+    dana = account_for(sudo=True, groups=("video", "adm"))
     read = desired.parse_document(plan_for([dana], (), (), None, "shop").document("c1"))
     assert msgspec.json.encode(read.accounts[UID].observed) == msgspec.json.encode(dana.roster_entry)
 
@@ -163,14 +167,14 @@ def test_the_agent_reads_what_the_hub_plans_and_reports_what_the_hub_expects():
     [{"login": "dana\n"}, {"login": "-o"}, {"keys": [f"{KEY.line}\n{OTHER.line}"]}, {"groups": ["a,sudo"]}, {"uid": 0}],
 )
 def test_the_agent_takes_no_line_from_a_hub_on_trust_and_goes_on_with_the_other_users(change):
-    accounts = [msgspec.to_builtins(wanted().account) | change, wanted("bob", uid=UID + 1).account]
+    accounts = [msgspec.to_builtins(account_for().account) | change, account_for("bob", uid=UID + 1).account]
     read = desired.parse_document(msgspec.json.encode({"version": 1, "accounts": accounts}))
     assert (list(read.accounts), read.keep) == ([UID + 1], {accounts[0]["uid"]})
     assert [(each.reason, each.user) for each in read.problems] == [("NotUnderstood", "shop/dana")]
 
 
 def test_a_document_from_before_a_clean_up_brings_none_of_the_teams_accounts_back():
-    teams, hubs = wanted(), wanted("admin", SYSTEM_NAMESPACE, UID + 1)
+    teams, hubs = account_for(), account_for("admin", SYSTEM_NAMESPACE, UID + 1)
     read = desired.parse_document(plan_for([teams, hubs], (), (), None, "shop").document("c1"))
     assert list(choose_accounts(read, [], ("c0",))[0]) == [UID, UID + 1]
     assert list(choose_accounts(read, [], ("c1",))[0]) == [UID + 1]

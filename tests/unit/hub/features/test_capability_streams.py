@@ -1,4 +1,4 @@
-"""The stream from an agent's feed to the hub's copy."""
+"""The stream from an agent's feed to the hub's mirror."""
 
 import zlib
 
@@ -26,7 +26,7 @@ class Streams(RuleBasedStateMachine):
         super().__init__()
         self.patch = pytest.MonkeyPatch()
         self.patch.setattr(wire, "_BATCH_SIZE", 4)
-        self.feed, self.copy, self.truth, self.past, self.wire = Feed("c"), Mirror(number), {}, [None], []
+        self.feed, self.mirror, self.truth, self.past, self.wire = Feed("c"), Mirror(number), {}, [None], []
         self.feed.complete()
 
     def teardown(self):
@@ -36,7 +36,7 @@ class Streams(RuleBasedStateMachine):
             self.send()
             while self.wire:
                 self.arrive(lost=False)
-        assert (self.copy.items, self.copy.live) == (self.truth, True)
+        assert (self.mirror.items, self.mirror.live) == (self.truth, True)
 
     @rule(id_=st.sampled_from("abcdef"), value=st.none() | st.integers(0, 3))
     def put(self, id_, value):
@@ -55,19 +55,19 @@ class Streams(RuleBasedStateMachine):
         message = self.wire.pop(0)
         try:
             if not lost:
-                self.copy.take(message)
+                self.mirror.take(message)
         except NeedsSnapshot:
             self.feed.resync()
 
     @rule()
     def reconnect(self):
         self.wire.clear()
-        self.copy.interrupt()
+        self.mirror.interrupt()
         self.feed.resync()
 
     @invariant()
     def the_copy_is_a_state_that_was_true(self):
-        assert self.copy.items in self.past
+        assert self.mirror.items in self.past
 
 
 TestStreams = Streams.TestCase
@@ -89,46 +89,46 @@ def test_nothing_is_sent_at_rest_or_before_the_collection_is_complete():
     assert list(feed.messages()) == []
 
 
-def test_the_copy_is_not_live_while_the_collector_is_blind_or_has_stopped():
-    feed, copy = Feed("c"), Mirror(number)
+def test_the_mirror_is_not_live_while_the_collector_is_stale_or_has_stopped():
+    feed, mirror = Feed("c"), Mirror(number)
 
     def live_after(*changes):
         for change in changes:
             change()
         for message in feed.messages():
-            copy.take(message)
-        return copy.live
+            mirror.take(message)
+        return mirror.live
 
     assert live_after(lambda: feed.put("a", b"1"), feed.complete)
     assert [live_after(lambda stale=stale: feed.set_stale(stale)) for stale in (True, False)] == [False, True]
-    assert (live_after(feed.clear), copy.items) == (False, {"a": b"1"})
+    assert (live_after(feed.clear), mirror.items) == (False, {"a": b"1"})
 
 
 def test_a_snapshot_keeps_only_what_it_says_it_could_not_read():
-    copy = Mirror(number, {"Pod/a": b"1", "Node/a": b"1"})
-    assert copy.take(snapshot({"Job/a": b"2"}, ["Pod/"]))
-    assert copy.items == {"Pod/a": b"1", "Job/a": b"2"}
+    mirror = Mirror(number, {"Pod/a": b"1", "Node/a": b"1"})
+    assert mirror.take(snapshot({"Job/a": b"2"}, ["Pod/"]))
+    assert mirror.items == {"Pod/a": b"1", "Job/a": b"2"}
 
 
 @given(st.binary(max_size=40) | st.binary(max_size=40).filter(lambda text: b"}" not in text).map(zlib.compress))
 def test_rubbish_replaces_nothing(batch):
-    copy = Mirror(number, {"a": b"1"})
+    mirror = Mirror(number, {"a": b"1"})
     for data in (pb.Data(begins_snapshot=True, batch=batch), snapshot({"a": b'"text"'})):
         with pytest.raises(NeedsSnapshot):
-            copy.take(data)
-    assert (copy.items, copy.live) == ({"a": b"1"}, False)
+            mirror.take(data)
+    assert (mirror.items, mirror.live) == ({"a": b"1"}, False)
 
 
 def test_both_ends_hold_to_the_limits(monkeypatch):
     with pytest.raises(HostwardError, match="limit of 4 MiB"):
         wire.unpack(zlib.compress(b" " * 5 * 2**20))
     monkeypatch.setattr(wire, "MOST_ITEMS", 2)
-    feed, copy, items = Feed("c"), Mirror(number, {}), dict.fromkeys("abc", b"1")
+    feed, mirror, items = Feed("c"), Mirror(number, {}), dict.fromkeys("abc", b"1")
     for id_, item in items.items():
         feed.put(id_, item)
     feed.complete()
     assert (feed.too_large, list(feed.messages())) == (True, [])
     with pytest.raises(NeedsSnapshot, match="limit of 2 items"):
-        copy.take(snapshot(items))
+        mirror.take(snapshot(items))
     feed.put("c", None)
-    assert [copy.take(each) for each in feed.messages()] == [True]
+    assert [mirror.take(each) for each in feed.messages()] == [True]

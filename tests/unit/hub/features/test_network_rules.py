@@ -1,3 +1,5 @@
+"""The pure rules of networks: allocation, address plans, challenges, NICs and dnsmasq's configuration."""
+
 import tracemalloc
 from datetime import UTC, datetime, timedelta
 
@@ -40,7 +42,7 @@ def lease(address, host_name, mac, pool="hub.team.a", made=NOW):
     return AddressLease(metadata=ObjectMeta(name=lease_name("lan", address), creation_timestamp=made), spec=spec)
 
 
-def book_of(leases):
+def lookup_of(leases):
     def having(part):
         return lambda value: [each for each in leases.values() if part(each.spec) == value]
 
@@ -64,7 +66,7 @@ def test_no_address_host_or_mac_is_held_twice_and_a_host_keeps_what_it_has(reque
     leases = {}
     for pool, wanted, leaving in requests:
         before = {each.spec.holder.host: address for address, each in leases.items() if is_active(each)}
-        outcomes = Allocator(AddressPlan(SPEC), book_of(leases), Pool("hub", "team", pool)).place_all(wanted)
+        outcomes = Allocator(AddressPlan(SPEC), lookup_of(leases), Pool("hub", "team", pool)).place_all(wanted)
         grants = [each for each in outcomes if isinstance(each, Allocation)]
         assert (len(outcomes), len({each.address for each in grants})) == (len(wanted), len(grants))
         for each in grants:

@@ -91,7 +91,7 @@ def test_an_owner_of_another_group_is_not_taken_for_kubernetes_own():
     assert [each.start for each in found.edges if each.end == item.id] == ["StatefulSet.apps.kruise.io/shop/db"]
 
 
-def test_a_service_and_its_ingress_are_as_well_as_their_endpoints():
+def test_a_service_and_its_ingress_are_as_healthy_as_their_endpoints():
     def health(*each, backends=("web",)):
         found = graph(Item("Service", "web", "shop"), endpoints(*each), Item("Ingress", "i", "shop", services=backends))
         return [vertex.health for vertex in found.nodes if vertex.name in ("i", "web")]
@@ -101,7 +101,7 @@ def test_a_service_and_its_ingress_are_as_well_as_their_endpoints():
     assert health(up, backends=("web", "typo"))[0] == "degraded"
 
 
-def test_folding_keeps_a_large_cluster_small_and_what_is_unwell_apart():
+def test_folding_keeps_a_large_cluster_small_and_unhealthy_objects_apart():
     nodes = [Item("Node", f"node-{number}") for number in range(500)]
     pods = [pod(f"web-{number}", f"node-{number % 500}", claims=(f"data-{number}",)) for number in range(2000)]
     sick = pod("web-x", "sick", health=Health.UNHEALTHY, status="CrashLoopBackOff")
@@ -120,7 +120,7 @@ def test_folding_keeps_a_large_cluster_small_and_what_is_unwell_apart():
     assert "Pod/shop/web-7" in {each.id for each in views.folded(whole, keep="Pod/shop/web-7").nodes}
 
 
-def test_folding_keeps_a_lost_node_and_its_pods_apart_and_says_what_each_stack_holds():
+def test_folding_keeps_a_lost_node_and_its_pods_apart_and_says_what_each_folded_vertex_stands_for():
     nodes = [Item("Node", f"node-{number:02}") for number in range(60)]
     pods = [pod(f"web-{number:02}", f"node-{number:02}") for number in range(60)]
     folded, members = views.fold(graph(*nodes, *pods), lost_nodes=["node-07"], max_nodes=50)

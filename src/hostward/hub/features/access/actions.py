@@ -23,6 +23,7 @@ from hostward.base.text import quoted
 from hostward.hub.features.access import findings
 from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.codec import merge_patch, to_json
+from hostward.kube.edits import patch_as_read
 from hostward.kube.errors import Forbidden, NotFound
 from hostward.wire.access import UNKNOWN_KEYS
 from hostward.wire.ssh_keys import KEYS_LIMIT, PublicKey, fingerprints_in, looks_private, split_line
@@ -97,22 +98,11 @@ def plan_edit(
 
 async def save_edit(client: Client, edit: UserEdit) -> HostUser:
     """Store an edit. It is refused if anything but the user's status or finalizers has changed since it was planned."""
-    existing = edit.existing
-    if existing is None:
+    if edit.existing is None:
         return await client.create(edit.desired)
     if not edit.patch:
-        return existing
-
-    def relied_on(user: HostUser) -> ObjectMeta:
-        return replace(user.metadata, resource_version="", finalizers=())
-
-    async def attempt() -> HostUser:
-        live = await client.get(HostUser, existing.name, existing.namespace)
-        if live is None or relied_on(live) != relied_on(existing):
-            raise HostwardError(f"HostUser {existing.key} has changed meanwhile. Run the command again.")
-        return await client.patch(live, {"spec": edit.patch})
-
-    return await retry_on_conflict(attempt)
+        return edit.existing
+    return await patch_as_read(client, edit.existing, {"spec": edit.patch})
 
 
 def merge_keys(stored: tuple[str, ...], given: Sequence[PublicKey]) -> tuple[str, ...]:

@@ -212,7 +212,8 @@ class UserReconciler:
         groups_after = self._groups.of_host(new) if new else frozenset()
         for group in groups_before | groups_after:
             self._grouped_hosts.pop(group, None)
-        before, after = _access_of(old), _access_of(new)
+        before = _access_of(old)
+        after = _access_of(new)
         users = self._users_that_differ(before.confirmed, after.confirmed)
         users |= self._users_that_differ(before.offered, after.offered)
         was_unheard = old is not None and new is not None and is_unheard(old)

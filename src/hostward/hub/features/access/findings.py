@@ -56,6 +56,7 @@ def of_user(overview: AccessOverview, user: Key) -> list[HostAccount]:
 
 
 def hosts_with_old_logins(found: Iterable[HostAccount]) -> list[str]:
+    """Name the hosts on which one of these accounts may have logins that an old agent left open."""
     return sorted({each.host.name for each in found if each.account.old_logins})
 
 
@@ -114,7 +115,8 @@ def left_without_sudo(
             declared_user.spec.sudo and bool(declared_user.spec.keys) and declared_user.selects(host.team, host.labels)
         )
 
-    losing, covered = set(), set()
+    losing = set()
+    covered = set()
     for found in accounts_where(overview, lambda account: account.sudo and bool(account.keys)):
         host, key = found.host, found.account.key
         if not found.confirmed or found.has_expired(now):

@@ -52,7 +52,8 @@ class SelectorGroups:
         """Give the groups whose users apply to this host."""
         if not takes_users(host):
             return frozenset()
-        team, labels = team_of(host), host.labels
+        team = team_of(host)
+        labels = host.labels
         matching = set()
         for group in (*self._by_namespace.get(SYSTEM_NAMESPACE, ()), *self._by_namespace.get(team, ())):
             any_member = next(iter(self.members(group)), None)

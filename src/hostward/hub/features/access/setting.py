@@ -237,7 +237,8 @@ class _Channel:
             await self._write(host, checked=checked)
 
     async def _write(self, host: Host, *, checked: bool) -> None:
-        status, before = self._status(), self._stored
+        status = self._status()
+        before = self._stored
         await self._create_rosters()
         fields = dict.fromkeys(AccessStatus.__struct_encode_fields__) | to_json(status)
         was_in_doubt = self._in_doubt

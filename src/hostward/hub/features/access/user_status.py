@@ -57,7 +57,8 @@ def count_hosts(
     hosts = confirmed = with_account = 0
     found: dict[tuple[str, str], HostProblem] = {}
     for group in groups:
-        reported, offered = roster(group.access.confirmed), roster(group.access.offered)
+        reported = roster(group.access.confirmed)
+        offered = roster(group.access.offered)
         own = [account for account in reported.accounts if account.user == user]
         is_in_place = any(account.revision == desired.roster_entry.revision for account in own)
         problems = [problem for problem in reported.problems if problem.user in ("", user)]

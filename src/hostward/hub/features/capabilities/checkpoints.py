@@ -46,6 +46,7 @@ def pack(items: Mapping[str, bytes]) -> bytes:
 
 
 def digest_of(data: bytes) -> str:
+    """Give the hash by which a checkpoint's parts are named and checked."""
     return hashlib.sha256(data).hexdigest()
 
 
@@ -80,7 +81,8 @@ class Checkpoints:
 
     async def save(self, cluster: HostwardCluster, capability: str, data: bytes, as_of: datetime) -> None:
         """Replace a checkpoint with `data`, which comes from `pack`."""
-        name, digest = _name(cluster.key, capability), digest_of(data)
+        name = _name(cluster.key, capability)
+        digest = digest_of(data)
         pieces = [data[start : start + PART_SIZE] for start in range(0, len(data), PART_SIZE)]
         labels = {_OWNER_LABEL: _owner_hash(cluster.key, capability), _DIGEST_LABEL: digest[:32]}
 

@@ -140,7 +140,8 @@ class CapabilityDataStore:
 
     async def _open_entry(self, channel: "_Channel", description: Description) -> _Entry:
         """Give a connection its entry. That starts from the last known items, of which a snapshot may keep some."""
-        cluster, key = channel.cluster, _key(channel.cluster.key, description.name)
+        cluster = channel.cluster
+        key = _key(channel.cluster.key, description.name)
         assert description.check_item is not None
         entry = self._entries.get(key)
         if entry and entry.cluster.metadata.uid == cluster.metadata.uid and not entry.is_being_erased:
@@ -183,7 +184,8 @@ class CapabilityDataStore:
     async def _reconcile(self, key: Key) -> float | None:
         if (entry := self._entries.get(key)) is None:
             return None
-        cluster, name = self._caches.clusters.get(entry.cluster.name, entry.cluster.namespace), entry.description.name
+        cluster = self._caches.clusters.get(entry.cluster.name, entry.cluster.namespace)
+        name = entry.description.name
         if entry.unsaved and not entry.is_being_erased and self._is_authoritative(entry, cluster):
             if (wait := entry.save_at - time.monotonic()) > 0:
                 return wait
@@ -254,7 +256,8 @@ class _Channel:
         self._snapshot_due_at.setdefault(capability, 0)
 
     def snapshots_wanted(self) -> list[str]:
-        moment, key = time.monotonic(), self.cluster.key
+        moment = time.monotonic()
+        key = self.cluster.key
         due = [name for name, at in self._snapshot_due_at.items() if at <= moment and self._store.is_wanted(key, name)]
         for name in due:
             del self._snapshot_due_at[name]

@@ -74,7 +74,9 @@ class Mirror:
 
     def _commit(self) -> bool:
         before = self.items or {}
-        pending, snapshot, unread = self._pending, self._snapshot, tuple(self._unread)
+        pending = self._pending
+        snapshot = self._snapshot
+        unread = tuple(self._unread)
         self._begin(snapshot=False)
         put = {id_: item for id_, item in pending.items() if item is not None}
         if snapshot:

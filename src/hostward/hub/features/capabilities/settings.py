@@ -84,7 +84,8 @@ class _Channel:
         found, report = self._resource, self._report
         if found is None or report is None:
             return
-        error, state = report.error, wire.State()
+        error = report.error
+        state = wire.State()
         try:
             state = decode_json(report.state or b"{}", type=wire.State)
         except ValueError:

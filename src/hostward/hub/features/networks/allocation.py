@@ -70,7 +70,8 @@ class Allocator:
         if self._macs.get(member.mac, member.host) != member.host:
             return self._macs[member.mac]
         for lease in filter(is_active, self.lookup.of_mac(member.mac)):
-            holder, pool = lease.spec.holder, Pool.of(lease.spec.holder.pool)
+            holder = lease.spec.holder
+            pool = Pool.of(lease.spec.holder.pool)
             if (pool.hub, holder.host) != (self.pool.hub, member.host):
                 return holder.host if pool.team == self.pool.team else "another team's host"
         return ""

@@ -59,7 +59,8 @@ class BrokerSession:
 
     async def challenge(self, request: messages.GetChallengeRequest) -> messages.GetChallengeResponse:
         """Issue a challenge, which the pool's hub signs to bind the pool or to change its members."""
-        state, poolname = await self._read(), request.poolname
+        state = await self._read()
+        poolname = request.poolname
         may_attach = await self._authorizer.user_for(state.definition, poolname)
         if not (may_attach or await self._authorizer.owns(state, poolname)):
             raise await self._authorizer.refusal(state, f"You may not attach the pool {poolname}.")
@@ -79,7 +80,8 @@ class BrokerSession:
 
     async def bind(self, request: messages.PoolRequest) -> ErrorResponseNetdef:
         """Bind a pool or change its binding, and spend the request's challenge in the same write."""
-        state, poolname = await self._read(), request.poolname
+        state = await self._read()
+        poolname = request.poolname
         if not (user := await self._authorizer.user_for(state.definition, poolname)):
             raise await self._authorizer.refusal(state, f"You may not attach the pool {poolname}.")
 
@@ -160,7 +162,8 @@ class BrokerSession:
 
         await self._read_owned(poolname)
         state = await self._update(with_challenge_spent)
-        hosts, gone = [member.host for member in request.members], set(request.gone)
+        hosts = [member.host for member in request.members]
+        gone = set(request.gone)
         if len({*hosts, *gone}) < len(hosts) + len(gone):
             raise Refusal(409, "The request names a host twice.")
         closed = await self._closed_to(state, poolname)
@@ -183,7 +186,8 @@ class BrokerSession:
 
     async def set_relay(self, team: str, request: messages.DhcpServerIpRequest) -> ErrorResponseNetdef:
         """Relay DHCP to a server of this team. An empty address ends the team's relay."""
-        state, server = await self._read_for_team(team), request.dhcp_server_ip
+        state = await self._read_for_team(team)
+        server = request.dhcp_server_ip
         if server and not await self._authorizer.user_for(state.definition, team):
             raise Refusal(403, "You are no longer among this network's users.")
 

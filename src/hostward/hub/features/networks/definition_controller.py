@@ -68,7 +68,8 @@ class DefinitionReconciler:
 
     async def _prune(self, state: NetworkState) -> NetworkState:
         """Release duplicate leases, delete expired ones, and forget unbound pools that have no lease left."""
-        name, moment = state.definition.name, now()
+        name = state.definition.name
+        moment = now()
         leases = self._leases.of(name)
         await self._leases.release(state, allocation.duplicates(leases))
         expired = [lease for lease in leases if lease.spec.free_at and lease.spec.free_at <= moment]

@@ -118,7 +118,8 @@ class Observed:
 
 def readiness(observed: Observed) -> Condition:
     """Decide the definition's Ready condition."""
-    name, active = observed.definition.name, list(filter(is_active, observed.leases))
+    name = observed.definition.name
+    active = list(filter(is_active, observed.leases))
     if observed.definition.deleting:
         users = f"{counted(len(observed.bindings.bound), 'pool')} and {counted(len(active), 'lease')}"
         message = f"It waits for {users} to go. To stop waiting: hostward network undefine {name} --force"

@@ -128,7 +128,8 @@ class PoolSync:
             await self._client.patch(host, {"status": {"addresses": others or None}}, status=True)
 
     async def _sync_pool(self, name: str, binding: str | None) -> None:
-        result, poolname = self._result, f"{self._team}.{name}"
+        result = self._result
+        poolname = f"{self._team}.{name}"
         if binding and result.bound.get(name) != binding and self._caches.pools.get(name, self._target.team):
             try:
                 signature = self._keys.sign(await self._challenge(poolname), poolname, "bind")
@@ -199,7 +200,8 @@ class PoolSync:
         changed = set()
 
         async def check(name: str) -> None:
-            live, known = await self._client.get(Host, name), cached[name]
+            live = await self._client.get(Host, name)
+            known = cached[name]
             if not (live and known and (live.metadata.uid, live.spec) == (known.metadata.uid, known.spec)):
                 changed.add(name)
                 await self._caches.hosts.catch_up(live.metadata.resource_version if live else "0")

@@ -29,7 +29,8 @@ def dot_of(topology: Topology, caption: str) -> str:
 
 def _lines(topology: Topology, caption: str) -> Iterator[str]:
     """Yield the lines. A namespace is a box around its objects, and a pod lists its containers."""
-    vertices, containers_of = {each.id: each for each in topology.nodes}, defaultdict(list)
+    vertices = {each.id: each for each in topology.nodes}
+    containers_of = defaultdict(list)
     for edge in topology.edges:
         if vertices[edge.end].kind in ("Container", "InitContainer") and edge.label is Relation.CONTAINS:
             containers_of[edge.start].append(vertices[edge.end])

@@ -55,7 +55,8 @@ class _Builder:
                 self._edges.add((self._vertex_for(kind, namespace, name), id_, Relation.OWNS))
         for each in item.containers:
             restarts = f", {each.restarts} restarts" if each.restarts else ""
-            kind, details = "InitContainer" if each.init else "Container", {"image": each.image}
+            kind = "InitContainer" if each.init else "Container"
+            details = {"image": each.image}
             inner = id_of(kind, namespace, f"{item.name}/{each.name}")
             self._vertices[inner] = Vertex(
                 inner, kind, each.name, namespace, each.health, each.status + restarts, 1, details
@@ -95,7 +96,8 @@ class _Builder:
             raise TooLarge(f"The graph is over the limit of {MAX_EDGES:,} edges. Leave namespaces or kinds out.")
 
     def _add_resource(self, kind: str, resource: Any, phase: str = "") -> str:
-        ready, id_ = find_condition(resource.status.conditions, "Ready"), id_of(kind, "", resource.name)
+        ready = find_condition(resource.status.conditions, "Ready")
+        id_ = id_of(kind, "", resource.name)
         is_ready = ready is not None and ready.status == "True"
         status = str(phase) if is_ready or not ready else ready.reason
         self._vertices[id_] = Vertex(

@@ -35,7 +35,8 @@ def placements_in(caches: Caches, cluster: Key) -> Iterator[Placement]:
 
 def placement_of(caches: Caches, host: Host) -> Placement | None:
     """Give a host's placement, or None if no machine has claimed it."""
-    machine, pool = caches.machine_named_by(host), caches.pool_named_by(host)
+    machine = caches.machine_named_by(host)
+    pool = caches.pool_named_by(host)
     if not (machine and tenancy.has_claimed(machine, host)):
         return None
     networks = caches.networks_of_pool(pool.key) if pool else ()

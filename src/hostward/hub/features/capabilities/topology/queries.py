@@ -105,7 +105,8 @@ class Topologies:
         node_names = ({*query.host} - {host.name for host in hosts}) | {*idle}
         every = (each.key for each in self._caches.clusters.all() if node_names or selector)
         keys = {key for key in every if query.team in ("", key.namespace) and query.cluster in ("", key.name)}
-        found, unknown = [], []
+        found = []
+        unknown = []
         for key in sorted(keys | placed.keys()):
             unseen = placed[key]
             why = "There is no such cluster."
@@ -167,7 +168,8 @@ class Topologies:
                 waiting = unavailable.message if unavailable else f"See: {command_for(cluster.key, 'status', NAME)}"
                 advice = waiting if capability and capability.wanted else install
                 raise Missing(f"The hub has no topology of the cluster {cluster.name}. {advice}")
-            items, moment = [*stored.items.values()], now()
+            items = [*stored.items.values()]
+            moment = now()
 
             def answer() -> T:
                 inventory = Inventory(items)

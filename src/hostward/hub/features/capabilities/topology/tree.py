@@ -26,7 +26,8 @@ _MAX_NAMED = 4
 
 def tree_of(graph: Graph) -> Iterator[str]:
     """Yield the lines of the tree."""
-    index, shown = GraphIndex(graph), set[str]()
+    index = GraphIndex(graph)
+    shown = set[str]()
     stack = [(vertex, "", "") for vertex in graph.nodes if vertex.kind == "Cluster" and not vertex.namespace]
     while stack:
         vertex, branch, indent = stack.pop()

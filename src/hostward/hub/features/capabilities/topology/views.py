@@ -49,7 +49,8 @@ class GraphIndex:
     def reach(self, ids: Iterable[str], *, forward: bool) -> set[str]:
         """Give these vertices and all that can be reached from them, along the edges or against them."""
         found = set(ids)
-        stack, edges = list(found), self.outgoing if forward else self.incoming
+        stack = list(found)
+        edges = self.outgoing if forward else self.incoming
         while stack:
             for edge in edges.get(stack.pop(), ()):
                 if (other := edge.end if forward else edge.start) not in found:
@@ -116,7 +117,8 @@ def fold(graph: Graph, keep: str = "", lost_nodes: Collection[str] = (), max_nod
 
     The vertex `keep` stays by itself. So does each of `lost_nodes`, whose pods are not folded with those that stay.
     """
-    index, lost = GraphIndex(graph), {id_of("Node", "", name) for name in lost_nodes}
+    index = GraphIndex(graph)
+    lost = {id_of("Node", "", name) for name in lost_nodes}
     groups = _pod_groups(index, keep, lost) | _node_groups(index, {keep, *lost}, max_nodes)
     scaled_down = {
         vertex.id
@@ -174,7 +176,8 @@ _WORST_FIRST = (Health.UNHEALTHY, Health.DEGRADED, Health.UNKNOWN, Health.HEALTH
 
 
 def _merged(id_: str, alike: list[Vertex]) -> Vertex:
-    worst, names = min(alike, key=lambda each: _WORST_FIRST.index(each.health)), sorted(each.name for each in alike)
+    worst = min(alike, key=lambda each: _WORST_FIRST.index(each.health))
+    names = sorted(each.name for each in alike)
     shared = next((n for n, (a, b) in enumerate(zip(names[0], names[-1], strict=False)) if a != b), len(names[0]))
     stem = names[0][:shared]
     name = stem if names[0] == names[-1] else f"{stem[: stem.rfind('-') + 1] or stem}*"

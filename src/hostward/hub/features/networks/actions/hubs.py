@@ -9,18 +9,18 @@ from msgspec.structs import replace
 
 from hostward.api.core import Secret, ServiceAccount
 from hostward.api.meta import ObjectMeta
-from hostward.api.names import ALLOW_DELETION, MANAGED_BY, SYSTEM_NAMESPACE
+from hostward.api.names import SYSTEM_NAMESPACE
 from hostward.api.network_definitions import Signer, User
 from hostward.api.networks import TOKEN_KEY, Network, NetworkBroker, NetworkBrokerSpec
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.text import first_few
 from hostward.hub.features.networks.actions import writes
 from hostward.hub.features.networks.actions.definitions import require_definition
+from hostward.hub.runtime.user_secrets import delete_secret, new_secret, put_secret
 from hostward.kube.client import Client, retry_on_conflict
-from hostward.kube.errors import AlreadyExists, NotFound
+from hostward.kube.errors import AlreadyExists
 
 INVITATION_FORMAT = 1
-_OWN_LABELS = {MANAGED_BY: "hostward"}
 
 
 class Invitation(msgspec.Struct):
@@ -72,7 +72,7 @@ async def add_broker(
     existing = await client.get(NetworkBroker, name)
     if teams is None:
         teams = existing.spec.namespaces if existing else [default_team]
-    await _save_token(client, _secret_name(name), invitation.token.encode())
+    await put_secret(client, new_secret(SYSTEM_NAMESPACE, _secret_name(name), {TOKEN_KEY: invitation.token.encode()}))
     spec = NetworkBrokerSpec(
         url=invitation.url,
         certificate=invitation.certificate,
@@ -92,11 +92,7 @@ async def delete_broker(client: Client, name: str) -> None:
     """Delete a broker, and its token if Hostward stored that. Either may be gone already."""
     if broker := await client.get(NetworkBroker, name):
         await client.delete(broker)
-    secret = await client.get(Secret, _secret_name(name), SYSTEM_NAMESPACE)
-    if secret and _is_ours(secret):
-        with contextlib.suppress(NotFound):
-            await client.patch(secret, {"metadata": {"annotations": {ALLOW_DELETION: "true"}}}, checked=False)
-        await client.delete(secret)
+    await delete_secret(client, SYSTEM_NAMESPACE, _secret_name(name))
 
 
 async def _set_borrower(client: Client, network: str, hub: str, signer: Signer | None) -> None:
@@ -114,23 +110,5 @@ async def _set_borrower(client: Client, network: str, hub: str, signer: Signer |
     await retry_on_conflict(attempt)
 
 
-async def _save_token(client: Client, name: str, token: bytes) -> None:
-    """Store a token. A Secret that someone else made is used if it has the same token, and is never changed."""
-    data = {TOKEN_KEY: token}
-    existing = await client.get(Secret, name, SYSTEM_NAMESPACE)
-    if existing is None:
-        await client.create(
-            Secret(metadata=ObjectMeta(name=name, namespace=SYSTEM_NAMESPACE, labels=_OWN_LABELS), data=data)
-        )
-    elif _is_ours(existing):
-        await client.patch(existing, {"data": data})
-    elif existing.data.get(TOKEN_KEY) != token:
-        raise InputError(f"The Secret {existing.key} holds other data, and Hostward did not make it. Delete it first.")
-
-
 def _secret_name(broker: str) -> str:
     return f"broker-{broker}"
-
-
-def _is_ours(secret: Secret) -> bool:
-    return _OWN_LABELS.items() <= secret.metadata.labels.items()
