@@ -204,7 +204,8 @@ class MachineReason(Reason):
     )
     HOLDS_ENDPOINT = needs_you(
         "HoldsEndpoint",
-        "Without this machine the cluster's API endpoint would be gone, because it leads only to this host.",
+        "Without this machine the cluster's API endpoint would be gone, because it leads only to this host. Or the "
+        "endpoint is a name that the hub cannot resolve, and this machine started the cluster.",
     )
     ETCD_UNCHECKED = needs_you(
         "EtcdUnchecked",

@@ -17,6 +17,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
+from hostward.api.names import HOST_NAME_LABEL
 from hostward.api.pools import HostPool
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.wire import link_pb2 as pb
@@ -24,6 +25,7 @@ from tests.support import networks
 from tests.support.commands import commands
 from tests.support.hub import environment, free_port, hostward
 from tests.support.simulated_cluster import SimulatedCluster
+from tests.support.simulated_host import State
 from tests.support.ssh_keys import Key
 from tests.support.waiting import eventually
 
@@ -31,7 +33,7 @@ from tests.support.waiting import eventually
 NOT_TRIED = (
     *("cluster accept", "cluster enforce-policies"),
     *("backup", "capability cancel", "capability revoke-agent"),
-    *("host retry", "machine adopt", "machine retry", "restore resume"),
+    *("host retry", "machine adopt", "restore resume"),
     "network unbind",  # see tests/api/hub/test_network_bindings.py
 )
 
@@ -74,6 +76,10 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
     used = await site.enrol()
     await site.install_on(used)
     await site.register_node()
+    broken = await site.enrol()
+    broken.install_ends = State.FAILED
+    await site.machine("failed", f"{HOST_NAME_LABEL}={broken.name}")
+    await site.reaches(HostwardMachine, "failed", "InstallFailed")
     free, new = await site.enrol(), await site.enrol(approve=False)
     kept = await site.enrol(findings=pb.Findings(volumes=["/srv"]))
     await site.reaches(Host, kept.name, "DataFound")
@@ -106,6 +112,7 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
         *(f"host approve {new.name}", f"host revoke {free.name}", f"host retire {free.name}"),
         *(f"host wipe {kept.name}", f"host release {kept.name}", f"host keep {kept.name} --team {site.team}"),
         f"agents upgrade {free.name}",
+        "machine retry failed",
         "host add h --guid 11111111-2222-3333-4444-555555555555",
         *(f"cluster add c --cluster-kubeconfig {hub.kubeconfig}", "cluster check edge", "cluster delete edge"),
         *(f"cluster create c --hosts {free.name}", "cluster protect edge", "cluster unprotect edge"),

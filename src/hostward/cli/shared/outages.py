@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hostward.api.cluster_locks import ClusterLock
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
+from hostward.api.init_locks import ClusterInitLock, init_state_of
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.base.errors import HostwardError, describe
 from hostward.cli import output
@@ -43,9 +44,11 @@ async def refuse_outage(store: Store, machines: Sequence[HostwardMachine], *, hu
             output.warn(f"Only the hub can check that cluster {name} outlives this. {describe(error)}")
             continue
         lock = await store.find(ClusterLock, name)
-        objection = quorum.objection(going, gone, nodes, members, endpoints, lock.spec.slots if lock else ())
+        slots = lock.spec.slots if lock else ()
+        first_node = quorum.first_node_of(init_state_of(cluster, await store.find(ClusterInitLock, name)), team)
+        objection = quorum.objection(going, gone, nodes, members, endpoints, slots, first_node)
         if objection and objection.reason != quorum.OTHER_DELETION:
-            whole = f"To end the cluster: {cluster.command('delete')}. " if cluster.spec.kubeadm else ""
+            whole = f"To end the cluster: {cluster.command('delete')}. " if cluster.is_provisioned_by_hub else ""
             raise HostwardError(
                 f"{objection.message} Nothing was deleted. {whole}To go on all the same: --allow-outage"
             )

@@ -17,7 +17,6 @@ from hostward.kube.informer import Informer
 
 NodeHandler = Callable[[Key, Node], None]
 
-KUBECONFIG_MISSING = ClusterReason.KUBECONFIG_MISSING
 _BY_PROVIDER_ID = Index(Node, lambda node: node.ids)
 _BY_BOOT_ID = Index(Node, lambda node: [node.status.node_info.boot_id])
 _BY_UUID = Index(Node, lambda node: [node.status.node_info.system_uuid.lower()])

@@ -67,6 +67,15 @@ def test_a_name_is_held_by_a_node_if_it_leads_nowhere_else(addresses, held):
     assert (why and why.reason) == ("HoldsEndpoint" if held else None)
 
 
+@pytest.mark.parametrize(
+    ("going", "addresses", "expected"),
+    [("a", set(), "HoldsEndpoint"), ("b", set(), None), ("a", {"ip-of-a-balancer"}, None)],
+)
+def test_a_name_that_cannot_be_resolved_keeps_the_node_that_started_the_cluster(going, addresses, expected):
+    why = objection({going}, (), [node("a"), node("b")], (), {"k8s.example": addresses}, first_node="a")
+    assert (why and why.reason) == expected
+
+
 def test_a_member_that_was_asked_to_leave_is_not_counted_on():
     nodes, members = [*map(node, "abc")], [Member("a", True, leaving=True), Member("b", True), Member("c", True)]
     assert objection({"b"}, (), nodes, members, {}).reason == "QuorumAtRisk"

@@ -14,7 +14,7 @@ from hostward.hub.features.machines.removal_job import operation_name
 from hostward.hub.operations.slots import put_slot, read_lock
 from hostward.hub.workloads.endpoints import endpoints_of
 from hostward.hub.workloads.etcd import Etcd
-from hostward.hub.workloads.nodes import KUBECONFIG_MISSING, Workload
+from hostward.hub.workloads.nodes import Workload
 from hostward.kube.client import Client
 from hostward.kube.errors import Conflict, Forbidden, KubeError
 
@@ -88,7 +88,10 @@ class EtcdDepartures:
         machine, phase = observed.machine, observed.machine.status.phase or MachinePhase.RUNNING
         consent = ALLOW_OUTAGE in machine.metadata.annotations
         blocker = cluster_problem(observed, phase)
-        if blocker and blocker.reason in (MachineReason.CLUSTER_MISSING, KUBECONFIG_MISSING):  # no waiting mends these
+        if blocker and blocker.reason in (
+            MachineReason.CLUSTER_MISSING,
+            MachineReason.KUBECONFIG_MISSING,
+        ):  # no waiting mends these
             blocker = Decision(phase, MachineReason.ETCD_UNCHECKED, blocker.message)
         if workload and not blocker and (leave or not consent):
             try:
@@ -126,7 +129,8 @@ class EtcdDepartures:
         etcd = Etcd(workload, nodes, {name, *gone})
         members = await etcd.members()
         endpoints = await endpoints_of(observed.cluster, workload.access)
-        objection = quorum.objection({name}, gone, nodes, members, endpoints, lock.spec.slots)
+        first_node = quorum.first_node_of(observed.init, team)
+        objection = quorum.objection({name}, gone, nodes, members, endpoints, lock.spec.slots, first_node)
         if objection and not consent:
             return Decision(phase, *objection, again=2 if objection.reason == quorum.OTHER_DELETION else None)
         if leave:

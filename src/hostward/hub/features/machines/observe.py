@@ -102,5 +102,6 @@ def _may_have_started_node(machine: HostwardMachine, task: HostTask) -> bool:
     if task.succeeded:
         return True
     if task.status.node_start_step:
-        return any(step.number >= task.status.node_start_step for step in task.status.steps)
+        begun = (step for step in task.status.steps if not step.waiting_for)
+        return any(step.number >= task.status.node_start_step for step in begun)
     return task.ended and bool(machine.status.node)  # 0.1.0 delivered the task, and saw its Node

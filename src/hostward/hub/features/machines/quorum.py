@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from hostward.api.cluster_locks import Slot
 from hostward.api.core import Node
+from hostward.api.init_locks import InitState
 from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import is_condition_true
@@ -22,9 +23,39 @@ def objection(
     members: Collection[Member],
     endpoints: Mapping[str, Collection[str]],
     slots: Collection[Slot] = (),
+    first_node: str = "",
 ) -> Cause | None:
-    """Say why the nodes `going` may not go. `gone` are being wiped already, and `slots` are the cluster's."""
-    return _objection(going, gone, nodes, members, endpoints) or _objection_by_slots(going, gone, nodes, members, slots)
+    """Say why the nodes `going` may not go.
+
+    `gone` are being wiped already, `slots` are the cluster's, and `first_node` is the node that ran `kubeadm init`.
+    """
+    return (
+        _objection(going, gone, nodes, members, endpoints)
+        or _objection_by_unresolved_name(going, nodes, endpoints, first_node)
+        or _objection_by_slots(going, gone, nodes, members, slots)
+    )
+
+
+def first_node_of(init: InitState, machines: Iterable[HostwardMachine]) -> str:
+    """Name the node that ran `kubeadm init`, if the hub provisioned the cluster and that machine still exists."""
+    return next((machine.status.node for machine in machines if init.lock.is_held_by(machine)), "")
+
+
+def _objection_by_unresolved_name(
+    going: Collection[str], nodes: Collection[Node], endpoints: Mapping[str, Collection[str]], first_node: str
+) -> Cause | None:
+    """Keep the first control plane if the endpoint is a name that only its site can resolve.
+
+    The name led to that node when the cluster was started, and may still lead nowhere else. A node that is down
+    serves no endpoint, so it may go.
+    """
+    unresolved = next((name for name, addresses in endpoints.items() if not addresses), None)
+    is_up = any(node.name == first_node and is_condition_true(node.status.conditions, "Ready") for node in nodes)
+    if not (unresolved and is_up and first_node in going):
+        return None
+    cause = f"The cluster's API is reached at {unresolved}, which cannot be resolved from here."
+    risk = f"It may lead only to {first_node}, which started the cluster. Check that it leads to another control plane."
+    return Cause(MachineReason.HOLDS_ENDPOINT, f"{cause} {risk}")
 
 
 def _objection_by_slots(

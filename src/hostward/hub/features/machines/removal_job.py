@@ -20,7 +20,6 @@ from hostward.api.operations import PENDING, JobType, NodeOperation, NodeOperati
 from hostward.api.tasks import HostTask
 from hostward.hub.features.machines.decide import Act, Decision, Observed, cluster_problem
 from hostward.hub.operations.job import Job
-from hostward.hub.workloads.nodes import KUBECONFIG_MISSING
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ def next_step_in_drain(observed: Observed, drain: NodeMaintenance | None, *, nod
         return None
     skip = f"To delete it with no drain: {machine.command('delete', '--no-drain')}"
     if problem := cluster_problem(observed, phase):
-        if problem.reason in (MachineReason.CLUSTER_MISSING, KUBECONFIG_MISSING):
+        if problem.reason in (MachineReason.CLUSTER_MISSING, MachineReason.KUBECONFIG_MISSING):
             return None
         return Decision(phase, problem.reason, f"Its node cannot be drained yet. {problem.message}\n{skip}")
     if not nodes_known:

@@ -154,7 +154,8 @@ class MachineSteps:
             kubelet_config=kubelet_config,
             claim=None if host.southbound else Claim(host.spec.claim_id, machine.namespace),
         )
-        if plan.cloud_config:  # the Node of a built-in install is known by its provider id
+        # The Node of a built-in install is known by its provider id, and a southbound agent reports no steps.
+        if plan.cloud_config and not host.southbound:
             await self._record_node_start(task, compiled)
         return compiled
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from hostward.api.cluster_locks import ClusterLock
+from hostward.api.cluster_reasons import ClusterReason
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.hosts import Host
@@ -23,7 +24,6 @@ from hostward.hub.manager import HubParts
 from hostward.hub.operations.writer import send_operation
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.status import condition, save_status
-from hostward.hub.workloads.nodes import KUBECONFIG_MISSING
 from hostward.hub.workloads.pods import Budget, Pod, evict, pods_on
 from hostward.kube.client import Client
 from hostward.kube.errors import Conflict, Forbidden, KubeError
@@ -70,7 +70,9 @@ class MaintenanceReconciler:
         reach, workload = self._workloads.reachability(cluster), self._workloads.get(cluster.key)
         if reach and not reach.ok:
             raise ClusterUnusable(
-                Reason.CLUSTER_NOT_READY, reach.describe_failure(name), is_permanent=reach.reason == KUBECONFIG_MISSING
+                Reason.CLUSTER_NOT_READY,
+                reach.describe_failure(name),
+                is_permanent=reach.reason == ClusterReason.KUBECONFIG_MISSING,
             )
         return (cluster, workload.client) if reach and workload else None
 
