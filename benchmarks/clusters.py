@@ -14,8 +14,8 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.base.supervise import for_each_concurrently
 from hostward.bootstrap.cluster_settings import KINDS
+from hostward.cli.shared.workload import reaching
 from hostward.cli.store import Store
-from hostward.cli.workload import reaching
 from hostward.hub.workloads.connect import ClusterConnection, read_kubeconfig
 from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig

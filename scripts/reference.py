@@ -8,7 +8,7 @@ from typing import Any
 
 from hostward.agent import main as agent
 from hostward.api import crds
-from hostward.cli.main import NOUNS, command_of
+from hostward.cli.main import NOUNS, command_of, summary_of
 
 _MADE = "<!-- Made by `make generate`. Do not edit. -->"
 _SHARED = {"kubeconfig", "context", "namespace"}
@@ -17,7 +17,7 @@ _SHARED = {"kubeconfig", "context", "namespace"}
 def commands() -> str:
     lines = [_MADE, "# Commands", "", "[The hub](hub.md#how-commands-find-it) has the exit codes, and how a command"]
     lines += ["finds the store. Those marked *store* also take `--kubeconfig`, `--context` and `-n`.", ""]
-    lines += _table(("Command", "Does"), ((f"[`{noun}`](#{noun})", words) for noun, words in NOUNS.items()))
+    lines += _table(("Command", "Does"), ((f"[`{noun}`](#{noun})", summary_of(noun)) for noun in NOUNS))
     for noun in NOUNS:
         lines += ["", f"## {noun}"]
         if noun == "agent":

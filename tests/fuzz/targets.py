@@ -23,8 +23,8 @@ from hostward.base.files import decode_text
 from hostward.bootstrap import distributions, standalone
 from hostward.bootstrap.cloud_config import ANY_HOST, compile_cloud_config
 from hostward.bootstrap.cluster_settings import check_config, read_manifest
-from hostward.cli.upgrade.flags import parse_window
-from hostward.cli.user import key_files
+from hostward.cli.commands.upgrade.flags import parse_window
+from hostward.cli.commands.user import key_files
 from hostward.hub.backup import file, restore
 from hostward.hub.features.access import setting
 from hostward.hub.features.agents import move_progress

@@ -11,7 +11,7 @@ from hostward.cli.main import NOUNS, command_of
 def commands():
     """Return every command by its words. The agent's are left out, because it has a parser of its own."""
     found = {}
-    for noun in NOUNS.keys() - {"agent"}:
+    for noun in sorted(set(NOUNS) - {"agent"}):
         command = command_of(noun)
         verbs = getattr(command, "commands", {})
         found |= {(noun, verb): each for verb, each in verbs.items()}

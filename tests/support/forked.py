@@ -27,7 +27,7 @@ _NOUNS = (
     "topology",
 )
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload([__name__, "typer._adapters", *(f"hostward.cli.{noun}" for noun in _NOUNS)])
+_FORKS.set_forkserver_preload([__name__, "typer._adapters", *(f"hostward.cli.commands.{noun}" for noun in _NOUNS)])
 _STREAMS = ("in", "out", "err")
 
 

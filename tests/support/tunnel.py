@@ -8,8 +8,8 @@ from hostward.api.clusters import HostwardCluster, HostwardClusterSpec
 from hostward.api.core import Namespace
 from hostward.api.hosts import Host
 from hostward.api.machines import Role
+from hostward.cli.shared.workload import reaching
 from hostward.cli.store import Store
-from hostward.cli.workload import reaching
 from tests.support.hub import free_port
 from tests.support.hub_site import CLOUD_CONFIG
 from tests.support.waiting import eventually

@@ -2,7 +2,9 @@
 
 import importlib
 import os
+import pkgutil
 import sys
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -14,61 +16,43 @@ from hostward.base.terminal import escaping_output
 from hostward.base.trust import use_system_authorities
 from hostward.cli.argument_checks import CheckedApp, CheckedGroup
 
-NOUNS = {
-    "status": "See what needs you, grouped by cause.",
-    "why": "Find the real reason that something is stuck.",
-    "dashboard": "Get a link that signs you in to the dashboard.",
-    "hub": "Run a hub, or install it as a service.",
-    "token": "Make and withdraw the tokens that hosts enrol with.",
-    "host": "Approve, inspect, mend and retire hosts.",
-    "cluster": "Make or register workload clusters, and reach them.",
-    "release": "Say where Kubernetes binaries come from.",
-    "machine": "Turn hosts into nodes, and take them back.",
-    "bootstrap": "Check cloud-config, or print it as a shell script.",
-    "maintenance": "Warn a node's workloads, drain it, reboot it, and put it back.",
-    "upgrade": "Upgrade Kubernetes, or run a script, on one node after another.",
-    "user": "Let people log in to hosts by SSH, and see where their keys work.",
-    "node-state": "Tell workloads that their node is going away.",
-    "grant": "Let a team take hosts.",
-    "pool": "Manage a team's pools of hosts.",
-    "network": "Lend networks, and attach pools to them.",
-    "capability": "Turn add-ons on and off in clusters.",
-    "topology": "See what runs on each host, and what breaks if it goes.",
-    "cluster-agent": "Run a cluster's capabilities, in it or beside it.",
-    "agents": "Upgrade the hosts' agents, or move them to the hub's new address.",
-    "backup": "Write everything that a hub holds to one file.",
-    "restore": "Put a backup into an empty store.",
-    "fetch": "Download all that a site with no internet needs.",
-    "completion": "Print the script that completes commands in your shell.",
-    "agent": "Run, inspect or remove the agent on this host.",
-    "lab": "Run real test hosts and a real cluster on this machine.",
-    "demo": "Watch three hosts enrol, join a cluster and come back clean.",
-}
+_COMMANDS = Path(__file__).with_name("commands")
+NOUNS = sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules([str(_COMMANDS)]))
 SHARED_FLAGS = ("--kubeconfig", "--context", "--namespace", "-n")
 
 
 class _Nouns(TyperGroup):
+    """The top-level group, which imports a noun only when that is run."""
+
     def list_commands(self, ctx: Any) -> list[str]:
         return list(NOUNS)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        """Only what the list in `--help` needs."""
-        return TyperCommand(cmd_name, help=NOUNS[cmd_name]) if cmd_name in NOUNS else None
+        """Give only what the list in `--help` needs."""
+        return TyperCommand(cmd_name, help=summary_of(cmd_name)) if cmd_name in NOUNS else None
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, _, rest = super().resolve_command(ctx, args)
         return name, name and command_of(name), rest
 
 
+def summary_of(noun: str) -> str:
+    """Read the first line of a noun's docstring. Importing every noun for that would make `--help` slow."""
+    package = _COMMANDS / noun.replace("-", "_")
+    source = package / "__init__.py" if package.is_dir() else package.with_suffix(".py")
+    with source.open(encoding="utf-8") as file:
+        return file.readline().strip().strip('"')
+
+
 def command_of(noun: str) -> Any:
-    """A command, or a group of them."""
-    command = typer.main.get_command(importlib.import_module(f"hostward.cli.{noun.replace('-', '_')}").app)
-    command.help = command.help or NOUNS[noun]
+    """Import a noun, and give its command or its group of commands."""
+    command = typer.main.get_command(importlib.import_module(f"hostward.cli.commands.{noun.replace('-', '_')}").app)
+    command.help = command.help or summary_of(noun)
     return command
 
 
 def new_app(**options: Any) -> typer.Typer:
-    """A noun's commands, with plain help. With one command only, the noun itself is that command."""
+    """Make the app for a noun's commands, with plain help. If it gets only one command, the noun is that command."""
     options.setdefault("cls", CheckedGroup)
     return CheckedApp(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, **options)
 

@@ -72,14 +72,14 @@ class Cache(Generic[T]):
 
     def __init__(self) -> None:
         self.objects: dict[Key, T] = {}
-        self.indexes: dict[object, IndexTable[T]] = {}
+        self.indexes: dict[Index[T, Any], IndexTable[T]] = {}
 
-    def add_index(self, name: object, values_of: Callable[[T], Iterable[Hashable]]) -> None:
-        """Adding a name again changes nothing, so that each user of an index may declare it."""
-        if name not in self.indexes:
-            index = self.indexes[name] = IndexTable(values_of)
+    def add_index(self, index: Index[T, Any]) -> None:
+        """Build an index and keep it current. Adding it again changes nothing."""
+        if index not in self.indexes:
+            table = self.indexes[index] = IndexTable(index.values_of)
             for key, obj in self.objects.items():
-                index.move(key, None, obj)
+                table.move(key, None, obj)
 
     def put(self, key: Key, new: T | None) -> list[tuple[T | None, T | None]]:
         """Store or, with None, remove an object. Gives the changes, as (old, new), that this amounts to."""

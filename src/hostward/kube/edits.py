@@ -1,6 +1,6 @@
 """Writes that a person asks for, made so that a repeat changes nothing and a stale decision is refused."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from hostward.api.meta import Resource
 from hostward.base.errors import HostwardError
+from hostward.base.supervise import for_each_concurrently
 from hostward.kube.client import Client, retry_on_conflict
 from hostward.kube.codec import merge_patch, to_json
 
@@ -57,3 +58,16 @@ async def patch_as_read(client: Client, read: T, changes: Mapping[str, Any], *re
         return await client.patch(live, changes)
 
     return await retry_on_conflict(attempt)
+
+
+async def check_storable(client: Client, objects: Iterable[Resource]) -> None:
+    """Have the server check that each object could be created or, if it exists, changed. Only for a dry run."""
+    assert client.dry_run
+
+    async def try_to_store(wanted: Resource) -> None:
+        if found := await client.get(type(wanted), wanted.name, wanted.namespace):
+            await client.patch(found, {}, checked=False)
+        else:
+            await client.create(wanted)
+
+    await for_each_concurrently(try_to_store, objects)

@@ -10,7 +10,7 @@ import contextlib
 import logging
 import random
 import time
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable
 from typing import Generic, TypeVar
 
 import msgspec
@@ -114,7 +114,7 @@ class Informer(Generic[T]):
 
     def register_index(self, index: Index[T, V]) -> None:
         """Keep an index from now on. Registering it again changes nothing."""
-        self._cache.add_index(index, index.values_of)
+        self._cache.add_index(index)
 
     def lookup(self, index: Index[T, V], value: V) -> Collection[T]:
         """Give a live view of the objects that have a value, in the order in which they came to have it."""
@@ -123,18 +123,6 @@ class Informer(Generic[T]):
     def values_in(self, index: Index[T, V]) -> Collection[V]:
         """Give a live view of the values that at least one object has."""
         return self._cache.indexes[index].buckets.keys()
-
-    def add_index(self, name: str, fn: Callable[[T], Iterable[str]]) -> None:
-        """`fn` must depend on nothing but the object. The first function given for a name stays."""
-        self._cache.add_index(name, fn)
-
-    def by_index(self, name: str, value: str) -> Collection[T]:
-        """A live view, in the order in which objects came to have the value."""
-        return IndexView(self._cache.indexes[name], value)
-
-    def index_values(self, name: str) -> Collection[str]:
-        """A live view of the values that at least one object has."""
-        return self._cache.indexes[name].buckets.keys()
 
     def subscribe(self, handler: Callable[[T | None, T | None], None]) -> Callable[[], None]:
         """Call `handler(old, new)` after each change from now on. Gives the function that stops this."""

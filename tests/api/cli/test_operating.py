@@ -11,8 +11,7 @@ import pytest
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.base.errors import HostwardError
-from hostward.cli.changes import patch_as_read
-from hostward.cli.store import Store
+from hostward.kube.edits import patch_as_read
 from tests.support.hub import environment
 from tests.support.networks import TeamMember
 from tests.support.simulated_host import State
@@ -84,13 +83,13 @@ async def test_the_administrators_role_can_tell_whether_a_hub_leads_and_a_lesser
 
 
 async def test_a_command_is_not_stopped_by_a_status_that_the_hub_has_written_since_it_looked(site):
-    simulated, store = await site.enrol(), Store(site.client, site.team)
+    simulated = await site.simulate()
     read = await site.get(Host, simulated.name)
     simulated.facts.kernel = "newer"
     await simulated.send_facts()
     await site.until(Host, simulated.name, lambda host: host.status.facts.kernel == "newer")
     with pytest.raises(HostwardError, match="has changed meanwhile"):
-        await patch_as_read(store, read, {"spec": {"approved": False}}, "facts")
-    assert not (await patch_as_read(store, read, {"spec": {"approved": False}})).spec.approved
+        await patch_as_read(site.client, read, {"spec": {"approved": False}}, "facts")
+    assert not (await patch_as_read(site.client, read, {"spec": {"approved": False}})).spec.approved
     with pytest.raises(HostwardError, match="has changed meanwhile"):
-        await patch_as_read(store, read, {"spec": {"approved": True}})
+        await patch_as_read(site.client, read, {"spec": {"approved": True}})

@@ -7,6 +7,7 @@ from hostward.api.meta import Kind, ObjectMeta, Resource
 from hostward.base.backoff import Backoff
 from hostward.base.supervise import running
 from hostward.kube import informer as informer_module
+from hostward.kube.cache import Index
 from hostward.kube.errors import Gone, NotFound
 from hostward.kube.informer import Informer
 from tests.api.kube.parts import CRD, WIDGETS, Widget, widget
@@ -29,8 +30,9 @@ async def test_updates_cache_and_indexes_before_it_tells_subscribers(client, ns)
     informer = Informer(client, Widget, namespace=ns)
     async with running(informer.run()):
         await informer.wait_synced()
-        informer.add_index("size", lambda w: [str(w.size)])
-        ones, views = informer.by_index("size", "1"), []
+        by_size = Index(Widget, lambda widget: [widget.size])
+        informer.register_index(by_size)
+        ones, views = informer.lookup(by_size, 1), []
         informer.subscribe(lambda old, new: 1 / 0)
         informer.subscribe(lambda old, new: views.append([w.name for w in ones]))
         informer.subscribe(lambda old, new: views.append("unsubscribed"))()

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hostward.base.errors import InputError
-from hostward.cli.user import key_files
-from hostward.cli.user.add import expiry
+from hostward.cli.commands.user import key_files
+from hostward.cli.commands.user.add import expiry
 from hostward.hub.features.access.actions import merge_keys
 from hostward.wire.ssh_keys import fingerprints_in, read_key, split_line
 from tests.support.ssh_keys import Key

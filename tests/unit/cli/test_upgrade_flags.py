@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from hostward.api.upgrades import Window
 from hostward.base.errors import InputError
-from hostward.cli.upgrade.flags import parse_amount, parse_window, read_script_file
+from hostward.cli.commands.upgrade.flags import parse_amount, parse_window, read_script_file
 
 SCRIPT = "#!/bin/sh\necho 'é'\n"
 

@@ -27,7 +27,7 @@ from hostward.api.upgrades import ClusterUpgrade
 from hostward.api.users import HostUser
 from hostward.base.clock import now
 from hostward.base.errors import InputError
-from hostward.cli.status import lines_of
+from hostward.cli.commands.status import lines_of
 from hostward.hub.diagnosis.explain import explain, find_subjects
 from hostward.hub.diagnosis.fleet import Fleet, StaticLister
 from hostward.hub.diagnosis.leader_status import leaderless

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hostward.api.core import Node
 from hostward.api.meta import Condition, ObjectMeta
-from hostward.kube.cache import Cache, IndexView
+from hostward.kube.cache import Cache, Index, IndexView
 from hostward.kube.codec import merge_patch
 from hostward.kube.conditions import merge_conditions
 from hostward.kube.events import QUEUE_SIZE, Correlator, Recorder, new_event
@@ -64,14 +64,15 @@ def test_a_merge_patch_turns_old_into_new_and_is_empty_for_no_change(old, new):
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from("12"), st.none() | st.sets(st.sampled_from("xy")))))
 def test_an_index_always_matches_a_scan(changes):
     cache = Cache()
-    cache.add_index("label", lambda obj: obj.metadata.labels)
-    view = IndexView(cache.indexes["label"], "x")
+    by_label = Index(Node, lambda obj: obj.metadata.labels)
+    cache.add_index(by_label)
+    view = IndexView(cache.indexes[by_label], "x")
     for name, uid, labels in changes:
         obj = node(name, uid=uid, labels=dict.fromkeys(labels or (), ""))
         cache.put(obj.key, None if labels is None else obj)
         scan = {key: each for key, each in cache.objects.items() if "x" in each.metadata.labels}
         assert ({each.key: each for each in view}, len(view), obj in view) == (scan, len(scan), obj.key in scan)
-        assert all(cache.indexes["label"].buckets.values())
+        assert all(cache.indexes[by_label].buckets.values())
 
 
 def event(message, obj=None):

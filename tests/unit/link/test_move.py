@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from hostward.base.errors import HostwardError, InputError
 from hostward.base.net import host_port
-from hostward.cli.agents.move import parse_place
+from hostward.cli.commands.agents.move import parse_place
 from hostward.link.move import HubMove
 from hostward.wire.hub_move import Destination, Document
 from hostward.wire.token import HubAddress

@@ -12,8 +12,8 @@ from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.text import first_few, quoted
 from hostward.cli import output
 from hostward.cli.arguments import Names
+from hostward.cli.shared.workload import reaching
 from hostward.cli.store import Store
-from hostward.cli.workload import reaching
 
 Cluster = Annotated[str | None, Option(help="The cluster. Default: the team's only one."), Names(("HostwardCluster",))]
 NodeSelector = Annotated[str, Option("--selector", "-l", help="The nodes with these labels, as in kubectl.")]

@@ -9,8 +9,8 @@ from hostward.api.init_locks import ClusterInitLock, init_state_of
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.base.errors import HostwardError, describe
 from hostward.cli import output
+from hostward.cli.shared.workload import reaching
 from hostward.cli.store import Store
-from hostward.cli.workload import reaching
 from hostward.hub.features.machines import quorum
 from hostward.hub.workloads.connect import KubeconfigMissing
 from hostward.hub.workloads.endpoints import endpoints_of

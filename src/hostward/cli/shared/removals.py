@@ -11,10 +11,10 @@ from hostward.api.names import attempt_of, pause_of
 from hostward.api.reasons import Severity
 from hostward.base.errors import HostwardError
 from hostward.cli import output
-from hostward.cli.changes import require_right
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.hub.features.machines.actions import delete as actions
+from hostward.kube.access_review import require_right
 from hostward.kube.errors import Forbidden
 
 _OVERRIDDEN_BY_ALLOW_OUTAGE = (
@@ -55,7 +55,7 @@ async def remove_machines(
 ) -> None:
     """Delete machines, and follow them until their hosts are back. With `seconds` None, do not wait."""
     if store.client.dry_run:
-        await require_right(store, "delete", *machines)
+        await require_right(store.client, "delete", *machines)
     await actions.delete(store.client, machines, force=force, allow_outage=outage, drain=drain, wipe=wipe)
     if seconds is None or store.client.dry_run or not machines:
         return

@@ -6,6 +6,7 @@ FEATURES = (
     "pools",
     "networks",
     "clusters",
+    "releases",
     "machines",
     "operations",
     "maintenance",

@@ -8,7 +8,6 @@ from hostward.api.meta import Key
 from hostward.api.networks import Network
 from hostward.api.pools import HostPool
 from hostward.api.reasons import NextCommand
-from hostward.api.releases import KubernetesRelease
 from hostward.api.schema import OwnResource
 from hostward.api.templates import HostwardMachineTemplate
 from hostward.hub.backup.contents import Backup
@@ -88,6 +87,5 @@ POLICIES = (
         ),
     ),
     KindPolicy(HostwardMachineTemplate, RESTORED_AS_IS),
-    KindPolicy(KubernetesRelease, RESTORED_AS_IS),
     KindPolicy(HostCheck, RESTORED_AS_IS),  # it changes nothing, and the hub deletes it after a while
 )

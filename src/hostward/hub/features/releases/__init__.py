@@ -1,0 +1,1 @@
+"""KubernetesReleases, which say where hosts download each version's programs."""
