@@ -34,7 +34,7 @@ class NodeStateClient:
     """Asks a node-state server. It keeps no connection, so threads may share it, and uses no proxy or redirect."""
 
     def __init__(self, url: str = IN_CLUSTER_URL, *, timeout: float = 3.0) -> None:
-        """`timeout` is how long DNS and connecting may take, and the answer beyond the time that it is held."""
+        """`timeout` limits DNS and connecting, and how much longer than its wait an answer may take."""
         text = url.strip()
         try:
             parts = urlsplit(text if "://" in text else f"http://{text}")

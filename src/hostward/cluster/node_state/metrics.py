@@ -33,7 +33,7 @@ class MetricsSnapshot(Collector):
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily(f"{_PREFIX}ready", "Whether the Nodes have been listed.", self.ready)
         yield GaugeMetricFamily(f"{_PREFIX}stale", "Whether answers may be out of date.", self.stale)
-        yield GaugeMetricFamily(f"{_PREFIX}waiting_clients", "Requests that are being held.", self.waiting)
+        yield GaugeMetricFamily(f"{_PREFIX}waiting_clients", "Requests that wait for a change of state.", self.waiting)
         yield GaugeMetricFamily(f"{_PREFIX}malformed_notices", "Notices that cannot be read.", self.malformed_notices)
         nodes = GaugeMetricFamily(f"{_PREFIX}nodes", "Nodes by state.", labels=["state"])
         counts = Counter(each.state for each in self.states)

@@ -76,7 +76,7 @@ class Server:
 
     @contextlib.asynccontextmanager
     async def listening(self, host: str = "127.0.0.1", port: int = PORT) -> AsyncIterator[int]:
-        """Serve for the length of a block, and give the port. At its end, held requests get what is known."""
+        """Serve for the length of a block, and give the port. At its end, waiting requests get what is known."""
         async with listening(self._handle, host, port, self._max_waiting + _OTHER_CONNECTIONS) as bound:
             try:
                 async with running(self._release_waiters_while_stale()):

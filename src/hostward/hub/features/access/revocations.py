@@ -1,4 +1,4 @@
-"""Finds where hosts still give access that was taken away, by comparing what they report with the users. Pure.
+"""Finds where hosts still give access that was taken away, by comparing what they report with the users.
 
 `status`, `why`, the metrics and the dashboard all go by this. It needs no controller, so it is right with the hub down.
 """
