@@ -83,7 +83,7 @@ async def test_the_administrators_role_can_tell_whether_a_hub_leads_and_a_lesser
 
 
 async def test_a_command_is_not_stopped_by_a_status_that_the_hub_has_written_since_it_looked(site):
-    simulated = await site.simulate()
+    simulated = await site.enrol()
     read = await site.get(Host, simulated.name)
     simulated.facts.kernel = "newer"
     await simulated.send_facts()

@@ -28,11 +28,11 @@ _MAX_COLUMN_WIDTH = 72
 async def status(
     store: Store,
     ctx: typer.Context,
-    show_all: Annotated[bool, Option("--all", help=f"Show show_all line, and not only the first {MAX_LINES}.")] = False,
+    show_all: Annotated[bool, Option("--all", help=f"Show every line, and not only the first {MAX_LINES}.")] = False,
     check: Annotated[bool, Option("--check", help="Exit with 1 if anything needs you or is offline.")] = False,
     form: Output = Format.TEXT,
 ) -> None:
-    """See what needs you, grouped by cause. It covers show_all team if you may list all hosts, and else one."""
+    """See what needs you, grouped by cause. It covers every team if you may list all hosts, and else one."""
     team = team_asked_for(store, ctx)
     fleet, warnings = await read_fleet(store, team)
     summary = summarise(fleet, now())
