@@ -46,7 +46,7 @@ STORED |= {"HostwardCluster", "HostwardMachine", "NetworkDefinition", "Secret", 
 @dataclass
 class Fleet:
     node: SimulatedHost
-    founder: SimulatedHost
+    first_control_plane: SimulatedHost
     """It is in the middle of starting a cluster."""
     idle: SimulatedHost
 
@@ -106,8 +106,15 @@ async def fill_with_the_earlier_commands(earlier, site, workload):
     fleet = Fleet(*[await site.simulate(parse_token(token.json()["token"]), nics=each).connect() for each in nics])
     for simulated in site.simulated:
         simulated.token = None
-    fleet.founder.install_ends = State.RUNNING
-    cluster = ("--hosts", fleet.founder.name, "--version", VERSION, "--endpoint", f"127.0.8.2:{free_port()}")
+    fleet.first_control_plane.install_ends = State.RUNNING
+    cluster = (
+        "--hosts",
+        fleet.first_control_plane.name,
+        "--version",
+        VERSION,
+        "--endpoint",
+        f"127.0.8.2:{free_port()}",
+    )
     await asyncio.gather(
         run(
             "machine", "create", "m", "--cluster=edge", "--host", fleet.node.name, "--bootstrap", bootstrap, "--no-wait"
@@ -117,7 +124,7 @@ async def fill_with_the_earlier_commands(earlier, site, workload):
     await run("pool", "create", "wired", "--replicas", 0)
     await run("network", "attach", "lan", "--pool", "wired")
     await site.reaches(HostwardMachine, "m", "WaitingForNode")
-    await eventually(lambda: fleet.founder.got("task"))
+    await eventually(lambda: fleet.first_control_plane.got("task"))
     await run("user", "add", "dana", "--key", Key().line)
     await site.reaches(HostUser, "dana", "Confirmed")
     return fleet
@@ -200,14 +207,14 @@ def only_what_is_in(model, value):
 
 async def assert_the_fleet_goes_on(site, fleet):
     """Each host is known by its key, keeps its work and its user, and is given nothing to do twice."""
-    hosts = (fleet.node, fleet.founder, fleet.idle)
+    hosts = (fleet.node, fleet.first_control_plane, fleet.idle)
     try:
         for simulated in hosts:
             name = simulated.name
             assert (await simulated.connect()).name == name
             await site.flush(simulated)
         await site.reaches(HostwardMachine, "m", "WaitingForNode")
-        holder = (await site.get(Host, fleet.founder.name)).spec.machine
+        holder = (await site.get(Host, fleet.first_control_plane.name)).spec.machine
         assert (await site.until(ClusterInitLock, "shop", bool)).spec.machine == holder.name
         assert ([simulated.got("task") for simulated in hosts], fleet.node.logins) == ([[], [], []], {"dana"})
     finally:

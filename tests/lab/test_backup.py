@@ -14,10 +14,10 @@ def test_nodes_and_agents_carry_on_and_a_revoked_key_stays_out(own_lab, tmp_path
     lab = own_lab(hosts=2)
     site, (node, other), path = Site(lab, tmp_path), lab.hosts, tmp_path / "hub.backup"
     site.create(node)
-    pod, door = site.run_pod(node.name), SshAccess(lab, other)
-    dana, sam = door.new_key(), door.new_key("sam")
-    door.add("dana", dana)
-    door.add("sam", sam)
+    pod, ssh_client = site.run_pod(node.name), SshAccess(lab, other)
+    dana, sam = ssh_client.new_key(), ssh_client.new_key("sam")
+    ssh_client.add("dana", dana)
+    ssh_client.add("sam", sam)
     until(lambda: site.host(node.name)["status"].get("footprintClaimID"))
 
     def running():
@@ -27,7 +27,7 @@ def test_nodes_and_agents_carry_on_and_a_revoked_key_stays_out(own_lab, tmp_path
     things = [("node", node.name), ("pod", pod)]
     before = running()
     lab.hostward("backup", path)
-    door.user("revoke", "dana", "--yes")
+    ssh_client.user("revoke", "dana", "--yes")
 
     lab.hub.kill()
     shutil.rmtree(lab.hub.data_dir)
@@ -42,8 +42,8 @@ def test_nodes_and_agents_carry_on_and_a_revoked_key_stays_out(own_lab, tmp_path
 
     lab.hostward("restore", "resume", "host", other.name)
     until(lambda: "Held" in str(lab.hub_get("hostusers", "dana", "-n", "hostward-system")["status"].get("problems")))
-    assert (door.opens(dana, "dana"), door.opens(sam, "sam")) == (False, True)
-    door.user("revoke", "dana", "--yes")
+    assert (ssh_client.opens(dana, "dana"), ssh_client.opens(sam, "sam")) == (False, True)
+    ssh_client.user("revoke", "dana", "--yes")
     until(lambda: lab.hostward_json("restore", "held") == [])
 
     lab.kubectl("delete", "pod", pod, "--force")

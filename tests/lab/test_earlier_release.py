@@ -105,11 +105,11 @@ def test_todays_hub_runs_upgrades_and_cleans_what_the_earlier_hub_and_agents_mad
 
 def test_a_root_shell_that_the_earlier_agent_leaves_open_is_reported_and_ends_with_its_upgrade(site, tmp_path):
     lab, host = site.lab, site.lab.hosts[0]
-    door = SshAccess(lab, host)
-    kept, stolen = door.new_key(), door.new_key()
+    ssh_client = SshAccess(lab, host)
+    kept, stolen = ssh_client.new_key(), ssh_client.new_key()
 
     def open_root_shell(key):
-        host.run("systemd-run", *door.command(key, "dana", "sudo -n sleep 4004"))
+        host.run("systemd-run", *ssh_client.command(key, "dana", "sudo -n sleep 4004"))
         until(has_root_shell)
 
     def has_root_shell():
@@ -121,24 +121,24 @@ def test_a_root_shell_that_the_earlier_agent_leaves_open_is_reported_and_ends_wi
     with under(EarlierRelease(tmp_path)):
         lab.hub.start()
         host.enrol()
-        door.add("dana", kept, "--key", stolen.line, "--sudo")
+        ssh_client.add("dana", kept, "--key", stolen.line, "--sudo")
         lab.hub.kill()
     lab.hub.start()
     until(lambda: is_connected(host) and condition(site.host(host.name))["status"] == "True")
-    door.run(kept, "dana", "echo kept > notes")
+    ssh_client.run(kept, "dana", "echo kept > notes")
     open_root_shell(stolen)
 
-    revoked = door.user("revoke", "dana", "--key", stolen.fingerprint, check=False)
+    revoked = ssh_client.user("revoke", "dana", "--key", stolen.fingerprint, check=False)
     assert (revoked.returncode, f"hostward agents upgrade {host.name}" in output_of(revoked)) == (3, True)
-    until(lambda: not door.opens(stolen, "dana"))
+    until(lambda: not ssh_client.opens(stolen, "dana"))
     until(is_in_status)
     assert has_root_shell()
 
     site.hostward("agents", "upgrade", host.name)
     until(lambda: not is_in_status())
-    assert (has_root_shell(), door.run(kept, "dana", "cat notes")) == (False, "kept")
+    assert (has_root_shell(), ssh_client.run(kept, "dana", "cat notes")) == (False, "kept")
     open_root_shell(kept)
-    door.user("add", "dana", "--group", "video")
+    ssh_client.user("add", "dana", "--group", "video")
     assert has_root_shell()
 
 

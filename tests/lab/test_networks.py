@@ -103,17 +103,17 @@ def test_with_a_server_of_its_own_a_team_gets_its_leases_through_the_relay(lab, 
 @pytest.mark.extended
 def test_a_pools_host_goes_to_the_next_team_only_when_the_last_ones_files_are_gone(lab, site):
     host = site.new_host()
-    door, first, second = SshAccess(lab, host), team_with(site, host), site.new_team()
-    key = door.new_key()
+    ssh_client, first, second = SshAccess(lab, host), team_with(site, host), site.new_team()
+    key = ssh_client.new_key()
     site.hostward("user", "add", "dana", "--key", key.line, "--sudo", "-n", first)
-    door.run(key, "dana", "echo secret > notes; mkdir volume; sudo -n mount -t tmpfs v volume")
+    ssh_client.run(key, "dana", "echo secret > notes; mkdir volume; sudo -n mount -t tmpfs v volume")
     wanted = ("pool", "create", "default", "--replicas", "1", "-l", f"hostward.dev/name={host.name}", "-n", second)
     assert "1 in use" in site.hostward(*wanted, check=False).stderr
 
     site.hostward("pool", "scale", "default", "0", "-n", first)
     until(lambda: site.phase(host.name) == "Quarantined")
     assert "1 not yet clean" in site.hostward(*wanted, "--timeout", "1s", check=False).stderr
-    assert (host.exists("/home/dana/notes"), door.opens(key, "dana")) == (True, False)
+    assert (host.exists("/home/dana/notes"), ssh_client.opens(key, "dana")) == (True, False)
     host.sh("umount /home/dana/volume")
     site.hostward("host", "retry", host.name, "--no-wait")
     site.hostward(*wanted)

@@ -16,7 +16,7 @@ TIMER_FILES = "find /etc/systemd/system -name 'hostward-sudo-expiry*'"
 
 
 @pytest.fixture
-def door_of(lab, site):
+def ssh_client_of(lab, site):
     site.afterwards.callback(lab.hub_kubectl, "delete", "hostusers", "--all", "-A")
     return lambda host: SshAccess(lab, host)
 
@@ -48,21 +48,23 @@ def test_with_uutils_a_user_enrols_the_host_through_sudo_rs_and_the_hub_upgrades
     assert host.sh("readlink /opt/hostward/current") == OLD_BUILD
 
 
-def test_with_sudo_rs_an_expiring_user_has_sudo_until_the_second_with_no_agent_and_over_a_power_cut(site, door_of):
+def test_with_sudo_rs_an_expiring_user_has_sudo_until_the_second_with_no_agent_and_over_a_power_cut(
+    site, ssh_client_of
+):
     host = site.new_host()
-    door = door_of(host)
-    door.add("lasting", door.new_key(), "--sudo", "--expires", "30d")
+    ssh_client = ssh_client_of(host)
+    ssh_client.add("lasting", ssh_client.new_key(), "--sudo", "--expires", "30d")
     assert "NOTAFTER" in host.sh("cat /etc/sudoers.d/hostward-*")
     give_rust_tools(host)  # as an upgrade of the distribution would
     host.sh(f"systemctl restart {AGENT}")
     until(lambda: has_sudo(host, "lasting"))
 
     ends, flags = expiring_in(25)
-    door.add("first", key := door.new_key(), *flags)
+    ssh_client.add("first", key := ssh_client.new_key(), *flags)
     later, flags = expiring_in(35)
-    door.add("second", door.new_key(), *flags)
+    ssh_client.add("second", ssh_client.new_key(), *flags)
     host.sh(f"systemctl disable --now {AGENT}")
-    assert door.run(key, "first", "sudo -n whoami") == "root"
+    assert ssh_client.run(key, "first", "sudo -n whoami") == "root"
     until(lambda: time.time() > ends + 1)
     assert [has_sudo(host, login) for login in ("first", "second", "lasting")] == [False, True, True]
 
@@ -74,35 +76,37 @@ def test_with_sudo_rs_an_expiring_user_has_sudo_until_the_second_with_no_agent_a
 
     host.sh(f"systemctl start {AGENT}")
     until(lambda: is_connected(host))
-    door.user("revoke", "lasting", "--yes", "--end-logins")
+    ssh_client.user("revoke", "lasting", "--yes", "--end-logins")
     assert (has_sudo(host, "second"), host.sh(TIMER_FILES)) == (False, "")
 
 
-def test_with_suses_files_under_usr_etc_users_work_and_no_file_in_etc_hides_the_vendors(site, door_of):
+def test_with_suses_files_under_usr_etc_users_work_and_no_file_in_etc_hides_the_vendors(site, ssh_client_of):
     host = site.new_host()
     lay_out_as_suse(host)
-    door = door_of(host)
-    door.add("dana", key := door.new_key(), "--sudo")
-    assert door.run(key, "dana", "sudo -n whoami") == "root"
+    ssh_client = ssh_client_of(host)
+    ssh_client.add("dana", key := ssh_client.new_key(), "--sudo")
+    assert ssh_client.run(key, "dana", "sudo -n whoami") == "root"
     assert (host.exists("/etc/ssh/sshd_config"), host.exists("/etc/sudoers")) == (False, False)
 
     host.sh("sed -i '\\|includedir /etc|d' /usr/etc/sudoers")
-    until(lambda: "/usr/etc/sudoers does not include /etc/sudoers.d. Copy it" in door.audit()["dana"]["note"], 30)
+    until(lambda: "/usr/etc/sudoers does not include /etc/sudoers.d. Copy it" in ssh_client.audit()["dana"]["note"], 30)
     host.sh("sed -i '\\|Include /etc|d' /usr/etc/ssh/sshd_config")
-    until(lambda: "Copy /usr/etc/ssh/sshd_config to /etc/ssh/sshd_config" in door.audit()["dana"]["note"], 30)
+    until(lambda: "Copy /usr/etc/ssh/sshd_config to /etc/ssh/sshd_config" in ssh_client.audit()["dana"]["note"], 30)
 
 
-def test_with_a_read_only_usr_and_a_linked_opt_the_agent_enrols_keeps_users_is_upgraded_and_goes(lab, site, door_of):
+def test_with_a_read_only_usr_and_a_linked_opt_the_agent_enrols_keeps_users_is_upgraded_and_goes(
+    lab, site, ssh_client_of
+):
     host = lab.add_host()
     host.sh(
         "mv /opt /var/opt-of-host; ln -s var/opt-of-host /opt; mount --bind /usr /usr; mount -o remount,bind,ro /usr"
     )
     assert "the command is /opt/bin/hostward" in host.paste(lab.token("--auto-approve")["command"]).stdout
-    door = door_of(host)
-    door.add("dana", key := door.new_key(), "--sudo")
-    assert door.run(key, "dana", "sudo -n whoami") == "root"
+    ssh_client = ssh_client_of(host)
+    ssh_client.add("dana", key := ssh_client.new_key(), "--sudo")
+    assert ssh_client.run(key, "dana", "sudo -n whoami") == "root"
     upgrade_the_agent(lab, host)
-    door.user("revoke", "dana", "--yes", "--end-logins")
+    ssh_client.user("revoke", "dana", "--yes", "--end-logins")
     host.sh("/opt/bin/hostward agent uninstall --yes")
     assert host.sh("find /opt/ -name 'hostward*'") == ""
 

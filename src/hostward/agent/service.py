@@ -189,7 +189,8 @@ def _read(path: Path) -> str | None:
 
 def _remove_folder(path: Path) -> None:
     """Empty a folder and remove it. If the folder is a mount point or a link to another disk, it is only emptied."""
-    for entry in path.iterdir() if path.is_dir() else ():
+    entries = list(path.iterdir()) if path.is_dir() else []
+    for entry in entries:
         if entry.is_dir() and not entry.is_symlink():
             shutil.rmtree(entry)
         else:

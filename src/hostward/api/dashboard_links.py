@@ -1,4 +1,4 @@
-"""Asking a hub for a link that signs its caller in to the dashboard."""
+"""The messages by which a caller asks a hub for a link that signs it in to the dashboard."""
 
 from hostward.api.meta import Model, Time
 from hostward.api.schema import Label
@@ -8,6 +8,8 @@ LINK_SECONDS = 120
 
 
 class LinkRequest(Model):
+    """Which team the dashboard is to show first."""
+
     team: Label | None = None
     """The team to show first to someone who may not see all."""
     only: bool = False
@@ -15,6 +17,8 @@ class LinkRequest(Model):
 
 
 class Link(Model):
+    """A one-time link to the dashboard."""
+
     path: str
-    """With its fragment, which is the secret."""
+    """The path of the link, with its fragment, which is the secret."""
     expires_at: Time

@@ -13,6 +13,8 @@ POLICY_ENFORCED = "NetworkPolicyEnforced"
 
 
 class PolicyMode(StrEnum):
+    """Whether a cluster enforces network policies and, if not, why not."""
+
     ENFORCED = "Enforced"
     DISABLED = "Disabled"
     NOT_SWITCHED_ON = "NotSwitchedOn"

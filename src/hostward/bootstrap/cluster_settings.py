@@ -184,7 +184,9 @@ def _without_nulls(value: Any) -> Any:
 def read_manifest(data: bytes, what: str) -> list[Json]:
     """Parse a YAML manifest into Kubernetes objects, and unpack any `List`."""
     documents = _documents(data, what)
-    objects = [item for each in documents for item in (_items(each) if each.get("kind") == "List" else [each])]
+    objects: list[Json] = []
+    for document in documents:
+        objects += _items(document) if document.get("kind") == "List" else [document]
     for number, each in enumerate(objects, 1):
         metadata = each.get("metadata") if isinstance(each, dict) else None
         names = [each.get("apiVersion"), each.get("kind"), metadata.get("name")] if isinstance(metadata, dict) else []

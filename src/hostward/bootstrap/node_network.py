@@ -50,7 +50,9 @@ class NodeNetwork:
 
 def ipv4_range_in(value: object) -> str:
     """Return the IPv4 range from one of kubeadm's subnet fields, which may name one of each family."""
-    for text in value.split(",") if isinstance(value, str) else ():
+    if not isinstance(value, str):
+        return ""
+    for text in value.split(","):
         with contextlib.suppress(ValueError):
             return str(IPv4Network(text.strip(), strict=False))
     return ""

@@ -113,8 +113,9 @@ async def until_ready(
         ready = find_condition(seen.status.conditions, "Ready")
         if ready is None or seen.status.observed_generation != seen.metadata.generation:
             return Waiting()
+        progress = "" if quiet else ready.message
         if ready.reason in passing:
-            return Waiting("" if quiet else ready.message)
-        return Done("" if quiet else ready.message) if ready.status == "True" else Failed(ready.message)
+            return Waiting(progress)
+        return Done(progress) if ready.status == "True" else Failed(ready.message)
 
     await follow(store, cls, [name], judge, seconds)

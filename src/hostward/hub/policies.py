@@ -5,7 +5,7 @@ the feature's `setup.py`. The CLI imports only the policy modules, so that its c
 """
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -15,6 +15,7 @@ from hostward.api.schema import OwnResource
 from hostward.base.errors import HostwardError
 from hostward.hub.backup.policy import RestorePolicy
 from hostward.hub.diagnosis.fleet import CORE_KINDS, DiagnosisPolicy
+from hostward.hub.diagnosis.queued_work import QueuedWork
 
 T = TypeVar("T", bound=OwnResource)
 
@@ -27,6 +28,11 @@ class KindPolicy(Generic[T]):
     restore: RestorePolicy[T]
     diagnosis: DiagnosisPolicy[T] | None = None
     """None for a kind that `status` and `why` never show."""
+    queued_work: Callable[[Sequence[T]], Iterable[QueuedWork]] | None = None
+    """Given the objects that an interrupted command has written, says what the hub will still do.
+
+    None for a kind whose change is complete once it is stored. `follow_changes` suits most other kinds.
+    """
 
 
 class Policies:

@@ -68,18 +68,26 @@ class _Message(msgspec.Struct, frozen=True, rename="camel"):
 
 
 class GetChallengeRequest(_Message, frozen=True):
+    """Asks the broker for a challenge for one pool."""
+
     poolname: PoolName
 
 
 class GetChallengeResponse(_Message, frozen=True):
+    """A challenge, which the pool's hub must sign."""
+
     challenge: Token
 
 
 class SignChallengeRequest(_Message, frozen=True):
+    """Asks a pool's own hub to sign a challenge."""
+
     challenge: Token
 
 
 class SignChallengeResponse(_Message, frozen=True):
+    """A challenge with its signature."""
+
     challenge: Token
     signed_challenge: Token = field(name="signedchallenge")
 
@@ -93,15 +101,21 @@ class PoolRequest(_Message, frozen=True):
 
 
 class PoolBinding(_Message, frozen=True):
+    """One pool that is bound to the network."""
+
     pool_name: PoolName
     binding_name: Label
 
 
 class GetPoolListResponse(_Message, frozen=True):
+    """The pools that are bound to the network."""
+
     poollist: tuple[PoolBinding, ...]
 
 
 class DhcpServerIpRequest(_Message, frozen=True):
+    """Names a team's own DHCP server, to which requests are relayed."""
+
     dhcp_server_ip: AddressOrNone
 
 
@@ -144,6 +158,8 @@ class NicChoice(_Message, frozen=True):
 
 
 class MemberList(_Message, frozen=True):
+    """A change to the hosts of a bound pool."""
+
     prefix_length: Annotated[int, Meta(ge=0, le=32)]
     gateway: AddressOrNone
     dns: Annotated[tuple[Address, ...], Meta(max_length=8)]
@@ -164,6 +180,8 @@ class MembersRequest(_Message, frozen=True):
 
 
 class Refused(_Message, frozen=True):
+    """A host that got no address, and why."""
+
     host: Label
     reason: Annotated[str, Meta(max_length=64, description="Such as Exhausted or MacConflict.")]
     message: Annotated[str, Meta(max_length=1024)]

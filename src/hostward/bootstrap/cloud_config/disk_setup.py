@@ -54,7 +54,8 @@ def _disk(device: str, disk: Fields) -> Iterator[Step]:
         return
     if layout is not True and not isinstance(layout, list):
         raise disk.refusal("layout", "must be true, false, remove or a list of percentages")
-    parts = [_partition(disk, table, part) for part in ([100] if layout is True else layout)]
+    shares = [100] if layout is True else layout
+    parts = [_partition(disk, table, part) for part in shares]
     if len(parts) > _MOST_PARTITIONS[table]:
         raise disk.refusal("layout", f"has more than the {_MOST_PARTITIONS[table]} partitions that {table} can hold")
     if sum(share for share, _ in parts[:-1]) >= 100_00:

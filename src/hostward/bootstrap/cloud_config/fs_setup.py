@@ -31,9 +31,10 @@ def _step(entry: Fields) -> Step:
         raise entry.refusal("label", f"is longer than the {longest} bytes that {kind} can hold")
     replace = "" if entry.get("replace_fs") is False else entry.word("replace_fs", r"\w*", "the type of a file system")
     options = entry.words("extra_opts", meaning="a list of words", separator=" ")
+    label_flag = "-n" if kind in _FAT else "-L"
     run = script(
         *("disks", "format"),
-        arguments=[*(["-n" if kind in _FAT else "-L", label] if label else []), *options],
+        arguments=[label_flag, label, *options] if label else [*options],
         device=device,
         partition=partition,
         filesystem=kind,

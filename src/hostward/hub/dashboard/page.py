@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 from hostward.api.meta import Resource
 from hostward.hub.dashboard.host_search import HostSearchIndex
 from hostward.hub.dashboard.viewers import TtlCache, Viewer
-from hostward.hub.diagnosis.advice import command_line
+from hostward.hub.diagnosis.advice import suggested_command
 from hostward.hub.diagnosis.fleet import AlertSource, DiagnosisPolicies, Fleet
 from hostward.hub.features.access.revocation_cache import RevocationCache
 from hostward.hub.features.capabilities.topology.queries import Topologies
@@ -114,7 +114,7 @@ class PageContext:
 
     def command(self, *words: str, team: str | None = None) -> str:
         """Give a `hostward` command for the viewer to copy. By default it names the current team."""
-        return command_line(self.fleet, *words, team=self.team if team is None else team)
+        return suggested_command(self.fleet, *words, team=self.team if team is None else team)
 
     def paged(self, items: Sequence[Any], parameter: str = "page") -> Paged:
         """Cut a list to the page that the query asks for. A second list on the same page needs another `parameter`."""

@@ -27,7 +27,7 @@ def steps_for(resource: OwnResource, fleet: Fleet) -> Iterator[Step]:
         yield Step("To mend it", _kubectl("edit", resource))
         yield Step("To remove it", _kubectl("delete", resource))
     elif hold and hold.reason == health.reason and hold.reason != HoldReason.UNHEARD:
-        resume = command_line(fleet, "restore", "resume", resource.noun(), resource.name, team=resource.namespace)
+        resume = suggested_command(fleet, "restore", "resume", resource.noun(), resource.name, team=resource.namespace)
         yield Step("To end the hold", resume)
     elif PAUSED in resource.metadata.annotations:
         yield Step("To go on", _kubectl("annotate", resource, f"{PAUSED}-"))
@@ -38,7 +38,7 @@ def steps_for(resource: OwnResource, fleet: Fleet) -> Iterator[Step]:
 def why_command(resource: OwnResource, fleet: Fleet) -> str:
     """Give the `hostward why` command for a resource."""
     subject = resource.name if isinstance(resource, Host) else subject_of(resource)
-    return command_line(fleet, "why", subject, team=team_for(resource, fleet))
+    return suggested_command(fleet, "why", subject, team=team_for(resource, fleet))
 
 
 def subject_of(resource: OwnResource) -> str:
@@ -46,7 +46,7 @@ def subject_of(resource: OwnResource) -> str:
     return f"{resource.noun()}/{resource.name}"
 
 
-def command_line(fleet: Fleet, *words: str, team: str = "") -> str:
+def suggested_command(fleet: Fleet, *words: str, team: str = "") -> str:
     """Quote a `hostward` command for a shell. It gets -n unless the team is the person's default."""
     team_flag = [] if team in ("", fleet.default_team) else ["-n", team]
     return shlex.join(["hostward", *words, *team_flag])
@@ -76,7 +76,7 @@ def _steps_of_reason(resource: OwnResource, health: Health, fleet: Fleet) -> Ite
         purpose = command.purpose
         if command.for_administrator and not fleet.administers:
             purpose += ", an administrator runs"
-        yield Step(purpose, command_line(fleet, *words, team=team))
+        yield Step(purpose, suggested_command(fleet, *words, team=team))
 
 
 def _placeholders(resource: OwnResource, fleet: Fleet) -> dict[str, str]:

@@ -19,7 +19,7 @@ from hostward.api.schema import OwnResource
 from hostward.api.tasks import HostTask
 from hostward.base.clock import format_duration
 from hostward.base.text import counted, shortened
-from hostward.hub.diagnosis.advice import command_line, team_for, why_command
+from hostward.hub.diagnosis.advice import suggested_command, team_for, why_command
 from hostward.hub.diagnosis.causes import chain_from
 from hostward.hub.diagnosis.explain import root_cause_message
 from hostward.hub.diagnosis.fleet import Fleet, HostAlert, listed_kinds
@@ -201,7 +201,7 @@ def _alert_group(alert: HostAlert) -> Group:
 def _outage_group(outage: Outage, fleet: Fleet, now: datetime) -> Group:
     hosts = outage.hosts
     if outage.label:
-        command = command_line(fleet, "host", "list", "-l", outage.label, team=team_for(hosts[0], fleet))
+        command = suggested_command(fleet, "host", "list", "-l", outage.label, team=team_for(hosts[0], fleet))
     else:
         command = why_command(hosts[0], fleet)
     subjects = tuple(Subject(host.name) for host in hosts)

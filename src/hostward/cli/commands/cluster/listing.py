@@ -10,7 +10,9 @@ async def list_clusters(store: Store, all_teams: AllTeams = False, form: Output 
     """List clusters."""
 
     def row(cluster: HostwardCluster) -> dict[str, object]:
-        agent = "online" if cluster.status.link else "offline" if cluster.spec.agent_key else ""
+        agent = "offline" if cluster.spec.agent_key else ""
+        if cluster.status.link:
+            agent = "online"
         return {
             "NAME": cluster.name,
             "VERSION": cluster.status.version,

@@ -1,11 +1,12 @@
 """How SSH users, their UIDs and the hosts' rosters are diagnosed and restored."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hostward.api.holds import Expected, Hold, HoldReason, new_hold
 from hostward.api.host_access import digest_of
 from hostward.api.hosts import Host
 from hostward.api.meta import Key
+from hostward.api.names import command_line
 from hostward.api.reasons import NextCommand
 from hostward.api.rosters import AccessRoster
 from hostward.api.schema import OwnResource
@@ -13,9 +14,10 @@ from hostward.api.user_reasons import HostUserReason
 from hostward.api.users import HostUser, HostUserID
 from hostward.hub.backup.contents import Backup, Body
 from hostward.hub.backup.policy import RestoreFacts, RestorePolicy
-from hostward.hub.diagnosis.advice import command_line
+from hostward.hub.diagnosis.advice import suggested_command
 from hostward.hub.diagnosis.fleet import DiagnosisPolicy, Fleet, HostAlert, Step
 from hostward.hub.diagnosis.health import is_only_offline
+from hostward.hub.diagnosis.queued_work import QueuedWork, follow_changes, names_of
 from hostward.hub.features.access.revocations import Loss, PendingRevocation
 from hostward.hub.policies import KindPolicy
 from hostward.hub.runtime.user_rights import grants_of
@@ -32,7 +34,7 @@ def revocation_alerts(revocations: Iterable[PendingRevocation], fleet: Fleet) ->
         command = audit
         if pending.excess.loss is Loss.OLD_AGENT and fleet.administers:
             hosts = pending.hosts if len(pending.hosts) <= _MAX_NAMES_IN_COMMAND else ("--all",)
-            command = command_line(fleet, "agents", "upgrade", *hosts)
+            command = suggested_command(fleet, "agents", "upgrade", *hosts)
         step = Step("To see each host", audit)
         alerts.append(HostAlert("unrevoked", pending.hosts, pending.cause, (HostUser, pending.user), step, command))
     return alerts
@@ -41,8 +43,8 @@ def revocation_alerts(revocations: Iterable[PendingRevocation], fleet: Fleet) ->
 def audit_command(user: Key, fleet: Fleet) -> str:
     """Give the command that audits a user. A host may have chosen the name, so a name like a flag is left out."""
     if user.name.startswith("-") or user.namespace.startswith("-"):
-        return command_line(fleet, "user", "audit")
-    return command_line(fleet, "user", "audit", user.name, team=user.namespace)
+        return suggested_command(fleet, "user", "audit")
+    return suggested_command(fleet, "user", "audit", user.name, team=user.namespace)
 
 
 def _find_cause(user: HostUser, reason: str, fleet: Fleet) -> OwnResource | None:
@@ -82,6 +84,15 @@ def _expected_accounts(backup: Backup) -> dict[str, Expected]:
     }
 
 
+def _queued_changes(users: Sequence[HostUser]) -> Iterator[QueuedWork]:
+    for user in users:
+        if user.revoked:
+            yield from follow_changes([user])
+        else:
+            revoke = command_line(user.namespace, "user", "revoke", user.name)
+            yield QueuedWork(f"the change to {names_of(user)}", revoke, "To take all of the user's access away")
+
+
 POLICIES = (
     KindPolicy(
         HostUser,
@@ -97,6 +108,7 @@ POLICIES = (
             default_commands=(NextCommand("To see each host", "user audit {name}"),),
             reports_own_state=True,
         ),
+        queued_work=_queued_changes,
     ),
     KindPolicy(HostUserID, RestorePolicy(hold_if_unreadable=False, spec_changes=_mark_revocation_as_restored)),
     KindPolicy(AccessRoster, RestorePolicy(hold_if_unreadable=False, expected_on_hosts=_expected_accounts)),

@@ -182,8 +182,10 @@ class _Channel:
         if plan is None:
             return None
         self._in_use = self._in_use or bool(plan.accounts or plan.left_out)
+        if not self._in_use:
+            return None
         is_claim_known = team_of(host) and not hold_of(host)  # a held host may have a later claim than the store
-        return plan.document(host.spec.claim_id if is_claim_known else "") if self._in_use else None
+        return plan.document(host.spec.claim_id if is_claim_known else "")
 
     async def before_sending(self, host: Host) -> None:
         """Record new access as offered, and check against the store that it is still desired."""

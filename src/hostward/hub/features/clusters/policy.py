@@ -1,15 +1,16 @@
 """How clusters and their templates are diagnosed and restored."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from hostward.api.cluster_reasons import ClusterReason
-from hostward.api.clusters import HostwardCluster
+from hostward.api.clusters import PROVISIONED, HostwardCluster
 from hostward.api.holds import Expected, Hold
 from hostward.api.hosts import Host
 from hostward.api.init_locks import ClusterInitLock
 from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HostwardMachine
-from hostward.api.meta import Key
+from hostward.api.meta import Key, is_condition_true
 from hostward.api.network_policy import POLICY_ENFORCED
 from hostward.api.pod_ranges import NodePodRange
 from hostward.api.reasons import NextCommand
@@ -19,6 +20,7 @@ from hostward.hub.backup.contents import Backup
 from hostward.hub.backup.policy import RESTORED_AS_IS, RestoreFacts, RestorePolicy
 from hostward.hub.diagnosis.fleet import DiagnosisPolicy, Fleet
 from hostward.hub.diagnosis.health import first_offline, health_of, most_severe
+from hostward.hub.diagnosis.queued_work import QueuedWork, follow_changes, names_of
 from hostward.hub.features.clusters import pod_network
 from hostward.hub.policies import KindPolicy
 from hostward.wire.protocol import revision_of
@@ -74,6 +76,17 @@ def _expected_pod_networks(backup: Backup) -> dict[str, Expected]:
     return {name: Expected(pod_network=revisions[machine]) for name, machine in claimed if machine in revisions}
 
 
+def _queued_creations(clusters: Sequence[HostwardCluster]) -> Iterator[QueuedWork]:
+    """Offer to delete a cluster that is being created. One that has ever answered may have workloads."""
+    for cluster in clusters:
+        has_answered = cluster.status.version or is_condition_true(cluster.status.conditions, PROVISIONED)
+        if cluster.is_provisioned_by_hub and not has_answered:
+            work = f"the creation of {names_of(cluster)}"
+            yield QueuedWork(work, cluster.command("delete"), "To withdraw that, with its machines")
+        else:
+            yield from follow_changes([cluster])
+
+
 POLICIES = (
     KindPolicy(
         HostwardCluster,
@@ -81,6 +94,7 @@ POLICIES = (
         DiagnosisPolicy(
             find_cause=_find_cause, command_applies=_command_applies, covers_dependents=True, always_has_a_line=True
         ),
+        queued_work=_queued_creations,
     ),
     KindPolicy(HostwardClusterTemplate, RESTORED_AS_IS),
     KindPolicy(ClusterInitLock, RESTORED_AS_IS),

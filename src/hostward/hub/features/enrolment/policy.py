@@ -1,21 +1,23 @@
 """How hosts, their tasks and join tokens are diagnosed and restored."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from hostward.api.host_reasons import HostReason
 from hostward.api.hosts import Host
 from hostward.api.machine_reasons import MachineReason
 from hostward.api.meta import Key
+from hostward.api.names import RELEASE
 from hostward.api.reasons import NextCommand, Severity
 from hostward.api.schema import OwnResource
 from hostward.api.tasks import HostTask, clean_up_key
 from hostward.api.tokens import JoinToken
 from hostward.hub.backup.contents import Body
 from hostward.hub.backup.policy import RestoreFacts, RestorePolicy
-from hostward.hub.diagnosis.advice import command_line
+from hostward.hub.diagnosis.advice import suggested_command
 from hostward.hub.diagnosis.fleet import DiagnosisPolicy, Fleet
 from hostward.hub.diagnosis.health import health_of, is_unhealthy
+from hostward.hub.diagnosis.queued_work import QueuedWork, follow_changes, names_of
 from hostward.hub.policies import KindPolicy
 from hostward.kube.codec import to_json
 from hostward.wire.access import base_claim_id
@@ -51,8 +53,8 @@ def _approve_command(hosts: Sequence[Host], state: str, fleet: Fleet) -> str:
     if state != HostReason.NOT_APPROVED.details.state:
         return ""
     if len(hosts) > _MAX_NAMES_IN_COMMAND:
-        return command_line(fleet, "host", "list")
-    return command_line(fleet, "host", "approve", *(host.name for host in hosts))
+        return suggested_command(fleet, "host", "list")
+    return suggested_command(fleet, "host", "approve", *(host.name for host in hosts))
 
 
 def _host_spec_changes(host: Host, restore: RestoreFacts, new_uids: Mapping[str, str]) -> Body:
@@ -77,6 +79,18 @@ def _token_spec_changes(token: JoinToken, restore: RestoreFacts, new_uids: Mappi
     return changes
 
 
+def _queued_releases(hosts: Sequence[Host]) -> Iterator[QueuedWork]:
+    for host in hosts:
+        request = host.metadata.annotations.get(RELEASE)
+        if request is None:
+            yield from follow_changes([host])
+        else:
+            job = "wipe" if request == "wipe" else "release"
+            yield QueuedWork(
+                f"the {job} of {names_of(host)}", f"kubectl annotate hosts.hostward.dev {host.name} {RELEASE}-"
+            )
+
+
 POLICIES = (
     KindPolicy(
         Host,
@@ -89,6 +103,7 @@ POLICIES = (
             group_command=_approve_command,
             covers_dependents=True,
         ),
+        queued_work=_queued_releases,
     ),
     KindPolicy(
         HostTask,

@@ -321,7 +321,9 @@ def _waiting_for_node(observed: Observed, task: HostTask, now: datetime) -> Deci
 
 
 def _describe_failed_commands(task: HostTask | None) -> str:
-    names = [name for step in (task.status.steps if task else ()) for name in failed_commands(step.output)]
+    if task is None:
+        return ""
+    names = [name for step in task.status.steps for name in failed_commands(step.output)]
     shown = [*names[:_MAX_FAILED_COMMANDS], CUT] if len(names) > _MAX_FAILED_COMMANDS else names
     return f"\nCommands that failed on the way: {'; '.join(shown)}" if names else ""
 

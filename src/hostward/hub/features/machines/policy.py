@@ -1,10 +1,13 @@
 """How machines, their templates and Kubernetes releases are diagnosed and restored."""
 
+from collections.abc import Iterator, Sequence
+
 from hostward.api.clusters import HostwardCluster
 from hostward.api.host_checks import HostCheck
 from hostward.api.machine_reasons import MachineReason
-from hostward.api.machines import HostwardMachine
+from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import Key
+from hostward.api.names import command_line
 from hostward.api.networks import Network
 from hostward.api.pools import HostPool
 from hostward.api.reasons import NextCommand
@@ -14,6 +17,7 @@ from hostward.hub.backup.contents import Backup
 from hostward.hub.backup.policy import RESTORED_AS_IS, RestorePolicy
 from hostward.hub.diagnosis.fleet import DiagnosisPolicy, Fleet
 from hostward.hub.diagnosis.health import first_offline, if_unhealthy, most_severe
+from hostward.hub.diagnosis.queued_work import QueuedWork, names_of
 from hostward.hub.policies import KindPolicy
 
 _CAUSED_BY_POOL = (
@@ -75,6 +79,15 @@ def _unfinished_work(machine: HostwardMachine, backup: Backup) -> str:
     return "install" if machine.spec.adopt is None else "adoption"
 
 
+def _queued_installs(machines: Sequence[HostwardMachine]) -> Iterator[QueuedWork]:
+    """Offer to delete new machines. One whose node has joined is left out, since that would remove a running node."""
+    new = [each for each in machines if not (each.spec.provider_id or each.status.phase is MachinePhase.FAILED)]
+    if new:
+        job = "adoption" if all(each.spec.adopt is not None for each in new) else "install"
+        delete = command_line(new[0].namespace, "machine", "delete", *(each.name for each in new))
+        yield QueuedWork(f"the {job} of {names_of(*new)}", delete)
+
+
 POLICIES = (
     KindPolicy(
         HostwardMachine,
@@ -85,6 +98,7 @@ POLICIES = (
             command_applies=_command_applies,
             placeholders=_placeholders,
         ),
+        queued_work=_queued_installs,
     ),
     KindPolicy(HostwardMachineTemplate, RESTORED_AS_IS),
     KindPolicy(HostCheck, RESTORED_AS_IS),  # it changes nothing, and the hub deletes it after a while

@@ -1,18 +1,21 @@
 """How node maintenances are diagnosed and restored."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hostward.api.clusters import HostwardCluster
 from hostward.api.maintenance_reasons import MaintenanceReason
-from hostward.api.maintenances import NodeMaintenance
+from hostward.api.maintenances import MaintenancePhase, NodeMaintenance
 from hostward.api.meta import Key
+from hostward.api.names import command_line
 from hostward.api.reasons import Health, NextCommand, Severity
 from hostward.api.schema import OwnResource
+from hostward.base.text import first_few
 from hostward.hub.backup.contents import Backup
 from hostward.hub.backup.policy import RestorePolicy
 from hostward.hub.diagnosis.fleet import DiagnosisPolicy, Fleet, NodeRef, Step
 from hostward.hub.diagnosis.health import if_unhealthy
+from hostward.hub.diagnosis.queued_work import MOST_NAMED, QueuedWork
 from hostward.hub.features.maintenance.reboot_job import reboot_name
 from hostward.hub.policies import KindPolicy
 
@@ -77,6 +80,15 @@ def _unfinished_work(maintenance: NodeMaintenance, backup: Backup) -> str:
     return "reboot" if maintenance.spec.reboot else "drain"
 
 
+def _queued_drains(maintenances: Sequence[NodeMaintenance]) -> Iterator[QueuedWork]:
+    live = [each for each in maintenances if not (each.has_failed or each.status.phase is MaintenancePhase.SUCCEEDED)]
+    if live:
+        job = "drain and reboot" if live[0].spec.reboot else "drain"
+        nodes = first_few([each.spec.node for each in live], MOST_NAMED)
+        end = command_line(live[0].namespace, "maintenance", "end", *(each.name for each in live))
+        yield QueuedWork(f"the hub will {job} {nodes} as soon as it can", end)
+
+
 POLICIES = (
     KindPolicy(
         NodeMaintenance,
@@ -92,5 +104,6 @@ POLICIES = (
             short_cause=_short_cause,
             node_of=_node_of,
         ),
+        queued_work=_queued_drains,
     ),
 )

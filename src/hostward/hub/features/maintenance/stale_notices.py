@@ -34,7 +34,8 @@ def stale_notice_controller(context: Context, workloads: Workloads, scope: Scope
     def nodes_of(cluster: HostwardCluster) -> list[Key]:
         """Give a key for each Node with a notice, and one with no node that stands for the cluster."""
         workload = workloads.get(cluster.key)
-        marked = (node.name for node in (workload.nodes.all() if workload else ()) if _is_marked(node))
+        nodes = workload.nodes.all() if workload else ()
+        marked = (node.name for node in nodes if _is_marked(node))
         return [Key(cluster.namespace, f"{cluster.name}/{name}") for name in ("", *marked)]
 
     async def hold_for(cluster: HostwardCluster, hold: Hold, node: str) -> None:

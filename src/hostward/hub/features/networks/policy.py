@@ -13,6 +13,7 @@ from hostward.api.schema import OwnResource
 from hostward.hub.backup.policy import RESTORED_AS_IS, RestoreFacts, RestorePolicy
 from hostward.hub.diagnosis.fleet import DiagnosisPolicy, Fleet
 from hostward.hub.diagnosis.health import if_unhealthy
+from hostward.hub.diagnosis.queued_work import follow_changes
 from hostward.hub.policies import KindPolicy
 
 _CAUSED_BY_DEFINITION = (
@@ -50,7 +51,7 @@ def _notes(definitions: list[NetworkDefinition]) -> Iterator[str]:
 
 
 POLICIES = (
-    KindPolicy(Network, RESTORED_AS_IS, DiagnosisPolicy(find_cause=_cause_of_network)),
+    KindPolicy(Network, RESTORED_AS_IS, DiagnosisPolicy(find_cause=_cause_of_network), queued_work=follow_changes),
     KindPolicy(
         NetworkDefinition,
         RestorePolicy(restriction=_lend_no_more, notes=_notes),
@@ -58,6 +59,7 @@ POLICIES = (
             find_cause=_cause_of_definition,
             default_commands=(NextCommand("To see who has each address", "network leases {name}"),),
         ),
+        queued_work=follow_changes,
     ),
     KindPolicy(NetworkBindingTable, RESTORED_AS_IS),
     KindPolicy(NetworkBroker, RESTORED_AS_IS),

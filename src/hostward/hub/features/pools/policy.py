@@ -1,6 +1,9 @@
 """How pools and grants are diagnosed and restored."""
 
+from collections.abc import Iterator, Sequence
+
 from hostward.api.hosts import Host
+from hostward.api.names import command_line
 from hostward.api.networks import Network
 from hostward.api.pools import HostGrant, HostPool, PoolReason
 from hostward.api.reasons import NextCommand
@@ -8,6 +11,7 @@ from hostward.api.schema import OwnResource
 from hostward.hub.backup.policy import RestorePolicy
 from hostward.hub.diagnosis.fleet import DiagnosisPolicy, Fleet
 from hostward.hub.diagnosis.health import most_severe
+from hostward.hub.diagnosis.queued_work import QueuedWork, follow_changes, names_of
 from hostward.hub.policies import KindPolicy
 
 
@@ -20,6 +24,16 @@ def _cause_of_pool(pool: HostPool, reason: str, fleet: Fleet) -> OwnResource | N
     return None
 
 
+def _queued_scaling(pools: Sequence[HostPool]) -> Iterator[QueuedWork]:
+    for pool in pools:
+        if pool.spec.replicas is None:
+            yield from follow_changes([pool])
+        else:
+            work = f"the scaling of {names_of(pool)} to {pool.spec.replicas:,}"
+            scale = command_line(pool.namespace, "pool", "scale", pool.name, str(pool.status.replicas))
+            yield QueuedWork(work, scale, "To keep it as it is now")
+
+
 POLICIES = (
     KindPolicy(
         HostPool,
@@ -30,6 +44,7 @@ POLICIES = (
             covers_dependents=True,
             always_has_a_line=True,
         ),
+        queued_work=_queued_scaling,
     ),
     KindPolicy(
         HostGrant,

@@ -1,5 +1,7 @@
 """How cluster upgrades are diagnosed and restored."""
 
+from collections.abc import Iterator, Sequence
+
 from hostward.api.cluster_locks import ClusterLock
 from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
@@ -13,6 +15,7 @@ from hostward.hub.backup.contents import Backup
 from hostward.hub.backup.policy import RESTORED_AS_IS, RestorePolicy
 from hostward.hub.diagnosis.fleet import DiagnosisPolicy, Fleet
 from hostward.hub.diagnosis.health import first_offline, if_unhealthy, is_only_offline, most_severe, needs_a_person
+from hostward.hub.diagnosis.queued_work import QueuedWork, follow_changes, names_of
 from hostward.hub.features.upgrades.runs import UpgradeWithRun, upgrade_lock_of
 from hostward.hub.policies import KindPolicy
 
@@ -66,6 +69,14 @@ def _unfinished_work(upgrade: ClusterUpgrade, backup: Backup) -> str:
     return "" if UpgradeWithRun(upgrade, record).has_ended(lock) else "roll-out"
 
 
+def _queued_upgrades(upgrades: Sequence[ClusterUpgrade]) -> Iterator[QueuedWork]:
+    for upgrade in upgrades:
+        if upgrade.is_stopping:
+            yield from follow_changes([upgrade])
+        else:
+            yield QueuedWork(f"the rest of {names_of(upgrade)}", upgrade.command("abort"), "To stop it")
+
+
 POLICIES = (
     KindPolicy(UpgradeRun, RESTORED_AS_IS),
     KindPolicy(
@@ -77,5 +88,6 @@ POLICIES = (
             default_commands=(NextCommand("To see each node", "upgrade status {name}"),),
             always_has_a_line=True,
         ),
+        queued_work=_queued_upgrades,
     ),
 )

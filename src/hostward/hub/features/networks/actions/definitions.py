@@ -72,7 +72,8 @@ async def define(client: Client, name: str, edit: DefinitionEdit) -> writes.Save
             old = NetworkDefinitionSpec(cidr=edit.fields["cidr"], site=edit.fields.get("site"), users=users)
         else:
             raise InputError("Give the network: --cidr 10.20.0.0/24")
-        teams = [User(kind="Team", name=team) for team in (old.teams if edit.teams is None else edit.teams)]
+        team_names = old.teams if edit.teams is None else edit.teams
+        teams = [User(kind="Team", name=team) for team in team_names]
         other_users = [user for user in old.users if user.kind != "Team"]
         spec = replace(old, **edit.fields, users=(*teams, *other_users), dhcp=_edited_dhcp(old.dhcp, edit))
         if (spec.cidr, spec.site) != (old.cidr, old.site):
