@@ -1,4 +1,6 @@
-"""The reasons of a NodeMaintenance's conditions."""
+"""The reasons of a NodeMaintenance's conditions, blockers and Events."""
+
+from enum import StrEnum
 
 from hostward.api.reasons import NextCommand, Reason, needs_you, under_way
 
@@ -100,3 +102,20 @@ class MaintenanceReason(Reason):
         state="ending",
         conditions=_ENDED,
     )
+
+
+class BlockerReason(StrEnum):
+    """Why a pod has not left a node that is being drained."""
+
+    DISRUPTION_BUDGET = "DisruptionBudget"
+    UNMANAGED = "Unmanaged"
+    EMPTY_DIR = "EmptyDir"
+    REFUSED = "Refused"
+    TERMINATING = "Terminating"
+
+
+class MaintenanceEvent(StrEnum):
+    """The reasons of the Events about maintenances that are not also reasons of their conditions."""
+
+    NODE_LEFT_CORDONED = "NodeLeftCordoned"
+    NOTICE_WITHDRAWN = "NoticeWithdrawn"

@@ -126,3 +126,10 @@ class WarningReason(StrEnum):
     API_DOWNTIME = "ApiDowntime"
     PACKAGED_KUBELET = "PackagedKubelet"
     PROXY_REMOVED = "ProxyRemoved"
+
+
+class NodeReason(StrEnum):
+    """The reasons in a node's report that do not come from its operation."""
+
+    UP_TO_DATE = "UpToDate"
+    WAITING = "Waiting"

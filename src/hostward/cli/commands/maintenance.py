@@ -160,11 +160,12 @@ async def end(
     known = [m for m in await store.client.list(NodeMaintenance, store.namespace) if cluster in (None, m.spec.cluster)]
     if not known:
         await (store.require(HostwardCluster, cluster, "cluster") if cluster else store.require_team())
-    meant = {word: actions.find_by_word(word, known) for word in (name.strip().lower() for name in names)}
+    meant = {name: actions.find_by_name_or_node(name, known) for name in (each.strip().lower() for each in names)}
     ending = {found.name: found for found in meant.values() if found}
-    for word in (word for word, found in meant.items() if found is None):
-        await _refuse_typing_error(store, word, known)
-        output.say(f"{word} is in no maintenance.")
+    for name, found in meant.items():
+        if found is None:
+            await _refuse_typing_error(store, name, known)
+            output.say(f"{name} is in no maintenance.")
     for maintenance in ending.values():
         await actions.end(store.client, maintenance, force=force)
         if dry_run:
@@ -250,23 +251,23 @@ def _judge_start(_: str, maintenance: NodeMaintenance | None) -> Verdict:
     )
 
 
-async def _refuse_typing_error(store: Store, word: str, known: list[NodeMaintenance]) -> None:
-    """Refuse a word that is nearly the name of an open maintenance, or of its node, and is itself no node's.
+async def _refuse_typing_error(store: Store, name: str, known: list[NodeMaintenance]) -> None:
+    """Refuse a name that is nearly the name of an open maintenance, or of its node, and is itself no node's.
 
-    Any other word may name a maintenance that has ended, as it does when the command is run twice.
+    Any other name may be that of a maintenance that has ended, as it does when the command is run twice.
     """
-    nearest = {name: each for each in known for name in (each.name, each.spec.node)}
-    if not (close := difflib.get_close_matches(word, nearest, n=1, cutoff=0.75)):
+    nearest = {known_name: each for each in known for known_name in (each.name, each.spec.node)}
+    if not (close := difflib.get_close_matches(name, nearest, n=1, cutoff=0.75)):
         return
     cluster = await store.find(HostwardCluster, nearest[close[0]].spec.cluster)
     if cluster:
         with contextlib.suppress(HostwardError):
             async with reaching(store, cluster) as workload:
-                in_default_name = word.removeprefix(f"{cluster.name}-").removesuffix("-reboot")
-                if await workload.get(Node, word) or await workload.get(Node, in_default_name):
+                in_default_name = name.removeprefix(f"{cluster.name}-").removesuffix("-reboot")
+                if await workload.get(Node, name) or await workload.get(Node, in_default_name):
                     return
     raise InputError(
-        f"No maintenance is named {word}, or is of such a node. Did you mean {close[0]}? Nothing was ended."
+        f"No maintenance is named {name}, or is of such a node. Did you mean {close[0]}? Nothing was ended."
     )
 
 

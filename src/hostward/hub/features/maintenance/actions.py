@@ -78,19 +78,19 @@ async def end(client: Client, maintenance: NodeMaintenance, *, force: bool = Fal
     await client.delete(maintenance)
 
 
-def find_by_word(word: str, known: Sequence[NodeMaintenance]) -> NodeMaintenance | None:
+def find_by_name_or_node(name: str, known: Sequence[NodeMaintenance]) -> NodeMaintenance | None:
     """Find a maintenance by its name or its node's. A node's name never means one that an upgrade or a machine owns."""
-    if named := next((each for each in known if each.name == word), None):
+    if named := next((each for each in known if each.name == name), None):
         return named
-    on_node = [each for each in known if each.spec.node == word]
+    on_node = [each for each in known if each.spec.node == name]
     unowned = [each for each in on_node if not each.metadata.owner_references]
     if len(unowned) > 1:
         names = ", ".join(each.name for each in unowned)
-        raise InputError(f"Node {word} is in several maintenances. Name those to end: {names}")
+        raise InputError(f"Node {name} is in several maintenances. Name those to end: {names}")
     if on_node and not unowned:
         owner = on_node[0].metadata.owner_references[0]
         raise InputError(
-            f"Node {word} is in maintenance {on_node[0].name}, which belongs to {owner.kind} {owner.name}."
+            f"Node {name} is in maintenance {on_node[0].name}, which belongs to {owner.kind} {owner.name}."
         )
     return unowned[0] if unowned else None
 

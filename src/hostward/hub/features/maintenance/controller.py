@@ -10,6 +10,7 @@ from hostward.api.cluster_reasons import ClusterReason
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.hosts import Host
+from hostward.api.maintenance_reasons import MaintenanceEvent
 from hostward.api.maintenance_reasons import MaintenanceReason as Reason
 from hostward.api.maintenances import DRAINED, Blocker, NodeMaintenance
 from hostward.api.maintenances import MaintenancePhase as Phase
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 _WHILE_UNREACHABLE = 5.0
 _SHOWN_BLOCKERS = 20
 _POLLS_A_SECOND = 100
-"""Of all maintenances together."""
+"""The limit for all maintenances together."""
 
 
 class ClusterUnusable(KubeError):
@@ -67,16 +68,17 @@ class MaintenanceReconciler:
             raise ClusterUnusable(Reason.CLUSTER_MISSING, f"There is no cluster {name}.", is_permanent=True)
         if why := pause_of(cluster, self._owners.cluster(cluster.owner_name, cluster.namespace)):
             raise ClusterUnusable(Reason.CLUSTER_PAUSED, f"Nothing is done while cluster {name} is paused. {why}")
-        reach, workload = self._workloads.reachability(cluster), self._workloads.get(cluster.key)
-        if reach and not reach.ok:
+        reachability, workload = self._workloads.reachability(cluster), self._workloads.get(cluster.key)
+        if reachability and not reachability.ok:
             raise ClusterUnusable(
                 Reason.CLUSTER_NOT_READY,
-                reach.describe_failure(name),
-                is_permanent=reach.reason == ClusterReason.KUBECONFIG_MISSING,
+                reachability.describe_failure(name),
+                is_permanent=reachability.reason == ClusterReason.KUBECONFIG_MISSING,
             )
-        return (cluster, workload.client) if reach and workload else None
+        return (cluster, workload.client) if reachability and workload else None
 
     async def reconcile(self, maintenance: NodeMaintenance) -> float | None:
+        """Take one step, and give the seconds until the next if no event will bring that."""
         # Only a pass that gets through puts this back, so any other starts a new period.
         watched_since = self._watched_since.pop(maintenance.key, None) or datetime.now(UTC)
         try:
@@ -86,11 +88,7 @@ class MaintenanceReconciler:
             observed = await self._observe(maintenance, cluster, workload, watched_since)
             decision = next_step(observed, datetime.now(UTC))
             decision = await slots.with_slot(self._client, workload, cluster, observed, decision)
-            if observed.node and (changes := notices.changes_for(observed.node, maintenance.key, decision.notice)):
-                # Read after the Node, whose version covers the rest. A frozen leader may hold one that ended long ago.
-                if decision.notice and not observed.notice and not await self._client.is_unchanged(maintenance):
-                    raise Conflict(409, "Conflict", "The maintenance has changed since it was read.")
-                await workload.patch(observed.node, changes)
+            await self._update_node(workload, observed, decision)
             lock = self._caches.of(ClusterLock).get(cluster.name, cluster.namespace)
             await slots.free_if_done(self._client, lock, maintenance, decision)
             if decision.evict and maintenance.status.newest_pod:  # stored first, or replacements would be evicted too
@@ -112,6 +110,18 @@ class MaintenanceReconciler:
         if not decision.again:
             return decision.again
         return max(decision.again, len(self._caches.maintenances.all()) / _POLLS_A_SECOND)
+
+    async def _update_node(self, workload: Client, observed: Observed, decision: Decision) -> None:
+        """Give the Node the notice and the cordon that the decision asks for."""
+        node, maintenance = observed.node, observed.maintenance
+        changes = notices.changes_for(node, maintenance.key, decision.notice) if node else {}
+        if node is None or not changes:
+            return
+        # A leader that was frozen may have a maintenance that ended long ago. The Node's version guards later writes.
+        is_first_notice = decision.notice is not None and observed.notice is None
+        if is_first_notice and not await self._client.is_unchanged(maintenance):
+            raise Conflict(409, "Conflict", "The maintenance has changed since it was read.")
+        await workload.patch(node, changes)
 
     async def _observe(
         self, maintenance: NodeMaintenance, cluster: HostwardCluster, workload: Client, watched_since: datetime
@@ -166,13 +176,14 @@ class MaintenanceReconciler:
             raise
         except KubeError as error:
             if maintenance.status.notified_at is None and maintenance.status.phase is not Phase.WITHDRAWING:
-                return True  # it has nothing on the Node; should it, `stale_notices.py` withdraws that
-            if FORCE_DELETE in maintenance.metadata.annotations or (
-                isinstance(error, ClusterUnusable) and error.is_permanent
-            ):
+                return True  # it has no notice on the Node, or only one that `stale_notices.py` will find
+            is_permanent = isinstance(error, ClusterUnusable) and error.is_permanent
+            if is_permanent or FORCE_DELETE in maintenance.metadata.annotations:
                 message = f"Node {maintenance.spec.node} keeps its notice and its cordon for now. {describe(error)}"
                 log.warning("%s", message)
-                self._events.warning(self.cluster_of(maintenance) or maintenance, "NodeLeftCordoned", message)
+                self._events.warning(
+                    self.cluster_of(maintenance) or maintenance, MaintenanceEvent.NODE_LEFT_CORDONED, message
+                )
                 return True
             await self._report_error(maintenance, error)
             return False
@@ -212,8 +223,8 @@ class MaintenanceReconciler:
         )
         if phase not in (maintenance.status.phase, Phase.WITHDRAWING):
             log.info("Maintenance %s is %s", maintenance.key, phase)
-            announce = self._events.warning if phase is Phase.FAILED else self._events.normal
-            announce(maintenance, decision.reason, decision.message)
+            record = self._events.warning if phase is Phase.FAILED else self._events.normal
+            record(maintenance, decision.reason, decision.message)
         return saved
 
 
@@ -224,6 +235,8 @@ async def _withdraw_notice(workload: Client, node_name: str, maintenance: Key) -
 
 
 async def _evict_all(workload: Client, pods: tuple[Pod, ...]) -> list[Blocker]:
+    """Evict the pods, and explain each eviction that the server refuses."""
+
     async def attempt(pod: Pod) -> str:
         try:
             await evict(workload, pod)
@@ -231,15 +244,12 @@ async def _evict_all(workload: Client, pods: tuple[Pod, ...]) -> list[Blocker]:
             return f"Its eviction failed. {describe(error)}"
         return ""
 
-    refused = {
-        pod.key: (pod, answer)
-        for pod, answer in zip(pods, await asyncio.gather(*map(attempt, pods)), strict=True)
-        if answer
-    }
+    answers = await asyncio.gather(*map(attempt, pods))
+    refused = [(pod, answer) for pod, answer in zip(pods, answers, strict=True) if answer]
     budgets: list[Budget] = []
-    for namespace in {key.namespace for key in refused}:
+    for namespace in {pod.namespace for pod, _ in refused}:
         try:
             budgets += await workload.list(Budget, namespace)
         except KubeError:  # then the server's answer has to do
             continue
-    return [drain.refused(pod, answer, budgets) for pod, answer in refused.values()]
+    return [drain.refused(pod, answer, budgets) for pod, answer in refused]

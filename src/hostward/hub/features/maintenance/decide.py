@@ -13,6 +13,7 @@ from datetime import datetime, timedelta
 from msgspec import structs
 
 from hostward.api.core import Node
+from hostward.api.maintenance_reasons import BlockerReason
 from hostward.api.maintenance_reasons import MaintenanceReason as Reason
 from hostward.api.maintenances import Blocker, NodeMaintenance
 from hostward.api.maintenances import MaintenancePhase as Phase
@@ -175,9 +176,13 @@ def _draining(observed: Observed, node: Node, notice: Notice, now: datetime) -> 
     # After a pause or an outage, the drain gets some time before it is given up.
     limit = max(since + allowed, (observed.watched_since or since) + min(allowed, _GRACE_AFTER_A_GAP))
     if now >= limit and status.blockers:
-        refused = {each.pod: each for each in status.blockers if each.reason in ("DisruptionBudget", "Refused")}
+        refused = {
+            each.pod: each
+            for each in status.blockers
+            if each.reason in (BlockerReason.DISRUPTION_BUDGET, BlockerReason.REFUSED)
+        }
         left = staying or [refused.get(str(pod.key)) or drain.terminating(pod) for pod in leaving]
-        left.sort(key=lambda each: each.reason == "Terminating")
+        left.sort(key=lambda each: each.reason == BlockerReason.TERMINATING)
         message = f"The drain did not end within {spec.drain_timeout}, so the node is put back.{_listed(left)}"
         return Decision(Phase.WITHDRAWING, Reason.DRAIN_TIMED_OUT, message, notice, blockers=tuple(left))
     again = max(min((now - since).total_seconds() / 10, 5, (limit - now).total_seconds()), 0.2)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
+from hostward.api.maintenance_reasons import BlockerReason
 from hostward.api.maintenances import NOTICE_PERIOD, Blocker, NodeMaintenanceSpec
 from hostward.base.clock import parse_duration
 from hostward.base.errors import InputError
@@ -41,10 +42,10 @@ def lacking_consent(pod: Pod, spec: NodeMaintenanceSpec) -> Blocker | None:
         return None
     if not (pod.controller_kind or spec.evict_unmanaged_pods):
         message = "No controller would make it again. To evict it all the same: --evict-unmanaged-pods"
-        return Blocker(pod=str(pod.key), reason="Unmanaged", message=message)
+        return Blocker(pod=str(pod.key), reason=BlockerReason.UNMANAGED, message=message)
     if pod.has_empty_dir and not spec.delete_empty_dir_data:
         message = "Its emptyDir data would be lost. To evict it all the same: --delete-emptydir-data"
-        return Blocker(pod=str(pod.key), reason="EmptyDir", message=message)
+        return Blocker(pod=str(pod.key), reason=BlockerReason.EMPTY_DIR, message=message)
     return None
 
 
@@ -52,19 +53,23 @@ def refused(pod: Pod, answer: str, budgets: Iterable[Budget]) -> Blocker:
     """Explain why the server would not evict a pod. Its own answer does not name the budget."""
     covering = [budget for budget in budgets if budget.covers(pod)]
     if not covering or "disruption" not in answer.lower():
-        return Blocker(pod=str(pod.key), reason="Refused", message=shortened(answer, 300))
+        return Blocker(pod=str(pod.key), reason=BlockerReason.REFUSED, message=shortened(answer, 300))
     first, names = covering[0], tuple(budget.name for budget in covering[:5])
     counts = f"it needs {first.status.desired_healthy} healthy pods, and has {first.status.current_healthy}"
     message = f"The disruption budget {first.key} allows no disruption: {counts}."
     if covering[1:]:
         message = f"Kubernetes evicts no pod that has several disruption budgets: {', '.join(names)}."
-    return Blocker(pod=str(pod.key), reason="DisruptionBudget", budgets=names, message=message)
+    return Blocker(pod=str(pod.key), reason=BlockerReason.DISRUPTION_BUDGET, budgets=names, message=message)
 
 
 def terminating(pod: Pod) -> Blocker:
     """Describe a pod that has been evicted, and has not stopped yet."""
-    held = f" It has the finalizers {', '.join(pod.metadata.finalizers[:3])}." if pod.metadata.finalizers else ""
-    return Blocker(pod=str(pod.key), reason="Terminating", message=f"It was told to stop, and is still there.{held}")
+    finalizers = f" It has the finalizers {', '.join(pod.metadata.finalizers[:3])}." if pod.metadata.finalizers else ""
+    return Blocker(
+        pod=str(pod.key),
+        reason=BlockerReason.TERMINATING,
+        message=f"It was told to stop, and is still there.{finalizers}",
+    )
 
 
 def _asked(pod: Pod) -> timedelta:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from hostward.api.clusters import HostwardCluster
-from hostward.api.maintenance_reasons import MaintenanceReason
+from hostward.api.maintenance_reasons import BlockerReason, MaintenanceReason
 from hostward.api.maintenances import MaintenancePhase, NodeMaintenance
 from hostward.api.meta import Key
 from hostward.api.names import command_line
@@ -69,7 +69,7 @@ def _short_cause(maintenance: NodeMaintenance, health: Health) -> str:
     if health.severity is not Severity.NEEDS_YOU or not maintenance.status.blockers:
         return ""
     blocker = maintenance.status.blockers[0]
-    if blocker.reason == "DisruptionBudget" and blocker.budgets:
+    if blocker.reason == BlockerReason.DISRUPTION_BUDGET and blocker.budgets:
         return f"budget {blocker.pod.partition('/')[0]}/{blocker.budgets[0]} allows no disruption"
     return f"pod {blocker.pod} does not leave"
 

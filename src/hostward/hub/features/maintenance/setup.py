@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from hostward.api.cluster_locks import ClusterLock
 from hostward.api.core import Node
+from hostward.api.holds import hold_of
 from hostward.api.hosts import Host
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key
@@ -12,11 +13,12 @@ from hostward.api.tasks import Action, HostTask
 from hostward.hub.features.maintenance.controller import MaintenanceReconciler
 from hostward.hub.features.maintenance.policy import POLICIES
 from hostward.hub.features.maintenance.reboots import RebootSteps
-from hostward.hub.features.maintenance.stale_notices import stale_notice_controller
+from hostward.hub.features.maintenance.stale_notices import StaleNoticeReconciler, is_marked, key_of
 from hostward.hub.gateway.task_types import TaskType
 from hostward.hub.manager import Manager
 from hostward.hub.runtime.reconcilers import Finalizer, Reconciler
 from hostward.kube.cache import Index
+from hostward.kube.controller import Controller
 
 _BY_CLUSTER = Index(NodeMaintenance, lambda each: [Key(each.namespace, each.spec.cluster)])
 _BY_NODE = Index(NodeMaintenance, lambda each: [(Key(each.namespace, each.spec.cluster), each.spec.node)])
@@ -24,12 +26,15 @@ _BY_NODE = Index(NodeMaintenance, lambda each: [(Key(each.namespace, each.spec.c
 
 def setup(manager: Manager) -> None:
     """Add this feature to a hub."""
-    parts, caches = manager.parts, manager.caches
     manager.add_policies(*POLICIES)
     manager.add_indexes(_BY_CLUSTER, _BY_NODE)
-    manager.add_task_types(TaskType(Action.REBOOT, "Reboot", RebootSteps(parts.replica)))
-    manager.add_controller(stale_notice_controller(parts.leader, parts.workloads, parts.scope, parts.hub_id))
+    manager.add_task_types(TaskType(Action.REBOOT, "Reboot", RebootSteps(manager.parts.replica)))
+    _add_maintenances(manager)
+    _add_stale_notices(manager)
 
+
+def _add_maintenances(manager: Manager) -> None:
+    parts, caches = manager.parts, manager.caches
     maintenances = MaintenanceReconciler(parts)
     reconciler = Reconciler(
         maintenances.reconcile,
@@ -67,6 +72,24 @@ def setup(manager: Manager) -> None:
     controller.watch(caches.tasks, _maintenance_of_task)
     parts.workloads.subscribe(node_changed)
     parts.workloads.subscribe_to_reachability(lambda cluster: enqueue(in_cluster(cluster)))
+
+
+def _add_stale_notices(manager: Manager) -> None:
+    stale_notices = StaleNoticeReconciler(manager.parts)
+    controller = Controller("notices", stale_notices.reconcile)
+
+    def node_changed(cluster: Key, node: Node) -> None:
+        if is_marked(node):
+            controller.enqueue(key_of(cluster, node.name))
+
+    controller.watch(
+        manager.caches.maintenances,
+        lambda each: [key_of(Key(each.namespace, each.spec.cluster), each.spec.node)],
+        aspect=lambda each: each.metadata.uid,
+    )
+    controller.watch(manager.caches.clusters, stale_notices.keys_of_cluster, aspect=hold_of)
+    manager.parts.workloads.subscribe(node_changed)
+    manager.add_controller(controller)
 
 
 def _maintenance_of_task(task: HostTask) -> list[Key]:

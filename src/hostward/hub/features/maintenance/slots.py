@@ -42,12 +42,14 @@ async def with_slot(
     is_requested = reboot is not None and reboot.is_requested
     state = SlotState.RESERVED if reboot and not (decision.reboot or is_requested) else SlotState.ACTIVE
     lock = await read_lock(store, cluster)
-    held = _slot_of(maintenance, lock)
-    if held and held.state in (SlotState.ACTIVE, state):
+    stored = _slot_of(maintenance, lock)
+    if stored and stored.state in (SlotState.ACTIVE, state):
         return decision
     operation = reboot.operation.name if reboot else ""
-    slot = held or Slot(node=node.name, holder=Requester.of(maintenance), state=SlotState.RESERVED, operation=operation)
-    if held is None and has_notice and decision.reboot and not is_requested:
+    slot = stored or Slot(
+        node=node.name, holder=Requester.of(maintenance), state=SlotState.RESERVED, operation=operation
+    )
+    if stored is None and has_notice and decision.reboot and not is_requested:
         # Others take a notice with no slot for a node that is down, so two such reboots would wait for each other.
         await put_slot(store, lock, slot)
         lock = await read_lock(store, cluster)
@@ -97,9 +99,9 @@ async def keep_for_reboot(
     if boot_id is None or maintenance.has_ended:
         return
     lock = await read_lock(store, cluster)
-    held = lock.slot_of(maintenance)
-    if held and not held.kept_until:
-        await put_slot(store, lock, structs.replace(held, boot_id=boot_id, kept_until=now() + _REBOOT_SHOWS_WITHIN))
+    stored = lock.slot_of(maintenance)
+    if stored and not stored.kept_until:
+        await put_slot(store, lock, structs.replace(stored, boot_id=boot_id, kept_until=now() + _REBOOT_SHOWS_WITHIN))
 
 
 def _waiting(maintenance: NodeMaintenance, decision: Decision, risk: Risk, *, has_begun: bool) -> Decision:

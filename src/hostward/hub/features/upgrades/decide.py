@@ -282,8 +282,8 @@ def _choose_nodes(
         return _final_verdict(selected), {}
     if step.outcome in (Outcome.PAUSED, Outcome.OUTSIDE_WINDOW, Outcome.BAD_WINDOW):
         return stop or _reason_to_wait_for_window(upgrade, now) or _progressing(selected), {}
-    word = _halt_verdict if step.outcome.is_halt else _wait_verdict
-    return word(upgrade, step, _members_among(observed, step.targets)), {}
+    verdict_for = _halt_verdict if step.outcome.is_halt else _wait_verdict
+    return verdict_for(upgrade, step, _members_among(observed, step.targets)), {}
 
 
 def _members_among(observed: Observed, targets: Sequence[Target]) -> list[Member]:

@@ -6,6 +6,7 @@ from typing import Any
 from hostward.api.meta import ready_message
 from hostward.api.operations import NodeOperation, OperationState, Progress
 from hostward.api.tasks import HostTask
+from hostward.api.upgrade_reasons import NodeReason
 from hostward.api.upgrades import NAMED_NODES, SHOWN_NODES, NodeNames, NodeReport, NodeState
 from hostward.base.text import shortened
 from hostward.hub.features.upgrades.decide import Observed, observe_operation
@@ -46,9 +47,9 @@ def report_on(member: Member, task: HostTask | None = None, activity: str = "") 
     progress = member.progress
     reason, message = progress.reason, progress.message
     if member.state is NodeState.SUCCEEDED and progress.state is not OperationState.SUCCEEDED:
-        reason, message = "UpToDate", f"It runs {member.version} already."
+        reason, message = NodeReason.UP_TO_DATE, f"It runs {member.version} already."
     elif member.is_waiting and member.start_blocker:
-        reason, message = "Waiting", f"It {member.start_blocker}."
+        reason, message = NodeReason.WAITING, f"It {member.start_blocker}."
     return _report(
         progress,
         node=member.name,
