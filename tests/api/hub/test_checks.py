@@ -154,7 +154,9 @@ async def test_a_failure_does_not_count_while_the_nodes_pod_network_is_starting_
     nodes.answer = "silent"
     spec = ClusterCheckSpec(cluster="edge", nodes=(node,), patience="10s")
     await site.client.create(ClusterCheck(metadata=site.meta("x"), spec=spec))
-    await site.until(ClusterCheck, "x", lambda seen: seen.status.phase and "calico-node-1" in message_of(seen))
+    await site.until(
+        ClusterCheck, "x", lambda observed: observed.status.phase and "calico-node-1" in message_of(observed)
+    )
     await site.client.request("DELETE", f"{Pod.KIND.path(site.team)}/calico-node-1")
 
 
@@ -183,7 +185,9 @@ async def test_a_check_that_is_deleted_takes_its_pods_with_it_and_one_that_has_e
     nodes.answer = "silent"
     spec = ClusterCheckSpec(cluster="edge", nodes=(node,), patience="10m")
     await site.client.create(ClusterCheck(metadata=site.meta("long"), spec=spec))
-    check = await site.until(ClusterCheck, "long", lambda seen: seen.status.phase and "repeated" in message_of(seen))
+    check = await site.until(
+        ClusterCheck, "long", lambda observed: observed.status.phase and "repeated" in message_of(observed)
+    )
     assert len(await nodes.made()) > 3
     await site.client.delete(check)
     await site.gone(ClusterCheck, "long")

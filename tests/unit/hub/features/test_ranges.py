@@ -72,7 +72,7 @@ def test_a_host_that_changes_under_its_node_is_named_also_while_the_cluster_is_o
     machine = replace(machine, status=replace(machine.status, node_address=address))
     assert drift_of(machine, host("10.1.0.5/24"), node, cluster) is None
     assert drift_of(machine, host("10.1.0.5/8"), node, cluster) is None
-    for seen in node, None:
-        reason, message = drift_of(machine, host("10.1.0.77/24"), seen, cluster)
+    for observed in node, None:
+        reason, message = drift_of(machine, host("10.1.0.77/24"), observed, cluster)
         assert (reason, "address 10.1.0.5, and host h now has 10.1.0.77" in message) == ("AddressChanged", True)
     assert drift_of(machine, host("10.1.0.5/24", "10.244.9.1/24"), node, cluster).reason == "SubnetInUse"

@@ -39,11 +39,14 @@ def pass_of_hub(target, own, others=()):
     """Give the hub's decision about a machine whose check is due, and the machine with the status that follows."""
     wish = machine(provider_id="x", annotations={CHECK_DUE: "true"})
     lacks = lacks_pod_network(target, own, [own, *others], NOW)
-    seen = world(wish, host(**CLAIMED), target, None, own, lacks_pod_network=lacks)
-    decision = next_step(seen, NOW)
+    observed = world(wish, host(**CLAIMED), target, None, own, lacks_pod_network=lacks)
+    decision = next_step(observed, NOW)
     status = replace(
         wish.status,
-        conditions=(condition("Ready", decision.ready, decision.reason, decision.message), *checked_conditions(seen)),
+        conditions=(
+            condition("Ready", decision.ready, decision.reason, decision.message),
+            *checked_conditions(observed),
+        ),
         node=own.name,
         attempt=attempt_of(wish),
         observed_generation=wish.metadata.generation,
