@@ -7,6 +7,7 @@ import yaml
 
 import hostward
 from hostward.api import admission, crds, roles
+from hostward.api.schema import Writer
 from hostward.cluster.capabilities import DESCRIPTIONS
 from hostward.hub.features.capabilities import installer
 
@@ -14,7 +15,9 @@ MADE = "Made by `make generate`. Do not edit."
 
 _READ = ["get", "list", "watch"]
 _USUAL = [*_READ, "patch"]
-"""What a controller needs of its kind, for its finalizer and annotations. A kind that is not below gets this."""
+"""What a controller needs of its kind, for its finalizer and annotations."""
+_OF_OWN_KIND = [*_USUAL, "create", "delete"]
+"""What the hub needs of a kind that only it writes."""
 _VERBS = {
     **dict.fromkeys(["HostGrant", "NetworkBroker", "HostwardClusterTemplate", "HostwardMachineTemplate"], _READ),
     "KubernetesRelease": [*_READ, "create"],
@@ -22,14 +25,11 @@ _VERBS = {
     **dict.fromkeys(["HostTask", "AccessRoster"], (*_READ, "create", "delete")),
     **dict.fromkeys(["HostUser", "HostwardMachine"], (*_USUAL, "delete")),
     **dict.fromkeys(["JoinToken", "NodeMaintenance", "ClusterCheck", "AddressLease"], (*_USUAL, "create", "delete")),
-    "NetworkBindingTable": (*_USUAL, "create", "delete"),
-    **dict.fromkeys(["ClusterInitLock", "NodePodRange"], (*_USUAL, "create", "delete")),
-    **dict.fromkeys(["NodeOperation", "ClusterLock", "UpgradeRun"], (*_USUAL, "create", "delete")),
     "HostCheck": [*_READ, "delete"],
-    "RestoreHold": (*_USUAL, "create", "delete"),
     "RestoreRun": [*_READ, "create"],
     "CapabilityCheckpoint": ["get", "list", "create", "patch", "deletecollection"],
 }
+"""The kinds for which the hub needs more or less than that."""
 
 
 def files(chart_yaml: str) -> dict[str, str]:
@@ -62,7 +62,8 @@ def _hub_rules() -> list[dict[str, list[str]]]:
     definitions = [crds.definition(model) for model in crds.KINDS]
     for model, definition in zip(crds.KINDS, definitions, strict=True):
         kind = model.KIND
-        resources.setdefault((kind.group, tuple(_VERBS.get(kind.name, _USUAL))), []).append(kind.plural)
+        default = _OF_OWN_KIND if model.WRITER is Writer.HUB else _USUAL
+        resources.setdefault((kind.group, tuple(_VERBS.get(kind.name, default))), []).append(kind.plural)
         if "status" in definition["spec"]["versions"][0].get("subresources", {}):
             resources.setdefault((kind.group, ("patch",)), []).append(f"{kind.plural}/status")
     rules = [

@@ -19,6 +19,8 @@ from hostward.base.json_text import decode_json
 INITIALIZED = "hostward.dev/initialized"
 """Annotation on a cluster: its first node has joined. Set by the hub. It counts only while the cluster has no lock, so
 that a running cluster is never taken for a new one because its lock is late in a cache or in a restore."""
+PREFERRED_FOR_INIT = "hostward.dev/preferred-for-init"
+"""Annotation on a control plane's machine: it runs `kubeadm init`, unless the endpoint is another's address."""
 LEGACY_LOCK = "hostward.dev/founding"
 """Annotation on a cluster: the lock as 0.1.0 stored it, in JSON. The hub copies it to a lock, and then removes it."""
 

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from hostward.api.clusters import Endpoint, HostwardCluster, HostwardClusterSpec, KubeadmCluster
 from hostward.api.host_facts import Facts, Nic
 from hostward.api.init_locks import INITIALIZED, LEGACY_LOCK, ClusterInitLock, ClusterInitLockSpec, init_state_of
-from hostward.api.machines import HOST_CLAIMED, Adopt, Bootstrap, Role
-from hostward.api.meta import ObjectMeta
+from hostward.api.machines import HOST_CLAIMED, Adopt, Bootstrap, HostwardMachineSpec, Role
+from hostward.api.meta import Key, ObjectMeta
+from hostward.hub.features.clusters.actions.create import build
 from hostward.hub.features.clusters.decide import MachineHost, next_init_lock
 from hostward.hub.runtime.status import condition
 from tests.support.objects import NOW, host, machine
@@ -82,3 +83,14 @@ def test_the_annotations_count_only_without_a_lock_of_this_very_cluster():
     assert init_state_of(old, lock).lock == held_by(2)
     assert init_state_of(cluster(uid="u2"), lock).lock == FREE
     assert init_state_of(cluster(annotations={INITIALIZED: "true"}), None).is_initialized
+
+
+def test_the_first_of_the_named_hosts_runs_init_whatever_its_machines_name():
+    new = build(Key("default", "edge"), cluster().spec, HostwardMachineSpec(), ["h3", "h1", "h2"], 3, {})
+    members = []
+    for name, built in new.machines.items():
+        claimed, its_host = member(int(name[1:]))
+        annotations = claimed.metadata.annotations | built.metadata.annotations
+        metadata = replace(claimed.metadata, annotations=annotations, creation_timestamp=NOW)
+        members.append(MachineHost(replace(claimed, metadata=metadata), its_host))
+    assert next_init_lock(cluster(), FREE, members) == held_by(3, "10.0.0.3")

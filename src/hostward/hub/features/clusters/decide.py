@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from hostward.api.cluster_reasons import ClusterReason
 from hostward.api.clusters import ENDPOINT_AT_RISK, HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.init_locks import ClusterInitLockSpec
+from hostward.api.init_locks import PREFERRED_FOR_INIT, ClusterInitLockSpec
 from hostward.api.machines import HOST_CLAIMED, HostwardMachine, Role
 from hostward.api.meta import Condition, find_condition
 from hostward.api.names import CLAIM, is_paused
@@ -34,7 +34,7 @@ def next_init_lock(
     if any(lock.is_held_by(machine) for machine, _ in members):  # even a deleted machine, until its host is clean
         return lock
 
-    candidates = sorted((each for each in members if _can_run_init(each.machine)), key=_creation_order)
+    candidates = sorted((each for each in members if _can_run_init(each.machine)), key=_preference)
     # The host that has the endpoint's address must be the first, so every candidate needs its host before the choice.
     if not candidates or not all(host and CLAIM in machine.metadata.annotations for machine, host in candidates):
         return lock
@@ -111,8 +111,10 @@ def _choose_endpoint(host: Host | None, cluster: HostwardCluster, hosts: Sequenc
     return choose_endpoint(host.status.facts, neighbours, hub_dials_it=cluster.spec.access == "direct")
 
 
-def _creation_order(member: MachineHost) -> tuple[str, str]:
-    return str(member.machine.metadata.creation_timestamp), member.machine.name
+def _preference(member: MachineHost) -> tuple[bool, str, str]:
+    """Put the preferred machine first, and then the oldest. Times are whole seconds, so age alone may tie."""
+    metadata = member.machine.metadata
+    return PREFERRED_FOR_INIT not in metadata.annotations, str(metadata.creation_timestamp), metadata.name
 
 
 def _addresses(host: Host | None) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from hostward.api.clusters import (
 )
 from hostward.api.core import Secret
 from hostward.api.hosts import Host
+from hostward.api.init_locks import PREFERRED_FOR_INIT
 from hostward.api.machines import HostwardMachine, HostwardMachineSpec, Role
 from hostward.api.meta import Key, ObjectMeta, Resource
 from hostward.api.releases import clean_version, distribution_in, minor_of
@@ -93,8 +94,11 @@ def build(
     machines = {}
     for index, host in enumerate(hosts):
         role = Role.CONTROL_PLANE if index < control_planes else Role.WORKER
+        annotations = {PREFERRED_FOR_INIT: "true"} if index == 0 and control_planes > 1 else {}
         machines[host] = HostwardMachine(
-            metadata=ObjectMeta(name=machine_name_for(key.name, host), namespace=key.namespace),
+            metadata=ObjectMeta(
+                name=machine_name_for(key.name, host), namespace=key.namespace, annotations=annotations
+            ),
             spec=replace(machine_spec, cluster=key.name, host_selector=selector_of_host(host), role=role),
         )
     cluster = HostwardCluster(metadata=ObjectMeta(name=key.name, namespace=key.namespace), spec=spec)
