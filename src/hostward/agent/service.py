@@ -20,7 +20,7 @@ from hostward.base.errors import HostwardError, InputError, describe
 from hostward.base.files import write_atomic
 from hostward.base.text import quoted
 from hostward.link.proxy import proxy_for
-from hostward.wire.network_policy import UNIT as ENFORCER_UNIT
+from hostward.wire.protocol import ENFORCER_UNIT
 
 UNIT = "hostward-agent.service"
 

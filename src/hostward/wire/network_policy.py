@@ -8,9 +8,10 @@ import msgspec
 from msgspec import Meta
 
 from hostward.wire.patterns import IPV4, whole
+from hostward.wire.protocol import ENFORCER_UNIT
 
 VERSION = 1
-UNIT = "hostward-network-policy.service"
+UNIT = ENFORCER_UNIT
 BRIDGE = "cni0"
 TABLES = ("ip hostward-policy", "bridge hostward-policy")
 """The enforcer's nftables tables."""
@@ -58,7 +59,7 @@ class Document(msgspec.Struct, frozen=True):
     enforcement: Enforcement | None = None
     """None removes the enforcer, its key and its rules."""
     left_to_clean_up: bool = False
-    """The node is leaving, or has no machine. The agent changes nothing, so the rules last as long as the pods."""
+    """The node is leaving, or has no machine. The agent keeps an enforcer that exists, and installs none."""
 
 
 class Status(msgspec.Struct, frozen=True):

@@ -46,3 +46,7 @@ def statement(ca_fingerprint: bytes, nonce: bytes, public_key: bytes) -> bytes:
 def revision_of(document: bytes) -> str:
     """Return the revision that names a setting's document."""
     return hashlib.sha256(document).hexdigest()[:16]
+
+
+ENFORCER_UNIT = "hostward-network-policy.service"
+"""Defined here so that an agent can look for the unit without loading the models of `network_policy`."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -10,10 +11,12 @@ from hostward.agent.threads import in_thread
 from hostward.base.errors import HostwardError
 from hostward.base.files import read_or_empty
 from hostward.base.json_text import decode_json
+from hostward.wire.protocol import ENFORCER_UNIT
 
 if TYPE_CHECKING:
     from hostward.wire.network_policy import Document
 
+_UNIT_FILE = Path("/etc/systemd/system") / ENFORCER_UNIT
 _RETRY_SECONDS = 10
 """How often the agent tries again to start an enforcer that does not run."""
 
@@ -38,6 +41,7 @@ class EnforcerApplier:
     async def apply(self, unsaved: str) -> bytes | None:
         async with self._lock:
             if self._document is None or self._document.left_to_clean_up:
+                await _keep_existing_enforcer()
                 return None
             from hostward.agent.pod_network import enforcer_service
 
@@ -65,3 +69,11 @@ class EnforcerApplier:
 
         text = read_or_empty(STATUS)
         return text != self._status_text or (not text and time.monotonic() - self._applied_at > _RETRY_SECONDS)
+
+
+async def _keep_existing_enforcer() -> None:
+    """Keep an enforcer startable that the hub no longer configures, as on a node that Hostward has let go."""
+    if _UNIT_FILE.exists():
+        from hostward.agent.pod_network import enforcer_service
+
+        await in_thread(enforcer_service.follow_agent)

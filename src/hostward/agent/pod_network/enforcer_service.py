@@ -1,5 +1,6 @@
 """Installs, restarts and removes the service that enforces network policies."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -16,6 +17,9 @@ from hostward.wire.network_policy import FOLDER, RUNTIME_FOLDER, UNIT, Enforceme
 UNIT_FILE = Path("/etc/systemd/system") / UNIT
 _ENABLED = UNIT_FILE.parent / "multi-user.target.wants" / UNIT
 STATUS = RUNTIME_FOLDER / wire.STATUS_FILE
+_RESTART_DUE = FOLDER / "restart-due"
+"""Exists while `follow_agent` works, so that an agent that is stopped halfway does all of it again."""
+_RANGE_IN_UNIT = re.compile(r"^ExecStart=.* -m hostward\.enforcer (\S+)$", re.MULTILINE)
 
 
 def apply(enforcement: Enforcement) -> State:
@@ -41,6 +45,25 @@ def apply(enforcement: Enforcement) -> State:
     elif not STATUS.exists():
         programs.try_run("systemctl", "start", UNIT)
     return State(_status(), public_key)
+
+
+def follow_agent() -> None:
+    """Point an existing unit at this agent's Python. This never installs or enables the enforcer.
+
+    An upgrade deletes older builds of the agent, and a node whose enforcer cannot start at boot denies all pod traffic.
+    """
+    own_range = _RANGE_IN_UNIT.search(read_or_empty(UNIT_FILE))
+    if not own_range:
+        return
+    unit = unit_text(sys.executable, own_range[1])
+    if owned_files.matches(UNIT_FILE, unit, 0o644) and not _RESTART_DUE.exists():
+        return
+    _RESTART_DUE.parent.mkdir(mode=0o700, exist_ok=True)
+    _RESTART_DUE.touch()
+    owned_files.write(UNIT_FILE, unit, 0o644)
+    programs.run("systemctl", "daemon-reload")
+    programs.try_run("systemctl", "restart" if _ENABLED.exists() else "try-restart", UNIT)
+    _RESTART_DUE.unlink(missing_ok=True)
 
 
 def has_rules() -> bool:

@@ -27,7 +27,7 @@ from hostward.wire.protocol import NETWORK_POLICY_SETTING
 _REMOVAL = wire.Document(wire.VERSION)
 _LEFT_TO_CLEAN_UP = wire.Document(wire.VERSION, left_to_clean_up=True)
 _NO_CHANGE = _LEFT_TO_CLEAN_UP
-"""An agent that takes this document does nothing, so its answer shows only whether it knows the setting."""
+"""An agent that takes this document installs and removes nothing. Its answer shows that it knows the setting."""
 _CAN_ENFORCE = EnforcerStatus(reason=Reason.STARTING.value, message="Its agent has yet to start the enforcer.")
 
 
