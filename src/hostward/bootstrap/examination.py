@@ -9,6 +9,7 @@ from hostward.api.machines import Adopted
 from hostward.api.tasks import HostTask
 from hostward.bootstrap import adoption, steps
 from hostward.bootstrap.cloud_config.host_scripts import NOTES
+from hostward.bootstrap.distributions import KUBEADM
 from hostward.wire import examination
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import LISTED_LIMIT
@@ -17,6 +18,8 @@ _LEDGER = "/var/lib/hostward-access"
 _SSH_KEYS = "/etc/ssh/hostward-keys"
 _MORE_VOLUMES = re.compile(r"^Found more volumes: (\d{1,9})$", re.MULTILINE)
 _SCAN_SECONDS = 30
+_RANCHER_SOCKET = "/run/k3s/containerd/containerd.sock"
+"""The socket of the containerd that k3s and RKE2 bring."""
 
 
 class Claim(NamedTuple):
@@ -40,13 +43,27 @@ def note_start(claim: Claim, *, may_run_etcd: bool) -> str:
     return f"sh -c {quote(script)} || exit\n"
 
 
-def note_images() -> str:
-    """Return shell that lists containerd's images before an install, so that a clean-up can remove the newer ones."""
-    return f"sh -c {quote(_script('images.sh', 'note-images.sh', ctr_timeout='60s'))} || exit\n"
+def note_images(distribution: str = KUBEADM, cri_socket: str = "") -> str:
+    """Return shell that lists containerd's images before an install, so that a clean-up can remove the newer ones.
+
+    `cri_socket` is the runtime that kubeadm's configuration names, if it names one.
+    """
+    expected = cri_socket if distribution == KUBEADM else _RANCHER_SOCKET
+    names = ("runtime/detect.sh", "examination/images.sh", "examination/note-images.sh")
+    script = steps.script(
+        *names, notes=examination.VOLUME_NOTES, ctr_timeout="60s", distribution=distribution, cri_socket=expected
+    )
+    return f"sh -c {quote(script)} || exit\n"
+
+
+def note_runtime() -> str:
+    """Return shell that notes which runtime the node uses. It must run before a clean-up removes the node."""
+    script = steps.script("examination/images.sh", "examination/note-runtime.sh", notes=examination.VOLUME_NOTES)
+    return f"sh -c {quote(script)} || exit\n"
 
 
 def remove_images() -> pb.Step:
-    """Build the step that removes the images which containerd has gained since the install.
+    """Build the step that removes the images which containerd has gained since the install, if the node used it.
 
     This is not on the install's undo record, because a retry must keep the images that someone has loaded for it.
     """

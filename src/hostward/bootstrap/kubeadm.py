@@ -8,13 +8,14 @@ import yaml
 from hostward.api.clusters import KubeadmCluster
 from hostward.api.releases import minor_of
 from hostward.bootstrap import shutdown, steps
+from hostward.bootstrap.cloud_config import CloudConfig
 from hostward.bootstrap.cluster_settings import KINDS, KUBEADM_API, Json, Settings, dump_config, merged
 from hostward.bootstrap.kubelet import BIN, Kubelet
 from hostward.bootstrap.shutdown import Shutdown
 from hostward.wire import link_pb2 as pb
 
-JOIN_STEP = "kubeadm join"
-INIT_STEP = "kubeadm init"
+_JOIN_COMMAND = "kubeadm join"
+_INIT_COMMAND = "kubeadm init"
 PATCHES = "/etc/kubernetes/patches"
 FIRST_V1BETA4 = 31
 _DISCOVERY = "/etc/kubernetes/hostward-discovery.conf"
@@ -108,7 +109,7 @@ def join(kubelet: Kubelet, cluster: Join) -> list[pb.Step]:
     if cluster.control_plane:
         config["controlPlane"] = _local_endpoint(cluster.control_plane)
     found = [steps.write(_DISCOVERY, yaml.safe_dump(discovery), 0o600)]
-    return found + _kubeadm_steps(kubelet, cluster, JOIN_STEP, {"JoinConfiguration": config})
+    return found + _kubeadm_steps(kubelet, cluster, _JOIN_COMMAND, {"JoinConfiguration": config})
 
 
 def init(kubelet: Kubelet, first: Init) -> list[pb.Step]:
@@ -124,8 +125,17 @@ def init(kubelet: Kubelet, first: Init) -> list[pb.Step]:
     node["bootstrapTokens"] = [{"ttl": "1m"}]  # kubeadm insists on one, and each join brings its own
     user_kinds: dict[str, Json] = {kind: {} for kind in first.settings.config if kind.startswith("Kube")}
     return _kubeadm_steps(
-        kubelet, first, INIT_STEP, {"InitConfiguration": node, "ClusterConfiguration": cluster_config, **user_kinds}
+        kubelet, first, _INIT_COMMAND, {"InitConfiguration": node, "ClusterConfiguration": cluster_config, **user_kinds}
     )
+
+
+def compile_steps(kubelet: Kubelet, source: Join | Init) -> CloudConfig:
+    """Compile a built-in install to the form that bootstrap data has. The last step runs kubeadm."""
+    if isinstance(source, Init):
+        built, secrets = init(kubelet, source), []
+    else:
+        built, secrets = join(kubelet, source), source.secrets
+    return CloudConfig(built, secrets, node_start_index=len(built) - 1)
 
 
 def registration_in(source: Join | Init) -> Json:
@@ -182,7 +192,7 @@ def _kubeadm_steps(kubelet: Kubelet, source: Join | Init, command: str, config: 
     given = {"config": _CONFIG, "discovery": _DISCOVERY, "names_socket": names_socket}
     script = steps.script("runtime/detect.sh", "run-kubeadm.sh", **given)
     script += f"{shutdown.script(source.shutdown)}{program} --config {_CONFIG}"
-    script += " --skip-token-print\n" if command == INIT_STEP else "\n"
+    script += " --skip-token-print\n" if command == _INIT_COMMAND else "\n"
     script = f"(\n{script})\n"  # a subshell, so that its trap does not replace the step's
     written = [steps.write(path, text, 0o644 if path.endswith(".crt") else 0o600) for path, text in files.items()]
     return [*written, steps.run(command, script, timeout=1200 if source.control_plane else 600, repeatable=False)]

@@ -60,7 +60,7 @@ def install(
         distribution = distributions.distribution_of(source)
         control_plane = distribution == KUBEADM and distributions.is_kubeadm_control_plane(config)
     else:
-        config = _compiled(node, source)
+        config = kubeadm.compile_steps(node, source)
         built_in = source
         distribution = KUBEADM
         control_plane = source.control_plane is not None
@@ -80,10 +80,12 @@ def install(
     preparation.insert(0, kubelet.note_state())
     if claim:
         note_start = examination.note_start(claim, may_run_etcd=kubelet.ETCD in folders)
-        preparation[0].run.script = note_start + examination.note_images() + preparation[0].run.script
+        registration = kubeadm.registration_in(built_in) if built_in else {}
+        note_images = examination.note_images(distribution, str(registration.get("criSocket") or ""))
+        preparation[0].run.script = note_start + note_images + preparation[0].run.script
 
     # Files alone can start a kubelet that was installed already.
-    start = next((index for index, step in enumerate(config.steps) if may_start_node(step.name)), 0)
+    start = config.node_start_index or 0
     # What belongs on a volume that the data mounts has to wait for it, and it is the volume that must be emptied.
     volumes = config.mount_points if start else ()
     on_volumes = [folder for folder in folders if _is_within(folder, volumes)]
@@ -118,6 +120,17 @@ def install(
     return task
 
 
+def node_start_step(task: pb.Task, config: CloudConfig) -> int:
+    """Return the number, from 1, of the step that starts the node in the task that `install` built from `config`.
+
+    Return 0 if the data has no such step.
+    """
+    if config.node_start_index is None:
+        return 0
+    last_steps = config.steps[config.node_start_index :]  # `install` ends the task with these
+    return len(task.steps) - len(last_steps) + 1
+
+
 def clean_up(
     adopted: Adopted | None = None,
     folders: Sequence[str] = (),
@@ -150,7 +163,9 @@ def clean_up(
     elif wipe and claim.team:
         middle.append(examination.wipe_volumes(team=claim.team))
     examine = examination.examine(claim_id=claim.id, advice_if_node=advice_if_node)
-    return pb.Task(steps=[examination.note_disks(), *middle, examine], preempts=True)
+    first = examination.note_disks()
+    first.run.script = examination.note_runtime() + first.run.script
+    return pb.Task(steps=[first, *middle, examine], preempts=True)
 
 
 def stop() -> pb.Task:
@@ -167,17 +182,6 @@ def _remove_enforcer() -> pb.Step:
         removal=network_policy.REMOVAL,
     )
     return steps.run("remove the network policy enforcer", script, timeout=120, repeatable=True)
-
-
-def may_start_node(step_name: str) -> bool:
-    """Return whether a step of this name may start the node. Stored tasks have these names, so they must not change."""
-    return step_name in (kubeadm.JOIN_STEP, kubeadm.INIT_STEP, "runcmd")
-
-
-def _compiled(node: kubelet.Kubelet, source: kubeadm.Join | kubeadm.Init) -> CloudConfig:
-    if isinstance(source, kubeadm.Init):
-        return CloudConfig(kubeadm.init(node, source), [])
-    return CloudConfig(kubeadm.join(node, source), source.secrets)
 
 
 def _mentions_swap(config: CloudConfig) -> bool:

@@ -9,7 +9,7 @@ import pytest
 
 from hostward.agent.examination.volumes import Volume, VolumeNotes
 from hostward.api.host_facts import Findings
-from hostward.bootstrap import examination
+from hostward.bootstrap import examination, tasks
 from hostward.wire.examination import (
     ETCD_MEMBER,
     ETCD_SNAPSHOTS,
@@ -299,6 +299,90 @@ def test_a_clean_up_fails_while_the_hosts_own_runtime_does_not_answer(root):
     root.program("ctr", "exit 1")
     assert root.run(examination.remove_images().run.script)[0] == 1
     run_containerd(root, private="1")
+    run(root, examination.remove_images())
+    assert root.path("/commands").read_text() == "rm --sync private\n"
+
+
+BLOB = "io.containerd.content.v1.content/blobs/sha256/1"
+
+
+@pytest.mark.parametrize(
+    ("files", "code"),
+    [
+        ({f"/var/lib/containerd/{BLOB}": "x"}, 1),
+        ({f"/data/store/{BLOB}": "x", "/etc/containerd/config.toml": "root = '/data/store'\n"}, 1),
+        ({"/var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db": "x"}, 0),
+    ],
+)
+def test_a_stopped_containerd_that_came_after_the_install_fails_the_clean_up_if_it_has_images(root, files, code):
+    root.path("/run/containerd/containerd.sock").unlink()
+    assert root.run(examination.note_images()) == (0, "")
+    root.write(files)
+    assert root.run(examination.remove_images().run.script)[0] == code
+    run_containerd(root, private="1")
+    run(root, examination.remove_images())
+    assert root.path("/commands").exists() == bool(code)
+
+
+@pytest.mark.parametrize(("tag_digest", "restored"), [("B", ""), ("newer", "tag --force sha256:id app\n")])
+def test_an_imported_image_stays_when_a_pull_moves_it_to_the_registrys_manifest(root, tag_digest, restored):
+    run_containerd(root, **{"app": "A", "sha256:id": "A"})
+    root.run(examination.note_images())
+    run_containerd(root, **{"app": tag_digest, "app@B": "B", "sha256:id": "B", "sha256:private": "C"})
+    run(root, examination.remove_images())
+    assert root.path("/commands").read_text() == f"{restored}rm --sync sha256:private\n"
+
+
+FLAGS, INSTANCE = "/var/lib/kubelet/kubeadm-flags.env", "/var/lib/kubelet/instance-config.yaml"
+K3S_CRICTL = "/var/lib/rancher/k3s/agent/etc/crictl.yaml"
+
+
+def configure_and_remove_node(root, files):
+    """Run a clean-up's first step on a node with these files, and then remove them as its next step would."""
+    root.write(files)
+    run(root, tasks.clean_up().steps[0])
+    root.write(dict.fromkeys(files))
+
+
+@pytest.mark.parametrize("answers", [False, True])
+@pytest.mark.parametrize(
+    ("distribution", "socket", "files", "warns"),
+    [
+        ("kubeadm", "/run/crio/crio.sock", {}, True),
+        ("kubeadm", "", {FLAGS: 'ARGS="--container-runtime-endpoint=unix:///var/run/cri-dockerd.sock --v=1"'}, True),
+        ("kubeadm", "", {INSTANCE: 'containerRuntimeEndpoint: "unix:///var/run/crio/crio.sock"'}, True),
+        ("k3s", "", {K3S_CRICTL: "runtime-endpoint: unix:///run/k3s/containerd/containerd.sock"}, False),
+        ("k3s", "", {K3S_CRICTL: "runtime-endpoint: unix:///run/k3s/cri-dockerd/cri-dockerd.sock"}, True),
+        ("rke2", "", {}, False),
+    ],
+)
+def test_a_containerd_that_the_node_does_not_use_is_left_alone(root, answers, distribution, socket, files, warns):
+    run_containerd(root)
+    if socket:
+        root.socket(socket)
+    assert root.run(examination.note_images(distribution)) == (0, "")
+    run_containerd(root, owners="1")
+    if not answers:
+        root.program("ctr", "exit 1")
+    configure_and_remove_node(root, files)
+    assert ("the next team can run them" in run(root, examination.remove_images())) == warns
+    assert left(root, "/commands", f"{VOLUME_NOTES}/images", f"{VOLUME_NOTES}/runtime") == []
+
+
+@pytest.mark.parametrize(
+    ("distribution", "files"),
+    [
+        ("kubeadm", {INSTANCE: "containerRuntimeEndpoint: unix:///var/run/containerd/containerd.sock"}),
+        ("k3s", {K3S_CRICTL: "runtime-endpoint: /run/containerd/containerd.sock"}),
+    ],
+)
+def test_a_node_that_chose_the_hosts_containerd_loses_its_images(root, distribution, files):
+    root.socket("/run/crio/crio.sock")
+    run_containerd(root)
+    root.run(examination.note_images(distribution))
+    run_containerd(root, private="1")
+    configure_and_remove_node(root, files)
+    configure_and_remove_node(root, {})  # a retry of the clean-up
     run(root, examination.remove_images())
     assert root.path("/commands").read_text() == "rm --sync private\n"
 

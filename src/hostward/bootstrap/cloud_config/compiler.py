@@ -70,6 +70,8 @@ class CloudConfig:
     """The lines of `bootcmd` and `runcmd` as the data has them. The steps hold them quoted, among scripts of ours."""
     files: tuple[WriteFile, ...] = field(default=(), repr=False)
     """The files of `write_files`."""
+    node_start_index: int | None = None
+    """The index in `steps` of the step that starts the node, which is `runcmd`. None if there is no such step."""
 
 
 def compile_cloud_config(data: bytes, variables: HostVariables) -> CloudConfig:
@@ -90,15 +92,17 @@ def compile_cloud_config(data: bytes, variables: HostVariables) -> CloudConfig:
         *owned,
         *_steps(_AFTER_ACCOUNTS, document),
         *deferred,
-        *runcmd.compile_runcmd(document, files),
     ]
+    node_steps = list(runcmd.compile_runcmd(document, files))
+    steps += node_steps
     if with_notes := [number for number, step in enumerate(steps) if host_scripts.needs_notes(step)]:
         steps.insert(with_notes[0], host_scripts.start_notes(variables.instance_id))
     if sum(step.ByteSize() for step in steps) > MAX_STEPS_SIZE:
         raise InputError(f"{WHAT} makes more than the limit of 3 MiB of steps. Have a command do the rest.")
     lines = "".join(commands.entries(document, "bootcmd") + commands.entries(document, "runcmd"))
     secrets = find_secrets(files, [lines, *mounts.texts(document)], users.passwords(document))
-    return CloudConfig(steps, secrets, mounts.mount_points(document), lines, tuple(files))
+    node_start_index = len(steps) - len(node_steps) if node_steps else None
+    return CloudConfig(steps, secrets, mounts.mount_points(document), lines, tuple(files), node_start_index)
 
 
 def _steps(modules: _Modules, document: Map) -> list[Step]:

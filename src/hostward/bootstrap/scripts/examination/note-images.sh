@@ -1,17 +1,22 @@
 # Lists the images that containerd has before an install, so that the clean-up can remove only the newer ones.
-# A retry keeps the first attempt's list. Follows images.sh, in the same shell.
+# A retry keeps the first attempt's list. Follows images.sh and runtime/detect.sh, in the same shell.
+# Given: $distribution, and $cri_socket if the install chooses the runtime.
+set -e
+mkdir -p -m 700 "$notes"
+# This is only the expected runtime, since a cloud-config may bring another. note-runtime.sh corrects it at the clean-up,
+# so the list is made whichever runtime is expected.
+expected=${cri_socket:-$(cri_sockets | head -n 1)}
+note_runtime "$distribution" "${expected:-$containerd_socket}"
 [ ! -e "$image_list" ] || exit 0
 has_image_store() {
     [ -S $containerd_socket ] || [ -n "$(ls -A /var/lib/containerd 2>/dev/null | grep -vx lost+found)" ] ||
         grep -qsE '^ *root *=' /etc/containerd/config.toml
 }
-set -e
-mkdir -p -m 700 "$notes"
 if list_images >"$image_list.new"; then
     : >"$image_list.answered"
 elif has_image_store; then
     rm -f "$image_list.new"
-    echo "containerd's images cannot be listed, so the clean-up will not remove any."
+    echo "containerd's images cannot be listed, so the clean-up will not remove any of them."
     exit 0
 fi
 flush "$image_list.new"

@@ -1,25 +1,61 @@
 # Removes the images that containerd has gained since note-images.sh ran, so that the next team cannot run them.
 # Follows node.sh and images.sh, in the same shell.
-[ -e "$image_list" ] || exit 0
+[ -e "$runtime_note" ] || exit 0
 if [ -n "$(signs_of_node)" ]; then
     echo "A node is still on the host, so no image is removed."
     exit 0
 fi
+finish() {
+    rm -f "$image_list" "$image_list.answered" "$runtime_note"
+    exit
+}
+leave_images() {
+    echo "The team's images are not removed, and the next team can run them: $1"
+    finish
+}
+read -r _ node_socket <"$runtime_note"
+case $node_socket in
+"$containerd_socket") ;;
+/run/k3s/containerd/containerd.sock) finish ;; # the store of k3s or RKE2 was removed together with the node
+*) leave_images "the node's runtime, at $node_socket, may share its store with the host's own containers." ;;
+esac
+[ -e "$image_list" ] || leave_images "containerd's images could not be listed before the install."
+
+# Every image has a manifest among the blobs. The store's other files exist as soon as containerd has run.
+store_has_images() {
+    store=$(sed -n "/^ *\[/q; s/^ *root *= *[\"']\(\/[^\"']*\).*/\1/p" /etc/containerd/config.toml 2>/dev/null)
+    [ -n "$(find "${store:-/var/lib/containerd}/io.containerd.content.v1.content/blobs" -type f -print -quit 2>/dev/null)" ]
+}
 if ! images=$(list_images); then
-    if [ -e "$image_list.answered" ] && command -v ctr >/dev/null; then
-        echo "containerd does not answer, so the team's images cannot be removed. Start it."
-        exit 1
+    # A containerd that Hostward installed is gone by now. One that a cloud-config installed is not.
+    if command -v containerd >/dev/null || command -v ctr >/dev/null; then
+        if [ -e "$image_list.answered" ] || store_has_images; then
+            echo "containerd does not answer, so the team's images cannot be removed. Start it."
+            command -v ctr >/dev/null || echo "Install its client, ctr, too."
+            exit 1
+        fi
+    elif store_has_images; then
+        leave_images "containerd is no longer installed, but its store is still there."
     fi
-    images= # the runtime was removed together with the node
+    finish
 fi
 
 # Prints each name that points to new content. If the name pointed to older content that is still there, as after a pull
 # of a newer `latest`, the line also has another name of that older content.
+# An image's id, `sha256:ID`, names the same content under any manifest. A pull of an image that was imported moves the id
+# and the tag to the registry's manifest, whose digest is therefore not new.
 new_images() {
     printf '%s\n' "$images" | list=$image_list awk '
         BEGIN { while ((getline <ENVIRON["list"]) > 0) { old_digest[$1] = $2; is_old[$2] } }
-        NF { if ($2 in is_old) name_of[$2] = $1; else is_new[$1] }
-        END { for (name in is_new) print name, name_of[old_digest[name]] }'
+        NF { digest[$1] = $2 }
+        END {
+            for (name in digest) if (name ~ /^sha256:/ && name in old_digest) {
+                is_old[digest[name]]
+                name_of[old_digest[name]] = name
+            }
+            for (name in digest) if (digest[name] in is_old) name_of[digest[name]] = name
+            for (name in digest) if (!(digest[name] in is_old)) print name, name_of[old_digest[name]]
+        }'
 }
 changes=$(new_images) || exit
 printf '%s\n' "$changes" | while read -r name original; do
@@ -31,4 +67,4 @@ if [ -n "$names" ]; then
     ctr_images rm --sync $names >/dev/null || exit
     echo "Removed the images that were added since the install."
 fi
-rm -f "$image_list" "$image_list.answered"
+finish

@@ -155,14 +155,13 @@ class MachineSteps:
             claim=None if host.southbound else Claim(host.spec.claim_id, machine.namespace),
         )
         # The Node of a built-in install is known by its provider id, and a southbound agent reports no steps.
-        if plan.cloud_config and not host.southbound:
-            await self._record_node_start(task, compiled)
+        if isinstance(source, CloudConfig) and not host.southbound:
+            await self._record_node_start(task, tasks.node_start_step(compiled, source))
         return compiled
 
-    async def _record_node_start(self, task: HostTask, compiled: pb.Task) -> None:
+    async def _record_node_start(self, task: HostTask, step_number: int) -> None:
         """Store from which step on a Node that appears on the host belongs to this install."""
-        numbers = (number for number, step in enumerate(compiled.steps, 1) if tasks.may_start_node(step.name))
-        status = msgspec.structs.replace(task.status, node_start_step=next(numbers, 0))
+        status = msgspec.structs.replace(task.status, node_start_step=step_number)
         await self._store.replace_status(task, status, checked=False)
 
     async def adopt(self, task: HostTask, host: Host) -> pb.Task | None:

@@ -1,0 +1,16 @@
+# Notes which runtime the node really uses, before the clean-up removes the node's configuration.
+# If the node was never configured, the install's note stays. Follows images.sh, in the same shell.
+[ -e "$runtime_note" ] && read -r distribution _ <"$runtime_note" || exit 0
+# Prints the endpoints that the node's files name. The first is in effect.
+configured_endpoints() {
+    if [ "$distribution" = kubeadm ]; then
+        set -- /etc/default/kubelet /etc/sysconfig/kubelet \
+            /var/lib/kubelet/kubeadm-flags.env /var/lib/kubelet/instance-config.yaml /var/lib/kubelet/config.yaml
+    else
+        set -- "/var/lib/rancher/$distribution/agent/etc/crictl.yaml"
+    fi
+    grep -hsv '^ *#' "$@" | tr -d "\"'" |
+        sed -nE 's,.*(runtime-endpoint|containerRuntimeEndpoint)[=: ]+((unix://)?/[^ ]+).*,\2,p'
+}
+endpoint=$(configured_endpoints | head -n 1)
+[ -z "$endpoint" ] || note_runtime "$distribution" "$endpoint"
