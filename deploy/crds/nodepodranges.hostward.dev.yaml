@@ -6,7 +6,6 @@ metadata:
   labels:
     clusterctl.cluster.x-k8s.io: ''
     cluster.x-k8s.io/provider: infrastructure-hostward
-    clusterctl.cluster.x-k8s.io/move: ''
 spec:
   group: hostward.dev
   scope: Namespaced

@@ -2,6 +2,8 @@
 
 The workload cluster assigns the range. The hub keeps a copy so that every replica can tell each host the routes to the
 others, also while the cluster cannot be reached.
+
+A range does not follow `clusterctl move`. That leaves the hub's own clusters behind, and would delete their ranges.
 """
 
 import hashlib
@@ -40,7 +42,6 @@ class NodePodRange(OwnResource):
 
     KIND = own_kind("NodePodRange", namespaced=True)
     WRITER = Writer.HUB
-    FOLLOWS_A_MOVE = True
     COLUMNS = (
         Column("Cluster", ".spec.cluster"),
         Column("Node", ".spec.node"),

@@ -1,12 +1,22 @@
 """Each node's range on the default pod network. The store's API server also plays the cluster's."""
 
-import msgspec
+import asyncio
 
+import msgspec
+from msgspec.structs import replace
+
+from hostward.api import cluster_api
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
 from hostward.api.names import PAUSED
 from hostward.api.pod_ranges import LEGACY_POD_RANGE, NodePodRange
+from hostward.base.supervise import running
+from hostward.hub.features.clusters import pod_network
+from hostward.hub.features.clusters.pod_ranges import RANGES_BY_CLUSTER
+from hostward.hub.runtime.caches import Caches, Context
+from hostward.kube.events import Recorder
 from hostward.wire import pod_network as wire
 from hostward.wire.protocol import POD_NETWORK_SETTING
 from tests.api.hub.test_network_policy import running_cluster
@@ -51,3 +61,41 @@ async def test_a_range_goes_with_its_machine_and_the_host_loses_its_network(site
     assert (await site.cli("machine", "delete", recorded.spec.machine, "--no-drain", "--timeout", "1m")).code == 0
     await site.gone(NodePodRange, recorded.name)
     await eventually(lambda: network_of(simulated) is None)
+
+
+async def test_a_move_does_not_take_the_ranges_of_the_clusters_that_it_leaves(site):
+    path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodepodranges.hostward.dev"
+    assert (
+        cluster_api.MOVE_LABEL not in msgspec.json.decode(await site.client.request("GET", path))["metadata"]["labels"]
+    )
+
+
+async def test_hosts_are_left_as_they_are_for_a_while_if_a_joined_machine_has_no_range(site, monkeypatch):
+    monkeypatch.setattr(pod_network, "RANGE_WAIT_SECONDS", 2)
+    simulated = await running_cluster(site)
+    joined = await site.until(HostwardMachine, "m", lambda each: each.spec.provider_id)
+    caches, woken = Caches(site.client), []
+    caches.of(NodePodRange).register_index(RANGES_BY_CLUSTER)
+    source = pod_network.PodNetworkSource(Context(site.client, caches, Recorder(site.client, "test"), str))
+    source.on_change(woken.append)
+    async with running(*(each.run() for each in caches.informers)):
+        await asyncio.gather(*(each.wait_synced() for each in caches.informers))
+        whole = source.network_of(joined)
+        assert whole == network_of(simulated)
+        copy = HostwardMachine(metadata=site.meta("copy", annotations={PAUSED: "true"}), spec=joined.spec)
+        await site.client.create(copy)
+        await eventually(lambda: source.network_of(joined) is None)
+        woken.clear()
+        await eventually(lambda: source.network_of(joined) == whole)
+        assert simulated.name in woken
+
+
+async def test_the_range_of_an_adopted_node_goes_with_its_cluster(site):
+    await running_cluster(site)
+    (recorded,) = await site.client.list(NodePodRange, site.team)
+    for cluster in "edge", "other":
+        spec = replace(recorded.spec, cluster=cluster, machine="gone", adopted=True)
+        await site.client.create(NodePodRange(metadata=site.meta(cluster), spec=spec))
+    await site.client.delete(await site.get(HostwardCluster, "edge"))
+    await site.gone(HostwardCluster, "edge")
+    assert [each.name for each in await site.client.list(NodePodRange, site.team)] == ["other"]

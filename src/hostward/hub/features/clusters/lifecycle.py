@@ -9,6 +9,7 @@ from hostward.api.init_locks import ClusterInitLock, init_state_of
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Condition
 from hostward.api.names import CLUSTER_FINALIZER, command_line, is_moving
+from hostward.api.pod_ranges import NodePodRange
 from hostward.base.errors import HostwardError, describe
 from hostward.base.text import counted
 from hostward.hub.features.clusters import cluster_secrets, decide, init_lock, protection_migration
@@ -108,7 +109,7 @@ class ClusterLifecycle:
         return cluster, condition(PROVISIONED, True, ClusterReason.PROVISIONED, message)
 
     async def _delete(self, cluster: HostwardCluster) -> float | None:
-        """Delete the cluster's machines, then its Secrets and its lock, and then let the cluster go."""
+        """Delete the cluster's machines, then its pod ranges, Secrets and lock, and then let the cluster go."""
         if CLUSTER_FINALIZER not in cluster.metadata.finalizers:
             return None
         of_team = await self._client.list(HostwardMachine, cluster.namespace)
@@ -122,6 +123,9 @@ class ClusterLifecycle:
             message = f"It waits for {counted(len(machines), 'machine')} to go. See: {listing}"
             await save_status(self._client, cluster, [_not_provisioned(ClusterReason.DELETING, message)])
             return _RECHECK_WHILE_WAITING
+        for pod_range in await self._client.list(NodePodRange, cluster.namespace):
+            if pod_range.spec.cluster == cluster.name:
+                await self._client.delete(pod_range)
         await cluster_secrets.delete(self._client, cluster)
         lock = await self._client.get(ClusterInitLock, cluster.name, cluster.namespace)
         if lock and lock.belongs_to(cluster):

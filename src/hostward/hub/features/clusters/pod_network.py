@@ -1,5 +1,6 @@
 """Builds the `pod-network` setting, which gives each host its own pod range and the routes to the others."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable, Iterable
 from ipaddress import IPv4Address, IPv4Network
@@ -20,6 +21,9 @@ from hostward.wire import link_pb2 as pb
 from hostward.wire import pod_network as wire
 from hostward.wire.protocol import POD_NETWORK_SETTING
 
+RANGE_WAIT_SECONDS = 300.0
+"""How long a cluster's hosts keep their routes as they are for one joined machine that has no range."""
+
 
 class Overlay:
     """The nodes on one cluster's default pod network."""
@@ -30,9 +34,13 @@ class Overlay:
         """`machines` and `ranges` are all those of the cluster."""
         self._cluster = cluster
         self._by_machine: dict[str, wire.Member] = {}
+        self.lacking_range: set[str] = set()
+        """The machines that have joined and have no range, as when a cache lags or a copy is incomplete."""
         unclaimed = {each.name: each for each in ranges}
         for machine in machines:
             pod_range = pod_range_of(machine, unclaimed.pop(pod_range_name(machine), None))
+            if pod_range is None and _must_have_range(machine):
+                self.lacking_range.add(machine.name)
             if member := member_of(machine, cluster, pod_range):
                 self._by_machine[machine.name] = member
         # An adopted node whose machine has let go of it still runs pods, so the other hosts keep their routes to it.
@@ -80,6 +88,10 @@ def _valid_member(pod_range: NodePodRangeSpec, cluster: HostwardCluster) -> wire
     return None
 
 
+def _must_have_range(machine: HostwardMachine) -> bool:
+    return bool(machine.spec.provider_id) and not machine.deleting
+
+
 def _is_node_being_removed(machine: HostwardMachine) -> bool:
     return machine.deleting and machine.status.phase is MachinePhase.DELETING and not machine.lets_go
 
@@ -92,19 +104,25 @@ class PodNetworkSource:
     def __init__(self, context: Context) -> None:
         self.context = context
         self._overlays: dict[Key, Overlay] = {}
+        self._range_waits: dict[Key, dict[str, asyncio.TimerHandle | None]] = {}
+        """By cluster and machine, the timer that ends the wait for a missing range, or None once it has."""
+        self._wake: Callable[[str], None] = lambda _: None
 
     def on_change(self, wake: Callable[[str], None]) -> None:
         caches = self.context.caches
+        self._wake = wake
 
         def overlay_changed(cluster: Key) -> None:
             self._overlays.pop(cluster, None)
-            for machine in caches.machines_in(cluster):
-                for host in caches.hosts_of_machine(machine):
-                    wake(host.name)
+            self._wake_hosts_of(cluster)
 
         def place_of(machine: HostwardMachine | None) -> object:
-            if machine is None or (pod_range := cached_range_of(caches, machine)) is None:
+            if machine is None:
                 return None
+            if (pod_range := cached_range_of(caches, machine)) is None:
+                cluster = caches.clusters.get(machine.cluster_name, machine.namespace)
+                is_awaited = cluster and cluster.has_default_network and _must_have_range(machine)
+                return "awaited" if is_awaited else None
             return pod_range.cidr, pod_range.node_address, _is_node_being_removed(machine)
 
         def machine_changed(old: HostwardMachine | None, new: HostwardMachine | None) -> None:
@@ -121,6 +139,7 @@ class PodNetworkSource:
         def cluster_changed(old: HostwardCluster | None, new: HostwardCluster | None) -> None:
             if old and (new is None or new.metadata.uid != old.metadata.uid):
                 self._overlays.pop(old.key, None)
+                self._range_waits.pop(old.key, None)
 
         caches.machines.subscribe(machine_changed)
         caches.of(NodePodRange).subscribe(range_changed)
@@ -130,7 +149,11 @@ class PodNetworkSource:
         return _Channel(self)
 
     def network_of(self, machine: HostwardMachine) -> wire.Network | None:
-        """Give the network as the machine's host is to have it, or None if the machine is not on a default one."""
+        """Give the network as the machine's host is to have it, or None to leave the host as it is.
+
+        That is None if the machine is not on a default network, and for a while if another node's range is missing,
+        since the host would lose its route to that node.
+        """
         caches = self.context.caches
         cluster = caches.clusters.get(machine.cluster_name, machine.namespace)
         if cluster is None or not cluster.has_default_network:
@@ -138,7 +161,30 @@ class PodNetworkSource:
         if cluster.key not in self._overlays:
             ranges = caches.of(NodePodRange).lookup(RANGES_BY_CLUSTER, cluster.key)
             self._overlays[cluster.key] = Overlay(cluster, caches.machines_in(cluster.key), ranges)
+            self._wait_for_ranges(cluster.key, self._overlays[cluster.key].lacking_range)
+        if any(self._range_waits[cluster.key].values()):
+            return None
         return self._overlays[cluster.key].network_of(machine)
+
+    def _wait_for_ranges(self, cluster: Key, machines: set[str]) -> None:
+        """Start one wait for each of these machines that has had none, and forget the cluster's other waits."""
+        waits = self._range_waits.setdefault(cluster, {})
+
+        def give_up(machine: str) -> None:
+            waits[machine] = None
+            self._wake_hosts_of(cluster)
+
+        for machine in waits.keys() - machines:
+            if timer := waits.pop(machine):
+                timer.cancel()
+        for machine in machines - waits.keys():
+            waits[machine] = asyncio.get_running_loop().call_later(RANGE_WAIT_SECONDS, give_up, machine)
+
+    def _wake_hosts_of(self, cluster: Key) -> None:
+        caches = self.context.caches
+        for machine in caches.machines_in(cluster):
+            for host in caches.hosts_of_machine(machine):
+                self._wake(host.name)
 
 
 class _Channel:
