@@ -15,9 +15,9 @@ from hostward.api.host_facts import Disk, Facts, Nic
 from hostward.api.hosts import Host, HostSpec
 from hostward.api.links import Link
 from hostward.api.meta import ObjectMeta
-from hostward.api.names import SYSTEM_NAMESPACE
+from hostward.api.names import REPLICA_LABEL, SYSTEM_NAMESPACE
 from hostward.base.supervise import for_each_concurrently, running
-from hostward.hub.gateway.replicas import INTERVAL, LABEL
+from hostward.hub.gateway.replicas import INTERVAL
 from hostward.install import programs
 from hostward.kube.lease import keep_alive
 from tests.support.dashboard import visitor
@@ -41,7 +41,7 @@ async def _at_size():
         for count in LARGE, SMALL:
             hub = stack.enter_context(Hub(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))).start()
             site = await stack.enter_async_context(site_on(hub))
-            alive = keep_alive(site.client, SYSTEM_NAMESPACE, "replica-simulated", {LABEL: ""}, INTERVAL)
+            alive = keep_alive(site.client, SYSTEM_NAMESPACE, "replica-simulated", {REPLICA_LABEL: ""}, INTERVAL)
             await stack.enter_async_context(running(alive))
             await _fill(site, count)
             viewers.append((site, await stack.enter_async_context(visitor(site))))

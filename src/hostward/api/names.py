@@ -12,6 +12,10 @@ CA_SECRET = "hub-ca"
 ADDRESS_CONFIG_MAP = "hub"
 EMBEDDED_REPLICA = "embedded"
 """The replica name of a hub that runs its own store."""
+REPLICA_LABEL = "hostward.dev/replica"
+"""Label on the Lease that each replica of a hub renews."""
+STATE_FORMAT = "hostward.dev/state-format"
+"""Annotation on a replica's Lease: the format of the state that the replica reads. Hostward 0.1.0 sets none."""
 CLUSTER_AGENT = Key("kube-system", "hostward-cluster-agent")
 """In a workload cluster: the agent, its Secret and its Service."""
 

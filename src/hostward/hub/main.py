@@ -152,7 +152,10 @@ class _Replica:
         self._peers = Peers(store.authority)
         self._lease_client = self._new_client()
         holder = f"{self._name}-{secrets.token_hex(4)}"
-        self._election = Election(self._lease_client, SYSTEM_NAMESPACE, options.scope.lease, holder)
+        self._replicas: Replicas | None = None
+        self._election = Election(
+            self._lease_client, SYSTEM_NAMESPACE, options.scope.lease, holder, may_acquire=self._may_lead
+        )
 
     async def start(self) -> MetricsCollector:
         """Set the features up, fill the caches, start the controllers and open the ports."""
@@ -198,7 +201,7 @@ class _Replica:
         leader = dataclasses.replace(context, client=self._new_client(self._election.check))
         downloads = Downloads(options.cache)
         own_address = options.listen.peer or await addresses.own_address(self._bind, store.access.server)
-        replicas = Replicas(
+        replicas = self._replicas = Replicas(
             self._lease_client,
             self._name,
             address=host_port(own_address, store.address.web_port),
@@ -272,6 +275,10 @@ class _Replica:
         may_publish = store.embedded or self._options.listen.advertise or not stored or stored.host == address.host
         if address != stored and may_publish:
             await store_setup.publish_address(store.client, address)
+
+    def _may_lead(self) -> bool:
+        """A leader migrates the annotations of Hostward 0.1.0, so it must wait until no replica relies on them."""
+        return self._replicas is not None and self._replicas.may_migrate()
 
     def _is_own_earlier_run(self, holder: str) -> bool:
         """An embedded hub has locked its folder, so a holder of the lease with its name has ended."""

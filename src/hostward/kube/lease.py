@@ -59,8 +59,12 @@ class Election:
         duration: float = 15,
         renew_deadline: float = 10,
         retry: float = 2,
+        may_acquire: Callable[[], bool] = lambda: True,
     ) -> None:
-        """`identity` must be unique to the process. `client` must not be one that has `check` as its `before_write`."""
+        """`identity` must be unique to the process. `client` must not be one that has `check` as its `before_write`.
+
+        While `may_acquire` gives False, this process does not begin to lead. If it leads already, it goes on.
+        """
         if not (identity and duration > renew_deadline > _JITTER * retry > 0):
             raise ValueError(f"an election needs an identity, and duration > renew_deadline > {_JITTER} * retry > 0")
         self._client = client
@@ -69,6 +73,7 @@ class Election:
         self._duration = math.ceil(duration)
         self._renew_deadline = renew_deadline
         self._retry = retry
+        self._may_acquire = may_acquire
         self._good_until = -math.inf
         self._seen = LeaseSpec()
         self._seen_at = 0.0
@@ -150,6 +155,8 @@ class Election:
         ours = seen.holder_identity == self._identity
         expired = _now() >= self._seen_at + (seen.lease_duration_seconds or self._duration)
         if seen.holder_identity and not (ours or expired or is_dead(seen.holder_identity)):
+            return False
+        if not (ours or self.leading or self._may_acquire()):
             return False
         now = _micro_time()
         spec = LeaseSpec(

@@ -25,6 +25,7 @@ from hostward.hub.features.access.host_groups import groups_in_overview
 from hostward.hub.features.access.policy import revocation_alerts
 from hostward.hub.features.access.revocations import PendingRevocation, pending_revocations
 from hostward.hub.policies import load_policies
+from hostward.hub.runtime.outdated_replicas import mixed_releases
 from hostward.hub.runtime.scope import Scope
 from hostward.kube.codec import decode_object
 from hostward.kube.errors import Forbidden
@@ -114,7 +115,9 @@ async def _leader_warnings(store: Store) -> list[str]:
     for fields in "", f"metadata.name={Scope().lease}":  # the role hostward-admin has only that one
         with contextlib.suppress(Forbidden):
             leases = await store.client.list(Lease, SYSTEM_NAMESPACE, fields=fields)
-            return leaderless(leases, now()) if leases or not fields else []  # a hub with a scope has another Lease
+            if fields and not leases:  # a hub with a scope has another Lease
+                return []
+            return leaderless(leases, now()) + mixed_releases(leases, now())
     return [f"You may not list the Leases in {SYSTEM_NAMESPACE}, so it is not known whether a hub runs."]
 
 

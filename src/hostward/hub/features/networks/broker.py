@@ -32,12 +32,18 @@ _MAX_CACHE_AGE = 5
 class Broker:
     """The state that all requests to the broker share within one replica."""
 
-    def __init__(self, context: Context, keys: signing.Keys) -> None:
+    def __init__(self, context: Context, keys: signing.Keys, may_migrate: Callable[[], bool]) -> None:
+        self._may_migrate = may_migrate
         self.context = context
         self.keys = keys
         self.leases = LeaseStore(context)
         self.locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         """By network. They only avoid conflicts within this replica: the store's compare-and-swap decides."""
+
+    def refuse_during_hub_upgrade(self) -> None:
+        """Refuse a change while a replica of Hostward 0.1.0 runs, which would not see it in the binding table."""
+        if not self._may_migrate():
+            raise Refusal(503, "The hub's replicas are being upgraded. Try again later.")
 
     def why_closed(self, definition: NetworkDefinition) -> Cause | None:
         """Say why the network leases no new address, or give None if it does."""
@@ -132,6 +138,7 @@ class BrokerSession:
             return replace(bindings, pools=pools, relay=bindings.relay if keeps_relay else None)
 
         _refuse_if_paused(state.definition)
+        self._broker.refuse_during_hub_upgrade()
         async with self._broker.locks[self._network]:
             await retry_on_conflict(end_leases)
         await self._update(without_pool)
@@ -215,6 +222,7 @@ class BrokerSession:
         async def attempt() -> NetworkState:
             state = await self._read()
             _refuse_if_paused(state.definition)
+            self._broker.refuse_during_hub_upgrade()
             return await save_bindings(self._client, state, edit(state.definition, state.bindings))
 
         async with self._broker.locks[self._network]:

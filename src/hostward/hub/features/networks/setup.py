@@ -19,7 +19,7 @@ def setup(manager: Manager) -> None:
     manager.add_policies(*POLICIES)
     parts = manager.parts
     manager.add_indexes(*leases.INDEXES, *controller.INDEXES, *pool_sync.INDEXES)
-    broker = Broker(parts.replica, parts.keys)
+    broker = Broker(parts.replica, parts.keys, parts.replicas.may_migrate)
     manager.add_routes(broker_routes(broker, parts.callers))
     manager.add_host_setting(DhcpSource(parts.replica, broker.leases))
     _add_network_controller(manager, broker)
