@@ -114,7 +114,8 @@ def test_a_node_whose_enforcer_cannot_start_at_boot_denies_all_pod_traffic(own_l
     until(lambda: enforcement(lab)["status"] == "True", 30)
 
     host.sh("mv /opt/hostward /opt/hostward-away")
-    host.reboot()
+    host.power_cut()
+    host.power_on()
     until(lambda: main_pid(host, "kubelet"))
     assert (main_pid(host, UNIT), len(tables(host))) == (0, 2)
     assert "veth" not in host.sh("nft list set bridge hostward-policy owners")
