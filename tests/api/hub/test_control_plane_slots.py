@@ -11,9 +11,10 @@ from hostward.api.core import Node
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance, NodeMaintenanceSpec
 from hostward.api.names import ALLOW_OUTAGE, ID, PAUSED
-from hostward.api.operations import NodeOperation, Requester
+from hostward.api.operations import NodeOperation, OperationState, Progress, Requester
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.hub.features.machines.etcd_membership import take_join_slot
+from hostward.hub.features.machines.removal_job import new_operation
 from hostward.kube.client import retry_on_conflict
 from tests.support.hub_site import message_of, reason_of
 from tests.support.simulated_cluster import SimulatedCluster
@@ -280,3 +281,14 @@ async def test_the_lock_goes_with_its_cluster_and_a_later_cluster_of_that_name_g
         await site.client.create(HostwardCluster(metadata=site.meta("edge")))
         later = await site.until(ClusterLock, "edge", lambda lock: lock.metadata.uid != earlier.metadata.uid)
         assert later.spec.slots == earlier.spec.slots
+
+
+async def test_a_removal_that_has_succeeded_is_not_begun_again_by_a_pass_that_still_sees_the_node(site):
+    """This is what a leader that was frozen sees, until its caches catch up."""
+    (simulated,) = (await SimulatedFleet(site).start(1)).hosts
+    machine, ended = await site.get(HostwardMachine, simulated.name), Progress(state=OperationState.SUCCEEDED)
+    operation = new_operation(machine, await site.get(HostwardCluster, "edge"), simulated.name)
+    stored = await site.client.create(operation.with_progress(ended))
+    await site.client.delete(machine)
+    await site.gone(HostwardMachine, simulated.name)
+    assert await site.get(NodeOperation, stored.name) == stored

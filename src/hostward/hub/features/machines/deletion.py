@@ -119,8 +119,12 @@ class Deletions:
         if (decision := next_step_in_drain(observed, drain, nodes_known=workload is not None)) is None:
             return False
         operation = await self._operation(observed) if drain or decision.act is Act.DRAIN else None
+        if operation and operation.progress.state is OperationState.SUCCEEDED:
+            return False  # only a stale cache can still show a node to drain, and a removal never begins again
         if operation:
             progress = _in_state(operation.progress, OperationState.DRAINING, observed)
+            if progress != operation.progress and not await self._client.is_unchanged(machine):
+                return True  # the newer machine brings another pass
             writes = writes_for(
                 operation, progress, RemovalJob(machine, operation.spec.node), Children(maintenance=drain)
             )
