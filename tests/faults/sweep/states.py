@@ -24,8 +24,10 @@ _VOLATILE_FIELDS = {
     *("logs", "transitions"),  # an uninstall's account of how it went
 }
 _OPAQUE = ("Secret", "CapabilityCheckpoint")
-_NOT_COMPARED = re.compile(r"/etc/(\w+-|\.pwd\.lock)|/var/log/.*|/var/lib/hostward/(key|hub\.json)(\.spare)?")
-"""The backups and logs that useradd keeps, and files with random content."""
+_NOT_COMPARED = re.compile(
+    r"/etc/(\w+-|\.pwd\.lock)|/var/log/.*|/var/lib/hostward/(key|hub\.json)(\.spare)?|/var/lib/hostward-volumes/ahead"
+)
+"""The backups and logs that useradd keeps, files with random content, and the list of files written during a scan."""
 _MADE_ON_DEMAND = ("AccessRoster", "CapabilityCheckpoint", "ClusterCheck")
 """Kinds whose number of creations and deletions depends on timing, even with no fault."""
 
@@ -88,7 +90,8 @@ def _with_sorted_members(groups):
 
 def _lines_of(text):
     with contextlib.suppress(ValueError):
-        return _flat(json.loads(text))
+        if isinstance(document := json.loads(text), dict | list):  # a hex id can happen to be a number
+            return _flat(document)
     return text.splitlines()
 
 
