@@ -1,3 +1,5 @@
+"""Fixtures for tests against a real API server: a shared hub, team namespaces and kubectl."""
+
 import asyncio
 import functools
 

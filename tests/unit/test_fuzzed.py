@@ -1,4 +1,4 @@
-"""What fuzzing has found, and that it starts from good inputs. `make fuzz` does the fuzzing."""
+"""Replays the inputs that fuzzing has found, and checks the fuzzer's samples. `make fuzz` does the fuzzing."""
 
 import pytest
 
@@ -10,7 +10,7 @@ TOKEN = TARGETS["token"].samples()[1]
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_each_sample_is_taken(name):
-    """A sample that is refused would keep the fuzzer at the parser's door."""
+    """A sample that is refused would keep the fuzzer from getting past the parser's first checks."""
     samples = TARGETS[name].samples()
     assert samples
     for sample in samples:

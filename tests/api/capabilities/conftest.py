@@ -1,3 +1,5 @@
+"""Fixtures for the tests of capabilities: a real cluster agent, and objects for it to collect."""
+
 import pytest
 
 from tests.support.cluster_agent import Objects, agent_for

@@ -1,3 +1,5 @@
+"""A release mirror on loopback for the tests of commands."""
+
 import hashlib
 import itertools
 

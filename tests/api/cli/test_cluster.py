@@ -1,3 +1,5 @@
+"""Tests which kubeconfigs `hostward cluster add` accepts, and what it stores of them."""
+
 import pytest
 import yaml
 

@@ -1,3 +1,5 @@
+"""Tests how `hostward release add` and the hub register releases from a mirror."""
+
 import codecs
 import hashlib
 

@@ -1,3 +1,5 @@
+"""Fixtures for the tests of the dashboard: Chromium, and objects for the pages to show."""
+
 import pytest
 
 from hostward.api.machines import HostwardMachine

@@ -1,4 +1,4 @@
-"""Who gets in, and what each is shown."""
+"""Tests who may sign in to the dashboard, and what each viewer is shown."""
 
 import asyncio
 

@@ -1,3 +1,5 @@
+"""A fixture for the Cluster API objects that own Hostward's objects."""
+
 import pytest
 
 from tests.support.simulated_cluster_api import SimulatedClusterApi

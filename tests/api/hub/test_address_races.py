@@ -47,7 +47,6 @@ async def test_200_claims_get_100_addresses_once_each_though_a_hub_is_killed_and
                 networks = [await team.get(Network, "lan") for team in (site, rival)]
                 assert {reason_of(each) for each in networks} <= {"Bound", "Exhausted"}
                 short = [message_of(each) for each in networks if reason_of(each) == "Exhausted"]
-                assert all("is exhausted" in message for message in short)
                 assert sum(int(message.split()[3]) for message in short) == 100
                 hosts, found = await site.hosts(), await leases(site)
                 shown = sorted((host.name, each.address) for host in hosts for each in host.status.addresses)

@@ -131,11 +131,11 @@ async def cut_off_again_and_again(access, backup, terms, monkeypatch):
 async def test_an_embedded_hub_grows_into_a_cluster_though_the_restore_is_cut_off(site, tmp_path, monkeypatch):
     with Hub(tmp_path / "old") as old, start_store(tmp_path / "store") as store:
         async with site_on(old.start()) as own, Client(load_kubeconfig([store.kubeconfig])) as target:
-            world = await RestoreScenario(own, site).open()
-            running_one, going = await asyncio.gather(world.node("a"), world.node("b"))
-            await world.user("dana", f"hostward.dev/name={running_one.name}")
+            scenario = await RestoreScenario(own, site).open()
+            running_one, going = await asyncio.gather(scenario.node("a"), scenario.node("b"))
+            await scenario.user("dana", f"hostward.dev/name={running_one.name}")
             token, going.clean_up_ends = await own.token(), None
-            await world.begin_deleting("b")
+            await scenario.begin_deleting("b")
             await eventually(lambda: len(going.got("task")) == 2)
             await own.change(HostwardMachine, "b", spec={"protected": True})
             await kinds.install(own.client, kinds.definitions(None))
@@ -147,8 +147,8 @@ async def test_an_embedded_hub_grows_into_a_cluster_though_the_restore_is_cut_of
                 Secret, "cloud-config", metadata={"ownerReferences": [(await own.get(HostwardMachine, "a")).as_owner()]}
             )
             old.stop()
-            assert (await world.run("backup", world.file, "--data-dir", old.data_dir)).code == 0
-            backup = file.read(world.file)
+            assert (await scenario.run("backup", scenario.file, "--data-dir", old.data_dir)).code == 0
+            backup = file.read(scenario.file)
 
             # The cluster has the policies, and of Cluster API's objects the Cluster but not the Machine.
             await store_setup.install_roles_and_policies(target)
@@ -172,15 +172,15 @@ async def test_an_embedded_hub_grows_into_a_cluster_though_the_restore_is_cut_of
                     assert body["metadata"].get("annotations", {}) == item.meta.annotations
                     for part in "phase", "access", "steps", "uid", "footprintClaimID":
                         assert body.get("status", {}).get(part) == item.body.get("status", {}).get(part)
-            again = ["restore", world.file, "--kubeconfig", store.kubeconfig, "--no-holds", "-o", "json"]
-            said = (await world.run(*again)).json()
+            again = ["restore", scenario.file, "--kubeconfig", store.kubeconfig, "--no-holds", "-o", "json"]
+            said = (await scenario.run(*again)).json()
             assert (said["restored"], await stored_objects(target)) == (False, restored)
 
             with Hub(tmp_path / "new", store.kubeconfig) as new:
                 new.link_port, new.web_port = old.link_port, old.web_port
                 new.start(*shlex.split(said["next"])[2:], ports=False)
-                async with world.clients:
-                    await world.follow(new)
+                async with scenario.clients:
+                    await scenario.follow(new)
                     await asyncio.gather(running_one.connect(), own.simulate(token).connect())
                     await own.flush(running_one)
                     assert hold_of(await own.reaches(Host, running_one.name, "Running")) is None
@@ -192,7 +192,7 @@ async def test_an_embedded_hub_grows_into_a_cluster_though_the_restore_is_cut_of
 
                     going.clean_up_ends = going.install_ends
                     await going.connect()
-                    await world.has_installed(going, "")
+                    await scenario.has_installed(going, "")
                     await own.gone(HostwardMachine, "b")
                     assert len(await target.list(HostTask, "hostward-system")) == 1
 

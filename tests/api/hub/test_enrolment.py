@@ -18,7 +18,7 @@ from hostward.kube.events import Event
 from hostward.link.connection import LinkDown, Refused
 from hostward.wire import link_pb2 as pb
 from hostward.wire.token import parse_token
-from tests.support.hub_site import message_of
+from tests.support.hub_site import message_of, reason_of
 from tests.support.simulated_host import bare_link, challenge
 from tests.support.waiting import eventually
 
@@ -121,7 +121,7 @@ async def test_a_host_gets_nothing_until_it_is_approved(site):
     await site.open_for_machines()
     simulated = await site.enrol(approve=False)
     await site.machine()
-    await site.until(HostwardMachine, "m", lambda m: m.status.conditions and "1 not approved" in repr(m))
+    await site.until(HostwardMachine, "m", lambda m: reason_of(m) == "NoFreeHost" and "1 not approved" in message_of(m))
     host = await site.reaches(Host, simulated.name, "NotApproved")
     assert host.status.phase is HostPhase.PENDING
     assert simulated.received == [pb.HubMessage(admission=pb.Admission(host=simulated.name))]
@@ -141,7 +141,9 @@ async def test_revoking_cuts_the_connection_until_the_key_is_trusted_again(site)
 
     assert "--unrevoke" in (await site.cli("host", "approve", simulated.name)).error(2)
     assert (await site.cli("host", "approve", simulated.name, "--unrevoke")).code == 0
-    await site.until(Host, simulated.name, lambda host: "Revoked" not in repr(host.status))
+    await site.until(
+        Host, simulated.name, lambda host: "Revoked" not in {each.reason for each in host.status.conditions}
+    )
     assert (await simulated.connect()).got("admission")[0].approved
 
 

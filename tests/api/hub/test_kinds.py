@@ -1,3 +1,5 @@
+"""Tests the validation and the field descriptions of Hostward's CRDs on a real API server."""
+
 import json
 
 import pytest

@@ -28,7 +28,7 @@ CRD = Kind("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customreso
 DRY_RUN = {"dryRun": "All"}
 
 
-async def last_words(hub):
+async def log_of_failed_start(hub):
     assert await asyncio.to_thread(hub.launch().process.wait, 120) == 1
     return hub.log
 
@@ -76,7 +76,7 @@ async def test_on_a_cluster_a_hub_guards_its_namespace_and_stops_without_it_unti
             assert (hub.health("/readyz")[0], hub.metric("hostward_ready")) == (503, 0)
             await site.gone(Namespace, SYSTEM_NAMESPACE)
             await asyncio.to_thread(hub.stop)
-            assert "hostward restore identity" in await last_words(hub)
+            assert "hostward restore identity" in await log_of_failed_start(hub)
             assert await site.get(Namespace, SYSTEM_NAMESPACE) is None
 
             assert "Would restore" in (await hostward(tmp_path, "restore", "identity", backup, *flags, "--dry-run")).out
@@ -91,7 +91,7 @@ async def test_on_a_cluster_a_hub_guards_its_namespace_and_stops_without_it_unti
             other, secret = new_authority("other"), await site.client.get(Secret, CA_SECRET, SYSTEM_NAMESPACE)
             secret = await site.client.patch(secret, {"metadata": {"annotations": {ALLOW_DELETION: ""}}})
             await site.client.patch(secret, {"data": {"tls.crt": other.certificate, "tls.key": other.key}})
-            assert "no longer holds this hub's CA" in await last_words(hub)
+            assert "no longer holds this hub's CA" in await log_of_failed_start(hub)
             assert len((await site.client.snapshot(admission.POLICY)).items) == len(admission.manifests()) // 2
 
 
@@ -117,7 +117,7 @@ async def test_an_embedded_hub_names_lost_or_damaged_data_and_comes_back_by_the_
             ):
                 if harm:
                     harm()
-                log = await last_words(hub)
+                log = await log_of_failed_start(hub)
                 assert (words in log, f"hostward restore FILE --data-dir {hub.data_dir}" in log) == (True, True), log
                 assert words in (await hostward(tmp_path, "backup", tmp_path / "second", *folder)).error(1)
 

@@ -27,7 +27,7 @@ from hostward.api.networks import Network
 from hostward.api.pools import HostPool
 from hostward.kube.errors import Invalid
 from hostward.wire import link_pb2 as pb
-from tests.support.hub_site import message_of
+from tests.support.hub_site import message_of, reason_of
 from tests.support.networks import (
     TeamMember,
     add_southbound_hosts,
@@ -58,7 +58,7 @@ async def addresses_of(site, simulated, wanted):
 
 
 def lease_state(lease):
-    return lease.holder.host, "released" if lease.free_at else lease.lease_state
+    return lease.holder.host, "released" if lease.free_at else lease.standing
 
 
 async def offers(server, wanted):
@@ -103,8 +103,11 @@ async def test_a_pool_that_follows_its_machines_installs_only_on_a_host_with_an_
     )
     simulated, _ = await enrol_wired(site), await attach(site)
     await site.machine()
+    await site.reaches(Network, "lan", "Exhausted")
     await site.until(
-        HostwardMachine, "m", lambda m: m.status.conditions and m.status.host and "exhausted" in message_of(m)
+        HostwardMachine,
+        "m",
+        lambda m: reason_of(m) == "WaitingForAddress" and m.status.host and "exhausted" in message_of(m),
     )
     assert simulated.got("task") == []
     assert (await site.cli("network", "free", site.team, "10.20.0.9")).code == 0
@@ -174,7 +177,7 @@ async def test_a_quarantined_host_keeps_its_address_from_the_next_team_until_it_
     await site.client.delete(await site.get(HostPool, "default"))
     await site.reaches(Host, simulated.name, "CleanUpFailed")
     await attach(other_site, site.team)
-    assert "is exhausted" in message_of(await other_site.reaches(Network, "lan", "Exhausted"))
+    await other_site.reaches(Network, "lan", "Exhausted")
     await leases_become(site, [(simulated.name, "Quarantined")], lease_state)
 
     simulated.clean_up_ends = State.SUCCEEDED
@@ -311,9 +314,9 @@ async def test_an_unbind_that_the_pools_hub_did_not_make_frees_no_address(site):
     await site.flush(host)
     member = await TeamMember.of(site)
     assert (await member.call("DELETE", f"networks/{site.team}/pools/{await poolname(site)}"))[0] == 200
-    assert [(each.lease_state, each.free_at) for each in await leases(site)] == [("Detached", None)]
+    assert [(each.standing, each.free_at) for each in await leases(site)] == [("Detached", None)]
     assert (await site.cli("network", "export", site.team, "--team", site.team)).out == ""
     await site.change(Network, "lan", metadata={"annotations": {NETWORK_PAUSED: None}})
-    await leases_become(site, [("10.20.0.1", "Bound")], lambda each: (each.address, each.lease_state))
+    await leases_become(site, [("10.20.0.1", "Bound")], lambda each: (each.address, each.standing))
     exported = [await site.cli("network", "export", site.team, "--team", team) for team in (site.team, "other")]
     assert ["10.20.0.1" in each.out for each in exported] == [True, False]

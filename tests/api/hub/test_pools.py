@@ -6,9 +6,10 @@ import secrets
 from hostward.api.cluster_api import DELETE_FOR_MOVE
 from hostward.api.core import Node
 from hostward.api.hosts import Host, HostPhase
+from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HOST_CLAIMED, HostwardMachine
 from hostward.api.names import CHOSEN_HOST, CLAIM, ID, RELEASE, SYSTEM_NAMESPACE
-from hostward.api.pools import HostPool, HostPoolSpec
+from hostward.api.pools import HostPool, HostPoolSpec, PoolReason
 from hostward.api.selectors import parse_selector
 from hostward.api.tasks import HostTask
 from tests.support.admission import refused_deletion
@@ -17,12 +18,15 @@ from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
 
-async def waits(site, name, words):
-    """Hosts that cannot be taken are counted again only on a timer, or when the machine changes."""
+async def waits(site, name, reason, words=""):
+    """Wait until the machine lacks a host for `reason`, with `words` in the message.
+
+    Hosts that cannot be taken are counted again only on a timer, or when the machine changes.
+    """
     await site.change(HostwardMachine, name, metadata={"annotations": {"nudge": secrets.token_hex(4)}})
 
     def says_so(machine):
-        return reason_of(machine, HOST_CLAIMED) and words in message_of(machine, HOST_CLAIMED)
+        return reason_of(machine, HOST_CLAIMED) == reason and words in message_of(machine, HOST_CLAIMED)
 
     return await site.until(HostwardMachine, name, says_so)
 
@@ -71,7 +75,7 @@ async def test_a_host_must_suit_the_grant_the_pool_and_the_machine(site):
     for lacking in wanted:
         await site.enrol(labels={key: value for key, value in wanted.items() if key != lacking})
     await site.machine(selector="rack in (4,5),kubernetes.io/arch=amd64", pool="gpus")
-    await waits(site, "m", "No host that this team may take matches")
+    await waits(site, "m", PoolReason.NO_MATCH)
 
     fitting = await site.enrol(labels=wanted)
     assert (await installed(site)).status.host == fitting.name
@@ -81,30 +85,32 @@ async def test_a_host_must_suit_the_grant_the_pool_and_the_machine(site):
 async def test_a_machine_says_why_it_has_no_host(site):
     await site.add_cluster()
     await site.machine()
-    await waits(site, "m", f"hostward pool create default -n {site.team}")
+    await waits(site, "m", MachineReason.POOL_MISSING, f"hostward pool create default -n {site.team}")
     await site.client.create(HostPool(metadata=site.meta("default")))
-    await waits(site, "m", f"hostward grant create {site.team} --team {site.team}")
+    await waits(site, "m", PoolReason.NO_GRANT, f"hostward grant create {site.team} --team {site.team}")
     await site.reaches(HostPool, "default", "NoGrant")
     await site.pause(HostPool, "default")
-    await waits(site, "m", "The pool default is paused")
+    await waits(site, "m", MachineReason.POOL_PAUSED)
     await site.grant()
     await site.pause(HostPool, "default", False)
-    await waits(site, "m", "Enrol one: hostward token create")
+    await waits(site, "m", PoolReason.NO_MATCH, "hostward token create")
 
     simulated = await site.enrol(approve=False)
-    await waits(site, "m", "1 not approved")
+    await waits(site, "m", PoolReason.NO_FREE_HOST, "1 not approved")
     await site.change(Host, simulated.name, spec={"revoked": True})
-    await waits(site, "m", "1 revoked")
+    await waits(site, "m", PoolReason.NO_FREE_HOST, "1 revoked")
     await site.until(Host, simulated.name, lambda host: host.status.link is None)
     await site.change(Host, simulated.name, spec={"revoked": False, "approved": True})
-    await waits(site, "m", "1 offline")
+    await waits(site, "m", PoolReason.NO_FREE_HOST, "1 offline")
     await site.pause(Host, simulated.name)
-    await waits(site, "m", "1 paused")
+    await waits(site, "m", PoolReason.NO_FREE_HOST, "1 paused")
     await simulated.connect()
     await site.pause(Host, simulated.name, False)
     await installed(site)
     await site.machine("second")
-    assert simulated.name not in message_of(await waits(site, "second", "1 in use"), HOST_CLAIMED)
+    assert simulated.name not in message_of(
+        await waits(site, "second", PoolReason.NO_FREE_HOST, "1 in use"), HOST_CLAIMED
+    )
 
 
 async def test_a_dirty_host_is_taken_only_after_a_clean_up_has_passed(site, other_site):
@@ -118,7 +124,7 @@ async def test_a_dirty_host_is_taken_only_after_a_clean_up_has_passed(site, othe
     assert await site.get(Node, simulated.name) is None
     assert (await site.reaches(Host, simulated.name, "CleanUpFailed")).status.phase is HostPhase.QUARANTINED
     await other_site.machine()
-    await waits(other_site, "m", "1 not yet clean")
+    await waits(other_site, "m", PoolReason.NO_FREE_HOST, "1 not yet clean")
     assert (await site.cli("host", "retry", simulated.name)).code == 1
 
     simulated.clean_up_ends = State.SUCCEEDED
@@ -130,7 +136,7 @@ async def test_a_dirty_host_is_taken_only_after_a_clean_up_has_passed(site, othe
 async def test_an_orphaned_claim_is_quarantined_until_it_is_released_for_cleaning(site):
     simulated = await orphan(site)
     await site.machine()  # of the same name, and not the same machine
-    await waits(site, "m", "1 in use")
+    await waits(site, "m", PoolReason.NO_FREE_HOST, "1 in use")
     await site.flush(simulated)
     assert await clean_ups(site, simulated) == []
 
@@ -144,7 +150,7 @@ async def test_a_host_that_enrols_with_an_install_on_it_is_quarantined_until_it_
     simulated = await site.enrol(footprint=["the kubelet and its pods"], record="0ld")
     await site.reaches(Host, simulated.name, "LeftOver")
     await site.machine()
-    await waits(site, "m", "1 not yet clean")
+    await waits(site, "m", PoolReason.NO_FREE_HOST, "1 not yet clean")
     assert await clean_ups(site, simulated) == []
 
     assert (await site.cli("host", "release", simulated.name, "--clean")).code == 0

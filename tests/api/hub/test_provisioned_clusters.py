@@ -23,7 +23,7 @@ from hostward.kube.errors import Conflict, Invalid
 from hostward.wire import link_pb2 as pb
 from tests.support.admission import refused_deletion
 from tests.support.hub import free_port, with_defaults
-from tests.support.hub_site import message_of
+from tests.support.hub_site import message_of, reason_of
 from tests.support.objects import release
 from tests.support.simulated_host import State
 from tests.support.waiting import eventually
@@ -33,8 +33,8 @@ _NUMBERS = itertools.count(10)
 
 
 @pytest.fixture
-async def boxes(site):
-    """Their addresses are on loopback, where no API server answers."""
+async def hosts(site):
+    """Enrol three simulated hosts. Their addresses are on loopback, where no API server answers."""
     await site.open_pool()
     stored = await site.client.create(release(f"v{VERSION}", site.team))
     found = []
@@ -47,19 +47,19 @@ async def boxes(site):
     await site.client.delete(stored)
 
 
-def create(site, boxes, *flags):
-    hosts = ", ".join(box.name.upper() for box in boxes)
+def create(site, hosts, *flags):
+    names = ", ".join(simulated.name.upper() for simulated in hosts)
     return site.cli(
-        "cluster", "create", "shop", "--no-wait", *with_defaults(flags, {"--hosts": hosts, "--version": VERSION})
+        "cluster", "create", "shop", "--no-wait", *with_defaults(flags, {"--hosts": names, "--version": VERSION})
     )
 
 
-async def files_for(box):
-    (task,) = await eventually(lambda: box.got("task"))
+async def files_for(simulated):
+    (task,) = await eventually(lambda: simulated.got("task"))
     return {step.write_file.path: step.write_file.content for step in task.steps}
 
 
-async def test_the_host_with_the_endpoint_starts_it_with_the_hubs_keys_and_the_others_wait(site, boxes, tmp_path):
+async def test_the_host_with_the_endpoint_starts_it_with_the_hubs_keys_and_the_others_wait(site, hosts, tmp_path):
     (tmp_path / "k").write_bytes(
         "\ufeff---\r\nkind: ClusterConfiguration\r\nimageRepository: mirror.example\r\n".encode()
     )
@@ -67,40 +67,40 @@ async def test_the_host_with_the_endpoint_starts_it_with_the_hubs_keys_and_the_o
         "--control-planes",
         "3",
         "--endpoint",
-        f"{boxes[1].address}:{free_port()}",
+        f"{hosts[1].address}:{free_port()}",
         "--kubeadm-config",
         tmp_path / "k",
     )
-    assert (await create(site, boxes, *flags)).code == 0
-    files, keys = await files_for(boxes[1]), await site.get(Secret, "shop-ca")
+    assert (await create(site, hosts, *flags)).code == 0
+    files, keys = await files_for(hosts[1]), await site.get(Secret, "shop-ca")
     node, whole = yaml.safe_load_all(files["/etc/kubernetes/hostward-join.yaml"])
-    assert (node["localAPIEndpoint"]["advertiseAddress"], node["nodeRegistration"]["taints"]) == (boxes[1].address, [])
+    assert (node["localAPIEndpoint"]["advertiseAddress"], node["nodeRegistration"]["taints"]) == (hosts[1].address, [])
     assert (whole["imageRepository"], whole["controlPlaneEndpoint"]) == ("mirror.example", flags[3])
     assert files["/etc/kubernetes/pki/etcd/ca.key"] == keys.data["etcd.key"]
-    for other in boxes[0], boxes[2]:
+    for other in hosts[0], hosts[2]:
         await site.until(
             HostwardMachine,
             f"shop-{other.name}",
-            lambda m: m.status.conditions and boxes[1].name in str(m.status.conditions),
+            lambda m: reason_of(m) == "WaitingForControlPlane" and hosts[1].name in message_of(m),
         )
         assert not other.got("task")
     risk = await site.reaches(HostwardCluster, "shop", "AddressMayChange", ENDPOINT_AT_RISK)
     assert "own address" in message_of(risk, ENDPOINT_AT_RISK)
-    assert "exists with other settings" in (await create(site, boxes, "--pod-network", "none")).error(2)
+    assert "exists with other settings" in (await create(site, hosts, "--pod-network", "none")).error(2)
     with pytest.raises(Invalid, match="kubeadm cannot be changed"):
         await site.change(HostwardCluster, "shop", spec={"kubeadm": None})
 
 
-async def test_another_host_starts_it_if_the_first_is_deleted_and_a_lost_ca_is_never_made_anew(site, boxes):
-    await create(site, boxes[:1])
-    await files_for(boxes[0])
-    await boxes[0].report(boxes[0].got("task")[0].id, State.FAILED)
-    deleted = await site.cli("machine", "delete", f"shop-{boxes[0].name}", "--timeout", "1m")
+async def test_another_host_starts_it_if_the_first_is_deleted_and_a_lost_ca_is_never_made_anew(site, hosts):
+    await create(site, hosts[:1])
+    await files_for(hosts[0])
+    await hosts[0].report(hosts[0].got("task")[0].id, State.FAILED)
+    deleted = await site.cli("machine", "delete", f"shop-{hosts[0].name}", "--timeout", "1m")
     assert deleted.code == 0, deleted.err
-    flags = ("--cluster", "shop", "--host", boxes[1].name, "--control-plane", "--version", VERSION, "--no-wait")
+    flags = ("--cluster", "shop", "--host", hosts[1].name, "--control-plane", "--version", VERSION, "--no-wait")
     assert (await site.cli("machine", "create", *flags)).code == 0
-    assert f"{boxes[1].address}:6443".encode() in (await files_for(boxes[1]))["/etc/kubernetes/hostward-join.yaml"]
-    assert (await site.get(ClusterInitLock, "shop")).spec.chosen_endpoint == boxes[1].address
+    assert f"{hosts[1].address}:6443".encode() in (await files_for(hosts[1]))["/etc/kubernetes/hostward-join.yaml"]
+    assert (await site.get(ClusterInitLock, "shop")).spec.chosen_endpoint == hosts[1].address
 
     async def lose_the_ca():
         """The hub may put its finalizer back at any moment."""
@@ -114,25 +114,25 @@ async def test_another_host_starts_it_if_the_first_is_deleted_and_a_lost_ca_is_n
     assert await site.get(Secret, "shop-ca") is None
 
 
-async def test_a_replace_with_the_first_manifest_keeps_the_init_lock_and_the_chosen_endpoint(site, boxes, kubectl):
-    manifests = yaml.safe_load_all((await create(site, boxes, "--dry-run", "-o", "yaml")).out)
+async def test_a_replace_with_the_first_manifest_keeps_the_init_lock_and_the_chosen_endpoint(site, hosts, kubectl):
+    manifests = yaml.safe_load_all((await create(site, hosts, "--dry-run", "-o", "yaml")).out)
     objects = [each for manifest in manifests for each in manifest.get("items", [manifest])]
-    await create(site, boxes)
-    await files_for(boxes[0])
+    await create(site, hosts)
+    await files_for(hosts[0])
     before, lock = await site.get(HostwardCluster, "shop"), await site.get(ClusterInitLock, "shop")
     with site.hub.frozen():
         await kubectl("replace", "-f", "-", given=objects)
     await site.until(HostwardCluster, "shop", lambda found: found.spec == before.spec)
     assert await site.get(ClusterInitLock, "shop") == lock
-    for box in boxes:
-        await site.flush(box)
-        assert (await site.get(HostwardMachine, f"shop-{box.name}")).status.host == box.name
-    assert [len(box.got("task")) for box in boxes] == [1, 0, 0]
+    for simulated in hosts:
+        await site.flush(simulated)
+        assert (await site.get(HostwardMachine, f"shop-{simulated.name}")).status.host == simulated.name
+    assert [len(simulated.got("task")) for simulated in hosts] == [1, 0, 0]
 
 
-async def test_the_hubs_login_renews_itself_and_deleting_the_resource_takes_all_back(site, boxes):
-    await create(site, boxes)
-    await files_for(boxes[0])
+async def test_the_hubs_login_renews_itself_and_deleting_the_resource_takes_all_back(site, hosts):
+    await create(site, hosts)
+    await files_for(hosts[0])
     cluster, keys = await site.get(HostwardCluster, "shop"), await site.get(Secret, "shop-ca")
     expired = authority.hub_login(cluster, keys, b"", now() - timedelta(days=100))
     await site.change(Secret, "shop-kubeconfig", data={"value": expired})
@@ -145,17 +145,17 @@ async def test_the_hubs_login_renews_itself_and_deleting_the_resource_takes_all_
     await site.gone(HostwardCluster, "shop")
     assert await site.get(ClusterInitLock, "shop") is None
     assert await site.client.list(Secret, site.team) == await site.client.list(HostwardMachine, site.team) == []
-    for box in boxes:
-        await site.reaches(Host, box.name, "Available")
+    for simulated in hosts:
+        await site.reaches(Host, simulated.name, "Available")
 
 
-async def test_a_prune_of_a_cluster_is_refused_whole_and_the_commands_ask_and_work(site, boxes, kubectl, tmp_path):
+async def test_a_prune_of_a_cluster_is_refused_whole_and_the_commands_ask_and_work(site, hosts, kubectl, tmp_path):
     (tmp_path / "k").write_text("kind: ClusterConfiguration\nimageRepository: mirror.example\n")
     flags = ("--kubeadm-config", tmp_path / "k")
-    manifests = (await create(site, boxes, *flags, "--dry-run", "-o", "yaml")).out
+    manifests = (await create(site, hosts, *flags, "--dry-run", "-o", "yaml")).out
     await kubectl("apply", "-f", "-", given=manifests)
-    await files_for(boxes[0])
-    worker = f"shop-{boxes[2].name}"
+    await files_for(hosts[0])
+    worker = f"shop-{hosts[2].name}"
     assert "hostward machine delete" in await refused_deletion(site.client, HostwardMachine.KIND, worker, site.team)
     assert "hostward cluster delete" in await refused_deletion(site.client, HostwardCluster.KIND, "shop", site.team)
     assert "protected HostwardCluster" in await refused_deletion(site.client, Namespace.KIND, site.team)
@@ -170,16 +170,16 @@ async def test_a_prune_of_a_cluster_is_refused_whole_and_the_commands_ask_and_wo
     assert (await site.cli("cluster", "delete", "shop", typed="n\n")).code != 0
     assert (await site.cli("cluster", "delete", "shop", "--dry-run")).code == 0
     assert (await site.get(HostwardCluster, "shop")).is_protected
-    await boxes[0].report(boxes[0].got("task")[0].id, State.FAILED)
+    await hosts[0].report(hosts[0].got("task")[0].id, State.FAILED)
     deleted = await site.cli("cluster", "delete", "shop", "--timeout", "1m", typed="y\n")
     assert deleted.code == 0, deleted.err
     assert await site.client.list(Secret, site.team) == await site.client.list(HostwardMachine, site.team) == []
 
 
-async def test_a_clusters_secrets_cannot_be_deleted_while_it_exists_even_if_it_is_unprotected(site, boxes, tmp_path):
+async def test_a_clusters_secrets_cannot_be_deleted_while_it_exists_even_if_it_is_unprotected(site, hosts, tmp_path):
     (tmp_path / "k").write_text("kind: ClusterConfiguration\nimageRepository: mirror.example\n")
-    await create(site, boxes[:1], "--protect", "--kubeadm-config", tmp_path / "k")
-    await files_for(boxes[0])
+    await create(site, hosts[:1], "--protect", "--kubeadm-config", tmp_path / "k")
+    await files_for(hosts[0])
     assert "is protected" in (await site.cli("cluster", "delete", "shop", "--yes")).error(1)
     for step in "protect", "unprotect":
         assert (await site.cli("cluster", step, "shop")).code == 0
@@ -204,9 +204,9 @@ async def test_only_the_false_that_the_earlier_release_wrote_is_not_taken_for_co
     await site.gone(HostwardCluster, "old")
 
 
-async def test_a_paused_cluster_of_the_earlier_release_gets_its_ca_guarded(site, boxes):
-    await create(site, boxes[:1])
-    await files_for(boxes[0])
+async def test_a_paused_cluster_of_the_earlier_release_gets_its_ca_guarded(site, hosts):
+    await create(site, hosts[:1])
+    await files_for(hosts[0])
     await site.pause(HostwardCluster, "shop")
     await site.change(Secret, "shop-ca", metadata={"finalizers": None})
     await site.change(HostwardCluster, "shop", metadata={"annotations": {"example.com/wake": "1"}})
@@ -232,7 +232,7 @@ async def test_a_false_that_no_client_wrote_is_not_taken_for_consent_after_a_rol
     await site.until(HostwardCluster, "shop", lambda cluster: cluster.spec.protected is None)
 
 
-async def test_what_could_never_work_is_refused_with_nothing_stored(site, boxes):
+async def test_what_could_never_work_is_refused_with_nothing_stored(site, hosts):
     for flags, words in [
         (("--control-planes", "2"), "an even number gains nothing"),
         (("--control-planes", "5"), "need as many hosts"),
@@ -244,12 +244,12 @@ async def test_what_could_never_work_is_refused_with_nothing_stored(site, boxes)
         (("--pod-network", "/no/such/flannel.yaml"), "/no/such/flannel.yaml"),
         (("--hosts", "nobody"), "There is no host nobody"),
     ]:
-        assert words in (await create(site, boxes, *flags)).error(2), flags
+        assert words in (await create(site, hosts, *flags)).error(2), flags
         assert await site.client.list(HostwardCluster, site.team) == [], flags
 
 
-async def test_a_dry_run_prints_resources_that_the_store_takes(site, boxes, kubectl):
-    printed = await create(site, boxes, "--dry-run", "-o", "json", "--dedicated", "--pod-network", "NONE", "--protect")
+async def test_a_dry_run_prints_resources_that_the_store_takes(site, hosts, kubectl):
+    printed = await create(site, hosts, "--dry-run", "-o", "json", "--dedicated", "--pod-network", "NONE", "--protect")
     cluster, *machines = printed.json()["items"]
     assert cluster["spec"]["protected"]
     assert cluster["spec"]["kubeadm"] == {"podNetwork": "None", "dedicatedControlPlanes": True}
@@ -270,11 +270,11 @@ async def test_an_old_init_lock_that_cannot_be_read_is_named_and_the_cluster_is_
     await site.reaches(HostwardCluster, "shop", "Unreachable")
 
 
-async def test_the_lock_of_the_earlier_release_is_migrated_and_an_old_manifest_cannot_bring_it_back(site, boxes):
-    await create(site, boxes)
-    await files_for(boxes[0])
+async def test_the_lock_of_the_earlier_release_is_migrated_and_an_old_manifest_cannot_bring_it_back(site, hosts):
+    await create(site, hosts)
+    await files_for(hosts[0])
     lock = await site.get(ClusterInitLock, "shop")
-    old = {"format": 1, "machine": lock.spec.machine, "claim": lock.spec.claim, "chosenEndpoint": boxes[0].address}
+    old = {"format": 1, "machine": lock.spec.machine, "claim": lock.spec.claim, "chosenEndpoint": hosts[0].address}
 
     async def annotate(value):
         await site.change(HostwardCluster, "shop", metadata={"annotations": {LEGACY_LOCK: json.dumps(value)}})
@@ -289,13 +289,13 @@ async def test_the_lock_of_the_earlier_release_is_migrated_and_an_old_manifest_c
     await site.change(HostwardCluster, "shop", metadata={"annotations": {PAUSED: None}})
     assert await migrated() == lock.spec
 
-    other = await site.get(HostwardMachine, f"shop-{boxes[1].name}")
+    other = await site.get(HostwardMachine, f"shop-{hosts[1].name}")
     for replayed in {"machine": other.name, "claim": other.metadata.annotations[CLAIM]}, {"done": True}:
         await annotate(replayed)
         assert await migrated() == lock.spec
-    for box in boxes:
-        await site.flush(box)
-    assert [len(box.got("task")) for box in boxes] == [1, 0, 0]
+    for simulated in hosts:
+        await site.flush(simulated)
+    assert [len(simulated.got("task")) for simulated in hosts] == [1, 0, 0]
 
 
 async def test_a_running_cluster_stays_initialized_through_the_migration_and_the_loss_of_its_lock(site):
@@ -311,51 +311,56 @@ async def test_a_running_cluster_stays_initialized_through_the_migration_and_the
     assert (first.spec.initialized, second.spec.initialized) == (True, True)
 
 
-async def test_nodes_take_the_network_that_the_hosts_share_or_the_one_that_is_named(site, boxes):
+async def test_nodes_take_the_network_that_the_hosts_share_or_the_one_that_is_named(site, hosts):
     same_everywhere = pb.Nic(name="eth1", addresses=["10.0.2.15/24"], default_route=True)
-    for box in boxes:
-        box.facts.nics.insert(0, same_everywhere)
-        box.facts.used_networks.add(cidr="10.200.0.0/20", use="Route", interface="tun0")
-        await box.send_facts()
-        await site.until(Host, box.name, lambda host: host.status.facts.used_networks)
+    for simulated in hosts:
+        simulated.facts.nics.insert(0, same_everywhere)
+        simulated.facts.used_networks.add(cidr="10.200.0.0/20", use="Route", interface="tun0")
+        await simulated.send_facts()
+        await site.until(Host, simulated.name, lambda host: host.status.facts.used_networks)
 
-    refusal = (await create(site, boxes, "--node-network", "10.0.2.0/24", "--pod-subnet", "10.200.0.0/16")).err
+    refusal = (await create(site, hosts, "--node-network", "10.0.2.0/24", "--pod-subnet", "10.200.0.0/16")).err
     assert [refusal.count(words) for words in ("by a route through tun0", "has no address in the node network")] == [
         3,
         3,
     ]
     assert "--pod-subnet 10.128.0.0/16" in refusal
-    assert "node network '10.0.2.1/24' is not" in (await create(site, boxes, "--node-network", "10.0.2.1/24")).error(2)
+    assert "node network '10.0.2.1/24' is not" in (await create(site, hosts, "--node-network", "10.0.2.1/24")).error(2)
 
-    assert (await create(site, boxes)).code == 0
-    files = await files_for(boxes[0])
+    assert (await create(site, hosts)).code == 0
+    files = await files_for(hosts[0])
     node, whole = yaml.safe_load_all(files["/etc/kubernetes/hostward-join.yaml"])
-    assert node["localAPIEndpoint"]["advertiseAddress"] == boxes[0].address
-    assert whole["controlPlaneEndpoint"] == f"{boxes[0].address}:6443"
-    assert f"--node-ip={boxes[0].address} ".encode() in files["/etc/systemd/system/kubelet.service.d/10-kubeadm.conf"]
+    assert node["localAPIEndpoint"]["advertiseAddress"] == hosts[0].address
+    assert whole["controlPlaneEndpoint"] == f"{hosts[0].address}:6443"
+    assert f"--node-ip={hosts[0].address} ".encode() in files["/etc/systemd/system/kubelet.service.d/10-kubeadm.conf"]
 
 
-async def test_a_host_is_checked_without_being_taken_and_nothing_is_left_of_the_check(site, boxes):
-    box = boxes[0]
-    box.install_ends, box.output = State.FAILED, "Note: Swap is on.\n" + "".join(f"Cause {n}.\n" for n in range(9))
-    failed = await site.cli("host", "check", box.name, "-o", "json")
+async def test_a_host_is_checked_without_being_taken_and_nothing_is_left_of_the_check(site, hosts):
+    simulated = hosts[0]
+    simulated.install_ends, simulated.output = (
+        State.FAILED,
+        "Note: Swap is on.\n" + "".join(f"Cause {n}.\n" for n in range(9)),
+    )
+    failed = await site.cli("host", "check", simulated.name, "-o", "json")
     assert (failed.code, "9 problems" in failed.err) == (1, True)
     assert json.loads(failed.out) == {
-        "host": box.name,
+        "host": simulated.name,
         "passed": False,
         "problems": [f"Cause {n}." for n in range(9)],
         "notes": ["Swap is on."],
     }
-    (step,) = box.got("task")[0].steps
+    (step,) = simulated.got("task")[0].steps
     assert (step.name, list(step.undo)) == ("preflight", [])
 
-    box.install_ends, box.output = State.SUCCEEDED, ""
-    assert "can be a worker of a new cluster" in (await site.cli("host", "check", box.name)).out
-    assert "There is no cluster nowhere" in (await site.cli("host", "check", box.name, "--cluster", "nowhere")).error(2)
-    await site.reaches(Host, box.name, "Available")
-    assert not any(each.spec.host == box.name for each in await site.client.list(HostCheck))
+    simulated.install_ends, simulated.output = State.SUCCEEDED, ""
+    assert "can be a worker of a new cluster" in (await site.cli("host", "check", simulated.name)).out
+    assert "There is no cluster nowhere" in (
+        await site.cli("host", "check", simulated.name, "--cluster", "nowhere")
+    ).error(2)
+    await site.reaches(Host, simulated.name, "Available")
+    assert not any(each.spec.host == simulated.name for each in await site.client.list(HostCheck))
 
     async def no_task_is_left():
-        return not any(task.spec.host == box.name for task in await site.client.list(HostTask, SYSTEM_NAMESPACE))
+        return not any(task.spec.host == simulated.name for task in await site.client.list(HostTask, SYSTEM_NAMESPACE))
 
     await eventually(no_task_is_left)

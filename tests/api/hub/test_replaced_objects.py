@@ -199,21 +199,23 @@ async def test_the_store_refuses_a_replace_that_would_drop_what_the_hub_wrote_in
 async def test_after_a_restore_a_replace_keeps_ids_and_holds_and_the_cluster_is_still_the_same(site, tmp_path):
     with Hub(tmp_path) as hub:
         async with site_on(hub.start()) as own:
-            world = await RestoreScenario(own, site).open()
-            async with world.clients:
-                simulated = await world.node("a")
+            scenario = await RestoreScenario(own, site).open()
+            async with scenario.clients:
+                simulated = await scenario.node("a")
                 await SimulatedCluster(own).maintenance(node=simulated.name)
                 drained = await own.reaches(NodeMaintenance, "x", "Drained")
                 pool = await own.get(HostPool, "default")
-                assert (await own.cli("backup", world.file)).code == 0
-                await world.lose_hub()
-                assert (await world.run("restore", world.file, "--data-dir", hub.data_dir, "--none-revoked")).code == 0
-                await world.follow(hub.start(ports=False))
-                held = await world.held()
+                assert (await own.cli("backup", scenario.file)).code == 0
+                await scenario.lose_hub()
+                assert (
+                    await scenario.run("restore", scenario.file, "--data-dir", hub.data_dir, "--none-revoked")
+                ).code == 0
+                await scenario.follow(hub.start(ports=False))
+                held = await scenario.held()
                 for cls, name in (NodeMaintenance, "x"), (HostPool, "default"), (HostwardMachine, "a"):
                     await replace(own, cls, name)
                 await replace_and_see_it_mended(own, HostwardCluster, "edge")
-                assert (await world.held(), held["maintenance", "x"]) == (held, "UnderWay")
+                assert (await scenario.held(), held["maintenance", "x"]) == (held, "UnderWay")
                 for known in drained, pool:
                     found = await own.until(type(known), known.name, lambda obj: SAVED in obj.metadata.annotations)
                     assert id_of(found) == id_of(known)

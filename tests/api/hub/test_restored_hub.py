@@ -33,31 +33,31 @@ from tests.support.waiting import eventually
 
 
 @pytest.fixture
-async def world(site, tmp_path):
+async def scenario(site, tmp_path):
     with Hub(tmp_path) as hub:
         async with site_on(hub.start()) as own:
-            world = await RestoreScenario(own, site).open()
-            async with world.clients:
-                yield world
+            scenario = await RestoreScenario(own, site).open()
+            async with scenario.clients:
+                yield scenario
         assert "Traceback" not in hub.log
 
 
-async def back_up(world):
-    said = (await world.site.cli("backup", world.file, "-o", "json")).json()
-    assert (said["written"], stat.S_IMODE(world.file.stat().st_mode)) == (True, 0o600)
+async def back_up(scenario):
+    said = (await scenario.site.cli("backup", scenario.file, "-o", "json")).json()
+    assert (said["written"], stat.S_IMODE(scenario.file.stat().st_mode)) == (True, 0o600)
 
 
-async def come_back(world, *flags):
-    await world.lose_hub()
-    done = await world.run("restore", world.file, "--data-dir", world.hub.data_dir, *flags)
+async def come_back(scenario, *flags):
+    await scenario.lose_hub()
+    done = await scenario.run("restore", scenario.file, "--data-dir", scenario.hub.data_dir, *flags)
     assert done.code == 0, done
-    await world.follow(world.hub.start(ports=False))
+    await scenario.follow(scenario.hub.start(ports=False))
     return done.out
 
 
-async def holds_become(world, wanted):
+async def holds_become(scenario, wanted):
     async def as_wanted():
-        assert await world.held() == wanted
+        assert await scenario.held() == wanted
         return True
 
     await eventually(as_wanted, 30, interval=0.3)
@@ -77,29 +77,29 @@ async def drain(site, name, simulated):
     await site.reaches(NodeMaintenance, name, "Drained", DRAINED)
 
 
-async def is_cordoned(world, simulated):
-    return (await world.cluster.get(Node, simulated.name)).spec.unschedulable
+async def is_cordoned(scenario, simulated):
+    return (await scenario.cluster.get(Node, simulated.name)).spec.unschedulable
 
 
-async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world):
-    site = world.site
+async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(scenario):
+    site = scenario.site
     steady, cleaned, reused, bastion, mended, stolen = await asyncio.gather(
         *(
-            world.node(name, labels={"is": name})
+            scenario.node(name, labels={"is": name})
             for name in ("steady", "cleaned", "reused", "bastion", "mended", "stolen")
         )
     )
     free, token, kept, lost = await site.enrol(), await site.token(), Key(), Key()
     await asyncio.gather(
-        world.user("sam", "is=steady"),
-        world.user("dana", "is=bastion"),
-        world.user("kim", "is=bastion", kept.line, lost.line),
+        scenario.user("sam", "is=steady"),
+        scenario.user("dana", "is=bastion"),
+        scenario.user("kim", "is=bastion", kept.line, lost.line),
     )
     await drain(site, "ended-since", steady)
     reused.clean_up_ends = None
-    await world.begin_deleting("reused")
+    await scenario.begin_deleting("reused")
     await site.reaches(Host, reused.name, "Cleaning")
-    await back_up(world)
+    await back_up(scenario)
 
     await site.client.delete(await site.get(NodeMaintenance, "ended-since"))
     await site.client.delete(await site.get(HostUser, "dana"))
@@ -107,17 +107,19 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
     await site.change(Host, stolen.name, spec={"revoked": True})
     await site.client.delete(await site.get(JoinToken, token.name))
     await reused.connect()
-    await asyncio.gather(world.take_back("cleaned", cleaned), world.node("new", free), drain(site, "later", mended))
+    await asyncio.gather(
+        scenario.take_back("cleaned", cleaned), scenario.node("new", free), drain(site, "later", mended)
+    )
     await eventually(lambda: reused.got("task"))
     await reused.report(reused.got("task")[-1].id, pb.TaskReport.SUCCEEDED)
-    await world.has_installed(reused, "")
+    await scenario.has_installed(reused, "")
     await site.gone(HostwardMachine, "reused")
-    await world.node("anothers", reused)
+    await scenario.node("anothers", reused)
     await site.gone(NodeMaintenance, "ended-since")
     await eventually(lambda: [held.keys for held in bastion.accounts.values()] == [(kept.fingerprint,)])
     stranger = await site.enrol()
 
-    said = await come_back(world, "--revoke-host", stolen.name)
+    said = await come_back(scenario, "--revoke-host", stolen.name)
     assert "cannot know of a cluster agent" in said
     assert (await site.reaches(Host, steady.name, "Unheard")).status.phase is HostPhase.RUNNING
     assert (await site.get(Host, steady.name)).status.link is None
@@ -138,7 +140,7 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
         ("user", "dana"): "MaybeRevoked",
         ("user", "kim"): "MaybeRevoked",
     }
-    await holds_become(world, held)
+    await holds_become(scenario, held)
     host = await site.reaches(Host, free.name, "InstalledSince")
     assert host.status.phase is HostPhase.QUARANTINED
     assert message_of(host).endswith(f"hostward restore resume host {free.name}")
@@ -151,38 +153,38 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(world
     assert [(row["login"], row["keys"]) for row in audit] == [("kim", [kept.fingerprint])]
 
     # Neither a deletion that goes on, nor a host that is resumed, is enough to wipe or to bring a key back.
-    await world.resume("machine", "reused")
+    await scenario.resume("machine", "reused")
     await site.reaches(HostwardMachine, "reused", "HostPaused")
-    await world.resume("host", "--reason", "UsersChanged")
+    await scenario.resume("host", "--reason", "UsersChanged")
     await site.flush(bastion)
     await asyncio.gather(*(settle(site, simulated) for simulated in back))
     assert [held.keys for held in bastion.accounts.values()] == [(kept.fingerprint,)]
     assert [simulated.got("task") for simulated in back] == [[]] * len(back)
     assert [simulated.got("setting") for simulated in (cleaned, reused, free)] == [[], [], []]
-    assert (await is_cordoned(world, steady), await is_cordoned(world, mended)) == (False, True)
-    assert all([await world.cluster.get(Node, simulated.name) for simulated in (reused, free)])
+    assert (await is_cordoned(scenario, steady), await is_cordoned(scenario, mended)) == (False, True)
+    assert all([await scenario.cluster.get(Node, simulated.name) for simulated in (reused, free)])
 
-    await world.resume("user", "kim")
+    await scenario.resume("user", "kim")
     await eventually(lambda: [len(held.keys) for held in bastion.accounts.values()] == [2])
-    await world.resume("cluster", "edge")
-    await world.cluster.until(Node, mended.name, lambda node: not node.spec.unschedulable)
+    await scenario.resume("cluster", "edge")
+    await scenario.cluster.until(Node, mended.name, lambda node: not node.spec.unschedulable)
     await site.reaches(HostwardCluster, "edge", "Resumed", "Held")
-    await world.resume("host", free.name)
+    await scenario.resume("host", free.name)
     await site.reaches(Host, free.name, "LeftOver")
-    assert "stays held" in await world.resume("host", stolen.name)
-    await world.take_back("steady", steady)
+    assert "stays held" in await scenario.resume("host", stolen.name)
+    await scenario.take_back("steady", steady)
     await site.reaches(Host, steady.name, "Available")
 
 
 @pytest.mark.slow
-async def test_a_held_host_keeps_what_is_newer_than_the_backup_until_it_is_revoked(world):
-    site, old, newer = world.site, Key(), Key()
-    simulated = await world.node("bastion", labels={"is": "bastion"})
-    await asyncio.gather(*(world.user(name, "is=bastion", old.line) for name in ("dana", "kim", "sam", "eve")))
+async def test_a_held_host_keeps_what_is_newer_than_the_backup_until_it_is_revoked(scenario):
+    site, old, newer = scenario.site, Key(), Key()
+    simulated = await scenario.node("bastion", labels={"is": "bastion"})
+    await asyncio.gather(*(scenario.user(name, "is=bastion", old.line) for name in ("dana", "kim", "sam", "eve")))
     await site.cli("user", "revoke", "eve")
     await site.gone(HostUser, "eve")
-    await back_up(world)
-    await world.user("eve", "is=bastion", old.line)
+    await back_up(scenario)
+    await scenario.user("eve", "is=bastion", old.line)
     await asyncio.gather(
         *(site.change(HostUser, name, spec={"keys": [old.line, newer.line]}) for name in ("kim", "sam"))
     )
@@ -192,7 +194,7 @@ async def test_a_held_host_keeps_what_is_newer_than_the_backup_until_it_is_revok
 
     both = (old.fingerprint, newer.fingerprint)
     await eventually(lambda: keys() == {"dana": both[:1], "kim": both, "sam": both, "eve": both[:1]})
-    await come_back(world, "--none-revoked")
+    await come_back(scenario, "--none-revoked")
     await simulated.connect()
     await site.reaches(Host, simulated.name, "UsersChanged")
 
@@ -210,13 +212,13 @@ async def test_a_held_host_keeps_what_is_newer_than_the_backup_until_it_is_revok
     await site.cli("user", "add", "sam", "--replace", "--key", old.line)
     assert keys() == {"kim": both[:1], "sam": both[:1]}
     assert {setting.name for setting in simulated.got("setting")} == {"access"}
-    assert (await world.held())["host", simulated.name] == "UsersChanged"
+    assert (await scenario.held())["host", simulated.name] == "UsersChanged"
 
 
 @pytest.mark.extended
-async def test_work_that_was_under_way_waits_and_is_not_repeated_and_no_address_is_lent_twice(world):
-    site = world.site
-    upgraded, slow = await world.node("upgraded"), await site.enrol()
+async def test_work_that_was_under_way_waits_and_is_not_repeated_and_no_address_is_lent_twice(scenario):
+    site = scenario.site
+    upgraded, slow = await scenario.node("upgraded"), await site.enrol()
     slow.install_ends = upgraded.install_ends = None
     await site.machine("slow", f"hostward.dev/name={slow.name}")
     await site.secret("script", "true\n")
@@ -235,19 +237,19 @@ async def test_work_that_was_under_way_waits_and_is_not_repeated_and_no_address_
     await eventually(lambda: offered() and len(offered().get("reservations", ())) == 1)
     (install,) = await eventually(lambda: slow.got("task"))
     (idle,) = (await networks.hosts_in_pool(site, "wired")).values()
-    await back_up(world)
+    await back_up(scenario)
 
     await slow.report(install.id, pb.TaskReport.SUCCEEDED)
     await site.change(HostPool, "wired", spec={"replicas": 2})
     await eventually(lambda: len(offered()["reservations"]) == 2)
-    await come_back(world, "--hold-all")
+    await come_back(scenario, "--hold-all")
     back = (upgraded, slow, server, first, second)
     await asyncio.gather(*(simulated.connect() for simulated in back))
     held = {("machine", "slow"): "UnderWay", ("upgrade", "u"): "UnderWay", ("definition", site.team): "Unconfirmed"}
-    await holds_become(world, held | {("host", simulated.name): "HeldOnRequest" for simulated in back})
-    await world.resume("host", "--reason", "HeldOnRequest")
+    await holds_become(scenario, held | {("host", simulated.name): "HeldOnRequest" for simulated in back})
+    await scenario.resume("host", "--reason", "HeldOnRequest")
     await site.flush(server)
-    await holds_become(world, held)
+    await holds_become(scenario, held)
     assert len(offered()["reservations"]) == 2
     await site.reaches(NetworkDefinition, site.team, "Unconfirmed")
     claim = (await site.get(Host, idle.name)).spec.claim_id
@@ -257,14 +259,14 @@ async def test_work_that_was_under_way_waits_and_is_not_repeated_and_no_address_
     await site.reaches(HostPool, "wired", "Full")
     await asyncio.gather(site.flush(first), site.flush(second))
     assert len(await networks.leases(site)) == 1
-    await world.resume("definition", site.team)
+    await scenario.resume("definition", site.team)
     await networks.leases_become(site, [first.name, second.name], lambda each: each.holder.host)
 
-    await world.resume("machine", "slow")
+    await scenario.resume("machine", "slow")
     await site.reaches(HostwardMachine, "slow", "WaitingForNode")
     assert (await site.get(HostTask, install.id.split("/")[1])).succeeded
     assert (slow.got("task"), upgraded.got("task")) == ([], [])
-    await world.resume("upgrade", "u")
+    await scenario.resume("upgrade", "u")
     await site.reaches(ClusterUpgrade, "u", "Paused")
 
 

@@ -54,8 +54,8 @@ async def test_a_hub_borrows_a_network_and_gives_it_back(site, other_site, tmp_p
             )
             await site.reaches(Network, "lan", "CertificateRefused")
             with pytest.raises(Refusal) as refused:
-                async with RemoteBrokerSession(wrong, token, lender.team) as desk:
-                    await desk.pools()
+                async with RemoteBrokerSession(wrong, token, lender.team) as session:
+                    await session.pools()
             assert refused.value.code is Code.CHECK_CERTIFICATE_ERROR
             assert (await site.get(Network, "lan")).has_bound("default")
             await site.cli("network", "add-broker", site.team, file)

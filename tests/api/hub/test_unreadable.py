@@ -15,7 +15,7 @@ from hostward.base.clock import now
 from hostward.base.json_text import NESTING_LIMIT
 from hostward.kube.errors import Invalid
 from hostward.wire import link_pb2 as pb
-from tests.api.hub.test_restored_hub import back_up, come_back, world  # noqa: F401
+from tests.api.hub.test_restored_hub import back_up, come_back, scenario  # noqa: F401
 from tests.api.kube.parts import CRD
 from tests.support.ssh_keys import Key
 from tests.support.waiting import eventually
@@ -83,11 +83,11 @@ async def test_the_store_refuses_a_time_with_a_comma_and_a_config_that_is_nested
 
 
 @pytest.mark.extended
-async def test_an_unreadable_object_is_flagged_alone_grants_nothing_and_can_be_mended_deleted_and_restored(world):  # noqa: F811
-    site = world.site
-    simulated, token = await world.node("door", labels={"is": "door"}), await site.token()
+async def test_an_unreadable_object_is_flagged_alone_grants_nothing_and_can_be_mended_deleted_and_restored(scenario):  # noqa: F811
+    site = scenario.site
+    simulated, token = await scenario.node("bastion", labels={"is": "bastion"}), await site.token()
     for name in ("fine", "mended", "revoked", "deleted"):
-        await world.user(name, "is=door")
+        await scenario.user(name, "is=bastion")
     admin = HostUser(
         metadata=ObjectMeta(name="admin", namespace=SYSTEM_NAMESPACE),
         spec=HostUserSpec(login="admin", keys=(Key().line,)),
@@ -119,11 +119,11 @@ async def test_an_unreadable_object_is_flagged_alone_grants_nothing_and_can_be_m
     for name in ("revoked", "deleted"):
         await site.gone(HostUser, name)
 
-    await back_up(world)
+    await back_up(scenario)
     await site.client.delete(await site.get(ClusterCapability, "deep"))
     await site.gone(ClusterCapability, "deep")
-    assert "HostUser hostward-system/admin" in await come_back(world, "--none-revoked")
+    assert "HostUser hostward-system/admin" in await come_back(scenario, "--none-revoked")
     restored = await site.client.get(HostUser, "admin", SYSTEM_NAMESPACE)
     assert (restored.metadata.unreadable, restored.spec.keys) == ((), admin.spec.keys)
     assert restored.spec.expires_at < now()
-    assert (await world.held())["capability", "deep"] == "FieldLeftOut"
+    assert (await scenario.held())["capability", "deep"] == "FieldLeftOut"

@@ -1,3 +1,5 @@
+"""Tests authentication and authorization on the hub's HTTPS port, and the hub's log."""
+
 import json
 import ssl
 

@@ -1,3 +1,5 @@
+"""Fixtures for the tests of kube/: a real API server with no hub, and clients for it."""
+
 import secrets
 
 import pytest

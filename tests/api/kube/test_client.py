@@ -1,3 +1,5 @@
+"""Tests the Kubernetes client's reads, writes and conflicts on a real API server."""
+
 import asyncio
 
 import pytest

@@ -1,3 +1,5 @@
+"""Tests controllers and finalizers on a real API server."""
+
 import pytest
 
 from hostward.api.meta import Key

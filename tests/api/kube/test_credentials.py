@@ -1,3 +1,5 @@
+"""Tests the client's certificates, tokens and exec plugins, and its check of the server."""
+
 import base64
 import dataclasses
 import ipaddress

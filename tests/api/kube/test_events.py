@@ -1,3 +1,5 @@
+"""Tests how Events are recorded and counted on a real API server."""
+
 from hostward.api.core import Namespace
 from hostward.base.supervise import running
 from hostward.kube import events

@@ -1,3 +1,5 @@
+"""Tests that an informer keeps its cache and indexes current, also across interrupted watches."""
+
 import asyncio
 import contextlib
 

@@ -1,3 +1,5 @@
+"""Tests leader election and heartbeats with Leases on a real API server."""
+
 import asyncio
 import signal
 import sys
@@ -146,7 +148,7 @@ async def test_a_paused_leader_is_replaced_and_writes_nothing_when_it_wakes(stor
             await process.wait()
 
 
-async def test_a_sign_of_life_goes_on_through_an_outage_and_a_delete(client, relay, ns, caplog):
+async def test_a_heartbeat_goes_on_through_an_outage_and_a_delete(client, relay, ns, caplog):
     relay.cut()
     async with running(keep_alive(relay.client, ns, "hub", {"role": "replica"}, 0.05)):
         await eventually(lambda: "Cannot renew" in caplog.text)

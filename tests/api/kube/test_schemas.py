@@ -48,13 +48,13 @@ async def store_edges(http, kind, schema):
     """Store each field's edge values in turn, all fields at once. A usual value replaces each that is refused."""
     chance, edges, accepted = random.Random(f"{SEED} {kind.name}"), {}, 0
     schema_values.build(schema, lambda path, leaf: edges.setdefault(path, schema_values.edges(leaf, chance)))
-    for turn in range(max(map(len, edges.values()))):
-        trying = {path: values[turn] for path, values in edges.items() if turn < len(values)}
+    for attempt in range(max(map(len, edges.values()))):
+        trying = {path: values[attempt] for path, values in edges.items() if attempt < len(values)}
 
         def value(path, leaf, trying=trying):
             return trying[path] if path in trying else schema_values.usual(leaf, chance)
 
-        head = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": f"turn-{turn}"}}
+        head = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": f"attempt-{attempt}"}}
         while True:
             async with http.post(kind.path(), json=head | schema_values.build(schema, value)) as answer:
                 said = await answer.json()

@@ -1,3 +1,5 @@
+"""Fixtures for the tests of node-state: an API server, node-state servers and Nodes."""
+
 import pytest
 import yaml
 

@@ -1,3 +1,5 @@
+"""Fixtures for the tests of a production install: a cluster and a hub."""
+
 import pytest
 
 from tests.support.chart import CHART

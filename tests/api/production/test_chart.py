@@ -1,3 +1,5 @@
+"""Tests the Helm chart: its values, what it renders, and upgrades and uninstalls."""
+
 import asyncio
 import base64
 import subprocess

@@ -1,3 +1,5 @@
+"""Tests the retries of the agent's downloads, and which URLs it refuses."""
+
 import contextlib
 import hashlib
 import socket

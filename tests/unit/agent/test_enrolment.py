@@ -1,3 +1,5 @@
+"""Tests the agent's side of enrolment, and which hub address it dials."""
+
 import pytest
 
 from hostward.agent.enrolment import Enrolment

@@ -1,3 +1,5 @@
+"""Tests the wait for the agent's first start."""
+
 import pytest
 
 from hostward.agent.first_start import Progress, outcome

@@ -1,3 +1,5 @@
+"""Tests how the agent reads logind's configuration and state."""
+
 import os
 
 import pytest

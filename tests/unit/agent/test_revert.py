@@ -1,3 +1,5 @@
+"""Tests that the agent undoes a task's changes exactly from its record of them."""
+
 import os
 import subprocess
 

@@ -1,3 +1,5 @@
+"""Tests how the agent runs tasks: failures, time limits, secrets and crashes."""
+
 import asyncio
 import errno
 import os

@@ -1,3 +1,5 @@
+"""Tests the checks on the agent's systemd service."""
+
 import subprocess
 
 import pytest

@@ -1,3 +1,5 @@
+"""Tests how the agent stores and applies its settings, and which state folders it opens."""
+
 import base64
 import json
 

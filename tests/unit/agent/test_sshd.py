@@ -1,3 +1,5 @@
+"""Tests that the agent names what in sshd's configuration keeps an account or a key out."""
+
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from hypothesis import given

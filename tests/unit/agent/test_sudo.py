@@ -1,3 +1,5 @@
+"""Tests the sudo rules that the agent writes, and how it reads sudo's configuration."""
+
 import subprocess
 
 import pytest

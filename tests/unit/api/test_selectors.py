@@ -1,3 +1,5 @@
+"""Tests the parsing and matching of label selectors, and the validation of labels."""
+
 import contextlib
 
 import pytest

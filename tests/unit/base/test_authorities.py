@@ -1,3 +1,5 @@
+"""Tests which certificate authorities the hub accepts as its own."""
+
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa

@@ -1,3 +1,5 @@
+"""Tests the YAML reader and its limits."""
+
 import contextlib
 
 import pytest

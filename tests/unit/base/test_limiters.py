@@ -1,3 +1,5 @@
+"""Tests the limiters and the sharing of concurrent calls."""
+
 import asyncio
 import contextlib
 

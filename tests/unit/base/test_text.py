@@ -1,3 +1,5 @@
+"""Tests the formatting of names and lists in messages."""
+
 import pytest
 
 from hostward.base.text import counted, first_few, looks_like_name

@@ -1,3 +1,5 @@
+"""Tests the small helpers for durations, files, host names and printable text."""
+
 import re
 from datetime import timedelta
 

@@ -47,8 +47,8 @@ async def test_one_address_that_has_every_waiting_request_does_not_keep_another_
         with RawClients() as strangers:
             crowd = await strangers.crowd(5, port, [greedy], then=waits)
             await eventually(lambda: any(b" 429 " in each.heard for each in crowd))
-            newcomer = waits(await strangers.call(port, other))
+            late_caller = waits(await strangers.call(port, other))
             await eventually(lambda: sum(bool(each.heard) for each in crowd) == 2)
-            assert not newcomer.heard
+            assert not late_caller.heard
             server.set_node_state("n", NodeState(name="n", state=State.SHUTTING_DOWN))
-            await eventually(lambda: b"shutting-down" in newcomer.heard)
+            await eventually(lambda: b"shutting-down" in late_caller.heard)

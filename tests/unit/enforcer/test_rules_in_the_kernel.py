@@ -326,18 +326,18 @@ def udp_frame(source, destination, tag=b""):
     return ethernet + header[0] + checksum.to_bytes(2) + header[1] + struct.pack("!4H", 999, 80, 9, 0) + b"x"
 
 
-@pytest.mark.parametrize("way", ["another pod's address", "a VLAN tag", "a broadcast", "IPv6"])
-def test_a_neighbour_on_the_bridge_has_no_other_way_into_an_isolated_pod(node, way):
+@pytest.mark.parametrize("route", ["another pod's address", "a VLAN tag", "a broadcast", "IPv6"])
+def test_a_neighbour_on_the_bridge_has_no_other_way_into_an_isolated_pod(node, route):
     def send():
-        if way == "IPv6":
+        if route == "IPv6":
             with node.at[B].socket(socket.AF_INET6, socket.SOCK_DGRAM) as sender:
                 sender.sendto(b"x", ("ff02::1", 80, 0, node.at[B].call(socket.if_nametoindex, "eth0")))
-        elif way == "a broadcast":
+        elif route == "a broadcast":
             with bound(node, B) as sender:
                 sender.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
                 sender.sendto(b"x", ("255.255.255.255", 80))
         else:
-            frame = udp_frame(B, A, b"\x81\x00\x00\x00") if way == "a VLAN tag" else udp_frame(C, A)
+            frame = udp_frame(B, A, b"\x81\x00\x00\x00") if route == "a VLAN tag" else udp_frame(C, A)
             with node.at[B].socket(socket.AF_PACKET, socket.SOCK_RAW) as sender:
                 node.at[B].call(sender.sendto, frame, ("eth0", 0))
 

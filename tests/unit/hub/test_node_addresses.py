@@ -1,3 +1,5 @@
+"""Tests the choice of a node's address among its host's networks."""
+
 from ipaddress import IPv4Address, IPv4Network
 
 import pytest

@@ -1,3 +1,5 @@
+"""Tests the order of registered releases."""
+
 from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace

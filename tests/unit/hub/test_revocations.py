@@ -13,8 +13,8 @@ from hostward.hub.dashboard.pages.access import Login, rows_of
 from hostward.hub.features.access.host_groups import HostGroup
 from hostward.hub.features.access.revocations import Excess, Loss, next_expiry, pending_revocations
 from tests.support.objects import NOW
-from tests.unit.hub.features.test_access_losses import edited, on_host
-from tests.unit.hub.features.test_access_rules import KEY, OTHER, UID, account_for, user
+from tests.unit.hub.features.test_access_plans import KEY, OTHER, UID, account_for, user
+from tests.unit.hub.features.test_access_removal import edited, on_host
 
 RIGHTS = {"keys": (KEY.line, OTHER.line), "sudo": True, "groups": ("docker",)}
 ACCOUNT = account_for(**RIGHTS).roster_entry

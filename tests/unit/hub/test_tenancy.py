@@ -1,3 +1,5 @@
+"""Tests which tasks may reach a host, and when a host must be cleaned."""
+
 import pytest
 
 from hostward.api import cluster_api
@@ -17,7 +19,7 @@ LEAVING = {"deleting": True, "status": {"phase": MachinePhase.DELETING}}
 
 
 @pytest.mark.parametrize(
-    ("job", "box", "allowed"),
+    ("job", "stored_host", "allowed"),
     [
         (task(), host(**CLAIMED), True),
         (task(namespace="other"), host(**CLAIMED), False),
@@ -38,29 +40,29 @@ LEAVING = {"deleting": True, "status": {"phase": MachinePhase.DELETING}}
         (task(action=Action.CHECK), host("other"), False),
     ],
 )
-def test_a_task_reaches_a_host_only_as_its_type_allows(job, box, allowed):
+def test_a_task_reaches_a_host_only_as_its_type_allows(job, stored_host, allowed):
     types = TaskTypes(
         TaskType(Action.INSTALL, "Install", None),
         TaskType(Action.CLEAN_UP, "Clean-up", None, may_deliver=tenancy.is_hub_task_of_claim),
         TaskType(Action.CHECK, "Check", None, may_deliver=lambda *_: True),
     )
-    assert types.is_due(job, box) is allowed
+    assert types.is_due(job, stored_host) is allowed
 
 
 def test_any_kind_can_own_a_task_and_two_owners_get_two():
-    box = host(**CLAIMED)
-    team = box.spec.machine.namespace
+    stored_host = host(**CLAIMED)
+    team = stored_host.spec.machine.namespace
     first, second = (HostPool(metadata=ObjectMeta(name=n, namespace=team, annotations={ID: n})) for n in "ab")
-    job = new_task(Action.REBOOT, box, first)
+    job = new_task(Action.REBOOT, stored_host, first)
     assert (job.owner_keys(HostPool), job.owner_keys(Host)) == ([first.key], [])
     assert task(check="c").owner_keys(ClusterCheck) == [(task().namespace, "c")]  # as release 0.1.0 stored it
-    assert tenancy.is_task_of_machine(job, box)
-    assert job == new_task(Action.REBOOT, box, first)
-    assert job.name != new_task(Action.REBOOT, box, second).name
+    assert tenancy.is_task_of_machine(job, stored_host)
+    assert job == new_task(Action.REBOOT, stored_host, first)
+    assert job.name != new_task(Action.REBOOT, stored_host, second).name
 
 
 @pytest.mark.parametrize(
-    ("box", "holder", "due"),
+    ("stored_host", "holder", "due"),
     [
         (host(), None, False),
         (host(**GIVEN_BACK), None, True),
@@ -75,5 +77,5 @@ def test_any_kind_can_own_a_task_and_two_owners_get_two():
         (host(**CLAIMED), machine(**LEAVING, annotations={ID: "namesake"}), False),
     ],
 )
-def test_a_host_is_cleaned_only_when_its_own_machine_lets_go(box, holder, due):
-    assert tenancy.needs_cleaning(box, holder) is due
+def test_a_host_is_cleaned_only_when_its_own_machine_lets_go(stored_host, holder, due):
+    assert tenancy.needs_cleaning(stored_host, holder) is due

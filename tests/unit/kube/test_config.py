@@ -1,3 +1,5 @@
+"""Tests how kubeconfig files are merged, read and refused."""
+
 import base64
 import socket
 

@@ -1,3 +1,5 @@
+"""Tests how a controller retries and logs a reconciler's failures."""
+
 import asyncio
 
 import pytest

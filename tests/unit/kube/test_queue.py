@@ -1,3 +1,5 @@
+"""Tests the work queue's deduplication, backoff and scheduling."""
+
 import asyncio
 
 from hypothesis import given
@@ -67,8 +69,8 @@ async def test_retries_of_many_keys_share_one_rate():
     assert 50 < delays[-1] <= 100
 
 
-async def test_workers_that_were_idle_all_take_a_key_in_each_turn_of_the_loop():
-    queue, turns = WorkQueue(), 0
+async def test_workers_that_were_idle_all_take_a_key_in_each_iteration_of_the_event_loop():
+    queue, iterations = WorkQueue(), 0
 
     async def work():
         while True:
@@ -80,6 +82,6 @@ async def test_workers_that_were_idle_all_take_a_key_in_each_turn_of_the_loop():
         for key in range(1600):
             queue.add(key)
         while len(queue):
-            turns += 1
+            iterations += 1
             await asyncio.sleep(0)
-    assert turns < 120
+    assert iterations < 120

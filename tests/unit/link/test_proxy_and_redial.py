@@ -1,3 +1,5 @@
+"""Tests the choice of a proxy for the agent's link, and the backoff between dials."""
+
 import base64
 from types import SimpleNamespace
 from urllib.parse import quote

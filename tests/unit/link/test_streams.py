@@ -1,3 +1,5 @@
+"""Tests the multiplexing and flow control of streams over one link."""
+
 import asyncio
 
 import pytest

@@ -1,3 +1,5 @@
+"""Tests the encoding and parsing of join tokens."""
+
 import textwrap
 
 import pytest

@@ -1,3 +1,5 @@
+"""Tests the backup file's format, and the refusal of damaged or oversized files."""
+
 import dataclasses
 import gzip
 import hashlib

@@ -29,8 +29,8 @@ def member(number, *, has_host=True, role=Role.CONTROL_PLANE, **options):
     made = machine(claimed=has_host, role=role, **options)
     metadata = replace(made.metadata, name=f"m{number}", creation_timestamp=NOW + timedelta(seconds=number))
     facts = Facts(nics=(Nic(addresses=(f"10.0.0.{number}/24",), default_route=True),))
-    box = host(f"h{number}", status={"facts": facts}) if has_host else None
-    return MachineHost(replace(made, metadata=metadata), box)
+    stored_host = host(f"h{number}", status={"facts": facts}) if has_host else None
+    return MachineHost(replace(made, metadata=metadata), stored_host)
 
 
 def held_by(number, endpoint=""):

@@ -44,7 +44,9 @@ def test_other_hosts_route_to_a_node_for_as_long_as_it_runs(machines, pod_range,
 
 @pytest.mark.parametrize(("runs_node", "expected"), [(True, None), (False, document_of(None))])
 def test_a_host_with_no_machine_keeps_its_network_while_it_runs_a_node(runs_node, expected):
-    box = host(status={"facts": Facts(findings=Findings(node=("kubelet",) if runs_node else ()))})
-    channel = PodNetworkSource(SimpleNamespace(caches=SimpleNamespace(machine_named_by=lambda _: None))).open(box)
+    stored_host = host(status={"facts": Facts(findings=Findings(node=("kubelet",) if runs_node else ()))})
+    channel = PodNetworkSource(SimpleNamespace(caches=SimpleNamespace(machine_named_by=lambda _: None))).open(
+        stored_host
+    )
     channel.hear(pb.SettingReport(), latest=True)
-    assert channel.document(box) == expected
+    assert channel.document(stored_host) == expected

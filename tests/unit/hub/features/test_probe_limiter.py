@@ -1,3 +1,5 @@
+"""Tests which clusters the hub probes first when many wait for a reachability probe."""
+
 import pytest
 from msgspec.structs import replace
 
@@ -48,7 +50,7 @@ def test_a_silent_cluster_is_awaited_while_the_hub_makes_it():
 
 
 @pytest.mark.parametrize(
-    ("kubeadm", "phase", "box", "expected"),
+    ("kubeadm", "phase", "stored_host", "expected"),
     [
         (KubeadmCluster(), MachinePhase.INSTALLING, host(), True),
         (KubeadmCluster(), MachinePhase.INSTALLING, host(online=False), False),
@@ -58,10 +60,10 @@ def test_a_silent_cluster_is_awaited_while_the_hub_makes_it():
     ],
 )
 def test_a_cluster_has_a_live_install_only_if_the_hub_provisions_it_on_a_host_that_is_online(
-    kubeadm, phase, box, expected
+    kubeadm, phase, stored_host, expected
 ):
     stored = replace(SILENT, spec=HostwardClusterSpec(kubeadm=kubeadm))
-    assert has_live_install(stored, [machine(status={"phase": phase})], lambda _: box) is expected
+    assert has_live_install(stored, [machine(status={"phase": phase})], lambda _: stored_host) is expected
 
 
 def crowded(probe_class):
@@ -75,7 +77,7 @@ LAST = Key("crowd", "531")
 
 
 @pytest.mark.parametrize("full", ProbeClass)
-def test_a_crowd_in_one_class_holds_up_no_other(full):
+def test_a_backlog_in_one_class_holds_up_no_other(full):
     limiter = crowded(full)
     assert [
         limiter.wait(Key("team", probe_class.name), probe_class, 0)
@@ -90,11 +92,11 @@ def test_a_cluster_keeps_its_place_however_often_it_asks_and_is_let_through_once
     assert limiter.wait(LAST, ProbeClass.UNREACHABLE, 10) == pytest.approx(0.02)
 
 
-def test_a_waiting_cluster_that_is_changed_leaves_the_crowd():
+def test_a_waiting_cluster_that_is_changed_leaves_its_class():
     assert crowded(ProbeClass.UNREACHABLE).wait(LAST, ProbeClass.AWAITED, 1) == 0
 
 
-def test_a_namesake_of_a_deleted_cluster_does_not_get_its_place():
+def test_a_new_cluster_with_a_deleted_clusters_name_does_not_get_its_place():
     limiter = crowded(ProbeClass.AWAITED)
     limiter.forget(Key("crowd", "100"))
     assert limiter.wait(Key("crowd", "100"), ProbeClass.AWAITED, 0) == pytest.approx(10.02)

@@ -1,3 +1,5 @@
+"""Tests which control planes may be removed without the loss of the etcd quorum."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -53,11 +55,11 @@ def test_a_learner_is_no_help():
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=7), st.lists(st.sampled_from("abcdefg")))
-def test_no_series_of_allowed_deletions_ends_a_majority(health, wishes):
+def test_no_series_of_allowed_deletions_ends_a_majority(health, deletions):
     planes = "".join(name.upper() if well else name for name, well in zip("abcdefg", health, strict=False))
-    for wish in wishes:
-        if wish in planes.lower() and reason(planes, wish) is None:
-            planes = planes.replace(wish, "").replace(wish.upper(), "")
+    for deleted in deletions:
+        if deleted in planes.lower() and reason(planes, deleted) is None:
+            planes = planes.replace(deleted, "").replace(deleted.upper(), "")
             assert 2 * sum(map(str.isupper, planes)) > len(planes)
 
 

@@ -35,23 +35,23 @@ def node(why=NO_NETWORK, age=timedelta()):
 NEW, OLD, READY = node(), node(age=POD_NETWORK_WAIT), node("")
 
 
-def pass_of_hub(target, own, others=()):
+def reconcile(target, own, others=()):
     """Give the hub's decision about a machine whose check is due, and the machine with the status that follows."""
-    wish = machine(provider_id="x", annotations={CHECK_DUE: "true"})
+    new_machine = machine(provider_id="x", annotations={CHECK_DUE: "true"})
     lacks = lacks_pod_network(target, own, [own, *others], NOW)
-    observed = world(wish, host(**CLAIMED), target, None, own, lacks_pod_network=lacks)
+    observed = world(new_machine, host(**CLAIMED), target, None, own, lacks_pod_network=lacks)
     decision = next_step(observed, NOW)
     status = replace(
-        wish.status,
+        new_machine.status,
         conditions=(
             condition("Ready", decision.ready, decision.reason, decision.message),
             *checked_conditions(observed),
         ),
         node=own.name,
-        attempt=attempt_of(wish),
-        observed_generation=wish.metadata.generation,
+        attempt=attempt_of(new_machine),
+        observed_generation=new_machine.metadata.generation,
     )
-    return decision, replace(wish, status=status)
+    return decision, replace(new_machine, status=status)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def pass_of_hub(target, own, others=()):
     [(made_with(PodNetwork.NONE), NEW, []), (OF_CLUSTER_API, NEW, []), (ADDED, NEW, [OLD]), (ADDED, OLD, [])],
 )
 def test_machine_create_goes_on_and_names_the_cause(target, own, others):
-    decision, stored = pass_of_hub(target, own, others)
+    decision, stored = reconcile(target, own, others)
     verdict = judge_install("m", stored)
     assert (type(verdict), decision.ready, decision.again) == (Done, False, None)
     assert "NotChecked: the cluster has no pod network yet." in verdict.text
@@ -78,12 +78,12 @@ def test_machine_create_goes_on_and_names_the_cause(target, own, others):
     ],
 )
 def test_machine_create_waits_while_a_pod_network_may_be_coming_or_the_trouble_is_another(target, own, others):
-    _, stored = pass_of_hub(target, own, others)
+    _, stored = reconcile(target, own, others)
     assert isinstance(judge_install("m", stored), Waiting)
 
 
 def test_the_hub_looks_again_at_the_first_node_of_an_added_cluster():
-    decision, _ = pass_of_hub(ADDED, NEW)
+    decision, _ = reconcile(ADDED, NEW)
     assert 0 < decision.again < POD_NETWORK_WAIT.total_seconds()
 
 

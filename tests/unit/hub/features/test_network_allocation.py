@@ -1,4 +1,4 @@
-"""The pure rules of networks: allocation, address plans, challenges, NICs and dnsmasq's configuration."""
+"""Tests address allocation, address plans, challenges, the choice of NICs and dnsmasq's configuration."""
 
 import tracemalloc
 from datetime import UTC, datetime, timedelta
@@ -160,13 +160,13 @@ def test_the_binding_picks_the_nic_and_a_moved_route_does_not(wanted, current, c
         Nic(name="sit0", mac="00:00:00:00:00:00"),
         Nic(name="x", mac=f"{A}\nport=1"),
     )
-    box = wired(
+    stored_host = wired(
         *odd,
         Nic(name="eno1", mac=A),
         Nic(name="enp2", mac=B),
         Nic(name="enp2.7", mac=B, lower=("enp2",), default_route=True),
     )
-    found = members.choose_mac(box, wanted, current)
+    found = members.choose_mac(stored_host, wanted, current)
     assert getattr(found, "reason", found) == chosen
 
 

@@ -11,7 +11,7 @@ from hostward.hub.features.access.desired import desired_account
 from hostward.hub.features.access.old_logins import with_old_logins
 from hostward.hub.runtime.user_rights import ever_granted, is_deselected
 from tests.support.objects import NOW
-from tests.unit.hub.features.test_access_rules import KEY, OTHER, UID, account_for, user
+from tests.unit.hub.features.test_access_plans import KEY, OTHER, UID, account_for, user
 
 FORCED, FORCED_ANEW = (f'command="{name}" {KEY.line}' for name in ("backup", "restore"))
 SOON = NOW + timedelta(days=1)

@@ -1,4 +1,4 @@
-"""An embedded hub, from its first start."""
+"""Tests how a hub with an embedded store starts, restarts and stops."""
 
 import asyncio
 import signal

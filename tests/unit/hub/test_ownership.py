@@ -1,3 +1,5 @@
+"""Tests how Cluster API's owners change a machine's effective spec and its next step."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,13 +16,13 @@ from hostward.hub.runtime.ownership import effective_spec_of
 from hostward.hub.runtime.scope import Scope
 from tests.support.objects import CLAIMED, NOW, cluster, host, machine, node, task, world
 
-BOX = host(**CLAIMED)
+HOST = host(**CLAIMED)
 GUID = "0a0b0c0d-0000-4000-8000-00000000000f"
 
 
-def owned(wish, api_version="cluster.x-k8s.io/v1beta2"):
+def owned(stored, api_version="cluster.x-k8s.io/v1beta2"):
     reference = OwnerReference(api_version=api_version, kind="Machine", name="owner", uid="u")
-    return replace(wish, metadata=replace(wish.metadata, owner_references=(reference,)))
+    return replace(stored, metadata=replace(stored.metadata, owner_references=(reference,)))
 
 
 def owner(secret="data"):
@@ -36,8 +38,8 @@ def shop(provisioned=True, initialized=True, kind="HostwardCluster"):
 
 
 def test_an_owner_overrules_the_machines_own_spec():
-    wish = owned(machine(version="v1.30.0", bootstrap=Bootstrap(data_secret_name="mine")))
-    spec = effective_spec_of(wish, owner(), shop()).machine.spec
+    stored = owned(machine(version="v1.30.0", bootstrap=Bootstrap(data_secret_name="mine")))
+    spec = effective_spec_of(stored, owner(), shop()).machine.spec
     assert (spec.cluster, spec.version, spec.bootstrap.data_secret_name) == ("shop-x", "v1.34.3", "data")
 
 
@@ -45,60 +47,62 @@ def test_a_machine_of_another_group_is_no_owner():
     assert not effective_spec_of(owned(machine(), "machine.openshift.io/v1beta1"), None, None).managed
 
 
-def test_a_cluster_on_another_provider_is_reached_through_its_namesake():
+def test_a_cluster_on_another_provider_is_reached_through_the_hostward_cluster_of_its_name():
     assert effective_spec_of(owned(machine()), owner(), shop(kind="OtherCluster")).machine.spec.cluster == "shop"
 
 
 @pytest.mark.parametrize(("initialized", "act"), [(False, Act.START_INSTALL), (True, Act.WAIT)])
 def test_only_a_cluster_that_has_no_control_plane_yet_may_be_out_of_reach(initialized, act):
-    orders = effective_spec_of(owned(machine()), owner(), shop(initialized=initialized))
-    assert next_step(world(orders, BOX, cluster(False)), NOW).act is act
+    effective = effective_spec_of(owned(machine()), owner(), shop(initialized=initialized))
+    assert next_step(world(effective, HOST, cluster(False)), NOW).act is act
 
 
 def test_a_first_node_that_never_came_up_fails_naming_the_cluster():
-    orders = effective_spec_of(owned(machine()), owner(), shop(initialized=False))
-    decision = next_step(world(orders, BOX, cluster(False), task(TaskPhase.SUCCEEDED)), NOW.replace(hour=1))
+    effective = effective_spec_of(owned(machine()), owner(), shop(initialized=False))
+    decision = next_step(world(effective, HOST, cluster(False), task(TaskPhase.SUCCEEDED)), NOW.replace(hour=1))
     assert (decision.reason, "cannot be reached" in decision.message) == ("NodeNeverJoined", True)
 
 
-def test_a_node_is_marked_only_once_the_data_has_had_its_say():
-    orders = effective_spec_of(owned(machine()), owner(), shop())
-    assert next_step(world(orders, BOX, cluster(), task(TaskPhase.RUNNING), node("")), NOW).act is Act.WAIT
+def test_a_node_is_marked_only_once_the_bootstrap_data_has_run():
+    effective = effective_spec_of(owned(machine()), owner(), shop())
+    assert next_step(world(effective, HOST, cluster(), task(TaskPhase.RUNNING), node("")), NOW).act is Act.WAIT
 
 
 def test_a_kubelet_of_another_version_is_pointed_out():
-    orders, joined = effective_spec_of(owned(machine(provider_id="x")), owner(), shop()), node()
+    effective, joined = effective_spec_of(owned(machine(provider_id="x")), owner(), shop()), node()
     joined = replace(joined, status=replace(joined.status, node_info=NodeInfo(kubelet_version="v1.30.0")))
-    message = next_step(world(orders, BOX, cluster(), None, joined, lacks_release=True), NOW).message
+    message = next_step(world(effective, HOST, cluster(), None, joined, lacks_release=True), NOW).message
     assert "v1.30.0, and its Machine asks for v1.34.3" in message
     assert "hostward release add 1.34.3" in message
 
 
-def test_a_southbound_machine_goes_once_its_agent_has_had_its_turn():
-    box, wish = host(**CLAIMED, southbound_guid=GUID), machine(provider_id="x")
-    waiting = replace(wish, metadata=replace(wish.metadata, finalizers=(HOST_CLEANUP_FINALIZER,)))
-    assert next_step_in_deletion(world(waiting, box, cluster())).reason == "WaitingForAgent"
-    assert next_step_in_deletion(world(wish, box, cluster())).act is Act.DELETE_NODE
+def test_a_southbound_machine_is_deleted_once_the_host_cleanup_finalizer_is_gone():
+    stored_host, stored = host(**CLAIMED, southbound_guid=GUID), machine(provider_id="x")
+    waiting = replace(stored, metadata=replace(stored.metadata, finalizers=(HOST_CLEANUP_FINALIZER,)))
+    assert next_step_in_deletion(world(waiting, stored_host, cluster())).reason == "WaitingForAgent"
+    assert next_step_in_deletion(world(stored, stored_host, cluster())).act is Act.DELETE_NODE
 
 
 @given(
     st.builds(machine, claimed=st.booleans(), provider_id=st.sampled_from([None, "x"])).map(owned),
     st.sampled_from([None, owner(), owner("")]),
     st.none() | st.builds(shop, st.booleans(), st.booleans()),
-    st.sampled_from([None, BOX, host(**CLAIMED | {"dirty": False})]),
+    st.sampled_from([None, HOST, host(**CLAIMED | {"dirty": False})]),
     st.sampled_from([None, cluster(), cluster(False)]),
     st.none() | st.builds(task, st.sampled_from([None, *TaskPhase])),
     st.sampled_from([None, node(), node("")]),
 )
-def test_whatever_is_seen_the_contracts_order_holds(wish, above, top, box, target, install, joined):
-    seen = world(effective_spec_of(wish, above, top), box, target, install, joined)
-    live, going = next_step(seen, NOW), next_step_in_deletion(seen)
+def test_whatever_is_observed_the_contracts_order_holds(
+    stored, owner_machine, owner_cluster, stored_host, target, install, joined
+):
+    observed = world(effective_spec_of(stored, owner_machine, owner_cluster), stored_host, target, install, joined)
+    live, deleting = next_step(observed, NOW), next_step_in_deletion(observed)
     if live.act is Act.START_INSTALL:
-        assert top.status.initialization.infrastructure_provisioned
-        assert above.spec.bootstrap.data_secret_name
+        assert owner_cluster.status.initialization.infrastructure_provisioned
+        assert owner_machine.spec.bootstrap.data_secret_name
     if live.act is Act.RECORD_NODE:
         assert joined.spec.provider_id
-    assert (going.act is Act.WAIT) == bool(box and box.spec.dirty)
+    assert (deleting.act is Act.WAIT) == bool(stored_host and stored_host.spec.dirty)
 
 
 def test_each_scope_has_a_lease_of_its_own_and_the_whole_store_keeps_the_plain_name():

@@ -61,7 +61,10 @@ async def test_the_clusters_own_period_is_kept_and_the_host_warns_until_all_is_m
 
     simulated.facts.logind.CopyFrom(logind(45))
     await simulated.send_facts()
-    await site.until(Host, simulated.name, lambda host: "Restart the kubelet" in message_of(host, SHUTDOWN_LIMITED))
+    host = await site.until(
+        Host, simulated.name, lambda host: "Restart the kubelet" in message_of(host, SHUTDOWN_LIMITED)
+    )
+    assert reason_of(host, SHUTDOWN_LIMITED) == "Off"
     simulated.facts.logind.CopyFrom(logind(45, "kubelet"))
     await simulated.send_facts()
     await site.reaches(Host, simulated.name, "NotSeen", SHUTDOWN_LIMITED)

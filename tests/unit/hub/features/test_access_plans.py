@@ -1,4 +1,4 @@
-"""The pure rules of SSH access: what the hub plans for a host, and what the agent makes of that."""
+"""Tests the SSH accounts that the hub plans for a host, and what the agent does with that plan."""
 
 import msgspec
 import pytest

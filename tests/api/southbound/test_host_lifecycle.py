@@ -202,7 +202,8 @@ async def test_a_host_that_was_away_during_a_forced_deletion_is_told_to_uninstal
     await site.cli("machine", "delete", "m", "--force")
     assert "never run" in message_of(await site.reaches(Host, agent.name, "Unchecked"))
     assert await agent.beat("ACTIVE") == "DEREGISTER"
-    await site.until(Host, agent.name, lambda host: "whether the uninstall worked" in message_of(host))
+    host = await site.until(Host, agent.name, lambda host: "whether the uninstall worked" in message_of(host))
+    assert reason_of(host) == "Unchecked"
     assert (await agent.register())[1] == uninstall
 
     assert await agent.beat("INACTIVE") == "NONE"

@@ -1,3 +1,5 @@
+"""Tests how JSON that is nested too deeply is found and cut."""
+
 import json
 
 from hypothesis import given

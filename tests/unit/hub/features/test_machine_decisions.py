@@ -1,3 +1,5 @@
+"""Tests the next step that the hub decides for a live or deleted machine."""
+
 from datetime import timedelta
 
 import pytest
@@ -17,7 +19,7 @@ from hostward.hub.features.machines.provisioned_clusters import wait_for_others
 from hostward.hub.runtime.host_addresses import node_address
 from tests.support.objects import CLAIMED, NOW, cluster, host, machine, node, release, task, world
 
-BOX, DONE = host(**CLAIMED), task(TaskPhase.SUCCEEDED)
+HOST, DONE = host(**CLAIMED), task(TaskPhase.SUCCEEDED)
 CLEANED = host(**CLAIMED | {"dirty": False})
 FORCED = {FORCE_DELETE: "true"}
 
@@ -27,19 +29,19 @@ FORCED = {FORCE_DELETE: "true"}
     [
         (world(machine(claimed=False)), ("Pending", "WaitingForHost", Act.WAIT)),
         (world(machine()), ("Failed", "HostLost", Act.WAIT)),
-        (world(machine(), BOX), ("Pending", "ClusterMissing", Act.WAIT)),
+        (world(machine(), HOST), ("Pending", "ClusterMissing", Act.WAIT)),
         (world(machine(), host(**CLAIMED, online=False), cluster()), ("Pending", "HostOffline", Act.WAIT)),
-        (world(machine(), BOX, cluster()), ("Pending", "WaitingForDelivery", Act.START_INSTALL)),
-        (world(machine(), BOX, cluster(), task(TaskPhase.RUNNING)), ("Installing", "Installing", Act.WAIT)),
-        (world(machine(), BOX, cluster(), task(TaskPhase.TIMED_OUT)), ("Failed", "InstallTimedOut", Act.WAIT)),
-        (world(machine(), BOX, cluster(), task(TaskPhase.FAILED), node()), ("Failed", "InstallFailed", Act.WAIT)),
-        (world(machine(), BOX, cluster(), DONE), ("Installing", "WaitingForNode", Act.WAIT)),
-        (world(machine(), BOX, cluster(), DONE, node("")), ("Installing", "Installing", Act.SET_PROVIDER_ID)),
-        (world(machine(), BOX, cluster(), DONE, node()), ("Installing", "Installing", Act.RECORD_NODE)),
-        (world(machine(provider_id="x"), BOX, cluster(), None, node()), ("Running", "NodeReady", Act.WAIT)),
-        (world(machine(provider_id="x"), BOX, cluster()), ("Running", "NodeMissing", Act.WAIT)),
+        (world(machine(), HOST, cluster()), ("Pending", "WaitingForDelivery", Act.START_INSTALL)),
+        (world(machine(), HOST, cluster(), task(TaskPhase.RUNNING)), ("Installing", "Installing", Act.WAIT)),
+        (world(machine(), HOST, cluster(), task(TaskPhase.TIMED_OUT)), ("Failed", "InstallTimedOut", Act.WAIT)),
+        (world(machine(), HOST, cluster(), task(TaskPhase.FAILED), node()), ("Failed", "InstallFailed", Act.WAIT)),
+        (world(machine(), HOST, cluster(), DONE), ("Installing", "WaitingForNode", Act.WAIT)),
+        (world(machine(), HOST, cluster(), DONE, node("")), ("Installing", "Installing", Act.SET_PROVIDER_ID)),
+        (world(machine(), HOST, cluster(), DONE, node()), ("Installing", "Installing", Act.RECORD_NODE)),
+        (world(machine(provider_id="x"), HOST, cluster(), None, node()), ("Running", "NodeReady", Act.WAIT)),
+        (world(machine(provider_id="x"), HOST, cluster()), ("Running", "NodeMissing", Act.WAIT)),
         (
-            world(machine(provider_id="x"), BOX, cluster(False), None, node()),
+            world(machine(provider_id="x"), HOST, cluster(False), None, node()),
             ("Running", "ClusterNotReady", Act.WAIT),
         ),
     ],
@@ -55,7 +57,7 @@ def test_a_deletion_says_when_it_waits_for_a_paused_host():
 
 
 def test_an_install_that_makes_no_node_fails_in_the_end():
-    observed = world(machine(), BOX, cluster(), DONE)
+    observed = world(machine(), HOST, cluster(), DONE)
     assert next_step(observed, NOW + timedelta(minutes=4)).again == 60
     assert next_step(observed, NOW + timedelta(minutes=5)).reason == "NodeNeverJoined"
 
@@ -64,9 +66,9 @@ def test_a_script_that_succeeded_past_a_failed_command_names_it_and_is_not_waite
     failure = "runcmd entry 2 (systemctl start), exit 5"
     step = StepStatus(number=3, name="runcmd", phase=TaskPhase.SUCCEEDED, output=f"Failed on the way: {failure}\n")
     done = replace(DONE, status=replace(DONE.status, steps=(step,)))
-    lost = next_step(world(machine(), BOX, cluster(), done), NOW + timedelta(minutes=1))
+    lost = next_step(world(machine(), HOST, cluster(), done), NOW + timedelta(minutes=1))
     assert (lost.reason, failure in lost.message) == ("NodeNeverJoined", True)
-    joined = next_step(world(machine(provider_id="x"), BOX, cluster(), done, node()), NOW)
+    joined = next_step(world(machine(provider_id="x"), HOST, cluster(), done, node()), NOW)
     assert (joined.ready, failure in joined.message) == (True, True)
 
 
@@ -74,14 +76,14 @@ def test_a_script_that_succeeded_past_a_failed_command_names_it_and_is_not_waite
     ("observed", "act"),
     [
         (world(machine(claimed=False)), Act.FINISH),
-        (world(machine(provider_id="x"), BOX, cluster()), Act.WAIT),
+        (world(machine(provider_id="x"), HOST, cluster()), Act.WAIT),
         (world(machine(provider_id="x"), CLEANED, cluster()), Act.DELETE_NODE),
         (world(machine(provider_id="x"), None, cluster()), Act.DELETE_NODE),
         (world(machine(provider_id="x"), CLEANED, cluster(False)), Act.WAIT),
         (world(machine(provider_id="x"), CLEANED, None), Act.LEAVE_NODE),
         (world(machine(provider_id="x"), CLEANED, cluster(False, "KubeconfigMissing")), Act.LEAVE_NODE),
-        (world(machine(provider_id="x", annotations=FORCED), BOX, cluster()), Act.DELETE_NODE),
-        (world(machine(provider_id="x", annotations=FORCED), BOX, cluster(False)), Act.LEAVE_NODE),
+        (world(machine(provider_id="x", annotations=FORCED), HOST, cluster()), Act.DELETE_NODE),
+        (world(machine(provider_id="x", annotations=FORCED), HOST, cluster(False)), Act.LEAVE_NODE),
     ],
 )
 def test_a_machine_in_deletion(observed, act):
@@ -98,10 +100,10 @@ def test_a_machine_in_deletion(observed, act):
         (None, None, False, False),
     ],
 )
-def test_a_deletion_that_the_store_should_have_refused_is_held(kubeadm, protected, allowed, held):
+def test_a_deletion_that_the_store_should_have_refused_is_blocked(kubeadm, protected, allowed, held):
     its_cluster = replace(cluster(), spec=HostwardClusterSpec(kubeadm=kubeadm, protected=protected))
     deleted = machine(annotations={ALLOW_DELETION: "true"} if allowed else {})
-    decision = held_by_protection(world(deleted, BOX, its_cluster))
+    decision = held_by_protection(world(deleted, HOST, its_cluster))
     assert (decision and decision.reason) == ("Protected" if held else None)
 
 
@@ -110,9 +112,9 @@ def test_an_old_init_lock_that_cannot_be_read_holds_up_new_installs_and_nothing_
     metadata = replace(cluster().metadata, annotations={LEGACY_LOCK: annotation})
     own = replace(cluster(), metadata=metadata, spec=HostwardClusterSpec(kubeadm=KubeadmCluster()))
     init = init_state_of(own, None)
-    waiting = next_step(world(machine(), BOX, own, other_machine_wait=wait_for_others(machine(), own, init, [])), NOW)
+    waiting = next_step(world(machine(), HOST, own, other_machine_wait=wait_for_others(machine(), own, init, [])), NOW)
     assert (waiting.act, waiting.reason, says in waiting.message) == (Act.WAIT, "FoundingUnreadable", True)
-    assert next_step(world(machine(), BOX, own, DONE, init=init), NOW).reason == "WaitingForNode"
+    assert next_step(world(machine(), HOST, own, DONE, init=init), NOW).reason == "WaitingForNode"
     for provider_id in "x", None:
         assert (
             next_step_in_deletion(world(machine(provider_id=provider_id), CLEANED, own, DONE, init=init)).act
@@ -135,7 +137,7 @@ def test_control_planes_join_etcd_one_at_a_time_and_a_blocked_one_holds_up_no_ot
     assert (waits_for("z", queued_to_join=True), waits_for("a")) == (False, False)
 
 
-worlds = st.builds(
+observations = st.builds(
     world,
     st.builds(
         machine,
@@ -143,25 +145,25 @@ worlds = st.builds(
         provider_id=st.sampled_from([None, "x"]),
         annotations=st.sampled_from([{}, FORCED]),
     ),
-    st.sampled_from([None, BOX, CLEANED, host(**CLAIMED, online=False), host(**CLAIMED, revoked=True)]),
+    st.sampled_from([None, HOST, CLEANED, host(**CLAIMED, online=False), host(**CLAIMED, revoked=True)]),
     st.sampled_from([None, cluster(), cluster(False)]),
     st.none() | st.builds(task, st.sampled_from([None, *TaskPhase])),
     st.sampled_from([None, node(), node(""), node(is_ready=False)]),
 )
 
 
-@given(worlds)
+@given(observations)
 def test_whatever_is_observed_nothing_installs_twice_and_no_dirty_host_is_let_go_unforced(observed):
-    live, going = next_step(observed, NOW), next_step_in_deletion(observed)
+    live, deleting = next_step(observed, NOW), next_step_in_deletion(observed)
     forced = FORCE_DELETE in observed.machine.metadata.annotations
     if live.act is Act.START_INSTALL:
         assert (observed.task, observed.machine.spec.provider_id, observed.host.trusted) == (None, None, True)
     if live.act is Act.RECORD_NODE:
         assert observed.task.succeeded
-    assert going.act is Act.WAIT or forced or not (observed.host and observed.host.spec.dirty)
-    assert not (forced and going.act is Act.WAIT)
+    assert deleting.act is Act.WAIT or forced or not (observed.host and observed.host.spec.dirty)
+    assert not (forced and deleting.act is Act.WAIT)
     assert live.message
-    assert going.message
+    assert deleting.message
 
 
 def test_a_release_is_found_with_or_without_its_v():

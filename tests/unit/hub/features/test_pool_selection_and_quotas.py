@@ -28,8 +28,10 @@ def grant(most, selector="", version=1, tally=None):
     return HostGrant(metadata=ObjectMeta(resource_version=str(version)), spec=spec, status=HostGrantStatus(tally=tally))
 
 
-def at(box, version, generation):
-    return replace(box, metadata=replace(box.metadata, resource_version=str(version), generation=generation))
+def at(stored_host, version, generation):
+    return replace(
+        stored_host, metadata=replace(stored_host.metadata, resource_version=str(version), generation=generation)
+    )
 
 
 @given(racks, racks)
@@ -75,7 +77,7 @@ def test_a_quota_holds_whatever_hubs_with_stale_caches_do_in_whatever_order(move
     """Three hubs each see the Hosts as they were at some time, and the grant as it is: the worse of the two orders."""
     version, quota = 1, grant(2)
     history = [(version, {each.name: at(each, 1, 1) for each in fleet("aaaaaa")})]
-    seen, under_way = [0, 0, 0], [[], [], []]
+    seen, in_flight = [0, 0, 0], [[], [], []]
     for move, hub, number in moves:
         version += 1
         (cache_version, cache), (_, store), name = history[seen[hub]], history[-1], f"h{number}"
@@ -87,12 +89,12 @@ def test_a_quota_holds_whatever_hubs_with_stale_caches_do_in_whatever_order(move
             limit = limits.limit_of(quota, [each for each in cache.values() if each.spec.pool], cache.get, NOW)
             if batch := limits.admit([cache[name]], [limit], 1):
                 quota = grant(2, version=version, tally=limit.tally_with(batch, NOW))
-                under_way[hub] += batch
-        elif move == "claim" and under_way[hub]:
-            wanted = under_way[hub].pop(number % len(under_way[hub]))
+                in_flight[hub] += batch
+        elif move == "claim" and in_flight[hub]:
+            wanted = in_flight[hub].pop(number % len(in_flight[hub]))
             changed = host(wanted.name, pool=POOL) if store[wanted.name] == wanted else None
         elif move == "die":
-            under_way[hub] = []
+            in_flight[hub] = []
         elif move == "tidy":
             quota = grant(2, version=version, tally=limits.pruned_tally(quota, cache.get, NOW))
         elif move == "give back" and store[name].spec.pool:
@@ -104,10 +106,10 @@ def test_a_quota_holds_whatever_hubs_with_stale_caches_do_in_whatever_order(move
 
 
 def test_a_reservation_lapses_and_a_restored_tally_is_not_waited_for():
-    box = at(host(), 1, 1)
-    reserved = grant(1, tally=limits.limit_of(grant(1), [], {}.get, NOW).tally_with([box], NOW))
-    assert limits.limit_of(reserved, [], {"h": box}.get, NOW + timedelta(minutes=2)).counted == {"h"}
-    assert limits.limit_of(reserved, [], {"h": box}.get, NOW + limits.RESERVATION_LIFETIME).counted == set()
+    stored_host = at(host(), 1, 1)
+    reserved = grant(1, tally=limits.limit_of(grant(1), [], {}.get, NOW).tally_with([stored_host], NOW))
+    assert limits.limit_of(reserved, [], {"h": stored_host}.get, NOW + timedelta(minutes=2)).counted == {"h"}
+    assert limits.limit_of(reserved, [], {"h": stored_host}.get, NOW + limits.RESERVATION_LIFETIME).counted == set()
     assert limits.version_needed(grant(1, version=5, tally=Tally(hosts_version="900"))) == "0"
 
 

@@ -1,3 +1,5 @@
+"""Tests when a Node counts as abandoned."""
+
 import pytest
 
 from hostward.api.names import PAUSED

@@ -57,7 +57,7 @@ def test_a_host_is_named_after_its_host_name(wanted, hostname, first):
 
 
 @pytest.mark.parametrize(
-    ("box", "holder", "clean_up", "expected"),
+    ("stored_host", "holder", "clean_up", "expected"),
     [
         (host(approved=False), None, None, ("Pending", "NotApproved")),
         (host(revoked=True), None, None, ("Pending", "Revoked")),
@@ -99,16 +99,18 @@ def test_a_host_is_named_after_its_host_name(wanted, hostname, first):
         ),
     ],
 )
-def test_the_phase_follows_from_the_facts(box, holder, clean_up, expected):
-    where = phases.decide_phase(box, holder, clean_up)
+def test_the_phase_follows_from_the_facts(stored_host, holder, clean_up, expected):
+    where = phases.decide_phase(stored_host, holder, clean_up)
     assert (where.phase, where.reason) == expected
 
 
 def test_a_refused_copy_is_shown_for_a_while():
-    box = host(status={"clone": Clone(seen_at=NOW, address="10.0.0.9")})
+    stored_host = host(status={"clone": Clone(seen_at=NOW, address="10.0.0.9")})
 
     def cloned(minutes):
-        found = phases.conditions(box, phases.decide_phase(box, None, None), "", NOW + timedelta(minutes=minutes))
+        found = phases.conditions(
+            stored_host, phases.decide_phase(stored_host, None, None), "", NOW + timedelta(minutes=minutes)
+        )
         return next(condition.status for condition in found if condition.type == "Cloned")
 
     assert (cloned(14), cloned(16)) == ("True", "False")
