@@ -61,6 +61,8 @@ class Event(Resource):
     last_timestamp: Time | None = None
     source: EventSource = field(default_factory=EventSource)
     reporting_component: str = ""
+    related: ObjectReference | None = None
+    """A second object that the event is about."""
 
 
 class Correlator:
@@ -128,20 +130,26 @@ class Recorder:
 
 
 async def record_now(
-    client: Client, obj: Resource, reason: str, message: str, component: str, type_: str = "Normal"
+    client: Client,
+    obj: Resource,
+    reason: str,
+    message: str,
+    component: str,
+    type_: str = "Normal",
+    *,
+    related: Resource | None = None,
 ) -> None:
     """Write one event before returning. Unlike a Recorder, this raises if it cannot."""
-    await _write(client, new_event(obj, type_, reason, message, component))
+    event = new_event(obj, type_, reason, message, component)
+    await _write(client, replace(event, related=_reference_to(related)) if related else event)
 
 
 def new_event(obj: Resource, type_: str, reason: str, message: str, component: str) -> Event:
-    kind, now = obj.KIND, clock.now()
+    now = clock.now()
     name = f"{obj.name[:200].rstrip('.-')}.{time.time_ns():x}{secrets.token_hex(2)}"
     return Event(
         metadata=ObjectMeta(name=name, namespace=obj.namespace or "default"),  # where a cluster-scoped object's go
-        involved_object=ObjectReference(
-            api_version=kind.api_version, kind=kind.name, namespace=obj.namespace, name=obj.name, uid=obj.metadata.uid
-        ),
+        involved_object=_reference_to(obj),
         type=type_,
         reason=reason,
         message=shortened(message, _MAX_MESSAGE),
@@ -150,6 +158,13 @@ def new_event(obj: Resource, type_: str, reason: str, message: str, component: s
         last_timestamp=now,
         source=EventSource(component=component),
         reporting_component=component,
+    )
+
+
+def _reference_to(obj: Resource) -> ObjectReference:
+    kind = obj.KIND
+    return ObjectReference(
+        api_version=kind.api_version, kind=kind.name, namespace=obj.namespace, name=obj.name, uid=obj.metadata.uid
     )
 
 

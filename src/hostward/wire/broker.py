@@ -2,7 +2,7 @@
 
 import hashlib
 from enum import IntEnum, StrEnum
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import msgspec
 from msgspec import Meta, field
@@ -115,6 +115,9 @@ class GetPoolListResponse(_Message, frozen=True):
 
 class DhcpServerIpRequest(_Message, frozen=True):
     """Names a team's own DHCP server, to which requests are relayed."""
+
+    WHEN_INVALID: ClassVar[str] = "dhcpServerIp must be an IPv4 address, or empty. IPv6 is not supported."
+    """What the hub answers in place of the decoder's error."""
 
     dhcp_server_ip: AddressOrNone
 

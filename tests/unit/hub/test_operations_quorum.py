@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from hostward.api.cluster_locks import Slot, SlotState
 from hostward.api.operations import Requester
-from hostward.hub.features.machines.quorum import objection
+from hostward.hub.deletion.quorum import objection
 from hostward.hub.operations.quorum import risk_of_downtime
 from hostward.hub.workloads.etcd import Member
 from tests.unit.hub.features.test_quorum import node

@@ -86,7 +86,7 @@ async def retry_install(store: Store, machine: HostwardMachine, seconds: float |
     """Run the machine's failed install or check again, and follow it unless `seconds` is None."""
     retried = await retry(store.client, machine)
     if retried is Retried.CHECK:
-        output.say(f"{'Would check' if dry_run else MachineReason.CHECKING} node {machine.status.node} again.")
+        output.say(f"{'Would check' if dry_run else 'Checking'} node {machine.status.node} again.")
     elif retried is Retried.NOTHING:
         output.say(f"The install of machine {machine.name} has not failed, so it is not run again.")
     elif dry_run:

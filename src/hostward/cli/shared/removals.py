@@ -1,11 +1,11 @@
-"""Deletes machines and follows their hosts' return, for `machine delete`, `cluster delete` and `host retire`."""
+"""Follows deleted machines and their hosts' return, for `machine delete`, `cluster delete` and `host retire`."""
 
 from collections.abc import Sequence
 
 from hostward.api.cluster_api import PAUSED_CONDITION
 from hostward.api.hosts import Host, HostPhase
 from hostward.api.machine_reasons import MachineReason
-from hostward.api.machines import Drain, HostwardMachine, MachinePhase, Wipe
+from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import find_condition, ready_message
 from hostward.api.names import attempt_of, pause_of
 from hostward.api.reasons import Severity
@@ -14,7 +14,6 @@ from hostward.cli import output
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Failed, Verdict, Waiting, follow
 from hostward.hub.features.machines.actions import delete as actions
-from hostward.kube.access_review import require_right
 from hostward.kube.errors import Forbidden
 
 _OVERRIDDEN_BY_ALLOW_OUTAGE = (
@@ -32,32 +31,17 @@ _SHOWN_BEFORE_THE_DRAIN = (
 """The waits of a deletion that can come while the machine's phase does not show the deletion yet."""
 
 
-async def refuse_protected(store: Store, machines: Sequence[HostwardMachine]) -> None:
-    """Raise if one of the machines, or its cluster, is protected."""
-    await actions.refuse_protected(store.client, machines)
-
-
 async def describe_volume_wipes(store: Store, machines: Sequence[HostwardMachine]) -> str:
     """Give the words to add to a deletion's question if the pool of one of these machines deletes volume data."""
     pools = await actions.pools_that_wipe_volumes(store.client, machines)
     return f"; and delete the data of all volumes on the hosts of the pool {', '.join(pools)}" if pools else ""
 
 
-async def remove_machines(
-    store: Store,
-    machines: Sequence[HostwardMachine],
-    *,
-    force: bool,
-    seconds: float | None,
-    drain: Drain | None = None,
-    wipe: Wipe | None = None,
-    outage: bool = False,
+async def follow_deletion(
+    store: Store, machines: Sequence[HostwardMachine], *, force: bool, outage: bool, seconds: float
 ) -> None:
-    """Delete machines, and follow them until their hosts are back. With `seconds` None, do not wait."""
-    if store.client.dry_run:
-        await require_right(store.client, "delete", *machines)
-    await actions.delete(store.client, machines, force=force, allow_outage=outage, drain=drain, wipe=wipe)
-    if seconds is None or store.client.dry_run or not machines:
+    """Follow deleted machines until they are gone and their hosts are back."""
+    if not machines:
         return
     deleted = {machine.name: machine for machine in machines}
 

@@ -97,6 +97,7 @@ async def _body(request: web.Request, route: Route) -> object:
     except web.HTTPRequestEntityTooLarge:
         raise Refusal(413, f"The body is over the limit of {BODY_LIMIT >> 20} MiB.") from None
     except msgspec.MsgspecError as error:
-        if "dhcpServerIp" in str(error):
-            raise Refusal(400, "dhcpServerIp must be an IPv4 address, or empty. IPv6 is not supported.") from None
+        explanation = getattr(route.request, "WHEN_INVALID", "")
+        if explanation and isinstance(error, msgspec.ValidationError):
+            raise Refusal(400, explanation) from None
         raise Refusal(400, f"The body is not a {route.request.__name__}: {shortened(str(error), 300)}") from None

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from hostward.api.core import Node, NodeAddress, NodeStatus
 from hostward.api.meta import Condition, ObjectMeta
-from hostward.hub.features.machines.quorum import objection
+from hostward.hub.deletion.quorum import objection
 from hostward.hub.workloads.etcd import Member
 
 

@@ -36,12 +36,7 @@ async def manifest(
     # A dry run needs no image, because its output is also what `kubectl delete` takes to remove an agent.
     if not (image or token_only or dry_run or form is Format.JSON):
         raise InputError("Say which image the agent runs: --image REGISTRY/hostward:VERSION")
-    try:
-        request = msgspec.convert({"image": image.strip(), "ttl": ttl}, InstallerRequest)
-    except msgspec.ValidationError as error:
-        raise InputError(
-            f"{quoted(image)} is not the name of an image." if "image" in str(error) else str(error)
-        ) from None
+    request = _installer_request(image, ttl)
     lifetime = installer.lifetime_of(request)
     await actions.check_installer(store.client, found)
     if dry_run:
@@ -68,3 +63,14 @@ async def revoke_agent(store: Store, cluster: Cluster = None, dry_run: DryRun = 
     confirm(f"Revoke the agent of the cluster {found.name}? {effect}", yes or dry_run)
     await actions.revoke_agent(store.client, found)
     return output.say(f"{'Would revoke' if dry_run else 'Revoked'} the agent of the cluster {found.name}. {effect}")
+
+
+def _installer_request(image: str, ttl: str) -> InstallerRequest:
+    try:
+        request = msgspec.convert({"image": image.strip()}, InstallerRequest)
+    except msgspec.ValidationError:
+        raise InputError(f"{quoted(image)} is not the name of an image.") from None
+    try:
+        return msgspec.convert({"image": request.image, "ttl": ttl}, InstallerRequest)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error)) from None

@@ -1,5 +1,7 @@
 """`hostward cluster delete`."""
 
+import functools
+from collections.abc import Sequence
 from typing import Annotated
 
 from typer import Option
@@ -12,12 +14,11 @@ from hostward.base.text import counted
 from hostward.cli import output
 from hostward.cli.arguments import ClusterName
 from hostward.cli.options import AllowOutage, DryRun, NoDrain, Timeout, Yes, confirm
-from hostward.cli.shared.outages import refuse_outage
-from hostward.cli.shared.removals import describe_volume_wipes, refuse_protected, remove_machines
+from hostward.cli.shared.removals import describe_volume_wipes, follow_deletion
+from hostward.cli.shared.workload import reaching
 from hostward.cli.store import Store
 from hostward.cli.waiting import Done, Waiting, follow
-from hostward.hub.features.clusters.actions import change as actions
-from hostward.kube.access_review import require_right
+from hostward.hub.features.clusters.actions.delete import plan_deletion
 
 
 async def delete(
@@ -34,45 +35,30 @@ async def delete(
 ) -> None:
     """Take back every host that Hostward put in a cluster, and forget it. One that the hub made ends with that."""
     seconds = parse_duration(timeout).total_seconds()
-    cluster = await store.find(HostwardCluster, name)
-    machines = [m for m in await store.client.list(HostwardMachine, store.namespace) if m.cluster_name == name]
-    if not (cluster or machines):
+    connect, key = functools.partial(reaching, store), Key(store.namespace, name)
+    plan = await plan_deletion(
+        store.client, connect, key, force=force, allow_outage=allow_outage, drain=Drain(skip=no_drain)
+    )
+    if plan is None:
+        await store.find(HostwardCluster, name)  # raises if it is the team, or Hostward itself, that is missing
         output.say(f"There is no cluster {name}.")
         return
-    if cluster:
-        actions.check_deletion(cluster)
-    await refuse_protected(store, machines)
-    is_provisioned = cluster is not None and cluster.is_provisioned_by_hub
-    if not (is_provisioned or allow_outage):
-        await refuse_outage(store, machines)
-    effects = _describe_effects(name, machines, is_provisioned, drains=not (no_drain or force))
-    effects += await describe_volume_wipes(store, machines)
+    for warning in plan.warnings:
+        output.warn(warning)
+    effects = _describe_effects(name, plan.machines, plan.cluster_ends, drains=not (no_drain or force))
+    effects += await describe_volume_wipes(store, plan.machines)
     if not dry_run:
         confirm(f"This will {effects}. Go on?", yes)
-    if cluster:
-        await actions.begin_deletion(store.client, cluster)
-    if dry_run:
-        await require_right(store.client, "delete", *filter(None, [cluster]))
-        await remove_machines(
-            store, machines, force=force, seconds=None, drain=Drain(skip=no_drain), outage=allow_outage
-        )
-        output.say(f"Would {effects}.")
-        return
 
-    # A drain needs the control planes, and a tunnel also needs those that were adopted, so they go last.
-    last = [machine for machine in machines if machine.is_control_plane and not is_provisioned]
-    for batch in [machine for machine in machines if machine not in last], last:
-        await remove_machines(
-            store, batch, force=force, seconds=seconds, drain=Drain(skip=no_drain), outage=allow_outage
-        )
-    if cluster:
-        await actions.finish_deletion(store.client, cluster)
+    async def follow_cluster() -> None:
         await follow(store, HostwardCluster, [name], lambda _, left: Waiting() if left else Done(), seconds)
-    await actions.delete_capabilities(store.client, Key(store.namespace, name))
-    output.say(f"Deleted cluster {name}.")
+
+    follow_machines = functools.partial(follow_deletion, store, force=force, outage=allow_outage, seconds=seconds)
+    await plan.delete(follow_machines, follow_cluster)
+    output.say(f"Would {effects}." if dry_run else f"Deleted cluster {name}.")
 
 
-def _describe_effects(name: str, machines: list[HostwardMachine], is_provisioned: bool, *, drains: bool) -> str:
+def _describe_effects(name: str, machines: Sequence[HostwardMachine], is_provisioned: bool, *, drains: bool) -> str:
     adopted = sum(machine.lets_go for machine in machines)
     others = counted(len(machines) - adopted, "machine")
     let_go = f"let go of {counted(adopted, 'adopted node')}, " if adopted else ""

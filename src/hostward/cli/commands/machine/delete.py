@@ -1,5 +1,6 @@
 """`hostward machine delete`. It refuses beforehand what the hub would hold, since a deletion cannot be taken back."""
 
+import functools
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -12,9 +13,10 @@ from hostward.base.errors import InputError
 from hostward.cli import output
 from hostward.cli.arguments import MachineNames
 from hostward.cli.options import AllowOutage, DrainTimeout, DryRun, NoDrain, NoticePeriod, NoWait, Timeout, Yes, confirm
-from hostward.cli.shared.outages import refuse_outage
-from hostward.cli.shared.removals import describe_volume_wipes, refuse_protected, remove_machines
+from hostward.cli.shared.removals import describe_volume_wipes, follow_deletion
+from hostward.cli.shared.workload import reaching
 from hostward.cli.store import Store
+from hostward.hub.deletion.machines import check_options, plan_deletion
 from hostward.hub.features.machines.actions import delete as actions
 
 
@@ -47,16 +49,17 @@ async def delete(
     )
     seconds = parse_duration(timeout).total_seconds()
     asked = Wipe(node=wipe, folders=actions.check_folders(wipe_folder or []))
-    if force and asked != Wipe():
-        raise InputError("--force does not wait for the host, so it cannot go with --wipe or --wipe-folder.")
-    machines = [actions.with_wipe(each, asked) for each in await _find_machines(store, names)]
-    if not machines:
+    check_options(asked, force=force)
+    found = await _find_machines(store, names)
+    if not found:
         return
-    for machine in machines:
-        actions.check_deletion(machine, force=force)
-    await refuse_protected(store, machines)
-    if not allow_outage:
-        await refuse_outage(store, machines)
+    connect = functools.partial(reaching, store)
+    plan = await plan_deletion(
+        store.client, connect, found, force=force, allow_outage=allow_outage, drain=drain, wipe=asked
+    )
+    machines = plan.machines
+    for warning in plan.warnings:
+        output.warn(warning)
     effects = _describe_effects(
         machines, "stop the pods of" if force or no_drain else "drain"
     ) + await describe_volume_wipes(store, machines)
@@ -64,14 +67,15 @@ async def delete(
         effect = "--force cuts that off half way" if force else "The deletion waits for that to end"
         output.warn(f"Upgrade {task.spec.upgrade} is at work on host {task.spec.host}. {effect}.")
     if dry_run:
-        await remove_machines(store, machines, force=force, seconds=None, drain=drain, wipe=asked, outage=allow_outage)
+        await plan.delete(machines)
         output.say(f"Would {effects}.")
         return
     confirm(f"{effects[0].upper()}{effects[1:]}?", yes)
-    wait = None if no_wait else seconds
-    await remove_machines(store, machines, force=force, seconds=wait, drain=drain, wipe=asked, outage=allow_outage)
+    await plan.delete(machines)
     if no_wait:
         output.say(f"Deleting {_listed(machines)}. See: hostward machine list")
+    else:
+        await follow_deletion(store, machines, force=force, outage=allow_outage, seconds=seconds)
 
 
 async def _find_machines(store: Store, names: list[str]) -> list[HostwardMachine]:

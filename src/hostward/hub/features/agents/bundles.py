@@ -60,7 +60,7 @@ class AgentBundles:
             message = f"The hub has build {self.build} of the agent now, and not {task.spec.build}."
             if task.status.phase is not TaskPhase.RUNNING:  # another replica may have it, or the controller drops it
                 raise HostwardError(message)
-            lost = condition("Ready", False, TaskReason.CANCELLED, f"The host never got this task. {message}")
+            lost = condition("Ready", False, TaskReason.CANCELLED, f"The host never got this task: {message}")
             await save_status(self._client, task, [lost], phase=TaskPhase.CANCELLED)
             return None
         if missing := self.why_missing(architecture):

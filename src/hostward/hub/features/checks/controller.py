@@ -101,7 +101,7 @@ class CheckReconciler:
         reachability = self._workloads.reachability(cluster)
         target = self._workloads.get(cluster.key)
         if reachability and not reachability.ok:
-            return Cause(CheckReason.CLUSTER_NOT_READY, f"Cluster {name} cannot be reached. {reachability.message}")
+            return Cause(CheckReason.CLUSTER_NOT_READY, f"Cluster {name} cannot be reached: {reachability.message}")
         if reachability and target and target.nodes.synced:
             return target
         return Cause(CheckReason.RUNNING, f"The Nodes of cluster {name} are being listed.")
@@ -121,7 +121,7 @@ class CheckReconciler:
             if decision.wants_clues:
                 await observer.read_clues(check, target, _now())
         except KubeError as error:
-            cause = Cause(CheckReason.CLUSTER_NOT_READY, f"Cluster {cluster.name} does not answer. {describe(error)}")
+            cause = Cause(CheckReason.CLUSTER_NOT_READY, f"Cluster {cluster.name} does not answer: {describe(error)}")
             return await self._wait(check, cause)
         if decision.ended:
             return await self._end(check, decision), None

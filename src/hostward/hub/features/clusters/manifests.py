@@ -49,7 +49,7 @@ async def apply_pod_network(store: Client, cluster: HostwardCluster, workload: W
             await _apply(workload.client, each, served)
         except (KubeError, msgspec.MsgspecError) as error:
             what = f"{each['kind'][:63]} {each['metadata']['name'][:253]}"
-            raise HostwardError(f"The pod network's {what} cannot be applied. {describe(error)}") from None
+            raise HostwardError(f"The pod network's {what} cannot be applied: {describe(error)}") from None
     return await store.patch(cluster, {"metadata": {"annotations": {APPLIED_POD_NETWORK: digest}}}, checked=False)
 
 

@@ -159,7 +159,7 @@ class MachineReconciler:
                 return _blocked(blocked.reason, f"{blocked}\n{why_unregistered}".strip())
             return _blocked(blocked.reason, str(blocked))
         except KubeError as error:
-            return _blocked(MachineReason.CLUSTER_NOT_READY, f"The install cannot begin yet. {describe(error)}")
+            return _blocked(MachineReason.CLUSTER_NOT_READY, f"The install cannot begin yet: {describe(error)}")
         return None
 
     def _other_machine_of_node(self, observed: Observed) -> str:

@@ -200,7 +200,7 @@ def held_by_protection(observed: Observed) -> Decision | None:
     return Decision(
         phase,
         MachineReason.PROTECTED,
-        f"It was deleted, and nothing is done about that. {protection.refusal(protected)}",
+        f"Its deletion is blocked: {protection.refusal(protected)}",
     )
 
 
@@ -231,7 +231,7 @@ def next_step_in_deletion(observed: Observed) -> Decision:
             return Decision(
                 phase,
                 MachineReason.HOST_QUARANTINED,
-                f"Host {host.name} is quarantined. {ready.message}\n{how_to_force}",
+                f"Host {host.name} is quarantined: {ready.message}\n{how_to_force}",
             )
         return Decision(phase, MachineReason.CLEANING, f"Host {host.name} is being cleaned.")
     if machine.lets_go or observed.cluster_is_ending:

@@ -102,7 +102,15 @@ class Deletions:
             message = f"The Node of machine {machine.key}, if it had one, is left in its cluster. {decision.message}"
             log.warning("%s", message)
             with contextlib.suppress(KubeError):  # before the machine goes, since `host retire` then looks for it
-                await record_now(self._client, observed.host or machine, NODE_LEFT, message, "hostward-hub", "Warning")
+                await record_now(
+                    self._client,
+                    observed.host or machine,
+                    NODE_LEFT,
+                    message,
+                    "hostward-hub",
+                    "Warning",
+                    related=machine,
+                )
         await self._end_drain(machine)
         await self._end_operation(machine)
         await self.let_go(machine)

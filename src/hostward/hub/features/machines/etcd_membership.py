@@ -8,7 +8,7 @@ from hostward.api.machines import HostwardMachine, MachinePhase, Role
 from hostward.api.names import ALLOW_OUTAGE
 from hostward.api.operations import Requester
 from hostward.base.errors import describe
-from hostward.hub.features.machines import quorum
+from hostward.hub.deletion import quorum
 from hostward.hub.features.machines.decide import Decision, Observed, cluster_problem
 from hostward.hub.features.machines.removal_job import operation_name
 from hostward.hub.operations.slots import put_slot, read_lock
@@ -100,11 +100,11 @@ class EtcdDepartures:
                 raise
             except Forbidden as error:
                 blocker = Decision(
-                    phase, MachineReason.ETCD_UNCHECKED, f"Its cluster's etcd cannot be asked. {describe(error)}"
+                    phase, MachineReason.ETCD_UNCHECKED, f"Its cluster's etcd cannot be asked: {describe(error)}"
                 )
             except KubeError as error:  # an election, say. A removal may have been made all the same.
                 blocker = Decision(
-                    phase, MachineReason.ETCD_SILENT, f"Its cluster's etcd has not answered yet. {describe(error)}"
+                    phase, MachineReason.ETCD_SILENT, f"Its cluster's etcd has not answered yet: {describe(error)}"
                 )
         elif not (workload or blocker):
             return Decision(phase, MachineReason.CLUSTER_NOT_READY, "Its cluster's Nodes are being listed.", again=1)

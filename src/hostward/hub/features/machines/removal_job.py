@@ -122,7 +122,7 @@ def next_step_in_drain(observed: Observed, drain: NodeMaintenance | None, *, nod
     if problem := cluster_problem(observed, phase):
         if problem.reason in (MachineReason.CLUSTER_MISSING, MachineReason.KUBECONFIG_MISSING):
             return None
-        return Decision(phase, problem.reason, f"Its node cannot be drained yet. {problem.message}\n{skip}")
+        return Decision(phase, problem.reason, f"Its node cannot be drained yet: {problem.message}\n{skip}")
     if not nodes_known:
         return Decision(phase, MachineReason.DRAINING, "Its node is being drained.")
     if observed.node is None:
