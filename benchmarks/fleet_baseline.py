@@ -12,7 +12,7 @@ from pathlib import Path
 import grpc
 import uvloop
 
-from hostward.hub.gateway.options import SERVER_OPTIONS
+from hostward.hub.gateway.server import SERVER_OPTIONS
 from hostward.wire import link_pb2 as pb
 from hostward.wire import protocol
 

@@ -89,6 +89,14 @@ class Reason(StrEnum):
         member = cls._value2member_map_.get(text)
         return member if isinstance(member, cls) else None
 
+    @classmethod
+    def of(cls, text: str) -> Self:
+        """Give the member with a text that this program itself has chosen. Raise ValueError if there is none."""
+        member = cls.from_text(text)
+        if member is None:
+            raise ValueError(f"{cls.__name__} has no reason {text}.")
+        return member
+
     def health(self, message: str, summary: str = "") -> Health:
         """Give the verdict on a resource that has this reason."""
         return Health(self.details.severity, self.details.state, self.value, message, summary)

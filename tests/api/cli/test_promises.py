@@ -13,10 +13,12 @@ import pytest
 import yaml
 
 from hostward.api.capabilities import ClusterCapability
-from hostward.api.clusters import HostwardCluster
+from hostward.api.clusters import CLUSTER_UID, HostwardCluster
+from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
+from hostward.api.meta import ObjectMeta
 from hostward.api.names import HOST_NAME_LABEL
 from hostward.api.pools import HostPool
 from hostward.api.upgrades import ClusterUpgrade
@@ -31,9 +33,9 @@ from tests.support.waiting import eventually
 
 # These write only in a state that would take long to set up, or write by way of the hub's HTTPS port or to a file.
 NOT_TRIED = (
-    *("cluster accept", "cluster enforce-policies"),
     *("backup", "capability cancel", "capability revoke-agent"),
-    *("host retry", "machine adopt", "restore resume"),
+    "restore resume",
+    *("cluster accept", "cluster enforce-policies", "machine adopt"),  # each has a test of its own, below
     "network unbind",  # see tests/api/hub/test_network_bindings.py
 )
 
@@ -69,6 +71,13 @@ async def kubeconfig_of_reader(site, path):
 
     await eventually(may_read)
     return path
+
+
+async def assert_forbidden_to_a_reader(site, tmp_path, *words):
+    reader = await kubeconfig_of_reader(site, tmp_path / "reader")
+    real, dry = [await site.cli(*words, "--kubeconfig", reader, *flags) for flags in ((), ("--dry-run",))]
+    assert dry.error(1) == real.error(1)
+    assert "forbidden" in real.err or "may not" in real.err
 
 
 async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of_a_right(site, hub, mirror, tmp_path):
@@ -112,7 +121,7 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
         *(f"host approve {new.name}", f"host revoke {free.name}", f"host retire {free.name}"),
         *(f"host wipe {kept.name}", f"host release {kept.name}", f"host keep {kept.name} --team {site.team}"),
         f"agents upgrade {free.name}",
-        "machine retry failed",
+        *("machine retry failed", f"host retry {broken.name}"),
         "host add h --guid 11111111-2222-3333-4444-555555555555",
         *(f"cluster add c --cluster-kubeconfig {hub.kubeconfig}", "cluster check edge", "cluster delete edge"),
         *(f"cluster create c --hosts {free.name}", "cluster protect edge", "cluster unprotect edge"),
@@ -141,6 +150,34 @@ async def test_a_dry_run_is_refused_whatever_the_real_run_is_refused_for_lack_of
             assert (dry.code, "forbidden" in dry.err) == (real.code, "forbidden" in real.err), (line, dry, real)
     assert not (await site.get(HostwardMachine, "m")).deleting
     await site.client.delete(await site.get(ClusterCapability, "edge-topology"))
+
+
+async def test_a_dry_run_of_a_change_to_a_cluster_that_the_hub_makes_needs_the_right_to_change_it(site, tmp_path):
+    await site.open_pool()
+    host = await site.enrol(nics=[pb.Nic(name="eth0", addresses=["127.0.8.1/24"])])
+    assert (await site.cli("cluster", "create", "shop", "--hosts", host.name, "--no-wait")).code == 0
+    await assert_forbidden_to_a_reader(site, tmp_path, "cluster", "enforce-policies", "shop", "--off")
+
+
+async def test_a_dry_run_of_accepting_another_cluster_needs_the_right_to_change_it(site, tmp_path):
+    await site.add_cluster()
+    await site.until(HostwardCluster, "edge", lambda cluster: CLUSTER_UID in cluster.metadata.annotations)
+    await site.change(HostwardCluster, "edge", metadata={"annotations": {CLUSTER_UID: "that-of-an-earlier-cluster"}})
+    await site.until(HostwardCluster, "edge", lambda cluster: cluster.has_changed and cluster.status.cluster_uid)
+    await assert_forbidden_to_a_reader(site, tmp_path, "cluster", "accept", "edge")
+
+
+async def test_a_dry_run_of_an_adoption_needs_the_right_to_make_machines(site, tmp_path):
+    await site.open_for_machines()
+    host = await site.enrol()
+    node = await site.client.create(Node(metadata=ObjectMeta(name=f"n-{host.name}")))
+    try:
+        info = {"bootID": host.facts.boot_id, "machineID": host.facts.machine_id, "kubeletVersion": "v1.34.3"}
+        await site.client.patch(node, {"status": {"nodeInfo": info}}, status=True, checked=False)
+        assert (await site.cli("machine", "adopt", node.name, "--dry-run")).code == 0
+        await assert_forbidden_to_a_reader(site, tmp_path, "machine", "adopt", node.name)
+    finally:
+        await site.client.delete(node)
 
 
 @pytest.mark.parametrize("form", ["text", "json", "yaml"])

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 
 from hostward.api.cluster_api import DELETE_FOR_MOVE
+from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.hosts import Host, HostPhase
 from hostward.api.machine_reasons import MachineReason
@@ -200,6 +201,17 @@ async def test_the_store_refuses_to_delete_a_host_with_a_machine_and_retiring_it
     assert not (await site.get(Host, simulated.name)).spec.revoked
     assert (await site.cli("host", "retire", simulated.name)).code == 0
     await site.gone(Host, simulated.name)
+
+
+async def test_a_retirement_lists_the_node_that_the_hub_could_not_delete(site):
+    await site.open_for_machines()
+    simulated = await site.enrol()
+    await site.install_on(simulated)
+    await site.register_node()
+    await site.until(HostwardMachine, "m", lambda machine: machine.status.node)
+    await site.client.delete(await site.get(HostwardCluster, "edge"))
+    await site.gone(HostwardCluster, "edge")
+    assert "which the hub could not delete" in (await site.cli("host", "retire", simulated.name)).out
 
 
 async def test_a_restored_machine_takes_up_its_claim_again(site):

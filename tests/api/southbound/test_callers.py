@@ -6,7 +6,7 @@ from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host, HostSpec
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import ObjectMeta
-from hostward.hub.features.southbound.templates import TEMPLATE
+from hostward.hub.features.southbound.server import TEMPLATE
 from hostward.kube.errors import Invalid
 from tests.support.southbound import Caller, new_guid, outcome
 from tests.support.southbound_site import wait_for_action, wait_for_outcome

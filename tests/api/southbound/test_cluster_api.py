@@ -5,7 +5,7 @@ import pytest
 from hostward.api import cluster_api as capi
 from hostward.api.clusters import HostwardCluster
 from hostward.api.machines import HostwardMachine
-from hostward.hub.features.southbound.templates import TEMPLATE
+from hostward.hub.features.southbound.server import TEMPLATE
 from tests.support.simulated_cluster_api import SimulatedClusterApi
 from tests.support.southbound_site import project_on, wait_for_action
 from tests.support.waiting import eventually

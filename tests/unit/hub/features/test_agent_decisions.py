@@ -20,9 +20,8 @@ from hostward.api.tasks import new_task as claim_task
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError
 from hostward.hub.features.agents import decide, move_progress
-from hostward.hub.features.agents.bundles import AgentBundles
+from hostward.hub.features.agents.bundles import AgentBundles, upgrade_steps
 from hostward.hub.features.agents.decide import new_task
-from hostward.hub.features.agents.steps import upgrade_steps
 from hostward.hub.features.agents.upgrade_state import AgentState, observe_agent
 from hostward.hub.gateway.task_types import TaskType, TaskTypes
 from hostward.hub.runtime import tenancy
@@ -85,8 +84,13 @@ def clean_up(phase=None):
     ],
 )
 def test_the_state_of_a_hosts_agent(seen, tasks, state, words):
-    found = observe_agent(seen, tasks, BUILD)
+    found = observe_agent(seen, tasks, BUILD, is_due=TYPES.is_due)
     assert (found.state, words in found.note, bool(found.note)) == (state, True, bool(words))
+
+
+def test_a_listing_calls_a_host_busy_only_with_a_task_that_is_running():
+    notes = [observe_agent(host(), [clean_up(phase)], BUILD).note for phase in (None, TaskPhase.RUNNING)]
+    assert ["busy" in note for note in notes] == [False, True]
 
 
 def test_a_failure_is_forgiven_only_by_a_later_attempt_or_another_build():

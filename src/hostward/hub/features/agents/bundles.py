@@ -6,13 +6,14 @@ from collections.abc import Awaitable, Callable
 
 from hostward.api.hosts import Host
 from hostward.api.tasks import HostTask, TaskPhase, TaskReason
-from hostward.base.clock import parse_duration
+from hostward.base.clock import format_duration, parse_duration
 from hostward.base.errors import HostwardError, describe
-from hostward.hub.features.agents.steps import upgrade_steps
+from hostward.bootstrap.steps import run, script_from
 from hostward.hub.runtime.status import condition, save_status
 from hostward.install.bundle import Bundle
 from hostward.kube.client import Client
 from hostward.wire import link_pb2 as pb
+from hostward.wire.token import SERVER_NAME
 
 _RETRY_SECONDS = 60
 
@@ -67,3 +68,39 @@ class AgentBundles:
             raise HostwardError(missing)
         seconds = int(parse_duration(task.spec.connect_timeout).total_seconds())
         return upgrade_steps(task.journal_id, architecture, self._bundles[architecture].sha256, seconds)
+
+
+NEEDED_MIB = 250
+"""For the archive and its files, side by side."""
+_STEADY_SECONDS = 3
+
+
+def upgrade_steps(task_id: str, architecture: str, sha256: str, connect_seconds: int) -> pb.Task:
+    """Build the steps that download the new agent, try it, and keep it if it connects.
+
+    The steps only run scripts, which every released agent can do. They add nothing to the host's record of installed
+    files, so no team's clean-up undoes them.
+    """
+
+    def step(name: str, file: str, timeout: int, **variables: object) -> pb.Step:
+        return run(
+            name, _script("step.sh", file, task=task_id, sha256=sha256, **variables), timeout=timeout, repeatable=True
+        )
+
+    # The time that the new agent must stay connected is not taken out of the time that it has to connect.
+    limit = connect_seconds + _STEADY_SECONDS + 2
+    guard = _script("guard.sh", connect_seconds=limit, connect_time=format_duration(connect_seconds))
+    # The guard script ends a trial that fails. The steps' time-outs only have to come later than that.
+    step_timeout = 2 * limit + 300
+    return pb.Task(
+        steps=[
+            step("check the host", "check.sh", 300, needed_mib=NEEDED_MIB),
+            step("download the new agent", "fetch.sh", 45 * 60, architecture=architecture, server_name=SERVER_NAME),
+            step("try the new agent", "switch.sh", step_timeout, guard_script=guard, steady_seconds=_STEADY_SECONDS),
+            step("keep the new agent", "keep.sh", step_timeout),
+        ]
+    )
+
+
+def _script(*names: str, **variables: object) -> str:
+    return script_from("hostward.hub.features.agents", names, variables)

@@ -34,21 +34,17 @@ class ObservedAgent(NamedTuple):
     """Its latest try at this build."""
 
 
-def _is_open_under_latest_claim(task: HostTask, host: Host) -> bool:
-    return not task.ended and not is_paused(task) and host.spec.dirty and task.spec.claim_id == host.spec.claim_id
-
-
 def observe_agent(
     host: Host,
     tasks: Collection[HostTask],
     build: str,
     attempt: int = 1,
-    is_due: Callable[[HostTask, Host], bool] = _is_open_under_latest_claim,
+    is_due: Callable[[HostTask, Host], bool] | None = None,
 ) -> ObservedAgent:
     """Work out the state of a host's agent from all of the host's tasks. A failure from before `attempt` is ignored.
 
-    `is_due` says whether another task keeps the host busy. The hub passes its own delivery rules; the default is close
-    enough for a listing.
+    `is_due` is the hub's delivery rule, and says whether another task keeps the host busy. A listing lacks that rule,
+    and names only a task that is running.
     """
     tries = (task for task in tasks if task.upgrades_agent and task.spec.build == build)
     task = max(tries, key=lambda each: (not each.ended, each.spec.attempt), default=None)
@@ -70,7 +66,8 @@ def observe_agent(
         return ObservedAgent(host, AgentState.FAILED, ready_message(task.status.conditions), task)
     if not online:
         return ObservedAgent(host, AgentState.OFFLINE, task=task)
-    if other := next((each for each in tasks if each is not task and is_due(each, host)), None):
+    busy_with = (each for each in tasks if (is_due(each, host) if is_due else each.running))
+    if other := next((each for each in busy_with if each is not task), None):
         return ObservedAgent(host, AgentState.BEHIND, f"It is busy with the task {other.key}.", task)
     return ObservedAgent(host, AgentState.BEHIND, task=task)
 

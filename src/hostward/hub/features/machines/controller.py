@@ -173,7 +173,7 @@ class MachineReconciler:
         return ""
 
 
-def _blocked(reason: str, message: str) -> Decision:
+def _blocked(reason: MachineReason, message: str) -> Decision:
     return Decision(MachinePhase.PENDING, reason, message, again=_RECHECK_WHILE_BLOCKED)
 
 

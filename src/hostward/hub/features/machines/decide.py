@@ -114,8 +114,7 @@ class Decision:
     """A machine's next phase and condition `Ready`, and what to do now."""
 
     phase: MachinePhase
-    reason: str
-    """A MachineReason, unless it is a FinishReason or was copied from a condition that a newer hub wrote."""
+    reason: MachineReason | FinishReason
     message: str
     act: Act = Act.WAIT
     ready: bool = False
@@ -128,11 +127,12 @@ def next_step(observed: Observed, now: datetime) -> Decision:
     machine, host, task, node = observed.machine, observed.host, observed.task, observed.node
     owner_wait = observed.effective.wait
     if owner_wait and not (task or machine.spec.provider_id):
-        return Decision(MachinePhase.PENDING, owner_wait.reason, owner_wait.message)
+        return Decision(MachinePhase.PENDING, MachineReason.of(owner_wait.reason), owner_wait.message)
     if not (CLAIM in machine.metadata.annotations or machine.spec.provider_id):
         claim = find_condition(machine.status.conditions, HOST_CLAIMED)
         if claim and claim.status == "False":
-            return Decision(MachinePhase.PENDING, claim.reason, claim.message)
+            reason = MachineReason.from_text(claim.reason) or MachineReason.WAITING_FOR_HOST  # if a newer hub wrote it
+            return Decision(MachinePhase.PENDING, reason, claim.message)
         return Decision(MachinePhase.PENDING, MachineReason.WAITING_FOR_HOST, "Its pool is looking for a host.")
     if host is None:
         name = machine.metadata.annotations.get(CHOSEN_HOST, "its host")
@@ -165,7 +165,10 @@ def _before_install_ends(observed: Observed, host: Host) -> Decision:
         reason = MachineReason.INSTALLING if has_begun else MachineReason.WAITING_FOR_DELIVERY
         return Decision(phase, reason, ready_message(task.status.conditions) or on_its_way)
     if observed.other_machine_wait:
-        return Decision(phase, *observed.other_machine_wait, again=1 if observed.machine.is_control_plane else None)
+        wait = observed.other_machine_wait
+        return Decision(
+            phase, MachineReason.of(wait.reason), wait.message, again=1 if observed.machine.is_control_plane else None
+        )
     start = Decision(phase, MachineReason.WAITING_FOR_DELIVERY, on_its_way, Act.START_INSTALL)
     has_changed = observed.reachability is not None and observed.reachability.reason == ClusterReason.CLUSTER_CHANGED
     if observed.cluster and not has_changed and can_do_without_cluster(observed.effective, host, observed.init):
@@ -247,7 +250,7 @@ def next_step_in_deletion(observed: Observed) -> Decision:
         if forced or is_cluster_gone or ALLOW_OUTAGE in machine.metadata.annotations:
             return Decision(phase, problem.reason, problem.message, Act.LEAVE_NODE)
         causes = (problem.message, observed.init.problem, how_to_force)
-        return Decision(phase, problem.reason, "Its Node cannot be deleted yet. " + "\n".join(filter(None, causes)))
+        return Decision(phase, problem.reason, "Its Node cannot be deleted yet: " + "\n".join(filter(None, causes)))
     return Decision(phase, MachineReason.DELETING_NODE, "Its Node is being deleted.", Act.DELETE_NODE)
 
 
@@ -268,7 +271,7 @@ def _running(observed: Observed) -> Decision:
     node = observed.node
     # This comes first, since a control plane that has lost its address also puts its cluster out of reach.
     if observed.host and (drift := drift_of(observed.machine, observed.host, node, observed.cluster)):
-        return Decision(phase, *drift)
+        return Decision(phase, MachineReason.of(drift.reason), drift.message)
     if problem := cluster_problem(observed, phase):
         return problem
     if node is None:

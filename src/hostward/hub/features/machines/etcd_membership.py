@@ -132,7 +132,8 @@ class EtcdDepartures:
         first_node = quorum.first_node_of(observed.init, team)
         objection = quorum.objection({name}, gone, nodes, members, endpoints, lock.spec.slots, first_node)
         if objection and not consent:
-            return Decision(phase, *objection, again=2 if objection.reason == quorum.OTHER_DELETION else None)
+            again = 2 if objection.reason == quorum.OTHER_DELETION else None
+            return Decision(phase, MachineReason.of(objection.reason), objection.message, again=again)
         if leave:
             await put_slot(self._store, lock, _slot_for(observed))
         member = next((each for each in members if name and each.node == name), None)

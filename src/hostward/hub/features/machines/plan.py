@@ -40,7 +40,7 @@ from hostward.kube.client import Client
 class Blocked(HostwardError):
     """The install has to wait for someone to change something."""
 
-    def __init__(self, reason: str, message: str) -> None:
+    def __init__(self, reason: MachineReason, message: str) -> None:
         super().__init__(message)
         self.reason = reason
 
@@ -80,7 +80,7 @@ async def make_plan(
     spec = effective.machine.spec
     architecture = host.labels[ARCHITECTURE_LABEL]
     if effective.wait:
-        raise Blocked(effective.wait.reason, effective.wait.message)
+        raise Blocked(MachineReason.of(effective.wait.reason), effective.wait.message)
     if init.problem:
         raise Blocked(MachineReason.FOUNDING_UNREADABLE, init.problem)
     problems = problems_of_host(host)
@@ -94,7 +94,7 @@ async def make_plan(
         if not (spec.bootstrap or host.southbound):
             check = command_line(cluster.namespace, "host", "check", host.name, "--cluster", cluster.name)
             messages.append(f"To see all that the host lacks: {check}")
-        raise Blocked(problems[0].reason, "\n".join(messages))
+        raise Blocked(MachineReason.of(problems[0].reason), "\n".join(messages))
     version = version_for(effective.machine, cluster, init)
     if not (version or spec.bootstrap):
         raise Blocked(MachineReason.CLUSTER_NOT_READY, f"The version of cluster {cluster.name} is not known yet.")
@@ -104,7 +104,7 @@ async def make_plan(
     if not version:
         return Plan("", (), config)
     if not config and (problem := built_in_install_problem(effective.machine, cluster, version)):
-        raise Blocked(*problem)
+        raise Blocked(MachineReason.of(problem.reason), problem.message)
     if init.is_run_by(effective.machine):
         await _check_kubeadm_file(store, cluster, version)
     runtime_artifacts = runtime.artifacts_of(releases_of(version, releases), architecture)

@@ -11,6 +11,9 @@ import grpc
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
+from hostward.api.cluster_api import Cluster
+from hostward.api.clusters import HostwardCluster
+from hostward.api.meta import Resource
 from hostward.base.errors import HostwardError, describe
 from hostward.base.net import host_port
 from hostward.base.supervise import running
@@ -23,11 +26,11 @@ from hostward.hub.features.southbound.oidc import Issuer, Verifier
 from hostward.hub.features.southbound.refusal import Refusal
 from hostward.hub.features.southbound.registrations import RegistrationHandler
 from hostward.hub.features.southbound.reports import HeartbeatHandler
-from hostward.hub.features.southbound.templates import TemplateCounter
 from hostward.hub.gateway.handshake_limiter import HandshakeLimiter, address_of
 from hostward.hub.gateway.heartbeats import GRACE, Heartbeats
 from hostward.hub.gateway.protocols import AgentRefused, TaskSource
-from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.caches import Caches, Context
+from hostward.kube.cache import Index
 from hostward.wire import southbound_pb2 as pb
 
 log = logging.getLogger(__name__)
@@ -174,3 +177,32 @@ def _refusal_for(method: str, error: Exception) -> Refusal:
         return Refusal(StatusCode.RESOURCE_EXHAUSTED, str(error))
     log.warning("%s failed: %s", method, describe(error))  # what went wrong in the hub is for its log
     return Refusal(StatusCode.UNAVAILABLE, "The hub cannot answer just now. Call again.")
+
+
+TEMPLATE = "edge-orchestrator.intel.com/template"
+"""A label on a cluster. Intel's cluster manager sets an annotation of this name, so that counts too."""
+
+
+def _templates_of(cluster: Resource) -> list[tuple[str, str]]:
+    places = (cluster.metadata.labels, cluster.metadata.annotations)
+    return [(cluster.namespace, place[TEMPLATE]) for place in places if TEMPLATE in place]
+
+
+_CLUSTERS_BY_TEMPLATE = Index(HostwardCluster, _templates_of)
+_CAPI_CLUSTERS_BY_TEMPLATE = Index(Cluster, _templates_of)
+
+
+class TemplateCounter:
+    """Answers GetClusterNumByTemplateIdentifier from the caches."""
+
+    def __init__(self, caches: Caches) -> None:
+        self._caches = caches
+        caches.clusters.register_index(_CLUSTERS_BY_TEMPLATE)
+        caches.capi_clusters.register_index(_CAPI_CLUSTERS_BY_TEMPLATE)
+
+    def count(self, team: str, template: str) -> int:
+        """Count the team's clusters of a template. A Cluster and the HostwardCluster that it owns are one cluster."""
+        value = team, template
+        owners = {cluster.name for cluster in self._caches.capi_clusters.lookup(_CAPI_CLUSTERS_BY_TEMPLATE, value)}
+        ours = self._caches.clusters.lookup(_CLUSTERS_BY_TEMPLATE, value)
+        return len(owners) + sum(cluster.owner_name not in owners for cluster in ours)

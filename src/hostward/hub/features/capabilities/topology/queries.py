@@ -4,16 +4,17 @@ import asyncio
 import weakref
 from collections import defaultdict
 from collections.abc import Callable
+from datetime import datetime
 from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta
 from msgspec.structs import asdict
 
-from hostward.api.capabilities import command_for, in_force
+from hostward.api.capabilities import ClusterCapability, command_for, in_force
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
-from hostward.api.meta import Key
+from hostward.api.meta import Key, find_condition
 from hostward.api.selectors import Selector, parse_selector
 from hostward.base.clock import now
 from hostward.base.errors import InputError
@@ -22,13 +23,13 @@ from hostward.hub.features.capabilities.actions import Missing
 from hostward.hub.features.capabilities.checkpoints import Unreadable
 from hostward.hub.features.capabilities.data_store import CapabilityDataStore
 from hostward.hub.features.capabilities.topology import impact, views
-from hostward.hub.features.capabilities.topology.freshness import freshness
 from hostward.hub.features.capabilities.topology.graph import graph_of
 from hostward.hub.features.capabilities.topology.inventory import Inventory, TooLarge
 from hostward.hub.features.capabilities.topology.model import ClusterImpact, Freshness, Graph, Impact, Topology, Unseen
 from hostward.hub.features.capabilities.topology.placement import by_node, placement_of, placements_in
 from hostward.hub.runtime.caches import Caches
-from hostward.wire.topology import NAME
+from hostward.wire.capabilities import CURRENT
+from hostward.wire.topology import FORBIDDEN, NAME, Item
 
 T = TypeVar("T")
 _Text = Annotated[str, Meta(max_length=1024)]
@@ -178,3 +179,37 @@ class Topologies:
                 )
 
             return await asyncio.to_thread(answer)
+
+
+def freshness(
+    cluster: HostwardCluster,
+    capability: ClusterCapability | None,
+    scope: Item,
+    live: bool,
+    as_of: datetime,
+    now: datetime,
+) -> Freshness:
+    """Describe the data's freshness.
+
+    The data says whether it is live and what it lacks; the status, which can lag, only says why.
+    """
+    warnings = [] if live else [_why_not_live(cluster, capability)]
+    gaps = dict(sorted(scope.details.items())[:32])
+    if forbidden := [kind for kind, why in gaps.items() if why == FORBIDDEN]:
+        warnings.append(f"The agent may not read {', '.join(forbidden)}. What is shown of that is old, or lacking.")
+    if others := ["some namespaces" if kind == "Namespaces" else kind for kind in gaps if kind not in forbidden]:
+        warnings.append(f"The configuration leaves out {', '.join(others)}.")
+    unread = tuple(kind for kind in gaps if kind != "Namespaces")
+    age = max(int((now - as_of).total_seconds()), 0)
+    return Freshness(cluster.name, cluster.namespace, live, as_of, age, unread, tuple(warnings))
+
+
+def _why_not_live(cluster: HostwardCluster, capability: ClusterCapability | None) -> str:
+    if capability is None or not capability.wanted:
+        return "Collection is off."
+    if cluster.status.link is None:
+        return "The cluster's agent is offline."
+    for type_ in (CURRENT, "Ready"):
+        if (found := find_condition(capability.status.conditions, type_)) and found.status == "False":
+            return found.message
+    return "This hub replica does not hear the agent. One that does saves each change within a minute."
