@@ -149,6 +149,11 @@ spec:
                     type: integer
                     format: int64
                     description: The requester's hostward.dev/attempt when the operation failed. Left out if it has not failed.
+                  attemptUnknown:
+                    type: boolean
+                    description: Whether the operation was cancelled in its requester's absence. If a restore brings the requester
+                      back, the attempt that it has then becomes `failedInAttempt`, so that only a later retry reopens the
+                      operation.
                   reason:
                     type: string
                     description: The cause of a failure or a delay, in one word for programs.

@@ -1,9 +1,10 @@
 """A simulated cluster for the pure parts of an upgrade. It plays the hosts, the drains, the checks and the store.
 
-The decisions, and the writes and their order, are the controller's own.
+The decisions, the writes and their stages are the controller's own. `stored_upgrade_world.py` adds the real writer.
 """
 
 import itertools
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -17,7 +18,7 @@ from hostward.api.hosts import Holder
 from hostward.api.machines import HostwardMachine, HostwardMachineSpec
 from hostward.api.maintenances import DRAINED, MaintenancePhase, NodeMaintenance, NodeMaintenanceStatus
 from hostward.api.meta import Condition, ObjectMeta
-from hostward.api.names import ATTEMPT, CHOSEN_HOST, ID, attempt_of
+from hostward.api.names import ATTEMPT, CHOSEN_HOST, ID, attempt_of, is_paused
 from hostward.api.operations import NodeOperation
 from hostward.api.tasks import Action, HostTask, HostTaskStatus, StepStatus, TaskPhase
 from hostward.api.upgrade_runs import run_id_of
@@ -89,6 +90,10 @@ class World:
         """Maintenances that are not the upgrade's."""
         self.ran = []
         """The (action, node) of each task that a host has carried out."""
+        self._begun = defaultdict(set)
+        """By node, the names of the upgrade tasks that its host has begun."""
+        self._retries = Counter()
+        """By node, how often a retry was asked for while it had failed."""
 
     def __getitem__(self, name):
         return self.boxes[name]
@@ -106,6 +111,7 @@ class World:
         assert self.states()[name] is state
 
     def retry(self, *nodes):
+        self._retries.update(each.name for each in self.members() if each.failed and (each.name in nodes or not nodes))
         notes = {ID: "id", ATTEMPT: str(attempt_of(self.upgrade) + 1), RETRY_NODES: ",".join(nodes)}
         self.upgrade = replace(self.upgrade, metadata=replace(self.upgrade.metadata, annotations=notes))
 
@@ -135,6 +141,9 @@ class World:
     def upgraded(self):
         return [name for action, name in self.ran if action is Action.UPGRADE]
 
+    def repeated_without_retry(self):
+        return [name for name, tasks in self._begun.items() if len(tasks) > 1 + self._retries[name]]
+
     def observe(self):
         members = self.members()
         heartbeats = {box.name: str(self.now if box.ready else box.ready_since) for box in self.boxes.values()}
@@ -142,7 +151,7 @@ class World:
             self.upgrade,
             members,
             self.locks["edge"],
-            find_children(self.upgrade, members, lambda kind, name: self._stored(kind).get(name)),
+            find_children(self.upgrade, members, lambda kind, name: self.stored(kind).get(name)),
             heartbeats if self.reachable_since else {},
             owned=[*self.maintenances.values(), *self.checks.values()],
             reachable_since=self.reachable_since,
@@ -164,13 +173,15 @@ class World:
         """The node's drain and its host's task end, as its outcome has it."""
         box = self[name]
         for key, each in self.maintenances.items():
-            if each.spec.node == name and each.status.phase is None:
+            if each.spec.node == name and each.status.phase is None and not is_paused(each):
                 self.maintenances[key] = replace(each, status=_drain_status(box.outcome != "cannot-drain"))
         for key, check in self.checks.items():
             if check.spec.nodes == (name,) and (not check.has_ended or (check.has_failed and check.spec.until_passed)):
                 self.checks[key] = _checked(check, box)
         for key, task in self.tasks.items():
             if task.spec.host == name and not task.ended and box.online:
+                if task.spec.action is Action.UPGRADE and box.outcome != "declines":
+                    self._begun[name].add(key)
                 self.tasks[key] = replace(task, status=self._carry_out(box, task.spec.action))
 
     def run(self, seconds=600, every=5, until=lambda: False):
@@ -185,15 +196,15 @@ class World:
             self.now += timedelta(seconds=every)
         return self.verdict.reason
 
-    def _stored(self, kind):
+    def stored(self, kind):
         kinds = {HostTask: self.tasks, NodeMaintenance: self.maintenances, ClusterCheck: self.checks}
         return (kinds | {NodeOperation: self.operations, ClusterLock: self.locks})[kind]
 
     def _apply(self, write):
         if not isinstance(write, Put):
-            del self._stored(type(write))[write.name]
+            del self.stored(type(write))[write.name]
             return
-        wanted, stored = write.wanted, self._stored(type(write.wanted))
+        wanted, stored = write.wanted, self.stored(type(write.wanted))
         if write.found:
             assert stored[wanted.name] == write.found
             stored[wanted.name] = replace(write.found, spec=wanted.spec)

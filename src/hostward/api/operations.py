@@ -104,6 +104,9 @@ class Progress(Model):
     """Counts the tries, and so names their tasks. Left out: 1."""
     failed_in_attempt: int = 0
     """The requester's hostward.dev/attempt when the operation failed. Left out if it has not failed."""
+    attempt_unknown: bool = False
+    """Whether the operation was cancelled in its requester's absence. If a restore brings the requester back, the
+    attempt that it has then becomes `failedInAttempt`, so that only a later retry reopens the operation."""
     reason: str = ""
     """The cause of a failure or a delay, in one word for programs."""
     message: str = ""

@@ -1,7 +1,8 @@
 """UpgradeRun: the hub's record that an upgrade has begun, and of how it ended.
 
 The record is a separate object so that neither `kubectl replace` nor a restore that drops every status can make an
-ended upgrade run again.
+ended upgrade run again. It has no owner reference, because a foreground deletion of the upgrade would delete it while
+nodes are still out of service. The upgrade's finalizer deletes it.
 """
 
 import hashlib

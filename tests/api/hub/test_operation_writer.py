@@ -1,5 +1,7 @@
 """The writer of operations against a real store, for the writes of a leader that comes late."""
 
+import contextlib
+
 import pytest
 
 from hostward.api.maintenances import NodeMaintenance, NodeMaintenanceSpec
@@ -7,6 +9,7 @@ from hostward.api.names import PAUSED, is_paused
 from hostward.api.operations import JobType, NodeOperation, NodeOperationSpec, OperationState, Progress, Requester
 from hostward.hub.operations.writer import send_operation
 from hostward.hub.operations.writes import OperationWrites, Put, as_unconfirmed, drain_writes
+from hostward.kube.errors import Conflict
 
 DRAINING = Progress(state=OperationState.DRAINING)
 
@@ -37,11 +40,13 @@ async def test_a_drain_begins_only_if_it_is_still_wanted_and_no_person_has_pause
     if by_hand:
         found = await site.client.patch(found, {"metadata": {"annotations": {PAUSED: "true"}}}, checked=False)
     puts = drain_writes(found, drain(site), may_change=True)
-    await send_operation(site.client, OperationWrites(operation.with_progress(DRAINING), puts))
+    with contextlib.nullcontext() if state is OperationState.DRAINING else pytest.raises(Conflict):
+        await send_operation(site.client, OperationWrites(operation.with_progress(DRAINING), puts))
     assert is_paused(await site.get(NodeMaintenance, "m")) != begins
 
 
 async def test_no_drain_is_created_for_a_state_that_the_operation_has_left(site):
     operation = await stored_operation(site, OperationState.SUCCEEDED)
-    await send_operation(site.client, OperationWrites(operation.with_progress(DRAINING), [Put(None, drain(site))]))
+    with pytest.raises(Conflict):
+        await send_operation(site.client, OperationWrites(operation.with_progress(DRAINING), [Put(None, drain(site))]))
     assert await site.get(NodeMaintenance, "m") is None

@@ -8,6 +8,7 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.operations import NodeOperation
 from hostward.api.tasks import HostTask
+from hostward.api.upgrade_runs import UpgradeRun
 from hostward.api.upgrades import ClusterUpgrade, NodeState, UpgradePhase
 from hostward.kube.errors import Invalid
 from tests.support.hub import Hub
@@ -244,3 +245,28 @@ async def test_a_name_to_skip_that_is_no_nodes_stops_the_command_and_the_resourc
     await fleet.finish(second)
     assert (await site.reaches(ClusterUpgrade, "u", "Succeeded")).status.skips_found == (first.name,)
     assert first.got("task") == []
+
+
+async def test_a_foreground_deletion_leaves_a_running_task_its_slot_and_its_cordon(site, fleet):
+    first, second = fleet.hosts
+    await fleet.apply()
+    task = await fleet.task_of(first)
+    await first.report(task.id, State.RUNNING)
+    (drain,) = await site.client.list(NodeMaintenance, site.team)
+    records = [*await site.client.list(NodeOperation, site.team), *await site.client.list(UpgradeRun, site.team)]
+    assert [record.metadata.owner_references for record in records] == [(), ()]
+    assert [each.spec.owner.name for each in await site.client.list(HostTask, site.team) if each.spec.upgrade] == ["u"]
+
+    await site.client.request("DELETE", f"{ClusterUpgrade.KIND.path(site.team)}/u", {"propagationPolicy": "Foreground"})
+    await site.client.delete(drain)  # as the garbage collector does, once it has discovered the kind
+    await site.reaches(ClusterUpgrade, "u", "Aborting")
+    await site.until(ClusterUpgrade, "u", lambda upgrade: "foregroundDeletion" not in upgrade.metadata.finalizers)
+    assert (await site.get(NodeMaintenance, drain.name)).metadata.uid == drain.metadata.uid
+    assert await fleet.cordoned() == [first.name]
+    assert [slot.node for slot in (await site.get(ClusterLock, "edge")).spec.slots] == [first.name]
+
+    await first.report(task.id, State.SUCCEEDED, step_number=len(task.steps))
+    await fleet.report_node(first)
+    await site.gone(ClusterUpgrade, "u")
+    assert ({each.id for each in first.got("task")}, second.got("task"), await fleet.cordoned()) == ({task.id}, [], [])
+    assert [await site.client.list(kind, site.team) for kind in (NodeOperation, UpgradeRun)] == [[], []]

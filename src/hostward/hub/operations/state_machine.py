@@ -136,6 +136,11 @@ def cancel(progress: Progress, now: datetime, message: str) -> Progress:
     return enter(progress, State.FAILED, now, ended_at=now, **cause)
 
 
+def cancel_orphan(progress: Progress, now: datetime, message: str) -> Progress:
+    """Cancel an operation from outside its requester, whose attempt is therefore not known."""
+    return replace(cancel(progress, now, message), attempt_unknown=True)
+
+
 def enter(progress: Progress, state: State, now: datetime, **changes: Any) -> Progress:
     """Move to a state, and forget what belonged only to the one before."""
     forgotten = {"heartbeat": None, "healthy_since": None, "next_state": None}
@@ -359,6 +364,8 @@ def _returning(observed: Observed) -> Progress:
 
 
 def _failed(observed: Observed) -> Progress:
+    if observed.progress.attempt_unknown:
+        return replace(observed.progress, attempt_unknown=False, failed_in_attempt=observed.controls.attempt)
     return _start_over(observed) if observed.controls.retry else observed.progress
 
 

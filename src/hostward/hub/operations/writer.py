@@ -25,19 +25,24 @@ T = TypeVar("T", bound=Resource)
 
 async def send(store: Client, writes: Writes) -> None:
     """Send all writes of one pass. Raises Conflict or AlreadyExists if the pass rested on a stale read."""
+    await _wait_for_all(_require_current(store, operation) for operation in writes.rests_on)
     for stage in writes.stages():
         await _wait_for_all(_send_one(store, write) for write in stage)
 
 
 async def send_operation(store: Client, writes: OperationWrites) -> NodeOperation:
-    """Send the writes of one operation in order, and give the operation as it is then stored."""
+    """Send the writes of one operation in order, and give the operation as it is then stored.
+
+    Raises Conflict if the stored operation has moved on, so that the caller does not go on to delete anything.
+    """
     operation, just_stored = writes.operation, False
     for write in writes.puts:
         if isinstance(write.wanted, NodeOperation):
             operation, just_stored = await put(store, write.found, write.wanted), True
-        elif write.found is None and not (just_stored or await _is_current(store, operation)):
-            break
-        elif isinstance(write.wanted, NodeMaintenance):
+            continue
+        if write.found is None and not just_stored:
+            await _require_current(store, operation)
+        if isinstance(write.wanted, NodeMaintenance):
             await _put_drain(store, write.found, write.wanted, operation)
         elif write.found is None:
             with contextlib.suppress(AlreadyExists):  # its name is derived, so that is the same task or check
@@ -89,13 +94,16 @@ async def _send_one(store: Client, write: Put | OperationWrites | Resource) -> N
 
 async def _put_drain(store: Client, found: Resource | None, wanted: NodeMaintenance, operation: NodeOperation) -> None:
     stored = await put(store, found, wanted if found else as_unconfirmed(wanted))
-    if is_unconfirmed(stored) and await _is_current(store, operation):
+    if is_unconfirmed(stored):
+        await _require_current(store, operation)
         await store.patch(stored, {"metadata": {"annotations": {PAUSED: None}}})
 
 
-async def _is_current(store: Client, operation: NodeOperation) -> bool:
+async def _require_current(store: Client, operation: NodeOperation) -> None:
     live = await store.get(NodeOperation, operation.name, operation.namespace)
-    return live is not None and live.progress == operation.progress
+    expected = operation.progress if operation.metadata.uid else None
+    if (live.progress if live else None) != expected:
+        raise Conflict(409, "Conflict", f"NodeOperation {operation.key} has changed since it was read.")
 
 
 def _spec_of(resource: Any) -> dict[str, Any]:

@@ -52,6 +52,9 @@ class Writes:
     lock: Put | None = None
     operations: Sequence[OperationWrites] = ()
     deletions: Sequence[Resource] = field(default_factory=tuple)
+    rests_on: Sequence[NodeOperation] = ()
+    """The operations, as they were observed, that lose a slot or a child. A cache may have shown an earlier state, so
+    nothing is written unless the store has the same progress for each. One with no UID must not exist."""
 
     def stages(self) -> Iterator[Sequence[Put | OperationWrites | Resource]]:
         """Give the writes in groups. A group may begin only when the whole of the one before has been stored."""

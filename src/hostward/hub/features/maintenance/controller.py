@@ -163,6 +163,8 @@ class MaintenanceReconciler:
         """Put the node back as it was found, and say whether the maintenance may go."""
         self.forget(maintenance.key)
         cluster = self.cluster_of(maintenance)
+        if cluster and await slots.is_needed_by_deleted_upgrade(self._client, cluster, maintenance):
+            return False
         if cluster and maintenance.spec.reboot:
             reboot = await observe_reboot(self._context, maintenance, cluster, None)
             await slots.keep_for_reboot(self._client, cluster, maintenance, reboot)

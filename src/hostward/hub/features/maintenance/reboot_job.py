@@ -26,7 +26,7 @@ from hostward.api.operations import (
     Requester,
 )
 from hostward.api.operations import OperationState as State
-from hostward.api.tasks import Action, HostTask, HostTaskSpec
+from hostward.api.tasks import Action, HostTask, HostTaskSpec, TaskOwner
 from hostward.hub.operations import state_machine
 from hostward.hub.operations.job import Job
 from hostward.hub.operations.state_machine import Children, Controls, NodeHealth
@@ -57,6 +57,7 @@ class RebootJob(Job):
             host=host.name,
             action=Action.REBOOT,
             claim_id=host.spec.claim_id,
+            owner=TaskOwner(kind=maintenance.KIND.name, name=maintenance.name),
             machine=host.spec.machine.name,
             maintenance=maintenance.name,
         )

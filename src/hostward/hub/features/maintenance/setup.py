@@ -9,6 +9,7 @@ from hostward.api.hosts import Host
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Key
 from hostward.api.names import MAINTENANCE_FINALIZER, is_paused
+from hostward.api.operations import OUT_OF_SERVICE, NodeOperation
 from hostward.api.tasks import Action, HostTask
 from hostward.hub.features.maintenance.controller import MaintenanceReconciler
 from hostward.hub.features.maintenance.policy import POLICIES
@@ -67,6 +68,14 @@ def _add_maintenances(manager: Manager) -> None:
     controller.watch(caches.clusters, lambda cluster: in_cluster(cluster.key), aspect=is_paused)
     controller.watch(
         caches.of(ClusterLock), lambda lock: in_cluster(lock.key), aspect=lambda lock: lock.control_plane_slots
+    )
+    controller.watch(
+        caches.of(NodeOperation),
+        lambda operation: on_node(operation.cluster_key, operation.spec.node),
+        aspect=lambda operation: operation.progress.state in OUT_OF_SERVICE,
+    )
+    controller.watch(
+        caches.upgrades, lambda upgrade: in_cluster(upgrade.cluster_key), aspect=lambda upgrade: upgrade.metadata.uid
     )
     controller.watch(caches.hosts, on_host, aspect=lambda host: (host.spec, host.status.link))
     controller.watch(caches.tasks, _maintenance_of_task)

@@ -17,8 +17,9 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.maintenance_reasons import MaintenanceReason as Reason
 from hostward.api.maintenances import MaintenancePhase as Phase
 from hostward.api.maintenances import NodeMaintenance
-from hostward.api.names import ALLOW_OUTAGE, command_line
-from hostward.api.operations import Requester
+from hostward.api.names import ALLOW_OUTAGE, FORCE_DELETE, command_line
+from hostward.api.operations import OUT_OF_SERVICE, NodeOperation, Requester
+from hostward.api.upgrades import ClusterUpgrade
 from hostward.base.clock import now
 from hostward.hub.features.maintenance.decide import Decision, Observed
 from hostward.hub.features.maintenance.reboot_job import Reboot
@@ -102,6 +103,24 @@ async def keep_for_reboot(
     stored = lock.slot_of(maintenance)
     if stored and not stored.kept_until:
         await put_slot(store, lock, structs.replace(stored, boot_id=boot_id, kept_until=now() + _REBOOT_SHOWS_WITHIN))
+
+
+async def is_needed_by_deleted_upgrade(store: Client, cluster: HostwardCluster, maintenance: NodeMaintenance) -> bool:
+    """Whether the maintenance must keep its cordon, because its upgrade is still waiting for the node.
+
+    A foreground deletion of an upgrade deletes its maintenances at once, whatever finalizers the upgrade has.
+    """
+    is_of_upgrade = any(owner.kind == ClusterUpgrade.KIND.name for owner in maintenance.metadata.owner_references)
+    if not is_of_upgrade or FORCE_DELETE in maintenance.metadata.annotations:
+        return False
+    slot = _slot_of(maintenance, await read_lock(store, cluster))
+    if slot is None or not slot.operation:
+        return False
+    upgrade = await store.get(ClusterUpgrade, slot.holder.name, maintenance.namespace)
+    if upgrade is None or not upgrade.deleting:
+        return False
+    operation = await store.get(NodeOperation, slot.operation, maintenance.namespace)
+    return operation is not None and operation.progress.state in OUT_OF_SERVICE
 
 
 def _waiting(maintenance: NodeMaintenance, decision: Decision, risk: Risk, *, has_begun: bool) -> Decision:

@@ -10,9 +10,10 @@ from hostward.api.machines import HostwardMachine
 from hostward.api.maintenances import NodeMaintenance
 from hostward.api.meta import Resource
 from hostward.api.operations import NodeOperation, Requester
+from hostward.api.upgrade_runs import UpgradeRun, run_name_of
 from hostward.api.upgrades import ClusterUpgrade
 from hostward.base.clock import now
-from hostward.hub.features.operations.decide import Act, needs_its_machine, next_step
+from hostward.hub.features.operations.decide import Act, needs_its_machine, next_step, next_step_for_run
 from hostward.hub.manager import HubParts
 from hostward.hub.operations import state_machine
 from hostward.hub.operations.indexes import is_under_way
@@ -25,7 +26,7 @@ _POLL_WHILE_SLOT_IS_KEPT = 2.0
 
 
 class OrphanReconciler:
-    """Reconciles ClusterLocks and NodeOperations against the objects that asked for them."""
+    """Reconciles ClusterLocks, NodeOperations and UpgradeRuns against the objects that asked for them."""
 
     def __init__(self, parts: HubParts) -> None:
         self._store, self._caches, self._workloads = parts.leader.client, parts.leader.caches, parts.workloads
@@ -49,10 +50,20 @@ class OrphanReconciler:
         decision = next_step(operation, now(), has_requester=has_requester, has_machine=has_machine)
         if decision.act is Act.CANCEL:
             gone = f"Machine {spec.machine}" if has_requester else f"{spec.requester.kind} {spec.requester.name}"
-            cancelled = state_machine.cancel(operation.progress, now(), f"{gone} was deleted.")
+            cancelled = state_machine.cancel_orphan(operation.progress, now(), f"{gone} was deleted.")
             await put(self._store, operation, operation.with_progress(cancelled))
         elif decision.act is Act.DELETE:
             await self._store.delete(operation)
+        return decision.again
+
+    async def reconcile_run(self, run: UpgradeRun) -> float | None:
+        """Delete the record of an upgrade that went without its finalizer."""
+        upgrade = self._caches.upgrades.get(run.spec.upgrade, run.namespace)
+        if upgrade is None or run_name_of(upgrade) != run.name:  # the cache may be behind
+            upgrade = await self._store.get(ClusterUpgrade, run.spec.upgrade, run.namespace)
+        decision = next_step_for_run(run, now(), has_upgrade=upgrade is not None and run_name_of(upgrade) == run.name)
+        if decision.act is Act.DELETE:
+            await self._store.delete(run)
         return decision.again
 
     async def _is_needed(self, slot: Slot, lock: ClusterLock) -> bool:

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from hostward.api.operations import JobType, NodeOperation
+from hostward.api.upgrade_runs import UpgradeRun
 from hostward.hub.operations.indexes import is_under_way
 
 HISTORY_KEPT_FOR = timedelta(days=30)
@@ -41,6 +42,15 @@ def next_step(operation: NodeOperation, now: datetime, *, has_requester: bool, h
         return Decision(Act.KEEP)
     ended = operation.progress.ended_at or operation.progress.since or created
     return _when_due(Act.DELETE, max(ended + HISTORY_KEPT_FOR, created + _RESTORE_GRACE), now)
+
+
+def next_step_for_run(run: UpgradeRun, now: datetime, *, has_upgrade: bool) -> Decision:
+    """Delete an orphaned UpgradeRun. Its age counts from its start, so that it goes before its operations do."""
+    if has_upgrade:
+        return Decision(Act.KEEP)
+    created = run.metadata.creation_timestamp or now
+    started = run.spec.started_at or created
+    return _when_due(Act.DELETE, max(started + HISTORY_KEPT_FOR, created + _RESTORE_GRACE), now)
 
 
 def needs_its_machine(operation: NodeOperation) -> bool:

@@ -1,9 +1,10 @@
-"""Registers the clean-up of NodeOperations and of slots."""
+"""Registers the clean-up of NodeOperations, of UpgradeRuns and of slots."""
 
 from hostward.api.cluster_locks import ClusterLock
 from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Key, Resource
 from hostward.api.operations import NodeOperation, Requester
+from hostward.api.upgrade_runs import UpgradeRun, run_name_of
 from hostward.hub.features.operations.controller import REQUESTER_KINDS, OrphanReconciler
 from hostward.hub.features.operations.policy import POLICIES
 from hostward.hub.manager import Manager
@@ -47,6 +48,13 @@ def setup(manager: Manager) -> None:
         ),
         aspect=lambda operation: (operation.metadata.uid, is_under_way(operation)),
     )
+    runs = manager.add_reconciler(
+        "upgrade-runs",
+        caches.of(UpgradeRun),
+        Reconciler(orphans.reconcile_run, scoped_by=lambda run: caches.upgrades.get(run.spec.upgrade, run.namespace)),
+        aspect=lambda run: run.metadata.uid,
+    )
+    runs.watch(caches.upgrades, lambda upgrade: [Key(upgrade.namespace, run_name_of(upgrade))], aspect=Requester.of)
     for kind in REQUESTER_KINDS:
         slots.watch(caches.of(kind), locks_of, aspect=Requester.of)
         history.watch(caches.of(kind), operations_of, aspect=Requester.of)

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 
 from hostward.api.cluster_locks import ClusterLock, UpgradeLock
 from hostward.api.clusters import HostwardCluster
-from hostward.api.meta import Key, Resource, find_condition
+from hostward.api.meta import Key, find_condition
 from hostward.api.names import FORCE_DELETE, UPGRADE_FINALIZER, attempt_of, is_paused, pause_of
-from hostward.api.operations import NodeOperation, OperationState
+from hostward.api.operations import OperationState
 from hostward.api.upgrade_reasons import UpgradeReason as Reason
 from hostward.api.upgrade_runs import UpgradeRun, UpgradeRunSpec, run_id_of, run_name_of
 from hostward.api.upgrades import ClusterUpgrade, Finding, UpgradeType
@@ -26,7 +26,7 @@ from hostward.base.errors import describe
 from hostward.base.supervise import for_each_concurrently
 from hostward.base.text import shortened
 from hostward.hub.features.upgrades import runs
-from hostward.hub.features.upgrades.decide import Decision, Observed, Verdict, next_step
+from hostward.hub.features.upgrades.decide import Decision, Observed, next_step
 from hostward.hub.features.upgrades.migration import migrate, save_run
 from hostward.hub.features.upgrades.observe import Observer
 from hostward.hub.features.upgrades.preflight import all_findings
@@ -34,10 +34,10 @@ from hostward.hub.features.upgrades.proxy_revisions import delete_proxy_revision
 from hostward.hub.features.upgrades.reports import status_fields
 from hostward.hub.features.upgrades.runs import UpgradeWithRun
 from hostward.hub.features.upgrades.survey import patched_components, script_findings, take_survey
+from hostward.hub.features.upgrades.verdicts import Verdict
 from hostward.hub.features.upgrades.writes import writes_of
 from hostward.hub.manager import HubParts
 from hostward.hub.operations import writer
-from hostward.hub.operations.indexes import OPERATIONS_BY_RUN
 from hostward.hub.operations.slots import free_slots, read_lock
 from hostward.hub.runtime.ids import with_id
 from hostward.hub.runtime.status import condition, save_status
@@ -97,7 +97,7 @@ class UpgradeReconciler:
         cluster = await self._store.get(HostwardCluster, key.name, key.namespace)
         lock = await read_lock(self._store, cluster) if cluster else None
         upgrade_lock = runs.upgrade_lock_of(cluster, lock)
-        entries = [entry for cached in upgrades if (entry := await self._read(cached, upgrade_lock))]
+        entries = [entry for cached in upgrades if (entry := await self._read(cached, lock, upgrade_lock))]
         if not self._pause_of(cluster) and await migrate(self._parts.leader, entries, cluster, lock):
             return 0
 
@@ -130,10 +130,16 @@ class UpgradeReconciler:
                 again = _POLL_WHILE_WAITING
         return again
 
-    async def _read(self, cached: ClusterUpgrade, lock: UpgradeLock | None) -> UpgradeWithRun | None:
-        """Read an upgrade live, and give it its id and finalizer, unless the caches show that it has ended."""
+    async def _read(
+        self, cached: ClusterUpgrade, lock: ClusterLock | None, upgrade_lock: UpgradeLock | None
+    ) -> UpgradeWithRun | None:
+        """Read an upgrade live, and give it its id and finalizer.
+
+        The caches will do for one that has ended and has no slot or child to lose. They may not show a retry yet.
+        """
         entry = UpgradeWithRun(cached, self._caches.of(UpgradeRun).get(run_name_of(cached), cached.namespace))
-        if entry.record and entry.has_ended(lock) and not cached.deleting:
+        has_nodes = bool(lock and lock.slot_of(cached)) or bool(self._observer.owned_by(cached))
+        if entry.record and entry.has_ended(upgrade_lock) and not (cached.deleting or has_nodes):
             return entry
         upgrade, record = await asyncio.gather(
             self._store.get(ClusterUpgrade, cached.name, cached.namespace),
@@ -282,21 +288,20 @@ class UpgradeReconciler:
         """Return the nodes of an upgrade that has ended or may go, and keep its status true."""
         upgrade, run = entry.upgrade, entry.run
         unwanted = [each for each in self._observer.owned_by(upgrade) if not each.deleting]
-        if upgrade.deleting:
-            unwanted += self._records_without_owner(entry)
         await for_each_concurrently(self._store.delete, unwanted)
         if lock:
             await free_slots(self._store, lock, upgrade)
         if upgrade.deleting:
+            await self._delete_records(entry)
             await remove_finalizer(self._store, upgrade, UPGRADE_FINALIZER)
         elif run.outcome:
             await self._save_status(entry, Verdict(run.outcome, run.reason, run.message))
 
-    def _records_without_owner(self, entry: UpgradeWithRun) -> list[Resource]:
-        """Some restore tools drop owner references, and the garbage collector then leaves the records."""
-        run_key = Key(entry.upgrade.namespace, run_id_of(entry.upgrade))
-        records = [*self._caches.of(NodeOperation).lookup(OPERATIONS_BY_RUN, run_key), entry.record]
-        return [record for record in records if record and not record.metadata.owner_references]
+    async def _delete_records(self, entry: UpgradeWithRun) -> None:
+        """Delete the UpgradeRun first. An upgrade that had it and no operations would start its nodes again."""
+        if entry.record:
+            await self._store.delete(entry.record)
+        await for_each_concurrently(self._store.delete, await runs.read_operations(self._store, entry.upgrade))
 
     async def _save_status(self, entry: UpgradeWithRun, verdict: Verdict, **fields: Any) -> None:
         upgrade = entry.upgrade

@@ -1,8 +1,8 @@
 """Decides what a running upgrade does next. Pure.
 
 The state machine advances each node's operation, and the rollout engine chooses the nodes that start. This module feeds
-both, adds the rules that only upgrades have, and words the result. In each function the first rule that applies
-decides.
+both, and adds the rules that only upgrades have. `verdicts.py` words the result. In each function the first rule that
+applies decides.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,18 +15,19 @@ from hostward.api.names import attempt_of
 from hostward.api.operations import OperationReason, OperationState, Progress
 from hostward.api.releases import KubernetesRelease
 from hostward.api.upgrade_reasons import UpgradeReason as Reason
-from hostward.api.upgrades import MOST_AT_ONCE, RETRY_NODES, ClusterUpgrade, ClusterUpgradeSpec, NodeState, UpgradeType
+from hostward.api.upgrades import MOST_AT_ONCE, RETRY_NODES, ClusterUpgrade, ClusterUpgradeSpec, UpgradeType
 from hostward.api.upgrades import UpgradePhase as Phase
-from hostward.base.text import counted
+from hostward.hub.features.upgrades import verdicts
 from hostward.hub.features.upgrades.deleted_machines import deleted_while_at_risk, machines_at_risk
 from hostward.hub.features.upgrades.job import UpgradeJob
 from hostward.hub.features.upgrades.members import Member, named
-from hostward.hub.features.upgrades.preflight import BAD_WINDOW_MESSAGE, recurring_findings
+from hostward.hub.features.upgrades.preflight import recurring_findings
+from hostward.hub.features.upgrades.verdicts import Verdict
 from hostward.hub.operations import state_machine
 from hostward.hub.operations.state_machine import Children, Controls, NodeHealth
 from hostward.rollout import engine
-from hostward.rollout.model import Outcome, Policy, Step, Target, TargetState
-from hostward.rollout.window import format_local, has_known_zone, next_opening
+from hostward.rollout.model import Outcome, Policy, Target, TargetState
+from hostward.rollout.window import has_known_zone, next_opening
 
 DOWNLOADS_AT_ONCE = 20
 _NO_CHILDREN = Children()
@@ -60,15 +61,6 @@ class Observed:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """What the upgrade's status should say."""
-
-    phase: Phase
-    reason: str
-    message: str
-
-
-@dataclass(frozen=True)
 class Decision:
     """What an upgrade does next. `writes.py` turns it into writes."""
 
@@ -86,7 +78,7 @@ def next_step(observed: Observed, now: datetime) -> Decision:
     targets = targets_of(upgrade, observed.members, now)
     deleted = deleted_while_at_risk(upgrade, observed.members, observed.lock.spec.upgrade)
     stop = _reason_to_stop(observed, targets, deleted)
-    suspension = stop or _reason_to_wait_for_window(upgrade, now)
+    suspension = stop or verdicts.waiting_for_window(upgrade, now)
 
     changes: dict[str, Progress] = {}
     for member in selected:
@@ -97,7 +89,7 @@ def next_step(observed: Observed, now: datetime) -> Decision:
 
     if failures := {name: progress for name, progress in changes.items() if progress.failed}:
         changes = failures  # nothing else goes on until the next pass has counted these
-        verdict = suspension or _progressing(selected)
+        verdict = suspension or verdicts.progressing(selected)
     else:
         verdict, starting = _choose_nodes(observed, selected, targets, stop, now)
         changes |= starting
@@ -152,13 +144,15 @@ def _controls_for(observed: Observed, member: Member, now: datetime, suspension:
         return Controls(attempt_of(upgrade), member.skipped, retry)
     # A halt that the node's own failure has caused must not keep the node from being tried again.
     if member.failed and suspension and suspension.reason in (Reason.CONTROL_PLANE_FAILED, Reason.FAILURE_BUDGET):
-        suspension = _requested_stop(upgrade) or _reason_to_wait_for_window(upgrade, now)
+        suspension = verdicts.requested_stop(upgrade) or verdicts.waiting_for_window(upgrade, now)
     stop_reason = suspension.message.partition("\n")[0] if suspension else ""
     peers = []
     if member.control_plane:
         peers = [other for other in observed.members if other.control_plane and other is not member]
     if peers and not stop_reason:
-        stop_reason = _first_unavailable(peers) if observed.reachable_since else "The cluster's API does not answer."
+        stop_reason = (
+            verdicts.first_unavailable(peers) if observed.reachable_since else "The cluster's API does not answer."
+        )
     conflict = member.conflicting_maintenance
     return Controls(
         attempt=attempt_of(upgrade),
@@ -224,35 +218,17 @@ def _reason_to_stop(observed: Observed, targets: Sequence[Target], deleted: Sequ
     """Say why the upgrade begins neither drains nor downloads."""
     upgrade = observed.upgrade
     if upgrade.is_stopping:
-        return _requested_stop(upgrade)
+        return verdicts.requested_stop(upgrade)
     if deleted:
         message = f"Machine {deleted[0]} was deleted while its node was being upgraded, or was unhealthy after that."
         message += f"\nTo go on all the same: {upgrade.command('retry')}"
         return Verdict(Phase.HALTED, Reason.MACHINE_DELETED, message)
     if halt := engine.check_failures(policy_of(upgrade.spec), targets):
-        return _halt_verdict(upgrade, halt, _members_among(observed, halt.targets))
+        return verdicts.halted(upgrade, halt, _members_among(observed, halt.targets))
     if observed.reachable_since:
         for finding in recurring_findings(upgrade, observed.members, observed.api_version, observed.releases):
             return Verdict(Phase.HALTED, finding.reason, finding.message)
-    return _requested_stop(upgrade)
-
-
-def _requested_stop(upgrade: ClusterUpgrade) -> Verdict | None:
-    if upgrade.is_stopping:
-        return Verdict(Phase.RUNNING, Reason.ABORTING, "It is aborted.")
-    if upgrade.spec.paused:
-        return Verdict(Phase.RUNNING, Reason.PAUSED, f"It is paused.\nTo go on: {upgrade.command('resume')}")
-    return None
-
-
-def _reason_to_wait_for_window(upgrade: ClusterUpgrade, now: datetime) -> Verdict | None:
-    window = upgrade.spec.window
-    step = engine.check_schedule(Policy(max_parallel=MOST_AT_ONCE, window=window), now)
-    if step is None or window is None:
-        return None
-    if step.until is None:
-        return Verdict(Phase.HALTED, Reason.BAD_WINDOW, BAD_WINDOW_MESSAGE)
-    return Verdict(Phase.RUNNING, Reason.OUTSIDE_WINDOW, f"The window opens at {format_local(step.until, window)}.")
+    return verdicts.requested_stop(upgrade)
 
 
 def _choose_nodes(
@@ -261,7 +237,7 @@ def _choose_nodes(
     """Give the verdict, and the new progress of the nodes that start now."""
     upgrade = observed.upgrade
     if upgrade.is_stopping:
-        return _aborting(upgrade, selected), {}
+        return verdicts.aborting(upgrade, selected), {}
     if stop and stop.phase is Phase.HALTED:
         return stop, {}
     if not observed.reachable_since:
@@ -277,64 +253,18 @@ def _choose_nodes(
             )
             for member in _members_among(observed, step.start)
         }
-        return _progressing(selected), starting
+        return verdicts.progressing(selected), starting
     if step.outcome is Outcome.FINISHED:
-        return _final_verdict(selected), {}
+        return verdicts.finished(selected), {}
     if step.outcome in (Outcome.PAUSED, Outcome.OUTSIDE_WINDOW, Outcome.BAD_WINDOW):
-        return stop or _reason_to_wait_for_window(upgrade, now) or _progressing(selected), {}
-    verdict_for = _halt_verdict if step.outcome.is_halt else _wait_verdict
+        return stop or verdicts.waiting_for_window(upgrade, now) or verdicts.progressing(selected), {}
+    verdict_for = verdicts.halted if step.outcome.is_halt else verdicts.waiting
     return verdict_for(upgrade, step, _members_among(observed, step.targets)), {}
 
 
 def _members_among(observed: Observed, targets: Sequence[Target]) -> list[Member]:
     names = {target.name for target in targets}
     return [member for member in observed.members if member.name in names] if names else []
-
-
-def _halt_verdict(upgrade: ClusterUpgrade, step: Step, members: Sequence[Member]) -> Verdict:
-    first, wave = members[0], (step.wave or 0) + 1
-    cause, advice = f"\n{first.name}: {first.progress.message}", _advice_after_failure(upgrade, first)
-    match step.outcome:
-        case Outcome.CRITICAL_FAILED:
-            reason, message = Reason.CONTROL_PLANE_FAILED, f"Control-plane node {first.name} has failed.{cause}"
-        case Outcome.TOO_MANY_FAILED:
-            reason = Reason.FAILURE_BUDGET
-            message = f"{counted(len(members), 'node')} failed; the limit is {upgrade.spec.max_failed}.{cause}"
-        case Outcome.OUT_OF_SERVICE:
-            reason = Reason.NODES_OUT_OF_SERVICE
-            message = f"Failed, and still out of service: {named(members)}. {first.progress.message}"
-        case Outcome.CANARY_FAILED:
-            reason, message = Reason.CANARY_UNHEALTHY, f"{first.name} has failed, and no other worker fits wave {wave}."
-        case _:
-            reason = Reason.CANARY_UNHEALTHY
-            message = f"{first.name}, of wave {wave}, {first.unhealthy_reason} since its upgrade."
-            advice = f"\nIt goes on when that is mended. Or: {upgrade.command('skip', first.name)}"
-    return Verdict(Phase.HALTED, reason, message + advice)
-
-
-def _wait_verdict(upgrade: ClusterUpgrade, step: Step, members: Sequence[Member]) -> Verdict:
-    if step.outcome is Outcome.SOAKING:
-        message = f"Wave {(step.wave or 0) + 1} soaks until {step.until:%a %H:%M:%S} UTC."
-        return Verdict(Phase.RUNNING, Reason.SOAKING, message)
-    if step.outcome is Outcome.CRITICAL_UNHEALTHY:
-        return Verdict(Phase.RUNNING, Reason.CONTROL_PLANE_UNHEALTHY, _first_unavailable(members))
-    message = f"maxUnavailable is {upgrade.spec.max_unavailable}, and {named(members)} {members[0].unavailable_reason}."
-    return Verdict(Phase.RUNNING, Reason.NODES_UNAVAILABLE, message)
-
-
-def _advice_after_failure(upgrade: ClusterUpgrade, failed: Member) -> str:
-    """A control-plane node that is left behind keeps the workers back too, so skipping it is not offered."""
-    advice = f"\nAfter mending that: {upgrade.command('retry')}"
-    if failed.control_plane and upgrade.spec.target_version and not failed.at_target:
-        return advice
-    return f"{advice}\nOr: {upgrade.command('skip', failed.name)}"
-
-
-def _first_unavailable(control_planes: Sequence[Member]) -> str:
-    for member in control_planes:
-        if member.unavailable_reason:
-            return f"Control-plane node {member.name} {member.unavailable_reason}."
-    return ""
 
 
 def _unprepared_before_first_drain(upgrade: ClusterUpgrade, selected: Sequence[Member]) -> list[Member]:
@@ -373,28 +303,3 @@ def _waiting_for(observed: Observed, members: Sequence[Member], now: datetime) -
             message += f"\n{member.name} is waiting: {task.waits_for}"
             break
     return Verdict(Phase.RUNNING, Reason.PREPARING, message)
-
-
-def _progressing(selected: Sequence[Member]) -> Verdict:
-    done = sum(member.state is NodeState.SUCCEEDED for member in selected)
-    return Verdict(Phase.RUNNING, Reason.PROGRESSING, f"{done:,} of {counted(len(selected), 'node')} done.")
-
-
-def _aborting(upgrade: ClusterUpgrade, selected: Sequence[Member]) -> Verdict:
-    active = [member for member in selected if member.is_active]
-    if not active:
-        return Verdict(Phase.FAILED, Reason.ABORTED, f"It was aborted, with {_progressing(selected).message}")
-    message = f"It is aborted, and ends when {named(active)} is back in service."
-    if not all(member.failed for member in active):
-        return Verdict(Phase.RUNNING, Reason.ABORTING, message)
-    message += f"\nTo give up on it, and lift its cordon: {upgrade.command('skip', active[0].name)}"
-    return Verdict(Phase.HALTED, Reason.ABORTING, message)
-
-
-def _final_verdict(selected: Sequence[Member]) -> Verdict:
-    message = _progressing(selected).message
-    if skipped := [member for member in selected if member.state is NodeState.SKIPPED]:
-        message += f" Skipped: {named(skipped)}."
-    if failed := [member for member in selected if member.failed]:
-        return Verdict(Phase.FAILED, Reason.NODES_FAILED, f"{message} Failed: {named(failed)}.")
-    return Verdict(Phase.SUCCEEDED, Reason.SUCCEEDED, message)

@@ -28,7 +28,7 @@ from hostward.api.operations import (
     Progress,
     Requester,
 )
-from hostward.api.tasks import Action, HostTask, HostTaskSpec, task_name
+from hostward.api.tasks import Action, HostTask, HostTaskSpec, TaskOwner, task_name
 from hostward.api.upgrade_runs import run_id_of
 from hostward.api.upgrades import ClusterUpgrade, UpgradeType
 from hostward.bootstrap.upgrade import PRECONDITION_STEP
@@ -139,7 +139,10 @@ def operation_name(upgrade: ClusterUpgrade, machine: HostwardMachine) -> str:
 
 
 def new_operation(upgrade: ClusterUpgrade, machine: HostwardMachine, node: str) -> NodeOperation:
-    """Make a machine's operation, as it is before anything has been done."""
+    """Make a machine's operation, as it is before anything has been done.
+
+    It has no owner reference, because a foreground deletion of the upgrade would delete it while its task runs.
+    """
     spec = NodeOperationSpec(
         cluster=upgrade.spec.cluster,
         node=node,
@@ -150,7 +153,9 @@ def new_operation(upgrade: ClusterUpgrade, machine: HostwardMachine, node: str) 
         machine_id=id_of(machine),
         progress=PENDING,
     )
-    metadata = replace(_owned_by(upgrade, operation_name(upgrade, machine)), labels={RUN_LABEL: spec.run})
+    metadata = ObjectMeta(
+        name=operation_name(upgrade, machine), namespace=upgrade.namespace, labels={RUN_LABEL: spec.run}
+    )
     return NodeOperation(metadata=metadata, spec=spec)
 
 
@@ -166,6 +171,7 @@ def task_for(upgrade: ClusterUpgrade, host: Host, progress: Progress) -> HostTas
         action=action,
         claim_id=claim_id,
         attempt=progress.try_number,
+        owner=TaskOwner(kind=upgrade.KIND.name, name=upgrade.name),
         machine=host.spec.machine.name,
         upgrade=upgrade.name,
     )

@@ -55,8 +55,7 @@ async def migrate(
 async def save_run(store: Client, entry: UpgradeWithRun, run: UpgradeRunSpec) -> UpgradeWithRun:
     """Store an upgrade's UpgradeRun, and then mark the upgrade as having one."""
     upgrade = entry.upgrade
-    owners = (upgrade.as_owner(),)
-    metadata = ObjectMeta(name=run_name_of(upgrade), namespace=upgrade.namespace, owner_references=owners)
+    metadata = ObjectMeta(name=run_name_of(upgrade), namespace=upgrade.namespace)
     record = await put(store, entry.record, UpgradeRun(metadata=metadata, spec=run))
     if not entry.is_marked_as_recorded or legacy.RUN in upgrade.metadata.annotations:
         annotations = {RECORDED: run_id_of(upgrade), legacy.RUN: None}
@@ -65,10 +64,10 @@ async def save_run(store: Client, entry: UpgradeWithRun, run: UpgradeRunSpec) ->
 
 
 async def _migrate_run(store: Client, entry: UpgradeWithRun) -> bool:
-    """This also finishes a `save_run` that was cut off, and adopts a record whose owner a restore has dropped."""
+    """This also finishes a `save_run` that was cut off."""
     upgrade, record = entry.upgrade, entry.record
     has_begun = entry.run.started_at is not None or entry.run.outcome is not None
-    is_complete = record is not None and bool(record.metadata.owner_references) and entry.is_marked_as_recorded
+    is_complete = record is not None and entry.is_marked_as_recorded
     if not has_begun or entry.is_record_missing or upgrade.deleting:
         return False
     if is_complete and legacy.RUN not in upgrade.metadata.annotations:

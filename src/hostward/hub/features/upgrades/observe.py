@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -79,6 +80,11 @@ class Observer:
             operations,
         )
         children = find_children(upgrade, members, lambda kind, name: caches.of(kind).get(name, upgrade.namespace))
+        for member in members:
+            # A deleted machine keeps its slot only while its task runs, and the cache may not have that task yet.
+            if member.is_active and not member.selected and (task := UpgradeJob(upgrade, member).task(member.progress)):
+                live = await self._store.get(HostTask, task.name, task.namespace)
+                children[member.name] = replace(children[member.name], task=live)
         heartbeats: dict[str, str | None] = {}
         if workload and not problem:
             names = [member.name for member in members if member.host and member.progress.state in _NEEDS_HEARTBEAT]
@@ -109,7 +115,10 @@ class Observer:
             return [], describe(error)
 
     async def _operations(self, upgrade: ClusterUpgrade, lock: ClusterLock) -> Collection[NodeOperation]:
-        """A slot is given up only after a live read: the cache may not show yet that its operation has started."""
+        """List an upgrade's operations. One that has a slot is read live unless the cache shows it as started.
+
+        So every started node counts against the budget. The writer checks the rest before it takes anything away.
+        """
         cached = self._caches.of(NodeOperation).lookup(OPERATIONS_BY_RUN, Key(upgrade.namespace, run_id_of(upgrade)))
         operations, holder = {each.name: each for each in cached}, Requester.of(upgrade)
         for slot in lock.spec.slots:

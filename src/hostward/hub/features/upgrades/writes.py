@@ -4,9 +4,12 @@ import dataclasses
 
 from msgspec.structs import replace
 
+from hostward.api.checks import ClusterCheck
 from hostward.api.cluster_locks import ClusterLock, Slot, SlotState
+from hostward.api.maintenances import NodeMaintenance
+from hostward.api.meta import Resource
 from hostward.api.names import attempt_of
-from hostward.api.operations import ACTIVE, OperationState, Progress, Requester
+from hostward.api.operations import ACTIVE, NodeOperation, OperationState, Requester
 from hostward.api.upgrades import UpgradeType
 from hostward.hub.features.upgrades.decide import Decision, Observed
 from hostward.hub.features.upgrades.job import maintenance_name, new_operation
@@ -28,25 +31,44 @@ def writes_of(observed: Observed, decision: Decision) -> Writes:
             operations.append(_with_new_version(observed, member, writes))
             needed |= writes.children
             has_slot = member.is_active or progress.state in ACTIVE
-        elif children.maintenance and children.task and children.task.is_upgrading_node:
-            needed.add(children.maintenance.name)  # a deleted machine's node stays cordoned while its task runs
+        elif member.host and children.task and children.task.is_upgrading_node:
+            # A deleted machine's node stays cordoned while its task runs.
+            needed.add(maintenance_name(observed.upgrade, member.host))
             has_slot = True
         else:
             has_slot = False
         if has_slot:
-            slots.append(_slot_for(observed, member, operation.name, progress, stored_slots.get(operation.name)))
+            slots.append(_slot_for(observed, member, operation.name, stored_slots.get(operation.name)))
 
     lock = _new_lock(observed, decision, slots)
+    deletions = [each for each in observed.owned if each.name not in needed and not each.deleting]
     return Writes(
         lock=Put.change(observed.lock, lock) if lock != observed.lock else None,
         operations=[writes for writes in operations if writes.puts],
-        deletions=[each for each in observed.owned if each.name not in needed and not each.deleting],
+        deletions=deletions,
+        rests_on=_operations_that_lose(observed, lock, deletions),
     )
 
 
-def _slot_for(observed: Observed, member: Member, operation: str, progress: Progress, stored: Slot | None) -> Slot:
+def _operations_that_lose(observed: Observed, lock: ClusterLock, deletions: list[Resource]) -> list[NodeOperation]:
+    """List the operations whose slot is freed or downgraded, or whose maintenance or check is deleted."""
+    lost_slots = set(observed.lock.spec.slots) - set(lock.spec.slots)
+    nodes, names = {slot.node for slot in lost_slots}, {slot.operation for slot in lost_slots}
+    for child in deletions:
+        if isinstance(child, NodeMaintenance):
+            nodes.add(child.spec.node)
+        elif isinstance(child, ClusterCheck):
+            nodes.update(child.spec.nodes)
+    return [
+        member.operation or new_operation(observed.upgrade, member.machine, member.name)
+        for member in observed.members
+        if member.machine and (member.name in nodes or (member.operation and member.operation.name in names))
+    ]
+
+
+def _slot_for(observed: Observed, member: Member, operation: str, stored: Slot | None) -> Slot:
     """A node that starts again has to pass the quorum check again, so it does not keep an active slot."""
-    if stored and progress.state is not OperationState.CHECKING:
+    if stored and member.is_active:
         return stored
     return Slot(
         node=member.name,

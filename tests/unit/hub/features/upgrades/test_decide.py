@@ -9,6 +9,7 @@ from hostward.api.tasks import Action, HostTaskStatus, StepStatus, TaskPhase
 from hostward.api.upgrades import NodeState as State
 from hostward.api.upgrades import UpgradePhase as Phase
 from hostward.hub.features.upgrades.reports import status_fields
+from hostward.hub.operations.state_machine import cancel_orphan
 from tests.support.objects import NOW
 from tests.support.upgrade_world import NEW, OLD, SCRIPT, World
 
@@ -216,3 +217,14 @@ def test_a_download_that_is_held_up_is_named_with_its_cause():
     world.tasks[name] = msgspec.structs.replace(task, status=HostTaskStatus(phase=TaskPhase.RUNNING, steps=(step,)))
     verdict = world.decide().verdict
     assert (verdict.reason, verdict.message.splitlines()[1:]) == ("Preparing", ["w2 is waiting: /opt: No space left"])
+
+
+def test_only_a_retry_after_the_cancellation_reopens_an_orphaned_operation():
+    world = World(workers=2, **SCRIPT)
+    world.retry()
+    world.reach("w1", State.UPGRADING)
+    ((name, operation),) = world.operations.items()
+    world.operations[name] = operation.with_progress(cancel_orphan(operation.progress, world.now, "It was deleted."))
+    assert (world.run(), world.upgraded()) == ("FailureBudget", ["w1"])
+    world.retry()
+    assert (world.run(), world.upgraded()) == ("Succeeded", ["w1", "w1", "w2"])

@@ -100,4 +100,5 @@ def test_no_faults_make_it_overspend_and_once_they_are_mended_it_ends_with_every
         world.now += timedelta(seconds=30)
     assert (world.verdict.reason, world.cordoned()) == ("Succeeded", set())
     assert set(world.upgraded()) == set(world.boxes)
+    assert world.repeated_without_retry() == []
     assert job or {box.version for box in world.boxes.values()} == {NEW}
