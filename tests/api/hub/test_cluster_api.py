@@ -32,7 +32,7 @@ async def test_the_crds_say_which_contract_they_keep_and_what_a_move_takes(site)
     moved = {kind for kind, found in ours.items() if "clusterctl.cluster.x-k8s.io/move" in found}
     assert moved == {
         *("Host", "HostGrant", "HostPool", "KubernetesRelease", "HostUser", "HostUserID", "ClusterCapability"),
-        *("Network", "NetworkDefinition", "NetworkBroker", "AddressLease"),
+        *("Network", "NetworkDefinition", "NetworkBroker", "AddressLease", "NetworkBindingTable"),
     }
 
 

@@ -199,7 +199,7 @@ async def test_a_teams_kubeconfig_works_unless_its_server_resolves_off_limits(st
     async with Client(access) as client:
         assert await who(client)
     # Loopback stands in for link-local, so that nothing else is dialled even if the guard is broken.
-    monkeypatch.setattr(address_guard, "is_off_limits", lambda address: ipaddress.ip_address(address).is_loopback)
+    monkeypatch.setattr(address_guard, "is_blocked_address", lambda address: ipaddress.ip_address(address).is_loopback)
     async with Client(access) as client:
         with pytest.raises(Unreachable, match="link-local"):
             await who(client)

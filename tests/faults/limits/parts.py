@@ -188,8 +188,8 @@ def most_at_once(world, counts):
 
 
 @CASES.keeps("Nodes that an upgrade", "100")
-def turns(_, count):
-    return most_at_once(World(count, maxUnavailable="100%", **SCRIPT), lambda member: member.in_turn)
+def upgraded_at_once(_, count):
+    return most_at_once(World(count, maxUnavailable="100%", **SCRIPT), lambda member: member.is_active)
 
 
 @CASES.keeps("Nodes that an upgrade", "20")

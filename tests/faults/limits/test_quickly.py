@@ -23,7 +23,7 @@ from tests.support.memory import MIB
     [
         ("leases", None),
         ("budgets", None),
-        ("edges", (graph, "MOST_EDGES", 201)),
+        ("edges", (graph, "MAX_EDGES", 201)),
         ("pages_of_a_list", (client, "UNTRUSTED_LIST_LIMIT", 3 * MIB)),
         ("files_in_a_folder", (trees, "SNAPSHOT_LIMIT", 3)),
     ],

@@ -90,7 +90,7 @@ class Writer:
     def _record_refusal(self, item: Item, error: Invalid) -> None:
         self._outcome.refused_count += 1
         if len(self._outcome.refused) < _MAX_REFUSALS_NAMED:
-            result = "is there, but not all of its state" if item.meta.uid in self._new_uids else "is remaining out"
+            result = "is there, but not all of its state" if item.meta.uid in self._new_uids else "is left out"
             self._outcome.refused.append(f"{item!r} {result}. {shortened(describe(error), 300)}")
 
     async def _create(self, item: Item) -> Body:
