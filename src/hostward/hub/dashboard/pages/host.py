@@ -98,7 +98,7 @@ async def _events(ctx: PageContext, about: Resource) -> list[HistoryEntry]:
             events = await shared_state.cache.get(
                 fields, lambda: shared_state.context.client.list(Event, namespace, fields=fields)
             )
-            # Their times are in unfiltered seconds, so only the order of the writes tells which came last.
+            # Their times are in whole seconds, so only the order of the writes tells which came last.
             newest_first = sorted(events, key=lambda each: int(each.metadata.resource_version), reverse=True)
             return [
                 HistoryEntry(each.last_timestamp, each.reason, _headline(each.message), each.type == "Warning")
