@@ -87,7 +87,7 @@ def enforcement_condition(
         if running := sorted(each.status.node or each.name for each in machines if each.status.enforcer):
             message = f"The network policy enforcer has not been removed from {first_few(running, 5)} yet."
             return _not_enforced(ClusterReason.ENFORCER_STOPPING, message)
-        return _not_enforced(ClusterReason.DISABLED, "Its network policies are not enforced, as its spec asks.")
+        return _not_enforced(ClusterReason.DISABLED, "The cluster does not enforce network policies, as its spec asks.")
     if mode is PolicyMode.NOT_SWITCHED_ON:
         message = "Its network policies are not enforced. Review them, since they may cut off pods that work today"
         return _not_enforced(
