@@ -403,6 +403,11 @@ spec:
                         items:
                           type: string
                         description: Logins that Hostward made and has no record of any more.
+                      images:
+                        type: array
+                        items:
+                          type: string
+                        description: The sockets of container runtimes that may still have images which a team pulled.
               findingsWaived:
                 type: boolean
                 description: Whether `host release` has let what was found on it pass, until its next clean-up. Set by the
@@ -656,6 +661,11 @@ spec:
                         items:
                           type: string
                         description: Logins that Hostward made and has no record of any more.
+                      images:
+                        type: array
+                        items:
+                          type: string
+                        description: The sockets of container runtimes that may still have images which a team pulled.
                   volumesClaimID:
                     type: string
                     description: The latest claim under which its volumes may have been written.

@@ -16,9 +16,11 @@ class Findings(Model):
     """How many further paths there are."""
     accounts: tuple[str, ...] = ()
     """Logins that Hostward made and has no record of any more."""
+    images: tuple[str, ...] = ()
+    """The sockets of container runtimes that may still have images which a team pulled."""
 
     def __bool__(self) -> bool:
-        return bool(self.node or self.volumes or self.accounts)
+        return bool(self.node or self.volumes or self.accounts or self.images)
 
     @property
     def listed_volumes(self) -> tuple[str, ...]:

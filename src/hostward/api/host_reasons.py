@@ -82,7 +82,7 @@ class HostReason(Reason):
     )
     DATA_FOUND = needs_you(
         "DataFound",
-        "The host has data that pods or a team's users wrote. It must not pass to another team.",
+        "The host has data that pods or a team's users wrote, or a team's images. It must not pass to another team.",
         _administrator("To delete the data", "host wipe {name}"),
         _CLEAN_AGAIN,
         _PASS_ON,

@@ -278,8 +278,14 @@ class Host(OwnResource):
         reported = self.status.facts.findings
         if reported is None or self.spec.findings_waived:
             return kept
-        data, accounts = kept if kept.volumes else reported, kept.accounts or reported.accounts
-        return Findings(node=reported.node, volumes=data.volumes, more_volumes=data.more_volumes, accounts=accounts)
+        data = kept if kept.volumes else reported
+        return Findings(
+            node=reported.node,
+            volumes=data.volumes,
+            more_volumes=data.more_volumes,
+            accounts=kept.accounts or reported.accounts,
+            images=kept.images,
+        )
 
     @property
     def needs_examination(self) -> bool:

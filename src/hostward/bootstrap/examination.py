@@ -15,6 +15,7 @@ from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import LISTED_LIMIT
 
 _LEDGER = "/var/lib/hostward-access"
+_RECORD = "/var/lib/hostward/record"
 _SSH_KEYS = "/etc/ssh/hostward-keys"
 _MORE_VOLUMES = re.compile(r"^Found more volumes: (\d{1,9})$", re.MULTILINE)
 _SCAN_SECONDS = 30
@@ -58,16 +59,23 @@ def note_images(distribution: str = KUBEADM, cri_socket: str = "") -> str:
 
 def note_runtime() -> str:
     """Return shell that notes which runtime the node uses. It must run before a clean-up removes the node."""
-    script = steps.script("examination/images.sh", "examination/note-runtime.sh", notes=examination.VOLUME_NOTES)
+    script = _script("images.sh", "note-runtime.sh", record=_RECORD, rancher_socket=_RANCHER_SOCKET)
     return f"sh -c {quote(script)} || exit\n"
 
 
-def remove_images() -> pb.Step:
+def remove_images(*, is_wipe: bool = False) -> pb.Step:
     """Build the step that removes the images which containerd has gained since the install, if the node used it.
 
     This is not on the install's undo record, because a retry must keep the images that someone has loaded for it.
+    With `is_wipe`, a node whose install listed no images loses all that were pulled.
     """
-    script = _script("images.sh", "remove-images.sh", ctr_timeout="25m")
+    script = _script(
+        "images.sh",
+        "remove-images.sh",
+        ctr_timeout="25m",
+        rancher_socket=_RANCHER_SOCKET,
+        is_wipe="yes" if is_wipe else "",
+    )
     return steps.run("remove the team's images", script, timeout=1800, repeatable=True)
 
 
@@ -80,6 +88,7 @@ def examine(*, claim_id: str = "", advice_if_node: str = "") -> pb.Step:
     """Build the step that prints what it finds. With `advice_if_node`, a node fails the step with that advice."""
     script = _script(
         "volumes.sh",
+        "images.sh",
         "report.sh",
         claim=claim_id,
         most=str(LISTED_LIMIT),
@@ -106,7 +115,13 @@ def findings_in(output: str) -> Findings:
 
     more = _MORE_VOLUMES.search(output)
     more_volumes = int(more[1]) if more else 0
-    return Findings(node=found("node"), volumes=found("volume"), more_volumes=more_volumes, accounts=found("account"))
+    return Findings(
+        node=found("node"),
+        volumes=found("volume"),
+        more_volumes=more_volumes,
+        accounts=found("account"),
+        images=found("images"),
+    )
 
 
 def wipe_volumes(*, team: str = "", named: Findings | None = None) -> pb.Step:

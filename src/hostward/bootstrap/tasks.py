@@ -154,7 +154,7 @@ def clean_up(
         middle.insert(0, steps.run("let the pods be stopped", script, timeout=60, repeatable=True))
     if on_default_network or adopted or wipe is HostWipe.NODE_AND_VOLUMES:
         middle.append(_remove_enforcer())
-    middle.append(examination.remove_images())
+    middle.append(examination.remove_images(is_wipe=bool(adopted) or wipe is HostWipe.NODE_AND_VOLUMES))
     if folders:
         script = steps.script("empty-folders.sh", folders="\n".join(folders))
         middle.append(steps.run("empty the folders that were named", script, timeout=3600, repeatable=True))

@@ -31,7 +31,8 @@ in it. The file's time is from just before the first such pod started. The hub's
 - `ahead` lists the files that were dated in the future at an install, by inode and time of birth.
 - `owners-etcd` says whether etcd's data is the owner's: it was there before the latest install, or that runs no etcd.
 - `images` lists the images that containerd had before the install, and `images.answered` says that it was running.
-- `runtime` has the node's distribution and the socket of its container runtime.
+  With no such list, `images.since` may have the time of the install.
+- `runtime` has the node's distribution and the socket of its container runtime. It stays while a team's images may.
 - `KEY.disk` says which file system was on a mount point when the clean-up began.
 """
 VOLUME_NOTES_FORMAT = 1

@@ -288,7 +288,7 @@ def test_a_runtime_that_starts_after_the_install_loses_its_images_only_if_it_had
     root.path("/run/containerd/containerd.sock").unlink()
     root.write({"/var/lib/containerd/meta.db": ""} if had_store else {})
     assert root.run(examination.note_images())[0] == 0
-    run_containerd(root, image="1")
+    run_containerd(root, imported="1")
     run(root, examination.remove_images())
     assert root.path("/commands").exists() != had_store
 
@@ -346,7 +346,7 @@ def configure_and_remove_node(root, files):
 
 @pytest.mark.parametrize("answers", [False, True])
 @pytest.mark.parametrize(
-    ("distribution", "socket", "files", "warns"),
+    ("distribution", "socket", "files", "is_kept"),
     [
         ("kubeadm", "/run/crio/crio.sock", {}, True),
         ("kubeadm", "", {FLAGS: 'ARGS="--container-runtime-endpoint=unix:///var/run/cri-dockerd.sock --v=1"'}, True),
@@ -356,7 +356,7 @@ def configure_and_remove_node(root, files):
         ("rke2", "", {}, False),
     ],
 )
-def test_a_containerd_that_the_node_does_not_use_is_left_alone(root, answers, distribution, socket, files, warns):
+def test_a_containerd_that_the_node_does_not_use_is_left_alone(root, answers, distribution, socket, files, is_kept):
     run_containerd(root)
     if socket:
         root.socket(socket)
@@ -365,8 +365,45 @@ def test_a_containerd_that_the_node_does_not_use_is_left_alone(root, answers, di
     if not answers:
         root.program("ctr", "exit 1")
     configure_and_remove_node(root, files)
-    assert ("the next team can run them" in run(root, examination.remove_images())) == warns
-    assert left(root, "/commands", f"{VOLUME_NOTES}/images", f"{VOLUME_NOTES}/runtime") == []
+    for is_wipe in (False, True):
+        run(root, examination.remove_images(is_wipe=is_wipe))
+        assert bool(examine(root).images) == is_kept
+    assert left(root, "/commands") == []
+
+
+def run_node_with_no_image_list(root, *, has_record):
+    """Give a node that no install of this release made an imported image, an older pulled one and a newer one."""
+    root.write({"/var/lib/hostward/record/entries.jsonl": "{}\n" if has_record else ""})
+    blobs = "/var/lib/containerd/io.containerd.content.v1.content/blobs/sha256"
+    ages = {f"{blobs}/old": 200, "/var/lib/hostward/record/name.json": 100, f"{blobs}/new": 50, f"{blobs}/own": 50}
+    for path, age in ages.items():
+        root.write({path: "x"})
+        os.utime(root.path(path), (time.time() - age,) * 2)
+    pulled = {"old@sha256:A": "A", "sha256:old": "A", "new:1": "B", "new@sha256:B": "B", "sha256:new": "B"}
+    run_containerd(root, **pulled, **{"own:1": "C", "sha256:own": "C"})
+    configure_and_remove_node(root, {"/etc/kubernetes/kubelet.conf": "key"})
+
+
+def removed_images(root):
+    return sorted(root.path("/commands").read_text().split()[2:]) if left(root, "/commands") else []
+
+
+def test_a_node_of_the_earlier_release_loses_the_images_that_were_pulled_since_its_install(root):
+    run_node_with_no_image_list(root, has_record=True)
+    run(root, examination.remove_images())
+    assert (removed_images(root), examine(root)) == (["new:1", "new@sha256:B", "sha256:new"], Findings())
+
+
+def test_pulled_images_of_unknown_age_keep_the_host_through_another_install_until_a_wipe(root):
+    run_node_with_no_image_list(root, has_record=False)
+    for _ in range(2):
+        run(root, examination.remove_images())
+        assert (removed_images(root), examine(root)) == ([], Findings(images=("/run/containerd/containerd.sock",)))
+        assert root.run(examination.note_images()) == (0, "")
+
+    run(root, examination.remove_images(is_wipe=True))
+    assert removed_images(root) == ["new:1", "new@sha256:B", "old@sha256:A", "sha256:new", "sha256:old"]
+    assert (examine(root), left(root, VOLUME_NOTES)) == (Findings(), [])
 
 
 @pytest.mark.parametrize(

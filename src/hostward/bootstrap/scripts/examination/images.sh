@@ -1,7 +1,9 @@
 # Functions for the images in containerd's Kubernetes namespace. Given: $notes.
 # $image_list has the images from before the install. $image_list.answered exists if containerd was running then.
-# $runtime_note has the node's distribution and the path of its runtime's socket.
+# If there is no list, $images_since may have the time of the install.
+# $runtime_note has the node's distribution and the path of its runtime's socket. It stays while the team's images may.
 image_list=$notes/images
+images_since=$notes/images.since
 runtime_note=$notes/runtime
 containerd_socket=/run/containerd/containerd.sock
 ctr_images() { ctr --address $containerd_socket --connect-timeout 3s --timeout "$ctr_timeout" -n k8s.io images "$@" </dev/null; }

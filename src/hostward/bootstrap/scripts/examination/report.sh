@@ -1,5 +1,5 @@
 # Prints a line for each thing that must not pass to another team. It goes by the host, never by the install's record.
-# Follows node.sh and volumes.sh, in the same shell. Given: $claim, $most, $ledger, $ssh_keys, $cloud_config_notes, $node_must_be_gone.
+# Follows node.sh, volumes.sh and images.sh, in the same shell. Given: $claim, $most, $ledger, $ssh_keys, $cloud_config_notes, $node_must_be_gone.
 report() { sort -u | head -n "$most" | sed "s/^/Found $1: /"; }
 
 examine_volume() {
@@ -42,7 +42,11 @@ if [ -n "$volumes" ]; then
 fi
 if [ -z "$node" ]; then
     rm -f "$notes/start"
-    [ -n "$volumes" ] || rm -rf "$notes"
+    if [ -e "$runtime_note" ]; then
+        one_line "$(cut -d ' ' -f 2- "$runtime_note")" | report images
+    elif [ -z "$volumes" ]; then
+        rm -rf "$notes"
+    fi
 fi
 
 # The agent has removed the team's accounts that are in its ledger, and the record those of a cloud-config.

@@ -132,6 +132,7 @@ def _phase_with_findings(host: Host) -> PhaseDecision:
         ("a node", findings.node, 0),
         ("data", findings.volumes, findings.more_volumes),
         ("accounts", findings.accounts, 0),
+        ("container images", findings.images, 0),
     )
     parts = [f"{noun} ({first_few(found, 8, unnamed=more)})" for noun, found, more in kinds if found]
     has = f"It has {' and '.join(parts)}" if parts else "It had a node, whose volumes may be on it"
@@ -140,7 +141,9 @@ def _phase_with_findings(host: Host) -> PhaseDecision:
         lines.append("The team whose cluster has the node can adopt it: hostward machine adopt")
     if findings.accounts:
         lines.append(f"Remove the accounts on the host, and then run: hostward host release {host.name} --clean")
-    if findings.node or not findings.accounts or findings.volumes:
+    if findings.images:
+        lines.append("A wipe removes images from containerd. In any other runtime, remove private images by hand.")
+    if findings.node or findings.volumes or findings.images or not findings.accounts:
         lines.append(f"To delete {'the node and its' if findings.node else 'the'} data: hostward host wipe {host.name}")
     lines.append(f"To pass the host on as it is: hostward host release {host.name}")
     message = "\n".join(lines)

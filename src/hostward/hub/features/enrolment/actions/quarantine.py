@@ -62,7 +62,7 @@ async def plan_wipe(client: Client, host: Host) -> HostChange | None:
     _refuse_paused(host)
     if not host.trusted:
         raise InputError(f"Host {name} gets no work from the hub. {ready_message(host.status.conditions)}")
-    description = f"remove any node from {name}, with its etcd's data and snapshots, "
+    description = f"remove any node from {name}, with its etcd's data and snapshots and the images that it pulled, "
     description += "and empty each hostPath and local volume that holds data, of older files too"
     if found := describe_findings(host.findings):
         description += f". Found so far: {found}"
@@ -96,6 +96,8 @@ def describe_findings(findings: Findings) -> str:
         parts.append(f"the data in {', '.join(findings.listed_volumes)}")
     if findings.accounts:
         parts.append(f"the accounts {', '.join(findings.accounts)}")
+    if findings.images:
+        parts.append(f"the container images of the runtime at {', '.join(findings.images)}")
     return " and ".join(parts)
 
 

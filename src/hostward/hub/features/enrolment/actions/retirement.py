@@ -134,6 +134,7 @@ async def _left_behind(client: Client, host: Host) -> list[str]:
     left += [f"on the host: any data in {path}" for path in host.findings.volumes]
     if more := host.findings.more_volumes:
         left.append(f"on the host: any data in {more:,} more paths")
+    left += [f"on the host: container images, in the runtime at {socket}" for socket in host.findings.images]
     if host.southbound:
         return [*left, "on the host: Intel's agent, for which the hub now has nothing"]
     return [*left, "on the host: the agent and its key, which the hub now refuses (hostward agent uninstall --force)"]
