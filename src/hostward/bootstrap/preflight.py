@@ -11,7 +11,6 @@ from hostward.bootstrap.distributions import KUBEADM
 from hostward.bootstrap.node_network import NodeNetwork
 from hostward.wire import link_pb2 as pb
 
-STEP = "preflight"
 NOTE = "Note: "
 """The prefix of an output line that is information, and not a reason to refuse the host."""
 
@@ -102,7 +101,7 @@ def step(needs: Needs, *, with_notes: bool = False) -> pb.Step:
         ports=needs.network.ports(control_plane=needs.control_plane),
         known_causes="".join(f"{' '.join(cause.split())}\n" for cause in needs.known_causes),
     )
-    return steps.run(STEP, script, timeout=180, repeatable=True)
+    return steps.run("preflight", script, timeout=180, repeatable=True)
 
 
 def _names_plugin_folder(needs: Needs) -> bool:

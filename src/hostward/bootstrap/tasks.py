@@ -131,6 +131,11 @@ def node_start_step(task: pb.Task, config: CloudConfig) -> int:
     return len(task.steps) - len(last_steps) + 1
 
 
+def preflight_number(attempt: int) -> int:
+    """Give the number of the preflight among an install's steps. A later attempt first undoes the one before it."""
+    return 1 if attempt == 1 else 2
+
+
 def clean_up(
     adopted: Adopted | None = None,
     folders: Sequence[str] = (),

@@ -77,7 +77,7 @@ class TaskDispatcher:
         async def attempt() -> None:
             task = await self._read_live(report.id)
             if task and task.spec.host == host.name and not task.ended:
-                ready = task_reports.ready(self.types.of(task), phase, report.step_count, steps)
+                ready = task_reports.ready(self.types.of(task), phase, report.step_count, steps, task.spec.attempt)
                 await save_status(self._client, task, [ready], phase=phase, step_count=report.step_count, steps=steps)
 
         await retry_on_conflict(attempt)

@@ -77,7 +77,9 @@ def _marked_end(output: str) -> str:
     return CUT + output[-OUTPUT_LIMIT:][len(CUT) :]
 
 
-def ready(task_type: TaskType, phase: TaskPhase, step_count: int, steps: tuple[StepStatus, ...]) -> Condition:
+def ready(
+    task_type: TaskType, phase: TaskPhase, step_count: int, steps: tuple[StepStatus, ...], attempt: int = 1
+) -> Condition:
     """Make a task's Ready condition. After a failure its message ends with the last lines of the step's output."""
     title = task_type.title
     if phase is TaskPhase.SUCCEEDED:
@@ -90,7 +92,8 @@ def ready(task_type: TaskType, phase: TaskPhase, step_count: int, steps: tuple[S
         return condition("Ready", False, phase, f"{title} is at {place}.")
     code = "" if step.exit_code is None else f", exit {step.exit_code}"
     lines = [f"  {shortened(line.rstrip(), 400)}" for line in step.output.splitlines() if line.strip()]
-    most = _SHOWN_FINDINGS if step.name and step.name == task_type.findings_step else _SHOWN_LINES
+    lists_findings = task_type.findings_step is not None and task_type.findings_step(attempt) == step.number
+    most = _SHOWN_FINDINGS if lists_findings else _SHOWN_LINES
     if len(lines) > most:
         lines = [f"  {CUT}", *lines[-most:]]
     headline = f"{title} {_ENDINGS[phase]} at {place}{code}{':' if lines else '.'}"

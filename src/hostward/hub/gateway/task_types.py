@@ -30,8 +30,11 @@ class TaskType:
     would cut another task's step in half."""
     runs_while_retiring: bool = False
     """Whether it may begin on a host that is being retired."""
-    findings_step: str = ""
-    """The step that prints one finding a line. When it fails, the task's message shows more lines than usual."""
+    findings_step: Callable[[int], int] | None = None
+    """Gives the number of the step that prints one finding a line, from the task's attempt.
+
+    When that step fails, the task's message shows more lines than usual.
+    """
 
 
 class TaskTypes:

@@ -1,9 +1,12 @@
 """How a host's report becomes a task's status."""
 
+import dataclasses
+
 import msgspec
 import pytest
 
 from hostward.api.tasks import Action, StepStatus, TaskPhase
+from hostward.bootstrap import tasks
 from hostward.hub.gateway import task_reports
 from hostward.hub.gateway.task_types import TaskType
 from hostward.wire import link_pb2 as pb
@@ -46,6 +49,14 @@ def test_a_failure_names_the_step_its_exit_code_and_the_end_of_its_output():
         "  ...",
         *(f"  line {number}" for number in range(3, 9)),
     ]
+
+
+@pytest.mark.parametrize(("attempt", "number", "lines"), [(1, 1, 21), (2, 2, 21), (1, 2, 8), (2, 1, 8)])
+def test_a_failed_preflight_shows_all_of_its_findings(attempt, number, lines):
+    install = dataclasses.replace(INSTALL, findings_step=tasks.preflight_number)
+    report = pb.TaskReport(steps=[pb.StepReport(number=number, state="FAILED", output="A finding.\n" * 20)])
+    ready = task_reports.ready(install, TaskPhase.FAILED, 5, task_reports.steps_of(report), attempt)
+    assert len(ready.message.splitlines()) == lines
 
 
 def test_secrets_that_a_step_made_itself_are_blanked():

@@ -12,7 +12,7 @@ from hostward.api.meta import Key, Resource
 from hostward.api.provider_ids import provider_id_of
 from hostward.api.releases import KubernetesRelease
 from hostward.api.tasks import Action
-from hostward.bootstrap import preflight
+from hostward.bootstrap import tasks
 from hostward.hub.features.machines.clean_ups import CleanUpReconciler
 from hostward.hub.features.machines.controller import MachineReconciler
 from hostward.hub.features.machines.host_checks import HostCheckReconciler, HostCheckSteps
@@ -46,7 +46,7 @@ def setup(manager: Manager) -> None:
     parts = manager.parts
     steps = MachineSteps(parts.replica)
     manager.add_task_types(
-        TaskType(Action.INSTALL, "Install", steps.install, findings_step=preflight.STEP),
+        TaskType(Action.INSTALL, "Install", steps.install, findings_step=tasks.preflight_number),
         TaskType(Action.ADOPT, "Adoption", steps.adopt),
         TaskType(Action.CLEAN_UP, "Clean-up", steps.clean_up, may_deliver=tenancy.is_hub_task_of_claim),
         TaskType(
@@ -54,7 +54,7 @@ def setup(manager: Manager) -> None:
             "The preflight",
             HostCheckSteps(parts.replica, parts.replica_registrar),
             may_deliver=tenancy.is_hub_task,
-            findings_step=preflight.STEP,
+            findings_step=lambda _: 1,
         ),
     )
 

@@ -104,7 +104,7 @@ class Member:
             return f"has no {self.missing_components[0]} pod"
         for pod in self.pods:
             if not pod.ready:
-                return f"has {_component(pod)}, which is not Ready"
+                return f"has no Ready {_component(pod)} pod"
         return ""
 
     @property
