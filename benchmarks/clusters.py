@@ -21,7 +21,7 @@ from hostward.kube.client import Client
 from hostward.kube.config import load_kubeconfig
 from hostward.lab import images, kubeadm_settings
 from tests.support.lab import running_lab
-from tests.support.own_cluster import OwnCluster
+from tests.support.provisioned_cluster import ProvisionedCluster
 
 VERSION, ROUNDS, NODES = "1.34.3", 3, 200
 
@@ -32,14 +32,14 @@ def creation():
     The hosts have a runtime and a CNI file, so the script installs no pod network.
     """
     with running_lab(hosts=3) as lab:
-        shop = OwnCluster(lab)
+        shop = ProvisionedCluster(lab)
         figure, baseline = medians(ROUNDS, lambda: _by_hostward(shop), lambda: _by_script(shop))
     return [Result("cluster create, three hosts", figure, baseline, 1.25 * baseline, "s", "1.25 x baseline")]
 
 
 def check():
     with running_lab(hosts=3) as lab:
-        shop = OwnCluster(lab)
+        shop = ProvisionedCluster(lab)
         shop.create()
         shop.log_in()
         figure, baseline = medians(5, lambda: timed(lab.hostward, "cluster", "check", shop.name), lambda: _pods(shop))
@@ -55,7 +55,7 @@ def _pods(shop):
 
 def tunnel():
     with running_lab(hosts=1) as lab:
-        shop = OwnCluster(lab)
+        shop = ProvisionedCluster(lab)
         shop.create("--tunnel")
         return asyncio.run(_lists(lab))
 
@@ -98,7 +98,7 @@ def _by_script(shop):
 async def _lists(lab):
     """Time lists by the route that a person's kubectl takes, which has one hop more than the hub's own."""
     async with Client(load_kubeconfig([lab.kubeconfig])) as store:
-        cluster = await store.get(HostwardCluster, OwnCluster.name, "default")
+        cluster = await store.get(HostwardCluster, ProvisionedCluster.name, "default")
         connection = ClusterConnection(await read_kubeconfig(store, cluster))
         async with connection.client() as direct, reaching(Store(store, "default"), cluster) as tunnelled:
             one = await _compare("a list of 1 Node", tunnelled, direct)

@@ -21,7 +21,7 @@ os.environ.setdefault("GOMAXPROCS", "1")
 _HEAVY_WITH_OWN_LAB = (
     "tests/lab/test_upgrades_control_plane.py",
     "tests/lab/test_real_sites.py",
-    "tests/lab/test_own_clusters.py",
+    "tests/lab/test_provisioned_clusters.py",
 )
 _HEAVY_ON_SHARED_LAB = ("tests/lab/test_control_plane_removal.py", "tests/lab/test_cluster_api.py")
 _HEAVY = (*_HEAVY_WITH_OWN_LAB, *_HEAVY_ON_SHARED_LAB)

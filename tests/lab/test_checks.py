@@ -1,4 +1,4 @@
-"""Checks of a real cluster that is broken on purpose. `test_own_clusters.py` has the quick part of this."""
+"""Checks of a real cluster that is broken on purpose. `test_provisioned_clusters.py` has the quick part of this."""
 
 import signal
 import subprocess
@@ -8,7 +8,7 @@ import pytest
 from hostward.api.checks import CHECK_LABEL
 from tests.support.broken_cluster import assert_each_fault_is_named, check, dropping, remains_of_checks
 from tests.support.lab_site import condition, output_of, restart_agent_with, until
-from tests.support.own_cluster import OwnCluster, behind_nat
+from tests.support.provisioned_cluster import ProvisionedCluster, behind_nat
 
 ALL_PASSED = "Passed: PodStart, PodToPod, Service, DNS, Kubelet, NetworkPolicy."
 STOP_FORWARDING = "nft 'table ip broken { chain out { type filter hook forward priority -20; drop; }; }'"
@@ -17,7 +17,7 @@ STOP_FORWARDING = "nft 'table ip broken { chain out { type filter hook forward p
 def shop_behind_nat(own_lab):
     """Its pods must be restricted ones, and the worker's agent has a proxy at which nothing listens."""
     lab = own_lab(hosts=2)
-    shop = OwnCluster(lab)
+    shop = ProvisionedCluster(lab)
     behind_nat(lab)
     assert shop.create("--tunnel").stdout.count(ALL_PASSED) == 2
     settings = f"Environment=http_proxy=http://127.0.0.1:9 https_proxy=http://127.0.0.1:9 no_proxy={lab.hub.address}"

@@ -35,7 +35,7 @@ def table(host):
 
 
 @pytest.mark.parametrize(
-    ("there", "wish", "result"),
+    ("there", "options", "result"),
     [
         ("", {"layout": True}, ("dos", [(39, "83")])),
         ("", {"layout": [25, [50, 82], 25]}, ("dos", [(10, "83"), (20, "82"), (9, "83")])),
@@ -45,14 +45,14 @@ def table(host):
         (TWO("L"), {"layout": [100], "overwrite": True}, ("dos", [(39, "83")])),
     ],
 )
-def test_partitions_an_empty_disk_or_one_that_may_be_overwritten_once(host, there, wish, result):
+def test_partitions_an_empty_disk_or_one_that_may_be_overwritten_once(host, there, options, result):
     prepare(host, there)
-    applied = AppliedCloudConfig(host, disk_setup={DISK: wish})
+    applied = AppliedCloudConfig(host, disk_setup={DISK: options})
     assert applied.code == 0, applied.output
     assert table(host) == result
     assert "ext4" not in host.sh(f"wipefs {DISK}")
     made = sums(host)
-    assert "has such partitions already" in AppliedCloudConfig(host, disk_setup={DISK: wish}).output
+    assert "has such partitions already" in AppliedCloudConfig(host, disk_setup={DISK: options}).output
     assert sums(host) == made
 
 
@@ -74,12 +74,12 @@ def test_removes_a_table_when_told_to_and_names_a_missing_disk(host):
     assert (missing.code, missing.output) == (1, f"This host has no disk {DISK}x.\n")
 
 
-def formatted(host, **wish):
-    return AppliedCloudConfig(host, fs_setup=[{"device": DISK, "filesystem": "ext4", "label": "it's $new"} | wish])
+def formatted(host, **options):
+    return AppliedCloudConfig(host, fs_setup=[{"device": DISK, "filesystem": "ext4", "label": "it's $new"} | options])
 
 
 @pytest.mark.parametrize(
-    ("there", "wish", "changed"),
+    ("there", "options", "changed"),
     [
         ("", {"extra_opts": ["-E", "lazy_itable_init=1"]}, "sd"),
         ("", {"filesystem": "swap", "partition": "none"}, "sd"),
@@ -92,20 +92,20 @@ def formatted(host, **wish):
         ("mkswap sd", {"overwrite": True}, "sd"),
     ],
 )
-def test_formats_the_one_place_that_is_free_or_may_be_overwritten(host, there, wish, changed):
+def test_formats_the_one_place_that_is_free_or_may_be_overwritten(host, there, options, changed):
     before = prepare(host, there)
-    applied = formatted(host, **wish)
+    applied = formatted(host, **options)
     assert applied.code == 0, applied.output
     after = sums(host)
     assert [name for name in after if after[name] != before[name]] == [changed]
     found = host.sh(f"wipefs --noheadings --output TYPE,LABEL /var/tmp/disks/{changed}")
-    assert found.split(maxsplit=1) == [wish.get("filesystem", "ext4"), "it's $new"]
-    assert formatted(host, **wish | {"overwrite": False}).code == 0
+    assert found.split(maxsplit=1) == [options.get("filesystem", "ext4"), "it's $new"]
+    assert formatted(host, **options | {"overwrite": False}).code == 0
     assert sums(host) == after
 
 
 @pytest.mark.parametrize(
-    ("there", "wish", "code", "said"),
+    ("there", "options", "code", "said"),
     [
         (EXT4("old", "sd"), {"overwrite": True}, 0, "holds such a file system already"),
         (EXT4("old", "sd"), {"partition": "auto"}, 1, "holds other data (ext4)"),
@@ -117,8 +117,8 @@ def test_formats_the_one_place_that_is_free_or_may_be_overwritten(host, there, w
         ("mkswap sd", {"filesystem": "nosuchfs", "overwrite": True}, 1, "no mkfs.nosuchfs"),
     ],
 )
-def test_formats_over_nothing_else(host, there, wish, code, said):
+def test_formats_over_nothing_else(host, there, options, code, said):
     before = prepare(host, there)
-    applied = formatted(host, **wish)
+    applied = formatted(host, **options)
     assert (applied.code, sums(host)) == (code, before)
     assert said in applied.output

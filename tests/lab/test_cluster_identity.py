@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.lab_site import condition, output_of, until
-from tests.support.own_cluster import FAST_RESTART_PATCHES, OwnCluster
+from tests.support.provisioned_cluster import FAST_RESTART_PATCHES, ProvisionedCluster
 
 STOP = """
     systemctl stop kubelet
@@ -16,7 +16,7 @@ STOP = """
 @pytest.mark.timeout(900)
 def test_a_control_plane_with_an_empty_etcd_is_another_cluster_until_its_snapshot_is_restored(own_lab):
     lab = own_lab(hosts=1, bare=True)
-    shop, (host,) = OwnCluster(lab), lab.hosts
+    shop, (host,) = ProvisionedCluster(lab), lab.hosts
     shop.create(patches=FAST_RESTART_PATCHES)
     shop.log_in()
     keys, etcd = "/etc/kubernetes/pki/etcd", ("exec", "-n", "kube-system", f"etcd-{host.name}", "--")

@@ -15,8 +15,8 @@ from tests.support.broken_cluster import check
 from tests.support.earlier_release import EarlierRelease
 from tests.support.lab import running_lab
 from tests.support.lab_site import Site, condition, disk, is_connected, main_pid, node_remains, output_of, until
-from tests.support.own_cluster import OwnCluster
 from tests.support.policy_matrix import Matrix, reached_from
+from tests.support.provisioned_cluster import ProvisionedCluster
 from tests.support.ssh import SshAccess
 
 pytestmark = pytest.mark.slow
@@ -58,6 +58,7 @@ def take_back(site, host, before):
     site.delete(name=host.name)
     assert (site.phase(host.name), site.lab.get("node", host.name)) == ("Available", None)
     assert (sorted(files_of(host) ^ before), node_remains(host)) == ([], [])
+    assert "busybox" not in host.sh("ctr -n k8s.io images ls -q")
 
 
 def test_todays_hub_runs_upgrades_and_cleans_what_the_earlier_hub_and_agents_made(site, tmp_path):
@@ -146,7 +147,7 @@ def test_a_root_shell_that_the_earlier_agent_leaves_open_is_reported_and_ends_wi
 def test_an_earlier_cluster_that_holds_policies_enforces_them_after_the_command_and_an_upgrade_of_agents(
     site, tmp_path
 ):
-    lab, shop = site.lab, OwnCluster(site.lab)
+    lab, shop = site.lab, ProvisionedCluster(site.lab)
     lab.hosts[-1].remove()
     with under(EarlierRelease(tmp_path)):
         lab.hub.start()

@@ -12,7 +12,7 @@ from tests.support.chart import CHART
 from tests.support.helm_cluster import SYSTEM, Cluster
 from tests.support.lab import HOSTWARD, run
 from tests.support.lab_site import is_connected, until
-from tests.support.own_cluster import OwnCluster
+from tests.support.provisioned_cluster import ProvisionedCluster
 from tests.support.ssh_keys import Key
 
 ARCHIVE = os.environ.get("HOSTWARD_IMAGE_ARCHIVE")
@@ -51,7 +51,7 @@ def wait_for_rollout(cluster, namespace, workload):
 def site(own_lab, tmp_path):
     """A cluster of two nodes with kube-proxy and DNS, and a host outside it that knows nothing of the lab's hub."""
     lab = own_lab(hosts=2)
-    shop = OwnCluster(lab)
+    shop = ProvisionedCluster(lab)
     shop.create()
     shop.log_in()
     node, outsider = lab.hosts[0], lab.add_host()

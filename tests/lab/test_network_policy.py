@@ -1,4 +1,4 @@
-"""Network policies on real nodes, through outages. The matrix alone is also part of test_own_clusters.py."""
+"""Network policies on real nodes, through outages. The matrix alone is also part of test_provisioned_clusters.py."""
 
 import json
 
@@ -8,8 +8,8 @@ from hostward.wire.network_policy import UNIT
 from tests.support import policy_matrix
 from tests.support.broken_cluster import check, dropping
 from tests.support.lab_site import assert_as_before, disk, main_pid, output_of, until
-from tests.support.own_cluster import OwnCluster
 from tests.support.policy_matrix import Matrix, addresses_once_ready, apply, node_reaches, pod, policy, reached_from
+from tests.support.provisioned_cluster import ProvisionedCluster
 
 
 def enforcement(lab):
@@ -46,7 +46,7 @@ def assert_a_new_pod_at_an_old_address_is_never_open(shop, matrix, node):
 @pytest.mark.timeout(1200)
 def test_policies_hold_without_the_hub_without_the_api_and_over_a_reboot_and_leave_nothing(own_lab):
     lab = own_lab(hosts=2, bare=True)
-    shop, (first, second) = OwnCluster(lab), lab.hosts
+    shop, (first, second) = ProvisionedCluster(lab), lab.hosts
     before = [disk(host) for host in lab.hosts]
     assert "NetworkPolicy" in output_of(shop.create())
     shop.log_in()
@@ -110,7 +110,7 @@ def test_policies_hold_without_the_hub_without_the_api_and_over_a_reboot_and_lea
 def test_a_node_whose_enforcer_cannot_start_at_boot_denies_all_pod_traffic(own_lab):
     lab = own_lab(hosts=1, bare=True)
     (host,) = lab.hosts
-    OwnCluster(lab).create()
+    ProvisionedCluster(lab).create()
     until(lambda: enforcement(lab)["status"] == "True", 30)
 
     host.sh("mv /opt/hostward /opt/hostward-away")

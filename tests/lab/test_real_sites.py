@@ -6,7 +6,7 @@ import pytest
 
 from hostward.lab import rootfs
 from tests.support.lab_site import assert_as_before, disk, output_of, until
-from tests.support.own_cluster import OwnCluster
+from tests.support.provisioned_cluster import ProvisionedCluster
 from tests.support.tinyproxy import PASSWORD, egress_proxy
 
 # As under Vagrant: the default route leaves by an interface that has the same address on every host.
@@ -60,7 +60,7 @@ def packets_taken_by_vxlan(host):
 @pytest.mark.timeout(1200)
 def test_a_cluster_works_behind_a_proxy_with_two_interfaces_dropping_firewalls_and_leftovers(own_lab, tmp_path):
     lab = own_lab(hosts=2, bare=True, enrol=False)
-    shop, (first, second) = OwnCluster(lab), lab.hosts
+    shop, (first, second) = ProvisionedCluster(lab), lab.hosts
     with egress_proxy(lab, tmp_path) as (proxy, proxy_log):
         first.sh(f"{SECOND_INTERFACE}\n{DEBIANS_FORWARD_CHAIN}\n{STUB_RESOLVER}")
         second.sh(f"{SECOND_INTERFACE}\n{DOCKERS_FORWARD_CHAIN}\n: >/etc/resolv.conf")

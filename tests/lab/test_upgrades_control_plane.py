@@ -5,7 +5,7 @@ import pytest
 from hostward.lab import images
 from tests.support.lab_cluster_api import PATCHES, ClusterApiCluster, start_stand_in
 from tests.support.lab_site import output_of, until
-from tests.support.own_cluster import FAST_RESTART_PATCHES
+from tests.support.provisioned_cluster import FAST_RESTART_PATCHES
 
 OLD, NEW = "1.33.4", "1.34.3"
 FLAGS = ("--cluster", "shop", "--notice-period", "0s", "--timeout", "30m", "--patches", PATCHES)

@@ -10,7 +10,7 @@ import pytest
 from hostward.install.downloads.release_sources import RuntimeSource, runtime_urls
 from hostward.lab import images, rootfs
 from tests.support.lab_site import AGENT, assert_as_before, disk, output_of, until
-from tests.support.own_cluster import FAST_RESTART_PATCHES, OwnCluster
+from tests.support.provisioned_cluster import FAST_RESTART_PATCHES, ProvisionedCluster
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
@@ -129,7 +129,7 @@ def test_a_workers_runtime_is_replaced_rolled_back_and_cleaned_up_once_it_has_it
 
 def test_a_control_plane_loses_no_edit_unasked_keeps_no_proxy_and_is_not_drained_for_a_failed_pull(own_lab):
     lab = own_lab(hosts=1, bare=True)
-    host, shop = lab.host("host-1"), OwnCluster(lab)
+    host, shop = lab.host("host-1"), ProvisionedCluster(lab)
     register_old_release_with_debian_12s_runtime(lab)
     shop.create(version=OLD, patches=FAST_RESTART_PATCHES)
     shop.log_in()

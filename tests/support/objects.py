@@ -76,10 +76,16 @@ def node(provider_id="hostward://h/c1", is_ready=True):
     )
 
 
-def world(wish, box=None, target=None, install=None, joined=None, **more):
+def observed_machine(wanted, its_host=None, target=None, install=None, joined=None, **more):
     """What the machines controller sees. The cluster is as reachable as its status says."""
     said = target and target.status.conditions[0]
     reach = said and Reachability(said.status == "True", said.reason, said.message)
     return Observed(
-        wish if isinstance(wish, EffectiveSpec) else EffectiveSpec(wish), box, target, install, joined, reach, **more
+        wanted if isinstance(wanted, EffectiveSpec) else EffectiveSpec(wanted),
+        its_host,
+        target,
+        install,
+        joined,
+        reach,
+        **more,
     )

@@ -87,7 +87,7 @@ class StoredWorld(World):
         _, nodes, machines, find_host, *_ = self.resources()
         _fill(self._nodes, nodes)
         _fill(self._caches.of(HostwardMachine), machines)
-        _fill(self._caches.of(Host), map(find_host, self.boxes))
+        _fill(self._caches.of(Host), map(find_host, self.simulated_nodes))
         self._writes_left = writes
         observed = await self._observer.observe(self.upgrade, self._cluster, await read_lock(self._hub, self._cluster))
         decision = next_step(observed, self.now)

@@ -74,8 +74,8 @@ class SimulatedNode:
 
 class World:
     def __init__(self, workers=3, planes=0, **spec):
-        self.boxes = {f"c{n}": SimulatedNode(f"c{n}", True) for n in range(1, planes + 1)}
-        self.boxes |= {f"w{n}": SimulatedNode(f"w{n}") for n in range(1, workers + 1)}
+        self.simulated_nodes = {f"c{n}": SimulatedNode(f"c{n}", True) for n in range(1, planes + 1)}
+        self.simulated_nodes |= {f"w{n}": SimulatedNode(f"w{n}") for n in range(1, workers + 1)}
         metadata = ObjectMeta(name="u", namespace="team", uid="u", annotations={ID: "id"})
         self.upgrade = ClusterUpgrade(metadata=metadata, spec=ClusterUpgradeSpec(cluster="edge"))
         self.change(**{"targetVersion": NEW} | spec)
@@ -96,7 +96,7 @@ class World:
         """By node, how often a retry was asked for while it had failed."""
 
     def __getitem__(self, name):
-        return self.boxes[name]
+        return self.simulated_nodes[name]
 
     @property
     def slots(self):
@@ -117,10 +117,13 @@ class World:
 
     def resources(self):
         """The arguments of `list_members`."""
-        boxes = self.boxes.values()
-        hosts = {box.name: _host(box) for box in boxes}
-        machines, pods = [_machine(box) for box in boxes if box.managed], [p for box in boxes for p in _pods(box)]
-        nodes = [_node(box) for box in boxes]
+        simulated_nodes = self.simulated_nodes.values()
+        hosts = {simulated.name: _host(simulated) for simulated in simulated_nodes}
+        machines, pods = (
+            [_machine(simulated) for simulated in simulated_nodes if simulated.managed],
+            [p for simulated in simulated_nodes for p in _pods(simulated)],
+        )
+        nodes = [_node(simulated) for simulated in simulated_nodes]
         maintenances = [*self.maintenances.values(), *self.others]
         return self.upgrade, nodes, machines, hosts.get, pods, maintenances, self.operations.values()
 
@@ -146,7 +149,10 @@ class World:
 
     def observe(self):
         members = self.members()
-        heartbeats = {box.name: str(self.now if box.ready else box.ready_since) for box in self.boxes.values()}
+        heartbeats = {
+            simulated.name: str(self.now if simulated.ready else simulated.ready_since)
+            for simulated in self.simulated_nodes.values()
+        }
         return Observed(
             self.upgrade,
             members,
@@ -171,18 +177,18 @@ class World:
 
     def work(self, name):
         """The node's drain and its host's task end, as its outcome has it."""
-        box = self[name]
+        simulated = self[name]
         for key, each in self.maintenances.items():
             if each.spec.node == name and each.status.phase is None and not is_paused(each):
-                self.maintenances[key] = replace(each, status=_drain_status(box.outcome != "cannot-drain"))
+                self.maintenances[key] = replace(each, status=_drain_status(simulated.outcome != "cannot-drain"))
         for key, check in self.checks.items():
             if check.spec.nodes == (name,) and (not check.has_ended or (check.has_failed and check.spec.until_passed)):
-                self.checks[key] = _checked(check, box)
+                self.checks[key] = _checked(check, simulated)
         for key, task in self.tasks.items():
-            if task.spec.host == name and not task.ended and box.online:
-                if task.spec.action is Action.UPGRADE and box.outcome != "declines":
+            if task.spec.host == name and not task.ended and simulated.online:
+                if task.spec.action is Action.UPGRADE and simulated.outcome != "declines":
                     self._begun[name].add(key)
-                self.tasks[key] = replace(task, status=self._carry_out(box, task.spec.action))
+                self.tasks[key] = replace(task, status=self._carry_out(simulated, task.spec.action))
 
     def run(self, seconds=600, every=5, until=lambda: False):
         """Let that time pass, and give the reason of the last verdict."""
@@ -191,7 +197,7 @@ class World:
             self.decide()
             if self.verdict.phase in (UpgradePhase.SUCCEEDED, UpgradePhase.FAILED):
                 break
-            for name in self.boxes:
+            for name in self.simulated_nodes:
                 self.work(name)
             self.now += timedelta(seconds=every)
         return self.verdict.reason
@@ -211,23 +217,26 @@ class World:
         else:
             stored.setdefault(wanted.name, replace(wanted, metadata=replace(wanted.metadata, uid=wanted.name)))
 
-    def _carry_out(self, box, action):
-        if action is Action.UPGRADE and box.outcome == "declines":
+    def _carry_out(self, simulated, action):
+        if action is Action.UPGRADE and simulated.outcome == "declines":
             return _task_status(False, PRECONDITION_STEP)
-        self.ran.append((action, box.name))
+        self.ran.append((action, simulated.name))
         if action is Action.PREPARE:
-            return _task_status(box.outcome != "cannot-download")
+            return _task_status(simulated.outcome != "cannot-download")
         if action is Action.ROLL_BACK:
-            box.version, box.broken = OLD, box.broken - box.breaks
-            box.set_ready(True, self.now)
-        elif box.outcome in ("fails", "vanishes"):
-            box.set_ready(False, self.now)
-            box.online = box.outcome == "fails"
-            return _task_status(False) if box.online else HostTaskStatus(phase=TaskPhase.RUNNING)
-        elif box.outcome != "stays-old":
-            box.version, box.boots = self.upgrade.spec.target_version or box.version, box.boots + 1
-            box.broken |= box.breaks
-            box.set_ready(True, self.now)
+            simulated.version, simulated.broken = OLD, simulated.broken - simulated.breaks
+            simulated.set_ready(True, self.now)
+        elif simulated.outcome in ("fails", "vanishes"):
+            simulated.set_ready(False, self.now)
+            simulated.online = simulated.outcome == "fails"
+            return _task_status(False) if simulated.online else HostTaskStatus(phase=TaskPhase.RUNNING)
+        elif simulated.outcome != "stays-old":
+            simulated.version, simulated.boots = (
+                self.upgrade.spec.target_version or simulated.version,
+                simulated.boots + 1,
+            )
+            simulated.broken |= simulated.breaks
+            simulated.set_ready(True, self.now)
         return _task_status(True)
 
 
@@ -242,11 +251,11 @@ def _in_some_order(writes, random):
                 del queues[place]
 
 
-def _checked(check, box):
+def _checked(check, simulated):
     results = [
-        Result(node=box.name, test=test, outcome=Outcome.FAILED, reason="Broken", message=f"{test} is broken.")
-        if test in box.broken
-        else Result(node=box.name, test=test, outcome=Outcome.PASSED)
+        Result(node=simulated.name, test=test, outcome=Outcome.FAILED, reason="Broken", message=f"{test} is broken.")
+        if test in simulated.broken
+        else Result(node=simulated.name, test=test, outcome=Outcome.PASSED)
         for test in check.spec.passed_before or NodeTest
     ]
     fields = {"phase": summary.phase_of(results), "tests": summary.tallies(results), "results": tuple(results)}
@@ -265,46 +274,52 @@ def _drain_status(drained):
     return NodeMaintenanceStatus(phase=phase, attempt=1, conditions=conditions)
 
 
-def _node(box):
-    labels = box.labels | ({"node-role.kubernetes.io/control-plane": ""} if box.control_plane else {})
-    ready = Condition(type="Ready", status=str(box.ready), last_transition_time=box.ready_since)
+def _node(simulated):
+    labels = simulated.labels | ({"node-role.kubernetes.io/control-plane": ""} if simulated.control_plane else {})
+    ready = Condition(type="Ready", status=str(simulated.ready), last_transition_time=simulated.ready_since)
     return Node(
-        metadata=ObjectMeta(name=box.name, labels=labels),
-        spec=NodeSpec(provider_id=f"hostward://{box.name}/c"),
+        metadata=ObjectMeta(name=simulated.name, labels=labels),
+        spec=NodeSpec(provider_id=f"hostward://{simulated.name}/c"),
         status=NodeStatus(
             conditions=(ready,),
             node_info=NodeInfo(
-                kubelet_version=box.version, boot_id=str(box.boots), container_runtime_version=box.runtime
+                kubelet_version=simulated.version,
+                boot_id=str(simulated.boots),
+                container_runtime_version=simulated.runtime,
             ),
         ),
     )
 
 
-def _machine(box):
-    notes = {ID: box.name, CHOSEN_HOST: box.name}
+def _machine(simulated):
+    notes = {ID: simulated.name, CHOSEN_HOST: simulated.name}
     return HostwardMachine(
-        metadata=ObjectMeta(name=box.name, namespace="team", annotations=notes),
-        spec=HostwardMachineSpec(cluster=None if box.owned else "edge", provider_id=f"hostward://{box.name}/c"),
+        metadata=ObjectMeta(name=simulated.name, namespace="team", annotations=notes),
+        spec=HostwardMachineSpec(
+            cluster=None if simulated.owned else "edge", provider_id=f"hostward://{simulated.name}/c"
+        ),
     )
 
 
-def _host(box):
+def _host(simulated):
     holder, facts = (
-        Holder(namespace="team", name=box.name, id=box.name),
-        Facts(architecture="amd64", free_mib=box.free_mib, cgroup_version=box.cgroup_version),
+        Holder(namespace="team", name=simulated.name, id=simulated.name),
+        Facts(architecture="amd64", free_mib=simulated.free_mib, cgroup_version=simulated.cgroup_version),
     )
-    return objects.host(box.name, online=box.online, status={"facts": facts}, machine=holder, claim_id="c")
+    return objects.host(simulated.name, online=simulated.online, status={"facts": facts}, machine=holder, claim_id="c")
 
 
-def _pods(box):
-    for name in ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler") if box.control_plane else ():
-        if (state := box.pods.get(name, "")) == "missing":
+def _pods(simulated):
+    for name in (
+        ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler") if simulated.control_plane else ()
+    ):
+        if (state := simulated.pods.get(name, "")) == "missing":
             continue
-        notes, version = {"kubernetes.io/config.mirror": "x"}, state if state.startswith("v") else box.version
+        notes, version = {"kubernetes.io/config.mirror": "x"}, state if state.startswith("v") else simulated.version
         if name == "etcd":
-            version = box.etcd
+            version = simulated.etcd
         yield Pod(
-            metadata=ObjectMeta(name=f"{name}-{box.name}", labels={"component": name}, annotations=notes),
-            spec=PodSpec(node_name=box.name, containers=(Container(image=f"localhost:5000/{name}:{version}"),)),
-            status=PodStatus(conditions=objects.ready(box.ready and state != "unready")),
+            metadata=ObjectMeta(name=f"{name}-{simulated.name}", labels={"component": name}, annotations=notes),
+            spec=PodSpec(node_name=simulated.name, containers=(Container(image=f"localhost:5000/{name}:{version}"),)),
+            status=PodStatus(conditions=objects.ready(simulated.ready and state != "unready")),
         )

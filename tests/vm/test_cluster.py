@@ -17,7 +17,7 @@ import pytest
 from hostward.lab import kubeadm_settings
 from tests.support.lab import HOSTWARD, Lab, new_lab_dir, run
 from tests.support.lab_site import until
-from tests.support.own_cluster import FAST_RESTART_PATCHES, OwnCluster
+from tests.support.provisioned_cluster import FAST_RESTART_PATCHES, ProvisionedCluster
 from tests.vm import host_state
 
 pytestmark = [pytest.mark.vm, pytest.mark.timeout(3600)]
@@ -59,7 +59,7 @@ def lab(can_run_vms):
 
 @pytest.fixture
 def shop(lab):
-    return OwnCluster(lab)
+    return ProvisionedCluster(lab)
 
 
 def state_folder(lab):

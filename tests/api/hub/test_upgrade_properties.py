@@ -55,7 +55,7 @@ async def play(world, random):
     world.catch_up(*(kind for kind in CACHED if random.random() < (0.5 if kind is NodeOperation else 0.8)))
     with contextlib.suppress(HubDied, Conflict, AlreadyExists):
         await world.run_pass(random.choice([0, 1, 2, 3, None, None, None, None]))
-    for name in world.boxes:
+    for name in world.simulated_nodes:
         if random.random() < 0.6:
             await world.work_on(name)
     world.now += timedelta(seconds=30)
@@ -66,8 +66,8 @@ async def test_every_write_keeps_the_cluster_safe_and_the_upgrade_ends(client, s
     random = Random(seed)
     spec = {"planes": 3 * (seed % 2), "workers": 3 - seed % 2, "maxUnavailable": 2, "maxFailed": 1, "nodeTimeout": "1h"}
     async with StoredWorld(client, check_invariants, **spec, **REBOOTING_SCRIPT) as world:
-        for box in world.boxes.values():
-            box.outcome = random.choice(["succeeds", "succeeds", "succeeds", "fails", "declines", "cannot-drain"])
+        for simulated in world.simulated_nodes.values():
+            simulated.outcome = random.choice(["succeeds", "succeeds", "succeeds", "fails", "declines", "cannot-drain"])
         for _ in range(300):
             await play(world, random)
             if world.verdict and world.verdict.reason == "Succeeded":
@@ -78,7 +78,7 @@ async def test_every_write_keeps_the_cluster_safe_and_the_upgrade_ends(client, s
                     world[member.name].outcome = "succeeds"
                     world[member.name].set_ready(True, world.now)
                 world.retry()
-        assert (world.verdict.reason, set(world.upgraded())) == ("Succeeded", set(world.boxes))
+        assert (world.verdict.reason, set(world.upgraded())) == ("Succeeded", set(world.simulated_nodes))
 
 
 @pytest.mark.parametrize("cached", [None, OperationState.CHECKING, OperationState.DRAINING])

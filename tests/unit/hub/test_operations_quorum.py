@@ -78,17 +78,17 @@ def test_when_the_first_control_plane_may_be_deleted(planes, other, reason):
 
 
 @given(st.integers(3, 7), st.lists(st.tuples(st.sampled_from(["down", "delete", "end"]), st.sampled_from("abcdefg"))))
-def test_no_series_of_operations_leaves_three_or_more_members_without_a_majority(size, wishes):
+def test_no_series_of_operations_leaves_three_or_more_members_without_a_majority(size, requests):
     """A node with a slot may be down at any moment, although every member still looks healthy."""
     planes, slots = "ABCDEFG"[:size], {}
-    for wish, name in wishes:
+    for request, name in requests:
         if name.upper() not in planes:
             continue
-        if wish == "end":
+        if request == "end":
             slots.pop(name, None)
-        elif wish == "down" and not risk_of_downtime(name, slots.values(), *cluster(planes)):
+        elif request == "down" and not risk_of_downtime(name, slots.values(), *cluster(planes)):
             slots[name] = slot(name)
-        elif wish == "delete" and not objection({name}, (), *cluster(planes), {}, list(slots.values())):
+        elif request == "delete" and not objection({name}, (), *cluster(planes), {}, list(slots.values())):
             planes = planes.replace(name.upper(), "")
             slots.pop(name, None)
             assert len(planes) - len(slots) > len(planes) // 2

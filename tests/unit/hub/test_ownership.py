@@ -14,7 +14,7 @@ from hostward.api.tasks import TaskPhase
 from hostward.hub.features.machines.decide import Act, next_step, next_step_in_deletion
 from hostward.hub.runtime.ownership import effective_spec_of
 from hostward.hub.runtime.scope import Scope
-from tests.support.objects import CLAIMED, NOW, cluster, host, machine, node, task, world
+from tests.support.objects import CLAIMED, NOW, cluster, host, machine, node, observed_machine, task
 
 HOST = host(**CLAIMED)
 GUID = "0a0b0c0d-0000-4000-8000-00000000000f"
@@ -54,24 +54,28 @@ def test_a_cluster_on_another_provider_is_reached_through_the_hostward_cluster_o
 @pytest.mark.parametrize(("initialized", "act"), [(False, Act.START_INSTALL), (True, Act.WAIT)])
 def test_only_a_cluster_that_has_no_control_plane_yet_may_be_out_of_reach(initialized, act):
     effective = effective_spec_of(owned(machine()), owner(), shop(initialized=initialized))
-    assert next_step(world(effective, HOST, cluster(False)), NOW).act is act
+    assert next_step(observed_machine(effective, HOST, cluster(False)), NOW).act is act
 
 
 def test_a_first_node_that_never_came_up_fails_naming_the_cluster():
     effective = effective_spec_of(owned(machine()), owner(), shop(initialized=False))
-    decision = next_step(world(effective, HOST, cluster(False), task(TaskPhase.SUCCEEDED)), NOW.replace(hour=1))
+    decision = next_step(
+        observed_machine(effective, HOST, cluster(False), task(TaskPhase.SUCCEEDED)), NOW.replace(hour=1)
+    )
     assert (decision.reason, "cannot be reached" in decision.message) == ("NodeNeverJoined", True)
 
 
 def test_a_node_is_marked_only_once_the_bootstrap_data_has_run():
     effective = effective_spec_of(owned(machine()), owner(), shop())
-    assert next_step(world(effective, HOST, cluster(), task(TaskPhase.RUNNING), node("")), NOW).act is Act.WAIT
+    assert (
+        next_step(observed_machine(effective, HOST, cluster(), task(TaskPhase.RUNNING), node("")), NOW).act is Act.WAIT
+    )
 
 
 def test_a_kubelet_of_another_version_is_pointed_out():
     effective, joined = effective_spec_of(owned(machine(provider_id="x")), owner(), shop()), node()
     joined = replace(joined, status=replace(joined.status, node_info=NodeInfo(kubelet_version="v1.30.0")))
-    message = next_step(world(effective, HOST, cluster(), None, joined, lacks_release=True), NOW).message
+    message = next_step(observed_machine(effective, HOST, cluster(), None, joined, lacks_release=True), NOW).message
     assert "v1.30.0, and its Machine asks for v1.34.3" in message
     assert "hostward release add 1.34.3" in message
 
@@ -79,8 +83,8 @@ def test_a_kubelet_of_another_version_is_pointed_out():
 def test_a_southbound_machine_is_deleted_once_the_host_cleanup_finalizer_is_gone():
     stored_host, stored = host(**CLAIMED, southbound_guid=GUID), machine(provider_id="x")
     waiting = replace(stored, metadata=replace(stored.metadata, finalizers=(HOST_CLEANUP_FINALIZER,)))
-    assert next_step_in_deletion(world(waiting, stored_host, cluster())).reason == "WaitingForAgent"
-    assert next_step_in_deletion(world(stored, stored_host, cluster())).act is Act.DELETE_NODE
+    assert next_step_in_deletion(observed_machine(waiting, stored_host, cluster())).reason == "WaitingForAgent"
+    assert next_step_in_deletion(observed_machine(stored, stored_host, cluster())).act is Act.DELETE_NODE
 
 
 @given(
@@ -95,7 +99,9 @@ def test_a_southbound_machine_is_deleted_once_the_host_cleanup_finalizer_is_gone
 def test_whatever_is_observed_the_contracts_order_holds(
     stored, owner_machine, owner_cluster, stored_host, target, install, joined
 ):
-    observed = world(effective_spec_of(stored, owner_machine, owner_cluster), stored_host, target, install, joined)
+    observed = observed_machine(
+        effective_spec_of(stored, owner_machine, owner_cluster), stored_host, target, install, joined
+    )
     live, deleting = next_step(observed, NOW), next_step_in_deletion(observed)
     if live.act is Act.START_INSTALL:
         assert owner_cluster.status.initialization.infrastructure_provisioned

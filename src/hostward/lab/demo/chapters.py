@@ -236,7 +236,7 @@ def topology(demo: DemoSession) -> None:
     demo.kubectl("delete", "-n", sample_shop.NAMESPACE, "deployment,statefulset,pdb", "--all")
 
 
-def own_cluster(demo: DemoSession) -> None:
+def provisioned_cluster(demo: DemoSession) -> None:
     first, second = demo.hosts[:2]
     demo.say("The hub can also make a cluster from nothing. Free two hosts, which are then bare again.")
     freed = [
@@ -293,7 +293,7 @@ CHAPTERS = [
     Chapter("Run a second hub, and freeze the leader", faults.freeze_the_leader),
     Chapter("Warn a node's workloads, drain it and reboot it", warn_and_reboot),
     Chapter("See what runs where, and what a host would take with it", topology),
-    Chapter("Make a cluster of bare hosts behind NAT, and enforce a network policy", own_cluster),
+    Chapter("Make a cluster of bare hosts behind NAT, and enforce a network policy", provisioned_cluster),
     Chapter("Make a cluster through Cluster API", cluster_api),
     Chapter("Check bootstrap data", check_bootstrap_data),
 ]

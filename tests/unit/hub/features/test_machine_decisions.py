@@ -17,7 +17,7 @@ from hostward.hub.features.machines.decide import Act, held_by_protection, next_
 from hostward.hub.features.machines.plan import Blocked, binaries_for
 from hostward.hub.features.machines.provisioned_clusters import wait_for_others
 from hostward.hub.runtime.host_addresses import node_address
-from tests.support.objects import CLAIMED, NOW, cluster, host, machine, node, release, task, world
+from tests.support.objects import CLAIMED, NOW, cluster, host, machine, node, observed_machine, release, task
 
 HOST, DONE = host(**CLAIMED), task(TaskPhase.SUCCEEDED)
 CLEANED = host(**CLAIMED | {"dirty": False})
@@ -27,21 +27,30 @@ FORCED = {FORCE_DELETE: "true"}
 @pytest.mark.parametrize(
     ("observed", "expected"),
     [
-        (world(machine(claimed=False)), ("Pending", "WaitingForHost", Act.WAIT)),
-        (world(machine()), ("Failed", "HostLost", Act.WAIT)),
-        (world(machine(), HOST), ("Pending", "ClusterMissing", Act.WAIT)),
-        (world(machine(), host(**CLAIMED, online=False), cluster()), ("Pending", "HostOffline", Act.WAIT)),
-        (world(machine(), HOST, cluster()), ("Pending", "WaitingForDelivery", Act.START_INSTALL)),
-        (world(machine(), HOST, cluster(), task(TaskPhase.RUNNING)), ("Installing", "Installing", Act.WAIT)),
-        (world(machine(), HOST, cluster(), task(TaskPhase.TIMED_OUT)), ("Failed", "InstallTimedOut", Act.WAIT)),
-        (world(machine(), HOST, cluster(), task(TaskPhase.FAILED), node()), ("Failed", "InstallFailed", Act.WAIT)),
-        (world(machine(), HOST, cluster(), DONE), ("Installing", "WaitingForNode", Act.WAIT)),
-        (world(machine(), HOST, cluster(), DONE, node("")), ("Installing", "Installing", Act.SET_PROVIDER_ID)),
-        (world(machine(), HOST, cluster(), DONE, node()), ("Installing", "Installing", Act.RECORD_NODE)),
-        (world(machine(provider_id="x"), HOST, cluster(), None, node()), ("Running", "NodeReady", Act.WAIT)),
-        (world(machine(provider_id="x"), HOST, cluster()), ("Running", "NodeMissing", Act.WAIT)),
+        (observed_machine(machine(claimed=False)), ("Pending", "WaitingForHost", Act.WAIT)),
+        (observed_machine(machine()), ("Failed", "HostLost", Act.WAIT)),
+        (observed_machine(machine(), HOST), ("Pending", "ClusterMissing", Act.WAIT)),
+        (observed_machine(machine(), host(**CLAIMED, online=False), cluster()), ("Pending", "HostOffline", Act.WAIT)),
+        (observed_machine(machine(), HOST, cluster()), ("Pending", "WaitingForDelivery", Act.START_INSTALL)),
+        (observed_machine(machine(), HOST, cluster(), task(TaskPhase.RUNNING)), ("Installing", "Installing", Act.WAIT)),
         (
-            world(machine(provider_id="x"), HOST, cluster(False), None, node()),
+            observed_machine(machine(), HOST, cluster(), task(TaskPhase.TIMED_OUT)),
+            ("Failed", "InstallTimedOut", Act.WAIT),
+        ),
+        (
+            observed_machine(machine(), HOST, cluster(), task(TaskPhase.FAILED), node()),
+            ("Failed", "InstallFailed", Act.WAIT),
+        ),
+        (observed_machine(machine(), HOST, cluster(), DONE), ("Installing", "WaitingForNode", Act.WAIT)),
+        (
+            observed_machine(machine(), HOST, cluster(), DONE, node("")),
+            ("Installing", "Installing", Act.SET_PROVIDER_ID),
+        ),
+        (observed_machine(machine(), HOST, cluster(), DONE, node()), ("Installing", "Installing", Act.RECORD_NODE)),
+        (observed_machine(machine(provider_id="x"), HOST, cluster(), None, node()), ("Running", "NodeReady", Act.WAIT)),
+        (observed_machine(machine(provider_id="x"), HOST, cluster()), ("Running", "NodeMissing", Act.WAIT)),
+        (
+            observed_machine(machine(provider_id="x"), HOST, cluster(False), None, node()),
             ("Running", "ClusterNotReady", Act.WAIT),
         ),
     ],
@@ -52,12 +61,12 @@ def test_a_live_machine(observed, expected):
 
 
 def test_a_deletion_says_when_it_waits_for_a_paused_host():
-    observed = world(machine(), host(**CLAIMED, annotations={PAUSED: ""}), cluster())
+    observed = observed_machine(machine(), host(**CLAIMED, annotations={PAUSED: ""}), cluster())
     assert next_step_in_deletion(observed).reason == "HostPaused"
 
 
 def test_an_install_that_makes_no_node_fails_in_the_end():
-    observed = world(machine(), HOST, cluster(), DONE)
+    observed = observed_machine(machine(), HOST, cluster(), DONE)
     assert next_step(observed, NOW + timedelta(minutes=4)).again == 60
     assert next_step(observed, NOW + timedelta(minutes=5)).reason == "NodeNeverJoined"
 
@@ -66,24 +75,24 @@ def test_a_script_that_succeeded_past_a_failed_command_names_it_and_is_not_waite
     failure = "runcmd entry 2 (systemctl start), exit 5"
     step = StepStatus(number=3, name="runcmd", phase=TaskPhase.SUCCEEDED, output=f"Failed on the way: {failure}\n")
     done = replace(DONE, status=replace(DONE.status, steps=(step,)))
-    lost = next_step(world(machine(), HOST, cluster(), done), NOW + timedelta(minutes=1))
+    lost = next_step(observed_machine(machine(), HOST, cluster(), done), NOW + timedelta(minutes=1))
     assert (lost.reason, failure in lost.message) == ("NodeNeverJoined", True)
-    joined = next_step(world(machine(provider_id="x"), HOST, cluster(), done, node()), NOW)
+    joined = next_step(observed_machine(machine(provider_id="x"), HOST, cluster(), done, node()), NOW)
     assert (joined.ready, failure in joined.message) == (True, True)
 
 
 @pytest.mark.parametrize(
     ("observed", "act"),
     [
-        (world(machine(claimed=False)), Act.FINISH),
-        (world(machine(provider_id="x"), HOST, cluster()), Act.WAIT),
-        (world(machine(provider_id="x"), CLEANED, cluster()), Act.DELETE_NODE),
-        (world(machine(provider_id="x"), None, cluster()), Act.DELETE_NODE),
-        (world(machine(provider_id="x"), CLEANED, cluster(False)), Act.WAIT),
-        (world(machine(provider_id="x"), CLEANED, None), Act.LEAVE_NODE),
-        (world(machine(provider_id="x"), CLEANED, cluster(False, "KubeconfigMissing")), Act.LEAVE_NODE),
-        (world(machine(provider_id="x", annotations=FORCED), HOST, cluster()), Act.DELETE_NODE),
-        (world(machine(provider_id="x", annotations=FORCED), HOST, cluster(False)), Act.LEAVE_NODE),
+        (observed_machine(machine(claimed=False)), Act.FINISH),
+        (observed_machine(machine(provider_id="x"), HOST, cluster()), Act.WAIT),
+        (observed_machine(machine(provider_id="x"), CLEANED, cluster()), Act.DELETE_NODE),
+        (observed_machine(machine(provider_id="x"), None, cluster()), Act.DELETE_NODE),
+        (observed_machine(machine(provider_id="x"), CLEANED, cluster(False)), Act.WAIT),
+        (observed_machine(machine(provider_id="x"), CLEANED, None), Act.LEAVE_NODE),
+        (observed_machine(machine(provider_id="x"), CLEANED, cluster(False, "KubeconfigMissing")), Act.LEAVE_NODE),
+        (observed_machine(machine(provider_id="x", annotations=FORCED), HOST, cluster()), Act.DELETE_NODE),
+        (observed_machine(machine(provider_id="x", annotations=FORCED), HOST, cluster(False)), Act.LEAVE_NODE),
     ],
 )
 def test_a_machine_in_deletion(observed, act):
@@ -103,7 +112,7 @@ def test_a_machine_in_deletion(observed, act):
 def test_a_deletion_that_the_store_should_have_refused_is_blocked(kubeadm, protected, allowed, held):
     its_cluster = replace(cluster(), spec=HostwardClusterSpec(kubeadm=kubeadm, protected=protected))
     deleted = machine(annotations={ALLOW_DELETION: "true"} if allowed else {})
-    decision = held_by_protection(world(deleted, HOST, its_cluster))
+    decision = held_by_protection(observed_machine(deleted, HOST, its_cluster))
     assert (decision and decision.reason) == ("Protected" if held else None)
 
 
@@ -112,16 +121,18 @@ def test_an_old_init_lock_that_cannot_be_read_holds_up_new_installs_and_nothing_
     metadata = replace(cluster().metadata, annotations={LEGACY_LOCK: annotation})
     own = replace(cluster(), metadata=metadata, spec=HostwardClusterSpec(kubeadm=KubeadmCluster()))
     init = init_state_of(own, None)
-    waiting = next_step(world(machine(), HOST, own, other_machine_wait=wait_for_others(machine(), own, init, [])), NOW)
+    waiting = next_step(
+        observed_machine(machine(), HOST, own, other_machine_wait=wait_for_others(machine(), own, init, [])), NOW
+    )
     assert (waiting.act, waiting.reason, says in waiting.message) == (Act.WAIT, "FoundingUnreadable", True)
-    assert next_step(world(machine(), HOST, own, DONE, init=init), NOW).reason == "WaitingForNode"
+    assert next_step(observed_machine(machine(), HOST, own, DONE, init=init), NOW).reason == "WaitingForNode"
     for provider_id in "x", None:
         assert (
-            next_step_in_deletion(world(machine(provider_id=provider_id), CLEANED, own, DONE, init=init)).act
+            next_step_in_deletion(observed_machine(machine(provider_id=provider_id), CLEANED, own, DONE, init=init)).act
             is Act.DELETE_NODE
         )
     silent = replace(own, status=cluster(False, "Unreachable").status)
-    stuck = next_step_in_deletion(world(machine(), CLEANED, silent, DONE, init=init))
+    stuck = next_step_in_deletion(observed_machine(machine(), CLEANED, silent, DONE, init=init))
     assert (stuck.act, says in stuck.message, "--force" in stuck.message) == (Act.WAIT, True, True)
 
 
@@ -138,7 +149,7 @@ def test_control_planes_join_etcd_one_at_a_time_and_a_blocked_one_holds_up_no_ot
 
 
 observations = st.builds(
-    world,
+    observed_machine,
     st.builds(
         machine,
         claimed=st.booleans(),

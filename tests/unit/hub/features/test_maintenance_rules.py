@@ -237,14 +237,16 @@ def test_a_failed_reboot_keeps_its_cordon_and_is_not_repeated_and_a_later_boot_e
     wanted = replace(
         wanted, metadata=replace(wanted.metadata, annotations={LEGACY_BOOT_ID: target.status.node_info.boot_id})
     )
-    operation, box = new_operation(wanted, CLUSTER), host(machine=Holder(namespace="team", name="m", id="m"))
+    operation, the_host = new_operation(wanted, CLUSTER), host(machine=Holder(namespace="team", name="m", id="m"))
     status = HostTaskStatus(
         phase=TaskPhase.FAILED, steps=(StepStatus(number=1, name="reboot", phase=TaskPhase.FAILED),)
     )
-    task = replace(RebootJob(wanted, box).task(operation.progress), status=status)
+    task = replace(RebootJob(wanted, the_host).task(operation.progress), status=status)
     rebooted = replace(target.status, node_info=replace(target.status.node_info, boot_id="later"))
     reasons = []
     for now_there in target, target, replace(target, status=rebooted):
-        operation = next_writes(wanted, Reboot(operation, task, box), now_there, NOW, may_start_task=True).operation
-        reasons.append(next_step(Observed(wanted, now_there, [], Reboot(operation, task, box)), NOW).reason)
+        operation = next_writes(
+            wanted, Reboot(operation, task, the_host), now_there, NOW, may_start_task=True
+        ).operation
+        reasons.append(next_step(Observed(wanted, now_there, [], Reboot(operation, task, the_host)), NOW).reason)
     assert reasons == ["RebootFailed", "RebootFailed", "Rebooted"]

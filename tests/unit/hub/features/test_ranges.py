@@ -23,7 +23,7 @@ def host(*addresses, used=()):
 
 
 @pytest.mark.parametrize(
-    ("box", "words"),
+    ("the_host", "words"),
     [
         (host("10.244.3.9/24"), "pod subnet 10.244.0.0/16 holds 10.244.3.9, of host h"),
         (host("10.100.0.9/12"), "service subnet 10.96.0.0/16 overlaps 10.96.0.0/12, a network of host h"),
@@ -34,14 +34,14 @@ def host(*addresses, used=()):
         (host(used=[("Hub", "10.96.7.7/32")]), "reaches the hub or its proxy"),
     ],
 )
-def test_a_new_cluster_is_refused_a_range_that_a_host_uses(box, words):
-    (refusal,) = subnets.refusals_of_new_cluster([box], PODS, SERVICES)
+def test_a_new_cluster_is_refused_a_range_that_a_host_uses(the_host, words):
+    (refusal,) = subnets.refusals_of_new_cluster([the_host], PODS, SERVICES)
     assert words in refusal
 
 
 def test_a_route_to_a_whole_private_block_counts_as_a_default_route():
-    box = host("192.168.1.9/24", used=[("Route", "10.0.0.0/8"), ("Route", "0.0.0.0/1"), ("Route", "no network")])
-    assert subnets.refusals_of_new_cluster([box], PODS, SERVICES) == []
+    the_host = host("192.168.1.9/24", used=[("Route", "10.0.0.0/8"), ("Route", "0.0.0.0/1"), ("Route", "no network")])
+    assert subnets.refusals_of_new_cluster([the_host], PODS, SERVICES) == []
 
 
 @given(st.lists(st.tuples(st.sampled_from([96, 128, 129, 130, 244]), st.integers(12, 24)), max_size=5))

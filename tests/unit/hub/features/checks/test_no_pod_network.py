@@ -15,7 +15,7 @@ from hostward.cli.waiting import Done, Failed, Waiting
 from hostward.hub.features.machines.decide import next_step
 from hostward.hub.features.machines.install_check import POD_NETWORK_WAIT, checked_conditions, lacks_pod_network
 from hostward.hub.runtime.status import condition
-from tests.support.objects import CLAIMED, NOW, cluster, host, machine, ready, world
+from tests.support.objects import CLAIMED, NOW, cluster, host, machine, observed_machine, ready
 
 NO_NETWORK = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady"
 ADDED = cluster()
@@ -39,7 +39,7 @@ def reconcile(target, own, others=()):
     """Give the hub's decision about a machine whose check is due, and the machine with the status that follows."""
     new_machine = machine(provider_id="x", annotations={CHECK_DUE: "true"})
     lacks = lacks_pod_network(target, own, [own, *others], NOW)
-    observed = world(new_machine, host(**CLAIMED), target, None, own, lacks_pod_network=lacks)
+    observed = observed_machine(new_machine, host(**CLAIMED), target, None, own, lacks_pod_network=lacks)
     decision = next_step(observed, NOW)
     status = replace(
         new_machine.status,

@@ -180,7 +180,7 @@ def test_deleting_a_harmed_nodes_machine_does_not_let_the_next_begin(outcome, se
     world.run(seconds)
     world["w1"].set_ready(False, world.now)
     world.run(10)
-    del world.boxes["w1"]
+    del world.simulated_nodes["w1"]
     assert (world.run(**YEAR), world.upgraded()) == ("MachineDeleted", ["w1"])
     world.retry()
     assert (world.run(), world.upgraded()) == ("Succeeded", ["w1", "w2", "w3", "w4"])
@@ -189,7 +189,7 @@ def test_deleting_a_harmed_nodes_machine_does_not_let_the_next_begin(outcome, se
 def test_deleting_a_machine_that_is_healthy_or_untouched_stops_nothing():
     world = World(workers=4)
     world.reach("w2", State.DRAINING)
-    del world.boxes["w1"], world.boxes["w2"]
+    del world.simulated_nodes["w1"], world.simulated_nodes["w2"]
     assert world.run() == "Succeeded"
 
 

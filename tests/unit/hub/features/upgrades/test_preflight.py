@@ -153,5 +153,5 @@ def test_a_skipped_node_may_be_deleted_once_the_upgrade_has_seen_it():
     world = World(skipNodes=["w2"])
     seen = status_fields(world.observe(), world.now)["skips_found"]
     world.upgrade = replace(world.upgrade, status=replace(world.upgrade.status, skips_found=seen))
-    del world.boxes["w2"]
+    del world.simulated_nodes["w2"]
     assert stops(world) == {}

@@ -25,10 +25,10 @@ JOBS = st.sampled_from([{}, SCRIPT, SCRIPT | {"script": {"secretName": "s", "reb
 
 
 def watched_pass(world, writes=None, random=None):
-    spec, boxes = world.upgrade.spec, world.boxes.values()
+    spec, simulated_nodes = world.upgrade.spec, world.simulated_nodes.values()
     before = world.members()
     world.decide(writes, random)
-    limit, after = amount_of(spec.max_unavailable, len(boxes)), world.members()
+    limit, after = amount_of(spec.max_unavailable, len(simulated_nodes)), world.members()
     active = {member.name for member in after if member.is_active}
 
     assert world.cordoned() <= active <= world.slots
@@ -36,7 +36,7 @@ def watched_pass(world, writes=None, random=None):
     assert len(active) <= 1 or not any(world[name].control_plane for name in active)
     if begun := active - {member.name for member in before if member.is_active}:
         failed = [member for member in before if member.failed]
-        assert len(active | {box.name for box in boxes if not box.ready}) <= limit
+        assert len(active | {simulated.name for simulated in simulated_nodes if not simulated.ready}) <= limit
         assert len(failed) <= spec.max_failed
         assert not spec.paused
         assert world.reachable_since
@@ -50,17 +50,17 @@ def watched_pass(world, writes=None, random=None):
 
 
 def play(world, move, random):
-    box = random.choice(list(world.boxes.values()))
+    simulated = random.choice(list(world.simulated_nodes.values()))
     world.now += timedelta(seconds=random.choice([100, 4000]) if move == "wait" else 3)
     if move in ("pass", "die"):
         watched_pass(world, random.randrange(6) if move == "die" else None, random)
     elif move == "work":
-        for name in random.sample(list(world.boxes), random.randint(1, len(world.boxes))):
+        for name in random.sample(list(world.simulated_nodes), random.randint(1, len(world.simulated_nodes))):
             world.work(name)
     elif move == "break":
-        box.set_ready(False, world.now)
+        simulated.set_ready(False, world.now)
     elif move == "repair":
-        repair(world, box)
+        repair(world, simulated)
     elif move == "api":
         world.reachable_since = None if world.reachable_since else world.now
     elif move == "pause":
@@ -71,34 +71,34 @@ def play(world, move, random):
         world.maintenances = {name: type(m)(metadata=m.metadata, spec=m.spec) for name, m in world.maintenances.items()}
 
 
-def repair(world, box):
-    box.online, box.outcome = True, "succeeds"
-    box.set_ready(True, world.now)
+def repair(world, simulated):
+    simulated.online, simulated.outcome = True, "succeeds"
+    simulated.set_ready(True, world.now)
 
 
 @settings(max_examples=40)
 @given(SPECS, JOBS, st.randoms(use_true_random=True))
 def test_no_faults_make_it_overspend_and_once_they_are_mended_it_ends_with_every_node_back(spec, job, random):
     world = World(**spec, **job)
-    for box in world.boxes.values():
-        box.outcome = random.choice(OUTCOMES)
+    for simulated in world.simulated_nodes.values():
+        simulated.outcome = random.choice(OUTCOMES)
     for move in random.choices(MOVES, k=150):
         play(world, move, random)
 
     world.change(paused=False)
     world.reachable_since = world.now
-    for box in world.boxes.values():
-        repair(world, box)
+    for simulated in world.simulated_nodes.values():
+        repair(world, simulated)
     for _ in range(200):
         watched_pass(world)
         if world.verdict.reason == "Succeeded":
             break
         if any(member.failed for member in world.members()):
             world.retry()
-        for name in world.boxes:
+        for name in world.simulated_nodes:
             world.work(name)
         world.now += timedelta(seconds=30)
     assert (world.verdict.reason, world.cordoned()) == ("Succeeded", set())
-    assert set(world.upgraded()) == set(world.boxes)
+    assert set(world.upgraded()) == set(world.simulated_nodes)
     assert world.repeated_without_retry() == []
-    assert job or {box.version for box in world.boxes.values()} == {NEW}
+    assert job or {simulated.version for simulated in world.simulated_nodes.values()} == {NEW}

@@ -11,12 +11,12 @@ from tests.support.objects import release
 from tests.support.upgrade_world import SCRIPT, World
 
 
-def world_for(minor, patch=1, **boxes):
+def world_for(minor, patch=1, **simulated_nodes):
     """A control plane and a worker that are about to go to this minor version from the one before."""
     world = World(workers=1, planes=1, targetVersion=f"v1.{minor}.{patch}")
     world.releases = [release(f"v1.{minor}.{patch}")]
-    for box in world.boxes.values():
-        vars(box).update({"version": f"v1.{minor - 1}.4", "etcd": "3.6.11-0"} | boxes)
+    for simulated in world.simulated_nodes.values():
+        vars(simulated).update({"version": f"v1.{minor - 1}.4", "etcd": "3.6.11-0"} | simulated_nodes)
     return world
 
 

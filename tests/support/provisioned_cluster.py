@@ -25,7 +25,7 @@ def behind_nat(lab):
         host.run("nft", f"table ip outside {{ chain in {{ type filter hook input priority -10; {rule} }}; }}")
 
 
-class OwnCluster:
+class ProvisionedCluster:
     """The cluster `shop`, made by `hostward cluster create`."""
 
     name = "shop"

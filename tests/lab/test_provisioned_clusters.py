@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.broken_cluster import assert_each_fault_is_named
 from tests.support.lab_site import assert_as_before, condition, disk, output_of, until
-from tests.support.own_cluster import FAST_RESTART_PATCHES, OwnCluster, behind_nat
 from tests.support.policy_matrix import Matrix
+from tests.support.provisioned_cluster import FAST_RESTART_PATCHES, ProvisionedCluster, behind_nat
 
 OLD, NEW = "1.33.4", "1.34.3"
 WHO_ASKS = "mkdir -p /w/cgi-bin; printf '#!/bin/sh\\necho; echo $REMOTE_ADDR' >/w/cgi-bin/who; chmod +x /w/cgi-bin/who"
@@ -20,7 +20,7 @@ def delete(lab, *words, **options):
 @pytest.mark.timeout(1200)
 def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_back_bare(own_lab):
     lab = own_lab(hosts=2, bare=True)
-    shop, (first, second) = OwnCluster(lab), lab.hosts
+    shop, (first, second) = ProvisionedCluster(lab), lab.hosts
     first.sh(f"ip address change {first.address}/24 dev eth0 valid_lft 86400 preferred_lft 86400")
     first.sh("systemctl restart hostward-agent")
     assert first.sh("command -v containerd runc || cat /proc/sys/net/ipv4/ip_forward") == "0"
@@ -70,7 +70,7 @@ def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_
 @pytest.mark.timeout(1800)
 def test_behind_nat_a_cluster_is_made_drained_and_upgraded_and_its_network_outlasts_a_reboot(own_lab):
     lab = own_lab(hosts=2, bare=True)
-    shop, (first, second) = OwnCluster(lab), lab.hosts
+    shop, (first, second) = ProvisionedCluster(lab), lab.hosts
     behind_nat(lab)
     shop.create("--tunnel", version=OLD, patches=FAST_RESTART_PATCHES)
     with pytest.raises(TimeoutError):
@@ -93,7 +93,7 @@ def test_behind_nat_a_cluster_is_made_drained_and_upgraded_and_its_network_outla
 @pytest.mark.timeout(1800)
 def test_of_three_control_planes_one_goes_at_a_time_and_never_with_the_quorum(own_lab):
     lab = own_lab(hosts=3, bare=True)
-    shop, (first, second, _) = OwnCluster(lab), lab.hosts
+    shop, (first, second, _) = ProvisionedCluster(lab), lab.hosts
     assert "workers lose the API while that host is down" in shop.create("--tunnel", control_planes=3).stderr
 
     with shop.through_proxy():
