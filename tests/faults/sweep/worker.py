@@ -26,6 +26,7 @@ import yaml
 from hostward.api.core import Namespace
 from hostward.api.hub_address import PublishedAddress
 from hostward.api.meta import ObjectMeta
+from hostward.cli.commands.hub.log import is_worth_logging
 from hostward.hub.runtime import addresses, store_setup
 from hostward.hub.runtime.signing import Keys
 from hostward.kube.access import Credentials
@@ -114,8 +115,7 @@ class Worker(logging.Handler):
             text = self.format(record)
             self._world.look_for_secrets(text.encode())
             self._world.trace.append(f"        {record.levelname} {text}")
-            # uvloop says so of a TLS connection that is closed while its last bytes are being read.
-            if record.levelno >= logging.ERROR and not text.startswith("Fatal error on SSL protocol"):
+            if record.levelno >= logging.ERROR and is_worth_logging(record):
                 self._world.report_problem(f"An error was logged: {text}")
 
     async def run(self, scenario, clean, injections):

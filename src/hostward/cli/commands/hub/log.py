@@ -66,7 +66,18 @@ def _set_up(form: LogFormat) -> None:
     processors = [structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render]
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(foreign_pre_chain=fields, processors=processors))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("asyncio").addFilter(is_worth_logging)
     logging.getLogger("hostward").setLevel(logging.DEBUG if os.environ.get("HOSTWARD_DEBUG") else logging.INFO)
+
+
+def is_worth_logging(record: logging.LogRecord) -> bool:
+    """Leave out the "fatal error" that uvloop logs when a TLS connection closes while its last bytes are being read.
+
+    That is an ordinary close. uvloop raises a plain RuntimeError for it, so only the text identifies it.
+    """
+    error = record.exc_info[1] if record.exc_info else None
+    is_closed = isinstance(error, RuntimeError) and str(error).endswith("the handler is closed")
+    return not (is_closed and record.getMessage().startswith("Fatal error on SSL protocol"))
 
 
 def _escape_fields(_logger: object, _level: str, fields: MutableMapping[str, Any]) -> dict[str, Any]:
