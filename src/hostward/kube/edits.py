@@ -1,6 +1,6 @@
 """Writes that a person asks for, made so that a repeat changes nothing and a stale decision is refused."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -44,11 +44,14 @@ async def set_spec(client: Client, wanted: T) -> Stored[T]:
     return await retry_on_conflict(attempt)
 
 
-async def patch_as_read(client: Client, read: T, changes: Mapping[str, Any], *relied_on: str) -> T:
+async def patch_as_read(
+    client: Client, read: T, changes: Mapping[str, Any], *relied_on: str, ignored_annotations: Collection[str] = ()
+) -> T:
     """Patch an object unless it has changed since it was read. Of its status, only the fields `relied_on` count."""
 
     def compared(obj: Any) -> object:
-        metadata = replace(obj.metadata, resource_version="", finalizers=())
+        annotations = {name: text for name, text in obj.metadata.annotations.items() if name not in ignored_annotations}
+        metadata = replace(obj.metadata, resource_version="", finalizers=(), annotations=annotations)
         return metadata, [getattr(obj.status, name) for name in relied_on]
 
     async def attempt() -> T:

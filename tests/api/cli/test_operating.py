@@ -82,6 +82,17 @@ async def test_the_administrators_role_can_tell_whether_a_hub_leads_and_a_lesser
         await eventually(warns, interval=0.3)
 
 
+async def test_an_edit_is_stopped_by_a_new_annotation_unless_it_ignores_that_one(site):
+    read = await site.get(Host, (await site.enrol()).name)
+    await site.client.patch(read, {"metadata": {"annotations": {"example.com/note": "new"}}}, checked=False)
+    with pytest.raises(HostwardError, match="has changed meanwhile"):
+        await patch_as_read(site.client, read, {"spec": {"approved": False}})
+    edited = await patch_as_read(
+        site.client, read, {"spec": {"approved": False}}, ignored_annotations=["example.com/note"]
+    )
+    assert not edited.spec.approved
+
+
 async def test_a_command_is_not_stopped_by_a_status_that_the_hub_has_written_since_it_looked(site):
     simulated = await site.enrol()
     read = await site.get(Host, simulated.name)

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from hostward.api.host_access import AccessOverview
 from hostward.api.meta import Key, ObjectMeta
-from hostward.api.names import ACCESS_FINALIZER, REVOKE
+from hostward.api.names import ACCESS_FINALIZER, HELD, REVOKE
 from hostward.api.users import END_LOGINS, KEEP_LOGINS, LOGIN, HostUser, HostUserID, HostUserSpec
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError, InputError
@@ -97,12 +97,15 @@ def plan_edit(
 
 
 async def save_edit(client: Client, edit: UserEdit) -> HostUser:
-    """Store an edit. It is refused if anything but the user's status or finalizers has changed since it was planned."""
+    """Store an edit. It is refused if someone has changed the user since the edit was planned.
+
+    What the hub changes by itself does not count: the status, the finalizers, and the hold after a restore.
+    """
     if edit.existing is None:
         return await client.create(edit.desired)
     if not edit.patch:
         return edit.existing
-    return await patch_as_read(client, edit.existing, {"spec": edit.patch})
+    return await patch_as_read(client, edit.existing, {"spec": edit.patch}, ignored_annotations=[HELD])
 
 
 def merge_keys(stored: tuple[str, ...], given: Sequence[PublicKey]) -> tuple[str, ...]:
