@@ -26,7 +26,7 @@ from hostward.api.capabilities import Uninstall
 from hostward.api.meta import ObjectMeta
 from hostward.api.network_definitions import NetworkDefinitionSpec
 from hostward.api.networks import NetworkBroker
-from hostward.api.upgrades import NodeState
+from hostward.api.operations import OperationState
 from hostward.api.users import HostUser, HostUserSpec
 from hostward.base.certs import ALWAYS, issue, new_authority
 from hostward.base.errors import InputError
@@ -194,7 +194,7 @@ def upgraded_at_once(_, count):
 
 @CASES.keeps("Nodes that an upgrade", "20")
 def downloads(_, count):
-    return most_at_once(World(count), lambda member: member.progress.state is NodeState.PREPARING)
+    return most_at_once(World(count), lambda member: member.progress.state is OperationState.PREPARING)
 
 
 def snapshot(items):

@@ -5,13 +5,14 @@ from aiohttp.typedefs import Handler, Middleware
 
 from hostward.hub.dashboard.page import ROOT, Page
 from hostward.hub.dashboard.renderer import Renderer
+from hostward.hub.web.server import BODY_LIMIT
 
 _MESSAGES = {
     400: "The form cannot be read.",
     403: "This form must come from the dashboard itself.",
     404: "The dashboard has no page at this address.",
     405: "This address cannot be opened in that way.",
-    413: "The form is too large.",
+    413: f"The form is larger than the limit of {BODY_LIMIT} bytes.",
 }
 
 
