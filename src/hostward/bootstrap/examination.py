@@ -1,6 +1,7 @@
 """Builds the steps that examine and wipe a host at a clean-up, and that record what those steps need to know."""
 
 import re
+from collections.abc import Sequence
 from shlex import quote
 from typing import NamedTuple
 
@@ -19,8 +20,6 @@ _RECORD = "/var/lib/hostward/record"
 _SSH_KEYS = "/etc/ssh/hostward-keys"
 _MORE_VOLUMES = re.compile(r"^Found more volumes: (\d{1,9})$", re.MULTILINE)
 _SCAN_SECONDS = 30
-_RANCHER_SOCKET = "/run/k3s/containerd/containerd.sock"
-"""The socket of the containerd that k3s and RKE2 bring."""
 
 
 class Claim(NamedTuple):
@@ -28,6 +27,18 @@ class Claim(NamedTuple):
 
     id: str = ""
     team: str = ""
+
+
+class NodeHistory(NamedTuple):
+    """What the hub knows of a host's nodes, which the host itself may no longer show."""
+
+    distribution: str = ""
+    """That of the claim's node, or empty if no node is known to have started."""
+    images_left: Sequence[str] = ()
+    """The sockets of the runtimes in which earlier clean-ups have left the team's images."""
+
+
+_NO_HISTORY = NodeHistory()
 
 
 def note_start(claim: Claim, *, may_run_etcd: bool) -> str:
@@ -44,39 +55,49 @@ def note_start(claim: Claim, *, may_run_etcd: bool) -> str:
     return f"sh -c {quote(script)} || exit\n"
 
 
-def note_images(distribution: str = KUBEADM, cri_socket: str = "") -> str:
+def note_images(distribution: str = KUBEADM, cri_socket: str = "", claim_id: str = "") -> str:
     """Return shell that lists containerd's images before an install, so that a clean-up can remove the newer ones.
 
     `cri_socket` is the runtime that kubeadm's configuration names, if it names one.
     """
-    expected = cri_socket if distribution == KUBEADM else _RANCHER_SOCKET
     names = ("runtime/detect.sh", "examination/images.sh", "examination/note-images.sh")
     script = steps.script(
-        *names, notes=examination.VOLUME_NOTES, ctr_timeout="60s", distribution=distribution, cri_socket=expected
+        *names,
+        notes=examination.VOLUME_NOTES,
+        claim=claim_id,
+        ctr_timeout="60s",
+        distribution=distribution,
+        cri_socket=cri_socket,
     )
     return f"sh -c {quote(script)} || exit\n"
 
 
-def note_runtime() -> str:
+def note_runtime(claim_id: str = "", history: NodeHistory = _NO_HISTORY) -> str:
     """Return shell that notes which runtime the node uses. It must run before a clean-up removes the node."""
-    script = _script("images.sh", "note-runtime.sh", record=_RECORD, rancher_socket=_RANCHER_SOCKET)
+    script = _images_script("note-runtime.sh", claim_id, history, record=_RECORD)
     return f"sh -c {quote(script)} || exit\n"
 
 
-def remove_images(*, is_wipe: bool = False) -> pb.Step:
+def remove_images(claim_id: str = "", history: NodeHistory = _NO_HISTORY, *, is_wipe: bool = False) -> pb.Step:
     """Build the step that removes the images which containerd has gained since the install, if the node used it.
 
     This is not on the install's undo record, because a retry must keep the images that someone has loaded for it.
-    With `is_wipe`, a node whose install listed no images loses all that were pulled.
+    With `is_wipe`, all pulled images go if nothing tells the team's from older ones.
     """
-    script = _script(
-        "images.sh",
+    script = _images_script(
         "remove-images.sh",
+        claim_id,
+        history,
         ctr_timeout="25m",
-        rancher_socket=_RANCHER_SOCKET,
+        left_earlier="\n".join(history.images_left),
         is_wipe="yes" if is_wipe else "",
     )
     return steps.run("remove the team's images", script, timeout=1800, repeatable=True)
+
+
+def _images_script(name: str, claim_id: str, history: NodeHistory, **variables: str) -> str:
+    script = _script("images.sh", name, claim=claim_id, known_node=history.distribution, **variables)
+    return steps.script("runtime/detect.sh") + script
 
 
 def note_disks() -> pb.Step:

@@ -81,7 +81,7 @@ def install(
     if claim:
         note_start = examination.note_start(claim, may_run_etcd=kubelet.ETCD in folders)
         registration = kubeadm.registration_in(built_in) if built_in else {}
-        note_images = examination.note_images(distribution, str(registration.get("criSocket") or ""))
+        note_images = examination.note_images(distribution, str(registration.get("criSocket") or ""), claim.id)
         preparation[0].run.script = note_start + note_images + preparation[0].run.script
 
     # Files alone can start a kubelet that was installed already.
@@ -145,6 +145,7 @@ def clean_up(
     advice_if_node: str = "",
     claim: examination.Claim = examination.Claim(),  # noqa: B008 (it is a tuple)
     named: Findings | None = None,
+    history: examination.NodeHistory = examination.NodeHistory(),  # noqa: B008
 ) -> pb.Task:
     """Undo the install, delete the data that was asked for, and examine the host.
 
@@ -159,7 +160,8 @@ def clean_up(
         middle.insert(0, steps.run("let the pods be stopped", script, timeout=60, repeatable=True))
     if on_default_network or adopted or wipe is HostWipe.NODE_AND_VOLUMES:
         middle.append(_remove_enforcer())
-    middle.append(examination.remove_images(is_wipe=bool(adopted) or wipe is HostWipe.NODE_AND_VOLUMES))
+    is_wipe = bool(adopted) or wipe is HostWipe.NODE_AND_VOLUMES
+    middle.append(examination.remove_images(claim.id, history, is_wipe=is_wipe))
     if folders:
         script = steps.script("empty-folders.sh", folders="\n".join(folders))
         middle.append(steps.run("empty the folders that were named", script, timeout=3600, repeatable=True))
@@ -169,7 +171,7 @@ def clean_up(
         middle.append(examination.wipe_volumes(team=claim.team))
     examine = examination.examine(claim_id=claim.id, advice_if_node=advice_if_node)
     first = examination.note_disks()
-    first.run.script = examination.note_runtime() + first.run.script
+    first.run.script = examination.note_runtime(claim.id, history) + first.run.script
     return pb.Task(steps=[first, *middle, examine], preempts=True)
 
 

@@ -32,7 +32,9 @@ in it. The file's time is from just before the first such pod started. The hub's
 - `owners-etcd` says whether etcd's data is the owner's: it was there before the latest install, or that runs no etcd.
 - `images` lists the images that containerd had before the install, and `images.answered` says that it was running.
   With no such list, `images.since` may have the time of the install.
-- `runtime` has the node's distribution and the socket of its container runtime. It stays while a team's images may.
+- `images.left` has the socket of each runtime from which the latest clean-up could not remove a team's images.
+- `runtime` has the node's distribution and the socket of its container runtime, and `runtime.used` says that the node
+  has started. `runtime.claim` names the claim that these notes and those of images are about.
 - `KEY.disk` says which file system was on a mount point when the clean-up began.
 """
 VOLUME_NOTES_FORMAT = 1

@@ -5,9 +5,11 @@ import stat
 import subprocess
 import time
 
+import msgspec
 import pytest
 
 from hostward.agent.examination.volumes import Volume, VolumeNotes
+from hostward.agent.record import Created, WatchedFolder
 from hostward.api.host_facts import Findings
 from hostward.bootstrap import examination, tasks
 from hostward.wire.examination import (
@@ -278,8 +280,7 @@ def test_only_images_newer_than_the_first_attempt_are_removed_and_a_moved_tag_is
     run(root, examination.remove_images())
     assert left(root, "/commands") == []
     root.path("/etc/kubernetes/kubelet.conf").unlink()
-    for _ in range(2):
-        run(root, examination.remove_images())
+    run(root, examination.remove_images())
     assert root.path("/commands").read_text() == "tag --force by_id latest\nrm --sync private\n"
 
 
@@ -319,6 +320,8 @@ def test_a_stopped_containerd_that_came_after_the_install_fails_the_clean_up_if_
     assert root.run(examination.note_images()) == (0, "")
     root.write(files)
     assert root.run(examination.remove_images().run.script)[0] == code
+    if code == 0:
+        examine(root)  # the clean-up goes on to its end
     run_containerd(root, private="1")
     run(root, examination.remove_images())
     assert root.path("/commands").exists() == bool(code)
@@ -348,7 +351,8 @@ def configure_and_remove_node(root, files):
 @pytest.mark.parametrize(
     ("distribution", "socket", "files", "is_kept"),
     [
-        ("kubeadm", "/run/crio/crio.sock", {}, True),
+        ("kubeadm", "/run/crio/crio.sock", {}, False),  # no node has started
+        ("kubeadm", "/run/crio/crio.sock", {"/etc/kubernetes/kubelet.conf": "key"}, True),
         ("kubeadm", "", {FLAGS: 'ARGS="--container-runtime-endpoint=unix:///var/run/cri-dockerd.sock --v=1"'}, True),
         ("kubeadm", "", {INSTANCE: 'containerRuntimeEndpoint: "unix:///var/run/crio/crio.sock"'}, True),
         ("k3s", "", {K3S_CRICTL: "runtime-endpoint: unix:///run/k3s/containerd/containerd.sock"}, False),
@@ -371,57 +375,73 @@ def test_a_containerd_that_the_node_does_not_use_is_left_alone(root, answers, di
     assert left(root, "/commands") == []
 
 
-def run_node_with_no_image_list(root, *, has_record):
+CONTAINERD, CRIO = "/run/containerd/containerd.sock", "/run/crio/crio.sock"
+BLOBS, RECORD = "/var/lib/containerd/io.containerd.content.v1.content/blobs/sha256", "/var/lib/hostward/record"
+NEW_NAMES, OLD_NAMES = ["new:1", "new@sha256:B", "sha256:new"], ["old@sha256:A", "sha256:old"]
+
+
+def run_node_with_no_image_list(root, *, was_installed):
     """Give a node that no install of this release made an imported image, an older pulled one and a newer one."""
-    root.write({"/var/lib/hostward/record/entries.jsonl": "{}\n" if has_record else ""})
-    blobs = "/var/lib/containerd/io.containerd.content.v1.content/blobs/sha256"
-    ages = {f"{blobs}/old": 200, "/var/lib/hostward/record/name.json": 100, f"{blobs}/new": 50, f"{blobs}/own": 50}
-    for path, age in ages.items():
+    entry = WatchedFolder("/etc/kubernetes", (), False) if was_installed else Created("/usr/local/bin/kubelet")
+    root.write({f"{RECORD}/entries.jsonl": msgspec.json.encode(entry).decode(), "/etc/kubernetes/kubelet.conf": "key"})
+    for path, age in {f"{BLOBS}/old": 200, f"{RECORD}/name.json": 100, f"{BLOBS}/new": 50, f"{BLOBS}/own": 50}.items():
         root.write({path: "x"})
         os.utime(root.path(path), (time.time() - age,) * 2)
-    pulled = {"old@sha256:A": "A", "sha256:old": "A", "new:1": "B", "new@sha256:B": "B", "sha256:new": "B"}
-    run_containerd(root, **pulled, **{"own:1": "C", "sha256:own": "C"})
-    configure_and_remove_node(root, {"/etc/kubernetes/kubelet.conf": "key"})
+    digests = dict.fromkeys(OLD_NAMES, "A") | dict.fromkeys(NEW_NAMES, "B") | {"own:1": "C", "sha256:own": "C"}
+    run_containerd(root, **digests)
 
 
-def removed_images(root):
-    return sorted(root.path("/commands").read_text().split()[2:]) if left(root, "/commands") else []
+def clean_images(root, claim="c1", *, is_wipe=False, **history):
+    """Run a clean-up's steps that concern images. Give the removed images, and the reported runtimes."""
+    history = examination.NodeHistory(**history)
+    assert root.run(examination.note_runtime(claim, history)) == (0, "")
+    root.write({"/commands": ""})
+    root.path("/etc/kubernetes/kubelet.conf").unlink(missing_ok=True)
+    run(root, examination.remove_images(claim, history, is_wipe=is_wipe))
+    return sorted(root.path("/commands").read_text().split()[2:]), examine(root).images
 
 
-def test_a_node_of_the_earlier_release_loses_the_images_that_were_pulled_since_its_install(root):
-    run_node_with_no_image_list(root, has_record=True)
-    run(root, examination.remove_images())
-    assert (removed_images(root), examine(root)) == (["new:1", "new@sha256:B", "sha256:new"], Findings())
+@pytest.mark.parametrize("is_wipe", [False, True])
+def test_a_node_of_the_earlier_release_loses_the_images_that_were_pulled_since_its_install(root, is_wipe):
+    run_node_with_no_image_list(root, was_installed=True)
+    assert clean_images(root, is_wipe=is_wipe) == (NEW_NAMES, ())
+    assert left(root, VOLUME_NOTES) == []
 
 
-def test_pulled_images_of_unknown_age_keep_the_host_through_another_install_until_a_wipe(root):
-    run_node_with_no_image_list(root, has_record=False)
-    for _ in range(2):
-        run(root, examination.remove_images())
-        assert (removed_images(root), examine(root)) == ([], Findings(images=("/run/containerd/containerd.sock",)))
-        assert root.run(examination.note_images()) == (0, "")
-
-    run(root, examination.remove_images(is_wipe=True))
-    assert removed_images(root) == ["new:1", "new@sha256:B", "old@sha256:A", "sha256:new", "sha256:old"]
-    assert (examine(root), left(root, VOLUME_NOTES)) == (Findings(), [])
+@pytest.mark.parametrize("missing", [f"{BLOBS}/old", f"{RECORD}/name.json"])
+def test_no_image_is_removed_by_a_date_that_cannot_be_read(root, missing):
+    run_node_with_no_image_list(root, was_installed=True)
+    root.path(missing).unlink()
+    assert clean_images(root) == ([], (CONTAINERD,))
 
 
-@pytest.mark.parametrize(
-    ("distribution", "files"),
-    [
-        ("kubeadm", {INSTANCE: "containerRuntimeEndpoint: unix:///var/run/containerd/containerd.sock"}),
-        ("k3s", {K3S_CRICTL: "runtime-endpoint: /run/containerd/containerd.sock"}),
-    ],
-)
-def test_a_node_that_chose_the_hosts_containerd_loses_its_images(root, distribution, files):
-    root.socket("/run/crio/crio.sock")
+def test_the_pulled_images_of_an_adopted_node_keep_the_host_until_a_wipe(root):
+    run_node_with_no_image_list(root, was_installed=False)
+    root.path("/etc/kubernetes/kubelet.conf").unlink()  # someone has reset the node by hand
+    assert clean_images(root, distribution="kubeadm") == ([], (CONTAINERD,))
+    assert clean_images(root) == ([], (CONTAINERD,))
+    assert clean_images(root, is_wipe=True) == (sorted(NEW_NAMES + OLD_NAMES), ())
+
+
+@pytest.mark.parametrize("socket", [CONTAINERD, CRIO])
+def test_images_that_were_left_still_count_after_the_team_has_run_another_distribution(root, socket):
+    run_node_with_no_image_list(root, was_installed=False)
+    assert root.run(examination.note_images("k3s", claim_id="c2")) == (0, "")
+    assert clean_images(root, "c2", images_left=[socket]) == ([], (socket,))
+
+
+def test_after_a_release_the_next_install_lists_the_images_anew(root):
+    root.socket(CRIO)
     run_containerd(root)
-    root.run(examination.note_images(distribution))
-    run_containerd(root, private="1")
-    configure_and_remove_node(root, files)
-    configure_and_remove_node(root, {})  # a retry of the clean-up
-    run(root, examination.remove_images())
-    assert root.path("/commands").read_text() == "rm --sync private\n"
+    root.run(examination.note_images(claim_id="c1"))
+    assert clean_images(root, distribution="kubeadm") == ([], (CRIO,))
+    assert clean_images(root, "only-in-a-pool") == ([], ())
+
+    root.path(CRIO).unlink()
+    run_containerd(root, owners="1")
+    root.run(examination.note_images(claim_id="c2"))
+    run_containerd(root, owners="1", private="2")
+    assert clean_images(root, "c2", distribution="kubeadm") == (["private"], ())
 
 
 MEMBER, SNAPSHOT = "/var/lib/etcd/member/snap/db", "/var/lib/hostward-upgrade/etcd-1.db"

@@ -1,43 +1,23 @@
-# Removes the images that containerd has gained since note-images.sh ran, so that the next team cannot run them.
-# If any may stay, so does $runtime_note, and the examination reports that.
-# Follows node.sh and images.sh, in the same shell. Given: $rancher_socket, and $is_wipe if a person asked for a wipe.
-[ -e "$runtime_note" ] || exit 0
+# Removes the images that the node has pulled into containerd, so that the next team cannot run them. It writes the socket
+# of each runtime in which a team's images may stay to $images_left, which the examination reports.
+# Follows node.sh, images.sh and runtime/detect.sh, in the same shell. Given: $known_node as in note-runtime.sh,
+# $left_earlier with the sockets that earlier clean-ups reported, and $is_wipe if a person asked for a wipe.
 if [ -n "$(signs_of_node)" ]; then
-    echo "A node is still on the host, so no image is removed."
+    [ ! -e "$runtime_note" ] || echo "A node is still on the host, so no image is removed."
     exit 0
 fi
-finish() {
-    rm -f "$image_list" "$image_list.answered" "$images_since" "$runtime_note"
-    exit
-}
+[ -e "$runtime_note" ] || [ -z "$known_node" ] || note_usual_runtime "$known_node" || exit
+left=
+# leave_images SOCKET REASON
 leave_images() {
-    echo "The team's images are not removed: $1"
-    exit 0
+    echo "The team's images are not removed from the runtime at $1: $2"
+    left="$left$1
+"
 }
-read -r _ node_socket <"$runtime_note"
-case $node_socket in
-"$containerd_socket") ;;
-"$rancher_socket") finish ;; # the store of k3s or RKE2 was removed together with the node
-*) leave_images "the node's runtime, at $node_socket, may share its store with the host's own containers." ;;
-esac
-
 store=$(sed -n "/^ *\[/q; s/^ *root *= *[\"']\(\/[^\"']*\).*/\1/p" /etc/containerd/config.toml 2>/dev/null)
 blobs=${store:-/var/lib/containerd}/io.containerd.content.v1.content/blobs
-# Every image has a manifest among the blobs. The store's other files exist as soon as containerd has run.
-store_has_images() { [ -n "$(find "$blobs" -type f -print -quit 2>/dev/null)" ]; }
-if ! images=$(list_images); then
-    # A containerd that Hostward installed is gone by now. One that a cloud-config installed is not.
-    if command -v containerd >/dev/null || command -v ctr >/dev/null; then
-        if [ -e "$image_list.answered" ] || store_has_images; then
-            echo "containerd does not answer, so the team's images cannot be removed. Start it."
-            command -v ctr >/dev/null || echo "Install its client, ctr, too."
-            exit 1
-        fi
-    elif store_has_images; then
-        leave_images "containerd is no longer installed, but its store is still there."
-    fi
-    finish
-fi
+# store_has_images TEST...: every image has a manifest among the blobs. Other files exist as soon as containerd has run.
+store_has_images() { [ -n "$(find "$blobs" -type f "$@" -print -quit 2>/dev/null)" ]; }
 
 # Prints each name that points to new content. If the name pointed to older content that is still there, as after a pull
 # of a newer `latest`, the line also has another name of that older content.
@@ -56,35 +36,83 @@ new_images() {
             for (name in digest) if (!(digest[name] in is_old)) print name, name_of[old_digest[name]]
         }'
 }
-# With no list, prints the names of the images that the kubelet pulled. Only a pull gives an image a name with a digest.
-# An image's id names the blob of its configuration, which is as old as the image is on this host.
+# pulled_images [FILE]: prints the names of the images that have a name with a digest, which every pull gives.
+# With FILE it prints only those that are newer than FILE, and fails if it cannot tell. An image's id names the blob of
+# its configuration, which is as old as the image is on this host.
 pulled_images() {
-    older=
-    if [ -z "$is_wipe" ] && [ -e "$images_since" ]; then
-        older=$(find "$blobs/sha256" -type f ! -newer "$images_since" 2>/dev/null)
-    fi
-    printf '%s\n%s\n' "$older" "$images" | awk '
-        /^\// { sub(/.*\//, "sha256:"); is_older_id[$0]; next }
+    {
+        [ -z "$1" ] || find "$blobs/sha256" -type f -newer "$1" -exec printf 'newer %s\n' {} + -o -exec printf 'older %s\n' {} +
+        printf '%s\n' "$images"
+    } 2>/dev/null | awk -v by_age="$1" '
+        $1 == "newer" || $1 == "older" { age = $1; sub(/.*\//, "sha256:"); age_of_id[$0] = age; next }
         NF { digest[$1] = $2 }
         $1 ~ /@sha256:/ { was_pulled[$2] }
-        $1 in is_older_id { is_old[$2] }
-        END { for (name in digest) if (digest[name] in was_pulled && !(digest[name] in is_old)) print name }'
+        $1 in age_of_id { age_of[$2] = age_of_id[$1] }
+        END {
+            for (each in was_pulled) if (by_age && !(each in age_of)) exit 1
+            for (name in digest) if (digest[name] in was_pulled && age_of[digest[name]] != "older") print name
+        }'
 }
-if [ -e "$image_list" ]; then
-    changes=$(new_images) || exit
-else
-    changes=$(pulled_images) || exit
-    if [ -n "$changes" ] && [ -z "$is_wipe" ] && [ ! -e "$images_since" ]; then
-        leave_images "nothing tells them from images that the host had before."
+# remove_images LINES: takes the lines of new_images or pulled_images.
+remove_images() {
+    printf '%s\n' "$1" | while read -r name original; do
+        [ -z "$original" ] || ctr_images tag --force "$original" "$name" >/dev/null || exit
+    done || exit
+    names=$(printf '%s\n' "$1" | awk 'NF == 1')
+    [ -n "$names" ] || return 0
+    (set -f && ctr_images rm --sync $names >/dev/null) || exit
+    echo "Removed the team's images."
+}
+# clean_containerd LIST SINCE: each is a note, which need not exist, that tells the host's own images from the team's.
+clean_containerd() {
+    if ! images=$(list_images); then
+        without_containerd "$2"
+    elif [ -e "$1" ]; then
+        changes=$(new_images) && remove_images "$changes" || exit
+    elif [ -e "$2" ] && changes=$(pulled_images "$2"); then
+        remove_images "$changes"
+    elif [ -n "$is_wipe" ]; then
+        changes=$(pulled_images) && remove_images "$changes" || exit
+    elif [ -n "$(pulled_images)" ]; then
+        leave_images $containerd_socket "nothing tells them from images that the host had before."
     fi
+}
+# A containerd that Hostward installed is gone by now. One that a cloud-config installed is not.
+without_containerd() {
+    if [ -e "$1" ]; then set -- -newer "$1"; else set --; fi
+    if command -v containerd >/dev/null || command -v ctr >/dev/null; then
+        if [ -e "$image_list.answered" ] || store_has_images "$@"; then
+            echo "containerd does not answer, so the team's images cannot be removed. Start it."
+            command -v ctr >/dev/null || echo "Install its client, ctr, too."
+            exit 1
+        fi
+    elif store_has_images "$@"; then
+        leave_images $containerd_socket "containerd is no longer installed, but its store is still there."
+    fi
+}
+shared_store="it may share its store with the host's own containers."
+
+if [ -e "$runtime_note" ]; then
+    read -r _ node_socket <"$runtime_note"
+    case $node_socket in
+    "$containerd_socket") clean_containerd "$image_list" "$images_since" ;;
+    "$rancher_socket") ;; # the store of k3s or RKE2 was removed together with the node
+    *) [ ! -e "$node_ran" ] && [ -z "$known_node" ] || leave_images "$node_socket" "$shared_store" ;;
+    esac
 fi
-printf '%s\n' "$changes" | while read -r name original; do
-    [ -z "$original" ] || ctr_images tag --force "$original" "$name" >/dev/null || exit
-done || exit
-set -f
-names=$(printf '%s\n' "$changes" | awk 'NF == 1')
-if [ -n "$names" ]; then
-    ctr_images rm --sync $names >/dev/null || exit
-    echo "Removed the images that were added since the install."
+while read -r socket; do
+    case $socket in
+    "") ;;
+    "$containerd_socket") clean_containerd "" "" ;;
+    *) leave_images "$socket" "$shared_store" ;;
+    esac
+done <<SOCKETS
+$left_earlier
+SOCKETS
+
+if [ -z "$left" ]; then
+    # The notes stay until the examination, so that a retry of this step goes by the same list.
+    rm -f "$images_left"
+else
+    note_claim && printf %s "$left" >"$images_left" && flush "$images_left"
 fi
-finish

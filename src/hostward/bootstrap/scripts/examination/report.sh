@@ -42,10 +42,13 @@ if [ -n "$volumes" ]; then
 fi
 if [ -z "$node" ]; then
     rm -f "$notes/start"
-    if [ -e "$runtime_note" ]; then
-        one_line "$(cut -d ' ' -f 2- "$runtime_note")" | report images
-    elif [ -z "$volumes" ]; then
-        rm -rf "$notes"
+    if [ -s "$images_left" ]; then
+        report images <"$images_left"
+        rm -f "$image_list" "$image_list.answered" # a later clean-up would take the owner's newer images for the team's
+        grep -qxF -- "$(cut -d ' ' -f 2- "$runtime_note" 2>/dev/null)" "$images_left" || rm -f "$runtime_note"
+    else
+        drop_image_notes
+        [ -n "$volumes" ] || rm -rf "$notes"
     fi
 fi
 

@@ -102,6 +102,8 @@ def _describe_effects(machines: Sequence[HostwardMachine], verb: str) -> str:
     kept = [m for m in machines if m.lets_go]
     wiped = [m for m in machines if not m.lets_go]
     effects = [f"{verb}, clean and delete: {_listed(wiped)}"] if wiped else []
+    if any(machine.spec.adopt is not None for machine in wiped):
+        effects.append("remove every pulled image from the containerd of an adopted node")
     if folders := dict.fromkeys(folder for machine in wiped for folder in machine.spec.wipe.folders):
         effects.append(f"delete everything in {', '.join(folders)} there")
     if kept:

@@ -142,7 +142,7 @@ def _phase_with_findings(host: Host) -> PhaseDecision:
     if findings.accounts:
         lines.append(f"Remove the accounts on the host, and then run: hostward host release {host.name} --clean")
     if findings.images:
-        lines.append("A wipe removes images from containerd. In any other runtime, remove private images by hand.")
+        lines.append("A wipe removes images only from a running containerd. Otherwise, remove private images by hand.")
     if findings.node or findings.volumes or findings.images or not findings.accounts:
         lines.append(f"To delete {'the node and its' if findings.node else 'the'} data: hostward host wipe {host.name}")
     lines.append(f"To pass the host on as it is: hostward host release {host.name}")

@@ -23,7 +23,8 @@ from hostward.base.errors import HostwardError
 from hostward.bootstrap import adoption, tasks
 from hostward.bootstrap.cloud_config import CloudConfig
 from hostward.bootstrap.cluster_settings import Settings
-from hostward.bootstrap.examination import Claim
+from hostward.bootstrap.distributions import KUBEADM
+from hostward.bootstrap.examination import Claim, NodeHistory
 from hostward.bootstrap.kubeadm import Init, Join
 from hostward.bootstrap.kubelet import Kubelet
 from hostward.bootstrap.node_network import NodeNetwork
@@ -61,15 +62,17 @@ class MachineSteps:
             machine and (await read_effective_spec(self._store, machine)).paused
         ):
             raise HostwardError(f"{host.name} is not due for cleaning.")
+        history = NodeHistory(images_left=host.findings.images)
         # With another claim's install on it, as after a restore, the folders to wipe hold another's data.
         if tenancy.is_left_over(host):
-            return tasks.clean_up()
+            return tasks.clean_up(history=history)
         holder = None if host.spec.owner_unknown else host.spec.pool or host.spec.last_pool
         claim = Claim(host.spec.claim_id, holder.namespace if holder else "")
         if machine is None:
-            return tasks.clean_up(wipe=host.spec.wipe, claim=claim, named=host.findings)
+            return tasks.clean_up(wipe=host.spec.wipe, claim=claim, named=host.findings, history=history)
+        history = history._replace(distribution=_distribution_of_node(machine))
         if machine.lets_go or host.spec.owner_unknown:
-            return tasks.clean_up(claim=claim)
+            return tasks.clean_up(claim=claim, history=history)
         if machine.spec.adopt is not None and machine.status.adopted is None:
             raise HostwardError(f"What runs on {host.name} is not known any more, so it cannot be wiped.")
         folders = machine.spec.wipe.folders if machine.spec.provider_id or machine.status.task else ()
@@ -88,6 +91,7 @@ class MachineSteps:
             wipe=wipe,
             advice_if_node=advice,
             claim=claim,
+            history=history,
         )
 
     async def install(self, task: HostTask, host: Host) -> pb.Task | None:
@@ -220,3 +224,13 @@ def _node_ip(facts: Facts, network: NodeNetwork, source: CloudConfig | Join | In
         return node_address(facts, network.endpoint)
     is_fixed = source.control_plane is not None  # its certificates and etcd's members name the address
     return network.address if is_fixed or not kubelet_finds(facts, network.address) else ""
+
+
+def _distribution_of_node(machine: HostwardMachine) -> str:
+    """Name the distribution of the machine's node, or give "" if no node is known to have started.
+
+    An installed node counts as kubeadm's. Its host's own notes say so if it was another.
+    """
+    if machine.status.adopted:
+        return machine.status.adopted.distribution
+    return KUBEADM if machine.spec.provider_id else ""
