@@ -13,9 +13,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from hostward.api.holds import HELD
 from hostward.api.host_access import AccessOverview
 from hostward.api.meta import Key, ObjectMeta
-from hostward.api.names import ACCESS_FINALIZER, HELD, REVOKE
+from hostward.api.names import ACCESS_FINALIZER, REVOKE
 from hostward.api.users import END_LOGINS, KEEP_LOGINS, LOGIN, HostUser, HostUserID, HostUserSpec
 from hostward.base.clock import now
 from hostward.base.errors import HostwardError, InputError
