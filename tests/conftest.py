@@ -18,13 +18,13 @@ os.environ.setdefault("HOSTWARD_STORE_MIRROR", "none")
 os.environ.setdefault("GOGC", "400")
 os.environ.setdefault("GOMAXPROCS", "1")
 # Each of these runs control planes on lab hosts. Side by side on two cores, they starve each other's etcd.
-_HEAVY_WITH_OWN_LAB = (
+_HEAVY = (
     "tests/lab/test_upgrades_control_plane.py",
     "tests/lab/test_real_sites.py",
     "tests/lab/test_provisioned_clusters.py",
+    "tests/lab/test_control_plane_removal.py",
+    "tests/lab/test_cluster_api.py",
 )
-_HEAVY_ON_SHARED_LAB = ("tests/lab/test_control_plane_removal.py", "tests/lab/test_cluster_api.py")
-_HEAVY = (*_HEAVY_WITH_OWN_LAB, *_HEAVY_ON_SHARED_LAB)
 # Each of these has a store of its own, which every worker that takes one of its files has to start.
 _WITH_OWN_STORE = tuple(f"tests/api/{name}/" for name in ("production", "southbound", "kube", "node_state"))
 _SWEEP = "tests/faults/test_sweep.py"
@@ -41,10 +41,10 @@ class _GroupScheduling(LoadFileScheduling):
     """Sends each group of test files to a single worker, so that the group shares one lab or store."""
 
     def _split_scope(self, nodeid):
-        if _is_quick(self.config) and nodeid.startswith("tests/lab/") and not nodeid.startswith(_HEAVY_WITH_OWN_LAB):
-            return "shared lab"  # the few quick tests are not worth starting a second one
         if nodeid.startswith(_HEAVY):
             return "heavy"
+        if _is_quick(self.config) and nodeid.startswith("tests/lab/"):
+            return "shared lab"  # the few quick tests are not worth starting a second one
         return next(filter(nodeid.startswith, _WITH_OWN_STORE), None) or super()._split_scope(nodeid)
 
 
@@ -53,12 +53,9 @@ def pytest_xdist_make_scheduler(config, log):
     return _GroupScheduling(config, log)
 
 
-def pytest_collection_modifyitems(config, items):
+def pytest_collection_modifyitems(items):
     """Sort the longest groups first, so that all workers finish at about the same time."""
-    labs = (*_HEAVY, "tests/lab/")
-    if _is_quick(config):
-        labs = (*_HEAVY_WITH_OWN_LAB, "tests/lab/", *_HEAVY_ON_SHARED_LAB)
-    order = (*labs, *_WITH_OWN_STORE, _SWEEP, "tests/api/", "tests/unit/", "")
+    order = (*_HEAVY, "tests/lab/", *_WITH_OWN_STORE, _SWEEP, "tests/api/", "tests/unit/", "")
     items.sort(key=lambda item: order.index(max(filter(item.nodeid.startswith, order), key=len)))
 
 

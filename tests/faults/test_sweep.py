@@ -13,6 +13,8 @@ from tests.faults.sweep.faults import FAULTS
 
 ROOT = Path(__file__).parents[2]
 
+pytestmark = pytest.mark.extended
+
 
 def test_each_stage_survives_a_fault_and_each_kind_of_fault_fires(tmp_path):
     if os.geteuid() != 0:

@@ -23,6 +23,8 @@ END
 systemctl enable kubelet
 """
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture
 def joined(site):
@@ -58,7 +60,6 @@ def test_a_node_is_adopted_untouched_then_upgraded_and_let_go_as_it_is(site, joi
     assert (main_pid(joined, "kubelet"), site.nodes()) == (kubelet, ["old.example"])
 
 
-@pytest.mark.extended
 def test_an_adopted_node_is_rebooted_shown_and_when_asked_wiped_with_its_data(site, joined):
     name = f"lab-{joined.name}"
     site.hostward("machine", "adopt", "old.example", "--cluster", "lab")
@@ -81,7 +82,6 @@ def test_an_adopted_node_is_rebooted_shown_and_when_asked_wiped_with_its_data(si
     )
 
 
-@pytest.mark.extended
 def test_a_host_whose_kubelet_trusts_another_ca_is_not_adopted_or_wiped(site, joined):
     joined.sh(
         "sed -i 's/certificate-authority-data: .*/certificate-authority-data: b3RoZXI=/' /etc/kubernetes/kubelet.conf"

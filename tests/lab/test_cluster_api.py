@@ -15,6 +15,8 @@ from tests.support.lab_site import assert_as_before, condition, disk, is_connect
 HOSTS = ("host-1", "host-2", "host-3")
 AVAILABLE = dict.fromkeys(HOSTS, "Available")
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture(scope="module")
 def disks_before(lab):
@@ -61,7 +63,6 @@ def test_kubeadm_init_makes_a_cluster_and_a_worker_joins_it(lab, shop):
     shop.kubectl("delete", "pod", "hello", "--force")
 
 
-@pytest.mark.extended
 def test_a_machine_is_not_provisioned_until_its_node_has_the_provider_id(shop):
     shop.node_of("first")
     nodes = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["nodes"]}
@@ -95,7 +96,6 @@ def test_a_machine_is_not_provisioned_until_its_node_has_the_provider_id(shop):
     assert shop.node_of("worker")["spec"]["providerID"] == shop.infrastructure("worker")["spec"]["providerID"]
 
 
-@pytest.mark.extended
 def test_a_node_that_has_another_provider_id_is_adopted_as_it_is(shop):
     shop.add("worker", worker(provider_id="rack://4/11"), host="host-2")
     assert shop.node_of("worker")["spec"]["providerID"] == "rack://4/11"
@@ -104,7 +104,6 @@ def test_a_node_that_has_another_provider_id_is_adopted_as_it_is(shop):
     assert shop.get("node", "host-2") is None
 
 
-@pytest.mark.extended
 def test_a_host_that_was_away_until_its_token_died_joins_with_the_new_one(lab, shop):
     shop.node_of("first")
     host = lab.host("host-2")
@@ -126,7 +125,6 @@ def test_a_host_that_was_away_until_its_token_died_joins_with_the_new_one(lab, s
     assert f"token: {new}." in host.read("/run/kubeadm/kubeadm-join-config.yaml")
 
 
-@pytest.mark.extended
 def test_a_rollout_to_a_new_version_needs_no_spare_host(lab, shop):
     """As a MachineDeployment with maxSurge 0 does it, but with no wait for the old Machine to be gone."""
     for name in ("old-a", "old-b"):
@@ -144,7 +142,6 @@ def test_a_rollout_to_a_new_version_needs_no_spare_host(lab, shop):
         assert lab.host(node["metadata"]["name"]).sh("kubeadm version -o short") == "v1.34.3"
 
 
-@pytest.mark.extended
 def test_deleting_the_cluster_leaves_every_host_clean_and_available(lab, shop, disks_before):
     shop.add_control_plane("second", "host-2")
     shop.add("worker", host="host-3")
@@ -167,7 +164,6 @@ sleep 86400 & wait
 """
 
 
-@pytest.mark.extended
 def test_the_templates_virtual_address_serves_the_cluster_and_goes_with_it(lab, kept_shop, disks_before):
     """The template's own pod and commands, with a script where kube-vip's program would be."""
     shop, host = kept_shop, lab.host("host-1")

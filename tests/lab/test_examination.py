@@ -9,6 +9,8 @@ from tests.support.lab_site import AGENT, condition, is_connected, main_pid, out
 
 pytest_plugins = ["tests.support.lab_site"]
 
+pytestmark = pytest.mark.extended
+
 
 def run_to_end(lab, node, script, **volumes):
     """Run a pod for a moment, with each of these volumes at /NAME, and delete it."""
@@ -71,7 +73,6 @@ def test_a_clean_up_removes_the_teams_images_from_the_hosts_own_runtime_and_keep
     host.sh(f"{ctr} export /var/tmp/after.tar {busybox}; cmp /var/tmp/busybox.tar /var/tmp/after.tar")
 
 
-@pytest.mark.extended
 def test_what_a_pod_wrote_long_ago_keeps_the_host_for_its_team_until_it_is_wiped(lab, site):
     host = site.new_host()
     host.sh("mkdir /srv/unused; echo own >/srv/unused/older")
@@ -95,7 +96,6 @@ def test_what_a_pod_wrote_long_ago_keeps_the_host_for_its_team_until_it_is_wiped
     assert not host.exists("/var/lib/hostward-volumes")
 
 
-@pytest.mark.extended
 def test_a_node_whose_record_was_emptied_fails_its_clean_up_and_can_be_wiped(site):
     host = site.new_host()
     site.create(host)
@@ -115,7 +115,6 @@ def test_a_node_whose_record_was_emptied_fails_its_clean_up_and_can_be_wiped(sit
     assert (main_pid(host, "kubelet"), host.sh("find /etc/kubernetes /var/lib/kubelet -type f")) == (0, "")
 
 
-@pytest.mark.extended
 def test_a_node_that_has_lost_the_agents_folder_is_quarantined_and_adopted_by_its_own_team(lab, site):
     host = site.new_host()
     site.create(host)

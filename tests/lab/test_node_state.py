@@ -13,6 +13,8 @@ pytest_plugins = ["tests.support.lab_site"]
 
 SAVED = "/var/tmp/counter"
 
+pytestmark = pytest.mark.extended
+
 
 class Counter:
     """The example's pod on `host`, and the server's only replica on `server`."""
@@ -66,7 +68,6 @@ def test_a_power_off_is_reported_while_a_pod_can_still_act_and_is_cleared_after_
     assert counter.client.wait(host.name, 120, until=State.UNKNOWN).is_surely(State.UNKNOWN)
 
 
-@pytest.mark.extended
 def test_a_daemon_set_pod_hears_of_a_planned_reboot_and_of_a_local_one_with_the_hub_down(site, host):
     counter = Counter(site, host, server=site.shared_host("host-2"))
     site.hostward("maintenance", "start", host.name, "--reason", "New disk", "--notice-period", "10m", "--no-wait")

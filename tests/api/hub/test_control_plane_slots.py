@@ -200,6 +200,7 @@ async def test_an_upgrade_of_a_control_plane_keeps_reboots_and_deletions_of_othe
     assert (second.got("task"), third.got("task"), await planes.cordoned()) == ([], [], [first.name])
 
 
+@pytest.mark.extended
 async def test_a_deletion_waits_for_the_script_that_runs_on_its_host(site):
     fleet = await SimulatedFleet(site).start(2)
     simulated = fleet.hosts[0]

@@ -81,6 +81,7 @@ async def is_cordoned(scenario, simulated):
     return (await scenario.cluster.get(Node, simulated.name)).spec.unschedulable
 
 
+@pytest.mark.extended
 async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(scenario):
     site = scenario.site
     steady, cleaned, reused, bastion, mended, stolen = await asyncio.gather(
@@ -177,6 +178,7 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(scena
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 async def test_a_held_host_keeps_what_is_newer_than_the_backup_until_it_is_revoked(scenario):
     site, old, newer = scenario.site, Key(), Key()
     simulated = await scenario.node("bastion", labels={"is": "bastion"})

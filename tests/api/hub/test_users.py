@@ -159,7 +159,9 @@ async def test_a_store_that_lacks_a_user_takes_nothing_from_a_host_until_it_is_r
     assert "missing from the store" in (await eventually(lambda: audit(site)))[0]["note"]
 
     assert f"-n {SYSTEM_NAMESPACE}" in (await site.cli("user", "revoke", site.team)).error(2)
-    assert (await site.cli("user", "revoke", site.team, "-n", SYSTEM_NAMESPACE)).code == 0
+    revoked = await site.cli("user", "revoke", site.team, "-n", SYSTEM_NAMESPACE)
+    # Any host may have an administrator's user, so the command also names other tests' hosts that never reported.
+    assert (revoked.code in (0, 3), simulated.name in revoked.out) == (True, False), revoked
     assert simulated.logins == set()
 
 
