@@ -19,7 +19,6 @@ os.environ.setdefault("GOGC", "400")
 os.environ.setdefault("GOMAXPROCS", "1")
 # Each of these runs control planes on lab hosts. Side by side on two cores, they starve each other's etcd.
 _HEAVY = (
-    "tests/lab/test_upgrades_control_plane.py",
     "tests/lab/test_real_sites.py",
     "tests/lab/test_provisioned_clusters.py",
     "tests/lab/test_control_plane_removal.py",

@@ -146,7 +146,7 @@ def test_uninstall_is_refused_on_a_node_and_when_forced_leaves_the_node_running(
     site.run_pod(host.name)
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_a_host_that_reaches_the_hub_only_through_a_proxy_enrols_and_gets_work(lab, site):
     host, hub = lab.add_host(), lab.hub
     ports = hub.ports.web, hub.ports.link

@@ -216,7 +216,7 @@ def test_the_hub_comes_back_with_its_data_after_a_stop_and_after_a_kill(lab):
         assert lab.hub_get("hosts", "host-1")
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 async def test_up_and_down_can_be_run_twice_and_down_leaves_nothing(lab, lab_dir):
     lab_command(lab_dir, "up", "--hosts", "1")
     second = Lab(lab_dir)

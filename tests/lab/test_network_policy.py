@@ -106,7 +106,7 @@ def test_policies_hold_without_the_hub_without_the_api_and_over_a_reboot_and_lea
         assert (tables(host), host.sh("pgrep -f 'hostward[.]enforcer' || :")) == ([], "")
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_a_node_whose_enforcer_cannot_start_at_boot_denies_all_pod_traffic(own_lab):
     lab = own_lab(hosts=1, bare=True)
     (host,) = lab.hosts

@@ -70,7 +70,7 @@ def test_a_power_off_is_announced_and_waits_for_a_pod(lab, site, host):
     site.delete("--no-drain")
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_a_cap_by_another_package_is_named_until_it_is_mended(lab, site, host):
     set_delay(site, host, CAP, 30)
     report_now(host)

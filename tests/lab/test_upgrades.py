@@ -190,7 +190,7 @@ def test_a_worker_whose_new_kubelet_does_not_come_up_gets_the_old_one_back(site,
     assert versions(site) == [NEW, NEW]
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_after_a_power_cut_no_second_host_starts_and_the_first_finishes_when_it_is_back(site, join):
     first, second = join(2)
     hold_kubelet(site, first)
@@ -208,7 +208,7 @@ def test_after_a_power_cut_no_second_host_starts_and_the_first_finishes_when_it_
     assert marks(site, first.name) == (False, [])
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_a_script_runs_once_a_host_and_reboots_it_with_the_hub_and_the_agent_killed_on_the_way(site, join, tmp_path):
     first, second = hosts = join(2)
     boots = [host.boot_id() for host in hosts]
@@ -240,7 +240,7 @@ def test_a_script_that_its_agent_dies_in_is_not_run_again_unasked(site, join, tm
     assert (runs(first), runs(second)) == (1, 0)
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_an_agent_declines_a_task_that_reaches_it_after_the_window_has_closed(site, join, tmp_path):
     first, second = join(2)
     closes = (datetime.now(UTC) + timedelta(seconds=110)).replace(second=0, microsecond=0)

@@ -28,8 +28,8 @@ def old_cluster(lab):
     return shop
 
 
-@pytest.mark.extended
 @pytest.mark.timeout(1800)
+@pytest.mark.slow
 def test_a_one_node_cluster_with_a_budget_is_upgraded_on_consent_with_the_hub_away(own_lab):
     lab = own_lab(hosts=1)
     shop, host, consent = old_cluster(lab), lab.host("host-1"), ("--allow-downtime", "--allow-drift")

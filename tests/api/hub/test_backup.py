@@ -127,7 +127,7 @@ async def cut_off_again_and_again(access, backup, terms, monkeypatch):
     return None
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 async def test_an_embedded_hub_grows_into_a_cluster_though_the_restore_is_cut_off(site, tmp_path, monkeypatch):
     with Hub(tmp_path / "old") as old, start_store(tmp_path / "store") as store:
         async with site_on(old.start()) as own, Client(load_kubeconfig([store.kubeconfig])) as target:

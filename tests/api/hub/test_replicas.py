@@ -233,7 +233,7 @@ async def test_a_caller_that_gives_no_proof_is_dropped(site):
             await asyncio.wait_for(link.receive(), 60)
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 async def test_when_the_leader_is_killed_the_other_leads_and_the_hosts_that_do_not_move_go_offline(site, pair):
     leader, other = pair
     await site.open_for_machines()

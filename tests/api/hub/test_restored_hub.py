@@ -178,7 +178,6 @@ async def test_what_is_ahead_of_the_backup_is_held_and_the_rest_carries_on(scena
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 async def test_a_held_host_keeps_what_is_newer_than_the_backup_until_it_is_revoked(scenario):
     site, old, newer = scenario.site, Key(), Key()
     simulated = await scenario.node("bastion", labels={"is": "bastion"})

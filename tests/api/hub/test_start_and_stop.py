@@ -115,7 +115,7 @@ def test_a_port_in_use_is_named_with_its_flag(hub, tmp_path, flag):
         assert "Traceback" not in second.log
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 async def test_at_rest_nothing_is_written_and_a_host_is_offline_only_after_the_grace(own_hub):
     async with site_on(own_hub.start()) as site:
         simulated = await running_machine(site)
