@@ -102,7 +102,7 @@ def test_of_three_control_planes_one_goes_at_a_time_and_never_with_the_quorum(ow
 
         reboot = ("--reboot", "--cluster", "shop", "--notice-period", "0s", "--no-wait")
         lab.hostward("maintenance", "start", "host-2", "--name", "two", *reboot)
-        until(lambda: lab.hub_get("hostwardclusters", "shop")["status"].get("slots"))
+        until(lambda: [lock for lock in lab.hub_get("clusterlocks")["items"] if lock["spec"].get("slots")])
         lab.hostward("maintenance", "start", "host-3", "--name", "three", *reboot)
         until(lambda: condition(lab.hub_get("nodemaintenances", "three"))["reason"] == "QuorumAtRisk")
         lab.hub_kubectl("wait", "nodemaintenance/two", "--for=condition=Ready", "--timeout=4m", timeout=300)
