@@ -50,7 +50,8 @@ def assert_each_step_ran_once(site, host, *actions):
     """Assert that the hub has one task for each action, and that the host began each of their steps once."""
     begun = collections.defaultdict(list)
     for task, number in re.findall(r"Task \S+/(\S+)/\S+, step (\d+) of", host.journal(lines=5000)):
-        begun[task].append(int(number))
+        if not task.startswith("check-"):  # the hub deletes a check's tasks once it has their results
+            begun[task].append(int(number))
     tasks = site.lab.hub_get("hosttasks", "-A")["items"]
     assert sorted((task["spec"]["action"], task["status"]["phase"]) for task in tasks) == sorted(
         (action, "Succeeded") for action in actions
