@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from hostward.api import roles
 from hostward.api.core import Secret
 from hostward.install.programs import control_plane
 from hostward.install.store.etcd_api import etcd_api
@@ -60,7 +61,7 @@ async def takes_writes(site):
 
 @pytest.mark.parametrize("first", ["hub", "backup"])
 async def test_a_store_that_was_stopped_at_its_quota_opens_again(tmp_path, bin_dir, first):
-    with Hub(tmp_path / "hub") as hub:
+    with Hub(tmp_path / "hub", confined=False) as hub:  # confining it would take writes before the hub starts
         async with site_on(await asyncio.to_thread(hub.start, "--bin-dir", bin_dir)) as site:
             hub.process.send_signal(signal.SIGSTOP)
             await fill(site, keep=first == "backup")
@@ -78,6 +79,25 @@ async def test_a_store_that_was_stopped_at_its_quota_opens_again(tmp_path, bin_d
                 await site.client.request("DELETE", Secret.KIND.path(site.team))
             await eventually(lambda: takes_writes(site), 90, 0.5)
             await eventually(lambda: hub.metric("hostward_store_size_bytes") < QUOTA / 2, 90, 0.5)
+
+
+async def test_a_hub_that_must_write_to_start_keeps_its_full_store_open_until_there_is_room(tmp_path, bin_dir):
+    role = f"{roles.KIND.path()}/hostward-team"
+    with Hub(tmp_path / "hub", confined=False) as hub:
+        async with site_on(await asyncio.to_thread(hub.start, "--bin-dir", bin_dir)) as site:
+            await site.client.request("DELETE", role)  # so that it has to be written, like a new release's role
+            hub.process.send_signal(signal.SIGSTOP)
+            await fill(site, keep=True)
+            hub.stop(signal.SIGKILL)
+            (bin_dir / "quota").write_text(str(QUOTA * 3 // 4))
+            await eventually(lambda: not DataFolder(hub.data_dir).is_in_use())
+
+            hub.launch("--bin-dir", bin_dir)
+            await eventually(lambda: "The hub cannot start until its store has room" in hub.log, 120, 0.5)
+            assert hub.health("/readyz")[0] == 503
+            await site.client.request("DELETE", Secret.KIND.path(site.team))
+            await asyncio.to_thread(hub.wait_until_ready)
+            assert await site.client.request("GET", role)
 
 
 async def test_it_warns_early_is_not_ready_when_full_and_recovers_once_objects_are_deleted(tmp_path, bin_dir):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hostward.base.errors import HostwardError, describe
-from hostward.kube.errors import ApiError, Unreachable
+from hostward.kube.errors import ApiError, Unreachable, is_store_full
 
 _OVER_QUOTA = (
     "The store's etcd is full. An embedded hub makes room by itself, so try again. If this lasts, see the hub's log."
@@ -19,7 +19,7 @@ def explain_store_errors(kubeconfigs: list[Path]) -> Iterator[None]:
     except Unreachable as error:
         raise HostwardError(_followed_by(error, _full_disk(kubeconfigs) or "Is the hub running?")) from None
     except ApiError as error:
-        if "database space exceeded" in str(error):
+        if is_store_full(error):
             raise HostwardError(_followed_by(error, _OVER_QUOTA)) from None
         if error.code >= 500 and (cause := _full_disk(kubeconfigs)):
             raise HostwardError(_followed_by(error, cause)) from None

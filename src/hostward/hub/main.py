@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import dataclasses
 import importlib
+import logging
 import re
 import secrets
 import socket
@@ -19,6 +20,7 @@ from msgspec.structs import replace
 from hostward.api.hub_address import PublishedAddress
 from hostward.api.names import EMBEDDED_REPLICA, SYSTEM_NAMESPACE
 from hostward.base.certs import ALWAYS, KeyPair, issue
+from hostward.base.errors import HostwardError, describe
 from hostward.base.net import host_port
 from hostward.base.supervise import running
 from hostward.hub.features import FEATURES
@@ -53,10 +55,15 @@ from hostward.install import programs
 from hostward.install.store import EmbeddedStore, embedded_store
 from hostward.kube.client import Client
 from hostward.kube.config import Access, load_kubeconfig
+from hostward.kube.errors import is_store_full
 from hostward.kube.events import Recorder
 from hostward.kube.lease import Election
 from hostward.wire.capabilities import Description
 from hostward.wire.token import SERVER_NAME, HubAddress
+
+log = logging.getLogger(__name__)
+
+_FULL_STORE_RETRY_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -103,7 +110,7 @@ async def run_hub(options: HubOptions, on_ready: Callable[[PublishedAddress], No
         await stack.enter_async_context(serving(health.routes(), bind, port, "--health-port"))
 
         client = await stack.enter_async_context(Client(access))
-        store = await _set_up_store(options, access, client, embedded)
+        store = await _set_up_store_once_it_has_room(options, access, client, embedded)
         replica = _Replica(options, store, stack)
         health.started(await replica.start())
         on_ready(store.address)
@@ -118,6 +125,27 @@ async def _store(options: HubOptions) -> AsyncIterator[tuple[Access, EmbeddedSto
     bin_dir = options.store.bin_dir or await programs.control_plane(options.cache)
     async with embedded_store(options.store.data_dir, bin_dir) as store:
         yield load_kubeconfig([store.hub_kubeconfig]), store
+
+
+async def _set_up_store_once_it_has_room(
+    options: HubOptions, access: Access, client: Client, embedded: EmbeddedStore | None
+) -> _OpenStore:
+    """Set the store up, and try again for as long as an embedded store is full.
+
+    A new release has kinds and roles to write. If the hub ended instead, its store would end with it, and nobody
+    could delete objects to make room.
+    """
+    has_logged = False
+    while True:
+        try:
+            return await _set_up_store(options, access, client, embedded)
+        except HostwardError as error:
+            if not (embedded and is_store_full(error)):
+                raise
+            if not has_logged:
+                log.error("The hub cannot start until its store has room. kubectl works meanwhile. %s", describe(error))
+                has_logged = True
+        await asyncio.sleep(_FULL_STORE_RETRY_SECONDS)
 
 
 async def _set_up_store(

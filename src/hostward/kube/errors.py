@@ -77,6 +77,11 @@ class LeadershipLost(HostwardError):
     """This process may no longer act as the leader."""
 
 
+def is_store_full(error: HostwardError) -> bool:
+    """Whether etcd refused a write at its quota. The API server passes on only etcd's text, with no reason."""
+    return "database space exceeded" in str(error)
+
+
 class _Status(msgspec.Struct):
     code: int = 0
     reason: str = ""
