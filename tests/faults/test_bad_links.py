@@ -120,7 +120,8 @@ def test_an_upgrade_finishes(alone):
     site.create(host, "--version", OLD)
     node, agent = site.lab.get("node", host.name)["metadata"]["uid"], main_pid(host)
     # Two gates: one when the cluster has just answered and kubeadm is about to run, and one in the kubelet's start.
-    asked = f"touch {SCRATCH}/asked; until [ -e {SCRATCH}/go ]; do sleep 0.1; done"
+    wait = f"touch {SCRATCH}/asked; until [ -e {SCRATCH}/go ]; do sleep 0.1; done"
+    asked = f'case "$*" in */livez) {wait} ;; esac'  # curl also pulls the images, before the upgrade
     host.write("/usr/local/sbin/curl", f'#!/bin/sh\n/usr/bin/curl "$@" || exit\n{asked}\n', 0o755)
     host.write(f"{SCRATCH}/gate", "\n".join(gate()))
     held = f"[Service]\nExecStartPre=/bin/sh {SCRATCH}/gate\nTimeoutStartSec=infinity\n"
