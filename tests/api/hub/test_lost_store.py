@@ -35,7 +35,8 @@ async def test_a_replica_admits_agents_unless_another_replica_has_the_store_whil
 
     async def ask(*whom):
         asked.append(whom)
-        return answer if whom[0] == "well" else PeerAnswer.NONE
+        # The site's own hub is a live replica too, and must answer as "well" does.
+        return PeerAnswer.NONE if whom[0] == "silent" else answer
 
     await abandon_a_lease(site, "silent")
     async with ApiServerRelay(site.client.access) as relay:
