@@ -92,6 +92,7 @@ def test_the_metadata_names_this_release_and_the_contract_on_the_crds(components
     assert [each["metadata"]["labels"][label] for each in provided] == ["v1alpha1"] * 4
 
 
+@pytest.mark.extended
 async def test_a_hub_with_only_the_service_accounts_rights_serves_a_machine(management, components, tmp_path):
     kubeconfig = yaml.safe_load(management.kubeconfig.read_text())
     token = management.kubectl("create", "token", "hostward-hub", "-n", "hostward-system").strip()

@@ -9,7 +9,6 @@ from hostward.install.bundle import agent_build
 from tests.support.lab_site import AGENT, condition, main_pid, output_of, until
 
 pytest_plugins = ["tests.support.lab_site"]
-pytestmark = pytest.mark.extended
 
 BASE, STATE = "/opt/hostward", "/var/lib/hostward"
 OLD = "0123456789abcdef"
@@ -83,6 +82,7 @@ def assert_back_on_the_old_agent(site, host):
     assert not host.exists(f"{STATE}/.before-upgrade")
 
 
+@pytest.mark.extended
 def test_a_node_runs_on_while_its_agent_moves_and_is_upgraded_and_clean_up_leaves_the_new_one(lab, site, behind):
     host, name = behind, "hub.moved.invalid"
     site.create(host)
@@ -112,6 +112,7 @@ def test_a_node_runs_on_while_its_agent_moves_and_is_upgraded_and_clean_up_leave
     assert (site.phase(host.name), host.sh(f"readlink {BASE}/current")) == ("Available", new)
 
 
+@pytest.mark.slow
 def test_a_host_falls_back_from_an_agent_that_ends_and_from_one_that_hangs_through_a_power_cut(site, behind):
     host, key = behind, behind.read(f"{STATE}/key")
     break_new_agents(host, CONVERTS_THE_FOLDER_AND_ENDS)

@@ -9,7 +9,7 @@ from tests.support.lab_site import Site, condition, is_connected, main_pid, unti
 from tests.support.ssh import SshAccess
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_nodes_and_agents_carry_on_and_a_revoked_key_stays_out(own_lab, tmp_path):
     lab = own_lab(hosts=2)
     site, (node, other), path = Site(lab, tmp_path), lab.hosts, tmp_path / "hub.backup"

@@ -19,6 +19,7 @@ def install(site, capability, *flags):
     site.hostward("capability", "install", capability, *flags)
 
 
+@pytest.mark.extended
 def test_the_labs_agent_says_what_a_real_host_would_take_with_it(site, host):
     site.create(host)
     install(site, "topology", "--cluster", "lab")

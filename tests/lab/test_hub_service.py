@@ -15,8 +15,6 @@ from hostward.install.downloads.download_cache import this_architecture
 from hostward.lab import hostward_image
 from tests.support.hub import hostward
 
-pytestmark = pytest.mark.extended
-
 PYTHON = "/opt/hub/python/bin/python3"
 ODD = "/srv/hub data %h $HOME"
 UNIT = "/etc/systemd/system/hostward-hub.service"
@@ -47,6 +45,7 @@ def host(lab, tmp_path):
     return spare
 
 
+@pytest.mark.slow
 def test_a_hub_is_installed_found_changed_and_removed(host):
     def install(*flags, check=True):
         return host.run("hw", "hub", "install", "--offline", "/opt/site", *flags, check=check, timeout=300)

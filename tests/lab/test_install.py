@@ -98,6 +98,7 @@ def test_a_cloud_config_joins_under_its_own_name_and_its_files_are_put_back(lab,
     assert_as_before(host, before)
 
 
+@pytest.mark.extended
 def test_a_failed_step_is_shown_without_its_secrets_and_runs_again_only_when_asked(lab, site, host):
     join, password = site.join_file(host.name), "correct-horse-battery"
     token = json.loads(join["content"])["discovery"]["bootstrapToken"]["token"]

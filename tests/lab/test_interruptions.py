@@ -25,7 +25,6 @@ from tests.support.lab_site import (
 )
 
 pytest_plugins = ["tests.support.lab_site"]
-pytestmark = pytest.mark.extended
 
 SILENCE_NOTICED = 40
 SLACK = 15
@@ -41,6 +40,7 @@ def has_ended_install(host, task):
     return re.search(rf"/{task['metadata']['name']}/\S+ ended: succeeded", host.journal())
 
 
+@pytest.mark.extended
 def test_a_node_and_its_agent_come_back_after_a_reboot(lab, site):
     host = site.new_host()
     site.create(host)
@@ -55,6 +55,7 @@ def test_a_node_and_its_agent_come_back_after_a_reboot(lab, site):
     assert steps_begun(site, host) == list(range(1, 17))
 
 
+@pytest.mark.extended
 def test_a_hub_that_is_killed_comes_back_without_writing_a_host_and_the_node_carries_on(lab, site, host):
     site.create(host)
     until(lambda: "the kubelet and its pods" in site.host(host.name)["status"].get("footprint", []))
@@ -73,6 +74,7 @@ def test_a_hub_that_is_killed_comes_back_without_writing_a_host_and_the_node_car
     assert (lab.hub_get("hosts"), main_pid(host), main_pid(host, "kubelet")) == before
 
 
+@pytest.mark.extended
 def test_a_task_runs_on_while_the_hub_is_away_and_is_not_repeated(lab, site, host):
     site.create(host, "--no-wait", *site.cloud_config(*gate(), JOIN, files=[site.join_file(host.name)]))
     until(lambda: waits_at_gate(host))
@@ -88,6 +90,7 @@ def test_a_task_runs_on_while_the_hub_is_away_and_is_not_repeated(lab, site, hos
     assert steps_begun(site, host) == list(range(1, 16))
 
 
+@pytest.mark.slow
 def test_agents_notice_a_silent_cut_and_neither_lose_nor_repeat_work(lab, site, host):
     """One host is idle and has work queued meanwhile. The other ends a task, and its reports are lost."""
     busy = site.shared_host("host-2")
@@ -113,6 +116,7 @@ def test_agents_notice_a_silent_cut_and_neither_lose_nor_repeat_work(lab, site, 
     assert steps_begun(site, busy) == list(range(1, 15))
 
 
+@pytest.mark.extended
 def test_an_agent_that_is_killed_at_every_step_repeats_only_the_step_it_was_in(site):
     host = site.new_host()
     host.write(f"{SCRATCH}/agent.py", Path(crashing_agent.__file__).read_text())
@@ -130,6 +134,7 @@ def test_an_agent_that_is_killed_at_every_step_repeats_only_the_step_it_was_in(s
     assert_as_before(host, before)
 
 
+@pytest.mark.extended
 def test_a_script_that_outlives_its_agent_is_ended_and_reported_as_uncertain(site, host):
     site.create(host, "--no-wait", *site.cloud_config(*gate()))
     until(lambda: waits_at_gate(host))
@@ -145,6 +150,7 @@ def test_a_script_that_outlives_its_agent_is_ended_and_reported_as_uncertain(sit
     assert runs(host) == 2
 
 
+@pytest.mark.extended
 def test_after_a_power_cut_in_a_script_the_step_is_uncertain_and_a_retry_starts_afresh(site):
     host = site.new_host()
     files = [site.join_file(host.name), {"path": "/etc/hosts", "content": "127.0.0.9 appended\n", "append": True}]
@@ -161,6 +167,7 @@ def test_after_a_power_cut_in_a_script_the_step_is_uncertain_and_a_retry_starts_
     assert host.read("/etc/hosts").count("appended") == 1
 
 
+@pytest.mark.extended
 def test_a_task_reboots_its_host_once_and_goes_on_afterwards(site):
     """No action of the hub has a reboot in it, so the task is put straight into the agent's journal."""
     host = site.new_host()

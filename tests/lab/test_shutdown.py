@@ -45,6 +45,7 @@ def report_now(host):
     host.sh(f"systemctl restart {AGENT}")
 
 
+@pytest.mark.extended
 def test_a_power_off_is_announced_and_waits_for_a_pod(lab, site, host):
     assert "Warning" not in site.create(host).stderr
     script = "trap 'until [ -e /marks/seen ]; do sleep 0.1; done; sleep 6; echo >/marks/done; exit' TERM; echo alive"

@@ -86,6 +86,7 @@ def edge(lab, site, tmp_path):
         assert "Traceback" not in replica.log
 
 
+@pytest.mark.extended
 def test_a_host_joins_keeps_its_node_through_a_restart_and_is_removed(lab, site, edge):
     host = edge.host
     before = disk(host)

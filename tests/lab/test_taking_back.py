@@ -131,7 +131,7 @@ def test_the_data_of_mounted_volumes_and_the_owners_files_survive_a_clean_up(sit
     assert node_remains(host) == ["/var/lib/kubelet/disk"]
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_hosts_are_cleaned_in_whatever_order_their_objects_are_deleted(lab, site):
     """Three orders at a time, each on a host and under names of its own."""
     hosts = [site.shared_host(f"host-{number}") for number in (1, 2, 3)]
@@ -274,7 +274,7 @@ def test_no_team_gets_a_host_until_its_clean_up_has_passed_the_check(site):
     assert_as_before(host, before)
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_a_dead_host_is_released_at_once_by_force_and_cleaned_first_on_return(lab, site):
     host = site.new_host()
     site.create(host, *site.cloud_config(JOIN, files=[site.join_file("old-name"), TEAM_FILE]))

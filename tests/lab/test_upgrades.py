@@ -89,6 +89,7 @@ def script(tmp_path, *lines):
     return "--script", path
 
 
+@pytest.mark.extended
 def test_workers_are_upgraded_one_by_one_within_a_budget_and_still_come_back_clean(site, join):
     before = disk(site.shared_host("host-1"))
     first, second = join(2)
@@ -129,7 +130,7 @@ def test_a_budget_is_named_in_the_plan_and_one_that_comes_later_ends_the_drain_w
     assert versions(site) == [OLD, NEW]
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_one_node_with_a_budget_is_upgraded_on_consent_with_its_api_and_the_hub_away(site, join):
     (host,) = join(1)
     app = deploy(site, budget=1)
@@ -150,7 +151,7 @@ def test_one_node_with_a_budget_is_upgraded_on_consent_with_its_api_and_the_hub_
     assert marks(site, host.name) == (False, [])
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_a_wrong_checksum_halts_it_with_the_nodes_untouched(site, join):
     first, second = join(2)
     served = site.lab.mirror_dir / f"{NEW}/bin/linux/{images.architecture()}/kubelet"

@@ -3,6 +3,7 @@
 import asyncio
 
 import msgspec
+import pytest
 from msgspec.structs import replace
 
 from hostward.api import cluster_api
@@ -27,6 +28,7 @@ def network_of(simulated):
     return msgspec.json.decode(simulated.settings[POD_NETWORK_SETTING].document, type=wire.Document).network
 
 
+@pytest.mark.extended
 async def test_a_range_is_migrated_from_the_earlier_release_and_an_old_manifest_cannot_replace_it(site):
     simulated = await running_cluster(site)
     (recorded,) = await site.client.list(NodePodRange, site.team)

@@ -67,6 +67,7 @@ async def replace_and_see_it_mended(site, cls, name):
     await eventually(mended)
 
 
+@pytest.mark.extended
 async def test_a_finished_upgrade_does_not_run_again(site, kubectl):
     fleet = await SimulatedFleet(site).start(2)
     first, second = fleet.hosts

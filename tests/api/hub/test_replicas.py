@@ -65,6 +65,7 @@ async def site(pair):
         yield opened
 
 
+@pytest.mark.extended
 def test_commands_say_so_when_no_hub_has_run_on_a_cluster(started):
     assert all("No hub has run on the cluster" in result.error(1) for result in started.on_an_empty_store)
 
@@ -299,6 +300,7 @@ async def test_a_graph_is_read_from_any_replica_and_outlives_a_restart_as_does_a
         await shows(leader, True, "saved", "new")
 
 
+@pytest.mark.extended
 async def test_signing_out_ends_the_session_in_every_window_and_at_every_replica(site, pair):
     link = (await site.cli("dashboard", "-o", "json")).json()["url"]
     here, there = (f"https://{site.address(hub).web}/ui/" for hub in pair)

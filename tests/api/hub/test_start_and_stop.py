@@ -143,7 +143,7 @@ async def test_at_rest_nothing_is_written_and_a_host_is_offline_only_after_the_g
         assert time.monotonic() - left >= GRACE
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 async def test_an_embedded_hub_takes_the_lease_from_its_own_last_run_but_not_from_another_hub(own_hub, tmp_path):
     async def lease():
         async with site_on(own_hub) as site:

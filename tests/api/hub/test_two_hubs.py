@@ -16,6 +16,7 @@ from tests.support.hub_site import message_of, site_on
 from tests.support.networks import define, enrol_wired, leases, leases_become, pool
 
 
+@pytest.mark.extended
 async def test_a_hub_borrows_a_network_and_gives_it_back(site, other_site, tmp_path):
     with Hub(tmp_path / "lender") as other:
         async with site_on(other.start()) as lender:

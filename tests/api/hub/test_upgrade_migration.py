@@ -147,6 +147,7 @@ async def test_an_ended_upgrade_stays_ended_with_no_status_and_with_the_annotati
     assert await site.client.list(NodeOperation, site.team) == []
 
 
+@pytest.mark.extended
 async def test_an_upgrade_that_is_restored_before_its_record_waits_for_that(site):
     fleet = await SimulatedFleet(site).start(2)
     await fleet.apply(skipNodes=[fleet.hosts[1].name])

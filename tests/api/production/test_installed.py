@@ -28,6 +28,7 @@ def sources():
     return {str(path.relative_to(ROOT / "src")) for path in files}
 
 
+@pytest.mark.extended
 def test_a_wheel_made_from_what_the_dockerfile_copies_has_every_file_and_starts_a_hub(cluster, hub, tmp_path):
     copied = re.findall(r"^COPY (?!--)(.*) \S+$", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
     (context := tmp_path / "context").mkdir()
